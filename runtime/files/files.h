@@ -1,0 +1,96 @@
+// The file formats that models read and write. Nothing here knows a device or a model.
+// A function that fails returns false or NULL and fills `error` with a message that names the file and the cause.
+#ifndef KOSHI_FILES_H
+#define KOSHI_FILES_H
+
+#include "core/error.h"
+
+// A box of grid cells. Values over it are stored with x fastest.
+typedef struct {
+    int64_t first[3], count[3];
+} KoshiWindow;
+
+// ---- Gridded input: netCDF, and other rasters through GDAL
+
+typedef struct KoshiRaster KoshiRaster;
+
+KoshiRaster *koshi_raster_open(const char *path, const char *variable, KoshiError *error);
+bool koshi_raster_is_geographic(const KoshiRaster *raster);
+// The file's own cells, with axes ascending. Fails if they are not evenly spaced.
+bool koshi_raster_grid(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
+// Samples at the centres of the window's cells, and reads no more of the file than they need.
+bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
+                         const KoshiWindow *window, double *values, KoshiError *error);
+void koshi_raster_close(KoshiRaster *raster);
+
+// ---- Tables: a whole CSV column, or a whole netCDF or HDF5 variable
+
+typedef struct {
+    KoshiType type; // KOSHI_I64, KOSHI_F64 or KOSHI_STRING
+    KoshiShape shape;
+    double *numbers; // for KOSHI_I64 and KOSHI_F64
+    char **strings;  // for KOSHI_STRING
+    char *doubt;     // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
+} KoshiColumn;
+
+bool koshi_column_read(const char *path, const char *name, KoshiColumn *column, KoshiError *error);
+void koshi_column_free(KoshiColumn *column);
+
+// ---- Output
+
+// A named value of a row or a frame.
+typedef struct {
+    const char *name;
+    KoshiType type; // KOSHI_BOOL, KOSHI_I32, KOSHI_I64, KOSHI_F32, KOSHI_F64; in a row also KOSHI_STRING
+    KoshiShape shape;
+    bool on_grid; // one value of that shape a cell
+} KoshiVariable;
+
+// A CSV time series: `t`, then a column for each element of each variable.
+typedef struct KoshiSeries KoshiSeries;
+
+KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error);
+// values[k] points to the elements of variable k, in its type.
+bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error);
+bool koshi_series_flush(KoshiSeries *series, KoshiError *error);
+bool koshi_series_close(KoshiSeries *series, KoshiError *error);
+
+// A CF netCDF file of frames. It can be opened by others, whole, after each koshi_frames_end.
+typedef struct KoshiFrames KoshiFrames;
+
+// `grid` is NULL in a model that has none.
+KoshiFrames *koshi_frames_create(const char *path, const char *title, const KoshiGrid *grid,
+                                 const KoshiVariable *variables, int count, KoshiError *error);
+bool koshi_frames_begin(KoshiFrames *frames, double t, int64_t step, KoshiError *error);
+// One element of a variable that is on the grid, over a window.
+bool koshi_frames_put_cells(KoshiFrames *frames, int variable, int64_t element, const KoshiWindow *window,
+                            const void *values, KoshiError *error);
+// All of a variable that is not on the grid.
+bool koshi_frames_put(KoshiFrames *frames, int variable, const void *values, KoshiError *error);
+bool koshi_frames_end(KoshiFrames *frames, KoshiError *error);
+bool koshi_frames_close(KoshiFrames *frames, KoshiError *error);
+
+// A curve (dims 1) or a map (dims 2) of evenly spaced values, with x fastest and y ascending.
+typedef struct {
+    KoshiGrid grid;
+    const char *axis_names[2];
+    const double *values;
+    const bool *mask;    // cells to draw as blank ground, such as land; may be NULL
+    const char *caption; // the time and the slice; may be NULL
+    KoshiPlotStyle style;
+} KoshiPicture;
+
+// The names that KoshiPlotStyle.colours takes, ending with NULL.
+extern const char *const koshi_colour_map_names[];
+
+bool koshi_picture_write(const char *path, const KoshiPicture *picture, KoshiError *error);
+
+// ---- Text
+
+enum { KOSHI_NUMBER_TEXT = 32 };
+
+// The shortest text that reads back as `value`, with a decimal point whatever the locale.
+const char *koshi_format_real(double value, char text[KOSHI_NUMBER_TEXT]);
+const char *koshi_format_float(float value, char text[KOSHI_NUMBER_TEXT]);
+
+#endif
