@@ -1,0 +1,34 @@
+// What every format needs: local paths, the usual failures, and names for messages and array elements.
+#ifndef KOSHI_FILES_COMMON_H
+#define KOSHI_FILES_COMMON_H
+
+#include "files/files.h"
+
+#include <limits.h>
+
+typedef enum { KOSHI_FILE_OTHER, KOSHI_FILE_CLASSIC, KOSHI_FILE_HDF5 } KoshiFileKind;
+
+typedef struct {
+    char resolved[PATH_MAX]; // absolute, so that no library takes it for a URL
+    int64_t size;
+    KoshiFileKind kind;
+} KoshiInput;
+
+// Checks that `path` is a local file with something in it, and tells its kind from its first bytes.
+bool koshi_input_find(const char *path, KoshiInput *input, KoshiError *error);
+
+bool koshi_files_no_memory(const char *path, KoshiError *error);
+bool koshi_files_cannot_write(const char *path, const char *cause, KoshiError *error);
+
+// Names joined with commas, and cut short with "..." where there are too many for a message.
+typedef struct {
+    char text[1024];
+    int count;
+} KoshiNameList;
+
+void koshi_name_list_add(KoshiNameList *list, const char *name);
+
+// `name`, `name_2` or `name_2_0`, for the caller to free. NULL if memory runs out.
+char *koshi_element_name(const KoshiVariable *variable, int64_t element);
+
+#endif
