@@ -1,0 +1,75 @@
+// A raster as the sampler sees it, whatever its format.
+#ifndef KOSHI_RASTER_H
+#define KOSHI_RASTER_H
+
+#include "files/common.h"
+#include "files/packing.h"
+
+typedef struct {
+    int64_t count;
+    double *centres;  // ascending
+    double low, high; // the outer edges of the end cells
+    double rounding;  // how far the stored type may have moved a centre
+    bool descending;  // in the file
+    bool even;
+} KoshiAxis;
+
+// A grid cell's place along a file's axis: `weight` of the way from one centre to the next. On a centre the two
+// are the same, so that a neighbour is never read.
+typedef struct {
+    int64_t below, above;
+    double weight;
+} KoshiTap;
+
+typedef enum { KOSHI_FRAME_UNKNOWN, KOSHI_FRAME_GEOGRAPHIC, KOSHI_FRAME_PROJECTED } KoshiFrameKind;
+
+// Reads a box of stored numbers, with indices and order as in the file.
+typedef bool KoshiRasterRead(KoshiRaster *raster, const KoshiWindow *box, double *stored, KoshiError *error);
+
+struct KoshiRaster {
+    char *path;
+    char units[64]; // of the axes that are not in degrees
+    int dims;
+    KoshiAxis axes[3];
+    int order[3];       // the axes, from the fastest in the file to the slowest
+    int64_t block_span; // cells along the fastest axis that the file can only give together
+    bool is_section;    // it has two axes, and one is vertical
+    KoshiFrameKind frame;
+    KoshiPositive positive;
+    KoshiPacking packing;
+    KoshiRasterRead *read;
+    void (*release)(void *format);
+    void *format;
+};
+
+// Reads are about this wide along the fastest axis, and go down the file in strips, so that few chunks are in use.
+enum { KOSHI_RASTER_STRIP = 4096 };
+
+bool koshi_raster_open_netcdf(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
+bool koshi_raster_open_gdal(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
+bool koshi_raster_is_gmt3(int file);
+bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable, KoshiError *error);
+
+// Completes an axis from two or more `centres` in the file's order. False if they are not strictly monotonic.
+bool koshi_axis_finish(KoshiAxis *axis);
+// Sets axis `d` to `count` cells of `step` each, starting at `edge`.
+bool koshi_raster_even_axis(KoshiRaster *raster, int d, int64_t count, double edge, double step, KoshiError *error);
+// Finds cell `cell` of the grid's axis `d`. False if it is outside the file.
+bool koshi_axis_locate(const KoshiAxis *axis, bool is_longitude, const KoshiGrid *grid, int d, int64_t cell,
+                       KoshiTap *tap);
+
+// Fills taps[d] for each axis of the window, or says why the file does not fit the grid.
+bool koshi_raster_locate(const KoshiRaster *raster, const KoshiGrid *grid, const KoshiWindow *window,
+                         KoshiTap *const taps[3], KoshiError *error);
+
+// The points of the file at every combination of some indices along each axis.
+typedef struct {
+    int64_t *indices[3]; // of centres
+    int64_t count[3];
+    double *values; // x fastest
+} KoshiLattice;
+
+// Fills lattice->values: unpacked, with the source's sign and its stand-in for missing values.
+bool koshi_raster_gather(KoshiRaster *raster, const KoshiSource *source, KoshiLattice *lattice, KoshiError *error);
+
+#endif
