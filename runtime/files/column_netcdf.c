@@ -1,0 +1,156 @@
+// A whole netCDF or HDF5 variable.
+#include "files/column.h"
+#include "files/netcdf_input.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    const char *path, *name;
+    int group, id;
+    KoshiError *error;
+} Variable;
+
+static void list_groups(int parent, KoshiNameList *list) {
+    int count = 0;
+    nc_inq_grps(parent, &count, NULL);
+    int *groups = calloc(count + 1, sizeof *groups);
+    if (groups && nc_inq_grps(parent, NULL, groups) == NC_NOERR)
+        for (int k = 0; k < count; k++) {
+            char name[NC_MAX_NAME + 1] = "", shown[NC_MAX_NAME + 2];
+            nc_inq_grpname(groups[k], name);
+            snprintf(shown, sizeof shown, "%s/", name);
+            koshi_name_list_add(list, shown);
+        }
+    free(groups);
+}
+
+// Follows a name such as "a/b/c" down from variable->group.
+static bool find(Variable *variable) {
+    const char *rest = variable->name + strspn(variable->name, "/");
+    while (*rest) {
+        KoshiNcText part;
+        size_t length = strcspn(rest, "/");
+        snprintf(part.text, sizeof part.text, "%.*s", (int)length, rest);
+        if (!rest[length] && nc_inq_varid(variable->group, part.text, &variable->id) == NC_NOERR)
+            return true;
+        int child;
+        if (nc_inq_grp_ncid(variable->group, part.text, &child) != NC_NOERR)
+            break;
+        variable->group = child;
+        rest += length + strspn(rest + length, "/");
+    }
+    KoshiNameList members = {0};
+    koshi_nc_list_variables(variable->group, &members);
+    list_groups(variable->group, &members);
+    int reached = (int)(rest - variable->name);
+    return koshi_error(variable->error, KOSHI_MODEL_FAULT, "%s has no variable '%s'; %.*s%s has: %s", variable->path,
+                       variable->name, reached, variable->name, reached ? "" : "it",
+                       members.count ? members.text : "nothing");
+}
+
+static bool reject(const Variable *variable, const char *cause) {
+    return koshi_error(variable->error, KOSHI_MODEL_FAULT, "%s: '%s' %s", variable->path, variable->name, cause);
+}
+
+static bool read_shape(const Variable *variable, KoshiShape *shape) {
+    int rank = 0, dimensions[NC_MAX_VAR_DIMS];
+    nc_inq_var(variable->group, variable->id, NULL, NULL, &rank, dimensions, NULL);
+    if (rank > KOSHI_MAX_RANK)
+        return reject(variable, "has too many dimensions for an array");
+    double count = 1;
+    for (shape->rank = 0; shape->rank < rank; shape->rank++) {
+        size_t length = 0;
+        nc_inq_dimlen(variable->group, dimensions[shape->rank], &length);
+        shape->length[shape->rank] = (int64_t)length;
+        count *= (double)length;
+    }
+    if (count > 0x1p28)
+        return reject(variable, "is too large for a constant; read it into a field");
+    return count > 0 || reject(variable, "is empty");
+}
+
+static bool read_numbers(const Variable *variable, KoshiColumn *column) {
+    int64_t count = koshi_shape_count(&column->shape);
+    column->numbers = calloc(count, sizeof(double));
+    if (!column->numbers)
+        return koshi_files_no_memory(variable->path, variable->error);
+    if (!koshi_nc_check(nc_get_var_double(variable->group, variable->id, column->numbers), variable->path,
+                        variable->error))
+        return false;
+    KoshiPacking packing = koshi_nc_packing(variable->group, variable->id);
+    nc_type type = koshi_nc_type(variable->group, variable->id);
+    column->type = type == NC_FLOAT || type == NC_DOUBLE || koshi_is_packed(&packing) ? KOSHI_F64 : KOSHI_I64;
+    for (int64_t k = 0; k < count; k++) {
+        if (koshi_is_missing(&packing, column->numbers[k]))
+            return koshi_error(variable->error, KOSHI_MODEL_FAULT,
+                               "%s: element %" PRId64 " of '%s' is missing or not finite", variable->path, k,
+                               variable->name);
+        column->numbers[k] = koshi_unpack(&packing, column->numbers[k]);
+        if (fabs(column->numbers[k]) >= KOSHI_EXACT_INTEGERS)
+            column->type = KOSHI_F64;
+    }
+    return true;
+}
+
+static bool read_strings(const Variable *variable, KoshiColumn *column) {
+    int64_t count = koshi_shape_count(&column->shape);
+    char **stored = calloc(count, sizeof *stored);
+    column->strings = calloc(count, sizeof *stored);
+    bool ok = stored && column->strings ? koshi_nc_check(nc_get_var_string(variable->group, variable->id, stored),
+                                                         variable->path, variable->error)
+                                        : koshi_files_no_memory(variable->path, variable->error);
+    for (int64_t k = 0; ok && stored && column->strings && k < count; k++) {
+        column->strings[k] = strdup(stored[k] ? stored[k] : "");
+        ok = column->strings[k] || koshi_files_no_memory(variable->path, variable->error);
+    }
+    if (stored)
+        nc_free_string(count, stored);
+    free(stored);
+    return ok;
+}
+
+// The last dimension runs along each string.
+static bool read_characters(const Variable *variable, KoshiColumn *column) {
+    int64_t width = column->shape.rank > 0 ? column->shape.length[--column->shape.rank] : 1;
+    int64_t count = koshi_shape_count(&column->shape);
+    char *stored = calloc(count, width);
+    column->strings = calloc(count, sizeof(char *));
+    bool ok = stored && column->strings ? koshi_nc_check(nc_get_var_text(variable->group, variable->id, stored),
+                                                         variable->path, variable->error)
+                                        : koshi_files_no_memory(variable->path, variable->error);
+    for (int64_t k = 0; ok && stored && column->strings && k < count; k++) {
+        size_t length = strnlen(stored + k * width, width);
+        while (length > 0 && stored[k * width + length - 1] == ' ')
+            length--;
+        column->strings[k] = strndup(stored + k * width, length);
+        ok = column->strings[k] || koshi_files_no_memory(variable->path, variable->error);
+    }
+    free(stored);
+    return ok;
+}
+
+static bool read_values(const Variable *variable, KoshiColumn *column) {
+    if (koshi_nc_is_numeric(variable->group, variable->id))
+        return read_numbers(variable, column);
+    nc_type type = koshi_nc_type(variable->group, variable->id);
+    if (type != NC_STRING && type != NC_CHAR)
+        return reject(variable, "holds neither numbers nor text");
+    column->type = KOSHI_STRING;
+    if (asprintf(&column->doubt, "%s stores '%s' as text", variable->path, variable->name) < 0)
+        column->doubt = NULL;
+    return type == NC_STRING ? read_strings(variable, column) : read_characters(variable, column);
+}
+
+bool koshi_column_read_netcdf(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,
+                              KoshiError *error) {
+    int file;
+    if (!koshi_nc_open(path, input, &file, error))
+        return false;
+    Variable variable = {.path = path, .name = name, .group = file, .error = error};
+    bool ok = find(&variable) && read_shape(&variable, &column->shape) && read_values(&variable, column);
+    nc_close(file);
+    return ok;
+}

@@ -1,0 +1,37 @@
+// Delimited text, split into rows and cells.
+#ifndef KOSHI_CSV_H
+#define KOSHI_CSV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    int64_t line;  // where it starts, from 1
+    char **cells;  // unquoted and trimmed
+    int64_t count; // of cells
+    int64_t width; // up to the last cell that is not empty
+    char comment;  // in a row that starts with #, the character after it, or a space; else 0
+} KoshiCsvRow;
+
+typedef struct {
+    char delimiter;
+    KoshiCsvRow *rows; // without the blank ones
+    int64_t count;
+    int64_t open_quote; // the line of a quote that is never closed, or 0
+    char **cells, *characters;
+} KoshiCsv;
+
+// False if memory runs out. Either way, koshi_csv_free follows.
+bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiCsv *csv);
+void koshi_csv_free(KoshiCsv *csv);
+
+typedef struct {
+    bool is_number, is_integer;
+    char mark;           // '.', ',' or 0
+    bool may_be_grouped; // as 1.234 and 1,234 are
+    double value;        // taking the mark as decimal
+} KoshiCsvNumber;
+
+KoshiCsvNumber koshi_csv_number(const char *cell);
+
+#endif

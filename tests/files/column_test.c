@@ -1,0 +1,105 @@
+#include "files/files_support.h"
+
+#include <stdlib.h>
+
+static KoshiColumn column;
+
+static void finish(void) {
+    koshi_column_free(&column);
+    files_leave_scratch();
+}
+
+TestSuite(files_column, .init = files_enter_scratch, .fini = finish);
+
+static bool read_from(const char *path, const char *name) {
+    koshi_column_free(&column);
+    return koshi_column_read(path, name, &column, &files_error);
+}
+
+static bool read_csv(const char *text, const char *name) {
+    files_write("a.csv", text);
+    return read_from("a.csv", name);
+}
+
+Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
+    static const char *const FILES[] = {
+        "slip,n\n1.5,1\n-2.125,2",
+        "\xef\xbb\xbfslip,n\r\n1.5,1\r\n-2.125,2\r\n",
+        "slip,n\r1.5,1\r\xe2\x88\x92"
+        "2.125,2\r",
+        "\"n\",\"slip\"\n\"a,\n\"\"b\",\"1.5\"\nc,\"-2.125\"\n",
+        "sep=;\nn;slip\n1;1,5\n2;-2,125\n",
+        "n;slip\n1;1.5\n2;-2.125\n",
+        "n,slip\n1,\"1,5\"\n2,\"-2,125\"\n",
+        "n\tslip\n1\t1.5\n\t\n2\t-2.125\n",
+        "Slip,,\n\n n , SLIP ,\n1, 1.5 ,\n,,\n2,-2.125,\n",
+        "# it's \"old, too\nslip\n1.5\n# more\n-2125e-3\n",
+        "# n,slip\n1,0.15D+01\n2,-2.125\n",
+        ",slip\n0,1.5\n1,-2.125\n",
+    };
+    for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
+        FILES_OK(read_csv(FILES[k], "slip"));
+        cr_assert(column.type == KOSHI_F64 && column.shape.length[0] == 2, "%s", FILES[k]);
+        cr_assert(column.numbers[0] == 1.5 && column.numbers[1] == -2.125, "%s", FILES[k]);
+    }
+}
+
+Test(files_column, doubtful_files_name_the_line_and_the_cause) {
+    static const char *const CASES[][2] = {
+        {"a;b\n1.234;2\n", "line 2: the '.' in 1.234"},
+        {"a\tb\n1,234\t2\n", "line 2: the ',' in 1,234"},
+        {"a,b\n1,2\n3\n", "line 3: the header on line 1 has 2 cells, but this row has 1"},
+        {"a\n1,5\n", "line 2"},
+        {"a,b\n1,\"x\ny\"\n,2\n", "line 4: the cell under 'a' is empty"},
+        {"a,b\n#N/A,2\n", "line 2: this could be a comment"},
+        {"a,b\n1,\"2\n", "line 2: this quote"},
+        {"a,a\n1,2\n", "several columns"},
+        {"a,b\n", "no rows"},
+        {"Title\nx;y\n1,5;2,5\n", "on line 2, has: x, y"},
+        {"x,y\na,2\n", "no column 'a'"},
+    };
+    for (size_t k = 0; k < sizeof CASES / sizeof *CASES; k++)
+        FILES_FAILS(read_csv(CASES[k][0], "a"), KOSHI_MODEL_FAULT, CASES[k][1]);
+}
+
+Test(files_column, integers_and_text) {
+    const char *text = "n,N,name\n1,2.0,7\n-3,4,\"a \"\"b\"\"\"\n";
+    FILES_OK(read_csv(text, "n"));
+    cr_assert(column.type == KOSHI_I64 && column.numbers[1] == -3 && !column.doubt);
+    FILES_OK(read_csv(text, "N"));
+    cr_assert_eq(column.type, KOSHI_F64);
+    FILES_OK(read_csv(text, "name"));
+    cr_assert(column.type == KOSHI_STRING && strstr(column.doubt, "line 3"));
+    cr_assert_str_eq(column.strings[1], "a \"b\"");
+}
+
+Test(files_column, random_text_gives_a_column_or_a_message) {
+    unsigned short seed[3] = {4, 5, 6};
+    static const char LETTERS[] = "aa112,,;\t.\"#\n\n\r -e\xc2\xa0";
+    for (int trial = 0; trial < 2000; trial++) {
+        char text[32] = "a,b\n";
+        for (int k = trial % 5; k < 24; k++)
+            text[k] = LETTERS[nrand48(seed) % (sizeof LETTERS - 1)];
+        if (!read_csv(text, "a"))
+            FILES_FAILS(false, KOSHI_MODEL_FAULT, "a.csv");
+    }
+}
+
+Test(files_column, variables_in_groups) {
+    files_make_netcdf("a.h5", "nc4",
+                      "dimensions: n=2; m=3; variables: string s(n); char c(n, m); float gap(n);"
+                      "data: s=\"p\",\"q\"; c=\"ab\",\"cde\"; gap=1,_;"
+                      "group: a { group: b { variables: int k(n, m); short p; p:scale_factor=0.5;"
+                      "data: k=1,2,3,4,5,6; p=3; } }");
+    FILES_OK(read_from("a.h5", "a/b/k"));
+    cr_assert(column.type == KOSHI_I64 && column.shape.rank == 2 && column.shape.length[1] == 3 &&
+              column.numbers[5] == 6);
+    FILES_OK(read_from("a.h5", "/a/b/p"));
+    cr_assert(column.type == KOSHI_F64 && column.shape.rank == 0 && column.numbers[0] == 1.5);
+    FILES_OK(read_from("a.h5", "s"));
+    cr_assert_str_eq(column.strings[1], "q");
+    FILES_OK(read_from("a.h5", "c"));
+    cr_assert_str_eq(column.strings[1], "cde");
+    FILES_FAILS(read_from("a.h5", "gap"), KOSHI_MODEL_FAULT, "element 1 of 'gap' is missing");
+    FILES_FAILS(read_from("a.h5", "a/b/z"), KOSHI_MODEL_FAULT, "a/b/ has: k, p");
+}
