@@ -1,0 +1,100 @@
+#include "files/files_support.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+TestSuite(files_frames, .init = files_enter_scratch, .fini = files_leave_scratch);
+
+static const KoshiGrid GRID = {.dims = 2, .cells = {3, 2, 1}, .from = {130, 30}, .to = {133, 32}, .geographic = true};
+static const KoshiVariable VARIABLES[] = {{.name = "u", .type = KOSHI_F32, .shape = {1, {2}}, .on_grid = true},
+                                          {.name = "flux", .type = KOSHI_F64, .shape = {2, {1, 2}}}};
+
+static KoshiFrames *create(void) {
+    return koshi_frames_create("a.nc", "test", &GRID, VARIABLES, 2, &files_error);
+}
+
+// u is 100 * step + 10 * element + the cell's number.
+static bool fill(KoshiFrames *frames, int step) {
+    bool ok = koshi_frames_begin(frames, step / 2.0, step, &files_error);
+    for (int element = 0; element < 2; element++)
+        for (int i = 0; i < 3; i++) {
+            float first = (float)(100 * step + 10 * element + i);
+            ok = ok && koshi_frames_put_cells(frames, 0, element, &(KoshiWindow){{i, 0, 0}, {1, 2, 1}},
+                                              (float[]){first, first + 3}, &files_error);
+        }
+    return ok && koshi_frames_put(frames, 1, (double[]){step, -step}, &files_error);
+}
+
+static void check_last(const char *name, int64_t frames, double value) {
+    KoshiColumn column;
+    FILES_OK(koshi_column_read("a.nc", name, &column, &files_error));
+    cr_assert_eq(column.shape.length[0], frames);
+    cr_assert_eq(column.numbers[koshi_shape_count(&column.shape) - 1], value);
+    koshi_column_free(&column);
+}
+
+static void check_frames(int count) {
+    check_last("time", count, (count - 1) / 2.0);
+    check_last("step", count, count - 1);
+    check_last("u_1", count, 100 * (count - 1) + 15);
+    check_last("flux", count, 1 - count);
+}
+
+Test(files_frames, ended_frames_are_readable_at_once_and_an_unfinished_one_never) {
+    KoshiFrames *frames = create();
+    FILES_OK(frames && fill(frames, 0) && koshi_frames_end(frames, &files_error));
+    double values[6];
+    FILES_OK(files_sample((KoshiSource){.path = "a.nc", .variable = "u_0"}, GRID, values));
+    for (int k = 0; k < 6; k++)
+        cr_assert_eq(values[k], k);
+    FILES_OK(fill(frames, 1) && koshi_frames_end(frames, &files_error) && fill(frames, 2));
+    check_frames(2);
+    FILES_OK(koshi_frames_close(frames, &files_error));
+    check_frames(2);
+}
+
+Test(files_frames, a_killed_writer_leaves_its_ended_frames) {
+    pid_t child = fork();
+    if (child == 0) {
+        KoshiFrames *frames = create();
+        for (int step = 0; fill(frames, step) && step < 3; step++)
+            koshi_frames_end(frames, &files_error);
+        raise(SIGKILL);
+    }
+    waitpid(child, NULL, 0);
+    check_frames(3);
+}
+
+Test(files_frames, a_variable_may_pass_four_gigabytes) {
+    KoshiGrid huge = {.dims = 2, .cells = {40000, 40000, 1}, .to = {1, 1}};
+    KoshiFrames *frames = koshi_frames_create("a.nc", NULL, &huge, VARIABLES, 1, &files_error);
+    KoshiWindow corner = {{39999, 39999, 0}, {1, 1, 1}}; // the rest stays a hole in the file
+    FILES_OK(frames && koshi_frames_begin(frames, 0, 0, &files_error) &&
+             koshi_frames_put_cells(frames, 0, 1, &corner, &(float){7}, &files_error) &&
+             koshi_frames_end(frames, &files_error) && koshi_frames_close(frames, &files_error));
+    double value;
+    KoshiGrid last = {.dims = 2, .cells = {1, 1}, .from = {1 - 2.5e-5, 1 - 2.5e-5}, .to = {1, 1}};
+    FILES_OK(files_sample((KoshiSource){.path = "a.nc", .variable = "u_1"}, last, &value));
+    cr_assert_eq(value, 7);
+}
+
+Test(files_frames, clashing_names_are_the_models_fault) {
+    const char *names[] = {"lon", "time", "step"};
+    for (int k = 0; k < 3; k++) {
+        KoshiVariable variable = {.name = names[k], .type = KOSHI_F64, .on_grid = true};
+        FILES_FAILS(koshi_frames_create("a.nc", NULL, &GRID, &variable, 1, &files_error), KOSHI_MODEL_FAULT, names[k]);
+    }
+}
+
+Test(files_frames, a_full_disk_is_the_systems_fault_and_spares_ended_frames) {
+    FILES_FAILS(koshi_frames_create("none/a.nc", NULL, NULL, NULL, 0, &files_error), KOSHI_SYSTEM_FAULT, "none/a.nc");
+    KoshiFrames *frames = create();
+    files_limit_size(4000);
+    int ended = 0;
+    while (ended < 100 && fill(frames, ended) && koshi_frames_end(frames, &files_error))
+        ended++;
+    FILES_FAILS(ended == 100, KOSHI_SYSTEM_FAULT, "cannot write a.nc");
+    koshi_frames_close(frames, &files_error);
+    check_frames(ended);
+}
