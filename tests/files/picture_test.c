@@ -1,0 +1,107 @@
+#include "files/files_support.h"
+#include "files/picture.h"
+
+#include <criterion/redirect.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+// cairo keeps fontconfig patterns, whose pointers are stored as offsets and so look like leaks.
+static void finish(void) {
+    cairo_debug_reset_static_data();
+    files_leave_scratch();
+}
+
+TestSuite(files_picture, .init = files_enter_scratch, .fini = finish);
+
+enum { VIRIDIS_LOW = 0x440154, VIRIDIS_HIGH = 0xfde725, WHITE_CENTRE = 0xf7f7f7, DEEP_RED = 0x751a24 };
+
+typedef struct {
+    double count, x, y;
+} Patch;
+
+// The pixels of one colour in a.png, and their centre.
+static Patch patch_of(uint32_t colour) {
+    cairo_surface_t *image = cairo_image_surface_create_from_png("a.png");
+    cr_assert_eq(cairo_surface_status(image), CAIRO_STATUS_SUCCESS);
+    const uint32_t *pixels = (const uint32_t *)cairo_image_surface_get_data(image);
+    int width = cairo_image_surface_get_width(image), height = cairo_image_surface_get_height(image);
+    Patch sum = {0};
+    for (int j = 0; j < height; j++)
+        for (int i = 0; i < width; i++)
+            if ((pixels[j * width + i] & 0xffffff) == colour)
+                sum = (Patch){sum.count + 1, sum.x + i, sum.y + j};
+    cairo_surface_destroy(image);
+    return (Patch){sum.count, sum.x / sum.count, sum.y / sum.count};
+}
+
+static KoshiPicture square(const double *values) {
+    return (KoshiPicture){.grid = {.dims = 2, .cells = {2, 2, 1}, .to = {1, 1}},
+                          .axis_names = {"x", "y"},
+                          .values = values,
+                          .style = {.title = "not UTF-8: \xff", .label = "\u03b7"}};
+}
+
+Test(files_picture, cells_lie_with_x_rightward_and_y_upward) {
+    KoshiPicture picture = square((double[]){0, 1, -1e9, 0.5});
+    picture.mask = (bool[]){false, false, true, false};
+    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    Patch low = patch_of(VIRIDIS_LOW), high = patch_of(VIRIDIS_HIGH), land = patch_of(KOSHI_LAND);
+    cr_assert(low.count > 1e5 && high.x > low.x + 300 && fabs(high.y - low.y) < 5);
+    cr_assert(land.y < low.y - 300 && fabs(land.x - low.x) < 5);
+}
+
+Test(files_picture, signed_data_is_white_at_zero) {
+    KoshiPicture picture = square((double[]){-1, 0, 0, 4});
+    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    cr_assert_float_eq(patch_of(WHITE_CENTRE).count / patch_of(DEEP_RED).count, 2, 0.02);
+}
+
+Test(files_picture, extreme_grids_and_values_draw) {
+    static double values[100000];
+    const double levels[] = {0, 5e-324, -DBL_MAX, NAN, 1};
+    const int64_t sizes[][2] = {{1, 1}, {100000, 1}, {1, 100000}, {100000, 0}, {1, 0}};
+    for (int k = 0; k < 5; k++) {
+        for (int i = 0; i < 100000; i++)
+            values[i] = i % 2 ? levels[k] : -levels[k];
+        KoshiPicture picture = {.grid = {.dims = sizes[k][1] ? 2 : 1,
+                                         .cells = {sizes[k][0], sizes[k][1]},
+                                         .to = {(double)sizes[k][0], (double)sizes[k][1]}},
+                                .values = values};
+        FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    }
+}
+
+Test(files_picture, no_fonts_is_no_trouble, .init = cr_redirect_stderr) {
+    KoshiPicture picture = square((double[]){1, 2, 3, 4});
+    setenv("FONTCONFIG_FILE", "./fonts.conf", 1);
+    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    files_write("fonts.conf", "<fontconfig></fontconfig>");
+    char *path = realpath("fonts.conf", NULL);
+    setenv("FONTCONFIG_FILE", path, 1);
+    free(path);
+    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    cr_assert_stderr_eq_str("");
+}
+
+Test(files_picture, a_failure_keeps_the_old_picture) {
+    KoshiPicture picture = square((double[]){1, 2, 3, 4});
+    files_write("a.png", "old");
+    files_limit_size(100);
+    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_SYSTEM_FAULT, "cannot write a.png");
+    picture.style.colours = "jet";
+    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_MODEL_FAULT, "there are: viridis");
+    picture.style = (KoshiPlotStyle){.has_range = true, .range = {1, 1}};
+    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_MODEL_FAULT, "must rise");
+    cr_assert_str_eq(files_read("a.png"), "old");
+}
+
+Test(files_ticks, are_round_and_name_the_hemisphere) {
+    KoshiTicks ticks = koshi_ticks(140, 220, 3, KOSHI_TICKS_EAST);
+    cr_assert_eq(ticks.count, 3);
+    cr_assert_str_eq(ticks.labels[0], "150\u00b0E");
+    cr_assert_str_eq(ticks.labels[1], "180\u00b0");
+    cr_assert_str_eq(ticks.labels[2], "150\u00b0W");
+    cr_assert_str_eq(koshi_ticks(0, 0.35, 4, KOSHI_TICKS_PLAIN).labels[3], "0.3");
+    cr_assert_str_eq(koshi_ticks(-2e-5, 0, 2, KOSHI_TICKS_PLAIN).labels[0], "\u22122e-5");
+}
