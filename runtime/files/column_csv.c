@@ -137,7 +137,7 @@ static bool take_rows(Table *table) {
             table->rows[kept++] = table->rows[k];
     }
     table->count = kept;
-    return kept > 0 || fault(table, table->header.line, "there are no rows under this header");
+    return true;
 }
 
 static void survey_decimal_marks(Table *table) {
@@ -205,6 +205,8 @@ static bool take_strings(const Table *table, int64_t first_text, KoshiColumn *co
 }
 
 static bool take_column(Table *table, KoshiColumn *column) {
+    if (table->count <= 0)
+        return fault(table, table->header.line, "there are no rows under this header");
     column->shape = (KoshiShape){1, {table->count}};
     for (int64_t k = 0; k < table->count; k++)
         if (*cell_of(table, k) && !koshi_csv_number(cell_of(table, k)).is_number)

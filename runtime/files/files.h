@@ -17,6 +17,7 @@ typedef struct KoshiRaster KoshiRaster;
 KoshiRaster *koshi_raster_open(const char *path, const char *variable, KoshiError *error);
 bool koshi_raster_is_geographic(const KoshiRaster *raster);
 // The file's own cells, with axes ascending. Fails if they are not evenly spaced.
+// grid->units lasts until the raster is closed.
 bool koshi_raster_grid(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
 // Samples at the centres of the window's cells, and reads no more of the file than they need.
 bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,

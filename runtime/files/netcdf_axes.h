@@ -7,12 +7,12 @@
 typedef enum { KOSHI_ROLE_X, KOSHI_ROLE_Y, KOSHI_ROLE_Z, KOSHI_ROLE_TIME, KOSHI_ROLE_NONE } KoshiRole;
 
 typedef struct {
-    KoshiNcText name;
     int64_t length;
     int position;    // among the variable's dimensions
     int coordinates; // the variable that holds them, or -1
     KoshiRole role;
     bool in_degrees; // a longitude or a latitude
+    KoshiNcText name;
 } KoshiNcDimension;
 
 // Lists a variable's dimensions, the fastest first, and leaves out those of length 1. Returns their number, which

@@ -25,8 +25,7 @@ Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
     static const char *const FILES[] = {
         "slip,n\n1.5,1\n-2.125,2",
         "\xef\xbb\xbfslip,n\r\n1.5,1\r\n-2.125,2\r\n",
-        "slip,n\r1.5,1\r\xe2\x88\x92"
-        "2.125,2\r",
+        "slip,n\r1.5,1\r\u22122.125,2\r",
         "\"n\",\"slip\"\n\"a,\n\"\"b\",\"1.5\"\nc,\"-2.125\"\n",
         "sep=;\nn;slip\n1;1,5\n2;-2,125\n",
         "n;slip\n1;1.5\n2;-2.125\n",

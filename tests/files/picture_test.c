@@ -6,13 +6,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-// cairo keeps fontconfig patterns, whose pointers are stored as offsets and so look like leaks.
-static void finish(void) {
-    cairo_debug_reset_static_data();
-    files_leave_scratch();
+// Fontconfig stores pointers as offsets, so what it keeps for the life of the process looks like a leak.
+__attribute__((weak)) const char *__lsan_default_suppressions(void) { // NOLINT(bugprone-reserved-identifier)
+    return "leak:libfontconfig";
 }
 
-TestSuite(files_picture, .init = files_enter_scratch, .fini = finish);
+__attribute__((weak)) const char *__lsan_default_options(void) { // NOLINT(bugprone-reserved-identifier)
+    return "print_suppressions=0";
+}
+
+TestSuite(files_picture, .init = files_enter_scratch, .fini = files_leave_scratch);
 
 enum { VIRIDIS_LOW = 0x440154, VIRIDIS_HIGH = 0xfde725, WHITE_CENTRE = 0xf7f7f7, DEEP_RED = 0x751a24 };
 
