@@ -1,4 +1,5 @@
 # `make` builds build/koshi and build/libkoshi.a, and installs nothing.
+# `make demo` and `make test` first install the packages that they lack.
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 BUILD ?= build
@@ -6,26 +7,71 @@ BUILD ?= build
 flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 libs = $(shell pkg-config --libs $(1) 2>/dev/null)
 INCLUDES := -Iruntime -Iruntime/include -Icompiler -I$(BUILD)/compiler -Itests \
-            $(call flags,glib-2.0 netcdf cairo) $(call flags,gdal) $(call flags,json-glib-1.0)
+            $(call flags,glib-2.0 netcdf cairo) $(call flags,json-glib-1.0)
 BASE := -std=c17 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -ffp-contract=off $(WARNINGS) $(INCLUDES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RUNTIME := $(call objects,runtime/*/*.c)
 COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
-TESTS := $(call objects,tests/*.c tests/*/*.c)
+TESTS := $(call objects,tests/*/*.c)
+SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/*.[ch])
+JOBS := -j$(shell nproc)
 
-.PHONY: all clean
+.PHONY: all demo test bench generated format lint clean
 all: $(BUILD)/koshi $(BUILD)/libkoshi.a
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(BASE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+demo:
+	@tools/install-packages build
+	@$(MAKE) --no-print-directory -s $(JOBS) all
+	$(BUILD)/koshi run dsl/examples/tsunami.koshi -o $(BUILD)/demo
+	@echo "The highest wave in each cell is drawn in $(BUILD)/demo/highest.png"
+
+test:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory -s $(JOBS) all $(BUILD)/koshi-tests
+	KOSHI=$(BUILD)/koshi $(BUILD)/koshi-tests $(TEST_FLAGS)
+
+bench: all
+	python3 bench/stencils.py $(BENCH_FLAGS)
+
+generated: all
+	KOSHI=$(BUILD)/koshi tools/generate generated
+
+format:
+	clang-format -i $(SOURCES) compiler/emit/cl/*.cl
+
+lint: $(BUILD)/compiler/syntax/parser.h
+	clang-format --dry-run -Werror $(SOURCES) compiler/emit/cl/*.cl
+	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/koshi: $(COMPILER) $(BUILD)/libkoshi.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,glib-2.0 netcdf) -lOpenCL -lm -pthread -o $@
 
 $(BUILD)/libkoshi.a: $(RUNTIME)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-clean:
-	rm -rf $(BUILD)
+$(BUILD)/koshi-tests: $(TESTS) $(BUILD)/libkoshi.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo) -lOpenCL -lm -o $@
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE) $(CFLAGS) -fPIC -MMD -MP -c $< -o $@
+
+$(BUILD)/%.o: $(BUILD)/%.c
+	$(CC) $(BASE) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/compiler/syntax/parser.c $(BUILD)/compiler/syntax/parser.h &: compiler/syntax/parser.y
+	@mkdir -p $(@D)
+	bison -Wall -Werror --defines=$(BUILD)/compiler/syntax/parser.h -o $(BUILD)/compiler/syntax/parser.c $<
+
+$(BUILD)/compiler/syntax/lexer.c: compiler/syntax/lexer.l $(BUILD)/compiler/syntax/parser.h
+	flex -o $@ $<
+
+$(BUILD)/compiler/syntax/parse.o: $(BUILD)/compiler/syntax/parser.h
+$(BUILD)/compiler/emit/embedded.o: $(wildcard compiler/emit/cl/* compiler/emit/templates/* runtime/include/*)
 
 -include $(RUNTIME:.o=.d) $(COMPILER:.o=.d) $(TESTS:.o=.d)

@@ -1,0 +1,266 @@
+// Calls, and the built-in functions.
+#include "check/checker.h"
+
+static int word_index(const char *const *words, const char *word) {
+    for (int k = 0; words[k]; k++)
+        if (text_equal(words[k], word))
+            return k;
+    return -1;
+}
+
+Node **match_arguments(Checker *checker, const Node *call, const char *const *names, int required) {
+    int count = (int)g_strv_length((char **)names);
+    const char *callee = span_text(node_child(call, 0)->span);
+    const char *usage = text_format("%s(%s)", callee, text_join(list_of(names), ", "));
+    Node **values = NEW_ARRAY(Node *, count);
+    for (int k = 1; k < node_count(call); k++) {
+        Node *argument = node_child(call, k);
+        bool labelled = argument->kind == NODE_LABEL;
+        int slot = labelled ? word_index(names, argument->text) : k - 1;
+        if (slot < 0)
+            return fail(checker, argument->text_span, "%s has no argument '%s'%s", usage, argument->text,
+                        suggestion(argument->text, list_of(names)));
+        if (slot >= count)
+            return fail(checker, argument->span, "too many arguments for %s", usage);
+        if (values[slot])
+            return fail(checker, argument->span, "'%s' is given twice", names[slot]);
+        values[slot] = labelled ? node_child(argument, 0) : argument;
+    }
+    for (int k = 0; k < required; k++)
+        if (!values[k])
+            return fail(checker, call->span, "%s lacks its argument '%s'", usage, names[k]);
+    return values;
+}
+
+const char *check_word(Checker *checker, const Node *node, const char *const *words) {
+    const char *word = node->kind == NODE_NAME || node->kind == NODE_STRING ? node->text : NULL;
+    if (word_index(words, word) < 0 && (!word || (node->kind == NODE_NAME && is_declared(checker, node)))) {
+        Expr *text = constant(checker, node->span, expect(checker, node, KOSHI_STRING, "this"), "this word");
+        if (!text)
+            return NULL;
+        word = text->ref;
+    }
+    if (word_index(words, word) < 0)
+        return fail(checker, node->span, "expected one of %s, but found '%s'", text_join(list_of(words), ", "), word);
+    return word;
+}
+
+// The values of a built-in that takes `count` numbers.
+static Expr **numbers(Checker *checker, const Node *call, int count) {
+    const char *names[] = {"a", "b", "c", NULL};
+    names[count] = NULL;
+    Node **arguments = match_arguments(checker, call, names, count);
+    Expr **values = NEW_ARRAY(Expr *, 3);
+    bool sound = arguments;
+    for (int k = 0; arguments && k < count; k++) {
+        values[k] = check_expression(checker, arguments[k]);
+        if (values[k] && !is_number(values[k]))
+            values[k] = fail(checker, arguments[k]->span, "%s needs a number, but this is %s",
+                             node_child(call, 0)->text, describe(values[k]));
+        sound &= values[k] != NULL;
+    }
+    return sound ? values : NULL;
+}
+
+static bool gives_int(const char *name) {
+    return word_index((const char *[]){"floor", "ceil", "trunc", "round", NULL}, name) >= 0;
+}
+
+static Expr *apply_math(const void *data, Expr *a, Expr *b) {
+    const Node *call = data;
+    const char *name = node_child(call, 0)->text;
+    Expr *result = ir_located(ir_math(name, a, b), call->span);
+    return gives_int(name) ? ir_located(ir_cast(TYPE_INT, result), call->span) : result;
+}
+
+static Expr *call_math(Checker *checker, const Node *call, const MathFunction *function) {
+    Expr **values = numbers(checker, call, function->arity);
+    if (!values || (values[0]->type == TYPE_INT && gives_int(function->name)))
+        return values ? values[0] : NULL;
+    Expr *first = widen(values[0], TYPE_REAL);
+    return function->arity == 1 ? map_one(apply_math, call, first)
+                                : map_two(checker, call->span, apply_math, call, first, widen(values[1], TYPE_REAL));
+}
+
+static Expr *absolute(const void *unused, Expr *a, Expr *b) {
+    (void)unused, (void)b;
+    return ir_unary(OP_ABS, a);
+}
+
+static Expr *call_abs(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 1);
+    return values ? map_one(absolute, NULL, values[0]) : NULL;
+}
+
+static Expr *classify(const void *name, Expr *a, Expr *unused) {
+    (void)unused;
+    if (text_equal(name, "isnan"))
+        return ir_binary(OP_NOT_EQUAL, a, a);
+    return ir_binary(text_equal(name, "isinf") ? OP_EQUAL : OP_LESS, ir_unary(OP_ABS, a), ir_real(__builtin_inf()));
+}
+
+static Expr *call_classify(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 1);
+    return values ? map_one(classify, node_child(call, 0)->text, widen(values[0], TYPE_REAL)) : NULL;
+}
+
+static Expr *call_fma(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 3);
+    for (int k = 0; values && k < 3; k++)
+        values[k] = conform(checker, call->span, values[k], TYPE_REAL, (KoshiShape){0}, "each argument of fma");
+    return values && values[0] && values[1] && values[2] ? ir_simplify((Expr){OP_FMA, TYPE_REAL, 3, .args = values})
+                                                         : NULL;
+}
+
+static Expr *call_fold(Checker *checker, const Node *call) {
+    static const char *const names[] = {"sum", "all", "any", "min", "max", NULL};
+    static const Op ops[] = {OP_ADD, OP_AND, OP_OR, OP_MIN, OP_MAX};
+    const char *name = node_child(call, 0)->text;
+    Op op = ops[CLAMP(word_index(names, name), 0, 4)];
+    if (node_count(call) > 2 && (op == OP_MIN || op == OP_MAX)) {
+        Expr *result = check_expression(checker, node_child(call, 1));
+        for (int k = 2; k < node_count(call); k++)
+            result = apply_op(checker, call->span, op, result, check_expression(checker, node_child(call, k)));
+        return result;
+    }
+    Node **arguments = match_arguments(checker, call, (const char *[]){"array", NULL}, 1);
+    return arguments ? check_fold(checker, arguments[0], op, name) : NULL;
+}
+
+static Expr *dot(Checker *checker, Span span, Expr *a, Expr *b) {
+    if (!ir_is_array(a) || !ir_is_array(b) || a->count != b->count)
+        return fail(checker, span, "this needs arrays of one length, but has %s and %s", describe(a), describe(b));
+    Expr *total = ir_int(0);
+    for (int k = 0; k < a->count; k++)
+        total = apply_op(checker, span, OP_ADD, total, apply_op(checker, span, OP_MULTIPLY, a->args[k], b->args[k]));
+    return total;
+}
+
+static Expr *call_dot(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 2);
+    return values ? dot(checker, call->span, values[0], values[1]) : NULL;
+}
+
+static Expr *call_norm(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 1);
+    Expr *vector = values ? widen(values[0], TYPE_REAL) : NULL;
+    return vector ? apply_binary(checker, call->span, "^", dot(checker, call->span, vector, vector), ir_real(0.5))
+                  : NULL;
+}
+
+static Expr *call_cross(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 2), *result[3];
+    if (!values)
+        return NULL;
+    Expr *a = values[0], *b = values[1];
+    if (!same_shape(ir_shape(a), (KoshiShape){1, {3}}) || !same_shape(ir_shape(a), ir_shape(b)))
+        return fail(checker, call->span, "cross needs two arrays of 3 numbers, but has %s and %s", describe(a),
+                    describe(b));
+    for (int k = 0; k < 3; k++) {
+        int i = (k + 1) % 3, j = (k + 2) % 3;
+        result[k] = apply_op(checker, call->span, OP_SUBTRACT,
+                             apply_op(checker, call->span, OP_MULTIPLY, a->args[i], b->args[j]),
+                             apply_op(checker, call->span, OP_MULTIPLY, a->args[j], b->args[i]));
+        if (!result[k])
+            return NULL;
+    }
+    return ir_array(3, result);
+}
+
+static Expr *call_len(Checker *checker, const Node *call) {
+    Node **arguments = match_arguments(checker, call, (const char *[]){"array", NULL}, 1);
+    Expr *array = arguments ? check_expression(checker, arguments[0]) : NULL;
+    if (array && !ir_is_array(array))
+        return fail(checker, arguments[0]->span, "len needs an array, but this is %s", describe(array));
+    return array ? ir_int(array->count) : NULL;
+}
+
+static Expr *call_unit(Checker *checker, const Node *call) {
+    Node **arguments = match_arguments(checker, call, (const char *[]){"axis", NULL}, 1);
+    if (!arguments || !need_grid(checker, call->span))
+        return NULL;
+    int dims = checker->model->grid.dims;
+    Expr *axis = check_index(checker, arguments[0], dims), *steps[3];
+    for (int k = 0; axis && k < dims; k++)
+        steps[k] = widen(ir_binary(OP_EQUAL, axis, ir_int(k)), TYPE_INT);
+    return axis ? ir_array(dims, steps) : NULL;
+}
+
+static Expr *call_divergence(Checker *checker, const Node *call) {
+    Expr **values = numbers(checker, call, 1);
+    if (!values || !need_grid(checker, call->span))
+        return NULL;
+    const Grid *grid = &checker->model->grid;
+    if (!ir_is_array(values[0]) || values[0]->count != grid->dims)
+        return fail(checker, call->span, "divergence needs a flux for each of the %d axes, but has %s", grid->dims,
+                    describe(values[0]));
+    Expr *total = ir_real(0);
+    for (int axis = 0; axis < grid->dims; axis++) {
+        int back[3] = {-(axis == 0), -(axis == 1), -(axis == 2)};
+        Expr *flux = values[0]->args[axis];
+        Expr *net = apply_op(checker, call->span, OP_SUBTRACT, flux, shift_at(checker, call->span, flux, back));
+        total = apply_op(checker, call->span, OP_ADD, total,
+                         apply_op(checker, call->span, OP_DIVIDE, net, grid_spacing(grid, axis)));
+    }
+    return total;
+}
+
+static const struct {
+    const char *name;
+    Expr *(*check)(Checker *, const Node *);
+} builtins[] = {
+    {"sum", call_fold},
+    {"all", call_fold},
+    {"any", call_fold},
+    {"min", call_fold},
+    {"max", call_fold},
+    {"abs", call_abs},
+    {"fabs", call_abs},
+    {"fma", call_fma},
+    {"isnan", call_classify},
+    {"isinf", call_classify},
+    {"isfinite", call_classify},
+    {"dot", call_dot},
+    {"cross", call_cross},
+    {"norm", call_norm},
+    {"len", call_len},
+    {"unit", call_unit},
+    {"read", check_read},
+    {"random", check_random},
+    {"divergence", call_divergence},
+};
+
+static const char *const statements[] = {"advance", "every", "report", "record", "write", "plot", "require", NULL};
+
+void add_builtin_names(List *names) {
+    g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "grid", NULL}), NULL, NULL);
+    g_ptr_array_extend(names, list_of(grid_names), NULL, NULL);
+    g_ptr_array_extend(names, list_of(statements), NULL, NULL);
+    for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
+        list_add(names, builtins[k].name);
+    for (const MathFunction *function = math_functions; function->name; function++)
+        list_add(names, function->name);
+}
+
+Expr *check_call(Checker *checker, const Node *call) {
+    const Node *callee = node_child(call, 0);
+    if (callee->kind == NODE_MEMBER && node_is_name(node_child(callee, 0), "grid"))
+        return check_query(checker, call);
+    if (callee->kind != NODE_NAME)
+        return fail(checker, callee->span, "this is not a function; a product needs its '*'");
+    // A value can't be called, so one named like a function (a var `sum`, say) leaves that function usable.
+    Global *global = find_global(checker, callee->text, callee->span);
+    if (global && global->node->kind == NODE_FUNCTION)
+        return inline_function(checker, global, call);
+    if ((global && global->node->kind == NODE_BLOCK) || word_index(statements, callee->text) >= 0)
+        return fail(checker, callee->span, "'%s' gives no value; it is a statement of the run block", callee->text);
+    for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
+        if (text_equal(callee->text, builtins[k].name))
+            return builtins[k].check(checker, call);
+    if (math_function(callee->text))
+        return call_math(checker, call, math_function(callee->text));
+    if (is_declared(checker, callee) || is_grid_name(callee->text))
+        return fail(checker, callee->span, "'%s' is not a function; an element is %s[k], and a product needs its '*'",
+                    callee->text, callee->text);
+    return unknown_name(checker, callee, "function");
+}

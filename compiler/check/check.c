@@ -1,0 +1,206 @@
+// The top level of a model: declares everything, then checks each declaration.
+#include "check/checker.h"
+
+static bool is_block(const Node *node, const char *head) {
+    return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);
+}
+
+static bool is_require(const Node *node) {
+    return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require");
+}
+
+static Global *add_declaration(Checker *checker, Node *node) {
+    Global *global = NEW(Global, .node = node, .module = checker->at.module);
+    list_add(checker->declarations, global);
+    return global;
+}
+
+static void report_twice(Checker *checker, Span span, const char *message, const Global *first) {
+    fail(checker, span, "%s", message);
+    diagnose(checker->diagnostics, SEVERITY_NOTE, first->node->text_span, "the first is here");
+}
+
+static void declare_named(Checker *checker, Node *node) {
+    Global *earlier = map_get(checker->at.module->globals, node->text);
+    if (text_equal(node->text, "t") || text_equal(node->text, "dt") || text_equal(node->text, "step"))
+        fail(checker, node->text_span, "'%s' belongs to the clock and can't be declared at top level", node->text);
+    else if (earlier)
+        report_twice(checker, node->text_span, text_format("'%s' is declared twice", node->text), earlier);
+    else
+        map_put(checker->at.module->globals, node->text, add_declaration(checker, node));
+}
+
+static void declare_single(Checker *checker, Node *node, Global **slot) {
+    const Node *head = node_child(node, 0);
+    if (node->text)
+        fail(checker, node->text_span, "a %s block has no name", head->text);
+    if (*slot)
+        report_twice(checker, head->span, text_format("a model has one %s block", head->text), *slot);
+    else
+        *slot = add_declaration(checker, node);
+    node->text_span = head->span;
+}
+
+static void declare_block(Checker *checker, Node *node) {
+    const Node *head = node_child(node, 0);
+    if (is_block(node, "grid"))
+        declare_single(checker, node, &checker->grid);
+    else if (is_block(node, "run"))
+        declare_single(checker, node, &checker->run);
+    else if (is_block(node, "stencil") && node->text)
+        declare_named(checker, node);
+    else if (is_block(node, "stencil"))
+        fail(checker, head->span, "a stencil needs a name");
+    else if (head->kind == NODE_NAME)
+        fail(checker, head->span, "unknown kind of block '%s'%s", head->text,
+             suggestion(head->text, list_of((const char *[]){"grid", "stencil", "run", NULL})));
+    else
+        fail(checker, head->span, "this belongs in the run block");
+}
+
+static void declare_precision(Checker *checker, const Node *node) {
+    const Node *key = node_child(node, 0);
+    if (!node_is_name(key, "precision") || !text_equal(node->text, "=")) {
+        fail(checker, key->span, "a top-level value is declared with const, param, let, var or field");
+        return;
+    }
+    const char *word = check_word(checker, node_child(node, 1), (const char *[]){"f32", "f64", NULL});
+    checker->model->real = text_equal(word, "f64") ? KOSHI_F64 : KOSHI_F32;
+}
+
+static void declare(Checker *checker, Node *node) {
+    switch (node->kind) {
+    case NODE_CONST:
+    case NODE_PARAM:
+    case NODE_LET:
+    case NODE_VAR:
+    case NODE_FIELD:
+    case NODE_FUNCTION: declare_named(checker, node); break;
+    case NODE_BLOCK: declare_block(checker, node); break;
+    case NODE_ASSIGN: declare_precision(checker, node); break;
+    case NODE_IMPORT: break;
+    default:
+        if (node->kind == NODE_BOUNDARY || is_require(node))
+            add_declaration(checker, node);
+        else
+            fail(checker, node->span, "this belongs in the run block; the top level holds declarations");
+    }
+}
+
+static void attach_boundary(Checker *checker, Global *boundary) {
+    const Node *node = boundary->node;
+    checker->at.module = boundary->module;
+    Global *field = find_global(checker, node->text, node->text_span);
+    if (!field)
+        unknown_name(checker, node, "field");
+    else if (field->node->kind != NODE_FIELD)
+        fail(checker, node->text_span, "'%s' is not a field, so it has no boundary", node->text);
+    else if (field->boundary)
+        report_twice(checker, node->text_span, text_format("'%s' has two boundaries", node->text), field->boundary);
+    else
+        field->boundary = boundary;
+    if (!field || field->boundary != boundary)
+        boundary->progress = FAILED;
+}
+
+static void set_precision(Checker *checker) {
+    EACH (Setting, setting, checker->options->settings) {
+        if (!text_equal(setting->name, "precision") || find_global(checker, "precision", (Span){0}))
+            continue;
+        setting->used = true;
+        checker->model->real = text_equal(setting->value, "f64") ? KOSHI_F64 : KOSHI_F32;
+        if (!text_equal(setting->value, "f64") && !text_equal(setting->value, "f32"))
+            diagnose_usage(checker->diagnostics, "--set precision=%s: it is f32 or f64", setting->value);
+    }
+}
+
+static void check_setting_names(Checker *checker) {
+    List *names = list_new();
+    EACH (Global, global, checker->declarations)
+        if (global->node->kind == NODE_CONST || global->node->kind == NODE_PARAM)
+            list_add(names, global->node->text);
+    EACH (Setting, setting, checker->options->settings) {
+        const Global *global = find_global(checker, setting->name, (Span){0});
+        if (!setting->used && (!global || (global->node->kind != NODE_CONST && global->node->kind != NODE_PARAM)))
+            diagnose_usage(checker->diagnostics, "--set %s: the model has no param or const of that name%s",
+                           setting->name, suggestion(setting->name, names));
+    }
+}
+
+// Nothing else would find the errors of a let that is never used.
+static void check_unused_let(Checker *checker, const Global *let) {
+    Context outer = enter(checker, let, PLACE_UNUSED);
+    check_expression(checker, node_child(let->node, 0));
+    checker->at = outer;
+}
+
+static void check_declarations(Checker *checker) {
+    // A failed requirement should stop a run before anything costly starts.
+    EACH (Global, global, checker->declarations)
+        if (is_require(global->node))
+            check_global(checker, global);
+    EACH (Global, global, checker->declarations) {
+        NodeKind kind = global->node->kind;
+        bool own = global->module->source == checker->model->source;
+        if (kind != NODE_LET && kind != NODE_FUNCTION && (own || kind != NODE_CONST))
+            check_global(checker, global);
+    }
+    EACH (Global, global, checker->declarations)
+        if (global->node->kind == NODE_LET && !global->used && global->module->source == checker->model->source)
+            check_unused_let(checker, global);
+    // A const of an import that the model sets but never uses still has its value checked.
+    EACH (Setting, setting, checker->options->settings)
+        if (!setting->used && find_global(checker, setting->name, (Span){0}))
+            check_global(checker, find_global(checker, setting->name, (Span){0}));
+}
+
+// The file's name, as a C identifier.
+static const char *model_name(const char *path) {
+    char *name = arena_adopt(g_path_get_basename(path), g_free), *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+    if (!name[strspn(name, "_")])
+        return "model";
+    bool taken = text_equal(name, "main") || g_str_has_prefix(name, "koshi") || text_equal(name, "Makefile");
+    return g_ascii_isalpha(name[0]) && !taken ? name : text_format("model_%s", name);
+}
+
+static Symbol *clock_symbol(const char *name, Type type) {
+    Symbol *symbol = symbol_new(name, SYMBOL_VAR, type, (KoshiShape){0});
+    symbol->spelling = text_format("clock.%s", name);
+    symbol->unsteady = !text_equal(name, "dt");
+    return symbol;
+}
+
+static Model *model_new(const char *path) {
+    return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", TYPE_REAL),
+               .dt = clock_symbol("dt", TYPE_REAL), .step = clock_symbol("step", TYPE_INT), .params = list_new(),
+               .symbols = list_new(), .globals = list_new(), .fields = list_new(), .stencils = list_new(),
+               .setup = list_new(), .start = list_new());
+}
+
+Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
+    Checker *checker = NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(),
+                           .declarations = list_new(), .fields = map_new(), .defaults = map_new(), .likely = map_new(),
+                           .inputs = map_new(), .repeats = map_new(), .doubts = list_new());
+    checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
+    Module *main = load_model(checker, path);
+    if (!main || diagnostics_status(diagnostics) != KOSHI_OK)
+        return NULL;
+    checker->model->source = main->source;
+    EACH (Module, module, checker->modules) {
+        checker->at.module = module;
+        EACH (Node, node, module->tree->children)
+            declare(checker, node);
+    }
+    EACH (Global, global, checker->declarations)
+        if (global->node->kind == NODE_BOUNDARY)
+            attach_boundary(checker, global);
+    checker->at.module = main;
+    set_precision(checker);
+    check_setting_names(checker);
+    if (diagnostics_status(diagnostics) != KOSHI_USAGE_FAULT)
+        check_declarations(checker);
+    return diagnostics_status(diagnostics) == KOSHI_OK ? checker->model : NULL;
+}

@@ -1,0 +1,193 @@
+// The checker's own state. It evaluates the syntax tree to IR; a NULL value means that an error has been reported.
+#ifndef KOSHI_CHECKER_H
+#define KOSHI_CHECKER_H
+
+#include "check/check.h"
+#include "syntax/ast.h"
+
+enum { LONGEST_ARRAY = 1 << 22, FARTHEST_OFFSET = 256 };
+
+typedef struct {
+    const Source *source;
+    Node *tree;
+    Map *globals;  // its own, by name
+    List *visible; // the modules that it imports, directly or not
+} Module;
+
+typedef enum { UNCHECKED, CHECKING, CHECKED, FAILED } Progress;
+
+// A top-level declaration, checked when it is first needed.
+typedef struct Global {
+    Node *node;
+    Module *module;
+    Progress progress;
+    bool used;
+    Expr *value;
+    Symbol *symbol;          // of a param or a var
+    Field *field;            // of a field
+    struct Global *boundary; // of a field: its rules
+    Stencil *stencil;
+    Map *results; // of a function: by the array of its arguments
+} Global;
+
+typedef struct Binding {
+    const char *name;
+    Expr *value;
+    bool assignable;
+    Symbol *symbol;    // of a var in the run block
+    int stencil_calls; // when a let of the run block was bound
+    struct Binding *next;
+} Binding;
+
+typedef enum { PLACE_CONST, PLACE_START, PLACE_INITIAL, PLACE_RULE, PLACE_STENCIL, PLACE_RUN, PLACE_UNUSED } Place;
+
+typedef struct Call {
+    const Global *function;
+    Span span;
+    struct Call *caller;
+} Call;
+
+// Where an expression is being evaluated.
+typedef struct {
+    Module *module;
+    Binding *bindings;
+    Place place;
+    Diagnostics *diagnostics; // a scratch list while something is only being tried
+    List *block;              // takes host statements, such as reductions; may be NULL
+    Expr *guard;              // the host condition under which those run
+    List *counters;           // of the enclosing OP_LOOPs
+    Stencil *stencil;
+    Call *call;
+} Context;
+
+typedef struct {
+    const CheckOptions *options;
+    Diagnostics *diagnostics;
+    Model *model;
+    Context at;
+    List *modules;
+    List *declarations; // every Global
+    Global *grid, *run;
+    Map *fields;   // Field -> Global
+    Map *defaults; // Symbol of a param -> its default
+    Map *likely;   // Symbol of a param -> its value with the present settings
+    Map *inputs;   // the arguments of a read -> its value
+    Map *repeats;  // Stencil -> Symbol that counts its calls within a step
+    List *doubts;  // notes on table columns that were read as text
+    int effects;   // counts what makes a value depend on where it is evaluated
+    int draws;
+    int stencil_calls;
+    int nesting;
+    int64_t work;
+} Checker;
+
+// ---- module.c
+Module *load_model(Checker *checker, const char *path);
+Global *find_global(Checker *checker, const char *name, Span span);
+const char *working_directory(const Checker *checker);
+
+// ---- names.c
+void *fail(Checker *checker, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4); // returns NULL
+Context enter(Checker *checker, const Global *global, Place place);                   // returns the context to restore
+Binding *bind_name(Checker *checker, const char *name, Expr *value);
+Binding *bind_new(Checker *checker, const Node *declaration, Expr *value, const Binding *scope_start);
+Binding *find_binding(const Checker *checker, const char *name);
+bool is_declared(Checker *checker, const Node *name);
+Expr *check_name(Checker *checker, const Node *name);
+void *unknown_name(Checker *checker, const Node *name, const char *what);
+bool check_global(Checker *checker, Global *global);
+Symbol *host_symbol(Checker *checker, const char *name, SymbolKind kind, Expr *like);
+
+// ---- values.c
+const char *describe(Expr *value); // "a real", "an array of 3 ints"
+bool same_shape(KoshiShape a, KoshiShape b);
+bool is_number(const Expr *value);
+Expr *widen(Expr *value, Type type);
+typedef Expr *Elementwise(const void *data, Expr *a, Expr *b);
+Expr *map_one(Elementwise *apply, const void *data, Expr *a);
+Expr *map_two(Checker *checker, Span span, Elementwise *apply, const void *data, Expr *a, Expr *b);
+Expr *make_array(Checker *checker, Span span, const List *elements);
+Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what);
+Expr *expect(Checker *checker, const Node *node, Type type, const char *what); // a scalar
+Expr *on_host(Checker *checker, Span span, Expr *value, const char *what);
+Expr *constant(Checker *checker, Span span, Expr *value, const char *what);
+Expr *flatten(Expr *value);
+bool reads_symbol(Expr *value, const Symbol *symbol);
+
+// ---- operators.c
+Expr *apply_binary(Checker *checker, Span span, const char *sign, Expr *a, Expr *b);
+Expr *apply_op(Checker *checker, Span span, Op op, Expr *a, Expr *b);
+Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Expr *otherwise);
+Expr *check_operator(Checker *checker, const Node *node);
+Expr *guard_with(Checker *checker, Expr *condition); // returns the guard to restore
+
+// ---- expression.c
+Expr *check_expression(Checker *checker, const Node *node);
+Expr *check_index(Checker *checker, const Node *index, int length);
+Expr *element_at(Expr *array, Expr *index);
+Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]);
+
+// ---- loops.c
+typedef struct {
+    Expr *start, *end; // of a range
+    Expr *elements;    // or an array
+} Sequence;
+bool check_sequence(Checker *checker, const Node *node, Sequence *sequence);
+int sequence_length(Checker *checker, const Node *node, const Sequence *sequence); // -1 after an error
+Expr *sequence_at(const Sequence *sequence, int index);
+Expr *check_comprehension(Checker *checker, const Node *node);
+Expr *check_fold(Checker *checker, const Node *argument, Op op, const char *name);
+// Builds the body of a loop, and gives its OP_LOOP.
+typedef Expr *LoopBuilder(Checker *checker, Expr *counter, void *data);
+// The loop, if the sequence is better or only served by one. Else NULL, with `failed` set after an error.
+Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, LoopBuilder *build, void *data,
+               bool *failed);
+Expr *loop_state(const Expr *counter, const char *name, Expr *like, int first);
+Expr *loop_new(const Expr *counter, Expr *first, Expr *next);
+Expr *loop_result(Expr *loop, Expr *like, int first);
+
+// ---- function.c
+Expr *inline_function(Checker *checker, Global *function, const Node *call);
+const Node *assignment_root(const Node *target);
+Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old);
+
+// ---- builtins.c
+Expr *check_call(Checker *checker, const Node *call);
+// The argument for each of `names`, by position or by label; NULL for an optional one left out.
+Node **match_arguments(Checker *checker, const Node *call, const char *const *names, int required);
+const char *check_word(Checker *checker, const Node *node, const char *const *words);
+void add_builtin_names(List *names);
+
+// ---- grid.c
+bool check_grid(Checker *checker, Global *global);
+bool need_grid(Checker *checker, Span span);
+bool is_grid_name(const char *name);
+Expr *grid_name(Checker *checker, const Node *name);
+Expr *grid_spacing(const Grid *grid, int axis);
+extern const char *const grid_names[];
+
+// ---- fields.c
+bool check_field(Checker *checker, Global *global);
+bool check_boundary(Checker *checker, Global *global);
+bool check_stencil(Checker *checker, Global *global);
+Expr *field_value(const Field *field, bool primed);
+Expr *check_prime(Checker *checker, const Node *node);
+Expr *check_random(Checker *checker, const Node *call);
+Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
+
+// ---- data.c
+Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **setting);
+Expr *as_path(Checker *checker, Span span, Expr *text);
+Expr *likely_value(Checker *checker, Expr *value);
+Expr *check_read(Checker *checker, const Node *call);
+
+// ---- outputs.c
+void add_guarded(Checker *checker, Stmt stmt);
+Expr *check_query(Checker *checker, const Node *call);
+bool check_require(Checker *checker, const Node *call);
+bool check_output(Checker *checker, const Node *call, bool in_loop); // false if the call is not an output
+
+// ---- run.c
+bool check_run(Checker *checker, Global *global);
+
+#endif

@@ -1,0 +1,156 @@
+// What a model takes from outside: settings, paths and data files.
+#include "check/checker.h"
+#include "core/literal.h"
+#include "files/files.h"
+
+static Expr *literal_value(const Checker *checker, const char *text, Expr *like, KoshiError *error) {
+    KoshiShape shape = ir_shape(like);
+    int64_t count = koshi_shape_count(&shape);
+    void *values = arena_alloc(8 * (size_t)count);
+    if (!koshi_literal_parse(text, like->type, &shape, values, text_format("%s", text), error))
+        return NULL;
+    List *leaves = list_new();
+    for (int64_t k = 0; k < count; k++)
+        list_add(leaves, like->type == KOSHI_STRING ? ir_string(((char **)values)[k], working_directory(checker))
+                         : like->type == KOSHI_BOOL ? ir_bool(((bool *)values)[k])
+                         : like->type == TYPE_INT   ? ir_int(((int64_t *)values)[k])
+                                                    : ir_real(((double *)values)[k]));
+    return ir_reshape(leaves, 0, shape);
+}
+
+// The value that --set gives a const or a param, or else `value`. The last setting of a name counts.
+Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **applied) {
+    Module *module = checker->at.module;
+    checker->at.module = list_last(checker->modules);
+    bool visible = find_global(checker, global->node->text, (Span){0}) == global;
+    checker->at.module = module;
+    *applied = NULL;
+    EACH (Setting, setting, checker->options->settings)
+        if (visible && text_equal(setting->name, global->node->text)) {
+            setting->used = true;
+            *applied = setting;
+        }
+    KoshiError error;
+    Expr *set = *applied ? literal_value(checker, (*applied)->value, value, &error) : value;
+    if (!set)
+        diagnose_usage(checker->diagnostics, "--set %s=%s: %s", (*applied)->name, (*applied)->value, error.text);
+    return set ? set : value;
+}
+
+static Expr *symbol_element(const Expr *use, Expr *value) {
+    return use->op == OP_ELEMENT ? ir_pick(flatten(value), use->args[0]) : value;
+}
+
+static Expr *substitute_param(Rewriter *rewriter, Expr *expr) {
+    Expr *value = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? map_get(rewriter->data, expr->ref) : NULL;
+    return value ? symbol_element(ir_rewrite_arguments(rewriter, expr), value) : NULL;
+}
+
+Expr *likely_value(Checker *checker, Expr *value) {
+    return ir_rewrite(&(Rewriter){.visit = substitute_param, .data = checker->likely}, value);
+}
+
+// A path written in a model starts from that file; one that the user sets, from the working directory.
+static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
+    const Checker *checker = rewriter->data;
+    if (text->type != KOSHI_STRING)
+        return text;
+    if (text->op == OP_CONST) {
+        bool whole = g_path_is_absolute(text->ref) || !text->directory || text_equal(text->directory, ".");
+        return ir_string(whole ? text->ref : text_format("%s/%s", text->directory, (const char *)text->ref), NULL);
+    }
+    EACH (Param, param, checker->model->params)
+        if (param->symbol == text->ref)
+            return ir_select(ir_symbol(param->given), text,
+                             ir_rewrite(rewriter, symbol_element(text, map_get(checker->defaults, param->symbol))));
+    return NULL;
+}
+
+Expr *as_path(Checker *checker, Span span, Expr *text) {
+    if (text && (text->varies & ~(unsigned)VARIES_PARAM))
+        return fail(checker, span, "a path may depend only on consts and params");
+    return text ? ir_rewrite(&(Rewriter){.visit = resolve_path, .data = checker}, text) : NULL;
+}
+
+static Expr *column_value(Checker *checker, Span span, const KoshiColumn *column) {
+    int64_t count = koshi_shape_count(&column->shape);
+    if (count < 1 || count > LONGEST_ARRAY)
+        return fail(checker, span, "this has %" G_GINT64_FORMAT " values, and an array holds 1 to %d", count,
+                    LONGEST_ARRAY);
+    List *leaves = list_new();
+    for (int64_t k = 0; k < count; k++)
+        list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
+                         : column->type == TYPE_INT   ? ir_int((int64_t)column->numbers[k])
+                                                      : ir_real(column->numbers[k]));
+    Expr *value = ir_reshape(leaves, 0, column->shape);
+    if (column->doubt)
+        list_add(checker->doubts, NEW(Diagnostic, SEVERITY_NOTE, span, text_format("%s", column->doubt), KOSHI_OK));
+    return value;
+}
+
+enum { PATH, NAME, POSITIVE, MISSING };
+
+static Expr *read_column(Checker *checker, const Node *call, Node **arguments, Expr *path) {
+    if (!arguments[NAME] || arguments[POSITIVE] || arguments[MISSING])
+        return fail(checker, call->span, "in a const, read takes a path and the name of a column or a variable");
+    Expr *name = expect(checker, arguments[NAME], KOSHI_STRING, "a name");
+    if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
+        !constant(checker, arguments[NAME]->span, name, "this name"))
+        return NULL;
+    KoshiColumn column;
+    KoshiError error;
+    if (!koshi_column_read(path->ref, name->ref, &column, &error))
+        return fail(checker, call->span, "%s", error.text);
+    Expr *value = column_value(checker, call->span, &column);
+    koshi_column_free(&column);
+    return value;
+}
+
+static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {
+    Input input = {.path = path};
+    bool sound = true;
+    if (arguments[NAME])
+        sound &= (input.variable = expect(checker, arguments[NAME], KOSHI_STRING, "a variable's name")) != NULL;
+    if (arguments[MISSING]) {
+        input.missing = on_host(checker, arguments[MISSING]->span,
+                                expect(checker, arguments[MISSING], TYPE_REAL, "'missing'"), "'missing'");
+        sound &= input.missing != NULL;
+    }
+    if (arguments[POSITIVE]) {
+        const char *word = check_word(checker, arguments[POSITIVE], (const char *[]){"up", "down", NULL});
+        input.positive = text_equal(word, "up") ? KOSHI_POSITIVE_UP : KOSHI_POSITIVE_DOWN;
+        sound &= word != NULL;
+    }
+    if (!sound || !need_grid(checker, call->span))
+        return NULL;
+    Expr *none = ir_bool(false);
+    Expr *key = IR_CALL(KOSHI_BOOL, "read", path, input.variable ? input.variable : none,
+                        input.missing ? input.missing : none, ir_int(input.positive), checker->at.guard);
+    if (key->loops)
+        return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
+    if (map_get(checker->inputs, key))
+        return map_get(checker->inputs, key);
+    input.field =
+        model_add_field(checker->model, (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64});
+    add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = arena_copy(&input, sizeof input)});
+    map_put(checker->inputs, key, field_value(input.field, false));
+    return field_value(input.field, false);
+}
+
+Expr *check_read(Checker *checker, const Node *call) {
+    checker->effects++;
+    Node **arguments = match_arguments(checker, call, (const char *[]){"path", "name", "positive", "missing", NULL}, 1);
+    Expr *path = arguments
+                     ? as_path(checker, arguments[PATH]->span, expect(checker, arguments[PATH], KOSHI_STRING, "a path"))
+                     : NULL;
+    if (!path)
+        return NULL;
+    if (checker->at.place == PLACE_CONST)
+        return read_column(checker, call, arguments, path);
+    if (checker->at.place == PLACE_UNUSED)
+        return ir_real(0);
+    if (checker->at.place != PLACE_INITIAL)
+        return fail(checker, call->span,
+                    "read belongs in a const, for a table, or in a field's initial value, for a grid");
+    return read_cells(checker, call, arguments, path);
+}

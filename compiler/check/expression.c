@@ -1,0 +1,149 @@
+// Literals, arrays, indexing and shifts, and the dispatch to everything else.
+#include "check/checker.h"
+
+#include <math.h>
+
+// Bounds on what inlining and unrolling may make, so that a runaway model gets a message.
+enum { DEEPEST_NESTING = 20000, DEEPEST_EXPRESSION = 200000, MOST_NODES = 6000000, MOST_WORK = 60000000 };
+
+static Expr *check_number(Checker *checker, const Node *node) {
+    if (node->kind == NODE_REAL) {
+        double value = g_ascii_strtod(node->text, NULL);
+        return isinf(value) ? fail(checker, node->span, "this is too large for a real")
+                            : ir_located(ir_real(value), node->span);
+    }
+    gint64 value;
+    if (!g_ascii_string_to_signed(node->text, 10, 0, G_MAXINT64, &value, NULL))
+        return fail(checker, node->span, "this is too large for an int; write it as a real");
+    return ir_located(ir_int(value), node->span);
+}
+
+static Expr *check_array(Checker *checker, const Node *node) {
+    List *elements = list_new();
+    EACH (Node, child, node->children) {
+        Expr *element = check_expression(checker, child);
+        if (element)
+            list_add(elements, element);
+    }
+    return list_length(elements) == node_count(node) ? make_array(checker, node->span, elements) : NULL;
+}
+
+Expr *check_index(Checker *checker, const Node *node, int length) {
+    Expr *index = expect(checker, node, TYPE_INT, "an index");
+    // Under a condition of the run, a bad constant index is an error only if it is reached.
+    if (index && index->op == OP_CONST && (index->integer < 0 || index->integer >= length) &&
+        ir_is(checker->at.guard, true))
+        return fail(checker, node->span, "the index %" G_GINT64_FORMAT " is outside 0..%d", index->integer, length);
+    return index ? ir_checked(index, length, node->span) : NULL;
+}
+
+static Expr *gather(Expr *array, Expr *first, Expr *like) {
+    KoshiShape shape = ir_shape(like);
+    Expr *flat = ir_named(flatten(array), array->name);
+    List *elements = list_new();
+    for (int64_t k = 0; k < koshi_shape_count(&shape); k++)
+        list_add(elements, ir_pick(flat, ir_plus(first, k)));
+    return ir_reshape(elements, 0, shape);
+}
+
+Expr *element_at(Expr *array, Expr *index) {
+    KoshiShape shape = ir_shape(array->args[0]);
+    return gather(array, ir_times(index, koshi_shape_count(&shape)), array->args[0]);
+}
+
+// Takes a[i][j] as a whole, so that run-time indices make one lookup in one table.
+static Expr *check_indexing(Checker *checker, const Node *node) {
+    List *indices = list_new();
+    for (; node->kind == NODE_INDEX; node = node_child(node, 0))
+        g_ptr_array_insert(indices, 0, node_child(node, 1));
+    Expr *part = check_expression(checker, node), *table = NULL, *first = ir_int(0);
+    for (int k = 0; part && k < list_length(indices); k++) {
+        const Node *written = list_at(indices, k);
+        if (!ir_is_array(part))
+            return fail(checker, written->span, "only an array can be indexed, but this index is applied to %s",
+                        describe(part));
+        Expr *index = check_index(checker, written, part->count);
+        if (!index)
+            return NULL;
+        if (part->type == KOSHI_STRING && (index->varies & VARIES_CELL))
+            return fail(checker, written->span, "strings exist only on the host, so a cell can't choose among them");
+        table = table || index->op == OP_CONST ? table : part;
+        part = part->args[table ? 0 : index->integer];
+        KoshiShape shape = ir_shape(part);
+        first = table ? ir_binary(OP_ADD, first, ir_times(index, koshi_shape_count(&shape))) : first;
+    }
+    return part && table ? gather(table, first, part) : part;
+}
+
+Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]) {
+    Expr *moved = ir_shift(value, offset);
+    if (moved == value)
+        return value;
+    // A missing boundary rule is reported at the shift that the user wrote, or at the call that holds it.
+    for (const Call *call = checker->at.call; call && span.source != checker->model->source; call = call->caller)
+        span = call->span;
+    Expr *flat = flatten(moved);
+    List *loads = flat->depth < 32 ? ir_find(flat, OP_LOAD) : NULL;
+    EACH (Expr, load, loads)
+        ir_located(load, span);
+    return moved;
+}
+
+static Expr *check_shift(Checker *checker, const Node *node) {
+    Expr *value = check_expression(checker, node_child(node, 0));
+    const Node *written = node_child(node, 1);
+    Expr *offset = constant(checker, written->span, check_expression(checker, written), "an offset");
+    if (!offset || !need_grid(checker, node->span) || !value)
+        return NULL;
+    int dims = checker->model->grid.dims, steps[3] = {0};
+    if (offset->type != TYPE_INT || !same_shape(ir_shape(offset), (KoshiShape){1, {dims}}))
+        return fail(checker, written->span, "an offset on this grid is an array of %d int%s, but this is %s", dims,
+                    dims > 1 ? "s" : "", describe(offset));
+    if (offset->low < -FARTHEST_OFFSET || offset->high > FARTHEST_OFFSET)
+        return fail(checker, written->span, "an offset may reach at most %d cells", FARTHEST_OFFSET);
+    for (int axis = 0; axis < dims; axis++)
+        steps[axis] = (int)offset->args[axis]->integer;
+    return shift_at(checker, node->span, value, steps);
+}
+
+static Expr *check_by_kind(Checker *checker, const Node *node) {
+    switch (node->kind) {
+    case NODE_INT:
+    case NODE_REAL: return check_number(checker, node);
+    case NODE_BOOL: return ir_bool(text_equal(node->text, "true"));
+    case NODE_STRING: return ir_string(node->text, node->span.source->directory);
+    case NODE_NAME: return check_name(checker, node);
+    case NODE_ARRAY: return check_array(checker, node);
+    case NODE_COMPREHENSION: return check_comprehension(checker, node);
+    case NODE_UNARY:
+    case NODE_BINARY:
+    case NODE_CHOICE: return check_operator(checker, node);
+    case NODE_SHIFT: return check_shift(checker, node);
+    case NODE_INDEX: return check_indexing(checker, node);
+    case NODE_CALL: return check_call(checker, node);
+    case NODE_PRIME: return check_prime(checker, node);
+    case NODE_RANGE: return fail(checker, node->span, "a range follows 'in'; [k for k in a..b] makes an array of it");
+    case NODE_MEMBER:
+        return fail(checker, node->span, "'%s' is not a value; a reduction is called as grid.sum(e)",
+                    span_text(node->span));
+    default: return fail(checker, node->span, "expected a value here");
+    }
+}
+
+static Expr *too_large(Checker *checker, Span span) {
+    checker->work = INT64_MAX / 2;
+    diagnose_error(checker->diagnostics, span,
+                   "the model is too large or too deep once functions and loops are expanded");
+    return NULL;
+}
+
+Expr *check_expression(Checker *checker, const Node *node) {
+    if (checker->work >= INT64_MAX / 2)
+        return NULL;
+    if (++checker->work > MOST_WORK || checker->nesting > DEEPEST_NESTING || ir_node_count() > MOST_NODES)
+        return too_large(checker, node->span);
+    checker->nesting++;
+    Expr *value = check_by_kind(checker, node);
+    checker->nesting--;
+    return value && value->depth > DEEPEST_EXPRESSION ? too_large(checker, node->span) : value;
+}

@@ -1,0 +1,296 @@
+// Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
+#include "check/checker.h"
+
+// What return, break and continue leave behind is held in vars with names that no model can write.
+typedef struct {
+    Binding *result, *returned;
+    Binding *broken, *skipping; // of the innermost loop
+    int loop_level;             // of the call
+} Flow;
+
+static bool run_block(Checker *checker, Flow *flow, const Node *block);
+
+static Binding *bind_flag(Checker *checker, const char *name) {
+    Binding *flag = bind_name(checker, name, ir_bool(false));
+    flag->assignable = true;
+    return flag;
+}
+
+static Expr *stopped(const Flow *flow) {
+    Expr *stop = flow->returned->value;
+    return flow->broken ? ir_binary(OP_OR, stop, ir_binary(OP_OR, flow->broken->value, flow->skipping->value)) : stop;
+}
+
+const Node *assignment_root(const Node *target) {
+    while (target->kind == NODE_INDEX)
+        target = node_child(target, 0);
+    return target;
+}
+
+Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old) {
+    const Node *written = node_child(assignment, 1);
+    Expr *value = check_expression(checker, written);
+    if (assignment->text[1])
+        value = apply_binary(checker, assignment->span, (char[]){assignment->text[0], '\0'}, old, value);
+    const char *what = text_format("a value for '%s'", span_text(node_child(assignment, 0)->span));
+    return old ? conform(checker, written->span, value, old->type, ir_shape(old), what) : NULL;
+}
+
+// The value of the var at the root of `target`, once `target` is `value`.
+static Expr *with_element(Checker *checker, const Node *target, Expr *value) {
+    if (!value || target->kind != NODE_INDEX)
+        return value;
+    Expr *array = check_expression(checker, node_child(target, 0));
+    Expr *index = array ? check_index(checker, node_child(target, 1), array->count) : NULL;
+    if (!index)
+        return NULL;
+    Expr **elements = NEW_ARRAY(Expr *, array->count);
+    for (int k = 0; k < array->count; k++)
+        elements[k] = apply_choice(checker, target->span, ir_binary(OP_EQUAL, index, ir_int(k)), value, array->args[k]);
+    return with_element(checker, node_child(target, 0), ir_array(array->count, elements));
+}
+
+static bool run_assignment(Checker *checker, const Flow *flow, const Node *node) {
+    const Node *target = node_child(node, 0), *root = assignment_root(target);
+    Binding *binding = root->kind == NODE_NAME ? find_binding(checker, root->text) : NULL;
+    if (root->kind == NODE_NAME && !is_declared(checker, root))
+        return unknown_name(checker, root, "name");
+    if (!binding || !binding->assignable)
+        return fail(checker, root->span, "a function can assign only to its own vars");
+    Expr *value = with_element(checker, target, assigned_value(checker, node, check_expression(checker, target)));
+    value = apply_choice(checker, node->span, stopped(flow), binding->value, value);
+    binding->value = value ? ir_named(value, binding->name) : NULL;
+    return value;
+}
+
+static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
+    if (list_length(checker->at.counters) > flow->loop_level)
+        return fail(checker, node->span, "a loop whose length is not constant can't hold a return; use break");
+    Expr *value = check_expression(checker, node_child(node, 0)), *stop = stopped(flow);
+    flow->result->value =
+        flow->result->value ? apply_choice(checker, node->span, stop, flow->result->value, value) : value;
+    flow->returned->value = ir_select(stop, flow->returned->value, ir_bool(true));
+    return flow->result->value;
+}
+
+static bool run_jump(Checker *checker, const Flow *flow, const Node *node) {
+    Binding *flag = node->kind == NODE_BREAK ? flow->broken : flow->skipping;
+    if (!flag)
+        return fail(checker, node->span, "there is no loop here to leave");
+    flag->value = ir_select(stopped(flow), flag->value, ir_bool(true));
+    return true;
+}
+
+typedef struct {
+    Binding *binding;
+    Expr *value;
+} Saved;
+
+static List *save_vars(const Checker *checker) {
+    List *saved = list_new();
+    for (Binding *binding = checker->at.bindings; binding; binding = binding->next)
+        if (binding->assignable)
+            list_add(saved, NEW(Saved, binding, binding->value));
+    return saved;
+}
+
+static void restore_vars(const List *saved) {
+    EACH (Saved, var, saved)
+        var->binding->value = var->value;
+}
+
+static bool run_branch(Checker *checker, Flow *flow, const Node *block, Expr *taken) {
+    Expr *guard = guard_with(checker, taken);
+    bool sound = !block || ir_is(taken, false) || run_block(checker, flow, block);
+    checker->at.guard = guard;
+    return sound;
+}
+
+static bool run_if(Checker *checker, Flow *flow, const Node *node) {
+    Expr *condition = expect(checker, node_child(node, 0), KOSHI_BOOL, "a condition");
+    List *before = save_vars(checker);
+    if (!condition || !run_branch(checker, flow, node_child(node, 1), condition))
+        return false;
+    List *then = save_vars(checker);
+    restore_vars(before);
+    if (!run_branch(checker, flow, node_count(node) > 2 ? node_child(node, 2) : NULL, ir_unary(OP_NOT, condition)))
+        return false;
+    EACH (Saved, var, then) {
+        Expr **value = &var->binding->value;
+        if (!var->value || *value == var->value)
+            continue;
+        *value = *value ? apply_choice(checker, node->span, condition, var->value, *value) : var->value;
+        if (!*value)
+            return false;
+    }
+    return true;
+}
+
+static bool run_iteration(Checker *checker, Flow *flow, const Node *loop, Expr *counter) {
+    Binding *outer = checker->at.bindings;
+    bind_name(checker, loop->text, counter);
+    bool sound = run_block(checker, flow, node_child(loop, 1));
+    checker->at.bindings = outer;
+    flow->skipping->value = ir_bool(false);
+    return sound;
+}
+
+static bool changes(const Node *node, const Flow *flow, const Binding *var) {
+    if (node->kind == NODE_BREAK)
+        return var == flow->broken;
+    if (node->kind == NODE_ASSIGN)
+        return node_is_name(assignment_root(node_child(node, 0)), var->name);
+    EACH (Node, child, node->children)
+        if (changes(child, flow, var))
+            return true;
+    return false;
+}
+
+typedef struct {
+    Flow *flow;
+    const Node *node;
+    List *states; // Saved: the vars that the body changes, with their values before it
+} Loop;
+
+static Expr *build_for(Checker *checker, Expr *counter, void *data) {
+    const Loop *loop = data;
+    List *first = list_new(), *next = list_new(), *before = save_vars(checker);
+    EACH (Saved, state, loop->states) {
+        const char *name = state->binding == loop->flow->broken ? "done" : state->binding->name;
+        state->binding->value = loop_state(counter, name, state->value, list_length(first));
+        g_ptr_array_extend(first, ir_leaves(state->value), NULL, NULL);
+    }
+    bool sound = run_iteration(checker, loop->flow, loop->node, counter);
+    EACH (Saved, state, loop->states)
+        if (sound)
+            g_ptr_array_extend(next, ir_leaves(state->binding->value), NULL, NULL);
+    restore_vars(before);
+    return sound ? loop_new(counter, ir_array_of(first), ir_array_of(next)) : NULL;
+}
+
+static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence) {
+    Loop state = {flow, node, list_new()};
+    List *vars = save_vars(checker);
+    EACH (Saved, var, vars)
+        if (var->value && changes(node, flow, var->binding))
+            list_add(state.states, var);
+    bool failed;
+    Expr *loop = try_loop(checker, node, sequence, build_for, &state, &failed);
+    int first = 0;
+    EACH (Saved, var, loop ? state.states : NULL) {
+        var->binding->value = loop_result(loop, var->value, first);
+        first += list_length(ir_leaves(var->value));
+    }
+    int length = loop ? 0 : failed ? -1 : sequence_length(checker, node_child(node, 0), sequence);
+    for (int k = 0; k < length && !ir_is(stopped(flow), true); k++)
+        if (!run_iteration(checker, flow, node, sequence_at(sequence, k)))
+            return false;
+    return length >= 0;
+}
+
+static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
+    Sequence sequence;
+    if (!check_sequence(checker, node_child(node, 0), &sequence))
+        return false;
+    Binding *outer = checker->at.bindings;
+    Flow inner = *flow;
+    inner.broken = bind_flag(checker, "#broken");
+    inner.skipping = bind_flag(checker, "#skipping");
+    inner.broken->value = flow->broken ? stopped(flow) : ir_bool(false);
+    bool sound = run_loop(checker, &inner, node, &sequence);
+    checker->at.bindings = outer;
+    return sound;
+}
+
+static bool run_statement(Checker *checker, Flow *flow, const Node *node, const Binding *scope) {
+    switch (node->kind) {
+    case NODE_LET:
+    case NODE_VAR: return bind_new(checker, node, check_expression(checker, node_child(node, 0)), scope)->value;
+    case NODE_ASSIGN: return run_assignment(checker, flow, node);
+    case NODE_RETURN: return run_return(checker, flow, node);
+    case NODE_BREAK:
+    case NODE_CONTINUE: return run_jump(checker, flow, node);
+    case NODE_IF: return run_if(checker, flow, node);
+    case NODE_FOR: return run_for(checker, flow, node);
+    case NODE_WHILE:
+        return fail(checker, node->span, "a function can't hold 'while', which might never end; use 'for' and 'break'");
+    default:
+        if (node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require"))
+            return check_require(checker, node);
+        return fail(checker, node->span, "a function holds let, var, assignments, if, for, require and return");
+    }
+}
+
+static bool run_block(Checker *checker, Flow *flow, const Node *block) {
+    Binding *outer = checker->at.bindings;
+    Expr *guard = checker->at.guard;
+    bool sound = true;
+    for (int k = 0; k < node_count(block) && !ir_is(stopped(flow), true); k++) {
+        checker->at.guard = guard;
+        guard_with(checker, ir_unary(OP_NOT, stopped(flow)));
+        sound &= run_statement(checker, flow, node_child(block, k), outer);
+    }
+    checker->at.bindings = outer;
+    checker->at.guard = guard;
+    return sound;
+}
+
+static Expr *run_body(Checker *checker, const Node *function) {
+    const Node *body = node_child(function, 1);
+    if (body->kind != NODE_LIST)
+        return check_expression(checker, body);
+    Flow flow = {.result = bind_flag(checker, "#result"), .loop_level = list_length(checker->at.counters)};
+    flow.returned = bind_flag(checker, "#returned");
+    flow.result->value = NULL;
+    if (!run_block(checker, &flow, body))
+        return NULL;
+    if (!ir_is(flow.returned->value, true))
+        return fail(checker, function->text_span, "'%s' can reach its end without a return", function->text);
+    return flow.result->value;
+}
+
+// The arguments in the order of the parameters, as one node.
+static Expr *check_arguments(Checker *checker, const Node *function, const Node *call) {
+    const Node *parameters = node_child(function, 0);
+    int count = node_count(parameters);
+    if (node_count(call) - 1 != count)
+        return fail(checker, call->span, "'%s' takes %d argument%s, but is given %d", function->text, count,
+                    count == 1 ? "" : "s", node_count(call) - 1);
+    const char **names = NEW_ARRAY(const char *, count + 1);
+    for (int k = 0; k < count; k++)
+        names[k] = node_child(parameters, k)->text;
+    Node **arguments = match_arguments(checker, call, names, count);
+    if (!arguments)
+        return NULL;
+    Expr **values = NEW_ARRAY(Expr *, count);
+    bool sound = true;
+    for (int k = 0; k < count; k++)
+        sound &= (values[k] = check_expression(checker, arguments[k])) != NULL;
+    return sound ? ir_call(KOSHI_BOOL, function->text, count, values) : NULL;
+}
+
+Expr *inline_function(Checker *checker, Global *function, const Node *call) {
+    for (const Call *active = checker->at.call; active; active = active->caller)
+        if (active->function == function)
+            return fail(checker, call->span, "'%s' is recursive; functions are inlined, so none may call itself",
+                        function->node->text);
+    Expr *arguments = check_arguments(checker, function->node, call);
+    if (!arguments)
+        return NULL;
+    function->results = function->results ? function->results : map_new();
+    Expr *result = map_get(function->results, arguments);
+    if (result && (checker->at.place != PLACE_CONST || ir_is_constant(result)))
+        return result;
+    Context outer = checker->at;
+    int effects = checker->effects;
+    checker->at.module = function->module;
+    checker->at.bindings = NULL;
+    checker->at.call = NEW(Call, function, call->span, outer.call);
+    for (int k = 0; k < arguments->count; k++)
+        bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
+    result = run_body(checker, function->node);
+    checker->at = outer;
+    if (result && effects == checker->effects)
+        map_put(function->results, arguments, result);
+    return result;
+}

@@ -1,0 +1,174 @@
+// The grid block, and the names that it defines.
+#include "check/checker.h"
+#include "files/files.h"
+
+const char *const grid_names[] = {"x",  "y",  "z",  "ix", "iy",       "iz",      "nx",   "ny",
+                                  "nz", "dx", "dy", "dz", "position", "spacing", "dims", NULL};
+
+enum { CELLS, FROM, TO, PERIODIC, LIKE, UNITS, KEYS };
+static const char *const keys[] = {"cells", "from", "to", "periodic", "like", "units", NULL};
+
+static bool collect_keys(Checker *checker, const Node *block, const Node *values[KEYS]) {
+    bool sound = true;
+    EACH (Node, node, block->children) {
+        const Node *key = node->kind == NODE_ASSIGN && text_equal(node->text, "=") ? node_child(node, 0) : NULL;
+        int slot = 0;
+        while (key && keys[slot] && !node_is_name(key, keys[slot]))
+            slot++;
+        if (!key)
+            sound = fail(checker, node->span, "a grid block holds lines of the form key = value");
+        else if (!keys[slot])
+            sound = fail(checker, key->span, "a grid has no key '%s'%s", span_text(key->span),
+                         suggestion(span_text(key->span), list_of(keys)));
+        else if (values[slot])
+            sound = fail(checker, key->span, "'%s' is given twice", keys[slot]);
+        else
+            values[slot] = node_child(node, 1);
+    }
+    return sound;
+}
+
+static Expr *check_key(Checker *checker, const Node *node, Type type, KoshiShape shape, const char *key) {
+    Expr *value = conform(checker, node->span, check_expression(checker, node), type, shape, text_format("'%s'", key));
+    if (value && (value->varies & ~(unsigned)VARIES_PARAM))
+        return fail(checker, node->span, "the grid may depend only on consts and params");
+    return value;
+}
+
+static Expr *runtime_value(const char *name, const char *member, Type type, int axis) {
+    Symbol *symbol = symbol_new(name, SYMBOL_PARAM, type, (KoshiShape){0});
+    symbol->spelling = text_format("grid.%s[%d]", member, axis);
+    return ir_symbol(symbol);
+}
+
+// The file may be another when the program runs; only the number of its axes is fixed here.
+static bool take_file_cells(Checker *checker, Grid *grid, const Node *node) {
+    grid->like = as_path(checker, node->span, check_key(checker, node, KOSHI_STRING, (KoshiShape){0}, "like"));
+    Expr *path = grid->like ? constant(checker, node->span, likely_value(checker, grid->like), "this path") : NULL;
+    if (!path)
+        return false;
+    KoshiError error;
+    KoshiGrid found;
+    KoshiRaster *raster = koshi_raster_open(path->ref, NULL, &error);
+    bool known = raster && koshi_raster_grid(raster, &found, &error);
+    if (raster)
+        koshi_raster_close(raster);
+    if (!known)
+        return fail(checker, node->span, "%s", error.text);
+    grid->dims = found.dims;
+    for (int axis = 0; axis < grid->dims; axis++) {
+        grid->cells[axis] = runtime_value(grid_names[6 + axis], "cells", TYPE_INT, axis);
+        grid->from[axis] = runtime_value("from", "from", TYPE_REAL, axis);
+        grid->to[axis] = runtime_value("to", "to", TYPE_REAL, axis);
+        grid->likely_size[axis] = found.cells[axis];
+    }
+    return true;
+}
+
+static bool take_cells(Checker *checker, Grid *grid, const Node *const values[KEYS]) {
+    Expr *cells = check_expression(checker, values[CELLS]);
+    if (cells && (ir_shape(cells).rank != 1 || cells->count > 3))
+        return fail(checker, values[CELLS]->span, "'cells' must be an array of 1 to 3 ints, but this is %s",
+                    describe(cells));
+    if (!cells)
+        return false;
+    KoshiShape shape = ir_shape(cells);
+    cells = check_key(checker, values[CELLS], TYPE_INT, shape, "cells");
+    Expr *from = check_key(checker, values[FROM], TYPE_REAL, shape, "from");
+    Expr *to = check_key(checker, values[TO], TYPE_REAL, shape, "to");
+    if (!cells || !from || !to)
+        return false;
+    grid->dims = cells->count;
+    for (int axis = 0; axis < grid->dims; axis++) {
+        grid->cells[axis] = cells->args[axis];
+        grid->from[axis] = from->args[axis];
+        grid->to[axis] = to->args[axis];
+        const Expr *likely = likely_value(checker, cells->args[axis]);
+        grid->likely_size[axis] = likely->op == OP_CONST ? MAX(likely->integer, 1) : 256;
+        if (grid->cells[axis]->op == OP_CONST && likely->integer < 1)
+            return fail(checker, values[CELLS]->span, "the %s axis needs at least one cell", axis_names[axis]);
+        if (ir_is(ir_binary(OP_LESS, grid->from[axis], grid->to[axis]), false))
+            return fail(checker, values[TO]->span, "'to' must lie above 'from' on the %s axis", axis_names[axis]);
+    }
+    return true;
+}
+
+static bool take_extent(Checker *checker, Grid *grid, const Node *const values[KEYS]) {
+    for (int key = CELLS; key <= TO; key++) {
+        if (values[LIKE] && values[key])
+            return fail(checker, values[key]->span, "'like' takes the cells from a file, so '%s' can't be given too",
+                        keys[key]);
+        if (!values[LIKE] && !values[key])
+            return fail(checker, grid->span, "the grid lacks '%s'", keys[key]);
+    }
+    return values[LIKE] ? take_file_cells(checker, grid, values[LIKE]) : take_cells(checker, grid, values);
+}
+
+bool check_grid(Checker *checker, Global *global) {
+    const Node *values[KEYS] = {0};
+    Grid grid = {.span = global->node->text_span, .likely_size = {1, 1, 1}};
+    if (!collect_keys(checker, node_child(global->node, 1), values) || !take_extent(checker, &grid, values))
+        return false;
+    if (values[PERIODIC]) {
+        Expr *periodic = check_key(checker, values[PERIODIC], KOSHI_BOOL, (KoshiShape){1, {grid.dims}}, "periodic");
+        if (!constant(checker, values[PERIODIC]->span, periodic, "'periodic'"))
+            return false;
+        for (int axis = 0; axis < grid.dims; axis++)
+            grid.periodic[axis] = periodic->args[axis]->integer;
+    }
+    if (values[UNITS])
+        grid.units = check_key(checker, values[UNITS], KOSHI_STRING, (KoshiShape){0}, "units");
+    checker->model->grid = grid;
+    return true;
+}
+
+bool need_grid(Checker *checker, Span span) {
+    if (!checker->grid)
+        return fail(checker, span, "this needs a grid, and the model has none");
+    if (checker->grid->progress == CHECKING)
+        return fail(checker, span, "the grid is defined in terms of itself: this use closes a cycle");
+    return check_global(checker, checker->grid);
+}
+
+bool is_grid_name(const char *name) {
+    return g_strv_contains(grid_names, name);
+}
+
+Expr *grid_spacing(const Grid *grid, int axis) {
+    Expr *length = ir_binary(OP_SUBTRACT, grid->to[axis], grid->from[axis]);
+    return ir_named(ir_binary(OP_DIVIDE, length, widen(grid->cells[axis], TYPE_REAL)), grid_names[9 + axis]);
+}
+
+static Expr *coordinate(const Grid *grid, int axis) {
+    Expr *centre = ir_binary(OP_ADD, widen(ir_index(axis), TYPE_REAL), ir_real(0.5));
+    return ir_named(ir_binary(OP_ADD, grid->from[axis], ir_binary(OP_MULTIPLY, centre, grid_spacing(grid, axis))),
+                    axis_names[axis]);
+}
+
+static Expr *on_each_axis(const Grid *grid, Expr *(*value)(const Grid *, int)) {
+    Expr *values[3];
+    for (int axis = 0; axis < grid->dims; axis++)
+        values[axis] = value(grid, axis);
+    return ir_array(grid->dims, values);
+}
+
+Expr *grid_name(Checker *checker, const Node *node) {
+    if (!need_grid(checker, node->span))
+        return NULL;
+    const Grid *grid = &checker->model->grid;
+    const char *name = node->text;
+    if (text_equal(name, "dims"))
+        return ir_int(grid->dims);
+    if (strlen(name) > 2)
+        return on_each_axis(grid, text_equal(name, "position") ? coordinate : grid_spacing);
+    int axis = name[strlen(name) - 1] - 'x';
+    if (axis >= grid->dims)
+        return fail(checker, node->span, "there is no '%s' on a grid with %d %s", name, grid->dims,
+                    grid->dims > 1 ? "axes" : "axis");
+    switch (name[0]) {
+    case 'i': return ir_index(axis);
+    case 'n': return grid->cells[axis];
+    case 'd': return grid_spacing(grid, axis);
+    default: return coordinate(grid, axis);
+    }
+}

@@ -1,0 +1,102 @@
+// Reads a model and what it imports, and finds top-level names among them.
+#include "check/checker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static char *owned(char *text) {
+    return arena_adopt(text, g_free);
+}
+
+static const char *shortened(const Checker *checker, const char *directory) {
+    const char *here = owned(g_get_current_dir());
+    size_t length = strlen(here);
+    if (!checker->options->relative_paths || strncmp(directory, here, length) != 0)
+        return directory;
+    return directory[length] == '/' ? directory + length + 1 : directory[length] ? directory : ".";
+}
+
+const char *working_directory(const Checker *checker) {
+    return g_intern_string(shortened(checker, owned(g_get_current_dir())));
+}
+
+static List *library_names(const Checker *checker) {
+    List *names = list_new();
+    g_autoptr(GDir) directory = g_dir_open(checker->options->library, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        if (g_str_has_suffix(name, ".koshi"))
+            list_add(names, owned(g_strndup(name, strlen(name) - strlen(".koshi"))));
+    return names;
+}
+
+static Module *load_module(Checker *checker, Map *loaded, const char *path, const char *name, Span from);
+
+static Module *load_import(Checker *checker, Map *loaded, const Module *module, const Node *import) {
+    const char *text = import->text;
+    if (g_path_is_absolute(text))
+        return load_module(checker, loaded, text, text, import->text_span);
+    if (text[0] == '.' || g_str_has_suffix(text, ".koshi")) {
+        const char *beside = owned(g_path_get_dirname(module->source->name));
+        const char *bare = g_str_has_prefix(text, "./") ? text + 2 : text;
+        return load_module(checker, loaded, text_format("%s/%s", module->source->directory, text),
+                           text_equal(beside, ".") ? bare : text_format("%s/%s", beside, bare), import->text_span);
+    }
+    const char *path = text_format("%s/%s.koshi", checker->options->library, text);
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return load_module(checker, loaded, path, text_format("std/%s.koshi", text), import->text_span);
+    const char *near = suggestion(text, library_names(checker));
+    return fail(checker, import->text_span, "the standard library has no '%s'%s", text,
+                *near ? near : text_format("; a file beside this one is \"./%s.koshi\"", text));
+}
+
+static Module *load_module(Checker *checker, Map *loaded, const char *path, const char *name, Span from) {
+    char *real = arena_adopt(realpath(path, NULL), free), *text = NULL;
+    if (real && map_get(loaded, real))
+        return map_get(loaded, real);
+    size_t length = 0;
+    if (!real || !g_file_get_contents(real, &text, &length, NULL))
+        return fail(checker, from, "cannot read '%s': %s", name, g_strerror(errno));
+    const char *directory = g_intern_string(shortened(checker, owned(g_path_get_dirname(real))));
+    Source *source = source_new(name, directory, owned(text), length);
+    Module *module = NEW(Module, source, parse_source(source, checker->diagnostics), map_new_text(), list_new());
+    map_put(loaded, real, module);
+    EACH (Node, node, module->tree->children) {
+        Module *imported = node->kind == NODE_IMPORT ? load_import(checker, loaded, module, node) : NULL;
+        if (imported && imported != module)
+            list_add_once(module->visible, imported);
+    }
+    list_add(checker->modules, module);
+    return module;
+}
+
+Module *load_model(Checker *checker, const char *path) {
+    Module *model = load_module(checker, map_new_text(), path, path, (Span){0});
+    EACH (Module, module, checker->modules)
+        EACH (Module, direct, module->visible)
+            EACH (Module, further, direct->visible)
+                if (further != module)
+                    list_add_once(module->visible, further);
+    return model;
+}
+
+static bool shadows(const Global *a, const Global *b) {
+    return list_find(a->module->visible, b->module) >= 0;
+}
+
+Global *find_global(Checker *checker, const char *name, Span span) {
+    Global *found = map_get(checker->at.module->globals, name);
+    if (found)
+        return found;
+    EACH (Module, module, checker->at.module->visible) {
+        Global *global = map_get(module->globals, name);
+        if (global && (!found || shadows(global, found)))
+            found = global;
+    }
+    EACH (Module, module, checker->at.module->visible) {
+        Global *other = map_get(module->globals, name);
+        if (span.source && found && other && other != found && !shadows(found, other))
+            fail(checker, span, "'%s' is ambiguous: both %s and %s declare it", name, found->module->source->name,
+                 module->source->name);
+    }
+    return found;
+}

@@ -1,0 +1,223 @@
+// Scopes, and top-level declarations checked on demand, which lets them come in any order.
+#include "check/checker.h"
+
+enum { MOST_CALL_NOTES = 4 };
+
+void *fail(Checker *checker, Span span, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = arena_adopt(g_strdup_vprintf(format, arguments), g_free);
+    va_end(arguments);
+    diagnose(checker->at.diagnostics, SEVERITY_ERROR, span, message);
+    int shown = 0;
+    for (const Call *call = checker->at.call; call; call = call->caller)
+        if (shown++ < MOST_CALL_NOTES || !call->caller)
+            diagnose(checker->at.diagnostics, SEVERITY_NOTE, call->span,
+                     text_format("in '%s', used here", call->function->node->text));
+    // A string where a number belongs most often comes from a stray cell in a table.
+    if (strstr(message, " string"))
+        g_ptr_array_extend(checker->at.diagnostics->list, checker->doubts, NULL, NULL);
+    return NULL;
+}
+
+Context enter(Checker *checker, const Global *global, Place place) {
+    Context outer = checker->at;
+    bool at_start = place == PLACE_START || place == PLACE_INITIAL;
+    checker->at = (Context){.module = global->module,
+                            .place = place,
+                            .diagnostics = checker->diagnostics,
+                            .block = at_start                ? checker->model->start
+                                     : place == PLACE_UNUSED ? list_new()
+                                                             : NULL,
+                            .guard = ir_bool(true),
+                            .counters = list_new()};
+    return outer;
+}
+
+Binding *bind_name(Checker *checker, const char *name, Expr *value) {
+    checker->at.bindings =
+        NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = checker->at.bindings);
+    return checker->at.bindings;
+}
+
+Binding *bind_new(Checker *checker, const Node *declaration, Expr *value, const Binding *scope_start) {
+    for (const Binding *binding = checker->at.bindings; binding != scope_start; binding = binding->next)
+        if (text_equal(binding->name, declaration->text))
+            fail(checker, declaration->text_span, "'%s' is declared twice in this block", declaration->text);
+    Binding *binding = bind_name(checker, declaration->text, value ? ir_named(value, declaration->text) : NULL);
+    binding->assignable = declaration->kind == NODE_VAR;
+    return binding;
+}
+
+Binding *find_binding(const Checker *checker, const char *name) {
+    Binding *binding = checker->at.bindings;
+    while (binding && !text_equal(binding->name, name))
+        binding = binding->next;
+    return binding;
+}
+
+bool is_declared(Checker *checker, const Node *name) {
+    return find_binding(checker, name->text) || find_global(checker, name->text, name->span);
+}
+
+void *unknown_name(Checker *checker, const Node *name, const char *what) {
+    List *names = list_new();
+    for (const Binding *binding = checker->at.bindings; binding; binding = binding->next)
+        list_add(names, binding->name);
+    EACH (Global, global, checker->declarations)
+        if (global->node->text && find_global(checker, global->node->text, (Span){0}) == global)
+            list_add(names, global->node->text);
+    add_builtin_names(names);
+    // A misspelling is one wherever it stands, so it is reported even in code that is only being tried.
+    Diagnostics *tried = checker->at.diagnostics;
+    checker->at.diagnostics = checker->diagnostics;
+    fail(checker, name->text_span, "unknown %s '%s'%s", what, name->text, suggestion(name->text, names));
+    checker->at.diagnostics = tried;
+    return NULL;
+}
+
+Symbol *host_symbol(Checker *checker, const char *name, SymbolKind kind, Expr *like) {
+    Symbol *symbol = symbol_new(name, kind, like->type, ir_shape(like));
+    list_add(checker->model->symbols, symbol);
+    return symbol;
+}
+
+static bool check_const(Checker *checker, Global *global) {
+    const Node *node = node_child(global->node, 0);
+    Expr *value = constant(checker, node->span, check_expression(checker, node), "a const");
+    Setting *setting;
+    global->value = value ? ir_named(apply_setting(checker, global, value, &setting), global->node->text) : NULL;
+    return global->value;
+}
+
+static bool check_param(Checker *checker, Global *global) {
+    const Node *node = node_child(global->node, 0);
+    Expr *value = check_expression(checker, node);
+    if (value && (value->varies & ~(unsigned)VARIES_PARAM))
+        value = fail(checker, node->span, "a param's default may depend only on consts and other params");
+    if (!value)
+        return false;
+    Setting *setting;
+    Expr *set = apply_setting(checker, global, value, &setting);
+    if (setting)
+        setting->at_run_time = !checker->options->bake_params;
+    if (checker->options->bake_params)
+        value = set;
+    const char *name = global->node->text;
+    global->symbol = host_symbol(checker, name, SYMBOL_PARAM, value);
+    global->value = ir_symbol(global->symbol);
+    Symbol *given = symbol_new(name, SYMBOL_PARAM, KOSHI_BOOL, (KoshiShape){0});
+    given->spelling = text_format("given[%d]", list_length(checker->model->params));
+    list_add(checker->model->params, NEW(Param, global->symbol, given));
+    map_put(checker->defaults, global->symbol, value);
+    map_put(checker->likely, global->symbol, likely_value(checker, set));
+    map_put(checker->likely, given, ir_bool(setting && setting->at_run_time));
+    Stmt *unset = stmt_if(checker->model->setup, ir_unary(OP_NOT, ir_symbol(given)));
+    stmt_add(unset->body, (Stmt){STMT_SET, node->span, .target = global->value, .value = value});
+    return true;
+}
+
+static bool check_var(Checker *checker, Global *global) {
+    const Node *node = node_child(global->node, 0);
+    Expr *value = on_host(checker, node->span, check_expression(checker, node), "a var");
+    if (!value)
+        return false;
+    global->symbol = host_symbol(checker, global->node->text, SYMBOL_VAR, value);
+    global->value = ir_symbol(global->symbol);
+    list_add(checker->model->globals, global->symbol);
+    stmt_add(checker->model->start, (Stmt){STMT_SET, node->span, .target = global->value, .value = value});
+    return true;
+}
+
+static bool check_top_level_require(Checker *checker, Global *global) {
+    return check_require(checker, global->node);
+}
+
+static bool check_in(Checker *checker, Global *global, Place place, bool (*check)(Checker *, Global *)) {
+    Context outer = enter(checker, global, place);
+    int effects = checker->effects;
+    bool sound = check(checker, global);
+    checker->effects = effects;
+    checker->at = outer;
+    return sound;
+}
+
+static bool check_by_kind(Checker *checker, Global *global) {
+    switch (global->node->kind) {
+    case NODE_CONST: return check_in(checker, global, PLACE_CONST, check_const);
+    case NODE_PARAM: return check_in(checker, global, PLACE_CONST, check_param);
+    case NODE_VAR: return check_in(checker, global, PLACE_START, check_var);
+    case NODE_CALL: return check_in(checker, global, PLACE_START, check_top_level_require);
+    case NODE_FIELD: return check_in(checker, global, PLACE_INITIAL, check_field);
+    case NODE_BOUNDARY: return check_in(checker, global, PLACE_RULE, check_boundary);
+    default:
+        if (global == checker->grid)
+            return check_in(checker, global, PLACE_CONST, check_grid);
+        if (global == checker->run)
+            return check_in(checker, global, PLACE_RUN, check_run);
+        return check_in(checker, global, PLACE_STENCIL, check_stencil);
+    }
+}
+
+bool check_global(Checker *checker, Global *global) {
+    if (global->progress == UNCHECKED) {
+        global->progress = CHECKING;
+        global->progress = check_by_kind(checker, global) ? CHECKED : FAILED;
+    }
+    return global->progress == CHECKED;
+}
+
+// A top-level let is evaluated where it is used. Its value is kept only if it would be the same anywhere.
+static Expr *check_let(Checker *checker, Global *let, Span use) {
+    if (let->value || let->progress == FAILED)
+        return let->value;
+    Context outer = checker->at;
+    checker->at.module = let->module;
+    checker->at.bindings = NULL;
+    checker->at.call = NEW(Call, let, use, outer.call);
+    int effects = checker->effects;
+    let->used = true;
+    let->progress = CHECKING;
+    Expr *value = check_expression(checker, node_child(let->node, 0));
+    let->progress = value || outer.diagnostics != checker->diagnostics ? UNCHECKED : FAILED;
+    checker->at = outer;
+    if (value && effects == checker->effects && (outer.place != PLACE_CONST || value->constant))
+        let->value = value;
+    return value ? ir_named(value, let->node->text) : NULL;
+}
+
+static Expr *global_value(Checker *checker, Global *global, const Node *name) {
+    if (global->node->kind == NODE_FUNCTION)
+        return fail(checker, name->span, "'%s' is a function; call it with its arguments", name->text);
+    if (global->node->kind == NODE_BLOCK)
+        return fail(checker, name->span, "'%s' is a stencil; call it in the run block as %s()", name->text, name->text);
+    if (global->progress == CHECKING)
+        return fail(checker, name->span, "'%s' is defined in terms of itself: this use closes a cycle", name->text);
+    if (global->node->kind == NODE_LET)
+        return check_let(checker, global, name->span);
+    return check_global(checker, global) ? global->value : NULL;
+}
+
+// A let of the run block that holds a cell expression is evaluated late, which is sound until fields change.
+static Expr *local_value(Checker *checker, const Binding *binding, const Node *name) {
+    if (binding->stencil_calls >= 0 && binding->stencil_calls != checker->stencil_calls)
+        return fail(checker, name->span,
+                    "'%s' holds a cell expression from before a stencil ran; declare it at top level", name->text);
+    return binding->value;
+}
+
+Expr *check_name(Checker *checker, const Node *name) {
+    const Binding *binding = find_binding(checker, name->text);
+    if (binding)
+        return local_value(checker, binding, name);
+    Global *global = find_global(checker, name->text, name->span);
+    if (global)
+        return global_value(checker, global, name);
+    const Symbol *clock[] = {checker->model->t, checker->model->dt, checker->model->step};
+    for (size_t k = 0; k < G_N_ELEMENTS(clock); k++)
+        if (text_equal(name->text, clock[k]->name))
+            return ir_symbol(clock[k]);
+    if (text_equal(name->text, "pi"))
+        return ir_real(G_PI);
+    return is_grid_name(name->text) ? grid_name(checker, name) : unknown_name(checker, name, "name");
+}

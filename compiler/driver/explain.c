@@ -1,0 +1,58 @@
+// koshi explain: the schedules that were chosen, and what each kernel costs.
+#include "driver/driver.h"
+
+#include <stdio.h>
+
+static void explain_memory(const Program *program) {
+    const Grid *grid = &program->model->grid;
+    List *sizes = list_new();
+    double cells = 1, bytes = 0;
+    for (int axis = 0; axis < grid->dims; axis++) {
+        list_add(sizes, text_format("%" G_GINT64_FORMAT, grid->likely_size[axis]));
+        cells *= (double)grid->likely_size[axis];
+    }
+    EACH (Field, field, program->model->fields)
+        bytes += field->role == FIELD_SAMPLES
+                     ? 0
+                     : (1 + field->assigned) * field_elements(field) * type_bytes(field->storage);
+    if (grid->dims)
+        printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
+               bytes * cells / 1e6);
+}
+
+static void explain_hoisting(const Program *program) {
+    List *names = list_new();
+    EACH (Field, field, program->model->fields)
+        if (field->role == FIELD_HOISTED)
+            list_add(names, text_format("%s (each cell)", field->name));
+    EACH (Table, table, program->tables)
+        list_add(names, text_format("%s (%s)", table->name,
+                                    table->axis < 0 ? text_format("%d values", table->length)
+                                                    : text_format("along %s", axis_names[table->axis])));
+    if (list_length(names))
+        printf("hoisted   %s\n", text_join(names, ", "));
+}
+
+static void explain_kernels(const Program *program) {
+    int width = (int)strlen("kernel");
+    EACH (Kernel, kernel, program->kernels)
+        width = MAX(width, (int)strlen(kernel->name));
+    printf("\n%-*s  %6s  %6s  %10s  (a cell and step)\n", width, "kernel", "steps", "bytes", "operations");
+    EACH (Kernel, kernel, program->kernels)
+        if (kernel->on_host)
+            printf("%-*s  on the host\n", width, kernel->name);
+        else
+            printf("%-*s  %6d  %6.4g  %10.0f\n", width, kernel->name, kernel->steps, kernel->bytes, kernel->operations);
+}
+
+void explain_program(const Program *program, const Machine *machine) {
+    printf("model     %s\ntarget    %s, on %s\n", program->model->name, target_name(program->target.kind),
+           machine->device ? machine->device : "any such device");
+    explain_memory(program);
+    EACH (Region, region, program->regions)
+        printf("schedule  %s: %s%s\n", region->name, schedule_text(&region->schedule, program->model->grid.dims),
+               region->on_demand ? " (only for the C interface)" : "");
+    explain_hoisting(program);
+    if (list_length(program->kernels))
+        explain_kernels(program);
+}

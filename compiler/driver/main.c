@@ -1,0 +1,102 @@
+// koshi: text, to typed IR, to a planned program, to files; and for `run`, on to a process.
+#include "driver/driver.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+// Passes recurse over expressions, and a long unrolled sum is a deep one. Pages that are never touched cost nothing.
+enum { STACK_BYTES = 1 << 30 };
+
+typedef struct {
+    Options options;
+    Diagnostics *diagnostics;
+    List *command; // to run in the end, or NULL
+} Job;
+
+static List *run_command(const Options *options, const char *program, const Machine *machine) {
+    List *words = list_of((const char *[]){program, "--device", text_format("%d", machine->device_index), NULL});
+    EACH (Setting, setting, options->settings)
+        if (setting->at_run_time)
+            list_add(words, text_format("--set=%s=%s", setting->name, setting->value));
+    if (options->output)
+        list_add(words, text_format("--output=%s", options->output));
+    if (options->json)
+        list_add(words, "--json");
+    list_add(words, NULL);
+    return words;
+}
+
+static void deliver(Job *job, const Program *program, const Machine *machine) {
+    const Options *options = &job->options;
+    if (options->command == COMMAND_EXPLAIN)
+        explain_program(program, machine);
+    if (options->command == COMMAND_BUILD)
+        write_files(options->output, emit_program(program, runtime_paths(options->portable)), job->diagnostics);
+    if (options->command != COMMAND_RUN)
+        return;
+    if (!program->model->run) {
+        diagnose_error(job->diagnostics, (Span){0}, "'%s' has no run block, so there is nothing to run",
+                       options->model);
+        return;
+    }
+    const char *path =
+        cached_program(program->model->name, emit_program(program, runtime_paths(false)), job->diagnostics);
+    job->command = path ? run_command(options, path, machine) : NULL;
+}
+
+static void *compile(void *data) {
+    Job *job = data;
+    const Options *options = &job->options;
+    CheckOptions checking = {library_directory(), options->settings, options->command != COMMAND_RUN,
+                             options->portable};
+    Schedule schedule = {0};
+    Machine machine;
+    if (options->schedule && !schedule_parse(options->schedule, &schedule, job->diagnostics))
+        return NULL;
+    Model *model = check_file(options->model, &checking, job->diagnostics);
+    if (!model || !choose_machine(options, &schedule, &machine, job->diagnostics))
+        return NULL;
+    const Program *program = plan_model(model, machine.target, schedule, job->diagnostics);
+    if (program)
+        deliver(job, program, &machine);
+    return NULL;
+}
+
+static void compile_on_deep_stack(Job *job) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (pthread_create(&thread, &attributes, compile, job) == 0)
+        pthread_join(thread, NULL);
+    else
+        compile(job);
+    pthread_attr_destroy(&attributes);
+}
+
+static void perform(Job *job) {
+    switch (job->options.command) {
+    case COMMAND_HELP: fputs(usage_text, stdout); break;
+    case COMMAND_VERSION: puts("koshi " KOSHI_VERSION); break;
+    case COMMAND_DEVICES: list_devices(job->diagnostics); break;
+    default: compile_on_deep_stack(job);
+    }
+}
+
+int main(int argc, char **argv) {
+    Job job = {.diagnostics = diagnostics_new()};
+    if (parse_options(argc, argv, &job.options, job.diagnostics))
+        perform(&job);
+    fputs(diagnostics_text(job.diagnostics), stderr);
+    KoshiStatus status = diagnostics_status(job.diagnostics);
+    if (job.command) {
+        execv(list_at(job.command, 0), (char **)job.command->pdata);
+        fprintf(stderr, "koshi: error: cannot run '%s': %s\n", (const char *)list_at(job.command, 0),
+                g_strerror(errno));
+        status = KOSHI_SYSTEM_FAULT;
+    }
+    arena_release();
+    return (int)status;
+}

@@ -1,0 +1,115 @@
+#include "driver/driver.h"
+
+#include <getopt.h>
+
+const char usage_text[] =
+    "usage: koshi run     MODEL [OPTION]... [-o DIR] [--json]   compile and run a model\n"
+    "       koshi build   MODEL [OPTION]... [--portable] -o DIR  write its OpenCL, its C and a Makefile\n"
+    "       koshi check   MODEL [--set NAME=VALUE]...            report its errors\n"
+    "       koshi explain MODEL [OPTION]... [--portable]         show its schedule and kernels\n"
+    "       koshi devices                                        list the OpenCL devices\n"
+    "\n"
+    "  --set NAME=VALUE               set a param or a const\n"
+    "  --target cpu|gpu               the kind of device to tune for (default: the device's)\n"
+    "  --device TEXT                  a device's index, or part of its name (default: the best GPU, else a CPU)\n"
+    "  --schedule NAME[,KEY=VALUE]... plain, tiled, streamed or cpu (default: Koshi chooses)\n"
+    "  -o DIR                         where output goes (default for run: NAME.out)\n"
+    "  --json                         print the report as one JSON object\n"
+    "  --portable                     build for any device of the target, and keep paths relative\n";
+
+static const char *const commands[] = {"run", "build", "check", "explain", "devices", "help", "version", NULL};
+
+// The options that each command takes, by their letters in `known`.
+static const char *const accepted[] = {"stdSoj", "stdSop", "stdS", "stdSp", "", "", ""};
+
+static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 't'}, {"device", 1, 0, 'd'},
+                                      {"schedule", 1, 0, 'S'}, {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},
+                                      {"portable", 0, 0, 'p'}, {"help", 0, 0, 'h'},   {0}};
+
+static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
+    const char *sign = strchr(text, '=');
+    if (sign && sign != text)
+        list_add(options->settings,
+                 NEW(Setting, .name = text_format("%.*s", (int)(sign - text), text), .value = sign + 1));
+    else
+        diagnose_usage(diagnostics, "--set takes NAME=VALUE, not '%s'", text);
+}
+
+static void refuse_option(const Options *options, int letter, const char *written, Diagnostics *diagnostics) {
+    List *names = list_new();
+    for (const struct option *option = known; option->name; option++) {
+        if (option->val == letter) {
+            diagnose_usage(diagnostics, "%s does not take --%s", commands[options->command], option->name);
+            return;
+        }
+        list_add(names, text_format("--%s", option->name));
+    }
+    if (letter == ':')
+        diagnose_usage(diagnostics, "a value must follow '%s'", written);
+    else
+        diagnose_usage(diagnostics, "unknown option '%s'%s", written, suggestion(written, names));
+}
+
+static void take_option(Options *options, int letter, Diagnostics *diagnostics) {
+    if (optarg && !*optarg)
+        diagnose_usage(diagnostics, "an option's value is empty");
+    switch (letter) {
+    case 's': add_setting(options, optarg, diagnostics); break;
+    case 't': options->target = optarg; break;
+    case 'd': options->device = optarg; break;
+    case 'S': options->schedule = optarg; break;
+    case 'o': options->output = optarg; break;
+    case 'j': options->json = true; break;
+    default: options->portable = true;
+    }
+}
+
+static bool find_command(const char *word, Options *options, Diagnostics *diagnostics) {
+    word = text_equal(word, "--help") || text_equal(word, "-h") ? "help"
+           : text_equal(word, "--version")                      ? "version"
+                                                                : word;
+    for (options->command = 0; commands[options->command]; options->command++)
+        if (text_equal(commands[options->command], word))
+            return true;
+    if (word)
+        diagnose_usage(diagnostics, "unknown command '%s'%s", word,
+                       g_str_has_suffix(word, ".koshi") ? text_format("; to run it, write koshi run %s", word)
+                                                        : suggestion(word, list_of(commands)));
+    else
+        diagnose_usage(diagnostics, "a command must follow\n%s", usage_text);
+    return false;
+}
+
+static void check_operands(Options *options, char **operands, Diagnostics *diagnostics) {
+    bool takes_model = options->command < COMMAND_DEVICES;
+    options->model = takes_model ? operands[0] : NULL;
+    if (takes_model && !options->model)
+        diagnose_usage(diagnostics, "%s needs a model file", commands[options->command]);
+    else if (operands[takes_model])
+        diagnose_usage(diagnostics, "unexpected argument '%s'", operands[takes_model]);
+    if (options->command == COMMAND_BUILD && !options->output)
+        diagnose_usage(diagnostics, "build needs a directory: add -o DIR");
+    if (options->target && !text_equal(options->target, "cpu") && !text_equal(options->target, "gpu"))
+        diagnose_usage(diagnostics, "unknown target '%s': there are cpu and gpu", options->target);
+    if (options->portable && (options->device || !options->target))
+        diagnose_usage(diagnostics, "--portable needs a --target, and takes no --device");
+}
+
+bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnostics) {
+    *options = (Options){.settings = list_new()};
+    if (!find_command(argv[1], options, diagnostics))
+        return false;
+    for (int letter; (letter = getopt_long(argc - 1, argv + 1, ":o:h", known, NULL)) != -1;) {
+        if (letter == 'h')
+            options->command = COMMAND_HELP;
+        if (options->command == COMMAND_HELP)
+            return true;
+        if (strchr(accepted[options->command], letter))
+            take_option(options, letter, diagnostics);
+        else
+            refuse_option(options, letter, argv[optind], diagnostics);
+    }
+    if (options->command != COMMAND_HELP && diagnostics_status(diagnostics) == KOSHI_OK)
+        check_operands(options, argv + 1 + optind, diagnostics);
+    return diagnostics_status(diagnostics) == KOSHI_OK;
+}

@@ -1,0 +1,65 @@
+// Every fma is written out, so that all schedules round alike.
+#pragma OPENCL FP_CONTRACT OFF
+
+#if defined(__clang__) && !KOSHI_NVIDIA
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#else
+#define KOSHI_VECTORISE
+#endif
+
+// Unlike fmin and fmax, these pass a NaN on.
+#if KOSHI_NVIDIA >= 8
+static inline float koshi_minf(float a, float b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
+static inline float koshi_maxf(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+#else
+static inline float koshi_minf(float a, float b) {
+    return a < b || a != a ? a : b;
+}
+
+static inline float koshi_maxf(float a, float b) {
+    return a > b || a != a ? a : b;
+}
+#endif
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+static inline double koshi_min(double a, double b) {
+    return a < b || a != a ? a : b;
+}
+
+static inline double koshi_max(double a, double b) {
+    return a > b || a != a ? a : b;
+}
+#endif
+
+// These round down, and never trap: a zero divisor is reported separately.
+static inline int koshi_quotient(int a, int b) {
+    int divisor = b == 0 || b == -1 ? 1 : b;
+    return b == -1 ? (int)(0U - a) : a / divisor - (a % divisor != 0 && (a < 0) != (b < 0));
+}
+
+static inline int koshi_modulo(int a, int b) {
+    return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
+}
+
+static inline float koshi_round_to_half(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (half *)&bits);
+    return vload_half(0, (half *)&bits);
+}
+
+// Keeps a fault's site, and the earliest place among the results at which one came.
+static inline void koshi_report_fault(global int *faults, int site, int position) {
+    if (site) {
+        atomic_max(&faults[0], site);
+        atomic_max(&faults[1], INT_MAX - position);
+    }
+}

@@ -1,0 +1,215 @@
+// The constant tables that tell the runtime all that it knows of a model.
+#include "emit/host.h"
+
+typedef struct {
+    Host *host;
+    Printer *printer;
+    List *members; // of the KoshiModel
+} Description;
+
+const char *type_constant(Type type) {
+    return (const char *[]){"KOSHI_BOOL", "KOSHI_I32", "KOSHI_I64",   "KOSHI_F16",
+                            "KOSHI_F32",  "KOSHI_F64", "KOSHI_STRING"}[type];
+}
+
+const char *shape_text(KoshiShape shape) {
+    List *lengths = list_new();
+    for (int k = 0; k < shape.rank; k++)
+        list_add(lengths, text_format("%d", (int)shape.length[k]));
+    return shape.rank ? text_format("{%d, {%s}}", shape.rank, text_join(lengths, ", ")) : "{0}";
+}
+
+static const char *truth(bool value) {
+    return value ? "true" : "false";
+}
+
+static const char *triple(const int values[3]) {
+    return text_format("{%d, %d, %d}", values[0], values[1], values[2]);
+}
+
+static const char *mask(uint64_t triggers) {
+    return text_format("%#" G_GINT64_MODIFIER "x", triggers);
+}
+
+static const char *function_of(const Description *description, const void *owner) {
+    const char *name = map_get(description->host->functions, owner);
+    return name ? name : "NULL";
+}
+
+typedef const char *Row(Description *description, const void *item);
+
+// An array with a row for each item, as the model's members NOUNs and NOUN_count.
+static void print_rows(Description *description, const char *type, const char *noun, const List *items, Row *row) {
+    Printer *printer = description->printer;
+    if (!list_length(items))
+        return;
+    List *rows = list_new();
+    EACH (void, item, items)
+        list_add(rows, row(description, item));
+    const char *plural = text_equal(noun, "query") ? "queries" : text_format("%ss", noun),
+               *name = namer_claim(printer->namer, plural);
+    print_blank(printer);
+    open_block(printer, "static const %s %s[] =", type, name);
+    EACH (char, text, rows)
+        print_line(printer, "%s,", text);
+    close_block(printer, ";");
+    list_add(description->members, text_format(".%s = %s, .%s_count = %d", plural, name, noun, list_length(items)));
+}
+
+static const char *var_row(Description *description, const void *item) {
+    const Symbol *symbol = item;
+    return text_format("{%s, %s, %s, offsetof(KoshiState, %s)}", string_literal(symbol->name),
+                       type_constant(symbol->type), shape_text(symbol->shape),
+                       member_name(description->printer, symbol));
+}
+
+static const char *param_row(Description *description, const void *item) {
+    return var_row(description, ((const Param *)item)->symbol);
+}
+
+static const char *field_row(Description *description, const void *item) {
+    static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED"};
+    const Field *field = item;
+    (void)description;
+    return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name), type_constant(field->storage),
+                       field_elements(field), 1 + field->assigned, roles[field->role], mask(field->trigger),
+                       mask(field->triggers), field->kernel ? field->kernel->index : -1);
+}
+
+static const char *table_row(Description *description, const void *item) {
+    const Table *table = item;
+    return text_format("{%s, %d, %d, %s, %s}", type_constant(table->type), table->axis, table->length,
+                       function_of(description, table), mask(table->triggers));
+}
+
+static const char *argument_text(const Argument *argument) {
+    static const char *const kinds[] = {"FIELD", "NEXT", "TABLE", "UNIFORMS", "FAULTS", "RESULTS", "POINTS", "SCRATCH"};
+    static const char *const accesses[] = {"READ", "READ_HALO", "WRITE"};
+    int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
+                : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
+                                                : 0;
+    return text_format("{KOSHI_%s, %d, KOSHI_%s}", kinds[argument->kind], index, accesses[argument->access]);
+}
+
+static const char *kernel_row(Description *description, const void *item) {
+    static const char *const launches[] = {"KOSHI_BY_TILES", "KOSHI_BY_STREAMS", "KOSHI_BY_PIECES"};
+    const Kernel *kernel = item;
+    Map *names = description->printer->shared->names;
+    const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
+    if (kernel->on_host)
+        return text_format("{%s, .on_host = %s}", name, function_of(description, kernel));
+    List *arguments = list_new();
+    EACH (Argument, argument, kernel->arguments)
+        list_add(arguments, argument_text(argument));
+    return text_format(
+        "{%s, %s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s, .argument_count = %d, .arguments = (const "
+        "KoshiArgument[]){%s}}",
+        name, launches[kernel->launch], kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps,
+        kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
+        kernel->scratch ? text_format(", .scratch = %zu", kernel->scratch) : "",
+        given ? text_format(", .uniforms = sizeof(struct %s), .fill = %s", given,
+                            function_of(description, kernel->uniforms))
+              : "",
+        list_length(arguments), text_join(arguments, ", "));
+}
+
+static const char *region_row(Description *description, const void *item) {
+    const Region *region = item;
+    const Kernel *first = list_length(region->kernels) ? list_at(region->kernels, 0) : NULL;
+    (void)description;
+    return text_format("{%s, %d, %d, %d, %d}", string_literal(region->name), list_length(region->stencils),
+                       first ? first->index : -1, list_length(region->kernels),
+                       region->pass ? region->pass->index : -1);
+}
+
+static const char *query_row(Description *description, const void *item) {
+    static const char *const kinds[] = {"KOSHI_SUM", "KOSHI_MIN", "KOSHI_MAX", "KOSHI_AT", "KOSHI_CELLS"};
+    const Query *query = item;
+    const char *result =
+        query->result ? text_format("offsetof(KoshiState, %s)", member_name(description->printer, query->result)) : "0";
+    return text_format("{%s, %s, %s, %d, %d, %d, %d, %s}", string_literal(query->text), kinds[query->kind],
+                       type_constant(query->type), query->values->count, list_length(query->points),
+                       query->kernel->index, site_number(description->printer, query->span, NULL), result);
+}
+
+static const char *stencil_row(Description *description, const void *item) {
+    (void)description;
+    return string_literal(((const Stencil *)item)->name);
+}
+
+static const char *site_row(Description *description, const void *item) {
+    const Site *site = item;
+    const char *location = site->span.source ? span_location(site->span) : description->host->model->source->name;
+    return text_format("{%s, %s, %s}", string_literal(location),
+                       string_literal(site->span.source ? span_excerpt(site->span) : ""),
+                       string_literal(site->message));
+}
+
+static bool has_pieces(const Program *program) {
+    EACH (Kernel, kernel, program->kernels)
+        if (kernel->launch == KOSHI_BY_PIECES)
+            return true;
+    return false;
+}
+
+static void add_generalities(Description *description) {
+    const Program *program = description->host->program;
+    const Model *model = program->model;
+    const Grid *grid = &model->grid;
+    List *members = description->members;
+    list_add(members, text_format(".name = %s, .target = \"%s\", .schedule = \"%s\"", string_literal(model->name),
+                                  target_name(program->target.kind), program_schedule(program)));
+    list_add(members, text_format(".source = (const char *)koshi_source, .signature = \"%s\"",
+                                  description->printer->shared->signature));
+    list_add(members, text_format(".needs_fp64 = %s, .needs_shuffles = %s, .needs_cpu = %s", truth(program->uses_fp64),
+                                  truth(program->uses_shuffles), truth(has_pieces(program))));
+    list_add(members, ".state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock)");
+    list_add(members, ".grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given)");
+    list_add(members, text_format(".dt_trigger = %s, .grid_site = %d", mask(model->dt->trigger),
+                                  grid->dims ? site_number(description->printer, grid->span, NULL) : 0));
+    list_add(members, text_format(".periodic = {%s, %s, %s}, .least_cells = %s, .halo = %s, .padding = %s",
+                                  truth(grid->periodic[0]), truth(grid->periodic[1]), truth(grid->periodic[2]),
+                                  triple(grid->least_cells), triple(program->halo), triple(program->padding)));
+    list_add(members, text_format(".setup = %s, .start = %s, .call = %s, .run = %s",
+                                  function_of(description, &model->setup), function_of(description, &model->start),
+                                  function_of(description, &model->stencils), function_of(description, &model->run)));
+}
+
+static void print_tables(Description *description) {
+    const Program *program = description->host->program;
+    const Model *model = program->model;
+    List *vars = list_new(), *sites = list_new();
+    g_ptr_array_extend(vars, model->globals, NULL, NULL);
+    list_add(vars, model->t);
+    list_add(vars, model->dt);
+    list_add(vars, model->step);
+    print_rows(description, "KoshiMember", "param", model->params, param_row);
+    print_rows(description, "KoshiMember", "var", vars, var_row);
+    print_rows(description, "KoshiField", "field", model->fields, field_row);
+    print_rows(description, "KoshiTable", "table", program->tables, table_row);
+    print_rows(description, "KoshiKernel", "kernel", program->kernels, kernel_row);
+    print_rows(description, "KoshiRegion", "region", program->regions, region_row);
+    print_rows(description, "KoshiQuery", "query", program->queries, query_row);
+    print_rows(description, "char *const", "stencil", model->stencils, stencil_row);
+    list_add(sites, NEW(Site, .message = NULL)); // site 0 is no place
+    g_ptr_array_extend(sites, description->printer->shared->sites, NULL, NULL);
+    print_rows(description, "KoshiSite", "site", sites, site_row);
+}
+
+void print_descriptors(Host *host) {
+    Description description = {host, host->code, list_new()};
+    Printer *printer = host->code;
+    add_generalities(&description);
+    print_tables(&description);
+    print_blank(printer);
+    open_block(printer, "static const unsigned char koshi_source[] =");
+    g_string_append_printf(printer->out, "#include \"%s.cl.inc\" // which the Makefile makes of %s.cl\n",
+                           host->model->name, host->model->name);
+    print_line(printer, "0,");
+    close_block(printer, ";");
+    print_blank(printer);
+    open_block(printer, "static const KoshiModel koshi_description =");
+    EACH (char, member, description.members)
+        print_line(printer, "%s,", member);
+    close_block(printer, ";");
+}

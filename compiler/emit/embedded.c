@@ -1,0 +1,17 @@
+#include "emit/embedded.h"
+
+// Paths are from the repository's root, where make runs.
+#define EMBED(name, path)                                                                                              \
+    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection")
+
+EMBED(embedded_box, "runtime/include/koshi_box.h");
+EMBED(embedded_philox, "runtime/include/koshi_philox.h");
+EMBED(embedded_total, "runtime/include/koshi_total.h");
+EMBED(embedded_basics, "compiler/emit/cl/basics.cl");
+EMBED(embedded_reduce, "compiler/emit/cl/reduce.cl");
+EMBED(embedded_stream, "compiler/emit/cl/stream.cl");
+EMBED(embedded_wrap, "compiler/emit/cl/wrap.cl");
+EMBED(embedded_header, "compiler/emit/templates/model.h.in");
+EMBED(embedded_interface, "compiler/emit/templates/interface.c.in");
+EMBED(embedded_main, "compiler/emit/templates/main.c.in");
+EMBED(embedded_makefile, "compiler/emit/templates/Makefile.in");

@@ -1,0 +1,9 @@
+// Fixed code that lives in real files, and is built into the compiler.
+#ifndef KOSHI_EMBEDDED_H
+#define KOSHI_EMBEDDED_H
+
+extern const char embedded_box[], embedded_philox[], embedded_total[];
+extern const char embedded_basics[], embedded_reduce[], embedded_stream[], embedded_wrap[];
+extern const char embedded_header[], embedded_interface[], embedded_main[], embedded_makefile[];
+
+#endif

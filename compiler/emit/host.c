@@ -1,0 +1,164 @@
+#include "emit/host.h"
+
+const char *member_name(const Printer *printer, const Symbol *symbol) {
+    return symbol_name(printer, symbol) + strlen("m->");
+}
+
+static void print_state(Printer *printer, const Model *model) {
+    Namer *members = namer_new(NULL);
+    namer_reserve(members, (const char *[]){"run", "clock", "grid", "given", NULL});
+    print_blank(printer);
+    open_block(printer, "struct KoshiState");
+    print_line(printer, "KoshiRun *run;");
+    print_line(printer, "KoshiClock clock;");
+    print_line(printer, "KoshiGrid grid;");
+    print_line(printer, "bool given[%d]; // has the user set each param?", MAX(list_length(model->params), 1));
+    EACH (Symbol, symbol, model->symbols) {
+        const char *name = namer_claim(members, symbol->name);
+        const char *length = symbol->shape.rank ? text_format("[%d]", (int)koshi_shape_count(&symbol->shape)) : "";
+        map_put(printer->symbols, symbol, text_format("m->%s", name));
+        print_line(printer, "%s%s%s%s;", type_name(printer, symbol->type), symbol->type == KOSHI_STRING ? "" : " ",
+                   name, length);
+    }
+    close_block(printer, ";");
+}
+
+static const char *open_function(Host *host, const void *owner, const char *wanted, const char *parameters) {
+    const char *name = namer_claim(host->code->namer, wanted);
+    map_put(host->functions, owner, name);
+    print_blank(host->code);
+    open_block(host->code, "static void %s(KoshiState *m%s)", name, parameters);
+    return name;
+}
+
+// The value rounded to a kernel's type. `site` is code, and 0 there waives the check that it fits.
+static const char *fitted(Printer *printer, Expr *value, Type type, const char *site) {
+    const char *text = value_text(printer, value, CHOICE);
+    if (type != KOSHI_F32 && type != KOSHI_I32)
+        return text;
+    return text_format("koshi_fit_%s(m->run, %s, %s)", type == KOSHI_F32 ? "float" : "int", text, site);
+}
+
+static void print_uniforms(Host *host, const Uniforms *uniforms) {
+    Printer *printer = host->code;
+    open_function(host, uniforms, text_format("give_%s", uniforms->name), ", void *memory");
+    print_line(printer, "struct %s *given = memory;", (const char *)map_get(printer->shared->names, uniforms));
+    List *values = list_new();
+    EACH (Uniform, uniform, uniforms->uniforms)
+        list_add(values, uniform->inverted ? ir_binary(OP_DIVIDE, ir_real(1), uniform->value) : uniform->value);
+    begin_values(printer, ir_array_of(values));
+    for (int k = 0; k < list_length(values); k++) {
+        const Uniform *uniform = list_at(uniforms->uniforms, k);
+        const char *site = text_format("%d", site_number(printer, printer->span = uniform->span, NULL));
+        print_line(printer, "given->%s = %s;", (const char *)map_get(printer->shared->names, uniform),
+                   fitted(printer, list_at(values, k), uniform->member->type, site));
+    }
+    end_values(printer);
+    close_block(printer, "");
+}
+
+static void print_table(Host *host, const Table *table) {
+    Printer *printer = host->code;
+    open_function(host, table, text_format("fill_%s", table->name), ", void *memory, int64_t first, int64_t end");
+    print_line(printer, "%s *values = memory;", type_name(printer, table->type));
+    const char *index = declare_symbol(printer, table->counter);
+    const char *site = text_format("%d", site_number(printer, printer->span = table->span, NULL));
+    if (table->axis >= 0)
+        site = text_format("%s >= 0 && %s < m->grid.cells[%d] ? %s : 0", index, index, table->axis, site);
+    open_block(printer, "for (int64_t %s = first; %s < end; %s++)", index, index, index);
+    begin_values(printer, table->value);
+    print_line(printer, "values[%s - first] = %s;", index, fitted(printer, table->value, table->type, site));
+    end_values(printer);
+    close_block(printer, "");
+    close_block(printer, "");
+}
+
+static void print_grid_value(Printer *printer, const char *member, Expr *value) {
+    print_readiness(printer, value);
+    print_line(printer, "m->grid.%s = %s;", member, lone_value(printer, value));
+}
+
+static void print_grid(Printer *printer, const Grid *grid) {
+    printer->span = grid->span;
+    print_line(printer, "m->grid.dims = %d;", grid->dims);
+    if (grid->like)
+        print_line(printer, "koshi_grid_like(m->run, %s, %d);", lone_value(printer, grid->like),
+                   site_number(printer, grid->span, NULL));
+    for (int axis = 0; !grid->like && axis < grid->dims; axis++) {
+        print_grid_value(printer, text_format("cells[%d]", axis), grid->cells[axis]);
+        print_grid_value(printer, text_format("from[%d]", axis), grid->from[axis]);
+        print_grid_value(printer, text_format("to[%d]", axis), grid->to[axis]);
+    }
+    if (grid->units)
+        print_grid_value(printer, "units", grid->units);
+}
+
+static void print_calls(Host *host) {
+    Printer *printer = host->code;
+    open_function(host, &host->model->stencils, "call_stencil", ", int stencil");
+    for (int k = 0; k < list_length(host->program->calls); k++) {
+        open_block(printer, "if (stencil == %d)", k);
+        print_block(printer, list_at(host->program->calls, k));
+        close_block(printer, "");
+    }
+    close_block(printer, "");
+}
+
+static void print_procedure(Host *host, const void *owner, const char *name, const List *block) {
+    open_function(host, owner, name, "");
+    print_block(host->code, block);
+    if (owner == &host->model->setup)
+        print_grid(host->code, &host->model->grid);
+    close_block(host->code, "");
+}
+
+static void print_functions(Host *host) {
+    const Model *model = host->model;
+    EACH (Table, table, host->program->tables)
+        print_table(host, table);
+    EACH (Uniforms, uniforms, host->code->shared->uniforms)
+        print_uniforms(host, uniforms);
+    EACH (Kernel, kernel, host->program->kernels)
+        if (kernel->on_host)
+            print_procedure(host, kernel, kernel->name, kernel->body);
+    print_procedure(host, &model->setup, "set_up", model->setup);
+    print_procedure(host, &model->start, "start_fields", model->start);
+    print_calls(host);
+    if (model->run)
+        print_procedure(host, &model->run, "run_block", model->run);
+}
+
+static Printer *another_section(const Printer *first) {
+    Printer *printer = arena_copy(first, sizeof *first);
+    printer->out = text_buffer();
+    return printer;
+}
+
+static void reserve_names(Namer *namer, const Model *model) {
+    static const char *const own[] = {"m", "given", "memory", "values", "first", "end", "stencil", "memmove", NULL};
+    static const char *const interface[] = {"model",      "create",  "destroy", "error", "use_device", "use_binary",
+                                            "use_output", "set",     "cells",   "count", "get",        "put",
+                                            "call",       "advance", "run",     "json",  "main"};
+    namer_reserve(namer, own);
+    for (size_t k = 0; k < G_N_ELEMENTS(interface); k++)
+        namer_reserve(namer, (const char *[]){text_format("%s_%s", model->name, interface[k]), NULL});
+}
+
+const char *emit_host(Shared *shared) {
+    const Model *model = shared->program->model;
+    Host host = {shared->program, model, .functions = map_new()};
+    Printer *types = printer_new(shared, false);
+    types->print_special = print_host_statement;
+    types->data = &host;
+    reserve_names(types->namer, model);
+    print_state(types, model);
+    print_uniform_types(types);
+    host.outputs = another_section(types);
+    host.code = another_section(types);
+    print_functions(&host);
+    print_descriptors(&host);
+    return text_format(
+        "// The host program of %s, generated by Koshi %s.\n#include \"%s.h\"\n\n#include <koshi.h>\n%s%s%s%s%s",
+        model->name, KOSHI_VERSION, model->name, types->out->str, types->constants->len ? "\n" : "",
+        types->constants->str, host.outputs->out->str, host.code->out->str);
+}

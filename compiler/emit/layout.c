@@ -1,0 +1,98 @@
+// Lines, blocks and comments.
+#include "emit/printer.h"
+
+enum { WIDTH = 120, INDENT = 4 };
+
+Printer *printer_new(Shared *shared, bool device) {
+    return NEW(Printer, .shared = shared, .device = device, .out = text_buffer(), .constants = text_buffer(),
+               .tables = map_new(), .symbols = map_new(), .namer = namer_new(NULL));
+}
+
+// The last space that fits, outside strings and in as few brackets as leave the line reasonably full; or NULL.
+static const char *break_point(const char *text, int room, int *depth) {
+    const char *best = NULL;
+    int best_score = INT_MIN, level = *depth;
+    bool quoted = false;
+    for (const char *c = text; *c && (c - text <= room || !best); c++) {
+        c += quoted && *c == '\\' ? 1 : (quoted ^= *c == '"', 0);
+        level += quoted ? 0 : (strchr("([{", *c) != NULL) - (strchr(")]}", *c) != NULL);
+        int score = (int)(c - text) - 24 * level + (c > text && c[-1] == ',' ? 12 : 0);
+        if (!quoted && *c == ' ' && c > text && strchr(",+-*?:&|=", c[-1]) && c[1] != '{' && score >= best_score) {
+            best = c;
+            best_score = score;
+            *depth = level;
+        }
+    }
+    return best;
+}
+
+static void put_line(Printer *printer, const char *text) {
+    int indent = printer->indent * INDENT, depth = 0;
+    for (const char *cut;
+         (int)strnlen(text, WIDTH + 1) + indent > WIDTH && (cut = break_point(text, WIDTH - indent, &depth));
+         text = cut + 1) {
+        g_string_append_printf(printer->out, "%*s%.*s\n", indent, "", (int)(cut - text), text);
+        indent = (printer->indent + 1) * INDENT;
+    }
+    g_string_append_printf(printer->out, "%*s%s\n", indent, "", text);
+}
+
+void print_line(Printer *printer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    put_line(printer, text);
+}
+
+void print_blank(Printer *printer) {
+    if (!g_str_has_suffix(printer->out->str + MAX((gssize)printer->out->len - 2, 0), "{\n"))
+        g_string_append_c(printer->out, '\n');
+}
+
+// The text may be the user's: nothing in it can end the comment, or join the next line to it.
+void print_comment(Printer *printer, const char *text) {
+    g_autofree char *safe = g_utf8_make_valid(text, -1);
+    bool cut = g_utf8_strlen(safe, -1) > WIDTH - 20;
+    if (cut)
+        *g_utf8_offset_to_pointer(safe, WIDTH - 24) = '\0';
+    for (char *c = safe; *c; c++)
+        if (g_ascii_iscntrl(*c) || *c == '\\' || (*c == '?' && c[1] == '?'))
+            *c = ' ';
+    g_string_append_printf(printer->out, "%*s// %s%s\n", printer->indent * INDENT, "", g_strchomp(safe),
+                           cut ? " ..." : "");
+}
+
+void open_block(Printer *printer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *head = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    print_line(printer, "%s {", head);
+    printer->indent++;
+    printer->namer = namer_new(printer->namer);
+}
+
+void close_block(Printer *printer, const char *after) {
+    printer->namer = printer->namer->outer;
+    printer->indent--;
+    print_line(printer, "}%s", after);
+}
+
+void reopen_as_else(Printer *printer) {
+    printer->namer = printer->namer->outer;
+    printer->indent--;
+    open_block(printer, "} else");
+}
+
+int site_number(Printer *printer, Span span, const char *message) {
+    Shared *shared = printer->shared;
+    span = span.source ? span : printer->span;
+    const char *key =
+        text_format("%p %d %d %s", (const void *)span.source, span.begin, span.end, message ? message : "");
+    if (!map_get(shared->site_numbers, key)) {
+        list_add(shared->sites, NEW(Site, span, message));
+        map_put(shared->site_numbers, key, GINT_TO_POINTER(list_length(shared->sites)));
+    }
+    return GPOINTER_TO_INT(map_get(shared->site_numbers, key));
+}

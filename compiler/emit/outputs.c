@@ -1,0 +1,92 @@
+// report, record, write and plot in the host program.
+#include "emit/host.h"
+
+static const char *const verbs[] = {"report", "record", "write", "plot"};
+
+// Prints the table that describes the output, and gives its name.
+static const char *describe_output(Printer *printer, const Stmt *stmt) {
+    const Output *output = stmt->ref;
+    Printer *tables = ((Host *)printer->data)->outputs;
+    const char *name = namer_claim_for_file(printer->namer, text_format("%s_output", verbs[output->kind]));
+    print_blank(tables);
+    open_block(tables, "static const KoshiOutput %s = {%d, %d, (const KoshiItem[])", name,
+               site_number(printer, stmt->span, NULL), list_length(output->items));
+    EACH (OutputItem, item, output->items)
+        print_line(tables, "{%s, %s, %s, %d, %d},", string_literal(item->name),
+                   type_constant(item->cells ? item->cells->type : item->value->type),
+                   shape_text(ir_shape(item->value)), item->cells ? item->cells->index : -1,
+                   site_number(printer, item->span, NULL));
+    close_block(tables, "};");
+    return name;
+}
+
+// All that the host evaluates for it.
+static Expr *host_values(const Output *output) {
+    List *values = list_new();
+    EACH (OutputItem, item, output->items)
+        list_add(values, item->cells ? ir_int(0) : item->value);
+    Expr *const others[] = {output->file, output->title, output->label, output->colours, output->range};
+    for (size_t k = 0; k < G_N_ELEMENTS(others); k++)
+        if (others[k])
+            list_add(values, others[k]);
+    return ir_array_of(values);
+}
+
+static const char *plot_style(Printer *printer, const Output *plot) {
+    const char *texts = list_text(printer, (Expr *[]){plot->title, plot->label}, 2);
+    return text_format(", (KoshiPlotStyle){%s, %s, %s, {%s}}, %s", texts,
+                       plot->colours ? value_text(printer, plot->colours, CHOICE) : "NULL",
+                       plot->range ? "true" : "false", plot->range ? list_text(printer, plot->range->args, 2) : "0",
+                       plot->numbered ? "true" : "false");
+}
+
+static void print_call(Printer *printer, const Output *output, const char *table) {
+    begin_values(printer, host_values(output));
+    List *pointers = list_new();
+    EACH (OutputItem, item, output->items)
+        list_add(pointers, item->cells ? "NULL" : array_pointer(printer, item->value));
+    const char *file = output->file ? text_format("%s, ", value_text(printer, output->file, CHOICE)) : "";
+    print_line(printer, "koshi_%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], table, file,
+               text_join(pointers, ", "), output->kind == OUTPUT_PLOT ? plot_style(printer, output) : "");
+    end_values(printer);
+}
+
+// The vars that a row reads, which may have changed by the time that it is written. The runtime keeps the clock.
+static List *kept_vars(Printer *printer, Expr *values) {
+    List *symbols = list_new(), *slices = list_new(), *nodes = ir_nodes(values);
+    EACH (Expr, node, nodes) {
+        const Symbol *symbol = node->op == OP_SYMBOL || node->op == OP_ELEMENT ? node->ref : NULL;
+        if (symbol && symbol->kind == SYMBOL_VAR && !symbol->spelling && list_add_once(symbols, symbol))
+            list_add(slices,
+                     text_format("{&%s, sizeof %s}", symbol_name(printer, symbol), symbol_name(printer, symbol)));
+    }
+    return slices;
+}
+
+// A row is a function that runs once its gauges have come back, so that the device never waits for the host.
+static void print_record(Printer *printer, const Stmt *stmt, const char *table) {
+    Printer *functions = ((Host *)printer->data)->outputs;
+    const char *name = namer_claim_for_file(printer->namer, "record_row");
+    Expr *values = host_values(stmt->ref), *fault = ir_fault(values);
+    print_blank(functions);
+    functions->span = stmt->span;
+    open_block(functions, "static void %s(KoshiState *m)", name);
+    if (!ir_is(fault, 0))
+        print_line(functions, "koshi_check(m->run, %s);", lone_value(functions, fault));
+    print_call(functions, stmt->ref, table);
+    close_block(functions, "");
+    List *kept = kept_vars(printer, values);
+    print_line(printer, "koshi_later(m->run, %s, %d, %s);", name, list_length(kept),
+               list_length(kept) ? text_format("(KoshiSlice[]){%s}", text_join(kept, ", ")) : "NULL");
+}
+
+void print_output(Printer *printer, const Stmt *stmt) {
+    const Output *output = stmt->ref;
+    const char *table = describe_output(printer, stmt);
+    if (output->kind == OUTPUT_RECORD) {
+        print_record(printer, stmt, table);
+        return;
+    }
+    print_readiness(printer, host_values(output));
+    print_call(printer, output, table);
+}

@@ -1,0 +1,94 @@
+// Prints IR as C or OpenCL C. It owns precedence, indentation, literals and the naming of shared values.
+#ifndef KOSHI_PRINTER_H
+#define KOSHI_PRINTER_H
+
+#include "emit/namer.h"
+#include "plan/program.h"
+
+typedef struct {
+    Span span;
+    const char *message;
+} Site;
+
+// What a model's OpenCL and its C must agree on.
+typedef struct {
+    const Program *program;
+    List *sites;
+    Map *site_numbers;
+    Map *names;     // Kernel, Uniforms or Uniform -> its name
+    List *uniforms; // each Uniforms that has any
+    const char *signature;
+} Shared;
+
+typedef struct Sharing Sharing;
+
+typedef struct Printer {
+    Shared *shared;
+    bool device;
+    GString *out;
+    GString *constants; // tables, which go before the code that uses them
+    Map *tables;        // constant array -> its name
+    Map *symbols;       // Symbol -> its spelling
+    Namer *namer;
+    int indent;
+    Span span;        // for a fault that has no place of its own
+    bool vectorising; // so branches are dear, and loads should not be conditional
+    Sharing *sharing; // of the statement being printed
+
+    // The host's own statements; false leaves one to the printer.
+    bool (*print_special)(struct Printer *printer, const Stmt *stmt);
+    void *data;
+} Printer;
+
+// How tightly a piece of code binds.
+typedef enum { CHOICE, LOGICAL_OR, LOGICAL_AND, COMPARISON, SUM, PRODUCT, PREFIX, ATOM } Precedence;
+
+typedef struct {
+    const char *text;
+    Precedence precedence;
+} Code;
+
+// ---- layout.c
+Printer *printer_new(Shared *shared, bool device);
+void print_line(Printer *printer, const char *format, ...) G_GNUC_PRINTF(2, 3); // wrapped if it is long
+void print_blank(Printer *printer);
+void print_comment(Printer *printer, const char *text);
+void open_block(Printer *printer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void close_block(Printer *printer, const char *after);
+void reopen_as_else(Printer *printer);
+int site_number(Printer *printer, Span span, const char *message);
+
+// ---- literal.c
+const char *type_name(const Printer *printer, Type type);   // of a value
+const char *memory_type(const Printer *printer, Type type); // of what a buffer holds
+const char *string_literal(const char *text);               // NULL gives "NULL"
+Code constant_code(const Printer *printer, const Expr *constant);
+const char *constant_table(Printer *printer, Expr *flat_array);
+
+// ---- expression.c
+const char *symbol_name(const Printer *printer, const Symbol *symbol);
+const char *declare_symbol(Printer *printer, const Symbol *symbol);
+Code operation_code(Printer *printer, Expr *expr); // the node itself; its operands come from value_code
+const char *place_text(Printer *printer, const Expr *place);
+const char *list_text(Printer *printer, Expr *const *values, int count);
+
+// ---- sharing.c: between begin and end, asking for a value first prints the definitions that it needs
+void begin_values(Printer *printer, Expr *root);
+void end_values(Printer *printer);
+Code value_code(Printer *printer, Expr *expr);
+const char *value_text(Printer *printer, Expr *expr, Precedence least);
+const char *value_name(Printer *printer, Expr *expr); // evaluated now, so that assignments can't change it
+const char *lone_value(Printer *printer, Expr *expr); // begin, text, end
+
+// ---- statement.c
+void print_block(Printer *printer, const List *block);
+void print_statement(Printer *printer, const Stmt *stmt); // without asking print_special
+
+// ---- uniforms.c
+void name_kernels(Shared *shared);
+void print_uniform_types(Printer *printer);
+
+// ---- opencl.c
+const char *emit_opencl(Shared *shared);
+
+#endif

@@ -1,0 +1,53 @@
+// The files of a build directory.
+#include "emit/embedded.h"
+#include "emit/emit.h"
+#include "emit/host.h"
+
+// A path as one word of a recipe, safe from both make and the shell.
+static const char *recipe_word(const char *path) {
+    g_autofree char *quoted = g_shell_quote(path);
+    GString *word = g_string_append(text_buffer(), quoted);
+    g_string_replace(word, "$", "$$", 0);
+    g_string_replace(word, "#", "\\#", 0);
+    return word->str;
+}
+
+// A program links only what its model uses.
+static const char *libraries(const char *host_code) {
+    bool netcdf = strstr(host_code, " koshi_read(") || strstr(host_code, " koshi_grid_like(") ||
+                  strstr(host_code, " koshi_write(");
+    return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "",
+                       strstr(host_code, " koshi_plot(") ? " -lcairo" : "");
+}
+
+static char *instantiate(const char *template, const Model *model) {
+    GString *text = g_string_append(text_buffer(), template);
+    g_string_replace(text, "@NAME@", model->name, 0);
+    g_string_replace(text, "@VERSION@", KOSHI_VERSION, 0);
+    return text->str;
+}
+
+static const char *makefile(const Model *model, const char *host_code, RuntimePaths runtime) {
+    GString *text = g_string_append(text_buffer(), instantiate(embedded_makefile, model));
+    g_string_replace(text, "@PATHS@",
+                     text_format("KOSHI_HEADERS = %s\nKOSHI_ARCHIVE = %s", recipe_word(runtime.headers),
+                                 recipe_word(runtime.archive)),
+                     1);
+    g_string_replace(text, "@LIBRARIES@", libraries(host_code), 1);
+    return text->str;
+}
+
+List *emit_program(const Program *program, RuntimePaths runtime) {
+    const Model *model = program->model;
+    Shared shared = {program, list_new(), map_new_text(), map_new(), list_new(), NULL};
+    name_kernels(&shared);
+    List *files = list_new();
+    list_add(files, NEW(EmittedFile, text_format("%s.cl", model->name), emit_opencl(&shared)));
+    const char *host_code = emit_host(&shared);
+    list_add(files, NEW(EmittedFile, text_format("%s.c", model->name),
+                        text_format("%s\n%s", host_code, instantiate(embedded_interface, model))));
+    list_add(files, NEW(EmittedFile, text_format("%s.h", model->name), instantiate(embedded_header, model)));
+    list_add(files, NEW(EmittedFile, "main.c", instantiate(embedded_main, model)));
+    list_add(files, NEW(EmittedFile, "Makefile", makefile(model, host_code, runtime)));
+    return files;
+}

@@ -1,0 +1,195 @@
+// The statements of the host program.
+#include "emit/host.h"
+
+enum { SHORTEST_COPY = 9 };
+
+static int site_of(Printer *printer, const Stmt *stmt) {
+    return site_number(printer, stmt->span, NULL);
+}
+
+static void print_wait(Printer *printer, const Expr *values) {
+    if (values->varies & VARIES_QUERY)
+        print_line(printer, "koshi_wait(m->run);");
+}
+
+void print_readiness(Printer *printer, Expr *values) {
+    print_wait(printer, values);
+    Expr *fault = ir_fault(values);
+    if (!ir_is(fault, 0))
+        print_line(printer, "koshi_check(m->run, %s);", lone_value(printer, fault));
+}
+
+// The first of the scalars, if they are all neighbours in one variable.
+static Expr *first_of_stretch(const List *leaves) {
+    Expr *first = list_at(leaves, 0);
+    for (int k = 0; k < list_length(leaves); k++) {
+        const Expr *leaf = list_at(leaves, k);
+        if (leaf->op != OP_ELEMENT || leaf->ref != first->ref || leaf->args[0]->op != OP_CONST ||
+            leaf->args[0]->integer != first->args[0]->integer + k)
+            return NULL;
+    }
+    return first;
+}
+
+const char *array_pointer(Printer *printer, Expr *value) {
+    List *leaves = ir_leaves(value);
+    Expr *first = value->op == OP_SYMBOL ? value : first_of_stretch(leaves);
+    if (first)
+        return text_format("&%s", place_text(printer, first));
+    if (value->constant && list_length(leaves) >= SHORTEST_COPY)
+        return constant_table(printer, ir_named(ir_array_of(leaves), value->name));
+    return text_format("(%s[]){%s}", type_name(printer, value->type),
+                       list_text(printer, (Expr **)leaves->pdata, list_length(leaves)));
+}
+
+static const char *will_change(const Symbol *symbol) {
+    return text_format("koshi_will_change(m->run, 0x%" G_GINT64_MODIFIER "x)", symbol->trigger);
+}
+
+static void print_assignment(Printer *printer, const Stmt *stmt) {
+    const Host *host = printer->data;
+    List *targets = ir_leaves(stmt->target);
+    const Symbol *symbol = ((const Expr *)list_at(targets, 0))->ref;
+    print_readiness(printer, ir_array(2, (Expr *[]){stmt->target, stmt->value}));
+    if (symbol == host->model->dt) {
+        print_line(printer, "koshi_set_dt(m->run, %s, %d);", lone_value(printer, stmt->value), site_of(printer, stmt));
+        return;
+    }
+    if (symbol->trigger)
+        print_line(printer, "%s;", will_change(symbol));
+    if (list_length(targets) < SHORTEST_COPY || !first_of_stretch(targets)) {
+        print_statement(printer, stmt);
+        return;
+    }
+    begin_values(printer, stmt->value);
+    const char *source = array_pointer(printer, stmt->value);
+    print_line(printer, "memmove(%s, %s, %d * sizeof(%s));", array_pointer(printer, stmt->target), source,
+               list_length(targets), type_name(printer, symbol->type));
+    end_values(printer);
+}
+
+static void print_loop_body(Printer *printer, const List *body, const char *step_label) {
+    Host *host = printer->data;
+    const char *outer = host->step_label;
+    host->step_label = step_label;
+    print_block(printer, body);
+    host->step_label = outer;
+}
+
+static void print_counted_loop(Printer *printer, const Stmt *loop) {
+    Expr *range = ir_array(2, (Expr *[]){loop->value, loop->limit});
+    print_readiness(printer, range);
+    begin_values(printer, range);
+    const char *counter = symbol_name(printer, loop->symbol),
+               *before = loop->symbol->trigger ? text_format("%s, ", will_change(loop->symbol)) : "";
+    const char *first = value_text(printer, loop->value, CHOICE), *limit = value_text(printer, loop->limit, SUM);
+    end_values(printer);
+    open_block(printer, "for (%s%s = %s; %s < %s; %s%s++)", before, counter, first, counter, limit, before, counter);
+    print_loop_body(printer, loop->body, NULL);
+    close_block(printer, "");
+}
+
+static void print_advance(Printer *printer, const Stmt *advance) {
+    Host *host = printer->data;
+    print_readiness(printer, advance->value);
+    const char *end = lone_value(printer, advance->value);
+    if (advance->timed)
+        print_line(printer, "koshi_advance_until(m->run, %s, %s, %d);", end,
+                   advance->hint == HINT_SETS_DT ? "true" : "false", site_of(printer, advance));
+    else
+        print_line(printer, "koshi_advance_steps(m->run, %s, %d);", end, site_of(printer, advance));
+    const char *label = text_format("end_of_step_%d", site_of(printer, advance));
+    host->continued = false;
+    open_block(printer, "while (koshi_advancing(m->run))");
+    print_loop_body(printer, advance->body, label);
+    print_line(printer, "%skoshi_end_step(m->run);", host->continued ? text_format("%s: ", label) : "");
+    print_loop_body(printer, advance->otherwise, NULL);
+    close_block(printer, "");
+    print_line(printer, "koshi_end_advance(m->run);");
+}
+
+static void print_every(Printer *printer, const Stmt *every) {
+    print_readiness(printer, every->value);
+    open_block(printer, "if (koshi_every_%s(m->run, %s, %d))", every->timed ? "time" : "steps",
+               lone_value(printer, every->value), site_of(printer, every));
+    print_block(printer, every->body);
+    close_block(printer, "");
+}
+
+static void print_requirement(Printer *printer, const Stmt *stmt) {
+    Expr *both = ir_array(2, (Expr *[]){stmt->value, stmt->limit});
+    print_readiness(printer, both);
+    begin_values(printer, both);
+    print_line(printer, "koshi_require(m->run, %s, %d);", list_text(printer, both->args, 2), site_of(printer, stmt));
+    end_values(printer);
+}
+
+static void print_read(Printer *printer, const Stmt *stmt) {
+    static const char *const senses[] = {"KOSHI_AS_STORED", "KOSHI_POSITIVE_UP", "KOSHI_POSITIVE_DOWN"};
+    const Input *input = stmt->ref;
+    Expr *none = ir_real(0), *all = ir_array(3, (Expr *[]){input->path, input->variable ? input->variable : none,
+                                                           input->missing ? input->missing : none});
+    print_readiness(printer, all);
+    begin_values(printer, all);
+    const char *path = value_text(printer, input->path, CHOICE),
+               *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL";
+    print_line(printer, "koshi_read(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s}, %d);", input->field->index, path,
+               variable, senses[input->positive], input->missing ? "true" : "false",
+               value_text(printer, all->args[2], CHOICE), site_of(printer, stmt));
+    end_values(printer);
+}
+
+static void print_query(Printer *printer, const Query *query) {
+    print_wait(printer, query->values);
+    if (query->kind != QUERY_AT) {
+        print_line(printer, "koshi_reduce(m->run, %d);", query->index);
+        return;
+    }
+    Expr *points = ir_array_of(query->points);
+    print_readiness(printer, points);
+    begin_values(printer, points);
+    print_line(printer, "koshi_gauge(m->run, %d, %s);", query->index, array_pointer(printer, points));
+    end_values(printer);
+}
+
+static void print_initial_value(Printer *printer, const Assignment *initial) {
+    print_wait(printer, initial->values);
+    print_line(printer, "koshi_initialise(m->run, %d); // %s", initial->kernel->index, initial->field->name);
+}
+
+static bool print_flow(Printer *printer, const Stmt *stmt) {
+    Host *host = printer->data;
+    switch (stmt->kind) {
+    case STMT_IF: print_readiness(printer, stmt->value); return false;
+    case STMT_FOR: print_counted_loop(printer, stmt); return true;
+    case STMT_ADVANCE: print_advance(printer, stmt); return true;
+    case STMT_EVERY: print_every(printer, stmt); return true;
+    case STMT_WHILE:
+        open_block(printer, "for (;;)");
+        print_loop_body(printer, stmt->body, NULL);
+        close_block(printer, "");
+        return true;
+    case STMT_CONTINUE:
+        if (host->step_label)
+            print_line(printer, "goto %s;", host->step_label);
+        host->continued |= host->step_label != NULL;
+        return host->step_label;
+    default: return false;
+    }
+}
+
+bool print_host_statement(Printer *printer, const Stmt *stmt) {
+    const Region *region = stmt->ref;
+    switch (stmt->kind) {
+    case STMT_SET: print_assignment(printer, stmt); return true;
+    case STMT_REQUIRE: print_requirement(printer, stmt); return true;
+    case STMT_INITIALISE: print_initial_value(printer, stmt->ref); return true;
+    case STMT_READ: print_read(printer, stmt); return true;
+    case STMT_REGION: print_line(printer, "koshi_call(m->run, %d); // %s", region->index, region->name); return true;
+    case STMT_QUERY: print_query(printer, stmt->ref); return true;
+    case STMT_OUTPUT: print_output(printer, stmt); return true;
+    case STMT_DO: print_readiness(printer, stmt->value); return false;
+    case STMT_FOR: return stmt->symbol->kind != SYMBOL_LOCAL && print_flow(printer, stmt);
+    default: return print_flow(printer, stmt);
+    }
+}

@@ -1,0 +1,327 @@
+// Turns a statement's expression graph into definitions: a value that is shared or that the user named gets a name,
+// a costly side of a choice gets a branch, and a loop gets its statements.
+#include "emit/printer.h"
+
+enum {
+    LONGEST_INLINE = 84,
+    WORTH_A_BRANCH = 24, // operations
+    WORTH_A_BRANCH_IN_VECTORS = 400,
+};
+
+// The whole statement, or one side of a choice in it.
+typedef struct Arm {
+    struct Arm *outer;
+    int depth, cost;
+} Arm;
+
+typedef struct {
+    List *operands;
+    int uses;
+    Arm *arm;       // the innermost that holds all its uses
+    Arm *sides;     // of a choice: its two
+    bool invariant; // of a loop that uses it
+    bool whole;     // the statement itself takes it
+} Usage;
+
+struct Sharing {
+    Sharing *outer; // whose definitions still hold
+    Map *usages;
+    Map *names;
+    uint32_t rebound; // the level of the loop whose body this is
+};
+
+static const char *defined_name(const Sharing *sharing, const Expr *expr) {
+    for (; sharing; sharing = expr->loops & sharing->rebound ? NULL : sharing->outer)
+        if (map_get(sharing->names, expr))
+            return map_get(sharing->names, expr);
+    return NULL;
+}
+
+// Of arrays, only one that is indexed is a value of its own.
+static void add_invariants(List *found, Map *seen, Expr *expr, int level, bool indexed) {
+    if (expr->constant || !g_hash_table_add(seen, expr))
+        return;
+    if (expr->loops >> level == 0 && (indexed || !ir_is_array(expr)))
+        list_add(found, expr);
+    else
+        for (int k = 0; k < expr->count; k++)
+            add_invariants(found, seen, expr->args[k], level, expr->op == OP_PICK);
+}
+
+// What must be evaluated before the node. For a loop that is all that its body needs and that does not change.
+static List *operands_of(Expr *expr) {
+    List *operands = list_new();
+    const Expr *holder = expr->op == OP_ADDRESS ? expr->args[0] : expr;
+    if (expr->op == OP_LOOP) {
+        add_invariants(operands, map_new(), ir_array(2, (Expr *[]){expr->args[1], expr->args[3]}), (int)expr->integer,
+                       false);
+        g_ptr_array_extend(operands, ir_leaves(ir_array(2, (Expr *[]){expr->args[0], expr->args[2]})), NULL, NULL);
+    }
+    for (int k = 0; expr->op != OP_LOOP && !expr->constant && k < holder->count; k++)
+        list_add(operands, holder->args[k]);
+    return operands;
+}
+
+static void count_uses(Sharing *sharing, List *order, Expr *expr) {
+    Usage *usage = map_get(sharing->usages, expr);
+    if (usage) {
+        usage->uses++;
+        return;
+    }
+    map_put(sharing->usages, expr, usage = NEW(Usage, .uses = 1));
+    usage->operands = expr->count && !defined_name(sharing, expr) ? operands_of(expr) : NULL;
+    EACH (Expr, operand, usage->operands)
+        count_uses(sharing, order, operand);
+    list_add(order, expr);
+}
+
+static Arm *common_arm(Arm *a, Arm *b) {
+    while (a && a != b) {
+        if (a->depth >= b->depth)
+            a = a->outer;
+        else
+            b = b->outer;
+    }
+    return b;
+}
+
+// Users come before their operands, so each node's arm is final when it is reached.
+static void place_in_arms(const Sharing *sharing, const List *order) {
+    ((Usage *)map_get(sharing->usages, list_last(order)))->arm = NEW(Arm, .outer = NULL);
+    for (int k = list_length(order) - 1; k >= 0; k--) {
+        const Expr *expr = list_at(order, k);
+        Usage *usage = map_get(sharing->usages, expr);
+        if (expr->op == OP_SELECT && usage->operands) {
+            Arm side = {usage->arm, usage->arm->depth + 1, 0};
+            usage->sides = arena_copy((Arm[]){side, side}, 2 * sizeof side);
+        }
+        for (int j = 0; j < list_length(usage->operands); j++) {
+            Usage *operand = map_get(sharing->usages, list_at(usage->operands, j));
+            operand->arm = common_arm(operand->arm, usage->sides && j ? &usage->sides[j - 1] : usage->arm);
+            operand->invariant |= expr->op == OP_LOOP;
+        }
+        for (Arm *arm = usage->arm; usage->operands && arm->outer; arm = arm->outer)
+            arm->cost = MIN(arm->cost + ir_own_cost(expr), 1 << 24);
+    }
+}
+
+static void enter(Printer *printer, Map *usages) {
+    printer->sharing = NEW(Sharing, printer->sharing, usages, map_new(), 0);
+}
+
+static void analyse(Sharing *sharing, Expr *root) {
+    List *order = list_new();
+    count_uses(sharing, order, root);
+    place_in_arms(sharing, order);
+    List *leaves = root->constant ? NULL : ir_leaves(root);
+    EACH (Expr, leaf, leaves)
+        if (map_get(sharing->usages, leaf))
+            ((Usage *)map_get(sharing->usages, leaf))->whole = true;
+}
+
+void begin_values(Printer *printer, Expr *root) {
+    enter(printer, map_new());
+    analyse(printer->sharing, root);
+}
+
+void end_values(Printer *printer) {
+    printer->sharing = printer->sharing->outer;
+}
+
+// Index arithmetic and the like read better in place, and cost nothing to repeat.
+static bool is_trivial(const Expr *expr, int depth) {
+    if (expr->count == 0 || expr->op == OP_UNIFORM || expr->op == OP_ADDRESS || expr->op == OP_LANE)
+        return true;
+    bool of_host =
+        expr->op == OP_ELEMENT && ((const Symbol *)expr->ref)->kind != SYMBOL_LOCAL && expr->args[0]->op == OP_CONST;
+    bool indexing =
+        type_is_int(expr->type) && expr->op >= OP_CAST && expr->op <= OP_MULTIPLY && !type_is_real(expr->args[0]->type);
+    bool trivial = of_host || (depth < 8 && (indexing || expr->op == OP_NEGATE));
+    for (int k = 0; trivial && k < expr->count; k++)
+        trivial = is_trivial(expr->args[k], depth + 1);
+    return trivial;
+}
+
+static const char *wanted_name(const Expr *expr) {
+    if (expr->name)
+        return expr->name;
+    if (expr->op == OP_MATH)
+        return text_format("%s_value", ((const MathFunction *)expr->ref)->name);
+    switch (expr->op) {
+    case OP_ARRAY: return "items";
+    case OP_ADD:
+    case OP_FMA: return "sum";
+    case OP_SUBTRACT: return "difference";
+    case OP_MULTIPLY: return "product";
+    case OP_DIVIDE: return "ratio";
+    case OP_SELECT: return "choice";
+    case OP_CHECKED: return "index";
+    default: return expr->type == KOSHI_BOOL ? "test" : "value";
+    }
+}
+
+static const char *bind(Printer *printer, const Expr *expr, const char *wanted) {
+    const char *name = namer_claim(printer->namer, wanted);
+    map_put(printer->sharing->names, expr, name);
+    return name;
+}
+
+static Code define(Printer *printer, const Expr *expr, Code code) {
+    const char *name = bind(printer, expr, wanted_name(expr)), *type = type_name(printer, expr->type);
+    if (expr->op == OP_ELEMENT && expr->integer)
+        type = text_format("%s%d", memory_type(printer, expr->type), (int)expr->integer);
+    print_line(printer, "%s%s %s%s = %s;", expr->type == KOSHI_STRING ? "" : "const ", type, name,
+               ir_is_array(expr) ? "[]" : "", code.text);
+    return (Code){name, ATOM};
+}
+
+static bool lies_in(const Arm *arm, const Arm *side) {
+    while (arm->depth > side->depth)
+        arm = arm->outer;
+    return arm == side;
+}
+
+// What a side shares with the code around it is defined before the branch.
+static void define_shared(Printer *printer, Map *seen, Expr *expr, const Arm *side) {
+    const Usage *usage = map_get(printer->sharing->usages, expr);
+    if (!g_hash_table_add(seen, expr) || expr->constant)
+        return;
+    if (!lies_in(usage->arm, side))
+        value_code(printer, expr);
+    else
+        EACH (Expr, operand, usage->operands)
+            define_shared(printer, seen, operand, side);
+}
+
+static Code print_branch(Printer *printer, Expr *choice, const Usage *usage) {
+    const char *condition = value_text(printer, choice->args[0], CHOICE);
+    for (int side = 0; side < 2; side++)
+        define_shared(printer, map_new(), choice->args[side + 1], &usage->sides[side]);
+    const char *name = bind(printer, choice, wanted_name(choice));
+    print_line(printer, "%s %s;", type_name(printer, choice->type), name);
+    open_block(printer, "if (%s)", condition);
+    for (int side = 0; side < 2; side++) {
+        if (side)
+            reopen_as_else(printer);
+        enter(printer, printer->sharing->usages);
+        print_line(printer, "%s = %s;", name, value_text(printer, choice->args[side + 1], CHOICE));
+        end_values(printer);
+    }
+    close_block(printer, "");
+    return (Code){name, ATOM};
+}
+
+static Expr *result_of(Expr *loop, int which) {
+    return ir_intern((Expr){OP_RESULT, loop->args[2]->args[which]->type, 1, &loop, .integer = which});
+}
+
+// The loop's own counter and states among the nodes of its body.
+static void add_own_nodes(List *found, Map *seen, Expr *expr, int level) {
+    if (!(expr->loops >> level & 1) || !g_hash_table_add(seen, expr))
+        return;
+    if ((expr->op == OP_COUNTER || expr->op == OP_STATE) && expr->integer == level)
+        list_add(found, expr);
+    for (int k = 0; k < expr->count; k++)
+        add_own_nodes(found, seen, expr->args[k], level);
+}
+
+static const char *own_name(const List *own, Op op, int which, const char *fallback) {
+    EACH (Expr, node, own)
+        if (node->op == op && node->offset[0] == which)
+            return node->ref;
+    return fallback;
+}
+
+static void print_loop_body(Printer *printer, Expr *loop, const List *own, const char *counter,
+                            const char *const *states) {
+    Expr *next = loop->args[3];
+    const char **values = NEW_ARRAY(const char *, next->count);
+    enter(printer, map_new());
+    printer->sharing->rebound = 1U << loop->integer;
+    EACH (Expr, node, own)
+        map_put(printer->sharing->names, node, node->op == OP_COUNTER ? counter : states[node->offset[0]]);
+    analyse(printer->sharing, next);
+    for (int k = 0; k < next->count; k++)
+        values[k] = next->count > 1 ? value_name(printer, next->args[k]) : value_text(printer, next->args[k], CHOICE);
+    for (int k = 0; k < next->count; k++)
+        print_line(printer, "%s = %s;", states[k], values[k]);
+    end_values(printer);
+}
+
+static void print_loop(Printer *printer, Expr *loop, const Usage *usage) {
+    Expr *first = loop->args[2];
+    List *own = list_new();
+    add_own_nodes(own, map_new(), loop->args[3], (int)loop->integer);
+    EACH (Expr, operand, usage->operands)
+        value_code(printer, operand);
+    const char **states = NEW_ARRAY(const char *, first->count);
+    for (int k = 0; k < first->count; k++) {
+        const char *value = value_text(printer, first->args[k], CHOICE);
+        states[k] = bind(printer, result_of(loop, k), own_name(own, OP_STATE, k, "last"));
+        print_line(printer, "%s %s = %s;", type_name(printer, first->args[k]->type), states[k], value);
+    }
+    const char *start = value_text(printer, loop->args[0], CHOICE), *end = value_text(printer, loop->args[1], SUM);
+    const char *counter = namer_claim(printer->namer, own_name(own, OP_COUNTER, 0, "k"));
+    open_block(printer, "for (%s %s = %s; %s < %s; %s++)", type_name(printer, loop->args[0]->type), counter, start,
+               counter, end, counter);
+    print_loop_body(printer, loop, own, counter, states);
+    close_block(printer, "");
+    map_put(printer->sharing->names, loop, counter);
+}
+
+static bool deserves_name(const Printer *printer, const Expr *expr, const Usage *usage, Code code) {
+    if (is_trivial(expr, 0))
+        return false;
+    bool conditional = usage->arm->outer, load = expr->op == OP_ELEMENT;
+    return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
+           (load ? printer->vectorising && conditional : expr->name && !conditional) ||
+           (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL);
+}
+
+static Code code_of(Printer *printer, Expr *expr, bool may_define) {
+    const Usage *usage = map_get(printer->sharing->usages, expr);
+    if (usage && !defined_name(printer->sharing, expr)) {
+        int worthwhile = printer->vectorising ? WORTH_A_BRANCH_IN_VECTORS : WORTH_A_BRANCH;
+        if (usage->sides && MAX(usage->sides[0].cost, usage->sides[1].cost) >= worthwhile)
+            return print_branch(printer, expr, usage);
+        if (expr->op == OP_LOOP)
+            print_loop(printer, expr, usage);
+        if (expr->op == OP_RESULT)
+            value_code(printer, expr->args[0]);
+    }
+    const char *name =
+        defined_name(printer->sharing, expr->op == OP_RESULT ? result_of(expr->args[0], (int)expr->integer) : expr);
+    if (name)
+        return (Code){name, ATOM};
+    Code code = operation_code(printer, expr);
+    return may_define && usage && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
+}
+
+Code value_code(Printer *printer, Expr *expr) {
+    return code_of(printer, expr, true);
+}
+
+// A value that a statement takes whole needs no name of its own, unless it is used again.
+const char *value_text(Printer *printer, Expr *expr, Precedence least) {
+    const Usage *usage = map_get(printer->sharing->usages, expr);
+    Code code = code_of(printer, expr, !usage || usage->uses > 1 || !usage->whole);
+    return code.precedence < least ? text_format("(%s)", code.text) : code.text;
+}
+
+const char *value_name(Printer *printer, Expr *expr) {
+    Code code = value_code(printer, expr);
+    bool changes = expr->op == OP_STATE || (expr->op != OP_CONST && !defined_name(printer->sharing, expr));
+    if (!changes)
+        return code.text;
+    const char *name = namer_claim(printer->namer, expr->name ? expr->name : "next");
+    print_line(printer, "%s%s %s = %s;", expr->type == KOSHI_STRING ? "" : "const ", type_name(printer, expr->type),
+               name, code.text);
+    return name;
+}
+
+const char *lone_value(Printer *printer, Expr *expr) {
+    begin_values(printer, expr);
+    const char *text = value_text(printer, expr, CHOICE);
+    end_values(printer);
+    return text;
+}

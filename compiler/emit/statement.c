@@ -1,0 +1,136 @@
+// The statements that kernels and the host have in common.
+#include "emit/printer.h"
+
+static const char *dimensions(const Symbol *symbol) {
+    GString *text = text_buffer();
+    for (int k = 0; k < symbol->shape.rank; k++)
+        g_string_append_printf(text, "[%d]", (int)symbol->shape.length[k]);
+    return text->str;
+}
+
+static void print_store(Printer *printer, const Expr *target, const char *value) {
+    Type stored = ((const Symbol *)target->ref)->type;
+    const char *place = place_text(printer, target),
+               *lanes = target->integer ? text_format("%d", (int)target->integer) : "";
+    if (*lanes)
+        value = text_format("(%s%s)(%s)", memory_type(printer, target->type), lanes, value);
+    if (stored == KOSHI_F16)
+        print_line(printer, "vstore%s_half%s(%s, 0, &%s);", *lanes ? "a" : "", lanes, value, place);
+    else if (*lanes)
+        print_line(printer, "*(global %s%s *)&%s = %s;", memory_type(printer, stored), lanes, place, value);
+    else
+        print_line(printer, "%s = %s;", place, value);
+}
+
+static bool reads_own_target(Expr *value, const Expr *target) {
+    List *nodes = ir_nodes(value);
+    EACH (Expr, node, nodes)
+        if (node->op == OP_ELEMENT && node->ref == target->ref)
+            return true;
+    return false;
+}
+
+static void print_set(Printer *printer, const Stmt *stmt) {
+    List *targets = ir_leaves(stmt->target), *values = ir_leaves(stmt->value), *needed = ir_leaves(stmt->value),
+         *texts = list_new();
+    EACH (Expr, target, targets)
+        list_add(needed, ir_address(target));
+    begin_values(printer, ir_array_of(needed));
+    bool overlaps = list_length(targets) > 1 && reads_own_target(stmt->value, list_at(targets, 0));
+    EACH (Expr, value, values)
+        list_add(texts, overlaps ? value_name(printer, value) : value_text(printer, value, CHOICE));
+    // One target for several values is a vector.
+    for (int k = 0; k < list_length(targets); k++)
+        print_store(printer, list_at(targets, k),
+                    list_length(targets) == 1 ? text_join(texts, ", ") : list_at(texts, k));
+    end_values(printer);
+}
+
+static void print_if(Printer *printer, const Stmt *stmt) {
+    open_block(printer, "if (%s)", lone_value(printer, stmt->value));
+    print_block(printer, stmt->body);
+    if (list_length(stmt->otherwise)) {
+        reopen_as_else(printer);
+        print_block(printer, stmt->otherwise);
+    }
+    close_block(printer, "");
+}
+
+static void print_for(Printer *printer, const Stmt *stmt) {
+    static const char *const hints[] = {[HINT_INDEPENDENT] = "KOSHI_VECTORISE",
+                                        [HINT_UNROLL] = "#pragma unroll",
+                                        [HINT_UNROLL_TWICE] = "#pragma unroll 2"};
+    begin_values(printer, ir_array(3, (Expr *[]){stmt->value, stmt->limit, stmt->stride ? stmt->stride : ir_int(1)}));
+    const char *first = value_text(printer, stmt->value, CHOICE), *limit = value_text(printer, stmt->limit, SUM);
+    const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
+    end_values(printer);
+    if (stmt->hint)
+        print_line(printer, "%s", hints[stmt->hint]);
+    Namer *outer = printer->namer;
+    printer->namer = namer_new(outer);
+    const char *counter = declare_symbol(printer, stmt->symbol);
+    open_block(printer, "for (%s %s = %s; %s < %s; %s%s)", type_name(printer, stmt->symbol->type), counter, first,
+               counter, limit, counter, advance);
+    printer->vectorising = stmt->hint == HINT_INDEPENDENT;
+    print_block(printer, stmt->body);
+    printer->vectorising = false;
+    close_block(printer, "");
+    printer->namer = outer;
+}
+
+static void print_pointer(Printer *printer, const Stmt *stmt) {
+    const char *address = lone_value(printer, stmt->value);
+    const char *type = text_format("global %s%s *", stmt->hint == HINT_READ_ONLY ? "const " : "",
+                                   memory_type(printer, stmt->symbol->type));
+    bool converts = stmt->value->type != stmt->symbol->type;
+    print_line(printer, "%s%s = %s%s;", type, declare_symbol(printer, stmt->symbol),
+               converts ? text_format("(%s)", type) : "", address);
+}
+
+static void print_declaration(Printer *printer, const Stmt *stmt) {
+    const Symbol *symbol = stmt->symbol;
+    const char *value = stmt->kind == STMT_DEFINE ? lone_value(printer, stmt->value) : NULL;
+    const char *name = text_format("%s%s", declare_symbol(printer, symbol), dimensions(symbol));
+    if (stmt->kind == STMT_DEFINE)
+        print_line(printer, "const %s %s = %s;", type_name(printer, symbol->type), name, value);
+    else if (stmt->kind == STMT_SHARE)
+        print_line(printer, "local %s %s;", stmt->text ? stmt->text : memory_type(printer, symbol->type), name);
+    else if (stmt->text)
+        print_line(printer, "%s %s;", stmt->text, name);
+    else
+        print_line(printer, "%s %s = %s;", type_name(printer, symbol->type), name, symbol->shape.rank ? "{0}" : "0");
+}
+
+void print_statement(Printer *printer, const Stmt *stmt) {
+    switch (stmt->kind) {
+    case STMT_SET: print_set(printer, stmt); break;
+    case STMT_IF: print_if(printer, stmt); break;
+    case STMT_FOR: print_for(printer, stmt); break;
+    case STMT_BREAK: print_line(printer, "break;"); break;
+    case STMT_CONTINUE: print_line(printer, "continue;"); break;
+    case STMT_COMMENT:
+        print_blank(printer);
+        print_comment(printer, stmt->text);
+        break;
+    case STMT_DEFINE:
+    case STMT_DECLARE:
+    case STMT_SHARE: print_declaration(printer, stmt); break;
+    case STMT_POINT: print_pointer(printer, stmt); break;
+    case STMT_DO: print_line(printer, "%s;", lone_value(printer, stmt->value)); break;
+    case STMT_BARRIER: print_line(printer, "barrier(CLK_LOCAL_MEM_FENCE);"); break;
+    case STMT_RETURN: print_line(printer, "return;"); break;
+    case STMT_AGE:
+        print_line(printer, "KOSHI_AGE(%s, %s);", type_name(printer, stmt->symbol->type),
+                   symbol_name(printer, stmt->symbol));
+        break;
+    default: g_error("statement %d has no place in generated code", stmt->kind);
+    }
+}
+
+void print_block(Printer *printer, const List *block) {
+    EACH (Stmt, stmt, block) {
+        printer->span = stmt->span.source ? stmt->span : printer->span;
+        if (!printer->print_special || !printer->print_special(printer, stmt))
+            print_statement(printer, stmt);
+    }
+}

@@ -1,0 +1,264 @@
+#include "ir/expr.h"
+
+#include <math.h>
+
+static GHashTable *nodes;
+
+int type_bytes(Type type) {
+    return type == KOSHI_BOOL ? 1 : type == KOSHI_F16 ? 2 : type == KOSHI_I32 || type == KOSHI_F32 ? 4 : 8;
+}
+
+Symbol *symbol_new(const char *name, SymbolKind kind, Type type, KoshiShape shape) {
+    return NEW(Symbol, .name = name, .kind = kind, .type = type, .shape = shape);
+}
+
+static uint64_t bits_of(double real) {
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return bits;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 29;
+}
+
+static guint hash_node(const void *key) {
+    const Expr *expr = key;
+    uint64_t hash = mix(mix(mix(expr->op * 16 + expr->type, expr->integer), bits_of(expr->real)), (uintptr_t)expr->ref);
+    for (int axis = 0; axis < 3; axis++)
+        hash = mix(hash, expr->offset[axis]);
+    for (int k = 0; k < expr->count; k++)
+        hash = mix(hash, (uintptr_t)expr->args[k]);
+    return (guint)hash;
+}
+
+static gboolean same_node(const void *left, const void *right) {
+    const Expr *a = left, *b = right;
+    return a->op == b->op && a->type == b->type && a->count == b->count && a->integer == b->integer &&
+           bits_of(a->real) == bits_of(b->real) && a->ref == b->ref && a->directory == b->directory &&
+           a->primed == b->primed && memcmp(a->offset, b->offset, sizeof a->offset) == 0 &&
+           (!a->count || memcmp(a->args, b->args, sizeof(Expr *) * a->count) == 0);
+}
+
+static unsigned own_variation(const Expr *expr) {
+    static const unsigned of_symbol[] = {VARIES_PARAM, VARIES_VAR, VARIES_QUERY, VARIES_DATA};
+    switch (expr->op) {
+    case OP_SYMBOL:
+    case OP_ELEMENT: return of_symbol[((const Symbol *)expr->ref)->kind];
+    case OP_INDEX: return VARIES_X << expr->integer;
+    case OP_LOAD:
+    case OP_NEAR:
+    case OP_TABLE:
+    case OP_UNIFORM:
+    case OP_RANDOM: return VARIES_DATA;
+    case OP_STATE: return VARIES_STATE;
+    default: return 0;
+    }
+}
+
+static void set_bounds(Expr *expr, double low, double high) {
+    // Beyond 32 bits a kernel's int wraps, and nothing is known.
+    bool known = expr->op == OP_CONST || (low >= INT32_MIN && high <= INT32_MAX);
+    bool clamped = expr->op == OP_MIN || expr->op == OP_MAX;
+    expr->low = known || clamped ? low : -INFINITY;
+    expr->high = known || clamped ? high : INFINITY;
+}
+
+static void bound_product(Expr *expr, const Expr *a, const Expr *b) {
+    double ends[] = {a->low * b->low, a->low * b->high, a->high * b->low, a->high * b->high};
+    if (isfinite(ends[0] + ends[1] + ends[2] + ends[3]))
+        set_bounds(expr, fmin(fmin(ends[0], ends[1]), fmin(ends[2], ends[3])),
+                   fmax(fmax(ends[0], ends[1]), fmax(ends[2], ends[3])));
+}
+
+static void bound_binary(Expr *expr, const Expr *a, const Expr *b) {
+    switch (expr->op) {
+    case OP_ADD: set_bounds(expr, a->low + b->low, a->high + b->high); break;
+    case OP_SUBTRACT: set_bounds(expr, a->low - b->high, a->high - b->low); break;
+    case OP_MULTIPLY: bound_product(expr, a, b); break;
+    case OP_MIN: set_bounds(expr, fmin(a->low, b->low), fmin(a->high, b->high)); break;
+    case OP_MAX: set_bounds(expr, fmax(a->low, b->low), fmax(a->high, b->high)); break;
+    case OP_COUNTER: set_bounds(expr, a->low, b->high - 1); break;
+    case OP_PICK: set_bounds(expr, a->low, a->high); break;
+    case OP_MODULO: set_bounds(expr, b->low > 0 ? 0 : -INFINITY, b->high - 1); break;
+    default: break;
+    }
+}
+
+// Enough range analysis to prove most indices safe.
+static void derive_bounds(Expr *expr) {
+    expr->low = -INFINITY;
+    expr->high = INFINITY;
+    if (!type_is_int(expr->type))
+        return;
+    if (expr->op == OP_CONST) {
+        set_bounds(expr, (double)expr->integer, (double)expr->integer);
+    } else if (expr->op == OP_CHECKED) {
+        set_bounds(expr, 0, (double)expr->integer - 1);
+    } else if (expr->op == OP_ARRAY || expr->op == OP_SELECT) {
+        double low = INFINITY, high = -INFINITY;
+        for (int k = expr->op == OP_SELECT; k < expr->count; k++) {
+            low = fmin(low, expr->args[k]->low);
+            high = fmax(high, expr->args[k]->high);
+        }
+        set_bounds(expr, low, high);
+    } else if (expr->count == 2) {
+        bound_binary(expr, expr->args[0], expr->args[1]);
+    }
+}
+
+static void derive(Expr *expr) {
+    expr->varies = own_variation(expr);
+    expr->loops = expr->op == OP_COUNTER || expr->op == OP_STATE ? 1U << expr->integer : 0;
+    expr->depth = 1;
+    expr->constant = expr->op == OP_CONST || expr->op == OP_ARRAY;
+    for (int k = 0; k < expr->count; k++) {
+        expr->varies |= expr->args[k]->varies;
+        expr->loops |= expr->args[k]->loops;
+        expr->depth = MAX(expr->depth, expr->args[k]->depth + 1);
+        expr->constant &= expr->args[k]->constant;
+    }
+    if (expr->op == OP_LOOP)
+        expr->loops &= ~(1U << expr->integer);
+    if (!expr->loops)
+        expr->varies &= ~(unsigned)VARIES_STATE;
+    derive_bounds(expr);
+}
+
+static void forget_nodes(void *table) {
+    g_hash_table_unref(table);
+    nodes = NULL;
+}
+
+Expr *ir_intern(Expr prototype) {
+    if (!nodes)
+        nodes = arena_adopt(g_hash_table_new(hash_node, same_node), forget_nodes);
+    Expr *expr = g_hash_table_lookup(nodes, &prototype);
+    if (!expr) {
+        expr = arena_copy(&prototype, sizeof prototype);
+        expr->args = arena_copy(prototype.args, sizeof(Expr *) * prototype.count);
+        expr->name = NULL;
+        derive(expr);
+        g_hash_table_add(nodes, expr);
+    }
+    return ir_named(expr, prototype.name);
+}
+
+int ir_node_count(void) {
+    return nodes ? (int)g_hash_table_size(nodes) : 0;
+}
+
+Expr *ir_constant(Type type, int64_t value) {
+    if (type_is_real(type))
+        return ir_intern((Expr){OP_CONST, type, .real = (double)value});
+    return ir_intern((Expr){OP_CONST, type, .integer = value});
+}
+
+Expr *ir_int(int64_t value) {
+    return ir_constant(TYPE_INT, value);
+}
+
+Expr *ir_i32(int64_t value) {
+    return ir_constant(KOSHI_I32, value);
+}
+
+Expr *ir_real(double value) {
+    return ir_intern((Expr){OP_CONST, TYPE_REAL, .real = value});
+}
+
+Expr *ir_bool(bool value) {
+    return ir_constant(KOSHI_BOOL, value);
+}
+
+Expr *ir_string(const char *text, const char *directory) {
+    return ir_intern((Expr){OP_CONST, KOSHI_STRING, .ref = g_intern_string(text), .directory = directory});
+}
+
+Expr *ir_array(int count, Expr **elements) {
+    return ir_intern((Expr){OP_ARRAY, count ? elements[0]->type : TYPE_INT, count, .args = elements});
+}
+
+Expr *ir_array_of(const List *elements) {
+    return ir_array(list_length(elements), elements ? (Expr **)elements->pdata : NULL);
+}
+
+Expr *ir_element(const Symbol *symbol, Expr *index) {
+    return ir_intern((Expr){OP_ELEMENT, symbol->type, 1, &index, .ref = symbol});
+}
+
+Expr *ir_symbol(const Symbol *symbol) {
+    if (symbol->shape.rank == 0)
+        return ir_intern((Expr){OP_SYMBOL, symbol->type, .ref = symbol});
+    List *elements = list_new();
+    for (int64_t k = 0; k < koshi_shape_count(&symbol->shape); k++)
+        list_add(elements, ir_element(symbol, ir_int(k)));
+    return ir_reshape(elements, 0, symbol->shape);
+}
+
+Expr *ir_index(int axis) {
+    return ir_intern((Expr){OP_INDEX, TYPE_INT, .integer = axis});
+}
+
+Expr *ir_near(int side, int depth) {
+    return depth <= 0 ? ir_bool(false) : ir_intern((Expr){OP_NEAR, KOSHI_BOOL, .integer = side, .offset = {depth}});
+}
+
+Expr *ir_call(Type type, const char *name, int count, Expr **args) {
+    return ir_intern((Expr){OP_CALL, type, count, args, .ref = g_intern_string(name)});
+}
+
+Expr *ir_address(Expr *place) {
+    return ir_intern((Expr){OP_ADDRESS, place->type, 1, .args = &place});
+}
+
+Expr *ir_named(Expr *expr, const char *name) {
+    if (!name || expr->name)
+        return expr;
+    expr->name = name;
+    for (int k = 0; ir_is_array(expr) && !expr->constant && k < expr->count; k++)
+        ir_named(expr->args[k], text_format("%s_%d", name, k));
+    return expr;
+}
+
+Expr *ir_located(Expr *expr, Span span) {
+    if (!expr->span.source)
+        expr->span = span;
+    return expr;
+}
+
+bool ir_is(const Expr *expr, double value) {
+    return expr->op == OP_CONST && expr->type != KOSHI_STRING &&
+           (type_is_real(expr->type) ? expr->real : (double)expr->integer) == value;
+}
+
+KoshiShape ir_shape(const Expr *expr) {
+    KoshiShape shape = {0};
+    for (; expr && ir_is_array(expr) && shape.rank < KOSHI_MAX_RANK; expr = expr->count ? expr->args[0] : NULL)
+        shape.length[shape.rank++] = expr->count;
+    return shape;
+}
+
+static void add_leaves(List *leaves, Expr *expr) {
+    if (!ir_is_array(expr))
+        list_add(leaves, expr);
+    for (int k = 0; ir_is_array(expr) && k < expr->count; k++)
+        add_leaves(leaves, expr->args[k]);
+}
+
+List *ir_leaves(Expr *expr) {
+    List *leaves = list_new();
+    add_leaves(leaves, expr);
+    return leaves;
+}
+
+Expr *ir_reshape(const List *leaves, int first, KoshiShape shape) {
+    if (shape.rank == 0)
+        return list_at(leaves, first);
+    KoshiShape inner = {.rank = shape.rank - 1};
+    memcpy(inner.length, shape.length + 1, sizeof inner.length[0] * inner.rank);
+    Expr **elements = NEW_ARRAY(Expr *, shape.length[0]);
+    for (int k = 0; k < shape.length[0]; k++)
+        elements[k] = ir_reshape(leaves, first + k * (int)koshi_shape_count(&inner), inner);
+    return ir_array((int)shape.length[0], elements);
+}

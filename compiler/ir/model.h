@@ -1,0 +1,132 @@
+// A checked model: what the checker gives and the planner takes. Functions are inlined, and every value is typed IR.
+#ifndef KOSHI_MODEL_H
+#define KOSHI_MODEL_H
+
+#include "ir/stmt.h"
+
+// Side 2 * axis is the low one, and 2 * axis + 1 the high.
+enum { SIDES = 6 };
+extern const char *const axis_names[3];
+extern const char *const side_names[SIDES];
+
+typedef struct {
+    int dims; // 0: the model has no grid
+    Span span;
+    Expr *cells[3], *from[3], *to[3];
+    bool periodic[3];
+    Expr *like, *units;     // a path and a string; may be NULL
+    int least_cells[3];     // that the farthest reads need
+    int64_t likely_size[3]; // with the params as now set: a hint for choosing a schedule
+} Grid;
+
+typedef enum {
+    FIELD_DECLARED,
+    FIELD_SAMPLES, // what a `read` gives, kept only while fields are initialised
+    FIELD_HOISTED, // values that a stencil would otherwise compute again each step
+} FieldRole;
+
+typedef struct Field {
+    const char *name;
+    Span span;
+    FieldRole role;
+    Type type; // as the checker sees it
+    Type storage;
+    KoshiShape shape;
+    Expr *rules[SIDES]; // the value beyond each side, as a flat array; NULL where there is no rule
+    int index;
+    bool assigned;    // by some stencil
+    bool unsteady;    // by one that is called in a loop
+    uint64_t trigger; // as in Symbol
+
+    // Of a hoisted field
+    struct Kernel *kernel;
+    uint64_t triggers;
+} Field;
+
+typedef struct {
+    Field *field;
+    Expr *values; // a flat array
+    Span span;
+    struct Kernel *kernel; // for an initial value
+} Assignment;
+
+typedef struct {
+    const char *name;
+    Span span;
+    List *assignments;
+    List *prelude; // host statements to run before each call
+} Stencil;
+
+// A `read` in an initial value.
+typedef struct {
+    Field *field;
+    Expr *path, *variable, *missing; // the last two may be NULL
+    KoshiPositive positive;
+} Input;
+
+typedef enum { QUERY_SUM, QUERY_MIN, QUERY_MAX, QUERY_AT, QUERY_CELLS } QueryKind;
+
+// A cell expression whose values the host wants.
+typedef struct {
+    QueryKind kind;
+    Span span;
+    const char *text; // as written
+    Expr *values;     // a flat array
+    List *points;     // of QUERY_AT: arrays of coordinates
+    Symbol *result;   // a value for each element, of each point; none for QUERY_CELLS
+    struct Kernel *kernel;
+    Type type; // of the values, in the kernel
+    int index;
+} Query;
+
+typedef struct {
+    const char *name;
+    Span span;
+    Expr *value;
+    Query *cells; // if it is on the grid
+} OutputItem;
+
+typedef enum { OUTPUT_REPORT, OUTPUT_RECORD, OUTPUT_WRITE, OUTPUT_PLOT } OutputKind;
+
+typedef struct {
+    OutputKind kind;
+    Expr *file;
+    List *items; // of a plot: the values, and perhaps a mask
+
+    // Of a plot; the expressions may be NULL
+    Expr *title, *label, *colours, *range;
+    bool numbered;
+} Output;
+
+typedef struct {
+    Symbol *symbol;
+    Symbol *given; // has the user set it?
+} Param;
+
+typedef struct {
+    const char *name; // a C identifier
+    const Source *source;
+    Type real; // on the device
+    Grid grid;
+    Symbol *t, *dt, *step;
+    List *params;
+    List *symbols; // every host variable but the clock's
+    List *globals; // those that the C interface can read and write by name
+    List *fields;
+    List *stencils;
+
+    // The host program
+    List *setup; // the params' defaults
+    List *start; // initial values
+    List *run;   // NULL without a run block
+} Model;
+
+Expr *field_load(const Field *field, int element, const int offset[3], bool primed);
+
+static inline int field_elements(const Field *field) {
+    return (int)koshi_shape_count(&field->shape);
+}
+
+Field *model_add_field(Model *model, Field field);
+
+#endif

@@ -1,0 +1,63 @@
+#include "ir/stmt.h"
+
+Stmt *stmt_add(List *block, Stmt stmt) {
+    Stmt *copy = arena_copy(&stmt, sizeof stmt);
+    list_add(block, copy);
+    return copy;
+}
+
+void stmt_set(List *block, Expr *target, Expr *value) {
+    stmt_add(block, (Stmt){STMT_SET, .target = target, .value = value});
+}
+
+void stmt_do(List *block, Expr *call) {
+    stmt_add(block, (Stmt){STMT_DO, .value = call});
+}
+
+void stmt_comment(List *block, const char *text) {
+    stmt_add(block, (Stmt){STMT_COMMENT, .text = text});
+}
+
+Symbol *local_new(const char *name, Type type, int64_t length) {
+    return symbol_new(name, SYMBOL_LOCAL, type, (KoshiShape){length > 0, {length}});
+}
+
+Expr *stmt_define(List *block, const char *name, Expr *value) {
+    if (value->op == OP_CONST)
+        return value;
+    Symbol *symbol = local_new(name, value->type, 0);
+    stmt_add(block, (Stmt){STMT_DEFINE, .symbol = symbol, .value = value});
+    return ir_symbol(symbol);
+}
+
+Symbol *stmt_declare(List *block, const char *name, Type type, int64_t length) {
+    return stmt_add(block, (Stmt){STMT_DECLARE, .symbol = local_new(name, type, length)})->symbol;
+}
+
+Symbol *stmt_point(List *block, const char *name, Type type, Expr *address, Hint hint) {
+    return stmt_add(block, (Stmt){STMT_POINT, .symbol = local_new(name, type, 0), .value = address, .hint = hint})
+        ->symbol;
+}
+
+Stmt *stmt_if(List *block, Expr *condition) {
+    return stmt_add(block, (Stmt){STMT_IF, .value = condition, .body = list_new(), .otherwise = list_new()});
+}
+
+Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr *stride) {
+    return stmt_add(block, (Stmt){STMT_FOR, .symbol = local_new(counter, first->type, 0), .value = first,
+                                  .limit = limit, .stride = stride, .body = list_new()});
+}
+
+static void add_all(List *all, const List *block) {
+    EACH (Stmt, stmt, block) {
+        list_add(all, stmt);
+        add_all(all, stmt->body);
+        add_all(all, stmt->otherwise);
+    }
+}
+
+List *stmt_all(const List *block) {
+    List *all = list_new();
+    add_all(all, block);
+    return all;
+}

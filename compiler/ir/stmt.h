@@ -1,0 +1,74 @@
+// One statement form for the host program and for kernels. A block is a List of Stmt.
+#ifndef KOSHI_STMT_H
+#define KOSHI_STMT_H
+
+#include "ir/expr.h"
+
+// Beside each kind: the members of Stmt that it uses.
+typedef enum {
+    STMT_SET,   // target = value; arrays of them are assigned all at once
+    STMT_IF,    // value, body, otherwise
+    STMT_FOR,   // symbol from value up to limit, by stride if there is one; body; hint
+    STMT_WHILE, // forever: body
+    STMT_BREAK,
+    STMT_CONTINUE,
+
+    // In kernels
+    STMT_COMMENT, // text
+    STMT_DEFINE,  // symbol, a constant with this value
+    STMT_DECLARE, // symbol, a variable, zeroed; or one of the helpers' type `text`
+    STMT_SHARE,   // symbol, an array in local memory
+    STMT_POINT,   // symbol, a pointer to global memory at value; hint
+    STMT_DO,      // value, a call
+    STMT_BARRIER,
+    STMT_RETURN,
+    STMT_AGE, // symbol, an array: each slice along its first index moves up one
+
+    // On the host
+    STMT_ADVANCE,    // value: the steps, or with `timed` the end; body; otherwise: what follows each step
+    STMT_EVERY,      // value: the steps, or with `timed` the time, between runs; body
+    STMT_REQUIRE,    // value; limit: the message
+    STMT_INITIALISE, // ref: Assignment
+    STMT_READ,       // ref: Input
+    STMT_STENCIL,    // ref: Stencil; the planner turns runs of them into
+    STMT_REGION,     // ref: Region
+    STMT_QUERY,      // ref: Query
+    STMT_OUTPUT,     // ref: Output
+} StmtKind;
+
+typedef enum {
+    HINT_NONE,
+    HINT_INDEPENDENT, // a loop whose iterations may run as vector lanes
+    HINT_UNROLL,      // fully, so that the arrays it indexes become registers
+    HINT_UNROLL_TWICE,
+    HINT_READ_ONLY, // a pointer
+    HINT_SETS_DT,   // an advance whose body assigns dt
+} Hint;
+
+typedef struct {
+    StmtKind kind;
+    Span span;
+    Symbol *symbol;
+    Expr *target, *value, *limit, *stride;
+    List *body, *otherwise;
+    const char *text;
+    void *ref;
+    Hint hint;
+    bool timed;
+} Stmt;
+
+Stmt *stmt_add(List *block, Stmt stmt);
+void stmt_set(List *block, Expr *target, Expr *value);
+void stmt_do(List *block, Expr *call);
+void stmt_comment(List *block, const char *text);
+Symbol *local_new(const char *name, Type type, int64_t length); // a length of 0 gives a scalar
+Expr *stmt_define(List *block, const char *name, Expr *value);  // returns the constant
+Symbol *stmt_declare(List *block, const char *name, Type type, int64_t length);
+Symbol *stmt_point(List *block, const char *name, Type type, Expr *address, Hint hint);
+Stmt *stmt_if(List *block, Expr *condition); // with empty branches to fill
+Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr *stride);
+
+// Every statement in a block, at any depth, in order.
+List *stmt_all(const List *block);
+
+#endif

@@ -1,0 +1,125 @@
+// Traversals. Each visits a shared node once, so its time is linear in the size of the graph.
+#include "ir/expr.h"
+
+Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr) {
+    Expr prototype = *expr, *few[4];
+    prototype.args = expr->count <= 4 ? few : NEW_ARRAY(Expr *, expr->count);
+    bool changed = false, real = false;
+    for (int k = 0; k < expr->count; k++) {
+        prototype.args[k] = ir_rewrite(rewriter, expr->args[k]);
+        // Skipping the side not taken spares a schedule the loads that only boundaries need.
+        if (k == 0 && expr->op == OP_SELECT && prototype.args[0]->op == OP_CONST)
+            return ir_rewrite(rewriter, expr->args[prototype.args[0]->integer ? 1 : 2]);
+        changed |= prototype.args[k] != expr->args[k];
+        real |= type_is_real(prototype.args[k]->type);
+    }
+    if (!changed)
+        return expr;
+    if (expr->op == OP_ARRAY)
+        prototype.type = prototype.args[0]->type;
+    return rewriter->exact && real && expr->op != OP_SELECT ? ir_intern(prototype) : ir_simplify(prototype);
+}
+
+Expr *ir_rewrite(Rewriter *rewriter, Expr *expr) {
+    if (!rewriter->memo)
+        rewriter->memo = map_new();
+    Expr *result = map_get(rewriter->memo, expr);
+    if (!result) {
+        result = rewriter->visit(rewriter, expr);
+        result = result ? result : ir_rewrite_arguments(rewriter, expr);
+        map_put(rewriter->memo, expr, result);
+    }
+    return result;
+}
+
+static Expr *shift_leaf(Rewriter *rewriter, Expr *expr) {
+    if (!(expr->varies & VARIES_CELL))
+        return expr;
+    if (expr->op != OP_LOAD && expr->op != OP_INDEX)
+        return NULL;
+    const int *offset = rewriter->data;
+    Expr moved = *expr;
+    for (int axis = 0; axis < 3; axis++)
+        if (expr->op != OP_INDEX || axis == expr->integer)
+            moved.offset[axis] += offset[axis];
+    moved.span = (Span){0};
+    moved.name = NULL;
+    return ir_intern(moved);
+}
+
+static Map *shifters; // by offset: they keep their memos, so nested shifts share their work
+
+static void forget_shifters(void *unused) {
+    (void)unused;
+    shifters = NULL;
+}
+
+Expr *ir_shift(Expr *expr, const int offset[3]) {
+    if (!shifters)
+        shifters = arena_adopt(map_new(), forget_shifters);
+    Expr *key = ir_array(3, (Expr *[]){ir_int(offset[0]), ir_int(offset[1]), ir_int(offset[2])});
+    if (!map_get(shifters, key))
+        map_put(shifters, key, NEW(Rewriter, .visit = shift_leaf, .data = arena_copy(offset, 3 * sizeof *offset)));
+    return ir_rewrite(map_get(shifters, key), expr);
+}
+
+static void add_nodes(List *nodes, GHashTable *seen, Expr *expr) {
+    if (!g_hash_table_add(seen, expr))
+        return;
+    for (int k = 0; k < expr->count; k++)
+        add_nodes(nodes, seen, expr->args[k]);
+    list_add(nodes, expr);
+}
+
+List *ir_nodes(Expr *expr) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    List *nodes = list_new();
+    add_nodes(nodes, seen, expr);
+    return nodes;
+}
+
+List *ir_find(Expr *expr, Op op) {
+    List *found = list_new(), *nodes = ir_nodes(expr);
+    EACH (Expr, node, nodes)
+        if (node->op == op)
+            list_add(found, node);
+    return found;
+}
+
+static void count_uses(Map *uses, const Expr *expr) {
+    int before = GPOINTER_TO_INT(map_get(uses, expr));
+    map_put(uses, expr, GINT_TO_POINTER(before + 1));
+    for (int k = 0; before == 0 && k < expr->count; k++)
+        count_uses(uses, expr->args[k]);
+}
+
+Map *ir_use_counts(const Expr *root) {
+    Map *uses = map_new();
+    count_uses(uses, root);
+    return uses;
+}
+
+int ir_own_cost(const Expr *expr) {
+    enum { LOOP_TRIPS = 16 };
+    switch (expr->op) {
+    case OP_MATH: return ((const MathFunction *)expr->ref)->cost;
+    case OP_DIVIDE: return 10;
+    case OP_QUOTIENT:
+    case OP_MODULO: return 20;
+    case OP_RANDOM: return 60;
+    case OP_PICK: return 4;
+    case OP_LOOP: return LOOP_TRIPS * ir_cost(expr->args[3]);
+    case OP_NEGATE:
+    case OP_ABS:
+    case OP_NOT: return 0; // part of the instruction that uses it
+    default: return expr->op >= OP_CAST;
+    }
+}
+
+int ir_cost(Expr *expr) {
+    int64_t cost = 0;
+    List *nodes = ir_nodes(expr);
+    EACH (Expr, node, nodes)
+        cost += ir_own_cost(node);
+    return (int)MIN(cost, 1 << 24);
+}

@@ -1,0 +1,264 @@
+// Splits the host program into host steps and regions, and gives every cell expression its kernel.
+#include "stencil/schedules.h"
+
+enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
+
+static bool is_loop(const Stmt *stmt) {
+    return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE;
+}
+
+static bool needs_fields(const Stmt *stmt) {
+    return stmt->kind == STMT_QUERY ||
+           (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
+           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL;
+}
+
+static bool any_needs_fields(const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all)
+        if (needs_fields(stmt))
+            return true;
+    return false;
+}
+
+// How many times in a row the loop is likely to call the region, before something else needs the fields.
+static int likely_steps(const Stmt *loop, const Stmt *call) {
+    int64_t steps =
+        loop->kind == STMT_ADVANCE && !loop->timed && loop->value->op == OP_CONST ? loop->value->integer : MANY_STEPS;
+    if (loop->kind == STMT_FOR && loop->value->op == OP_CONST && loop->limit->op == OP_CONST)
+        steps = (int64_t)fmin(loop->limit->high - loop->value->low, MANY_STEPS);
+    EACH (Stmt, stmt, loop->body)
+        if (stmt != call && (needs_fields(stmt) || (is_loop(stmt) && any_needs_fields(stmt->body))))
+            return 1;
+    EACH (Stmt, stmt, loop->otherwise) {
+        if (stmt->kind == STMT_EVERY && !stmt->timed && stmt->value->op == OP_CONST && any_needs_fields(stmt->body))
+            steps = MIN(steps, stmt->value->integer);
+    }
+    return (int)CLAMP(steps, 1, MANY_STEPS);
+}
+
+static bool same_stencils(const List *a, const List *b) {
+    return list_length(a) == list_length(b) && memcmp(a->pdata, b->pdata, sizeof(void *) * a->len) == 0;
+}
+
+static Region *find_region(List *regions, List *stencils) {
+    EACH (Region, region, regions)
+        if (same_stencils(region->stencils, stencils))
+            return region;
+    List *names = list_new();
+    EACH (Stencil, stencil, stencils)
+        list_add(names, stencil->name);
+    Region *region = NEW(Region, .name = text_join(names, "_"), .index = -1, .stencils = stencils, .likely_steps = 1,
+                         .kernels = list_new());
+    list_add(regions, region);
+    return region;
+}
+
+// A stencil that draws random numbers counts its calls on the host, so it can be in a region only once.
+static bool can_join(const List *stencils, const Stencil *stencil) {
+    enum { MOST_CALLS = 16 };
+    return stencils && list_length(stencils) < MOST_CALLS &&
+           !(list_length(stencil->prelude) && list_find(stencils, stencil) >= 0);
+}
+
+// Replaces each longest run of stencil calls by one call of a region.
+static void form_regions(List *regions, List *block, const Stmt *loop, bool direct) {
+    List *formed = list_new(), *run = NULL;
+    EACH (Stmt, stmt, block) {
+        if (stmt->kind != STMT_STENCIL || !can_join(run, stmt->ref)) {
+            run = stmt->kind == STMT_STENCIL ? list_new() : NULL;
+            list_add(formed, run ? NEW(Stmt, STMT_REGION, stmt->span, .ref = run) : stmt);
+        }
+        if (run)
+            list_add(run, stmt->ref);
+    }
+    g_ptr_array_set_size(block, 0);
+    g_ptr_array_extend(block, formed, NULL, NULL);
+    EACH (Stmt, stmt, block) {
+        if (stmt->body)
+            form_regions(regions, stmt->body, is_loop(stmt) ? stmt : loop, is_loop(stmt));
+        if (stmt->otherwise)
+            form_regions(regions, stmt->otherwise, is_loop(stmt) ? stmt : loop, false);
+        if (stmt->kind != STMT_REGION)
+            continue;
+        Region *region = stmt->ref = find_region(regions, stmt->ref);
+        region->repeated |= loop != NULL;
+        region->likely_steps = MAX(region->likely_steps, direct ? likely_steps(loop, stmt) : 1);
+    }
+}
+
+static Region *region_of(List *regions, const Stencil *stencil) {
+    List *alone = list_new();
+    list_add(alone, stencil);
+    return find_region(regions, alone);
+}
+
+// Appends the calls that do a region: its own or, if it is not worth fusing, its stencils' one by one.
+static void call_region(Program *program, List *regions, Region *region, List *block) {
+    if (region->index < 0 && !region->divided && schedule_region(program, region)) {
+        region->index = list_length(program->regions);
+        list_add(program->regions, region);
+    }
+    region->divided = region->index < 0;
+    EACH (Stencil, stencil, region->stencils) {
+        if (!region->divided) {
+            g_ptr_array_extend(block, stencil->prelude, NULL, NULL);
+            continue;
+        }
+        Region *part = region_of(regions, stencil);
+        part->repeated |= region->repeated;
+        call_region(program, regions, part, block);
+    }
+    if (!region->divided)
+        stmt_add(block, (Stmt){STMT_REGION, .ref = region});
+}
+
+static void plan_query(Program *program, Query *query) {
+    static const char *const verbs[] = {"sum", "min", "max", "gauge", "sample"};
+    if (query->kernel)
+        return;
+    query->index = list_length(program->queries);
+    query->type = query->values->type == TYPE_REAL  ? program->model->real
+                  : query->values->type == TYPE_INT ? KOSHI_I32
+                                                    : KOSHI_BOOL;
+    list_add(program->queries, query);
+    EACH (Query, earlier, program->queries)
+        if (earlier->kernel && earlier->kind == query->kind && earlier->values == query->values) {
+            query->kernel = earlier->kernel;
+            return;
+        }
+    List *loads = ir_find(query->values, OP_LOAD);
+    const char *name =
+        text_format("%s_of_%s", verbs[query->kind],
+                    list_length(loads) ? ((const Field *)((Expr *)list_at(loads, 0))->ref)->name : "cells");
+    Builder *builder =
+        kernel_begin(program, name, text_format("%s %s", verbs[query->kind], query->text), uniforms_new(name));
+    query->kernel = build_query(
+        builder, query,
+        split_cell(program, builder->kernel->uniforms, query->values, program->model->real, false, query->span));
+}
+
+static void plan_initial_value(Program *program, Assignment *initial) {
+    const Field *field = initial->field;
+    const char *name = text_format("initial_%s", field->name);
+    Builder *builder =
+        kernel_begin(program, name, text_format("the initial value of %s", field->name), uniforms_new(name));
+    if (!initial->values->constant &&
+        (program->wanted.initial ? program->wanted.initial == ON_HOST : !program->target.fp64)) {
+        initial->kernel = build_on_host(builder, field, initial->values);
+        return;
+    }
+    // A constant is rounded here, which needs no doubles and finds one that the field can't hold.
+    Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
+    CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
+                               type_is_real(real) ? real : TYPE_REAL, true, initial->span);
+    code.values = rounded_for(field, code.values);
+    initial->kernel = build_plain(builder, field, false, code);
+}
+
+static void plan_block(Program *program, List *regions, List *block) {
+    List *planned = list_new();
+    EACH (Stmt, stmt, block) {
+        if (stmt->kind == STMT_REGION)
+            call_region(program, regions, stmt->ref, planned);
+        else
+            list_add(planned, stmt);
+        if (stmt->kind == STMT_INITIALISE)
+            plan_initial_value(program, stmt->ref);
+        if (stmt->kind == STMT_QUERY)
+            plan_query(program, stmt->ref);
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
+            if (item->cells)
+                plan_query(program, item->cells);
+        plan_block(program, regions, stmt->body);
+        plan_block(program, regions, stmt->otherwise);
+    }
+    if (block) {
+        g_ptr_array_set_size(block, 0);
+        g_ptr_array_extend(block, planned, NULL, NULL);
+    }
+}
+
+static int count_readers(const List *start, const Field *field) {
+    int readers = 0;
+    EACH (Stmt, stmt, start) {
+        Expr *values = stmt->kind == STMT_INITIALISE ? ((Assignment *)stmt->ref)->values
+                       : stmt->kind == STMT_QUERY    ? ((Query *)stmt->ref)->values
+                                                     : NULL;
+        readers += values && list_find(ir_nodes(values), field_load(field, 0, NULL, false)) >= 0;
+    }
+    return readers;
+}
+
+// A field that is just what a file gives is read straight into its own buffer.
+static void read_in_place(Model *model) {
+    List *all = stmt_all(model->start);
+    EACH (Stmt, stmt, all) {
+        const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
+        const Expr *value = initial && initial->values->count == 1 ? initial->values->args[0] : NULL;
+        Field *samples = value && value->op == OP_LOAD ? (Field *)value->ref : NULL;
+        if (!samples || samples->role != FIELD_SAMPLES || count_readers(all, samples) > 1)
+            continue;
+        EACH (Stmt, read, all)
+            if (read->kind == STMT_READ && ((Input *)read->ref)->field == samples)
+                ((Input *)read->ref)->field = initial->field;
+        g_ptr_array_remove(model->start, stmt);
+        g_ptr_array_remove(model->fields, samples);
+    }
+    for (int k = 0; k < list_length(model->fields); k++)
+        ((Field *)list_at(model->fields, k))->index = k;
+}
+
+// The C interface can call any stencil. One that the run block never calls by itself gets plain kernels, unless there
+// is no run block to say what matters.
+static void plan_interface(Program *program, List *regions) {
+    EACH (Stencil, stencil, program->model->stencils) {
+        Region *region = region_of(regions, stencil);
+        region->on_demand = region->index < 0 && program->model->run;
+        if (!program->model->run) {
+            region->repeated = true;
+            region->likely_steps = MANY_STEPS;
+        }
+        list_add(program->calls, list_new());
+        call_region(program, regions, region, list_last(program->calls));
+    }
+}
+
+static void check_argument_sizes(const Program *program) {
+    EACH (Kernel, kernel, program->kernels) {
+        int bytes = 256 + 8 * list_length(kernel->arguments);
+        EACH (Uniform, uniform, kernel->uniforms->uniforms)
+            bytes += MAX(type_bytes(uniform->member->type), 4) * kernel->steps;
+        const Uniform *last = list_last(kernel->uniforms->uniforms);
+        if (bytes > MOST_ARGUMENT_BYTES)
+            diagnose_error(
+                program->diagnostics, last ? last->span : program->model->grid.span,
+                "%s needs %d bytes of values from the host, and a kernel takes at most %d; make some of them const",
+                kernel->purpose, bytes, MOST_ARGUMENT_BYTES);
+    }
+}
+
+Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
+    Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
+                           .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new());
+    List *regions = list_new();
+    EACH (Field, field, model->run ? NULL : model->fields)
+        field->unsteady = field->assigned;
+    read_in_place(model);
+    plan_block(program, regions, model->start);
+    if (model->run)
+        form_regions(regions, model->run, NULL, false);
+    plan_block(program, regions, model->run);
+    plan_interface(program, regions);
+    check_argument_sizes(program);
+    return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
+}
+
+const char *program_schedule(const Program *program) {
+    const Region *busiest = NULL;
+    EACH (Region, region, program->regions)
+        if (!busiest ||
+            region->repeated * (int64_t)region->likely_steps > busiest->repeated * (int64_t)busiest->likely_steps)
+            busiest = region;
+    return schedule_text(busiest ? &busiest->schedule : &(Schedule){.kind = SCHEDULE_PLAIN}, program->model->grid.dims);
+}

@@ -1,0 +1,93 @@
+// A planned model: its kernels, what the host computes for them, and the host program that launches them.
+#ifndef KOSHI_PROGRAM_H
+#define KOSHI_PROGRAM_H
+
+#include "ir/model.h"
+#include "koshi.h"
+#include "plan/schedule.h"
+
+// Everything hoisted is computed again when the C interface changes a param or a var.
+enum { TRIGGER_OUTSIDE = 1 };
+
+// A value that is the same in every cell: the host computes it in double, and rounds it once.
+typedef struct {
+    Symbol *member; // its name and type on the device
+    Expr *value;
+    bool inverted; // the kernel gets 1 / value
+    Span span;
+} Uniform;
+
+// The uniforms of one step of some kernels.
+typedef struct {
+    const char *name;
+    List *uniforms;
+    Map *nodes; // host expression -> OP_UNIFORM
+} Uniforms;
+
+// The same for values that vary only along one axis, or with one index.
+typedef struct {
+    const char *name;
+    int index;
+    int axis; // -1: by index
+    int length;
+    Type type;
+    Symbol *counter;
+    Expr *value; // at the counter
+    uint64_t triggers;
+    bool steady;
+    Span span;
+} Table;
+
+typedef struct {
+    KoshiArgumentKind kind;
+    const void *object; // Field or Table
+    KoshiAccess access;
+    Symbol *symbol;
+} Argument;
+
+typedef struct Kernel {
+    const char *name, *purpose;
+    int index;
+    KoshiLaunch launch; // these as in KoshiKernel
+    int group[2], tile[3], overlap, resident, steps;
+    size_t scratch;
+    Uniforms *uniforms;
+    List *arguments;
+    List *body;
+    bool on_host;
+    double bytes, operations; // a cell and step
+} Kernel;
+
+typedef struct {
+    const char *name;
+    int index;
+    List *stencils;
+    int likely_steps; // how many calls in a row the host program is likely to make
+    bool repeated;    // is it called in a loop?
+    bool on_demand;   // only the C interface calls it
+    bool divided;     // its stencils are called apart
+    Schedule schedule;
+    List *kernels; // of one step
+    Kernel *pass;  // of several; may be NULL
+} Region;
+
+typedef struct {
+    Model *model;
+    Target target;
+    Schedule wanted;
+    Diagnostics *diagnostics;
+    List *kernels, *regions, *queries, *tables;
+    List *calls; // for each stencil, the block that calls it from the C interface
+    Map *table_for;
+    int halo[3], padding[3];
+    int trigger_count;
+    bool uses_fp64, uses_shuffles;
+} Program;
+
+// NULL if there are errors.
+Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics);
+
+// The schedule of the region that the run block repeats most.
+const char *program_schedule(const Program *program);
+
+#endif

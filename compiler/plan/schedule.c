@@ -1,0 +1,114 @@
+#include "plan/schedule.h"
+
+static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "cpu", NULL};
+static const char *const truths[] = {"false", "true", NULL};
+static const char *const exchanges[] = {"local", "shuffle", NULL};
+static const char *const places[] = {"device", "host", NULL};
+
+enum {
+    TILED = 1 << SCHEDULE_TILED,
+    STREAMED = 1 << SCHEDULE_STREAMED,
+    CPU = 1 << SCHEDULE_CPU,
+    FUSED = TILED | STREAMED | CPU,
+    ALL = FUSED | 1 << SCHEDULE_PLAIN
+};
+
+typedef struct {
+    const char *name;
+    size_t offset;
+    unsigned kinds;
+    int count, largest;
+    const char *const *words;
+} Option;
+
+static const Option options[] = {
+    {"steps", offsetof(Schedule, steps), FUSED, 1, 64, NULL},
+    {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
+    {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
+    {"cells", offsetof(Schedule, cells), STREAMED, 2, 16, NULL},
+    {"group", offsetof(Schedule, group), TILED | STREAMED, 2, 1024, NULL},
+    {"exchange", offsetof(Schedule, exchange), STREAMED, 1, 0, exchanges},
+    {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
+    {"reload", offsetof(Schedule, reload), STREAMED, 1, 0, truths},
+    {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
+    {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 0, truths},
+    {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
+    {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
+};
+
+const char *target_name(TargetKind kind) {
+    return kind == TARGET_GPU ? "gpu" : "cpu";
+}
+
+static int position(const char *const *words, const char *word) {
+    for (int k = 0; words[k]; k++)
+        if (text_equal(words[k], word))
+            return k + 1;
+    return 0;
+}
+
+static bool parse_value(const Option *option, const char *text, int *values) {
+    if (option->words)
+        return (values[0] = position(option->words, text)) != 0;
+    g_auto(GStrv) parts = g_strsplit(text, "x", 0);
+    int count = (int)g_strv_length(parts);
+    for (int k = 0; k < count; k++) {
+        gint64 value;
+        if (k == option->count || !g_ascii_string_to_signed(parts[k], 10, 1, option->largest, &value, NULL))
+            return false;
+        values[k] = (int)value;
+    }
+    return count > 0;
+}
+
+static bool parse_option(const char *text, Schedule *schedule, Diagnostics *diagnostics) {
+    g_auto(GStrv) pair = g_strsplit(text, "=", 2);
+    List *names = list_new();
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        if (schedule->kind != SCHEDULE_ANY && !(option->kinds >> schedule->kind & 1))
+            continue;
+        list_add(names, option->name);
+        if (!text_equal(option->name, pair[0]))
+            continue;
+        if (pair[1] && parse_value(option, pair[1], (int *)((char *)schedule + option->offset)))
+            return true;
+        diagnose_usage(diagnostics, "--schedule %s: '%s' takes %s", text, option->name,
+                       option->words ? text_join(list_of(option->words), " or ")
+                       : option->count > 1
+                           ? text_format("up to %d numbers from 1 to %d, joined by x", option->count, option->largest)
+                           : text_format("a number from 1 to %d", option->largest));
+        return false;
+    }
+    diagnose_usage(diagnostics, "--schedule: %s has no option '%s'; it takes %s", kinds[schedule->kind], text,
+                   text_join(names, ", "));
+    return false;
+}
+
+bool schedule_parse(const char *text, Schedule *schedule, Diagnostics *diagnostics) {
+    g_auto(GStrv) parts = g_strsplit(text, ",", 0);
+    *schedule = (Schedule){0};
+    bool named = parts[0] && !strchr(parts[0], '=');
+    if (named && !position(kinds, parts[0])) {
+        diagnose_usage(diagnostics, "unknown schedule '%s': there are %s%s", parts[0], text_join(list_of(kinds), ", "),
+                       suggestion(parts[0], list_of(kinds)));
+        return false;
+    }
+    schedule->kind = named ? position(kinds, parts[0]) - 1 : SCHEDULE_ANY;
+    for (char **part = parts + named; *part; part++)
+        if (!parse_option(*part, schedule, diagnostics))
+            return false;
+    return true;
+}
+
+const char *schedule_text(const Schedule *schedule, int dims) {
+    GString *text = g_string_append(text_buffer(), kinds[schedule->kind]);
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        const int *values = (const int *)((const char *)schedule + option->offset);
+        if (!values[0] || !(option->kinds >> schedule->kind & 1))
+            continue;
+        g_string_append_printf(text, ",%s=%s", option->name, option->words ? option->words[values[0] - 1] : "");
+        for (int k = 0; !option->words && k < MIN(option->count, MAX(dims, 1)) && values[k]; k++)
+            g_string_append_printf(text, "%s%d", k ? "x" : "", values[k]);
+    }
+    return text->str;
+}

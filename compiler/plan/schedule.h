@@ -1,0 +1,47 @@
+// A schedule says how a region's cells are computed, never what they come to.
+#ifndef KOSHI_SCHEDULE_H
+#define KOSHI_SCHEDULE_H
+
+#include "syntax/diagnostics.h"
+
+typedef enum { TARGET_CPU, TARGET_GPU } TargetKind;
+
+// What the compiler needs to know of the device.
+typedef struct {
+    TargetKind kind;
+    bool fp64;
+    bool shuffles; // lanes of a warp can read each other's registers
+    int units;
+    int local_bytes;
+    int largest_group;
+} Target;
+
+typedef enum { SCHEDULE_ANY, SCHEDULE_PLAIN, SCHEDULE_TILED, SCHEDULE_STREAMED, SCHEDULE_CPU } ScheduleKind;
+
+// An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
+enum { NO = 1, YES };
+enum { EXCHANGE_LOCAL = 1, EXCHANGE_SHUFFLE };
+enum { ON_DEVICE = 1, ON_HOST };
+
+typedef struct {
+    ScheduleKind kind;
+    int steps;    // a pass
+    int tile[3];  // of cells
+    int stretch;  // the planes of the last axis that a group streams through; the runtime chooses if it is 0
+    int cells[2]; // a work-item, along x and y
+    int group[2]; // work-items
+    int exchange; // between neighbours along x
+    int direct;   // read an input's neighbours from memory rather than exchange them
+    int reload;   // read unassigned fields from memory at each use rather than keep them in registers
+    int prefetch; // load each plane an iteration early
+    int unroll;   // the loop along the last axis, twice
+    int hoist;    // store what does not change in time, if it saves this many operations a cell
+    int initial;  // where initial values are computed
+} Schedule;
+
+// NAME[,KEY=VALUE]...; the name may be left out.
+bool schedule_parse(const char *text, Schedule *schedule, Diagnostics *diagnostics);
+const char *schedule_text(const Schedule *schedule, int dims);
+const char *target_name(TargetKind kind);
+
+#endif

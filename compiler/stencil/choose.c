@@ -1,0 +1,189 @@
+// Picks a region's schedule from the device and the stencils' footprints, and builds its kernels.
+#include "stencil/schedules.h"
+
+#include <math.h>
+
+enum {
+    MOST_GPU_STEPS = 8,
+    MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
+    MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
+    GPU_HOIST = 16,
+    CPU_HOIST = 6, // operations that one more value in memory is worth
+};
+
+double likely_cells(const Grid *grid) {
+    return (double)grid->likely_size[0] * (double)grid->likely_size[1] * (double)grid->likely_size[2];
+}
+
+// The rates are an H100's, for one of its 132 units. Other cards differ more in size than in their balance.
+double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share) {
+    const double bytes_a_second = 22.5e9, instructions_a_second = 150e9, cache_bytes = 0.3e6, launch_seconds = 4e-6;
+    double units = program->target.units;
+    double moving = bytes / (bytes_a_second * units) * (bytes < cache_bytes * units ? 0.5 : 1);
+    double computing = instructions / (instructions_a_second * units);
+    return launch_seconds + (fmax(moving, computing) + 0.25 * fmin(moving, computing)) / busy_share;
+}
+
+static List *lower_updates(Program *program, const Region *region, Uniforms *uniforms) {
+    List *updates = list_new();
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments) {
+            CellCode code =
+                split_cell(program, uniforms, assignment->values, program->model->real, false, assignment->span);
+            code.values = rounded_for(assignment->field, code.values);
+            list_add(updates,
+                     update_new(assignment->field, stencil, assignment == list_at(stencil->assignments, 0), code));
+        }
+    return updates;
+}
+
+static void build_plain_region(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
+    region->schedule = (Schedule){.kind = SCHEDULE_PLAIN};
+    EACH (Update, update, updates) {
+        const char *name = text_format("%s_new_%s", region->name, update->field->name);
+        Builder *builder =
+            kernel_begin(program, name, text_format("%s' of %s", update->field->name, region->name), uniforms);
+        list_add(region->kernels, build_plain(builder, update->field, true, update->code));
+    }
+}
+
+static double plain_seconds(const Program *program, const List *updates) {
+    double seconds = 0, cells = likely_cells(&program->model->grid);
+    EACH (Update, update, updates) {
+        double bytes = field_elements(update->field) * type_bytes(update->field->storage);
+        Map *counted = map_new();
+        EACH (Expr, load, update->interior_loads)
+            if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))
+                bytes += type_bytes(((const Field *)load->ref)->storage);
+        seconds += gpu_seconds(program, 1.25 * bytes * cells,
+                               (ir_cost(update->code.values) + 4 * list_length(update->loads) + 20) * cells, 1);
+    }
+    return seconds / cells;
+}
+
+typedef struct {
+    Schedule schedule;
+    double seconds;
+} Choice;
+
+static Choice fit_on_gpu(const Program *program, const List *updates, Schedule wanted, int steps) {
+    Pass *pass = pass_new(program->model, updates, steps);
+    Choice best = {.seconds = INFINITY};
+    for (ScheduleKind kind = SCHEDULE_TILED; kind <= SCHEDULE_STREAMED; kind++) {
+        Choice choice = {wanted, INFINITY};
+        choice.schedule.kind = kind;
+        choice.schedule.steps = steps;
+        if (wanted.kind == SCHEDULE_ANY || wanted.kind == kind)
+            choice.seconds = (kind == SCHEDULE_TILED ? fit_tiled : fit_streamed)(program, pass, &choice.schedule);
+        best = choice.seconds < best.seconds ? choice : best;
+    }
+    return best;
+}
+
+static Choice choose_for_gpu(const Program *program, const List *updates, int most_steps) {
+    Schedule wanted = program->wanted;
+    if (wanted.steps)
+        return fit_on_gpu(program, updates, wanted, MIN(wanted.steps, most_steps));
+    Choice best = {.seconds = INFINITY};
+    for (int steps = 1; steps <= most_steps; steps++) {
+        Choice choice = fit_on_gpu(program, updates, wanted, steps);
+        // More steps cost compiling time and registers, so they must pay clearly.
+        best = choice.seconds < 0.97 * best.seconds ? choice : best;
+    }
+    return best;
+}
+
+static Kernel *build_fused(Program *program, const Region *region, const List *updates, Uniforms *uniforms,
+                           Schedule schedule) {
+    int steps = schedule.steps;
+    const char *name =
+        steps > 1 ? text_format("%s_%d_steps", region->name, steps) : text_format("%s_step", region->name);
+    const char *purpose = text_format("%s of %s: %s", steps > 1 ? text_format("up to %d steps", steps) : "one step",
+                                      region->name, schedule_text(&schedule, program->model->grid.dims));
+    Builder *builder = kernel_begin(program, name, purpose, uniforms);
+    Pass *pass = pass_new(program->model, updates, schedule.kind == SCHEDULE_CPU ? 1 : steps);
+    builder->kernel->steps = steps;
+    builder->kernel->bytes = pass->bytes / steps;
+    builder->kernel->operations = pass->operations;
+    (schedule.kind == SCHEDULE_CPU     ? build_cpu
+     : schedule.kind == SCHEDULE_TILED ? build_tiled
+                                       : build_streamed)(builder, pass, &schedule);
+    return kernel_end(builder);
+}
+
+static int most_steps(const Program *program, const Region *region, const List *updates, const Uniforms *uniforms) {
+    int by_uniforms = MAX(MOST_UNIFORM_BYTES / MAX(8 * list_length(uniforms->uniforms), 1), 1);
+    if (program->wanted.steps)
+        return MIN(program->wanted.steps, 4 * by_uniforms);
+    return MIN(MIN(region->likely_steps, by_uniforms), CLAMP(MOST_STAGES / list_length(updates), 1, MOST_GPU_STEPS));
+}
+
+static List *hoisted(Program *program, const Region *region, const List *updates, Uniforms *uniforms, int threshold) {
+    if (!region->repeated && !program->wanted.hoist)
+        return (List *)updates;
+    return hoist_invariants(program, uniforms, updates, program->wanted.hoist ? program->wanted.hoist : threshold);
+}
+
+static void schedule_for_cpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
+    int steps = most_steps(program, region, updates, uniforms);
+    updates = hoisted(program, region, updates, uniforms, CPU_HOIST);
+    region->schedule = program->wanted;
+    region->schedule.kind = SCHEDULE_CPU;
+    region->schedule.steps = MIN(region->schedule.steps, steps);
+    fit_cpu(program, pass_new(program->model, updates, 1), steps, &region->schedule);
+    region->pass = build_fused(program, region, updates, uniforms, region->schedule);
+}
+
+// False, with nothing built, if fusing is impossible or no gain.
+static bool schedule_for_gpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
+    int steps = most_steps(program, region, updates, uniforms), fields = list_length(program->model->fields),
+        kernels = list_length(program->kernels);
+    updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
+    Choice choice = choose_for_gpu(program, updates, steps);
+    bool insisted = program->wanted.kind != SCHEDULE_ANY || program->wanted.steps;
+    if (isinf(choice.seconds) || (!insisted && choice.seconds > plain_seconds(program, updates))) {
+        if (list_length(region->stencils) == 1)
+            build_plain_region(program, region, updates, uniforms);
+        else {
+            g_ptr_array_set_size(program->model->fields, fields);
+            g_ptr_array_set_size(program->kernels, kernels);
+        }
+        return list_length(region->stencils) == 1;
+    }
+    region->schedule = choice.schedule;
+    region->pass = build_fused(program, region, updates, uniforms, choice.schedule);
+    // A lone step, at the end of a loop or between two outputs, need not pay for a whole pass.
+    Choice single = choice.schedule.steps > 1
+                        ? fit_on_gpu(program, updates,
+                                     (Schedule){.kind = choice.schedule.kind, .exchange = program->wanted.exchange}, 1)
+                        : choice;
+    if (choice.schedule.steps > 1 && !isinf(single.seconds))
+        list_add(region->kernels, build_fused(program, region, updates, uniforms, single.schedule));
+    return true;
+}
+
+static void warn_if_not_followed(const Program *program, const Region *region) {
+    const Schedule *wanted = &program->wanted;
+    if (wanted->kind > SCHEDULE_PLAIN && region->schedule.kind == SCHEDULE_PLAIN && !region->on_demand)
+        diagnose(program->diagnostics, SEVERITY_WARNING, ((const Stencil *)list_at(region->stencils, 0))->span,
+                 text_format("--schedule %s does not fit this stencil on this device (too wide a margin for its tile, "
+                             "too much local "
+                             "memory, or an illegal group), so it runs plain",
+                             schedule_text(wanted, program->model->grid.dims)));
+}
+
+bool schedule_region(Program *program, Region *region) {
+    ScheduleKind kind = region->on_demand ? SCHEDULE_PLAIN : program->wanted.kind;
+    if (kind == SCHEDULE_PLAIN && list_length(region->stencils) > 1)
+        return false;
+    Uniforms *uniforms = uniforms_new(region->name);
+    List *updates = lower_updates(program, region, uniforms);
+    if (kind == SCHEDULE_PLAIN)
+        build_plain_region(program, region, updates, uniforms);
+    else if (kind == SCHEDULE_CPU || (kind == SCHEDULE_ANY && program->target.kind == TARGET_CPU))
+        schedule_for_cpu(program, region, updates, uniforms);
+    else if (!schedule_for_gpu(program, region, updates, uniforms))
+        return false;
+    warn_if_not_followed(program, region);
+    return true;
+}

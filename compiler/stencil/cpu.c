@@ -1,0 +1,407 @@
+// A work-item a core. Each takes cache-sized pieces of the box, and sweeps a piece along the last axis with every
+// stage of every step a few planes behind the one before, in rings of planes that stay in its cache. A row is computed
+// whole by a branch-free vector loop; its few boundary cells are then computed again, properly.
+#include "stencil/schedules.h"
+
+enum {
+    LANES = 16,              // rows are computed in multiples of this, aligned
+    CACHE_BYTES = 640 << 10, // for a piece's rings
+    LONGEST_ROW = 1088,
+    LONGEST_LINE = 2048, // in 1D
+    MOST_STEPS = 8,
+};
+
+// The latest planes of a stage, for each step.
+typedef struct {
+    int depth;
+    bool read_within_step;
+    Symbol *memory;
+} Ring;
+
+// What follows from the pass alone.
+typedef struct {
+    int axis;
+    Reach growth;         // of a step's cells over the next step's
+    int step_lag;         // how many planes a step trails the one before
+    int plane_cell_bytes; // of all rings of one step
+} Wavefront;
+
+// A plane of a field or of a ring, indexed as the box is.
+typedef struct {
+    Symbol *cells;
+    Expr *row, *volume;
+} Plane;
+
+typedef struct {
+    Builder *builder;
+    Pass *pass;
+    Wavefront wave;
+    int steps, rim[2], ring_row, ring_plane;
+    Expr *first[3], *end[3]; // of the piece
+    Expr *ring_origin, *step, *steps_left, *is_first, *is_last;
+    const Stage *stage;
+    Expr *index[3];
+    List *plane_block;
+    Map *planes;
+} Sweep;
+
+static Stage *output_for(const Pass *pass, const Field *field) {
+    EACH (Stage, stage, pass->stages)
+        if (stage->output && stage->field == field)
+            return stage;
+    return NULL;
+}
+
+static void size_rings(Pass *pass, Wavefront *wave, int steps) {
+    EACH (Stage, stage, pass->stages)
+        EACH (Expr, load, stage_loads(stage, false)) {
+            const Stage *source = stage_source(stage, load),
+                        *kept = source->update ? source : output_for(pass, source->field);
+            if (!kept || (!source->update && steps == 1))
+                continue;
+            Ring *ring = kept->storage;
+            ring->depth = MAX(ring->depth, (source->update ? 0 : wave->step_lag) + stage->lag -
+                                               load->offset[wave->axis] - kept->lag + 1);
+            ring->read_within_step |= source->update != NULL;
+        }
+    EACH (Stage, stage, pass->stages) {
+        Ring *ring = stage->storage;
+        ring->depth = MAX(ring->depth, steps > 1 || !stage->output);
+        wave->plane_cell_bytes += ring->depth * field_elements(stage->field) * type_bytes(stage->field->storage);
+    }
+}
+
+static Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
+    Wavefront wave = {.axis = streamed_axis(grid)};
+    pass_set_lags(pass, wave.axis);
+    EACH (Stage, stage, pass->stages) {
+        stage->storage = NEW(Ring, .depth = 0);
+        EACH (Expr, load, stage_loads(stage, false)) {
+            const Stage *source = stage_source(stage, load),
+                        *earlier = source->update ? NULL : output_for(pass, source->field);
+            if (!earlier)
+                continue;
+            wave.growth = reach_union(wave.growth, source->need);
+            wave.step_lag = MAX(wave.step_lag, earlier->lag + load->offset[wave.axis] - stage->lag);
+        }
+    }
+    size_rings(pass, &wave, steps);
+    return wave;
+}
+
+static Reach whole_margin(const Wavefront *wave, Reach need, int steps) {
+    for (int axis = 0; axis < 3; axis++) {
+        need.low[axis] += (steps - 1) * wave->growth.low[axis];
+        need.high[axis] += (steps - 1) * wave->growth.high[axis];
+    }
+    return need;
+}
+
+// The largest piece whose rings fit the cache, and the time a cell and step that it should take, in cycles.
+static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
+    const double cycles_a_byte = 0.35, cycles_an_operation = 0.07, cycles_a_cached_byte = 0.04;
+    Wavefront wave = plan_wavefront(grid, pass, steps);
+    Reach margin = whole_margin(&wave, pass_margin(pass, false), steps);
+    int cells = CACHE_BYTES / MAX(wave.plane_cell_bytes * steps, (int)pass->bytes * 2), rims[3];
+    double waste = 1;
+    for (int axis = 0; axis < 3; axis++)
+        rims[axis] = margin.low[axis] + margin.high[axis];
+    int longest = grid->dims == 1 ? LONGEST_LINE : grid->dims == 2 ? LONGEST_ROW : LONGEST_ROW / 2;
+    if (!tile[0])
+        tile[0] =
+            CLAMP(MIN(round_up((int)MIN(grid->likely_size[0], longest), 4 * LANES), cells / (grid->dims == 3 ? 16 : 1)),
+                  4 * LANES, longest);
+    tile[0] = round_up(tile[0], LANES);
+    if (grid->dims == 3 && !tile[1])
+        tile[1] = CLAMP(cells / tile[0] - rims[1], 4, 64);
+    for (int axis = 0; axis < wave.axis; axis++)
+        waste *= grid->likely_size[axis] <= tile[axis]
+                     ? 1
+                     : 1 + 0.5 * (rims[axis] + (axis || !rims[axis] ? 0 : 2 * LANES)) / tile[axis];
+    double traffic =
+        likely_cells(grid) * pass->bytes > CACHE_BYTES ? pass->bytes * cycles_a_byte * (2 * waste - 1) / steps : 0;
+    return traffic + (pass->operations * cycles_an_operation + pass->bytes * cycles_a_cached_byte) * waste;
+}
+
+void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule) {
+    Schedule wanted = *schedule;
+    double least = __builtin_inf();
+    int most = wanted.steps ? wanted.steps : MIN(likely_steps, MOST_STEPS);
+    for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++) {
+        Schedule candidate = wanted;
+        candidate.steps = steps;
+        double cycles = fit_piece(&program->model->grid, pass, steps, candidate.tile);
+        if (cycles <= least) {
+            least = cycles;
+            *schedule = candidate;
+        }
+    }
+}
+
+static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane) {
+    const Ring *ring = stage->storage;
+    Expr *slot = ring->depth > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depth)) : ir_i32(0);
+    slot = ir_binary(OP_ADD, ir_times(step, ring->depth), slot);
+    Expr *start = ir_times(ir_cast(KOSHI_I64, slot), (int64_t)sweep->ring_plane * field_elements(stage->field));
+    return ir_address(ir_element(ring->memory, ir_binary(OP_ADD, start, sweep->ring_origin)));
+}
+
+static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
+    Builder *builder = sweep->builder;
+    KoshiAccess access =
+        stage->update ? KOSHI_WRITE : kernel_needs(builder, whole_margin(&sweep->wave, stage->need, sweep->steps));
+    Expr *stride = kernel_member(builder, KOSHI_I64, sweep->wave.axis == 2 ? "box.plane" : "box.row");
+    return ir_address(ir_element(field_argument(builder, stage->field, stage->update, access),
+                                 ir_binary(OP_MULTIPLY, stride, plane)));
+}
+
+// A plane of `ends` where `outermost` holds, and else of the ring of `kept`: the first step reads the fields
+// themselves, and the last writes them.
+static Plane *point_at(const Sweep *sweep, const char *name, Expr *outermost, const Stage *ends, const Stage *kept,
+                       Expr *step, int offset) {
+    Builder *builder = sweep->builder;
+    Expr *plane = ir_plus(sweep->index[sweep->wave.axis], offset);
+    Expr *field = ir_is(outermost, false) ? NULL : in_field(sweep, ends, plane);
+    Expr *ring = ir_is(outermost, true) ? NULL : in_ring(sweep, kept, step, plane);
+    Expr *address = field && ring ? ir_select(outermost, field, ring) : field ? field : ring;
+    Hint hint = ends == sweep->stage ? HINT_NONE : HINT_READ_ONLY;
+    return NEW(Plane, stmt_point(sweep->plane_block, name, ends->field->storage, address, hint),
+               ir_select(outermost, kernel_member(builder, KOSHI_I64, "box.row"), ir_int(sweep->ring_row)),
+               ir_select(outermost, kernel_member(builder, KOSHI_I64, "box.volume"), ir_int(sweep->ring_plane)));
+}
+
+static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const int offset[3]) {
+    Expr *address = ir_times(plane->volume, element);
+    if (sweep->wave.axis == 2)
+        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, plane->row, ir_plus(sweep->index[1], offset[1])));
+    address = ir_binary(OP_ADD, address, ir_cast(KOSHI_I64, sweep->index[0]));
+    return element_at_indices(plane->cells, 1, (Expr *[]){ir_plus(address, offset[0])});
+}
+
+static Expr *load_from_plane(const Place *place, const Expr *load) {
+    const Sweep *sweep = place->data;
+    const Stage *source = stage_source(sweep->stage, load),
+                *kept = source->update ? source : output_for(sweep->pass, source->field);
+    int offset = load->offset[sweep->wave.axis];
+    const char *name = text_format(
+        "%s%s", stage_name(sweep->pass, source),
+        offset ? text_format("_%s%c%d", axis_names[sweep->wave.axis], offset < 0 ? 'm' : 'p', abs(offset)) : "");
+    const char *key = text_format("%p %d", (const void *)source, offset);
+    if (!map_get(sweep->planes, key)) {
+        Expr *outermost = source->update ? ir_bool(false) : kept ? sweep->is_first : ir_bool(true);
+        map_put(sweep->planes, key,
+                point_at(sweep, name, outermost, source, kept, ir_plus(sweep->step, source->update ? 0 : -1), offset));
+    }
+    return in_plane(sweep, map_get(sweep->planes, key), (int)load->integer, load->offset);
+}
+
+static Expr *whole_cell(const Sweep *sweep, const Plane *plane) {
+    List *elements = list_new();
+    for (int element = 0; element < field_elements(sweep->stage->field); element++)
+        list_add(elements, in_plane(sweep, plane, element, (int[3]){0}));
+    return ir_array_of(elements);
+}
+
+static List *loop_along_row(Sweep *sweep, List *block, Expr *first, Expr *end) {
+    Stmt *loop = stmt_for(block, "ix", first, end, NULL);
+    loop->hint = HINT_INDEPENDENT;
+    sweep->index[0] = ir_symbol(loop->symbol);
+    return loop->body;
+}
+
+// With `interior`, the loop runs from and to whole vectors, and only the cells from `first` to `end` are right.
+static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, bool interior) {
+    Expr *from = interior ? ir_binary(OP_SUBTRACT, first, ir_binary(OP_MODULO, first, ir_i32(LANES))) : first;
+    Expr *to = interior ? ir_binary(OP_ADD, end, ir_binary(OP_MODULO, ir_unary(OP_NEGATE, end), ir_i32(LANES))) : end;
+    block = loop_along_row(sweep, block, from, to);
+    Place place = {sweep->builder, {sweep->index[0], sweep->index[1], sweep->index[2]},
+                   NULL,           sweep->step,
+                   interior,       load_from_plane,
+                   sweep};
+    stmt_set(block, whole_cell(sweep, out), stage_values(sweep->stage, &place));
+    Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
+    stage_fault(sweep->stage, &place, block,
+                interior ? ir_binary(OP_AND, within(place.index[0], first, end), clear) : ir_bool(true));
+}
+
+static bool has_boundary_cases(const Update *update) {
+    return interior_of(update->code.values) != update->code.values ||
+           interior_of(update->code.fault) != update->code.fault;
+}
+
+static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end) {
+    Builder *builder = sweep->builder;
+    const int *edge = sweep->pass->edge;
+    if (!has_boundary_cases(sweep->stage->update) &&
+        (!pass_has_edges(sweep->pass) || ir_is(sweep->stage->update->code.fault, 0))) {
+        compute_cells(sweep, block, out, first, end, true);
+        return;
+    }
+    Expr *clear = ir_bool(true);
+    for (int axis = 1; axis < builder->grid->dims; axis++)
+        clear = ir_binary(OP_AND, clear,
+                          is_clear(builder, sweep->pass, axis, sweep->index[axis], ir_plus(sweep->index[axis], 1)));
+    clear = stmt_define(block, "clear_row", clear);
+    compute_cells(sweep, stmt_if(block, clear)->body, out, first, end, true);
+    Expr *low_end =
+        ir_select(clear, edge[0] ? ir_binary(OP_MIN, ir_plus(grid_side(builder, 0), edge[0]), end) : first, end);
+    Expr *high_start =
+        ir_select(clear, edge[1] ? ir_binary(OP_MAX, ir_plus(grid_side(builder, 1), -edge[1]), first) : end, end);
+    Stmt *sides = stmt_for(block, "side", ir_i32(0), ir_i32(2), NULL);
+    Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
+    Expr *from = stmt_define(sides->body, "from", ir_select(low, first, high_start));
+    compute_cells(sweep, sides->body, out, from, stmt_define(sides->body, "to", ir_select(low, low_end, end)), false);
+}
+
+// The cells of this step's stage on an axis: the piece, and what the rest of the pass needs around it.
+static void stage_range(const Sweep *sweep, int axis, Expr *range[2]) {
+    Builder *builder = sweep->builder;
+    const Reach *need = &sweep->stage->need, *growth = &sweep->wave.growth;
+    range[0] = ir_plus(ir_binary(OP_SUBTRACT, sweep->first[axis], ir_times(sweep->steps_left, growth->low[axis])),
+                       -need->low[axis]);
+    range[1] =
+        ir_plus(ir_binary(OP_ADD, sweep->end[axis], ir_times(sweep->steps_left, growth->high[axis])), need->high[axis]);
+    if (!builder->grid->periodic[axis] && range[0] != sweep->first[axis])
+        range[0] = ir_binary(OP_MAX, range[0], grid_side(builder, 2 * axis));
+    if (!builder->grid->periodic[axis] && range[1] != sweep->end[axis])
+        range[1] = ir_binary(OP_MIN, range[1], grid_side(builder, 2 * axis + 1));
+}
+
+// A field that later stages of the same step read goes to its ring first, and from there to memory.
+static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
+    Expr *own = sweep->is_last;
+    for (int axis = 1; axis <= sweep->wave.axis; axis++)
+        own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
+    const Plane *field = point_at(sweep, "stored", ir_bool(true), sweep->stage, NULL, NULL, 0);
+    block = loop_along_row(sweep, stmt_if(block, own)->body, sweep->first[0], sweep->end[0]);
+    stmt_set(block, whole_cell(sweep, field), whole_cell(sweep, ring));
+}
+
+static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {
+    int axis = sweep->wave.axis;
+    const Ring *ring = stage->storage;
+    Expr *range[2], *row[2];
+    sweep->stage = stage;
+    sweep->planes = map_new_text();
+    stage_range(sweep, axis, range);
+    stmt_comment(block, stage_title(sweep->pass, stage));
+    block = sweep->plane_block = stmt_if(block, within(ir_plus(step_front, -stage->lag), range[0], range[1]))->body;
+    sweep->index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]), ir_plus(step_front, -stage->lag));
+    stage_range(sweep, 0, row);
+    row[0] = stmt_define(block, "row_first", row[0]);
+    row[1] = stmt_define(block, "row_end", row[1]);
+    bool direct = stage->output && !ring->read_within_step;
+    const Plane *out = point_at(sweep, "out", direct ? sweep->is_last : ir_bool(false), stage, stage, sweep->step, 0);
+    List *rows = list_new(), *body = rows;
+    if (axis == 2) {
+        stage_range(sweep, 1, range);
+        Stmt *loop = stmt_for(rows, "iy", range[0], range[1], NULL);
+        sweep->index[1] = ir_symbol(loop->symbol);
+        body = loop->body;
+    }
+    compute_row(sweep, body, out, row[0], row[1]);
+    if (stage->output && !direct)
+        copy_out(sweep, body, out);
+    g_ptr_array_extend(block, rows, NULL, NULL);
+}
+
+static void place_rings(Sweep *sweep, const int tile[3]) {
+    Builder *builder = sweep->builder;
+    Reach margin = whole_margin(&sweep->wave, pass_margin(sweep->pass, false), sweep->steps), touched = margin;
+    for (int axis = 0; axis < 3; axis++) {
+        int around = MAX(margin.low[axis], margin.high[axis]),
+            reach = MAX(sweep->pass->reach.low[axis], sweep->pass->reach.high[axis]);
+        around = axis ? around : round_up(around, LANES);
+        if (axis < 2)
+            sweep->rim[axis] = axis ? (sweep->wave.axis == 2) * (around + reach) : around + round_up(reach, LANES);
+        // Beyond a wall only the last vector of a row is computed.
+        touched.low[axis] = touched.high[axis] =
+            (builder->grid->periodic[axis] ? around : 0) + reach + (axis ? 0 : LANES - 1);
+    }
+    kernel_touches(builder, touched);
+    sweep->ring_row = tile[0] + 2 * sweep->rim[0];
+    sweep->ring_plane = sweep->ring_row * (sweep->wave.axis == 2 ? tile[1] + 2 * sweep->rim[1] : 1);
+    int64_t bytes = (int64_t)round_up(sweep->ring_plane, 64) * sweep->wave.plane_cell_bytes * sweep->steps, used = 0;
+    builder->kernel->scratch = (size_t)bytes;
+    EACH (Stage, stage, sweep->pass->stages) {
+        Ring *ring = stage->storage;
+        if (!ring->depth)
+            continue;
+        const Symbol *scratch = kernel_argument(builder, KOSHI_SCRATCH, NULL, KOSHI_WRITE, "scratch", KOSHI_BOOL);
+        Expr *start = ir_plus(ir_times(IR_CALL(KOSHI_I64, "get_global_id", ir_i32(0)), bytes), used);
+        ring->memory = stmt_point(builder->body, text_format("%s_ring", stage->field->name), stage->field->storage,
+                                  ir_address(ir_element(scratch, start)), HINT_NONE);
+        used += (int64_t)round_up(sweep->ring_plane, 64) * ring->depth * sweep->steps * field_elements(stage->field) *
+                type_bytes(stage->field->storage);
+    }
+}
+
+static List *loop_over_pieces(Sweep *sweep) {
+    Builder *builder = sweep->builder;
+    Expr *pieces = ir_i32(1);
+    for (int axis = 0; axis <= sweep->wave.axis; axis++)
+        pieces = ir_binary(OP_MULTIPLY, pieces, kernel_axis_member(builder, "work.count", axis));
+    Stmt *loop =
+        stmt_for(builder->body, "piece", kernel_id("get_global_id", 0), pieces, kernel_id("get_global_size", 0));
+    Expr *rest = ir_symbol(loop->symbol);
+    for (int axis = 0; axis <= sweep->wave.axis; axis++) {
+        Expr *count = kernel_axis_member(builder, "work.count", axis),
+             *size = kernel_axis_member(builder, "work.size", axis);
+        Expr *part = axis < sweep->wave.axis ? ir_binary(OP_MODULO, rest, count) : rest;
+        sweep->first[axis] =
+            stmt_define(loop->body, text_format("%s0", axis_names[axis]), ir_binary(OP_MULTIPLY, part, size));
+        sweep->end[axis] = stmt_define(loop->body, text_format("%s1", axis_names[axis]),
+                                       ir_binary(OP_MIN, ir_binary(OP_ADD, sweep->first[axis], size),
+                                                 kernel_axis_member(builder, "box.extent", axis)));
+        rest = ir_binary(OP_DIVIDE, rest, count);
+    }
+    Expr *origin = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[0]), sweep->first[0]));
+    if (sweep->wave.axis == 2)
+        origin = ir_binary(OP_ADD, origin,
+                           ir_times(ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[1]), sweep->first[1])),
+                                    sweep->ring_row));
+    if (builder->kernel->scratch)
+        sweep->ring_origin = stmt_define(loop->body, "ring_origin", origin);
+    return loop->body;
+}
+
+static List *loop_over_steps(Sweep *sweep, List *block) {
+    sweep->step = sweep->steps_left = ir_i32(0);
+    sweep->is_first = sweep->is_last = ir_bool(true);
+    if (sweep->steps == 1)
+        return block;
+    Expr *first = kernel_member(sweep->builder, KOSHI_I32, "work.first_step");
+    Stmt *loop = stmt_for(block, "step", first, ir_i32(sweep->steps), NULL);
+    sweep->step = ir_symbol(loop->symbol);
+    sweep->steps_left =
+        stmt_define(loop->body, "steps_left", ir_binary(OP_SUBTRACT, ir_i32(sweep->steps - 1), sweep->step));
+    sweep->is_first = stmt_define(loop->body, "is_first", ir_binary(OP_EQUAL, sweep->step, first));
+    sweep->is_last = stmt_define(loop->body, "is_last", ir_binary(OP_EQUAL, sweep->steps_left, ir_i32(0)));
+    return loop->body;
+}
+
+void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
+    Sweep sweep = {.builder = builder,
+                   .pass = pass,
+                   .wave = plan_wavefront(builder->grid, pass, schedule->steps),
+                   .steps = schedule->steps,
+                   .index = {ir_i32(0), ir_i32(0), ir_i32(0)}};
+    int axis = sweep.wave.axis, longest_lag = 0;
+    EACH (Stage, stage, pass->stages)
+        longest_lag = MAX(longest_lag, stage->lag + stage->need.high[axis]);
+    int lead = whole_margin(&sweep.wave, pass_margin(pass, false), sweep.steps).low[axis];
+    int trail = (sweep.steps - 1) * MAX(sweep.wave.step_lag, sweep.wave.growth.high[axis]) + longest_lag;
+    Kernel *kernel = builder->kernel;
+    kernel->launch = KOSHI_BY_PIECES;
+    memcpy(kernel->tile, schedule->tile, sizeof(int) * (size_t)(axis + 1));
+    kernel->resident = 1;
+    kernel->overlap = lead + 1;
+    place_rings(&sweep, schedule->tile);
+    List *block = loop_over_pieces(&sweep);
+    Stmt *fronts = stmt_for(block, "front", ir_plus(sweep.first[axis], -lead), ir_plus(sweep.end[axis], trail), NULL);
+    block = loop_over_steps(&sweep, fronts->body);
+    Expr *step_front = ir_binary(OP_SUBTRACT, ir_symbol(fronts->symbol), ir_times(sweep.step, sweep.wave.step_lag));
+    step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
+    EACH (Stage, stage, pass->stages)
+        sweep_stage(&sweep, block, stage, step_front);
+}

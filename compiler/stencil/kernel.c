@@ -1,0 +1,261 @@
+#include "stencil/kernel.h"
+
+Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
+    Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+                         .uniforms = uniforms, .arguments = list_new());
+    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), map_new_text(), NULL);
+}
+
+static int by_kind(const void *left, const void *right) {
+    const Argument *a = *(Argument *const *)left, *b = *(Argument *const *)right;
+    int first = a->kind == KOSHI_UNIFORMS ? -1 : (int)a->kind, second = b->kind == KOSHI_UNIFORMS ? -1 : (int)b->kind;
+    return first != second || a->kind > KOSHI_NEXT
+               ? first - second
+               : ((const Field *)a->object)->index - ((const Field *)b->object)->index;
+}
+
+static double bytes_moved(const Kernel *kernel) {
+    double bytes = 0;
+    EACH (Argument, argument, kernel->arguments) {
+        const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
+        bytes += field ? field_elements(field) * type_bytes(field->storage) : 0;
+    }
+    return bytes;
+}
+
+Kernel *kernel_end(Builder *builder) {
+    Kernel *kernel = builder->kernel;
+    if (builder->fault) {
+        Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
+                                       kernel_member(builder, KOSHI_I32, "work.position")));
+    }
+    kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
+    g_ptr_array_sort(kernel->arguments, by_kind);
+    g_ptr_array_extend(builder->head, builder->body, NULL, NULL);
+    kernel->body = builder->head;
+    kernel->index = list_length(builder->program->kernels);
+    list_add(builder->program->kernels, kernel);
+    return kernel;
+}
+
+Expr *kernel_member(Builder *builder, Type type, const char *spelling) {
+    if (!map_get(builder->known, spelling)) {
+        Symbol *symbol = local_new(spelling, type, 0);
+        symbol->spelling = spelling;
+        map_put(builder->known, spelling, ir_symbol(symbol));
+    }
+    return map_get(builder->known, spelling);
+}
+
+Expr *kernel_axis_member(Builder *builder, const char *array, int axis) {
+    return kernel_member(builder, KOSHI_I32, text_format("%s[%d]", array, axis));
+}
+
+Expr *kernel_id(const char *function, int dimension) {
+    return ir_cast(KOSHI_I32, IR_CALL(KOSHI_I64, function, ir_i32(dimension)));
+}
+
+Expr *grid_side(Builder *builder, int side) {
+    const char *name = text_format("%s_%s", axis_names[side / 2], side % 2 ? "high" : "low");
+    if (!map_get(builder->known, name)) {
+        Expr *end = side % 2 ? kernel_axis_member(builder, "box.cells", side / 2) : ir_i32(0);
+        map_put(builder->known, name,
+                stmt_define(builder->head, name,
+                            ir_binary(OP_SUBTRACT, end, kernel_axis_member(builder, "box.origin", side / 2))));
+    }
+    return map_get(builder->known, name);
+}
+
+Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
+                        const char *name, Type type) {
+    EACH (Argument, argument, builder->kernel->arguments)
+        if (argument->kind == kind && argument->object == object) {
+            argument->access = MAX(argument->access, access);
+            return argument->symbol;
+        }
+    Argument *argument = NEW(Argument, kind, object, access, local_new(name, type, 0));
+    list_add(builder->kernel->arguments, argument);
+    return argument->symbol;
+}
+
+Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access) {
+    return kernel_argument(builder, next ? KOSHI_NEXT : KOSHI_FIELD, field, access,
+                           next ? text_format("%s_next", field->name) : field->name, field->storage);
+}
+
+void kernel_touches(Builder *builder, Reach reach) {
+    int *padding = builder->program->padding;
+    for (int axis = 0; axis < builder->grid->dims; axis++)
+        padding[axis] = MAX(padding[axis], MAX(reach.low[axis], reach.high[axis]));
+}
+
+KoshiAccess kernel_needs(Builder *builder, Reach reach) {
+    KoshiAccess access = KOSHI_READ;
+    kernel_touches(builder, reach);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        int depth = builder->grid->periodic[axis] ? MAX(reach.low[axis], reach.high[axis]) : 0;
+        builder->program->halo[axis] = MAX(builder->program->halo[axis], depth);
+        access = depth ? KOSHI_READ_HALO : access;
+    }
+    return access;
+}
+
+static Expr *stride_along(Builder *builder, int axis) {
+    return kernel_member(builder, KOSHI_I64, axis == 1 ? "box.row" : "box.plane");
+}
+
+Expr *cell_address(Builder *builder, Expr *const index[3]) {
+    Expr *address = ir_int(0);
+    for (int axis = builder->grid->dims - 1; axis > 0; axis--)
+        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, stride_along(builder, axis), index[axis]));
+    return ir_is(address, 0) ? ir_cast(KOSHI_I64, index[0]) : ir_binary(OP_ADD, address, index[0]);
+}
+
+static Expr *plus_strides(Expr *address, Expr *stride, int count) {
+    return ir_binary(count < 0 ? OP_SUBTRACT : OP_ADD, address, ir_times(stride, abs(count)));
+}
+
+Expr *offset_address(Builder *builder, Expr *address, const int offset[3], int element) {
+    address = plus_strides(address, kernel_member(builder, KOSHI_I64, "box.volume"), element);
+    for (int axis = 2; offset && axis > 0; axis--)
+        address = plus_strides(address, stride_along(builder, axis), offset[axis]);
+    return offset ? ir_plus(address, offset[0]) : address;
+}
+
+Expr *element_at_indices(const Symbol *array, int count, Expr **indices) {
+    return ir_intern(
+        (Expr){OP_ELEMENT, array->type == KOSHI_F16 ? KOSHI_F32 : array->type, count, indices, .ref = array});
+}
+
+Expr *within(Expr *index, Expr *first, Expr *end) {
+    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, index, first), ir_binary(OP_LESS, index, end));
+}
+
+Type register_type(const Field *field) {
+    return field->storage == KOSHI_F16 ? KOSHI_F32 : field->storage;
+}
+
+Expr *convert(Type type, Expr *value) {
+    return value->type == type ? value : ir_intern((Expr){OP_CAST, type, 1, .args = &value});
+}
+
+Expr *rounded_for(const Field *field, Expr *values) {
+    Expr **rounded = NEW_ARRAY(Expr *, values->count);
+    for (int k = 0; k < values->count; k++) {
+        rounded[k] = convert(register_type(field), values->args[k]);
+        if (field->storage == KOSHI_F16)
+            rounded[k] = IR_CALL(KOSHI_F32, "koshi_round_to_half", rounded[k]);
+    }
+    return ir_array(values->count, rounded);
+}
+
+static const char *load_name(const Expr *load) {
+    const Field *field = load->ref;
+    GString *name = g_string_append(text_buffer(), field->name);
+    if (field->shape.rank)
+        g_string_append_printf(name, "%d", (int)load->integer);
+    if (load->primed)
+        g_string_append(name, "_new");
+    for (int axis = 0; axis < 3; axis++)
+        if (load->offset[axis])
+            g_string_append_printf(name, "_%s%c%d", axis_names[axis], load->offset[axis] < 0 ? 'm' : 'p',
+                                   abs(load->offset[axis]));
+    return name->str;
+}
+
+Expr *load_from_memory(const Place *place, const Expr *load) {
+    Builder *builder = place->builder;
+    const Symbol *buffer = field_argument(builder, load->ref, load->primed,
+                                          kernel_needs(builder, reach_shifted((Reach){0}, load->offset)));
+    return element_at_indices(buffer, 1,
+                              (Expr *[]){offset_address(builder, place->address, load->offset, (int)load->integer)});
+}
+
+static Expr *place_table(Rewriter *rewriter, const Expr *load) {
+    const Place *place = rewriter->data;
+    const Table *table = load->ref;
+    Expr *index = table->axis < 0 ? ir_rewrite(rewriter, load->args[0])
+                                  : ir_plus(place->index[table->axis], load->offset[table->axis]);
+    kernel_touches(place->builder, reach_shifted((Reach){0}, load->offset));
+    return ir_named(
+        ir_element(kernel_argument(place->builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type), index),
+        text_format("%s_here", table->name));
+}
+
+static Expr *place_near(const Place *place, const Expr *near) {
+    int side = (int)near->integer, depth = near->offset[0];
+    if (place->interior)
+        return ir_bool(false);
+    Expr *limit = ir_plus(grid_side(place->builder, side), side % 2 ? -depth : depth);
+    return ir_named(ir_binary(side % 2 ? OP_GREATER_EQUAL : OP_LESS, place->index[side / 2], limit),
+                    text_format("near_%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"));
+}
+
+static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
+    const Place *place = rewriter->data;
+    Builder *builder = place->builder;
+    int axis = (int)expr->integer;
+    builder->program->uses_fp64 |= expr->type == KOSHI_F64;
+    switch (expr->op) {
+    case OP_LOAD: return convert(expr->type, ir_named(place->load(place, expr), load_name(expr)));
+    case OP_TABLE: return place_table(rewriter, expr);
+    case OP_NEAR: return place_near(place, expr);
+    case OP_INDEX:
+        return ir_plus(ir_binary(OP_ADD, kernel_axis_member(builder, "box.origin", axis), place->index[axis]),
+                       expr->offset[axis]);
+    case OP_UNIFORM:
+        kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+        return ir_intern(
+            (Expr){OP_UNIFORM, expr->type, builder->kernel->steps > 1, (Expr *[]){place->step}, .ref = expr->ref});
+    default: return NULL;
+    }
+}
+
+Expr *place_code(const Place *place, Expr *code) {
+    return ir_rewrite(&(Rewriter){.visit = place_leaf, .data = (void *)place, .exact = true}, code);
+}
+
+void place_fault(const Place *place, List *block, Expr *fault, Expr *counts) {
+    Builder *builder = place->builder;
+    fault = place_code(place, fault);
+    if (ir_is(fault, 0))
+        return;
+    if (!builder->fault)
+        builder->fault = ir_symbol(stmt_declare(builder->head, "fault", KOSHI_I32, 0));
+    stmt_set(block, builder->fault, ir_binary(OP_MAX, builder->fault, ir_select(counts, fault, ir_i32(0))));
+}
+
+static Expr *leave_walls(Rewriter *rewriter, Expr *expr) {
+    (void)rewriter;
+    return expr->op == OP_NEAR ? ir_bool(false) : NULL;
+}
+
+Expr *interior_of(Expr *code) {
+    return ir_rewrite(&(Rewriter){.visit = leave_walls, .exact = true}, code);
+}
+
+Reach reach_union(Reach a, Reach b) {
+    for (int axis = 0; axis < 3; axis++) {
+        a.low[axis] = MAX(a.low[axis], b.low[axis]);
+        a.high[axis] = MAX(a.high[axis], b.high[axis]);
+    }
+    return a;
+}
+
+Reach reach_shifted(Reach reach, const int offset[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        reach.low[axis] -= offset[axis];
+        reach.high[axis] += offset[axis];
+    }
+    return reach;
+}
+
+Reach reach_of(Expr *code) {
+    Reach reach = {0};
+    List *nodes = ir_nodes(code);
+    EACH (Expr, node, nodes)
+        if (node->op == OP_LOAD || node->op == OP_TABLE)
+            reach = reach_union(reach, reach_shifted((Reach){0}, node->offset));
+    return reach;
+}

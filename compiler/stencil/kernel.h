@@ -1,0 +1,65 @@
+// What every schedule builds a kernel with: its arguments, the box, and cell code placed at a position.
+#ifndef KOSHI_KERNEL_H
+#define KOSHI_KERNEL_H
+
+#include "plan/split.h"
+
+// How far something extends beyond the cells in question, below and above on each axis.
+typedef struct {
+    int low[3], high[3];
+} Reach;
+
+typedef struct {
+    Program *program;
+    const Grid *grid;
+    Kernel *kernel;
+    List *head, *body; // the head takes definitions as they turn out to be needed
+    Map *known;        // by name: members of the box, and those definitions
+    Expr *fault;       // the variable that collects this work-item's faults, once there is one
+} Builder;
+
+// A cell as a kernel finds it. Indices count from the box's first cell.
+typedef struct Place {
+    Builder *builder;
+    Expr *index[3];
+    Expr *address;                                              // its offset in a field
+    Expr *step;                                                 // within the pass
+    bool interior;                                              // no wall is within reach
+    Expr *(*load)(const struct Place *place, const Expr *load); // gives the field's register type
+    const void *data;
+} Place;
+
+Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms);
+Kernel *kernel_end(Builder *builder);
+
+Expr *kernel_member(Builder *builder, Type type, const char *spelling);  // such as "box.row"
+Expr *kernel_axis_member(Builder *builder, const char *array, int axis); // such as box.extent[axis]
+Expr *kernel_id(const char *function, int dimension);                    // such as get_local_id
+Expr *grid_side(Builder *builder, int side); // the first index inside a low side, or beyond a high one
+Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
+                        const char *name, Type type);
+Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access);
+
+// Notes that the kernel needs true values this far beyond the box where it is periodic, or merely touches memory there.
+KoshiAccess kernel_needs(Builder *builder, Reach reach);
+void kernel_touches(Builder *builder, Reach reach);
+
+Expr *cell_address(Builder *builder, Expr *const index[3]);
+Expr *offset_address(Builder *builder, Expr *address, const int offset[3], int element);
+Expr *element_at_indices(const Symbol *array, int count, Expr **indices);
+Expr *within(Expr *index, Expr *first, Expr *end);
+
+Type register_type(const Field *field); // f16 is held as the float that it rounds to
+Expr *rounded_for(const Field *field, Expr *values);
+Expr *convert(Type type, Expr *value);
+
+Expr *place_code(const Place *place, Expr *code);
+Expr *load_from_memory(const Place *place, const Expr *load);
+void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);
+Expr *interior_of(Expr *code); // with every OP_NEAR false
+
+Reach reach_union(Reach a, Reach b);
+Reach reach_shifted(Reach reach, const int offset[3]);
+Reach reach_of(Expr *code); // of its loads and tables
+
+#endif

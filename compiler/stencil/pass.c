@@ -1,0 +1,169 @@
+#include "stencil/pass.h"
+
+static Expr *with_fault(CellCode code) {
+    return ir_array(2, (Expr *[]){code.values, code.fault});
+}
+
+Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code) {
+    Expr *all = with_fault(code), *interior = interior_of(all);
+    return NEW(Update, field, stencil, starts_call, code, ir_find(all, OP_LOAD), ir_find(interior, OP_LOAD),
+               ir_cost(interior));
+}
+
+Stage *stage_source(const Stage *stage, const Expr *load) {
+    return (load->primed ? stage->after : stage->before)[((const Field *)load->ref)->index];
+}
+
+static Expr *earlier_value(const Stage *stage, int element) {
+    return ir_intern((Expr){OP_LOAD, register_type(stage->field), .integer = element, .ref = stage->field});
+}
+
+List *stage_loads(const Stage *stage, bool interior) {
+    if (interior || !stage->skippable)
+        return interior ? stage->update->interior_loads : stage->update->loads;
+    List *loads = list_new();
+    g_ptr_array_extend(loads, stage->update->loads, NULL, NULL);
+    for (int element = 0; element < field_elements(stage->field); element++)
+        list_add(loads, earlier_value(stage, element));
+    return loads;
+}
+
+// Every stage that the steps would compute, with the inputs first.
+static List *chain_stages(const Model *model, const List *updates, int steps) {
+    List *all = list_new();
+    size_t size = sizeof(Stage *) * (size_t)list_length(model->fields);
+    Stage **latest = arena_alloc(size), **before = NULL;
+    EACH (Field, field, model->fields)
+        list_add(all, latest[field->index] = NEW(Stage, .field = field));
+    for (int step = 0; step < steps; step++)
+        EACH (Update, update, updates) {
+            before = update->starts_call ? arena_copy(latest, size) : before;
+            Stage **slot = &latest[update->field->index];
+            list_add(all, *slot = NEW(Stage, .field = update->field, .update = update, .step = step,
+                                      .version = (*slot)->version + 1, .before = before,
+                                      .after = arena_copy(latest, size), .skippable = step < steps - 1));
+        }
+    EACH (Field, field, model->fields)
+        latest[field->index]->output = latest[field->index]->update;
+    return all;
+}
+
+static bool is_live(const Stage *stage) {
+    return stage->output || stage->read || (stage->update && !ir_is(stage->update->code.fault, 0));
+}
+
+static void spread_needs(const List *all) {
+    for (int k = list_length(all) - 1; k >= 0; k--) {
+        const Stage *stage = list_at(all, k);
+        List *loads = stage->update && is_live(stage) ? stage_loads(stage, false) : NULL;
+        EACH (Expr, load, loads) {
+            Stage *source = stage_source(stage, load);
+            source->read = true;
+            source->need = reach_union(source->need, reach_shifted(stage->need, load->offset));
+        }
+        EACH (Expr, load, loads ? stage_loads(stage, true) : NULL)
+            stage_source(stage, load)->read_inside = true;
+    }
+}
+
+static void measure(Pass *pass, const List *updates) {
+    EACH (Update, update, updates) {
+        Expr *code = with_fault(update->code);
+        List *tests = ir_find(code, OP_NEAR);
+        EACH (Expr, near, tests)
+            pass->edge[near->integer] = MAX(pass->edge[near->integer], near->offset[0]);
+        pass->reach = reach_union(pass->reach, reach_of(code));
+        pass->operations += update->operations;
+    }
+}
+
+Pass *pass_new(const Model *model, const List *updates, int steps) {
+    Pass *pass = NEW(Pass, .steps = steps, .inputs = list_new(), .stages = list_new());
+    List *all = chain_stages(model, updates, steps);
+    spread_needs(all);
+    EACH (Stage, stage, all) {
+        if (is_live(stage))
+            list_add(stage->update ? pass->stages : pass->inputs, stage);
+        if (stage->output || (!stage->update && stage->read_inside))
+            pass->bytes += field_elements(stage->field) * type_bytes(stage->field->storage);
+    }
+    measure(pass, updates);
+    return pass;
+}
+
+const char *stage_name(const Pass *pass, const Stage *stage) {
+    bool only = pass->steps == 1 && stage->output && stage->version == 1;
+    return text_format("%s_%s", stage->field->name,
+                       !stage->update ? "in"
+                       : only         ? "new"
+                                      : text_format("%d", stage->version));
+}
+
+const char *stage_title(const Pass *pass, const Stage *stage) {
+    const char *step = pass->steps > 1 ? text_format(", step %d", stage->step + 1) : "";
+    return text_format("%s' of %s%s", stage->field->name, stage->update->stencil->name, step);
+}
+
+static Expr *is_active(const Stage *stage, const Place *place) {
+    if (place->interior || !stage->skippable)
+        return ir_bool(true);
+    return ir_binary(OP_LESS_EQUAL, kernel_member(place->builder, KOSHI_I32, "work.first_step"), place->step);
+}
+
+Expr *stage_values(const Stage *stage, const Place *place) {
+    Expr *active = is_active(stage, place), *values = place_code(place, stage->update->code.values);
+    Expr **chosen = NEW_ARRAY(Expr *, values->count);
+    for (int k = 0; k < values->count; k++)
+        chosen[k] = ir_is(active, true)
+                        ? values->args[k]
+                        : ir_select(active, values->args[k], place_code(place, earlier_value(stage, k)));
+    return ir_array(values->count, chosen);
+}
+
+void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts) {
+    place_fault(place, block, stage->update->code.fault, ir_binary(OP_AND, counts, is_active(stage, place)));
+}
+
+void pass_set_lags(Pass *pass, int axis) {
+    EACH (Stage, input, pass->inputs)
+        input->lag = 0;
+    EACH (Stage, stage, pass->stages) {
+        stage->lag = 0;
+        List *loads = stage_loads(stage, false);
+        EACH (Expr, load, loads)
+            stage->lag = MAX(stage->lag, stage_source(stage, load)->lag + load->offset[axis]);
+    }
+    EACH (Stage, input, pass->inputs)
+        input->lag = INT_MAX;
+    EACH (Stage, stage, pass->stages) {
+        List *loads = stage_loads(stage, false);
+        EACH (Expr, load, loads) {
+            Stage *source = stage_source(stage, load);
+            source->lag = source->update ? source->lag : MIN(source->lag, stage->lag - load->offset[axis]);
+        }
+    }
+}
+
+Reach pass_margin(const Pass *pass, bool with_inputs) {
+    Reach margin = {0};
+    EACH (Stage, stage, pass->stages)
+        margin = reach_union(margin, stage->need);
+    EACH (Stage, input, with_inputs ? pass->inputs : NULL)
+        margin = reach_union(margin, input->need);
+    return margin;
+}
+
+Expr *is_clear(Builder *builder, const Pass *pass, int axis, Expr *first, Expr *end) {
+    int low = pass->edge[2 * axis], high = pass->edge[2 * axis + 1];
+    Expr *above = low ? ir_binary(OP_GREATER_EQUAL, first, ir_plus(grid_side(builder, 2 * axis), low)) : ir_bool(true);
+    Expr *below =
+        high ? ir_binary(OP_LESS_EQUAL, end, ir_plus(grid_side(builder, 2 * axis + 1), -high)) : ir_bool(true);
+    return ir_binary(OP_AND, above, below);
+}
+
+bool pass_has_edges(const Pass *pass) {
+    for (int side = 0; side < SIDES; side++)
+        if (pass->edge[side])
+            return true;
+    return false;
+}

@@ -1,0 +1,62 @@
+// A pass is some steps of a region as one chain of stages, with the footprint of each. Every fused schedule starts
+// here.
+#ifndef KOSHI_PASS_H
+#define KOSHI_PASS_H
+
+#include "stencil/kernel.h"
+
+// An assignment, ready for a kernel.
+typedef struct {
+    const Field *field;
+    const Stencil *stencil;
+    bool starts_call; // it is the first of its stencil
+    CellCode code;    // rounded to the field's storage
+
+    List *loads, *interior_loads;
+    int operations; // in the interior
+} Update;
+
+// The values of one field at one point of the pass: an input, or what an update gives.
+typedef struct Stage {
+    const Field *field;
+    const Update *update; // NULL for an input
+    int step;
+    int version;                    // 0 for an input, then counting the field's updates
+    struct Stage **before, **after; // by field: what u and u' mean to it
+    bool skippable;                 // in a short pass it hands on the field's earlier values
+    bool output, read, read_inside; // is it stored; read by a stage; read even in the interior?
+    Reach need;                     // beyond the cells that are stored
+    int lag;                        // when streaming, how many planes it trails the front
+    void *storage;                  // the schedule's own
+} Stage;
+
+typedef struct {
+    int steps;
+    List *inputs, *stages;
+    int edge[SIDES]; // how deep the cells with boundary cases lie at each side
+    Reach reach;     // of one stage's reads, tables too
+    double bytes;    // read and written for a cell
+    int operations;  // a cell and step, in the interior
+} Pass;
+
+Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code);
+Pass *pass_new(const Model *model, const List *updates, int steps);
+
+Stage *stage_source(const Stage *stage, const Expr *load);
+List *stage_loads(const Stage *stage, bool interior);
+const char *stage_name(const Pass *pass, const Stage *stage);  // for its values
+const char *stage_title(const Pass *pass, const Stage *stage); // for a comment
+
+// A stage's values at a place. Its loads reach `place->load` unchanged; stage_source tells where they come from.
+Expr *stage_values(const Stage *stage, const Place *place);
+void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts);
+
+// Sets each stage's lag so that it computes a plane as early as it can, and loads each input as late as it can.
+void pass_set_lags(Pass *pass, int axis);
+Reach pass_margin(const Pass *pass, bool with_inputs);
+
+// Are the cells from `first` up to `end` on this axis free of boundary cases?
+Expr *is_clear(Builder *builder, const Pass *pass, int axis, Expr *first, Expr *end);
+bool pass_has_edges(const Pass *pass);
+
+#endif

@@ -1,0 +1,69 @@
+// The layout of a streamed kernel: what each work-item keeps in registers, and what it gets from its neighbours.
+// The cost model and the kernel are both made from it.
+#ifndef KOSHI_PIPELINE_H
+#define KOSHI_PIPELINE_H
+
+#include "stencil/schedules.h"
+
+// Cells of a plane, counted from a work-item's first: x, then y (which has one row in 2D).
+typedef struct {
+    int first[2], end[2];
+} Patch;
+
+// A stage's latest planes over a work-item's cells, with a rim for its neighbours'. Age 0 is this iteration's.
+typedef struct {
+    int oldest;
+    int rim_low[2], rim_high[2];
+    bool reloaded; // read from memory at each use
+    Symbol *array;
+} Window;
+
+typedef enum { FROM_MEMORY, FROM_SHUFFLE, FROM_LOCAL } Route;
+
+// Cells of one plane that a stage needs, and that are not in the window yet.
+typedef struct {
+    const Stage *source;
+    int element, age;
+    int neighbour[2]; // the work-item that has them, relative to this one
+    Patch cells;
+    Route route;
+    bool interior; // needed there too, not only at boundaries
+    int slot;      // FROM_LOCAL: the first of its rows in the local array for its type
+} Fetch;
+
+// Stages that can run between two barriers.
+typedef struct {
+    List *stages;
+    List *published; // their fetches FROM_LOCAL
+} Phase;
+
+typedef struct {
+    Pass *pass;
+    int axis;               // streamed along
+    int cells[2], group[2]; // a work-item has, and a group has of those
+    int margin_low[2],
+        tile[2]; // the cells that a group computes only for its neighbours' sake, and those that it stores
+    int margin_high[2];
+    int lead, trail; // iterations before a stretch's first plane and after its last
+    Map *fetches;    // Stage -> List of Fetch
+    List *phases;
+    int slots[KOSHI_STRING]; // of each type, in each of two banks of local memory
+    int guard;               // entries on either side of a local array, for the lanes at its ends to read
+    int local_bytes;
+    int registers;
+    double instructions; // a work-item issues in an iteration
+} Pipeline;
+
+// NULL if a group would store no cells, or its exchanges don't fit in local memory.
+Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
+int resident_groups(const Pipeline *pipeline);
+
+static inline int patch_cells(Patch patch) {
+    return (patch.end[0] - patch.first[0]) * (patch.end[1] - patch.first[1]);
+}
+
+static inline int age_of(const Pipeline *pipeline, const Stage *stage, const Expr *load) {
+    return stage->lag - load->offset[pipeline->axis] - stage_source(stage, load)->lag;
+}
+
+#endif

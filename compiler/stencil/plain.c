@@ -1,0 +1,88 @@
+// The oracle: one kernel an assignment, one work-item a cell, every value straight from memory.
+// Initial values and hoisted fields are computed this way too.
+#include "stencil/schedules.h"
+
+void shape_for_cells(Builder *builder) {
+    Kernel *kernel = builder->kernel;
+    int size = MIN(builder->program->target.largest_group, 256);
+    kernel->group[0] = kernel->tile[0] = builder->grid->dims == 1 ? size : MIN(size, 64);
+    kernel->group[1] = kernel->tile[1] = size / kernel->group[0];
+}
+
+static Place take_cell(Builder *builder) {
+    Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .load = load_from_memory};
+    Expr *outside = ir_bool(false);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        place.index[axis] =
+            stmt_define(builder->body, text_format("i%s", axis_names[axis]), kernel_id("get_global_id", axis));
+        if (axis < 2)
+            outside = ir_binary(
+                OP_OR, outside,
+                ir_binary(OP_GREATER_EQUAL, place.index[axis], kernel_axis_member(builder, "box.extent", axis)));
+    }
+    stmt_add(stmt_if(builder->body, outside)->body, (Stmt){.kind = STMT_RETURN});
+    place.address = stmt_define(builder->body, "cell", cell_address(builder, place.index));
+    return place;
+}
+
+Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode code) {
+    shape_for_cells(builder);
+    Place place = take_cell(builder);
+    const Symbol *buffer = field_argument(builder, field, next, KOSHI_WRITE);
+    List *targets = list_new();
+    for (int element = 0; element < field_elements(field); element++)
+        list_add(targets,
+                 element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, place.address, NULL, element)}));
+    stmt_set(builder->body, ir_array_of(targets), place_code(&place, code.values));
+    place_fault(&place, builder->body, code.fault, ir_bool(true));
+    builder->kernel->operations = ir_cost(code.values);
+    return kernel_end(builder);
+}
+
+static Expr *host_access(const Place *place, const char *function, const Field *field, int element, const int offset[3],
+                         Expr *value) {
+    Expr *args[] = {kernel_member(place->builder, KOSHI_BOOL, "m->run"),
+                    ir_int(field->index),
+                    ir_int(element),
+                    NULL,
+                    NULL,
+                    NULL,
+                    value};
+    for (int axis = 0; axis < 3; axis++)
+        args[3 + axis] = ir_plus(place->index[axis], offset[axis]);
+    return ir_call(TYPE_REAL, function, value ? 7 : 6, args);
+}
+
+static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
+    const Place *place = rewriter->data;
+    const Grid *grid = place->builder->grid;
+    int axis = (int)expr->integer;
+    if (expr->op == OP_INDEX)
+        return host_index(grid, axis, place->index[axis], expr->offset[axis]);
+    if (expr->op == OP_NEAR) {
+        Expr *index = place->index[axis / 2];
+        return ir_binary(OP_LESS, axis % 2 ? ir_plus(ir_binary(OP_SUBTRACT, grid->cells[axis / 2], index), -1) : index,
+                         ir_int(expr->offset[0]));
+    }
+    if (expr->op != OP_LOAD)
+        return NULL;
+    Expr *value = host_access(place, "koshi_host_load", expr->ref, (int)expr->integer, expr->offset, NULL);
+    return expr->type == KOSHI_BOOL ? ir_binary(OP_NOT_EQUAL, value, ir_real(0)) : ir_cast(expr->type, value);
+}
+
+// For a device without doubles: the checker's own expressions, in a loop on the host.
+Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
+    Place place = {builder, {ir_int(0), ir_int(0), ir_int(0)}, .load = NULL};
+    List *block = builder->body;
+    for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
+        Expr *cells = kernel_member(builder, TYPE_INT, text_format("m->grid.cells[%d]", axis));
+        Stmt *loop = stmt_for(block, text_format("i%s", axis_names[axis]), ir_int(0), cells, NULL);
+        place.index[axis] = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    values = ir_rewrite(&(Rewriter){.visit = place_on_host, .data = &place}, values);
+    for (int element = 0; element < values->count; element++)
+        stmt_do(block, host_access(&place, "koshi_host_store", field, element, (int[3]){0}, values->args[element]));
+    builder->kernel->on_host = true;
+    return kernel_end(builder);
+}

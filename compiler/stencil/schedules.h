@@ -1,0 +1,53 @@
+// The schedules, and the choice among them.
+#ifndef KOSHI_SCHEDULES_H
+#define KOSHI_SCHEDULES_H
+
+#include "stencil/pass.h"
+
+static inline int round_up(int value, int multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+// Kernels stream along the last axis. A line of cells is taken as a plane grid with one row.
+static inline int streamed_axis(const Grid *grid) {
+    return grid->dims == 3 ? 2 : 1;
+}
+
+// ---- plain.c: a work-item a cell
+
+void shape_for_cells(Builder *builder);
+Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode code);
+Kernel *build_on_host(Builder *builder, const Field *field, Expr *values);
+
+// ---- query.c
+
+Kernel *build_query(Builder *builder, const Query *query, CellCode code);
+
+// ---- hoist.c
+
+// The updates, with what does not change in time read from new fields.
+List *hoist_invariants(Program *program, Uniforms *uniforms, const List *updates, int threshold);
+
+// ---- The fused schedules. Each `fit` fills in the options left open, and fails if the pass can't be done that way.
+// It gives the expected time a cell and step, in seconds on a present-day card, or infinity.
+
+double fit_tiled(const Program *program, Pass *pass, Schedule *schedule);
+void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule);
+
+double fit_streamed(const Program *program, Pass *pass, Schedule *schedule);
+void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
+
+// These take a pass of one step: the kernel loops over the steps.
+void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule);
+void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
+
+// ---- choose.c
+
+// A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
+double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
+double likely_cells(const Grid *grid);
+
+// Gives the region its schedule and kernels. False, with nothing built, if its stencils are better called apart.
+bool schedule_region(Program *program, Region *region);
+
+#endif

@@ -1,0 +1,250 @@
+// Overlapped tiles in local memory (Tanida et al. 2012). A work-group computes each stage on its tile and as much
+// of a rim as later stages read, so a whole pass is one kernel and only its last values reach global memory.
+#include "stencil/schedules.h"
+
+#include <math.h>
+
+// Two local arrays a field are enough: a version is read no more once the second after it is computed.
+typedef struct {
+    Reach rim;
+    bool used[2];
+    Symbol *arrays[2];
+} Shelf;
+
+typedef struct {
+    Builder *builder;
+    Pass *pass;
+    const int *tile;
+    Expr *corner[3], *interior;
+    const Stage *stage;
+    Expr *local[3]; // the cell, counted from the corner
+} Tiling;
+
+static bool is_read_twice(const Pass *pass, const Stage *input) {
+    Map *offsets = map_new();
+    EACH (Stage, stage, pass->stages)
+        EACH (Expr, load, stage_loads(stage, true)) {
+            const Expr *other = stage_source(stage, load) == input ? map_get(offsets, ir_int(load->integer)) : load;
+            if (other && other != load)
+                return true;
+            if (!other)
+                map_put(offsets, ir_int(load->integer), load);
+        }
+    return false;
+}
+
+static int cells_in(const int tile[3], Reach rim) {
+    int cells = 1;
+    for (int axis = 0; axis < 3; axis++)
+        cells = (int)MIN((int64_t)cells * (tile[axis] + rim.low[axis] + rim.high[axis]), 1 << 24);
+    return cells;
+}
+
+// Decides which stages are kept in local memory, and gives the bytes that they take.
+static int64_t shelve(Pass *pass, const int tile[3], bool with_inputs) {
+    Map *shelves = map_new();
+    List *owners = list_new();
+    for (int k = 0; k < 2; k++)
+        EACH (Stage, stage, k ? pass->stages : pass->inputs) {
+            stage->storage = NULL;
+            if (k ? !stage->read : !with_inputs || !is_read_twice(pass, stage))
+                continue;
+            if (list_add_once(owners, stage->field))
+                map_put(shelves, stage->field, NEW(Shelf, .used = {false}));
+            Shelf *shelf = stage->storage = map_get(shelves, stage->field);
+            shelf->rim = reach_union(shelf->rim, stage->need);
+            shelf->used[stage->version % 2] = true;
+        }
+    int64_t bytes = 0;
+    EACH (Field, field, owners) {
+        const Shelf *shelf = map_get(shelves, field);
+        bytes += (int64_t)(shelf->used[0] + shelf->used[1]) * cells_in(tile, shelf->rim) * field_elements(field) *
+                     type_bytes(register_type(field)) +
+                 32;
+    }
+    return bytes;
+}
+
+static bool shelve_within(Pass *pass, const int tile[3], int limit) {
+    return shelve(pass, tile, true) <= limit || shelve(pass, tile, false) <= limit;
+}
+
+static bool halve_longest(int tile[3]) {
+    int axis = tile[2] > 1 && tile[2] >= tile[1] ? 2 : tile[1] * 2 >= tile[0] && tile[1] > 1 ? 1 : 0;
+    bool can = tile[axis] > 1;
+    tile[axis] = MAX(tile[axis] / 2, 1);
+    return can;
+}
+
+static double tiled_seconds(const Program *program, const Pass *pass, const int tile[3]) {
+    enum { INDEXING = 14, LOAD = 3 }; // instructions; a load from local memory or the cache takes several slots
+    double own = cells_in(tile, (Reach){0}), instructions = 0;
+    EACH (Stage, stage, pass->stages)
+        instructions += (stage->update->operations + INDEXING + LOAD * list_length(stage_loads(stage, true))) *
+                        (cells_in(tile, stage->need) / own);
+    EACH (Stage, input, pass->inputs)
+        instructions += input->storage
+                            ? (INDEXING + 2 * LOAD * field_elements(input->field)) * (cells_in(tile, input->need) / own)
+                            : 0;
+    double cells = likely_cells(&program->model->grid), groups = cells / own;
+    return gpu_seconds(program, pass->bytes * cells * 1.15, instructions * cells,
+                       fmin(groups / (2 * program->target.units), 1)) /
+           cells / pass->steps;
+}
+
+double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
+    static const int shapes[3][3] = {{1024, 1, 1}, {64, 16, 1}, {32, 8, 4}};
+    int dims = program->model->grid.dims, *tile = schedule->tile, limit = program->target.local_bytes;
+    bool fixed = tile[0];
+    schedule->group[0] =
+        schedule->group[0] ? schedule->group[0] * MAX(schedule->group[1], 1) : MIN(256, program->target.largest_group);
+    schedule->group[1] = 0;
+    for (int axis = 0; axis < 3; axis++)
+        tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
+    // With nothing to share, a cell a work-item keeps the most loads in flight.
+    while (!fixed && shelve(pass, tile, true) == 0 && cells_in(tile, (Reach){0}) > schedule->group[0])
+        halve_longest(tile);
+    while (!shelve_within(pass, tile, limit))
+        if (fixed || !halve_longest(tile))
+            return INFINITY;
+    return schedule->group[0] > program->target.largest_group ? INFINITY : tiled_seconds(program, pass, tile);
+}
+
+static Expr *shelved(const Tiling *tiling, const Stage *stage, int element, const int offset[3]) {
+    const Shelf *shelf = stage->storage;
+    Expr *indices[4];
+    int count = 0;
+    if (stage->field->shape.rank)
+        indices[count++] = ir_i32(element);
+    for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
+        indices[count++] = ir_plus(tiling->local[axis], shelf->rim.low[axis] + (offset ? offset[axis] : 0));
+    return element_at_indices(shelf->arrays[stage->version % 2], count, indices);
+}
+
+static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
+    Builder *builder = place->builder;
+    const Symbol *buffer = field_argument(builder, stage->field, stage->update,
+                                          stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
+    return element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, place->address, offset, element)});
+}
+
+static Expr *load_in_tile(const Place *place, const Expr *load) {
+    const Tiling *tiling = place->data;
+    const Stage *source = stage_source(tiling->stage, load);
+    return source->storage ? shelved(tiling, source, (int)load->integer, load->offset)
+                           : in_memory(place, source, (int)load->integer, load->offset);
+}
+
+static Expr *all_elements(const Place *place, const Stage *stage, bool in_tile) {
+    List *elements = list_new();
+    for (int element = 0; element < field_elements(stage->field); element++)
+        list_add(elements,
+                 in_tile ? shelved(place->data, stage, element, NULL) : in_memory(place, stage, element, NULL));
+    return ir_array_of(elements);
+}
+
+// The group's work-items share out the cells of the tile and the stage's rim. Gives the block for one cell.
+static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **own) {
+    Builder *builder = tiling->builder;
+    Reach rim = tiling->stage->need;
+    Stmt *loop = stmt_for(block, "slot", kernel_id("get_local_id", 0), ir_i32(cells_in(tiling->tile, rim)),
+                          ir_i32(builder->kernel->group[0]));
+    Expr *rest = ir_symbol(loop->symbol), *needed = ir_bool(true);
+    *own = ir_bool(true);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        int width = tiling->tile[axis] + rim.low[axis] + rim.high[axis];
+        Expr *above = axis + 1 < builder->grid->dims ? ir_binary(OP_DIVIDE, rest, ir_i32(width)) : ir_i32(0);
+        Expr *local = ir_plus(ir_binary(OP_SUBTRACT, rest, ir_times(above, width)), -rim.low[axis]);
+        local = tiling->local[axis] = stmt_define(loop->body, (const char *[]){"i", "j", "k"}[axis], local);
+        place->index[axis] = stmt_define(loop->body, text_format("i%s", axis_names[axis]),
+                                         ir_binary(OP_ADD, tiling->corner[axis], local));
+        Expr *extent = kernel_axis_member(builder, "box.extent", axis);
+        needed = ir_binary(OP_AND, needed, ir_binary(OP_LESS, place->index[axis], ir_plus(extent, rim.high[axis])));
+        if (rim.low[axis] || rim.high[axis])
+            *own = ir_binary(OP_AND, *own,
+                             ir_binary(OP_AND, within(local, ir_i32(0), ir_i32(tiling->tile[axis])),
+                                       ir_binary(OP_LESS, place->index[axis], extent)));
+        rest = above;
+    }
+    List *body = stmt_if(loop->body, needed)->body;
+    place->address = stmt_define(body, "cell", cell_address(builder, place->index));
+    return body;
+}
+
+static void build_stage(Tiling *tiling, List *block, bool interior) {
+    const Stage *stage = tiling->stage;
+    Place place = {
+        tiling->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_in_tile, tiling};
+    Expr *own;
+    List *body = loop_over_tile(tiling, block, &place, &own);
+    if (!stage->update) {
+        stmt_set(body, all_elements(&place, stage, true), all_elements(&place, stage, false));
+        return;
+    }
+    if (stage->storage || stage->output)
+        stmt_set(body, all_elements(&place, stage, stage->storage), stage_values(stage, &place));
+    if (stage->storage && stage->output)
+        stmt_set(stmt_if(body, own)->body, all_elements(&place, stage, false), all_elements(&place, stage, true));
+    stage_fault(stage, &place, body, own);
+}
+
+static void declare_arrays(const Tiling *tiling, const Stage *stage) {
+    Shelf *shelf = stage->storage;
+    if (!shelf || shelf->arrays[stage->version % 2])
+        return;
+    KoshiShape shape = {0};
+    if (stage->field->shape.rank)
+        shape.length[shape.rank++] = field_elements(stage->field);
+    for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
+        shape.length[shape.rank++] = tiling->tile[axis] + shelf->rim.low[axis] + shelf->rim.high[axis];
+    const char *name = text_format("%s_%s", stage->field->name, stage->version % 2 ? "odd" : "even");
+    shelf->arrays[stage->version % 2] = symbol_new(name, SYMBOL_LOCAL, register_type(stage->field), shape);
+    stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = shelf->arrays[stage->version % 2]});
+}
+
+static void find_tile(Tiling *tiling) {
+    Builder *builder = tiling->builder;
+    Reach rim = pass_margin(tiling->pass, false), farthest = rim;
+    Expr *clear = tiling->pass->steps > 1
+                      ? ir_binary(OP_EQUAL, kernel_member(builder, KOSHI_I32, "work.first_step"), ir_i32(0))
+                      : ir_bool(true);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        Expr *corner = stmt_define(builder->body, text_format("%s0", axis_names[axis]),
+                                   ir_times(kernel_id("get_group_id", axis), tiling->tile[axis]));
+        tiling->corner[axis] = corner;
+        clear = ir_binary(OP_AND, clear,
+                          is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
+                                   ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
+        farthest.low[axis] += tiling->pass->reach.low[axis];
+        farthest.high[axis] += tiling->pass->reach.high[axis];
+    }
+    kernel_touches(builder, farthest);
+    tiling->interior = stmt_define(builder->body, "interior", clear);
+}
+
+void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
+    Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile};
+    builder->kernel->group[0] = schedule->group[0];
+    memcpy(builder->kernel->tile, schedule->tile, sizeof schedule->tile);
+    shelve_within(pass, schedule->tile, builder->program->target.local_bytes);
+    find_tile(&tiling);
+    bool shares = false;
+    EACH (Stage, input, pass->inputs) {
+        declare_arrays(&tiling, tiling.stage = input);
+        if (input->storage)
+            build_stage(&tiling, builder->body, false);
+        shares |= input->storage != NULL;
+    }
+    EACH (Stage, stage, pass->stages) {
+        if (shares)
+            stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
+        declare_arrays(&tiling, tiling.stage = stage);
+        stmt_comment(builder->body, stage_title(pass, stage));
+        bool differs = stage->skippable || interior_of(stage->update->code.values) != stage->update->code.values;
+        Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
+        if (branch)
+            build_stage(&tiling, branch->body, true);
+        build_stage(&tiling, branch ? branch->otherwise : builder->body, false);
+        shares |= stage->storage != NULL;
+    }
+}

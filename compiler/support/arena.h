@@ -1,0 +1,66 @@
+// One arena a compilation: everything made here lives until arena_release, so passes never discuss ownership.
+#ifndef KOSHI_ARENA_H
+#define KOSHI_ARENA_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef GPtrArray List;
+typedef GHashTable Map;
+
+void *arena_alloc(size_t size) G_GNUC_MALLOC __attribute__((returns_nonnull)); // zeroed
+void *arena_copy(const void *data, size_t size) __attribute__((returns_nonnull));
+void *arena_adopt(void *object, GDestroyNotify destroy);
+void arena_release(void);
+
+#define NEW(type, ...) ((type *)arena_copy(&(type){__VA_ARGS__}, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)arena_alloc(sizeof(type) * (size_t)(count)))
+
+char *text_format(const char *format, ...) G_GNUC_PRINTF(1, 2) __attribute__((returns_nonnull));
+char *text_join(const List *parts, const char *separator);
+GString *text_buffer(void);
+
+static inline bool text_equal(const char *a, const char *b) {
+    return g_strcmp0(a, b) == 0;
+}
+
+List *list_new(void) __attribute__((returns_nonnull));
+List *list_of(const char *const *words); // from a NULL-terminated array
+void list_add(List *list, const void *item);
+bool list_add_once(List *list, const void *item);
+int list_find(const List *list, const void *item); // -1 if absent
+
+static inline int list_length(const List *list) {
+    return list ? (int)list->len : 0;
+}
+
+static inline void *list_at(const List *list, int index) {
+    return list->pdata[index];
+}
+
+static inline void *list_last(const List *list) {
+    return list_length(list) ? list->pdata[list->len - 1] : NULL;
+}
+
+// Visits each item, those added on the way too. Items are never NULL; the list may be.
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are declarators
+#define EACH(type, item, list)                                                                                         \
+    for (type * item, *item##_count = NULL; (uintptr_t)item##_count < (uintptr_t)list_length(list) &&                  \
+                                            (item = list_at(list, (int)(uintptr_t)item##_count), true);                \
+         item##_count = (type *)((uintptr_t)item##_count + 1))
+// NOLINTEND(bugprone-macro-parentheses)
+
+Map *map_new(void);      // keyed by pointer
+Map *map_new_text(void); // keyed by string
+
+static inline void *map_get(Map *map, const void *key) {
+    return g_hash_table_lookup(map, key);
+}
+
+static inline void map_put(Map *map, const void *key, const void *value) {
+    g_hash_table_insert(map, (void *)key, (void *)value);
+}
+
+#endif

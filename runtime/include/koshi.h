@@ -1,0 +1,235 @@
+// What generated host code is written against: constant tables that describe a model, and the calls of its run block.
+// A program that embeds a model includes that model's own header instead.
+#ifndef KOSHI_H
+#define KOSHI_H
+
+#include "koshi_math.h"
+#include "koshi_philox.h"
+#include "koshi_types.h"
+
+#include <string.h>
+
+#define KOSHI_VERSION "0.1.0"
+
+typedef struct KoshiRun KoshiRun;
+typedef struct KoshiState KoshiState; // a model's host variables: each generated file defines its own
+
+typedef struct {
+    double t, dt;
+    int64_t step;
+} KoshiClock;
+
+// A place in the model's source.
+typedef struct {
+    const char *location, *excerpt;
+    const char *message; // of a fault that kernels and expressions report by number
+} KoshiSite;
+
+// A param or a top-level var.
+typedef struct {
+    const char *name;
+    KoshiType type;
+    KoshiShape shape;
+    size_t offset; // in KoshiState
+} KoshiMember;
+
+// Hoisted values are computed again when something in their `triggers` has changed.
+typedef uint64_t KoshiTriggers;
+
+typedef enum { KOSHI_DECLARED, KOSHI_SAMPLES, KOSHI_HOISTED } KoshiFieldRole;
+
+typedef struct {
+    const char *name;
+    KoshiType type;
+    int elements;
+    int copies; // 2 if a stencil assigns it
+    KoshiFieldRole role;
+    KoshiTriggers trigger, triggers;
+    int kernel; // that computes a hoisted field
+} KoshiField;
+
+// Values that the host computes, for each cell along an axis or for each index of an array.
+typedef struct {
+    KoshiType type;
+    int axis; // -1 for an array
+    int length;
+    void (*fill)(KoshiState *m, void *values, int64_t first, int64_t end);
+    KoshiTriggers triggers;
+} KoshiTable;
+
+typedef enum {
+    KOSHI_FIELD,
+    KOSHI_NEXT, // a field's second copy
+    KOSHI_TABLE,
+    KOSHI_UNIFORMS,
+    KOSHI_FAULTS,
+    KOSHI_RESULTS,
+    KOSHI_POINTS,
+    KOSHI_SCRATCH,
+} KoshiArgumentKind;
+
+typedef enum { KOSHI_READ, KOSHI_READ_HALO, KOSHI_WRITE } KoshiAccess;
+
+typedef struct {
+    KoshiArgumentKind kind;
+    int index;
+    KoshiAccess access;
+} KoshiArgument;
+
+typedef enum {
+    KOSHI_BY_TILES,   // a work-group a tile
+    KOSHI_BY_STREAMS, // a work-group a tile and a stretch of the last axis
+    KOSHI_BY_PIECES,  // a work-item a core, each taking pieces of at most a tile
+} KoshiLaunch;
+
+typedef struct {
+    const char *name;
+    KoshiLaunch launch;
+    int group[2];
+    int tile[3];     // 0 on an axis that the runtime cuts as it sees fit
+    int overlap;     // the cells along that axis that each stretch computes in vain
+    int resident;    // the work-groups that one compute unit is expected to hold
+    int steps;       // in a full pass
+    size_t scratch;  // bytes a work-item
+    size_t uniforms; // bytes a step
+    void (*fill)(KoshiState *m, void *uniforms);
+    int argument_count;
+    const KoshiArgument *arguments;
+    void (*on_host)(KoshiState *m); // instead of all that
+} KoshiKernel;
+
+// Stencils that are called together. Calls are queued until a pass is full or something needs their result.
+typedef struct {
+    const char *name;
+    int calls;
+    int first_kernel, kernel_count; // for one step
+    int pass_kernel;                // for several; -1 if there is none
+} KoshiRegion;
+
+typedef enum { KOSHI_SUM, KOSHI_MIN, KOSHI_MAX, KOSHI_AT, KOSHI_CELLS } KoshiQueryKind;
+
+// A cell expression whose values the host wants.
+typedef struct {
+    const char *text;
+    KoshiQueryKind kind;
+    KoshiType type;
+    int elements;
+    int points;
+    int kernel;
+    int site;
+    size_t result; // offset in KoshiState
+} KoshiQuery;
+
+typedef struct {
+    const char *name;
+    KoshiType type;
+    KoshiShape shape;
+    int query; // of one that is on the grid, else -1
+    int site;
+} KoshiItem;
+
+// One report, record, write or plot.
+typedef struct {
+    int site;
+    int count;
+    const KoshiItem *items;
+} KoshiOutput;
+
+typedef struct {
+    const char *name, *target, *schedule;
+    const char *source;    // OpenCL C
+    const char *signature; // the name of an empty kernel that only this source has
+    bool needs_fp64, needs_shuffles, needs_cpu;
+
+    size_t state_size, clock_offset, grid_offset, given_offset;
+    KoshiTriggers dt_trigger;
+
+    int grid_site;
+    bool periodic[3];
+    int least_cells[3];
+    int halo[3];    // cells beyond a periodic side that kernels read
+    int padding[3]; // cells beyond any side that kernels touch
+
+    int param_count, var_count, field_count, table_count, kernel_count, region_count, query_count, stencil_count,
+        site_count;
+    const KoshiMember *params, *vars;
+    const KoshiField *fields;
+    const KoshiTable *tables;
+    const KoshiKernel *kernels;
+    const KoshiRegion *regions;
+    const KoshiQuery *queries;
+    const char *const *stencils;
+    const KoshiSite *sites; // from 1
+
+    void (*setup)(KoshiState *m); // params and the grid
+    void (*start)(KoshiState *m); // initial values
+    void (*call)(KoshiState *m, int stencil);
+    void (*run)(KoshiState *m);
+} KoshiModel;
+
+// ---- Called by generated code. On a failure these don't return: the call of the interface below does.
+
+void koshi_check(KoshiRun *run, int64_t fault_site);
+void koshi_require(KoshiRun *run, bool condition, const char *message, int site);
+float koshi_fit_float(KoshiRun *run, double value, int site); // with site 0, nothing is checked
+int32_t koshi_fit_int(KoshiRun *run, int64_t value, int site);
+void koshi_will_change(KoshiRun *run, KoshiTriggers trigger);
+
+void koshi_grid_like(KoshiRun *run, const char *path, int site);
+void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
+void koshi_initialise(KoshiRun *run, int kernel);
+double koshi_host_load(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz);
+void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz, double value);
+
+void koshi_call(KoshiRun *run, int region);
+
+void koshi_set_dt(KoshiRun *run, double dt, int site);
+void koshi_advance_steps(KoshiRun *run, int64_t steps, int site);
+void koshi_advance_until(KoshiRun *run, double end, bool lands, int site);
+bool koshi_advancing(KoshiRun *run);
+void koshi_end_step(KoshiRun *run);
+void koshi_end_advance(KoshiRun *run);
+bool koshi_every_steps(KoshiRun *run, int64_t steps, int site);
+bool koshi_every_time(KoshiRun *run, double interval, int site);
+
+// These start a query. Its result is in the state after koshi_wait.
+void koshi_reduce(KoshiRun *run, int query);
+void koshi_gauge(KoshiRun *run, int query, const double *points);
+void koshi_wait(KoshiRun *run);
+
+typedef struct {
+    void *address;
+    size_t size;
+} KoshiSlice;
+
+// Calls `then` once the queries so far have their results, with the clock and `kept` as they are now.
+void koshi_later(KoshiRun *run, void (*then)(KoshiState *m), int count, const KoshiSlice *kept);
+
+// values[k] holds the elements of item k, unless that is on the grid.
+void koshi_report(KoshiRun *run, const KoshiOutput *output, const void *const *values);
+void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
+void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
+void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values,
+                KoshiPlotStyle style, bool numbered);
+
+// ---- The interface behind a model's header, which documents it. Each int is a KoshiStatus.
+
+KoshiRun *koshi_create(const KoshiModel *model);
+void koshi_destroy(KoshiRun *run);
+const char *koshi_message(const KoshiRun *run);
+int koshi_use_device(KoshiRun *run, const char *device);
+int koshi_use_binary(KoshiRun *run, const char *path);
+int koshi_use_output(KoshiRun *run, const char *directory);
+int koshi_set(KoshiRun *run, const char *name, const char *literal);
+int koshi_cells(KoshiRun *run, int64_t cells[3]);
+int koshi_count(KoshiRun *run, const char *name, size_t *count);
+int koshi_get(KoshiRun *run, const char *name, double *values, size_t count);
+int koshi_put(KoshiRun *run, const char *name, const double *values, size_t count);
+int koshi_call_stencil(KoshiRun *run, const char *name, int64_t times, bool advances);
+int koshi_execute(KoshiRun *run);
+const char *koshi_json(KoshiRun *run);
+
+// A generated program's whole command line.
+int koshi_main(int argc, char **argv, const KoshiModel *model);
+
+#endif

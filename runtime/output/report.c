@@ -1,0 +1,121 @@
+// report, and the JSON that sums up a run.
+#include "run/run.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static void put_string(FILE *out, const char *text) {
+    fputc('"', out);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c < ' ')
+            fprintf(out, "\\u%04x", *c);
+        else
+            fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+    }
+    fputc('"', out);
+}
+
+static void put_real(FILE *out, double value) {
+    char text[KOSHI_NUMBER_TEXT];
+    koshi_format_real(value, text);
+    fprintf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
+}
+
+static void put_value(FILE *out, const KoshiItem *item, const void *values, int index, int64_t *next) {
+    if (index < item->shape.rank) {
+        for (int64_t k = 0; k < item->shape.length[index]; k++) {
+            fputs(k ? ", " : "[", out);
+            put_value(out, item, values, index + 1, next);
+        }
+        fputc(']', out);
+    } else if (item->type == KOSHI_STRING) {
+        put_string(out, ((const char *const *)values)[(*next)++]);
+    } else if (item->type == KOSHI_BOOL) {
+        fputs(((const bool *)values)[(*next)++] ? "true" : "false", out);
+    } else if (item->type == KOSHI_I64) {
+        fprintf(out, "%lld", (long long)((const int64_t *)values)[(*next)++]);
+    } else {
+        put_real(out, ((const double *)values)[(*next)++]);
+    }
+}
+
+// A name that is reported again keeps its place and takes the new value.
+static KoshiReported *entry_for(KoshiRun *run, const KoshiItem *item) {
+    KoshiReported **link = &run->reported;
+    while (*link && strcmp((*link)->item->name, item->name) != 0)
+        link = &(*link)->next;
+    if (!*link)
+        *link = koshi_keep(run, sizeof **link);
+    free((*link)->json);
+    free((*link)->numbers);
+    **link = (KoshiReported){.next = (*link)->next, .item = item};
+    return *link;
+}
+
+void koshi_report(KoshiRun *run, const KoshiOutput *output, const void *const *values) {
+    koshi_settle_device(run);
+    koshi_check_items(run, output, values);
+    for (int k = 0; k < output->count; k++) {
+        const KoshiItem *item = &output->items[k];
+        KoshiReported *entry = entry_for(run, item);
+        size_t length, count = (size_t)koshi_shape_count(&item->shape);
+        FILE *out = koshi_need(run, open_memstream(&entry->json, &length));
+        put_value(out, item, values[k], 0, &(int64_t){0});
+        fclose(out);
+        entry->numbers = item->type == KOSHI_STRING ? NULL : koshi_need(run, calloc(count, sizeof(double)));
+        for (size_t j = 0; entry->numbers && j < count; j++)
+            entry->numbers[j] = koshi_number_at(values[k], item->type, (int64_t)j);
+        if (run->listener.report)
+            run->listener.report(run->listener.data, item->name, entry->json);
+    }
+}
+
+const char *koshi_json(KoshiRun *run) {
+    const char *const heads[][2] = {{"model", run->model->name},
+                                    {"device", run->device.name},
+                                    {"target", run->model->target},
+                                    {"schedule", run->model->schedule}};
+    size_t length;
+    free(run->json);
+    run->json = NULL;
+    FILE *out = open_memstream(&run->json, &length);
+    if (!out)
+        return NULL;
+    for (int k = 0; k < 4; k++) {
+        fprintf(out, "%s\"%s\": ", k ? ", " : "{", heads[k][0]);
+        put_string(out, heads[k][1]);
+    }
+    fputs(", \"report\": {", out);
+    for (const KoshiReported *entry = run->reported; entry; entry = entry->next)
+        fprintf(out, "\"%s\": %s%s", entry->item->name, entry->json, entry->next ? ", " : "");
+    fprintf(out, "}, \"work\": {\"cell_updates\": %lld, \"histories\": 0, \"crossings\": 0}, \"seconds\": {\"total\": ",
+            (long long)run->cell_updates);
+    put_real(out, rint(run->total_seconds * 1e6) / 1e6);
+    fputs(", \"compute\": ", out);
+    put_real(out, rint(run->compute_seconds * 1e6) / 1e6);
+    fputs("}}", out);
+    fclose(out);
+    return run->json;
+}
+
+// Finds an unwritable directory before the work is done, and leaves no earlier run's report to be taken for this one's.
+void koshi_begin_report(KoshiRun *run) {
+    char path[PATH_MAX];
+    koshi_output_path(run, "report", ".json", 0, path);
+    koshi_make_directory_for(run, path);
+    FILE *file = fopen(path, "w");
+    if (!file)
+        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write '%s': %s", path, strerror(errno));
+    fclose(file);
+    remove(path);
+}
+
+void koshi_save_report(KoshiRun *run) {
+    char path[PATH_MAX];
+    koshi_output_path(run, "report", ".json", 0, path);
+    const char *json = koshi_need(run, (void *)koshi_json(run));
+    FILE *file = fopen(path, "w");
+    bool written = file && fprintf(file, "%s\n", json) > 0;
+    if (!file || fclose(file) != 0 || !written)
+        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write '%s': %s", path, strerror(errno));
+}

@@ -1,0 +1,71 @@
+// write: frames of a netCDF file.
+#include "run/run.h"
+
+static const int64_t every_cell[3] = {1, 1, 1};
+
+static bool close_frames(void *frames, KoshiError *error) {
+    return koshi_frames_close(frames, error);
+}
+
+static int64_t slab_cells(const KoshiQuery *query) {
+    return KOSHI_SLAB_BYTES / (query->elements * (int64_t)koshi_type_size(query->type));
+}
+
+// Charges the time since `since` to files, and stops if the step that took it failed.
+static void settle(KoshiRun *run, double since, bool done, int site, const KoshiError *error) {
+    run->on_files += koshi_seconds() - since;
+    if (!done)
+        koshi_fail_with(run, site, error);
+}
+
+static void put_cells(KoshiRun *run, KoshiFrames *frames, const KoshiOutput *output, int item, bool in_slab) {
+    const KoshiQuery *query = &run->model->queries[output->items[item].query];
+    KoshiError error;
+    for (KoshiWindow window = {0}; koshi_next_window(run->grid, slab_cells(query), &window);) {
+        const char *values = in_slab ? run->slab : koshi_sample(run, query, &window, every_cell);
+        size_t bytes = (size_t)koshi_window_cells(&window) * koshi_type_size(query->type);
+        for (int element = 0; element < query->elements; element++) {
+            double since = koshi_seconds();
+            settle(run, since,
+                   koshi_frames_put_cells(frames, item, element, &window, values + bytes * (size_t)element, &error),
+                   output->site, &error);
+        }
+    }
+}
+
+// Samples every item before a byte is written, so that a NaN never leaves half a frame. Returns the item that is
+// still whole in the slab, or -1.
+static int check_cells(KoshiRun *run, const KoshiOutput *output) {
+    int kept = -1;
+    for (int k = output->count - 1; k >= 0; k--) {
+        const KoshiQuery *query = output->items[k].query < 0 ? NULL : &run->model->queries[output->items[k].query];
+        for (KoshiWindow window = {0}; query && koshi_next_window(run->grid, slab_cells(query), &window);) {
+            koshi_sample(run, query, &window, every_cell);
+            kept = koshi_window_cells(&window) == koshi_grid_cells(run->grid) ? k : -1;
+        }
+    }
+    return kept;
+}
+
+void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
+    koshi_settle_device(run);
+    koshi_check_items(run, output, values);
+    int kept = check_cells(run, output);
+    double since = koshi_seconds();
+    KoshiError error;
+    KoshiOpenFile *file = koshi_output_file(run, output, name, ".nc");
+    if (!file->handle) {
+        file->handle = koshi_frames_create(file->path, run->model->name, run->grid->dims ? run->grid : NULL,
+                                           koshi_output_variables(run, output), output->count, &error);
+        file->close = close_frames;
+    }
+    bool done = file->handle && koshi_frames_begin(file->handle, run->clock->t, run->clock->step, &error);
+    for (int k = 0; done && k < output->count; k++)
+        done = output->items[k].query >= 0 || koshi_frames_put(file->handle, k, values[k], &error);
+    settle(run, since, done, output->site, &error);
+    for (int k = 0; k < output->count; k++)
+        if (output->items[k].query >= 0)
+            put_cells(run, file->handle, output, k, k == kept);
+    since = koshi_seconds();
+    settle(run, since, koshi_frames_end(file->handle, &error), output->site, &error);
+}

@@ -1,0 +1,67 @@
+#include "program/terminal.h"
+
+#include <unistd.h>
+
+enum { BAR_WIDTH = 20 };
+
+static const double quiet_seconds = 1, redraw_seconds = 0.1, log_line_seconds = 10;
+
+static void print_duration(double seconds) {
+    long whole = lround(fmin(seconds, 1e9));
+    if (whole >= 3600)
+        fprintf(stderr, "%ld:%02ld:%02ld", whole / 3600, whole / 60 % 60, whole % 60);
+    else
+        fprintf(stderr, "%ld:%02ld", whole / 60, whole % 60);
+}
+
+static void print_rate(double updates_per_second) {
+    bool giga = updates_per_second >= 1e9;
+    fprintf(stderr, "%.3g %ccell/s", updates_per_second / (giga ? 1e9 : 1e6), giga ? 'G' : 'M');
+}
+
+static void show_progress(void *data, const KoshiProgress *progress) {
+    KoshiTerminal *terminal = data;
+    double pause = terminal->last_shown == 0 ? quiet_seconds
+                   : terminal->interactive   ? redraw_seconds
+                                             : log_line_seconds;
+    if (progress->elapsed - terminal->last_shown < pause)
+        return;
+    terminal->last_shown = progress->elapsed;
+    terminal->bar_shown = terminal->interactive;
+    fputs(terminal->interactive ? "\r" : "", stderr);
+    if (progress->fraction > 0) {
+        int filled = (int)(fmin(progress->fraction, 1) * BAR_WIDTH);
+        fprintf(stderr, "[%-*.*s] %3.0f%%  step %lld  ", BAR_WIDTH, filled, "####################",
+                100 * progress->fraction, (long long)progress->clock.step);
+    }
+    print_rate(progress->updates_per_second);
+    fputs("  ", stderr);
+    print_duration(progress->fraction > 0 ? progress->seconds_left : progress->elapsed);
+    fprintf(stderr, " %s%s", progress->fraction > 0 ? "left" : "so far", terminal->interactive ? "\033[K" : "\n");
+}
+
+void koshi_terminal_clear(KoshiTerminal *terminal) {
+    if (terminal->bar_shown)
+        fputs("\r\033[K", stderr);
+    terminal->bar_shown = false;
+}
+
+static void show_report(void *terminal, const char *name, const char *value) {
+    koshi_terminal_clear(terminal);
+    printf("%s = %s\n", name, value);
+    fflush(stdout);
+}
+
+KoshiListener koshi_terminal_listener(KoshiTerminal *terminal, bool print_reports) {
+    *terminal = (KoshiTerminal){.interactive = isatty(STDERR_FILENO)};
+    return (KoshiListener){show_progress, print_reports ? show_report : NULL, terminal};
+}
+
+void koshi_terminal_summary(const KoshiRun *run) {
+    fprintf(stderr, "%s: %.3g s of computing", run->model->name, run->compute_seconds);
+    if (run->cell_updates) {
+        fputs(" at ", stderr);
+        print_rate((double)run->cell_updates / run->compute_seconds);
+    }
+    fprintf(stderr, " on %s; output is in %s\n", run->device.name, run->directory);
+}

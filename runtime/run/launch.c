@@ -1,0 +1,146 @@
+// Launches a kernel, first bringing up to date whatever it reads: tables, hoisted fields and periodic halos.
+#include "run/run.h"
+
+#include <stdlib.h>
+
+void koshi_mark_changed(KoshiRun *run, KoshiTriggers triggers) {
+    for (int k = 0; triggers && k < run->model->table_count; k++)
+        run->tables[k].current &= !(run->model->tables[k].triggers & triggers);
+    for (int k = 0; triggers && k < run->model->field_count; k++)
+        run->fields[k].stale |= (run->model->fields[k].triggers & triggers) != 0;
+}
+
+static cl_kernel load(KoshiRun *run, KoshiLoadedKernel *kernel, const char *name) {
+    cl_int code = CL_SUCCESS;
+    if (!kernel->handle)
+        kernel->handle = clCreateKernel(run->program, name, &code);
+    koshi_check_cl(run, code, "loading a kernel");
+    return kernel->handle;
+}
+
+static void set_argument(KoshiRun *run, cl_kernel kernel, int index, size_t size, const void *value) {
+    koshi_check_cl(run, clSetKernelArg(kernel, (cl_uint)index, size, value), "passing a kernel its arguments");
+}
+
+static double seconds_running(cl_event event) {
+    cl_ulong start = 0, end = 0;
+    clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+    clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    return 1e-9 * (double)(end - start);
+}
+
+// Some drivers finish building a kernel at its first launch. That wait is not computing time.
+static void enqueue(KoshiRun *run, KoshiLoadedKernel *kernel, const int group[2], const size_t groups[3]) {
+    size_t local[3] = {(size_t)group[0], (size_t)group[1], 1},
+           global[3] = {groups[0] * local[0], groups[1] * local[1], groups[2]};
+    cl_event first = NULL;
+    if (!kernel->launched)
+        koshi_check_cl(run, clFinish(run->queue), "running a kernel");
+    double before = kernel->launched ? 0 : koshi_seconds();
+    koshi_check_cl(run,
+                   clEnqueueNDRangeKernel(run->queue, kernel->handle, 3, NULL, global, local, 0, NULL,
+                                          kernel->launched ? NULL : &first),
+                   "launching a kernel");
+    if (!first)
+        return;
+    cl_int code = clWaitForEvents(1, &first);
+    run->building += fmax(koshi_seconds() - before - seconds_running(first), 0);
+    clReleaseEvent(first);
+    kernel->launched = true;
+    koshi_check_cl(run, code, "running a kernel");
+}
+
+// Axis by axis, each over the halos of those before it, which fills the corners.
+static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
+    static const char *const names[] = {"koshi_wrap_uchar", "koshi_wrap_ushort", "koshi_wrap_uint", "koshi_wrap_ulong"};
+    static const int group[2] = {16, 4};
+    int width = __builtin_ctzl(koshi_type_size(field->type));
+    KoshiWork work = {.count = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
+    for (int axis = 0; axis < 3; axis++) {
+        int halo = run->model->periodic[axis] ? run->model->halo[axis] : 0;
+        if (!halo)
+            continue;
+        work.first[axis] = -halo;
+        work.count[axis] = 2 * halo;
+        cl_kernel kernel = load(run, &run->wrap_kernels[width], names[width]);
+        set_argument(run, kernel, 0, sizeof run->box, &run->box);
+        set_argument(run, kernel, 1, sizeof work, &work);
+        set_argument(run, kernel, 2, sizeof(cl_mem), &copy->buffer);
+        set_argument(run, kernel, 3, sizeof field->elements, &field->elements);
+        set_argument(run, kernel, 4, sizeof axis, &axis);
+        size_t groups[3] = {(size_t)(work.count[0] - 1) / group[0] + 1, (size_t)(work.count[1] - 1) / group[1] + 1,
+                            (size_t)work.count[2]};
+        enqueue(run, &run->wrap_kernels[width], group, groups);
+        work.count[axis] += run->box.extent[axis];
+    }
+    copy->halo_is_current = true;
+}
+
+static void refresh_table(KoshiRun *run, int index) {
+    const KoshiTable *table = &run->model->tables[index];
+    int64_t margin = table->axis < 0 ? 0 : run->box.table_first,
+            first = table->axis < 0 ? 0 : run->box.origin[table->axis];
+    int64_t length = (table->axis < 0 ? table->length : run->box.extent[table->axis]) + 2 * margin;
+    size_t size = (size_t)length * koshi_type_size(table->type);
+    KoshiTableBuffer *buffer = &run->tables[index];
+    if (!buffer->values)
+        buffer->values = koshi_keep(run, size);
+    table->fill(run->state, buffer->values, first - margin, first - margin + length);
+    // A new buffer, so that launches still queued keep the old one and nothing waits.
+    koshi_release_buffer(&buffer->buffer);
+    buffer->buffer = koshi_buffer(run, size, buffer->values);
+    buffer->current = true;
+}
+
+static void prepare(KoshiRun *run, const KoshiArgument *argument) {
+    if (argument->kind == KOSHI_TABLE && !run->tables[argument->index].current)
+        refresh_table(run, argument->index);
+    if ((argument->kind != KOSHI_FIELD && argument->kind != KOSHI_NEXT) || argument->access == KOSHI_WRITE)
+        return;
+    const KoshiField *field = &run->model->fields[argument->index];
+    if (run->fields[argument->index].stale)
+        koshi_initialise(run, field->kernel);
+    KoshiCopy *copy = koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT);
+    if (argument->access == KOSHI_READ_HALO && !copy->halo_is_current)
+        wrap_halo(run, field, copy);
+}
+
+static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const KoshiDispatch *dispatch) {
+    switch (argument->kind) {
+    case KOSHI_TABLE: return run->tables[argument->index].buffer;
+    case KOSHI_FAULTS: run->may_have_faulted = true; return run->results;
+    case KOSHI_RESULTS: return dispatch->results;
+    case KOSHI_POINTS: return dispatch->points;
+    case KOSHI_SCRATCH: return run->scratch;
+    default: break;
+    }
+    KoshiCopy *copy = koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT);
+    if (argument->access == KOSHI_WRITE) {
+        copy->halo_is_current = run->fields[argument->index].stale = false;
+        koshi_mark_changed(run, run->model->fields[argument->index].trigger);
+    }
+    return copy->buffer;
+}
+
+void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+    const KoshiKernel *kernel = &run->model->kernels[index];
+    for (int k = 0; k < kernel->argument_count; k++)
+        prepare(run, &kernel->arguments[k]);
+    if (kernel->fill && !dispatch->uniforms) {
+        kernel->fill(run->state, run->uniforms);
+        dispatch->uniforms = run->uniforms;
+    }
+    dispatch->work.position =
+        (int)(dispatch->results == run->results ? (size_t)dispatch->work.result : run->results_used);
+    cl_kernel handle = load(run, &run->kernels[index], kernel->name);
+    set_argument(run, handle, 0, sizeof run->box, &run->box);
+    set_argument(run, handle, 1, sizeof dispatch->work, &dispatch->work);
+    for (int k = 0; k < kernel->argument_count; k++) {
+        const KoshiArgument *argument = &kernel->arguments[k];
+        if (argument->kind == KOSHI_UNIFORMS)
+            set_argument(run, handle, k + 2, kernel->uniforms * (size_t)kernel->steps, dispatch->uniforms);
+        else
+            set_argument(run, handle, k + 2, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
+    }
+    enqueue(run, &run->kernels[index], kernel->group, dispatch->groups);
+}

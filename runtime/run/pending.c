@@ -1,0 +1,109 @@
+// Results that nothing has waited for yet. Queries and the records that follow them stand in one line, in program
+// order, and a single read brings back what all of them need.
+#include "run/run.h"
+
+#include <stdlib.h>
+
+enum { MOST_PENDING_BYTES = 16 << 20 };
+
+KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size) {
+    if (run->results_used + result_size + 16 > KOSHI_RESULT_BYTES || run->pending_bytes > MOST_PENDING_BYTES)
+        koshi_wait(run);
+    KoshiPending *pending = koshi_need(run, calloc(1, sizeof *pending + data_size));
+    pending->clock = *run->clock;
+    pending->result = run->results_used;
+    run->results_used += (result_size / 16 + 1) * 16;
+    run->pending_bytes += sizeof *pending + data_size;
+    *run->pending_end = pending;
+    run->pending_end = &pending->next;
+    return pending;
+}
+
+static void free_line(KoshiPending **line) {
+    while (*line) {
+        KoshiPending *first = *line;
+        *line = first->next;
+        free(first);
+    }
+}
+
+static void start_line(KoshiRun *run) {
+    run->pending = NULL;
+    run->pending_end = &run->pending;
+    run->pending_bytes = 0;
+    run->results_used = KOSHI_FIRST_RESULT;
+    run->may_have_faulted = false;
+}
+
+void koshi_drop_pending(KoshiRun *run) {
+    free_line(&run->pending);
+    free_line(&run->finishing);
+    start_line(run);
+}
+
+// A kernel notes how far the results had come when it faulted, so the rows from before are kept and no later ones.
+static void check_fault(KoshiRun *run, size_t position, int64_t step) {
+    int32_t fault[2];
+    memcpy(fault, run->results_copy, sizeof fault);
+    if (fault[0] && (size_t)(INT32_MAX - fault[1]) <= position)
+        koshi_fail(run, KOSHI_MODEL_FAULT, fault[0], "%s in some cell, at or before step %lld",
+                   run->model->sites[fault[0]].message, (long long)step);
+}
+
+void koshi_wait(KoshiRun *run) {
+    if (run->finishing || (!run->pending && !run->may_have_faulted))
+        return;
+    size_t used = run->results_used;
+    run->finishing = run->pending;
+    start_line(run);
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, run->results, CL_TRUE, 0, used, run->results_copy, 0, NULL, NULL),
+                   "running a kernel");
+    for (KoshiPending *pending = run->finishing; pending; pending = pending->next) {
+        check_fault(run, pending->result, pending->clock.step);
+        pending->finish(run, pending);
+    }
+    free_line(&run->finishing);
+    check_fault(run, used, run->clock->step);
+}
+
+static void swap_bytes(unsigned char *a, unsigned char *b, size_t size) {
+    for (size_t k = 0; k < size; k++) {
+        unsigned char byte = a[k];
+        a[k] = b[k];
+        b[k] = byte;
+    }
+}
+
+// Exchanges the state's present values with those that the record kept.
+static void swap_kept(KoshiRun *run, KoshiPending *pending) {
+    const KoshiSlice *slices = (const KoshiSlice *)pending->data;
+    unsigned char *kept = pending->data + sizeof *slices * (size_t)pending->count;
+    swap_bytes((unsigned char *)run->clock, (unsigned char *)&pending->clock, sizeof pending->clock);
+    for (int k = 0; k < pending->count; kept += slices[k++].size)
+        swap_bytes(slices[k].address, kept, slices[k].size);
+}
+
+static void finish_later(KoshiRun *run, KoshiPending *pending) {
+    swap_kept(run, pending);
+    pending->then(run->state);
+    swap_kept(run, pending);
+}
+
+void koshi_later(KoshiRun *run, void (*then)(KoshiState *m), int count, const KoshiSlice *kept) {
+    if (!run->pending) {
+        then(run->state);
+        return;
+    }
+    size_t size = sizeof *kept * (size_t)count, used = size;
+    for (int k = 0; k < count; k++)
+        size += kept[k].size;
+    KoshiPending *pending = koshi_add_pending(run, size, 0);
+    pending->finish = finish_later;
+    pending->then = then;
+    pending->count = count;
+    for (int k = 0; k < count; used += kept[k++].size) {
+        memcpy(pending->data + sizeof *kept * (size_t)k, &kept[k], sizeof *kept);
+        memcpy(pending->data + used, kept[k].address, kept[k].size);
+    }
+}

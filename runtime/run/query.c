@@ -1,0 +1,234 @@
+// Reductions, gauges and samples of cell expressions.
+#include "run/run.h"
+
+#include "koshi_total.h"
+
+#include <stdlib.h>
+
+enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8 };
+
+static bool field_is_finite_at(KoshiRun *run, int field, const int64_t cell[3]) {
+    KoshiWindow window = {{cell[0], cell[1], cell[2]}, {1, 1, 1}};
+    double value = 0;
+    for (int element = 0; element < run->model->fields[field].elements && isfinite(value); element++)
+        koshi_download(run, field, element, &window, &value);
+    return isfinite(value);
+}
+
+// Names the fields behind a bad value: those that are not finite in that cell, or else all that were read.
+static void blame_fields(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], FILE *out) {
+    const KoshiKernel *kernel = &run->model->kernels[query->kernel];
+    for (int spoilt_only = 1, named = 0; spoilt_only >= 0 && !named; spoilt_only--)
+        for (int k = 0; k < kernel->argument_count; k++) {
+            const KoshiArgument *argument = &kernel->arguments[k];
+            if (argument->kind != KOSHI_FIELD || (spoilt_only && field_is_finite_at(run, argument->index, cell)))
+                continue;
+            fprintf(out, "%s'%s'",
+                    named++       ? ", "
+                    : spoilt_only ? "; not finite there: the field "
+                                  : "; it reads the field ",
+                    run->model->fields[argument->index].name);
+        }
+}
+
+void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value, KoshiClock clock) {
+    const KoshiGrid *grid = run->grid;
+    KoshiError error = {.status = KOSHI_MODEL_FAULT};
+    FILE *out = koshi_need(run, fmemopen(error.text, sizeof error.text - 1, "w"));
+    fprintf(out, "'%.200s' is %s in cell [", query->text, isnan(value) ? "NaN" : "infinite");
+    for (int axis = 0; axis < grid->dims; axis++)
+        fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell[axis]);
+    for (int axis = 0; axis < grid->dims; axis++)
+        fprintf(out, "%s%c = %g", axis ? ", " : "] (", 'x' + axis,
+                grid->from[axis] +
+                    ((double)cell[axis] + 0.5) * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
+    fprintf(out, ") at step %lld, t = %g", (long long)clock.step, clock.t);
+    blame_fields(run, query, cell, out);
+    fclose(out);
+    koshi_fail_with(run, query->site, &error);
+}
+
+static double sum_of(const KoshiTotal *total, KoshiType type) {
+    int lowest_exponent = type == KOSHI_F64 ? -1075 : -150;
+    long double sum = 0;
+    for (int k = KOSHI_BINS - 1; k >= 0; k--)
+        sum += ldexpl((long double)total->bin[k], KOSHI_BIN_BITS * (int)(total->top - k) + lowest_exponent);
+    return (double)sum;
+}
+
+// Keys order as their values do: a real's key is its bits, with the magnitude inverted if it is negative.
+static double value_of_key(int64_t key, KoshiType type) {
+    if (type == KOSHI_F64)
+        return koshi_number_at(&(int64_t){key < 0 ? key ^ INT64_MAX : key}, type, 0);
+    return koshi_number_at(&(int32_t){(int32_t)(key < 0 ? key ^ INT32_MAX : key)}, type, 0);
+}
+
+static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
+    const KoshiQuery *query = pending->query;
+    const KoshiTotal *partial = (const KoshiTotal *)(run->results_copy + pending->result);
+    char *results = (char *)run->state + query->result;
+    int kind = query->kind == KOSHI_SUM   ? KOSHI_TOTAL_SUM
+               : query->kind == KOSHI_MIN ? KOSHI_TOTAL_MIN
+                                          : KOSHI_TOTAL_MAX;
+    for (int element = 0; element < query->elements; element++) {
+        KoshiTotal total;
+        koshi_total_clear(&total, kind);
+        for (int group = 0; group < pending->count; group++)
+            koshi_total_merge(&total, partial[group * query->elements + element], kind);
+        const int64_t *cells = run->grid->cells, at = total.bad / 2;
+        if (total.bad != KOSHI_NO_BAD_CELL)
+            koshi_fail_in_cell(run, query,
+                               (int64_t[]){at % cells[0], at / cells[0] % cells[1], at / cells[0] / cells[1]},
+                               total.bad % 2 ? INFINITY : NAN, pending->clock);
+        if (query->type == KOSHI_I32)
+            ((int64_t *)results)[element] = total.bin[0];
+        else
+            ((double *)results)[element] =
+                kind == KOSHI_TOTAL_SUM ? sum_of(&total, query->type) : value_of_key(total.bin[0], query->type);
+    }
+}
+
+// Work-items take segments of rows in turn. Each group leaves one total, and the host merges those.
+void koshi_reduce(KoshiRun *run, int index) {
+    const KoshiQuery *query = &run->model->queries[index];
+    const int *group = run->model->kernels[query->kernel].group;
+    koshi_flush_steps(run);
+    size_t bytes = sizeof(KoshiTotal) * (size_t)query->elements;
+    int64_t most = koshi_min_int((int64_t)run->device.units * (run->device.gpu ? GROUPS_A_GPU_UNIT : 1),
+                                 KOSHI_RESULT_BYTES / 2 / (int64_t)bytes);
+    int64_t cells = koshi_grid_cells(run->grid);
+    int64_t groups = koshi_clamp_int(cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
+    int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
+    KoshiPending *pending = koshi_add_pending(run, 0, bytes * (size_t)groups);
+    pending->finish = finish_reduction;
+    pending->query = query;
+    pending->count = (int)groups;
+    KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .results = run->results};
+    dispatch.work = (KoshiWork){.result = (long)pending->result,
+                                .size = {(int)segment},
+                                .count = {(int)((run->box.extent[0] - 1) / segment + 1)}};
+    koshi_launch(run, query->kernel, &dispatch);
+}
+
+// One of the cells around a gauge.
+typedef struct {
+    double weight;
+    int64_t cell[3];
+} Corner;
+
+static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *point, Corner *corners) {
+    const KoshiGrid *grid = run->grid;
+    for (int k = 0; k < 1 << grid->dims; k++)
+        corners[k] = (Corner){.weight = 1};
+    for (int axis = 0; axis < grid->dims; axis++) {
+        double last = (double)grid->cells[axis] - 1,
+               place = (point[axis] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]);
+        if (!(place >= -1e-12 && place <= 1 + 1e-12))
+            koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
+                       "a point with %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis,
+                       point[axis], grid->from[axis], grid->to[axis]);
+        place = fmin(fmax(place * (last + 1) - 0.5, 0), last);
+        // A point on a cell's centre gives that cell's value exactly.
+        place = fabs(place - rint(place)) < 1e-9 ? rint(place) : place;
+        for (int k = 0; k < 1 << grid->dims; k++) {
+            bool above = k >> axis & 1;
+            corners[k].cell[axis] = (int64_t)(above ? ceil(place) : floor(place));
+            corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
+        }
+    }
+}
+
+static void finish_gauges(KoshiRun *run, KoshiPending *pending) {
+    const KoshiQuery *query = pending->query;
+    const Corner *corners = (const Corner *)pending->data;
+    double *results = (double *)((char *)run->state + query->result);
+    memset(results, 0, sizeof *results * (size_t)query->points * (size_t)query->elements);
+    for (int k = 0; k < pending->count; k++)
+        for (int element = 0; element < query->elements; element++) {
+            double value = koshi_number_at(run->results_copy + pending->result, query->type,
+                                           (int64_t)element * pending->count + k);
+            if (!isfinite(value))
+                koshi_fail_in_cell(run, query, corners[k].cell, value, pending->clock);
+            results[(k >> run->grid->dims) * query->elements + element] += corners[k].weight * value;
+        }
+}
+
+// The cells go to the device again only when a gauge has moved.
+static cl_mem corner_buffer(KoshiRun *run, KoshiPoints *points, const Corner *corners, int count) {
+    bool moved = !points->buffer;
+    for (int k = 0; k < 3 * count; k++) {
+        moved |= points->cells[k] != corners[k / 3].cell[k % 3];
+        points->cells[k] = (int32_t)corners[k / 3].cell[k % 3];
+    }
+    if (moved) {
+        koshi_release_buffer(&points->buffer);
+        points->buffer = koshi_buffer(run, sizeof(int32_t[3]) * (size_t)count, points->cells);
+    }
+    return points->buffer;
+}
+
+void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
+    const KoshiQuery *query = &run->model->queries[index];
+    KoshiPoints *points = &run->points[index];
+    int dims = run->grid->dims, count = query->points << dims;
+    size_t bytes = (size_t)count * (size_t)query->elements * koshi_type_size(query->type);
+    if (bytes > KOSHI_RESULT_BYTES / 2)
+        koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
+                   "these %d gauges are too many to take at once; write a frame instead", query->points);
+    if (!points->cells) {
+        points->cells = koshi_keep(run, sizeof(int32_t[3]) * (size_t)count);
+        points->corners = koshi_keep(run, sizeof(Corner) * (size_t)count);
+    }
+    for (int k = 0; k < query->points; k++)
+        find_corners(run, query, coordinates + k * dims, (Corner *)points->corners + (k << dims));
+    koshi_flush_steps(run);
+    KoshiDispatch dispatch = {.results = run->results, .points = corner_buffer(run, points, points->corners, count)};
+    KoshiPending *pending = koshi_add_pending(run, sizeof(Corner) * (size_t)count, bytes);
+    memcpy(pending->data, points->corners, sizeof(Corner) * (size_t)count);
+    pending->finish = finish_gauges;
+    pending->query = query;
+    pending->count = count;
+    dispatch.work = (KoshiWork){.result = (long)pending->result, .count = {count, 1, 1}};
+    dispatch.groups[0] = (size_t)(count - 1) / (size_t)run->model->kernels[query->kernel].group[0] + 1;
+    dispatch.groups[1] = dispatch.groups[2] = 1;
+    koshi_launch(run, query->kernel, &dispatch);
+}
+
+static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
+    for (int64_t k = 0; type == KOSHI_F32 && k < count; k++)
+        if (!isfinite(((const float *)values)[k]))
+            return k;
+    for (int64_t k = 0; type == KOSHI_F64 && k < count; k++)
+        if (!isfinite(((const double *)values)[k]))
+            return k;
+    return -1;
+}
+
+void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
+    const KoshiKernel *kernel = &run->model->kernels[query->kernel];
+    int64_t cells = koshi_window_cells(window);
+    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
+    koshi_flush_steps(run);
+    if (bytes > run->staging_size) {
+        koshi_release_buffer(&run->staging);
+        run->staging = koshi_buffer(run, run->staging_size = bytes, NULL);
+    }
+    KoshiDispatch dispatch = {.results = run->staging};
+    for (int axis = 0; axis < 3; axis++) {
+        dispatch.work.first[axis] = (int)window->first[axis];
+        dispatch.work.stride[axis] = (int)stride[axis];
+        dispatch.work.count[axis] = (int)window->count[axis];
+        dispatch.groups[axis] = (size_t)((window->count[axis] - 1) / kernel->tile[axis] + 1);
+    }
+    koshi_launch(run, query->kernel, &dispatch);
+    koshi_wait(run);
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
+                   "running a kernel");
+    int64_t bad = first_bad(run->slab, query->type, cells * query->elements), cell[3];
+    if (bad < 0)
+        return run->slab;
+    for (int64_t axis = 0, rest = bad % cells; axis < 3; rest /= window->count[axis++])
+        cell[axis] = window->first[axis] + rest % window->count[axis] * stride[axis];
+    koshi_fail_in_cell(run, query, cell, koshi_number_at(run->slab, query->type, bad), *run->clock);
+}

@@ -1,0 +1,243 @@
+// One instance of a model, as the runtime's own files see it.
+#ifndef KOSHI_RUN_H
+#define KOSHI_RUN_H
+
+#include "device/devices.h"
+#include "files/files.h"
+#include "koshi.h"
+#include "koshi_box.h"
+
+#include <limits.h>
+#include <setjmp.h>
+#include <stdio.h>
+
+typedef struct {
+    cl_mem buffer;
+    bool halo_is_current;
+} KoshiCopy;
+
+typedef struct {
+    KoshiCopy copy[2]; // the present values, then the next
+    bool stale;        // a hoisted field that must be computed again
+    double *on_host;   // while an initial value is computed there
+    bool changed_on_host;
+} KoshiStorage;
+
+typedef struct {
+    cl_mem buffer;
+    void *values;
+    bool current;
+} KoshiTableBuffer;
+
+typedef struct {
+    cl_kernel handle;
+    bool launched;
+} KoshiLoadedKernel;
+
+// What a launch needs besides the kernel's own description.
+typedef struct {
+    KoshiWork work;
+    size_t groups[3];
+    const void *uniforms; // NULL: the kernel's `fill` gives them
+    cl_mem results, points;
+} KoshiDispatch;
+
+// A query whose results are on their way, or a record that waits for them.
+typedef struct KoshiPending {
+    struct KoshiPending *next;
+    void (*finish)(KoshiRun *run, struct KoshiPending *pending);
+    KoshiClock clock;
+    const KoshiQuery *query;
+    size_t result; // offset in the results
+    int count;
+    void (*then)(KoshiState *m);
+    _Alignas(16) unsigned char data[];
+} KoshiPending;
+
+typedef struct {
+    cl_mem buffer;
+    int32_t *cells; // that it holds
+    void *corners;
+} KoshiPoints;
+
+typedef struct {
+    bool active, timed, in_step;
+    bool lands; // shorten the last step
+    int64_t first_step, last_step;
+    double start, end;
+    double wanted_dt;               // before that shortening, or 0
+    KoshiClock anchor;              // t is counted from here while dt stays the same, so that rounding doesn't add up
+    double reached, reached_before; // the latest time that counts as reached, after and before the last step
+    double started;
+    int site;
+} KoshiAdvance;
+
+typedef struct KoshiOpenFile {
+    struct KoshiOpenFile *next;
+    char *path;
+    const KoshiOutput *output; // that gave it its columns
+    void *handle;
+    bool (*flush)(void *handle, KoshiError *error);
+    bool (*close)(void *handle, KoshiError *error);
+    int64_t count;
+} KoshiOpenFile;
+
+typedef struct KoshiReported {
+    struct KoshiReported *next;
+    const KoshiItem *item;
+    char *json;
+    double *numbers; // NULL for strings
+} KoshiReported;
+
+typedef struct {
+    double fraction; // of the present advance, or negative
+    double seconds_left, updates_per_second, elapsed;
+    KoshiClock clock;
+} KoshiProgress;
+
+// How a program hears of a run while it goes on. Either may be NULL.
+typedef struct {
+    void (*progress)(void *data, const KoshiProgress *progress);
+    void (*report)(void *data, const char *name, const char *value);
+    void *data;
+} KoshiListener;
+
+typedef struct KoshiBlock {
+    struct KoshiBlock *next;
+    _Alignas(16) unsigned char data[];
+} KoshiBlock;
+
+struct KoshiRun {
+    const KoshiModel *model;
+    KoshiState *state;
+    KoshiClock *clock;
+    KoshiGrid *grid;
+    KoshiBlock *blocks; // memory that lives as long as the run
+    KoshiListener listener;
+
+    jmp_buf *escape;
+    KoshiError error;
+    bool started, broken;
+
+    const char *device_text, *binary_path, *directory;
+    KoshiDevice device;
+    cl_context context;
+    cl_command_queue queue;
+    cl_program program;
+    KoshiLoadedKernel *kernels, wrap_kernels[4];
+
+    KoshiBox box;
+    KoshiStorage *fields;
+    KoshiTableBuffer *tables;
+    cl_mem scratch, staging;
+    size_t staging_size;
+    void *slab; // host memory for cells on their way to or from a file
+    double *picture;
+
+    const KoshiRegion *queued_region;
+    int queued_steps;
+    unsigned char *queued_uniforms, *uniforms;
+    cl_event marker;
+    double work_since_marker;
+
+    cl_mem results; // a fault's site, then what queries give
+    unsigned char *results_copy;
+    size_t results_used;
+    bool may_have_faulted;
+    KoshiPending *pending, **pending_end, *finishing;
+    size_t pending_bytes;
+    KoshiPoints *points;
+
+    KoshiAdvance advance;
+    KoshiOpenFile *files;
+    KoshiReported *reported;
+    char *json;
+
+    int64_t cell_updates;
+    double created, run_started, last_collected;
+    double building, on_files; // seconds of the run block that are not computing
+    double compute_seconds, total_seconds;
+};
+
+enum { KOSHI_RESULT_BYTES = 8 << 20, KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20 };
+
+// ---- failure.c
+_Noreturn void koshi_fail(KoshiRun *run, KoshiStatus status, int site, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+_Noreturn void koshi_fail_with(KoshiRun *run, int site, const KoshiError *error);
+void koshi_check_cl(KoshiRun *run, cl_int code, const char *doing);
+// Calls `action`, and gives the status of its failure.
+KoshiStatus koshi_guard(KoshiRun *run, void (*action)(KoshiRun *run, void *data), void *data);
+void *koshi_need(KoshiRun *run, void *memory); // fails if it is NULL
+void *koshi_keep(KoshiRun *run, size_t size);  // zeroed, and freed with the run
+char *koshi_keep_text(KoshiRun *run, const char *text);
+double koshi_seconds(void);
+
+// ---- program.c
+void koshi_open_device(KoshiRun *run);
+void koshi_close_device(KoshiRun *run);
+void koshi_save_binary(KoshiRun *run, const char *path);
+
+// ---- storage.c
+size_t koshi_type_size(KoshiType type);
+int64_t koshi_grid_cells(const KoshiGrid *grid);
+void koshi_lay_out(KoshiRun *run); // and refuse a grid that is too large
+cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents);
+void koshi_release_buffer(cl_mem *buffer);
+KoshiCopy *koshi_field_copy(KoshiRun *run, int field, int which);
+void koshi_finish_storage(KoshiRun *run); // once fields have their initial values
+void koshi_release_storage(KoshiRun *run);
+
+// ---- transfer.c
+void *koshi_slab(KoshiRun *run);
+bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
+void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values); // spoils values
+void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values);
+void koshi_get_field(KoshiRun *run, int field, double *values);
+void koshi_put_field(KoshiRun *run, int field, const double *values);
+double koshi_number_at(const void *values, KoshiType type, int64_t index);
+void koshi_set_number(void *values, KoshiType type, int64_t index, double value);
+int64_t koshi_window_cells(const KoshiWindow *window);
+
+// ---- launch.c
+void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
+void koshi_mark_changed(KoshiRun *run, KoshiTriggers triggers);
+
+// ---- cut.c
+KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);
+
+// ---- queue.c
+void koshi_flush_steps(KoshiRun *run);
+void koshi_settle_device(KoshiRun *run); // waits for all that was asked of it
+
+// ---- pending.c
+KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);
+void koshi_drop_pending(KoshiRun *run);
+
+// ---- query.c
+_Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value,
+                                  KoshiClock clock);
+// The query's values at every stride[axis]-th cell of the window, element by element, in the slab.
+void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
+
+// ---- clock.c
+void koshi_tell_progress(KoshiRun *run);
+
+// ---- output/
+void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
+void koshi_make_directory_for(KoshiRun *run, char *path);
+KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *file, const char *extension);
+KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output);
+void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *const *values);
+void koshi_flush_files(KoshiRun *run);
+void koshi_close_files(KoshiRun *run);
+void koshi_begin_report(KoshiRun *run);
+void koshi_save_report(KoshiRun *run);
+
+// ---- interface.c
+void koshi_set_up(KoshiRun *run);
+void koshi_start(KoshiRun *run);
+// koshi_guard for a call of the interface: any failure but one of usage ends the run.
+KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *data), void *data);
+
+#endif

@@ -1,0 +1,150 @@
+// The layout of fields in device memory, and their buffers.
+#include "run/run.h"
+
+#include <stdlib.h>
+
+enum { ROW_ALIGNMENT = 16, GPU_ROW_ALIGNMENT = 32, LONGEST_AXIS = INT32_MAX - (1 << 20) };
+
+size_t koshi_type_size(KoshiType type) {
+    static const size_t sizes[] = {sizeof(bool), 4, 8, 2, 4, 8, sizeof(char *)};
+    return sizes[type];
+}
+
+int64_t koshi_grid_cells(const KoshiGrid *grid) {
+    return grid->cells[0] * grid->cells[1] * grid->cells[2];
+}
+
+static int64_t round_up(int64_t value, int64_t multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+static void check_axis(KoshiRun *run, int axis) {
+    const KoshiGrid *grid = run->grid;
+    int site = run->model->grid_site, least = run->model->least_cells[axis];
+    long long cells = grid->cells[axis];
+    if (cells < 1 || cells > LONGEST_AXIS)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the %c axis has %lld cells; it needs from 1 to %d", 'x' + axis, cells,
+                   LONGEST_AXIS);
+    if (cells < least)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the %c axis has %lld cells, but a stencil's reach needs %d",
+                   'x' + axis, cells, least);
+    if (!(grid->from[axis] < grid->to[axis]) || !isfinite(grid->to[axis] - grid->from[axis]))
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the %c axis runs from %g to %g; 'to' must lie above 'from'",
+                   'x' + axis, grid->from[axis], grid->to[axis]);
+}
+
+static const char *size_text(double bytes, char text[32]) {
+    snprintf(text, 32, bytes >= 1e9 ? "%.1f GB" : "%.1f MB", bytes / (bytes >= 1e9 ? 1e9 : 1e6));
+    return text;
+}
+
+// What `read` gives is freed before second copies and hoisted fields are made, so the peak is the larger sum.
+static void check_memory(KoshiRun *run, double volume) {
+    const KoshiModel *model = run->model;
+    double at_start = 0, later = 0, largest = 0;
+    for (int k = 0; k < model->field_count; k++) {
+        const KoshiField *field = &model->fields[k];
+        double bytes = volume * field->elements * (double)koshi_type_size(field->type);
+        at_start += field->role == KOSHI_HOISTED ? 0 : bytes;
+        later += field->role == KOSHI_SAMPLES ? 0 : bytes * field->copies;
+        largest = fmax(largest, bytes);
+    }
+    char needed[32], offered[32], cells[80];
+    for (int axis = 0, used = 0; axis < run->grid->dims; axis++)
+        used += sprintf(cells + used, "%s%lld", axis ? " x " : "", (long long)run->grid->cells[axis]);
+    if (fmax(at_start, later) > (double)run->device.memory)
+        koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells needs %s, but %s has %s of memory",
+                   cells, size_text(fmax(at_start, later), needed), run->device.name,
+                   size_text((double)run->device.memory, offered));
+    if (largest > (double)run->device.largest_buffer)
+        koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site,
+                   "on a grid of %s cells one field needs %s, but %s allows %s of memory in a buffer", cells,
+                   size_text(largest, needed), run->device.name,
+                   size_text((double)run->device.largest_buffer, offered));
+    if (volume > 0x1p60)
+        koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells is too large to count", cells);
+}
+
+// Each row starts on a cache line. The gap between two rows is the padding of both.
+void koshi_lay_out(KoshiRun *run) {
+    const int *padding = run->model->padding;
+    KoshiBox *box = &run->box;
+    for (int axis = 0; axis < 3; axis++) {
+        if (axis < run->grid->dims)
+            check_axis(run, axis);
+        box->cells[axis] = box->extent[axis] = (int)run->grid->cells[axis];
+    }
+    int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT, lead = round_up(padding[0], alignment);
+    int64_t planes = box->extent[2] + 2 * (int64_t)padding[2];
+    box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
+    box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1]);
+    if (run->grid->dims)
+        check_memory(run, (double)box->plane * (double)planes + (double)lead);
+    box->first = padding[2] * box->plane + padding[1] * box->row + lead;
+    box->volume = box->plane * planes + lead;
+    box->table_first =
+        (int)round_up(koshi_max_int(padding[0], koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
+}
+
+// Zeroed unless there are contents, which also makes a lazy driver allocate it now rather than in a timed launch.
+cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents) {
+    cl_int code;
+    size = contents ? size : (size_t)round_up((int64_t)size, 16);
+    cl_mem buffer = clCreateBuffer(run->context, contents ? CL_MEM_COPY_HOST_PTR : 0, size, (void *)contents, &code);
+    koshi_check_cl(run, code, "allocating memory");
+    code = contents ? CL_SUCCESS : clEnqueueFillBuffer(run->queue, buffer, (cl_uint[4]){0}, 16, 0, size, 0, NULL, NULL);
+    if (code != CL_SUCCESS)
+        clReleaseMemObject(buffer);
+    koshi_check_cl(run, code, "allocating memory");
+    return buffer;
+}
+
+KoshiCopy *koshi_field_copy(KoshiRun *run, int field, int which) {
+    const KoshiField *described = &run->model->fields[field];
+    KoshiCopy *copy = &run->fields[field].copy[which];
+    if (!copy->buffer)
+        copy->buffer =
+            koshi_buffer(run, (size_t)run->box.volume * described->elements * koshi_type_size(described->type), NULL);
+    return copy;
+}
+
+void koshi_release_buffer(cl_mem *buffer) {
+    if (*buffer)
+        clReleaseMemObject(*buffer);
+    *buffer = NULL;
+}
+
+void koshi_finish_storage(KoshiRun *run) {
+    const KoshiModel *model = run->model;
+    koshi_check_cl(run, clFinish(run->queue), "computing initial values");
+    for (int k = 0; k < model->field_count; k++)
+        if (model->fields[k].role == KOSHI_SAMPLES)
+            koshi_release_buffer(&run->fields[k].copy[0].buffer);
+    for (int k = 0; k < model->field_count; k++) {
+        for (int which = 0; model->fields[k].role != KOSHI_SAMPLES && which < model->fields[k].copies; which++)
+            koshi_field_copy(run, k, which);
+        run->fields[k].stale = model->fields[k].role == KOSHI_HOISTED;
+    }
+    size_t scratch = 0;
+    for (int k = 0; k < model->kernel_count; k++)
+        scratch = model->kernels[k].scratch > scratch ? model->kernels[k].scratch : scratch;
+    if (scratch)
+        run->scratch = koshi_buffer(run, scratch * (size_t)run->device.units, NULL);
+    koshi_check_cl(run, clFinish(run->queue), "allocating memory");
+}
+
+void koshi_release_storage(KoshiRun *run) {
+    const KoshiModel *model = run->model;
+    for (int k = 0; run->fields && k < model->field_count; k++) {
+        koshi_release_buffer(&run->fields[k].copy[0].buffer);
+        koshi_release_buffer(&run->fields[k].copy[1].buffer);
+        free(run->fields[k].on_host);
+    }
+    for (int k = 0; run->tables && k < model->table_count; k++)
+        koshi_release_buffer(&run->tables[k].buffer);
+    for (int k = 0; run->points && k < model->query_count; k++)
+        koshi_release_buffer(&run->points[k].buffer);
+    koshi_release_buffer(&run->scratch);
+    koshi_release_buffer(&run->staging);
+    koshi_release_buffer(&run->results);
+}

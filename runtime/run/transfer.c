@@ -1,0 +1,133 @@
+// Moves a field's cells between the device and doubles on the host, a slab at a time.
+#include "run/run.h"
+
+#include <stdlib.h>
+
+void *koshi_slab(KoshiRun *run) {
+    if (!run->slab)
+        run->slab = koshi_keep(run, KOSHI_SLAB_BYTES);
+    return run->slab;
+}
+
+// Windows are whole rows or planes where they can be, so each is one stretch of a dense array.
+bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window) {
+    int64_t size[3];
+    for (int axis = 0; axis < 3; axis++) {
+        size[axis] = koshi_clamp_int(most_cells, 1, grid->cells[axis]);
+        most_cells /= grid->cells[axis];
+    }
+    for (int axis = 0; window->count[0] > 0; axis++) {
+        if (axis == 3)
+            return false;
+        window->first[axis] += size[axis];
+        if (window->first[axis] < grid->cells[axis])
+            break;
+        window->first[axis] = 0;
+    }
+    for (int axis = 0; axis < 3; axis++)
+        window->count[axis] = koshi_min_int(size[axis], grid->cells[axis] - window->first[axis]);
+    return true;
+}
+
+static double half_value(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                 : ldexp(fraction, -24);
+    return bits >> 15 ? -size : size;
+}
+
+static uint16_t half_bits(double value) {
+    int sign = signbit(value) ? 0x8000 : 0;
+    if (!(fabs(value) < 65520))
+        return (uint16_t)(sign | (isnan(value) ? 0x7E00 : 0x7C00));
+    int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
+    return (uint16_t)(sign | (((exponent + 14) << 10) + (int)rint(ldexp(fabs(value), 10 - exponent))));
+}
+
+typedef union {
+    bool truth;
+    uint16_t f16;
+    int32_t i32;
+    int64_t i64;
+    float f32;
+    double f64;
+} Cell;
+
+double koshi_number_at(const void *values, KoshiType type, int64_t index) {
+    const char *place = (const char *)values + index * (int64_t)koshi_type_size(type);
+    Cell cell;
+    switch (type) {
+    case KOSHI_BOOL: return *place != 0;
+    case KOSHI_F16: return memcpy(&cell, place, 2), half_value(cell.f16);
+    case KOSHI_I32: return memcpy(&cell, place, 4), cell.i32;
+    case KOSHI_F32: return memcpy(&cell, place, 4), cell.f32;
+    case KOSHI_I64: return memcpy(&cell, place, 8), (double)cell.i64;
+    default: return memcpy(&cell, place, 8), cell.f64;
+    }
+}
+
+void koshi_set_number(void *values, KoshiType type, int64_t index, double value) {
+    char *place = (char *)values + index * (int64_t)koshi_type_size(type);
+    switch (type) {
+    case KOSHI_BOOL: *place = (char)(value != 0); break;
+    case KOSHI_F16: memcpy(place, &(uint16_t){half_bits(value)}, 2); break;
+    case KOSHI_I32: memcpy(place, &(int32_t){(int32_t)koshi_to_int(value)}, 4); break;
+    case KOSHI_F32: memcpy(place, &(float){(float)value}, 4); break;
+    case KOSHI_I64: memcpy(place, &(int64_t){koshi_to_int(value)}, 8); break;
+    default: memcpy(place, &value, 8);
+    }
+}
+
+int64_t koshi_window_cells(const KoshiWindow *window) {
+    return window->count[0] * window->count[1] * window->count[2];
+}
+
+// A plane at a time: the box's first cell is not at the start of a plane, as a three-dimensional copy would need.
+static void copy_window(KoshiRun *run, int field, int element, const KoshiWindow *window, void *cells, bool upward) {
+    const KoshiBox *box = &run->box;
+    cl_mem buffer = koshi_field_copy(run, field, 0)->buffer;
+    size_t size = koshi_type_size(run->model->fields[field].type), pitch = size * (size_t)box->row;
+    size_t region[3] = {size * (size_t)window->count[0], (size_t)window->count[1], 1}, start[3] = {0};
+    for (int64_t k = 0; k < window->count[2]; k++) {
+        size_t at = size * (size_t)(box->first + element * box->volume + (window->first[2] + k) * box->plane +
+                                    window->first[1] * box->row + window->first[0]);
+        size_t origin[3] = {at % pitch, at / pitch, 0};
+        char *plane = (char *)cells + (size_t)k * region[0] * region[1];
+        cl_int code = upward ? clEnqueueWriteBufferRect(run->queue, buffer, CL_TRUE, origin, start, region, pitch, 0, 0,
+                                                        0, plane, 0, NULL, NULL)
+                             : clEnqueueReadBufferRect(run->queue, buffer, CL_TRUE, origin, start, region, pitch, 0, 0,
+                                                       0, plane, 0, NULL, NULL);
+        koshi_check_cl(run, code, "copying a field");
+    }
+}
+
+void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values) {
+    const KoshiField *described = &run->model->fields[field];
+    for (int64_t k = 0, count = koshi_window_cells(window); k < count; k++)
+        koshi_set_number(values, described->type, k, koshi_number_at(values, KOSHI_F64, k));
+    copy_window(run, field, element, window, values, true);
+    run->fields[field].copy[0].halo_is_current = false;
+    koshi_mark_changed(run, described->trigger);
+}
+
+void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values) {
+    copy_window(run, field, element, window, values, false);
+    for (int64_t k = koshi_window_cells(window) - 1; k >= 0; k--)
+        koshi_set_number(values, KOSHI_F64, k, koshi_number_at(values, run->model->fields[field].type, k));
+}
+
+void koshi_get_field(KoshiRun *run, int field, double *values) {
+    KoshiWindow whole = {.count = {run->grid->cells[0], run->grid->cells[1], run->grid->cells[2]}};
+    for (int element = 0; element < run->model->fields[field].elements; element++)
+        koshi_download(run, field, element, &whole, values + element * koshi_window_cells(&whole));
+}
+
+void koshi_put_field(KoshiRun *run, int field, const double *values) {
+    for (int element = 0; element < run->model->fields[field].elements; element++)
+        for (KoshiWindow window = {0}; koshi_next_window(run->grid, KOSHI_SLAB_BYTES / sizeof(double), &window);) {
+            size_t count = (size_t)koshi_window_cells(&window);
+            koshi_upload(run, field, element, &window, memcpy(koshi_slab(run), values, count * sizeof *values));
+            values += count;
+        }
+}

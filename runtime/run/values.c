@@ -1,0 +1,174 @@
+// Params, vars, fields and reported values, by name.
+#include "core/literal.h"
+#include "run/run.h"
+
+typedef struct {
+    const char *name, *literal;
+    double *out;
+    const double *in;
+    size_t count, *counted;
+} Access;
+
+// Exactly one of the first three is set, or else `field`.
+typedef struct {
+    const KoshiMember *param, *var;
+    const KoshiReported *reported;
+    int field;
+    size_t count;
+} Found;
+
+static const KoshiMember *find_member(const KoshiMember *members, int count, const char *name) {
+    for (int k = count - 1; k >= 0; k--)
+        if (strcmp(members[k].name, name) == 0)
+            return &members[k];
+    return NULL;
+}
+
+static Found find(KoshiRun *run, const char *name) {
+    const KoshiModel *model = run->model;
+    static const char prefix[] = "report.";
+    for (const KoshiReported *entry = run->reported; entry && strncmp(name, prefix, strlen(prefix)) == 0;
+         entry = entry->next)
+        if (entry->numbers && strcmp(entry->item->name, name + strlen(prefix)) == 0)
+            return (Found){.reported = entry, .count = (size_t)koshi_shape_count(&entry->item->shape)};
+    Found found = {.param = find_member(model->params, model->param_count, name),
+                   .var = find_member(model->vars, model->var_count, name)};
+    const KoshiMember *member = found.param ? found.param : found.var;
+    found.count = member ? (size_t)koshi_shape_count(&member->shape) : 0;
+    if (member && member->type != KOSHI_STRING)
+        return found;
+    for (int k = model->field_count - 1; k >= 0; k--)
+        if (model->fields[k].role == KOSHI_DECLARED && strcmp(model->fields[k].name, name) == 0) {
+            koshi_start(run);
+            return (Found){.field = k, .count = (size_t)(koshi_grid_cells(run->grid) * model->fields[k].elements)};
+        }
+    koshi_fail(run, KOSHI_USAGE_FAULT, 0, "no field, var, param or report.NAME of numbers is called '%s'", name);
+}
+
+static Found find_counted(KoshiRun *run, const Access *access) {
+    Found found = find(run, access->name);
+    if (found.count != access->count)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' has %zu values, not %zu", access->name, found.count, access->count);
+    return found;
+}
+
+static void *place_of(const KoshiRun *run, const KoshiMember *member) {
+    return (char *)run->state + member->offset;
+}
+
+// Once the model has started, a param may change only if the grid stays as it is.
+static void change_param(KoshiRun *run, const KoshiMember *param, const void *value) {
+    KoshiGrid before = *run->grid;
+    koshi_will_change(run, ~(KoshiTriggers)0);
+    memcpy(place_of(run, param), value, (size_t)koshi_shape_count(&param->shape) * koshi_type_size(param->type));
+    ((bool *)((char *)run->state + run->model->given_offset))[param - run->model->params] = true;
+    if (!run->started)
+        return;
+    koshi_set_up(run);
+    for (int axis = 0; axis < 3; axis++)
+        if (before.cells[axis] != run->grid->cells[axis] || before.from[axis] != run->grid->from[axis] ||
+            before.to[axis] != run->grid->to[axis])
+            koshi_fail(run, KOSHI_MODEL_FAULT, 0, "'%s' changes the grid, so it must be set before the model starts",
+                       param->name);
+    run->grid->geographic |= before.geographic;
+}
+
+static void *spare_value(KoshiRun *run, const KoshiMember *member) {
+    size_t size = (size_t)koshi_shape_count(&member->shape) * koshi_type_size(member->type);
+    return size <= KOSHI_RESULT_BYTES ? run->results_copy : koshi_keep(run, size);
+}
+
+static void set(KoshiRun *run, void *data) {
+    const Access *access = data;
+    const KoshiMember *param = find_member(run->model->params, run->model->param_count, access->name);
+    if (!param)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no param '%s'; a const is set when it is built",
+                   access->name);
+    KoshiError error;
+    void *value = spare_value(run, param);
+    char *scratch = param->type == KOSHI_STRING ? koshi_keep_text(run, access->literal) : NULL;
+    if (!koshi_literal_parse(access->literal, param->type, &param->shape, value, scratch, &error))
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "%s=%.200s: %.1000s", access->name, access->literal, error.text);
+    change_param(run, param, value);
+}
+
+int koshi_set(KoshiRun *run, const char *name, const char *literal) {
+    return koshi_attempt(run, set, &(Access){.name = name, .literal = literal});
+}
+
+static void get(KoshiRun *run, void *data) {
+    const Access *access = data;
+    Found found = find_counted(run, access);
+    const KoshiMember *member = found.param ? found.param : found.var;
+    if (found.param && !run->started)
+        koshi_set_up(run);
+    if (!found.param) {
+        koshi_start(run);
+        koshi_settle_device(run);
+    }
+    if (found.reported)
+        memcpy(access->out, found.reported->numbers, found.count * sizeof(double));
+    else if (!member)
+        koshi_get_field(run, found.field, access->out);
+    for (size_t k = 0; member && k < found.count; k++)
+        access->out[k] = koshi_number_at(place_of(run, member), member->type, (int64_t)k);
+}
+
+int koshi_get(KoshiRun *run, const char *name, double *values, size_t count) {
+    return koshi_attempt(run, get, &(Access){.name = name, .out = values, .count = count});
+}
+
+static void put_member(KoshiRun *run, const KoshiMember *member, const Access *access, bool is_param) {
+    void *value = spare_value(run, member);
+    for (size_t k = 0; k < access->count; k++) {
+        double number = access->in[k];
+        bool is_dt = place_of(run, member) == &run->clock->dt;
+        if (!isfinite(number) || (member->type == KOSHI_I64 && number != floor(number)) || (is_dt && number <= 0))
+            koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' can't be %g", member->name, number);
+        koshi_set_number(value, member->type, (int64_t)k, number);
+    }
+    if (is_param) {
+        change_param(run, member, value);
+        return;
+    }
+    koshi_will_change(run, ~(KoshiTriggers)0);
+    memcpy(place_of(run, member), value, access->count * koshi_type_size(member->type));
+}
+
+static void put(KoshiRun *run, void *data) {
+    const Access *access = data;
+    Found found = find_counted(run, access);
+    if (found.reported)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' can only be read", access->name);
+    if (!found.param)
+        koshi_start(run);
+    if (found.param || found.var) {
+        put_member(run, found.param ? found.param : found.var, access, found.param);
+        return;
+    }
+    koshi_flush_steps(run);
+    koshi_put_field(run, found.field, access->in);
+}
+
+int koshi_put(KoshiRun *run, const char *name, const double *values, size_t count) {
+    return koshi_attempt(run, put, &(Access){.name = name, .in = values, .count = count});
+}
+
+static void count_values(KoshiRun *run, void *data) {
+    const Access *access = data;
+    *access->counted = find(run, access->name).count;
+}
+
+int koshi_count(KoshiRun *run, const char *name, size_t *count) {
+    return koshi_attempt(run, count_values, &(Access){.name = name, .counted = count});
+}
+
+static void count_cells(KoshiRun *run, void *cells) {
+    if (!run->started)
+        koshi_set_up(run);
+    memcpy(cells, run->grid->cells, sizeof run->grid->cells);
+}
+
+int koshi_cells(KoshiRun *run, int64_t cells[3]) {
+    return koshi_attempt(run, count_cells, cells);
+}
