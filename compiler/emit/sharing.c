@@ -91,7 +91,7 @@ static void place_in_arms(const Sharing *sharing, const List *order) {
     for (int k = list_length(order) - 1; k >= 0; k--) {
         const Expr *expr = list_at(order, k);
         Usage *usage = map_get(sharing->usages, expr);
-        if (expr->op == OP_SELECT && usage->operands) {
+        if (expr->op == OP_SELECT && usage->operands && expr->args[1]->op != OP_ADDRESS) {
             Arm side = {usage->arm, usage->arm->depth + 1, 0};
             usage->sides = arena_copy((Arm[]){side, side}, 2 * sizeof side);
         }
@@ -270,7 +270,7 @@ static void print_loop(Printer *printer, Expr *loop, const Usage *usage) {
 }
 
 static bool deserves_name(const Printer *printer, const Expr *expr, const Usage *usage, Code code) {
-    if (is_trivial(expr, 0))
+    if (is_trivial(expr, 0) || (expr->op == OP_SELECT && !usage->sides)) // a choice of pointers
         return false;
     bool conditional = usage->arm->outer, load = expr->op == OP_ELEMENT;
     return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
@@ -294,17 +294,17 @@ static Code code_of(Printer *printer, Expr *expr, bool may_define) {
     if (name)
         return (Code){name, ATOM};
     Code code = operation_code(printer, expr);
-    return may_define && usage && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
+    return may_define && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
 }
 
 Code value_code(Printer *printer, Expr *expr) {
-    return code_of(printer, expr, true);
+    const Usage *usage = map_get(printer->sharing->usages, expr);
+    // A value that a statement takes whole needs no name of its own, unless it is used again.
+    return code_of(printer, expr, usage && (usage->uses > 1 || !usage->whole));
 }
 
-// A value that a statement takes whole needs no name of its own, unless it is used again.
 const char *value_text(Printer *printer, Expr *expr, Precedence least) {
-    const Usage *usage = map_get(printer->sharing->usages, expr);
-    Code code = code_of(printer, expr, !usage || usage->uses > 1 || !usage->whole);
+    Code code = value_code(printer, expr);
     return code.precedence < least ? text_format("(%s)", code.text) : code.text;
 }
 

@@ -111,8 +111,10 @@ static const char *name_for(const Expr *expr, int depth) {
     if (expr->op == OP_MATH)
         list_add(parts, ((const MathFunction *)expr->ref)->name);
     for (int k = 0; k < MIN(expr->count, 3) && list_length(parts) < 2; k++)
-        if (name_for(expr->args[k], depth + 1))
+        if (name_for(expr->args[k], depth + 1) && (k == 0 || expr->args[k] != expr->args[0]))
             list_add(parts, name_for(expr->args[k], depth + 1));
+    if (depth == 0 && list_length(parts) == 1)
+        list_add(parts, "term");
     return list_length(parts) ? text_join(parts, "_") : NULL;
 }
 
