@@ -57,15 +57,14 @@ static void print_if(Printer *printer, const Stmt *stmt) {
 }
 
 static void print_for(Printer *printer, const Stmt *stmt) {
-    static const char *const hints[] = {[HINT_INDEPENDENT] = "KOSHI_VECTORISE",
-                                        [HINT_UNROLL] = "#pragma unroll",
-                                        [HINT_UNROLL_TWICE] = "#pragma unroll 2"};
     begin_values(printer, ir_array(3, (Expr *[]){stmt->value, stmt->limit, stmt->stride ? stmt->stride : ir_int(1)}));
     const char *first = value_text(printer, stmt->value, CHOICE), *limit = value_text(printer, stmt->limit, SUM);
     const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
     end_values(printer);
-    if (stmt->hint)
-        print_line(printer, "%s", hints[stmt->hint]);
+    if (stmt->hint == HINT_ROLLED)
+print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
+else if (stmt->hint)
+print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
     Namer *outer = printer->namer;
     printer->namer = namer_new(outer);
     const char *counter = declare_symbol(printer, stmt->symbol);

@@ -40,7 +40,7 @@ typedef enum {
     HINT_NONE,
     HINT_INDEPENDENT, // a loop whose iterations may run as vector lanes
     HINT_UNROLL,      // fully, so that the arrays it indexes become registers
-    HINT_UNROLL_TWICE,
+    HINT_ROLLED, // not at all, or only to `copies` of its body
     HINT_READ_ONLY, // a pointer
     HINT_SETS_DT,   // an advance whose body assigns dt
 } Hint;
@@ -54,6 +54,7 @@ typedef struct {
     const char *text;
     void *ref;
     Hint hint;
+int copies;
     bool timed;
 } Stmt;
 

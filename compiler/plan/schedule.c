@@ -31,8 +31,9 @@ static const Option options[] = {
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
     {"reload", offsetof(Schedule, reload), STREAMED, 1, 0, truths},
     {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
-    {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 0, truths},
-    {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
+    {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 8, NULL},
+{"mend", offsetof(Schedule, mend), STREAMED, 1, 0, truths},
+{"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 

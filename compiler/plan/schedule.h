@@ -34,7 +34,8 @@ typedef struct {
     int direct;   // read an input's neighbours from memory rather than exchange them
     int reload;   // read unassigned fields from memory at each use rather than keep them in registers
     int prefetch; // load each plane an iteration early
-    int unroll;   // the loop along the last axis, twice
+    int unroll;   // iterations of the loop along the last axis
+int mend; // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;    // store what does not change in time, if it saves this many operations a cell
     int initial;  // where initial values are computed
 } Schedule;

@@ -110,14 +110,37 @@ static Expr *is_active(const Stage *stage, const Place *place) {
     return ir_binary(OP_LESS_EQUAL, kernel_member(place->builder, KOSHI_I32, "work.first_step"), place->step);
 }
 
-Expr *stage_values(const Stage *stage, const Place *place) {
-    Expr *active = is_active(stage, place), *values = place_code(place, stage->update->code.values);
+static Expr *unless_skipped(const Stage *stage, const Place *place, Expr *code) {
+    Expr *active = is_active(stage, place), *values = place_code(place, code);
     Expr **chosen = NEW_ARRAY(Expr *, values->count);
     for (int k = 0; k < values->count; k++)
         chosen[k] = ir_is(active, true)
                         ? values->args[k]
                         : ir_select(active, values->args[k], place_code(place, earlier_value(stage, k)));
     return ir_array(values->count, chosen);
+}
+
+Expr *stage_values(const Stage *stage, const Place *place) {
+    return unless_skipped(stage, place, stage->update->code.values);
+}
+
+Expr *stage_inner_values(const Stage *stage, const Place *place) {
+    return unless_skipped(stage, place, interior_of(stage->update->code.values));
+}
+
+Expr *stage_is_at_edge(const Stage *stage, const Place *place) {
+    int depths[SIDES] = {0};
+    List *tests = ir_find(stage->update->code.values, OP_NEAR);
+    EACH (Expr, near, tests)
+        depths[near->integer] = MAX(depths[near->integer], near->offset[0]);
+    Expr *any = ir_bool(false);
+    for (int side = 0; side < SIDES; side++) {
+        if (!depths[side])
+            continue;
+        Expr *first = ir_plus(grid_side(place->builder, side), side % 2 ? -depths[side] : 0), *index = place->index[side / 2];
+        any = ir_binary(OP_OR, any, depths[side] == 1 ? ir_binary(OP_EQUAL, index, first) : within(index, first, ir_plus(first, depths[side])));
+    }
+    return ir_binary(OP_AND, is_active(stage, place), any);
 }
 
 void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts) {

@@ -49,6 +49,8 @@ const char *stage_title(const Pass *pass, const Stage *stage); // for a comment
 
 // A stage's values at a place. Its loads reach `place->load` unchanged; stage_source tells where they come from.
 Expr *stage_values(const Stage *stage, const Place *place);
+Expr *stage_inner_values(const Stage *stage, const Place *place); // right only where the next is false
+Expr *stage_is_at_edge(const Stage *stage, const Place *place);
 void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts);
 
 // Sets each stage's lag so that it computes a plane as early as it can, and loads each input as late as it can.

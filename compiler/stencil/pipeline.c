@@ -211,7 +211,7 @@ static void estimate(Pipeline *pipeline) {
 }
 
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
-    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .axis = streamed_axis(&program->model->grid), .fetches = map_new(),
+    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .axis = streamed_axis(&program->model->grid), .mend = schedule->mend, .fetches = map_new(),
                              .phases = list_new());
     for (int k = 0; k < 2; k++) {
         pipeline->cells[k] = MAX(schedule->cells[k], 1);
@@ -223,6 +223,11 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
         return NULL;
     estimate(pipeline);
     return pipeline;
+}
+
+bool mends_edges(const Pipeline *pipeline, const Stage *stage) {
+    Expr *values = stage->update->code.values, *inner = interior_of(values);
+    return inner != values && (pipeline->mend ? pipeline->mend == YES : ir_cost(values) > 2 * ir_cost(inner));
 }
 
 int resident_groups(const Pipeline *pipeline) {
@@ -274,7 +279,7 @@ static Schedule with_shape(const Program *program, const Pass *pass, Schedule sc
     schedule.direct = or_else(schedule.direct, pass->steps == 1 ? YES : NO);
     schedule.reload = or_else(schedule.reload, NO);
     schedule.prefetch = dims == 1 ? NO : or_else(schedule.prefetch, YES);
-    schedule.unroll = or_else(schedule.unroll, NO);
+    schedule.unroll = or_else(schedule.unroll, 2);
     return schedule;
 }
 

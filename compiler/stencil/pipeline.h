@@ -47,6 +47,7 @@ typedef struct {
     int lead, trail; // iterations before a stretch's first plane and after its last
     Map *fetches;    // Stage -> List of Fetch
     List *phases;
+int mend; // as in Schedule
     int slots[KOSHI_STRING]; // of each type, in each of two banks of local memory
     int guard;               // entries on either side of a local array, for the lanes at its ends to read
     int local_bytes;
@@ -57,6 +58,7 @@ typedef struct {
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
 int resident_groups(const Pipeline *pipeline);
+bool mends_edges(const Pipeline *pipeline, const Stage *stage);
 
 static inline int patch_cells(Patch patch) {
     return (patch.end[0] - patch.first[0]) * (patch.end[1] - patch.first[1]);

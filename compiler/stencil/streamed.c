@@ -155,48 +155,59 @@ static Expr *load_from_window(const Place *place, const Expr *load) {
                      stream->pipeline->axis == 2 ? load->offset[1] : 0);
 }
 
+static Place place_cell(const Stream *stream, bool interior) {
+    Place place = {stream->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stream->stage->step), interior, load_from_window, stream};
+    for (int k = 0; k < stream->pipeline->axis; k++)
+        place.index[k] = ir_binary(OP_ADD, stream->first[k], stream->at[k]);
+    place.index[stream->pipeline->axis] = ir_plus(stream->front, -stream->stage->lag);
+    return place;
+}
+
+static Expr *whole_cell(const Stream *stream) {
+    List *elements = list_new();
+    for (int element = 0; element < field_elements(stream->stage->field); element++)
+        list_add(elements, in_window(stream, stream->stage, element, 0, 0, 0));
+    return ir_array_of(elements);
+}
+
 static void compute_stage(Stream *stream, List *block, int bank, const Stage *stage, bool interior) {
     stream->stage = stage;
     stmt_comment(block, stage_title(stream->pass, stage));
     EACH (Fetch, fetch, (List *)map_get(stream->pipeline->fetches, stage))
         if (fetch->interior || !interior)
             fetch_cells(stream, block, bank, fetch);
-    block = loop_over(stream, block, own_patch(stream));
-    Place place = {
-        stream->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_from_window,
-        stream};
-    for (int k = 0; k < stream->pipeline->axis; k++)
-        place.index[k] = ir_binary(OP_ADD, stream->first[k], stream->at[k]);
-    place.index[stream->pipeline->axis] = ir_plus(stream->front, -stage->lag);
-    List *targets = list_new();
-    for (int element = 0; element < field_elements(stage->field); element++)
-        list_add(targets, in_window(stream, stage, element, 0, 0, 0));
-    stmt_set(block, ir_array_of(targets), stage_values(stage, &place));
+    bool mends = !interior && mends_edges(stream->pipeline, stage);
+    List *body = loop_over(stream, block, own_patch(stream));
+    Place place = place_cell(stream, interior);
+    stmt_set(body, whole_cell(stream), mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
     Expr *in_row = ir_binary(OP_LESS, place.index[0], kernel_axis_member(stream->builder, "box.extent", 0));
-    stage_fault(stage, &place, block, ir_binary(OP_AND, is_stored(stream, stage), in_row));
+    stage_fault(stage, &place, body, ir_binary(OP_AND, is_stored(stream, stage), in_row));
+    if (mends) {
+        body = loop_over(stream, block, own_patch(stream));
+        place = place_cell(stream, false);
+        stmt_set(stmt_if(body, stage_is_at_edge(stage, &place))->body, whole_cell(stream), place_code(&place, stage->update->code.values));
+    }
 }
 
-// Barriers stay outside the branch on `interior`, which some compilers need.
-static void run_phase(Stream *stream, List *block, int bank, const Phase *phase, Expr *interior) {
+static void run_phase(Stream *stream, List *block, int bank, const Phase *phase, bool interior) {
     EACH (Fetch, fetch, phase->published) {
         List *body = loop_over(stream, block, fetch->cells);
         stmt_set(body, in_bank(stream, bank, fetch, 0), offered(stream, fetch));
     }
     if (list_length(phase->published))
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
-    Stmt *branch = interior->op == OP_CONST ? NULL : stmt_if(block, interior);
-    EACH (Stage, stage, phase->stages) {
-        if (branch)
-            compute_stage(stream, branch->body, bank, stage, true);
-        compute_stage(stream, branch ? branch->otherwise : block, bank, stage, false);
-    }
+    EACH (Stage, stage, phase->stages)
+compute_stage(stream, block, bank, stage, interior);
     EACH (Stage, stage, phase->stages)
         if (stage->output)
             store_output(stream, block, stage);
 }
 
-static void iterate(Stream *stream, List *block, Expr *clear_tile) {
+static Stmt *sweep_planes(Stream *stream, List *block, Expr *first, Expr *end, bool interior) {
     const Pipeline *pipeline = stream->pipeline;
+    Stmt *loop = stmt_for(block, "front", first, end, NULL);
+    stream->front = ir_symbol(loop->symbol);
+    block = loop->body;
     Expr *index[3] = {stream->first[0], stream->first[1], ir_i32(0)};
     index[pipeline->axis] = stream->front;
     stream->cell = stmt_define(block, "cell", cell_address(stream->builder, index));
@@ -204,9 +215,6 @@ static void iterate(Stream *stream, List *block, Expr *clear_tile) {
         for (int element = 0; !((const Window *)input->storage)->reloaded && element < field_elements(input->field);
              element++)
             load_patch(stream, block, input, element, 0, own_patch(stream));
-    Expr *clear_planes = is_clear(stream->builder, stream->pass, pipeline->axis,
-                                  ir_plus(stream->front, -pipeline->trail), ir_plus(stream->front, 1));
-    Expr *interior = stmt_define(block, "interior", ir_binary(OP_AND, clear_tile, clear_planes));
     int exchanges = 0;
     EACH (Phase, phase, pipeline->phases) {
         run_phase(stream, block, exchanges % 2, phase, interior);
@@ -221,6 +229,28 @@ static void iterate(Stream *stream, List *block, Expr *clear_tile) {
             if (window->oldest > 0 && !window->reloaded)
                 stmt_add(block, (Stmt){STMT_AGE, .symbol = window->array});
         }
+    return loop;
+}
+
+// The iterations that meet no boundary case have a loop of their own, between two turns of the general one.
+static Stmt *sweep_stretch(Stream *stream, Expr *clear_tile) {
+    Builder *builder = stream->builder;
+    const Pipeline *pipeline = stream->pipeline;
+    const int *edge = &stream->pass->edge[2 * pipeline->axis];
+    Expr *first = ir_plus(stream->start, -pipeline->lead), *end = ir_plus(stream->end, pipeline->trail);
+    if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
+        return sweep_planes(stream, builder->body, first, end, true);
+    Expr *from = edge[0] ? ir_binary(OP_MAX, first, ir_plus(grid_side(builder, 2 * pipeline->axis), edge[0] + pipeline->trail)) : first;
+    from = stmt_define(builder->body, "clear_from", ir_select(clear_tile, ir_binary(OP_MIN, from, end), end));
+    Expr *to = edge[1] ? ir_binary(OP_MIN, end, ir_plus(grid_side(builder, 2 * pipeline->axis + 1), -edge[1])) : end;
+    to = stmt_define(builder->body, "clear_to", ir_binary(OP_MAX, from, to));
+    Stmt *turns = stmt_for(builder->body, "turn", ir_i32(0), ir_i32(2), NULL);
+    turns->hint = HINT_ROLLED;
+    Expr *early = ir_binary(OP_EQUAL, ir_symbol(turns->symbol), ir_i32(0));
+    stmt_comment(turns->body, "Near a wall, or in a short pass");
+    sweep_planes(stream, turns->body, ir_select(early, first, to), ir_select(early, from, end), false)->hint = HINT_ROLLED;
+    stmt_comment(turns->body, "In the interior");
+    return sweep_planes(stream, turns->body, ir_select(early, from, to), to, true);
 }
 
 // Finds the work-item's cells on one axis of the plane. Gives whether the group is clear of boundary cases there.
@@ -305,9 +335,7 @@ void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule) {
     for (int k = 0; k < 2; k++)
         EACH (Stage, stage, k ? pass->stages : pass->inputs)
             declare_window(&stream, stage);
-    Stmt *sweep = stmt_for(builder->body, "front", ir_plus(stream.start, -pipeline->lead),
-                           ir_plus(stream.end, pipeline->trail), NULL);
-    sweep->hint = schedule->unroll == YES ? HINT_UNROLL_TWICE : HINT_NONE;
-    stream.front = ir_symbol(sweep->symbol);
-    iterate(&stream, sweep->body, clear);
+    Stmt *sweep = sweep_stretch(&stream, clear);
+    sweep->hint = HINT_ROLLED;
+    sweep->copies = schedule->unroll;
 }
