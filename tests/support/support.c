@@ -53,7 +53,9 @@ const char *scratch_write(const char *name, const char *text) {
     const char *path = scratch_path(name);
     GError *error = NULL;
     g_mkdir_with_parents(keep(g_path_get_dirname(path)), 0700);
-    cr_assert(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, &error), "%s", error->message);
+    // Not G_FILE_SET_CONTENTS_NONE, with which GLib 2.74 leaves the tail of a longer file.
+    cr_assert(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error), "%s",
+              error->message);
     return path;
 }
 
