@@ -9,7 +9,7 @@ static double mode_error(const char *size) {
 }
 
 Test(heat, a_mode_converges_at_second_order) {
-    double coarse = mode_error("n=16"), fine = mode_error("n=32");
+    double coarse = mode_error("n=24"), fine = mode_error("n=48");
     ASSERT_NEAR(fine, 0, 2e-4);
     ASSERT_NEAR(log2(coarse / fine), 2, 0.05);
 }
