@@ -1,0 +1,76 @@
+// Random models under every schedule. KOSHI_SEEDS and KOSHI_FIRST_SEED choose how many, and which.
+#include "schedules/trial.h"
+
+TestSuite(schedules, .init = support_setup, .fini = support_teardown);
+
+ParameterizedTestParameters(schedules, gpu_gives_the_bits_of_plain) {
+    return seed_range(6);
+}
+
+ParameterizedTest(const int *seed, schedules, gpu_gives_the_bits_of_plain) {
+    Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), "gpu", false);
+    assert_same_bits(plain, (Trial[]){trial_with(plain, "tiled"), trial_with(plain, "streamed")}, 2);
+}
+
+ParameterizedTestParameters(schedules, cpu_gives_the_bits_of_plain) {
+    return seed_range(6);
+}
+
+ParameterizedTest(const int *seed, schedules, cpu_gives_the_bits_of_plain) {
+    Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), "cpu", false);
+    assert_same_bits(plain, (Trial[]){trial_with(plain, "cpu")}, 1);
+}
+
+ParameterizedTestParameters(schedules, oclgrind_finds_no_race_or_bad_access) {
+    return seed_range(6);
+}
+
+ParameterizedTest(const int *seed, schedules, oclgrind_finds_no_race_or_bad_access) {
+    Trial plain = trial_new(specimen_new(*seed, FAMILY_SMALL), "gpu", true), on_cpu = plain;
+    on_cpu.target = "cpu";
+    assert_same_bits(
+        plain, (Trial[]){trial_with(plain, "tiled"), trial_with(plain, "streamed"), trial_with(on_cpu, "cpu")}, 3);
+}
+
+ParameterizedTestParameters(schedules, plain_follows_the_definition) {
+    return seed_range(8);
+}
+
+ParameterizedTest(const int *seed, schedules, plain_follows_the_definition) {
+    Trial plain = trial_new(specimen_new(*seed, FAMILY_EXACT), "gpu", false);
+    for (; plain.size < plain.specimen->size_count; plain.size++) {
+        Numbers expected = specimen_evaluate(plain.specimen, plain.size), found = trial_run(&plain).frames;
+        cr_assert_eq(found.count, expected.count, "%s", trial_text(&plain));
+        size_t k = 0;
+        // A last digit of a double may tip the rounding of a field that is stored as f32.
+        while (k < found.count && fabs(found.at[k] - expected.at[k]) < 1e-6)
+            k++;
+        cr_assert_eq(k, found.count, "value %zu is %.17g, not %.17g; %s", k, found.at[k], expected.at[k],
+                     trial_text(&plain));
+    }
+}
+
+// A model's first lines hold its options, one run a line.
+static const char *annotated(const Specimen *specimen) {
+    Trial gpu = trial_new(specimen, "gpu", false), cpu = trial_new(specimen, "cpu", false);
+    Trial trials[] = {gpu, trial_with(gpu, "tiled"), trial_with(gpu, "streamed"), cpu, trial_with(cpu, "cpu")};
+    const char *text = "";
+    for (size_t k = 0; k < G_N_ELEMENTS(trials); k++)
+        text = text_of("%s# --target %s --schedule %s\n", text, trials[k].target, trials[k].schedule);
+    for (int size = 1; size < specimen->size_count; size++)
+        text = text_of("%s# also with cells=%s\n", text, specimen_cells(specimen, size));
+    return text_of("%s%s", text, specimen_text(specimen));
+}
+
+ParameterizedTestParameters(schedules, every_model_compiles) {
+    return seed_range(40);
+}
+
+// Building no kernels, this covers many more seeds. With KOSHI_DUMP=DIRECTORY it leaves the models there.
+ParameterizedTest(const int *seed, schedules, every_model_compiles) {
+    const char *directory = g_getenv("KOSHI_DUMP") ? g_getenv("KOSHI_DUMP") : scratch_path("");
+    const char *path = text_of("%s/seed%d.koshi", directory, *seed);
+    g_mkdir_with_parents(directory, 0777);
+    cr_assert(g_file_set_contents(path, annotated(specimen_new(*seed, FAMILY_ANY)), -1, NULL), "cannot write %s", path);
+    cr_assert_str_empty(assert_success(RUN_KOSHI("check", path)).err);
+}

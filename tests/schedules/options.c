@@ -1,0 +1,71 @@
+// Random options for each schedule. Tiles are mostly small, so that a small grid has inner ones.
+#include "schedules/terms.h"
+#include "schedules/trial.h"
+
+enum { ATTEMPTS = 40 };
+
+static void add_shape(GString *text, const char *name, const int lengths[3], int count) {
+    g_string_append_printf(text, ",%s=%d", name, lengths[0]);
+    for (int k = 1; k < count; k++)
+        g_string_append_printf(text, "x%d", lengths[k]);
+}
+
+static void add_tile(GString *text, GRand *random, int dims, int width) {
+    int tile[3] = {width};
+    for (int axis = 1; axis < dims; axis++)
+        tile[axis] = ONE_OF(random, 1, 2, 3, 4, 5, 8);
+    if (chance(random, 85))
+        add_shape(text, "tile", tile, dims);
+}
+
+static void add_streamed(GString *text, GRand *random, int dims) {
+    static const char *const switches[] = {"direct", "reload", "prefetch", "mend"};
+    int cells[3] = {ONE_OF(random, 1, 1, 2, 4)}, group[3] = {0};
+    cells[1] = ONE_OF(random, 1, 1, 2, 3);
+    group[0] = dims == 3 ? ONE_OF(random, 4, 7, 8, 16, 32) : ONE_OF(random, 8, 13, 16, 32, 32, 64);
+    group[1] = ONE_OF(random, 4, 5, 8, 16);
+    if (chance(random, 90)) {
+        add_shape(text, "cells", cells, MAX(dims - 1, 1));
+        add_shape(text, "group", group, MAX(dims - 1, 1));
+    }
+    if (chance(random, 70))
+        g_string_append_printf(text, ",stretch=%d", ONE_OF(random, 1, 3, 8, 17, 100));
+    if (chance(random, 30))
+        g_string_append_printf(text, ",unroll=%d", ONE_OF(random, 1, 2, 3));
+    if (chance(random, 30))
+        g_string_append(text, ",exchange=local");
+    for (size_t k = 0; k < G_N_ELEMENTS(switches); k++)
+        if (chance(random, 50))
+            g_string_append_printf(text, ",%s=%s", switches[k], chance(random, 50) ? "true" : "false");
+}
+
+static const char *draw_schedule(GRand *random, const Specimen *specimen, const char *kind, int most_steps) {
+    GString *text = g_string_new(kind);
+    bool cpu = g_str_equal(kind, "cpu");
+    int steps = cpu ? ONE_OF(random, 1, 2, 3, 4, 7) : ONE_OF(random, 1, 2, 2, 3, 4);
+    if (chance(random, 90))
+        g_string_append_printf(text, ",steps=%d", MIN(steps, most_steps));
+    if (g_str_equal(kind, "streamed"))
+        add_streamed(text, random, specimen->dims);
+    else
+        add_tile(text, random, specimen->dims, cpu ? ONE_OF(random, 16, 16, 32, 50) : ONE_OF(random, 3, 8, 13, 16, 32));
+    if (g_str_equal(kind, "tiled") && chance(random, 80))
+        g_string_append_printf(text, ",group=%d", ONE_OF(random, 7, 32, 64));
+    if (chance(random, 60))
+        g_string_append_printf(text, ",hoist=%d", ONE_OF(random, 1, 1, 3, 1000));
+    if (specimen->initial_on_host)
+        g_string_append(text, ",initial=host");
+    return keep(g_string_free(text, FALSE));
+}
+
+Trial trial_with(Trial plain, const char *kind) {
+    g_autoptr(GRand) random = g_rand_new_with_seed_array((guint32[]){plain.specimen->seed, g_str_hash(kind)}, 2);
+    Trial trial = plain;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        trial.schedule = draw_schedule(random, plain.specimen, kind, attempt < 4 ? 64 : attempt < 8 ? 2 : 1);
+        if (!strstr(trial_explain(&trial).err, "runs plain"))
+            return trial;
+    }
+    cr_assert_fail("no %s schedule fits; the last tried was %s", kind, trial_text(&trial));
+    return trial;
+}

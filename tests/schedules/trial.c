@@ -1,0 +1,123 @@
+#include "schedules/trial.h"
+
+#include <glib/gstdio.h>
+
+static int from_environment(const char *name, int usual) {
+    const char *text = g_getenv(name);
+    return text && *text ? (int)g_ascii_strtoll(text, NULL, 10) : usual;
+}
+
+static void free_seeds(struct criterion_test_params *seeds) {
+    cr_free(seeds->params);
+}
+
+struct criterion_test_params seed_range(int usual) {
+    int count = MAX(from_environment("KOSHI_SEEDS", usual), 1), *seeds = cr_malloc(sizeof(int) * (size_t)count);
+    for (int k = 0; k < count; k++)
+        seeds[k] = from_environment("KOSHI_FIRST_SEED", 1) + k;
+    return cr_make_param_array(int, seeds, (size_t)count, free_seeds);
+}
+
+Outcome run_simulated(const char *const *arguments) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    // Two work-items that write the same value still race.
+    g_strv_builder_add_many(builder, "oclgrind", "--data-races", "--uniform-writes", "--check-api", "--max-errors", "3",
+                            "--max-wgsize", "128", "--log", scratch_path("oclgrind.log"), koshi_path(), NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    g_remove(scratch_path("oclgrind.log"));
+    return run_command(NULL, (const char *const *)command);
+}
+
+const char *simulation_log(void) {
+    const char *path = scratch_path("oclgrind.log");
+    return g_file_test(path, G_FILE_TEST_EXISTS) ? read_text(path) : "Oclgrind did not run\n";
+}
+
+Trial trial_new(const Specimen *specimen, const char *target, bool simulated) {
+    return (Trial){specimen,
+                   scratch_write("specimen.koshi", specimen_text(specimen)),
+                   specimen->initial_on_host ? "plain,initial=host" : "plain",
+                   target,
+                   simulated,
+                   0};
+}
+
+const char *trial_text(const Trial *trial) {
+    return text_of("seed %d: --target %s --schedule %s --set 'cells=%s'\n%s", trial->specimen->seed, trial->target,
+                   trial->schedule, specimen_cells(trial->specimen, trial->size), read_text(trial->path));
+}
+
+static Outcome run_koshi(const Trial *trial, const char *command, const char *directory) {
+    const char *cells = text_of("cells=%s", specimen_cells(trial->specimen, trial->size));
+    const char *const *arguments = ARGS(command, trial->path, "--target", trial->target, "--schedule", trial->schedule,
+                                        "--set", cells, directory ? "--json" : NULL, "-o", directory);
+    Outcome outcome = trial->simulated ? run_simulated(arguments) : run_koshi_in(NULL, arguments);
+    cr_assert_eq(outcome.status, 0, "status %d: %s%s", outcome.status, outcome.err, trial_text(trial));
+    return outcome;
+}
+
+Outcome trial_explain(const Trial *trial) {
+    return run_koshi(trial, "explain", NULL);
+}
+
+static void assert_followed(const Trial *trial, Outcome outcome) {
+    const char *reported = json_node_get_string(outcome_member(outcome, "schedule"));
+    cr_assert(strncmp(reported, trial->schedule, strcspn(trial->schedule, ",")) == 0 &&
+                  !strstr(outcome.err, "runs plain"),
+              "%s ran in place of %s\n%s", reported, trial_text(trial), outcome.err);
+}
+
+// Frame by frame, and in each element by element.
+static Numbers read_frames(const Trial *trial) {
+    const int *size = trial->specimen->sizes[trial->size];
+    size_t cells = (size_t)size[0] * size[1] * size[2], elements = 0;
+    for (int field = 0; field < trial->specimen->field_count; field++)
+        elements += (size_t)trial->specimen->fields[field].elements;
+    size_t count = elements * netcdf_variable(output_path("frames.nc"), "state_0").count;
+    double *frames = keep(g_new0(double, count));
+    for (size_t element = 0; element < elements; element++) {
+        Numbers values = netcdf_variable(output_path("frames.nc"), text_of("state_%zu", element));
+        for (size_t k = 0; k < values.count; k++)
+            frames[(k / cells * elements + element) * cells + k % cells] = values.at[k];
+    }
+    return (Numbers){frames, count};
+}
+
+Results trial_run(const Trial *trial) {
+    const char *series = output_path("series.csv");
+    g_remove(series);
+    g_remove(output_path("frames.nc"));
+    assert_followed(trial, run_koshi(trial, "run", scratch_path("out")));
+    cr_assert(!trial->simulated || !*simulation_log(), "%s%s", simulation_log(), trial_text(trial));
+    return (Results){read_frames(trial), g_file_test(series, G_FILE_TEST_EXISTS) ? read_text(series) : ""};
+}
+
+static bool same_bits(double a, double b) {
+    return a == b && signbit(a) == signbit(b); // a run stops at a NaN
+}
+
+static void compare(const Trial *trial, Results expected, Results found) {
+    const int *cells = trial->specimen->sizes[trial->size];
+    size_t differences = 0, first = 0;
+    cr_assert(expected.frames.count > 0 && found.frames.count == expected.frames.count, "%s", trial_text(trial));
+    for (size_t k = 0; k < found.frames.count; k++)
+        if (!same_bits(found.frames.at[k], expected.frames.at[k]) && !differences++)
+            first = k;
+    size_t row = first / cells[0], plane = row / cells[1];
+    cr_assert_eq(differences, 0, "%zu of %zu values differ; first %.17g for %.17g at [%zu, %zu, %zu] of grid %zu; %s",
+                 differences, found.frames.count, found.frames.at[first], expected.frames.at[first], first % cells[0],
+                 row % cells[1], plane % cells[2], plane / cells[2], trial_text(trial));
+    cr_assert_str_eq(found.series, expected.series, "the gauges differ; %s", trial_text(trial));
+}
+
+void assert_same_bits(Trial plain, const Trial *trials, int count) {
+    for (plain.size = 0; plain.size < plain.specimen->size_count; plain.size++) {
+        Results expected = trial_run(&plain);
+        for (int k = 0; k < count; k++) {
+            Trial trial = trials[k];
+            trial.size = plain.size;
+            compare(&trial, expected, trial_run(&trial));
+        }
+    }
+}
