@@ -87,12 +87,14 @@ static void perform(Job *job) {
 
 int main(int argc, char **argv) {
     Job job = {.diagnostics = diagnostics_new()};
+    // Copied now, because the Khronos loader cuts up OCL_ICD_FILENAMES in place.
+    char **environment = arena_adopt(g_get_environ(), (GDestroyNotify)g_strfreev);
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     fputs(diagnostics_text(job.diagnostics), stderr);
     KoshiStatus status = diagnostics_status(job.diagnostics);
     if (job.command) {
-        execv(list_at(job.command, 0), (char **)job.command->pdata);
+        execve(list_at(job.command, 0), (char **)job.command->pdata, environment);
         fprintf(stderr, "koshi: error: cannot run '%s': %s\n", (const char *)list_at(job.command, 0),
                 g_strerror(errno));
         status = KOSHI_SYSTEM_FAULT;

@@ -62,9 +62,9 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
     end_values(printer);
     if (stmt->hint == HINT_ROLLED)
-print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
-else if (stmt->hint)
-print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
+        print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
+    else if (stmt->hint)
+        print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
     Namer *outer = printer->namer;
     printer->namer = namer_new(outer);
     const char *counter = declare_symbol(printer, stmt->symbol);

@@ -40,9 +40,9 @@ typedef enum {
     HINT_NONE,
     HINT_INDEPENDENT, // a loop whose iterations may run as vector lanes
     HINT_UNROLL,      // fully, so that the arrays it indexes become registers
-    HINT_ROLLED, // not at all, or only to `copies` of its body
-    HINT_READ_ONLY, // a pointer
-    HINT_SETS_DT,   // an advance whose body assigns dt
+    HINT_ROLLED,      // not at all, or only to `copies` of its body
+    HINT_READ_ONLY,   // a pointer
+    HINT_SETS_DT,     // an advance whose body assigns dt
 } Hint;
 
 typedef struct {
@@ -54,7 +54,7 @@ typedef struct {
     const char *text;
     void *ref;
     Hint hint;
-int copies;
+    int copies;
     bool timed;
 } Stmt;
 

@@ -14,6 +14,7 @@ typedef struct {
     Symbol *member; // its name and type on the device
     Expr *value;
     bool inverted; // the kernel gets 1 / value
+    bool steady;   // the same in every step of a pass: a change to what it reads ends the pass
     Span span;
 } Uniform;
 

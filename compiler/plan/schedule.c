@@ -1,6 +1,6 @@
 #include "plan/schedule.h"
 
-static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "cpu", NULL};
+static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
 static const char *const places[] = {"device", "host", NULL};
@@ -8,8 +8,9 @@ static const char *const places[] = {"device", "host", NULL};
 enum {
     TILED = 1 << SCHEDULE_TILED,
     STREAMED = 1 << SCHEDULE_STREAMED,
+    PATCHED = STREAMED | 1 << SCHEDULE_RESIDENT,
     CPU = 1 << SCHEDULE_CPU,
-    FUSED = TILED | STREAMED | CPU,
+    FUSED = TILED | PATCHED | CPU,
     ALL = FUSED | 1 << SCHEDULE_PLAIN
 };
 
@@ -25,15 +26,14 @@ static const Option options[] = {
     {"steps", offsetof(Schedule, steps), FUSED, 1, 64, NULL},
     {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
-    {"cells", offsetof(Schedule, cells), STREAMED, 2, 16, NULL},
-    {"group", offsetof(Schedule, group), TILED | STREAMED, 2, 1024, NULL},
-    {"exchange", offsetof(Schedule, exchange), STREAMED, 1, 0, exchanges},
+    {"cells", offsetof(Schedule, cells), PATCHED, 2, 16, NULL},
+    {"group", offsetof(Schedule, group), TILED | PATCHED, 2, 1024, NULL},
+    {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
-    {"reload", offsetof(Schedule, reload), STREAMED, 1, 0, truths},
     {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
     {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 8, NULL},
-{"mend", offsetof(Schedule, mend), STREAMED, 1, 0, truths},
-{"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
+    {"mend", offsetof(Schedule, mend), PATCHED, 1, 0, truths},
+    {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 

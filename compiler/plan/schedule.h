@@ -16,7 +16,14 @@ typedef struct {
     int largest_group;
 } Target;
 
-typedef enum { SCHEDULE_ANY, SCHEDULE_PLAIN, SCHEDULE_TILED, SCHEDULE_STREAMED, SCHEDULE_CPU } ScheduleKind;
+typedef enum {
+    SCHEDULE_ANY,
+    SCHEDULE_PLAIN,
+    SCHEDULE_TILED,
+    SCHEDULE_STREAMED,
+    SCHEDULE_RESIDENT,
+    SCHEDULE_CPU
+} ScheduleKind;
 
 // An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
 enum { NO = 1, YES };
@@ -32,10 +39,9 @@ typedef struct {
     int group[2]; // work-items
     int exchange; // between neighbours along x
     int direct;   // read an input's neighbours from memory rather than exchange them
-    int reload;   // read unassigned fields from memory at each use rather than keep them in registers
     int prefetch; // load each plane an iteration early
     int unroll;   // iterations of the loop along the last axis
-int mend; // compute edge cells as interior ones and then again, rather than test in every cell
+    int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;    // store what does not change in time, if it saves this many operations a cell
     int initial;  // where initial values are computed
 } Schedule;

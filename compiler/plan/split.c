@@ -129,7 +129,10 @@ static Expr *as_uniform(const Split *split, Expr *value) {
         return node;
     bool inverted = value->op == OP_DIVIDE && ir_is(value->args[0], 1);
     Symbol *member = local_new(name_or(value, "value"), narrowed(split, value->type), 0);
-    Uniform *uniform = NEW(Uniform, member, inverted ? value->args[1] : value, inverted, span_of(split, value));
+    Uniform *uniform = NEW(Uniform, member, inverted ? value->args[1] : value, inverted,
+                           !changes_in_loops(split->unsteady, value), span_of(split, value));
+    if (uniform->steady)
+        triggers_of(split->program, value);
     list_add(split->uniforms->uniforms, uniform);
     node = ir_intern((Expr){OP_UNIFORM, member->type, .ref = uniform});
     map_put(split->uniforms->nodes, value, node);

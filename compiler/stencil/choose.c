@@ -4,7 +4,7 @@
 #include <math.h>
 
 enum {
-    MOST_GPU_STEPS = 8,
+    MOST_GPU_STEPS = 12,
     MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
     GPU_HOIST = 16,
@@ -66,15 +66,22 @@ typedef struct {
     double seconds;
 } Choice;
 
+static Pass *pass_for(const Program *program, const List *updates, const Schedule *schedule) {
+    bool loops = schedule->kind == SCHEDULE_CPU || schedule->kind == SCHEDULE_RESIDENT;
+    return pass_new(program->model, updates, loops ? 1 : schedule->steps);
+}
+
 static Choice fit_on_gpu(const Program *program, const List *updates, Schedule wanted, int steps) {
-    Pass *pass = pass_new(program->model, updates, steps);
     Choice best = {.seconds = INFINITY};
-    for (ScheduleKind kind = SCHEDULE_TILED; kind <= SCHEDULE_STREAMED; kind++) {
+    for (ScheduleKind kind = SCHEDULE_TILED; kind <= SCHEDULE_RESIDENT; kind++) {
         Choice choice = {wanted, INFINITY};
         choice.schedule.kind = kind;
         choice.schedule.steps = steps;
-        if (wanted.kind == SCHEDULE_ANY || wanted.kind == kind)
-            choice.seconds = (kind == SCHEDULE_TILED ? fit_tiled : fit_streamed)(program, pass, &choice.schedule);
+        bool too_long =
+            kind != SCHEDULE_RESIDENT && !wanted.steps && steps > 1 && steps * list_length(updates) > MOST_STAGES;
+        if (!too_long && (wanted.kind == SCHEDULE_ANY || wanted.kind == kind))
+            choice.seconds = (kind == SCHEDULE_TILED ? fit_tiled : fit_pipeline)(
+                program, pass_for(program, updates, &choice.schedule), &choice.schedule);
         best = choice.seconds < best.seconds ? choice : best;
     }
     return best;
@@ -95,27 +102,29 @@ static Choice choose_for_gpu(const Program *program, const List *updates, int mo
 
 static Kernel *build_fused(Program *program, const Region *region, const List *updates, Uniforms *uniforms,
                            Schedule schedule) {
+    static void (*const builders[])(Builder *, Pass *, const Schedule *) = {[SCHEDULE_TILED] = build_tiled,
+                                                                            [SCHEDULE_STREAMED] = build_streamed,
+                                                                            [SCHEDULE_RESIDENT] = build_resident,
+                                                                            [SCHEDULE_CPU] = build_cpu};
     int steps = schedule.steps;
     const char *name =
         steps > 1 ? text_format("%s_%d_steps", region->name, steps) : text_format("%s_step", region->name);
     const char *purpose = text_format("%s of %s: %s", steps > 1 ? text_format("up to %d steps", steps) : "one step",
                                       region->name, schedule_text(&schedule, program->model->grid.dims));
     Builder *builder = kernel_begin(program, name, purpose, uniforms);
-    Pass *pass = pass_new(program->model, updates, schedule.kind == SCHEDULE_CPU ? 1 : steps);
+    Pass *pass = pass_for(program, updates, &schedule);
     builder->kernel->steps = steps;
     builder->kernel->bytes = pass->bytes / steps;
     builder->kernel->operations = pass->operations;
-    (schedule.kind == SCHEDULE_CPU     ? build_cpu
-     : schedule.kind == SCHEDULE_TILED ? build_tiled
-                                       : build_streamed)(builder, pass, &schedule);
+    builders[schedule.kind](builder, pass, &schedule);
     return kernel_end(builder);
 }
 
-static int most_steps(const Program *program, const Region *region, const List *updates, const Uniforms *uniforms) {
+static int most_steps(const Program *program, const Region *region, const Uniforms *uniforms) {
     int by_uniforms = MAX(MOST_UNIFORM_BYTES / MAX(8 * list_length(uniforms->uniforms), 1), 1);
     if (program->wanted.steps)
         return MIN(program->wanted.steps, 4 * by_uniforms);
-    return MIN(MIN(region->likely_steps, by_uniforms), CLAMP(MOST_STAGES / list_length(updates), 1, MOST_GPU_STEPS));
+    return MIN(MIN(region->likely_steps, by_uniforms), MOST_GPU_STEPS);
 }
 
 static List *hoisted(Program *program, const Region *region, const List *updates, Uniforms *uniforms, int threshold) {
@@ -125,7 +134,7 @@ static List *hoisted(Program *program, const Region *region, const List *updates
 }
 
 static void schedule_for_cpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
-    int steps = most_steps(program, region, updates, uniforms);
+    int steps = most_steps(program, region, uniforms);
     updates = hoisted(program, region, updates, uniforms, CPU_HOIST);
     region->schedule = program->wanted;
     region->schedule.kind = SCHEDULE_CPU;
@@ -136,7 +145,7 @@ static void schedule_for_cpu(Program *program, Region *region, const List *updat
 
 // False, with nothing built, if fusing is impossible or no gain.
 static bool schedule_for_gpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
-    int steps = most_steps(program, region, updates, uniforms), fields = list_length(program->model->fields),
+    int steps = most_steps(program, region, uniforms), fields = list_length(program->model->fields),
         kernels = list_length(program->kernels);
     updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
     Choice choice = choose_for_gpu(program, updates, steps);

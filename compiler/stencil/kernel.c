@@ -192,6 +192,14 @@ static Expr *place_near(const Place *place, const Expr *near) {
                     text_format("near_%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"));
 }
 
+// A steady one comes from the last step, which even a short pass has.
+static Expr *place_uniform(const Place *place, const Expr *uniform) {
+    int steps = place->builder->kernel->steps;
+    Expr *step = ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1) : place->step;
+    kernel_argument(place->builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+    return ir_intern((Expr){OP_UNIFORM, uniform->type, steps > 1, &step, .ref = uniform->ref});
+}
+
 static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
     Builder *builder = place->builder;
@@ -204,10 +212,7 @@ static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     case OP_INDEX:
         return ir_plus(ir_binary(OP_ADD, kernel_axis_member(builder, "box.origin", axis), place->index[axis]),
                        expr->offset[axis]);
-    case OP_UNIFORM:
-        kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
-        return ir_intern(
-            (Expr){OP_UNIFORM, expr->type, builder->kernel->steps > 1, (Expr *[]){place->step}, .ref = expr->ref});
+    case OP_UNIFORM: return place_uniform(place, expr);
     default: return NULL;
     }
 }

@@ -7,7 +7,7 @@ static Expr *with_fault(CellCode code) {
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code) {
     Expr *all = with_fault(code), *interior = interior_of(all);
     return NEW(Update, field, stencil, starts_call, code, ir_find(all, OP_LOAD), ir_find(interior, OP_LOAD),
-               ir_cost(interior));
+               ir_cost(interior), ir_cost(all), interior_of(code.values) != code.values);
 }
 
 Stage *stage_source(const Stage *stage, const Expr *load) {
@@ -82,6 +82,7 @@ Pass *pass_new(const Model *model, const List *updates, int steps) {
     List *all = chain_stages(model, updates, steps);
     spread_needs(all);
     EACH (Stage, stage, all) {
+        stage->step_need = stage->need;
         if (is_live(stage))
             list_add(stage->update ? pass->stages : pass->inputs, stage);
         if (stage->output || (!stage->update && stage->read_inside))
@@ -128,7 +129,7 @@ Expr *stage_inner_values(const Stage *stage, const Place *place) {
     return unless_skipped(stage, place, interior_of(stage->update->code.values));
 }
 
-Expr *stage_is_at_edge(const Stage *stage, const Place *place) {
+Expr *stage_meets_edge(const Stage *stage, const Place *place, const int size[3]) {
     int depths[SIDES] = {0};
     List *tests = ir_find(stage->update->code.values, OP_NEAR);
     EACH (Expr, near, tests)
@@ -137,8 +138,12 @@ Expr *stage_is_at_edge(const Stage *stage, const Place *place) {
     for (int side = 0; side < SIDES; side++) {
         if (!depths[side])
             continue;
-        Expr *first = ir_plus(grid_side(place->builder, side), side % 2 ? -depths[side] : 0), *index = place->index[side / 2];
-        any = ir_binary(OP_OR, any, depths[side] == 1 ? ir_binary(OP_EQUAL, index, first) : within(index, first, ir_plus(first, depths[side])));
+        Expr *first = ir_plus(grid_side(place->builder, side), side % 2 ? -depths[side] : 0),
+             *index = place->index[side / 2];
+        int before = size[side / 2] - 1;
+        Expr *meets = depths[side] + before == 1 ? ir_binary(OP_EQUAL, index, first)
+                                                 : within(index, ir_plus(first, -before), ir_plus(first, depths[side]));
+        any = ir_binary(OP_OR, any, meets);
     }
     return ir_binary(OP_AND, is_active(stage, place), any);
 }
@@ -174,6 +179,13 @@ Reach pass_margin(const Pass *pass, bool with_inputs) {
     EACH (Stage, input, with_inputs ? pass->inputs : NULL)
         margin = reach_union(margin, input->need);
     return margin;
+}
+
+Stage *pass_output(const Pass *pass, const Field *field) {
+    EACH (Stage, stage, pass->stages)
+        if (stage->output && stage->field == field)
+            return stage;
+    return NULL;
 }
 
 Expr *is_clear(Builder *builder, const Pass *pass, int axis, Expr *first, Expr *end) {

@@ -13,7 +13,8 @@ typedef struct {
     CellCode code;    // rounded to the field's storage
 
     List *loads, *interior_loads;
-    int operations; // in the interior
+    int operations, edge_operations; // in the interior, and with all the boundary cases
+    bool has_edge_values;
 } Update;
 
 // The values of one field at one point of the pass: an input, or what an update gives.
@@ -26,6 +27,7 @@ typedef struct Stage {
     bool skippable;                 // in a short pass it hands on the field's earlier values
     bool output, read, read_inside; // is it stored; read by a stage; read even in the interior?
     Reach need;                     // beyond the cells that are stored
+    Reach step_need;                // the same, before a schedule that loops over the pass widens it
     int lag;                        // when streaming, how many planes it trails the front
     void *storage;                  // the schedule's own
 } Stage;
@@ -49,13 +51,15 @@ const char *stage_title(const Pass *pass, const Stage *stage); // for a comment
 
 // A stage's values at a place. Its loads reach `place->load` unchanged; stage_source tells where they come from.
 Expr *stage_values(const Stage *stage, const Place *place);
-Expr *stage_inner_values(const Stage *stage, const Place *place); // right only where the next is false
-Expr *stage_is_at_edge(const Stage *stage, const Place *place);
+Expr *stage_inner_values(const Stage *stage, const Place *place); // right only away from the edges
+// Has any of a block of cells, from this place on, a boundary case?
+Expr *stage_meets_edge(const Stage *stage, const Place *place, const int size[3]);
 void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts);
 
 // Sets each stage's lag so that it computes a plane as early as it can, and loads each input as late as it can.
 void pass_set_lags(Pass *pass, int axis);
 Reach pass_margin(const Pass *pass, bool with_inputs);
+Stage *pass_output(const Pass *pass, const Field *field); // NULL if the pass does not assign it
 
 // Are the cells from `first` up to `end` on this axis free of boundary cases?
 Expr *is_clear(Builder *builder, const Pass *pass, int axis, Expr *first, Expr *end);

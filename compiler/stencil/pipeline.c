@@ -1,15 +1,12 @@
 #include "stencil/pipeline.h"
 
-#include <math.h>
-
-enum { WARP = 32, MOST_REGISTERS = 255, REGISTERS_A_UNIT = 65536, LOCAL_BYTES_A_UNIT = 160 << 10 };
-
-static int words_of(const Field *field) {
-    return MAX(type_bytes(register_type(field)) / 4, 1);
-}
-
 static int in_plane(const Pipeline *pipeline, const int along[3], int which) {
     return which == pipeline->axis ? 0 : along[which];
+}
+
+// Does a resident kernel fetch the stage's rim once, for all its steps?
+static bool is_lasting(const Pipeline *pipeline, const Stage *source) {
+    return pipeline->resident && !source->update && !pass_output(pipeline->pass, source->field);
 }
 
 static Route route_for(const Schedule *schedule, const Stage *source, const int neighbour[2]) {
@@ -67,15 +64,16 @@ static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const 
                 fetch.cells.end[k] = MIN(offset[k], fetch.neighbour[k] * cells[k]) + cells[k];
             }
             fetch.route = route_for(schedule, source, fetch.neighbour);
-            if ((x || y || window->reloaded) && !is_covered(fetches, &fetch))
-                add_fetch(fetches, fetch);
+            List *list = is_lasting(pipeline, source) ? pipeline->lasting : fetches;
+            if ((x || y || window->reloaded) && !is_covered(list, &fetch))
+                add_fetch(list, fetch);
         }
 }
 
 static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
     EACH (Stage, input, pass->inputs) {
-        bool reloaded = !input->read_inside || (schedule->reload == YES && !input->field->unsteady);
+        bool reloaded = !input->read_inside && !pipeline->resident;
         input->storage = NEW(Window, .reloaded = reloaded);
         input->lag -= schedule->prefetch == YES && !reloaded;
     }
@@ -92,6 +90,19 @@ static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
     }
 }
 
+// Each earlier step of a resident pass needs a wider rim of the fields that it assigns.
+static void widen_needs(Pass *pass, int steps) {
+    Reach growth = {0};
+    EACH (Stage, input, pass->inputs)
+        growth = pass_output(pass, input->field) ? reach_union(growth, input->step_need) : growth;
+    for (int k = 0; k < 2; k++)
+        EACH (Stage, stage, k ? pass->stages : pass->inputs)
+            for (int axis = 0; axis < 3; axis++) {
+                stage->need.low[axis] = stage->step_need.low[axis] + (steps - 1) * growth.low[axis];
+                stage->need.high[axis] = stage->step_need.high[axis] + (steps - 1) * growth.high[axis];
+            }
+}
+
 static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
     Reach margin = pass_margin(pass, false);
@@ -99,7 +110,7 @@ static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
     for (int k = 0; k < 2; k++)
         EACH (Stage, stage, k ? pass->stages : pass->inputs) {
             bool held = k || !((const Window *)stage->storage)->reloaded;
-            if (held && schedule->direct != YES)
+            if (held && schedule->direct != YES && !is_lasting(pipeline, stage))
                 margin = reach_union(margin, stage->need);
             if (held)
                 pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
@@ -171,48 +182,14 @@ static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     return true;
 }
 
-// The words that a cell carries from one iteration to the next: for each element, as many as its oldest use.
-static int carried_words(const Pipeline *pipeline) {
-    Map *oldest = map_new();
-    int words = 0;
-    EACH (Stage, stage, pipeline->pass->stages) {
-        List *loads = stage_loads(stage, false);
-        EACH (Expr, load, loads) {
-            const Stage *source = stage_source(stage, load);
-
-            int *ages = map_get(oldest, source),
-                age = ((const Window *)source->storage)->reloaded ? 0 : age_of(pipeline, stage, load);
-            if (!ages)
-                map_put(oldest, source, ages = NEW_ARRAY(int, field_elements(source->field)));
-            words += MAX(age - ages[load->integer], 0) * words_of(source->field);
-            ages[load->integer] = MAX(ages[load->integer], age);
-        }
-    }
-    return words;
-}
-
-static void estimate(Pipeline *pipeline) {
-    enum { BOOKKEEPING = 28, LOOP = 20, EXCHANGE = 3 };
-    int cells = pipeline->cells[0] * pipeline->cells[1], carried = carried_words(pipeline), working = 0;
-    pipeline->instructions = LOOP + 0.5 * carried * cells + pipeline->pass->bytes / 4 * pipeline->cells[1] * 3;
-    EACH (Stage, stage, pipeline->pass->stages) {
-        int words = words_of(stage->field), fetched = 0;
-        EACH (Fetch, fetch, (List *)map_get(pipeline->fetches, stage))
-            fetched += fetch->interior ? patch_cells(fetch->cells) * words_of(fetch->source->field) : 0;
-        pipeline->instructions += (double)stage->update->operations * cells * words + EXCHANGE * fetched;
-        working = MAX(working, field_elements(stage->field) * words * cells + fetched / 2 +
-                                   MIN(stage->update->operations / 4, 64) * words);
-    }
-    EACH (Stage, input, pipeline->pass->inputs)
-        working += ((const Window *)input->storage)->reloaded
-                       ? 0
-                       : field_elements(input->field) * words_of(input->field) * cells;
-    pipeline->registers = BOOKKEEPING + carried * cells + working;
-}
-
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
-    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .axis = streamed_axis(&program->model->grid), .mend = schedule->mend, .fetches = map_new(),
-                             .phases = list_new());
+    const Grid *grid = &program->model->grid;
+    bool resident = schedule->kind == SCHEDULE_RESIDENT;
+    Pipeline *pipeline =
+        NEW(Pipeline, .pass = pass, .resident = resident, .axis = resident ? grid->dims : streamed_axis(grid),
+            .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
+    if (resident)
+        widen_needs(pass, schedule->steps);
     for (int k = 0; k < 2; k++) {
         pipeline->cells[k] = MAX(schedule->cells[k], 1);
         pipeline->group[k] = MAX(schedule->group[k], 1);
@@ -221,84 +198,12 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
     plan_windows(pipeline, schedule);
     if (!plan_margins(pipeline, schedule) || !plan_phases(pipeline, program->target.local_bytes))
         return NULL;
-    estimate(pipeline);
     return pipeline;
 }
 
 bool mends_edges(const Pipeline *pipeline, const Stage *stage) {
-    Expr *values = stage->update->code.values, *inner = interior_of(values);
-    return inner != values && (pipeline->mend ? pipeline->mend == YES : ir_cost(values) > 2 * ir_cost(inner));
-}
-
-int resident_groups(const Pipeline *pipeline) {
-    int size = round_up(pipeline->group[0] * pipeline->group[1], WARP);
-    int by_registers = REGISTERS_A_UNIT / (round_up(MIN(pipeline->registers, MOST_REGISTERS), 8) * size);
-    return CLAMP(MIN(by_registers, LOCAL_BYTES_A_UNIT / MAX(pipeline->local_bytes, 1)), 1, MIN(32, 2048 / size));
-}
-
-// The time a cell and step, on the grid that the params now give.
-static double streamed_seconds(const Program *program, const Pipeline *pipeline) {
-    enum { WARPS_TO_FILL = 8 };
-    const Grid *grid = &program->model->grid;
-    double tiles = 1, length = (double)grid->likely_size[pipeline->axis],
-           size = pipeline->group[0] * pipeline->group[1], halo_share = 1;
-    for (int k = 0; k < pipeline->axis; k++) {
-        tiles *= ceil((double)grid->likely_size[k] / pipeline->tile[k]);
-        halo_share *= (double)(pipeline->cells[k] * pipeline->group[k]) / pipeline->tile[k];
-    }
-    double slots = (double)program->target.units * resident_groups(pipeline),
-           overlap = pipeline->lead + pipeline->trail;
-    double stretches = fmin(fmax(floor(slots / tiles), ceil(length / (16 * (overlap + 1)))), length);
-    double iterations = ceil(length / stretches) + overlap, cells = likely_cells(grid);
-    double warps = fmin(tiles * stretches, slots) * size / WARP / program->target.units;
-    double spill = pipeline->registers > MOST_REGISTERS - 15 ? 2.0 * pipeline->registers / (MOST_REGISTERS - 15) : 1;
-    // Most of a margin comes from the cache, as its neighbour reads it at about the same time.
-    double bytes = pipeline->pass->bytes * cells * (1 + 0.3 * (halo_share * iterations * stretches / length - 1)) *
-                   (pipeline->cells[0] > 1 ? 1.1 : 1.3);
-    double instructions = pipeline->instructions * spill * size * tiles * stretches * iterations;
-    return gpu_seconds(program, bytes, instructions, fmin(warps / WARPS_TO_FILL, 1)) / cells / pipeline->pass->steps;
-}
-
-static bool is_legal(const Program *program, const Schedule *schedule) {
-    int lanes = schedule->group[0], size = lanes * MAX(schedule->group[1], 1), width = schedule->cells[0];
-    bool whole_warps = schedule->exchange != EXCHANGE_SHUFFLE || (WARP % lanes == 0 && size % WARP == 0);
-    return whole_warps && size <= program->target.largest_group && (width & (width - 1)) == 0;
-}
-
-static int or_else(int given, int fallback) {
-    return given ? given : fallback;
-}
-
-static Schedule with_shape(const Program *program, const Pass *pass, Schedule schedule, const int shape[4]) {
-    int dims = program->model->grid.dims;
-    schedule.exchange = or_else(schedule.exchange, program->target.shuffles ? EXCHANGE_SHUFFLE : EXCHANGE_LOCAL);
-    for (int k = 0; k < 2; k++) {
-        schedule.cells[k] = k && dims < 3 ? 0 : or_else(schedule.cells[k], shape[k]);
-        schedule.group[k] = k && dims < 3 ? 0 : or_else(schedule.group[k], shape[2 + k]);
-    }
-    schedule.direct = or_else(schedule.direct, pass->steps == 1 ? YES : NO);
-    schedule.reload = or_else(schedule.reload, NO);
-    schedule.prefetch = dims == 1 ? NO : or_else(schedule.prefetch, YES);
-    schedule.unroll = or_else(schedule.unroll, 2);
-    return schedule;
-}
-
-double fit_streamed(const Program *program, Pass *pass, Schedule *schedule) {
-    // Cells of a work-item, then work-items of a group.
-    static const int flat[][4] = {
-        {4, 1, 32, 1}, {2, 1, 32, 1}, {1, 1, 32, 1}, {4, 1, 64, 1}, {2, 1, 128, 1}, {1, 1, 256, 1}, {0}};
-    static const int solid[][4] = {{4, 4, 32, 8}, {4, 4, 16, 16}, {4, 2, 32, 8}, {4, 2, 16, 16}, {2, 2, 32, 8},
-                                   {4, 1, 32, 8}, {2, 1, 32, 8},  {1, 1, 32, 8}, {1, 1, 16, 16}, {0}};
-    Schedule wanted = *schedule;
-    double least = INFINITY;
-    for (const int(*shape)[4] = program->model->grid.dims == 3 ? solid : flat; (*shape)[0]; shape++) {
-        Schedule candidate = with_shape(program, pass, wanted, *shape);
-        const Pipeline *pipeline = is_legal(program, &candidate) ? pipeline_new(program, pass, &candidate) : NULL;
-        double seconds = pipeline ? streamed_seconds(program, pipeline) : INFINITY;
-        if (seconds < least) {
-            least = seconds;
-            *schedule = candidate;
-        }
-    }
-    return least;
+    const Update *update = stage->update;
+    int ratio = pipeline->resident ? 5 : 2; // there, much of a rule leaves the loop
+    return update->has_edge_values &&
+           (pipeline->mend ? pipeline->mend == YES : update->edge_operations > ratio * update->operations);
 }

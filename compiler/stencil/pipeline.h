@@ -1,5 +1,5 @@
-// The layout of a streamed kernel: what each work-item keeps in registers, and what it gets from its neighbours.
-// The cost model and the kernel are both made from it.
+// The layout of a streamed or resident kernel: what each work-item keeps in registers, and what it gets from its
+// neighbours. The cost model and the kernel are both made from it.
 #ifndef KOSHI_PIPELINE_H
 #define KOSHI_PIPELINE_H
 
@@ -39,25 +39,25 @@ typedef struct {
 
 typedef struct {
     Pass *pass;
-    int axis;               // streamed along
+    bool resident;
+    int axis;               // streamed along; in a resident kernel, one that the grid lacks
     int cells[2], group[2]; // a work-item has, and a group has of those
     int margin_low[2],
         tile[2]; // the cells that a group computes only for its neighbours' sake, and those that it stores
     int margin_high[2];
     int lead, trail; // iterations before a stretch's first plane and after its last
     Map *fetches;    // Stage -> List of Fetch
+    List *lasting;   // the fetches that serve all of a resident kernel's steps
     List *phases;
-int mend; // as in Schedule
+    int mend;                // as in Schedule
     int slots[KOSHI_STRING]; // of each type, in each of two banks of local memory
     int guard;               // entries on either side of a local array, for the lanes at its ends to read
     int local_bytes;
-    int registers;
-    double instructions; // a work-item issues in an iteration
 } Pipeline;
 
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
-int resident_groups(const Pipeline *pipeline);
+int groups_a_unit(const Pipeline *pipeline); // that a GPU is likely to hold at once
 bool mends_edges(const Pipeline *pipeline, const Stage *stage);
 
 static inline int patch_cells(Patch patch) {

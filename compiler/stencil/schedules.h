@@ -34,10 +34,11 @@ List *hoist_invariants(Program *program, Uniforms *uniforms, const List *updates
 double fit_tiled(const Program *program, Pass *pass, Schedule *schedule);
 void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule);
 
-double fit_streamed(const Program *program, Pass *pass, Schedule *schedule);
+double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule); // streamed or resident
 void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
 
 // These take a pass of one step: the kernel loops over the steps.
+void build_resident(Builder *builder, Pass *pass, const Schedule *schedule);
 void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule);
 void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
 

@@ -1,0 +1,204 @@
+// The cost model of streamed and resident kernels, and the search for their shape. The constants are fitted to an H100.
+#include "stencil/pipeline.h"
+
+#include <math.h>
+
+enum { WARP = 32, MOST_REGISTERS = 255, REGISTERS_A_UNIT = 65536, LOCAL_BYTES_A_UNIT = 160 << 10 };
+
+static int words_of(const Field *field) {
+    return MAX(type_bytes(register_type(field)) / 4, 1);
+}
+
+// The words that a cell carries from one iteration to the next: for each element, as many as its oldest use.
+static int carried_words(const Pipeline *pipeline) {
+    Map *oldest = map_new();
+    int words = 0;
+    EACH (Stage, stage, pipeline->pass->stages) {
+        List *loads = stage_loads(stage, false);
+        EACH (Expr, load, loads) {
+            const Stage *source = stage_source(stage, load);
+
+            int *ages = map_get(oldest, source),
+                age = ((const Window *)source->storage)->reloaded ? 0 : age_of(pipeline, stage, load);
+            if (!ages)
+                map_put(oldest, source, ages = NEW_ARRAY(int, field_elements(source->field)));
+            words += MAX(age - ages[load->integer], 0) * words_of(source->field);
+            ages[load->integer] = MAX(ages[load->integer], age);
+        }
+    }
+    return words;
+}
+
+static int fetched_words(const Pipeline *pipeline, const Stage *stage) {
+    int words = 0;
+    EACH (Fetch, fetch, (List *)map_get(pipeline->fetches, stage))
+        words += fetch->interior ? patch_cells(fetch->cells) * words_of(fetch->source->field) : 0;
+    return words;
+}
+
+static int registers_of(const Pipeline *pipeline) {
+    enum { BOOKKEEPING = 28 };
+    int cells = pipeline->cells[0] * pipeline->cells[1], working = 0, loaded = 0;
+    EACH (Stage, stage, pipeline->pass->stages) {
+        int words = words_of(stage->field);
+        working = MAX(working, field_elements(stage->field) * words * cells + fetched_words(pipeline, stage) / 2 +
+                                   MIN(stage->update->operations / 4, 64) * words);
+    }
+    EACH (Stage, input, pipeline->pass->inputs)
+        loaded += ((const Window *)input->storage)->reloaded
+                      ? 0
+                      : field_elements(input->field) * words_of(input->field) * cells;
+    // A compiler also keeps values that it computed for an earlier plane, or moved out of the loop.
+    int kept =
+        pipeline->resident ? loaded / 2 : carried_words(pipeline) * cells + 2 * list_length(pipeline->pass->stages);
+    return BOOKKEEPING + kept + loaded + working;
+}
+
+static int group_size(const Pipeline *pipeline) {
+    return round_up(pipeline->group[0] * pipeline->group[1], WARP);
+}
+
+static int register_limit(const Pipeline *pipeline) {
+    return MIN(MOST_REGISTERS, REGISTERS_A_UNIT / group_size(pipeline));
+}
+
+int groups_a_unit(const Pipeline *pipeline) {
+    int size = group_size(pipeline),
+        by_registers = REGISTERS_A_UNIT / (round_up(MIN(registers_of(pipeline), MOST_REGISTERS), 8) * size);
+    return CLAMP(MIN(by_registers, LOCAL_BYTES_A_UNIT / MAX(pipeline->local_bytes, 1)), 1, MIN(32, 2048 / size));
+}
+
+// What a work-item issues in one turn of its loop, with spilled registers counted as more of it.
+static double instructions_of(const Pipeline *pipeline, bool interior) {
+    enum { LOOP = 20, EXCHANGE = 3, MENDING = 5 };
+    int cells = pipeline->cells[0] * pipeline->cells[1];
+    double count = LOOP + (pipeline->resident ? 0
+                                              : 0.25 * carried_words(pipeline) * cells +
+                                                    pipeline->pass->bytes / 4 * pipeline->cells[1] * 3);
+    EACH (Stage, stage, pipeline->pass->stages) {
+        const Update *update = stage->update;
+        double inner = (double)update->operations * cells;
+        double outer = mends_edges(pipeline, stage) ? inner + MENDING * update->edge_operations
+                                                    : 1.3 * update->edge_operations * cells;
+        count += (interior ? inner : outer) * words_of(stage->field) + EXCHANGE * fetched_words(pipeline, stage);
+    }
+    double excess = (double)registers_of(pipeline) / (register_limit(pipeline) - 15);
+    return excess > 1 ? count * 3 * excess * excess : count;
+}
+
+typedef struct {
+    double tiles, halo_share;
+    double edge_share; // of the tiles, those with boundary cases
+    double slots;      // groups that the device holds at once
+} Cover;
+
+static Cover cover_plane(const Program *program, const Pipeline *pipeline) {
+    Cover cover = {1, 1, .slots = (double)program->target.units * groups_a_unit(pipeline)};
+    double clear = 1;
+    for (int k = 0; k < pipeline->axis; k++) {
+        double across = ceil((double)program->model->grid.likely_size[k] / pipeline->tile[k]);
+        cover.tiles *= across;
+        cover.halo_share *= (double)(pipeline->cells[k] * pipeline->group[k]) / pipeline->tile[k];
+        clear *= fmax(across - !!pipeline->pass->edge[2 * k] - !!pipeline->pass->edge[2 * k + 1], 0) / across;
+    }
+    cover.edge_share = 1 - clear;
+    return cover;
+}
+
+// The time for `groups` that each take `turns`. In a single wave, all wait for the slowest.
+static double seconds_for(const Program *program, const Pipeline *pipeline, Cover cover, double groups, double turns,
+                          double bytes) {
+    const double warps_to_fill = 8, memory_wait = 0.5e-6, lone_instruction = 2e-9;
+    double slowest = instructions_of(pipeline, !pass_has_edges(pipeline->pass)),
+           share = groups < 2 * cover.slots ? 1 : cover.edge_share;
+    double instructions = share * slowest + (1 - share) * instructions_of(pipeline, true);
+    double units = program->target.units, warps = fmin(groups, cover.slots) * group_size(pipeline) / WARP / units;
+    double seconds =
+        gpu_seconds(program, bytes, instructions * group_size(pipeline) * ceil(groups / units) * units * turns,
+                    fmin(warps / warps_to_fill, 1));
+    return fmax(seconds, gpu_seconds(program, 0, 0, 1) +
+                             turns * (!pipeline->resident * memory_wait + slowest * lone_instruction));
+}
+
+// Most of a margin comes from the cache, as its neighbour reads it at about the same time.
+static double bytes_for(const Program *program, const Pipeline *pipeline, double overlap_share) {
+    return pipeline->pass->bytes * likely_cells(&program->model->grid) * (1 + 0.3 * (overlap_share - 1)) *
+           (pipeline->cells[0] > 1 ? 1.1 : 1.3);
+}
+
+static double streamed_seconds(const Program *program, const Pipeline *pipeline) {
+    Cover cover = cover_plane(program, pipeline);
+    double length = (double)program->model->grid.likely_size[pipeline->axis],
+           overlap = pipeline->lead + pipeline->trail;
+    double stretches = fmin(fmax(floor(cover.slots / cover.tiles), ceil(length / (16 * (overlap + 1)))), length);
+    double turns = ceil(length / stretches) + overlap;
+    return seconds_for(program, pipeline, cover, cover.tiles * stretches, turns,
+                       bytes_for(program, pipeline, cover.halo_share * turns * stretches / length));
+}
+
+// A group loads, then computes, then stores, so memory and arithmetic overlap little.
+static double resident_seconds(const Program *program, const Pipeline *pipeline, int steps) {
+    Cover cover = cover_plane(program, pipeline);
+    return seconds_for(program, pipeline, cover, cover.tiles, steps, 0) +
+           gpu_seconds(program, bytes_for(program, pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
+}
+
+static bool is_legal(const Program *program, const Schedule *schedule) {
+    int lanes = schedule->group[0], size = lanes * MAX(schedule->group[1], 1), width = schedule->cells[0];
+    bool whole_warps = schedule->exchange != EXCHANGE_SHUFFLE || (WARP % lanes == 0 && size % WARP == 0);
+    return whole_warps && size <= program->target.largest_group && (width & (width - 1)) == 0;
+}
+
+static int or_else(int given, int fallback) {
+    return given ? given : fallback;
+}
+
+static Schedule with_shape(const Program *program, Schedule schedule, const int shape[4], int axes) {
+    bool shuffles = program->target.shuffles && or_else(schedule.group[0], shape[2]) <= WARP;
+    schedule.exchange = or_else(schedule.exchange, shuffles ? EXCHANGE_SHUFFLE : EXCHANGE_LOCAL);
+    for (int k = 0; k < 2; k++) {
+        schedule.cells[k] = k < axes ? or_else(schedule.cells[k], shape[k]) : 0;
+        schedule.group[k] = k < axes ? or_else(schedule.group[k], shape[2 + k]) : 0;
+    }
+    bool streams = schedule.kind == SCHEDULE_STREAMED;
+    schedule.direct = streams ? or_else(schedule.direct, schedule.steps == 1 ? YES : NO) : NO;
+    schedule.prefetch = streams && program->model->grid.dims > 1 ? or_else(schedule.prefetch, YES) : NO;
+    schedule.unroll = or_else(schedule.unroll, 2);
+    return schedule;
+}
+
+double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
+    // Cells of a work-item, then work-items of a group.
+    static const int rows[][4] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
+                                  {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
+    static const int planes[][4] = {{4, 4, 32, 8},
+                                    {4, 4, 16, 16},
+                                    {4, 2, 32, 16},
+                                    {4, 2, 32, 8},
+                                    {4, 2, 16, 16},
+                                    {2, 2, 32, 16},
+                                    {2, 2, 32, 8},
+                                    {4, 1, 16, 16},
+                                    {4, 1, 32, 8},
+                                    {2, 1, 32, 8},
+                                    {1, 1, 32, 8},
+                                    {1, 1, 16, 16},
+                                    {0}};
+    const Grid *grid = &program->model->grid;
+    bool resident = schedule->kind == SCHEDULE_RESIDENT;
+    int axes = resident ? grid->dims : streamed_axis(grid);
+    Schedule wanted = *schedule;
+    double least = INFINITY;
+    for (const int(*shape)[4] = axes == 2 ? planes : rows; axes < 3 && (*shape)[0]; shape++) {
+        Schedule candidate = with_shape(program, wanted, *shape, axes);
+        const Pipeline *pipeline = is_legal(program, &candidate) ? pipeline_new(program, pass, &candidate) : NULL;
+        double seconds = !pipeline  ? INFINITY
+                         : resident ? resident_seconds(program, pipeline, wanted.steps)
+                                    : streamed_seconds(program, pipeline);
+        if (seconds < least) {
+            least = seconds;
+            *schedule = candidate;
+        }
+    }
+    return least / likely_cells(grid) / wanted.steps;
+}

@@ -1,0 +1,303 @@
+#include "stencil/holder.h"
+
+static Patch own_patch(const Holder *holder) {
+    return (Patch){{0, 0}, {holder->pipeline->cells[0], holder->pipeline->cells[1]}};
+}
+
+// Unrolled loops over a patch, which set `at`. Gives their body.
+static List *loop_over(Holder *holder, List *block, Patch patch) {
+    for (int k = 1; k >= 0; k--) {
+        holder->at[k] = ir_i32(patch.first[k]);
+        if (patch.end[k] - patch.first[k] == 1)
+            continue;
+        Stmt *loop = stmt_for(block, k ? "j" : "i", holder->at[k], ir_i32(patch.end[k]), NULL);
+        loop->hint = HINT_UNROLL;
+        holder->at[k] = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    return block;
+}
+
+static Expr *in_window(const Holder *holder, const Stage *stage, int element, int age, int dx, int dy) {
+    const Window *window = stage->storage;
+    Expr *indices[4] = {ir_i32(age)};
+    int count = 1;
+    if (stage->field->shape.rank)
+        indices[count++] = ir_i32(element);
+    if (holder->pipeline->axis == 2)
+        indices[count++] = ir_plus(holder->at[1], window->rim_low[1] + dy);
+    indices[count++] = ir_plus(holder->at[0], window->rim_low[0] + dx);
+    return element_at_indices(window->array, count, indices);
+}
+
+static void declare_window(const Holder *holder, const Stage *stage) {
+    Window *window = stage->storage;
+    KoshiShape shape = {1, {window->oldest + 1}};
+    if (stage->field->shape.rank)
+        shape.length[shape.rank++] = field_elements(stage->field);
+    for (int k = holder->pipeline->axis - 1; k >= 0; k--)
+        shape.length[shape.rank++] = holder->pipeline->cells[k] + window->rim_low[k] + window->rim_high[k];
+    window->array = symbol_new(stage_name(holder->pass, stage), SYMBOL_LOCAL, register_type(stage->field), shape);
+    stmt_add(holder->builder->body, (Stmt){STMT_DECLARE, .symbol = window->array});
+}
+
+// The cell `at`, or `lanes` cells from there, in the plane that is `behind` the front.
+static Expr *in_memory(const Holder *holder, const Stage *stage, int element, int behind, int lanes) {
+    Builder *builder = holder->builder;
+    int offset[3] = {0};
+    offset[holder->pipeline->axis] = -behind;
+    Expr *address = offset_address(builder, holder->cell, offset, element);
+    address =
+        ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.row"), holder->at[1]));
+    address = ir_binary(OP_ADD, address, holder->at[0]);
+    const Symbol *buffer = field_argument(builder, stage->field, stage->update,
+                                          stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
+    return ir_intern(
+        (Expr){OP_ELEMENT, register_type(stage->field), 1, &address, .integer = lanes > 1 ? lanes : 0, .ref = buffer});
+}
+
+static Expr *row_of_window(const Holder *holder, const Stage *stage, int element, int age, int lanes) {
+    Expr **cells = NEW_ARRAY(Expr *, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        cells[lane] = in_window(holder, stage, element, age, lane, 0);
+    return lanes > 1 ? ir_array(lanes, cells) : cells[0];
+}
+
+// Whole rows of a work-item's width are aligned, and come as vectors.
+static void load_patch(Holder *holder, List *block, const Stage *input, int element, int age, Patch patch) {
+    int lanes = patch.end[0] - patch.first[0] == holder->pipeline->cells[0] ? holder->pipeline->cells[0] : 1;
+    patch.end[0] -= lanes - 1;
+    block = loop_over(holder, block, patch);
+    Expr *vector = in_memory(holder, input, element, input->lag + age, lanes), **cells = NEW_ARRAY(Expr *, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        cells[lane] = ir_intern((Expr){OP_LANE, vector->type, 1, &vector, .integer = lane});
+    stmt_set(block, row_of_window(holder, input, element, age, lanes), lanes > 1 ? ir_array(lanes, cells) : vector);
+    ir_named(vector, "row");
+}
+
+// Is the cell `at` of this stage's plane one that the work-item stores?
+static Expr *is_stored(const Holder *holder, const Stage *stage) {
+    Expr *stored =
+        ir_binary(OP_AND, holder->owns, within(ir_plus(holder->front, -stage->lag), holder->start, holder->end));
+    return holder->pipeline->axis == 2
+               ? ir_binary(OP_AND, stored, within(holder->at[1], holder->owned_from, holder->owned_to))
+               : stored;
+}
+
+// The last vector of a row may run into the padding.
+static void store_output(Holder *holder, List *block, const Stage *stage) {
+    Patch rows = own_patch(holder);
+    int lanes = rows.end[0];
+    rows.end[0] = 1;
+    block = loop_over(holder, block, rows);
+    block = stmt_if(block, is_stored(holder, stage))->body;
+    for (int element = 0; element < field_elements(stage->field); element++)
+        stmt_set(block, in_memory(holder, stage, element, stage->lag, lanes),
+                 row_of_window(holder, stage, element, 0, lanes));
+}
+
+static Expr *in_bank(const Holder *holder, int bank, const Fetch *fetch, int from_member) {
+    const Pipeline *pipeline = holder->pipeline;
+    const Patch *patch = &fetch->cells;
+    int size = pipeline->group[0] * pipeline->group[1], width = patch->end[0] - patch->first[0];
+    Expr *slot = ir_binary(OP_ADD, ir_times(holder->at[1], (int64_t)width * size), ir_times(holder->at[0], size));
+    int first = (fetch->slot - patch->first[1] * width - patch->first[0]) * size + pipeline->guard + from_member;
+    return ir_element(holder->banks[bank][register_type(fetch->source->field)],
+                      ir_plus(ir_binary(OP_ADD, holder->member, slot), first));
+}
+
+// The cell of this work-item that is `at` for the neighbour that fetches it.
+static Expr *offered(const Holder *holder, const Fetch *fetch) {
+    const int *cells = holder->pipeline->cells;
+    return in_window(holder, fetch->source, fetch->element, fetch->age, -fetch->neighbour[0] * cells[0],
+                     -fetch->neighbour[1] * cells[1]);
+}
+
+static void fetch_cells(Holder *holder, List *block, int bank, const Fetch *fetch) {
+    if (fetch->route == FROM_MEMORY) {
+        load_patch(holder, block, fetch->source, fetch->element, fetch->age, fetch->cells);
+        return;
+    }
+    block = loop_over(holder, block, fetch->cells);
+    Expr *own = offered(holder, fetch);
+    const char *shuffle = own->type == KOSHI_F32   ? "koshi_shuffle_float"
+                          : own->type == KOSHI_F64 ? "koshi_shuffle_double"
+                                                   : "koshi_shuffle_int";
+    holder->builder->program->uses_shuffles |= fetch->route == FROM_SHUFFLE;
+    stmt_set(
+        block, in_window(holder, fetch->source, fetch->element, fetch->age, 0, 0),
+        fetch->route == FROM_SHUFFLE
+            ? IR_CALL(own->type, shuffle, own, ir_i32(fetch->neighbour[0]))
+            : in_bank(holder, bank, fetch, fetch->neighbour[0] + fetch->neighbour[1] * holder->pipeline->group[0]));
+}
+
+static Expr *load_from_window(const Place *place, const Expr *load) {
+    const Holder *holder = place->data;
+    return in_window(holder, stage_source(holder->stage, load), (int)load->integer,
+                     age_of(holder->pipeline, holder->stage, load), load->offset[0],
+                     holder->pipeline->axis == 2 ? load->offset[1] : 0);
+}
+
+static Place place_cell(const Holder *holder, bool interior) {
+    Place place = {holder->builder,
+                   {ir_i32(0), ir_i32(0), ir_i32(0)},
+                   NULL,
+                   holder->step ? holder->step : ir_i32(holder->stage->step),
+                   interior,
+                   load_from_window,
+                   holder};
+    for (int k = 0; k < holder->pipeline->axis; k++)
+        place.index[k] = ir_binary(OP_ADD, holder->first[k], holder->at[k]);
+    place.index[holder->pipeline->axis] = ir_plus(holder->front, -holder->stage->lag);
+    return place;
+}
+
+static Expr *whole_cell(const Holder *holder, const Stage *stage) {
+    List *elements = list_new();
+    for (int element = 0; element < field_elements(stage->field); element++)
+        list_add(elements, in_window(holder, stage, element, 0, 0, 0));
+    return ir_array_of(elements);
+}
+
+// Few cells have boundary cases, so they are computed again rather than have every cell pay for them.
+static void mend_edges(Holder *holder, List *block, const Stage *stage) {
+    int size[3] = {1, 1, 1};
+    memcpy(size, holder->pipeline->cells, sizeof(int) * (size_t)holder->pipeline->axis);
+    holder->at[0] = holder->at[1] = ir_i32(0);
+    Place place = place_cell(holder, false);
+    block = stmt_if(block, stage_meets_edge(stage, &place, size))->body;
+    if (size[0] * size[1] > 1) {
+        block = loop_over(holder, block, own_patch(holder));
+        place = place_cell(holder, false);
+        block = stmt_if(block, stage_meets_edge(stage, &place, (int[]){1, 1, 1}))->body;
+    }
+    stmt_set(block, whole_cell(holder, stage), place_code(&place, stage->update->code.values));
+}
+
+static void compute_stage(Holder *holder, List *block, int bank, const Stage *stage, bool interior) {
+    holder->stage = stage;
+    stmt_comment(block, stage_title(holder->pass, stage));
+    EACH (Fetch, fetch, (List *)map_get(holder->pipeline->fetches, stage))
+        if (fetch->interior || !interior)
+            fetch_cells(holder, block, bank, fetch);
+    bool mends = !interior && mends_edges(holder->pipeline, stage);
+    List *body = loop_over(holder, block, own_patch(holder));
+    Place place = place_cell(holder, interior);
+    stmt_set(body, whole_cell(holder, stage), mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
+    Expr *in_row = ir_binary(OP_LESS, place.index[0], kernel_axis_member(holder->builder, "box.extent", 0));
+    stage_fault(stage, &place, body, ir_binary(OP_AND, is_stored(holder, stage), in_row));
+    if (mends)
+        mend_edges(holder, block, stage);
+}
+
+static void run_phase(Holder *holder, List *block, int bank, const Phase *phase, bool interior) {
+    EACH (Fetch, fetch, phase->published) {
+        List *body = loop_over(holder, block, fetch->cells);
+        stmt_set(body, in_bank(holder, bank, fetch, 0), offered(holder, fetch));
+    }
+    if (list_length(phase->published))
+        stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+    EACH (Stage, stage, phase->stages)
+        compute_stage(holder, block, bank, stage, interior);
+}
+
+// Finds the work-item's cells on one axis of the plane. Gives whether the group is clear of boundary cases there.
+static Expr *find_cells(Holder *holder, int axis) {
+    Builder *builder = holder->builder;
+    const Pipeline *pipeline = holder->pipeline;
+    const char *name = axis_names[axis];
+    int cells = pipeline->cells[axis], low = pipeline->margin_low[axis], high = pipeline->margin_high[axis];
+    Expr *extent = kernel_axis_member(builder, "box.extent", axis);
+    Expr *corner = stmt_define(builder->body, text_format("tile_%s", name),
+                               ir_times(kernel_id("get_group_id", axis), pipeline->tile[axis]));
+    Expr *end = stmt_define(builder->body, text_format("tile_%s_end", name),
+                            ir_binary(OP_MIN, ir_plus(corner, pipeline->tile[axis]), extent));
+    Expr *first = ir_plus(ir_binary(OP_ADD, corner, ir_times(kernel_id("get_local_id", axis), cells)), -low);
+    // Work-items far beyond the box are held at its rim, where their loads are safe.
+    Expr *rim = axis ? ir_plus(extent, high)
+                     : ir_times(ir_binary(OP_DIVIDE, ir_plus(extent, high + cells - 1), ir_i32(cells)), cells);
+    first = holder->first[axis] = stmt_define(builder->body, text_format("i%s", name), ir_binary(OP_MIN, first, rim));
+    if (axis == 0) {
+        holder->owns = stmt_define(builder->body, "owns", within(first, corner, end));
+    } else {
+        holder->owned_from = stmt_define(builder->body, "first_owned", ir_binary(OP_SUBTRACT, corner, first));
+        holder->owned_to = stmt_define(builder->body, "end_owned", ir_binary(OP_SUBTRACT, end, first));
+    }
+    return is_clear(builder, holder->pass, axis, ir_plus(corner, -low), ir_plus(corner, pipeline->tile[axis] + high));
+}
+
+static void declare_banks(Holder *holder) {
+    const Pipeline *pipeline = holder->pipeline;
+    int size = pipeline->group[0] * pipeline->group[1];
+    for (int bank = 0; bank < MIN(list_length(pipeline->phases), 2); bank++)
+        for (Type type = 0; type < KOSHI_STRING; type++) {
+            if (!pipeline->slots[type])
+                continue;
+            holder->banks[bank][type] = local_new("exchange", type, pipeline->slots[type] * size + 2 * pipeline->guard);
+            stmt_add(holder->builder->head, (Stmt){STMT_SHARE, .symbol = holder->banks[bank][type]});
+        }
+    Expr *row = pipeline->axis == 2 ? ir_times(kernel_id("get_local_id", 1), pipeline->group[0]) : ir_i32(0);
+    if (pipeline->local_bytes)
+        holder->member =
+            stmt_define(holder->builder->body, "member", ir_binary(OP_ADD, row, kernel_id("get_local_id", 0)));
+}
+
+Expr *holder_begin(Holder *holder, Builder *builder, Pipeline *pipeline) {
+    *holder =
+        (Holder){.builder = builder, .pass = pipeline->pass, .pipeline = pipeline, .first = {ir_i32(0), ir_i32(0)}};
+    const Reach *reach = &pipeline->pass->reach;
+    Reach touched = {0};
+    Expr *clear = ir_bool(true);
+    declare_banks(holder);
+    for (int k = 0; k < pipeline->axis; k++) {
+        builder->kernel->group[k] = pipeline->group[k];
+        builder->kernel->tile[k] = pipeline->tile[k];
+        touched.low[k] = pipeline->margin_low[k] + reach->low[k];
+        touched.high[k] = pipeline->margin_high[k] + (k ? 1 : 2) * pipeline->cells[k] + reach->high[k];
+        clear = ir_binary(OP_AND, clear, find_cells(holder, k));
+    }
+    kernel_touches(builder, touched);
+    return clear;
+}
+
+void holder_declare_windows(const Holder *holder) {
+    for (int k = 0; k < 2; k++)
+        EACH (Stage, stage, k ? holder->pass->stages : holder->pass->inputs)
+            declare_window(holder, stage);
+}
+
+void holder_load_inputs(Holder *holder, List *block) {
+    Expr *index[3] = {holder->first[0], holder->first[1], ir_i32(0)};
+    index[holder->pipeline->axis] = holder->front;
+    holder->cell = stmt_define(block, "cell", cell_address(holder->builder, index));
+    EACH (Stage, input, holder->pass->inputs)
+        for (int element = 0; !((const Window *)input->storage)->reloaded && element < field_elements(input->field);
+             element++)
+            load_patch(holder, block, input, element, 0, own_patch(holder));
+    EACH (Fetch, fetch, holder->pipeline->lasting)
+        load_patch(holder, block, fetch->source, fetch->element, 0, fetch->cells);
+}
+
+void holder_run_phases(Holder *holder, List *block, bool interior) {
+    int exchanges = 0;
+    EACH (Phase, phase, holder->pipeline->phases) {
+        run_phase(holder, block, exchanges % 2, phase, interior);
+        exchanges += list_length(phase->published) > 0;
+        if (!holder->step)
+            holder_store_outputs(holder, block, phase->stages);
+    }
+    // Else the next iteration would write the bank that this one read last.
+    if (exchanges % 2)
+        stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+}
+
+void holder_store_outputs(Holder *holder, List *block, const List *stages) {
+    EACH (Stage, stage, stages)
+        if (stage->output)
+            store_output(holder, block, stage);
+}
+
+void holder_copy(Holder *holder, List *block, const Stage *to, const Stage *from) {
+    block = loop_over(holder, block, own_patch(holder));
+    stmt_set(block, whole_cell(holder, to), whole_cell(holder, from));
+}

@@ -1,0 +1,32 @@
+// A work-item that holds a patch of cells in registers, and gets the patch's rim from its neighbours.
+// Streamed and resident kernels are made of these steps.
+#ifndef KOSHI_HOLDER_H
+#define KOSHI_HOLDER_H
+
+#include "stencil/pipeline.h"
+
+typedef struct {
+    Builder *builder;
+    Pass *pass;
+    Pipeline *pipeline;
+    Expr *first[2];                   // this work-item's first cell in the plane
+    Expr *owned_from, *owned_to;      // its rows that it stores
+    Expr *owns;                       // whether it stores any
+    Expr *start, *end, *front, *cell; // of the stretch; the iteration's plane, and its first cell there
+    Expr *member;                     // its number in the group
+    Symbol *banks[2][KOSHI_STRING];
+    Expr *step; // of the pass, where a loop counts them
+    const Stage *stage;
+    Expr *at[2]; // the cell within the patch
+} Holder;
+
+// Shapes the kernel, and finds this work-item's cells. Gives whether the group is clear of boundary cases in the plane.
+Expr *holder_begin(Holder *holder, Builder *builder, Pipeline *pipeline);
+void holder_declare_windows(const Holder *holder);
+
+void holder_load_inputs(Holder *holder, List *block); // in the plane `front`
+void holder_run_phases(Holder *holder, List *block, bool interior);
+void holder_store_outputs(Holder *holder, List *block, const List *stages);
+void holder_copy(Holder *holder, List *block, const Stage *to, const Stage *from);
+
+#endif

@@ -1,0 +1,34 @@
+// For small grids of one or two axes, which launches and latency hold back rather than memory. A work-group keeps an
+// overlapped tile in registers, a patch a work-item, and loops over the steps. What does not change leaves the loop,
+// the code is one step long, and a short pass is just a shorter loop.
+#include "stencil/holder.h"
+
+static void loop_over_steps(Holder *holder, List *block, int steps, bool interior) {
+    holder->step = ir_i32(0);
+    if (steps > 1) {
+        Stmt *loop =
+            stmt_for(block, "step", kernel_member(holder->builder, KOSHI_I32, "work.first_step"), ir_i32(steps), NULL);
+        loop->hint = HINT_ROLLED;
+        holder->step = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    holder_run_phases(holder, block, interior);
+    EACH (Stage, input, steps > 1 ? holder->pass->inputs : NULL)
+        if (pass_output(holder->pass, input->field))
+            holder_copy(holder, block, input, pass_output(holder->pass, input->field));
+}
+
+void build_resident(Builder *builder, Pass *pass, const Schedule *schedule) {
+    Holder holder;
+    Expr *clear = holder_begin(&holder, builder, pipeline_new(builder->program, pass, schedule));
+    holder.start = holder.front = ir_i32(0);
+    holder.end = ir_i32(1);
+    stmt_comment(builder->body, "Each stage's values in this work-item's cells");
+    holder_declare_windows(&holder);
+    holder_load_inputs(&holder, builder->body);
+    Stmt *branch = ir_is(clear, true) ? NULL : stmt_if(builder->body, clear);
+    loop_over_steps(&holder, branch ? branch->body : builder->body, schedule->steps, true);
+    if (branch)
+        loop_over_steps(&holder, branch->otherwise, schedule->steps, false);
+    holder_store_outputs(&holder, builder->body, pass->stages);
+}
