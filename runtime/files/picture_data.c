@@ -34,6 +34,34 @@ static double mean_over(const KoshiPicture *picture, Cells x, Cells y) {
     return 2 * shown >= all ? sum * (all / shown) : NAN;
 }
 
+// Among cell centres, counted from 0: where a pixel's centre lies.
+static double place_of(int pixel, int pixels, int64_t cells) {
+    return fmin(fmax((pixel + 0.5) * (double)cells / pixels - 0.5, 0), (double)(cells - 1));
+}
+
+// Bilinear among the cells that are shown, so that land lends the sea no colour. NaN where blank ones weigh more.
+static double blend_at(const KoshiPicture *picture, double x, double y) {
+    double sum = 0, shown = 0;
+    for (int64_t j = (int64_t)y; j <= (int64_t)ceil(y); j++)
+        for (int64_t i = (int64_t)x; i <= (int64_t)ceil(x); i++) {
+            int64_t k = j * picture->grid.cells[0] + i;
+            double weight = (1 - fabs(x - (double)i)) * (1 - fabs(y - (double)j));
+            if (!is_blank(picture, k)) {
+                sum += weight * picture->values[k];
+                shown += weight;
+            }
+        }
+    return 2 * shown >= 1 ? sum / shown : NAN;
+}
+
+// Rows count upward. A few cells are a table and keep their edges; many are samples of something smooth.
+static double pixel_value(const KoshiPicture *picture, int i, int j, int width, int height) {
+    const int64_t *cells = picture->grid.cells;
+    if (cells[0] > FEW_POINTS && cells[1] > FEW_POINTS && cells[0] < width && cells[1] < height)
+        return blend_at(picture, place_of(i, width, cells[0]), place_of(j, height, cells[1]));
+    return mean_over(picture, cells_under(i, width, cells[0]), cells_under(j, height, cells[1]));
+}
+
 static bool touches_sea(const double *means, int width, int height, int i, int j) {
     for (int row = j > 0 ? j - 1 : 0; row <= j + 1 && row < height; row++)
         for (int column = i > 0 ? i - 1 : 0; column <= i + 1 && column < width; column++)
@@ -42,7 +70,7 @@ static bool touches_sea(const double *means, int width, int height, int i, int j
     return false;
 }
 
-// Pixels are set one by one, as cairo's own scaling would blur the coast and refuses very long grids.
+// Pixels are set one by one, as cairo's own scaling would blend land into sea, and refuses very long grids.
 bool koshi_draw_map(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, const KoshiScale *scale) {
     int width = (int)box.width * KOSHI_PIXELS, height = (int)box.height * KOSHI_PIXELS;
     cairo_surface_t *surface = cairo_get_target(cairo);
@@ -52,8 +80,7 @@ bool koshi_draw_map(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, c
     bool ok = pixels && means;
     for (int j = 0; ok && j < height; j++)
         for (int i = 0; i < width; i++)
-            means[j * width + i] = mean_over(picture, cells_under(i, width, picture->grid.cells[0]),
-                                             cells_under(height - 1 - j, height, picture->grid.cells[1]));
+            means[j * width + i] = pixel_value(picture, i, height - 1 - j, width, height);
     int stride = cairo_image_surface_get_stride(surface) / (int)sizeof *pixels;
     int corner = ((int)box.top * stride + (int)box.left) * KOSHI_PIXELS;
     for (int j = 0; ok && j < height; j++)

@@ -114,24 +114,22 @@ static double round_step(double least, bool in_degrees) {
     return multiples[k] * decade;
 }
 
-// 2e-05 becomes 2e-5, and 1e+07 becomes 1e7.
-static void shorten_exponent(char *number) {
-    char *exponent = strchr(number, 'e');
-    if (!exponent)
-        return;
-    exponent += exponent[1] == '-' ? 2 : 1;
-    const char *digits = exponent + strspn(exponent, "+0");
-    memmove(exponent, digits, strlen(digits) + 1);
+// `largest` is the greatest magnitude on the axis, so that all its ticks are in one notation.
+static void format_magnitude(double value, double step, double largest, char number[KOSHI_NUMBER_TEXT]) {
+    int exponent = value == 0 ? 0 : (int)floor(log10(value) + 1e-14);
+    int digits = (int)fmin(fmax(exponent - floor(log10(step)) + 2, 7), 16);
+    bool is_scientific = value != 0 && (largest < 2e-3 || largest >= 1e7);
+    koshi_format_digits(is_scientific ? value / pow(10, exponent) : value, digits, number);
+    if (is_scientific)
+        snprintf(number + strlen(number), KOSHI_NUMBER_TEXT - strlen(number), "e%d", exponent);
 }
 
-static void label_tick(double value, double step, KoshiTickStyle style, char *label, size_t size) {
+static void label_tick(double value, double step, double largest, KoshiTickStyle style, char *label, size_t size) {
     if (style == KOSHI_TICKS_EAST)
         value = remainder(value, 360);
     const char *sides = style == KOSHI_TICKS_EAST ? "EW" : "NS";
     char side[2] = {value == 0 || fabs(value) == 180 ? '\0' : sides[value < 0]}, number[KOSHI_NUMBER_TEXT];
-    int digits = value == 0 ? 1 : (int)(floor(log10(fabs(value))) - floor(log10(step))) + 2;
-    koshi_format_digits(fabs(value), (int)fmin(fmax(digits, 7), 16), number);
-    shorten_exponent(number);
+    format_magnitude(fabs(value), step, largest, number);
     if (style == KOSHI_TICKS_PLAIN)
         snprintf(label, size, "%s%s", value < 0 ? "\u2212" : "", number);
     else
@@ -146,7 +144,7 @@ KoshiTicks koshi_ticks(double low, double high, double intervals, KoshiTickStyle
     for (; ticks.count < KOSHI_MAX_TICKS && isfinite(first) && ticks.count <= last - first; ticks.count++) {
         double value = (first + ticks.count) * step;
         ticks.fractions[ticks.count] = koshi_fraction(low, high, value);
-        label_tick(value, step, style, ticks.labels[ticks.count], sizeof ticks.labels[0]);
+        label_tick(value, step, fmax(fabs(low), fabs(high)), style, ticks.labels[ticks.count], sizeof ticks.labels[0]);
     }
     return ticks;
 }

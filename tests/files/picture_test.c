@@ -60,6 +60,24 @@ Test(files_picture, signed_data_is_white_at_zero) {
     cr_assert_float_eq(patch_of(WHITE_CENTRE).count / patch_of(DEEP_RED).count, 2, 0.02);
 }
 
+Test(files_picture, a_fine_grid_is_smoothed_but_land_lends_no_colour) {
+    enum { CELLS = 50 };
+    static double values[CELLS * CELLS];
+    static bool mask[CELLS * CELLS];
+    for (int k = 0; k < CELLS * CELLS; k++) {
+        mask[k] = k < CELLS * CELLS / 2;
+        values[k] = mask[k] ? -1e9 : k % CELLS < CELLS / 2 ? 0 : 1;
+    }
+    KoshiPicture picture = square(values);
+    picture.grid.cells[0] = picture.grid.cells[1] = CELLS;
+    picture.mask = mask;
+    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    Patch low = patch_of(VIRIDIS_LOW), high = patch_of(VIRIDIS_HIGH), land = patch_of(KOSHI_LAND);
+    cr_assert_float_eq(high.count / low.count, 1, 1e-3);
+    // The step between the two halves of the sea becomes a ramp, one cell wide.
+    cr_assert_float_eq((low.count + high.count) / land.count, (CELLS - 1.0) / CELLS, 5e-3);
+}
+
 Test(files_picture, extreme_grids_and_values_draw) {
     static double values[100000];
     const double levels[] = {0, 5e-324, -DBL_MAX, NAN, 1};
@@ -107,4 +125,14 @@ Test(files_ticks, are_round_and_name_the_hemisphere) {
     cr_assert_str_eq(ticks.labels[2], "150\u00b0W");
     cr_assert_str_eq(koshi_ticks(0, 0.35, 4, KOSHI_TICKS_PLAIN).labels[3], "0.3");
     cr_assert_str_eq(koshi_ticks(-2e-5, 0, 2, KOSHI_TICKS_PLAIN).labels[0], "\u22122e-5");
+}
+
+Test(files_ticks, of_one_axis_share_a_notation) {
+    KoshiTicks small = koshi_ticks(0, 1.5e-4, 3, KOSHI_TICKS_PLAIN), large = koshi_ticks(0, 1e7, 2, KOSHI_TICKS_PLAIN);
+    cr_assert_str_eq(small.labels[0], "0");
+    cr_assert_str_eq(small.labels[1], "5e-5");
+    cr_assert_str_eq(small.labels[2], "1e-4");
+    cr_assert_str_eq(small.labels[3], "1.5e-4");
+    cr_assert_str_eq(large.labels[1], "5e6");
+    cr_assert_str_eq(large.labels[2], "1e7");
 }
