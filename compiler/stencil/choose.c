@@ -17,7 +17,7 @@ double likely_cells(const Grid *grid) {
 
 // The rates are an H100's, for one of its 132 units. Other cards differ more in size than in their balance.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share) {
-    const double bytes_a_second = 22.5e9, instructions_a_second = 150e9, cache_bytes = 0.3e6, launch_seconds = 4e-6;
+    const double bytes_a_second = 22.5e9, instructions_a_second = 200e9, cache_bytes = 0.3e6, launch_seconds = 4e-6;
     double units = program->target.units;
     double moving = bytes / (bytes_a_second * units) * (bytes < cache_bytes * units ? 0.5 : 1);
     double computing = instructions / (instructions_a_second * units);

@@ -37,7 +37,7 @@ static int fetched_words(const Pipeline *pipeline, const Stage *stage) {
 }
 
 static int registers_of(const Pipeline *pipeline) {
-    enum { BOOKKEEPING = 28 };
+    enum { BOOKKEEPING = 14 };
     int cells = pipeline->cells[0] * pipeline->cells[1], working = 0, loaded = 0;
     EACH (Stage, stage, pipeline->pass->stages) {
         int words = words_of(stage->field);
@@ -49,8 +49,9 @@ static int registers_of(const Pipeline *pipeline) {
                       ? 0
                       : field_elements(input->field) * words_of(input->field) * cells;
     // A compiler also keeps values that it computed for an earlier plane, or moved out of the loop.
-    int kept =
-        pipeline->resident ? loaded / 2 : carried_words(pipeline) * cells + 2 * list_length(pipeline->pass->stages);
+    int kept = pipeline->resident ? loaded / 2
+                                  : carried_words(pipeline) * cells +
+                                        pipeline->pass->steps * MAX(pipeline->pass->operations - 8, 0) * cells / 6;
     return BOOKKEEPING + kept + loaded + working;
 }
 
@@ -70,7 +71,7 @@ int groups_a_unit(const Pipeline *pipeline) {
 
 // What a work-item issues in one turn of its loop, with spilled registers counted as more of it.
 static double instructions_of(const Pipeline *pipeline, bool interior) {
-    enum { LOOP = 20, EXCHANGE = 3, MENDING = 5 };
+    enum { LOOP = 20, EXCHANGE = 3, BARRIER = 20, MENDING = 5 };
     int cells = pipeline->cells[0] * pipeline->cells[1];
     double count = LOOP + (pipeline->resident ? 0
                                               : 0.25 * carried_words(pipeline) * cells +
@@ -82,8 +83,11 @@ static double instructions_of(const Pipeline *pipeline, bool interior) {
                                                     : 1.3 * update->edge_operations * cells;
         count += (interior ? inner : outer) * words_of(stage->field) + EXCHANGE * fetched_words(pipeline, stage);
     }
-    double excess = (double)registers_of(pipeline) / (register_limit(pipeline) - 15);
-    return excess > 1 ? count * 3 * excess * excess : count;
+    EACH (Phase, phase, pipeline->phases)
+        count += list_length(phase->published) ? BARRIER : 0;
+    count *= pipeline->resident ? 0.65 : 1; // the rest leaves its loop
+    double excess = (double)registers_of(pipeline) / register_limit(pipeline);
+    return excess > 1 ? count * 1.4 * excess * excess : count;
 }
 
 typedef struct {
@@ -108,7 +112,7 @@ static Cover cover_plane(const Program *program, const Pipeline *pipeline) {
 // The time for `groups` that each take `turns`. In a single wave, all wait for the slowest.
 static double seconds_for(const Program *program, const Pipeline *pipeline, Cover cover, double groups, double turns,
                           double bytes) {
-    const double warps_to_fill = 8, memory_wait = 0.5e-6, lone_instruction = 2e-9;
+    const double warps_to_fill = 8, memory_wait = 0.5e-6, lone_instruction = 3e-9;
     double slowest = instructions_of(pipeline, !pass_has_edges(pipeline->pass)),
            share = groups < 2 * cover.slots ? 1 : cover.edge_share;
     double instructions = share * slowest + (1 - share) * instructions_of(pipeline, true);
@@ -136,11 +140,13 @@ static double streamed_seconds(const Program *program, const Pipeline *pipeline)
                        bytes_for(program, pipeline, cover.halo_share * turns * stretches / length));
 }
 
-// A group loads, then computes, then stores, so memory and arithmetic overlap little.
+// A group loads, then computes, then stores: only another group on its unit can overlap them.
 static double resident_seconds(const Program *program, const Pipeline *pipeline, int steps) {
     Cover cover = cover_plane(program, pipeline);
-    return seconds_for(program, pipeline, cover, cover.tiles, steps, 0) +
-           gpu_seconds(program, bytes_for(program, pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
+    double moving =
+        gpu_seconds(program, bytes_for(program, pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
+    double computing = seconds_for(program, pipeline, cover, cover.tiles, steps, 0);
+    return fmax(moving, computing) + fmin(moving, computing) / fmin(groups_a_unit(pipeline), 2);
 }
 
 static bool is_legal(const Program *program, const Schedule *schedule) {
@@ -163,27 +169,26 @@ static Schedule with_shape(const Program *program, Schedule schedule, const int 
     bool streams = schedule.kind == SCHEDULE_STREAMED;
     schedule.direct = streams ? or_else(schedule.direct, schedule.steps == 1 ? YES : NO) : NO;
     schedule.prefetch = streams && program->model->grid.dims > 1 ? or_else(schedule.prefetch, YES) : NO;
-    schedule.unroll = or_else(schedule.unroll, 2);
     return schedule;
+}
+
+// As many copies as a window has planes need no moves between registers. A heavy kernel can't spare the registers.
+static int best_unrolling(const Pipeline *pipeline) {
+    enum { LIGHT = 12, MOST_COPIES = 3 };
+    int planes = 1;
+    EACH (Stage, stage, pipeline->pass->stages)
+        planes = MAX(planes, ((const Window *)stage->storage)->oldest + 1);
+    return pipeline->pass->operations <= LIGHT ? MIN(planes, MOST_COPIES) : 1;
 }
 
 double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
     // Cells of a work-item, then work-items of a group.
     static const int rows[][4] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
                                   {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
-    static const int planes[][4] = {{4, 4, 32, 8},
-                                    {4, 4, 16, 16},
-                                    {4, 2, 32, 16},
-                                    {4, 2, 32, 8},
-                                    {4, 2, 16, 16},
-                                    {2, 2, 32, 16},
-                                    {2, 2, 32, 8},
-                                    {4, 1, 16, 16},
-                                    {4, 1, 32, 8},
-                                    {2, 1, 32, 8},
-                                    {1, 1, 32, 8},
-                                    {1, 1, 16, 16},
-                                    {0}};
+    static const int planes[][4] = {{4, 4, 32, 8},  {4, 4, 16, 16}, {4, 2, 16, 32}, {2, 4, 32, 16},
+                                    {4, 2, 32, 16}, {4, 2, 32, 8},  {4, 2, 16, 16}, {2, 2, 32, 16},
+                                    {2, 2, 32, 8},  {4, 1, 16, 16}, {4, 1, 32, 8},  {2, 1, 32, 8},
+                                    {1, 1, 32, 8},  {1, 1, 16, 16}, {2, 2, 8, 8},   {0}};
     const Grid *grid = &program->model->grid;
     bool resident = schedule->kind == SCHEDULE_RESIDENT;
     int axes = resident ? grid->dims : streamed_axis(grid);
@@ -198,6 +203,7 @@ double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
         if (seconds < least) {
             least = seconds;
             *schedule = candidate;
+            schedule->unroll = or_else(wanted.unroll, best_unrolling(pipeline));
         }
     }
     return least / likely_cells(grid) / wanted.steps;

@@ -33,8 +33,10 @@ static void sample_picture(KoshiRun *run, const KoshiOutput *output, KoshiPictur
         run->picture = koshi_keep(run, (size_t)cells * (sizeof(double) + sizeof(bool)));
     const KoshiQuery *query = &run->model->queries[output->items[0].query];
     const void *values = koshi_sample(run, query, &slice.window, slice.stride);
+    double since = koshi_seconds();
     for (int64_t k = 0; k < cells; k++)
         run->picture[k] = koshi_number_at(values, query->type, k);
+    run->on_files += koshi_seconds() - since; // the first step of drawing
     picture->values = run->picture;
     if (output->count > 1)
         picture->mask =

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8 };
+enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8, FINITE_BLOCK = 1024 };
 
 static bool field_is_finite_at(KoshiRun *run, int field, const int64_t cell[3]) {
     KoshiWindow window = {{cell[0], cell[1], cell[2]}, {1, 1, 1}};
@@ -194,8 +194,19 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     koshi_launch(run, query->kernel, &dispatch);
 }
 
+// Without a branch, so that it runs in vectors.
+static bool are_finite(const float *values) {
+    int bad = 0;
+    for (int k = 0; k < FINITE_BLOCK; k++)
+        bad |= !(fabsf(values[k]) < INFINITY);
+    return !bad;
+}
+
 static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
-    for (int64_t k = 0; type == KOSHI_F32 && k < count; k++)
+    int64_t sound = 0;
+    while (type == KOSHI_F32 && sound + FINITE_BLOCK <= count && are_finite((const float *)values + sound))
+        sound += FINITE_BLOCK;
+    for (int64_t k = sound; type == KOSHI_F32 && k < count; k++)
         if (!isfinite(((const float *)values)[k]))
             return k;
     for (int64_t k = 0; type == KOSHI_F64 && k < count; k++)
@@ -209,10 +220,6 @@ void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *wi
     int64_t cells = koshi_window_cells(window);
     size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
     koshi_flush_steps(run);
-    if (bytes > run->staging_size) {
-        koshi_release_buffer(&run->staging);
-        run->staging = koshi_buffer(run, run->staging_size = bytes, NULL);
-    }
     KoshiDispatch dispatch = {.results = run->staging};
     for (int axis = 0; axis < 3; axis++) {
         dispatch.work.first[axis] = (int)window->first[axis];

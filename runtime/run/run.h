@@ -129,8 +129,7 @@ struct KoshiRun {
     KoshiBox box;
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
-    cl_mem scratch, staging;
-    size_t staging_size;
+    cl_mem scratch, staging, slab_buffer;
     void *slab; // host memory for cells on their way to or from a file
     double *picture;
 
@@ -189,6 +188,7 @@ void koshi_finish_storage(KoshiRun *run); // once fields have their initial valu
 void koshi_release_storage(KoshiRun *run);
 
 // ---- transfer.c
+size_t koshi_slab_size(const KoshiRun *run);
 void *koshi_slab(KoshiRun *run);
 bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
 void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values); // spoils values

@@ -130,6 +130,11 @@ void koshi_finish_storage(KoshiRun *run) {
         scratch = model->kernels[k].scratch > scratch ? model->kernels[k].scratch : scratch;
     if (scratch)
         run->scratch = koshi_buffer(run, scratch * (size_t)run->device.units, NULL);
+    for (int k = 0; k < model->query_count && !run->staging; k++)
+        if (model->queries[k].kind == KOSHI_CELLS) {
+            run->staging = koshi_buffer(run, koshi_slab_size(run), NULL);
+            koshi_slab(run);
+        }
     koshi_check_cl(run, clFinish(run->queue), "allocating memory");
 }
 
@@ -145,6 +150,9 @@ void koshi_release_storage(KoshiRun *run) {
     for (int k = 0; run->points && k < model->query_count; k++)
         koshi_release_buffer(&run->points[k].buffer);
     koshi_release_buffer(&run->scratch);
+    if (run->slab && clEnqueueUnmapMemObject(run->queue, run->slab_buffer, run->slab, 0, NULL, NULL) == CL_SUCCESS)
+        clFinish(run->queue);
+    koshi_release_buffer(&run->slab_buffer);
     koshi_release_buffer(&run->staging);
     koshi_release_buffer(&run->results);
 }

@@ -3,9 +3,25 @@
 
 #include <stdlib.h>
 
+size_t koshi_slab_size(const KoshiRun *run) {
+    size_t cell = sizeof(double);
+    for (const KoshiQuery *query = run->model->queries; query < run->model->queries + run->model->query_count; query++)
+        if (query->kind == KOSHI_CELLS && query->elements * koshi_type_size(query->type) > cell)
+            cell = query->elements * koshi_type_size(query->type);
+    return (size_t)fmin((double)cell * (double)koshi_grid_cells(run->grid), KOSHI_SLAB_BYTES);
+}
+
+// The driver's own memory, which a GPU copies to several times as fast as any other.
 void *koshi_slab(KoshiRun *run) {
-    if (!run->slab)
-        run->slab = koshi_keep(run, KOSHI_SLAB_BYTES);
+    if (run->slab)
+        return run->slab;
+    cl_int code;
+    size_t size = koshi_slab_size(run);
+    run->slab_buffer = clCreateBuffer(run->context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &code);
+    koshi_check_cl(run, code, "allocating memory");
+    run->slab = clEnqueueMapBuffer(run->queue, run->slab_buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL,
+                                   NULL, &code);
+    koshi_check_cl(run, code, "allocating memory");
     return run->slab;
 }
 
