@@ -66,11 +66,15 @@ static bool gives_int(const char *name) {
     return word_index((const char *[]){"floor", "ceil", "trunc", "round", NULL}, name) >= 0;
 }
 
+typedef struct {
+    const char *name;
+    Span span;
+} MathCall;
+
 static Expr *apply_math(const void *data, Expr *a, Expr *b) {
-    const Node *call = data;
-    const char *name = node_child(call, 0)->text;
-    Expr *result = ir_located(ir_math(name, a, b), call->span);
-    return gives_int(name) ? ir_located(ir_cast(TYPE_INT, result), call->span) : result;
+    const MathCall *call = data;
+    Expr *result = ir_located(ir_math(call->name, a, b), call->span);
+    return gives_int(call->name) ? ir_located(ir_cast(TYPE_INT, result), call->span) : result;
 }
 
 static Expr *call_math(Checker *checker, const Node *call, const MathFunction *function) {
@@ -78,8 +82,9 @@ static Expr *call_math(Checker *checker, const Node *call, const MathFunction *f
     if (!values || (values[0]->type == TYPE_INT && gives_int(function->name)))
         return values ? values[0] : NULL;
     Expr *first = widen(values[0], TYPE_REAL);
-    return function->arity == 1 ? map_one(apply_math, call, first)
-                                : map_two(checker, call->span, apply_math, call, first, widen(values[1], TYPE_REAL));
+    MathCall math = {function->name, call->span};
+    return function->arity == 1 ? map_one(apply_math, &math, first)
+                                : map_two(checker, call->span, apply_math, &math, first, widen(values[1], TYPE_REAL));
 }
 
 static Expr *absolute(const void *unused, Expr *a, Expr *b) {
@@ -112,6 +117,11 @@ static Expr *call_fma(Checker *checker, const Node *call) {
                                                          : NULL;
 }
 
+// OpenCL lacks nearbyint, which is rint in the one rounding mode that a model has.
+static Expr *call_nearbyint(Checker *checker, const Node *call) {
+    return call_math(checker, call, math_function("rint"));
+}
+
 static Expr *call_fold(Checker *checker, const Node *call) {
     static const char *const names[] = {"sum", "all", "any", "min", "max", NULL};
     static const Op ops[] = {OP_ADD, OP_AND, OP_OR, OP_MIN, OP_MAX};
@@ -130,8 +140,8 @@ static Expr *call_fold(Checker *checker, const Node *call) {
 static Expr *dot(Checker *checker, Span span, Expr *a, Expr *b) {
     if (!ir_is_array(a) || !ir_is_array(b) || a->count != b->count)
         return fail(checker, span, "this needs arrays of one length, but has %s and %s", describe(a), describe(b));
-    Expr *total = ir_int(0);
-    for (int k = 0; k < a->count; k++)
+    Expr *total = apply_op(checker, span, OP_MULTIPLY, a->args[0], b->args[0]);
+    for (int k = 1; k < a->count; k++)
         total = apply_op(checker, span, OP_ADD, total, apply_op(checker, span, OP_MULTIPLY, a->args[k], b->args[k]));
     return total;
 }
@@ -169,7 +179,9 @@ static Expr *call_cross(Checker *checker, const Node *call) {
 
 static Expr *call_len(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"array", NULL}, 1);
+    int cell_values = checker->cell_values;
     Expr *array = arguments ? check_expression(checker, arguments[0]) : NULL;
+    checker->cell_values = cell_values;
     if (array && !ir_is_array(array))
         return fail(checker, arguments[0]->span, "len needs an array, but this is %s", describe(array));
     return array ? ir_int(array->count) : NULL;
@@ -217,6 +229,7 @@ static const struct {
     {"abs", call_abs},
     {"fabs", call_abs},
     {"fma", call_fma},
+    {"nearbyint", call_nearbyint},
     {"isnan", call_classify},
     {"isinf", call_classify},
     {"isfinite", call_classify},

@@ -148,6 +148,9 @@ static void check_declarations(Checker *checker) {
     EACH (Global, global, checker->declarations)
         if (global->node->kind == NODE_LET && !global->used && global->module->source == checker->model->source)
             check_unused_let(checker, global);
+    EACH (Global, global, checker->declarations)
+        if (global->node->kind == NODE_FUNCTION)
+            check_spelling(checker, global);
     // A const of an import that the model sets but never uses still has its value checked.
     EACH (Setting, setting, checker->options->settings)
         if (!setting->used && find_global(checker, setting->name, (Span){0}))
@@ -162,7 +165,9 @@ static const char *model_name(const char *path) {
     g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
     if (!name[strspn(name, "_")])
         return "model";
-    bool taken = text_equal(name, "main") || g_str_has_prefix(name, "koshi") || text_equal(name, "Makefile");
+    // NAME is also a file and a goal of make, and NAME_create a function beside those of the libraries.
+    static const char *const owned[] = {"main", "clean", "Makefile", "makefile", "nc", "cairo", "pthread", NULL};
+    bool taken = g_strv_contains(owned, name) || g_str_has_prefix(name, "koshi");
     return g_ascii_isalpha(name[0]) && !taken ? name : text_format("model_%s", name);
 }
 

@@ -68,13 +68,14 @@ typedef struct {
     List *modules;
     List *declarations; // every Global
     Global *grid, *run;
-    Map *fields;   // Field -> Global
-    Map *defaults; // Symbol of a param -> its default
-    Map *likely;   // Symbol of a param -> its value with the present settings
-    Map *inputs;   // the arguments of a read -> its value
-    Map *repeats;  // Stencil -> Symbol that counts its calls within a step
-    List *doubts;  // notes on table columns that were read as text
-    int effects;   // counts what makes a value depend on where it is evaluated
+    Map *fields;     // Field -> Global
+    Map *defaults;   // Symbol of a param -> its default
+    Map *likely;     // Symbol of a param -> its value with the present settings
+    Map *inputs;     // the arguments of a read -> its value
+    Map *repeats;    // Stencil -> Symbol that counts its calls within a step
+    List *doubts;    // notes on table columns that were read as text
+    int effects;     // counts what makes a value depend on where it is evaluated
+    int cell_values; // counts the expressions that vary with the cell
     int draws;
     int stencil_calls;
     int nesting;
@@ -112,6 +113,8 @@ Expr *expect(Checker *checker, const Node *node, Type type, const char *what); /
 Expr *on_host(Checker *checker, Span span, Expr *value, const char *what);
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what);
 Expr *flatten(Expr *value);
+// Was it written as a cell expression, though constants have reduced it to a value of the host?
+bool lost_its_cells(const Checker *checker, int cell_values_before, const Expr *value);
 bool reads_symbol(Expr *value, const Symbol *symbol);
 
 // ---- operators.c
@@ -143,13 +146,16 @@ typedef Expr *LoopBuilder(Checker *checker, Expr *counter, void *data);
 Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, LoopBuilder *build, void *data,
                bool *failed);
 Expr *loop_state(const Expr *counter, const char *name, Expr *like, int first);
-Expr *loop_new(const Expr *counter, Expr *first, Expr *next);
+Expr *loop_new(const Expr *counter, Expr *first, Expr *next, int done); // done: the state that ends it early, or -1
 Expr *loop_result(Expr *loop, Expr *like, int first);
 
 // ---- function.c
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
 const Node *assignment_root(const Node *target);
 Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old);
+
+// ---- spelling.c
+void check_spelling(Checker *checker, const Global *function);
 
 // ---- builtins.c
 Expr *check_call(Checker *checker, const Node *call);

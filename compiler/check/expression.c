@@ -145,5 +145,6 @@ Expr *check_expression(Checker *checker, const Node *node) {
     checker->nesting++;
     Expr *value = check_by_kind(checker, node);
     checker->nesting--;
+    checker->cell_values += value && (value->varies & VARIES_CELL);
     return value && value->depth > DEEPEST_EXPRESSION ? too_large(checker, node->span) : value;
 }

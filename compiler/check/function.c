@@ -5,7 +5,6 @@
 typedef struct {
     Binding *result, *returned;
     Binding *broken, *skipping; // of the innermost loop
-    int loop_level;             // of the call
 } Flow;
 
 static bool run_block(Checker *checker, Flow *flow, const Node *block);
@@ -16,9 +15,12 @@ static Binding *bind_flag(Checker *checker, const char *name) {
     return flag;
 }
 
+static Expr *jumped(const Flow *flow) {
+    return flow->broken ? ir_binary(OP_OR, flow->broken->value, flow->skipping->value) : ir_bool(false);
+}
+
 static Expr *stopped(const Flow *flow) {
-    Expr *stop = flow->returned->value;
-    return flow->broken ? ir_binary(OP_OR, stop, ir_binary(OP_OR, flow->broken->value, flow->skipping->value)) : stop;
+    return ir_binary(OP_OR, flow->returned->value, jumped(flow));
 }
 
 const Node *assignment_root(const Node *target) {
@@ -64,12 +66,10 @@ static bool run_assignment(Checker *checker, const Flow *flow, const Node *node)
 }
 
 static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
-    if (list_length(checker->at.counters) > flow->loop_level)
-        return fail(checker, node->span, "a loop whose length is not constant can't hold a return; use break");
     Expr *value = check_expression(checker, node_child(node, 0)), *stop = stopped(flow);
     flow->result->value =
         flow->result->value ? apply_choice(checker, node->span, stop, flow->result->value, value) : value;
-    flow->returned->value = ir_select(stop, flow->returned->value, ir_bool(true));
+    flow->returned->value = ir_binary(OP_OR, flow->returned->value, ir_unary(OP_NOT, jumped(flow)));
     return flow->result->value;
 }
 
@@ -106,8 +106,13 @@ static bool run_branch(Checker *checker, Flow *flow, const Node *block, Expr *ta
     return sound;
 }
 
+// What follows a return, break or continue is not evaluated, so its faults must not count.
+static Expr *unless_stopped(const Flow *flow, Expr *value) {
+    return !value || value->op == OP_CONST ? value : ir_select(stopped(flow), ir_constant(value->type, 0), value);
+}
+
 static bool run_if(Checker *checker, Flow *flow, const Node *node) {
-    Expr *condition = expect(checker, node_child(node, 0), KOSHI_BOOL, "a condition");
+    Expr *condition = unless_stopped(flow, expect(checker, node_child(node, 0), KOSHI_BOOL, "a condition"));
     List *before = save_vars(checker);
     if (!condition || !run_branch(checker, flow, node_child(node, 1), condition))
         return false;
@@ -138,6 +143,8 @@ static bool run_iteration(Checker *checker, Flow *flow, const Node *loop, Expr *
 static bool changes(const Node *node, const Flow *flow, const Binding *var) {
     if (node->kind == NODE_BREAK)
         return var == flow->broken;
+    if (node->kind == NODE_RETURN)
+        return var == flow->broken || var == flow->returned || var == flow->result;
     if (node->kind == NODE_ASSIGN)
         return node_is_name(assignment_root(node_child(node, 0)), var->name);
     EACH (Node, child, node->children)
@@ -152,35 +159,70 @@ typedef struct {
     List *states; // Saved: the vars that the body changes, with their values before it
 } Loop;
 
+static const char *state_name(const Flow *flow, const Binding *var) {
+    return var == flow->broken ? "done" : var->name + (var->name[0] == '#');
+}
+
+// One pass of the body, on the loop's states. Gives their next values, and in `result` that of the function.
+static Expr *run_on_states(Checker *checker, const Loop *loop, Expr *counter, Expr **result) {
+    Flow *flow = loop->flow;
+    List *next = list_new(), *before = save_vars(checker);
+    int first = 0;
+    EACH (Saved, state, loop->states)
+        if (state->value) {
+            state->binding->value = loop_state(counter, state_name(flow, state->binding), state->value, first);
+            first += list_length(ir_leaves(state->value));
+        }
+    bool sound = run_iteration(checker, flow, loop->node, counter);
+    flow->broken->value = stopped(flow);
+    EACH (Saved, state, sound ? loop->states : NULL)
+        if (state->value)
+            g_ptr_array_extend(next, ir_leaves(state->binding->value), NULL, NULL);
+    *result = flow->result->value;
+    restore_vars(before);
+    return sound ? ir_array_of(next) : NULL;
+}
+
+static Expr *zero_like(const void *unused, Expr *like, Expr *other) {
+    (void)unused, (void)other;
+    return like->type == KOSHI_STRING ? ir_string("", NULL) : ir_constant(like->type, 0);
+}
+
 static Expr *build_for(Checker *checker, Expr *counter, void *data) {
     const Loop *loop = data;
-    List *first = list_new(), *next = list_new(), *before = save_vars(checker);
+    Expr *result, *next = run_on_states(checker, loop, counter, &result);
+    List *first = list_new();
+    int done = -1;
     EACH (Saved, state, loop->states) {
-        const char *name = state->binding == loop->flow->broken ? "done" : state->binding->name;
-        state->binding->value = loop_state(counter, name, state->value, list_length(first));
-        g_ptr_array_extend(first, ir_leaves(state->value), NULL, NULL);
+        // Only the body can tell the type of what it returns, so that state takes a second pass.
+        Expr *old = state->value;
+        if (next && result && state->binding == loop->flow->result &&
+            (!old || old->type != result->type || !same_shape(ir_shape(old), ir_shape(result)))) {
+            state->value = old ? conform(checker, loop->node->span, old, result->type, ir_shape(result), "the result")
+                               : map_one(zero_like, NULL, result);
+            next = state->value ? run_on_states(checker, loop, counter, &result) : NULL;
+        }
+        done = state->binding == loop->flow->broken ? list_length(first) : done;
+        if (state->value)
+            g_ptr_array_extend(first, ir_leaves(state->value), NULL, NULL);
     }
-    bool sound = run_iteration(checker, loop->flow, loop->node, counter);
-    EACH (Saved, state, loop->states)
-        if (sound)
-            g_ptr_array_extend(next, ir_leaves(state->binding->value), NULL, NULL);
-    restore_vars(before);
-    return sound ? loop_new(counter, ir_array_of(first), ir_array_of(next)) : NULL;
+    return next ? loop_new(counter, ir_array_of(first), next, done) : NULL;
 }
 
 static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence) {
     Loop state = {flow, node, list_new()};
     List *vars = save_vars(checker);
     EACH (Saved, var, vars)
-        if (var->value && changes(node, flow, var->binding))
+        if ((var->value || var->binding == flow->result) && changes(node, flow, var->binding))
             list_add(state.states, var);
     bool failed;
     Expr *loop = try_loop(checker, node, sequence, build_for, &state, &failed);
     int first = 0;
-    EACH (Saved, var, loop ? state.states : NULL) {
-        var->binding->value = loop_result(loop, var->value, first);
-        first += list_length(ir_leaves(var->value));
-    }
+    EACH (Saved, var, loop ? state.states : NULL)
+        if (var->value) {
+            var->binding->value = loop_result(loop, var->value, first);
+            first += list_length(ir_leaves(var->value));
+        }
     int length = loop ? 0 : failed ? -1 : sequence_length(checker, node_child(node, 0), sequence);
     for (int k = 0; k < length && !ir_is(stopped(flow), true); k++)
         if (!run_iteration(checker, flow, node, sequence_at(sequence, k)))
@@ -192,11 +234,13 @@ static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
     Sequence sequence;
     if (!check_sequence(checker, node_child(node, 0), &sequence))
         return false;
+    sequence.start = unless_stopped(flow, sequence.start);
+    sequence.end = unless_stopped(flow, sequence.end);
     Binding *outer = checker->at.bindings;
     Flow inner = *flow;
     inner.broken = bind_flag(checker, "#broken");
     inner.skipping = bind_flag(checker, "#skipping");
-    inner.broken->value = flow->broken ? stopped(flow) : ir_bool(false);
+    inner.broken->value = jumped(flow);
     bool sound = run_loop(checker, &inner, node, &sequence);
     checker->at.bindings = outer;
     return sound;
@@ -239,7 +283,7 @@ static Expr *run_body(Checker *checker, const Node *function) {
     const Node *body = node_child(function, 1);
     if (body->kind != NODE_LIST)
         return check_expression(checker, body);
-    Flow flow = {.result = bind_flag(checker, "#result"), .loop_level = list_length(checker->at.counters)};
+    Flow flow = {.result = bind_flag(checker, "#result")};
     flow.returned = bind_flag(checker, "#returned");
     flow.result->value = NULL;
     if (!run_block(checker, &flow, body))
@@ -282,7 +326,7 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
     if (result && (checker->at.place != PLACE_CONST || ir_is_constant(result)))
         return result;
     Context outer = checker->at;
-    int effects = checker->effects;
+    int effects = checker->effects, cell_values = checker->cell_values;
     checker->at.module = function->module;
     checker->at.bindings = NULL;
     checker->at.call = NEW(Call, function, call->span, outer.call);
@@ -290,7 +334,7 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
         bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
     result = run_body(checker, function->node);
     checker->at = outer;
-    if (result && effects == checker->effects)
+    if (result && effects == checker->effects && !lost_its_cells(checker, cell_values, result))
         map_put(function->results, arguments, result);
     return result;
 }

@@ -77,9 +77,9 @@ Expr *loop_state(const Expr *counter, const char *name, Expr *like, int first) {
     return ir_reshape(states, 0, shape);
 }
 
-Expr *loop_new(const Expr *counter, Expr *first, Expr *next) {
+Expr *loop_new(const Expr *counter, Expr *first, Expr *next, int done) {
     return ir_intern((Expr){OP_LOOP, KOSHI_BOOL, 4, (Expr *[]){counter->args[0], counter->args[1], first, next},
-                            .integer = counter->integer});
+                            .integer = counter->integer, .offset = {done + 1}});
 }
 
 Expr *loop_result(Expr *loop, Expr *like, int first) {
@@ -160,7 +160,7 @@ static Expr *build_fold(Checker *checker, Expr *counter, void *data) {
         return NULL;
     Expr *state = loop_state(counter, fold->name, fold->element, 0);
     Expr *next = apply_op(checker, fold->node->span, fold->op, state, fold->element);
-    return next ? loop_new(counter, flatten(map_one(identity, &fold->op, fold->element)), flatten(next)) : NULL;
+    return next ? loop_new(counter, flatten(map_one(identity, &fold->op, fold->element)), flatten(next), -1) : NULL;
 }
 
 static Expr *fold_elements(Checker *checker, const Fold *fold, const List *elements) {

@@ -60,6 +60,24 @@ bool is_declared(Checker *checker, const Node *name) {
     return find_binding(checker, name->text) || find_global(checker, name->text, name->span);
 }
 
+// Names that other languages have, and that no near spelling would explain.
+static const char *equivalent(const char *name) {
+    static const char *const pairs[][2] = {{"int", "floor(v) makes an int"},
+                                           {"real", "an int serves as a real"},
+                                           {"float", "an int serves as a real"},
+                                           {"ln", "it is log here"},
+                                           {"mod", "it is a % b here"},
+                                           {"print", "it is report(name = e) here"},
+                                           {"clamp", "write min(max(v, a), b)"},
+                                           {"sign", "write copysign(1, v)"},
+                                           {"mean", "over the cells it is grid.mean"},
+                                           {"where", "it is c ? a : b here"}};
+    for (size_t k = 0; k < G_N_ELEMENTS(pairs); k++)
+        if (text_equal(name, pairs[k][0]))
+            return text_format("; %s", pairs[k][1]);
+    return NULL;
+}
+
 void *unknown_name(Checker *checker, const Node *name, const char *what) {
     List *names = list_new();
     for (const Binding *binding = checker->at.bindings; binding; binding = binding->next)
@@ -71,7 +89,8 @@ void *unknown_name(Checker *checker, const Node *name, const char *what) {
     // A misspelling is one wherever it stands, so it is reported even in code that is only being tried.
     Diagnostics *tried = checker->at.diagnostics;
     checker->at.diagnostics = checker->diagnostics;
-    fail(checker, name->text_span, "unknown %s '%s'%s", what, name->text, suggestion(name->text, names));
+    const char *hint = text_equal(what, "function") ? equivalent(name->text) : NULL;
+    fail(checker, name->text_span, "unknown %s '%s'%s", what, name->text, hint ? hint : suggestion(name->text, names));
     checker->at.diagnostics = tried;
     return NULL;
 }
@@ -135,9 +154,10 @@ static bool check_top_level_require(Checker *checker, Global *global) {
 
 static bool check_in(Checker *checker, Global *global, Place place, bool (*check)(Checker *, Global *)) {
     Context outer = enter(checker, global, place);
-    int effects = checker->effects;
+    int effects = checker->effects, cell_values = checker->cell_values;
     bool sound = check(checker, global);
     checker->effects = effects;
+    checker->cell_values = cell_values;
     checker->at = outer;
     return sound;
 }
@@ -175,13 +195,14 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
     checker->at.module = let->module;
     checker->at.bindings = NULL;
     checker->at.call = NEW(Call, let, use, outer.call);
-    int effects = checker->effects;
+    int effects = checker->effects, cell_values = checker->cell_values;
     let->used = true;
     let->progress = CHECKING;
     Expr *value = check_expression(checker, node_child(let->node, 0));
     let->progress = value || outer.diagnostics != checker->diagnostics ? UNCHECKED : FAILED;
     checker->at = outer;
-    if (value && effects == checker->effects && (outer.place != PLACE_CONST || value->constant))
+    if (value && effects == checker->effects && !lost_its_cells(checker, cell_values, value) &&
+        (outer.place != PLACE_CONST || value->constant))
         let->value = value;
     return value ? ir_named(value, let->node->text) : NULL;
 }

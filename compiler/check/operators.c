@@ -194,8 +194,8 @@ static Expr *check_unary(Checker *checker, const Node *node) {
     }
     Expr *operand = check_expression(checker, node_child(node, 0));
     if (operand && !is_number(operand))
-        return fail(checker, node->span, "'-' needs a number, but this is %s", describe(operand));
-    return operand ? map_one(negate, NULL, operand) : NULL;
+        return fail(checker, node->span, "'%s' needs a number, but this is %s", node->text, describe(operand));
+    return operand && node->text[0] == '-' ? map_one(negate, NULL, operand) : operand;
 }
 
 Expr *check_operator(Checker *checker, const Node *node) {

@@ -129,15 +129,24 @@ bool check_require(Checker *checker, const Node *call) {
     return true;
 }
 
-static OutputItem *output_item(Checker *checker, const char *name, const Node *node, Expr *value, bool may_be_cells) {
-    if (!value || (!may_be_cells && !on_host(checker, node->span, value, text_format("'%s'", name))))
-        return NULL;
-    if (may_be_cells && value->type == KOSHI_STRING)
+static OutputItem *host_item(Checker *checker, const char *name, const Node *node) {
+    Expr *value = on_host(checker, node->span, check_expression(checker, node), text_format("'%s'", name));
+    return value ? NEW(OutputItem, .name = name, .span = node->span, .value = value) : NULL;
+}
+
+// A cell expression or a host value. A const that happens to be 0 doesn't change which, nor so a file's layout.
+static OutputItem *numeric_item(Checker *checker, const char *name, const Node *node, bool as_real) {
+    int cell_values = checker->cell_values;
+    Expr *value = check_expression(checker, node);
+    if (value && value->type == KOSHI_STRING)
         return fail(checker, node->span, "this takes numbers and bools, but '%s' is %s", name, describe(value));
-    OutputItem *item = NEW(OutputItem, .name = name, .span = node->span, .value = value);
-    if (value->varies & VARIES_CELL)
-        item->cells = cell_query(checker, QUERY_CELLS, node, value);
-    return item->cells || !(value->varies & VARIES_CELL) ? item : NULL;
+    if (!value)
+        return NULL;
+    OutputItem *item = NEW(OutputItem, name, node->span, .value = as_real ? widen(value, TYPE_REAL) : value);
+    if (!(value->varies & VARIES_CELL) && !lost_its_cells(checker, cell_values, value))
+        return item;
+    item->cells = cell_query(checker, QUERY_CELLS, node, item->value);
+    return item->cells ? item : NULL;
 }
 
 static OutputItem *named_item(Checker *checker, const Output *output, const Node *argument) {
@@ -149,7 +158,8 @@ static OutputItem *named_item(Checker *checker, const Output *output, const Node
     if (output->kind == OUTPUT_RECORD && text_equal(argument->text, "t"))
         return fail(checker, argument->text_span, "every row starts with t already");
     const Node *node = argument->kind == NODE_LABEL ? node_child(argument, 0) : argument;
-    return output_item(checker, argument->text, node, check_expression(checker, node), output->kind == OUTPUT_WRITE);
+    return output->kind == OUTPUT_WRITE ? numeric_item(checker, argument->text, node, false)
+                                        : host_item(checker, argument->text, node);
 }
 
 static void check_items(Checker *checker, const Node *call, Output *output) {
@@ -192,10 +202,7 @@ static void check_plot(Checker *checker, const Node *call, Output *plot) {
     plot->file = expect(checker, arguments[FILE_NAME], KOSHI_STRING, "the file's name");
     check_plot_style(checker, arguments, plot);
     const Node *node = arguments[VALUE];
-    Expr *value = check_expression(checker, node);
-    if (value && value->type != KOSHI_STRING)
-        value = widen(value, TYPE_REAL);
-    OutputItem *item = output_item(checker, "value", node, value, true);
+    OutputItem *item = numeric_item(checker, "value", node, true);
     if (!item)
         return;
     int rank = ir_shape(item->value).rank;

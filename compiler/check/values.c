@@ -139,6 +139,10 @@ Expr *flatten(Expr *value) {
     return ir_array_of(ir_leaves(value));
 }
 
+bool lost_its_cells(const Checker *checker, int cell_values_before, const Expr *value) {
+    return value && checker->cell_values != cell_values_before && !(value->varies & (VARIES_CELL | VARIES_QUERY));
+}
+
 bool reads_symbol(Expr *value, const Symbol *symbol) {
     return list_find(ir_nodes(value), ir_symbol(symbol)) >= 0;
 }

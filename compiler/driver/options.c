@@ -28,7 +28,9 @@ static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
-    if (sign && sign != text)
+    if (!g_utf8_validate(text, -1, NULL))
+        diagnose_usage(diagnostics, "--set takes UTF-8 text");
+    else if (sign && sign != text)
         list_add(options->settings,
                  NEW(Setting, .name = text_format("%.*s", (int)(sign - text), text), .value = sign + 1));
     else

@@ -262,8 +262,9 @@ static void print_loop(Printer *printer, Expr *loop, const Usage *usage) {
     }
     const char *start = value_text(printer, loop->args[0], CHOICE), *end = value_text(printer, loop->args[1], SUM);
     const char *counter = namer_claim(printer->namer, own_name(own, OP_COUNTER, 0, "k"));
-    open_block(printer, "for (%s %s = %s; %s < %s; %s++)", type_name(printer, loop->args[0]->type), counter, start,
-               counter, end, counter);
+    const char *goes_on = loop->offset[0] ? text_format(" && !%s", states[loop->offset[0] - 1]) : "";
+    open_block(printer, "for (%s %s = %s; %s < %s%s; %s++)", type_name(printer, loop->args[0]->type), counter, start,
+               counter, end, goes_on, counter);
     print_loop_body(printer, loop, own, counter, states);
     close_block(printer, "");
     map_put(printer->sharing->names, loop, counter);

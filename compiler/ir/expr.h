@@ -28,7 +28,8 @@ typedef enum {
     OP_ELEMENT, // ref: Symbol; indices (on the host, one flat index). With `integer` lanes, a vector of that many
     OP_LANE,    // vector; integer: which
     OP_CHECKED, // an index, clamped to a length of `integer`; a fault if that changes it
-    OP_LOOP,    // start, end, then each state's first and next values, as two arrays; integer: nesting level
+    OP_LOOP,    // start, end, then each state's first and next values, as two arrays; integer: nesting level;
+                // offset[0]: 0, or 1 + the state after which nothing changes once it is true
     OP_COUNTER, // start, end; integer: level; ref: name
     OP_STATE,   // integer: level; offset[0]: which; ref: name
     OP_RESULT,  // loop; integer: which state

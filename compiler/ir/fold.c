@@ -8,14 +8,20 @@
     { #name, 2, cost, NULL, name }
 
 const MathFunction math_functions[] = {
-    UNARY(sqrt, 10),  UNARY(cbrt, 20),     UNARY(exp, 12),        UNARY(exp2, 10),   UNARY(expm1, 20),
-    UNARY(log, 20),   UNARY(log2, 20),     UNARY(log10, 20),      UNARY(log1p, 25),  UNARY(sin, 30),
-    UNARY(cos, 30),   UNARY(tan, 35),      UNARY(asin, 25),       UNARY(acos, 25),   UNARY(atan, 25),
-    UNARY(sinh, 25),  UNARY(cosh, 20),     UNARY(tanh, 20),       UNARY(asinh, 40),  UNARY(acosh, 40),
-    UNARY(atanh, 40), UNARY(erf, 25),      UNARY(erfc, 40),       UNARY(tgamma, 80), UNARY(lgamma, 80),
-    UNARY(floor, 2),  UNARY(ceil, 2),      UNARY(trunc, 2),       UNARY(round, 4),   UNARY(rint, 2),
-    BINARY(pow, 60),  BINARY(atan2, 40),   BINARY(hypot, 20),     BINARY(fmod, 30),  BINARY(fmin, 1),
-    BINARY(fmax, 1),  BINARY(copysign, 1), BINARY(remainder, 40), BINARY(fdim, 3),   {0},
+    UNARY(sqrt, 10),       UNARY(cbrt, 20),       UNARY(exp, 12),
+    UNARY(exp2, 10),       UNARY(expm1, 20),      UNARY(log, 20),
+    UNARY(log2, 20),       UNARY(log10, 20),      UNARY(log1p, 25),
+    UNARY(sin, 30),        UNARY(cos, 30),        UNARY(tan, 35),
+    UNARY(asin, 25),       UNARY(acos, 25),       UNARY(atan, 25),
+    UNARY(sinh, 25),       UNARY(cosh, 20),       UNARY(tanh, 20),
+    UNARY(asinh, 40),      UNARY(acosh, 40),      UNARY(atanh, 40),
+    UNARY(erf, 25),        UNARY(erfc, 40),       UNARY(tgamma, 80),
+    UNARY(lgamma, 80),     UNARY(floor, 2),       UNARY(ceil, 2),
+    UNARY(trunc, 2),       UNARY(round, 4),       UNARY(rint, 2),
+    BINARY(pow, 60),       BINARY(atan2, 40),     BINARY(hypot, 20),
+    BINARY(fmod, 30),      BINARY(fmin, 1),       BINARY(fmax, 1),
+    BINARY(copysign, 1),   BINARY(remainder, 40), BINARY(fdim, 3),
+    BINARY(nextafter, 10), UNARY(logb, 10),       {0},
 };
 
 const MathFunction *math_function(const char *name) {

@@ -1,4 +1,4 @@
-// Identities applied as nodes are made. On reals they change no finite value, save for the sign of a zero.
+// Identities applied as nodes are made. On reals they change no finite value, save for the sign of a cell's zero.
 #include "ir/expr.h"
 
 Expr *ir_unary(Op op, Expr *operand) {
@@ -52,6 +52,9 @@ static Expr *unnegated(Expr *expr) {
 
 static Expr *simplify_sum(Op op, Expr *a, Expr *b) {
     Op opposite = op == OP_ADD ? OP_SUBTRACT : OP_ADD;
+    // The host keeps the signs of its zeros, as the constant evaluator does: atan2 shows them.
+    if (type_is_real(a->type) && !((a->varies | b->varies) & VARIES_CELL))
+        return op == OP_SUBTRACT && b == ir_real(0) ? a : unnegated(b) ? ir_binary(opposite, a, unnegated(b)) : NULL;
     if (ir_is(b, 0))
         return a;
     if (ir_is(a, 0))
@@ -115,8 +118,8 @@ static Expr *simplify_select(Expr *condition, Expr *then, Expr *otherwise) {
 static Expr *simplify_cast(Type type, Expr *a) {
     if (a->type == type)
         return a;
-    // An int that floor made from a real stays a real where a real is wanted: faster, and right beyond 32 bits.
-    if (a->op == OP_CAST && type_is_int(a->type) && a->args[0]->type == type)
+    // An int that floor made from a cell's real stays a real where one is wanted: faster, and right beyond 32 bits.
+    if (a->op == OP_CAST && type_is_int(a->type) && a->args[0]->type == type && (a->varies & VARIES_CELL))
         return a->args[0];
     return NULL;
 }

@@ -128,6 +128,7 @@ product
 unary
     : power
     | '-' unary { $$ = node_named(NODE_UNARY, @$, $1, $2, NULL); }
+    | '+' unary { $$ = node_named(NODE_UNARY, @$, $1, $2, NULL); }
 
 power
     : shift
@@ -140,6 +141,7 @@ shift
 offset
     : postfix
     | '-' postfix { $$ = node_named(NODE_UNARY, @$, $1, $2, NULL); }
+    | '+' postfix { $$ = node_named(NODE_UNARY, @$, $1, $2, NULL); }
 
 postfix
     : primary

@@ -59,7 +59,10 @@ static bool read_string(Reader *reader, bool alone) {
     length = alone ? length - 2 * (size_t)quoted : strcspn(reader->next, quoted ? "\"" : ",]");
     if (!alone && !reader->next[length])
         return false;
-    keep_string(reader, reader->next, length);
+    size_t kept = length;
+    while (!alone && !quoted && kept > 0 && isspace((unsigned char)reader->next[kept - 1]))
+        kept--;
+    keep_string(reader, reader->next, kept);
     reader->next += length + quoted;
     return true;
 }

@@ -20,8 +20,9 @@ void koshi_set_dt(KoshiRun *run, double dt, int site) {
     if (!(dt > 0) || isinf(dt))
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "dt must be positive and finite, but at step %lld it is %g",
                    (long long)run->clock->step, dt);
-    run->advance.wanted_dt = 0;
-    change_dt(run, run->advance.in_step && is_landing(run, dt) ? run->advance.end - run->clock->t : dt);
+    bool lands = run->advance.in_step && is_landing(run, dt);
+    run->advance.wanted_dt = lands ? dt : 0;
+    change_dt(run, lands ? run->advance.end - run->clock->t : dt);
 }
 
 static void begin_advance(KoshiRun *run, int site) {

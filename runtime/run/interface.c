@@ -151,6 +151,8 @@ static void call_stencil(KoshiRun *run, void *data) {
         stencil++;
     if (stencil == run->model->stencil_count)
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no stencil '%s'", calls->name);
+    if (calls->times < 0)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "advance can't take %lld steps", (long long)calls->times);
     koshi_start(run);
     for (int64_t k = 0; k < calls->times; k++) {
         run->model->call(run->state, stencil);

@@ -67,7 +67,7 @@ void koshi_wait(KoshiRun *run) {
     check_fault(run, used, run->clock->step);
 }
 
-static void swap_bytes(unsigned char *a, unsigned char *b, size_t size) {
+void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size) {
     for (size_t k = 0; k < size; k++) {
         unsigned char byte = a[k];
         a[k] = b[k];
@@ -79,9 +79,9 @@ static void swap_bytes(unsigned char *a, unsigned char *b, size_t size) {
 static void swap_kept(KoshiRun *run, KoshiPending *pending) {
     const KoshiSlice *slices = (const KoshiSlice *)pending->data;
     unsigned char *kept = pending->data + sizeof *slices * (size_t)pending->count;
-    swap_bytes((unsigned char *)run->clock, (unsigned char *)&pending->clock, sizeof pending->clock);
+    koshi_swap_bytes((unsigned char *)run->clock, (unsigned char *)&pending->clock, sizeof pending->clock);
     for (int k = 0; k < pending->count; kept += slices[k++].size)
-        swap_bytes(slices[k].address, kept, slices[k].size);
+        koshi_swap_bytes(slices[k].address, kept, slices[k].size);
 }
 
 static void finish_later(KoshiRun *run, KoshiPending *pending) {

@@ -151,6 +151,8 @@ struct KoshiRun {
     KoshiOpenFile *files;
     KoshiReported *reported;
     char *json;
+    void *spare; // a value on its way into a param or a var
+    size_t spare_size;
 
     int64_t cell_updates;
     double created, run_started, last_collected;
@@ -213,6 +215,7 @@ void koshi_settle_device(KoshiRun *run); // waits for all that was asked of it
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);
 void koshi_drop_pending(KoshiRun *run);
+void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size);
 
 // ---- query.c
 _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value,

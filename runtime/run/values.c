@@ -56,26 +56,44 @@ static void *place_of(const KoshiRun *run, const KoshiMember *member) {
     return (char *)run->state + member->offset;
 }
 
-// Once the model has started, a param may change only if the grid stays as it is.
-static void change_param(KoshiRun *run, const KoshiMember *param, const void *value) {
+static size_t size_of(const KoshiMember *member) {
+    return (size_t)koshi_shape_count(&member->shape) * koshi_type_size(member->type);
+}
+
+static bool same_cells(const KoshiGrid *a, const KoshiGrid *b) {
+    for (int axis = 0; axis < 3; axis++)
+        if (a->cells[axis] != b->cells[axis] || a->from[axis] != b->from[axis] || a->to[axis] != b->to[axis])
+            return false;
+    return true;
+}
+
+// Once the model has started, a param may change only if the grid stays as it is. `value` is spoilt.
+static void change_param(KoshiRun *run, const KoshiMember *param, void *value) {
     KoshiGrid before = *run->grid;
+    bool *given = (bool *)((char *)run->state + run->model->given_offset) + (param - run->model->params);
+    bool was_given = *given;
     koshi_will_change(run, ~(KoshiTriggers)0);
-    memcpy(place_of(run, param), value, (size_t)koshi_shape_count(&param->shape) * koshi_type_size(param->type));
-    ((bool *)((char *)run->state + run->model->given_offset))[param - run->model->params] = true;
+    koshi_swap_bytes(place_of(run, param), value, size_of(param));
+    *given = true;
     if (!run->started)
         return;
     koshi_set_up(run);
-    for (int axis = 0; axis < 3; axis++)
-        if (before.cells[axis] != run->grid->cells[axis] || before.from[axis] != run->grid->from[axis] ||
-            before.to[axis] != run->grid->to[axis])
-            koshi_fail(run, KOSHI_MODEL_FAULT, 0, "'%s' changes the grid, so it must be set before the model starts",
-                       param->name);
-    run->grid->geographic |= before.geographic;
+    bool refused = !same_cells(&before, run->grid);
+    if (refused) {
+        koshi_swap_bytes(place_of(run, param), value, size_of(param));
+        *given = was_given;
+        koshi_set_up(run);
+    }
+    *run->grid = before;
+    if (refused)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' changes the grid, so it must be set before the model starts",
+                   param->name);
 }
 
 static void *spare_value(KoshiRun *run, const KoshiMember *member) {
-    size_t size = (size_t)koshi_shape_count(&member->shape) * koshi_type_size(member->type);
-    return size <= KOSHI_RESULT_BYTES ? run->results_copy : koshi_keep(run, size);
+    if (size_of(member) > run->spare_size)
+        run->spare = koshi_keep(run, run->spare_size = size_of(member));
+    return run->spare;
 }
 
 static void set(KoshiRun *run, void *data) {
@@ -123,7 +141,8 @@ static void put_member(KoshiRun *run, const KoshiMember *member, const Access *a
     for (size_t k = 0; k < access->count; k++) {
         double number = access->in[k];
         bool is_dt = place_of(run, member) == &run->clock->dt;
-        if (!isfinite(number) || (member->type == KOSHI_I64 && number != floor(number)) || (is_dt && number <= 0))
+        bool is_whole = number == floor(number) && fabs(number) < 0x1p63;
+        if (!isfinite(number) || (member->type == KOSHI_I64 && !is_whole) || (is_dt && number <= 0))
             koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' can't be %g", member->name, number);
         koshi_set_number(value, member->type, (int64_t)k, number);
     }
@@ -132,7 +151,7 @@ static void put_member(KoshiRun *run, const KoshiMember *member, const Access *a
         return;
     }
     koshi_will_change(run, ~(KoshiTriggers)0);
-    memcpy(place_of(run, member), value, access->count * koshi_type_size(member->type));
+    memcpy(place_of(run, member), value, size_of(member));
 }
 
 static void put(KoshiRun *run, void *data) {

@@ -1,0 +1,53 @@
+// Finds unknown names in a function. Inlining would miss those in one that nothing calls, or in a branch never taken.
+#include "check/checker.h"
+
+static void visit(Checker *checker, const List *builtins, const Node *node);
+
+static void visit_name(Checker *checker, const List *builtins, const Node *name, const char *what) {
+    if (find_binding(checker, name->text) || find_global(checker, name->text, (Span){0}))
+        return;
+    if (!g_ptr_array_find_with_equal_func((List *)builtins, name->text, g_str_equal, NULL))
+        unknown_name(checker, name, what);
+}
+
+static void visit_call(Checker *checker, const List *builtins, const Node *call) {
+    const Node *callee = node_child(call, 0);
+    if (callee->kind == NODE_NAME)
+        visit_name(checker, builtins, callee, "function");
+    for (int k = 1; k < node_count(call); k++) {
+        const Node *argument = node_child(call, k);
+        const Node *value = argument->kind == NODE_LABEL ? node_child(argument, 0) : argument;
+        if (!node_is_name(callee, "read") || !(node_is_name(value, "up") || node_is_name(value, "down")))
+            visit(checker, builtins, value);
+    }
+}
+
+static void visit(Checker *checker, const List *builtins, const Node *node) {
+    Binding *outer = checker->at.bindings;
+    if (node->kind == NODE_NAME) {
+        visit_name(checker, builtins, node, "name");
+    } else if (node->kind == NODE_CALL) {
+        visit_call(checker, builtins, node);
+    } else if (node->kind == NODE_FOR || node->kind == NODE_COMPREHENSION) {
+        bool body_first = node->kind == NODE_COMPREHENSION;
+        visit(checker, builtins, node_child(node, body_first));
+        bind_name(checker, node->text, NULL);
+        visit(checker, builtins, node_child(node, !body_first));
+    } else {
+        EACH (Node, child, node->children)
+            visit(checker, builtins, child);
+    }
+    checker->at.bindings = outer;
+    if (node->kind == NODE_LET || node->kind == NODE_VAR)
+        bind_name(checker, node->text, NULL);
+}
+
+void check_spelling(Checker *checker, const Global *function) {
+    Context outer = enter(checker, function, PLACE_UNUSED);
+    List *builtins = list_new();
+    add_builtin_names(builtins);
+    EACH (Node, parameter, node_child(function->node, 0)->children)
+        bind_new(checker, parameter, NULL, NULL);
+    visit(checker, builtins, node_child(function->node, 1));
+    checker->at = outer;
+}
