@@ -202,9 +202,18 @@ static Expr *whole_cell(const Sweep *sweep, const Plane *plane) {
     return ir_array_of(elements);
 }
 
+// Such an array is one piece of private memory, which a loop that is declared independent would share among its lanes.
+static bool picks_from_private_array(CellCode code) {
+    List *picks = ir_find(ir_array(2, (Expr *[]){code.values, code.fault}), OP_PICK);
+    EACH (Expr, pick, picks)
+        if (!ir_is_constant(pick->args[0]))
+            return true;
+    return false;
+}
+
 static List *loop_along_row(Sweep *sweep, List *block, Expr *first, Expr *end) {
     Stmt *loop = stmt_for(block, "ix", first, end, NULL);
-    loop->hint = HINT_INDEPENDENT;
+    loop->hint = picks_from_private_array(sweep->stage->update->code) ? HINT_NONE : HINT_INDEPENDENT;
     sweep->index[0] = ir_symbol(loop->symbol);
     return loop->body;
 }

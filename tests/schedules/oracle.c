@@ -82,6 +82,7 @@ static double apply(TermKind kind, double a, double b, double c) {
     case TERM_OR: return a != 0 || b != 0;
     case TERM_CHOICE: return a != 0 ? b : c;
     case TERM_PICK: return modulo(a, 2) == 0 ? b : c;
+    case TERM_BLEND: return (a * b + (8 - a) * c) / 8;
     default: return NAN;
     }
 }

@@ -36,6 +36,7 @@ static const char *const patterns[] = {
     [TERM_OR] = "(A or B)",
     [TERM_CHOICE] = "(A ? B : C)",
     [TERM_PICK] = "[B, C][A % 2]",
+    [TERM_BLEND] = "[(k * B + (8 - k) * C) / 8 for k in 0..9][A]",
 };
 
 static const char *const preamble = "param knob = 0.625\n"

@@ -51,7 +51,8 @@ typedef enum {
     TERM_OR,
     // Three
     TERM_CHOICE,
-    TERM_PICK, // one of the last two, by the parity of the first
+    TERM_PICK,  // one of the last two, by the parity of the first
+    TERM_BLEND, // one of nine mixtures of them: too many for a chain of selects
 } TermKind;
 
 // What the run block sets. `gain` changes within loops, `bias` only between them, and `knob` is a param.

@@ -148,7 +148,7 @@ static const Term *draw_leaf(const Scope *scope) {
 }
 
 static const Term *draw_choice(const Scope *scope, int depth) {
-    Term choice = {.kind = chance(scope->random, 80) ? TERM_CHOICE : TERM_PICK};
+    Term choice = {.kind = chance(scope->random, 70) ? TERM_CHOICE : ONE_OF(scope->random, TERM_PICK, TERM_BLEND)};
     choice.args[0] = choice.kind == TERM_CHOICE ? draw_bool(scope, depth - 1) : draw_int(scope, 0);
     choice.args[1] = draw_real(scope, depth - 1);
     choice.args[2] = draw_real(scope, 0);

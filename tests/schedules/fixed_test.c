@@ -1,0 +1,98 @@
+// Models that chance would seldom draw, and the examples.
+#include "schedules/trial.h"
+
+TestSuite(schedule_cases, .init = support_setup, .fini = support_teardown);
+
+static const char *report_of(Outcome outcome) {
+    return keep(json_to_string(outcome_member(outcome, "report"), FALSE));
+}
+
+static void assert_cpu_matches_plain(const char *text) {
+    const char *path = scratch_write("case.koshi", text);
+    const char *expected = report_of(RUN_MODEL(path, "--target", "cpu", "--schedule", "plain,initial=host"));
+    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,initial=host")), expected);
+}
+
+Test(schedule_cases, each_lane_picks_from_its_own_array) {
+    assert_cpu_matches_plain("grid { cells = [100, 5]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                             "field u = sin(1.7 * ix + iy)\n"
+                             "field n = (5 * ix + iy) % 12\n"
+                             "stencil pick { u' = [u@[k - 6, 0] * (k + 1) / 8 for k in 0..12][n] }\n"
+                             "run { advance(steps = 3) { pick() }; report(moment = grid.sum(u * x)) }\n");
+}
+
+// `a` is within (-1, 1), `b` runs from 1e-9 to 1e9, and neighbouring cells are far apart.
+static const char *const calls[] = {
+    "sqrt(b)",       "cbrt(a * b)",      "exp(30 * a)",     "exp2(30 * a)", "expm1(a)",    "log(b)",
+    "log2(b)",       "log10(b)",         "log1p(b)",        "sin(a * b)",   "cos(a * b)",  "tan(a * b)",
+    "asin(a)",       "acos(a)",          "atan(a * b)",     "sinh(9 * a)",  "cosh(9 * a)", "tanh(9 * a)",
+    "asinh(a * b)",  "acosh(1 + b)",     "atanh(a)",        "erf(3 * a)",   "erfc(5 * a)", "tgamma(5 * a)",
+    "lgamma(9 * a)", "pow(b, a)",        "atan2(a, b)",     "hypot(a, b)",  "fmod(b, a)",  "remainder(b, a)",
+    "fdim(b, a)",    "round(9 * a) / 2", "rint(9 * a) / 2", "a / b"};
+
+// Apart, each function has a field and so a loop, which no other function can keep from being vectorised.
+static const char *maths_model(const char *precision, bool apart) {
+    const char *fields = "", *assignments = "", *all = "", *written = "";
+    for (size_t k = 0; k < G_N_ELEMENTS(calls); k++) {
+        fields = text_of("%sfield f%zu = 0.0\n", fields, k);
+        assignments = text_of("%sf%zu' = %s\n", assignments, k, calls[k]);
+        all = text_of("%s%s, ", all, calls[k]);
+        written = text_of("%sf%zu, ", written, k);
+    }
+    return scratch_write(
+        "maths.koshi",
+        text_of("precision = %s\ngrid { cells = [3001]; from = [0]; to = [1] }\n"
+                "field a = 0.999 * sin(2.1 * ix + 1)\nfield b = 10^(9 * sin(1.3 * ix))\n"
+                "%s\nstencil apply {\n%s\n}\nrun { apply(); write(\"maths\", f = %s) }\n",
+                precision, apart ? fields : text_of("field f = [0.0 for k in 0..%zu]", G_N_ELEMENTS(calls)),
+                apart ? assignments : text_of("f' = [%s]", all), apart ? text_of("[%s]", written) : "f"));
+}
+
+static void assert_maths_keeps_its_bits(const char *precision, const char *target, const char *schedule) {
+    Numbers expected[G_N_ELEMENTS(calls)];
+    RUN_MODEL(maths_model(precision, false), "--target", target, "--schedule", "plain,initial=host");
+    for (size_t k = 0; k < G_N_ELEMENTS(calls); k++)
+        expected[k] = netcdf_variable(output_path("maths.nc"), text_of("f_%zu", k));
+    RUN_MODEL(maths_model(precision, true), "--target", target, "--schedule", text_of("%s,initial=host", schedule));
+    for (size_t k = 0; k < G_N_ELEMENTS(calls); k++) {
+        Numbers found = netcdf_variable(output_path("maths.nc"), text_of("f_%zu", k));
+        cr_assert_eq(found.count, 3001);
+        cr_expect_arr_eq(found.at, expected[k].at, sizeof(double) * found.count, "%s differs", calls[k]);
+    }
+}
+
+Test(schedule_cases, f32_maths_keeps_its_bits_in_vector_loops) {
+    assert_maths_keeps_its_bits("f32", "cpu", "cpu");
+}
+
+Test(schedule_cases, f64_maths_keeps_its_bits_in_vector_loops) {
+    assert_maths_keeps_its_bits("f64", "cpu", "cpu");
+}
+
+Test(schedule_cases, maths_keeps_its_bits_when_streamed) {
+    assert_maths_keeps_its_bits("f32", "gpu", "streamed,steps=1,cells=2");
+}
+
+// Runs an example, shrunk by three settings, as each tuned schedule does when left to choose its options.
+static void assert_example_is_clean(const char *name, const char *const settings[3]) {
+    for (const char *const *kind = ARGS("tiled", "streamed", "cpu"); *kind; kind++) {
+        Outcome outcome = assert_success(run_simulated(ARGS(
+            "run", text_of("dsl/examples/%s.koshi", name), "--schedule", text_of("%s,initial=host", *kind), "--set",
+            settings[0], "--set", settings[1], "--set", settings[2], "--json", "-o", scratch_path("out"))));
+        cr_assert(g_str_has_prefix(json_node_get_string(outcome_member(outcome, "schedule")), *kind), "%s",
+                  outcome.err);
+        cr_assert_str_empty(simulation_log(), "%s: %s", *kind, simulation_log());
+    }
+}
+
+Test(schedule_cases, heat_is_clean_under_oclgrind) {
+    assert_example_is_clean("heat", ARGS("cells=[23, 11]", "duration=0.8", "plug_radius=0.03"));
+}
+
+Test(schedule_cases, tsunami_is_clean_under_oclgrind) {
+    assert_example_is_clean("tsunami", ARGS("cells_per_degree=3", "duration=360", "gauge_interval=360"));
+}
+
+Test(schedule_cases, acoustic_is_clean_under_oclgrind) {
+    assert_example_is_clean("acoustic", ARGS("size=[1500, 700, 400]", "cell=100", "duration=0.02"));
+}
