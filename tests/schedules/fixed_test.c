@@ -74,11 +74,12 @@ Test(schedule_cases, maths_keeps_its_bits_when_streamed) {
 }
 
 // Runs an example, shrunk by three settings, as each tuned schedule does when left to choose its options.
-static void assert_example_is_clean(const char *name, const char *const settings[3]) {
-    for (const char *const *kind = ARGS("tiled", "streamed", "cpu"); *kind; kind++) {
-        Outcome outcome = assert_success(run_simulated(ARGS(
-            "run", text_of("dsl/examples/%s.koshi", name), "--schedule", text_of("%s,initial=host", *kind), "--set",
-            settings[0], "--set", settings[1], "--set", settings[2], "--json", "-o", scratch_path("out"))));
+static void assert_example_is_clean(const char *name, bool flat, const char *const settings[3]) {
+    for (const char *const *kind = ARGS("tiled", "streamed", "cpu", flat ? "resident" : NULL); *kind; kind++) {
+        Outcome outcome = assert_success(
+            run_simulated(256, ARGS(koshi_path(), "run", text_of("dsl/examples/%s.koshi", name), "--schedule",
+                                    text_of("%s,initial=host", *kind), "--set", settings[0], "--set", settings[1],
+                                    "--set", settings[2], "--json", "-o", scratch_path("out"))));
         cr_assert(g_str_has_prefix(json_node_get_string(outcome_member(outcome, "schedule")), *kind), "%s",
                   outcome.err);
         cr_assert_str_empty(simulation_log(), "%s: %s", *kind, simulation_log());
@@ -86,13 +87,13 @@ static void assert_example_is_clean(const char *name, const char *const settings
 }
 
 Test(schedule_cases, heat_is_clean_under_oclgrind) {
-    assert_example_is_clean("heat", ARGS("cells=[23, 11]", "duration=0.8", "plug_radius=0.03"));
+    assert_example_is_clean("heat", true, ARGS("cells=[23, 11]", "duration=0.8", "plug_radius=0.03"));
 }
 
 Test(schedule_cases, tsunami_is_clean_under_oclgrind) {
-    assert_example_is_clean("tsunami", ARGS("cells_per_degree=3", "duration=360", "gauge_interval=360"));
+    assert_example_is_clean("tsunami", true, ARGS("cells_per_degree=3", "duration=360", "gauge_interval=360"));
 }
 
 Test(schedule_cases, acoustic_is_clean_under_oclgrind) {
-    assert_example_is_clean("acoustic", ARGS("size=[1500, 700, 400]", "cell=100", "duration=0.02"));
+    assert_example_is_clean("acoustic", false, ARGS("size=[1500, 700, 400]", "cell=100", "duration=0.02"));
 }

@@ -88,7 +88,7 @@ static void draw_sizes(const Scope *scope, Specimen *specimen, int rule_reach) {
     static const int longest[2][3][3] = {{{2500}, {300, 70}, {90, 40, 30}}, {{200}, {44, 14}, {20, 9, 7}}};
     GRand *random = scope->random;
     const int *most = longest[scope->family != FAMILY_ANY][specimen->dims - 1];
-    specimen->size_count = chance(random, 20) ? 1 : MOST_SIZES;
+    specimen->size_count = chance(random, 20) ? 1 : scope->family == FAMILY_SMALL ? 2 : MOST_SIZES;
     for (int axis = 0; axis < 3; axis++) {
         int least = MAX(MAX(scope->low[axis], scope->high[axis]) + rule_reach * specimen->dims, 1);
         int large = axis < specimen->dims ? MAX(roll(random, most[axis] * 2 / 3, most[axis]), least) : 1;

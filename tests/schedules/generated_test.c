@@ -9,7 +9,8 @@ ParameterizedTestParameters(schedules, gpu_gives_the_bits_of_plain) {
 
 ParameterizedTest(const int *seed, schedules, gpu_gives_the_bits_of_plain) {
     Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), "gpu", false);
-    assert_same_bits(plain, (Trial[]){trial_with(plain, "tiled"), trial_with(plain, "streamed")}, 2);
+    Trial trials[GPU_KINDS];
+    assert_same_bits(plain, trials, gpu_trials(plain, trials));
 }
 
 ParameterizedTestParameters(schedules, cpu_gives_the_bits_of_plain) {
@@ -26,10 +27,10 @@ ParameterizedTestParameters(schedules, oclgrind_finds_no_race_or_bad_access) {
 }
 
 ParameterizedTest(const int *seed, schedules, oclgrind_finds_no_race_or_bad_access) {
-    Trial plain = trial_new(specimen_new(*seed, FAMILY_SMALL), "gpu", true), on_cpu = plain;
-    on_cpu.target = "cpu";
-    assert_same_bits(
-        plain, (Trial[]){trial_with(plain, "tiled"), trial_with(plain, "streamed"), trial_with(on_cpu, "cpu")}, 3);
+    const Specimen *specimen = specimen_new(*seed, FAMILY_SMALL);
+    Trial plain = trial_new(specimen, "gpu", true);
+    Trial trials[1 + GPU_KINDS] = {trial_with(trial_new(specimen, "cpu", true), "cpu")};
+    assert_same_bits(plain, trials, 1 + gpu_trials(plain, trials + 1));
 }
 
 ParameterizedTestParameters(schedules, plain_follows_the_definition) {
@@ -53,9 +54,9 @@ ParameterizedTest(const int *seed, schedules, plain_follows_the_definition) {
 // A model's first lines hold its options, one run a line.
 static const char *annotated(const Specimen *specimen) {
     Trial gpu = trial_new(specimen, "gpu", false), cpu = trial_new(specimen, "cpu", false);
-    Trial trials[] = {gpu, trial_with(gpu, "tiled"), trial_with(gpu, "streamed"), cpu, trial_with(cpu, "cpu")};
+    Trial trials[3 + GPU_KINDS] = {cpu, trial_with(cpu, "cpu"), gpu};
     const char *text = "";
-    for (size_t k = 0; k < G_N_ELEMENTS(trials); k++)
+    for (int k = 0, count = 3 + gpu_trials(gpu, trials + 3); k < count; k++)
         text = text_of("%s# --target %s --schedule %s\n", text, trials[k].target, trials[k].schedule);
     for (int size = 1; size < specimen->size_count; size++)
         text = text_of("%s# also with cells=%s\n", text, specimen_cells(specimen, size));

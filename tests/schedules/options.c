@@ -18,25 +18,34 @@ static void add_tile(GString *text, GRand *random, int dims, int width) {
         add_shape(text, "tile", tile, dims);
 }
 
-static void add_streamed(GString *text, GRand *random, int dims) {
-    static const char *const switches[] = {"direct", "reload", "prefetch", "mend"};
+static void add_switch(GString *text, GRand *random, const char *name) {
+    if (chance(random, 50))
+        g_string_append_printf(text, ",%s=%s", name, chance(random, 50) ? "true" : "false");
+}
+
+// For the schedules in which a work-item keeps a patch of cells, on so many axes, in registers.
+static void add_patches(GString *text, GRand *random, int axes) {
     int cells[3] = {ONE_OF(random, 1, 1, 2, 4)}, group[3] = {0};
     cells[1] = ONE_OF(random, 1, 1, 2, 3);
-    group[0] = dims == 3 ? ONE_OF(random, 4, 7, 8, 16, 32) : ONE_OF(random, 8, 13, 16, 32, 32, 64);
+    group[0] = axes == 2 ? ONE_OF(random, 4, 7, 8, 16, 32) : ONE_OF(random, 8, 13, 16, 32, 32, 64);
     group[1] = ONE_OF(random, 4, 5, 8, 16);
     if (chance(random, 90)) {
-        add_shape(text, "cells", cells, MAX(dims - 1, 1));
-        add_shape(text, "group", group, MAX(dims - 1, 1));
+        add_shape(text, "cells", cells, axes);
+        add_shape(text, "group", group, axes);
     }
+    if (chance(random, 30))
+        g_string_append(text, ",exchange=local");
+    add_switch(text, random, "mend");
+}
+
+static void add_streamed(GString *text, GRand *random, int dims) {
+    add_patches(text, random, MAX(dims - 1, 1));
     if (chance(random, 70))
         g_string_append_printf(text, ",stretch=%d", ONE_OF(random, 1, 3, 8, 17, 100));
     if (chance(random, 30))
         g_string_append_printf(text, ",unroll=%d", ONE_OF(random, 1, 2, 3));
-    if (chance(random, 30))
-        g_string_append(text, ",exchange=local");
-    for (size_t k = 0; k < G_N_ELEMENTS(switches); k++)
-        if (chance(random, 50))
-            g_string_append_printf(text, ",%s=%s", switches[k], chance(random, 50) ? "true" : "false");
+    add_switch(text, random, "direct");
+    add_switch(text, random, "prefetch");
 }
 
 static const char *draw_schedule(GRand *random, const Specimen *specimen, const char *kind, int most_steps) {
@@ -47,6 +56,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         g_string_append_printf(text, ",steps=%d", MIN(steps, most_steps));
     if (g_str_equal(kind, "streamed"))
         add_streamed(text, random, specimen->dims);
+    else if (g_str_equal(kind, "resident"))
+        add_patches(text, random, specimen->dims);
     else
         add_tile(text, random, specimen->dims, cpu ? ONE_OF(random, 16, 16, 32, 50) : ONE_OF(random, 3, 8, 13, 16, 32));
     if (g_str_equal(kind, "tiled") && chance(random, 80))
@@ -63,9 +74,17 @@ Trial trial_with(Trial plain, const char *kind) {
     Trial trial = plain;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         trial.schedule = draw_schedule(random, plain.specimen, kind, attempt < 4 ? 64 : attempt < 8 ? 2 : 1);
-        if (!strstr(trial_explain(&trial).err, "runs plain"))
+        if (trial_fits(&trial))
             return trial;
     }
     cr_assert_fail("no %s schedule fits; the last tried was %s", kind, trial_text(&trial));
     return trial;
+}
+
+int gpu_trials(Trial plain, Trial trials[GPU_KINDS]) {
+    static const char *const kinds[GPU_KINDS] = {"tiled", "streamed", "resident"};
+    int count = plain.specimen->dims < 3 ? GPU_KINDS : GPU_KINDS - 1;
+    for (int k = 0; k < count; k++)
+        trials[k] = trial_with(plain, kinds[k]);
+    return count;
 }

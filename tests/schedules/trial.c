@@ -18,15 +18,15 @@ struct criterion_test_params seed_range(int usual) {
     return cr_make_param_array(int, seeds, (size_t)count, free_seeds);
 }
 
-Outcome run_simulated(const char *const *arguments) {
+Outcome run_simulated(int largest_group, const char *const *command) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     // Two work-items that write the same value still race.
     g_strv_builder_add_many(builder, "oclgrind", "--data-races", "--uniform-writes", "--check-api", "--max-errors", "3",
-                            "--max-wgsize", "128", "--log", scratch_path("oclgrind.log"), koshi_path(), NULL);
-    g_strv_builder_addv(builder, (const char **)arguments);
-    g_auto(GStrv) command = g_strv_builder_end(builder);
+                            "--max-wgsize", text_of("%d", largest_group), "--log", scratch_path("oclgrind.log"), NULL);
+    g_strv_builder_addv(builder, (const char **)command);
+    g_auto(GStrv) whole = g_strv_builder_end(builder);
     g_remove(scratch_path("oclgrind.log"));
-    return run_command(NULL, (const char *const *)command);
+    return run_command(NULL, (const char *const *)whole);
 }
 
 const char *simulation_log(void) {
@@ -48,24 +48,40 @@ const char *trial_text(const Trial *trial) {
                    trial->schedule, specimen_cells(trial->specimen, trial->size), read_text(trial->path));
 }
 
-static Outcome run_koshi(const Trial *trial, const char *command, const char *directory) {
-    const char *cells = text_of("cells=%s", specimen_cells(trial->specimen, trial->size));
-    const char *const *arguments = ARGS(command, trial->path, "--target", trial->target, "--schedule", trial->schedule,
-                                        "--set", cells, directory ? "--json" : NULL, "-o", directory);
-    Outcome outcome = trial->simulated ? run_simulated(arguments) : run_koshi_in(NULL, arguments);
+static Outcome run_for(const Trial *trial, const char *const *command) {
+    enum { LARGEST_GROUP = 128 }; // an idle work-item costs the simulator nearly as much as a busy one
+    Outcome outcome = trial->simulated ? run_simulated(LARGEST_GROUP, command) : run_command(NULL, command);
     cr_assert_eq(outcome.status, 0, "status %d: %s%s", outcome.status, outcome.err, trial_text(trial));
     return outcome;
 }
 
-Outcome trial_explain(const Trial *trial) {
-    return run_koshi(trial, "explain", NULL);
+static const char *directory_of(const Trial *trial) {
+    return scratch_path(text_of("%s-%.3s", trial->target, trial->schedule));
 }
 
-static void assert_followed(const Trial *trial, Outcome outcome) {
+bool trial_fits(const Trial *trial) {
+    Outcome outcome = run_for(trial, ARGS(koshi_path(), "build", trial->path, "--target", trial->target, "--schedule",
+                                          trial->schedule, "-o", directory_of(trial)));
+    return !strstr(outcome.err, "runs plain");
+}
+
+// Built once, so that the very same kernels meet every size.
+static const char *program_of(const Trial *trial) {
+    const char *program = text_of("%s/specimen", directory_of(trial));
+    if (!g_file_test(program, G_FILE_TEST_EXISTS)) {
+        cr_assert(trial_fits(trial), "it does not fit: %s", trial_text(trial));
+        assert_success(run_command(directory_of(trial), ARGS("make", "-s", "CFLAGS=-O0")));
+    }
+    return program;
+}
+
+static void run_program(const Trial *trial) {
+    const char *cells = text_of("cells=%s", specimen_cells(trial->specimen, trial->size));
+    Outcome outcome = run_for(trial, ARGS(program_of(trial), "--json", "-o", scratch_path("out"),
+                                          trial->specimen->size_count > 1 ? "--set" : NULL, cells));
     const char *reported = json_node_get_string(outcome_member(outcome, "schedule"));
-    cr_assert(strncmp(reported, trial->schedule, strcspn(trial->schedule, ",")) == 0 &&
-                  !strstr(outcome.err, "runs plain"),
-              "%s ran in place of %s\n%s", reported, trial_text(trial), outcome.err);
+    cr_assert(strncmp(reported, trial->schedule, strcspn(trial->schedule, ",")) == 0, "%s ran in place of %s", reported,
+              trial_text(trial));
 }
 
 // Frame by frame, and in each element by element.
@@ -88,7 +104,7 @@ Results trial_run(const Trial *trial) {
     const char *series = output_path("series.csv");
     g_remove(series);
     g_remove(output_path("frames.nc"));
-    assert_followed(trial, run_koshi(trial, "run", scratch_path("out")));
+    run_program(trial);
     cr_assert(!trial->simulated || !*simulation_log(), "%s%s", simulation_log(), trial_text(trial));
     return (Results){read_frames(trial), g_file_test(series, G_FILE_TEST_EXISTS) ? read_text(series) : ""};
 }

@@ -25,18 +25,21 @@ typedef struct {
 
 // Writes the model, for a plain run of its first size.
 Trial trial_new(const Specimen *specimen, const char *target, bool simulated);
-// The same with "cpu", "tiled" or "streamed", and random options that fit the model and the device (options.c).
+// The same with another kind of schedule, and random options that fit the model and the device (options.c).
 Trial trial_with(Trial plain, const char *kind);
+// One for each GPU schedule that takes such a grid. Gives their number.
+enum { GPU_KINDS = 3 };
+int gpu_trials(Trial plain, Trial trials[GPU_KINDS]);
 
-Outcome trial_explain(const Trial *trial);
+bool trial_fits(const Trial *trial); // false if the compiler would fall back to plain
 Results trial_run(const Trial *trial);
 const char *trial_text(const Trial *trial);
 
 // Fails unless each trial gives the bits that `plain` does, at every size.
 void assert_same_bits(Trial plain, const Trial *trials, int count);
 
-// Koshi under Oclgrind, and the races and bad accesses that it then found.
-Outcome run_simulated(const char *const *arguments);
+// A command under Oclgrind, and the races and bad accesses that it then found.
+Outcome run_simulated(int largest_group, const char *const *command);
 const char *simulation_log(void);
 
 #endif
