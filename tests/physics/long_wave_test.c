@@ -52,3 +52,16 @@ Test(long_wave, a_wave_grows_on_a_slope_by_greens_law) {
     ASSERT_NEAR(shallow, 0.9947, 1e-4);
     ASSERT_NEAR(shallow / deep, pow(4000.0 / 250, 0.25), 0.03);
 }
+
+// Starts the shortest wave that the basin holds, with a time step that moves it that share of a cell.
+static Outcome run_at_courant_number(double courant) {
+    const char *time_step = text_of("time_step=%.17g", courant * 1e3 / sqrt(gravity * 4000));
+    return RUN_KOSHI("run", BASIN, "--set", "cells=[64, 64]", "--set", "mode=[63, 63]", "--set", time_step, "--set",
+                     "steps=3000", "-o", scratch_path("out"));
+}
+
+Test(long_wave, square_cells_are_stable_up_to_a_courant_number_of_one_over_root_two) {
+    assert_success(run_at_courant_number(0.70));
+    ASSERT_NEAR(crest_at("eta_0").height, 0, 1);
+    assert_failure(run_at_courant_number(0.72), 1, "eta");
+}

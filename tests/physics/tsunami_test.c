@@ -1,6 +1,8 @@
 // Whole tsunamis. The Nankai figures come from an independent double-precision program, not from observations.
 #include "physics/series.h"
 
+#include <string.h>
+
 #define NANKAI "tests/physics/nankai.koshi"
 #define EXAMPLE "dsl/examples/tsunami.koshi"
 
@@ -127,6 +129,28 @@ Test(tsunami, the_example_agrees_with_the_gauge_table) {
     cr_assert(g_file_test(output_path("highest.png"), G_FILE_TEST_IS_REGULAR));
 }
 
+// The open-sea gauge, in an ocean 4000 m deep.
+static Series flat_ocean_record(const char *longitudes, const char *latitudes) {
+    const char *ocean = scratch_write("ocean.asc", "ncols 2\nnrows 2\nxllcorner 100\nyllcorner 0\ncellsize 35\n"
+                                                   "-4000 -4000\n-4000 -4000\n");
+    RUN_MODEL(EXAMPLE, "--set", text_of("bathymetry=%s", ocean), "--set", longitudes, "--set", latitudes, "--set",
+              "cells_per_degree=12", "--set", "gauge_interval=10", "--set", "duration=3600", "--set",
+              "frame_interval=3600");
+    return gauge_series(GAUGES - 1);
+}
+
+// A wall would send the whole wave back to this gauge, half a degree inside the small region. The open edge is of
+// first order, so on this coarse grid it still returns a part of the shortest waves.
+Test(tsunami, the_examples_edges_let_a_wave_out) {
+    Series unbounded = flat_ocean_record("longitudes=[125, 146]", "latitudes=[23, 42]");
+    Series bounded = flat_ocean_record("longitudes=[131, 139]", "latitudes=[29.5, 35.5]");
+    cr_assert_eq(bounded.value.count, unbounded.value.count);
+    double crest = series_crest(unbounded, INFINITY).height;
+    cr_assert_gt(crest, 0.1);
+    for (size_t k = 0; k < bounded.value.count; k++)
+        ASSERT_NEAR(bounded.value.at[k], unbounded.value.at[k], 0.2 * crest);
+}
+
 // DART 21418 recorded a crest of 1.89 m, 32.6 minutes after the earthquake.
 Test(tsunami, the_example_meets_the_dart_record_of_tohoku_2011) {
     RUN_MODEL(EXAMPLE, "--set", "subfaults=dsl/examples/data/tohoku2011_subfaults.csv", "--set",
@@ -143,4 +167,5 @@ Test(tsunami, the_example_refuses_a_gauge_on_land) {
     Outcome outcome = RUN_KOSHI("run", EXAMPLE, "--set", text_of("gauges=%s", list), "--set", "cells_per_degree=12",
                                 "-o", scratch_path("out"));
     assert_failure(outcome, 1, "a gauge is on land");
+    cr_assert(strstr(outcome.out, "Shikoku"), "the gauge is not named: %s", outcome.out);
 }
