@@ -14,7 +14,8 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RUNTIME := $(call objects,runtime/*/*.c)
 COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
 TESTS := $(call objects,tests/*/*.c)
-SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/*.[ch])
+SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/peers/*.[ch])
+KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 JOBS := -j$(shell nproc)
 
 .PHONY: all demo test bench generated format lint clean
@@ -32,16 +33,16 @@ test:
 	KOSHI=$(BUILD)/koshi $(BUILD)/koshi-tests $(TEST_FLAGS)
 
 bench: all
-	python3 bench/stencils.py $(BENCH_FLAGS)
+	python3 -B bench/run.py $(BENCH_FLAGS)
 
 generated: all
 	KOSHI=$(BUILD)/koshi tools/generate generated
 
 format:
-	clang-format -i $(SOURCES) compiler/emit/cl/*.cl
+	clang-format -i $(SOURCES) $(KERNELS)
 
 lint: $(BUILD)/compiler/syntax/parser.h
-	clang-format --dry-run -Werror $(SOURCES) compiler/emit/cl/*.cl
+	clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
 	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE)
 
 clean:

@@ -31,7 +31,7 @@ static bool wants_cpu(const Options *options, const Schedule *schedule) {
 
 static bool wants_gpu(const Options *options, const Schedule *schedule) {
     return options->target ? text_equal(options->target, "gpu")
-                           : schedule->kind == SCHEDULE_TILED || schedule->kind == SCHEDULE_STREAMED;
+                           : schedule->kind >= SCHEDULE_TILED && schedule->kind <= SCHEDULE_RESIDENT;
 }
 
 bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics) {

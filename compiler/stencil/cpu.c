@@ -45,18 +45,11 @@ typedef struct {
     Map *planes;
 } Sweep;
 
-static Stage *output_for(const Pass *pass, const Field *field) {
-    EACH (Stage, stage, pass->stages)
-        if (stage->output && stage->field == field)
-            return stage;
-    return NULL;
-}
-
 static void size_rings(Pass *pass, Wavefront *wave, int steps) {
     EACH (Stage, stage, pass->stages)
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
-                        *kept = source->update ? source : output_for(pass, source->field);
+                        *kept = source->update ? source : pass_output(pass, source->field);
             if (!kept || (!source->update && steps == 1))
                 continue;
             Ring *ring = kept->storage;
@@ -78,7 +71,7 @@ static Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
         stage->storage = NEW(Ring, .depth = 0);
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
-                        *earlier = source->update ? NULL : output_for(pass, source->field);
+                        *earlier = source->update ? NULL : pass_output(pass, source->field);
             if (!earlier)
                 continue;
             wave.growth = reach_union(wave.growth, source->need);
@@ -181,7 +174,7 @@ static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const
 static Expr *load_from_plane(const Place *place, const Expr *load) {
     const Sweep *sweep = place->data;
     const Stage *source = stage_source(sweep->stage, load),
-                *kept = source->update ? source : output_for(sweep->pass, source->field);
+                *kept = source->update ? source : pass_output(sweep->pass, source->field);
     int offset = load->offset[sweep->wave.axis];
     const char *name = text_format(
         "%s%s", stage_name(sweep->pass, source),

@@ -17,7 +17,6 @@ static int carried_words(const Pipeline *pipeline) {
         List *loads = stage_loads(stage, false);
         EACH (Expr, load, loads) {
             const Stage *source = stage_source(stage, load);
-
             int *ages = map_get(oldest, source),
                 age = ((const Window *)source->storage)->reloaded ? 0 : age_of(pipeline, stage, load);
             if (!ages)
@@ -64,8 +63,11 @@ static int register_limit(const Pipeline *pipeline) {
 }
 
 int groups_a_unit(const Pipeline *pipeline) {
-    int size = group_size(pipeline),
-        by_registers = REGISTERS_A_UNIT / (round_up(MIN(registers_of(pipeline), MOST_REGISTERS), 8) * size);
+    enum { QUARTERS = 4 }; // of a unit, each with its own registers and its own warps
+    // A compiler with registers to spare takes more than it needs, most of all in a long streamed loop.
+    int taken = registers_of(pipeline) * (pipeline->resident ? 100 : 115) / 100;
+    int size = group_size(pipeline), registers = round_up(MIN(taken, MOST_REGISTERS), 8);
+    int by_registers = REGISTERS_A_UNIT / QUARTERS / (registers * WARP) * QUARTERS * WARP / size;
     return CLAMP(MIN(by_registers, LOCAL_BYTES_A_UNIT / MAX(pipeline->local_bytes, 1)), 1, MIN(32, 2048 / size));
 }
 
@@ -112,7 +114,9 @@ static Cover cover_plane(const Program *program, const Pipeline *pipeline) {
 // The time for `groups` that each take `turns`. In a single wave, all wait for the slowest.
 static double seconds_for(const Program *program, const Pipeline *pipeline, Cover cover, double groups, double turns,
                           double bytes) {
-    const double warps_to_fill = 8, memory_wait = 0.5e-6, lone_instruction = 3e-9;
+    const double memory_wait = 0.5e-6, lone_instruction = 3e-9;
+    // Latency is hidden by the cells in flight, so narrow work-items need more warps.
+    double warps_to_fill = fmax(8, 24.0 / (pipeline->cells[0] * pipeline->cells[1]));
     double slowest = instructions_of(pipeline, !pass_has_edges(pipeline->pass)),
            share = groups < 2 * cover.slots ? 1 : cover.edge_share;
     double instructions = share * slowest + (1 - share) * instructions_of(pipeline, true);

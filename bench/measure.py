@@ -1,0 +1,72 @@
+"""Runs Koshi and its peers. Every figure is the best of a few runs."""
+
+import json
+import math
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+KOSHI = ROOT / "build/koshi"
+PEERS = ROOT / "bench/peers"
+REPEATS = 3
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Row:
+    work: str
+    koshi: float
+    unit: str
+    peer_name: str = ""
+    peer: float | None = None
+    note: str = ""
+
+
+def output_of(*words: object) -> str:
+    done = subprocess.run([str(word) for word in words], cwd=ROOT, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"bench: {words[0]} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def check_agreement(work: str, ours: float, theirs: float, tolerance: float) -> None:
+    if not math.isclose(ours, theirs, rel_tol=tolerance):
+        sys.exit(f"bench: {work}: Koshi gives {ours}, but the peer gives {theirs}")
+
+
+class Bench:
+    def __init__(self, scratch: Path, device: str | None, arrays: bool) -> None:
+        listed = output_of(KOSHI, "devices").splitlines()
+        chosen = [line for line in listed if (line.split()[0] == device if device else "[default]" in line)]
+        if not chosen:
+            sys.exit(f"bench: there is no device {device}")
+        self.device, kind, self.description = chosen[0].removesuffix("[default]").strip().split(maxsplit=2)
+        self.on_gpu = kind == "gpu"
+        self.scratch = scratch
+        self.arrays = arrays and self.on_gpu
+
+    def koshi(self, model: str, *flags: str, repeats: int = REPEATS, **settings: object) -> Json:
+        """The JSON of the fastest run."""
+        sets = [f"--set={name}={value}" for name, value in settings.items()]
+        words = [KOSHI, "run", model, "--json", "--device", self.device, "-o", self.scratch / "out", *flags, *sets]
+        runs: list[Json] = [json.loads(output_of(*words)) for _ in range(repeats)]
+        return min(runs, key=lambda run: run["seconds"]["compute"])
+
+    def c_peer(self, name: str, *arguments: object) -> Json:
+        """Builds peers/NAME.c once, and gives the JSON that it prints."""
+        program = self.scratch / name
+        if not program.exists():
+            flags = ["-O3", "-march=native", "-fopenmp", "-DCL_TARGET_OPENCL_VERSION=120"]
+            includes = ["-Iruntime", "-Iruntime/include"]
+            libraries = ["build/libkoshi.a", "-lOpenCL", "-lm"]
+            output_of("gcc", *flags, *includes, PEERS / f"{name}.c", *libraries, "-o", program)
+        result: Json = json.loads(output_of(program, *arguments))
+        return result
+
+    def python_peer(self, name: str, *arguments: object) -> Json:
+        result: Json = json.loads(output_of(sys.executable, PEERS / f"{name}.py", *arguments))
+        return result

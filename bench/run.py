@@ -1,0 +1,37 @@
+"""Times Koshi beside its peers on one device, and prints one table."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import stencils
+from measure import Bench, Row
+
+GROUPS = {"stencils": stencils.rows}
+
+
+def line(row: Row) -> str:
+    ratio = f"{row.koshi / row.peer:.2f}" if row.peer else ""
+    peer = f"{row.peer:.4g}" if row.peer else ""
+    return f"| {row.work} | {row.koshi:.4g} {row.unit} | {row.peer_name} | {peer} | {ratio} | {row.note} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"{', '.join(GROUPS)} (default: all)")
+    parser.add_argument("--device", help="an index from `koshi devices` (default: Koshi's)")
+    parser.add_argument("--no-arrays", action="store_true", help="leave out PyTorch and JAX, which take minutes")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"unknown group {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options.device, not options.no_arrays)
+        print(f"{bench.description}\n")
+        print("| work | Koshi | peer | its rate | ratio | note |\n| --- | --- | --- | --- | --- | --- |", flush=True)
+        for group in options.groups or GROUPS:
+            for row in GROUPS[group](bench):
+                print(line(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()

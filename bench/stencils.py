@@ -1,0 +1,56 @@
+"""The grid models, against hand-written kernels, array frameworks and an OpenMP loop."""
+
+import importlib.util
+import time
+from collections.abc import Iterator
+
+from measure import KOSHI, REPEATS, ROOT, Bench, Json, Row, check_agreement, output_of
+
+HEAT = "bench/models/heat.koshi"
+TSUNAMI = "tests/physics/hump.koshi"
+
+
+def peer_runs(bench: Bench, work: str, size: list[int], steps: int) -> Iterator[tuple[str, Json]]:
+    yield "hand-written OpenCL", bench.c_peer("kernels", bench.device, work, steps, *size)
+    if not bench.on_gpu and work == "heat":
+        yield "gcc -O3 -march=native -fopenmp", bench.c_peer("heat_loop", steps, size[0])
+    for framework in ("torch", "jax") if bench.arrays else ():
+        if importlib.util.find_spec(framework):
+            yield (
+                framework.replace("torch", "torch.compile"),
+                bench.python_peer("arrays", framework, work, steps, *size),
+            )
+
+
+def compare(bench: Bench, work: str, size: list[int], steps: int, ours: Json) -> Iterator[Row]:
+    title = f"{work}, {' x '.join(map(str, size))}, {steps} steps"
+    updates, seconds = ours["work"]["cell_updates"], ours["seconds"]["compute"]
+    for name, theirs in peer_runs(bench, work, size, steps):
+        if "peak" in theirs:
+            check_agreement(title, ours["report"]["peak"], theirs["peak"], 1e-4)
+        note = f"{seconds:.4g} s; {ours['schedule']}"
+        yield Row(title, updates / seconds / 1e9, "Gcell/s", name, updates / theirs["seconds"] / 1e9, note)
+
+
+def slowest_build(bench: Bench) -> Row:
+    def seconds_to_build(model: object) -> float:
+        start = time.perf_counter()
+        output_of(KOSHI, "build", model, "--device", bench.device, "-o", bench.scratch / "built")
+        return time.perf_counter() - start
+
+    examples = sorted((ROOT / "dsl/examples").glob("*.koshi"))
+    seconds, name = max((min(seconds_to_build(model) for _ in range(REPEATS)), model.name) for model in examples)
+    return Row("koshi build, the slowest example", seconds, "s", note=name)
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    copy = bench.c_peer("kernels", bench.device, "copy", 10, 1 << (28 if bench.on_gpu else 26))
+    yield Row("the device's copy bandwidth", copy["bytes"] / copy["seconds"] / 1e9, "GB/s")
+    yield from compare(bench, "tsunami", [1040, 668], 7200, bench.koshi(TSUNAMI))
+    side, steps = (16384, 600) if bench.on_gpu else (4096, 96)
+    time_step = 0.0625
+    large = bench.koshi(TSUNAMI, cells=[side, side], time_step=time_step, duration=steps * time_step, repeats=2)
+    yield from compare(bench, "tsunami", [side, side], steps, large)
+    side = 1024 if bench.on_gpu else 256
+    yield from compare(bench, "heat", [side] * 3, 200, bench.koshi(HEAT, n=side, steps=200))
+    yield slowest_build(bench)
