@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -166,6 +167,18 @@ static const char *cell_of(const Table *table, int64_t row) {
     return table->rows[row].cells[table->place];
 }
 
+// A spreadsheet's closing row of sums would pass for one more record. It is known by its label and its value together.
+static bool check_last_row(const Table *table, const double *numbers) {
+    const KoshiCsvRow *last = &table->rows[table->count - 1];
+    int64_t place;
+    double sum = 0, total = numbers[table->count - 1];
+    for (int64_t k = 0; k < table->count - 1; k++)
+        sum += numbers[k];
+    bool is_labelled = find_name(last, "total", &place) || find_name(last, "sum", &place);
+    return table->count < 3 || !is_labelled || fabs(sum - total) > 1e-3 * fabs(total) ||
+           fault(table, last->line, "this row holds the totals of the others; remove it, or start it with \"# \"");
+}
+
 static bool take_numbers(Table *table, KoshiColumn *column) {
     column->type = KOSHI_I64;
     column->numbers = calloc(table->count, sizeof(double));
@@ -187,7 +200,7 @@ static bool take_numbers(Table *table, KoshiColumn *column) {
         if (!number.is_integer)
             column->type = KOSHI_F64;
     }
-    return true;
+    return check_last_row(table, column->numbers);
 }
 
 static bool take_strings(const Table *table, int64_t first_text, KoshiColumn *column) {

@@ -52,6 +52,7 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         {"a,b\n1,\"x\ny\"\n,2\n", "line 4: the cell under 'a' is empty"},
         {"a,b\n#N/A,2\n", "line 2: this could be a comment"},
         {"a,b\n1,\"2\n", "line 2: this quote"},
+        {"name,a\np,1.5\nq,2\nTotal,3.5\n", "line 4: this row holds the totals"},
         {"a,a\n1,2\n", "several columns"},
         {"a,b\n", "no rows"},
         {"Title\nx;y\n1,5;2,5\n", "on line 2, has: x, y"},
@@ -59,6 +60,12 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
     };
     for (size_t k = 0; k < sizeof CASES / sizeof *CASES; k++)
         FILES_FAILS(read_csv(CASES[k][0], "a"), KOSHI_MODEL_FAULT, CASES[k][1]);
+}
+
+Test(files_column, a_last_row_that_only_resembles_totals_is_data) {
+    FILES_OK(read_csv("name,a\np,1\nq,2\nr,3\n", "a"));
+    FILES_OK(read_csv("name,a\np,1\nq,2\ntotal,7\n", "a"));
+    cr_assert(column.shape.length[0] == 3 && column.numbers[2] == 7);
 }
 
 Test(files_column, integers_and_text) {
