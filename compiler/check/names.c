@@ -14,9 +14,11 @@ void *fail(Checker *checker, Span span, const char *format, ...) {
         if (shown++ < MOST_CALL_NOTES || !call->caller)
             diagnose(checker->at.diagnostics, SEVERITY_NOTE, call->span,
                      text_format("in '%s', used here", call->function->node->text));
-    // A string where a number belongs most often comes from a stray cell in a table.
-    if (strstr(message, " string"))
-        g_ptr_array_extend(checker->at.diagnostics->list, checker->doubts, NULL, NULL);
+    // A string where a number belongs most often comes from a stray cell in a table. Each is mentioned once.
+    if (strstr(message, " string") && checker->at.diagnostics == checker->diagnostics) {
+        g_ptr_array_extend(checker->diagnostics->list, checker->doubts, NULL, NULL);
+        checker->doubts = list_new();
+    }
     return NULL;
 }
 

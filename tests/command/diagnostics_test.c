@@ -73,6 +73,15 @@ Test(diagnostics, each_mistake_is_named) {
     }
 }
 
+Test(diagnostics, a_stray_cell_of_a_table_is_named_once) {
+    scratch_write("a.csv", "depth\nkm\n1\n");
+    Outcome outcome = check("const depth = read(\"a.csv\", \"depth\")\nconst a = 2 * depth\nconst b = abs(depth)");
+    const char *note = "line 2: 'km', under 'depth', is not a number";
+    assert_failure(outcome, 1, note);
+    assert_failure(outcome, 1, "abs needs a number");
+    cr_assert_null(strstr(strstr(outcome.err, note) + 1, note), "%s", outcome.err);
+}
+
 Test(diagnostics, runaway_models_get_a_message) {
     const char *brackets = keep(g_strnfill(100000, '('));
     assert_failure(check(text_of("const a = %s1", brackets)), 1, "nested too deeply");
