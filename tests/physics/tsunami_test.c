@@ -76,9 +76,27 @@ Test(tsunami, nankai_matches_the_gauge_table_in_either_precision) {
         ASSERT_NEAR(single.at[k], twice.at[k], 2e-5);
 }
 
-Test(tsunami, the_oblique_edge_rule_gives_the_same_table) {
+Test(tsunami, the_oblique_edge_rule_gives_the_same_table_and_nearly_the_same_records) {
+    Numbers square[GAUGES];
+    RUN_MODEL(NANKAI);
+    for (int k = 0; k < GAUGES; k++)
+        square[k] = gauge_series(k).value;
     RUN_MODEL(NANKAI, "--set", "oblique=true");
     assert_gauge_table(1e-4);
+    double furthest = 0;
+    for (int k = 0; k < GAUGES; k++) {
+        Numbers oblique = gauge_series(k).value;
+        for (size_t step = 0; step < oblique.count; step++)
+            furthest = fmax(furthest, fabs(oblique.at[step] - square[k].at[step]));
+    }
+    ASSERT_NEAR(furthest, 0.014, 0.001);
+}
+
+// Nothing damps the water in a bay, so it goes on swinging; but it must not grow.
+Test(tsunami, a_day_later_the_coast_still_swings_by_about_a_metre) {
+    RUN_MODEL(NANKAI, "--set", "steps=8640");
+    Numbers eta = map_of("eta");
+    ASSERT_NEAR(fmax(eta.at[index_of_highest(eta)], -eta.at[index_of_lowest(eta)]), 1, 0.5);
 }
 
 static double volume_drift(const char *precision) {
