@@ -31,7 +31,9 @@ Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **app
             *applied = setting;
         }
     KoshiError error;
-    Expr *set = *applied ? literal_value(checker, (*applied)->value, value, &error) : value;
+    if (!*applied)
+        return value;
+    Expr *set = literal_value(checker, (*applied)->value, value, &error);
     if (!set)
         diagnose_usage(checker->diagnostics, "--set %s=%s: %s", (*applied)->name, (*applied)->value, error.text);
     return set ? set : value;

@@ -56,7 +56,7 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     if (optarg && !*optarg)
         diagnose_usage(diagnostics, "an option's value is empty");
     switch (letter) {
-    case 's': add_setting(options, optarg, diagnostics); break;
+    case 's': add_setting(options, optarg ? optarg : "", diagnostics); break;
     case 't': options->target = optarg; break;
     case 'd': options->device = optarg; break;
     case 'S': options->schedule = optarg; break;

@@ -295,7 +295,7 @@ static Code code_of(Printer *printer, Expr *expr, bool may_define) {
     if (name)
         return (Code){name, ATOM};
     Code code = operation_code(printer, expr);
-    return may_define && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
+    return usage && may_define && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
 }
 
 Code value_code(Printer *printer, Expr *expr) {

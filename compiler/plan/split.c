@@ -263,9 +263,9 @@ static Expr *split_operand(Rewriter *rewriter, const Expr *user, Expr *operand) 
 static Expr *narrow_node(Rewriter *rewriter, const Expr *expr) {
     Expr narrow = *expr;
     narrow.type = narrowed(rewriter->data, expr->type);
-    narrow.args = NEW_ARRAY(Expr *, expr->count);
+    narrow.args = arena_copy(expr->args, sizeof(Expr *) * expr->count);
     for (int k = 0; k < expr->count; k++)
-        narrow.args[k] = split_operand(rewriter, expr, expr->args[k]);
+        narrow.args[k] = split_operand(rewriter, expr, narrow.args[k]);
     return ir_intern(narrow);
 }
 

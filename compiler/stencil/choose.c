@@ -116,6 +116,7 @@ static Kernel *build_fused(Program *program, const Region *region, const List *u
     builder->kernel->steps = steps;
     builder->kernel->bytes = pass->bytes / steps;
     builder->kernel->operations = pass->operations;
+    g_assert(builders[schedule.kind]);
     builders[schedule.kind](builder, pass, &schedule);
     return kernel_end(builder);
 }

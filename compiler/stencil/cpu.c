@@ -107,7 +107,7 @@ static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
     tile[0] = round_up(tile[0], LANES);
     if (grid->dims == 3 && !tile[1])
         tile[1] = CLAMP(cells / tile[0] - rims[1], 4, 64);
-    for (int axis = 0; axis < wave.axis; axis++)
+    for (int axis = 0; axis < MIN(wave.axis, 2); axis++)
         waste *= grid->likely_size[axis] <= tile[axis]
                      ? 1
                      : 1 + 0.5 * (rims[axis] + (axis || !rims[axis] ? 0 : 2 * LANES)) / tile[axis];
@@ -132,6 +132,7 @@ void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *sch
 }
 
 static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane) {
+    g_assert(stage);
     const Ring *ring = stage->storage;
     Expr *slot = ring->depth > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depth)) : ir_i32(0);
     slot = ir_binary(OP_ADD, ir_times(step, ring->depth), slot);

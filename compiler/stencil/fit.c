@@ -201,9 +201,10 @@ double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
     for (const int(*shape)[4] = axes == 2 ? planes : rows; axes < 3 && (*shape)[0]; shape++) {
         Schedule candidate = with_shape(program, wanted, *shape, axes);
         const Pipeline *pipeline = is_legal(program, &candidate) ? pipeline_new(program, pass, &candidate) : NULL;
-        double seconds = !pipeline  ? INFINITY
-                         : resident ? resident_seconds(program, pipeline, wanted.steps)
-                                    : streamed_seconds(program, pipeline);
+        if (!pipeline)
+            continue;
+        double seconds =
+            resident ? resident_seconds(program, pipeline, wanted.steps) : streamed_seconds(program, pipeline);
         if (seconds < least) {
             least = seconds;
             *schedule = candidate;

@@ -42,7 +42,7 @@ static void build_window(Place *place, CellCode code) {
     shape_for_cells(builder);
     Expr *position = ir_i32(0), *count = ir_i32(1);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
-        Expr *along = take_position(builder, (const char *[]){"i", "j", "k"}[axis], axis);
+        Expr *along = take_position(builder, text_format("%c", 'i' + axis), axis);
         Expr *index = ir_binary(OP_ADD, kernel_axis_member(builder, "work.first", axis),
                                 ir_binary(OP_MULTIPLY, along, kernel_axis_member(builder, "work.stride", axis)));
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]), index);

@@ -155,7 +155,7 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
         int width = tiling->tile[axis] + rim.low[axis] + rim.high[axis];
         Expr *above = axis + 1 < builder->grid->dims ? ir_binary(OP_DIVIDE, rest, ir_i32(width)) : ir_i32(0);
         Expr *local = ir_plus(ir_binary(OP_SUBTRACT, rest, ir_times(above, width)), -rim.low[axis]);
-        local = tiling->local[axis] = stmt_define(loop->body, (const char *[]){"i", "j", "k"}[axis], local);
+        local = tiling->local[axis] = stmt_define(loop->body, text_format("%c", 'i' + axis), local);
         place->index[axis] = stmt_define(loop->body, text_format("i%s", axis_names[axis]),
                                          ir_binary(OP_ADD, tiling->corner[axis], local));
         Expr *extent = kernel_axis_member(builder, "box.extent", axis);

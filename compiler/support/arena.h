@@ -37,6 +37,7 @@ static inline int list_length(const List *list) {
 }
 
 static inline void *list_at(const List *list, int index) {
+    g_assert(list);
     return list->pdata[index];
 }
 

@@ -189,13 +189,16 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 static inline void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                      int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
-    for (int others = get_local_size(0) * get_local_size(1) / 2; others > 0; others /= 2) {
+    int others = get_local_size(0) * get_local_size(1) / 2;
+    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < others)
             koshi_total_merge(total, totals[member + others], kind);
         barrier(CLK_LOCAL_MEM_FENCE);
-    }
+        others /= 2;
+    } while (others > 0);
     if (member == 0)
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
@@ -2519,5 +2522,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_e464dfe3c746f406(void) {
+kernel void koshi_built_from_a9db568cc2fbef6b(void) {
 }

@@ -36,9 +36,10 @@ void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t ce
     KoshiError error = {.status = KOSHI_MODEL_FAULT};
     FILE *out = koshi_need(run, fmemopen(error.text, sizeof error.text - 1, "w"));
     fprintf(out, "'%.200s' is %s in cell [", query->text, isnan(value) ? "NaN" : "infinite");
-    for (int axis = 0; axis < grid->dims; axis++)
+    int dims = grid->dims < 3 ? grid->dims : 3;
+    for (int axis = 0; axis < dims; axis++)
         fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell[axis]);
-    for (int axis = 0; axis < grid->dims; axis++)
+    for (int axis = 0; axis < dims; axis++)
         fprintf(out, "%s%c = %g", axis ? ", " : "] (", 'x' + axis,
                 grid->from[axis] +
                     ((double)cell[axis] + 0.5) * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
