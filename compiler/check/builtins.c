@@ -221,29 +221,17 @@ static const struct {
     const char *name;
     Expr *(*check)(Checker *, const Node *);
 } builtins[] = {
-    {"sum", call_fold},
-    {"all", call_fold},
-    {"any", call_fold},
-    {"min", call_fold},
-    {"max", call_fold},
-    {"abs", call_abs},
-    {"fabs", call_abs},
-    {"fma", call_fma},
-    {"nearbyint", call_nearbyint},
-    {"isnan", call_classify},
-    {"isinf", call_classify},
-    {"isfinite", call_classify},
-    {"dot", call_dot},
-    {"cross", call_cross},
-    {"norm", call_norm},
-    {"len", call_len},
-    {"unit", call_unit},
-    {"read", check_read},
-    {"random", check_random},
-    {"divergence", call_divergence},
+    {"sum", call_fold},       {"all", call_fold},       {"any", call_fold},
+    {"min", call_fold},       {"max", call_fold},       {"abs", call_abs},
+    {"fabs", call_abs},       {"fma", call_fma},        {"nearbyint", call_nearbyint},
+    {"isnan", call_classify}, {"isinf", call_classify}, {"isfinite", call_classify},
+    {"dot", call_dot},        {"cross", call_cross},    {"norm", call_norm},
+    {"len", call_len},        {"unit", call_unit},      {"read", check_read},
+    {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
 };
 
-static const char *const statements[] = {"advance", "every", "report", "record", "write", "plot", "require", NULL};
+static const char *const statements[] = {"advance", "every",   "report",     "record",       "write",
+                                         "plot",    "require", "eigenvalue", "fixed_source", NULL};
 
 void add_builtin_names(List *names) {
     g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "grid", NULL}), NULL, NULL);
@@ -265,7 +253,11 @@ Expr *check_call(Checker *checker, const Node *call) {
     Global *global = find_global(checker, callee->text, callee->span);
     if (global && global->node->kind == NODE_FUNCTION)
         return inline_function(checker, global, call);
-    if ((global && global->node->kind == NODE_BLOCK) || word_index(statements, callee->text) >= 0)
+    if (is_action(callee->text))
+        return can_have_effects(checker, call)
+                   ? fail(checker, callee->span, "%s gives no value; it stands on a line of its own", callee->text)
+                   : NULL;
+    if ((global && is_block(global->node, "stencil")) || word_index(statements, callee->text) >= 0)
         return fail(checker, callee->span, "'%s' gives no value; it is a statement of the run block", callee->text);
     for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
         if (text_equal(callee->text, builtins[k].name))

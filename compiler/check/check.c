@@ -1,10 +1,6 @@
 // The top level of a model: declares everything, then checks each declaration.
 #include "check/checker.h"
 
-static bool is_block(const Node *node, const char *head) {
-    return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);
-}
-
 static bool is_require(const Node *node) {
     return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require");
 }
@@ -41,21 +37,35 @@ static void declare_single(Checker *checker, Node *node, Global **slot) {
     node->text_span = head->span;
 }
 
+// Each file may have one, and check_particle merges them.
+static void declare_particle(Checker *checker, Node *node) {
+    Global *own = NULL;
+    EACH (Global, global, checker->declarations)
+        own = is_block(global->node, "particle") && global->module == checker->at.module ? global : own;
+    declare_single(checker, node, &own);
+    checker->particle = checker->particle ? checker->particle : own;
+}
+
 static void declare_block(Checker *checker, Node *node) {
+    static const char *const kinds[] = {"grid",     "run",    "geometry", "particle", "stencil",
+                                        "material", "source", "tally",    NULL};
     const Node *head = node_child(node, 0);
     if (is_block(node, "grid"))
         declare_single(checker, node, &checker->grid);
     else if (is_block(node, "run"))
         declare_single(checker, node, &checker->run);
-    else if (is_block(node, "stencil") && node->text)
-        declare_named(checker, node);
-    else if (is_block(node, "stencil"))
-        fail(checker, head->span, "a stencil needs a name");
-    else if (head->kind == NODE_NAME)
-        fail(checker, head->span, "unknown kind of block '%s'%s", head->text,
-             suggestion(head->text, list_of((const char *[]){"grid", "stencil", "run", NULL})));
-    else
+    else if (is_block(node, "geometry"))
+        declare_single(checker, node, &checker->geometry);
+    else if (is_block(node, "particle"))
+        declare_particle(checker, node);
+    else if (head->kind != NODE_NAME)
         fail(checker, head->span, "this belongs in the run block");
+    else if (!g_strv_contains(kinds, head->text))
+        fail(checker, head->span, "unknown kind of block '%s'%s", head->text, suggestion(head->text, list_of(kinds)));
+    else if (!node->text)
+        fail(checker, head->span, "a %s needs a name", head->text);
+    else
+        declare_named(checker, node);
 }
 
 static void declare_precision(Checker *checker, const Node *node) {
@@ -129,9 +139,25 @@ static void check_setting_names(Checker *checker) {
 
 // Nothing else would find the errors of a let that is never used.
 static void check_unused_let(Checker *checker, const Global *let) {
-    Context outer = enter(checker, let, PLACE_UNUSED);
-    check_expression(checker, node_child(let->node, 0));
+    Context outer = enter(checker, let, PLACE_PARTICLE);
+    checker->at.diagnostics = diagnostics_new();
+    checker->at.block = list_new();
+    checker->at.event = NEW(Event, .end = NULL);
+    checker->at.in_expression = true;
+    if (!checker->geometry || !check_expression(checker, node_child(let->node, 0))) {
+        enter(checker, let, PLACE_UNUSED);
+        check_expression(checker, node_child(let->node, 0));
+    }
     checker->at = outer;
+}
+
+// A library's particle is of no concern to a model without a geometry.
+static bool is_checked_unasked(const Checker *checker, const Global *global) {
+    NodeKind kind = global->node->kind;
+    bool own = global->module->source == checker->model->source;
+    if (is_block(global->node, "particle"))
+        return global == checker->particle && (own || checker->geometry);
+    return kind != NODE_LET && kind != NODE_FUNCTION && (own || kind != NODE_CONST);
 }
 
 static void check_declarations(Checker *checker) {
@@ -139,12 +165,10 @@ static void check_declarations(Checker *checker) {
     EACH (Global, global, checker->declarations)
         if (is_require(global->node))
             check_global(checker, global);
-    EACH (Global, global, checker->declarations) {
-        NodeKind kind = global->node->kind;
-        bool own = global->module->source == checker->model->source;
-        if (kind != NODE_LET && kind != NODE_FUNCTION && (own || kind != NODE_CONST))
+    EACH (Global, global, checker->declarations)
+        if (is_checked_unasked(checker, global))
             check_global(checker, global);
-    }
+    check_materials(checker);
     EACH (Global, global, checker->declarations)
         if (global->node->kind == NODE_LET && !global->used && global->module->source == checker->model->source)
             check_unused_let(checker, global);
@@ -203,6 +227,7 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
         if (global->node->kind == NODE_BOUNDARY)
             attach_boundary(checker, global);
     checker->at.module = main;
+    declare_particle_state(checker);
     set_precision(checker);
     check_setting_names(checker);
     if (diagnostics_status(diagnostics) != KOSHI_USAGE_FAULT)

@@ -3,6 +3,7 @@
 #define KOSHI_CHECKER_H
 
 #include "check/check.h"
+#include "ir/particles.h"
 #include "syntax/ast.h"
 
 enum { LONGEST_ARRAY = 1 << 22, FARTHEST_OFFSET = 256 };
@@ -27,7 +28,13 @@ typedef struct Global {
     Field *field;            // of a field
     struct Global *boundary; // of a field: its rules
     Stencil *stencil;
-    Map *results; // of a function: by the array of its arguments
+    Tally *tally;
+    List *source;
+
+    // These are kept apart for cells and for particles, where the same names mean other things
+    Expr *kept[2];   // a let's value
+    Map *results[2]; // a function's, by the array of its arguments
+    enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects;
 } Global;
 
 typedef struct Binding {
@@ -39,13 +46,37 @@ typedef struct Binding {
     struct Binding *next;
 } Binding;
 
-typedef enum { PLACE_CONST, PLACE_START, PLACE_INITIAL, PLACE_RULE, PLACE_STENCIL, PLACE_RUN, PLACE_UNUSED } Place;
+typedef enum {
+    PLACE_CONST,
+    PLACE_START,
+    PLACE_INITIAL,
+    PLACE_RULE,
+    PLACE_STENCIL,
+    PLACE_RUN,
+    PLACE_PARTICLE,
+    PLACE_UNUSED
+} Place;
 
 typedef struct Call {
     const Global *function;
     Span span;
     struct Call *caller;
 } Call;
+
+// A block of a particle's code that is being checked.
+typedef struct {
+    Symbol *end;   // the label that kill() jumps to, once there is one
+    Symbol *twins; // how many particles this one stands for, once it may have split
+    bool moved, turned;
+} Event;
+
+// A part of a particle's state, by name.
+typedef struct {
+    const char *name;
+    Expr *value;
+    const Module *module; // NULL if it is built in
+    Span span;
+} StateVar;
 
 // Where an expression is being evaluated.
 typedef struct {
@@ -57,6 +88,8 @@ typedef struct {
     Expr *guard;              // the host condition under which those run
     List *counters;           // of the enclosing OP_LOOPs
     Stencil *stencil;
+    Event *event;       // `block` takes its statements
+    bool in_expression; // of an event: the function being inlined gives a value
     Call *call;
 } Context;
 
@@ -67,7 +100,14 @@ typedef struct {
     Context at;
     List *modules;
     List *declarations; // every Global
-    Global *grid, *run;
+    Global *grid, *run, *geometry;
+    Global *particle; // the first of the blocks, which stands for them all
+    List *materials;  // Global
+    Map *keys;        // a key of the materials -> MaterialKey
+    List *state;      // StateVar
+    Progress rate_progress;
+    const Node *rate;
+    Module *rate_module;
     Map *fields;     // Field -> Global
     Map *defaults;   // Symbol of a param -> its default
     Map *likely;     // Symbol of a param -> its value with the present settings
@@ -86,6 +126,21 @@ typedef struct {
 Module *load_model(Checker *checker, const char *path);
 Global *find_global(Checker *checker, const char *name, Span span);
 const char *working_directory(const Checker *checker);
+
+static inline bool is_block(const Node *node, const char *head) {
+    return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);
+}
+
+static inline bool for_particles(const Checker *checker) {
+    return checker->at.place == PLACE_PARTICLE;
+}
+
+// ---- keys.c
+// The value of each of `keys` in a block of `key = value` lines. Other lines go to `others`, or are errors without it.
+bool collect_keys(Checker *checker, const Node *block, const char *const *keys, const Node **values, List *others);
+bool refuse_line(Checker *checker, const Node *block, const Node *line, const char *const *keys);
+// The sides that a key names, as a mask, or 0 after an error. Of two keys for one side, that of higher rank wins.
+unsigned sides_named(Checker *checker, const Node *key, int dims, int *rank);
 
 // ---- names.c
 void *fail(Checker *checker, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4); // returns NULL
@@ -115,7 +170,7 @@ Expr *constant(Checker *checker, Span span, Expr *value, const char *what);
 Expr *flatten(Expr *value);
 // Was it written as a cell expression, though constants have reduced it to a value of the host?
 bool lost_its_cells(const Checker *checker, int cell_values_before, const Expr *value);
-bool reads_symbol(Expr *value, const Symbol *symbol);
+Expr *as_number(Expr *value); // a material as the int that numbers it; anything else as it is
 
 // ---- operators.c
 Expr *apply_binary(Checker *checker, Span span, const char *sign, Expr *a, Expr *b);
@@ -152,6 +207,7 @@ Expr *loop_result(Expr *loop, Expr *like, int first);
 // ---- function.c
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
 const Node *assignment_root(const Node *target);
+Expr *with_element(Checker *checker, const Node *target, Expr *value); // the whole var, once `target` is `value`
 Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old);
 
 // ---- spelling.c
@@ -178,6 +234,7 @@ bool check_boundary(Checker *checker, Global *global);
 bool check_stencil(Checker *checker, Global *global);
 Expr *field_value(const Field *field, bool primed);
 Expr *check_prime(Checker *checker, const Node *node);
+Expr *model_seed(Checker *checker, Span span);
 Expr *check_random(Checker *checker, const Node *call);
 Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
 
@@ -195,5 +252,56 @@ bool check_output(Checker *checker, const Node *call, bool in_loop); // false if
 
 // ---- run.c
 bool check_run(Checker *checker, Global *global);
+
+// ---- materials.c
+bool check_materials(Checker *checker);
+Expr *material_key(Checker *checker, Expr *material, const Node *member);
+
+// ---- geometry.c
+bool check_geometry(Checker *checker, Global *global);
+bool need_geometry(Checker *checker, Span span);
+Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid); // its indices, clamped to the grid
+Expr *field_at_particle(Checker *checker, Span span, const Field *field);
+Expr *as_seen_here(Checker *checker, Span span, Expr *value); // a particle's value; in a cell, at its centre
+void add_relocation(Checker *checker, Span span);
+
+// ---- state.c
+void declare_particle_state(Checker *checker);
+Expr *add_state(Checker *checker, const Node *declaration, Expr *like);
+Expr *scalars_like(const char *name, Expr *like);               // new local symbols
+const StateVar *find_state(Checker *checker, const char *name); // NULL if a declaration hides it
+bool is_particle_name(const Checker *checker, const char *name);
+Expr *particle_name(Checker *checker, const Node *name);
+void add_particle_names(const Checker *checker, List *names);
+
+// ---- particle.c
+bool check_particle(Checker *checker, Global *global);
+bool need_particle(Checker *checker, Span span);
+bool check_source(Checker *checker, Global *global);
+Expr *particle_rate(Checker *checker, Span span);
+
+// ---- event.c
+List *check_event(Checker *checker, const Node *block, bool moved); // NULL after an error
+bool has_effects(Checker *checker, Global *function);
+Expr *run_with_effects(Checker *checker, const Node *function);
+Expr *under_condition(Checker *checker, Expr *condition, List *effects, Expr *value);
+
+// ---- effects.c
+bool is_effect(const char *name);
+bool can_have_effects(Checker *checker, const Node *call);
+Expr *draw_random(Checker *checker, const Node *call);
+Expr *check_choose(Checker *checker, const Node *call);
+bool is_action(const char *name); // an effect that gives no value
+bool check_action(Checker *checker, const Node *call);
+void end_event(Checker *checker, Span span);
+
+// ---- tally.c
+void declare_multiplication(Checker *checker);
+bool check_tally(Checker *checker, Global *global);
+Expr *check_member(Checker *checker, const Node *node);
+
+// ---- batches.c
+bool is_batches_call(const Node *node);
+Batches *check_batches(Checker *checker, const Node *call);
 
 #endif

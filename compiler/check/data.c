@@ -31,7 +31,10 @@ Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **app
             *applied = setting;
         }
     KoshiError error;
-    if (!*applied)
+    if (*applied && value->type == KOSHI_MATERIAL)
+        diagnose_usage(checker->diagnostics,
+                       "--set %s: a material can't be set; let a bool or an int choose among them", (*applied)->name);
+    if (!*applied || value->type == KOSHI_MATERIAL)
         return value;
     Expr *set = literal_value(checker, (*applied)->value, value, &error);
     if (!set)
@@ -147,7 +150,7 @@ Expr *check_read(Checker *checker, const Node *call) {
                      : NULL;
     if (!path)
         return NULL;
-    if (checker->at.place == PLACE_CONST)
+    if (checker->at.place == PLACE_CONST || for_particles(checker))
         return read_column(checker, call, arguments, path);
     if (checker->at.place == PLACE_UNUSED)
         return ir_real(0);

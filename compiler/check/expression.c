@@ -76,6 +76,9 @@ static Expr *check_indexing(Checker *checker, const Node *node) {
 }
 
 Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]) {
+    if (for_particles(checker))
+        return fail(checker, span,
+                    "a particle sees only the cell that holds it; store what it needs of others in a field");
     Expr *moved = ir_shift(value, offset);
     if (moved == value)
         return value;
@@ -123,9 +126,7 @@ static Expr *check_by_kind(Checker *checker, const Node *node) {
     case NODE_CALL: return check_call(checker, node);
     case NODE_PRIME: return check_prime(checker, node);
     case NODE_RANGE: return fail(checker, node->span, "a range follows 'in'; [k for k in a..b] makes an array of it");
-    case NODE_MEMBER:
-        return fail(checker, node->span, "'%s' is not a value; a reduction is called as grid.sum(e)",
-                    span_text(node->span));
+    case NODE_MEMBER: return check_member(checker, node);
     default: return fail(checker, node->span, "expected a value here");
     }
 }

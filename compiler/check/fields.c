@@ -39,15 +39,16 @@ Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *as
 
 static bool check_storage(Checker *checker, const Node *node, Field *field) {
     Type real = checker->model->real;
-    field->storage = field->type == TYPE_REAL ? real : field->type == TYPE_INT ? KOSHI_I32 : KOSHI_BOOL;
+    field->storage = field->type == TYPE_REAL ? real : type_is_int(field->type) ? KOSHI_I32 : KOSHI_BOOL;
     if (node_count(node) < 2)
         return true;
     const Node *written = node_child(node, 1);
     const char *word = check_word(checker, written, (const char *[]){"f16", "f32", "f64", NULL});
     if (!word)
         return false;
-    if (field->type == KOSHI_BOOL)
-        return fail(checker, written->span, "a field of bools can't be stored as %s", word);
+    if (field->type == KOSHI_BOOL || field->type == KOSHI_MATERIAL)
+        return fail(checker, written->span, "a field of %s can't be stored as %s",
+                    field->type == KOSHI_BOOL ? "bools" : "materials", word);
     field->type = TYPE_REAL;
     field->storage = text_equal(word, "f16") ? KOSHI_F16 : text_equal(word, "f32") ? KOSHI_F32 : KOSHI_F64;
     if (type_bytes(field->storage) > type_bytes(real))
@@ -65,7 +66,7 @@ bool check_field(Checker *checker, Global *global) {
         return fail(checker, initial->span, "a field holds numbers or bools; strings exist only on the host");
     if (field_elements(&field) > MOST_FIELD_ELEMENTS)
         return fail(checker, initial->span, "a field has at most %d values a cell", MOST_FIELD_ELEMENTS);
-    if (reads_symbol(value, checker->model->dt))
+    if (ir_reads(value, ir_symbol(checker->model->dt)))
         return fail(checker, initial->span, "an initial value can't use dt, which the run block sets later");
     if (!check_storage(checker, node, &field))
         return false;
@@ -78,25 +79,6 @@ bool check_field(Checker *checker, Global *global) {
     Assignment *assignment = NEW(Assignment, .field = global->field, .values = values, .span = node->text_span);
     stmt_add(checker->model->start, (Stmt){STMT_INITIALISE, node->text_span, .ref = assignment});
     return true;
-}
-
-// The sides that a key of a boundary block names, as a mask, or 0.
-static unsigned sides_named(Checker *checker, const Node *key) {
-    static const char *const words[] = {"x.low", "x.high", "y.low", "y.high", "z.low", "z.high",
-                                        "x",     "y",      "z",     "low",    "high",  NULL};
-    static const unsigned masks[] = {1, 2, 4, 8, 16, 32, 3, 12, 48, 21, 42};
-    const char *text = span_text(key->span);
-    int dims = checker->model->grid.dims;
-    unsigned present = (1U << 2 * dims) - 1;
-    for (int k = 0; words[k]; k++) {
-        if (!text_equal(text, words[k]))
-            continue;
-        if (!(masks[k] & present))
-            fail(checker, key->span, "a grid of %d axes has no side '%s'", dims, text);
-        return masks[k] & present;
-    }
-    fail(checker, key->span, "'%s' is not a side such as x, x.low or y.high%s", text, suggestion(text, list_of(words)));
-    return 0;
 }
 
 static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
@@ -139,9 +121,8 @@ bool check_boundary(Checker *checker, Global *global) {
             sound = fail(checker, line->span, "a boundary block holds lines of the form side = value");
             continue;
         }
-        const Node *key = node_child(line, 0);
-        unsigned sides = sides_named(checker, key);
-        int rank = key->kind == NODE_MEMBER ? 3 : key->span.end - key->span.begin == 1 ? 2 : 1;
+        int rank = 0;
+        unsigned sides = sides_named(checker, node_child(line, 0), checker->model->grid.dims, &rank);
         sound &= sides && set_rule(checker, owner->field, node_child(line, 1), sides, rank, ranks);
     }
     return sound;
@@ -193,7 +174,7 @@ static Expr *repeat_count(Checker *checker, Stencil *stencil) {
     return ir_symbol(repeat);
 }
 
-static Expr *model_seed(Checker *checker, Span span) {
+Expr *model_seed(Checker *checker, Span span) {
     Module *module = checker->at.module;
     checker->at.module = list_last(checker->modules);
     Global *seed = find_global(checker, "seed", (Span){0});
@@ -209,7 +190,11 @@ static Expr *model_seed(Checker *checker, Span span) {
 
 Expr *check_random(Checker *checker, const Node *call) {
     checker->effects++;
-    if (!match_arguments(checker, call, (const char *[]){NULL}, 0) || !need_grid(checker, call->span))
+    if (!match_arguments(checker, call, (const char *[]){NULL}, 0))
+        return NULL;
+    if (for_particles(checker))
+        return draw_random(checker, call);
+    if (!need_grid(checker, call->span))
         return NULL;
     if (checker->at.place == PLACE_RULE)
         return fail(checker, call->span, "a boundary rule can't be random; draw into a field and read that");

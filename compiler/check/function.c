@@ -38,8 +38,7 @@ Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old) {
     return old ? conform(checker, written->span, value, old->type, ir_shape(old), what) : NULL;
 }
 
-// The value of the var at the root of `target`, once `target` is `value`.
-static Expr *with_element(Checker *checker, const Node *target, Expr *value) {
+Expr *with_element(Checker *checker, const Node *target, Expr *value) {
     if (!value || target->kind != NODE_INDEX)
         return value;
     Expr *array = check_expression(checker, node_child(target, 0));
@@ -55,7 +54,7 @@ static Expr *with_element(Checker *checker, const Node *target, Expr *value) {
 static bool run_assignment(Checker *checker, const Flow *flow, const Node *node) {
     const Node *target = node_child(node, 0), *root = assignment_root(target);
     Binding *binding = root->kind == NODE_NAME ? find_binding(checker, root->text) : NULL;
-    if (root->kind == NODE_NAME && !is_declared(checker, root))
+    if (root->kind == NODE_NAME && !is_declared(checker, root) && !is_particle_name(checker, root->text))
         return unknown_name(checker, root, "name");
     if (!binding || !binding->assignable)
         return fail(checker, root->span, "a function can assign only to its own vars");
@@ -261,6 +260,8 @@ static bool run_statement(Checker *checker, Flow *flow, const Node *node, const 
     default:
         if (node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require"))
             return check_require(checker, node);
+        if (node->kind == NODE_CALL && is_action(node_child(node, 0)->text))
+            return can_have_effects(checker, node);
         return fail(checker, node->span, "a function holds let, var, assignments, if, for, require and return");
     }
 }
@@ -318,11 +319,16 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
         if (active->function == function)
             return fail(checker, call->span, "'%s' is recursive; functions are inlined, so none may call itself",
                         function->node->text);
+    bool in_expression = checker->at.in_expression;
+    checker->at.in_expression = true;
     Expr *arguments = check_arguments(checker, function->node, call);
+    checker->at.in_expression = in_expression;
     if (!arguments)
         return NULL;
-    function->results = function->results ? function->results : map_new();
-    Expr *result = map_get(function->results, arguments);
+    Map **results = &function->results[for_particles(checker)];
+    *results = *results ? *results : map_new();
+    bool acts = checker->at.event && (!checker->at.in_expression || has_effects(checker, function));
+    Expr *result = acts ? NULL : map_get(*results, arguments);
     if (result && (checker->at.place != PLACE_CONST || ir_is_constant(result)))
         return result;
     Context outer = checker->at;
@@ -332,9 +338,9 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
     checker->at.call = NEW(Call, function, call->span, outer.call);
     for (int k = 0; k < arguments->count; k++)
         bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
-    result = run_body(checker, function->node);
+    result = acts ? run_with_effects(checker, function->node) : run_body(checker, function->node);
     checker->at = outer;
     if (result && effects == checker->effects && !lost_its_cells(checker, cell_values, result))
-        map_put(function->results, arguments, result);
+        map_put(*results, arguments, result);
     return result;
 }

@@ -8,26 +8,6 @@ const char *const grid_names[] = {"x",  "y",  "z",  "ix", "iy",       "iz",     
 enum { CELLS, FROM, TO, PERIODIC, LIKE, UNITS, KEYS };
 static const char *const keys[] = {"cells", "from", "to", "periodic", "like", "units", NULL};
 
-static bool collect_keys(Checker *checker, const Node *block, const Node *values[KEYS]) {
-    bool sound = true;
-    EACH (Node, node, block->children) {
-        const Node *key = node->kind == NODE_ASSIGN && text_equal(node->text, "=") ? node_child(node, 0) : NULL;
-        int slot = 0;
-        while (key && keys[slot] && !node_is_name(key, keys[slot]))
-            slot++;
-        if (!key)
-            sound = fail(checker, node->span, "a grid block holds lines of the form key = value");
-        else if (!keys[slot])
-            sound = fail(checker, key->span, "a grid has no key '%s'%s", span_text(key->span),
-                         suggestion(span_text(key->span), list_of(keys)));
-        else if (values[slot])
-            sound = fail(checker, key->span, "'%s' is given twice", keys[slot]);
-        else
-            values[slot] = node_child(node, 1);
-    }
-    return sound;
-}
-
 static Expr *check_key(Checker *checker, const Node *node, Type type, KoshiShape shape, const char *key) {
     Expr *value = conform(checker, node->span, check_expression(checker, node), type, shape, text_format("'%s'", key));
     if (value && (value->varies & ~(unsigned)VARIES_PARAM))
@@ -107,7 +87,7 @@ static bool take_extent(Checker *checker, Grid *grid, const Node *const values[K
 bool check_grid(Checker *checker, Global *global) {
     const Node *values[KEYS] = {0};
     Grid grid = {.span = global->node->text_span, .likely_size = {1, 1, 1}};
-    if (!collect_keys(checker, node_child(global->node, 1), values) || !take_extent(checker, &grid, values))
+    if (!collect_keys(checker, global->node, keys, values, NULL) || !take_extent(checker, &grid, values))
         return false;
     if (values[PERIODIC]) {
         Expr *periodic = check_key(checker, values[PERIODIC], KOSHI_BOOL, (KoshiShape){1, {grid.dims}}, "periodic");
@@ -166,7 +146,7 @@ Expr *grid_name(Checker *checker, const Node *node) {
         return fail(checker, node->span, "there is no '%s' on a grid with %d %s", name, grid->dims,
                     grid->dims > 1 ? "axes" : "axis");
     switch (name[0]) {
-    case 'i': return ir_index(axis);
+    case 'i': return for_particles(checker) ? particle_cell(checker, node->span, NULL)->args[axis] : ir_index(axis);
     case 'n': return grid->cells[axis];
     case 'd': return grid_spacing(grid, axis);
     default: return coordinate(grid, axis);

@@ -4,8 +4,9 @@
 enum {
     ALWAYS_UNROLLED = 4,
     LONG_LOOP = 64,
-    LONGEST_FOLDED = 1 << 16, // a constant loop up to this long is evaluated when compiling
-    UNROLL_BUDGET = 2000,     // nodes
+    LONGEST_FOLDED = 1 << 16,    // a constant loop up to this long is evaluated when compiling
+    LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
+    UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
 };
 
@@ -109,8 +110,9 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     bool fixed = sequence->start->op == OP_CONST && sequence->end->op == OP_CONST;
     int level = list_length(checker->at.counters);
     *failed = false;
+    int unrolled = for_particles(checker) && !checker->at.event ? LONGEST_OF_PARTICLES : ALWAYS_UNROLLED;
     if (sequence->elements || level == DEEPEST_LOOPS ||
-        (fixed && (constant_length(sequence) <= ALWAYS_UNROLLED || checker->at.place == PLACE_CONST)))
+        (fixed && (constant_length(sequence) <= unrolled || checker->at.place == PLACE_CONST)))
         return NULL;
     Context outer = checker->at;
     Expr *counter = ir_intern((Expr){OP_COUNTER, TYPE_INT, 2, (Expr *[]){sequence->start, sequence->end},

@@ -88,6 +88,7 @@ void *unknown_name(Checker *checker, const Node *name, const char *what) {
         if (global->node->text && find_global(checker, global->node->text, (Span){0}) == global)
             list_add(names, global->node->text);
     add_builtin_names(names);
+    add_particle_names(checker, names);
     // A misspelling is one wherever it stands, so it is reported even in code that is only being tried.
     Diagnostics *tried = checker->at.diagnostics;
     checker->at.diagnostics = checker->diagnostics;
@@ -116,6 +117,8 @@ static bool check_param(Checker *checker, Global *global) {
     Expr *value = check_expression(checker, node);
     if (value && (value->varies & ~(unsigned)VARIES_PARAM))
         value = fail(checker, node->span, "a param's default may depend only on consts and other params");
+    if (value && value->type == KOSHI_MATERIAL)
+        value = fail(checker, node->span, "a param can't be a material; let a bool or an int choose among them");
     if (!value)
         return false;
     Setting *setting;
@@ -141,6 +144,9 @@ static bool check_param(Checker *checker, Global *global) {
 static bool check_var(Checker *checker, Global *global) {
     const Node *node = node_child(global->node, 0);
     Expr *value = on_host(checker, node->span, check_expression(checker, node), "a var");
+    if (value && value->type == KOSHI_MATERIAL)
+        value =
+            fail(checker, node->span, "a top-level var can't be a material; let a bool or an int choose among them");
     if (!value)
         return false;
     global->symbol = host_symbol(checker, global->node->text, SYMBOL_VAR, value);
@@ -164,6 +170,24 @@ static bool check_in(Checker *checker, Global *global, Place place, bool (*check
     return sound;
 }
 
+static bool check_block(Checker *checker, Global *global) {
+    static const struct {
+        const char *head;
+        Place place;
+        bool (*check)(Checker *, Global *);
+    } kinds[] = {{"grid", PLACE_CONST, check_grid},
+                 {"run", PLACE_RUN, check_run},
+                 {"stencil", PLACE_STENCIL, check_stencil},
+                 {"geometry", PLACE_PARTICLE, check_geometry},
+                 {"particle", PLACE_PARTICLE, check_particle},
+                 {"source", PLACE_PARTICLE, check_source},
+                 {"tally", PLACE_PARTICLE, check_tally}};
+    for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++)
+        if (is_block(global->node, kinds[k].head))
+            return check_in(checker, global, kinds[k].place, kinds[k].check);
+    return true; // a material is its number; its keys are checked together with the others'
+}
+
 static bool check_by_kind(Checker *checker, Global *global) {
     switch (global->node->kind) {
     case NODE_CONST: return check_in(checker, global, PLACE_CONST, check_const);
@@ -172,12 +196,7 @@ static bool check_by_kind(Checker *checker, Global *global) {
     case NODE_CALL: return check_in(checker, global, PLACE_START, check_top_level_require);
     case NODE_FIELD: return check_in(checker, global, PLACE_INITIAL, check_field);
     case NODE_BOUNDARY: return check_in(checker, global, PLACE_RULE, check_boundary);
-    default:
-        if (global == checker->grid)
-            return check_in(checker, global, PLACE_CONST, check_grid);
-        if (global == checker->run)
-            return check_in(checker, global, PLACE_RUN, check_run);
-        return check_in(checker, global, PLACE_STENCIL, check_stencil);
+    default: return check_block(checker, global);
     }
 }
 
@@ -191,8 +210,9 @@ bool check_global(Checker *checker, Global *global) {
 
 // A top-level let is evaluated where it is used. Its value is kept only if it would be the same anywhere.
 static Expr *check_let(Checker *checker, Global *let, Span use) {
-    if (let->value || let->progress == FAILED)
-        return let->value;
+    Expr **kept = &let->kept[for_particles(checker)];
+    if (*kept || let->progress == FAILED)
+        return *kept;
     Context outer = checker->at;
     checker->at.module = let->module;
     checker->at.bindings = NULL;
@@ -205,20 +225,28 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
     checker->at = outer;
     if (value && effects == checker->effects && !lost_its_cells(checker, cell_values, value) &&
         (outer.place != PLACE_CONST || value->constant))
-        let->value = value;
+        *kept = value;
     return value ? ir_named(value, let->node->text) : NULL;
 }
 
 static Expr *global_value(Checker *checker, Global *global, const Node *name) {
     if (global->node->kind == NODE_FUNCTION)
         return fail(checker, name->span, "'%s' is a function; call it with its arguments", name->text);
-    if (global->node->kind == NODE_BLOCK)
+    if (is_block(global->node, "stencil"))
         return fail(checker, name->span, "'%s' is a stencil; call it in the run block as %s()", name->text, name->text);
+    if (is_block(global->node, "tally"))
+        return fail(checker, name->span, "'%s' is a tally; its values are %s.mean, .sigma and .last", name->text,
+                    name->text);
+    if (is_block(global->node, "source"))
+        return fail(checker, name->span, "'%s' is a source; give it to eigenvalue or fixed_source", name->text);
     if (global->progress == CHECKING)
         return fail(checker, name->span, "'%s' is defined in terms of itself: this use closes a cycle", name->text);
     if (global->node->kind == NODE_LET)
         return check_let(checker, global, name->span);
-    return check_global(checker, global) ? global->value : NULL;
+    if (!check_global(checker, global))
+        return NULL;
+    return global->field && for_particles(checker) ? field_at_particle(checker, name->span, global->field)
+                                                   : global->value;
 }
 
 // A let of the run block that holds a cell expression is evaluated late, which is sound until fields change.
@@ -233,6 +261,9 @@ Expr *check_name(Checker *checker, const Node *name) {
     const Binding *binding = find_binding(checker, name->text);
     if (binding)
         return local_value(checker, binding, name);
+    const StateVar *state = for_particles(checker) ? find_state(checker, name->text) : NULL;
+    if (state)
+        return state->value ? state->value : particle_name(checker, name);
     Global *global = find_global(checker, name->text, name->span);
     if (global)
         return global_value(checker, global, name);
@@ -242,5 +273,7 @@ Expr *check_name(Checker *checker, const Node *name) {
             return ir_symbol(clock[k]);
     if (text_equal(name->text, "pi"))
         return ir_real(G_PI);
-    return is_grid_name(name->text) ? grid_name(checker, name) : unknown_name(checker, name, "name");
+    if (is_grid_name(name->text))
+        return grid_name(checker, name);
+    return is_particle_name(checker, name->text) ? particle_name(checker, name) : unknown_name(checker, name, "name");
 }

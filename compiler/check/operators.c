@@ -154,10 +154,13 @@ static Expr *check_side(Checker *checker, const Node *node, Expr *taken) {
     Diagnostics *diagnostics = checker->at.diagnostics;
     if (taken && ir_is(taken, false))
         checker->at.diagnostics = diagnostics_new();
+    List *block = checker->at.block, *effects = checker->at.event ? list_new() : NULL;
+    checker->at.block = effects ? effects : block;
     Expr *value = check_expression(checker, node);
+    checker->at.block = block;
     checker->at.diagnostics = diagnostics;
     checker->at.guard = guard;
-    return value;
+    return value && taken && list_length(effects) ? under_condition(checker, taken, effects, value) : value;
 }
 
 static Expr *check_condition(Checker *checker, const Node *node) {

@@ -11,9 +11,9 @@ void add_guarded(Checker *checker, Stmt stmt) {
 static bool can_act(Checker *checker, const Node *call) {
     const char *name = span_text(node_child(call, 0)->span);
     checker->effects++;
-    if (!checker->at.block)
-        return fail(checker, call->span,
-                    "%s belongs in the run block; a top-level var can carry a result into a stencil", name);
+    if (!checker->at.block || for_particles(checker))
+        return fail(checker, call->span, "%s belongs in the run block; a top-level var can carry a result into a %s",
+                    name, for_particles(checker) ? "particle's code" : "stencil");
     if (list_length(checker->at.counters))
         return fail(checker, call->span,
                     "%s can't be repeated here a number of times that is not constant; use 'for' in the run block",
@@ -62,7 +62,7 @@ static Expr *check_gauge(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"value", "point", NULL}, 2);
     if (!arguments || !need_grid(checker, call->span))
         return NULL;
-    Expr *value = check_expression(checker, arguments[0]), *point = check_expression(checker, arguments[1]);
+    Expr *value = as_number(check_expression(checker, arguments[0])), *point = check_expression(checker, arguments[1]);
     KoshiShape shape = {1, {checker->model->grid.dims}};
     if (point && !ir_is_array(point) && shape.length[0] > 1)
         return fail(checker, arguments[1]->span, "a point needs a coordinate for each axis");
@@ -83,7 +83,7 @@ static Expr *grid_product(const Grid *grid, bool of_spacings) {
 
 static Expr *check_reduction(Checker *checker, const Node *call, const char *name) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"value", NULL}, 1);
-    Expr *value = arguments ? check_expression(checker, arguments[0]) : NULL;
+    Expr *value = arguments ? as_number(check_expression(checker, arguments[0])) : NULL;
     if (!value)
         return NULL;
     QueryKind kind = text_equal(name, "min") ? QUERY_MIN : text_equal(name, "max") ? QUERY_MAX : QUERY_SUM;
@@ -109,12 +109,21 @@ Expr *check_query(Checker *checker, const Node *call) {
     return text_equal(member->text, "at") ? check_gauge(checker, call) : check_reduction(checker, call, member->text);
 }
 
+static bool require_of_particle(Checker *checker, const Node *call, Expr *condition, Expr *message) {
+    if (!can_have_effects(checker, call) || !constant(checker, call->span, message, "a particle's message"))
+        return false;
+    stmt_require(checker->at.block, call->span, condition, message->ref);
+    return true;
+}
+
 bool check_require(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"condition", "message", NULL}, 2);
     if (!arguments)
         return false;
     Expr *condition = expect(checker, arguments[0], KOSHI_BOOL, "a requirement");
     Expr *message = expect(checker, arguments[1], KOSHI_STRING, "a message");
+    if (condition && message && checker->at.event)
+        return require_of_particle(checker, call, condition, message);
     if (!on_host(checker, arguments[0]->span, condition, "a requirement") || !message)
         return false;
     if (ir_is(condition, true))
@@ -130,14 +139,14 @@ bool check_require(Checker *checker, const Node *call) {
 }
 
 static OutputItem *host_item(Checker *checker, const char *name, const Node *node) {
-    Expr *value = on_host(checker, node->span, check_expression(checker, node), text_format("'%s'", name));
+    Expr *value = on_host(checker, node->span, as_number(check_expression(checker, node)), text_format("'%s'", name));
     return value ? NEW(OutputItem, .name = name, .span = node->span, .value = value) : NULL;
 }
 
 // A cell expression or a host value. A const that happens to be 0 doesn't change which, nor so a file's layout.
 static OutputItem *numeric_item(Checker *checker, const char *name, const Node *node, bool as_real) {
     int cell_values = checker->cell_values;
-    Expr *value = check_expression(checker, node);
+    Expr *value = as_number(check_expression(checker, node));
     if (value && value->type == KOSHI_STRING)
         return fail(checker, node->span, "this takes numbers and bools, but '%s' is %s", name, describe(value));
     if (!value)

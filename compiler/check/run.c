@@ -5,7 +5,7 @@ typedef struct {
     Stmt *advance;  // the enclosing one
     bool in_loop;   // of any kind
     bool can_leave; // is there a loop for break and continue?
-    bool in_every;
+    bool in_every, in_batches;
     int depth;      // of blocks within the advance
     Span *needs_dt; // the first thing that would be meaningless if dt were never set
     bool *sets_dt;
@@ -119,7 +119,7 @@ static void check_if(Checker *checker, const Node *node, Nest nest) {
 static bool calls_stencil(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *global = callee && callee->kind == NODE_NAME ? find_global(checker, callee->text, (Span){0}) : NULL;
-    if (global && global->node->kind == NODE_BLOCK)
+    if ((global && is_block(global->node, "stencil")) || is_batches_call(node))
         return true;
     EACH (Node, child, node->children)
         if (calls_stencil(checker, child))
@@ -230,17 +230,31 @@ static void check_stencil_call(Checker *checker, const Node *call, Global *globa
         return;
     EACH (Assignment, assignment, global->stencil->assignments) {
         assignment->field->unsteady |= nest.in_loop;
-        if (!nest.needs_dt->source && reads_symbol(assignment->values, checker->model->dt))
+        if (!nest.needs_dt->source && ir_reads(assignment->values, ir_symbol(checker->model->dt)))
             *nest.needs_dt = call->span;
     }
     stmt_add(checker->at.block, (Stmt){STMT_STENCIL, call->span, .ref = global->stencil});
 }
 
+static void check_batches_statement(Checker *checker, const Node *call, const Node *body, Nest nest) {
+    checker->stencil_calls++;
+    if (nest.in_batches)
+        fail(checker, call->span, "one run of particles can't hold another: there is one bank");
+    Stmt batches = {STMT_BATCHES, call->span, .body = list_new(), .ref = check_batches(checker, call)};
+    if (batches.ref)
+        stmt_add(checker->at.block, batches);
+    nest.in_batches = true;
+    if (body)
+        check_loop_body(checker, body, batches.body, nest);
+}
+
 static void check_call_statement(Checker *checker, const Node *call, Nest nest) {
     const Node *callee = node_child(call, 0);
     Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
-    if (global && global->node->kind == NODE_BLOCK)
+    if (global && is_block(global->node, "stencil"))
         check_stencil_call(checker, call, global, nest);
+    else if (is_batches_call(call))
+        check_batches_statement(checker, call, NULL, nest);
     else if (node_is_name(callee, "require"))
         check_require(checker, call);
     else if (node_is_name(callee, "advance") || node_is_name(callee, "every"))
@@ -255,10 +269,14 @@ static void check_block_statement(Checker *checker, const Node *node, Nest nest)
         check_advance(checker, node, nest);
     else if (head != callee && node_is_name(callee, "every"))
         check_every(checker, node, nest);
+    else if (is_batches_call(head))
+        check_batches_statement(checker, head, node_child(node, 1), nest);
     else
-        fail(checker, callee->span, "in the run block, only advance(...) and every(...) take a body, not '%s'%s",
+        fail(checker, callee->span,
+             "in the run block, only advance, every, eigenvalue and fixed_source take a body, not '%s'%s",
              span_text(callee->span),
-             suggestion(span_text(callee->span), list_of((const char *[]){"advance", "every", NULL})));
+             suggestion(span_text(callee->span),
+                        list_of((const char *[]){"advance", "every", "eigenvalue", "fixed_source", NULL})));
 }
 
 static void check_statement(Checker *checker, const Node *node, const Binding *scope, Nest nest) {

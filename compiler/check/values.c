@@ -2,12 +2,14 @@
 #include "check/checker.h"
 
 static const char *type_word(Type type) {
+    if (type == KOSHI_MATERIAL)
+        return "material";
     return type == KOSHI_BOOL ? "bool" : type == KOSHI_STRING ? "string" : type_is_int(type) ? "int" : "real";
 }
 
 static const char *describe_type(Type type, KoshiShape shape) {
     if (shape.rank == 0)
-        return text_format("%s %s", type_is_int(type) ? "an" : "a", type_word(type));
+        return text_format("%s %s", type == TYPE_INT ? "an" : "a", type_word(type));
     GString *text = g_string_append(text_buffer(), "an array of ");
     for (int k = 0; k < shape.rank; k++)
         g_string_append_printf(text, "%s%" G_GINT64_FORMAT, k ? " x " : "", shape.length[k]);
@@ -143,6 +145,6 @@ bool lost_its_cells(const Checker *checker, int cell_values_before, const Expr *
     return value && checker->cell_values != cell_values_before && !(value->varies & (VARIES_CELL | VARIES_QUERY));
 }
 
-bool reads_symbol(Expr *value, const Symbol *symbol) {
-    return list_find(ir_nodes(value), ir_symbol(symbol)) >= 0;
+Expr *as_number(Expr *value) {
+    return value && value->type == KOSHI_MATERIAL ? widen(value, TYPE_INT) : value;
 }

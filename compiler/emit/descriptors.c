@@ -46,7 +46,8 @@ static void print_rows(Description *description, const char *type, const char *n
     List *rows = list_new();
     EACH (void, item, items)
         list_add(rows, row(description, item));
-    const char *plural = text_equal(noun, "query") ? "queries" : text_format("%ss", noun),
+    const char *plural = g_str_has_suffix(noun, "y") ? text_format("%.*sies", (int)strlen(noun) - 1, noun)
+                                                     : text_format("%ss", noun),
                *name = namer_claim(printer->namer, plural);
     print_blank(printer);
     open_block(printer, "static const %s %s[] =", type, name);
@@ -83,7 +84,9 @@ static const char *table_row(Description *description, const void *item) {
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD", "NEXT", "TABLE", "UNIFORMS", "FAULTS", "RESULTS", "POINTS", "SCRATCH"};
+    static const char *const kinds[] = {"FIELD",   "NEXT",   "TABLE",   "UNIFORMS", "FAULTS",
+                                        "RESULTS", "POINTS", "SCRATCH", "BATCH",    "TOTALS",
+                                        "SCALES",  "SOURCE", "BANK",    "BROODS",   "STACK"};
     static const char *const accesses[] = {"READ", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -130,6 +133,36 @@ static const char *query_row(Description *description, const void *item) {
     return text_format("{%s, %s, %s, %d, %d, %d, %d, %s}", string_literal(query->text), kinds[query->kind],
                        type_constant(query->type), query->values->count, list_length(query->points),
                        query->kernel->index, site_number(description->printer, query->span, NULL), result);
+}
+
+static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {
+    if (field)
+        return text_format("{.field = %d}", field->index + 1);
+    return symbol ? text_format("{.offset = offsetof(KoshiState, %s), .trigger = %s}",
+                                member_name(description->printer, symbol), mask(symbol->trigger))
+                  : "{0}";
+}
+
+static const char *tally_row(Description *description, const void *item) {
+    const Tally *tally = item;
+    const Program *program = description->host->program;
+    const TallyLayout *layout = &program->tally_layouts[list_find(program->model->particles->tallies, tally)];
+    List *results = list_new();
+    for (Statistic which = 0; which < STATISTICS; which++)
+        list_add(results, result_text(description, tally->symbols[which], tally->fields[which]));
+    return text_format("{%s, %d, %d, %d, %d, %d, %d, %d, %s}", string_literal(tally->name),
+                       tally->span.source ? site_number(description->printer, tally->span, NULL) : 0,
+                       tally_elements(tally), tally->components, layout->first, layout->grids_before,
+                       layout->first_scale, layout->scales, text_join(results, ", "));
+}
+
+static const char *transport_row(Description *description, const void *item) {
+    const Transport *transport = item;
+    const Model *model = description->host->model;
+    return text_format("{%d, %s, %s, %d, %d, %d, %s, %s}", transport->kernel->index, type_constant(model->real),
+                       truth(transport->batches->eigenvalue), transport->site_words, transport->record_words,
+                       transport->global_copies, result_text(description, model->particles->batch, NULL),
+                       result_text(description, model->particles->entropy, NULL));
 }
 
 static const char *stencil_row(Description *description, const void *item) {
@@ -190,6 +223,9 @@ static void print_tables(Description *description) {
     print_rows(description, "KoshiKernel", "kernel", program->kernels, kernel_row);
     print_rows(description, "KoshiRegion", "region", program->regions, region_row);
     print_rows(description, "KoshiQuery", "query", program->queries, query_row);
+    print_rows(description, "KoshiTransport", "transport", program->transports, transport_row);
+    print_rows(description, "KoshiTally", "tally", list_length(program->transports) ? model->particles->tallies : NULL,
+               tally_row);
     print_rows(description, "char *const", "stencil", model->stencils, stencil_row);
     list_add(sites, NEW(Site, .message = NULL)); // site 0 is no place
     g_ptr_array_extend(sites, description->printer->shared->sites, NULL, NULL);

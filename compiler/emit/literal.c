@@ -3,7 +3,8 @@
 #include "files/files.h"
 
 const char *type_name(const Printer *printer, Type type) {
-    static const char *const on_host[] = {"bool", "int32_t", "int64_t", "float", "float", "double", "const char *"};
+    static const char *const on_host[] = {"bool",  "int32_t", "int64_t",      "float",
+                                          "float", "double",  "const char *", "int64_t"};
     static const char *const on_device[] = {"bool", "int", "long", "float", "float", "double", NULL};
     return (printer->device ? on_device : on_host)[type];
 }

@@ -17,6 +17,8 @@ static const char *given_type(Printer *printer, const Kernel *kernel) {
 static const char *parameter(Printer *printer, const Kernel *kernel, const Argument *argument) {
     if (argument->kind == KOSHI_UNIFORMS)
         return text_format("const struct %s given", given_type(printer, kernel));
+    if (argument->kind == KOSHI_BATCH)
+        return "const KoshiBatch batch";
     // Faults are reported in the buffer that holds results.
     bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS;
     return text_format("global %s%s *%s%s", argument->access == KOSHI_WRITE ? "" : "const ",
@@ -63,12 +65,16 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
     for (size_t k = 0; k < G_N_ELEMENTS(helpers); k++)
         if (helpers[k])
             g_string_append_printf(file, "\n%s", helpers[k]);
+    if (list_length(program->transports))
+        g_string_append_printf(file, "\n#define KOSHI_REAL_BITS %d\n\n%s\n%s\n%s\n%s\n%s",
+                               8 * type_bytes(program->model->real), embedded_batch, embedded_fast, embedded_transport,
+                               embedded_tally, embedded_bank);
 }
 
 const char *emit_opencl(Shared *shared) {
     const Program *program = shared->program;
     Printer *printer = printer_new(shared, true);
-    namer_reserve(printer->namer, (const char *[]){"box", "work", "given", NULL});
+    namer_reserve(printer->namer, (const char *[]){"box", "work", "given", "batch", "lane", NULL});
     print_uniform_types(printer);
     EACH (Kernel, kernel, program->kernels)
         if (!kernel->on_host)

@@ -116,6 +116,33 @@ static void print_every(Printer *printer, const Stmt *every) {
     close_block(printer, "");
 }
 
+// An infinite axis has no extent.
+static Expr *geometry_corner(const Geometry *geometry, Expr *const corner[3]) {
+    Expr *coordinates[3];
+    for (int axis = 0; axis < 3; axis++)
+        coordinates[axis] = axis_is_finite(geometry, axis) ? corner[axis] : ir_real(NAN);
+    return ir_array(3, coordinates);
+}
+
+static void print_batches(Printer *printer, const Stmt *stmt) {
+    const Batches *batches = stmt->ref;
+    const Geometry *geometry = &((Host *)printer->data)->model->particles->geometry;
+    Expr *values = ir_array(7, (Expr *[]){batches->histories, batches->batches, batches->discard, batches->seed,
+                                          batches->max_events, geometry_corner(geometry, geometry->from),
+                                          geometry_corner(geometry, geometry->to)});
+    print_readiness(printer, values);
+    begin_values(printer, values);
+    const char *counts = list_text(printer, values->args, 5), *from = list_text(printer, values->args[5]->args, 3);
+    print_line(printer, "koshi_begin_batches(m->run, %d, (KoshiBatches){%s, {%s}, {%s}, %s}, %d);",
+               batches->transport->index, counts, from, list_text(printer, values->args[6]->args, 3),
+               list_length(stmt->body) ? "true" : "false", site_of(printer, stmt));
+    end_values(printer);
+    open_block(printer, "while (koshi_next_batch(m->run))");
+    print_loop_body(printer, stmt->body, NULL);
+    close_block(printer, "");
+    print_line(printer, "koshi_end_batches(m->run);");
+}
+
 static void print_requirement(Printer *printer, const Stmt *stmt) {
     Expr *both = ir_array(2, (Expr *[]){stmt->value, stmt->limit});
     print_readiness(printer, both);
@@ -163,6 +190,7 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
     case STMT_IF: print_readiness(printer, stmt->value); return false;
     case STMT_FOR: print_counted_loop(printer, stmt); return true;
     case STMT_ADVANCE: print_advance(printer, stmt); return true;
+    case STMT_BATCHES: print_batches(printer, stmt); return true;
     case STMT_EVERY: print_every(printer, stmt); return true;
     case STMT_WHILE:
         open_block(printer, "for (;;)");

@@ -22,11 +22,16 @@ static void print_store(Printer *printer, const Expr *target, const char *value)
         print_line(printer, "%s = %s;", place, value);
 }
 
-static bool reads_own_target(Expr *value, const Expr *target) {
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes)
-        if (node->op == OP_ELEMENT && node->ref == target->ref)
-            return true;
+// Does any value read what an assignment before its own has changed? All elements of a variable count as one.
+static bool reads_earlier_target(const List *targets, const List *values) {
+    Map *assigned = map_new();
+    for (int k = 0; k < list_length(targets); k++) {
+        List *nodes = k ? ir_nodes(list_at(values, k)) : NULL;
+        EACH (Expr, node, nodes)
+            if ((node->op == OP_ELEMENT || node->op == OP_SYMBOL) && map_get(assigned, node->ref))
+                return true;
+        map_put(assigned, ((const Expr *)list_at(targets, k))->ref, targets);
+    }
     return false;
 }
 
@@ -36,7 +41,7 @@ static void print_set(Printer *printer, const Stmt *stmt) {
     EACH (Expr, target, targets)
         list_add(needed, ir_address(target));
     begin_values(printer, ir_array_of(needed));
-    bool overlaps = list_length(targets) > 1 && reads_own_target(stmt->value, list_at(targets, 0));
+    bool overlaps = reads_earlier_target(targets, values);
     EACH (Expr, value, values)
         list_add(texts, overlaps ? value_name(printer, value) : value_text(printer, value, CHOICE));
     // One target for several values is a vector.
@@ -89,7 +94,8 @@ static void print_pointer(Printer *printer, const Stmt *stmt) {
 static void print_declaration(Printer *printer, const Stmt *stmt) {
     const Symbol *symbol = stmt->symbol;
     const char *value = stmt->kind == STMT_DEFINE ? lone_value(printer, stmt->value) : NULL;
-    const char *name = text_format("%s%s", declare_symbol(printer, symbol), dimensions(symbol));
+    const char *name =
+        symbol->spelling ? symbol->spelling : text_format("%s%s", declare_symbol(printer, symbol), dimensions(symbol));
     if (stmt->kind == STMT_DEFINE)
         print_line(printer, "const %s %s = %s;", type_name(printer, symbol->type), name, value);
     else if (stmt->kind == STMT_SHARE)
@@ -100,11 +106,27 @@ static void print_declaration(Printer *printer, const Stmt *stmt) {
         print_line(printer, "%s %s = %s;", type_name(printer, symbol->type), name, symbol->shape.rank ? "{0}" : "0");
 }
 
+// The condition must need no definitions of its own, which would stand outside the loop.
+static void print_while(Printer *printer, const Stmt *stmt) {
+    open_block(printer, "%s", stmt->value ? text_format("while (%s)", lone_value(printer, stmt->value)) : "for (;;)");
+    print_block(printer, stmt->body);
+    close_block(printer, "");
+}
+
+static const char *label_name(Printer *printer, const Symbol *label) {
+    if (!map_get(printer->symbols, label))
+        map_put(printer->symbols, label, namer_claim_for_file(printer->namer, label->name));
+    return map_get(printer->symbols, label);
+}
+
 void print_statement(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SET: print_set(printer, stmt); break;
     case STMT_IF: print_if(printer, stmt); break;
     case STMT_FOR: print_for(printer, stmt); break;
+    case STMT_WHILE: print_while(printer, stmt); break;
+    case STMT_JUMP: print_line(printer, "goto %s;", label_name(printer, stmt->symbol)); break;
+    case STMT_LABEL: print_line(printer, "%s:;", label_name(printer, stmt->symbol)); break;
     case STMT_BREAK: print_line(printer, "break;"); break;
     case STMT_CONTINUE: print_line(printer, "continue;"); break;
     case STMT_COMMENT:

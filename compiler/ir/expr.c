@@ -81,6 +81,11 @@ static void bound_binary(Expr *expr, const Expr *a, const Expr *b) {
     case OP_MAX: set_bounds(expr, fmax(a->low, b->low), fmax(a->high, b->high)); break;
     case OP_COUNTER: set_bounds(expr, a->low, b->high - 1); break;
     case OP_PICK: set_bounds(expr, a->low, a->high); break;
+    case OP_GUARDED: set_bounds(expr, a->low, a->high); break;
+    case OP_QUOTIENT:
+        if (b->low > 0)
+            set_bounds(expr, floor(fmin(a->low, 0) / b->low), floor(fmax(a->high, 0) / b->low));
+        break;
     case OP_MODULO: set_bounds(expr, b->low > 0 ? 0 : -INFINITY, b->high - 1); break;
     default: break;
     }
@@ -94,6 +99,10 @@ static void derive_bounds(Expr *expr) {
         return;
     if (expr->op == OP_CONST) {
         set_bounds(expr, (double)expr->integer, (double)expr->integer);
+    } else if (expr->op == OP_SYMBOL && ((const Symbol *)expr->ref)->bounded) {
+        set_bounds(expr, ((const Symbol *)expr->ref)->low, ((const Symbol *)expr->ref)->high);
+    } else if (expr->op == OP_CAST) {
+        set_bounds(expr, expr->args[0]->low, expr->args[0]->high);
     } else if (expr->op == OP_CHECKED) {
         set_bounds(expr, 0, (double)expr->integer - 1);
     } else if (expr->op == OP_ARRAY || expr->op == OP_SELECT) {

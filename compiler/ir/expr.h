@@ -17,7 +17,7 @@ typedef enum {
     OP_CONST,  // integer or real; for a string, ref is its text and directory where it was written
     OP_SITE,   // the number of a fault: ref is its message
     OP_SYMBOL, // ref: Symbol
-    OP_LOAD,   // ref: Field; integer: element; offset; primed
+    OP_LOAD,   // ref: Field; integer: element; offset; primed. A particle's has the cell's indices as arguments
     OP_INDEX,  // the cell's index on axis `integer`, plus offset
     OP_NEAR,   // is the cell among the offset[0] nearest to side `integer`?
     OP_TABLE,  // ref: Table, along an axis; offset
@@ -28,6 +28,7 @@ typedef enum {
     OP_ELEMENT, // ref: Symbol; indices (on the host, one flat index). With `integer` lanes, a vector of that many
     OP_LANE,    // vector; integer: which
     OP_CHECKED, // an index, clamped to a length of `integer`; a fault if that changes it
+    OP_GUARDED, // a value, and a condition without which it is a fault; ref: the message
     OP_LOOP,    // start, end, then each state's first and next values, as two arrays; integer: nesting level;
                 // offset[0]: 0, or 1 + the state after which nothing changes once it is true
     OP_COUNTER, // start, end; integer: level; ref: name
@@ -87,6 +88,8 @@ typedef struct {
     const char *spelling; // fixed C for one that the runtime owns, such as "clock.t"
     bool unsteady;        // assigned in a loop, so not worth hoisting on
     uint64_t trigger;     // its bit in the masks of the hoisted values that depend on it
+    bool bounded;         // an int that is known to stay from `low` to `high`
+    double low, high;
 } Symbol;
 
 typedef struct Expr {
@@ -125,7 +128,7 @@ extern const MathFunction math_functions[]; // ends with a NULL name
 const MathFunction *math_function(const char *name);
 
 static inline bool type_is_int(Type type) {
-    return type == KOSHI_I32 || type == KOSHI_I64;
+    return type == KOSHI_I32 || type == KOSHI_I64 || type == KOSHI_MATERIAL;
 }
 
 static inline bool type_is_real(Type type) {
@@ -182,6 +185,7 @@ Expr *ir_cast(Type type, Expr *operand);
 Expr *ir_select(Expr *condition, Expr *then, Expr *otherwise);
 Expr *ir_pick(Expr *flat_array, Expr *index);
 Expr *ir_checked(Expr *index, int64_t length, Span span);
+Expr *ir_guarded(Expr *value, Expr *condition, const char *message, Span span);
 Expr *ir_plus(Expr *left, int64_t right);
 Expr *ir_times(Expr *left, int64_t right);
 
@@ -200,6 +204,8 @@ typedef struct Rewriter {
 
 Expr *ir_rewrite(Rewriter *rewriter, Expr *expr);
 Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr);
+Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement); // of arrays, element by element
+bool ir_reads(Expr *expr, Expr *part);                         // or any element of it
 Expr *ir_shift(Expr *expr, const int offset[3]);
 List *ir_nodes(Expr *expr);           // each once, arguments first
 List *ir_find(Expr *expr, Op op);     // those of one kind

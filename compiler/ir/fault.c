@@ -18,6 +18,8 @@ static Expr *own_fault(Expr *expr) {
         const char *message = text_format("this index is outside 0..%" G_GINT64_FORMAT, expr->integer);
         return fault_if(ir_binary(OP_NOT_EQUAL, a, expr), expr, message);
     }
+    if (expr->op == OP_GUARDED)
+        return fault_if(ir_unary(OP_NOT, expr->args[1]), expr, expr->ref);
     if ((expr->op == OP_QUOTIENT || expr->op == OP_MODULO) && expr->args[1]->low <= 0 && expr->args[1]->high >= 0)
         return fault_if(ir_binary(OP_EQUAL, expr->args[1], ir_int(0)), expr, "integer division by zero");
     if (expr->op == OP_CAST && type_is_real(a->type) && !(a->varies & (VARIES_CELL | VARIES_STATE))) {

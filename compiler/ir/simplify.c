@@ -31,6 +31,11 @@ Expr *ir_checked(Expr *index, int64_t length, Span span) {
     return ir_simplify((Expr){OP_CHECKED, index->type, 1, &index, .integer = length, .span = span});
 }
 
+Expr *ir_guarded(Expr *value, Expr *condition, const char *message, Span span) {
+    return ir_simplify((Expr){OP_GUARDED, value->type, 2, (Expr *[]){value, condition}, .ref = g_intern_string(message),
+                              .span = span});
+}
+
 Expr *ir_plus(Expr *left, int64_t right) {
     return ir_binary(OP_ADD, left, ir_constant(left->type, right));
 }
@@ -124,11 +129,35 @@ static Expr *simplify_cast(Type type, Expr *a) {
     return NULL;
 }
 
-// Picking from consecutive elements of a variable is indexing that variable.
+// Picking from a row that was picked from a table is one lookup in that table.
+static Expr *pick_in_row(Expr *row, Expr *index) {
+    Expr *table = row->args[0]->args[0], *first = row->args[0]->args[1];
+    for (int k = 0; k < row->count; k++)
+        if (row->args[k]->op != OP_PICK || row->args[k]->args[0] != table || row->args[k]->args[1] != ir_plus(first, k))
+            return NULL;
+    return ir_pick(table, ir_binary(OP_ADD, first, index));
+}
+
+// Picking from the chosen one of two rows is choosing between two picks.
+static Expr *pick_in_choice(Expr *row, Expr *index) {
+    Expr *condition = row->args[0]->args[0], **sides = NEW_ARRAY(Expr *, 2 * row->count);
+    for (int k = 0; k < row->count; k++) {
+        if (row->args[k]->op != OP_SELECT || row->args[k]->args[0] != condition)
+            return NULL;
+        sides[k] = row->args[k]->args[1];
+        sides[row->count + k] = row->args[k]->args[2];
+    }
+    return ir_select(condition, ir_pick(ir_array(row->count, sides), index),
+                     ir_pick(ir_array(row->count, sides + row->count), index));
+}
+
 static Expr *simplify_pick(Expr *array, Expr *index) {
     if (index->op == OP_CONST)
         return array->args[CLAMP(index->integer, 0, array->count - 1)];
     const Expr *first = array->args[0];
+    if (first->op == OP_PICK || first->op == OP_SELECT)
+        return (first->op == OP_PICK ? pick_in_row : pick_in_choice)(array, index);
+    // Picking from consecutive elements of a variable is indexing that variable.
     for (int k = 0; k < array->count; k++) {
         const Expr *element = array->args[k];
         if (element->op != OP_ELEMENT || element->ref != first->ref || element->args[0]->op != OP_CONST ||
@@ -154,6 +183,7 @@ static Expr *apply_identities(const Expr *expr) {
     case OP_SELECT: return simplify_select(a, b, expr->args[2]);
     case OP_CAST: return simplify_cast(expr->type, a);
     case OP_PICK: return simplify_pick(a, b);
+    case OP_GUARDED: return ir_is(b, true) ? a : NULL;
     case OP_CHECKED: return a->low >= 0 && a->high < (double)expr->integer ? a : NULL;
     default: return NULL;
     }

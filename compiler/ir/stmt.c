@@ -48,6 +48,15 @@ Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr 
                                   .limit = limit, .stride = stride, .body = list_new()});
 }
 
+void stmt_require(List *block, Span span, Expr *condition, const char *message) {
+    if (!ir_is(condition, true))
+        stmt_add(block, (Stmt){STMT_REQUIRE, span, .value = condition, .limit = ir_string(message, NULL)});
+}
+
+Expr *stmt_draw(List *block, const char *name) {
+    return ir_symbol(stmt_add(block, (Stmt){STMT_DRAW, .symbol = local_new(name, TYPE_REAL, 0)})->symbol);
+}
+
 static void add_all(List *all, const List *block) {
     EACH (Stmt, stmt, block) {
         list_add(all, stmt);

@@ -9,7 +9,7 @@ typedef enum {
     STMT_SET,   // target = value; arrays of them are assigned all at once
     STMT_IF,    // value, body, otherwise
     STMT_FOR,   // symbol from value up to limit, by stride if there is one; body; hint
-    STMT_WHILE, // forever: body
+    STMT_WHILE, // body, as long as value holds; without one, forever
     STMT_BREAK,
     STMT_CONTINUE,
 
@@ -22,7 +22,16 @@ typedef enum {
     STMT_DO,      // value, a call
     STMT_BARRIER,
     STMT_RETURN,
-    STMT_AGE, // symbol, an array: each slice along its first index moves up one
+    STMT_AGE,   // symbol, an array: each slice along its first index moves up one
+    STMT_JUMP,  // forward, to the
+    STMT_LABEL, // with the same symbol
+
+    // The effects of a particle, which its kernel turns into calls. It may also STMT_REQUIRE
+    STMT_DRAW,  // symbol, a constant with the next number of the history's stream
+    STMT_BANK,  // value: the copies to leave, on average
+    STMT_FORK,  // value: how many more particles like this one the history must follow
+    STMT_SCORE, // ref: Tally; value: its sample, laid out as there
+    STMT_TICK,  // counts an event, and leaves the loop if there are too many
 
     // On the host
     STMT_ADVANCE,    // value: the steps, or with `timed` the end; body; otherwise: what follows each step
@@ -32,6 +41,7 @@ typedef enum {
     STMT_READ,       // ref: Input
     STMT_STENCIL,    // ref: Stencil; the planner turns runs of them into
     STMT_REGION,     // ref: Region
+    STMT_BATCHES,    // ref: Batches; body, which follows each
     STMT_QUERY,      // ref: Query
     STMT_OUTPUT,     // ref: Output
 } StmtKind;
@@ -42,6 +52,7 @@ typedef enum {
     HINT_UNROLL,      // fully, so that the arrays it indexes become registers
     HINT_ROLLED,      // not at all, or only to `copies` of its body
     HINT_READ_ONLY,   // a pointer
+    HINT_UNCHECKED,   // a value whose faults are found elsewhere, or don't matter
     HINT_SETS_DT,     // an advance whose body assigns dt
 } Hint;
 
@@ -68,6 +79,9 @@ Symbol *stmt_declare(List *block, const char *name, Type type, int64_t length);
 Symbol *stmt_point(List *block, const char *name, Type type, Expr *address, Hint hint);
 Stmt *stmt_if(List *block, Expr *condition); // with empty branches to fill
 Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr *stride);
+
+void stmt_require(List *block, Span span, Expr *condition, const char *message);
+Expr *stmt_draw(List *block, const char *name);
 
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);

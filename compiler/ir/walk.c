@@ -32,6 +32,27 @@ Expr *ir_rewrite(Rewriter *rewriter, Expr *expr) {
     return result;
 }
 
+static Expr *keep_unless_varying(Rewriter *rewriter, Expr *expr) {
+    return expr->varies & *(const unsigned *)rewriter->data ? NULL : expr;
+}
+
+Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement) {
+    unsigned varies = old->varies;
+    Rewriter rewriter = {keep_unless_varying, &varies, .memo = map_new()};
+    List *parts = ir_leaves(old), *replacements = ir_leaves(replacement);
+    for (int k = 0; k < list_length(parts); k++)
+        map_put(rewriter.memo, list_at(parts, k), list_at(replacements, k));
+    return ir_rewrite(&rewriter, expr);
+}
+
+bool ir_reads(Expr *expr, Expr *part) {
+    List *nodes = ir_nodes(expr), *parts = ir_leaves(part);
+    EACH (Expr, leaf, parts)
+        if (list_find(nodes, leaf) >= 0)
+            return true;
+    return false;
+}
+
 static Expr *shift_leaf(Rewriter *rewriter, Expr *expr) {
     if (!(expr->varies & VARIES_CELL))
         return expr;

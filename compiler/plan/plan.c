@@ -1,16 +1,18 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
+#include "particle/transport.h"
 #include "stencil/schedules.h"
 
 enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
 
 static bool is_loop(const Stmt *stmt) {
-    return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE;
+    return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
+           stmt->kind == STMT_BATCHES;
 }
 
 static bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY ||
            (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
-           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL;
+           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES;
 }
 
 static bool any_needs_fields(const List *block) {
@@ -25,6 +27,8 @@ static bool any_needs_fields(const List *block) {
 static int likely_steps(const Stmt *loop, const Stmt *call) {
     int64_t steps =
         loop->kind == STMT_ADVANCE && !loop->timed && loop->value->op == OP_CONST ? loop->value->integer : MANY_STEPS;
+    if (loop->kind == STMT_BATCHES)
+        return 1;
     if (loop->kind == STMT_FOR && loop->value->op == OP_CONST && loop->limit->op == OP_CONST)
         steps = (int64_t)fmin(loop->limit->high - loop->value->low, MANY_STEPS);
     EACH (Stmt, stmt, loop->body)
@@ -133,9 +137,9 @@ static void plan_query(Program *program, Query *query) {
                     list_length(loads) ? ((const Field *)((Expr *)list_at(loads, 0))->ref)->name : "cells");
     Builder *builder =
         kernel_begin(program, name, text_format("%s %s", verbs[query->kind], query->text), uniforms_new(name));
-    query->kernel = build_query(
-        builder, query,
-        split_cell(program, builder->kernel->uniforms, query->values, program->model->real, false, query->span));
+    query->kernel = build_query(builder, query,
+                                split_cell(program, builder->kernel->uniforms, query->values, program->model->real,
+                                           ROUNDING_FUSED, query->span));
 }
 
 static void plan_initial_value(Program *program, Assignment *initial) {
@@ -151,7 +155,7 @@ static void plan_initial_value(Program *program, Assignment *initial) {
     // A constant is rounded here, which needs no doubles and finds one that the field can't hold.
     Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
     CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
-                               type_is_real(real) ? real : TYPE_REAL, true, initial->span);
+                               type_is_real(real) ? real : TYPE_REAL, ROUNDING_AS_WRITTEN, initial->span);
     code.values = rounded_for(field, code.values);
     initial->kernel = build_plain(builder, field, false, code);
 }
@@ -167,6 +171,8 @@ static void plan_block(Program *program, List *regions, List *block) {
             plan_initial_value(program, stmt->ref);
         if (stmt->kind == STMT_QUERY)
             plan_query(program, stmt->ref);
+        if (stmt->kind == STMT_BATCHES)
+            plan_transport(program, stmt->ref);
         EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
             if (item->cells)
                 plan_query(program, item->cells);
@@ -240,7 +246,10 @@ static void check_argument_sizes(const Program *program) {
 
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
-                           .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new());
+                           .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
+                           .wanted_for_particles = wanted, .transports = list_new());
+    if (wanted.kind == SCHEDULE_REFILL)
+        program->wanted = (Schedule){.initial = wanted.initial};
     List *regions = list_new();
     EACH (Field, field, model->run ? NULL : model->fields)
         field->unsteady = field->assigned;
@@ -255,6 +264,8 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
 }
 
 const char *program_schedule(const Program *program) {
+    if (list_length(program->transports))
+        return schedule_text(&((const Transport *)list_last(program->transports))->schedule, 1);
     const Region *busiest = NULL;
     EACH (Region, region, program->regions)
         if (!busiest ||

@@ -2,7 +2,7 @@
 #ifndef KOSHI_PROGRAM_H
 #define KOSHI_PROGRAM_H
 
-#include "ir/model.h"
+#include "ir/particles.h"
 #include "koshi.h"
 #include "plan/schedule.h"
 
@@ -72,14 +72,33 @@ typedef struct {
     Kernel *pass;  // of several; may be NULL
 } Region;
 
+// The kernel for one call of eigenvalue or fixed_source.
+typedef struct Transport {
+    const Batches *batches;
+    int index;
+    Schedule schedule;
+    Kernel *kernel;
+    int site_words, record_words; // of a particle in the bank, and on a lane's stack; 0 if none goes there
+    int global_copies;            // of the tallies; 0 gives each work-item its own
+} Transport;
+
+// Where a tally's fixed-point sums and their scales lie among all the tallies'.
+typedef struct {
+    int first, grids_before; // its sums start at first + grids_before * cells
+    int first_scale, scales; // element e has scale e % scales
+} TallyLayout;
+
 typedef struct {
     Model *model;
     Target target;
-    Schedule wanted;
+    Schedule wanted; // for stencils
     Diagnostics *diagnostics;
     List *kernels, *regions, *queries, *tables;
     List *calls; // for each stencil, the block that calls it from the C interface
     Map *table_for;
+    Schedule wanted_for_particles;
+    List *transports;
+    TallyLayout *tally_layouts; // by tally, once there is a transport
     int halo[3], padding[3];
     int trigger_count;
     bool uses_fp64, uses_shuffles;
@@ -88,7 +107,7 @@ typedef struct {
 // NULL if there are errors.
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics);
 
-// The schedule of the region that the run block repeats most.
+// The schedule of the particles or, without any, of the region that the run block repeats most.
 const char *program_schedule(const Program *program);
 
 #endif

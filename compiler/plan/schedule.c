@@ -1,8 +1,9 @@
 #include "plan/schedule.h"
 
-static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", NULL};
+static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", "refill", NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
+static const char *const memories[] = {"local", "global", NULL};
 static const char *const places[] = {"device", "host", NULL};
 
 enum {
@@ -11,7 +12,8 @@ enum {
     PATCHED = STREAMED | 1 << SCHEDULE_RESIDENT,
     CPU = 1 << SCHEDULE_CPU,
     FUSED = TILED | PATCHED | CPU,
-    ALL = FUSED | 1 << SCHEDULE_PLAIN
+    REFILL = 1 << SCHEDULE_REFILL,
+    ALL = FUSED | REFILL | 1 << SCHEDULE_PLAIN
 };
 
 typedef struct {
@@ -27,13 +29,16 @@ static const Option options[] = {
     {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
     {"cells", offsetof(Schedule, cells), PATCHED, 2, 16, NULL},
-    {"group", offsetof(Schedule, group), TILED | PATCHED, 2, 1024, NULL},
+    {"group", offsetof(Schedule, group), TILED | PATCHED | REFILL, 2, 1024, NULL},
     {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
     {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
     {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 8, NULL},
     {"mend", offsetof(Schedule, mend), PATCHED, 1, 0, truths},
     {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
+    {"lanes", offsetof(Schedule, lanes), REFILL, 1, 1 << 16, NULL},
+    {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
+    {"copies", offsetof(Schedule, copies), REFILL, 1, 1024, NULL},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 

@@ -22,13 +22,15 @@ typedef enum {
     SCHEDULE_TILED,
     SCHEDULE_STREAMED,
     SCHEDULE_RESIDENT,
-    SCHEDULE_CPU
+    SCHEDULE_CPU,
+    SCHEDULE_REFILL, // of particles
 } ScheduleKind;
 
 // An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
 enum { NO = 1, YES };
 enum { EXCHANGE_LOCAL = 1, EXCHANGE_SHUFFLE };
 enum { ON_DEVICE = 1, ON_HOST };
+enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
 
 typedef struct {
     ScheduleKind kind;
@@ -44,6 +46,9 @@ typedef struct {
     int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;    // store what does not change in time, if it saves this many operations a cell
     int initial;  // where initial values are computed
+    int lanes;    // that follow particles, on one compute unit
+    int tallies;  // where those with bins are summed
+    int copies;   // of them, to spread the atomic additions
 } Schedule;
 
 // NAME[,KEY=VALUE]...; the name may be left out.

@@ -13,7 +13,7 @@ typedef struct {
     Program *program;
     Uniforms *uniforms;
     Type real;
-    bool as_written;
+    Rounding rounding;
     Span span;
     Map *unsteady;
 } Split;
@@ -61,14 +61,18 @@ uint64_t triggers_of(Program *program, Expr *value) {
 }
 
 // These change without an assignment, so no trigger could follow them.
-static bool reads_clock_or_query(const Model *model, Expr *value) {
+bool reads_clock_or_query(const Model *model, Expr *value) {
     List *nodes = value->varies & VARIES_VAR ? ir_nodes(value) : NULL;
     return (value->varies & VARIES_QUERY) || list_find(nodes, ir_symbol(model->t)) >= 0 ||
            list_find(nodes, ir_symbol(model->step)) >= 0;
 }
 
+Type narrowed_type(Type type, Type real) {
+    return type == TYPE_REAL ? real : type_is_int(type) ? KOSHI_I32 : type;
+}
+
 static Type narrowed(const Split *split, Type type) {
-    return type == TYPE_REAL ? split->real : type == TYPE_INT ? KOSHI_I32 : type;
+    return narrowed_type(type, split->real);
 }
 
 static Span span_of(const Split *split, const Expr *expr) {
@@ -227,14 +231,17 @@ static int lone_axis(const Split *split, const Expr *expr) {
     return one && !expr->loops && !changes_in_loops(split->unsteady, expr) ? g_bit_nth_lsf(varies, -1) : -1;
 }
 
-static bool is_uniform(const Expr *expr) {
+bool is_uniform(const Expr *expr) {
     return !(expr->varies & VARIES_CELL) && !expr->loops;
 }
 
 static Expr *split_pick(Rewriter *rewriter, Expr *array, Expr *index) {
     const Split *split = rewriter->data;
     index = ir_rewrite(rewriter, index);
-    int longest_inline = array->constant ? LONGEST_CONSTANT_ARRAY : LONGEST_SELECT_CHAIN;
+    // Neighbouring particles read different entries, and constant memory would serve them one by one.
+    int longest_inline = split->rounding == ROUNDING_FAST ? 3
+                         : array->constant                ? LONGEST_CONSTANT_ARRAY
+                                                          : LONGEST_SELECT_CHAIN;
     if (array->count > longest_inline && is_uniform(array) && !reads_clock_or_query(split->program->model, array))
         return look_up(table_of(split, array, -1, NULL), index);
     array = ir_rewrite(rewriter, array);
@@ -248,14 +255,22 @@ static Expr *split_pick(Rewriter *rewriter, Expr *array, Expr *index) {
 
 static Expr *narrow_node(Rewriter *rewriter, const Expr *expr);
 
+static bool has_reciprocal(const Split *split, const Expr *divisor) {
+    if (divisor->op == OP_CONST)
+        return fabs(divisor->real) > 1e-37 && fabs(divisor->real) < 1e37;
+    return is_uniform(divisor) || lone_axis(split, divisor) >= 0;
+}
+
 // A rounded reciprocal could put a whole quotient just below its integer, so what floor or a comparison sees is
-// divided.
+// divided. A particle's coordinates are as good as never whole multiples of anything.
 static Expr *split_operand(Rewriter *rewriter, const Expr *user, Expr *operand) {
     const Split *split = rewriter->data;
     const char *function = user->op == OP_MATH ? ((const MathFunction *)user->ref)->name : "";
     bool discrete = (user->op >= OP_LESS && user->op <= OP_NOT_EQUAL) ||
                     g_strv_contains((const char *[]){"floor", "ceil", "trunc", "round", "rint", NULL}, function);
-    if (discrete && operand->op == OP_DIVIDE && (operand->varies & VARIES_CELL) && lone_axis(split, operand) < 0)
+    if (discrete && operand->op == OP_DIVIDE && (operand->varies & VARIES_CELL) && lone_axis(split, operand) < 0 &&
+        !(split->rounding == ROUNDING_FAST && operand->args[0]->op != OP_CAST &&
+          has_reciprocal(split, operand->args[1])))
         return narrow_node(rewriter, operand);
     return ir_rewrite(rewriter, operand);
 }
@@ -266,13 +281,18 @@ static Expr *narrow_node(Rewriter *rewriter, const Expr *expr) {
     narrow.args = arena_copy(expr->args, sizeof(Expr *) * expr->count);
     for (int k = 0; k < expr->count; k++)
         narrow.args[k] = split_operand(rewriter, expr, narrow.args[k]);
-    return ir_intern(narrow);
+    return expr->op == OP_CAST && narrow.args[0]->type == narrow.type && type_is_int(narrow.type) ? narrow.args[0]
+                                                                                                  : ir_intern(narrow);
 }
 
-static bool has_reciprocal(const Split *split, const Expr *divisor) {
-    if (divisor->op == OP_CONST)
-        return fabs(divisor->real) > 1e-37 && fabs(divisor->real) < 1e37;
-    return is_uniform(divisor) || lone_axis(split, divisor) >= 0;
+static Expr *in_fast_maths(const Split *split, Expr *expr) {
+    static const char *const fast[] = {"divide", "sqrt", "log", "exp", "sin", "cos", NULL};
+    const char *name = expr->op == OP_DIVIDE ? "divide"
+                       : expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name
+                                             : "";
+    if (split->rounding != ROUNDING_FAST || expr->type != KOSHI_F32 || !g_strv_contains(fast, name))
+        return expr;
+    return ir_named(ir_call(KOSHI_F32, text_format("koshi_fast_%s", name), expr->count, expr->args), expr->name);
 }
 
 static Expr *split_node(Rewriter *rewriter, Expr *expr) {
@@ -294,18 +314,22 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
         return split_pick(rewriter, expr->args[0], expr->args[1]);
     if (expr->op == OP_ELEMENT)
         return split_pick(rewriter, ir_array_of(ir_leaves(ir_symbol(expr->ref))), expr->args[0]);
-    if (expr->op != OP_DIVIDE || split->as_written || !has_reciprocal(split, expr->args[1]))
-        return narrow_node(rewriter, expr);
+    if (expr->op != OP_DIVIDE || split->rounding == ROUNDING_AS_WRITTEN || !has_reciprocal(split, expr->args[1]))
+        return in_fast_maths(split, narrow_node(rewriter, expr));
     Expr product = *expr;
     product.op = OP_MULTIPLY;
     product.args = (Expr *[]){expr->args[0], ir_binary(OP_DIVIDE, ir_real(1), expr->args[1])};
     return narrow_node(rewriter, &product);
 }
 
-CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, bool as_written, Span span) {
-    Split split = {program, uniforms, real, as_written, span, map_new()};
-    Expr *both = ir_array(2, (Expr *[]){values, ir_fault(values)});
-    both = ir_rewrite(&(Rewriter){.visit = split_node, .data = &split}, both);
-    both = as_written ? both : fuse_products(both);
+Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
+    Split split = {program, uniforms, real, rounding, span, map_new()};
+    values = ir_rewrite(&(Rewriter){.visit = split_node, .data = &split}, values);
+    return rounding == ROUNDING_AS_WRITTEN ? values : fuse_products(values);
+}
+
+CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
+    Expr *both =
+        split_values(program, uniforms, ir_array(2, (Expr *[]){values, ir_fault(values)}), real, rounding, span);
     return (CellCode){both->args[0], both->args[1]};
 }

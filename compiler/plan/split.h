@@ -13,8 +13,19 @@ typedef struct {
 
 Uniforms *uniforms_new(const char *name);
 
-// `real` is what the kernel computes in. With `as_written`, no division becomes a product and nothing is fused.
-CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, bool as_written, Span span);
+typedef enum {
+    ROUNDING_AS_WRITTEN,
+    ROUNDING_FUSED, // also divides by multiplying, where the host can give the reciprocal
+    ROUNDING_FAST,  // and uses the device's fast maths functions
+} Rounding;
+
+// `real` is what the kernel computes in.
+Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span);
+CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span);
+
+Type narrowed_type(Type type, Type real);
+bool is_uniform(const Expr *expr);
+bool reads_clock_or_query(const Model *model, Expr *value);
 
 // Turns a * b + c into fma(a, b, c) where that is safe (fuse.c).
 Expr *fuse_products(Expr *values);

@@ -28,8 +28,8 @@ static List *lower_updates(Program *program, const Region *region, Uniforms *uni
     List *updates = list_new();
     EACH (Stencil, stencil, region->stencils)
         EACH (Assignment, assignment, stencil->assignments) {
-            CellCode code =
-                split_cell(program, uniforms, assignment->values, program->model->real, false, assignment->span);
+            CellCode code = split_cell(program, uniforms, assignment->values, program->model->real, ROUNDING_FUSED,
+                                       assignment->span);
             code.values = rounded_for(assignment->field, code.values);
             list_add(updates,
                      update_new(assignment->field, stencil, assignment == list_at(stencil->assignments, 0), code));

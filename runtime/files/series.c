@@ -45,7 +45,7 @@ static void put_value(FILE *file, KoshiType type, const void *values, int64_t k)
     case KOSHI_F32: fputs(koshi_format_float(((const float *)values)[k], text), file); break;
     case KOSHI_F64: fputs(koshi_format_real(((const double *)values)[k], text), file); break;
     case KOSHI_STRING: put_text(file, ((const char *const *)values)[k]); break;
-    case KOSHI_F16: break; // not a type of a KoshiVariable
+    default: break; // not a type of a KoshiVariable
     }
 }
 

@@ -66,6 +66,16 @@ typedef enum {
     KOSHI_RESULTS,
     KOSHI_POINTS,
     KOSHI_SCRATCH,
+
+    // Of a transport kernel
+    KOSHI_BATCH,
+    KOSHI_TOTALS,
+    KOSHI_SCALES,
+    KOSHI_SOURCE,
+    KOSHI_BANK,
+    KOSHI_BROODS, // how many sites each history has banked
+    KOSHI_STACK,
+    KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
 
 typedef enum { KOSHI_READ, KOSHI_READ_HALO, KOSHI_WRITE } KoshiAccess;
@@ -135,6 +145,32 @@ typedef struct {
     const KoshiItem *items;
 } KoshiOutput;
 
+// Where the runtime leaves a value for the model: in the state, in a field, or nowhere if the model never reads it.
+typedef struct {
+    size_t offset;
+    KoshiTriggers trigger;
+    int field; // from 1
+} KoshiResult;
+
+typedef struct {
+    const char *name;
+    int site;
+    int elements, components; // in all, or for each cell; and in one score
+    int first, grids_before;  // its sums start at first + grids_before * cells
+    int first_scale, scales;  // element e has scale e % scales
+    KoshiResult mean, sigma, last;
+} KoshiTally;
+
+// A kernel that runs a batch of histories.
+typedef struct {
+    int kernel;
+    KoshiType real;
+    bool eigenvalue;
+    int site_words, record_words; // of a particle in the bank, and on a lane's stack; 0 if none goes there
+    int copies;                   // of the tallies; 0 gives each work-item its own
+    KoshiResult batch, entropy;
+} KoshiTransport;
+
 typedef struct {
     const char *name, *target, *schedule;
     const char *source;    // OpenCL C
@@ -151,13 +187,15 @@ typedef struct {
     int padding[3]; // cells beyond any side that kernels touch
 
     int param_count, var_count, field_count, table_count, kernel_count, region_count, query_count, stencil_count,
-        site_count;
+        transport_count, tally_count, site_count;
     const KoshiMember *params, *vars;
     const KoshiField *fields;
     const KoshiTable *tables;
     const KoshiKernel *kernels;
     const KoshiRegion *regions;
     const KoshiQuery *queries;
+    const KoshiTransport *transports;
+    const KoshiTally *tallies; // the first is the multiplication
     const char *const *stencils;
     const KoshiSite *sites; // from 1
 
@@ -191,6 +229,16 @@ void koshi_end_step(KoshiRun *run);
 void koshi_end_advance(KoshiRun *run);
 bool koshi_every_steps(KoshiRun *run, int64_t steps, int site);
 bool koshi_every_time(KoshiRun *run, double interval, int site);
+
+typedef struct {
+    int64_t histories, batches, discard, seed, max_events;
+    double from[3], to[3]; // of the geometry; NaN on an infinite axis
+    bool has_body;         // so the tallies' results are wanted after each batch
+} KoshiBatches;
+
+void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches batches, int site);
+bool koshi_next_batch(KoshiRun *run);
+void koshi_end_batches(KoshiRun *run);
 
 // These start a query. Its result is in the state after koshi_wait.
 void koshi_reduce(KoshiRun *run, int query);

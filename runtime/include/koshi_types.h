@@ -14,8 +14,18 @@ typedef enum {
     KOSHI_SYSTEM_FAULT = 3, // the device or the system
 } KoshiStatus;
 
-// In memory: bool, int32_t, int64_t, IEEE half, float, double, const char *.
-typedef enum { KOSHI_BOOL, KOSHI_I32, KOSHI_I64, KOSHI_F16, KOSHI_F32, KOSHI_F64, KOSHI_STRING } KoshiType;
+// In memory: bool, int32_t, int64_t, IEEE half, float, double, const char *. Only the compiler knows a material from
+// the int64_t that numbers it.
+typedef enum {
+    KOSHI_BOOL,
+    KOSHI_I32,
+    KOSHI_I64,
+    KOSHI_F16,
+    KOSHI_F32,
+    KOSHI_F64,
+    KOSHI_STRING,
+    KOSHI_MATERIAL
+} KoshiType;
 
 enum { KOSHI_MAX_RANK = 8 };
 

@@ -88,8 +88,9 @@ const char *koshi_json(KoshiRun *run) {
     fputs(", \"report\": {", out);
     for (const KoshiReported *entry = run->reported; entry; entry = entry->next)
         fprintf(out, "\"%s\": %s%s", entry->item->name, entry->json, entry->next ? ", " : "");
-    fprintf(out, "}, \"work\": {\"cell_updates\": %lld, \"histories\": 0, \"crossings\": 0}, \"seconds\": {\"total\": ",
-            (long long)run->cell_updates);
+    fprintf(out,
+            "}, \"work\": {\"cell_updates\": %lld, \"histories\": %lld, \"crossings\": 0}, \"seconds\": {\"total\": ",
+            (long long)run->cell_updates, (long long)run->histories);
     put_real(out, rint(run->total_seconds * 1e6) / 1e6);
     fputs(", \"compute\": ", out);
     put_real(out, rint(run->compute_seconds * 1e6) / 1e6);

@@ -14,9 +14,9 @@ static void print_duration(double seconds) {
         fprintf(stderr, "%ld:%02ld", whole / 60, whole % 60);
 }
 
-static void print_rate(double updates_per_second) {
-    bool giga = updates_per_second >= 1e9;
-    fprintf(stderr, "%.3g %ccell/s", updates_per_second / (giga ? 1e9 : 1e6), giga ? 'G' : 'M');
+static void print_rate(double rate, bool of_histories) {
+    bool giga = rate >= 1e9;
+    fprintf(stderr, "%.3g %c%s/s", rate / (giga ? 1e9 : 1e6), giga ? 'G' : 'M', of_histories ? " histories" : "cell");
 }
 
 static void show_progress(void *data, const KoshiProgress *progress) {
@@ -31,10 +31,10 @@ static void show_progress(void *data, const KoshiProgress *progress) {
     fputs(terminal->interactive ? "\r" : "", stderr);
     if (progress->fraction > 0) {
         int filled = (int)(fmin(progress->fraction, 1) * BAR_WIDTH);
-        fprintf(stderr, "[%-*.*s] %3.0f%%  step %lld  ", BAR_WIDTH, filled, "####################",
-                100 * progress->fraction, (long long)progress->clock.step);
+        fprintf(stderr, "[%-*.*s] %3.0f%%  %s %lld  ", BAR_WIDTH, filled, "####################",
+                100 * progress->fraction, progress->counts_batches ? "batch" : "step", (long long)progress->count);
     }
-    print_rate(progress->updates_per_second);
+    print_rate(progress->rate, progress->counts_batches);
     fputs("  ", stderr);
     print_duration(progress->fraction > 0 ? progress->seconds_left : progress->elapsed);
     fprintf(stderr, " %s%s", progress->fraction > 0 ? "left" : "so far", terminal->interactive ? "\033[K" : "\n");
@@ -52,16 +52,22 @@ static void show_report(void *terminal, const char *name, const char *value) {
     fflush(stdout);
 }
 
+static void show_note(void *terminal, const char *line) {
+    koshi_terminal_clear(terminal);
+    fprintf(stderr, "%s\n", line);
+}
+
 KoshiListener koshi_terminal_listener(KoshiTerminal *terminal, bool print_reports) {
     *terminal = (KoshiTerminal){.interactive = isatty(STDERR_FILENO)};
-    return (KoshiListener){show_progress, print_reports ? show_report : NULL, terminal};
+    return (KoshiListener){show_progress, print_reports ? show_report : NULL, show_note, terminal};
 }
 
 void koshi_terminal_summary(const KoshiRun *run) {
     fprintf(stderr, "%s: %.3g s of computing", run->model->name, run->compute_seconds);
-    if (run->cell_updates) {
+    if (run->cell_updates || run->histories) {
         fputs(" at ", stderr);
-        print_rate((double)run->cell_updates / run->compute_seconds);
+        print_rate((double)(run->histories ? run->histories : run->cell_updates) / run->compute_seconds,
+                   run->histories);
     }
     fprintf(stderr, " on %s; output is in %s\n", run->device.name, run->directory);
 }

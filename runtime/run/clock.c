@@ -108,8 +108,8 @@ void koshi_tell_progress(KoshiRun *run) {
     if (!run->listener.progress)
         return;
     double now = koshi_seconds();
-    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->run_started, .clock = *run->clock};
-    progress.updates_per_second = (double)run->cell_updates / (progress.elapsed - run->building - run->on_files);
+    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->run_started, .count = run->clock->step};
+    progress.rate = (double)run->cell_updates / (progress.elapsed - run->building - run->on_files);
     if (advance->active) {
         progress.fraction = advance->timed ? (run->clock->t - advance->start) / (advance->end - advance->start)
                                            : (double)(run->clock->step - advance->first_step) /

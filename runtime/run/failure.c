@@ -72,6 +72,16 @@ double koshi_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+void koshi_note(KoshiRun *run, const char *format, ...) {
+    char line[2000];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    if (run->listener.note)
+        run->listener.note(run->listener.data, line);
+}
+
 void koshi_check(KoshiRun *run, int64_t fault_site) {
     if (fault_site)
         koshi_fail(run, KOSHI_MODEL_FAULT, (int)fault_site, "%s", run->model->sites[fault_site].message);

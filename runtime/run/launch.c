@@ -50,9 +50,19 @@ static void enqueue(KoshiRun *run, KoshiLoadedKernel *kernel, const int group[2]
     koshi_check_cl(run, code, "running a kernel");
 }
 
+void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], const size_t groups[3],
+                         const KoshiPassed *arguments) {
+    static const char *const names[KOSHI_HELPERS] = {"koshi_wrap_uchar", "koshi_wrap_ushort",  "koshi_wrap_uint",
+                                                     "koshi_wrap_ulong", "koshi_merge_copies", "koshi_scan_broods",
+                                                     "koshi_resample",   "koshi_take_census"};
+    cl_kernel kernel = load(run, &run->helpers[helper], names[helper]);
+    for (int k = 0; arguments[k].value; k++)
+        set_argument(run, kernel, k, arguments[k].size, arguments[k].value);
+    enqueue(run, &run->helpers[helper], group, groups);
+}
+
 // Axis by axis, each over the halos of those before it, which fills the corners.
 static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
-    static const char *const names[] = {"koshi_wrap_uchar", "koshi_wrap_ushort", "koshi_wrap_uint", "koshi_wrap_ulong"};
     static const int group[2] = {16, 4};
     int width = __builtin_ctzl(koshi_type_size(field->type));
     KoshiWork work = {.count = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
@@ -62,15 +72,15 @@ static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
             continue;
         work.first[axis] = -halo;
         work.count[axis] = 2 * halo;
-        cl_kernel kernel = load(run, &run->wrap_kernels[width], names[width]);
-        set_argument(run, kernel, 0, sizeof run->box, &run->box);
-        set_argument(run, kernel, 1, sizeof work, &work);
-        set_argument(run, kernel, 2, sizeof(cl_mem), &copy->buffer);
-        set_argument(run, kernel, 3, sizeof field->elements, &field->elements);
-        set_argument(run, kernel, 4, sizeof axis, &axis);
         size_t groups[3] = {(size_t)(work.count[0] - 1) / group[0] + 1, (size_t)(work.count[1] - 1) / group[1] + 1,
                             (size_t)work.count[2]};
-        enqueue(run, &run->wrap_kernels[width], group, groups);
+        koshi_launch_helper(run, KOSHI_WRAP + width, group, groups,
+                            (KoshiPassed[]){KOSHI_PASS(run->box),
+                                            KOSHI_PASS(work),
+                                            KOSHI_PASS(copy->buffer),
+                                            KOSHI_PASS(field->elements),
+                                            KOSHI_PASS(axis),
+                                            {0}});
         work.count[axis] += run->box.extent[axis];
     }
     copy->halo_is_current = true;
@@ -109,10 +119,10 @@ static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const Kos
     switch (argument->kind) {
     case KOSHI_TABLE: return run->tables[argument->index].buffer;
     case KOSHI_FAULTS: run->may_have_faulted = true; return run->results;
-    case KOSHI_RESULTS: return dispatch->results;
-    case KOSHI_POINTS: return dispatch->points;
     case KOSHI_SCRATCH: return run->scratch;
-    default: break;
+    case KOSHI_FIELD:
+    case KOSHI_NEXT: break;
+    default: return dispatch->buffers[argument->kind];
     }
     KoshiCopy *copy = koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT);
     if (argument->access == KOSHI_WRITE) {
@@ -131,7 +141,7 @@ void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
         dispatch->uniforms = run->uniforms;
     }
     dispatch->work.position =
-        (int)(dispatch->results == run->results ? (size_t)dispatch->work.result : run->results_used);
+        (int)(dispatch->buffers[KOSHI_RESULTS] == run->results ? (size_t)dispatch->work.result : run->results_used);
     cl_kernel handle = load(run, &run->kernels[index], kernel->name);
     set_argument(run, handle, 0, sizeof run->box, &run->box);
     set_argument(run, handle, 1, sizeof dispatch->work, &dispatch->work);
@@ -139,6 +149,8 @@ void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
         const KoshiArgument *argument = &kernel->arguments[k];
         if (argument->kind == KOSHI_UNIFORMS)
             set_argument(run, handle, k + 2, kernel->uniforms * (size_t)kernel->steps, dispatch->uniforms);
+        else if (argument->kind == KOSHI_BATCH)
+            set_argument(run, handle, k + 2, sizeof *dispatch->batch, dispatch->batch);
         else
             set_argument(run, handle, k + 2, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
     }

@@ -105,7 +105,7 @@ void koshi_close_device(KoshiRun *run) {
         clFinish(run->queue);
     koshi_release_storage(run);
     release_kernels(run->kernels, run->model->kernel_count);
-    release_kernels(run->wrap_kernels, 4);
+    release_kernels(run->helpers, KOSHI_HELPERS);
     if (run->marker)
         clReleaseEvent(run->marker);
     if (run->program)

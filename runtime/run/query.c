@@ -104,7 +104,7 @@ void koshi_reduce(KoshiRun *run, int index) {
     pending->finish = finish_reduction;
     pending->query = query;
     pending->count = (int)groups;
-    KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .results = run->results};
+    KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .buffers[KOSHI_RESULTS] = run->results};
     dispatch.work = (KoshiWork){.result = (long)pending->result,
                                 .size = {(int)segment},
                                 .count = {(int)((run->box.extent[0] - 1) / segment + 1)}};
@@ -183,7 +183,9 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     for (int k = 0; k < query->points; k++)
         find_corners(run, query, coordinates + k * dims, (Corner *)points->corners + (k << dims));
     koshi_flush_steps(run);
-    KoshiDispatch dispatch = {.results = run->results, .points = corner_buffer(run, points, points->corners, count)};
+    KoshiDispatch dispatch = {
+        .buffers = {
+            [KOSHI_RESULTS] = run->results, [KOSHI_POINTS] = corner_buffer(run, points, points->corners, count)}};
     KoshiPending *pending = koshi_add_pending(run, sizeof(Corner) * (size_t)count, bytes);
     memcpy(pending->data, points->corners, sizeof(Corner) * (size_t)count);
     pending->finish = finish_gauges;
@@ -221,7 +223,7 @@ void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *wi
     int64_t cells = koshi_window_cells(window);
     size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
     koshi_flush_steps(run);
-    KoshiDispatch dispatch = {.results = run->staging};
+    KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = run->staging};
     for (int axis = 0; axis < 3; axis++) {
         dispatch.work.first[axis] = (int)window->first[axis];
         dispatch.work.stride[axis] = (int)stride[axis];

@@ -53,6 +53,14 @@ void koshi_flush_steps(KoshiRun *run) {
              1.0 / LAUNCHES_BETWEEN_MARKERS);
 }
 
+void koshi_collect_if_due(KoshiRun *run) {
+    if (koshi_seconds() - run->last_collected < seconds_between_collections)
+        return;
+    koshi_wait(run);
+    koshi_flush_files(run);
+    run->last_collected = koshi_seconds();
+}
+
 // Keeps the host a little ahead of the device: never so near that the device idles, nor so far that progress lies.
 static void pace(KoshiRun *run) {
     cl_event earlier = run->marker;
@@ -64,11 +72,7 @@ static void pace(KoshiRun *run) {
     if (earlier)
         clReleaseEvent(earlier);
     koshi_check_cl(run, code, "running a kernel");
-    if (koshi_seconds() - run->last_collected > seconds_between_collections) {
-        koshi_wait(run);
-        koshi_flush_files(run);
-        run->last_collected = koshi_seconds();
-    }
+    koshi_collect_if_due(run);
     koshi_tell_progress(run);
 }
 

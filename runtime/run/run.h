@@ -5,6 +5,7 @@
 #include "device/devices.h"
 #include "files/files.h"
 #include "koshi.h"
+#include "koshi_batch.h"
 #include "koshi_box.h"
 
 #include <limits.h>
@@ -39,8 +40,27 @@ typedef struct {
     KoshiWork work;
     size_t groups[3];
     const void *uniforms; // NULL: the kernel's `fill` gives them
-    cl_mem results, points;
+    const KoshiBatch *batch;
+    cl_mem buffers[KOSHI_ARGUMENT_KINDS]; // for the kinds that only the caller knows
 } KoshiDispatch;
+
+// The kernels that come with the helpers, not from the model.
+typedef enum {
+    KOSHI_WRAP,
+    KOSHI_MERGE_COPIES = KOSHI_WRAP + 4,
+    KOSHI_SCAN_BROODS,
+    KOSHI_RESAMPLE,
+    KOSHI_TAKE_CENSUS,
+    KOSHI_HELPERS
+} KoshiHelper;
+
+typedef struct {
+    size_t size;
+    const void *value;
+} KoshiPassed;
+
+#define KOSHI_PASS(value)                                                                                              \
+    { sizeof(value), &(value) }
 
 // A query whose results are on their way, or a record that waits for them.
 typedef struct KoshiPending {
@@ -91,14 +111,17 @@ typedef struct KoshiReported {
 
 typedef struct {
     double fraction; // of the present advance, or negative
-    double seconds_left, updates_per_second, elapsed;
-    KoshiClock clock;
+    double seconds_left, elapsed;
+    double rate; // a second, of histories if it counts batches, else of cells
+    bool counts_batches;
+    int64_t count; // of those, or of steps
 } KoshiProgress;
 
-// How a program hears of a run while it goes on. Either may be NULL.
+// How a program hears of a run while it goes on. Any may be NULL.
 typedef struct {
     void (*progress)(void *data, const KoshiProgress *progress);
     void (*report)(void *data, const char *name, const char *value);
+    void (*note)(void *data, const char *line);
     void *data;
 } KoshiListener;
 
@@ -124,7 +147,7 @@ struct KoshiRun {
     cl_context context;
     cl_command_queue queue;
     cl_program program;
-    KoshiLoadedKernel *kernels, wrap_kernels[4];
+    KoshiLoadedKernel *kernels, helpers[KOSHI_HELPERS];
 
     KoshiBox box;
     KoshiStorage *fields;
@@ -147,6 +170,9 @@ struct KoshiRun {
     size_t pending_bytes;
     KoshiPoints *points;
 
+    struct KoshiParticles *particles;
+    void (*release_particles)(KoshiRun *run); // so that a model without any links none of their code
+
     KoshiAdvance advance;
     KoshiOpenFile *files;
     KoshiReported *reported;
@@ -154,7 +180,7 @@ struct KoshiRun {
     void *spare; // a value on its way into a param or a var
     size_t spare_size;
 
-    int64_t cell_updates;
+    int64_t cell_updates, histories;
     double created, run_started, last_collected;
     double building, on_files; // seconds of the run block that are not computing
     double compute_seconds, total_seconds;
@@ -173,6 +199,7 @@ void *koshi_need(KoshiRun *run, void *memory); // fails if it is NULL
 void *koshi_keep(KoshiRun *run, size_t size);  // zeroed, and freed with the run
 char *koshi_keep_text(KoshiRun *run, const char *text);
 double koshi_seconds(void);
+void koshi_note(KoshiRun *run, const char *format, ...) __attribute__((format(printf, 2, 3))); // to the listener
 
 // ---- program.c
 void koshi_open_device(KoshiRun *run);
@@ -182,6 +209,7 @@ void koshi_save_binary(KoshiRun *run, const char *path);
 // ---- storage.c
 size_t koshi_type_size(KoshiType type);
 int64_t koshi_grid_cells(const KoshiGrid *grid);
+const char *koshi_size_text(double bytes, char text[32]);
 void koshi_lay_out(KoshiRun *run); // and refuse a grid that is too large
 cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents);
 void koshi_release_buffer(cl_mem *buffer);
@@ -203,6 +231,9 @@ int64_t koshi_window_cells(const KoshiWindow *window);
 
 // ---- launch.c
 void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
+// Its arguments end with an empty one.
+void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], const size_t groups[3],
+                         const KoshiPassed *arguments);
 void koshi_mark_changed(KoshiRun *run, KoshiTriggers triggers);
 
 // ---- cut.c
@@ -210,7 +241,8 @@ KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);
 
 // ---- queue.c
 void koshi_flush_steps(KoshiRun *run);
-void koshi_settle_device(KoshiRun *run); // waits for all that was asked of it
+void koshi_collect_if_due(KoshiRun *run); // so that files are never far behind a long run
+void koshi_settle_device(KoshiRun *run);  // waits for all that was asked of it
 
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);

@@ -33,7 +33,7 @@ static void check_axis(KoshiRun *run, int axis) {
                    'x' + axis, grid->from[axis], grid->to[axis]);
 }
 
-static const char *size_text(double bytes, char text[32]) {
+const char *koshi_size_text(double bytes, char text[32]) {
     snprintf(text, 32, bytes >= 1e9 ? "%.1f GB" : "%.1f MB", bytes / (bytes >= 1e9 ? 1e9 : 1e6));
     return text;
 }
@@ -54,13 +54,13 @@ static void check_memory(KoshiRun *run, double volume) {
         used += sprintf(cells + used, "%s%lld", axis ? " x " : "", (long long)run->grid->cells[axis]);
     if (fmax(at_start, later) > (double)run->device.memory)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells needs %s, but %s has %s of memory",
-                   cells, size_text(fmax(at_start, later), needed), run->device.name,
-                   size_text((double)run->device.memory, offered));
+                   cells, koshi_size_text(fmax(at_start, later), needed), run->device.name,
+                   koshi_size_text((double)run->device.memory, offered));
     if (largest > (double)run->device.largest_buffer)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site,
                    "on a grid of %s cells one field needs %s, but %s allows %s of memory in a buffer", cells,
-                   size_text(largest, needed), run->device.name,
-                   size_text((double)run->device.largest_buffer, offered));
+                   koshi_size_text(largest, needed), run->device.name,
+                   koshi_size_text((double)run->device.largest_buffer, offered));
     if (volume > 0x1p60)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells is too large to count", cells);
 }
@@ -149,6 +149,8 @@ void koshi_release_storage(KoshiRun *run) {
         koshi_release_buffer(&run->tables[k].buffer);
     for (int k = 0; run->points && k < model->query_count; k++)
         koshi_release_buffer(&run->points[k].buffer);
+    if (run->release_particles)
+        run->release_particles(run);
     koshi_release_buffer(&run->scratch);
     if (run->slab && clEnqueueUnmapMemObject(run->queue, run->slab_buffer, run->slab, 0, NULL, NULL) == CL_SUCCESS)
         clFinish(run->queue);

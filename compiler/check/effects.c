@@ -1,0 +1,168 @@
+// random, choose, kill, bank and split, as a particle's statements.
+#include "check/checker.h"
+
+#include <math.h>
+
+enum { LONGEST_SCAN = 4, MOST_COPIES = 1 << 20 };
+
+bool is_action(const char *name) {
+    return text_equal(name, "kill") || text_equal(name, "bank") || text_equal(name, "split");
+}
+
+bool is_effect(const char *name) {
+    return is_action(name) || text_equal(name, "random") || text_equal(name, "choose");
+}
+
+bool can_have_effects(Checker *checker, const Node *call) {
+    const char *name = call->kind == NODE_CALL ? node_child(call, 0)->text : call->text;
+    checker->effects++;
+    if (!checker->at.event)
+        return fail(checker, call->span, "%s belongs in a source, in birth or collide, or in a function that they call",
+                    name);
+    if (list_length(checker->at.counters))
+        return fail(checker, call->span, "%s can't be repeated in a fold whose length is not constant; use 'for'",
+                    name);
+    return true;
+}
+
+Expr *draw_random(Checker *checker, const Node *call) {
+    return can_have_effects(checker, call) ? stmt_draw(checker->at.block, "draw") : NULL;
+}
+
+// Do the weights depend on no real of the particle? Then the host will hold their running sums in a table.
+static bool can_be_tabulated(Expr *weights) {
+    List *nodes = ir_nodes(weights);
+    EACH (Expr, node, nodes)
+        if (node->op == OP_LOAD || (node->op == OP_SYMBOL && (node->varies & VARIES_CELL) && node->type == TYPE_REAL))
+            return false;
+    return true;
+}
+
+static Expr *step_if(Expr *index, Expr *condition, int step) {
+    return ir_binary(OP_ADD, index, ir_select(condition, ir_int(step), ir_int(0)));
+}
+
+// How many of the rising `limits` the draw has reached. Its last is never reached.
+static Expr *count_reached(List *limits, Expr *draw, bool by_halves) {
+    int count = list_length(limits);
+    Expr *index = ir_int(0);
+    if (!by_halves) {
+        for (int k = 0; k + 1 < count; k++)
+            index = step_if(index, ir_binary(OP_GREATER_EQUAL, draw, list_at(limits, k)), 1);
+        return index;
+    }
+    int size = 1 << g_bit_storage((gulong)count - 1);
+    while (list_length(limits) < size)
+        list_add(limits, ir_real(1));
+    Expr *table = ir_named(ir_array_of(limits), "cumulative");
+    for (int step = size / 2; step > 0; step /= 2)
+        index = step_if(index, ir_binary(OP_GREATER_EQUAL, draw, ir_pick(table, ir_plus(index, step - 1))), step);
+    return ir_binary(OP_MIN, index, ir_int(count - 1));
+}
+
+Expr *check_choose(Checker *checker, const Node *call) {
+    Node **arguments = match_arguments(checker, call, (const char *[]){"weights", NULL}, 1);
+    Expr *weights = arguments ? check_expression(checker, arguments[0]) : NULL;
+    if (!weights || !can_have_effects(checker, call))
+        return NULL;
+    if (!is_number(weights) || ir_shape(weights).rank != 1)
+        return fail(checker, arguments[0]->span, "choose needs a row of weights, but this is %s", describe(weights));
+    weights = widen(weights, TYPE_REAL);
+    List *sums = list_new(), *limits = list_new();
+    Expr *total = ir_real(0), *sound = ir_bool(true);
+    for (int k = 0; k < weights->count; k++) {
+        list_add(sums, total = ir_binary(OP_ADD, total, weights->args[k]));
+        sound = ir_binary(OP_AND, sound, ir_binary(OP_GREATER_EQUAL, weights->args[k], ir_real(0)));
+    }
+    sound = ir_binary(OP_AND, sound, ir_binary(OP_LESS, total, ir_real(INFINITY)));
+    stmt_require(checker->at.block, call->span, sound, "a weight given to choose is negative, infinite or NaN");
+    stmt_require(checker->at.block, call->span, ir_binary(OP_GREATER, total, ir_real(0)),
+                 "the weights given to choose are all zero");
+    if (weights->count == 1)
+        return ir_int(0);
+    Expr *draw = stmt_draw(checker->at.block, "draw");
+    bool tabulated = can_be_tabulated(weights);
+    EACH (Expr, sum, sums)
+        list_add(limits, tabulated ? ir_named(ir_binary(OP_DIVIDE, sum, total), "cumulative") : sum);
+    return count_reached(limits, tabulated ? draw : ir_binary(OP_MULTIPLY, draw, total),
+                         tabulated && weights->count > LONGEST_SCAN);
+}
+
+static void add_kill(Checker *checker, List *block) {
+    Event *event = checker->at.event;
+    event->end = event->end ? event->end : local_new("ended", KOSHI_BOOL, 0);
+    stmt_set(block, checker->model->particles->alive, ir_bool(false));
+    stmt_add(block, (Stmt){STMT_JUMP, .symbol = event->end});
+}
+
+// The copies part at the end of the event. Until then this particle stands for them all.
+static void add_split(Checker *checker, Expr *mean) {
+    Event *event = checker->at.event;
+    List *block = checker->at.block;
+    Expr *weight = checker->model->particles->weight;
+    event->twins = event->twins ? event->twins : local_new("twins", TYPE_REAL, 0);
+    // Compared, not added and floored: a sum would round away a small chance of survival.
+    Expr *whole = ir_math("floor", mean, NULL), *draw = stmt_draw(block, "draw");
+    Expr *one_more = ir_binary(OP_LESS, draw, ir_binary(OP_SUBTRACT, mean, whole));
+    Expr *copies = stmt_define(block, "copies", ir_select(one_more, ir_binary(OP_ADD, whole, ir_real(1)), whole));
+    add_kill(checker, stmt_if(block, ir_binary(OP_EQUAL, copies, ir_real(0)))->body);
+    stmt_set(block, weight, ir_binary(OP_DIVIDE, weight, mean));
+    stmt_set(block, ir_symbol(event->twins), ir_binary(OP_MULTIPLY, ir_symbol(event->twins), copies));
+}
+
+bool check_action(Checker *checker, const Node *call) {
+    const char *name = node_child(call, 0)->text;
+    bool kills = text_equal(name, "kill");
+    Node **arguments = match_arguments(checker, call, (const char *[]){kills ? NULL : "copies", NULL}, !kills);
+    Expr *mean = arguments && !kills ? expect(checker, arguments[0], TYPE_REAL, "a number of copies") : NULL;
+    if (!arguments || (!kills && !mean) || !can_have_effects(checker, call))
+        return false;
+    List *block = checker->at.block;
+    if (kills) {
+        add_kill(checker, block);
+        return true;
+    }
+    mean = stmt_define(block, "mean_copies", mean);
+    stmt_require(block, call->span,
+                 ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, mean, ir_real(0)),
+                           ir_binary(OP_LESS_EQUAL, mean, ir_real(MOST_COPIES))),
+                 text_format("the copies asked of %s are negative, NaN or more than %d", name, MOST_COPIES));
+    if (text_equal(name, "split")) {
+        add_split(checker, mean);
+        return true;
+    }
+    if (checker->at.event->moved)
+        add_relocation(checker, call->span);
+    stmt_add(block, (Stmt){STMT_BANK, call->span, .value = mean});
+    return true;
+}
+
+static void part_twins(List *block, Symbol *symbol) {
+    Expr *twins = ir_symbol(symbol);
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_BANK)
+            stmt->value = ir_binary(OP_MULTIPLY, stmt->value, twins);
+    g_ptr_array_insert(block, 0, NEW(Stmt, STMT_DECLARE, .symbol = symbol));
+    g_ptr_array_insert(block, 1, NEW(Stmt, STMT_SET, .target = twins, .value = ir_real(1)));
+    stmt_add(stmt_if(block, ir_binary(OP_GREATER, twins, ir_real(1)))->body,
+             (Stmt){STMT_FORK, .value = ir_plus(ir_cast(TYPE_INT, twins), -1)});
+}
+
+void end_event(Checker *checker, Span span) {
+    const double tolerance = 1e-3;
+    const Event *event = checker->at.event;
+    List *block = checker->at.block;
+    Expr *direction = checker->model->particles->direction, *excess = ir_real(-1);
+    for (int axis = 0; axis < 3; axis++)
+        excess = ir_binary(OP_ADD, excess, ir_binary(OP_MULTIPLY, direction->args[axis], direction->args[axis]));
+    if (event->turned)
+        stmt_require(block, span, ir_binary(OP_LESS, ir_unary(OP_ABS, excess), ir_real(tolerance)),
+                     "this leaves a particle with a direction that is NaN, or not of unit length");
+    if (event->moved)
+        add_relocation(checker, span);
+    if (event->twins)
+        part_twins(block, event->twins);
+    if (event->end)
+        stmt_add(block, (Stmt){STMT_LABEL, .symbol = event->end});
+}

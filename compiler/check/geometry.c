@@ -1,0 +1,211 @@
+// The geometry block, and where a particle is: in the box, and on the grid.
+#include "check/checker.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { FROM, TO, FILL, ALL_SIDES, KEYS };
+static const char *const keys[] = {"from", "to", "fill", "sides", NULL};
+
+static Expr *check_corner(Checker *checker, const Node *node, const char *key) {
+    Expr *corner = check_expression(checker, node);
+    if (corner && (ir_shape(corner).rank != 1 || corner->count > 3 || !is_number(corner)))
+        return fail(checker, node->span, "'%s' must be an array of 1 to 3 numbers, but this is %s", key,
+                    describe(corner));
+    if (corner && (corner->varies & VARIES_CELL))
+        return fail(checker, node->span, "'%s' can't depend on a particle or a field", key);
+    return corner ? widen(corner, TYPE_REAL) : NULL;
+}
+
+// Far enough inside that floor((x - from) / pitch) can't round up to the cell beyond the last. `from` counts only so
+// far: one that stands for infinity must not move the other side.
+static Expr *last_inside(const Model *model, Expr *from, Expr *to) {
+    const double farthest_from = 200;
+    Expr *size =
+        ir_binary(OP_MAX, ir_unary(OP_ABS, to), ir_binary(OP_MIN, ir_unary(OP_ABS, from), ir_real(farthest_from)));
+    Expr *roundings = ir_real(4 * (model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON));
+    return ir_named(ir_binary(OP_SUBTRACT, to, ir_binary(OP_MULTIPLY, size, roundings)), "last");
+}
+
+static int take_box(Checker *checker, Geometry *geometry, const Node *const values[KEYS]) {
+    Expr *from = check_corner(checker, values[FROM], "from"), *to = check_corner(checker, values[TO], "to");
+    if (from && to && from->count != to->count)
+        to = fail(checker, values[TO]->span, "'from' has %d coordinates, but 'to' has %d", from->count, to->count);
+    for (int axis = 0; from && to && axis < 3; axis++) {
+        geometry->from[axis] = axis < from->count ? from->args[axis] : ir_real(0);
+        geometry->to[axis] = axis < from->count ? to->args[axis] : ir_real(0);
+        geometry->last[axis] = last_inside(checker->model, geometry->from[axis], geometry->to[axis]);
+    }
+    return from && to ? from->count : 0;
+}
+
+static bool set_walls(Checker *checker, Geometry *geometry, const Node *value, unsigned sides, int rank,
+                      int ranks[SIDES]) {
+    const char *word = check_word(checker, value, (const char *[]){"vacuum", "reflective", "periodic", NULL});
+    for (int side = 0; word && side < SIDES; side++) {
+        if (!(sides >> side & 1) || (geometry->walls[side] && ranks[side] > rank))
+            continue;
+        if (geometry->walls[side] && ranks[side] == rank)
+            return fail(checker, value->span, "the side %s is given twice", side_names[side]);
+        ranks[side] = rank;
+        geometry->walls[side] = word[0] == 'v' ? WALL_VACUUM : word[0] == 'r' ? WALL_REFLECTIVE : WALL_PERIODIC;
+    }
+    return word;
+}
+
+static bool check_axis(Checker *checker, const Geometry *geometry, int axis) {
+    const Wall *walls = &geometry->walls[2 * axis];
+    const char *name = axis_names[axis];
+    if (!walls[0] != !walls[1])
+        return fail(checker, geometry->span,
+                    "the side %s is not given; an axis has both sides, or none if it is infinite",
+                    side_names[2 * axis + !walls[1]]);
+    if ((walls[0] == WALL_PERIODIC) != (walls[1] == WALL_PERIODIC))
+        return fail(checker, geometry->span, "one side of the %s axis is periodic, so the other must be too", name);
+    if (walls[0] && ir_is(ir_binary(OP_LESS, geometry->from[axis], geometry->last[axis]), false))
+        return fail(checker, geometry->span, "'to' must lie above 'from' on the %s axis", name);
+    return true;
+}
+
+static bool take_walls(Checker *checker, Global *global, const Node *all_sides, const List *lines, int dims) {
+    Geometry *geometry = &checker->model->particles->geometry;
+    int ranks[SIDES] = {0};
+    bool sound = !all_sides || set_walls(checker, geometry, all_sides, (1U << 2 * dims) - 1, 0, ranks);
+    EACH (Node, line, lines) {
+        const Node *key = line->kind == NODE_ASSIGN && text_equal(line->text, "=") ? node_child(line, 0) : NULL;
+        if (!key || (key->kind == NODE_NAME && *suggestion(key->text, list_of(keys)) && strlen(key->text) > 3)) {
+            sound = refuse_line(checker, global->node, line, keys);
+            continue;
+        }
+        int rank = 0;
+        unsigned sides = sides_named(checker, key, dims, &rank);
+        sound &= sides && set_walls(checker, geometry, node_child(line, 1), sides, rank, ranks);
+    }
+    for (int axis = 0; sound && axis < 3; axis++)
+        sound = check_axis(checker, geometry, axis);
+    return sound;
+}
+
+// The first part of a particle's state, other than its position, that the value reads.
+static const char *other_state_in(const Checker *checker, Expr *value) {
+    List *symbols = ir_find(value, OP_SYMBOL);
+    EACH (Expr, symbol, symbols)
+        if (list_find(checker->model->particles->state, symbol) >= 3)
+            return ((const Symbol *)symbol->ref)->name;
+    return NULL;
+}
+
+static bool take_fill(Checker *checker, Geometry *geometry, const Node *node) {
+    geometry->fill_span = node->span;
+    geometry->fill = expect(checker, node, KOSHI_MATERIAL, "'fill'");
+    if (geometry->fill && other_state_in(checker, geometry->fill))
+        return fail(checker, node->span, "'fill' may depend on the position and on fields, but this reads '%s'",
+                    other_state_in(checker, geometry->fill));
+    return geometry->fill;
+}
+
+bool check_geometry(Checker *checker, Global *global) {
+    Geometry *geometry = &checker->model->particles->geometry;
+    const Node *values[KEYS] = {0};
+    List *sides = list_new();
+    geometry->span = global->node->text_span;
+    if (!collect_keys(checker, global->node, keys, values, sides))
+        return false;
+    for (int key = FROM; key <= FILL; key++)
+        if (!values[key])
+            return fail(checker, geometry->span, "the geometry lacks '%s'", keys[key]);
+    int dims = take_box(checker, geometry, values);
+    bool sound = dims && take_walls(checker, global, values[ALL_SIDES], sides, dims);
+    return take_fill(checker, geometry, values[FILL]) && sound;
+}
+
+bool need_geometry(Checker *checker, Span span) {
+    if (!checker->geometry)
+        return fail(checker, span, "this needs a geometry, and the model has none");
+    if (checker->geometry->progress == CHECKING)
+        return fail(checker, span, "the geometry is defined in terms of itself: this use closes a cycle");
+    return check_global(checker, checker->geometry);
+}
+
+static Expr *lies_between(Expr *value, Expr *low, Expr *high) {
+    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, value, low), ir_binary(OP_LESS_EQUAL, value, high));
+}
+
+// Without `is_on_grid` to hold that condition, it is a fault to use the indices where it fails.
+Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid) {
+    const Grid *grid = &checker->model->grid;
+    Expr *indices[3], *inside = ir_bool(true);
+    for (int axis = 0; axis < grid->dims; axis++) {
+        Expr *along = checker->model->particles->position->args[axis];
+        Expr *cells = ir_binary(OP_DIVIDE, ir_binary(OP_SUBTRACT, along, grid->from[axis]), grid_spacing(grid, axis));
+        Expr *index = ir_binary(OP_MAX, ir_cast(TYPE_INT, ir_math("floor", cells, NULL)), ir_int(0));
+        indices[axis] =
+            ir_named(ir_binary(OP_MIN, index, ir_plus(grid->cells[axis], -1)), text_format("i%s", axis_names[axis]));
+        inside = ir_binary(OP_AND, inside, lies_between(along, grid->from[axis], grid->to[axis]));
+    }
+    for (int axis = 0; !is_on_grid && axis < grid->dims; axis++)
+        indices[axis] = ir_guarded(indices[axis], inside, "a particle outside the grid has no cell to read", span);
+    if (is_on_grid)
+        *is_on_grid = inside;
+    return ir_array(grid->dims, indices);
+}
+
+Expr *field_at_particle(Checker *checker, Span span, const Field *field) {
+    Expr *cell = particle_cell(checker, span, NULL);
+    List *loads = list_new();
+    for (int element = 0; element < field_elements(field); element++)
+        list_add(loads,
+                 ir_intern((Expr){OP_LOAD, field->type, cell->count, cell->args, .integer = element, .ref = field}));
+    return ir_reshape(loads, 0, field->shape);
+}
+
+static Expr *use_own_cell(Rewriter *rewriter, Expr *expr) {
+    if (expr->op == OP_LOAD)
+        return field_load(expr->ref, (int)expr->integer, NULL, false);
+    return expr->op == OP_GUARDED ? ir_rewrite(rewriter, expr->args[0]) : NULL;
+}
+
+// On an axis that the grid lacks, a cell lies in the middle of the geometry.
+static Expr *cell_centre(Checker *checker, Span span) {
+    const Geometry *geometry = &checker->model->particles->geometry;
+    Expr *known = grid_name(checker, &(Node){NODE_NAME, span, .text = "position"}), *centre[3];
+    for (int axis = 0; known && axis < 3; axis++) {
+        Expr *ends = geometry->from[axis] ? ir_binary(OP_ADD, geometry->from[axis], geometry->to[axis]) : ir_real(0);
+        centre[axis] = axis < known->count ? known->args[axis] : ir_binary(OP_MULTIPLY, ir_real(0.5), ends);
+    }
+    return known ? ir_array(3, centre) : NULL;
+}
+
+Expr *as_seen_here(Checker *checker, Span span, Expr *value) {
+    if (for_particles(checker) || !(value->varies & VARIES_CELL))
+        return value;
+    if (other_state_in(checker, value))
+        return fail(checker, span, "this depends on a particle's '%s', and here there is none",
+                    other_state_in(checker, value));
+    if (checker->geometry && checker->geometry->progress == UNCHECKED)
+        check_global(checker, checker->geometry);
+    Expr *centre = cell_centre(checker, span);
+    value = ir_rewrite(&(Rewriter){.visit = use_own_cell}, value);
+    return centre ? ir_substitute(value, checker->model->particles->position, centre) : NULL;
+}
+
+// A particle may be put on the high side itself, as a beam is that enters there.
+void add_relocation(Checker *checker, Span span) {
+    const Particles *particles = checker->model->particles;
+    const Geometry *geometry = &particles->geometry;
+    List *block = checker->at.block;
+    Expr *inside = ir_bool(true);
+    for (int axis = 0; axis < 3; axis++) {
+        Expr *along = particles->position->args[axis];
+        inside =
+            ir_binary(OP_AND, inside,
+                      axis_is_finite(geometry, axis) ? lies_between(along, geometry->from[axis], geometry->to[axis])
+                                                     : ir_binary(OP_LESS, ir_unary(OP_ABS, along), ir_real(INFINITY)));
+    }
+    stmt_require(block, span, inside, "this puts a particle outside the geometry's box, or at NaN");
+    stmt_set(block, particles->position, clamp_to_box(geometry, particles->position));
+    stmt_add(block, (Stmt){STMT_SET, geometry->fill_span, .target = particles->matter, .value = geometry->fill});
+    if (!ir_is(is_outside(particles, geometry->fill), false))
+        stmt_require(block, span, ir_binary(OP_NOT_EQUAL, particles->matter, outside_material(particles)),
+                     "this puts a particle outside the geometry, where 'fill' is outside");
+}

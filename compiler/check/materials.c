@@ -1,0 +1,150 @@
+// Materials are numbers. Each key is a table over them, so `matter.total[group]` comes to one lookup.
+#include "check/checker.h"
+
+typedef struct {
+    Progress progress;
+    List *values; // by material, then zeros for `outside`; all of one type and shape
+} MaterialKey;
+
+static const Node *line_for(const Global *material, const char *key) {
+    EACH (Node, line, node_child(material->node, 1)->children)
+        if (line->kind == NODE_ASSIGN && node_is_name(node_child(line, 0), key))
+            return line;
+    return NULL;
+}
+
+static List *key_names(const Global *material) {
+    List *names = list_new();
+    EACH (Node, line, node_child(material->node, 1)->children)
+        if (line->kind == NODE_ASSIGN && node_child(line, 0)->kind == NODE_NAME)
+            list_add(names, node_child(line, 0)->text);
+    return names;
+}
+
+static Expr *own_value(Checker *checker, const Global *material, const char *key, const Global *example) {
+    Context outer = enter(checker, material, PLACE_PARTICLE);
+    const Node *line = line_for(material, key);
+    Expr *value = line ? check_expression(checker, node_child(line, 1))
+                       : fail(checker, material->node->text_span,
+                              "'%s' lacks the key '%s', which '%s' has; all materials have the same keys",
+                              material->node->text, key, example->node->text);
+    if (value && ir_reads(value, checker->model->particles->matter))
+        value = fail(checker, line->span, "a material's key can't depend on 'matter'");
+    checker->at = outer;
+    return value;
+}
+
+static Expr *nothing_like(const void *unused, Expr *like, Expr *other) {
+    (void)unused, (void)other;
+    return like->type == KOSHI_STRING ? ir_string("", NULL) : ir_constant(like->type, 0);
+}
+
+// A scalar spreads over the key's shape. An array must have that very shape: a row is too easily taken for a table.
+static bool unify(Checker *checker, const char *key, List *values) {
+    int widest = 0;
+    Type type = ((Expr *)list_at(values, 0))->type;
+    for (int k = 0; k < list_length(values); k++) {
+        Expr *value = list_at(values, k);
+        widest = ir_shape(value).rank > ir_shape(list_at(values, widest)).rank ? k : widest;
+        type = type == TYPE_INT && value->type == TYPE_REAL ? TYPE_REAL : type;
+    }
+    Expr *example = list_at(values, widest);
+    bool sound = true;
+    for (int k = 0; k < list_length(values); k++) {
+        Expr *value = list_at(values, k);
+        Span span = node_child(line_for(list_at(checker->materials, k), key), 1)->span;
+        if (ir_is_array(value) && !same_shape(ir_shape(value), ir_shape(example)))
+            value = fail(checker, span, "'%s' is %s here, but %s in '%s'", key, describe(value), describe(example),
+                         (const char *)list_at(checker->model->particles->materials, widest));
+        values->pdata[k] = conform(checker, span, value, type, ir_shape(example), text_format("'%s'", key));
+        sound &= list_at(values, k) != NULL;
+    }
+    if (sound)
+        list_add(values, map_one(nothing_like, NULL, list_at(values, 0)));
+    return sound;
+}
+
+static bool check_key(Checker *checker, MaterialKey *key, const char *name, const Global *example) {
+    Context outer = enter(checker, example, PLACE_PARTICLE);
+    int effects = checker->effects, cell_values = checker->cell_values;
+    bool sound = true;
+    key->progress = CHECKING;
+    EACH (Global, material, checker->materials) {
+        Expr *value = own_value(checker, material, name, example);
+        sound &= value != NULL;
+        if (value)
+            list_add(key->values, value);
+    }
+    key->progress = sound && unify(checker, name, key->values) ? CHECKED : FAILED;
+    checker->effects = effects;
+    checker->cell_values = cell_values;
+    checker->at = outer;
+    return key->progress == CHECKED;
+}
+
+static const MaterialKey *find_key(Checker *checker, const char *name, Span span) {
+    checker->keys = checker->keys ? checker->keys : map_new_text();
+    MaterialKey *key = map_get(checker->keys, name);
+    if (key && key->progress == CHECKING)
+        return fail(checker, span, "the key '%s' is defined in terms of itself: this use closes a cycle", name);
+    if (key)
+        return key->progress == CHECKED ? key : NULL;
+    EACH (Global, material, checker->materials)
+        if (line_for(material, name)) {
+            map_put(checker->keys, name, key = NEW(MaterialKey, .values = list_new()));
+            return check_key(checker, key, name, material) ? key : NULL;
+        }
+    if (!list_length(checker->materials))
+        return fail(checker, span, "this needs a material, and the model declares none");
+    return fail(checker, span, "the materials have no key '%s'%s", name,
+                suggestion(name, key_names(list_at(checker->materials, 0))));
+}
+
+// One that varies from place to place is chosen by a test, so that the others still make a table for the host.
+static Expr *look_up(Checker *checker, Span span, const MaterialKey *key, Expr *material, const char *name) {
+    List *fixed = list_new();
+    EACH (Expr, value, key->values)
+        list_add(fixed, value->varies & VARIES_CELL ? list_last(key->values) : value);
+    Expr *number = ir_checked(as_number(material), list_length(fixed), span);
+    Expr *result = element_at(ir_named(ir_array_of(fixed), name), number);
+    for (int k = 0; result && k < list_length(fixed); k++)
+        if (list_at(fixed, k) != list_at(key->values, k))
+            result = apply_choice(checker, span, ir_binary(OP_EQUAL, material, material_constant(k)),
+                                  as_seen_here(checker, span, list_at(key->values, k)), result);
+    return result;
+}
+
+Expr *material_key(Checker *checker, Expr *material, const Node *member) {
+    if (ir_is_array(material)) {
+        List *values = list_new();
+        for (int k = 0; k < material->count; k++) {
+            Expr *value = material_key(checker, material->args[k], member);
+            if (!value)
+                return NULL;
+            list_add(values, value);
+        }
+        return make_array(checker, member->span, values);
+    }
+    const MaterialKey *key = find_key(checker, member->text, member->text_span);
+    if (!key)
+        return NULL;
+    if (material->op == OP_CONST)
+        return as_seen_here(checker, member->span, list_at(key->values, (int)material->integer));
+    if (((Expr *)list_last(key->values))->type == KOSHI_STRING && (material->varies & VARIES_CELL))
+        return fail(checker, member->span,
+                    "strings exist only on the host, so a particle or a cell can't choose among them");
+    return look_up(checker, member->span, key, material, member->text);
+}
+
+bool check_materials(Checker *checker) {
+    bool sound = true;
+    EACH (Global, material, checker->materials) {
+        List *names = key_names(material);
+        const Node **values = NEW_ARRAY(const Node *, list_length(names) + 1);
+        list_add(names, NULL);
+        sound &= collect_keys(checker, material->node, (const char *const *)names->pdata, values, NULL);
+        for (int k = 0; k + 1 < list_length(names); k++)
+            sound &= find_key(checker, list_at(names, k), material->node->text_span) != NULL;
+    }
+    return sound;
+}

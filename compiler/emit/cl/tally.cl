@@ -1,0 +1,93 @@
+// Fixed-point sums. Integers add up to the same in any order.
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif
+
+// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+static inline int koshi_carry(uint before, long value) {
+    return (int)(value >> 32) + (before + (uint)value < before);
+}
+
+static inline void koshi_add_atomically(global long *sum, long value) {
+#ifdef cl_khr_int64_base_atomics
+    atom_add(sum, value);
+#else
+    atomic_add((global int *)sum + 1, koshi_carry(atomic_add((global uint *)sum, (uint)value), value));
+#endif
+}
+
+// The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
+static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
+    koshi_real scaled = score * lane->scales[scale];
+    bool fits = fabs(scaled) < lane->batch.limit;
+    if (!(fits && fabs(scaled) >= KOSHI_FAINT) && score != 0) {
+        int words[2];
+        koshi_pack(words, fabs(score));
+        global int *peak = (global int *)(lane->totals + 1) + scale;
+        int size = words[KOSHI_REAL_BITS / 64] & INT_MAX;
+        if (size > koshi_peek(peak))
+            atomic_max(peak, size);
+    }
+#if KOSHI_REAL_BITS == 64
+    return (long)rint(fits ? scaled : 0);
+#else
+    return (int)rint(fits ? scaled : 0);
+#endif
+}
+
+static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
+    if (sum)
+        koshi_add_atomically(lane->sums + slot, sum);
+}
+
+static inline void koshi_add_global(const KoshiLane *lane, int slot, long value) {
+    if (lane->batch.own_copy)
+        lane->sums[slot] += value;
+    else
+        koshi_hand_in(lane, slot, value);
+}
+
+// Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
+// copies.
+static inline void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
+    if (value == 0)
+        return;
+    int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
+    int high = koshi_carry(atomic_add((local uint *)words + slot, (uint)value), value);
+    if (high)
+        atomic_add(words + slots + slot, high);
+}
+
+static inline void koshi_hand_in_local(const KoshiLane *lane, int first, local const int *words, int slots,
+                                       int copies) {
+    for (int element = get_local_id(0); element * copies < slots; element += get_local_size(0)) {
+        long sum = 0;
+        for (int slot = element * copies; slot < (element + 1) * copies; slot++)
+            sum += upsample(words[slots + slot], (uint)words[slot]);
+        koshi_hand_in(lane, first + element, sum);
+    }
+}
+
+// Of the lanes that fail, the first to get here tells where.
+static inline void koshi_close_lane(const KoshiLane *lane, float x, float y, float z) {
+    global KoshiTotals *totals = lane->totals;
+    int failure = lane->fault ? KOSHI_STOP_FAULT : lane->events > lane->batch.max_events ? KOSHI_STOP_EVENTS : 0;
+    if (lane->all_events)
+        koshi_add_atomically(&totals->events, lane->all_events);
+    if (failure | lane->stopped)
+        atomic_or(&totals->stopped, failure | lane->stopped);
+    if (failure && atomic_cmpxchg(&totals->faulty_history, 0, lane->history + 1) == 0) {
+        totals->fault = lane->fault;
+        totals->faulty_position[0] = x;
+        totals->faulty_position[1] = y;
+        totals->faulty_position[2] = z;
+    }
+}
+
+kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
+    global long *sum = totals + batch.first_sum + get_global_id(0);
+    if (get_global_id(0) >= batch.stride)
+        return;
+    for (int copy = 1; copy < batch.copies; copy++)
+        *sum += sum[copy * batch.stride];
+}

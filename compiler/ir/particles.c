@@ -1,0 +1,80 @@
+#include "ir/particles.h"
+
+Expr *material_constant(int number) {
+    return ir_constant(KOSHI_MATERIAL, number);
+}
+
+Expr *outside_material(const Particles *particles) {
+    return material_constant(list_length(particles->materials));
+}
+
+static void add_possible(const Particles *particles, List *found, Map *seen, Expr *material) {
+    if (!g_hash_table_add(seen, material))
+        return;
+    if (material->op == OP_CONST) {
+        list_add(found, material);
+    } else if (material->op == OP_SELECT || material->op == OP_PICK || material->op == OP_ARRAY) {
+        for (int k = 0; k < material->count; k++)
+            if (material->args[k]->type == KOSHI_MATERIAL)
+                add_possible(particles, found, seen, material->args[k]);
+    } else {
+        for (int number = 0; number <= list_length(particles->materials); number++)
+            add_possible(particles, found, seen, material_constant(number));
+    }
+}
+
+List *possible_materials(const Particles *particles, Expr *material) {
+    List *found = list_new();
+    add_possible(particles, found, map_new(), material);
+    return found;
+}
+
+// The test moves into the choices, so that those which can't give `outside` drop out of it.
+static Expr *test_outside(Rewriter *rewriter, Expr *material) {
+    const Particles *particles = rewriter->data;
+    if (material->op == OP_SELECT)
+        return ir_select(material->args[0], ir_rewrite(rewriter, material->args[1]),
+                         ir_rewrite(rewriter, material->args[2]));
+    if (list_find(possible_materials(particles, material), outside_material(particles)) < 0)
+        return ir_bool(false);
+    return ir_binary(OP_EQUAL, material, outside_material(particles));
+}
+
+Expr *is_outside(const Particles *particles, Expr *material) {
+    return ir_rewrite(&(Rewriter){.visit = test_outside, .data = (void *)particles}, material);
+}
+
+Expr *clamp_to_box(const Geometry *geometry, Expr *position) {
+    Expr *inside[3];
+    for (int axis = 0; axis < 3; axis++) {
+        inside[axis] = position->args[axis];
+        if (axis_is_finite(geometry, axis))
+            inside[axis] =
+                ir_binary(OP_MIN, ir_binary(OP_MAX, inside[axis], geometry->from[axis]), geometry->last[axis]);
+    }
+    return ir_array(3, inside);
+}
+
+// After a jump, other than one that ends the particle, nothing is sure to run.
+static bool may_read_or_skip(const Stmt *stmt, const Stmt *end, Expr *scalar) {
+    List *alone = list_new();
+    list_add(alone, stmt);
+    List *all = stmt_all(alone);
+    EACH (Stmt, part, all) {
+        bool skips = part->kind == STMT_JUMP && (end->kind != STMT_LABEL || part->symbol != end->symbol);
+        if (skips || part->kind == STMT_BANK || part->kind == STMT_FORK ||
+            (part->value && ir_reads(part->value, scalar)) || (part->limit && ir_reads(part->limit, scalar)))
+            return true;
+    }
+    return false;
+}
+
+bool overwrites(const List *block, Expr *scalar) {
+    EACH (Stmt, stmt, block) {
+        if (may_read_or_skip(stmt, list_last(block), scalar))
+            return false;
+        if (stmt->kind == STMT_SET && ir_reads(stmt->target, scalar))
+            return true;
+    }
+    return false;
+}

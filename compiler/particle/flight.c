@@ -1,0 +1,291 @@
+// Delta tracking flies at the majorant's rate and accepts some of the collisions, so it needs no surfaces and folds its
+// flights at the sides (Okubo 2016). Surface tracking stops at every surface. Delta tracking stops too, at those of
+// `outside` alone, which a flight could otherwise cross unseen.
+#include "particle/flight.h"
+
+#include "particle/algebra.h"
+#include "particle/surfaces.h"
+#include "particle/walls.h"
+
+typedef struct {
+    const Program *program;
+    const Particles *particles;
+    const Batches *batches;
+    Surfaces *surfaces;
+    Expr *majorant; // of delta tracking
+    Expr *escaped;  // of a flight that stops at surfaces
+} Flight;
+
+static void set_at(List *block, Span span, Expr *target, Expr *value) {
+    stmt_add(block, (Stmt){STMT_SET, span, .target = target, .value = value});
+}
+
+void add_scores(const Particles *particles, List *block, TallyEvent on, Expr *position, Expr *factor) {
+    EACH (Tally, tally, particles->tallies) {
+        if (tally->on != on)
+            continue;
+        List *sample = ir_leaves(ir_substitute(tally->sample, particles->position, position));
+        for (int k = SAMPLE_SCORES; k < list_length(sample); k++)
+            sample->pdata[k] = times(list_at(sample, k), factor);
+        stmt_add(block, (Stmt){STMT_SCORE, tally->span, .value = ir_array_of(sample), .ref = tally});
+    }
+}
+
+static Expr *samples_on(const Particles *particles, TallyEvent on) {
+    List *samples = list_new();
+    EACH (Tally, tally, particles->tallies)
+        if (tally->on == on)
+            list_add(samples, tally->sample);
+    return ir_array_of(samples);
+}
+
+static Expr *draw_depth(List *block) {
+    return magnitude(ir_math("log", stmt_draw(block, "draw"), NULL));
+}
+
+static Expr *is_finite_rate(Expr *rate) {
+    return both(is_at_most(ir_real(0), rate), is_below(rate, never()));
+}
+
+static void require_rate(const Particles *particles, List *block, Expr *rate) {
+    stmt_require(block, particles->rate_span, is_finite_rate(rate), "the rate is negative, infinite or NaN");
+}
+
+static void collide(const Particles *particles, List *block) {
+    add_scores(particles, block, ON_COLLISION, particles->position, ir_real(1));
+    stmt_comment(block, "collide");
+    g_ptr_array_extend(block, particles->collide, NULL, NULL);
+}
+
+static Expr *highest_rate(const Flight *flight) {
+    const Particles *particles = flight->particles;
+    List *materials = possible_materials(particles, particles->geometry.fill);
+    Expr *highest = ir_real(0);
+    EACH (Expr, material, materials) {
+        if (material == outside_material(particles))
+            continue;
+        Expr *rate = ir_substitute(particles->rate, particles->matter, material);
+        if (ir_reads(rate, particles->position)) {
+            diagnose_error(flight->program->diagnostics, particles->rate_span,
+                           "in '%s' the rate depends on the position or a field, so delta tracking needs a bound on "
+                           "it: add particle { majorant = ... }",
+                           (const char *)list_at(particles->materials, (int)material->integer));
+            return NULL;
+        }
+        highest = greater(highest, rate);
+    }
+    return highest;
+}
+
+// A void still needs tentative collisions for its tallies: about one each time that the box is crossed.
+static Expr *with_floor(const Geometry *geometry, Expr *majorant) {
+    Expr *longest = ir_real(0);
+    for (int axis = 0; axis < 3; axis++)
+        if (axis_is_finite(geometry, axis))
+            longest = greater(longest, minus(geometry->to[axis], geometry->from[axis]));
+    if (ir_is(longest, 0))
+        return ir_select(ir_binary(OP_EQUAL, majorant, ir_real(0)), ir_real(1), majorant);
+    return greater(majorant, inverse(longest));
+}
+
+static Expr *free_path(const Flight *flight) {
+    return ir_named(inverse(flight->majorant), "free_path");
+}
+
+static Expr *draw_tentative_distance(const Flight *flight, List *block) {
+    const Particles *particles = flight->particles;
+    if (particles->majorant)
+        stmt_require(block, particles->majorant_span, is_finite_rate(particles->majorant),
+                     "the majorant is negative, infinite or NaN");
+    else
+        require_rate(particles, block, flight->majorant);
+    return stmt_define(block, "distance", times(draw_depth(block), free_path(flight)));
+}
+
+static void collide_tentatively(const Flight *flight, List *block) {
+    const Particles *particles = flight->particles;
+    require_rate(particles, block, particles->rate);
+    if (particles->majorant)
+        stmt_require(block, particles->majorant_span,
+                     is_at_most(particles->rate, times(ir_real(1 + 1e-6), particles->majorant)),
+                     "the rate exceeds this majorant");
+    add_scores(particles, block, ON_PATH, particles->position, free_path(flight));
+    Expr *chance = ir_named(times(particles->rate, free_path(flight)), "chance");
+    collide(particles, stmt_if(block, is_below(stmt_draw(block, "draw"), chance))->body);
+}
+
+// `escape` takes the statements for a particle that turns out to be outside.
+static void arrive(const Flight *flight, List *block, List **escape) {
+    const Particles *particles = flight->particles;
+    const Geometry *geometry = &particles->geometry;
+    Expr *matter = geometry->fill;
+    if (!ir_is(is_outside(particles, geometry->fill), false)) {
+        matter = stmt_define(block, "found", geometry->fill);
+        Stmt *branch = stmt_if(block, ir_binary(OP_EQUAL, matter, outside_material(particles)));
+        *escape = branch->body;
+        block = branch->otherwise;
+    }
+    set_at(block, geometry->fill_span, particles->matter, matter);
+    collide_tentatively(flight, block);
+}
+
+static Expr *define_copy(List *block, const char *name, Expr *vector) {
+    Expr *copy[3];
+    for (int axis = 0; axis < 3; axis++)
+        copy[axis] = stmt_define(block, text_format("%s_%s", name, axis_names[axis]), vector->args[axis]);
+    return ir_array(3, copy);
+}
+
+// The flight again, only as far as the side that it left by.
+static void score_escape(const Flight *flight, List *block, Expr *start, Expr *heading) {
+    const Particles *particles = flight->particles;
+    stmt_set(block, particles->position, start);
+    stmt_set(block, particles->direction, heading);
+    fly_folded(particles, block, stmt_define(block, "to_vacuum", distance_to_vacuum(particles)));
+    stmt_set(block, particles->position, clamp_to_box(&particles->geometry, particles->position));
+    if (ir_reads(samples_on(particles, ON_ESCAPE), particles->matter))
+        set_at(block, particles->geometry.fill_span, particles->matter, particles->geometry.fill);
+    add_scores(particles, block, ON_ESCAPE, particles->position, ir_real(1));
+}
+
+static void fly_to_tentative_collision(const Flight *flight, List *block) {
+    const Particles *particles = flight->particles;
+    bool scores_escape = samples_on(particles, ON_ESCAPE)->count && distance_to_vacuum(particles) != never();
+    Expr *distance = draw_tentative_distance(flight, block);
+    Expr *start = scores_escape ? define_copy(block, "start", particles->position) : NULL;
+    Expr *heading = scores_escape ? define_copy(block, "heading", particles->direction) : NULL;
+    Stmt *inside = stmt_if(block, fly_folded(particles, block, distance));
+    List *escape = NULL;
+    arrive(flight, inside->body, &escape);
+    stmt_set(inside->otherwise, particles->alive, ir_bool(false));
+    if (scores_escape)
+        score_escape(flight, inside->otherwise, start, heading);
+    if (escape) {
+        stmt_set(escape, particles->alive, ir_bool(false));
+        add_scores(particles, escape, ON_ESCAPE, particles->position, ir_real(1));
+    }
+}
+
+static Expr *define_point(const Particles *particles, List *block, const char *name, Expr *distance) {
+    return define_copy(block, name, clamp_to_box(&particles->geometry, point_ahead(particles, distance)));
+}
+
+// A score that changes along the stretch is taken at a random point of it, which is exact on average.
+static void score_track(const Flight *flight, List *block, Expr *middle, Expr *length) {
+    const Particles *particles = flight->particles;
+    if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH)))
+        middle = define_point(particles, block, "sample", times(stmt_draw(block, "draw"), length));
+    add_scores(particles, block, ON_PATH, middle, length);
+}
+
+static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr *sides, Expr *middle) {
+    const Particles *particles = flight->particles;
+    Expr *distance;
+    if (flight->majorant) {
+        distance = draw_tentative_distance(flight, block);
+    } else {
+        Expr *rate = ir_substitute(particles->rate, particles->position, middle);
+        require_rate(particles, block, rate);
+        Expr *path = ir_named(inverse(magnitude(rate)), "free_path");
+        distance = stmt_define(block, "distance", times(greater(draw_depth(block), ir_real(1e-9)), path));
+    }
+    Expr *length = stmt_define(block, "length", lesser(distance, stretch));
+    stmt_require(block, particles->geometry.span, is_below(length, never()),
+                 "a particle flies for ever through a void, along an axis that has no sides");
+    if (!flight->majorant)
+        score_track(flight, block, middle, length);
+    stmt_set(block, particles->position, clamp_to_box(&particles->geometry, point_ahead(particles, length)));
+    Stmt *collides = stmt_if(block, is_below(distance, stretch));
+    List *escape = NULL;
+    if (flight->majorant)
+        arrive(flight, collides->body, &escape);
+    else
+        collide(particles, collides->body);
+    if (escape)
+        stmt_set(escape, flight->escaped, ir_bool(true));
+    meet_sides(particles, collides->otherwise, sides, stretch, flight->escaped);
+}
+
+// It is long enough to change a coordinate, so that no surface holds a particle back.
+static Expr *define_stretch(const Flight *flight, List *block, Expr *to_surface, Expr *sides, Expr *size) {
+    Symbol *nearest = local_new("to_surface", TYPE_REAL, 0);
+    stmt_add(block, (Stmt){STMT_DEFINE, flight->particles->geometry.fill_span, nearest, .value = to_surface,
+                           .hint = HINT_UNCHECKED});
+    Expr *stretch = greater(ir_symbol(nearest), times(position_rounding(flight->program->model), size));
+    for (int axis = 0; axis < 3; axis++)
+        stretch = nearer(stretch, sides->args[axis]);
+    return stmt_define(block, "stretch", stretch);
+}
+
+static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
+    const Particles *particles = flight->particles;
+    const Geometry *geometry = &particles->geometry;
+    Expr **at = particles->position->args, *size = plus(plus(magnitude(at[0]), magnitude(at[1])), magnitude(at[2]));
+    flight->escaped = ir_symbol(stmt_declare(block, "escaped", KOSHI_BOOL, 0));
+    Expr *sides = define_side_distances(particles, block),
+         *stretch = define_stretch(flight, block, to_surface, sides, size);
+    Expr *half = ir_select(is_below(stretch, never()), times(ir_real(0.5), stretch), plus(size, ir_real(1)));
+    Expr *middle = define_point(particles, block, "middle", stmt_define(block, "half", half));
+    Expr *fill = ir_substitute(geometry->fill, particles->position, middle), *leaves = is_outside(particles, fill);
+    if (!flight->majorant && !ir_is(leaves, false))
+        leaves = ir_binary(OP_EQUAL, fill = stmt_define(block, "found", fill), outside_material(particles));
+    Stmt *branch = stmt_if(block, leaves);
+    stmt_set(branch->body, flight->escaped, ir_bool(true));
+    if (!flight->majorant || ir_reads(samples_on(particles, ON_ESCAPE), particles->matter))
+        set_at(branch->otherwise, geometry->fill_span, particles->matter, fill);
+    cross_stretch(flight, branch->otherwise, stretch, sides, middle);
+    List *escape = stmt_if(block, flight->escaped)->body;
+    stmt_set(escape, particles->alive, ir_bool(false));
+    add_scores(particles, escape, ON_ESCAPE, particles->position, ir_real(1));
+}
+
+static Span culprit_span(const Flight *flight, const Expr *culprit) {
+    return culprit->span.source ? culprit->span : flight->batches->span;
+}
+
+static Expr *all_surfaces(const Flight *flight) {
+    const Particles *particles = flight->particles;
+    Diagnostics *diagnostics = flight->program->diagnostics;
+    Expr *fill = particles->geometry.fill, *culprit;
+    Expr *watched = ir_array(3, (Expr *[]){fill, particles->rate, samples_on(particles, ON_PATH)});
+    Expr *distance = surface_distance(flight->surfaces, ir_substitute(watched, particles->matter, fill), &culprit);
+    if (!distance) {
+        diagnose_error(diagnostics, culprit_span(flight, culprit),
+                       "surface tracking can't derive a surface from %s; use tracking = delta",
+                       culprit->op == OP_LOOP ? "a long loop over the position"
+                                              : "this, which is not at most quadratic in the position");
+    } else if (varies_smoothly(flight->surfaces, particles->rate)) {
+        diagnose_error(diagnostics, particles->rate_span,
+                       "surface tracking needs a rate that is constant between surfaces, but this one varies smoothly "
+                       "with the position; use tracking = delta");
+        distance = NULL;
+    }
+    return distance;
+}
+
+// NULL if flights need not stop, or can't.
+static Expr *outside_surfaces(const Flight *flight) {
+    Expr *outside = is_outside(flight->particles, flight->particles->geometry.fill), *culprit;
+    Expr *distance = ir_is(outside, false) ? NULL : surface_distance(flight->surfaces, outside, &culprit);
+    if (!distance && !ir_is(outside, false))
+        diagnose(flight->program->diagnostics, SEVERITY_WARNING, culprit_span(flight, culprit),
+                 "no surface can be derived from this, so a particle escapes only when a flight ends in 'outside', and "
+                 "may cross it unseen");
+    return distance;
+}
+
+List *build_flight(const Program *program, const Batches *batches) {
+    const Particles *particles = program->model->particles;
+    Flight flight = {program, particles, batches, .surfaces = surfaces_new(program->model)};
+    Expr *bound = batches->surface ? NULL : particles->majorant ? particles->majorant : highest_rate(&flight);
+    Expr *to_surface = batches->surface ? all_surfaces(&flight) : outside_surfaces(&flight);
+    if (batches->surface ? !to_surface : !bound)
+        return NULL;
+    flight.majorant = bound ? ir_named(with_floor(&particles->geometry, bound), "majorant") : NULL;
+    List *block = list_new();
+    if (to_surface)
+        fly_to_surface(&flight, block, to_surface);
+    else
+        fly_to_tentative_collision(&flight, block);
+    return block;
+}

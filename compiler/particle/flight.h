@@ -1,0 +1,13 @@
+// One flight of a particle, to its next event, as statements in the checker's types. Every schedule runs these.
+#ifndef KOSHI_FLIGHT_H
+#define KOSHI_FLIGHT_H
+
+#include "plan/program.h"
+
+// NULL after an error.
+List *build_flight(const Program *program, const Batches *batches);
+
+// Scores the tallies of one kind of event, each times `factor`, as if the particle were at `position`.
+void add_scores(const Particles *particles, List *block, TallyEvent on, Expr *position, Expr *factor);
+
+#endif

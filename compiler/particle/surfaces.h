@@ -1,0 +1,20 @@
+// Derives surfaces from an expression of a particle's position: where, along its flight, the expression may jump.
+#ifndef KOSHI_SURFACES_H
+#define KOSHI_SURFACES_H
+
+#include "ir/particles.h"
+
+typedef struct Surfaces Surfaces;
+
+Surfaces *surfaces_new(const Model *model);
+
+// The distance to the nearest. NULL if one can't be derived, with that comparison or floor in `culprit`.
+Expr *surface_distance(Surfaces *surfaces, Expr *values, Expr **culprit);
+
+// Does any of the values change between surfaces?
+bool varies_smoothly(Surfaces *surfaces, Expr *values);
+
+// The relative error of a coordinate, generously.
+Expr *position_rounding(const Model *model);
+
+#endif

@@ -1,0 +1,133 @@
+// Scores become integers, so they add up to the same in any order and in any number of copies. That leaves a schedule
+// free to sum them wherever the lanes contend least.
+#include "particle/transport.h"
+
+enum {
+    MOST_OWN_SCALES = 4096, // a larger tally has a scale for each element of its score, not of itself
+    MOST_IN_REGISTERS = 4,
+    MOST_LOCAL_COPIES = 32, // one for each lane of a warp
+    LOCAL_BYTES_FOR_COPIES = 8 << 10,
+    GLOBAL_COPIES = 32,
+};
+
+// Those on the grid come last, as their size is known only when running.
+void lay_out_tallies(Program *program) {
+    const List *tallies = program->model->particles->tallies;
+    program->tally_layouts = NEW_ARRAY(TallyLayout, list_length(tallies));
+    TallyLayout next = {0};
+    for (int on_grid = 0; on_grid < 2; on_grid++)
+        for (int k = 0; k < list_length(tallies); k++) {
+            const Tally *tally = list_at(tallies, k);
+            if (tally_is_on_grid(tally) != on_grid)
+                continue;
+            next.scales = tally_elements(tally) <= MOST_OWN_SCALES ? tally_elements(tally) : tally->components;
+            program->tally_layouts[k] = next;
+            *(on_grid ? &next.grids_before : &next.first) += tally_elements(tally);
+            next.first_scale += next.scales;
+        }
+}
+
+static TallyStore choose_store(const Lane *lane, const Tally *tally, int *free_bytes) {
+    const Schedule *schedule = &lane->transport->schedule;
+    int bytes = 8 * tally_elements(tally);
+    if (schedule->kind == SCHEDULE_PLAIN || tally_is_on_grid(tally))
+        return (TallyStore){.place = IN_GLOBAL_MEMORY};
+    if (tally_elements(tally) == tally->components && tally->components <= MOST_IN_REGISTERS)
+        return (TallyStore){.place = IN_REGISTERS};
+    if (schedule->tallies != TALLY_LOCAL || bytes > *free_bytes)
+        return (TallyStore){.place = IN_GLOBAL_MEMORY};
+    int wanted = schedule->copies ? schedule->copies : CLAMP(LOCAL_BYTES_FOR_COPIES / bytes, 1, MOST_LOCAL_COPIES);
+    int copies = 1 << (g_bit_storage((gulong)MIN(wanted, *free_bytes / bytes)) - 1);
+    *free_bytes -= copies * bytes;
+    return (TallyStore){IN_LOCAL_MEMORY, .copies = copies};
+}
+
+static Expr *local_sums(const TallyStore *store) {
+    return ir_address(ir_element(store->sums, ir_i32(0)));
+}
+
+static Expr *local_slots(const Tally *tally, const TallyStore *store) {
+    return ir_i32((int64_t)tally_elements(tally) * store->copies);
+}
+
+void open_tallies(Lane *lane, List *block) {
+    const List *tallies = lane->particles->tallies;
+    Transport *transport = lane->transport;
+    int free_bytes = lane->builder->program->target.local_bytes - 1024;
+    bool any_global = false;
+    lane->stores = NEW_ARRAY(TallyStore, list_length(tallies));
+    for (int k = 0; k < list_length(tallies); k++) {
+        const Tally *tally = list_at(tallies, k);
+        TallyStore *store = &lane->stores[k];
+        const char *name = text_format("%s_sums", tally->name);
+        *store = choose_store(lane, tally, &free_bytes);
+        any_global |= store->place == IN_GLOBAL_MEMORY;
+        if (store->place == IN_REGISTERS)
+            store->sums = stmt_declare(block, name, KOSHI_I64, tally->components);
+        if (store->place != IN_LOCAL_MEMORY)
+            continue;
+        store->sums = local_new(name, KOSHI_I32, 2 * local_slots(tally, store)->integer);
+        stmt_add(lane->builder->head, (Stmt){STMT_SHARE, .symbol = store->sums});
+        stmt_do(block,
+                IR_CALL(KOSHI_BOOL, "koshi_clear_local", local_sums(store), ir_i32(store->sums->shape.length[0])));
+    }
+    bool replicates = any_global && transport->schedule.kind != SCHEDULE_PLAIN;
+    bool own_copies = lane->builder->program->target.kind == TARGET_CPU;
+    transport->global_copies = !replicates                  ? 1
+                               : transport->schedule.copies ? transport->schedule.copies
+                               : own_copies                 ? 0
+                                                            : GLOBAL_COPIES;
+}
+
+// The place of an element's sum among all the tallies'.
+static Expr *global_slot(Lane *lane, const Tally *tally, const TallyLayout *layout, Expr *element, Expr *cell) {
+    if (!tally_is_on_grid(tally))
+        return ir_plus(element, layout->first);
+    Expr *grids = ir_binary(OP_MULTIPLY, ir_plus(element, layout->grids_before),
+                            kernel_member(lane->builder, KOSHI_I32, "batch.cells"));
+    return ir_plus(ir_binary(OP_ADD, grids, cell), layout->first);
+}
+
+void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
+    int number = list_find(lane->particles->tallies, tally);
+    const TallyStore *store = &lane->stores[number];
+    const TallyLayout *layout = &lane->builder->program->tally_layouts[number];
+    Expr *bin = stmt_define(block, "bin", sample->args[SAMPLE_BIN]),
+         *cell = stmt_define(block, "cell", sample->args[SAMPLE_CELL]);
+    for (int k = 0; k < tally->components; k++) {
+        Expr *score = sample->args[SAMPLE_SCORES + k], *element = ir_plus(ir_times(bin, tally->components), k);
+        if (ir_is(score, 0))
+            continue;
+        Expr *scale = ir_plus(layout->scales == tally_elements(tally) ? element : ir_i32(k), layout->first_scale);
+        Expr *fixed = LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, score);
+        if (store->place == IN_REGISTERS)
+            stmt_set(block, ir_element(store->sums, element),
+                     ir_binary(OP_ADD, ir_element(store->sums, element), fixed));
+        else if (store->place == IN_LOCAL_MEMORY)
+            stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_add_local", local_sums(store), local_slots(tally, store),
+                                   ir_i32(store->copies), element, fixed));
+        else
+            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global",
+                                     global_slot(lane, tally, layout, element, cell), fixed));
+    }
+}
+
+void close_tallies(Lane *lane, List *block) {
+    const List *tallies = lane->particles->tallies;
+    bool waited = false;
+    for (int k = 0; k < list_length(tallies); k++) {
+        const Tally *tally = list_at(tallies, k);
+        const TallyStore *store = &lane->stores[k];
+        int first = lane->builder->program->tally_layouts[k].first;
+        for (int element = 0; store->place == IN_REGISTERS && element < tally->components; element++)
+            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in", ir_i32(first + element),
+                                     ir_element(store->sums, ir_i32(element))));
+        if (store->place != IN_LOCAL_MEMORY)
+            continue;
+        if (!waited)
+            stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+        waited = true;
+        stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in_local", ir_i32(first), local_sums(store),
+                                 local_slots(tally, store), ir_i32(store->copies)));
+    }
+}

@@ -1,0 +1,219 @@
+// A lane's loop does one flight a turn. When its particle dies it starts another in the same loop, so the lanes of a
+// warp stay together in the flight, however unlike their histories are.
+#include "particle/transport.h"
+
+#include "particle/flight.h"
+
+enum { GPU_GROUP = 128, GPU_LANES = 1024, PLAIN_GROUP = 64 };
+
+static Schedule choose_schedule(const Program *program) {
+    Schedule wanted = program->wanted_for_particles, schedule = {.kind = SCHEDULE_REFILL};
+    bool gpu = program->target.kind == TARGET_GPU;
+    if (wanted.kind == SCHEDULE_PLAIN)
+        return (Schedule){.kind = SCHEDULE_PLAIN};
+    if (wanted.kind == SCHEDULE_ANY || wanted.kind == SCHEDULE_REFILL)
+        schedule = (Schedule){SCHEDULE_REFILL, .group = {wanted.group[0]}, .lanes = wanted.lanes,
+                              .tallies = wanted.tallies, .copies = wanted.copies};
+    schedule.group[0] = MIN(schedule.group[0] ? schedule.group[0] : gpu ? GPU_GROUP : 1, program->target.largest_group);
+    schedule.lanes = MAX(schedule.lanes ? schedule.lanes : gpu ? GPU_LANES : 1, schedule.group[0]);
+    schedule.tallies = schedule.tallies ? schedule.tallies : gpu ? TALLY_LOCAL : TALLY_GLOBAL;
+    return schedule;
+}
+
+static bool holds(const List *block, StmtKind kind) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == kind)
+            return true;
+    return false;
+}
+
+// The bank needs no more of a particle than its birth will keep.
+static List *site_scalars(const Particles *particles) {
+    List *site = list_new();
+    EACH (Expr, scalar, particles->state)
+        if (list_length(site) < 3 || (scalar != particles->weight && !overwrites(particles->birth, scalar)))
+            list_add(site, scalar);
+    return site;
+}
+
+static Expr *variable(Lane *lane, const Expr *scalar) {
+    return ir_symbol(ranged_symbol(lane->ranges, scalar->ref));
+}
+
+static Expr *flag(Lane *lane, const char *spelling) {
+    return kernel_member(lane->builder, KOSHI_BOOL, spelling);
+}
+
+static Expr *buffer(Lane *lane, KoshiArgumentKind kind, KoshiAccess access, const char *name, Type type) {
+    return ir_symbol(kernel_argument(lane->builder, kind, NULL, access, name, type));
+}
+
+static void open_lane(Lane *lane, List *block) {
+    Symbol *state = local_new("lane", KOSHI_BOOL, 0);
+    state->spelling = "lane";
+    stmt_add(block, (Stmt){STMT_DECLARE, .symbol = state, .text = "KoshiLane"});
+    lane->lane = ir_address(ir_symbol(state));
+    kernel_argument(lane->builder, KOSHI_BATCH, NULL, KOSHI_READ, "batch", KOSHI_BOOL);
+    Expr *arguments[] = {lane->lane, flag(lane, "batch"), NULL, NULL, NULL, NULL, NULL, NULL};
+    arguments[2] = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
+    arguments[3] = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
+    arguments[4] = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
+    arguments[5] = buffer(lane, KOSHI_BANK, KOSHI_WRITE, "bank", KOSHI_I32);
+    arguments[6] = buffer(lane, KOSHI_BROODS, KOSHI_WRITE, "broods", KOSHI_I32);
+    arguments[7] = buffer(lane, KOSHI_STACK, KOSHI_WRITE, "stack", KOSHI_I32);
+    stmt_do(block, ir_call(KOSHI_BOOL, "koshi_open_lane", G_N_ELEMENTS(arguments), arguments));
+}
+
+static bool shares_histories(const Lane *lane) {
+    return lane->transport->schedule.kind == SCHEDULE_REFILL && lane->transport->schedule.group[0] > 1;
+}
+
+// The call that gives the number of a lane's next history.
+static Expr *history_taker(Lane *lane, List *block) {
+    if (!shares_histories(lane))
+        return IR_CALL(KOSHI_I32,
+                       lane->transport->schedule.kind == SCHEDULE_PLAIN ? "koshi_take_in_turn" : "koshi_take_from_all",
+                       lane->lane);
+    Symbol *taken = local_new("taken", KOSHI_I32, 1);
+    Expr *counter = ir_address(ir_element(taken, ir_i32(0)));
+    stmt_add(lane->builder->head, (Stmt){STMT_SHARE, .symbol = taken});
+    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_clear_local", counter, ir_i32(1)));
+    return LANE_CALL(lane, KOSHI_I32, "koshi_take_from_group", counter);
+}
+
+typedef struct {
+    Expr *unborn; // a banked copy, before its birth
+    Expr *is_new; // that, or a source's particle
+} Start;
+
+static void read_record(Lane *lane, List *block, const char *reader, const List *scalars, Expr *result) {
+    int words = record_words(lane, scalars);
+    const Symbol *record = stmt_declare(block, "record", KOSHI_I32, words);
+    Expr *call = LANE_CALL(lane, KOSHI_BOOL, reader, ir_address(ir_element(record, ir_i32(0))), ir_i32(words));
+    if (result)
+        stmt_set(block, result, call);
+    else
+        stmt_do(block, call);
+    unpack_record(lane, block, record, scalars);
+}
+
+static void start_history(Lane *lane, List *block, Start start) {
+    const Batches *batches = lane->transport->batches;
+    stmt_set(block, variable(lane, lane->particles->alive), ir_bool(true));
+    stmt_set(block, start.is_new, ir_bool(true));
+    if (batches->eigenvalue) {
+        Stmt *first = stmt_if(block, flag(lane, "batch.from_source"));
+        read_record(lane, first->otherwise, "koshi_read_site", lane->site, NULL);
+        stmt_set(first->otherwise, start.unborn, ir_bool(true));
+        block = first->body;
+    }
+    stmt_comment(block, text_format("source %s", batches->source_name));
+    lower_block(lane, batches->source, block);
+}
+
+static void start_particle(Lane *lane, List *block, Expr *next_history, bool banks) {
+    const Particles *particles = lane->particles;
+    Expr *alive = variable(lane, particles->alive);
+    Start start = {ir_symbol(stmt_declare(block, "unborn", KOSHI_BOOL, 0)),
+                   ir_symbol(stmt_declare(block, "is_new", KOSHI_BOOL, 0))};
+    List *otherwise = block;
+    if (lane->transport->record_words) {
+        Stmt *waiting = stmt_if(block, flag(lane, "lane.waiting"));
+        read_record(lane, waiting->body, "koshi_pop", particles->state, start.unborn);
+        stmt_set(waiting->body, alive, ir_bool(true));
+        stmt_set(waiting->body, start.is_new, start.unborn);
+        otherwise = waiting->otherwise;
+    }
+    start_history(lane, stmt_if(otherwise, LANE_CALL(lane, KOSHI_BOOL, "koshi_start_history", next_history))->body,
+                  start);
+    if (banks) {
+        List *birth = stmt_if(block, start.unborn)->body;
+        stmt_comment(birth, "birth");
+        stmt_set(birth, variable(lane, particles->weight), ir_constant(variable(lane, particles->weight)->type, 1));
+        lower_block(lane, particles->birth, birth);
+    }
+    List *scores = list_new();
+    add_scores(particles, scores, ON_BIRTH, particles->position, ir_real(1));
+    if (list_length(scores))
+        lower_block(lane, scores, stmt_if(block, ir_binary(OP_AND, start.is_new, alive))->body);
+}
+
+static void build_loop(Lane *lane, const List *flight, bool banks) {
+    List *block = lane->builder->body;
+    open_lane(lane, block);
+    open_tallies(lane, block);
+    Expr *next_history = history_taker(lane, block), *alive = variable(lane, lane->particles->alive),
+         *working = flag(lane, "lane.working");
+    if (list_length(lane->builder->head))
+        stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+    stmt_comment(block, "The particle");
+    EACH (Expr, scalar, lane->particles->state)
+        stmt_add(block, (Stmt){STMT_DECLARE, .symbol = ranged_symbol(lane->ranges, scalar->ref)});
+    stmt_add(block, (Stmt){STMT_DECLARE, .symbol = (Symbol *)alive->ref});
+    Stmt *loop = stmt_add(
+        block,
+        (Stmt){STMT_WHILE,
+               .value = shares_histories(lane) ? IR_CALL(KOSHI_BOOL, "koshi_warp_is_working", lane->lane) : working,
+               .body = list_new()});
+    start_particle(lane, stmt_if(loop->body, ir_binary(OP_AND, ir_unary(OP_NOT, alive), working))->body, next_history,
+                   banks);
+    stmt_comment(loop->body, lane->transport->batches->surface ? "Fly to a collision or a surface"
+                                                               : "Fly to a tentative collision");
+    lower_block(lane, flight, stmt_if(loop->body, alive)->body);
+    stmt_set(loop->body, alive, ir_binary(OP_AND, IR_CALL(KOSHI_BOOL, "koshi_tick", lane->lane), alive));
+    Expr *at = lower_values(lane, lane->particles->position, (Span){0});
+    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_close_lane", at->args[0], at->args[1], at->args[2]));
+    close_tallies(lane, block);
+}
+
+static Kernel *build_transport(Program *program, Transport *transport, const List *flight) {
+    const Batches *batches = transport->batches;
+    const Particles *particles = program->model->particles;
+    const char *name = text_format("%s_%s", batches->eigenvalue ? "eigenvalue" : "fixed_source", batches->source_name);
+    const char *purpose = text_format("one batch from %s, by %s tracking: %s", batches->source_name,
+                                      batches->surface ? "surface" : "delta", schedule_text(&transport->schedule, 1));
+    List *all = list_new();
+    const List *parts[] = {batches->source, particles->birth, flight};
+    for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
+        g_ptr_array_extend(all, (List *)parts[k], NULL, NULL);
+    Lane lane = {kernel_begin(program, name, purpose, uniforms_new(name)),
+                 particles,
+                 transport,
+                 find_ranges(all, program->model->real),
+                 tabulator_new(program->model),
+                 .site = site_scalars(particles)};
+    bool banks = holds(all, STMT_BANK);
+    if (batches->eigenvalue && !banks)
+        diagnose_error(program->diagnostics, batches->span,
+                       "eigenvalue needs offspring, but the particle never calls bank");
+    transport->site_words = batches->eigenvalue ? record_words(&lane, lane.site) : 0;
+    transport->record_words =
+        holds(all, STMT_FORK) || (banks && !batches->eigenvalue) ? record_words(&lane, particles->state) : 0;
+    Kernel *kernel = lane.builder->kernel;
+    kernel->group[0] =
+        transport->schedule.group[0] ? transport->schedule.group[0] : MIN(PLAIN_GROUP, program->target.largest_group);
+    kernel->resident = MAX((transport->schedule.lanes ? transport->schedule.lanes : GPU_LANES) / kernel->group[0], 1);
+    build_loop(&lane, flight, banks);
+    return kernel_end(lane.builder);
+}
+
+// Calls that differ only in their counts share a kernel.
+void plan_transport(Program *program, Batches *batches) {
+    EACH (Transport, earlier, program->transports)
+        if (earlier->batches->source == batches->source && earlier->batches->eigenvalue == batches->eigenvalue &&
+            earlier->batches->surface == batches->surface) {
+            batches->transport = earlier;
+            return;
+        }
+    const List *flight = build_flight(program, batches);
+    if (!flight)
+        return;
+    if (!program->tally_layouts)
+        lay_out_tallies(program);
+    program->uses_fp64 |= program->model->real == KOSHI_F64;
+    Transport *transport =
+        NEW(Transport, batches, list_length(program->transports), .schedule = choose_schedule(program));
+    transport->kernel = build_transport(program, transport, flight);
+    list_add(program->transports, batches->transport = transport);
+}

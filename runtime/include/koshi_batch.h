@@ -1,0 +1,42 @@
+// What the host tells a transport kernel about a batch, and what it hears back.
+enum {
+    KOSHI_CHUNK = 32,         // consecutive histories that are dealt out together
+    KOSHI_SEGMENTS = 32,      // of the bank, at most; each has its own counter
+    KOSHI_COUNTER_STRIDE = 8, // so that two of those don't share a line of a GPU's cache
+    KOSHI_SCAN = 64,          // counts that one work-item adds up
+    KOSHI_CENSUS_BINS = 512,
+    KOSHI_FAINT = 1 << 14, // a fixed-point score below this has too few digits
+};
+
+// Why a batch stopped early, as bits.
+enum { KOSHI_STOP_FAULT = 1, KOSHI_STOP_EVENTS = 2, KOSHI_STOP_STACK = 4 };
+
+typedef struct {
+    unsigned long key;      // of the batch's random streams
+    long first_sum, stride; // in the totals: of the tallies, and between their copies
+    int copies, own_copy;   // of the tallies; does each work-item have one to itself?
+    int histories, max_events;
+    int from_source, scoring;
+    int segments, segment_sites; // of the bank; none without one
+    int stack_depth;
+    int cells;
+    float limit;      // on a fixed-point score, so that no sum can wrap
+    float bank_share; // of the copies asked of bank, those that it makes
+} KoshiBatch;
+
+// The start of the totals. An int for each scale follows, then the sums.
+typedef struct {
+    long events;
+    int stopped;
+    int fault, faulty_history;
+    float faulty_position[3];
+    int taken, unused[7];
+    int filled[KOSHI_SEGMENTS * KOSHI_COUNTER_STRIDE];
+    int census[KOSHI_CENSUS_BINS];
+} KoshiTotals;
+
+// The mesh on which the bank's entropy is taken.
+typedef struct {
+    float from[3], density[3];
+    int bins[3];
+} KoshiCensus;

@@ -1,0 +1,80 @@
+// From one generation's bank to the next one's source. The sites never leave the device.
+#include "particle/particles.h"
+
+enum { GROUP = 64, CENSUS_SITES_A_LANE = 32 };
+
+static const int group[2] = {GROUP, 1};
+
+static size_t groups_for(int64_t count) {
+    return (size_t)(count + GROUP - 1) / GROUP;
+}
+
+void koshi_prepare_census(KoshiParticles *particles) {
+    const KoshiBatches *given = &particles->given;
+    int axes = !isnan(given->from[0]) + !isnan(given->from[1]) + !isnan(given->from[2]);
+    for (int axis = 0; axis < 3; axis++) {
+        bool finite = !isnan(given->from[axis]);
+        particles->census.bins[axis] = finite ? (axes == 3 ? 8 : axes == 2 ? 22 : 64) : 1;
+        particles->census.from[axis] = finite ? (float)given->from[axis] : 0;
+        particles->census.density[axis] =
+            finite ? (float)(particles->census.bins[axis] / (given->to[axis] - given->from[axis])) : 0;
+    }
+}
+
+void koshi_count_bank(KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    size_t groups[3] = {groups_for(particles->batch.segment_sites / CENSUS_SITES_A_LANE + 1),
+                        (size_t)particles->batch.segments, 1};
+    koshi_launch_helper(run, KOSHI_TAKE_CENSUS, group, groups,
+                        (KoshiPassed[]){KOSHI_PASS(particles->batch),
+                                        KOSHI_PASS(particles->census),
+                                        KOSHI_PASS(particles->buffers[KOSHI_TOTALS]),
+                                        KOSHI_PASS(particles->buffers[KOSHI_BANK]),
+                                        KOSHI_PASS(particles->transport->site_words),
+                                        {0}});
+}
+
+int64_t koshi_bank_sites(const KoshiParticles *particles) {
+    int64_t sites = 0;
+    for (int k = 0; k < particles->batch.segments; k++)
+        sites += particles->totals->filled[k * KOSHI_COUNTER_STRIDE];
+    return sites;
+}
+
+double koshi_bank_entropy(const KoshiParticles *particles) {
+    double sites = (double)koshi_bank_sites(particles), entropy = 0;
+    for (int bin = 0; bin < KOSHI_CENSUS_BINS; bin++)
+        if (particles->totals->census[bin])
+            entropy += particles->totals->census[bin] / sites * log2(sites / particles->totals->census[bin]);
+    return entropy;
+}
+
+static void scan_broods(KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    for (int first = 0, count = particles->batch.histories; count > 1;) {
+        int runs = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
+        koshi_launch_helper(
+            run, KOSHI_SCAN_BROODS, group, (size_t[]){groups_for(runs), 1, 1},
+            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_BROODS]), KOSHI_PASS(first), KOSHI_PASS(count), {0}});
+        first += count;
+        count = runs;
+    }
+}
+
+void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
+    const KoshiParticles *particles = run->particles;
+    const cl_mem *buffers = particles->buffers;
+    int sites = (int)koshi_bank_sites(particles), start = (int)(random_bits % (uint64_t)sites);
+    scan_broods(run);
+    koshi_launch_helper(run, KOSHI_RESAMPLE, group,
+                        (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
+                        (KoshiPassed[]){KOSHI_PASS(particles->batch),
+                                        KOSHI_PASS(buffers[KOSHI_TOTALS]),
+                                        KOSHI_PASS(buffers[KOSHI_BANK]),
+                                        KOSHI_PASS(buffers[KOSHI_BROODS]),
+                                        KOSHI_PASS(buffers[KOSHI_SOURCE]),
+                                        KOSHI_PASS(particles->transport->site_words),
+                                        KOSHI_PASS(sites),
+                                        KOSHI_PASS(start),
+                                        {0}});
+}

@@ -1,0 +1,195 @@
+// eigenvalue and fixed_source. A batch is a function of its source, its key and its scales, so one that outgrows a
+// buffer or a scale is simply run again.
+#include "particle/particles.h"
+
+#include <stdlib.h>
+
+enum { PILOT_HISTORIES = 1024, MOST_HISTORIES = 1 << 30 };
+
+static void release_particles(KoshiRun *run) {
+    if (!run->particles)
+        return;
+    koshi_release_particle_buffers(run);
+    koshi_release_statistics(run);
+    free(run->particles->generations);
+    free(run->particles);
+    run->particles = NULL;
+}
+
+static void check_counts(KoshiRun *run, const KoshiBatches *given, int site) {
+    if (given->histories < 1 || given->histories > MOST_HISTORIES)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "a batch has 1 to %d histories, not %lld", MOST_HISTORIES,
+                   (long long)given->histories);
+    if (given->discard < 0 || given->batches <= given->discard)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                   "of %lld batches with %lld discarded, none would count; 'batches' includes 'discard'",
+                   (long long)given->batches, (long long)given->discard);
+    if (given->max_events < 1)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "max_events must be 1 or more, not %lld",
+                   (long long)given->max_events);
+    for (int axis = 0; axis < 3; axis++)
+        if (given->from[axis] >= given->to[axis] || isinf(given->to[axis] - given->from[axis]))
+            koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                       "the geometry's %c axis runs from %g to %g; 'to' must lie above 'from'", 'x' + axis,
+                       given->from[axis], given->to[axis]);
+}
+
+// `which` is 0 for the histories' streams, and 1 for the resampling.
+static uint64_t batch_bits(const KoshiParticles *particles, int which) {
+    uint32_t low = (uint32_t)koshi_random_key(particles->given.seed, particles->done, -1, 2 * which);
+    return (uint64_t)(uint32_t)koshi_random_key(particles->given.seed, particles->done, -1, 2 * which + 1) << 32 | low;
+}
+
+static _Noreturn void fail_in_history(KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    const KoshiTotals *totals = particles->totals;
+    char where[160];
+    snprintf(where, sizeof where, "history %d of batch %lld, near [%g, %g, %g]", totals->faulty_history,
+             (long long)particles->done + 1, totals->faulty_position[0], totals->faulty_position[1],
+             totals->faulty_position[2]);
+    if (totals->fault)
+        koshi_fail(run, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message, where);
+    koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+               "a history has not ended after max_events = %d (%s): nothing absorbs its particle or lets it escape%s",
+               particles->batch.max_events, where,
+               particles->transport->eigenvalue ? "" : ", or the system is supercritical");
+}
+
+static void attempt(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    const KoshiBatch *batch = &particles->batch;
+    cl_mem totals = particles->buffers[KOSHI_TOTALS];
+    KoshiDispatch dispatch = {.groups = {particles->groups, 1, 1}, .batch = batch};
+    memcpy(dispatch.buffers, particles->buffers, sizeof dispatch.buffers);
+    koshi_send_scales(run);
+    koshi_check_cl(
+        run,
+        clEnqueueFillBuffer(run->queue, totals, &(cl_long){0}, 8, 0, particles->sizes[KOSHI_TOTALS], 0, NULL, NULL),
+        "running a kernel");
+    koshi_launch(run, particles->transport->kernel, &dispatch);
+    if (batch->copies > 1)
+        koshi_launch_helper(run, KOSHI_MERGE_COPIES, (int[]){64, 1},
+                            (size_t[]){(size_t)(batch->stride + 63) / 64, 1, 1},
+                            (KoshiPassed[]){KOSHI_PASS(*batch), KOSHI_PASS(totals), {0}});
+    if (batch->segments)
+        koshi_count_bank(run);
+    size_t size = 8 * (size_t)(batch->first_sum + (batch->scoring ? batch->stride : 1));
+    koshi_check_cl(run, clEnqueueReadBuffer(run->queue, totals, CL_TRUE, 0, size, particles->totals, 0, NULL, NULL),
+                   "running a kernel");
+}
+
+// How often this repeats depends on the schedule, so nothing that decides a result may change here.
+static void run_to_completion(KoshiRun *run) {
+    for (;;) {
+        attempt(run);
+        if (run->particles->totals->faulty_history)
+            fail_in_history(run);
+        if (run->particles->totals->stopped)
+            koshi_deepen_stack(run);
+        else if (koshi_bank_held_all(run))
+            return;
+    }
+}
+
+// Cancelling scores can look faint at any scale, so only the first attempt may ask for a finer one.
+static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
+    for (bool first = true, suitable = false; !suitable; first = false) {
+        run_to_completion(run);
+        suitable = koshi_scales_suit(run, first);
+        suitable &= koshi_limit_suits(run, (double)run->particles->totals->events / whole_batch_share);
+    }
+}
+
+// The first histories of the first batch show the size of the scores, of the histories and of the bank.
+static void run_pilot(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    KoshiBatch *batch = &particles->batch;
+    batch->histories = (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES);
+    batch->key = batch_bits(particles, 0);
+    batch->bank_share = particles->transport->eigenvalue ? 0 : 1;
+    koshi_forget_scales(run);
+    run_at_suitable_scales(run, batch->histories / (double)particles->given.histories);
+    koshi_take_scores(run, batch->histories, false);
+    batch->bank_share = particles->transport->eigenvalue ? (float)(1 / fmax(particles->scores[0].last[0], 1)) : 1;
+    batch->histories = (int)particles->given.histories;
+}
+
+void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int site) {
+    check_counts(run, &given, site);
+    koshi_flush_steps(run);
+    koshi_wait(run);
+    KoshiParticles *particles = run->particles = koshi_need(run, malloc(sizeof *particles));
+    *particles =
+        (KoshiParticles){&run->model->transports[transport], given, site, .started = koshi_seconds() - run->building};
+    run->release_particles = release_particles;
+    particles->batch = (KoshiBatch){.max_events = (int)koshi_min_int(given.max_events, INT32_MAX - 1),
+                                    .from_source = true,
+                                    .scoring = true,
+                                    .cells = (int)koshi_grid_cells(run->grid)};
+    particles->generations = koshi_need(
+        run, calloc(particles->transport->eigenvalue ? (size_t)given.batches : 1, sizeof *particles->generations));
+    koshi_prepare_census(particles);
+    koshi_start_statistics(run);
+    koshi_make_particle_buffers(run);
+    run_pilot(run);
+}
+
+static void breed(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    double k = particles->scores[0].last[0], entropy = koshi_bank_entropy(particles);
+    if (koshi_bank_sites(particles) == 0)
+        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+                   "the bank is empty after batch %lld, whose multiplication is %g: %s", (long long)particles->done + 1,
+                   k,
+                   k > 0 ? "that needs more histories"
+                         : "no particle collided in a fissile material, or in any that banks offspring");
+    koshi_resample_bank(run, batch_bits(particles, 1));
+    particles->generations[particles->done] = (KoshiGeneration){k, entropy};
+    particles->batch.bank_share = (float)(1 / k);
+    particles->batch.from_source = false;
+    koshi_publish(run, &particles->transport->entropy, &entropy, sizeof entropy);
+}
+
+static void tell_progress(KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    double now = koshi_seconds(), spent = now - run->building - particles->started, done = (double)particles->done;
+    KoshiProgress progress = {done / (double)particles->given.batches,
+                              spent * ((double)particles->given.batches - done) / done,
+                              now - run->run_started,
+                              done * (double)particles->given.histories / spent,
+                              true,
+                              particles->done};
+    if (run->listener.progress)
+        run->listener.progress(run->listener.data, &progress);
+    koshi_collect_if_due(run);
+}
+
+bool koshi_next_batch(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    const KoshiBatches *given = &particles->given;
+    if (particles->done == given->batches)
+        return false;
+    bool counts = particles->done >= given->discard;
+    koshi_flush_steps(run);
+    particles->batch.key = batch_bits(particles, 0);
+    particles->batch.scoring = counts || given->has_body;
+    run_at_suitable_scales(run, 1);
+    koshi_take_scores(run, given->histories, counts);
+    if (particles->transport->eigenvalue)
+        breed(run);
+    run->histories += given->histories;
+    particles->done++;
+    koshi_publish(run, &particles->transport->batch, &particles->done, sizeof particles->done);
+    if (given->has_body || particles->done == given->batches)
+        koshi_publish_statistics(run);
+    if (particles->transport->eigenvalue)
+        koshi_show_generation(run);
+    tell_progress(run);
+    return true;
+}
+
+void koshi_end_batches(KoshiRun *run) {
+    if (run->particles->transport->eigenvalue)
+        koshi_warn_of_drift(run);
+    release_particles(run);
+}

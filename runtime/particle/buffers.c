@@ -1,0 +1,121 @@
+// The device memory of a run of particles. The bank and the stacks start small, and grow when a batch outgrows them.
+#include "particle/particles.h"
+
+#include <stdlib.h>
+
+enum {
+    FIRST_STACK_DEPTH = 1,
+    DEEPEST_STACK = 1 << 14,
+    STACK_BYTES = 64 << 20,  // past this, deeper stacks mean fewer lanes
+    COPIES_BYTES = 16 << 20, // the same for larger tallies and their copies
+    LEAST_GROUPS_A_SEGMENT = 4,
+};
+
+static const double bank_margin = 1.15;
+
+static void resize(KoshiRun *run, KoshiArgumentKind kind, double bytes, const char *what) {
+    KoshiParticles *particles = run->particles;
+    double all = bytes;
+    for (KoshiArgumentKind other = KOSHI_TOTALS; other < KOSHI_ARGUMENT_KINDS; other++)
+        all += other == kind ? 0 : (double)particles->sizes[other];
+    bool in_all = all > (double)run->device.memory;
+    char needed[32], offered[32];
+    if (in_all || bytes > (double)run->device.largest_buffer)
+        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+                   "with %lld histories a batch, %s needs %s, but %s %s %s of memory%s",
+                   (long long)particles->given.histories, in_all ? "the run" : what,
+                   koshi_size_text(in_all ? all : bytes, needed), run->device.name, in_all ? "has" : "allows",
+                   koshi_size_text((double)(in_all ? run->device.memory : run->device.largest_buffer), offered),
+                   in_all ? "" : " in a buffer");
+    koshi_release_buffer(&particles->buffers[kind]);
+    particles->sizes[kind] = (size_t)fmax(bytes, 16);
+    particles->buffers[kind] = koshi_buffer(run, particles->sizes[kind], NULL);
+}
+
+static const KoshiKernel *kernel_of(const KoshiRun *run) {
+    return &run->model->kernels[run->particles->transport->kernel];
+}
+
+static void size_bank(KoshiRun *run, double sites_a_segment) {
+    KoshiBatch *batch = &run->particles->batch;
+    double sites = bank_margin * sites_a_segment + 4 * sqrt(sites_a_segment) + 16;
+    if (sites * batch->segments > INT32_MAX)
+        koshi_fail(run, KOSHI_MODEL_FAULT, run->particles->site,
+                   "a batch banks %.3g sites, and at most %d can be counted", sites * batch->segments, INT32_MAX);
+    batch->segment_sites = (int)sites;
+    resize(run, KOSHI_BANK, 4.0 * batch->segments * batch->segment_sites * (run->particles->transport->site_words + 2),
+           "the bank");
+}
+
+static void size_stack(KoshiRun *run, int depth) {
+    KoshiParticles *particles = run->particles;
+    int words = particles->transport->record_words;
+    double group_bytes = words ? 4.0 * (words + 1) * depth * kernel_of(run)->group[0] : 0;
+    if (group_bytes * (double)particles->groups > STACK_BYTES)
+        particles->groups = (size_t)fmax(STACK_BYTES / group_bytes, 1);
+    particles->batch.stack_depth = depth;
+    resize(run, KOSHI_STACK, group_bytes * (double)particles->groups, "the particles that wait");
+}
+
+void koshi_deepen_stack(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    if (particles->batch.stack_depth >= DEEPEST_STACK)
+        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+                   "one history has more than %d particles waiting, and grows on: %s", DEEPEST_STACK,
+                   particles->transport->eigenvalue
+                       ? "it splits without end"
+                       : "the system is supercritical, which needs eigenvalue, or it splits without end");
+    size_stack(run, 4 * particles->batch.stack_depth);
+}
+
+bool koshi_bank_held_all(KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    uint32_t fullest = 0;
+    for (int k = 0; k < particles->batch.segments; k++)
+        fullest = (uint32_t)koshi_max_int(fullest, (uint32_t)particles->totals->filled[k * KOSHI_COUNTER_STRIDE]);
+    bool held = fullest <= (uint32_t)particles->batch.segment_sites;
+    if (!held)
+        size_bank(run, fullest);
+    return held;
+}
+
+static void size_totals(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    KoshiBatch *batch = &particles->batch;
+    for (int k = 0; k < run->model->tally_count; k++)
+        batch->stride += particles->scores[k].count;
+    if (batch->stride > INT32_MAX)
+        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site, "the tallies have %lld bins, and at most %d can be counted",
+                   (long long)batch->stride, INT32_MAX);
+    int64_t wanted = particles->transport->copies ? particles->transport->copies : (int64_t)particles->groups;
+    batch->first_sum = (long)(sizeof(KoshiTotals) / 8) + (particles->scale_count + 1) / 2;
+    batch->copies =
+        (int)koshi_clamp_int(COPIES_BYTES / 8 / batch->stride, 1, koshi_min_int(wanted, (int64_t)particles->groups));
+    batch->own_copy = (size_t)batch->copies >= particles->groups && kernel_of(run)->group[0] == 1;
+    resize(run, KOSHI_TOTALS, 8.0 * (double)(batch->first_sum + batch->copies * batch->stride), "the tallies");
+    particles->totals = koshi_need(run, calloc((size_t)(batch->first_sum + batch->stride), 8));
+}
+
+void koshi_make_particle_buffers(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    const KoshiKernel *kernel = kernel_of(run);
+    int64_t histories = particles->given.histories, least_share = koshi_max_int(kernel->group[0], KOSHI_CHUNK);
+    double banked = particles->transport->eigenvalue ? (double)histories : 0;
+    particles->groups =
+        (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device.units * kernel->resident);
+    // Where lanes help themselves to histories, their shares are uneven, and so would the segments be.
+    bool segmented = kernel->group[0] > 1 && particles->groups >= (size_t)LEAST_GROUPS_A_SEGMENT * KOSHI_SEGMENTS;
+    particles->batch.segments = !particles->transport->eigenvalue ? 0 : segmented ? KOSHI_SEGMENTS : 1;
+    size_totals(run);
+    resize(run, KOSHI_SCALES, 8.0 * particles->scale_count, "the tallies");
+    resize(run, KOSHI_SOURCE, 4 * banked * particles->transport->site_words, "the source");
+    resize(run, KOSHI_BROODS, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 16), "the bank's order");
+    size_bank(run, banked / fmax(particles->batch.segments, 1));
+    size_stack(run, FIRST_STACK_DEPTH);
+}
+
+void koshi_release_particle_buffers(KoshiRun *run) {
+    for (int kind = 0; kind < KOSHI_ARGUMENT_KINDS; kind++)
+        koshi_release_buffer(&run->particles->buffers[kind]);
+    free(run->particles->totals);
+}

@@ -1,0 +1,124 @@
+// The scales of fixed-point tallies. No score may reach the limit, and the limit times the events of a batch fits in
+// 63 bits, so no sum wraps. Scales follow only from largest scores and from sums, which no schedule changes.
+#include "particle/particles.h"
+
+#include <float.h>
+
+enum {
+    UNKNOWN = INT_MAX, // an infinite scale: any score is too large for it, and so is reported
+    HEADROOM = 4,      // bits, for larger scores than those seen
+    EVENTS_HEADROOM = 2,
+    SHARED_RANGE = 8, // bits by which a bin's largest score may fall short of the tally's, and still share its scale
+    SUM_BITS = 62,
+    FLOAT_LIMIT = 31, // a kernel in f32 converts a score to a 32-bit int
+    DOUBLE_LIMIT = 56,
+};
+
+static bool in_f64(const KoshiParticles *particles) {
+    return particles->transport->real == KOSHI_F64;
+}
+
+static void set_limit(KoshiParticles *particles, int exponent) {
+    for (int k = 0; k < particles->scale_count; k++)
+        particles->exponents[k] += particles->exponents[k] == UNKNOWN ? 0 : exponent - particles->limit_exponent;
+    particles->limit_exponent = exponent;
+    particles->batch.limit = ldexpf(1, exponent);
+    particles->scales_changed = true;
+}
+
+void koshi_forget_scales(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    for (int k = 0; k < particles->scale_count; k++)
+        particles->exponents[k] = UNKNOWN;
+    set_limit(particles, in_f64(particles) ? DOUBLE_LIMIT : FLOAT_LIMIT);
+}
+
+void koshi_send_scales(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    KoshiType real = particles->transport->real;
+    if (!particles->scales_changed)
+        return;
+    for (int k = 0; k < particles->scale_count; k++)
+        koshi_set_number(particles->spare, real, k, ldexp(1, particles->exponents[k]));
+    koshi_check_cl(run,
+                   clEnqueueWriteBuffer(run->queue, particles->buffers[KOSHI_SCALES], CL_TRUE, 0,
+                                        koshi_type_size(real) * (size_t)particles->scale_count, particles->spare, 0,
+                                        NULL, NULL),
+                   "running a kernel");
+    particles->scales_changed = false;
+}
+
+// An event scores a tally once, or the multiplication a few times.
+bool koshi_limit_suits(KoshiRun *run, double events) {
+    KoshiParticles *particles = run->particles;
+    int room = SUM_BITS - (ilogb(fmax(events, 1)) + 1);
+    if (particles->limit_exponent <= room)
+        return true;
+    set_limit(particles, room - EVENTS_HEADROOM);
+    return false;
+}
+
+// The kernel gives a float's bits, or a double's upper half.
+static double peak_of(const KoshiParticles *particles, int scale) {
+    int32_t words[2] = {0, koshi_peaks(particles)[scale]};
+    return in_f64(particles) ? koshi_number_at(words, KOSHI_F64, 0) : koshi_number_at(words, KOSHI_F32, 1);
+}
+
+static int exponent_for(const KoshiParticles *particles, double peak) {
+    int exponent = particles->limit_exponent - HEADROOM - (ilogb(peak) + 1);
+    return (int)koshi_min_int(exponent, (in_f64(particles) ? DBL_MAX_EXP : FLT_MAX_EXP) - 1);
+}
+
+static bool has_few_digits(const KoshiParticles *particles, const KoshiTally *tally, const KoshiScores *scores,
+                           int scale) {
+    int64_t cells = scores->count / tally->elements;
+    for (int element = scale; element < tally->elements; element += tally->scales)
+        for (int64_t cell = 0; cell < cells; cell++)
+            if (fabs((double)koshi_sums(particles)[scores->first + element * cells + cell]) >= KOSHI_FAINT)
+                return false;
+    return true;
+}
+
+// Bins that have scored nothing, or not much less than the rest, take the coarsest scale of their component.
+// So a rare bin's first scores don't each cost a batch.
+static void share_scales(KoshiParticles *particles, const KoshiTally *tally) {
+    int *exponents = particles->exponents + tally->first_scale;
+    for (int component = 0; component < tally->components; component++) {
+        int coarsest = UNKNOWN;
+        for (int k = component; k < tally->scales; k += tally->components)
+            coarsest = exponents[k] < coarsest ? exponents[k] : coarsest;
+        for (int k = component; k < tally->scales; k += tally->components)
+            exponents[k] = exponents[k] == UNKNOWN || exponents[k] - SHARED_RANGE <= coarsest ? coarsest : exponents[k];
+    }
+}
+
+static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScores *scores, bool may_refine) {
+    KoshiParticles *particles = run->particles;
+    bool suits = true;
+    for (int k = 0; k < tally->scales; k++) {
+        int *exponent = &particles->exponents[tally->first_scale + k];
+        double peak = peak_of(particles, tally->first_scale + k);
+        if (!isfinite(peak))
+            koshi_fail(run, KOSHI_MODEL_FAULT, tally->site, "a score of '%s' is %s, in batch %lld", tally->name,
+                       isnan(peak) ? "NaN" : "infinite", (long long)particles->done + 1);
+        if (peak == 0)
+            continue;
+        bool overflows = ldexp(peak, *exponent) >= particles->batch.limit;
+        if (overflows ||
+            (may_refine && exponent_for(particles, peak) > *exponent && has_few_digits(particles, tally, scores, k))) {
+            *exponent = exponent_for(particles, peak);
+            suits = false;
+        }
+    }
+    if (!suits)
+        share_scales(particles, tally);
+    return suits;
+}
+
+bool koshi_scales_suit(KoshiRun *run, bool may_refine) {
+    bool suit = true;
+    for (int k = 0; k < run->model->tally_count; k++)
+        suit &= tally_suits(run, &run->model->tallies[k], &run->particles->scores[k], may_refine);
+    run->particles->scales_changed |= !suit;
+    return suit;
+}
