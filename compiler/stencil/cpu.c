@@ -212,10 +212,14 @@ static List *loop_along_row(Sweep *sweep, List *block, Expr *first, Expr *end) {
     return loop->body;
 }
 
+static Expr *vector_start(Expr *index) {
+    return ir_binary(OP_SUBTRACT, index, ir_binary(OP_MODULO, index, ir_i32(LANES)));
+}
+
 // With `interior`, the loop runs from and to whole vectors, and only the cells from `first` to `end` are right.
 static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, bool interior) {
-    Expr *from = interior ? ir_binary(OP_SUBTRACT, first, ir_binary(OP_MODULO, first, ir_i32(LANES))) : first;
-    Expr *to = interior ? ir_binary(OP_ADD, end, ir_binary(OP_MODULO, ir_unary(OP_NEGATE, end), ir_i32(LANES))) : end;
+    // Not end + (-end & 15): LLVM counts that loop in 4-bit integers, which Oclgrind does not wrap.
+    Expr *from = interior ? vector_start(first) : first, *to = interior ? vector_start(ir_plus(end, LANES - 1)) : end;
     block = loop_along_row(sweep, block, from, to);
     Place place = {sweep->builder, {sweep->index[0], sweep->index[1], sweep->index[2]},
                    NULL,           sweep->step,
