@@ -26,7 +26,9 @@ Outcome run_simulated(int largest_group, const char *const *command) {
     g_strv_builder_addv(builder, (const char **)command);
     g_auto(GStrv) whole = g_strv_builder_end(builder);
     g_remove(scratch_path("oclgrind.log"));
-    return run_command(NULL, (const char *const *)whole);
+    Outcome outcome = run_command(NULL, (const char *const *)whole);
+    cr_assert(!strstr(outcome.err, " generated."), "the driver's compiler reached the user: %s", outcome.err);
+    return outcome;
 }
 
 const char *simulation_log(void) {
