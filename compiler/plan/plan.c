@@ -1,5 +1,6 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "particle/transport.h"
+#include "plan/reroll.h"
 #include "stencil/schedules.h"
 
 enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
@@ -259,6 +260,7 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
         form_regions(regions, model->run, NULL, false);
     plan_block(program, regions, model->run);
     plan_interface(program, regions);
+    reroll_host_code(model, model->run);
     check_argument_sizes(program);
     return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
 }

@@ -1,0 +1,165 @@
+#include "plan/reroll.h"
+
+enum { SHORTEST_LOOP = 12, DEEPEST_LEVEL = 8 };
+
+// One expression of `counter` that gives each of a column of expressions in turn.
+typedef struct {
+    Expr *counter;
+    Map *memo;
+} Merging;
+
+static bool same_kind(const Expr *a, const Expr *b) {
+    if (a->op == OP_CONST)
+        return b->op == OP_CONST && a->type == b->type;
+    return a->op == b->op && a->type == b->type && a->count == b->count && a->ref == b->ref &&
+           a->integer == b->integer && (a->count || a == b) && a->op != OP_LOOP;
+}
+
+static Expr *merge_constants(const Merging *merging, Expr *column) {
+    Expr **values = column->args;
+    bool affine = column->type == TYPE_INT && column->low > INT32_MIN && column->high < INT32_MAX;
+    int64_t stride = affine ? values[1]->integer - values[0]->integer : 0;
+    for (int k = 2; affine && k < column->count; k++)
+        affine = values[k]->integer == values[0]->integer + k * stride;
+    return affine ? ir_plus(ir_times(merging->counter, stride), values[0]->integer) : ir_pick(column, merging->counter);
+}
+
+static Expr *merge(const Merging *merging, Expr *column);
+
+static Expr *merge_arguments(const Merging *merging, const Expr *column) {
+    Expr merged = *column->args[0], **below = NEW_ARRAY(Expr *, column->count);
+    merged.args = NEW_ARRAY(Expr *, merged.count);
+    merged.name = NULL;
+    for (int j = 0; j < merged.count; j++) {
+        for (int k = 0; k < column->count; k++)
+            below[k] = column->args[k]->args[j];
+        if (!(merged.args[j] = merge(merging, ir_array(column->count, below))))
+            return NULL;
+    }
+    return ir_intern(merged);
+}
+
+// NULL if they differ in more than their constants.
+static Expr *merge(const Merging *merging, Expr *column) {
+    bool equal = true, alike = true;
+    for (int k = 1; k < column->count; k++) {
+        equal &= column->args[k] == column->args[0];
+        alike &= same_kind(column->args[0], column->args[k]);
+    }
+    if (equal || !alike)
+        return equal ? column->args[0] : NULL;
+    if (!map_get(merging->memo, column))
+        map_put(merging->memo, column,
+                column->args[0]->op == OP_CONST ? merge_constants(merging, column) : merge_arguments(merging, column));
+    return map_get(merging->memo, column);
+}
+
+static bool same_form(Expr *a, Expr *b) {
+    return merge(&(Merging){ir_int(0), map_new()}, ir_array(2, (Expr *[]){a, b}));
+}
+
+static Expr *roll_folds(Expr *expr, int level);
+
+// A chain such as ((first + a[0]) + a[1]) + ..., as far back as its terms are of one form.
+static Expr *roll_fold(Rewriter *rewriter, Expr *expr) {
+    int level = *(const int *)rewriter->data;
+    if (expr->op == OP_LOOP || expr->constant)
+        return expr;
+    if (expr->op != OP_ADD && expr->op != OP_MIN && expr->op != OP_MAX)
+        return NULL;
+    int length = 0;
+    for (const Expr *link = expr; link->op == expr->op && length < SHORTEST_LOOP; link = link->args[0])
+        length++;
+    List *terms = list_new();
+    Expr *first = expr;
+    for (; length == SHORTEST_LOOP && first->op == expr->op && same_form(first->args[1], expr->args[1]);
+         first = first->args[0])
+        g_ptr_array_insert(terms, 0, first->args[1]);
+    Expr *start = ir_int(0), *end = ir_int(list_length(terms));
+    Expr *counter = ir_intern((Expr){OP_COUNTER, TYPE_INT, 2, (Expr *[]){start, end}, .integer = level, .ref = "k"});
+    Expr *term = list_length(terms) >= SHORTEST_LOOP ? merge(&(Merging){counter, map_new()}, ir_array_of(terms)) : NULL;
+    // A loop within a term has this level already.
+    if (!term || list_length(ir_find(term, OP_LOOP)))
+        return NULL;
+    Expr *state =
+        ir_intern((Expr){OP_STATE, expr->type, .integer = level, .ref = expr->op == OP_ADD ? "sum" : "extreme"});
+    Expr *next = ir_binary(expr->op, state, roll_folds(term, level + 1));
+    first = ir_rewrite(rewriter, first);
+    Expr *loop = ir_intern((Expr){OP_LOOP, KOSHI_BOOL, 4,
+                                  (Expr *[]){start, end, ir_array(1, &first), ir_array(1, &next)}, .integer = level});
+    return ir_intern((Expr){OP_RESULT, expr->type, 1, .args = &loop});
+}
+
+static Expr *roll_folds(Expr *expr, int level) {
+    return level > DEEPEST_LEVEL ? expr : ir_rewrite(&(Rewriter){.visit = roll_fold, .data = &level}, expr);
+}
+
+static Symbol *new_temporary(Model *model, const char *name, Expr *like) {
+    Symbol *symbol = symbol_new(name, SYMBOL_VAR, like->type, ir_shape(like));
+    list_add(model->symbols, symbol);
+    return symbol;
+}
+
+// What the loop would compute again in each turn is computed before it.
+typedef struct {
+    Model *model;
+    List *block;
+    Span span;
+} Hoisting;
+
+static Expr *hoist_costly(Rewriter *rewriter, Expr *expr) {
+    const Hoisting *hoisting = rewriter->data;
+    if (expr->varies & VARIES_CELL || ir_is_array(expr))
+        return NULL;
+    if (expr->depth < SHORTEST_LOOP || expr->loops || !ir_is(ir_fault(expr), 0))
+        return expr;
+    Expr *kept = ir_symbol(new_temporary(hoisting->model, expr->name ? expr->name : "factor", expr));
+    stmt_add(hoisting->block, (Stmt){STMT_SET, hoisting->span, .target = kept, .value = roll_folds(expr, 0)});
+    return kept;
+}
+
+static bool is_worth_a_loop(Expr *value) {
+    List *leaves = ir_leaves(value);
+    bool computed = false;
+    EACH (Expr, leaf, leaves)
+        computed |= leaf->op >= OP_CAST;
+    return computed && list_length(leaves) >= SHORTEST_LOOP && !(value->varies & (VARIES_CELL | VARIES_QUERY));
+}
+
+// The same values, from a variable that a loop has filled, where that can be done.
+static Expr *reroll(Model *model, List *block, Span span, const char *name, Expr *value) {
+    if (value->varies & VARIES_CELL)
+        return value;
+    Symbol *counter = local_new("i", TYPE_INT, 0);
+    Expr *all = ir_array_of(ir_leaves(value));
+    Expr *element = is_worth_a_loop(value) ? merge(&(Merging){ir_symbol(counter), map_new()}, all) : NULL;
+    if (!element)
+        return roll_folds(value, 0);
+    element = ir_rewrite(&(Rewriter){.visit = hoist_costly, .data = &(Hoisting){model, block, span}}, element);
+    Symbol *values = new_temporary(model, text_format("%s_values", name), value);
+    Stmt *loop = stmt_add(
+        block, (Stmt){STMT_FOR, span, counter, .value = ir_int(0), .limit = ir_int(all->count), .body = list_new()});
+    stmt_add(loop->body,
+             (Stmt){STMT_SET, span, .target = ir_element(values, ir_symbol(counter)), .value = roll_folds(element, 0)});
+    return ir_symbol(values);
+}
+
+void reroll_host_code(Model *model, List *block) {
+    List *rolled = list_new();
+    EACH (Stmt, stmt, block) {
+        if (stmt->kind == STMT_SET) {
+            const Symbol *target = ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref;
+            stmt->value = reroll(model, rolled, stmt->span, target->name, stmt->value);
+        }
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
+            if (!item->cells)
+                item->value = reroll(model, rolled, item->span, item->name, item->value);
+        reroll_host_code(model, stmt->body);
+        reroll_host_code(model, stmt->otherwise);
+        list_add(rolled, stmt);
+    }
+    if (block) {
+        g_ptr_array_set_size(block, 0);
+        g_ptr_array_extend(block, rolled, NULL, NULL);
+    }
+}
