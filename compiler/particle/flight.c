@@ -20,15 +20,36 @@ static void set_at(List *block, Span span, Expr *target, Expr *value) {
     stmt_add(block, (Stmt){STMT_SET, span, .target = target, .value = value});
 }
 
-void add_scores(const Particles *particles, List *block, TallyEvent on, Expr *position, Expr *factor) {
+static Expr *define_at(List *block, Span span, const char *name, Expr *value) {
+    return ir_symbol(
+        stmt_add(block, (Stmt){STMT_DEFINE, span, local_new(name, value->type, 0), .value = value})->symbol);
+}
+
+// A point of a flight, with what has been computed there.
+typedef struct {
+    Expr *position;
+    List *known, *names;
+} Point;
+
+static Expr *at_point(const Particles *particles, const Point *point, Expr *value) {
+    value = ir_substitute(value, particles->position, point->position);
+    return list_length(point->known) ? ir_substitute(value, ir_array_of(point->known), ir_array_of(point->names))
+                                     : value;
+}
+
+static void score_at(const Particles *particles, List *block, TallyEvent on, const Point *point, Expr *factor) {
     EACH (Tally, tally, particles->tallies) {
         if (tally->on != on)
             continue;
-        List *sample = ir_leaves(ir_substitute(tally->sample, particles->position, position));
+        List *sample = ir_leaves(at_point(particles, point, tally->sample));
         for (int k = SAMPLE_SCORES; k < list_length(sample); k++)
             sample->pdata[k] = times(list_at(sample, k), factor);
         stmt_add(block, (Stmt){STMT_SCORE, tally->span, .value = ir_array_of(sample), .ref = tally});
     }
+}
+
+void add_scores(const Particles *particles, List *block, TallyEvent on) {
+    score_at(particles, block, on, &(Point){.position = particles->position}, ir_real(1));
 }
 
 static Expr *samples_on(const Particles *particles, TallyEvent on) {
@@ -37,6 +58,24 @@ static Expr *samples_on(const Particles *particles, TallyEvent on) {
         if (tally->on == on)
             list_add(samples, tally->sample);
     return ir_array_of(samples);
+}
+
+// The ints that `fill` and the tallies both need there, such as a zone or a lattice's cell, are computed once.
+static Point locate(const Particles *particles, List *block, Expr *position) {
+    Point point = {position, list_new(), list_new()};
+    List *in_fill = ir_nodes(at_point(particles, &point, particles->geometry.fill));
+    List *in_tallies = ir_nodes(at_point(particles, &point, samples_on(particles, ON_PATH)));
+    EACH (Expr, value, in_fill) {
+        bool is_named_int = value->name && type_is_int(value->type) && !ir_is_array(value) && !value->loops;
+        if (!is_named_int || !(value->varies & VARIES_CELL) || list_find(in_tallies, value) < 0 ||
+            !ir_is(ir_fault(value), 0))
+            continue;
+        Expr *rest =
+            list_length(point.known) ? ir_substitute(value, ir_array_of(point.known), ir_array_of(point.names)) : value;
+        list_add(point.names, stmt_define(block, value->name, rest));
+        list_add(point.known, value);
+    }
+    return point;
 }
 
 static Expr *draw_depth(List *block) {
@@ -52,7 +91,7 @@ static void require_rate(const Particles *particles, List *block, Expr *rate) {
 }
 
 static void collide(const Particles *particles, List *block) {
-    add_scores(particles, block, ON_COLLISION, particles->position, ir_real(1));
+    add_scores(particles, block, ON_COLLISION);
     stmt_comment(block, "collide");
     g_ptr_array_extend(block, particles->collide, NULL, NULL);
 }
@@ -102,14 +141,14 @@ static Expr *draw_tentative_distance(const Flight *flight, List *block) {
     return stmt_define(block, "distance", times(draw_depth(block), free_path(flight)));
 }
 
-static void collide_tentatively(const Flight *flight, List *block) {
+static void collide_tentatively(const Flight *flight, List *block, const Point *point) {
     const Particles *particles = flight->particles;
     require_rate(particles, block, particles->rate);
     if (particles->majorant)
         stmt_require(block, particles->majorant_span,
                      is_at_most(particles->rate, times(ir_real(1 + 1e-6), particles->majorant)),
                      "the rate exceeds this majorant");
-    add_scores(particles, block, ON_PATH, particles->position, free_path(flight));
+    score_at(particles, block, ON_PATH, point, free_path(flight));
     Expr *chance = ir_named(times(particles->rate, free_path(flight)), "chance");
     collide(particles, stmt_if(block, is_below(stmt_draw(block, "draw"), chance))->body);
 }
@@ -118,15 +157,16 @@ static void collide_tentatively(const Flight *flight, List *block) {
 static void arrive(const Flight *flight, List *block, List **escape) {
     const Particles *particles = flight->particles;
     const Geometry *geometry = &particles->geometry;
-    Expr *matter = geometry->fill;
+    Point point = locate(particles, block, particles->position);
+    Expr *matter = at_point(particles, &point, geometry->fill);
     if (!ir_is(is_outside(particles, geometry->fill), false)) {
-        matter = stmt_define(block, "found", geometry->fill);
+        matter = define_at(block, geometry->fill_span, "found", matter);
         Stmt *branch = stmt_if(block, ir_binary(OP_EQUAL, matter, outside_material(particles)));
         *escape = branch->body;
         block = branch->otherwise;
     }
     set_at(block, geometry->fill_span, particles->matter, matter);
-    collide_tentatively(flight, block);
+    collide_tentatively(flight, block, &point);
 }
 
 static Expr *define_copy(List *block, const char *name, Expr *vector) {
@@ -145,7 +185,7 @@ static void score_escape(const Flight *flight, List *block, Expr *start, Expr *h
     stmt_set(block, particles->position, clamp_to_box(&particles->geometry, particles->position));
     if (ir_reads(samples_on(particles, ON_ESCAPE), particles->matter))
         set_at(block, particles->geometry.fill_span, particles->matter, particles->geometry.fill);
-    add_scores(particles, block, ON_ESCAPE, particles->position, ir_real(1));
+    add_scores(particles, block, ON_ESCAPE);
 }
 
 static void fly_to_tentative_collision(const Flight *flight, List *block) {
@@ -162,7 +202,7 @@ static void fly_to_tentative_collision(const Flight *flight, List *block) {
         score_escape(flight, inside->otherwise, start, heading);
     if (escape) {
         stmt_set(escape, particles->alive, ir_bool(false));
-        add_scores(particles, escape, ON_ESCAPE, particles->position, ir_real(1));
+        add_scores(particles, escape, ON_ESCAPE);
     }
 }
 
@@ -171,20 +211,20 @@ static Expr *define_point(const Particles *particles, List *block, const char *n
 }
 
 // A score that changes along the stretch is taken at a random point of it, which is exact on average.
-static void score_track(const Flight *flight, List *block, Expr *middle, Expr *length) {
+static void score_track(const Flight *flight, List *block, Point point, Expr *length) {
     const Particles *particles = flight->particles;
     if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH)))
-        middle = define_point(particles, block, "sample", times(stmt_draw(block, "draw"), length));
-    add_scores(particles, block, ON_PATH, middle, length);
+        point = (Point){.position = define_point(particles, block, "sample", times(stmt_draw(block, "draw"), length))};
+    score_at(particles, block, ON_PATH, &point, length);
 }
 
-static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr *sides, Expr *middle) {
+static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr *sides, Point middle) {
     const Particles *particles = flight->particles;
     Expr *distance;
     if (flight->majorant) {
         distance = draw_tentative_distance(flight, block);
     } else {
-        Expr *rate = ir_substitute(particles->rate, particles->position, middle);
+        Expr *rate = at_point(particles, &middle, particles->rate);
         require_rate(particles, block, rate);
         Expr *path = ir_named(inverse(magnitude(rate)), "free_path");
         distance = stmt_define(block, "distance", times(greater(draw_depth(block), ir_real(1e-9)), path));
@@ -225,10 +265,12 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     Expr *sides = define_side_distances(particles, block),
          *stretch = define_stretch(flight, block, to_surface, sides, size);
     Expr *half = ir_select(is_below(stretch, never()), times(ir_real(0.5), stretch), plus(size, ir_real(1)));
-    Expr *middle = define_point(particles, block, "middle", stmt_define(block, "half", half));
-    Expr *fill = ir_substitute(geometry->fill, particles->position, middle), *leaves = is_outside(particles, fill);
+    Point middle = {.position = define_point(particles, block, "middle", stmt_define(block, "half", half))};
+    middle = flight->majorant ? middle : locate(particles, block, middle.position);
+    Expr *fill = at_point(particles, &middle, geometry->fill), *leaves = is_outside(particles, fill);
     if (!flight->majorant && !ir_is(leaves, false))
-        leaves = ir_binary(OP_EQUAL, fill = stmt_define(block, "found", fill), outside_material(particles));
+        leaves = ir_binary(OP_EQUAL, fill = define_at(block, geometry->fill_span, "found", fill),
+                           outside_material(particles));
     Stmt *branch = stmt_if(block, leaves);
     stmt_set(branch->body, flight->escaped, ir_bool(true));
     if (!flight->majorant || ir_reads(samples_on(particles, ON_ESCAPE), particles->matter))
@@ -236,7 +278,7 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     cross_stretch(flight, branch->otherwise, stretch, sides, middle);
     List *escape = stmt_if(block, flight->escaped)->body;
     stmt_set(escape, particles->alive, ir_bool(false));
-    add_scores(particles, escape, ON_ESCAPE, particles->position, ir_real(1));
+    add_scores(particles, escape, ON_ESCAPE);
 }
 
 static Span culprit_span(const Flight *flight, const Expr *culprit) {

@@ -7,7 +7,7 @@
 // NULL after an error.
 List *build_flight(const Program *program, const Batches *batches);
 
-// Scores the tallies of one kind of event, each times `factor`, as if the particle were at `position`.
-void add_scores(const Particles *particles, List *block, TallyEvent on, Expr *position, Expr *factor);
+// Scores the tallies of one kind of event, where the particle is.
+void add_scores(const Particles *particles, List *block, TallyEvent on);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "particle/flight.h"
 
-enum { GPU_GROUP = 128, GPU_LANES = 1024, PLAIN_GROUP = 64 };
+enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, PLAIN_GROUP = 64 };
 
 static Schedule choose_schedule(const Program *program) {
     Schedule wanted = program->wanted_for_particles, schedule = {.kind = SCHEDULE_REFILL};
@@ -12,10 +12,11 @@ static Schedule choose_schedule(const Program *program) {
     if (wanted.kind == SCHEDULE_PLAIN)
         return (Schedule){.kind = SCHEDULE_PLAIN};
     if (wanted.kind == SCHEDULE_ANY || wanted.kind == SCHEDULE_REFILL)
-        schedule = (Schedule){SCHEDULE_REFILL, .group = {wanted.group[0]}, .lanes = wanted.lanes,
-                              .tallies = wanted.tallies, .copies = wanted.copies};
+        schedule = (Schedule){SCHEDULE_REFILL,     .group = {wanted.group[0]}, .lanes = wanted.lanes,
+                              .idle = wanted.idle, .tallies = wanted.tallies,  .copies = wanted.copies};
     schedule.group[0] = MIN(schedule.group[0] ? schedule.group[0] : gpu ? GPU_GROUP : 1, program->target.largest_group);
     schedule.lanes = MAX(schedule.lanes ? schedule.lanes : gpu ? GPU_LANES : 1, schedule.group[0]);
+    schedule.idle = schedule.idle ? schedule.idle : gpu ? GPU_IDLE : 1;
     schedule.tallies = schedule.tallies ? schedule.tallies : gpu ? TALLY_LOCAL : TALLY_GLOBAL;
     return schedule;
 }
@@ -65,23 +66,6 @@ static void open_lane(Lane *lane, List *block) {
     stmt_do(block, ir_call(KOSHI_BOOL, "koshi_open_lane", G_N_ELEMENTS(arguments), arguments));
 }
 
-static bool shares_histories(const Lane *lane) {
-    return lane->transport->schedule.kind == SCHEDULE_REFILL && lane->transport->schedule.group[0] > 1;
-}
-
-// The call that gives the number of a lane's next history.
-static Expr *history_taker(Lane *lane, List *block) {
-    if (!shares_histories(lane))
-        return IR_CALL(KOSHI_I32,
-                       lane->transport->schedule.kind == SCHEDULE_PLAIN ? "koshi_take_in_turn" : "koshi_take_from_all",
-                       lane->lane);
-    Symbol *taken = local_new("taken", KOSHI_I32, 1);
-    Expr *counter = ir_address(ir_element(taken, ir_i32(0)));
-    stmt_add(lane->builder->head, (Stmt){STMT_SHARE, .symbol = taken});
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_clear_local", counter, ir_i32(1)));
-    return LANE_CALL(lane, KOSHI_I32, "koshi_take_from_group", counter);
-}
-
 typedef struct {
     Expr *unborn; // a banked copy, before its birth
     Expr *is_new; // that, or a source's particle
@@ -112,7 +96,12 @@ static void start_history(Lane *lane, List *block, Start start) {
     lower_block(lane, batches->source, block);
 }
 
-static void start_particle(Lane *lane, List *block, Expr *next_history, bool banks) {
+static void end_event(Lane *lane, List *block) {
+    Expr *alive = variable(lane, lane->particles->alive);
+    stmt_set(block, alive, ir_binary(OP_AND, IR_CALL(KOSHI_BOOL, "koshi_end_event", lane->lane), alive));
+}
+
+static void start_particle(Lane *lane, List *block, bool banks) {
     const Particles *particles = lane->particles;
     Expr *alive = variable(lane, particles->alive);
     Start start = {ir_symbol(stmt_declare(block, "unborn", KOSHI_BOOL, 0)),
@@ -125,8 +114,7 @@ static void start_particle(Lane *lane, List *block, Expr *next_history, bool ban
         stmt_set(waiting->body, start.is_new, start.unborn);
         otherwise = waiting->otherwise;
     }
-    start_history(lane, stmt_if(otherwise, LANE_CALL(lane, KOSHI_BOOL, "koshi_start_history", next_history))->body,
-                  start);
+    start_history(lane, stmt_if(otherwise, IR_CALL(KOSHI_BOOL, "koshi_start_history", lane->lane))->body, start);
     if (banks) {
         List *birth = stmt_if(block, start.unborn)->body;
         stmt_comment(birth, "birth");
@@ -134,34 +122,37 @@ static void start_particle(Lane *lane, List *block, Expr *next_history, bool ban
         lower_block(lane, particles->birth, birth);
     }
     List *scores = list_new();
-    add_scores(particles, scores, ON_BIRTH, particles->position, ir_real(1));
+    add_scores(particles, scores, ON_BIRTH);
     if (list_length(scores))
         lower_block(lane, scores, stmt_if(block, ir_binary(OP_AND, start.is_new, alive))->body);
+    end_event(lane, stmt_if(block, flag(lane, "lane.working"))->body);
+}
+
+static Expr *next_turn(Lane *lane, Expr *alive) {
+    const Schedule *schedule = &lane->transport->schedule;
+    return schedule->kind == SCHEDULE_PLAIN
+               ? LANE_CALL(lane, KOSHI_BOOL, "koshi_next_own_turn", alive)
+               : LANE_CALL(lane, KOSHI_BOOL, "koshi_next_turn", alive, ir_i32(schedule->idle));
 }
 
 static void build_loop(Lane *lane, const List *flight, bool banks) {
     List *block = lane->builder->body;
     open_lane(lane, block);
     open_tallies(lane, block);
-    Expr *next_history = history_taker(lane, block), *alive = variable(lane, lane->particles->alive),
-         *working = flag(lane, "lane.working");
+    Expr *alive = variable(lane, lane->particles->alive);
     if (list_length(lane->builder->head))
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
     stmt_comment(block, "The particle");
     EACH (Expr, scalar, lane->particles->state)
         stmt_add(block, (Stmt){STMT_DECLARE, .symbol = ranged_symbol(lane->ranges, scalar->ref)});
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = (Symbol *)alive->ref});
-    Stmt *loop = stmt_add(
-        block,
-        (Stmt){STMT_WHILE,
-               .value = shares_histories(lane) ? IR_CALL(KOSHI_BOOL, "koshi_warp_is_working", lane->lane) : working,
-               .body = list_new()});
-    start_particle(lane, stmt_if(loop->body, ir_binary(OP_AND, ir_unary(OP_NOT, alive), working))->body, next_history,
-                   banks);
-    stmt_comment(loop->body, lane->transport->batches->surface ? "Fly to a collision or a surface"
-                                                               : "Fly to a tentative collision");
-    lower_block(lane, flight, stmt_if(loop->body, alive)->body);
-    stmt_set(loop->body, alive, ir_binary(OP_AND, IR_CALL(KOSHI_BOOL, "koshi_tick", lane->lane), alive));
+    List *turn = stmt_add(block, (Stmt){STMT_WHILE, .value = next_turn(lane, alive), .body = list_new()})->body;
+    start_particle(lane, stmt_if(turn, flag(lane, "lane.starts"))->body, banks);
+    stmt_comment(turn, lane->transport->batches->surface ? "Fly to a collision or a surface"
+                                                         : "Fly to a tentative collision");
+    List *flying = stmt_if(turn, alive)->body;
+    lower_block(lane, flight, flying);
+    end_event(lane, flying);
     Expr *at = lower_values(lane, lane->particles->position, (Span){0});
     stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_close_lane", at->args[0], at->args[1], at->args[2]));
     close_tallies(lane, block);

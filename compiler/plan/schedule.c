@@ -37,6 +37,7 @@ static const Option options[] = {
     {"mend", offsetof(Schedule, mend), PATCHED, 1, 0, truths},
     {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
     {"lanes", offsetof(Schedule, lanes), REFILL, 1, 1 << 16, NULL},
+    {"idle", offsetof(Schedule, idle), REFILL, 1, 32, NULL},
     {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
     {"copies", offsetof(Schedule, copies), REFILL, 1, 1024, NULL},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},

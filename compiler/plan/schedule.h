@@ -47,6 +47,7 @@ typedef struct {
     int hoist;    // store what does not change in time, if it saves this many operations a cell
     int initial;  // where initial values are computed
     int lanes;    // that follow particles, on one compute unit
+    int idle;     // lanes of a warp, before they start new particles
     int tallies;  // where those with bins are summed
     int copies;   // of them, to spread the atomic additions
 } Schedule;

@@ -8,14 +8,12 @@ enum {
     KOSHI_FAINT = 1 << 14, // a fixed-point score below this has too few digits
 };
 
-// Why a batch stopped early, as bits.
-enum { KOSHI_STOP_FAULT = 1, KOSHI_STOP_EVENTS = 2, KOSHI_STOP_STACK = 4 };
-
 typedef struct {
     unsigned long key;      // of the batch's random streams
     long first_sum, stride; // in the totals: of the tallies, and between their copies
     int copies, own_copy;   // of the tallies; does each work-item have one to itself?
     int histories, max_events;
+    int chunk; // of histories, that a warp takes at once
     int from_source, scoring;
     int segments, segment_sites; // of the bank; none without one
     int stack_depth;
@@ -27,7 +25,7 @@ typedef struct {
 // The start of the totals. An int for each scale follows, then the sums.
 typedef struct {
     long events;
-    int stopped;
+    int stopped; // by a faulty history, or else for want of stack
     int fault, faulty_history;
     float faulty_position[3];
     int taken, unused[7];

@@ -8,7 +8,7 @@ enum {
     DEEPEST_STACK = 1 << 14,
     STACK_BYTES = 64 << 20,  // past this, deeper stacks mean fewer lanes
     COPIES_BYTES = 16 << 20, // the same for larger tallies and their copies
-    LEAST_GROUPS_A_SEGMENT = 4,
+    LEAST_HISTORIES_A_SEGMENT = 4096,
 };
 
 static const double bank_margin = 1.15;
@@ -103,8 +103,9 @@ void koshi_make_particle_buffers(KoshiRun *run) {
     double banked = particles->transport->eigenvalue ? (double)histories : 0;
     particles->groups =
         (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device.units * kernel->resident);
-    // Where lanes help themselves to histories, their shares are uneven, and so would the segments be.
-    bool segmented = kernel->group[0] > 1 && particles->groups >= (size_t)LEAST_GROUPS_A_SEGMENT * KOSHI_SEGMENTS;
+    // A GPU's lanes that can't act as a warp take their histories one by one.
+    particles->batch.chunk = run->device.gpu && run->device.nvidia_generation < 7 ? 1 : KOSHI_CHUNK;
+    bool segmented = histories >= LEAST_HISTORIES_A_SEGMENT * KOSHI_SEGMENTS;
     particles->batch.segments = !particles->transport->eigenvalue ? 0 : segmented ? KOSHI_SEGMENTS : 1;
     size_totals(run);
     resize(run, KOSHI_SCALES, 8.0 * particles->scale_count, "the tallies");

@@ -16,18 +16,21 @@ static inline void koshi_add_atomically(global long *sum, long value) {
 #endif
 }
 
+static inline void koshi_note_peak(const KoshiLane *lane, int scale, koshi_real score) {
+    int words[2];
+    koshi_pack(words, score);
+    volatile global int *peak = (global int *)(lane->totals + 1) + scale;
+    int size = words[KOSHI_REAL_BITS / 64] & INT_MAX;
+    if (!KOSHI_NVIDIA || size > *peak) // there a read is far cheaper than contended atomics
+        atomic_max(peak, size);
+}
+
 // The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
 static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
     koshi_real scaled = score * lane->scales[scale];
     bool fits = fabs(scaled) < lane->batch.limit;
-    if (!(fits && fabs(scaled) >= KOSHI_FAINT) && score != 0) {
-        int words[2];
-        koshi_pack(words, fabs(score));
-        global int *peak = (global int *)(lane->totals + 1) + scale;
-        int size = words[KOSHI_REAL_BITS / 64] & INT_MAX;
-        if (size > koshi_peek(peak))
-            atomic_max(peak, size);
-    }
+    if (!(fits & (fabs(scaled) >= KOSHI_FAINT)) & (score != 0))
+        koshi_note_peak(lane, scale, score);
 #if KOSHI_REAL_BITS == 64
     return (long)rint(fits ? scaled : 0);
 #else
@@ -45,6 +48,11 @@ static inline void koshi_add_global(const KoshiLane *lane, int slot, long value)
         lane->sums[slot] += value;
     else
         koshi_hand_in(lane, slot, value);
+}
+
+static inline void koshi_clear_local(local int *words, int count) {
+    for (int k = get_local_id(0); k < count; k += get_local_size(0))
+        words[k] = 0;
 }
 
 // Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
@@ -71,11 +79,13 @@ static inline void koshi_hand_in_local(const KoshiLane *lane, int first, local c
 // Of the lanes that fail, the first to get here tells where.
 static inline void koshi_close_lane(const KoshiLane *lane, float x, float y, float z) {
     global KoshiTotals *totals = lane->totals;
-    int failure = lane->fault ? KOSHI_STOP_FAULT : lane->events > lane->batch.max_events ? KOSHI_STOP_EVENTS : 0;
+    bool failure = lane->fault || lane->events > lane->batch.max_events;
     if (lane->all_events)
         koshi_add_atomically(&totals->events, lane->all_events);
-    if (failure | lane->stopped)
-        atomic_or(&totals->stopped, failure | lane->stopped);
+    if (failure || lane->stopped) {
+        atomic_or(&totals->stopped, 1);
+        atomic_max(&totals->taken, lane->batch.histories);
+    }
     if (failure && atomic_cmpxchg(&totals->faulty_history, 0, lane->history + 1) == 0) {
         totals->fault = lane->fault;
         totals->faulty_position[0] = x;

@@ -13,9 +13,11 @@ typedef struct {
     global const int *source;
     global int *bank, *broods, *stack;
 
-    bool working;
+    bool working, starts; // will it start a particle in this turn?
+    int stopped, fault;   // for want of stack; at this site
     uint warp;
-    int taken, stopped, fault;
+    int dealt;      // the history that it starts next
+    int next, left; // of those that its warp has taken
     long all_events;
 
     // Of the history
@@ -25,12 +27,23 @@ typedef struct {
     float next_copy; // how many more copies bank must be asked for before it makes one
 } KoshiLane;
 
-// PCG XSH RR 64/32 (O'Neill 2014).
+// MWC64X (David Thomas): multiply-with-carry, with the carry mixed into the output. Its period is about 2^63.
+#define KOSHI_MULTIPLIER 4294883355U
+
 static inline uint koshi_draw_bits(KoshiLane *lane) {
-    ulong state = lane->stream;
-    lane->stream = state * 6364136223846793005UL + 1442695040888963407UL;
-    uint bits = (uint)((state >> 18 ^ state) >> 27), turn = (uint)(state >> 59);
-    return bits >> turn | bits << (-turn & 31);
+    uint low = (uint)lane->stream, carry = (uint)(lane->stream >> 32);
+    lane->stream = (ulong)low * KOSHI_MULTIPLIER + carry;
+    return low ^ carry;
+}
+
+// A history's stream starts where SplitMix64 (Steele, Lea and Flood 2014) puts its number. Two states never move: 0,
+// and the highest that the generator has.
+static inline ulong koshi_stream(ulong key, int history) {
+    ulong mixed = key + (uint)history * 0x9E3779B97F4A7C15UL;
+    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9UL;
+    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBUL;
+    mixed ^= mixed >> 31;
+    return upsample(mul_hi((uint)(mixed >> 32), KOSHI_MULTIPLIER - 2) + 1, (uint)mixed);
 }
 
 // Strictly between 0 and 1.
@@ -39,8 +52,7 @@ static inline koshi_real koshi_draw(KoshiLane *lane) {
     ulong high = koshi_draw_bits(lane);
     return (double)(long)(high << 21 | koshi_draw_bits(lane) >> 11 | 1) * 0x1p-53;
 #else
-    float value = fma((float)koshi_draw_bits(lane), 0x1p-32f, 0x1p-33f);
-    return value < 1 ? value : 0x1.fffffep-1f;
+    return fma((float)koshi_draw_bits(lane), 0x1.fffffep-33f, 0x1p-33f);
 #endif
 }
 
@@ -61,16 +73,6 @@ static inline koshi_real koshi_unpack(const int *words) {
 #endif
 }
 
-// Reads what other lanes may be changing.
-static inline int koshi_peek(volatile global int *word) {
-    return KOSHI_NVIDIA ? *word : atomic_or(word, 0);
-}
-
-static inline void koshi_clear_local(local int *words, int count) {
-    for (int k = get_local_id(0); k < count; k += get_local_size(0))
-        words[k] = 0;
-}
-
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
                                    global int *broods, global int *stack) {
@@ -83,36 +85,62 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
 #endif
 }
 
-// The vote also brings a warp's lanes together each turn. Without it a compiler may make an inner loop of one
-// particle's flights, at whose end the lanes would wait for the longest.
-static inline bool koshi_warp_is_working(const KoshiLane *lane) {
-    int working = lane->working;
+// The lanes of this one's warp for which something holds, as bits. Where there are no warps, a lane is its own.
+static inline uint koshi_ballot(const KoshiLane *lane, bool holds) {
+    uint bits = holds;
 #if KOSHI_NVIDIA >= 7
-    asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; vote.sync.any.pred p, p, %1; selp.s32 %0, 1, 0, p; }"
-                 : "+r"(working)
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, %1; }"
+                 : "+r"(bits)
                  : "r"(lane->warp));
 #endif
-    return working;
+    return bits;
 }
 
-// Three ways to deal out the histories. Once a batch has stopped, there are no more.
-static inline int koshi_take_in_turn(KoshiLane *lane) {
-    return koshi_peek(&lane->totals->stopped) ? INT_MAX
-                                              : (int)get_global_id(0) + (int)get_global_size(0) * lane->taken++;
+static inline int koshi_take_chunk(const KoshiLane *lane) {
+#if KOSHI_NVIDIA >= 7
+    int first = get_local_id(0) % 32 == 0 ? atomic_add(&lane->totals->taken, lane->batch.chunk) : 0;
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, %1;" : "+r"(first) : "r"(lane->warp));
+    return first;
+#else
+    return atomic_add(&lane->totals->taken, lane->batch.chunk);
+#endif
 }
 
-// A group has every so-many-th chunk: neighbours in the bank are alike, so a run of them would be an unfair share.
-static inline int koshi_take_from_group(KoshiLane *lane, local int *taken) {
-    uint turn = atomic_inc(taken), groups = get_num_groups(0);
-    if (turn % KOSHI_CHUNK == 0 && koshi_peek(&lane->totals->stopped))
-        atomic_max(taken, lane->batch.histories / groups + 2 * KOSHI_CHUNK);
-    return (turn / KOSHI_CHUNK * groups + (uint)get_group_id(0)) * KOSHI_CHUNK + turn % KOSHI_CHUNK;
+static inline void koshi_deal_histories(KoshiLane *lane, bool wants) {
+    uint wanting = koshi_ballot(lane, wants), below = KOSHI_NVIDIA >= 7 ? (1U << get_local_id(0) % 32) - 1 : 0;
+    int count = popcount(wanting), rank = popcount(wanting & below);
+    lane->dealt = lane->next + rank;
+    if (count > lane->left) {
+        lane->next = koshi_take_chunk(lane) - lane->left;
+        lane->dealt = rank < lane->left ? lane->dealt : lane->next + rank;
+        lane->left += lane->batch.chunk;
+    }
+    lane->next += count;
+    lane->left -= count;
 }
 
-static inline int koshi_take_from_all(KoshiLane *lane) {
-    if (++lane->taken % KOSHI_CHUNK == 1)
-        return koshi_peek(&lane->totals->stopped) ? INT_MAX : atomic_add(&lane->totals->taken, KOSHI_CHUNK);
-    return lane->history + 1;
+// Begins a turn, and gives whether the warp has more to do. All its lanes wait while any starts a particle, so that is
+// put off until a few are idle. The ballots also bring the lanes together each turn: without them a compiler may make
+// an inner loop of one particle's flights, at whose end all would wait for the longest.
+static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) {
+    bool idle = lane->working && !alive;
+    uint flying = koshi_ballot(lane, alive), idlers = koshi_ballot(lane, idle);
+    lane->starts = false;
+    if (!flying || popcount(idlers) >= least_idle) {
+        lane->starts = idle;
+        koshi_deal_histories(lane, idle && !lane->waiting);
+    }
+    return flying | idlers;
+}
+
+// The same for the plain schedule, where each lane has every so-many-th history.
+static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
+    lane->starts = !alive;
+    if (!alive && !lane->waiting)
+        lane->dealt = atomic_or(&lane->totals->stopped, 0)
+                          ? INT_MAX
+                          : (int)get_global_id(0) + (int)get_global_size(0) * lane->next++;
+    return lane->working;
 }
 
 // One draw serves all of a particle's calls of bank: each still makes its due on average, and their total varies less.
@@ -129,29 +157,29 @@ static inline int koshi_whole_copies(KoshiLane *lane, koshi_real mean) {
     return copies;
 }
 
-// A history's stream starts where SplitMix64 (Steele, Lea and Flood 2014) puts its number.
-static inline bool koshi_start_history(KoshiLane *lane, int history) {
+static inline bool koshi_start_history(KoshiLane *lane) {
     if (lane->history >= 0 && lane->batch.segments)
         lane->broods[lane->history] = lane->brood;
     lane->all_events += lane->events;
     lane->events = lane->brood = 0;
-    lane->history = history;
-    ulong mixed = lane->batch.key + (ulong)history * 0x9E3779B97F4A7C15UL;
-    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9UL;
-    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBUL;
-    lane->stream = mixed ^ mixed >> 31;
+    lane->history = lane->dealt;
+    lane->stream = koshi_stream(lane->batch.key, lane->history);
     koshi_start_particle(lane);
-    return lane->working = history < lane->batch.histories;
+    return lane->working = lane->history < lane->batch.histories;
 }
 
 static inline void koshi_note_fault(KoshiLane *lane, int site) {
     lane->fault = lane->fault ? lane->fault : site;
 }
 
-// False once the lane has nothing more to do, or must not go on.
+// Counts an event of the history.
 static inline bool koshi_tick(KoshiLane *lane) {
-    lane->events += lane->working;
-    return lane->working &= !(lane->fault | lane->stopped) && lane->events <= lane->batch.max_events;
+    return ++lane->events <= lane->batch.max_events;
+}
+
+// False if the lane must not go on.
+static inline bool koshi_end_event(KoshiLane *lane) {
+    return lane->working = koshi_tick(lane) && !(lane->fault | lane->stopped);
 }
 
 // Word k of a lane's entry lies beside the other lanes'. The first says how many particles it stands for, with a minus
@@ -162,7 +190,7 @@ static inline global int *koshi_stack_word(const KoshiLane *lane, int entry, int
 
 static inline void koshi_push(KoshiLane *lane, const int *record, int words, int copies, bool unborn) {
     if (lane->waiting == lane->batch.stack_depth) {
-        lane->stopped = KOSHI_STOP_STACK;
+        lane->stopped = 1;
         return;
     }
     *koshi_stack_word(lane, lane->waiting, words, 0) = unborn ? -copies : copies;
@@ -194,7 +222,7 @@ static inline void koshi_read_site(const KoshiLane *lane, int *record, int words
 // A site has its parent's number and its place in the brood, from which the bank is put in order. A full segment still
 // counts, so that the host knows how far to grow it.
 static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int copies) {
-    int segment = (int)get_group_id(0) & (lane->batch.segments - 1);
+    int segment = (uint)lane->history / KOSHI_CHUNK & (lane->batch.segments - 1);
     uint slot = atomic_add(&lane->totals->filled[segment * KOSHI_COUNTER_STRIDE], copies);
     uint end = min(slot + copies, (uint)lane->batch.segment_sites);
 #pragma unroll 1
