@@ -159,9 +159,10 @@ static const char *tally_row(Description *description, const void *item) {
 static const char *transport_row(Description *description, const void *item) {
     const Transport *transport = item;
     const Model *model = description->host->model;
-    return text_format("{%d, %s, %s, %d, %d, %d, %s, %s}", transport->kernel->index, type_constant(model->real),
+    return text_format("{%d, %s, %s, %d, %d, %d, %d, %s, %s}", transport->kernel->index, type_constant(model->real),
                        truth(transport->batches->eigenvalue), transport->site_words, transport->record_words,
-                       transport->global_copies, result_text(description, model->particles->batch, NULL),
+                       transport->width, transport->global_copies,
+                       result_text(description, model->particles->batch, NULL),
                        result_text(description, model->particles->entropy, NULL));
 }
 

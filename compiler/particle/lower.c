@@ -46,16 +46,19 @@ static Expr *word_of(const Symbol *record, int word) {
     return ir_element(record, ir_i32(word));
 }
 
-static Expr *pack_record(Lane *lane, List *block, const List *scalars) {
-    const Symbol *record = stmt_declare(block, "record", KOSHI_I32, record_words(lane, scalars));
-    int word = 0;
-    EACH (Expr, scalar, scalars) {
-        Expr *value = lower_values(lane, scalar, (Span){0});
-        if (scalar->type == TYPE_REAL)
-            stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_pack", ir_address(word_of(record, word)), value));
+// `*block` becomes the one in which the record is ready, and `copies` can be read.
+static Expr *make_record(Lane *lane, List **block, const List *scalars, Expr **copies) {
+    List *values = ir_leaves(lower_values(lane, ir_array_of(scalars), (Span){0}));
+    list_add(values, *copies);
+    *block = put_off(lane, *block, list_length(values), (Expr **)values->pdata);
+    *copies = list_last(values);
+    const Symbol *record = stmt_declare(*block, "record", KOSHI_I32, record_words(lane, scalars));
+    for (int k = 0, word = 0; k < list_length(scalars); word += words_of(lane, list_at(scalars, k++))) {
+        Expr *value = list_at(values, k);
+        if (type_is_real(value->type))
+            stmt_do(*block, IR_CALL(KOSHI_BOOL, "koshi_pack", ir_address(word_of(record, word)), value));
         else
-            stmt_set(block, word_of(record, word), value);
-        word += words_of(lane, scalar);
+            stmt_set(*block, word_of(record, word), value);
     }
     return ir_address(word_of(record, 0));
 }
@@ -71,7 +74,7 @@ void unpack_record(Lane *lane, List *block, const Symbol *record, const List *sc
 }
 
 static void push(Lane *lane, List *block, Expr *copies, bool unborn) {
-    Expr *record = pack_record(lane, block, lane->particles->state);
+    Expr *record = make_record(lane, &block, lane->particles->state, &copies);
     stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_push", record, ir_i32(lane->transport->record_words), copies,
                              ir_bool(unborn)));
 }
@@ -86,11 +89,12 @@ static void lower_bank(Lane *lane, const Stmt *stmt, List *block) {
                  ir_array(4, (Expr *[]){ir_bool(true), ir_i32(0), ir_i32(0), mean}));
     Expr *copies = stmt_define(block, "copies", LANE_CALL(lane, KOSHI_I32, "koshi_whole_copies", mean));
     block = stmt_if(block, ir_binary(OP_GREATER, copies, ir_i32(0)))->body;
-    if (lane->transport->batches->eigenvalue)
-        stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_bank", pack_record(lane, block, lane->site),
-                                 ir_i32(lane->transport->site_words), copies));
-    else
+    if (!lane->transport->batches->eigenvalue) {
         push(lane, block, copies, true);
+        return;
+    }
+    Expr *record = make_record(lane, &block, lane->site, &copies);
+    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_bank", record, ir_i32(lane->transport->site_words), copies));
 }
 
 // An index out of range scores nothing, so neither does a fault of the score count there.

@@ -88,6 +88,17 @@ static Expr *global_slot(Lane *lane, const Tally *tally, const TallyLayout *layo
     return ir_plus(ir_binary(OP_ADD, grids, cell), layout->first);
 }
 
+static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *score) {
+    if (!lane->pack)
+        return LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, score);
+    score = stmt_define(block, "score", score);
+    Expr *unsuited[] = {scale, score};
+    List *later = put_off(lane, stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_unsuited", scale, score))->body, 2,
+                          unsuited);
+    stmt_do(later, LANE_CALL(lane, KOSHI_BOOL, "koshi_note_peak", unsuited[0], unsuited[1]));
+    return LANE_CALL(lane, KOSHI_I64, "koshi_scaled", scale, score);
+}
+
 void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
     int number = list_find(lane->particles->tallies, tally);
     const TallyStore *store = &lane->stores[number];
@@ -99,13 +110,15 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         if (ir_is(score, 0))
             continue;
         Expr *scale = ir_plus(layout->scales == tally_elements(tally) ? element : ir_i32(k), layout->first_scale);
-        Expr *fixed = LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, score);
+        Expr *fixed = fixed_point(lane, block, scale, score);
         if (store->place == IN_REGISTERS)
             stmt_set(block, ir_element(store->sums, element),
                      ir_binary(OP_ADD, ir_element(store->sums, element), fixed));
         else if (store->place == IN_LOCAL_MEMORY)
             stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_add_local", local_sums(store), local_slots(tally, store),
                                    ir_i32(store->copies), element, fixed));
+        else if (lane->pack)
+            add_after_flight(lane, block, global_slot(lane, tally, layout, element, cell), fixed);
         else
             stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global",
                                      global_slot(lane, tally, layout, element, cell), fixed));

@@ -4,7 +4,7 @@
 
 #include "particle/flight.h"
 
-enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, PLAIN_GROUP = 64 };
+enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, CPU_LANES = 32, PLAIN_GROUP = 64 };
 
 static Schedule choose_schedule(const Program *program) {
     Schedule wanted = program->wanted_for_particles, schedule = {.kind = SCHEDULE_REFILL};
@@ -15,7 +15,7 @@ static Schedule choose_schedule(const Program *program) {
         schedule = (Schedule){SCHEDULE_REFILL,     .group = {wanted.group[0]}, .lanes = wanted.lanes,
                               .idle = wanted.idle, .tallies = wanted.tallies,  .copies = wanted.copies};
     schedule.group[0] = MIN(schedule.group[0] ? schedule.group[0] : gpu ? GPU_GROUP : 1, program->target.largest_group);
-    schedule.lanes = MAX(schedule.lanes ? schedule.lanes : gpu ? GPU_LANES : 1, schedule.group[0]);
+    schedule.lanes = MAX(schedule.lanes ? schedule.lanes : gpu ? GPU_LANES : CPU_LANES, schedule.group[0]);
     schedule.idle = schedule.idle ? schedule.idle : gpu ? GPU_IDLE : 1;
     schedule.tallies = schedule.tallies ? schedule.tallies : gpu ? TALLY_LOCAL : TALLY_GLOBAL;
     return schedule;
@@ -38,7 +38,7 @@ static List *site_scalars(const Particles *particles) {
     return site;
 }
 
-static Expr *variable(Lane *lane, const Expr *scalar) {
+Expr *lane_variable(Lane *lane, const Expr *scalar) {
     return ir_symbol(ranged_symbol(lane->ranges, scalar->ref));
 }
 
@@ -84,7 +84,7 @@ static void read_record(Lane *lane, List *block, const char *reader, const List 
 
 static void start_history(Lane *lane, List *block, Start start) {
     const Batches *batches = lane->transport->batches;
-    stmt_set(block, variable(lane, lane->particles->alive), ir_bool(true));
+    stmt_set(block, lane_variable(lane, lane->particles->alive), ir_bool(true));
     stmt_set(block, start.is_new, ir_bool(true));
     if (batches->eigenvalue) {
         Stmt *first = stmt_if(block, flag(lane, "batch.from_source"));
@@ -97,13 +97,13 @@ static void start_history(Lane *lane, List *block, Start start) {
 }
 
 static void end_event(Lane *lane, List *block) {
-    Expr *alive = variable(lane, lane->particles->alive);
+    Expr *alive = lane_variable(lane, lane->particles->alive);
     stmt_set(block, alive, ir_binary(OP_AND, IR_CALL(KOSHI_BOOL, "koshi_end_event", lane->lane), alive));
 }
 
-static void start_particle(Lane *lane, List *block, bool banks) {
+void start_particle(Lane *lane, List *block) {
     const Particles *particles = lane->particles;
-    Expr *alive = variable(lane, particles->alive);
+    Expr *alive = lane_variable(lane, particles->alive);
     Start start = {ir_symbol(stmt_declare(block, "unborn", KOSHI_BOOL, 0)),
                    ir_symbol(stmt_declare(block, "is_new", KOSHI_BOOL, 0))};
     List *otherwise = block;
@@ -115,10 +115,11 @@ static void start_particle(Lane *lane, List *block, bool banks) {
         otherwise = waiting->otherwise;
     }
     start_history(lane, stmt_if(otherwise, IR_CALL(KOSHI_BOOL, "koshi_start_history", lane->lane))->body, start);
-    if (banks) {
+    if (lane->banks) {
         List *birth = stmt_if(block, start.unborn)->body;
         stmt_comment(birth, "birth");
-        stmt_set(birth, variable(lane, particles->weight), ir_constant(variable(lane, particles->weight)->type, 1));
+        stmt_set(birth, lane_variable(lane, particles->weight),
+                 ir_constant(lane_variable(lane, particles->weight)->type, 1));
         lower_block(lane, particles->birth, birth);
     }
     List *scores = list_new();
@@ -135,26 +136,39 @@ static Expr *next_turn(Lane *lane, Expr *alive) {
                : LANE_CALL(lane, KOSHI_BOOL, "koshi_next_turn", alive, ir_i32(schedule->idle));
 }
 
-static void build_loop(Lane *lane, const List *flight, bool banks) {
+void fly(Lane *lane, const List *flight, List *block) {
+    stmt_comment(block, lane->transport->batches->surface ? "Fly to a collision or a surface"
+                                                          : "Fly to a tentative collision");
+    block = stmt_if(block, lane_variable(lane, lane->particles->alive))->body;
+    lower_block(lane, flight, block);
+    end_event(lane, block);
+}
+
+void close_lane(Lane *lane, List *block) {
+    Expr *at = lower_values(lane, lane->particles->position, (Span){0});
+    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_close_lane", at->args[0], at->args[1], at->args[2]));
+}
+
+static void build_lane_loop(Lane *lane, const List *flight, List *block) {
+    Expr *goes_on = next_turn(lane, lane_variable(lane, lane->particles->alive));
+    List *turn = stmt_add(block, (Stmt){STMT_WHILE, .value = goes_on, .body = list_new()})->body;
+    start_particle(lane, stmt_if(turn, flag(lane, "lane.starts"))->body);
+    fly(lane, flight, turn);
+    close_lane(lane, block);
+}
+
+static void build_body(Lane *lane, const List *flight) {
     List *block = lane->builder->body;
     open_lane(lane, block);
     open_tallies(lane, block);
-    Expr *alive = variable(lane, lane->particles->alive);
+    Expr *alive = lane_variable(lane, lane->particles->alive);
     if (list_length(lane->builder->head))
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
     stmt_comment(block, "The particle");
     EACH (Expr, scalar, lane->particles->state)
         stmt_add(block, (Stmt){STMT_DECLARE, .symbol = ranged_symbol(lane->ranges, scalar->ref)});
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = (Symbol *)alive->ref});
-    List *turn = stmt_add(block, (Stmt){STMT_WHILE, .value = next_turn(lane, alive), .body = list_new()})->body;
-    start_particle(lane, stmt_if(turn, flag(lane, "lane.starts"))->body, banks);
-    stmt_comment(turn, lane->transport->batches->surface ? "Fly to a collision or a surface"
-                                                         : "Fly to a tentative collision");
-    List *flying = stmt_if(turn, alive)->body;
-    lower_block(lane, flight, flying);
-    end_event(lane, flying);
-    Expr *at = lower_values(lane, lane->particles->position, (Span){0});
-    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_close_lane", at->args[0], at->args[1], at->args[2]));
+    (lane->transport->width > 1 ? build_pack_loop : build_lane_loop)(lane, flight, block);
     close_tallies(lane, block);
 }
 
@@ -174,7 +188,7 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
                  find_ranges(all, program->model->real),
                  tabulator_new(program->model),
                  .site = site_scalars(particles)};
-    bool banks = holds(all, STMT_BANK);
+    bool banks = lane.banks = holds(all, STMT_BANK);
     if (batches->eigenvalue && !banks)
         diagnose_error(program->diagnostics, batches->span,
                        "eigenvalue needs offspring, but the particle never calls bank");
@@ -184,8 +198,9 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
     Kernel *kernel = lane.builder->kernel;
     kernel->group[0] =
         transport->schedule.group[0] ? transport->schedule.group[0] : MIN(PLAIN_GROUP, program->target.largest_group);
-    kernel->resident = MAX((transport->schedule.lanes ? transport->schedule.lanes : GPU_LANES) / kernel->group[0], 1);
-    build_loop(&lane, flight, banks);
+    kernel->resident = MAX(
+        (transport->schedule.lanes ? transport->schedule.lanes : GPU_LANES) / kernel->group[0] / transport->width, 1);
+    build_body(&lane, flight);
     return kernel_end(lane.builder);
 }
 
@@ -205,6 +220,11 @@ void plan_transport(Program *program, Batches *batches) {
     program->uses_fp64 |= program->model->real == KOSHI_F64;
     Transport *transport =
         NEW(Transport, batches, list_length(program->transports), .schedule = choose_schedule(program));
+    Schedule *schedule = &transport->schedule;
+    if (program->target.kind == TARGET_CPU && schedule->group[0] == 1)
+        schedule->lanes =
+            can_be_packed(flight) && schedule->tallies == TALLY_GLOBAL ? MIN(schedule->lanes, WIDEST_PACK) : 1;
+    transport->width = program->target.kind == TARGET_CPU && schedule->group[0] == 1 ? schedule->lanes : 1;
     transport->kernel = build_transport(program, transport, flight);
     list_add(program->transports, batches->transport = transport);
 }

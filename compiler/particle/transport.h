@@ -19,15 +19,32 @@ typedef struct {
     Transport *transport;
     Ranges *ranges;
     Tabulator *tabulator;
-    Expr *lane;         // the address of the work-item's KoshiLane
+    Expr *lane; // the address of the work-item's KoshiLane
+    bool banks;
     List *site;         // the part of the state that goes in the bank
     TallyStore *stores; // by tally
+    struct Pack *pack;  // while the flight of a pack of lanes is being lowered
 } Lane;
 
 #define LANE_CALL(lane_, type, name, ...) IR_CALL(type, name, (lane_)->lane, __VA_ARGS__)
 
 // ---- transport.c
 void plan_transport(Program *program, Batches *batches);
+
+Expr *lane_variable(Lane *lane, const Expr *scalar);
+void start_particle(Lane *lane, List *block);
+void fly(Lane *lane, const List *flight, List *block);
+void close_lane(Lane *lane, List *block);
+
+// ---- pack.c: on a CPU, a work-item flies a pack of lanes in vectors
+enum { WIDEST_PACK = 32 };
+bool can_be_packed(const List *flight);
+void build_pack_loop(Lane *lane, const List *flight, List *block);
+
+// What vectors can't do is put off until after the flight. Gives the block to do it in, and replaces the values that
+// it needs. Outside a pack, that is `block` itself.
+List *put_off(Lane *lane, List *block, int count, Expr **values);
+void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed); // to a tally in global memory
 
 // ---- lower.c: from the checker's statements to the kernel's
 void lower_block(Lane *lane, const List *block, List *into);

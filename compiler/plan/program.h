@@ -79,6 +79,7 @@ typedef struct Transport {
     Schedule schedule;
     Kernel *kernel;
     int site_words, record_words; // of a particle in the bank, and on a lane's stack; 0 if none goes there
+    int width;                    // the lanes of a work-item
     int global_copies;            // of the tallies; 0 gives each work-item its own
 } Transport;
 

@@ -23,6 +23,8 @@ typedef struct {
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
+// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -462,7 +464,7 @@ kernel void conduct_8_steps(const KoshiBox box, const KoshiWork work, const stru
                     const bool clear_row = iy >= y_low + 1 && iy + 1 <= y_high - 1;
                     if (clear_row) {
                         KOSHI_VECTORISE
-                        for (int ix = row_first - (row_first & 15); ix < row_end + (-row_end & 15); ix++) {
+                        for (int ix = row_first - (row_first & 15); ix < row_end + 15 - ((row_end + 15) & 15); ix++) {
                             const float T_2 = T_in[(long)ix];
                             const float product = given.at[7].dt * (term_hoisted_in[(long)ix] *
                                 ((T_2 - T_in_ym1[(long)ix]) * given.at[7].inv_dy));
@@ -572,5 +574,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_fba3dde781bb8518(void) {
+kernel void koshi_built_from_2e5d5af3f637dd17(void) {
 }

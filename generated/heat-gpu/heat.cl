@@ -23,6 +23,8 @@ typedef struct {
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
+// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -627,5 +629,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_275ccd617c48e292(void) {
+kernel void koshi_built_from_f311ad4531263c5d(void) {
 }

@@ -23,6 +23,8 @@ typedef struct {
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
+// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -2522,5 +2524,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_a9db568cc2fbef6b(void) {
+kernel void koshi_built_from_7c19a0b51688e886(void) {
 }

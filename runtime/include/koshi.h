@@ -167,6 +167,7 @@ typedef struct {
     KoshiType real;
     bool eigenvalue;
     int site_words, record_words; // of a particle in the bank, and on a lane's stack; 0 if none goes there
+    int width;                    // the lanes of a work-item
     int copies;                   // of the tallies; 0 gives each work-item its own
     KoshiResult batch, entropy;
 } KoshiTransport;

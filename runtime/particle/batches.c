@@ -122,7 +122,7 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
     *particles =
         (KoshiParticles){&run->model->transports[transport], given, site, .started = koshi_seconds() - run->building};
     run->release_particles = release_particles;
-    particles->batch = (KoshiBatch){.max_events = (int)koshi_min_int(given.max_events, INT32_MAX - 1),
+    particles->batch = (KoshiBatch){.max_events = (int)koshi_min_int(given.max_events, INT32_MAX - (1 << 16)),
                                     .from_source = true,
                                     .scoring = true,
                                     .cells = (int)koshi_grid_cells(run->grid)};

@@ -50,7 +50,7 @@ static void size_bank(KoshiRun *run, double sites_a_segment) {
 static void size_stack(KoshiRun *run, int depth) {
     KoshiParticles *particles = run->particles;
     int words = particles->transport->record_words;
-    double group_bytes = words ? 4.0 * (words + 1) * depth * kernel_of(run)->group[0] : 0;
+    double group_bytes = words ? 4.0 * (words + 1) * depth * kernel_of(run)->group[0] * particles->transport->width : 0;
     if (group_bytes * (double)particles->groups > STACK_BYTES)
         particles->groups = (size_t)fmax(STACK_BYTES / group_bytes, 1);
     particles->batch.stack_depth = depth;

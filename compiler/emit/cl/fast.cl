@@ -1,5 +1,5 @@
-// Maths for particles: good to a few roundings of the result or, for sin and cos, of 1. None passes through a library
-// whose result might depend on how a compiler vectorises it.
+// Maths for particles, good to a few roundings of the result or, for sin, cos and log, of 1. They have no branches and
+// call no library, so a CPU can take a vector of them, with the same bits as one at a time.
 #if KOSHI_NVIDIA
 #define KOSHI_APPROXIMATE(instruction, value) asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(value))
 
@@ -44,30 +44,37 @@ static inline float koshi_fast_sqrt(float a) {
 
 // With a = 2^n m and m near 1, log m = 2 atanh s for s = (m - 1) / (m + 1).
 static inline float koshi_fast_log(float a) {
-    if (!(a >= FLT_MIN && a <= FLT_MAX))
-        return log(a);
-    int n = (as_int(a) - as_int(M_SQRT1_2_F)) >> 23;
-    float m = as_float(as_int(a) - n * (1 << 23)), s = (m - 1) / (m + 1), t = s * s;
-    return fma((float)n, M_LN2_F, s * fma(t, fma(t, fma(t, fma(t, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3), 2.0f));
+    int n = (int)(as_uint(a) - as_uint(M_SQRT1_2_F)) >> 23;
+    float m = as_float(as_uint(a) - ((uint)n << 23)), s = (m - 1) / (m + 1), t = s * s;
+    float value =
+        fma((float)n, M_LN2_F, s * fma(t, fma(t, fma(t, fma(t, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3), 2.0f));
+    return a >= FLT_MIN ? (a <= FLT_MAX ? value : a) : a >= 0 ? -INFINITY : NAN;
 }
+
+// Adding this rounds a float to a whole number, and leaves that in its low bits.
+#define KOSHI_ROUNDER 0x1.8p23f
 
 static inline float koshi_fast_exp(float a) {
-    return exp(a);
+    float shifted = fma(a, M_LOG2E_F, KOSHI_ROUNDER), n = shifted - KOSHI_ROUNDER;
+    float r = fma(n, 1.9046543e-9f, fma(n, -M_LN2_F, a));
+    float tail = fma(r, fma(r, fma(r, fma(r, 1.0f / 5040, 1.0f / 720), 1.0f / 120), 1.0f / 24), 1.0f / 6);
+    float value = as_float(as_uint(fma(r, fma(r, fma(r, tail, 0.5f), 1.0f), 1.0f)) + (as_uint(shifted) << 23));
+    return a < 88.72f ? (a > -87.33f ? value : 0) : a * INFINITY;
 }
 
-// The Taylor series of cos, at what is left of `a` after the nearest multiple of pi, plus `offset` times pi.
-static inline float koshi_shifted_cos(float a, float offset) {
-    float turns = rint(fma(a, M_1_PI_F, offset)), n = turns - offset;
+// sin(a + offset * pi), from the Taylor series at what is left after the nearest multiple of pi.
+static inline float koshi_shifted_sin(float a, float offset) {
+    float shifted = fma(a, M_1_PI_F, offset) + KOSHI_ROUNDER, n = shifted - KOSHI_ROUNDER - offset;
     float r = fma(n, 8.742278e-8f, fma(n, -M_PI_F, a)), t = r * r;
-    float tail = fma(t, fma(t, fma(t, 1.0f / 479001600, -1.0f / 3628800), 1.0f / 40320), -1.0f / 720);
-    return as_float(as_int(fma(t, fma(t, fma(t, tail, 1.0f / 24), -0.5f), 1.0f)) ^ (uint)(int)turns << 31);
+    float tail = fma(t, fma(t, fma(t, fma(t, -1.0f / 39916800, 1.0f / 362880), -1.0f / 5040), 1.0f / 120), -1.0f / 6);
+    return as_float(as_uint(fma(r * t, tail, r)) ^ as_uint(shifted) << 31);
 }
 
 static inline float koshi_fast_sin(float a) {
-    return fabs(a) > 0.5f && fabs(a) < 1e4f ? koshi_shifted_cos(a, -0.5f) : sin(a);
+    return koshi_shifted_sin(a, 0);
 }
 
 static inline float koshi_fast_cos(float a) {
-    return fabs(a) < 1e4f ? koshi_shifted_cos(a, 0) : cos(a);
+    return koshi_shifted_sin(a, 0.5f);
 }
 #endif

@@ -25,17 +25,21 @@ static inline void koshi_note_peak(const KoshiLane *lane, int scale, koshi_real 
         atomic_max(peak, size);
 }
 
+static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_real score) {
+    koshi_real size = fabs(score * lane->scales[scale]);
+    return !((size < lane->batch.limit) & (size >= KOSHI_FAINT)) & (score != 0);
+}
+
+static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real score) {
+    koshi_real scaled = score * lane->scales[scale], whole = rint(fabs(scaled) < lane->batch.limit ? scaled : 0);
+    return KOSHI_REAL_BITS == 64 ? (long)whole : (int)whole;
+}
+
 // The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
 static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale];
-    bool fits = fabs(scaled) < lane->batch.limit;
-    if (!(fits & (fabs(scaled) >= KOSHI_FAINT)) & (score != 0))
+    if (koshi_is_unsuited(lane, scale, score))
         koshi_note_peak(lane, scale, score);
-#if KOSHI_REAL_BITS == 64
-    return (long)rint(fits ? scaled : 0);
-#else
-    return (int)rint(fits ? scaled : 0);
-#endif
+    return koshi_scaled(lane, scale, score);
 }
 
 static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
@@ -77,11 +81,12 @@ static inline void koshi_hand_in_local(const KoshiLane *lane, int first, local c
 }
 
 // Of the lanes that fail, the first to get here tells where.
-static inline void koshi_close_lane(const KoshiLane *lane, float x, float y, float z) {
+static inline void koshi_close_lane(KoshiLane *lane, float x, float y, float z) {
     global KoshiTotals *totals = lane->totals;
     bool failure = lane->fault || lane->events > lane->batch.max_events;
     if (lane->all_events)
         koshi_add_atomically(&totals->events, lane->all_events);
+    lane->all_events = 0;
     if (failure || lane->stopped) {
         atomic_or(&totals->stopped, 1);
         atomic_max(&totals->taken, lane->batch.histories);

@@ -16,8 +16,9 @@ typedef struct {
     bool working, starts; // will it start a particle in this turn?
     int stopped, fault;   // for want of stack; at this site
     uint warp;
-    int dealt;      // the history that it starts next
-    int next, left; // of those that its warp has taken
+    int number, lanes; // of all that run
+    int dealt;         // the history that it starts next
+    int next, left;    // of those that its warp has taken
     long all_events;
 
     // Of the history
@@ -77,8 +78,18 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
                                    global const koshi_real *scales, global const int *source, global int *bank,
                                    global int *broods, global int *stack) {
     global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
-    *lane = (KoshiLane){
-        batch, (global KoshiTotals *)totals, sums, scales, source, bank, broods, stack, .working = true, .history = -1};
+    *lane = (KoshiLane){batch,
+                        (global KoshiTotals *)totals,
+                        sums,
+                        scales,
+                        source,
+                        bank,
+                        broods,
+                        stack,
+                        .working = true,
+                        .history = -1,
+                        .number = get_global_id(0),
+                        .lanes = get_global_size(0)};
 #if KOSHI_NVIDIA >= 7
     uint from_warp = get_local_size(0) - (get_local_id(0) & ~31);
     lane->warp = from_warp < 32 ? (1U << from_warp) - 1 : ~0U;
@@ -137,10 +148,34 @@ static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) 
 static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
     lane->starts = !alive;
     if (!alive && !lane->waiting)
-        lane->dealt = atomic_or(&lane->totals->stopped, 0)
-                          ? INT_MAX
-                          : (int)get_global_id(0) + (int)get_global_size(0) * lane->next++;
+        lane->dealt = atomic_or(&lane->totals->stopped, 0) ? INT_MAX : lane->number + lane->lanes * lane->next++;
     return lane->working;
+}
+
+// On a CPU one work-item keeps a pack of lanes. It takes the lowest of those that need its attention.
+static inline int koshi_attend(KoshiLane *lane, int *attention, int width) {
+    uint marks = *attention;
+    int which = 31 - clz(marks & -marks);
+    *attention = marks & (marks - 1);
+    lane->number = get_global_id(0) * width + which;
+    lane->lanes = get_global_size(0) * width;
+    return which;
+}
+
+static inline bool koshi_needs_particle(KoshiLane *lane, bool alive) {
+    lane->working &= !lane->stopped;
+    if (!lane->working || alive)
+        return false;
+    koshi_deal_histories(lane, !lane->waiting);
+    return true;
+}
+
+static inline int koshi_mark(int marks, bool holds, int which) {
+    return marks | (uint)holds << which;
+}
+
+static inline bool koshi_is_marked(int marks, int which) {
+    return marks >> which & 1;
 }
 
 // One draw serves all of a particle's calls of bank: each still makes its due on average, and their total varies less.
@@ -150,11 +185,9 @@ static inline void koshi_start_particle(KoshiLane *lane) {
 
 static inline int koshi_whole_copies(KoshiLane *lane, koshi_real mean) {
     lane->next_copy = fma(-lane->batch.bank_share, (float)mean, lane->next_copy);
-    if (!(lane->next_copy < 0))
-        return 0;
-    int copies = (int)fmin(ceil(-lane->next_copy), 0x1p24f);
+    float owed = -lane->next_copy, copies = owed > 0 ? ceil(owed < 0x1p24f ? owed : 0x1p24f) : 0;
     lane->next_copy += copies;
-    return copies;
+    return (int)copies;
 }
 
 static inline bool koshi_start_history(KoshiLane *lane) {
@@ -185,7 +218,7 @@ static inline bool koshi_end_event(KoshiLane *lane) {
 // Word k of a lane's entry lies beside the other lanes'. The first says how many particles it stands for, with a minus
 // sign if they have yet to be born.
 static inline global int *koshi_stack_word(const KoshiLane *lane, int entry, int words, int k) {
-    return lane->stack + (entry * (words + 1) + k) * (int)get_global_size(0) + (int)get_global_id(0);
+    return lane->stack + (entry * (words + 1) + k) * lane->lanes + lane->number;
 }
 
 static inline void koshi_push(KoshiLane *lane, const int *record, int words, int copies, bool unborn) {

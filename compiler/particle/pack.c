@@ -1,0 +1,170 @@
+// A CPU's work-item keeps its lanes' state in arrays, and flies them all in one loop that the OpenCL compiler turns
+// into masked vectors. Births, banking and the stack are rare and scattered, so the flight only marks the lanes that
+// need them, and those are attended to one by one.
+#include "particle/transport.h"
+
+// The marks of one lane are the bits of an int.
+enum { MOST_PUT_OFF = 31 };
+
+typedef struct Pack {
+    List *arrays;                        // takes their declarations
+    List *later, *scatter;               // for one marked lane; for every lane
+    List *clear;                         // at the start of each lane's flight
+    Expr *flying, *attended, *scattered; // the lane's place in the arrays, in each of the three loops
+    Expr *marks;
+    int mark_count;
+} Pack;
+
+typedef struct {
+    Expr *scalar;
+    Symbol *array;
+    bool in_flight;
+} Kept;
+
+static int count_put_off(const Stmt *stmt) {
+    return stmt->kind == STMT_SCORE  ? ((const Tally *)stmt->ref)->components
+           : stmt->kind == STMT_BANK ? 2
+                                     : stmt->kind == STMT_FORK;
+}
+
+// No compiler makes vectors of a loop that holds another.
+bool can_be_packed(const List *flight) {
+    List *all = stmt_all(flight);
+    int marks = 0;
+    EACH (Stmt, stmt, all) {
+        if (stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
+            (stmt->value && list_length(ir_find(stmt->value, OP_LOOP))))
+            return false;
+        marks += count_put_off(stmt);
+    }
+    return marks <= MOST_PUT_OFF;
+}
+
+static Symbol *new_array(const Lane *lane, const Pack *pack, const char *name, Type type) {
+    return stmt_declare(pack->arrays, name, type == KOSHI_BOOL ? KOSHI_I32 : type, lane->transport->width);
+}
+
+List *put_off(Lane *lane, List *block, int count, Expr **values) {
+    Pack *pack = lane->pack;
+    if (!pack)
+        return block;
+    for (int k = 0; k < count; k++) {
+        if (values[k]->op == OP_CONST)
+            continue;
+        const char *name = values[k]->op == OP_SYMBOL ? ((const Symbol *)values[k]->ref)->name : "value";
+        const Symbol *array = new_array(lane, pack, text_format("%s_then", name), values[k]->type);
+        stmt_set(block, ir_element(array, pack->flying), values[k]);
+        values[k] = ir_element(array, pack->attended);
+    }
+    Expr *mark = ir_i32(pack->mark_count++);
+    stmt_set(block, pack->marks, IR_CALL(KOSHI_I32, "koshi_mark", pack->marks, ir_bool(true), mark));
+    return stmt_if(pack->later, IR_CALL(KOSHI_BOOL, "koshi_is_marked", pack->marks, mark))->body;
+}
+
+void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed) {
+    Pack *pack = lane->pack;
+    const Symbol *slots = new_array(lane, pack, "slots", KOSHI_I32),
+                 *scores = new_array(lane, pack, "scores", KOSHI_I64);
+    stmt_set(pack->clear, ir_element(scores, pack->flying), ir_int(0));
+    stmt_set(block, ir_element(slots, pack->flying), slot);
+    stmt_set(block, ir_element(scores, pack->flying), fixed);
+    stmt_do(pack->scatter, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global", ir_element(slots, pack->scattered),
+                                     ir_element(scores, pack->scattered)));
+}
+
+static List *keep_in_arrays(Lane *lane, const Pack *pack) {
+    static const struct {
+        const char *name;
+        Type type;
+        bool in_flight;
+    } members[] = {{"stream", KOSHI_I64, true},   {"next_copy", KOSHI_F32, true}, {"events", KOSHI_I32, true},
+                   {"fault", KOSHI_I32, true},    {"stopped", KOSHI_I32, true},   {"working", KOSHI_BOOL, true},
+                   {"history", KOSHI_I32, false}, {"brood", KOSHI_I32, false},    {"waiting", KOSHI_I32, false}};
+    List *kept = list_new();
+    EACH (Expr, scalar, lane->particles->state)
+        list_add(kept, NEW(Kept, lane_variable(lane, scalar), .in_flight = true));
+    list_add(kept, NEW(Kept, lane_variable(lane, lane->particles->alive), .in_flight = true));
+    list_add(kept, NEW(Kept, pack->marks, .in_flight = true));
+    for (size_t k = 0; k < G_N_ELEMENTS(members); k++)
+        list_add(kept, NEW(Kept, kernel_member(lane->builder, members[k].type, text_format("lane.%s", members[k].name)),
+                           .in_flight = members[k].in_flight));
+    EACH (Kept, one, kept) {
+        const char *name = ((const Symbol *)one->scalar->ref)->name, *member = strchr(name, '.');
+        one->array = new_array(lane, pack, text_format("all_%s", member ? member + 1 : name), one->scalar->type);
+    }
+    return kept;
+}
+
+static void copy_state(const List *kept, List *block, Expr *which, bool saving, bool only_in_flight) {
+    EACH (Kept, one, kept)
+        if (one->in_flight || !only_in_flight)
+            stmt_set(block, saving ? ir_element(one->array, which) : one->scalar,
+                     saving ? one->scalar : ir_element(one->array, which));
+}
+
+static Stmt *for_each_lane(const Lane *lane, List *block, Expr **which) {
+    Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(lane->transport->width), NULL);
+    *which = ir_symbol(loop->symbol);
+    return loop;
+}
+
+static void attend(Lane *lane, const Pack *pack, const List *kept, List *block, Expr *open) {
+    Expr *alive = lane_variable(lane, lane->particles->alive);
+    copy_state(kept, block, pack->attended, false, false);
+    g_ptr_array_extend(block, pack->later, NULL, NULL);
+    stmt_set(block, pack->marks, ir_i32(0));
+    start_particle(
+        lane, stmt_add(block, (Stmt){STMT_WHILE, .value = LANE_CALL(lane, KOSHI_BOOL, "koshi_needs_particle", alive),
+                                     .body = list_new()})
+                  ->body);
+    List *done = stmt_if(block, ir_unary(OP_NOT, kernel_member(lane->builder, KOSHI_BOOL, "lane.working")))->body;
+    close_lane(lane, done);
+    stmt_set(done, alive, ir_bool(false));
+    stmt_set(done, open, ir_plus(open, -1));
+    copy_state(kept, block, pack->attended, true, false);
+}
+
+static void fly_all(Lane *lane, Pack *pack, const List *kept, const List *flight, List *block, Expr *attention) {
+    Expr *alive = lane_variable(lane, lane->particles->alive);
+    Stmt *loop = for_each_lane(lane, block, &pack->flying),
+         *scatter = for_each_lane(lane, list_new(), &pack->scattered);
+    List *flying = list_new();
+    loop->hint = HINT_INDEPENDENT;
+    pack->scatter = scatter->body;
+    pack->clear = loop->body;
+    copy_state(kept, loop->body, pack->flying, false, true);
+    Expr *flies = stmt_define(loop->body, "flies", alive);
+    lane->pack = pack;
+    fly(lane, flight, flying);
+    lane->pack = NULL;
+    g_ptr_array_extend(loop->body, flying, NULL, NULL);
+    copy_state(kept, loop->body, pack->flying, true, true);
+    Expr *needs = ir_binary(OP_AND, flies,
+                            ir_binary(OP_OR, ir_unary(OP_NOT, alive), ir_binary(OP_NOT_EQUAL, pack->marks, ir_i32(0))));
+    stmt_set(loop->body, attention, IR_CALL(KOSHI_I32, "koshi_mark", attention, needs, pack->flying));
+    if (list_length(scatter->body))
+        list_add(block, scatter);
+}
+
+void build_pack_loop(Lane *lane, const List *flight, List *block) {
+    int width = lane->transport->width;
+    Symbol *attended = local_new("k", KOSHI_I32, 0);
+    Pack pack = {list_new(), list_new(), .attended = ir_symbol(attended),
+                 .marks = ir_symbol(stmt_declare(block, "marks", KOSHI_I32, 0))};
+    Expr *attention = ir_symbol(stmt_declare(block, "attention", KOSHI_I32, 0)),
+         *open = ir_symbol(stmt_declare(block, "open_lanes", KOSHI_I32, 0)), *which;
+    List *kept = keep_in_arrays(lane, &pack), *turn = list_new();
+    Stmt *attending = stmt_add(turn, (Stmt){STMT_WHILE, .value = attention, .body = list_new()});
+    fly_all(lane, &pack, kept, flight, turn, attention);
+    stmt_add(attending->body,
+             (Stmt){STMT_DEFINE, .symbol = attended,
+                    .value = LANE_CALL(lane, KOSHI_I32, "koshi_attend", ir_address(attention), ir_i32(width))});
+    attend(lane, &pack, kept, attending->body, open);
+    stmt_comment(block, "The same for each lane of the pack");
+    g_ptr_array_extend(block, pack.arrays, NULL, NULL);
+    List *opening = for_each_lane(lane, block, &which)->body;
+    copy_state(kept, opening, which, true, false);
+    stmt_set(opening, attention, IR_CALL(KOSHI_I32, "koshi_mark", attention, ir_bool(true), which));
+    stmt_set(block, open, ir_i32(width));
+    stmt_add(block, (Stmt){STMT_WHILE, .value = open, .body = turn});
+}
