@@ -118,6 +118,12 @@ static const char *hint(const Token *found, const char *const *names, int count)
         return " (comparisons don't chain: write a < b and b < c)";
     if (found->kind == '{' && lists(names, count, "'let'"))
         return " ('{' stays on its header's line)";
+    if (found->kind == PRODUCT && found->node->text[0] == '/' && lists(names, count, "'let'"))
+        return " (a comment starts with #; to continue a line, end it with the operator)";
+    if (found->kind == '\'' && lists(names, count, "a string"))
+        return " (a string takes double quotes)";
+    if (found->kind == ',' && lists(names, count, "']'"))
+        return " (a shift is written u@[1, 0], an element a[1][0]; a comprehension has one 'for')";
     if ((found->kind == '+' || found->kind == '-' || found->kind == PRODUCT) && lists(names, count, "'let'"))
         return " (to continue a line, end it with the operator)";
     if (found->kind == '=' && lists(names, count, "a comparison"))

@@ -30,6 +30,9 @@ Test(diagnostics, parsing_resumes_after_an_error) {
 }
 
 static const char *const refused[][2] = {
+    {"// heat\nconst a = 1", "a comment starts with #"},
+    {"import 'walls'", "double quotes"},
+    {GRID "stencil s { u' = u[1, 0] }", "u@[1, 0]"},
     {"param a = b\nparam b = a", "cycle"},
     {"const a = 1\nparam a = 2", "declared twice"},
     {"param dt = 1", "belongs to the clock"},
