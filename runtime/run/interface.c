@@ -22,7 +22,6 @@ static void allocate(KoshiRun *run, void *unused) {
             (size_t)koshi_max_int((int64_t)uniforms, (int64_t)model->kernels[k].uniforms * model->kernels[k].steps);
     run->uniforms = koshi_keep(run, uniforms);
     run->queued_uniforms = koshi_keep(run, uniforms);
-    run->results_copy = koshi_keep(run, KOSHI_RESULT_BYTES);
     char *directory = koshi_keep(run, strlen(model->name) + sizeof ".out");
     sprintf(directory, "%s.out", model->name);
     run->directory = directory;
@@ -77,7 +76,7 @@ void koshi_start(KoshiRun *run) {
     run->started = true;
     koshi_set_up(run);
     koshi_open_device(run);
-    run->results = koshi_buffer(run, KOSHI_RESULT_BYTES, NULL);
+    koshi_make_results(run);
     run->model->start(run->state);
     koshi_wait(run);
     koshi_finish_storage(run);

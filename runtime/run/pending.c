@@ -7,7 +7,7 @@
 enum { MOST_PENDING_BYTES = 16 << 20 };
 
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size) {
-    if (run->results_used + result_size + 16 > KOSHI_RESULT_BYTES || run->pending_bytes > MOST_PENDING_BYTES)
+    if (run->results_used + result_size + 16 > run->results_size || run->pending_bytes > MOST_PENDING_BYTES)
         koshi_wait(run);
     KoshiPending *pending = koshi_need(run, calloc(1, sizeof *pending + data_size));
     pending->clock = *run->clock;

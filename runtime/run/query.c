@@ -6,6 +6,24 @@
 #include <stdlib.h>
 
 enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8, FINITE_BLOCK = 1024 };
+enum { RESULT_BYTES_A_UNIT = 64 << 10, MOST_RESULT_BYTES = 8 << 20 };
+
+// What all of a query's gauges give, or one work-group of a reduction.
+static size_t result_bytes(const KoshiRun *run, const KoshiQuery *query) {
+    return (size_t)query->elements * (query->kind == KOSHI_AT
+                                          ? ((size_t)query->points << run->grid->dims) * koshi_type_size(query->type)
+                                          : sizeof(KoshiTotal));
+}
+
+// The larger the device, the more totals a reduction leaves, and the more a wait for room would cost.
+void koshi_make_results(KoshiRun *run) {
+    int64_t size = RESULT_BYTES_A_UNIT;
+    for (int k = 0; k < run->model->query_count; k++)
+        size = koshi_max_int(size, 2 * (int64_t)result_bytes(run, &run->model->queries[k]));
+    run->results_size = (size_t)koshi_min_int(size * run->device.units, MOST_RESULT_BYTES);
+    run->results_copy = koshi_keep(run, run->results_size);
+    run->results = koshi_buffer(run, run->results_size, NULL);
+}
 
 static bool field_is_finite_at(KoshiRun *run, int field, const int64_t cell[3]) {
     KoshiWindow window = {{cell[0], cell[1], cell[2]}, {1, 1, 1}};
@@ -25,8 +43,8 @@ static void blame_fields(KoshiRun *run, const KoshiQuery *query, const int64_t c
                 continue;
             fprintf(out, "%s'%s'",
                     named++       ? ", "
-                    : spoilt_only ? "; not finite there: the field "
-                                  : "; it reads the field ",
+                    : spoilt_only ? "; fields not finite there: "
+                                  : "; fields read: ",
                     run->model->fields[argument->index].name);
         }
 }
@@ -94,9 +112,9 @@ void koshi_reduce(KoshiRun *run, int index) {
     const KoshiQuery *query = &run->model->queries[index];
     const int *group = run->model->kernels[query->kernel].group;
     koshi_flush_steps(run);
-    size_t bytes = sizeof(KoshiTotal) * (size_t)query->elements;
+    size_t bytes = result_bytes(run, query);
     int64_t most = koshi_min_int((int64_t)run->device.units * (run->device.gpu ? GROUPS_A_GPU_UNIT : 1),
-                                 KOSHI_RESULT_BYTES / 2 / (int64_t)bytes);
+                                 (int64_t)(run->results_size / 2 / bytes));
     int64_t cells = koshi_grid_cells(run->grid);
     int64_t groups = koshi_clamp_int(cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
     int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
@@ -172,8 +190,8 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     const KoshiQuery *query = &run->model->queries[index];
     KoshiPoints *points = &run->points[index];
     int dims = run->grid->dims, count = query->points << dims;
-    size_t bytes = (size_t)count * (size_t)query->elements * koshi_type_size(query->type);
-    if (bytes > KOSHI_RESULT_BYTES / 2)
+    size_t bytes = result_bytes(run, query);
+    if (bytes > run->results_size / 2)
         koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
                    "these %d gauges are too many to take at once; write a frame instead", query->points);
     if (!points->cells) {

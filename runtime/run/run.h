@@ -164,7 +164,7 @@ struct KoshiRun {
 
     cl_mem results; // a fault's site, then what queries give
     unsigned char *results_copy;
-    size_t results_used;
+    size_t results_size, results_used;
     bool may_have_faulted;
     KoshiPending *pending, **pending_end, *finishing;
     size_t pending_bytes;
@@ -186,7 +186,7 @@ struct KoshiRun {
     double compute_seconds, total_seconds;
 };
 
-enum { KOSHI_RESULT_BYTES = 8 << 20, KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20 };
+enum { KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20 };
 
 // ---- failure.c
 _Noreturn void koshi_fail(KoshiRun *run, KoshiStatus status, int site, const char *format, ...)
@@ -250,6 +250,7 @@ void koshi_drop_pending(KoshiRun *run);
 void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size);
 
 // ---- query.c
+void koshi_make_results(KoshiRun *run);
 _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value,
                                   KoshiClock clock);
 // The query's values at every stride[axis]-th cell of the window, element by element, in the slab.

@@ -53,6 +53,7 @@ static Outcome run_failing(const char *setting) {
 Test(run, a_blow_up_is_located_and_keeps_its_frames) {
     Outcome outcome = run_failing("fault=0");
     assert_failure(outcome, 1, "'height' is infinite in cell [2, 1, 3] (x = 2.5, y = 1.5, z = 3.5) at step 3");
+    assert_failure(outcome, 1, "fields not finite there: 'height'");
     cr_assert_str_empty(outcome.out);
     cr_assert_eq(netcdf_variable(output_path("frames.nc"), "height").count, 2 * 64);
     cr_assert_eq(csv_column(output_path("rows.csv"), "corner").count, 3);
@@ -106,4 +107,16 @@ Test(run, a_long_run_shows_its_progress) {
     Outcome outcome = run_command(scratch_path(""), ARGS("sh", "-c", command, koshi_path(), model));
     cr_assert(g_regex_match_simple("\\[ +\\] +0% +step \\d+ +[0-9.]+ .cell/s +[0-9:]+ left", outcome.out, 0, 0), "%s",
               outcome.out);
+}
+
+// Ten megabytes of gauges, which is more than any device holds back at once.
+Test(run, results_that_outgrow_their_room_all_arrive) {
+    RUN_MODEL(scratch_write("m.koshi", "grid { cells = [4, 4, 4]; from = [0, 0, 0]; to = [4, 4, 4] }\n"
+                                       "field u = [k + 0.0 for k in 0..40]\nstencil s { u' = u + 1 }\n"
+                                       "run { advance(steps = 8000) { s(); every(steps = 1) {\n"
+                                       "    record(\"rows\", last = grid.at(u, [1, 1, 1])[39])\n} } }\n"));
+    Numbers rows = csv_column(output_path("rows.csv"), "last");
+    cr_assert_eq(rows.count, 8000);
+    for (size_t k = 0; k < rows.count; k++)
+        cr_assert_eq(rows.at[k], 40.0 + (double)k);
 }
