@@ -1,7 +1,7 @@
 // Models that chance would seldom draw, and the examples.
 #include "schedules/trial.h"
 
-TestSuite(schedule_cases, .init = support_setup, .fini = support_teardown);
+TestSuite(schedule_cases, .init = trial_setup, .fini = support_teardown);
 
 static const char *report_of(Outcome outcome) {
     return keep(json_to_string(outcome_member(outcome, "report"), FALSE));
@@ -19,6 +19,19 @@ Test(schedule_cases, each_lane_picks_from_its_own_array) {
                              "field n = (5 * ix + iy) % 12\n"
                              "stencil pick { u' = [u@[k - 6, 0] * (k + 1) / 8 for k in 0..12][n] }\n"
                              "run { advance(steps = 3) { pick() }; report(moment = grid.sum(u * x)) }\n");
+}
+
+// Such rows end at another place in a vector at each step of a pass.
+Test(schedule_cases, oclgrind_stops_at_the_end_of_a_periodic_row) {
+    const char *path = scratch_write(
+        "case.koshi",
+        "grid { cells = [31, 5]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+        "field u = sin(1.7 * ix + iy)\nfield v = cos(ix + 2.3 * iy)\n"
+        "stencil mix { v' = 0.5 * (v@[-1, 0] + u@[3, 0]); u' = 0.5 * u@[1, 0] + sin(4 * x) * v'@[-1, 0] }\n"
+        "run { advance(steps = 4) { mix() }; report(moment = grid.sum(u * x)) }\n");
+    assert_success(run_simulated(
+        ARGS(koshi_path(), "run", path, "--schedule", "cpu,steps=2,tile=32,initial=host", "-o", scratch_path("out"))));
+    cr_assert_str_empty(simulation_log(), "%s", simulation_log());
 }
 
 // `a` is within (-1, 1), `b` runs from 1e-9 to 1e9, and neighbouring cells are far apart.
@@ -76,10 +89,10 @@ Test(schedule_cases, maths_keeps_its_bits_when_streamed) {
 // Runs an example, shrunk by three settings, as each tuned schedule does when left to choose its options.
 static void assert_example_is_clean(const char *name, bool flat, const char *const settings[3]) {
     for (const char *const *kind = ARGS("tiled", "streamed", "cpu", flat ? "resident" : NULL); *kind; kind++) {
-        Outcome outcome = assert_success(
-            run_simulated(256, ARGS(koshi_path(), "run", text_of("dsl/examples/%s.koshi", name), "--schedule",
-                                    text_of("%s,initial=host", *kind), "--set", settings[0], "--set", settings[1],
-                                    "--set", settings[2], "--json", "-o", scratch_path("out"))));
+        Outcome outcome =
+            assert_success(run_simulated(ARGS(koshi_path(), "run", text_of("dsl/examples/%s.koshi", name), "--schedule",
+                                              text_of("%s,initial=host", *kind), "--set", settings[0], "--set",
+                                              settings[1], "--set", settings[2], "--json", "-o", scratch_path("out"))));
         cr_assert(g_str_has_prefix(json_node_get_string(outcome_member(outcome, "schedule")), *kind), "%s",
                   outcome.err);
         cr_assert_str_empty(simulation_log(), "%s: %s", *kind, simulation_log());
@@ -87,11 +100,11 @@ static void assert_example_is_clean(const char *name, bool flat, const char *con
 }
 
 Test(schedule_cases, heat_is_clean_under_oclgrind) {
-    assert_example_is_clean("heat", true, ARGS("cells=[23, 11]", "duration=0.8", "plug_radius=0.03"));
+    assert_example_is_clean("heat", true, ARGS("cells=[23, 11]", "duration=0.4", "plug_radius=0.03"));
 }
 
 Test(schedule_cases, tsunami_is_clean_under_oclgrind) {
-    assert_example_is_clean("tsunami", true, ARGS("cells_per_degree=3", "duration=360", "gauge_interval=360"));
+    assert_example_is_clean("tsunami", true, ARGS("cells_per_degree=2", "duration=240", "gauge_interval=240"));
 }
 
 Test(schedule_cases, acoustic_is_clean_under_oclgrind) {

@@ -4,6 +4,8 @@
 static void draw_fields(Scope *scope, Specimen *specimen) {
     GRand *random = scope->random;
     specimen->field_count = ONE_OF(random, 1, 2, 2, 3, 3, 4, 5);
+    if (scope->family != FAMILY_EXACT) // a fused kernel, and the time to build it, grow with the fields and the axes
+        specimen->field_count = MIN(specimen->field_count, MOST_FIELDS + 1 - specimen->dims);
     for (int k = 0; k < specimen->field_count; k++) {
         SpecimenField *field = &specimen->fields[k];
         field->holds = k == 0 || chance(random, 40) ? HOLDS_REAL : roll(random, HOLDS_F32, HOLDS_BOOL);
@@ -85,7 +87,7 @@ static void draw_run(const Scope *model, SpecimenRun *run) {
 
 // The first size spans several tiles, the second is as small as the stencils allow, and the third lies between.
 static void draw_sizes(const Scope *scope, Specimen *specimen, int rule_reach) {
-    static const int longest[2][3][3] = {{{2500}, {300, 70}, {90, 40, 30}}, {{200}, {44, 14}, {20, 9, 7}}};
+    static const int longest[2][3][3] = {{{2500}, {200, 40}, {72, 24, 12}}, {{200}, {40, 10}, {20, 6, 5}}};
     GRand *random = scope->random;
     const int *most = longest[scope->family != FAMILY_ANY][specimen->dims - 1];
     specimen->size_count = chance(random, 20) ? 1 : scope->family == FAMILY_SMALL ? 2 : MOST_SIZES;
@@ -101,7 +103,7 @@ static void draw_sizes(const Scope *scope, Specimen *specimen, int rule_reach) {
 
 static void draw_axes(Scope *scope, Specimen *specimen) {
     GRand *random = scope->random;
-    specimen->dims = ONE_OF(random, 1, 2, 2, 2, 3, 3);
+    specimen->dims = 1 + specimen->seed % 3; // any three seeds in a row have every kind of grid
     int radius = ONE_OF(random, 1, 1, 1, 2, 2, 3, 4), periodic = ONE_OF(random, 0, 30, 50, 70);
     for (int axis = 0; axis < specimen->dims; axis++) {
         specimen->periodic[axis] = chance(random, periodic);

@@ -1,14 +1,21 @@
 // Random models under every schedule. KOSHI_SEEDS and KOSHI_FIRST_SEED choose how many, and which.
 #include "schedules/trial.h"
 
-TestSuite(schedules, .init = support_setup, .fini = support_teardown);
+TestSuite(schedules, .init = trial_setup, .fini = support_teardown);
+
+// PoCL takes up to half a minute to optimise a GPU kernel of two or three axes. No other driver heeds this.
+static Trial quick_gpu_trial(const Specimen *specimen) {
+    if (specimen->dims > 1)
+        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
+    return trial_new(specimen, "gpu", false);
+}
 
 ParameterizedTestParameters(schedules, gpu_gives_the_bits_of_plain) {
     return seed_range(6);
 }
 
 ParameterizedTest(const int *seed, schedules, gpu_gives_the_bits_of_plain) {
-    Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), "gpu", false);
+    Trial plain = quick_gpu_trial(specimen_new(*seed, FAMILY_ANY));
     Trial trials[GPU_KINDS];
     assert_same_bits(plain, trials, gpu_trials(plain, trials));
 }
@@ -38,7 +45,7 @@ ParameterizedTestParameters(schedules, plain_follows_the_definition) {
 }
 
 ParameterizedTest(const int *seed, schedules, plain_follows_the_definition) {
-    Trial plain = trial_new(specimen_new(*seed, FAMILY_EXACT), "gpu", false);
+    Trial plain = quick_gpu_trial(specimen_new(*seed, FAMILY_EXACT));
     for (; plain.size < plain.specimen->size_count; plain.size++) {
         Numbers expected = specimen_evaluate(plain.specimen, plain.size), found = trial_run(&plain).frames;
         cr_assert_eq(found.count, expected.count, "%s", trial_text(&plain));

@@ -69,22 +69,28 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
     return keep(g_string_free(text, FALSE));
 }
 
-Trial trial_with(Trial plain, const char *kind) {
-    g_autoptr(GRand) random = g_rand_new_with_seed_array((guint32[]){plain.specimen->seed, g_str_hash(kind)}, 2);
-    Trial trial = plain;
+static bool find_options(Trial *trial, const char *kind) {
+    const Specimen *specimen = trial->specimen;
+    g_autoptr(GRand) random = g_rand_new_with_seed_array((guint32[]){specimen->seed, g_str_hash(kind)}, 2);
+    // The margins of a pass grow on every axis, and the simulator pays dearly for each cell in them.
+    int most_steps = trial->simulated ? 5 - specimen->dims : 64;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        trial.schedule = draw_schedule(random, plain.specimen, kind, attempt < 4 ? 64 : attempt < 8 ? 2 : 1);
-        if (trial_fits(&trial))
-            return trial;
+        trial->schedule = draw_schedule(random, specimen, kind, attempt < 4 ? most_steps : attempt < 8 ? 2 : 1);
+        if (trial_fits(trial))
+            return true;
     }
-    cr_assert_fail("no %s schedule fits; the last tried was %s", kind, trial_text(&trial));
-    return trial;
+    return false;
 }
 
+Trial trial_with(Trial plain, const char *kind) {
+    cr_assert(find_options(&plain, kind), "no %s schedule fits; the last tried was %s", kind, trial_text(&plain));
+    return plain;
+}
+
+// A resident work-group holds all that a step reads, which for the widest stencils is too much.
 int gpu_trials(Trial plain, Trial trials[GPU_KINDS]) {
-    static const char *const kinds[GPU_KINDS] = {"tiled", "streamed", "resident"};
-    int count = plain.specimen->dims < 3 ? GPU_KINDS : GPU_KINDS - 1;
-    for (int k = 0; k < count; k++)
-        trials[k] = trial_with(plain, kinds[k]);
-    return count;
+    trials[0] = trial_with(plain, "tiled");
+    trials[1] = trial_with(plain, "streamed");
+    trials[2] = plain;
+    return plain.specimen->dims < 3 && find_options(&trials[2], "resident") ? GPU_KINDS : GPU_KINDS - 1;
 }

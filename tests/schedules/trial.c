@@ -2,6 +2,12 @@
 
 #include <glib/gstdio.h>
 
+void trial_setup(void) {
+    support_setup();
+    g_setenv("CFLAGS", "-O0", FALSE);
+    g_setenv("LDFLAGS", "-Wl,--allow-shlib-undefined", FALSE); // else ld reads every library behind netCDF
+}
+
 static int from_environment(const char *name, int usual) {
     const char *text = g_getenv(name);
     return text && *text ? (int)g_ascii_strtoll(text, NULL, 10) : usual;
@@ -18,11 +24,12 @@ struct criterion_test_params seed_range(int usual) {
     return cr_make_param_array(int, seeds, (size_t)count, free_seeds);
 }
 
-Outcome run_simulated(int largest_group, const char *const *command) {
+Outcome run_simulated(const char *const *command) {
+    enum { LARGEST_GROUP = 128 }; // an idle work-item costs the simulator nearly as much as a busy one
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     // Two work-items that write the same value still race.
     g_strv_builder_add_many(builder, "oclgrind", "--data-races", "--uniform-writes", "--check-api", "--max-errors", "3",
-                            "--max-wgsize", text_of("%d", largest_group), "--log", scratch_path("oclgrind.log"), NULL);
+                            "--max-wgsize", text_of("%d", LARGEST_GROUP), "--log", scratch_path("oclgrind.log"), NULL);
     g_strv_builder_addv(builder, (const char **)command);
     g_auto(GStrv) whole = g_strv_builder_end(builder);
     g_remove(scratch_path("oclgrind.log"));
@@ -51,8 +58,7 @@ const char *trial_text(const Trial *trial) {
 }
 
 static Outcome run_for(const Trial *trial, const char *const *command) {
-    enum { LARGEST_GROUP = 128 }; // an idle work-item costs the simulator nearly as much as a busy one
-    Outcome outcome = trial->simulated ? run_simulated(LARGEST_GROUP, command) : run_command(NULL, command);
+    Outcome outcome = trial->simulated ? run_simulated(command) : run_command(NULL, command);
     cr_assert_eq(outcome.status, 0, "status %d: %s%s", outcome.status, outcome.err, trial_text(trial));
     return outcome;
 }
@@ -72,7 +78,7 @@ static const char *program_of(const Trial *trial) {
     const char *program = text_of("%s/specimen", directory_of(trial));
     if (!g_file_test(program, G_FILE_TEST_EXISTS)) {
         cr_assert(trial_fits(trial), "it does not fit: %s", trial_text(trial));
-        assert_success(run_command(directory_of(trial), ARGS("make", "-s", "CFLAGS=-O0")));
+        assert_success(run_command(directory_of(trial), ARGS("make", "-s")));
     }
     return program;
 }

@@ -6,6 +6,9 @@
 
 #include <criterion/parameterized.h>
 
+// support_setup, with host programs that are quick to build: only their kernels are on trial.
+void trial_setup(void);
+
 // The seeds from $KOSHI_FIRST_SEED (or 1): $KOSHI_SEEDS of them, or else `usual`.
 struct criterion_test_params seed_range(int usual);
 
@@ -27,7 +30,7 @@ typedef struct {
 Trial trial_new(const Specimen *specimen, const char *target, bool simulated);
 // The same with another kind of schedule, and random options that fit the model and the device (options.c).
 Trial trial_with(Trial plain, const char *kind);
-// One for each GPU schedule that takes such a grid. Gives their number.
+// One for each GPU schedule that takes such a model. Gives their number.
 enum { GPU_KINDS = 3 };
 int gpu_trials(Trial plain, Trial trials[GPU_KINDS]);
 
@@ -39,7 +42,7 @@ const char *trial_text(const Trial *trial);
 void assert_same_bits(Trial plain, const Trial *trials, int count);
 
 // A command under Oclgrind, and the races and bad accesses that it then found.
-Outcome run_simulated(int largest_group, const char *const *command);
+Outcome run_simulated(const char *const *command);
 const char *simulation_log(void);
 
 #endif
