@@ -33,6 +33,11 @@ def output_of(*words: object) -> str:
     return done.stdout
 
 
+def json_from(*words: object) -> Json:
+    result: Json = json.loads(output_of(*words))
+    return result
+
+
 def check_agreement(work: str, ours: float, theirs: float, tolerance: float) -> None:
     if not math.isclose(ours, theirs, rel_tol=tolerance):
         sys.exit(f"bench: {work}: Koshi gives {ours}, but the peer gives {theirs}")
@@ -53,7 +58,7 @@ class Bench:
         """The JSON of the fastest run."""
         sets = [f"--set={name}={value}" for name, value in settings.items()]
         words = [KOSHI, "run", model, "--json", "--device", self.device, "-o", self.scratch / "out", *flags, *sets]
-        runs: list[Json] = [json.loads(output_of(*words)) for _ in range(repeats)]
+        runs = [json_from(*words) for _ in range(repeats)]
         return min(runs, key=lambda run: run["seconds"]["compute"])
 
     def c_peer(self, name: str, *arguments: object) -> Json:
@@ -64,9 +69,7 @@ class Bench:
             includes = ["-Iruntime", "-Iruntime/include"]
             libraries = ["build/libkoshi.a", "-lOpenCL", "-lm"]
             output_of("gcc", *flags, *includes, PEERS / f"{name}.c", *libraries, "-o", program)
-        result: Json = json.loads(output_of(program, *arguments))
-        return result
+        return json_from(program, *arguments)
 
     def python_peer(self, name: str, *arguments: object) -> Json:
-        result: Json = json.loads(output_of(sys.executable, PEERS / f"{name}.py", *arguments))
-        return result
+        return json_from(sys.executable, PEERS / f"{name}.py", *arguments)

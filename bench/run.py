@@ -4,10 +4,11 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import particles
 import stencils
 from measure import Bench, Row
 
-GROUPS = {"stencils": stencils.rows}
+GROUPS = {"stencils": stencils.rows, "particles": particles.rows}
 
 
 def line(row: Row) -> str:
