@@ -234,7 +234,7 @@ static const char *const statements[] = {"advance", "every",   "report",     "re
                                          "plot",    "require", "eigenvalue", "fixed_source", NULL};
 
 void add_builtin_names(List *names) {
-    g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "grid", NULL}), NULL, NULL);
+    g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", NULL}), NULL, NULL);
     g_ptr_array_extend(names, list_of(grid_names), NULL, NULL);
     g_ptr_array_extend(names, list_of(statements), NULL, NULL);
     for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
@@ -257,7 +257,7 @@ Expr *check_call(Checker *checker, const Node *call) {
         return can_have_effects(checker, call)
                    ? fail(checker, callee->span, "%s gives no value; it stands on a line of its own", callee->text)
                    : NULL;
-    if ((global && is_block(global->node, "stencil")) || word_index(statements, callee->text) >= 0)
+    if (is_kernel(global) || word_index(statements, callee->text) >= 0)
         return fail(checker, callee->span, "'%s' gives no value; it is a statement of the run block", callee->text);
     for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
         if (text_equal(callee->text, builtins[k].name))

@@ -48,7 +48,7 @@ static void declare_particle(Checker *checker, Node *node) {
 
 static void declare_block(Checker *checker, Node *node) {
     static const char *const kinds[] = {"grid",     "run",    "geometry", "particle", "stencil",
-                                        "material", "source", "tally",    NULL};
+                                        "material", "source", "tally",    "ray",      NULL};
     const Node *head = node_child(node, 0);
     if (is_block(node, "grid"))
         declare_single(checker, node, &checker->grid);
@@ -206,7 +206,7 @@ static Model *model_new(const char *path) {
     return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", TYPE_REAL),
                .dt = clock_symbol("dt", TYPE_REAL), .step = clock_symbol("step", TYPE_INT), .params = list_new(),
                .symbols = list_new(), .globals = list_new(), .fields = list_new(), .stencils = list_new(),
-               .setup = list_new(), .start = list_new());
+               .rays = list_new(), .setup = list_new(), .start = list_new());
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {

@@ -4,6 +4,7 @@
 
 #include "check/check.h"
 #include "ir/particles.h"
+#include "ir/rays.h"
 #include "syntax/ast.h"
 
 enum { LONGEST_ARRAY = 1 << 22, FARTHEST_OFFSET = 256 };
@@ -29,6 +30,7 @@ typedef struct Global {
     struct Global *boundary; // of a field: its rules
     Stencil *stencil;
     Tally *tally;
+    Ray *ray;
     List *source;
 
     // These are kept apart for cells and for particles, where the same names mean other things
@@ -54,6 +56,7 @@ typedef enum {
     PLACE_STENCIL,
     PLACE_RUN,
     PLACE_PARTICLE,
+    PLACE_RAY,
     PLACE_UNUSED
 } Place;
 
@@ -90,6 +93,8 @@ typedef struct {
     Stencil *stencil;
     Event *event;       // `block` takes its statements
     bool in_expression; // of an event: the function being inlined gives a value
+    Binding *of_ray;    // its state and what its segment knows, which functions and top-level lets see too
+    bool depositing;    // the target of a deposit is being read
     Call *call;
 } Context;
 
@@ -129,6 +134,10 @@ const char *working_directory(const Checker *checker);
 
 static inline bool is_block(const Node *node, const char *head) {
     return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);
+}
+
+static inline bool is_kernel(const Global *global) { // that the run block can call
+    return global && (is_block(global->node, "stencil") || is_block(global->node, "ray"));
 }
 
 static inline bool for_particles(const Checker *checker) {
@@ -206,6 +215,7 @@ Expr *loop_result(Expr *loop, Expr *like, int first);
 
 // ---- function.c
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
+bool run_statements(Checker *checker, const Node *block); // as a function's, on the vars that are bound
 const Node *assignment_root(const Node *target);
 Expr *with_element(Checker *checker, const Node *target, Expr *value); // the whole var, once `target` is `value`
 Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old);
@@ -299,6 +309,14 @@ void end_event(Checker *checker, Span span);
 void declare_multiplication(Checker *checker);
 bool check_tally(Checker *checker, Global *global);
 Expr *check_member(Checker *checker, const Node *node);
+
+// ---- ray.c
+bool check_ray(Checker *checker, Global *global);
+const char *deposit_name(const Node *prime); // of the var that collects them
+Expr *deposit_so_far(Checker *checker, const Node *prime);
+void add_ray_names(const Checker *checker, List *names);
+bool is_ray_name(const Checker *checker, const char *name);
+Expr *ray_name(Checker *checker, const Node *name);
 
 // ---- batches.c
 bool is_batches_call(const Node *node);

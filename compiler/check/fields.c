@@ -148,6 +148,8 @@ static Field *named_field(Checker *checker, const Node *name) {
 }
 
 Expr *check_prime(Checker *checker, const Node *node) {
+    if (checker->at.place == PLACE_RAY)
+        return deposit_so_far(checker, node);
     const Field *field = named_field(checker, node_child(node, 0));
     checker->effects++;
     if (!field || checker->at.place == PLACE_UNUSED)
@@ -196,8 +198,9 @@ Expr *check_random(Checker *checker, const Node *call) {
         return draw_random(checker, call);
     if (!need_grid(checker, call->span))
         return NULL;
-    if (checker->at.place == PLACE_RULE)
-        return fail(checker, call->span, "a boundary rule can't be random; draw into a field and read that");
+    if (checker->at.place == PLACE_RULE || checker->at.place == PLACE_RAY)
+        return fail(checker, call->span, "a %s can't be random; draw into a field and read that",
+                    checker->at.place == PLACE_RAY ? "ray" : "boundary rule");
     Expr *seed = model_seed(checker, call->span), *args[6];
     if (!seed)
         return NULL;

@@ -3,7 +3,7 @@
 
 // What return, break and continue leave behind is held in vars with names that no model can write.
 typedef struct {
-    Binding *result, *returned;
+    Binding *result, *returned; // no result outside a function
     Binding *broken, *skipping; // of the innermost loop
 } Flow;
 
@@ -51,20 +51,38 @@ Expr *with_element(Checker *checker, const Node *target, Expr *value) {
     return with_element(checker, node_child(target, 0), ir_array(array->count, elements));
 }
 
+static const char *assigned_name(const Node *root) {
+    return root->kind == NODE_PRIME ? deposit_name(root) : root->kind == NODE_NAME ? root->text : NULL;
+}
+
+// The target's value, or with `value` its whole var's once it has that one.
+static Expr *through_target(Checker *checker, const Node *target, Expr *value) {
+    checker->at.depositing = true;
+    value = value ? with_element(checker, target, value) : check_expression(checker, target);
+    checker->at.depositing = false;
+    return value;
+}
+
 static bool run_assignment(Checker *checker, const Flow *flow, const Node *node) {
     const Node *target = node_child(node, 0), *root = assignment_root(target);
-    Binding *binding = root->kind == NODE_NAME ? find_binding(checker, root->text) : NULL;
-    if (root->kind == NODE_NAME && !is_declared(checker, root) && !is_particle_name(checker, root->text))
+    Binding *binding = find_binding(checker, assigned_name(root));
+    if (root->kind == NODE_NAME && !is_declared(checker, root) && !is_particle_name(checker, root->text) &&
+        !is_ray_name(checker, root->text))
         return unknown_name(checker, root, "name");
     if (!binding || !binding->assignable)
-        return fail(checker, root->span, "a function can assign only to its own vars");
-    Expr *value = with_element(checker, target, assigned_value(checker, node, check_expression(checker, target)));
+        return fail(checker, root->span,
+                    flow->result ? "a function can assign only to its own vars"
+                                 : "a segment can assign only to vars; it deposits into a field as in J' += e");
+    Expr *value = assigned_value(checker, node, through_target(checker, target, NULL));
+    value = value ? through_target(checker, target, value) : NULL;
     value = apply_choice(checker, node->span, stopped(flow), binding->value, value);
     binding->value = value ? ir_named(value, binding->name) : NULL;
     return value;
 }
 
 static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
+    if (!flow->result)
+        return fail(checker, node->span, "only a function returns");
     Expr *value = check_expression(checker, node_child(node, 0)), *stop = stopped(flow);
     flow->result->value =
         flow->result->value ? apply_choice(checker, node->span, stop, flow->result->value, value) : value;
@@ -145,7 +163,7 @@ static bool changes(const Node *node, const Flow *flow, const Binding *var) {
     if (node->kind == NODE_RETURN)
         return var == flow->broken || var == flow->returned || var == flow->result;
     if (node->kind == NODE_ASSIGN)
-        return node_is_name(assignment_root(node_child(node, 0)), var->name);
+        return text_equal(assigned_name(assignment_root(node_child(node, 0))), var->name);
     EACH (Node, child, node->children)
         if (changes(child, flow, var))
             return true;
@@ -177,7 +195,7 @@ static Expr *run_on_states(Checker *checker, const Loop *loop, Expr *counter, Ex
     EACH (Saved, state, sound ? loop->states : NULL)
         if (state->value)
             g_ptr_array_extend(next, ir_leaves(state->binding->value), NULL, NULL);
-    *result = flow->result->value;
+    *result = flow->result ? flow->result->value : NULL;
     restore_vars(before);
     return sound ? ir_array_of(next) : NULL;
 }
@@ -256,7 +274,8 @@ static bool run_statement(Checker *checker, Flow *flow, const Node *node, const 
     case NODE_IF: return run_if(checker, flow, node);
     case NODE_FOR: return run_for(checker, flow, node);
     case NODE_WHILE:
-        return fail(checker, node->span, "a function can't hold 'while', which might never end; use 'for' and 'break'");
+        return fail(checker, node->span,
+                    "only the run block and a particle can hold 'while', which might never end; use 'for' and 'break'");
     default:
         if (node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require"))
             return check_require(checker, node);
@@ -278,6 +297,10 @@ static bool run_block(Checker *checker, Flow *flow, const Node *block) {
     checker->at.bindings = outer;
     checker->at.guard = guard;
     return sound;
+}
+
+bool run_statements(Checker *checker, const Node *block) {
+    return run_block(checker, &(Flow){.returned = bind_flag(checker, "#returned")}, block);
 }
 
 static Expr *run_body(Checker *checker, const Node *function) {

@@ -1,6 +1,8 @@
 // Scopes, and top-level declarations checked on demand, which lets them come in any order.
 #include "check/checker.h"
 
+#include <float.h>
+
 enum { MOST_CALL_NOTES = 4 };
 
 void *fail(Checker *checker, Span span, const char *format, ...) {
@@ -89,6 +91,7 @@ void *unknown_name(Checker *checker, const Node *name, const char *what) {
             list_add(names, global->node->text);
     add_builtin_names(names);
     add_particle_names(checker, names);
+    add_ray_names(checker, names);
     // A misspelling is one wherever it stands, so it is reported even in code that is only being tried.
     Diagnostics *tried = checker->at.diagnostics;
     checker->at.diagnostics = checker->diagnostics;
@@ -181,7 +184,8 @@ static bool check_block(Checker *checker, Global *global) {
                  {"geometry", PLACE_PARTICLE, check_geometry},
                  {"particle", PLACE_PARTICLE, check_particle},
                  {"source", PLACE_PARTICLE, check_source},
-                 {"tally", PLACE_PARTICLE, check_tally}};
+                 {"tally", PLACE_PARTICLE, check_tally},
+                 {"ray", PLACE_RAY, check_ray}};
     for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++)
         if (is_block(global->node, kinds[k].head))
             return check_in(checker, global, kinds[k].place, kinds[k].check);
@@ -232,8 +236,9 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
 static Expr *global_value(Checker *checker, Global *global, const Node *name) {
     if (global->node->kind == NODE_FUNCTION)
         return fail(checker, name->span, "'%s' is a function; call it with its arguments", name->text);
-    if (is_block(global->node, "stencil"))
-        return fail(checker, name->span, "'%s' is a stencil; call it in the run block as %s()", name->text, name->text);
+    if (is_kernel(global))
+        return fail(checker, name->span, "'%s' is a %s; call it in the run block as %s()", name->text,
+                    node_child(global->node, 0)->text, name->text);
     if (is_block(global->node, "tally"))
         return fail(checker, name->span, "'%s' is a tally; its values are %s.mean, .sigma and .last", name->text,
                     name->text);
@@ -273,7 +278,11 @@ Expr *check_name(Checker *checker, const Node *name) {
             return ir_symbol(clock[k]);
     if (text_equal(name->text, "pi"))
         return ir_real(G_PI);
+    if (text_equal(name->text, "epsilon"))
+        return ir_real(checker->model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON);
     if (is_grid_name(name->text))
         return grid_name(checker, name);
+    if (is_ray_name(checker, name->text))
+        return ray_name(checker, name);
     return is_particle_name(checker, name->text) ? particle_name(checker, name) : unknown_name(checker, name, "name");
 }

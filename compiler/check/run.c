@@ -119,7 +119,7 @@ static void check_if(Checker *checker, const Node *node, Nest nest) {
 static bool calls_stencil(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *global = callee && callee->kind == NODE_NAME ? find_global(checker, callee->text, (Span){0}) : NULL;
-    if ((global && is_block(global->node, "stencil")) || is_batches_call(node))
+    if (is_kernel(global) || is_batches_call(node))
         return true;
     EACH (Node, child, node->children)
         if (calls_stencil(checker, child))
@@ -225,9 +225,14 @@ static void check_every(Checker *checker, const Node *node, Nest nest) {
 static void check_stencil_call(Checker *checker, const Node *call, Global *global, Nest nest) {
     checker->stencil_calls++;
     if (node_count(call) > 1)
-        fail(checker, node_child(call, 1)->span, "a stencil takes no arguments; it can read top-level vars");
+        fail(checker, node_child(call, 1)->span, "a %s takes no arguments; it can read top-level vars",
+             node_child(global->node, 0)->text);
     if (!check_global(checker, global))
         return;
+    if (global->ray) {
+        stmt_add(checker->at.block, (Stmt){STMT_SWEEP, call->span, .ref = global->ray});
+        return;
+    }
     EACH (Assignment, assignment, global->stencil->assignments) {
         assignment->field->unsteady |= nest.in_loop;
         if (!nest.needs_dt->source && ir_reads(assignment->values, ir_symbol(checker->model->dt)))
@@ -251,7 +256,7 @@ static void check_batches_statement(Checker *checker, const Node *call, const No
 static void check_call_statement(Checker *checker, const Node *call, Nest nest) {
     const Node *callee = node_child(call, 0);
     Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
-    if (global && is_block(global->node, "stencil"))
+    if (is_kernel(global))
         check_stencil_call(checker, call, global, nest);
     else if (is_batches_call(call))
         check_batches_statement(checker, call, NULL, nest);

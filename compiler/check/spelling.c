@@ -47,6 +47,7 @@ void check_spelling(Checker *checker, const Global *function) {
     List *builtins = list_new();
     add_builtin_names(builtins);
     add_particle_names(checker, builtins);
+    add_ray_names(checker, builtins);
     EACH (Node, parameter, node_child(function->node, 0)->children)
         bind_new(checker, parameter, NULL, NULL);
     visit(checker, builtins, node_child(function->node, 1));

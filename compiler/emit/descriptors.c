@@ -46,8 +46,9 @@ static void print_rows(Description *description, const char *type, const char *n
     List *rows = list_new();
     EACH (void, item, items)
         list_add(rows, row(description, item));
-    const char *plural = g_str_has_suffix(noun, "y") ? text_format("%.*sies", (int)strlen(noun) - 1, noun)
-                                                     : text_format("%ss", noun),
+    const char *plural = g_str_has_suffix(noun, "y") && !g_str_has_suffix(noun, "ay")
+                             ? text_format("%.*sies", (int)strlen(noun) - 1, noun)
+                             : text_format("%ss", noun),
                *name = namer_claim(printer->namer, plural);
     print_blank(printer);
     open_block(printer, "static const %s %s[] =", type, name);
@@ -84,9 +85,9 @@ static const char *table_row(Description *description, const void *item) {
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD",   "NEXT",   "TABLE",   "UNIFORMS", "FAULTS",
-                                        "RESULTS", "POINTS", "SCRATCH", "BATCH",    "TOTALS",
-                                        "SCALES",  "SOURCE", "BANK",    "BROODS",   "STACK"};
+    static const char *const kinds[] = {"FIELD",   "NEXT",  "TABLE",   "UNIFORMS", "FAULTS", "RESULTS", "POINTS",
+                                        "SCRATCH", "BATCH", "TOTALS",  "SCALES",   "SOURCE", "BANK",    "BROODS",
+                                        "STACK",   "SWEEP", "PATTERN", "STAGED",   "STATES", "PEAKS"};
     static const char *const accesses[] = {"READ", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -166,9 +167,33 @@ static const char *transport_row(Description *description, const void *item) {
                        result_text(description, model->particles->entropy, NULL));
 }
 
-static const char *stencil_row(Description *description, const void *item) {
+static int optional_site(Description *description, Span span) {
+    return span.source ? site_number(description->printer, span, NULL) : 0;
+}
+
+static const char *ray_row(Description *description, const void *item) {
+    static const char *const kinds[] = {"WALKS", "FAN", "TILES", "ROWS"};
+    const RayPlan *sweep = item;
+    const Ray *ray = sweep->ray;
+    List *fields = list_new();
+    EACH (Field, field, ray->fields)
+        list_add(fields, text_format("%d", field->index));
+    return text_format("{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
+                       ".scalars = %d, .deposits = %d, "
+                       ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
+                       ".weights_site = %d, .origin_site = %d}",
+                       string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
+                       sweep->plain->index, sweep->stage ? sweep->stage->index : -1,
+                       sweep->tuned ? sweep->tuned->index : -1, sweep->finish->index, ray->directions->count,
+                       MAX(sweep->schedule.directions, 1), sweep->staged, ray->state->count, ray->deposits->count,
+                       truth(ray->reads_entry), text_join(fields, ", "), optional_site(description, ray->span),
+                       optional_site(description, ray->directions_span), optional_site(description, ray->weights_span),
+                       optional_site(description, ray->origin_span));
+}
+
+static const char *stencil_row(Description *description, const void *name) {
     (void)description;
-    return string_literal(((const Stencil *)item)->name);
+    return string_literal(name);
 }
 
 static const char *site_row(Description *description, const void *item) {
@@ -227,7 +252,13 @@ static void print_tables(Description *description) {
     print_rows(description, "KoshiTransport", "transport", program->transports, transport_row);
     print_rows(description, "KoshiTally", "tally", list_length(program->transports) ? model->particles->tallies : NULL,
                tally_row);
-    print_rows(description, "char *const", "stencil", model->stencils, stencil_row);
+    print_rows(description, "KoshiRay", "ray", program->sweeps, ray_row);
+    List *callable = list_new();
+    EACH (Stencil, stencil, model->stencils)
+        list_add(callable, stencil->name);
+    EACH (Ray, ray, model->rays)
+        list_add(callable, ray->name);
+    print_rows(description, "char *const", "stencil", callable, stencil_row);
     list_add(sites, NEW(Site, .message = NULL)); // site 0 is no place
     g_ptr_array_extend(sites, description->printer->shared->sites, NULL, NULL);
     print_rows(description, "KoshiSite", "site", sites, site_row);

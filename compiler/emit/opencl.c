@@ -17,8 +17,8 @@ static const char *given_type(Printer *printer, const Kernel *kernel) {
 static const char *parameter(Printer *printer, const Kernel *kernel, const Argument *argument) {
     if (argument->kind == KOSHI_UNIFORMS)
         return text_format("const struct %s given", given_type(printer, kernel));
-    if (argument->kind == KOSHI_BATCH)
-        return "const KoshiBatch batch";
+    if (argument->kind == KOSHI_BATCH || argument->kind == KOSHI_SWEEP)
+        return argument->kind == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
     // Faults are reported in the buffer that holds results.
     bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS;
     return text_format("global %s%s *%s%s", argument->access == KOSHI_WRITE ? "" : "const ",
@@ -53,6 +53,24 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
     printer->namer = file;
 }
 
+static void add_each(GString *file, const char *const *helpers, size_t count) {
+    for (size_t k = 0; k < count; k++)
+        if (helpers[k])
+            g_string_append_printf(file, "\n%s", helpers[k]);
+}
+
+static void add_tracking_helpers(GString *file, const Program *program, const char *kernels) {
+    const char *const shared[] = {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(program->model->real)),
+                                  embedded_fast, embedded_fixed};
+    const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
+    const char *const rays[] = {embedded_sweep_types, embedded_sweep,
+                                strstr(kernels, "koshi_open_tile") ? embedded_tiles : NULL,
+                                strstr(kernels, "koshi_open_rows") ? embedded_rows : NULL};
+    add_each(file, shared, G_N_ELEMENTS(shared));
+    add_each(file, particles, list_length(program->transports) ? G_N_ELEMENTS(particles) : 0);
+    add_each(file, rays, list_length(program->sweeps) ? G_N_ELEMENTS(rays) : 0);
+}
+
 static void add_helpers(GString *file, const Program *program, const char *kernels) {
     bool reduces = strstr(kernels, "koshi_total_"), wraps = program->halo[0] || program->halo[1] || program->halo[2];
     const char *const helpers[] = {embedded_box,
@@ -62,19 +80,15 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
                                    reduces ? embedded_reduce : NULL,
                                    program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
                                    wraps ? embedded_wrap : NULL};
-    for (size_t k = 0; k < G_N_ELEMENTS(helpers); k++)
-        if (helpers[k])
-            g_string_append_printf(file, "\n%s", helpers[k]);
-    if (list_length(program->transports))
-        g_string_append_printf(file, "\n#define KOSHI_REAL_BITS %d\n\n%s\n%s\n%s\n%s\n%s",
-                               8 * type_bytes(program->model->real), embedded_batch, embedded_fast, embedded_transport,
-                               embedded_tally, embedded_bank);
+    add_each(file, helpers, G_N_ELEMENTS(helpers));
+    if (list_length(program->transports) || list_length(program->sweeps))
+        add_tracking_helpers(file, program, kernels);
 }
 
 const char *emit_opencl(Shared *shared) {
     const Program *program = shared->program;
     Printer *printer = printer_new(shared, true);
-    namer_reserve(printer->namer, (const char *[]){"box", "work", "given", "batch", "lane", NULL});
+    namer_reserve(printer->namer, (const char *[]){"box", "work", "given", "batch", "lane", "sweep", "ray", NULL});
     print_uniform_types(printer);
     EACH (Kernel, kernel, program->kernels)
         if (!kernel->on_host)

@@ -143,6 +143,21 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
     print_line(printer, "koshi_end_batches(m->run);");
 }
 
+static void print_sweep(Printer *printer, const Stmt *stmt) {
+    const Ray *ray = stmt->ref;
+    Expr *none = ir_real(0), *all = ir_array(3, (Expr *[]){ray->directions, ray->weights ? ray->weights : none,
+                                                           ray->origin ? ray->origin : none});
+    print_readiness(printer, all);
+    begin_values(printer, all);
+    const char *pointers[3];
+    for (int k = 0; k < 3; k++)
+        pointers[k] = all->args[k] == none ? "NULL" : array_pointer(printer, all->args[k]);
+    print_line(printer, "koshi_aim(m->run, %d, %s, %s, %s);", ray->sweep->index, pointers[0], pointers[1], pointers[2]);
+    end_values(printer);
+    if (stmt->kind == STMT_SWEEP)
+        print_line(printer, "koshi_sweep(m->run, %d); // %s", ray->sweep->index, ray->name);
+}
+
 static void print_requirement(Printer *printer, const Stmt *stmt) {
     Expr *both = ir_array(2, (Expr *[]){stmt->value, stmt->limit});
     print_readiness(printer, both);
@@ -215,6 +230,8 @@ bool print_host_statement(Printer *printer, const Stmt *stmt) {
     case STMT_READ: print_read(printer, stmt); return true;
     case STMT_REGION: print_line(printer, "koshi_call(m->run, %d); // %s", region->index, region->name); return true;
     case STMT_QUERY: print_query(printer, stmt->ref); return true;
+    case STMT_AIM:
+    case STMT_SWEEP: print_sweep(printer, stmt); return true;
     case STMT_OUTPUT: print_output(printer, stmt); return true;
     case STMT_DO: print_readiness(printer, stmt->value); return false;
     case STMT_FOR: return stmt->symbol->kind != SYMBOL_LOCAL && print_flow(printer, stmt);

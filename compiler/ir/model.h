@@ -114,6 +114,7 @@ typedef struct {
     List *globals; // those that the C interface can read and write by name
     List *fields;
     List *stencils;
+    List *rays;
     struct Particles *particles;
 
     // The host program

@@ -42,6 +42,8 @@ typedef enum {
     STMT_STENCIL,    // ref: Stencil; the planner turns runs of them into
     STMT_REGION,     // ref: Region
     STMT_BATCHES,    // ref: Batches; body, which follows each
+    STMT_AIM,        // ref: Ray; works out its crossings
+    STMT_SWEEP,      // ref: Ray
     STMT_QUERY,      // ref: Query
     STMT_OUTPUT,     // ref: Output
 } StmtKind;

@@ -7,7 +7,7 @@
 enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, CPU_LANES = 32, PLAIN_GROUP = 64 };
 
 static Schedule choose_schedule(const Program *program) {
-    Schedule wanted = program->wanted_for_particles, schedule = {.kind = SCHEDULE_REFILL};
+    Schedule wanted = program->asked, schedule = {.kind = SCHEDULE_REFILL};
     bool gpu = program->target.kind == TARGET_GPU;
     if (wanted.kind == SCHEDULE_PLAIN)
         return (Schedule){.kind = SCHEDULE_PLAIN};

@@ -1,6 +1,7 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "particle/transport.h"
 #include "plan/reroll.h"
+#include "ray/sweep.h"
 #include "stencil/schedules.h"
 
 enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
@@ -13,7 +14,8 @@ static bool is_loop(const Stmt *stmt) {
 static bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY ||
            (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
-           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES;
+           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
+           stmt->kind == STMT_SWEEP;
 }
 
 static bool any_needs_fields(const List *block) {
@@ -229,6 +231,10 @@ static void plan_interface(Program *program, List *regions) {
         list_add(program->calls, list_new());
         call_region(program, regions, region, list_last(program->calls));
     }
+    EACH (Ray, ray, program->model->rays) {
+        list_add(program->calls, list_new());
+        stmt_add(list_last(program->calls), (Stmt){STMT_SWEEP, ray->span, .ref = ray});
+    }
 }
 
 static void check_argument_sizes(const Program *program) {
@@ -248,14 +254,16 @@ static void check_argument_sizes(const Program *program) {
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
                            .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
-                           .wanted_for_particles = wanted, .transports = list_new());
-    if (wanted.kind == SCHEDULE_REFILL)
+                           .asked = wanted, .transports = list_new(), .sweeps = list_new());
+    if (wanted.kind >= SCHEDULE_REFILL)
         program->wanted = (Schedule){.initial = wanted.initial};
     List *regions = list_new();
     EACH (Field, field, model->run ? NULL : model->fields)
         field->unsteady = field->assigned;
     read_in_place(model);
     plan_block(program, regions, model->start);
+    EACH (Ray, ray, model->rays)
+        plan_sweep(program, ray);
     if (model->run)
         form_regions(regions, model->run, NULL, false);
     plan_block(program, regions, model->run);
@@ -268,6 +276,8 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
 const char *program_schedule(const Program *program) {
     if (list_length(program->transports))
         return schedule_text(&((const Transport *)list_last(program->transports))->schedule, 1);
+    if (list_length(program->sweeps))
+        return schedule_text(&((const RayPlan *)list_last(program->sweeps))->schedule, 2);
     const Region *busiest = NULL;
     EACH (Region, region, program->regions)
         if (!busiest ||

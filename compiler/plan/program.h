@@ -3,6 +3,7 @@
 #define KOSHI_PROGRAM_H
 
 #include "ir/particles.h"
+#include "ir/rays.h"
 #include "koshi.h"
 #include "plan/schedule.h"
 
@@ -83,6 +84,18 @@ typedef struct Transport {
     int global_copies;            // of the tallies; 0 gives each work-item its own
 } Transport;
 
+// The kernels of a ray.
+typedef struct RayPlan {
+    const Ray *ray;
+    int index;
+    Schedule schedule;
+    KoshiSweepKind kind;
+    Kernel *plain;         // also the pilot of the others
+    Kernel *stage, *tuned; // NULL where there is only the plain one
+    Kernel *finish;
+    int staged; // values of a cell
+} RayPlan;
+
 // Where a tally's fixed-point sums and their scales lie among all the tallies'.
 typedef struct {
     int first, grids_before; // its sums start at first + grids_before * cells
@@ -97,8 +110,8 @@ typedef struct {
     List *kernels, *regions, *queries, *tables;
     List *calls; // for each stencil, the block that calls it from the C interface
     Map *table_for;
-    Schedule wanted_for_particles;
-    List *transports;
+    Schedule asked; // as given, for any kind of kernel
+    List *transports, *sweeps;
     TallyLayout *tally_layouts; // by tally, once there is a transport
     int halo[3], padding[3];
     int trigger_count;
@@ -108,7 +121,7 @@ typedef struct {
 // NULL if there are errors.
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics);
 
-// The schedule of the particles or, without any, of the region that the run block repeats most.
+// The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);
 
 #endif

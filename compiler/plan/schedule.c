@@ -1,6 +1,6 @@
 #include "plan/schedule.h"
 
-static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", "refill", NULL};
+static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", "refill", "bundled", NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
 static const char *const memories[] = {"local", "global", NULL};
@@ -13,7 +13,8 @@ enum {
     CPU = 1 << SCHEDULE_CPU,
     FUSED = TILED | PATCHED | CPU,
     REFILL = 1 << SCHEDULE_REFILL,
-    ALL = FUSED | REFILL | 1 << SCHEDULE_PLAIN
+    BUNDLED = 1 << SCHEDULE_BUNDLED,
+    ALL = FUSED | REFILL | BUNDLED | 1 << SCHEDULE_PLAIN
 };
 
 typedef struct {
@@ -29,7 +30,7 @@ static const Option options[] = {
     {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
     {"cells", offsetof(Schedule, cells), PATCHED, 2, 16, NULL},
-    {"group", offsetof(Schedule, group), TILED | PATCHED | REFILL, 2, 1024, NULL},
+    {"group", offsetof(Schedule, group), TILED | PATCHED | REFILL | BUNDLED, 2, 1024, NULL},
     {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
     {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
@@ -40,6 +41,7 @@ static const Option options[] = {
     {"idle", offsetof(Schedule, idle), REFILL, 1, 32, NULL},
     {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
     {"copies", offsetof(Schedule, copies), REFILL, 1, 1024, NULL},
+    {"directions", offsetof(Schedule, directions), BUNDLED, 1, 64, NULL},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 

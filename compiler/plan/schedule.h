@@ -23,7 +23,8 @@ typedef enum {
     SCHEDULE_STREAMED,
     SCHEDULE_RESIDENT,
     SCHEDULE_CPU,
-    SCHEDULE_REFILL, // of particles
+    SCHEDULE_REFILL,  // of particles
+    SCHEDULE_BUNDLED, // of rays
 } ScheduleKind;
 
 // An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
@@ -34,22 +35,23 @@ enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
 
 typedef struct {
     ScheduleKind kind;
-    int steps;    // a pass
-    int tile[3];  // of cells
-    int stretch;  // the planes of the last axis that a group streams through; the runtime chooses if it is 0
-    int cells[2]; // a work-item, along x and y
-    int group[2]; // work-items
-    int exchange; // between neighbours along x
-    int direct;   // read an input's neighbours from memory rather than exchange them
-    int prefetch; // load each plane an iteration early
-    int unroll;   // iterations of the loop along the last axis
-    int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
-    int hoist;    // store what does not change in time, if it saves this many operations a cell
-    int initial;  // where initial values are computed
-    int lanes;    // that follow particles, on one compute unit
-    int idle;     // lanes of a warp, before they start new particles
-    int tallies;  // where those with bins are summed
-    int copies;   // of them, to spread the atomic additions
+    int steps;      // a pass
+    int tile[3];    // of cells
+    int stretch;    // the planes of the last axis that a group streams through; the runtime chooses if it is 0
+    int cells[2];   // a work-item, along x and y
+    int group[2];   // work-items
+    int exchange;   // between neighbours along x
+    int direct;     // read an input's neighbours from memory rather than exchange them
+    int prefetch;   // load each plane an iteration early
+    int unroll;     // iterations of the loop along the last axis
+    int mend;       // compute edge cells as interior ones and then again, rather than test in every cell
+    int hoist;      // store what does not change in time, if it saves this many operations a cell
+    int initial;    // where initial values are computed
+    int lanes;      // that follow particles, on one compute unit
+    int idle;       // lanes of a warp, before they start new particles
+    int tallies;    // where those with bins are summed
+    int copies;     // of them, to spread the atomic additions
+    int directions; // of rays, in a pass
 } Schedule;
 
 // NAME[,KEY=VALUE]...; the name may be left out.

@@ -150,7 +150,7 @@ Expr *rounded_for(const Field *field, Expr *values) {
     return ir_array(values->count, rounded);
 }
 
-static const char *load_name(const Expr *load) {
+const char *load_name(const Expr *load) {
     const Field *field = load->ref;
     GString *name = g_string_append(text_buffer(), field->name);
     if (field->shape.rank)

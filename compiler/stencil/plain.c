@@ -9,7 +9,7 @@ void shape_for_cells(Builder *builder) {
     kernel->group[1] = kernel->tile[1] = size / kernel->group[0];
 }
 
-static Place take_cell(Builder *builder) {
+Place take_cell(Builder *builder) {
     Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .load = load_from_memory};
     Expr *outside = ir_bool(false);
     for (int axis = 0; axis < builder->grid->dims; axis++) {

@@ -16,6 +16,7 @@ static inline int streamed_axis(const Grid *grid) {
 // ---- plain.c: a work-item a cell
 
 void shape_for_cells(Builder *builder);
+Place take_cell(Builder *builder); // a work-item that has none returns
 Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode code);
 Kernel *build_on_host(Builder *builder, const Field *field, Expr *values);
 

@@ -75,6 +75,13 @@ typedef enum {
     KOSHI_BANK,
     KOSHI_BROODS, // how many sites each history has banked
     KOSHI_STACK,
+
+    // Of a ray's kernels, with TOTALS and SCALES
+    KOSHI_SWEEP,
+    KOSHI_PATTERN,
+    KOSHI_STAGED,
+    KOSHI_STATES,
+    KOSHI_PEAKS,
     KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
 
@@ -172,6 +179,25 @@ typedef struct {
     KoshiResult batch, entropy;
 } KoshiTransport;
 
+typedef enum {
+    KOSHI_SWEEP_WALKS, // a ray a work-item
+    KOSHI_SWEEP_FAN,   // the same, from an origin
+    KOSHI_SWEEP_TILES,
+    KOSHI_SWEEP_ROWS,
+} KoshiSweepKind;
+
+typedef struct {
+    const char *name;
+    KoshiSweepKind kind;
+    KoshiType real;
+    int plain, stage, tuned, finish; // its kernels, or -1
+    int directions, at_once;
+    int staged, scalars, deposits; // values of a cell, of a ray's state, and of the fields that it deposits into
+    bool reads_entry;
+    const int *fields;
+    int site, directions_site, weights_site, origin_site;
+} KoshiRay;
+
 typedef struct {
     const char *name, *target, *schedule;
     const char *source;    // OpenCL C
@@ -188,7 +214,7 @@ typedef struct {
     int padding[3]; // cells beyond any side that kernels touch
 
     int param_count, var_count, field_count, table_count, kernel_count, region_count, query_count, stencil_count,
-        transport_count, tally_count, site_count;
+        transport_count, tally_count, ray_count, site_count;
     const KoshiMember *params, *vars;
     const KoshiField *fields;
     const KoshiTable *tables;
@@ -197,8 +223,9 @@ typedef struct {
     const KoshiQuery *queries;
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
-    const char *const *stencils;
-    const KoshiSite *sites; // from 1
+    const KoshiRay *rays;
+    const char *const *stencils; // and the rays: all that the C interface can call
+    const KoshiSite *sites;      // from 1
 
     void (*setup)(KoshiState *m); // params and the grid
     void (*start)(KoshiState *m); // initial values
@@ -240,6 +267,10 @@ typedef struct {
 void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches batches, int site);
 bool koshi_next_batch(KoshiRun *run);
 void koshi_end_batches(KoshiRun *run);
+
+// The last two may be NULL.
+void koshi_aim(KoshiRun *run, int ray, const double *directions, const double *weights, const double *origin);
+void koshi_sweep(KoshiRun *run, int ray);
 
 // These start a query. Its result is in the state after koshi_wait.
 void koshi_reduce(KoshiRun *run, int query);

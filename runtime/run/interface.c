@@ -172,7 +172,7 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_begin_report(run);
     koshi_settle_device(run);
     run->building = run->on_files = 0;
-    run->cell_updates = run->histories = 0;
+    run->cell_updates = run->histories = run->crossings = 0;
     run->run_started = koshi_seconds();
     run->model->run(run->state);
     koshi_settle_device(run);

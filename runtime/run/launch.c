@@ -151,6 +151,8 @@ void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
             set_argument(run, handle, k + 2, kernel->uniforms * (size_t)kernel->steps, dispatch->uniforms);
         else if (argument->kind == KOSHI_BATCH)
             set_argument(run, handle, k + 2, sizeof *dispatch->batch, dispatch->batch);
+        else if (argument->kind == KOSHI_SWEEP)
+            set_argument(run, handle, k + 2, sizeof *dispatch->sweep, dispatch->sweep);
         else
             set_argument(run, handle, k + 2, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
     }

@@ -7,6 +7,7 @@
 #include "koshi.h"
 #include "koshi_batch.h"
 #include "koshi_box.h"
+#include "koshi_sweep.h"
 
 #include <limits.h>
 #include <setjmp.h>
@@ -41,6 +42,7 @@ typedef struct {
     size_t groups[3];
     const void *uniforms; // NULL: the kernel's `fill` gives them
     const KoshiBatch *batch;
+    const KoshiSweep *sweep;
     cl_mem buffers[KOSHI_ARGUMENT_KINDS]; // for the kinds that only the caller knows
 } KoshiDispatch;
 
@@ -173,6 +175,9 @@ struct KoshiRun {
     struct KoshiParticles *particles;
     void (*release_particles)(KoshiRun *run); // so that a model without any links none of their code
 
+    struct KoshiAimed *rays;
+    void (*release_rays)(KoshiRun *run);
+
     KoshiAdvance advance;
     KoshiOpenFile *files;
     KoshiReported *reported;
@@ -180,7 +185,7 @@ struct KoshiRun {
     void *spare; // a value on its way into a param or a var
     size_t spare_size;
 
-    int64_t cell_updates, histories;
+    int64_t cell_updates, histories, crossings;
     double created, run_started, last_collected;
     double building, on_files; // seconds of the run block that are not computing
     double compute_seconds, total_seconds;
@@ -210,7 +215,8 @@ void koshi_save_binary(KoshiRun *run, const char *path);
 size_t koshi_type_size(KoshiType type);
 int64_t koshi_grid_cells(const KoshiGrid *grid);
 const char *koshi_size_text(double bytes, char text[32]);
-void koshi_lay_out(KoshiRun *run); // and refuse a grid that is too large
+double koshi_field_bytes(const KoshiRun *run); // once the run has started
+void koshi_lay_out(KoshiRun *run);             // and refuse a grid that is too large
 cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents);
 void koshi_release_buffer(cl_mem *buffer);
 KoshiCopy *koshi_field_copy(KoshiRun *run, int field, int which);
@@ -226,6 +232,7 @@ void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *wi
 void koshi_get_field(KoshiRun *run, int field, double *values);
 void koshi_put_field(KoshiRun *run, int field, const double *values);
 double koshi_number_at(const void *values, KoshiType type, int64_t index);
+double koshi_peak_value(int32_t magnitude, KoshiType real); // from what a kernel's koshi_magnitude gave
 void koshi_set_number(void *values, KoshiType type, int64_t index, double value);
 int64_t koshi_window_cells(const KoshiWindow *window);
 

@@ -38,6 +38,14 @@ const char *koshi_size_text(double bytes, char text[32]) {
     return text;
 }
 
+double koshi_field_bytes(const KoshiRun *run) {
+    double bytes = 0;
+    for (const KoshiField *field = run->model->fields; field < run->model->fields + run->model->field_count; field++)
+        bytes +=
+            field->role == KOSHI_SAMPLES ? 0 : (double)koshi_type_size(field->type) * field->elements * field->copies;
+    return bytes * (double)run->box.volume;
+}
+
 // What `read` gives is freed before second copies and hoisted fields are made, so the peak is the larger sum.
 static void check_memory(KoshiRun *run, double volume) {
     const KoshiModel *model = run->model;
@@ -151,6 +159,8 @@ void koshi_release_storage(KoshiRun *run) {
         koshi_release_buffer(&run->points[k].buffer);
     if (run->release_particles)
         run->release_particles(run);
+    if (run->release_rays)
+        run->release_rays(run);
     koshi_release_buffer(&run->scratch);
     if (run->slab && clEnqueueUnmapMemObject(run->queue, run->slab_buffer, run->slab, 0, NULL, NULL) == CL_SUCCESS)
         clFinish(run->queue);

@@ -83,6 +83,11 @@ double koshi_number_at(const void *values, KoshiType type, int64_t index) {
     }
 }
 
+double koshi_peak_value(int32_t magnitude, KoshiType real) {
+    int32_t words[2] = {0, magnitude};
+    return koshi_number_at(words, real, real == KOSHI_F32);
+}
+
 void koshi_set_number(void *values, KoshiType type, int64_t index, double value) {
     char *place = (char *)values + index * (int64_t)koshi_type_size(type);
     switch (type) {

@@ -9,6 +9,9 @@
 #define KOSHI_VECTORISE
 #endif
 
+// A call that stayed one would keep its caller's state in memory, and its loop out of vectors.
+#define KOSHI_INLINE static inline __attribute__((always_inline))
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {

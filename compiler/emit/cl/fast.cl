@@ -3,47 +3,47 @@
 #if KOSHI_NVIDIA
 #define KOSHI_APPROXIMATE(instruction, value) asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(value))
 
-static inline float koshi_fast_divide(float a, float b) {
+KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     KOSHI_APPROXIMATE("rcp", b);
     return a * b;
 }
 
-static inline float koshi_fast_sqrt(float a) {
+KOSHI_INLINE float koshi_fast_sqrt(float a) {
     KOSHI_APPROXIMATE("sqrt", a);
     return a;
 }
 
-static inline float koshi_fast_log(float a) {
+KOSHI_INLINE float koshi_fast_log(float a) {
     KOSHI_APPROXIMATE("lg2", a);
     return a * M_LN2_F;
 }
 
-static inline float koshi_fast_exp(float a) {
+KOSHI_INLINE float koshi_fast_exp(float a) {
     a *= M_LOG2E_F;
     KOSHI_APPROXIMATE("ex2", a);
     return a;
 }
 
-static inline float koshi_fast_sin(float a) {
+KOSHI_INLINE float koshi_fast_sin(float a) {
     KOSHI_APPROXIMATE("sin", a);
     return a;
 }
 
-static inline float koshi_fast_cos(float a) {
+KOSHI_INLINE float koshi_fast_cos(float a) {
     KOSHI_APPROXIMATE("cos", a);
     return a;
 }
 #else
-static inline float koshi_fast_divide(float a, float b) {
+KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
 
-static inline float koshi_fast_sqrt(float a) {
+KOSHI_INLINE float koshi_fast_sqrt(float a) {
     return sqrt(a);
 }
 
 // With a = 2^n m and m near 1, log m = 2 atanh s for s = (m - 1) / (m + 1).
-static inline float koshi_fast_log(float a) {
+KOSHI_INLINE float koshi_fast_log(float a) {
     int n = (int)(as_uint(a) - as_uint(M_SQRT1_2_F)) >> 23;
     float m = as_float(as_uint(a) - ((uint)n << 23)), s = (m - 1) / (m + 1), t = s * s;
     float value =
@@ -54,7 +54,7 @@ static inline float koshi_fast_log(float a) {
 // Adding this rounds a float to a whole number, and leaves that in its low bits.
 #define KOSHI_ROUNDER 0x1.8p23f
 
-static inline float koshi_fast_exp(float a) {
+KOSHI_INLINE float koshi_fast_exp(float a) {
     float shifted = fma(a, M_LOG2E_F, KOSHI_ROUNDER), n = shifted - KOSHI_ROUNDER;
     float r = fma(n, 1.9046543e-9f, fma(n, -M_LN2_F, a));
     float tail = fma(r, fma(r, fma(r, fma(r, 1.0f / 5040, 1.0f / 720), 1.0f / 120), 1.0f / 24), 1.0f / 6);
@@ -63,18 +63,18 @@ static inline float koshi_fast_exp(float a) {
 }
 
 // sin(a + offset * pi), from the Taylor series at what is left after the nearest multiple of pi.
-static inline float koshi_shifted_sin(float a, float offset) {
+KOSHI_INLINE float koshi_shifted_sin(float a, float offset) {
     float shifted = fma(a, M_1_PI_F, offset) + KOSHI_ROUNDER, n = shifted - KOSHI_ROUNDER - offset;
     float r = fma(n, 8.742278e-8f, fma(n, -M_PI_F, a)), t = r * r;
     float tail = fma(t, fma(t, fma(t, fma(t, -1.0f / 39916800, 1.0f / 362880), -1.0f / 5040), 1.0f / 120), -1.0f / 6);
     return as_float(as_uint(fma(r * t, tail, r)) ^ as_uint(shifted) << 31);
 }
 
-static inline float koshi_fast_sin(float a) {
+KOSHI_INLINE float koshi_fast_sin(float a) {
     return koshi_shifted_sin(a, 0);
 }
 
-static inline float koshi_fast_cos(float a) {
+KOSHI_INLINE float koshi_fast_cos(float a) {
     return koshi_shifted_sin(a, 0.5f);
 }
 #endif

@@ -1,28 +1,6 @@
-// Fixed-point sums. Integers add up to the same in any order.
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-#endif
-
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
-static inline int koshi_carry(uint before, long value) {
-    return (int)(value >> 32) + (before + (uint)value < before);
-}
-
-static inline void koshi_add_atomically(global long *sum, long value) {
-#ifdef cl_khr_int64_base_atomics
-    atom_add(sum, value);
-#else
-    atomic_add((global int *)sum + 1, koshi_carry(atomic_add((global uint *)sum, (uint)value), value));
-#endif
-}
-
+// The tallies of a lane.
 static inline void koshi_note_peak(const KoshiLane *lane, int scale, koshi_real score) {
-    int words[2];
-    koshi_pack(words, score);
-    volatile global int *peak = (global int *)(lane->totals + 1) + scale;
-    int size = words[KOSHI_REAL_BITS / 64] & INT_MAX;
-    if (!KOSHI_NVIDIA || size > *peak) // there a read is far cheaper than contended atomics
-        atomic_max(peak, size);
+    koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
 }
 
 static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_real score) {

@@ -1,10 +1,4 @@
 // A lane: a work-item that follows one history after another.
-#if KOSHI_REAL_BITS == 64
-typedef double koshi_real;
-#else
-typedef float koshi_real;
-#endif
-
 typedef struct {
     KoshiBatch batch;
     global KoshiTotals *totals;

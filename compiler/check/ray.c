@@ -1,0 +1,249 @@
+// The ray block. Its segment runs on expressions as a function's body does, and each deposit is one more var.
+#include "check/checker.h"
+
+enum { DIRECTIONS, WEIGHTS, ORIGIN, KEYS };
+static const char *const keys[] = {"directions", "weights", "origin", NULL};
+static const char *const built_in[] = {"length", "share", "entering", "leaving", "direction", NULL};
+
+enum { MOST_SCALARS = 1024 };
+
+void add_ray_names(const Checker *checker, List *names) {
+    EACH (Global, global, checker->declarations) {
+        if (!is_block(global->node, "ray"))
+            continue;
+        g_ptr_array_extend(names, list_of(built_in), NULL, NULL);
+        EACH (Node, line, node_child(global->node, 1)->children)
+            if (line->kind == NODE_VAR)
+                list_add(names, line->text);
+    }
+}
+
+bool is_ray_name(const Checker *checker, const char *name) {
+    List *names = list_new();
+    add_ray_names(checker, names);
+    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+}
+
+Expr *ray_name(Checker *checker, const Node *name) {
+    checker->effects++;
+    for (const Binding *binding = checker->at.of_ray; binding; binding = binding->next)
+        if (text_equal(binding->name, name->text))
+            return binding->value;
+    if (checker->at.place == PLACE_UNUSED)
+        return NULL; // nothing more can be checked without a ray
+    return fail(checker, name->span,
+                checker->at.place == PLACE_RAY
+                    ? "'%s' is not known here, only in a ray's segment"
+                    : "'%s' belongs to a ray, and here there is none; a deposit brings it out",
+                name->text);
+}
+
+const char *deposit_name(const Node *prime) {
+    return text_format("%s'", span_text(node_child(prime, 0)->span));
+}
+
+Expr *deposit_so_far(Checker *checker, const Node *prime) {
+    const Binding *deposit = find_binding(checker, deposit_name(prime));
+    if (!deposit || !checker->at.depositing)
+        return fail(checker, prime->span,
+                    "a ray can only deposit into %s, with +=; the field's old value is read without the prime",
+                    deposit_name(prime));
+    return deposit->value;
+}
+
+static Expr *host_key(Checker *checker, const Node *node, const char *key, Span *span) {
+    const char *what = text_format("'%s'", key);
+    Expr *value = on_host(checker, node->span, check_expression(checker, node), what);
+    *span = node->span;
+    if (value && (!is_number(value) || !ir_is_array(value)))
+        return fail(checker, node->span, "%s must be an array of numbers, but this is %s", what, describe(value));
+    return value ? ir_named(widen(value, TYPE_REAL), key) : NULL;
+}
+
+// In three dimensions, where a grid of fewer is the same all along the axes that it lacks.
+static Expr *padded(Expr *vector) {
+    Expr *components[3];
+    for (int axis = 0; axis < 3; axis++)
+        components[axis] = axis < vector->count ? vector->args[axis] : ir_real(0);
+    return ir_array(3, components);
+}
+
+static bool take_directions(Checker *checker, Ray *ray, const Node *node) {
+    int dims = checker->model->grid.dims;
+    Expr *given = host_key(checker, node, "directions", &ray->directions_span);
+    KoshiShape shape = ir_shape(given);
+    if (given && (shape.rank != 2 || (shape.length[1] != 3 && shape.length[1] != dims)))
+        return fail(checker, node->span, "'directions' is an array of vectors, such as [[0, 0, 1]], but this is %s",
+                    describe(given));
+    List *vectors = list_new();
+    for (int k = 0; given && k < given->count; k++)
+        list_add(vectors, padded(given->args[k]));
+    return given && (ray->directions = ir_named(ir_array_of(vectors), "directions"));
+}
+
+static bool take_keys(Checker *checker, Ray *ray, const Node *const values[KEYS]) {
+    if (!values[DIRECTIONS])
+        return fail(checker, ray->span, "the ray '%s' lacks 'directions'", ray->name);
+    if (!take_directions(checker, ray, values[DIRECTIONS]))
+        return false;
+    if (values[WEIGHTS] && !(ray->weights = host_key(checker, values[WEIGHTS], "weights", &ray->weights_span)))
+        return false;
+    if (ray->weights && !same_shape(ir_shape(ray->weights), (KoshiShape){1, {ray->directions->count}}))
+        return fail(checker, ray->weights_span, "there are %d directions, but 'weights' is %s", ray->directions->count,
+                    describe(ray->weights));
+    Expr *origin = values[ORIGIN] ? host_key(checker, values[ORIGIN], "origin", &ray->origin_span) : NULL;
+    if (origin && !same_shape(ir_shape(origin), (KoshiShape){1, {checker->model->grid.dims}}))
+        return fail(checker, ray->origin_span, "'origin' needs a coordinate for each of the %d axes, but this is %s",
+                    checker->model->grid.dims, describe(origin));
+    ray->origin = origin ? padded(origin) : NULL;
+    return origin || !values[ORIGIN];
+}
+
+// A member of the kernel's KoshiWalk.
+static Expr *segment_value(const char *member, Type type) {
+    Symbol *symbol = local_new(member, type, 0);
+    symbol->spelling = text_format("ray.%s", member);
+    return ir_symbol(symbol);
+}
+
+static Expr *walk_vector(const char *member, int count) {
+    Expr *components[3];
+    for (int axis = 0; axis < count; axis++)
+        components[axis] = segment_value(text_format("%s[%d]", member, axis), TYPE_REAL);
+    return ir_array(count, components);
+}
+
+static Binding *bind_for_ray(Checker *checker, const char *name, Expr *value) {
+    return checker->at.of_ray =
+               NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = checker->at.of_ray);
+}
+
+// The kernel gives the entry point in cells from the grid's corner.
+static Expr *at_entry_point(Checker *checker, Ray *ray, Expr *value) {
+    const Grid *grid = &checker->model->grid;
+    Expr *centre = grid_name(checker, &(Node){NODE_NAME, ray->span, .text = "position"}),
+         *in_cells = walk_vector("entry", grid->dims), *entry[3];
+    for (int axis = 0; axis < grid->dims; axis++)
+        entry[axis] = ir_named(
+            ir_binary(OP_ADD, grid->from[axis], ir_binary(OP_MULTIPLY, in_cells->args[axis], grid_spacing(grid, axis))),
+            text_format("entry_%s", axis_names[axis]));
+    ray->reads_entry |= ir_reads(value, centre);
+    return ir_substitute(value, centre, ir_array(grid->dims, entry));
+}
+
+// Each is bound to its initial value, for those after it.
+static bool take_vars(Checker *checker, Ray *ray, const List *lines, List *vars) {
+    bool sound = true;
+    EACH (Node, line, lines) {
+        if (line->kind != NODE_VAR)
+            continue;
+        Expr *value = check_expression(checker, node_child(line, 0));
+        if (value && value->type == KOSHI_STRING)
+            value = fail(checker, line->span, "strings exist only on the host, so a ray can't hold one");
+        if (g_strv_contains(built_in, line->text))
+            value = fail(checker, line->text_span, "'%s' is built in, so a ray can't have a var of it", line->text);
+        list_add(vars, bind_new(checker, line, value ? at_entry_point(checker, ray, value) : NULL, NULL));
+        sound &= value != NULL;
+    }
+    return sound;
+}
+
+static bool take_deposit(Checker *checker, Ray *ray, const Node *assignment, const Node *prime, List *deposits) {
+    const Node *name = node_child(prime, 0);
+    Global *global = name->kind == NODE_NAME ? find_global(checker, name->text, name->span) : NULL;
+    if (name->kind == NODE_NAME && !global && !is_ray_name(checker, name->text))
+        return unknown_name(checker, name, "field");
+    if (!global || global->node->kind != NODE_FIELD)
+        return fail(checker, name->span, "only a field takes a deposit; one into an element is written J'[k] += e");
+    if (!text_equal(assignment->text, "+=") && !text_equal(assignment->text, "-="))
+        return fail(checker, assignment->text_span, "many rays cross a cell, so each adds to it: write %s' += e",
+                    name->text);
+    if (!check_global(checker, global))
+        return false;
+    if (global->field->type != TYPE_REAL)
+        return fail(checker, name->span, "a deposit needs a field of reals; give '%s' an initial value such as 0.0",
+                    name->text);
+    if (!list_add_once(ray->fields, global->field))
+        return true;
+    global->field->unsteady = true;
+    Binding *deposit = bind_name(checker, deposit_name(prime),
+                                 conform(checker, name->span, ir_real(0), TYPE_REAL, global->field->shape, ""));
+    deposit->assignable = true;
+    list_add(deposits, deposit);
+    return true;
+}
+
+static bool find_deposits(Checker *checker, Ray *ray, const Node *node, List *deposits) {
+    const Node *root = node->kind == NODE_ASSIGN ? assignment_root(node_child(node, 0)) : NULL;
+    bool sound = !root || root->kind != NODE_PRIME || take_deposit(checker, ray, node, root, deposits);
+    EACH (Node, child, node->children)
+        sound &= find_deposits(checker, ray, child, deposits);
+    return sound;
+}
+
+static Expr *values_of(Checker *checker, Span span, const List *bindings) {
+    List *values = list_new();
+    EACH (Binding, binding, bindings)
+        g_ptr_array_extend(values, ir_leaves(binding->value), NULL, NULL);
+    if (list_length(values) > MOST_SCALARS)
+        return fail(checker, span, "a ray has at most %d values of state, and as many of deposits", MOST_SCALARS);
+    return list_length(values) ? close_boundaries(checker, span, ir_array_of(values), NULL) : ir_array_of(values);
+}
+
+static bool take_segment(Checker *checker, Ray *ray, const Node *segment, const List *vars) {
+    List *deposits = list_new();
+    Span span = node_child(segment, 0)->span;
+    ray->initial = values_of(checker, ray->span, vars);
+    bind_for_ray(checker, "length", segment_value("length", TYPE_REAL));
+    bind_for_ray(checker, "share", segment_value("share", TYPE_REAL));
+    bind_for_ray(checker, "leaving", segment_value("leaving", TYPE_INT));
+    Binding *first_var = list_length(vars) ? list_at(vars, 0) : NULL;
+    EACH (Binding, var, vars)
+        var->value = scalars_like(var->name, var->value);
+    if (first_var) {
+        first_var->next = checker->at.of_ray;
+        checker->at.of_ray = list_last(vars);
+    }
+    ray->state = values_of(checker, span, vars);
+    if (!find_deposits(checker, ray, node_child(segment, 1), deposits) ||
+        !run_statements(checker, node_child(segment, 1)))
+        return false;
+    if (!list_length(deposits))
+        return fail(checker, span, "the ray '%s' deposits nothing, so it has no effect; write J' += e", ray->name);
+    ray->next = values_of(checker, segment->span, vars);
+    ray->deposits = values_of(checker, segment->span, deposits);
+    return ray->initial && ray->state && ray->next && ray->deposits;
+}
+
+static const Node *find_segment(Checker *checker, const Global *global, const List *lines) {
+    const Node *segment = NULL;
+    bool sound = true;
+    EACH (Node, line, lines) {
+        if (is_block(line, "segment") && segment)
+            sound = fail(checker, node_child(line, 0)->span, "a ray has one segment block");
+        else if (is_block(line, "segment"))
+            segment = line;
+        else if (line->kind != NODE_VAR)
+            sound = refuse_line(checker, global->node, line,
+                                (const char *[]){"directions", "weights", "origin", "segment", NULL});
+    }
+    if (sound && !segment)
+        fail(checker, global->node->text_span, "the ray '%s' lacks a segment block", global->node->text);
+    return sound ? segment : NULL;
+}
+
+bool check_ray(Checker *checker, Global *global) {
+    Ray *ray = NEW(Ray, global->node->text, global->node->text_span, .fields = list_new());
+    const Node *values[KEYS] = {0};
+    List *lines = list_new(), *vars = list_new();
+    if (!need_grid(checker, ray->span) || !collect_keys(checker, global->node, keys, values, lines))
+        return false;
+    const Node *segment = find_segment(checker, global, lines);
+    bool sound = take_keys(checker, ray, values);
+    bind_for_ray(checker, "direction", walk_vector("direction", 3));
+    bind_for_ray(checker, "entering", segment_value("entering", TYPE_INT));
+    if (!take_vars(checker, ray, lines, vars) || !segment || !take_segment(checker, ray, segment, vars) || !sound)
+        return false;
+    list_add(checker->model->rays, global->ray = ray);
+    return true;
+}

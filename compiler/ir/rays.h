@@ -1,0 +1,23 @@
+// A ray of a checked model. A segment has no effects: it is a function from the ray's state and a cell to the next
+// state and the deposits.
+#ifndef KOSHI_RAYS_H
+#define KOSHI_RAYS_H
+
+#include "ir/model.h"
+
+typedef struct {
+    const char *name;
+    Span span;
+    Expr *directions, *weights, *origin; // on the host; the last two may be NULL
+    Span directions_span, weights_span, origin_span;
+
+    // Flat arrays. They read the segment's own values, such as its length, as local symbols with a fixed spelling
+    Expr *state, *initial, *next;
+    Expr *deposits;
+    List *fields; // that those go to, element by element
+    bool reads_entry;
+
+    struct RayPlan *sweep;
+} Ray;
+
+#endif

@@ -1,0 +1,91 @@
+#include "ray/sweep.h"
+
+enum { OF_CELL = 1, OF_RAY = 2, KNOWN = 4 };
+
+static int dependence(Map *memo, const Expr *expr) {
+    if (!map_get(memo, expr)) {
+        bool along_axis = expr->op == OP_TABLE && expr->count == 0;
+        int found = expr->op == OP_SYMBOL                                                              ? OF_RAY
+                    : expr->op == OP_LOAD || expr->op == OP_INDEX || expr->op == OP_NEAR || along_axis ? OF_CELL
+                                                                                                       : 0;
+        for (int k = 0; k < expr->count; k++)
+            found |= dependence(memo, expr->args[k]);
+        map_put(memo, expr, GINT_TO_POINTER(found | KNOWN));
+    }
+    return GPOINTER_TO_INT(map_get(memo, expr)) & ~KNOWN;
+}
+
+static void add_cell_values(List *found, Map *memo, Map *seen, Expr *expr) {
+    if (!(dependence(memo, expr) & OF_CELL) || !g_hash_table_add(seen, expr))
+        return;
+    if (dependence(memo, expr) == OF_CELL && !ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops)
+        list_add(found, expr);
+    else
+        for (int k = 0; k < expr->count; k++)
+            add_cell_values(found, memo, seen, expr->args[k]);
+}
+
+List *find_cell_values(RayCode code) {
+    List *found = list_new();
+    add_cell_values(
+        found, map_new(), map_new(),
+        ir_array(4, (Expr *[]){code.segment.values, code.segment.fault, code.start.values, code.start.fault}));
+    return found;
+}
+
+static Expr *leave_alone(Rewriter *rewriter, Expr *expr) {
+    (void)rewriter, (void)expr;
+    return NULL;
+}
+
+RayCode with_variables(RayCode code, const List *values, const List *variables) {
+    Rewriter rewriter = {.visit = leave_alone, .exact = true, .memo = map_new()};
+    for (int k = 0; k < list_length(values); k++)
+        map_put(rewriter.memo, list_at(values, k), list_at(variables, k));
+    return (RayCode){{ir_rewrite(&rewriter, code.start.values), ir_rewrite(&rewriter, code.start.fault)},
+                     {ir_rewrite(&rewriter, code.segment.values), ir_rewrite(&rewriter, code.segment.fault)}};
+}
+
+static Expr *at_cell(Builder *builder, const Place *place, Type type, const char *function, KoshiArgumentKind buffer,
+                     int which, Expr *more) {
+    Expr *arguments[] = {kernel_member(builder, KOSHI_BOOL, "sweep"),
+                         sweep_buffer(builder, buffer),
+                         ir_i32(which),
+                         place->index[0],
+                         place->index[1],
+                         place->index[2],
+                         more};
+    return ir_call(type, function, more ? 7 : 6, arguments);
+}
+
+Kernel *build_staging(Builder *builder, const List *values) {
+    Type real = builder->program->model->real;
+    shape_for_cells(builder);
+    Place place = take_cell(builder);
+    const Symbol *all = stmt_declare(builder->body, "values", real, list_length(values));
+    List *held = list_new();
+    EACH (Expr, value, values)
+        list_add(held, as_held(real, value));
+    stmt_set(builder->body, ir_symbol(all), place_code(&place, ir_array_of(held)));
+    for (int k = 0; k < list_length(values); k++)
+        stmt_do(builder->body,
+                at_cell(builder, &place, KOSHI_BOOL, "koshi_stage", KOSHI_STAGED, k, ir_element(all, ir_int(k))));
+    return kernel_end(builder);
+}
+
+Kernel *build_finish(Builder *builder, const Ray *ray) {
+    Type real = builder->program->model->real;
+    shape_for_cells(builder);
+    Place place = take_cell(builder);
+    int deposit = 0;
+    EACH (Field, field, ray->fields)
+        for (int element = 0; element < field_elements(field); element++, deposit++) {
+            Expr *unit = ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, ir_i32(ray->deposits->count + deposit));
+            Expr *value = at_cell(builder, &place, real, "koshi_deposited", KOSHI_TOTALS, deposit, unit);
+            stmt_set(builder->body,
+                     element_at_indices(field_argument(builder, field, false, KOSHI_WRITE), 1,
+                                        (Expr *[]){offset_address(builder, place.address, NULL, element)}),
+                     convert(register_type(field), value));
+        }
+    return kernel_end(builder);
+}

@@ -1,0 +1,55 @@
+// The kernels of a ray. Their fixed parts are in cl/sweep.cl, and the runtime works out where the rays go.
+#ifndef KOSHI_SWEEP_H
+#define KOSHI_SWEEP_H
+
+#include "koshi_sweep.h"
+#include "stencil/schedules.h"
+
+// A ray's code, rounded once for all its kernels.
+typedef struct {
+    CellCode start;   // the initial state
+    CellCode segment; // the next state, then the deposits
+} RayCode;
+
+// What every kind of sweep builds its kernel with.
+typedef struct {
+    Builder *builder;
+    const Ray *ray;
+    RayCode code;
+    Type real;
+    Place place;
+    Expr *walk;  // the address of the kernel's KoshiWalk
+    Expr *state; // a flat array of variables
+    Symbol *peaks;
+    List *scales;
+} Tracer;
+
+#define WALK_CALL(tracer, type, name, ...) IR_CALL(type, name, (tracer)->walk, __VA_ARGS__)
+
+// ---- sweep.c
+void plan_sweep(Program *program, Ray *ray);
+
+// ---- tracer.c
+Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code);
+Kernel *tracer_end(Tracer *tracer);
+Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind);
+Expr *walk_member(Tracer *tracer, Type type, const char *member);
+void start_ray(Tracer *tracer, List *block);
+List *cross_cell(Tracer *tracer, List *block); // gives the deposits, in fixed point
+
+// Any scalar as a real that only memory holds, and back.
+Expr *as_held(Type real, Expr *value);
+Expr *from_held(Type type, Expr *held);
+
+// ---- staging.c: what a segment needs of its cell is computed once a sweep, and laid out to suit each axis
+List *find_cell_values(RayCode code);
+RayCode with_variables(RayCode code, const List *values, const List *variables); // in place of those values
+Kernel *build_staging(Builder *builder, const List *values);
+Kernel *build_finish(Builder *builder, const Ray *ray);
+
+// ---- The sweeps: walks.c, tiles.c, rows.c
+void build_walks(Tracer *tracer);
+void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedule);
+void build_rows(Tracer *tracer, const List *cell_values);
+
+#endif

@@ -1,0 +1,88 @@
+// The GPU's sweep. A work-group takes a tile of the plane through all its layers, for a bundle of directions. A
+// work-item owns a cell of each layer: it reads the cell once, runs every segment that the bundle has there, and adds
+// its sums to memory once. Rays wait in local memory, where moving to a neighbour only changes who reads them. Those
+// that leave the tile are left for the next one, which a later launch sweeps.
+#include "ray/sweep.h"
+
+typedef struct {
+    Tracer *tracer;
+    Symbol *waiting; // the rays' state
+    int slots;       // of each scalar of it
+    Symbol *sums;
+} Tile;
+
+static Expr *in_tile(const Tile *tile, Expr *slot, int scalar) {
+    return ir_element(tile->waiting, ir_plus(slot, (int64_t)scalar * tile->slots));
+}
+
+static void trade_at_edge(const Tile *tile, List *block, bool leaving) {
+    Tracer *tracer = tile->tracer;
+    Expr *state = tracer->state, *row = kernel_member(tracer->builder, KOSHI_I32, "sweep.edge_row");
+    const Symbol *edges = sweep_buffer(tracer->builder, KOSHI_STATES)->ref;
+    Expr *first = stmt_define(block, "edge",
+                              WALK_CALL(tracer, KOSHI_I32, "koshi_edge_place", ir_i32(state->count), ir_bool(leaving)));
+    for (int k = 0; k < state->count; k++) {
+        Expr *place = ir_element(edges, ir_binary(OP_ADD, first, ir_times(row, k)));
+        stmt_set(block, leaving ? place : state->args[k],
+                 leaving ? as_held(tracer->real, state->args[k]) : from_held(state->args[k]->type, place));
+    }
+}
+
+static void run_segment(const Tile *tile, List *block) {
+    Tracer *tracer = tile->tracer;
+    Expr *state = tracer->state, *slot = stmt_define(block, "slot", IR_CALL(KOSHI_I32, "koshi_slot", tracer->walk));
+    Stmt *arrives = stmt_if(block, IR_CALL(KOSHI_BOOL, "koshi_enters_tile", tracer->walk));
+    Stmt *fresh = stmt_if(arrives->body, walk_member(tracer, KOSHI_BOOL, "is_fresh"));
+    start_ray(tracer, fresh->body);
+    trade_at_edge(tile, fresh->otherwise, false);
+    for (int k = 0; k < state->count; k++)
+        stmt_set(arrives->otherwise, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
+    List *deposits = cross_cell(tracer, block);
+    for (int k = 0; k < list_length(deposits); k++)
+        stmt_set(block, ir_element(tile->sums, ir_i32(k)),
+                 ir_binary(OP_ADD, ir_element(tile->sums, ir_i32(k)), list_at(deposits, k)));
+    for (int k = 0; k < state->count; k++)
+        stmt_set(block, in_tile(tile, slot, k), as_held(tracer->real, state->args[k]));
+    trade_at_edge(tile, stmt_if(block, IR_CALL(KOSHI_BOOL, "koshi_leaves_for_tile", tracer->walk))->body, true);
+}
+
+// In each phase every direction takes at most one step, so no two work-items touch one ray.
+static void run_phases(const Tile *tile, List *block, Expr *layer) {
+    Tracer *tracer = tile->tracer;
+    Stmt *phases = stmt_for(block, "phase", ir_i32(0), ir_i32(KOSHI_PHASES), NULL);
+    Expr *phase = ir_symbol(phases->symbol);
+    phases->hint = HINT_ROLLED;
+    block = stmt_if(phases->body, walk_member(tracer, KOSHI_BOOL, "is_inside"))->body;
+    Expr *end =
+        stmt_define(block, "end", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, ir_plus(phase, 1)));
+    Stmt *segments = stmt_for(block, "n", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, phase), end, NULL);
+    segments->hint = HINT_ROLLED;
+    stmt_do(segments->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_take_segment", ir_symbol(segments->symbol)));
+    stmt_do(segments->body, IR_CALL(KOSHI_BOOL, "koshi_locate", tracer->walk));
+    run_segment(tile, segments->body);
+    stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
+}
+
+void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedule) {
+    Builder *builder = tracer->builder;
+    Tile tile = {tracer, .slots = schedule->group[0] * schedule->group[1] * schedule->directions};
+    memcpy(builder->kernel->group, schedule->group, sizeof schedule->group);
+    tile.waiting = local_new("waiting", tracer->real, MAX((int64_t)tile.slots * tracer->state->count, 1));
+    stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = tile.waiting});
+    Expr *layers = stmt_define(
+        builder->body, "layers",
+        WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]), ir_i32(schedule->group[1])));
+    Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
+    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", ir_symbol(loop->symbol)));
+    for (int k = 0; k < list_length(cell_values); k++) {
+        const Expr *variable = list_at(cell_values, k);
+        Expr *held = WALK_CALL(tracer, tracer->real, "koshi_staged", sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
+        stmt_add(loop->body,
+                 (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref, .value = from_held(variable->type, held)});
+    }
+    tile.sums = stmt_declare(loop->body, "sums", KOSHI_I64, tracer->ray->deposits->count);
+    run_phases(&tile, loop->body, ir_symbol(loop->symbol));
+    for (int k = 0; k < tracer->ray->deposits->count; k++)
+        stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_deposit", sweep_buffer(builder, KOSHI_TOTALS),
+                                      ir_i32(k), ir_element(tile.sums, ir_i32(k))));
+}

@@ -1,0 +1,100 @@
+#include "ray/sweep.h"
+
+Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind) {
+    Type real = builder->program->model->real;
+    kernel_argument(builder, KOSHI_SWEEP, NULL, KOSHI_READ, "sweep", KOSHI_BOOL);
+    switch (kind) {
+    case KOSHI_PATTERN: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_READ, "pattern", KOSHI_I64));
+    case KOSHI_SCALES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_READ, "scales", real));
+    case KOSHI_STAGED: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "staged", real));
+    case KOSHI_STATES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "states", real));
+    case KOSHI_PEAKS: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "peaks", KOSHI_I32));
+    default: return ir_symbol(kernel_argument(builder, KOSHI_TOTALS, NULL, KOSHI_WRITE, "totals", KOSHI_I64));
+    }
+}
+
+Expr *walk_member(Tracer *tracer, Type type, const char *member) {
+    return kernel_member(tracer->builder, type, text_format("ray.%s", member));
+}
+
+Expr *as_held(Type real, Expr *value) {
+    return type_is_real(value->type) ? value : IR_CALL(real, "koshi_hold_int", value);
+}
+
+Expr *from_held(Type type, Expr *held) {
+    return type_is_real(type) ? held : IR_CALL(type, "koshi_held_int", held);
+}
+
+// The checker's symbols for the state have its types, so each kernel has its own.
+static Expr *declare_state(Tracer *tracer) {
+    List *variables = list_new(), *rounded = list_new(), *scalars = ir_leaves(tracer->ray->state);
+    EACH (Expr, scalar, scalars) {
+        const Symbol *symbol = scalar->ref;
+        Type type = narrowed_type(symbol->type, tracer->real);
+        list_add(rounded, ir_intern((Expr){OP_SYMBOL, type, .ref = symbol}));
+        list_add(variables, ir_symbol(stmt_declare(tracer->builder->body, symbol->name, type, 0)));
+    }
+    tracer->code = with_variables(tracer->code, rounded, variables);
+    return ir_array_of(variables);
+}
+
+Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code) {
+    Tracer *tracer = NEW(Tracer, builder, ray, code, builder->program->model->real, {builder, .load = load_from_memory},
+                         .scales = list_new());
+    Symbol *walk = local_new("ray", KOSHI_BOOL, 0);
+    walk->spelling = "ray";
+    stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = walk, .text = "KoshiWalk"});
+    tracer->walk = ir_address(ir_symbol(walk));
+    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_walk", kernel_member(builder, KOSHI_BOOL, "sweep"),
+                                     sweep_buffer(builder, KOSHI_PATTERN)));
+    for (int axis = 0; axis < 3; axis++)
+        tracer->place.index[axis] = walk_member(tracer, KOSHI_I32, text_format("index[%d]", axis));
+    tracer->place.address = ir_named(cell_address(builder, tracer->place.index), "cell");
+    for (int k = 0; k < ray->deposits->count; k++)
+        list_add(tracer->scales, stmt_define(builder->body, text_format("scale_%d", k),
+                                             ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, ir_i32(k))));
+    tracer->peaks = stmt_declare(builder->body, "peak", KOSHI_I32, ray->deposits->count);
+    tracer->state = declare_state(tracer);
+    builder->kernel->operations = ir_cost(code.segment.values);
+    return tracer;
+}
+
+Kernel *tracer_end(Tracer *tracer) {
+    Builder *builder = tracer->builder;
+    for (int k = 0; k < tracer->ray->deposits->count; k++)
+        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_peak",
+                                       ir_address(ir_element(sweep_buffer(builder, KOSHI_PEAKS)->ref, ir_i32(k))),
+                                       ir_element(tracer->peaks, ir_i32(k))));
+    return kernel_end(builder);
+}
+
+void start_ray(Tracer *tracer, List *block) {
+    place_fault(&tracer->place, block, tracer->code.start.fault, ir_bool(true));
+    if (tracer->state->count)
+        stmt_set(block, tracer->state, place_code(&tracer->place, tracer->code.start.values));
+}
+
+List *cross_cell(Tracer *tracer, List *block) {
+    List *deposits = list_new(), *fixed = list_new(), *targets = list_new(), *values = list_new();
+    Expr *results = place_code(&tracer->place, tracer->code.segment.values);
+    int states = tracer->state->count;
+    place_fault(&tracer->place, block, tracer->code.segment.fault, ir_bool(true));
+    EACH (Field, field, tracer->ray->fields)
+        for (int element = 0; element < field_elements(field); element++)
+            list_add(deposits, ir_symbol(stmt_declare(
+                                   block, text_format("into_%s", load_name(field_load(field, element, NULL, false))),
+                                   tracer->real, 0)));
+    // The deposits first, as they read the state.
+    for (int k = 0; k < results->count; k++) {
+        int which = (k + states) % results->count;
+        list_add(targets, which < states ? tracer->state->args[which] : list_at(deposits, which - states));
+        list_add(values, results->args[which]);
+    }
+    stmt_set(block, ir_array_of(targets), ir_array_of(values));
+    for (int k = 0; k < list_length(deposits); k++) {
+        Expr *peak = ir_element(tracer->peaks, ir_i32(k));
+        stmt_set(block, peak, IR_CALL(KOSHI_I32, "koshi_higher_peak", peak, list_at(deposits, k)));
+        list_add(fixed, IR_CALL(KOSHI_I64, "koshi_to_fixed", list_at(deposits, k), list_at(tracer->scales, k)));
+    }
+    return fixed;
+}

@@ -1,0 +1,51 @@
+// What the host tells a ray's kernels. Parallel rays have three axes of their own, each counted in the direction of
+// travel: through the layers, along a row, and across the rows.
+enum { KOSHI_PHASES = 3 }; // a layer's first segment of each direction, their second, and the rest
+
+// The bits of a segment's code.
+enum {
+    KOSHI_ENTERS = 1,      // << axis; through the layers, only at the first
+    KOSHI_LEAVES = 1 << 3, // << axis; through the layers, only at the last
+    KOSHI_NEXT_LAYER = 1 << 6,
+    KOSHI_PLACE_SHIFT =
+        8, // above that: its direction in the bundle times the places of one, plus the rays' offset there
+};
+
+// Directions that share their axes, and so can be swept together.
+typedef struct {
+    long first_cell, stride[3]; // in the staged values and the totals
+    int extent[3];
+    int side[3]; // of the grid, that rays enter by
+    int open;    // the bits of a code for the axes that are not periodic
+    int first_start, first_direction;
+    int unused;
+} KoshiBundle;
+
+typedef struct {
+    long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
+    long volume;                                // between one staged value or total of a cell and the next
+    int cells[3];
+    int open;                   // a bit for each of the grid's axes that is not periodic
+    int turned;                 // is there a second copy of the cells, with y fastest, for sweeps along x?
+    int count;                  // of the bundles or, from an origin, of the rays
+    int places;                 // for one direction's rays, in a tile or among the rows
+    int first_bundle, diagonal; // of the tiles of this launch
+    int edge_row, edge_bank;    // the lengths of one scalar along an edge, and of all that one launch leaves
+    int pitch, rows_at_once;    // of a core's copies of rows
+    long scratch;               // reals that a core has for them
+} KoshiSweep;
+
+// After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
+// origin.
+enum { KOSHI_TAKEN, KOSHI_CROSSINGS_LOW, KOSHI_CROSSINGS_HIGH, KOSHI_COUNTERS };
+
+// The reals that the pattern has for a ray from an origin.
+enum {
+    KOSHI_FAN_DIRECTION = 0,
+    KOSHI_FAN_CELL = 3,
+    KOSHI_FAN_FIRST = 6,
+    KOSHI_FAN_STEP = 9,
+    KOSHI_FAN_ORIGIN = 12,
+    KOSHI_FAN_WEIGHT = 15,
+    KOSHI_FAN_REALS
+};

@@ -1,0 +1,100 @@
+// The launch rule of ART (Tanaka et al. 2015): a ray for each cell of the upwind face, all from the same point of their
+// cells, so that all of a direction cross the grid in one pattern.
+#include "ray/rays.h"
+
+// Where a ray starts in its cell: ARGOT's values, off centre so that no ray runs along an edge.
+static const double offsets[3] = {0.521212345, 0.508512345, 0.468287655};
+
+static const double unit_tolerance = 1e-4, weight_tolerance = 1e-5, negligible = 1e-12, tie = 1e-9, most_segments = 1e7;
+
+static void take_unit(KoshiRun *run, const KoshiRay *ray, int number, const double given[3], double unit[3]) {
+    double length = sqrt(given[0] * given[0] + given[1] * given[1] + given[2] * given[2]);
+    if (!(fabs(length - 1) <= unit_tolerance))
+        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
+                   "direction %d is [%g, %g, %g], %s; each must be a unit vector", number, given[0], given[1], given[2],
+                   length == 0     ? "which is zero"
+                   : isnan(length) ? "which has a NaN"
+                   : length < 1    ? "which is too short"
+                                   : "which is too long");
+    for (int axis = 0; axis < 3; axis++)
+        unit[axis] = fabs(given[axis]) < negligible ? 0 : given[axis] / length;
+}
+
+// The axis whose planes it meets most often, among those that have sides. Ties go to z, then x. -1 if there is none.
+static int axis_through_layers(const KoshiRun *run, const double rates[3]) {
+    int best = -1;
+    for (int k = 0; k < 3; k++) {
+        int axis = (k + 2) % 3;
+        if (koshi_is_open(run, axis) && rates[axis] > (best < 0 ? 0 : rates[best] * (1 + tie)))
+            best = axis;
+    }
+    return best;
+}
+
+// From its start, in cells in the direction of travel.
+static double first_plane(const KoshiCourse *course, int k) {
+    return course->unit[course->axes[k]] < 0 ? offsets[course->axes[k]] : 1 - offsets[course->axes[k]];
+}
+
+// When the next plane of an axis comes, in layers.
+static double next_plane(const KoshiCourse *course, int k, int64_t passed) {
+    return k == 0 ? (double)passed + 1 : (first_plane(course, k) + (double)passed) / course->slope[k];
+}
+
+static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCourse *course) {
+    double rates[3];
+    for (int axis = 0; axis < 3; axis++)
+        rates[axis] = fabs(course->unit[axis]) / koshi_spacing(run->grid, axis);
+    int through = axis_through_layers(run, rates);
+    double layers = through < 0 ? 0 : (double)run->grid->cells[through];
+    if (through < 0 || layers * (rates[0] + rates[1] + rates[2]) / rates[through] > fmax(most_segments, 4 * layers))
+        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
+                   "direction %d is [%g, %g, %g]: its rays would circle the periodic axes, or run along one that the "
+                   "grid lacks, %s; leave it out",
+                   number, course->unit[0], course->unit[1], course->unit[2],
+                   through < 0 ? "for ever" : "all but for ever");
+    memcpy(course->axes, (int[]){through, through == 0, through == 2 ? 1 : 2}, sizeof course->axes);
+    course->moves = 0;
+    for (int k = 0; k < 3; k++) {
+        double slope = rates[course->axes[k]] / rates[through];
+        course->slope[k] = koshi_is_open(run, course->axes[k]) ? fmin(slope, 1) : slope;
+        int64_t passed = k && slope > 0 ? (int64_t)fmax(course->slope[k] * layers - 2, 0) : 0;
+        while (k && next_plane(course, k, passed) < layers)
+            passed++;
+        course->moves += passed;
+    }
+    course->segments = (int64_t)layers + course->moves;
+}
+
+void koshi_plot_courses(KoshiRun *run, KoshiAimed *aimed, const double *directions, const double *weights) {
+    const KoshiRay *ray = aimed->ray;
+    double sum = 0;
+    for (int k = 0; k < ray->directions; k++) {
+        KoshiCourse *course = &aimed->courses[k];
+        take_unit(run, ray, k, directions + 3 * k, course->unit);
+        set_course(run, ray, k, course);
+        sum += course->weight = weights ? weights[k] : 1.0 / ray->directions;
+    }
+    if (!(fabs(sum - 1) <= weight_tolerance))
+        koshi_fail(run, KOSHI_MODEL_FAULT, ray->weights_site, "the weights sum to %.9g, not to 1", sum);
+}
+
+KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker) {
+    KoshiStep step = {.enters = walker->last_axis};
+    double end = next_plane(course, 0, walker->passed[0]);
+    for (int k = 0; k < 3; k++) {
+        int axis = course->axes[k];
+        double gone = k == step.enters ? 0
+                                       : (k ? 1 - first_plane(course, k) : 0) + walker->progress * course->slope[k] -
+                                             (double)walker->passed[k];
+        step.entry[axis] = course->unit[axis] < 0 ? 1 - gone : gone;
+        if (k && next_plane(course, k, walker->passed[k]) < end) {
+            end = next_plane(course, k, walker->passed[k]);
+            step.leaves = k;
+        }
+    }
+    step.fraction = end - walker->progress;
+    walker->progress = end;
+    walker->passed[walker->last_axis = step.leaves]++;
+    return step;
+}

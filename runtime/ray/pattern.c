@@ -1,0 +1,204 @@
+// Sorts directions into bundles, and lists each bundle's segments in the order that its kernel runs them.
+#include "ray/rays.h"
+
+#include <stdlib.h>
+
+enum { CLASSES = 24, BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, MOST_AT_ONCE = 64 };
+
+// The rays that tiles leave for each other may take this much, or this much a cell. Past that, bundles go in rounds.
+static const double edge_bytes = 320e6, edge_bytes_a_cell = 64;
+
+typedef struct {
+    KoshiRun *run;
+    const KoshiRay *ray;
+    KoshiSweepKind kind;
+    KoshiSweep *sweep;
+    char *bytes;
+    int starts, segments, directions; // listed so far
+    int64_t edges, most_edges;        // of this round; of any
+} Listing;
+
+static int class_of(const KoshiCourse *course) {
+    return 8 * course->axes[0] + 4 * (course->unit[2] < 0) + 2 * (course->unit[1] < 0) + (course->unit[0] < 0);
+}
+
+static KoshiBundle bundle_for(const Listing *listing, const KoshiCourse *course) {
+    const KoshiSweep *sweep = listing->sweep;
+    const int *cells = sweep->cells;
+    bool turned = sweep->turned && course->axes[0] == 0 && listing->kind != KOSHI_SWEEP_WALKS;
+    long strides[2][3] = {{1, cells[0], (long)cells[0] * cells[1]}, {(long)cells[1] * cells[2], 1, cells[1]}};
+    KoshiBundle bundle = {.first_cell = turned ? sweep->volume / 2 : 0,
+                          .first_start = listing->starts,
+                          .first_direction = listing->directions};
+    for (int k = 0; k < 3; k++) {
+        int axis = course->axes[k], falls = course->unit[axis] < 0;
+        bundle.extent[k] = cells[axis];
+        bundle.side[k] = 2 * axis + falls;
+        bundle.stride[k] = falls ? -strides[turned][axis] : strides[turned][axis];
+        bundle.first_cell += falls * strides[turned][axis] * (cells[axis] - 1);
+        bundle.open |= listing->run->model->periodic[axis] ? 0 : (KOSHI_ENTERS | KOSHI_LEAVES) << k;
+    }
+    return bundle;
+}
+
+static size_t segment_size(const KoshiRay *ray) {
+    return 2 * koshi_type_size(ray->real) + 2 * sizeof(int);
+}
+
+static void add_segment(Listing *listing, const KoshiBundle *bundle, const KoshiCourse *course, KoshiWalker *walker,
+                        int member, int64_t first_edge) {
+    const KoshiSweep *sweep = listing->sweep;
+    const KoshiRay *ray = listing->ray;
+    const int64_t *passed = walker->passed;
+    int64_t offset = 0, edge = first_edge + passed[1] + passed[2], layer = passed[0];
+    if (listing->kind == KOSHI_SWEEP_TILES)
+        offset =
+            koshi_modulo(-passed[1] - passed[2] * listing->run->model->kernels[ray->tuned].group[0], sweep->places);
+    if (listing->kind == KOSHI_SWEEP_ROWS)
+        edge = koshi_modulo(-passed[2], bundle->open & KOSHI_ENTERS << 2 ? sweep->places : bundle->extent[2]);
+    KoshiStep step = koshi_take_step(course, walker);
+    int code = (int)(member * sweep->places + offset) << KOSHI_PLACE_SHIFT;
+    code |= step.enters || layer == 0 ? KOSHI_ENTERS << step.enters : 0;
+    code |= step.leaves || layer == bundle->extent[0] - 1 ? KOSHI_LEAVES << step.leaves : KOSHI_NEXT_LAYER;
+    char *segment = listing->bytes + sweep->segments + segment_size(ray) * (size_t)listing->segments;
+    koshi_set_number(segment, ray->real, 0,
+                     step.fraction * koshi_spacing(listing->run->grid, course->axes[0]) /
+                         fabs(course->unit[course->axes[0]]));
+    koshi_set_number(segment, ray->real, 1, step.fraction * course->weight);
+    memcpy(segment + 2 * koshi_type_size(ray->real), (int[]){code, (int)edge}, 2 * sizeof(int));
+    for (int axis = 0; sweep->entries && axis < 3; axis++)
+        koshi_set_number(listing->bytes + sweep->entries, ray->real, 3 * (int64_t)listing->segments + axis,
+                         step.entry[axis]);
+    listing->segments++;
+}
+
+static void add_start(Listing *listing) {
+    ((int *)(listing->bytes + listing->sweep->starts))[listing->starts++] = listing->segments;
+}
+
+static void add_bundle(Listing *listing, const KoshiCourse *const *courses, int count) {
+    KoshiBundle *bundle = (KoshiBundle *)listing->bytes + listing->sweep->count++;
+    KoshiWalker walkers[MOST_AT_ONCE] = {0};
+    int64_t first_edges[MOST_AT_ONCE];
+    *bundle = bundle_for(listing, courses[0]);
+    for (int k = 0; k < count; k++, listing->directions++) {
+        first_edges[k] = listing->edges - 1;
+        listing->edges += courses[k]->moves;
+        for (int axis = 0; axis < 3; axis++)
+            koshi_set_number(listing->bytes + listing->sweep->directions, listing->ray->real,
+                             3 * (int64_t)listing->directions + axis, courses[k]->unit[axis]);
+    }
+    for (int layer = 0; layer < bundle->extent[0]; layer++)
+        for (int phase = 0; phase < KOSHI_PHASES; phase++) {
+            add_start(listing);
+            for (int k = 0; k < count; k++)
+                for (bool more = true; more && walkers[k].passed[0] == layer; more = phase == KOSHI_PHASES - 1)
+                    add_segment(listing, bundle, courses[k], &walkers[k], k, first_edges[k]);
+        }
+    add_start(listing);
+    listing->most_edges = koshi_max_int(listing->most_edges, listing->edges);
+}
+
+static double bytes_an_edge(const Listing *listing) {
+    return 2.0 * listing->sweep->edge_row * listing->ray->scalars * (double)koshi_type_size(listing->ray->real);
+}
+
+static void end_round_if_full(Listing *listing, KoshiPattern *pattern, int *rounds, const KoshiCourse *const *courses,
+                              int count) {
+    const KoshiRun *run = listing->run;
+    double edges = (double)listing->edges,
+           room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_grid_cells(run->grid));
+    for (int k = 0; k < count; k++)
+        edges += (double)courses[k]->moves;
+    if (listing->edges && edges * bytes_an_edge(listing) > fmin(fmin(room, 4e9), (double)run->device.memory / 8)) {
+        pattern->rounds[(*rounds)++] = listing->sweep->count;
+        listing->edges = 0;
+    }
+}
+
+// Bundles of one class are as even as they can be.
+static void add_bundles(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count, int at_once) {
+    const KoshiCourse *members[MOST_AT_ONCE];
+    int rounds = 0;
+    for (int class = 0; class < CLASSES; class ++) {
+        int left = 0, held = 0;
+        for (int k = 0; k < count; k++)
+            left += class_of(&courses[k]) == class;
+        for (int k = 0, bundles = (left + at_once - 1) / at_once; k < count; k++) {
+            if (class_of(&courses[k]) != class)
+                continue;
+            members[held++] = &courses[k];
+            if (held * bundles < left)
+                continue;
+            if (listing->kind == KOSHI_SWEEP_TILES)
+                end_round_if_full(listing, pattern, &rounds, members, held);
+            add_bundle(listing, members, held);
+            left -= held;
+            held = 0;
+            bundles--;
+        }
+    }
+    pattern->rounds[rounds] = listing->sweep->count;
+}
+
+// The widest row and the most rows of any of the courses.
+static void measure_planes(const KoshiGrid *grid, const KoshiCourse *courses, int count, int64_t widest[3]) {
+    for (int k = 0; k < count; k++)
+        for (int j = 0; j < 3; j++)
+            widest[j] = koshi_max_int(widest[j], grid->cells[courses[k].axes[j]]);
+}
+
+// Gives the directions of a bundle: fewer, if that leaves a core without one.
+static int shape_rows(KoshiRun *run, KoshiAimed *aimed, KoshiSweep *sweep, const int64_t widest[3]) {
+    const KoshiRay *ray = aimed->ray;
+    int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * run->device.units), 1, ray->at_once);
+    size_t real = koshi_type_size(ray->real);
+    sweep->places = (int)widest[2] + SPARE_ROWS;
+    sweep->pitch = (int)(widest[1] / ROW_ALIGNMENT + 1) * ROW_ALIGNMENT;
+    sweep->rows_at_once = run->model->periodic[1] || run->model->periodic[2] ? (int)widest[2] : 1;
+    long rows = sweep->rows_at_once * (long)(ray->deposits * 8 / real + ray->staged) +
+                (long)at_once * sweep->places * ray->scalars;
+    sweep->scratch = rows * sweep->pitch + ROW_ALIGNMENT;
+    koshi_size_ray_buffer(run, aimed, KOSHI_STATES, (double)sweep->scratch * (double)real * run->device.units);
+    return at_once;
+}
+
+static long aligned(double bytes) {
+    return ((long)bytes + 63) / 64 * 64;
+}
+
+void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
+                        KoshiPattern *pattern) {
+    const KoshiRay *ray = aimed->ray;
+    KoshiSweep *sweep = &pattern->sweep;
+    int64_t widest[3] = {0};
+    double segments = 0, reals = (double)koshi_type_size(ray->real);
+    measure_planes(run->grid, courses, count, widest);
+    for (int k = 0; k < count; k++)
+        segments += (double)courses[k].segments;
+    if (segments > INT32_MAX / 4)
+        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
+                   "one ray of each direction has %.3g segments in all, and at most %d can be listed", segments,
+                   INT32_MAX / 4);
+    const int *group = kind == KOSHI_SWEEP_TILES ? run->model->kernels[ray->tuned].group : (int[]){1, 1};
+    sweep->places = group[0] * group[1];
+    sweep->edge_row = (int)koshi_max_int(widest[1], widest[2]);
+    int at_once = kind == KOSHI_SWEEP_ROWS    ? shape_rows(run, aimed, sweep, widest)
+                  : kind == KOSHI_SWEEP_TILES ? ray->at_once
+                                              : 1;
+    double bundles = fmin(count, floor((double)count / at_once) + CLASSES);
+    sweep->starts = aligned(bundles * sizeof(KoshiBundle));
+    sweep->directions = sweep->starts + aligned(bundles * (double)(KOSHI_PHASES * widest[0] + 1) * sizeof(int));
+    sweep->segments = sweep->directions + aligned(3 * count * reals);
+    long end = sweep->segments + aligned(segments * (double)segment_size(ray));
+    sweep->entries = ray->reads_entry ? end : 0;
+    end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
+    Listing listing = {run, ray, kind, sweep, .bytes = koshi_start_building(run, aimed, (double)end)};
+    pattern->rounds = koshi_need(run, calloc((size_t)bundles + 1, sizeof *pattern->rounds));
+    add_bundles(&listing, pattern, courses, count, at_once);
+    koshi_finish_building(run, aimed, pattern, (size_t)end);
+    if (kind == KOSHI_SWEEP_TILES) {
+        sweep->edge_bank = (int)(listing.most_edges * ray->scalars * sweep->edge_row);
+        koshi_size_ray_buffer(run, aimed, KOSHI_STATES, (double)listing.most_edges * bytes_an_edge(&listing));
+    }
+}

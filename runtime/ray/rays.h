@@ -1,0 +1,80 @@
+// A ray that has been aimed, as the runtime's own files see it.
+#ifndef KOSHI_RUNTIME_RAYS_H
+#define KOSHI_RUNTIME_RAYS_H
+
+#include "run/run.h"
+
+// One direction of parallel rays. Its axes are the grid's, in the order through the layers, along a row, across the
+// rows.
+typedef struct {
+    double unit[3], weight;
+    int axes[3];
+    double slope[3]; // in cells a layer
+    int64_t segments;
+    int64_t moves; // of those, the ones that end at a side of their cell
+} KoshiCourse;
+
+// Where rays go, for one kernel.
+typedef struct {
+    cl_mem buffer;
+    KoshiSweep sweep;
+    int *rounds; // of tiles: the bundle that each round ends before
+} KoshiPattern;
+
+typedef struct KoshiAimed {
+    const KoshiRay *ray;
+    double *given; // the directions, the weights and the origin, as they were
+    KoshiCourse *courses;
+    void *building; // a pattern on its way to the device
+
+    KoshiPattern whole, pilot;
+    int64_t crossings;
+    int limit_exponent; // of a fixed-point deposit, so that no cell's sum can wrap
+
+    cl_mem buffers[KOSHI_ARGUMENT_KINDS];
+    size_t sizes[KOSHI_ARGUMENT_KINDS];
+    int *exponents; // of the scales; NULL until a pilot has given them
+    int32_t *peaks;
+    void *scales;
+} KoshiAimed;
+
+static inline bool koshi_is_open(const KoshiRun *run, int axis) {
+    return axis < run->grid->dims && !run->model->periodic[axis];
+}
+
+static inline double koshi_spacing(const KoshiGrid *grid, int axis) {
+    return axis < grid->dims ? (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis] : INFINITY;
+}
+
+// ---- courses.c
+// Checks the directions and the weights, and gives each direction its course.
+void koshi_plot_courses(KoshiRun *run, KoshiAimed *aimed, const double *directions, const double *weights);
+
+typedef struct {
+    double fraction;    // of the path through a layer
+    int enters, leaves; // by which of the course's axes
+    double entry[3];    // within its cell, on the grid's axes
+} KoshiStep;
+
+// How far along a course: in layers, and in the planes passed on each axis.
+typedef struct {
+    double progress;
+    int64_t passed[3];
+    int last_axis;
+} KoshiWalker;
+
+KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker);
+
+// ---- pattern.c
+void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
+                        KoshiPattern *pattern);
+
+// ---- fan.c
+void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);
+
+// ---- aim.c
+void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind kind, double bytes);
+void *koshi_start_building(KoshiRun *run, KoshiAimed *aimed, double bytes); // zeroed
+void koshi_finish_building(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern, size_t bytes);
+
+#endif

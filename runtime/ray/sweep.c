@@ -1,0 +1,174 @@
+// Runs a sweep. Deposits are fixed-point, with a scale for each element of a field. The kernels report the largest, and
+// a sweep whose scales didn't suit it is done again: the fields change only once one has.
+#include "ray/rays.h"
+
+#include <float.h>
+
+enum {
+    HEADROOM = 5,     // bits, for larger deposits than those seen
+    MOST_UNUSED = 12, // bits, before a finer scale is worth another sweep
+    PILOT_RAYS = 1024,
+    MOST_GROUPS = 65535, // on a launch's second axis
+};
+
+static size_t parts(int64_t length, int64_t size) {
+    return (size_t)((length + size - 1) / size);
+}
+
+static void launch(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern, KoshiSweep sweep,
+                   KoshiDispatch dispatch) {
+    memcpy(dispatch.buffers, aimed->buffers, sizeof dispatch.buffers);
+    dispatch.buffers[KOSHI_PATTERN] = pattern->buffer;
+    dispatch.sweep = &sweep;
+    koshi_launch(run, kernel, &dispatch);
+}
+
+static void launch_on_cells(KoshiRun *run, const KoshiAimed *aimed, int kernel) {
+    launch(run, aimed, kernel, &aimed->whole, aimed->whole.sweep, koshi_cut_box(run, &run->model->kernels[kernel]));
+}
+
+static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPattern *pattern) {
+    KoshiSweep sweep = pattern->sweep;
+    int64_t shortest = INT64_MAX;
+    for (int k = 0; k < aimed->ray->directions; k++)
+        shortest = koshi_min_int(shortest, sweep.cells[aimed->courses[k].axes[0]]);
+    size_t groups = parts(koshi_grid_cells(run->grid) / shortest, run->model->kernels[aimed->ray->plain].group[0]);
+    for (; sweep.first_bundle < sweep.count; sweep.first_bundle += MOST_GROUPS)
+        launch(run, aimed, aimed->ray->plain, pattern, sweep,
+               (KoshiDispatch){
+                   .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, MOST_GROUPS), 1}});
+}
+
+static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int most_rays) {
+    KoshiSweep sweep = aimed->whole.sweep;
+    sweep.count = (int)koshi_min_int(sweep.count, most_rays);
+    launch(run, aimed, aimed->ray->plain, &aimed->whole, sweep,
+           (KoshiDispatch){.groups = {parts(sweep.count + 1, run->model->kernels[aimed->ray->plain].group[0]), 1, 1}});
+}
+
+// A tile needs the two before it, so the tiles of a diagonal go together: the Multiple Wave Front order (Nakamoto et
+// al. 2001).
+static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed) {
+    const int *tile = run->model->kernels[aimed->ray->tuned].group;
+    KoshiSweep sweep = aimed->whole.sweep;
+    int64_t columns = 0, rows = 0;
+    for (int k = 0; k < aimed->ray->directions; k++) {
+        columns = koshi_max_int(columns, (int64_t)parts(sweep.cells[aimed->courses[k].axes[1]], tile[0]));
+        rows = koshi_max_int(rows, (int64_t)parts(sweep.cells[aimed->courses[k].axes[2]], tile[1]));
+    }
+    for (const int *end = aimed->whole.rounds; sweep.first_bundle < sweep.count; sweep.first_bundle = *end++)
+        for (sweep.diagonal = 0; sweep.diagonal < columns + rows - 1; sweep.diagonal++) {
+            int64_t length = koshi_min_int(koshi_min_int(columns, rows),
+                                           koshi_min_int(sweep.diagonal + 1, columns + rows - 1 - sweep.diagonal));
+            launch(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
+                   (KoshiDispatch){.groups = {(size_t)length, (size_t)(*end - sweep.first_bundle), 1}});
+        }
+}
+
+static void clear(KoshiRun *run, const KoshiAimed *aimed, KoshiArgumentKind kind) {
+    size_t word = aimed->sizes[kind] % 8 ? 4 : 8;
+    koshi_check_cl(run,
+                   clEnqueueFillBuffer(run->queue, aimed->buffers[kind], &(cl_long){0}, word, 0, aimed->sizes[kind], 0,
+                                       NULL, NULL),
+                   "running a kernel");
+}
+
+// Without exponents the scales are 0, and nothing is deposited.
+static void send_scales(KoshiRun *run, KoshiAimed *aimed) {
+    const KoshiRay *ray = aimed->ray;
+    for (int k = 0; aimed->exponents && k < ray->deposits; k++) {
+        koshi_set_number(aimed->scales, ray->real, k, ldexp(1, aimed->exponents[k]));
+        koshi_set_number(aimed->scales, ray->real, ray->deposits + k, ldexp(1, -aimed->exponents[k]));
+    }
+    koshi_check_cl(run,
+                   clEnqueueWriteBuffer(run->queue, aimed->buffers[KOSHI_SCALES], CL_TRUE, 0,
+                                        2 * koshi_type_size(ray->real) * (size_t)ray->deposits, aimed->scales, 0, NULL,
+                                        NULL),
+                   "running a kernel");
+}
+
+static void read_peaks(KoshiRun *run, KoshiAimed *aimed) {
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, aimed->buffers[KOSHI_PEAKS], CL_TRUE, 0,
+                                       sizeof(int32_t) * ((size_t)aimed->ray->deposits + KOSHI_COUNTERS), aimed->peaks,
+                                       0, NULL, NULL),
+                   "running a kernel");
+    clear(run, aimed, KOSHI_PEAKS);
+    koshi_wait(run);
+}
+
+static _Noreturn void fail_in_deposit(KoshiRun *run, const KoshiRay *ray, int deposit, double peak) {
+    const int *field = ray->fields;
+    for (; deposit >= run->model->fields[*field].elements; field++)
+        deposit -= run->model->fields[*field].elements;
+    char element[32] = "";
+    if (run->model->fields[*field].elements > 1)
+        snprintf(element, sizeof element, "element %d of ", deposit);
+    koshi_fail(run, KOSHI_MODEL_FAULT, ray->site, "a deposit of '%s' into %s'%s' is %s, at step %lld", ray->name,
+               element, run->model->fields[*field].name, isnan(peak) ? "NaN" : "infinite", (long long)run->clock->step);
+}
+
+// Gives whether the scales suited the peaks. Those that didn't, or all after a pilot, now do.
+static bool fit_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
+    const KoshiRay *ray = aimed->ray;
+    int finest = (ray->real == KOSHI_F64 ? DBL_MAX_EXP : FLT_MAX_EXP) - 2;
+    bool suited = !all;
+    for (int k = 0; k < ray->deposits; k++) {
+        double peak = koshi_peak_value(aimed->peaks[k], ray->real);
+        if (!isfinite(peak))
+            fail_in_deposit(run, ray, k, peak);
+        int highest = peak > 0 ? aimed->limit_exponent - (ilogb(peak) + 1) : finest + HEADROOM,
+            wanted = (int)koshi_min_int(highest - HEADROOM, finest);
+        if (all || aimed->exponents[k] > highest ||
+            (peak > 0 && aimed->exponents[k] < wanted - (MOST_UNUSED - HEADROOM))) {
+            aimed->exponents[k] = wanted;
+            suited = false;
+        }
+    }
+    if (!suited)
+        send_scales(run, aimed);
+    return suited;
+}
+
+static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
+    if (aimed->ray->kind == KOSHI_SWEEP_FAN)
+        launch_fan(run, aimed, PILOT_RAYS);
+    else
+        launch_walks(run, aimed, &aimed->pilot);
+    read_peaks(run, aimed);
+    aimed->exponents = koshi_keep(run, sizeof *aimed->exponents * (size_t)aimed->ray->deposits);
+    fit_scales(run, aimed, true);
+}
+
+static void attempt(KoshiRun *run, KoshiAimed *aimed) {
+    clear(run, aimed, KOSHI_TOTALS);
+    switch (aimed->ray->kind) {
+    case KOSHI_SWEEP_WALKS: launch_walks(run, aimed, &aimed->whole); break;
+    case KOSHI_SWEEP_FAN: launch_fan(run, aimed, INT32_MAX); break;
+    case KOSHI_SWEEP_TILES: launch_tiles(run, aimed); break;
+    case KOSHI_SWEEP_ROWS:
+        launch(run, aimed, aimed->ray->tuned, &aimed->whole, aimed->whole.sweep,
+               (KoshiDispatch){.groups = {(size_t)run->device.units, 1, 1}});
+    }
+    read_peaks(run, aimed);
+}
+
+void koshi_sweep(KoshiRun *run, int index) {
+    KoshiAimed *aimed = &run->rays[index];
+    const KoshiRay *ray = aimed->ray;
+    koshi_flush_steps(run);
+    if (!aimed->exponents)
+        run_pilot(run, aimed);
+    if (ray->stage >= 0)
+        launch_on_cells(run, aimed, ray->stage);
+    do
+        attempt(run, aimed);
+    while (!fit_scales(run, aimed, false));
+    launch_on_cells(run, aimed, ray->finish);
+    const int32_t *counters = aimed->peaks + ray->deposits;
+    run->crossings += ray->kind == KOSHI_SWEEP_FAN
+                          ? ((int64_t)counters[KOSHI_CROSSINGS_HIGH] << 32) + (uint32_t)counters[KOSHI_CROSSINGS_LOW]
+                          : aimed->crossings;
+    koshi_collect_if_due(run);
+    koshi_tell_progress(run);
+}
