@@ -54,6 +54,8 @@ static Module *load_module(Checker *checker, Map *loaded, const char *path, cons
     if (real && map_get(loaded, real))
         return map_get(loaded, real);
     size_t length = 0;
+    if (real && g_file_test(real, G_FILE_TEST_IS_DIR))
+        return fail(checker, from, "cannot read '%s': it is a directory", name);
     if (!real || !g_file_get_contents(real, &text, &length, NULL))
         return fail(checker, from, "cannot read '%s': %s", name, g_strerror(errno));
     const char *directory = g_intern_string(shortened(checker, owned(g_path_get_dirname(real))));

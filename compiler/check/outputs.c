@@ -158,6 +158,14 @@ static OutputItem *numeric_item(Checker *checker, const char *name, const Node *
     return item->cells ? item : NULL;
 }
 
+// Found now, not when a long run writes its only frame.
+static bool is_in_every_frame(const Grid *grid, const char *name) {
+    for (int axis = 0; axis < grid->dims; axis++)
+        if (text_equal(name, axis_names[axis]))
+            return true;
+    return text_equal(name, "time") || text_equal(name, "step");
+}
+
 static OutputItem *named_item(Checker *checker, const Output *output, const Node *argument) {
     if (argument->kind != NODE_LABEL && argument->kind != NODE_NAME)
         return fail(checker, argument->span, "this value needs a name: write name = %s", span_text(argument->span));
@@ -166,6 +174,9 @@ static OutputItem *named_item(Checker *checker, const Output *output, const Node
             return fail(checker, argument->text_span, "'%s' is given twice", argument->text);
     if (output->kind == OUTPUT_RECORD && text_equal(argument->text, "t"))
         return fail(checker, argument->text_span, "every row starts with t already");
+    if (output->kind == OUTPUT_WRITE && is_in_every_frame(&checker->model->grid, argument->text))
+        return fail(checker, argument->text_span, "every frame has its time, step and axes already, so '%s' is taken",
+                    argument->text);
     const Node *node = argument->kind == NODE_LABEL ? node_child(argument, 0) : argument;
     return output->kind == OUTPUT_WRITE ? numeric_item(checker, argument->text, node, false)
                                         : host_item(checker, argument->text, node);

@@ -15,44 +15,23 @@ static Expr *in_tile(const Tile *tile, Expr *slot, int scalar) {
     return ir_element(tile->waiting, ir_plus(slot, (int64_t)scalar * tile->slots));
 }
 
-static void trade_at_edge(const Tile *tile, List *block, bool leaving) {
-    Tracer *tracer = tile->tracer;
-    Expr *state = tracer->state, *row = kernel_member(tracer->builder, KOSHI_I32, "sweep.edge_row");
-    const Symbol *edges = sweep_buffer(tracer->builder, KOSHI_STATES)->ref;
-    Expr *first = stmt_define(block, "edge",
-                              WALK_CALL(tracer, KOSHI_I32, "koshi_edge_place", ir_i32(state->count), ir_bool(leaving)));
-    for (int k = 0; k < state->count; k++) {
-        Expr *place = ir_element(edges, ir_binary(OP_ADD, first, ir_times(row, k)));
-        stmt_set(block, leaving ? place : state->args[k],
-                 leaving ? as_held(tracer->real, state->args[k]) : from_held(state->args[k]->type, place));
-    }
-}
-
 static void run_segment(const Tile *tile, List *block) {
     Tracer *tracer = tile->tracer;
     Expr *state = tracer->state, *slot = stmt_define(block, "slot", IR_CALL(KOSHI_I32, "koshi_slot", tracer->walk));
-    Stmt *arrives = stmt_if(block, IR_CALL(KOSHI_BOOL, "koshi_enters_tile", tracer->walk));
-    Stmt *fresh = stmt_if(arrives->body, walk_member(tracer, KOSHI_BOOL, "is_fresh"));
-    start_ray(tracer, fresh->body);
-    trade_at_edge(tile, fresh->otherwise, false);
     for (int k = 0; k < state->count; k++)
-        stmt_set(arrives->otherwise, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
+        stmt_set(block, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
+    start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
     List *deposits = cross_cell(tracer, block);
     for (int k = 0; k < list_length(deposits); k++)
         stmt_set(block, ir_element(tile->sums, ir_i32(k)),
                  ir_binary(OP_ADD, ir_element(tile->sums, ir_i32(k)), list_at(deposits, k)));
     for (int k = 0; k < state->count; k++)
         stmt_set(block, in_tile(tile, slot, k), as_held(tracer->real, state->args[k]));
-    trade_at_edge(tile, stmt_if(block, IR_CALL(KOSHI_BOOL, "koshi_leaves_for_tile", tracer->walk))->body, true);
 }
 
-// In each phase every direction takes at most one step, so no two work-items touch one ray.
-static void run_phases(const Tile *tile, List *block, Expr *layer) {
+static void run_phase(const Tile *tile, List *block, Expr *layer, Expr *phase) {
     Tracer *tracer = tile->tracer;
-    Stmt *phases = stmt_for(block, "phase", ir_i32(0), ir_i32(KOSHI_PHASES), NULL);
-    Expr *phase = ir_symbol(phases->symbol);
-    phases->hint = HINT_ROLLED;
-    block = stmt_if(phases->body, walk_member(tracer, KOSHI_BOOL, "is_inside"))->body;
+    block = stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_inside"))->body;
     Expr *end =
         stmt_define(block, "end", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, ir_plus(phase, 1)));
     Stmt *segments = stmt_for(block, "n", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, phase), end, NULL);
@@ -60,6 +39,21 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
     stmt_do(segments->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_take_segment", ir_symbol(segments->symbol)));
     stmt_do(segments->body, IR_CALL(KOSHI_BOOL, "koshi_locate", tracer->walk));
     run_segment(tile, segments->body);
+}
+
+// In each phase every direction takes at most one step, so no two work-items touch one ray. After the last, rays go
+// straight on to the next layer, and stay with their work-items.
+static void run_phases(const Tile *tile, List *block, Expr *layer) {
+    Tracer *tracer = tile->tracer;
+    Stmt *phases = stmt_for(block, "phase", ir_i32(0), ir_i32(KOSHI_PHASES), NULL);
+    Expr *phase = ir_symbol(phases->symbol), *next = ir_plus(phase, 1);
+    phases->hint = HINT_ROLLED;
+    run_phase(tile, phases->body, layer, phase);
+    stmt_add(stmt_if(phases->body, ir_binary(OP_EQUAL, next, ir_i32(KOSHI_PHASES)))->body, (Stmt){.kind = STMT_BREAK});
+    stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
+    stmt_do(phases->body,
+            WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, ir_address(ir_element(tile->waiting, ir_i32(0))),
+                      ir_i32(tile->slots), sweep_buffer(tracer->builder, KOSHI_STATES), ir_i32(tracer->state->count)));
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     int turned;                 // is there a second copy of the cells, with y fastest, for sweeps along x?
     int count;                  // of the bundles or, from an origin, of the rays
     int places;                 // for one direction's rays, in a tile or among the rows
+    int spread, unused;         // a pilot has only every so-many-th ray
     int first_bundle, diagonal; // of the tiles of this launch
     int edge_row, edge_bank;    // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;    // of a core's copies of rows

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { PILOT_DIRECTIONS = 8, SUM_BITS = 62 };
+enum { PILOT_DIRECTIONS = 8, PILOT_RAYS = 1024, SUM_BITS = 62 };
 
 static void forget_pattern(KoshiPattern *pattern) {
     koshi_release_buffer(&pattern->buffer);
@@ -93,7 +93,7 @@ static void count_crossings(const KoshiRun *run, KoshiAimed *aimed) {
 }
 
 static KoshiSweep lay_out_cells(const KoshiRun *run, const KoshiAimed *aimed) {
-    KoshiSweep sweep = {.places = 1};
+    KoshiSweep sweep = {.places = 1, .spread = 1};
     for (int k = 0; aimed->ray->tuned >= 0 && k < aimed->ray->directions; k++)
         sweep.turned |= aimed->courses[k].axes[0] == 0;
     for (int axis = 0; axis < 3; axis++) {
@@ -104,6 +104,13 @@ static KoshiSweep lay_out_cells(const KoshiRun *run, const KoshiAimed *aimed) {
     return sweep;
 }
 
+int64_t koshi_widest_plane(const KoshiRun *run, const KoshiAimed *aimed) {
+    int64_t fewest_layers = INT64_MAX;
+    for (int k = 0; k < aimed->ray->directions; k++)
+        fewest_layers = koshi_min_int(fewest_layers, run->grid->cells[aimed->courses[k].axes[0]]);
+    return koshi_grid_cells(run->grid) / fewest_layers;
+}
+
 // A few directions from all over the list. Every schedule has the same pilot, and so the same scales.
 static void make_parallel_patterns(KoshiRun *run, KoshiAimed *aimed) {
     const KoshiRay *ray = aimed->ray;
@@ -111,6 +118,7 @@ static void make_parallel_patterns(KoshiRun *run, KoshiAimed *aimed) {
     int count = (int)koshi_min_int(ray->directions, PILOT_DIRECTIONS);
     for (int k = 0; k < count; k++)
         few[k] = aimed->courses[(2 * k + 1) * (int64_t)ray->directions / (2 * count)];
+    aimed->pilot.sweep.spread = (int)(koshi_widest_plane(run, aimed) / PILOT_RAYS) | 1;
     koshi_make_pattern(run, aimed, KOSHI_SWEEP_WALKS, few, count, &aimed->pilot);
     koshi_make_pattern(run, aimed, ray->kind, aimed->courses, ray->directions, &aimed->whole);
 }

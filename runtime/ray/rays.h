@@ -73,6 +73,7 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
 void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);
 
 // ---- aim.c
+int64_t koshi_widest_plane(const KoshiRun *run, const KoshiAimed *aimed); // in cells
 void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind kind, double bytes);
 void *koshi_start_building(KoshiRun *run, KoshiAimed *aimed, double bytes); // zeroed
 void koshi_finish_building(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern, size_t bytes);

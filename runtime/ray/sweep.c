@@ -29,10 +29,8 @@ static void launch_on_cells(KoshiRun *run, const KoshiAimed *aimed, int kernel) 
 
 static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPattern *pattern) {
     KoshiSweep sweep = pattern->sweep;
-    int64_t shortest = INT64_MAX;
-    for (int k = 0; k < aimed->ray->directions; k++)
-        shortest = koshi_min_int(shortest, sweep.cells[aimed->courses[k].axes[0]]);
-    size_t groups = parts(koshi_grid_cells(run->grid) / shortest, run->model->kernels[aimed->ray->plain].group[0]);
+    size_t groups =
+        parts(koshi_widest_plane(run, aimed), (int64_t)sweep.spread * run->model->kernels[aimed->ray->plain].group[0]);
     for (; sweep.first_bundle < sweep.count; sweep.first_bundle += MOST_GROUPS)
         launch(run, aimed, aimed->ray->plain, pattern, sweep,
                (KoshiDispatch){

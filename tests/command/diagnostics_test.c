@@ -63,6 +63,9 @@ static const char *const refused[][2] = {
     {GRID "boundary u = u\nstencil s { u' = u@[0, 7] }", "at least 7 cells along y"},
     {GRID "boundary u { x.lo = 0 }", "did you mean 'x.low'?"},
     {GRID "let a = u@[1]", "array of 2 ints"},
+    {GRID "run { write(\"f\", u, time = t) }", "'time' is taken"},
+    {GRID "run { write(\"f\", u, y) }", "'y' is taken"},
+    {"import \"./\"", "it is a directory"},
     {GRID "let a = z", "no 'z'"},
     {GRID "run { report(u) }", "grid.sum"},
 };

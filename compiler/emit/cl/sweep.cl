@@ -22,7 +22,7 @@ typedef struct {
     koshi_real flown;
 
     // In a tile
-    int tile[2];
+    int tile[2], member;
     bool is_inside;
 
     // Among rows
@@ -153,8 +153,8 @@ KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
     const int *extent = ray->bundle.extent;
     if (ray->number < 0) {
         koshi_open_bundle(ray, ray->sweep.first_bundle + get_global_id(1));
-        ray->at[1] = get_global_id(0) % extent[1];
-        ray->at[2] = get_global_id(0) / extent[1];
+        ray->at[1] = get_global_id(0) * ray->sweep.spread % extent[1];
+        ray->at[2] = get_global_id(0) * ray->sweep.spread / extent[1];
         if (ray->at[2] >= extent[2])
             return false;
         ray->number = koshi_first_segment(ray, 0, 0) - 1;
