@@ -22,11 +22,26 @@ static Expr *count_given(Checker *checker, const Node *node, const char *name, E
     return node ? on_host(checker, node->span, expect(checker, node, TYPE_INT, what), what) : usual;
 }
 
+// It seldom discards, so that comes last here: a seed that follows `batches` must not be taken for it.
+static Node **match_fixed_source(Checker *checker, const Node *call) {
+    static const char *const names[] = {"source",   "histories",  "batches", "seed",
+                                        "tracking", "max_events", "discard", NULL};
+    Node **given = match_arguments(checker, call, names, DISCARD);
+    if (!given)
+        return NULL;
+    Node *discard = given[MAX_EVENTS];
+    for (int k = MAX_EVENTS; k > DISCARD; k--)
+        given[k] = given[k - 1];
+    given[DISCARD] = discard;
+    return given;
+}
+
 Batches *check_batches(Checker *checker, const Node *call) {
     static const char *const names[] = {"source", "histories", "batches",    "discard",
                                         "seed",   "tracking",  "max_events", NULL};
     bool eigenvalue = node_is_name(node_child(call, 0), "eigenvalue");
-    Node **arguments = match_arguments(checker, call, names, eigenvalue ? DISCARD + 1 : DISCARD);
+    Node **arguments =
+        eigenvalue ? match_arguments(checker, call, names, DISCARD + 1) : match_fixed_source(checker, call);
     if (!arguments)
         return NULL;
     const Global *source = find_source(checker, arguments[SOURCE]);

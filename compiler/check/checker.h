@@ -265,6 +265,7 @@ bool check_run(Checker *checker, Global *global);
 
 // ---- materials.c
 bool check_materials(Checker *checker);
+void note_key_shapes(Checker *checker); // of those used so far, under the last error
 Expr *material_key(Checker *checker, Expr *material, const Node *member);
 
 // ---- geometry.c

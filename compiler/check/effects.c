@@ -96,10 +96,11 @@ static void add_kill(Checker *checker, List *block) {
 }
 
 // The copies part at the end of the event. Until then this particle stands for them all.
-static void add_split(Checker *checker, Expr *mean) {
+static void add_split(Checker *checker, Span span, Expr *mean) {
     Event *event = checker->at.event;
     List *block = checker->at.block;
     Expr *weight = checker->model->particles->weight;
+    bool is_again = event->twins;
     event->twins = event->twins ? event->twins : local_new("twins", TYPE_REAL, 0);
     // Compared, not added and floored: a sum would round away a small chance of survival.
     Expr *whole = ir_math("floor", mean, NULL), *draw = stmt_draw(block, "draw");
@@ -108,6 +109,9 @@ static void add_split(Checker *checker, Expr *mean) {
     add_kill(checker, stmt_if(block, ir_binary(OP_EQUAL, copies, ir_real(0)))->body);
     stmt_set(block, weight, ir_binary(OP_DIVIDE, weight, mean));
     stmt_set(block, ir_symbol(event->twins), ir_binary(OP_MULTIPLY, ir_symbol(event->twins), copies));
+    if (is_again)
+        stmt_require(block, span, ir_binary(OP_LESS_EQUAL, ir_symbol(event->twins), ir_real(MOST_COPIES)),
+                     text_format("with the splits before it, this makes more than %d copies", MOST_COPIES));
 }
 
 bool check_action(Checker *checker, const Node *call) {
@@ -128,7 +132,7 @@ bool check_action(Checker *checker, const Node *call) {
                            ir_binary(OP_LESS_EQUAL, mean, ir_real(MOST_COPIES))),
                  text_format("the copies asked of %s are negative, NaN or more than %d", name, MOST_COPIES));
     if (text_equal(name, "split")) {
-        add_split(checker, mean);
+        add_split(checker, call->span, mean);
         return true;
     }
     if (checker->at.event->moved)

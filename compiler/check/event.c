@@ -9,9 +9,10 @@ typedef struct {
     const Node *last; // the statement that ends it
     bool is_function, in_loop;
     bool may_assign_state;
-    Expr *result; // of the last statement, or the variable that earlier returns set
-    Symbol *end;  // their label
-    List *top;    // takes that variable
+    Expr *result;      // of the last statement, or the variable that earlier returns set
+    Symbol *end;       // their label
+    List *top;         // takes that variable
+    bool returns_real; // a later return gives a real, where the first gives an int
 } Frame;
 
 static bool run_block(Checker *checker, Frame *frame, const Node *block, List *into);
@@ -154,8 +155,10 @@ static bool run_return(Checker *checker, Frame *frame, const Node *node) {
         return (frame->result = value);
     if (!frame->end) {
         frame->end = local_new("returned", KOSHI_BOOL, 0);
-        frame->result = declare_like(frame->top, "result", value);
+        frame->result = declare_like(frame->top, "result", frame->returns_real ? widen(value, TYPE_REAL) : value);
     }
+    if (frame->result->type == TYPE_INT && value->type == TYPE_REAL)
+        return frame->returns_real = true;
     value = conform(checker, node_child(node, 0)->span, value, frame->result->type, ir_shape(frame->result),
                     "this result, like the first,");
     if (value)
@@ -283,6 +286,21 @@ static bool always_returns(const Node *block) {
                                           always_returns(node_child(last, 1)) && always_returns(node_child(last, 2))));
 }
 
+// The type of the result is known only after the last return, so a body may have to be taken twice.
+static List *run_function_body(Checker *checker, Frame *frame, const Node *body) {
+    Frame first = *frame;
+    int declared = list_length(frame->top);
+    List *statements = list_new();
+    if (!run_block(checker, frame, body, statements))
+        return NULL;
+    if (frame->returns_real == first.returns_real)
+        return statements;
+    *frame = first;
+    frame->returns_real = true;
+    g_ptr_array_set_size(frame->top, declared);
+    return run_function_body(checker, frame, body);
+}
+
 // Its parameters are bound. Called on a line of its own, it needs no result.
 Expr *run_with_effects(Checker *checker, const Node *function) {
     const Node *body = node_child(function, 1);
@@ -297,8 +315,8 @@ Expr *run_with_effects(Checker *checker, const Node *function) {
     checker->at.in_expression = true;
     if (body->kind != NODE_LIST)
         return check_expression(checker, body);
-    List *statements = list_new();
-    if (!run_block(checker, &frame, body, statements))
+    List *statements = run_function_body(checker, &frame, body);
+    if (!statements)
         return NULL;
     if (!frame.may_assign_state && !always_returns(body) && holds(body, NODE_RETURN))
         return fail(checker, function->text_span, "'%s' can reach its end without a return", function->text);

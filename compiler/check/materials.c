@@ -4,6 +4,7 @@
 typedef struct {
     Progress progress;
     List *values; // by material, then zeros for `outside`; all of one type and shape
+    List *open;   // the materials whose own values are being checked
 } MaterialKey;
 
 static const Node *line_for(const Global *material, const char *key) {
@@ -21,15 +22,24 @@ static List *key_names(const Global *material) {
     return names;
 }
 
-static Expr *own_value(Checker *checker, const Global *material, const char *key, const Global *example) {
+static const Global *first_with(const Checker *checker, const char *key) {
+    EACH (Global, material, checker->materials)
+        if (line_for(material, key))
+            return material;
+    return NULL;
+}
+
+static Expr *own_value(Checker *checker, const Global *material, const char *key, List *open) {
     Context outer = enter(checker, material, PLACE_PARTICLE);
+    list_add(open, material);
     const Node *line = line_for(material, key);
     Expr *value = line ? check_expression(checker, node_child(line, 1))
                        : fail(checker, material->node->text_span,
                               "'%s' lacks the key '%s', which '%s' has; all materials have the same keys",
-                              material->node->text, key, example->node->text);
+                              material->node->text, key, first_with(checker, key)->node->text);
     if (value && ir_reads(value, checker->model->particles->matter))
         value = fail(checker, line->span, "a material's key can't depend on 'matter'");
+    g_ptr_array_set_size(open, list_length(open) - 1);
     checker->at = outer;
     return value;
 }
@@ -70,7 +80,7 @@ static bool check_key(Checker *checker, MaterialKey *key, const char *name, cons
     bool sound = true;
     key->progress = CHECKING;
     EACH (Global, material, checker->materials) {
-        Expr *value = own_value(checker, material, name, example);
+        Expr *value = own_value(checker, material, name, key->open);
         sound &= value != NULL;
         if (value)
             list_add(key->values, value);
@@ -89,11 +99,10 @@ static const MaterialKey *find_key(Checker *checker, const char *name, Span span
         return fail(checker, span, "the key '%s' is defined in terms of itself: this use closes a cycle", name);
     if (key)
         return key->progress == CHECKED ? key : NULL;
-    EACH (Global, material, checker->materials)
-        if (line_for(material, name)) {
-            map_put(checker->keys, name, key = NEW(MaterialKey, .values = list_new()));
-            return check_key(checker, key, name, material) ? key : NULL;
-        }
+    if (first_with(checker, name)) {
+        map_put(checker->keys, name, key = NEW(MaterialKey, .values = list_new(), .open = list_new()));
+        return check_key(checker, key, name, first_with(checker, name)) ? key : NULL;
+    }
     if (!list_length(checker->materials))
         return fail(checker, span, "this needs a material, and the model declares none");
     return fail(checker, span, "the materials have no key '%s'%s", name,
@@ -125,7 +134,14 @@ Expr *material_key(Checker *checker, Expr *material, const Node *member) {
         }
         return make_array(checker, member->span, values);
     }
-    const MaterialKey *key = find_key(checker, member->text, member->text_span);
+    // One material's value may be made from another's, before the key as a whole is known.
+    const MaterialKey *key = checker->keys ? map_get(checker->keys, member->text) : NULL;
+    const Global *named = material->op == OP_CONST && material->integer < list_length(checker->materials)
+                              ? list_at(checker->materials, (int)material->integer)
+                              : NULL;
+    if (key && key->progress == CHECKING && named && list_find(key->open, named) < 0)
+        return line_for(named, member->text) ? own_value(checker, named, member->text, key->open) : NULL;
+    key = find_key(checker, member->text, member->text_span);
     if (!key)
         return NULL;
     if (material->op == OP_CONST)
@@ -134,6 +150,19 @@ Expr *material_key(Checker *checker, Expr *material, const Node *member) {
         return fail(checker, member->span,
                     "strings exist only on the host, so a particle or a cell can't choose among them");
     return look_up(checker, member->span, key, material, member->text);
+}
+
+void note_key_shapes(Checker *checker) {
+    if (!checker->keys || !list_length(checker->materials))
+        return;
+    const Global *first = list_at(checker->materials, 0);
+    List *names = key_names(first);
+    EACH (char, name, names) {
+        const MaterialKey *key = map_get(checker->keys, name);
+        if (key && key->progress == CHECKED)
+            diagnose(checker->diagnostics, SEVERITY_NOTE, node_child(line_for(first, name), 0)->span,
+                     text_format("in the materials, '%s' is %s", name, describe(list_at(key->values, 0))));
+    }
 }
 
 bool check_materials(Checker *checker) {

@@ -126,7 +126,10 @@ static bool check_requirement(Checker *checker, const Part *part, List *late) {
     Node **arguments = match_arguments(checker, part->node, (const char *[]){"condition", "message", NULL}, 2);
     if (!arguments)
         return false;
+    int earlier = list_length(checker->diagnostics->list);
     Expr *condition = expect(checker, arguments[0], KOSHI_BOOL, "a requirement");
+    if (!condition && list_length(checker->diagnostics->list) > earlier)
+        note_key_shapes(checker);
     Expr *message =
         constant(checker, arguments[1]->span, expect(checker, arguments[1], KOSHI_STRING, "a message"), "this message");
     if (!condition || !message)

@@ -50,7 +50,8 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
     if (totals->fault)
         koshi_fail(run, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message, where);
     koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
-               "a history has not ended after max_events = %d (%s): nothing absorbs its particle or lets it escape%s",
+               "a history has not ended after max_events = %d (%s): nothing absorbs its particle or lets it escape%s; "
+               "if it is only long, raise max_events",
                particles->batch.max_events, where,
                particles->transport->eigenvalue ? "" : ", or the system is supercritical");
 }
