@@ -1,6 +1,6 @@
 #include "plan/reroll.h"
 
-enum { SHORTEST_LOOP = 12, DEEPEST_LEVEL = 8 };
+enum { SHORTEST_LOOP = 12, DEEPEST_LEVEL = 8, MOST_FAMILIES = 32 };
 
 // One expression of `counter` that gives each of a column of expressions in turn.
 typedef struct {
@@ -126,21 +126,58 @@ static bool is_worth_a_loop(Expr *value) {
     return computed && list_length(leaves) >= SHORTEST_LOOP && !(value->varies & (VARIES_CELL | VARIES_QUERY));
 }
 
-// The same values, from a variable that a loop has filled, where that can be done.
+// Elements of an array that have one form, and their places in it.
+typedef struct {
+    List *values, *places;
+} Family;
+
+// Those that find no family among the first few stay on their own.
+static List *sort_by_form(const List *leaves) {
+    List *families = list_new();
+    for (int place = 0; place < list_length(leaves); place++) {
+        Expr *leaf = list_at(leaves, place);
+        Family *home = NULL;
+        for (int k = 0; !home && k < MIN(list_length(families), MOST_FAMILIES); k++) {
+            Family *family = list_at(families, k);
+            home = same_form(list_at(family->values, 0), leaf) ? family : NULL;
+        }
+        if (!home)
+            list_add(families, home = NEW(Family, list_new(), list_new()));
+        list_add(home->values, leaf);
+        list_add(home->places, ir_int(place));
+    }
+    return families;
+}
+
+static void set_element(List *block, Span span, const Symbol *array, Expr *place, Expr *value) {
+    stmt_add(block, (Stmt){STMT_SET, span, .target = ir_element(array, place), .value = roll_folds(value, 0)});
+}
+
+static void fill_family(Hoisting *hoisting, const Symbol *array, const Family *family) {
+    Symbol *counter = local_new("i", TYPE_INT, 0);
+    Merging merging = {ir_symbol(counter), map_new()};
+    int count = list_length(family->values);
+    Expr *element = count >= SHORTEST_LOOP ? merge(&merging, ir_array_of(family->values)) : NULL;
+    for (int k = 0; !element && k < count; k++)
+        set_element(hoisting->block, hoisting->span, array, list_at(family->places, k), list_at(family->values, k));
+    if (!element)
+        return;
+    element = ir_rewrite(&(Rewriter){.visit = hoist_costly, .data = hoisting}, element);
+    Stmt *loop = stmt_add(hoisting->block, (Stmt){STMT_FOR, hoisting->span, counter, .value = ir_int(0),
+                                                  .limit = ir_int(count), .body = list_new()});
+    set_element(loop->body, hoisting->span, array, merge(&merging, ir_array_of(family->places)), element);
+}
+
+// The same values, from a variable that loops have filled, where that saves much.
 static Expr *reroll(Model *model, List *block, Span span, const char *name, Expr *value) {
     if (value->varies & VARIES_CELL)
         return value;
-    Symbol *counter = local_new("i", TYPE_INT, 0);
-    Expr *all = ir_array_of(ir_leaves(value));
-    Expr *element = is_worth_a_loop(value) ? merge(&(Merging){ir_symbol(counter), map_new()}, all) : NULL;
-    if (!element)
+    List *leaves = ir_leaves(value), *families = is_worth_a_loop(value) ? sort_by_form(leaves) : NULL;
+    if (!families || list_length(families) * SHORTEST_LOOP > list_length(leaves))
         return roll_folds(value, 0);
-    element = ir_rewrite(&(Rewriter){.visit = hoist_costly, .data = &(Hoisting){model, block, span}}, element);
     Symbol *values = new_temporary(model, text_format("%s_values", name), value);
-    Stmt *loop = stmt_add(
-        block, (Stmt){STMT_FOR, span, counter, .value = ir_int(0), .limit = ir_int(all->count), .body = list_new()});
-    stmt_add(loop->body,
-             (Stmt){STMT_SET, span, .target = ir_element(values, ir_symbol(counter)), .value = roll_folds(element, 0)});
+    EACH (Family, family, families)
+        fill_family(&(Hoisting){model, block, span}, values, family);
     return ir_symbol(values);
 }
 
