@@ -65,21 +65,47 @@ static Expr *pick_part(const List *parts, Expr *index) {
                                      : ir_pick(ir_array_of(parts), index);
 }
 
+// Among roots, a constant is a root with a scale of 0.
+static const Curve *as_root(const Curve *curve) {
+    if (curve->scale || curve->degree)
+        return curve->scale ? curve : NULL;
+    return NEW(Curve, .c = {ir_real(0), ir_real(0), ir_real(0)}, ir_real(0), ir_real(0), curve->c[0]);
+}
+
 Curve *curve_pick(const List *curves, Expr *index) {
-    List *parts[] = {list_new(), list_new(), list_new(), list_new()};
-    Curve *picked = curve_constant(ir_real(0));
+    enum { PARTS = 6, PARTS_OF_POLYNOMIAL = 4 };
+    bool has_root = false;
     for (int k = 0; k < list_length(curves); k++) {
         const Curve *curve = list_at(curves, k);
-        if (!curve || curve->scale)
+        if (!curve)
             return NULL;
-        picked->degree = MAX(picked->degree, curve->degree);
-        for (int j = 0; j < 4; j++)
-            list_add(parts[j], j < 3 ? curve->c[j] : curve->size);
+        has_root |= curve->scale != NULL;
     }
-    for (int j = 0; j <= picked->degree; j++)
-        picked->c[j] = pick_part(parts[j], index);
-    picked->size = pick_part(parts[3], index);
+    Curve *picked = curve_constant(ir_real(0));
+    Expr **targets[PARTS] = {picked->c, picked->c + 1, picked->c + 2, &picked->size, &picked->scale, &picked->shift};
+    for (int j = 0; j < (has_root ? PARTS : PARTS_OF_POLYNOMIAL); j++) {
+        List *parts = list_new();
+        for (int k = 0; k < list_length(curves); k++) {
+            const Curve *curve = has_root ? as_root(list_at(curves, k)) : list_at(curves, k);
+            if (!curve)
+                return NULL;
+            picked->degree = MAX(picked->degree, curve->degree);
+            list_add(parts, ((Expr *[PARTS]){curve->c[0], curve->c[1], curve->c[2], curve->size, curve->scale,
+                                             curve->shift})[j]);
+        }
+        *targets[j] = j > picked->degree && j < 3 ? *targets[j] : pick_part(parts, index);
+    }
     return picked;
+}
+
+static bool is_pure_root(const Curve *curve) {
+    return curve && curve->scale && ir_is(curve->scale, 1) && ir_is(curve->shift, 0);
+}
+
+Curve *curve_excess(const Curve *a, const Curve *b) {
+    if (is_pure_root(a) && is_pure_root(b))
+        return curve_sum(OP_SUBTRACT, curve_product(a, a), curve_product(b, b));
+    return curve_sum(OP_SUBTRACT, a, b);
 }
 
 Expr *curve_value_ahead(const Curve *curve, Expr *rounding) {

@@ -17,6 +17,7 @@ Curve *curve_constant(Expr *value);
 Curve *curve_line(Expr *start, Expr *slope);
 Curve *curve_sum(Op add_or_subtract, const Curve *a, const Curve *b);
 Curve *curve_product(const Curve *a, const Curve *b);
+Curve *curve_excess(const Curve *a, const Curve *b); // has the sign of a - b
 Curve *curve_root(const Curve *a);
 Curve *curve_pick(const List *curves, Expr *index); // for two, the index may be a bool that is true for the first
 

@@ -48,8 +48,14 @@ static void score_at(const Particles *particles, List *block, TallyEvent on, con
     }
 }
 
-void add_scores(const Particles *particles, List *block, TallyEvent on) {
+static void add_scores(const Particles *particles, List *block, TallyEvent on) {
     score_at(particles, block, on, &(Point){.position = particles->position}, ir_real(1));
+}
+
+List *birth_scores(const Particles *particles, Expr *copies) {
+    List *block = list_new();
+    score_at(particles, block, ON_BIRTH, &(Point){.position = particles->position}, ir_cast(TYPE_REAL, copies));
+    return block;
 }
 
 static Expr *samples_on(const Particles *particles, TallyEvent on) {
@@ -324,6 +330,9 @@ List *build_flight(const Program *program, const Batches *batches) {
     if (batches->surface ? !to_surface : !bound)
         return NULL;
     flight.majorant = bound ? ir_named(with_floor(&particles->geometry, bound), "majorant") : NULL;
+    // A bound that depends on the direction holds only as far as the next mirror.
+    if (!to_surface && ir_reads(bound, particles->direction))
+        to_surface = never();
     List *block = list_new();
     if (to_surface)
         fly_to_surface(&flight, block, to_surface);

@@ -8,6 +8,6 @@
 List *build_flight(const Program *program, const Batches *batches);
 
 // Scores the tallies of one kind of event, where the particle is.
-void add_scores(const Particles *particles, List *block, TallyEvent on);
+List *birth_scores(const Particles *particles, Expr *copies);
 
 #endif

@@ -1,5 +1,7 @@
 #include "particle/transport.h"
 
+#include "particle/flight.h"
+
 static Type real_of(const Lane *lane) {
     return lane->builder->program->model->real;
 }
@@ -79,6 +81,13 @@ static void push(Lane *lane, List *block, Expr *copies, bool unborn) {
                              ir_bool(unborn)));
 }
 
+// Copies that part in a source or in birth are born there too.
+static void lower_fork(Lane *lane, const Stmt *stmt, List *block) {
+    if (lane->starting)
+        lower_block(lane, birth_scores(lane->particles, stmt->value), block);
+    push(lane, block, lower_values(lane, stmt->value, stmt->span), false);
+}
+
 static void lower_bank(Lane *lane, const Stmt *stmt, List *block) {
     Expr *mean = lower_checked(lane, block, stmt->value, stmt->span);
     mean = mean->op == OP_SYMBOL ? mean : stmt_define(block, "offspring", mean);
@@ -105,6 +114,14 @@ static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
     block = ir_is(counts, true) ? block : stmt_if(block, counts)->body;
     sample->pdata[SAMPLE_COUNTS] = ir_bool(true);
     add_to_tally(lane, block, stmt->ref, lower_checked(lane, block, ir_array_of(sample), stmt->span));
+}
+
+// Equal nodes share one span, so its place must set it apart from the same requirement in another event.
+static void lower_require(Lane *lane, const Stmt *stmt, List *block) {
+    Expr *guard =
+        ir_intern((Expr){OP_GUARDED, TYPE_INT, 2, (Expr *[]){ir_int(0), stmt->value}, .integer = stmt->span.begin,
+                         .ref = g_intern_string(stmt->limit->ref), .span = stmt->span});
+    note_faults(lane, block, guard, stmt->span);
 }
 
 static void lower_if(Lane *lane, const Stmt *stmt, List *block) {
@@ -138,10 +155,8 @@ static void lower_statement(Lane *lane, const Stmt *stmt, List *block) {
     case STMT_IF: lower_if(lane, stmt, block); break;
     case STMT_BANK: lower_bank(lane, stmt, block); break;
     case STMT_SCORE: lower_score(lane, stmt, block); break;
-    case STMT_FORK: push(lane, block, lower_values(lane, stmt->value, stmt->span), false); break;
-    case STMT_REQUIRE:
-        note_faults(lane, block, ir_guarded(ir_int(0), stmt->value, stmt->limit->ref, stmt->span), stmt->span);
-        break;
+    case STMT_FORK: lower_fork(lane, stmt, block); break;
+    case STMT_REQUIRE: lower_require(lane, stmt, block); break;
     case STMT_DRAW:
         stmt_add(block, (Stmt){STMT_DEFINE, .symbol = ranged_symbol(lane->ranges, stmt->symbol),
                                .value = IR_CALL(real_of(lane), "koshi_draw", lane->lane)});

@@ -80,7 +80,7 @@ static Expr *spelt_out(Expr *expr) {
 static const Curve *watched_by(Surfaces *surfaces, Expr *expr) {
     const Curve *curve = curve_of(surfaces, expr->args[0]);
     if (is_comparison(expr))
-        curve = curve_sum(OP_SUBTRACT, curve, curve_of(surfaces, expr->args[1]));
+        curve = curve_excess(curve, curve_of(surfaces, expr->args[1]));
     else if (rounds_to_nearest(expr))
         curve = curve_sum(OP_ADD, curve, curve_constant(ir_real(0.5)));
     return curve;

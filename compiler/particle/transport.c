@@ -82,6 +82,12 @@ static void read_record(Lane *lane, List *block, const char *reader, const List 
     unpack_record(lane, block, record, scalars);
 }
 
+static void lower_start(Lane *lane, const List *event, List *block) {
+    lane->starting = true;
+    lower_block(lane, event, block);
+    lane->starting = false;
+}
+
 static void start_history(Lane *lane, List *block, Start start) {
     const Batches *batches = lane->transport->batches;
     stmt_set(block, lane_variable(lane, lane->particles->alive), ir_bool(true));
@@ -93,7 +99,7 @@ static void start_history(Lane *lane, List *block, Start start) {
         block = first->body;
     }
     stmt_comment(block, text_format("source %s", batches->source_name));
-    lower_block(lane, batches->source, block);
+    lower_start(lane, batches->source, block);
 }
 
 static void end_event(Lane *lane, List *block) {
@@ -120,10 +126,9 @@ void start_particle(Lane *lane, List *block) {
         stmt_comment(birth, "birth");
         stmt_set(birth, lane_variable(lane, particles->weight),
                  ir_constant(lane_variable(lane, particles->weight)->type, 1));
-        lower_block(lane, particles->birth, birth);
+        lower_start(lane, particles->birth, birth);
     }
-    List *scores = list_new();
-    add_scores(particles, scores, ON_BIRTH);
+    List *scores = birth_scores(particles, ir_int(1));
     if (list_length(scores))
         lower_block(lane, scores, stmt_if(block, ir_binary(OP_AND, start.is_new, alive))->body);
     end_event(lane, stmt_if(block, flag(lane, "lane.working"))->body);

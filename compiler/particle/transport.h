@@ -21,6 +21,7 @@ typedef struct {
     Tabulator *tabulator;
     Expr *lane; // the address of the work-item's KoshiLane
     bool banks;
+    bool starting;      // is this the code of a source or of birth?
     List *site;         // the part of the state that goes in the bank
     TallyStore *stores; // by tally
     struct Pack *pack;  // while the flight of a pack of lanes is being lowered
