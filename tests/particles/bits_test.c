@@ -33,7 +33,7 @@ Test(bits, schedules_agree_in_double_precision) {
 }
 
 Test(bits, a_gpu_schedule_has_no_races) {
-    assert_success(run_simulated(64, ARGS(koshi_path(), "run", everything, "--set", "histories=40", "--target", "gpu",
-                                          "--schedule", "refill,group=8", "-o", scratch_path("out"))));
+    assert_success(run_simulated(ARGS(koshi_path(), "run", everything, "--set", "histories=40", "--target", "gpu",
+                                      "--schedule", "refill,group=8", "-o", scratch_path("out"))));
     cr_assert_str_empty(simulation_log());
 }
