@@ -70,7 +70,9 @@ static void add_set(Checker *checker, Span span, Expr *target, Expr *value) {
 
 // The value as it is now, whatever is assigned later.
 static Expr *freeze(Checker *checker, const char *name, Span span, Expr *value) {
-    List *leaves = value ? ir_leaves(value) : NULL, *frozen = list_new();
+    if (!value)
+        return NULL;
+    List *leaves = ir_leaves(value), *frozen = list_new();
     for (int k = 0; k < list_length(leaves); k++) {
         Expr *leaf = list_at(leaves, k);
         const Stmt *last = list_last(checker->at.block);
@@ -83,7 +85,7 @@ static Expr *freeze(Checker *checker, const char *name, Span span, Expr *value) 
         }
         list_add(frozen, leaf);
     }
-    return value ? ir_reshape(frozen, 0, ir_shape(value)) : NULL;
+    return ir_reshape(frozen, 0, ir_shape(value));
 }
 
 Expr *under_condition(Checker *checker, Expr *condition, List *effects, Expr *value) {

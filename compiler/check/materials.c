@@ -37,7 +37,7 @@ static Expr *own_value(Checker *checker, const Global *material, const char *key
                        : fail(checker, material->node->text_span,
                               "'%s' lacks the key '%s', which '%s' has; all materials have the same keys",
                               material->node->text, key, first_with(checker, key)->node->text);
-    if (value && ir_reads(value, checker->model->particles->matter))
+    if (line && value && ir_reads(value, checker->model->particles->matter))
         value = fail(checker, line->span, "a material's key can't depend on 'matter'");
     g_ptr_array_set_size(open, list_length(open) - 1);
     checker->at = outer;

@@ -159,10 +159,12 @@ bool check_particle(Checker *checker, Global *first) {
     set_defaults(particles);
     EACH (Global, global, checker->declarations)
         sound &= !is_block(global->node, "particle") || take_lines(checker, global, parts, requirements);
-    if (sound && (!parts[RATE].node || !parts[COLLIDE].node))
-        sound = fail(checker, first->node->text_span, "the particle lacks %s",
-                     parts[RATE].node ? "a collide block" : "'rate'");
-    if (!sound || !need_geometry(checker, first->node->text_span))
+    if (!sound)
+        return false;
+    if (!parts[RATE].node || !parts[COLLIDE].node)
+        return fail(checker, first->node->text_span, "the particle lacks %s",
+                    parts[RATE].node ? "a collide block" : "'rate'");
+    if (!need_geometry(checker, first->node->text_span))
         return false;
     // The first that fails says most: the others, and the code that they guard, may fail only because it does.
     EACH (Part, requirement, requirements)

@@ -61,10 +61,10 @@ static void scan_broods(KoshiRun *run) {
     }
 }
 
-void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
+void koshi_resample_bank(KoshiRun *run, int sites, uint64_t random_bits) {
     const KoshiParticles *particles = run->particles;
     const cl_mem *buffers = particles->buffers;
-    int sites = (int)koshi_bank_sites(particles), start = (int)(random_bits % (uint64_t)sites);
+    int start = (int)(random_bits % (uint64_t)sites);
     scan_broods(run);
     koshi_launch_helper(run, KOSHI_RESAMPLE, group,
                         (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},

@@ -138,13 +138,14 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
 static void breed(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     double k = particles->scores[0].last[0], entropy = koshi_bank_entropy(particles);
-    if (koshi_bank_sites(particles) == 0)
+    int sites = (int)koshi_bank_sites(particles);
+    if (sites == 0)
         koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
                    "the bank is empty after batch %lld, whose multiplication is %g: %s", (long long)particles->done + 1,
                    k,
                    k > 0 ? "that needs more histories"
                          : "no particle collided in a fissile material, or in any that banks offspring");
-    koshi_resample_bank(run, batch_bits(particles, 1));
+    koshi_resample_bank(run, sites, batch_bits(particles, 1));
     particles->generations[particles->done] = (KoshiGeneration){k, entropy};
     particles->batch.bank_share = (float)(1 / k);
     particles->batch.from_source = false;

@@ -59,7 +59,7 @@ void koshi_prepare_census(KoshiParticles *particles);
 void koshi_count_bank(KoshiRun *run);
 int64_t koshi_bank_sites(const KoshiParticles *particles);
 double koshi_bank_entropy(const KoshiParticles *particles);
-void koshi_resample_bank(KoshiRun *run, uint64_t random_bits);
+void koshi_resample_bank(KoshiRun *run, int sites, uint64_t random_bits);
 
 // ---- scales.c
 void koshi_forget_scales(KoshiRun *run);

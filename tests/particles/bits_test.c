@@ -8,28 +8,35 @@ TestSuite(bits, .init = support_setup, .fini = support_teardown);
 
 static const char *const everything = "tests/particles/everything.koshi";
 
-static const char *results_of(const char *model, const char *target, const char *schedule) {
+static const char *results(void) {
+    const char *text = text_of("%s%s", read_text(output_path("tallies.csv")), read_text(output_path("eigenvalue.csv")));
     g_remove(output_path("tallies.csv"));
-    RUN_MODEL(model, "--target", target, "--schedule", schedule);
-    return text_of("%s%s", read_text(output_path("tallies.csv")), read_text(output_path("eigenvalue.csv")));
+    return text;
 }
 
-// Each target is run beside the plain schedule on its own device, since a GPU's fast maths is its own.
-static void assert_same_as_plain(const char *model, const char *const *schedules) {
-    const char *plain = results_of(model, "cpu", "plain");
+// Those with a group are for a GPU. All run on one device, as NVIDIA's fast maths rounds in its own way.
+static void assert_same_as_plain(const char *model, const char *histories, const char *const *schedules) {
+    Outcome outcome = RUN_MODEL(model, "--set", histories, "--target", "cpu", "--schedule", "plain");
+    const char *device = json_node_get_string(outcome_member(outcome, "device")), *plain = results();
     for (; *schedules; schedules++) {
-        const char *found = results_of(model, strstr(*schedules, "group") ? "gpu" : "cpu", *schedules);
+        RUN_MODEL(model, "--set", histories, "--device", device, "--target",
+                  strstr(*schedules, "group") ? "gpu" : "cpu", "--schedule", *schedules);
+        const char *found = results();
         cr_assert_str_eq(found, plain, "%s gives\n%s\nbut plain gives\n%s", *schedules, found, plain);
     }
 }
 
+// The larger batch has a bank in segments.
 Test(bits, schedules_agree_in_single_precision) {
-    assert_same_as_plain(everything, ARGS("refill", "refill", "refill,lanes=8", "refill,group=32,tallies=local",
-                                          "refill,group=5,idle=2,tallies=global,copies=3"));
+    assert_same_as_plain(everything, "histories=3000",
+                         ARGS("refill", "refill", "refill,lanes=8", "refill,group=32,tallies=local",
+                              "refill,group=5,idle=2,tallies=global,copies=3"));
+    assert_same_as_plain(everything, "histories=131100", ARGS("refill"));
 }
 
 Test(bits, schedules_agree_in_double_precision) {
-    assert_same_as_plain(in_f64(everything), ARGS("refill", "refill,group=16,tallies=local,copies=2"));
+    assert_same_as_plain(in_f64(everything), "histories=3000",
+                         ARGS("refill", "refill,group=16,tallies=local,copies=2"));
 }
 
 Test(bits, a_gpu_schedule_has_no_races) {

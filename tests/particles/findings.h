@@ -7,7 +7,7 @@
 #define SIGMAS 4.0
 
 // Runs one of the models in this directory.
-#define RUN_PARTICLES(name, ...) RUN_MODEL("tests/particles/" name ".koshi", __VA_ARGS__)
+#define RUN_PARTICLES(name, ...) RUN_MODEL(text_of("tests/particles/%s.koshi", name), __VA_ARGS__)
 
 // Each member of the report is a finding (answers.koshi), whose values must lie within SIGMAS of the exact ones, or
 // within rounding. Nothing may have been warned of.
