@@ -44,6 +44,30 @@ Expr *is_outside(const Particles *particles, Expr *material) {
     return ir_rewrite(&(Rewriter){.visit = test_outside, .data = (void *)particles}, material);
 }
 
+static bool is_always_zero(const Expr *value) {
+    if (value->op == OP_CAST || value->op == OP_MULTIPLY)
+        return is_always_zero(value->args[0]) || is_always_zero(value->args[value->count - 1]);
+    if (value->op != OP_PICK)
+        return ir_is(value, 0);
+    const Expr *table = value->args[0], *index = value->args[1];
+    for (int k = 0; k < table->count; k++)
+        if (k >= index->low && k <= index->high && !is_always_zero(table->args[k]))
+            return false;
+    return true;
+}
+
+bool has_endless_void(const Particles *particles) {
+    const Geometry *geometry = &particles->geometry;
+    if (axis_is_finite(geometry, 0) && axis_is_finite(geometry, 1) && axis_is_finite(geometry, 2))
+        return false;
+    List *materials = possible_materials(particles, geometry->fill);
+    EACH (Expr, material, materials)
+        if (material != outside_material(particles) &&
+            is_always_zero(ir_substitute(particles->rate, particles->matter, material)))
+            return true;
+    return false;
+}
+
 Expr *clamp_to_box(const Geometry *geometry, Expr *position) {
     Expr *inside[3];
     for (int axis = 0; axis < 3; axis++) {

@@ -291,12 +291,16 @@ static Span culprit_span(const Flight *flight, const Expr *culprit) {
     return culprit->span.source ? culprit->span : flight->batches->span;
 }
 
+static Expr *watched_by_tracks(const Particles *particles) {
+    Expr *fill = particles->geometry.fill;
+    return ir_substitute(ir_array(3, (Expr *[]){fill, particles->rate, samples_on(particles, ON_PATH)}),
+                         particles->matter, fill);
+}
+
 static Expr *all_surfaces(const Flight *flight) {
     const Particles *particles = flight->particles;
     Diagnostics *diagnostics = flight->program->diagnostics;
-    Expr *fill = particles->geometry.fill, *culprit;
-    Expr *watched = ir_array(3, (Expr *[]){fill, particles->rate, samples_on(particles, ON_PATH)});
-    Expr *distance = surface_distance(flight->surfaces, ir_substitute(watched, particles->matter, fill), &culprit);
+    Expr *culprit, *distance = surface_distance(flight->surfaces, watched_by_tracks(particles), &culprit);
     if (!distance) {
         diagnose_error(diagnostics, culprit_span(flight, culprit),
                        "surface tracking can't derive a surface from %s; use tracking = delta",
@@ -314,12 +318,24 @@ static Expr *all_surfaces(const Flight *flight) {
 // NULL if flights need not stop, or can't.
 static Expr *outside_surfaces(const Flight *flight) {
     Expr *outside = is_outside(flight->particles, flight->particles->geometry.fill), *culprit;
-    Expr *distance = ir_is(outside, false) ? NULL : surface_distance(flight->surfaces, outside, &culprit);
-    if (!distance && !ir_is(outside, false))
+    if (ir_is(outside, false))
+        return NULL;
+    Expr *distance = surface_distance(flight->surfaces, outside, &culprit);
+    if (!distance)
         diagnose(flight->program->diagnostics, SEVERITY_WARNING, culprit_span(flight, culprit),
                  "no surface can be derived from this, so a particle escapes only when a flight ends in 'outside', and "
                  "may cross it unseen");
     return distance;
+}
+
+// A flight that grazes along a void between two planes has no bound on its tentative collisions.
+bool needs_surfaces(const Model *model) {
+    const Particles *particles = model->particles;
+    Surfaces *surfaces = surfaces_new(model);
+    Expr *culprit;
+    return !particles->majorant && has_endless_void(particles) &&
+           surface_distance(surfaces, watched_by_tracks(particles), &culprit) &&
+           !varies_smoothly(surfaces, particles->rate);
 }
 
 List *build_flight(const Program *program, const Batches *batches) {

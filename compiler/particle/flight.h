@@ -4,6 +4,9 @@
 
 #include "plan/program.h"
 
+// Is this a model that delta tracking might not finish, and surface tracking can?
+bool needs_surfaces(const Model *model);
+
 // NULL after an error.
 List *build_flight(const Program *program, const Batches *batches);
 

@@ -211,6 +211,7 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
 
 // Calls that differ only in their counts share a kernel.
 void plan_transport(Program *program, Batches *batches) {
+    batches->surface = batches->surface || needs_surfaces(program->model);
     EACH (Transport, earlier, program->transports)
         if (earlier->batches->source == batches->source && earlier->batches->eigenvalue == batches->eigenvalue &&
             earlier->batches->surface == batches->surface) {

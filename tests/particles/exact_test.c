@@ -57,6 +57,10 @@ Test(exact, beams_cross_voids_corners_and_holes) {
         }
 }
 
+Test(exact, a_grazing_flight_crosses_a_void_gap) {
+    assert_findings(RUN_MODEL("tests/particles/gap.koshi"));
+}
+
 Test(exact, draws_have_their_moments) {
     assert_findings(RUN_PARTICLES("sampling", "--set", "g=0.9"));
     assert_findings(RUN_PARTICLES("sampling", "--set", "g=0", "--set", "pole=[0.6, -0.8, 0]"));
