@@ -189,6 +189,32 @@ Expr *as_seen_here(Checker *checker, Span span, Expr *value) {
     return centre ? ir_substitute(value, checker->model->particles->position, centre) : NULL;
 }
 
+static void place_at(const Particles *particles, List *block, Expr *position) {
+    const Geometry *geometry = &particles->geometry;
+    stmt_set(block, particles->position, clamp_to_box(geometry, position));
+    stmt_add(block, (Stmt){STMT_SET, geometry->fill_span, .target = particles->matter, .value = geometry->fill});
+}
+
+// A point meant for a surface, or for just within it, may round to `outside`. So a small step is tried towards each
+// side, and last no step at all.
+static void look_for_inside(const Model *model, List *block) {
+    const Particles *particles = model->particles;
+    const double roundings = 64 * (model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON);
+    Expr *start[3], *tried[3], *size = ir_real(0);
+    for (int axis = 0; axis < 3; axis++) {
+        start[axis] = stmt_define(block, text_format("start_%s", axis_names[axis]), particles->position->args[axis]);
+        size = ir_binary(OP_MAX, size, ir_unary(OP_ABS, start[axis]));
+    }
+    Expr *step = stmt_define(block, "step", ir_binary(OP_MULTIPLY, ir_real(roundings), size));
+    Stmt *loop = stmt_for(block, "side", ir_int(0), ir_int(SIDES + 1), NULL);
+    for (int side = 0; side < SIDES; side++)
+        tried[side / 2] = ir_select(ir_binary(OP_EQUAL, ir_symbol(loop->symbol), ir_int(side)),
+                                    ir_binary(side % 2 ? OP_ADD : OP_SUBTRACT, start[side / 2], step),
+                                    side % 2 ? tried[side / 2] : start[side / 2]);
+    Expr *is_lost = ir_binary(OP_EQUAL, particles->matter, outside_material(particles));
+    place_at(particles, stmt_if(loop->body, is_lost)->body, ir_array(3, tried));
+}
+
 // A particle may be put on the high side itself, as a beam is that enters there.
 void add_relocation(Checker *checker, Span span) {
     const Particles *particles = checker->model->particles;
@@ -203,9 +229,11 @@ void add_relocation(Checker *checker, Span span) {
                                                      : ir_binary(OP_LESS, ir_unary(OP_ABS, along), ir_real(INFINITY)));
     }
     stmt_require(block, span, inside, "this puts a particle outside the geometry's box, or at NaN");
-    stmt_set(block, particles->position, clamp_to_box(geometry, particles->position));
-    stmt_add(block, (Stmt){STMT_SET, geometry->fill_span, .target = particles->matter, .value = geometry->fill});
-    if (!ir_is(is_outside(particles, geometry->fill), false))
-        stmt_require(block, span, ir_binary(OP_NOT_EQUAL, particles->matter, outside_material(particles)),
-                     "this puts a particle outside the geometry, where 'fill' is outside");
+    place_at(particles, block, particles->position);
+    if (ir_is(is_outside(particles, geometry->fill), false))
+        return;
+    block = stmt_if(block, ir_binary(OP_EQUAL, particles->matter, outside_material(particles)))->body;
+    look_for_inside(checker->model, block);
+    stmt_require(block, span, ir_binary(OP_NOT_EQUAL, particles->matter, outside_material(particles)),
+                 "this puts a particle outside the geometry, where 'fill' is outside");
 }

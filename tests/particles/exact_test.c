@@ -61,6 +61,10 @@ Test(exact, a_grazing_flight_crosses_a_void_gap) {
     assert_findings(RUN_MODEL("tests/particles/gap.koshi"));
 }
 
+Test(exact, a_source_may_lie_on_a_curved_outer_surface) {
+    assert_findings(RUN_MODEL("tests/particles/ball.koshi"));
+}
+
 Test(exact, draws_have_their_moments) {
     assert_findings(RUN_PARTICLES("sampling", "--set", "g=0.9"));
     assert_findings(RUN_PARTICLES("sampling", "--set", "g=0", "--set", "pole=[0.6, -0.8, 0]"));
