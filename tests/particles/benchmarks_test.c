@@ -36,11 +36,11 @@ static Outcome run_c5g7(const char *core, const char *tracking) {
 
 // The reference solution of NEA/NSC/DOC(2003)16.
 Test(benchmarks, c5g7_holds_in_two_dimensions) {
-    static const double assemblies[] = {492.8, 211.7, 211.7, 139.8}, scatter_between_seeds = 5;
+    static const double assemblies[] = {492.8, 211.7, 211.7, 139.8}, tolerance = 0.05;
     Outcome outcome = run_c5g7("2d", "tracking=surface");
     assert_k(outcome, 1.18655, 1e-4, 0.003);
     for (size_t k = 0; k < G_N_ELEMENTS(assemblies); k++)
-        ASSERT_NEAR(report_array(outcome, "assemblies").at[k], assemblies[k], SIGMAS * scatter_between_seeds);
+        ASSERT_NEAR(report_array(outcome, "assemblies").at[k], assemblies[k], tolerance * assemblies[k]);
 }
 
 // Okubo's table B.2.

@@ -19,7 +19,7 @@ static double scatter_over_sigma(const char *name) {
            mean_of(csv_column(output_path("seeds.csv"), text_of("%s_sigma", name)));
 }
 
-// Twenty values give their own scatter to 16%. Were generations taken as independent, the centre's ratio would be 4.
+// Twenty values give their own scatter to 16%. The source's centre is what correlation affects most.
 Test(generations, sigma_matches_the_scatter_between_seeds) {
     Outcome outcome = RUN_PARTICLES("slab", "--set", "seeds=20");
     ASSERT_NEAR(scatter_over_sigma("k"), 1, 0.45);
