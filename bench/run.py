@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 
 import particles
+import rays
 import stencils
 from measure import Bench, Row
 
-GROUPS = {"stencils": stencils.rows, "particles": particles.rows}
+GROUPS = {"stencils": stencils.rows, "particles": particles.rows, "rays": rays.rows}
 
 
 def line(row: Row) -> str:

@@ -33,14 +33,30 @@ static void explain_hoisting(const Program *program) {
         printf("hoisted   %s\n", text_join(names, ", "));
 }
 
+static void explain_particles(const Transport *transport) {
+    int word_bytes = (int)sizeof(int32_t);
+    printf("schedule  %s: %s, with %s tracking\n", transport->kernel->name, schedule_text(&transport->schedule, 1),
+           transport->batches->surface ? "surface" : "delta");
+    if (transport->batches->eigenvalue)
+        printf("bank      %d bytes of state a site\n", transport->site_words * word_bytes);
+}
+
+static void explain_rays(const RayPlan *sweep) {
+    printf("schedule  %s: %s, for %d directions\n", sweep->ray->name, schedule_text(&sweep->schedule, 2),
+           sweep->ray->directions->count);
+}
+
 static void explain_kernels(const Program *program) {
     int width = (int)strlen("kernel");
     EACH (Kernel, kernel, program->kernels)
         width = MAX(width, (int)strlen(kernel->name));
-    printf("\n%-*s  %6s  %6s  %10s  (a cell and step)\n", width, "kernel", "steps", "bytes", "operations");
+    printf("\n%-*s  %6s  %6s  %10s  (a cell and step%s)\n", width, "kernel", "steps", "bytes", "operations",
+           list_length(program->sweeps) ? ", or a crossing" : "");
     EACH (Kernel, kernel, program->kernels)
         if (kernel->on_host)
             printf("%-*s  on the host\n", width, kernel->name);
+        else if (kernel->bytes == 0 && kernel->operations == 0)
+            printf("%-*s  %s\n", width, kernel->name, kernel->purpose);
         else
             printf("%-*s  %6d  %6.4g  %10.0f\n", width, kernel->name, kernel->steps, kernel->bytes, kernel->operations);
 }
@@ -52,6 +68,10 @@ void explain_program(const Program *program, const Machine *machine) {
     EACH (Region, region, program->regions)
         printf("schedule  %s: %s%s\n", region->name, schedule_text(&region->schedule, program->model->grid.dims),
                region->on_demand ? " (only for the C interface)" : "");
+    EACH (Transport, transport, program->transports)
+        explain_particles(transport);
+    EACH (RayPlan, sweep, program->sweeps)
+        explain_rays(sweep);
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);

@@ -159,6 +159,7 @@ static void tell_progress(KoshiRun *run) {
                               spent * ((double)particles->given.batches - done) / done,
                               now - run->run_started,
                               done * (double)particles->given.histories / spent,
+                              " histories",
                               true,
                               particles->done};
     if (run->listener.progress)

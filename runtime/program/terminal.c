@@ -14,9 +14,9 @@ static void print_duration(double seconds) {
         fprintf(stderr, "%ld:%02ld", whole / 60, whole % 60);
 }
 
-static void print_rate(double rate, bool of_histories) {
+static void print_rate(double rate, const char *unit) {
     bool giga = rate >= 1e9;
-    fprintf(stderr, "%.3g %c%s/s", rate / (giga ? 1e9 : 1e6), giga ? 'G' : 'M', of_histories ? " histories" : "cell");
+    fprintf(stderr, "%.3g %c%s/s", rate / (giga ? 1e9 : 1e6), giga ? 'G' : 'M', unit);
 }
 
 static void show_progress(void *data, const KoshiProgress *progress) {
@@ -34,7 +34,7 @@ static void show_progress(void *data, const KoshiProgress *progress) {
         fprintf(stderr, "[%-*.*s] %3.0f%%  %s %lld  ", BAR_WIDTH, filled, "####################",
                 100 * progress->fraction, progress->counts_batches ? "batch" : "step", (long long)progress->count);
     }
-    print_rate(progress->rate, progress->counts_batches);
+    print_rate(progress->rate, progress->unit);
     fputs("  ", stderr);
     print_duration(progress->fraction > 0 ? progress->seconds_left : progress->elapsed);
     fprintf(stderr, " %s%s", progress->fraction > 0 ? "left" : "so far", terminal->interactive ? "\033[K" : "\n");
@@ -64,10 +64,11 @@ KoshiListener koshi_terminal_listener(KoshiTerminal *terminal, bool print_report
 
 void koshi_terminal_summary(const KoshiRun *run) {
     fprintf(stderr, "%s: %.3g s of computing", run->model->name, run->compute_seconds);
-    if (run->cell_updates || run->histories) {
+    const char *unit;
+    double work = koshi_main_work(koshi_milestone(run), &unit);
+    if (work > 0) {
         fputs(" at ", stderr);
-        print_rate((double)(run->histories ? run->histories : run->cell_updates) / run->compute_seconds,
-                   run->histories);
+        print_rate(work / run->compute_seconds, unit);
     }
     fprintf(stderr, " on %s; output is in %s\n", run->device.name, run->directory);
 }

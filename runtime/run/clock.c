@@ -102,19 +102,3 @@ bool koshi_every_time(KoshiRun *run, double interval, int site) {
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "every needs a positive time, but is given %g", interval);
     return floor(run->advance.reached / interval) > floor(run->advance.reached_before / interval);
 }
-
-void koshi_tell_progress(KoshiRun *run) {
-    const KoshiAdvance *advance = &run->advance;
-    if (!run->listener.progress)
-        return;
-    double now = koshi_seconds();
-    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->run_started, .count = run->clock->step};
-    progress.rate = (double)run->cell_updates / (progress.elapsed - run->building - run->on_files);
-    if (advance->active) {
-        progress.fraction = advance->timed ? (run->clock->t - advance->start) / (advance->end - advance->start)
-                                           : (double)(run->clock->step - advance->first_step) /
-                                                 (double)(advance->last_step - advance->first_step);
-        progress.seconds_left = (now - run->building - advance->started) * (1 - progress.fraction) / progress.fraction;
-    }
-    run->listener.progress(run->listener.data, &progress);
-}

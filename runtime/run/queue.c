@@ -64,6 +64,8 @@ void koshi_collect_if_due(KoshiRun *run) {
 // Keeps the host a little ahead of the device: never so near that the device idles, nor so far that progress lies.
 static void pace(KoshiRun *run) {
     cl_event earlier = run->marker;
+    KoshiMilestone done = run->at_marker;
+    run->at_marker = koshi_milestone(run);
     run->marker = NULL;
     run->work_since_marker = 0;
     cl_int code = clEnqueueMarkerWithWaitList(run->queue, 0, NULL, &run->marker);
@@ -73,7 +75,8 @@ static void pace(KoshiRun *run) {
         clReleaseEvent(earlier);
     koshi_check_cl(run, code, "running a kernel");
     koshi_collect_if_due(run);
-    koshi_tell_progress(run);
+    if (earlier)
+        koshi_tell_progress_at(run, done);
 }
 
 void koshi_call(KoshiRun *run, int index) {

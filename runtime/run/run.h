@@ -64,6 +64,12 @@ typedef struct {
 #define KOSHI_PASS(value)                                                                                              \
     { sizeof(value), &(value) }
 
+// How far a run has come.
+typedef struct {
+    KoshiClock clock;
+    int64_t cell_updates, histories, crossings;
+} KoshiMilestone;
+
 // A query whose results are on their way, or a record that waits for them.
 typedef struct KoshiPending {
     struct KoshiPending *next;
@@ -114,7 +120,8 @@ typedef struct KoshiReported {
 typedef struct {
     double fraction; // of the present advance, or negative
     double seconds_left, elapsed;
-    double rate; // a second, of histories if it counts batches, else of cells
+    double rate;      // a second
+    const char *unit; // of that, to follow a prefix such as M
     bool counts_batches;
     int64_t count; // of those, or of steps
 } KoshiProgress;
@@ -162,6 +169,7 @@ struct KoshiRun {
     int queued_steps;
     unsigned char *queued_uniforms, *uniforms;
     cl_event marker;
+    KoshiMilestone at_marker;
     double work_since_marker;
 
     cl_mem results; // a fault's site, then what queries give
@@ -263,7 +271,10 @@ _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const 
 // The query's values at every stride[axis]-th cell of the window, element by element, in the slab.
 void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
 
-// ---- clock.c
+// ---- progress.c
+KoshiMilestone koshi_milestone(const KoshiRun *run);                 // with all that the device has been given
+double koshi_main_work(KoshiMilestone milestone, const char **unit); // histories, else crossings, else cell updates
+void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done);
 void koshi_tell_progress(KoshiRun *run);
 
 // ---- output/

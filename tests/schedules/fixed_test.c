@@ -21,6 +21,20 @@ Test(schedule_cases, each_lane_picks_from_its_own_array) {
                              "run { advance(steps = 3) { pick() }; report(moment = grid.sum(u * x)) }\n");
 }
 
+Test(schedule_cases, work_groups_keep_their_totals_apart) {
+    const char *path =
+        scratch_write("case.koshi", "grid { cells = [37, 37, 9]; from = [0, 0, 0]; to = [1, 1, 1] }\n"
+                                    "field n = [1.0 * ix, 2.0 * iy, 3.0]\n"
+                                    "run {\n"
+                                    "    var wrong = 0\n"
+                                    "    for k in 0..3000 {\n"
+                                    "        if any(grid.sum(n) != [18, 36, 3] * 37^2 * 9) { wrong += 1 }\n"
+                                    "    }\n"
+                                    "    report(wrong = wrong)\n"
+                                    "}\n");
+    ASSERT_NEAR(report_number(RUN_MODEL(path, "--target", "gpu"), "wrong"), 0, 0);
+}
+
 // Such rows end at another place in a vector at each step of a pass.
 Test(schedule_cases, oclgrind_stops_at_the_end_of_a_periodic_row) {
     const char *path = scratch_write(

@@ -9,7 +9,8 @@
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors.
+// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
+// array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Unlike fmin and fmax, these pass a NaN on.

@@ -51,8 +51,8 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 #endif
 
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
-static inline void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
-                                     int element, int elements) {
+KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
+                                    int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
     // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.

@@ -32,14 +32,14 @@ static inline void koshi_add_global(const KoshiLane *lane, int slot, long value)
         koshi_hand_in(lane, slot, value);
 }
 
-static inline void koshi_clear_local(local int *words, int count) {
+KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
     for (int k = get_local_id(0); k < count; k += get_local_size(0))
         words[k] = 0;
 }
 
 // Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
 // copies.
-static inline void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
+KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
     if (value == 0)
         return;
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
@@ -48,8 +48,7 @@ static inline void koshi_add_local(local int *words, int slots, int copies, int 
         atomic_add(words + slots + slot, high);
 }
 
-static inline void koshi_hand_in_local(const KoshiLane *lane, int first, local const int *words, int slots,
-                                       int copies) {
+KOSHI_INLINE void koshi_hand_in_local(const KoshiLane *lane, int first, local const int *words, int slots, int copies) {
     for (int element = get_local_id(0); element * copies < slots; element += get_local_size(0)) {
         long sum = 0;
         for (int slot = element * copies; slot < (element + 1) * copies; slot++)

@@ -1,0 +1,33 @@
+// How far a run has come, and how fast it goes.
+#include "run/run.h"
+
+KoshiMilestone koshi_milestone(const KoshiRun *run) {
+    return (KoshiMilestone){*run->clock, run->cell_updates, run->histories, run->crossings};
+}
+
+double koshi_main_work(KoshiMilestone milestone, const char **unit) {
+    *unit = milestone.histories ? " histories" : milestone.crossings ? " crossings" : "cell";
+    return (double)(milestone.histories   ? milestone.histories
+                    : milestone.crossings ? milestone.crossings
+                                          : milestone.cell_updates);
+}
+
+void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done) {
+    const KoshiAdvance *advance = &run->advance;
+    if (!run->listener.progress)
+        return;
+    double now = koshi_seconds();
+    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->run_started, .count = done.clock.step};
+    progress.rate = koshi_main_work(done, &progress.unit) / (progress.elapsed - run->building - run->on_files);
+    if (advance->active) {
+        progress.fraction = advance->timed ? (done.clock.t - advance->start) / (advance->end - advance->start)
+                                           : (double)(done.clock.step - advance->first_step) /
+                                                 (double)(advance->last_step - advance->first_step);
+        progress.seconds_left = (now - run->building - advance->started) * (1 - progress.fraction) / progress.fraction;
+    }
+    run->listener.progress(run->listener.data, &progress);
+}
+
+void koshi_tell_progress(KoshiRun *run) {
+    koshi_tell_progress_at(run, koshi_milestone(run));
+}
