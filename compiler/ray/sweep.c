@@ -1,7 +1,7 @@
 // Chooses how a ray is swept, and builds its kernels.
 #include "ray/sweep.h"
 
-enum { TILE_SIDE = 16, MOST_GPU_DIRECTIONS = 16, MOST_CPU_DIRECTIONS = 32 };
+enum { TILE_SIDE = 16, MOST_GPU_DIRECTIONS = 8, MOST_CPU_DIRECTIONS = 32 };
 
 static CellCode round_code(Program *program, Uniforms *uniforms, Expr *values, Span span) {
     return values->count ? split_cell(program, uniforms, values, program->model->real, ROUNDING_FAST, span)
