@@ -15,6 +15,11 @@ static Binding *bind_flag(Checker *checker, const char *name) {
     return flag;
 }
 
+// As generated code may call it.
+static const char *var_name(const Binding *var) {
+    return var->name + (var->name[0] == '#');
+}
+
 static Expr *jumped(const Flow *flow) {
     return flow->broken ? ir_binary(OP_OR, flow->broken->value, flow->skipping->value) : ir_bool(false);
 }
@@ -70,13 +75,15 @@ static bool run_assignment(Checker *checker, const Flow *flow, const Node *node)
         !is_ray_name(checker, root->text))
         return unknown_name(checker, root, "name");
     if (!binding || !binding->assignable)
-        return fail(checker, root->span,
-                    flow->result ? "a function can assign only to its own vars"
-                                 : "a segment can assign only to vars; it deposits into a field as in J' += e");
+        return fail(
+            checker, root->span,
+            flow->result
+                ? "a function can assign only to its own vars"
+                : "a segment can assign only to its own and its ray's vars; it deposits into a field as in J' += e");
     Expr *value = assigned_value(checker, node, through_target(checker, target, NULL));
     value = value ? through_target(checker, target, value) : NULL;
     value = apply_choice(checker, node->span, stopped(flow), binding->value, value);
-    binding->value = value ? ir_named(value, binding->name) : NULL;
+    binding->value = value ? ir_named(value, var_name(binding)) : NULL;
     return value;
 }
 
@@ -177,7 +184,7 @@ typedef struct {
 } Loop;
 
 static const char *state_name(const Flow *flow, const Binding *var) {
-    return var == flow->broken ? "done" : var->name + (var->name[0] == '#');
+    return var == flow->broken ? "done" : var_name(var);
 }
 
 // One pass of the body, on the loop's states. Gives their next values, and in `result` that of the function.
@@ -281,7 +288,9 @@ static bool run_statement(Checker *checker, Flow *flow, const Node *node, const 
             return check_require(checker, node);
         if (node->kind == NODE_CALL && is_action(node_child(node, 0)->text))
             return can_have_effects(checker, node);
-        return fail(checker, node->span, "a function holds let, var, assignments, if, for, require and return");
+        return fail(checker, node->span,
+                    flow->result ? "a function holds let, var, assignments, if, for, require and return"
+                                 : "a segment holds let, var, assignments, deposits, if and for");
     }
 }
 

@@ -13,7 +13,10 @@ static bool can_act(Checker *checker, const Node *call) {
     checker->effects++;
     if (!checker->at.block || for_particles(checker))
         return fail(checker, call->span, "%s belongs in the run block; a top-level var can carry a result into a %s",
-                    name, for_particles(checker) ? "particle's code" : "stencil");
+                    name,
+                    for_particles(checker)           ? "particle's code"
+                    : checker->at.place == PLACE_RAY ? "ray"
+                                                     : "stencil");
     if (list_length(checker->at.counters))
         return fail(checker, call->span,
                     "%s can't be repeated here a number of times that is not constant; use 'for' in the run block",

@@ -32,14 +32,16 @@ Expr *ray_name(Checker *checker, const Node *name) {
     if (checker->at.place == PLACE_UNUSED)
         return NULL; // nothing more can be checked without a ray
     return fail(checker, name->span,
-                checker->at.place == PLACE_RAY
+                checker->at.place != PLACE_RAY
+                    ? "'%s' belongs to a ray, and here there is none; a deposit brings it out"
+                : g_strv_contains(built_in, name->text)
                     ? "'%s' is not known here, only in a ray's segment"
-                    : "'%s' belongs to a ray, and here there is none; a deposit brings it out",
+                    : "'%s' is a ray's var, and known only in that ray, after its declaration",
                 name->text);
 }
 
 const char *deposit_name(const Node *prime) {
-    return text_format("%s'", span_text(node_child(prime, 0)->span));
+    return text_format("#into_%s", span_text(node_child(prime, 0)->span));
 }
 
 Expr *deposit_so_far(Checker *checker, const Node *prime) {
@@ -47,7 +49,7 @@ Expr *deposit_so_far(Checker *checker, const Node *prime) {
     if (!deposit || !checker->at.depositing)
         return fail(checker, prime->span,
                     "a ray can only deposit into %s, with +=; the field's old value is read without the prime",
-                    deposit_name(prime));
+                    span_text(prime->span));
     return deposit->value;
 }
 
@@ -143,6 +145,9 @@ static bool take_vars(Checker *checker, Ray *ray, const List *lines, List *vars)
         if (g_strv_contains(built_in, line->text))
             value = fail(checker, line->text_span, "'%s' is built in, so a ray can't have a var of it", line->text);
         list_add(vars, bind_new(checker, line, value ? at_entry_point(checker, ray, value) : NULL, NULL));
+        bind_for_ray(checker, line->text, checker->at.bindings->value);
+        ray->start_span = ray->start_span.source ? ray->start_span : line->span;
+        ray->start_span.end = line->span.end;
         sound &= value != NULL;
     }
     return sound;
@@ -193,7 +198,8 @@ static Expr *values_of(Checker *checker, Span span, const List *bindings) {
 static bool take_segment(Checker *checker, Ray *ray, const Node *segment, const List *vars) {
     List *deposits = list_new();
     Span span = node_child(segment, 0)->span;
-    ray->initial = values_of(checker, ray->span, vars);
+    ray->segment_span = segment->span;
+    ray->initial = values_of(checker, ray->start_span, vars);
     bind_for_ray(checker, "length", segment_value("length", TYPE_REAL));
     bind_for_ray(checker, "share", segment_value("share", TYPE_REAL));
     bind_for_ray(checker, "leaving", segment_value("leaving", TYPE_INT));
@@ -221,8 +227,13 @@ static const Node *find_segment(Checker *checker, const Global *global, const Li
     EACH (Node, line, lines) {
         if (is_block(line, "segment") && segment)
             sound = fail(checker, node_child(line, 0)->span, "a ray has one segment block");
+        else if (is_block(line, "segment") && line->text)
+            sound = fail(checker, line->text_span, "a segment takes no name");
         else if (is_block(line, "segment"))
             segment = line;
+        else if (line->kind == NODE_LET)
+            sound = fail(checker, line->span,
+                         "a ray holds keys, vars and a segment; put this let in the segment, or at top level");
         else if (line->kind != NODE_VAR)
             sound = refuse_line(checker, global->node, line,
                                 (const char *[]){"directions", "weights", "origin", "segment", NULL});

@@ -10,6 +10,7 @@ typedef struct {
     Span span;
     Expr *directions, *weights, *origin; // on the host; the last two may be NULL
     Span directions_span, weights_span, origin_span;
+    Span start_span, segment_span; // of the vars, and of the segment
 
     // Flat arrays. They read the segment's own values, such as its length, as local symbols with a fixed spelling
     Expr *state, *initial, *next;

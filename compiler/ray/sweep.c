@@ -79,8 +79,8 @@ void plan_sweep(Program *program, Ray *ray) {
     Uniforms *uniforms = uniforms_new(ray->name);
     List *both = ir_leaves(ray->next);
     g_ptr_array_extend(both, ir_leaves(ray->deposits), NULL, NULL);
-    RayCode code = {round_code(program, uniforms, ray->initial, ray->span),
-                    round_code(program, uniforms, ir_array_of(both), ray->span)};
+    RayCode code = {round_code(program, uniforms, ray->initial, ray->start_span),
+                    round_code(program, uniforms, ir_array_of(both), ray->segment_span)};
     program->uses_fp64 |= program->model->real == KOSHI_F64;
     sweep->kind = choose_sweep(program, ray, &sweep->schedule);
     bool tuned = sweep->schedule.kind != SCHEDULE_PLAIN;
