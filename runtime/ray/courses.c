@@ -49,9 +49,10 @@ static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCour
     double layers = through < 0 ? 0 : (double)run->grid->cells[through];
     if (through < 0 || layers * (rates[0] + rates[1] + rates[2]) / rates[through] > fmax(most_segments, 4 * layers))
         koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
-                   "direction %d is [%g, %g, %g]: its rays would circle the periodic axes, or run along one that the "
-                   "grid lacks, %s; leave it out",
-                   number, course->unit[0], course->unit[1], course->unit[2],
+                   "direction %d is [%g, %g, %g]: its rays would %s %s; leave it out", number, course->unit[0],
+                   course->unit[1], course->unit[2],
+                   rates[0] + rates[1] + rates[2] > 0 ? "circle the periodic axes"
+                                                      : "run along an axis that the grid lacks",
                    through < 0 ? "for ever" : "all but for ever");
     memcpy(course->axes, (int[]){through, through == 0, through == 2 ? 1 : 2}, sizeof course->axes);
     course->moves = 0;

@@ -110,7 +110,8 @@ static void end_round_if_full(Listing *listing, KoshiPattern *pattern, int *roun
            room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_grid_cells(run->grid));
     for (int k = 0; k < count; k++)
         edges += (double)courses[k]->moves;
-    if (listing->edges && edges * bytes_an_edge(listing) > fmin(fmin(room, 4e9), (double)run->device.memory / 8)) {
+    if (listing->sweep->count - (*rounds ? pattern->rounds[*rounds - 1] : 0) == KOSHI_MOST_GROUPS ||
+        (listing->edges && edges * bytes_an_edge(listing) > fmin(fmin(room, 4e9), (double)run->device.memory / 8))) {
         pattern->rounds[(*rounds)++] = listing->sweep->count;
         listing->edges = 0;
     }
@@ -148,12 +149,14 @@ static void measure_planes(const KoshiGrid *grid, const KoshiCourse *courses, in
             widest[j] = koshi_max_int(widest[j], grid->cells[courses[k].axes[j]]);
 }
 
-// Gives the directions of a bundle: fewer, if that leaves a core without one.
+// Gives the directions of a bundle: fewer, if that leaves a core without one, or a segment's code can't hold their
+// places.
 static int shape_rows(KoshiRun *run, KoshiAimed *aimed, KoshiSweep *sweep, const int64_t widest[3]) {
     const KoshiRay *ray = aimed->ray;
-    int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * run->device.units), 1, ray->at_once);
     size_t real = koshi_type_size(ray->real);
     sweep->places = (int)widest[2] + SPARE_ROWS;
+    int64_t most = koshi_min_int(ray->at_once, (INT32_MAX >> KOSHI_PLACE_SHIFT) / sweep->places + 1);
+    int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * run->device.units), 1, most);
     sweep->pitch = (int)(widest[1] / ROW_ALIGNMENT + 1) * ROW_ALIGNMENT;
     sweep->rows_at_once = run->model->periodic[1] || run->model->periodic[2] ? (int)widest[2] : 1;
     long rows = sweep->rows_at_once * (long)(ray->deposits * 8 / real + ray->staged) +

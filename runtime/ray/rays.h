@@ -4,6 +4,8 @@
 
 #include "run/run.h"
 
+enum { KOSHI_MOST_GROUPS = 65535 }; // on a launch's second axis
+
 // One direction of parallel rays. Its axes are the grid's, in the order through the layers, along a row, across the
 // rows.
 typedef struct {

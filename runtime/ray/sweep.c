@@ -8,7 +8,6 @@ enum {
     HEADROOM = 5,     // bits, for larger deposits than those seen
     MOST_UNUSED = 12, // bits, before a finer scale is worth another sweep
     PILOT_RAYS = 1024,
-    MOST_GROUPS = 65535, // on a launch's second axis
 };
 
 static size_t parts(int64_t length, int64_t size) {
@@ -31,10 +30,10 @@ static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPatt
     KoshiSweep sweep = pattern->sweep;
     size_t groups =
         parts(koshi_widest_plane(run, aimed), (int64_t)sweep.spread * run->model->kernels[aimed->ray->plain].group[0]);
-    for (; sweep.first_bundle < sweep.count; sweep.first_bundle += MOST_GROUPS)
+    for (; sweep.first_bundle < sweep.count; sweep.first_bundle += KOSHI_MOST_GROUPS)
         launch(run, aimed, aimed->ray->plain, pattern, sweep,
                (KoshiDispatch){
-                   .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, MOST_GROUPS), 1}});
+                   .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, KOSHI_MOST_GROUPS), 1}});
 }
 
 static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int most_rays) {
