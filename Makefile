@@ -56,7 +56,7 @@ $(BUILD)/libkoshi.a: $(RUNTIME)
 	$(AR) rcs $@ $^
 
 $(BUILD)/koshi-tests: $(TESTS) $(BUILD)/libkoshi.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo) -lOpenCL -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo chealpix) -lOpenCL -lm -o $@
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

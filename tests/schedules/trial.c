@@ -8,7 +8,7 @@ void trial_setup(void) {
     g_setenv("LDFLAGS", "-Wl,--allow-shlib-undefined", FALSE); // else ld reads every library behind netCDF
 }
 
-static int from_environment(const char *name, int usual) {
+int from_environment(const char *name, int usual) {
     const char *text = g_getenv(name);
     return text && *text ? (int)g_ascii_strtoll(text, NULL, 10) : usual;
 }
