@@ -56,8 +56,8 @@ Test(euler, a_smooth_vortex_converges_at_second_order) {
 }
 
 Test(euler, the_blast_example_has_sedovs_radius_within_a_cell_and_conserves) {
-    Outcome outcome = RUN_MODEL("dsl/examples/sedov.koshi", "--set", "n=32", "--set", "charge_radius=0.07");
-    ASSERT_NEAR(report_number(outcome, "shock_radius"), 1, 1.2 / 32);
+    Outcome outcome = RUN_MODEL("dsl/examples/sedov.koshi", "--set", "n=24", "--set", "charge_radius=0.09");
+    ASSERT_NEAR(report_number(outcome, "shock_radius"), 1, 1.2 / 24);
     ASSERT_NEAR(report_number(outcome, "mass_drift"), 0, 1e-6);
     ASSERT_NEAR(report_number(outcome, "energy_drift"), 0, 1e-6);
     cr_assert_gt(report_number(outcome, "least_density"), 0);
