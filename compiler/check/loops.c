@@ -8,6 +8,7 @@ enum {
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
+    SHORTEST_TABLE = 256, // a constant comprehension this long is checked once, and then evaluated
 };
 
 bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
@@ -51,6 +52,28 @@ static Expr *element_with(Checker *checker, const Node *comprehension, Expr *cou
     return element;
 }
 
+static Expr *counter_for(const Checker *checker, const Node *loop, const Sequence *sequence) {
+    return ir_intern((Expr){OP_COUNTER, TYPE_INT, 2, (Expr *[]){sequence->start, sequence->end},
+                            .integer = list_length(checker->at.counters), .ref = g_intern_string(loop->text)});
+}
+
+// Gives all the elements, or NULL if they must be checked one by one, as they must for any error to be reported.
+static List *tabulate(Checker *checker, const Node *comprehension, const Sequence *sequence, const Expr *first) {
+    int level = list_length(checker->at.counters), effects = checker->effects;
+    if (!first->constant || sequence->elements || checker->at.event || level == DEEPEST_LOOPS)
+        return NULL;
+    Context outer = checker->at;
+    Expr *counter = counter_for(checker, comprehension, sequence);
+    checker->at.diagnostics = diagnostics_new();
+    list_add(outer.counters, counter);
+    Expr *element = element_with(checker, comprehension, counter);
+    bool sound = element && effects == checker->effects && !list_length(checker->at.diagnostics->list);
+    g_ptr_array_set_size(outer.counters, level);
+    checker->at = outer;
+    List *elements = sound ? ir_evaluate(element, counter) : NULL;
+    return elements && list_at(elements, 0) == first ? elements : NULL;
+}
+
 static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence) {
     int length = sequence_length(checker, node_child(comprehension, 1), sequence);
     List *elements = length < 0 ? NULL : list_new();
@@ -58,6 +81,9 @@ static List *expand(Checker *checker, const Node *comprehension, const Sequence 
         Expr *element = element_with(checker, comprehension, sequence_at(sequence, k));
         if (!element)
             return NULL;
+        List *table = k == 0 && length >= SHORTEST_TABLE ? tabulate(checker, comprehension, sequence, element) : NULL;
+        if (table)
+            return table;
         list_add(elements, element);
     }
     return elements;
@@ -115,8 +141,7 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
         (fixed && (constant_length(sequence) <= unrolled || checker->at.place == PLACE_CONST)))
         return NULL;
     Context outer = checker->at;
-    Expr *counter = ir_intern((Expr){OP_COUNTER, TYPE_INT, 2, (Expr *[]){sequence->start, sequence->end},
-                                     .integer = level, .ref = g_intern_string(node->text)});
+    Expr *counter = counter_for(checker, node, sequence);
     checker->at.diagnostics = fixed ? diagnostics_new() : outer.diagnostics;
     list_add(outer.counters, counter);
     Expr *loop = build(checker, counter, data);

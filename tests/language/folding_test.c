@@ -86,3 +86,34 @@ Test(folding, agrees_with_the_host) {
 Test(folding, agrees_with_kernels) {
     assert_agreement("field", expressions(3, true, 150), "grid.at(computed, [0.25])", 150);
 }
+
+// A comprehension over a long range is checked once and then evaluated; one over an array is checked for each element.
+Test(folding, a_long_table_is_the_same_either_way) {
+    const char *const *elements = ARGS("piece(k)", "[k // 7, k % -3]", "1.01^k", "2^(k % 40)", "k > 0 ? 90 // k : 0",
+                                       "[0.5, 2, 3][k % 3]", "atan2(-0.0 * k, -1)", "sum([j * k for j in 0..k % 5])",
+                                       "4000000000 * k", "k % 2 == 0 and k > 9 ? 1 : 0.1");
+    const char *model = "const counts = [k for k in 0..4200]\n"
+                        "fn piece(k) { if k < 100 { return 1 }; return floor(sqrt(k)) / 3 }\n"
+                        "run {\n";
+    for (int k = 0; elements[k]; k++)
+        model = text_of("%sreport(a%d = [%s for k in 0..300], b%d = [%s for k in [j for j in 0..300]])\n", model, k,
+                        elements[k], k, elements[k]);
+    Outcome outcome = RUN_MODEL(scratch_write("model.koshi", text_of("%sreport(thirds = counts / -3) }\n", model)));
+    for (int k = 0; elements[k]; k++)
+        cr_expect(json_node_equal(outcome_member(outcome, text_of("report.a%d", k)),
+                                  outcome_member(outcome, text_of("report.b%d", k))),
+                  "%s", elements[k]);
+    Numbers thirds = report_array(outcome, "thirds");
+    for (size_t k = 0; k < thirds.count; k++)
+        cr_assert_eq(thirds.at[k], (double)k / -3);
+}
+
+Test(folding, a_fault_deep_in_a_long_table_is_reported) {
+    const char *const cases[][2] = {{"[1, 2][k // 140]", "the index 2 is outside"},
+                                    {"(k * 1000)^3 * 1000", "too large for an int"}};
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
+        assert_failure(
+            RUN_KOSHI("check", scratch_write("model.koshi",
+                                             text_of("const table = [%s for k in 0..300]\nrun { }\n", cases[k][0]))),
+            1, cases[k][1]);
+}
