@@ -1,6 +1,8 @@
 // Types, and constants that read back exactly.
 #include "emit/printer.h"
-#include "files/files.h"
+#include "files/number.h"
+
+#include <float.h>
 
 const char *type_name(const Printer *printer, Type type) {
     static const char *const on_host[] = {"bool",  "int32_t", "int64_t",      "float",
@@ -53,6 +55,15 @@ Code constant_code(const Printer *printer, const Expr *constant) {
     return (Code){text, text[0] == '-' || text[0] == '(' ? PREFIX : ATOM};
 }
 
+// Finding the fewest digits takes several times as long as printing them all, and nobody reads a long table.
+static const char *table_entry(const Printer *printer, const Expr *table, const Expr *entry) {
+    enum { LONGEST_READ = 4096 };
+    if (table->count <= LONGEST_READ || entry->type != KOSHI_F64 || !isfinite(entry->real) ||
+        entry->real == trunc(entry->real))
+        return constant_code(printer, entry).text;
+    return koshi_format_digits(entry->real, DBL_DECIMAL_DIG, NEW_ARRAY(char, KOSHI_NUMBER_TEXT));
+}
+
 const char *constant_table(Printer *printer, Expr *flat_array) {
     const char *name = map_get(printer->tables, flat_array);
     if (name)
@@ -62,7 +73,7 @@ const char *constant_table(Printer *printer, Expr *flat_array) {
     map_put(printer->tables, flat_array, name);
     List *elements = list_new();
     for (int k = 0; k < flat_array->count; k++)
-        list_add(elements, constant_code(printer, flat_array->args[k]).text);
+        list_add(elements, table_entry(printer, flat_array, flat_array->args[k]));
     Printer top = {.out = printer->constants};
     const char *type = memory_type(printer, flat_array->type);
     type = flat_array->type == KOSHI_STRING ? "static const char *const"
