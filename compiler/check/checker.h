@@ -34,8 +34,8 @@ typedef struct Global {
     List *source;
 
     // These are kept apart for cells and for particles, where the same names mean other things
-    Expr *kept[2];   // a let's value
-    Map *results[2]; // a function's, by the array of its arguments
+    Expr *kept[3];   // a let's value
+    Map *results[3]; // a function's, by the array of its arguments
     enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects;
 } Global;
 
@@ -94,6 +94,7 @@ typedef struct {
     Event *event;       // `block` takes its statements
     bool in_expression; // of an event: the function being inlined gives a value
     Binding *of_ray;    // its state and what its segment knows, which functions and top-level lets see too
+    bool at_entry;      // coordinates are those of the point where a ray enters
     bool depositing;    // the target of a deposit is being read
     Call *call;
 } Context;
@@ -142,6 +143,11 @@ static inline bool is_kernel(const Global *global) { // that the run block can c
 
 static inline bool for_particles(const Checker *checker) {
     return checker->at.place == PLACE_PARTICLE;
+}
+
+// Coordinates mean something else in each, so each keeps its own values of lets and functions.
+static inline int point_of_view(const Checker *checker) {
+    return checker->at.at_entry ? 2 : for_particles(checker);
 }
 
 // ---- keys.c
@@ -318,6 +324,7 @@ Expr *deposit_so_far(Checker *checker, const Node *prime);
 void add_ray_names(const Checker *checker, List *names);
 bool is_ray_name(const Checker *checker, const char *name);
 Expr *ray_name(Checker *checker, const Node *name);
+Expr *name_at_entry(Checker *checker, const Node *name); // one of the grid's, in a var's initial value
 
 // ---- batches.c
 bool is_batches_call(const Node *node);

@@ -357,7 +357,7 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
     checker->at.in_expression = in_expression;
     if (!arguments)
         return NULL;
-    Map **results = &function->results[for_particles(checker)];
+    Map **results = &function->results[point_of_view(checker)];
     *results = *results ? *results : map_new();
     bool acts = checker->at.event && (!checker->at.in_expression || has_effects(checker, function));
     Expr *result = acts ? NULL : map_get(*results, arguments);

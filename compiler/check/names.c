@@ -214,7 +214,7 @@ bool check_global(Checker *checker, Global *global) {
 
 // A top-level let is evaluated where it is used. Its value is kept only if it would be the same anywhere.
 static Expr *check_let(Checker *checker, Global *let, Span use) {
-    Expr **kept = &let->kept[for_particles(checker)];
+    Expr **kept = &let->kept[point_of_view(checker)];
     if (*kept || let->progress == FAILED)
         return *kept;
     Context outer = checker->at;
@@ -258,7 +258,7 @@ static Expr *global_value(Checker *checker, Global *global, const Node *name) {
 static Expr *local_value(Checker *checker, const Binding *binding, const Node *name) {
     if (binding->stencil_calls >= 0 && binding->stencil_calls != checker->stencil_calls)
         return fail(checker, name->span,
-                    "'%s' holds a cell expression from before a stencil ran; declare it at top level", name->text);
+                    "'%s' holds a cell expression from before a kernel ran; declare it at top level", name->text);
     return binding->value;
 }
 
@@ -281,7 +281,7 @@ Expr *check_name(Checker *checker, const Node *name) {
     if (text_equal(name->text, "epsilon"))
         return ir_real(checker->model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON);
     if (is_grid_name(name->text))
-        return grid_name(checker, name);
+        return checker->at.at_entry ? name_at_entry(checker, name) : grid_name(checker, name);
     if (is_ray_name(checker, name->text))
         return ray_name(checker, name);
     return is_particle_name(checker, name->text) ? particle_name(checker, name) : unknown_name(checker, name, "name");

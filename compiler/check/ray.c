@@ -120,17 +120,46 @@ static Binding *bind_for_ray(Checker *checker, const char *name, Expr *value) {
                NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = checker->at.of_ray);
 }
 
+// Until a var's initial value is complete its coordinates are only marked, so that shifts can move them.
+static Expr *mark_coordinate(Expr *centre, int axis) {
+    return ir_call(TYPE_REAL, "at_entry", 2, (Expr *[]){centre, ir_int(axis)});
+}
+
+Expr *name_at_entry(Checker *checker, const Node *name) {
+    Expr *value = grid_name(checker, name), *marked[3];
+    if (!value || !text_equal(name->text, "position"))
+        return value && !name->text[1] ? mark_coordinate(value, name->text[0] - 'x') : value;
+    for (int axis = 0; axis < value->count; axis++)
+        marked[axis] = mark_coordinate(value->args[axis], axis);
+    return ir_array(value->count, marked);
+}
+
+typedef struct {
+    Ray *ray;
+    const Grid *grid;
+    const Expr *centre;
+} Entry;
+
 // The kernel gives the entry point in cells from the grid's corner.
-static Expr *at_entry_point(Checker *checker, Ray *ray, Expr *value) {
-    const Grid *grid = &checker->model->grid;
-    Expr *centre = grid_name(checker, &(Node){NODE_NAME, ray->span, .text = "position"}),
-         *in_cells = walk_vector("entry", grid->dims), *entry[3];
-    for (int axis = 0; axis < grid->dims; axis++)
-        entry[axis] = ir_named(
-            ir_binary(OP_ADD, grid->from[axis], ir_binary(OP_MULTIPLY, in_cells->args[axis], grid_spacing(grid, axis))),
-            text_format("entry_%s", axis_names[axis]));
-    ray->reads_entry |= ir_reads(value, centre);
-    return ir_substitute(value, centre, ir_array(grid->dims, entry));
+static Expr *replace_mark(Rewriter *rewriter, Expr *expr) {
+    const Entry *entry = rewriter->data;
+    if (expr->op != OP_CALL || !text_equal(expr->ref, "at_entry"))
+        return expr->varies & VARIES_CELL ? NULL : expr;
+    int axis = (int)expr->args[1]->integer;
+    Expr *along = ir_binary(OP_MULTIPLY, walk_vector("entry", 3)->args[axis], grid_spacing(entry->grid, axis));
+    Expr *point =
+        ir_named(ir_binary(OP_ADD, entry->grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
+    Expr *moved = expr->args[0], *centre = entry->centre->args[axis];
+    entry->ray->reads_entry = true;
+    return moved == centre ? point : ir_binary(OP_ADD, point, ir_binary(OP_SUBTRACT, moved, centre));
+}
+
+static Expr *at_entry_point(Checker *checker, Ray *ray, const Node *node) {
+    checker->at.at_entry = true;
+    Expr *value = check_expression(checker, node);
+    checker->at.at_entry = false;
+    Entry entry = {ray, &checker->model->grid, grid_name(checker, &(Node){NODE_NAME, ray->span, .text = "position"})};
+    return value ? ir_rewrite(&(Rewriter){.visit = replace_mark, .data = &entry}, value) : NULL;
 }
 
 // Each is bound to its initial value, for those after it.
@@ -139,12 +168,12 @@ static bool take_vars(Checker *checker, Ray *ray, const List *lines, List *vars)
     EACH (Node, line, lines) {
         if (line->kind != NODE_VAR)
             continue;
-        Expr *value = check_expression(checker, node_child(line, 0));
+        Expr *value = at_entry_point(checker, ray, node_child(line, 0));
         if (value && value->type == KOSHI_STRING)
             value = fail(checker, line->span, "strings exist only on the host, so a ray can't hold one");
         if (g_strv_contains(built_in, line->text))
             value = fail(checker, line->text_span, "'%s' is built in, so a ray can't have a var of it", line->text);
-        list_add(vars, bind_new(checker, line, value ? at_entry_point(checker, ray, value) : NULL, NULL));
+        list_add(vars, bind_new(checker, line, value, NULL));
         bind_for_ray(checker, line->text, checker->at.bindings->value);
         ray->start_span = ray->start_span.source ? ray->start_span : line->span;
         ray->start_span.end = line->span.end;

@@ -10,6 +10,7 @@ static const char *simulate(const char *schedule) {
                                           "--schedule", schedule, "--json", "-o", scratch_path("out"))));
     cr_assert_str_empty(simulation_log());
     cr_assert(!strstr(outcome.err, "warning"), "%s", outcome.err);
+    ASSERT_NEAR(report_number(outcome, "astray"), 0, 1e-6);
     Numbers errors = report_array(outcome, "errors");
     for (size_t k = 0; k < errors.count; k++)
         cr_expect_leq(errors.at[k], 1e-6, "%s: error %zu is %g", schedule, k, errors.at[k]);
