@@ -127,7 +127,7 @@ bool check_require(Checker *checker, const Node *call) {
     Expr *message = expect(checker, arguments[1], KOSHI_STRING, "a message");
     if (condition && message && checker->at.event)
         return require_of_particle(checker, call, condition, message);
-    if (!on_host(checker, arguments[0]->span, condition, "a requirement") || !message)
+    if (!condition || !on_host(checker, arguments[0]->span, condition, "a requirement") || !message)
         return false;
     if (ir_is(condition, true))
         return true;

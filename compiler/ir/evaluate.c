@@ -15,10 +15,11 @@ typedef struct {
 } Memo;
 
 // The checker refuses an overflow, and expands a constant power, which rounds differently. Both are left to it.
-static bool needs_the_checker(const Expr *expr) {
-    for (int k = 0; k < expr->count; k++)
-        if (expr->args[k]->op == OP_CONST && (expr->args[k]->integer > INT32_MAX || expr->args[k]->integer < INT32_MIN))
-            return true;
+static bool may_overflow(const Expr *operand) {
+    return operand->op == OP_CONST && (operand->integer > INT32_MAX || operand->integer < INT32_MIN);
+}
+
+static bool is_power(const Expr *expr) {
     return expr->op == OP_MATH && text_equal(((const MathFunction *)expr->ref)->name, "pow");
 }
 
@@ -32,10 +33,10 @@ static Expr *from_operands(const Evaluation *evaluation, const Expr *expr) {
     Expr prototype = *expr, *few[MOST_OPERANDS];
     prototype.args = expr->count <= MOST_OPERANDS ? few : NEW_ARRAY(Expr *, expr->count);
     for (int k = 0; k < expr->count; k++)
-        if (!(prototype.args[k] = evaluate(evaluation, expr->args[k])))
+        if (!(prototype.args[k] = evaluate(evaluation, expr->args[k])) || may_overflow(prototype.args[k]))
             return NULL;
     prototype.name = NULL;
-    Expr *result = needs_the_checker(&prototype) ? NULL : ir_simplify(prototype);
+    Expr *result = is_power(expr) ? NULL : ir_simplify(prototype);
     return result && result->constant ? result : NULL;
 }
 

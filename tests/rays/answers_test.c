@@ -17,7 +17,7 @@ static Medium sweep(bool f64, const char *settings) {
     const char *model = "tests/rays/medium.koshi";
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_auto(GStrv) each = g_strsplit(settings, " ", -1);
-    g_strv_builder_add(builder, f64 ? in_f64(model) : model);
+    g_strv_builder_add_many(builder, f64 ? in_f64(model) : model, "--schedule", "auto,initial=host", NULL);
     for (char **setting = each; *setting; setting++)
         g_strv_builder_add_many(builder, "--set", *setting, NULL);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);

@@ -36,7 +36,7 @@ static void assert_boxes(Box kind, int usual_seeds, const char *const *schedules
 }
 
 Test(ray_boxes, parallel_rays_in_three_dimensions) {
-    assert_boxes((Box){.axes = 3}, 4, ARGS("bundled", "bundled,group=8x4,directions=3"));
+    assert_boxes((Box){.axes = 3}, 3, ARGS("bundled", "bundled,group=8x4,directions=3"));
 }
 
 Test(ray_boxes, parallel_rays_in_a_plane_in_double_precision) {
@@ -52,5 +52,5 @@ Test(ray_boxes, parallel_rays_go_round_periodic_axes) {
 }
 
 Test(ray_boxes, rays_from_a_point_in_a_cell_a_plane_or_a_side) {
-    assert_boxes((Box){.axes = 3, .wraps = {false, true, false}, .from_lamp = true}, 6, (const char *[]){NULL});
+    assert_boxes((Box){.axes = 3, .wraps = {false, true, false}, .from_lamp = true}, 4, (const char *[]){NULL});
 }

@@ -6,7 +6,7 @@
 
 TestSuite(ray_examples, .init = trial_setup, .fini = support_teardown);
 
-#define RUN_EXAMPLE(name, ...) RUN_MODEL("dsl/examples/" name ".koshi", __VA_ARGS__)
+#define RUN_EXAMPLE(name, ...) RUN_MODEL(text_of("dsl/examples/%s.koshi", name), __VA_ARGS__)
 
 enum { HI, HE_I, HE_II, SPECIES, SIDE = 12, CELLS = SIDE * SIDE * SIDE };
 

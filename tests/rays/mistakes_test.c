@@ -80,3 +80,9 @@ Test(ray_mistakes, a_model_is_refused_with_the_cause) {
                     cases[k][2]);
     }
 }
+
+Test(ray_mistakes, a_gpu_that_cannot_bundle_says_so) {
+    Outcome outcome =
+        assert_success(RUN_KOSHI("explain", "tests/rays/faults.koshi", "--target", "gpu", "--schedule", "bundled"));
+    cr_assert(strstr(outcome.err, "faults.koshi:11:5: warning: this ray can't be bundled"), "%s", outcome.err);
+}
