@@ -38,65 +38,65 @@ static const double absorption_total_table[] = {0.9618943581722712, 0.9983368734
 static const double cumulative_table_2[] = {0.8939582798098754, 0.7739381684831619, 0.9990478331739392,
     0.9981163426450397, 0.0, 0.0, 0.0, 0.0};
 
-static const KoshiOutput report_output = {14, 2, (const KoshiItem[]) {
-    {"k", KOSHI_F64, {0}, -1, 15},
-    {"k_sigma", KOSHI_F64, {0}, -1, 16},
+static const KoshiOutput report_output = {16, 2, (const KoshiItem[]) {
+    {"k", KOSHI_F64, {0}, -1, 17},
+    {"k_sigma", KOSHI_F64, {0}, -1, 18},
 }};
 
-static const KoshiOutput report_output_2 = {17, 2, (const KoshiItem[]) {
-    {"flux", KOSHI_F64, {2, {2, 3}}, -1, 18},
-    {"flux_sigma", KOSHI_F64, {2, {2, 3}}, -1, 19},
+static const KoshiOutput report_output_2 = {19, 2, (const KoshiItem[]) {
+    {"flux", KOSHI_F64, {2, {2, 3}}, -1, 20},
+    {"flux_sigma", KOSHI_F64, {2, {2, 3}}, -1, 21},
 }};
 
 static void fill_chi(KoshiState *m, void *memory, int64_t first, int64_t end) {
     int32_t *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const int64_t chi_1 = koshi_max_int(0, 6);
+        const int64_t chi_1 = koshi_max_int(0, 8);
         const int64_t chi[] = {0, chi_1, chi_1, chi_1};
-        values[i - first] = koshi_fit_int(m->run, chi[i], 5);
+        values[i - first] = koshi_fit_int(m->run, chi[i], 7);
     }
 }
 
 static void fill_cumulative(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        values[i - first] = koshi_fit_float(m->run, cumulative_table[i], 7);
+        values[i - first] = koshi_fit_float(m->run, cumulative_table[i], 9);
     }
 }
 
 static void fill_chance(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        values[i - first] = koshi_fit_float(m->run, chance_table[i], 8);
+        values[i - first] = koshi_fit_float(m->run, chance_table[i], 10);
     }
 }
 
 static void fill_nu_fission_total(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        values[i - first] = koshi_fit_float(m->run, nu_fission_total_table[i], 8);
+        values[i - first] = koshi_fit_float(m->run, nu_fission_total_table[i], 10);
     }
 }
 
 static void fill_absorption_total(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        values[i - first] = koshi_fit_float(m->run, absorption_total_table[i], 9);
+        values[i - first] = koshi_fit_float(m->run, absorption_total_table[i], 11);
     }
 }
 
 static void fill_cumulative_2(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        values[i - first] = koshi_fit_float(m->run, cumulative_table_2[i], 10);
+        values[i - first] = koshi_fit_float(m->run, cumulative_table_2[i], 12);
     }
 }
 
 static void give_eigenvalue_start(KoshiState *m, void *memory) {
     struct eigenvalue_start_given *given = memory;
-    given->rod_in_term = koshi_fit_int(m->run, m->rod_in ? 2 : 3, 11);
-    given->weight_cutoff = koshi_fit_float(m->run, m->weight_cutoff, 12);
-    given->inv_weight_survive = koshi_fit_float(m->run, 1.0 / m->weight_survive, 8);
+    given->rod_in_term = koshi_fit_int(m->run, m->rod_in ? 2 : 3, 13);
+    given->weight_cutoff = koshi_fit_float(m->run, m->weight_cutoff, 14);
+    given->inv_weight_survive = koshi_fit_float(m->run, 1.0 / m->weight_survive, 10);
 }
 
 static void set_up(KoshiState *m) {
@@ -132,7 +132,7 @@ static void call_stencil(KoshiState *m, int stencil) {
 
 static void run_block(KoshiState *m) {
     koshi_begin_batches(m->run, 0, (KoshiBatches){m->histories, m->batches, m->discard, m->seed,
-        10000000, {0.0, 0.0, 0.0}, {25.0, 25.0, 25.0}, false}, 13);
+        10000000, {0.0, 0.0, 0.0}, {25.0, 25.0, 25.0}, false}, 15);
     while (koshi_next_batch(m->run)) {
     }
     koshi_end_batches(m->run);
@@ -198,7 +198,7 @@ static const KoshiTransport transports[] = {
 static const KoshiTally tallies[] = {
     {"multiplication", 0, 1, 1, 0, 0, 0, 1, {.offset = offsetof(KoshiState, multiplication_mean),
         .trigger = 0}, {.offset = offsetof(KoshiState, multiplication_sigma), .trigger = 0}, {0}},
-    {"flux", 20, 6, 1, 1, 0, 1, 6, {.offset = offsetof(KoshiState, flux_mean), .trigger = 0}, {.offset =
+    {"flux", 22, 6, 1, 1, 0, 1, 6, {.offset = offsetof(KoshiState, flux_mean), .trigger = 0}, {.offset =
         offsetof(KoshiState, flux_sigma), .trigger = 0}, {0}},
 };
 
@@ -208,12 +208,16 @@ static const KoshiSite sites[] = {
         "this leaves a particle with a direction that is NaN, or not of unit length"},
     {"dsl/examples/takeda.koshi:47:8", "    source start {\n           ^~~~~",
         "this puts a particle outside the geometry's box, or at NaN"},
+    {"std/neutron.koshi:56:11", "        birth {\n              ^",
+        "this leaves a particle with a direction that is NaN, or not of unit length"},
     {"std/neutron.koshi:16:5",
         "        bank(weight * (by_group(matter.nu_fission)[group] / rate))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         "the copies asked of bank are negative, NaN or more than 1048576"},
     {"std/neutron.koshi:33:33",
         "        if weight < weight_cutoff { split(weight / weight_survive) }\n                                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         "the copies asked of split are negative, NaN or more than 1048576"},
+    {"std/neutron.koshi:61:13", "        collide {\n                ^",
+        "this leaves a particle with a direction that is NaN, or not of unit length"},
     {"std/neutron.koshi:57:17",
         "            group = choose(by_group(matter.chi))\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
     {"std/neutron.koshi:57:17",
@@ -264,7 +268,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_fd125246b6e6fff2",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_c6cacf614cbb9495",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
@@ -277,7 +281,7 @@ static const KoshiModel koshi_description = {
     .kernels = kernels, .kernel_count = 1,
     .transports = transports, .transport_count = 1,
     .tallies = tallies, .tally_count = 2,
-    .sites = sites, .site_count = 21,
+    .sites = sites, .site_count = 23,
 };
 
 // ---- The interface that takeda.h documents

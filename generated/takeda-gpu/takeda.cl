@@ -30,6 +30,10 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
+// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
+// array that it takes would also be shared by all work-groups.
+#define KOSHI_INLINE static inline __attribute__((always_inline))
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -89,6 +93,125 @@ static inline void koshi_report_fault(global int *faults, int site, int position
 
 #define KOSHI_REAL_BITS 32
 
+// Maths for particles, good to a few roundings of the result or, for sin, cos and log, of 1. They have no branches and
+// call no library, so a CPU can take a vector of them, with the same bits as one at a time.
+#if KOSHI_NVIDIA
+#define KOSHI_APPROXIMATE(instruction, value) asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(value))
+
+KOSHI_INLINE float koshi_fast_divide(float a, float b) {
+    KOSHI_APPROXIMATE("rcp", b);
+    return a * b;
+}
+
+KOSHI_INLINE float koshi_fast_sqrt(float a) {
+    KOSHI_APPROXIMATE("sqrt", a);
+    return a;
+}
+
+KOSHI_INLINE float koshi_fast_log(float a) {
+    KOSHI_APPROXIMATE("lg2", a);
+    return a * M_LN2_F;
+}
+
+KOSHI_INLINE float koshi_fast_exp(float a) {
+    a *= M_LOG2E_F;
+    KOSHI_APPROXIMATE("ex2", a);
+    return a;
+}
+
+KOSHI_INLINE float koshi_fast_sin(float a) {
+    KOSHI_APPROXIMATE("sin", a);
+    return a;
+}
+
+KOSHI_INLINE float koshi_fast_cos(float a) {
+    KOSHI_APPROXIMATE("cos", a);
+    return a;
+}
+#else
+KOSHI_INLINE float koshi_fast_divide(float a, float b) {
+    return a / b;
+}
+
+KOSHI_INLINE float koshi_fast_sqrt(float a) {
+    return sqrt(a);
+}
+
+// With a = 2^n m and m near 1, log m = 2 atanh s for s = (m - 1) / (m + 1).
+KOSHI_INLINE float koshi_fast_log(float a) {
+    int n = (int)(as_uint(a) - as_uint(M_SQRT1_2_F)) >> 23;
+    float m = as_float(as_uint(a) - ((uint)n << 23)), s = (m - 1) / (m + 1), t = s * s;
+    float value =
+        fma((float)n, M_LN2_F, s * fma(t, fma(t, fma(t, fma(t, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3), 2.0f));
+    return a >= FLT_MIN ? (a <= FLT_MAX ? value : a) : a >= 0 ? -INFINITY : NAN;
+}
+
+// Adding this rounds a float to a whole number, and leaves that in its low bits.
+#define KOSHI_ROUNDER 0x1.8p23f
+
+KOSHI_INLINE float koshi_fast_exp(float a) {
+    float shifted = fma(a, M_LOG2E_F, KOSHI_ROUNDER), n = shifted - KOSHI_ROUNDER;
+    float r = fma(n, 1.9046543e-9f, fma(n, -M_LN2_F, a));
+    float tail = fma(r, fma(r, fma(r, fma(r, 1.0f / 5040, 1.0f / 720), 1.0f / 120), 1.0f / 24), 1.0f / 6);
+    float value = as_float(as_uint(fma(r, fma(r, fma(r, tail, 0.5f), 1.0f), 1.0f)) + (as_uint(shifted) << 23));
+    return a < 88.72f ? (a > -87.33f ? value : 0) : a * INFINITY;
+}
+
+// sin(a + offset * pi), from the Taylor series at what is left after the nearest multiple of pi.
+KOSHI_INLINE float koshi_shifted_sin(float a, float offset) {
+    float shifted = fma(a, M_1_PI_F, offset) + KOSHI_ROUNDER, n = shifted - KOSHI_ROUNDER - offset;
+    float r = fma(n, 8.742278e-8f, fma(n, -M_PI_F, a)), t = r * r;
+    float tail = fma(t, fma(t, fma(t, fma(t, -1.0f / 39916800, 1.0f / 362880), -1.0f / 5040), 1.0f / 120), -1.0f / 6);
+    return as_float(as_uint(fma(r * t, tail, r)) ^ as_uint(shifted) << 31);
+}
+
+KOSHI_INLINE float koshi_fast_sin(float a) {
+    return koshi_shifted_sin(a, 0);
+}
+
+KOSHI_INLINE float koshi_fast_cos(float a) {
+    return koshi_shifted_sin(a, 0.5f);
+}
+#endif
+
+// What particles and rays share: the model's reals, and sums in fixed point, which come to the same in any order.
+#if KOSHI_REAL_BITS == 64
+typedef double koshi_real;
+#else
+typedef float koshi_real;
+#endif
+
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif
+
+// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+KOSHI_INLINE int koshi_carry(uint before, long value) {
+    return (int)(value >> 32) + (before + (uint)value < before);
+}
+
+KOSHI_INLINE void koshi_add_atomically(global long *sum, long value) {
+#ifdef cl_khr_int64_base_atomics
+    atom_add(sum, value);
+#else
+    atomic_add((global int *)sum + 1, koshi_carry(atomic_add((global uint *)sum, (uint)value), value));
+#endif
+}
+
+// An int that grows with a real's magnitude, and is highest for NaN: its upper word.
+KOSHI_INLINE int koshi_magnitude(koshi_real value) {
+#if KOSHI_REAL_BITS == 64
+    return (int)(as_long(value) >> 32) & INT_MAX;
+#else
+    return as_int(value) & INT_MAX;
+#endif
+}
+
+KOSHI_INLINE void koshi_report_peak(volatile global int *peak, int magnitude) {
+    if (!KOSHI_NVIDIA || magnitude > *peak) // there a read is far cheaper than contended atomics
+        atomic_max(peak, magnitude);
+}
+
 // What the host tells a transport kernel about a batch, and what it hears back.
 enum {
     KOSHI_CHUNK = 32,         // consecutive histories that are dealt out together
@@ -130,94 +253,7 @@ typedef struct {
     int bins[3];
 } KoshiCensus;
 
-// Maths for particles, good to a few roundings of the result or, for sin, cos and log, of 1. They have no branches and
-// call no library, so a CPU can take a vector of them, with the same bits as one at a time.
-#if KOSHI_NVIDIA
-#define KOSHI_APPROXIMATE(instruction, value) asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(value))
-
-static inline float koshi_fast_divide(float a, float b) {
-    KOSHI_APPROXIMATE("rcp", b);
-    return a * b;
-}
-
-static inline float koshi_fast_sqrt(float a) {
-    KOSHI_APPROXIMATE("sqrt", a);
-    return a;
-}
-
-static inline float koshi_fast_log(float a) {
-    KOSHI_APPROXIMATE("lg2", a);
-    return a * M_LN2_F;
-}
-
-static inline float koshi_fast_exp(float a) {
-    a *= M_LOG2E_F;
-    KOSHI_APPROXIMATE("ex2", a);
-    return a;
-}
-
-static inline float koshi_fast_sin(float a) {
-    KOSHI_APPROXIMATE("sin", a);
-    return a;
-}
-
-static inline float koshi_fast_cos(float a) {
-    KOSHI_APPROXIMATE("cos", a);
-    return a;
-}
-#else
-static inline float koshi_fast_divide(float a, float b) {
-    return a / b;
-}
-
-static inline float koshi_fast_sqrt(float a) {
-    return sqrt(a);
-}
-
-// With a = 2^n m and m near 1, log m = 2 atanh s for s = (m - 1) / (m + 1).
-static inline float koshi_fast_log(float a) {
-    int n = (int)(as_uint(a) - as_uint(M_SQRT1_2_F)) >> 23;
-    float m = as_float(as_uint(a) - ((uint)n << 23)), s = (m - 1) / (m + 1), t = s * s;
-    float value =
-        fma((float)n, M_LN2_F, s * fma(t, fma(t, fma(t, fma(t, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3), 2.0f));
-    return a >= FLT_MIN ? (a <= FLT_MAX ? value : a) : a >= 0 ? -INFINITY : NAN;
-}
-
-// Adding this rounds a float to a whole number, and leaves that in its low bits.
-#define KOSHI_ROUNDER 0x1.8p23f
-
-static inline float koshi_fast_exp(float a) {
-    float shifted = fma(a, M_LOG2E_F, KOSHI_ROUNDER), n = shifted - KOSHI_ROUNDER;
-    float r = fma(n, 1.9046543e-9f, fma(n, -M_LN2_F, a));
-    float tail = fma(r, fma(r, fma(r, fma(r, 1.0f / 5040, 1.0f / 720), 1.0f / 120), 1.0f / 24), 1.0f / 6);
-    float value = as_float(as_uint(fma(r, fma(r, fma(r, tail, 0.5f), 1.0f), 1.0f)) + (as_uint(shifted) << 23));
-    return a < 88.72f ? (a > -87.33f ? value : 0) : a * INFINITY;
-}
-
-// sin(a + offset * pi), from the Taylor series at what is left after the nearest multiple of pi.
-static inline float koshi_shifted_sin(float a, float offset) {
-    float shifted = fma(a, M_1_PI_F, offset) + KOSHI_ROUNDER, n = shifted - KOSHI_ROUNDER - offset;
-    float r = fma(n, 8.742278e-8f, fma(n, -M_PI_F, a)), t = r * r;
-    float tail = fma(t, fma(t, fma(t, fma(t, -1.0f / 39916800, 1.0f / 362880), -1.0f / 5040), 1.0f / 120), -1.0f / 6);
-    return as_float(as_uint(fma(r * t, tail, r)) ^ as_uint(shifted) << 31);
-}
-
-static inline float koshi_fast_sin(float a) {
-    return koshi_shifted_sin(a, 0);
-}
-
-static inline float koshi_fast_cos(float a) {
-    return koshi_shifted_sin(a, 0.5f);
-}
-#endif
-
 // A lane: a work-item that follows one history after another.
-#if KOSHI_REAL_BITS == 64
-typedef double koshi_real;
-#else
-typedef float koshi_real;
-#endif
-
 typedef struct {
     KoshiBatch batch;
     global KoshiTotals *totals;
@@ -482,31 +518,9 @@ static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int
     }
 }
 
-// Fixed-point sums. Integers add up to the same in any order.
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-#endif
-
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
-static inline int koshi_carry(uint before, long value) {
-    return (int)(value >> 32) + (before + (uint)value < before);
-}
-
-static inline void koshi_add_atomically(global long *sum, long value) {
-#ifdef cl_khr_int64_base_atomics
-    atom_add(sum, value);
-#else
-    atomic_add((global int *)sum + 1, koshi_carry(atomic_add((global uint *)sum, (uint)value), value));
-#endif
-}
-
+// The tallies of a lane.
 static inline void koshi_note_peak(const KoshiLane *lane, int scale, koshi_real score) {
-    int words[2];
-    koshi_pack(words, score);
-    volatile global int *peak = (global int *)(lane->totals + 1) + scale;
-    int size = words[KOSHI_REAL_BITS / 64] & INT_MAX;
-    if (!KOSHI_NVIDIA || size > *peak) // there a read is far cheaper than contended atomics
-        atomic_max(peak, size);
+    koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
 }
 
 static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_real score) {
@@ -538,14 +552,14 @@ static inline void koshi_add_global(const KoshiLane *lane, int slot, long value)
         koshi_hand_in(lane, slot, value);
 }
 
-static inline void koshi_clear_local(local int *words, int count) {
+KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
     for (int k = get_local_id(0); k < count; k += get_local_size(0))
         words[k] = 0;
 }
 
 // Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
 // copies.
-static inline void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
+KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
     if (value == 0)
         return;
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
@@ -554,8 +568,7 @@ static inline void koshi_add_local(local int *words, int slots, int copies, int 
         atomic_add(words + slots + slot, high);
 }
 
-static inline void koshi_hand_in_local(const KoshiLane *lane, int first, local const int *words, int slots,
-                                       int copies) {
+KOSHI_INLINE void koshi_hand_in_local(const KoshiLane *lane, int first, local const int *words, int slots, int copies) {
     for (int element = get_local_id(0); element * copies < slots; element += get_local_size(0)) {
         long sum = 0;
         for (int slot = element * copies; slot < (element + 1) * copies; slot++)
@@ -771,7 +784,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                 direction_z = mu;
                 const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
                     fma(direction_x, direction_x, -1.0f)));
-                koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 1);
+                koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 3);
             }
             if (lane.working) {
                 alive = koshi_end_event(&lane) && alive;
@@ -811,7 +824,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     float twins = 0;
                     twins = 1.0f;
                     const float mean_copies = weight * nu_fission_total[4 * group + matter];
-                    koshi_note_fault(&lane, mean_copies >= 0.0f && mean_copies <= 1048576.0f ? 0 : 3);
+                    koshi_note_fault(&lane, mean_copies >= 0.0f && mean_copies <= 1048576.0f ? 0 : 4);
                     const float offspring = mean_copies * twins;
                     if (offspring > 0.0f) {
                         multiplication_sums[0] = multiplication_sums[0] + koshi_fixed(&lane, 0, offspring);
@@ -838,7 +851,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     direction_z = mu;
                     if (weight < given.weight_cutoff) {
                         const float mean_copies_2 = weight * given.inv_weight_survive;
-                        koshi_note_fault(&lane, mean_copies_2 >= 0.0f && mean_copies_2 <= 1048576.0f ? 0 : 4);
+                        koshi_note_fault(&lane, mean_copies_2 >= 0.0f && mean_copies_2 <= 1048576.0f ? 0 : 5);
                         const float draw_6 = koshi_draw(&lane);
                         const float floor_value = floor(mean_copies_2);
                         const float copies = draw_6 < mean_copies_2 - floor_value ? floor_value + 1.0f : floor_value;
@@ -851,7 +864,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     }
                     const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
                         fma(direction_x, direction_x, -1.0f)));
-                    koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 1);
+                    koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 6);
                     if (twins > 1.0f) {
                         int record[9] = {0};
                         koshi_pack(&record[0], x);
@@ -880,5 +893,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_fd125246b6e6fff2(void) {
+kernel void koshi_built_from_c6cacf614cbb9495(void) {
 }

@@ -968,7 +968,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "tiled,steps=5,tile=32x16,group=256",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_7c19a0b51688e886",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_596da1c9ad164566",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

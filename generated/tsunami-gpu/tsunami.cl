@@ -30,6 +30,10 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
+// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
+// array that it takes would also be shared by all work-groups.
+#define KOSHI_INLINE static inline __attribute__((always_inline))
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -188,8 +192,8 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 #endif
 
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
-static inline void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
-                                     int element, int elements) {
+KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
+                                    int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
     // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
@@ -2524,5 +2528,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_7c19a0b51688e886(void) {
+kernel void koshi_built_from_596da1c9ad164566(void) {
 }
