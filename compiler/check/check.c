@@ -232,5 +232,6 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     check_setting_names(checker);
     if (diagnostics_status(diagnostics) != KOSHI_USAGE_FAULT)
         check_declarations(checker);
+    warn_of_hidden_names(checker);
     return diagnostics_status(diagnostics) == KOSHI_OK ? checker->model : NULL;
 }

@@ -132,6 +132,7 @@ typedef struct {
 Module *load_model(Checker *checker, const char *path);
 Global *find_global(Checker *checker, const char *name, Span span);
 const char *working_directory(const Checker *checker);
+void warn_of_hidden_names(Checker *checker); // once all is checked
 
 static inline bool is_block(const Node *node, const char *head) {
     return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);

@@ -351,6 +351,7 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
         if (active->function == function)
             return fail(checker, call->span, "'%s' is recursive; functions are inlined, so none may call itself",
                         function->node->text);
+    function->used = true;
     bool in_expression = checker->at.in_expression;
     checker->at.in_expression = true;
     Expr *arguments = check_arguments(checker, function->node, call);

@@ -102,3 +102,35 @@ Global *find_global(Checker *checker, const char *name, Span span) {
     }
     return found;
 }
+
+static bool is_plain_value(const Node *node) {
+    return node->kind == NODE_CONST || node->kind == NODE_PARAM || node->kind == NODE_LET || node->kind == NODE_VAR;
+}
+
+// A field that happens to have a function's name can't have been meant to.
+static bool could_replace(const Node *own, const Node *hidden) {
+    return own->kind == hidden->kind || (is_plain_value(own) && is_plain_value(hidden));
+}
+
+static void warn_of_hiding(Checker *checker, const Node *own, const Global *hidden) {
+    bool can_be_set = hidden->node->kind == NODE_CONST || hidden->node->kind == NODE_PARAM;
+    const char *remedy = can_be_set ? text_format("remove this and give --set %s=VALUE", own->text)
+                                    : "replace the code that uses it, or import a changed copy of that file";
+    diagnose(checker->diagnostics, SEVERITY_WARNING, own->text_span,
+             text_format("this '%s' does not reach %s, which goes on using its own. To change that one, %s; "
+                         "otherwise choose another name",
+                         own->text, hidden->module->source->name, remedy));
+    diagnose(checker->diagnostics, SEVERITY_NOTE, hidden->node->text_span, "the one that it uses is here");
+}
+
+void warn_of_hidden_names(Checker *checker) {
+    EACH (Global, own, checker->declarations) {
+        if (!own->node->text || map_get(own->module->globals, own->node->text) != own)
+            continue;
+        EACH (Module, module, own->module->visible) {
+            const Global *hidden = map_get(module->globals, own->node->text);
+            if (hidden && hidden->used && could_replace(own->node, hidden->node))
+                warn_of_hiding(checker, own->node, hidden);
+        }
+    }
+}

@@ -222,7 +222,6 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
     checker->at.bindings = NULL;
     checker->at.call = NEW(Call, let, use, outer.call);
     int effects = checker->effects, cell_values = checker->cell_values;
-    let->used = true;
     let->progress = CHECKING;
     Expr *value = check_expression(checker, node_child(let->node, 0));
     let->progress = value || outer.diagnostics != checker->diagnostics ? UNCHECKED : FAILED;
@@ -234,6 +233,7 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
 }
 
 static Expr *global_value(Checker *checker, Global *global, const Node *name) {
+    global->used = true;
     if (global->node->kind == NODE_FUNCTION)
         return fail(checker, name->span, "'%s' is a function; call it with its arguments", name->text);
     if (is_kernel(global))

@@ -54,3 +54,21 @@ Test(names, text_stays_text) {
     cr_assert(strstr(read_text(output_path("記録.csv")), "\"a, \"\"b\"\" \\ ?\?/ %s */ 津波\t\n\""));
     assert_failure(RUN_KOSHI("run", model, "--set", "given=\xff"), 2, "UTF-8");
 }
+
+static Outcome check_beside_library(const char *declaration) {
+    scratch_write("library.koshi",
+                  "const gain = 2; const spare = 1; fn twice(a) = 2 * a; fn amplified(a) = gain * twice(a)\n");
+    const char *text = text_of("import \"./library.koshi\"\n%s\nrun { report(a = amplified(1)) }\n", declaration);
+    return assert_success(RUN_KOSHI("check", scratch_write("model.koshi", text)));
+}
+
+Test(names, hiding_one_that_an_import_uses_is_warned_of) {
+    static const char *const cases[][2] = {{"const gain = 3", "model.koshi:2:7: warning: this 'gain' does not reach"},
+                                           {"param gain = 3", "remove this and give --set gain=VALUE"},
+                                           {"fn twice(a) = a + a", "replace the code that uses it"}};
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++) {
+        Outcome outcome = check_beside_library(cases[k][0]);
+        cr_expect(strstr(outcome.err, cases[k][1]) && strstr(outcome.err, "library.koshi:1:"), "%s", outcome.err);
+    }
+    cr_assert_null(strstr(check_beside_library("const spare = 3; const twice = 1").err, "warning"));
+}
