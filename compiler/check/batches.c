@@ -49,6 +49,7 @@ Batches *check_batches(Checker *checker, const Node *call) {
                                ? check_word(checker, arguments[TRACKING], (const char *[]){"delta", "surface", NULL})
                                : "delta";
     Batches batches = {eigenvalue, text_equal(tracking, "surface"), .span = call->span};
+    batches.tracking_span = arguments[TRACKING] ? arguments[TRACKING]->span : (Span){0};
     batches.histories = count_given(checker, arguments[HISTORIES], names[HISTORIES], NULL);
     batches.batches = count_given(checker, arguments[BATCHES], names[BATCHES], NULL);
     batches.discard = count_given(checker, arguments[DISCARD], names[DISCARD], ir_int(0));

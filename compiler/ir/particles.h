@@ -40,7 +40,7 @@ typedef struct {
     const char *source_name;
     List *source;
     Expr *histories, *batches, *discard, *seed, *max_events;
-    Span span;
+    Span span, tracking_span; // the second has no source if the call leaves that to Koshi
     struct Transport *transport;
 } Batches;
 

@@ -209,9 +209,19 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
     return kernel_end(lane.builder);
 }
 
+static void choose_tracking(const Program *program, Batches *batches) {
+    if (batches->surface || !needs_surfaces(program->model))
+        return;
+    batches->surface = true;
+    if (batches->tracking_span.source)
+        diagnose(program->diagnostics, SEVERITY_WARNING, batches->tracking_span,
+                 "this is tracked by surfaces instead: the geometry has a void and an infinite axis, where a flight by "
+                 "delta tracking might never end. Leave 'tracking' out, or give the particle a 'majorant' to insist");
+}
+
 // Calls that differ only in their counts share a kernel.
 void plan_transport(Program *program, Batches *batches) {
-    batches->surface = batches->surface || needs_surfaces(program->model);
+    choose_tracking(program, batches);
     EACH (Transport, earlier, program->transports)
         if (earlier->batches->source == batches->source && earlier->batches->eigenvalue == batches->eigenvalue &&
             earlier->batches->surface == batches->surface) {

@@ -109,3 +109,17 @@ Test(mistakes, a_model_is_refused_with_the_cause) {
                     cases[k][2]);
     }
 }
+
+static Outcome explain_gap_by_delta(const char *more) {
+    g_autoptr(GString) text = g_string_new(read_text("tests/particles/gap.koshi"));
+    cr_assert_eq(g_string_replace(text, "2000, 40)", "2000, 40, tracking = delta)", 1), 1);
+    scratch_write("answers.koshi", read_text("tests/particles/answers.koshi"));
+    return assert_success(RUN_KOSHI("explain", scratch_write("gap.koshi", text_of("%s%s", text->str, more))));
+}
+
+Test(mistakes, delta_tracking_of_an_endless_void_is_warned_of_or_insisted_on) {
+    Outcome asked = explain_gap_by_delta(""), insisted = explain_gap_by_delta("particle { majorant = 2 }");
+    cr_assert(strstr(asked.err, "gap.koshi:14:47: warning: this is tracked by surfaces"), "%s", asked.err);
+    cr_assert(strstr(asked.out, "with surface tracking"), "%s", asked.out);
+    cr_assert(strstr(insisted.out, "with delta tracking") && !strstr(insisted.err, "warning"), "%s", insisted.err);
+}
