@@ -129,7 +129,8 @@ bool koshi_series_append(KoshiSeries *series, double t, const void *const *value
     for (int v = 0; v < series->count; v++)
         for (int64_t k = 0; k < series->variables[v].elements; k++) {
             fputc(',', series->file);
-            put_value(series->file, series->variables[v].type, values[v], k);
+            if (values[v])
+                put_value(series->file, series->variables[v].type, values[v], k);
         }
     fputs("\r\n", series->file);
     return check_written(series, error);

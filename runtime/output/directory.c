@@ -71,7 +71,8 @@ KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output) 
 void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *const *values) {
     for (int k = 0; k < output->count; k++) {
         const KoshiItem *item = &output->items[k];
-        for (int64_t j = 0; item->query < 0 && item->type == KOSHI_F64 && j < koshi_shape_count(&item->shape); j++) {
+        bool holds_reals = values[k] && item->query < 0 && item->type == KOSHI_F64;
+        for (int64_t j = 0; holds_reals && j < koshi_shape_count(&item->shape); j++) {
             double value = ((const double *)values[k])[j];
             if (!isfinite(value))
                 koshi_fail(run, KOSHI_MODEL_FAULT, item->site, "%s'%s' is %s at step %lld",

@@ -3,7 +3,8 @@
 
 enum { ROWS_SHOWN = 20, FEWEST_TO_JUDGE = 8 };
 
-static void record_generation(KoshiRun *run, const double values[4]) {
+// A mean needs one batch that counts, and a sigma two. Until then their cells are empty.
+static void record_generation(KoshiRun *run, const double values[4], int64_t counted) {
     static const KoshiItem items[] = {{"batch", KOSHI_I64, .query = -1},
                                       {"k", KOSHI_F64, .query = -1},
                                       {"entropy", KOSHI_F64, .query = -1},
@@ -11,7 +12,8 @@ static void record_generation(KoshiRun *run, const double values[4]) {
                                       {"k_sigma", KOSHI_F64, .query = -1}};
     static const KoshiOutput columns = {0, 5, items};
     koshi_record(run, &columns, "eigenvalue",
-                 (const void *[]){&run->particles->done, values, values + 1, values + 2, values + 3});
+                 (const void *[]){&run->particles->done, values, values + 1, counted > 0 ? values + 2 : NULL,
+                                  counted > 1 ? values + 3 : NULL});
 }
 
 void koshi_show_generation(KoshiRun *run) {
@@ -19,7 +21,7 @@ void koshi_show_generation(KoshiRun *run) {
     const KoshiScores *k = &particles->scores[0];
     const KoshiGeneration *generation = &particles->generations[particles->done - 1];
     double mean = koshi_tally_mean(k, 0), sigma = koshi_tally_sigma(particles, k, 0);
-    record_generation(run, (double[]){generation->k, generation->entropy, mean, sigma});
+    record_generation(run, (double[]){generation->k, generation->entropy, mean, sigma}, k->blocking.count);
     if (particles->done == 1)
         koshi_note(run, "%8s %10s %9s   %s", "batch", "k", "entropy", "mean k");
     int64_t interval = (particles->given.batches + ROWS_SHOWN - 1) / ROWS_SHOWN;

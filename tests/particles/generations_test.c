@@ -47,3 +47,11 @@ Test(generations, a_bank_may_overflow_or_fall_short) {
         ASSERT_NEAR(births.at[batch], 1, 1e-12);
     }
 }
+
+Test(generations, the_table_leaves_out_estimates_that_it_cannot_make_yet) {
+    RUN_PARTICLES("slab", "--set", "histories=500", "--set", "batches=4", "--set", "discard=2");
+    const char *table = read_text(output_path("eigenvalue.csv"));
+    cr_assert(
+        g_regex_match_simple("k_mean,k_sigma\r\n(.*[0-9],,\r\n){2}.*[0-9],\r\n.*[0-9],0\\.0[0-9]+\r\n$", table, 0, 0),
+        "%s", table);
+}
