@@ -1,10 +1,6 @@
 // The top level of a model: declares everything, then checks each declaration.
 #include "check/checker.h"
 
-static bool is_require(const Node *node) {
-    return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require");
-}
-
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
     list_add(checker->declarations, global);

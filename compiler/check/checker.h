@@ -138,6 +138,10 @@ static inline bool is_block(const Node *node, const char *head) {
     return node->kind == NODE_BLOCK && node_is_name(node_child(node, 0), head);
 }
 
+static inline bool is_require(const Node *node) {
+    return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require");
+}
+
 static inline bool is_kernel(const Global *global) { // that the run block can call
     return global && (is_block(global->node, "stencil") || is_block(global->node, "ray"));
 }

@@ -284,7 +284,7 @@ static bool run_statement(Checker *checker, Flow *flow, const Node *node, const 
         return fail(checker, node->span,
                     "only the run block and a particle can hold 'while', which might never end; use 'for' and 'break'");
     default:
-        if (node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require"))
+        if (is_require(node))
             return check_require(checker, node);
         if (node->kind == NODE_CALL && is_action(node_child(node, 0)->text))
             return can_have_effects(checker, node);
@@ -302,6 +302,9 @@ static bool run_block(Checker *checker, Flow *flow, const Node *block) {
         checker->at.guard = guard;
         guard_with(checker, ir_unary(OP_NOT, stopped(flow)));
         sound &= run_statement(checker, flow, node_child(block, k), outer);
+        // What follows a requirement may fail only because that does.
+        if (!sound && is_require(node_child(block, k)))
+            break;
     }
     checker->at.bindings = outer;
     checker->at.guard = guard;

@@ -135,6 +135,8 @@ bool check_require(Checker *checker, const Node *call) {
     if (checker->at.place != PLACE_RUN && condition->op == OP_CONST && message->op == OP_CONST &&
         ir_is(checker->at.guard, true))
         return fail(checker, call->span, "%s", (const char *)message->ref);
+    if (!checker->at.block && condition->varies == VARIES_PARAM)
+        return constant(checker, arguments[0]->span, condition, "here a requirement");
     if (!can_act(checker, call))
         return false;
     add_guarded(checker, (Stmt){STMT_REQUIRE, call->span, .value = condition, .limit = message});

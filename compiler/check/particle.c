@@ -56,7 +56,7 @@ static bool take_lines(Checker *checker, const Global *global, Part parts[PARTS]
     EACH (Node, line, node_child(global->node, 1)->children) {
         if (line->kind == NODE_VAR)
             sound &= check_state_var(checker, line);
-        else if (line->kind == NODE_CALL && node_is_name(node_child(line, 0), "require"))
+        else if (is_require(line))
             list_add(requirements, NEW(Part, line, global->module));
         else if (part_named(line) < PARTS)
             sound &= take_part(checker, &parts[part_named(line)], line);

@@ -1,5 +1,6 @@
 // The ray block. Its segment runs on expressions as a function's body does, and each deposit is one more var.
 #include "check/checker.h"
+#include "ray/keys.h"
 
 enum { DIRECTIONS, WEIGHTS, ORIGIN, KEYS };
 static const char *const keys[] = {"directions", "weights", "origin", NULL};
@@ -99,6 +100,46 @@ static bool take_keys(Checker *checker, Ray *ray, const Node *const values[KEYS]
                     checker->model->grid.dims, describe(origin));
     ray->origin = origin ? padded(origin) : NULL;
     return origin || !values[ORIGIN];
+}
+
+static double *constant_reals(const Expr *row) {
+    if (!row || !ir_is_constant(row))
+        return NULL;
+    double *reals = NEW_ARRAY(double, row->count);
+    for (int k = 0; k < row->count; k++)
+        reals[k] = row->args[k]->real;
+    return reals;
+}
+
+static bool check_constant_directions(Checker *checker, const Ray *ray) {
+    const Grid *grid = &checker->model->grid;
+    KoshiError error;
+    for (int k = 0; k < ray->directions->count; k++) {
+        const double *given = constant_reals(ray->directions->args[k]);
+        if (given && !koshi_take_direction(k, given, grid->dims, grid->periodic, (double[3]){0}, &error))
+            return fail(checker, ray->directions_span, "%s", error.text);
+    }
+    const double *weights = constant_reals(ray->weights);
+    return !weights || koshi_check_weights(weights, ray->weights->count, &error) ||
+           fail(checker, ray->weights_span, "%s", error.text);
+}
+
+// The number of cells may be a param, and doesn't move the sides.
+static bool check_constant_origin(Checker *checker, const Ray *ray) {
+    const Grid *grid = &checker->model->grid;
+    KoshiError error;
+    for (int axis = 0; ray->origin && axis < grid->dims; axis++) {
+        const double *known =
+            constant_reals(ir_array(3, (Expr *[]){grid->from[axis], grid->to[axis], ray->origin->args[axis]}));
+        if (!known)
+            continue;
+        KoshiGrid box = {.cells = {1, 1, 1}};
+        box.from[axis] = known[0];
+        box.to[axis] = known[1];
+        if (!koshi_place_origin(&box, axis, known[2], &(double){0}, &error))
+            return fail(checker, ray->origin_span, "%s", error.text);
+    }
+    return true;
 }
 
 // A member of the kernel's KoshiWalk.
@@ -279,7 +320,8 @@ bool check_ray(Checker *checker, Global *global) {
     if (!need_grid(checker, ray->span) || !collect_keys(checker, global->node, keys, values, lines))
         return false;
     const Node *segment = find_segment(checker, global, lines);
-    bool sound = take_keys(checker, ray, values);
+    bool sound = take_keys(checker, ray, values) && check_constant_directions(checker, ray) &&
+                 check_constant_origin(checker, ray);
     bind_for_ray(checker, "direction", walk_vector("direction", 3));
     bind_for_ray(checker, "entering", segment_value("entering", TYPE_INT));
     if (!take_vars(checker, ray, lines, vars) || !segment || !take_segment(checker, ray, segment, vars) || !sound)

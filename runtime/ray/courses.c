@@ -5,20 +5,7 @@
 // Where a ray starts in its cell: ARGOT's values, off centre so that no ray runs along an edge.
 static const double offsets[3] = {0.521212345, 0.508512345, 0.468287655};
 
-static const double unit_tolerance = 1e-4, weight_tolerance = 1e-5, negligible = 1e-12, tie = 1e-9, most_segments = 1e7;
-
-static void take_unit(KoshiRun *run, const KoshiRay *ray, int number, const double given[3], double unit[3]) {
-    double length = sqrt(given[0] * given[0] + given[1] * given[1] + given[2] * given[2]);
-    if (!(fabs(length - 1) <= unit_tolerance))
-        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
-                   "direction %d is [%g, %g, %g], %s; each must be a unit vector", number, given[0], given[1], given[2],
-                   length == 0     ? "which is zero"
-                   : isnan(length) ? "which has a NaN"
-                   : length < 1    ? "which is too short"
-                                   : "which is too long");
-    for (int axis = 0; axis < 3; axis++)
-        unit[axis] = fabs(given[axis]) < negligible ? 0 : given[axis] / length;
-}
+static const double tie = 1e-9, most_segments = 1e7;
 
 // The axis whose planes it meets most often, among those that have sides. Ties go to z, then x. -1 if there is none.
 static int axis_through_layers(const KoshiRun *run, const double rates[3]) {
@@ -48,12 +35,10 @@ static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCour
     int through = axis_through_layers(run, rates);
     double layers = through < 0 ? 0 : (double)run->grid->cells[through];
     if (through < 0 || layers * (rates[0] + rates[1] + rates[2]) / rates[through] > fmax(most_segments, 4 * layers))
-        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
-                   "direction %d is [%g, %g, %g]: its rays would %s %s; leave it out", number, course->unit[0],
-                   course->unit[1], course->unit[2],
-                   rates[0] + rates[1] + rates[2] > 0 ? "circle the periodic axes"
-                                                      : "run along an axis that the grid lacks",
-                   through < 0 ? "for ever" : "all but for ever");
+        koshi_fail(
+            run, KOSHI_MODEL_FAULT, ray->directions_site,
+            "direction %d is [%g, %g, %g]: its rays would circle the periodic axes all but for ever; leave it out",
+            number, course->unit[0], course->unit[1], course->unit[2]);
     memcpy(course->axes, (int[]){through, through == 0, through == 2 ? 1 : 2}, sizeof course->axes);
     course->moves = 0;
     for (int k = 0; k < 3; k++) {
@@ -69,15 +54,16 @@ static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCour
 
 void koshi_plot_courses(KoshiRun *run, KoshiAimed *aimed, const double *directions, const double *weights) {
     const KoshiRay *ray = aimed->ray;
-    double sum = 0;
+    KoshiError error;
     for (int k = 0; k < ray->directions; k++) {
         KoshiCourse *course = &aimed->courses[k];
-        take_unit(run, ray, k, directions + 3 * k, course->unit);
+        if (!koshi_take_direction(k, directions + 3 * k, run->grid->dims, run->model->periodic, course->unit, &error))
+            koshi_fail_with(run, ray->directions_site, &error);
         set_course(run, ray, k, course);
-        sum += course->weight = weights ? weights[k] : 1.0 / ray->directions;
+        course->weight = weights ? weights[k] : 1.0 / ray->directions;
     }
-    if (!(fabs(sum - 1) <= weight_tolerance))
-        koshi_fail(run, KOSHI_MODEL_FAULT, ray->weights_site, "the weights sum to %.9g, not to 1", sum);
+    if (weights && !koshi_check_weights(weights, ray->directions, &error))
+        koshi_fail_with(run, ray->weights_site, &error);
 }
 
 KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker) {

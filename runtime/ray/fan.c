@@ -1,27 +1,15 @@
 // Rays from an origin. Each is listed by its first cell and the distances to the planes of each axis.
 #include "ray/rays.h"
 
-// An origin this near a plane, in cells, lies in it.
-static const double snap = 1e-9;
-
-static void origin_in_cells(KoshiRun *run, const KoshiRay *ray, const double origin[3], double at[3]) {
-    const KoshiGrid *grid = run->grid;
-    for (int axis = 0; axis < 3; axis++) {
-        at[axis] = axis < grid->dims ? (origin[axis] - grid->from[axis]) / koshi_spacing(grid, axis) : 0.5;
-        at[axis] = fabs(at[axis] - rint(at[axis])) < snap * fmax(at[axis], 1) ? rint(at[axis]) : at[axis];
-        if (!(at[axis] >= 0 && at[axis] <= (double)grid->cells[axis]))
-            koshi_fail(run, KOSHI_MODEL_FAULT, ray->origin_site,
-                       "the origin is outside the grid: its %c is %g, and that axis runs from %g to %g", 'x' + axis,
-                       origin[axis], grid->from[axis], grid->to[axis]);
-    }
-}
-
-// False for one that starts on a side and never comes in. A ray that lies in a plane belongs to the cell above.
+// False for one that starts on a side and points out. A ray that lies in a plane belongs to the cell above; in a high
+// side, where there is none, to the cell below.
 static bool list_ray(const KoshiRun *run, const KoshiCourse *course, const double at[3],
                      double reals[KOSHI_FAN_REALS]) {
     for (int axis = 0; axis < 3; axis++) {
         double speed = course->unit[axis] / koshi_spacing(run->grid, axis), cells = (double)run->grid->cells[axis];
         double cell = speed < 0 ? ceil(at[axis]) - 1 : floor(at[axis]);
+        if (koshi_is_open(run, axis) && speed == 0)
+            cell = fmin(cell, cells - 1);
         if (koshi_is_open(run, axis) && (cell < 0 || cell >= cells))
             return false;
         reals[KOSHI_FAN_DIRECTION + axis] = course->unit[axis];
@@ -37,8 +25,11 @@ static bool list_ray(const KoshiRun *run, const KoshiCourse *course, const doubl
 void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]) {
     const KoshiRay *ray = aimed->ray;
     size_t bytes = koshi_type_size(ray->real) * KOSHI_FAN_REALS * (size_t)ray->directions;
-    double at[3], reals[KOSHI_FAN_REALS];
-    origin_in_cells(run, ray, origin, at);
+    double at[3] = {0.5, 0.5, 0.5}, reals[KOSHI_FAN_REALS];
+    KoshiError error;
+    for (int axis = 0; axis < run->grid->dims; axis++)
+        if (!koshi_place_origin(run->grid, axis, origin[axis], &at[axis], &error))
+            koshi_fail_with(run, ray->origin_site, &error);
     void *listed = koshi_start_building(run, aimed, (double)bytes);
     int *count = &aimed->whole.sweep.count;
     for (int k = 0; k < ray->directions; k++) {

@@ -2,6 +2,7 @@
 #ifndef KOSHI_RUNTIME_RAYS_H
 #define KOSHI_RUNTIME_RAYS_H
 
+#include "ray/keys.h"
 #include "run/run.h"
 
 enum { KOSHI_MOST_GROUPS = 65535 }; // on a launch's second axis

@@ -149,7 +149,7 @@ static void call_stencil(KoshiRun *run, void *data) {
     while (stencil < run->model->stencil_count && strcmp(run->model->stencils[stencil], calls->name) != 0)
         stencil++;
     if (stencil == run->model->stencil_count)
-        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no stencil '%s'", calls->name);
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no stencil or ray '%s'", calls->name);
     if (calls->times < 0)
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "advance can't take %lld steps", (long long)calls->times);
     koshi_start(run);

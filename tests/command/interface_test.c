@@ -81,6 +81,7 @@ Test(interface, a_bad_call_leaves_the_model_usable) {
                             "FAILS(a, drift_put(a, \"u\", v, 8), 2, \"has 6 values, not 8\");\n"
                             "FAILS(a, drift_get(a, \"label\", v, 1), 2, \"'label'\");\n"
                             "FAILS(a, drift_get(a, \"report.total\", v, 1), 2, \"'report.total'\");\n"
+                            "FAILS(a, drift_call(a, \"ligth\"), 2, \"no stencil or ray 'ligth'\");\n"
                             "FAILS(a, drift_use_device(a, \"0\"), 2, \"already started\");\n"
                             "assert(!drift_run(a) && !drift_get(a, \"report.total\", v, 1) && v[0] == 6);\n"
                             "FAILS(a, drift_put(a, \"report.total\", v, 1), 2, \"only be read\");\n");

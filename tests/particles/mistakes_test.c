@@ -1,13 +1,7 @@
 // Bad input must stop the run, with its cause and its place.
-#include "particles/findings.h"
+#include "support/refusals.h"
 
 TestSuite(mistakes, .init = support_setup, .fini = support_teardown);
-
-static void expect_stop(Outcome outcome, const char *place, const char *cause) {
-    cr_expect(outcome.status == 1 && strstr(outcome.err, place) && strstr(outcome.err, cause) &&
-                  !strstr(outcome.err, "warning"),
-              "wanted \"%s\" at %s, got status %d:\n%s", cause, place, outcome.status, outcome.err);
-}
 
 Test(mistakes, a_run_stops_with_the_cause) {
     static const struct {
@@ -99,15 +93,8 @@ Test(mistakes, a_model_is_refused_with_the_cause) {
         {"3, 1)", "3, 1); report(w = weight)", "belongs to a particle"},
         {"3, 1)", "3, 1); report(k = multiplication)", "this is a tally"},
     };
-    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++) {
-        g_autoptr(GString) text = g_string_new(sound_model);
-        cr_assert_eq(g_string_replace(text, cases[k][0], cases[k][1], 1), 1);
-        int line = 1;
-        for (const char *at = sound_model; at < strstr(sound_model, cases[k][0]); at++)
-            line += *at == '\n';
-        expect_stop(RUN_KOSHI("check", scratch_write("model.koshi", text->str)), text_of("model.koshi:%d:", line),
-                    cases[k][2]);
-    }
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
+        expect_refusal(sound_model, cases[k][0], cases[k][1], cases[k][2]);
 }
 
 static Outcome explain_gap_by_delta(const char *more) {

@@ -173,3 +173,12 @@ Test(ray_answers, an_opaque_clump_dims_an_even_sky) {
     ASSERT_NEAR(sqrt(squares / cells), 0, 0.01);
     ASSERT_NEAR(largest, 0, 0.05);
 }
+
+Test(ray_answers, a_ray_that_lies_in_a_side_crosses_the_cells_along_it) {
+    Outcome outcome = RUN_MODEL(scratch_write(
+        "sides.koshi", "grid { cells = [4, 4]; from = [0, 0]; to = [2, 2] }\nfield path = 0.0\n"
+                       "ray along { origin = [0, 2]; directions = [[1, 0], [0, -1]]; segment { path' += length } }\n"
+                       "run { along(); report(top = grid.sum(iy == 3 ? path : 0), all = grid.sum(path)) }\n"));
+    ASSERT_NEAR(report_number(outcome, "top"), 2.5, 1e-6);
+    ASSERT_NEAR(report_number(outcome, "all"), 4, 1e-6);
+}

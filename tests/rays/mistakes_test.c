@@ -1,13 +1,8 @@
 // Bad input must stop the run, with its cause and its place.
 #include "schedules/trial.h"
+#include "support/refusals.h"
 
 TestSuite(ray_mistakes, .init = trial_setup, .fini = support_teardown);
-
-static void expect_stop(Outcome outcome, const char *place, const char *cause) {
-    cr_expect(outcome.status == 1 && strstr(outcome.err, place) && strstr(outcome.err, cause) &&
-                  !strstr(outcome.err, "warning"),
-              "wanted \"%s\" at %s, got status %d:\n%s", cause, place, outcome.status, outcome.err);
-}
 
 Test(ray_mistakes, a_run_stops_with_the_cause) {
     static const char *const cases[][3] = {
@@ -17,6 +12,7 @@ Test(ray_mistakes, a_run_stops_with_the_cause) {
         {"aim=[0.6, 0.8, 0]", ":12:18:", "would circle the periodic axes"},
         {"aim=[1, 0, 1e-9]", ":12:18:", "all but for ever"},
         {"weight=0.4", ":13:15:", "the weights sum to 0.9, not to 1"},
+        {"weight=-0.5", ":13:15:", "weight 1 is -0.5; none may be negative"},
         {"lamp=[0.5, 0.5, 1.25]", ":24:14:", "the origin is outside the grid: its z is 1.25"},
         {"strength=5e48", ":16:", "too large for f32"},
         {"mistake=1", ":18:", "this index is outside"},
@@ -53,6 +49,10 @@ Test(ray_mistakes, a_model_is_refused_with_the_cause) {
         {"healpix(1)", "healpix(p)", "depends on a param; make that a const"},
         {"healpix(1)", "healpix(1); weights = [0.5, 0.5]", "there are 12 directions"},
         {"healpix(1)", "healpix(1); origin = [0, 0]", "a coordinate for each of the 3 axes"},
+        {"healpix(1)", "[[0, 0, 1], [1, 1, 0]]", "direction 1 is [1, 1, 0], which is too long"},
+        {"healpix(1)", "[[0, 0, 1], [1, 0, 0]]; weights = [1.5, -0.5]", "none may be negative"},
+        {"healpix(1)", "[[0, 0, 1], [1, 0, 0]]; weights = [0.5, 0.25]", "the weights sum to 0.75"},
+        {"healpix(1)", "healpix(1); origin = [p, 0, -1]", "the origin is outside the grid: its z is -1"},
         {"healpix(1)", "healpix(1); wieghts = 1", "did you mean 'weights'"},
         {"I = 1.0", "I = length", "only in a ray's segment"},
         {"I = 1.0", "I = later; var later = 1.0", "after its declaration"},
@@ -70,19 +70,23 @@ Test(ray_mistakes, a_model_is_refused_with_the_cause) {
         {"light()", "light(1)", "a ray takes no arguments"},
         {"light()", "report(a = grid.sum(I))", "'I' belongs to a ray"},
     };
-    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++) {
-        g_autoptr(GString) text = g_string_new(sound_model);
-        cr_assert_eq(g_string_replace(text, cases[k][0], cases[k][1], 1), 1);
-        int line = 1;
-        for (const char *at = sound_model; at < strstr(sound_model, cases[k][0]); at++)
-            line += *at == '\n';
-        expect_stop(RUN_KOSHI("check", scratch_write("model.koshi", text->str)), text_of("model.koshi:%d:", line),
-                    cases[k][2]);
-    }
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
+        expect_refusal(sound_model, cases[k][0], cases[k][1], cases[k][2]);
 }
 
 Test(ray_mistakes, a_gpu_that_cannot_bundle_says_so) {
     Outcome outcome =
         assert_success(RUN_KOSHI("explain", "tests/rays/faults.koshi", "--target", "gpu", "--schedule", "bundled"));
     cr_assert(strstr(outcome.err, "faults.koshi:11:5: warning: this ray can't be bundled"), "%s", outcome.err);
+}
+
+Test(ray_mistakes, a_param_for_nside_is_one_error) {
+    Outcome outcome = check_changed(sound_model, "healpix(1)", "healpix(p)");
+    assert_failure(outcome, 1, "make that a const");
+    cr_assert_null(strstr(strstr(outcome.err, "error:") + 1, "error:"), "%s", outcome.err);
+}
+
+Test(ray_mistakes, a_constant_direction_that_never_ends_is_refused) {
+    expect_stop(check_changed(sound_model, "1] }", "1]; periodic = [true, true, false] }"),
+                "model.koshi:5:", "would circle the periodic axes for ever");
 }

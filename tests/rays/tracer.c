@@ -118,7 +118,7 @@ static void trace_from_lamp(const Box *box, Sweep *sweep, Line line) {
         if (!box->wraps[axis] && speed != 0)
             line.reach = fmin(line.reach, ((speed > 0 ? size : 0) - start) / speed);
         else if (!box->wraps[axis] && start == size)
-            return; // it lies in the high side, and so in the cell above
+            line.start[axis] = nextafter(size, 0); // it lies in the high side, which has no cell above
     }
     follow(box, sweep, &line);
 }
