@@ -2,9 +2,15 @@
 // buffer or a scale is simply run again.
 #include "particle/particles.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
-enum { PILOT_HISTORIES = 1024, MOST_HISTORIES = 1 << 30 };
+enum {
+    PILOT_HISTORIES = 1024,
+    MOST_HISTORIES = 1 << 30,
+    FIRST_EVENT_LIMIT = 1 << 16, // for a history in a batch, until one has proved longer and yet ended
+    EVENT_LIMIT_GROWTH = 16,
+};
 
 static void release_particles(KoshiRun *run) {
     if (!run->particles)
@@ -56,7 +62,8 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
                particles->transport->eigenvalue ? "" : ", or the system is supercritical");
 }
 
-static void attempt(KoshiRun *run) {
+// The plain schedule starts from history 0 whatever `first_history` is.
+static void attempt(KoshiRun *run, int first_history) {
     KoshiParticles *particles = run->particles;
     const KoshiBatch *batch = &particles->batch;
     cl_mem totals = particles->buffers[KOSHI_TOTALS];
@@ -67,6 +74,11 @@ static void attempt(KoshiRun *run) {
         run,
         clEnqueueFillBuffer(run->queue, totals, &(cl_long){0}, 8, 0, particles->sizes[KOSHI_TOTALS], 0, NULL, NULL),
         "running a kernel");
+    if (first_history)
+        koshi_check_cl(run,
+                       clEnqueueFillBuffer(run->queue, totals, &first_history, sizeof first_history,
+                                           offsetof(KoshiTotals, taken), sizeof first_history, 0, NULL, NULL),
+                       "running a kernel");
     koshi_launch(run, particles->transport->kernel, &dispatch);
     if (batch->copies > 1)
         koshi_launch_helper(run, KOSHI_MERGE_COPIES, (int[]){64, 1},
@@ -79,13 +91,36 @@ static void attempt(KoshiRun *run) {
                    "running a kernel");
 }
 
+static int event_limit(const KoshiBatches *given, int64_t wanted) {
+    return (int)koshi_min_int(koshi_min_int(wanted, given->max_events), INT32_MAX - (1 << 16));
+}
+
+// Lanes that share a core would all crawl to max_events together. So a batch has a lower limit, and the first history
+// to fail is run alone with the whole of it. This returns only if that history ends well.
+static void retry_faulty_history(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    KoshiBatch *batch = &particles->batch;
+    int histories = batch->histories, limit = batch->max_events, history = particles->totals->faulty_history - 1;
+    batch->max_events = event_limit(&particles->given, INT64_MAX);
+    if (limit == batch->max_events)
+        fail_in_history(run);
+    batch->histories = history + 1;
+    for (attempt(run, history); particles->totals->stopped; attempt(run, history)) {
+        if (particles->totals->faulty_history)
+            fail_in_history(run);
+        koshi_deepen_stack(run);
+    }
+    batch->histories = histories;
+    batch->max_events = event_limit(&particles->given, (int64_t)limit * EVENT_LIMIT_GROWTH);
+}
+
 // How often this repeats depends on the schedule, so nothing that decides a result may change here.
 static void run_to_completion(KoshiRun *run) {
     for (;;) {
-        attempt(run);
+        attempt(run, 0);
         if (run->particles->totals->faulty_history)
-            fail_in_history(run);
-        if (run->particles->totals->stopped)
+            retry_faulty_history(run);
+        else if (run->particles->totals->stopped)
             koshi_deepen_stack(run);
         else if (koshi_bank_held_all(run))
             return;
@@ -123,7 +158,7 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
     *particles =
         (KoshiParticles){&run->model->transports[transport], given, site, .started = koshi_seconds() - run->building};
     run->release_particles = release_particles;
-    particles->batch = (KoshiBatch){.max_events = (int)koshi_min_int(given.max_events, INT32_MAX - (1 << 16)),
+    particles->batch = (KoshiBatch){.max_events = event_limit(&given, FIRST_EVENT_LIMIT),
                                     .from_source = true,
                                     .scoring = true,
                                     .cells = (int)koshi_grid_cells(run->grid)};

@@ -110,3 +110,16 @@ Test(mistakes, delta_tracking_of_an_endless_void_is_warned_of_or_insisted_on) {
     cr_assert(strstr(asked.out, "with surface tracking"), "%s", asked.out);
     cr_assert(strstr(insisted.out, "with delta tracking") && !strstr(insisted.err, "warning"), "%s", insisted.err);
 }
+
+// Both lengths are beyond what a batch allows at first.
+Test(mistakes, only_a_history_beyond_max_events_is_stopped) {
+    const char *model = "tests/particles/long.koshi";
+    for (const char *const *schedule = ARGS("refill", "plain"); *schedule; schedule++) {
+        Outcome outcome = RUN_MODEL(model, "--schedule", *schedule);
+        cr_assert_gt(report_number(outcome, "owed"), 1000);
+        ASSERT_NEAR(report_number(outcome, "collisions"), report_number(outcome, "owed"), 1e-6);
+        expect_stop(
+            RUN_KOSHI("run", model, "--schedule", *schedule, "--set", "longest=400000", "-o", scratch_path("out")),
+            "long.koshi:21:", "has not ended after max_events = 300000");
+    }
+}
