@@ -126,6 +126,7 @@ typedef struct {
     int stencil_calls;
     int nesting;
     int64_t work;
+    bool exhausted; // the model is too large, and nothing more is checked
 } Checker;
 
 // ---- module.c
@@ -182,6 +183,7 @@ Expr *widen(Expr *value, Type type);
 typedef Expr *Elementwise(const void *data, Expr *a, Expr *b);
 Expr *map_one(Elementwise *apply, const void *data, Expr *a);
 Expr *map_two(Checker *checker, Span span, Elementwise *apply, const void *data, Expr *a, Expr *b);
+bool fits_in_array(Checker *checker, Span span, Expr *element, int count);
 Expr *make_array(Checker *checker, Span span, const List *elements);
 Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what);
 Expr *expect(Checker *checker, const Node *node, Type type, const char *what); // a scalar
@@ -198,6 +200,20 @@ Expr *apply_op(Checker *checker, Span span, Op op, Expr *a, Expr *b);
 Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Expr *otherwise);
 Expr *check_operator(Checker *checker, const Node *node);
 Expr *guard_with(Checker *checker, Expr *condition); // returns the guard to restore
+
+// ---- budget.c: these fail once the model has proved too large
+bool spend(Checker *checker, Span span, int work);
+Expr *unless_too_deep(Checker *checker, Span span, Expr *value);
+// A loop that is being unrolled.
+typedef struct {
+    Span span;
+    int turns;
+    bool may_end_early;
+    int sample_turn; // where the present sample of its cost began
+    int64_t sample_work;
+    bool was_too_slow;
+} Pace;
+bool spend_on_turn(Checker *checker, Pace *pace, int turn, int work); // fails early if the turns to come can't fit
 
 // ---- expression.c
 Expr *check_expression(Checker *checker, const Node *node);

@@ -3,9 +3,6 @@
 
 #include <math.h>
 
-// Bounds on what inlining and unrolling may make, so that a runaway model gets a message.
-enum { DEEPEST_NESTING = 20000, DEEPEST_EXPRESSION = 200000, MOST_NODES = 6000000, MOST_WORK = 60000000 };
-
 static Expr *check_number(Checker *checker, const Node *node) {
     if (node->kind == NODE_REAL) {
         double value = g_ascii_strtod(node->text, NULL);
@@ -131,21 +128,12 @@ static Expr *check_by_kind(Checker *checker, const Node *node) {
     }
 }
 
-static Expr *too_large(Checker *checker, Span span) {
-    checker->work = INT64_MAX / 2;
-    diagnose_error(checker->diagnostics, span,
-                   "the model is too large or too deep once functions and loops are expanded");
-    return NULL;
-}
-
 Expr *check_expression(Checker *checker, const Node *node) {
-    if (checker->work >= INT64_MAX / 2)
+    if (!spend(checker, node->span, 1))
         return NULL;
-    if (++checker->work > MOST_WORK || checker->nesting > DEEPEST_NESTING || ir_node_count() > MOST_NODES)
-        return too_large(checker, node->span);
     checker->nesting++;
     Expr *value = check_by_kind(checker, node);
     checker->nesting--;
     checker->cell_values += value && (value->varies & VARIES_CELL);
-    return value && value->depth > DEEPEST_EXPRESSION ? too_large(checker, node->span) : value;
+    return unless_too_deep(checker, node->span, value);
 }

@@ -1,6 +1,8 @@
 // Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
 #include "check/checker.h"
 
+enum { WORK_OF_A_TURN = 8 }; // of a loop, beside its expressions
+
 // What return, break and continue leave behind is held in vars with names that no model can write.
 typedef struct {
     Binding *result, *returned; // no result outside a function
@@ -248,8 +250,10 @@ static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Seque
             first += list_length(ir_leaves(var->value));
         }
     int length = loop ? 0 : failed ? -1 : sequence_length(checker, node_child(node, 0), sequence);
+    Pace pace = {node_child(node, 0)->span, length, .may_end_early = changes(node, flow, flow->broken)};
     for (int k = 0; k < length && !ir_is(stopped(flow), true); k++)
-        if (!run_iteration(checker, flow, node, sequence_at(sequence, k)))
+        if (!spend_on_turn(checker, &pace, k, WORK_OF_A_TURN) ||
+            !run_iteration(checker, flow, node, sequence_at(sequence, k)))
             return false;
     return length >= 0;
 }

@@ -52,9 +52,32 @@ static Expr *element_with(Checker *checker, const Node *comprehension, Expr *cou
     return element;
 }
 
+static int nodes_in_loop(Expr *expr, int64_t level) {
+    int count = 0;
+    List *nodes = ir_nodes(expr);
+    EACH (Expr, node, nodes)
+        count += node->loops >> level & 1;
+    return count;
+}
+
 static Expr *counter_for(const Checker *checker, const Node *loop, const Sequence *sequence) {
     return ir_intern((Expr){OP_COUNTER, TYPE_INT, 2, (Expr *[]){sequence->start, sequence->end},
                             .integer = list_length(checker->at.counters), .ref = g_intern_string(loop->text)});
+}
+
+static List *evaluate_all(Checker *checker, Span range, Expr *element, const Expr *counter) {
+    int64_t start = counter->args[0]->integer;
+    Pace pace = {range, .turns = (int)(counter->args[1]->integer - start)};
+    int work = nodes_in_loop(element, counter->integer);
+    Map *memos = map_new();
+    List *values = list_new();
+    for (int k = 0; k < pace.turns; k++) {
+        Expr *value = spend_on_turn(checker, &pace, k, work) ? ir_evaluate(element, counter, start + k, memos) : NULL;
+        if (!value)
+            return NULL;
+        list_add(values, value);
+    }
+    return values;
 }
 
 // Gives all the elements, or NULL if they must be checked one by one, as they must for any error to be reported.
@@ -70,16 +93,18 @@ static List *tabulate(Checker *checker, const Node *comprehension, const Sequenc
     bool sound = element && effects == checker->effects && !list_length(checker->at.diagnostics->list);
     g_ptr_array_set_size(outer.counters, level);
     checker->at = outer;
-    List *elements = sound ? ir_evaluate(element, counter) : NULL;
+    List *elements = sound ? evaluate_all(checker, node_child(comprehension, 1)->span, element, counter) : NULL;
     return elements && list_at(elements, 0) == first ? elements : NULL;
 }
 
-static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence) {
+static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence, bool makes_array) {
     int length = sequence_length(checker, node_child(comprehension, 1), sequence);
     List *elements = length < 0 ? NULL : list_new();
+    Pace pace = {node_child(comprehension, 1)->span, .turns = length};
     for (int k = 0; k < length; k++) {
-        Expr *element = element_with(checker, comprehension, sequence_at(sequence, k));
-        if (!element)
+        Expr *element =
+            spend_on_turn(checker, &pace, k, 1) ? element_with(checker, comprehension, sequence_at(sequence, k)) : NULL;
+        if (!element || (k == 0 && makes_array && !fits_in_array(checker, comprehension->span, element, length)))
             return NULL;
         List *table = k == 0 && length >= SHORTEST_TABLE ? tabulate(checker, comprehension, sequence, element) : NULL;
         if (table)
@@ -91,7 +116,8 @@ static List *expand(Checker *checker, const Node *comprehension, const Sequence 
 
 Expr *check_comprehension(Checker *checker, const Node *node) {
     Sequence sequence;
-    List *elements = check_sequence(checker, node_child(node, 1), &sequence) ? expand(checker, node, &sequence) : NULL;
+    List *elements =
+        check_sequence(checker, node_child(node, 1), &sequence) ? expand(checker, node, &sequence, true) : NULL;
     return elements ? make_array(checker, node->span, elements) : NULL;
 }
 
@@ -121,13 +147,11 @@ Expr *loop_result(Expr *loop, Expr *like, int first) {
 static bool worth_a_loop(Expr *loop, double length) {
     if (!loop->varies && !loop->loops)
         return length > LONGEST_FOLDED;
-    int size = 0;
+    int size = nodes_in_loop(loop, loop->integer);
     bool indexes_cells = false;
     List *nodes = ir_nodes(loop);
-    EACH (Expr, node, nodes) {
-        size += node->loops >> loop->integer & 1;
+    EACH (Expr, node, nodes)
         indexes_cells |= node->op == OP_PICK && (node->args[0]->varies & (VARIES_CELL | VARIES_STATE));
-    }
     return length > LONG_LOOP || (length * size > UNROLL_BUDGET && !indexes_cells);
 }
 
@@ -210,7 +234,7 @@ static Expr *fold_comprehension(Checker *checker, Fold *fold) {
     Expr *loop = try_loop(checker, fold->node, &sequence, build_fold, fold, &failed);
     if (loop || failed)
         return loop ? loop_result(loop, fold->element, 0) : NULL;
-    List *elements = expand(checker, fold->node, &sequence);
+    List *elements = expand(checker, fold->node, &sequence, false);
     return elements ? fold_elements(checker, fold, elements) : NULL;
 }
 

@@ -71,6 +71,12 @@ Expr *widen(Expr *value, Type type) {
     return value->type == type ? value : map_one(cast_element, &type, value);
 }
 
+bool fits_in_array(Checker *checker, Span span, Expr *element, int count) {
+    KoshiShape shape = ir_shape(element);
+    return (shape.rank < KOSHI_MAX_RANK && koshi_shape_count(&shape) * count <= LONGEST_ARRAY) ||
+           fail(checker, span, "an array has at most %d indices and %d elements", KOSHI_MAX_RANK, LONGEST_ARRAY);
+}
+
 Expr *make_array(Checker *checker, Span span, const List *elements) {
     if (!list_length(elements))
         return fail(checker, span, "an array can't be empty");
@@ -84,8 +90,8 @@ Expr *make_array(Checker *checker, Span span, const List *elements) {
                         describe(first), describe(element));
         type = element->type == TYPE_REAL ? TYPE_REAL : type;
     }
-    if (shape.rank == KOSHI_MAX_RANK || koshi_shape_count(&shape) * list_length(elements) > LONGEST_ARRAY)
-        return fail(checker, span, "an array has at most %d indices and %d elements", KOSHI_MAX_RANK, LONGEST_ARRAY);
+    if (!fits_in_array(checker, span, first, list_length(elements)))
+        return NULL;
     List *widened = list_new();
     EACH (Expr, element, elements)
         list_add(widened, widen(element, type));

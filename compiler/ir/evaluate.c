@@ -51,14 +51,6 @@ static Expr *evaluate(const Evaluation *evaluation, Expr *expr) {
     return memo->result;
 }
 
-List *ir_evaluate(Expr *expr, const Expr *counter) {
-    Map *memos = map_new();
-    List *values = list_new();
-    for (int64_t k = counter->args[0]->integer; k < counter->args[1]->integer; k++) {
-        Expr *value = evaluate(&(Evaluation){counter, ir_int(k), memos}, expr);
-        if (!value)
-            return NULL;
-        list_add(values, value);
-    }
-    return values;
+Expr *ir_evaluate(Expr *expr, const Expr *counter, int64_t value, Map *memos) {
+    return evaluate(&(Evaluation){counter, ir_int(value), memos}, expr);
 }

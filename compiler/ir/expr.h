@@ -213,8 +213,8 @@ Map *ir_use_counts(const Expr *root); // node -> GINT_TO_POINTER(uses)
 int ir_cost(Expr *expr);              // in simple instructions, roughly
 int ir_own_cost(const Expr *expr);    // without its arguments
 
-// The constants that `expr` is for each value of a counter with constant ends. NULL if any is not simply had.
-List *ir_evaluate(Expr *expr, const Expr *counter);
+// The constant that `expr` is for one value of a counter, or NULL if it is not simply had. Calls may share `memos`.
+Expr *ir_evaluate(Expr *expr, const Expr *counter, int64_t value, Map *memos);
 
 // 0 if evaluating `expr` is sound, else the OP_SITE of what is wrong. The side of a choice not taken is never wrong.
 Expr *ir_fault(Expr *expr);
