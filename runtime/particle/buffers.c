@@ -13,20 +13,14 @@ enum {
 
 static const double bank_margin = 1.15;
 
-static void resize(KoshiRun *run, KoshiArgumentKind kind, double bytes, const char *what) {
+static void resize(KoshiRun *run, KoshiArgumentKind kind, double bytes, const char *part) {
     KoshiParticles *particles = run->particles;
     double all = bytes;
     for (KoshiArgumentKind other = KOSHI_TOTALS; other < KOSHI_ARGUMENT_KINDS; other++)
         all += other == kind ? 0 : (double)particles->sizes[other];
-    bool in_all = all > (double)run->device.memory;
-    char needed[32], offered[32];
-    if (in_all || bytes > (double)run->device.largest_buffer)
-        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
-                   "with %lld histories a batch, %s needs %s, but %s %s %s of memory%s",
-                   (long long)particles->given.histories, in_all ? "the run" : what,
-                   koshi_size_text(in_all ? all : bytes, needed), run->device.name, in_all ? "has" : "allows",
-                   koshi_size_text((double)(in_all ? run->device.memory : run->device.largest_buffer), offered),
-                   in_all ? "" : " in a buffer");
+    char what[160];
+    snprintf(what, sizeof what, "%s of %lld histories a batch", part, (long long)particles->given.histories);
+    koshi_need_memory(run, particles->site, what, bytes, all);
     koshi_release_buffer(&particles->buffers[kind]);
     particles->sizes[kind] = (size_t)fmax(bytes, 16);
     particles->buffers[kind] = koshi_buffer(run, particles->sizes[kind], NULL);
@@ -54,7 +48,7 @@ static void size_stack(KoshiRun *run, int depth) {
     if (group_bytes * (double)particles->groups > STACK_BYTES)
         particles->groups = (size_t)fmax(STACK_BYTES / group_bytes, 1);
     particles->batch.stack_depth = depth;
-    resize(run, KOSHI_STACK, group_bytes * (double)particles->groups, "the particles that wait");
+    resize(run, KOSHI_STACK, group_bytes * (double)particles->groups, "the waiting particles");
 }
 
 void koshi_deepen_stack(KoshiRun *run) {

@@ -58,12 +58,6 @@ bool koshi_limit_suits(KoshiRun *run, double events) {
     return false;
 }
 
-// The kernel gives a float's bits, or a double's upper half.
-static double peak_of(const KoshiParticles *particles, int scale) {
-    int32_t words[2] = {0, koshi_peaks(particles)[scale]};
-    return in_f64(particles) ? koshi_number_at(words, KOSHI_F64, 0) : koshi_number_at(words, KOSHI_F32, 1);
-}
-
 static int exponent_for(const KoshiParticles *particles, double peak) {
     int exponent = particles->limit_exponent - HEADROOM - (ilogb(peak) + 1);
     return (int)koshi_min_int(exponent, (in_f64(particles) ? DBL_MAX_EXP : FLT_MAX_EXP) - 1);
@@ -97,7 +91,7 @@ static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScore
     bool suits = true;
     for (int k = 0; k < tally->scales; k++) {
         int *exponent = &particles->exponents[tally->first_scale + k];
-        double peak = peak_of(particles, tally->first_scale + k);
+        double peak = koshi_peak_value(koshi_peaks(particles)[tally->first_scale + k], particles->transport->real);
         if (!isfinite(peak))
             koshi_fail(run, KOSHI_MODEL_FAULT, tally->site, "a score of '%s' is %s, in batch %lld", tally->name,
                        isnan(peak) ? "NaN" : "infinite", (long long)particles->done + 1);

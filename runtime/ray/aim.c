@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { PILOT_DIRECTIONS = 8, PILOT_RAYS = 1024, SUM_BITS = 62 };
+enum { PILOT_DIRECTIONS = 8, SUM_BITS = 62 };
 
 static void forget_pattern(KoshiPattern *pattern) {
     koshi_release_buffer(&pattern->buffer);
@@ -30,16 +30,9 @@ void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind k
     for (const KoshiAimed *other = run->rays; other < run->rays + run->model->ray_count; other++)
         for (int k = 0; k < KOSHI_ARGUMENT_KINDS; k++)
             all += (double)other->sizes[k];
-    char needed[32], offered[32];
-    if (all > (double)run->device.memory || bytes > (double)run->device.largest_buffer)
-        koshi_fail(
-            run, KOSHI_MODEL_FAULT, aimed->ray->site,
-            all > (double)run->device.memory
-                ? "with the sums of '%s' this grid needs %s, but %s has %s of memory"
-                : "on this grid '%s' needs a buffer of %s, but %s allows %s of memory in one",
-            aimed->ray->name, koshi_size_text(all > (double)run->device.memory ? all : bytes, needed), run->device.name,
-            koshi_size_text(
-                (double)(all > (double)run->device.memory ? run->device.memory : run->device.largest_buffer), offered));
+    char what[160];
+    snprintf(what, sizeof what, "a sweep of '%s' on this grid", aimed->ray->name);
+    koshi_need_memory(run, aimed->ray->site, what, bytes, all);
     koshi_release_buffer(&aimed->buffers[kind]);
     aimed->buffers[kind] = koshi_buffer(run, aimed->sizes[kind] = size, NULL);
 }
@@ -118,7 +111,7 @@ static void make_parallel_patterns(KoshiRun *run, KoshiAimed *aimed) {
     int count = (int)koshi_min_int(ray->directions, PILOT_DIRECTIONS);
     for (int k = 0; k < count; k++)
         few[k] = aimed->courses[(2 * k + 1) * (int64_t)ray->directions / (2 * count)];
-    aimed->pilot.sweep.spread = (int)(koshi_widest_plane(run, aimed) / PILOT_RAYS) | 1;
+    aimed->pilot.sweep.spread = (int)(koshi_widest_plane(run, aimed) / KOSHI_PILOT_RAYS) | 1;
     koshi_make_pattern(run, aimed, KOSHI_SWEEP_WALKS, few, count, &aimed->pilot);
     koshi_make_pattern(run, aimed, ray->kind, aimed->courses, ray->directions, &aimed->whole);
 }

@@ -5,7 +5,10 @@
 #include "ray/keys.h"
 #include "run/run.h"
 
-enum { KOSHI_MOST_GROUPS = 65535 }; // on a launch's second axis
+enum {
+    KOSHI_MOST_GROUPS = 65535, // on a launch's second axis
+    KOSHI_PILOT_RAYS = 1024,
+};
 
 // One direction of parallel rays. Its axes are the grid's, in the order through the layers, along a row, across the
 // rows.

@@ -7,7 +7,6 @@
 enum {
     HEADROOM = 5,     // bits, for larger deposits than those seen
     MOST_UNUSED = 12, // bits, before a finer scale is worth another sweep
-    PILOT_RAYS = 1024,
 };
 
 static size_t parts(int64_t length, int64_t size) {
@@ -129,7 +128,7 @@ static bool fit_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
 
 static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
     if (aimed->ray->kind == KOSHI_SWEEP_FAN)
-        launch_fan(run, aimed, PILOT_RAYS);
+        launch_fan(run, aimed, KOSHI_PILOT_RAYS);
     else
         launch_walks(run, aimed, &aimed->pilot);
     read_peaks(run, aimed);

@@ -223,6 +223,8 @@ void koshi_save_binary(KoshiRun *run, const char *path);
 size_t koshi_type_size(KoshiType type);
 int64_t koshi_grid_cells(const KoshiGrid *grid);
 const char *koshi_size_text(double bytes, char text[32]);
+// Fails unless the device can hold a buffer for `what`, and `all` bytes with it.
+void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, double all);
 double koshi_field_bytes(const KoshiRun *run); // once the run has started
 void koshi_lay_out(KoshiRun *run);             // and refuse a grid that is too large
 cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents);

@@ -38,6 +38,18 @@ const char *koshi_size_text(double bytes, char text[32]) {
     return text;
 }
 
+void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, double all) {
+    char needed[32], offered[32];
+    if (all > (double)run->device.memory)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "with %s the run needs %s, but %s has %s of memory", what,
+                   koshi_size_text(all, needed), run->device.name,
+                   koshi_size_text((double)run->device.memory, offered));
+    if (bytes > (double)run->device.largest_buffer)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s would take %s, but %s allows %s of memory in a buffer", what,
+                   koshi_size_text(bytes, needed), run->device.name,
+                   koshi_size_text((double)run->device.largest_buffer, offered));
+}
+
 double koshi_field_bytes(const KoshiRun *run) {
     double bytes = 0;
     for (const KoshiField *field = run->model->fields; field < run->model->fields + run->model->field_count; field++)
