@@ -1,7 +1,7 @@
 // Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
 #include "check/checker.h"
 
-enum { WORK_OF_A_TURN = 8 }; // of a loop, beside its expressions
+enum { WORK_OF_A_TURN = 8, WORK_OF_A_STATEMENT = 16 }; // beside that of their expressions
 
 // What return, break and continue leave behind is held in vars with names that no model can write.
 typedef struct {
@@ -275,6 +275,8 @@ static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
 }
 
 static bool run_statement(Checker *checker, Flow *flow, const Node *node, const Binding *scope) {
+    if (!spend(checker, node->span, WORK_OF_A_STATEMENT))
+        return false;
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: return bind_new(checker, node, check_expression(checker, node_child(node, 0)), scope)->value;

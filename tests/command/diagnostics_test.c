@@ -99,10 +99,10 @@ Test(diagnostics, runaway_models_get_a_message) {
                    ":1:20: error: the model is too large");
 }
 
-Test(diagnostics, a_long_loop_that_is_only_costly_at_first_is_not_refused) {
+Test(diagnostics, a_long_loop_that_ends_early_or_is_costly_once_is_accepted) {
     assert_success(
         check("fn f(n) { for i in 0..n { if sum([i + k for k in 0..40000]) > 8e8 + 2e5 { return i } }; return 0 }\n"
-              "require(f(4000000) == 6, \"wrong\")"));
+              "const a = f(4000000); require(a == 6, \"wrong\")"));
     assert_success(check("const a = sum([big for k in 0..10000]); const big = sum([k % 3 for k in 0..200000])"));
 }
 
