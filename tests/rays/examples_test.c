@@ -78,6 +78,10 @@ static void assert_sphere(const char *setting, double radius, double at_2_kpc, d
     ASSERT_NEAR(report_number(outcome, "at_2_kpc") / at_2_kpc, 1, 0.02);
     ASSERT_NEAR(report_number(outcome, "at_3_kpc") / at_3_kpc, 1, 0.02);
     ASSERT_NEAR(report_number(outcome, "recombinations_a_photon"), 1, 1e-3);
+    // Rays along the faces of cells would make spikes on one side of the star. The reversed list is the opposite cells.
+    Numbers neutral = netcdf_variable(output_path("sphere.nc"), "neutral");
+    for (size_t k = 0; k < neutral.count; k++)
+        ASSERT_NEAR(neutral.at[k], neutral.at[neutral.count - 1 - k], 0.02);
 }
 
 // Test 1 of Iliev et al. 2006, at equilibrium. The answers are from spherical shells 0.01 kpc thick.
