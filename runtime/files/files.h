@@ -51,7 +51,7 @@ typedef struct {
 typedef struct KoshiSeries KoshiSeries;
 
 KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error);
-// values[k] points to the elements of variable k, in its type.
+// values[k] points to the elements of variable k, in its type; NULL leaves its cells empty.
 bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error);
 bool koshi_series_flush(KoshiSeries *series, KoshiError *error);
 bool koshi_series_close(KoshiSeries *series, KoshiError *error);
