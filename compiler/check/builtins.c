@@ -214,6 +214,8 @@ static Expr *call_divergence(Checker *checker, const Node *call) {
         total = apply_op(checker, call->span, OP_ADD, total,
                          apply_op(checker, call->span, OP_DIVIDE, net, grid_spacing(grid, axis)));
     }
+    if (total)
+        note_divergence(checker, total, values[0]);
     return total;
 }
 
@@ -230,8 +232,8 @@ static const struct {
     {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
 };
 
-static const char *const statements[] = {"advance", "every",   "report",     "record",       "write",
-                                         "plot",    "require", "eigenvalue", "fixed_source", NULL};
+static const char *const statements[] = {"advance", "every",      "report",       "record", "write", "plot",
+                                         "require", "eigenvalue", "fixed_source", "regrid", NULL};
 
 void add_builtin_names(List *names) {
     g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", NULL}), NULL, NULL);

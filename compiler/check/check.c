@@ -43,11 +43,13 @@ static void declare_particle(Checker *checker, Node *node) {
 }
 
 static void declare_block(Checker *checker, Node *node) {
-    static const char *const kinds[] = {"grid",     "run",    "geometry", "particle", "stencil",
-                                        "material", "source", "tally",    "ray",      NULL};
+    static const char *const kinds[] = {"grid",   "run",   "geometry", "particle", "stencil",  "material",
+                                        "source", "tally", "ray",      "refine",   "transfer", NULL};
     const Node *head = node_child(node, 0);
     if (is_block(node, "grid"))
         declare_single(checker, node, &checker->grid);
+    else if (is_block(node, "refine"))
+        declare_single(checker, node, &checker->refine);
     else if (is_block(node, "run"))
         declare_single(checker, node, &checker->run);
     else if (is_block(node, "geometry"))
@@ -60,6 +62,8 @@ static void declare_block(Checker *checker, Node *node) {
         fail(checker, head->span, "unknown kind of block '%s'%s", head->text, suggestion(head->text, list_of(kinds)));
     else if (!node->text)
         fail(checker, head->span, "a %s needs a name", head->text);
+    else if (is_block(node, "transfer"))
+        add_declaration(checker, node);
     else
         declare_named(checker, node);
 }
@@ -93,20 +97,25 @@ static void declare(Checker *checker, Node *node) {
     }
 }
 
-static void attach_boundary(Checker *checker, Global *boundary) {
-    const Node *node = boundary->node;
-    checker->at.module = boundary->module;
+// A boundary or a transfer.
+static void attach_to_field(Checker *checker, Global *rules) {
+    const Node *node = rules->node;
+    bool is_boundary = node->kind == NODE_BOUNDARY;
+    checker->at.module = rules->module;
     Global *field = find_global(checker, node->text, node->text_span);
+    Global **slot = !field ? NULL : is_boundary ? &field->boundary : &field->transfer_block;
     if (!field)
         unknown_name(checker, node, "field");
     else if (field->node->kind != NODE_FIELD)
-        fail(checker, node->text_span, "'%s' is not a field, so it has no boundary", node->text);
-    else if (field->boundary)
-        report_twice(checker, node->text_span, text_format("'%s' has two boundaries", node->text), field->boundary);
+        fail(checker, node->text_span, "'%s' is not a field, so it has no %s", node->text,
+             is_boundary ? "boundary" : "transfer");
+    else if (*slot)
+        report_twice(checker, node->text_span,
+                     text_format("'%s' has two %s", node->text, is_boundary ? "boundaries" : "transfers"), *slot);
     else
-        field->boundary = boundary;
-    if (!field || field->boundary != boundary)
-        boundary->progress = FAILED;
+        *slot = rules;
+    if (!field || *slot != rules)
+        rules->progress = FAILED;
 }
 
 static void set_precision(Checker *checker) {
@@ -206,9 +215,10 @@ static Model *model_new(const char *path) {
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
-    Checker *checker = NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(),
-                           .declarations = list_new(), .fields = map_new(), .defaults = map_new(), .likely = map_new(),
-                           .inputs = map_new(), .repeats = map_new(), .doubts = list_new());
+    Checker *checker =
+        NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
+            .fields = map_new(), .defaults = map_new(), .likely = map_new(), .inputs = map_new(), .repeats = map_new(),
+            .divergences = map_new(), .new_values = map_new(), .doubts = list_new());
     checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
     Module *main = load_model(checker, path);
     if (!main || diagnostics_status(diagnostics) != KOSHI_OK)
@@ -220,8 +230,10 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
             declare(checker, node);
     }
     EACH (Global, global, checker->declarations)
-        if (global->node->kind == NODE_BOUNDARY)
-            attach_boundary(checker, global);
+        if (global->node->kind == NODE_BOUNDARY || is_block(global->node, "transfer"))
+            attach_to_field(checker, global);
+    if (checker->refine)
+        checker->model->refinement = refinement_new(checker->refine->node->text_span);
     checker->at.module = main;
     declare_particle_state(checker);
     set_precision(checker);
@@ -229,5 +241,8 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     if (diagnostics_status(diagnostics) != KOSHI_USAGE_FAULT)
         check_declarations(checker);
     warn_of_hidden_names(checker);
-    return diagnostics_status(diagnostics) == KOSHI_OK ? checker->model : NULL;
+    if (diagnostics_status(diagnostics) != KOSHI_OK)
+        return NULL;
+    collect_transfers(checker);
+    return checker->model;
 }

@@ -5,6 +5,7 @@
 #include "check/check.h"
 #include "ir/particles.h"
 #include "ir/rays.h"
+#include "ir/refinement.h"
 #include "syntax/ast.h"
 
 enum { LONGEST_ARRAY = 1 << 22, FARTHEST_OFFSET = 256 };
@@ -25,9 +26,10 @@ typedef struct Global {
     Progress progress;
     bool used;
     Expr *value;
-    Symbol *symbol;          // of a param or a var
-    Field *field;            // of a field
-    struct Global *boundary; // of a field: its rules
+    Symbol *symbol;                           // of a param or a var
+    Field *field;                             // of a field
+    struct Global *boundary, *transfer_block; // of a field: its rules
+    Transfer *transfer;
     Stencil *stencil;
     Tally *tally;
     Ray *ray;
@@ -106,7 +108,7 @@ typedef struct {
     Context at;
     List *modules;
     List *declarations; // every Global
-    Global *grid, *run, *geometry;
+    Global *grid, *refine, *run, *geometry;
     Global *particle; // the first of the blocks, which stands for them all
     List *materials;  // Global
     Map *keys;        // a key of the materials -> MaterialKey
@@ -114,14 +116,16 @@ typedef struct {
     Progress rate_progress;
     const Node *rate;
     Module *rate_module;
-    Map *fields;     // Field -> Global
-    Map *defaults;   // Symbol of a param -> its default
-    Map *likely;     // Symbol of a param -> its value with the present settings
-    Map *inputs;     // the arguments of a read -> its value
-    Map *repeats;    // Stencil -> Symbol that counts its calls within a step
-    List *doubts;    // notes on table columns that were read as text
-    int effects;     // counts what makes a value depend on where it is evaluated
-    int cell_values; // counts the expressions that vary with the cell
+    Map *fields;      // Field -> Global
+    Map *defaults;    // Symbol of a param -> its default
+    Map *likely;      // Symbol of a param -> its value with the present settings
+    Map *inputs;      // the arguments of a read -> its value
+    Map *repeats;     // Stencil -> Symbol that counts its calls within a step
+    Map *divergences; // the value of one -> its flux along each axis
+    Map *new_values;  // Field -> what a stencil last assigned it, as written
+    List *doubts;     // notes on table columns that were read as text
+    int effects;      // counts what makes a value depend on where it is evaluated
+    int cell_values;  // counts the expressions that vary with the cell
     int draws;
     int stencil_calls;
     int nesting;
@@ -242,6 +246,7 @@ Expr *loop_result(Expr *loop, Expr *like, int first);
 
 // ---- function.c
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
+Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments); // those of an OP_CALL
 bool run_statements(Checker *checker, const Node *block); // as a function's, on the vars that are bound
 const Node *assignment_root(const Node *target);
 Expr *with_element(Checker *checker, const Node *target, Expr *value); // the whole var, once `target` is `value`
@@ -262,7 +267,6 @@ bool check_grid(Checker *checker, Global *global);
 bool need_grid(Checker *checker, Span span);
 bool is_grid_name(const char *name);
 Expr *grid_name(Checker *checker, const Node *name);
-Expr *grid_spacing(const Grid *grid, int axis);
 extern const char *const grid_names[];
 
 // ---- fields.c
@@ -274,6 +278,20 @@ Expr *check_prime(Checker *checker, const Node *node);
 Expr *model_seed(Checker *checker, Span span);
 Expr *check_random(Checker *checker, const Node *call);
 Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
+
+// ---- refine.c
+bool check_refine(Checker *checker, Global *global);
+bool need_uniform_grid(Checker *checker, Span span, const char *what);
+void check_regrid(Checker *checker, const Node *call);
+bool check_levels(Checker *checker, const Node *call, Stmt *stmt); // the argument of a stencil's call
+
+// ---- transfer.c
+bool check_transfer(Checker *checker, Global *global);
+void collect_transfers(Checker *checker); // of all assigned fields
+
+// ---- divergences.c
+void note_divergence(Checker *checker, Expr *total, Expr *fluxes);
+List *find_divergences(Checker *checker, Span span, const Field *field, Expr *value);
 
 // ---- data.c
 Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **setting);
@@ -289,6 +307,7 @@ bool check_output(Checker *checker, const Node *call, bool in_loop); // false if
 
 // ---- run.c
 bool check_run(Checker *checker, Global *global);
+Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes
 
 // ---- materials.c
 bool check_materials(Checker *checker);

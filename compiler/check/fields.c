@@ -73,6 +73,8 @@ bool check_field(Checker *checker, Global *global) {
     Expr *values = close_boundaries(checker, initial->span, widen(value, field.type), NULL);
     if (!values)
         return false;
+    // It will be evaluated again on new blocks.
+    values = checker->model->refinement ? with_vars_as_now(checker, values) : values;
     global->field = model_add_field(checker->model, field);
     global->value = field_value(global->field, false);
     map_put(checker->fields, global->field, global);
@@ -200,7 +202,7 @@ Expr *check_random(Checker *checker, const Node *call) {
         return NULL;
     if (checker->at.place == PLACE_RULE || checker->at.place == PLACE_RAY)
         return fail(checker, call->span, "a %s can't be random; draw into a field and read that",
-                    checker->at.place == PLACE_RAY ? "ray" : "boundary rule");
+                    checker->at.place == PLACE_RAY ? "ray" : "boundary, transfer or target");
     Expr *seed = model_seed(checker, call->span), *args[6];
     if (!seed)
         return NULL;
@@ -228,7 +230,9 @@ static bool check_assignment(Checker *checker, Stencil *stencil, const Node *nod
         return fail(checker, target->span, "%s' is assigned twice in this stencil", field->name);
     value = conform(checker, written->span, value, field->type, field->shape, text_format("%s'", field->name));
     Expr *values = close_boundaries(checker, written->span, value, stencil->assignments);
-    list_add(stencil->assignments, NEW(Assignment, .field = field, .values = values, .span = target->span));
+    List *divergences =
+        values && checker->model->refinement ? find_divergences(checker, written->span, field, value) : NULL;
+    list_add(stencil->assignments, NEW(Assignment, field, values, target->span, .divergences = divergences));
     field->assigned = true;
     return values;
 }

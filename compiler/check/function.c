@@ -365,8 +365,10 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
     checker->at.in_expression = true;
     Expr *arguments = check_arguments(checker, function->node, call);
     checker->at.in_expression = in_expression;
-    if (!arguments)
-        return NULL;
+    return arguments ? apply_function(checker, function, call->span, arguments) : NULL;
+}
+
+Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments) {
     Map **results = &function->results[point_of_view(checker)];
     *results = *results ? *results : map_new();
     bool acts = checker->at.event && (!checker->at.in_expression || has_effects(checker, function));
@@ -377,7 +379,7 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
     int effects = checker->effects, cell_values = checker->cell_values;
     checker->at.module = function->module;
     checker->at.bindings = NULL;
-    checker->at.call = NEW(Call, function, call->span, outer.call);
+    checker->at.call = NEW(Call, function, span, outer.call);
     for (int k = 0; k < arguments->count; k++)
         bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
     result = acts ? run_with_effects(checker, function->node) : run_body(checker, function->node);

@@ -135,6 +135,7 @@ static Expr *lies_between(Expr *value, Expr *low, Expr *high) {
 Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid) {
     const Grid *grid = &checker->model->grid;
     Expr *indices[3], *inside = ir_bool(true);
+    need_uniform_grid(checker, span, is_on_grid ? "a tally with 'into'" : "a particle that reads its cell");
     for (int axis = 0; axis < grid->dims; axis++) {
         Expr *along = checker->model->particles->position->args[axis];
         Expr *cells = ir_binary(OP_DIVIDE, ir_binary(OP_SUBTRACT, along, grid->from[axis]), grid_spacing(grid, axis));

@@ -2,8 +2,8 @@
 #include "check/checker.h"
 #include "files/files.h"
 
-const char *const grid_names[] = {"x",  "y",  "z",  "ix", "iy",       "iz",      "nx",   "ny",
-                                  "nz", "dx", "dy", "dz", "position", "spacing", "dims", NULL};
+const char *const grid_names[] = {"x",  "y",  "z",  "ix",       "iy",      "iz",   "nx",    "ny", "nz",
+                                  "dx", "dy", "dz", "position", "spacing", "dims", "level", NULL};
 
 enum { CELLS, FROM, TO, PERIODIC, LIKE, UNITS, KEYS };
 static const char *const keys[] = {"cells", "from", "to", "periodic", "like", "units", NULL};
@@ -98,6 +98,8 @@ bool check_grid(Checker *checker, Global *global) {
     }
     if (values[UNITS])
         grid.units = check_key(checker, values[UNITS], KOSHI_STRING, (KoshiShape){0}, "units");
+    for (int axis = 0; checker->model->refinement && axis < grid.dims; axis++)
+        grid.cells[axis] = cells_at_level(checker->model->refinement, grid.cells[axis]);
     checker->model->grid = grid;
     return true;
 }
@@ -112,11 +114,6 @@ bool need_grid(Checker *checker, Span span) {
 
 bool is_grid_name(const char *name) {
     return g_strv_contains(grid_names, name);
-}
-
-Expr *grid_spacing(const Grid *grid, int axis) {
-    Expr *length = ir_binary(OP_SUBTRACT, grid->to[axis], grid->from[axis]);
-    return ir_named(ir_binary(OP_DIVIDE, length, widen(grid->cells[axis], TYPE_REAL)), grid_names[9 + axis]);
 }
 
 static Expr *coordinate(const Grid *grid, int axis) {
@@ -139,6 +136,10 @@ Expr *grid_name(Checker *checker, const Node *node) {
     const char *name = node->text;
     if (text_equal(name, "dims"))
         return ir_int(grid->dims);
+    if (text_equal(name, "level")) {
+        checker->cell_values++;
+        return checker->model->refinement ? ir_symbol(checker->model->refinement->level) : ir_int(0);
+    }
     if (strlen(name) > 2)
         return on_each_axis(grid, text_equal(name, "position") ? coordinate : grid_spacing);
     int axis = name[strlen(name) - 1] - 'x';

@@ -16,6 +16,9 @@ bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
     if (node->kind == NODE_RANGE) {
         sequence->start = expect(checker, node_child(node, 0), TYPE_INT, "the start of a range");
         sequence->end = expect(checker, node_child(node, 1), TYPE_INT, "the end of a range");
+        if (checker->at.place == PLACE_CONST)
+            *sequence = (Sequence){on_base_grid(checker->model, sequence->start),
+                                   on_base_grid(checker->model, sequence->end), NULL};
         return sequence->start && sequence->end;
     }
     Expr *array = check_expression(checker, node);
@@ -34,6 +37,10 @@ int sequence_length(Checker *checker, const Node *node, const Sequence *sequence
     if (!constant(checker, node->span, sequence->start, "the start of this range") ||
         !constant(checker, node->span, sequence->end, "the length of an array"))
         return -1;
+    if (sequence->start->op != OP_CONST || sequence->end->op != OP_CONST) {
+        fail(checker, node->span, "the length of an array can't differ from level to level; keep it in a const");
+        return -1;
+    }
     if (constant_length(sequence) <= LONGEST_ARRAY)
         return (int)constant_length(sequence);
     fail(checker, node->span, "this range is too long to expand: the limit is %d", LONGEST_ARRAY);

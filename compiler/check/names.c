@@ -117,7 +117,7 @@ static bool check_const(Checker *checker, Global *global) {
 
 static bool check_param(Checker *checker, Global *global) {
     const Node *node = node_child(global->node, 0);
-    Expr *value = check_expression(checker, node);
+    Expr *value = on_base_grid(checker->model, check_expression(checker, node));
     if (value && (value->varies & ~(unsigned)VARIES_PARAM))
         value = fail(checker, node->span, "a param's default may depend only on consts and other params");
     if (value && value->type == KOSHI_MATERIAL)
@@ -179,6 +179,8 @@ static bool check_block(Checker *checker, Global *global) {
         Place place;
         bool (*check)(Checker *, Global *);
     } kinds[] = {{"grid", PLACE_CONST, check_grid},
+                 {"refine", PLACE_CONST, check_refine},
+                 {"transfer", PLACE_RULE, check_transfer},
                  {"run", PLACE_RUN, check_run},
                  {"stencil", PLACE_STENCIL, check_stencil},
                  {"geometry", PLACE_PARTICLE, check_geometry},

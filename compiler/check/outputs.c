@@ -84,21 +84,36 @@ static Expr *grid_product(const Grid *grid, bool of_spacings) {
     return product;
 }
 
+// Weighs a value by its cell's share of a base cell. That is a power of two, so nothing is rounded.
+static Expr *in_base_cells(Checker *checker, Span span, Expr *value) {
+    const Refinement *refinement = checker->model->refinement;
+    if (!refinement || value->type == KOSHI_STRING || !need_grid(checker, span))
+        return value;
+    Expr *cells = ir_int(1);
+    for (int axis = 0; axis < checker->model->grid.dims; axis++)
+        cells = cells_at_level(refinement, cells);
+    return apply_op(checker, span, OP_MULTIPLY, value,
+                    ir_named(ir_binary(OP_DIVIDE, ir_real(1), widen(cells, TYPE_REAL)), "share"));
+}
+
 static Expr *check_reduction(Checker *checker, const Node *call, const char *name) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"value", NULL}, 1);
     Expr *value = arguments ? as_number(check_expression(checker, arguments[0])) : NULL;
     if (!value)
         return NULL;
     QueryKind kind = text_equal(name, "min") ? QUERY_MIN : text_equal(name, "max") ? QUERY_MAX : QUERY_SUM;
-    Query *query = cell_query(checker, kind, arguments[0], value->type == KOSHI_BOOL ? widen(value, TYPE_INT) : value);
+    bool by_volume = kind == QUERY_SUM && !text_equal(name, "sum");
+    value = value->type == KOSHI_BOOL ? widen(value, TYPE_INT) : value;
+    Query *query =
+        cell_query(checker, kind, arguments[0], by_volume ? in_base_cells(checker, call->span, value) : value);
     if (!query)
         return NULL;
     Expr *result = start_query(checker, query, text_format("grid_%s", name), value);
-    if (kind != QUERY_SUM || text_equal(name, "sum"))
+    if (!by_volume)
         return result;
     bool integral = text_equal(name, "integral");
     return apply_op(checker, call->span, integral ? OP_MULTIPLY : OP_DIVIDE, result,
-                    grid_product(&checker->model->grid, integral));
+                    on_base_grid(checker->model, grid_product(&checker->model->grid, integral)));
 }
 
 Expr *check_query(Checker *checker, const Node *call) {
@@ -203,7 +218,7 @@ static void check_items(Checker *checker, const Node *call, Output *output) {
     }
 }
 
-enum { FILE_NAME, VALUE, TITLE, LABEL, RANGE, COLOURS, MASK };
+enum { FILE_NAME, VALUE, TITLE, LABEL, RANGE, COLOURS, MASK, OUTLINES };
 
 static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
     plot->title = arguments[TITLE] ? expect(checker, arguments[TITLE], KOSHI_STRING, "a title") : plot->file;
@@ -211,6 +226,9 @@ static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
                                    : ir_string(span_text(arguments[VALUE]->span), NULL);
     const char *colours = arguments[COLOURS] ? check_word(checker, arguments[COLOURS], koshi_colour_map_names) : NULL;
     plot->colours = colours ? ir_string(colours, NULL) : NULL;
+    if (arguments[OUTLINES])
+        plot->outlines = on_host(checker, arguments[OUTLINES]->span,
+                                 expect(checker, arguments[OUTLINES], KOSHI_BOOL, "'outlines'"), "'outlines'");
     if (arguments[RANGE]) {
         Span span = arguments[RANGE]->span;
         Expr *range = conform(checker, span, check_expression(checker, arguments[RANGE]), TYPE_REAL,
@@ -220,7 +238,8 @@ static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
 }
 
 static void check_plot(Checker *checker, const Node *call, Output *plot) {
-    static const char *const names[] = {"file", "value", "title", "label", "range", "colours", "mask", NULL};
+    static const char *const names[] = {"file",    "value", "title",    "label", "range",
+                                        "colours", "mask",  "outlines", NULL};
     Node **arguments = match_arguments(checker, call, names, 2);
     if (!arguments)
         return;

@@ -317,7 +317,8 @@ bool check_ray(Checker *checker, Global *global) {
     Ray *ray = NEW(Ray, global->node->text, global->node->text_span, .fields = list_new());
     const Node *values[KEYS] = {0};
     List *lines = list_new(), *vars = list_new();
-    if (!need_grid(checker, ray->span) || !collect_keys(checker, global->node, keys, values, lines))
+    if (!need_grid(checker, ray->span) || !need_uniform_grid(checker, ray->span, "a ray") ||
+        !collect_keys(checker, global->node, keys, values, lines))
         return false;
     const Node *segment = find_segment(checker, global, lines);
     bool sound = take_keys(checker, ray, values) && check_constant_directions(checker, ray) &&

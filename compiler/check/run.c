@@ -41,16 +41,25 @@ static Expr *copy_var(Rewriter *rewriter, Expr *expr) {
     return ir_intern(copy);
 }
 
+Expr *with_vars_as_now(Checker *checker, Expr *value) {
+    return ir_rewrite(&(Rewriter){.visit = copy_var, .data = &(Snapshot){checker, map_new()}}, value);
+}
+
+static bool is_of_cells(const Model *model, Expr *value) {
+    return (value->varies & VARIES_CELL) || (model->refinement && ir_reads(value, ir_symbol(model->refinement->level)));
+}
+
 // A let that holds a reduction or a cell expression is evaluated where it is used, from copies of the vars that it
 // reads. So the host waits for the device only when it needs a value.
 static void check_local(Checker *checker, const Node *node, const Binding *scope) {
     const Node *written = node_child(node, 0);
     Expr *value = check_expression(checker, written);
     Symbol *symbol = NULL;
-    if (node->kind == NODE_VAR)
+    bool of_cells = value && node->kind == NODE_LET && is_of_cells(checker->model, value);
+    if (!of_cells)
         value = on_host(checker, written->span, value, "a var");
-    if (value && node->kind == NODE_LET && (value->varies & (VARIES_QUERY | VARIES_CELL))) {
-        value = ir_rewrite(&(Rewriter){.visit = copy_var, .data = &(Snapshot){checker, map_new()}}, value);
+    if (of_cells || (value && node->kind == NODE_LET && (value->varies & VARIES_QUERY))) {
+        value = with_vars_as_now(checker, value);
     } else if (value && (node->kind == NODE_VAR || !ir_is_constant(value))) {
         symbol = store(checker, node->text, written->span, value);
         value = ir_symbol(symbol);
@@ -222,12 +231,20 @@ static void check_every(Checker *checker, const Node *node, Nest nest) {
     check_statements(checker, node_child(node, 1), every.body, nest);
 }
 
+static List *if_on_base_level(Checker *checker, const Stmt *call) {
+    return stmt_if(checker->at.block, ir_binary(OP_AND, ir_binary(OP_LESS_EQUAL, call->value, ir_int(0)),
+                                                ir_binary(OP_GREATER, call->limit, ir_int(0))))
+        ->body;
+}
+
 static void check_stencil_call(Checker *checker, const Node *call, Global *global, Nest nest) {
     checker->stencil_calls++;
-    if (node_count(call) > 1)
-        fail(checker, node_child(call, 1)->span, "a %s takes no arguments; it can read top-level vars",
-             node_child(global->node, 0)->text);
-    if (!check_global(checker, global))
+    Stmt stmt = {STMT_STENCIL, call->span, .timed = nest.in_loop && !nest.in_every};
+    bool sound = node_count(call) == 1 ||
+                 (is_block(global->node, "ray") ? fail(checker, node_child(call, 1)->span,
+                                                       "a ray takes no arguments; it can read top-level vars") != NULL
+                                                : check_levels(checker, call, &stmt));
+    if (!check_global(checker, global) || !sound)
         return;
     if (global->ray) {
         stmt_add(checker->at.block, (Stmt){STMT_SWEEP, call->span, .ref = global->ray});
@@ -238,7 +255,8 @@ static void check_stencil_call(Checker *checker, const Node *call, Global *globa
         if (!nest.needs_dt->source && ir_reads(assignment->values, ir_symbol(checker->model->dt)))
             *nest.needs_dt = call->span;
     }
-    stmt_add(checker->at.block, (Stmt){STMT_STENCIL, call->span, .ref = global->stencil});
+    stmt.ref = global->stencil;
+    stmt_add(stmt.value && !checker->model->refinement ? if_on_base_level(checker, &stmt) : checker->at.block, stmt);
 }
 
 static void check_batches_statement(Checker *checker, const Node *call, const Node *body, Nest nest) {
@@ -260,6 +278,8 @@ static void check_call_statement(Checker *checker, const Node *call, Nest nest) 
         check_stencil_call(checker, call, global, nest);
     else if (is_batches_call(call))
         check_batches_statement(checker, call, NULL, nest);
+    else if (node_is_name(callee, "regrid"))
+        check_regrid(checker, call);
     else if (node_is_name(callee, "require"))
         check_require(checker, call);
     else if (node_is_name(callee, "advance") || node_is_name(callee, "every"))

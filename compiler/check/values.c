@@ -126,10 +126,11 @@ Expr *on_host(Checker *checker, Span span, Expr *value, const char *what) {
     if (value && (value->varies & VARIES_CELL))
         return fail(checker, span, "%s can't differ from cell to cell; reduce it with grid.sum, grid.max or grid.at",
                     what);
-    return value;
+    return on_base_grid(checker->model, value);
 }
 
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what) {
+    value = on_base_grid(checker->model, value);
     if (!value || ir_is_constant(value))
         return value;
     if (!value->varies && !value->loops) {

@@ -1,5 +1,6 @@
 // koshi explain: the schedules that were chosen, and what each kernel costs.
 #include "driver/driver.h"
+#include "ir/refinement.h"
 
 #include <stdio.h>
 
@@ -12,12 +13,14 @@ static void explain_memory(const Program *program) {
         cells *= (double)grid->likely_size[axis];
     }
     EACH (Field, field, program->model->fields)
-        bytes += field->role == FIELD_SAMPLES
-                     ? 0
-                     : (1 + field->assigned) * field_elements(field) * type_bytes(field->storage);
+        bytes +=
+            field->role == FIELD_SAMPLES ? 0 : field_copies(field) * field_elements(field) * type_bytes(field->storage);
     if (grid->dims)
         printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
                bytes * cells / 1e6);
+    if (program->model->refinement)
+        printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
+               program->blocks.depth);
 }
 
 static void explain_hoisting(const Program *program) {
@@ -55,10 +58,11 @@ static void explain_kernels(const Program *program) {
     EACH (Kernel, kernel, program->kernels)
         if (kernel->on_host)
             printf("%-*s  on the host\n", width, kernel->name);
-        else if (kernel->bytes == 0 && kernel->operations == 0)
+        else if ((kernel->bytes == 0 && kernel->operations == 0) || kernel->launch > KOSHI_BY_BLOCKS)
             printf("%-*s  %s\n", width, kernel->name, kernel->purpose);
         else
-            printf("%-*s  %6d  %6.4g  %10.0f\n", width, kernel->name, kernel->steps, kernel->bytes, kernel->operations);
+            printf("%-*s  %6d  %6.4g  %10.0f\n", width, kernel->name,
+                   kernel->launch < KOSHI_BY_LEAVES ? kernel->steps : 1, kernel->bytes, kernel->operations);
 }
 
 void explain_program(const Program *program, const Machine *machine) {

@@ -1,5 +1,6 @@
 // The constant tables that tell the runtime all that it knows of a model.
 #include "emit/host.h"
+#include "ir/refinement.h"
 
 typedef struct {
     Host *host;
@@ -74,7 +75,7 @@ static const char *field_row(Description *description, const void *item) {
     const Field *field = item;
     (void)description;
     return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name), type_constant(field->storage),
-                       field_elements(field), 1 + field->assigned, roles[field->role], mask(field->trigger),
+                       field_elements(field), field_copies(field), roles[field->role], mask(field->trigger),
                        mask(field->triggers), field->kernel ? field->kernel->index : -1);
 }
 
@@ -85,9 +86,10 @@ static const char *table_row(Description *description, const void *item) {
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD",   "NEXT",  "TABLE",   "UNIFORMS", "FAULTS", "RESULTS", "POINTS",
-                                        "SCRATCH", "BATCH", "TOTALS",  "SCALES",   "SOURCE", "BANK",    "BROODS",
-                                        "STACK",   "SWEEP", "PATTERN", "STAGED",   "STATES", "PEAKS"};
+    static const char *const kinds[] = {"FIELD",  "EARLIER", "TAKER",  "TAKER_EARLIER", "NEXT",  "TABLE",   "UNIFORMS",
+                                        "FAULTS", "RESULTS", "POINTS", "SCRATCH",       "BATCH", "TOTALS",  "SCALES",
+                                        "SOURCE", "BANK",    "BROODS", "STACK",         "SWEEP", "PATTERN", "STAGED",
+                                        "STATES", "PEAKS",   "NODES",  "TRANSFERS",     "FACES", "MATCHES", "FLUXES"};
     static const char *const accesses[] = {"READ", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -96,7 +98,8 @@ static const char *argument_text(const Argument *argument) {
 }
 
 static const char *kernel_row(Description *description, const void *item) {
-    static const char *const launches[] = {"KOSHI_BY_TILES", "KOSHI_BY_STREAMS", "KOSHI_BY_PIECES"};
+    static const char *const launches[] = {"TILES",  "STREAMS",   "PIECES", "LEAVES",
+                                           "BLOCKS", "TRANSFERS", "FACES",  "MATCHES"};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
@@ -106,10 +109,12 @@ static const char *kernel_row(Description *description, const void *item) {
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
     return text_format(
-        "{%s, %s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s, .argument_count = %d, .arguments = (const "
+        "{%s, KOSHI_BY_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s, .argument_count = %d, .arguments = "
+        "(const "
         "KoshiArgument[]){%s}}",
         name, launches[kernel->launch], kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps,
         kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
+        kernel->ends_call ? ", .ends_call = true" : "",
         kernel->scratch ? text_format(", .scratch = %zu", kernel->scratch) : "",
         given ? text_format(", .uniforms = sizeof(struct %s), .fill = %s", given,
                             function_of(description, kernel->uniforms))
@@ -121,9 +126,9 @@ static const char *region_row(Description *description, const void *item) {
     const Region *region = item;
     const Kernel *first = list_length(region->kernels) ? list_at(region->kernels, 0) : NULL;
     (void)description;
-    return text_format("{%s, %d, %d, %d, %d}", string_literal(region->name), list_length(region->stencils),
-                       first ? first->index : -1, list_length(region->kernels),
-                       region->pass ? region->pass->index : -1);
+    return text_format("{%s, %d, %d, %d, %d, %d, %d}", string_literal(region->name), list_length(region->stencils),
+                       first ? first->index : -1, list_length(region->kernels), region->pass ? region->pass->index : -1,
+                       region->match ? region->match->index : -1, region->flux_columns);
 }
 
 static const char *query_row(Description *description, const void *item) {
@@ -211,6 +216,19 @@ static bool has_pieces(const Program *program) {
     return false;
 }
 
+static void add_refinement(Description *description) {
+    const Program *program = description->host->program;
+    const Refinement *refinement = program->model->refinement;
+    list_add(
+        description->members,
+        text_format(
+            ".refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), %s, .block = %d, "
+            ".deepest = %d, .depth = %d, .wishes = %d, .to_finer = %d, .to_coarser = %d, .site = %d}",
+            type_constant(program->model->real), refinement->block, refinement->deepest, program->blocks.depth,
+            program->blocks.wishes->index, program->blocks.to_finer->index, program->blocks.to_coarser->index,
+            site_number(description->printer, refinement->span, NULL)));
+}
+
 static void add_generalities(Description *description) {
     const Program *program = description->host->program;
     const Model *model = program->model;
@@ -268,6 +286,8 @@ void print_descriptors(Host *host) {
     Description description = {host, host->code, list_new()};
     Printer *printer = host->code;
     add_generalities(&description);
+    if (host->model->refinement)
+        add_refinement(&description);
     print_tables(&description);
     print_blank(printer);
     open_block(printer, "static const unsigned char koshi_source[] =");

@@ -1,4 +1,5 @@
 #include "emit/host.h"
+#include "ir/refinement.h"
 
 const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");
@@ -6,12 +7,14 @@ const char *member_name(const Printer *printer, const Symbol *symbol) {
 
 static void print_state(Printer *printer, const Model *model) {
     Namer *members = namer_new(NULL);
-    namer_reserve(members, (const char *[]){"run", "clock", "grid", "given", NULL});
+    namer_reserve(members, (const char *[]){"run", "clock", "grid", "mesh", "given", NULL});
     print_blank(printer);
     open_block(printer, "struct KoshiState");
     print_line(printer, "KoshiRun *run;");
     print_line(printer, "KoshiClock clock;");
     print_line(printer, "KoshiGrid grid;");
+    if (model->refinement)
+        print_line(printer, "KoshiMesh mesh;");
     print_line(printer, "bool given[%d]; // has the user set each param?", MAX(list_length(model->params), 1));
     EACH (Symbol, symbol, model->symbols) {
         const char *name = namer_claim(members, symbol->name);
@@ -64,7 +67,8 @@ static void print_table(Host *host, const Table *table) {
     const char *index = declare_symbol(printer, table->counter);
     const char *site = text_format("%d", site_number(printer, printer->span = table->span, NULL));
     if (table->axis >= 0)
-        site = text_format("%s >= 0 && %s < m->grid.cells[%d] ? %s : 0", index, index, table->axis, site);
+        site = text_format("%s >= 0 && %s < m->grid.cells[%d]%s ? %s : 0", index, index, table->axis,
+                           host->model->refinement ? " << m->mesh.level" : "", site);
     open_block(printer, "for (int64_t %s = first; %s < end; %s++)", index, index, index);
     begin_values(printer, table->value);
     print_line(printer, "values[%s - first] = %s;", index, fitted(printer, table->value, table->type, site));
@@ -73,24 +77,33 @@ static void print_table(Host *host, const Table *table) {
     close_block(printer, "");
 }
 
-static void print_grid_value(Printer *printer, const char *member, Expr *value) {
-    print_readiness(printer, value);
-    print_line(printer, "m->grid.%s = %s;", member, lone_value(printer, value));
+static void print_setting(Host *host, const char *member, Expr *value) {
+    value = on_base_grid(host->model, value);
+    print_readiness(host->code, value);
+    print_line(host->code, "m->%s = %s;", member, lone_value(host->code, value));
 }
 
-static void print_grid(Printer *printer, const Grid *grid) {
+static void print_grid(Host *host) {
+    Printer *printer = host->code;
+    const Grid *grid = &host->model->grid;
+    const Refinement *refinement = host->model->refinement;
     printer->span = grid->span;
     print_line(printer, "m->grid.dims = %d;", grid->dims);
     if (grid->like)
         print_line(printer, "koshi_grid_like(m->run, %s, %d);", lone_value(printer, grid->like),
                    site_number(printer, grid->span, NULL));
     for (int axis = 0; !grid->like && axis < grid->dims; axis++) {
-        print_grid_value(printer, text_format("cells[%d]", axis), grid->cells[axis]);
-        print_grid_value(printer, text_format("from[%d]", axis), grid->from[axis]);
-        print_grid_value(printer, text_format("to[%d]", axis), grid->to[axis]);
+        print_setting(host, text_format("grid.cells[%d]", axis), grid->cells[axis]);
+        print_setting(host, text_format("grid.from[%d]", axis), grid->from[axis]);
+        print_setting(host, text_format("grid.to[%d]", axis), grid->to[axis]);
     }
     if (grid->units)
-        print_grid_value(printer, "units", grid->units);
+        print_setting(host, "grid.units", grid->units);
+    if (!refinement)
+        return;
+    print_setting(host, "mesh.levels", refinement->levels);
+    print_setting(host, "mesh.margin", refinement->margin);
+    print_setting(host, "mesh.subcycle", refinement->subcycle);
 }
 
 static void print_calls(Host *host) {
@@ -108,7 +121,7 @@ static void print_procedure(Host *host, const void *owner, const char *name, con
     open_function(host, owner, name, "");
     print_block(host->code, block);
     if (owner == &host->model->setup)
-        print_grid(host->code, &host->model->grid);
+        print_grid(host);
     close_block(host->code, "");
 }
 

@@ -25,6 +25,8 @@ bool print_host_statement(Printer *printer, const Stmt *stmt);
 void print_readiness(Printer *printer, Expr *values);
 const char *array_pointer(Printer *printer, Expr *value); // to its scalars, between begin_values and end_values
 
+const char *layout_suffix(const Printer *printer); // of the runtime's calls that differ on a refined grid
+
 // ---- outputs.c
 void print_output(Printer *printer, const Stmt *stmt);
 

@@ -1,6 +1,7 @@
 // NAME.cl: the helpers that a model needs, then its kernels.
 #include "emit/embedded.h"
 #include "emit/printer.h"
+#include "ir/refinement.h"
 
 static const char *given_type(Printer *printer, const Kernel *kernel) {
     const char *one = map_get(printer->shared->names, kernel->uniforms);
@@ -19,11 +20,13 @@ static const char *parameter(Printer *printer, const Kernel *kernel, const Argum
         return text_format("const struct %s given", given_type(printer, kernel));
     if (argument->kind == KOSHI_BATCH || argument->kind == KOSHI_SWEEP)
         return argument->kind == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
-    // Faults are reported in the buffer that holds results.
-    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS;
-    return text_format("global %s%s *%s%s", argument->access == KOSHI_WRITE ? "" : "const ",
-                       memory_type(printer, argument->symbol->type), shared ? "" : "restrict ",
-                       declare_symbol(printer, argument->symbol));
+    // Faults are reported in the buffer that holds results, and a field's earlier copy may be its present one.
+    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS || argument->kind == KOSHI_TAKER ||
+                  argument->kind == KOSHI_TAKER_EARLIER;
+    const char *rows = row_type_name(argument->kind), *name = declare_symbol(printer, argument->symbol);
+    return text_format("global %s%s *%s%s%s", argument->access == KOSHI_WRITE ? "" : "const ",
+                       rows ? rows : memory_type(printer, argument->symbol->type), shared ? "" : "restrict ", name,
+                       argument->copies ? text_format(", uint %s", declare_symbol(printer, argument->copies)) : "");
 }
 
 // From here on a kernel indexes fields and tables from the box's first cell.
@@ -47,7 +50,8 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
     print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))", kernel->group[0], kernel->group[1]);
     open_block(printer, "kernel void %s(%s)", (const char *)map_get(printer->shared->names, kernel),
                text_join(parameters, ", "));
-    print_origins(printer, kernel);
+    if (kernel->launch < KOSHI_BY_LEAVES)
+        print_origins(printer, kernel);
     print_block(printer, kernel->body);
     close_block(printer, "");
     printer->namer = file;
@@ -71,6 +75,19 @@ static void add_tracking_helpers(GString *file, const Program *program, const ch
     add_each(file, rays, list_length(program->sweeps) ? G_N_ELEMENTS(rays) : 0);
 }
 
+static void add_forest_helpers(GString *file, const Model *model) {
+    int dims = model->grid.dims;
+    const char *const helpers[] = {
+        text_format("#define KOSHI_DIMS %d\n#define KOSHI_BLOCK %d\n#define KOSHI_NEAR %d\n#define KOSHI_FLUX %s\n",
+                    dims, model->refinement->block,
+                    dims == 1   ? 3
+                    : dims == 2 ? 9
+                                : 27,
+                    model->real == KOSHI_F64 ? "double" : "float"),
+        embedded_forest_types, embedded_forest};
+    add_each(file, helpers, G_N_ELEMENTS(helpers));
+}
+
 static void add_helpers(GString *file, const Program *program, const char *kernels) {
     bool reduces = strstr(kernels, "koshi_total_"), wraps = program->halo[0] || program->halo[1] || program->halo[2];
     const char *const helpers[] = {embedded_box,
@@ -81,6 +98,8 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
                                    program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
                                    wraps ? embedded_wrap : NULL};
     add_each(file, helpers, G_N_ELEMENTS(helpers));
+    if (program->model->refinement)
+        add_forest_helpers(file, program->model);
     if (list_length(program->transports) || list_length(program->sweeps))
         add_tracking_helpers(file, program, kernels);
 }
@@ -89,6 +108,8 @@ const char *emit_opencl(Shared *shared) {
     const Program *program = shared->program;
     Printer *printer = printer_new(shared, true);
     namer_reserve(printer->namer, (const char *[]){"box", "work", "given", "batch", "lane", "sweep", "ray", NULL});
+    if (program->model->refinement)
+        namer_reserve(printer->namer, (const char *[]){"node", "transfer", "face", "match", NULL});
     print_uniform_types(printer);
     EACH (Kernel, kernel, program->kernels)
         if (!kernel->on_host)

@@ -25,7 +25,8 @@ static Expr *host_values(const Output *output) {
     List *values = list_new();
     EACH (OutputItem, item, output->items)
         list_add(values, item->cells ? ir_int(0) : item->value);
-    Expr *const others[] = {output->file, output->title, output->label, output->colours, output->range};
+    Expr *const others[] = {output->file,    output->title, output->label,
+                            output->colours, output->range, output->outlines};
     for (size_t k = 0; k < G_N_ELEMENTS(others); k++)
         if (others[k])
             list_add(values, others[k]);
@@ -34,19 +35,23 @@ static Expr *host_values(const Output *output) {
 
 static const char *plot_style(Printer *printer, const Output *plot) {
     const char *texts = list_text(printer, (Expr *[]){plot->title, plot->label}, 2);
-    return text_format(", (KoshiPlotStyle){%s, %s, %s, {%s}}, %s", texts,
+    return text_format(", (KoshiPlotStyle){%s, %s, %s, {%s}, %s}, %s", texts,
                        plot->colours ? value_text(printer, plot->colours, CHOICE) : "NULL",
                        plot->range ? "true" : "false", plot->range ? list_text(printer, plot->range->args, 2) : "0",
+                       plot->outlines ? value_text(printer, plot->outlines, CHOICE) : "true",
                        plot->numbered ? "true" : "false");
 }
 
 static void print_call(Printer *printer, const Output *output, const char *table) {
     begin_values(printer, host_values(output));
     List *pointers = list_new();
-    EACH (OutputItem, item, output->items)
+    const char *suffix = "";
+    EACH (OutputItem, item, output->items) {
         list_add(pointers, item->cells ? "NULL" : array_pointer(printer, item->value));
+        suffix = item->cells ? layout_suffix(printer) : suffix;
+    }
     const char *file = output->file ? text_format("%s, ", value_text(printer, output->file, CHOICE)) : "";
-    print_line(printer, "koshi_%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], table, file,
+    print_line(printer, "koshi_%s%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], suffix, table, file,
                text_join(pointers, ", "), output->kind == OUTPUT_PLOT ? plot_style(printer, output) : "");
     end_values(printer);
 }

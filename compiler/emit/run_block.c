@@ -1,4 +1,5 @@
 // The statements of the host program.
+#include "core/blocks.h"
 #include "emit/host.h"
 
 enum { SHORTEST_COPY = 9 };
@@ -166,6 +167,25 @@ static void print_requirement(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
+const char *layout_suffix(const Printer *printer) {
+    return ((const Host *)printer->data)->model->refinement ? "_blocks" : "";
+}
+
+static void print_region(Printer *printer, const Stmt *call) {
+    const Region *region = call->ref;
+    if (!*layout_suffix(printer) || call->timed) {
+        print_line(printer, "koshi_call%s(m->run, %d); // %s", layout_suffix(printer), region->index, region->name);
+        return;
+    }
+    Expr *levels = ir_array(2, call->value ? (Expr *[]){call->value, call->limit}
+                                           : (Expr *[]){ir_int(0), ir_int(KOSHI_DEEPEST_LEVEL + 1)});
+    print_readiness(printer, levels);
+    begin_values(printer, levels);
+    print_line(printer, "koshi_call_levels(m->run, %d, %s); // %s", region->index, list_text(printer, levels->args, 2),
+               region->name);
+    end_values(printer);
+}
+
 static void print_read(Printer *printer, const Stmt *stmt) {
     static const char *const senses[] = {"KOSHI_AS_STORED", "KOSHI_POSITIVE_UP", "KOSHI_POSITIVE_DOWN"};
     const Input *input = stmt->ref;
@@ -175,8 +195,8 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     begin_values(printer, all);
     const char *path = value_text(printer, input->path, CHOICE),
                *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL";
-    print_line(printer, "koshi_read(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s}, %d);", input->field->index, path,
-               variable, senses[input->positive], input->missing ? "true" : "false",
+    print_line(printer, "koshi_read%s(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s}, %d);", layout_suffix(printer),
+               input->field->index, path, variable, senses[input->positive], input->missing ? "true" : "false",
                value_text(printer, all->args[2], CHOICE), site_of(printer, stmt));
     end_values(printer);
 }
@@ -196,7 +216,8 @@ static void print_query(Printer *printer, const Query *query) {
 
 static void print_initial_value(Printer *printer, const Assignment *initial) {
     print_wait(printer, initial->values);
-    print_line(printer, "koshi_initialise(m->run, %d); // %s", initial->kernel->index, initial->field->name);
+    print_line(printer, "koshi_initialise%s(m->run, %d); // %s", layout_suffix(printer), initial->kernel->index,
+               initial->field->name);
 }
 
 static bool print_flow(Printer *printer, const Stmt *stmt) {
@@ -222,13 +243,13 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
 }
 
 bool print_host_statement(Printer *printer, const Stmt *stmt) {
-    const Region *region = stmt->ref;
     switch (stmt->kind) {
     case STMT_SET: print_assignment(printer, stmt); return true;
     case STMT_REQUIRE: print_requirement(printer, stmt); return true;
     case STMT_INITIALISE: print_initial_value(printer, stmt->ref); return true;
     case STMT_READ: print_read(printer, stmt); return true;
-    case STMT_REGION: print_line(printer, "koshi_call(m->run, %d); // %s", region->index, region->name); return true;
+    case STMT_REGION: print_region(printer, stmt); return true;
+    case STMT_REGRID: print_line(printer, "koshi_regrid(m->run);"); return true;
     case STMT_QUERY: print_query(printer, stmt->ref); return true;
     case STMT_AIM:
     case STMT_SWEEP: print_sweep(printer, stmt); return true;

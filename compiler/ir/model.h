@@ -36,9 +36,10 @@ typedef struct Field {
     int index;
     bool assigned;    // by some stencil
     bool unsteady;    // by one that is called in a loop
+    bool reassigned;  // within one step of a refined grid, which must also keep the values from before it
     uint64_t trigger; // as in Symbol
 
-    // Of a hoisted field
+    // Of a hoisted field; on a refined grid, the kernel is any field's first
     struct Kernel *kernel;
     uint64_t triggers;
 } Field;
@@ -48,6 +49,7 @@ typedef struct {
     Expr *values; // a flat array
     Span span;
     struct Kernel *kernel; // for an initial value
+    List *divergences;     // on a refined grid
 } Assignment;
 
 typedef struct {
@@ -94,7 +96,7 @@ typedef struct {
     List *items; // of a plot: the values, and perhaps a mask
 
     // Of a plot; the expressions may be NULL
-    Expr *title, *label, *colours, *range;
+    Expr *title, *label, *colours, *range, *outlines;
     bool numbered;
 } Output;
 
@@ -116,6 +118,7 @@ typedef struct {
     List *stencils;
     List *rays;
     struct Particles *particles;
+    struct Refinement *refinement; // NULL on a uniform grid
 
     // The host program
     List *setup; // the params' defaults
@@ -123,10 +126,15 @@ typedef struct {
     List *run;   // NULL without a run block
 } Model;
 
+Expr *grid_spacing(const Grid *grid, int axis);
 Expr *field_load(const Field *field, int element, const int offset[3], bool primed);
 
 static inline int field_elements(const Field *field) {
     return (int)koshi_shape_count(&field->shape);
+}
+
+static inline int field_copies(const Field *field) {
+    return 1 + field->assigned + field->reassigned;
 }
 
 Field *model_add_field(Model *model, Field field);

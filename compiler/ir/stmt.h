@@ -18,7 +18,7 @@ typedef enum {
     STMT_DEFINE,  // symbol, a constant with this value
     STMT_DECLARE, // symbol, a variable, zeroed; or one of the helpers' type `text`
     STMT_SHARE,   // symbol, an array in local memory
-    STMT_POINT,   // symbol, a pointer to global memory at value; hint
+    STMT_POINT,   // symbol, a pointer to global memory at value, perhaps of the helpers' type `text`; hint
     STMT_DO,      // value, a call
     STMT_BARRIER,
     STMT_RETURN,
@@ -39,13 +39,14 @@ typedef enum {
     STMT_REQUIRE,    // value; limit: the message
     STMT_INITIALISE, // ref: Assignment
     STMT_READ,       // ref: Input
-    STMT_STENCIL,    // ref: Stencil; the planner turns runs of them into
-    STMT_REGION,     // ref: Region
-    STMT_BATCHES,    // ref: Batches; body, which follows each
-    STMT_AIM,        // ref: Ray; works out its crossings
-    STMT_SWEEP,      // ref: Ray
-    STMT_QUERY,      // ref: Query
-    STMT_OUTPUT,     // ref: Output
+    STMT_STENCIL,    // ref: Stencil; `timed` if it is part of a step, or on the levels from value up to limit
+    STMT_REGION,     // ref: Region, and the rest likewise: the planner makes one of each run of stencils
+    STMT_REGRID,
+    STMT_BATCHES, // ref: Batches; body, which follows each
+    STMT_AIM,     // ref: Ray; works out its crossings
+    STMT_SWEEP,   // ref: Ray
+    STMT_QUERY,   // ref: Query
+    STMT_OUTPUT,  // ref: Output
 } StmtKind;
 
 typedef enum {

@@ -56,9 +56,12 @@ bool ir_reads(Expr *expr, Expr *part) {
 static Expr *shift_leaf(Rewriter *rewriter, Expr *expr) {
     if (!(expr->varies & VARIES_CELL))
         return expr;
-    if (expr->op != OP_LOAD && expr->op != OP_INDEX)
-        return NULL;
     const int *offset = rewriter->data;
+    int side = (int)expr->integer;
+    if (expr->op == OP_NEAR)
+        return ir_near(side, expr->offset[0] + (side % 2 ? offset[side / 2] : -offset[side / 2]));
+    if (expr->op != OP_LOAD && expr->op != OP_INDEX && (expr->op != OP_TABLE || expr->count))
+        return NULL;
     Expr moved = *expr;
     for (int axis = 0; axis < 3; axis++)
         if (expr->op != OP_INDEX || axis == expr->integer)

@@ -1,4 +1,5 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
+#include "forest/forest.h"
 #include "particle/transport.h"
 #include "plan/reroll.h"
 #include "ray/sweep.h"
@@ -15,7 +16,7 @@ static bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY ||
            (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
            stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
-           stmt->kind == STMT_SWEEP;
+           stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID;
 }
 
 static bool any_needs_fields(const List *block) {
@@ -61,36 +62,51 @@ static Region *find_region(List *regions, List *stencils) {
     return region;
 }
 
-// A stencil that draws random numbers counts its calls on the host, so it can be in a region only once.
-static bool can_join(const List *stencils, const Stencil *stencil) {
+// A stencil that draws random numbers counts its calls on the host, so it can be in a region only once. On a refined
+// grid, calls are joined only where they make one subcycled step.
+static bool can_join(const Model *model, const Stmt *run, const Stmt *call) {
     enum { MOST_CALLS = 16 };
-    return stencils && list_length(stencils) < MOST_CALLS &&
-           !(list_length(stencil->prelude) && list_find(stencils, stencil) >= 0);
+    const Stencil *stencil = call->ref;
+    if (!run || (model->refinement && !(may_subcycle(model->refinement) && run->timed && call->timed)))
+        return false;
+    return list_length(run->ref) < MOST_CALLS && !(list_length(stencil->prelude) && list_find(run->ref, stencil) >= 0);
+}
+
+static void note_reassignments(const Region *region) {
+    List *assigned = list_new();
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            assignment->field->reassigned |= !list_add_once(assigned, assignment->field);
 }
 
 // Replaces each longest run of stencil calls by one call of a region.
-static void form_regions(List *regions, List *block, const Stmt *loop, bool direct) {
-    List *formed = list_new(), *run = NULL;
+static void form_regions(const Model *model, List *regions, List *block, const Stmt *loop, bool direct) {
+    List *formed = list_new();
+    Stmt *run = NULL;
     EACH (Stmt, stmt, block) {
-        if (stmt->kind != STMT_STENCIL || !can_join(run, stmt->ref)) {
-            run = stmt->kind == STMT_STENCIL ? list_new() : NULL;
-            list_add(formed, run ? NEW(Stmt, STMT_REGION, stmt->span, .ref = run) : stmt);
+        if (stmt->kind != STMT_STENCIL || !can_join(model, run, stmt)) {
+            run = stmt->kind == STMT_STENCIL ? NEW(Stmt, STMT_REGION, stmt->span, .value = stmt->value,
+                                                   .limit = stmt->limit, .ref = list_new(), .timed = stmt->timed)
+                                             : NULL;
+            list_add(formed, run ? run : stmt);
         }
         if (run)
-            list_add(run, stmt->ref);
+            list_add(run->ref, stmt->ref);
     }
     g_ptr_array_set_size(block, 0);
     g_ptr_array_extend(block, formed, NULL, NULL);
     EACH (Stmt, stmt, block) {
         if (stmt->body)
-            form_regions(regions, stmt->body, is_loop(stmt) ? stmt : loop, is_loop(stmt));
+            form_regions(model, regions, stmt->body, is_loop(stmt) ? stmt : loop, is_loop(stmt));
         if (stmt->otherwise)
-            form_regions(regions, stmt->otherwise, is_loop(stmt) ? stmt : loop, false);
+            form_regions(model, regions, stmt->otherwise, is_loop(stmt) ? stmt : loop, false);
         if (stmt->kind != STMT_REGION)
             continue;
         Region *region = stmt->ref = find_region(regions, stmt->ref);
         region->repeated |= loop != NULL;
         region->likely_steps = MAX(region->likely_steps, direct ? likely_steps(loop, stmt) : 1);
+        if (model->refinement)
+            note_reassignments(region);
     }
 }
 
@@ -100,9 +116,17 @@ static Region *region_of(List *regions, const Stencil *stencil) {
     return find_region(regions, alone);
 }
 
+static bool give_kernels(Program *program, Region *region) {
+    if (!program->model->refinement)
+        return schedule_region(program, region);
+    schedule_on_blocks(program, region);
+    return true;
+}
+
 // Appends the calls that do a region: its own or, if it is not worth fusing, its stencils' one by one.
-static void call_region(Program *program, List *regions, Region *region, List *block) {
-    if (region->index < 0 && !region->divided && schedule_region(program, region)) {
+static void call_region(Program *program, List *regions, Stmt call, List *block) {
+    Region *region = call.ref;
+    if (region->index < 0 && !region->divided && give_kernels(program, region)) {
         region->index = list_length(program->regions);
         list_add(program->regions, region);
     }
@@ -114,10 +138,10 @@ static void call_region(Program *program, List *regions, Region *region, List *b
         }
         Region *part = region_of(regions, stencil);
         part->repeated |= region->repeated;
-        call_region(program, regions, part, block);
+        call_region(program, regions, (Stmt){STMT_REGION, .ref = part}, block);
     }
     if (!region->divided)
-        stmt_add(block, (Stmt){STMT_REGION, .ref = region});
+        stmt_add(block, call);
 }
 
 static void plan_query(Program *program, Query *query) {
@@ -138,8 +162,12 @@ static void plan_query(Program *program, Query *query) {
     const char *name =
         text_format("%s_of_%s", verbs[query->kind],
                     list_length(loads) ? ((const Field *)((Expr *)list_at(loads, 0))->ref)->name : "cells");
-    Builder *builder =
-        kernel_begin(program, name, text_format("%s %s", verbs[query->kind], query->text), uniforms_new(name));
+    const char *purpose = text_format("%s %s", verbs[query->kind], query->text);
+    if (program->model->refinement) {
+        query->kernel = build_query_on_leaves(program, name, purpose, query);
+        return;
+    }
+    Builder *builder = kernel_begin(program, name, purpose, uniforms_new(name));
     query->kernel = build_query(builder, query,
                                 split_cell(program, builder->kernel->uniforms, query->values, program->model->real,
                                            ROUNDING_FUSED, query->span));
@@ -167,11 +195,11 @@ static void plan_block(Program *program, List *regions, List *block) {
     List *planned = list_new();
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_REGION)
-            call_region(program, regions, stmt->ref, planned);
+            call_region(program, regions, *stmt, planned);
         else
             list_add(planned, stmt);
         if (stmt->kind == STMT_INITIALISE)
-            plan_initial_value(program, stmt->ref);
+            (program->model->refinement ? plan_initial_blocks : plan_initial_value)(program, stmt->ref);
         if (stmt->kind == STMT_QUERY)
             plan_query(program, stmt->ref);
         if (stmt->kind == STMT_BATCHES)
@@ -229,7 +257,7 @@ static void plan_interface(Program *program, List *regions) {
             region->likely_steps = MANY_STEPS;
         }
         list_add(program->calls, list_new());
-        call_region(program, regions, region, list_last(program->calls));
+        call_region(program, regions, (Stmt){STMT_REGION, .ref = region, .timed = true}, list_last(program->calls));
     }
     EACH (Ray, ray, program->model->rays) {
         list_add(program->calls, list_new());
@@ -251,23 +279,38 @@ static void check_argument_sizes(const Program *program) {
     }
 }
 
+static Schedule wanted_of_stencils(const Model *model, Schedule wanted, Diagnostics *diagnostics) {
+    bool for_uniform = wanted.kind > SCHEDULE_PLAIN && wanted.kind < SCHEDULE_BLOCKS;
+    if (model->refinement && for_uniform)
+        diagnose(diagnostics, SEVERITY_WARNING, model->refinement->span,
+                 text_format("--schedule %s is for a uniform grid, so this one runs as 'blocks'",
+                             schedule_text(&wanted, model->grid.dims)));
+    bool unsuited =
+        wanted.kind >= SCHEDULE_REFILL || (model->refinement ? for_uniform : wanted.kind == SCHEDULE_BLOCKS);
+    return unsuited ? (Schedule){.initial = wanted.initial} : wanted;
+}
+
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
                            .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
                            .asked = wanted, .transports = list_new(), .sweeps = list_new());
-    if (wanted.kind >= SCHEDULE_REFILL)
-        program->wanted = (Schedule){.initial = wanted.initial};
+    program->wanted = wanted_of_stencils(model, wanted, diagnostics);
     List *regions = list_new();
     EACH (Field, field, model->run ? NULL : model->fields)
         field->unsteady = field->assigned;
-    read_in_place(model);
+    EACH (Field, field, model->refinement && !target.fp64 ? model->fields : NULL)
+        field->storage = field->role == FIELD_SAMPLES ? KOSHI_F32 : field->storage;
+    if (!model->refinement)
+        read_in_place(model);
+    if (model->run)
+        form_regions(model, regions, model->run, NULL, false);
     plan_block(program, regions, model->start);
     EACH (Ray, ray, model->rays)
         plan_sweep(program, ray);
-    if (model->run)
-        form_regions(regions, model->run, NULL, false);
     plan_block(program, regions, model->run);
     plan_interface(program, regions);
+    if (model->refinement)
+        plan_mesh(program);
     reroll_host_code(model, model->run);
     check_argument_sizes(program);
     return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;

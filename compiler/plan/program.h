@@ -45,7 +45,12 @@ typedef struct {
     const void *object; // Field or Table
     KoshiAccess access;
     Symbol *symbol;
+    Symbol *copies; // of a field on a refined grid: which of them each level means
 } Argument;
+
+// For an argument that is a refined grid's table, its rows' type and its name; else NULL.
+const char *row_type_name(KoshiArgumentKind kind);
+const char *row_table_name(KoshiArgumentKind kind);
 
 typedef struct Kernel {
     const char *name, *purpose;
@@ -56,7 +61,7 @@ typedef struct Kernel {
     Uniforms *uniforms;
     List *arguments;
     List *body;
-    bool on_host;
+    bool on_host, ends_call;
     double bytes, operations; // a cell and step
 } Kernel;
 
@@ -71,6 +76,8 @@ typedef struct {
     Schedule schedule;
     List *kernels; // of one step
     Kernel *pass;  // of several; may be NULL
+    Kernel *match; // of fluxes between levels; may be NULL
+    int flux_columns;
 } Region;
 
 // The kernel for one call of eigenvalue or fixed_source.
@@ -113,6 +120,10 @@ typedef struct {
     Schedule asked; // as given, for any kind of kernel
     List *transports, *sweeps;
     TallyLayout *tally_layouts; // by tally, once there is a transport
+    struct {
+        Kernel *wishes, *to_finer, *to_coarser;
+        int depth; // of halos
+    } blocks;      // of a refined grid
     int halo[3], padding[3];
     int trigger_count;
     bool uses_fp64, uses_shuffles;

@@ -1,6 +1,7 @@
 #include "plan/schedule.h"
 
-static const char *const kinds[] = {"auto", "plain", "tiled", "streamed", "resident", "cpu", "refill", "bundled", NULL};
+static const char *const kinds[] = {"auto", "plain",  "tiled",  "streamed", "resident",
+                                    "cpu",  "blocks", "refill", "bundled",  NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
 static const char *const memories[] = {"local", "global", NULL};
@@ -12,9 +13,10 @@ enum {
     PATCHED = STREAMED | 1 << SCHEDULE_RESIDENT,
     CPU = 1 << SCHEDULE_CPU,
     FUSED = TILED | PATCHED | CPU,
+    BLOCKS = 1 << SCHEDULE_BLOCKS,
     REFILL = 1 << SCHEDULE_REFILL,
     BUNDLED = 1 << SCHEDULE_BUNDLED,
-    ALL = FUSED | REFILL | BUNDLED | 1 << SCHEDULE_PLAIN
+    ALL = FUSED | BLOCKS | REFILL | BUNDLED | 1 << SCHEDULE_PLAIN
 };
 
 typedef struct {
@@ -30,7 +32,7 @@ static const Option options[] = {
     {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
     {"cells", offsetof(Schedule, cells), PATCHED, 2, 16, NULL},
-    {"group", offsetof(Schedule, group), TILED | PATCHED | REFILL | BUNDLED, 2, 1024, NULL},
+    {"group", offsetof(Schedule, group), TILED | PATCHED | BLOCKS | REFILL | BUNDLED, 2, 1024, NULL},
     {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
     {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},

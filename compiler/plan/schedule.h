@@ -23,6 +23,7 @@ typedef enum {
     SCHEDULE_STREAMED,
     SCHEDULE_RESIDENT,
     SCHEDULE_CPU,
+    SCHEDULE_BLOCKS,  // of a refined grid
     SCHEDULE_REFILL,  // of particles
     SCHEDULE_BUNDLED, // of rays
 } ScheduleKind;

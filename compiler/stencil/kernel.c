@@ -3,7 +3,7 @@
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
     Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
                          .uniforms = uniforms, .arguments = list_new());
-    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), map_new_text(), NULL);
+    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text());
 }
 
 static int by_kind(const void *left, const void *right) {
@@ -74,7 +74,7 @@ Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *ob
             argument->access = MAX(argument->access, access);
             return argument->symbol;
         }
-    Argument *argument = NEW(Argument, kind, object, access, local_new(name, type, 0));
+    Argument *argument = NEW(Argument, kind, object, access, local_new(name, type, 0), NULL);
     list_add(builder->kernel->arguments, argument);
     return argument->symbol;
 }
@@ -82,6 +82,13 @@ Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *ob
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access) {
     return kernel_argument(builder, next ? KOSHI_NEXT : KOSHI_FIELD, field, access,
                            next ? text_format("%s_next", field->name) : field->name, field->storage);
+}
+
+Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name) {
+    Symbol *copies = local_new(text_format("%s_copies", name), KOSHI_I32, 0);
+    EACH (Argument, argument, builder->kernel->arguments)
+        argument->copies = argument->symbol == pool ? copies : argument->copies;
+    return ir_symbol(copies);
 }
 
 void kernel_touches(Builder *builder, Reach reach) {
@@ -177,6 +184,11 @@ static Expr *place_table(Rewriter *rewriter, const Expr *load) {
     const Table *table = load->ref;
     Expr *index = table->axis < 0 ? ir_rewrite(rewriter, load->args[0])
                                   : ir_plus(place->index[table->axis], load->offset[table->axis]);
+    const Builder *builder = place->builder;
+    if (builder->level)
+        index = ir_binary(
+            OP_ADD, table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis],
+            index);
     kernel_touches(place->builder, reach_shifted((Reach){0}, load->offset));
     return ir_named(
         ir_element(kernel_argument(place->builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type), index),
@@ -192,10 +204,12 @@ static Expr *place_near(const Place *place, const Expr *near) {
                     text_format("near_%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"));
 }
 
-// A steady one comes from the last step, which even a short pass has.
+// A steady one comes from the last step, which even a short pass has. A refined grid has levels in place of steps.
 static Expr *place_uniform(const Place *place, const Expr *uniform) {
     int steps = place->builder->kernel->steps;
-    Expr *step = ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1) : place->step;
+    Expr *step = place->builder->level                     ? place->builder->level
+                 : ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1)
+                                                           : place->step;
     kernel_argument(place->builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
     return ir_intern((Expr){OP_UNIFORM, uniform->type, steps > 1, &step, .ref = uniform->ref});
 }

@@ -16,6 +16,9 @@ typedef struct {
     List *head, *body; // the head takes definitions as they turn out to be needed
     Map *known;        // by name: members of the box, and those definitions
     Expr *fault;       // the variable that collects this work-item's faults, once there is one
+
+    // On a refined grid, of the block
+    Expr *level, *table_origin[3];
 } Builder;
 
 // A cell as a kernel finds it. Indices count from the box's first cell.
@@ -39,6 +42,7 @@ Expr *grid_side(Builder *builder, int side); // the first index inside a low sid
 Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
                         const char *name, Type type);
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access);
+Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name); // which follows that argument
 
 // Notes that the kernel needs true values this far beyond the box where it is periodic, or merely touches memory there.
 KoshiAccess kernel_needs(Builder *builder, Reach reach);

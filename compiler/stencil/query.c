@@ -6,16 +6,14 @@ static Expr *results_start(Builder *builder) {
     return ir_address(ir_element(bytes, kernel_member(builder, KOSHI_I64, "work.result")));
 }
 
-// Element by element: all of the first, then all of the second.
-static void store_samples(Place *place, CellCode code, Expr *position, Expr *count) {
+void store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count) {
     Builder *builder = place->builder;
-    place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
-    const Symbol *out = stmt_point(builder->body, "out", code.values->type, results_start(builder), HINT_NONE);
+    const Symbol *out = stmt_point(block, "out", code.values->type, results_start(builder), HINT_NONE);
     List *targets = list_new();
     for (int element = 0; element < code.values->count; element++)
         list_add(targets, ir_element(out, ir_binary(OP_ADD, position, ir_times(count, element))));
-    stmt_set(builder->body, ir_array_of(targets), place_code(place, code.values));
-    place_fault(place, builder->body, code.fault, ir_bool(true));
+    stmt_set(block, ir_array_of(targets), place_code(place, code.values));
+    place_fault(place, block, code.fault, ir_bool(true));
 }
 
 static Expr *take_position(Builder *builder, const char *name, int axis) {
@@ -33,8 +31,9 @@ static void build_gauges(Place *place, CellCode code) {
     const Symbol *corners = kernel_argument(builder, KOSHI_POINTS, NULL, KOSHI_READ, "corners", KOSHI_I32);
     for (int axis = 0; axis < builder->grid->dims; axis++)
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]),
-                                         ir_element(corners, ir_plus(ir_times(corner, 3), axis)));
-    store_samples(place, code, corner, kernel_axis_member(builder, "work.count", 0));
+                                         ir_element(corners, ir_plus(ir_times(corner, KOSHI_CORNER_WORDS), axis)));
+    place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
+    store_samples(place, builder->body, code, corner, kernel_axis_member(builder, "work.count", 0));
 }
 
 static void build_window(Place *place, CellCode code) {
@@ -49,11 +48,24 @@ static void build_window(Place *place, CellCode code) {
         position = ir_binary(OP_ADD, position, ir_binary(OP_MULTIPLY, along, count));
         count = ir_binary(OP_MULTIPLY, count, kernel_axis_member(builder, "work.count", axis));
     }
-    store_samples(place, code, position, count);
+    place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
+    store_samples(place, builder->body, code, position, count);
+}
+
+static Expr *cell_number(const Place *place) {
+    Builder *builder = place->builder;
+    Expr *number = ir_int(0);
+    for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
+        Expr *index =
+            ir_cast(KOSHI_I64, ir_binary(OP_ADD, kernel_axis_member(builder, "box.origin", axis), place->index[axis]));
+        number =
+            ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, kernel_axis_member(builder, "box.cells", axis)), index);
+    }
+    return number;
 }
 
 // Loops over this work-item's cells: segments of rows in turn, with the lanes of a group side by side in each.
-static List *loop_over_segments(Place *place) {
+static List *loop_over_segments(Place *place, Expr **number) {
     Builder *builder = place->builder;
     int dims = builder->grid->dims;
     Expr *across = kernel_axis_member(builder, "work.count", 0), *length = kernel_axis_member(builder, "work.size", 0);
@@ -82,22 +94,11 @@ static List *loop_over_segments(Place *place) {
                            end, lanes > 1 ? ir_i32(lanes) : NULL);
     place->index[0] = ir_symbol(inner->symbol);
     place->address = stmt_define(inner->body, "cell", cell_address(builder, place->index));
+    *number = cell_number(place);
     return inner->body;
 }
 
-static Expr *cell_number(const Place *place) {
-    Builder *builder = place->builder;
-    Expr *number = ir_int(0);
-    for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
-        Expr *index =
-            ir_cast(KOSHI_I64, ir_binary(OP_ADD, kernel_axis_member(builder, "box.origin", axis), place->index[axis]));
-        number =
-            ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, kernel_axis_member(builder, "box.cells", axis)), index);
-    }
-    return number;
-}
-
-static void build_reduction(Place *place, QueryKind query, CellCode code) {
+void build_reduction(Place *place, QueryKind query, CellCode code, CellLoop *loop) {
     Builder *builder = place->builder;
     Kernel *kernel = builder->kernel;
     if (builder->program->target.kind == TARGET_GPU && builder->program->target.largest_group >= 128) {
@@ -118,7 +119,8 @@ static void build_reduction(Place *place, QueryKind query, CellCode code) {
                           ->symbol));
         stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_total_clear", totals[k], kind));
     }
-    List *body = loop_over_segments(place);
+    Expr *number;
+    List *body = loop(place, &number);
     Symbol *values = stmt_declare(body, "value", code.values->type, count > 1 ? count : 0);
     List *elements = ir_leaves(ir_symbol(values));
     stmt_set(body, ir_array_of(elements), place_code(place, code.values));
@@ -128,7 +130,7 @@ static void build_reduction(Place *place, QueryKind query, CellCode code) {
                                                   : "koshi_total_add_double";
     for (int k = 0; k < count; k++) {
         stmt_do(body, ir_call(KOSHI_BOOL, add, values->type == KOSHI_I32 ? 3 : 4,
-                              (Expr *[]){totals[k], kind, list_at(elements, k), cell_number(place)}));
+                              (Expr *[]){totals[k], kind, list_at(elements, k), number}));
         stmt_do(builder->body,
                 IR_CALL(KOSHI_BOOL, "koshi_total_leave", totals[k], kind, ir_address(ir_element(shared, ir_i32(0))),
                         results_start(builder), ir_i32(k), ir_i32(count)));
@@ -142,7 +144,7 @@ Kernel *build_query(Builder *builder, const Query *query, CellCode code) {
     else if (query->kind == QUERY_CELLS)
         build_window(&place, code);
     else
-        build_reduction(&place, query->kind, code);
+        build_reduction(&place, query->kind, code, loop_over_segments);
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
 }

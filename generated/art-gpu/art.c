@@ -355,7 +355,7 @@ static void run_block(KoshiState *m) {
     koshi_sweep(m->run, 0); // diffuse
     koshi_write(m->run, &write_output, "rates", (const void *[]){NULL, NULL, NULL, NULL, NULL});
     koshi_plot(m->run, &plot_output, "ionisation", (const void *[]){NULL},
-        (KoshiPlotStyle){"Ionisation of hydrogen by diffuse light", "1 / s", "inferno", false, {0}}, false);
+        (KoshiPlotStyle){"Ionisation of hydrogen by diffuse light", "1 / s", "inferno", false, {0}, true}, false);
     koshi_gauge(m->run, 6, (double[]){0.0, 0.0, 0.0});
     koshi_gauge(m->run, 7, (double[]){0.0, 0.0, 0.0});
     koshi_wait(m->run);
@@ -546,7 +546,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=8",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_ccfda23d59d001d7",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_b4d4c05aa77f4291",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -25,7 +25,8 @@ typedef struct {
 #if defined(__clang__) && !KOSHI_NVIDIA
 // A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#define KOSHI_LANES 16
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
 #endif
@@ -1223,9 +1224,9 @@ kernel void gauge_of_J(const KoshiBox box, const KoshiWork work, global const fl
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
-    const int iz = corners[3 * corner + 2];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
+    const int iz = corners[4 * corner + 2];
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float J2 = J[cell + 2 * box.volume];
@@ -1244,9 +1245,9 @@ kernel void gauge_of_J_2(const KoshiBox box, const KoshiWork work, const struct 
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
-    const int iz = corners[3 * corner + 2];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
+    const int iz = corners[4 * corner + 2];
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float J2 = J[cell + 2 * box.volume];
@@ -1339,5 +1340,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_ccfda23d59d001d7(void) {
+kernel void koshi_built_from_b4d4c05aa77f4291(void) {
 }

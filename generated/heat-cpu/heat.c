@@ -208,7 +208,7 @@ static void run_block(KoshiState *m) {
     koshi_end_advance(m->run);
     koshi_write(m->run, &write_output, "temperature", (const void *[]){NULL});
     koshi_plot(m->run, &plot_output, "temperature", (const void *[]){NULL}, (KoshiPlotStyle){"Temperature", "\302\260C",
-        "inferno", false, {0}}, false);
+        "inferno", false, {0}, true}, false);
     koshi_reduce(m->run, 6);
     koshi_gauge(m->run, 7, (double[]){0.06, 0.05});
     koshi_wait(m->run);
@@ -304,7 +304,7 @@ static const KoshiKernel kernels[] = {
 };
 
 static const KoshiRegion regions[] = {
-    {"conduct", 1, -1, 0, 9},
+    {"conduct", 1, -1, 0, 9, -1, 0},
 };
 
 static const KoshiQuery queries[] = {
@@ -392,7 +392,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_720fa5a3dccfe207",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_50988b411750805c",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

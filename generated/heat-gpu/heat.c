@@ -208,7 +208,7 @@ static void run_block(KoshiState *m) {
     koshi_end_advance(m->run);
     koshi_write(m->run, &write_output, "temperature", (const void *[]){NULL});
     koshi_plot(m->run, &plot_output, "temperature", (const void *[]){NULL}, (KoshiPlotStyle){"Temperature", "\302\260C",
-        "inferno", false, {0}}, false);
+        "inferno", false, {0}, true}, false);
     koshi_reduce(m->run, 6);
     koshi_gauge(m->run, 7, (double[]){0.06, 0.05});
     koshi_wait(m->run);
@@ -285,7 +285,7 @@ static const KoshiKernel kernels[] = {
 };
 
 static const KoshiRegion regions[] = {
-    {"conduct", 1, 5, 1, 4},
+    {"conduct", 1, 5, 1, 4, -1, 0},
 };
 
 static const KoshiQuery queries[] = {
@@ -373,7 +373,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "gpu", .schedule = "resident,steps=4,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_422af35543ac9896",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_162e0fe384208d3f",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -25,7 +25,8 @@ typedef struct {
 #if defined(__clang__) && !KOSHI_NVIDIA
 // A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#define KOSHI_LANES 16
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
 #endif
@@ -605,8 +606,8 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[corner] = T[cell];
@@ -633,5 +634,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_422af35543ac9896(void) {
+kernel void koshi_built_from_162e0fe384208d3f(void) {
 }

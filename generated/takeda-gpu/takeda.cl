@@ -25,7 +25,8 @@ typedef struct {
 #if defined(__clang__) && !KOSHI_NVIDIA
 // A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#define KOSHI_LANES 16
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
 #endif
@@ -893,5 +894,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_c6cacf614cbb9495(void) {
+kernel void koshi_built_from_3eaf199921219e1b(void) {
 }

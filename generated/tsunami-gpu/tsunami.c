@@ -535,7 +535,7 @@ static void run_block(KoshiState *m) {
     koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 18);
     koshi_wait(m->run);
     koshi_plot(m->run, &plot_output, "uplift", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Uplift of the sea floor",
-        "metres", NULL, true, {-m->grid_max_3[0], m->grid_max_3[0]}}, false);
+        "metres", NULL, true, {-m->grid_max_3[0], m->grid_max_3[0]}, true}, false);
     const double fmod_value_9 = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_10 = fmod(134.25 - m->longitudes[0], 360.0);
     const double fmod_value_11 = fmod(133.58333 - m->longitudes[0], 360.0);
@@ -582,18 +582,18 @@ static void run_block(KoshiState *m) {
             koshi_wait(m->run);
             const double ratio = m->grid_max_3[0] / 3.0;
             koshi_plot(m->run, &plot_output_2, "surface", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Sea surface",
-                "metres", NULL, true, {-ratio, ratio}}, true);
+                "metres", NULL, true, {-ratio, ratio}, true}, true);
         }
     }
     koshi_end_advance(m->run);
     koshi_write(m->run, &write_output_3, "maps", (const void *[]){NULL, NULL, NULL, NULL});
     koshi_wait(m->run);
     koshi_plot(m->run, &plot_output_3, "highest", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Highest wave",
-        "metres", "inferno", true, {0.0, m->grid_max_3[0]}}, false);
+        "metres", "inferno", true, {0.0, m->grid_max_3[0]}, true}, false);
     koshi_will_change(m->run, 0x4);
     m->band = m->duration / 24.0;
     koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Arrival time",
-        "minutes", NULL, false, {0}}, false);
+        "minutes", NULL, false, {0}, true}, false);
     koshi_reduce(m->run, 20);
     const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
@@ -771,7 +771,7 @@ static const KoshiKernel kernels[] = {
 };
 
 static const KoshiRegion regions[] = {
-    {"wave", 1, 16, 1, 15},
+    {"wave", 1, 16, 1, 15, -1, 0},
 };
 
 static const KoshiQuery queries[] = {
@@ -968,7 +968,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "tiled,steps=5,tile=32x16,group=256",
-    .source = (const char *)koshi_source, .signature = "koshi_built_from_596da1c9ad164566",
+    .source = (const char *)koshi_source, .signature = "koshi_built_from_07d5e0bf7c57c443",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -25,7 +25,8 @@ typedef struct {
 #if defined(__clang__) && !KOSHI_NVIDIA
 // A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#define KOSHI_LANES 16
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
 #endif
@@ -959,8 +960,8 @@ kernel void gauge_of_h(const KoshiBox box, const KoshiWork work, global const fl
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const bool wet = h[cell] > 0.0f;
@@ -1072,8 +1073,8 @@ kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const 
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[corner] = eta[cell];
@@ -2504,8 +2505,8 @@ kernel void gauge_of_highest(const KoshiBox box, const KoshiWork work, global co
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[corner] = highest[cell];
@@ -2520,13 +2521,13 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
     if (corner >= work.count[0]) {
         return;
     }
-    const int ix = corners[3 * corner];
-    const int iy = corners[3 * corner + 1];
+    const int ix = corners[4 * corner];
+    const int iy = corners[4 * corner + 1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[corner] = arrival[cell] * 0.016666668f;
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_596da1c9ad164566(void) {
+kernel void koshi_built_from_07d5e0bf7c57c443(void) {
 }

@@ -71,6 +71,24 @@ bool koshi_frames_put(KoshiFrames *frames, int variable, const void *values, Kos
 bool koshi_frames_end(KoshiFrames *frames, KoshiError *error);
 bool koshi_frames_close(KoshiFrames *frames, KoshiError *error);
 
+// Frames of a refined grid, as VTK's XML files: NAME.pvd lists each frame's NAME_0000.vtm, which lists its boxes.
+// A frame joins the series only when all its files are whole.
+typedef struct KoshiCollection KoshiCollection;
+
+typedef struct {
+    KoshiGrid grid; // of its level
+    KoshiWindow window;
+    const void *const *values; // for each variable; on the grid, cell by cell with each cell's elements together
+} KoshiPiece;
+
+KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
+                                         KoshiError *error);
+bool koshi_collection_put(KoshiCollection *collection, const KoshiPiece *piece, KoshiError *error);
+bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error);
+void koshi_collection_close(KoshiCollection *collection);
+// A vector in the plane has a third component of zero, as VTK's filters expect.
+int64_t koshi_collection_components(const KoshiVariable *variable, int dims);
+
 // A curve (dims 1) or a map (dims 2) of evenly spaced values, with x fastest and y ascending.
 typedef struct {
     KoshiGrid grid;
@@ -79,6 +97,8 @@ typedef struct {
     const bool *mask;    // cells to draw as blank ground, such as land; may be NULL
     const char *caption; // the time and the slice; may be NULL
     KoshiPlotStyle style;
+    const KoshiWindow *outlines; // boxes of cells to draw the edges of
+    int outline_count;
 } KoshiPicture;
 
 // The names that KoshiPlotStyle.colours takes, ending with NULL.

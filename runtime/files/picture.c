@@ -175,6 +175,7 @@ static bool draw(const Figure *figure) {
         draw_ruling(figure);
         koshi_draw_curve(cairo, figure->plot, figure->picture, &figure->scale);
     }
+    koshi_draw_outlines(cairo, figure->plot, figure->picture);
     draw_axes(figure);
     draw_labels(figure);
     return cairo_status(cairo) == CAIRO_STATUS_SUCCESS;

@@ -35,6 +35,7 @@ void koshi_canvas_text(const KoshiCanvas *canvas, const char *text, double x, do
 // False if memory runs out.
 bool koshi_draw_map(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, const KoshiScale *scale);
 void koshi_draw_curve(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, const KoshiScale *scale);
+void koshi_draw_outlines(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture);
 // `box` is the bar without its pointed ends.
 void koshi_draw_colour_bar(cairo_t *cairo, KoshiBox box, const KoshiScale *scale);
 

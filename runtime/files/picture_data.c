@@ -97,6 +97,25 @@ bool koshi_draw_map(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, c
     return ok;
 }
 
+// One pixel wide, in a grey that shows on dark colours and on light ones.
+void koshi_draw_outlines(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture) {
+    double across = box.width * KOSHI_PIXELS / (double)picture->grid.cells[0],
+           up = box.height * KOSHI_PIXELS / (double)picture->grid.cells[1];
+    cairo_save(cairo);
+    cairo_translate(cairo, box.left, box.top + box.height);
+    cairo_scale(cairo, 1.0 / KOSHI_PIXELS, -1.0 / KOSHI_PIXELS);
+    for (const KoshiWindow *cells = picture->outlines; cells && cells < picture->outlines + picture->outline_count;
+         cells++) {
+        double left = round((double)cells->first[0] * across), bottom = round((double)cells->first[1] * up);
+        cairo_rectangle(cairo, left + 0.5, bottom + 0.5,
+                        round((double)(cells->first[0] + cells->count[0]) * across) - left,
+                        round((double)(cells->first[1] + cells->count[1]) * up) - bottom);
+    }
+    cairo_set_source_rgba(cairo, 0.5, 0.5, 0.5, 0.55);
+    cairo_stroke(cairo);
+    cairo_restore(cairo);
+}
+
 void koshi_draw_colour_bar(cairo_t *cairo, KoshiBox box, const KoshiScale *scale) {
     double right = box.left + box.width, bottom = box.top + box.height, middle = box.left + box.width / 2;
     cairo_pattern_t *gradient = cairo_pattern_create_linear(0, bottom, 0, box.top);

@@ -59,7 +59,10 @@ typedef struct {
 
 typedef enum {
     KOSHI_FIELD,
-    KOSHI_NEXT, // a field's second copy
+    KOSHI_EARLIER,       // on a refined grid: a field before its level's last step
+    KOSHI_TAKER,         // the field on the level that a transfer fills
+    KOSHI_TAKER_EARLIER, // both of those
+    KOSHI_NEXT,          // a field's second copy
     KOSHI_TABLE,
     KOSHI_UNIFORMS,
     KOSHI_FAULTS,
@@ -82,6 +85,13 @@ typedef enum {
     KOSHI_STAGED,
     KOSHI_STATES,
     KOSHI_PEAKS,
+
+    // Of a refined grid
+    KOSHI_NODES,
+    KOSHI_TRANSFERS,
+    KOSHI_FACES,
+    KOSHI_MATCHES,
+    KOSHI_FLUXES,
     KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
 
@@ -97,6 +107,13 @@ typedef enum {
     KOSHI_BY_TILES,   // a work-group a tile
     KOSHI_BY_STREAMS, // a work-group a tile and a stretch of the last axis
     KOSHI_BY_PIECES,  // a work-item a core, each taking pieces of at most a tile
+
+    // On a refined grid: `tile[0]` work-items for each row of a table, and uniforms for each level in place of steps
+    KOSHI_BY_LEAVES,
+    KOSHI_BY_BLOCKS, // leaves and their halos
+    KOSHI_BY_TRANSFERS,
+    KOSHI_BY_FACES,
+    KOSHI_BY_MATCHES,
 } KoshiLaunch;
 
 typedef struct {
@@ -107,6 +124,7 @@ typedef struct {
     int overlap;     // the cells along that axis that each stretch computes in vain
     int resident;    // the work-groups that one compute unit is expected to hold
     int steps;       // in a full pass
+    bool ends_call;  // of a stencil on a refined grid, whose new values then become the present ones
     size_t scratch;  // bytes a work-item
     size_t uniforms; // bytes a step
     void (*fill)(KoshiState *m, void *uniforms);
@@ -121,9 +139,11 @@ typedef struct {
     int calls;
     int first_kernel, kernel_count; // for one step
     int pass_kernel;                // for several; -1 if there is none
+    int match_kernel, flux_columns; // on a refined grid, if it has divergences
 } KoshiRegion;
 
 typedef enum { KOSHI_SUM, KOSHI_MIN, KOSHI_MAX, KOSHI_AT, KOSHI_CELLS } KoshiQueryKind;
+enum { KOSHI_CORNER_WORDS = 4 }; // that tell a kernel of a cell beside a gauge: its indices, and their leaf
 
 // A cell expression whose values the host wants.
 typedef struct {
@@ -198,6 +218,22 @@ typedef struct {
     int site, directions_site, weights_site, origin_site;
 } KoshiRay;
 
+// The part of the state that describes a refined grid.
+typedef struct {
+    int64_t level; // whose uniforms or tables are being computed, and else 0
+    int64_t levels, margin;
+    bool subcycle;
+} KoshiMesh;
+
+typedef struct {
+    void (*grow)(KoshiRun *run); // named here, so that a uniform model links none of the forest's code
+    size_t mesh_offset;
+    KoshiType real;
+    int block, deepest, depth;        // the last two: the level that kernels have room for, and of halos
+    int wishes, to_finer, to_coarser; // kernels
+    int site;
+} KoshiRefinement;
+
 typedef struct {
     const char *name, *target, *schedule;
     const char *source;    // OpenCL C
@@ -224,8 +260,9 @@ typedef struct {
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
     const KoshiRay *rays;
-    const char *const *stencils; // and the rays: all that the C interface can call
-    const KoshiSite *sites;      // from 1
+    const KoshiRefinement *refinement; // NULL on a uniform grid
+    const char *const *stencils;       // and the rays: all that the C interface can call
+    const KoshiSite *sites;            // from 1
 
     void (*setup)(KoshiState *m); // params and the grid
     void (*start)(KoshiState *m); // initial values
@@ -291,6 +328,18 @@ void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *file, co
 void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
 void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values,
                 KoshiPlotStyle style, bool numbered);
+
+// On a refined grid, these take the place of those without the suffix.
+void koshi_read_blocks(KoshiRun *run, int field, KoshiSource source, int site);
+void koshi_initialise_blocks(KoshiRun *run, int kernel);
+void koshi_call_blocks(KoshiRun *run, int region);
+void koshi_write_blocks(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
+void koshi_plot_blocks(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values,
+                       KoshiPlotStyle style, bool numbered);
+
+void koshi_grow_forest(KoshiRun *run); // the first mesh, with its initial values
+void koshi_regrid(KoshiRun *run);
+void koshi_call_levels(KoshiRun *run, int region, int64_t first, int64_t end); // once on each
 
 // ---- The interface behind a model's header, which documents it. Each int is a KoshiStatus.
 

@@ -16,6 +16,10 @@ static inline int64_t koshi_modulo(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a - (uint64_t)koshi_quotient(a, b) * (uint64_t)b);
 }
 
+static inline int64_t koshi_doubled(int64_t a, int64_t times) {
+    return (int64_t)((uint64_t)a << times);
+}
+
 static inline int64_t koshi_to_int(double a) {
     return fabs(a) < 0x1p63 ? (int64_t)a : 0;
 }

@@ -62,6 +62,7 @@ typedef struct {
     const char *colours; // a colour map's name; NULL chooses one from the data
     bool has_range;
     double range[2];
+    bool outlines; // of a refined grid's blocks
 } KoshiPlotStyle;
 
 static inline int64_t koshi_shape_count(const KoshiShape *shape) {

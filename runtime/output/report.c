@@ -88,10 +88,9 @@ const char *koshi_json(KoshiRun *run) {
     fputs(", \"report\": {", out);
     for (const KoshiReported *entry = run->reported; entry; entry = entry->next)
         fprintf(out, "\"%s\": %s%s", entry->item->name, entry->json, entry->next ? ", " : "");
-    fprintf(
-        out,
-        "}, \"work\": {\"cell_updates\": %lld, \"histories\": %lld, \"crossings\": %lld}, \"seconds\": {\"total\": ",
-        (long long)run->cell_updates, (long long)run->histories, (long long)run->crossings);
+    fprintf(out, "}, \"work\": {\"cell_updates\": %lld, \"histories\": %lld, \"crossings\": %lld}, ",
+            (long long)run->cell_updates, (long long)run->histories, (long long)run->crossings);
+    fprintf(out, "\"bytes\": {\"fields\": %lld}, \"seconds\": {\"total\": ", (long long)run->field_bytes);
     put_real(out, rint(run->total_seconds * 1e6) / 1e6);
     fputs(", \"compute\": ", out);
     put_real(out, rint(run->compute_seconds * 1e6) / 1e6);

@@ -26,7 +26,7 @@ void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind k
     size_t size = (size_t)fmax(bytes, 16);
     if (size <= aimed->sizes[kind])
         return;
-    double all = koshi_field_bytes(run) + bytes - (double)aimed->sizes[kind];
+    double all = run->field_bytes + bytes - (double)aimed->sizes[kind];
     for (const KoshiAimed *other = run->rays; other < run->rays + run->model->ray_count; other++)
         for (int k = 0; k < KOSHI_ARGUMENT_KINDS; k++)
             all += (double)other->sizes[k];

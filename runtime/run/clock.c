@@ -66,15 +66,25 @@ bool koshi_advancing(KoshiRun *run) {
     return true;
 }
 
+static KoshiClock anchor_of(const KoshiRun *run) {
+    const KoshiClock *clock = run->clock, *anchor = &run->advance.anchor;
+    bool holds = anchor->dt == clock->dt && anchor->t + (double)(clock->step - anchor->step) * anchor->dt == clock->t;
+    return holds ? *anchor : *clock;
+}
+
+double koshi_time_after(const KoshiRun *run, double steps) {
+    KoshiClock anchor = anchor_of(run);
+    return anchor.t + ((double)(run->clock->step - anchor.step) + steps) * anchor.dt;
+}
+
 void koshi_end_step(KoshiRun *run) {
     KoshiAdvance *advance = &run->advance;
-    KoshiClock *clock = run->clock, *anchor = &advance->anchor;
-    if (anchor->dt != clock->dt || anchor->t + (double)(clock->step - anchor->step) * anchor->dt != clock->t)
-        *anchor = *clock;
+    KoshiClock *clock = run->clock;
+    advance->anchor = anchor_of(run);
     double before = clock->t;
     advance->reached_before = fmax(advance->reached, before);
+    clock->t = koshi_time_after(run, 1);
     clock->step++;
-    clock->t = anchor->t + (double)(clock->step - anchor->step) * anchor->dt;
     if (advance->active && advance->lands && clock->t >= advance->end - reached_within * clock->dt)
         clock->t = advance->end;
     else if (advance->active && advance->timed && before + clock->dt == before)

@@ -43,9 +43,14 @@ static void read_slabs(KoshiRun *run, void *data) {
     }
 }
 
+KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int site) {
+    KoshiRaster *raster = open_raster(run, source->path, source->variable, site);
+    run->grid->geographic |= koshi_raster_is_geographic(raster);
+    return raster;
+}
+
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site) {
-    Reading reading = {open_raster(run, source.path, source.variable, site), &source, field, site};
-    run->grid->geographic |= koshi_raster_is_geographic(reading.raster);
+    Reading reading = {koshi_open_source(run, &source, site), &source, field, site};
     KoshiStatus status = koshi_guard(run, read_slabs, &reading);
     koshi_raster_close(reading.raster);
     if (status != KOSHI_OK)

@@ -10,6 +10,7 @@ static void allocate(KoshiRun *run, void *unused) {
     *(KoshiRun **)run->state = run;
     run->clock = (KoshiClock *)((char *)run->state + model->clock_offset);
     run->grid = (KoshiGrid *)((char *)run->state + model->grid_offset);
+    run->layout = &koshi_uniform_layout;
     run->clock->dt = 1;
     *run->grid = (KoshiGrid){.cells = {1, 1, 1}};
     run->kernels = koshi_keep(run, sizeof *run->kernels * (size_t)model->kernel_count);
@@ -77,7 +78,10 @@ void koshi_start(KoshiRun *run) {
     koshi_set_up(run);
     koshi_open_device(run);
     koshi_make_results(run);
-    run->model->start(run->state);
+    if (run->model->refinement)
+        run->model->refinement->grow(run);
+    else
+        run->model->start(run->state);
     koshi_wait(run);
     koshi_finish_storage(run);
     run->run_started = run->last_collected = koshi_seconds();

@@ -132,9 +132,17 @@ static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const Kos
     return copy->buffer;
 }
 
+// Gives the kernel's next place for an argument. A pool that has several copies is followed by which of them is meant.
+static int pass_pool(KoshiRun *run, cl_kernel handle, int place, int field, uint32_t copies) {
+    set_argument(run, handle, place++, sizeof(cl_mem), &run->fields[field].copy[0].buffer);
+    if (run->model->fields[field].copies > 1)
+        set_argument(run, handle, place++, sizeof copies, &copies);
+    return place;
+}
+
 void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
     const KoshiKernel *kernel = &run->model->kernels[index];
-    for (int k = 0; k < kernel->argument_count; k++)
+    for (int k = 0; !dispatch->copies && k < kernel->argument_count; k++)
         prepare(run, &kernel->arguments[k]);
     if (kernel->fill && !dispatch->uniforms) {
         kernel->fill(run->state, run->uniforms);
@@ -145,16 +153,18 @@ void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
     cl_kernel handle = load(run, &run->kernels[index], kernel->name);
     set_argument(run, handle, 0, sizeof run->box, &run->box);
     set_argument(run, handle, 1, sizeof dispatch->work, &dispatch->work);
-    for (int k = 0; k < kernel->argument_count; k++) {
+    for (int k = 0, place = 2; k < kernel->argument_count; k++) {
         const KoshiArgument *argument = &kernel->arguments[k];
-        if (argument->kind == KOSHI_UNIFORMS)
-            set_argument(run, handle, k + 2, kernel->uniforms * (size_t)kernel->steps, dispatch->uniforms);
+        if (dispatch->copies && argument->kind <= KOSHI_NEXT)
+            place = pass_pool(run, handle, place, argument->index, dispatch->copies[k]);
+        else if (argument->kind == KOSHI_UNIFORMS)
+            set_argument(run, handle, place++, kernel->uniforms * (size_t)kernel->steps, dispatch->uniforms);
         else if (argument->kind == KOSHI_BATCH)
-            set_argument(run, handle, k + 2, sizeof *dispatch->batch, dispatch->batch);
+            set_argument(run, handle, place++, sizeof *dispatch->batch, dispatch->batch);
         else if (argument->kind == KOSHI_SWEEP)
-            set_argument(run, handle, k + 2, sizeof *dispatch->sweep, dispatch->sweep);
+            set_argument(run, handle, place++, sizeof *dispatch->sweep, dispatch->sweep);
         else
-            set_argument(run, handle, k + 2, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
+            set_argument(run, handle, place++, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
     }
     enqueue(run, &run->kernels[index], kernel->group, dispatch->groups);
 }

@@ -25,16 +25,15 @@ void koshi_make_results(KoshiRun *run) {
     run->results = koshi_buffer(run, run->results_size, NULL);
 }
 
-static bool field_is_finite_at(KoshiRun *run, int field, const int64_t cell[3]) {
-    KoshiWindow window = {{cell[0], cell[1], cell[2]}, {1, 1, 1}};
+static bool field_is_finite_at(KoshiRun *run, int field, KoshiCell cell) {
     double value = 0;
     for (int element = 0; element < run->model->fields[field].elements && isfinite(value); element++)
-        koshi_download(run, field, element, &window, &value);
+        value = run->layout->value_in(run, field, element, cell);
     return isfinite(value);
 }
 
 // Names the fields behind a bad value: those that are not finite in that cell, or else all that were read.
-static void blame_fields(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], FILE *out) {
+static void blame_fields(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, FILE *out) {
     const KoshiKernel *kernel = &run->model->kernels[query->kernel];
     for (int spoilt_only = 1, named = 0; spoilt_only >= 0 && !named; spoilt_only--)
         for (int k = 0; k < kernel->argument_count; k++) {
@@ -49,18 +48,19 @@ static void blame_fields(KoshiRun *run, const KoshiQuery *query, const int64_t c
         }
 }
 
-void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value, KoshiClock clock) {
-    const KoshiGrid *grid = run->grid;
+void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value, KoshiClock clock) {
+    const KoshiGrid of_level = koshi_grid_at_level(run->grid, cell.level), *grid = &of_level;
     KoshiError error = {.status = KOSHI_MODEL_FAULT};
     FILE *out = koshi_need(run, fmemopen(error.text, sizeof error.text - 1, "w"));
     fprintf(out, "'%.200s' is %s in cell [", query->text, isnan(value) ? "NaN" : "infinite");
     int dims = grid->dims < 3 ? grid->dims : 3;
     for (int axis = 0; axis < dims; axis++)
-        fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell[axis]);
+        fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell.index[axis]);
+    fprintf(out, run->model->refinement ? "] of level %d" : "]", cell.level);
     for (int axis = 0; axis < dims; axis++)
-        fprintf(out, "%s%c = %g", axis ? ", " : "] (", 'x' + axis,
+        fprintf(out, "%s%c = %g", axis ? ", " : " (", 'x' + axis,
                 grid->from[axis] +
-                    ((double)cell[axis] + 0.5) * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
+                    ((double)cell.index[axis] + 0.5) * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
     fprintf(out, ") at step %lld, t = %g", (long long)clock.step, clock.t);
     blame_fields(run, query, cell, out);
     fclose(out);
@@ -94,10 +94,8 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
         koshi_total_clear(&total, kind);
         for (int group = 0; group < pending->count; group++)
             koshi_total_merge(&total, partial[group * query->elements + element], kind);
-        const int64_t *cells = run->grid->cells, at = total.bad / 2;
         if (total.bad != KOSHI_NO_BAD_CELL)
-            koshi_fail_in_cell(run, query,
-                               (int64_t[]){at % cells[0], at / cells[0] % cells[1], at / cells[0] / cells[1]},
+            koshi_fail_in_cell(run, query, run->layout->cell_numbered(run, total.bad / 2),
                                total.bad % 2 ? INFINITY : NAN, pending->clock);
         if (query->type == KOSHI_I32)
             ((int64_t *)results)[element] = total.bin[0];
@@ -107,7 +105,7 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     }
 }
 
-// Work-items take segments of rows in turn. Each group leaves one total, and the host merges those.
+// Work-items take segments of rows, or leaves, in turn. Each group leaves one total, and the host merges those.
 void koshi_reduce(KoshiRun *run, int index) {
     const KoshiQuery *query = &run->model->queries[index];
     const int *group = run->model->kernels[query->kernel].group;
@@ -116,7 +114,8 @@ void koshi_reduce(KoshiRun *run, int index) {
     int64_t most = koshi_min_int((int64_t)run->device.units * (run->device.gpu ? GROUPS_A_GPU_UNIT : 1),
                                  (int64_t)(run->results_size / 2 / bytes));
     int64_t cells = koshi_grid_cells(run->grid);
-    int64_t groups = koshi_clamp_int(cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
+    int64_t groups = koshi_clamp_int(
+        run->forest ? run->leaves / group[1] : cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
     int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
     KoshiPending *pending = koshi_add_pending(run, 0, bytes * (size_t)groups);
     pending->finish = finish_reduction;
@@ -125,33 +124,44 @@ void koshi_reduce(KoshiRun *run, int index) {
     KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .buffers[KOSHI_RESULTS] = run->results};
     dispatch.work = (KoshiWork){.result = (long)pending->result,
                                 .size = {(int)segment},
-                                .count = {(int)((run->box.extent[0] - 1) / segment + 1)}};
-    koshi_launch(run, query->kernel, &dispatch);
+                                .count = {run->forest ? run->leaves : (int)((run->box.extent[0] - 1) / segment + 1)}};
+    run->layout->launch(run, query->kernel, &dispatch);
 }
 
-// One of the cells around a gauge.
+// One of the cells around a gauge, on the level of the leaf that it lies in.
 typedef struct {
     double weight;
-    int64_t cell[3];
+    KoshiCell cell;
+    int32_t words[KOSHI_CORNER_WORDS];
 } Corner;
 
-static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *point, Corner *corners) {
+static double place_along(KoshiRun *run, const KoshiQuery *query, const double *point, int axis) {
     const KoshiGrid *grid = run->grid;
-    for (int k = 0; k < 1 << grid->dims; k++)
-        corners[k] = (Corner){.weight = 1};
-    for (int axis = 0; axis < grid->dims; axis++) {
-        double last = (double)grid->cells[axis] - 1,
-               place = (point[axis] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]);
-        if (!(place >= -1e-12 && place <= 1 + 1e-12))
-            koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
-                       "a point with %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis,
-                       point[axis], grid->from[axis], grid->to[axis]);
-        place = fmin(fmax(place * (last + 1) - 0.5, 0), last);
+    double place = (point[axis] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]);
+    if (!(place >= -1e-12 && place <= 1 + 1e-12))
+        koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
+                   "a point with %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis,
+                   point[axis], grid->from[axis], grid->to[axis]);
+    return place;
+}
+
+static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *point, Corner *corners) {
+    int dims = run->grid->dims < 3 ? run->grid->dims : 3;
+    double places[3] = {0};
+    for (int axis = 0; axis < dims; axis++)
+        places[axis] = place_along(run, query, point, axis);
+    KoshiCell first = run->layout->first_cell_of_leaf(run, places);
+    for (int k = 0; k < 1 << dims; k++)
+        corners[k] = (Corner){1, first, .words[3] = first.leaf};
+    for (int axis = 0; axis < dims; axis++) {
+        double last = (double)(run->grid->cells[axis] << first.level) - 1;
+        double place = fmin(fmax(places[axis] * (last + 1) - 0.5, 0), last);
         // A point on a cell's centre gives that cell's value exactly.
         place = fabs(place - rint(place)) < 1e-9 ? rint(place) : place;
-        for (int k = 0; k < 1 << grid->dims; k++) {
+        for (int k = 0; k < 1 << dims; k++) {
             bool above = k >> axis & 1;
-            corners[k].cell[axis] = (int64_t)(above ? ceil(place) : floor(place));
+            corners[k].cell.index[axis] = (int64_t)(above ? ceil(place) : floor(place));
+            corners[k].words[axis] = (int32_t)(corners[k].cell.index[axis] - first.index[axis]);
             corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
         }
     }
@@ -175,13 +185,14 @@ static void finish_gauges(KoshiRun *run, KoshiPending *pending) {
 // The cells go to the device again only when a gauge has moved.
 static cl_mem corner_buffer(KoshiRun *run, KoshiPoints *points, const Corner *corners, int count) {
     bool moved = !points->buffer;
-    for (int k = 0; k < 3 * count; k++) {
-        moved |= points->cells[k] != corners[k / 3].cell[k % 3];
-        points->cells[k] = (int32_t)corners[k / 3].cell[k % 3];
+    for (int k = 0; k < KOSHI_CORNER_WORDS * count; k++) {
+        int32_t word = corners[k / KOSHI_CORNER_WORDS].words[k % KOSHI_CORNER_WORDS];
+        moved |= points->cells[k] != word;
+        points->cells[k] = word;
     }
     if (moved) {
         koshi_release_buffer(&points->buffer);
-        points->buffer = koshi_buffer(run, sizeof(int32_t[3]) * (size_t)count, points->cells);
+        points->buffer = koshi_buffer(run, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count, points->cells);
     }
     return points->buffer;
 }
@@ -195,7 +206,7 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
         koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
                    "these %d gauges are too many to take at once; write a frame instead", query->points);
     if (!points->cells) {
-        points->cells = koshi_keep(run, sizeof(int32_t[3]) * (size_t)count);
+        points->cells = koshi_keep(run, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count);
         points->corners = koshi_keep(run, sizeof(Corner) * (size_t)count);
     }
     for (int k = 0; k < query->points; k++)
@@ -212,7 +223,7 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     dispatch.work = (KoshiWork){.result = (long)pending->result, .count = {count, 1, 1}};
     dispatch.groups[0] = (size_t)(count - 1) / (size_t)run->model->kernels[query->kernel].group[0] + 1;
     dispatch.groups[1] = dispatch.groups[2] = 1;
-    koshi_launch(run, query->kernel, &dispatch);
+    run->layout->launch(run, query->kernel, &dispatch);
 }
 
 // Without a branch, so that it runs in vectors.
@@ -236,10 +247,18 @@ static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
     return -1;
 }
 
+int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cells) {
+    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
+    koshi_wait(run);
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
+                   "running a kernel");
+    return first_bad(run->slab, query->type, cells * query->elements);
+}
+
 void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
     const KoshiKernel *kernel = &run->model->kernels[query->kernel];
     int64_t cells = koshi_window_cells(window);
-    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
     koshi_flush_steps(run);
     KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = run->staging};
     for (int axis = 0; axis < 3; axis++) {
@@ -249,14 +268,11 @@ void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *wi
         dispatch.groups[axis] = (size_t)((window->count[axis] - 1) / kernel->tile[axis] + 1);
     }
     koshi_launch(run, query->kernel, &dispatch);
-    koshi_wait(run);
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
-                   "running a kernel");
-    int64_t bad = first_bad(run->slab, query->type, cells * query->elements), cell[3];
+    int64_t bad = koshi_fetch_samples(run, query, cells);
+    KoshiCell cell = {0};
     if (bad < 0)
         return run->slab;
     for (int64_t axis = 0, rest = bad % cells; axis < 3; rest /= window->count[axis++])
-        cell[axis] = window->first[axis] + rest % window->count[axis] * stride[axis];
+        cell.index[axis] = window->first[axis] + rest % window->count[axis] * stride[axis];
     koshi_fail_in_cell(run, query, cell, koshi_number_at(run->slab, query->type, bad), *run->clock);
 }

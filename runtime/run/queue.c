@@ -34,6 +34,12 @@ static void swap_copies(KoshiRun *run, const KoshiKernel *kernel) {
     }
 }
 
+void koshi_note_work(KoshiRun *run, double cell_updates) {
+    run->work_since_marker +=
+        fmax(cell_updates / (run->device.gpu ? updates_between_markers_on_gpu : updates_between_markers_on_cpu),
+             1.0 / LAUNCHES_BETWEEN_MARKERS);
+}
+
 void koshi_flush_steps(KoshiRun *run) {
     const KoshiRegion *region = run->queued_region;
     int steps = run->queued_steps;
@@ -47,10 +53,7 @@ void koshi_flush_steps(KoshiRun *run) {
         launch_steps(run, k, steps);
     for (int k = first; k < end; k++)
         swap_copies(run, &run->model->kernels[k]);
-    double updates = (double)koshi_grid_cells(run->grid) * steps * region->calls;
-    run->work_since_marker +=
-        fmax(updates / (run->device.gpu ? updates_between_markers_on_gpu : updates_between_markers_on_cpu),
-             1.0 / LAUNCHES_BETWEEN_MARKERS);
+    koshi_note_work(run, (double)koshi_grid_cells(run->grid) * steps * region->calls);
 }
 
 void koshi_collect_if_due(KoshiRun *run) {
@@ -62,7 +65,9 @@ void koshi_collect_if_due(KoshiRun *run) {
 }
 
 // Keeps the host a little ahead of the device: never so near that the device idles, nor so far that progress lies.
-static void pace(KoshiRun *run) {
+void koshi_pace(KoshiRun *run) {
+    if (run->work_since_marker < 1)
+        return;
     cl_event earlier = run->marker;
     KoshiMilestone done = run->at_marker;
     run->at_marker = koshi_milestone(run);
@@ -84,8 +89,8 @@ void koshi_call(KoshiRun *run, int index) {
     const KoshiKernel *kernel = widest_kernel(run, region);
     if (region != run->queued_region)
         koshi_flush_steps(run);
-    if (run->work_since_marker >= 1 && run->queued_steps == 0)
-        pace(run);
+    if (run->queued_steps == 0)
+        koshi_pace(run);
     run->queued_region = region;
     if (kernel->fill)
         kernel->fill(run->state, run->queued_uniforms + kernel->uniforms * (size_t)run->queued_steps);

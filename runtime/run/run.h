@@ -40,11 +40,28 @@ typedef struct {
 typedef struct {
     KoshiWork work;
     size_t groups[3];
-    const void *uniforms; // NULL: the kernel's `fill` gives them
+    const void *uniforms;   // NULL: the kernel's `fill` gives them
+    const uint32_t *copies; // on a refined grid, which of a pool's copies each argument means
     const KoshiBatch *batch;
     const KoshiSweep *sweep;
     cl_mem buffers[KOSHI_ARGUMENT_KINDS]; // for the kinds that only the caller knows
 } KoshiDispatch;
+
+// A cell of the grid or, if that is refined, of one level.
+typedef struct {
+    int64_t index[3];
+    int level, leaf;
+} KoshiCell;
+
+// How queries and the interface find cells. It is a table, so that a uniform model links none of the forest's code.
+typedef struct {
+    KoshiCell (*cell_numbered)(const KoshiRun *run, int64_t number);             // as a reduction numbers them
+    KoshiCell (*first_cell_of_leaf)(const KoshiRun *run, const double place[3]); // each from 0 to 1
+    double (*value_in)(KoshiRun *run, int field, int element, KoshiCell cell);
+    void (*get_field)(KoshiRun *run, int field, double *values);
+    void (*launch)(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
+    void (*release)(KoshiRun *run); // may be NULL
+} KoshiLayout;
 
 // The kernels that come with the helpers, not from the model.
 typedef enum {
@@ -159,6 +176,10 @@ struct KoshiRun {
     KoshiLoadedKernel *kernels, helpers[KOSHI_HELPERS];
 
     KoshiBox box;
+    const KoshiLayout *layout;
+    struct KoshiForest *forest;
+    int leaves;         // of that
+    double field_bytes; // the most that fields have taken on the device
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
     cl_mem scratch, staging, slab_buffer;
@@ -225,15 +246,19 @@ int64_t koshi_grid_cells(const KoshiGrid *grid);
 const char *koshi_size_text(double bytes, char text[32]);
 // Fails unless the device can hold a buffer for `what`, and `all` bytes with it.
 void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, double all);
-double koshi_field_bytes(const KoshiRun *run); // once the run has started
-void koshi_lay_out(KoshiRun *run);             // and refuse a grid that is too large
+KoshiGrid koshi_grid_at_level(const KoshiGrid *grid, int level);
+void koshi_lay_out(KoshiRun *run); // and refuse a grid that is too large
 cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents);
 void koshi_release_buffer(cl_mem *buffer);
 KoshiCopy *koshi_field_copy(KoshiRun *run, int field, int which);
 void koshi_finish_storage(KoshiRun *run); // once fields have their initial values
 void koshi_release_storage(KoshiRun *run);
 
+// ---- input.c
+KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int site);
+
 // ---- transfer.c
+extern const KoshiLayout koshi_uniform_layout;
 size_t koshi_slab_size(const KoshiRun *run);
 void *koshi_slab(KoshiRun *run);
 bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
@@ -258,8 +283,13 @@ KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);
 
 // ---- queue.c
 void koshi_flush_steps(KoshiRun *run);
-void koshi_collect_if_due(KoshiRun *run); // so that files are never far behind a long run
-void koshi_settle_device(KoshiRun *run);  // waits for all that was asked of it
+void koshi_note_work(KoshiRun *run, double cell_updates); // of a launch
+void koshi_pace(KoshiRun *run);                           // between launches
+void koshi_collect_if_due(KoshiRun *run);                 // so that files are never far behind a long run
+void koshi_settle_device(KoshiRun *run);                  // waits for all that was asked of it
+
+// ---- clock.c
+double koshi_time_after(const KoshiRun *run, double steps);
 
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);
@@ -268,8 +298,10 @@ void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size);
 
 // ---- query.c
 void koshi_make_results(KoshiRun *run);
-_Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, const int64_t cell[3], double value,
+_Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value,
                                   KoshiClock clock);
+// Brings to the slab what a query has left in the staging buffer. Gives the first value that is not finite, or -1.
+int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cells);
 // The query's values at every stride[axis]-th cell of the window, element by element, in the slab.
 void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
 

@@ -14,6 +14,13 @@ int64_t koshi_grid_cells(const KoshiGrid *grid) {
     return grid->cells[0] * grid->cells[1] * grid->cells[2];
 }
 
+KoshiGrid koshi_grid_at_level(const KoshiGrid *grid, int level) {
+    KoshiGrid finer = *grid;
+    for (int axis = 0; axis < grid->dims; axis++)
+        finer.cells[axis] <<= level;
+    return finer;
+}
+
 static int64_t round_up(int64_t value, int64_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
@@ -50,14 +57,6 @@ void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, 
                    koshi_size_text((double)run->device.largest_buffer, offered));
 }
 
-double koshi_field_bytes(const KoshiRun *run) {
-    double bytes = 0;
-    for (const KoshiField *field = run->model->fields; field < run->model->fields + run->model->field_count; field++)
-        bytes +=
-            field->role == KOSHI_SAMPLES ? 0 : (double)koshi_type_size(field->type) * field->elements * field->copies;
-    return bytes * (double)run->box.volume;
-}
-
 // What `read` gives is freed before second copies and hoisted fields are made, so the peak is the larger sum.
 static void check_memory(KoshiRun *run, double volume) {
     const KoshiModel *model = run->model;
@@ -69,12 +68,13 @@ static void check_memory(KoshiRun *run, double volume) {
         later += field->role == KOSHI_SAMPLES ? 0 : bytes * field->copies;
         largest = fmax(largest, bytes);
     }
+    run->field_bytes = fmax(at_start, later);
     char needed[32], offered[32], cells[80];
     for (int axis = 0, used = 0; axis < run->grid->dims; axis++)
         used += sprintf(cells + used, "%s%lld", axis ? " x " : "", (long long)run->grid->cells[axis]);
-    if (fmax(at_start, later) > (double)run->device.memory)
+    if (run->field_bytes > (double)run->device.memory)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells needs %s, but %s has %s of memory",
-                   cells, koshi_size_text(fmax(at_start, later), needed), run->device.name,
+                   cells, koshi_size_text(run->field_bytes, needed), run->device.name,
                    koshi_size_text((double)run->device.memory, offered));
     if (largest > (double)run->device.largest_buffer)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site,
@@ -98,7 +98,7 @@ void koshi_lay_out(KoshiRun *run) {
     int64_t planes = box->extent[2] + 2 * (int64_t)padding[2];
     box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
     box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1]);
-    if (run->grid->dims)
+    if (run->grid->dims && !run->model->refinement)
         check_memory(run, (double)box->plane * (double)planes + (double)lead);
     box->first = padding[2] * box->plane + padding[1] * box->row + lead;
     box->volume = box->plane * planes + lead;
@@ -134,9 +134,8 @@ void koshi_release_buffer(cl_mem *buffer) {
     *buffer = NULL;
 }
 
-void koshi_finish_storage(KoshiRun *run) {
+static void replace_samples_by_copies(KoshiRun *run) {
     const KoshiModel *model = run->model;
-    koshi_check_cl(run, clFinish(run->queue), "computing initial values");
     for (int k = 0; k < model->field_count; k++)
         if (model->fields[k].role == KOSHI_SAMPLES)
             koshi_release_buffer(&run->fields[k].copy[0].buffer);
@@ -145,6 +144,13 @@ void koshi_finish_storage(KoshiRun *run) {
             koshi_field_copy(run, k, which);
         run->fields[k].stale = model->fields[k].role == KOSHI_HOISTED;
     }
+}
+
+void koshi_finish_storage(KoshiRun *run) {
+    const KoshiModel *model = run->model;
+    koshi_check_cl(run, clFinish(run->queue), "computing initial values");
+    if (!model->refinement)
+        replace_samples_by_copies(run);
     size_t scratch = 0;
     for (int k = 0; k < model->kernel_count; k++)
         scratch = model->kernels[k].scratch > scratch ? model->kernels[k].scratch : scratch;
@@ -169,6 +175,8 @@ void koshi_release_storage(KoshiRun *run) {
         koshi_release_buffer(&run->tables[k].buffer);
     for (int k = 0; run->points && k < model->query_count; k++)
         koshi_release_buffer(&run->points[k].buffer);
+    if (run->layout && run->layout->release)
+        run->layout->release(run);
     if (run->release_particles)
         run->release_particles(run);
     if (run->release_rays)

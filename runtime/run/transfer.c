@@ -8,6 +8,9 @@ size_t koshi_slab_size(const KoshiRun *run) {
     for (const KoshiQuery *query = run->model->queries; query < run->model->queries + run->model->query_count; query++)
         if (query->kind == KOSHI_CELLS && query->elements * koshi_type_size(query->type) > cell)
             cell = query->elements * koshi_type_size(query->type);
+    if (run->model->refinement)
+        return (size_t)fmax((double)cell * pow(run->model->refinement->block, run->grid->dims),
+                            KOSHI_SLAB_BYTES / 16.0);
     return (size_t)fmin((double)cell * (double)koshi_grid_cells(run->grid), KOSHI_SLAB_BYTES);
 }
 
@@ -152,3 +155,22 @@ void koshi_put_field(KoshiRun *run, int field, const double *values) {
             values += count;
         }
 }
+
+static KoshiCell cell_numbered(const KoshiRun *run, int64_t number) {
+    const int64_t *cells = run->grid->cells;
+    return (KoshiCell){.index = {number % cells[0], number / cells[0] % cells[1], number / cells[0] / cells[1]}};
+}
+
+static KoshiCell first_cell(const KoshiRun *run, const double place[3]) {
+    (void)place;
+    return cell_numbered(run, 0);
+}
+
+static double value_in(KoshiRun *run, int field, int element, KoshiCell cell) {
+    double value = 0;
+    koshi_download(run, field, element, &(KoshiWindow){{cell.index[0], cell.index[1], cell.index[2]}, {1, 1, 1}},
+                   &value);
+    return value;
+}
+
+const KoshiLayout koshi_uniform_layout = {cell_numbered, first_cell, value_in, koshi_get_field, koshi_launch, NULL};

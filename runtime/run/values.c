@@ -127,7 +127,7 @@ static void get(KoshiRun *run, void *data) {
     if (found.reported)
         memcpy(access->out, found.reported->numbers, found.count * sizeof(double));
     else if (!member)
-        koshi_get_field(run, found.field, access->out);
+        run->layout->get_field(run, found.field, access->out);
     for (size_t k = 0; member && k < found.count; k++)
         access->out[k] = koshi_number_at(place_of(run, member), member->type, (int64_t)k);
 }
@@ -165,6 +165,9 @@ static void put(KoshiRun *run, void *data) {
         put_member(run, found.param ? found.param : found.var, access, found.param);
         return;
     }
+    if (run->model->refinement)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' is on a refined grid, where a field can be read but not put",
+                   access->name);
     koshi_flush_steps(run);
     koshi_put_field(run, found.field, access->in);
 }

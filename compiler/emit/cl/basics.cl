@@ -4,7 +4,8 @@
 #if defined(__clang__) && !KOSHI_NVIDIA
 // A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
+#define KOSHI_LANES 16
+#define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
 #endif

@@ -1,0 +1,103 @@
+// The refine block, and what the run block says of levels.
+#include "check/checker.h"
+#include "core/blocks.h"
+
+enum { LEVELS, BLOCK, SUBCYCLE, MARGIN, TARGET, KEYS };
+static const char *const keys[] = {"levels", "block", "subcycle", "margin", "target", NULL};
+
+enum { WIDEST_BLOCK = 128, LEVELS_FOR_A_PARAM = 7 };
+
+static Expr *check_setting(Checker *checker, const Node *const values[KEYS], int key, Expr *otherwise) {
+    if (!values[key])
+        return otherwise;
+    const char *what = text_format("'%s'", keys[key]);
+    Expr *value = on_base_grid(checker->model, expect(checker, values[key], otherwise->type, what));
+    if (value && (value->varies & ~(unsigned)VARIES_PARAM))
+        return fail(checker, values[key]->span, "%s may depend only on consts and params", what);
+    return value;
+}
+
+static bool take_block(Checker *checker, Refinement *refinement, const Node *const values[KEYS]) {
+    const Grid *grid = &checker->model->grid;
+    Span span = values[BLOCK] ? values[BLOCK]->span : refinement->span;
+    Expr *block =
+        constant(checker, span, check_setting(checker, values, BLOCK, ir_int(grid->dims == 3 ? 8 : 16)), "'block'");
+    if (!block)
+        return false;
+    if (block->integer < 2 || block->integer > WIDEST_BLOCK || block->integer % 2)
+        return fail(checker, span, "'block' must be an even number from 2 to %d, but is %" G_GINT64_FORMAT,
+                    WIDEST_BLOCK, block->integer);
+    refinement->block = (int)block->integer;
+    for (int axis = 0; axis < grid->dims; axis++) {
+        const Expr *cells = on_base_grid(checker->model, grid->cells[axis]);
+        KoshiError error;
+        if (cells->op == OP_CONST && !koshi_divides_into_blocks(axis, cells->integer, refinement->block, &error))
+            return fail(checker, span, "%s", error.text);
+    }
+    return true;
+}
+
+// A kernel takes its uniforms for each level, so it needs a bound on a param.
+static bool take_levels(Checker *checker, Refinement *refinement, const Node *const values[KEYS]) {
+    refinement->levels = check_setting(checker, values, LEVELS, ir_int(0));
+    const Expr *likely = refinement->levels ? likely_value(checker, refinement->levels) : NULL;
+    if (!likely)
+        return false;
+    int64_t levels = likely->op == OP_CONST ? likely->integer : 0;
+    if (levels < 0 || levels > KOSHI_DEEPEST_LEVEL)
+        return fail(checker, values[LEVELS]->span, "'levels' must be from 0 to %d, but is %" G_GINT64_FORMAT,
+                    KOSHI_DEEPEST_LEVEL, levels);
+    refinement->deepest = (int)MAX(levels, refinement->levels->op == OP_CONST ? 0 : LEVELS_FOR_A_PARAM);
+    return true;
+}
+
+static bool take_target(Checker *checker, Refinement *refinement, const Node *node) {
+    checker->at.place = PLACE_RULE;
+    refinement->target_span = node->span;
+    refinement->target = close_boundaries(checker, node->span, expect(checker, node, TYPE_INT, "'target'"), NULL);
+    return refinement->target;
+}
+
+bool check_refine(Checker *checker, Global *global) {
+    Refinement *refinement = checker->model->refinement;
+    const Node *values[KEYS] = {0};
+    if (!need_grid(checker, refinement->span) || !collect_keys(checker, global->node, keys, values, NULL))
+        return false;
+    if (!values[LEVELS] || !values[TARGET])
+        return fail(checker, refinement->span, "the refine block lacks '%s'", keys[values[LEVELS] ? TARGET : LEVELS]);
+    bool sound = take_levels(checker, refinement, values);
+    sound &= take_block(checker, refinement, values);
+    refinement->subcycle = check_setting(checker, values, SUBCYCLE, ir_bool(false));
+    refinement->margin = check_setting(checker, values, MARGIN, ir_int(refinement->block / 2));
+    return take_target(checker, refinement, values[TARGET]) && sound && refinement->subcycle && refinement->margin;
+}
+
+bool need_uniform_grid(Checker *checker, Span span, const char *what) {
+    if (!checker->model->refinement)
+        return true;
+    fail(checker, span, "%s needs a uniform grid, and this one is refined", what);
+    diagnose(checker->at.diagnostics, SEVERITY_NOTE, checker->model->refinement->span,
+             "without this block, the grid is uniform");
+    return false;
+}
+
+// On a uniform grid it does nothing, so that a model runs with its refine block or without.
+void check_regrid(Checker *checker, const Node *call) {
+    checker->stencil_calls++;
+    if (match_arguments(checker, call, (const char *[]){NULL}, 0) && need_grid(checker, call->span) &&
+        checker->model->refinement)
+        stmt_add(checker->at.block, (Stmt){.kind = STMT_REGRID, .span = call->span});
+}
+
+bool check_levels(Checker *checker, const Node *call, Stmt *stmt) {
+    const Node *label = node_child(call, 1);
+    if (node_count(call) > 2 || label->kind != NODE_LABEL || !text_equal(label->text, "levels"))
+        return fail(checker, label->span, "a stencil takes no arguments but levels = a..b; it can read top-level vars");
+    const Node *range = node_child(label, 0);
+    if (range->kind != NODE_RANGE)
+        return fail(checker, range->span, "'levels' is a range: 1..3 is the levels 1 and 2");
+    stmt->timed = false;
+    stmt->value = on_host(checker, range->span, expect(checker, node_child(range, 0), TYPE_INT, "a level"), "a level");
+    stmt->limit = on_host(checker, range->span, expect(checker, node_child(range, 1), TYPE_INT, "a level"), "a level");
+    return stmt->value && stmt->limit;
+}

@@ -1,0 +1,75 @@
+// Blocks store no halo. A cell beyond a block's side is read from the block that lies there.
+
+#if KOSHI_BLOCK % 16
+#undef KOSHI_LANES
+#define KOSHI_LANES (KOSHI_BLOCK % 8 ? 4 : 8)
+#endif
+
+#define KOSHI_FACE_CELLS ((KOSHI_DIMS > 1 ? KOSHI_BLOCK : 1) * (KOSHI_DIMS > 2 ? KOSHI_BLOCK : 1))
+
+// A launch has two ranges of a table's rows, one after the other.
+KOSHI_INLINE int koshi_row(KoshiWork work, int task) {
+    return task < work.size[0] ? work.first[0] + task : work.first[1] + task - work.size[0];
+}
+
+// Which of a slot's copies of a field is meant differs from level to level, as they step apart.
+KOSHI_INLINE int koshi_copy(uint copies, global const KoshiNode *node) {
+    return copies >> 2 * node->level & 3;
+}
+
+KOSHI_INLINE long koshi_in_slot(int slot, int slot_size, int ix, int iy, int iz) {
+    return (long)slot * slot_size + ((iz * KOSHI_BLOCK + iy) * KOSHI_BLOCK + ix);
+}
+
+// The indices may be up to a block outside.
+KOSHI_INLINE long koshi_cell(global const KoshiNode *node, int slot_size, int ix, int iy, int iz) {
+    uint x = ix + KOSHI_BLOCK, y = KOSHI_DIMS > 1 ? iy + KOSHI_BLOCK : 0, z = KOSHI_DIMS > 2 ? iz + KOSHI_BLOCK : 0;
+    int slot = node->near[x / KOSHI_BLOCK + 3 * (y / KOSHI_BLOCK) + 9 * (z / KOSHI_BLOCK)];
+    return koshi_in_slot(slot, slot_size, x % KOSHI_BLOCK, y % KOSHI_BLOCK, z % KOSHI_BLOCK);
+}
+
+KOSHI_INLINE int koshi_doubled(int cells, int level) {
+    return cells << level;
+}
+
+// A table along an axis holds each level's values in turn, with a margin at both ends.
+KOSHI_INLINE long koshi_table_origin(KoshiBox box, global const KoshiNode *node, int axis) {
+    return ((long)box.cells[axis] << node->level) - box.cells[axis] + (2 * node->level + 1) * box.table_first +
+           node->origin[axis];
+}
+
+// The mask of the blocks that lie within `reach` of a cell, given that for the axes before this one.
+KOSHI_INLINE int koshi_spread(int mask, int stride, int index, int reach) {
+    return (index < reach ? mask : 0) | mask << stride | (index >= KOSHI_BLOCK - reach ? mask << 2 * stride : 0);
+}
+
+// The margin is in cells of the level that is wanted.
+KOSHI_INLINE void koshi_wish(global int *wishes, global const KoshiNode *node, int target, int margin, int ix, int iy,
+                             int iz) {
+    int which = min(target - node->level + 1, KOSHI_WISHES - 1);
+    if (target <= 0 || which < 0)
+        return;
+    int reach = (2 * margin + (1 << which) - 1) >> which, mask = koshi_spread(1, 1, ix, reach);
+    mask = KOSHI_DIMS > 1 ? koshi_spread(mask, 3, iy, reach) : mask;
+    atomic_or(wishes + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
+}
+
+KOSHI_INLINE long koshi_on_face(int face, int columns, int column, int u, int v) {
+    return ((long)face * columns + column) * KOSHI_FACE_CELLS + v * KOSHI_BLOCK + u;
+}
+
+// Each side of a face keeps what its flux adds to its own cell's divergence, so the two should cancel by volume.
+KOSHI_INLINE KOSHI_FLUX koshi_mismatch(global const KoshiFace *faces, global const KOSHI_FLUX *fluxes, int face,
+                                       int columns, int column, int u, int v) {
+    int finer = faces[face].finer[2 * u / KOSHI_BLOCK + 2 * (2 * v / KOSHI_BLOCK)];
+    KOSHI_FLUX sum = 0;
+    for (int k = 0; k < 1 << (KOSHI_DIMS - 1); k++)
+        sum += fluxes[koshi_on_face(finer, columns, column, 2 * u % KOSHI_BLOCK + k % 2, 2 * v % KOSHI_BLOCK + k / 2)];
+    return fluxes[koshi_on_face(face, columns, column, u, v)] + sum / (1 << KOSHI_DIMS);
+}
+
+// The face of a leaf that a cell lies on, if finer leaves are across it; else -1.
+KOSHI_INLINE int koshi_face_at(global const KoshiMatch *match, int side, int ix, int iy, int iz) {
+    int index = side < 2 ? ix : side < 4 ? iy : iz;
+    return index == side % 2 * (KOSHI_BLOCK - 1) ? match->faces[side] : -1;
+}

@@ -1,0 +1,79 @@
+// The kernels of a refined grid. Their fixed parts are in cl/forest.cl, and the runtime makes the tables of tasks.
+#ifndef KOSHI_FOREST_KERNELS_H
+#define KOSHI_FOREST_KERNELS_H
+
+#include "ir/refinement.h"
+#include "stencil/schedules.h"
+
+// Where definitions go that turn out to be needed, ahead of the statements that use them.
+typedef struct {
+    List *block;
+    int position;
+    Map *made;
+} Preamble;
+
+// A kernel's way through one task: a row of a table, which leads to a block.
+typedef struct {
+    Builder *builder;
+    const Refinement *refinement;
+    bool serial; // a work-item loops over the task's cells; else it has one
+    Expr *task, *item;
+    Expr *node;
+    Preamble of_task, of_row; // the second is open in a loop that runs in vectors
+    bool wide;                // the place may lie just outside the block
+    bool between_steps;       // fields are read half-way between their earlier and present values
+    Place place;
+} Visit;
+
+// ---- visit.c
+
+Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
+                         KoshiLaunch launch);
+Visit *visit_new(Builder *builder);
+Visit *visit_task(Builder *builder, int items); // a work-item that has none returns
+Expr *task_row(Visit *visit);
+void take_row(Visit *visit, KoshiArgumentKind table, const char *name, Expr *row); // its members are then name->...
+void take_node(Visit *visit, List *block, Expr *row);
+Expr *row_member(Visit *visit, const char *spelling);
+
+// Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` spells a KoshiPart, or is NULL.
+List *each_cell(Visit *visit, List *block, int dims, int size, const char *part, bool vectors, Expr *index[3]);
+int cube(int size, int dims);
+
+Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element); // to assign
+Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
+                   Expr *const index[3]);
+
+// ---- steps.c
+
+// Assignments that one kernel makes.
+typedef struct {
+    List *fields;
+    CellCode code; // all their values, in that order
+} Stores;
+
+Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores);
+int radius_of(CellCode code);
+// Raises the depth of halos, unless they would be deeper than a block.
+void need_depth(Program *program, int depth, Span span, const char *what);
+void schedule_on_blocks(Program *program, Region *region);
+
+// ---- faces.c
+
+// The fluxes that a region's stencils leave on faces between levels.
+typedef struct Matching Matching;
+
+Matching *matching_new(const Region *region);
+Kernel *build_faces(Program *program, Matching *matching, const Stencil *stencil); // NULL if it has no divergence
+Kernel *build_match(Program *program, Matching *matching, Region *region);
+
+// ---- mesh.c
+
+void plan_initial_blocks(Program *program, Assignment *initial);
+void plan_mesh(Program *program);
+
+// ---- leaves.c
+
+Kernel *build_query_on_leaves(Program *program, const char *name, const char *purpose, const Query *query);
+
+#endif

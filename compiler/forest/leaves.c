@@ -1,0 +1,66 @@
+// Queries on a refined grid: over its leaves, around gauges, or for a frame.
+#include "forest/forest.h"
+
+// A gauge's corner is given as a leaf, and indices that may lie just outside it.
+static void build_gauges(Builder *builder, CellCode code) {
+    Visit *visit = visit_task(builder, 1);
+    const Symbol *corners = kernel_argument(builder, KOSHI_POINTS, NULL, KOSHI_READ, "corners", KOSHI_I32);
+    Expr *first = ir_times(visit->task, KOSHI_CORNER_WORDS);
+    take_node(visit, builder->body, ir_element(corners, ir_plus(first, 3)));
+    visit->wide = true;
+    for (int axis = 0; axis < builder->grid->dims; axis++)
+        visit->place.index[axis] =
+            stmt_define(builder->body, text_format("i%s", axis_names[axis]), ir_element(corners, ir_plus(first, axis)));
+    store_samples(&visit->place, builder->body, code, visit->task, kernel_axis_member(builder, "work.count", 0));
+}
+
+static Expr *number_in(const Visit *visit, Expr *leaf) {
+    for (int axis = visit->builder->grid->dims - 1; axis >= 0; axis--)
+        leaf = ir_binary(OP_ADD, ir_times(leaf, visit->refinement->block), visit->place.index[axis]);
+    return leaf;
+}
+
+static void build_samples(Builder *builder, CellCode code) {
+    int dims = builder->grid->dims, block = builder->program->model->refinement->block;
+    Visit *visit = visit_task(builder, cube(block, dims));
+    take_node(visit, builder->body, task_row(visit));
+    List *body = each_cell(visit, builder->body, dims, block, NULL, false, visit->place.index);
+    store_samples(&visit->place, body, code, number_in(visit, visit->task),
+                  ir_times(kernel_axis_member(builder, "work.count", 0), cube(block, dims)));
+}
+
+// The lanes of a group share each of its leaves.
+static List *loop_over_leaves(Place *place, Expr **number) {
+    Visit *visit = (Visit *)place->data;
+    Builder *builder = place->builder;
+    int dims = builder->grid->dims, block = visit->refinement->block, lanes = builder->kernel->group[0];
+    Stmt *leaves = stmt_for(builder->body, "leaf", kernel_id("get_global_id", 1),
+                            kernel_axis_member(builder, "work.count", 0), kernel_id("get_global_size", 1));
+    take_node(visit, leaves->body, ir_symbol(leaves->symbol));
+    List *body = leaves->body;
+    visit->serial = lanes == 1;
+    if (!visit->serial) {
+        Stmt *items = stmt_for(body, "item", kernel_id("get_local_id", 0), ir_i32(cube(block, dims)), ir_i32(lanes));
+        visit->item = ir_symbol(items->symbol);
+        body = items->body;
+    }
+    body = each_cell(visit, body, dims, block, NULL, false, place->index);
+    *number = number_in(visit, ir_cast(KOSHI_I64, ir_symbol(leaves->symbol)));
+    return body;
+}
+
+Kernel *build_query_on_leaves(Program *program, const char *name, const char *purpose, const Query *query) {
+    Builder *builder = begin_on_blocks(program, name, purpose, uniforms_new(name), KOSHI_BY_LEAVES);
+    CellCode code = split_cell(program, builder->kernel->uniforms, query->values, program->model->real, ROUNDING_FUSED,
+                               query->span);
+    need_depth(program, radius_of(code) + (query->kind == QUERY_AT), query->span,
+               query->kind == QUERY_AT ? "this gauge" : "this expression");
+    if (query->kind == QUERY_AT)
+        build_gauges(builder, code);
+    else if (query->kind == QUERY_CELLS)
+        build_samples(builder, code);
+    else
+        build_reduction(&visit_new(builder)->place, query->kind, code, loop_over_leaves);
+    builder->kernel->operations = ir_cost(code.values);
+    return kernel_end(builder);
+}

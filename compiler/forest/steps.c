@@ -1,0 +1,188 @@
+// A region on a refined grid. Halos are filled once, before it. An assignment that a later one reads shifted is also
+// made in the halos, which widen to suit; so a step never needs values that another level has yet to compute.
+#include "forest/forest.h"
+
+typedef struct {
+    const Assignment *assignment;
+    const Stencil *stencil;
+    CellCode code;
+    int depth; // to which it is needed beyond the leaves
+} Change;
+
+static Expr *whole(CellCode code) {
+    return ir_array(2, (Expr *[]){code.values, code.fault});
+}
+
+static int distance_of(const Expr *load) {
+    return MAX(abs(load->offset[0]), MAX(abs(load->offset[1]), abs(load->offset[2])));
+}
+
+int radius_of(CellCode code) {
+    int radius = 0;
+    List *loads = ir_find(whole(code), OP_LOAD);
+    EACH (Expr, load, loads)
+        radius = MAX(radius, distance_of(load));
+    return radius;
+}
+
+void need_depth(Program *program, int depth, Span span, const char *what) {
+    int block = program->model->refinement->block;
+    if (depth > block)
+        diagnose_error(program->diagnostics, span,
+                       "%s needs a halo of %d cells, but a block is only %d wide; make 'block' at least %d", what,
+                       depth, block, round_up(depth, 2));
+    program->blocks.depth = MAX(program->blocks.depth, depth);
+}
+
+static Expr *is_inner_block(Visit *visit, Expr *code) {
+    Pass edges = {0};
+    List *tests = ir_find(code, OP_NEAR);
+    EACH (Expr, near, tests)
+        edges.edge[near->integer] = MAX(edges.edge[near->integer], near->offset[0]);
+    Expr *clear = ir_bool(true);
+    for (int axis = 0; axis < visit->builder->grid->dims; axis++)
+        clear = ir_binary(OP_AND, clear,
+                          is_clear(visit->builder, &edges, axis, ir_i32(0), ir_i32(visit->refinement->block)));
+    return clear;
+}
+
+static void store_cells(Visit *visit, List *block, KoshiArgumentKind kind, Stores stores) {
+    KoshiLaunch launch = visit->builder->kernel->launch;
+    bool in_halos = launch == KOSHI_BY_BLOCKS, is_step = kind == KOSHI_NEXT;
+    List *body = each_cell(visit, block, visit->builder->grid->dims, visit->refinement->block,
+                           in_halos && is_step ? "node->needed" : NULL, is_step, visit->place.index);
+    List *targets = list_new();
+    EACH (Field, field, stores.fields)
+        for (int element = 0; element < field_elements(field); element++)
+            list_add(targets, field_cell(visit, field, kind, element));
+    stmt_set(body, ir_array_of(targets), place_code(&visit->place, stores.code.values));
+    place_fault(&visit->place, body, stores.code.fault,
+                in_halos ? kernel_member(visit->builder, KOSHI_BOOL, "node->leaf") : ir_bool(true));
+}
+
+Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
+    Visit *visit = visit_task(builder, cube(builder->program->model->refinement->block, builder->grid->dims));
+    take_node(visit, builder->body, task_row(visit));
+    bool splits = kind == KOSHI_NEXT && builder->program->wanted.kind != SCHEDULE_PLAIN;
+    Expr *inner = splits ? is_inner_block(visit, whole(stores.code)) : ir_bool(true);
+    Stmt *branch = ir_is(inner, true) ? NULL : stmt_if(builder->body, inner);
+    store_cells(visit, branch ? branch->otherwise : builder->body, kind, stores);
+    visit->place.interior = true;
+    if (branch)
+        store_cells(visit, branch->body, kind, stores);
+    builder->kernel->operations = ir_cost(interior_of(stores.code.values));
+    return kernel_end(builder);
+}
+
+static List *lower_changes(Program *program, const Region *region, Uniforms *uniforms) {
+    List *changes = list_new();
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments) {
+            CellCode code = split_cell(program, uniforms, assignment->values, program->model->real, ROUNDING_FUSED,
+                                       assignment->span);
+            code.values = rounded_for(assignment->field, code.values);
+            list_add(changes, NEW(Change, assignment, stencil, code, 0));
+        }
+    return changes;
+}
+
+static bool starts_call(const Change *change) {
+    return change->assignment == list_at(change->stencil->assignments, 0);
+}
+
+// Works back from the region's end, and gives the depth of the halos that it starts from.
+static int spread_depths(const Model *model, const List *changes) {
+    int fields = list_length(model->fields), deepest = 0, *of_new = NEW_ARRAY(int, fields),
+        *of_old = NEW_ARRAY(int, fields);
+    for (int k = list_length(changes) - 1; k >= 0; k--) {
+        Change *change = list_at(changes, k);
+        change->depth = of_new[change->assignment->field->index];
+        of_new[change->assignment->field->index] = 0;
+        List *loads = ir_find(whole(change->code), OP_LOAD);
+        EACH (Expr, load, loads) {
+            int *depth = &(load->primed ? of_new : of_old)[((const Field *)load->ref)->index];
+            *depth = MAX(*depth, change->depth + distance_of(load));
+            deepest = MAX(deepest, *depth);
+        }
+        for (int field = 0; starts_call(change) && field < fields; field++) {
+            of_new[field] = MAX(of_new[field], of_old[field]);
+            of_old[field] = 0;
+        }
+    }
+    return deepest;
+}
+
+// A run of assignments that read one another's new values only in their own cell.
+typedef struct {
+    List *fields, *values;
+    Expr *fault;
+    Map *known; // Field -> its new values
+    bool in_halos;
+} Phase;
+
+static Phase phase_new(void) {
+    return (Phase){list_new(), list_new(), ir_i32(0), map_new(), false};
+}
+
+static bool can_join(const Phase *phase, const Change *change) {
+    List *loads = ir_find(whole(change->code), OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->primed && distance_of(load) && map_get(phase->known, load->ref))
+            return false;
+    return !starts_call(change);
+}
+
+static Expr *use_known(Rewriter *rewriter, Expr *expr) {
+    const Expr *values = expr->op == OP_LOAD && expr->primed ? map_get(rewriter->data, expr->ref) : NULL;
+    return values ? convert(expr->type, ir_named(values->args[expr->integer], load_name(expr))) : NULL;
+}
+
+static void join(Phase *phase, const Change *change) {
+    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(change->code));
+    map_put(phase->known, change->assignment->field, code->args[0]);
+    list_add(phase->fields, change->assignment->field);
+    g_ptr_array_extend(phase->values, ir_leaves(code->args[0]), NULL, NULL);
+    phase->fault = ir_is(phase->fault, 0) ? code->args[1] : ir_binary(OP_MAX, phase->fault, code->args[1]);
+    phase->in_halos |= change->depth > 0;
+}
+
+static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase *phase, Uniforms *uniforms) {
+    List *names = list_new();
+    EACH (Field, field, phase->fields)
+        list_add(names, text_format("%s'", field->name));
+    bool all = list_length(phase->fields) == list_length(stencil->assignments);
+    const char *name = all ? text_format("%s_step", stencil->name)
+                           : text_format("%s_new_%s", stencil->name, ((const Field *)list_at(phase->fields, 0))->name);
+    const char *purpose = text_format("%s of %s, on leaves%s", text_join(names, ", "), stencil->name,
+                                      phase->in_halos ? " and their halos" : "");
+    return build_stores(
+        begin_on_blocks(program, name, purpose, uniforms, phase->in_halos ? KOSHI_BY_BLOCKS : KOSHI_BY_LEAVES),
+        KOSHI_NEXT, (Stores){phase->fields, {ir_array_of(phase->values), phase->fault}});
+}
+
+void schedule_on_blocks(Program *program, Region *region) {
+    bool plain = program->wanted.kind == SCHEDULE_PLAIN;
+    Uniforms *uniforms = uniforms_new(region->name);
+    List *changes = lower_changes(program, region, uniforms);
+    need_depth(program, spread_depths(program->model, changes), ((const Stencil *)list_last(region->stencils))->span,
+               list_length(region->stencils) > 1 ? "one step of these consecutive stencils" : "this stencil");
+    region->schedule = (Schedule){plain ? SCHEDULE_PLAIN : SCHEDULE_BLOCKS, .group = {program->wanted.group[0]}};
+    Matching *matching = matching_new(region);
+    Phase phase = phase_new();
+    for (int k = 0; k < list_length(changes); k++) {
+        const Change *change = list_at(changes, k),
+                     *next = k + 1 < list_length(changes) ? list_at(changes, k + 1) : NULL;
+        join(&phase, change);
+        if (next && !plain && can_join(&phase, next))
+            continue;
+        list_add(region->kernels, build_phase(program, change->stencil, &phase, uniforms));
+        phase = phase_new();
+        if (next && !starts_call(next))
+            continue;
+        Kernel *faces = build_faces(program, matching, change->stencil);
+        if (faces)
+            list_add(region->kernels, faces);
+        ((Kernel *)list_last(region->kernels))->ends_call = true;
+    }
+    region->match = build_match(program, matching, region);
+}

@@ -1,0 +1,241 @@
+// Finds a kernel's task, block and cells, and places cell code there.
+#include "forest/forest.h"
+
+enum { GROUP = 128 };
+
+Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
+                         KoshiLaunch launch) {
+    Builder *builder = kernel_begin(program, name, purpose, uniforms);
+    builder->kernel->launch = launch;
+    builder->kernel->steps = program->model->refinement->deepest + 1;
+    return builder;
+}
+
+const char *row_type_name(KoshiArgumentKind kind) {
+    static const char *const types[] = {"KoshiNode", "KoshiTransfer", "KoshiFace", "KoshiMatch"};
+    return kind >= KOSHI_NODES && kind <= KOSHI_MATCHES ? types[kind - KOSHI_NODES] : NULL;
+}
+
+const char *row_table_name(KoshiArgumentKind kind) {
+    static const char *const names[] = {"nodes", "transfers", "faces", "matches"};
+    return row_type_name(kind) ? names[kind - KOSHI_NODES] : NULL;
+}
+
+int cube(int size, int dims) {
+    return dims ? size * cube(size, dims - 1) : 1;
+}
+
+static Preamble preamble_here(List *block) {
+    return (Preamble){block, list_length(block), map_new()};
+}
+
+// Moves the statement that was just added to where the preamble has come.
+static void move_up(Preamble *preamble) {
+    void *last = g_ptr_array_steal_index(preamble->block, (guint)list_length(preamble->block) - 1);
+    g_ptr_array_insert(preamble->block, preamble->position++, last);
+}
+
+static Expr *slot_size(const Visit *visit, const Field *field) {
+    return ir_i32(field_copies(field) * field_elements(field) *
+                  cube(visit->refinement->block, visit->builder->grid->dims));
+}
+
+// The field's pool, from the copy that is meant.
+static const Symbol *pool_of(Visit *visit, const Field *field, KoshiArgumentKind kind, KoshiAccess access) {
+    static const char *const roles[] = {"", "_earlier", "_taker", "_taker_earlier", "_next"};
+    const char *name = text_format("%s%s", field->name, roles[kind]);
+    bool single = field_copies(field) == 1;
+    Symbol *pool = kernel_argument(visit->builder, kind, field, access, single ? name : text_format("%s_pool", name),
+                                   field->storage);
+    if (single)
+        return pool;
+    if (!map_get(visit->of_task.made, pool)) {
+        Expr *copy = IR_CALL(KOSHI_I32, "koshi_copy", copies_argument(visit->builder, pool, name), visit->node);
+        Expr *first = ir_times(copy, slot_size(visit, field)->integer / field_copies(field));
+        map_put(visit->of_task.made, pool,
+                stmt_point(visit->of_task.block, name, field->storage, ir_address(ir_element(pool, first)),
+                           access == KOSHI_WRITE ? HINT_NONE : HINT_READ_ONLY));
+        move_up(&visit->of_task);
+    }
+    return map_get(visit->of_task.made, pool);
+}
+
+static Expr *element_of(const Visit *visit, const Symbol *pool, Expr *cell, int element) {
+    int64_t volume = cube(visit->refinement->block, visit->builder->grid->dims);
+    return element_at_indices(pool, 1, (Expr *[]){ir_plus(cell, element * volume)});
+}
+
+static const char *offset_name(const char *noun, const int offset[3]) {
+    GString *name = g_string_append(text_buffer(), noun);
+    for (int axis = 0; axis < 3; axis++)
+        if (offset[axis])
+            g_string_append_printf(name, "_%s%c%d", axis_names[axis], offset[axis] < 0 ? 'm' : 'p', abs(offset[axis]));
+    return name->str;
+}
+
+static Expr *cell_at(const Visit *visit, const Field *field, Expr *x, const int offset[3]) {
+    Expr *const *index = visit->place.index;
+    return IR_CALL(KOSHI_I64, "koshi_cell", visit->node, slot_size(visit, field), x, ir_plus(index[1], offset[1]),
+                   ir_plus(index[2], offset[2]));
+}
+
+// The cell at `offset`, as though the row of the block that lies `beside` this one along x went on without end.
+static Expr *along_row(Visit *visit, const Field *field, const int offset[3], int beside) {
+    int block = visit->refinement->block;
+    Expr *start = cell_at(visit, field, ir_i32(beside * block), offset);
+    if (!map_get(visit->of_row.made, start)) {
+        map_put(visit->of_row.made, start,
+                stmt_define(visit->of_row.block, offset_name("row", (int[]){beside, offset[1], offset[2]}), start));
+        move_up(&visit->of_row);
+    }
+    return ir_plus(ir_binary(OP_ADD, map_get(visit->of_row.made, start), visit->place.index[0]),
+                   offset[0] - beside * block);
+}
+
+// In vectors, a load that straddles two blocks is a choice between two whole rows, where a lookup would be a gather.
+static Expr *load_element(Visit *visit, const Symbol *pool, const Field *field, int element, const int offset[3]) {
+    Expr *x = ir_plus(visit->place.index[0], offset[0]);
+    if (!visit->of_row.block)
+        return element_of(visit, pool, ir_named(cell_at(visit, field, x, offset), offset_name("cell", offset)),
+                          element);
+    Expr *own = element_of(visit, pool, along_row(visit, field, offset, 0), element);
+    if (!offset[0])
+        return own;
+    Expr *inside = offset[0] < 0 ? ir_binary(OP_GREATER_EQUAL, x, ir_i32(0))
+                                 : ir_binary(OP_LESS, x, ir_i32(visit->refinement->block));
+    return ir_select(inside, own,
+                     element_of(visit, pool, along_row(visit, field, offset, offset[0] < 0 ? -1 : 1), element));
+}
+
+static Expr *load_from_pool(const Place *place, const Expr *load) {
+    Visit *visit = (Visit *)place->data;
+    const Field *field = load->ref;
+    KoshiAccess access =
+        visit->wide || load->offset[0] || load->offset[1] || load->offset[2] ? KOSHI_READ_HALO : KOSHI_READ;
+    Expr *values[2] = {NULL, NULL};
+    for (int earlier = 0; earlier <= (visit->between_steps && field->assigned); earlier++) {
+        const Symbol *pool = pool_of(visit, field,
+                                     earlier        ? KOSHI_EARLIER
+                                     : load->primed ? KOSHI_NEXT
+                                                    : KOSHI_FIELD,
+                                     access);
+        values[earlier] = load_element(visit, pool, field, (int)load->integer, load->offset);
+    }
+    if (!values[1] || !type_is_real(field->storage))
+        return values[1] ? values[1] : values[0];
+    Expr *half = ir_intern((Expr){OP_CONST, values[0]->type, .real = 0.5});
+    return ir_binary(OP_MULTIPLY, half, ir_binary(OP_ADD, values[1], values[0]));
+}
+
+Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element) {
+    return load_element(visit, pool_of(visit, field, kind, KOSHI_WRITE), field, element, (int[3]){0});
+}
+
+Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
+                   Expr *const index[3]) {
+    Expr *cell = IR_CALL(KOSHI_I64, "koshi_in_slot", slot, slot_size(visit, field), index[0], index[1], index[2]);
+    return element_of(visit, pool_of(visit, field, kind, KOSHI_WRITE), ir_named(cell, "taker"), element);
+}
+
+Visit *visit_new(Builder *builder) {
+    const Program *program = builder->program;
+    Visit *visit = NEW(Visit, builder, program->model->refinement,
+                       .serial = program->target.kind == TARGET_CPU && program->wanted.kind != SCHEDULE_PLAIN);
+    visit->place = (Place){builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .load = load_from_pool, .data = visit};
+    return visit;
+}
+
+Visit *visit_task(Builder *builder, int items) {
+    Visit *visit = visit_new(builder);
+    Kernel *kernel = builder->kernel;
+    int group = builder->program->wanted.group[0] ? builder->program->wanted.group[0] : GROUP;
+    kernel->tile[0] = visit->serial ? 1 : items;
+    kernel->group[0] = visit->serial ? 1 : MIN(group, builder->program->target.largest_group);
+    Expr *id = IR_CALL(KOSHI_I64, "get_global_id", ir_i32(0)), *count = ir_int(kernel->tile[0]);
+    visit->task = stmt_define(builder->body, "task", ir_cast(KOSHI_I32, ir_binary(OP_DIVIDE, id, count)));
+    if (kernel->tile[0] > 1)
+        visit->item =
+            stmt_define(builder->body, "item",
+                        ir_cast(KOSHI_I32, ir_binary(OP_SUBTRACT, id, ir_binary(OP_MULTIPLY, count, visit->task))));
+    Stmt *beyond =
+        stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, visit->task, kernel_axis_member(builder, "work.count", 0)));
+    stmt_add(beyond->body, (Stmt){.kind = STMT_RETURN});
+    return visit;
+}
+
+Expr *row_member(Visit *visit, const char *spelling) {
+    return kernel_member(visit->builder, KOSHI_I32, spelling);
+}
+
+Expr *task_row(Visit *visit) {
+    return IR_CALL(KOSHI_I32, "koshi_row", row_member(visit, "work"), visit->task);
+}
+
+static Expr *point_at_row(Visit *visit, List *block, KoshiArgumentKind table, const char *name, Expr *row) {
+    const Symbol *rows = kernel_argument(visit->builder, table, NULL, KOSHI_READ, row_table_name(table), KOSHI_BOOL);
+    Symbol *pointer = stmt_point(block, name, KOSHI_BOOL, ir_address(ir_element(rows, row)), HINT_READ_ONLY);
+    ((Stmt *)list_last(block))->text = row_type_name(table);
+    pointer->spelling = name;
+    return ir_symbol(pointer);
+}
+
+void take_row(Visit *visit, KoshiArgumentKind table, const char *name, Expr *row) {
+    point_at_row(visit, visit->builder->body, table, name, row);
+}
+
+// From here on, what cell code knows of the box is the block's own.
+void take_node(Visit *visit, List *block, Expr *row) {
+    Builder *builder = visit->builder;
+    visit->node = point_at_row(visit, block, KOSHI_NODES, "node", row);
+    visit->of_task = preamble_here(block);
+    builder->level = row_member(visit, "node->level");
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        Expr *origin = kernel_axis_member(builder, "node->origin", axis);
+        Expr *cells =
+            IR_CALL(KOSHI_I32, "koshi_doubled", kernel_axis_member(builder, "box.cells", axis), builder->level);
+        map_put(builder->known, text_format("box.origin[%d]", axis), origin);
+        map_put(builder->known, text_format("%s_low", axis_names[axis]), ir_unary(OP_NEGATE, origin));
+        map_put(builder->known, text_format("%s_high", axis_names[axis]),
+                ir_named(ir_binary(OP_SUBTRACT, cells, origin), text_format("%s_high", axis_names[axis])));
+        builder->table_origin[axis] =
+            ir_named(IR_CALL(KOSHI_I64, "koshi_table_origin", row_member(visit, "box"), visit->node, ir_i32(axis)),
+                     text_format("%s_origin", axis_names[axis]));
+    }
+}
+
+static Expr *part_limit(Visit *visit, const char *part, const char *which, int axis, int otherwise) {
+    return part ? row_member(visit, text_format("%s.%s[%d]", part, which, axis)) : ir_i32(otherwise);
+}
+
+static List *loop_over_cells(Visit *visit, List *block, int dims, int size, const char *part, bool vectors,
+                             Expr *index[3]) {
+    for (int axis = dims - 1; axis >= 0; axis--) {
+        bool whole_row = vectors && axis == 0;
+        if (whole_row)
+            visit->of_row = preamble_here(block);
+        Stmt *loop =
+            stmt_for(block, text_format("%c", 'i' + axis), part_limit(visit, whole_row ? NULL : part, "first", axis, 0),
+                     part_limit(visit, whole_row ? NULL : part, "end", axis, size), NULL);
+        loop->hint = whole_row ? HINT_INDEPENDENT : HINT_NONE;
+        index[axis] = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    return block;
+}
+
+List *each_cell(Visit *visit, List *block, int dims, int size, const char *part, bool vectors, Expr *index[3]) {
+    index[0] = index[1] = index[2] = ir_i32(0);
+    if (visit->serial)
+        return loop_over_cells(visit, block, dims, size, part, vectors, index);
+    Expr *inside = ir_bool(true);
+    for (int axis = 0; visit->item && axis < dims; axis++) {
+        Expr *rest = ir_binary(OP_QUOTIENT, visit->item, ir_i32(cube(size, axis)));
+        index[axis] = stmt_define(block, text_format("%c", 'i' + axis),
+                                  ir_binary(OP_MODULO, axis ? rest : visit->item, ir_i32(size)));
+        if (part)
+            inside = ir_binary(OP_AND, inside,
+                               within(index[axis], part_limit(visit, part, "first", axis, 0),
+                                      part_limit(visit, part, "end", axis, 0)));
+    }
+    return ir_is(inside, true) ? block : stmt_if(block, inside)->body;
+}

@@ -1,0 +1,45 @@
+// The refinement of a checked model. Its cell expressions have their boundaries lowered, like any others.
+#ifndef KOSHI_REFINEMENT_H
+#define KOSHI_REFINEMENT_H
+
+#include "ir/model.h"
+
+// How an assigned field goes from level to level.
+typedef struct {
+    const Field *field;
+    Span span;
+    Expr *children; // of a cell: a flat array for each, with x fastest
+    Expr *parent;   // of the cell, if that is a first child
+} Transfer;
+
+// A term `factor * divergence(fluxes)` in one element of an assignment.
+typedef struct {
+    int element;
+    Expr *fluxes; // through the high face on each axis
+    Expr *factor; // 1, unless it differs from cell to cell
+} Divergence;
+
+typedef struct Refinement {
+    Span span;
+
+    // Host variables that hold the level whose uniforms or tables are being computed, and else 0
+    Symbol *level;     // as the model reads it
+    Symbol *doublings; // of the grid's cells
+
+    int block;
+    int deepest; // the highest level that kernels have room for
+    Expr *levels, *margin, *subcycle;
+    Expr *target;
+    Span target_span;
+    List *transfers;
+} Refinement;
+
+Refinement *refinement_new(Span span);
+Expr *cells_at_level(const Refinement *refinement, Expr *base_cells);
+Expr *on_base_grid(const Model *model, Expr *value); // the same value if the grid is uniform
+
+static inline bool may_subcycle(const Refinement *refinement) {
+    return !ir_is(refinement->subcycle, false);
+}
+
+#endif

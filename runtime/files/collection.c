@@ -1,0 +1,196 @@
+// VTK's XML formats: an ImageData file a box, a multi-block file a frame, and a collection of those in time.
+#include "files/common.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct KoshiCollection {
+    char stem[PATH_MAX]; // the path without .pvd
+    const KoshiVariable *variables;
+    int count;
+    double *times;
+    int frames, pieces; // that are whole, and in the present frame
+};
+
+enum { LONGEST_PATH = PATH_MAX + 64 };
+
+KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
+                                         KoshiError *error) {
+    KoshiCollection *collection = calloc(1, sizeof *collection);
+    if (!collection) {
+        koshi_files_no_memory(path, error);
+        return NULL;
+    }
+    snprintf(collection->stem, sizeof collection->stem, "%.*s", (int)(strlen(path) - strlen(".pvd")), path);
+    collection->variables = variables;
+    collection->count = count;
+    remove(path); // an earlier run's, whose frames are about to be replaced
+    return collection;
+}
+
+void koshi_collection_close(KoshiCollection *collection) {
+    free(collection->times);
+    free(collection);
+}
+
+int64_t koshi_collection_components(const KoshiVariable *variable, int dims) {
+    int64_t count = koshi_shape_count(&variable->shape);
+    return variable->on_grid && dims == 2 && variable->shape.rank == 1 && count == 2 ? 3 : count;
+}
+
+static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
+    FILE *file = fopen(path, "we");
+    if (file)
+        fprintf(
+            file,
+            "<?xml version=\"1.0\"?>\n<VTKFile type=\"%s\" version=\"1.0\" byte_order=\"%s\" header_type=\"UInt64\">\n",
+            type, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "LittleEndian" : "BigEndian");
+    else
+        koshi_files_cannot_write(path, strerror(errno), error);
+    return file;
+}
+
+static bool end_file(FILE *file, const char *path, KoshiError *error) {
+    bool written = fputs("</VTKFile>\n", file) >= 0 && !ferror(file);
+    return (fclose(file) == 0 && written) || koshi_files_cannot_write(path, strerror(errno), error);
+}
+
+static void put_text(FILE *file, const char *text) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        fprintf(file, *c < ' ' || strchr("&<>\"", *c) ? "&#%d;" : "%c", *c);
+}
+
+static void put_reals(FILE *file, const char *name, const double *values, int count) {
+    char text[KOSHI_NUMBER_TEXT];
+    fprintf(file, " %s=\"", name);
+    for (int k = 0; k < count; k++)
+        fprintf(file, "%s%c", koshi_format_real(values[k], text), k + 1 < count ? ' ' : '"');
+}
+
+static void put_extent(FILE *file, const char *name, const KoshiPiece *piece) {
+    fprintf(file, " %s=\"", name);
+    for (int axis = 0; axis < 3; axis++)
+        fprintf(file, "0 %lld%c", axis < piece->grid.dims ? (long long)piece->window.count[axis] : 0,
+                axis < 2 ? ' ' : '"');
+}
+
+static void put_geometry(FILE *file, const KoshiPiece *piece) {
+    const KoshiGrid *grid = &piece->grid;
+    double origin[3] = {0}, spacing[3] = {1, 1, 1};
+    for (int axis = 0; axis < grid->dims && axis < 3; axis++) {
+        spacing[axis] = (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis];
+        origin[axis] = grid->from[axis] + spacing[axis] * (double)piece->window.first[axis];
+    }
+    fputs("<ImageData", file);
+    put_extent(file, "WholeExtent", piece);
+    put_reals(file, "Origin", origin, 3);
+    put_reals(file, "Spacing", spacing, 3);
+    fputs(">\n", file);
+}
+
+static uint64_t bytes_of(const KoshiVariable *variable, const KoshiPiece *piece) {
+    static const uint64_t sizes[] = {1, 4, 8, 2, 4, 8};
+    const int64_t *cells = piece->window.count;
+    return sizes[variable->type] * (uint64_t)koshi_collection_components(variable, piece->grid.dims) *
+           (uint64_t)(variable->on_grid ? cells[0] * cells[1] * cells[2] : 1);
+}
+
+static void describe_arrays(FILE *file, const KoshiCollection *collection, const KoshiPiece *piece, bool on_grid) {
+    static const char *const types[] = {"UInt8", "Int32", "Int64", NULL, "Float32", "Float64"};
+    uint64_t offset = 0;
+    for (const KoshiVariable *variable = collection->variables; variable < collection->variables + collection->count;
+         variable++) {
+        if (variable->on_grid == on_grid) {
+            fputs("<DataArray Name=\"", file);
+            put_text(file, variable->name);
+            fprintf(file, "\" type=\"%s\" %s=\"%lld\" format=\"appended\" offset=\"%llu\"/>\n", types[variable->type],
+                    on_grid ? "NumberOfComponents" : "NumberOfTuples",
+                    (long long)koshi_collection_components(variable, piece->grid.dims), (unsigned long long)offset);
+        }
+        offset += sizeof offset + bytes_of(variable, piece);
+    }
+}
+
+bool koshi_collection_put(KoshiCollection *collection, const KoshiPiece *piece, KoshiError *error) {
+    char path[LONGEST_PATH];
+    int length = snprintf(path, sizeof path, "%s_%04d", collection->stem, collection->frames);
+    if (!collection->pieces && mkdir(path, 0777) != 0 && errno != EEXIST)
+        return koshi_files_cannot_write(path, strerror(errno), error);
+    snprintf(path + length, sizeof path - (size_t)length, "/%d.vti", collection->pieces++);
+    FILE *file = begin_file(path, "ImageData", error);
+    if (!file)
+        return false;
+    put_geometry(file, piece);
+    fputs("<FieldData>\n", file);
+    describe_arrays(file, collection, piece, false);
+    fputs("</FieldData>\n<Piece", file);
+    put_extent(file, "Extent", piece);
+    fputs("><CellData>\n", file);
+    describe_arrays(file, collection, piece, true);
+    fputs("</CellData></Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">_", file);
+    for (int k = 0; k < collection->count; k++) {
+        uint64_t bytes = bytes_of(&collection->variables[k], piece);
+        fwrite(&bytes, sizeof bytes, 1, file);
+        fwrite(piece->values[k], 1, bytes, file);
+    }
+    fputs("\n</AppendedData>\n", file);
+    return end_file(file, path, error);
+}
+
+static void put_reference(FILE *file, const KoshiCollection *collection, int frame) {
+    const char *slash = strrchr(collection->stem, '/');
+    fputs(" file=\"", file);
+    put_text(file, slash ? slash + 1 : collection->stem);
+    fprintf(file, "_%04d", frame);
+}
+
+static bool list_pieces(const KoshiCollection *collection, KoshiError *error) {
+    char path[LONGEST_PATH];
+    snprintf(path, sizeof path, "%s_%04d.vtm", collection->stem, collection->frames);
+    FILE *file = begin_file(path, "vtkMultiBlockDataSet", error);
+    if (!file)
+        return false;
+    fputs("<vtkMultiBlockDataSet>\n", file);
+    for (int k = 0; k < collection->pieces; k++) {
+        fprintf(file, "<DataSet index=\"%d\"", k);
+        put_reference(file, collection, collection->frames);
+        fprintf(file, "/%d.vti\"/>\n", k);
+    }
+    fputs("</vtkMultiBlockDataSet>\n", file);
+    return end_file(file, path, error);
+}
+
+// Through a file beside it, so that the series is whole whenever the run stops.
+static bool list_frames(const KoshiCollection *collection, KoshiError *error) {
+    char path[LONGEST_PATH], partial[LONGEST_PATH];
+    snprintf(path, sizeof path, "%s.pvd", collection->stem);
+    snprintf(partial, sizeof partial, "%s.pvd.part", collection->stem);
+    FILE *file = begin_file(partial, "Collection", error);
+    if (!file)
+        return false;
+    fputs("<Collection>\n", file);
+    for (int k = 0; k < collection->frames; k++) {
+        fputs("<DataSet", file);
+        put_reals(file, "timestep", &collection->times[k], 1);
+        put_reference(file, collection, k);
+        fputs(".vtm\"/>\n", file);
+    }
+    fputs("</Collection>\n", file);
+    return end_file(file, partial, error) &&
+           (rename(partial, path) == 0 || koshi_files_cannot_write(path, strerror(errno), error));
+}
+
+bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error) {
+    double *times = realloc(collection->times, sizeof *times * (size_t)(collection->frames + 1));
+    if (!times)
+        return koshi_files_no_memory(collection->stem, error);
+    collection->times = times;
+    if (!list_pieces(collection, error))
+        return false;
+    times[collection->frames++] = t;
+    collection->pieces = 0;
+    return list_frames(collection, error);
+}

@@ -1,0 +1,53 @@
+// The tables of faces where the level changes, for matching fluxes.
+#include "forest/mesh.h"
+
+enum { SIDES = 6 };
+
+static const KoshiTreeNode *across(const KoshiTree *tree, int node, int side) {
+    static const int strides[3] = {1, 3, 9};
+    int near = koshi_tree_near(tree, node)[tree->shape->directions / 2 + (side % 2 ? 1 : -1) * strides[side / 2]];
+    return near < 0 ? NULL : &tree->nodes[near];
+}
+
+// Of the children on one side of a parent, in the order of the other axes.
+static int child_on_side(int side, int k) {
+    int axis = side / 2, below = k & ((1 << axis) - 1);
+    return below | side % 2 << axis | (k - below) << 1;
+}
+
+static void add_faces(KoshiRun *run, int leaf, int node, int32_t faces[SIDES]) {
+    KoshiForest *forest = run->forest;
+    int level = forest->tree.nodes[node].level;
+    KoshiMatch match = {leaf, {-1, -1, -1, -1, -1, -1}};
+    bool matches = false;
+    for (int side = 0; side < 2 * forest->shape.dims; side++) {
+        const KoshiTreeNode *other = across(&forest->tree, node, side);
+        if (!other || other->role == KOSHI_LEAF)
+            continue;
+        faces[side] = forest->faces.count;
+        *(KoshiFace *)koshi_add_row(run, &forest->faces, level) = (KoshiFace){leaf, side, {-1, -1, -1, -1}};
+        match.faces[side] = other->role == KOSHI_PARENT ? faces[side] : -1;
+        matches |= other->role == KOSHI_PARENT;
+    }
+    if (matches)
+        *(KoshiMatch *)koshi_add_row(run, &forest->matches, level) = match;
+}
+
+void koshi_list_faces(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    const KoshiTree *tree = &forest->tree;
+    const int32_t *leaves = forest->leaves.data;
+    int32_t(*faces_of)[SIDES] =
+        koshi_make_space(run, &forest->scratch, sizeof *faces_of * (size_t)koshi_leaf_count(forest));
+    koshi_clear_rows(&forest->faces);
+    koshi_clear_rows(&forest->matches);
+    for (int leaf = 0; leaf < koshi_leaf_count(forest); leaf++)
+        add_faces(run, leaf, leaves[leaf], faces_of[leaf]);
+    for (int row = 0; row < forest->faces.count; row++) {
+        KoshiFace *face = (KoshiFace *)forest->faces.space.data + row;
+        const KoshiTreeNode *other = across(tree, leaves[face->node], face->side);
+        int opposite = face->side ^ 1;
+        for (int k = 0; other->role == KOSHI_PARENT && k < forest->shape.family / 2; k++)
+            face->finer[k] = faces_of[tree->nodes[other->children + child_on_side(opposite, k)].row][opposite];
+    }
+}

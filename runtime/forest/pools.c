@@ -1,0 +1,107 @@
+// The pools and their slots. A block keeps its slot for as long as it needs one, so a regrid moves no cell that stays.
+#include "forest/mesh.h"
+
+// Slot 0 stands for every block that is missing. It and a last one also take loads that run past the end of a row.
+enum { SPARE_SLOTS = 2 };
+static const double headroom = 1.2;
+
+static size_t copy_bytes(const KoshiRun *run, int field) {
+    const KoshiField *described = &run->model->fields[field];
+    return koshi_type_size(described->type) * (size_t)described->elements * (size_t)run->forest->volume;
+}
+
+static size_t slot_bytes(const KoshiRun *run, int field) {
+    return copy_bytes(run, field) * (size_t)run->model->fields[field].copies;
+}
+
+size_t koshi_block_offset(const KoshiRun *run, int field, const KoshiNode *node) {
+    size_t slot = (size_t)node->near[run->forest->shape.directions / 2];
+    return slot * slot_bytes(run, field) +
+           (run->forest->copies[field].present >> 2 * node->level & 3) * copy_bytes(run, field);
+}
+
+typedef struct {
+    double all, largest; // bytes a slot: in all the pools, and in one
+    double growing;      // bytes: the largest pool is held twice while it grows
+} Sizes;
+
+static Sizes sizes_of(const KoshiRun *run) {
+    Sizes sizes = {0};
+    for (int k = 0; k < run->model->field_count; k++) {
+        sizes.all += (double)slot_bytes(run, k);
+        sizes.largest = fmax(sizes.largest, (double)slot_bytes(run, k));
+    }
+    sizes.growing = sizes.largest * run->forest->slots;
+    return sizes;
+}
+
+static double most_slots(const KoshiRun *run) {
+    Sizes sizes = sizes_of(run);
+    return floor(fmin(fmin(((double)run->device.memory - sizes.growing) / sizes.all,
+                           (double)run->device.largest_buffer / sizes.largest),
+                      INT32_MAX / 4.0));
+}
+
+void koshi_check_room(KoshiRun *run, double slots) {
+    if (slots + SPARE_SLOTS <= most_slots(run))
+        return;
+    char needed[32], offered[32];
+    double bytes = sizes_of(run).all;
+    koshi_fail(run, KOSHI_MODEL_FAULT, run->forest->described->site,
+               "at step %lld the mesh has outgrown the device: %.0f blocks of %d cells need %s, but the memory of %s "
+               "has room for %s of them; "
+               "use fewer levels or base cells, a stricter target or a smaller margin",
+               (long long)run->clock->step, slots, run->forest->volume, koshi_size_text(slots * bytes, needed),
+               run->device.name, koshi_size_text(fmax(most_slots(run), 0) * bytes, offered));
+}
+
+static void grow_pool(KoshiRun *run, int field, int slots) {
+    cl_mem *pool = &run->fields[field].copy[0].buffer,
+           larger = koshi_buffer(run, slot_bytes(run, field) * (size_t)slots, NULL);
+    cl_int code = !*pool ? CL_SUCCESS
+                         : clEnqueueCopyBuffer(run->queue, *pool, larger, 0, 0,
+                                               slot_bytes(run, field) * (size_t)run->forest->slots, 0, NULL, NULL);
+    code = code == CL_SUCCESS ? clFinish(run->queue) : code;
+    koshi_release_buffer(pool);
+    *pool = larger;
+    koshi_check_cl(run, code, "making room for more blocks");
+}
+
+static void make_room(KoshiRun *run, int blocks) {
+    KoshiForest *forest = run->forest;
+    if (blocks + SPARE_SLOTS <= forest->slots)
+        return;
+    koshi_check_room(run, blocks);
+    int slots = (int)fmin((forest->slots ? headroom : 1) * blocks + SPARE_SLOTS, most_slots(run));
+    Sizes sizes = sizes_of(run);
+    run->field_bytes = sizes.all * slots + sizes.growing;
+    for (int k = 0; k < run->model->field_count; k++)
+        grow_pool(run, k, slots);
+    forest->slots = slots;
+}
+
+static int32_t slot_before(const KoshiForest *forest, const KoshiTreeNode *node) {
+    return node->before < 0 ? 0 : forest->before.nodes[node->before].slot;
+}
+
+void koshi_take_slots(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    const int32_t *free_slots = forest->free_slots.data;
+    for (KoshiTreeNode *node = forest->tree.nodes; node < forest->tree.nodes + forest->tree.count; node++)
+        if (koshi_needs_slot(forest, node))
+            node->slot = slot_before(forest, node) ? slot_before(forest, node)
+                         : forest->free_count      ? free_slots[--forest->free_count]
+                                                   : ++forest->slots_used;
+    make_room(run, forest->slots_used);
+}
+
+void koshi_free_slots(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    int32_t *free_slots = koshi_make_space(run, &forest->free_slots, sizeof *free_slots * (size_t)forest->slots_used);
+    for (const KoshiTreeNode *node = forest->tree.nodes; node < forest->tree.nodes + forest->tree.count; node++)
+        if (node->slot && node->before >= 0)
+            forest->before.nodes[node->before].slot = 0;
+    for (int k = forest->before.count - 1; k >= 0; k--)
+        if (forest->before.nodes[k].slot)
+            free_slots[forest->free_count++] = forest->before.nodes[k].slot;
+}

@@ -1,0 +1,142 @@
+// Changes the mesh. Only the wishes of leaves come to the host; cells move between levels on the device.
+#include "forest/mesh.h"
+
+void koshi_check_mesh(KoshiRun *run) {
+    const KoshiForest *forest = run->forest;
+    const KoshiMesh *mesh = forest->mesh;
+    int site = forest->described->site, deepest = forest->described->deepest;
+    if (mesh->levels < 0 || mesh->levels > deepest)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                   "'levels' is %lld, but the kernels were built for 0 to %d; build again with --set",
+                   (long long)mesh->levels, deepest);
+    if (mesh->margin < 0 || mesh->margin > forest->block)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                   "'margin' is %lld, but must be from 0 to the %d cells of a block; regrid more often instead",
+                   (long long)mesh->margin, forest->block);
+    for (int axis = 0; axis < run->grid->dims; axis++)
+        if (run->grid->cells[axis] << mesh->levels > INT32_MAX / 2)
+            koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                       "level %lld would have %lld cells along %c, and the limit is %d; use fewer levels",
+                       (long long)mesh->levels, (long long)run->grid->cells[axis] << mesh->levels, 'x' + axis,
+                       INT32_MAX / 2);
+}
+
+static const int32_t *fetch_wishes(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    KoshiRows *wishes = &forest->wishes;
+    size_t count = (size_t)koshi_leaf_count(forest), size = count * wishes->row_size;
+    koshi_reserve_rows(run, wishes, count);
+    koshi_check_cl(
+        run, clEnqueueFillBuffer(run->queue, wishes->buffer, &(int32_t){0}, sizeof(int32_t), 0, size, 0, NULL, NULL),
+        "changing the mesh");
+    koshi_fill_halos(run);
+    koshi_launch_tasks(run, forest->described->wishes, koshi_tasks_of(&forest->nodes, koshi_all_levels(forest)),
+                       wishes->buffer);
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, wishes->buffer, CL_TRUE, 0, size,
+                                       koshi_make_space(run, &wishes->space, size), 0, NULL, NULL),
+                   "running a kernel");
+    koshi_wait(run); // as queries name cells by their leaves
+    return wishes->space.data;
+}
+
+KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
+    KoshiForest *forest = run->forest;
+    const int32_t *wishes = fetch_wishes(run), *leaves = forest->leaves.data;
+    for (int k = 0; k < koshi_leaf_count(forest) * KOSHI_WISHES; k++) {
+        int leaf = leaves[k / KOSHI_WISHES];
+        if (wishes[k])
+            koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
+                            forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
+    }
+    return koshi_tree_decide(&forest->tree, may_coarsen);
+}
+
+// Lists the transfers to the children of leaves that have split, or else to the parents that have become leaves.
+static void list_moves(KoshiRun *run, bool to_finer) {
+    KoshiForest *forest = run->forest;
+    const KoshiTreeNode *nodes = forest->tree.nodes, *before = forest->before.nodes;
+    koshi_clear_rows(&forest->moves);
+    for (const KoshiTreeNode *node = nodes; node < nodes + forest->tree.count; node++) {
+        const KoshiTreeNode *was = node->before < 0 ? NULL : &before[node->before];
+        if (!was || node->role != (to_finer ? KOSHI_PARENT : KOSHI_LEAF) ||
+            was->role != (to_finer ? KOSHI_LEAF : KOSHI_PARENT))
+            continue;
+        for (int child = 0; child < forest->shape.family; child++)
+            *(KoshiTransfer *)koshi_add_row(run, &forest->moves, node->level) =
+                to_finer ? koshi_whole_transfer(forest, was->row, nodes[node->children + child].slot, child)
+                         : koshi_whole_transfer(forest, before[was->children + child].row, node->slot, child);
+    }
+    koshi_send_rows(run, &forest->moves);
+}
+
+// By the tables of the tree before. A new leaf may lie in a halo that its level reads, so those go level by level.
+static void move_values(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    int levels = forest->tree.levels;
+    forest->tree.levels = forest->before.levels; // whose uniforms are needed
+    list_moves(run, false);
+    koshi_launch_tasks(run, forest->described->to_coarser,
+                       koshi_tasks_of(&forest->moves, (KoshiLevels){0, KOSHI_LEVELS}), NULL);
+    list_moves(run, true);
+    for (int level = 0; level < forest->before.levels; level++)
+        koshi_launch_tasks(run, forest->described->to_finer,
+                           koshi_tasks_of(&forest->moves, (KoshiLevels){level, level + 1}), NULL);
+    forest->tree.levels = levels;
+}
+
+static void list_fresh(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    koshi_clear_rows(&forest->fresh);
+    for (int k = 0; k < forest->tree.count; k++) {
+        const KoshiTreeNode *node = &forest->tree.nodes[k];
+        if (node->slot && (node->before < 0 || !forest->before.nodes[node->before].slot))
+            koshi_add_node(run, &forest->fresh, k, 0);
+    }
+}
+
+// A value that is made from a file may read its neighbours' samples, which a block at a halo's edge may have lacked.
+static void evaluate_fixed_fields(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    KoshiRows *rows = forest->feeds ? &forest->nodes : &forest->fresh;
+    bool sent = forest->feeds;
+    for (const KoshiField *field = run->model->fields; field < run->model->fields + run->model->field_count; field++) {
+        if (field->copies > 1 || field->kernel < 0)
+            continue;
+        if (!sent)
+            koshi_send_rows(run, rows);
+        sent = true;
+        koshi_launch_tasks(run, field->kernel, (KoshiTasks){rows, .count = {rows->count}}, NULL);
+    }
+}
+
+void koshi_change_mesh(KoshiRun *run, bool keeps_values) {
+    KoshiForest *forest = run->forest;
+    KoshiTree spare = forest->before;
+    forest->before = forest->tree;
+    forest->tree = spare;
+    if (!koshi_tree_grow(&forest->tree, &forest->before))
+        koshi_need(run, NULL);
+    koshi_take_slots(run);
+    if (keeps_values)
+        move_values(run);
+    list_fresh(run);
+    koshi_free_slots(run);
+    koshi_make_tables(run);
+    for (const KoshiFeed *feed = forest->feeds; feed; feed = feed->next)
+        feed->fill(run, feed, &forest->fresh);
+    if (keeps_values)
+        evaluate_fixed_fields(run);
+    forest->halos_are_current = false;
+}
+
+// A block changes by one level in a round, so a feature that wants more takes several.
+void koshi_regrid(KoshiRun *run) {
+    koshi_check_mesh(run);
+    KoshiVerdict verdict = {.falls_short = true};
+    for (bool first = true; verdict.falls_short; first = false) {
+        verdict = koshi_judge_mesh(run, first);
+        if (verdict.changes)
+            koshi_change_mesh(run, true);
+    }
+}

@@ -1,0 +1,110 @@
+// Halos and steps: all levels at once, or each in turn with two steps for its parent's one (Berger and Colella 1989).
+#include "forest/mesh.h"
+
+// Fills the parents that leaves of these levels read.
+static void fill_from_finer(KoshiRun *run, KoshiLevels takers) {
+    const KoshiForest *forest = run->forest;
+    int kernel = forest->described->to_coarser;
+    if (2 * forest->described->depth <= forest->block) {
+        KoshiLevels givers = {takers.first + 1, (int)koshi_min_int(takers.end + 1, KOSHI_LEVELS)};
+        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->to_coarser, givers), NULL);
+        return;
+    }
+    for (int level = forest->tree.levels - 1; level > takers.first; level--)
+        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->to_coarser, (KoshiLevels){level, level + 1}), NULL);
+}
+
+void koshi_fill_halos(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    if (forest->halos_are_current)
+        return;
+    fill_from_finer(run, koshi_all_levels(forest));
+    koshi_launch_tasks(run, forest->described->to_finer, koshi_tasks_of(&forest->to_finer, koshi_all_levels(forest)),
+                       NULL);
+    forest->halos_are_current = true;
+}
+
+static void end_call(KoshiRun *run, const KoshiKernel *first, const KoshiKernel *last, KoshiLevels levels) {
+    for (const KoshiKernel *kernel = first; kernel <= last; kernel++)
+        for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+             argument++)
+            if (argument->kind == KOSHI_NEXT && argument->access == KOSHI_WRITE)
+                koshi_take_next(run, argument->index, levels);
+}
+
+static void run_region(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels, bool second_of_two) {
+    KoshiForest *forest = run->forest;
+    const KoshiKernel *kernels = run->model->kernels;
+    for (int k = region->first_kernel, call = k; k < region->first_kernel + region->kernel_count; k++) {
+        KoshiTasks tasks = kernels[k].launch == KOSHI_BY_FACES
+                               ? koshi_tasks_of(&forest->faces, levels)
+                               : koshi_blocks_of(forest, levels, kernels[k].launch == KOSHI_BY_BLOCKS);
+        tasks.second_of_two = second_of_two;
+        koshi_launch_tasks(run, k, tasks, NULL);
+        if (!kernels[k].ends_call)
+            continue;
+        end_call(run, &kernels[call], &kernels[k], levels);
+        call = k + 1;
+    }
+    int64_t updates = (int64_t)koshi_tasks_of(&forest->nodes, levels).count[0] * forest->volume * region->calls;
+    run->cell_updates += updates;
+    koshi_note_work(run, (double)updates);
+    forest->halos_are_current = false;
+}
+
+// Corrects the leaves of these levels by the fluxes of finer ones, after which their earlier values are of no more use.
+static void finish_levels(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels, int end_of_matches) {
+    KoshiForest *forest = run->forest;
+    if (region->match_kernel >= 0)
+        koshi_launch_tasks(run, region->match_kernel,
+                           koshi_tasks_of(&forest->matches, (KoshiLevels){levels.first, end_of_matches}), NULL);
+    uint32_t ongoing = (1U << 2 * levels.first) - 1;
+    for (KoshiCopies *copies = forest->copies; copies < forest->copies + run->model->field_count; copies++)
+        copies->earlier = (copies->earlier & ongoing) | (copies->present & ~ongoing);
+}
+
+// Before its first step a level takes its halo from its parent's earlier values, and before its second from their
+// mean with the present ones. Slopes there also read the cells under this level, so those are brought up to date.
+static void fill_level(KoshiRun *run, int level, bool second_of_two) {
+    const KoshiForest *forest = run->forest;
+    fill_from_finer(run, (KoshiLevels){level - second_of_two, level + 1});
+    if (!level)
+        return;
+    KoshiTasks tasks = koshi_tasks_of(&forest->to_finer, (KoshiLevels){level - 1, level});
+    tasks.only_earlier = !second_of_two;
+    koshi_launch_tasks(run, forest->described->to_finer, tasks, NULL);
+}
+
+static void subcycle(KoshiRun *run, const KoshiRegion *region, int level, bool second_of_two) {
+    KoshiForest *forest = run->forest;
+    double start = forest->part_of_step;
+    fill_level(run, level, second_of_two);
+    run_region(run, region, (KoshiLevels){level, level + 1}, second_of_two);
+    for (int half = 0; half < 2 && level + 1 < forest->tree.levels; half++) {
+        forest->part_of_step = start + ldexp(half, -level - 1);
+        subcycle(run, region, level + 1, half);
+    }
+    forest->part_of_step = start;
+    finish_levels(run, region, (KoshiLevels){level, level + 1}, level + 1);
+}
+
+void koshi_call_levels(KoshiRun *run, int index, int64_t first, int64_t end) {
+    const KoshiRegion *region = &run->model->regions[index];
+    KoshiLevels levels = {(int)koshi_clamp_int(first, 0, KOSHI_LEVELS),
+                          (int)koshi_clamp_int(end, 0, run->forest->tree.levels)};
+    if (levels.first >= levels.end)
+        return;
+    koshi_pace(run);
+    koshi_fill_halos(run);
+    run_region(run, region, levels, false);
+    finish_levels(run, region, levels, levels.end - 1);
+}
+
+void koshi_call_blocks(KoshiRun *run, int region) {
+    if (!run->forest->mesh->subcycle) {
+        koshi_call_levels(run, region, 0, KOSHI_LEVELS);
+        return;
+    }
+    koshi_pace(run);
+    subcycle(run, &run->model->regions[region], 0, false);
+}

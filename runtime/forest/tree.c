@@ -1,0 +1,212 @@
+// Each tree is made afresh from the last, in time linear in its nodes: a node's neighbours follow from its parent's.
+#include "forest/tree.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static int step_along(int direction, int axis) {
+    return (axis ? step_along(direction / 3, axis - 1) + 1 : direction % 3) - 1;
+}
+
+void koshi_shape_trees(KoshiShapeOfTrees *shape) {
+    shape->family = 1 << shape->dims;
+    shape->directions = shape->dims == 1 ? 3 : shape->dims == 2 ? 9 : 27;
+    for (int direction = 0; direction < shape->directions; direction++)
+        for (int axis = 0, weight = 1; axis < shape->dims; axis++, weight *= 3) {
+            int step = step_along(direction, axis);
+            shape->toward[axis][step + 1] |= 1U << direction;
+            for (int child = 0; child < shape->family; child++) {
+                int place = 2 + (child >> axis & 1) + step;
+                shape->up[child][direction] += (uint8_t)(place / 2 * weight);
+                shape->down[child][direction] += (uint8_t)(place % 2 << axis);
+            }
+        }
+}
+
+uint32_t koshi_tree_outward(const KoshiShapeOfTrees *shape, int child) {
+    uint32_t directions = (1U << shape->directions) - 1;
+    for (int axis = 0; axis < shape->dims; axis++)
+        directions &= ~shape->toward[axis][child >> axis & 1 ? 0 : 2];
+    return directions;
+}
+
+static bool make_room(KoshiTree *tree, int64_t count) {
+    if (count <= tree->room)
+        return true;
+    size_t room = (size_t)(count + count / 2);
+    KoshiTreeNode *nodes = room <= INT32_MAX ? realloc(tree->nodes, room * sizeof *nodes) : NULL;
+    tree->nodes = nodes ? nodes : tree->nodes;
+    int32_t *near = nodes ? realloc(tree->near, room * (size_t)tree->shape->directions * sizeof *near) : NULL;
+    tree->near = near ? near : tree->near;
+    tree->room = near ? (int)room : tree->room;
+    return near;
+}
+
+static void add_node(KoshiTree *tree, const KoshiTree *before, KoshiTreeNode node, bool is_ghost) {
+    node.children = node.row = -1;
+    node.role = is_ghost                                                ? KOSHI_GHOST
+                : node.before >= 0 && before->nodes[node.before].splits ? KOSHI_PARENT
+                                                                        : KOSHI_LEAF;
+    tree->nodes[tree->count++] = node;
+}
+
+static int32_t root_near(const KoshiShapeOfTrees *shape, const int32_t at[3], int direction) {
+    int32_t root = 0;
+    for (int axis = shape->dims - 1; axis >= 0; axis--) {
+        int32_t count = shape->roots[axis], place = at[axis] + step_along(direction, axis);
+        if (!shape->periodic[axis] && (place < 0 || place == count))
+            return -1;
+        root = root * count + (place + count) % count;
+    }
+    return root;
+}
+
+static bool plant_roots(KoshiTree *tree, const KoshiTree *before) {
+    const KoshiShapeOfTrees *shape = tree->shape;
+    const int32_t *roots = shape->roots;
+    int64_t count = (int64_t)roots[0] * roots[1] * roots[2];
+    if (!make_room(tree, count))
+        return false;
+    for (int32_t k = 0; k < count; k++) {
+        KoshiTreeNode root = {
+            {k % roots[0], k / roots[0] % roots[1], k / roots[0] / roots[1]}, -1, .before = before->count ? k : -1};
+        add_node(tree, before, root, false);
+        int32_t *near = (int32_t *)koshi_tree_near(tree, k);
+        for (int direction = 0; direction < shape->directions; direction++)
+            near[direction] =
+                before->count ? koshi_tree_near(before, k)[direction] : root_near(shape, root.at, direction);
+    }
+    return true;
+}
+
+static void find_near(KoshiTree *tree, int index) {
+    const KoshiShapeOfTrees *shape = tree->shape;
+    int parent = tree->nodes[index].parent, child = index - tree->nodes[parent].children;
+    const int32_t *above = koshi_tree_near(tree, parent);
+    int32_t *near = (int32_t *)koshi_tree_near(tree, index);
+    for (int direction = 0; direction < shape->directions; direction++) {
+        int32_t uncle = above[shape->up[child][direction]], cousins = uncle < 0 ? -1 : tree->nodes[uncle].children;
+        near[direction] = cousins < 0 ? -1 : cousins + shape->down[child][direction];
+    }
+}
+
+// Notes the leaves near a node, and tells whether a parent is near too.
+static bool look_around(KoshiTree *tree, int index) {
+    const int32_t *near = koshi_tree_near(tree, index);
+    uint32_t by_role[3] = {0};
+    for (int direction = 0; direction < tree->shape->directions; direction++)
+        if (near[direction] >= 0)
+            by_role[tree->nodes[near[direction]].role] |= 1U << direction;
+    tree->nodes[index].leaves_near = by_role[KOSHI_LEAF];
+    return by_role[KOSHI_PARENT];
+}
+
+static bool add_children(KoshiTree *tree, const KoshiTree *before, int index) {
+    if (!make_room(tree, (int64_t)tree->count + tree->shape->family))
+        return false;
+    KoshiTreeNode *parent = &tree->nodes[index];
+    int32_t earlier = parent->before < 0 ? -1 : before->nodes[parent->before].children;
+    parent->children = tree->count;
+    for (int k = 0; k < tree->shape->family; k++) {
+        KoshiTreeNode child = {.parent = index, .before = earlier < 0 ? -1 : earlier + k, .level = parent->level + 1};
+        for (int axis = 0; axis < 3; axis++)
+            child.at[axis] = 2 * parent->at[axis] + (k >> axis & 1);
+        add_node(tree, before, child, parent->role == KOSHI_LEAF);
+    }
+    return true;
+}
+
+bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before) {
+    tree->count = 0;
+    if (!plant_roots(tree, before))
+        return false;
+    for (tree->levels = 0; tree->first[tree->levels] < tree->count; tree->levels++) {
+        int first = tree->first[tree->levels], end = tree->first[tree->levels + 1] = tree->count;
+        for (int k = first; k < end; k++) {
+            if (tree->levels)
+                find_near(tree, k);
+            if (look_around(tree, k) && tree->nodes[k].role != KOSHI_GHOST && !add_children(tree, before, k))
+                return false;
+        }
+    }
+    return true;
+}
+
+void koshi_tree_free(KoshiTree *tree) {
+    free(tree->nodes);
+    free(tree->near);
+}
+
+static void want(KoshiTreeNode *leaf, int level) {
+    leaf->wanted = level > leaf->wanted ? (uint8_t)level : leaf->wanted;
+}
+
+void koshi_tree_wish(KoshiTree *tree, int leaf, uint32_t directions, int level) {
+    const KoshiShapeOfTrees *shape = tree->shape;
+    for (; directions; directions &= directions - 1) {
+        int direction = __builtin_ctz(directions), near = koshi_tree_near(tree, leaf)[direction];
+        KoshiTreeNode *node = near < 0 ? NULL : &tree->nodes[near];
+        if (node && node->role != KOSHI_PARENT)
+            want(node->role == KOSHI_LEAF ? node : &tree->nodes[node->parent], level);
+        for (int child = 0; node && node->role == KOSHI_PARENT && child < shape->family; child++)
+            if (koshi_tree_outward(shape, child) >> (shape->directions - 1 - direction) & 1)
+                want(&tree->nodes[node->children + child], level);
+    }
+}
+
+static bool keeps_children(const KoshiTree *tree, const KoshiTreeNode *parent) {
+    for (int k = 0; k < tree->shape->family; k++) {
+        const KoshiTreeNode *child = &tree->nodes[parent->children + k];
+        if (child->role == KOSHI_PARENT || child->wanted >= child->level)
+            return true;
+    }
+    return false;
+}
+
+// For balance, every block around a parent must be real, so the parents of those must split too.
+static void split_around(KoshiTree *tree, int index) {
+    int parent = tree->nodes[index].parent;
+    uint32_t directions = koshi_tree_outward(tree->shape, index - tree->nodes[parent].children);
+    for (; directions; directions &= directions - 1) {
+        int near = koshi_tree_near(tree, parent)[__builtin_ctz(directions)];
+        if (near >= 0)
+            tree->nodes[near].splits = true;
+    }
+}
+
+// From the finest level down, as balance only ever asks more of coarser ones.
+KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen) {
+    KoshiVerdict verdict = {0};
+    for (int k = 0; k < tree->count; k++)
+        tree->nodes[k].splits = false;
+    for (int k = tree->count - 1; k >= 0; k--) {
+        KoshiTreeNode *node = &tree->nodes[k];
+        node->splits |=
+            node->role == KOSHI_PARENT ? !may_coarsen || keeps_children(tree, node) : node->wanted > node->level;
+        if (node->splits && node->level)
+            split_around(tree, k);
+        verdict.changes |= node->splits != (node->role == KOSHI_PARENT);
+        verdict.falls_short |= node->wanted > node->level + 1;
+    }
+    for (int k = 0; k < tree->count; k++)
+        tree->nodes[k].wanted = 0;
+    return verdict;
+}
+
+static int32_t block_at(const KoshiShapeOfTrees *shape, const double place[3], int axis, int level) {
+    double count = ldexp(shape->roots[axis], level);
+    return axis < shape->dims ? (int32_t)fmin(fmax(place[axis] * count, 0), count - 1) : 0;
+}
+
+const KoshiTreeNode *koshi_tree_find(const KoshiTree *tree, const double place[3]) {
+    const KoshiShapeOfTrees *shape = tree->shape;
+    int index = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        index = index * shape->roots[axis] + block_at(shape, place, axis, 0);
+    for (int level = 1; tree->nodes[index].role == KOSHI_PARENT; level++) {
+        index = tree->nodes[index].children;
+        for (int axis = 0; axis < 3; axis++)
+            index += block_at(shape, place, axis, level) % 2 << axis;
+    }
+    return &tree->nodes[index];
+}

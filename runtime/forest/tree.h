@@ -1,0 +1,73 @@
+// A forest of binary trees, quadtrees or octrees, with a block at each node. Nothing here knows a device.
+#ifndef KOSHI_TREE_H
+#define KOSHI_TREE_H
+
+#include "core/blocks.h"
+
+enum { KOSHI_LEVELS = KOSHI_DEEPEST_LEVEL + 1, KOSHI_MOST_NEAR = 27 };
+
+typedef enum {
+    KOSHI_LEAF,
+    KOSHI_PARENT,
+    KOSHI_GHOST, // a child of a leaf that lies beside finer ones, to hold their halo
+} KoshiRole;
+
+typedef struct {
+    int32_t at[3];            // among its level's blocks
+    int32_t parent, children; // the first of those; -1 for none
+    int32_t before;           // the same block in the tree that this one grew from, or -1
+    int32_t slot, row;        // in the pools and the table of nodes; 0 and -1 for none
+    uint32_t leaves_near;     // a bit for each direction
+    uint8_t level, role;
+    uint8_t wanted; // the highest level that was wished for a leaf
+    bool splits;    // will be a parent in the next tree
+} KoshiTreeNode;
+
+typedef struct {
+    int dims;
+    int32_t roots[3];
+    bool periodic[3];
+
+    // A direction is a number in base 3, with x fastest. The middle one is the node itself.
+    int directions, family;
+    uint32_t toward[3][3];                                    // the directions with -1, 0 and 1 along each axis
+    uint8_t up[8][KOSHI_MOST_NEAR], down[8][KOSHI_MOST_NEAR]; // a child's neighbour: its parent's, then which child
+} KoshiShapeOfTrees;
+
+// Nodes lie level by level. Touching leaves differ by one level at most, so a leaf has a node on every side.
+typedef struct {
+    const KoshiShapeOfTrees *shape;
+    KoshiTreeNode *nodes;
+    int32_t *near; // for each node and direction; -1 for none
+    int count, room;
+    int levels, first[KOSHI_LEVELS + 1];
+} KoshiTree;
+
+void koshi_shape_trees(KoshiShapeOfTrees *shape); // from its first three members
+
+// Makes `tree` from the splits of `before`, or of roots alone if that has no nodes. False if memory runs out.
+bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before);
+void koshi_tree_free(KoshiTree *tree);
+
+static inline const int32_t *koshi_tree_near(const KoshiTree *tree, int node) {
+    return tree->near + (size_t)node * (size_t)tree->shape->directions;
+}
+
+// The directions in which a child touches its parent's neighbours, and the middle one.
+uint32_t koshi_tree_outward(const KoshiShapeOfTrees *shape, int child);
+
+// Asks for a level in the leaves that lie in some directions from one.
+void koshi_tree_wish(KoshiTree *tree, int leaf, uint32_t directions, int level);
+
+typedef struct {
+    bool changes;
+    bool falls_short; // some leaf wants more than the one level that it gains
+} KoshiVerdict;
+
+// Sets `splits` from the wishes, and forgets those.
+KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen);
+
+// The leaf at a place, which runs from 0 to 1 along each axis.
+const KoshiTreeNode *koshi_tree_find(const KoshiTree *tree, const double place[3]);
+
+#endif
