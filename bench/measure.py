@@ -71,5 +71,10 @@ class Bench:
             output_of("gcc", *flags, *includes, PEERS / f"{name}.c", *libraries, "-o", program)
         return json_from(program, *arguments)
 
+    def copy_bandwidth(self) -> float:
+        """In GB/s, read and written."""
+        copy = self.c_peer("kernels", self.device, "copy", 10, 1 << (28 if self.on_gpu else 26))
+        return float(copy["bytes"] / copy["seconds"] / 1e9)
+
     def python_peer(self, name: str, *arguments: object) -> Json:
         return json_from(sys.executable, PEERS / f"{name}.py", *arguments)

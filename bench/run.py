@@ -4,12 +4,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import flow
 import particles
 import rays
 import stencils
 from measure import Bench, Row
 
-GROUPS = {"stencils": stencils.rows, "particles": particles.rows, "rays": rays.rows}
+GROUPS = {
+    "stencils": stencils.rows,
+    "particles": particles.rows,
+    "rays": rays.rows,
+    "lattice": flow.lattice_rows,
+    "refined": flow.refined_rows,
+}
 
 
 def line(row: Row) -> str:

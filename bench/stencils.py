@@ -44,8 +44,7 @@ def slowest_build(bench: Bench) -> Row:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    copy = bench.c_peer("kernels", bench.device, "copy", 10, 1 << (28 if bench.on_gpu else 26))
-    yield Row("the device's copy bandwidth", copy["bytes"] / copy["seconds"] / 1e9, "GB/s")
+    yield Row("the device's copy bandwidth", bench.copy_bandwidth(), "GB/s")
     yield from compare(bench, "tsunami", [1040, 668], 7200, bench.koshi(TSUNAMI))
     side, steps = (16384, 600) if bench.on_gpu else (4096, 96)
     time_step = 0.0625

@@ -28,6 +28,8 @@ static void shape_forest(KoshiRun *run, KoshiForest *forest) {
         shape->periodic[axis] = run->model->periodic[axis];
         forest->volume *= forest->block;
     }
+    for (int axis = 0; axis < 3; axis++)
+        forest->whole.end[axis] = (unsigned char)(axis < shape->dims ? forest->block : 1);
     koshi_shape_trees(shape);
     forest->tree.shape = forest->before.shape = shape;
 }
@@ -80,6 +82,7 @@ void koshi_release_forest(KoshiRun *run) {
     free(forest->scratch.data);
     free(forest->frame.data);
     free(forest->boxes.data);
+    free(forest->slot_of.data);
     free(forest->free_slots.data);
     koshi_tree_free(&forest->tree);
     koshi_tree_free(&forest->before);

@@ -45,6 +45,7 @@ typedef struct KoshiForest {
     const KoshiRefinement *described;
     KoshiMesh *mesh;
     int block, volume; // the cells of a block: along an axis, and in all
+    KoshiPart whole;
     KoshiShapeOfTrees shape;
     KoshiTree tree, before;
 
@@ -58,6 +59,7 @@ typedef struct KoshiForest {
     KoshiSpace scratch, frame, boxes; // the last two for output
 
     int slots, slots_used; // in each pool, and up to the last that was ever taken
+    KoshiSpace slot_of;    // 0 for node -1, then each node's
     KoshiSpace free_slots;
     int free_count;
     KoshiCopies *copies;

@@ -92,6 +92,9 @@ void koshi_take_slots(KoshiRun *run) {
             node->slot = slot_before(forest, node) ? slot_before(forest, node)
                          : forest->free_count      ? free_slots[--forest->free_count]
                                                    : ++forest->slots_used;
+    int32_t *slot_of = koshi_make_space(run, &forest->slot_of, sizeof *slot_of * ((size_t)forest->tree.count + 1));
+    for (int k = -1; k < forest->tree.count; k++)
+        slot_of[k + 1] = k < 0 ? 0 : forest->tree.nodes[k].slot;
     make_room(run, forest->slots_used);
 }
 

@@ -65,16 +65,17 @@ static KoshiPart part_near(const KoshiForest *forest, uint32_t directions) {
 
 void koshi_add_node(KoshiRun *run, KoshiRows *rows, int index, int level) {
     const KoshiForest *forest = run->forest;
-    const KoshiTreeNode *nodes = forest->tree.nodes, *node = &nodes[index];
+    const KoshiTreeNode *node = &forest->tree.nodes[index];
+    const int32_t *slots = (const int32_t *)forest->slot_of.data + 1;
     const int32_t *near = koshi_tree_near(&forest->tree, index);
     KoshiNode *row = koshi_add_row(run, rows, level);
     row->level = node->level;
     row->leaf = node->role == KOSHI_LEAF;
-    row->needed = part_near(forest, node->leaves_near);
+    row->needed = row->leaf ? forest->whole : part_near(forest, node->leaves_near);
     for (int axis = 0; axis < 3; axis++)
         row->origin[axis] = node->at[axis] * forest->block;
-    for (int direction = 0; direction < forest->shape.directions; direction++)
-        row->near[direction] = near[direction] < 0 ? 0 : nodes[near[direction]].slot;
+    for (int direction = 0, count = forest->shape.directions; direction < count; direction++)
+        row->near[direction] = slots[near[direction]];
 }
 
 static void list_nodes(KoshiRun *run) {

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int step_along(int direction, int axis) {
     return (axis ? step_along(direction / 3, axis - 1) + 1 : direction % 3) - 1;
@@ -38,8 +39,12 @@ static bool make_room(KoshiTree *tree, int64_t count) {
     tree->nodes = nodes ? nodes : tree->nodes;
     int32_t *near = nodes ? realloc(tree->near, room * (size_t)tree->shape->directions * sizeof *near) : NULL;
     tree->near = near ? near : tree->near;
-    tree->room = near ? (int)room : tree->room;
-    return near;
+    uint8_t *roles = near ? realloc(tree->roles, room + 1) : NULL;
+    if (!roles)
+        return false;
+    *(tree->roles = roles) = 0;
+    tree->room = (int)room;
+    return true;
 }
 
 static void add_node(KoshiTree *tree, const KoshiTree *before, KoshiTreeNode node, bool is_ghost) {
@@ -48,6 +53,7 @@ static void add_node(KoshiTree *tree, const KoshiTree *before, KoshiTreeNode nod
                 : node.before >= 0 && before->nodes[node.before].splits ? KOSHI_PARENT
                                                                         : KOSHI_LEAF;
     tree->nodes[tree->count++] = node;
+    tree->roles[tree->count] = (uint8_t)(1 << node.role);
 }
 
 static int32_t root_near(const KoshiShapeOfTrees *shape, const int32_t at[3], int direction) {
@@ -72,33 +78,40 @@ static bool plant_roots(KoshiTree *tree, const KoshiTree *before) {
             {k % roots[0], k / roots[0] % roots[1], k / roots[0] / roots[1]}, -1, .before = before->count ? k : -1};
         add_node(tree, before, root, false);
         int32_t *near = (int32_t *)koshi_tree_near(tree, k);
-        for (int direction = 0; direction < shape->directions; direction++)
-            near[direction] =
-                before->count ? koshi_tree_near(before, k)[direction] : root_near(shape, root.at, direction);
+        for (int direction = 0; !before->count && direction < shape->directions; direction++)
+            near[direction] = root_near(shape, root.at, direction);
     }
+    if (before->count)
+        memcpy(tree->near, before->near, sizeof *tree->near * (size_t)(count * shape->directions));
     return true;
 }
 
-static void find_near(KoshiTree *tree, int index) {
+// For a whole family, which shares its parent's neighbours.
+static void find_near(KoshiTree *tree, int first_child) {
     const KoshiShapeOfTrees *shape = tree->shape;
-    int parent = tree->nodes[index].parent, child = index - tree->nodes[parent].children;
-    const int32_t *above = koshi_tree_near(tree, parent);
-    int32_t *near = (int32_t *)koshi_tree_near(tree, index);
-    for (int direction = 0; direction < shape->directions; direction++) {
-        int32_t uncle = above[shape->up[child][direction]], cousins = uncle < 0 ? -1 : tree->nodes[uncle].children;
-        near[direction] = cousins < 0 ? -1 : cousins + shape->down[child][direction];
-    }
+    const int directions = shape->directions;
+    const int32_t *uncles = koshi_tree_near(tree, tree->nodes[first_child].parent);
+    int32_t cousins[KOSHI_MOST_NEAR], *near = (int32_t *)koshi_tree_near(tree, first_child);
+    for (int direction = 0; direction < directions; direction++)
+        cousins[direction] = uncles[direction] < 0 ? -1 : tree->nodes[uncles[direction]].children;
+    for (int child = 0; child < shape->family; child++, near += directions)
+        for (int direction = 0; direction < directions; direction++) {
+            int32_t first = cousins[shape->up[child][direction]];
+            near[direction] = (first + shape->down[child][direction]) | -(first < 0);
+        }
 }
 
 // Notes the leaves near a node, and tells whether a parent is near too.
 static bool look_around(KoshiTree *tree, int index) {
     const int32_t *near = koshi_tree_near(tree, index);
-    uint32_t by_role[3] = {0};
-    for (int direction = 0; direction < tree->shape->directions; direction++)
-        if (near[direction] >= 0)
-            by_role[tree->nodes[near[direction]].role] |= 1U << direction;
-    tree->nodes[index].leaves_near = by_role[KOSHI_LEAF];
-    return by_role[KOSHI_PARENT];
+    uint32_t leaves = 0, any = 0;
+    for (int direction = tree->shape->directions - 1; direction >= 0; direction--) {
+        uint32_t role = tree->roles[near[direction] + 1];
+        leaves = 2 * leaves + (role >> KOSHI_LEAF & 1);
+        any |= role;
+    }
+    tree->nodes[index].leaves_near = leaves;
+    return any >> KOSHI_PARENT & 1;
 }
 
 static bool add_children(KoshiTree *tree, const KoshiTree *before, int index) {
@@ -123,7 +136,7 @@ bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before) {
     for (tree->levels = 0; tree->first[tree->levels] < tree->count; tree->levels++) {
         int first = tree->first[tree->levels], end = tree->first[tree->levels + 1] = tree->count;
         for (int k = first; k < end; k++) {
-            if (tree->levels)
+            if (tree->levels && k == tree->nodes[tree->nodes[k].parent].children)
                 find_near(tree, k);
             if (look_around(tree, k) && tree->nodes[k].role != KOSHI_GHOST && !add_children(tree, before, k))
                 return false;
@@ -135,6 +148,7 @@ bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before) {
 void koshi_tree_free(KoshiTree *tree) {
     free(tree->nodes);
     free(tree->near);
+    free(tree->roles);
 }
 
 static void want(KoshiTreeNode *leaf, int level) {

@@ -38,7 +38,8 @@ typedef struct {
 typedef struct {
     const KoshiShapeOfTrees *shape;
     KoshiTreeNode *nodes;
-    int32_t *near; // for each node and direction; -1 for none
+    int32_t *near;  // for each node and direction; -1 for none
+    uint8_t *roles; // 1 << role: 0 for node -1, then each node's. Looking around reads little else, so it is kept apart
     int count, room;
     int levels, first[KOSHI_LEVELS + 1];
 } KoshiTree;

@@ -43,6 +43,20 @@ KOSHI_INLINE int koshi_spread(int mask, int stride, int index, int reach) {
     return (index < reach ? mask : 0) | mask << stride | (index >= KOSHI_BLOCK - reach ? mask << 2 * stride : 0);
 }
 
+// The lanes of a warp that share a word join their bits first.
+KOSHI_INLINE void koshi_add_bits(global int *word, int bits) {
+#if KOSHI_NVIDIA >= 8
+    uint peers;
+    asm volatile("{ .reg .b32 on; activemask.b32 on; match.any.sync.b64 %0, %1, on; }"
+                 : "=r"(peers)
+                 : "l"((ulong)word));
+    asm volatile("redux.sync.or.b32 %0, %0, %1;" : "+r"(bits) : "r"(peers));
+    if (peers >> get_local_id(0) % 32 != 1)
+        return;
+#endif
+    atomic_or(word, bits);
+}
+
 // The margin is in cells of the level that is wanted.
 KOSHI_INLINE void koshi_wish(global int *wishes, global const KoshiNode *node, int target, int margin, int ix, int iy,
                              int iz) {
@@ -51,7 +65,7 @@ KOSHI_INLINE void koshi_wish(global int *wishes, global const KoshiNode *node, i
         return;
     int reach = (2 * margin + (1 << which) - 1) >> which, mask = koshi_spread(1, 1, ix, reach);
     mask = KOSHI_DIMS > 1 ? koshi_spread(mask, 3, iy, reach) : mask;
-    atomic_or(wishes + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
+    koshi_add_bits(wishes + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
 }
 
 KOSHI_INLINE long koshi_on_face(int face, int columns, int column, int u, int v) {

@@ -1,0 +1,58 @@
+"""Lattice Boltzmann against the memory's limit, and refined grids against the same models on uniform ones."""
+
+import re
+from collections.abc import Iterator
+
+from measure import ROOT, Bench, Json, Row, check_agreement
+
+
+def rate(run: Json) -> float:
+    return float(run["work"]["cell_updates"] / run["seconds"]["compute"] / 1e9)
+
+
+def without_refinement(bench: Bench, model: str) -> str:
+    """A copy of a model without its refine block."""
+    path = bench.scratch / f"uniform_{model.rsplit('/', 1)[1]}"
+    path.write_text(re.sub(r"^refine \{.*?^\}", "", (ROOT / model).read_text(), flags=re.MULTILINE | re.DOTALL))
+    return str(path)
+
+
+def lattice_rows(bench: Bench) -> Iterator[Row]:
+    side, steps = (256, 1000) if bench.on_gpu else (128, 100)
+    copy = bench.copy_bandwidth()
+    for model, storage, size in ("d3q19", "f32", 4), ("d3q19_f16", "f16", 2):
+        title = f"D3Q19, {side} x {side} x {side}, {storage}"
+        ours = bench.koshi(f"bench/models/{model}.koshi", n=side, steps=steps)
+        check_agreement(title, ours["report"]["energy"], ours["report"]["expected"], 0.02)
+        yield Row(title, rate(ours), "Gcell/s", "a copy of its populations", copy / (2 * 19 * size), ours["schedule"])
+
+
+def rate_rows(bench: Bench, title: str, model: str, base: int, uniform: int, steps: int) -> Iterator[Row]:
+    ours = bench.koshi(model, n=base, steps=steps, repeats=2)
+    title = f"{title}, three levels, {ours['report']['leaf_cells'] / 1e6:.1f} M cells"
+    for flags in (), ("--schedule=steps=1",):
+        theirs = bench.koshi(without_refinement(bench, model), *flags, n=uniform, steps=steps, repeats=2)
+        yield Row(title, rate(ours), "Gcell/s", f"uniform, {uniform} a side", rate(theirs), theirs["schedule"])
+        if ",steps=1," in theirs["schedule"] or theirs["schedule"] == "plain":
+            break
+
+
+def sedov_rows(bench: Bench) -> Iterator[Row]:
+    model = "dsl/examples/sedov.koshi"
+    base, levels = (64, 3) if bench.on_gpu else (16, 2)
+    settings = {"charge_radius": 0.08, "duration": 0.3}
+    ours = bench.koshi(model, n=base, levels=levels, repeats=1, **settings)
+    theirs = bench.koshi(without_refinement(bench, model), n=base << levels, repeats=1, **settings)
+    title, peer = f"Sedov, {levels + 1} levels", f"uniform, {base << levels} a side"
+    radii = [run["report"]["shock_radius"] for run in (ours, theirs)]
+    check_agreement(title, radii[0], radii[1], 0.01)
+    note = f"shock radii {radii[0]:.5f} and {radii[1]:.5f}"
+    yield Row(title, ours["seconds"]["compute"], "s", peer, theirs["seconds"]["compute"], note)
+    yield Row(title, ours["bytes"]["fields"] / 1e6, "MB", peer, theirs["bytes"]["fields"] / 1e6)
+
+
+def refined_rows(bench: Bench) -> Iterator[Row]:
+    shear, explosion = ((2048, 4096, 1000), (160, 256, 60)) if bench.on_gpu else ((512, 1024, 100), (48, 96, 12))
+    yield from rate_rows(bench, "D2Q9", "bench/models/shear.koshi", *shear)
+    yield from rate_rows(bench, "3D Euler", "bench/models/explosion.koshi", *explosion)
+    yield from sedov_rows(bench)
