@@ -1,7 +1,7 @@
 // The pools and their slots. A block keeps its slot for as long as it needs one, so a regrid moves no cell that stays.
 #include "forest/mesh.h"
 
-// Slot 0 stands for every block that is missing. It and a last one also take loads that run past the end of a row.
+// The first slot and the last hold no block. They take the loads that run past either end of a row.
 enum { SPARE_SLOTS = 2 };
 static const double headroom = 1.2;
 

@@ -74,8 +74,9 @@ void koshi_add_node(KoshiRun *run, KoshiRows *rows, int index, int level) {
     row->needed = row->leaf ? forest->whole : part_near(forest, node->leaves_near);
     for (int axis = 0; axis < 3; axis++)
         row->origin[axis] = node->at[axis] * forest->block;
+    // A block stands in for those that are missing around it. What is read there is never used.
     for (int direction = 0, count = forest->shape.directions; direction < count; direction++)
-        row->near[direction] = slots[near[direction]];
+        row->near[direction] = slots[near[direction]] ? slots[near[direction]] : node->slot;
 }
 
 static void list_nodes(KoshiRun *run) {
