@@ -115,22 +115,25 @@ Test(lattice, the_cavity_example_matches_published_profiles_at_re_100) {
     ASSERT_NEAR(least_v / -0.25380, 1, 0.01);
 }
 
-static Outcome grow_dendrite(const char *inflow) {
-    return RUN_MODEL("dsl/examples/dendrite.koshi", "--set", "cells=[128, 112]", "--set", "size=[3.84, 3.36]", "--set",
-                     "noise=0", "--set", "duration=0.1", "--set", inflow);
+static Outcome grow_dendrite(const char *cells, const char *levels, const char *inflow) {
+    return RUN_MODEL("dsl/examples/dendrite.koshi", "--set", cells, "--set", levels, "--set", "size=[4.8, 3.84]",
+                     "--set", "noise=0", "--set", "duration=0.1", "--set", inflow);
 }
 
 // The area and the radius come from a separate program, in double, with the same scheme. None are published.
-Test(lattice, the_dendrite_example_keeps_its_enthalpy_and_grows_into_a_flow) {
-    Outcome still = grow_dendrite("inflow=0");
+Test(lattice, the_dendrite_example_keeps_its_enthalpy_and_grows_into_a_flow_as_on_its_finest_level) {
+    Outcome still = grow_dendrite("cells=[80, 64]", "levels=1", "inflow=0");
     ASSERT_NEAR(report_number(still, "enthalpy_gain"), 0, 1e-5);
     ASSERT_NEAR(report_number(still, "area"), 2.67, 0.01);
     for (const char *const *arm = ARGS("upstream", "downstream", "sideways"); *arm; arm++)
         ASSERT_NEAR(report_number(still, *arm), 1.28, 0.03);
 
-    Outcome flowing = grow_dendrite("inflow=12");
+    Outcome flowing = grow_dendrite("cells=[80, 64]", "levels=1", "inflow=12");
     cr_assert_gt(report_number(flowing, "upstream"), 1.28 + 0.03);
     cr_assert_lt(report_number(flowing, "downstream"), 1.28 - 0.03);
+    Outcome uniform = grow_dendrite("cells=[160, 128]", "levels=0", "inflow=12");
+    for (const char *const *size = ARGS("area", "upstream", "downstream", "sideways"); *size; size++)
+        ASSERT_NEAR(report_number(flowing, *size) / report_number(uniform, *size), 1, 0.005);
 }
 
 Test(lattice, the_flapping_example_and_the_benchmarks_compile) {
