@@ -165,7 +165,7 @@ static void print_loop(GString *text, const Specimen *specimen, int steps) {
     g_string_append(text, "    }\n    write(\"frames\", state)\n");
 }
 
-const char *specimen_text(const Specimen *specimen) {
+const char *specimen_declarations(const Specimen *specimen) {
     GString *text = g_string_new(specimen->f64 ? "precision = f64\n" : "");
     g_string_append(text, preamble);
     print_grid(text, specimen);
@@ -174,6 +174,11 @@ const char *specimen_text(const Specimen *specimen) {
     print_state(text, specimen);
     for (int stencil = 0; stencil < specimen->stencil_count; stencil++)
         print_stencil(text, specimen, stencil);
+    return keep(g_string_free(text, FALSE));
+}
+
+const char *specimen_text(const Specimen *specimen) {
+    GString *text = g_string_new(specimen_declarations(specimen));
     g_string_append(text, "\nrun {\n    dt = 0.0625\n");
     print_loop(text, specimen, specimen->run.steps[0]);
     g_string_append(text, "    bias = 0.75\n");

@@ -124,6 +124,7 @@ const Specimen *specimen_new(int seed, Family family);
 
 // The model's source, and a size as a value for `cells` (print.c). Every frame has the variable "state".
 const char *specimen_text(const Specimen *specimen);
+const char *specimen_declarations(const Specimen *specimen); // all but the run block
 const char *specimen_cells(const Specimen *specimen, int size);
 
 // Every frame's state, from the language's definition alone (oracle.c).
