@@ -39,7 +39,7 @@ def rate_rows(bench: Bench, title: str, model: str, base: int, uniform: int, ste
 
 def sedov_rows(bench: Bench) -> Iterator[Row]:
     model = "dsl/examples/sedov.koshi"
-    base, levels = (64, 3) if bench.on_gpu else (16, 2)
+    base, levels = (48, 3) if bench.on_gpu else (16, 2)
     settings = {"charge_radius": 0.08, "duration": 0.3}
     ours = bench.koshi(model, n=base, levels=levels, repeats=1, **settings)
     theirs = bench.koshi(without_refinement(bench, model), n=base << levels, repeats=1, **settings)

@@ -76,20 +76,34 @@ static bool halve_longest(int tile[3]) {
     return can;
 }
 
+// Most of a rim comes from the cache, as a neighbour reads it at about the same time. A row ends in a partial sector.
+static double bytes_for_rims(const Pass *pass, const int tile[3]) {
+    enum { SECTOR = 32 };
+    Reach rim = pass_margin(pass, false), across = rim;
+    across.low[0] = across.high[0] = 0;
+    double bytes = 0, rows = (double)cells_in(tile, across) / cells_in(tile, (Reach){0});
+    EACH (Stage, input, pass->steps > 1 ? pass->inputs : NULL) {
+        double size = type_bytes(input->field->storage), row = size * (tile[0] + rim.low[0] + rim.high[0]) + SECTOR;
+        bytes += 0.3 * field_elements(input->field) * (rows * row / tile[0] - size);
+    }
+    return bytes;
+}
+
 static double tiled_seconds(const Program *program, const Pass *pass, const int tile[3]) {
-    enum { INDEXING = 14, LOAD = 3 }; // instructions; a load from local memory or the cache takes several slots
+    enum { INDEXING = 14, ACCESS = 3 }; // instructions; an access to local memory or the cache takes several slots
     double own = cells_in(tile, (Reach){0}), instructions = 0;
     EACH (Stage, stage, pass->stages)
-        instructions += (stage->update->operations + INDEXING + LOAD * list_length(stage_loads(stage, true))) *
+        instructions += (stage->update->operations + INDEXING + ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
                         (cells_in(tile, stage->need) / own);
     EACH (Stage, input, pass->inputs)
         instructions += input->storage
-                            ? (INDEXING + 2 * LOAD * field_elements(input->field)) * (cells_in(tile, input->need) / own)
+                            ? (INDEXING + 2 * ACCESS * field_elements(input->field)) * (cells_in(tile, input->need) / own)
                             : 0;
-    double cells = likely_cells(&program->model->grid), groups = cells / own;
-    return gpu_seconds(program, pass->bytes * cells * 1.15, instructions * cells,
-                       fmin(groups / (2 * program->target.units), 1)) /
-           cells / pass->steps;
+    double cells = likely_cells(&program->model->grid), busy = fmin(cells / own / (2 * program->target.units), 1);
+    // While the later steps of a pass compute, a group has no loads in flight.
+    double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
+    return (gpu_seconds(program, 1.15 * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells, busy) +
+            (pass->steps > 1 ? unhidden : 0)) / cells / pass->steps;
 }
 
 double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
@@ -102,8 +116,11 @@ double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
     for (int axis = 0; axis < 3; axis++)
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
-    while (!fixed && shelve(pass, tile, true) == 0 && cells_in(tile, (Reach){0}) > schedule->group[0])
-        halve_longest(tile);
+    if (!fixed && shelve(pass, tile, true) == 0) {
+        tile[0] = dims == 1 ? schedule->group[0] : MIN(schedule->group[0], 64);
+        tile[1] = MAX(schedule->group[0] / tile[0], 1);
+        tile[2] = 1;
+    }
     while (!shelve_within(pass, tile, limit))
         if (fixed || !halve_longest(tile))
             return INFINITY;
@@ -121,11 +138,41 @@ static Expr *shelved(const Tiling *tiling, const Stage *stage, int element, cons
     return element_at_indices(shelf->arrays[stage->version % 2], count, indices);
 }
 
+static bool wraps(const Grid *grid, Reach reach, int axis) {
+    return grid->periodic[axis] && (reach.low[axis] > 0 || reach.high[axis] > 0);
+}
+
+// A load beyond a periodic side goes to the far side itself. Filling the halo along x would cost a sector a value.
+static Expr *wrapped_address(const Place *place, const Stage *input, const int offset[3]) {
+    Builder *builder = place->builder;
+    Expr *index[3];
+    bool any = false;
+    for (int axis = 0; axis < 3; axis++) {
+        index[axis] = ir_plus(place->index[axis], offset ? offset[axis] : 0);
+        if (!wraps(builder->grid, input->need, axis))
+            continue;
+        index[axis] = ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis)),
+                               text_format("wrapped_%s", axis_names[axis]));
+        any = true;
+    }
+    return any ? cell_address(builder, index) : NULL;
+}
+
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
     Builder *builder = place->builder;
-    const Symbol *buffer = field_argument(builder, stage->field, stage->update,
-                                          stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
-    return element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, place->address, offset, element)});
+    const Symbol *buffer = field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+    Expr *wrapped = stage->update || place->interior ? NULL : wrapped_address(place, stage, offset);
+    return element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, wrapped ? wrapped : place->address, wrapped ? NULL : offset, element)});
+}
+
+static bool reads_across_a_period(const Grid *grid, const Stage *stage) {
+    EACH (Expr, load, stage_loads(stage, false)) {
+        const Stage *source = stage_source(stage, load);
+        for (int axis = 0; !source->storage && axis < grid->dims; axis++)
+            if (wraps(grid, source->need, axis))
+                return true;
+    }
+    return false;
 }
 
 static Expr *load_in_tile(const Place *place, const Expr *load) {
@@ -204,7 +251,7 @@ static void declare_arrays(const Tiling *tiling, const Stage *stage) {
 
 static void find_tile(Tiling *tiling) {
     Builder *builder = tiling->builder;
-    Reach rim = pass_margin(tiling->pass, false), farthest = rim;
+    Reach rim = pass_margin(tiling->pass, false), farthest = rim, read = pass_margin(tiling->pass, true);
     Expr *clear = tiling->pass->steps > 1
                       ? ir_binary(OP_EQUAL, kernel_member(builder, KOSHI_I32, "work.first_step"), ir_i32(0))
                       : ir_bool(true);
@@ -215,6 +262,10 @@ static void find_tile(Tiling *tiling) {
         clear = ir_binary(OP_AND, clear,
                           is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
                                    ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
+        if (wraps(builder->grid, read, axis))
+            clear = ir_binary(OP_AND, clear,
+                              within(corner, ir_i32(read.low[axis]),
+                                     ir_plus(kernel_axis_member(builder, "box.extent", axis), 1 - tiling->tile[axis] - read.high[axis])));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
     }
@@ -240,7 +291,7 @@ void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
             stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
         declare_arrays(&tiling, tiling.stage = stage);
         stmt_comment(builder->body, stage_title(pass, stage));
-        bool differs = stage->skippable || interior_of(stage->update->code.values) != stage->update->code.values;
+        bool differs = stage->skippable || stage->update->has_edge_values || reads_across_a_period(builder->grid, stage);
         Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
         if (branch)
             build_stage(&tiling, branch->body, true);

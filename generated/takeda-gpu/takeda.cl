@@ -78,6 +78,12 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
+// The same for a periodic index, which seldom needs the division.
+static inline int koshi_wrapped(int index, int cells) {
+    int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
+    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+}
+
 static inline float koshi_round_to_half(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);
@@ -894,5 +900,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_3eaf199921219e1b(void) {
+kernel void koshi_built_from_d30c5fb965f0fcbf(void) {
 }

@@ -78,6 +78,12 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
+// The same for a periodic index, which seldom needs the division.
+static inline int koshi_wrapped(int index, int cells) {
+    int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
+    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+}
+
 static inline float koshi_round_to_half(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);
@@ -1100,13 +1106,13 @@ kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const
     out[i + j * work.count[0]] = eta[cell];
 }
 
-struct wave_5_steps_given_steps {
-    struct wave_given at[5];
+struct wave_6_steps_given_steps {
+    struct wave_given at[6];
 };
 
-// up to 5 steps of wave: tiled,steps=5,tile=32x16,group=256
-__attribute__((reqd_work_group_size(256, 1, 1)))
-kernel void wave_5_steps(const KoshiBox box, const KoshiWork work, const struct wave_5_steps_given_steps given,
+// up to 6 steps of wave: resident,steps=6,cells=4x2,group=16x16,exchange=local
+__attribute__((reqd_work_group_size(16, 16, 1)))
+kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct wave_6_steps_given_steps given,
     global const float *restrict h, global const float *restrict uplift, global const float *restrict eta,
     global const float *restrict m, global const float *restrict n, global const float *restrict highest,
     global const float *restrict arrival, global float *restrict eta_next, global float *restrict m_next,
@@ -1128,1039 +1134,441 @@ kernel void wave_5_steps(const KoshiBox box, const KoshiWork work, const struct 
     cos_term += box.table_first;
     inv_height_cos += box.table_first;
     inv_width += box.table_first;
+    local float exchange[1568];
+    local float exchange_2[1568];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
     const int y_low = -box.origin[1];
     const int y_high = box.cells[1] - box.origin[1];
-    local float eta_odd[25][41];
     int fault = 0;
-    local float m_odd[23][40];
-    local float n_odd[24][39];
-    local float highest_odd[16][32];
-    local float arrival_odd[16][32];
-    local float eta_even[25][41];
-    local float m_even[23][40];
-    local float n_even[24][39];
-    local float highest_even[16][32];
-    local float arrival_even[16][32];
-    const int x0 = 32 * (int)get_group_id(0);
-    const int y0 = 16 * (int)get_group_id(1);
-    const bool interior = work.first_step == 0 && x0 - 4 >= x_low + 1 && x0 + 37 <= x_high - 1 && y0 - 4 >= y_low + 1 &&
-        y0 + 21 <= y_high - 1;
+    const int member = 16 * (int)get_local_id(1) + (int)get_local_id(0);
+    const int tile_x = 48 * (int)get_group_id(0);
+    const int tile_x_end = min(tile_x + 48, box.extent[0]);
+    const int ix = min(tile_x + 4 * (int)get_local_id(0) - 8, 4 * ((box.extent[0] + 11) / 4));
+    const bool owns = ix >= tile_x && ix < tile_x_end;
+    const int tile_y = 20 * (int)get_group_id(1);
+    const int tile_y_end = min(tile_y + 20, box.extent[1]);
+    const int iy = min(tile_y + 2 * (int)get_local_id(1) - 6, box.extent[1] + 6);
+    const int first_owned = tile_y - iy;
+    const int end_owned = tile_y_end - iy;
 
-    // eta' of wave, step 1
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 1025; slot += 256) {
-            const int i = slot - 41 * (slot / 41) - 4;
-            const int ix = x0 + i;
-            const int j = slot / 41 - 4;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 5 && iy < box.extent[1] + 5) {
-                const long cell = box.row * iy + ix;
-                const float north = n[cell] * cos_term[iy];
-                const float north_2 = n[cell - box.row] * cos_term[iy - 1];
-                eta_odd[j + 4][i + 4] = fma(-given.at[4].dt, fma(north - north_2, inv_height_cos[iy],
-                    (m[cell] - m[cell - 1]) * inv_width[iy]), eta[cell]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
+    // Each stage's values in this work-item's cells
+    float h_in[1][3][5] = {0};
+    float uplift_in[1][2][4] = {0};
+    float eta_in[1][2][4] = {0};
+    float m_in[1][2][5] = {0};
+    float n_in[1][3][4] = {0};
+    float highest_in[1][2][4] = {0};
+    float arrival_in[1][2][4] = {0};
+    float eta_new[1][3][5] = {0};
+    float m_new[1][2][4] = {0};
+    float n_new[1][2][4] = {0};
+    float highest_new[1][2][4] = {0};
+    float arrival_new[1][2][4] = {0};
+    const long cell = box.row * iy + ix;
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&h[cell + box.row * j];
+        h_in[0][j][0] = row.s0;
+        h_in[0][j][1] = row.s1;
+        h_in[0][j][2] = row.s2;
+        h_in[0][j][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&uplift[cell + box.row * j];
+        uplift_in[0][j][0] = row.s0;
+        uplift_in[0][j][1] = row.s1;
+        uplift_in[0][j][2] = row.s2;
+        uplift_in[0][j][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&eta[cell + box.row * j];
+        eta_in[0][j][0] = row.s0;
+        eta_in[0][j][1] = row.s1;
+        eta_in[0][j][2] = row.s2;
+        eta_in[0][j][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&m[cell + box.row * j];
+        m_in[0][j][1] = row.s0;
+        m_in[0][j][2] = row.s1;
+        m_in[0][j][3] = row.s2;
+        m_in[0][j][4] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&n[cell + box.row * j];
+        n_in[0][j + 1][0] = row.s0;
+        n_in[0][j + 1][1] = row.s1;
+        n_in[0][j + 1][2] = row.s2;
+        n_in[0][j + 1][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&highest[cell + box.row * j];
+        highest_in[0][j][0] = row.s0;
+        highest_in[0][j][1] = row.s1;
+        highest_in[0][j][2] = row.s2;
+        highest_in[0][j][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float4 row = *(global const float4 *)&arrival[cell + box.row * j];
+        arrival_in[0][j][0] = row.s0;
+        arrival_in[0][j][1] = row.s1;
+        arrival_in[0][j][2] = row.s2;
+        arrival_in[0][j][3] = row.s3;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        h_in[0][j][4] = h[cell + box.row * j + 4];
+    }
+    const float4 row = *(global const float4 *)&h[cell + box.row * 2];
+    h_in[0][2][0] = row.s0;
+    h_in[0][2][1] = row.s1;
+    h_in[0][2][2] = row.s2;
+    h_in[0][2][3] = row.s3;
+    if (tile_x - 8 >= x_low + 1 && tile_x + 56 <= x_high - 1 && tile_y - 6 >= y_low + 1 && tile_y + 26 <= y_high - 1) {
+        #pragma unroll 1
+        for (int step = work.first_step; step < 6; step++) {
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                exchange[member + (-1024 + 256 * i) + 1040] = n_in[0][2][i];
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 1025; slot += 256) {
-            const int i = slot - 41 * (slot / 41) - 4;
-            const int ix = x0 + i;
-            const int j = slot / 41 - 4;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 5 && iy < box.extent[1] + 5) {
-                const long cell = box.row * iy + ix;
-                const float eta_2 = eta[cell];
-                float choice;
-                if (work.first_step <= 0) {
-                    const float value = -(sqrt(9.81f * h[cell]) * eta_2);
-                    const float difference = n[cell] * cos_term[iy] - (iy < y_low + 1 ? value : n[cell - box.row]) *
-                        cos_term[iy - 1];
-                    const float sum = fma(difference, inv_height_cos[iy],
-                        (m[cell] - (ix < x_low + 1 ? value : m[cell - 1])) * inv_width[iy]);
-                    choice = fma(-given.at[4].dt, sum, eta_2);
-                } else {
-                    choice = eta_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange[member + (256 * j - 256) + 1296] = m_in[0][j][4];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            // eta' of wave
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                n_in[0][0][i] = exchange[member + (-1024 + 256 * i) + 1024];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                m_in[0][j][0] = exchange[member + (256 * j - 256) + 1295];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
+                    const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
+                        inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.at[5].dt, sum, eta_in[0][j][i]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].value : 0;
+                    fault = max(fault, choice);
                 }
-                eta_odd[j + 4][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 0;
-                fault = max(fault, test ? given.at[4].value : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange_2[member + (256 * j + 1024) - 1008] = eta_new[0][j][0];
+            }
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                exchange_2[member + (2048 + 256 * i) - 1520] = eta_new[0][0][i];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-    // m' of wave, step 1
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 920; slot += 256) {
-            const int i = slot - 40 * (slot / 40) - 4;
-            const int ix = x0 + i;
-            const int j = slot / 40 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h[cell + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 4][i + 5] - eta_odd[j + 4][i + 4]);
-                m_odd[j + 3][i + 4] = fma(-product, inv_width[iy], m[cell]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_2 : 0;
-                fault = max(fault, choice);
+            // m' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                eta_new[0][j][4] = exchange_2[member + (256 * j + 1024) - 1007];
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 920; slot += 256) {
-            const int i = slot - 40 * (slot / 40) - 4;
-            const int ix = x0 + i;
-            const int j = slot / 40 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float m_2 = m[cell];
-                float choice;
-                if (work.first_step <= 0) {
-                    const bool near_x_high = ix >= x_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_odd[j + 4][i + 4];
-                    const float choice_2 = near_x_high ? h_2 : h[cell + 1];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_x_high ? eta_new : eta_odd[j + 4][i + 5]) - eta_new)),
-                        inv_width[iy], m_2);
-                    choice = near_x_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = m_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float h_2 = h_in[0][j][i];
+                    const bool wet = h_2 > 0.0f;
+                    const float h_xp1 = h_in[0][j][i + 1];
+                    const bool wet_2 = h_xp1 > 0.0f;
+                    const float product = given.at[5].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
+                        (eta_new[0][j][i + 1] - eta_new[0][j][i]);
+                    m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].value_2 : 0;
+                    fault = max(fault, choice);
                 }
-                m_odd[j + 3][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 0;
-                fault = max(fault, test ? (ix >= x_high - 1 ? 0 : given.at[4].value_2) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
 
-    // n' of wave, step 1
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 936; slot += 256) {
-            const int i = slot - 39 * (slot / 39) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 39 - 4;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h[cell + box.row];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 5][i + 4] - eta_odd[j + 4][i + 4]);
-                n_odd[j + 4][i + 3] = fma(-product, given.at[4].inv_height, n[cell]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_3 : 0;
-                fault = max(fault, choice);
+            // n' of wave
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                eta_new[0][2][i] = exchange_2[member + (2048 + 256 * i) - 1504];
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 936; slot += 256) {
-            const int i = slot - 39 * (slot / 39) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 39 - 4;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float n_2 = n[cell];
-                float choice;
-                if (work.first_step <= 0) {
-                    const bool near_y_high = iy >= y_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_odd[j + 4][i + 4];
-                    const float choice_2 = near_y_high ? h_2 : h[cell + box.row];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_y_high ? eta_new : eta_odd[j + 5][i + 4]) - eta_new)),
-                        given.at[4].inv_height, n_2);
-                    choice = near_y_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = n_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float h_2 = h_in[0][j][i];
+                    const bool wet = h_2 > 0.0f;
+                    const float h_yp1 = h_in[0][j + 1][i];
+                    const bool wet_2 = h_yp1 > 0.0f;
+                    const float product = given.at[5].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
+                        (eta_new[0][j + 1][i] - eta_new[0][j][i]);
+                    n_new[0][j][i] = fma(-product, given.at[5].inv_height, n_in[0][j + 1][i]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].value_3 : 0;
+                    fault = max(fault, choice);
                 }
-                n_odd[j + 4][i + 3] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 0;
-                fault = max(fault, test ? (iy >= y_high - 1 ? 0 : given.at[4].value_3) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
 
-    // highest' of wave, step 1
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                highest_odd[j][i] = koshi_maxf(highest[cell], eta_odd[j + 4][i + 4]);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float highest_2 = highest[cell];
-                highest_odd[j][i] = work.first_step <= 0 ? koshi_maxf(highest_2, eta_odd[j + 4][i + 4]) : highest_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave, step 1
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival[cell];
-                arrival_odd[j][i] = fabs(eta_odd[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[0].t_dt) : arrival_2;
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival[cell];
-                const float choice = fabs(eta_odd[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[0].t_dt) : arrival_2;
-                arrival_odd[j][i] = work.first_step <= 0 ? choice : arrival_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // eta' of wave, step 2
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 897; slot += 256) {
-            const int i = slot - 39 * (slot / 39) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 39 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float north = n_odd[j + 4][i + 3] * cos_term[iy];
-                const float north_2 = n_odd[j + 3][i + 3] * cos_term[iy - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy], (m_odd[j + 3][i + 4] - m_odd[j + 3][i + 3]) *
-                    inv_width[iy]);
-                eta_even[j + 4][i + 4] = fma(-given.at[4].dt, sum, eta_odd[j + 4][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 897; slot += 256) {
-            const int i = slot - 39 * (slot / 39) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 39 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 4 && iy < box.extent[1] + 4) {
-                const long cell = box.row * iy + ix;
-                const float eta_2 = eta_odd[j + 4][i + 4];
-                float choice;
-                if (work.first_step <= 1) {
-                    const float value = -(sqrt(9.81f * h[cell]) * eta_2);
-                    const float difference = n_odd[j + 4][i + 3] * cos_term[iy] - (iy < y_low + 1 ? value :
-                        n_odd[j + 3][i + 3]) * cos_term[iy - 1];
-                    const float product = (m_odd[j + 3][i + 4] - (ix < x_low + 1 ? value : m_odd[j + 3][i + 3])) *
-                        inv_width[iy];
-                    choice = fma(-given.at[4].dt, fma(difference, inv_height_cos[iy], product), eta_2);
-                } else {
-                    choice = eta_2;
+            // highest' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
                 }
-                eta_even[j + 4][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 1;
-                fault = max(fault, test ? given.at[4].value : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
 
-    // m' of wave, step 2
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 798; slot += 256) {
-            const int i = slot - 38 * (slot / 38) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 38 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h[cell + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_even[j + 4][i + 5] - eta_even[j + 4][i + 4]);
-                m_even[j + 3][i + 4] = fma(-product, inv_width[iy], m_odd[j + 3][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_2 : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 798; slot += 256) {
-            const int i = slot - 38 * (slot / 38) - 3;
-            const int ix = x0 + i;
-            const int j = slot / 38 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float m_2 = m_odd[j + 3][i + 4];
-                float choice;
-                if (work.first_step <= 1) {
-                    const bool near_x_high = ix >= x_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_even[j + 4][i + 4];
-                    const float choice_2 = near_x_high ? h_2 : h[cell + 1];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_x_high ? eta_new : eta_even[j + 4][i + 5]) - eta_new)),
-                        inv_width[iy], m_2);
-                    choice = near_x_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = m_2;
+            // arrival' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float arrival_2 = arrival_in[0][j][i];
+                    arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.at[5].threshold ?
+                        koshi_minf(arrival_2, given.at[step].t_dt) : arrival_2;
                 }
-                m_even[j + 3][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 1;
-                fault = max(fault, test ? (ix >= x_high - 1 ? 0 : given.at[4].value_2) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // n' of wave, step 2
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 814; slot += 256) {
-            const int i = slot - 37 * (slot / 37) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 37 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h[cell + box.row];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_even[j + 5][i + 4] - eta_even[j + 4][i + 4]);
-                n_even[j + 4][i + 3] = fma(-product, given.at[4].inv_height, n_odd[j + 4][i + 3]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_3 : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 814; slot += 256) {
-            const int i = slot - 37 * (slot / 37) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 37 - 3;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float n_2 = n_odd[j + 4][i + 3];
-                float choice;
-                if (work.first_step <= 1) {
-                    const bool near_y_high = iy >= y_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_even[j + 4][i + 4];
-                    const float choice_2 = near_y_high ? h_2 : h[cell + box.row];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_y_high ? eta_new : eta_even[j + 5][i + 4]) - eta_new)),
-                        given.at[4].inv_height, n_2);
-                    choice = near_y_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = n_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    eta_in[0][j][i] = eta_new[0][j][i];
                 }
-                n_even[j + 4][i + 3] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 1;
-                fault = max(fault, test ? (iy >= y_high - 1 ? 0 : given.at[4].value_3) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // highest' of wave, step 2
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                highest_even[j][i] = koshi_maxf(highest_odd[j][i], eta_even[j + 4][i + 4]);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float highest_2 = highest_odd[j][i];
-                highest_even[j][i] = work.first_step <= 1 ? koshi_maxf(highest_2, eta_even[j + 4][i + 4]) : highest_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave, step 2
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_odd[j][i];
-                arrival_even[j][i] = fabs(eta_even[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[1].t_dt) : arrival_2;
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_odd[j][i];
-                const float choice = fabs(eta_even[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[1].t_dt) : arrival_2;
-                arrival_even[j][i] = work.first_step <= 1 ? choice : arrival_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // eta' of wave, step 3
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 777; slot += 256) {
-            const int i = slot - 37 * (slot / 37) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 37 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float north = n_even[j + 4][i + 3] * cos_term[iy];
-                const float north_2 = n_even[j + 3][i + 3] * cos_term[iy - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy],
-                    (m_even[j + 3][i + 4] - m_even[j + 3][i + 3]) * inv_width[iy]);
-                eta_odd[j + 4][i + 4] = fma(-given.at[4].dt, sum, eta_even[j + 4][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 777; slot += 256) {
-            const int i = slot - 37 * (slot / 37) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 37 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 3 && iy < box.extent[1] + 3) {
-                const long cell = box.row * iy + ix;
-                const float eta_2 = eta_even[j + 4][i + 4];
-                float choice;
-                if (work.first_step <= 2) {
-                    const float value = -(sqrt(9.81f * h[cell]) * eta_2);
-                    const float difference = n_even[j + 4][i + 3] * cos_term[iy] - (iy < y_low + 1 ? value :
-                        n_even[j + 3][i + 3]) * cos_term[iy - 1];
-                    const float product = (m_even[j + 3][i + 4] - (ix < x_low + 1 ? value : m_even[j + 3][i + 3])) *
-                        inv_width[iy];
-                    choice = fma(-given.at[4].dt, fma(difference, inv_height_cos[iy], product), eta_2);
-                } else {
-                    choice = eta_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    m_in[0][j][i + 1] = m_new[0][j][i];
                 }
-                eta_odd[j + 4][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 2;
-                fault = max(fault, test ? given.at[4].value : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // m' of wave, step 3
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 684; slot += 256) {
-            const int i = slot - 36 * (slot / 36) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 36 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h[cell + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 4][i + 5] - eta_odd[j + 4][i + 4]);
-                m_odd[j + 3][i + 4] = fma(-product, inv_width[iy], m_even[j + 3][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_2 : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 684; slot += 256) {
-            const int i = slot - 36 * (slot / 36) - 2;
-            const int ix = x0 + i;
-            const int j = slot / 36 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float m_2 = m_even[j + 3][i + 4];
-                float choice;
-                if (work.first_step <= 2) {
-                    const bool near_x_high = ix >= x_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_odd[j + 4][i + 4];
-                    const float choice_2 = near_x_high ? h_2 : h[cell + 1];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_x_high ? eta_new : eta_odd[j + 4][i + 5]) - eta_new)),
-                        inv_width[iy], m_2);
-                    choice = near_x_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = m_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    n_in[0][j + 1][i] = n_new[0][j][i];
                 }
-                m_odd[j + 3][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 2;
-                fault = max(fault, test ? (ix >= x_high - 1 ? 0 : given.at[4].value_2) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // n' of wave, step 3
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 700; slot += 256) {
-            const int i = slot - 35 * (slot / 35) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 35 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h[cell + box.row];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 5][i + 4] - eta_odd[j + 4][i + 4]);
-                n_odd[j + 4][i + 3] = fma(-product, given.at[4].inv_height, n_even[j + 4][i + 3]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_3 : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 700; slot += 256) {
-            const int i = slot - 35 * (slot / 35) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 35 - 2;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float n_2 = n_even[j + 4][i + 3];
-                float choice;
-                if (work.first_step <= 2) {
-                    const bool near_y_high = iy >= y_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_odd[j + 4][i + 4];
-                    const float choice_2 = near_y_high ? h_2 : h[cell + box.row];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_y_high ? eta_new : eta_odd[j + 5][i + 4]) - eta_new)),
-                        given.at[4].inv_height, n_2);
-                    choice = near_y_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = n_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    highest_in[0][j][i] = highest_new[0][j][i];
                 }
-                n_odd[j + 4][i + 3] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 2;
-                fault = max(fault, test ? (iy >= y_high - 1 ? 0 : given.at[4].value_3) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // highest' of wave, step 3
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                highest_odd[j][i] = koshi_maxf(highest_even[j][i], eta_odd[j + 4][i + 4]);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float highest_2 = highest_even[j][i];
-                highest_odd[j][i] = work.first_step <= 2 ? koshi_maxf(highest_2, eta_odd[j + 4][i + 4]) : highest_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave, step 3
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_even[j][i];
-                arrival_odd[j][i] = fabs(eta_odd[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[2].t_dt) : arrival_2;
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_even[j][i];
-                const float choice = fabs(eta_odd[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[2].t_dt) : arrival_2;
-                arrival_odd[j][i] = work.first_step <= 2 ? choice : arrival_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // eta' of wave, step 4
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 665; slot += 256) {
-            const int i = slot - 35 * (slot / 35) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 35 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float north = n_odd[j + 4][i + 3] * cos_term[iy];
-                const float north_2 = n_odd[j + 3][i + 3] * cos_term[iy - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy], (m_odd[j + 3][i + 4] - m_odd[j + 3][i + 3]) *
-                    inv_width[iy]);
-                eta_even[j + 4][i + 4] = fma(-given.at[4].dt, sum, eta_odd[j + 4][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 665; slot += 256) {
-            const int i = slot - 35 * (slot / 35) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 35 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 2 && iy < box.extent[1] + 2) {
-                const long cell = box.row * iy + ix;
-                const float eta_2 = eta_odd[j + 4][i + 4];
-                float choice;
-                if (work.first_step <= 3) {
-                    const float value = -(sqrt(9.81f * h[cell]) * eta_2);
-                    const float difference = n_odd[j + 4][i + 3] * cos_term[iy] - (iy < y_low + 1 ? value :
-                        n_odd[j + 3][i + 3]) * cos_term[iy - 1];
-                    const float product = (m_odd[j + 3][i + 4] - (ix < x_low + 1 ? value : m_odd[j + 3][i + 3])) *
-                        inv_width[iy];
-                    choice = fma(-given.at[4].dt, fma(difference, inv_height_cos[iy], product), eta_2);
-                } else {
-                    choice = eta_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    arrival_in[0][j][i] = arrival_new[0][j][i];
                 }
-                eta_even[j + 4][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 3;
-                fault = max(fault, test ? given.at[4].value : 0);
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // m' of wave, step 4
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 578; slot += 256) {
-            const int i = slot - 34 * (slot / 34) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 34;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h[cell + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_even[j + 4][i + 5] - eta_even[j + 4][i + 4]);
-                m_even[j + 3][i + 4] = fma(-product, inv_width[iy], m_odd[j + 3][i + 4]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_2 : 0;
-                fault = max(fault, choice);
             }
         }
     } else {
-        for (int slot = (int)get_local_id(0); slot < 578; slot += 256) {
-            const int i = slot - 34 * (slot / 34) - 1;
-            const int ix = x0 + i;
-            const int j = slot / 34;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float m_2 = m_odd[j + 3][i + 4];
-                float choice;
-                if (work.first_step <= 3) {
-                    const bool near_x_high = ix >= x_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_even[j + 4][i + 4];
-                    const float choice_2 = near_x_high ? h_2 : h[cell + 1];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_x_high ? eta_new : eta_even[j + 4][i + 5]) - eta_new)),
-                        inv_width[iy], m_2);
-                    choice = near_x_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = m_2;
+        #pragma unroll 1
+        for (int step = work.first_step; step < 6; step++) {
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                exchange[member + (-1024 + 256 * i) + 1040] = n_in[0][2][i];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange[member + (256 * j - 256) + 1296] = m_in[0][j][4];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            // eta' of wave
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                n_in[0][0][i] = exchange[member + (-1024 + 256 * i) + 1024];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                m_in[0][j][0] = exchange[member + (256 * j - 256) + 1295];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const bool near_y_low = iy + j < y_low + 1;
+                    const float speed = sqrt(9.81f * h_in[0][j][i]);
+                    const float eta_2 = eta_in[0][j][i];
+                    const float value = -(speed * eta_2);
+                    const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
+                    const bool near_x_low = ix + i < x_low + 1;
+                    const float sum = fma(north - north_2, inv_height_cos[iy + j],
+                        (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.at[5].dt, sum, eta_2);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].value : 0;
+                    fault = max(fault, choice);
                 }
-                m_even[j + 3][i + 4] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 3;
-                fault = max(fault, test ? (ix >= x_high - 1 ? 0 : given.at[4].value_2) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange_2[member + (256 * j + 1024) - 1008] = eta_new[0][j][0];
+            }
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                exchange_2[member + (2048 + 256 * i) - 1520] = eta_new[0][0][i];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-    // n' of wave, step 4
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 594; slot += 256) {
-            const int i = slot - 33 * (slot / 33);
-            const int ix = x0 + i;
-            const int j = slot / 33 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h[cell + box.row];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_even[j + 5][i + 4] - eta_even[j + 4][i + 4]);
-                n_even[j + 4][i + 3] = fma(-product, given.at[4].inv_height, n_odd[j + 4][i + 3]);
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value_3 : 0;
-                fault = max(fault, choice);
+            // m' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                eta_new[0][j][4] = exchange_2[member + (256 * j + 1024) - 1007];
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 594; slot += 256) {
-            const int i = slot - 33 * (slot / 33);
-            const int ix = x0 + i;
-            const int j = slot / 33 - 1;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float n_2 = n_odd[j + 4][i + 3];
-                float choice;
-                if (work.first_step <= 3) {
-                    const bool near_y_high = iy >= y_high - 1;
-                    const float h_2 = h[cell];
-                    const float eta_new = eta_even[j + 4][i + 4];
-                    const float choice_2 = near_y_high ? h_2 : h[cell + box.row];
-                    const float product = given.at[4].dt_term * (h_2 > 0.0f && choice_2 > 0.0f ? (h_2 + choice_2) *
-                        0.5f : 0.0f);
-                    const float sum = fma(-(product * ((near_y_high ? eta_new : eta_even[j + 5][i + 4]) - eta_new)),
-                        given.at[4].inv_height, n_2);
-                    choice = near_y_high ? sqrt(9.81f * h_2) * eta_new : sum;
-                } else {
-                    choice = n_2;
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const bool near_x_high = ix + i >= x_high - 1;
+                    const float h_2 = h_in[0][j][i];
+                    const float eta_new_2 = eta_new[0][j][i];
+                    const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
+                    const float product = given.at[5].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
+                        0.0f) * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
+                        m_in[0][j][i + 1]);
+                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (ix + i >= x_high - 1 ? 0 : given.at[5].value_2) : 0;
+                    fault = max(fault, choice_2);
                 }
-                n_even[j + 4][i + 3] = choice;
-                const bool test = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] &&
-                    work.first_step <= 3;
-                fault = max(fault, test ? (iy >= y_high - 1 ? 0 : given.at[4].value_3) : 0);
             }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
 
-    // highest' of wave, step 4
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                highest_even[j][i] = koshi_maxf(highest_odd[j][i], eta_even[j + 4][i + 4]);
+            // n' of wave
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                eta_new[0][2][i] = exchange_2[member + (2048 + 256 * i) - 1504];
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float highest_2 = highest_odd[j][i];
-                highest_even[j][i] = work.first_step <= 3 ? koshi_maxf(highest_2, eta_even[j + 4][i + 4]) : highest_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave, step 4
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_odd[j][i];
-                arrival_even[j][i] = fabs(eta_even[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[3].t_dt) : arrival_2;
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float arrival_2 = arrival_odd[j][i];
-                const float choice = fabs(eta_even[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                    koshi_minf(arrival_2, given.at[3].t_dt) : arrival_2;
-                arrival_even[j][i] = work.first_step <= 3 ? choice : arrival_2;
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // eta' of wave, step 5
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 561; slot += 256) {
-            const int i = slot - 33 * (slot / 33);
-            const int ix = x0 + i;
-            const int j = slot / 33;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float north = n_even[j + 4][i + 3] * cos_term[iy];
-                const float north_2 = n_even[j + 3][i + 3] * cos_term[iy - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy],
-                    (m_even[j + 3][i + 4] - m_even[j + 3][i + 3]) * inv_width[iy]);
-                eta_odd[j + 4][i + 4] = fma(-given.at[4].dt, sum, eta_even[j + 4][i + 4]);
-                if (i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1]) {
-                    eta_next[cell] = eta_odd[j + 4][i + 4];
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const bool near_y_high = iy + j >= y_high - 1;
+                    const float h_2 = h_in[0][j][i];
+                    const float eta_new_2 = eta_new[0][j][i];
+                    const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
+                    const float product = given.at[5].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
+                        0.0f) * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.at[5].inv_height,
+                        n_in[0][j + 1][i]);
+                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (iy + j >= y_high - 1 ? 0 : given.at[5].value_3) : 0;
+                    fault = max(fault, choice_2);
                 }
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
             }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 561; slot += 256) {
-            const int i = slot - 33 * (slot / 33);
-            const int ix = x0 + i;
-            const int j = slot / 33;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float north = n_even[j + 4][i + 3] * cos_term[iy];
-                const bool near_y_low = iy < y_low + 1;
-                const float speed = sqrt(9.81f * h[cell]);
-                const float eta_2 = eta_even[j + 4][i + 4];
-                const float value = -(speed * eta_2);
-                const float north_2 = (near_y_low ? value : n_even[j + 3][i + 3]) * cos_term[iy - 1];
-                const bool near_x_low = ix < x_low + 1;
-                const float sum = fma(north - north_2, inv_height_cos[iy],
-                    (m_even[j + 3][i + 4] - (near_x_low ? value : m_even[j + 3][i + 3])) * inv_width[iy]);
-                eta_odd[j + 4][i + 4] = fma(-given.at[4].dt, sum, eta_2);
-                if (i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1]) {
-                    eta_next[cell] = eta_odd[j + 4][i + 4];
+
+            // highest' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
                 }
-                const int choice = i >= 0 && i < 32 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.at[4].value : 0;
-                fault = max(fault, choice);
+            }
+
+            // arrival' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    const float arrival_2 = arrival_in[0][j][i];
+                    arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.at[5].threshold ?
+                        koshi_minf(arrival_2, given.at[step].t_dt) : arrival_2;
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    eta_in[0][j][i] = eta_new[0][j][i];
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    m_in[0][j][i + 1] = m_new[0][j][i];
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    n_in[0][j + 1][i] = n_new[0][j][i];
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    highest_in[0][j][i] = highest_new[0][j][i];
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 4; i++) {
+                    arrival_in[0][j][i] = arrival_new[0][j][i];
+                }
             }
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // m' of wave, step 5
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h[cell + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 4][i + 5] - eta_odd[j + 4][i + 4]);
-                m_next[cell] = fma(-product, inv_width[iy], m_even[j + 3][i + 4]);
-                fault = max(fault, given.at[4].value_2);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const bool near_x_high = ix >= x_high - 1;
-                const float h_2 = h[cell];
-                const float eta_new = eta_odd[j + 4][i + 4];
-                const float choice = near_x_high ? h_2 : h[cell + 1];
-                const float product = given.at[4].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
-                    0.0f) * ((near_x_high ? eta_new : eta_odd[j + 4][i + 5]) - eta_new);
-                m_next[cell] = near_x_high ? sqrt(9.81f * h_2) * eta_new : fma(-product, inv_width[iy],
-                    m_even[j + 3][i + 4]);
-                const bool near_x_high_2 = ix >= x_high - 1;
-                fault = max(fault, near_x_high_2 ? 0 : given.at[4].value_2);
-            }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float4 *)&eta_next[cell + box.row * j] = (float4)(eta_new[0][j][0], eta_new[0][j][1],
+                eta_new[0][j][2], eta_new[0][j][3]);
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // n' of wave, step 5
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h[cell];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h[cell + box.row];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.at[4].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 5][i + 4] - eta_odd[j + 4][i + 4]);
-                n_next[cell] = fma(-product, given.at[4].inv_height, n_even[j + 4][i + 3]);
-                fault = max(fault, given.at[4].value_3);
-            }
-        }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-            const int i = slot - 32 * (slot / 32);
-            const int ix = x0 + i;
-            const int j = slot / 32;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const bool near_y_high = iy >= y_high - 1;
-                const float h_2 = h[cell];
-                const float eta_new = eta_odd[j + 4][i + 4];
-                const float choice = near_y_high ? h_2 : h[cell + box.row];
-                const float product = given.at[4].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
-                    0.0f) * ((near_y_high ? eta_new : eta_odd[j + 5][i + 4]) - eta_new);
-                n_next[cell] = near_y_high ? sqrt(9.81f * h_2) * eta_new : fma(-product, given.at[4].inv_height,
-                    n_even[j + 4][i + 3]);
-                const bool near_y_high_2 = iy >= y_high - 1;
-                fault = max(fault, near_y_high_2 ? 0 : given.at[4].value_3);
-            }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float4 *)&m_next[cell + box.row * j] = (float4)(m_new[0][j][0], m_new[0][j][1], m_new[0][j][2],
+                m_new[0][j][3]);
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // highest' of wave, step 5
-    for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-        const int i = slot - 32 * (slot / 32);
-        const int ix = x0 + i;
-        const int j = slot / 32;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] && iy < box.extent[1]) {
-            const long cell = box.row * iy + ix;
-            highest_next[cell] = koshi_maxf(highest_even[j][i], eta_odd[j + 4][i + 4]);
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float4 *)&n_next[cell + box.row * j] = (float4)(n_new[0][j][0], n_new[0][j][1], n_new[0][j][2],
+                n_new[0][j][3]);
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave, step 5
-    for (int slot = (int)get_local_id(0); slot < 512; slot += 256) {
-        const int i = slot - 32 * (slot / 32);
-        const int ix = x0 + i;
-        const int j = slot / 32;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] && iy < box.extent[1]) {
-            const long cell = box.row * iy + ix;
-            const float arrival_2 = arrival_even[j][i];
-            arrival_next[cell] = fabs(eta_odd[j + 4][i + 4] - uplift[cell]) > given.at[4].threshold ?
-                koshi_minf(arrival_2, given.at[4].t_dt) : arrival_2;
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float4 *)&highest_next[cell + box.row * j] = (float4)(highest_new[0][j][0], highest_new[0][j][1],
+                highest_new[0][j][2], highest_new[0][j][3]);
+        }
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float4 *)&arrival_next[cell + box.row * j] = (float4)(arrival_new[0][j][0], arrival_new[0][j][1],
+                arrival_new[0][j][2], arrival_new[0][j][3]);
         }
     }
     koshi_report_fault(faults, fault, work.position);
 }
 
-// one step of wave: tiled,steps=1,tile=64x16,group=256
-__attribute__((reqd_work_group_size(256, 1, 1)))
+// one step of wave: resident,steps=1,cells=2x2,group=8x8,exchange=local
+__attribute__((reqd_work_group_size(8, 8, 1)))
 kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wave_given given,
     global const float *restrict h, global const float *restrict uplift, global const float *restrict eta,
     global const float *restrict m, global const float *restrict n, global const float *restrict highest,
@@ -2183,209 +1591,337 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
     cos_term += box.table_first;
     inv_height_cos += box.table_first;
     inv_width += box.table_first;
+    local float exchange[272];
+    local float exchange_2[272];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
     const int y_low = -box.origin[1];
     const int y_high = box.cells[1] - box.origin[1];
-    local float h_even[17][65];
-    local float m_even[17][66];
-    local float n_even[18][65];
-    local float eta_odd[17][65];
     int fault = 0;
-    const int x0 = 64 * (int)get_group_id(0);
-    const int y0 = 16 * (int)get_group_id(1);
-    const bool interior = x0 >= x_low + 1 && x0 + 65 <= x_high - 1 && y0 >= y_low + 1 && y0 + 17 <= y_high - 1;
-    for (int slot = (int)get_local_id(0); slot < 1105; slot += 256) {
-        const int i = slot - 65 * (slot / 65);
-        const int ix = x0 + i;
-        const int j = slot / 65;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-            const long cell = box.row * iy + ix;
-            h_even[j][i] = h[cell];
-        }
-    }
-    for (int slot = (int)get_local_id(0); slot < 1122; slot += 256) {
-        const int i = slot - 66 * (slot / 66) - 1;
-        const int ix = x0 + i;
-        const int j = slot / 66;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-            const long cell = box.row * iy + ix;
-            m_even[j][i + 1] = m[cell];
-        }
-    }
-    for (int slot = (int)get_local_id(0); slot < 1170; slot += 256) {
-        const int i = slot - 65 * (slot / 65);
-        const int ix = x0 + i;
-        const int j = slot / 65 - 1;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-            const long cell = box.row * iy + ix;
-            n_even[j + 1][i] = n[cell];
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    const int member = 8 * (int)get_local_id(1) + (int)get_local_id(0);
+    const int tile_x = 12 * (int)get_group_id(0);
+    const int tile_x_end = min(tile_x + 12, box.extent[0]);
+    const int ix = min(tile_x + 2 * (int)get_local_id(0) - 2, 2 * ((box.extent[0] + 3) / 2));
+    const bool owns = ix >= tile_x && ix < tile_x_end;
+    const int tile_y = 14 * (int)get_group_id(1);
+    const int tile_y_end = min(tile_y + 14, box.extent[1]);
+    const int iy = min(tile_y + 2 * (int)get_local_id(1) - 1, box.extent[1] + 1);
+    const int first_owned = tile_y - iy;
+    const int end_owned = tile_y_end - iy;
 
-    // eta' of wave
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 1105; slot += 256) {
-            const int i = slot - 65 * (slot / 65);
-            const int ix = x0 + i;
-            const int j = slot / 65;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float north = n_even[j + 1][i] * cos_term[iy];
-                const float north_2 = n_even[j][i] * cos_term[iy - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy], (m_even[j][i + 1] - m_even[j][i]) *
-                    inv_width[iy]);
-                eta_odd[j][i] = fma(-given.dt, sum, eta[cell]);
-                if (i >= 0 && i < 64 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1]) {
-                    eta_next[cell] = eta_odd[j][i];
-                }
-                const int choice = i >= 0 && i < 64 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.value : 0;
+    // Each stage's values in this work-item's cells
+    float h_in[1][3][3] = {0};
+    float uplift_in[1][2][2] = {0};
+    float eta_in[1][2][2] = {0};
+    float m_in[1][2][3] = {0};
+    float n_in[1][3][2] = {0};
+    float highest_in[1][2][2] = {0};
+    float arrival_in[1][2][2] = {0};
+    float eta_new[1][3][3] = {0};
+    float m_new[1][2][2] = {0};
+    float n_new[1][2][2] = {0};
+    float highest_new[1][2][2] = {0};
+    float arrival_new[1][2][2] = {0};
+    const long cell = box.row * iy + ix;
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&h[cell + box.row * j];
+        h_in[0][j][0] = row.s0;
+        h_in[0][j][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&uplift[cell + box.row * j];
+        uplift_in[0][j][0] = row.s0;
+        uplift_in[0][j][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&eta[cell + box.row * j];
+        eta_in[0][j][0] = row.s0;
+        eta_in[0][j][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&m[cell + box.row * j];
+        m_in[0][j][1] = row.s0;
+        m_in[0][j][2] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&n[cell + box.row * j];
+        n_in[0][j + 1][0] = row.s0;
+        n_in[0][j + 1][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&highest[cell + box.row * j];
+        highest_in[0][j][0] = row.s0;
+        highest_in[0][j][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        const float2 row = *(global const float2 *)&arrival[cell + box.row * j];
+        arrival_in[0][j][0] = row.s0;
+        arrival_in[0][j][1] = row.s1;
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        h_in[0][j][2] = h[cell + box.row * j + 2];
+    }
+    const float2 row = *(global const float2 *)&h[cell + box.row * 2];
+    h_in[0][2][0] = row.s0;
+    h_in[0][2][1] = row.s1;
+    if (tile_x - 2 >= x_low + 1 && tile_x + 14 <= x_high - 1 && tile_y - 1 >= y_low + 1 && tile_y + 15 <= y_high - 1) {
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        // eta' of wave
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
+                const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
+                    inv_width[iy + j]);
+                eta_new[0][j][i] = fma(-given.dt, sum, eta_in[0][j][i]);
+                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value :
+                    0;
                 fault = max(fault, choice);
             }
         }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 1105; slot += 256) {
-            const int i = slot - 65 * (slot / 65);
-            const int ix = x0 + i;
-            const int j = slot / 65;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] + 1 && iy < box.extent[1] + 1) {
-                const long cell = box.row * iy + ix;
-                const float north = n_even[j + 1][i] * cos_term[iy];
-                const bool near_y_low = iy < y_low + 1;
-                const float speed = sqrt(9.81f * h_even[j][i]);
-                const float eta_2 = eta[cell];
-                const float value = -(speed * eta_2);
-                const float north_2 = (near_y_low ? value : n_even[j][i]) * cos_term[iy - 1];
-                const bool near_x_low = ix < x_low + 1;
-                const float sum = fma(north - north_2, inv_height_cos[iy],
-                    (m_even[j][i + 1] - (near_x_low ? value : m_even[j][i])) * inv_width[iy]);
-                eta_odd[j][i] = fma(-given.dt, sum, eta_2);
-                if (i >= 0 && i < 64 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1]) {
-                    eta_next[cell] = eta_odd[j][i];
-                }
-                const int choice = i >= 0 && i < 64 && ix < box.extent[0] && j >= 0 && j < 16 && iy < box.extent[1] ?
-                    given.value : 0;
-                fault = max(fault, choice);
-            }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
         }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
 
-    // m' of wave
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-            const int i = slot - 64 * (slot / 64);
-            const int ix = x0 + i;
-            const int j = slot / 64;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h_even[j][i];
+        // m' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float h_2 = h_in[0][j][i];
                 const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h_even[j][i + 1];
+                const float h_xp1 = h_in[0][j][i + 1];
                 const bool wet_2 = h_xp1 > 0.0f;
                 const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_odd[j][i + 1] - eta_odd[j][i]);
-                m_next[cell] = fma(-product, inv_width[iy], m_even[j][i + 1]);
-                fault = max(fault, given.value_2);
+                    (eta_new[0][j][i + 1] - eta_new[0][j][i]);
+                m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
+                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value_2 :
+                    0;
+                fault = max(fault, choice);
             }
         }
-    } else {
-        for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-            const int i = slot - 64 * (slot / 64);
-            const int ix = x0 + i;
-            const int j = slot / 64;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const bool near_x_high = ix >= x_high - 1;
-                const float h_2 = h_even[j][i];
-                const float eta_new = eta_odd[j][i];
-                const float choice = near_x_high ? h_2 : h_even[j][i + 1];
-                const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                    ((near_x_high ? eta_new : eta_odd[j][i + 1]) - eta_new);
-                m_next[cell] = near_x_high ? sqrt(9.81f * h_2) * eta_new : fma(-product, inv_width[iy],
-                    m_even[j][i + 1]);
-                const bool near_x_high_2 = ix >= x_high - 1;
-                fault = max(fault, near_x_high_2 ? 0 : given.value_2);
-            }
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
 
-    // n' of wave
-    if (interior) {
-        for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-            const int i = slot - 64 * (slot / 64);
-            const int ix = x0 + i;
-            const int j = slot / 64;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const float h_2 = h_even[j][i];
+        // n' of wave
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float h_2 = h_in[0][j][i];
                 const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h_even[j + 1][i];
+                const float h_yp1 = h_in[0][j + 1][i];
                 const bool wet_2 = h_yp1 > 0.0f;
                 const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_odd[j + 1][i] - eta_odd[j][i]);
-                n_next[cell] = fma(-product, given.inv_height, n_even[j + 1][i]);
-                fault = max(fault, given.value_3);
+                    (eta_new[0][j + 1][i] - eta_new[0][j][i]);
+                n_new[0][j][i] = fma(-product, given.inv_height, n_in[0][j + 1][i]);
+                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value_3 :
+                    0;
+                fault = max(fault, choice);
+            }
+        }
+
+        // highest' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+            }
+        }
+
+        // arrival' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float arrival_2 = arrival_in[0][j][i];
+                arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
+                    koshi_minf(arrival_2, given.t_dt) : arrival_2;
             }
         }
     } else {
-        for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-            const int i = slot - 64 * (slot / 64);
-            const int ix = x0 + i;
-            const int j = slot / 64;
-            const int iy = y0 + j;
-            if (ix < box.extent[0] && iy < box.extent[1]) {
-                const long cell = box.row * iy + ix;
-                const bool near_y_high = iy >= y_high - 1;
-                const float h_2 = h_even[j][i];
-                const float eta_new = eta_odd[j][i];
-                const float choice = near_y_high ? h_2 : h_even[j + 1][i];
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        // eta' of wave
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                const bool near_y_low = iy + j < y_low + 1;
+                const float speed = sqrt(9.81f * h_in[0][j][i]);
+                const float eta_2 = eta_in[0][j][i];
+                const float value = -(speed * eta_2);
+                const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
+                const bool near_x_low = ix + i < x_low + 1;
+                const float sum = fma(north - north_2, inv_height_cos[iy + j],
+                    (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
+                eta_new[0][j][i] = fma(-given.dt, sum, eta_2);
+                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value :
+                    0;
+                fault = max(fault, choice);
+            }
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
+        }
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        // m' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const bool near_x_high = ix + i >= x_high - 1;
+                const float h_2 = h_in[0][j][i];
+                const float eta_new_2 = eta_new[0][j][i];
+                const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
                 const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                    ((near_y_high ? eta_new : eta_odd[j + 1][i]) - eta_new);
-                n_next[cell] = near_y_high ? sqrt(9.81f * h_2) * eta_new : fma(-product, given.inv_height,
-                    n_even[j + 1][i]);
-                const bool near_y_high_2 = iy >= y_high - 1;
-                fault = max(fault, near_y_high_2 ? 0 : given.value_3);
+                    ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
+                m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
+                    m_in[0][j][i + 1]);
+                const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                    (ix + i >= x_high - 1 ? 0 : given.value_2) : 0;
+                fault = max(fault, choice_2);
+            }
+        }
+
+        // n' of wave
+        #pragma unroll
+        for (int i = 0; i < 2; i++) {
+            eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
+        }
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const bool near_y_high = iy + j >= y_high - 1;
+                const float h_2 = h_in[0][j][i];
+                const float eta_new_2 = eta_new[0][j][i];
+                const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
+                const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
+                    ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
+                n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.inv_height,
+                    n_in[0][j + 1][i]);
+                const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                    (iy + j >= y_high - 1 ? 0 : given.value_3) : 0;
+                fault = max(fault, choice_2);
+            }
+        }
+
+        // highest' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+            }
+        }
+
+        // arrival' of wave
+        #pragma unroll
+        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float arrival_2 = arrival_in[0][j][i];
+                arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
+                    koshi_minf(arrival_2, given.t_dt) : arrival_2;
             }
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // highest' of wave
-    for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-        const int i = slot - 64 * (slot / 64);
-        const int ix = x0 + i;
-        const int j = slot / 64;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] && iy < box.extent[1]) {
-            const long cell = box.row * iy + ix;
-            highest_next[cell] = koshi_maxf(highest[cell], eta_odd[j][i]);
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float2 *)&eta_next[cell + box.row * j] = (float2)(eta_new[0][j][0], eta_new[0][j][1]);
         }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    // arrival' of wave
-    for (int slot = (int)get_local_id(0); slot < 1024; slot += 256) {
-        const int i = slot - 64 * (slot / 64);
-        const int ix = x0 + i;
-        const int j = slot / 64;
-        const int iy = y0 + j;
-        if (ix < box.extent[0] && iy < box.extent[1]) {
-            const long cell = box.row * iy + ix;
-            const float arrival_2 = arrival[cell];
-            arrival_next[cell] = fabs(eta_odd[j][i] - uplift[cell]) > given.threshold ? koshi_minf(arrival_2,
-                given.t_dt) : arrival_2;
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float2 *)&m_next[cell + box.row * j] = (float2)(m_new[0][j][0], m_new[0][j][1]);
+        }
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float2 *)&n_next[cell + box.row * j] = (float2)(n_new[0][j][0], n_new[0][j][1]);
+        }
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float2 *)&highest_next[cell + box.row * j] = (float2)(highest_new[0][j][0], highest_new[0][j][1]);
+        }
+    }
+    #pragma unroll
+    for (int j = 0; j < 2; j++) {
+        if (owns && j >= first_owned && j < end_owned) {
+            *(global float2 *)&arrival_next[cell + box.row * j] = (float2)(arrival_new[0][j][0], arrival_new[0][j][1]);
         }
     }
     koshi_report_fault(faults, fault, work.position);
@@ -2529,5 +2065,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_07d5e0bf7c57c443(void) {
+kernel void koshi_built_from_0c5421a87e143f08(void) {
 }

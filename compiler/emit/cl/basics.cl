@@ -57,6 +57,12 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
+// The same for a periodic index, which seldom needs the division.
+static inline int koshi_wrapped(int index, int cells) {
+    int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
+    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+}
+
 static inline float koshi_round_to_half(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);
