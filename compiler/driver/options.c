@@ -12,7 +12,8 @@ const char usage_text[] =
     "  --set NAME=VALUE               set a param or a const\n"
     "  --target cpu|gpu               the kind of device to tune for (default: the device's)\n"
     "  --device TEXT                  a device's index, or part of its name (default: the best GPU, else a CPU)\n"
-    "  --schedule NAME[,KEY=VALUE]... plain, tiled, streamed, resident, cpu, blocks, refill or bundled (default: auto)\n"
+    "  --schedule NAME[,KEY=VALUE]... plain, tiled, streamed, resident, cpu, blocks, refill or bundled (default: "
+    "auto)\n"
     "  -o DIR                         where output goes (default for run: NAME.out)\n"
     "  --json                         print the report as one JSON object\n"
     "  --portable                     build for any device of the target, and keep paths relative\n";

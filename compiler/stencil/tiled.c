@@ -93,17 +93,20 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     enum { INDEXING = 14, ACCESS = 3 }; // instructions; an access to local memory or the cache takes several slots
     double own = cells_in(tile, (Reach){0}), instructions = 0;
     EACH (Stage, stage, pass->stages)
-        instructions += (stage->update->operations + INDEXING + ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
+        instructions += (stage->update->operations + INDEXING +
+                         ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
                         (cells_in(tile, stage->need) / own);
     EACH (Stage, input, pass->inputs)
-        instructions += input->storage
-                            ? (INDEXING + 2 * ACCESS * field_elements(input->field)) * (cells_in(tile, input->need) / own)
-                            : 0;
+        instructions += input->storage ? (INDEXING + 2 * ACCESS * field_elements(input->field)) *
+                                             (cells_in(tile, input->need) / own)
+                                       : 0;
     double cells = likely_cells(&program->model->grid), busy = fmin(cells / own / (2 * program->target.units), 1);
     // While the later steps of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
-    return (gpu_seconds(program, 1.15 * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells, busy) +
-            (pass->steps > 1 ? unhidden : 0)) / cells / pass->steps;
+    return (gpu_seconds(program, 1.15 * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
+                        busy) +
+            (pass->steps > 1 ? unhidden : 0)) /
+           cells / pass->steps;
 }
 
 double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
@@ -151,8 +154,9 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
         index[axis] = ir_plus(place->index[axis], offset ? offset[axis] : 0);
         if (!wraps(builder->grid, input->need, axis))
             continue;
-        index[axis] = ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis)),
-                               text_format("wrapped_%s", axis_names[axis]));
+        index[axis] =
+            ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis)),
+                     text_format("wrapped_%s", axis_names[axis]));
         any = true;
     }
     return any ? cell_address(builder, index) : NULL;
@@ -160,9 +164,12 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
 
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
     Builder *builder = place->builder;
-    const Symbol *buffer = field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+    const Symbol *buffer =
+        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
     Expr *wrapped = stage->update || place->interior ? NULL : wrapped_address(place, stage, offset);
-    return element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, wrapped ? wrapped : place->address, wrapped ? NULL : offset, element)});
+    return element_at_indices(
+        buffer, 1,
+        (Expr *[]){offset_address(builder, wrapped ? wrapped : place->address, wrapped ? NULL : offset, element)});
 }
 
 static bool reads_across_a_period(const Grid *grid, const Stage *stage) {
@@ -265,7 +272,8 @@ static void find_tile(Tiling *tiling) {
         if (wraps(builder->grid, read, axis))
             clear = ir_binary(OP_AND, clear,
                               within(corner, ir_i32(read.low[axis]),
-                                     ir_plus(kernel_axis_member(builder, "box.extent", axis), 1 - tiling->tile[axis] - read.high[axis])));
+                                     ir_plus(kernel_axis_member(builder, "box.extent", axis),
+                                             1 - tiling->tile[axis] - read.high[axis])));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
     }
@@ -291,7 +299,8 @@ void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
             stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
         declare_arrays(&tiling, tiling.stage = stage);
         stmt_comment(builder->body, stage_title(pass, stage));
-        bool differs = stage->skippable || stage->update->has_edge_values || reads_across_a_period(builder->grid, stage);
+        bool differs =
+            stage->skippable || stage->update->has_edge_values || reads_across_a_period(builder->grid, stage);
         Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
         if (branch)
             build_stage(&tiling, branch->body, true);
