@@ -132,6 +132,12 @@ Kernel *build_faces(Program *program, Matching *matching, const Stencil *stencil
     return kernel_end(builder);
 }
 
+// A cell that did not take the divergence may have a NaN for its flux.
+static Expr *times_unless_zero(Expr *factor, Expr *value) {
+    Expr *zero = ir_constant(factor->type, 0);
+    return ir_select(ir_binary(OP_EQUAL, factor, zero), zero, ir_binary(OP_MULTIPLY, factor, value));
+}
+
 static void correct_cell(Visit *visit, const Matching *matching, List *block, Expr *side, Expr *face) {
     Builder *builder = visit->builder;
     Expr *const *index = visit->place.index;
@@ -144,7 +150,7 @@ static void correct_cell(Visit *visit, const Matching *matching, List *block, Ex
                                ir_symbol(fluxes_argument(builder, KOSHI_READ)), face, ir_i32(matching->columns),
                                ir_i32(term->flux), across[0], across[1]);
         if (term->factor >= 0)
-            excess = ir_binary(OP_MULTIPLY, on_face(visit, matching, face, term->factor, across), excess);
+            excess = times_unless_zero(on_face(visit, matching, face, term->factor, across), excess);
         Expr *cell = field_cell(visit, term->field, KOSHI_FIELD, term->element);
         stmt_set(block, cell, convert(cell->type, ir_binary(OP_SUBTRACT, convert(excess->type, cell), excess)));
     }
