@@ -23,8 +23,10 @@ typedef struct {
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
-// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+// Some drivers warn in spite of -w: of a loop that stays scalar, or of a cell that a boundary rule compares with
+// itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
+#pragma clang diagnostic ignored "-Wtautological-compare"
 #define KOSHI_LANES 16
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
@@ -1346,5 +1348,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_1ab96a63fd71071c(void) {
+kernel void koshi_built_from_b0860d1fb204d6b1(void) {
 }

@@ -23,8 +23,10 @@ typedef struct {
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
-// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+// Some drivers warn in spite of -w: of a loop that stays scalar, or of a cell that a boundary rule compares with
+// itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
+#pragma clang diagnostic ignored "-Wtautological-compare"
 #define KOSHI_LANES 16
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
@@ -2259,5 +2261,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_f890d10163eac3a4(void) {
+kernel void koshi_built_from_760378a742618d1d(void) {
 }

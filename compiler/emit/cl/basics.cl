@@ -2,8 +2,10 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #if defined(__clang__) && !KOSHI_NVIDIA
-// A loop that calls a maths function may stay scalar. Some drivers print that warning in spite of -w.
+// Some drivers warn in spite of -w: of a loop that stays scalar, or of a cell that a boundary rule compares with
+// itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
+#pragma clang diagnostic ignored "-Wtautological-compare"
 #define KOSHI_LANES 16
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
