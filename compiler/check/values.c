@@ -138,9 +138,11 @@ Expr *constant(Checker *checker, Span span, Expr *value, const char *what) {
         EACH (Expr, site, sites)
             return fail(checker, site->span.source ? site->span : span, "%s", (const char *)site->ref);
     }
-    const char *reason = value->varies & VARIES_CELL     ? "the cell"
-                         : value->varies == VARIES_PARAM ? "a param; make that a const"
-                                                         : "values of the run";
+    const Refinement *refinement = checker->model->refinement;
+    bool of_level = refinement && ir_reads(value, ir_symbol(refinement->level));
+    const char *reason = value->varies & VARIES_CELL || of_level ? "the cell"
+                         : value->varies == VARIES_PARAM         ? "a param; make that a const"
+                                                                 : "values of the run";
     return fail(checker, span, "%s must be known when compiling, but this depends on %s", what, reason);
 }
 
