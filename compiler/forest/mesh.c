@@ -99,6 +99,7 @@ static CellCode transfer_code(Visit *visit, const Transfer *transfer, Expr *valu
     Program *program = visit->builder->program;
     CellCode code = split_cell(program, visit->builder->kernel->uniforms, ir_array_of(ir_leaves(values)),
                                program->model->real, ROUNDING_FUSED, transfer->span);
+    program->blocks.transfers_vary |= (values->varies & (VARIES_VAR | VARIES_QUERY)) != 0;
     code.values = rounded_for(transfer->field, code.values);
     return code;
 }

@@ -123,7 +123,8 @@ typedef struct {
     struct {
         Kernel *wishes, *to_finer, *to_coarser;
         int depth; // of halos
-    } blocks;      // of a refined grid
+        bool transfers_vary;
+    } blocks; // of a refined grid
     int halo[3], padding[3];
     int trigger_count;
     bool uses_fp64, uses_shuffles;

@@ -21,7 +21,7 @@ void koshi_fill_halos(KoshiRun *run) {
     fill_from_finer(run, koshi_all_levels(forest));
     koshi_launch_tasks(run, forest->described->to_finer, koshi_tasks_of(&forest->to_finer, koshi_all_levels(forest)),
                        NULL);
-    forest->halos_are_current = true;
+    forest->halos_are_current = !forest->described->transfers_vary;
 }
 
 static void end_call(KoshiRun *run, const KoshiKernel *first, const KoshiKernel *last, KoshiLevels levels) {
