@@ -1,15 +1,8 @@
 // Random models on refined grids. KOSHI_SEEDS and KOSHI_FIRST_SEED choose how many, and which.
+#include "refine/quick.h"
 #include "schedules/terms.h"
-#include "schedules/trial.h"
 
 #include <glib/gstdio.h>
-
-// PoCL takes far longer to optimise these kernels than to run them.
-static void quick_setup(void) {
-    trial_setup();
-    if (!from_environment("KOSHI_OPTIMISE", 0))
-        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
-}
 
 TestSuite(refined_bits, .init = quick_setup, .fini = support_teardown);
 
@@ -131,9 +124,11 @@ static Outcome run_natively(const char *const *command) {
 }
 
 // A CPU kernel loads past the end of a row and drops what it finds, which the simulator would take for a race.
+// It also gets vectors of bools wrong, so it is given none.
 static Outcome run_with_bounds_checked(const char *const *command) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "oclgrind", "--max-errors", "3", "--log", scratch_path("oclgrind.log"), NULL);
+    g_strv_builder_add_many(builder, "oclgrind", "--build-options", "-cl-opt-disable", "--max-errors", "3", "--log",
+                            scratch_path("oclgrind.log"), NULL);
     g_strv_builder_addv(builder, (const char **)command);
     g_auto(GStrv) whole = g_strv_builder_end(builder);
     return run_command(NULL, (const char *const *)whole);
