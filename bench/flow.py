@@ -30,7 +30,7 @@ def lattice_rows(bench: Bench) -> Iterator[Row]:
 def rate_rows(bench: Bench, title: str, model: str, base: int, uniform: int, steps: int) -> Iterator[Row]:
     ours = bench.koshi(model, n=base, steps=steps, repeats=2)
     title = f"{title}, three levels, {ours['report']['leaf_cells'] / 1e6:.1f} M cells"
-    for flags in (), ("--schedule=steps=1",):
+    for flags in (), ("--schedule=tiled,steps=1",):
         theirs = bench.koshi(without_refinement(bench, model), *flags, n=uniform, steps=steps, repeats=2)
         yield Row(title, rate(ours), "Gcell/s", f"uniform, {uniform} a side", rate(theirs), theirs["schedule"])
         if ",steps=1," in theirs["schedule"] or theirs["schedule"] == "plain":

@@ -96,6 +96,9 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
         instructions += (stage->update->operations + INDEXING +
                          ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
                         (cells_in(tile, stage->need) / own);
+    double waste = pass->steps > 1 ? 1.15 : 1.05; // of the memory's bandwidth
+    EACH (Stage, input, pass->inputs)
+        waste = input->storage ? 1.15 : waste;
     EACH (Stage, input, pass->inputs)
         instructions += input->storage ? (INDEXING + 2 * ACCESS * field_elements(input->field)) *
                                              (cells_in(tile, input->need) / own)
@@ -103,7 +106,7 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     double cells = likely_cells(&program->model->grid), busy = fmin(cells / own / (2 * program->target.units), 1);
     // While the later steps of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
-    return (gpu_seconds(program, 1.15 * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
+    return (gpu_seconds(program, waste * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
                         busy) +
             (pass->steps > 1 ? unhidden : 0)) /
            cells / pass->steps;
@@ -120,7 +123,7 @@ double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
     if (!fixed && shelve(pass, tile, true) == 0) {
-        tile[0] = dims == 1 ? schedule->group[0] : MIN(schedule->group[0], 64);
+        tile[0] = dims == 1 ? schedule->group[0] : MIN(schedule->group[0], 32);
         tile[1] = MAX(schedule->group[0] / tile[0], 1);
         tile[2] = 1;
     }
