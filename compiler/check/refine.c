@@ -2,10 +2,10 @@
 #include "check/checker.h"
 #include "core/blocks.h"
 
-enum { LEVELS, BLOCK, SUBCYCLE, MARGIN, TARGET, KEYS };
-static const char *const keys[] = {"levels", "block", "subcycle", "margin", "target", NULL};
+enum { LEVELS, BLOCK, SUBCYCLE, MARGIN, PATIENCE, TARGET, KEYS };
+static const char *const keys[] = {"levels", "block", "subcycle", "margin", "patience", "target", NULL};
 
-enum { WIDEST_BLOCK = 128, LEVELS_FOR_A_PARAM = 7 };
+enum { WIDEST_BLOCK = 128, LEVELS_FOR_A_PARAM = 7, USUAL_PATIENCE = 100 };
 
 static Expr *check_setting(Checker *checker, const Node *const values[KEYS], int key, Expr *otherwise) {
     if (!values[key])
@@ -69,7 +69,9 @@ bool check_refine(Checker *checker, Global *global) {
     sound &= take_block(checker, refinement, values);
     refinement->subcycle = check_setting(checker, values, SUBCYCLE, ir_bool(false));
     refinement->margin = check_setting(checker, values, MARGIN, ir_int(refinement->block / 2));
-    return take_target(checker, refinement, values[TARGET]) && sound && refinement->subcycle && refinement->margin;
+    refinement->patience = check_setting(checker, values, PATIENCE, ir_int(USUAL_PATIENCE));
+    return take_target(checker, refinement, values[TARGET]) && sound && refinement->subcycle && refinement->margin &&
+           refinement->patience;
 }
 
 bool need_uniform_grid(Checker *checker, Span span, const char *what) {

@@ -103,6 +103,7 @@ static void print_grid(Host *host) {
         return;
     print_setting(host, "mesh.levels", refinement->levels);
     print_setting(host, "mesh.margin", refinement->margin);
+    print_setting(host, "mesh.patience", refinement->patience);
     print_setting(host, "mesh.subcycle", refinement->subcycle);
 }
 

@@ -28,7 +28,7 @@ typedef struct Refinement {
 
     int block;
     int deepest; // the highest level that kernels have room for
-    Expr *levels, *margin, *subcycle;
+    Expr *levels, *margin, *patience, *subcycle;
     Expr *target;
     Span target_span;
     List *transfers;

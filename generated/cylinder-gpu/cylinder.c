@@ -266,6 +266,7 @@ static void set_up(KoshiState *m) {
     m->grid.to[1] = 0.41;
     m->mesh.levels = m->levels;
     m->mesh.margin = 8;
+    m->mesh.patience = 100;
     m->mesh.subcycle = true;
 }
 

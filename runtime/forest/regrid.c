@@ -13,6 +13,9 @@ void koshi_check_mesh(KoshiRun *run) {
         koshi_fail(run, KOSHI_MODEL_FAULT, site,
                    "'margin' is %lld, but must be from 0 to the %d cells of a block; regrid more often instead",
                    (long long)mesh->margin, forest->block);
+    if (mesh->patience < 0 || mesh->patience > KOSHI_MOST_PATIENCE)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "'patience' is %lld, but must be from 0 to %d regrids",
+                   (long long)mesh->patience, KOSHI_MOST_PATIENCE);
     for (int axis = 0; axis < run->grid->dims; axis++)
         if (run->grid->cells[axis] << mesh->levels > INT32_MAX / 2)
             koshi_fail(run, KOSHI_MODEL_FAULT, site,
@@ -49,7 +52,7 @@ KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
             koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
                             forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
     }
-    return koshi_tree_decide(&forest->tree, may_coarsen);
+    return koshi_tree_decide(&forest->tree, may_coarsen, (int)forest->mesh->patience);
 }
 
 // Lists the transfers to the children of leaves that have split, or else to the parents that have become leaves.

@@ -49,6 +49,10 @@ static bool make_room(KoshiTree *tree, int64_t count) {
 
 static void add_node(KoshiTree *tree, const KoshiTree *before, KoshiTreeNode node, bool is_ghost) {
     node.children = node.row = -1;
+    if (node.before >= 0) {
+        node.idle = before->nodes[node.before].idle;
+        node.waits = before->nodes[node.before].waits;
+    }
     node.role = is_ghost                                                ? KOSHI_GHOST
                 : node.before >= 0 && before->nodes[node.before].splits ? KOSHI_PARENT
                                                                         : KOSHI_LEAF;
@@ -188,15 +192,26 @@ static void split_around(KoshiTree *tree, int index) {
     }
 }
 
+static void note_need(KoshiTreeNode *node, bool needed, int patience) {
+    int gap = node->idle - 1;
+    if (needed && gap > patience && gap > node->waits)
+        node->waits = 0;
+    else if (needed && gap <= patience && 2 * gap > node->waits)
+        node->waits = (uint16_t)(2 * gap);
+    node->idle = (uint16_t)(needed ? 1 : node->idle + (node->idle && node->idle < UINT16_MAX));
+}
+
 // From the finest level down, as balance only ever asks more of coarser ones.
-KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen) {
+KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen, int patience) {
     KoshiVerdict verdict = {0};
     for (int k = 0; k < tree->count; k++)
         tree->nodes[k].splits = false;
     for (int k = tree->count - 1; k >= 0; k--) {
         KoshiTreeNode *node = &tree->nodes[k];
-        node->splits |=
-            node->role == KOSHI_PARENT ? !may_coarsen || keeps_children(tree, node) : node->wanted > node->level;
+        node->splits |= node->role == KOSHI_PARENT ? keeps_children(tree, node) : node->wanted > node->level;
+        if (node->splits || may_coarsen)
+            note_need(node, node->splits, patience);
+        node->splits |= node->role == KOSHI_PARENT && (!may_coarsen || node->idle - 1 <= node->waits);
         if (node->splits && node->level)
             split_around(tree, k);
         verdict.changes |= node->splits != (node->role == KOSHI_PARENT);

@@ -4,7 +4,7 @@
 
 #include "core/blocks.h"
 
-enum { KOSHI_LEVELS = KOSHI_DEEPEST_LEVEL + 1, KOSHI_MOST_NEAR = 27 };
+enum { KOSHI_LEVELS = KOSHI_DEEPEST_LEVEL + 1, KOSHI_MOST_NEAR = 27, KOSHI_MOST_PATIENCE = 30000 };
 
 typedef enum {
     KOSHI_LEAF,
@@ -18,6 +18,8 @@ typedef struct {
     int32_t before;           // the same block in the tree that this one grew from, or -1
     int32_t slot, row;        // in the pools and the table of nodes; 0 and -1 for none
     uint32_t leaves_near;     // a bit for each direction
+    uint16_t idle;            // 1 + the regrids since it last needed children, or 0 if it never has
+    uint16_t waits;           // regrids for which it keeps children that it does not need
     uint8_t level, role;
     uint8_t wanted; // the highest level that was wished for a leaf
     bool splits;    // will be a parent in the next tree
@@ -65,8 +67,9 @@ typedef struct {
     bool falls_short; // some leaf wants more than the one level that it gains
 } KoshiVerdict;
 
-// Sets `splits` from the wishes, and forgets those.
-KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen);
+// Sets `splits` from the wishes, and forgets those. A node that needs children again within `patience` regrids
+// keeps them through twice such a gap from then on, as each change of level disturbs the solution.
+KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen, int patience);
 
 // The leaf at a place, which runs from 0 to 1 along each axis.
 const KoshiTreeNode *koshi_tree_find(const KoshiTree *tree, const double place[3]);

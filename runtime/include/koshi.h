@@ -221,7 +221,7 @@ typedef struct {
 // The part of the state that describes a refined grid.
 typedef struct {
     int64_t level; // whose uniforms or tables are being computed, and else 0
-    int64_t levels, margin;
+    int64_t levels, margin, patience;
     bool subcycle;
 } KoshiMesh;
 

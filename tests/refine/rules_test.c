@@ -175,3 +175,24 @@ Test(refined_rules, the_c_interface_gets_means_on_the_base_grid_and_cannot_put) 
     cr_assert(strstr(outcome.out, "refined") && g_str_has_suffix(outcome.out, "\n2.32812 0.5 1.5 12 6\n"), "%s",
               outcome.out);
 }
+
+// The left half is wanted in one regrid of every five, until the thirtieth.
+static const char flickering[] =
+    "param patience = 0\n"
+    "var wanted = false\n"
+    "grid { cells = [8] }\n"
+    "field u = 1.0\n"
+    "refine { levels = 1; block = 4; margin = 0; patience = patience\n"
+    "         target = wanted and x < 4 ? 1 : 0 }\n"
+    "run {\n"
+    "    var fine = 0\n"
+    "    for k in 0..60 { wanted = k < 30 and k % 5 == 0; regrid(); fine += grid.max(level) }\n"
+    "    report(fine)\n"
+    "}\n";
+
+Test(refined_rules, patience_keeps_a_block_that_is_wanted_again_and_again) {
+    const char *model = scratch_write("model.koshi", flickering);
+    cr_expect_eq(report_number(RUN_MODEL(model, "--set", "patience=3"), "fine"), 6);
+    // Regrid 0, then 5 to 25, then twice the gap of four.
+    cr_expect_eq(report_number(RUN_MODEL(model, "--set", "patience=4"), "fine"), 1 + 21 + 8);
+}

@@ -111,7 +111,7 @@ static void grow(Wood *wood) {
 static KoshiVerdict decide(Wood *wood, bool may_coarsen) {
     for (int place = 0; place < places(wood); place++)
         koshi_tree_wish(&wood->tree, wood->leaf_at[place], 1U << wood->shape.directions / 2, wood->wished[place]);
-    return koshi_tree_decide(&wood->tree, may_coarsen);
+    return koshi_tree_decide(&wood->tree, may_coarsen, 0);
 }
 
 // A leaf splits if it covers a place with a higher level, and then each block around it must be a leaf or finer.
