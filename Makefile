@@ -18,7 +18,7 @@ SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/pe
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 JOBS := -j$(shell nproc)
 
-.PHONY: all demo test bench generated format lint clean
+.PHONY: all demo test emulator bench generated format lint clean
 all: $(BUILD)/koshi $(BUILD)/libkoshi.a
 
 demo:
@@ -31,6 +31,9 @@ test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -s $(JOBS) all $(BUILD)/koshi-tests
 	KOSHI=$(BUILD)/koshi $(BUILD)/koshi-tests $(TEST_FLAGS)
+
+emulator:
+	@tools/install-emulator
 
 bench: all
 	python3 -B bench/run.py $(BENCH_FLAGS)

@@ -27,7 +27,7 @@ static void open_device(Peer *peer, const char *name) {
     KoshiDevice device;
     KoshiError error;
     FILE *file = fopen("bench/peers/kernels.cl", "r");
-    check(file && fread(source, 1, sizeof source - 1, file) && koshi_device_choose(name, false, &device, &error)
+    check(file && fread(source, 1, sizeof source - 1, file) && koshi_device_choose(name, NULL, &device, &error)
               ? CL_SUCCESS
               : CL_INVALID_VALUE);
     fclose(file);

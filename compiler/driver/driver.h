@@ -19,7 +19,7 @@ typedef struct {
     Command command;
     const char *model;
     List *settings;
-    const char *target, *device, *schedule, *output; // each may be NULL
+    const char *target, *device, *schedule, *output, *board, *clock, *binary; // each may be NULL
     bool json, portable;
 } Options;
 
@@ -47,5 +47,8 @@ const char *cached_program(const char *name, const List *files, Diagnostics *dia
 
 // ---- explain.c
 void explain_program(const Program *program, const Machine *machine);
+
+// ---- estimates.c
+void explain_designs(const Program *program);
 
 #endif

@@ -67,7 +67,9 @@ static void explain_kernels(const Program *program) {
 
 void explain_program(const Program *program, const Machine *machine) {
     printf("model     %s\ntarget    %s, on %s\n", program->model->name, target_name(program->target.kind),
-           machine->device ? machine->device : "any such device");
+           program->target.board ? program->target.board->title
+           : machine->device     ? machine->device
+                                 : "any such device");
     explain_memory(program);
     EACH (Region, region, program->regions)
         printf("schedule  %s: %s%s\n", region->name, schedule_text(&region->schedule, program->model->grid.dims),
@@ -79,4 +81,6 @@ void explain_program(const Program *program, const Machine *machine) {
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);
+    if (program->target.kind == TARGET_FPGA)
+        explain_designs(program);
 }

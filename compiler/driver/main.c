@@ -22,6 +22,8 @@ static List *run_command(const Options *options, const char *program, const Mach
             list_add(words, text_format("--set=%s=%s", setting->name, setting->value));
     if (options->output)
         list_add(words, text_format("--output=%s", options->output));
+    if (options->binary)
+        list_add(words, text_format("--binary=%s", options->binary));
     if (options->json)
         list_add(words, "--json");
     list_add(words, NULL);

@@ -10,10 +10,12 @@ const char usage_text[] =
     "       koshi devices                                        list the OpenCL devices\n"
     "\n"
     "  --set NAME=VALUE               set a param or a const\n"
-    "  --target cpu|gpu               the kind of device to tune for (default: the device's)\n"
+    "  --target cpu|gpu|fpga          the kind of device to tune for (default: the device's)\n"
     "  --device TEXT                  a device's index, or part of its name (default: the best GPU, else a CPU)\n"
-    "  --schedule NAME[,KEY=VALUE]... plain, tiled, streamed, resident, cpu, blocks, refill or bundled (default: "
-    "auto)\n"
+    "  --schedule NAME[,KEY=VALUE]... plain, tiled, streamed, resident, cpu, chained, blocks, refill or bundled\n"
+    "  --board arria10|stratix10      the FPGA that designs are sized for (default: arria10)\n"
+    "  --clock MHZ                    its clock, for the estimates\n"
+    "  --binary FILE                  run a kernel image that was built ahead of time\n"
     "  -o DIR                         where output goes (default for run: NAME.out)\n"
     "  --json                         print the report as one JSON object\n"
     "  --portable                     build for any device of the target, and keep paths relative\n";
@@ -21,11 +23,12 @@ const char usage_text[] =
 static const char *const commands[] = {"run", "build", "check", "explain", "devices", "help", "version", NULL};
 
 // The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSoj", "stdSop", "stdS", "stdSp", "", "", ""};
+static const char *const accepted[] = {"stdSbcoji", "stdSbcop", "stdSbc", "stdSbcp", "", "", ""};
 
 static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 't'}, {"device", 1, 0, 'd'},
                                       {"schedule", 1, 0, 'S'}, {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},
-                                      {"portable", 0, 0, 'p'}, {"help", 0, 0, 'h'},   {0}};
+                                      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},  {"clock", 1, 0, 'c'},
+                                      {"binary", 1, 0, 'i'},   {"help", 0, 0, 'h'},   {0}};
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
@@ -62,6 +65,9 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     case 'd': options->device = optarg; break;
     case 'S': options->schedule = optarg; break;
     case 'o': options->output = optarg; break;
+    case 'b': options->board = optarg; break;
+    case 'c': options->clock = optarg; break;
+    case 'i': options->binary = optarg; break;
     case 'j': options->json = true; break;
     default: options->portable = true;
     }
@@ -92,8 +98,8 @@ static void check_operands(Options *options, char **operands, Diagnostics *diagn
         diagnose_usage(diagnostics, "unexpected argument '%s'", operands[takes_model]);
     if (options->command == COMMAND_BUILD && !options->output)
         diagnose_usage(diagnostics, "build needs a directory: add -o DIR");
-    if (options->target && !text_equal(options->target, "cpu") && !text_equal(options->target, "gpu"))
-        diagnose_usage(diagnostics, "unknown target '%s': there are cpu and gpu", options->target);
+    if (options->target && !g_strv_contains((const char *[]){"cpu", "gpu", "fpga", NULL}, options->target))
+        diagnose_usage(diagnostics, "unknown target '%s': there are cpu, gpu and fpga", options->target);
     if (options->portable && (options->device || !options->target))
         diagnose_usage(diagnostics, "--portable needs a --target, and takes no --device");
 }

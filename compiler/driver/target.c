@@ -1,6 +1,7 @@
 // From the options and the machine's devices to what the planner tunes for.
 #include "device/devices.h"
 #include "driver/driver.h"
+#include "fpga/design.h"
 
 #include <stdio.h>
 
@@ -25,49 +26,98 @@ static void fail_with(Diagnostics *diagnostics, const KoshiError *error) {
     diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, text_format("%s", error->text))->status = error->status;
 }
 
-static bool wants_cpu(const Options *options, const Schedule *schedule) {
-    return options->target ? text_equal(options->target, "cpu") : schedule->kind == SCHEDULE_CPU;
+// -1 if neither the options nor the schedule says.
+static int wanted_target(const Options *options, const Schedule *schedule) {
+    for (TargetKind kind = TARGET_CPU; options->target && kind <= TARGET_FPGA; kind++)
+        if (text_equal(options->target, target_name(kind)))
+            return (int)kind;
+    if (options->board || options->clock || schedule_is_for_fpga(schedule))
+        return TARGET_FPGA;
+    if (schedule->kind >= SCHEDULE_TILED && schedule->kind <= SCHEDULE_RESIDENT)
+        return TARGET_GPU;
+    return schedule->kind == SCHEDULE_CPU ? TARGET_CPU : -1;
 }
 
-static bool wants_gpu(const Options *options, const Schedule *schedule) {
-    return options->target ? text_equal(options->target, "gpu")
-                           : schedule->kind >= SCHEDULE_TILED && schedule->kind <= SCHEDULE_RESIDENT;
+// An image must suit the board, so nothing of it depends on the device that happens to be here.
+static bool choose_board(const Options *options, const Schedule *schedule, Target *target, Diagnostics *diagnostics) {
+    const Board *named = board_named(options->board);
+    char *end = NULL;
+    double megahertz = options->clock ? g_ascii_strtod(options->clock, &end) : 0;
+    if (!named)
+        diagnose_usage(diagnostics, "unknown board '%s': there are %s", options->board, text_join(board_names(), ", "));
+    else if (end && (*end || !(megahertz >= 1 && megahertz <= 2000)))
+        diagnose_usage(diagnostics, "--clock takes megahertz, from 1 to 2000, not '%s'", options->clock);
+    else if (schedule->kind > SCHEDULE_PLAIN && !schedule_is_for_fpga(schedule))
+        diagnose_usage(diagnostics, "--schedule %s is not for the fpga target", options->schedule);
+    if (!named || diagnostics_status(diagnostics) != KOSHI_OK)
+        return false;
+    Board *board = arena_copy(named, sizeof *named);
+    board->megahertz = end ? megahertz : board->megahertz;
+    *target = any_device(TARGET_FPGA);
+    target->board = board;
+    return true;
 }
 
-bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics) {
-    bool cpu = wants_cpu(options, schedule), gpu = wants_gpu(options, schedule);
-    *machine = (Machine){.target = any_device(gpu ? TARGET_GPU : TARGET_CPU)};
-    if (options->portable || (options->command == COMMAND_CHECK && !options->device))
-        return true;
+static bool suits_device(const Options *options, const Schedule *schedule, TargetKind kind, const KoshiDevice *device,
+                         Diagnostics *diagnostics) {
+    if (schedule->kind == SCHEDULE_CPU && !device->cpu)
+        diagnose_usage(diagnostics, "--schedule cpu needs a CPU device, and %s is not one", device->name);
+    else if ((kind == TARGET_FPGA) != device->fpga && options->device)
+        diagnose_usage(diagnostics, "the %s target can't run on %s", target_name(kind), device->name);
+    return diagnostics_status(diagnostics) == KOSHI_OK;
+}
+
+static bool choose_device(const Options *options, const Schedule *schedule, int wanted, Machine *machine,
+                          Diagnostics *diagnostics) {
     KoshiDevice device;
     KoshiError error;
-    if (!koshi_device_choose(options->device, cpu || schedule->kind == SCHEDULE_CPU, &device, &error)) {
+    const char *target = schedule->kind == SCHEDULE_CPU ? "cpu" : wanted < 0 ? NULL : target_name(wanted);
+    if (!koshi_device_choose(options->device, target, &device, &error)) {
         // Code can be written on a machine that could not run it.
         bool needed = options->command == COMMAND_RUN || options->device;
         if (needed)
             fail_with(diagnostics, &error);
         return !needed;
     }
-    if (schedule->kind == SCHEDULE_CPU && !device.cpu) {
-        diagnose_usage(diagnostics, "--schedule cpu needs a CPU device, and %s is not one", device.name);
-        return false;
-    }
-    TargetKind kind = gpu || (!cpu && !device.cpu) ? TARGET_GPU : TARGET_CPU;
+    TargetKind kind = wanted >= 0   ? (TargetKind)wanted
+                      : device.fpga ? TARGET_FPGA
+                      : device.cpu  ? TARGET_CPU
+                                    : TARGET_GPU;
     *machine = (Machine){for_device(kind, &device), text_format("%s", device.name), device.index};
-    return true;
+    return suits_device(options, schedule, kind, &device, diagnostics);
+}
+
+bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics) {
+    int wanted = wanted_target(options, schedule);
+    *machine = (Machine){.target = any_device(wanted < 0 ? TARGET_CPU : (TargetKind)wanted)};
+    bool needs_device = options->device || options->command == COMMAND_RUN ||
+                        (!options->portable && options->command != COMMAND_CHECK && wanted != TARGET_FPGA);
+    if (needs_device && !choose_device(options, schedule, wanted, machine, diagnostics))
+        return false;
+    if (machine->target.kind == TARGET_FPGA)
+        return choose_board(options, schedule, &machine->target, diagnostics);
+    if (options->board || options->clock || schedule_is_for_fpga(schedule))
+        diagnose_usage(diagnostics, "%s is only for the fpga target",
+                       options->board   ? "--board"
+                       : options->clock ? "--clock"
+                                        : text_format("--schedule %s", options->schedule));
+    return diagnostics_status(diagnostics) == KOSHI_OK;
 }
 
 bool list_devices(Diagnostics *diagnostics) {
     KoshiDevice *devices = NEW_ARRAY(KoshiDevice, KOSHI_MOST_DEVICES), best;
     KoshiError error;
     int count;
-    if (!koshi_devices_list(devices, &count, &error) || !koshi_device_choose(NULL, false, &best, &error)) {
+    if (!koshi_devices_list(devices, true, &count, &error) || !koshi_device_choose(NULL, NULL, &best, &error)) {
         fail_with(diagnostics, &error);
         return false;
     }
     for (const KoshiDevice *device = devices; device < devices + count; device++)
-        printf("%d  %s  %s (%s): %d units, %.1f GB%s%s\n", device->index, device->cpu ? "cpu" : "gpu", device->name,
-               device->platform, device->units, (double)device->memory / 1e9, device->fp64 ? ", f64" : "",
+        printf("%d  %s  %s (%s): %d units, %.1f GB%s%s\n", device->index,
+               device->fpga  ? "fpga"
+               : device->cpu ? "cpu"
+                             : "gpu",
+               device->name, device->platform, device->units, (double)device->memory / 1e9, device->fp64 ? ", f64" : "",
                device->index == best.index ? "  [default]" : "");
     return true;
 }

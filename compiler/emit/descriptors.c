@@ -98,8 +98,9 @@ static const char *argument_text(const Argument *argument) {
 }
 
 static const char *kernel_row(Description *description, const void *item) {
-    static const char *const launches[] = {"TILES",  "STREAMS",   "PIECES", "LEAVES",
-                                           "BLOCKS", "TRANSFERS", "FACES",  "MATCHES"};
+    static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES", "AS_TASK",
+                                           "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES", "BY_BLOCKS",
+                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES"};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
@@ -109,17 +110,19 @@ static const char *kernel_row(Description *description, const void *item) {
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
     return text_format(
-        "{%s, KOSHI_BY_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s, .argument_count = %d, .arguments = "
-        "(const "
-        "KoshiArgument[]){%s}}",
-        name, launches[kernel->launch], kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps,
+        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s}", name, launches[kernel->launch],
+        kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps,
         kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
-        kernel->ends_call ? ", .ends_call = true" : "",
+        kernel->ends_call  ? ", .ends_call = true"
+        : kernel->partners ? text_format(", .partners = %d", kernel->partners)
+                           : "",
         kernel->scratch ? text_format(", .scratch = %zu", kernel->scratch) : "",
         given ? text_format(", .uniforms = sizeof(struct %s), .fill = %s", given,
                             function_of(description, kernel->uniforms))
               : "",
-        list_length(arguments), text_join(arguments, ", "));
+        list_length(arguments) ? text_format(", .argument_count = %d, .arguments = (const KoshiArgument[]){%s}",
+                                             list_length(arguments), text_join(arguments, ", "))
+                               : "");
 }
 
 static const char *region_row(Description *description, const void *item) {

@@ -4,6 +4,8 @@
 #define CODE(precedence, ...) ((Code){text_format(__VA_ARGS__), precedence})
 
 const char *symbol_name(const Printer *printer, const Symbol *symbol) {
+    if (symbol->whole)
+        return text_format("%s.%s", symbol_name(printer, symbol->whole), symbol_name(printer, symbol->member));
     if (symbol->spelling)
         return symbol->kind == SYMBOL_LOCAL ? symbol->spelling : text_format("m->%s", symbol->spelling);
     const char *name = map_get(printer->symbols, symbol);

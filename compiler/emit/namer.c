@@ -7,7 +7,8 @@ static const char owned_names[] =
     "register restrict return short signed sizeof static struct switch typedef union unsigned void volatile while asm "
     "typeof bool true false offsetof linux unix errno math_errhandling memcpy strcmp main "
     "global local constant private generic kernel uniform pipe read_only write_only read_write complex imaginary "
-    "vec_step barrier abs fabs fma min max clamp isnan get_global_id get_global_size get_local_id get_group_id ";
+    "channel usleep sched_yield unit_x unit_y unit_z vec_step barrier abs fabs fma min max clamp isnan get_global_id "
+    "get_global_size get_local_id get_group_id ";
 
 static bool is_vector_type(const char *name) {
     static const char *const scalars[] = {"char",  "short",  "int",  "long", "longlong",

@@ -39,21 +39,33 @@ static void print_origins(Printer *printer, const Kernel *kernel) {
     }
 }
 
-static void print_kernel(Printer *printer, const Kernel *kernel) {
-    Namer *file = printer->namer;
-    printer->namer = namer_new(file);
-    print_blank(printer);
+static void print_launched_kernel(Printer *printer, const Kernel *kernel) {
     List *parameters = list_of((const char *[]){"const KoshiBox box", "const KoshiWork work", NULL});
     EACH (Argument, argument, kernel->arguments)
         list_add(parameters, parameter(printer, kernel, argument));
     print_comment(printer, kernel->purpose);
-    print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))", kernel->group[0], kernel->group[1]);
+    if (kernel->launch == KOSHI_AS_TASK)
+        print_line(printer, "KOSHI_TASK");
+    else
+        print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))", kernel->group[0], kernel->group[1]);
     open_block(printer, "kernel void %s(%s)", (const char *)map_get(printer->shared->names, kernel),
                text_join(parameters, ", "));
     if (kernel->launch < KOSHI_BY_LEAVES)
         print_origins(printer, kernel);
     print_block(printer, kernel->body);
     close_block(printer, "");
+}
+
+static void print_kernel(Printer *printer, const Kernel *kernel) {
+    Namer *file = printer->namer;
+    printer->namer = namer_new(file);
+    print_blank(printer);
+    if (kernel->launch == KOSHI_AS_STAGES || kernel->launch == KOSHI_BY_AUTORUN) {
+        print_comment(printer, kernel->purpose);
+        print_units(printer, kernel);
+    } else {
+        print_launched_kernel(printer, kernel);
+    }
     printer->namer = file;
 }
 
@@ -96,7 +108,9 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
                                    reduces ? embedded_total : NULL,
                                    reduces ? embedded_reduce : NULL,
                                    program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
-                                   wraps ? embedded_wrap : NULL};
+                                   wraps ? embedded_wrap : NULL,
+                                   list_length(program->designs) ? embedded_channels : NULL,
+                                   strstr(kernels, "koshi_plan_route") ? embedded_route : NULL};
     add_each(file, helpers, G_N_ELEMENTS(helpers));
     if (program->model->refinement)
         add_forest_helpers(file, program->model);
@@ -110,7 +124,11 @@ const char *emit_opencl(Shared *shared) {
     namer_reserve(printer->namer, (const char *[]){"box", "work", "given", "batch", "lane", "sweep", "ray", NULL});
     if (program->model->refinement)
         namer_reserve(printer->namer, (const char *[]){"node", "transfer", "face", "match", NULL});
+    if (list_length(program->designs))
+        namer_reserve(printer->namer, (const char *[]){"route", "step", NULL});
     print_uniform_types(printer);
+    if (list_length(program->designs))
+        print_channels(printer);
     EACH (Kernel, kernel, program->kernels)
         if (!kernel->on_host)
             print_kernel(printer, kernel);
@@ -122,7 +140,7 @@ const char *emit_opencl(Shared *shared) {
     g_string_append_printf(file, "\n// ---- %s\n%s%s%s", program->model->name, printer->constants->len ? "\n" : "",
                            printer->constants->str, printer->out->str);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, file->str, -1);
-    shared->signature = text_format("koshi_built_from_%.16s", hash);
+    shared->signature = text_format(KOSHI_SIGNATURE "%.16s_%.30s", hash, program->model->name);
     g_string_append_printf(file,
                            "\n// Tells an image of these kernels from one of any others.\nkernel void %s(void) {\n}\n",
                            shared->signature);

@@ -81,12 +81,19 @@ const char *value_name(Printer *printer, Expr *expr); // evaluated now, so that 
 const char *lone_value(Printer *printer, Expr *expr); // begin, text, end
 
 // ---- statement.c
+const char *dimensions_text(KoshiShape shape);
 void print_block(Printer *printer, const List *block);
 void print_statement(Printer *printer, const Stmt *stmt); // without asking print_special
 
 // ---- uniforms.c
 void name_kernels(Shared *shared);
 void print_uniform_types(Printer *printer);
+
+// ---- design.c
+const char *record_type(const Printer *printer, const void *record);
+void print_channels(Printer *printer);
+void print_channel_call(Printer *printer, const Stmt *call);
+void print_units(Printer *printer, const Kernel *kernel);
 
 // ---- opencl.c
 const char *emit_opencl(Shared *shared);

@@ -27,13 +27,16 @@ static char *instantiate(const char *template, const Model *model) {
     return text->str;
 }
 
-static const char *makefile(const Model *model, const char *host_code, RuntimePaths runtime) {
+static const char *makefile(const Program *program, const char *host_code, RuntimePaths runtime) {
+    const Model *model = program->model;
     GString *text = g_string_append(text_buffer(), instantiate(embedded_makefile, model));
     g_string_replace(text, "@PATHS@",
                      text_format("KOSHI_HEADERS = %s\nKOSHI_ARCHIVE = %s", recipe_word(runtime.headers),
                                  recipe_word(runtime.archive)),
                      1);
     g_string_replace(text, "@LIBRARIES@", libraries(host_code), 1);
+    if (program->target.kind == TARGET_FPGA)
+        g_string_append(text, instantiate(embedded_images, model));
     return text->str;
 }
 
@@ -48,6 +51,6 @@ List *emit_program(const Program *program, RuntimePaths runtime) {
                         text_format("%s\n%s", host_code, instantiate(embedded_interface, model))));
     list_add(files, NEW(EmittedFile, text_format("%s.h", model->name), instantiate(embedded_header, model)));
     list_add(files, NEW(EmittedFile, "main.c", instantiate(embedded_main, model)));
-    list_add(files, NEW(EmittedFile, "Makefile", makefile(model, host_code, runtime)));
+    list_add(files, NEW(EmittedFile, "Makefile", makefile(program, host_code, runtime)));
     return files;
 }

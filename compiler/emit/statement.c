@@ -1,10 +1,10 @@
 // The statements that kernels and the host have in common.
 #include "emit/printer.h"
 
-static const char *dimensions(const Symbol *symbol) {
+const char *dimensions_text(KoshiShape shape) {
     GString *text = text_buffer();
-    for (int k = 0; k < symbol->shape.rank; k++)
-        g_string_append_printf(text, "[%d]", (int)symbol->shape.length[k]);
+    for (int k = 0; k < shape.rank; k++)
+        g_string_append_printf(text, "[%d]", (int)shape.length[k]);
     return text->str;
 }
 
@@ -68,11 +68,11 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     end_values(printer);
     if (stmt->hint == HINT_ROLLED)
         print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
-    else if (stmt->hint)
+    else if (stmt->hint == HINT_UNROLL || stmt->hint == HINT_INDEPENDENT)
         print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
     Namer *outer = printer->namer;
     printer->namer = namer_new(outer);
-    const char *counter = declare_symbol(printer, stmt->symbol);
+    const char *counter = stmt->symbol->spelling ? stmt->symbol->spelling : declare_symbol(printer, stmt->symbol);
     open_block(printer, "for (%s %s = %s; %s < %s; %s%s)", type_name(printer, stmt->symbol->type), counter, first,
                counter, limit, counter, advance);
     printer->vectorising = stmt->hint == HINT_INDEPENDENT;
@@ -95,12 +95,15 @@ static void print_pointer(Printer *printer, const Stmt *stmt) {
 static void print_declaration(Printer *printer, const Stmt *stmt) {
     const Symbol *symbol = stmt->symbol;
     const char *value = stmt->kind == STMT_DEFINE ? lone_value(printer, stmt->value) : NULL;
-    const char *name =
-        symbol->spelling ? symbol->spelling : text_format("%s%s", declare_symbol(printer, symbol), dimensions(symbol));
+    const char *name = symbol->spelling
+                           ? symbol->spelling
+                           : text_format("%s%s", declare_symbol(printer, symbol), dimensions_text(symbol->shape));
     if (stmt->kind == STMT_DEFINE)
         print_line(printer, "const %s %s = %s;", type_name(printer, symbol->type), name, value);
     else if (stmt->kind == STMT_SHARE)
         print_line(printer, "local %s %s;", stmt->text ? stmt->text : memory_type(printer, symbol->type), name);
+    else if (stmt->ref)
+        print_line(printer, "%s %s = {0};", record_type(printer, stmt->ref), name);
     else if (stmt->text)
         print_line(printer, "%s %s;", stmt->text, name);
     else
@@ -145,6 +148,16 @@ void print_statement(Printer *printer, const Stmt *stmt) {
         print_line(printer, "KOSHI_AGE(%s, %s);", type_name(printer, stmt->symbol->type),
                    symbol_name(printer, stmt->symbol));
         break;
+    case STMT_WINDOW:
+        print_line(printer, "KOSHI_WINDOW(%s, %s, %d);", memory_type(printer, stmt->symbol->type),
+                   declare_symbol(printer, stmt->symbol), (int)stmt->symbol->shape.length[0]);
+        break;
+    case STMT_SHIFT:
+        print_line(printer, "KOSHI_SHIFT(%s, %d, %d);", symbol_name(printer, stmt->symbol),
+                   (int)stmt->symbol->shape.length[0], stmt->copies);
+        break;
+    case STMT_SEND:
+    case STMT_RECEIVE: print_channel_call(printer, stmt); break;
     default: g_error("statement %d has no place in generated code", stmt->kind);
     }
 }

@@ -80,7 +80,7 @@ enum {
 typedef enum { SYMBOL_PARAM, SYMBOL_VAR, SYMBOL_QUERY, SYMBOL_LOCAL } SymbolKind;
 
 // A variable of the host program or, as SYMBOL_LOCAL, of one function or kernel.
-typedef struct {
+typedef struct Symbol {
     const char *name;
     SymbolKind kind;
     Type type;
@@ -90,6 +90,7 @@ typedef struct {
     uint64_t trigger;     // its bit in the masks of the hoisted values that depend on it
     bool bounded;         // an int that is known to stay from `low` to `high`
     double low, high;
+    const struct Symbol *whole, *member; // of one that is a member of a record
 } Symbol;
 
 typedef struct Expr {

@@ -16,7 +16,7 @@ typedef enum {
     // In kernels
     STMT_COMMENT, // text
     STMT_DEFINE,  // symbol, a constant with this value
-    STMT_DECLARE, // symbol, a variable, zeroed; or one of the helpers' type `text`
+    STMT_DECLARE, // symbol, a variable, zeroed; or one of the helpers' type `text`, or of the Record `ref`
     STMT_SHARE,   // symbol, an array in local memory
     STMT_POINT,   // symbol, a pointer to global memory at value, perhaps of the helpers' type `text`; hint
     STMT_DO,      // value, a call
@@ -25,6 +25,12 @@ typedef enum {
     STMT_AGE,   // symbol, an array: each slice along its first index moves up one
     STMT_JUMP,  // forward, to the
     STMT_LABEL, // with the same symbol
+
+    // On an FPGA
+    STMT_WINDOW,  // symbol, a shift register
+    STMT_SHIFT,   // symbol, by `copies` values
+    STMT_SEND,    // symbol, down the Channel `ref`; value: the array of its indices, if it has any
+    STMT_RECEIVE, // the same
 
     // The effects of a particle, which its kernel turns into calls. It may also STMT_REQUIRE
     STMT_DRAW,  // symbol, a constant with the next number of the history's stream
@@ -54,6 +60,7 @@ typedef enum {
     HINT_INDEPENDENT, // a loop whose iterations may run as vector lanes
     HINT_UNROLL,      // fully, so that the arrays it indexes become registers
     HINT_ROLLED,      // not at all, or only to `copies` of its body
+    HINT_PIPELINED,   // on an FPGA, to start an iteration in every clock
     HINT_READ_ONLY,   // a pointer
     HINT_UNCHECKED,   // a value whose faults are found elsewhere, or don't matter
     HINT_SETS_DT,     // an advance whose body assigns dt

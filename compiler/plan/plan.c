@@ -1,5 +1,6 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
+#include "fpga/design.h"
 #include "particle/transport.h"
 #include "plan/reroll.h"
 #include "ray/sweep.h"
@@ -178,8 +179,9 @@ static void plan_initial_value(Program *program, Assignment *initial) {
     const char *name = text_format("initial_%s", field->name);
     Builder *builder =
         kernel_begin(program, name, text_format("the initial value of %s", field->name), uniforms_new(name));
+    bool doubles_are_dear = !program->target.fp64 || program->target.kind == TARGET_FPGA;
     if (!initial->values->constant &&
-        (program->wanted.initial ? program->wanted.initial == ON_HOST : !program->target.fp64)) {
+        (program->wanted.initial ? program->wanted.initial == ON_HOST : doubles_are_dear)) {
         initial->kernel = build_on_host(builder, field, initial->values);
         return;
     }
@@ -251,7 +253,7 @@ static void read_in_place(Model *model) {
 static void plan_interface(Program *program, List *regions) {
     EACH (Stencil, stencil, program->model->stencils) {
         Region *region = region_of(regions, stencil);
-        region->on_demand = region->index < 0 && program->model->run;
+        region->on_demand |= region->index < 0 && program->model->run;
         if (!program->model->run) {
             region->repeated = true;
             region->likely_steps = MANY_STEPS;
@@ -263,6 +265,40 @@ static void plan_interface(Program *program, List *regions) {
         list_add(program->calls, list_new());
         stmt_add(list_last(program->calls), (Stmt){STMT_SWEEP, ray->span, .ref = ray});
     }
+}
+
+// Designs grow to fill what is left of the board, so the kernels of fixed size come first.
+static void plan_before_designs(Program *program, List *regions) {
+    const Model *model = program->model;
+    List *all = stmt_all(model->run);
+    EACH (Stmt, stmt, all) {
+        if (stmt->kind == STMT_QUERY)
+            plan_query(program, stmt->ref);
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
+            if (item->cells)
+                plan_query(program, item->cells);
+    }
+    int called = list_length(regions);
+    program->designs_to_come = list_length(model->rays) + (model->run ? called : list_length(model->stencils));
+    EACH (Stencil, stencil, model->run ? model->stencils : NULL) {
+        Region *region = region_of(regions, stencil);
+        region->on_demand = list_find(regions, region) >= called;
+        if (region->on_demand)
+            call_region(program, regions, (Stmt){STMT_REGION, .ref = region}, list_new());
+    }
+}
+
+static bool suits_fpga(const Model *model, Diagnostics *diagnostics) {
+    const char *instead = "use --target gpu or --target cpu";
+    if (model->refinement)
+        diagnose_error(diagnostics, model->refinement->span,
+                       "the fpga target needs a uniform grid; remove this block, or %s", instead);
+    List *all = stmt_all(model->run);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_BATCHES)
+            diagnose_error(diagnostics, stmt->span, "the fpga target has stencils and rays, but no particles; %s",
+                           instead);
+    return diagnostics_status(diagnostics) == KOSHI_OK;
 }
 
 static void check_argument_sizes(const Program *program) {
@@ -293,7 +329,9 @@ static Schedule wanted_of_stencils(const Model *model, Schedule wanted, Diagnost
 Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
                            .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
-                           .asked = wanted, .transports = list_new(), .sweeps = list_new());
+                           .asked = wanted, .transports = list_new(), .sweeps = list_new(), .designs = list_new());
+    if (target.kind == TARGET_FPGA && !suits_fpga(model, diagnostics))
+        return NULL;
     program->wanted = wanted_of_stencils(model, wanted, diagnostics);
     List *regions = list_new();
     EACH (Field, field, model->run ? NULL : model->fields)
@@ -305,6 +343,8 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
     if (model->run)
         form_regions(model, regions, model->run, NULL, false);
     plan_block(program, regions, model->start);
+    if (target.kind == TARGET_FPGA)
+        plan_before_designs(program, regions);
     EACH (Ray, ray, model->rays)
         plan_sweep(program, ray);
     plan_block(program, regions, model->run);
@@ -313,6 +353,8 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
         plan_mesh(program);
     reroll_host_code(model, model->run);
     check_argument_sizes(program);
+    if (target.kind == TARGET_FPGA)
+        check_board(program);
     return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
 }
 

@@ -56,14 +56,20 @@ typedef struct Kernel {
     const char *name, *purpose;
     int index;
     KoshiLaunch launch; // these as in KoshiKernel
-    int group[2], tile[3], overlap, resident, steps;
+    int group[2], tile[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
     List *arguments;
     List *body;
     bool on_host, ends_call;
     double bytes, operations; // a cell and step
+    Area area;                // of one unit of an FPGA's design
 } Kernel;
+
+static inline int kernel_units(const Kernel *kernel) {
+    bool arrayed = kernel->launch == KOSHI_AS_STAGES || kernel->launch == KOSHI_BY_AUTORUN;
+    return arrayed ? kernel->tile[0] * kernel->tile[1] * kernel->tile[2] : 1;
+}
 
 typedef struct {
     const char *name;
@@ -118,7 +124,8 @@ typedef struct {
     List *calls; // for each stencil, the block that calls it from the C interface
     Map *table_for;
     Schedule asked; // as given, for any kind of kernel
-    List *transports, *sweeps;
+    List *transports, *sweeps, *designs;
+    int designs_to_come;
     TallyLayout *tally_layouts; // by tally, once there is a transport
     struct {
         Kernel *wishes, *to_finer, *to_coarser;

@@ -1,7 +1,7 @@
 #include "plan/schedule.h"
 
-static const char *const kinds[] = {"auto", "plain",  "tiled",  "streamed", "resident",
-                                    "cpu",  "blocks", "refill", "bundled",  NULL};
+static const char *const kinds[] = {"auto",    "plain",  "tiled",  "streamed", "resident", "cpu",
+                                    "chained", "blocks", "refill", "bundled",  NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
 static const char *const memories[] = {"local", "global", NULL};
@@ -12,7 +12,8 @@ enum {
     STREAMED = 1 << SCHEDULE_STREAMED,
     PATCHED = STREAMED | 1 << SCHEDULE_RESIDENT,
     CPU = 1 << SCHEDULE_CPU,
-    FUSED = TILED | PATCHED | CPU,
+    CHAINED = 1 << SCHEDULE_CHAINED,
+    FUSED = TILED | PATCHED | CPU | CHAINED,
     BLOCKS = 1 << SCHEDULE_BLOCKS,
     REFILL = 1 << SCHEDULE_REFILL,
     BUNDLED = 1 << SCHEDULE_BUNDLED,
@@ -29,9 +30,9 @@ typedef struct {
 
 static const Option options[] = {
     {"steps", offsetof(Schedule, steps), FUSED, 1, 64, NULL},
-    {"tile", offsetof(Schedule, tile), TILED | CPU, 3, 1 << 16, NULL},
+    {"tile", offsetof(Schedule, tile), TILED | CPU | CHAINED, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
-    {"cells", offsetof(Schedule, cells), PATCHED, 2, 16, NULL},
+    {"cells", offsetof(Schedule, cells), PATCHED | CHAINED, 2, 16, NULL},
     {"group", offsetof(Schedule, group), TILED | PATCHED | BLOCKS | REFILL | BUNDLED, 2, 1024, NULL},
     {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
@@ -44,11 +45,16 @@ static const Option options[] = {
     {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
     {"copies", offsetof(Schedule, copies), REFILL, 1, 1024, NULL},
     {"directions", offsetof(Schedule, directions), BUNDLED, 1, 64, NULL},
+    {"autorun", offsetof(Schedule, autorun), CHAINED, 1, 0, truths},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 
 const char *target_name(TargetKind kind) {
-    return kind == TARGET_GPU ? "gpu" : "cpu";
+    return (const char *[]){"cpu", "gpu", "fpga"}[kind];
+}
+
+bool schedule_is_for_fpga(const Schedule *schedule) {
+    return schedule->kind == SCHEDULE_CHAINED || schedule->autorun;
 }
 
 static int position(const char *const *words, const char *word) {

@@ -4,7 +4,18 @@
 
 #include "syntax/diagnostics.h"
 
-typedef enum { TARGET_CPU, TARGET_GPU } TargetKind;
+typedef enum { TARGET_CPU, TARGET_GPU, TARGET_FPGA } TargetKind;
+
+// Of an FPGA: its DSP blocks, M20K memory blocks and adaptive logic modules.
+typedef struct {
+    double multipliers, blocks, logic;
+} Area;
+
+typedef struct {
+    const char *name, *title;
+    Area size, support; // the second is what the board's own interfaces take
+    double megahertz, bytes_a_second;
+} Board;
 
 // What the compiler needs to know of the device.
 typedef struct {
@@ -14,6 +25,7 @@ typedef struct {
     int units;
     int local_bytes;
     int largest_group;
+    const Board *board; // of an FPGA
 } Target;
 
 typedef enum {
@@ -23,6 +35,7 @@ typedef enum {
     SCHEDULE_STREAMED,
     SCHEDULE_RESIDENT,
     SCHEDULE_CPU,
+    SCHEDULE_CHAINED, // on an FPGA
     SCHEDULE_BLOCKS,  // of a refined grid
     SCHEDULE_REFILL,  // of particles
     SCHEDULE_BUNDLED, // of rays
@@ -53,11 +66,13 @@ typedef struct {
     int tallies;    // where those with bins are summed
     int copies;     // of them, to spread the atomic additions
     int directions; // of rays, in a pass
+    int autorun;    // do an FPGA's inner kernels start by themselves?
 } Schedule;
 
 // NAME[,KEY=VALUE]...; the name may be left out.
 bool schedule_parse(const char *text, Schedule *schedule, Diagnostics *diagnostics);
 const char *schedule_text(const Schedule *schedule, int dims);
+bool schedule_is_for_fpga(const Schedule *schedule);
 const char *target_name(TargetKind kind);
 
 #endif

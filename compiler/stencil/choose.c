@@ -1,13 +1,15 @@
 // Picks a region's schedule from the device and the stencils' footprints, and builds its kernels.
-#include "stencil/schedules.h"
+#include "fpga/chain.h"
 
 #include <math.h>
 
 enum {
     MOST_GPU_STEPS = 12,
+    MOST_FPGA_STEPS = 64,
     MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
     GPU_HOIST = 16,
+    FPGA_HOIST = 10,
     CPU_HOIST = 6, // operations that one more value in memory is worth
 };
 
@@ -125,6 +127,8 @@ static int most_steps(const Program *program, const Region *region, const Unifor
     int by_uniforms = MAX(MOST_UNIFORM_BYTES / MAX(8 * list_length(uniforms->uniforms), 1), 1);
     if (program->wanted.steps)
         return MIN(program->wanted.steps, 4 * by_uniforms);
+    if (program->target.kind == TARGET_FPGA)
+        return MIN(MIN(region->likely_steps, 4 * by_uniforms), MOST_FPGA_STEPS);
     return MIN(MIN(region->likely_steps, by_uniforms), MOST_GPU_STEPS);
 }
 
@@ -142,6 +146,20 @@ static void schedule_for_cpu(Program *program, Region *region, const List *updat
     region->schedule.steps = MIN(region->schedule.steps, steps);
     fit_cpu(program, pass_new(program->model, updates, 1), steps, &region->schedule);
     region->pass = build_fused(program, region, updates, uniforms, region->schedule);
+}
+
+static void schedule_for_fpga(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
+    updates = hoisted(program, region, updates, uniforms, FPGA_HOIST);
+    region->schedule = program->wanted;
+    Chain *chain = fit_chain(program, updates, most_steps(program, region, uniforms), &region->schedule);
+    if (chain)
+        region->pass = build_chain(program, region->name, chain, uniforms);
+    else
+        diagnose_error(
+            program->diagnostics, ((const Stencil *)list_at(region->stencils, 0))->span,
+            "--schedule %s can't chain this stencil: 'cells' must be a power of two, and the tile wider than "
+            "the margins that the steps use up",
+            schedule_text(&program->wanted, program->model->grid.dims));
 }
 
 // False, with nothing built, if fusing is impossible or no gain.
@@ -190,6 +208,8 @@ bool schedule_region(Program *program, Region *region) {
     List *updates = lower_updates(program, region, uniforms);
     if (kind == SCHEDULE_PLAIN)
         build_plain_region(program, region, updates, uniforms);
+    else if (program->target.kind == TARGET_FPGA)
+        schedule_for_fpga(program, region, updates, uniforms);
     else if (kind == SCHEDULE_CPU || (kind == SCHEDULE_ANY && program->target.kind == TARGET_CPU))
         schedule_for_cpu(program, region, updates, uniforms);
     else if (!schedule_for_gpu(program, region, updates, uniforms))

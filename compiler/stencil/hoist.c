@@ -66,12 +66,15 @@ static Expr *store_in_field(Hoisting *hoisting, Expr *value) {
 
 static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
     Hoisting *hoisting = rewriter->data;
+    bool edges_cost = hoisting->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
     if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(hoisting, expr)) {
-        bool pays = hoisting->count < MOST_HOISTED && ir_cost(interior_of(expr)) >= hoisting->threshold;
+        bool pays =
+            hoisting->count < MOST_HOISTED && ir_cost(edges_cost ? expr : interior_of(expr)) >= hoisting->threshold;
         return pays ? store_in_field(hoisting, expr) : expr;
     }
     // What only boundary cells compute is not worth a field.
-    const Expr *inside = expr->op == OP_SELECT && expr->args[0]->depth < 8 ? interior_of(expr->args[0]) : NULL;
+    const Expr *inside =
+        !edges_cost && expr->op == OP_SELECT && expr->args[0]->depth < 8 ? interior_of(expr->args[0]) : NULL;
     if (!inside || inside->op != OP_CONST)
         return NULL;
     Expr *then = expr->args[1], *otherwise = expr->args[2];

@@ -1348,5 +1348,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_b0860d1fb204d6b1(void) {
+kernel void koshi_image_b0860d1fb204d6b1_art(void) {
 }

@@ -2261,5 +2261,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_760378a742618d1d(void) {
+kernel void koshi_image_760378a742618d1d_cylinder(void) {
 }

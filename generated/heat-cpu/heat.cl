@@ -587,5 +587,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_2153c0b5723bd9d2(void) {
+kernel void koshi_image_2153c0b5723bd9d2_heat(void) {
 }

@@ -642,5 +642,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_4b554846f0e2cf67(void) {
+kernel void koshi_image_4b554846f0e2cf67_heat(void) {
 }

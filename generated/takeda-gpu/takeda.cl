@@ -902,5 +902,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_add07e53c2a3114c(void) {
+kernel void koshi_image_add07e53c2a3114c_takeda(void) {
 }

@@ -2067,5 +2067,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_built_from_292bc78820a28237(void) {
+kernel void koshi_image_292bc78820a28237_tsunami(void) {
 }

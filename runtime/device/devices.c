@@ -36,52 +36,80 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
     };
     clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof device.name - 1, device.name, NULL);
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof device.platform - 1, device.platform, NULL);
+    device.fpga = strstr(device.platform, "FPGA");
+    device.emulated = device.fpga && strstr(device.platform, "Emulation");
     if (strstr(device.platform, "NVIDIA"))
         device.nvidia_generation = (int)property(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
     return device;
 }
 
-bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], int *count, KoshiError *error) {
+static void add_devices(KoshiDevice devices[KOSHI_MOST_DEVICES], int *count, cl_platform_id platform) {
+    cl_device_id ids[KOSHI_MOST_DEVICES];
+    cl_uint found = 0;
+    if (!platform || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, KOSHI_MOST_DEVICES, ids, &found) != CL_SUCCESS)
+        return;
+    for (cl_uint d = 0; d < found && *count < KOSHI_MOST_DEVICES; d++, ++*count)
+        devices[*count] = describe(platform, ids[d], *count);
+}
+
+bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], bool with_emulator, int *count, KoshiError *error) {
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint platform_count = 0;
     *count = 0;
     if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         platform_count = 0;
-    for (cl_uint p = 0; p < platform_count && p < MOST_PLATFORMS; p++) {
-        cl_device_id ids[KOSHI_MOST_DEVICES];
-        cl_uint found = 0;
-        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, KOSHI_MOST_DEVICES, ids, &found) != CL_SUCCESS)
-            continue;
-        for (cl_uint d = 0; d < found && *count < KOSHI_MOST_DEVICES; d++, ++*count)
-            devices[*count] = describe(platforms[p], ids[d], *count);
-    }
+    for (cl_uint p = 0; p < platform_count && p < MOST_PLATFORMS; p++)
+        add_devices(devices, count, platforms[p]);
+    for (int k = 0; k < *count; k++)
+        with_emulator &= !devices[k].emulated;
+    if (with_emulator)
+        add_devices(devices, count, koshi_emulator_platform());
     return *count > 0 || koshi_error(error, KOSHI_SYSTEM_FAULT,
                                      "there is no OpenCL device. To run on the CPU, install PoCL (on Debian or Ubuntu: "
                                      "sudo apt install pocl-opencl-icd); for a GPU, install its maker's OpenCL driver");
 }
 
-static double merit(const KoshiDevice *device, bool prefer_cpu) {
-    int rank = 2 * (prefer_cpu ? device->cpu : device->gpu) + (device->cpu || device->gpu);
+static double merit(const KoshiDevice *device, const char *target) {
+    bool preferred = strcmp(target, "cpu") == 0    ? device->cpu
+                     : strcmp(target, "fpga") == 0 ? device->fpga
+                                                   : device->gpu;
+    int rank = 4 * preferred + 2 * (device->cpu || device->gpu) + !device->emulated;
     // Makers count compute units differently, but the card with its own memory usually has the most of both.
     return rank * 1e12 + (double)device->units * device->megahertz * (device->nvidia_generation ? 8 : 1);
 }
 
-bool koshi_device_choose(const char *text, bool prefer_cpu, KoshiDevice *device, KoshiError *error) {
-    KoshiDevice devices[KOSHI_MOST_DEVICES];
-    int count, best = -1;
-    if (!koshi_devices_list(devices, &count, error))
-        return false;
+static const KoshiDevice *best_match(const KoshiDevice *devices, int count, const char *text, const char *target) {
     // One or two digits are an index; more are part of a name such as H100.
     bool is_index = text && *text && strlen(text) <= 2 && !text[strspn(text, "0123456789")];
-    for (int k = 0; k < count; k++) {
-        bool matches = !text || (is_index ? strtol(text, NULL, 10) == k
-                                          : strcasestr(devices[k].name, text) || strcasestr(devices[k].platform, text));
-        if (matches && (best < 0 || merit(&devices[k], prefer_cpu) > merit(&devices[best], prefer_cpu)))
-            best = k;
+    const KoshiDevice *best = NULL;
+    for (const KoshiDevice *device = devices; device < devices + count; device++) {
+        bool matches = !text || (is_index ? strtol(text, NULL, 10) == device->index
+                                          : strcasestr(device->name, text) || strcasestr(device->platform, text));
+        if (matches && (!best || merit(device, target) > merit(best, target)))
+            best = device;
     }
-    if (best < 0)
+    return best;
+}
+
+bool koshi_device_choose(const char *text, const char *target, KoshiDevice *device, KoshiError *error) {
+    KoshiDevice devices[KOSHI_MOST_DEVICES];
+    int count;
+    target = target ? target : "gpu";
+    bool fpga = strcmp(target, "fpga") == 0, any = koshi_devices_list(devices, fpga, &count, error);
+    if (!fpga && text && !best_match(devices, count, text, target))
+        any = koshi_devices_list(devices, true, &count, error);
+    const KoshiDevice *best = best_match(devices, count, text, target),
+                      *an_fpga = best_match(devices, count, "FPGA", target);
+    if (!an_fpga && (fpga || (!best && text && strcasestr(text, "FPGA"))))
+        return koshi_error(
+            error, KOSHI_SYSTEM_FAULT,
+            "there is no Intel FPGA here, nor its emulator. To install the emulator, run `make emulator` "
+            "in Koshi's source directory");
+    if (!any)
+        return false;
+    if (!best)
         return koshi_error(error, KOSHI_USAGE_FAULT, "no OpenCL device matches '%s'; `koshi devices` lists the %d here",
                            text, count);
-    *device = devices[best];
+    *device = *best;
     return true;
 }

@@ -12,7 +12,7 @@ typedef struct {
     cl_device_id id;
     int index;
     char name[256], platform[256];
-    bool gpu, cpu, fp64;
+    bool gpu, cpu, fpga, emulated, fp64;
     bool exact_division;
     int nvidia_generation; // the major compute capability, or 0 for another maker's
     int units, megahertz;
@@ -20,10 +20,20 @@ typedef struct {
     uint64_t memory, largest_buffer, local_memory;
 } KoshiDevice;
 
-// Fails, saying what to install, if there are none.
-bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], int *count, KoshiError *error);
+// Fails, saying what to install, if there are none. Koshi's own copy of the FPGA emulator is slow to load, so it is
+// listed only if it is asked for, and then last.
+bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], bool with_emulator, int *count, KoshiError *error);
 
-// `text` is an index or part of a name. If it is NULL: the best GPU, or with `prefer_cpu` the best CPU; else any.
-bool koshi_device_choose(const char *text, bool prefer_cpu, KoshiDevice *device, KoshiError *error);
+// `text` is an index or part of a name. If it is NULL: the best device for the target, which may be NULL too.
+bool koshi_device_choose(const char *text, const char *target, KoshiDevice *device, KoshiError *error);
+
+// ---- emulator.c: Intel's FPGA emulator
+
+cl_platform_id koshi_emulator_platform(void); // where `make emulator` puts it; NULL if it is not there
+
+// The emulator hangs unless it has a thread for each kernel that runs at once, and fixes their number when it loads.
+// So call this before any other use of OpenCL, and the second once the device is known to be the emulator.
+void koshi_size_emulator(int kernels);
+bool koshi_take_emulator_threads(int kernels, KoshiError *error);
 
 #endif

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define KOSHI_VERSION "0.1.0"
+#define KOSHI_SIGNATURE "koshi_image_" // then 16 digits of the source's hash, _ and the model's name
 
 typedef struct KoshiRun KoshiRun;
 typedef struct KoshiState KoshiState; // a model's host variables: each generated file defines its own
@@ -108,6 +109,11 @@ typedef enum {
     KOSHI_BY_STREAMS, // a work-group a tile and a stretch of the last axis
     KOSHI_BY_PIECES,  // a work-item a core, each taking pieces of at most a tile
 
+    // The kernels of an FPGA's design, each of one work-item
+    KOSHI_AS_TASK,
+    KOSHI_AS_STAGES,  // an array of `tile` units, which take no arguments
+    KOSHI_BY_AUTORUN, // the same, but they start by themselves
+
     // On a refined grid: `tile[0]` work-items for each row of a table, and uniforms for each level in place of steps
     KOSHI_BY_LEAVES,
     KOSHI_BY_BLOCKS, // leaves and their halos
@@ -124,6 +130,7 @@ typedef struct {
     int overlap;     // the cells along that axis that each stretch computes in vain
     int resident;    // the work-groups that one compute unit is expected to hold
     int steps;       // in a full pass
+    int partners;    // the kernels after this one that run beside it
     bool ends_call;  // of a stencil on a refined grid, whose new values then become the present ones
     size_t scratch;  // bytes a work-item
     size_t uniforms; // bytes a step

@@ -140,7 +140,7 @@ static int pass_pool(KoshiRun *run, cl_kernel handle, int place, int field, uint
     return place;
 }
 
-void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+static void pass_arguments(KoshiRun *run, int index, KoshiDispatch *dispatch) {
     const KoshiKernel *kernel = &run->model->kernels[index];
     for (int k = 0; !dispatch->copies && k < kernel->argument_count; k++)
         prepare(run, &kernel->arguments[k]);
@@ -166,5 +166,16 @@ void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
         else
             set_argument(run, handle, place++, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
     }
-    enqueue(run, &run->kernels[index], kernel->group, dispatch->groups);
+}
+
+void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+    const KoshiKernel *kernels = run->model->kernels;
+    int last = index + kernels[index].partners;
+    for (int k = index; k <= last; k++)
+        if (kernels[k].launch != KOSHI_AS_STAGES && kernels[k].launch != KOSHI_BY_AUTORUN)
+            pass_arguments(run, k, dispatch);
+    if (last > index)
+        koshi_start_partners(run, index, last);
+    enqueue(run, &run->kernels[last], kernels[last].group,
+            kernels[last].launch == KOSHI_AS_TASK ? (size_t[]){1, 1, 1} : dispatch->groups);
 }

@@ -4,17 +4,49 @@
 #include <errno.h>
 #include <stdlib.h>
 
+static bool is_for_fpga(const KoshiModel *model) {
+    return strcmp(model->target, "fpga") == 0;
+}
+
 static void check_device_suits(KoshiRun *run) {
     const KoshiModel *model = run->model;
     const KoshiDevice *device = &run->device;
     const char *need = model->needs_fp64 && !device->fp64                    ? "double precision"
                        : model->needs_shuffles && !device->nvidia_generation ? "an NVIDIA GPU"
                        : model->needs_cpu && !device->cpu                    ? "a CPU"
+                       : is_for_fpga(model) && !device->fpga                 ? "an Intel FPGA or its emulator"
+                       : !is_for_fpga(model) && device->fpga                 ? "a CPU or a GPU"
                                                                              : NULL;
     if (need)
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0,
                    "these kernels need %s, and the device is %s; choose another, or build again for this one", need,
                    device->name);
+}
+
+static char *program_text(KoshiRun *run, cl_program_info name) {
+    size_t size = 0;
+    clGetProgramInfo(run->program, name, 0, NULL, &size);
+    char *text = koshi_keep(run, size + 1);
+    clGetProgramInfo(run->program, name, size, text, NULL);
+    return text;
+}
+
+static void check_signature(KoshiRun *run) {
+    const KoshiModel *model = run->model;
+    const size_t name_at = strlen(KOSHI_SIGNATURE "0123456789abcdef_");
+    char *signature = strstr(program_text(run, CL_PROGRAM_KERNEL_NAMES), KOSHI_SIGNATURE);
+    if (!signature || strcspn(signature, ";") <= name_at)
+        koshi_fail(run, KOSHI_MODEL_FAULT, 0, "the kernel image '%s' was not built from a Koshi model",
+                   run->binary_path);
+    signature[strcspn(signature, ";")] = '\0';
+    if (strcmp(signature + name_at, model->signature + name_at) != 0)
+        koshi_fail(run, KOSHI_MODEL_FAULT, 0, "the kernel image '%s' was built from another model, '%s'; this is '%s'",
+                   run->binary_path, signature + name_at, model->name);
+    if (strcmp(signature, model->signature) != 0)
+        koshi_fail(run, KOSHI_MODEL_FAULT, 0,
+                   "the kernel image '%s' was built from another schedule or version of '%s'; this one has the "
+                   "schedule %s",
+                   run->binary_path, model->name, model->schedule);
 }
 
 static void load_binary(KoshiRun *run) {
@@ -34,23 +66,32 @@ static void load_binary(KoshiRun *run) {
     fclose(file);
     if (code != CL_SUCCESS || clBuildProgram(run->program, 1, &run->device.id, "", NULL, NULL) != CL_SUCCESS)
         koshi_fail(run, KOSHI_MODEL_FAULT, 0, "'%s' is not a kernel image for %s", run->binary_path, run->device.name);
-    cl_kernel signature = clCreateKernel(run->program, run->model->signature, &code);
-    if (code != CL_SUCCESS)
-        koshi_fail(run, KOSHI_MODEL_FAULT, 0, "the kernel image '%s' was built from another model or schedule",
-                   run->binary_path);
-    clReleaseKernel(signature);
+    check_signature(run);
+}
+
+// KOSHI_EMULATION=exact keeps the hardware's text: its blocking calls, its channel depths and its shift registers.
+static const char *emulation_options(KoshiRun *run) {
+    const char *emulation = getenv("KOSHI_EMULATION");
+    if (run->device.fpga && !run->device.emulated)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0,
+                   "%s takes only an image that was built ahead of time; `make aocx` in a directory from `koshi build` "
+                   "makes one, and --binary loads it",
+                   run->device.name);
+    bool exact = emulation && strcmp(emulation, "exact") == 0;
+    return run->device.emulated && !exact ? " -DKOSHI_EMULATED=1 -DKOSHI_DEEP_CHANNELS=1" : "";
 }
 
 static void build_source(KoshiRun *run) {
     const KoshiDevice *device = &run->device;
+    const char *emulation = emulation_options(run);
     cl_int code;
     run->program = clCreateProgramWithSource(run->context, 1, (const char *[]){run->model->source}, NULL, &code);
     koshi_check_cl(run, code, "loading the kernels");
     // A CPU takes a hundred times as long over a denormal number, and the tail of a wave is full of them.
     char options[256];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d%s%s", device->nvidia_generation,
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d%s%s%s", device->nvidia_generation,
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-             device->gpu ? "" : " -cl-denorms-are-zero");
+             device->gpu ? "" : " -cl-denorms-are-zero", emulation);
     if (clBuildProgram(run->program, 1, &device->id, options, NULL, NULL) == CL_SUCCESS)
         return;
     size_t size = 0;
@@ -67,9 +108,14 @@ void koshi_open_device(KoshiRun *run) {
     const KoshiModel *model = run->model;
     KoshiError error;
     cl_int code;
-    if (!koshi_device_choose(run->device_text, strcmp(model->target, "cpu") == 0, &run->device, &error))
+    int at_once = koshi_kernels_at_once(model);
+    if (is_for_fpga(model))
+        koshi_size_emulator(at_once);
+    if (!koshi_device_choose(run->device_text, model->target, &run->device, &error))
         koshi_fail_with(run, 0, &error);
     check_device_suits(run);
+    if (run->device.emulated && !koshi_take_emulator_threads(at_once, &error))
+        koshi_fail_with(run, 0, &error);
     koshi_lay_out(run);
     run->context = clCreateContext(NULL, 1, &run->device.id, NULL, NULL, &code);
     koshi_check_cl(run, code, "starting");
@@ -103,6 +149,7 @@ static void release_kernels(KoshiLoadedKernel *kernels, int count) {
 void koshi_close_device(KoshiRun *run) {
     if (run->queue)
         clFinish(run->queue);
+    koshi_release_designs(run);
     koshi_release_storage(run);
     release_kernels(run->kernels, run->model->kernel_count);
     release_kernels(run->helpers, KOSHI_HELPERS);

@@ -52,7 +52,7 @@ void koshi_flush_steps(KoshiRun *run) {
     for (int k = first; k < end; k++)
         launch_steps(run, k, steps);
     for (int k = first; k < end; k++)
-        swap_copies(run, &run->model->kernels[k]);
+        swap_copies(run, &run->model->kernels[k + run->model->kernels[k].partners]);
     koshi_note_work(run, (double)koshi_grid_cells(run->grid) * steps * region->calls);
 }
 

@@ -172,6 +172,8 @@ struct KoshiRun {
     KoshiDevice device;
     cl_context context;
     cl_command_queue queue;
+    struct KoshiSideQueue *side_queues;
+    cl_event before_design;
     cl_program program;
     KoshiLoadedKernel *kernels, helpers[KOSHI_HELPERS];
 
@@ -272,11 +274,16 @@ void koshi_set_number(void *values, KoshiType type, int64_t index, double value)
 int64_t koshi_window_cells(const KoshiWindow *window);
 
 // ---- launch.c
-void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
+void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch); // with its partners
 // Its arguments end with an empty one.
 void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], const size_t groups[3],
                          const KoshiPassed *arguments);
 void koshi_mark_changed(KoshiRun *run, KoshiTriggers triggers);
+
+// ---- design.c
+int koshi_kernels_at_once(const KoshiModel *model);
+void koshi_start_partners(KoshiRun *run, int first, int last); // all but the last, once they have their arguments
+void koshi_release_designs(KoshiRun *run);
 
 // ---- cut.c
 KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);

@@ -1,0 +1,60 @@
+// The boards that designs are sized for, and what fits on them.
+#include "fpga/design.h"
+
+// The Arria's clock and support are those that Fujita et al. 2017 had. The Stratix's are assumed.
+static const Board boards[] = {
+    {"arria10", "Arria 10 GX 1150", {1518, 2713, 427200}, {0, 268, 40422}, 236.11, 34.1e9},
+    {"stratix10", "Stratix 10 GX 2800", {5760, 11721, 933120}, {0, 1200, 160000}, 300, 76.8e9},
+};
+
+// A fuller chip may not route.
+static const double usable_share = 0.85;
+
+const Board *board_named(const char *name) {
+    for (const Board *board = boards; board < boards + G_N_ELEMENTS(boards); board++)
+        if (!name || g_ascii_strcasecmp(board->name, name) == 0)
+            return board;
+    return NULL;
+}
+
+List *board_names(void) {
+    List *names = list_new();
+    for (size_t k = 0; k < G_N_ELEMENTS(boards); k++)
+        list_add(names, boards[k].name);
+    return names;
+}
+
+bool area_fits(Area area, Area room) {
+    return area.multipliers <= room.multipliers && area.blocks <= room.blocks && area.logic <= room.logic;
+}
+
+Area take_share_of_board(Program *program) {
+    Area left =
+        area_plus(area_plus((Area){0}, program->target.board->size, usable_share), area_of_program(program), -1);
+    int designs = MAX(program->designs_to_come, 1);
+    program->designs_to_come--;
+    return area_plus((Area){0}, left, 1.0 / designs);
+}
+
+const char *area_text(Area area, Area whole) {
+    return text_format("%.0f of %.0f multipliers (DSPs), %.0f of %.0f memory blocks (M20Ks) and %.0f of %.0f logic "
+                       "modules (ALMs)",
+                       area.multipliers, whole.multipliers, area.blocks, whole.blocks, area.logic, whole.logic);
+}
+
+void check_board(Program *program) {
+    const Board *board = program->target.board;
+    Area area = area_of_program(program);
+    if (!area_fits(area, board->size))
+        diagnose_error(program->diagnostics, (Span){0},
+                       "with the schedule %s, '%s' does not fit the %s: it needs an estimated %s; ask for fewer steps, "
+                       "cells or elements, a smaller tile, or a larger --board",
+                       program_schedule(program), program->model->name, board->title, area_text(area, board->size));
+    EACH (Design, design, diagnostics_status(program->diagnostics) == KOSHI_OK ? program->designs : NULL) {
+        const char *problem = check_design(design);
+        if (problem)
+            diagnose(program->diagnostics, SEVERITY_ERROR, (Span){0},
+                     text_format("the design of %s is unsound, which is a bug in Koshi: %s", design->name, problem))
+                ->status = KOSHI_SYSTEM_FAULT;
+    }
+}

@@ -1,0 +1,402 @@
+// The kernels of a chain. Before the cells, the reader sends what a kernel without arguments can't otherwise know: the
+// box, the first step of a short pass, each step's uniforms, and the tables by index. Faults follow the cells.
+#include "fpga/chain.h"
+#include "koshi_box.h"
+
+typedef struct {
+    Chain *chain;
+    Design *design;
+    Record *word;
+    Channel *words, *box, *first_step, *given, *faults;
+    Map *tables; // Table -> Channel
+    const Symbol *in, *out;
+    Expr *route;
+} Line;
+
+// A lane of a word, while a stage computes it.
+typedef struct {
+    const Line *line;
+    const Stage *stage;
+    Expr *lane;
+} Lane;
+
+static Channel *line_of(const Line *line, const char *name, const Record *record, int count, int depth) {
+    return channel_new(line->design, name, record, (KoshiShape){1, {count}}, depth);
+}
+
+static void declare_channels(Line *line, const Uniforms *uniforms) {
+    Chain *chain = line->chain;
+    line->word = record_new(line->design, text_format("%s_word", line->design->name));
+    EACH (Cargo, cargo, chain->cargo) {
+        bool has_elements = cargo->field && cargo->field->shape.rank;
+        cargo->member = record_add(
+            line->word, cargo->field ? cargo->field->name : ((const Table *)cargo->table->ref)->name, cargo->type,
+            has_elements ? (KoshiShape){2, {field_elements(cargo->field), cargo->width}}
+                         : (KoshiShape){1, {cargo->width}});
+    }
+    line->words = line_of(line, "words", line->word, chain->steps + 1, SHALLOW_CHANNEL);
+    line->box = line_of(line, "box", record_of_type("KoshiBox", 8 * sizeof(KoshiBox)), chain->steps, 1);
+    line->first_step = line_of(line, "first_step", record_of_scalar(KOSHI_I32), chain->steps, 1);
+    Record *given = NEW(Record, .uniforms = uniforms);
+    EACH (Uniform, uniform, uniforms->uniforms)
+        given->bits += 8 * MAX(type_bytes(uniform->member->type), 4);
+    line->given = given->bits ? line_of(line, "given", given, chain->steps, 1) : NULL;
+    EACH (Table, table, chain->tables)
+        map_put(line->tables, table, line_of(line, table->name, record_of_scalar(table->type), chain->steps, 1));
+    line->faults = chain->faults ? line_of(line, "faults", record_of_scalar(KOSHI_I32), chain->steps, 1) : NULL;
+}
+
+static Symbol *spelt(const char *spelling) {
+    Symbol *symbol = local_new(spelling, KOSHI_I32, 0);
+    symbol->spelling = spelling;
+    return symbol;
+}
+
+static Expr *triple(const int parts[3]) {
+    return ir_symbol(spelt(text_format("(int3)(%d, %d, %d)", parts[0], parts[1], parts[2])));
+}
+
+// Gives the number of words.
+static Expr *plan_route(Line *line, Builder *builder) {
+    const Chain *chain = line->chain;
+    Symbol *route =
+        stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = spelt("route"), .text = "KoshiRoute"})->symbol;
+    line->route = ir_address(ir_symbol(route));
+    stmt_do(builder->body,
+            IR_CALL(KOSHI_BOOL, "koshi_plan_route", line->route, ir_symbol(spelt("box")), ir_i32(chain->lanes),
+                    triple(chain->size), triple(chain->margin.low), triple(chain->margin.high),
+                    ir_bool(builder->grid->periodic[builder->grid->dims - 1])));
+    return kernel_member(builder, KOSHI_I64, "route.words");
+}
+
+static Expr *new_cursor(Builder *builder) {
+    return ir_address(ir_symbol(declare_record(builder->body, "cursor", record_of_type("KoshiCursor", 0))));
+}
+
+static void move_cursor(const Line *line, List *block, Expr *cursor, Expr *moves) {
+    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_move", cursor, line->route, moves));
+}
+
+static Place place_of_word(const Line *line, Builder *builder, List *block, Expr *cursor) {
+    Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
+    for (int axis = 0; axis < builder->grid->dims; axis++)
+        place.index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]),
+                                        IR_CALL(KOSHI_I32, "koshi_index_at", cursor, line->route, ir_i32(axis)));
+    return place;
+}
+
+// Gives the block for one lane.
+static List *each_lane(List *block, int lanes, Expr **lane) {
+    Stmt *loop = lanes > 1 ? unrolled_loop(block, "k", lanes) : NULL;
+    *lane = loop ? ir_symbol(loop->symbol) : ir_i32(0);
+    return loop ? loop->body : block;
+}
+
+static int cargo_elements(const Cargo *cargo) {
+    return cargo->field ? field_elements(cargo->field) : 1;
+}
+
+static Expr *in_word(const Symbol *word, const Cargo *cargo, int element, Expr *lane) {
+    Expr *indices[] = {ir_i32(element), cargo->width > 1 ? lane : ir_i32(0)};
+    int rank = cargo->member->shape.rank;
+    return element_at_indices(member_of(word, cargo->member), rank, indices + 2 - rank);
+}
+
+static Expr *in_memory(const Place *place, const Symbol *buffer, int element, Expr *lane) {
+    Expr *address = ir_binary(OP_ADD, offset_address(place->builder, place->address, NULL, element), lane);
+    return element_at_indices(buffer, 1, &address);
+}
+
+// ---- The reader
+
+static void send_orders(const Line *line, Builder *builder) {
+    List *block = builder->body;
+    channel_send(block, line->box, ir_i32(0), spelt("box"));
+    channel_send(block, line->first_step, ir_i32(0), spelt("work.first_step"));
+    channel_fence(block);
+    if (line->given) {
+        kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+        Stmt *loop = stmt_for(block, "step", ir_i32(0), ir_i32(line->chain->steps), NULL);
+        loop->symbol->spelling = "step";
+        channel_send(loop->body, line->given, ir_i32(0), spelt(line->chain->steps > 1 ? "given.at[step]" : "given"));
+    }
+    EACH (Table, table, line->chain->tables) {
+        Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(table->length), NULL);
+        const Symbol *values = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+        Expr *value = stmt_define(loop->body, "value", ir_element(values, ir_symbol(loop->symbol)));
+        channel_send(loop->body, map_get(line->tables, table), ir_i32(0), value->ref);
+    }
+}
+
+static void load_word(const Line *line, Place place, List *block, const Symbol *word) {
+    Builder *builder = place.builder;
+    Reach touched = line->chain->margin;
+    KoshiAccess access = kernel_needs(builder, touched);
+    for (int axis = 0; axis < 3; axis++) {
+        touched.low[axis] += line->chain->step->reach.low[axis];
+        touched.high[axis] += line->chain->step->reach.high[axis] + (axis ? 0 : line->chain->lanes);
+    }
+    kernel_touches(builder, touched);
+    place.address = stmt_define(block, "cell", cell_address(builder, place.index));
+    Expr *lane;
+    List *body = each_lane(block, line->chain->lanes, &lane);
+    place.index[0] = ir_binary(OP_ADD, place.index[0], lane);
+    EACH (Cargo, cargo, line->chain->cargo) {
+        if (cargo->table)
+            stmt_set(cargo->width > 1 ? body : block, in_word(word, cargo, 0, lane), place_code(&place, cargo->table));
+        for (int element = 0; cargo->input && element < cargo_elements(cargo); element++)
+            stmt_set(body, in_word(word, cargo, element, lane),
+                     in_memory(&place, field_argument(builder, cargo->field, false, access), element, lane));
+    }
+}
+
+static Kernel *build_reader(Line *line, Program *program, Uniforms *uniforms) {
+    const Chain *chain = line->chain;
+    Builder *builder = task_begin(program, text_format("%s_reader", line->design->name),
+                                  "streams the blocks of the grid into the chain", uniforms);
+    builder->kernel->steps = chain->steps;
+    builder->kernel->area = chain_end_area(chain, false);
+    send_orders(line, builder);
+    Expr *words = plan_route(line, builder), *cursor = new_cursor(builder);
+    const Symbol *word = declare_record(builder->body, "word", line->word);
+    List *body = pipelined_loop(builder->body, "clock", words)->body;
+    List *needed = stmt_if(body, IR_CALL(KOSHI_BOOL, "koshi_is_needed", cursor, line->route))->body;
+    load_word(line, place_of_word(line, builder, needed, cursor), needed, word);
+    channel_send(body, line->words, ir_i32(0), word);
+    move_cursor(line, body, cursor, ir_bool(true));
+    return design_add(line->design, builder);
+}
+
+// ---- A stage
+
+static void pass_on(const Line *line, List *block, const Channel *channel, const Symbol *variable, Expr *condition) {
+    Expr *next = ir_plus(stage_unit(0), 1);
+    condition = ir_binary(OP_AND, ir_binary(OP_LESS, next, ir_i32(line->chain->steps)), condition);
+    if (line->chain->steps > 1)
+        channel_send(stmt_if(block, condition)->body, channel, next, variable);
+}
+
+static Symbol *relay(const Line *line, List *block, const Channel *channel, const char *name) {
+    Symbol *variable = declare_record(block, name, channel->record);
+    channel_receive(block, channel, stage_unit(0), variable);
+    pass_on(line, block, channel, variable, ir_bool(true));
+    return variable;
+}
+
+// The uniforms of this step come first, and those of the steps after it follow.
+static void take_uniforms(const Line *line, List *block) {
+    Symbol *given = declare_record(block, "given", line->given->record);
+    given->spelling = "given";
+    Stmt *loop = stmt_for(block, "k", stage_unit(0), ir_i32(line->chain->steps), NULL);
+    Expr *own = ir_binary(OP_EQUAL, ir_symbol(loop->symbol), stage_unit(0));
+    const Symbol *values = declare_record(loop->body, "values", line->given->record);
+    channel_receive(loop->body, line->given, stage_unit(0), values);
+    stmt_set(stmt_if(loop->body, own)->body, ir_symbol(given), ir_symbol(values));
+    pass_on(line, loop->body, line->given, values, ir_unary(OP_NOT, own));
+}
+
+// Gives whether this stage's step is one of the pass.
+static Expr *take_orders(const Line *line, Builder *builder) {
+    List *block = builder->head;
+    relay(line, block, line->box, "box")->spelling = "box";
+    Expr *first_step = ir_symbol(relay(line, block, line->first_step, "first_step"));
+    channel_fence(block);
+    if (line->given)
+        take_uniforms(line, block);
+    EACH (Table, table, line->chain->tables) {
+        Symbol *values = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+        values->shape = (KoshiShape){1, {table->length}};
+        stmt_add(block, (Stmt){STMT_DECLARE, .symbol = values});
+        Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(table->length), NULL);
+        Symbol *value = relay(line, loop->body, map_get(line->tables, table), "value");
+        stmt_set(loop->body, ir_element(values, ir_symbol(loop->symbol)), ir_symbol(value));
+    }
+    return stmt_define(block, "active", ir_binary(OP_GREATER_EQUAL, stage_unit(0), first_step));
+}
+
+static const char *window_name(const Chain *chain, const Window *window) {
+    EACH (Cargo, cargo, chain->cargo)
+        if (cargo->table == window->source)
+            return text_format("%s_in", cargo->member->name);
+    const Stage *stage = window->source;
+    const char *name = stage_name(chain->step, stage);
+    return stage->field->shape.rank ? text_format("%s_%d", name, window->element) : name;
+}
+
+static Expr *tap(const Chain *chain, const void *source, int element, int age, Expr *lane) {
+    const Window *window = chain_window(chain, source, element);
+    return ir_element(window->symbol,
+                      ir_plus(window->width > 1 ? lane : ir_i32(0), window->length - window->width - age));
+}
+
+static Expr *tap_table(const Chain *chain, Expr *table, int lag, Expr *lane) {
+    return tap(chain, table, 0, lag * chain_window(chain, table, 0)->width, lane);
+}
+
+static Expr *load_from_window(const Place *place, const Expr *load) {
+    const Lane *at = place->data;
+    const Chain *chain = at->line->chain;
+    const Stage *source = stage_source(at->stage, load);
+    return tap(chain, source, (int)load->integer, chain_age(chain, at->stage->lag, source, load->offset), at->lane);
+}
+
+static Expr *tables_from_windows(Rewriter *rewriter, Expr *expr) {
+    const Lane *at = rewriter->data;
+    if (expr->op != OP_TABLE || ((const Table *)expr->ref)->axis < 0)
+        return NULL;
+    return ir_named(tap_table(at->line->chain, expr, at->stage->lag, at->lane), ((const Table *)expr->ref)->name);
+}
+
+static bool needs_cursor(const Update *update) {
+    return !ir_is(update->code.fault, 0) || list_length(ir_find(update->code.values, OP_NEAR)) ||
+           list_length(ir_find(update->code.values, OP_INDEX));
+}
+
+static void compute(const Line *line, Builder *builder, List *block, const Stage *stage, Expr *clock, Expr *active) {
+    const Chain *chain = line->chain;
+    stmt_comment(block, text_format("%s, %d words behind the input", stage_title(chain->step, stage), stage->lag));
+    Expr *cursor = needs_cursor(stage->update) ? new_cursor(builder) : NULL,
+         *started = stage->lag ? ir_binary(OP_GREATER_EQUAL, clock, ir_int(stage->lag)) : ir_bool(true);
+    Place place = cursor ? place_of_word(line, builder, block, cursor)
+                         : (Place){builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
+    Lane at = {line, stage, NULL};
+    List *body = each_lane(block, chain->lanes, &at.lane), *targets = list_new(), *values = list_new();
+    place.index[0] = ir_binary(OP_ADD, place.index[0], at.lane);
+    place.load = load_from_window;
+    place.data = &at;
+    Rewriter tables = {.visit = tables_from_windows, .data = &at, .exact = true};
+    Expr *code = place_code(&place, ir_rewrite(&tables, stage->update->code.values));
+    for (int element = 0; element < code->count; element++)
+        if (chain_window(chain, stage, element)) {
+            list_add(targets, tap(chain, stage, element, 0, at.lane));
+            list_add(values, code->args[element]);
+        }
+    if (list_length(targets))
+        stmt_set(body, ir_array_of(targets), ir_array_of(values));
+    if (!cursor)
+        return;
+    place_fault(&place, body, ir_rewrite(&tables, stage->update->code.fault),
+                ir_binary(OP_AND, ir_binary(OP_AND, active, started),
+                          IR_CALL(KOSHI_BOOL, "koshi_is_own", cursor, line->route, at.lane)));
+    move_cursor(line, block, cursor, started);
+}
+
+static void take_in(const Line *line, List *block) {
+    const Chain *chain = line->chain;
+    EACH (Window, window, chain->windows)
+        if (window->length > window->width)
+            stmt_add(block, (Stmt){STMT_SHIFT, .symbol = window->symbol, .copies = window->width});
+    Expr *lane;
+    List *body = each_lane(block, chain->lanes, &lane);
+    EACH (Cargo, cargo, chain->cargo)
+        for (int element = 0; element < cargo_elements(cargo); element++) {
+            const void *source = cargo->table ? (const void *)cargo->table : cargo->input;
+            if (source && chain_window(chain, source, element))
+                stmt_set(cargo->width > 1 ? body : block, tap(chain, source, element, 0, lane),
+                         in_word(line->in, cargo, element, lane));
+        }
+}
+
+// A stage that a short pass skips hands on each word as it comes.
+static void give_out(const Line *line, List *block, Expr *active) {
+    const Chain *chain = line->chain;
+    stmt_comment(block, "the word for the next stage");
+    Stmt *branch = stmt_if(block, active);
+    stmt_set(branch->otherwise, ir_symbol(line->out), ir_symbol(line->in));
+    Expr *lane;
+    List *body = each_lane(branch->body, chain->lanes, &lane);
+    EACH (Cargo, cargo, chain->cargo)
+        for (int element = 0; element < cargo_elements(cargo); element++) {
+            const Stage *last = cargo->output ? cargo->output : cargo->input;
+            stmt_set(cargo->width > 1 ? body : branch->body, in_word(line->out, cargo, element, lane),
+                     last ? tap(chain, last, element, chain_age(chain, chain->lag, last, NULL), lane)
+                          : tap_table(chain, cargo->table, chain->lag, lane));
+        }
+}
+
+static void relay_faults(const Line *line, Builder *builder) {
+    List *block = builder->body;
+    Symbol *earlier = stmt_declare(block, "earlier", KOSHI_I32, 0);
+    if (line->chain->steps > 1)
+        channel_receive(stmt_if(block, ir_binary(OP_GREATER, stage_unit(0), ir_i32(0)))->body, line->faults,
+                        ir_plus(stage_unit(0), -1), earlier);
+    Expr *worst =
+        stmt_define(block, "worst", ir_binary(OP_MAX, ir_symbol(earlier), builder->fault ? builder->fault : ir_i32(0)));
+    channel_send(block, line->faults, stage_unit(0), worst->ref);
+    builder->fault = NULL;
+}
+
+static void build_stage(Line *line, Program *program) {
+    const Chain *chain = line->chain;
+    const char *name = line->design->name;
+    Builder *builder = stage_begin(program, line->design, text_format("%s_stage", name),
+                                   text_format("one step of %s in each unit, %d cells a clock", name, chain->lanes),
+                                   (int[]){chain->steps, 1, 1});
+    builder->kernel->area = chain_stage_area(chain);
+    builder->kernel->operations = chain->step->operations;
+    Expr *active = take_orders(line, builder), *words = plan_route(line, builder);
+    Expr *lag = stmt_define(builder->body, "lag", ir_select(active, ir_i32(chain->lag), ir_i32(0)));
+    EACH (Window, window, chain->windows) {
+        window->symbol = local_new(window_name(chain, window), window->type, window->length);
+        stmt_add(builder->body, (Stmt){STMT_WINDOW, .symbol = window->symbol});
+    }
+    line->in = declare_record(builder->body, "in", line->word);
+    line->out = declare_record(builder->body, "out", line->word);
+    List *later = list_new(); // as cursors are still to be declared
+    Stmt *loop = pipelined_loop(later, "clock", ir_binary(OP_ADD, words, lag));
+    Expr *clock = ir_symbol(loop->symbol);
+    channel_receive(stmt_if(loop->body, ir_binary(OP_LESS, clock, words))->body, line->words, stage_unit(0), line->in);
+    take_in(line, loop->body);
+    EACH (Stage, stage, chain->step->stages)
+        compute(line, builder, loop->body, stage, clock, active);
+    give_out(line, loop->body, active);
+    channel_send(stmt_if(loop->body, ir_binary(OP_GREATER_EQUAL, clock, lag))->body, line->words,
+                 ir_plus(stage_unit(0), 1), line->out);
+    list_add(builder->body, loop);
+    if (line->faults)
+        relay_faults(line, builder);
+    g_ptr_array_set_size(builder->kernel->arguments, 0); // the orders stand in for them
+    design_add(line->design, builder);
+}
+
+// ---- The writer
+
+static void build_writer(Line *line, Program *program) {
+    const Chain *chain = line->chain;
+    const char *name = text_format("%s_writer", line->design->name);
+    Builder *builder =
+        task_begin(program, name, "stores what is left of each block within its margins", uniforms_new(name));
+    builder->kernel->area = chain_end_area(chain, true);
+    Expr *words = plan_route(line, builder), *cursor = new_cursor(builder), *lane;
+    const Symbol *word = declare_record(builder->body, "word", line->word);
+    List *body = pipelined_loop(builder->body, "clock", words)->body;
+    channel_receive(body, line->words, ir_i32(chain->steps), word);
+    // The last word of a row may end in its padding.
+    List *own = stmt_if(body, IR_CALL(KOSHI_BOOL, "koshi_is_own", cursor, line->route, ir_i32(0)))->body;
+    Place place = place_of_word(line, builder, own, cursor);
+    place.address = stmt_define(own, "cell", cell_address(builder, place.index));
+    List *stores = each_lane(own, chain->lanes, &lane);
+    EACH (Cargo, cargo, chain->cargo)
+        for (int element = 0; cargo->output && element < cargo_elements(cargo); element++)
+            stmt_set(stores, in_memory(&place, field_argument(builder, cargo->field, true, KOSHI_WRITE), element, lane),
+                     in_word(word, cargo, element, lane));
+    move_cursor(line, body, cursor, ir_bool(true));
+    if (line->faults) {
+        builder->fault = ir_symbol(stmt_declare(builder->body, "fault", KOSHI_I32, 0));
+        channel_receive(builder->body, line->faults, ir_i32(chain->steps - 1), builder->fault->ref);
+    }
+    design_add(line->design, builder);
+}
+
+Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *uniforms) {
+    Line line = {chain, design_new(program, name), .tables = map_new()};
+    line.design->cycles = chain_cycles(program, chain);
+    line.design->work = likely_cells(chain->grid) * chain->steps;
+    line.design->unit = "cell steps";
+    line.design->launch = text_format("a pass of %d step%s", chain->steps, chain->steps > 1 ? "s" : "");
+    declare_channels(&line, uniforms);
+    Kernel *reader = build_reader(&line, program, uniforms);
+    build_stage(&line, program);
+    build_writer(&line, program);
+    return reader;
+}

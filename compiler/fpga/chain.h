@@ -1,0 +1,59 @@
+// Stencils on an FPGA (Tanida et al. 2012, Zohouri et al. 2018). A reader streams overlapped blocks of the grid down a
+// chain of stages, a time step each, to a writer. A stage keeps what it will read again in shift registers.
+#ifndef KOSHI_CHAIN_H
+#define KOSHI_CHAIN_H
+
+#include "fpga/design.h"
+#include "stencil/schedules.h"
+
+// What passes from stage to stage for each cell: a field, or the value of a table along an axis.
+typedef struct {
+    const Field *field;
+    Expr *table;
+    const Stage *input, *output; // of a field; either may be NULL
+    Type type;
+    int width; // values in a word: one, if they are the same along a row
+    const Symbol *member;
+} Cargo;
+
+// The latest values of one element of a stage, or of a table.
+typedef struct {
+    const void *source;
+    int element, width;
+    Type type;
+    List *taps; // Tap
+    int length;
+    Symbol *symbol;
+} Window;
+
+typedef struct {
+    int age; // in values, of the first lane's behind the newest word's
+} Tap;
+
+typedef struct {
+    const Grid *grid;
+    Pass *step;
+    int steps, lanes;
+    int size[3];  // of a block with its margins; 0 along the last axis, which is streamed whole
+    Reach margin; // that the steps use up
+    int lag;      // of a stage's output behind its input, in words
+    List *cargo, *windows;
+    List *tables; // by index, which each stage holds whole
+    bool faults;
+} Chain;
+
+// ---- chain_fit.c
+
+// Fills in the options left open, so that the chain is the fastest that fits in its share of the board.
+Chain *fit_chain(Program *program, const List *updates, int most_steps, Schedule *schedule);
+Window *chain_window(const Chain *chain, const void *source, int element); // NULL if nothing reads it
+int chain_age(const Chain *chain, int reader_lag, const Stage *source, const int offset[3]);
+Area chain_stage_area(const Chain *chain);
+Area chain_end_area(const Chain *chain, bool writer);
+double chain_cycles(const Program *program, const Chain *chain); // of a pass over the likely grid
+
+// ---- chain.c
+
+Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *uniforms); // gives the reader
+
+#endif
