@@ -31,6 +31,8 @@ test:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory -s $(JOBS) all $(BUILD)/koshi-tests
 	KOSHI=$(BUILD)/koshi $(BUILD)/koshi-tests $(TEST_FLAGS)
+	@$(BUILD)/koshi devices | grep -q 'FPGA Emulation' || \
+		echo "The tests on Intel's FPGA emulator were skipped; \`make emulator\` installs it."
 
 emulator:
 	@tools/install-emulator
@@ -58,7 +60,7 @@ $(BUILD)/libkoshi.a: $(RUNTIME)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/koshi-tests: $(TESTS) $(BUILD)/libkoshi.a
+$(BUILD)/koshi-tests: $(TESTS) $(filter-out %/driver/main.o,$(COMPILER)) $(BUILD)/libkoshi.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo chealpix) -lOpenCL -lm -o $@
 
 $(BUILD)/%.o: %.c

@@ -48,6 +48,15 @@ static void add_streamed(GString *text, GRand *random, int dims) {
     add_switch(text, random, "prefetch");
 }
 
+static void add_chain(GString *text, GRand *random, int dims) {
+    g_string_append_printf(text, ",cells=%d", ONE_OF(random, 1, 2, 4));
+    int tile[3] = {ONE_OF(random, 12, 20, 32, 48)};
+    tile[1] = ONE_OF(random, 7, 12, 21);
+    if (dims > 1 && chance(random, 85))
+        add_shape(text, "tile", tile, dims - 1);
+    add_switch(text, random, "autorun");
+}
+
 static const char *draw_schedule(GRand *random, const Specimen *specimen, const char *kind, int most_steps) {
     GString *text = g_string_new(kind);
     bool cpu = g_str_equal(kind, "cpu");
@@ -58,6 +67,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         add_streamed(text, random, specimen->dims);
     else if (g_str_equal(kind, "resident"))
         add_patches(text, random, specimen->dims);
+    else if (g_str_equal(kind, "chained"))
+        add_chain(text, random, specimen->dims);
     else
         add_tile(text, random, specimen->dims, cpu ? ONE_OF(random, 16, 16, 32, 50) : ONE_OF(random, 3, 8, 13, 16, 32));
     if (g_str_equal(kind, "tiled") && chance(random, 80))

@@ -68,8 +68,15 @@ static const char *directory_of(const Trial *trial) {
 }
 
 bool trial_fits(const Trial *trial) {
-    Outcome outcome = run_for(trial, ARGS(koshi_path(), "build", trial->path, "--target", trial->target, "--schedule",
-                                          trial->schedule, "-o", directory_of(trial)));
+    const char *const *build = ARGS(koshi_path(), "build", trial->path, "--target", trial->target, "--schedule",
+                                    trial->schedule, "-o", directory_of(trial));
+    if (g_str_equal(trial->target, "fpga")) {
+        const char *errors = run_command(NULL, build).err;
+        cr_assert(!*errors || strstr(errors, "does not fit") || strstr(errors, "can't chain"), "%s%s", errors,
+                  trial_text(trial));
+        return !*errors;
+    }
+    Outcome outcome = run_for(trial, build);
     return !strstr(outcome.err, "runs plain");
 }
 
