@@ -102,11 +102,15 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
     if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
         !constant(checker, arguments[NAME]->span, name, "this name"))
         return NULL;
+    Expr *key = IR_CALL(KOSHI_BOOL, "column", path, name);
+    if (map_get(checker->inputs, key))
+        return map_get(checker->inputs, key);
     KoshiColumn column;
     KoshiError error;
     if (!koshi_column_read(path->ref, name->ref, &column, &error))
         return fail(checker, call->span, "%s", error.text);
     Expr *value = column_value(checker, call->span, &column);
+    map_put(checker->inputs, key, column.doubt ? NULL : value); // a doubt is noted at each place
     koshi_column_free(&column);
     return value;
 }

@@ -20,6 +20,8 @@ typedef struct {
     const char *model;
     List *settings;
     const char *target, *device, *schedule, *output, *board, *clock, *binary; // each may be NULL
+    const char *split, *partition;
+    int ranks;
     bool json, portable;
 } Options;
 

@@ -15,8 +15,34 @@ typedef struct {
     List *command; // to run in the end, or NULL
 } Job;
 
-static List *run_command(const Options *options, const char *program, const Machine *machine) {
-    List *words = list_of((const char *[]){program, "--device", text_format("%d", machine->device_index), NULL});
+// Quiet, since the program tells of its own failure. Ranks share out the cores themselves.
+static List *launcher(int ranks, Diagnostics *diagnostics) {
+    char *mpirun = g_find_program_in_path("mpirun");
+    if (!mpirun) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)")
+            ->status = KOSHI_SYSTEM_FAULT;
+        return NULL;
+    }
+    return list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none",
+                                    "-n", text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL,
+                                    NULL});
+}
+
+// Ranks are given the device's name, so that each can take another like it.
+static List *run_command(const Options *options, const char *program, const Machine *machine,
+                         Diagnostics *diagnostics) {
+    List *words = options->ranks > 1 ? launcher(options->ranks, diagnostics) : list_new();
+    if (!words)
+        return NULL;
+    list_add(words, program);
+    list_add(words, text_format("--device=%s", options->ranks <= 1 ? text_format("%d", machine->device_index)
+                                               : options->device   ? options->device
+                                                                   : machine->device));
+    if (options->split)
+        list_add(words, text_format("--split=%s", options->split));
+    if (options->partition)
+        list_add(words, text_format("--partition=%s", options->partition));
     EACH (Setting, setting, options->settings)
         if (setting->at_run_time)
             list_add(words, text_format("--set=%s=%s", setting->name, setting->value));
@@ -45,7 +71,7 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
     }
     const char *path =
         cached_program(program->model->name, emit_program(program, runtime_paths(false)), job->diagnostics);
-    job->command = path ? run_command(options, path, machine) : NULL;
+    job->command = path ? run_command(options, path, machine, job->diagnostics) : NULL;
 }
 
 static void *compile(void *data) {

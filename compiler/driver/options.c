@@ -16,6 +16,9 @@ const char usage_text[] =
     "  --board arria10|stratix10      the FPGA that designs are sized for (default: arria10)\n"
     "  --clock MHZ                    its clock, for the estimates\n"
     "  --binary FILE                  run a kernel image that was built ahead of time\n"
+    "  --ranks N                      run on N MPI ranks, each with its own device if there are enough\n"
+    "  --split XxYxZ                  the ranks along each axis of a uniform grid\n"
+    "  --partition NAME               how a refined grid is shared out: curve, trees or eighths\n"
     "  -o DIR                         where output goes (default for run: NAME.out)\n"
     "  --json                         print the report as one JSON object\n"
     "  --portable                     build for any device of the target, and keep paths relative\n";
@@ -23,12 +26,13 @@ const char usage_text[] =
 static const char *const commands[] = {"run", "build", "check", "explain", "devices", "help", "version", NULL};
 
 // The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSbcoji", "stdSbcop", "stdSbc", "stdSbcp", "", "", ""};
+static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "", "", ""};
 
-static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 't'}, {"device", 1, 0, 'd'},
-                                      {"schedule", 1, 0, 'S'}, {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},
-                                      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},  {"clock", 1, 0, 'c'},
-                                      {"binary", 1, 0, 'i'},   {"help", 0, 0, 'h'},   {0}};
+static const struct option known[] = {{"set", 1, 0, 's'},       {"target", 1, 0, 't'}, {"device", 1, 0, 'd'},
+                                      {"schedule", 1, 0, 'S'},  {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},
+                                      {"portable", 0, 0, 'p'},  {"board", 1, 0, 'b'},  {"clock", 1, 0, 'c'},
+                                      {"binary", 1, 0, 'i'},    {"ranks", 1, 0, 'r'},  {"split", 1, 0, 'x'},
+                                      {"partition", 1, 0, 'P'}, {"help", 0, 0, 'h'},   {0}};
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
@@ -39,6 +43,14 @@ static void add_setting(Options *options, const char *text, Diagnostics *diagnos
                  NEW(Setting, .name = text_format("%.*s", (int)(sign - text), text), .value = sign + 1));
     else
         diagnose_usage(diagnostics, "--set takes NAME=VALUE, not '%s'", text);
+}
+
+static void set_ranks(Options *options, const char *text, Diagnostics *diagnostics) {
+    enum { MOST_RANKS = 1 << 20 };
+    gint64 ranks = 0;
+    if (!g_ascii_string_to_signed(text, 10, 1, MOST_RANKS, &ranks, NULL))
+        diagnose_usage(diagnostics, "--ranks takes a number from 1 to %d, not '%s'", MOST_RANKS, text);
+    options->ranks = (int)ranks;
 }
 
 static void refuse_option(const Options *options, int letter, const char *written, Diagnostics *diagnostics) {
@@ -68,6 +80,9 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     case 'b': options->board = optarg; break;
     case 'c': options->clock = optarg; break;
     case 'i': options->binary = optarg; break;
+    case 'r': set_ranks(options, optarg ? optarg : "", diagnostics); break;
+    case 'x': options->split = optarg; break;
+    case 'P': options->partition = optarg; break;
     case 'j': options->json = true; break;
     default: options->portable = true;
     }

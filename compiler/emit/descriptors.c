@@ -90,7 +90,7 @@ static const char *argument_text(const Argument *argument) {
                                         "FAULTS", "RESULTS", "POINTS", "SCRATCH",       "BATCH", "TOTALS",  "SCALES",
                                         "SOURCE", "BANK",    "BROODS", "STACK",         "SWEEP", "PATTERN", "STAGED",
                                         "STATES", "PEAKS",   "NODES",  "TRANSFERS",     "FACES", "MATCHES", "FLUXES"};
-    static const char *const accesses[] = {"READ", "READ_HALO", "WRITE"};
+    static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
                                                 : 0;
@@ -104,14 +104,16 @@ static const char *kernel_row(Description *description, const void *item) {
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
+    const char *halo =
+        kernel->halo[0] || kernel->halo[1] || kernel->halo[2] ? text_format(", .halo = %s", triple(kernel->halo)) : "";
     if (kernel->on_host)
-        return text_format("{%s, .on_host = %s}", name, function_of(description, kernel));
+        return text_format("{%s%s, .on_host = %s}", name, halo, function_of(description, kernel));
     List *arguments = list_new();
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
     return text_format(
-        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s}", name, launches[kernel->launch],
-        kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps,
+        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s}", name, launches[kernel->launch],
+        kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps, halo,
         kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
         kernel->ends_call  ? ", .ends_call = true"
         : kernel->partners ? text_format(", .partners = %d", kernel->partners)

@@ -11,6 +11,8 @@ EMBED(embedded_basics, "compiler/emit/cl/basics.cl");
 EMBED(embedded_reduce, "compiler/emit/cl/reduce.cl");
 EMBED(embedded_stream, "compiler/emit/cl/stream.cl");
 EMBED(embedded_wrap, "compiler/emit/cl/wrap.cl");
+EMBED(embedded_halo_types, "runtime/include/koshi_halo.h");
+EMBED(embedded_halo, "compiler/emit/cl/halo.cl");
 EMBED(embedded_batch, "runtime/include/koshi_batch.h");
 EMBED(embedded_fast, "compiler/emit/cl/fast.cl");
 EMBED(embedded_transport, "compiler/emit/cl/transport.cl");

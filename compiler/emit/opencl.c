@@ -35,7 +35,7 @@ static void print_origins(Printer *printer, const Kernel *kernel) {
         bool along_axis = argument->kind == KOSHI_TABLE && ((const Table *)argument->object)->axis >= 0;
         if (argument->kind <= KOSHI_NEXT || along_axis)
             print_line(printer, "%s += box.%s;", symbol_name(printer, argument->symbol),
-                       along_axis ? "table_first" : "first");
+                       along_axis ? text_format("table_first[%d]", ((const Table *)argument->object)->axis) : "first");
     }
 }
 
@@ -100,15 +100,25 @@ static void add_forest_helpers(GString *file, const Model *model) {
     add_each(file, helpers, G_N_ELEMENTS(helpers));
 }
 
+static bool wraps(const Program *program) {
+    for (int axis = 0; axis < 3; axis++)
+        if (program->model->grid.periodic[axis] && program->halo[axis])
+            return true;
+    return false;
+}
+
 static void add_helpers(GString *file, const Program *program, const char *kernels) {
-    bool reduces = strstr(kernels, "koshi_total_"), wraps = program->halo[0] || program->halo[1] || program->halo[2];
+    bool reduces = strstr(kernels, "koshi_total_"), uniform = !program->model->refinement;
+    bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
     const char *const helpers[] = {embedded_box,
                                    embedded_basics,
                                    strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
                                    reduces ? embedded_total : NULL,
                                    reduces ? embedded_reduce : NULL,
                                    program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
-                                   wraps ? embedded_wrap : NULL,
+                                   has_halo && wraps(program) ? embedded_wrap : NULL,
+                                   has_halo ? embedded_halo_types : NULL,
+                                   has_halo ? embedded_halo : NULL,
                                    list_length(program->designs) ? embedded_channels : NULL,
                                    strstr(kernels, "koshi_plan_route") ? embedded_route : NULL};
     add_each(file, helpers, G_N_ELEMENTS(helpers));

@@ -80,7 +80,7 @@ static void bound_binary(Expr *expr, const Expr *a, const Expr *b) {
     case OP_MIN: set_bounds(expr, fmin(a->low, b->low), fmin(a->high, b->high)); break;
     case OP_MAX: set_bounds(expr, fmax(a->low, b->low), fmax(a->high, b->high)); break;
     case OP_COUNTER: set_bounds(expr, a->low, b->high - 1); break;
-    case OP_PICK: set_bounds(expr, a->low, a->high); break;
+    case OP_PICK:
     case OP_GUARDED: set_bounds(expr, a->low, a->high); break;
     case OP_QUOTIENT:
         if (b->low > 0)

@@ -56,7 +56,7 @@ typedef struct Kernel {
     const char *name, *purpose;
     int index;
     KoshiLaunch launch; // these as in KoshiKernel
-    int group[2], tile[3], overlap, resident, steps, partners;
+    int group[2], tile[3], halo[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
     List *arguments;

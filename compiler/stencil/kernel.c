@@ -101,9 +101,11 @@ KoshiAccess kernel_needs(Builder *builder, Reach reach) {
     KoshiAccess access = KOSHI_READ;
     kernel_touches(builder, reach);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
-        int depth = builder->grid->periodic[axis] ? MAX(reach.low[axis], reach.high[axis]) : 0;
+        int depth = MAX(reach.low[axis], reach.high[axis]);
+        builder->kernel->halo[axis] = MAX(builder->kernel->halo[axis], depth);
         builder->program->halo[axis] = MAX(builder->program->halo[axis], depth);
-        access = depth ? KOSHI_READ_HALO : access;
+        if (depth > 0)
+            access = MAX(access, builder->grid->periodic[axis] ? KOSHI_READ_HALO : KOSHI_READ_BESIDE);
     }
     return access;
 }

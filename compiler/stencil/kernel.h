@@ -44,7 +44,7 @@ Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *ob
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access);
 Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name); // which follows that argument
 
-// Notes that the kernel needs true values this far beyond the box where it is periodic, or merely touches memory there.
+// Notes that the kernel needs true values this far beyond the box, short of a wall, or merely touches memory there.
 KoshiAccess kernel_needs(Builder *builder, Reach reach);
 void kernel_touches(Builder *builder, Reach reach);
 

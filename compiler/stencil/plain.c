@@ -66,6 +66,7 @@ static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
     }
     if (expr->op != OP_LOAD)
         return NULL;
+    kernel_needs(place->builder, reach_shifted((Reach){0}, expr->offset));
     Expr *value = host_access(place, "koshi_host_load", expr->ref, (int)expr->integer, expr->offset, NULL);
     return expr->type == KOSHI_BOOL ? ir_binary(OP_NOT_EQUAL, value, ir_real(0)) : ir_cast(expr->type, value);
 }
@@ -75,8 +76,10 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
     Place place = {builder, {ir_int(0), ir_int(0), ir_int(0)}, .load = NULL};
     List *block = builder->body;
     for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
-        Expr *cells = kernel_member(builder, TYPE_INT, text_format("m->grid.cells[%d]", axis));
-        Stmt *loop = stmt_for(block, text_format("i%s", axis_names[axis]), ir_int(0), cells, NULL);
+        Expr *run = kernel_member(builder, KOSHI_BOOL, "m->run");
+        Stmt *loop = stmt_for(block, text_format("i%s", axis_names[axis]),
+                              IR_CALL(TYPE_INT, "koshi_box_first", run, ir_int(axis)),
+                              IR_CALL(TYPE_INT, "koshi_box_end", run, ir_int(axis)), NULL);
         place.index[axis] = ir_symbol(loop->symbol);
         block = loop->body;
     }

@@ -158,7 +158,8 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
         if (!wraps(builder->grid, input->need, axis))
             continue;
         index[axis] =
-            ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis)),
+            ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis),
+                             kernel_axis_member(builder, "box.cells", axis)),
                      text_format("wrapped_%s", axis_names[axis]));
         any = true;
     }
@@ -168,7 +169,8 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
     Builder *builder = place->builder;
     const Symbol *buffer =
-        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+        field_argument(builder, stage->field, stage->update,
+                       stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
     Expr *wrapped = stage->update || place->interior ? NULL : wrapped_address(place, stage, offset);
     return element_at_indices(
         buffer, 1,

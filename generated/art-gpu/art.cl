@@ -7,7 +7,7 @@ typedef struct {
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
-    int table_first;         // where cell 0 of the box lies in a table along an axis
+    int table_first[3];      // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -80,10 +80,10 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
-// The same for a periodic index, which seldom needs the division.
-static inline int koshi_wrapped(int index, int cells) {
+// The same for a periodic index, which seldom needs the division. A box that is only part of the axis has a halo.
+static inline int koshi_wrapped(int index, int extent, int cells) {
     int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
-    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+    return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
 static inline float koshi_round_to_half(float value) {
@@ -706,11 +706,11 @@ kernel void initial_opacity(const KoshiBox box, const KoshiWork work, global flo
     global const double *restrict x_term, global const double *restrict y_term, global const double *restrict z_term,
     global const double *restrict x_term_2, global const double *restrict y_term_2) {
     opacity += box.first;
-    x_term += box.table_first;
-    y_term += box.table_first;
-    z_term += box.table_first;
-    x_term_2 += box.table_first;
-    y_term_2 += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
+    z_term += box.table_first[2];
+    x_term_2 += box.table_first[0];
+    y_term_2 += box.table_first[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
     const int iz = (int)get_global_id(2);
@@ -742,11 +742,11 @@ kernel void initial_emission(const KoshiBox box, const KoshiWork work, const str
     global const double *restrict z_term, global const double *restrict x_term_2,
     global const double *restrict y_term_2) {
     emission += box.first;
-    x_term += box.table_first;
-    y_term += box.table_first;
-    z_term += box.table_first;
-    x_term_2 += box.table_first;
-    y_term_2 += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
+    z_term += box.table_first[2];
+    x_term_2 += box.table_first[0];
+    y_term_2 += box.table_first[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
     const int iz = (int)get_global_id(2);
@@ -1022,11 +1022,11 @@ __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
     global const float *restrict y_term_2, global uchar *results) {
-    x_term += box.table_first;
-    y_term += box.table_first;
-    z_term += box.table_first;
-    x_term_2 += box.table_first;
-    y_term_2 += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
+    z_term += box.table_first[2];
+    x_term_2 += box.table_first[0];
+    y_term_2 += box.table_first[1];
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
         return;
@@ -1064,11 +1064,11 @@ __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
     global const float *restrict y_term_2, global uchar *results) {
-    x_term += box.table_first;
-    y_term += box.table_first;
-    z_term += box.table_first;
-    x_term_2 += box.table_first;
-    y_term_2 += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
+    z_term += box.table_first[2];
+    x_term_2 += box.table_first[0];
+    y_term_2 += box.table_first[1];
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
         return;
@@ -1348,5 +1348,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_b0860d1fb204d6b1_art(void) {
+kernel void koshi_image_f729f12c609326bf_art(void) {
 }

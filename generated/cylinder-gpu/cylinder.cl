@@ -7,7 +7,7 @@ typedef struct {
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
-    int table_first;         // where cell 0 of the box lies in a table along an axis
+    int table_first[3];      // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -80,10 +80,10 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
-// The same for a periodic index, which seldom needs the division.
-static inline int koshi_wrapped(int index, int cells) {
+// The same for a periodic index, which seldom needs the division. A box that is only part of the axis has a halo.
+static inline int koshi_wrapped(int index, int extent, int cells) {
     int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
-    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+    return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
 static inline float koshi_round_to_half(float value) {
@@ -299,7 +299,7 @@ KOSHI_INLINE int koshi_doubled(int cells, int level) {
 
 // A table along an axis holds each level's values in turn, with a margin at both ends.
 KOSHI_INLINE long koshi_table_origin(KoshiBox box, global const KoshiNode *node, int axis) {
-    return ((long)box.cells[axis] << node->level) - box.cells[axis] + (2 * node->level + 1) * box.table_first +
+    return ((long)box.cells[axis] << node->level) - box.cells[axis] + (2 * node->level + 1) * box.table_first[axis] +
            node->origin[axis];
 }
 
@@ -2261,5 +2261,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_760378a742618d1d_cylinder(void) {
+kernel void koshi_image_fa9cd8cc4b9048b0_cylinder(void) {
 }

@@ -272,27 +272,27 @@ static const KoshiKernel kernels[] = {
         sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
         KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"compute_term_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_WRITE}}},
-    {"compute_term_hoisted_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_WRITE}}},
-    {"compute_term_hoisted_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 4, KOSHI_WRITE}}},
-    {"compute_term_hoisted_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 5, KOSHI_WRITE}}},
+    {"compute_term_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {0, 1, 0},
+        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_WRITE}}},
+    {"compute_term_hoisted_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {0, 1, 0},
+        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_WRITE}}},
+    {"compute_term_hoisted_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {1, 0, 0},
+        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_WRITE}}},
+    {"compute_term_hoisted_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {1, 0, 0},
+        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_WRITE}}},
     {"compute_capacity_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
         sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}, {KOSHI_TABLE, 2,
         KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
-    {"conduct_8_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 8, .overlap = 8, .resident = 1,
-        .scratch = 30720, .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 9,
-        .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
-        KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 4,
-        KOSHI_READ}, {KOSHI_FIELD, 5, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_NEXT, 1,
+    {"conduct_8_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 8, .halo = {8, 8, 0},
+        .overlap = 8, .resident = 1, .scratch = 30720, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .argument_count = 9, .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1,
         KOSHI_WRITE}, {KOSHI_SCRATCH, 0, KOSHI_WRITE}}},
     {"sum_of_T", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
@@ -392,12 +392,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256",
-    .source = (const char *)koshi_source, .signature = "koshi_image_2153c0b5723bd9d2_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_3c2a6607e7a3922c_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 20,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {0, 0, 0}, .padding = {16, 8, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {8, 8, 0}, .padding = {16, 8, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,

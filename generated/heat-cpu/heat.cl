@@ -7,7 +7,7 @@ typedef struct {
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
-    int table_first;         // where cell 0 of the box lies in a table along an axis
+    int table_first[3];      // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -80,10 +80,10 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
-// The same for a periodic index, which seldom needs the division.
-static inline int koshi_wrapped(int index, int cells) {
+// The same for a periodic index, which seldom needs the division. A box that is only part of the axis has a halo.
+static inline int koshi_wrapped(int index, int extent, int cells) {
     int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
-    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+    return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
 static inline float koshi_round_to_half(float value) {
@@ -218,6 +218,42 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
 
+// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+typedef struct {
+    long first;                        // where its first cell lies in a field's buffer
+    long message_first, message_cells; // the cells of all earlier messages, and of its own
+    long before;                       // those of its message's earlier parcels
+    int count[3], unused;
+} KoshiParcel;
+
+// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for those before this one.
+kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
+                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                               int packs) {
+    const KoshiParcel parcel = parcels[get_global_id(1)];
+    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
+    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+    for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
+        const int row = k / parcel.count[0], plane = row / parcel.count[1];
+        const long cell =
+            parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        for (int element = 0; element < elements; element++) {
+            global uchar *stored = field + (cell + element * box.volume) * width;
+            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
+            if (width == 4)
+                *(global uint *)to = *(global uint *)from;
+            else if (width == 8)
+                *(global ulong *)to = *(global ulong *)from;
+            else if (width == 2)
+                *(global ushort *)to = *(global ushort *)from;
+            else
+                *to = *from;
+        }
+    }
+}
+
 // ---- heat
 
 struct initial_k_given {
@@ -246,8 +282,8 @@ __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct initial_k_given given,
     global float *restrict k, global const double *restrict x_term, global const double *restrict y_term) {
     k += box.first;
-    x_term += box.table_first;
-    y_term += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
     if (ix >= box.extent[0] || iy >= box.extent[1]) {
@@ -300,8 +336,8 @@ kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const floa
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct min_of_cells_given given,
     global const float *restrict x_term, global const float *restrict y_term, global uchar *results) {
-    x_term += box.table_first;
-    y_term += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
     local KoshiTotal totals[1];
     KoshiTotal total;
     koshi_total_clear(&total, KOSHI_TOTAL_MIN);
@@ -408,8 +444,8 @@ __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void compute_capacity_hoisted(const KoshiBox box, const KoshiWork work, const struct conduct_given given,
     global float *restrict capacity_hoisted, global const float *restrict x_term, global const float *restrict y_term) {
     capacity_hoisted += box.first;
-    x_term += box.table_first;
-    y_term += box.table_first;
+    x_term += box.table_first[0];
+    y_term += box.table_first[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
     if (ix >= box.extent[0] || iy >= box.extent[1]) {
@@ -587,5 +623,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_2153c0b5723bd9d2_heat(void) {
+kernel void koshi_image_3c2a6607e7a3922c_heat(void) {
 }

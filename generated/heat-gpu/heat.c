@@ -267,14 +267,14 @@ static const KoshiKernel kernels[] = {
         sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
         KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"conduct_4_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {8, 8, 1}, .steps = 4, .uniforms =
+    {"conduct_4_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {8, 8, 1}, .steps = 4, .halo = {4, 4, 0}, .uniforms =
         sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
-        KOSHI_READ}, {KOSHI_NEXT, 1, KOSHI_WRITE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
-    {"conduct_step", KOSHI_BY_TILES, .group = {16, 16}, .tile = {14, 14, 1}, .steps = 1, .uniforms =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 1,
+        KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1, KOSHI_WRITE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
+    {"conduct_step", KOSHI_BY_TILES, .group = {16, 16}, .tile = {14, 14, 1}, .steps = 1, .halo = {1, 1, 0}, .uniforms =
         sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
-        KOSHI_READ}, {KOSHI_NEXT, 1, KOSHI_WRITE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 1,
+        KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1, KOSHI_WRITE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
     {"sum_of_T", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_T", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
@@ -373,12 +373,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "gpu", .schedule = "resident,steps=4,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_4b554846f0e2cf67_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_5295f0af81d600d3_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 20,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {0, 0, 0}, .padding = {7, 6, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {4, 4, 0}, .padding = {7, 6, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,

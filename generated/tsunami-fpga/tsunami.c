@@ -222,8 +222,8 @@ static void give_wave(KoshiState *m, void *memory) {
 }
 
 static void initial_h(KoshiState *m) {
-    for (int64_t iy = 0; iy < m->grid.cells[1]; iy++) {
-        for (int64_t ix = 0; ix < m->grid.cells[0]; ix++) {
+    for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
+        for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const double value = koshi_host_load(m->run, 0, 0, ix, iy, 0);
             koshi_host_store(m->run, 1, 0, ix, iy, 0, value < -0.01 ? koshi_max(-value, 10.0) : 0.0);
         }
@@ -231,8 +231,8 @@ static void initial_h(KoshiState *m) {
 }
 
 static void initial_uplift(KoshiState *m) {
-    for (int64_t iy = 0; iy < m->grid.cells[1]; iy++) {
-        for (int64_t ix = 0; ix < m->grid.cells[0]; ix++) {
+    for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
+        for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const double difference = m->longitudes[1] - m->longitudes[0];
             const double round_value = round(m->cells_per_degree * difference);
             const double dx = difference / (double)koshi_to_int(round_value);
@@ -847,8 +847,8 @@ static void initial_uplift(KoshiState *m) {
 }
 
 static void initial_eta(KoshiState *m) {
-    for (int64_t iy = 0; iy < m->grid.cells[1]; iy++) {
-        for (int64_t ix = 0; ix < m->grid.cells[0]; ix++) {
+    for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
+        for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const bool wet = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
             koshi_host_store(m->run, 3, 0, ix, iy, 0, wet ? koshi_host_load(m->run, 2, 0, ix, iy, 0) : 0.0);
         }
@@ -856,16 +856,16 @@ static void initial_eta(KoshiState *m) {
 }
 
 static void initial_highest(KoshiState *m) {
-    for (int64_t iy = 0; iy < m->grid.cells[1]; iy++) {
-        for (int64_t ix = 0; ix < m->grid.cells[0]; ix++) {
+    for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
+        for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             koshi_host_store(m->run, 6, 0, ix, iy, 0, koshi_host_load(m->run, 3, 0, ix, iy, 0));
         }
     }
 }
 
 static void initial_arrival(KoshiState *m) {
-    for (int64_t iy = 0; iy < m->grid.cells[1]; iy++) {
-        for (int64_t ix = 0; ix < m->grid.cells[0]; ix++) {
+    for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
+        for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const bool wet = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
             koshi_host_store(m->run, 7, 0, ix, iy, 0, wet ? m->duration : 0.0);
         }
@@ -1164,12 +1164,12 @@ static const KoshiKernel kernels[] = {
     {"compute_speed_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
         sizeof(struct wave_given), .fill = give_wave, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 8, KOSHI_WRITE}}},
-    {"wave_reader", KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 24, .partners = 2, .uniforms =
-        sizeof(struct wave_given), .fill = give_wave, .argument_count = 12, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 2,
-        KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 4, KOSHI_READ}, {KOSHI_FIELD, 5,
-        KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FIELD, 8,
-        KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}}},
+    {"wave_reader", KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 24, .halo = {24, 24, 0}, .partners = 2,
+        .uniforms = sizeof(struct wave_given), .fill = give_wave, .argument_count = 12, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 7, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 8,
+        KOSHI_READ_BESIDE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}}},
     {"wave_stage", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {24, 1, 1}, .steps = 1},
     {"wave_writer", KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 6, .arguments =
         (const KoshiArgument[]){{KOSHI_NEXT, 3, KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5,
@@ -1370,12 +1370,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "fpga", .schedule = "chained,steps=24,tile=256,cells=2",
-    .source = (const char *)koshi_source, .signature = "koshi_image_806ea8632642a0de_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_1e26e53a518bf5aa_tsunami",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x4, .grid_site = 51,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {0, 0, 0}, .padding = {27, 25, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {24, 24, 0}, .padding = {27, 25, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 8,
     .vars = vars, .var_count = 3,

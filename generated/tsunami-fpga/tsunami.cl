@@ -7,7 +7,7 @@ typedef struct {
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
-    int table_first;         // where cell 0 of the box lies in a table along an axis
+    int table_first[3];      // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -80,10 +80,10 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
-// The same for a periodic index, which seldom needs the division.
-static inline int koshi_wrapped(int index, int cells) {
+// The same for a periodic index, which seldom needs the division. A box that is only part of the axis has a halo.
+static inline int koshi_wrapped(int index, int extent, int cells) {
     int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
-    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+    return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
 static inline float koshi_round_to_half(float value) {
@@ -216,6 +216,42 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
     } while (others > 0);
     if (member == 0)
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
+}
+
+// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+typedef struct {
+    long first;                        // where its first cell lies in a field's buffer
+    long message_first, message_cells; // the cells of all earlier messages, and of its own
+    long before;                       // those of its message's earlier parcels
+    int count[3], unused;
+} KoshiParcel;
+
+// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for those before this one.
+kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
+                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                               int packs) {
+    const KoshiParcel parcel = parcels[get_global_id(1)];
+    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
+    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+    for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
+        const int row = k / parcel.count[0], plane = row / parcel.count[1];
+        const long cell =
+            parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        for (int element = 0; element < elements; element++) {
+            global uchar *stored = field + (cell + element * box.volume) * width;
+            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
+            if (width == 4)
+                *(global uint *)to = *(global uint *)from;
+            else if (width == 8)
+                *(global ulong *)to = *(global ulong *)from;
+            else if (width == 2)
+                *(global ushort *)to = *(global ushort *)from;
+            else
+                *to = *from;
+        }
+    }
 }
 
 #pragma OPENCL EXTENSION cl_intel_channels : enable
@@ -454,7 +490,7 @@ __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct max_of_h_given given,
     global const float *restrict h, global const float *restrict sqrt_term, global int *faults, global uchar *results) {
     h += box.first;
-    sqrt_term += box.table_first;
+    sqrt_term += box.table_first[1];
     local KoshiTotal totals[1];
     int fault = 0;
     KoshiTotal total;
@@ -753,9 +789,9 @@ kernel void wave_reader(const KoshiBox box, const KoshiWork work, const struct w
     highest += box.first;
     arrival += box.first;
     speed_hoisted += box.first;
-    cos_term += box.table_first;
-    inv_height_cos += box.table_first;
-    inv_width += box.table_first;
+    cos_term += box.table_first[1];
+    inv_height_cos += box.table_first[1];
+    inv_width += box.table_first[1];
     KOSHI_SEND(wave_box[0], box);
     KOSHI_SEND(wave_first_step[0], work.first_step);
     koshi_fence_channels();
@@ -1023,5 +1059,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_806ea8632642a0de_tsunami(void) {
+kernel void koshi_image_1e26e53a518bf5aa_tsunami(void) {
 }

@@ -734,19 +734,19 @@ static const KoshiKernel kernels[] = {
         KOSHI_READ}}},
     {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"wave_6_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {48, 20, 1}, .steps = 6, .uniforms =
+    {"wave_6_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {48, 20, 1}, .steps = 6, .halo = {6, 6, 0}, .uniforms =
         sizeof(struct wave_given), .fill = give_wave, .argument_count = 17, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 2,
-        KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 4, KOSHI_READ}, {KOSHI_FIELD, 5,
-        KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_NEXT, 3,
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 7, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 3,
         KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5, KOSHI_WRITE}, {KOSHI_NEXT, 6,
         KOSHI_WRITE}, {KOSHI_NEXT, 7, KOSHI_WRITE}, {KOSHI_TABLE, 18, KOSHI_READ}, {KOSHI_TABLE, 19,
         KOSHI_READ}, {KOSHI_TABLE, 17, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"wave_step", KOSHI_BY_TILES, .group = {8, 8}, .tile = {12, 14, 1}, .steps = 1, .uniforms =
+    {"wave_step", KOSHI_BY_TILES, .group = {8, 8}, .tile = {12, 14, 1}, .steps = 1, .halo = {1, 1, 0}, .uniforms =
         sizeof(struct wave_given), .fill = give_wave, .argument_count = 17, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 2,
-        KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 4, KOSHI_READ}, {KOSHI_FIELD, 5,
-        KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_NEXT, 3,
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
+        KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5,
+        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_NEXT, 3,
         KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5, KOSHI_WRITE}, {KOSHI_NEXT, 6,
         KOSHI_WRITE}, {KOSHI_NEXT, 7, KOSHI_WRITE}, {KOSHI_TABLE, 18, KOSHI_READ}, {KOSHI_TABLE, 19,
         KOSHI_READ}, {KOSHI_TABLE, 17, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
@@ -968,12 +968,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_292bc78820a28237_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_2e2e5c673d5f6a30_tsunami",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 53,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {0, 0, 0}, .padding = {17, 9, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {17, 9, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 8,
     .vars = vars, .var_count = 3,

@@ -78,13 +78,16 @@ static double merit(const KoshiDevice *device, const char *target) {
     return rank * 1e12 + (double)device->units * device->megahertz * (device->nvidia_generation ? 8 : 1);
 }
 
+// One or two digits are an index; more are part of a name such as H100.
+static bool is_index(const char *text) {
+    return text && *text && strlen(text) <= 2 && !text[strspn(text, "0123456789")];
+}
+
 static const KoshiDevice *best_match(const KoshiDevice *devices, int count, const char *text, const char *target) {
-    // One or two digits are an index; more are part of a name such as H100.
-    bool is_index = text && *text && strlen(text) <= 2 && !text[strspn(text, "0123456789")];
     const KoshiDevice *best = NULL;
     for (const KoshiDevice *device = devices; device < devices + count; device++) {
-        bool matches = !text || (is_index ? strtol(text, NULL, 10) == device->index
-                                          : strcasestr(device->name, text) || strcasestr(device->platform, text));
+        bool matches = !text || (is_index(text) ? strtol(text, NULL, 10) == device->index
+                                                : strcasestr(device->name, text) || strcasestr(device->platform, text));
         if (matches && (!best || merit(device, target) > merit(best, target)))
             best = device;
     }
@@ -112,4 +115,16 @@ bool koshi_device_choose(const char *text, const char *target, KoshiDevice *devi
                            text, count);
     *device = *best;
     return true;
+}
+
+void koshi_device_take_turn(const char *text, int turn, KoshiDevice *device) {
+    KoshiDevice devices[KOSHI_MOST_DEVICES];
+    int count, alike = 0;
+    if (is_index(text) || !koshi_devices_list(devices, false, &count, &(KoshiError){0}))
+        return;
+    for (int k = 0; k < count; k++)
+        if (strcmp(devices[k].name, device->name) == 0 && strcmp(devices[k].platform, device->platform) == 0)
+            devices[alike++] = devices[k];
+    if (alike)
+        *device = devices[turn % alike];
 }

@@ -27,6 +27,9 @@ bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], bool with_emula
 // `text` is an index or part of a name. If it is NULL: the best device for the target, which may be NULL too.
 bool koshi_device_choose(const char *text, const char *target, KoshiDevice *device, KoshiError *error);
 
+// Replaces the device by the one whose turn it is among those of the same name, unless `text` gave its index.
+void koshi_device_take_turn(const char *text, int turn, KoshiDevice *device);
+
 // ---- emulator.c: Intel's FPGA emulator
 
 cl_platform_id koshi_emulator_platform(void); // where `make emulator` puts it; NULL if it is not there

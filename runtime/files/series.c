@@ -4,8 +4,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { BUFFER_BYTES = 1 << 17 };
 
 typedef struct {
     KoshiType type;
@@ -15,6 +18,7 @@ typedef struct {
 struct KoshiSeries {
     FILE *file;
     char *path;
+    char buffer[BUFFER_BYTES];
     int count;
     SeriesVariable variables[];
 };
@@ -108,6 +112,7 @@ static bool start(KoshiSeries *series, const char *path, const KoshiVariable *va
     series->file = fopen(path, "we");
     if (!series->file)
         return koshi_files_cannot_write(path, strerror(errno), error);
+    setvbuf(series->file, series->buffer, _IOFBF, sizeof series->buffer);
     return put_header(series, variables, error);
 }
 
@@ -133,6 +138,9 @@ bool koshi_series_append(KoshiSeries *series, double t, const void *const *value
                 put_value(series->file, series->variables[v].type, values[v], k);
         }
     fputs("\r\n", series->file);
+    // Before the buffer fills by itself, so that a process that is killed leaves whole rows.
+    if (__fpending(series->file) > BUFFER_BYTES / 16)
+        fflush(series->file);
     return check_written(series, error);
 }
 

@@ -28,7 +28,7 @@ static void fill_uniforms(KoshiRun *run, const KoshiKernel *kernel) {
 static void refresh_table(KoshiRun *run, int index) {
     KoshiForest *forest = run->forest;
     const KoshiTable *table = &run->model->tables[index];
-    int64_t margin = table->axis < 0 ? 0 : run->box.table_first;
+    int64_t margin = table->axis < 0 ? 0 : run->box.table_first[table->axis];
     size_t used = 0;
     for (int level = 0; level < forest->tabled_levels; level++) {
         int64_t length = table->axis < 0 ? table->length : run->grid->cells[table->axis] << level;

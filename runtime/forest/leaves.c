@@ -58,8 +58,13 @@ static void get_field(KoshiRun *run, int field, double *values) {
     }
 }
 
-const KoshiLayout koshi_forest_layout = {cell_numbered, first_cell_of_leaf,     value_in,
-                                         get_field,     koshi_launch_on_leaves, koshi_release_forest};
+static bool holds(const KoshiRun *run, KoshiCell cell) {
+    (void)run, (void)cell;
+    return true;
+}
+
+const KoshiLayout koshi_forest_layout = {cell_numbered,          first_cell_of_leaf,  holds, value_in, get_field,
+                                         koshi_launch_on_leaves, koshi_release_forest};
 
 int koshi_leaves_a_slab(const KoshiRun *run, const KoshiQuery *query) {
     return (int)(koshi_slab_size(run) /

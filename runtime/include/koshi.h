@@ -96,7 +96,12 @@ typedef enum {
     KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
 
-typedef enum { KOSHI_READ, KOSHI_READ_HALO, KOSHI_WRITE } KoshiAccess;
+typedef enum {
+    KOSHI_READ,
+    KOSHI_READ_BESIDE, // also beyond the box, where another rank has the cells
+    KOSHI_READ_HALO,   // and beyond a periodic side, or a block's
+    KOSHI_WRITE
+} KoshiAccess;
 
 typedef struct {
     KoshiArgumentKind kind;
@@ -127,6 +132,7 @@ typedef struct {
     KoshiLaunch launch;
     int group[2];
     int tile[3];     // 0 on an axis that the runtime cuts as it sees fit
+    int halo[3];     // cells beyond the box that it reads
     int overlap;     // the cells along that axis that each stretch computes in vain
     int resident;    // the work-groups that one compute unit is expected to hold
     int steps;       // in a full pass
@@ -254,7 +260,7 @@ typedef struct {
     int grid_site;
     bool periodic[3];
     int least_cells[3];
-    int halo[3];    // cells beyond a periodic side that kernels read
+    int halo[3];    // the deepest of the kernels'
     int padding[3]; // cells beyond any side that kernels touch
 
     int param_count, var_count, field_count, table_count, kernel_count, region_count, query_count, stencil_count,
@@ -289,6 +295,8 @@ void koshi_will_change(KoshiRun *run, KoshiTriggers trigger);
 void koshi_grid_like(KoshiRun *run, const char *path, int site);
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
 void koshi_initialise(KoshiRun *run, int kernel);
+int64_t koshi_box_first(const KoshiRun *run, int axis); // of this rank's cells
+int64_t koshi_box_end(const KoshiRun *run, int axis);
 double koshi_host_load(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz);
 void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz, double value);
 

@@ -5,7 +5,7 @@ typedef struct {
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
-    int table_first;         // where cell 0 of the box lies in a table along an axis
+    int table_first[3];      // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {

@@ -1,7 +1,7 @@
 // plot: a PNG of a cell expression or a host array.
 #include "output/plot.h"
 
-enum { MOST_PIXELS = 2048, MOST_POINTS = 1 << 16 }; // along an axis: a larger grid is thinned
+enum { MOST_PIXELS = 2048 }; // along an axis: a larger grid is thinned
 
 KoshiPlane koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn) {
     KoshiPlane plane = {.window = {.first = {0, 0, grid->cells[2] / 2}, .count = {1, 1, 1}}, .stride = {1, 1, 1}};
@@ -9,7 +9,7 @@ KoshiPlane koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn) {
     drawn->dims = grid->dims == 1 ? 1 : 2;
     drawn->cells[2] = 1;
     for (int axis = 0; axis < drawn->dims; axis++) {
-        int64_t stride = (grid->cells[axis] - 1) / (grid->dims == 1 ? MOST_POINTS : MOST_PIXELS) + 1;
+        int64_t stride = (grid->cells[axis] - 1) / (grid->dims == 1 ? KOSHI_LONGEST_PLOT : MOST_PIXELS) + 1;
         plane.stride[axis] = stride;
         plane.window.first[axis] = stride / 2;
         drawn->cells[axis] = plane.window.count[axis] = grid->cells[axis] / stride;
@@ -20,23 +20,32 @@ KoshiPlane koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn) {
     return plane;
 }
 
+// As many rows at a time as the slab holds. `values` is NULL on all ranks but the first.
+static void sample_plane(KoshiRun *run, int item_query, const KoshiPlane *plane, void *values, KoshiType type) {
+    const KoshiQuery *query = &run->model->queries[item_query];
+    KoshiWindow rows = plane->window;
+    int64_t most = (int64_t)(koshi_slab_size(run) / koshi_type_size(query->type)) / rows.count[0];
+    for (int64_t row = 0; row < plane->window.count[1]; row += most) {
+        rows.first[1] = plane->window.first[1] + row * plane->stride[1];
+        rows.count[1] = koshi_min_int(most, plane->window.count[1] - row);
+        const void *samples = koshi_sample(run, query, &rows, plane->stride);
+        double since = koshi_seconds();
+        for (int64_t k = 0; values && k < koshi_window_cells(&rows); k++)
+            koshi_set_number(values, type, row * rows.count[0] + k, koshi_number_at(samples, query->type, k));
+        run->on_files += koshi_seconds() - since; // the first step of drawing
+    }
+}
+
 static KoshiGrid sample_picture(KoshiRun *run, const KoshiOutput *output, KoshiPicture *picture) {
     KoshiPlane plane = koshi_choose_plane(run->grid, &picture->grid);
     int64_t cells = koshi_window_cells(&plane.window);
-    if (!run->picture)
+    if (!run->picture && run->ranks.rank == 0)
         run->picture = koshi_keep(run, (size_t)cells * (sizeof(double) + sizeof(bool)));
-    const KoshiQuery *query = &run->model->queries[output->items[0].query];
-    const void *values = koshi_sample(run, query, &plane.window, plane.stride);
-    double since = koshi_seconds();
-    for (int64_t k = 0; k < cells; k++)
-        run->picture[k] = koshi_number_at(values, query->type, k);
-    run->on_files += koshi_seconds() - since; // the first step of drawing
     picture->values = run->picture;
+    picture->mask = run->picture && output->count > 1 ? (bool *)(run->picture + cells) : NULL;
+    sample_plane(run, output->items[0].query, &plane, run->picture, KOSHI_F64);
     if (output->count > 1)
-        picture->mask =
-            memcpy(run->picture + cells,
-                   koshi_sample(run, &run->model->queries[output->items[1].query], &plane.window, plane.stride),
-                   (size_t)cells);
+        sample_plane(run, output->items[1].query, &plane, (bool *)picture->mask, KOSHI_BOOL);
     return *run->grid;
 }
 
@@ -61,11 +70,29 @@ static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *capt
                  grid->from[2] + ((double)middle + 0.5) * (grid->to[2] - grid->from[2]) / (double)grid->cells[2]);
 }
 
+static void draw(KoshiRun *run, const KoshiOutput *output, const char *name, const KoshiPicture *picture,
+                 bool numbered) {
+    char path[PATH_MAX + 32];
+    double since = koshi_seconds();
+    KoshiError error;
+    KoshiOpenFile *file = koshi_output_file(run, output, name, ".png");
+    bool done = koshi_picture_write(file->path, picture, &error);
+    if (done && numbered) {
+        snprintf(path, sizeof path, "%.*s_%04lld.png", (int)(strlen(file->path) - strlen(".png")), file->path,
+                 (long long)file->count++);
+        done = koshi_picture_write(path, picture, &error);
+    }
+    run->on_files += koshi_seconds() - since;
+    if (!done)
+        koshi_fail_with(run, output->site, &error);
+}
+
 void koshi_plot_with(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values,
                      KoshiPlotStyle style, bool numbered, KoshiPainter *paint) {
     koshi_settle_device(run);
     koshi_check_items(run, output, values);
-    char caption[96] = "", path[PATH_MAX + 32];
+    KoshiFileTime before = koshi_before_files(run);
+    char caption[96] = "";
     KoshiPicture picture = {.axis_names = {"x", "y"}, .style = style};
     KoshiGrid sampled = {0};
     if (output->items[0].query >= 0)
@@ -74,18 +101,9 @@ void koshi_plot_with(KoshiRun *run, const KoshiOutput *output, const char *name,
         frame_array(&output->items[0].shape, values[0], &picture);
     write_caption(run, &sampled, caption, sizeof caption);
     picture.caption = *caption ? caption : NULL;
-    double since = koshi_seconds();
-    KoshiError error;
-    KoshiOpenFile *file = koshi_output_file(run, output, name, ".png");
-    bool done = koshi_picture_write(file->path, &picture, &error);
-    if (done && numbered) {
-        snprintf(path, sizeof path, "%.*s_%04lld.png", (int)(strlen(file->path) - strlen(".png")), file->path,
-                 (long long)file->count++);
-        done = koshi_picture_write(path, &picture, &error);
-    }
-    run->on_files += koshi_seconds() - since;
-    if (!done)
-        koshi_fail_with(run, output->site, &error);
+    if (run->ranks.rank == 0)
+        draw(run, output, name, &picture, numbered);
+    koshi_meet_after_files(run, before);
 }
 
 void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values,

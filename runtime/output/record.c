@@ -11,6 +11,8 @@ static bool close_series(void *series, KoshiError *error) {
 
 void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
     koshi_check_items(run, output, values);
+    if (run->ranks.rank)
+        return;
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".csv");
     if (!file->handle) {

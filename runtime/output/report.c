@@ -70,6 +70,20 @@ void koshi_report(KoshiRun *run, const KoshiOutput *output, const void *const *v
     }
 }
 
+static void put_ranks(FILE *out, const KoshiRanks *ranks) {
+    const KoshiRankCosts *costs = &ranks->costs;
+    const char *const names[] = {"computing", "waiting", "exchanging", "imbalance"};
+    const double values[] = {costs->computing / ranks->count, costs->waiting / ranks->count,
+                             costs->exchanging / ranks->count, koshi_imbalance(ranks)};
+    fprintf(out, ", \"ranks\": {\"count\": %d, \"split\": [%d, %d, %d]", ranks->count, ranks->parts[0], ranks->parts[1],
+            ranks->parts[2]);
+    for (int k = 0; k < 4; k++) {
+        fprintf(out, ", \"%s\": ", names[k]);
+        put_real(out, rint(values[k] * 1e6) / 1e6);
+    }
+    fprintf(out, ", \"messages\": %lld, \"bytes\": %lld}", (long long)costs->messages, (long long)costs->bytes);
+}
+
 const char *koshi_json(KoshiRun *run) {
     const char *const heads[][2] = {{"model", run->model->name},
                                     {"device", run->device.name},
@@ -94,13 +108,18 @@ const char *koshi_json(KoshiRun *run) {
     put_real(out, rint(run->total_seconds * 1e6) / 1e6);
     fputs(", \"compute\": ", out);
     put_real(out, rint(run->compute_seconds * 1e6) / 1e6);
-    fputs("}}", out);
+    fputc('}', out);
+    if (run->ranks.count > 1)
+        put_ranks(out, &run->ranks);
+    fputc('}', out);
     fclose(out);
     return run->json;
 }
 
 // Finds an unwritable directory before the work is done, and leaves no earlier run's report to be taken for this one's.
 void koshi_begin_report(KoshiRun *run) {
+    if (run->ranks.rank)
+        return;
     char path[PATH_MAX];
     koshi_output_path(run, "report", ".json", 0, path);
     koshi_make_directory_for(run, path);
@@ -112,6 +131,8 @@ void koshi_begin_report(KoshiRun *run) {
 }
 
 void koshi_save_report(KoshiRun *run) {
+    if (run->ranks.rank)
+        return;
     char path[PATH_MAX];
     koshi_output_path(run, "report", ".json", 0, path);
     const char *json = koshi_need(run, (void *)koshi_json(run));

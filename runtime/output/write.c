@@ -7,8 +7,8 @@ static bool close_frames(void *frames, KoshiError *error) {
     return koshi_frames_close(frames, error);
 }
 
-static int64_t slab_cells(const KoshiQuery *query) {
-    return KOSHI_SLAB_BYTES / (query->elements * (int64_t)koshi_type_size(query->type));
+static int64_t slab_cells(const KoshiRun *run, const KoshiQuery *query) {
+    return (int64_t)koshi_slab_size(run) / (query->elements * (int64_t)koshi_type_size(query->type));
 }
 
 // Charges the time since `since` to files, and stops if the step that took it failed.
@@ -21,10 +21,10 @@ static void settle(KoshiRun *run, double since, bool done, int site, const Koshi
 static void put_cells(KoshiRun *run, KoshiFrames *frames, const KoshiOutput *output, int item, bool in_slab) {
     const KoshiQuery *query = &run->model->queries[output->items[item].query];
     KoshiError error;
-    for (KoshiWindow window = {0}; koshi_next_window(run->grid, slab_cells(query), &window);) {
+    for (KoshiWindow window = {0}; koshi_next_window(run->grid, slab_cells(run, query), &window);) {
         const char *values = in_slab ? run->slab : koshi_sample(run, query, &window, every_cell);
         size_t bytes = (size_t)koshi_window_cells(&window) * koshi_type_size(query->type);
-        for (int element = 0; element < query->elements; element++) {
+        for (int element = 0; frames && element < query->elements; element++) {
             double since = koshi_seconds();
             settle(run, since,
                    koshi_frames_put_cells(frames, item, element, &window, values + bytes * (size_t)element, &error),
@@ -39,18 +39,15 @@ static int check_cells(KoshiRun *run, const KoshiOutput *output) {
     int kept = -1;
     for (int k = output->count - 1; k >= 0; k--) {
         const KoshiQuery *query = output->items[k].query < 0 ? NULL : &run->model->queries[output->items[k].query];
-        for (KoshiWindow window = {0}; query && koshi_next_window(run->grid, slab_cells(query), &window);) {
-            koshi_sample(run, query, &window, every_cell);
-            kept = koshi_window_cells(&window) == koshi_grid_cells(run->grid) ? k : -1;
+        for (KoshiWindow window = {0}; query && koshi_next_window(run->grid, slab_cells(run, query), &window);) {
+            koshi_check_samples(run, query, &window, every_cell);
+            kept = !run->ranks.split && koshi_window_cells(&window) == koshi_grid_cells(run->grid) ? k : -1;
         }
     }
     return kept;
 }
 
-void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
-    koshi_settle_device(run);
-    koshi_check_items(run, output, values);
-    int kept = check_cells(run, output);
+static KoshiFrames *begin_frame(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
     double since = koshi_seconds();
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".nc");
@@ -63,9 +60,21 @@ void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *name, con
     for (int k = 0; done && k < output->count; k++)
         done = output->items[k].query >= 0 || koshi_frames_put(file->handle, k, values[k], &error);
     settle(run, since, done, output->site, &error);
+    return file->handle;
+}
+
+// Only the first rank has the file.
+void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
+    koshi_settle_device(run);
+    koshi_check_items(run, output, values);
+    int kept = check_cells(run, output);
+    KoshiFileTime before = koshi_before_files(run);
+    KoshiFrames *frames = run->ranks.rank ? NULL : begin_frame(run, output, name, values);
     for (int k = 0; k < output->count; k++)
         if (output->items[k].query >= 0)
-            put_cells(run, file->handle, output, k, k == kept);
-    since = koshi_seconds();
-    settle(run, since, koshi_frames_end(file->handle, &error), output->site, &error);
+            put_cells(run, frames, output, k, k == kept);
+    double since = koshi_seconds();
+    KoshiError error;
+    settle(run, since, !frames || koshi_frames_end(frames, &error), output->site, &error);
+    koshi_meet_after_files(run, before);
 }

@@ -2,6 +2,7 @@
 #include "program/terminal.h"
 
 #include <getopt.h>
+#include <stdlib.h>
 
 typedef struct {
     bool json, help;
@@ -9,11 +10,13 @@ typedef struct {
 } Options;
 
 static void print_help(const KoshiModel *model) {
-    printf("usage: %s [--set NAME=VALUE]... [--device TEXT] [--binary IMAGE] [--save-binary IMAGE] [-o DIR] [--json]\n"
+    printf("usage: %s [--set NAME=VALUE]... [OPTION]...\n"
            "  --set NAME=VALUE     set a param\n"
            "  --device TEXT        an OpenCL device's index, or part of its name\n"
            "  --binary IMAGE       load kernels that were built ahead of time\n"
            "  --save-binary IMAGE  build the kernels for the device, save them, and stop\n"
+           "  --split XxYxZ        under mpirun, the ranks along each axis of a uniform grid\n"
+           "  --partition NAME     or how a refined one is shared out: curve, trees or eighths\n"
            "  -o DIR               where output goes (default %s.out)\n"
            "  --json               print the report as one JSON object\n"
            "params:",
@@ -39,10 +42,35 @@ static int set_param(KoshiRun *run, char *setting) {
     return status;
 }
 
+static int set_split(KoshiRun *run, const char *text) {
+    const char *rest = text;
+    for (int axis = 0; axis < 3; axis++) {
+        char *end = NULL;
+        long parts = rest ? strtol(rest, &end, 10) : 1;
+        if (parts < 1 || parts > 1 << 20 || (end && *end && (*end != 'x' || axis == 2)))
+            return refuse(run, "--split takes up to three numbers, joined by x, not", text);
+        run->ranks.parts[axis] = (int)parts;
+        rest = end && *end ? end + 1 : NULL;
+    }
+    return KOSHI_OK;
+}
+
+static int set_partition(KoshiRun *run, const char *text) {
+    static const char *const names[] = {"curve", "trees", "eighths"};
+    for (KoshiPartition partition = KOSHI_BY_CURVE; partition <= KOSHI_BY_EIGHTHS; partition++)
+        if (strcmp(text, names[partition]) == 0) {
+            run->ranks.partition = partition;
+            return KOSHI_OK;
+        }
+    return refuse(run, "--partition takes curve, trees or eighths, not", text);
+}
+
 static int read_options(KoshiRun *run, int argc, char **argv, Options *options) {
-    static const struct option known[] = {
-        {"set", 1, 0, 's'},  {"device", 1, 0, 'd'}, {"binary", 1, 0, 'b'}, {"save-binary", 1, 0, 'S'},
-        {"json", 0, 0, 'j'}, {"help", 0, 0, 'h'},   {"output", 1, 0, 'o'}, {0}};
+    static const struct option known[] = {{"set", 1, 0, 's'},       {"device", 1, 0, 'd'},
+                                          {"binary", 1, 0, 'b'},    {"save-binary", 1, 0, 'S'},
+                                          {"json", 0, 0, 'j'},      {"help", 0, 0, 'h'},
+                                          {"output", 1, 0, 'o'},    {"split", 1, 0, 'x'},
+                                          {"partition", 1, 0, 'p'}, {0}};
     int status = KOSHI_OK;
     for (int option; status == KOSHI_OK && (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
         switch (option) {
@@ -50,6 +78,8 @@ static int read_options(KoshiRun *run, int argc, char **argv, Options *options) 
         case 'd': status = koshi_use_device(run, optarg); break;
         case 'b': status = koshi_use_binary(run, optarg); break;
         case 'o': status = koshi_use_output(run, optarg); break;
+        case 'x': status = set_split(run, optarg); break;
+        case 'p': status = set_partition(run, optarg); break;
         case 'S': options->image = optarg; break;
         case 'j': options->json = true; break;
         case 'h': options->help = true; break;
@@ -64,10 +94,13 @@ static void save_image(KoshiRun *run, void *path) {
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no kernels, so there is no image to save");
     koshi_set_up(run);
     koshi_open_device(run);
-    koshi_save_binary(run, path);
+    if (run->ranks.rank == 0)
+        koshi_save_binary(run, path);
 }
 
 static int run_model(KoshiRun *run, const Options *options) {
+    if (run->ranks.rank)
+        return koshi_execute(run);
     KoshiTerminal terminal;
     run->listener = koshi_terminal_listener(&terminal, !options->json);
     int status = koshi_execute(run);
@@ -80,16 +113,26 @@ static int run_model(KoshiRun *run, const Options *options) {
     return status;
 }
 
+static void join_ranks(KoshiRun *run, void *unused) {
+    (void)unused;
+    koshi_join_ranks(run);
+}
+
 int koshi_main(int argc, char **argv, const KoshiModel *model) {
     KoshiRun *run = koshi_create(model);
     Options options = {0};
-    int status = run ? read_options(run, argc, argv, &options) : KOSHI_SYSTEM_FAULT;
-    if (status == KOSHI_OK && options.help)
+    int status = koshi_attempt(run, join_ranks, NULL);
+    status = status == KOSHI_OK ? read_options(run, argc, argv, &options) : status;
+    if (status == KOSHI_OK && options.help && run->ranks.rank == 0)
         print_help(model);
-    else if (status == KOSHI_OK)
+    else if (status == KOSHI_OK && !options.help)
         status = options.image ? (int)koshi_attempt(run, save_image, (void *)options.image) : run_model(run, &options);
+    if (run)
+        koshi_leave_ranks(run, status);
     if (status != KOSHI_OK)
         fprintf(stderr, "%s\n", koshi_message(run));
+    if (run && status != KOSHI_OK)
+        koshi_abort_ranks(run, status);
     koshi_destroy(run);
     return status;
 }

@@ -71,4 +71,10 @@ void koshi_terminal_summary(const KoshiRun *run) {
         print_rate(work / run->compute_seconds, unit);
     }
     fprintf(stderr, " on %s; output is in %s\n", run->device.name, run->directory);
+    const KoshiRanks *ranks = &run->ranks;
+    if (ranks->count > 1)
+        fprintf(stderr,
+                "%d ranks: on average %.3g s computing, %.3g s waiting and %.3g s exchanging; imbalance %.1f%%\n",
+                ranks->count, ranks->costs.computing / ranks->count, ranks->costs.waiting / ranks->count,
+                ranks->costs.exchanging / ranks->count, 100 * koshi_imbalance(ranks));
 }

@@ -32,9 +32,13 @@ static int even_size(int extent, int largest, int alignment) {
 }
 
 KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel) {
+    return koshi_cut_part(run, kernel, &run->box);
+}
+
+KoshiDispatch koshi_cut_part(const KoshiRun *run, const KoshiKernel *kernel, const KoshiBox *box) {
     KoshiDispatch dispatch = {0};
     KoshiWork *work = &dispatch.work;
-    const int *extent = run->box.extent;
+    const int *extent = box->extent;
     bool pieces = kernel->launch == KOSHI_BY_PIECES;
     int64_t tiles = 1;
     for (int axis = 0; axis < 3; axis++) {

@@ -3,35 +3,67 @@
 
 #include <stdlib.h>
 
-static double *host_cell(KoshiRun *run, int field, int element, const int64_t index[3]) {
+int64_t koshi_box_first(const KoshiRun *run, int axis) {
+    return run->box.origin[axis];
+}
+
+int64_t koshi_box_end(const KoshiRun *run, int axis) {
+    return run->box.origin[axis] + run->box.extent[axis];
+}
+
+static size_t buffer_size(const KoshiRun *run, int field) {
+    return (size_t)run->box.volume * (size_t)run->model->fields[field].elements *
+           koshi_type_size(run->model->fields[field].type);
+}
+
+static void *host_copy(KoshiRun *run, int field) {
     KoshiStorage *storage = &run->fields[field];
-    const int64_t *cells = run->grid->cells;
-    if (!storage->on_host) {
-        storage->on_host = koshi_need(
-            run, calloc((size_t)(koshi_grid_cells(run->grid) * run->model->fields[field].elements), sizeof(double)));
-        koshi_get_field(run, field, storage->on_host);
-    }
-    int64_t at = element;
-    for (int axis = 2; axis >= 0; axis--)
-        at = at * cells[axis] + koshi_modulo(index[axis], cells[axis]);
-    return &storage->on_host[at];
+    if (storage->on_host)
+        return storage->on_host;
+    storage->on_host = koshi_need(run, malloc(buffer_size(run, field)));
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, koshi_field_copy(run, field, 0)->buffer, CL_TRUE, 0,
+                                       buffer_size(run, field), storage->on_host, 0, NULL, NULL),
+                   "copying a field");
+    return storage->on_host;
+}
+
+static int64_t place_of(const KoshiBox *box, int element, int64_t ix, int64_t iy, int64_t iz) {
+    return box->first + element * box->volume + (iz - box->origin[2]) * box->plane + (iy - box->origin[1]) * box->row +
+           ix - box->origin[0];
 }
 
 double koshi_host_load(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz) {
-    return *host_cell(run, field, element, (int64_t[]){ix, iy, iz});
+    return koshi_number_at(host_copy(run, field), run->model->fields[field].type,
+                           place_of(&run->box, element, ix, iy, iz));
 }
 
 void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz, double value) {
-    *host_cell(run, field, element, (int64_t[]){ix, iy, iz}) = value;
+    koshi_set_number(host_copy(run, field), run->model->fields[field].type, place_of(&run->box, element, ix, iy, iz),
+                     value);
     run->fields[field].changed_on_host = true;
 }
 
+static void store_on_device(KoshiRun *run, int field) {
+    KoshiCopy *copy = koshi_field_copy(run, field, 0);
+    koshi_check_cl(run,
+                   clEnqueueWriteBuffer(run->queue, copy->buffer, CL_TRUE, 0, buffer_size(run, field),
+                                        run->fields[field].on_host, 0, NULL, NULL),
+                   "copying a field");
+    memset(copy->halo, 0, sizeof copy->halo);
+    koshi_mark_changed(run, run->model->fields[field].trigger);
+}
+
 static void initialise_on_host(KoshiRun *run, const KoshiKernel *kernel) {
+    for (int k = 0; k < run->model->field_count; k++)
+        if (run->fields[k].copy[0].buffer)
+            koshi_need_halo(run, k, &run->fields[k].copy[0], kernel->halo);
+    koshi_fetch_halos(run);
     kernel->on_host(run->state);
     for (int k = 0; k < run->model->field_count; k++) {
         KoshiStorage *storage = &run->fields[k];
         if (storage->changed_on_host)
-            koshi_put_field(run, k, storage->on_host);
+            store_on_device(run, k);
         free(storage->on_host);
         storage->on_host = NULL;
         storage->changed_on_host = false;

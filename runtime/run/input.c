@@ -36,7 +36,11 @@ typedef struct {
 static void read_slabs(KoshiRun *run, void *data) {
     const Reading *reading = data;
     KoshiError error;
-    for (KoshiWindow window = {0}; koshi_next_window(run->grid, KOSHI_SLAB_BYTES / sizeof(double), &window);) {
+    const KoshiGrid box = {.cells = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
+    for (KoshiWindow part = {0}; koshi_next_window(&box, KOSHI_SLAB_BYTES / sizeof(double), &part);) {
+        KoshiWindow window = part;
+        for (int axis = 0; axis < 3; axis++)
+            window.first[axis] += run->box.origin[axis];
         if (!koshi_raster_sample(reading->raster, reading->source, run->grid, &window, koshi_slab(run), &error))
             koshi_fail_with(run, reading->site, &error);
         koshi_upload(run, reading->field, 0, &window, run->slab);

@@ -33,6 +33,7 @@ KoshiRun *koshi_create(const KoshiModel *model) {
     if (!run)
         return NULL;
     run->model = model;
+    run->ranks.count = run->ranks.local_count = 1;
     run->created = koshi_seconds();
     koshi_drop_pending(run);
     if (koshi_guard(run, allocate, NULL) == KOSHI_OK)
@@ -56,6 +57,8 @@ void koshi_destroy(KoshiRun *run) {
         free(block);
     }
     free(run->json);
+    free(run->ranks.requests);
+    free(run->ranks.incoming);
     free(run);
 }
 
@@ -106,7 +109,8 @@ KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *dat
     KoshiStatus status = koshi_guard(run, action, data);
     if (status == KOSHI_OK || (status == KOSHI_USAGE_FAULT && (started == run->started || run->run_started > 0)))
         return status;
-    run->broken = true;
+    run->broken = run->ranks.failing = true;
+    run->ranks.request_count = 0;
     KoshiError error = run->error;
     if (koshi_guard(run, collect, NULL) == KOSHI_MODEL_FAULT)
         error = run->error;
@@ -177,13 +181,16 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_settle_device(run);
     run->building = run->on_files = 0;
     run->cell_updates = run->histories = run->crossings = 0;
+    run->ranks.costs = (KoshiRankCosts){0};
     run->run_started = koshi_seconds();
     run->model->run(run->state);
     koshi_settle_device(run);
     run->compute_seconds = koshi_seconds() - run->run_started - run->building - run->on_files;
+    koshi_sum_costs(run);
     koshi_close_files(run);
     run->total_seconds = koshi_seconds() - run->created;
     koshi_save_report(run);
+    koshi_highest_of_ranks(run, 0); // so that none leaves while another can still fail
 }
 
 int koshi_execute(KoshiRun *run) {

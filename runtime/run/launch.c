@@ -1,5 +1,5 @@
-// Launches a kernel, first bringing up to date whatever it reads: tables, hoisted fields and periodic halos.
-#include "run/run.h"
+// Launches a kernel, first bringing up to date whatever it reads: tables, hoisted fields and halos.
+#include "ranks/halos.h"
 
 #include <stdlib.h>
 
@@ -54,7 +54,7 @@ void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], 
                          const KoshiPassed *arguments) {
     static const char *const names[KOSHI_HELPERS] = {"koshi_wrap_uchar", "koshi_wrap_ushort",  "koshi_wrap_uint",
                                                      "koshi_wrap_ulong", "koshi_merge_copies", "koshi_scan_broods",
-                                                     "koshi_resample",   "koshi_take_census"};
+                                                     "koshi_resample",   "koshi_take_census",  "koshi_copy_parcels"};
     cl_kernel kernel = load(run, &run->helpers[helper], names[helper]);
     for (int k = 0; arguments[k].value; k++)
         set_argument(run, kernel, k, arguments[k].size, arguments[k].value);
@@ -83,12 +83,26 @@ static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
                                             {0}});
         work.count[axis] += run->box.extent[axis];
     }
-    copy->halo_is_current = true;
+    memcpy(copy->halo, run->model->halo, sizeof copy->halo);
+}
+
+void koshi_need_halo(KoshiRun *run, int field, KoshiCopy *copy, const int depth[3]) {
+    if (copy->halo[0] >= depth[0] && copy->halo[1] >= depth[1] && copy->halo[2] >= depth[2])
+        return;
+    if (run->ranks.split)
+        koshi_want_halo(run, field, copy, depth);
+    else
+        wrap_halo(run, &run->model->fields[field], copy);
+}
+
+void koshi_fetch_halos(KoshiRun *run) {
+    if (koshi_begin_exchange(run))
+        koshi_end_exchange(run);
 }
 
 static void refresh_table(KoshiRun *run, int index) {
     const KoshiTable *table = &run->model->tables[index];
-    int64_t margin = table->axis < 0 ? 0 : run->box.table_first,
+    int64_t margin = table->axis < 0 ? 0 : run->box.table_first[table->axis],
             first = table->axis < 0 ? 0 : run->box.origin[table->axis];
     int64_t length = (table->axis < 0 ? table->length : run->box.extent[table->axis]) + 2 * margin;
     size_t size = (size_t)length * koshi_type_size(table->type);
@@ -102,17 +116,31 @@ static void refresh_table(KoshiRun *run, int index) {
     buffer->current = true;
 }
 
-static void prepare(KoshiRun *run, const KoshiArgument *argument) {
-    if (argument->kind == KOSHI_TABLE && !run->tables[argument->index].current)
-        refresh_table(run, argument->index);
-    if ((argument->kind != KOSHI_FIELD && argument->kind != KOSHI_NEXT) || argument->access == KOSHI_WRITE)
-        return;
-    const KoshiField *field = &run->model->fields[argument->index];
-    if (run->fields[argument->index].stale)
-        koshi_initialise(run, field->kernel);
-    KoshiCopy *copy = koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT);
-    if (argument->access == KOSHI_READ_HALO && !copy->halo_is_current)
-        wrap_halo(run, field, copy);
+static bool reads_field(const KoshiArgument *argument) {
+    return (argument->kind == KOSHI_FIELD || argument->kind == KOSHI_NEXT) && argument->access != KOSHI_WRITE;
+}
+
+static void refresh_values(KoshiRun *run, const KoshiKernel *kernel) {
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+         argument++) {
+        if (argument->kind == KOSHI_TABLE && !run->tables[argument->index].current)
+            refresh_table(run, argument->index);
+        if (reads_field(argument) && run->fields[argument->index].stale)
+            koshi_initialise(run, run->model->fields[argument->index].kernel);
+    }
+}
+
+// Values come first, as a hoisted field may have an exchange of its own.
+void koshi_prepare(KoshiRun *run, int index) {
+    const KoshiKernel *kernel = &run->model->kernels[index];
+    for (int k = 0; k <= kernel->partners; k++)
+        refresh_values(run, kernel + k);
+    KoshiAccess least = run->ranks.split ? KOSHI_READ_BESIDE : KOSHI_READ_HALO;
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+         argument++)
+        if (reads_field(argument) && argument->access >= least)
+            koshi_need_halo(run, argument->index, koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT),
+                            kernel->halo);
 }
 
 static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const KoshiDispatch *dispatch) {
@@ -126,7 +154,8 @@ static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const Kos
     }
     KoshiCopy *copy = koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT);
     if (argument->access == KOSHI_WRITE) {
-        copy->halo_is_current = run->fields[argument->index].stale = false;
+        memset(copy->halo, 0, sizeof copy->halo);
+        run->fields[argument->index].stale = false;
         koshi_mark_changed(run, run->model->fields[argument->index].trigger);
     }
     return copy->buffer;
@@ -140,10 +169,8 @@ static int pass_pool(KoshiRun *run, cl_kernel handle, int place, int field, uint
     return place;
 }
 
-static void pass_arguments(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+static void pass_arguments(KoshiRun *run, int index, const KoshiBox *box, KoshiDispatch *dispatch) {
     const KoshiKernel *kernel = &run->model->kernels[index];
-    for (int k = 0; !dispatch->copies && k < kernel->argument_count; k++)
-        prepare(run, &kernel->arguments[k]);
     if (kernel->fill && !dispatch->uniforms) {
         kernel->fill(run->state, run->uniforms);
         dispatch->uniforms = run->uniforms;
@@ -151,7 +178,7 @@ static void pass_arguments(KoshiRun *run, int index, KoshiDispatch *dispatch) {
     dispatch->work.position =
         (int)(dispatch->buffers[KOSHI_RESULTS] == run->results ? (size_t)dispatch->work.result : run->results_used);
     cl_kernel handle = load(run, &run->kernels[index], kernel->name);
-    set_argument(run, handle, 0, sizeof run->box, &run->box);
+    set_argument(run, handle, 0, sizeof *box, box);
     set_argument(run, handle, 1, sizeof dispatch->work, &dispatch->work);
     for (int k = 0, place = 2; k < kernel->argument_count; k++) {
         const KoshiArgument *argument = &kernel->arguments[k];
@@ -168,14 +195,25 @@ static void pass_arguments(KoshiRun *run, int index, KoshiDispatch *dispatch) {
     }
 }
 
-void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+void koshi_launch_prepared(KoshiRun *run, int index, const KoshiBox *box, KoshiDispatch *dispatch) {
     const KoshiKernel *kernels = run->model->kernels;
     int last = index + kernels[index].partners;
     for (int k = index; k <= last; k++)
         if (kernels[k].launch != KOSHI_AS_STAGES && kernels[k].launch != KOSHI_BY_AUTORUN)
-            pass_arguments(run, k, dispatch);
+            pass_arguments(run, k, box, dispatch);
     if (last > index)
         koshi_start_partners(run, index, last);
     enqueue(run, &run->kernels[last], kernels[last].group,
             kernels[last].launch == KOSHI_AS_TASK ? (size_t[]){1, 1, 1} : dispatch->groups);
+}
+
+// A rank with nothing to do still takes its part in the exchange.
+void koshi_launch(KoshiRun *run, int index, KoshiDispatch *dispatch) {
+    if (!dispatch->copies) {
+        koshi_prepare(run, index);
+        koshi_fetch_halos(run);
+    }
+    if ((dispatch->groups[0] && dispatch->groups[1] && dispatch->groups[2]) ||
+        run->model->kernels[index].launch == KOSHI_AS_TASK)
+        koshi_launch_prepared(run, index, &run->box, dispatch);
 }

@@ -50,8 +50,31 @@ static void check_fault(KoshiRun *run, size_t position, int64_t step) {
                    run->model->sites[fault[0]].message, (long long)step);
 }
 
+static void merge_results(KoshiRun *run, void *into, const void *from, size_t size) {
+    (void)size;
+    for (int k = 0; k < 2; k++) // a fault's site and its place
+        ((int32_t *)into)[k] = (int32_t)koshi_max_int(((int32_t *)into)[k], ((const int32_t *)from)[k]);
+    for (const KoshiPending *pending = run->finishing; pending && run->ranks.split; pending = pending->next)
+        if (pending->merge)
+            pending->merge(pending, (unsigned char *)into + pending->result,
+                           (const unsigned char *)from + pending->result);
+}
+
+static void share_results(KoshiRun *run, size_t used) {
+    int64_t range[] = {(int64_t)used, -(int64_t)used};
+    if (run->ranks.failing)
+        koshi_combine(run, range, sizeof range, koshi_merge_highest);
+    if (range[0] != -range[1])
+        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "the ranks have failed at different places");
+    for (KoshiPending *pending = run->finishing; pending && run->ranks.split; pending = pending->next)
+        if (pending->share)
+            pending->share(run, pending);
+    koshi_combine(run, run->results_copy, run->ranks.split ? used : KOSHI_FIRST_RESULT, merge_results);
+}
+
+// Collective. A rank that had no part in a launch can't tell whether it may have faulted, so ranks always look.
 void koshi_wait(KoshiRun *run) {
-    if (run->finishing || (!run->pending && !run->may_have_faulted))
+    if (run->finishing || (!run->pending && !run->may_have_faulted && run->ranks.count == 1))
         return;
     size_t used = run->results_used;
     run->finishing = run->pending;
@@ -59,6 +82,8 @@ void koshi_wait(KoshiRun *run) {
     koshi_check_cl(run,
                    clEnqueueReadBuffer(run->queue, run->results, CL_TRUE, 0, used, run->results_copy, 0, NULL, NULL),
                    "running a kernel");
+    if (run->ranks.count > 1)
+        share_results(run, used);
     for (KoshiPending *pending = run->finishing; pending; pending = pending->next) {
         check_fault(run, pending->result, pending->clock.step);
         pending->finish(run, pending);

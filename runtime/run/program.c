@@ -113,6 +113,7 @@ void koshi_open_device(KoshiRun *run) {
         koshi_size_emulator(at_once);
     if (!koshi_device_choose(run->device_text, model->target, &run->device, &error))
         koshi_fail_with(run, 0, &error);
+    koshi_share_devices(run);
     check_device_suits(run);
     if (run->device.emulated && !koshi_take_emulator_threads(at_once, &error))
         koshi_fail_with(run, 0, &error);

@@ -1,11 +1,11 @@
-// Reductions, gauges and samples of cell expressions.
+// Reductions and gauges of cell expressions.
 #include "run/run.h"
 
 #include "koshi_total.h"
 
 #include <stdlib.h>
 
-enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8, FINITE_BLOCK = 1024 };
+enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8 };
 enum { RESULT_BYTES_A_UNIT = 64 << 10, MOST_RESULT_BYTES = 8 << 20 };
 
 // What all of a query's gauges give, or one work-group of a reduction.
@@ -27,9 +27,10 @@ void koshi_make_results(KoshiRun *run) {
 
 static bool field_is_finite_at(KoshiRun *run, int field, KoshiCell cell) {
     double value = 0;
-    for (int element = 0; element < run->model->fields[field].elements && isfinite(value); element++)
+    int elements = run->layout->holds(run, cell) ? run->model->fields[field].elements : 0;
+    for (int element = 0; element < elements && isfinite(value); element++)
         value = run->layout->value_in(run, field, element, cell);
-    return isfinite(value);
+    return !koshi_highest_of_ranks(run, !isfinite(value));
 }
 
 // Names the fields behind a bad value: those that are not finite in that cell, or else all that were read.
@@ -82,13 +83,20 @@ static double value_of_key(int64_t key, KoshiType type) {
     return koshi_number_at(&(int32_t){(int32_t)(key < 0 ? key ^ INT32_MAX : key)}, type, 0);
 }
 
+static int kind_of_total(const KoshiQuery *query) {
+    return query->kind == KOSHI_SUM ? KOSHI_TOTAL_SUM : query->kind == KOSHI_MIN ? KOSHI_TOTAL_MIN : KOSHI_TOTAL_MAX;
+}
+
+static void merge_totals(const KoshiPending *pending, unsigned char *into, const unsigned char *from) {
+    for (int k = 0; k < pending->count * pending->query->elements; k++)
+        koshi_total_merge((KoshiTotal *)into + k, ((const KoshiTotal *)from)[k], kind_of_total(pending->query));
+}
+
 static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     const KoshiQuery *query = pending->query;
     const KoshiTotal *partial = (const KoshiTotal *)(run->results_copy + pending->result);
     char *results = (char *)run->state + query->result;
-    int kind = query->kind == KOSHI_SUM   ? KOSHI_TOTAL_SUM
-               : query->kind == KOSHI_MIN ? KOSHI_TOTAL_MIN
-                                          : KOSHI_TOTAL_MAX;
+    int kind = kind_of_total(query);
     for (int element = 0; element < query->elements; element++) {
         KoshiTotal total;
         koshi_total_clear(&total, kind);
@@ -113,12 +121,13 @@ void koshi_reduce(KoshiRun *run, int index) {
     size_t bytes = result_bytes(run, query);
     int64_t most = koshi_min_int((int64_t)run->device.units * (run->device.gpu ? GROUPS_A_GPU_UNIT : 1),
                                  (int64_t)(run->results_size / 2 / bytes));
-    int64_t cells = koshi_grid_cells(run->grid);
+    int64_t cells = koshi_largest_part(run); // so that all ranks leave as many totals
     int64_t groups = koshi_clamp_int(
         run->forest ? run->leaves / group[1] : cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
     int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
     KoshiPending *pending = koshi_add_pending(run, 0, bytes * (size_t)groups);
     pending->finish = finish_reduction;
+    pending->merge = merge_totals;
     pending->query = query;
     pending->count = (int)groups;
     KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .buffers[KOSHI_RESULTS] = run->results};
@@ -133,6 +142,7 @@ typedef struct {
     double weight;
     KoshiCell cell;
     int32_t words[KOSHI_CORNER_WORDS];
+    bool held; // by this rank
 } Corner;
 
 static double place_along(KoshiRun *run, const KoshiQuery *query, const double *point, int axis) {
@@ -165,6 +175,28 @@ static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *p
             corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
         }
     }
+    for (int k = 0; k < 1 << dims; k++)
+        corners[k].held = run->layout->holds(run, corners[k].cell);
+}
+
+// A kernel has taken only the corners that this rank holds. Moves each to its place among all, with zeros between.
+static void spread_gauges(KoshiRun *run, KoshiPending *pending) {
+    const Corner *corners = (const Corner *)pending->data;
+    size_t size = koshi_type_size(pending->query->type), from = 0,
+           all = (size_t)pending->count * (size_t)pending->query->elements;
+    unsigned char *values = run->results_copy + pending->result;
+    for (int k = 0; k < pending->count; k++)
+        from += corners[k].held ? (size_t)pending->query->elements : 0;
+    for (size_t to = all; to-- > 0;)
+        if (corners[to % (size_t)pending->count].held)
+            memmove(values + to * size, values + --from * size, size);
+        else
+            memset(values + to * size, 0, size);
+}
+
+static void merge_gauges(const KoshiPending *pending, unsigned char *into, const unsigned char *from) {
+    koshi_merge_bits(NULL, into, from,
+                     (size_t)pending->count * (size_t)pending->query->elements * koshi_type_size(pending->query->type));
 }
 
 static void finish_gauges(KoshiRun *run, KoshiPending *pending) {
@@ -182,19 +214,23 @@ static void finish_gauges(KoshiRun *run, KoshiPending *pending) {
         }
 }
 
-// The cells go to the device again only when a gauge has moved.
-static cl_mem corner_buffer(KoshiRun *run, KoshiPoints *points, const Corner *corners, int count) {
-    bool moved = !points->buffer;
-    for (int k = 0; k < KOSHI_CORNER_WORDS * count; k++) {
-        int32_t word = corners[k / KOSHI_CORNER_WORDS].words[k % KOSHI_CORNER_WORDS];
-        moved |= points->cells[k] != word;
-        points->cells[k] = word;
+// Gives how many this rank holds. They go to the device again only when a gauge has moved.
+static int send_corners(KoshiRun *run, KoshiPoints *points, int count) {
+    const Corner *corners = points->corners;
+    bool moved = false;
+    int held = 0;
+    for (int k = 0; k < count; k++) {
+        if (!corners[k].held)
+            continue;
+        int32_t *words = points->cells + (size_t)KOSHI_CORNER_WORDS * (size_t)held++;
+        moved |= memcmp(words, corners[k].words, sizeof corners[k].words) != 0;
+        memcpy(words, corners[k].words, sizeof corners[k].words);
     }
-    if (moved) {
+    if (moved || !points->buffer) {
         koshi_release_buffer(&points->buffer);
         points->buffer = koshi_buffer(run, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count, points->cells);
     }
-    return points->buffer;
+    return held;
 }
 
 void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
@@ -212,67 +248,17 @@ void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     for (int k = 0; k < query->points; k++)
         find_corners(run, query, coordinates + k * dims, (Corner *)points->corners + (k << dims));
     koshi_flush_steps(run);
-    KoshiDispatch dispatch = {
-        .buffers = {
-            [KOSHI_RESULTS] = run->results, [KOSHI_POINTS] = corner_buffer(run, points, points->corners, count)}};
+    int held = send_corners(run, points, count), group = run->model->kernels[query->kernel].group[0];
+    KoshiDispatch dispatch = {.buffers = {[KOSHI_RESULTS] = run->results, [KOSHI_POINTS] = points->buffer}};
     KoshiPending *pending = koshi_add_pending(run, sizeof(Corner) * (size_t)count, bytes);
     memcpy(pending->data, points->corners, sizeof(Corner) * (size_t)count);
     pending->finish = finish_gauges;
+    pending->share = spread_gauges;
+    pending->merge = merge_gauges;
     pending->query = query;
     pending->count = count;
-    dispatch.work = (KoshiWork){.result = (long)pending->result, .count = {count, 1, 1}};
-    dispatch.groups[0] = (size_t)(count - 1) / (size_t)run->model->kernels[query->kernel].group[0] + 1;
+    dispatch.work = (KoshiWork){.result = (long)pending->result, .count = {held, 1, 1}};
+    dispatch.groups[0] = (size_t)((held + group - 1) / group);
     dispatch.groups[1] = dispatch.groups[2] = 1;
     run->layout->launch(run, query->kernel, &dispatch);
-}
-
-// Without a branch, so that it runs in vectors.
-static bool are_finite(const float *values) {
-    int bad = 0;
-    for (int k = 0; k < FINITE_BLOCK; k++)
-        bad |= !(fabsf(values[k]) < INFINITY);
-    return !bad;
-}
-
-static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
-    int64_t sound = 0;
-    while (type == KOSHI_F32 && sound + FINITE_BLOCK <= count && are_finite((const float *)values + sound))
-        sound += FINITE_BLOCK;
-    for (int64_t k = sound; type == KOSHI_F32 && k < count; k++)
-        if (!isfinite(((const float *)values)[k]))
-            return k;
-    for (int64_t k = 0; type == KOSHI_F64 && k < count; k++)
-        if (!isfinite(((const double *)values)[k]))
-            return k;
-    return -1;
-}
-
-int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cells) {
-    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
-    koshi_wait(run);
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
-                   "running a kernel");
-    return first_bad(run->slab, query->type, cells * query->elements);
-}
-
-void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
-    const KoshiKernel *kernel = &run->model->kernels[query->kernel];
-    int64_t cells = koshi_window_cells(window);
-    koshi_flush_steps(run);
-    KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = run->staging};
-    for (int axis = 0; axis < 3; axis++) {
-        dispatch.work.first[axis] = (int)window->first[axis];
-        dispatch.work.stride[axis] = (int)stride[axis];
-        dispatch.work.count[axis] = (int)window->count[axis];
-        dispatch.groups[axis] = (size_t)((window->count[axis] - 1) / kernel->tile[axis] + 1);
-    }
-    koshi_launch(run, query->kernel, &dispatch);
-    int64_t bad = koshi_fetch_samples(run, query, cells);
-    KoshiCell cell = {0};
-    if (bad < 0)
-        return run->slab;
-    for (int64_t axis = 0, rest = bad % cells; axis < 3; rest /= window->count[axis++])
-        cell.index[axis] = window->first[axis] + rest % window->count[axis] * stride[axis];
-    koshi_fail_in_cell(run, query, cell, koshi_number_at(run->slab, query->type, bad), *run->clock);
 }

@@ -1,6 +1,6 @@
 // Blocking in time. Each call of a region only notes its uniforms; a pass is launched when it is full, or as soon as
 // anything needs the fields. So any loop of the host program blocks as far as its own reads allow.
-#include "run/run.h"
+#include "ranks/halos.h"
 
 enum { LAUNCHES_BETWEEN_MARKERS = 128 };
 
@@ -20,7 +20,10 @@ static void launch_steps(KoshiRun *run, int index, int steps) {
     if (steps < kernel->steps)
         memmove(run->queued_uniforms + kernel->uniforms * (size_t)dispatch.work.first_step, run->queued_uniforms,
                 kernel->uniforms * (size_t)steps);
-    koshi_launch(run, index, &dispatch);
+    if (run->ranks.split)
+        koshi_launch_overlapped(run, index, &dispatch);
+    else
+        koshi_launch(run, index, &dispatch);
 }
 
 static void swap_copies(KoshiRun *run, const KoshiKernel *kernel) {
@@ -53,11 +56,11 @@ void koshi_flush_steps(KoshiRun *run) {
         launch_steps(run, k, steps);
     for (int k = first; k < end; k++)
         swap_copies(run, &run->model->kernels[k + run->model->kernels[k].partners]);
-    koshi_note_work(run, (double)koshi_grid_cells(run->grid) * steps * region->calls);
+    koshi_note_work(run, (double)koshi_largest_part(run) * steps * region->calls);
 }
 
 void koshi_collect_if_due(KoshiRun *run) {
-    if (koshi_seconds() - run->last_collected < seconds_between_collections)
+    if (!koshi_highest_of_ranks(run, koshi_seconds() - run->last_collected >= seconds_between_collections))
         return;
     koshi_wait(run);
     koshi_flush_files(run);

@@ -8,6 +8,7 @@
 #include "koshi_batch.h"
 #include "koshi_box.h"
 #include "koshi_sweep.h"
+#include "ranks/ranks.h"
 
 #include <limits.h>
 #include <setjmp.h>
@@ -15,13 +16,13 @@
 
 typedef struct {
     cl_mem buffer;
-    bool halo_is_current;
+    int halo[3]; // how deep its values beyond the box are right
 } KoshiCopy;
 
 typedef struct {
     KoshiCopy copy[2]; // the present values, then the next
     bool stale;        // a hoisted field that must be computed again
-    double *on_host;   // while an initial value is computed there
+    void *on_host;     // the whole buffer, while an initial value is computed there
     bool changed_on_host;
 } KoshiStorage;
 
@@ -57,6 +58,7 @@ typedef struct {
 typedef struct {
     KoshiCell (*cell_numbered)(const KoshiRun *run, int64_t number);             // as a reduction numbers them
     KoshiCell (*first_cell_of_leaf)(const KoshiRun *run, const double place[3]); // each from 0 to 1
+    bool (*holds)(const KoshiRun *run, KoshiCell cell);                          // does this rank?
     double (*value_in)(KoshiRun *run, int field, int element, KoshiCell cell);
     void (*get_field)(KoshiRun *run, int field, double *values);
     void (*launch)(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
@@ -70,6 +72,7 @@ typedef enum {
     KOSHI_SCAN_BROODS,
     KOSHI_RESAMPLE,
     KOSHI_TAKE_CENSUS,
+    KOSHI_COPY_PARCELS,
     KOSHI_HELPERS
 } KoshiHelper;
 
@@ -91,6 +94,8 @@ typedef struct {
 typedef struct KoshiPending {
     struct KoshiPending *next;
     void (*finish)(KoshiRun *run, struct KoshiPending *pending);
+    void (*share)(KoshiRun *run, struct KoshiPending *pending); // readies this rank's results for merging; may be NULL
+    void (*merge)(const struct KoshiPending *pending, unsigned char *into, const unsigned char *from);
     KoshiClock clock;
     const KoshiQuery *query;
     size_t result; // offset in the results
@@ -177,7 +182,8 @@ struct KoshiRun {
     cl_program program;
     KoshiLoadedKernel *kernels, helpers[KOSHI_HELPERS];
 
-    KoshiBox box;
+    KoshiRanks ranks;
+    KoshiBox box; // this rank's cells
     const KoshiLayout *layout;
     struct KoshiForest *forest;
     int leaves;         // of that
@@ -222,7 +228,7 @@ struct KoshiRun {
     double compute_seconds, total_seconds;
 };
 
-enum { KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20 };
+enum { KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20, KOSHI_LONGEST_PLOT = 1 << 16 };
 
 // ---- failure.c
 _Noreturn void koshi_fail(KoshiRun *run, KoshiStatus status, int site, const char *format, ...)
@@ -245,6 +251,7 @@ void koshi_save_binary(KoshiRun *run, const char *path);
 // ---- storage.c
 size_t koshi_type_size(KoshiType type);
 int64_t koshi_grid_cells(const KoshiGrid *grid);
+const char *koshi_cells_text(const KoshiGrid *grid, char text[80]);
 const char *koshi_size_text(double bytes, char text[32]);
 // Fails unless the device can hold a buffer for `what`, and `all` bytes with it.
 void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, double all);
@@ -264,6 +271,7 @@ extern const KoshiLayout koshi_uniform_layout;
 size_t koshi_slab_size(const KoshiRun *run);
 void *koshi_slab(KoshiRun *run);
 bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
+// These take cells of this rank's box, by their indices in the grid.
 void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values); // spoils values
 void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values);
 void koshi_get_field(KoshiRun *run, int field, double *values);
@@ -275,6 +283,11 @@ int64_t koshi_window_cells(const KoshiWindow *window);
 
 // ---- launch.c
 void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch); // with its partners
+// The same in steps. The first brings what the kernel reads up to date, but only asks for halos from other ranks.
+void koshi_prepare(KoshiRun *run, int kernel);
+void koshi_launch_prepared(KoshiRun *run, int kernel, const KoshiBox *box, KoshiDispatch *dispatch);
+void koshi_need_halo(KoshiRun *run, int field, KoshiCopy *copy, const int depth[3]);
+void koshi_fetch_halos(KoshiRun *run); // collective
 // Its arguments end with an empty one.
 void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], const size_t groups[3],
                          const KoshiPassed *arguments);
@@ -287,6 +300,7 @@ void koshi_release_designs(KoshiRun *run);
 
 // ---- cut.c
 KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);
+KoshiDispatch koshi_cut_part(const KoshiRun *run, const KoshiKernel *kernel, const KoshiBox *box);
 
 // ---- queue.c
 void koshi_flush_steps(KoshiRun *run);
@@ -307,10 +321,15 @@ void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size);
 void koshi_make_results(KoshiRun *run);
 _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value,
                                   KoshiClock clock);
+
+// ---- sample.c
 // Brings to the slab what a query has left in the staging buffer. Gives the first value that is not finite, or -1.
 int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cells);
-// The query's values at every stride[axis]-th cell of the window, element by element, in the slab.
+// The query's values at every stride[axis]-th cell of the window, element by element, in the first rank's slab.
 void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
+
+// Fails if any of them is not finite, and leaves each rank's own in its slab. Both are collective.
+void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
 
 // ---- progress.c
 KoshiMilestone koshi_milestone(const KoshiRun *run);                 // with all that the device has been given

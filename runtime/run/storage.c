@@ -1,5 +1,5 @@
 // The layout of fields in device memory, and their buffers.
-#include "run/run.h"
+#include "ranks/halos.h"
 
 #include <stdlib.h>
 
@@ -40,6 +40,12 @@ static void check_axis(KoshiRun *run, int axis) {
                    'x' + axis, grid->from[axis], grid->to[axis]);
 }
 
+const char *koshi_cells_text(const KoshiGrid *grid, char text[80]) {
+    for (int axis = 0, used = 0; axis < grid->dims; axis++)
+        used += sprintf(text + used, "%s%lld", axis ? " x " : "", (long long)grid->cells[axis]);
+    return text;
+}
+
 const char *koshi_size_text(double bytes, char text[32]) {
     snprintf(text, 32, bytes >= 1e9 ? "%.1f GB" : "%.1f MB", bytes / (bytes >= 1e9 ? 1e9 : 1e6));
     return text;
@@ -70,12 +76,11 @@ static void check_memory(KoshiRun *run, double volume) {
     }
     run->field_bytes = fmax(at_start, later);
     char needed[32], offered[32], cells[80];
-    for (int axis = 0, used = 0; axis < run->grid->dims; axis++)
-        used += sprintf(cells + used, "%s%lld", axis ? " x " : "", (long long)run->grid->cells[axis]);
+    koshi_cells_text(run->grid, cells);
     if (run->field_bytes > (double)run->device.memory)
-        koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells needs %s, but %s has %s of memory",
-                   cells, koshi_size_text(run->field_bytes, needed), run->device.name,
-                   koshi_size_text((double)run->device.memory, offered));
+        koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells needs %s%s, but %s has %s of memory",
+                   cells, koshi_size_text(run->field_bytes, needed), run->ranks.split ? " on each rank" : "",
+                   run->device.name, koshi_size_text((double)run->device.memory, offered));
     if (largest > (double)run->device.largest_buffer)
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site,
                    "on a grid of %s cells one field needs %s, but %s allows %s of memory in a buffer", cells,
@@ -87,13 +92,17 @@ static void check_memory(KoshiRun *run, double volume) {
 
 // Each row starts on a cache line. The gap between two rows is the padding of both.
 void koshi_lay_out(KoshiRun *run) {
-    const int *padding = run->model->padding;
     KoshiBox *box = &run->box;
     for (int axis = 0; axis < 3; axis++) {
         if (axis < run->grid->dims)
             check_axis(run, axis);
-        box->cells[axis] = box->extent[axis] = (int)run->grid->cells[axis];
+        box->cells[axis] = (int)run->grid->cells[axis];
     }
+    koshi_split_grid(run);
+    // A kernel that stops at a wall goes on into a halo, and touches as much beyond that.
+    int padding[3];
+    for (int axis = 0; axis < 3; axis++)
+        padding[axis] = run->model->padding[axis] + (run->ranks.parts[axis] > 1 ? run->model->halo[axis] : 0);
     int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT, lead = round_up(padding[0], alignment);
     int64_t planes = box->extent[2] + 2 * (int64_t)padding[2];
     box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
@@ -102,7 +111,7 @@ void koshi_lay_out(KoshiRun *run) {
         check_memory(run, (double)box->plane * (double)planes + (double)lead);
     box->first = padding[2] * box->plane + padding[1] * box->row + lead;
     box->volume = box->plane * planes + lead;
-    box->table_first =
+    box->table_first[0] = box->table_first[1] = box->table_first[2] =
         (int)round_up(koshi_max_int(padding[0], koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
 }
 
@@ -175,6 +184,7 @@ void koshi_release_storage(KoshiRun *run) {
         koshi_release_buffer(&run->tables[k].buffer);
     for (int k = 0; run->points && k < model->query_count; k++)
         koshi_release_buffer(&run->points[k].buffer);
+    koshi_release_halos(run);
     if (run->layout && run->layout->release)
         run->layout->release(run);
     if (run->release_particles)

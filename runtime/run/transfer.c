@@ -11,7 +11,9 @@ size_t koshi_slab_size(const KoshiRun *run) {
     if (run->model->refinement)
         return (size_t)fmax((double)cell * pow(run->model->refinement->block, run->grid->dims),
                             KOSHI_SLAB_BYTES / 16.0);
-    return (size_t)fmin((double)cell * (double)koshi_grid_cells(run->grid), KOSHI_SLAB_BYTES);
+    // A plot of a split grid comes a few rows at a time.
+    int64_t cells = koshi_max_int(koshi_largest_part(run), koshi_min_int(run->grid->cells[0], KOSHI_LONGEST_PLOT));
+    return (size_t)fmin((double)cell * (double)cells, KOSHI_SLAB_BYTES);
 }
 
 // The driver's own memory, which a GPU copies to several times as fast as any other.
@@ -114,8 +116,9 @@ static void copy_window(KoshiRun *run, int field, int element, const KoshiWindow
     size_t size = koshi_type_size(run->model->fields[field].type), pitch = size * (size_t)box->row;
     size_t region[3] = {size * (size_t)window->count[0], (size_t)window->count[1], 1}, start[3] = {0};
     for (int64_t k = 0; k < window->count[2]; k++) {
-        size_t at = size * (size_t)(box->first + element * box->volume + (window->first[2] + k) * box->plane +
-                                    window->first[1] * box->row + window->first[0]);
+        size_t at =
+            size * (size_t)(box->first + element * box->volume + (window->first[2] - box->origin[2] + k) * box->plane +
+                            (window->first[1] - box->origin[1]) * box->row + window->first[0] - box->origin[0]);
         size_t origin[3] = {at % pitch, at / pitch, 0};
         char *plane = (char *)cells + (size_t)k * region[0] * region[1];
         cl_int code = upward ? clEnqueueWriteBufferRect(run->queue, buffer, CL_TRUE, origin, start, region, pitch, 0, 0,
@@ -131,7 +134,7 @@ void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *wind
     for (int64_t k = 0, count = koshi_window_cells(window); k < count; k++)
         koshi_set_number(values, described->type, k, koshi_number_at(values, KOSHI_F64, k));
     copy_window(run, field, element, window, values, true);
-    run->fields[field].copy[0].halo_is_current = false;
+    memset(run->fields[field].copy[0].halo, 0, sizeof(int[3]));
     koshi_mark_changed(run, described->trigger);
 }
 
@@ -163,7 +166,14 @@ static KoshiCell cell_numbered(const KoshiRun *run, int64_t number) {
 
 static KoshiCell first_cell(const KoshiRun *run, const double place[3]) {
     (void)place;
-    return cell_numbered(run, 0);
+    return (KoshiCell){.index = {run->box.origin[0], run->box.origin[1], run->box.origin[2]}};
+}
+
+static bool holds(const KoshiRun *run, KoshiCell cell) {
+    for (int axis = 0; axis < 3; axis++)
+        if (koshi_part_holding(run, axis, cell.index[axis]) != run->ranks.place[axis])
+            return false;
+    return true;
 }
 
 static double value_in(KoshiRun *run, int field, int element, KoshiCell cell) {
@@ -173,4 +183,5 @@ static double value_in(KoshiRun *run, int field, int element, KoshiCell cell) {
     return value;
 }
 
-const KoshiLayout koshi_uniform_layout = {cell_numbered, first_cell, value_in, koshi_get_field, koshi_launch, NULL};
+const KoshiLayout koshi_uniform_layout = {cell_numbered,   first_cell,   holds, value_in,
+                                          koshi_get_field, koshi_launch, NULL};

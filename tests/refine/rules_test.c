@@ -81,7 +81,7 @@ Test(refined_rules, only_the_steps_of_a_loop_subcycle_and_a_margin_keeps_a_movin
     cr_expect_eq(report_number(outcome, "coarsest"), 3);
     cr_expect_eq(report_number(outcome, "finest"), 3);
     cr_expect_eq(report_number(outcome, "left_behind"), 0);
-    cr_expect_lt(report_number(outcome, "most_cells"), 128 * 128 / 8);
+    cr_expect_lt(report_number(outcome, "most_cells"), 128 * 128 / 8.0);
     cr_expect_lt(report_number(RUN_MODEL(MOVING, "--set", "margin=0"), "coarsest"), 3);
 }
 

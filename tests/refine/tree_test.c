@@ -137,7 +137,7 @@ static bool is_corner_of_block(const Wood *wood, int place, int level) {
 
 // The coarsest balanced mesh that grants the wishes.
 static void assert_no_finer_than_needed(const Wood *wood) {
-    g_autofree int *least = g_new0(int, places(wood));
+    int *least = g_new0(int, places(wood));
     for (int level = wood->deepest; level > 0; level--) {
         for (int place = 0; place < places(wood); place++)
             if (wood->wished[place] == level || (least[place] == level && is_corner_of_block(wood, place, level)))
@@ -146,6 +146,7 @@ static void assert_no_finer_than_needed(const Wood *wood) {
     int wrong = 0;
     for (int place = 0; place < places(wood); place++)
         wrong += level_at(wood, place) != least[place];
+    g_free(least);
     cr_assert_eq(wrong, 0);
 }
 

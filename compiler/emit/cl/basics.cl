@@ -59,10 +59,10 @@ static inline int koshi_modulo(int a, int b) {
     return (int)((uint)a - (uint)koshi_quotient(a, b) * (uint)b);
 }
 
-// The same for a periodic index, which seldom needs the division.
-static inline int koshi_wrapped(int index, int cells) {
+// The same for a periodic index, which seldom needs the division. A box that is only part of the axis has a halo.
+static inline int koshi_wrapped(int index, int extent, int cells) {
     int near = index < 0 ? index + cells : index >= cells ? index - cells : index;
-    return (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
+    return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
 static inline float koshi_round_to_half(float value) {

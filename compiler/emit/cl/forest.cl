@@ -34,7 +34,7 @@ KOSHI_INLINE int koshi_doubled(int cells, int level) {
 
 // A table along an axis holds each level's values in turn, with a margin at both ends.
 KOSHI_INLINE long koshi_table_origin(KoshiBox box, global const KoshiNode *node, int axis) {
-    return ((long)box.cells[axis] << node->level) - box.cells[axis] + (2 * node->level + 1) * box.table_first +
+    return ((long)box.cells[axis] << node->level) - box.cells[axis] + (2 * node->level + 1) * box.table_first[axis] +
            node->origin[axis];
 }
 
