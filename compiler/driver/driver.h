@@ -40,6 +40,7 @@ typedef struct {
     int device_index;
 } Machine;
 
+bool needs_device(const Options *options, const Schedule *schedule);
 bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics);
 bool list_devices(Diagnostics *diagnostics);
 

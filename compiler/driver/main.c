@@ -1,4 +1,5 @@
 // koshi: text, to typed IR, to a planned program, to files; and for `run`, on to a process.
+#include "device/devices.h"
 #include "driver/driver.h"
 
 #include <errno.h>
@@ -74,6 +75,13 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
     job->command = path ? run_command(options, path, machine, job->diagnostics) : NULL;
 }
 
+// OpenCL drivers take as long to load as a model does to check, so that is done meanwhile.
+static void *load_drivers(void *unused) {
+    KoshiDevice devices[KOSHI_MOST_DEVICES];
+    koshi_devices_list(devices, false, &(int){0}, &(KoshiError){0});
+    return unused;
+}
+
 static void *compile(void *data) {
     Job *job = data;
     const Options *options = &job->options;
@@ -83,7 +91,10 @@ static void *compile(void *data) {
     Machine machine;
     if (options->schedule && !schedule_parse(options->schedule, &schedule, job->diagnostics))
         return NULL;
+    GThread *loading = needs_device(options, &schedule) ? g_thread_new("drivers", load_drivers, NULL) : NULL;
     Model *model = check_file(options->model, &checking, job->diagnostics);
+    if (loading)
+        g_thread_join(loading);
     if (!model || !choose_machine(options, &schedule, &machine, job->diagnostics))
         return NULL;
     const Program *program = plan_model(model, machine.target, schedule, job->diagnostics);

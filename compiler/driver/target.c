@@ -87,12 +87,15 @@ static bool choose_device(const Options *options, const Schedule *schedule, int 
     return suits_device(options, schedule, kind, &device, diagnostics);
 }
 
+bool needs_device(const Options *options, const Schedule *schedule) {
+    return options->device || options->command == COMMAND_RUN ||
+           (!options->portable && options->command != COMMAND_CHECK && wanted_target(options, schedule) != TARGET_FPGA);
+}
+
 bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics) {
     int wanted = wanted_target(options, schedule);
     *machine = (Machine){.target = any_device(wanted < 0 ? TARGET_CPU : (TargetKind)wanted)};
-    bool needs_device = options->device || options->command == COMMAND_RUN ||
-                        (!options->portable && options->command != COMMAND_CHECK && wanted != TARGET_FPGA);
-    if (needs_device && !choose_device(options, schedule, wanted, machine, diagnostics))
+    if (needs_device(options, schedule) && !choose_device(options, schedule, wanted, machine, diagnostics))
         return false;
     if (machine->target.kind == TARGET_FPGA)
         return choose_board(options, schedule, &machine->target, diagnostics);

@@ -49,11 +49,12 @@ Trial trial_new(const Specimen *specimen, const char *target, bool simulated) {
                    specimen->initial_on_host ? "plain,initial=host" : "plain",
                    target,
                    simulated,
-                   0};
+                   .ranks = 1};
 }
 
 const char *trial_text(const Trial *trial) {
-    return text_of("seed %d: --target %s --schedule %s --set 'cells=%s'\n%s", trial->specimen->seed, trial->target,
+    return text_of("seed %d: --ranks %d --split %s --target %s --schedule %s --set 'cells=%s'\n%s",
+                   trial->specimen->seed, trial->ranks, trial->split ? trial->split : "1", trial->target,
                    trial->schedule, specimen_cells(trial->specimen, trial->size), read_text(trial->path));
 }
 
@@ -92,8 +93,11 @@ static const char *program_of(const Trial *trial) {
 
 static void run_program(const Trial *trial) {
     const char *cells = text_of("cells=%s", specimen_cells(trial->specimen, trial->size));
-    Outcome outcome = run_for(trial, ARGS(program_of(trial), "--json", "-o", scratch_path("out"),
-                                          trial->specimen->size_count > 1 ? "--set" : NULL, cells));
+    const char *const *command =
+        ARGS("mpirun", "--oversubscribe", "--allow-run-as-root", "-n", text_of("%d", trial->ranks), program_of(trial),
+             "--json", "-o", scratch_path("out"), "--split", trial->split ? trial->split : "1",
+             trial->specimen->size_count > 1 ? "--set" : NULL, cells);
+    Outcome outcome = run_for(trial, trial->ranks > 1 ? command : command + 5);
     const char *reported = json_node_get_string(outcome_member(outcome, "schedule"));
     cr_assert(strncmp(reported, trial->schedule, strcspn(trial->schedule, ",")) == 0, "%s ran in place of %s", reported,
               trial_text(trial));
@@ -142,12 +146,28 @@ static void compare(const Trial *trial, Results expected, Results found) {
     cr_assert_str_eq(found.series, expected.series, "the gauges differ; %s", trial_text(trial));
 }
 
+// Any that the grid can feed, so on a tiny one there may be fewer ranks.
+static void draw_split(Trial *trial) {
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)(8 * trial->specimen->seed + trial->size));
+    const int *cells = trial->specimen->sizes[trial->size];
+    int parts[3] = {1, 1, 1}, most = trial->ranks;
+    for (int attempt = 0; attempt < 12; attempt++) {
+        int axis = g_rand_int_range(random, 0, trial->specimen->dims);
+        parts[axis] +=
+            parts[axis] < cells[axis] && parts[0] * parts[1] * parts[2] / parts[axis] * (parts[axis] + 1) <= most;
+    }
+    trial->ranks = parts[0] * parts[1] * parts[2];
+    trial->split = text_of("%dx%dx%d", parts[0], parts[1], parts[2]);
+}
+
 void assert_same_bits(Trial plain, const Trial *trials, int count) {
     for (plain.size = 0; plain.size < plain.specimen->size_count; plain.size++) {
         Results expected = trial_run(&plain);
         for (int k = 0; k < count; k++) {
             Trial trial = trials[k];
             trial.size = plain.size;
+            if (trial.ranks > 1)
+                draw_split(&trial);
             compare(&trial, expected, trial_run(&trial));
         }
     }

@@ -20,6 +20,8 @@ typedef struct {
     const char *target; // "cpu" is PoCL even beside a GPU; "gpu" is the default device
     bool simulated;     // under Oclgrind, which must find nothing
     int size;
+    int ranks;
+    const char *split; // or NULL
 } Trial;
 
 typedef struct {

@@ -1,0 +1,70 @@
+// Uniform grids on several ranks.
+#include "fpga/emulator.h"
+#include "ranks/ways.h"
+#include "schedules/trial.h"
+
+TestSuite(ranks_uniform, .init = trial_setup, .fini = support_teardown, .timeout = 600);
+
+static int64_t count_of(Outcome outcome, const char *path) {
+    return json_node_get_int(outcome_member(outcome, path));
+}
+
+// It reads a file, takes reductions and gauges, and writes frames, series and plots.
+Test(ranks_uniform, the_tsunami_gives_the_same_files_in_less_memory_a_rank) {
+    const char *const *tsunami =
+        ARGS("dsl/examples/tsunami.koshi", "--set", "cells_per_degree=15.1", "--set", "duration=900");
+    Outcome four = assert_same_on_ranks(tsunami, ARGS("--ranks 2", "--ranks 3 --split 3", "--ranks 4"));
+    cr_expect_eq(count_of(four, "ranks.count"), 4);
+    cr_expect_lt(count_of(four, "bytes.fields"), count_of(run_way(tsunami, "--ranks 1"), "bytes.fields") * 2 / 3);
+}
+
+// Periodic, with diagonal reads, and wide enough that an interior is computed while the halos travel.
+static const char drift[] = "param cells = [150, 70]\n"
+                            "grid { cells = cells; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                            "field u = random()\n"
+                            "field mean = (u@[2, 0] + u@[0, -1]) / 2\n"
+                            "stencil mix { u' = (u@[1, 1] + u@[-1, 0] + u@[0, -1] + mean * x) / 4 }\n"
+                            "run {\n"
+                            "    advance(steps = 48) { mix() }\n"
+                            "    report(sum = grid.sum(u * y), slope = grid.at(u@[1, 1] - u, [0.5, 0.5]))\n"
+                            "    write(\"end\", u)\n"
+                            "}\n";
+
+Test(ranks_uniform, deep_halos_cut_the_messages_and_change_no_bit) {
+    const char *model = scratch_write("drift.koshi", drift);
+    Outcome shallow =
+        assert_same_on_ranks(ARGS(model, "--schedule", "cpu,steps=1"), ARGS("--ranks 4 --split 2x2", "--ranks 2"));
+    Outcome deep = assert_same_on_ranks(ARGS(model, "--schedule", "cpu,steps=8"), ARGS("--ranks 2"));
+    // In each exchange, each of two ranks sends one message.
+    ASSERT_NEAR((double)(count_of(shallow, "ranks.messages") - count_of(deep, "ranks.messages")), 2 * (48 - 48 / 8.0),
+                4);
+    cr_expect_eq(report_number(deep, "sum"), report_number(shallow, "sum"));
+}
+
+Test(ranks_uniform, a_halo_may_be_deeper_than_a_box) {
+    assert_same_on_ranks(
+        ARGS(scratch_write("drift.koshi", drift), "--schedule", "cpu,steps=8,initial=host", "--set", "cells=[3, 5]"),
+        ARGS("--ranks 3 --split 3", "--ranks 4 --split 1x4"));
+}
+
+Test(ranks_uniform, each_rank_may_have_an_fpga) {
+    NEED_EMULATOR();
+    assert_same_on_ranks(ARGS(scratch_write("drift.koshi", drift), "--schedule", "chained,steps=5,tile=64"),
+                         ARGS("--ranks 2"));
+}
+
+ParameterizedTestParameters(ranks_uniform, random_models_give_the_bits_of_one_rank) {
+    return seed_range(6);
+}
+
+ParameterizedTest(const int *seed, ranks_uniform, random_models_give_the_bits_of_one_rank) {
+    static const char *const kinds[] = {"cpu", "tiled", "streamed", "cpu", "plain", "streamed"};
+    const char *kind = kinds[*seed % 6];
+    bool cpu = g_str_equal(kind, "cpu");
+    if (!cpu)
+        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
+    Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), cpu ? "cpu" : "gpu", false);
+    Trial shared = g_str_equal(kind, "plain") ? plain : trial_with(plain, kind);
+    shared.ranks = 2 + *seed % 3;
+    assert_same_bits(plain, &shared, 1);
+}
