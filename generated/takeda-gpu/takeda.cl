@@ -231,6 +231,9 @@ enum {
     KOSHI_FAINT = 1 << 14, // a fixed-point score below this has too few digits
 };
 
+// A history's stream is seeded by the key plus its number times this. So a rank can count its histories from 0.
+#define KOSHI_KEY_STEP 0x9E3779B97F4A7C15UL
+
 typedef struct {
     unsigned long key;      // of the batch's random streams
     long first_sum, stride; // in the totals: of the tallies, and between their copies
@@ -255,6 +258,13 @@ typedef struct {
     int filled[KOSHI_SEGMENTS * KOSHI_COUNTER_STRIDE];
     int census[KOSHI_CENSUS_BINS];
 } KoshiTotals;
+
+// A comb that is laid over the ordered sites of all ranks, with a tooth for each history of the next batch.
+typedef struct {
+    int teeth, sites, start;
+    int sites_before, teeth_before; // this rank's sites
+    int first_own, kept;            // its first history; how many of its histories start from its own sites
+} KoshiComb;
 
 // The mesh on which the bank's entropy is taken.
 typedef struct {
@@ -298,7 +308,7 @@ static inline uint koshi_draw_bits(KoshiLane *lane) {
 // A history's stream starts where SplitMix64 (Steele, Lea and Flood 2014) puts its number. Two states never move: 0,
 // and the highest that the generator has.
 static inline ulong koshi_stream(ulong key, int history) {
-    ulong mixed = key + (uint)history * 0x9E3779B97F4A7C15UL;
+    ulong mixed = key + (uint)history * KOSHI_KEY_STEP;
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9UL;
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBUL;
     mixed ^= mixed >> 31;
@@ -628,24 +638,29 @@ kernel void koshi_scan_broods(global int *broods, int first, int count) {
     broods[first + count + run] = total;
 }
 
-// A comb of `histories` teeth, the first at `start`, is laid over the ordered sites. So none is taken twice while there
-// are enough, and all are repeated evenly when there are not.
-kernel void koshi_resample(const KoshiBatch batch, global const KoshiTotals *totals, global const int *bank,
-                           global const int *broods, global int *source, int words, int sites, int start) {
+// The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
+// for other ranks' histories go to `leaving`, in order.
+kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global const KoshiTotals *totals,
+                           global const int *bank, global const int *broods, global int *source, global int *leaving,
+                           int words) {
     int slot = get_global_id(0), segment = get_global_id(1);
     if (slot >= totals->filled[segment * KOSHI_COUNTER_STRIDE])
         return;
     global const int *site = bank + ((long)segment * batch.segment_sites + slot) * (words + 2);
-    long rank = site[1];
+    long place = comb.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
-        rank += broods[first + index];
+        place += broods[first + index];
         first += count;
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
     }
-    long end = (rank + 1) * batch.histories - start;
-    for (long tooth = (ulong)(end - batch.histories + sites - 1) / (uint)sites; tooth * sites < end; tooth++)
+    long end = (place + 1) * comb.teeth - comb.start;
+    for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
+         tooth++) {
+        long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
+        global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
         for (int k = 0; k < words; k++)
-            source[tooth * words + k] = site[k + 2];
+            to[k] = site[k + 2];
+    }
 }
 
 static inline int koshi_census_bin(const KoshiCensus *mesh, global const int *site) {
@@ -902,5 +917,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f29b6d9c2bb178cc_takeda(void) {
+kernel void koshi_image_fb29ad91041bfe25_takeda(void) {
 }

@@ -8,6 +8,9 @@ enum {
     KOSHI_FAINT = 1 << 14, // a fixed-point score below this has too few digits
 };
 
+// A history's stream is seeded by the key plus its number times this. So a rank can count its histories from 0.
+#define KOSHI_KEY_STEP 0x9E3779B97F4A7C15UL
+
 typedef struct {
     unsigned long key;      // of the batch's random streams
     long first_sum, stride; // in the totals: of the tallies, and between their copies
@@ -32,6 +35,13 @@ typedef struct {
     int filled[KOSHI_SEGMENTS * KOSHI_COUNTER_STRIDE];
     int census[KOSHI_CENSUS_BINS];
 } KoshiTotals;
+
+// A comb that is laid over the ordered sites of all ranks, with a tooth for each history of the next batch.
+typedef struct {
+    int teeth, sites, start;
+    int sites_before, teeth_before; // this rank's sites
+    int first_own, kept;            // its first history; how many of its histories start from its own sites
+} KoshiComb;
 
 // The mesh on which the bank's entropy is taken.
 typedef struct {

@@ -1,4 +1,4 @@
-// From one generation's bank to the next one's source. The sites never leave the device.
+// From one generation's bank to the next one's source. Sites leave the device only for another rank.
 #include "particle/particles.h"
 
 enum { GROUP = 64, CENSUS_SITES_A_LANE = 32 };
@@ -34,15 +34,13 @@ void koshi_count_bank(KoshiRun *run) {
                                         {0}});
 }
 
-int64_t koshi_bank_sites(const KoshiParticles *particles) {
-    int64_t sites = 0;
-    for (int k = 0; k < particles->batch.segments; k++)
-        sites += particles->totals->filled[k * KOSHI_COUNTER_STRIDE];
-    return sites;
+int koshi_bank_sites(const KoshiRun *run) {
+    return (int)run->particles->sites_before[run->ranks.count];
 }
 
-double koshi_bank_entropy(const KoshiParticles *particles) {
-    double sites = (double)koshi_bank_sites(particles), entropy = 0;
+double koshi_bank_entropy(const KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    double sites = koshi_bank_sites(run), entropy = 0;
     for (int bin = 0; bin < KOSHI_CENSUS_BINS; bin++)
         if (particles->totals->census[bin])
             entropy += particles->totals->census[bin] / sites * log2(sites / particles->totals->census[bin]);
@@ -61,20 +59,21 @@ static void scan_broods(KoshiRun *run) {
     }
 }
 
-void koshi_resample_bank(KoshiRun *run, int sites, uint64_t random_bits) {
+void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
     const KoshiParticles *particles = run->particles;
     const cl_mem *buffers = particles->buffers;
-    int start = (int)(random_bits % (uint64_t)sites);
+    KoshiComb comb = koshi_lay_comb(run, random_bits);
     scan_broods(run);
     koshi_launch_helper(run, KOSHI_RESAMPLE, group,
                         (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
                         (KoshiPassed[]){KOSHI_PASS(particles->batch),
+                                        KOSHI_PASS(comb),
                                         KOSHI_PASS(buffers[KOSHI_TOTALS]),
                                         KOSHI_PASS(buffers[KOSHI_BANK]),
                                         KOSHI_PASS(buffers[KOSHI_BROODS]),
                                         KOSHI_PASS(buffers[KOSHI_SOURCE]),
+                                        KOSHI_PASS(particles->leaving.device),
                                         KOSHI_PASS(particles->transport->site_words),
-                                        KOSHI_PASS(sites),
-                                        KOSHI_PASS(start),
                                         {0}});
+    koshi_trade_sites(run, &comb);
 }

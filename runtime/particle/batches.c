@@ -17,6 +17,7 @@ static void release_particles(KoshiRun *run) {
         return;
     koshi_release_particle_buffers(run);
     koshi_release_statistics(run);
+    koshi_release_shares(run);
     free(run->particles->generations);
     free(run->particles);
     run->particles = NULL;
@@ -50,9 +51,9 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     const KoshiTotals *totals = particles->totals;
     char where[160];
-    snprintf(where, sizeof where, "history %d of batch %lld, near [%g, %g, %g]", totals->faulty_history,
-             (long long)particles->done + 1, totals->faulty_position[0], totals->faulty_position[1],
-             totals->faulty_position[2]);
+    snprintf(where, sizeof where, "history %d of batch %lld, near [%g, %g, %g]",
+             particles->first_history + totals->faulty_history, (long long)particles->done + 1,
+             totals->faulty_position[0], totals->faulty_position[1], totals->faulty_position[2]);
     if (totals->fault)
         koshi_fail(run, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message, where);
     koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
@@ -86,7 +87,7 @@ static void attempt(KoshiRun *run, int first_history) {
                             (KoshiPassed[]){KOSHI_PASS(*batch), KOSHI_PASS(totals), {0}});
     if (batch->segments)
         koshi_count_bank(run);
-    size_t size = 8 * (size_t)(batch->first_sum + (batch->scoring ? batch->stride : 1));
+    size_t size = koshi_totals_in_use(batch);
     koshi_check_cl(run, clEnqueueReadBuffer(run->queue, totals, CL_TRUE, 0, size, particles->totals, 0, NULL, NULL),
                    "running a kernel");
 }
@@ -114,8 +115,9 @@ static void retry_faulty_history(KoshiRun *run) {
     batch->max_events = event_limit(&particles->given, (int64_t)limit * EVENT_LIMIT_GROWTH);
 }
 
-// How often this repeats depends on the schedule, so nothing that decides a result may change here.
-static void run_to_completion(KoshiRun *run) {
+// How often this repeats depends on the schedule and the rank, so nothing that decides a result may change here.
+static void run_to_completion(KoshiRun *run, void *unused) {
+    (void)unused;
     for (;;) {
         attempt(run, 0);
         if (run->particles->totals->faulty_history)
@@ -130,7 +132,7 @@ static void run_to_completion(KoshiRun *run) {
 // Cancelling scores can look faint at any scale, so only the first attempt may ask for a finer one.
 static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
     for (bool first = true, suitable = false; !suitable; first = false) {
-        run_to_completion(run);
+        koshi_merge_shares(run, koshi_guard(run, run_to_completion, NULL));
         suitable = koshi_scales_suit(run, first);
         suitable &= koshi_limit_suits(run, (double)run->particles->totals->events / whole_batch_share);
     }
@@ -140,14 +142,12 @@ static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
 static void run_pilot(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiBatch *batch = &particles->batch;
-    batch->histories = (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES);
-    batch->key = batch_bits(particles, 0);
+    koshi_take_share(run, (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES), batch_bits(particles, 0));
     batch->bank_share = particles->transport->eigenvalue ? 0 : 1;
     koshi_forget_scales(run);
-    run_at_suitable_scales(run, batch->histories / (double)particles->given.histories);
-    koshi_take_scores(run, batch->histories, false);
+    run_at_suitable_scales(run, particles->histories / (double)particles->given.histories);
+    koshi_take_scores(run, particles->histories, false);
     batch->bank_share = particles->transport->eigenvalue ? (float)(1 / fmax(particles->scores[0].last[0], 1)) : 1;
-    batch->histories = (int)particles->given.histories;
 }
 
 void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int site) {
@@ -164,6 +164,7 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
                                     .cells = (int)koshi_grid_cells(run->grid)};
     particles->generations = koshi_need(
         run, calloc(particles->transport->eigenvalue ? (size_t)given.batches : 1, sizeof *particles->generations));
+    particles->sites_before = koshi_need(run, calloc((size_t)run->ranks.count + 1, sizeof *particles->sites_before));
     koshi_prepare_census(particles);
     koshi_start_statistics(run);
     koshi_make_particle_buffers(run);
@@ -172,15 +173,14 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
 
 static void breed(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    double k = particles->scores[0].last[0], entropy = koshi_bank_entropy(particles);
-    int sites = (int)koshi_bank_sites(particles);
-    if (sites == 0)
+    double k = particles->scores[0].last[0], entropy = koshi_bank_entropy(run);
+    if (koshi_bank_sites(run) == 0)
         koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
                    "the bank is empty after batch %lld, whose multiplication is %g: %s", (long long)particles->done + 1,
                    k,
                    k > 0 ? "that needs more histories"
                          : "no particle collided in a fissile material, or in any that banks offspring");
-    koshi_resample_bank(run, sites, batch_bits(particles, 1));
+    koshi_resample_bank(run, batch_bits(particles, 1));
     particles->generations[particles->done] = (KoshiGeneration){k, entropy};
     particles->batch.bank_share = (float)(1 / k);
     particles->batch.from_source = false;
@@ -209,7 +209,7 @@ bool koshi_next_batch(KoshiRun *run) {
         return false;
     bool counts = particles->done >= given->discard;
     koshi_flush_steps(run);
-    particles->batch.key = batch_bits(particles, 0);
+    koshi_take_share(run, (int)given->histories, batch_bits(particles, 0));
     particles->batch.scoring = counts || given->has_body;
     run_at_suitable_scales(run, 1);
     koshi_take_scores(run, given->histories, counts);

@@ -93,7 +93,8 @@ static void size_totals(KoshiRun *run) {
 void koshi_make_particle_buffers(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     const KoshiKernel *kernel = kernel_of(run);
-    int64_t histories = particles->given.histories, least_share = koshi_max_int(kernel->group[0], KOSHI_CHUNK);
+    int64_t histories = (particles->given.histories - 1) / run->ranks.count + 1,
+            least_share = koshi_max_int(kernel->group[0], KOSHI_CHUNK);
     double banked = particles->transport->eigenvalue ? (double)histories : 0;
     particles->groups =
         (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device.units * kernel->resident);

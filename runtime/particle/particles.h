@@ -16,6 +16,13 @@ typedef struct {
     double k, entropy;
 } KoshiGeneration;
 
+// Sites on their way between ranks.
+typedef struct {
+    char *host;
+    cl_mem device; // of those that leave
+    size_t size;
+} KoshiTraffic;
+
 typedef struct KoshiParticles {
     const KoshiTransport *transport;
     KoshiBatches given;
@@ -23,11 +30,15 @@ typedef struct KoshiParticles {
     int64_t done; // batches
     double started;
 
-    KoshiBatch batch;
+    int histories, first_history; // of the present batch on all ranks, and the first of this one's
+    int64_t *sites_before;        // in the bank, for each rank; then all that there are
+    KoshiTraffic leaving, arriving;
+
+    KoshiBatch batch; // this rank's share
     cl_mem buffers[KOSHI_ARGUMENT_KINDS];
     size_t sizes[KOSHI_ARGUMENT_KINDS];
     size_t groups;
-    KoshiTotals *totals; // as the last attempt left them
+    KoshiTotals *totals; // as the last attempt left them, then merged with the other ranks'
     KoshiCensus census;
 
     int scale_count;
@@ -48,6 +59,10 @@ static inline const int64_t *koshi_sums(const KoshiParticles *particles) {
     return (const int64_t *)particles->totals + particles->batch.first_sum;
 }
 
+static inline size_t koshi_totals_in_use(const KoshiBatch *batch) {
+    return 8 * (size_t)(batch->first_sum + (batch->scoring ? batch->stride : 1));
+}
+
 // ---- buffers.c
 void koshi_make_particle_buffers(KoshiRun *run);
 void koshi_release_particle_buffers(KoshiRun *run);
@@ -57,9 +72,17 @@ bool koshi_bank_held_all(KoshiRun *run); // if it did not, it now would
 // ---- bank.c
 void koshi_prepare_census(KoshiParticles *particles);
 void koshi_count_bank(KoshiRun *run);
-int64_t koshi_bank_sites(const KoshiParticles *particles);
-double koshi_bank_entropy(const KoshiParticles *particles);
-void koshi_resample_bank(KoshiRun *run, int sites, uint64_t random_bits);
+int koshi_bank_sites(const KoshiRun *run); // of all ranks
+double koshi_bank_entropy(const KoshiRun *run);
+void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
+
+// ---- shares.c
+void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
+// These are collective. The first fails on all ranks if it is told of a failure on any.
+void koshi_merge_shares(KoshiRun *run, KoshiStatus status);
+void koshi_trade_sites(KoshiRun *run, const KoshiComb *comb);
+KoshiComb koshi_lay_comb(KoshiRun *run, uint64_t random_bits); // and make room for the sites that will travel
+void koshi_release_shares(KoshiRun *run);
 
 // ---- scales.c
 void koshi_forget_scales(KoshiRun *run);

@@ -13,24 +13,29 @@ kernel void koshi_scan_broods(global int *broods, int first, int count) {
     broods[first + count + run] = total;
 }
 
-// A comb of `histories` teeth, the first at `start`, is laid over the ordered sites. So none is taken twice while there
-// are enough, and all are repeated evenly when there are not.
-kernel void koshi_resample(const KoshiBatch batch, global const KoshiTotals *totals, global const int *bank,
-                           global const int *broods, global int *source, int words, int sites, int start) {
+// The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
+// for other ranks' histories go to `leaving`, in order.
+kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global const KoshiTotals *totals,
+                           global const int *bank, global const int *broods, global int *source, global int *leaving,
+                           int words) {
     int slot = get_global_id(0), segment = get_global_id(1);
     if (slot >= totals->filled[segment * KOSHI_COUNTER_STRIDE])
         return;
     global const int *site = bank + ((long)segment * batch.segment_sites + slot) * (words + 2);
-    long rank = site[1];
+    long place = comb.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
-        rank += broods[first + index];
+        place += broods[first + index];
         first += count;
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
     }
-    long end = (rank + 1) * batch.histories - start;
-    for (long tooth = (ulong)(end - batch.histories + sites - 1) / (uint)sites; tooth * sites < end; tooth++)
+    long end = (place + 1) * comb.teeth - comb.start;
+    for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
+         tooth++) {
+        long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
+        global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
         for (int k = 0; k < words; k++)
-            source[tooth * words + k] = site[k + 2];
+            to[k] = site[k + 2];
+    }
 }
 
 static inline int koshi_census_bin(const KoshiCensus *mesh, global const int *site) {

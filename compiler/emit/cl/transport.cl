@@ -34,7 +34,7 @@ static inline uint koshi_draw_bits(KoshiLane *lane) {
 // A history's stream starts where SplitMix64 (Steele, Lea and Flood 2014) puts its number. Two states never move: 0,
 // and the highest that the generator has.
 static inline ulong koshi_stream(ulong key, int history) {
-    ulong mixed = key + (uint)history * 0x9E3779B97F4A7C15UL;
+    ulong mixed = key + (uint)history * KOSHI_KEY_STEP;
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9UL;
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EBUL;
     mixed ^= mixed >> 31;
