@@ -117,6 +117,15 @@ static void print_while(Printer *printer, const Stmt *stmt) {
     close_block(printer, "");
 }
 
+static void print_aging(Printer *printer, const Symbol *window) {
+    const char *place = "";
+    int values = 1;
+    for (int k = window->shape.rank - 1; k > 0; values *= (int)window->shape.length[k--])
+        place = text_format("[k%s%s]%s", values > 1 ? text_format(" / %d", values) : "",
+                            k > 1 ? text_format(" %% %d", (int)window->shape.length[k]) : "", place);
+    print_line(printer, "KOSHI_AGE(%s, %d, %s);", symbol_name(printer, window), values, place);
+}
+
 static const char *label_name(Printer *printer, const Symbol *label) {
     if (!map_get(printer->symbols, label))
         map_put(printer->symbols, label, namer_claim_for_file(printer->namer, label->name));
@@ -144,10 +153,7 @@ void print_statement(Printer *printer, const Stmt *stmt) {
     case STMT_DO: print_line(printer, "%s;", lone_value(printer, stmt->value)); break;
     case STMT_BARRIER: print_line(printer, "barrier(CLK_LOCAL_MEM_FENCE);"); break;
     case STMT_RETURN: print_line(printer, "return;"); break;
-    case STMT_AGE:
-        print_line(printer, "KOSHI_AGE(%s, %s);", type_name(printer, stmt->symbol->type),
-                   symbol_name(printer, stmt->symbol));
-        break;
+    case STMT_AGE: print_aging(printer, stmt->symbol); break;
     case STMT_WINDOW:
         print_line(printer, "KOSHI_WINDOW(%s, %s, %d);", memory_type(printer, stmt->symbol->type),
                    declare_symbol(printer, stmt->symbol), (int)stmt->symbol->shape.length[0]);

@@ -1,8 +1,8 @@
-// Moves each plane of a window back by one. Unrolled, this only renames registers.
-#define KOSHI_AGE(type, window)                                                                                        \
-    _Pragma("unroll") for (int koshi_k = sizeof(window) / sizeof(type) - 1;                                            \
-                           koshi_k >= (int)(sizeof(window[0]) / sizeof(type)); koshi_k--)((type *)window)[koshi_k] =   \
-        ((type *)window)[koshi_k - (int)(sizeof(window[0]) / sizeof(type))]
+// Moves each plane of a window back by one. `place` indexes a plane's k-th value. Unrolled, this only renames
+// registers.
+#define KOSHI_AGE(window, values, place)                                                                               \
+    _Pragma("unroll") for (int koshi_age = sizeof(window) / sizeof(window[0]) - 1; koshi_age > 0; koshi_age--)         \
+        _Pragma("unroll") for (int k = 0; k < (values); k++) window[koshi_age] place = window[koshi_age - 1] place
 
 #if KOSHI_NVIDIA
 // The value of the work-item `distance` lanes further along the warp.
