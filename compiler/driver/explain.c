@@ -44,8 +44,8 @@ static void explain_particles(const Transport *transport) {
         printf("bank      %d bytes of state a site\n", transport->site_words * word_bytes);
 }
 
-static void explain_rays(const RayPlan *sweep) {
-    printf("schedule  %s: %s, for %d directions\n", sweep->ray->name, schedule_text(&sweep->schedule, 2),
+static void explain_rays(const Program *program, const RayPlan *sweep) {
+    printf("schedule  %s: %s, for %d directions\n", sweep->ray->name, sweep_schedule(program, sweep),
            sweep->ray->directions->count);
 }
 
@@ -77,7 +77,7 @@ void explain_program(const Program *program, const Machine *machine) {
     EACH (Transport, transport, program->transports)
         explain_particles(transport);
     EACH (RayPlan, sweep, program->sweeps)
-        explain_rays(sweep);
+        explain_rays(program, sweep);
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);

@@ -182,23 +182,26 @@ static int optional_site(Description *description, Span span) {
 }
 
 static const char *ray_row(Description *description, const void *item) {
-    static const char *const kinds[] = {"WALKS", "FAN", "TILES", "ROWS"};
+    static const char *const kinds[] = {"WALKS", "FAN", "TILES", "ROWS", "ARRAY"};
     const RayPlan *sweep = item;
     const Ray *ray = sweep->ray;
     List *fields = list_new();
     EACH (Field, field, ray->fields)
         list_add(fields, text_format("%d", field->index));
-    return text_format("{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
-                       ".scalars = %d, .deposits = %d, "
-                       ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
-                       ".weights_site = %d, .origin_site = %d}",
-                       string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
-                       sweep->plain->index, sweep->stage ? sweep->stage->index : -1,
-                       sweep->tuned ? sweep->tuned->index : -1, sweep->finish->index, ray->directions->count,
-                       MAX(sweep->schedule.directions, 1), sweep->staged, ray->state->count, ray->deposits->count,
-                       truth(ray->reads_entry), text_join(fields, ", "), optional_site(description, ray->span),
-                       optional_site(description, ray->directions_span), optional_site(description, ray->weights_span),
-                       optional_site(description, ray->origin_span));
+    return text_format(
+        "{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
+        ".scalars = %d, .deposits = %d, "
+        ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
+        ".weights_site = %d, .origin_site = %d%s}",
+        string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
+        sweep->plain->index, sweep->stage ? sweep->stage->index : -1, sweep->tuned ? sweep->tuned->index : -1,
+        sweep->finish->index, ray->directions->count, MAX(sweep->schedule.directions, 1), sweep->staged,
+        ray->state->count, ray->deposits->count, truth(ray->reads_entry), text_join(fields, ", "),
+        optional_site(description, ray->span), optional_site(description, ray->directions_span),
+        optional_site(description, ray->weights_span), optional_site(description, ray->origin_span),
+        sweep->kind == KOSHI_SWEEP_ARRAY
+            ? text_format(", .array = %s, .tile = %s", triple(sweep->schedule.array), triple(sweep->schedule.tile))
+            : "");
 }
 
 static const char *stencil_row(Description *description, const void *name) {

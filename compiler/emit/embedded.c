@@ -23,6 +23,7 @@ EMBED(embedded_sweep_types, "runtime/include/koshi_sweep.h");
 EMBED(embedded_sweep, "compiler/emit/cl/sweep.cl");
 EMBED(embedded_tiles, "compiler/emit/cl/tiles.cl");
 EMBED(embedded_rows, "compiler/emit/cl/rows.cl");
+EMBED(embedded_array, "compiler/emit/cl/array.cl");
 EMBED(embedded_forest_types, "runtime/include/koshi_forest.h");
 EMBED(embedded_forest, "compiler/emit/cl/forest.cl");
 EMBED(embedded_channels, "compiler/emit/cl/channels.cl");

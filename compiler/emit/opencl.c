@@ -81,7 +81,8 @@ static void add_tracking_helpers(GString *file, const Program *program, const ch
     const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
     const char *const rays[] = {embedded_sweep_types, embedded_sweep,
                                 strstr(kernels, "koshi_open_tile") ? embedded_tiles : NULL,
-                                strstr(kernels, "koshi_open_rows") ? embedded_rows : NULL};
+                                strstr(kernels, "koshi_open_rows") ? embedded_rows : NULL,
+                                strstr(kernels, "koshi_enter_cell") ? embedded_array : NULL};
     add_each(file, shared, G_N_ELEMENTS(shared));
     add_each(file, particles, list_length(program->transports) ? G_N_ELEMENTS(particles) : 0);
     add_each(file, rays, list_length(program->sweeps) ? G_N_ELEMENTS(rays) : 0);

@@ -70,6 +70,8 @@ static void print_for(Printer *printer, const Stmt *stmt) {
         print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
     else if (stmt->hint == HINT_UNROLL || stmt->hint == HINT_INDEPENDENT)
         print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
+    else if (stmt->hint == HINT_PIPELINED && stmt->copies > 1)
+        print_line(printer, "#pragma ivdep safelen(%d)", stmt->copies);
     Namer *outer = printer->namer;
     printer->namer = namer_new(outer);
     const char *counter = stmt->symbol->spelling ? stmt->symbol->spelling : declare_symbol(printer, stmt->symbol);
@@ -103,7 +105,7 @@ static void print_declaration(Printer *printer, const Stmt *stmt) {
     else if (stmt->kind == STMT_SHARE)
         print_line(printer, "local %s %s;", stmt->text ? stmt->text : memory_type(printer, symbol->type), name);
     else if (stmt->ref)
-        print_line(printer, "%s %s = {0};", record_type(printer, stmt->ref), name);
+        print_line(printer, "%s %s%s;", record_type(printer, stmt->ref), name, symbol->shape.rank ? "" : " = {0}");
     else if (stmt->text)
         print_line(printer, "%s %s;", stmt->text, name);
     else

@@ -10,10 +10,28 @@ enum {
     LOGIC_A_DOUBLE = 700,
     LOGIC_A_KERNEL = 1500,
     LOGIC_A_PORT = 300,
+    CLOCKS_AN_OPERATION = 4,
 };
 
 Area area_plus(Area a, Area b, double times) {
     return (Area){a.multipliers + times * b.multipliers, a.blocks + times * b.blocks, a.logic + times * b.logic};
+}
+
+// The sums and products in each function of cl/fast.cl. A division or a root counts as five.
+static int fast_operations(const Expr *call) {
+    static const struct {
+        const char *name;
+        int operations;
+    } functions[] = {{"koshi_fast_divide", 5}, {"koshi_fast_sqrt", 5}, {"koshi_fast_log", 14},
+                     {"koshi_fast_exp", 11},   {"koshi_fast_sin", 13}, {"koshi_fast_cos", 13}};
+    for (size_t k = 0; call->op == OP_CALL && k < G_N_ELEMENTS(functions); k++)
+        if (text_equal(functions[k].name, call->ref))
+            return functions[k].operations;
+    return 0;
+}
+
+static int operations_of(const Expr *expr) {
+    return ir_own_cost(expr) + fast_operations(expr);
 }
 
 static double multipliers_of(const Expr *expr) {
@@ -26,7 +44,7 @@ static double multipliers_of(const Expr *expr) {
     case OP_DIVIDE:
     case OP_MATH: return real && ir_own_cost(expr) > 4 ? ir_own_cost(expr) * (wide ? 1.5 : 0.5) : 0;
     case OP_RANDOM: return 40;
-    default: return 0;
+    default: return fast_operations(expr);
     }
 }
 
@@ -37,9 +55,21 @@ Area area_of_code(Expr *code) {
         double multipliers = multipliers_of(node);
         area.multipliers += multipliers;
         area.blocks += multipliers > 4 ? 3 : 0; // tables of coefficients
-        area.logic += ir_own_cost(node) * (node->type == KOSHI_F64 ? LOGIC_A_DOUBLE : LOGIC_AN_OPERATION);
+        area.logic += operations_of(node) * (node->type == KOSHI_F64 ? LOGIC_A_DOUBLE : LOGIC_AN_OPERATION);
     }
     return area;
+}
+
+int clocks_of_code(Expr *code, const List *sources) {
+    Map *ready = map_new(); // a node on such a path -> 1 + the operations up to it
+    List *nodes = ir_nodes(code);
+    EACH (Expr, node, nodes) {
+        int latest = !sources || (node->op == OP_SYMBOL && list_find(sources, node->ref) >= 0);
+        for (int k = 0; k < node->count; k++)
+            latest = MAX(latest, GPOINTER_TO_INT(map_get(ready, node->args[k])));
+        map_put(ready, node, GINT_TO_POINTER(latest ? MIN(latest + operations_of(node), 1 << 24) : 0));
+    }
+    return CLOCKS_AN_OPERATION * MAX(GPOINTER_TO_INT(map_get(ready, code)) - 1, 0);
 }
 
 Area area_of_memory(int bits, int64_t words) {

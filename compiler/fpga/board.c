@@ -28,6 +28,11 @@ bool area_fits(Area area, Area room) {
     return area.multipliers <= room.multipliers && area.blocks <= room.blocks && area.logic <= room.logic;
 }
 
+double area_fullness(Area area, Area room) {
+    return fmax(area.multipliers / fmax(room.multipliers, 1),
+                fmax(area.blocks / fmax(room.blocks, 1), area.logic / fmax(room.logic, 1)));
+}
+
 Area take_share_of_board(Program *program) {
     Area left =
         area_plus(area_plus((Area){0}, program->target.board->size, usable_share), area_of_program(program), -1);

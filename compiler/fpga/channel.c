@@ -66,11 +66,23 @@ Symbol *declare_record(List *block, const char *name, const Record *record) {
         ->symbol;
 }
 
+Symbol *declare_memory(List *block, const char *name, const Record *record, int words) {
+    Symbol *memory = declare_record(block, name, record);
+    memory->shape = (KoshiShape){1, {words}};
+    return memory;
+}
+
 const Symbol *member_of(const Symbol *variable, const Symbol *member) {
     Symbol *part = symbol_new(member->name, SYMBOL_LOCAL, member->type, member->shape);
     part->whole = variable;
     part->member = member;
     return part;
+}
+
+Expr *helper_member(const Symbol *variable, Type type, const char *member) {
+    Symbol *spelt = local_new(member, type, 0);
+    spelt->spelling = member;
+    return ir_symbol(member_of(variable, spelt));
 }
 
 static void call_channel(List *block, StmtKind kind, const Channel *channel, Expr *index, const Symbol *variable) {

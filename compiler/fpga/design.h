@@ -57,14 +57,17 @@ Expr *stage_unit(int axis);                           // which of them this is: 
 Kernel *design_add(Design *design, Builder *builder); // ends the kernel; add them in order, with no other between
 
 Symbol *declare_record(List *block, const char *name, const Record *record);
+Symbol *declare_memory(List *block, const char *name, const Record *record, int words); // on chip, and not zeroed
 const Symbol *member_of(const Symbol *variable, const Symbol *member);
+Expr *helper_member(const Symbol *variable, Type type, const char *member); // of one of the helpers' types
 // These block. `index` is an int, an array of them, or NULL for a lone channel.
 void channel_send(List *block, const Channel *channel, Expr *index, const Symbol *variable);
 void channel_receive(List *block, const Channel *channel, Expr *index, const Symbol *variable);
 void channel_fence(List *block); // keeps the calls before it before those after it
 
 Stmt *unrolled_loop(List *block, const char *counter, int count);
-// A loop that must start an iteration in every clock, which check_design holds to the rules for that.
+// A loop that must start an iteration in every clock, which check_design holds to the rules for that. Its `copies`,
+// if set, promise that no iteration uses memory that one fewer than that many before it has written.
 Stmt *pipelined_loop(List *block, const char *counter, Expr *count);
 
 // ---- graph.c
@@ -76,6 +79,8 @@ const char *check_design(Design *design);
 
 Area area_plus(Area a, Area b, double times); // a + b * times
 Area area_of_code(Expr *code);
+int clocks_of_code(Expr *code,
+                   const List *sources); // on its longest path from those symbols or, for NULL, from anything
 Area area_of_memory(int bits, int64_t words);
 Area area_of_channel(const Channel *channel);
 Area area_of_ports(int count, int bits);      // to global memory, with the kernel that has them
@@ -87,6 +92,7 @@ Area area_of_program(const Program *program); // so far, with the board's own su
 const Board *board_named(const char *name); // NULL if there is none; the usual one for NULL
 List *board_names(void);
 bool area_fits(Area area, Area room);
+double area_fullness(Area area, Area room); // in the scarcest part
 // What the next design may take by default: its share of what is left.
 Area take_share_of_board(Program *program);
 const char *area_text(Area area, Area whole);

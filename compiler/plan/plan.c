@@ -303,7 +303,8 @@ static bool suits_fpga(const Model *model, Diagnostics *diagnostics) {
 
 static void check_argument_sizes(const Program *program) {
     EACH (Kernel, kernel, program->kernels) {
-        int bytes = 256 + 8 * list_length(kernel->arguments);
+        int bytes =
+            256 + (list_length(program->sweeps) ? (int)sizeof(KoshiSweep) : 0) + 8 * list_length(kernel->arguments);
         EACH (Uniform, uniform, kernel->uniforms->uniforms)
             bytes += MAX(type_bytes(uniform->member->type), 4) * kernel->steps;
         const Uniform *last = list_last(kernel->uniforms->uniforms);
@@ -362,7 +363,7 @@ const char *program_schedule(const Program *program) {
     if (list_length(program->transports))
         return schedule_text(&((const Transport *)list_last(program->transports))->schedule, 1);
     if (list_length(program->sweeps))
-        return schedule_text(&((const RayPlan *)list_last(program->sweeps))->schedule, 2);
+        return sweep_schedule(program, list_last(program->sweeps));
     const Region *busiest = NULL;
     EACH (Region, region, program->regions)
         if (!busiest ||

@@ -142,5 +142,6 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
 
 // The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);
+const char *sweep_schedule(const Program *program, const RayPlan *sweep);
 
 #endif

@@ -1,7 +1,7 @@
 #include "plan/schedule.h"
 
 static const char *const kinds[] = {"auto",    "plain",  "tiled",  "streamed", "resident", "cpu",
-                                    "chained", "blocks", "refill", "bundled",  NULL};
+                                    "chained", "blocks", "refill", "bundled",  "arrayed",  NULL};
 static const char *const truths[] = {"false", "true", NULL};
 static const char *const exchanges[] = {"local", "shuffle", NULL};
 static const char *const memories[] = {"local", "global", NULL};
@@ -17,7 +17,8 @@ enum {
     BLOCKS = 1 << SCHEDULE_BLOCKS,
     REFILL = 1 << SCHEDULE_REFILL,
     BUNDLED = 1 << SCHEDULE_BUNDLED,
-    ALL = FUSED | BLOCKS | REFILL | BUNDLED | 1 << SCHEDULE_PLAIN
+    ARRAYED = 1 << SCHEDULE_ARRAYED,
+    ALL = FUSED | BLOCKS | REFILL | BUNDLED | ARRAYED | 1 << SCHEDULE_PLAIN
 };
 
 typedef struct {
@@ -30,7 +31,8 @@ typedef struct {
 
 static const Option options[] = {
     {"steps", offsetof(Schedule, steps), FUSED, 1, 64, NULL},
-    {"tile", offsetof(Schedule, tile), TILED | CPU | CHAINED, 3, 1 << 16, NULL},
+    {"array", offsetof(Schedule, array), ARRAYED, 3, 16, NULL},
+    {"tile", offsetof(Schedule, tile), TILED | CPU | CHAINED | ARRAYED, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
     {"cells", offsetof(Schedule, cells), PATCHED | CHAINED, 2, 16, NULL},
     {"group", offsetof(Schedule, group), TILED | PATCHED | BLOCKS | REFILL | BUNDLED, 2, 1024, NULL},
@@ -45,7 +47,7 @@ static const Option options[] = {
     {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
     {"copies", offsetof(Schedule, copies), REFILL, 1, 1024, NULL},
     {"directions", offsetof(Schedule, directions), BUNDLED, 1, 64, NULL},
-    {"autorun", offsetof(Schedule, autorun), CHAINED, 1, 0, truths},
+    {"autorun", offsetof(Schedule, autorun), CHAINED | ARRAYED, 1, 0, truths},
     {"initial", offsetof(Schedule, initial), ALL, 1, 0, places},
 };
 
@@ -54,7 +56,8 @@ const char *target_name(TargetKind kind) {
 }
 
 bool schedule_is_for_fpga(const Schedule *schedule) {
-    return schedule->kind == SCHEDULE_CHAINED || schedule->autorun;
+    return schedule->kind == SCHEDULE_CHAINED || schedule->kind == SCHEDULE_ARRAYED || schedule->array[0] ||
+           schedule->autorun;
 }
 
 static int position(const char *const *words, const char *word) {

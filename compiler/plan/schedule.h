@@ -39,6 +39,7 @@ typedef enum {
     SCHEDULE_BLOCKS,  // of a refined grid
     SCHEDULE_REFILL,  // of particles
     SCHEDULE_BUNDLED, // of rays
+    SCHEDULE_ARRAYED, // of rays on an FPGA
 } ScheduleKind;
 
 // An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
@@ -66,6 +67,7 @@ typedef struct {
     int tallies;    // where those with bins are summed
     int copies;     // of them, to spread the atomic additions
     int directions; // of rays, in a pass
+    int array[3];   // processing elements
     int autorun;    // do an FPGA's inner kernels start by themselves?
 } Schedule;
 

@@ -1,5 +1,6 @@
 // Chooses how a ray is swept, and builds its kernels.
 #include "ray/sweep.h"
+#include "fpga/array.h"
 
 enum { TILE_SIDE = 16, MOST_GPU_DIRECTIONS = 8, MOST_CPU_DIRECTIONS = 32 };
 
@@ -27,7 +28,28 @@ static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule
            cells <= program->target.largest_group;
 }
 
-static KoshiSweepKind choose_sweep(const Program *program, const Ray *ray, Schedule *schedule) {
+// Rays that went round a periodic axis would need a cycle of channels. The array's shape is fitted later.
+static KoshiSweepKind choose_for_fpga(Program *program, const Ray *ray, Schedule *schedule) {
+    Schedule asked = program->asked;
+    if (asked.kind != SCHEDULE_PLAIN && !ray->origin && !is_periodic(&program->model->grid)) {
+        *schedule = (Schedule){SCHEDULE_ARRAYED, .autorun = asked.autorun};
+        if (asked.kind == SCHEDULE_ANY || asked.kind == SCHEDULE_ARRAYED) {
+            memcpy(schedule->array, asked.array, sizeof asked.array);
+            memcpy(schedule->tile, asked.tile, sizeof asked.tile);
+        }
+        return KOSHI_SWEEP_ARRAY;
+    }
+    if (asked.kind == SCHEDULE_ARRAYED && !ray->origin)
+        diagnose(program->diagnostics, SEVERITY_WARNING, ray->span,
+                 "this ray can't be arrayed, so it runs plain: that needs a grid with no periodic axis");
+    program->designs_to_come--;
+    *schedule = (Schedule){.kind = SCHEDULE_PLAIN};
+    return ray->origin ? KOSHI_SWEEP_FAN : KOSHI_SWEEP_WALKS;
+}
+
+static KoshiSweepKind choose_sweep(Program *program, const Ray *ray, Schedule *schedule) {
+    if (program->target.kind == TARGET_FPGA)
+        return choose_for_fpga(program, ray, schedule);
     Schedule asked = program->asked;
     bool own = asked.kind == SCHEDULE_ANY || asked.kind == SCHEDULE_BUNDLED, gpu = program->target.kind == TARGET_GPU;
     *schedule = (Schedule){SCHEDULE_BUNDLED, .directions = own ? asked.directions : 0};
@@ -43,6 +65,10 @@ static KoshiSweepKind choose_sweep(const Program *program, const Ray *ray, Sched
                  "group of a power of two, and room in local memory");
     *schedule = (Schedule){.kind = SCHEDULE_PLAIN};
     return ray->origin ? KOSHI_SWEEP_FAN : KOSHI_SWEEP_WALKS;
+}
+
+const char *sweep_schedule(const Program *program, const RayPlan *sweep) {
+    return schedule_text(&sweep->schedule, sweep->kind == KOSHI_SWEEP_ARRAY ? program->model->grid.dims : 2);
 }
 
 static Builder *begin(Program *program, const Ray *ray, const char *suffix, const char *purpose, Uniforms *uniforms) {
@@ -61,8 +87,13 @@ static void build_tuned(Program *program, RayPlan *sweep, RayCode code, Uniforms
     if (sweep->staged)
         sweep->stage =
             build_staging(begin(program, sweep->ray, "stage", "what its segments need of each cell", uniforms), values);
-    Tracer *tracer = tracer_begin(begin(program, sweep->ray, "sweep", schedule_text(&sweep->schedule, 2), uniforms),
-                                  sweep->ray, with_variables(code, values, variables));
+    code = with_variables(code, values, variables);
+    if (sweep->kind == KOSHI_SWEEP_ARRAY) {
+        sweep->tuned = build_array(array_new(program, sweep->ray, code, variables, uniforms), &sweep->schedule);
+        return;
+    }
+    Tracer *tracer =
+        tracer_begin(begin(program, sweep->ray, "sweep", sweep_schedule(program, sweep), uniforms), sweep->ray, code);
     if (sweep->kind == KOSHI_SWEEP_TILES)
         build_tiles(tracer, variables, &sweep->schedule);
     else

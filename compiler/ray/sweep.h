@@ -31,7 +31,11 @@ void plan_sweep(Program *program, Ray *ray);
 
 // ---- tracer.c
 Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code);
+// For a kernel without arguments, which fills in its walk itself.
+Tracer *tracer_begin_unit(Builder *builder, const Ray *ray, RayCode code, const Symbol *scales);
 Kernel *tracer_end(Tracer *tracer);
+Expr *open_walk(Builder *builder); // gives its address
+void report_peaks(Builder *builder, const Symbol *peaks);
 Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind);
 Expr *walk_member(Tracer *tracer, Type type, const char *member);
 void start_ray(Tracer *tracer, List *block);

@@ -38,34 +38,53 @@ static Expr *declare_state(Tracer *tracer) {
     return ir_array_of(variables);
 }
 
-Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code) {
-    Tracer *tracer = NEW(Tracer, builder, ray, code, builder->program->model->real, {builder, .load = load_from_memory},
-                         .scales = list_new());
+static Expr *declare_walk(Builder *builder) {
     Symbol *walk = local_new("ray", KOSHI_BOOL, 0);
     walk->spelling = "ray";
     stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = walk, .text = "KoshiWalk"});
-    tracer->walk = ir_address(ir_symbol(walk));
-    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_walk", kernel_member(builder, KOSHI_BOOL, "sweep"),
-                                     sweep_buffer(builder, KOSHI_PATTERN)));
+    return ir_address(ir_symbol(walk));
+}
+
+Expr *open_walk(Builder *builder) {
+    Expr *walk = declare_walk(builder);
+    stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_open_walk", walk, kernel_member(builder, KOSHI_BOOL, "sweep"),
+                                   sweep_buffer(builder, KOSHI_PATTERN)));
+    return walk;
+}
+
+static Tracer *tracer_new(Builder *builder, const Ray *ray, RayCode code, Expr *walk, const Symbol *scales) {
+    Tracer *tracer = NEW(Tracer, builder, ray, code, builder->program->model->real, {builder, .load = load_from_memory},
+                         walk, .scales = list_new());
     for (int axis = 0; axis < 3; axis++)
         tracer->place.index[axis] = walk_member(tracer, KOSHI_I32, text_format("index[%d]", axis));
     tracer->place.address = ir_named(cell_address(builder, tracer->place.index), "cell");
     for (int k = 0; k < ray->deposits->count; k++)
-        list_add(tracer->scales, stmt_define(builder->body, text_format("scale_%d", k),
-                                             ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, ir_i32(k))));
+        list_add(tracer->scales, stmt_define(builder->body, text_format("scale_%d", k), ir_element(scales, ir_i32(k))));
     tracer->peaks = stmt_declare(builder->body, "peak", KOSHI_I32, ray->deposits->count);
     tracer->state = declare_state(tracer);
     builder->kernel->operations = ir_cost(code.segment.values);
     return tracer;
 }
 
-Kernel *tracer_end(Tracer *tracer) {
-    Builder *builder = tracer->builder;
-    for (int k = 0; k < tracer->ray->deposits->count; k++)
+Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code) {
+    Expr *walk = open_walk(builder);
+    return tracer_new(builder, ray, code, walk, sweep_buffer(builder, KOSHI_SCALES)->ref);
+}
+
+Tracer *tracer_begin_unit(Builder *builder, const Ray *ray, RayCode code, const Symbol *scales) {
+    return tracer_new(builder, ray, code, declare_walk(builder), scales);
+}
+
+void report_peaks(Builder *builder, const Symbol *peaks) {
+    for (int k = 0; k < peaks->shape.length[0]; k++)
         stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_peak",
                                        ir_address(ir_element(sweep_buffer(builder, KOSHI_PEAKS)->ref, ir_i32(k))),
-                                       ir_element(tracer->peaks, ir_i32(k))));
-    return kernel_end(builder);
+                                       ir_element(peaks, ir_i32(k))));
+}
+
+Kernel *tracer_end(Tracer *tracer) {
+    report_peaks(tracer->builder, tracer->peaks);
+    return kernel_end(tracer->builder);
 }
 
 void start_ray(Tracer *tracer, List *block) {

@@ -362,19 +362,35 @@ typedef struct {
     int unused;
 } KoshiBundle;
 
+// A launch of an FPGA's array: one block of the grid, for directions that all see the grid with this extent.
+typedef struct {
+    int extent[3], corner[3];
+    int jobs, directions;
+} KoshiVisit;
+
+// Those of them that enter by the same sides, for one layer of the array's elements.
+typedef struct {
+    int side[3];
+    int first, directions; // among the visit's
+    int segments;          // that each element runs
+} KoshiJob;
+
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
     long volume;                                // between one staged value or total of a cell and the next
     int cells[3];
-    int open;                   // a bit for each of the grid's axes that is not periodic
-    int turned;                 // is there a second copy of the cells, with y fastest, for sweeps along x?
-    int count;                  // of the bundles or, from an origin, of the rays
-    int places;                 // for one direction's rays, in a tile or among the rows
-    int spread, unused;         // a pilot has only every so-many-th ray
-    int first_bundle, diagonal; // of the tiles of this launch
-    int edge_row, edge_bank;    // the lengths of one scalar along an edge, and of all that one launch leaves
-    int pitch, rows_at_once;    // of a core's copies of rows
-    long scratch;               // reals that a core has for them
+    int open;                       // a bit for each of the grid's axes that is not periodic
+    int turned;                     // is there a second copy of the cells, with y fastest, for sweeps along x?
+    int count;                      // of the bundles or, from an origin, of the rays
+    int places;                     // for one direction's rays, in a tile or among the rows
+    int spread, unused;             // a pilot has only every so-many-th ray
+    int first_bundle, diagonal;     // of the tiles of this launch
+    int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
+    int pitch, rows_at_once;        // of a core's copies of rows
+    long scratch;                   // reals that a core has for them
+    long jobs;                      // of this visit, in the pattern
+    long arriving[3], departing[3]; // where the rays at its faces lie in the states
+    KoshiVisit visit;
 } KoshiSweep;
 
 // After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
@@ -515,8 +531,8 @@ KOSHI_INLINE int koshi_side_among(const KoshiWalk *ray, int bits) {
     return bits & 1 ? ray->bundle.side[0] : bits & 2 ? ray->bundle.side[1] : ray->bundle.side[2];
 }
 
-// What follows from the segment and the cell.
-KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+// What follows from the segment's code and the cell.
+KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     const KoshiBundle *bundle = &ray->bundle;
     int first = 1 | (ray->at[1] == 0) << 1 | (ray->at[2] == 0) << 2, along[3];
     int last = 1 | (ray->at[1] == bundle->extent[1] - 1) << 1 | (ray->at[2] == bundle->extent[2] - 1) << 2;
@@ -532,6 +548,10 @@ KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
     ray->index[0] = through == 0 ? along[0] : along[1];
     ray->index[1] = through == 0 ? along[1] : through == 1 ? along[0] : along[2];
     ray->index[2] = through == 2 ? along[0] : along[2];
+}
+
+KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+    koshi_find_sides(ray);
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
         ray->entry[axis] =
@@ -1348,5 +1368,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f729f12c609326bf_art(void) {
+kernel void koshi_image_5d37c1da7372210f_art(void) {
 }

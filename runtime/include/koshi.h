@@ -217,6 +217,7 @@ typedef enum {
     KOSHI_SWEEP_FAN,   // the same, from an origin
     KOSHI_SWEEP_TILES,
     KOSHI_SWEEP_ROWS,
+    KOSHI_SWEEP_ARRAY, // of processing elements, on an FPGA
 } KoshiSweepKind;
 
 typedef struct {
@@ -229,6 +230,7 @@ typedef struct {
     bool reads_entry;
     const int *fields;
     int site, directions_site, weights_site, origin_site;
+    int array[3], tile[3]; // on an FPGA: its elements, and the cells of each
 } KoshiRay;
 
 // The part of the state that describes a refined grid.

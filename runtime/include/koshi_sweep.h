@@ -21,19 +21,35 @@ typedef struct {
     int unused;
 } KoshiBundle;
 
+// A launch of an FPGA's array: one block of the grid, for directions that all see the grid with this extent.
+typedef struct {
+    int extent[3], corner[3];
+    int jobs, directions;
+} KoshiVisit;
+
+// Those of them that enter by the same sides, for one layer of the array's elements.
+typedef struct {
+    int side[3];
+    int first, directions; // among the visit's
+    int segments;          // that each element runs
+} KoshiJob;
+
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
     long volume;                                // between one staged value or total of a cell and the next
     int cells[3];
-    int open;                   // a bit for each of the grid's axes that is not periodic
-    int turned;                 // is there a second copy of the cells, with y fastest, for sweeps along x?
-    int count;                  // of the bundles or, from an origin, of the rays
-    int places;                 // for one direction's rays, in a tile or among the rows
-    int spread, unused;         // a pilot has only every so-many-th ray
-    int first_bundle, diagonal; // of the tiles of this launch
-    int edge_row, edge_bank;    // the lengths of one scalar along an edge, and of all that one launch leaves
-    int pitch, rows_at_once;    // of a core's copies of rows
-    long scratch;               // reals that a core has for them
+    int open;                       // a bit for each of the grid's axes that is not periodic
+    int turned;                     // is there a second copy of the cells, with y fastest, for sweeps along x?
+    int count;                      // of the bundles or, from an origin, of the rays
+    int places;                     // for one direction's rays, in a tile or among the rows
+    int spread, unused;             // a pilot has only every so-many-th ray
+    int first_bundle, diagonal;     // of the tiles of this launch
+    int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
+    int pitch, rows_at_once;        // of a core's copies of rows
+    long scratch;                   // reals that a core has for them
+    long jobs;                      // of this visit, in the pattern
+    long arriving[3], departing[3]; // where the rays at its faces lie in the states
+    KoshiVisit visit;
 } KoshiSweep;
 
 // After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an

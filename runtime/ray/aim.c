@@ -9,7 +9,9 @@ enum { PILOT_DIRECTIONS = 8, SUM_BITS = 62 };
 static void forget_pattern(KoshiPattern *pattern) {
     koshi_release_buffer(&pattern->buffer);
     free(pattern->rounds);
+    free(pattern->visits);
     pattern->rounds = NULL;
+    pattern->visits = NULL;
 }
 
 static void release_rays(KoshiRun *run) {

@@ -1,26 +1,11 @@
-// The launch rule of ART (Tanaka et al. 2015): a ray for each cell of the upwind face, all from the same point of their
+// The course of each direction. There is a ray for each cell of the upwind face, all from the same point of their
 // cells, so that all of a direction cross the grid in one pattern.
 #include "ray/rays.h"
 
-// Where a ray starts in its cell: ARGOT's values, off centre so that no ray runs along an edge.
-static const double offsets[3] = {0.521212345, 0.508512345, 0.468287655};
+static const double most_segments = 1e7;
 
-static const double tie = 1e-9, most_segments = 1e7;
-
-// The axis whose planes it meets most often, among those that have sides. Ties go to z, then x. -1 if there is none.
-static int axis_through_layers(const KoshiRun *run, const double rates[3]) {
-    int best = -1;
-    for (int k = 0; k < 3; k++) {
-        int axis = (k + 2) % 3;
-        if (koshi_is_open(run, axis) && rates[axis] > (best < 0 ? 0 : rates[best] * (1 + tie)))
-            best = axis;
-    }
-    return best;
-}
-
-// From its start, in cells in the direction of travel.
 static double first_plane(const KoshiCourse *course, int k) {
-    return course->unit[course->axes[k]] < 0 ? offsets[course->axes[k]] : 1 - offsets[course->axes[k]];
+    return koshi_first_plane(course->unit, course->axes[k]);
 }
 
 // When the next plane of an axis comes, in layers.
@@ -32,14 +17,14 @@ static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCour
     double rates[3];
     for (int axis = 0; axis < 3; axis++)
         rates[axis] = fabs(course->unit[axis]) / koshi_spacing(run->grid, axis);
-    int through = axis_through_layers(run, rates);
+    const bool open[3] = {koshi_is_open(run, 0), koshi_is_open(run, 1), koshi_is_open(run, 2)};
+    int through = koshi_order_axes(rates, open, course->axes) ? course->axes[0] : -1;
     double layers = through < 0 ? 0 : (double)run->grid->cells[through];
     if (through < 0 || layers * (rates[0] + rates[1] + rates[2]) / rates[through] > fmax(most_segments, 4 * layers))
         koshi_fail(
             run, KOSHI_MODEL_FAULT, ray->directions_site,
             "direction %d is [%g, %g, %g]: its rays would circle the periodic axes all but for ever; leave it out",
             number, course->unit[0], course->unit[1], course->unit[2]);
-    memcpy(course->axes, (int[]){through, through == 0, through == 2 ? 1 : 2}, sizeof course->axes);
     course->moves = 0;
     for (int k = 0; k < 3; k++) {
         double slope = rates[course->axes[k]] / rates[through];

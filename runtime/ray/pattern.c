@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
-enum { CLASSES = 24, BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, MOST_AT_ONCE = 64 };
+enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, MOST_AT_ONCE = 64 };
 
-// The rays that tiles leave for each other may take this much, or this much a cell. Past that, bundles go in rounds.
+// The rays that tiles or blocks leave for each other may take this much, or this much a cell. Past that, bundles go in
+// rounds.
 static const double edge_bytes = 320e6, edge_bytes_a_cell = 64;
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
 } Listing;
 
 static int class_of(const KoshiCourse *course) {
-    return 8 * course->axes[0] + 4 * (course->unit[2] < 0) + 2 * (course->unit[1] < 0) + (course->unit[0] < 0);
+    return koshi_class_of(course->unit, course->axes);
 }
 
 static KoshiBundle bundle_for(const Listing *listing, const KoshiCourse *course) {
@@ -103,15 +104,18 @@ static double bytes_an_edge(const Listing *listing) {
     return 2.0 * listing->sweep->edge_row * listing->ray->scalars * (double)koshi_type_size(listing->ray->real);
 }
 
+double koshi_room_for_waiting_rays(const KoshiRun *run) {
+    double room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_grid_cells(run->grid));
+    return fmin(fmin(room, 4e9), (double)run->device.memory / 8);
+}
+
 static void end_round_if_full(Listing *listing, KoshiPattern *pattern, int *rounds, const KoshiCourse *const *courses,
                               int count) {
-    const KoshiRun *run = listing->run;
-    double edges = (double)listing->edges,
-           room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_grid_cells(run->grid));
+    double edges = (double)listing->edges;
     for (int k = 0; k < count; k++)
         edges += (double)courses[k]->moves;
     if (listing->sweep->count - (*rounds ? pattern->rounds[*rounds - 1] : 0) == KOSHI_MOST_GROUPS ||
-        (listing->edges && edges * bytes_an_edge(listing) > fmin(fmin(room, 4e9), (double)run->device.memory / 8))) {
+        (listing->edges && edges * bytes_an_edge(listing) > koshi_room_for_waiting_rays(listing->run))) {
         pattern->rounds[(*rounds)++] = listing->sweep->count;
         listing->edges = 0;
     }
@@ -121,7 +125,7 @@ static void end_round_if_full(Listing *listing, KoshiPattern *pattern, int *roun
 static void add_bundles(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count, int at_once) {
     const KoshiCourse *members[MOST_AT_ONCE];
     int rounds = 0;
-    for (int class = 0; class < CLASSES; class ++) {
+    for (int class = 0; class < KOSHI_CLASSES; class ++) {
         int left = 0, held = 0;
         for (int k = 0; k < count; k++)
             left += class_of(&courses[k]) == class;
@@ -189,16 +193,20 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
     int at_once = kind == KOSHI_SWEEP_ROWS    ? shape_rows(run, aimed, sweep, widest)
                   : kind == KOSHI_SWEEP_TILES ? ray->at_once
                                               : 1;
-    double bundles = fmin(count, floor((double)count / at_once) + CLASSES);
+    double bundles = fmin(count, floor((double)count / at_once) + KOSHI_CLASSES);
     sweep->starts = aligned(bundles * sizeof(KoshiBundle));
     sweep->directions = sweep->starts + aligned(bundles * (double)(KOSHI_PHASES * widest[0] + 1) * sizeof(int));
     sweep->segments = sweep->directions + aligned(3 * count * reals);
     long end = sweep->segments + aligned(segments * (double)segment_size(ray));
     sweep->entries = ray->reads_entry ? end : 0;
     end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
+    sweep->jobs = end;
+    end += kind == KOSHI_SWEEP_ARRAY ? aligned(koshi_most_job_bytes(ray, widest[0])) : 0;
     Listing listing = {run, ray, kind, sweep, .bytes = koshi_start_building(run, aimed, (double)end)};
     pattern->rounds = koshi_need(run, calloc((size_t)bundles + 1, sizeof *pattern->rounds));
     add_bundles(&listing, pattern, courses, count, at_once);
+    if (kind == KOSHI_SWEEP_ARRAY)
+        koshi_list_jobs(run, aimed, pattern);
     koshi_finish_building(run, aimed, pattern, (size_t)end);
     if (kind == KOSHI_SWEEP_TILES) {
         sweep->edge_bank = (int)(listing.most_edges * ray->scalars * sweep->edge_row);

@@ -3,6 +3,7 @@
 #define KOSHI_RUNTIME_RAYS_H
 
 #include "ray/keys.h"
+#include "ray/rule.h"
 #include "run/run.h"
 
 enum {
@@ -24,7 +25,8 @@ typedef struct {
 typedef struct {
     cl_mem buffer;
     KoshiSweep sweep;
-    int *rounds; // of tiles: the bundle that each round ends before
+    int *rounds;        // of tiles: the bundle that each round ends before
+    KoshiVisit *visits; // of an array: the first of each round
 } KoshiPattern;
 
 typedef struct KoshiAimed {
@@ -74,6 +76,16 @@ KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker);
 // ---- pattern.c
 void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
                         KoshiPattern *pattern);
+double koshi_room_for_waiting_rays(const KoshiRun *run); // in bytes
+
+// ---- array.c
+double koshi_most_job_bytes(const KoshiRay *ray, int64_t layers);
+void koshi_list_jobs(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
+void koshi_launch_array(KoshiRun *run, const KoshiAimed *aimed);
+
+// ---- sweep.c
+void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern,
+                          KoshiSweep sweep, KoshiDispatch dispatch);
 
 // ---- fan.c
 void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);

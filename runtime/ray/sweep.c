@@ -13,8 +13,8 @@ static size_t parts(int64_t length, int64_t size) {
     return (size_t)((length + size - 1) / size);
 }
 
-static void launch(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern, KoshiSweep sweep,
-                   KoshiDispatch dispatch) {
+void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern,
+                          KoshiSweep sweep, KoshiDispatch dispatch) {
     memcpy(dispatch.buffers, aimed->buffers, sizeof dispatch.buffers);
     dispatch.buffers[KOSHI_PATTERN] = pattern->buffer;
     dispatch.sweep = &sweep;
@@ -22,7 +22,8 @@ static void launch(KoshiRun *run, const KoshiAimed *aimed, int kernel, const Kos
 }
 
 static void launch_on_cells(KoshiRun *run, const KoshiAimed *aimed, int kernel) {
-    launch(run, aimed, kernel, &aimed->whole, aimed->whole.sweep, koshi_cut_box(run, &run->model->kernels[kernel]));
+    koshi_launch_for_ray(run, aimed, kernel, &aimed->whole, aimed->whole.sweep,
+                         koshi_cut_box(run, &run->model->kernels[kernel]));
 }
 
 static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPattern *pattern) {
@@ -30,16 +31,18 @@ static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPatt
     size_t groups =
         parts(koshi_widest_plane(run, aimed), (int64_t)sweep.spread * run->model->kernels[aimed->ray->plain].group[0]);
     for (; sweep.first_bundle < sweep.count; sweep.first_bundle += KOSHI_MOST_GROUPS)
-        launch(run, aimed, aimed->ray->plain, pattern, sweep,
-               (KoshiDispatch){
-                   .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, KOSHI_MOST_GROUPS), 1}});
+        koshi_launch_for_ray(
+            run, aimed, aimed->ray->plain, pattern, sweep,
+            (KoshiDispatch){
+                .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, KOSHI_MOST_GROUPS), 1}});
 }
 
 static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int most_rays) {
     KoshiSweep sweep = aimed->whole.sweep;
     sweep.count = (int)koshi_min_int(sweep.count, most_rays);
-    launch(run, aimed, aimed->ray->plain, &aimed->whole, sweep,
-           (KoshiDispatch){.groups = {parts(sweep.count + 1, run->model->kernels[aimed->ray->plain].group[0]), 1, 1}});
+    koshi_launch_for_ray(
+        run, aimed, aimed->ray->plain, &aimed->whole, sweep,
+        (KoshiDispatch){.groups = {parts(sweep.count + 1, run->model->kernels[aimed->ray->plain].group[0]), 1, 1}});
 }
 
 // A tile needs the two before it, so the tiles of a diagonal go together: the Multiple Wave Front order (Nakamoto et
@@ -56,8 +59,8 @@ static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed) {
         for (sweep.diagonal = 0; sweep.diagonal < columns + rows - 1; sweep.diagonal++) {
             int64_t length = koshi_min_int(koshi_min_int(columns, rows),
                                            koshi_min_int(sweep.diagonal + 1, columns + rows - 1 - sweep.diagonal));
-            launch(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
-                   (KoshiDispatch){.groups = {(size_t)length, (size_t)(*end - sweep.first_bundle), 1}});
+            koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
+                                 (KoshiDispatch){.groups = {(size_t)length, (size_t)(*end - sweep.first_bundle), 1}});
         }
 }
 
@@ -142,9 +145,10 @@ static void attempt(KoshiRun *run, KoshiAimed *aimed) {
     case KOSHI_SWEEP_WALKS: launch_walks(run, aimed, &aimed->whole); break;
     case KOSHI_SWEEP_FAN: launch_fan(run, aimed, INT32_MAX); break;
     case KOSHI_SWEEP_TILES: launch_tiles(run, aimed); break;
+    case KOSHI_SWEEP_ARRAY: koshi_launch_array(run, aimed); break;
     case KOSHI_SWEEP_ROWS:
-        launch(run, aimed, aimed->ray->tuned, &aimed->whole, aimed->whole.sweep,
-               (KoshiDispatch){.groups = {(size_t)run->device.units, 1, 1}});
+        koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, aimed->whole.sweep,
+                             (KoshiDispatch){.groups = {(size_t)run->device.units, 1, 1}});
     }
     read_peaks(run, aimed);
 }

@@ -83,7 +83,7 @@ Sweep run_box(const Box *box, const char *target, const char *schedule) {
     const char *model = box->from_lamp ? "tests/rays/lamp.koshi" : "tests/rays/parallel.koshi";
     Outcome outcome = RUN_MODEL(
         box->f64 ? in_f64(model) : model, "--target", target, "--schedule", text_of("%s,initial=host", schedule),
-        "--device", processor_name(), "--set", text_of("axes=%d", box->axes), "--set",
+        "--device", strcmp(target, "fpga") ? processor_name() : "FPGA", "--set", text_of("axes=%d", box->axes), "--set",
         text_of("wraps=[%s, %s, %s]", truth[box->wraps[0]], truth[box->wraps[1]], truth[box->wraps[2]]), "--set",
         text_of("size=[%d, %d, %d]", box->size[0], box->size[1], box->size[2]), "--set",
         text_of("low=%s", reals(box->low, 3)), "--set", text_of("high=%s", reals(box->high, 3)), "--set",

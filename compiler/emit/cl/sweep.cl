@@ -121,8 +121,8 @@ KOSHI_INLINE int koshi_side_among(const KoshiWalk *ray, int bits) {
     return bits & 1 ? ray->bundle.side[0] : bits & 2 ? ray->bundle.side[1] : ray->bundle.side[2];
 }
 
-// What follows from the segment and the cell.
-KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+// What follows from the segment's code and the cell.
+KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     const KoshiBundle *bundle = &ray->bundle;
     int first = 1 | (ray->at[1] == 0) << 1 | (ray->at[2] == 0) << 2, along[3];
     int last = 1 | (ray->at[1] == bundle->extent[1] - 1) << 1 | (ray->at[2] == bundle->extent[2] - 1) << 2;
@@ -138,6 +138,10 @@ KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
     ray->index[0] = through == 0 ? along[0] : along[1];
     ray->index[1] = through == 0 ? along[1] : through == 1 ? along[0] : along[2];
     ray->index[2] = through == 2 ? along[0] : along[2];
+}
+
+KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+    koshi_find_sides(ray);
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
         ray->entry[axis] =

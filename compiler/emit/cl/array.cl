@@ -1,0 +1,163 @@
+// ---- An array of processing elements on an FPGA. Its axes are the rays' own, so they flow the same way in every job.
+// In an int3, x is through the layers, y along a row, and z across the rows.
+
+// A segment, with all that an element needs to know of it. A code of 0 means that there is none.
+typedef struct {
+    koshi_real length, share, direction[3], entry[3];
+    int code;
+} KoshiLeg;
+
+// A word of a stream: the unit that it is for or from, and its place in that unit's tile. It is kept by counting, as a
+// division would not fit in a clock.
+typedef struct {
+    int3 unit, within;
+} KoshiSpot;
+
+// After the last comes the first.
+KOSHI_INLINE void koshi_next_spot(KoshiSpot *spot, int3 units, int3 tile) {
+    const int3 ends_tile = spot->within == tile - 1, ends = ends_tile && spot->unit == units - 1;
+    const int3 moves = (int3)(ends.y & ends.z, -1, ends.y);
+    spot->unit = select(spot->unit, select(spot->unit + 1, (int3)0, ends), moves && ends_tile);
+    spot->within = select(spot->within, select(spot->within + 1, (int3)0, ends_tile), moves);
+}
+
+// Each direction of a job has a turn, in which its segments and the rays at each face go side by side.
+typedef struct {
+    int direction, tick;
+} KoshiTurn;
+
+KOSHI_INLINE void koshi_next_tick(KoshiTurn *turn, int ticks) {
+    const bool ends = turn->tick == ticks - 1;
+    turn->direction += ends;
+    turn->tick = ends ? 0 : turn->tick + 1;
+}
+
+// Gives whether that cell of the block is one of the grid.
+KOSHI_INLINE bool koshi_go_to(KoshiWalk *ray, const KoshiVisit *visit, int3 cell) {
+    ray->at[0] = visit->corner[0] + cell.x;
+    ray->at[1] = visit->corner[1] + cell.y;
+    ray->at[2] = visit->corner[2] + cell.z;
+    return ray->at[0] < visit->extent[0] && ray->at[1] < visit->extent[1] && ray->at[2] < visit->extent[2];
+}
+
+// ---- The reader and the writer
+
+KOSHI_INLINE void koshi_open_job(KoshiWalk *ray, const KoshiJob *job) {
+    koshi_open_bundle(ray, ray->sweep.first_bundle + job->first);
+}
+
+KOSHI_INLINE KoshiJob koshi_read_job(const KoshiWalk *ray, int number) {
+    return ((global const KoshiJob *)(ray->pattern + ray->sweep.jobs))[number];
+}
+
+KOSHI_INLINE bool koshi_find_spot(KoshiWalk *ray, const KoshiSpot *spot, int3 tile) {
+    const bool is_inside = koshi_go_to(ray, &ray->sweep.visit, spot->unit * tile + spot->within);
+    koshi_find_cell(ray);
+    return is_inside;
+}
+
+// With no periodic axis a layer has at most one segment in each phase, which is the spot's y. A layer beyond the grid
+// has one idle segment.
+KOSHI_INLINE KoshiLeg koshi_read_leg(const KoshiWalk *ray, const KoshiJob *job, const KoshiTurn *turn,
+                                     const KoshiSpot *spot, int layers) {
+    const KoshiSweep *sweep = &ray->sweep;
+    const int layer = sweep->visit.corner[0] + spot->unit.x * layers + spot->within.x, phase = spot->within.y;
+    const int direction = sweep->first_bundle + job->first + turn->direction;
+    KoshiLeg leg = {.code = phase == 0 ? KOSHI_NEXT_LAYER : 0};
+    if (layer >= sweep->visit.extent[0])
+        return leg;
+    global const int *starts = (global const int *)(ray->pattern + sweep->starts) +
+                               ((global const KoshiBundle *)ray->pattern)[direction].first_start;
+    const int number = starts[layer * KOSHI_PHASES + phase];
+    if (number == starts[layer * KOSHI_PHASES + phase + 1])
+        return leg;
+    const KoshiSegment segment = ((global const KoshiSegment *)(ray->pattern + sweep->segments))[number];
+    leg.length = segment.length;
+    leg.share = segment.share;
+    leg.code = segment.code;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+        leg.direction[axis] = ((global const koshi_real *)(ray->pattern + sweep->directions))[3 * direction + axis];
+        if (sweep->entries)
+            leg.entry[axis] = ((global const koshi_real *)(ray->pattern + sweep->entries))[3 * number + axis];
+    }
+    return leg;
+}
+
+// ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next. In each
+// layer it trades a line of rays with its neighbours on each side: when they move that way, or else an idle one at the
+// layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
+typedef struct {
+    int3 tile, first, at;
+    int direction, last_direction; // of the job
+    int layer_so_far;              // the codes of this layer's earlier segments, or'd
+
+    // What follows for the present crossing
+    int cell;
+    bool is_inside, is_first_visit, is_last_visit;
+    bool moved[3];            // did its ray come by that axis?
+    bool takes[3], passes[3]; // a ray from the element before on that axis; one to the element after
+} KoshiElement;
+
+KOSHI_INLINE void koshi_start_job(KoshiElement *element, KoshiWalk *ray, const KoshiVisit *visit, const KoshiJob *job,
+                                  int3 unit, int3 tile) {
+    *element = (KoshiElement){tile, unit * tile, .last_direction = job->directions - 1};
+    ray->bundle.open = 7 * (KOSHI_ENTERS | KOSHI_LEAVES);
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        ray->bundle.extent[k] = visit->extent[k];
+        ray->bundle.side[k] = job->side[k];
+    }
+}
+
+KOSHI_INLINE bool koshi_needs_leg(const KoshiElement *element) {
+    return element->at.y == 0 && element->at.z == 0;
+}
+
+KOSHI_INLINE bool koshi_ends_layer(const KoshiLeg *leg) {
+    return leg->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
+}
+
+KOSHI_INLINE void koshi_plan_trades(KoshiElement *element, const KoshiLeg *leg) {
+    const int3 is_first = element->at == 0, is_last = element->at == element->tile - 1;
+    bool trades[3];
+#pragma unroll
+    for (int k = 1; k < 3; k++) {
+        element->moved[k] = leg->code & KOSHI_ENTERS << k;
+        trades[k] = element->moved[k] || (koshi_ends_layer(leg) && !(element->layer_so_far & KOSHI_ENTERS << k));
+    }
+    element->moved[0] = !element->layer_so_far;
+    element->takes[0] = is_first.x && element->moved[0];
+    element->takes[1] = is_first.y && trades[1];
+    element->takes[2] = is_first.z && trades[2];
+    element->passes[0] = is_last.x && koshi_ends_layer(leg);
+    element->passes[1] = is_last.y && trades[1];
+    element->passes[2] = is_last.z && trades[2];
+}
+
+KOSHI_INLINE void koshi_enter_cell(KoshiElement *element, KoshiWalk *ray, const KoshiVisit *visit,
+                                   const KoshiLeg *leg) {
+    const int3 at = element->at, tile = element->tile;
+    koshi_plan_trades(element, leg);
+    element->cell = (at.x * tile.z + at.z) * tile.y + at.y;
+    element->is_inside = koshi_go_to(ray, visit, element->first + at);
+    element->is_first_visit = element->direction == 0 && element->moved[0];
+    element->is_last_visit = element->direction == element->last_direction && koshi_ends_layer(leg);
+    ray->length = leg->length;
+    ray->share = leg->share;
+    ray->code = leg->code;
+    koshi_find_sides(ray);
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+        ray->direction[axis] = leg->direction[axis];
+        ray->entry[axis] = ray->index[axis] + leg->entry[axis];
+    }
+}
+
+KOSHI_INLINE void koshi_leave_cell(KoshiElement *element, const KoshiLeg *leg) {
+    const int3 is_last = element->at == element->tile - 1;
+    const int plane = is_last.y & is_last.z, layer = koshi_ends_layer(leg) ? plane : 0;
+    element->at = select(element->at, select(element->at + 1, (int3)0, is_last), (int3)(layer, -1, is_last.y));
+    element->layer_so_far = layer ? 0 : element->layer_so_far | (plane & leg->code);
+    element->direction += layer && is_last.x;
+}

@@ -1,0 +1,217 @@
+// Predicts the cycles of a sweep. It counts the segments that each layer of elements has for each direction, and
+// follows the directions through the design, with each part waiting for its input and for room for its output.
+#include "fpga/array.h"
+#include "ray/keys.h"
+#include "ray/rule.h"
+
+enum {
+    LAUNCH_CLOCKS = 5000,
+    CHANNEL_CLOCKS = 10, // from a call in one kernel to the next
+    MEMORY_CLOCKS = 200, // from a load of global memory to its value
+    SUM_CLOCKS = 6,      // to read a sum from on-chip memory, add to it and write it
+};
+
+typedef struct {
+    int class;
+    int64_t extent[3];
+    double first_plane[3], slope[3];
+} Heading;
+
+struct Forecast {
+    Heading *headings; // by class
+    int count;
+    double cells;
+    int latency, recurrence; // of a crossing: from its inputs, and from its ray's state to the next
+};
+
+// Directions that are not constants are taken to be spread evenly, on a spiral.
+static void likely_direction(const Ray *ray, int number, double given[3]) {
+    const Expr *direction = ray->directions->args[number];
+    double height = 1 - (2.0 * number + 1) / ray->directions->count, angle = (number + 0.5) * G_PI * (3 - sqrt(5));
+    double radius = sqrt(1 - height * height), spiral[3] = {radius * cos(angle), radius * sin(angle), height};
+    for (int axis = 0; axis < 3; axis++)
+        given[axis] = ir_is_constant(direction) ? direction->args[axis]->real : spiral[axis];
+}
+
+// And cells are taken to be cubes, unless the grid's sides are constants.
+static double likely_spacing(const Grid *grid, int axis) {
+    for (int k = 0; k < grid->dims; k++)
+        if (grid->from[k]->op != OP_CONST || grid->to[k]->op != OP_CONST)
+            return 1;
+    return (grid->to[axis]->real - grid->from[axis]->real) / (double)grid->likely_size[axis];
+}
+
+static Heading heading_of(const Grid *grid, const Ray *ray, int number) {
+    double given[3], unit[3] = {1, 0, 0}, rates[3] = {0};
+    int axes[3];
+    likely_direction(ray, number, given);
+    koshi_take_direction(number, given, grid->dims, grid->periodic, unit, &(KoshiError){0});
+    for (int axis = 0; axis < grid->dims; axis++)
+        rates[axis] = fabs(unit[axis]) / likely_spacing(grid, axis);
+    if (!koshi_order_axes(rates, (bool[]){true, true, true}, axes))
+        return (Heading){.extent = {1, 1, 1}}; // the run will refuse it
+    Heading heading = {.class = koshi_class_of(unit, axes)};
+    for (int k = 0; k < 3; k++) {
+        heading.extent[k] = grid->likely_size[axes[k]];
+        heading.first_plane[k] = koshi_first_plane(unit, axes[k]);
+        heading.slope[k] = fmin(rates[axes[k]] / rates[axes[0]], 1);
+    }
+    return heading;
+}
+
+static int by_class(const void *left, const void *right, void *unused) {
+    (void)unused;
+    return ((const Heading *)left)->class - ((const Heading *)right)->class;
+}
+
+Forecast *forecast_new(const Array *array) {
+    const Grid *grid = &array->program->model->grid;
+    const Ray *ray = array->ray;
+    Expr *results = array->code.segment.values;
+    List *state = list_new(), *scalars = ir_leaves(ray->state);
+    EACH (Expr, scalar, scalars)
+        list_add(state, scalar->ref);
+    Forecast *forecast = NEW(Forecast, NEW_ARRAY(Heading, ray->directions->count), ray->directions->count,
+                             likely_cells(grid), clocks_of_code(results, NULL) + SUM_CLOCKS + 2 * CHANNEL_CLOCKS,
+                             clocks_of_code(ir_array(ray->state->count, results->args), state) + SUM_CLOCKS);
+    for (int k = 0; k < forecast->count; k++)
+        forecast->headings[k] = heading_of(grid, ray, k);
+    g_qsort_with_data(forecast->headings, forecast->count, sizeof(Heading), by_class, NULL);
+    return forecast;
+}
+
+// With the idle ones of layers beyond the grid.
+static double segments_before(const Heading *heading, int64_t layer) {
+    double segments = (double)layer, inside = (double)MIN(layer, heading->extent[0]);
+    for (int k = 1; k < 3; k++)
+        segments += fmax(ceil(inside * heading->slope[k] - heading->first_plane[k]), 0);
+    return segments;
+}
+
+double forecast_crossings(const Forecast *forecast) {
+    double crossings = 0;
+    for (const Heading *heading = forecast->headings; heading < forecast->headings + forecast->count; heading++)
+        crossings += segments_before(heading, heading->extent[0]) * (double)(heading->extent[1] * heading->extent[2]);
+    return crossings;
+}
+
+// The clocks that each part of the design takes in one launch.
+typedef struct {
+    const Array *array;
+    double latency, plane, skew;              // of a segment; the last is from the first element of a layer to its last
+    double loading, storing, feeding, taking; // a job's cells and its sums; a direction's turn at each end
+    int ahead;                                // the directions that the first buffer holds
+    bool carries;                             // do rays go on to other blocks?
+} Pace;
+
+// A word a clock, or as fast as memory lets it. The reader and the writer each have half of that.
+static double stream_clocks(const Array *array, int words, double bits) {
+    const Board *board = array->program->target.board;
+    return fmax(words, bits / 8 / (board->bytes_a_second / 2) * board->megahertz * 1e6);
+}
+
+static Pace pace_of(const Forecast *forecast, const Array *array, bool carries) {
+    const int *units = array->units, *tile = array->tile;
+    int cells = stream_words(array->sums), plane = tile[1] * tile[2];
+    double ray_bits = 0;
+    for (int axis = 0; carries && axis < array->faces; axis++)
+        ray_bits += (double)stream_words(array->arriving[axis]) * array->cargoes.ray->bits;
+    // A ray and a sum come round again after one layer of the tile. If that is too soon, the compiler slows the loop.
+    double interval = ceil((double)forecast->recurrence / plane);
+    return (Pace){array,
+                  .latency = forecast->latency,
+                  .plane = interval * plane,
+                  .skew = (units[1] - 1) * (interval * tile[1] + forecast->latency) +
+                          (units[2] - 1) * (interval * plane + forecast->latency),
+                  .loading =
+                      MEMORY_CLOCKS +
+                      (array->cells ? stream_clocks(array, cells, (double)cells * array->cargoes.cell->bits) : 0),
+                  .storing = MEMORY_CLOCKS + stream_clocks(array, cells, 2.0 * cells * array->cargoes.sums->bits),
+                  .feeding = stream_clocks(array, turn_ticks(arriving_streams(array)), ray_bits),
+                  .taking = carries ? stream_clocks(array, turn_ticks(departing_streams(array)), ray_bits) : 0,
+                  .ahead = carries ? rays_ahead(array) : legs_ahead(array),
+                  .carries = carries};
+}
+
+// The times at which the parts have done with each direction so far.
+typedef struct {
+    Pace pace;
+    int64_t corner;   // the block's first layer
+    double *finished; // by direction, then by the array's layer of elements, and last by the writer
+    double fed;
+    double cells_taken, sums_stored; // of the job before
+} Timeline;
+
+static double *finish(const Timeline *timeline, int direction, int part) {
+    return &timeline->finished[(size_t)direction * (timeline->pace.array->units[0] + 1) + part];
+}
+
+static double finished_at(const Timeline *timeline, int direction, int part) {
+    return direction < 0 ? 0 : *finish(timeline, direction, part);
+}
+
+static void cross_layers(Timeline *timeline, const Heading *heading, int direction, bool opens, bool closes) {
+    const Pace *pace = &timeline->pace;
+    int layers = pace->array->units[0], depth = pace->array->tile[0];
+    for (int unit = 0; unit < layers; unit++) {
+        int64_t first = timeline->corner + (int64_t)unit * depth;
+        double work = pace->plane * (segments_before(heading, first + depth) - segments_before(heading, first));
+        double arrival = unit ? *finish(timeline, direction, unit - 1) - pace->plane + pace->latency : timeline->fed;
+        double start = fmax(finished_at(timeline, direction - 1, unit) + (opens ? pace->latency : 0), arrival);
+        // What it sends needs room: in its link, in the buffer for rays, and in that for sums.
+        double room = unit + 1 < layers ? finished_at(timeline, direction - LINK_DIRECTIONS - 1, unit + 1) : 0;
+        room = fmax(room, pace->carries ? finished_at(timeline, direction - pace->ahead, layers) : 0);
+        *finish(timeline, direction, unit) = fmax(fmax(start, closes ? timeline->sums_stored : 0) + work, room);
+    }
+}
+
+static void follow(Timeline *timeline, const Heading *heading, int direction, bool opens, bool closes) {
+    const Pace *pace = &timeline->pace;
+    int writer = pace->array->units[0], last = writer - 1;
+    if (opens)
+        timeline->fed = fmax(timeline->fed, timeline->cells_taken) + pace->loading + MEMORY_CLOCKS;
+    timeline->fed =
+        fmax(timeline->fed, finished_at(timeline, direction - pace->ahead, last) + pace->skew) + pace->feeding;
+    cross_layers(timeline, heading, direction, opens, closes);
+    double left = *finish(timeline, direction, last) + pace->latency + pace->skew;
+    double taken = fmax(fmax(finished_at(timeline, direction - 1, writer), timeline->sums_stored), left);
+    *finish(timeline, direction, writer) = taken + pace->taking;
+    if (opens)
+        timeline->cells_taken = left;
+    if (closes)
+        timeline->sums_stored = taken + pace->taking + pace->storing;
+}
+
+static double launch_cycles(Timeline timeline, const Heading *headings, int count) {
+    for (int k = 0; k < count; k++)
+        follow(&timeline, &headings[k], k, k == 0 || headings[k - 1].class != headings[k].class,
+               k == count - 1 || headings[k + 1].class != headings[k].class);
+    return LAUNCH_CLOCKS + timeline.sums_stored;
+}
+
+// Directions that see the grid with the same extents share their launches.
+static double round_cycles(const Forecast *forecast, const Array *array, const Heading *headings, int count) {
+    double blocks[3], cycles = 0;
+    for (int axis = 0; axis < 3; axis++)
+        blocks[axis] = ceil((double)headings->extent[axis] / (array->units[axis] * array->tile[axis]));
+    double *finished = g_new0(double, (size_t)count *(array->units[0] + 1));
+    Timeline timeline = {pace_of(forecast, array, array->faces && blocks[0] * blocks[1] * blocks[2] > 1),
+                         .finished = finished};
+    for (; timeline.corner < headings->extent[0]; timeline.corner += (int64_t)array->units[0] * array->tile[0])
+        cycles += blocks[1] * blocks[2] * launch_cycles(timeline, headings, count);
+    g_free(finished);
+    return cycles;
+}
+
+// One kernel stages the cells before the array's launches, and one turns their sums into fields after.
+double forecast_cycles(const Forecast *forecast, const Array *array) {
+    const Heading *headings = forecast->headings;
+    double cycles = (array->cells ? 2 : 1) * (LAUNCH_CLOCKS + forecast->cells);
+    for (int first = 0, end = 1; first < forecast->count; first = end++) {
+        while (end < forecast->count &&
+               memcmp(headings[end].extent, headings[first].extent, sizeof headings->extent) == 0)
+            end++;
+        cycles += round_cycles(forecast, array, headings + first, end - first);
+    }
+    return cycles;
+}
