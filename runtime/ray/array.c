@@ -41,12 +41,11 @@ double koshi_most_job_bytes(const KoshiRay *ray, int64_t layers) {
 
 // ---- Listing rounds and their jobs. The pattern has a bundle for each direction, and those of a class are together.
 
-static int end_of_round(const KoshiRun *run, const KoshiRay *ray, const KoshiBundle *bundles, int first) {
+static int end_of_round(const KoshiRun *run, const KoshiRay *ray, const KoshiBundle *bundles, int first, int count) {
     const int *extent = bundles[first].extent;
     double most = koshi_room_for_waiting_rays(run) / fmax(waiting_bytes(ray, extent), 1);
     int end = first + 1;
-    while (end < ray->directions && end - first + 1 <= most &&
-           memcmp(bundles[end].extent, extent, sizeof bundles->extent) == 0)
+    while (end < count && end - first + 1 <= most && memcmp(bundles[end].extent, extent, sizeof bundles->extent) == 0)
         end++;
     return end;
 }
@@ -93,8 +92,8 @@ void koshi_list_jobs(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern) {
     KoshiJob *jobs = (KoshiJob *)(bytes + pattern->sweep.jobs);
     KoshiVisit *visit = pattern->visits = koshi_need(run, calloc((size_t)ray->directions, sizeof *visit));
     double most_bytes = 0;
-    for (int first = 0; first < ray->directions; first += visit++->directions) {
-        visit->directions = end_of_round(run, ray, bundles, first) - first;
+    for (int first = 0; first < pattern->sweep.count; first += visit++->directions) {
+        visit->directions = end_of_round(run, ray, bundles, first, pattern->sweep.count) - first;
         memcpy(visit->extent, bundles[first].extent, sizeof visit->extent);
         jobs = list_round(ray, (const int *)(bytes + pattern->sweep.starts), bundles + first, visit, jobs);
         most_bytes = fmax(most_bytes, visit->directions * waiting_bytes(ray, visit->extent));
