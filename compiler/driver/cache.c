@@ -3,6 +3,7 @@
 #include "driver/driver.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <glib/gstdio.h>
 
 static void *fail_in_system(Diagnostics *diagnostics, const char *message) {
@@ -60,11 +61,15 @@ static bool run_make(const char *directory, Diagnostics *diagnostics) {
     return true;
 }
 
-static void remove_directory(const char *path) {
-    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-    for (const char *name; directory && (name = g_dir_read_name(directory));)
-        g_remove(text_format("%s/%s", path, name));
-    g_rmdir(path);
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
+    (void)about, (void)kind, (void)place;
+    g_remove(path);
+    return 0;
+}
+
+void remove_tree(const char *path) {
+    enum { OPEN_DIRECTORIES = 16 };
+    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics) {
@@ -81,6 +86,6 @@ const char *cached_program(const char *name, const List *files, Diagnostics *dia
     bool built = write_files(directory, files, diagnostics) && run_make(directory, diagnostics);
     if (built && g_rename(text_format("%s/%s", directory, name), program) != 0)
         built = fail_in_system(diagnostics, text_format("cannot write '%s': %s", program, g_strerror(errno)));
-    remove_directory(directory);
+    remove_tree(directory);
     return built ? program : NULL;
 }

@@ -10,6 +10,7 @@ typedef enum {
     COMMAND_BUILD,
     COMMAND_CHECK,
     COMMAND_EXPLAIN,
+    COMMAND_TUNE,
     COMMAND_DEVICES,
     COMMAND_HELP,
     COMMAND_VERSION
@@ -22,6 +23,7 @@ typedef struct {
     const char *target, *device, *schedule, *output, *board, *clock, *binary; // each may be NULL
     const char *split, *partition;
     int ranks;
+    double budget; // seconds
     bool json, portable;
 } Options;
 
@@ -38,6 +40,7 @@ typedef struct {
     Target target;
     const char *device; // its name; NULL if the model is built for no device in particular
     int device_index;
+    const char *driver;
 } Machine;
 
 bool needs_device(const Options *options, const Schedule *schedule);
@@ -47,6 +50,39 @@ bool list_devices(Diagnostics *diagnostics);
 // ---- cache.c
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics);
 const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics); // its path, or NULL
+
+void remove_tree(const char *path);
+
+// ---- tunings.c: what `koshi tune` has found. Schedules are maps from a Tunable's key to a Schedule
+
+Map *load_tuning(const Model *model, const Machine *machine); // NULL if there is none that suits
+const char *save_tuning(const Model *model, const Machine *machine, Map *schedules,
+                        Diagnostics *diagnostics); // its path
+const char *schedules_text(Map *schedules);
+Map *schedules_from(const char *text);
+
+// ---- trials.c
+
+typedef struct {
+    const Options *options;
+    const Machine *machine;
+    const char *directory; // for all that the trials leave
+    int points;            // the turns of loops after which results are compared; 0 until the first trial has chosen
+} Trials;
+
+typedef struct {
+    const char *failure; // NULL if it ran
+    KoshiStatus status;
+    const char *digest;
+    double rate, wall_seconds; // the first is of the model's main work, a second
+    const char *unit;
+} Outcome;
+
+// With no schedules, tries the plain one. A limit of 0 is none.
+Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds);
+
+// ---- tune.c
+void tune_program(const Program *program, const Options *options, const Machine *machine);
 
 // ---- explain.c
 void explain_program(const Program *program, const Machine *machine);

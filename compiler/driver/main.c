@@ -61,6 +61,8 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
     const Options *options = &job->options;
     if (options->command == COMMAND_EXPLAIN)
         explain_program(program, machine);
+    if (options->command == COMMAND_TUNE)
+        tune_program(program, options, machine);
     if (options->command == COMMAND_BUILD)
         write_files(options->output, emit_program(program, runtime_paths(options->portable)), job->diagnostics);
     if (options->command != COMMAND_RUN)
@@ -97,7 +99,12 @@ static void *compile(void *data) {
         g_thread_join(loading);
     if (!model || !choose_machine(options, &schedule, &machine, job->diagnostics))
         return NULL;
-    const Program *program = plan_model(model, machine.target, schedule, job->diagnostics);
+    const char *trial = options->command == COMMAND_RUN ? g_getenv("KOSHI_TRIAL_SCHEDULES") : NULL;
+    bool untuned = options->schedule || options->command == COMMAND_TUNE || options->command == COMMAND_CHECK;
+    Map *tuned = trial ? schedules_from(trial) : untuned ? NULL : load_tuning(model, &machine);
+    Program *program = plan_model(model, machine.target, schedule, tuned, job->diagnostics);
+    if (program && trial)
+        prepare_trial(program);
     if (program)
         deliver(job, program, &machine);
     return NULL;

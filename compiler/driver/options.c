@@ -2,11 +2,14 @@
 
 #include <getopt.h>
 
+enum { USUAL_BUDGET = 120 };
+
 const char usage_text[] =
     "usage: koshi run     MODEL [OPTION]... [-o DIR] [--json]   compile and run a model\n"
     "       koshi build   MODEL [OPTION]... [--portable] -o DIR  write its OpenCL, its C and a Makefile\n"
     "       koshi check   MODEL [--set NAME=VALUE]...            report its errors\n"
     "       koshi explain MODEL [OPTION]... [--portable]         show its schedule and kernels\n"
+    "       koshi tune    MODEL [OPTION]... [--budget SECONDS]   time its schedules here, and remember the best\n"
     "       koshi devices                                        list the OpenCL devices\n"
     "\n"
     "  --set NAME=VALUE               set a param or a const\n"
@@ -24,16 +27,16 @@ const char usage_text[] =
     "  --json                         print the report as one JSON object\n"
     "  --portable                     build for any device of the target, and keep paths relative\n";
 
-static const char *const commands[] = {"run", "build", "check", "explain", "devices", "help", "version", NULL};
+static const char *const commands[] = {"run", "build", "check", "explain", "tune", "devices", "help", "version", NULL};
 
 // The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "", "", ""};
+static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "stdB", "", "", ""};
 
-static const struct option known[] = {{"set", 1, 0, 's'},       {"target", 1, 0, 't'}, {"device", 1, 0, 'd'},
-                                      {"schedule", 1, 0, 'S'},  {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},
-                                      {"portable", 0, 0, 'p'},  {"board", 1, 0, 'b'},  {"clock", 1, 0, 'c'},
-                                      {"binary", 1, 0, 'i'},    {"ranks", 1, 0, 'r'},  {"split", 1, 0, 'x'},
-                                      {"partition", 1, 0, 'P'}, {"help", 0, 0, 'h'},   {0}};
+static const struct option known[] = {
+    {"set", 1, 0, 's'},    {"target", 1, 0, 't'},    {"device", 1, 0, 'd'},   {"schedule", 1, 0, 'S'},
+    {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},
+    {"clock", 1, 0, 'c'},  {"binary", 1, 0, 'i'},    {"ranks", 1, 0, 'r'},    {"budget", 1, 0, 'B'},
+    {"split", 1, 0, 'x'},  {"partition", 1, 0, 'P'}, {"help", 0, 0, 'h'},     {0}};
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
@@ -52,6 +55,13 @@ static void set_ranks(Options *options, const char *text, Diagnostics *diagnosti
     if (!g_ascii_string_to_signed(text, 10, 1, MOST_RANKS, &ranks, NULL))
         diagnose_usage(diagnostics, "--ranks takes a number from 1 to %d, not '%s'", MOST_RANKS, text);
     options->ranks = (int)ranks;
+}
+
+static void set_budget(Options *options, const char *text, Diagnostics *diagnostics) {
+    char *end;
+    options->budget = g_ascii_strtod(text, &end);
+    if (*end || !(options->budget > 0 && options->budget < 1e7))
+        diagnose_usage(diagnostics, "--budget takes seconds, not '%s'", text);
 }
 
 static void refuse_option(const Options *options, int letter, const char *written, Diagnostics *diagnostics) {
@@ -82,6 +92,7 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     case 'c': options->clock = optarg; break;
     case 'i': options->binary = optarg; break;
     case 'r': set_ranks(options, optarg ? optarg : "", diagnostics); break;
+    case 'B': set_budget(options, optarg ? optarg : "", diagnostics); break;
     case 'x': options->split = optarg; break;
     case 'P': options->partition = optarg; break;
     case 'j': options->json = true; break;
@@ -121,7 +132,7 @@ static void check_operands(Options *options, char **operands, Diagnostics *diagn
 }
 
 bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnostics) {
-    *options = (Options){.settings = list_new()};
+    *options = (Options){.settings = list_new(), .budget = USUAL_BUDGET};
     if (!find_command(argv[1], options, diagnostics))
         return false;
     for (int letter; (letter = getopt_long(argc - 1, argv + 1, ":o:h", known, NULL)) != -1;) {

@@ -74,7 +74,7 @@ static bool choose_device(const Options *options, const Schedule *schedule, int 
     const char *target = schedule->kind == SCHEDULE_CPU ? "cpu" : wanted < 0 ? NULL : target_name(wanted);
     if (!koshi_device_choose(options->device, target, &device, &error)) {
         // Code can be written on a machine that could not run it.
-        bool needed = options->command == COMMAND_RUN || options->device;
+        bool needed = options->command == COMMAND_RUN || options->command == COMMAND_TUNE || options->device;
         if (needed)
             fail_with(diagnostics, &error);
         return !needed;
@@ -83,7 +83,8 @@ static bool choose_device(const Options *options, const Schedule *schedule, int 
                       : device.fpga ? TARGET_FPGA
                       : device.cpu  ? TARGET_CPU
                                     : TARGET_GPU;
-    *machine = (Machine){for_device(kind, &device), text_format("%s", device.name), device.index};
+    *machine = (Machine){for_device(kind, &device), text_format("%s", device.name), device.index,
+                         text_format("%s", device.driver)};
     return suits_device(options, schedule, kind, &device, diagnostics);
 }
 

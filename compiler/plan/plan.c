@@ -1,9 +1,7 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
 #include "fpga/design.h"
-#include "particle/transport.h"
 #include "plan/reroll.h"
-#include "ray/sweep.h"
 #include "stencil/schedules.h"
 
 enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
@@ -117,17 +115,10 @@ static Region *region_of(List *regions, const Stencil *stencil) {
     return find_region(regions, alone);
 }
 
-static bool give_kernels(Program *program, Region *region) {
-    if (!program->model->refinement)
-        return schedule_region(program, region);
-    schedule_on_blocks(program, region);
-    return true;
-}
-
 // Appends the calls that do a region: its own or, if it is not worth fusing, its stencils' one by one.
 static void call_region(Program *program, List *regions, Stmt call, List *block) {
     Region *region = call.ref;
-    if (region->index < 0 && !region->divided && give_kernels(program, region)) {
+    if (region->index < 0 && !region->divided && plan_region(program, region)) {
         region->index = list_length(program->regions);
         list_add(program->regions, region);
     }
@@ -205,7 +196,7 @@ static void plan_block(Program *program, List *regions, List *block) {
         if (stmt->kind == STMT_QUERY)
             plan_query(program, stmt->ref);
         if (stmt->kind == STMT_BATCHES)
-            plan_transport(program, stmt->ref);
+            plan_particles(program, stmt->ref);
         EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
             if (item->cells)
                 plan_query(program, item->cells);
@@ -327,10 +318,11 @@ static Schedule wanted_of_stencils(const Model *model, Schedule wanted, Diagnost
     return unsuited ? (Schedule){.initial = wanted.initial} : wanted;
 }
 
-Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics) {
+Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Diagnostics *diagnostics) {
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
                            .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
-                           .asked = wanted, .transports = list_new(), .sweeps = list_new(), .designs = list_new());
+                           .asked = wanted, .tuned = tuned, .tunables = list_new(), .transports = list_new(),
+                           .sweeps = list_new(), .designs = list_new());
     if (target.kind == TARGET_FPGA && !suits_fpga(model, diagnostics))
         return NULL;
     program->wanted = wanted_of_stencils(model, wanted, diagnostics);
@@ -347,7 +339,7 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *d
     if (target.kind == TARGET_FPGA)
         plan_before_designs(program, regions);
     EACH (Ray, ray, model->rays)
-        plan_sweep(program, ray);
+        plan_ray(program, ray);
     plan_block(program, regions, model->run);
     plan_interface(program, regions);
     if (model->refinement)

@@ -84,6 +84,8 @@ typedef struct {
     Kernel *pass;  // of several; may be NULL
     Kernel *match; // of fluxes between levels; may be NULL
     int flux_columns;
+    const List *updates; // as a fused schedule takes them, on a uniform grid
+    int most_steps;
 } Region;
 
 // The kernel for one call of eigenvalue or fixed_source.
@@ -115,6 +117,13 @@ typedef struct {
     int first_scale, scales; // element e has scale e % scales
 } TallyLayout;
 
+// A part of the program with a schedule of its own, which `koshi tune` may choose.
+typedef struct {
+    const char *key; // changes when the part does
+    const Schedule *schedule;
+    const Region *region; // NULL for particles and rays
+} Tunable;
+
 typedef struct {
     Model *model;
     Target target;
@@ -124,6 +133,8 @@ typedef struct {
     List *calls; // for each stencil, the block that calls it from the C interface
     Map *table_for;
     Schedule asked; // as given, for any kind of kernel
+    Map *tuned;     // a Tunable's key -> its Schedule; may be NULL
+    List *tunables;
     List *transports, *sweeps, *designs;
     int designs_to_come;
     TallyLayout *tally_layouts; // by tally, once there is a transport
@@ -138,7 +149,15 @@ typedef struct {
 } Program;
 
 // NULL if there are errors.
-Program *plan_model(Model *model, Target target, Schedule wanted, Diagnostics *diagnostics);
+Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Diagnostics *diagnostics);
+
+// ---- tunables.c
+
+// These plan a part, with its tuned schedule if it has one. The first is false if the region is better divided.
+bool plan_region(Program *program, Region *region);
+void plan_particles(Program *program, Batches *batches);
+void plan_ray(Program *program, Ray *ray);
+void prepare_trial(Program *program); // drops frames and plots, and marks where a trial may stop
 
 // The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);

@@ -132,3 +132,44 @@ const char *schedule_text(const Schedule *schedule, int dims) {
     }
     return text->str;
 }
+
+static void add_variant(List *variants, const Schedule *schedule, const Option *option, int part, int value) {
+    Schedule *variant = arena_copy(schedule, sizeof *schedule);
+    int *place = (int *)((char *)variant + option->offset) + part;
+    if (value >= 1 && value != *place && (option->words || value <= option->largest)) {
+        *place = value;
+        list_add(variants, variant);
+    }
+}
+
+static void add_notches(List *variants, const Schedule *schedule, const Option *option, int part) {
+    static const struct {
+        const char *name;
+        int values[2];
+    } firsts[] = {{"stretch", {32, 256}}, {"hoist", {4, 1000}}, {"copies", {2, 16}}, {"group", {64, 128}}};
+    int value = ((const int *)((const char *)schedule + option->offset))[part];
+    add_variant(variants, schedule, option, part, 2 * value);
+    add_variant(variants, schedule, option, part, value / 2);
+    for (int by = -1; value && option->largest <= 64 && option->count == 1 && by <= 2; by++)
+        add_variant(variants, schedule, option, part, value + by);
+    for (size_t k = 0; k < 2 * G_N_ELEMENTS(firsts); k++)
+        if (!value && !part && text_equal(firsts[k / 2].name, option->name))
+            add_variant(variants, schedule, option, part, firsts[k / 2].values[k % 2]);
+}
+
+List *schedule_neighbours(const Schedule *schedule, bool gpu) {
+    List *variants = list_new();
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        // Initial values may round otherwise on the host. The rest do nothing on a CPU, or only harm.
+        bool idle =
+            text_equal(option->name, "initial") ||
+            (!gpu && g_strv_contains((const char *[]){"group", "idle", "tallies", "copies", NULL}, option->name));
+        if (idle || !(option->kinds >> schedule->kind & 1))
+            continue;
+        for (int word = 0; option->words && option->words[word]; word++)
+            add_variant(variants, schedule, option, 0, word + 1);
+        for (int part = 0; !option->words && part < option->count; part++)
+            add_notches(variants, schedule, option, part);
+    }
+    return variants;
+}

@@ -74,6 +74,7 @@ typedef struct {
 // NAME[,KEY=VALUE]...; the name may be left out.
 bool schedule_parse(const char *text, Schedule *schedule, Diagnostics *diagnostics);
 const char *schedule_text(const Schedule *schedule, int dims);
+List *schedule_neighbours(const Schedule *schedule, bool gpu); // those that differ by a notch in one option
 bool schedule_is_for_fpga(const Schedule *schedule);
 const char *target_name(TargetKind kind);
 

@@ -102,6 +102,16 @@ static Choice choose_for_gpu(const Program *program, const List *updates, int mo
     return best;
 }
 
+double predict_schedule(const Program *program, const Region *region, Schedule *schedule) {
+    if (schedule->kind == SCHEDULE_PLAIN)
+        return plain_seconds(program, region->updates);
+    if (schedule->kind == SCHEDULE_CPU)
+        return fit_cpu(program, pass_new(program->model, region->updates, 1), schedule->steps, schedule);
+    Choice choice = fit_on_gpu(program, region->updates, *schedule, schedule->steps);
+    *schedule = choice.schedule;
+    return choice.seconds;
+}
+
 static Kernel *build_fused(Program *program, const Region *region, const List *updates, Uniforms *uniforms,
                            Schedule schedule) {
     static void (*const builders[])(Builder *, Pass *, const Schedule *) = {[SCHEDULE_TILED] = build_tiled,
@@ -140,7 +150,8 @@ static List *hoisted(Program *program, const Region *region, const List *updates
 
 static void schedule_for_cpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
     int steps = most_steps(program, region, uniforms);
-    updates = hoisted(program, region, updates, uniforms, CPU_HOIST);
+    region->updates = updates = hoisted(program, region, updates, uniforms, CPU_HOIST);
+    region->most_steps = steps;
     region->schedule = program->wanted;
     region->schedule.kind = SCHEDULE_CPU;
     region->schedule.steps = MIN(region->schedule.steps, steps);
@@ -166,7 +177,8 @@ static void schedule_for_fpga(Program *program, Region *region, const List *upda
 static bool schedule_for_gpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
     int steps = most_steps(program, region, uniforms), fields = list_length(program->model->fields),
         kernels = list_length(program->kernels);
-    updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
+    region->updates = updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
+    region->most_steps = steps;
     Choice choice = choose_for_gpu(program, updates, steps);
     bool insisted = program->wanted.kind != SCHEDULE_ANY || program->wanted.steps;
     if (isinf(choice.seconds) || (!insisted && choice.seconds > plain_seconds(program, updates))) {

@@ -116,7 +116,7 @@ static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
     return traffic + (pass->operations * cycles_an_operation + pass->bytes * cycles_a_cached_byte) * waste;
 }
 
-void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule) {
+double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule) {
     Schedule wanted = *schedule;
     double least = __builtin_inf();
     int most = wanted.steps ? wanted.steps : MIN(likely_steps, MOST_STEPS);
@@ -129,6 +129,7 @@ void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *sch
             *schedule = candidate;
         }
     }
+    return least;
 }
 
 static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane) {

@@ -46,7 +46,7 @@ void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
 
 // These take a pass of one step: the kernel loops over the steps.
 void build_resident(Builder *builder, Pass *pass, const Schedule *schedule);
-void fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule);
+double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule); // gives cycles
 void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
 
 // ---- choose.c
@@ -54,6 +54,9 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
 double likely_cells(const Grid *grid);
+
+// Completes a schedule that has its kind and steps, for a region that has `updates`. Gives its expected cost.
+double predict_schedule(const Program *program, const Region *region, Schedule *schedule);
 
 // Gives the region its schedule and kernels. False, with nothing built, if its stencils are better called apart.
 bool schedule_region(Program *program, Region *region);

@@ -35,6 +35,7 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
         .local_memory = property(id, CL_DEVICE_LOCAL_MEM_SIZE),
     };
     clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof device.name - 1, device.name, NULL);
+    clGetDeviceInfo(id, CL_DRIVER_VERSION, sizeof device.driver - 1, device.driver, NULL);
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof device.platform - 1, device.platform, NULL);
     device.fpga = strstr(device.platform, "FPGA");
     device.emulated = device.fpga && strstr(device.platform, "Emulation");

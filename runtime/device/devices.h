@@ -11,7 +11,7 @@ enum { KOSHI_MOST_DEVICES = 64 };
 typedef struct {
     cl_device_id id;
     int index;
-    char name[256], platform[256];
+    char name[256], platform[256], driver[256];
     bool gpu, cpu, fpga, emulated, fp64;
     bool exact_division;
     int nvidia_generation; // the major compute capability, or 0 for another maker's

@@ -304,6 +304,8 @@ void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t
 
 void koshi_call(KoshiRun *run, int region);
 
+void koshi_trial_point(KoshiRun *run); // only in a program that `koshi tune` builds
+
 void koshi_set_dt(KoshiRun *run, double dt, int site);
 void koshi_advance_steps(KoshiRun *run, int64_t steps, int site);
 void koshi_advance_until(KoshiRun *run, double end, bool lands, int site);

@@ -150,8 +150,15 @@ static void run_pilot(KoshiRun *run) {
     batch->bank_share = particles->transport->eigenvalue ? (float)(1 / fmax(particles->scores[0].last[0], 1)) : 1;
 }
 
+enum { TRIAL_BATCHES = 9 };
+
 void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int site) {
     check_counts(run, &given, site);
+    if (run->trial.asked) { // a few of each kind of batch
+        int64_t discard = koshi_min_int(given.discard, TRIAL_BATCHES / 3);
+        given.batches = koshi_min_int(given.batches - given.discard + discard, TRIAL_BATCHES);
+        given.discard = discard;
+    }
     koshi_flush_steps(run);
     koshi_wait(run);
     KoshiParticles *particles = run->particles = koshi_need(run, malloc(sizeof *particles));

@@ -100,6 +100,7 @@ double koshi_tally_sigma(const KoshiParticles *particles, const KoshiScores *sco
 }
 
 void koshi_publish(KoshiRun *run, const KoshiResult *result, const void *values, size_t size) {
+    koshi_digest(run, values, size);
     if (result->field) {
         koshi_flush_steps(run);
         koshi_put_field(run, result->field - 1, values);

@@ -1,4 +1,4 @@
-// The command line of a generated program. This and terminal.c are the only parts of libkoshi that print.
+// The command line of a generated program. Only this directory of libkoshi prints.
 #include "program/terminal.h"
 
 #include <getopt.h>
@@ -101,6 +101,11 @@ static void save_image(KoshiRun *run, void *path) {
 static int run_model(KoshiRun *run, const Options *options) {
     if (run->ranks.rank)
         return koshi_execute(run);
+    koshi_begin_trial(run);
+    if (run->trial.asked) {
+        int status = koshi_execute(run);
+        return status == KOSHI_OK ? (int)koshi_attempt(run, koshi_end_trial, NULL) : status;
+    }
     KoshiTerminal terminal;
     run->listener = koshi_terminal_listener(&terminal, !options->json);
     int status = koshi_execute(run);

@@ -156,6 +156,14 @@ typedef struct {
     void *data;
 } KoshiListener;
 
+// A short run for the tuner: it takes a digest of the results after so many turns of loops, and times what follows.
+typedef struct {
+    bool asked, digesting;
+    int points, passed;
+    uint64_t digest;
+    double since, work; // of computing, and done by then
+} KoshiTrial;
+
 typedef struct KoshiBlock {
     struct KoshiBlock *next;
     _Alignas(16) unsigned char data[];
@@ -215,6 +223,7 @@ struct KoshiRun {
     struct KoshiAimed *rays;
     void (*release_rays)(KoshiRun *run);
 
+    KoshiTrial trial;
     KoshiAdvance advance;
     KoshiOpenFile *files;
     KoshiReported *reported;
@@ -272,6 +281,7 @@ size_t koshi_slab_size(const KoshiRun *run);
 void *koshi_slab(KoshiRun *run);
 bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
 // These take cells of this rank's box, by their indices in the grid.
+void koshi_copy_window(KoshiRun *run, int field, int element, const KoshiWindow *window, void *cells, bool upward);
 void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values); // spoils values
 void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values);
 void koshi_get_field(KoshiRun *run, int field, double *values);
@@ -336,6 +346,11 @@ KoshiMilestone koshi_milestone(const KoshiRun *run);                 // with all
 double koshi_main_work(KoshiMilestone milestone, const char **unit); // histories, else crossings, else cell updates
 void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done);
 void koshi_tell_progress(KoshiRun *run);
+
+// ---- program/trial.c
+void koshi_begin_trial(KoshiRun *run); // if the tuner has asked for one
+void koshi_digest(KoshiRun *run, const void *bytes, size_t size);
+void koshi_end_trial(KoshiRun *run, void *unused);
 
 // ---- output/
 void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);

@@ -110,7 +110,7 @@ int64_t koshi_window_cells(const KoshiWindow *window) {
 }
 
 // A plane at a time: the box's first cell is not at the start of a plane, as a three-dimensional copy would need.
-static void copy_window(KoshiRun *run, int field, int element, const KoshiWindow *window, void *cells, bool upward) {
+void koshi_copy_window(KoshiRun *run, int field, int element, const KoshiWindow *window, void *cells, bool upward) {
     const KoshiBox *box = &run->box;
     cl_mem buffer = koshi_field_copy(run, field, 0)->buffer;
     size_t size = koshi_type_size(run->model->fields[field].type), pitch = size * (size_t)box->row;
@@ -133,13 +133,13 @@ void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *wind
     const KoshiField *described = &run->model->fields[field];
     for (int64_t k = 0, count = koshi_window_cells(window); k < count; k++)
         koshi_set_number(values, described->type, k, koshi_number_at(values, KOSHI_F64, k));
-    copy_window(run, field, element, window, values, true);
+    koshi_copy_window(run, field, element, window, values, true);
     memset(run->fields[field].copy[0].halo, 0, sizeof(int[3]));
     koshi_mark_changed(run, described->trigger);
 }
 
 void koshi_download(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values) {
-    copy_window(run, field, element, window, values, false);
+    koshi_copy_window(run, field, element, window, values, false);
     for (int64_t k = koshi_window_cells(window) - 1; k >= 0; k--)
         koshi_set_number(values, KOSHI_F64, k, koshi_number_at(values, run->model->fields[field].type, k));
 }

@@ -16,6 +16,7 @@ void support_setup(void) {
     trees = g_ptr_array_new_with_free_func((GDestroyNotify)json_node_unref);
     scratch = g_dir_make_tmp("koshi-test-XXXXXX", &error);
     cr_assert(scratch, "%s", error->message);
+    g_setenv("XDG_STATE_HOME", scratch_path("state"), TRUE); // away from the user's tunings
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int kind,

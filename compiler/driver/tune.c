@@ -1,0 +1,215 @@
+// koshi tune: a best-first search of each part's schedule in turn. A candidate's promise is the measured rate of the
+// schedule that it came from, scaled by what the cost model expects of the change.
+#include "driver/driver.h"
+#include "stencil/schedules.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { RECHECKS = 2 };
+
+static const double least_promise = 0.6; // of the best rate, below which a candidate is pruned
+static const double worth_exploring = 0.92, worth_keeping = 1.02;
+
+typedef struct {
+    Schedule schedule;
+    double cost, promise; // the first is the cost model's, or 1
+    bool tried;
+} Candidate;
+
+typedef struct {
+    const Program *program;
+    Trials trials;
+    const char *digest, *unit;
+    Map *best;
+    double rate, usual_rate, trial_seconds, deadline;
+    int tried, refused;
+    bool improved;
+
+    const Tunable *part;
+    List *candidates;
+    Map *seen;
+} Search;
+
+static double now(void) {
+    return 1e-6 * (double)g_get_monotonic_time();
+}
+
+static const char *rate_text(const Search *search, double rate) {
+    return text_format("%.4g %c%s/s", rate / (rate >= 1e9 ? 1e9 : 1e6), rate >= 1e9 ? 'G' : 'M', search->unit);
+}
+
+static bool is_modelled(const Search *search) {
+    return search->part->region && search->part->region->updates;
+}
+
+// Gives the candidate, or NULL if it is known already or can't be built.
+static Candidate *propose(Search *search, Schedule schedule, const Candidate *parent) {
+    const Region *region = search->part->region;
+    if (is_modelled(search) && schedule.steps > region->likely_steps)
+        return NULL;
+    double cost = is_modelled(search) ? predict_schedule(search->program, region, &schedule) : 1;
+    bool lacks_shuffles = schedule.exchange == EXCHANGE_SHUFFLE && !search->program->target.shuffles;
+    if (isinf(cost) || lacks_shuffles || !g_hash_table_add(search->seen, (char *)schedule_text(&schedule, 3)))
+        return NULL;
+    list_add(search->candidates,
+             NEW(Candidate, schedule, cost, parent ? parent->promise * parent->cost / cost : search->rate, !parent));
+    return list_last(search->candidates);
+}
+
+static void propose_neighbours(Search *search, const Candidate *parent) {
+    List *neighbours = schedule_neighbours(&parent->schedule, search->program->target.kind == TARGET_GPU);
+    EACH (Schedule, neighbour, neighbours)
+        propose(search, *neighbour, parent);
+}
+
+// For each kind and number of steps, the shape that the cost model likes best.
+static void propose_kinds(Search *search, const Candidate *usual) {
+    const Region *region = search->part->region;
+    bool gpu = search->program->target.kind == TARGET_GPU;
+    for (ScheduleKind kind = gpu ? SCHEDULE_TILED : SCHEDULE_CPU; kind <= (gpu ? SCHEDULE_RESIDENT : SCHEDULE_CPU);
+         kind++)
+        for (int steps = 1; steps <= region->most_steps; steps++)
+            propose(search, (Schedule){kind, .steps = steps}, usual);
+    if (gpu && list_length(region->stencils) == 1)
+        propose(search, (Schedule){.kind = SCHEDULE_PLAIN}, usual);
+}
+
+static Candidate *most_promising(const Search *search) {
+    Candidate *best = NULL;
+    EACH (Candidate, candidate, search->candidates)
+        if (!candidate->tried && candidate->promise > (best ? best->promise : least_promise * search->rate))
+            best = candidate;
+    return best;
+}
+
+// The rate with this part's schedule changed, or 0 if that fails or changes a bit.
+static double measure(Search *search, const Schedule *schedule, const char **why) {
+    const Schedule *kept = map_get(search->best, search->part->key);
+    map_put(search->best, search->part->key, schedule);
+    double limit = fmin(10 + 4 * search->trial_seconds, fmax(search->deadline - now(), 2 * search->trial_seconds + 1));
+    Outcome outcome = run_trial(&search->trials, search->best, limit);
+    map_put(search->best, search->part->key, kept);
+    *why = outcome.failure                              ? outcome.failure
+           : text_equal(outcome.digest, search->digest) ? NULL
+                                                        : "its bits differ from plain's";
+    return *why ? 0 : outcome.rate;
+}
+
+// One fast timing may be luck, so a challenger and the holder are timed again, in turn.
+static bool beats_best(Search *search, Candidate *candidate) {
+    const char *why;
+    double holder = 0, challenger = candidate->promise;
+    for (int k = 0; k < RECHECKS && challenger > worth_keeping * fmax(holder, search->rate); k++) {
+        holder = fmax(holder, measure(search, map_get(search->best, search->part->key), &why));
+        double again = k ? challenger : measure(search, &candidate->schedule, &why);
+        challenger = again > 0 ? fmax(challenger, again) : 0;
+    }
+    search->rate = fmax(search->rate, holder);
+    search->usual_rate = search->improved ? search->usual_rate : search->rate;
+    return (candidate->promise = challenger) > worth_keeping * search->rate;
+}
+
+static void try_candidate(Search *search, Candidate *candidate) {
+    const char *why;
+    candidate->tried = true;
+    candidate->promise = measure(search, &candidate->schedule, &why);
+    bool best = beats_best(search, candidate);
+    search->tried++;
+    search->refused += why != NULL;
+    fprintf(stderr, "  %-72s %s%s\n", schedule_text(&candidate->schedule, 3),
+            why ? text_format("refused: %.*s", (int)strcspn(why, "\n"), why) : rate_text(search, candidate->promise),
+            best ? ", the best so far" : "");
+    if (best) {
+        map_put(search->best, search->part->key, &candidate->schedule);
+        search->rate = candidate->promise;
+        search->improved = true;
+    }
+    if (candidate->promise > worth_exploring * search->rate)
+        propose_neighbours(search, candidate);
+}
+
+static const char *part_name(const Tunable *part) {
+    return text_format("%.*s", (int)strcspn(part->key, "."), part->key);
+}
+
+static void search_part(Search *search, const Tunable *part, double until) {
+    search->part = part;
+    search->candidates = list_new();
+    search->seen = map_new_text();
+    fprintf(stderr, "%s\n  %-72s %s\n", part_name(part), schedule_text(part->schedule, 3),
+            rate_text(search, search->rate));
+    const Candidate *usual = propose(search, *part->schedule, NULL);
+    if (usual && is_modelled(search))
+        propose_kinds(search, usual);
+    if (usual)
+        propose_neighbours(search, usual);
+    for (Candidate *next; now() + search->trial_seconds < until && (next = most_promising(search));)
+        try_candidate(search, next);
+}
+
+// Plain gives the bits that every variant must, and the usual schedules the rate to beat.
+static bool take_baselines(Search *search) {
+    Diagnostics *diagnostics = search->program->diagnostics;
+    fputs("running the plain schedule, and then the usual one\n", stderr);
+    Outcome plain = run_trial(&search->trials, NULL, 0);
+    Outcome usual = plain.failure ? plain : run_trial(&search->trials, search->best, 0);
+    if (usual.failure || !text_equal(usual.digest, plain.digest)) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 usual.failure ? text_format("a trial of the model failed:\n%s", usual.failure)
+                               : "the usual schedule does not give the bits of plain on this device. That is a bug in "
+                                 "Koshi or in the driver; use --schedule plain")
+            ->status = usual.failure ? usual.status : KOSHI_SYSTEM_FAULT;
+        return false;
+    }
+    search->digest = plain.digest;
+    search->unit = usual.unit;
+    search->trial_seconds = usual.wall_seconds;
+    search->rate = fmax(usual.rate, run_trial(&search->trials, search->best, 0).rate);
+    return true;
+}
+
+static void search_all(Search *search, const Machine *machine) {
+    const Program *program = search->program;
+    EACH (Tunable, part, program->tunables)
+        map_put(search->best, part->key, part->schedule);
+    if (!take_baselines(search))
+        return;
+    search->usual_rate = search->rate;
+    int left = list_length(program->tunables);
+    EACH (Tunable, part, program->tunables)
+        search_part(search, part, now() + (search->deadline - now()) / left--);
+    const char *path = save_tuning(program->model, machine, search->best, program->diagnostics);
+    if (!path)
+        return;
+    EACH (Tunable, part, program->tunables)
+        printf("%s: %s\n", part_name(part), schedule_text(map_get(search->best, part->key), 3));
+    printf("%s, against %s untuned; %d variants tried, %d refused\nkept in %s\n", rate_text(search, search->rate),
+           rate_text(search, search->usual_rate), search->tried, search->refused, path);
+}
+
+void tune_program(const Program *program, const Options *options, const Machine *machine) {
+    Diagnostics *diagnostics = program->diagnostics;
+    if (machine->target.kind == TARGET_FPGA)
+        diagnose_usage(diagnostics,
+                       "an FPGA's image takes hours to build, so it is not tuned; koshi explain has estimates");
+    else if (!program->model->run || !list_length(program->tunables))
+        diagnose_error(
+            diagnostics, (Span){0},
+            "'%s' has nothing to tune: its run block repeats no stencil, and has no particles or parallel rays",
+            options->model);
+    if (diagnostics_status(diagnostics) != KOSHI_OK)
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *directory = g_dir_make_tmp("koshi-tune-XXXXXX", &error);
+    if (!directory) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, text_format("%s", error->message))->status =
+            KOSHI_SYSTEM_FAULT;
+        return;
+    }
+    search_all(
+        &(Search){
+            program, {options, machine, directory, 0}, .best = map_new_text(), .deadline = now() + options->budget},
+        machine);
+    remove_tree(directory);
+}

@@ -1,0 +1,82 @@
+// The parts of a program that have schedules of their own, and the program as the tuner tries it.
+#include "forest/forest.h"
+#include "particle/transport.h"
+#include "ray/sweep.h"
+#include "stencil/schedules.h"
+
+typedef struct {
+    Schedule wanted, asked;
+    const char *key;
+} Wishes;
+
+// `size` is anything that an edit of the part would change. Gives the wishes to restore.
+static Wishes take_tuned(Program *program, const char *name, int size) {
+    Wishes before = {program->wanted, program->asked,
+                     text_format("%s.f%d.%d", name, 8 * type_bytes(program->model->real), size)};
+    const Schedule *tuned = program->tuned ? map_get(program->tuned, before.key) : NULL;
+    if (tuned)
+        program->wanted = program->asked = *tuned;
+    return before;
+}
+
+static void note_tunable(Program *program, Wishes before, const Schedule *schedule, const Region *region) {
+    program->wanted = before.wanted;
+    program->asked = before.asked;
+    EACH (Tunable, earlier, program->tunables)
+        schedule = text_equal(earlier->key, before.key) ? NULL : schedule;
+    if (schedule)
+        list_add(program->tunables, NEW(Tunable, before.key, schedule, region));
+}
+
+bool plan_region(Program *program, Region *region) {
+    int size = 0;
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            size += list_length(ir_nodes(assignment->values));
+    Wishes before = take_tuned(program, region->name, size);
+    bool whole = program->model->refinement || schedule_region(program, region);
+    if (program->model->refinement)
+        schedule_on_blocks(program, region);
+    note_tunable(program, before, whole && region->repeated && !region->on_demand ? &region->schedule : NULL, region);
+    return whole;
+}
+
+void plan_particles(Program *program, Batches *batches) {
+    Wishes before = take_tuned(program, "particles", list_length(program->model->particles->tallies));
+    plan_transport(program, batches);
+    note_tunable(program, before, batches->transport ? &batches->transport->schedule : NULL, NULL);
+}
+
+void plan_ray(Program *program, Ray *ray) {
+    Wishes before =
+        take_tuned(program, ray->name, list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))));
+    plan_sweep(program, ray);
+    note_tunable(program, before, ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, NULL);
+}
+
+static bool computes(const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_REGION || stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
+            return true;
+    return false;
+}
+
+// The turns of the run block's loops are the same under every schedule, which its launches are not.
+static void prepare_block(List *block, Expr *point) {
+    for (int k = list_length(block) - 1; k >= 0; k--) {
+        Stmt *stmt = list_at(block, k);
+        OutputKind kind = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_RECORD;
+        if (kind == OUTPUT_WRITE || kind == OUTPUT_PLOT)
+            g_ptr_array_remove_index(block, (guint)k);
+        prepare_block(stmt->body, point);
+        prepare_block(stmt->otherwise, point);
+        if ((stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE) && computes(stmt->body))
+            g_ptr_array_insert(stmt->body, 0, NEW(Stmt, STMT_DO, .value = point, .hint = HINT_UNCHECKED));
+    }
+}
+
+void prepare_trial(Program *program) {
+    static const Symbol run = {"run", SYMBOL_LOCAL, KOSHI_BOOL, .spelling = "m->run"};
+    prepare_block(program->model->run, IR_CALL(KOSHI_BOOL, "koshi_trial_point", ir_symbol(&run)));
+}
