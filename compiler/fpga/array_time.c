@@ -5,7 +5,6 @@
 #include "ray/rule.h"
 
 enum {
-    LAUNCH_CLOCKS = 5000,
     CHANNEL_CLOCKS = 10, // from a call in one kernel to the next
     MEMORY_CLOCKS = 200, // from a load of global memory to its value
     SUM_CLOCKS = 6,      // to read a sum from on-chip memory, add to it and write it

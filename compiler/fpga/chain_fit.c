@@ -4,7 +4,6 @@
 enum {
     MOST_LANES = 16,
     NARROWEST_BLOCK = 16,
-    LAUNCH_CYCLES = 5000,
     CYCLES_AN_OPERATION = 4, // of latency
     LOGIC_A_STAGE = 1800,    // its cursors and its control
 };
@@ -171,7 +170,7 @@ double chain_cycles(const Program *program, const Chain *chain) {
                      ((cargo->input ? cells : 0) + (cargo->output ? likely_cells(grid) : 0));
     double filling = chain->lag + CYCLES_AN_OPERATION * sqrt(chain->step->operations);
     return fmax(cells / chain->lanes, bytes / board->bytes_a_second * board->megahertz * 1e6) + chain->steps * filling +
-           LAUNCH_CYCLES;
+           LAUNCH_CLOCKS;
 }
 
 typedef struct {
@@ -185,14 +184,9 @@ typedef struct {
     double cost; // the best's cycles a step if it fits, or else its excess
 } Search;
 
-static double fullness(Area area, Area room) {
-    return fmax(area.multipliers / fmax(room.multipliers, 1),
-                fmax(area.blocks / fmax(room.blocks, 1), area.logic / fmax(room.logic, 1)));
-}
-
 // More hardware must pay clearly. If nothing fits, the smallest is kept for the refusal to describe.
 static void consider(Search *search, const Chain *chain, Area area) {
-    double cycles = chain_cycles(search->program, chain), full = fullness(area, search->room);
+    double cycles = chain_cycles(search->program, chain), full = area_fullness(area, search->room);
     bool fits = area_fits(area, search->room);
     double cost = fits ? cycles / chain->steps * (1 + 0.1 * full) : full;
     if (isfinite(cycles) && (fits > search->fits || (fits == search->fits && cost < search->cost))) {

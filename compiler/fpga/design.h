@@ -4,7 +4,8 @@
 
 #include "stencil/kernel.h"
 
-enum { SHALLOW_CHANNEL = 8 }; // words: enough to let two pipelines stall apart for a moment
+enum { LAUNCH_CLOCKS = 5000 }; // the 0.02 ms that Fujita et al. 2017 measured
+enum { SHALLOW_CHANNEL = 8 };  // words: enough to let two pipelines stall apart for a moment
 
 // What a channel carries: a structure of the design's own, a step's uniforms, or else the type that `name` spells.
 typedef struct {
