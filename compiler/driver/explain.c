@@ -78,7 +78,6 @@ void explain_program(const Program *program, const Machine *machine) {
         explain_particles(transport);
     EACH (RayPlan, sweep, program->sweeps)
         explain_rays(program, sweep);
-        explain_rays(sweep);
     EACH (Tunable, part, program->tuned ? program->tunables : NULL)
         if (map_get(program->tuned, part->key))
             printf("tuned     %.*s has the schedule that `koshi tune` chose\n", (int)strcspn(part->key, "."),

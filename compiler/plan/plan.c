@@ -1,6 +1,7 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
 #include "fpga/design.h"
+#include "koshi_sweep.h"
 #include "plan/reroll.h"
 #include "stencil/schedules.h"
 
