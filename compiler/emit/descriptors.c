@@ -231,11 +231,12 @@ static void add_refinement(Description *description) {
         description->members,
         text_format(
             ".refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), %s, .block = %d, "
-            ".deepest = %d, .depth = %d, .wishes = %d, .to_finer = %d, .to_coarser = %d, .transfers_vary = %d, .site = "
-            "%d}",
+            ".deepest = %d, .depth = %d, .reach = %d, .wishes = %d, .to_finer = %d, .to_coarser = %d, "
+            ".transfers_vary = %d, .site = %d}",
             type_constant(program->model->real), refinement->block, refinement->deepest, program->blocks.depth,
-            program->blocks.wishes->index, program->blocks.to_finer->index, program->blocks.to_coarser->index,
-            program->blocks.transfers_vary, site_number(description->printer, refinement->span, NULL)));
+            program->blocks.reach, program->blocks.wishes->index, program->blocks.to_finer->index,
+            program->blocks.to_coarser->index, program->blocks.transfers_vary,
+            site_number(description->printer, refinement->span, NULL)));
 }
 
 static void add_generalities(Description *description) {

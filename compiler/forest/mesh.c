@@ -114,6 +114,7 @@ static void check_interpolation_reach(Program *program, const Transfer *transfer
             "this transfer reads %d cells away, which is more than half a block of %d; make 'block' at least %d", reach,
             block, 2 * reach);
     program->blocks.depth = MAX(program->blocks.depth, reach);
+    program->blocks.reach = MAX(program->blocks.reach, reach);
 }
 
 static Kernel *build_to_finer(Program *program) {

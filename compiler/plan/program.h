@@ -140,7 +140,7 @@ typedef struct {
     TallyLayout *tally_layouts; // by tally, once there is a transport
     struct {
         Kernel *wishes, *to_finer, *to_coarser;
-        int depth; // of halos
+        int depth, reach; // of halos, and of interpolation
         bool transfers_vary;
     } blocks; // of a refined grid
     int halo[3], padding[3];

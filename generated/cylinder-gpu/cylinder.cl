@@ -233,7 +233,7 @@ typedef struct {
     unsigned char first[3], end[3];
 } KoshiPart;
 
-// A block: a leaf, or one beside a leaf that holds its halo.
+// A block: a leaf of this rank, or one that its halos are read or made from.
 typedef struct {
     unsigned char level, leaf;
     KoshiPart needed;
@@ -259,6 +259,29 @@ typedef struct {
     int node;
     int faces[6]; // or -1
 } KoshiMatch;
+
+// Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
+typedef struct {
+    long before;    // the room that the table's earlier parcels take, in cells
+    int rank, node; // the other rank, and the block in the tree
+    int slot;
+    unsigned char piece, level;
+    KoshiPart part;
+} KoshiBlockParcel;
+
+// So that every field's values start aligned.
+#define KOSHI_PARCEL_ROOM(cells) (((cells) + 7) / 8 * 8)
+
+typedef struct {
+    int width, elements, volume, copies; // of a slot: bytes a value, values a cell, and so on
+    unsigned present;
+} KoshiPoolShape;
+
+typedef struct {
+    int first_row, first_level, end_level;
+    int cell_bytes, bytes_before; // of a cell: in all the fields that travel, and in those before this one
+    int packs;
+} KoshiShipment;
 
 // A leaf's wishes are for the levels from one below its own. Each is a mask of the blocks near it that should have it.
 enum { KOSHI_WISHES = 4 };
@@ -351,6 +374,40 @@ KOSHI_INLINE KOSHI_FLUX koshi_mismatch(global const KoshiFace *faces, global con
 KOSHI_INLINE int koshi_face_at(global const KoshiMatch *match, int side, int ix, int iy, int iz) {
     int index = side < 2 ? ix : side < 4 ? iy : iz;
     return index == side % 2 * (KOSHI_BLOCK - 1) ? match->faces[side] : -1;
+}
+
+KOSHI_INLINE void koshi_copy_value(global uchar *to, global const uchar *from, int width) {
+    if (width == 4)
+        *(global uint *)to = *(global const uint *)from;
+    else if (width == 8)
+        *(global ulong *)to = *(global const ulong *)from;
+    else if (width == 2)
+        *(global ushort *)to = *(global const ushort *)from;
+    else
+        *to = *from;
+}
+
+// Packs a pool's parcels for other ranks, or unpacks theirs, with a work-group for each.
+kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPoolShape shape,
+                                     global const KoshiBlockParcel *parcels, global uchar *pool,
+                                     global uchar *mailbox) {
+    global const KoshiBlockParcel *parcel = parcels + shipment.first_row + get_group_id(0);
+    if (parcel->level < shipment.first_level || parcel->level >= shipment.end_level)
+        return;
+    global const uchar *first = parcel->part.first, *end = parcel->part.end;
+    const int nx = end[0] - first[0], ny = end[1] - first[1], cells = nx * ny * (end[2] - first[2]);
+    const long copy = (long)parcel->slot * shape.copies + (shape.present >> 2 * parcel->level & 3);
+    pool += (copy * shape.elements * shape.volume + koshi_in_slot(0, 0, first[0], first[1], first[2])) * shape.width;
+    mailbox += parcel->before * shipment.cell_bytes + (long)KOSHI_PARCEL_ROOM(cells) * shipment.bytes_before;
+    for (int k = get_local_id(0); k < cells; k += get_local_size(0)) {
+        const int row = k / nx, plane = row / ny;
+        const long cell = koshi_in_slot(0, 0, k - row * nx, row - plane * ny, plane);
+        for (long element = 0; element < shape.elements; element++) {
+            global uchar *stored = pool + (element * shape.volume + cell) * shape.width;
+            global uchar *packed = mailbox + (element * cells + k) * shape.width;
+            koshi_copy_value(shipment.packs ? packed : stored, shipment.packs ? stored : packed, shape.width);
+        }
+    }
 }
 
 // ---- cylinder
@@ -2261,5 +2318,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_fa9cd8cc4b9048b0_cylinder(void) {
+kernel void koshi_image_68d5bbdf80b43e4d_cylinder(void) {
 }

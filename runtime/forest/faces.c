@@ -15,6 +15,13 @@ static int child_on_side(int side, int k) {
     return below | side % 2 << axis | (k - below) << 1;
 }
 
+static void add_parcel(KoshiRun *run, int fine_leaf, int side, int to, int row) {
+    KoshiForest *forest = run->forest;
+    KoshiPart face = {.end = {forest->whole.end[1], forest->whole.end[2], 1}};
+    koshi_add_parcel(run, &forest->flux_route, forest->tree.nodes[fine_leaf].owner, to,
+                     (KoshiBlockParcel){.node = fine_leaf, .slot = row, .piece = (unsigned char)side, .part = face});
+}
+
 static void add_faces(KoshiRun *run, int leaf, int node, int32_t faces[SIDES]) {
     KoshiForest *forest = run->forest;
     int level = forest->tree.nodes[node].level;
@@ -28,26 +35,37 @@ static void add_faces(KoshiRun *run, int leaf, int node, int32_t faces[SIDES]) {
         *(KoshiFace *)koshi_add_row(run, &forest->faces, level) = (KoshiFace){leaf, side, {-1, -1, -1, -1}};
         match.faces[side] = other->role == KOSHI_PARENT ? faces[side] : -1;
         matches |= other->role == KOSHI_PARENT;
+        if (other->role == KOSHI_GHOST)
+            add_parcel(run, node, side, forest->tree.nodes[other->parent].owner, faces[side]);
     }
     if (matches)
         *(KoshiMatch *)koshi_add_row(run, &forest->matches, level) = match;
 }
 
+// The fluxes that other ranks send lie after those of this rank's faces.
+static int row_of_foreign_face(KoshiRun *run, int fine_leaf, int side) {
+    int row = run->forest->faces.count + run->forest->flux_route.in.count;
+    add_parcel(run, fine_leaf, side, run->forest->rank, row);
+    return row;
+}
+
 void koshi_list_faces(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     const KoshiTree *tree = &forest->tree;
-    const int32_t *leaves = forest->leaves.data;
-    int32_t(*faces_of)[SIDES] =
-        koshi_make_space(run, &forest->scratch, sizeof *faces_of * (size_t)koshi_leaf_count(forest));
+    int32_t(*faces_of)[SIDES] = koshi_make_space(run, &forest->scratch, sizeof *faces_of * (size_t)run->own_leaves);
     koshi_clear_rows(&forest->faces);
     koshi_clear_rows(&forest->matches);
-    for (int leaf = 0; leaf < koshi_leaf_count(forest); leaf++)
-        add_faces(run, leaf, leaves[leaf], faces_of[leaf]);
+    koshi_clear_route(&forest->flux_route);
+    for (int leaf = 0; leaf < run->own_leaves; leaf++)
+        add_faces(run, leaf, koshi_node_of_own(forest, leaf), faces_of[leaf]);
     for (int row = 0; row < forest->faces.count; row++) {
         KoshiFace *face = (KoshiFace *)forest->faces.space.data + row;
-        const KoshiTreeNode *other = across(tree, leaves[face->node], face->side);
+        const KoshiTreeNode *other = across(tree, koshi_node_of_own(forest, face->node), face->side);
         int opposite = face->side ^ 1;
-        for (int k = 0; other->role == KOSHI_PARENT && k < forest->shape.family / 2; k++)
-            face->finer[k] = faces_of[tree->nodes[other->children + child_on_side(opposite, k)].row][opposite];
+        for (int k = 0; other->role == KOSHI_PARENT && k < forest->shape.family / 2; k++) {
+            int finer = other->children + child_on_side(opposite, k);
+            face->finer[k] = tree->nodes[finer].owner == forest->rank ? faces_of[tree->nodes[finer].row][opposite]
+                                                                      : row_of_foreign_face(run, finer, opposite);
+        }
     }
 }

@@ -1,18 +1,30 @@
 // The cells of leaves, as queries and the C interface find them.
 #include "forest/mesh.h"
 
-static KoshiCell cell_numbered(const KoshiRun *run, int64_t number) {
-    const KoshiForest *forest = run->forest;
-    int leaf = (int)(number / forest->volume), rest = (int)(number % forest->volume);
-    const KoshiNode *node = koshi_node_row(forest, &forest->nodes, leaf);
-    KoshiCell cell = {.level = node->level, .leaf = leaf};
-    for (int axis = 0; axis < 3; rest /= forest->block, axis++)
-        cell.index[axis] = node->origin[axis] + rest % forest->block;
+// The cell's leaf is a row of this rank's table, or -1 if another rank has it.
+KoshiCell koshi_cell_of_leaf(const KoshiForest *forest, int node, int64_t number) {
+    const KoshiTreeNode *leaf = &forest->tree.nodes[node];
+    KoshiCell cell = {.level = leaf->level, .leaf = leaf->owner == forest->rank ? leaf->row : -1};
+    for (int axis = 0; axis < 3; number /= forest->block, axis++)
+        cell.index[axis] = (int64_t)leaf->at[axis] * forest->block + number % forest->block;
     return cell;
 }
 
+static KoshiCell cell_numbered(const KoshiRun *run, int64_t number) {
+    const KoshiForest *forest = run->forest;
+    return koshi_cell_of_leaf(forest, ((const int32_t *)forest->leaves.data)[number / forest->volume],
+                              number % forest->volume);
+}
+
+static int64_t number_among_all(const KoshiRun *run, int64_t number) {
+    const KoshiForest *forest = run->forest;
+    return (int64_t)((const int32_t *)forest->own.data)[number / forest->volume] * forest->volume +
+           number % forest->volume;
+}
+
 static KoshiCell first_cell_of_leaf(const KoshiRun *run, const double place[3]) {
-    return cell_numbered(run, (int64_t)koshi_tree_find(&run->forest->tree, place)->row * run->forest->volume);
+    const KoshiTree *tree = &run->forest->tree;
+    return koshi_cell_of_leaf(run->forest, (int)(koshi_tree_find(tree, place) - tree->nodes), 0);
 }
 
 static const void *read_leaf(KoshiRun *run, int field, int leaf) {
@@ -43,10 +55,10 @@ static void get_field(KoshiRun *run, int field, double *values) {
     const KoshiField *described = &run->model->fields[field];
     const int64_t *cells = run->grid->cells, count = koshi_grid_cells(run->grid);
     memset(values, 0, sizeof *values * (size_t)(count * described->elements));
-    for (int leaf = 0; leaf < koshi_leaf_count(forest); leaf++) {
+    for (int leaf = 0; leaf < run->own_leaves; leaf++) {
         const void *block = read_leaf(run, field, leaf);
         for (int k = 0; k < forest->volume; k++) {
-            KoshiCell cell = cell_numbered(run, (int64_t)leaf * forest->volume + k);
+            KoshiCell cell = koshi_cell_of_leaf(forest, koshi_node_of_own(forest, leaf), k);
             int64_t at = 0;
             for (int axis = 2; axis >= 0; axis--)
                 at = at * cells[axis] + (cell.index[axis] >> cell.level);
@@ -59,26 +71,10 @@ static void get_field(KoshiRun *run, int field, double *values) {
 }
 
 static bool holds(const KoshiRun *run, KoshiCell cell) {
-    (void)run, (void)cell;
-    return true;
+    (void)run;
+    return cell.leaf >= 0;
 }
 
-const KoshiLayout koshi_forest_layout = {cell_numbered,          first_cell_of_leaf,  holds, value_in, get_field,
-                                         koshi_launch_on_leaves, koshi_release_forest};
-
-int koshi_leaves_a_slab(const KoshiRun *run, const KoshiQuery *query) {
-    return (int)(koshi_slab_size(run) /
-                 (koshi_type_size(query->type) * (size_t)query->elements * (size_t)run->forest->volume));
-}
-
-const void *koshi_sample_leaves(KoshiRun *run, const KoshiQuery *query, int first, int count) {
-    KoshiForest *forest = run->forest;
-    int64_t cells = (int64_t)count * forest->volume;
-    koshi_fill_halos(run);
-    koshi_launch_tasks(run, query->kernel, (KoshiTasks){&forest->nodes, {first}, .count = {count}}, run->staging);
-    int64_t bad = koshi_fetch_samples(run, query, cells);
-    if (bad >= 0)
-        koshi_fail_in_cell(run, query, cell_numbered(run, (int64_t)first * forest->volume + bad % cells),
-                           koshi_number_at(run->slab, query->type, bad), *run->clock);
-    return run->slab;
-}
+const KoshiLayout koshi_forest_layout = {
+    cell_numbered,          first_cell_of_leaf,   holds,           value_in, get_field,
+    koshi_launch_on_leaves, koshi_release_forest, number_among_all};

@@ -1,5 +1,6 @@
 // A refined grid on the device: its trees, the tables that kernels follow, and the pools that hold its fields.
 // A pool has a slot for each leaf and for each block of a halo. A slot holds every copy of one field's cells.
+// Every rank has the whole tree, but slots and rows only for its own leaves and the blocks that those need.
 #ifndef KOSHI_MESH_H
 #define KOSHI_MESH_H
 
@@ -25,11 +26,30 @@ typedef struct {
 // Which of a field's copies is meant, in two bits for each level.
 typedef struct {
     uint32_t present, earlier;
+    bool stale; // on the ranks that hold copies of a leaf
 } KoshiCopies;
 
 typedef struct {
     int first, end;
 } KoshiLevels;
+
+// What this rank wants of a node.
+typedef struct {
+    KoshiPart read;   // a box around the cells that are
+    KoshiPart passed; // those that a transfer passes between it and its parent, as in KoshiTransfer
+    bool held;        // it has a slot and a row
+    bool leaves;      // for another rank in this regrid, and has a slot until then
+} KoshiNeed;
+
+// Tables of parcels.
+typedef struct {
+    KoshiRows out, in;
+} KoshiRoute;
+
+typedef struct {
+    cl_mem pool;
+    KoshiPoolShape shape;
+} KoshiCargo;
 
 // A field that `read` gives, which new blocks must read too.
 typedef struct KoshiFeed {
@@ -49,13 +69,17 @@ typedef struct KoshiForest {
     KoshiShapeOfTrees shape;
     KoshiTree tree, before;
 
-    KoshiRows nodes;                  // the leaves, then the blocks of halos
+    KoshiSpace leaves;                // the tree's node for each, whichever rank has it
+    int first_leaf[KOSHI_LEVELS + 1]; // in that list
+    KoshiSpace own;                   // the place there of each that this rank has
+    KoshiSpace needs;                 // for each node
+
+    KoshiRows nodes;                  // this rank's leaves, then the blocks of halos
     int first_halo[KOSHI_LEVELS + 1]; // in that table
-    KoshiSpace leaves;                // the tree's node for each
     KoshiRows to_coarser, to_finer;   // by the level that gives
     KoshiRows faces, matches;
     KoshiRows moves, fresh; // the transfers and new nodes of a regrid
-    KoshiRows fluxes, wishes;
+    KoshiRows fluxes, wishes, sampled;
     KoshiSpace scratch, frame, boxes; // the last two for output
 
     int slots, slots_used; // in each pool, and up to the last that was ever taken
@@ -65,6 +89,13 @@ typedef struct KoshiForest {
     KoshiCopies *copies;
     uint32_t *chosen; // for each argument of a launch
     KoshiFeed *feeds;
+
+    int rank;  // 0 on all, if each has the whole grid
+    int units; // that the partition dealt out
+    KoshiRoute halo_route, flux_route, migration;
+    KoshiLevels stale_halos, stale_fluxes;
+    KoshiRows outbox, inbox; // of bytes
+    KoshiCargo *cargo;       // room for each field
 
     bool halos_are_current;
     int tabled_levels;
@@ -79,6 +110,45 @@ typedef struct {
     bool second_of_two; // steps of a level
 } KoshiTasks;
 
+static inline int koshi_part_cells(KoshiPart part) {
+    return (part.end[0] - part.first[0]) * (part.end[1] - part.first[1]) * (part.end[2] - part.first[2]);
+}
+
+// ---- partition.c
+
+void koshi_deal_leaves(KoshiRun *run); // gives each an owner
+void koshi_check_partition(KoshiRun *run);
+
+// ---- needs.c
+
+void koshi_find_needs(KoshiRun *run); // and lists the parcels of halos
+
+static inline KoshiNeed *koshi_need_of(const KoshiForest *forest, int node) {
+    return (KoshiNeed *)forest->needs.data + node;
+}
+
+static inline bool koshi_has_deep_halos(const KoshiForest *forest) {
+    return 2 * forest->described->depth > forest->block;
+}
+
+// ---- parcels.c
+
+void koshi_clear_route(KoshiRoute *route);
+// Unless it neither leaves this rank nor comes to it. The caller gives its node, piece and part.
+void koshi_add_parcel(KoshiRun *run, KoshiRoute *route, int from, int to, KoshiBlockParcel parcel);
+void koshi_seal_route(KoshiRun *run, KoshiRoute *route, bool in_pools); // if so, each parcel takes its node's slot
+void koshi_trade(KoshiRun *run, const KoshiRoute *route, KoshiLevels levels, const KoshiCargo *cargo, int count);
+
+// ---- traffic.c: all collective
+
+void koshi_note_writes(KoshiRun *run, const KoshiKernel *kernel, KoshiLevels levels);
+void koshi_note_new_mesh(KoshiRun *run);
+void koshi_fetch_leaves(KoshiRun *run, KoshiLevels wanted); // brings the copies of other ranks' up to date
+void koshi_note_fluxes(KoshiRun *run, KoshiLevels levels);  // once they are summed over a step of the level below
+void koshi_fetch_fluxes(KoshiRun *run, const KoshiRegion *region, KoshiLevels wanted);
+void koshi_plan_migration(KoshiRun *run);
+void koshi_migrate(KoshiRun *run);
+
 // ---- tables.c
 
 void *koshi_make_space(KoshiRun *run, KoshiSpace *space, size_t size);
@@ -86,7 +156,6 @@ void *koshi_add_row(KoshiRun *run, KoshiRows *rows, int level); // zeroed; level
 void koshi_clear_rows(KoshiRows *rows);
 void koshi_send_rows(KoshiRun *run, KoshiRows *rows);
 void koshi_reserve_rows(KoshiRun *run, KoshiRows *rows, size_t count); // on the device alone
-bool koshi_needs_slot(const KoshiForest *forest, const KoshiTreeNode *node);
 void koshi_add_node(KoshiRun *run, KoshiRows *rows, int node, int level);
 KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int giver, int taker, int child);
 void koshi_make_tables(KoshiRun *run);
@@ -95,8 +164,8 @@ static inline KoshiNode *koshi_node_row(const KoshiForest *forest, const KoshiRo
     return (KoshiNode *)((char *)rows->space.data + forest->nodes.row_size * (size_t)row);
 }
 
-static inline int koshi_leaf_count(const KoshiForest *forest) {
-    return forest->first_halo[0];
+static inline int koshi_node_of_own(const KoshiForest *forest, int row) {
+    return ((const int32_t *)forest->leaves.data)[((const int32_t *)forest->own.data)[row]];
 }
 
 // ---- faces.c
@@ -107,7 +176,7 @@ void koshi_list_faces(KoshiRun *run);
 
 void koshi_check_room(KoshiRun *run, double slots);
 void koshi_take_slots(KoshiRun *run); // for the new tree, leaving those of the tree before as they are
-void koshi_free_slots(KoshiRun *run); // those that only the tree before has
+void koshi_free_slots(KoshiRun *run); // those that only the tree before has, and of leaves that have left
 // Where a block's present values lie in a field's pool, in bytes.
 size_t koshi_block_offset(const KoshiRun *run, int field, const KoshiNode *node);
 
@@ -125,7 +194,7 @@ static inline KoshiLevels koshi_all_levels(const KoshiForest *forest) {
 
 // ---- steps.c
 
-void koshi_fill_halos(KoshiRun *run);
+void koshi_fill_halos(KoshiRun *run); // collective
 
 // ---- regrid.c
 
@@ -136,9 +205,15 @@ void koshi_change_mesh(KoshiRun *run, bool keeps_values);
 // ---- leaves.c
 
 extern const KoshiLayout koshi_forest_layout;
-// Evaluates a query on some leaves, element by element, in the slab.
-const void *koshi_sample_leaves(KoshiRun *run, const KoshiQuery *query, int first, int count);
+KoshiCell koshi_cell_of_leaf(const KoshiForest *forest, int node, int64_t number);
+
+// ---- samples.c
+
 int koshi_leaves_a_slab(const KoshiRun *run, const KoshiQuery *query);
+// Both are collective, and fail unless a query is finite on those nodes. The second gives its values, element by
+// element, in the first rank's slab.
+void koshi_check_leaves(KoshiRun *run, const KoshiQuery *query, const int32_t *leaves, int count);
+const void *koshi_sample_leaves(KoshiRun *run, const KoshiQuery *query, const int32_t *leaves, int count);
 
 // ---- grow.c
 

@@ -48,11 +48,12 @@ void koshi_check_room(KoshiRun *run, double slots) {
     char needed[32], offered[32];
     double bytes = sizes_of(run).all;
     koshi_fail(run, KOSHI_MODEL_FAULT, run->forest->described->site,
-               "at step %lld the mesh has outgrown the device: %.0f blocks of %d cells need %s, but the memory of %s "
+               "at step %lld the mesh has outgrown the device: %.0f blocks of %d cells need %s%s, but the memory of %s "
                "has room for %s of them; "
                "use fewer levels or base cells, a stricter target or a smaller margin",
                (long long)run->clock->step, slots, run->forest->volume, koshi_size_text(slots * bytes, needed),
-               run->device.name, koshi_size_text(fmax(most_slots(run), 0) * bytes, offered));
+               run->ranks.split ? " on one rank" : "", run->device.name,
+               koshi_size_text(fmax(most_slots(run), 0) * bytes, offered));
 }
 
 static void grow_pool(KoshiRun *run, int field, int slots) {
@@ -87,23 +88,32 @@ static int32_t slot_before(const KoshiForest *forest, const KoshiTreeNode *node)
 void koshi_take_slots(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     const int32_t *free_slots = forest->free_slots.data;
-    for (KoshiTreeNode *node = forest->tree.nodes; node < forest->tree.nodes + forest->tree.count; node++)
-        if (koshi_needs_slot(forest, node))
+    int32_t *slot_of = koshi_make_space(run, &forest->slot_of, sizeof *slot_of * ((size_t)forest->tree.count + 1));
+    slot_of[0] = 0;
+    for (int k = 0; k < forest->tree.count; k++) {
+        KoshiTreeNode *node = &forest->tree.nodes[k];
+        const KoshiNeed *need = koshi_need_of(forest, k);
+        if (need->held || need->leaves)
             node->slot = slot_before(forest, node) ? slot_before(forest, node)
                          : forest->free_count      ? free_slots[--forest->free_count]
                                                    : ++forest->slots_used;
-    int32_t *slot_of = koshi_make_space(run, &forest->slot_of, sizeof *slot_of * ((size_t)forest->tree.count + 1));
-    for (int k = -1; k < forest->tree.count; k++)
-        slot_of[k + 1] = k < 0 ? 0 : forest->tree.nodes[k].slot;
+        slot_of[k + 1] = need->held ? node->slot : 0;
+    }
     make_room(run, forest->slots_used);
 }
 
 void koshi_free_slots(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     int32_t *free_slots = koshi_make_space(run, &forest->free_slots, sizeof *free_slots * (size_t)forest->slots_used);
-    for (const KoshiTreeNode *node = forest->tree.nodes; node < forest->tree.nodes + forest->tree.count; node++)
+    for (int k = 0; k < forest->tree.count; k++) {
+        KoshiTreeNode *node = &forest->tree.nodes[k];
         if (node->slot && node->before >= 0)
             forest->before.nodes[node->before].slot = 0;
+        if (node->slot && !koshi_need_of(forest, k)->held) {
+            free_slots[forest->free_count++] = node->slot;
+            node->slot = 0;
+        }
+    }
     for (int k = forest->before.count - 1; k >= 0; k--)
         if (forest->before.nodes[k].slot)
             free_slots[forest->free_count++] = forest->before.nodes[k].slot;

@@ -24,34 +24,55 @@ void koshi_check_mesh(KoshiRun *run) {
                        INT32_MAX / 2);
 }
 
-static const int32_t *fetch_wishes(KoshiRun *run) {
+static void fetch_wishes(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     KoshiRows *wishes = &forest->wishes;
-    size_t count = (size_t)koshi_leaf_count(forest), size = count * wishes->row_size;
+    size_t count = (size_t)run->own_leaves, size = count * wishes->row_size;
     koshi_reserve_rows(run, wishes, count);
     koshi_check_cl(
         run, clEnqueueFillBuffer(run->queue, wishes->buffer, &(int32_t){0}, sizeof(int32_t), 0, size, 0, NULL, NULL),
         "changing the mesh");
-    koshi_fill_halos(run);
     koshi_launch_tasks(run, forest->described->wishes, koshi_tasks_of(&forest->nodes, koshi_all_levels(forest)),
                        wishes->buffer);
     koshi_check_cl(run,
                    clEnqueueReadBuffer(run->queue, wishes->buffer, CL_TRUE, 0, size,
                                        koshi_make_space(run, &wishes->space, size), 0, NULL, NULL),
                    "running a kernel");
-    koshi_wait(run); // as queries name cells by their leaves
-    return wishes->space.data;
+}
+
+static void merge_levels(KoshiRun *run, void *into, const void *from, size_t size) {
+    (void)run;
+    for (size_t k = 0; k < size; k++)
+        ((uint8_t *)into)[k] = (uint8_t)koshi_max_int(((uint8_t *)into)[k], ((const uint8_t *)from)[k]);
+}
+
+// The level that each node should have is all that ranks tell one another of the tree. Each then decides alike.
+static void share_wishes(KoshiRun *run) {
+    KoshiTree *tree = &run->forest->tree;
+    uint8_t *wanted = koshi_make_space(run, &run->forest->scratch, (size_t)tree->count);
+    for (int k = 0; k < tree->count; k++)
+        wanted[k] = tree->nodes[k].wanted;
+    koshi_combine(run, wanted, (size_t)tree->count, merge_levels);
+    for (int k = 0; k < tree->count; k++)
+        tree->nodes[k].wanted = wanted[k];
 }
 
 KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
     KoshiForest *forest = run->forest;
-    const int32_t *wishes = fetch_wishes(run), *leaves = forest->leaves.data;
-    for (int k = 0; k < koshi_leaf_count(forest) * KOSHI_WISHES; k++) {
-        int leaf = leaves[k / KOSHI_WISHES];
-        if (wishes[k])
-            koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
-                            forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
+    koshi_fill_halos(run);
+    if (run->own_leaves)
+        fetch_wishes(run);
+    koshi_wait(run); // as queries name cells by their leaves
+    const int32_t *wishes = forest->wishes.space.data;
+    for (int k = 0; k < run->own_leaves * KOSHI_WISHES; k++) {
+        if (!wishes[k])
+            continue;
+        int leaf = koshi_node_of_own(forest, k / KOSHI_WISHES);
+        koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
+                        forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
     }
+    if (run->ranks.split)
+        share_wishes(run);
     return koshi_tree_decide(&forest->tree, may_coarsen, (int)forest->mesh->patience);
 }
 
@@ -65,10 +86,13 @@ static void list_moves(KoshiRun *run, bool to_finer) {
         if (!was || node->role != (to_finer ? KOSHI_PARENT : KOSHI_LEAF) ||
             was->role != (to_finer ? KOSHI_LEAF : KOSHI_PARENT))
             continue;
-        for (int child = 0; child < forest->shape.family; child++)
-            *(KoshiTransfer *)koshi_add_row(run, &forest->moves, node->level) =
-                to_finer ? koshi_whole_transfer(forest, was->row, nodes[node->children + child].slot, child)
-                         : koshi_whole_transfer(forest, before[was->children + child].row, node->slot, child);
+        for (int child = 0; child < forest->shape.family; child++) {
+            const KoshiTreeNode *giver = to_finer ? was : &before[was->children + child],
+                                *taker = to_finer ? &nodes[node->children + child] : node;
+            if (giver->owner == forest->rank)
+                *(KoshiTransfer *)koshi_add_row(run, &forest->moves, node->level) =
+                    koshi_whole_transfer(forest, giver->row, taker->slot, child);
+        }
     }
     koshi_send_rows(run, &forest->moves);
 }
@@ -93,7 +117,7 @@ static void list_fresh(KoshiRun *run) {
     koshi_clear_rows(&forest->fresh);
     for (int k = 0; k < forest->tree.count; k++) {
         const KoshiTreeNode *node = &forest->tree.nodes[k];
-        if (node->slot && (node->before < 0 || !forest->before.nodes[node->before].slot))
+        if (koshi_need_of(forest, k)->held && (node->before < 0 || !forest->before.nodes[node->before].slot))
             koshi_add_node(run, &forest->fresh, k, 0);
     }
 }
@@ -120,9 +144,17 @@ void koshi_change_mesh(KoshiRun *run, bool keeps_values) {
     forest->tree = spare;
     if (!koshi_tree_grow(&forest->tree, &forest->before))
         koshi_need(run, NULL);
+    bool migrates = run->ranks.split && keeps_values;
+    if (run->ranks.split)
+        koshi_deal_leaves(run);
+    koshi_find_needs(run);
+    if (migrates)
+        koshi_plan_migration(run);
     koshi_take_slots(run);
     if (keeps_values)
         move_values(run);
+    if (migrates)
+        koshi_migrate(run);
     list_fresh(run);
     koshi_free_slots(run);
     koshi_make_tables(run);
@@ -130,7 +162,7 @@ void koshi_change_mesh(KoshiRun *run, bool keeps_values) {
         feed->fill(run, feed, &forest->fresh);
     if (keeps_values)
         evaluate_fixed_fields(run);
-    forest->halos_are_current = false;
+    koshi_note_new_mesh(run);
 }
 
 // A block changes by one level in a round, so a feature that wants more takes several.

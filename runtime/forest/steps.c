@@ -1,11 +1,12 @@
 // Halos and steps: all levels at once, or each in turn with two steps for its parent's one (Berger and Colella 1989).
 #include "forest/mesh.h"
 
-// Fills the parents that leaves of these levels read.
+// Fills the blocks that leaves of these levels read, but for ghosts: other ranks' leaves, and then parents.
 static void fill_from_finer(KoshiRun *run, KoshiLevels takers) {
     const KoshiForest *forest = run->forest;
     int kernel = forest->described->to_coarser;
-    if (2 * forest->described->depth <= forest->block) {
+    koshi_fetch_leaves(run, (KoshiLevels){takers.first, koshi_has_deep_halos(forest) ? KOSHI_LEVELS : takers.end + 1});
+    if (!koshi_has_deep_halos(forest)) {
         KoshiLevels givers = {takers.first + 1, (int)koshi_min_int(takers.end + 1, KOSHI_LEVELS)};
         koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->to_coarser, givers), NULL);
         return;
@@ -41,23 +42,30 @@ static void run_region(KoshiRun *run, const KoshiRegion *region, KoshiLevels lev
                                : koshi_blocks_of(forest, levels, kernels[k].launch == KOSHI_BY_BLOCKS);
         tasks.second_of_two = second_of_two;
         koshi_launch_tasks(run, k, tasks, NULL);
+        koshi_note_writes(run, &kernels[k], levels);
         if (!kernels[k].ends_call)
             continue;
         end_call(run, &kernels[call], &kernels[k], levels);
         call = k + 1;
     }
-    int64_t updates = (int64_t)koshi_tasks_of(&forest->nodes, levels).count[0] * forest->volume * region->calls;
+    int64_t updates =
+        (int64_t)(forest->first_leaf[levels.end] - forest->first_leaf[levels.first]) * forest->volume * region->calls;
     run->cell_updates += updates;
-    koshi_note_work(run, (double)updates);
+    koshi_note_work(run, (double)updates / (run->ranks.split ? run->ranks.count : 1));
     forest->halos_are_current = false;
+}
+
+static void match_fluxes(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels) {
+    koshi_fetch_fluxes(run, region, (KoshiLevels){levels.first + 1, levels.end + 1});
+    koshi_launch_tasks(run, region->match_kernel, koshi_tasks_of(&run->forest->matches, levels), NULL);
+    koshi_note_writes(run, &run->model->kernels[region->match_kernel], levels);
 }
 
 // Corrects the leaves of these levels by the fluxes of finer ones, after which their earlier values are of no more use.
 static void finish_levels(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels, int end_of_matches) {
     KoshiForest *forest = run->forest;
     if (region->match_kernel >= 0)
-        koshi_launch_tasks(run, region->match_kernel,
-                           koshi_tasks_of(&forest->matches, (KoshiLevels){levels.first, end_of_matches}), NULL);
+        match_fluxes(run, region, (KoshiLevels){levels.first, end_of_matches});
     uint32_t ongoing = (1U << 2 * levels.first) - 1;
     for (KoshiCopies *copies = forest->copies; copies < forest->copies + run->model->field_count; copies++)
         copies->earlier = (copies->earlier & ongoing) | (copies->present & ~ongoing);
@@ -80,6 +88,8 @@ static void subcycle(KoshiRun *run, const KoshiRegion *region, int level, bool s
     double start = forest->part_of_step;
     fill_level(run, level, second_of_two);
     run_region(run, region, (KoshiLevels){level, level + 1}, second_of_two);
+    if (second_of_two && region->match_kernel >= 0)
+        koshi_note_fluxes(run, (KoshiLevels){level, level + 1});
     for (int half = 0; half < 2 && level + 1 < forest->tree.levels; half++) {
         forest->part_of_step = start + ldexp(half, -level - 1);
         subcycle(run, region, level + 1, half);
@@ -97,6 +107,8 @@ void koshi_call_levels(KoshiRun *run, int index, int64_t first, int64_t end) {
     koshi_pace(run);
     koshi_fill_halos(run);
     run_region(run, region, levels, false);
+    if (region->match_kernel >= 0)
+        koshi_note_fluxes(run, (KoshiLevels){levels.first + 1, levels.end});
     finish_levels(run, region, levels, levels.end - 1);
 }
 

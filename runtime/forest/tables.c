@@ -42,27 +42,6 @@ void koshi_send_rows(KoshiRun *run, KoshiRows *rows) {
                        "changing the mesh");
 }
 
-// A halo deeper than half a block reaches under children that are parents themselves, so every parent is kept whole.
-static bool is_kept_whole(const KoshiForest *forest, const KoshiTreeNode *node) {
-    return node->role == KOSHI_LEAF || (node->role == KOSHI_PARENT && 2 * forest->described->depth > forest->block);
-}
-
-bool koshi_needs_slot(const KoshiForest *forest, const KoshiTreeNode *node) {
-    return is_kept_whole(forest, node) || (node->leaves_near && forest->described->depth);
-}
-
-// A box around the cells of a block that leaves in some directions read.
-static KoshiPart part_near(const KoshiForest *forest, uint32_t directions) {
-    KoshiPart part = {.end = {1, 1, 1}};
-    int depth = forest->described->depth;
-    for (int axis = 0; axis < forest->shape.dims; axis++) {
-        const uint32_t *toward = forest->shape.toward[axis];
-        part.first[axis] = (unsigned char)(directions & ~toward[2] ? 0 : forest->block - depth);
-        part.end[axis] = (unsigned char)(directions & ~toward[0] ? forest->block : depth);
-    }
-    return part;
-}
-
 void koshi_add_node(KoshiRun *run, KoshiRows *rows, int index, int level) {
     const KoshiForest *forest = run->forest;
     const KoshiTreeNode *node = &forest->tree.nodes[index];
@@ -70,8 +49,8 @@ void koshi_add_node(KoshiRun *run, KoshiRows *rows, int index, int level) {
     const int32_t *near = koshi_tree_near(&forest->tree, index);
     KoshiNode *row = koshi_add_row(run, rows, level);
     row->level = node->level;
-    row->leaf = node->role == KOSHI_LEAF;
-    row->needed = row->leaf ? forest->whole : part_near(forest, node->leaves_near);
+    row->leaf = koshi_is_leaf_of(node, forest->rank);
+    row->needed = koshi_need_of(forest, index)->read;
     for (int axis = 0; axis < 3; axis++)
         row->origin[axis] = node->at[axis] * forest->block;
     // A block stands in for those that are missing around it. What is read there is never used.
@@ -79,20 +58,32 @@ void koshi_add_node(KoshiRun *run, KoshiRows *rows, int index, int level) {
         row->near[direction] = slots[near[direction]] ? slots[near[direction]] : node->slot;
 }
 
-static void list_nodes(KoshiRun *run) {
+static void list_leaves(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     KoshiTree *tree = &forest->tree;
-    int32_t *leaves = koshi_make_space(run, &forest->leaves, sizeof *leaves * (size_t)tree->count);
+    int32_t *leaves = koshi_make_space(run, &forest->leaves, sizeof *leaves * (size_t)tree->count),
+            *own = koshi_make_space(run, &forest->own, sizeof *own * (size_t)tree->count);
     koshi_clear_rows(&forest->nodes);
-    for (int k = 0; k < tree->count; k++)
-        if (tree->nodes[k].role == KOSHI_LEAF) {
-            leaves[tree->nodes[k].row = forest->nodes.count] = k;
-            koshi_add_node(run, &forest->nodes, k, tree->nodes[k].level);
+    run->leaves = 0;
+    for (int level = 0; level < tree->levels; forest->first_leaf[++level] = run->leaves)
+        for (int k = tree->first[level]; k < tree->first[level + 1]; k++) {
+            if (koshi_is_leaf_of(&tree->nodes[k], forest->rank)) {
+                own[tree->nodes[k].row = forest->nodes.count] = run->leaves;
+                koshi_add_node(run, &forest->nodes, k, level);
+            }
+            if (tree->nodes[k].role == KOSHI_LEAF)
+                leaves[run->leaves++] = k;
         }
+    run->own_leaves = forest->nodes.count;
+}
+
+static void list_halos(KoshiRun *run) {
+    KoshiForest *forest = run->forest;
+    KoshiTree *tree = &forest->tree;
     for (int level = 0; level <= tree->levels; level++) {
         forest->first_halo[level] = forest->nodes.count;
         for (int k = tree->first[level]; level < tree->levels && k < tree->first[level + 1]; k++)
-            if (tree->nodes[k].role != KOSHI_LEAF && tree->nodes[k].slot) {
+            if (tree->nodes[k].row < 0 && tree->nodes[k].slot) {
                 tree->nodes[k].row = forest->nodes.count;
                 koshi_add_node(run, &forest->nodes, k, KOSHI_LEVELS);
             }
@@ -108,33 +99,6 @@ KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int giver, int tak
     return transfer;
 }
 
-static void add_to_finer(KoshiRun *run, const KoshiTreeNode *ghost, const KoshiTreeNode *parent, int child) {
-    KoshiForest *forest = run->forest;
-    KoshiTransfer *transfer = koshi_add_row(run, &forest->to_finer, parent->level);
-    KoshiPart needed = part_near(forest, ghost->leaves_near);
-    *transfer = koshi_whole_transfer(forest, parent->row, ghost->slot, child);
-    for (int axis = 0; axis < forest->shape.dims; axis++) {
-        transfer->needed.first[axis] = needed.first[axis] / 2;
-        transfer->needed.end[axis] = (needed.end[axis] + 1) / 2;
-    }
-}
-
-static void add_to_coarser(KoshiRun *run, const KoshiTreeNode *node, const KoshiTreeNode *parent, int child) {
-    KoshiForest *forest = run->forest;
-    bool whole = is_kept_whole(forest, parent);
-    uint32_t directions = parent->leaves_near & koshi_tree_outward(&forest->shape, child);
-    if (!whole && !directions)
-        return;
-    KoshiTransfer *transfer = koshi_add_row(run, &forest->to_coarser, node->level);
-    KoshiPart needed = part_near(forest, directions);
-    *transfer = koshi_whole_transfer(forest, node->row, parent->slot, child);
-    for (int axis = 0; !whole && axis < forest->shape.dims; axis++) {
-        transfer->needed.first[axis] = (unsigned char)koshi_max_int(needed.first[axis] - transfer->corner[axis], 0);
-        transfer->needed.end[axis] =
-            (unsigned char)koshi_min_int(needed.end[axis] - transfer->corner[axis], forest->block / 2);
-    }
-}
-
 static void list_transfers(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     const KoshiTree *tree = &forest->tree;
@@ -142,14 +106,21 @@ static void list_transfers(KoshiRun *run) {
     koshi_clear_rows(&forest->to_coarser);
     for (int k = tree->first[1]; k < tree->count; k++) {
         const KoshiTreeNode *node = &tree->nodes[k], *parent = &tree->nodes[node->parent];
-        if (node->slot && parent->slot)
-            (node->role == KOSHI_GHOST ? add_to_finer : add_to_coarser)(run, node, parent, k - parent->children);
+        KoshiPart passed = koshi_need_of(forest, k)->passed;
+        if (!koshi_part_cells(passed))
+            continue;
+        const KoshiTreeNode *giver = node->role == KOSHI_GHOST ? parent : node, *taker = giver == node ? parent : node;
+        KoshiTransfer *transfer =
+            koshi_add_row(run, giver == node ? &forest->to_coarser : &forest->to_finer, giver->level);
+        *transfer = koshi_whole_transfer(forest, giver->row, taker->slot, k - parent->children);
+        transfer->needed = passed;
     }
 }
 
 void koshi_make_tables(KoshiRun *run) {
     KoshiForest *forest = run->forest;
-    list_nodes(run);
+    list_leaves(run);
+    list_halos(run);
     list_transfers(run);
     if (forest->fluxes.row_size)
         koshi_list_faces(run);
@@ -157,6 +128,7 @@ void koshi_make_tables(KoshiRun *run) {
                                  &forest->matches};
     for (size_t k = 0; k < sizeof tables / sizeof(KoshiRows *); k++)
         koshi_send_rows(run, tables[k]);
-    koshi_reserve_rows(run, &forest->fluxes, (size_t)forest->faces.count);
-    run->leaves = koshi_leaf_count(forest);
+    koshi_reserve_rows(run, &forest->fluxes, (size_t)forest->faces.count + (size_t)forest->flux_route.in.count);
+    koshi_seal_route(run, &forest->halo_route, true);
+    koshi_seal_route(run, &forest->flux_route, false);
 }

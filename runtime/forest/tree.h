@@ -17,6 +17,7 @@ typedef struct {
     int32_t parent, children; // the first of those; -1 for none
     int32_t before;           // the same block in the tree that this one grew from, or -1
     int32_t slot, row;        // in the pools and the table of nodes; 0 and -1 for none
+    int32_t owner;            // the rank that has a leaf
     uint32_t leaves_near;     // a bit for each direction
     uint16_t idle;            // 1 + the regrids since it last needed children, or 0 if it never has
     uint16_t waits;           // regrids for which it keeps children that it does not need
@@ -54,6 +55,10 @@ void koshi_tree_free(KoshiTree *tree);
 
 static inline const int32_t *koshi_tree_near(const KoshiTree *tree, int node) {
     return tree->near + (size_t)node * (size_t)tree->shape->directions;
+}
+
+static inline bool koshi_is_leaf_of(const KoshiTreeNode *node, int rank) {
+    return node->role == KOSHI_LEAF && node->owner == rank;
 }
 
 // The directions in which a child touches its parent's neighbours, and the middle one.

@@ -245,6 +245,7 @@ typedef struct {
     size_t mesh_offset;
     KoshiType real;
     int block, deepest, depth;        // the last two: the level that kernels have room for, and of halos
+    int reach;                        // of interpolation, in cells of the coarser level
     int wishes, to_finer, to_coarser; // kernels
     bool transfers_vary;              // they read a var or the clock, so halos go stale though no field changes
     int site;

@@ -8,7 +8,7 @@ typedef struct {
     unsigned char first[3], end[3];
 } KoshiPart;
 
-// A block: a leaf, or one beside a leaf that holds its halo.
+// A block: a leaf of this rank, or one that its halos are read or made from.
 typedef struct {
     unsigned char level, leaf;
     KoshiPart needed;
@@ -34,6 +34,29 @@ typedef struct {
     int node;
     int faces[6]; // or -1
 } KoshiMatch;
+
+// Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
+typedef struct {
+    long before;    // the room that the table's earlier parcels take, in cells
+    int rank, node; // the other rank, and the block in the tree
+    int slot;
+    unsigned char piece, level;
+    KoshiPart part;
+} KoshiBlockParcel;
+
+// So that every field's values start aligned.
+#define KOSHI_PARCEL_ROOM(cells) (((cells) + 7) / 8 * 8)
+
+typedef struct {
+    int width, elements, volume, copies; // of a slot: bytes a value, values a cell, and so on
+    unsigned present;
+} KoshiPoolShape;
+
+typedef struct {
+    int first_row, first_level, end_level;
+    int cell_bytes, bytes_before; // of a cell: in all the fields that travel, and in those before this one
+    int packs;
+} KoshiShipment;
 
 // A leaf's wishes are for the levels from one below its own. Each is a mask of the blocks near it that should have it.
 enum { KOSHI_WISHES = 4 };

@@ -63,7 +63,7 @@ static void check_parts(KoshiRun *run, bool asked) {
 void koshi_split_grid(KoshiRun *run) {
     KoshiRanks *ranks = &run->ranks;
     const KoshiModel *model = run->model;
-    if (ranks->count > 1 && (model->refinement || model->ray_count))
+    if (ranks->count > 1 && model->ray_count)
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "this kind of model runs on one rank");
     ranks->split = ranks->count > 1 && run->grid->dims && !model->transport_count;
     bool asked = ranks->parts[0];

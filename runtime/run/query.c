@@ -87,6 +87,13 @@ static int kind_of_total(const KoshiQuery *query) {
     return query->kind == KOSHI_SUM ? KOSHI_TOTAL_SUM : query->kind == KOSHI_MIN ? KOSHI_TOTAL_MIN : KOSHI_TOTAL_MAX;
 }
 
+static void number_bad_cells(KoshiRun *run, KoshiPending *pending) {
+    KoshiTotal *totals = (KoshiTotal *)(run->results_copy + pending->result);
+    for (int k = 0; k < pending->count * pending->query->elements; k++)
+        if (totals[k].bad != KOSHI_NO_BAD_CELL)
+            totals[k].bad = 2 * run->layout->number_among_all(run, totals[k].bad / 2) + totals[k].bad % 2;
+}
+
 static void merge_totals(const KoshiPending *pending, unsigned char *into, const unsigned char *from) {
     for (int k = 0; k < pending->count * pending->query->elements; k++)
         koshi_total_merge((KoshiTotal *)into + k, ((const KoshiTotal *)from)[k], kind_of_total(pending->query));
@@ -127,13 +134,15 @@ void koshi_reduce(KoshiRun *run, int index) {
     int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
     KoshiPending *pending = koshi_add_pending(run, 0, bytes * (size_t)groups);
     pending->finish = finish_reduction;
+    pending->share = run->layout->number_among_all ? number_bad_cells : NULL;
     pending->merge = merge_totals;
     pending->query = query;
     pending->count = (int)groups;
     KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .buffers[KOSHI_RESULTS] = run->results};
-    dispatch.work = (KoshiWork){.result = (long)pending->result,
-                                .size = {(int)segment},
-                                .count = {run->forest ? run->leaves : (int)((run->box.extent[0] - 1) / segment + 1)}};
+    dispatch.work =
+        (KoshiWork){.result = (long)pending->result,
+                    .size = {(int)segment},
+                    .count = {run->forest ? run->own_leaves : (int)((run->box.extent[0] - 1) / segment + 1)}};
     run->layout->launch(run, query->kernel, &dispatch);
 }
 

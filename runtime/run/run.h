@@ -63,6 +63,8 @@ typedef struct {
     void (*get_field)(KoshiRun *run, int field, double *values);
     void (*launch)(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
     void (*release)(KoshiRun *run); // may be NULL
+    // From a cell's number in a reduction on this rank to that on a single one. NULL if they are the same.
+    int64_t (*number_among_all)(const KoshiRun *run, int64_t number);
 } KoshiLayout;
 
 // The kernels that come with the helpers, not from the model.
@@ -73,6 +75,7 @@ typedef enum {
     KOSHI_RESAMPLE,
     KOSHI_TAKE_CENSUS,
     KOSHI_COPY_PARCELS,
+    KOSHI_COPY_BLOCK_PARCELS,
     KOSHI_HELPERS
 } KoshiHelper;
 
@@ -194,8 +197,8 @@ struct KoshiRun {
     KoshiBox box; // this rank's cells
     const KoshiLayout *layout;
     struct KoshiForest *forest;
-    int leaves;         // of that
-    double field_bytes; // the most that fields have taken on the device
+    int leaves, own_leaves; // of that: on all ranks, and on this one
+    double field_bytes;     // the most that fields have taken on the device
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
     cl_mem scratch, staging, slab_buffer;

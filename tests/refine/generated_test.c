@@ -134,13 +134,22 @@ static Outcome run_with_bounds_checked(const char *const *command) {
     return run_command(NULL, (const char *const *)whole);
 }
 
+static Outcome run_on_two_ranks(const char *const *command) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "mpirun", "--oversubscribe", "--allow-run-as-root", "-n", "2", NULL);
+    g_strv_builder_addv(builder, (const char **)command);
+    g_auto(GStrv) whole = g_strv_builder_end(builder);
+    return run_command(NULL, (const char *const *)whole);
+}
+
 static const char *run_refined(const Refined *refined, const char *program, bool subcycle, bool everywhere,
                                Runner *runner) {
     Outcome outcome =
         runner(ARGS(program, "--json", "-o", scratch_path("out"), "--set", cells_at(refined, 0), "--set",
                     text_of("levels=%d", refined->levels), "--set", subcycle ? "subcycle=true" : "subcycle=false",
                     "--set", everywhere ? "everywhere=true" : "everywhere=false"));
-    cr_assert(runner == run_natively || !*simulation_log(), "seed %d: %s", refined->specimen.seed, simulation_log());
+    cr_assert(runner == run_natively || runner == run_on_two_ranks || !*simulation_log(), "seed %d: %s",
+              refined->specimen.seed, simulation_log());
     return series_of(refined, outcome);
 }
 
@@ -172,10 +181,14 @@ ParameterizedTest(const int *seed, refined_bits, are_those_of_the_uniform_grid_a
     const char *blocks = program_of(&refined, refined.path, *seed % 2 ? "cpu" : "gpu", "blocks", 0);
     assert_uniform_when_refined_everywhere(&refined, blocks);
     const char *other = program_of(&refined, refined.path, *seed % 2 ? "gpu" : "cpu", "plain", refined.block);
-    for (int subcycle = 0; subcycle < 2; subcycle++)
-        assert_same(&refined, run_refined(&refined, blocks, subcycle, false, run_natively),
-                    run_refined(&refined, other, subcycle, false, run_natively),
+    for (int subcycle = 0; subcycle < 2; subcycle++) {
+        const char *expected = run_refined(&refined, other, subcycle, false, run_natively);
+        assert_same(&refined, run_refined(&refined, blocks, subcycle, false, run_natively), expected,
                     subcycle ? "refined in part and subcycled" : "refined in part");
+        if (refined.roots[0] > 1 || refined.roots[1] > 1 || refined.roots[2] > 1)
+            assert_same(&refined, run_refined(&refined, blocks, subcycle, false, run_on_two_ranks), expected,
+                        subcycle ? "on two ranks and subcycled" : "on two ranks");
+    }
 }
 
 ParameterizedTestParameters(refined_bits, come_without_a_race_or_a_bad_access) {

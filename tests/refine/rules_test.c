@@ -180,7 +180,7 @@ Test(refined_rules, the_c_interface_gets_means_on_the_base_grid_and_cannot_put) 
 static const char flickering[] =
     "param patience = 0\n"
     "var wanted = false\n"
-    "grid { cells = [8] }\n"
+    "grid { cells = [8]; from = [0]; to = [8] }\n"
     "field u = 1.0\n"
     "refine { levels = 1; block = 4; margin = 0; patience = patience\n"
     "         target = wanted and x < 4 ? 1 : 0 }\n"
