@@ -345,6 +345,7 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Di
     plan_interface(program, regions);
     if (model->refinement)
         plan_mesh(program);
+    choose_sliding_field(program);
     reroll_host_code(model, model->run);
     check_argument_sizes(program);
     if (target.kind == TARGET_FPGA)

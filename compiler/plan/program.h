@@ -143,6 +143,8 @@ typedef struct {
         int depth, reach; // of halos, and of interpolation
         bool transfers_vary;
     } blocks; // of a refined grid
+    const Field *sliding; // the field that may be updated in place, or NULL
+    bool always_slides;
     int halo[3], padding[3];
     int trigger_count;
     bool uses_fp64, uses_shuffles;

@@ -42,6 +42,7 @@ static const Option options[] = {
     {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 8, NULL},
     {"mend", offsetof(Schedule, mend), PATCHED, 1, 0, truths},
     {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},
+    {"inplace", offsetof(Schedule, inplace), TILED | PATCHED | CPU, 1, 0, truths},
     {"lanes", offsetof(Schedule, lanes), REFILL, 1, 1 << 16, NULL},
     {"idle", offsetof(Schedule, idle), REFILL, 1, 32, NULL},
     {"tallies", offsetof(Schedule, tallies), REFILL, 1, 0, memories},
@@ -160,9 +161,9 @@ static void add_notches(List *variants, const Schedule *schedule, const Option *
 List *schedule_neighbours(const Schedule *schedule, bool gpu) {
     List *variants = list_new();
     for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
-        // Initial values may round otherwise on the host. The rest do nothing on a CPU, or only harm.
+        // Initial values may round otherwise on the host, and memory is not for the tuner to spend. The rest do nothing on a CPU, or only harm.
         bool idle =
-            text_equal(option->name, "initial") ||
+            text_equal(option->name, "initial") || text_equal(option->name, "inplace") ||
             (!gpu && g_strv_contains((const char *[]){"group", "idle", "tallies", "copies", NULL}, option->name));
         if (idle || !(option->kinds >> schedule->kind & 1))
             continue;

@@ -61,6 +61,7 @@ typedef struct {
     int unroll;     // iterations of the loop along the last axis
     int mend;       // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;      // store what does not change in time, if it saves this many operations a cell
+    int inplace;    // do the two copies of the largest field overlap?
     int initial;    // where initial values are computed
     int lanes;      // that follow particles, on one compute unit
     int idle;       // lanes of a warp, before they start new particles

@@ -329,6 +329,8 @@ static void place_rings(Sweep *sweep, const int tile[3]) {
     kernel_touches(builder, touched);
     sweep->ring_row = tile[0] + 2 * sweep->rim[0];
     sweep->ring_plane = sweep->ring_row * (sweep->wave.axis == 2 ? tile[1] + 2 * sweep->rim[1] : 1);
+    // An odd number of cache lines, or the planes of a cell's elements would all fall in the same few sets.
+    sweep->ring_plane = (round_up(sweep->ring_plane, LANES) / LANES | 1) * LANES;
     int64_t bytes = (int64_t)round_up(sweep->ring_plane, 64) * sweep->wave.plane_cell_bytes * sweep->steps, used = 0;
     builder->kernel->scratch = (size_t)bytes;
     EACH (Stage, stage, sweep->pass->stages) {

@@ -49,6 +49,10 @@ void build_resident(Builder *builder, Pass *pass, const Schedule *schedule);
 double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule); // gives cycles
 void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
 
+// ---- sliding.c
+
+void choose_sliding_field(Program *program);
+
 // ---- choose.c
 
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.

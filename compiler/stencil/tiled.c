@@ -261,6 +261,13 @@ static void declare_arrays(const Tiling *tiling, const Stage *stage) {
     stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = shelf->arrays[stage->version % 2]});
 }
 
+// A box that is only part of an axis has a halo there.
+static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
+    Expr *extent = kernel_axis_member(tiling->builder, "box.extent", axis);
+    return ir_binary(OP_OR, ir_binary(OP_LESS, extent, kernel_axis_member(tiling->builder, "box.cells", axis)),
+                     within(tiling->corner[axis], ir_i32(read.low[axis]), ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
+}
+
 static void find_tile(Tiling *tiling) {
     Builder *builder = tiling->builder;
     Reach rim = pass_margin(tiling->pass, false), farthest = rim, read = pass_margin(tiling->pass, true);
@@ -275,10 +282,7 @@ static void find_tile(Tiling *tiling) {
                           is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
                                    ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
         if (wraps(builder->grid, read, axis))
-            clear = ir_binary(OP_AND, clear,
-                              within(corner, ir_i32(read.low[axis]),
-                                     ir_plus(kernel_axis_member(builder, "box.extent", axis),
-                                             1 - tiling->tile[axis] - read.high[axis])));
+            clear = ir_binary(OP_AND, clear, stays_unwrapped(tiling, axis, read));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
     }

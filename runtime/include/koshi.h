@@ -260,6 +260,9 @@ typedef struct {
     size_t state_size, clock_offset, grid_offset, given_offset;
     KoshiTriggers dt_trigger;
 
+    int sliding_field;  // whose copies may overlap, counted from 1
+    bool always_slides; // even on a small grid
+
     int grid_site;
     bool periodic[3];
     int least_cells[3];

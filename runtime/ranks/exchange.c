@@ -73,9 +73,10 @@ static void copy_parcels(KoshiRun *run, cl_mem table, int count, cl_mem messages
     size_t groups[3] = {(size_t)koshi_min_int((largest - 1) / GROUP + 1, MOST_GROUPS), (size_t)count, 1};
     for (int k = 0, before = 0; count && k < halos->count; before += cell_bytes_of(halos->wanted[k++].field)) {
         const Wanted *wanted = &halos->wanted[k];
+        KoshiBox box = koshi_box_of(run, wanted->copy);
         int width = (int)koshi_type_size(wanted->field->type);
         koshi_launch_helper(run, KOSHI_COPY_PARCELS, (int[]){GROUP, 1}, groups,
-                            (KoshiPassed[]){KOSHI_PASS(run->box),
+                            (KoshiPassed[]){KOSHI_PASS(box),
                                             KOSHI_PASS(table),
                                             KOSHI_PASS(wanted->copy->buffer),
                                             KOSHI_PASS(messages),

@@ -38,7 +38,7 @@ static int parcel_at(const KoshiRun *run, const Spans spans[3], int number, bool
     const int64_t strides[] = {1, run->box.row, run->box.plane};
     int place[3];
     bool is_box = true;
-    *parcel = (KoshiParcel){.first = run->box.first};
+    *parcel = (KoshiParcel){0};
     for (int axis = 0; axis < 3; number /= spans[axis++].count) {
         const Span *span = &spans[axis].at[number % spans[axis].count];
         place[axis] = takes ? span->holder : span->taker;

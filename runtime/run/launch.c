@@ -63,12 +63,14 @@ void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], 
 }
 
 // Axis by axis, each over the halos of those before it, which fills the corners.
-static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
+static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy, const int depth[3]) {
+    KoshiBox box = koshi_box_of(run, copy);
     static const int group[2] = {16, 4};
     int width = __builtin_ctzl(koshi_type_size(field->type));
     KoshiWork work = {.count = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
     for (int axis = 0; axis < 3; axis++) {
-        int halo = run->model->periodic[axis] ? run->model->halo[axis] : 0;
+        copy->halo[axis] = (int)koshi_max_int(copy->halo[axis], depth[axis]);
+        int halo = run->model->periodic[axis] ? copy->halo[axis] : 0;
         if (!halo)
             continue;
         work.first[axis] = -halo;
@@ -76,7 +78,7 @@ static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
         size_t groups[3] = {(size_t)(work.count[0] - 1) / group[0] + 1, (size_t)(work.count[1] - 1) / group[1] + 1,
                             (size_t)work.count[2]};
         koshi_launch_helper(run, KOSHI_WRAP + width, group, groups,
-                            (KoshiPassed[]){KOSHI_PASS(run->box),
+                            (KoshiPassed[]){KOSHI_PASS(box),
                                             KOSHI_PASS(work),
                                             KOSHI_PASS(copy->buffer),
                                             KOSHI_PASS(field->elements),
@@ -84,7 +86,6 @@ static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy) {
                                             {0}});
         work.count[axis] += run->box.extent[axis];
     }
-    memcpy(copy->halo, run->model->halo, sizeof copy->halo);
 }
 
 void koshi_need_halo(KoshiRun *run, int field, KoshiCopy *copy, const int depth[3]) {
@@ -93,7 +94,7 @@ void koshi_need_halo(KoshiRun *run, int field, KoshiCopy *copy, const int depth[
     if (run->ranks.split)
         koshi_want_halo(run, field, copy, depth);
     else
-        wrap_halo(run, &run->model->fields[field], copy);
+        wrap_halo(run, &run->model->fields[field], copy, depth);
 }
 
 void koshi_fetch_halos(KoshiRun *run) {
@@ -136,12 +137,13 @@ void koshi_prepare(KoshiRun *run, int index) {
     const KoshiKernel *kernel = &run->model->kernels[index];
     for (int k = 0; k <= kernel->partners; k++)
         refresh_values(run, kernel + k);
-    KoshiAccess least = run->ranks.split ? KOSHI_READ_BESIDE : KOSHI_READ_HALO;
-    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
-         argument++)
-        if (reads_field(argument) && argument->access >= least)
+    // A kernel that wraps its own indices can't along an axis of which its box is only a slab.
+    int along_last[3] = {0}, last = run->grid->dims == 3 ? 2 : 1;
+    along_last[last] = koshi_slides(run, kernel) ? kernel->halo[last] : 0;
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count; argument++)
+        if (reads_field(argument) && argument->access != KOSHI_READ)
             koshi_need_halo(run, argument->index, koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT),
-                            kernel->halo);
+                            run->ranks.split || argument->access == KOSHI_READ_HALO ? kernel->halo : along_last);
 }
 
 static cl_mem buffer_for(KoshiRun *run, const KoshiArgument *argument, const KoshiDispatch *dispatch) {

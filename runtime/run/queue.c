@@ -20,7 +20,9 @@ static void launch_steps(KoshiRun *run, int index, int steps) {
     if (steps < kernel->steps)
         memmove(run->queued_uniforms + kernel->uniforms * (size_t)dispatch.work.first_step, run->queued_uniforms,
                 kernel->uniforms * (size_t)steps);
-    if (run->ranks.split)
+    if (koshi_slides(run, kernel))
+        koshi_launch_sliding(run, index, &dispatch);
+    else if (run->ranks.split)
         koshi_launch_overlapped(run, index, &dispatch);
     else
         koshi_launch(run, index, &dispatch);
@@ -34,6 +36,8 @@ static void swap_copies(KoshiRun *run, const KoshiKernel *kernel) {
         KoshiCopy *copies = run->fields[argument->index].copy, present = copies[0];
         copies[0] = copies[1];
         copies[1] = present;
+        for (int which = 0; which < 2 && argument->index + 1 == run->model->sliding_field; which++)
+            run->box.slide[which] = copies[which].offset;
     }
 }
 

@@ -16,6 +16,7 @@
 
 typedef struct {
     cl_mem buffer;
+    long offset; // of its cells in the buffer, if it shares that with the other copy
     int halo[3]; // how deep its values beyond the box are right
 } KoshiCopy;
 
@@ -195,10 +196,12 @@ struct KoshiRun {
 
     KoshiRanks ranks;
     KoshiBox box; // this rank's cells
+    int slab_planes; // that a launch takes of a field that is updated in place; 0 if none is
     const KoshiLayout *layout;
     struct KoshiForest *forest;
     int leaves, own_leaves; // of that: on all ranks, and on this one
     double field_bytes;     // the most that fields have taken on the device
+    unsigned huge_buffers; // made so far
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
     cl_mem scratch, staging, slab_buffer;
@@ -314,6 +317,17 @@ void koshi_release_designs(KoshiRun *run);
 // ---- cut.c
 KoshiDispatch koshi_cut_box(const KoshiRun *run, const KoshiKernel *kernel);
 KoshiDispatch koshi_cut_part(const KoshiRun *run, const KoshiKernel *kernel, const KoshiBox *box);
+
+// ---- parts.c
+typedef struct {
+    int first[3], end[3];
+} KoshiPart;
+
+void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiPart part); // once it is prepared
+int64_t koshi_plan_sliding(KoshiRun *run, int padding); // gives the planes that it adds to the box
+bool koshi_slides(const KoshiRun *run, const KoshiKernel *kernel);
+void koshi_launch_sliding(KoshiRun *run, int kernel, const KoshiDispatch *dispatch);
+KoshiBox koshi_box_of(const KoshiRun *run, const KoshiCopy *copy); // for a kernel that takes only that copy
 
 // ---- queue.c
 void koshi_flush_steps(KoshiRun *run);

@@ -2,7 +2,9 @@
 #include "ranks/halos.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
+enum { HUGE_PAGE = 2 << 20, STAGGER = 35 * 128 };
 enum { ROW_ALIGNMENT = 16, GPU_ROW_ALIGNMENT = 32, LONGEST_AXIS = INT32_MAX - (1 << 20) };
 
 size_t koshi_type_size(KoshiType type) {
@@ -63,6 +65,10 @@ void koshi_need_memory(KoshiRun *run, int site, const char *what, double bytes, 
                    koshi_size_text((double)run->device.largest_buffer, offered));
 }
 
+static bool slides(const KoshiRun *run, int field) {
+    return run->slab_planes && field + 1 == run->model->sliding_field;
+}
+
 // What `read` gives is freed before second copies and hoisted fields are made, so the peak is the larger sum.
 static void check_memory(KoshiRun *run, double volume) {
     const KoshiModel *model = run->model;
@@ -71,7 +77,7 @@ static void check_memory(KoshiRun *run, double volume) {
         const KoshiField *field = &model->fields[k];
         double bytes = volume * field->elements * (double)koshi_type_size(field->type);
         at_start += field->role == KOSHI_HOISTED ? 0 : bytes;
-        later += field->role == KOSHI_SAMPLES ? 0 : bytes * field->copies;
+        later += field->role == KOSHI_SAMPLES ? 0 : bytes * (slides(run, k) ? 1 : field->copies);
         largest = fmax(largest, bytes);
     }
     run->field_bytes = fmax(at_start, later);
@@ -104,22 +110,49 @@ void koshi_lay_out(KoshiRun *run) {
     for (int axis = 0; axis < 3; axis++)
         padding[axis] = run->model->padding[axis] + (run->ranks.parts[axis] > 1 ? run->model->halo[axis] : 0);
     int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT, lead = round_up(padding[0], alignment);
-    int64_t planes = box->extent[2] + 2 * (int64_t)padding[2];
+    bool flat = run->grid->dims < 3;
+    int64_t slide = koshi_plan_sliding(run, padding[flat ? 1 : 2]), planes = box->extent[2] + 2 * (int64_t)padding[2] + (flat ? 0 : slide);
     box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
-    box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1]);
+    box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1] + (flat ? slide : 0));
+    box->slide[1] = slide * (flat ? box->row : box->plane);
     if (run->grid->dims && !run->model->refinement)
         check_memory(run, (double)box->plane * (double)planes + (double)lead);
     box->first = padding[2] * box->plane + padding[1] * box->row + lead;
     box->volume = box->plane * planes + lead;
+    // An odd number of cache lines, so that a cell's elements fall in different sets of a CPU's cache.
+    box->volume |= run->device.gpu ? 0 : ROW_ALIGNMENT;
     box->table_first[0] = box->table_first[1] = box->table_first[2] =
         (int)round_up(koshi_max_int(padding[0], koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
+}
+
+static void CL_CALLBACK free_pages(cl_mem buffer, void *pages) {
+    (void)buffer;
+    free(pages);
+}
+
+// On a CPU, a stencil's many streams would miss the TLB in small pages. Buffers start at different places in a huge
+// one, or the same cell of each would fall in the same set of the cache.
+static cl_mem in_huge_pages(KoshiRun *run, size_t size, cl_int *code) {
+    size_t start = (size_t)(run->huge_buffers++ % 32) * STAGGER,
+           whole = (size_t)round_up((int64_t)(start + size), HUGE_PAGE);
+    void *pages = koshi_need(run, aligned_alloc(HUGE_PAGE, whole));
+    madvise(pages, whole, MADV_HUGEPAGE);
+    cl_mem buffer = clCreateBuffer(run->context, CL_MEM_USE_HOST_PTR, size, (char *)pages + start, code);
+    if (*code == CL_SUCCESS)
+        clSetMemObjectDestructorCallback(buffer, free_pages, pages);
+    else
+        free(pages);
+    return buffer;
 }
 
 // Zeroed unless there are contents, which also makes a lazy driver allocate it now rather than in a timed launch.
 cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents) {
     cl_int code;
     size = contents ? size : (size_t)round_up((int64_t)size, 16);
-    cl_mem buffer = clCreateBuffer(run->context, contents ? CL_MEM_COPY_HOST_PTR : 0, size, (void *)contents, &code);
+    cl_mem buffer =
+        !contents && run->device.cpu && size >= HUGE_PAGE / 2
+            ? in_huge_pages(run, size, &code)
+            : clCreateBuffer(run->context, contents ? CL_MEM_COPY_HOST_PTR : 0, size, (void *)contents, &code);
     koshi_check_cl(run, code, "allocating memory");
     code = contents ? CL_SUCCESS : clEnqueueFillBuffer(run->queue, buffer, (cl_uint[4]){0}, 16, 0, size, 0, NULL, NULL);
     if (code != CL_SUCCESS)
@@ -131,6 +164,10 @@ cl_mem koshi_buffer(KoshiRun *run, size_t size, const void *contents) {
 KoshiCopy *koshi_field_copy(KoshiRun *run, int field, int which) {
     const KoshiField *described = &run->model->fields[field];
     KoshiCopy *copy = &run->fields[field].copy[which];
+    if (!copy->buffer && which && slides(run, field)) {
+        *copy = (KoshiCopy){koshi_field_copy(run, field, 0)->buffer, .offset = run->box.slide[1]};
+        clRetainMemObject(copy->buffer);
+    }
     if (!copy->buffer)
         copy->buffer =
             koshi_buffer(run, (size_t)run->box.volume * described->elements * koshi_type_size(described->type), NULL);

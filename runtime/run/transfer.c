@@ -111,7 +111,7 @@ int64_t koshi_window_cells(const KoshiWindow *window) {
 
 // A plane at a time: the box's first cell is not at the start of a plane, as a three-dimensional copy would need.
 void koshi_copy_window(KoshiRun *run, int field, int element, const KoshiWindow *window, void *cells, bool upward) {
-    const KoshiBox *box = &run->box;
+    const KoshiBox own = koshi_box_of(run, koshi_field_copy(run, field, 0)), *box = &own;
     cl_mem buffer = koshi_field_copy(run, field, 0)->buffer;
     size_t size = koshi_type_size(run->model->fields[field].type), pitch = size * (size_t)box->row;
     size_t region[3] = {size * (size_t)window->count[0], (size_t)window->count[1], 1}, start[3] = {0};

@@ -142,3 +142,14 @@ Test(lattice, the_flapping_example_and_the_benchmarks_compile) {
          *model; model++)
         cr_assert_str_empty(assert_success(RUN_KOSHI("check", *model)).err);
 }
+
+Test(lattice, streaming_in_place_saves_a_copy_and_changes_no_bit) {
+    const char *model = "bench/models/d3q19.koshi";
+    cr_expect(strstr(assert_success(RUN_KOSHI("explain", model)).out, "in place  f on a large grid"));
+    cr_expect_null(strstr(assert_success(RUN_KOSHI("explain", "dsl/examples/acoustic.koshi")).out, "in place"));
+    Outcome apart = RUN_MODEL(model, "--set", "n=40", "--set", "steps=7", "--schedule", "cpu,steps=2,inplace=false");
+    Outcome in_place = RUN_MODEL(model, "--set", "n=40", "--set", "steps=7", "--schedule", "cpu,steps=2,inplace=true");
+    cr_expect_eq(report_number(in_place, "energy"), report_number(apart, "energy"));
+    cr_expect_lt(json_node_get_int(outcome_member(in_place, "bytes.fields")),
+                 json_node_get_int(outcome_member(apart, "bytes.fields")) * 6 / 10);
+}

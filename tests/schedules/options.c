@@ -75,6 +75,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         g_string_append_printf(text, ",group=%d", ONE_OF(random, 7, 32, 64));
     if (chance(random, 60))
         g_string_append_printf(text, ",hoist=%d", ONE_OF(random, 1, 1, 3, 1000));
+    if (!g_str_equal(kind, "chained") && chance(random, 40))
+        g_string_append(text, ",inplace=true");
     if (specimen->initial_on_host)
         g_string_append(text, ",initial=host");
     return keep(g_string_free(text, FALSE));

@@ -1,0 +1,55 @@
+// Chooses the field that is updated in place. Its two copies overlap in one buffer, a few planes apart, and a pass
+// goes through it slab by slab: a "compressed grid". Every kernel sees the usual layout.
+#include "stencil/schedules.h"
+
+enum { LEAST_CELL_BYTES = 50 }; // below which the second copy is not worth the extra launches
+
+static bool writes(const Kernel *kernel, const Field *field) {
+    EACH (Argument, argument, kernel ? kernel->arguments : NULL)
+        if (argument->kind == KOSHI_NEXT && argument->object == field)
+            return true;
+    return false;
+}
+
+// A later kernel of the same step would want the old values.
+static bool has_one_writer_a_step(const Program *program, const Field *field) {
+    EACH (Region, region, program->regions)
+        EACH (Kernel, kernel, list_length(region->kernels) > 1 ? region->kernels : NULL)
+            if (writes(kernel, field))
+                return false;
+    return true;
+}
+
+// As in a lattice Boltzmann method: an array whose elements come from different cells.
+static bool is_streamed(const Region *region, const Field *field) {
+    EACH (Update, update, region->updates) {
+        Map *offsets = map_new_text();
+        int moved = 0;
+        EACH (Expr, load, update->field == field ? update->interior_loads : NULL)
+            if (load->ref == field)
+                moved += g_hash_table_add(offsets, text_format("%d %d %d", load->offset[0], load->offset[1], load->offset[2]));
+        if (moved >= field_elements(field) && moved > 1 && list_length(update->interior_loads) < 3 * field_elements(field))
+            return true;
+    }
+    return false;
+}
+
+static int cell_bytes(const Field *field) {
+    return field ? field_elements(field) * type_bytes(field->storage) : 0;
+}
+
+void choose_sliding_field(Program *program) {
+    const Model *model = program->model;
+    if (model->grid.dims < 2 || model->refinement || program->target.kind == TARGET_FPGA)
+        return;
+    EACH (Region, region, program->regions)
+        EACH (Field, field, model->fields) {
+            int asked = region->schedule.inplace;
+            bool wanted = asked ? asked == YES : cell_bytes(field) >= LEAST_CELL_BYTES && is_streamed(region, field);
+            if (wanted && writes(region->pass, field) && cell_bytes(field) > cell_bytes(program->sliding) &&
+                has_one_writer_a_step(program, field)) {
+                program->sliding = field;
+                program->always_slides = asked == YES;
+            }
+        }
+}

@@ -1,0 +1,69 @@
+// Launches over parts of the box, and the field that is updated in place by them. Its next copy lies a slab and a
+// margin from its present one, so a slab's new values fall where only slabs that are done have read.
+#include "run/run.h"
+
+// Thinner slabs would leave a GPU idle between launches, and have a CPU compute too many margins.
+enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, MARGINS_A_CPU_SLAB = 5, WHOLE_TILES = 8 };
+
+void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiPart part) {
+    KoshiBox box = run->box;
+    const long strides[] = {1, box.row, box.plane};
+    for (int axis = 0; axis < 3; axis++) {
+        box.first += strides[axis] * part.first[axis];
+        box.origin[axis] += part.first[axis];
+        box.table_first[axis] += part.first[axis];
+        box.extent[axis] = part.end[axis] - part.first[axis];
+        if (box.extent[axis] == 0)
+            return;
+    }
+    KoshiDispatch dispatch = koshi_cut_part(run, &run->model->kernels[kernel], &box);
+    dispatch.work.first_step = whole->work.first_step;
+    dispatch.uniforms = whole->uniforms;
+    koshi_launch_prepared(run, kernel, &box, &dispatch);
+}
+
+static int last_axis(const KoshiRun *run) {
+    return run->grid->dims == 3 ? 2 : 1;
+}
+
+int64_t koshi_plan_sliding(KoshiRun *run, int padding) {
+    const int *extent = run->box.extent;
+    if (!run->model->sliding_field)
+        return 0;
+    int64_t planes = extent[last_axis(run)], plane_cells = (int64_t)extent[0] * extent[1] * extent[2] / planes;
+    int64_t slab = koshi_max_int(planes / SLABS, run->device.gpu ? LEAST_GPU_CELLS / plane_cells : (int64_t)MARGINS_A_CPU_SLAB * padding);
+    if (run->model->always_slides)
+        slab = planes / SLABS;
+    else if (4 * (slab + padding) > planes)
+        return 0;
+    run->slab_planes = (int)koshi_max_int(slab - (slab > WHOLE_TILES ? slab % WHOLE_TILES : 0), 1);
+    return run->slab_planes + padding;
+}
+
+bool koshi_slides(const KoshiRun *run, const KoshiKernel *kernel) {
+    for (int k = 0; run->slab_planes && k < kernel->argument_count; k++)
+        if (kernel->arguments[k].kind == KOSHI_NEXT && kernel->arguments[k].index + 1 == run->model->sliding_field)
+            return true;
+    return false;
+}
+
+// From the end that the field moves toward.
+void koshi_launch_sliding(KoshiRun *run, int kernel, const KoshiDispatch *dispatch) {
+    const int *extent = run->box.extent;
+    int axis = last_axis(run), count = (extent[axis] - 1) / run->slab_planes + 1;
+    bool moves_down = run->fields[run->model->sliding_field - 1].copy[0].offset > 0;
+    koshi_prepare(run, kernel);
+    koshi_fetch_halos(run);
+    for (int k = 0; k < count; k++) {
+        KoshiPart slab = {{0}, {extent[0], extent[1], extent[2]}};
+        slab.first[axis] = (moves_down ? k : count - 1 - k) * run->slab_planes;
+        slab.end[axis] = (int)koshi_min_int(slab.first[axis] + run->slab_planes, extent[axis]);
+        koshi_launch_part(run, kernel, dispatch, slab);
+    }
+}
+
+KoshiBox koshi_box_of(const KoshiRun *run, const KoshiCopy *copy) {
+    KoshiBox box = run->box;
+    box.first += copy->offset;
+    return box;
+}
