@@ -4,6 +4,7 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
+    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
@@ -2318,5 +2319,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_68d5bbdf80b43e4d_cylinder(void) {
+kernel void koshi_image_e13cf3adb206e2fb_cylinder(void) {
 }

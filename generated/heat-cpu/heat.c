@@ -289,7 +289,7 @@ static const KoshiKernel kernels[] = {
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}, {KOSHI_TABLE, 2,
         KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
     {"conduct_8_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 8, .halo = {8, 8, 0},
-        .overlap = 8, .resident = 1, .scratch = 30720, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .overlap = 8, .resident = 1, .scratch = 36864, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
         .argument_count = 9, .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
         KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4,
         KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1,
@@ -392,7 +392,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256",
-    .source = (const char *)koshi_source, .signature = "koshi_image_3c2a6607e7a3922c_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_343c908234bf7ed3_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -4,6 +4,7 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
+    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
@@ -220,7 +221,7 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
 
 // A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
 typedef struct {
-    long first;                        // where its first cell lies in a field's buffer
+    long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
     long before;                       // those of its message's earlier parcels
     int count[3], unused;
@@ -237,7 +238,7 @@ kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *par
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
         const int row = k / parcel.count[0], plane = row / parcel.count[1];
         const long cell =
-            parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+            box.first + parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
             global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
@@ -478,7 +479,7 @@ kernel void conduct_8_steps(const KoshiBox box, const KoshiWork work, const stru
     const int y_high = box.cells[1] - box.origin[1];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
-    global float *T_ring = (global float *)&scratch[30720 * get_global_id(0)];
+    global float *T_ring = (global float *)&scratch[36864 * get_global_id(0)];
     for (int piece = (int)get_global_id(0); piece < work.count[0] * work.count[1]; piece += (int)get_global_size(0)) {
         const int x0 = koshi_modulo(piece, work.count[0]) * work.size[0];
         const int x1 = min(x0 + work.size[0], box.extent[0]);
@@ -498,15 +499,15 @@ kernel void conduct_8_steps(const KoshiBox box, const KoshiWork work, const stru
                     const int row_first = max(x0 - steps_left, x_low);
                     const int row_end = min(x1 + steps_left, x_high);
                     global float *out = is_last ? &T_next[box.row * iy] :
-                        &T_ring[320 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
+                        &T_ring[336 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *T_in = is_first ? &T[box.row * iy] :
-                        &T_ring[320 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
+                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *term_hoisted_in = &term_hoisted[box.row * iy];
                     global const float *T_in_ym1 = is_first ? &T[box.row * (iy - 1)] :
-                        &T_ring[320 * (long)(3 * (step - 1) + koshi_modulo(iy - 1, 3)) + ring_origin];
+                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy - 1, 3)) + ring_origin];
                     global const float *term_hoisted_in_2 = &term_hoisted_2[box.row * iy];
                     global const float *T_in_yp1 = is_first ? &T[box.row * (iy + 1)] :
-                        &T_ring[320 * (long)(3 * (step - 1) + koshi_modulo(iy + 1, 3)) + ring_origin];
+                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy + 1, 3)) + ring_origin];
                     global const float *term_hoisted_in_3 = &term_hoisted_3[box.row * iy];
                     global const float *term_hoisted_in_4 = &term_hoisted_4[box.row * iy];
                     global const float *capacity_hoisted_in = &capacity_hoisted[box.row * iy];
@@ -623,5 +624,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_3c2a6607e7a3922c_heat(void) {
+kernel void koshi_image_343c908234bf7ed3_heat(void) {
 }

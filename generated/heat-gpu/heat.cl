@@ -4,6 +4,7 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
+    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
     int origin[3];           // of the box, in the grid
     int extent[3];           // of the box, without its padding
     int cells[3];            // of the whole grid
@@ -220,7 +221,7 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
 
 // A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
 typedef struct {
-    long first;                        // where its first cell lies in a field's buffer
+    long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
     long before;                       // those of its message's earlier parcels
     int count[3], unused;
@@ -237,7 +238,7 @@ kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *par
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
         const int row = k / parcel.count[0], plane = row / parcel.count[1];
         const long cell =
-            parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+            box.first + parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
             global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
@@ -678,5 +679,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_5295f0af81d600d3_heat(void) {
+kernel void koshi_image_d70556efccab02c3_heat(void) {
 }

@@ -5,7 +5,7 @@
 enum { ROW_ALIGNMENT = 32 };
 
 // False if too little of the box is interior to pay for the launches of its rims.
-static bool find_interior(const KoshiRun *run, const int halo[3], KoshiPart *interior) {
+static bool find_interior(const KoshiRun *run, const int halo[3], KoshiSubBox *interior) {
     const KoshiRanks *ranks = &run->ranks;
     double share = 1;
     for (int axis = 0; axis < 3; axis++) {
@@ -21,7 +21,7 @@ static bool find_interior(const KoshiRun *run, const int halo[3], KoshiPart *int
 }
 
 void koshi_launch_overlapped(KoshiRun *run, int kernel, const KoshiDispatch *dispatch) {
-    KoshiPart interior, rest = {{0}, {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
+    KoshiSubBox interior, rest = {{0}, {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
     koshi_prepare(run, kernel);
     bool exchanges = koshi_begin_exchange(run),
          overlaps = exchanges && find_interior(run, run->model->kernels[kernel].halo, &interior);
@@ -32,7 +32,7 @@ void koshi_launch_overlapped(KoshiRun *run, int kernel, const KoshiDispatch *dis
     if (!overlaps)
         koshi_launch_part(run, kernel, dispatch, rest);
     for (int axis = 2; overlaps && axis >= 0; axis--) {
-        KoshiPart low = rest, high = rest;
+        KoshiSubBox low = rest, high = rest;
         low.end[axis] = rest.first[axis] = interior.first[axis];
         high.first[axis] = rest.end[axis] = interior.end[axis];
         koshi_launch_part(run, kernel, dispatch, low);

@@ -5,7 +5,7 @@
 // Thinner slabs would leave a GPU idle between launches, and have a CPU compute too many margins.
 enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, MARGINS_A_CPU_SLAB = 5, WHOLE_TILES = 8 };
 
-void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiPart part) {
+void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiSubBox part) {
     KoshiBox box = run->box;
     const long strides[] = {1, box.row, box.plane};
     for (int axis = 0; axis < 3; axis++) {
@@ -31,7 +31,8 @@ int64_t koshi_plan_sliding(KoshiRun *run, int padding) {
     if (!run->model->sliding_field)
         return 0;
     int64_t planes = extent[last_axis(run)], plane_cells = (int64_t)extent[0] * extent[1] * extent[2] / planes;
-    int64_t slab = koshi_max_int(planes / SLABS, run->device.gpu ? LEAST_GPU_CELLS / plane_cells : (int64_t)MARGINS_A_CPU_SLAB * padding);
+    int64_t slab = koshi_max_int(planes / SLABS, run->device.gpu ? LEAST_GPU_CELLS / plane_cells
+                                                                 : (int64_t)MARGINS_A_CPU_SLAB * padding);
     if (run->model->always_slides)
         slab = planes / SLABS;
     else if (4 * (slab + padding) > planes)
@@ -55,7 +56,7 @@ void koshi_launch_sliding(KoshiRun *run, int kernel, const KoshiDispatch *dispat
     koshi_prepare(run, kernel);
     koshi_fetch_halos(run);
     for (int k = 0; k < count; k++) {
-        KoshiPart slab = {{0}, {extent[0], extent[1], extent[2]}};
+        KoshiSubBox slab = {{0}, {extent[0], extent[1], extent[2]}};
         slab.first[axis] = (moves_down ? k : count - 1 - k) * run->slab_planes;
         slab.end[axis] = (int)koshi_min_int(slab.first[axis] + run->slab_planes, extent[axis]);
         koshi_launch_part(run, kernel, dispatch, slab);

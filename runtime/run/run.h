@@ -195,13 +195,13 @@ struct KoshiRun {
     KoshiLoadedKernel *kernels, helpers[KOSHI_HELPERS];
 
     KoshiRanks ranks;
-    KoshiBox box; // this rank's cells
+    KoshiBox box;    // this rank's cells
     int slab_planes; // that a launch takes of a field that is updated in place; 0 if none is
     const KoshiLayout *layout;
     struct KoshiForest *forest;
     int leaves, own_leaves; // of that: on all ranks, and on this one
     double field_bytes;     // the most that fields have taken on the device
-    unsigned huge_buffers; // made so far
+    unsigned huge_buffers;  // made so far
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
     cl_mem scratch, staging, slab_buffer;
@@ -321,9 +321,9 @@ KoshiDispatch koshi_cut_part(const KoshiRun *run, const KoshiKernel *kernel, con
 // ---- parts.c
 typedef struct {
     int first[3], end[3];
-} KoshiPart;
+} KoshiSubBox;
 
-void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiPart part); // once it is prepared
+void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiSubBox part); // once it is prepared
 int64_t koshi_plan_sliding(KoshiRun *run, int padding); // gives the planes that it adds to the box
 bool koshi_slides(const KoshiRun *run, const KoshiKernel *kernel);
 void koshi_launch_sliding(KoshiRun *run, int kernel, const KoshiDispatch *dispatch);
