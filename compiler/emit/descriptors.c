@@ -86,10 +86,11 @@ static const char *table_row(Description *description, const void *item) {
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD",  "EARLIER", "TAKER",  "TAKER_EARLIER", "NEXT",  "TABLE",   "UNIFORMS",
-                                        "FAULTS", "RESULTS", "POINTS", "SCRATCH",       "BATCH", "TOTALS",  "SCALES",
-                                        "SOURCE", "BANK",    "BROODS", "STACK",         "SWEEP", "PATTERN", "STAGED",
-                                        "STATES", "PEAKS",   "NODES",  "TRANSFERS",     "FACES", "MATCHES", "FLUXES"};
+    static const char *const kinds[] = {"FIELD",    "EARLIER",   "TAKER",   "TAKER_EARLIER", "NEXT",    "TABLE",
+                                        "UNIFORMS", "FAULTS",    "RESULTS", "POINTS",        "SCRATCH", "BATCH",
+                                        "TOTALS",   "SCALES",    "SOURCE",  "BANK",          "BROODS",  "STACK",
+                                        "SWEEP",    "PATTERN",   "STAGED",  "STATES",        "PEAKS",   "PASSING",
+                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "FLUXES"};
     static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index

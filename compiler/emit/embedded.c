@@ -21,6 +21,7 @@ EMBED(embedded_bank, "compiler/emit/cl/bank.cl");
 EMBED(embedded_fixed, "compiler/emit/cl/fixed.cl");
 EMBED(embedded_sweep_types, "runtime/include/koshi_sweep.h");
 EMBED(embedded_sweep, "compiler/emit/cl/sweep.cl");
+EMBED(embedded_passing, "compiler/emit/cl/passing.cl");
 EMBED(embedded_tiles, "compiler/emit/cl/tiles.cl");
 EMBED(embedded_rows, "compiler/emit/cl/rows.cl");
 EMBED(embedded_array, "compiler/emit/cl/array.cl");

@@ -6,7 +6,8 @@ extern const char embedded_box[], embedded_philox[], embedded_total[];
 extern const char embedded_basics[], embedded_reduce[], embedded_stream[], embedded_wrap[], embedded_halo_types[],
     embedded_halo[];
 extern const char embedded_batch[], embedded_fast[], embedded_transport[], embedded_tally[], embedded_bank[];
-extern const char embedded_fixed[], embedded_sweep_types[], embedded_sweep[], embedded_tiles[], embedded_rows[];
+extern const char embedded_fixed[], embedded_sweep_types[], embedded_sweep[], embedded_passing[], embedded_tiles[],
+    embedded_rows[];
 extern const char embedded_forest_types[], embedded_forest[];
 extern const char embedded_channels[], embedded_route[], embedded_array[], embedded_images[];
 extern const char embedded_header[], embedded_interface[], embedded_main[], embedded_makefile[];

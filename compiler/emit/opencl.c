@@ -81,7 +81,9 @@ static void add_tracking_helpers(GString *file, const Program *program, const ch
     const char *const shared[] = {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(program->model->real)),
                                   embedded_fast, embedded_fixed};
     const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
-    const char *const rays[] = {embedded_sweep_types, embedded_sweep,
+    const char *const rays[] = {embedded_sweep_types,
+                                embedded_sweep,
+                                strstr(kernels, "koshi_carried") ? embedded_passing : NULL,
                                 strstr(kernels, "koshi_open_tile") ? embedded_tiles : NULL,
                                 strstr(kernels, "koshi_open_rows") ? embedded_rows : NULL,
                                 strstr(kernels, "koshi_enter_cell") ? embedded_array : NULL};

@@ -32,6 +32,11 @@ static void store_rays(const Row *row, List *block, Expr *column) {
         stmt_set(block, in_row(row, row->rays, k, column), as_held(row->tracer->real, state->args[k]));
 }
 
+static void pass_between_ranks(Tracer *tracer, List *block, bool leaves) {
+    stmt_do(block, WALK_CALL(tracer, KOSHI_BOOL, "koshi_pass_row", sweep_buffer(tracer->builder, KOSHI_PASSING),
+                             ir_bool(leaves)));
+}
+
 // Rows are laid out so that rays move down them: each is stored behind what the loop has still to read.
 static void run_segment(Row *row, List *block) {
     Tracer *tracer = row->tracer;
@@ -41,6 +46,7 @@ static void run_segment(Row *row, List *block) {
     row->sums = stmt_point(block, "sums", KOSHI_I64, IR_CALL(KOSHI_I64, "koshi_row_sums", tracer->walk), HINT_NONE);
     row->rays =
         stmt_point(block, "rays", tracer->real, IR_CALL(tracer->real, "koshi_row_rays", tracer->walk), HINT_NONE);
+    pass_between_ranks(tracer, block, false);
     Stmt *fresh = for_columns(row, block, IR_CALL(KOSHI_I32, "koshi_first_fresh", tracer->walk));
     start_ray(tracer, fresh->body);
     store_rays(row, fresh->body, ir_symbol(fresh->symbol));
@@ -56,6 +62,7 @@ static void run_segment(Row *row, List *block) {
                  ir_binary(OP_ADD, in_row(row, row->sums, k, column), list_at(deposits, k)));
     store_rays(row, loop->body, ir_binary(OP_SUBTRACT, column, moves));
     stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_wrap_row", tracer->walk));
+    pass_between_ranks(tracer, block, true);
 }
 
 void build_rows(Tracer *tracer, const List *cell_values) {

@@ -15,9 +15,17 @@ static Expr *in_tile(const Tile *tile, Expr *slot, int scalar) {
     return ir_element(tile->waiting, ir_plus(slot, (int64_t)scalar * tile->slots));
 }
 
+static void pass_between_ranks(const Tile *tile, List *block, Expr *slot, bool leaves) {
+    Tracer *tracer = tile->tracer;
+    stmt_do(block,
+            WALK_CALL(tracer, KOSHI_BOOL, "koshi_pass_ray", ir_address(in_tile(tile, slot, 0)), ir_i32(tile->slots),
+                      sweep_buffer(tracer->builder, KOSHI_PASSING), ir_i32(tracer->state->count), ir_bool(leaves)));
+}
+
 static void run_segment(const Tile *tile, List *block) {
     Tracer *tracer = tile->tracer;
     Expr *state = tracer->state, *slot = stmt_define(block, "slot", IR_CALL(KOSHI_I32, "koshi_slot", tracer->walk));
+    pass_between_ranks(tile, block, slot, false);
     for (int k = 0; k < state->count; k++)
         stmt_set(block, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
     start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
@@ -27,6 +35,7 @@ static void run_segment(const Tile *tile, List *block) {
                  ir_binary(OP_ADD, ir_element(tile->sums, ir_i32(k)), list_at(deposits, k)));
     for (int k = 0; k < state->count; k++)
         stmt_set(block, in_tile(tile, slot, k), as_held(tracer->real, state->args[k]));
+    pass_between_ranks(tile, block, slot, true);
 }
 
 static void run_phase(const Tile *tile, List *block, Expr *layer, Expr *phase) {

@@ -8,6 +8,7 @@ Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind) {
     case KOSHI_SCALES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_READ, "scales", real));
     case KOSHI_STAGED: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "staged", real));
     case KOSHI_STATES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "states", real));
+    case KOSHI_PASSING: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "passing", real));
     case KOSHI_PEAKS: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "peaks", KOSHI_I32));
     default: return ir_symbol(kernel_argument(builder, KOSHI_TOTALS, NULL, KOSHI_WRITE, "totals", KOSHI_I64));
     }

@@ -419,7 +419,7 @@ typedef struct {
     int side[3]; // of the grid, that rays enter by
     int open;    // the bits of a code for the axes that are not periodic
     int first_start, first_direction;
-    int unused;
+    int shared; // those bits of `open` at which another rank's box lies, and not a side of the grid
 } KoshiBundle;
 
 // A launch of an FPGA's array: one block of the grid, for directions that all see the grid with this extent.
@@ -437,13 +437,15 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long volume;                                // between one staged value or total of a cell and the next
-    int cells[3];
+    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long volume;                    // between one staged value or total of a cell and the next
+    int cells[3], origin[3];        // of this rank's box
+    int grid[3];                    // the cells of all ranks
     int open;                       // a bit for each of the grid's axes that is not periodic
     int turned;                     // is there a second copy of the cells, with y fastest, for sweeps along x?
-    int count;                      // of the bundles or, from an origin, of the rays
+    int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
-    int spread, unused;             // a pilot has only every so-many-th ray
+    int spread;                     // a pilot has only every so-many-th ray
     int first_bundle, diagonal;     // of the tiles of this launch
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
@@ -452,6 +454,14 @@ typedef struct {
     long arriving[3], departing[3]; // where the rays at its faces lie in the states
     KoshiVisit visit;
 } KoshiSweep;
+
+// A ray that the plain kernel follows from box to box. Reals come after it: the distance flown, and its state.
+typedef struct {
+    int which;   // its bundle, or its place in the fan; -1 once it has ended
+    int number;  // of its last segment; -1 at its start
+    int cell[3]; // of the grid, that it comes to next
+    int at[3];   // that cell on its bundle's axes or, from an origin, the planes passed
+} KoshiRelayed;
 
 // After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
 // origin.
@@ -467,6 +477,11 @@ enum {
     KOSHI_FAN_WEIGHT = 15,
     KOSHI_FAN_REALS
 };
+
+// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+#ifndef KOSHI_SPLIT
+#define KOSHI_SPLIT 0
+#endif
 
 // A walk: where a work-item is among a ray's crossings. What a model doesn't read of it costs nothing.
 typedef struct {
@@ -490,6 +505,11 @@ typedef struct {
     // From an origin: the planes passed on each axis, and the distance so far
     int passed[3];
     koshi_real flown;
+
+    // Relayed between ranks
+    global KoshiRelayed *relayed;
+    int which;
+    bool goes_on;
 
     // In a tile
     int tile[2], member;
@@ -591,13 +611,18 @@ KOSHI_INLINE int koshi_side_among(const KoshiWalk *ray, int bits) {
     return bits & 1 ? ray->bundle.side[0] : bits & 2 ? ray->bundle.side[1] : ray->bundle.side[2];
 }
 
+// The bits of a code for which the box ends at a side of the grid.
+KOSHI_INLINE int koshi_outer_sides(const KoshiWalk *ray) {
+    return KOSHI_SPLIT ? ray->bundle.open & ~ray->bundle.shared : ray->bundle.open;
+}
+
 // What follows from the segment's code and the cell.
 KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     const KoshiBundle *bundle = &ray->bundle;
     int first = 1 | (ray->at[1] == 0) << 1 | (ray->at[2] == 0) << 2, along[3];
     int last = 1 | (ray->at[1] == bundle->extent[1] - 1) << 1 | (ray->at[2] == bundle->extent[2] - 1) << 2;
-    int enters = ray->code & (bundle->open & first * KOSHI_ENTERS),
-        leaves = ray->code & (bundle->open & last * KOSHI_LEAVES);
+    int enters = ray->code & (koshi_outer_sides(ray) & first * KOSHI_ENTERS),
+        leaves = ray->code & (koshi_outer_sides(ray) & last * KOSHI_LEAVES);
     ray->is_fresh = enters;
     ray->entering = enters ? koshi_side_among(ray, enters) : -1;
     ray->leaving = leaves ? koshi_side_among(ray, leaves >> 3) ^ 1 : -1;
@@ -610,22 +635,41 @@ KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     ray->index[2] = through == 2 ? along[0] : along[2];
 }
 
-KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
-    koshi_find_sides(ray);
+KOSHI_INLINE void koshi_find_entry(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
         ray->entry[axis] =
             ray->sweep.entries
-                ? ray->index[axis] +
+                ? ray->index[axis] + (KOSHI_SPLIT ? ray->sweep.origin[axis] : 0) +
                       ((global const koshi_real *)(ray->pattern + ray->sweep.entries))[3 * ray->number + axis]
                 : 0;
 }
 
-// ---- A ray a work-item. These give its next segment, or false at its end.
+KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+    koshi_find_sides(ray);
+    koshi_find_entry(ray);
+}
+
+// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+
+KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->goes_on |= KOSHI_SPLIT && (uint)(cell[axis] - ray->sweep.origin[axis]) >= ray->sweep.cells[axis];
+    return ray->goes_on;
+}
+
+// From the indices of the grid to those of the box.
+KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->index[axis] -= KOSHI_SPLIT ? ray->sweep.origin[axis] : 0;
+    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+}
 
 KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
     const int *extent = ray->bundle.extent;
-    if (ray->number < 0) {
+    if (!KOSHI_SPLIT && ray->number < 0) {
         koshi_open_bundle(ray, ray->sweep.first_bundle + get_global_id(1));
         ray->at[1] = get_global_id(0) * ray->sweep.spread % extent[1];
         ray->at[2] = get_global_id(0) * ray->sweep.spread / extent[1];
@@ -642,21 +686,33 @@ KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
             ray->at[k] = ray->at[k] + 1 < extent[k] ? ray->at[k] + 1 : 0;
     koshi_take_segment(ray, ray->number + 1);
     koshi_find_cell(ray);
-    koshi_locate(ray);
+    koshi_find_sides(ray);
+    if (KOSHI_SPLIT) {
+        if (koshi_leaves_box(ray, ray->index))
+            return false;
+        koshi_enter_box(ray);
+    }
+    koshi_find_entry(ray);
     return true;
 }
 
 KOSHI_INLINE void koshi_count_crossings(const KoshiWalk *ray, global int *counters) {
-    int crossings = ray->number + 1;
+    int crossings = KOSHI_SPLIT && ray->goes_on ? 0 : ray->number + 1;
     if (crossings && koshi_carry(atomic_add((global uint *)counters + KOSHI_CROSSINGS_LOW, crossings), crossings))
         atomic_inc(counters + KOSHI_CROSSINGS_HIGH);
+}
+
+KOSHI_INLINE global const koshi_real *koshi_fan(const KoshiWalk *ray) {
+    return (global const koshi_real *)ray->pattern + (KOSHI_SPLIT ? ray->which : get_global_id(0)) * KOSHI_FAN_REALS;
 }
 
 // Each plane's distance is computed afresh, so no rounding adds up. Planes that are met together are passed together.
 KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     if (get_global_id(0) >= ray->sweep.count || (ray->number >= 0 && ray->leaving >= 0))
         return false;
-    global const koshi_real *fan = (global const koshi_real *)ray->pattern + get_global_id(0) * KOSHI_FAN_REALS;
+    if (KOSHI_SPLIT && koshi_leaves_box(ray, ray->at))
+        return false;
+    global const koshi_real *fan = koshi_fan(ray);
     koshi_real plane[3];
     ray->is_fresh = ++ray->number == 0;
     ray->entering = ray->leaving = -1;
@@ -672,7 +728,7 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
         bool passes = plane[axis] == nearest, rises = ray->direction[axis] > 0;
-        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.cells[axis];
+        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.grid[axis];
         ray->passed[axis] += passes;
         ray->at[axis] = next < 0 ? cells - 1 : next < cells ? next : 0;
         if ((next < 0 || next == cells) && ray->sweep.open >> axis & 1)
@@ -680,7 +736,7 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     }
     ray->length = nearest - ray->flown;
     ray->flown = nearest;
-    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+    koshi_enter_box(ray);
     return true;
 }
 
@@ -2109,5 +2165,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f23729c9441fc58a_art(void) {
+kernel void koshi_image_5ea64f16c0cf2d80_art(void) {
 }

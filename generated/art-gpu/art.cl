@@ -360,7 +360,7 @@ typedef struct {
     int side[3]; // of the grid, that rays enter by
     int open;    // the bits of a code for the axes that are not periodic
     int first_start, first_direction;
-    int unused;
+    int shared; // those bits of `open` at which another rank's box lies, and not a side of the grid
 } KoshiBundle;
 
 // A launch of an FPGA's array: one block of the grid, for directions that all see the grid with this extent.
@@ -378,13 +378,15 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long volume;                                // between one staged value or total of a cell and the next
-    int cells[3];
+    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long volume;                    // between one staged value or total of a cell and the next
+    int cells[3], origin[3];        // of this rank's box
+    int grid[3];                    // the cells of all ranks
     int open;                       // a bit for each of the grid's axes that is not periodic
     int turned;                     // is there a second copy of the cells, with y fastest, for sweeps along x?
-    int count;                      // of the bundles or, from an origin, of the rays
+    int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
-    int spread, unused;             // a pilot has only every so-many-th ray
+    int spread;                     // a pilot has only every so-many-th ray
     int first_bundle, diagonal;     // of the tiles of this launch
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
@@ -393,6 +395,14 @@ typedef struct {
     long arriving[3], departing[3]; // where the rays at its faces lie in the states
     KoshiVisit visit;
 } KoshiSweep;
+
+// A ray that the plain kernel follows from box to box. Reals come after it: the distance flown, and its state.
+typedef struct {
+    int which;   // its bundle, or its place in the fan; -1 once it has ended
+    int number;  // of its last segment; -1 at its start
+    int cell[3]; // of the grid, that it comes to next
+    int at[3];   // that cell on its bundle's axes or, from an origin, the planes passed
+} KoshiRelayed;
 
 // After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
 // origin.
@@ -408,6 +418,11 @@ enum {
     KOSHI_FAN_WEIGHT = 15,
     KOSHI_FAN_REALS
 };
+
+// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+#ifndef KOSHI_SPLIT
+#define KOSHI_SPLIT 0
+#endif
 
 // A walk: where a work-item is among a ray's crossings. What a model doesn't read of it costs nothing.
 typedef struct {
@@ -431,6 +446,11 @@ typedef struct {
     // From an origin: the planes passed on each axis, and the distance so far
     int passed[3];
     koshi_real flown;
+
+    // Relayed between ranks
+    global KoshiRelayed *relayed;
+    int which;
+    bool goes_on;
 
     // In a tile
     int tile[2], member;
@@ -532,13 +552,18 @@ KOSHI_INLINE int koshi_side_among(const KoshiWalk *ray, int bits) {
     return bits & 1 ? ray->bundle.side[0] : bits & 2 ? ray->bundle.side[1] : ray->bundle.side[2];
 }
 
+// The bits of a code for which the box ends at a side of the grid.
+KOSHI_INLINE int koshi_outer_sides(const KoshiWalk *ray) {
+    return KOSHI_SPLIT ? ray->bundle.open & ~ray->bundle.shared : ray->bundle.open;
+}
+
 // What follows from the segment's code and the cell.
 KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     const KoshiBundle *bundle = &ray->bundle;
     int first = 1 | (ray->at[1] == 0) << 1 | (ray->at[2] == 0) << 2, along[3];
     int last = 1 | (ray->at[1] == bundle->extent[1] - 1) << 1 | (ray->at[2] == bundle->extent[2] - 1) << 2;
-    int enters = ray->code & (bundle->open & first * KOSHI_ENTERS),
-        leaves = ray->code & (bundle->open & last * KOSHI_LEAVES);
+    int enters = ray->code & (koshi_outer_sides(ray) & first * KOSHI_ENTERS),
+        leaves = ray->code & (koshi_outer_sides(ray) & last * KOSHI_LEAVES);
     ray->is_fresh = enters;
     ray->entering = enters ? koshi_side_among(ray, enters) : -1;
     ray->leaving = leaves ? koshi_side_among(ray, leaves >> 3) ^ 1 : -1;
@@ -551,22 +576,41 @@ KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     ray->index[2] = through == 2 ? along[0] : along[2];
 }
 
-KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
-    koshi_find_sides(ray);
+KOSHI_INLINE void koshi_find_entry(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
         ray->entry[axis] =
             ray->sweep.entries
-                ? ray->index[axis] +
+                ? ray->index[axis] + (KOSHI_SPLIT ? ray->sweep.origin[axis] : 0) +
                       ((global const koshi_real *)(ray->pattern + ray->sweep.entries))[3 * ray->number + axis]
                 : 0;
 }
 
-// ---- A ray a work-item. These give its next segment, or false at its end.
+KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+    koshi_find_sides(ray);
+    koshi_find_entry(ray);
+}
+
+// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+
+KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->goes_on |= KOSHI_SPLIT && (uint)(cell[axis] - ray->sweep.origin[axis]) >= ray->sweep.cells[axis];
+    return ray->goes_on;
+}
+
+// From the indices of the grid to those of the box.
+KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->index[axis] -= KOSHI_SPLIT ? ray->sweep.origin[axis] : 0;
+    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+}
 
 KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
     const int *extent = ray->bundle.extent;
-    if (ray->number < 0) {
+    if (!KOSHI_SPLIT && ray->number < 0) {
         koshi_open_bundle(ray, ray->sweep.first_bundle + get_global_id(1));
         ray->at[1] = get_global_id(0) * ray->sweep.spread % extent[1];
         ray->at[2] = get_global_id(0) * ray->sweep.spread / extent[1];
@@ -583,21 +627,33 @@ KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
             ray->at[k] = ray->at[k] + 1 < extent[k] ? ray->at[k] + 1 : 0;
     koshi_take_segment(ray, ray->number + 1);
     koshi_find_cell(ray);
-    koshi_locate(ray);
+    koshi_find_sides(ray);
+    if (KOSHI_SPLIT) {
+        if (koshi_leaves_box(ray, ray->index))
+            return false;
+        koshi_enter_box(ray);
+    }
+    koshi_find_entry(ray);
     return true;
 }
 
 KOSHI_INLINE void koshi_count_crossings(const KoshiWalk *ray, global int *counters) {
-    int crossings = ray->number + 1;
+    int crossings = KOSHI_SPLIT && ray->goes_on ? 0 : ray->number + 1;
     if (crossings && koshi_carry(atomic_add((global uint *)counters + KOSHI_CROSSINGS_LOW, crossings), crossings))
         atomic_inc(counters + KOSHI_CROSSINGS_HIGH);
+}
+
+KOSHI_INLINE global const koshi_real *koshi_fan(const KoshiWalk *ray) {
+    return (global const koshi_real *)ray->pattern + (KOSHI_SPLIT ? ray->which : get_global_id(0)) * KOSHI_FAN_REALS;
 }
 
 // Each plane's distance is computed afresh, so no rounding adds up. Planes that are met together are passed together.
 KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     if (get_global_id(0) >= ray->sweep.count || (ray->number >= 0 && ray->leaving >= 0))
         return false;
-    global const koshi_real *fan = (global const koshi_real *)ray->pattern + get_global_id(0) * KOSHI_FAN_REALS;
+    if (KOSHI_SPLIT && koshi_leaves_box(ray, ray->at))
+        return false;
+    global const koshi_real *fan = koshi_fan(ray);
     koshi_real plane[3];
     ray->is_fresh = ++ray->number == 0;
     ray->entering = ray->leaving = -1;
@@ -613,7 +669,7 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
         bool passes = plane[axis] == nearest, rises = ray->direction[axis] > 0;
-        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.cells[axis];
+        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.grid[axis];
         ray->passed[axis] += passes;
         ray->at[axis] = next < 0 ? cells - 1 : next < cells ? next : 0;
         if ((next < 0 || next == cells) && ray->sweep.open >> axis & 1)
@@ -621,8 +677,82 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     }
     ray->length = nearest - ray->flown;
     ray->flown = nearest;
-    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+    koshi_enter_box(ray);
     return true;
+}
+
+// ---- Rays that pass between ranks. Without KOSHI_SPLIT none of this is left in a kernel.
+
+#if KOSHI_SPLIT
+kernel void koshi_built_for_ranks(void) {
+}
+#endif
+
+// A plain kernel's work-item takes up one ray, and puts it back where the box ends.
+
+KOSHI_INLINE global koshi_real *koshi_carried(KoshiWalk *ray, global koshi_real *passing, int scalars) {
+    passing += get_global_id(0) * (sizeof(KoshiRelayed) / sizeof(koshi_real) + 1 + scalars);
+    ray->relayed = (global KoshiRelayed *)passing;
+    return (global koshi_real *)(ray->relayed + 1) + 1;
+}
+
+KOSHI_INLINE bool koshi_take_over(KoshiWalk *ray, bool from_origin) {
+    if (!KOSHI_SPLIT)
+        return false;
+    if (get_global_id(0) >= ray->sweep.count) {
+        ray->code = KOSHI_LEAVES;
+        return false;
+    }
+    global const KoshiRelayed *relayed = ray->relayed;
+    ray->which = relayed->which;
+    ray->number = relayed->number;
+    ray->leaving = -1;
+    ray->flown = *(global const koshi_real *)(relayed + 1);
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        ray->passed[k] = relayed->at[k];
+        ray->at[k] = !from_origin      ? relayed->at[k]
+                     : ray->number < 0 ? (int)koshi_fan(ray)[KOSHI_FAN_CELL + k]
+                                       : relayed->cell[k];
+    }
+    if (!from_origin) {
+        koshi_open_bundle(ray, ray->which);
+        ray->number = ray->number < 0 ? koshi_first_segment(ray, 0, 0) - 1 : ray->number;
+    }
+    return true;
+}
+
+// Gives whether the ray goes on. A parallel one has taken its next segment already, and the next rank takes it again.
+KOSHI_INLINE bool koshi_hand_on(const KoshiWalk *ray, bool from_origin) {
+    if (!KOSHI_SPLIT || get_global_id(0) >= ray->sweep.count)
+        return false;
+    global KoshiRelayed *relayed = ray->relayed;
+    relayed->which = ray->goes_on ? ray->which : -1;
+    relayed->number = ray->number - !from_origin;
+    *(global koshi_real *)(relayed + 1) = ray->flown;
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        relayed->cell[k] = from_origin ? ray->at[k] : ray->index[k];
+        relayed->at[k] = from_origin ? ray->passed[k] : ray->at[k];
+    }
+    return ray->goes_on;
+}
+
+// Bundled rays pass a face of the box all at once. A segment's gate holds them, one scalar after another.
+
+KOSHI_INLINE global koshi_real *koshi_gate(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
+    return passing + ((global const long *)(ray->pattern + ray->sweep.gates))[2 * ray->number + leaves];
+}
+
+// The bit of the axis by which a segment in this row enters or leaves for another rank, if any of its rays do.
+KOSHI_INLINE int koshi_gate_of_row(const KoshiWalk *ray, bool leaves) {
+    int axes = (ray->code & ray->bundle.shared) / (leaves ? KOSHI_LEAVES : KOSHI_ENTERS);
+    return KOSHI_SPLIT ? axes & (3 | (ray->at[2] == (leaves ? ray->bundle.extent[2] - 1 : 0)) << 2) : 0;
+}
+
+KOSHI_INLINE long koshi_in_gate(const KoshiWalk *ray, int axis_bit, int scalar, int column) {
+    long width = axis_bit & 2 ? 1 : ray->bundle.extent[1], height = axis_bit & 4 ? 1 : ray->bundle.extent[2];
+    return (scalar * height + (axis_bit & 4 ? 0 : ray->at[2])) * width + (axis_bit & 2 ? 0 : column);
 }
 
 // ---- A tile of the plane a work-group. A launch has the tiles of one diagonal, of each bundle.
@@ -661,6 +791,21 @@ KOSHI_INLINE int koshi_slot_of(const KoshiWalk *ray, int code, int member) {
 
 KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
     return koshi_slot_of(ray, ray->code, ray->member);
+}
+
+// Takes this cell's ray from another rank before a segment, or gives it to one after it.
+KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, int slots, global koshi_real *passing,
+                                 int scalars, bool leaves) {
+    int axis_bit = koshi_gate_of_row(ray, leaves);
+    if (!axis_bit || (axis_bit == 2 && ray->at[1] != (leaves ? ray->bundle.extent[1] - 1 : 0)))
+        return;
+    for (int k = 0; k < scalars; k++) {
+        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, ray->at[1]);
+        if (leaves)
+            *gate = slot[k * slots];
+        else
+            slot[k * slots] = *gate;
+    }
 }
 
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
@@ -811,7 +956,8 @@ kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *re
 __attribute__((reqd_work_group_size(64, 1, 1)))
 kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, global long *restrict totals, global const float *restrict scales,
-    const KoshiSweep sweep, global const long *restrict pattern, global int *restrict peaks) {
+    const KoshiSweep sweep, global const long *restrict pattern, global int *restrict peaks,
+    global float *restrict passing) {
     opacity += box.first;
     emission += box.first;
     KoshiWalk ray;
@@ -823,6 +969,12 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
     float I_0 = 0;
     float I_1 = 0;
     float I_2 = 0;
+    global float *carried = koshi_carried(&ray, passing, 3);
+    if (koshi_take_over(&ray, false)) {
+        I_0 = carried[0];
+        I_1 = carried[1];
+        I_2 = carried[2];
+    }
     while (koshi_step_in_parallel(&ray)) {
         if (ray.is_fresh) {
             I_0 = 0.0f;
@@ -880,6 +1032,11 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
         koshi_deposit(&ray, totals, 1, koshi_to_fixed(into_J1, scale_1));
         koshi_deposit(&ray, totals, 2, koshi_to_fixed(into_J2, scale_2));
     }
+    if (koshi_hand_on(&ray, false)) {
+        carried[0] = I_0;
+        carried[1] = I_1;
+        carried[2] = I_2;
+    }
     koshi_report_peak(&peaks[0], peak[0]);
     koshi_report_peak(&peaks[1], peak[1]);
     koshi_report_peak(&peaks[2], peak[2]);
@@ -917,7 +1074,8 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
 __attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     global const float *restrict scales, const KoshiSweep sweep, global const long *restrict pattern,
-    global float *restrict staged, global float *restrict states, global int *restrict peaks) {
+    global float *restrict staged, global float *restrict states, global int *restrict peaks,
+    global float *restrict passing) {
     local float waiting[6144];
     KoshiWalk ray;
     koshi_open_walk(&ray, sweep, pattern);
@@ -947,6 +1105,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     koshi_take_segment(&ray, n);
                     koshi_locate(&ray);
                     const int slot = koshi_slot(&ray);
+                    koshi_pass_ray(&ray, &waiting[slot], 2048, passing, 3, false);
                     I_0 = waiting[slot];
                     I_1 = waiting[slot + 2048];
                     I_2 = waiting[slot + 4096];
@@ -1003,6 +1162,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     waiting[slot] = I_0;
                     waiting[slot + 2048] = I_1;
                     waiting[slot + 4096] = I_2;
+                    koshi_pass_ray(&ray, &waiting[slot], 2048, passing, 3, true);
                 }
             }
             if (phase + 1 == 3) {
@@ -1369,5 +1529,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_1cf9c7f9387827ed_art(void) {
+kernel void koshi_image_240f6172ada289ba_art(void) {
 }

@@ -86,6 +86,7 @@ typedef enum {
     KOSHI_STAGED,
     KOSHI_STATES,
     KOSHI_PEAKS,
+    KOSHI_PASSING, // between ranks
 
     // Of a refined grid
     KOSHI_NODES,

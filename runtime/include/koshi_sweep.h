@@ -18,7 +18,7 @@ typedef struct {
     int side[3]; // of the grid, that rays enter by
     int open;    // the bits of a code for the axes that are not periodic
     int first_start, first_direction;
-    int unused;
+    int shared; // those bits of `open` at which another rank's box lies, and not a side of the grid
 } KoshiBundle;
 
 // A launch of an FPGA's array: one block of the grid, for directions that all see the grid with this extent.
@@ -36,13 +36,15 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long volume;                                // between one staged value or total of a cell and the next
-    int cells[3];
+    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long volume;                    // between one staged value or total of a cell and the next
+    int cells[3], origin[3];        // of this rank's box
+    int grid[3];                    // the cells of all ranks
     int open;                       // a bit for each of the grid's axes that is not periodic
     int turned;                     // is there a second copy of the cells, with y fastest, for sweeps along x?
-    int count;                      // of the bundles or, from an origin, of the rays
+    int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
-    int spread, unused;             // a pilot has only every so-many-th ray
+    int spread;                     // a pilot has only every so-many-th ray
     int first_bundle, diagonal;     // of the tiles of this launch
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
@@ -51,6 +53,14 @@ typedef struct {
     long arriving[3], departing[3]; // where the rays at its faces lie in the states
     KoshiVisit visit;
 } KoshiSweep;
+
+// A ray that the plain kernel follows from box to box. Reals come after it: the distance flown, and its state.
+typedef struct {
+    int which;   // its bundle, or its place in the fan; -1 once it has ended
+    int number;  // of its last segment; -1 at its start
+    int cell[3]; // of the grid, that it comes to next
+    int at[3];   // that cell on its bundle's axes or, from an origin, the planes passed
+} KoshiRelayed;
 
 // After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
 // origin.

@@ -20,15 +20,25 @@ int64_t koshi_largest_part(const KoshiRun *run) {
     return cells;
 }
 
+// Rays that go round a periodic axis would come back to a rank that they have left, so no pipeline can cross one.
+static bool breaks_pipeline(const KoshiModel *model, int axis) {
+    bool parallel = false;
+    for (int k = 0; k < model->ray_count; k++)
+        parallel |= model->rays[k].kind != KOSHI_SWEEP_FAN;
+    return parallel && model->periodic[axis];
+}
+
 // The area of the cuts. One across x costs more, as it breaks rows; and of two that are equal, the later axis is cut.
 static double cost_of(const KoshiRun *run, const int parts[3]) {
     static const double weights[] = {2, 1.001, 1};
+    static const double last_resort = 1e12;
     double cost = 0;
     for (int axis = 0; axis < 3; axis++) {
         if (parts[axis] > run->grid->cells[axis])
             return INFINITY;
         int cuts = parts[axis] - (parts[axis] == 1 || !run->model->periodic[axis]);
-        cost += weights[axis] * cuts / (double)run->grid->cells[axis];
+        cost += (breaks_pipeline(run->model, axis) ? last_resort : 1) * weights[axis] * cuts /
+                (double)run->grid->cells[axis];
     }
     return cost;
 }
@@ -63,9 +73,9 @@ static void check_parts(KoshiRun *run, bool asked) {
 void koshi_split_grid(KoshiRun *run) {
     KoshiRanks *ranks = &run->ranks;
     const KoshiModel *model = run->model;
-    if (ranks->count > 1 && model->ray_count)
-        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "this kind of model runs on one rank");
     ranks->split = ranks->count > 1 && run->grid->dims && !model->transport_count;
+    if (ranks->split && model->ray_count && strcmp(model->target, "fpga") == 0)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "rays on the fpga target run on one rank; for more, use gpu or cpu");
     bool asked = ranks->parts[0];
     if (!ranks->split || model->refinement) {
         ranks->parts[0] = ranks->parts[1] = ranks->parts[2] = 1;

@@ -10,8 +10,9 @@ static void forget_pattern(KoshiPattern *pattern) {
     koshi_release_buffer(&pattern->buffer);
     free(pattern->rounds);
     free(pattern->visits);
-    pattern->rounds = NULL;
-    pattern->visits = NULL;
+    free(pattern->stages);
+    free(pattern->bundles);
+    *pattern = (KoshiPattern){0};
 }
 
 static void release_rays(KoshiRun *run) {
@@ -21,6 +22,8 @@ static void release_rays(KoshiRun *run) {
         forget_pattern(&aimed->whole);
         forget_pattern(&aimed->pilot);
         free(aimed->building);
+        free(aimed->in.bytes);
+        free(aimed->out.bytes);
     }
 }
 
@@ -49,6 +52,16 @@ void koshi_finish_building(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *patte
     aimed->building = NULL;
 }
 
+static KoshiSweepKind kind_on_ranks(KoshiRun *run, const KoshiRay *ray) {
+    for (int axis = 0; ray->tuned >= 0 && axis < 3; axis++)
+        if (run->model->periodic[axis] && run->ranks.parts[axis] > 1) {
+            koshi_note(run, "%s: warning: the ranks cut the periodic %c axis, so '%s' runs plain, which is slower",
+                       run->model->sites[ray->site].location, 'x' + axis, ray->name);
+            return KOSHI_SWEEP_WALKS;
+        }
+    return ray->kind;
+}
+
 static KoshiAimed *find_aimed(KoshiRun *run, int index) {
     if (!run->rays) {
         run->rays = koshi_keep(run, sizeof *run->rays * (size_t)run->model->ray_count);
@@ -58,8 +71,10 @@ static KoshiAimed *find_aimed(KoshiRun *run, int index) {
     const KoshiRay *ray = &run->model->rays[index];
     if (!aimed->ray) {
         aimed->ray = ray;
+        aimed->kind = kind_on_ranks(run, ray);
         aimed->given = koshi_keep(run, sizeof(double) * (4 * (size_t)ray->directions + 3));
         aimed->courses = koshi_keep(run, sizeof *aimed->courses * (size_t)ray->directions);
+        aimed->in_box = koshi_keep(run, sizeof *aimed->in_box * (size_t)ray->directions);
         aimed->peaks = koshi_keep(run, sizeof *aimed->peaks * ((size_t)ray->deposits + KOSHI_COUNTERS));
         aimed->scales = koshi_keep(run, 2 * sizeof(double) * (size_t)ray->deposits);
     }
@@ -89,13 +104,15 @@ static void count_crossings(const KoshiRun *run, KoshiAimed *aimed) {
 
 static KoshiSweep lay_out_cells(const KoshiRun *run, const KoshiAimed *aimed) {
     KoshiSweep sweep = {.places = 1, .spread = 1};
-    for (int k = 0; aimed->ray->tuned >= 0 && k < aimed->ray->directions; k++)
+    for (int k = 0; koshi_is_tuned(aimed) && k < aimed->ray->directions; k++)
         sweep.turned |= aimed->courses[k].axes[0] == 0;
     for (int axis = 0; axis < 3; axis++) {
-        sweep.cells[axis] = (int)run->grid->cells[axis];
+        sweep.cells[axis] = run->box.extent[axis];
+        sweep.origin[axis] = run->box.origin[axis];
+        sweep.grid[axis] = run->box.cells[axis];
         sweep.open |= koshi_is_open(run, axis) << axis;
     }
-    sweep.volume = koshi_grid_cells(run->grid) << sweep.turned;
+    sweep.volume = (long)sweep.cells[0] * sweep.cells[1] * sweep.cells[2] << sweep.turned;
     return sweep;
 }
 
@@ -115,7 +132,9 @@ static void make_parallel_patterns(KoshiRun *run, KoshiAimed *aimed) {
         few[k] = aimed->courses[(2 * k + 1) * (int64_t)ray->directions / (2 * count)];
     aimed->pilot.sweep.spread = (int)(koshi_widest_plane(run, aimed) / KOSHI_PILOT_RAYS) | 1;
     koshi_make_pattern(run, aimed, KOSHI_SWEEP_WALKS, few, count, &aimed->pilot);
-    koshi_make_pattern(run, aimed, ray->kind, aimed->courses, ray->directions, &aimed->whole);
+    for (int k = 0; k < ray->directions; k++)
+        aimed->in_box[k] = koshi_is_tuned(aimed) ? koshi_course_in_box(run, &aimed->courses[k]) : aimed->courses[k];
+    koshi_make_pattern(run, aimed, aimed->kind, aimed->in_box, ray->directions, &aimed->whole);
 }
 
 void koshi_aim(KoshiRun *run, int index, const double *directions, const double *weights, const double *origin) {
@@ -134,7 +153,8 @@ void koshi_aim(KoshiRun *run, int index, const double *directions, const double 
     aimed->whole.sweep = aimed->pilot.sweep = lay_out_cells(run, aimed);
     double real = (double)koshi_type_size(ray->real), volume = (double)aimed->whole.sweep.volume;
     koshi_size_ray_buffer(run, aimed, KOSHI_TOTALS, 8 * volume * ray->deposits);
-    koshi_size_ray_buffer(run, aimed, KOSHI_STAGED, real * volume * ray->staged);
+    koshi_size_ray_buffer(run, aimed, KOSHI_STAGED, koshi_is_tuned(aimed) ? real * volume * ray->staged : 0);
+    koshi_size_ray_buffer(run, aimed, KOSHI_PASSING, 0);
     koshi_size_ray_buffer(run, aimed, KOSHI_SCALES, 2 * real * ray->deposits);
     koshi_size_ray_buffer(run, aimed, KOSHI_PEAKS, 4.0 * (ray->deposits + KOSHI_COUNTERS));
     if (origin)

@@ -70,3 +70,18 @@ KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker) {
     walker->passed[walker->last_axis = step.leaves]++;
     return step;
 }
+
+KoshiCourse koshi_course_in_box(const KoshiRun *run, const KoshiCourse *course) {
+    KoshiCourse part = *course;
+    int axis = course->axes[0], layers = run->box.extent[axis], origin = run->box.origin[axis];
+    if (layers == run->grid->cells[axis])
+        return part;
+    int64_t first = course->unit[axis] < 0 ? run->grid->cells[axis] - origin - layers : origin;
+    while (part.start.passed[0] < first)
+        koshi_take_step(course, &part.start);
+    part.segments = 0;
+    for (KoshiWalker walker = part.start; walker.passed[0] < first + layers; part.segments++)
+        koshi_take_step(course, &walker);
+    part.moves = part.segments - layers;
+    return part;
+}

@@ -30,6 +30,8 @@ void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]) {
     for (int axis = 0; axis < run->grid->dims; axis++)
         if (!koshi_place_origin(run->grid, axis, origin[axis], &at[axis], &error))
             koshi_fail_with(run, ray->origin_site, &error);
+    for (int axis = 0; axis < 3; axis++)
+        aimed->source[axis] = (int)koshi_clamp_int((int64_t)at[axis], 0, run->grid->cells[axis] - 1);
     void *listed = koshi_start_building(run, aimed, (double)bytes);
     int *count = &aimed->whole.sweep.count;
     for (int k = 0; k < ray->directions; k++) {

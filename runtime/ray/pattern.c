@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, MOST_AT_ONCE = 64 };
+enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, OCTANTS = 8 };
 
 // The rays that tiles or blocks leave for each other may take this much, or this much a cell. Past that, bundles go in
 // rounds.
@@ -17,6 +17,7 @@ typedef struct {
     char *bytes;
     int starts, segments, directions; // listed so far
     int64_t edges, most_edges;        // of this round; of any
+    int at_once, waves, stage, rounds;
 } Listing;
 
 static int class_of(const KoshiCourse *course) {
@@ -25,7 +26,7 @@ static int class_of(const KoshiCourse *course) {
 
 static KoshiBundle bundle_for(const Listing *listing, const KoshiCourse *course) {
     const KoshiSweep *sweep = listing->sweep;
-    const int *cells = sweep->cells;
+    const int *cells = listing->kind == KOSHI_SWEEP_WALKS ? sweep->grid : sweep->cells;
     bool turned = sweep->turned && course->axes[0] == 0 && listing->kind != KOSHI_SWEEP_WALKS;
     long strides[2][3] = {{1, cells[0], (long)cells[0] * cells[1]}, {(long)cells[1] * cells[2], 1, cells[1]}};
     KoshiBundle bundle = {.first_cell = turned ? sweep->volume / 2 : 0,
@@ -39,10 +40,11 @@ static KoshiBundle bundle_for(const Listing *listing, const KoshiCourse *course)
         bundle.first_cell += falls * strides[turned][axis] * (cells[axis] - 1);
         bundle.open |= listing->run->model->periodic[axis] ? 0 : (KOSHI_ENTERS | KOSHI_LEAVES) << k;
     }
+    bundle.shared = listing->kind == KOSHI_SWEEP_WALKS ? 0 : koshi_shared_sides(listing->run, &bundle);
     return bundle;
 }
 
-static size_t segment_size(const KoshiRay *ray) {
+size_t koshi_segment_size(const KoshiRay *ray) {
     return 2 * koshi_type_size(ray->real) + 2 * sizeof(int);
 }
 
@@ -51,7 +53,7 @@ static void add_segment(Listing *listing, const KoshiBundle *bundle, const Koshi
     const KoshiSweep *sweep = listing->sweep;
     const KoshiRay *ray = listing->ray;
     const int64_t *passed = walker->passed;
-    int64_t offset = 0, edge = first_edge + passed[1] + passed[2], layer = passed[0];
+    int64_t offset = 0, edge = first_edge + passed[1] + passed[2], layer = passed[0] - course->start.passed[0];
     if (listing->kind == KOSHI_SWEEP_TILES)
         offset =
             koshi_modulo(-passed[1] - passed[2] * listing->run->model->kernels[ray->tuned].group[0], sweep->places);
@@ -61,7 +63,7 @@ static void add_segment(Listing *listing, const KoshiBundle *bundle, const Koshi
     int code = (int)(member * sweep->places + offset) << KOSHI_PLACE_SHIFT;
     code |= step.enters || layer == 0 ? KOSHI_ENTERS << step.enters : 0;
     code |= step.leaves || layer == bundle->extent[0] - 1 ? KOSHI_LEAVES << step.leaves : KOSHI_NEXT_LAYER;
-    char *segment = listing->bytes + sweep->segments + segment_size(ray) * (size_t)listing->segments;
+    char *segment = listing->bytes + sweep->segments + koshi_segment_size(ray) * (size_t)listing->segments;
     koshi_set_number(segment, ray->real, 0,
                      step.fraction * koshi_spacing(listing->run->grid, course->axes[0]) /
                          fabs(course->unit[course->axes[0]]));
@@ -79,11 +81,12 @@ static void add_start(Listing *listing) {
 
 static void add_bundle(Listing *listing, const KoshiCourse *const *courses, int count) {
     KoshiBundle *bundle = (KoshiBundle *)listing->bytes + listing->sweep->count++;
-    KoshiWalker walkers[MOST_AT_ONCE] = {0};
-    int64_t first_edges[MOST_AT_ONCE];
+    KoshiWalker walkers[KOSHI_MOST_AT_ONCE];
+    int64_t first_edges[KOSHI_MOST_AT_ONCE];
     *bundle = bundle_for(listing, courses[0]);
     for (int k = 0; k < count; k++, listing->directions++) {
-        first_edges[k] = listing->edges - 1;
+        walkers[k] = courses[k]->start;
+        first_edges[k] = listing->edges - 1 - walkers[k].passed[1] - walkers[k].passed[2];
         listing->edges += courses[k]->moves;
         for (int axis = 0; axis < 3; axis++)
             koshi_set_number(listing->bytes + listing->sweep->directions, listing->ray->real,
@@ -93,7 +96,8 @@ static void add_bundle(Listing *listing, const KoshiCourse *const *courses, int 
         for (int phase = 0; phase < KOSHI_PHASES; phase++) {
             add_start(listing);
             for (int k = 0; k < count; k++)
-                for (bool more = true; more && walkers[k].passed[0] == layer; more = phase == KOSHI_PHASES - 1)
+                for (bool more = true; more && walkers[k].passed[0] == courses[k]->start.passed[0] + layer;
+                     more = phase == KOSHI_PHASES - 1)
                     add_segment(listing, bundle, courses[k], &walkers[k], k, first_edges[k]);
         }
     add_start(listing);
@@ -105,52 +109,83 @@ static double bytes_an_edge(const Listing *listing) {
 }
 
 double koshi_room_for_waiting_rays(const KoshiRun *run) {
-    double room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_grid_cells(run->grid));
+    double room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_largest_part(run));
     return fmin(fmin(room, 4e9), (double)run->device.memory / 8);
 }
 
-static void end_round_if_full(Listing *listing, KoshiPattern *pattern, int *rounds, const KoshiCourse *const *courses,
-                              int count) {
+static void end_round_if_full(Listing *listing, KoshiPattern *pattern, const KoshiCourse *const *courses, int count) {
     double edges = (double)listing->edges;
     for (int k = 0; k < count; k++)
         edges += (double)courses[k]->moves;
-    if (listing->sweep->count - (*rounds ? pattern->rounds[*rounds - 1] : 0) == KOSHI_MOST_GROUPS ||
+    if (listing->sweep->count - (listing->rounds ? pattern->rounds[listing->rounds - 1] : 0) == KOSHI_MOST_GROUPS ||
         (listing->edges && edges * bytes_an_edge(listing) > koshi_room_for_waiting_rays(listing->run))) {
-        pattern->rounds[(*rounds)++] = listing->sweep->count;
+        pattern->rounds[listing->rounds++] = listing->sweep->count;
         listing->edges = 0;
     }
 }
 
-// Bundles of one class are as even as they can be.
-static void add_bundles(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count, int at_once) {
-    const KoshiCourse *members[MOST_AT_ONCE];
-    int rounds = 0;
-    for (int class = 0; class < KOSHI_CLASSES; class ++) {
-        int left = 0, held = 0;
-        for (int k = 0; k < count; k++)
-            left += class_of(&courses[k]) == class;
-        for (int k = 0, bundles = (left + at_once - 1) / at_once; k < count; k++) {
-            if (class_of(&courses[k]) != class)
-                continue;
-            members[held++] = &courses[k];
-            if (held * bundles < left)
-                continue;
-            if (listing->kind == KOSHI_SWEEP_TILES)
-                end_round_if_full(listing, pattern, &rounds, members, held);
-            add_bundle(listing, members, held);
-            left -= held;
-            held = 0;
-            bundles--;
-        }
+// Adds those bundles of a class that are this stage's. They are as even as they can be. A bundle's wave follows from
+// the directions of its octant that come before it.
+static void add_class(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count, int class) {
+    const KoshiCourse *members[KOSHI_MOST_AT_ONCE];
+    int left = 0, held = 0;
+    int64_t in_octant = 0, before = 0;
+    for (int k = 0; k < count; k++) {
+        int other = class_of(&courses[k]);
+        left += other == class;
+        in_octant += other % OCTANTS == class % OCTANTS;
+        before += other % OCTANTS == class % OCTANTS && other < class;
     }
-    pattern->rounds[rounds] = listing->sweep->count;
+    for (int k = 0, bundles = (left + listing->at_once - 1) / listing->at_once; k < count; k++) {
+        if (class_of(&courses[k]) != class)
+            continue;
+        members[held++] = &courses[k];
+        if (held * bundles < left)
+            continue;
+        if (!listing->waves ||
+            before * listing->waves / in_octant + koshi_ranks_upwind(listing->run, members[0]) == listing->stage) {
+            if (listing->kind == KOSHI_SWEEP_TILES)
+                end_round_if_full(listing, pattern, members, held);
+            add_bundle(listing, members, held);
+        }
+        before += held;
+        left -= held;
+        held = 0;
+        bundles--;
+    }
 }
 
-// The widest row and the most rows of any of the courses.
-static void measure_planes(const KoshiGrid *grid, const KoshiCourse *courses, int count, int64_t widest[3]) {
+static void add_stages(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count) {
+    const int *parts = listing->run->ranks.parts;
+    pattern->stage_count = listing->waves ? listing->waves + parts[0] + parts[1] + parts[2] - 3 : 1;
+    pattern->stages = koshi_need(listing->run, calloc((size_t)pattern->stage_count, sizeof *pattern->stages));
+    for (; listing->stage < pattern->stage_count; listing->stage++) {
+        listing->edges = 0;
+        for (int class = 0; class < KOSHI_CLASSES; class ++)
+            add_class(listing, pattern, courses, count, class);
+        pattern->stages[listing->stage].end = listing->sweep->count;
+    }
+    pattern->rounds[listing->rounds] = listing->sweep->count;
+}
+
+// The most layers, the widest row and the most rows of any of the courses. All ranks must make the same bundles, so
+// they go by the largest box.
+static void measure_planes(const KoshiRun *run, bool in_box, const KoshiCourse *courses, int count, int64_t widest[3]) {
     for (int k = 0; k < count; k++)
-        for (int j = 0; j < 3; j++)
-            widest[j] = koshi_max_int(widest[j], grid->cells[courses[k].axes[j]]);
+        for (int j = 0; j < 3; j++) {
+            int axis = courses[k].axes[j];
+            widest[j] =
+                koshi_max_int(widest[j], (run->grid->cells[axis] - 1) / (in_box ? run->ranks.parts[axis] : 1) + 1);
+        }
+}
+
+// Enough for two turns of every compute unit, unless there is only one.
+static int bundles_to_keep_busy(const Listing *listing, const int64_t widest[3]) {
+    const int *tile = listing->run->model->kernels[listing->ray->tuned].group;
+    int64_t diagonal = listing->kind == KOSHI_SWEEP_TILES
+                           ? koshi_min_int((widest[1] - 1) / tile[0], (widest[2] - 1) / tile[1]) + 1
+                           : 1;
+    return (int)((2 * listing->run->device.units - 2) / diagonal + 1);
 }
 
 // Gives the directions of a bundle: fewer, if that leaves a core without one, or a segment's code can't hold their
@@ -174,19 +209,42 @@ static long aligned(double bytes) {
     return ((long)bytes + 63) / 64 * 64;
 }
 
+// Gives its bytes.
+static long lay_out_pattern(const Listing *listing, const KoshiCourse *courses, int count, double bundles,
+                            int64_t layers) {
+    const KoshiRay *ray = listing->ray;
+    KoshiSweep *sweep = listing->sweep;
+    double segments = 0, reals = (double)koshi_type_size(ray->real);
+    for (int k = 0; k < count; k++)
+        segments += (double)courses[k].segments;
+    if (segments > INT32_MAX / 4)
+        koshi_fail(listing->run, KOSHI_MODEL_FAULT, ray->directions_site,
+                   "one ray of each direction has %.3g segments in all, and at most %d can be listed", segments,
+                   INT32_MAX / 4);
+    sweep->starts = aligned(bundles * sizeof(KoshiBundle));
+    sweep->directions = sweep->starts + aligned(bundles * (double)(KOSHI_PHASES * layers + 1) * sizeof(int));
+    sweep->segments = sweep->directions + aligned(3 * count * reals);
+    long end = sweep->segments + aligned(segments * (double)koshi_segment_size(ray));
+    sweep->entries = ray->reads_entry ? end : 0;
+    end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
+    sweep->gates = end;
+    end += listing->waves ? aligned(2 * segments * sizeof(long)) : 0;
+    sweep->jobs = end;
+    return end + (listing->kind == KOSHI_SWEEP_ARRAY ? aligned(koshi_most_job_bytes(ray, layers)) : 0);
+}
+
+static void keep_bundles(KoshiRun *run, const KoshiAimed *aimed, KoshiPattern *pattern) {
+    size_t size = sizeof *pattern->bundles * (size_t)pattern->sweep.count;
+    pattern->bundles = memcpy(koshi_need(run, malloc(size)), aimed->building, size);
+}
+
 void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
                         KoshiPattern *pattern) {
     const KoshiRay *ray = aimed->ray;
     KoshiSweep *sweep = &pattern->sweep;
+    Listing listing = {run, ray, kind, .sweep = sweep};
     int64_t widest[3] = {0};
-    double segments = 0, reals = (double)koshi_type_size(ray->real);
-    measure_planes(run->grid, courses, count, widest);
-    for (int k = 0; k < count; k++)
-        segments += (double)courses[k].segments;
-    if (segments > INT32_MAX / 4)
-        koshi_fail(run, KOSHI_MODEL_FAULT, ray->directions_site,
-                   "one ray of each direction has %.3g segments in all, and at most %d can be listed", segments,
-                   INT32_MAX / 4);
+    measure_planes(run, kind != KOSHI_SWEEP_WALKS, courses, count, widest);
     const int *group = kind == KOSHI_SWEEP_TILES ? run->model->kernels[ray->tuned].group : (int[]){1, 1};
     sweep->places = group[0] * group[1];
     sweep->edge_row = (int)koshi_max_int(widest[1], widest[2]);
@@ -194,17 +252,17 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
                   : kind == KOSHI_SWEEP_TILES ? ray->at_once
                                               : 1;
     double bundles = fmin(count, floor((double)count / at_once) + KOSHI_CLASSES);
-    sweep->starts = aligned(bundles * sizeof(KoshiBundle));
-    sweep->directions = sweep->starts + aligned(bundles * (double)(KOSHI_PHASES * widest[0] + 1) * sizeof(int));
-    sweep->segments = sweep->directions + aligned(3 * count * reals);
-    long end = sweep->segments + aligned(segments * (double)segment_size(ray));
-    sweep->entries = ray->reads_entry ? end : 0;
-    end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
-    sweep->jobs = end;
-    end += kind == KOSHI_SWEEP_ARRAY ? aligned(koshi_most_job_bytes(ray, widest[0])) : 0;
-    Listing listing = {run, ray, kind, sweep, .bytes = koshi_start_building(run, aimed, (double)end)};
+    listing.at_once = at_once;
+    if (run->ranks.split && kind != KOSHI_SWEEP_WALKS)
+        listing.waves = koshi_count_waves(run, ray, (count - 1) / at_once + 1, bundles_to_keep_busy(&listing, widest));
+    long end = lay_out_pattern(&listing, courses, count, bundles, widest[0]);
+    listing.bytes = koshi_start_building(run, aimed, (double)end);
     pattern->rounds = koshi_need(run, calloc((size_t)bundles + 1, sizeof *pattern->rounds));
-    add_bundles(&listing, pattern, courses, count, at_once);
+    add_stages(&listing, pattern, courses, count);
+    if (listing.waves)
+        koshi_list_gates(run, aimed, pattern);
+    else if (run->ranks.split)
+        keep_bundles(run, aimed, pattern);
     if (kind == KOSHI_SWEEP_ARRAY)
         koshi_list_jobs(run, aimed, pattern);
     koshi_finish_building(run, aimed, pattern, (size_t)end);

@@ -9,7 +9,15 @@
 enum {
     KOSHI_MOST_GROUPS = 65535, // on a launch's second axis
     KOSHI_PILOT_RAYS = 1024,
+    KOSHI_MOST_AT_ONCE = 64, // directions in a bundle
 };
+
+// How far along a course: in layers, and in the planes passed on each axis.
+typedef struct {
+    double progress;
+    int64_t passed[3];
+    int last_axis;
+} KoshiWalker;
 
 // One direction of parallel rays. Its axes are the grid's, in the order through the layers, along a row, across the
 // rows.
@@ -18,8 +26,22 @@ typedef struct {
     int axes[3];
     double slope[3]; // in cells a layer
     int64_t segments;
-    int64_t moves; // of those, the ones that end at a side of their cell
+    int64_t moves;     // of those, the ones that end at a side of their cell
+    KoshiWalker start; // at its first layer
 } KoshiCourse;
+
+// What a rank does between two exchanges of a sweep. Its rays lie side by side: those that come in, then those that go
+// out.
+typedef struct {
+    int end;                        // of its bundles
+    size_t arriving[6], leaving[6]; // bytes, by the side of the box
+} KoshiStage;
+
+// Host memory for rays between ranks.
+typedef struct {
+    char *bytes;
+    size_t size;
+} KoshiSack;
 
 // Where rays go, for one kernel.
 typedef struct {
@@ -27,12 +49,18 @@ typedef struct {
     KoshiSweep sweep;
     int *rounds;        // of tiles: the bundle that each round ends before
     KoshiVisit *visits; // of an array: the first of each round
+    KoshiStage *stages; // of tiles and rows
+    int stage_count;
+    KoshiBundle *bundles; // of walks between ranks
 } KoshiPattern;
 
 typedef struct KoshiAimed {
     const KoshiRay *ray;
-    double *given; // the directions, the weights and the origin, as they were
-    KoshiCourse *courses;
+    KoshiSweepKind kind;           // the ray's own, unless the ranks can't sweep it so
+    double *given;                 // the directions, the weights and the origin, as they were
+    KoshiCourse *courses, *in_box; // through the whole grid, and through the layers of this rank
+    int source[3];                 // a cell at the origin
+    KoshiSack in, out;
     void *building; // a pattern on its way to the device
 
     KoshiPattern whole, pilot;
@@ -45,6 +73,10 @@ typedef struct KoshiAimed {
     int32_t *peaks;
     void *scales;
 } KoshiAimed;
+
+static inline bool koshi_is_tuned(const KoshiAimed *aimed) {
+    return aimed->kind != KOSHI_SWEEP_WALKS && aimed->kind != KOSHI_SWEEP_FAN;
+}
 
 static inline bool koshi_is_open(const KoshiRun *run, int axis) {
     return axis < run->grid->dims && !run->model->periodic[axis];
@@ -64,19 +96,30 @@ typedef struct {
     double entry[3];    // within its cell, on the grid's axes
 } KoshiStep;
 
-// How far along a course: in layers, and in the planes passed on each axis.
-typedef struct {
-    double progress;
-    int64_t passed[3];
-    int last_axis;
-} KoshiWalker;
-
 KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker);
+KoshiCourse koshi_course_in_box(const KoshiRun *run, const KoshiCourse *course);
 
 // ---- pattern.c
 void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
                         KoshiPattern *pattern);
 double koshi_room_for_waiting_rays(const KoshiRun *run); // in bytes
+size_t koshi_segment_size(const KoshiRay *ray);
+
+// ---- pipeline.c
+int koshi_shared_sides(const KoshiRun *run, const KoshiBundle *bundle);
+int koshi_ranks_upwind(const KoshiRun *run, const KoshiCourse *course);
+// Collective. The waves that each octant's directions go in. `least` bundles keep the device busy.
+int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int bundles, int least);
+void koshi_list_gates(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
+// Collective. `launch` sweeps the bundles of one stage.
+void koshi_run_pipeline(KoshiRun *run, KoshiAimed *aimed,
+                        void (*launch)(KoshiRun *run, const KoshiAimed *aimed, int first, int end));
+void koshi_grow_sack(KoshiRun *run, KoshiSack *sack, size_t size); // keeps what it holds
+void koshi_copy_passing(KoshiRun *run, const KoshiAimed *aimed, bool to_device, size_t offset, size_t size, char *host);
+
+// ---- relay.c
+// Collective. Follows the first `count` of a pattern's bundles, or of a fan's rays.
+void koshi_relay(KoshiRun *run, KoshiAimed *aimed, const KoshiPattern *pattern, int count);
 
 // ---- array.c
 double koshi_most_job_bytes(const KoshiRay *ray, int64_t layers);

@@ -37,9 +37,9 @@ static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPatt
                 .groups = {groups, (size_t)koshi_min_int(sweep.count - sweep.first_bundle, KOSHI_MOST_GROUPS), 1}});
 }
 
-static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int most_rays) {
+static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int count) {
     KoshiSweep sweep = aimed->whole.sweep;
-    sweep.count = (int)koshi_min_int(sweep.count, most_rays);
+    sweep.count = count;
     koshi_launch_for_ray(
         run, aimed, aimed->ray->plain, &aimed->whole, sweep,
         (KoshiDispatch){.groups = {parts(sweep.count + 1, run->model->kernels[aimed->ray->plain].group[0]), 1, 1}});
@@ -47,7 +47,7 @@ static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int most_rays) {
 
 // A tile needs the two before it, so the tiles of a diagonal go together: the Multiple Wave Front order (Nakamoto et
 // al. 2001).
-static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed) {
+static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed, int first, int end) {
     const int *tile = run->model->kernels[aimed->ray->tuned].group;
     KoshiSweep sweep = aimed->whole.sweep;
     int64_t columns = 0, rows = 0;
@@ -55,13 +55,38 @@ static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed) {
         columns = koshi_max_int(columns, (int64_t)parts(sweep.cells[aimed->courses[k].axes[1]], tile[0]));
         rows = koshi_max_int(rows, (int64_t)parts(sweep.cells[aimed->courses[k].axes[2]], tile[1]));
     }
-    for (const int *end = aimed->whole.rounds; sweep.first_bundle < sweep.count; sweep.first_bundle = *end++)
-        for (sweep.diagonal = 0; sweep.diagonal < columns + rows - 1; sweep.diagonal++) {
+    for (const int *round = aimed->whole.rounds; first < end; first = (int)koshi_max_int(first, *round++)) {
+        int64_t bundles = koshi_min_int(*round, end) - first;
+        sweep.first_bundle = first;
+        for (sweep.diagonal = 0; bundles > 0 && sweep.diagonal < columns + rows - 1; sweep.diagonal++) {
             int64_t length = koshi_min_int(koshi_min_int(columns, rows),
                                            koshi_min_int(sweep.diagonal + 1, columns + rows - 1 - sweep.diagonal));
             koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
-                                 (KoshiDispatch){.groups = {(size_t)length, (size_t)(*end - sweep.first_bundle), 1}});
+                                 (KoshiDispatch){.groups = {(size_t)length, (size_t)bundles, 1}});
         }
+    }
+}
+
+static void launch_rows(KoshiRun *run, const KoshiAimed *aimed, int first, int end) {
+    KoshiSweep sweep = aimed->whole.sweep;
+    size_t taken = sizeof first * (size_t)(aimed->ray->deposits + KOSHI_TAKEN);
+    sweep.count = end;
+    if (first)
+        koshi_check_cl(run,
+                       clEnqueueFillBuffer(run->queue, aimed->buffers[KOSHI_PEAKS], &first, sizeof first, taken,
+                                           sizeof first, 0, NULL, NULL),
+                       "running a kernel");
+    koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
+                         (KoshiDispatch){.groups = {(size_t)run->device.units, 1, 1}});
+}
+
+static void sweep_plainly(KoshiRun *run, KoshiAimed *aimed, const KoshiPattern *pattern, int count) {
+    if (run->ranks.split)
+        koshi_relay(run, aimed, pattern, count);
+    else if (aimed->kind == KOSHI_SWEEP_FAN)
+        launch_fan(run, aimed, count);
+    else
+        launch_walks(run, aimed, pattern);
 }
 
 static void clear(KoshiRun *run, const KoshiAimed *aimed, KoshiArgumentKind kind) {
@@ -86,13 +111,31 @@ static void send_scales(KoshiRun *run, KoshiAimed *aimed) {
                    "running a kernel");
 }
 
+static int64_t fan_crossings(const int32_t *counters) {
+    return ((int64_t)counters[KOSHI_CROSSINGS_HIGH] << 32) + (uint32_t)counters[KOSHI_CROSSINGS_LOW];
+}
+
+static void merge_peaks(KoshiRun *run, void *into, const void *from, size_t size) {
+    int32_t *peaks = into;
+    const int32_t *more = from;
+    size_t deposits = size / sizeof *peaks - KOSHI_COUNTERS;
+    (void)run;
+    for (size_t k = 0; k < deposits; k++)
+        peaks[k] = (int32_t)koshi_max_int(peaks[k], more[k]);
+    int64_t crossings = fan_crossings(peaks + deposits) + fan_crossings(more + deposits);
+    peaks[deposits + KOSHI_CROSSINGS_LOW] = (int32_t)(uint32_t)crossings;
+    peaks[deposits + KOSHI_CROSSINGS_HIGH] = (int32_t)(crossings >> 32);
+}
+
 static void read_peaks(KoshiRun *run, KoshiAimed *aimed) {
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, aimed->buffers[KOSHI_PEAKS], CL_TRUE, 0,
-                                       sizeof(int32_t) * ((size_t)aimed->ray->deposits + KOSHI_COUNTERS), aimed->peaks,
-                                       0, NULL, NULL),
-                   "running a kernel");
+    size_t size = sizeof(int32_t) * ((size_t)aimed->ray->deposits + KOSHI_COUNTERS);
+    koshi_check_cl(
+        run,
+        clEnqueueReadBuffer(run->queue, aimed->buffers[KOSHI_PEAKS], CL_TRUE, 0, size, aimed->peaks, 0, NULL, NULL),
+        "running a kernel");
     clear(run, aimed, KOSHI_PEAKS);
+    if (run->ranks.split)
+        koshi_combine(run, aimed->peaks, size, merge_peaks);
     koshi_wait(run);
 }
 
@@ -130,10 +173,10 @@ static bool fit_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
 }
 
 static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
-    if (aimed->ray->kind == KOSHI_SWEEP_FAN)
-        launch_fan(run, aimed, KOSHI_PILOT_RAYS);
+    if (aimed->kind == KOSHI_SWEEP_FAN)
+        sweep_plainly(run, aimed, &aimed->whole, (int)koshi_min_int(aimed->whole.sweep.count, KOSHI_PILOT_RAYS));
     else
-        launch_walks(run, aimed, &aimed->pilot);
+        sweep_plainly(run, aimed, &aimed->pilot, aimed->pilot.sweep.count);
     read_peaks(run, aimed);
     aimed->exponents = koshi_keep(run, sizeof *aimed->exponents * (size_t)aimed->ray->deposits);
     fit_scales(run, aimed, true);
@@ -141,14 +184,12 @@ static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
 
 static void attempt(KoshiRun *run, KoshiAimed *aimed) {
     clear(run, aimed, KOSHI_TOTALS);
-    switch (aimed->ray->kind) {
-    case KOSHI_SWEEP_WALKS: launch_walks(run, aimed, &aimed->whole); break;
-    case KOSHI_SWEEP_FAN: launch_fan(run, aimed, INT32_MAX); break;
-    case KOSHI_SWEEP_TILES: launch_tiles(run, aimed); break;
+    switch (aimed->kind) {
+    case KOSHI_SWEEP_WALKS:
+    case KOSHI_SWEEP_FAN: sweep_plainly(run, aimed, &aimed->whole, aimed->whole.sweep.count); break;
+    case KOSHI_SWEEP_TILES: koshi_run_pipeline(run, aimed, launch_tiles); break;
+    case KOSHI_SWEEP_ROWS: koshi_run_pipeline(run, aimed, launch_rows); break;
     case KOSHI_SWEEP_ARRAY: koshi_launch_array(run, aimed); break;
-    case KOSHI_SWEEP_ROWS:
-        koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, aimed->whole.sweep,
-                             (KoshiDispatch){.groups = {(size_t)run->device.units, 1, 1}});
     }
     read_peaks(run, aimed);
 }
@@ -159,16 +200,13 @@ void koshi_sweep(KoshiRun *run, int index) {
     koshi_flush_steps(run);
     if (!aimed->exponents)
         run_pilot(run, aimed);
-    if (ray->stage >= 0)
+    if (ray->stage >= 0 && koshi_is_tuned(aimed))
         launch_on_cells(run, aimed, ray->stage);
     do
         attempt(run, aimed);
     while (!fit_scales(run, aimed, false));
     launch_on_cells(run, aimed, ray->finish);
-    const int32_t *counters = aimed->peaks + ray->deposits;
-    run->crossings += ray->kind == KOSHI_SWEEP_FAN
-                          ? ((int64_t)counters[KOSHI_CROSSINGS_HIGH] << 32) + (uint32_t)counters[KOSHI_CROSSINGS_LOW]
-                          : aimed->crossings;
+    run->crossings += ray->kind == KOSHI_SWEEP_FAN ? fan_crossings(aimed->peaks + ray->deposits) : aimed->crossings;
     koshi_collect_if_due(run);
     koshi_tell_progress(run);
 }

@@ -49,6 +49,14 @@ static void check_signature(KoshiRun *run) {
                    run->binary_path, model->name, model->schedule);
 }
 
+static void check_built_for_ranks(KoshiRun *run) {
+    bool for_ranks = strstr(program_text(run, CL_PROGRAM_KERNEL_NAMES), "koshi_built_for_ranks");
+    if (run->model->ray_count && for_ranks != run->ranks.split)
+        koshi_fail(run, KOSHI_MODEL_FAULT, 0,
+                   "the kernel image '%s' sweeps rays on %s; save one for this run, with --save-binary %s mpirun",
+                   run->binary_path, for_ranks ? "several ranks" : "one rank", for_ranks ? "and without" : "under");
+}
+
 static void load_binary(KoshiRun *run) {
     FILE *file = fopen(run->binary_path, "rb");
     if (!file)
@@ -67,6 +75,7 @@ static void load_binary(KoshiRun *run) {
     if (code != CL_SUCCESS || clBuildProgram(run->program, 1, &run->device.id, "", NULL, NULL) != CL_SUCCESS)
         koshi_fail(run, KOSHI_MODEL_FAULT, 0, "'%s' is not a kernel image for %s", run->binary_path, run->device.name);
     check_signature(run);
+    check_built_for_ranks(run);
 }
 
 // KOSHI_EMULATION=exact keeps the hardware's text: its blocking calls, its channel depths and its shift registers.
@@ -89,7 +98,8 @@ static void build_source(KoshiRun *run) {
     koshi_check_cl(run, code, "loading the kernels");
     // A CPU takes a hundred times as long over a denormal number, and the tail of a wave is full of them.
     char options[256];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d%s%s%s", device->nvidia_generation,
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d%s%s%s%s", device->nvidia_generation,
+             run->ranks.split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              device->gpu ? "" : " -cl-denorms-are-zero", emulation);
     if (clBuildProgram(run->program, 1, &device->id, options, NULL, NULL) == CL_SUCCESS)

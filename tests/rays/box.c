@@ -78,17 +78,39 @@ static const char *processor_name(void) {
     return name;
 }
 
-Sweep run_box(const Box *box, const char *target, const char *schedule) {
+const char *const *box_arguments(const Box *box, const char *target, const char *schedule) {
     static const char *const truth[] = {"false", "true"};
     const char *model = box->from_lamp ? "tests/rays/lamp.koshi" : "tests/rays/parallel.koshi";
-    Outcome outcome = RUN_MODEL(
-        box->f64 ? in_f64(model) : model, "--target", target, "--schedule", text_of("%s,initial=host", schedule),
-        "--device", strcmp(target, "fpga") ? processor_name() : "FPGA", "--set", text_of("axes=%d", box->axes), "--set",
-        text_of("wraps=[%s, %s, %s]", truth[box->wraps[0]], truth[box->wraps[1]], truth[box->wraps[2]]), "--set",
-        text_of("size=[%d, %d, %d]", box->size[0], box->size[1], box->size[2]), "--set",
-        text_of("low=%s", reals(box->low, 3)), "--set", text_of("high=%s", reals(box->high, 3)), "--set",
-        text_of("lamp=%s", reals(box->lamp, 3)), "--set", aims_setting(box), "--set",
-        text_of("shares=%s", reals(box->shares, AIMS)));
+    const char *arguments[] = {
+        box->f64 ? in_f64(model) : model,
+        "--target",
+        target,
+        "--schedule",
+        text_of("%s,initial=host", schedule),
+        "--device",
+        strcmp(target, "fpga") ? processor_name() : "FPGA",
+        "--set",
+        text_of("axes=%d", box->axes),
+        "--set",
+        text_of("wraps=[%s, %s, %s]", truth[box->wraps[0]], truth[box->wraps[1]], truth[box->wraps[2]]),
+        "--set",
+        text_of("size=[%d, %d, %d]", box->size[0], box->size[1], box->size[2]),
+        "--set",
+        text_of("low=%s", reals(box->low, 3)),
+        "--set",
+        text_of("high=%s", reals(box->high, 3)),
+        "--set",
+        text_of("lamp=%s", reals(box->lamp, 3)),
+        "--set",
+        aims_setting(box),
+        "--set",
+        text_of("shares=%s", reals(box->shares, AIMS)),
+        NULL};
+    return keep(g_memdup2(arguments, sizeof arguments));
+}
+
+Sweep run_box(const Box *box, const char *target, const char *schedule) {
+    Outcome outcome = run_model_with(box_arguments(box, target, schedule));
     cr_assert(!strstr(outcome.err, "warning"), "%s", outcome.err);
     const char *path = output_path("box.nc");
     return (Sweep){netcdf_variable(path, "opacity"),

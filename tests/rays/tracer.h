@@ -28,6 +28,7 @@ typedef struct {
 
 // ---- box.c
 Box random_box(Box kind, int seed); // keeps the members before the seed
+const char *const *box_arguments(const Box *box, const char *target, const char *schedule); // of `koshi run`
 Sweep run_box(const Box *box, const char *target, const char *schedule);
 
 // ---- tracer.c

@@ -62,7 +62,7 @@ KOSHI_INLINE void koshi_locate_column(KoshiWalk *ray, int column) {
 
 // The columns from here on have rays that enter the grid in this segment.
 KOSHI_INLINE int koshi_first_fresh(const KoshiWalk *ray) {
-    int enters = ray->code & ray->bundle.open;
+    int enters = ray->code & koshi_outer_sides(ray);
     return enters & (1 | (ray->at[2] == 0) << 2) * KOSHI_ENTERS
                ? 0
                : ray->bundle.extent[1] - ((enters & KOSHI_ENTERS << 1) != 0);
@@ -76,6 +76,20 @@ KOSHI_INLINE void koshi_wrap_row(const KoshiWalk *ray) {
     global koshi_real *rays = koshi_row_rays(ray);
     for (int k = 0; ray->code & ~ray->bundle.open & KOSHI_LEAVES << 1 && k < ray->scalars; k++)
         rays[k * ray->sweep.pitch + ray->bundle.extent[1] - 1] = rays[k * ray->sweep.pitch - 1];
+}
+
+// Takes this row's rays from another rank before a segment, or gives them to one after it.
+KOSHI_INLINE void koshi_pass_row(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
+    int axis_bit = koshi_gate_of_row(ray, leaves), width = ray->bundle.extent[1];
+    if (!axis_bit)
+        return;
+    global koshi_real *rays = koshi_row_rays(ray) + (axis_bit != 2 ? 0 : leaves ? -1 : width - 1);
+    for (int k = 0; k < ray->scalars; k++) {
+        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, 0),
+                          *row = rays + k * ray->sweep.pitch;
+        for (int i = 0; i < (axis_bit == 2 ? 1 : width); i++)
+            (leaves ? gate : row)[i] = (leaves ? row : gate)[i];
+    }
 }
 
 KOSHI_INLINE void koshi_hand_in_rows(KoshiWalk *ray, global long *totals) {

@@ -1,3 +1,8 @@
+// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+#ifndef KOSHI_SPLIT
+#define KOSHI_SPLIT 0
+#endif
+
 // A walk: where a work-item is among a ray's crossings. What a model doesn't read of it costs nothing.
 typedef struct {
     koshi_real length, share;
@@ -20,6 +25,11 @@ typedef struct {
     // From an origin: the planes passed on each axis, and the distance so far
     int passed[3];
     koshi_real flown;
+
+    // Relayed between ranks
+    global KoshiRelayed *relayed;
+    int which;
+    bool goes_on;
 
     // In a tile
     int tile[2], member;
@@ -121,13 +131,18 @@ KOSHI_INLINE int koshi_side_among(const KoshiWalk *ray, int bits) {
     return bits & 1 ? ray->bundle.side[0] : bits & 2 ? ray->bundle.side[1] : ray->bundle.side[2];
 }
 
+// The bits of a code for which the box ends at a side of the grid.
+KOSHI_INLINE int koshi_outer_sides(const KoshiWalk *ray) {
+    return KOSHI_SPLIT ? ray->bundle.open & ~ray->bundle.shared : ray->bundle.open;
+}
+
 // What follows from the segment's code and the cell.
 KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     const KoshiBundle *bundle = &ray->bundle;
     int first = 1 | (ray->at[1] == 0) << 1 | (ray->at[2] == 0) << 2, along[3];
     int last = 1 | (ray->at[1] == bundle->extent[1] - 1) << 1 | (ray->at[2] == bundle->extent[2] - 1) << 2;
-    int enters = ray->code & (bundle->open & first * KOSHI_ENTERS),
-        leaves = ray->code & (bundle->open & last * KOSHI_LEAVES);
+    int enters = ray->code & (koshi_outer_sides(ray) & first * KOSHI_ENTERS),
+        leaves = ray->code & (koshi_outer_sides(ray) & last * KOSHI_LEAVES);
     ray->is_fresh = enters;
     ray->entering = enters ? koshi_side_among(ray, enters) : -1;
     ray->leaving = leaves ? koshi_side_among(ray, leaves >> 3) ^ 1 : -1;
@@ -140,22 +155,41 @@ KOSHI_INLINE void koshi_find_sides(KoshiWalk *ray) {
     ray->index[2] = through == 2 ? along[0] : along[2];
 }
 
-KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
-    koshi_find_sides(ray);
+KOSHI_INLINE void koshi_find_entry(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
         ray->entry[axis] =
             ray->sweep.entries
-                ? ray->index[axis] +
+                ? ray->index[axis] + (KOSHI_SPLIT ? ray->sweep.origin[axis] : 0) +
                       ((global const koshi_real *)(ray->pattern + ray->sweep.entries))[3 * ray->number + axis]
                 : 0;
 }
 
-// ---- A ray a work-item. These give its next segment, or false at its end.
+KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
+    koshi_find_sides(ray);
+    koshi_find_entry(ray);
+}
+
+// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+
+KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->goes_on |= KOSHI_SPLIT && (uint)(cell[axis] - ray->sweep.origin[axis]) >= ray->sweep.cells[axis];
+    return ray->goes_on;
+}
+
+// From the indices of the grid to those of the box.
+KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++)
+        ray->index[axis] -= KOSHI_SPLIT ? ray->sweep.origin[axis] : 0;
+    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+}
 
 KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
     const int *extent = ray->bundle.extent;
-    if (ray->number < 0) {
+    if (!KOSHI_SPLIT && ray->number < 0) {
         koshi_open_bundle(ray, ray->sweep.first_bundle + get_global_id(1));
         ray->at[1] = get_global_id(0) * ray->sweep.spread % extent[1];
         ray->at[2] = get_global_id(0) * ray->sweep.spread / extent[1];
@@ -172,21 +206,33 @@ KOSHI_INLINE bool koshi_step_in_parallel(KoshiWalk *ray) {
             ray->at[k] = ray->at[k] + 1 < extent[k] ? ray->at[k] + 1 : 0;
     koshi_take_segment(ray, ray->number + 1);
     koshi_find_cell(ray);
-    koshi_locate(ray);
+    koshi_find_sides(ray);
+    if (KOSHI_SPLIT) {
+        if (koshi_leaves_box(ray, ray->index))
+            return false;
+        koshi_enter_box(ray);
+    }
+    koshi_find_entry(ray);
     return true;
 }
 
 KOSHI_INLINE void koshi_count_crossings(const KoshiWalk *ray, global int *counters) {
-    int crossings = ray->number + 1;
+    int crossings = KOSHI_SPLIT && ray->goes_on ? 0 : ray->number + 1;
     if (crossings && koshi_carry(atomic_add((global uint *)counters + KOSHI_CROSSINGS_LOW, crossings), crossings))
         atomic_inc(counters + KOSHI_CROSSINGS_HIGH);
+}
+
+KOSHI_INLINE global const koshi_real *koshi_fan(const KoshiWalk *ray) {
+    return (global const koshi_real *)ray->pattern + (KOSHI_SPLIT ? ray->which : get_global_id(0)) * KOSHI_FAN_REALS;
 }
 
 // Each plane's distance is computed afresh, so no rounding adds up. Planes that are met together are passed together.
 KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     if (get_global_id(0) >= ray->sweep.count || (ray->number >= 0 && ray->leaving >= 0))
         return false;
-    global const koshi_real *fan = (global const koshi_real *)ray->pattern + get_global_id(0) * KOSHI_FAN_REALS;
+    if (KOSHI_SPLIT && koshi_leaves_box(ray, ray->at))
+        return false;
+    global const koshi_real *fan = koshi_fan(ray);
     koshi_real plane[3];
     ray->is_fresh = ++ray->number == 0;
     ray->entering = ray->leaving = -1;
@@ -202,7 +248,7 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
         bool passes = plane[axis] == nearest, rises = ray->direction[axis] > 0;
-        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.cells[axis];
+        int next = ray->index[axis] + (passes ? (rises ? 1 : -1) : 0), cells = ray->sweep.grid[axis];
         ray->passed[axis] += passes;
         ray->at[axis] = next < 0 ? cells - 1 : next < cells ? next : 0;
         if ((next < 0 || next == cells) && ray->sweep.open >> axis & 1)
@@ -210,6 +256,6 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
     }
     ray->length = nearest - ray->flown;
     ray->flown = nearest;
-    ray->cell = koshi_cell(ray->sweep, false, ray->index[0], ray->index[1], ray->index[2]);
+    koshi_enter_box(ray);
     return true;
 }

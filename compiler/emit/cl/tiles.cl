@@ -36,6 +36,21 @@ KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
     return koshi_slot_of(ray, ray->code, ray->member);
 }
 
+// Takes this cell's ray from another rank before a segment, or gives it to one after it.
+KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, int slots, global koshi_real *passing,
+                                 int scalars, bool leaves) {
+    int axis_bit = koshi_gate_of_row(ray, leaves);
+    if (!axis_bit || (axis_bit == 2 && ray->at[1] != (leaves ? ray->bundle.extent[1] - 1 : 0)))
+        return;
+    for (int k = 0; k < scalars; k++) {
+        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, ray->at[1]);
+        if (leaves)
+            *gate = slot[k * slots];
+        else
+            slot[k * slots] = *gate;
+    }
+}
+
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
 // next, and those that the tile before left take their slots. Launches write the two banks in turn, and read the other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
