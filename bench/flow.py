@@ -3,11 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from measure import ROOT, Bench, Json, Row, check_agreement
-
-
-def rate(run: Json) -> float:
-    return float(run["work"]["cell_updates"] / run["seconds"]["compute"] / 1e9)
+from measure import ROOT, Bench, Row, cell_rate, check_agreement
 
 
 def without_refinement(bench: Bench, model: str) -> str:
@@ -18,21 +14,29 @@ def without_refinement(bench: Bench, model: str) -> str:
 
 
 def lattice_rows(bench: Bench) -> Iterator[Row]:
-    side, steps = (256, 1000) if bench.on_gpu else (128, 100)
-    copy = bench.copy_bandwidth()
-    for model, storage, size in ("d3q19", "f32", 4), ("d3q19_f16", "f16", 2):
-        title = f"D3Q19, {side} x {side} x {side}, {storage}"
+    side, steps = (256, 1000) if bench.on_gpu else (128, 96)
+    for model, storage, size, quoted in ("d3q19", "f32", 4, 16.7), ("d3q19_f16", "f16", 2, 26.5):
         ours = bench.koshi(f"bench/models/{model}.koshi", n=side, steps=steps)
-        check_agreement(title, ours["report"]["energy"], ours["report"]["expected"], 0.02)
-        yield Row(title, rate(ours), "Gcell/s", "a copy of its populations", copy / (2 * 19 * size), ours["schedule"])
+        note = f"{ours['bytes']['fields'] / side**3:.0f} bytes a cell; {ours['schedule']}"
+        row = Row(f"D3Q19, {side} a side, {storage}", cell_rate(ours), "Gcell/s", note=note)
+        row.limit = bench.copy_bandwidth / (2 * 19 * size)
+        check_agreement(row.work, ours["report"]["energy"], ours["report"]["expected"], 0.02)
+        if bench.on_gpu:
+            row.peer_name, row.peer = "FluidX3D 3.7 on an H100, not run here", quoted
+        elif storage == "f32" and (theirs := bench.cpu_peer("lbmpy_model", side, steps)):
+            check_agreement(row.work, ours["report"]["energy"], theirs["energy"], 0.01)
+            row.peer_name, row.peer = f"lbmpy {theirs['version']}", side**3 * steps / theirs["seconds"] / 1e9
+        yield row
 
 
 def rate_rows(bench: Bench, title: str, model: str, base: int, uniform: int, steps: int) -> Iterator[Row]:
     ours = bench.koshi(model, n=base, steps=steps, repeats=2)
     title = f"{title}, three levels, {ours['report']['leaf_cells'] / 1e6:.1f} M cells"
-    for flags in (), ("--schedule=tiled,steps=1",):
+    for flags in (), ("--schedule=tiled,steps=1" if bench.on_gpu else "--schedule=steps=1",):
         theirs = bench.koshi(without_refinement(bench, model), *flags, n=uniform, steps=steps, repeats=2)
-        yield Row(title, rate(ours), "Gcell/s", f"uniform, {uniform} a side", rate(theirs), theirs["schedule"])
+        yield Row(
+            title, cell_rate(ours), "Gcell/s", f"uniform, {uniform} a side", cell_rate(theirs), theirs["schedule"]
+        )
         if ",steps=1," in theirs["schedule"] or theirs["schedule"] == "plain":
             break
 

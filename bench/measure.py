@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ class Row:
     peer_name: str = ""
     peer: float | None = None
     note: str = ""
+    limit: float | None = None  # what the copy bandwidth would allow, at one step a pass
 
 
 def output_of(*words: object) -> str:
@@ -38,13 +41,17 @@ def json_from(*words: object) -> Json:
     return result
 
 
+def cell_rate(run: Json) -> float:
+    return float(run["work"]["cell_updates"] / run["seconds"]["compute"] / 1e9)
+
+
 def check_agreement(work: str, ours: float, theirs: float, tolerance: float) -> None:
     if not math.isclose(ours, theirs, rel_tol=tolerance):
         sys.exit(f"bench: {work}: Koshi gives {ours}, but the peer gives {theirs}")
 
 
 class Bench:
-    def __init__(self, scratch: Path, device: str | None, arrays: bool) -> None:
+    def __init__(self, scratch: Path, device: str | None, arrays: bool, tuning: float) -> None:
         listed = output_of(KOSHI, "devices").splitlines()
         chosen = [line for line in listed if (line.split()[0] == device if device else "[default]" in line)]
         if not chosen:
@@ -53,10 +60,14 @@ class Bench:
         self.on_gpu = kind == "gpu"
         self.scratch = scratch
         self.arrays = arrays and self.on_gpu
+        self.tuning = tuning
+        os.environ["XDG_STATE_HOME"] = str(scratch)  # so that the user's own tunings play no part
 
     def koshi(self, model: str, *flags: str, repeats: int = REPEATS, **settings: object) -> Json:
         """The JSON of the fastest run."""
         sets = [f"--set={name}={value}" for name, value in settings.items()]
+        if self.tuning and not flags:
+            output_of(KOSHI, "tune", model, "--device", self.device, "--budget", self.tuning, *sets)
         words = [KOSHI, "run", model, "--json", "--device", self.device, "-o", self.scratch / "out", *flags, *sets]
         runs = [json_from(*words) for _ in range(repeats)]
         return min(runs, key=lambda run: run["seconds"]["compute"])
@@ -71,10 +82,16 @@ class Bench:
             output_of("gcc", *flags, *includes, PEERS / f"{name}.c", *libraries, "-o", program)
         return json_from(program, *arguments)
 
+    @cached_property
     def copy_bandwidth(self) -> float:
         """In GB/s, read and written."""
         copy = self.c_peer("kernels", self.device, "copy", 10, 1 << (28 if self.on_gpu else 26))
         return float(copy["bytes"] / copy["seconds"] / 1e9)
+
+    def cpu_peer(self, name: str, *arguments: object) -> Json | None:
+        """Runs peers/NAME.py, if there is a Python for it."""
+        python = os.environ.get("PEERS_PYTHON")
+        return json_from(python, PEERS / f"{name}.py", *arguments) if python and not self.on_gpu else None
 
     def python_peer(self, name: str, *arguments: object) -> Json:
         return json_from(sys.executable, PEERS / f"{name}.py", *arguments)

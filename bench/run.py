@@ -6,23 +6,27 @@ from pathlib import Path
 
 import flow
 import particles
+import ranks
 import rays
 import stencils
 from measure import Bench, Row
 
 GROUPS = {
     "stencils": stencils.rows,
+    "waves": stencils.devito_rows,
     "particles": particles.rows,
     "rays": rays.rows,
     "lattice": flow.lattice_rows,
     "refined": flow.refined_rows,
+    "ranks": ranks.rows,
 }
 
 
 def line(row: Row) -> str:
     ratio = f"{row.koshi / row.peer:.2f}" if row.peer else ""
     peer = f"{row.peer:.4g}" if row.peer else ""
-    return f"| {row.work} | {row.koshi:.4g} {row.unit} | {row.peer_name} | {peer} | {ratio} | {row.note} |"
+    share = f"{row.koshi / row.limit:.0%}" if row.limit else ""
+    return f"| {row.work} | {row.koshi:.4g} {row.unit} | {row.peer_name} | {peer} | {ratio} | {share} | {row.note} |"
 
 
 def main() -> None:
@@ -30,13 +34,15 @@ def main() -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"{', '.join(GROUPS)} (default: all)")
     parser.add_argument("--device", help="an index from `koshi devices` (default: Koshi's)")
     parser.add_argument("--no-arrays", action="store_true", help="leave out PyTorch and JAX, which take minutes")
+    parser.add_argument("--tune", type=float, default=0, metavar="SECONDS", help="tune each model first, so long")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"unknown group {unknown.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), options.device, not options.no_arrays)
+        bench = Bench(Path(scratch), options.device, not options.no_arrays, options.tune)
         print(f"{bench.description}\n")
-        print("| work | Koshi | peer | its rate | ratio | note |\n| --- | --- | --- | --- | --- | --- |", flush=True)
+        print("| work | Koshi | peer | its rate | ratio | of the memory's limit | note |")
+        print("| --- " * 7 + "|", flush=True)
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):
                 print(line(row), flush=True)

@@ -4,10 +4,12 @@ import importlib.util
 import time
 from collections.abc import Iterator
 
-from measure import KOSHI, REPEATS, ROOT, Bench, Json, Row, check_agreement, output_of
+from measure import KOSHI, REPEATS, ROOT, Bench, Json, Row, cell_rate, check_agreement, output_of
 
 HEAT = "bench/models/heat.koshi"
 TSUNAMI = "tests/physics/hump.koshi"
+BYTES_A_STEP = {"tsunami": 36, "heat": 8, "jacobi": 8, "long_waves": 36, "sound": 16}  # the least that a cell moves
+EBISU = 902.0  # Gcell/s on an H100, for Jacobi at 8568 a side (the code of Zhang et al. 2023)
 
 
 def peer_runs(bench: Bench, work: str, size: list[int], steps: int) -> Iterator[tuple[str, Json]]:
@@ -25,11 +27,33 @@ def peer_runs(bench: Bench, work: str, size: list[int], steps: int) -> Iterator[
 def compare(bench: Bench, work: str, size: list[int], steps: int, ours: Json) -> Iterator[Row]:
     title = f"{work}, {' x '.join(map(str, size))}, {steps} steps"
     updates, seconds = ours["work"]["cell_updates"], ours["seconds"]["compute"]
+    limit = bench.copy_bandwidth / BYTES_A_STEP[work]
     for name, theirs in peer_runs(bench, work, size, steps):
         if "peak" in theirs:
             check_agreement(title, ours["report"]["peak"], theirs["peak"], 1e-4)
         note = f"{seconds:.4g} s; {ours['schedule']}"
-        yield Row(title, updates / seconds / 1e9, "Gcell/s", name, updates / theirs["seconds"] / 1e9, note)
+        yield Row(title, updates / seconds / 1e9, "Gcell/s", name, updates / theirs["seconds"] / 1e9, note, limit)
+
+
+def jacobi_row(bench: Bench) -> Row:
+    side, steps = (8568, 960) if bench.on_gpu else (4096, 240)
+    ours = bench.koshi("bench/models/jacobi.koshi", n=side, steps=steps)
+    check_agreement("Jacobi", ours["report"]["decay"], ours["report"]["expected"], 1e-4)
+    name, peer = ("EBISU on an H100, not run here", EBISU) if bench.on_gpu else ("", None)
+    limit = bench.copy_bandwidth / BYTES_A_STEP["jacobi"]
+    return Row(f"Jacobi, {side} x {side}", cell_rate(ours), "Gcell/s", name, peer, ours["schedule"], limit)
+
+
+def devito_rows(bench: Bench) -> Iterator[Row]:
+    for work, side, steps in ("long_waves", 4096, 96), ("sound", 512 if bench.on_gpu else 256, 60):
+        ours = bench.koshi(f"bench/models/{work}.koshi", n=side, steps=steps)
+        limit = bench.copy_bandwidth / BYTES_A_STEP[work]
+        row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], limit=limit)
+        if theirs := bench.cpu_peer("devito_models", work, side, steps):
+            check_agreement(row.work, ours["report"]["energy"], theirs["energy"], 1e-4)
+            row.peer_name = f"Devito {theirs['version']}"
+            row.peer = ours["work"]["cell_updates"] / theirs["seconds"] / 1e9
+        yield row
 
 
 def slowest_build(bench: Bench) -> Row:
@@ -44,7 +68,7 @@ def slowest_build(bench: Bench) -> Row:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    yield Row("the device's copy bandwidth", bench.copy_bandwidth(), "GB/s")
+    yield Row("the device's copy bandwidth", bench.copy_bandwidth, "GB/s")
     yield from compare(bench, "tsunami", [1040, 668], 7200, bench.koshi(TSUNAMI))
     side, steps = (16384, 600) if bench.on_gpu else (4096, 96)
     time_step = 0.0625
@@ -52,4 +76,5 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield from compare(bench, "tsunami", [side, side], steps, large)
     side = 1024 if bench.on_gpu else 256
     yield from compare(bench, "heat", [side] * 3, 200, bench.koshi(HEAT, n=side, steps=200))
+    yield jacobi_row(bench)
     yield slowest_build(bench)
