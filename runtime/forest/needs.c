@@ -23,7 +23,7 @@ static Cells cells_of(KoshiPart part) {
 // Those of the cells that lie in a cube, counted from its corner.
 static KoshiPart clipped(const KoshiForest *forest, Cells cells, const int corner[3], int size) {
     KoshiPart part = {.end = {1, 1, 1}};
-    for (int axis = 0; axis < forest->shape.dims; axis++) {
+    for (int axis = 0; axis < forest->shape.dims && axis < 3; axis++) {
         part.first[axis] = (unsigned char)koshi_clamp_int(cells.first[axis] - corner[axis], 0, size);
         part.end[axis] = (unsigned char)koshi_clamp_int(cells.end[axis] - corner[axis], 0, size);
     }

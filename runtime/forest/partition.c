@@ -57,7 +57,7 @@ static void give(KoshiTree *tree, int index, int owner) {
 
 // The rank in whose share the unit's middle lies; but while there are units enough, a heavy one leaves no rank without.
 static int deal(Deck *deck, int64_t weight, int ranks) {
-    int64_t rank = (2 * deck->dealt + weight) * ranks / (2 * deck->weight);
+    int64_t rank = koshi_quotient((2 * deck->dealt + weight) * ranks, 2 * deck->weight);
     if (deck->count >= ranks)
         rank = koshi_clamp_int(rank, ranks - deck->left, deck->ranks_served);
     deck->ranks_served = (int)rank + 1;
