@@ -45,6 +45,8 @@ typedef struct {
 
 bool needs_device(const Options *options, const Schedule *schedule);
 bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics);
+// Plans again if an FPGA's designs crowd each other out. NULL if the program can't fit.
+Program *fit_on_board(Program *program, const char *path, const CheckOptions *checking);
 bool list_devices(Diagnostics *diagnostics);
 
 // ---- cache.c

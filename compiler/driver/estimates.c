@@ -30,6 +30,8 @@ static void explain_areas(const Program *program) {
     EACH (Design, design, program->designs)
         EACH (Channel, channel, design->channels)
             channels = area_plus(channels, area_of_channel(channel), 1);
+    if (area_of_halo_kernels(program).logic > 0)
+        explain_area("kernels for halos", width, 0, area_of_halo_kernels(program));
     explain_area("channels", width, 0, channels);
     explain_area("the board's support", width, 0, board->support);
     Area all = area_of_program(program);
@@ -45,5 +47,8 @@ void explain_designs(const Program *program) {
     EACH (Design, design, program->designs)
         printf("estimate  %s: %.0f cycles for %s; %.0f M %s/s at %g MHz\n", design->name, design->cycles,
                design->launch, design->work / design->cycles * board->megahertz, design->unit, board->megahertz);
+    EACH (Design, design, program->designs)
+        if (design->loops)
+            printf("caution   %s has a loop in its code, so it will be much slower than that\n", design->name);
     puts("These are estimates from a model, not results of synthesis. `make report` in a build directory has aoc's.");
 }

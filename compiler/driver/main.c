@@ -103,6 +103,8 @@ static void *compile(void *data) {
     bool untuned = options->schedule || options->command == COMMAND_TUNE || options->command == COMMAND_CHECK;
     Map *tuned = trial ? schedules_from(trial) : untuned ? NULL : load_tuning(model, &machine);
     Program *program = plan_model(model, machine.target, schedule, tuned, job->diagnostics);
+    if (program && machine.target.kind == TARGET_FPGA)
+        program = fit_on_board(program, options->model, &checking);
     if (program && trial)
         prepare_trial(program);
     if (program)

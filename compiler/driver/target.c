@@ -108,6 +108,24 @@ bool choose_machine(const Options *options, const Schedule *schedule, Machine *m
     return diagnostics_status(diagnostics) == KOSHI_OK;
 }
 
+// A design takes its share before the later ones are known. Planning changes a model, so each try checks it afresh.
+Program *fit_on_board(Program *program, const char *path, const CheckOptions *checking) {
+    static const double thrifts[] = {0.5, 0.8, 1};
+    Diagnostics *diagnostics = program->diagnostics, *repeats = diagnostics_new();
+    bool shared = list_length(program->designs) && list_length(program->regions) + list_length(program->sweeps) > 1;
+    for (size_t k = 0; shared && k < G_N_ELEMENTS(thrifts) && board_is_crowded(program); k++) {
+        Target target = program->target;
+        target.thrift = thrifts[k];
+        Model *model = check_file(path, checking, repeats);
+        Program *leaner = model ? plan_model(model, target, program->asked, program->tuned, repeats) : NULL;
+        if (leaner && (!board_is_crowded(leaner) || board_overflows(program)))
+            program = leaner;
+    }
+    program->diagnostics = diagnostics;
+    check_board(program);
+    return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
+}
+
 bool list_devices(Diagnostics *diagnostics) {
     KoshiDevice *devices = NEW_ARRAY(KoshiDevice, KOSHI_MOST_DEVICES), best;
     KoshiError error;

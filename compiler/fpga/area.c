@@ -106,8 +106,18 @@ Area area_of_kernel(const Kernel *kernel) {
                                   : area_of_plain_kernel(kernel);
 }
 
+// cl/halo.cl loads a parcel, and copies values of four widths. cl/wrap.cl has a kernel for each width.
+Area area_of_halo_kernels(const Program *program) {
+    bool copies = false, wraps = false;
+    for (int axis = 0; axis < 3; axis++) {
+        copies |= program->halo[axis] > 0;
+        wraps |= program->halo[axis] > 0 && program->model->grid.periodic[axis];
+    }
+    return area_plus(copies ? area_of_ports(9, 32) : (Area){0}, area_of_ports(2, 32), wraps ? 4 : 0);
+}
+
 Area area_of_program(const Program *program) {
-    Area area = program->target.board->support;
+    Area area = area_plus(program->target.board->support, area_of_halo_kernels(program), 1);
     EACH (Kernel, kernel, program->kernels)
         area = area_plus(area, area_of_kernel(kernel), 1);
     EACH (Design, design, program->designs)

@@ -9,14 +9,18 @@ enum {
 static const int tile_sides[] = {2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256};
 
 typedef struct {
+    int units[3], tile[3];
+    double penalty; // on its cycles, since more hardware must pay clearly
+    double cost;    // the least that it could be, until it is timed
+} Shape;
+
+typedef struct {
     Array *array;
     const Schedule *wanted;
     const Forecast *forecast;
-    double crossings;
     Area room;
-    int units[3], tile[3]; // the best so far
-    bool fits;
-    double cost; // its cycles if it fits, or else its excess
+    List *fitting;  // Shape
+    Shape smallest; // of the rest
 } Search;
 
 static double block_cells(const Array *array) {
@@ -26,23 +30,24 @@ static double block_cells(const Array *array) {
     return cells;
 }
 
-// More hardware must pay clearly. If nothing fits, the smallest is kept for the refusal to describe.
 static void consider(Search *search) {
     Array *array = search->array;
-    if (block_cells(array) > MOST_CELLS ||
-        (search->fits && search->crossings / product_of(array->units) > search->cost))
+    if (block_cells(array) > MOST_CELLS)
         return;
     lay_out_array(array);
     Area area = array_area(array);
     bool fits = area_fits(area, search->room);
-    double full = area_fullness(area, search->room);
-    double cost = fits ? forecast_cycles(search->forecast, array) * (1 + 0.1 * full) : full;
-    if (fits > search->fits || (fits == search->fits && cost < search->cost)) {
-        memcpy(search->units, array->units, sizeof search->units);
-        memcpy(search->tile, array->tile, sizeof search->tile);
-        search->fits = fits;
-        search->cost = cost;
-    }
+    if (!fits && cost_when_cramped(array->program, area, 1) >= search->smallest.cost)
+        return;
+    double cycles = forecast_least_cycles(search->forecast, array);
+    Shape *shape = NEW(Shape, .penalty = 1 + 0.1 * area_fullness(area, search->room));
+    memcpy(shape->units, array->units, sizeof shape->units);
+    memcpy(shape->tile, array->tile, sizeof shape->tile);
+    shape->cost = fits ? shape->penalty * cycles : cost_when_cramped(array->program, area, cycles);
+    if (fits)
+        list_add(search->fitting, shape);
+    else if (shape->cost < search->smallest.cost)
+        search->smallest = *shape;
 }
 
 static int option_on_axis(const Search *search, const int option[3], int axis, int otherwise) {
@@ -62,7 +67,6 @@ static void search_tiles(Search *search) {
     }
 }
 
-// The largest first, so that those too small to beat one that fits need not be timed.
 static void search_units(Search *search, int axis) {
     if (axis == 3) {
         search_tiles(search);
@@ -73,24 +77,50 @@ static void search_units(Search *search, int axis) {
         search_units(search, axis + 1);
 }
 
+static void take_shape(Array *array, const Shape *shape) {
+    memcpy(array->units, shape->units, sizeof array->units);
+    memcpy(array->tile, shape->tile, sizeof array->tile);
+    lay_out_array(array);
+}
+
+static int cheapest_first(const void *left, const void *right) {
+    double difference = (*(Shape *const *)left)->cost - (*(Shape *const *)right)->cost;
+    return (difference > 0) - (difference < 0);
+}
+
+// Timing a shape is slow, so only those that could win are timed. If none fits, the smallest has the best chance.
+static const Shape *best_shape(const Search *search) {
+    const Shape *best = NULL;
+    g_ptr_array_sort(search->fitting, cheapest_first);
+    EACH (Shape, shape, search->fitting) {
+        if (best && shape->cost >= best->cost)
+            break;
+        take_shape(search->array, shape);
+        shape->cost = shape->penalty * forecast_cycles(search->forecast, search->array);
+        best = best && best->cost <= shape->cost ? best : shape;
+    }
+    return best ? best : &search->smallest;
+}
+
 static bool fit_array(Array *array, Schedule *schedule) {
     Design *design = array->design;
-    Search search = {array, schedule, forecast_new(array), .room = take_share_of_board(array->program),
-                     .cost = INFINITY};
-    search.crossings = forecast_crossings(search.forecast);
+    Search search = {array,
+                     schedule,
+                     forecast_new(array),
+                     take_share_of_board(array->program),
+                     list_new(),
+                     .smallest = {.cost = INFINITY}};
     search_units(&search, 0);
-    design->channels = list_new();
-    if (isinf(search.cost))
+    if (!list_length(search.fitting) && isinf(search.smallest.cost))
         return false;
-    memcpy(array->units, search.units, sizeof array->units);
-    memcpy(array->tile, search.tile, sizeof array->tile);
-    memcpy(schedule->array, search.units, sizeof schedule->array);
-    memcpy(schedule->tile, search.tile, sizeof schedule->tile);
-    lay_out_array(array);
+    take_shape(array, best_shape(&search));
+    memcpy(schedule->array, array->units, sizeof schedule->array);
+    memcpy(schedule->tile, array->tile, sizeof schedule->tile);
     design->cycles = forecast_cycles(search.forecast, array);
-    design->work = search.crossings;
+    design->work = forecast_crossings(search.forecast);
     design->unit = "crossings";
-    design->launch = text_format("a sweep of %.0f crossings", search.crossings);
+    design->launch = text_format("a sweep of %.0f crossings", design->work);
+    design->loops = list_length(ir_find(array_code(array), OP_LOOP)) > 0;
     return true;
 }
 

@@ -72,6 +72,7 @@ static inline Expr *int_triple(Builder *builder, const int parts[3]) {
 enum { LINK_DIRECTIONS = 2 }; // that a link between two elements holds
 
 Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cell_values, Uniforms *uniforms);
+Expr *array_code(const Array *array);       // all that an element computes
 void lay_out_array(Array *array);           // makes its design's channels, for its present shape
 int rays_ahead(const Array *array);         // the directions whose rays a buffer holds
 int legs_ahead(const Array *array);         // and whose segments
@@ -91,6 +92,7 @@ typedef struct Forecast Forecast;
 Forecast *forecast_new(const Array *array); // of a sweep of the likely grid
 double forecast_crossings(const Forecast *forecast);
 double forecast_cycles(const Forecast *forecast, const Array *array);
+double forecast_least_cycles(const Forecast *forecast, const Array *array); // a bound on those, and quick to find
 
 // ---- array_ends.c
 

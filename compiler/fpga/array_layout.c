@@ -13,7 +13,7 @@ enum {
 static const KoshiShape scalar = {0};
 static const int one[3] = {1, 1, 1};
 
-static Expr *whole_code(const Array *array) {
+Expr *array_code(const Array *array) {
     RayCode code = array->code;
     return ir_array(4, (Expr *[]){code.segment.values, code.segment.fault, code.start.values, code.start.fault});
 }
@@ -44,7 +44,7 @@ static void describe_inputs(Array *array) {
     cargoes->cell = list_length(array->cell_values) ? record_named(array, "cell") : NULL;
     EACH (Expr, value, array->cell_values)
         record_add(cargoes->cell, ((const Symbol *)value->ref)->name, real, scalar);
-    if (list_length(ir_find(whole_code(array), OP_UNIFORM))) {
+    if (list_length(ir_find(array_code(array), OP_UNIFORM))) {
         cargoes->given = NEW(Record, .uniforms = array->uniforms);
         EACH (Uniform, uniform, array->uniforms->uniforms)
             cargoes->given->bits += 8 * MAX(type_bytes(uniform->member->type), 4);
@@ -55,7 +55,7 @@ Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cel
     Array *array =
         NEW(Array, program, ray, code, cell_values, uniforms, list_new(),
             .faces = ray->state->count ? program->model->grid.dims : 0, .design = design_new(program, ray->name));
-    List *lookups = ir_find(whole_code(array), OP_TABLE);
+    List *lookups = ir_find(array_code(array), OP_TABLE);
     EACH (Expr, lookup, lookups)
         list_add_once(array->tables, lookup->ref);
     describe_inputs(array);
@@ -192,7 +192,7 @@ static int bits_of(const Record *record) {
 Area element_area(const Array *array) {
     const Cargoes *cargoes = &array->cargoes;
     int cells = product_of(array->tile), row = array->tile[1];
-    Area area = area_plus(area_of_code(whole_code(array)), (Area){.logic = LOGIC_AN_ELEMENT}, 1);
+    Area area = area_plus(area_of_code(array_code(array)), (Area){.logic = LOGIC_AN_ELEMENT}, 1);
     area = area_plus(area, (Area){.multipliers = 1, .logic = LOGIC_A_DEPOSIT}, array->ray->deposits->count);
     area = area_plus(area, area_of_memory(bits_of(cargoes->cell), cells), 1);
     area = area_plus(area, area_of_memory(bits_of(cargoes->sums), cells), 1);

@@ -5,15 +5,17 @@
 #include "ray/rule.h"
 
 enum {
-    CHANNEL_CLOCKS = 10, // from a call in one kernel to the next
-    MEMORY_CLOCKS = 200, // from a load of global memory to its value
-    SUM_CLOCKS = 6,      // to read a sum from on-chip memory, add to it and write it
+    CHANNEL_CLOCKS = 10,     // from a call in one kernel to the next
+    MEMORY_CLOCKS = 200,     // from a load of global memory to its value
+    MOST_FOLLOWED = 1 << 14, // turns of directions in a round's launches, past which a sample stands for them
+    SUM_CLOCKS = 6,          // to read a sum from on-chip memory, add to it and write it
 };
 
 typedef struct {
     int class;
     int64_t extent[3];
     double first_plane[3], slope[3];
+    double segments; // through the whole grid
 } Heading;
 
 struct Forecast {
@@ -40,6 +42,14 @@ static double likely_spacing(const Grid *grid, int axis) {
     return (grid->to[axis]->real - grid->from[axis]->real) / (double)grid->likely_size[axis];
 }
 
+// With the idle ones of layers beyond the grid.
+static double segments_before(const Heading *heading, int64_t layer) {
+    double segments = (double)layer, inside = (double)MIN(layer, heading->extent[0]);
+    for (int k = 1; k < 3; k++)
+        segments += fmax(ceil(inside * heading->slope[k] - heading->first_plane[k]), 0);
+    return segments;
+}
+
 static Heading heading_of(const Grid *grid, const Ray *ray, int number) {
     double given[3], unit[3] = {1, 0, 0}, rates[3] = {0};
     int axes[3];
@@ -48,13 +58,14 @@ static Heading heading_of(const Grid *grid, const Ray *ray, int number) {
     for (int axis = 0; axis < grid->dims; axis++)
         rates[axis] = fabs(unit[axis]) / likely_spacing(grid, axis);
     if (!koshi_order_axes(rates, (bool[]){true, true, true}, axes))
-        return (Heading){.extent = {1, 1, 1}}; // the run will refuse it
+        return (Heading){.extent = {1, 1, 1}, .segments = 1}; // the run will refuse it
     Heading heading = {.class = koshi_class_of(unit, axes)};
     for (int k = 0; k < 3; k++) {
         heading.extent[k] = grid->likely_size[axes[k]];
         heading.first_plane[k] = koshi_first_plane(unit, axes[k]);
         heading.slope[k] = fmin(rates[axes[k]] / rates[axes[0]], 1);
     }
+    heading.segments = segments_before(&heading, heading.extent[0]);
     return heading;
 }
 
@@ -79,18 +90,10 @@ Forecast *forecast_new(const Array *array) {
     return forecast;
 }
 
-// With the idle ones of layers beyond the grid.
-static double segments_before(const Heading *heading, int64_t layer) {
-    double segments = (double)layer, inside = (double)MIN(layer, heading->extent[0]);
-    for (int k = 1; k < 3; k++)
-        segments += fmax(ceil(inside * heading->slope[k] - heading->first_plane[k]), 0);
-    return segments;
-}
-
 double forecast_crossings(const Forecast *forecast) {
     double crossings = 0;
     for (const Heading *heading = forecast->headings; heading < forecast->headings + forecast->count; heading++)
-        crossings += segments_before(heading, heading->extent[0]) * (double)(heading->extent[1] * heading->extent[2]);
+        crossings += heading->segments * (double)(heading->extent[1] * heading->extent[2]);
     return crossings;
 }
 
@@ -189,28 +192,66 @@ static double launch_cycles(Timeline timeline, const Heading *headings, int coun
 }
 
 // Directions that see the grid with the same extents share their launches.
-static double round_cycles(const Forecast *forecast, const Array *array, const Heading *headings, int count) {
-    double blocks[3], cycles = 0;
-    for (int axis = 0; axis < 3; axis++)
-        blocks[axis] = ceil((double)headings->extent[axis] / (array->units[axis] * array->tile[axis]));
-    double *finished = g_new0(double, (size_t)count *(array->units[0] + 1));
-    Timeline timeline = {pace_of(forecast, array, array->faces && blocks[0] * blocks[1] * blocks[2] > 1),
-                         .finished = finished};
-    for (; timeline.corner < headings->extent[0]; timeline.corner += (int64_t)array->units[0] * array->tile[0])
-        cycles += blocks[1] * blocks[2] * launch_cycles(timeline, headings, count);
-    g_free(finished);
+typedef struct {
+    const Heading *headings;
+    int count;
+    int64_t blocks[3];
+    Pace pace;
+} Round;
+
+// The blocks along a column of the grid take much the same time, but for the last.
+static double column_cycles(const Round *round) {
+    const Array *array = round->pace.array;
+    int64_t whole = round->blocks[0] - 1, samples = MIN(whole, MAX(MOST_FOLLOWED / round->count, 1));
+    Timeline timeline = {round->pace, .finished = g_new0(double, (size_t)round->count *(array->units[0] + 1))};
+    double cycles = 0;
+    for (int64_t k = 0; k <= samples; k++) {
+        timeline.corner = (k < samples ? k * whole / samples : whole) * array->units[0] * array->tile[0];
+        cycles += launch_cycles(timeline, round->headings, round->count) *
+                  (k < samples ? (double)whole / (double)samples : 1);
+    }
+    g_free(timeline.finished);
     return cycles;
 }
 
+// If no element ever waited, or else the reader never did.
+static double least_column_cycles(const Round *round) {
+    const Array *array = round->pace.array;
+    double blocks = (double)round->blocks[0];
+    double segments = round->count * (blocks * array->units[0] * array->tile[0] - (double)round->headings->extent[0]);
+    for (int k = 0; k < round->count; k++)
+        segments += round->headings[k].segments;
+    return blocks * LAUNCH_CLOCKS +
+           fmax(round->pace.plane * segments / array->units[0], blocks * round->count * round->pace.feeding);
+}
+
+static Round round_from(const Forecast *forecast, const Array *array, int first) {
+    const Heading *headings = forecast->headings + first;
+    Round round = {headings, .count = 1};
+    while (first + round.count < forecast->count &&
+           memcmp(headings[round.count].extent, headings->extent, sizeof headings->extent) == 0)
+        round.count++;
+    for (int axis = 0; axis < 3; axis++)
+        round.blocks[axis] = (headings->extent[axis] - 1) / ((int64_t)array->units[axis] * array->tile[axis]) + 1;
+    round.pace = pace_of(forecast, array, array->faces && round.blocks[0] * round.blocks[1] * round.blocks[2] > 1);
+    return round;
+}
+
 // One kernel stages the cells before the array's launches, and one turns their sums into fields after.
-double forecast_cycles(const Forecast *forecast, const Array *array) {
-    const Heading *headings = forecast->headings;
+static double sweep_cycles(const Forecast *forecast, const Array *array, double column(const Round *)) {
     double cycles = (array->cells ? 2 : 1) * (LAUNCH_CLOCKS + forecast->cells);
-    for (int first = 0, end = 1; first < forecast->count; first = end++) {
-        while (end < forecast->count &&
-               memcmp(headings[end].extent, headings[first].extent, sizeof headings->extent) == 0)
-            end++;
-        cycles += round_cycles(forecast, array, headings + first, end - first);
+    for (int first = 0; first < forecast->count;) {
+        Round round = round_from(forecast, array, first);
+        cycles += (double)(round.blocks[1] * round.blocks[2]) * column(&round);
+        first += round.count;
     }
     return cycles;
+}
+
+double forecast_cycles(const Forecast *forecast, const Array *array) {
+    return sweep_cycles(forecast, array, column_cycles);
+}
+
+double forecast_least_cycles(const Forecast *forecast, const Array *array) {
+    return sweep_cycles(forecast, array, least_column_cycles);
 }

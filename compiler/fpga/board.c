@@ -33,12 +33,29 @@ double area_fullness(Area area, Area room) {
                 fmax(area.blocks / fmax(room.blocks, 1), area.logic / fmax(room.logic, 1)));
 }
 
+// Ten times the speed is worth a hundredth of one part of the board.
+double cost_when_cramped(const Program *program, Area area, double cycles) {
+    Area whole = program->target.board->size;
+    return area.multipliers / whole.multipliers + area.blocks / whole.blocks + area.logic / whole.logic +
+           0.01 * log10(cycles);
+}
+
+static Area usable_area(const Program *program) {
+    return area_plus((Area){0}, program->target.board->size, usable_share);
+}
+
 Area take_share_of_board(Program *program) {
-    Area left =
-        area_plus(area_plus((Area){0}, program->target.board->size, usable_share), area_of_program(program), -1);
-    int designs = MAX(program->designs_to_come, 1);
-    program->designs_to_come--;
-    return area_plus((Area){0}, left, 1.0 / designs);
+    Area left = area_plus(usable_area(program), area_of_program(program), -1);
+    int designs = program->designs_to_come--;
+    return designs > 1 ? area_plus((Area){0}, left, (1 - program->target.thrift) / designs) : left;
+}
+
+bool board_is_crowded(const Program *program) {
+    return !area_fits(area_of_program(program), usable_area(program));
+}
+
+bool board_overflows(const Program *program) {
+    return !area_fits(area_of_program(program), program->target.board->size);
 }
 
 const char *area_text(Area area, Area whole) {
@@ -47,14 +64,26 @@ const char *area_text(Area area, Area whole) {
                        area.multipliers, whole.multipliers, area.blocks, whole.blocks, area.logic, whole.logic);
 }
 
-void check_board(Program *program) {
+static void refuse(const Program *program, Area area) {
     const Board *board = program->target.board;
-    Area area = area_of_program(program);
-    if (!area_fits(area, board->size))
-        diagnose_error(program->diagnostics, (Span){0},
-                       "with the schedule %s, '%s' does not fit the %s: it needs an estimated %s; ask for fewer steps, "
-                       "cells or elements, a smaller tile, or a larger --board",
-                       program_schedule(program), program->model->name, board->title, area_text(area, board->size));
+    const Schedule *asked = &program->asked;
+    bool designs = list_length(program->designs) > 0;
+    bool shaped = designs && (asked->steps || asked->cells[0] || asked->tile[0] || asked->array[0]);
+    const char *cause = shaped    ? text_format("with the schedule %s, ", program_schedule(program))
+                        : designs ? "even with the smallest designs, "
+                                  : "";
+    const char *remedy = shaped    ? "fewer steps, cells or elements, a smaller tile"
+                         : designs ? "--schedule plain, fewer outputs"
+                                   : "fewer outputs";
+    diagnose_error(program->diagnostics, (Span){0},
+                   "%s'%s' does not fit the %s: it needs an estimated %s; try %s, %sor a larger --board", cause,
+                   program->model->name, board->title, area_text(area, board->size), remedy,
+                   program->model->real == KOSHI_F64 ? "precision f32, " : "");
+}
+
+void check_board(Program *program) {
+    if (board_overflows(program))
+        refuse(program, area_of_program(program));
     EACH (Design, design, diagnostics_status(program->diagnostics) == KOSHI_OK ? program->designs : NULL) {
         const char *problem = check_design(design);
         if (problem)

@@ -254,7 +254,8 @@ static bool needs_cursor(const Update *update) {
 
 static void compute(const Line *line, Builder *builder, List *block, const Stage *stage, Expr *clock, Expr *active) {
     const Chain *chain = line->chain;
-    stmt_comment(block, text_format("%s, %d words behind the input", stage_title(chain->step, stage), stage->lag));
+    stmt_comment(block, text_format("%s, %d word%s behind the input", stage_title(chain->step, stage), stage->lag,
+                                    stage->lag == 1 ? "" : "s"));
     Expr *cursor = needs_cursor(stage->update) ? new_cursor(builder) : NULL,
          *started = stage->lag ? ir_binary(OP_GREATER_EQUAL, clock, ir_int(stage->lag)) : ir_bool(true);
     Place place = cursor ? place_of_word(line, builder, block, cursor)
@@ -329,9 +330,10 @@ static void relay_faults(const Line *line, Builder *builder) {
 static void build_stage(Line *line, Program *program) {
     const Chain *chain = line->chain;
     const char *name = line->design->name;
-    Builder *builder = stage_begin(program, line->design, text_format("%s_stage", name),
-                                   text_format("one step of %s in each unit, %d cells a clock", name, chain->lanes),
-                                   (int[]){chain->steps, 1, 1});
+    Builder *builder = stage_begin(
+        program, line->design, text_format("%s_stage", name),
+        text_format("one step of %s in each unit, %d cell%s a clock", name, chain->lanes, chain->lanes == 1 ? "" : "s"),
+        (int[]){chain->steps, 1, 1});
     builder->kernel->area = chain_stage_area(chain);
     builder->kernel->operations = chain->step->operations;
     Expr *active = take_orders(line, builder), *words = plan_route(line, builder);
@@ -393,6 +395,7 @@ Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *
     line.design->cycles = chain_cycles(program, chain);
     line.design->work = likely_cells(chain->grid) * chain->steps;
     line.design->unit = "cell steps";
+    line.design->loops = chain->loops;
     line.design->launch = text_format("a pass of %d step%s", chain->steps, chain->steps > 1 ? "s" : "");
     declare_channels(&line, uniforms);
     Kernel *reader = build_reader(&line, program, uniforms);

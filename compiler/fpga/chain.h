@@ -39,7 +39,7 @@ typedef struct {
     int lag;      // of a stage's output behind its input, in words
     List *cargo, *windows;
     List *tables; // by index, which each stage holds whole
-    bool faults;
+    bool faults, loops;
 } Chain;
 
 // ---- chain_fit.c

@@ -4,6 +4,7 @@
 enum {
     MOST_LANES = 16,
     NARROWEST_BLOCK = 16,
+    MOST_WINDOW = 1 << 28,   // values: far past any chip, and within an int
     CYCLES_AN_OPERATION = 4, // of latency
     LOGIC_A_STAGE = 1800,    // its cursors and its control
 };
@@ -94,6 +95,7 @@ static void list_cargo(const Model *model, Chain *chain) {
     List *seen = list_new();
     EACH (Stage, stage, chain->step->stages) {
         chain->faults |= !ir_is(stage->update->code.fault, 0);
+        chain->loops |= list_length(ir_find(stage->update->code.values, OP_LOOP)) > 0;
         List *tables = tables_of(stage->update);
         EACH (Expr, table, tables)
             if (((const Table *)table->ref)->axis < 0)
@@ -181,14 +183,15 @@ typedef struct {
     Area room;
     Chain best;
     bool fits;
-    double cost; // the best's cycles a step if it fits, or else its excess
+    double cost; // of the best: its cycles a step, if it fits
 } Search;
 
-// More hardware must pay clearly. If nothing fits, the smallest is kept for the refusal to describe.
+// More hardware must pay clearly. If nothing fits, the smallest has the best chance.
 static void consider(Search *search, const Chain *chain, Area area) {
     double cycles = chain_cycles(search->program, chain), full = area_fullness(area, search->room);
     bool fits = area_fits(area, search->room);
-    double cost = fits ? cycles / chain->steps * (1 + 0.1 * full) : full;
+    double cost = fits ? cycles / chain->steps * (1 + 0.1 * full)
+                       : cost_when_cramped(search->program, area, cycles / chain->steps);
     if (isfinite(cycles) && (fits > search->fits || (fits == search->fits && cost < search->cost))) {
         search->best = *chain;
         search->fits = fits;
@@ -196,7 +199,16 @@ static void consider(Search *search, const Chain *chain, Area area) {
     }
 }
 
+static double longest_window(const Chain *chain) {
+    const Reach *reach = &chain->step->reach;
+    int last = chain->grid->dims - 1;
+    return (double)MAX(chain->size[0], 1) * MAX(chain->size[1], 1) * (reach->low[last] + reach->high[last] + 1) *
+           list_length(chain->step->stages);
+}
+
 static void search_steps(Search *search, Chain *chain) {
+    if (longest_window(chain) > MOST_WINDOW)
+        return;
     lay_out(chain);
     Area ends = area_plus(area_plus(chain_end_area(chain, false), chain_end_area(chain, true), 1), link_area(chain), 1),
          stage = area_plus(chain_stage_area(chain), link_area(chain), 1);

@@ -39,6 +39,7 @@ typedef struct Design {
     // The prediction for the likely grid: a launch takes `cycles`, and does `work` of this `unit`.
     double cycles, work;
     const char *unit, *launch;
+    bool loops; // the model's own code has a loop, which the prediction takes no clocks for
 } Design;
 
 // ---- channel.c
@@ -84,9 +85,10 @@ int clocks_of_code(Expr *code,
                    const List *sources); // on its longest path from those symbols or, for NULL, from anything
 Area area_of_memory(int bits, int64_t words);
 Area area_of_channel(const Channel *channel);
-Area area_of_ports(int count, int bits);      // to global memory, with the kernel that has them
-Area area_of_kernel(const Kernel *kernel);    // all its units
-Area area_of_program(const Program *program); // so far, with the board's own support
+Area area_of_ports(int count, int bits);           // to global memory, with the kernel that has them
+Area area_of_kernel(const Kernel *kernel);         // all its units
+Area area_of_halo_kernels(const Program *program); // the runtime's, for ranks and periodic axes
+Area area_of_program(const Program *program);      // so far, with the board's own support
 
 // ---- board.c
 
@@ -94,8 +96,12 @@ const Board *board_named(const char *name); // NULL if there is none; the usual 
 List *board_names(void);
 bool area_fits(Area area, Area room);
 double area_fullness(Area area, Area room); // in the scarcest part
+// Ranks designs of which none fits its share, almost by their size alone.
+double cost_when_cramped(const Program *program, Area area, double cycles);
 // What the next design may take by default: its share of what is left.
 Area take_share_of_board(Program *program);
+bool board_is_crowded(const Program *program); // past what default designs may fill
+bool board_overflows(const Program *program);
 const char *area_text(Area area, Area whole);
 void check_board(Program *program); // refuses a program that can't fit, and checks each design
 

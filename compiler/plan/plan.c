@@ -1,6 +1,5 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
-#include "fpga/design.h"
 #include "koshi_sweep.h"
 #include "plan/reroll.h"
 #include "stencil/schedules.h"
@@ -348,8 +347,6 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Di
     choose_sliding_field(program);
     reroll_host_code(model, model->run);
     check_argument_sizes(program);
-    if (target.kind == TARGET_FPGA)
-        check_board(program);
     return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
 }
 

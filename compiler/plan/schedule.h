@@ -26,6 +26,7 @@ typedef struct {
     int local_bytes;
     int largest_group;
     const Board *board; // of an FPGA
+    double thrift;      // the part of its even share of the board that each design but the last leaves to later ones
 } Target;
 
 typedef enum {

@@ -169,7 +169,7 @@ static void schedule_for_fpga(Program *program, Region *region, const List *upda
         diagnose_error(
             program->diagnostics, ((const Stencil *)list_at(region->stencils, 0))->span,
             "--schedule %s can't chain this stencil: 'cells' must be a power of two, and the tile wider than "
-            "the margins that the steps use up",
+            "the margins that the steps use up, yet small enough for a chip",
             schedule_text(&program->wanted, program->model->grid.dims));
 }
 

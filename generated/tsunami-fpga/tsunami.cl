@@ -935,7 +935,7 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
         }
         koshi_move(&cursor, &route, true);
 
-        // m' of wave, 1 words behind the input
+        // m' of wave, 1 word behind the input
         const int ix_2 = koshi_index_at(&cursor_2, &route, 0);
         const int iy_2 = koshi_index_at(&cursor_2, &route, 1);
         #pragma unroll
@@ -1060,5 +1060,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_df6410f9597fe328_tsunami(void) {
+kernel void koshi_image_a199867be2022a3f_tsunami(void) {
 }

@@ -1,5 +1,8 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011): a cell's random bits are a function of a key and a counter.
 static inline void koshi_philox(unsigned word[4], unsigned key0, unsigned key1) {
+#if defined(INTELFPGA_CL) || defined(cl_intel_channels)
+#pragma unroll // or the loop round it could not take a word a clock
+#endif
     for (int round = 0; round < 10; round++, key0 += 0x9E3779B9U, key1 += 0xBB67AE85U) {
         unsigned long first = 0xD2511F53UL * word[0], second = 0xCD9E8D57UL * word[2];
         word[0] = (unsigned)(second >> 32) ^ word[1] ^ key0;

@@ -39,6 +39,46 @@ Test(fpga_boards, what_the_target_cannot_do_is_refused_with_its_cause) {
         assert_failure(RUN_KOSHI("run", TSUNAMI, "--target", "fpga"), 3, "make emulator");
 }
 
+Test(fpga_boards, a_refusal_describes_the_smallest_design_and_a_way_out) {
+    const char *art = "dsl/examples/art.koshi";
+    Outcome refused = RUN_KOSHI("explain", art, "--target", "fpga", "--set", "precision=f64");
+    assert_failure(refused, 1, "even with the smallest designs");
+    cr_expect(number_after(refused.err, "(DSPs), ") < 2713 && strstr(refused.err, "--schedule plain"), "%s",
+              refused.err);
+    assert_success(RUN_KOSHI("explain", art, "--target", "fpga", "--set", "precision=f64", "--schedule", "plain"));
+    assert_failure(RUN_KOSHI("explain", "dsl/examples/acoustic.koshi", "--schedule", "chained,tile=60000x60000"), 1,
+                   "small enough for a chip");
+}
+
+Test(fpga_boards, an_early_design_leaves_room_for_a_large_one_after_it) {
+    const char *model = scratch_write(
+        "two.koshi", "grid { cells = [2048, 2048]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                     "field u = x\n"
+                     "stencil small { u' = u + 0.1 * (u@[1, 0] + u@[0, 1] - 2 * u) }\n"
+                     "stencil large { u' = sum([sum([u@[i, j] * exp(-u@[j, i]) for i in -5..6]) for j in -5..6]) }\n"
+                     "run { advance(steps = 100) { small() }; advance(steps = 100) { large() } }\n");
+    const char *text = assert_success(RUN_KOSHI("explain", model, "--target", "fpga")).out;
+    cr_expect_leq(number_after(text, "\nestimate  "), 0.85 * 1518, "%s", text);
+    cr_expect_gt(number_after(text, "small: chained,steps="), 1, "%s", text);
+    cr_expect(strstr(text, "kernels for halos"), "%s", text);
+}
+
+Test(fpga_boards, a_crowded_board_gives_up_no_speed_for_nothing) {
+    const char *text =
+        assert_success(RUN_KOSHI("explain", "dsl/examples/shadow.koshi", "--target", "fpga", "--set", "precision=f64"))
+            .out;
+    cr_expect_gt(number_after(text, " crossings; "), 10, "%s", text);
+}
+
+Test(fpga_boards, a_loop_that_spoils_the_pipeline_is_pointed_out) {
+    const char *model = scratch_write("series.koshi", "param terms = 30\n"
+                                                      "grid { cells = [9]; from = [0]; to = [1] }\n"
+                                                      "field u = x\n"
+                                                      "stencil add { u' = sum([u / k for k in 1..terms]) }\n");
+    cr_expect(strstr(assert_success(RUN_KOSHI("explain", model, "--target", "fpga")).out, "add has a loop"));
+    cr_expect(!strstr(assert_success(RUN_KOSHI("explain", TSUNAMI, "--target", "fpga")).out, "has a loop"));
+}
+
 Test(fpga_boards, the_makefile_calls_aoc) {
     const char *directory = scratch_path("built"), *aoc = scratch_write("aoc", "#!/bin/sh\necho \"$*\" >>calls\n");
     g_chmod(aoc, 0755);
