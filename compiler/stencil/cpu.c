@@ -9,6 +9,7 @@ enum {
     LONGEST_ROW = 1088,
     LONGEST_LINE = 2048, // in 1D
     MOST_STEPS = 8,
+    LONGEST_VECTOR_EDGE = 600, // operations
 };
 
 // The latest planes of a stage, for each step.
@@ -217,19 +218,43 @@ static Expr *vector_start(Expr *index) {
     return ir_binary(OP_SUBTRACT, index, ir_binary(OP_MODULO, index, ir_i32(LANES)));
 }
 
-// With `interior`, the loop runs from and to whole vectors, and only the cells from `first` to `end` are right.
-static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, bool interior) {
-    // Not end + (-end & 15): LLVM counts that loop in 4-bit integers, which Oclgrind does not wrap.
-    Expr *from = interior ? vector_start(first) : first, *to = interior ? vector_start(ir_plus(end, LANES - 1)) : end;
-    block = loop_along_row(sweep, block, from, to);
-    Place place = {sweep->builder, {sweep->index[0], sweep->index[1], sweep->index[2]},
-                   NULL,           sweep->step,
-                   interior,       load_from_plane,
-                   sweep};
+// Not index + (-index & 15): LLVM counts such a loop in 4-bit integers, which Oclgrind does not wrap.
+static Expr *vector_end(Expr *index) {
+    return vector_start(ir_plus(index, LANES - 1));
+}
+
+typedef enum {
+    INTERIOR,    // in whole vectors, of which only the cells asked for are right
+    ROW_ENDS,    // the same, with the boundary cases along x
+    ANY_VECTORS, // and with all of them
+    ANY_CELLS,   // just the cells asked for
+} Cells;
+
+static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, Cells cells) {
+    bool exact = cells == ANY_CELLS;
+    block = loop_along_row(sweep, block, exact ? first : vector_start(first), exact ? end : vector_end(end));
+    Place place = {sweep->builder, {sweep->index[0], sweep->index[1], sweep->index[2]}, .step = sweep->step,
+                   .interior = cells == INTERIOR, .load = load_from_plane, .data = sweep, .clear_row = cells == ROW_ENDS};
     stmt_set(block, whole_cell(sweep, out), stage_values(sweep->stage, &place));
     Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
-    stage_fault(sweep->stage, &place, block,
-                interior ? ir_binary(OP_AND, within(place.index[0], first, end), clear) : ir_bool(true));
+    Expr *asked = exact ? ir_bool(true) : within(place.index[0], first, end);
+    stage_fault(sweep->stage, &place, block, cells == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
+}
+
+// From `first` to `low_end`, and from `high_start` to `end`, with one copy of the code.
+static void compute_ends(Sweep *sweep, List *block, const Plane *out, Expr *const bounds[4], Cells cells) {
+    Stmt *sides = stmt_for(block, "side", ir_i32(0), ir_i32(2), NULL);
+    Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
+    Expr *from = stmt_define(sides->body, "from", ir_select(low, bounds[0], bounds[2]));
+    Expr *to = stmt_define(sides->body, "to", ir_select(low, bounds[1], bounds[3]));
+    compute_cells(sweep, cells == ANY_CELLS ? sides->body : stmt_if(sides->body, ir_binary(OP_LESS, from, to))->body, out, from, to, cells);
+}
+
+// Several boundary cells cost less as one vector than one by one, unless their code is long enough to be slow to build.
+static bool ends_in_vectors(const Sweep *sweep) {
+    const Update *update = sweep->stage->update;
+    return MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 && update->edge_operations < LONGEST_VECTOR_EDGE &&
+           !picks_from_private_array(update->code);
 }
 
 static bool has_boundary_cases(const Update *update) {
@@ -242,7 +267,7 @@ static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first
     const int *edge = sweep->pass->edge;
     if (!has_boundary_cases(sweep->stage->update) &&
         (!pass_has_edges(sweep->pass) || ir_is(sweep->stage->update->code.fault, 0))) {
-        compute_cells(sweep, block, out, first, end, true);
+        compute_cells(sweep, block, out, first, end, INTERIOR);
         return;
     }
     Expr *clear = ir_bool(true);
@@ -250,15 +275,22 @@ static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first
         clear = ir_binary(OP_AND, clear,
                           is_clear(builder, sweep->pass, axis, sweep->index[axis], ir_plus(sweep->index[axis], 1)));
     clear = stmt_define(block, "clear_row", clear);
-    compute_cells(sweep, stmt_if(block, clear)->body, out, first, end, true);
-    Expr *low_end =
-        ir_select(clear, edge[0] ? ir_binary(OP_MIN, ir_plus(grid_side(builder, 0), edge[0]), end) : first, end);
-    Expr *high_start =
-        ir_select(clear, edge[1] ? ir_binary(OP_MAX, ir_plus(grid_side(builder, 1), -edge[1]), first) : end, end);
-    Stmt *sides = stmt_for(block, "side", ir_i32(0), ir_i32(2), NULL);
-    Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
-    Expr *from = stmt_define(sides->body, "from", ir_select(low, first, high_start));
-    compute_cells(sweep, sides->body, out, from, stmt_define(sides->body, "to", ir_select(low, low_end, end)), false);
+    Stmt *branch = stmt_if(block, clear);
+    Expr *low_end = edge[0] ? ir_plus(grid_side(builder, 0), edge[0]) : first;
+    Expr *high_start = edge[1] ? ir_plus(grid_side(builder, 1), -edge[1]) : end;
+    if (!ends_in_vectors(sweep)) {
+        compute_cells(sweep, branch->body, out, first, end, INTERIOR);
+        compute_ends(sweep, block, out,
+                     (Expr *[]){first, ir_select(clear, ir_binary(OP_MIN, low_end, end), end),
+                                ir_select(clear, ir_binary(OP_MAX, high_start, first), end), end}, ANY_CELLS);
+        return;
+    }
+    low_end = stmt_define(branch->body, "low_end", edge[0] ? ir_binary(OP_MIN, vector_end(low_end), end) : first);
+    high_start = stmt_define(branch->body, "high_start", edge[1] ? ir_binary(OP_MAX, vector_start(high_start), first) : end);
+    compute_cells(sweep, branch->body, out, ir_binary(OP_MAX, low_end, first), ir_binary(OP_MIN, high_start, end), INTERIOR);
+    compute_ends(sweep, branch->body, out, (Expr *[]){first, low_end, high_start, end}, ROW_ENDS);
+    if (!ir_is(clear, true))
+        compute_cells(sweep, branch->otherwise, out, first, end, ANY_VECTORS);
 }
 
 // The cells of this step's stage on an axis: the piece, and what the rest of the pass needs around it.

@@ -145,7 +145,7 @@ static Place place_cell(const Holder *holder, bool interior) {
                    holder->step ? holder->step : ir_i32(holder->stage->step),
                    interior,
                    load_from_window,
-                   holder};
+                   .data = holder};
     for (int k = 0; k < holder->pipeline->axis; k++)
         place.index[k] = ir_binary(OP_ADD, holder->first[k], holder->at[k]);
     place.index[holder->pipeline->axis] = ir_plus(holder->front, -holder->stage->lag);

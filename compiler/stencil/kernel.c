@@ -199,7 +199,7 @@ static Expr *place_table(Rewriter *rewriter, const Expr *load) {
 
 static Expr *place_near(const Place *place, const Expr *near) {
     int side = (int)near->integer, depth = near->offset[0];
-    if (place->interior)
+    if (place->interior || (place->clear_row && side >= 2))
         return ir_bool(false);
     Expr *limit = ir_plus(grid_side(place->builder, side), side % 2 ? -depth : depth);
     return ir_named(ir_binary(side % 2 ? OP_GREATER_EQUAL : OP_LESS, place->index[side / 2], limit),

@@ -30,6 +30,7 @@ typedef struct Place {
     bool interior;                                              // no wall is within reach
     Expr *(*load)(const struct Place *place, const Expr *load); // gives the field's register type
     const void *data;
+    bool clear_row; // no wall but one along x is within reach
 } Place;
 
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms);

@@ -233,7 +233,7 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
 static void build_stage(Tiling *tiling, List *block, bool interior) {
     const Stage *stage = tiling->stage;
     Place place = {
-        tiling->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_in_tile, tiling};
+        tiling->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_in_tile, .data = tiling};
     Expr *own;
     List *body = loop_over_tile(tiling, block, &place, &own);
     if (!stage->update) {
