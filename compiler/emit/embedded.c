@@ -8,6 +8,7 @@ EMBED(embedded_box, "runtime/include/koshi_box.h");
 EMBED(embedded_philox, "runtime/include/koshi_philox.h");
 EMBED(embedded_total, "runtime/include/koshi_total.h");
 EMBED(embedded_basics, "compiler/emit/cl/basics.cl");
+EMBED(embedded_half, "compiler/emit/cl/half.cl");
 EMBED(embedded_reduce, "compiler/emit/cl/reduce.cl");
 EMBED(embedded_stream, "compiler/emit/cl/stream.cl");
 EMBED(embedded_wrap, "compiler/emit/cl/wrap.cl");

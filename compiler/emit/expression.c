@@ -42,7 +42,7 @@ static Code element_code(Printer *printer, const Expr *element) {
     const char *place = place_text(printer, element),
                *lanes = element->integer ? text_format("%d", (int)element->integer) : "";
     if (array->type == KOSHI_F16)
-        return CODE(ATOM, "vload%s_half%s(0, &%s)", *lanes ? "a" : "", lanes, place);
+        return *lanes ? CODE(ATOM, "vloada_half%s(0, &%s)", lanes, place) : CODE(ATOM, "koshi_load_half(&%s)", place);
     return *lanes ? CODE(PREFIX, "*(global const %s%s *)&%s", memory_type(printer, array->type), lanes, place)
                   : (Code){place, ATOM};
 }

@@ -34,7 +34,8 @@ static void print_origins(Printer *printer, const Kernel *kernel) {
     EACH (Argument, argument, kernel->arguments) {
         bool along_axis = argument->kind == KOSHI_TABLE && ((const Table *)argument->object)->axis >= 0;
         if (argument->kind <= KOSHI_NEXT && argument->object == printer->shared->program->sliding)
-            print_line(printer, "%s += box.first + box.slide[%d];", symbol_name(printer, argument->symbol), argument->kind == KOSHI_NEXT);
+            print_line(printer, "%s += box.first + box.slide[%d];", symbol_name(printer, argument->symbol),
+                       argument->kind == KOSHI_NEXT);
         else if (argument->kind <= KOSHI_NEXT || along_axis)
             print_line(printer, "%s += box.%s;", symbol_name(printer, argument->symbol),
                        along_axis ? text_format("table_first[%d]", ((const Table *)argument->object)->axis) : "first");
@@ -115,17 +116,21 @@ static bool wraps(const Program *program) {
 static void add_helpers(GString *file, const Program *program, const char *kernels) {
     bool reduces = strstr(kernels, "koshi_total_"), uniform = !program->model->refinement;
     bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
-    const char *const helpers[] = {embedded_box,
-                                   embedded_basics,
-                                   strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
-                                   reduces ? embedded_total : NULL,
-                                   reduces ? embedded_reduce : NULL,
-                                   program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
-                                   has_halo && wraps(program) ? embedded_wrap : NULL,
-                                   has_halo ? embedded_halo_types : NULL,
-                                   has_halo ? embedded_halo : NULL,
-                                   list_length(program->designs) ? embedded_channels : NULL,
-                                   strstr(kernels, "koshi_plan_route") ? embedded_route : NULL};
+    const char *const helpers[] = {
+        embedded_box,
+        embedded_basics,
+        strstr(kernels, "_half(")
+            ? text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)
+            : NULL,
+        strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
+        reduces ? embedded_total : NULL,
+        reduces ? embedded_reduce : NULL,
+        program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
+        has_halo && wraps(program) ? embedded_wrap : NULL,
+        has_halo ? embedded_halo_types : NULL,
+        has_halo ? embedded_halo : NULL,
+        list_length(program->designs) ? embedded_channels : NULL,
+        strstr(kernels, "koshi_plan_route") ? embedded_route : NULL};
     add_each(file, helpers, G_N_ELEMENTS(helpers));
     if (program->model->refinement)
         add_forest_helpers(file, program->model);

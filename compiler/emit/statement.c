@@ -14,8 +14,10 @@ static void print_store(Printer *printer, const Expr *target, const char *value)
                *lanes = target->integer ? text_format("%d", (int)target->integer) : "";
     if (*lanes)
         value = text_format("(%s%s)(%s)", memory_type(printer, target->type), lanes, value);
-    if (stored == KOSHI_F16)
-        print_line(printer, "vstore%s_half%s(%s, 0, &%s);", *lanes ? "a" : "", lanes, value, place);
+    if (stored == KOSHI_F16 && *lanes)
+        print_line(printer, "vstorea_half%s(%s, 0, &%s);", lanes, value, place);
+    else if (stored == KOSHI_F16)
+        print_line(printer, "koshi_store_half(%s, &%s);", value, place);
     else if (*lanes)
         print_line(printer, "*(global %s%s *)&%s = %s;", memory_type(printer, stored), lanes, place, value);
     else
@@ -35,9 +37,17 @@ static bool reads_earlier_target(const List *targets, const List *values) {
     return false;
 }
 
+// Storing a half rounds it anyway.
+static Expr *as_stored(const Expr *target, Expr *value) {
+    bool rounded = value->op == OP_CALL && text_equal(value->ref, "koshi_round_to_half");
+    return rounded && ((const Symbol *)target->ref)->type == KOSHI_F16 ? value->args[0] : value;
+}
+
 static void print_set(Printer *printer, const Stmt *stmt) {
-    List *targets = ir_leaves(stmt->target), *values = ir_leaves(stmt->value), *needed = ir_leaves(stmt->value),
-         *texts = list_new();
+    List *targets = ir_leaves(stmt->target), *values = ir_leaves(stmt->value), *texts = list_new();
+    for (int k = 0; k < list_length(values); k++)
+        values->pdata[k] = as_stored(list_at(targets, MIN(k, list_length(targets) - 1)), list_at(values, k));
+    List *needed = ir_leaves(ir_array_of(values));
     EACH (Expr, target, targets)
         list_add(needed, ir_address(target));
     begin_values(printer, ir_array_of(needed));

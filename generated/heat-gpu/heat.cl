@@ -87,12 +87,6 @@ static inline int koshi_wrapped(int index, int extent, int cells) {
     return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
-static inline float koshi_round_to_half(float value) {
-    ushort bits;
-    vstore_half_rte(value, 0, (half *)&bits);
-    return vload_half(0, (half *)&bits);
-}
-
 // Keeps a fault's site, and the earliest place among the results at which one came.
 static inline void koshi_report_fault(global int *faults, int site, int position) {
     if (site) {
@@ -679,5 +673,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_d70556efccab02c3_heat(void) {
+kernel void koshi_image_eabe23a0bd945a30_heat(void) {
 }

@@ -77,6 +77,8 @@ void koshi_split_grid(KoshiRun *run) {
     if (ranks->split && model->ray_count && strcmp(model->target, "fpga") == 0)
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "rays on the fpga target run on one rank; for more, use gpu or cpu");
     bool asked = ranks->parts[0];
+    if (asked && ranks->count > 1 && (!ranks->split || model->refinement))
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "--split is for a uniform grid, in a model without particles");
     if (!ranks->split || model->refinement) {
         ranks->parts[0] = ranks->parts[1] = ranks->parts[2] = 1;
     } else {

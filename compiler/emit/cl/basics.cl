@@ -65,12 +65,6 @@ static inline int koshi_wrapped(int index, int extent, int cells) {
     return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
-static inline float koshi_round_to_half(float value) {
-    ushort bits;
-    vstore_half_rte(value, 0, (half *)&bits);
-    return vload_half(0, (half *)&bits);
-}
-
 // Keeps a fault's site, and the earliest place among the results at which one came.
 static inline void koshi_report_fault(global int *faults, int site, int position) {
     if (site) {
