@@ -19,7 +19,8 @@ static void explain_memory(const Program *program) {
         printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
                bytes * cells / 1e6);
     if (program->sliding)
-        printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name, program->always_slides ? "" : " on a large grid",
+        printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
+               program->always_slides ? "" : " on a large grid",
                field_elements(program->sliding) * type_bytes(program->sliding->storage));
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,

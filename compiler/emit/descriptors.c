@@ -252,7 +252,8 @@ static void add_generalities(Description *description) {
     list_add(members, text_format(".needs_fp64 = %s, .needs_shuffles = %s, .needs_cpu = %s", truth(program->uses_fp64),
                                   truth(program->uses_shuffles), truth(has_pieces(program))));
     if (program->sliding)
-        list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1, truth(program->always_slides)));
+        list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1,
+                                      truth(program->always_slides)));
     list_add(members, ".state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock)");
     list_add(members, ".grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given)");
     list_add(members, text_format(".dt_trigger = %s, .grid_site = %d", mask(model->dt->trigger),

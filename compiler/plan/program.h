@@ -142,7 +142,7 @@ typedef struct {
         Kernel *wishes, *to_finer, *to_coarser;
         int depth, reach; // of halos, and of interpolation
         bool transfers_vary;
-    } blocks; // of a refined grid
+    } blocks;             // of a refined grid
     const Field *sliding; // the field that may be updated in place, or NULL
     bool always_slides;
     int halo[3], padding[3];

@@ -161,7 +161,8 @@ static void add_notches(List *variants, const Schedule *schedule, const Option *
 List *schedule_neighbours(const Schedule *schedule, bool gpu) {
     List *variants = list_new();
     for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
-        // Initial values may round otherwise on the host, and memory is not for the tuner to spend. The rest do nothing on a CPU, or only harm.
+        // Initial values may round otherwise on the host, and memory is not for the tuner to spend. The rest do nothing
+        // on a CPU, or only harm.
         bool idle =
             text_equal(option->name, "initial") || text_equal(option->name, "inplace") ||
             (!gpu && g_strv_contains((const char *[]){"group", "idle", "tallies", "copies", NULL}, option->name));

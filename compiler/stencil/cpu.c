@@ -233,8 +233,13 @@ typedef enum {
 static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, Cells cells) {
     bool exact = cells == ANY_CELLS;
     block = loop_along_row(sweep, block, exact ? first : vector_start(first), exact ? end : vector_end(end));
-    Place place = {sweep->builder, {sweep->index[0], sweep->index[1], sweep->index[2]}, .step = sweep->step,
-                   .interior = cells == INTERIOR, .load = load_from_plane, .data = sweep, .clear_row = cells == ROW_ENDS};
+    Place place = {sweep->builder,
+                   {sweep->index[0], sweep->index[1], sweep->index[2]},
+                   .step = sweep->step,
+                   .interior = cells == INTERIOR,
+                   .load = load_from_plane,
+                   .data = sweep,
+                   .clear_row = cells == ROW_ENDS};
     stmt_set(block, whole_cell(sweep, out), stage_values(sweep->stage, &place));
     Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
     Expr *asked = exact ? ir_bool(true) : within(place.index[0], first, end);
@@ -247,7 +252,8 @@ static void compute_ends(Sweep *sweep, List *block, const Plane *out, Expr *cons
     Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
     Expr *from = stmt_define(sides->body, "from", ir_select(low, bounds[0], bounds[2]));
     Expr *to = stmt_define(sides->body, "to", ir_select(low, bounds[1], bounds[3]));
-    compute_cells(sweep, cells == ANY_CELLS ? sides->body : stmt_if(sides->body, ir_binary(OP_LESS, from, to))->body, out, from, to, cells);
+    compute_cells(sweep, cells == ANY_CELLS ? sides->body : stmt_if(sides->body, ir_binary(OP_LESS, from, to))->body,
+                  out, from, to, cells);
 }
 
 // Several boundary cells cost less as one vector than one by one, unless their code is long enough to be slow to build.
@@ -282,12 +288,15 @@ static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first
         compute_cells(sweep, branch->body, out, first, end, INTERIOR);
         compute_ends(sweep, block, out,
                      (Expr *[]){first, ir_select(clear, ir_binary(OP_MIN, low_end, end), end),
-                                ir_select(clear, ir_binary(OP_MAX, high_start, first), end), end}, ANY_CELLS);
+                                ir_select(clear, ir_binary(OP_MAX, high_start, first), end), end},
+                     ANY_CELLS);
         return;
     }
     low_end = stmt_define(branch->body, "low_end", edge[0] ? ir_binary(OP_MIN, vector_end(low_end), end) : first);
-    high_start = stmt_define(branch->body, "high_start", edge[1] ? ir_binary(OP_MAX, vector_start(high_start), first) : end);
-    compute_cells(sweep, branch->body, out, ir_binary(OP_MAX, low_end, first), ir_binary(OP_MIN, high_start, end), INTERIOR);
+    high_start =
+        stmt_define(branch->body, "high_start", edge[1] ? ir_binary(OP_MAX, vector_start(high_start), first) : end);
+    compute_cells(sweep, branch->body, out, ir_binary(OP_MAX, low_end, first), ir_binary(OP_MIN, high_start, end),
+                  INTERIOR);
     compute_ends(sweep, branch->body, out, (Expr *[]){first, low_end, high_start, end}, ROW_ENDS);
     if (!ir_is(clear, true))
         compute_cells(sweep, branch->otherwise, out, first, end, ANY_VECTORS);

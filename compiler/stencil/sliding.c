@@ -27,8 +27,10 @@ static bool is_streamed(const Region *region, const Field *field) {
         int moved = 0;
         EACH (Expr, load, update->field == field ? update->interior_loads : NULL)
             if (load->ref == field)
-                moved += g_hash_table_add(offsets, text_format("%d %d %d", load->offset[0], load->offset[1], load->offset[2]));
-        if (moved >= field_elements(field) && moved > 1 && list_length(update->interior_loads) < 3 * field_elements(field))
+                moved += g_hash_table_add(offsets,
+                                          text_format("%d %d %d", load->offset[0], load->offset[1], load->offset[2]));
+        if (moved >= field_elements(field) && moved > 1 &&
+            list_length(update->interior_loads) < 3 * field_elements(field))
             return true;
     }
     return false;

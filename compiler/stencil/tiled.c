@@ -233,7 +233,8 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
 static void build_stage(Tiling *tiling, List *block, bool interior) {
     const Stage *stage = tiling->stage;
     Place place = {
-        tiling->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_in_tile, .data = tiling};
+        tiling->builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, NULL, ir_i32(stage->step), interior, load_in_tile,
+        .data = tiling};
     Expr *own;
     List *body = loop_over_tile(tiling, block, &place, &own);
     if (!stage->update) {
@@ -265,7 +266,8 @@ static void declare_arrays(const Tiling *tiling, const Stage *stage) {
 static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
     Expr *extent = kernel_axis_member(tiling->builder, "box.extent", axis);
     return ir_binary(OP_OR, ir_binary(OP_LESS, extent, kernel_axis_member(tiling->builder, "box.cells", axis)),
-                     within(tiling->corner[axis], ir_i32(read.low[axis]), ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
+                     within(tiling->corner[axis], ir_i32(read.low[axis]),
+                            ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
 }
 
 static void find_tile(Tiling *tiling) {

@@ -4,11 +4,11 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
-    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
-    int origin[3];           // of the box, in the grid
-    int extent[3];           // of the box, without its padding
-    int cells[3];            // of the whole grid
-    int table_first[3];      // where cell 0 of the box lies in a table along each axis
+    long slide[2];      // how much further on the present and the next copy lie, of a field that is updated in place
+    int origin[3];      // of the box, in the grid
+    int extent[3];      // of the box, without its padding
+    int cells[3];       // of the whole grid
+    int table_first[3]; // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -2159,5 +2159,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f3d727140b4f0ead_art(void) {
+kernel void koshi_image_aeb112158e540af5_art(void) {
 }

@@ -4,11 +4,11 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
-    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
-    int origin[3];           // of the box, in the grid
-    int extent[3];           // of the box, without its padding
-    int cells[3];            // of the whole grid
-    int table_first[3];      // where cell 0 of the box lies in a table along each axis
+    long slide[2];      // how much further on the present and the next copy lie, of a field that is updated in place
+    int origin[3];      // of the box, in the grid
+    int extent[3];      // of the box, without its padding
+    int cells[3];       // of the whole grid
+    int table_first[3]; // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -912,5 +912,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_1c453779f711e870_takeda(void) {
+kernel void koshi_image_98e15120ea1cf95e_takeda(void) {
 }

@@ -4,11 +4,11 @@
 typedef struct {
     long first;              // where cell (0, 0, 0) of the box lies in a field's buffer
     long row, plane, volume; // the strides along y, along z and between a cell's elements
-    long slide[2];           // how much further on the present and the next copy lie, of a field that is updated in place
-    int origin[3];           // of the box, in the grid
-    int extent[3];           // of the box, without its padding
-    int cells[3];            // of the whole grid
-    int table_first[3];      // where cell 0 of the box lies in a table along each axis
+    long slide[2];      // how much further on the present and the next copy lie, of a field that is updated in place
+    int origin[3];      // of the box, in the grid
+    int extent[3];      // of the box, without its padding
+    int cells[3];       // of the whole grid
+    int table_first[3]; // where cell 0 of the box lies in a table along each axis
 } KoshiBox;
 
 typedef struct {
@@ -231,8 +231,8 @@ kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *par
     messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
         const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell =
-            box.first + parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
+                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
             global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
@@ -2098,5 +2098,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_99ce4e30e80473c8_tsunami(void) {
+kernel void koshi_image_1d71fff1e4fa5934_tsunami(void) {
 }

@@ -140,7 +140,8 @@ void koshi_prepare(KoshiRun *run, int index) {
     // A kernel that wraps its own indices can't along an axis of which its box is only a slab.
     int along_last[3] = {0}, last = run->grid->dims == 3 ? 2 : 1;
     along_last[last] = koshi_slides(run, kernel) ? kernel->halo[last] : 0;
-    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count; argument++)
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+         argument++)
         if (reads_field(argument) && argument->access != KOSHI_READ)
             koshi_need_halo(run, argument->index, koshi_field_copy(run, argument->index, argument->kind == KOSHI_NEXT),
                             run->ranks.split || argument->access == KOSHI_READ_HALO ? kernel->halo : along_last);

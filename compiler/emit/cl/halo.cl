@@ -8,8 +8,8 @@ kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *par
     messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
         const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell =
-            box.first + parcel.first + k - row * parcel.count[0] + (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
+                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
             global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
