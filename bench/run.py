@@ -6,6 +6,7 @@ from pathlib import Path
 
 import flow
 import particles
+import projection
 import ranks
 import rays
 import stencils
@@ -19,6 +20,7 @@ GROUPS = {
     "lattice": flow.lattice_rows,
     "refined": flow.refined_rows,
     "ranks": ranks.rows,
+    "projection": projection.rows,
 }
 
 
