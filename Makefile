@@ -16,6 +16,8 @@ COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(B
 TESTS := $(call objects,tests/*/*.c)
 SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/peers/*.[ch])
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
+# At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
+ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
 JOBS := -j$(shell nproc)
 
 .PHONY: all demo test emulator bench generated format lint clean
@@ -47,8 +49,8 @@ format:
 	clang-format -i $(SOURCES) $(KERNELS)
 
 lint: $(BUILD)/compiler/syntax/parser.h
-	clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
-	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE)
+	@clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
+	@printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(ANALYSIS)
 
 clean:
 	rm -rf $(BUILD)

@@ -103,7 +103,7 @@ static void form_regions(const Model *model, List *regions, List *block, const S
             continue;
         Region *region = stmt->ref = find_region(regions, stmt->ref);
         region->repeated |= loop != NULL;
-        region->likely_steps = MAX(region->likely_steps, direct ? likely_steps(loop, stmt) : 1);
+        region->likely_steps = MAX(region->likely_steps, direct && loop ? likely_steps(loop, stmt) : 1);
         if (model->refinement)
             note_reassignments(region);
     }

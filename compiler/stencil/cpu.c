@@ -96,7 +96,7 @@ static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
     const double cycles_a_byte = 0.35, cycles_an_operation = 0.07, cycles_a_cached_byte = 0.04;
     Wavefront wave = plan_wavefront(grid, pass, steps);
     Reach margin = whole_margin(&wave, pass_margin(pass, false), steps);
-    int cells = CACHE_BYTES / MAX(wave.plane_cell_bytes * steps, (int)pass->bytes * 2), rims[3];
+    int cells = (int)(CACHE_BYTES / fmax(wave.plane_cell_bytes * steps, 2.0 * pass->bytes)), rims[3];
     double waste = 1;
     for (int axis = 0; axis < 3; axis++)
         rims[axis] = margin.low[axis] + margin.high[axis];

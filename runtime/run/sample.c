@@ -55,8 +55,12 @@ static KoshiWindow part_of(const KoshiRun *run, int rank, const KoshiWindow *win
 // From an index among a part's values to one among the whole window's.
 static int64_t in_window(const KoshiWindow *window, const KoshiWindow *part, int64_t index) {
     int64_t place = 0, step = 1;
-    for (int axis = 0; axis < 3; index /= part->count[axis], step *= window->count[axis++])
-        place += step * (part->first[axis] + index % part->count[axis]);
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t count = koshi_max_int(part->count[axis], 1);
+        place += step * (part->first[axis] + index % count);
+        index /= count;
+        step *= window->count[axis];
+    }
     return place + step * index;
 }
 
