@@ -474,7 +474,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
-    .source = (const char *)koshi_source, .signature = "koshi_image_1031f9412c9687d6_cylinder",
+    .source = (const char *)koshi_source, .signature = "koshi_image_5165e6a65854233e_cylinder",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -28,7 +28,11 @@ typedef struct {
 // itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #pragma clang diagnostic ignored "-Wtautological-compare"
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #define KOSHI_LANES 16
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -2313,5 +2317,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_1031f9412c9687d6_cylinder(void) {
+kernel void koshi_image_5165e6a65854233e_cylinder(void) {
 }

@@ -28,7 +28,11 @@ typedef struct {
 // itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #pragma clang diagnostic ignored "-Wtautological-compare"
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #define KOSHI_LANES 16
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -673,5 +677,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_256d1e9f474b8dd0_heat(void) {
+kernel void koshi_image_0a39c3b4d45abb5f_heat(void) {
 }

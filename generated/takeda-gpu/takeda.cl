@@ -28,7 +28,11 @@ typedef struct {
 // itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #pragma clang diagnostic ignored "-Wtautological-compare"
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #define KOSHI_LANES 16
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -912,5 +916,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_98e15120ea1cf95e_takeda(void) {
+kernel void koshi_image_bca88fed69a03123_takeda(void) {
 }

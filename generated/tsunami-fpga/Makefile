@@ -2,7 +2,8 @@
 # `make mine` builds mine.c or mine.cpp, a program of your own that includes tsunami.h, with any further OBJECTS.
 KOSHI_HEADERS = '../../runtime/include'
 KOSHI_ARCHIVE = '../../build/libkoshi.a'
-KOSHI_LIBRARIES = $(KOSHI_ARCHIVE) -lOpenCL -lnetcdf -lcairo -lm
+# Without the last flag, the linker would read every library behind netCDF.
+KOSHI_LIBRARIES = $(KOSHI_ARCHIVE) -lOpenCL -lnetcdf -lcairo -lm -Wl,--allow-shlib-undefined
 CFLAGS ?= -O2
 
 tsunami: main.c tsunami.o

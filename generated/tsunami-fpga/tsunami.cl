@@ -28,7 +28,11 @@ typedef struct {
 // itself.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #pragma clang diagnostic ignored "-Wtautological-compare"
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #define KOSHI_LANES 16
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
 #define KOSHI_VECTORISE
@@ -1054,5 +1058,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_b0c887f69218662f_tsunami(void) {
+kernel void koshi_image_83fef874dbe6e059_tsunami(void) {
 }

@@ -968,7 +968,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_1d71fff1e4fa5934_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_478861d3bc6cf55d_tsunami",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

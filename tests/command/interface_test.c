@@ -1,7 +1,7 @@
 // The C interface: the examples of its page, instances, failures, and paths that need quoting.
 #include "support/support.h"
 
-TestSuite(interface, .init = support_setup, .fini = support_teardown);
+TestSuite(interface, .init = quick_setup, .fini = support_teardown);
 
 // The first block of that language in the page.
 static const char *documented(const char *language) {

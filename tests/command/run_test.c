@@ -1,7 +1,7 @@
 // `koshi run`: usage, exit statuses, runs that fail, and the cache.
 #include "support/support.h"
 
-TestSuite(run, .init = support_setup, .fini = support_teardown);
+TestSuite(run, .init = quick_setup, .fini = support_teardown);
 
 Test(run, misuse_has_status_2) {
     const char *model = scratch_write("m.koshi", "param depth = 1\nconst sizes = [1, 2]\nrun { }\n");

@@ -3,12 +3,7 @@
 
 #include <glib/gstdio.h>
 
-static void setup(void) {
-    support_setup();
-    g_setenv("CFLAGS", "-O0", TRUE);
-}
-
-TestSuite(tune, .init = setup, .fini = support_teardown);
+TestSuite(tune, .init = quick_setup, .fini = support_teardown);
 
 static const char rod[] = "param n = 4000\n"
                           "grid { cells = [n]; from = [0]; to = [1] }\n"

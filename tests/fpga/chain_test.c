@@ -2,7 +2,7 @@
 #include "fpga/emulator.h"
 #include "schedules/trial.h"
 
-TestSuite(fpga_chains, .init = trial_setup, .fini = support_teardown, .timeout = 600);
+TestSuite(fpga_chains, .init = support_setup, .fini = support_teardown, .timeout = 600);
 
 // The members of a run's JSON that no schedule may change.
 static const char *results_of(const char *model, const char *schedule, const char *const *settings) {

@@ -4,7 +4,7 @@
 #include "rays/tracer.h"
 #include "schedules/trial.h"
 
-TestSuite(fpga_rays, .init = trial_setup, .fini = support_teardown, .timeout = 600);
+TestSuite(fpga_rays, .init = support_setup, .fini = support_teardown, .timeout = 600);
 
 #define ART "dsl/examples/art.koshi"
 #define PAPERS_ARRAY "arrayed,array=2x2x2,tile=8x8x8"

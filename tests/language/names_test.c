@@ -1,7 +1,7 @@
 // A model's names and text are the user's own, whatever C and OpenCL make of them.
 #include "support/support.h"
 
-TestSuite(names, .init = support_setup, .fini = support_teardown);
+TestSuite(names, .init = quick_setup, .fini = support_teardown);
 
 static const char *const owned[] = {
     "length", "distance", "global", "local",  "kernel",  "constant", "half",   "float4",   "int",       "double",

@@ -35,6 +35,7 @@ Test(bits, schedules_agree_in_single_precision) {
 }
 
 Test(bits, schedules_agree_in_double_precision) {
+    skip_optimiser();
     assert_same_as_plain(in_f64(everything), "histories=3000",
                          ARGS("refill", "refill,group=16,tallies=local,copies=2"));
 }

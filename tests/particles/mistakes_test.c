@@ -1,7 +1,7 @@
 // Bad input must stop the run, with its cause and its place.
 #include "support/refusals.h"
 
-TestSuite(mistakes, .init = support_setup, .fini = support_teardown);
+TestSuite(mistakes, .init = quick_setup, .fini = support_teardown);
 
 Test(mistakes, a_run_stops_with_the_cause) {
     static const struct {

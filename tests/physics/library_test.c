@@ -1,6 +1,6 @@
 #include "physics/series.h"
 
-TestSuite(library, .init = support_setup, .fini = support_teardown);
+TestSuite(library, .init = quick_setup, .fini = support_teardown);
 
 // For each order: the errors on polynomials of the highest degree that is exact, then on those of the next.
 static void assert_orders(Outcome outcome) {

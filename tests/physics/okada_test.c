@@ -1,6 +1,6 @@
 #include "physics/series.h"
 
-TestSuite(okada, .init = support_setup, .fini = support_teardown);
+TestSuite(okada, .init = quick_setup, .fini = support_teardown);
 
 // Cases 2, 3 and 4 of Table 2 in Okada 1985, to the digits of an independent double-precision program.
 static void assert_table(Outcome outcome, const char *name) {

@@ -134,6 +134,7 @@ Test(tsunami, a_hump_at_full_size_matches_numpy) {
 
 // On ETOPO5's own points the example differs from the table's run only in its rule for the edges.
 Test(tsunami, the_example_agrees_with_the_gauge_table) {
+    skip_optimiser();
     Outcome outcome =
         RUN_MODEL(EXAMPLE, "--set", "longitudes=[128.95833334, 142.04166666]", "--set",
                   "latitudes=[27.95833334, 37.04166666]", "--set", "cells_per_degree=12", "--set", "gauge_interval=10");
@@ -160,6 +161,7 @@ static Series flat_ocean_record(const char *longitudes, const char *latitudes) {
 // A wall would send the whole wave back to this gauge, half a degree inside the small region. The open edge is of
 // first order, so on this coarse grid it still returns a part of the shortest waves.
 Test(tsunami, the_examples_edges_let_a_wave_out) {
+    skip_optimiser();
     Series unbounded = flat_ocean_record("longitudes=[125, 146]", "latitudes=[23, 42]");
     Series bounded = flat_ocean_record("longitudes=[131, 139]", "latitudes=[29.5, 35.5]");
     cr_assert_eq(bounded.value.count, unbounded.value.count);
@@ -181,6 +183,7 @@ Test(tsunami, the_example_meets_the_dart_record_of_tohoku_2011) {
 }
 
 Test(tsunami, the_example_refuses_a_gauge_on_land) {
+    skip_optimiser();
     const char *list = scratch_write("gauges.csv", "name,lon_deg,lat_deg\nShikoku,133.5,33.8\n");
     Outcome outcome = RUN_KOSHI("run", EXAMPLE, "--set", text_of("gauges=%s", list), "--set", "cells_per_degree=12",
                                 "-o", scratch_path("out"));

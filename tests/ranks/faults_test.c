@@ -1,7 +1,7 @@
 // Failures on several ranks: one message, a status, and the output so far.
 #include "support/support.h"
 
-TestSuite(ranks_faults, .init = support_setup, .fini = support_teardown, .timeout = 300);
+TestSuite(ranks_faults, .init = quick_setup, .fini = support_teardown, .timeout = 300);
 
 // Its last cell, which the last rank has, goes wrong in step `spoilt` or `stray`.
 static const char line[] =

@@ -1,7 +1,7 @@
 // However the histories are shared out, every result and every message is that of one rank.
 #include "ranks/ways.h"
 
-TestSuite(ranks_particles, .init = support_setup, .fini = support_teardown, .timeout = 300);
+TestSuite(ranks_particles, .init = quick_setup, .fini = support_teardown, .timeout = 300);
 
 static const char *const everything = "tests/particles/everything.koshi";
 

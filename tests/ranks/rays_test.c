@@ -4,7 +4,7 @@
 #include "rays/tracer.h"
 #include "schedules/trial.h"
 
-TestSuite(ranks_rays, .init = trial_setup, .fini = support_teardown, .timeout = 600);
+TestSuite(ranks_rays, .init = quick_setup, .fini = support_teardown, .timeout = 600);
 
 static const char *const along_each_axis[] = {
     "--ranks 3 --split 3",     "--ranks 2 --split 1x2",   "--ranks 3 --split 1x1x3",

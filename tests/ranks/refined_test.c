@@ -1,6 +1,6 @@
 // Refined grids on several ranks.
 #include "ranks/ways.h"
-#include "refine/quick.h"
+#include "schedules/trial.h"
 
 #define FOREST "tests/ranks/forest.koshi"
 

@@ -3,7 +3,7 @@
 #include "ranks/ways.h"
 #include "schedules/trial.h"
 
-TestSuite(ranks_uniform, .init = trial_setup, .fini = support_teardown, .timeout = 600);
+TestSuite(ranks_uniform, .init = quick_setup, .fini = support_teardown, .timeout = 600);
 
 static int64_t count_of(Outcome outcome, const char *path) {
     return json_node_get_int(outcome_member(outcome, path));
@@ -61,8 +61,6 @@ ParameterizedTest(const int *seed, ranks_uniform, random_models_give_the_bits_of
     static const char *const kinds[] = {"cpu", "tiled", "streamed", "cpu", "plain", "streamed"};
     const char *kind = kinds[*seed % 6];
     bool cpu = g_str_equal(kind, "cpu");
-    if (!cpu)
-        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
     Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), cpu ? "cpu" : "gpu", false);
     Trial shared = g_str_equal(kind, "plain") ? plain : trial_with(plain, kind);
     shared.ranks = 2 + *seed % 3;

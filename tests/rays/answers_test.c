@@ -3,7 +3,7 @@
 #include "particles/findings.h"
 #include "schedules/trial.h"
 
-TestSuite(ray_answers, .init = trial_setup, .fini = support_teardown);
+TestSuite(ray_answers, .init = support_setup, .fini = support_teardown);
 
 enum { N = 32, CELLS = N * N * N };
 

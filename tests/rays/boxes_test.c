@@ -3,7 +3,7 @@
 #include "rays/tracer.h"
 #include "schedules/trial.h"
 
-TestSuite(ray_boxes, .init = trial_setup, .fini = support_teardown);
+TestSuite(ray_boxes, .init = support_setup, .fini = support_teardown);
 
 static void assert_agree(const Box *box, const char *schedule, Sweep found, Sweep wanted, double tolerance) {
     cr_assert_eq(found.crossings, wanted.crossings, "seed %d, %s: %lld crossings, not %lld", box->seed, schedule,

@@ -4,7 +4,7 @@
 
 #include <chealpix.h>
 
-TestSuite(ray_examples, .init = trial_setup, .fini = support_teardown);
+TestSuite(ray_examples, .init = support_setup, .fini = support_teardown);
 
 #define RUN_EXAMPLE(name, ...) RUN_MODEL(text_of("dsl/examples/%s.koshi", name), __VA_ARGS__)
 

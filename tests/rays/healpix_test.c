@@ -3,7 +3,7 @@
 
 #include <chealpix.h>
 
-TestSuite(healpix, .init = trial_setup, .fini = support_teardown);
+TestSuite(healpix, .init = support_setup, .fini = support_teardown);
 
 Test(healpix, directions_are_those_of_libchealpix_in_ring_order) {
     const char *model = "import \"healpix\"\n"

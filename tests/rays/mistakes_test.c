@@ -2,7 +2,7 @@
 #include "schedules/trial.h"
 #include "support/refusals.h"
 
-TestSuite(ray_mistakes, .init = trial_setup, .fini = support_teardown);
+TestSuite(ray_mistakes, .init = quick_setup, .fini = support_teardown);
 
 Test(ray_mistakes, a_run_stops_with_the_cause) {
     static const char *const cases[][3] = {

@@ -1,7 +1,7 @@
 // The GPU's sweep under Oclgrind, which finds races and bad accesses.
 #include "schedules/trial.h"
 
-TestSuite(ray_simulated, .init = trial_setup, .fini = support_teardown);
+TestSuite(ray_simulated, .init = support_setup, .fini = support_teardown);
 
 // Gives the fields, as text.
 static const char *simulate(const char *schedule) {

@@ -1,8 +1,8 @@
 // Exact solutions and invariants, across the boundaries between levels.
-#include "refine/quick.h"
+#include "schedules/trial.h"
 
 TestSuite(refined_answers, .init = quick_setup, .fini = support_teardown);
-TestSuite(refined_lattice, .init = trial_setup, .fini = support_teardown);
+TestSuite(refined_lattice, .init = support_setup, .fini = support_teardown);
 
 static double error_of(const char *model, int cells, double fine_share) {
     Outcome outcome = RUN_MODEL(model, "--set", text_of("n=%d", cells));

@@ -1,6 +1,6 @@
 // Random models on refined grids. KOSHI_SEEDS and KOSHI_FIRST_SEED choose how many, and which.
-#include "refine/quick.h"
 #include "schedules/terms.h"
+#include "schedules/trial.h"
 
 #include <glib/gstdio.h>
 

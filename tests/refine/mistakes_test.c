@@ -1,5 +1,5 @@
 // Bad models and settings stop at their place, with the numbers and a way out.
-#include "refine/quick.h"
+#include "schedules/trial.h"
 #include "support/refusals.h"
 
 TestSuite(refined_mistakes, .init = quick_setup, .fini = support_teardown);

@@ -1,5 +1,5 @@
 // Frames, as VTK's own reader finds them, and plots.
-#include "refine/quick.h"
+#include "schedules/trial.h"
 
 #include <cairo.h>
 

@@ -1,5 +1,5 @@
 // What the language says of transfers, targets, levels and files on a refined grid.
-#include "refine/quick.h"
+#include "schedules/trial.h"
 
 TestSuite(refined_rules, .init = quick_setup, .fini = support_teardown);
 

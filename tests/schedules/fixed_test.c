@@ -1,7 +1,7 @@
 // Models that chance would seldom draw, and the examples.
 #include "schedules/trial.h"
 
-TestSuite(schedule_cases, .init = trial_setup, .fini = support_teardown);
+TestSuite(schedule_cases, .init = support_setup, .fini = support_teardown);
 
 static const char *report_of(Outcome outcome) {
     return keep(json_to_string(outcome_member(outcome, "report"), FALSE));

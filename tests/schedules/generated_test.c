@@ -1,12 +1,12 @@
 // Random models under every schedule. KOSHI_SEEDS and KOSHI_FIRST_SEED choose how many, and which.
 #include "schedules/trial.h"
 
-TestSuite(schedules, .init = trial_setup, .fini = support_teardown);
+TestSuite(schedules, .init = support_setup, .fini = support_teardown);
 
 // PoCL takes up to half a minute to optimise a GPU kernel of two or three axes. No other driver heeds this.
 static Trial quick_gpu_trial(const Specimen *specimen) {
     if (specimen->dims > 1)
-        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
+        skip_optimiser();
     return trial_new(specimen, "gpu", false);
 }
 

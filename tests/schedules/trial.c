@@ -2,12 +2,6 @@
 
 #include <glib/gstdio.h>
 
-void trial_setup(void) {
-    support_setup();
-    g_setenv("CFLAGS", "-O0", FALSE);
-    g_setenv("LDFLAGS", "-Wl,--allow-shlib-undefined", FALSE); // else ld reads every library behind netCDF
-}
-
 int from_environment(const char *name, int usual) {
     const char *text = g_getenv(name);
     return text && *text ? (int)g_ascii_strtoll(text, NULL, 10) : usual;

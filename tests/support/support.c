@@ -17,6 +17,18 @@ void support_setup(void) {
     scratch = g_dir_make_tmp("koshi-test-XXXXXX", &error);
     cr_assert(scratch, "%s", error->message);
     g_setenv("XDG_STATE_HOME", scratch_path("state"), TRUE); // away from the user's tunings
+    if (!g_getenv("KOSHI_OPTIMISE"))
+        g_setenv("CFLAGS", "-O0", FALSE);
+}
+
+void skip_optimiser(void) {
+    if (!g_getenv("KOSHI_OPTIMISE"))
+        g_setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable", FALSE);
+}
+
+void quick_setup(void) {
+    support_setup();
+    skip_optimiser();
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int kind,

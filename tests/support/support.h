@@ -12,6 +12,9 @@
 // Use as TestSuite(name, .init = support_setup, .fini = support_teardown): each test gets an empty scratch directory.
 void support_setup(void);
 void support_teardown(void);
+// For kernels that take PoCL far longer to optimise than to run. KOSHI_OPTIMISE=1 optimises them, and host code, too.
+void skip_optimiser(void);
+void quick_setup(void); // support_setup, and then that
 
 // Takes over a g_malloc'd block, to be freed at teardown.
 void *keep(void *block);
