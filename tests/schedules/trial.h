@@ -6,8 +6,6 @@
 
 #include <criterion/parameterized.h>
 
-// support_setup, with host programs that are quick to build: only their kernels are on trial.
-
 int from_environment(const char *name, int usual);
 // The seeds from $KOSHI_FIRST_SEED (or 1): $KOSHI_SEEDS of them, or else `usual`.
 struct criterion_test_params seed_range(int usual);
