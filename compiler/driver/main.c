@@ -25,9 +25,16 @@ static List *launcher(int ranks, Diagnostics *diagnostics) {
             ->status = KOSHI_SYSTEM_FAULT;
         return NULL;
     }
-    return list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none",
-                                    "-n", text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL,
-                                    NULL});
+    List *words =
+        list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none", "-n",
+                                 text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});
+    // mpirun loads OpenCL too, and the Khronos loader then cuts up the list that ranks would inherit.
+    const char *drivers = g_getenv(KOSHI_DRIVER_LIST);
+    if (drivers) {
+        list_add(words, "-x");
+        list_add(words, text_format(KOSHI_DRIVER_LIST "=%s", drivers));
+    }
+    return words;
 }
 
 // Ranks are given the device's name, so that each can take another like it.
@@ -135,14 +142,12 @@ static void perform(Job *job) {
 
 int main(int argc, char **argv) {
     Job job = {.diagnostics = diagnostics_new()};
-    // Copied now, because the Khronos loader cuts up OCL_ICD_FILENAMES in place.
-    char **environment = arena_adopt(g_get_environ(), (GDestroyNotify)g_strfreev);
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     fputs(diagnostics_text(job.diagnostics), stderr);
     KoshiStatus status = diagnostics_status(job.diagnostics);
     if (job.command) {
-        execve(list_at(job.command, 0), (char **)job.command->pdata, environment);
+        execv(list_at(job.command, 0), (char **)job.command->pdata);
         fprintf(stderr, "koshi: error: cannot run '%s': %s\n", (const char *)list_at(job.command, 0),
                 g_strerror(errno));
         status = KOSHI_SYSTEM_FAULT;

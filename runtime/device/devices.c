@@ -53,12 +53,22 @@ static void add_devices(KoshiDevice devices[KOSHI_MOST_DEVICES], int *count, cl_
         devices[*count] = describe(platform, ids[d], *count);
 }
 
+// The Khronos loader cuts up its list of drivers in place, which would hide all but the first from child processes.
+static cl_uint list_platforms(cl_platform_id platforms[MOST_PLATFORMS]) {
+    char *drivers = getenv(KOSHI_DRIVER_LIST), *whole = drivers ? strdup(drivers) : NULL;
+    cl_uint count = 0;
+    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) != CL_SUCCESS)
+        count = 0;
+    if (whole)
+        memcpy(drivers, whole, strlen(whole) + 1);
+    free(whole);
+    return count;
+}
+
 bool koshi_devices_list(KoshiDevice devices[KOSHI_MOST_DEVICES], bool with_emulator, int *count, KoshiError *error) {
     cl_platform_id platforms[MOST_PLATFORMS];
-    cl_uint platform_count = 0;
+    cl_uint platform_count = list_platforms(platforms);
     *count = 0;
-    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
-        platform_count = 0;
     for (cl_uint p = 0; p < platform_count && p < MOST_PLATFORMS; p++)
         add_devices(devices, count, platforms[p]);
     for (int k = 0; k < *count; k++)

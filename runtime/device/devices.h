@@ -8,6 +8,8 @@
 
 enum { KOSHI_MOST_DEVICES = 64 };
 
+#define KOSHI_DRIVER_LIST "OCL_ICD_FILENAMES"
+
 typedef struct {
     cl_device_id id;
     int index;
