@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, OCTANTS = 8 };
+enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, OCTANTS = 8, THINNEST_BUNDLE = 8 };
 
 // The rays that tiles or blocks leave for each other may take this much, or this much a cell. Past that, bundles go in
 // rounds.
@@ -188,13 +188,33 @@ static int bundles_to_keep_busy(const Listing *listing, const int64_t widest[3])
     return (int)((2 * listing->run->device.units - 2) / diagonal + 1);
 }
 
-// Gives the directions of a bundle: fewer, if that leaves a core without one, or a segment's code can't hold their
-// places.
+static int most_bundles_of_an_octant(const KoshiCourse *courses, int count, int at_once) {
+    int members[KOSHI_CLASSES] = {0}, bundles[OCTANTS] = {0}, most = 0;
+    for (int k = 0; k < count; k++) {
+        int class = class_of(&courses[k]);
+        if (members[class]++ % at_once == 0)
+            most = (int)koshi_max_int(most, ++bundles[class % OCTANTS]);
+    }
+    return most;
+}
+
+// An empty wave would be a bubble in the pipeline, and a thin one would leave the device idle.
+static int most_waves(const Listing *listing, const KoshiCourse *courses, int count, const int64_t widest[3]) {
+    int bundles = (count - 1) / listing->at_once + 1;
+    return (int)koshi_min_int(most_bundles_of_an_octant(courses, count, listing->at_once),
+                              bundles / bundles_to_keep_busy(listing, widest));
+}
+
+// Gives the directions of a bundle: fewer, if that leaves a core without one or a pipeline short of waves, or a
+// segment's code can't hold their places.
 static int shape_rows(KoshiRun *run, KoshiAimed *aimed, KoshiSweep *sweep, const int64_t widest[3]) {
     const KoshiRay *ray = aimed->ray;
     size_t real = koshi_type_size(ray->real);
     sweep->places = (int)widest[2] + SPARE_ROWS;
     int64_t most = koshi_min_int(ray->at_once, (INT32_MAX >> KOSHI_PLACE_SHIFT) / sweep->places + 1);
+    if (run->ranks.split)
+        most = koshi_min_int(most,
+                             koshi_max_int(ray->directions / (OCTANTS * koshi_waves_to_overlap(run)), THINNEST_BUNDLE));
     int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * run->device.units), 1, most);
     sweep->pitch = (int)(widest[1] / ROW_ALIGNMENT + 1) * ROW_ALIGNMENT;
     sweep->rows_at_once = run->model->periodic[1] || run->model->periodic[2] ? (int)widest[2] : 1;
@@ -254,7 +274,7 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
     double bundles = fmin(count, floor((double)count / at_once) + KOSHI_CLASSES);
     listing.at_once = at_once;
     if (run->ranks.split && kind != KOSHI_SWEEP_WALKS)
-        listing.waves = koshi_count_waves(run, ray, (count - 1) / at_once + 1, bundles_to_keep_busy(&listing, widest));
+        listing.waves = koshi_count_waves(run, ray, most_waves(&listing, courses, count, widest));
     long end = lay_out_pattern(&listing, courses, count, bundles, widest[0]);
     listing.bytes = koshi_start_building(run, aimed, (double)end);
     pattern->rounds = koshi_need(run, calloc((size_t)bundles + 1, sizeof *pattern->rounds));

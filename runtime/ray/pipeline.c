@@ -31,8 +31,13 @@ int koshi_ranks_upwind(const KoshiRun *run, const KoshiCourse *course) {
     return upwind;
 }
 
+int koshi_waves_to_overlap(const KoshiRun *run) {
+    const int *parts = run->ranks.parts;
+    return WAVES_A_RANK * (parts[0] + parts[1] + parts[2] - 3);
+}
+
 // No more rays of a direction pass a face than it has cells.
-int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int bundles, int least) {
+int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int most) {
     const int *parts = run->ranks.parts;
     double face_cells = 0;
     for (int axis = 0; axis < 3; axis++) {
@@ -41,7 +46,7 @@ int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int bundles, int least
     }
     double bytes = face_cells * ray->directions * ray->scalars * (double)koshi_type_size(ray->real);
     double to_fit = fmin(ceil(bytes / koshi_room_for_waiting_rays(run)), ray->directions);
-    int64_t to_overlap = koshi_min_int(WAVES_A_RANK * (parts[0] + parts[1] + parts[2] - 3), bundles / least);
+    int64_t to_overlap = koshi_min_int(koshi_waves_to_overlap(run), most);
     return (int)koshi_highest_of_ranks(run, koshi_max_int(koshi_max_int((int64_t)to_fit, to_overlap), 1));
 }
 

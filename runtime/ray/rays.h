@@ -108,8 +108,9 @@ size_t koshi_segment_size(const KoshiRay *ray);
 // ---- pipeline.c
 int koshi_shared_sides(const KoshiRun *run, const KoshiBundle *bundle);
 int koshi_ranks_upwind(const KoshiRun *run, const KoshiCourse *course);
-// Collective. The waves that each octant's directions go in. `least` bundles keep the device busy.
-int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int bundles, int least);
+int koshi_waves_to_overlap(const KoshiRun *run);
+// Collective. The waves that each octant's directions go in: at most `most`, unless memory needs more.
+int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int most);
 void koshi_list_gates(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
 // Collective. `launch` sweeps the bundles of one stage.
 void koshi_run_pipeline(KoshiRun *run, KoshiAimed *aimed,
