@@ -1,6 +1,8 @@
 """Projects weak scaling to 288 H100s, from the messages that small runs send here. docs/ranks.md has the method."""
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +11,18 @@ from measure import Bench, Row
 GPUS = 288
 SECONDS_A_MESSAGE = 20e-6  # the network's latency, and a share of packing
 SECONDS_A_BYTE = 1 / 12.5e9 + 2 / 25e9  # the network, and a copy between device and host at each end
-RAY_HOPS = 8 + 6 + 6 - 3  # from corner to corner of the split
+RAY_SPLIT = (8, 6, 6)
+RAY_WAVES = 12  # the bundles of an octant at Nside 8, of eight directions each
+RAY_STAGES = RAY_WAVES + sum(RAY_SPLIT) - 3
+
+
+def busy_share_of_pipeline() -> float:
+    """The share of a sweep that a rank has work in, if each stage lasts as long as the busiest rank's."""
+    longest: Counter[int] = Counter()
+    for place in itertools.product(*map(range, RAY_SPLIT)):
+        upwind = itertools.product(*((at, parts - 1 - at) for at, parts in zip(place, RAY_SPLIT, strict=True)))
+        longest |= Counter(sum(hops) + wave for hops in upwind for wave in range(RAY_WAVES))
+    return 8 * RAY_WAVES / longest.total()
 
 
 @dataclass
@@ -32,7 +45,7 @@ CASES = [
         "tests/physics/hump.koshi",
         ["--ranks=2", "--split=1x2", "--schedule=steps=6"],
         {"cells": [512, 1024], "time_step": 0.0625, "duration": 37.5},
-        rate=314e9,
+        rate=313e9,
         work=32**2,
         messages=8,
         volume=4 * 32,
@@ -42,7 +55,7 @@ CASES = [
         "bench/models/heat.koshi",
         ["--ranks=2", "--split=1x1x2", "--schedule=steps=4"],
         {"n": 128, "steps": 200},
-        rate=708e9,
+        rate=707e9,
         work=2 * 8**3,
         messages=26,
         volume=6 * 8**2,
@@ -62,7 +75,7 @@ CASES = [
         "bench/models/takeda.koshi",
         ["--ranks=2"],
         {"histories": 40000, "batches": 60},
-        rate=778e6,
+        rate=784e6,
         work=128,
         messages=2 * math.ceil(math.log2(GPUS)),  # sums go up a tree and down again
         volume=2 * math.sqrt(128 * GPUS / 2),  # the sites that change rank are a random walk
@@ -74,9 +87,9 @@ CASES = [
         {"n": 32, "nside": 8, "cubes": 2},
         rate=127e9,
         work=8**3,
-        messages=6 * RAY_HOPS,
+        messages=6 * RAY_STAGES / 4,  # the small run has four waves, and one face
         volume=6 * 8**2,
-        busy=4 / 5,
+        busy=busy_share_of_pipeline(),
     ),
 ]
 
