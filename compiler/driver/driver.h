@@ -55,6 +55,11 @@ const char *cached_program(const char *name, const List *files, Diagnostics *dia
 
 void remove_tree(const char *path);
 
+// ---- launch.c: commands end with NULL, and the last two functions give an exit status
+List *mpirun_command(int ranks, Diagnostics *diagnostics); // the words before the program's, or NULL
+int become_program(List *command);
+int watch_ranks(List *command);
+
 // ---- tunings.c: what `koshi tune` has found. Schedules are maps from a Tunable's key to a Schedule
 
 Map *load_tuning(const Model *model, const Machine *machine); // NULL if there is none that suits

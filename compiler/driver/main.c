@@ -2,10 +2,8 @@
 #include "device/devices.h"
 #include "driver/driver.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
 // Passes recurse over expressions, and a long unrolled sum is a deep one. Pages that are never touched cost nothing.
 enum { STACK_BYTES = 1 << 30 };
@@ -16,31 +14,10 @@ typedef struct {
     List *command; // to run in the end, or NULL
 } Job;
 
-// Quiet, since the program tells of its own failure. Ranks share out the cores themselves.
-static List *launcher(int ranks, Diagnostics *diagnostics) {
-    char *mpirun = g_find_program_in_path("mpirun");
-    if (!mpirun) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)")
-            ->status = KOSHI_SYSTEM_FAULT;
-        return NULL;
-    }
-    List *words =
-        list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none", "-n",
-                                 text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});
-    // mpirun loads OpenCL too, and the Khronos loader then cuts up the list that ranks would inherit.
-    const char *drivers = g_getenv(KOSHI_DRIVER_LIST);
-    if (drivers) {
-        list_add(words, "-x");
-        list_add(words, text_format(KOSHI_DRIVER_LIST "=%s", drivers));
-    }
-    return words;
-}
-
 // Ranks are given the device's name, so that each can take another like it.
 static List *run_command(const Options *options, const char *program, const Machine *machine,
                          Diagnostics *diagnostics) {
-    List *words = options->ranks > 1 ? launcher(options->ranks, diagnostics) : list_new();
+    List *words = options->ranks > 1 ? mpirun_command(options->ranks, diagnostics) : list_new();
     if (!words)
         return NULL;
     list_add(words, program);
@@ -145,13 +122,9 @@ int main(int argc, char **argv) {
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     fputs(diagnostics_text(job.diagnostics), stderr);
-    KoshiStatus status = diagnostics_status(job.diagnostics);
-    if (job.command) {
-        execv(list_at(job.command, 0), (char **)job.command->pdata);
-        fprintf(stderr, "koshi: error: cannot run '%s': %s\n", (const char *)list_at(job.command, 0),
-                g_strerror(errno));
-        status = KOSHI_SYSTEM_FAULT;
-    }
+    int status = (int)diagnostics_status(job.diagnostics);
+    if (job.command)
+        status = job.options.ranks > 1 ? watch_ranks(job.command) : become_program(job.command);
     arena_release();
-    return (int)status;
+    return status;
 }

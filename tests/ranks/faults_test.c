@@ -1,6 +1,8 @@
 // Failures on several ranks: one message, a status, and the output so far.
 #include "support/support.h"
 
+#include <glib/gstdio.h>
+
 TestSuite(ranks_faults, .init = quick_setup, .fini = support_teardown, .timeout = 300);
 
 // Its last cell, which the last rank has, goes wrong in step `spoilt` or `stray`.
@@ -67,17 +69,36 @@ Test(ranks_faults, a_failure_of_one_rank_alone_ends_all_with_its_message) {
     cr_expect_null(strstr(assert_success(run_command(NULL, ARGS("ldd", program))).out, "mpi"));
 }
 
-// The last rank is killed once there are frames.
-Test(ranks_faults, a_death_ends_all_and_leaves_readable_files) {
-    const char *script = "\"$0\" --set steps=100000000 -o out & "
-                         "[ \"$OMPI_COMM_WORLD_RANK\" = 0 ] || { until [ \"$(stat -c %s out/frames.nc 2>/dev/null)\" "
-                         "-gt 20000 ] 2>/dev/null; "
-                         "do sleep 0.1; done; kill -9 $!; }; wait $!";
-    Outcome outcome = run_command(scratch_path(""), ARGS("mpirun", "--quiet", "--oversubscribe", "--allow-run-as-root",
-                                                         "-n", "2", "sh", "-c", script, built_line()));
-    cr_expect_neq(outcome.status, 0);
+// Runs on two ranks until there are frames, and then does something to koshi or to mpirun and its ranks.
+static Outcome disturb(const char *action) {
+    const char *script = text_of("\"$0\" run \"$1\" --ranks 2 --set steps=100000000 -o out & koshi=$!\n"
+                                 "until [ -n \"$(find out/frames.nc -size +40 2>/dev/null)\" ]; do\n"
+                                 "    kill -0 $koshi || exit; sleep 0.1\n"
+                                 "done\n"
+                                 "children() { cat /proc/$1/task/*/children; }\n"
+                                 "set -- $(children $(children $koshi))\n"
+                                 "%s; wait $koshi",
+                                 action);
+    return run_command(scratch_path(""), ARGS("sh", "-c", script, koshi_path(), scratch_write("line.koshi", line)));
+}
+
+Test(ranks_faults, a_death_ends_all_with_a_message_and_leaves_readable_files) {
+    assert_failure(disturb("kill -9 $2"), 3, "a rank was ended by signal 9");
     cr_expect(g_str_has_suffix(read_text(scratch_path("out/sums.csv")), "\r\n"));
     Numbers frames = netcdf_variable(scratch_path("out/frames.nc"), "u");
     cr_assert_gt(frames.count, 12 * 10);
     ASSERT_NEAR(frames.at[frames.count - 1], 0.5 / 12, 1e-7);
+}
+
+// The output's pipes close only when mpirun has gone.
+Test(ranks_faults, the_ranks_end_when_koshi_is_killed) {
+    cr_expect_eq(disturb("kill -9 $koshi").status, 128 + 9);
+}
+
+Test(ranks_faults, ranks_are_given_the_whole_list_of_drivers) {
+    g_chmod(scratch_write("bin/mpirun", "#!/bin/sh\necho \"$@\"\n"), 0755);
+    g_setenv("PATH", text_of("%s:%s", scratch_path("bin"), g_getenv("PATH")), true);
+    g_setenv("OCL_ICD_FILENAMES", "first.so:second.so", true);
+    Outcome outcome = assert_success(run_line("2", "n=12", "out"));
+    cr_expect(strstr(outcome.out, " -x OCL_ICD_FILENAMES=first.so:second.so "), "%s", outcome.out);
 }

@@ -1,0 +1,64 @@
+// Starts a built program, alone or on MPI ranks.
+#include "device/devices.h"
+#include "driver/driver.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// mpirun tells of a rank's signal as a shell does.
+enum { SIGNAL_STATUS = 128 };
+
+// Quiet, since the program tells of its own failure. Ranks share out the cores themselves.
+List *mpirun_command(int ranks, Diagnostics *diagnostics) {
+    char *mpirun = g_find_program_in_path("mpirun");
+    if (!mpirun) {
+        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
+                 "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)")
+            ->status = KOSHI_SYSTEM_FAULT;
+        return NULL;
+    }
+    List *words =
+        list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none", "-n",
+                                 text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});
+    // mpirun loads OpenCL too, and the Khronos loader then cuts up the list that ranks would inherit.
+    const char *drivers = g_getenv(KOSHI_DRIVER_LIST);
+    if (drivers) {
+        list_add(words, "-x");
+        list_add(words, text_format(KOSHI_DRIVER_LIST "=%s", drivers));
+    }
+    return words;
+}
+
+int become_program(List *command) {
+    execv(list_at(command, 0), (char **)command->pdata);
+    fprintf(stderr, "koshi: error: cannot run '%s': %s\n", (const char *)list_at(command, 0), g_strerror(errno));
+    return KOSHI_SYSTEM_FAULT;
+}
+
+static void end_with_parent(void *unused) {
+    (void)unused;
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+// A rank that is killed can't say so itself.
+int watch_ranks(List *command) {
+    GError *error = NULL;
+    int outcome;
+    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, G_SPAWN_DEFAULT, end_with_parent, NULL, NULL, NULL, &outcome,
+                      &error)) {
+        fprintf(stderr, "koshi: error: %s\n", error->message);
+        g_error_free(error);
+        return KOSHI_SYSTEM_FAULT;
+    }
+    if (WIFEXITED(outcome) && WEXITSTATUS(outcome) <= SIGNAL_STATUS)
+        return WEXITSTATUS(outcome);
+    int cause = WIFEXITED(outcome) ? WEXITSTATUS(outcome) - SIGNAL_STATUS : WTERMSIG(outcome);
+    fprintf(stderr, "koshi: error: %s ended by signal %d (%s), so the run has stopped%s\n",
+            WIFEXITED(outcome) ? "a rank was" : "mpirun was", cause, g_strsignal(cause),
+            cause == SIGKILL ? "; the system does that when memory runs out" : "");
+    return KOSHI_SYSTEM_FAULT;
+}
