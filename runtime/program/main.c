@@ -60,6 +60,7 @@ static int set_partition(KoshiRun *run, const char *text) {
     for (KoshiPartition partition = KOSHI_BY_CURVE; partition <= KOSHI_BY_EIGHTHS; partition++)
         if (strcmp(text, names[partition]) == 0) {
             run->ranks.partition = partition;
+            run->ranks.partition_given = true;
             return KOSHI_OK;
         }
     return refuse(run, "--partition takes curve, trees or eighths, not", text);

@@ -22,6 +22,7 @@ typedef struct {
     int parts[3], place[3]; // of a uniform grid along each axis, 0 until chosen; and which is this rank's
     bool split;             // does each rank hold only some of the cells?
     KoshiPartition partition;
+    bool partition_given;
 
     void **requests;
     int request_count, request_room;

@@ -79,6 +79,8 @@ void koshi_split_grid(KoshiRun *run) {
     bool asked = ranks->parts[0];
     if (asked && ranks->count > 1 && (!ranks->split || model->refinement))
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "--split is for a uniform grid, in a model without particles");
+    if (ranks->partition_given && ranks->count > 1 && !model->refinement)
+        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "--partition is for a refined grid, and this model has none");
     if (!ranks->split || model->refinement) {
         ranks->parts[0] = ranks->parts[1] = ranks->parts[2] = 1;
     } else {

@@ -48,6 +48,7 @@ Test(ranks_faults, too_many_ranks_and_bad_options_are_refused_once) {
     assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--split", "3"), 2, "does not make the 2 ranks");
     assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--split", "2x"), 2, "--split takes");
     assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--partition", "best"), 2, "curve, trees or eighths");
+    assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--partition", "trees"), 2, "is for a refined grid");
     assert_failure(RUN_KOSHI("run", model, "--ranks", "0"), 2, "--ranks takes a number");
 }
 
