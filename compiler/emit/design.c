@@ -60,9 +60,11 @@ static const char *each_axis(const Kernel *kernel, const char *const forms[3]) {
 }
 
 static void print_autorun(Printer *printer, const Kernel *kernel, const char *name) {
+    print_line(printer, "KOSHI_ROLL(%s, %d, %d, %d)", name, kernel->tile[0], kernel->tile[1], kernel->tile[2]);
     print_line(printer, "KOSHI_TASK __attribute__((autorun, num_compute_units(%d, %d, %d)))", kernel->tile[0],
                kernel->tile[1], kernel->tile[2]);
     open_block(printer, "kernel void koshi_%s(void)", name);
+    print_line(printer, "KOSHI_ANSWER_ROLL(%s);", name);
     print_line(printer, "%s(%s);", name,
                each_axis(kernel, (const char *[]){"get_compute_id(0)", "get_compute_id(1)", "get_compute_id(2)"}));
     close_block(printer, "");

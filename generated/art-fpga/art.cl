@@ -276,6 +276,21 @@ static inline void koshi_give_way(int tries) {
     }
 #endif
 
+// Only for Intel's emulator: a kernel that ends once every unit of an autorun kernel has started.
+#if KOSHI_ROLL_CALL
+#define KOSHI_ROLL(name, nx, ny, nz)                                                                                   \
+    channel int koshi_##name##_present[nx][ny][nz];                                                                    \
+    KOSHI_TASK kernel void koshi_##name##_roll(void) {                                                                 \
+        for (int unit = 0, answer; unit < (nx) * (ny) * (nz); unit++)                                                  \
+            KOSHI_RECEIVE(koshi_##name##_present[unit % (nx)][unit / (nx) % (ny)][unit / (nx) / (ny)], answer);        \
+    }
+#define KOSHI_ANSWER_ROLL(name)                                                                                        \
+    write_channel_nb_intel(koshi_##name##_present[get_compute_id(0)][get_compute_id(1)][get_compute_id(2)], 1)
+#else
+#define KOSHI_ROLL(name, nx, ny, nz)
+#define KOSHI_ANSWER_ROLL(name)
+#endif
+
 #define KOSHI_REAL_BITS 32
 
 // Maths for particles, good to a few roundings of the result or, for sin, cos and log, of 1. They have no branches and
@@ -1665,8 +1680,10 @@ KOSHI_UNIT void diffuse_buffer_in(const int unit_x) {
     }
 }
 
+KOSHI_ROLL(diffuse_buffer_in, 1, 1, 1)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 1, 1)))
 kernel void koshi_diffuse_buffer_in(void) {
+    KOSHI_ANSWER_ROLL(diffuse_buffer_in);
     diffuse_buffer_in(get_compute_id(0));
 }
 
@@ -1683,8 +1700,10 @@ KOSHI_UNIT void diffuse_inlet_0(const int unit_x, const int unit_y, const int un
     }
 }
 
+KOSHI_ROLL(diffuse_inlet_0, 1, 3, 2)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 3, 2)))
 kernel void koshi_diffuse_inlet_0(void) {
+    KOSHI_ANSWER_ROLL(diffuse_inlet_0);
     diffuse_inlet_0(get_compute_id(0), get_compute_id(1), get_compute_id(2));
 }
 
@@ -1701,8 +1720,10 @@ KOSHI_UNIT void diffuse_inlet_1(const int unit_x, const int unit_y, const int un
     }
 }
 
+KOSHI_ROLL(diffuse_inlet_1, 1, 1, 2)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 1, 2)))
 kernel void koshi_diffuse_inlet_1(void) {
+    KOSHI_ANSWER_ROLL(diffuse_inlet_1);
     diffuse_inlet_1(get_compute_id(0), get_compute_id(1), get_compute_id(2));
 }
 
@@ -1719,8 +1740,10 @@ KOSHI_UNIT void diffuse_inlet_2(const int unit_x, const int unit_y) {
     }
 }
 
+KOSHI_ROLL(diffuse_inlet_2, 1, 3, 1)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 3, 1)))
 kernel void koshi_diffuse_inlet_2(void) {
+    KOSHI_ANSWER_ROLL(diffuse_inlet_2);
     diffuse_inlet_2(get_compute_id(0), get_compute_id(1));
 }
 
@@ -1915,8 +1938,10 @@ KOSHI_UNIT void diffuse_element(const int unit_x, const int unit_y, const int un
     KOSHI_SEND(diffuse_reports[0][unit_y][unit_z], report);
 }
 
+KOSHI_ROLL(diffuse_element, 1, 3, 2)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 3, 2)))
 kernel void koshi_diffuse_element(void) {
+    KOSHI_ANSWER_ROLL(diffuse_element);
     diffuse_element(get_compute_id(0), get_compute_id(1), get_compute_id(2));
 }
 
@@ -1933,8 +1958,10 @@ KOSHI_UNIT void diffuse_outlet_0(const int unit_x, const int unit_y, const int u
     }
 }
 
+KOSHI_ROLL(diffuse_outlet_0, 1, 3, 2)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 3, 2)))
 kernel void koshi_diffuse_outlet_0(void) {
+    KOSHI_ANSWER_ROLL(diffuse_outlet_0);
     diffuse_outlet_0(get_compute_id(0), get_compute_id(1), get_compute_id(2));
 }
 
@@ -1951,8 +1978,10 @@ KOSHI_UNIT void diffuse_outlet_1(const int unit_x, const int unit_y, const int u
     }
 }
 
+KOSHI_ROLL(diffuse_outlet_1, 1, 1, 2)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 1, 2)))
 kernel void koshi_diffuse_outlet_1(void) {
+    KOSHI_ANSWER_ROLL(diffuse_outlet_1);
     diffuse_outlet_1(get_compute_id(0), get_compute_id(1), get_compute_id(2));
 }
 
@@ -1969,8 +1998,10 @@ KOSHI_UNIT void diffuse_outlet_2(const int unit_x, const int unit_y) {
     }
 }
 
+KOSHI_ROLL(diffuse_outlet_2, 1, 3, 1)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 3, 1)))
 kernel void koshi_diffuse_outlet_2(void) {
+    KOSHI_ANSWER_ROLL(diffuse_outlet_2);
     diffuse_outlet_2(get_compute_id(0), get_compute_id(1));
 }
 
@@ -2066,8 +2097,10 @@ KOSHI_UNIT void diffuse_buffer_out(const int unit_x) {
     koshi_fence_channels();
 }
 
+KOSHI_ROLL(diffuse_buffer_out, 1, 1, 1)
 KOSHI_TASK __attribute__((autorun, num_compute_units(1, 1, 1)))
 kernel void koshi_diffuse_buffer_out(void) {
+    KOSHI_ANSWER_ROLL(diffuse_buffer_out);
     diffuse_buffer_out(get_compute_id(0));
 }
 
@@ -2163,5 +2196,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_266df625b12bbd5d_art(void) {
+kernel void koshi_image_9b7a750a5e24c5a8_art(void) {
 }

@@ -312,6 +312,21 @@ static inline void koshi_give_way(int tries) {
     }
 #endif
 
+// Only for Intel's emulator: a kernel that ends once every unit of an autorun kernel has started.
+#if KOSHI_ROLL_CALL
+#define KOSHI_ROLL(name, nx, ny, nz)                                                                                   \
+    channel int koshi_##name##_present[nx][ny][nz];                                                                    \
+    KOSHI_TASK kernel void koshi_##name##_roll(void) {                                                                 \
+        for (int unit = 0, answer; unit < (nx) * (ny) * (nz); unit++)                                                  \
+            KOSHI_RECEIVE(koshi_##name##_present[unit % (nx)][unit / (nx) % (ny)][unit / (nx) / (ny)], answer);        \
+    }
+#define KOSHI_ANSWER_ROLL(name)                                                                                        \
+    write_channel_nb_intel(koshi_##name##_present[get_compute_id(0)][get_compute_id(1)][get_compute_id(2)], 1)
+#else
+#define KOSHI_ROLL(name, nx, ny, nz)
+#define KOSHI_ANSWER_ROLL(name)
+#endif
+
 // The order in which cells go down a chain: block after block, each row by row, in words of `lanes` cells.
 // Blocks overlap by the margins that the chain's steps use up.
 typedef struct {
@@ -1016,8 +1031,10 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
     KOSHI_SEND(wave_faults[unit_x], worst);
 }
 
+KOSHI_ROLL(wave_stage, 24, 1, 1)
 KOSHI_TASK __attribute__((autorun, num_compute_units(24, 1, 1)))
 kernel void koshi_wave_stage(void) {
+    KOSHI_ANSWER_ROLL(wave_stage);
     wave_stage(get_compute_id(0));
 }
 
@@ -1058,5 +1075,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_83fef874dbe6e059_tsunami(void) {
+kernel void koshi_image_4771a8c9044396e0_tsunami(void) {
 }

@@ -21,6 +21,27 @@ int koshi_kernels_at_once(const KoshiModel *model) {
     return count;
 }
 
+static void call_roll(KoshiRun *run, const KoshiKernel *kernel) {
+    char name[512];
+    snprintf(name, sizeof name, "koshi_%s_roll", kernel->name);
+    cl_int code;
+    cl_kernel roll = clCreateKernel(run->program, name, &code);
+    if (code == CL_INVALID_KERNEL_NAME) // an image from aoc has none
+        return;
+    koshi_check_cl(run, code, "loading a kernel");
+    code = clEnqueueTask(run->queue, roll, 0, NULL, NULL);
+    clReleaseKernel(roll);
+    koshi_check_cl(run, code == CL_SUCCESS ? clFinish(run->queue) : code, "starting");
+}
+
+// An emulator's thread that waits for the rest of a parallel command takes other work meanwhile. If that is an autorun
+// unit that has yet to start, the command never ends. A roll call is a single task, so it has no such wait.
+void koshi_await_autorun(KoshiRun *run) {
+    for (int k = 0; k < run->model->kernel_count; k++)
+        if (run->model->kernels[k].launch == KOSHI_BY_AUTORUN)
+            call_roll(run, &run->model->kernels[k]);
+}
+
 static KoshiSideQueue *side_queue(KoshiRun *run, int kernel, int unit) {
     KoshiSideQueue *side = run->side_queues;
     while (side && (side->kernel != kernel || side->unit != unit))

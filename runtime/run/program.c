@@ -87,7 +87,9 @@ static const char *emulation_options(KoshiRun *run) {
                    "makes one, and --binary loads it",
                    run->device.name);
     bool exact = emulation && strcmp(emulation, "exact") == 0;
-    return run->device.emulated && !exact ? " -DKOSHI_EMULATED=1 -DKOSHI_DEEP_CHANNELS=1" : "";
+    if (!run->device.emulated)
+        return "";
+    return exact ? " -DKOSHI_ROLL_CALL=1" : " -DKOSHI_ROLL_CALL=1 -DKOSHI_EMULATED=1 -DKOSHI_DEEP_CHANNELS=1";
 }
 
 static void build_source(KoshiRun *run) {
@@ -136,6 +138,8 @@ void koshi_open_device(KoshiRun *run) {
         load_binary(run);
     else if (model->kernel_count)
         build_source(run);
+    if (run->device.emulated)
+        koshi_await_autorun(run);
 }
 
 void koshi_save_binary(KoshiRun *run, const char *path) {

@@ -311,6 +311,7 @@ void koshi_mark_changed(KoshiRun *run, KoshiTriggers triggers);
 
 // ---- design.c
 int koshi_kernels_at_once(const KoshiModel *model);
+void koshi_await_autorun(KoshiRun *run);                       // on the emulator, before any other command
 void koshi_start_partners(KoshiRun *run, int first, int last); // all but the last, once they have their arguments
 void koshi_release_designs(KoshiRun *run);
 

@@ -95,3 +95,21 @@ Test(fpga_chains, an_image_runs_in_a_fresh_process_and_no_other_program_takes_it
     assert_failure(run_command(built("bar", "steps=2"), ARGS("./bar", "--binary", image)), 1,
                    "another model, 'rod'; this is 'bar'");
 }
+
+static const char ring[] = "grid { cells = [150, 70]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                           "field u = random()\n"
+                           "field mean = (u@[2, 0] + u@[0, -1]) / 2\n"
+                           "stencil mix { u' = (u@[1, 1] + u@[-1, 0] + u@[0, -1] + mean * x) / 4 }\n"
+                           "run { advance(steps = 16) { mix() }; report(total = grid.sum(u)) }\n";
+
+// Without the roll call, about one such start in 20 hangs: a long chain and busy cores make the race likelier.
+Test(fpga_chains, a_long_chain_starts_every_time_on_busy_cores) {
+    NEED_EMULATOR();
+    const char *directory = scratch_path("ring");
+    assert_success(RUN_KOSHI("build", scratch_write("ring.koshi", ring), "--schedule", "chained,steps=16,tile=128",
+                             "-o", directory));
+    assert_success(run_command(directory, ARGS("make", "-s")));
+    assert_success(run_command(directory, ARGS("timeout", "-s", "KILL", "120", "./ring", "--save-binary", "image")));
+    assert_success(run_command(
+        directory, ARGS("sh", "-c", "seq 60 | xargs -P 3 -I N timeout -s KILL 60 ./ring --binary image -o N")));
+}

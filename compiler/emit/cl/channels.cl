@@ -56,3 +56,18 @@ static inline void koshi_give_way(int tries) {
         name = koshi_room_##name;                                                                                      \
     }
 #endif
+
+// Only for Intel's emulator: a kernel that ends once every unit of an autorun kernel has started.
+#if KOSHI_ROLL_CALL
+#define KOSHI_ROLL(name, nx, ny, nz)                                                                                   \
+    channel int koshi_##name##_present[nx][ny][nz];                                                                    \
+    KOSHI_TASK kernel void koshi_##name##_roll(void) {                                                                 \
+        for (int unit = 0, answer; unit < (nx) * (ny) * (nz); unit++)                                                  \
+            KOSHI_RECEIVE(koshi_##name##_present[unit % (nx)][unit / (nx) % (ny)][unit / (nx) / (ny)], answer);        \
+    }
+#define KOSHI_ANSWER_ROLL(name)                                                                                        \
+    write_channel_nb_intel(koshi_##name##_present[get_compute_id(0)][get_compute_id(1)][get_compute_id(2)], 1)
+#else
+#define KOSHI_ROLL(name, nx, ny, nz)
+#define KOSHI_ANSWER_ROLL(name)
+#endif
