@@ -74,42 +74,33 @@ Test(fpga_chains, a_fault_in_a_stage_comes_down_the_chain) {
                    1, "rod.koshi:7:");
 }
 
-static const char *built(const char *name, const char *schedule) {
-    const char *directory = scratch_path(text_of("%s-%s", name, schedule));
-    assert_success(RUN_KOSHI("build", scratch_write(text_of("%s.koshi", name), rod), "--target", "fpga", "--schedule",
-                             schedule, "-o", directory));
+static const char *built(const char *model, const char *schedule) {
+    const char *directory = scratch_path(text_of("%s-%s", strrchr(model, '/') + 1, schedule));
+    assert_success(RUN_KOSHI("build", model, "--target", "fpga", "--schedule", schedule, "-o", directory));
     assert_success(run_command(directory, ARGS("make", "-s")));
     return directory;
 }
 
 Test(fpga_chains, an_image_runs_in_a_fresh_process_and_no_other_program_takes_it) {
     NEED_EMULATOR();
-    const char *directory = built("rod", "steps=2"), *image = scratch_path("rod.aocx");
+    const char *model = scratch_write("rod.koshi", rod);
+    const char *directory = built(model, "steps=2"), *image = scratch_path("rod.aocx");
     assert_success(run_command(directory, ARGS("./rod", "--save-binary", image)));
     Outcome loaded =
         assert_success(run_command(directory, ARGS("./rod", "--binary", image, "--set", "kinds=2", "--json")));
-    Outcome plain = RUN_MODEL(scratch_path("rod.koshi"), "--target", "fpga", "--schedule", "plain", "--set", "kinds=2");
+    Outcome plain = RUN_MODEL(model, "--target", "fpga", "--schedule", "plain", "--set", "kinds=2");
     cr_expect_eq(report_number(loaded, "total"), report_number(plain, "total"));
-    assert_failure(run_command(built("rod", "steps=3"), ARGS("./rod", "--binary", image)), 1,
+    assert_failure(run_command(built(model, "steps=3"), ARGS("./rod", "--binary", image)), 1,
                    "another schedule or version of 'rod'; this one has the schedule chained,steps=3");
-    assert_failure(run_command(built("bar", "steps=2"), ARGS("./bar", "--binary", image)), 1,
+    assert_failure(run_command(built(scratch_write("bar.koshi", rod), "steps=2"), ARGS("./bar", "--binary", image)), 1,
                    "another model, 'rod'; this is 'bar'");
 }
-
-static const char ring[] = "grid { cells = [150, 70]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
-                           "field u = random()\n"
-                           "field mean = (u@[2, 0] + u@[0, -1]) / 2\n"
-                           "stencil mix { u' = (u@[1, 1] + u@[-1, 0] + u@[0, -1] + mean * x) / 4 }\n"
-                           "run { advance(steps = 16) { mix() }; report(total = grid.sum(u)) }\n";
 
 // Without the roll call, about one such start in 20 hangs: a long chain and busy cores make the race likelier.
 Test(fpga_chains, a_long_chain_starts_every_time_on_busy_cores) {
     NEED_EMULATOR();
-    const char *directory = scratch_path("ring");
-    assert_success(RUN_KOSHI("build", scratch_write("ring.koshi", ring), "--schedule", "chained,steps=16,tile=128",
-                             "-o", directory));
-    assert_success(run_command(directory, ARGS("make", "-s")));
-    assert_success(run_command(directory, ARGS("timeout", "-s", "KILL", "120", "./ring", "--save-binary", "image")));
+    const char *directory = built("tests/ranks/drift.koshi", "steps=16,tile=128");
+    assert_success(run_command(directory, ARGS("timeout", "-s", "KILL", "120", "./drift", "--save-binary", "image")));
     assert_success(run_command(
-        directory, ARGS("sh", "-c", "seq 60 | xargs -P 3 -I N timeout -s KILL 60 ./ring --binary image -o N")));
+        directory, ARGS("sh", "-c", "seq 60 | xargs -P 3 -I N timeout -s KILL 60 ./drift --binary image -o N")));
 }

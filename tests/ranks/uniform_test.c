@@ -18,23 +18,12 @@ Test(ranks_uniform, the_tsunami_gives_the_same_files_in_less_memory_a_rank) {
     cr_expect_lt(count_of(four, "bytes.fields"), count_of(run_way(tsunami, "--ranks 1"), "bytes.fields") * 2 / 3);
 }
 
-// Periodic, with diagonal reads, and wide enough that an interior is computed while the halos travel.
-static const char drift[] = "param cells = [150, 70]\n"
-                            "grid { cells = cells; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
-                            "field u = random()\n"
-                            "field mean = (u@[2, 0] + u@[0, -1]) / 2\n"
-                            "stencil mix { u' = (u@[1, 1] + u@[-1, 0] + u@[0, -1] + mean * x) / 4 }\n"
-                            "run {\n"
-                            "    advance(steps = 48) { mix() }\n"
-                            "    report(sum = grid.sum(u * y), slope = grid.at(u@[1, 1] - u, [0.5, 0.5]))\n"
-                            "    write(\"end\", u)\n"
-                            "}\n";
+#define DRIFT "tests/ranks/drift.koshi"
 
 Test(ranks_uniform, deep_halos_cut_the_messages_and_change_no_bit) {
-    const char *model = scratch_write("drift.koshi", drift);
     Outcome shallow =
-        assert_same_on_ranks(ARGS(model, "--schedule", "cpu,steps=1"), ARGS("--ranks 4 --split 2x2", "--ranks 2"));
-    Outcome deep = assert_same_on_ranks(ARGS(model, "--schedule", "cpu,steps=8"), ARGS("--ranks 2"));
+        assert_same_on_ranks(ARGS(DRIFT, "--schedule", "cpu,steps=1"), ARGS("--ranks 4 --split 2x2", "--ranks 2"));
+    Outcome deep = assert_same_on_ranks(ARGS(DRIFT, "--schedule", "cpu,steps=8"), ARGS("--ranks 2"));
     // In each exchange, each of two ranks sends one message.
     ASSERT_NEAR((double)(count_of(shallow, "ranks.messages") - count_of(deep, "ranks.messages")), 2 * (48 - 48 / 8.0),
                 4);
@@ -42,15 +31,13 @@ Test(ranks_uniform, deep_halos_cut_the_messages_and_change_no_bit) {
 }
 
 Test(ranks_uniform, a_halo_may_be_deeper_than_a_box) {
-    assert_same_on_ranks(
-        ARGS(scratch_write("drift.koshi", drift), "--schedule", "cpu,steps=8,initial=host", "--set", "cells=[3, 5]"),
-        ARGS("--ranks 3 --split 3", "--ranks 4 --split 1x4"));
+    assert_same_on_ranks(ARGS(DRIFT, "--schedule", "cpu,steps=8,initial=host", "--set", "cells=[3, 5]"),
+                         ARGS("--ranks 3 --split 3", "--ranks 4 --split 1x4"));
 }
 
 Test(ranks_uniform, each_rank_may_have_an_fpga) {
     NEED_EMULATOR();
-    assert_same_on_ranks(ARGS(scratch_write("drift.koshi", drift), "--schedule", "chained,steps=5,tile=64"),
-                         ARGS("--ranks 2"));
+    assert_same_on_ranks(ARGS(DRIFT, "--schedule", "chained,steps=5,tile=64"), ARGS("--ranks 2"));
 }
 
 ParameterizedTestParameters(ranks_uniform, random_models_give_the_bits_of_one_rank) {
