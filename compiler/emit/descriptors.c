@@ -90,7 +90,7 @@ static const char *argument_text(const Argument *argument) {
                                         "UNIFORMS", "FAULTS",    "RESULTS", "POINTS",        "SCRATCH", "BATCH",
                                         "TOTALS",   "SCALES",    "SOURCE",  "BANK",          "BROODS",  "STACK",
                                         "SWEEP",    "PATTERN",   "STAGED",  "STATES",        "PEAKS",   "PASSING",
-                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "FLUXES"};
+                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "LEADS",   "FLUXES"};
     static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -99,9 +99,9 @@ static const char *argument_text(const Argument *argument) {
 }
 
 static const char *kernel_row(Description *description, const void *item) {
-    static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES", "AS_TASK",
-                                           "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES", "BY_BLOCKS",
-                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES"};
+    static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES",  "AS_TASK",
+                                           "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES",  "BY_BLOCKS",
+                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES", "BY_LEADS"};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
@@ -233,10 +233,10 @@ static void add_refinement(Description *description) {
         text_format(
             ".refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), %s, .block = %d, "
             ".deepest = %d, .depth = %d, .reach = %d, .wishes = %d, .to_finer = %d, .to_coarser = %d, "
-            ".transfers_vary = %d, .site = %d}",
+            ".transfers_vary = %d, .always_ahead = %d, .site = %d}",
             type_constant(program->model->real), refinement->block, refinement->deepest, program->blocks.depth,
             program->blocks.reach, program->blocks.wishes->index, program->blocks.to_finer->index,
-            program->blocks.to_coarser->index, program->blocks.transfers_vary,
+            program->blocks.to_coarser->index, program->blocks.transfers_vary, program->blocks.always_ahead,
             site_number(description->printer, refinement->span, NULL)));
 }
 

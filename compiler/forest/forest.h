@@ -58,6 +58,11 @@ int radius_of(CellCode code);
 void need_depth(Program *program, int depth, Span span, const char *what);
 void schedule_on_blocks(Program *program, Region *region);
 
+// ---- ahead.c
+
+// Gives the region a kernel of several steps, if that pays. `depth` is that of the halos that one step reads.
+void plan_ahead(Program *program, Region *region, const List *updates, Uniforms *uniforms, int depth);
+
 // ---- faces.c
 
 // The fluxes that a region's stencils leave on faces between levels.

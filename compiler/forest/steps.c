@@ -3,9 +3,7 @@
 #include "forest/forest.h"
 
 typedef struct {
-    const Assignment *assignment;
-    const Stencil *stencil;
-    CellCode code;
+    const Update *update;
     int depth; // to which it is needed beyond the leaves
 } Change;
 
@@ -74,37 +72,20 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
     return kernel_end(builder);
 }
 
-static List *lower_changes(Program *program, const Region *region, Uniforms *uniforms) {
-    List *changes = list_new();
-    EACH (Stencil, stencil, region->stencils)
-        EACH (Assignment, assignment, stencil->assignments) {
-            CellCode code = split_cell(program, uniforms, assignment->values, program->model->real, ROUNDING_FUSED,
-                                       assignment->span);
-            code.values = rounded_for(assignment->field, code.values);
-            list_add(changes, NEW(Change, assignment, stencil, code, 0));
-        }
-    return changes;
-}
-
-static bool starts_call(const Change *change) {
-    return change->assignment == list_at(change->stencil->assignments, 0);
-}
-
 // Works back from the region's end, and gives the depth of the halos that it starts from.
 static int spread_depths(const Model *model, const List *changes) {
     int fields = list_length(model->fields), deepest = 0, *of_new = NEW_ARRAY(int, fields),
         *of_old = NEW_ARRAY(int, fields);
     for (int k = list_length(changes) - 1; k >= 0; k--) {
         Change *change = list_at(changes, k);
-        change->depth = of_new[change->assignment->field->index];
-        of_new[change->assignment->field->index] = 0;
-        List *loads = ir_find(whole(change->code), OP_LOAD);
-        EACH (Expr, load, loads) {
+        change->depth = of_new[change->update->field->index];
+        of_new[change->update->field->index] = 0;
+        EACH (Expr, load, change->update->loads) {
             int *depth = &(load->primed ? of_new : of_old)[((const Field *)load->ref)->index];
             *depth = MAX(*depth, change->depth + distance_of(load));
             deepest = MAX(deepest, *depth);
         }
-        for (int field = 0; starts_call(change) && field < fields; field++) {
+        for (int field = 0; change->update->starts_call && field < fields; field++) {
             of_new[field] = MAX(of_new[field], of_old[field]);
             of_old[field] = 0;
         }
@@ -125,11 +106,10 @@ static Phase phase_new(void) {
 }
 
 static bool can_join(const Phase *phase, const Change *change) {
-    List *loads = ir_find(whole(change->code), OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, change->update->loads)
         if (load->primed && distance_of(load) && map_get(phase->known, load->ref))
             return false;
-    return !starts_call(change);
+    return !change->update->starts_call;
 }
 
 static Expr *use_known(Rewriter *rewriter, Expr *expr) {
@@ -138,9 +118,10 @@ static Expr *use_known(Rewriter *rewriter, Expr *expr) {
 }
 
 static void join(Phase *phase, const Change *change) {
-    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(change->code));
-    map_put(phase->known, change->assignment->field, code->args[0]);
-    list_add(phase->fields, change->assignment->field);
+    Expr *code =
+        ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(change->update->code));
+    map_put(phase->known, change->update->field, code->args[0]);
+    list_add(phase->fields, change->update->field);
     g_ptr_array_extend(phase->values, ir_leaves(code->args[0]), NULL, NULL);
     phase->fault = ir_is(phase->fault, 0) ? code->args[1] : ir_binary(OP_MAX, phase->fault, code->args[1]);
     phase->in_halos |= change->depth > 0;
@@ -163,8 +144,11 @@ static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase
 void schedule_on_blocks(Program *program, Region *region) {
     bool plain = program->wanted.kind == SCHEDULE_PLAIN;
     Uniforms *uniforms = uniforms_new(region->name);
-    List *changes = lower_changes(program, region, uniforms);
-    need_depth(program, spread_depths(program->model, changes), ((const Stencil *)list_last(region->stencils))->span,
+    List *updates = lower_updates(program, region, uniforms), *changes = list_new();
+    EACH (Update, update, updates)
+        list_add(changes, NEW(Change, update, 0));
+    int depth = spread_depths(program->model, changes);
+    need_depth(program, depth, ((const Stencil *)list_last(region->stencils))->span,
                list_length(region->stencils) > 1 ? "one step of these consecutive stencils" : "this stencil");
     region->schedule = (Schedule){plain ? SCHEDULE_PLAIN : SCHEDULE_BLOCKS, .group = {program->wanted.group[0]}};
     Matching *matching = matching_new(region);
@@ -175,14 +159,16 @@ void schedule_on_blocks(Program *program, Region *region) {
         join(&phase, change);
         if (next && !plain && can_join(&phase, next))
             continue;
-        list_add(region->kernels, build_phase(program, change->stencil, &phase, uniforms));
+        list_add(region->kernels, build_phase(program, change->update->stencil, &phase, uniforms));
         phase = phase_new();
-        if (next && !starts_call(next))
+        if (next && !next->update->starts_call)
             continue;
-        Kernel *faces = build_faces(program, matching, change->stencil);
+        Kernel *faces = build_faces(program, matching, change->update->stencil);
         if (faces)
             list_add(region->kernels, faces);
         ((Kernel *)list_last(region->kernels))->ends_call = true;
     }
     region->match = build_match(program, matching, region);
+    if (!plain && !region->on_demand && program->target.kind == TARGET_GPU)
+        plan_ahead(program, region, updates, uniforms, depth);
 }

@@ -141,7 +141,7 @@ typedef struct {
     struct {
         Kernel *wishes, *to_finer, *to_coarser;
         int depth, reach; // of halos, and of interpolation
-        bool transfers_vary;
+        bool transfers_vary, always_ahead;
     } blocks;             // of a refined grid
     const Field *sliding; // the field that may be updated in place, or NULL
     bool always_slides;

@@ -30,9 +30,9 @@ typedef struct {
 } Option;
 
 static const Option options[] = {
-    {"steps", offsetof(Schedule, steps), FUSED, 1, 64, NULL},
+    {"steps", offsetof(Schedule, steps), FUSED | BLOCKS, 1, 64, NULL},
     {"array", offsetof(Schedule, array), ARRAYED, 3, 16, NULL},
-    {"tile", offsetof(Schedule, tile), TILED | CPU | CHAINED | ARRAYED, 3, 1 << 16, NULL},
+    {"tile", offsetof(Schedule, tile), TILED | CPU | CHAINED | BLOCKS | ARRAYED, 3, 1 << 16, NULL},
     {"stretch", offsetof(Schedule, stretch), STREAMED, 1, 1 << 30, NULL},
     {"cells", offsetof(Schedule, cells), PATCHED | CHAINED, 2, 16, NULL},
     {"group", offsetof(Schedule, group), TILED | PATCHED | BLOCKS | REFILL | BUNDLED, 2, 1024, NULL},

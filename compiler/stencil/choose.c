@@ -26,7 +26,7 @@ double gpu_seconds(const Program *program, double bytes, double instructions, do
     return launch_seconds + (fmax(moving, computing) + 0.25 * fmin(moving, computing)) / busy_share;
 }
 
-static List *lower_updates(Program *program, const Region *region, Uniforms *uniforms) {
+List *lower_updates(Program *program, const Region *region, Uniforms *uniforms) {
     List *updates = list_new();
     EACH (Stencil, stencil, region->stencils)
         EACH (Assignment, assignment, stencil->assignments) {
@@ -133,13 +133,13 @@ static Kernel *build_fused(Program *program, const Region *region, const List *u
     return kernel_end(builder);
 }
 
-static int most_steps(const Program *program, const Region *region, const Uniforms *uniforms) {
+int most_steps(const Program *program, int likely_steps, const Uniforms *uniforms) {
     int by_uniforms = MAX(MOST_UNIFORM_BYTES / MAX(8 * list_length(uniforms->uniforms), 1), 1);
     if (program->wanted.steps)
         return MIN(program->wanted.steps, 4 * by_uniforms);
     if (program->target.kind == TARGET_FPGA)
-        return MIN(MIN(region->likely_steps, 4 * by_uniforms), MOST_FPGA_STEPS);
-    return MIN(MIN(region->likely_steps, by_uniforms), MOST_GPU_STEPS);
+        return MIN(MIN(likely_steps, 4 * by_uniforms), MOST_FPGA_STEPS);
+    return MIN(MIN(likely_steps, by_uniforms), MOST_GPU_STEPS);
 }
 
 static List *hoisted(Program *program, const Region *region, const List *updates, Uniforms *uniforms, int threshold) {
@@ -149,7 +149,7 @@ static List *hoisted(Program *program, const Region *region, const List *updates
 }
 
 static void schedule_for_cpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
-    int steps = most_steps(program, region, uniforms);
+    int steps = most_steps(program, region->likely_steps, uniforms);
     region->updates = updates = hoisted(program, region, updates, uniforms, CPU_HOIST);
     region->most_steps = steps;
     region->schedule = program->wanted;
@@ -162,7 +162,7 @@ static void schedule_for_cpu(Program *program, Region *region, const List *updat
 static void schedule_for_fpga(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
     updates = hoisted(program, region, updates, uniforms, FPGA_HOIST);
     region->schedule = program->wanted;
-    Chain *chain = fit_chain(program, updates, most_steps(program, region, uniforms), &region->schedule);
+    Chain *chain = fit_chain(program, updates, most_steps(program, region->likely_steps, uniforms), &region->schedule);
     if (chain)
         region->pass = build_chain(program, region->name, chain, uniforms);
     else
@@ -175,7 +175,7 @@ static void schedule_for_fpga(Program *program, Region *region, const List *upda
 
 // False, with nothing built, if fusing is impossible or no gain.
 static bool schedule_for_gpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
-    int steps = most_steps(program, region, uniforms), fields = list_length(program->model->fields),
+    int steps = most_steps(program, region->likely_steps, uniforms), fields = list_length(program->model->fields),
         kernels = list_length(program->kernels);
     region->updates = updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
     region->most_steps = steps;

@@ -40,6 +40,16 @@ List *hoist_invariants(Program *program, Uniforms *uniforms, const List *updates
 
 double fit_tiled(const Program *program, Pass *pass, Schedule *schedule);
 void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule);
+bool halve_longest(int tile[3]); // false if it is one cell
+
+// Where a tile's cells lie, if that is not in one box.
+typedef struct {
+    Expr *corner[3];
+    Expr *(*cell)(const Place *place, const Stage *stage, int element, const int offset[3], void *data);
+    void *data;
+} TileHome;
+
+void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home);
 
 double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule); // streamed or resident
 void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
@@ -58,6 +68,8 @@ void choose_sliding_field(Program *program);
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
 double likely_cells(const Grid *grid);
+List *lower_updates(Program *program, const Region *region, Uniforms *uniforms);
+int most_steps(const Program *program, int likely_steps, const Uniforms *uniforms); // of a pass
 
 // Completes a schedule that has its kind and steps, for a region that has `updates`. Gives its expected cost.
 double predict_schedule(const Program *program, const Region *region, Schedule *schedule);

@@ -15,6 +15,7 @@ typedef struct {
     Builder *builder;
     Pass *pass;
     const int *tile;
+    const TileHome *home; // NULL in a box
     Expr *corner[3], *interior;
     const Stage *stage;
     Expr *local[3]; // the cell, counted from the corner
@@ -69,7 +70,7 @@ static bool shelve_within(Pass *pass, const int tile[3], int limit) {
     return shelve(pass, tile, true) <= limit || shelve(pass, tile, false) <= limit;
 }
 
-static bool halve_longest(int tile[3]) {
+bool halve_longest(int tile[3]) {
     int axis = tile[2] > 1 && tile[2] >= tile[1] ? 2 : tile[1] * 2 >= tile[0] && tile[1] > 1 ? 1 : 0;
     bool can = tile[axis] > 1;
     tile[axis] = MAX(tile[axis] / 2, 1);
@@ -103,7 +104,9 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
         instructions += input->storage ? (INDEXING + 2 * ACCESS * field_elements(input->field)) *
                                              (cells_in(tile, input->need) / own)
                                        : 0;
-    double cells = likely_cells(&program->model->grid), busy = fmin(cells / own / (2 * program->target.units), 1);
+    // Only the large levels of a refined grid take passes.
+    double cells = program->model->refinement ? 1e7 : likely_cells(&program->model->grid);
+    double busy = fmin(cells / own / (2 * program->target.units), 1);
     // While the later steps of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
     return (gpu_seconds(program, waste * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
@@ -144,8 +147,8 @@ static Expr *shelved(const Tiling *tiling, const Stage *stage, int element, cons
     return element_at_indices(shelf->arrays[stage->version % 2], count, indices);
 }
 
-static bool wraps(const Grid *grid, Reach reach, int axis) {
-    return grid->periodic[axis] && (reach.low[axis] > 0 || reach.high[axis] > 0);
+static bool wraps(const Tiling *tiling, Reach reach, int axis) {
+    return !tiling->home && tiling->builder->grid->periodic[axis] && (reach.low[axis] > 0 || reach.high[axis] > 0);
 }
 
 // A load beyond a periodic side goes to the far side itself. Filling the halo along x would cost a sector a value.
@@ -155,7 +158,7 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
     bool any = false;
     for (int axis = 0; axis < 3; axis++) {
         index[axis] = ir_plus(place->index[axis], offset ? offset[axis] : 0);
-        if (!wraps(builder->grid, input->need, axis))
+        if (!wraps(place->data, input->need, axis))
             continue;
         index[axis] =
             ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis),
@@ -167,6 +170,9 @@ static Expr *wrapped_address(const Place *place, const Stage *input, const int o
 }
 
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
+    const TileHome *home = ((const Tiling *)place->data)->home;
+    if (home)
+        return home->cell(place, stage, element, offset, home->data);
     Builder *builder = place->builder;
     const Symbol *buffer =
         field_argument(builder, stage->field, stage->update,
@@ -177,11 +183,11 @@ static Expr *in_memory(const Place *place, const Stage *stage, int element, cons
         (Expr *[]){offset_address(builder, wrapped ? wrapped : place->address, wrapped ? NULL : offset, element)});
 }
 
-static bool reads_across_a_period(const Grid *grid, const Stage *stage) {
+static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
     EACH (Expr, load, stage_loads(stage, false)) {
         const Stage *source = stage_source(stage, load);
-        for (int axis = 0; !source->storage && axis < grid->dims; axis++)
-            if (wraps(grid, source->need, axis))
+        for (int axis = 0; !source->storage && axis < 3; axis++)
+            if (wraps(tiling, source->need, axis))
                 return true;
     }
     return false;
@@ -226,7 +232,7 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
         rest = above;
     }
     List *body = stmt_if(loop->body, needed)->body;
-    place->address = stmt_define(body, "cell", cell_address(builder, place->index));
+    place->address = tiling->home ? NULL : stmt_define(body, "cell", cell_address(builder, place->index));
     return body;
 }
 
@@ -278,12 +284,13 @@ static void find_tile(Tiling *tiling) {
                       : ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         Expr *corner = stmt_define(builder->body, text_format("%s0", axis_names[axis]),
-                                   ir_times(kernel_id("get_group_id", axis), tiling->tile[axis]));
+                                   tiling->home ? tiling->home->corner[axis]
+                                                : ir_times(kernel_id("get_group_id", axis), tiling->tile[axis]));
         tiling->corner[axis] = corner;
         clear = ir_binary(OP_AND, clear,
                           is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
                                    ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
-        if (wraps(builder->grid, read, axis))
+        if (wraps(tiling, read, axis))
             clear = ir_binary(OP_AND, clear, stays_unwrapped(tiling, axis, read));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
@@ -292,10 +299,9 @@ static void find_tile(Tiling *tiling) {
     tiling->interior = stmt_define(builder->body, "interior", clear);
 }
 
-void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
-    Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile};
+void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home) {
+    Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile, .home = home};
     builder->kernel->group[0] = schedule->group[0];
-    memcpy(builder->kernel->tile, schedule->tile, sizeof schedule->tile);
     shelve_within(pass, schedule->tile, builder->program->target.local_bytes);
     find_tile(&tiling);
     bool shares = false;
@@ -310,12 +316,16 @@ void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
             stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
         declare_arrays(&tiling, tiling.stage = stage);
         stmt_comment(builder->body, stage_title(pass, stage));
-        bool differs =
-            stage->skippable || stage->update->has_edge_values || reads_across_a_period(builder->grid, stage);
+        bool differs = stage->skippable || stage->update->has_edge_values || reads_across_a_period(&tiling, stage);
         Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
         if (branch)
             build_stage(&tiling, branch->body, true);
         build_stage(&tiling, branch ? branch->otherwise : builder->body, false);
         shares |= stage->storage != NULL;
     }
+}
+
+void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
+    memcpy(builder->kernel->tile, schedule->tile, sizeof schedule->tile);
+    build_tiles_in(builder, pass, schedule, NULL);
 }

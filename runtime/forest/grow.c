@@ -7,9 +7,10 @@ static void size_rows(const KoshiModel *model, KoshiForest *forest) {
     int columns = 0;
     for (int k = 0; k < model->region_count; k++)
         columns = (int)koshi_max_int(columns, model->regions[k].flux_columns);
-    forest->nodes.row_size = forest->fresh.row_size = forest->sampled.row_size =
+    forest->nodes.row_size = forest->fresh.row_size = forest->sampled.row_size = forest->ahead.rims.row_size =
         offsetof(KoshiNode, near) + sizeof(int) * (size_t)forest->shape.directions;
     forest->to_coarser.row_size = forest->to_finer.row_size = forest->moves.row_size = sizeof(KoshiTransfer);
+    forest->ahead.leads.row_size = sizeof(KoshiLead);
     forest->faces.row_size = sizeof(KoshiFace);
     forest->matches.row_size = sizeof(KoshiMatch);
     forest->outbox.row_size = forest->inbox.row_size = 1;
@@ -78,12 +79,14 @@ static void release_rows(KoshiRows *rows) {
 
 void koshi_release_forest(KoshiRun *run) {
     KoshiForest *forest = run->forest;
-    KoshiRows *const tables[] = {&forest->nodes,   &forest->to_coarser, &forest->to_finer, &forest->faces,
-                                 &forest->matches, &forest->moves,      &forest->fresh,    &forest->fluxes,
-                                 &forest->wishes,  &forest->sampled,    &forest->outbox,   &forest->inbox};
+    KoshiRows *const tables[] = {&forest->nodes,       &forest->to_coarser, &forest->to_finer, &forest->faces,
+                                 &forest->matches,     &forest->moves,      &forest->fresh,    &forest->fluxes,
+                                 &forest->wishes,      &forest->sampled,    &forest->outbox,   &forest->inbox,
+                                 &forest->ahead.leads, &forest->ahead.rims};
     KoshiRoute *const routes[] = {&forest->halo_route, &forest->flux_route, &forest->migration};
-    KoshiSpace *const spaces[] = {&forest->leaves, &forest->own,   &forest->needs,   &forest->scratch,
-                                  &forest->frame,  &forest->boxes, &forest->slot_of, &forest->free_slots};
+    KoshiSpace *const spaces[] = {&forest->leaves,  &forest->own,        &forest->needs,
+                                  &forest->scratch, &forest->frame,      &forest->boxes,
+                                  &forest->slot_of, &forest->free_slots, &forest->moments};
     for (size_t k = 0; k < sizeof tables / sizeof(KoshiRows *); k++)
         release_rows(tables[k]);
     for (size_t k = 0; k < sizeof routes / sizeof(KoshiRoute *); k++) {

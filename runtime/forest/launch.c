@@ -17,12 +17,16 @@ static void leave_level(KoshiRun *run, KoshiClock base) {
     *run->clock = base;
 }
 
-static void fill_uniforms(KoshiRun *run, const KoshiKernel *kernel) {
-    for (int level = 0; kernel->fill && level < run->forest->tree.levels; level++) {
-        KoshiClock base = enter_level(run, level);
-        kernel->fill(run->state, run->uniforms + kernel->uniforms * (size_t)level);
-        leave_level(run, base);
-    }
+void koshi_fill_for_level(KoshiRun *run, const KoshiKernel *kernel, int level, void *uniforms) {
+    KoshiClock base = enter_level(run, level);
+    kernel->fill(run->state, uniforms);
+    leave_level(run, base);
+}
+
+static const void *uniforms_by_level(KoshiRun *run, const KoshiKernel *kernel) {
+    for (int level = 0; kernel->fill && level < run->forest->tree.levels; level++)
+        koshi_fill_for_level(run, kernel, level, run->uniforms + kernel->uniforms * (size_t)level);
+    return run->uniforms;
 }
 
 static void refresh_table(KoshiRun *run, int index) {
@@ -55,7 +59,7 @@ static void refresh_tables(KoshiRun *run, const KoshiKernel *kernel) {
 }
 
 // On each level, a copy that is neither the present one nor the earlier one.
-static uint32_t next_copies(const KoshiRun *run, int field) {
+uint32_t koshi_next_copies(const KoshiRun *run, int field) {
     KoshiCopies copies = run->forest->copies[field];
     uint32_t next = 0, count = (uint32_t)run->model->fields[field].copies;
     for (int level = 0; level < KOSHI_LEVELS; level++) {
@@ -65,17 +69,16 @@ static uint32_t next_copies(const KoshiRun *run, int field) {
     return next;
 }
 
-void koshi_take_next(KoshiRun *run, int field, KoshiLevels levels) {
-    uint32_t mask = (uint32_t)((1ULL << 2 * levels.end) - (1ULL << 2 * levels.first)),
-             *present = &run->forest->copies[field].present;
-    *present = (*present & ~mask) | (next_copies(run, field) & mask);
+void koshi_set_copies(uint32_t *copies, uint32_t from, KoshiLevels levels) {
+    uint32_t mask = (uint32_t)((1ULL << 2 * levels.end) - (1ULL << 2 * levels.first));
+    *copies = (*copies & ~mask) | (from & mask);
 }
 
 // A kernel looks up copies by the level of its node, which in a transfer is the level that gives.
 static uint32_t choose_copies(const KoshiRun *run, int kernel, const KoshiArgument *argument, bool only_earlier) {
     KoshiCopies copies = run->forest->copies[argument->index];
     if (argument->kind == KOSHI_NEXT)
-        return next_copies(run, argument->index);
+        return koshi_next_copies(run, argument->index);
     if (argument->kind <= KOSHI_EARLIER)
         return argument->kind == KOSHI_EARLIER || only_earlier ? copies.earlier : copies.present;
     uint32_t taken = argument->kind == KOSHI_TAKER ? copies.present : copies.earlier;
@@ -86,11 +89,10 @@ static void launch(KoshiRun *run, int index, KoshiDispatch *dispatch, bool only_
     KoshiForest *forest = run->forest;
     const KoshiKernel *kernel = &run->model->kernels[index];
     refresh_tables(run, kernel);
-    fill_uniforms(run, kernel);
     for (int k = 0; k < kernel->argument_count; k++)
         if (kernel->arguments[k].kind <= KOSHI_NEXT)
             forest->chosen[k] = choose_copies(run, index, &kernel->arguments[k], only_earlier);
-    dispatch->uniforms = run->uniforms;
+    dispatch->uniforms = dispatch->uniforms ? dispatch->uniforms : uniforms_by_level(run, kernel);
     dispatch->copies = forest->chosen;
     koshi_launch(run, index, dispatch);
 }
@@ -117,11 +119,13 @@ void koshi_launch_tasks(KoshiRun *run, int index, KoshiTasks tasks, cl_mem resul
         .work = {.first = {tasks.first[0], tasks.first[1]},
                  .count = {count},
                  .size = {tasks.count[0]},
-                 .first_step = tasks.second_of_two},
+                 .first_step = tasks.first_step},
+        .uniforms = tasks.uniforms,
         .groups = {((size_t)count * (size_t)kernel->tile[0] - 1) / (size_t)kernel->group[0] + 1, 1, 1},
         .buffers = {[KOSHI_RESULTS] = results,
                     [KOSHI_NODES] = kernel->launch <= KOSHI_BY_BLOCKS ? tasks.rows->buffer : forest->nodes.buffer,
                     [KOSHI_TRANSFERS] = tasks.rows->buffer,
+                    [KOSHI_LEADS] = tasks.rows->buffer,
                     [KOSHI_FACES] = forest->faces.buffer,
                     [KOSHI_MATCHES] = forest->matches.buffer,
                     [KOSHI_FLUXES] = forest->fluxes.buffer}};

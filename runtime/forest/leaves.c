@@ -76,5 +76,5 @@ static bool holds(const KoshiRun *run, KoshiCell cell) {
 }
 
 const KoshiLayout koshi_forest_layout = {
-    cell_numbered,          first_cell_of_leaf,   holds,           value_in, get_field,
-    koshi_launch_on_leaves, koshi_release_forest, number_among_all};
+    cell_numbered,    first_cell_of_leaf,   holds,           value_in, get_field, koshi_launch_on_leaves,
+    koshi_make_calls, koshi_release_forest, number_among_all};

@@ -25,7 +25,7 @@ typedef struct {
 
 // Which of a field's copies is meant, in two bits for each level.
 typedef struct {
-    uint32_t present, earlier;
+    uint32_t present, earlier, ahead;
     bool stale; // on the ranks that hold copies of a leaf
 } KoshiCopies;
 
@@ -60,6 +60,14 @@ typedef struct KoshiFeed {
     void (*fill)(KoshiRun *run, const struct KoshiFeed *feed, const KoshiRows *nodes);
     void (*close)(KoshiRaster *raster);
 } KoshiFeed;
+
+// The leaves that go ahead, and those that are stepped singly meanwhile.
+typedef struct {
+    KoshiRows leads, rims;
+    bool listed; // for the present mesh
+    int spares;  // slots that they take
+    int steps_left[KOSHI_LEVELS];
+} KoshiAhead;
 
 typedef struct KoshiForest {
     const KoshiRefinement *described;
@@ -100,14 +108,19 @@ typedef struct KoshiForest {
     bool halos_are_current;
     int tabled_levels;
     double part_of_step; // that subcycling has done
+
+    KoshiSpace moments; // the host's state at each queued call
+    int calls, call;    // that are being made together, or 0; and which this is
+    KoshiAhead ahead;
 } KoshiForest;
 
 // A launch over rows of a table.
 typedef struct {
     const KoshiRows *rows;
     int first[2], count[2];
-    bool only_earlier;  // read the earlier copies of fields in place of the present ones
-    bool second_of_two; // steps of a level
+    bool only_earlier;    // read the earlier copies of fields in place of the present ones
+    int first_step;       // 1 in the second of a level's two steps; or as many as a short pass skips
+    const void *uniforms; // NULL: each level's own
 } KoshiTasks;
 
 static inline int koshi_part_cells(KoshiPart part) {
@@ -177,6 +190,10 @@ void koshi_list_faces(KoshiRun *run);
 void koshi_check_room(KoshiRun *run, double slots);
 void koshi_take_slots(KoshiRun *run); // for the new tree, leaving those of the tree before as they are
 void koshi_free_slots(KoshiRun *run); // those that only the tree before has, and of leaves that have left
+// Slots that no block has, which may be used until the mesh changes. False if the device has no room for them.
+bool koshi_have_spare_slots(KoshiRun *run, int count);
+int koshi_spare_slot(const KoshiForest *forest, int which);
+KoshiPoolShape koshi_pool_shape(const KoshiRun *run, int field);
 // Where a block's present values lie in a field's pool, in bytes.
 size_t koshi_block_offset(const KoshiRun *run, int field, const KoshiNode *node);
 
@@ -186,7 +203,9 @@ KoshiTasks koshi_tasks_of(const KoshiRows *rows, KoshiLevels levels);
 KoshiTasks koshi_blocks_of(const KoshiForest *forest, KoshiLevels levels, bool halos);
 void koshi_launch_tasks(KoshiRun *run, int kernel, KoshiTasks tasks, cl_mem results);
 void koshi_launch_on_leaves(KoshiRun *run, int kernel, KoshiDispatch *dispatch); // with current halos
-void koshi_take_next(KoshiRun *run, int field, KoshiLevels levels);
+void koshi_fill_for_level(KoshiRun *run, const KoshiKernel *kernel, int level, void *uniforms);
+uint32_t koshi_next_copies(const KoshiRun *run, int field);
+void koshi_set_copies(uint32_t *copies, uint32_t from, KoshiLevels levels);
 
 static inline KoshiLevels koshi_all_levels(const KoshiForest *forest) {
     return (KoshiLevels){0, forest->tree.levels};
@@ -194,7 +213,19 @@ static inline KoshiLevels koshi_all_levels(const KoshiForest *forest) {
 
 // ---- steps.c
 
-void koshi_fill_halos(KoshiRun *run); // collective
+void koshi_fill_halos(KoshiRun *run);                                                 // collective
+void koshi_step_levels(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels); // once on each
+void koshi_step_blocks(KoshiRun *run, const KoshiRegion *region);                     // one step of the base grid
+
+// ---- calls.c
+
+void koshi_make_calls(KoshiRun *run, const KoshiRegion *region, int calls);
+void koshi_recall(KoshiRun *run, int call); // the host's state at one of those
+
+// ---- ahead.c: before and after each step of some levels
+
+void koshi_go_ahead(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels);
+void koshi_catch_up(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels);
 
 // ---- regrid.c
 

@@ -2,7 +2,7 @@
 #include "forest/mesh.h"
 
 // The first slot and the last hold no block. They take the loads that run past either end of a row.
-enum { SPARE_SLOTS = 2 };
+enum { END_SLOTS = 2 };
 static const double headroom = 1.2;
 
 static size_t copy_bytes(const KoshiRun *run, int field) {
@@ -12,6 +12,12 @@ static size_t copy_bytes(const KoshiRun *run, int field) {
 
 static size_t slot_bytes(const KoshiRun *run, int field) {
     return copy_bytes(run, field) * (size_t)run->model->fields[field].copies;
+}
+
+KoshiPoolShape koshi_pool_shape(const KoshiRun *run, int field) {
+    const KoshiField *described = &run->model->fields[field];
+    return (KoshiPoolShape){(int)koshi_type_size(described->type), described->elements, run->forest->volume,
+                            described->copies, run->forest->copies[field].present};
 }
 
 size_t koshi_block_offset(const KoshiRun *run, int field, const KoshiNode *node) {
@@ -43,7 +49,7 @@ static double most_slots(const KoshiRun *run) {
 }
 
 void koshi_check_room(KoshiRun *run, double slots) {
-    if (slots + SPARE_SLOTS <= most_slots(run))
+    if (slots + END_SLOTS <= most_slots(run))
         return;
     char needed[32], offered[32];
     double bytes = sizes_of(run).all;
@@ -70,15 +76,28 @@ static void grow_pool(KoshiRun *run, int field, int slots) {
 
 static void make_room(KoshiRun *run, int blocks) {
     KoshiForest *forest = run->forest;
-    if (blocks + SPARE_SLOTS <= forest->slots)
+    if (blocks + END_SLOTS <= forest->slots)
         return;
     koshi_check_room(run, blocks);
-    int slots = (int)fmin((forest->slots ? headroom : 1) * blocks + SPARE_SLOTS, most_slots(run));
+    int slots = (int)fmin((forest->slots ? headroom : 1) * blocks + END_SLOTS, most_slots(run));
     Sizes sizes = sizes_of(run);
     run->field_bytes = sizes.all * slots + sizes.growing;
     for (int k = 0; k < run->model->field_count; k++)
         grow_pool(run, k, slots);
     forest->slots = slots;
+}
+
+bool koshi_have_spare_slots(KoshiRun *run, int count) {
+    int blocks = run->forest->slots_used + count - run->forest->free_count;
+    if (blocks + END_SLOTS > fmax(most_slots(run), run->forest->slots))
+        return false;
+    make_room(run, blocks);
+    return true;
+}
+
+int koshi_spare_slot(const KoshiForest *forest, int which) {
+    return which < forest->free_count ? ((const int32_t *)forest->free_slots.data)[which]
+                                      : forest->slots_used + 1 + which - forest->free_count;
 }
 
 static int32_t slot_before(const KoshiForest *forest, const KoshiTreeNode *node) {

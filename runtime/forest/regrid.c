@@ -167,6 +167,7 @@ void koshi_change_mesh(KoshiRun *run, bool keeps_values) {
 
 // A block changes by one level in a round, so a feature that wants more takes several.
 void koshi_regrid(KoshiRun *run) {
+    koshi_flush_steps(run);
     koshi_check_mesh(run);
     KoshiVerdict verdict = {.falls_short = true};
     for (bool first = true; verdict.falls_short; first = false) {

@@ -30,18 +30,29 @@ static void end_call(KoshiRun *run, const KoshiKernel *first, const KoshiKernel 
         for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
              argument++)
             if (argument->kind == KOSHI_NEXT && argument->access == KOSHI_WRITE)
-                koshi_take_next(run, argument->index, levels);
+                koshi_set_copies(&run->forest->copies[argument->index].present, koshi_next_copies(run, argument->index),
+                                 levels);
+}
+
+static void launch_step(KoshiRun *run, int kernel, KoshiLevels levels, bool second_of_two) {
+    const KoshiForest *forest = run->forest;
+    KoshiLaunch launch = run->model->kernels[kernel].launch;
+    KoshiTasks tasks = launch == KOSHI_BY_FACES ? koshi_tasks_of(&forest->faces, levels)
+                                                : koshi_blocks_of(forest, levels, launch == KOSHI_BY_BLOCKS);
+    tasks.first_step = second_of_two;
+    if (launch != KOSHI_BY_FACES && forest->ahead.steps_left[levels.first]) {
+        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->ahead.rims, levels), NULL);
+        tasks.count[0] = 0;
+    }
+    koshi_launch_tasks(run, kernel, tasks, NULL);
 }
 
 static void run_region(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels, bool second_of_two) {
     KoshiForest *forest = run->forest;
     const KoshiKernel *kernels = run->model->kernels;
+    koshi_go_ahead(run, region, levels);
     for (int k = region->first_kernel, call = k; k < region->first_kernel + region->kernel_count; k++) {
-        KoshiTasks tasks = kernels[k].launch == KOSHI_BY_FACES
-                               ? koshi_tasks_of(&forest->faces, levels)
-                               : koshi_blocks_of(forest, levels, kernels[k].launch == KOSHI_BY_BLOCKS);
-        tasks.second_of_two = second_of_two;
-        koshi_launch_tasks(run, k, tasks, NULL);
+        launch_step(run, k, levels, second_of_two);
         koshi_note_writes(run, &kernels[k], levels);
         if (!kernels[k].ends_call)
             continue;
@@ -66,9 +77,9 @@ static void finish_levels(KoshiRun *run, const KoshiRegion *region, KoshiLevels 
     KoshiForest *forest = run->forest;
     if (region->match_kernel >= 0)
         match_fluxes(run, region, (KoshiLevels){levels.first, end_of_matches});
-    uint32_t ongoing = (1U << 2 * levels.first) - 1;
     for (KoshiCopies *copies = forest->copies; copies < forest->copies + run->model->field_count; copies++)
-        copies->earlier = (copies->earlier & ongoing) | (copies->present & ~ongoing);
+        koshi_set_copies(&copies->earlier, copies->present, (KoshiLevels){levels.first, KOSHI_LEVELS});
+    koshi_catch_up(run, region, levels);
 }
 
 // Before its first step a level takes its halo from its parent's earlier values, and before its second from their
@@ -98,13 +109,7 @@ static void subcycle(KoshiRun *run, const KoshiRegion *region, int level, bool s
     finish_levels(run, region, (KoshiLevels){level, level + 1}, level + 1);
 }
 
-void koshi_call_levels(KoshiRun *run, int index, int64_t first, int64_t end) {
-    const KoshiRegion *region = &run->model->regions[index];
-    KoshiLevels levels = {(int)koshi_clamp_int(first, 0, KOSHI_LEVELS),
-                          (int)koshi_clamp_int(end, 0, run->forest->tree.levels)};
-    if (levels.first >= levels.end)
-        return;
-    koshi_pace(run);
+void koshi_step_levels(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels) {
     koshi_fill_halos(run);
     run_region(run, region, levels, false);
     if (region->match_kernel >= 0)
@@ -112,11 +117,9 @@ void koshi_call_levels(KoshiRun *run, int index, int64_t first, int64_t end) {
     finish_levels(run, region, levels, levels.end - 1);
 }
 
-void koshi_call_blocks(KoshiRun *run, int region) {
-    if (!run->forest->mesh->subcycle) {
-        koshi_call_levels(run, region, 0, KOSHI_LEVELS);
-        return;
-    }
-    koshi_pace(run);
-    subcycle(run, &run->model->regions[region], 0, false);
+void koshi_step_blocks(KoshiRun *run, const KoshiRegion *region) {
+    if (run->forest->mesh->subcycle)
+        subcycle(run, region, 0, false);
+    else
+        koshi_step_levels(run, region, koshi_all_levels(run->forest));
 }

@@ -122,6 +122,7 @@ void koshi_make_tables(KoshiRun *run) {
     list_leaves(run);
     list_halos(run);
     list_transfers(run);
+    forest->ahead.listed = false;
     if (forest->fluxes.row_size)
         koshi_list_faces(run);
     KoshiRows *const tables[] = {&forest->nodes, &forest->to_finer, &forest->to_coarser, &forest->faces,

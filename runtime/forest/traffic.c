@@ -33,13 +33,9 @@ void koshi_note_new_mesh(KoshiRun *run) {
 static void trade_fields(KoshiRun *run, const KoshiRoute *route, KoshiLevels levels, bool only_stale) {
     KoshiForest *forest = run->forest;
     int count = 0;
-    for (int k = 0; k < run->model->field_count; k++) {
-        const KoshiField *field = &run->model->fields[k];
-        if (field->copies > 1 && (forest->copies[k].stale || !only_stale))
-            forest->cargo[count++] = (KoshiCargo){run->fields[k].copy[0].buffer,
-                                                  {(int)koshi_type_size(field->type), field->elements, forest->volume,
-                                                   field->copies, forest->copies[k].present}};
-    }
+    for (int k = 0; k < run->model->field_count; k++)
+        if (run->model->fields[k].copies > 1 && (forest->copies[k].stale || !only_stale))
+            forest->cargo[count++] = (KoshiCargo){run->fields[k].copy[0].buffer, koshi_pool_shape(run, k)};
     koshi_trade(run, route, levels, forest->cargo, count);
 }
 

@@ -93,6 +93,7 @@ typedef enum {
     KOSHI_TRANSFERS,
     KOSHI_FACES,
     KOSHI_MATCHES,
+    KOSHI_LEADS,
     KOSHI_FLUXES,
     KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
@@ -126,6 +127,7 @@ typedef enum {
     KOSHI_BY_TRANSFERS,
     KOSHI_BY_FACES,
     KOSHI_BY_MATCHES,
+    KOSHI_BY_LEADS, // of one level, so with uniforms for each step
 } KoshiLaunch;
 
 typedef struct {
@@ -249,6 +251,7 @@ typedef struct {
     int reach;                        // of interpolation, in cells of the coarser level
     int wishes, to_finer, to_coarser; // kernels
     bool transfers_vary;              // they read a var or the clock, so halos go stale though no field changes
+    bool always_ahead;                // even on a level with few leaves
     int site;
 } KoshiRefinement;
 

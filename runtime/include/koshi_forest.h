@@ -35,6 +35,13 @@ typedef struct {
     int faces[6]; // or -1
 } KoshiMatch;
 
+// A leaf that is taken several steps ahead.
+typedef struct {
+    int node, slot;
+    int taker;        // the slot for the results: a spare one if any of its
+    unsigned corners; // touches the level's edge. A bit for each, numbered as children are
+} KoshiLead;
+
 // Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
 typedef struct {
     long before;    // the room that the table's earlier parcels take, in cells

@@ -47,12 +47,7 @@ void koshi_note_work(KoshiRun *run, double cell_updates) {
              1.0 / LAUNCHES_BETWEEN_MARKERS);
 }
 
-void koshi_flush_steps(KoshiRun *run) {
-    const KoshiRegion *region = run->queued_region;
-    int steps = run->queued_steps;
-    if (steps == 0)
-        return;
-    run->queued_steps = 0;
+void koshi_launch_pass(KoshiRun *run, const KoshiRegion *region, int steps) {
     bool as_pass = steps > 1 || region->kernel_count == 0;
     int first = as_pass ? region->pass_kernel : region->first_kernel,
         end = first + (as_pass ? 1 : region->kernel_count);
@@ -61,6 +56,13 @@ void koshi_flush_steps(KoshiRun *run) {
     for (int k = first; k < end; k++)
         swap_copies(run, &run->model->kernels[k + run->model->kernels[k].partners]);
     koshi_note_work(run, (double)koshi_largest_part(run) * steps * region->calls);
+}
+
+void koshi_flush_steps(KoshiRun *run) {
+    int steps = run->queued_steps;
+    run->queued_steps = 0;
+    if (steps)
+        run->layout->make_calls(run, run->queued_region, steps);
 }
 
 void koshi_collect_if_due(KoshiRun *run) {
@@ -91,14 +93,18 @@ void koshi_pace(KoshiRun *run) {
         koshi_tell_progress_at(run, done);
 }
 
-void koshi_call(KoshiRun *run, int index) {
-    const KoshiRegion *region = &run->model->regions[index];
-    const KoshiKernel *kernel = widest_kernel(run, region);
+void koshi_join_queue(KoshiRun *run, const KoshiRegion *region) {
     if (region != run->queued_region)
         koshi_flush_steps(run);
     if (run->queued_steps == 0)
         koshi_pace(run);
     run->queued_region = region;
+}
+
+void koshi_call(KoshiRun *run, int index) {
+    const KoshiRegion *region = &run->model->regions[index];
+    const KoshiKernel *kernel = widest_kernel(run, region);
+    koshi_join_queue(run, region);
     if (kernel->fill)
         kernel->fill(run->state, run->queued_uniforms + kernel->uniforms * (size_t)run->queued_steps);
     run->cell_updates += koshi_grid_cells(run->grid) * region->calls;

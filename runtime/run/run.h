@@ -63,7 +63,8 @@ typedef struct {
     double (*value_in)(KoshiRun *run, int field, int element, KoshiCell cell);
     void (*get_field)(KoshiRun *run, int field, double *values);
     void (*launch)(KoshiRun *run, int kernel, KoshiDispatch *dispatch);
-    void (*release)(KoshiRun *run); // may be NULL
+    void (*make_calls)(KoshiRun *run, const KoshiRegion *region, int calls); // those that were queued
+    void (*release)(KoshiRun *run);                                          // may be NULL
     // From a cell's number in a reduction on this rank to that on a single one. NULL if they are the same.
     int64_t (*number_among_all)(const KoshiRun *run, int64_t number);
 } KoshiLayout;
@@ -77,6 +78,7 @@ typedef enum {
     KOSHI_TAKE_CENSUS,
     KOSHI_COPY_PARCELS,
     KOSHI_COPY_BLOCK_PARCELS,
+    KOSHI_REJOIN,
     KOSHI_HELPERS
 } KoshiHelper;
 
@@ -331,6 +333,8 @@ void koshi_launch_sliding(KoshiRun *run, int kernel, const KoshiDispatch *dispat
 KoshiBox koshi_box_of(const KoshiRun *run, const KoshiCopy *copy); // for a kernel that takes only that copy
 
 // ---- queue.c
+void koshi_launch_pass(KoshiRun *run, const KoshiRegion *region, int steps);
+void koshi_join_queue(KoshiRun *run, const KoshiRegion *region); // before a call is added to it
 void koshi_flush_steps(KoshiRun *run);
 void koshi_note_work(KoshiRun *run, double cell_updates); // of a launch
 void koshi_pace(KoshiRun *run);                           // between launches

@@ -24,7 +24,7 @@ static const char *loop_text(const Specimen *specimen, int steps) {
                    "        dt = (%s) / pace\n"
                    "        %s\n"
                    "        %s\n"
-                   "        every(steps = pace) { regrid() }\n"
+                   "        every(steps = pace * rest) { regrid() }\n"
                    "        every(steps = %d * pace) { record(\"series\", sums = grid.sum(weighted), near = "
                    "grid.at(state, gauge)) }\n"
                    "    }\n"
@@ -46,14 +46,15 @@ static const char refine_block[] = "const block = 2\nconst reach = 0\n"
                                    "    target = everywhere or ball ? levels : far@(reach * unit(0))\n"
                                    "}\n";
 
-static const char *model_text(const Specimen *specimen, bool refined) {
+// `rest` is the base grid's steps between regrids.
+static const char *model_text(const Specimen *specimen, bool refined, int rest) {
     return text_of("%s\n%s"
-                   "param pace = 1\n"
+                   "param pace = 1\nconst rest = %d\n"
                    "const gauge = [[-1, 2, 1][k] / 3 for k in 0..dims]\n"
                    "let weighted = state * (1 + (ix%s%s) %% 13)\n"
                    "run {\n    dt = 0.0625 / pace\n%s    bias = 0.75\n%s    report(cells = grid.sum(1))\n}\n",
-                   specimen_declarations(specimen), refined ? refine_block : "", specimen->dims > 1 ? " + 3 * iy" : "",
-                   specimen->dims > 2 ? " + 7 * iz" : "", loop_text(specimen, MIN(specimen->run.steps[0], 3)),
+                   specimen_declarations(specimen), refined ? refine_block : "", rest, specimen->dims > 1 ? " + 3 * iy" : "",
+                   specimen->dims > 2 ? " + 7 * iz" : "", loop_text(specimen, MIN(specimen->run.steps[0], 2 + rest)),
                    loop_text(specimen, MIN(specimen->run.steps[1], 2)));
 }
 
@@ -83,7 +84,7 @@ static Refined refined_new(int seed, Family family) {
     refined.specimen.size_count = MOST_SIZES; // so that `cells` is a param
     for (int axis = 0; axis < dims; axis++)
         refined.specimen.sizes[0][axis] = 64;
-    refined.path = scratch_write("refined.koshi", model_text(&refined.specimen, true));
+    refined.path = scratch_write("refined.koshi", model_text(&refined.specimen, true, 1));
     refined.block = draw_block(&refined, random);
     refined.levels = family == FAMILY_SMALL ? MIN(4 - dims, 2) : dims == 3 && refined.block > 8 ? 1 : MIN(5 - dims, 3);
     for (int axis = 0; axis < dims; axis++) {
@@ -160,7 +161,7 @@ static void assert_same(const Refined *refined, const char *found, const char *e
 }
 
 static void assert_uniform_when_refined_everywhere(const Refined *refined, const char *program) {
-    const char *path = scratch_write("uniform.koshi", model_text(&refined->specimen, false));
+    const char *path = scratch_write("uniform.koshi", model_text(&refined->specimen, false, 1));
     const char *uniform = program_of(refined, path, "cpu", "plain", 0);
     for (int subcycle = 0; subcycle < 2; subcycle++) {
         Outcome outcome = run_command(NULL, ARGS(uniform, "--json", "-o", scratch_path("out"), "--set",
@@ -201,4 +202,36 @@ ParameterizedTest(const int *seed, refined_bits, come_without_a_race_or_a_bad_ac
     const char *cpu = program_of(&refined, refined.path, "cpu", "blocks", 0);
     assert_same(&refined, run_refined(&refined, gpu, *seed % 2, false, run_simulated),
                 run_refined(&refined, cpu, *seed % 2, false, run_with_bounds_checked), "simulated");
+}
+
+// Blocks wide enough for the steps of a pass, on a mesh that rests for several.
+static Refined roomy_new(int seed, Family family) {
+    Refined refined = refined_new(seed, family);
+    int dims = refined.specimen.dims;
+    refined.path = scratch_write("refined.koshi", model_text(&refined.specimen, true, 3));
+    refined.block = MIN(refined.block * (dims == 3 || family == FAMILY_SMALL ? 4 : 6), 128);
+    refined.levels = MIN(refined.levels, 4 - dims);
+    return refined;
+}
+
+static const char *ahead_schedule(int seed) {
+    return text_of("blocks,steps=%d%s", 2 + seed % 3, seed % 2 ? ",tile=5x4x3" : "");
+}
+
+ParameterizedTestParameters(refined_bits, are_the_same_when_leaves_go_ahead) {
+    return seed_range(3);
+}
+
+ParameterizedTest(const int *seed, refined_bits, are_the_same_when_leaves_go_ahead) {
+    Refined refined = roomy_new(*seed, FAMILY_SMALL);
+    const char *ahead = program_of(&refined, refined.path, "gpu", ahead_schedule(*seed), 0);
+    const char *singly = program_of(&refined, refined.path, "cpu", "blocks", 0);
+    for (int subcycle = 0; subcycle < 2; subcycle++) {
+        const char *expected = run_refined(&refined, singly, subcycle, false, run_natively);
+        assert_same(&refined, run_refined(&refined, ahead, subcycle, false, run_natively), expected,
+                    subcycle ? "ahead and subcycled" : "ahead");
+        if (refined.roots[0] > 1 || refined.roots[1] > 1 || refined.roots[2] > 1)
+            assert_same(&refined, run_refined(&refined, ahead, subcycle, false, run_on_two_ranks), expected,
+                        "ahead on two ranks");
+    }
 }

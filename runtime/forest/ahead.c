@@ -1,0 +1,149 @@
+// Blocking in time. One launch takes all the leaves of a level several steps ahead, as though the level had no edge.
+// That is wrong within half a block of an edge, so the leaves there, the rim, leave their results in spare slots and
+// are also stepped singly, with their halos. Those steps are wrong further in, beside the leaves that have gone ahead.
+// When the rim has caught up, each corner of each of its leaves keeps the values that are right.
+#include "forest/mesh.h"
+
+enum { LEAST_CELLS = 1 << 20, GPU_GROUP = 256 }; // on fewer cells a step takes no longer than its launch
+
+// A bit for each corner of a leaf that touches another level, or another rank.
+static unsigned corners_at_edge(const KoshiForest *forest, int node, bool split) {
+    const KoshiTree *tree = &forest->tree;
+    if (!split && tree->nodes[node].leaves_near + 1 == 1U << forest->shape.directions)
+        return 0;
+    const int32_t *near = koshi_tree_near(tree, node);
+    unsigned foreign = 0, corners = 0;
+    for (int k = 0; k < forest->shape.directions; k++)
+        foreign |= (unsigned)(near[k] >= 0 && !koshi_is_leaf_of(&tree->nodes[near[k]], forest->rank)) << k;
+    for (int corner = 0; foreign && corner < forest->shape.family; corner++)
+        corners |= (unsigned)((foreign & koshi_tree_outward(&forest->shape, corner)) != 0) << corner;
+    return corners;
+}
+
+static bool is_worth_it(KoshiRun *run, int leaves, int rim) {
+    const KoshiForest *forest = run->forest;
+    bool pays = 2 * rim < leaves && (int64_t)(leaves - rim) * forest->volume >= LEAST_CELLS;
+    return (pays || forest->described->always_ahead) && 4 * forest->described->depth <= forest->block &&
+           koshi_have_spare_slots(run, forest->ahead.spares + rim);
+}
+
+static void add_lead(KoshiRun *run, int row, int level, unsigned corners) {
+    KoshiForest *forest = run->forest;
+    int slot = koshi_node_row(forest, &forest->nodes, row)->near[forest->shape.directions / 2];
+    *(KoshiLead *)koshi_add_row(run, &forest->ahead.leads, level) =
+        (KoshiLead){row, slot, corners ? koshi_spare_slot(forest, forest->ahead.spares++) : slot, corners};
+}
+
+// The rim's leads come first. A level that stays behind has none, and is all rim.
+static void list_level(KoshiRun *run, int level) {
+    KoshiForest *forest = run->forest;
+    int first = forest->nodes.first[level], leaves = forest->nodes.first[level + 1] - first, rim = 0;
+    uint8_t *corners = koshi_make_space(run, &forest->scratch, (size_t)leaves);
+    for (int k = 0; k < leaves; k++) {
+        corners[k] = (uint8_t)corners_at_edge(forest, koshi_node_of_own(forest, first + k), run->ranks.split);
+        rim += corners[k] != 0;
+    }
+    bool leads = is_worth_it(run, leaves, rim);
+    for (int k = 0; k < leaves; k++) {
+        if (leads && corners[k])
+            add_lead(run, first + k, level, corners[k]);
+        if (!leads || corners[k])
+            memcpy(koshi_add_row(run, &forest->ahead.rims, level), koshi_node_row(forest, &forest->nodes, first + k),
+                   forest->nodes.row_size);
+    }
+    for (int k = 0; leads && k < leaves; k++)
+        if (!corners[k])
+            add_lead(run, first + k, level, 0);
+}
+
+static void list_leads(KoshiRun *run) {
+    KoshiAhead *ahead = &run->forest->ahead;
+    koshi_clear_rows(&ahead->leads);
+    koshi_clear_rows(&ahead->rims);
+    ahead->spares = 0;
+    for (int level = 0; level < run->forest->tree.levels; level++)
+        list_level(run, level);
+    koshi_send_rows(run, &ahead->leads);
+    koshi_send_rows(run, &ahead->rims);
+    ahead->listed = true;
+}
+
+static int doublings_of(const KoshiForest *forest, int level) {
+    return forest->mesh->subcycle ? level : 0;
+}
+
+// Counting the level's steps from the first of the queued calls. A short pass does the last steps of a full one.
+static void fill_steps(KoshiRun *run, const KoshiKernel *kernel, int level, int first, int count) {
+    KoshiForest *forest = run->forest;
+    int doublings = doublings_of(forest, level);
+    double part_of_step = forest->part_of_step;
+    for (int step = first; kernel->fill && step < first + count; step++) {
+        koshi_recall(run, step >> doublings);
+        forest->part_of_step = ldexp(step % (1 << doublings), -doublings);
+        koshi_fill_for_level(run, kernel, level,
+                             run->queued_uniforms + kernel->uniforms * (size_t)(kernel->steps - count + step - first));
+    }
+    forest->part_of_step = part_of_step;
+    koshi_recall(run, forest->call);
+}
+
+static void lead_level(KoshiRun *run, const KoshiRegion *region, int level) {
+    KoshiForest *forest = run->forest;
+    const KoshiKernel *kernel = &run->model->kernels[region->pass_kernel];
+    int doublings = doublings_of(forest, level), step = (int)ldexp(forest->call + forest->part_of_step, doublings);
+    int count = (int)koshi_min_int(kernel->steps, (forest->calls << doublings) - step);
+    if (count < 2 || 2 * count < kernel->steps)
+        return;
+    if (!forest->ahead.listed)
+        list_leads(run);
+    fill_steps(run, kernel, level, step, count);
+    KoshiTasks tasks = koshi_tasks_of(&forest->ahead.leads, (KoshiLevels){level, level + 1});
+    tasks.first_step = kernel->steps - count;
+    tasks.uniforms = run->queued_uniforms;
+    koshi_launch_tasks(run, region->pass_kernel, tasks, NULL);
+    for (int field = 0; field < run->model->field_count; field++)
+        koshi_set_copies(&forest->copies[field].ahead, koshi_next_copies(run, field), (KoshiLevels){level, level + 1});
+    forest->ahead.steps_left[level] = count;
+}
+
+void koshi_go_ahead(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels) {
+    for (int level = levels.first; run->forest->calls && level < levels.end; level++)
+        if (!run->forest->ahead.steps_left[level])
+            lead_level(run, region, level);
+}
+
+static void rejoin_field(KoshiRun *run, int field, int level) {
+    KoshiForest *forest = run->forest;
+    KoshiCopies *copies = &forest->copies[field];
+    KoshiPoolShape shape = koshi_pool_shape(run, field);
+    const KoshiRows *rims = &forest->ahead.rims;
+    size_t rim = (size_t)(rims->first[level + 1] - rims->first[level]);
+    if (rim)
+        koshi_launch_helper(run, KOSHI_REJOIN, (int[]){run->device.gpu ? GPU_GROUP : 1, 1}, (size_t[]){rim, 1, 1},
+                            (KoshiPassed[]){KOSHI_PASS(shape),
+                                            KOSHI_PASS(copies->ahead),
+                                            KOSHI_PASS(level),
+                                            KOSHI_PASS(forest->ahead.leads.first[level]),
+                                            KOSHI_PASS(forest->ahead.leads.buffer),
+                                            KOSHI_PASS(run->fields[field].copy[0].buffer),
+                                            {0}});
+    koshi_set_copies(&copies->present, copies->ahead, (KoshiLevels){level, level + 1});
+    koshi_set_copies(&copies->earlier, copies->ahead, (KoshiLevels){level, level + 1});
+}
+
+// Ranks differ in which levels lead, but must agree on what is stale.
+static void rejoin_level(KoshiRun *run, const KoshiKernel *kernel, int level) {
+    const KoshiRows *leads = &run->forest->ahead.leads;
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+         argument++)
+        if (argument->kind == KOSHI_NEXT && leads->first[level + 1] > leads->first[level])
+            rejoin_field(run, argument->index, level);
+    koshi_note_writes(run, kernel, (KoshiLevels){level, level + 1});
+}
+
+void koshi_catch_up(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels) {
+    int *steps_left = run->forest->ahead.steps_left;
+    for (int level = levels.first; level < levels.end; level++)
+        if (steps_left[level] && !--steps_left[level])
+            rejoin_level(run, &run->model->kernels[region->pass_kernel], level);
+}
