@@ -29,16 +29,13 @@ def lattice_rows(bench: Bench) -> Iterator[Row]:
         yield row
 
 
-def rate_rows(bench: Bench, title: str, model: str, base: int, uniform: int, steps: int) -> Iterator[Row]:
-    ours = bench.koshi(model, n=base, steps=steps, repeats=2)
+def rate_row(bench: Bench, title: str, model: str, sizes: tuple[int, int, int], **settings: object) -> Row:
+    base, uniform, steps = sizes
+    ours = bench.koshi(model, n=base, steps=steps, repeats=2, **settings)
+    theirs = bench.koshi(without_refinement(bench, model), n=uniform, steps=steps, repeats=2)
     title = f"{title}, three levels, {ours['report']['leaf_cells'] / 1e6:.1f} M cells"
-    for flags in (), ("--schedule=tiled,steps=1" if bench.on_gpu else "--schedule=steps=1",):
-        theirs = bench.koshi(without_refinement(bench, model), *flags, n=uniform, steps=steps, repeats=2)
-        yield Row(
-            title, cell_rate(ours), "Gcell/s", f"uniform, {uniform} a side", cell_rate(theirs), theirs["schedule"]
-        )
-        if ",steps=1," in theirs["schedule"] or theirs["schedule"] == "plain":
-            break
+    note = f"{ours['schedule']} against {theirs['schedule']}"
+    return Row(title, cell_rate(ours), "Gcell/s", f"uniform, {uniform} a side", cell_rate(theirs), note)
 
 
 def sedov_rows(bench: Bench) -> Iterator[Row]:
@@ -57,6 +54,7 @@ def sedov_rows(bench: Bench) -> Iterator[Row]:
 
 def refined_rows(bench: Bench) -> Iterator[Row]:
     shear, explosion = ((2048, 4096, 1000), (160, 256, 60)) if bench.on_gpu else ((512, 1024, 100), (48, 96, 12))
-    yield from rate_rows(bench, "D2Q9", "bench/models/shear.koshi", *shear)
-    yield from rate_rows(bench, "3D Euler", "bench/models/explosion.koshi", *explosion)
+    for block in 32, 16:
+        yield rate_row(bench, f"D2Q9 in blocks of {block}", "bench/models/shear.koshi", shear, block=block)
+    yield rate_row(bench, "3D Euler", "bench/models/explosion.koshi", explosion)
     yield from sedov_rows(bench)

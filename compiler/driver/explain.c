@@ -63,12 +63,12 @@ static void explain_kernels(const Program *program) {
         if (kernel->on_host)
             printf("%-*s  on the host\n", width, kernel->name);
         else if ((kernel->bytes == 0 && kernel->operations == 0) ||
-                 (kernel->launch > KOSHI_BY_BLOCKS && kernel->launch != KOSHI_BY_LEADS))
+                 (kernel->launch > KOSHI_BY_BLOCKS && kernel->launch != KOSHI_AHEAD))
             printf("%-*s  %s\n", width, kernel->name, kernel->purpose);
         else
             printf("%-*s  %6d  %6.4g  %10.0f\n", width, kernel->name,
-                   kernel->launch < KOSHI_BY_LEAVES || kernel->launch == KOSHI_BY_LEADS ? kernel->steps : 1,
-                   kernel->bytes, kernel->operations);
+                   kernel->launch < KOSHI_BY_LEAVES || kernel->launch == KOSHI_AHEAD ? kernel->steps : 1, kernel->bytes,
+                   kernel->operations);
 }
 
 void explain_program(const Program *program, const Machine *machine) {

@@ -90,7 +90,7 @@ static const char *argument_text(const Argument *argument) {
                                         "UNIFORMS", "FAULTS",    "RESULTS", "POINTS",        "SCRATCH", "BATCH",
                                         "TOTALS",   "SCALES",    "SOURCE",  "BANK",          "BROODS",  "STACK",
                                         "SWEEP",    "PATTERN",   "STAGED",  "STATES",        "PEAKS",   "PASSING",
-                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "LEADS",   "FLUXES"};
+                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "FLUXES",  "SPARES"};
     static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -101,7 +101,7 @@ static const char *argument_text(const Argument *argument) {
 static const char *kernel_row(Description *description, const void *item) {
     static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES",  "AS_TASK",
                                            "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES",  "BY_BLOCKS",
-                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES", "BY_LEADS"};
+                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES", "AHEAD"};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);

@@ -11,7 +11,7 @@ static const double worth_it = 0.75; // of the time at one step a pass, as rims 
 static Expr *cell_of_leaf(const Place *place, const Stage *stage, int element, const int offset[3], void *data) {
     Visit *visit = data;
     if (stage->update)
-        return cell_in_slot(visit, stage->field, KOSHI_NEXT, element, row_member(visit, "lead->taker"), place->index);
+        return cell_in_slot(visit, stage->field, KOSHI_NEXT, element, visit->taker, place->index);
     memcpy(visit->place.index, place->index, sizeof place->index);
     return visit->place.load(&visit->place, field_load(stage->field, element, offset, false));
 }
@@ -31,8 +31,10 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     }
     builder->kernel->tile[0] = tiles * schedule->group[0];
     visit->task = stmt_define(builder->body, "task", ir_binary(OP_DIVIDE, group, ir_i32(tiles)));
-    take_row(visit, KOSHI_LEADS, "lead", task_row(visit));
-    take_node(visit, builder->body, row_member(visit, "lead->node"));
+    take_node(visit, builder->body, task_row(visit));
+    Expr *spare =
+        ir_element(kernel_argument(builder, KOSHI_SPARES, NULL, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
+    visit->taker = stmt_define(builder->body, "taker_slot", IR_CALL(KOSHI_I32, "koshi_slot_ahead", visit->node, spare));
     return home;
 }
 
@@ -80,7 +82,7 @@ void plan_ahead(Program *program, Region *region, const List *updates, Uniforms 
     Builder *builder =
         begin_on_blocks(program, text_format("%s_%d_steps", region->name, pass->steps),
                         text_format("up to %d steps of %s, on the leaves of one level", pass->steps, region->name),
-                        uniforms, KOSHI_BY_LEADS);
+                        uniforms, KOSHI_AHEAD);
     builder->kernel->steps = pass->steps;
     builder->kernel->bytes = pass->bytes / pass->steps;
     builder->kernel->operations = pass->operations;

@@ -12,12 +12,12 @@ Builder *begin_on_blocks(Program *program, const char *name, const char *purpose
 }
 
 const char *row_type_name(KoshiArgumentKind kind) {
-    static const char *const types[] = {"KoshiNode", "KoshiTransfer", "KoshiFace", "KoshiMatch", "KoshiLead"};
-    return kind >= KOSHI_NODES && kind <= KOSHI_LEADS ? types[kind - KOSHI_NODES] : NULL;
+    static const char *const types[] = {"KoshiNode", "KoshiTransfer", "KoshiFace", "KoshiMatch"};
+    return kind >= KOSHI_NODES && kind <= KOSHI_MATCHES ? types[kind - KOSHI_NODES] : NULL;
 }
 
 const char *row_table_name(KoshiArgumentKind kind) {
-    static const char *const names[] = {"nodes", "transfers", "faces", "matches", "leads"};
+    static const char *const names[] = {"nodes", "transfers", "faces", "matches"};
     return row_type_name(kind) ? names[kind - KOSHI_NODES] : NULL;
 }
 

@@ -209,7 +209,7 @@ static Expr *place_near(const Place *place, const Expr *near) {
 // A steady one comes from the last step, which even a short pass has. A refined grid has levels in place of steps.
 static Expr *place_uniform(const Place *place, const Expr *uniform) {
     int steps = place->builder->kernel->steps;
-    bool by_level = place->builder->level && place->builder->kernel->launch != KOSHI_BY_LEADS;
+    bool by_level = place->builder->level && place->builder->kernel->launch != KOSHI_AHEAD;
     Expr *step = by_level                                  ? place->builder->level
                  : ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1)
                                                            : place->step;

@@ -474,7 +474,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
-    .source = (const char *)koshi_source, .signature = "koshi_image_5165e6a65854233e_cylinder",
+    .source = (const char *)koshi_source, .signature = "koshi_image_b71bf103798a4281_cylinder",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
@@ -483,7 +483,7 @@ static const KoshiModel koshi_description = {
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), KOSHI_F32, .block = 16,
         .deepest = 7, .depth = 1, .reach = 1, .wishes = 8, .to_finer = 9, .to_coarser = 10, .transfers_vary = 0,
-        .site = 26},
+        .always_ahead = 0, .site = 26},
     .params = params, .param_count = 2,
     .vars = vars, .var_count = 3,
     .fields = fields, .field_count = 2,

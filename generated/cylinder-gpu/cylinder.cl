@@ -259,6 +259,12 @@ typedef struct {
     int faces[6]; // or -1
 } KoshiMatch;
 
+// A leaf at a level's edge, which has both gone several steps ahead into a spare slot and been stepped singly.
+typedef struct {
+    int slot, spare;
+    unsigned corners; // a bit for each that touches the edge, numbered as children are
+} KoshiJoin;
+
 // Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
 typedef struct {
     long before;    // the room that the table's earlier parcels take, in cells
@@ -406,6 +412,29 @@ kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPo
             global uchar *packed = mailbox + (element * cells + k) * shape.width;
             koshi_copy_value(shipment.packs ? packed : stored, shipment.packs ? stored : packed, shape.width);
         }
+    }
+}
+
+// Where a leaf leaves what it comes to when it goes ahead.
+KOSHI_INLINE int koshi_slot_ahead(global const KoshiNode *node, int spare) {
+    return spare ? spare : node->near[KOSHI_NEAR / 2];
+}
+
+// Ends a pass in a leaf of the rim, with a work-group for each. Its corners at the level's edge were stepped singly.
+kernel void koshi_rejoin(const KoshiPoolShape shape, uint ahead, int level, int first_row,
+                         global const KoshiJoin *joins, global uchar *pool) {
+    const KoshiJoin join = joins[first_row + get_group_id(0)];
+    const long size = (long)shape.elements * shape.volume * shape.width;
+    global uchar *joined = pool + ((long)join.slot * shape.copies + (ahead >> 2 * level & 3)) * size;
+    global const uchar *early = joined + (long)(join.spare - join.slot) * shape.copies * size;
+    global const uchar *stepped = pool + ((long)join.slot * shape.copies + (shape.present >> 2 * level & 3)) * size;
+    for (int cell = get_local_id(0); cell < shape.volume; cell += get_local_size(0)) {
+        int corner = 0;
+        for (int axis = 0, rest = cell; axis < KOSHI_DIMS; axis++, rest /= KOSHI_BLOCK)
+            corner |= rest % KOSHI_BLOCK / (KOSHI_BLOCK / 2) << axis;
+        global const uchar *right = join.corners >> corner & 1 ? stepped : early;
+        for (long at = (long)cell * shape.width; at < size; at += (long)shape.volume * shape.width)
+            koshi_copy_value(joined + at, right + at, shape.width);
     }
 }
 
@@ -2317,5 +2346,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_5165e6a65854233e_cylinder(void) {
+kernel void koshi_image_b71bf103798a4281_cylinder(void) {
 }

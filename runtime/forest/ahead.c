@@ -4,7 +4,7 @@
 // When the rim has caught up, each corner of each of its leaves keeps the values that are right.
 #include "forest/mesh.h"
 
-enum { LEAST_CELLS = 1 << 20, GPU_GROUP = 256 }; // on fewer cells a step takes no longer than its launch
+enum { LEAST_CELLS = 1 << 20 }; // on fewer cells a step takes no longer than its launch
 
 // A bit for each corner of a leaf that touches another level, or another rank.
 static unsigned corners_at_edge(const KoshiForest *forest, int node, bool split) {
@@ -24,46 +24,42 @@ static bool is_worth_it(KoshiRun *run, int leaves, int rim) {
     const KoshiForest *forest = run->forest;
     bool pays = 2 * rim < leaves && (int64_t)(leaves - rim) * forest->volume >= LEAST_CELLS;
     return (pays || forest->described->always_ahead) && 4 * forest->described->depth <= forest->block &&
-           koshi_have_spare_slots(run, forest->ahead.spares + rim);
+           koshi_have_spare_slots(run, forest->ahead.joins.count + rim);
 }
 
-static void add_lead(KoshiRun *run, int row, int level, unsigned corners) {
-    KoshiForest *forest = run->forest;
-    int slot = koshi_node_row(forest, &forest->nodes, row)->near[forest->shape.directions / 2];
-    *(KoshiLead *)koshi_add_row(run, &forest->ahead.leads, level) =
-        (KoshiLead){row, slot, corners ? koshi_spare_slot(forest, forest->ahead.spares++) : slot, corners};
-}
-
-// The rim's leads come first. A level that stays behind has none, and is all rim.
+// A level that stays behind is all rim, and has no joins.
 static void list_level(KoshiRun *run, int level) {
     KoshiForest *forest = run->forest;
+    KoshiAhead *ahead = &forest->ahead;
     int first = forest->nodes.first[level], leaves = forest->nodes.first[level + 1] - first, rim = 0;
     uint8_t *corners = koshi_make_space(run, &forest->scratch, (size_t)leaves);
     for (int k = 0; k < leaves; k++) {
         corners[k] = (uint8_t)corners_at_edge(forest, koshi_node_of_own(forest, first + k), run->ranks.split);
         rim += corners[k] != 0;
     }
-    bool leads = is_worth_it(run, leaves, rim);
+    ahead->goes[level] = is_worth_it(run, leaves, rim);
+    int32_t *spares = (int32_t *)ahead->spares.space.data + first;
     for (int k = 0; k < leaves; k++) {
-        if (leads && corners[k])
-            add_lead(run, first + k, level, corners[k]);
-        if (!leads || corners[k])
-            memcpy(koshi_add_row(run, &forest->ahead.rims, level), koshi_node_row(forest, &forest->nodes, first + k),
-                   forest->nodes.row_size);
+        const KoshiNode *node = koshi_node_row(forest, &forest->nodes, first + k);
+        spares[k] = ahead->goes[level] && corners[k] ? koshi_spare_slot(forest, ahead->joins.count) : 0;
+        if (spares[k])
+            *(KoshiJoin *)koshi_add_row(run, &ahead->joins, level) =
+                (KoshiJoin){node->near[forest->shape.directions / 2], spares[k], corners[k]};
+        if (spares[k] || !ahead->goes[level])
+            memcpy(koshi_add_row(run, &ahead->rims, level), node, forest->nodes.row_size);
     }
-    for (int k = 0; leads && k < leaves; k++)
-        if (!corners[k])
-            add_lead(run, first + k, level, 0);
 }
 
-static void list_leads(KoshiRun *run) {
+static void list_rims(KoshiRun *run) {
     KoshiAhead *ahead = &run->forest->ahead;
-    koshi_clear_rows(&ahead->leads);
+    koshi_clear_rows(&ahead->joins);
     koshi_clear_rows(&ahead->rims);
-    ahead->spares = 0;
+    ahead->spares.count = run->own_leaves;
+    koshi_make_space(run, &ahead->spares.space, sizeof(int32_t) * (size_t)run->own_leaves);
     for (int level = 0; level < run->forest->tree.levels; level++)
         list_level(run, level);
-    koshi_send_rows(run, &ahead->leads);
+    koshi_send_rows(run, &ahead->spares);
+    koshi_send_rows(run, &ahead->joins);
     koshi_send_rows(run, &ahead->rims);
     ahead->listed = true;
 }
@@ -87,7 +83,7 @@ static void fill_steps(KoshiRun *run, const KoshiKernel *kernel, int level, int 
     koshi_recall(run, forest->call);
 }
 
-static void lead_level(KoshiRun *run, const KoshiRegion *region, int level) {
+static void send_ahead(KoshiRun *run, const KoshiRegion *region, int level) {
     KoshiForest *forest = run->forest;
     const KoshiKernel *kernel = &run->model->kernels[region->pass_kernel];
     int doublings = doublings_of(forest, level), step = (int)ldexp(forest->call + forest->part_of_step, doublings);
@@ -95,48 +91,49 @@ static void lead_level(KoshiRun *run, const KoshiRegion *region, int level) {
     if (count < 2 || 2 * count < kernel->steps)
         return;
     if (!forest->ahead.listed)
-        list_leads(run);
+        list_rims(run);
+    forest->ahead.steps_left[level] = count;
+    if (!forest->ahead.goes[level])
+        return;
     fill_steps(run, kernel, level, step, count);
-    KoshiTasks tasks = koshi_tasks_of(&forest->ahead.leads, (KoshiLevels){level, level + 1});
+    KoshiTasks tasks = koshi_tasks_of(&forest->nodes, (KoshiLevels){level, level + 1});
     tasks.first_step = kernel->steps - count;
     tasks.uniforms = run->queued_uniforms;
     koshi_launch_tasks(run, region->pass_kernel, tasks, NULL);
     for (int field = 0; field < run->model->field_count; field++)
         koshi_set_copies(&forest->copies[field].ahead, koshi_next_copies(run, field), (KoshiLevels){level, level + 1});
-    forest->ahead.steps_left[level] = count;
 }
 
 void koshi_go_ahead(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels) {
     for (int level = levels.first; run->forest->calls && level < levels.end; level++)
         if (!run->forest->ahead.steps_left[level])
-            lead_level(run, region, level);
+            send_ahead(run, region, level);
 }
 
 static void rejoin_field(KoshiRun *run, int field, int level) {
     KoshiForest *forest = run->forest;
     KoshiCopies *copies = &forest->copies[field];
     KoshiPoolShape shape = koshi_pool_shape(run, field);
-    const KoshiRows *rims = &forest->ahead.rims;
-    size_t rim = (size_t)(rims->first[level + 1] - rims->first[level]);
+    const KoshiRows *joins = &forest->ahead.joins;
+    size_t rim = (size_t)(joins->first[level + 1] - joins->first[level]);
     if (rim)
-        koshi_launch_helper(run, KOSHI_REJOIN, (int[]){run->device.gpu ? GPU_GROUP : 1, 1}, (size_t[]){rim, 1, 1},
+        koshi_launch_helper(run, KOSHI_REJOIN, (int[]){koshi_copying_group(run), 1}, (size_t[]){rim, 1, 1},
                             (KoshiPassed[]){KOSHI_PASS(shape),
                                             KOSHI_PASS(copies->ahead),
                                             KOSHI_PASS(level),
-                                            KOSHI_PASS(forest->ahead.leads.first[level]),
-                                            KOSHI_PASS(forest->ahead.leads.buffer),
+                                            KOSHI_PASS(joins->first[level]),
+                                            KOSHI_PASS(joins->buffer),
                                             KOSHI_PASS(run->fields[field].copy[0].buffer),
                                             {0}});
     koshi_set_copies(&copies->present, copies->ahead, (KoshiLevels){level, level + 1});
     koshi_set_copies(&copies->earlier, copies->ahead, (KoshiLevels){level, level + 1});
 }
 
-// Ranks differ in which levels lead, but must agree on what is stale.
+// Ranks differ in which levels go ahead, but must agree on what is stale.
 static void rejoin_level(KoshiRun *run, const KoshiKernel *kernel, int level) {
-    const KoshiRows *leads = &run->forest->ahead.leads;
     for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
          argument++)
-        if (argument->kind == KOSHI_NEXT && leads->first[level + 1] > leads->first[level])
+        if (argument->kind == KOSHI_NEXT && run->forest->ahead.goes[level])
             rejoin_field(run, argument->index, level);
     koshi_note_writes(run, kernel, (KoshiLevels){level, level + 1});
 }

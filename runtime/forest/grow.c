@@ -10,7 +10,8 @@ static void size_rows(const KoshiModel *model, KoshiForest *forest) {
     forest->nodes.row_size = forest->fresh.row_size = forest->sampled.row_size = forest->ahead.rims.row_size =
         offsetof(KoshiNode, near) + sizeof(int) * (size_t)forest->shape.directions;
     forest->to_coarser.row_size = forest->to_finer.row_size = forest->moves.row_size = sizeof(KoshiTransfer);
-    forest->ahead.leads.row_size = sizeof(KoshiLead);
+    forest->ahead.joins.row_size = sizeof(KoshiJoin);
+    forest->ahead.spares.row_size = sizeof(int32_t);
     forest->faces.row_size = sizeof(KoshiFace);
     forest->matches.row_size = sizeof(KoshiMatch);
     forest->outbox.row_size = forest->inbox.row_size = 1;
@@ -79,10 +80,10 @@ static void release_rows(KoshiRows *rows) {
 
 void koshi_release_forest(KoshiRun *run) {
     KoshiForest *forest = run->forest;
-    KoshiRows *const tables[] = {&forest->nodes,       &forest->to_coarser, &forest->to_finer, &forest->faces,
-                                 &forest->matches,     &forest->moves,      &forest->fresh,    &forest->fluxes,
-                                 &forest->wishes,      &forest->sampled,    &forest->outbox,   &forest->inbox,
-                                 &forest->ahead.leads, &forest->ahead.rims};
+    KoshiRows *const tables[] = {&forest->nodes,       &forest->to_coarser,   &forest->to_finer,  &forest->faces,
+                                 &forest->matches,     &forest->moves,        &forest->fresh,     &forest->fluxes,
+                                 &forest->wishes,      &forest->sampled,      &forest->outbox,    &forest->inbox,
+                                 &forest->ahead.joins, &forest->ahead.spares, &forest->ahead.rims};
     KoshiRoute *const routes[] = {&forest->halo_route, &forest->flux_route, &forest->migration};
     KoshiSpace *const spaces[] = {&forest->leaves,  &forest->own,        &forest->needs,
                                   &forest->scratch, &forest->frame,      &forest->boxes,

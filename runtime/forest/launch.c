@@ -125,7 +125,7 @@ void koshi_launch_tasks(KoshiRun *run, int index, KoshiTasks tasks, cl_mem resul
         .buffers = {[KOSHI_RESULTS] = results,
                     [KOSHI_NODES] = kernel->launch <= KOSHI_BY_BLOCKS ? tasks.rows->buffer : forest->nodes.buffer,
                     [KOSHI_TRANSFERS] = tasks.rows->buffer,
-                    [KOSHI_LEADS] = tasks.rows->buffer,
+                    [KOSHI_SPARES] = forest->ahead.spares.buffer,
                     [KOSHI_FACES] = forest->faces.buffer,
                     [KOSHI_MATCHES] = forest->matches.buffer,
                     [KOSHI_FLUXES] = forest->fluxes.buffer}};

@@ -63,9 +63,10 @@ typedef struct KoshiFeed {
 
 // The leaves that go ahead, and those that are stepped singly meanwhile.
 typedef struct {
-    KoshiRows leads, rims;
-    bool listed; // for the present mesh
-    int spares;  // slots that they take
+    KoshiRows rims, joins;
+    KoshiRows spares; // for each leaf, the slot for its results, or 0 for its own
+    bool listed;      // for the present mesh
+    bool goes[KOSHI_LEVELS];
     int steps_left[KOSHI_LEVELS];
 } KoshiAhead;
 
@@ -125,6 +126,11 @@ typedef struct {
 
 static inline int koshi_part_cells(KoshiPart part) {
     return (part.end[0] - part.first[0]) * (part.end[1] - part.first[1]) * (part.end[2] - part.first[2]);
+}
+
+// The work-items that share a block, in the helpers that copy cells.
+static inline int koshi_copying_group(const KoshiRun *run) {
+    return run->device.gpu ? 128 : 1;
 }
 
 // ---- partition.c

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { GPU_GROUP = 64 };
-
 void koshi_clear_route(KoshiRoute *route) {
     route->out.row_size = route->in.row_size = sizeof(KoshiBlockParcel);
     koshi_clear_rows(&route->out);
@@ -98,7 +96,7 @@ static void copy_parcels(KoshiRun *run, const Delivery *delivery, const KoshiCar
     KoshiShipment shipment = {delivery->first_row, delivery->levels.first, delivery->levels.end, delivery->cell_bytes,
                               .packs = delivery->packs};
     for (int k = 0; k < count; k++) {
-        koshi_launch_helper(run, KOSHI_COPY_BLOCK_PARCELS, (int[]){run->device.gpu ? GPU_GROUP : 1, 1},
+        koshi_launch_helper(run, KOSHI_COPY_BLOCK_PARCELS, (int[]){koshi_copying_group(run), 1},
                             (size_t[]){(size_t)(delivery->end_row - delivery->first_row), 1, 1},
                             (KoshiPassed[]){KOSHI_PASS(shipment),
                                             KOSHI_PASS(cargo[k].shape),

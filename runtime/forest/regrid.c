@@ -46,17 +46,6 @@ static void merge_levels(KoshiRun *run, void *into, const void *from, size_t siz
         ((uint8_t *)into)[k] = (uint8_t)koshi_max_int(((uint8_t *)into)[k], ((const uint8_t *)from)[k]);
 }
 
-// The level that each node should have is all that ranks tell one another of the tree. Each then decides alike.
-static void share_wishes(KoshiRun *run) {
-    KoshiTree *tree = &run->forest->tree;
-    uint8_t *wanted = koshi_make_space(run, &run->forest->scratch, (size_t)tree->count);
-    for (int k = 0; k < tree->count; k++)
-        wanted[k] = tree->nodes[k].wanted;
-    koshi_combine(run, wanted, (size_t)tree->count, merge_levels);
-    for (int k = 0; k < tree->count; k++)
-        tree->nodes[k].wanted = wanted[k];
-}
-
 KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
     KoshiForest *forest = run->forest;
     koshi_fill_halos(run);
@@ -71,8 +60,9 @@ KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
         koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
                         forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
     }
+    // The level that each node should have is all that ranks tell one another of the tree. Each then decides alike.
     if (run->ranks.split)
-        share_wishes(run);
+        koshi_combine(run, forest->tree.wanted, (size_t)forest->tree.count, merge_levels);
     return koshi_tree_decide(&forest->tree, may_coarsen, (int)forest->mesh->patience);
 }
 

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// A regrid spends most of its time in loops over directions, so they are compiled for each number of those.
+#define UNROLLED static inline __attribute__((always_inline))
+
 static int step_along(int direction, int axis) {
     return (axis ? step_along(direction / 3, axis - 1) + 1 : direction % 3) - 1;
 }
@@ -39,7 +42,9 @@ static bool make_room(KoshiTree *tree, int64_t count) {
     tree->nodes = nodes ? nodes : tree->nodes;
     int32_t *near = nodes ? realloc(tree->near, room * (size_t)tree->shape->directions * sizeof *near) : NULL;
     tree->near = near ? near : tree->near;
-    uint8_t *roles = near ? realloc(tree->roles, room + 1) : NULL;
+    uint8_t *wanted = near ? realloc(tree->wanted, room) : NULL;
+    tree->wanted = wanted ? wanted : tree->wanted;
+    uint8_t *roles = wanted ? realloc(tree->roles, room + 1) : NULL;
     if (!roles)
         return false;
     *(tree->roles = roles) = 0;
@@ -47,17 +52,21 @@ static bool make_room(KoshiTree *tree, int64_t count) {
     return true;
 }
 
-static void add_node(KoshiTree *tree, const KoshiTree *before, KoshiTreeNode node, bool is_ghost) {
-    node.children = node.row = -1;
-    if (node.before >= 0) {
-        node.idle = before->nodes[node.before].idle;
-        node.waits = before->nodes[node.before].waits;
-    }
-    node.role = is_ghost                                                ? KOSHI_GHOST
-                : node.before >= 0 && before->nodes[node.before].splits ? KOSHI_PARENT
-                                                                        : KOSHI_LEAF;
-    tree->nodes[tree->count++] = node;
-    tree->roles[tree->count] = (uint8_t)(1 << node.role);
+// `earlier` is the same block in the tree before, or -1. The caller gives it its place.
+static KoshiTreeNode *add_node(KoshiTree *tree, const KoshiTree *before, int32_t earlier, bool is_ghost) {
+    static const KoshiTreeNode none;
+    const KoshiTreeNode *was = earlier < 0 ? &none : &before->nodes[earlier];
+    KoshiRole role = is_ghost ? KOSHI_GHOST : was->splits ? KOSHI_PARENT : KOSHI_LEAF;
+    KoshiTreeNode *node = &tree->nodes[tree->count++];
+    *node = (KoshiTreeNode){.parent = -1,
+                            .children = -1,
+                            .before = earlier,
+                            .row = -1,
+                            .idle = was->idle,
+                            .waits = was->waits,
+                            .role = (uint8_t)role};
+    tree->roles[tree->count] = (uint8_t)(1 << role);
+    return node;
 }
 
 static int32_t root_near(const KoshiShapeOfTrees *shape, const int32_t at[3], int direction) {
@@ -78,27 +87,33 @@ static bool plant_roots(KoshiTree *tree, const KoshiTree *before) {
     if (!make_room(tree, count))
         return false;
     for (int32_t k = 0; k < count; k++) {
-        KoshiTreeNode root = {
-            {k % roots[0], k / roots[0] % roots[1], k / roots[0] / roots[1]}, -1, .before = before->count ? k : -1};
-        add_node(tree, before, root, false);
-        int32_t *near = (int32_t *)koshi_tree_near(tree, k);
-        for (int direction = 0; !before->count && direction < shape->directions; direction++)
-            near[direction] = root_near(shape, root.at, direction);
+        int32_t *at = add_node(tree, before, -1, false)->at, *near = (int32_t *)koshi_tree_near(tree, k);
+        memcpy(at, (int32_t[]){k % roots[0], k / roots[0] % roots[1], k / roots[0] / roots[1]}, sizeof(int32_t[3]));
+        for (int direction = 0; direction < shape->directions; direction++)
+            near[direction] = root_near(shape, at, direction);
     }
-    if (before->count)
-        memcpy(tree->near, before->near, sizeof *tree->near * (size_t)(count * shape->directions));
+    return true;
+}
+
+static bool copy_roots(KoshiTree *tree, const KoshiTree *before) {
+    int count = before->first[1];
+    if (!make_room(tree, count))
+        return false;
+    for (int32_t k = 0; k < count; k++)
+        memcpy(add_node(tree, before, k, false)->at, before->nodes[k].at, sizeof(int32_t[3]));
+    memcpy(tree->near, before->near, sizeof *tree->near * (size_t)count * (size_t)tree->shape->directions);
     return true;
 }
 
 // For a whole family, which shares its parent's neighbours.
-static void find_near(KoshiTree *tree, int first_child) {
+UNROLLED void find_near(KoshiTree *tree, int first_child, int directions) {
     const KoshiShapeOfTrees *shape = tree->shape;
-    const int directions = shape->directions;
     const int32_t *uncles = koshi_tree_near(tree, tree->nodes[first_child].parent);
     int32_t cousins[KOSHI_MOST_NEAR], *near = (int32_t *)koshi_tree_near(tree, first_child);
     for (int direction = 0; direction < directions; direction++)
         cousins[direction] = uncles[direction] < 0 ? -1 : tree->nodes[uncles[direction]].children;
     for (int child = 0; child < shape->family; child++, near += directions)
+#pragma GCC unroll 27
         for (int direction = 0; direction < directions; direction++) {
             int32_t first = cousins[shape->up[child][direction]];
             near[direction] = (first + shape->down[child][direction]) | -(first < 0);
@@ -106,10 +121,11 @@ static void find_near(KoshiTree *tree, int first_child) {
 }
 
 // Notes the leaves near a node, and tells whether a parent is near too.
-static bool look_around(KoshiTree *tree, int index) {
+UNROLLED bool look_around(KoshiTree *tree, int index, int directions) {
     const int32_t *near = koshi_tree_near(tree, index);
     uint32_t leaves = 0, any = 0;
-    for (int direction = tree->shape->directions - 1; direction >= 0; direction--) {
+#pragma GCC unroll 27
+    for (int direction = directions - 1; direction >= 0; direction--) {
         uint32_t role = tree->roles[near[direction] + 1];
         leaves = 2 * leaves + (role >> KOSHI_LEAF & 1);
         any |= role;
@@ -125,59 +141,73 @@ static bool add_children(KoshiTree *tree, const KoshiTree *before, int index) {
     int32_t earlier = parent->before < 0 ? -1 : before->nodes[parent->before].children;
     parent->children = tree->count;
     for (int k = 0; k < tree->shape->family; k++) {
-        KoshiTreeNode child = {.parent = index, .before = earlier < 0 ? -1 : earlier + k, .level = parent->level + 1};
+        KoshiTreeNode *child = add_node(tree, before, earlier < 0 ? -1 : earlier + k, parent->role == KOSHI_LEAF);
+        child->parent = index;
+        child->level = parent->level + 1;
         for (int axis = 0; axis < 3; axis++)
-            child.at[axis] = 2 * parent->at[axis] + (k >> axis & 1);
-        add_node(tree, before, child, parent->role == KOSHI_LEAF);
+            child->at[axis] = 2 * parent->at[axis] + (k >> axis & 1);
     }
     return true;
 }
 
-bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before) {
-    tree->count = 0;
-    if (!plant_roots(tree, before))
-        return false;
+UNROLLED bool grow_levels(KoshiTree *tree, const KoshiTree *before, int directions) {
     for (tree->levels = 0; tree->first[tree->levels] < tree->count; tree->levels++) {
         int first = tree->first[tree->levels], end = tree->first[tree->levels + 1] = tree->count;
         for (int k = first; k < end; k++) {
             if (tree->levels && k == tree->nodes[tree->nodes[k].parent].children)
-                find_near(tree, k);
-            if (look_around(tree, k) && tree->nodes[k].role != KOSHI_GHOST && !add_children(tree, before, k))
+                find_near(tree, k, directions);
+            if (look_around(tree, k, directions) && tree->nodes[k].role != KOSHI_GHOST &&
+                !add_children(tree, before, k))
                 return false;
         }
     }
+    memset(tree->wanted, 0, (size_t)tree->count);
     return true;
+}
+
+bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before) {
+    int dims = tree->shape->dims;
+    tree->count = 0;
+    if (!(before->count ? copy_roots : plant_roots)(tree, before))
+        return false;
+    return dims == 1   ? grow_levels(tree, before, 3)
+           : dims == 2 ? grow_levels(tree, before, 9)
+                       : grow_levels(tree, before, 27);
 }
 
 void koshi_tree_free(KoshiTree *tree) {
     free(tree->nodes);
     free(tree->near);
     free(tree->roles);
+    free(tree->wanted);
 }
 
-static void want(KoshiTreeNode *leaf, int level) {
-    leaf->wanted = level > leaf->wanted ? (uint8_t)level : leaf->wanted;
+static void want(uint8_t *wanted, int level) {
+    *wanted = level > *wanted ? (uint8_t)level : *wanted;
 }
 
 void koshi_tree_wish(KoshiTree *tree, int leaf, uint32_t directions, int level) {
     const KoshiShapeOfTrees *shape = tree->shape;
-    for (; directions; directions &= directions - 1) {
-        int direction = __builtin_ctz(directions), near = koshi_tree_near(tree, leaf)[direction];
-        KoshiTreeNode *node = near < 0 ? NULL : &tree->nodes[near];
-        if (node && node->role != KOSHI_PARENT)
-            want(node->role == KOSHI_LEAF ? node : &tree->nodes[node->parent], level);
+    const int32_t *near = koshi_tree_near(tree, leaf);
+    uint32_t to_leaves = directions & tree->nodes[leaf].leaves_near;
+    for (int direction = 0, count = shape->directions; direction < count; direction++)
+        if (to_leaves >> direction & 1)
+            want(&tree->wanted[near[direction]], level);
+    for (directions &= ~to_leaves; directions; directions &= directions - 1) {
+        int direction = __builtin_ctz(directions);
+        const KoshiTreeNode *node = near[direction] < 0 ? NULL : &tree->nodes[near[direction]];
+        if (node && node->role == KOSHI_GHOST)
+            want(&tree->wanted[node->parent], level);
         for (int child = 0; node && node->role == KOSHI_PARENT && child < shape->family; child++)
             if (koshi_tree_outward(shape, child) >> (shape->directions - 1 - direction) & 1)
-                want(&tree->nodes[node->children + child], level);
+                want(&tree->wanted[node->children + child], level);
     }
 }
 
 static bool keeps_children(const KoshiTree *tree, const KoshiTreeNode *parent) {
-    for (int k = 0; k < tree->shape->family; k++) {
-        const KoshiTreeNode *child = &tree->nodes[parent->children + k];
-        if (child->role == KOSHI_PARENT || child->wanted >= child->level)
+    for (int child = parent->children; child < parent->children + tree->shape->family; child++)
+        if (tree->roles[child + 1] == 1 << KOSHI_PARENT || tree->wanted[child] > parent->level)
             return true;
-    }
     return false;
 }
 
@@ -208,17 +238,16 @@ KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen, int patience) 
         tree->nodes[k].splits = false;
     for (int k = tree->count - 1; k >= 0; k--) {
         KoshiTreeNode *node = &tree->nodes[k];
-        node->splits |= node->role == KOSHI_PARENT ? keeps_children(tree, node) : node->wanted > node->level;
+        node->splits |= node->role == KOSHI_PARENT ? keeps_children(tree, node) : tree->wanted[k] > node->level;
         if (node->splits || may_coarsen)
             note_need(node, node->splits, patience);
         node->splits |= node->role == KOSHI_PARENT && (!may_coarsen || node->idle - 1 <= node->waits);
         if (node->splits && node->level)
             split_around(tree, k);
         verdict.changes |= node->splits != (node->role == KOSHI_PARENT);
-        verdict.falls_short |= node->wanted > node->level + 1;
+        verdict.falls_short |= tree->wanted[k] > node->level + 1;
     }
-    for (int k = 0; k < tree->count; k++)
-        tree->nodes[k].wanted = 0;
+    memset(tree->wanted, 0, (size_t)tree->count);
     return verdict;
 }
 

@@ -22,8 +22,7 @@ typedef struct {
     uint16_t idle;            // 1 + the regrids since it last needed children, or 0 if it never has
     uint16_t waits;           // regrids for which it keeps children that it does not need
     uint8_t level, role;
-    uint8_t wanted; // the highest level that was wished for a leaf
-    bool splits;    // will be a parent in the next tree
+    bool splits; // will be a parent in the next tree
 } KoshiTreeNode;
 
 typedef struct {
@@ -43,6 +42,7 @@ typedef struct {
     KoshiTreeNode *nodes;
     int32_t *near;  // for each node and direction; -1 for none
     uint8_t *roles; // 1 << role: 0 for node -1, then each node's. Looking around reads little else, so it is kept apart
+    uint8_t *wanted; // the highest level that was wished for each leaf
     int count, room;
     int levels, first[KOSHI_LEVELS + 1];
 } KoshiTree;

@@ -93,8 +93,8 @@ typedef enum {
     KOSHI_TRANSFERS,
     KOSHI_FACES,
     KOSHI_MATCHES,
-    KOSHI_LEADS,
     KOSHI_FLUXES,
+    KOSHI_SPARES,
     KOSHI_ARGUMENT_KINDS
 } KoshiArgumentKind;
 
@@ -127,7 +127,7 @@ typedef enum {
     KOSHI_BY_TRANSFERS,
     KOSHI_BY_FACES,
     KOSHI_BY_MATCHES,
-    KOSHI_BY_LEADS, // of one level, so with uniforms for each step
+    KOSHI_AHEAD, // the leaves of one level, so with uniforms for each step
 } KoshiLaunch;
 
 typedef struct {

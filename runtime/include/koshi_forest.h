@@ -35,12 +35,11 @@ typedef struct {
     int faces[6]; // or -1
 } KoshiMatch;
 
-// A leaf that is taken several steps ahead.
+// A leaf at a level's edge, which has both gone several steps ahead into a spare slot and been stepped singly.
 typedef struct {
-    int node, slot;
-    int taker;        // the slot for the results: a spare one if any of its
-    unsigned corners; // touches the level's edge. A bit for each, numbered as children are
-} KoshiLead;
+    int slot, spare;
+    unsigned corners; // a bit for each that touches the edge, numbered as children are
+} KoshiJoin;
 
 // Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
 typedef struct {

@@ -53,8 +53,9 @@ static const char *model_text(const Specimen *specimen, bool refined, int rest) 
                    "const gauge = [[-1, 2, 1][k] / 3 for k in 0..dims]\n"
                    "let weighted = state * (1 + (ix%s%s) %% 13)\n"
                    "run {\n    dt = 0.0625 / pace\n%s    bias = 0.75\n%s    report(cells = grid.sum(1))\n}\n",
-                   specimen_declarations(specimen), refined ? refine_block : "", rest, specimen->dims > 1 ? " + 3 * iy" : "",
-                   specimen->dims > 2 ? " + 7 * iz" : "", loop_text(specimen, MIN(specimen->run.steps[0], 2 + rest)),
+                   specimen_declarations(specimen), refined ? refine_block : "", rest,
+                   specimen->dims > 1 ? " + 3 * iy" : "", specimen->dims > 2 ? " + 7 * iz" : "",
+                   loop_text(specimen, MIN(specimen->run.steps[0], 2 + rest)),
                    loop_text(specimen, MIN(specimen->run.steps[1], 2)));
 }
 

@@ -122,19 +122,24 @@ kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPo
     }
 }
 
+// Where a leaf leaves what it comes to when it goes ahead.
+KOSHI_INLINE int koshi_slot_ahead(global const KoshiNode *node, int spare) {
+    return spare ? spare : node->near[KOSHI_NEAR / 2];
+}
+
 // Ends a pass in a leaf of the rim, with a work-group for each. Its corners at the level's edge were stepped singly.
 kernel void koshi_rejoin(const KoshiPoolShape shape, uint ahead, int level, int first_row,
-                         global const KoshiLead *leads, global uchar *pool) {
-    const KoshiLead lead = leads[first_row + get_group_id(0)];
+                         global const KoshiJoin *joins, global uchar *pool) {
+    const KoshiJoin join = joins[first_row + get_group_id(0)];
     const long size = (long)shape.elements * shape.volume * shape.width;
-    global uchar *joined = pool + ((long)lead.slot * shape.copies + (ahead >> 2 * level & 3)) * size;
-    global const uchar *led = joined + (long)(lead.taker - lead.slot) * shape.copies * size;
-    global const uchar *stepped = pool + ((long)lead.slot * shape.copies + (shape.present >> 2 * level & 3)) * size;
+    global uchar *joined = pool + ((long)join.slot * shape.copies + (ahead >> 2 * level & 3)) * size;
+    global const uchar *early = joined + (long)(join.spare - join.slot) * shape.copies * size;
+    global const uchar *stepped = pool + ((long)join.slot * shape.copies + (shape.present >> 2 * level & 3)) * size;
     for (int cell = get_local_id(0); cell < shape.volume; cell += get_local_size(0)) {
         int corner = 0;
         for (int axis = 0, rest = cell; axis < KOSHI_DIMS; axis++, rest /= KOSHI_BLOCK)
             corner |= rest % KOSHI_BLOCK / (KOSHI_BLOCK / 2) << axis;
-        global const uchar *right = lead.corners >> corner & 1 ? stepped : led;
+        global const uchar *right = join.corners >> corner & 1 ? stepped : early;
         for (long at = (long)cell * shape.width; at < size; at += (long)shape.volume * shape.width)
             koshi_copy_value(joined + at, right + at, shape.width);
     }
