@@ -1,7 +1,7 @@
 // The GPU's sweep. A work-group takes a tile of the plane through all its layers, for a bundle of directions. A
 // work-item owns a cell of each layer: it reads the cell once, runs every segment that the bundle has there, and adds
 // its sums to memory once. Rays wait in local memory, where moving to a neighbour only changes who reads them. Those
-// that leave the tile are left for the next one, which a later launch sweeps.
+// that leave the tile are left for the next one, which sweeps that layer later.
 #include "ray/sweep.h"
 
 typedef struct {
@@ -72,11 +72,13 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     memcpy(builder->kernel->group, schedule->group, sizeof schedule->group);
     tile.waiting = local_new("waiting", tracer->real, MAX((int64_t)tile.slots * tracer->state->count, 1));
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = tile.waiting});
-    Expr *layers = stmt_define(
-        builder->body, "layers",
-        WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]), ir_i32(schedule->group[1])));
+    Expr *edges = sweep_buffer(builder, KOSHI_STATES);
+    Expr *layers =
+        stmt_define(builder->body, "layers",
+                    WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]),
+                              ir_i32(schedule->group[1]), edges, ir_address(ir_element(tile.waiting, ir_i32(0)))));
     Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
-    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", ir_symbol(loop->symbol)));
+    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", edges, ir_symbol(loop->symbol)));
     for (int k = 0; k < list_length(cell_values); k++) {
         const Expr *variable = list_at(cell_values, k);
         Expr *held = WALK_CALL(tracer, tracer->real, "koshi_staged", sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
@@ -88,4 +90,5 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     for (int k = 0; k < tracer->ray->deposits->count; k++)
         stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_deposit", sweep_buffer(builder, KOSHI_TOTALS),
                                       ir_i32(k), ir_element(tile.sums, ir_i32(k))));
+    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_keep_pace", edges, ir_i32(INT32_MAX / 2)));
 }

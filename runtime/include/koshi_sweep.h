@@ -45,7 +45,8 @@ typedef struct {
     int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
     int spread;                     // a pilot has only every so-many-th ray
-    int first_bundle, diagonal;     // of the tiles of this launch
+    int first_bundle, diagonal;     // of the tiles of this launch; -1 for all diagonals
+    int tiles[2];                   // the most that any plane has, along a row and across
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
     long scratch;                   // reals that a core has for them

@@ -267,6 +267,8 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
     measure_planes(run, kind != KOSHI_SWEEP_WALKS, courses, count, widest);
     const int *group = kind == KOSHI_SWEEP_TILES ? run->model->kernels[ray->tuned].group : (int[]){1, 1};
     sweep->places = group[0] * group[1];
+    for (int k = 0; k < 2; k++)
+        sweep->tiles[k] = (int)((widest[k + 1] - 1) / group[k] + 1);
     sweep->edge_row = (int)koshi_max_int(widest[1], widest[2]);
     int at_once = kind == KOSHI_SWEEP_ROWS    ? shape_rows(run, aimed, sweep, widest)
                   : kind == KOSHI_SWEEP_TILES ? ray->at_once
@@ -288,6 +290,8 @@ void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, c
     koshi_finish_building(run, aimed, pattern, (size_t)end);
     if (kind == KOSHI_SWEEP_TILES) {
         sweep->edge_bank = (int)(listing.most_edges * ray->scalars * sweep->edge_row);
-        koshi_size_ray_buffer(run, aimed, KOSHI_STATES, (double)listing.most_edges * bytes_an_edge(&listing));
+        koshi_size_ray_buffer(run, aimed, KOSHI_STATES,
+                              (double)listing.most_edges * bytes_an_edge(&listing) +
+                                  (double)koshi_progress_bytes(sweep, sweep->count));
     }
 }

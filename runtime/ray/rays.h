@@ -54,6 +54,11 @@ typedef struct {
     KoshiBundle *bundles; // of walks between ranks
 } KoshiPattern;
 
+// Of the counters that follow the edges, by which the tiles of one launch keep pace.
+static inline size_t koshi_progress_bytes(const KoshiSweep *sweep, int64_t bundles) {
+    return sizeof(int32_t) * (size_t)(1 + bundles * sweep->tiles[0] * sweep->tiles[1]);
+}
+
 typedef struct KoshiAimed {
     const KoshiRay *ray;
     KoshiSweepKind kind;           // the ray's own, unless the ranks can't sweep it so

@@ -47,23 +47,42 @@ static void launch_fan(KoshiRun *run, const KoshiAimed *aimed, int count) {
 
 // A tile needs the two before it, so the tiles of a diagonal go together: the Multiple Wave Front order (Nakamoto et
 // al. 2001).
-static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed, int first, int end) {
-    const int *tile = run->model->kernels[aimed->ray->tuned].group;
-    KoshiSweep sweep = aimed->whole.sweep;
-    int64_t columns = 0, rows = 0;
-    for (int k = 0; k < aimed->ray->directions; k++) {
-        columns = koshi_max_int(columns, (int64_t)parts(sweep.cells[aimed->courses[k].axes[1]], tile[0]));
-        rows = koshi_max_int(rows, (int64_t)parts(sweep.cells[aimed->courses[k].axes[2]], tile[1]));
+static void launch_diagonals(KoshiRun *run, const KoshiAimed *aimed, KoshiSweep sweep, int64_t bundles) {
+    int diagonals = sweep.tiles[0] + sweep.tiles[1] - 1;
+    for (sweep.diagonal = 0; sweep.diagonal < diagonals; sweep.diagonal++) {
+        int64_t length = koshi_min_int(koshi_min_int(sweep.tiles[0], sweep.tiles[1]),
+                                       koshi_min_int(sweep.diagonal + 1, diagonals - sweep.diagonal));
+        koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
+                             (KoshiDispatch){.groups = {(size_t)length, (size_t)bundles, 1}});
     }
+}
+
+// The device then has no short diagonal to wait through.
+static void launch_all_tiles(KoshiRun *run, const KoshiAimed *aimed, KoshiSweep sweep, int64_t bundles) {
+    koshi_check_cl(run,
+                   clEnqueueFillBuffer(run->queue, aimed->buffers[KOSHI_STATES], &(int32_t){0}, sizeof(int32_t),
+                                       2 * koshi_type_size(aimed->ray->real) * (size_t)sweep.edge_bank,
+                                       koshi_progress_bytes(&sweep, bundles), 0, NULL, NULL),
+                   "running a kernel");
+    sweep.diagonal = -1;
+    koshi_launch_for_ray(
+        run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
+        (KoshiDispatch){.groups = {(size_t)sweep.tiles[0] * (size_t)sweep.tiles[1], (size_t)bundles, 1}});
+}
+
+// OpenCL 1.2 does not promise that one work-group sees another's writes, but these devices do.
+static bool groups_can_wait_for_each_other(const KoshiDevice *device) {
+    return device->nvidia_generation >= 7 || (device->cpu && !device->gpu);
+}
+
+static void launch_tiles(KoshiRun *run, const KoshiAimed *aimed, int first, int end) {
+    KoshiSweep sweep = aimed->whole.sweep;
     for (const int *round = aimed->whole.rounds; first < end; first = (int)koshi_max_int(first, *round++)) {
         int64_t bundles = koshi_min_int(*round, end) - first;
         sweep.first_bundle = first;
-        for (sweep.diagonal = 0; bundles > 0 && sweep.diagonal < columns + rows - 1; sweep.diagonal++) {
-            int64_t length = koshi_min_int(koshi_min_int(columns, rows),
-                                           koshi_min_int(sweep.diagonal + 1, columns + rows - 1 - sweep.diagonal));
-            koshi_launch_for_ray(run, aimed, aimed->ray->tuned, &aimed->whole, sweep,
-                                 (KoshiDispatch){.groups = {(size_t)length, (size_t)bundles, 1}});
-        }
+        if (bundles > 0)
+            (groups_can_wait_for_each_other(&run->device) ? launch_all_tiles : launch_diagonals)(run, aimed, sweep,
+                                                                                                 bundles);
     }
 }
 

@@ -32,7 +32,7 @@ typedef struct {
     bool goes_on;
 
     // In a tile
-    int tile[2], member;
+    int tile[2], member, ticket, bank;
     bool is_inside;
 
     // Among rows

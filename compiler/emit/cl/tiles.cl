@@ -1,22 +1,67 @@
-// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal, of each bundle.
+// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all of them.
+// Then each follows a few layers behind the two before it. Tiles are handed out in order, so those are sure to run.
+#define KOSHI_TRAIL 4
 
-// Gives the layers to sweep: none, for a group beyond its bundle's diagonal.
-KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height) {
-    koshi_open_bundle(ray, ray->sweep.first_bundle + get_group_id(1));
+KOSHI_INLINE void koshi_fence(void) {
+#if KOSHI_NVIDIA >= 7
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
+// The number of tiles handed out, and then the layers that each has done.
+KOSHI_INLINE volatile global int *koshi_progress(const KoshiWalk *ray, global koshi_real *edges) {
+    return (volatile global int *)(edges + 2L * ray->sweep.edge_bank);
+}
+
+KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edges, local koshi_real *spare) {
+    if (ray->member == 0 && ray->sweep.diagonal < 0)
+        *spare = koshi_hold_int(atomic_inc(koshi_progress(ray, edges)));
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int ticket = ray->sweep.diagonal < 0 ? koshi_held_int(*spare) : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return ticket;
+}
+
+// Gives the layers to sweep: none, for a group beyond its bundle's plane.
+KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global koshi_real *edges,
+                                 local koshi_real *spare) {
+    ray->member = (int)get_local_id(1) * width + (int)get_local_id(0);
+    ray->ticket = koshi_take_ticket(ray, edges, spare);
+    int diagonal = ray->sweep.diagonal, bundles = get_num_groups(1), tile = ray->ticket / bundles;
+    koshi_open_bundle(ray, ray->sweep.first_bundle + (diagonal < 0 ? ray->ticket % bundles : (int)get_group_id(1)));
     const int *extent = ray->bundle.extent;
-    int column = max(ray->sweep.diagonal - (extent[2] - 1) / height, 0) + (int)get_group_id(0),
-        row = ray->sweep.diagonal - column;
+    int column =
+        diagonal < 0 ? tile % ray->sweep.tiles[0] : max(diagonal - (extent[2] - 1) / height, 0) + (int)get_group_id(0);
+    int row = diagonal < 0 ? tile / ray->sweep.tiles[0] : diagonal - column;
     ray->tile[0] = width;
     ray->tile[1] = height;
+    ray->bank = (column + row) & 1;
     ray->sweep.places = width * height; // the same, but known when compiling
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
-    ray->member = (int)get_local_id(1) * width + (int)get_local_id(0);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
-    return row >= 0 && column * width < extent[1] ? extent[0] : 0;
+    return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
 }
 
-KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, int layer) {
+// Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
+KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
+    if (ray->member != 0 || ray->sweep.diagonal >= 0)
+        return;
+    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
+    int bundles = get_num_groups(1), needed = min(layer + KOSHI_TRAIL, ray->bundle.extent[0]);
+    koshi_fence();
+    *done = layer;
+    while (needed > layer &&
+           ((ray->at[1] && done[-bundles] < needed) || (ray->at[2] && done[-bundles * ray->sweep.tiles[0]] < needed))) {
+    }
+    koshi_fence();
+}
+
+KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
+    if (layer % KOSHI_TRAIL == 0)
+        koshi_keep_pace(ray, edges, layer);
     ray->at[0] = layer;
     koshi_find_cell(ray);
 }
@@ -52,13 +97,14 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
 }
 
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots. Launches write the two banks in turn, and read the other.
+// next, and those that the tile before left take their slots. Diagonals write the two banks in turn, and read the
+// other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
                                    global koshi_real *edges, int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
-    int count = (koshi_first_segment(ray, ray->at[0], phase + 1) - first) * longest, bank = ray->sweep.diagonal & 1;
+    int count = (koshi_first_segment(ray, ray->at[0], phase + 1) - first) * longest, bank = ray->bank;
     for (int e = ray->member; e < count; e += ray->sweep.places) {
         KoshiSegment segment =
             ((global const KoshiSegment *)(ray->pattern + ray->sweep.segments))[first + (uint)e / longest];
@@ -69,7 +115,7 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
         bool has_next = along ? corner[0] + width < ray->bundle.extent[1] : corner[1] + height < ray->bundle.extent[2];
         bool exists = j < (along ? height : width), gets = exists && in < end && (along ? corner[0] : corner[1]) > 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
-        global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
+        volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
         for (int k = 0; exists && has_next && out < end && k < scalars; k++)
             edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
         for (int k = 0; gets && k < scalars; k++)
