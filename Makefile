@@ -55,14 +55,17 @@ lint: $(BUILD)/compiler/syntax/parser.h
 clean:
 	rm -rf $(BUILD)
 
-$(BUILD)/koshi: $(COMPILER) $(BUILD)/libkoshi.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,glib-2.0 netcdf) -lOpenCL -lm -pthread -o $@
+$(BUILD)/koshi: $(COMPILER) $(BUILD)/libkoshi.a | $(BUILD)/koshi-netcdf.so
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,glib-2.0) -lOpenCL -lm -pthread -o $@
+
+$(BUILD)/koshi-netcdf.so: $(call objects,runtime/files/*_netcdf.c) $(BUILD)/libkoshi.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(call libs,netcdf) -lm -o $@
 
 $(BUILD)/libkoshi.a: $(RUNTIME)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/koshi-tests: $(TESTS) $(filter-out %/driver/main.o,$(COMPILER)) $(BUILD)/libkoshi.a
+$(BUILD)/koshi-tests: $(TESTS) $(filter-out %/driver/main.o %/netcdf_plugin.o,$(COMPILER)) $(BUILD)/libkoshi.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo chealpix) -lOpenCL -lm -o $@
 
 $(BUILD)/%.o: %.c

@@ -32,6 +32,7 @@ bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnos
 extern const char usage_text[];
 
 // ---- home.c: Koshi's own files
+const char *beside_program(const char *path);
 const char *library_directory(void);
 RuntimePaths runtime_paths(bool relative);
 

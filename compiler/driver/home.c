@@ -1,7 +1,7 @@
 // Koshi finds its files from where its own program lies, so a tree can be moved or copied.
 #include "driver/driver.h"
 
-static const char *beside_program(const char *path) {
+const char *beside_program(const char *path) {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *directory = g_path_get_dirname(program ? program : ".");
     return arena_adopt(g_canonicalize_filename(path, directory), g_free);
