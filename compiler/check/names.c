@@ -8,7 +8,7 @@ enum { MOST_CALL_NOTES = 4 };
 void *fail(Checker *checker, Span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = arena_adopt(g_strdup_vprintf(format, arguments), g_free);
+    const char *message = text_format_list(format, arguments);
     va_end(arguments);
     diagnose(checker->at.diagnostics, SEVERITY_ERROR, span, message);
     int shown = 0;

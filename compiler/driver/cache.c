@@ -17,7 +17,9 @@ bool write_files(const char *directory, const List *files, Diagnostics *diagnost
                               text_format("cannot make the directory '%s': %s", directory, g_strerror(errno)));
     EACH (EmittedFile, file, files) {
         g_autoptr(GError) error = NULL;
-        if (!g_file_set_contents_full(text_format("%s/%s", directory, file->name), file->text, -1,
+        const char *path = text_format("%s/%s", directory, file->name);
+        g_unlink(path); // to replace a file, GLib would wait for the disk
+        if (!g_file_set_contents_full(path, file->text, -1,
                                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, &error))
             return fail_in_system(diagnostics, text_format("%s", error->message));
     }

@@ -2,11 +2,12 @@
 #include "device/devices.h"
 #include "driver/driver.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 
 // Passes recurse over expressions, and a long unrolled sum is a deep one. Pages that are never touched cost nothing.
-enum { STACK_BYTES = 1 << 30 };
+enum { STACK_BYTES = 1 << 30, HEAP_STEP_BYTES = 32 << 20 };
 
 typedef struct {
     Options options;
@@ -99,6 +100,7 @@ static void *compile(void *data) {
 static void compile_on_deep_stack(Job *job) {
     pthread_attr_t attributes;
     pthread_t thread;
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES); // or a thread's heap grows by a system call for each page
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     if (pthread_create(&thread, &attributes, compile, job) == 0)
@@ -125,6 +127,5 @@ int main(int argc, char **argv) {
     int status = (int)diagnostics_status(job.diagnostics);
     if (job.command)
         status = job.options.ranks > 1 ? watch_ranks(job.command) : become_program(job.command);
-    arena_release();
-    return status;
+    return status; // the system takes back the arena far sooner than arena_release would
 }

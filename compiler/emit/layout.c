@@ -15,7 +15,7 @@ static const char *break_point(const char *text, int room, int *depth) {
     bool quoted = false;
     for (const char *c = text; *c && (c - text <= room || !best); c++) {
         c += quoted && *c == '\\' ? 1 : (quoted ^= *c == '"', 0);
-        level += quoted ? 0 : (strchr("([{", *c) != NULL) - (strchr(")]}", *c) != NULL);
+        level += quoted ? 0 : (*c == '(' || *c == '[' || *c == '{') - (*c == ')' || *c == ']' || *c == '}');
         int score = (int)(c - text) - 24 * level + (c > text && c[-1] == ',' ? 12 : 0);
         if (!quoted && *c == ' ' && c > text && strchr(",+-*?:&|=", c[-1]) && c[1] != '{' && score >= best_score) {
             best = c;
@@ -26,21 +26,27 @@ static const char *break_point(const char *text, int room, int *depth) {
     return best;
 }
 
+static void append_indented(GString *out, int indent, const char *text, gssize length) {
+    for (int k = 0; k < indent; k++)
+        g_string_append_c(out, ' ');
+    g_string_append_c(g_string_append_len(out, text, length), '\n');
+}
+
 static void put_line(Printer *printer, const char *text) {
     int indent = printer->indent * INDENT, depth = 0;
     for (const char *cut;
          (int)strnlen(text, WIDTH + 1) + indent > WIDTH && (cut = break_point(text, WIDTH - indent, &depth));
          text = cut + 1) {
-        g_string_append_printf(printer->out, "%*s%.*s\n", indent, "", (int)(cut - text), text);
+        append_indented(printer->out, indent, text, cut - text);
         indent = (printer->indent + 1) * INDENT;
     }
-    g_string_append_printf(printer->out, "%*s%s\n", indent, "", text);
+    append_indented(printer->out, indent, text, -1);
 }
 
 void print_line(Printer *printer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    const char *text = text_format_list(format, arguments);
     va_end(arguments);
     put_line(printer, text);
 }
@@ -66,7 +72,7 @@ void print_comment(Printer *printer, const char *text) {
 void open_block(Printer *printer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *head = g_strdup_vprintf(format, arguments);
+    const char *head = text_format_list(format, arguments);
     va_end(arguments);
     print_line(printer, "%s {", head);
     printer->indent++;

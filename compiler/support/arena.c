@@ -1,6 +1,9 @@
 #include "support/arena.h"
 
-enum { CHUNK_BYTES = 1 << 20, ALIGNMENT = 16 };
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20, CHUNK_BYTES = 64 << 20, ALIGNMENT = 8 };
 
 typedef struct Adopted {
     void *object;
@@ -13,13 +16,19 @@ static char *next_free;
 static size_t bytes_left;
 static Adopted *adopted;
 
+// Huge pages spare a fault for every 4 KB. Those of a chunk that are never touched cost nothing.
+static void open_chunk(size_t least_bytes) {
+    bytes_left = MAX(least_bytes, (size_t)CHUNK_BYTES);
+    char *chunk = g_malloc0(bytes_left + HUGE_PAGE_BYTES);
+    chunks = g_slist_prepend(chunks, chunk);
+    next_free = chunk + -(uintptr_t)chunk % HUGE_PAGE_BYTES;
+    madvise(next_free, bytes_left, MADV_HUGEPAGE);
+}
+
 void *arena_alloc(size_t size) {
     size = (size / ALIGNMENT + 1) * ALIGNMENT;
-    if (size > bytes_left) {
-        bytes_left = MAX(size, (size_t)CHUNK_BYTES);
-        next_free = g_malloc0(bytes_left);
-        chunks = g_slist_prepend(chunks, next_free);
-    }
+    if (size > bytes_left)
+        open_chunk(size);
     void *block = next_free;
     next_free += size;
     bytes_left -= size;
@@ -40,15 +49,30 @@ void arena_release(void) {
     for (; adopted; adopted = adopted->next)
         adopted->destroy(adopted->object);
     g_slist_free_full(g_steal_pointer(&chunks), g_free);
+    next_free = NULL;
     bytes_left = 0;
+}
+
+// Prints into the arena's free bytes, and only then takes them.
+char *text_format_list(const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(next_free, bytes_left, format, arguments);
+    g_assert(length >= 0);
+    const GSList *printed_in = chunks;
+    char *text = arena_alloc((size_t)length + 1);
+    if (chunks != printed_in)
+        vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
+    return text;
 }
 
 char *text_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
+    char *text = text_format_list(format, arguments);
     va_end(arguments);
-    return arena_adopt(text, g_free);
+    return text;
 }
 
 char *text_join(const List *parts, const char *separator) {

@@ -19,11 +19,13 @@ void arena_release(void);
 #define NEW_ARRAY(type, count) ((type *)arena_alloc(sizeof(type) * (size_t)(count)))
 
 char *text_format(const char *format, ...) G_GNUC_PRINTF(1, 2) __attribute__((returns_nonnull));
+char *text_format_list(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0) __attribute__((returns_nonnull));
 char *text_join(const List *parts, const char *separator);
 GString *text_buffer(void);
 
+// Names are sought in lists, where the first letter rules out nearly all without a call.
 static inline bool text_equal(const char *a, const char *b) {
-    return g_strcmp0(a, b) == 0;
+    return a && b ? *a == *b && strcmp(a, b) == 0 : a == b;
 }
 
 List *list_new(void) __attribute__((returns_nonnull));

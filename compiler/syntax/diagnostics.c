@@ -16,14 +16,14 @@ Diagnostic *diagnose(Diagnostics *diagnostics, Severity severity, Span span, con
 void diagnose_error(Diagnostics *diagnostics, Span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    diagnose(diagnostics, SEVERITY_ERROR, span, arena_adopt(g_strdup_vprintf(format, arguments), g_free));
+    diagnose(diagnostics, SEVERITY_ERROR, span, text_format_list(format, arguments));
     va_end(arguments);
 }
 
 void diagnose_usage(Diagnostics *diagnostics, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = arena_adopt(g_strdup_vprintf(format, arguments), g_free);
+    const char *message = text_format_list(format, arguments);
     diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, message)->status = KOSHI_USAGE_FAULT;
     va_end(arguments);
 }
