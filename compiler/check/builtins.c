@@ -8,27 +8,29 @@ static int word_index(const char *const *words, const char *word) {
     return -1;
 }
 
+static const char *usage(const Node *call, const char *const *names) {
+    return text_format("%s(%s)", span_text(node_child(call, 0)->span), text_join(list_of(names), ", "));
+}
+
 Node **match_arguments(Checker *checker, const Node *call, const char *const *names, int required) {
     int count = (int)g_strv_length((char **)names);
-    const char *callee = span_text(node_child(call, 0)->span);
-    const char *usage = text_format("%s(%s)", callee, text_join(list_of(names), ", "));
     Node **values = NEW_ARRAY(Node *, count);
     for (int k = 1; k < node_count(call); k++) {
         Node *argument = node_child(call, k);
         bool labelled = argument->kind == NODE_LABEL;
         int slot = labelled ? word_index(names, argument->text) : k - 1;
         if (slot < 0)
-            return fail(checker, argument->text_span, "%s has no argument '%s'%s", usage, argument->text,
+            return fail(checker, argument->text_span, "%s has no argument '%s'%s", usage(call, names), argument->text,
                         suggestion(argument->text, list_of(names)));
         if (slot >= count)
-            return fail(checker, argument->span, "too many arguments for %s", usage);
+            return fail(checker, argument->span, "too many arguments for %s", usage(call, names));
         if (values[slot])
             return fail(checker, argument->span, "'%s' is given twice", names[slot]);
         values[slot] = labelled ? node_child(argument, 0) : argument;
     }
     for (int k = 0; k < required; k++)
         if (!values[k])
-            return fail(checker, call->span, "%s lacks its argument '%s'", usage, names[k]);
+            return fail(checker, call->span, "%s lacks its argument '%s'", usage(call, names), names[k]);
     return values;
 }
 

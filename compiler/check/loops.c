@@ -76,10 +76,10 @@ static List *evaluate_all(Checker *checker, Span range, Expr *element, const Exp
     int64_t start = counter->args[0]->integer;
     Pace pace = {range, .turns = (int)(counter->args[1]->integer - start)};
     int work = nodes_in_loop(element, counter->integer);
-    Map *memos = map_new();
+    Evaluator *evaluator = evaluator_new(element, counter);
     List *values = list_new();
     for (int k = 0; k < pace.turns; k++) {
-        Expr *value = spend_on_turn(checker, &pace, k, work) ? ir_evaluate(element, counter, start + k, memos) : NULL;
+        Expr *value = spend_on_turn(checker, &pace, k, work) ? evaluate_at(evaluator, start + k) : NULL;
         if (!value)
             return NULL;
         list_add(values, value);

@@ -55,7 +55,8 @@ static bool spreads_over(KoshiShape small, KoshiShape large) {
 }
 
 Expr *map_two(Checker *checker, Span span, Elementwise *apply, const void *data, Expr *a, Expr *b) {
-    if (!spreads_over(ir_shape(a), ir_shape(b)) && !spreads_over(ir_shape(b), ir_shape(a)))
+    if (ir_is_array(a) && ir_is_array(b) && !spreads_over(ir_shape(a), ir_shape(b)) &&
+        !spreads_over(ir_shape(b), ir_shape(a)))
         return fail(checker, span, "the shapes don't match: %s and %s", describe(a), describe(b));
     return map_pairs(apply, data, a, b);
 }

@@ -1,56 +1,100 @@
 // Evaluates an expression of a loop's counter, which is many times quicker than checking its source for each value.
-#include "ir/expr.h"
+#include "ir/scalar.h"
 
-enum { MOST_OPERANDS = 3 };
+// A node, with what it last came to.
+struct Evaluator {
+    const Expr *expr;
+    Evaluator **operands;
+    bool is_counter, evaluated;
+    int64_t of_value; // of the counter
+    Scalar scalar;
+    Expr *node; // for what is no scalar
+};
 
-typedef struct {
-    const Expr *counter;
-    Expr *value;
-    Map *memos;
-} Evaluation;
+static Evaluator *prepare(Map *prepared, Expr *expr, const Expr *counter) {
+    Evaluator *evaluator = map_get(prepared, expr);
+    if (evaluator)
+        return evaluator;
+    map_put(prepared, expr, evaluator = NEW(Evaluator, expr, .is_counter = expr == counter));
+    if (expr->constant) {
+        evaluator->scalar = scalar_of(expr);
+        evaluator->node = expr;
+    } else if (expr != counter) {
+        evaluator->operands = NEW_ARRAY(Evaluator *, expr->count);
+        for (int k = 0; k < expr->count; k++)
+            evaluator->operands[k] = prepare(prepared, expr->args[k], counter);
+    }
+    return evaluator;
+}
 
-typedef struct {
-    const Expr *of_value; // of the counter
-    Expr *result;
-} Memo;
+Evaluator *evaluator_new(Expr *expr, const Expr *counter) {
+    return prepare(map_new(), expr, counter);
+}
 
 // The checker refuses an overflow, and expands a constant power, which rounds differently. Both are left to it.
-static bool may_overflow(const Expr *operand) {
-    return operand->op == OP_CONST && (operand->integer > INT32_MAX || operand->integer < INT32_MIN);
+static bool may_overflow(const Scalar *operand) {
+    return !type_is_real(operand->type) && (operand->integer > INT32_MAX || operand->integer < INT32_MIN);
 }
 
 static bool is_power(const Expr *expr) {
     return expr->op == OP_MATH && text_equal(((const MathFunction *)expr->ref)->name, "pow");
 }
 
-static Expr *evaluate(const Evaluation *evaluation, Expr *expr);
+static Expr *result_of(const Evaluator *evaluator) {
+    return evaluator->node ? evaluator->node : scalar_node(evaluator->scalar);
+}
 
-static Expr *from_operands(const Evaluation *evaluation, const Expr *expr) {
-    if (expr->op == OP_SELECT) {
-        const Expr *condition = evaluate(evaluation, expr->args[0]);
-        return condition ? evaluate(evaluation, expr->args[condition->integer ? 1 : 2]) : NULL;
-    }
-    Expr prototype = *expr, *few[MOST_OPERANDS];
-    prototype.args = expr->count <= MOST_OPERANDS ? few : NEW_ARRAY(Expr *, expr->count);
-    for (int k = 0; k < expr->count; k++)
-        if (!(prototype.args[k] = evaluate(evaluation, expr->args[k])) || may_overflow(prototype.args[k]))
-            return NULL;
+// For arrays, picks and whatever else is no arithmetic on scalars.
+static void simplify_as_node(Evaluator *evaluator) {
+    Expr prototype = *evaluator->expr, *few[MOST_OPERANDS];
+    prototype.args = prototype.count <= MOST_OPERANDS ? few : NEW_ARRAY(Expr *, prototype.count);
+    for (int k = 0; k < prototype.count; k++)
+        prototype.args[k] = result_of(evaluator->operands[k]);
     prototype.name = NULL;
-    Expr *result = is_power(expr) ? NULL : ir_simplify(prototype);
-    return result && result->constant ? result : NULL;
+    Expr *result = ir_simplify(prototype);
+    evaluator->scalar = scalar_of(result);
+    evaluator->node = result->constant ? result : NULL;
 }
 
-static Expr *evaluate(const Evaluation *evaluation, Expr *expr) {
-    if (expr->constant || expr == evaluation->counter)
-        return expr->constant ? expr : evaluation->value;
-    Memo *memo = map_get(evaluation->memos, expr);
-    if (!memo)
-        map_put(evaluation->memos, expr, memo = NEW(Memo, NULL, NULL));
-    if (memo->of_value != evaluation->value)
-        *memo = (Memo){evaluation->value, from_operands(evaluation, expr)};
-    return memo->result;
+static bool evaluate(Evaluator *evaluator, int64_t value);
+
+static void choose_operand(Evaluator *evaluator, int64_t value) {
+    if (!evaluate(evaluator->operands[0], value))
+        return;
+    Evaluator *chosen = evaluator->operands[evaluator->operands[0]->scalar.integer ? 1 : 2];
+    evaluate(chosen, value);
+    evaluator->scalar = chosen->scalar;
+    evaluator->node = chosen->node;
 }
 
-Expr *ir_evaluate(Expr *expr, const Expr *counter, int64_t value, Map *memos) {
-    return evaluate(&(Evaluation){counter, ir_int(value), memos}, expr);
+static void combine_operands(Evaluator *evaluator, int64_t value) {
+    Scalar operands[MOST_OPERANDS];
+    for (int k = 0; k < evaluator->expr->count; k++) {
+        if (!evaluate(evaluator->operands[k], value) || may_overflow(&evaluator->operands[k]->scalar))
+            return;
+        if (k < MOST_OPERANDS)
+            operands[k] = evaluator->operands[k]->scalar;
+    }
+    evaluator->scalar = scalar_fold(evaluator->expr, operands);
+    if (!evaluator->scalar.known)
+        simplify_as_node(evaluator);
+}
+
+// False if it has no constant value.
+static bool evaluate(Evaluator *evaluator, int64_t value) {
+    if (!evaluator->expr->constant && !(evaluator->evaluated && evaluator->of_value == value)) {
+        evaluator->evaluated = true;
+        evaluator->of_value = value;
+        evaluator->node = NULL;
+        evaluator->scalar = (Scalar){evaluator->is_counter, TYPE_INT, .integer = value};
+        if (evaluator->expr->op == OP_SELECT)
+            choose_operand(evaluator, value);
+        else if (!evaluator->is_counter && !is_power(evaluator->expr))
+            combine_operands(evaluator, value);
+    }
+    return evaluator->scalar.known || evaluator->node;
+}
+
+Expr *evaluate_at(Evaluator *evaluator, int64_t value) {
+    return evaluate(evaluator, value) ? result_of(evaluator) : NULL;
 }

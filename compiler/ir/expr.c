@@ -2,7 +2,20 @@
 
 #include <math.h>
 
-static GHashTable *nodes;
+enum { FIRST_SLOTS = 1 << 12, SMALL_INTS = 256 };
+
+typedef struct {
+    Expr *node;
+    uint64_t hash;
+} Slot;
+
+// Every node, by open addressing. Making nodes is the compiler's inner loop, and small ints are most of those asked
+// for.
+static struct {
+    Slot *slots;
+    size_t capacity, count;
+    Expr *small[KOSHI_I64 + 1][SMALL_INTS]; // by type and value
+} nodes;
 
 int type_bytes(Type type) {
     return type == KOSHI_BOOL ? 1 : type == KOSHI_F16 ? 2 : type == KOSHI_I32 || type == KOSHI_F32 ? 4 : 8;
@@ -23,18 +36,16 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
     return hash ^ hash >> 29;
 }
 
-static guint hash_node(const void *key) {
-    const Expr *expr = key;
-    uint64_t hash = mix(mix(mix(expr->op * 16 + expr->type, expr->integer), bits_of(expr->real)), (uintptr_t)expr->ref);
-    for (int axis = 0; axis < 3; axis++)
-        hash = mix(hash, expr->offset[axis]);
+static uint64_t hash_node(const Expr *expr) {
+    uint64_t offsets = expr->offset[0] + ((uint64_t)expr->offset[1] << 20) + ((uint64_t)expr->offset[2] << 40);
+    uint64_t hash = mix(mix(0, expr->op * 16 + expr->type + (offsets << 12)), expr->integer ^ bits_of(expr->real));
+    hash = mix(hash, (uintptr_t)expr->ref);
     for (int k = 0; k < expr->count; k++)
         hash = mix(hash, (uintptr_t)expr->args[k]);
-    return (guint)hash;
+    return hash;
 }
 
-static gboolean same_node(const void *left, const void *right) {
-    const Expr *a = left, *b = right;
+static bool same_node(const Expr *a, const Expr *b) {
     return a->op == b->op && a->type == b->type && a->count == b->count && a->integer == b->integer &&
            bits_of(a->real) == bits_of(b->real) && a->ref == b->ref && a->directory == b->directory &&
            a->primed == b->primed && memcmp(a->offset, b->offset, sizeof a->offset) == 0 &&
@@ -135,33 +146,62 @@ static void derive(Expr *expr) {
     derive_bounds(expr);
 }
 
-static void forget_nodes(void *table) {
-    g_hash_table_unref(table);
-    nodes = NULL;
+static void forget_nodes(void *unused) {
+    (void)unused;
+    memset(&nodes, 0, sizeof nodes);
+}
+
+// The slot that holds its equal, or else the free one where it belongs.
+static Slot *find_slot(const Expr *expr, uint64_t hash) {
+    for (size_t k = hash;; k++) {
+        Slot *slot = &nodes.slots[k & (nodes.capacity - 1)];
+        if (!slot->node || (slot->hash == hash && same_node(slot->node, expr)))
+            return slot;
+    }
+}
+
+static void grow_slots(void) {
+    const Slot *old = nodes.slots;
+    size_t old_capacity = nodes.capacity;
+    if (!old)
+        arena_adopt(NULL, forget_nodes);
+    nodes.capacity = MAX(2 * old_capacity, FIRST_SLOTS);
+    nodes.slots = NEW_ARRAY(Slot, nodes.capacity);
+    for (size_t k = 0; old && k < old_capacity; k++)
+        if (old[k].node)
+            *find_slot(old[k].node, old[k].hash) = old[k];
+}
+
+static Expr *new_node(const Expr *prototype) {
+    Expr *expr = arena_copy(prototype, sizeof *prototype);
+    expr->args = arena_copy(prototype->args, sizeof(Expr *) * prototype->count);
+    expr->name = NULL;
+    derive(expr);
+    nodes.count++;
+    return expr;
 }
 
 Expr *ir_intern(Expr prototype) {
-    if (!nodes)
-        nodes = arena_adopt(g_hash_table_new(hash_node, same_node), forget_nodes);
-    Expr *expr = g_hash_table_lookup(nodes, &prototype);
-    if (!expr) {
-        expr = arena_copy(&prototype, sizeof prototype);
-        expr->args = arena_copy(prototype.args, sizeof(Expr *) * prototype.count);
-        expr->name = NULL;
-        derive(expr);
-        g_hash_table_add(nodes, expr);
-    }
-    return ir_named(expr, prototype.name);
+    if (3 * nodes.count >= 2 * nodes.capacity)
+        grow_slots();
+    uint64_t hash = hash_node(&prototype);
+    Slot *slot = find_slot(&prototype, hash);
+    if (!slot->node)
+        *slot = (Slot){new_node(&prototype), hash};
+    return ir_named(slot->node, prototype.name);
 }
 
 int ir_node_count(void) {
-    return nodes ? (int)g_hash_table_size(nodes) : 0;
+    return (int)nodes.count;
 }
 
 Expr *ir_constant(Type type, int64_t value) {
     if (type_is_real(type))
         return ir_intern((Expr){OP_CONST, type, .real = (double)value});
-    return ir_intern((Expr){OP_CONST, type, .integer = value});
+    if (type > KOSHI_I64 || value < 0 || value >= SMALL_INTS)
+        return ir_intern((Expr){OP_CONST, type, .integer = value});
+    Expr **small = &nodes.small[type][value];
+    return *small ? *small : (*small = ir_intern((Expr){OP_CONST, type, .integer = value}));
 }
 
 Expr *ir_int(int64_t value) {

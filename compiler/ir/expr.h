@@ -115,6 +115,8 @@ typedef struct Expr {
     // Hints from the first source that made it; no part of its identity
     const char *name;
     Span span;
+
+    uint64_t last_walk; // the call of ir_nodes that last reached it
 } Expr;
 
 typedef struct {
@@ -214,8 +216,10 @@ Map *ir_use_counts(const Expr *root); // node -> GINT_TO_POINTER(uses)
 int ir_cost(Expr *expr);              // in simple instructions, roughly
 int ir_own_cost(const Expr *expr);    // without its arguments
 
-// The constant that `expr` is for one value of a counter, or NULL if it is not simply had. Calls may share `memos`.
-Expr *ir_evaluate(Expr *expr, const Expr *counter, int64_t value, Map *memos);
+// The constant that `expr` is for each value of a counter, or NULL if it is not simply had (evaluate.c).
+typedef struct Evaluator Evaluator;
+Evaluator *evaluator_new(Expr *expr, const Expr *counter);
+Expr *evaluate_at(Evaluator *evaluator, int64_t value);
 
 // 0 if evaluating `expr` is sound, else the OP_SITE of what is wrong. The side of a choice not taken is never wrong.
 Expr *ir_fault(Expr *expr);

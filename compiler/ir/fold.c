@@ -1,5 +1,5 @@
 // The constant evaluator. It must agree with the C that emit/ prints for the same nodes.
-#include "ir/expr.h"
+#include "ir/scalar.h"
 #include "koshi_math.h"
 
 #define UNARY(name, cost)                                                                                              \
@@ -31,66 +31,106 @@ const MathFunction *math_function(const char *name) {
     return NULL;
 }
 
-static Expr *fold_comparison(Op op, bool less, bool equal, bool greater) {
+static const Scalar unknown;
+
+static Scalar real(double value) {
+    return (Scalar){true, TYPE_REAL, .real = value};
+}
+
+static Scalar whole(Type type, int64_t value) {
+    return type_is_real(type) ? (Scalar){true, type, .real = (double)value} : (Scalar){true, type, .integer = value};
+}
+
+static Scalar fold_comparison(Op op, bool less, bool equal, bool greater) {
     switch (op) {
-    case OP_LESS: return ir_bool(less);
-    case OP_LESS_EQUAL: return ir_bool(less || equal);
-    case OP_GREATER: return ir_bool(greater);
-    case OP_GREATER_EQUAL: return ir_bool(greater || equal);
-    case OP_EQUAL: return ir_bool(equal);
-    case OP_NOT_EQUAL: return ir_bool(!equal);
-    default: return NULL;
+    case OP_LESS: return whole(KOSHI_BOOL, less);
+    case OP_LESS_EQUAL: return whole(KOSHI_BOOL, less || equal);
+    case OP_GREATER: return whole(KOSHI_BOOL, greater);
+    case OP_GREATER_EQUAL: return whole(KOSHI_BOOL, greater || equal);
+    case OP_EQUAL: return whole(KOSHI_BOOL, equal);
+    case OP_NOT_EQUAL: return whole(KOSHI_BOOL, !equal);
+    default: return unknown;
     }
 }
 
-static Expr *fold_real(const Expr *expr, double a, double b) {
+static Scalar fold_real(const Expr *expr, double a, double b, double c) {
     const MathFunction *function = expr->ref;
     switch (expr->op) {
-    case OP_CAST: return fabs(a) < 0x1p63 && expr->type == TYPE_INT ? ir_int((int64_t)a) : NULL;
-    case OP_NEGATE: return ir_real(-a);
-    case OP_ABS: return ir_real(fabs(a));
-    case OP_ADD: return ir_real(a + b);
-    case OP_SUBTRACT: return ir_real(a - b);
-    case OP_MULTIPLY: return ir_real(a * b);
-    case OP_DIVIDE: return ir_real(a / b);
-    case OP_MIN: return ir_real(koshi_min(a, b));
-    case OP_MAX: return ir_real(koshi_max(a, b));
-    case OP_FMA: return ir_real(fma(a, b, expr->args[2]->real));
-    case OP_MATH: return ir_real(function->unary ? function->unary(a) : function->binary(a, b));
+    case OP_CAST: return fabs(a) < 0x1p63 && expr->type == TYPE_INT ? whole(TYPE_INT, (int64_t)a) : unknown;
+    case OP_NEGATE: return real(-a);
+    case OP_ABS: return real(fabs(a));
+    case OP_ADD: return real(a + b);
+    case OP_SUBTRACT: return real(a - b);
+    case OP_MULTIPLY: return real(a * b);
+    case OP_DIVIDE: return real(a / b);
+    case OP_MIN: return real(koshi_min(a, b));
+    case OP_MAX: return real(koshi_max(a, b));
+    case OP_FMA: return real(fma(a, b, c));
+    case OP_MATH: return real(function->unary ? function->unary(a) : function->binary(a, b));
     default: return fold_comparison(expr->op, a<b, a == b, a> b);
     }
 }
 
 // Sums and products wrap, as they do in generated code.
-static Expr *fold_int(const Expr *expr, int64_t a, int64_t b) {
+static Scalar fold_int(const Expr *expr, int64_t a, int64_t b) {
     Type type = expr->type;
     switch (expr->op) {
-    case OP_CAST: return ir_constant(type, a);
-    case OP_NOT: return ir_bool(!a);
-    case OP_NEGATE: return ir_constant(type, (int64_t)(0 - (uint64_t)a));
-    case OP_ABS: return ir_constant(type, koshi_abs_int(a));
-    case OP_ADD: return ir_constant(type, (int64_t)((uint64_t)a + (uint64_t)b));
-    case OP_SUBTRACT: return ir_constant(type, (int64_t)((uint64_t)a - (uint64_t)b));
-    case OP_MULTIPLY: return ir_constant(type, (int64_t)((uint64_t)a * (uint64_t)b));
-    case OP_DIVIDE: return b > 0 ? ir_constant(type, a / b) : NULL;
-    case OP_QUOTIENT: return b ? ir_constant(type, koshi_quotient(a, b)) : NULL;
-    case OP_MODULO: return b ? ir_constant(type, koshi_modulo(a, b)) : NULL;
-    case OP_MIN: return ir_constant(type, koshi_min_int(a, b));
-    case OP_MAX: return ir_constant(type, koshi_max_int(a, b));
+    case OP_CAST: return whole(type, a);
+    case OP_NOT: return whole(KOSHI_BOOL, !a);
+    case OP_NEGATE: return whole(type, (int64_t)(0 - (uint64_t)a));
+    case OP_ABS: return whole(type, koshi_abs_int(a));
+    case OP_ADD: return whole(type, (int64_t)((uint64_t)a + (uint64_t)b));
+    case OP_SUBTRACT: return whole(type, (int64_t)((uint64_t)a - (uint64_t)b));
+    case OP_MULTIPLY: return whole(type, (int64_t)((uint64_t)a * (uint64_t)b));
+    case OP_DIVIDE: return b > 0 ? whole(type, a / b) : unknown;
+    case OP_QUOTIENT: return b ? whole(type, koshi_quotient(a, b)) : unknown;
+    case OP_MODULO: return b ? whole(type, koshi_modulo(a, b)) : unknown;
+    case OP_MIN: return whole(type, koshi_min_int(a, b));
+    case OP_MAX: return whole(type, koshi_max_int(a, b));
     default: return fold_comparison(expr->op, a<b, a == b, a> b);
     }
 }
 
-Expr *ir_fold(const Expr *expr) {
-    if (expr->op < OP_CAST || expr->op == OP_SELECT || expr->count == 0)
+Scalar scalar_of(const Expr *expr) {
+    if (expr->op != OP_CONST || expr->type == KOSHI_STRING)
+        return unknown;
+    return type_is_real(expr->type) ? (Scalar){true, expr->type, .real = expr->real} : whole(expr->type, expr->integer);
+}
+
+Expr *scalar_node(Scalar scalar) {
+    if (!scalar.known)
         return NULL;
+    return type_is_real(scalar.type) ? ir_intern((Expr){OP_CONST, scalar.type, .real = scalar.real})
+                                     : ir_constant(scalar.type, scalar.integer);
+}
+
+static bool is_arithmetic(const Expr *expr) {
+    return expr->op >= OP_CAST && expr->op != OP_SELECT && expr->count > 0;
+}
+
+Scalar scalar_fold(const Expr *expr, const Scalar *operands) {
+    if (!is_arithmetic(expr))
+        return unknown;
     for (int k = 0; k < expr->count; k++)
+        if (!operands[k].known)
+            return unknown;
+    const Scalar *a = operands, *b = &operands[expr->count > 1];
+    if (a->type == TYPE_REAL)
+        return fold_real(expr, a->real, b->real, operands[expr->count - 1].real);
+    return type_is_real(a->type) ? unknown : fold_int(expr, a->integer, b->integer);
+}
+
+Expr *ir_fold(const Expr *expr) {
+    if (!is_arithmetic(expr))
+        return NULL;
+    Scalar operands[MOST_OPERANDS];
+    for (int k = 0; k < expr->count; k++) {
         if (expr->args[k]->op != OP_CONST)
             return NULL;
-    const Expr *a = expr->args[0], *b = expr->args[expr->count > 1];
-    if (a->type == KOSHI_STRING)
-        return fold_comparison(expr->op, false, a->ref == b->ref, false);
-    if (a->type == TYPE_REAL)
-        return fold_real(expr, a->real, b->real);
-    return type_is_real(a->type) ? NULL : fold_int(expr, a->integer, b->integer);
+        operands[k] = scalar_of(expr->args[k]);
+    }
+    if (expr->args[0]->type == KOSHI_STRING)
+        return scalar_node(
+            fold_comparison(expr->op, false, expr->args[0]->ref == expr->args[expr->count > 1]->ref, false));
+    return scalar_node(scalar_fold(expr, operands));
 }

@@ -87,18 +87,19 @@ Expr *ir_shift(Expr *expr, const int offset[3]) {
     return ir_rewrite(map_get(shifters, key), expr);
 }
 
-static void add_nodes(List *nodes, GHashTable *seen, Expr *expr) {
-    if (!g_hash_table_add(seen, expr))
+static void add_nodes(List *nodes, uint64_t walk, Expr *expr) {
+    if (expr->last_walk == walk)
         return;
+    expr->last_walk = walk;
     for (int k = 0; k < expr->count; k++)
-        add_nodes(nodes, seen, expr->args[k]);
+        add_nodes(nodes, walk, expr->args[k]);
     list_add(nodes, expr);
 }
 
 List *ir_nodes(Expr *expr) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    static uint64_t walks;
     List *nodes = list_new();
-    add_nodes(nodes, seen, expr);
+    add_nodes(nodes, ++walks, expr);
     return nodes;
 }
 
