@@ -29,12 +29,15 @@ List *possible_materials(const Particles *particles, Expr *material) {
     return found;
 }
 
-// The test moves into the choices, so that those which can't give `outside` drop out of it.
+// A test of a material moves into its choices, so that those which make no difference drop out of it.
+static Expr *test_each_side(Rewriter *rewriter, Expr *choice) {
+    return ir_select(choice->args[0], ir_rewrite(rewriter, choice->args[1]), ir_rewrite(rewriter, choice->args[2]));
+}
+
 static Expr *test_outside(Rewriter *rewriter, Expr *material) {
     const Particles *particles = rewriter->data;
     if (material->op == OP_SELECT)
-        return ir_select(material->args[0], ir_rewrite(rewriter, material->args[1]),
-                         ir_rewrite(rewriter, material->args[2]));
+        return test_each_side(rewriter, material);
     if (list_find(possible_materials(particles, material), outside_material(particles)) < 0)
         return ir_bool(false);
     return ir_binary(OP_EQUAL, material, outside_material(particles));
@@ -44,16 +47,45 @@ Expr *is_outside(const Particles *particles, Expr *material) {
     return ir_rewrite(&(Rewriter){.visit = test_outside, .data = (void *)particles}, material);
 }
 
-static bool is_always_zero(const Expr *value) {
-    if (value->op == OP_CAST || value->op == OP_MULTIPLY)
-        return is_always_zero(value->args[0]) || is_always_zero(value->args[value->count - 1]);
+static Expr *test_zero(Rewriter *rewriter, Expr *value) {
+    if (value->op == OP_CAST || value->op == OP_DIVIDE)
+        return ir_rewrite(rewriter, value->args[0]);
+    if (value->op == OP_MULTIPLY)
+        return ir_binary(OP_OR, ir_rewrite(rewriter, value->args[0]), ir_rewrite(rewriter, value->args[1]));
     if (value->op != OP_PICK)
-        return ir_is(value, 0);
+        return ir_bool(ir_is(value, 0));
     const Expr *table = value->args[0], *index = value->args[1];
     for (int k = 0; k < table->count; k++)
-        if (k >= index->low && k <= index->high && !is_always_zero(table->args[k]))
-            return false;
-    return true;
+        if (k >= index->low && k <= index->high && ir_is(ir_rewrite(rewriter, table->args[k]), false))
+            return ir_bool(false);
+    return ir_bool(true);
+}
+
+static bool is_zero_in(const Particles *particles, Expr *material, Expr *value) {
+    return ir_is(ir_rewrite(&(Rewriter){.visit = test_zero}, ir_substitute(value, particles->matter, material)), true);
+}
+
+typedef struct {
+    const Particles *particles;
+    const Tally *tally;
+} Scoring;
+
+static Expr *test_scoring(Rewriter *rewriter, Expr *material) {
+    if (material->op == OP_SELECT)
+        return test_each_side(rewriter, material);
+    const Scoring *scoring = rewriter->data;
+    const Expr *sample = scoring->tally->sample;
+    List *possible = possible_materials(scoring->particles, material);
+    EACH (Expr, one, possible)
+        for (int k = SAMPLE_SCORES; k < sample->count; k++)
+            if (one == outside_material(scoring->particles) || !is_zero_in(scoring->particles, one, sample->args[k]))
+                return ir_bool(true);
+    return ir_bool(false);
+}
+
+Expr *may_score(const Particles *particles, const Tally *tally) {
+    return ir_rewrite(&(Rewriter){.visit = test_scoring, .data = &(Scoring){particles, tally}},
+                      particles->geometry.fill);
 }
 
 bool has_endless_void(const Particles *particles) {
@@ -62,8 +94,7 @@ bool has_endless_void(const Particles *particles) {
         return false;
     List *materials = possible_materials(particles, geometry->fill);
     EACH (Expr, material, materials)
-        if (material != outside_material(particles) &&
-            is_always_zero(ir_substitute(particles->rate, particles->matter, material)))
+        if (material != outside_material(particles) && is_zero_in(particles, material, particles->rate))
             return true;
     return false;
 }

@@ -77,7 +77,8 @@ Expr *material_constant(int number);
 Expr *outside_material(const Particles *particles);
 List *possible_materials(const Particles *particles, Expr *material); // as constants; `outside` may be one
 Expr *is_outside(const Particles *particles, Expr *material);
-bool has_endless_void(const Particles *particles); // a material with no rate, and an axis with no sides
+Expr *may_score(const Particles *particles, const Tally *tally); // false where `fill` gives a material that scores 0
+bool has_endless_void(const Particles *particles);               // a material with no rate, and an axis with no sides
 Expr *clamp_to_box(const Geometry *geometry, Expr *position);
 
 // Does the block always assign the scalar, and before anything reads it?

@@ -291,17 +291,40 @@ static Span culprit_span(const Flight *flight, const Expr *culprit) {
     return culprit->span.source ? culprit->span : flight->batches->span;
 }
 
+static Expr *with_fill(const Particles *particles, Expr *values) {
+    return ir_substitute(values, particles->matter, particles->geometry.fill);
+}
+
+static Expr *watched_with(const Particles *particles, Expr *samples) {
+    return with_fill(particles, ir_array(3, (Expr *[]){particles->geometry.fill, particles->rate, samples}));
+}
+
 static Expr *watched_by_tracks(const Particles *particles) {
-    Expr *fill = particles->geometry.fill;
-    return ir_substitute(ir_array(3, (Expr *[]){fill, particles->rate, samples_on(particles, ON_PATH)}),
-                         particles->matter, fill);
+    return watched_with(particles, samples_on(particles, ON_PATH));
+}
+
+// A tally's bins stop no flight through a material in which it scores nothing.
+static Expr *needed_surfaces(const Flight *flight) {
+    const Particles *particles = flight->particles;
+    List *everywhere = list_new(), *in_places = list_new();
+    EACH (Tally, tally, particles->tallies)
+        if (tally->on == ON_PATH && ir_is(may_score(particles, tally), true))
+            list_add(everywhere, tally->sample);
+        else if (tally->on == ON_PATH)
+            list_add(in_places, tally);
+    Expr *watched = watched_with(particles, ir_array_of(everywhere)), *culprit;
+    Expr *distance = surface_distance(flight->surfaces, watched, &culprit);
+    EACH (Tally, tally, in_places)
+        distance = nearer(distance, further_surface_distance(flight->surfaces, may_score(particles, tally),
+                                                             with_fill(particles, tally->sample), watched));
+    return distance;
 }
 
 static Expr *all_surfaces(const Flight *flight) {
     const Particles *particles = flight->particles;
     Diagnostics *diagnostics = flight->program->diagnostics;
-    Expr *culprit, *distance = surface_distance(flight->surfaces, watched_by_tracks(particles), &culprit);
-    if (!distance) {
+    Expr *culprit;
+    if (!surface_distance(flight->surfaces, watched_by_tracks(particles), &culprit)) {
         diagnose_error(diagnostics, culprit_span(flight, culprit),
                        "surface tracking can't derive a surface from %s; use tracking = delta",
                        culprit->op == OP_LOOP ? "a long loop over the position"
@@ -310,9 +333,10 @@ static Expr *all_surfaces(const Flight *flight) {
         diagnose_error(diagnostics, particles->rate_span,
                        "surface tracking needs a rate that is constant between surfaces, but this one varies smoothly "
                        "with the position; use tracking = delta");
-        distance = NULL;
+    } else {
+        return needed_surfaces(flight);
     }
-    return distance;
+    return NULL;
 }
 
 // NULL if flights need not stop, or can't.

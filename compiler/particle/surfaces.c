@@ -222,6 +222,11 @@ Expr *surface_distance(Surfaces *surfaces, Expr *values, Expr **culprit) {
     return surfaces->culprit ? NULL : nearest;
 }
 
+Expr *further_surface_distance(Surfaces *surfaces, Expr *condition, Expr *values, Expr *watched) {
+    Expr *nearest = nearest_not_among(distances_in(surfaces, values), distances_in(surfaces, watched));
+    return ir_select(held(surfaces, condition), nearest, never());
+}
+
 bool varies_smoothly(Surfaces *surfaces, Expr *values) {
     List *leaves = ir_leaves(values);
     EACH (Expr, leaf, leaves)

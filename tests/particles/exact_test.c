@@ -34,6 +34,10 @@ Test(exact, tentative_collisions_measure_the_same_volumes) {
     assert_volumes("tracking=delta", "walls=periodic");
 }
 
+Test(exact, bins_stop_flights_only_where_a_material_may_score) {
+    assert_findings(RUN_MODEL("tests/particles/idle_bins.koshi"));
+}
+
 Test(exact, beams_cross_voids_corners_and_holes) {
     const struct {
         const char *start, *aim;
