@@ -546,7 +546,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_eaf310dfc6ba51a9_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_c5b2dc9ecc677cbf_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

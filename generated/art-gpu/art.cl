@@ -255,6 +255,18 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
+// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
@@ -1527,5 +1539,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_eaf310dfc6ba51a9_art(void) {
+kernel void koshi_image_c5b2dc9ecc677cbf_art(void) {
 }

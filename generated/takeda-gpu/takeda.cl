@@ -137,6 +137,18 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
+// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
@@ -916,5 +928,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_bca88fed69a03123_takeda(void) {
+kernel void koshi_image_aacab153f3773170_takeda(void) {
 }
