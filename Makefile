@@ -1,4 +1,4 @@
-# `make` builds build/koshi and build/libkoshi.a, and installs nothing.
+# `make` builds build/koshi, its netCDF plugin and build/libkoshi.a, and installs nothing.
 # `make demo` and `make test` first install the packages that they lack.
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
