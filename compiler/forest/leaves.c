@@ -25,8 +25,8 @@ static void build_samples(Builder *builder, CellCode code) {
     Visit *visit = visit_task(builder, cube(block, dims));
     take_node(visit, builder->body, task_row(visit));
     List *body = each_cell(visit, builder->body, dims, block, NULL, false, visit->place.index);
-    store_samples(&visit->place, body, code, number_in(visit, visit->task),
-                  ir_times(kernel_axis_member(builder, "work.count", 0), cube(block, dims)));
+    Expr *count = ir_times(kernel_axis_member(builder, "work.count", 0), cube(block, dims));
+    note_if_not_finite(builder, body, store_samples(&visit->place, body, code, number_in(visit, visit->task), count));
 }
 
 // The lanes of a group share each of its leaves.

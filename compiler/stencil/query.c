@@ -6,7 +6,7 @@ static Expr *results_start(Builder *builder) {
     return ir_address(ir_element(bytes, kernel_member(builder, KOSHI_I64, "work.result")));
 }
 
-void store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count) {
+Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count) {
     Builder *builder = place->builder;
     const Symbol *out = stmt_point(block, "out", code.values->type, results_start(builder), HINT_NONE);
     List *targets = list_new();
@@ -14,6 +14,15 @@ void store_samples(const Place *place, List *block, CellCode code, Expr *positio
         list_add(targets, ir_element(out, ir_binary(OP_ADD, position, ir_times(count, element))));
     stmt_set(block, ir_array_of(targets), place_code(place, code.values));
     place_fault(place, block, code.fault, ir_bool(true));
+    return ir_array_of(targets);
+}
+
+void note_if_not_finite(Builder *builder, List *block, Expr *samples) {
+    for (int k = 0; type_is_real(samples->type) && k < samples->count; k++) {
+        const Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+        stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_note_sample", ir_symbol(faults),
+                               IR_CALL(KOSHI_BOOL, "isfinite", samples->args[k])));
+    }
 }
 
 static Expr *take_position(Builder *builder, const char *name, int axis) {
@@ -49,7 +58,7 @@ static void build_window(Place *place, CellCode code) {
         count = ir_binary(OP_MULTIPLY, count, kernel_axis_member(builder, "work.count", axis));
     }
     place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
-    store_samples(place, builder->body, code, position, count);
+    note_if_not_finite(builder, builder->body, store_samples(place, builder->body, code, position, count));
 }
 
 static Expr *cell_number(const Place *place) {

@@ -23,8 +23,9 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values);
 // ---- query.c
 
 Kernel *build_query(Builder *builder, const Query *query, CellCode code);
-// Element by element: `count` of the first, then as many of the second.
-void store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count);
+// Element by element: `count` of the first, then as many of the second. Gives their places.
+Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count);
+void note_if_not_finite(Builder *builder, List *block, Expr *samples);
 
 // Loops over a work-item's cells. Gives the block for one, and a number by which the runtime can find it.
 typedef List *CellLoop(Place *place, Expr **number);

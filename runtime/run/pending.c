@@ -52,7 +52,7 @@ static void check_fault(KoshiRun *run, size_t position, int64_t step) {
 
 static void merge_results(KoshiRun *run, void *into, const void *from, size_t size) {
     (void)size;
-    for (int k = 0; k < 2; k++) // a fault's site and its place
+    for (int k = 0; k <= KOSHI_BAD_SAMPLE; k++) // after a fault's site and its place
         ((int32_t *)into)[k] = (int32_t)koshi_max_int(((int32_t *)into)[k], ((const int32_t *)from)[k]);
     for (const KoshiPending *pending = run->finishing; pending && run->ranks.split; pending = pending->next)
         if (pending->merge)

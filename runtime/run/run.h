@@ -245,6 +245,7 @@ struct KoshiRun {
     double compute_seconds, total_seconds;
 };
 
+enum { KOSHI_BAD_SAMPLE = 2 }; // the int of the results that a kernel sets when a sample is not finite
 enum { KOSHI_FIRST_RESULT = 64, KOSHI_SLAB_BYTES = 64 << 20, KOSHI_LONGEST_PLOT = 1 << 16 };
 
 // ---- failure.c

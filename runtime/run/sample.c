@@ -1,25 +1,9 @@
 // The values of a cell expression over a window of the grid, for a frame or a plot.
 #include "run/run.h"
 
-enum { FINITE_BLOCK = 1024 };
-
-// Without a branch, so that it runs in vectors.
-static bool are_finite(const float *values) {
-    int bad = 0;
-    for (int k = 0; k < FINITE_BLOCK; k++)
-        bad |= !(fabsf(values[k]) < INFINITY);
-    return !bad;
-}
-
 static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
-    int64_t sound = 0;
-    while (type == KOSHI_F32 && sound + FINITE_BLOCK <= count && are_finite((const float *)values + sound))
-        sound += FINITE_BLOCK;
-    for (int64_t k = sound; type == KOSHI_F32 && k < count; k++)
-        if (!isfinite(((const float *)values)[k]))
-            return k;
-    for (int64_t k = 0; type == KOSHI_F64 && k < count; k++)
-        if (!isfinite(((const double *)values)[k]))
+    for (int64_t k = 0; k < count; k++)
+        if (!isfinite(koshi_number_at(values, type, k)))
             return k;
     return -1;
 }
@@ -32,7 +16,8 @@ int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cell
     koshi_check_cl(run,
                    clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
                    "running a kernel");
-    return first_bad(run->slab, query->type, cells * query->elements);
+    bool any_bad = ((const int32_t *)run->results_copy)[KOSHI_BAD_SAMPLE];
+    return any_bad ? first_bad(run->slab, query->type, cells * query->elements) : -1;
 }
 
 static int64_t samples_before(const KoshiWindow *window, const int64_t stride[3], int axis, int64_t index) {

@@ -20,6 +20,13 @@
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -75,4 +82,10 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
