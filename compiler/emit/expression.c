@@ -124,6 +124,29 @@ static Code extreme(Printer *printer, const Expr *expr) {
                 expr);
 }
 
+static bool is_plain_value(const Expr *expr) {
+    return type_is_real(expr->type) && (expr->op == OP_SYMBOL || expr->op == OP_CONST);
+}
+
+static bool is_plain_test(const Expr *expr) {
+    if (expr->op == OP_AND)
+        return expr->depth < 12 && is_plain_test(expr->args[0]) && is_plain_test(expr->args[1]);
+    return expr->op >= OP_LESS && expr->op <= OP_NOT_EQUAL && is_plain_value(expr->args[0]) &&
+           is_plain_value(expr->args[1]);
+}
+
+static const char *bitwise_operand(Printer *printer, Expr *operand) {
+    return value_text(printer, operand, operand->op == OP_AND ? BITWISE_AND : SUM);
+}
+
+// A GPU's compiler keeps the branches of a chain of &&, which cost more than the comparisons that they skip.
+static Code conjunction(Printer *printer, const Expr *expr) {
+    if (!printer->device || !is_plain_test(expr->args[1]))
+        return infix(printer, expr, "&&", LOGICAL_AND);
+    const char *left = bitwise_operand(printer, expr->args[0]);
+    return CODE(BITWISE_AND, "%s & %s", left, bitwise_operand(printer, expr->args[1]));
+}
+
 static Code choice(Printer *printer, const Expr *expr) {
     const char *condition = value_text(printer, expr->args[0], LOGICAL_OR),
                *then = value_text(printer, expr->args[1], LOGICAL_OR);
@@ -179,7 +202,7 @@ Code operation_code(Printer *printer, Expr *expr) {
     case OP_MAX: return extreme(printer, expr);
     case OP_FMA: return call(printer, "fma", expr);
     case OP_MATH: return call(printer, ((const MathFunction *)expr->ref)->name, expr);
-    case OP_AND: return infix(printer, expr, "&&", LOGICAL_AND);
+    case OP_AND: return conjunction(printer, expr);
     case OP_OR: return infix(printer, expr, "||", LOGICAL_OR);
     case OP_SELECT: return choice(printer, expr);
     default: return expr->op >= OP_LESS ? comparison(printer, expr) : structure_code(printer, expr);

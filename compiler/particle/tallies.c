@@ -7,6 +7,7 @@ enum {
     MOST_IN_REGISTERS = 4,
     MOST_LOCAL_COPIES = 32, // one for each lane of a warp
     LOCAL_BYTES_FOR_COPIES = 8 << 10,
+    LOCAL_BYTES_FOR_TABLES = 4 << 10,
     GLOBAL_COPIES = 32,
 };
 
@@ -77,6 +78,8 @@ void open_tallies(Lane *lane, List *block) {
                                : transport->schedule.copies ? transport->schedule.copies
                                : own_copies                 ? 0
                                                             : GLOBAL_COPIES;
+    if (lane->transport->schedule.tallies == TALLY_LOCAL)
+        lane->builder->table_room = MIN(free_bytes, LOCAL_BYTES_FOR_TABLES);
 }
 
 // The place of an element's sum among all the tallies'.

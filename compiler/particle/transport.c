@@ -56,7 +56,8 @@ static void open_lane(Lane *lane, List *block) {
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = state, .text = "KoshiLane"});
     lane->lane = ir_address(ir_symbol(state));
     kernel_argument(lane->builder, KOSHI_BATCH, NULL, KOSHI_READ, "batch", KOSHI_BOOL);
-    Expr *arguments[] = {lane->lane, flag(lane, "batch"), NULL, NULL, NULL, NULL, NULL, NULL};
+    Expr *arguments[] = {
+        lane->lane, flag(lane, "batch"), NULL, NULL, NULL, NULL, NULL, NULL, ir_i32(lane->builder->kernel->group[0])};
     arguments[2] = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
     arguments[3] = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
     arguments[4] = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
@@ -167,7 +168,7 @@ static void build_body(Lane *lane, const List *flight) {
     open_lane(lane, block);
     open_tallies(lane, block);
     Expr *alive = lane_variable(lane, lane->particles->alive);
-    if (list_length(lane->builder->head))
+    if (list_length(lane->builder->head) || lane->builder->table_room)
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
     stmt_comment(block, "The particle");
     EACH (Expr, scalar, lane->particles->state)

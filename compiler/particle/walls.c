@@ -33,9 +33,9 @@ Expr *point_ahead(const Particles *particles, Expr *distance) {
 static void mirror(const Axis *axis, List *block, bool high) {
     Expr *beyond = ir_named(high ? is_below(axis->last, axis->along) : is_below(axis->along, axis->from), "mirrored");
     Expr *image = minus(twice(high ? axis->last : axis->from), axis->along);
+    Expr *inside = !high && ir_is(axis->from, 0) ? magnitude(axis->along) : ir_select(beyond, image, axis->along);
     stmt_set(block, ir_array(2, (Expr *[]){axis->heading, axis->along}),
-             ir_array(2, (Expr *[]){ir_select(beyond, opposite(axis->heading), axis->heading),
-                                    ir_select(beyond, image, axis->along)}));
+             ir_array(2, (Expr *[]){ir_select(beyond, opposite(axis->heading), axis->heading), inside}));
 }
 
 // Two mirrors repeat the box and its image, so they are a period of twice its length and then one mirror.

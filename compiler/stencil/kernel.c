@@ -3,7 +3,8 @@
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
     Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
                          .uniforms = uniforms, .arguments = list_new());
-    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text());
+    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text(),
+               .local_tables = map_new());
 }
 
 static int by_kind(const void *left, const void *right) {
@@ -181,6 +182,24 @@ Expr *load_from_memory(const Place *place, const Expr *load) {
                               (Expr *[]){offset_address(builder, place->address, load->offset, (int)load->integer)});
 }
 
+// A local array's address is a constant, so lookups at one index share all their arithmetic.
+static const Symbol *nearest_copy(Builder *builder, const Table *table) {
+    const Symbol *buffer = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+    int bytes = table->length * type_bytes(table->type) + 8;
+    if (!map_get(builder->local_tables, table) && table->axis < 0 && table->type != KOSHI_BOOL &&
+        bytes <= builder->table_room) {
+        Symbol *copy = local_new(text_format("%s_local", table->name), table->type, table->length);
+        stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = copy});
+        Stmt *loop = stmt_for(builder->head, "k", kernel_id("get_local_id", 0), ir_i32(table->length),
+                              ir_i32(builder->kernel->group[0]));
+        loop->hint = HINT_ROLLED;
+        stmt_set(loop->body, ir_element(copy, ir_symbol(loop->symbol)), ir_element(buffer, ir_symbol(loop->symbol)));
+        map_put(builder->local_tables, table, copy);
+        builder->table_room -= bytes;
+    }
+    return map_get(builder->local_tables, table) ? map_get(builder->local_tables, table) : buffer;
+}
+
 static Expr *place_table(Rewriter *rewriter, const Expr *load) {
     const Place *place = rewriter->data;
     const Table *table = load->ref;
@@ -192,9 +211,7 @@ static Expr *place_table(Rewriter *rewriter, const Expr *load) {
             OP_ADD, table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis],
             index);
     kernel_touches(place->builder, reach_shifted((Reach){0}, load->offset));
-    return ir_named(
-        ir_element(kernel_argument(place->builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type), index),
-        text_format("%s_here", table->name));
+    return ir_named(ir_element(nearest_copy(place->builder, table), index), text_format("%s_here", table->name));
 }
 
 static Expr *place_near(const Place *place, const Expr *near) {

@@ -16,6 +16,8 @@ typedef struct {
     List *head, *body; // the head takes definitions as they turn out to be needed
     Map *known;        // by name: members of the box, and those definitions
     Expr *fault;       // the variable that collects this work-item's faults, once there is one
+    int table_room;    // bytes of local memory for copies of tables, which the head fills
+    Map *local_tables;
 
     // On a refined grid, of the block
     Expr *level, *table_origin[3];

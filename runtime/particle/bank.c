@@ -53,8 +53,8 @@ static void scan_broods(KoshiRun *run) {
         int runs = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
         koshi_launch_helper(
             run, KOSHI_SCAN_BROODS, group, (size_t[]){groups_for(runs), 1, 1},
-            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_BROODS]), KOSHI_PASS(first), KOSHI_PASS(count), {0}});
-        first += count;
+            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_BROODS]), KOSHI_PASS(first), KOSHI_PASS(runs), {0}});
+        first += runs * KOSHI_SCAN;
         count = runs;
     }
 }

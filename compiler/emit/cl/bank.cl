@@ -1,16 +1,30 @@
 // Between generations: puts the bank in its parents' order, and draws the next source from it.
 
 // Turns each run of KOSHI_SCAN counts into the sums before them, and leaves the run's total in the next level.
-kernel void koshi_scan_broods(global int *broods, int first, int count) {
-    int run = get_global_id(0), total = 0;
-    if (run * KOSHI_SCAN >= count)
+// A level is padded to whole runs. What lies there reaches only the last run's total, which nothing needs.
+kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
+    int run = get_global_id(0);
+    if (run >= runs)
         return;
-    for (int k = run * KOSHI_SCAN; k < min((run + 1) * KOSHI_SCAN, count); k++) {
-        int own = broods[first + k];
-        broods[first + k] = total;
-        total += own;
+    global uint4 *counts = (global uint4 *)(broods + first + run * KOSHI_SCAN);
+    uint4 own[KOSHI_SCAN / 4];
+    uint total = 0;
+#pragma unroll
+    for (int k = 0; k < KOSHI_SCAN / 4; k++)
+        own[k] = counts[k];
+#pragma unroll
+    for (int k = 0; k < KOSHI_SCAN / 4; k++) {
+        counts[k] = total + (uint4)(0, own[k].x, own[k].x + own[k].y, own[k].x + own[k].y + own[k].z);
+        total += own[k].x + own[k].y + own[k].z + own[k].w;
     }
-    broods[first + count + run] = total;
+    broods[first + runs * KOSHI_SCAN + run] = total;
+}
+
+static inline void koshi_copy_site(global int *to, global const int *from, int words) {
+    for (int k = 0; words % 4 == 0 && k < words / 4; k++)
+        ((global int4 *)to)[k] = vload4(k, from);
+    for (int k = 0; words % 4 && k < words; k++)
+        to[k] = from[k];
 }
 
 // The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
@@ -25,16 +39,15 @@ kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global 
     long place = comb.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
         place += broods[first + index];
-        first += count;
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
+        first += count * KOSHI_SCAN;
     }
     long end = (place + 1) * comb.teeth - comb.start;
     for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
          tooth++) {
         long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
         global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
-        for (int k = 0; k < words; k++)
-            to[k] = site[k + 2];
+        koshi_copy_site(to, site + 2, words);
     }
 }
 

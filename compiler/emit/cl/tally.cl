@@ -8,16 +8,23 @@ static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_rea
     return !((size < lane->batch.limit) & (size >= KOSHI_FAINT)) & (score != 0);
 }
 
+static inline long koshi_whole(koshi_real scaled) {
+    return KOSHI_REAL_BITS == 64 ? (long)rint(scaled) : (int)rint(scaled);
+}
+
 static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale], whole = rint(fabs(scaled) < lane->batch.limit ? scaled : 0);
-    return KOSHI_REAL_BITS == 64 ? (long)whole : (int)whole;
+    koshi_real scaled = score * lane->scales[scale];
+    return koshi_whole(fabs(scaled) < lane->batch.limit ? scaled : 0);
 }
 
 // The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
 static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
-    if (koshi_is_unsuited(lane, scale, score))
+    koshi_real scaled = score * lane->scales[scale];
+    if (koshi_is_unsuited(lane, scale, score)) {
         koshi_note_peak(lane, scale, score);
-    return koshi_scaled(lane, scale, score);
+        scaled = fabs(scaled) < lane->batch.limit ? scaled : 0;
+    }
+    return koshi_whole(scaled);
 }
 
 static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
@@ -40,8 +47,6 @@ KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
 // Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
 // copies.
 KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
-    if (value == 0)
-        return;
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
     int high = koshi_carry(atomic_add((local uint *)words + slot, (uint)value), value);
     if (high)

@@ -27,7 +27,11 @@ typedef struct {
 
 static inline uint koshi_draw_bits(KoshiLane *lane) {
     uint low = (uint)lane->stream, carry = (uint)(lane->stream >> 32);
+#if KOSHI_NVIDIA
+    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(lane->stream) : "r"(low), "r"(KOSHI_MULTIPLIER), "l"((ulong)carry));
+#else
     lane->stream = (ulong)low * KOSHI_MULTIPLIER + carry;
+#endif
     return low ^ carry;
 }
 
@@ -70,7 +74,7 @@ static inline koshi_real koshi_unpack(const int *words) {
 
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
-                                   global int *broods, global int *stack) {
+                                   global int *broods, global int *stack, int group) {
     global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
@@ -85,8 +89,8 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
                         .number = get_global_id(0),
                         .lanes = get_global_size(0)};
 #if KOSHI_NVIDIA >= 7
-    uint from_warp = get_local_size(0) - (get_local_id(0) & ~31);
-    lane->warp = from_warp < 32 ? (1U << from_warp) - 1 : ~0U;
+    uint from_warp = group - (get_local_id(0) & ~31);
+    lane->warp = group % 32 && from_warp < 32 ? (1U << from_warp) - 1 : ~0U;
 #endif
 }
 
@@ -240,7 +244,9 @@ static inline bool koshi_pop(KoshiLane *lane, int *record, int words) {
     return copies < 0;
 }
 
+// The rest of the chunk will be wanted soon.
 static inline void koshi_read_site(const KoshiLane *lane, int *record, int words) {
+    koshi_prefetch(lane->source + (long)min(lane->history + KOSHI_CHUNK / 4, lane->batch.histories - 1) * words);
 #pragma unroll
     for (int k = 0; k < words; k++)
         record[k] = lane->source[(long)lane->history * words + k];
