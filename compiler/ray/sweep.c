@@ -2,7 +2,7 @@
 #include "ray/sweep.h"
 #include "fpga/array.h"
 
-enum { TILE_SIDE = 16, MOST_GPU_DIRECTIONS = 8, MOST_CPU_DIRECTIONS = 32 };
+enum { TILE_WIDTH = 32, TILE_HEIGHT = 8, MOST_GPU_DIRECTIONS = 12, MOST_CPU_DIRECTIONS = 32 };
 
 static CellCode round_code(Program *program, Uniforms *uniforms, Expr *values, Span span) {
     return values->count ? split_cell(program, uniforms, values, program->model->real, ROUNDING_FAST, span)
@@ -17,10 +17,11 @@ static bool is_periodic(const Grid *grid) {
 static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule) {
     bool flat = program->model->grid.dims < 3;
     int *group = schedule->group;
-    group[0] = group[0] ? group[0] : MIN(flat ? 8 * TILE_SIDE : TILE_SIDE, program->target.largest_group);
+    group[0] = group[0] ? group[0] : MIN(flat ? 4 * TILE_WIDTH : TILE_WIDTH, program->target.largest_group);
     group[1] = group[1] ? group[1]
-               : flat   ? 1
-                        : CLAMP(MIN(TILE_SIDE * TILE_SIDE, program->target.largest_group) / group[0], 1, TILE_SIDE);
+               : flat
+                   ? 1
+                   : CLAMP(MIN(TILE_WIDTH * TILE_HEIGHT, program->target.largest_group) / group[0], 1, 2 * TILE_HEIGHT);
     int cells = group[0] * group[1], bytes = cells * MAX(ray->state->count, 1) * type_bytes(program->model->real);
     schedule->directions =
         MIN(schedule->directions ? schedule->directions : MOST_GPU_DIRECTIONS, program->target.local_bytes / bytes);

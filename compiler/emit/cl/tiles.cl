@@ -2,11 +2,13 @@
 // Then each follows a few layers behind the two before it. Tiles are handed out in order, so those are sure to run.
 #define KOSHI_TRAIL 4
 
-KOSHI_INLINE void koshi_fence(void) {
+// Other groups that see it also see this group's earlier writes, which they read as volatile.
+KOSHI_INLINE void koshi_announce(volatile global int *word, int value) {
 #if KOSHI_NVIDIA >= 7
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
 #else
     mem_fence(CLK_GLOBAL_MEM_FENCE);
+    *word = value;
 #endif
 }
 
@@ -51,12 +53,10 @@ KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges
         return;
     volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
     int bundles = get_num_groups(1), needed = min(layer + KOSHI_TRAIL, ray->bundle.extent[0]);
-    koshi_fence();
-    *done = layer;
+    koshi_announce(done, layer);
     while (needed > layer &&
            ((ray->at[1] && done[-bundles] < needed) || (ray->at[2] && done[-bundles * ray->sweep.tiles[0]] < needed))) {
     }
-    koshi_fence();
 }
 
 KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
@@ -67,7 +67,10 @@ KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
-    return ray->is_inside ? staged[which * ray->sweep.volume + ray->cell] : 0;
+    staged += which * ray->sweep.volume + ray->cell;
+    if (ray->is_inside && ray->at[0] + 1 < ray->bundle.extent[0])
+        koshi_prefetch(staged + ray->bundle.stride[0]);
+    return ray->is_inside ? *staged : 0;
 }
 
 // A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
