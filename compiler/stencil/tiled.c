@@ -115,6 +115,14 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
            cells / pass->steps;
 }
 
+// Long rows suit memory, unless they overhang the grid or put most tiles at a wall.
+static int row_width(const Program *program, const Pass *pass, int group) {
+    int64_t cells = program->model->grid.likely_size[0], width = group, least = pass->edge[0] || pass->edge[1] ? 8 : 1;
+    while (width > 32 && width % 2 == 0 && (least * width > cells || 32 * ((width - cells % width) % width) > cells))
+        width /= 2;
+    return (int)width;
+}
+
 double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
     static const int shapes[3][3] = {{1024, 1, 1}, {64, 16, 1}, {32, 8, 4}};
     int dims = program->model->grid.dims, *tile = schedule->tile, limit = program->target.local_bytes;
@@ -126,9 +134,11 @@ double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
     if (!fixed && shelve(pass, tile, true) == 0) {
-        tile[0] = dims == 1 ? schedule->group[0] : MIN(schedule->group[0], 32);
+        tile[0] = dims == 1 ? schedule->group[0] : row_width(program, pass, schedule->group[0]);
         tile[1] = MAX(schedule->group[0] / tile[0], 1);
         tile[2] = 1;
+    } else if (!fixed && dims == 3 && pass_margin(pass, true).low[1] > 2) {
+        tile[1] *= 2; // so wide a rim outweighs the tile, even if only the cache can then hold it
     }
     while (!shelve_within(pass, tile, limit))
         if (fixed || !halve_longest(tile))
@@ -147,26 +157,34 @@ static Expr *shelved(const Tiling *tiling, const Stage *stage, int element, cons
     return element_at_indices(shelf->arrays[stage->version % 2], count, indices);
 }
 
+// Tiles with nothing to share are long rows, which would all lie at a side. Wrapping only x costs little.
+static bool wraps_everywhere(const Tiling *tiling, int axis) {
+    return axis == 0 && tiling->pass->steps == 1;
+}
+
 static bool wraps(const Tiling *tiling, Reach reach, int axis) {
     return !tiling->home && tiling->builder->grid->periodic[axis] && (reach.low[axis] > 0 || reach.high[axis] > 0);
 }
 
 // A load beyond a periodic side goes to the far side itself. Filling the halo along x would cost a sector a value.
-static Expr *wrapped_address(const Place *place, const Stage *input, const int offset[3]) {
+static Expr *input_address(const Place *place, int element, const int offset[3]) {
+    const Tiling *tiling = place->data;
+    Reach reach = offset ? reach_shifted(tiling->stage->need, offset) : tiling->stage->need;
     Builder *builder = place->builder;
     Expr *index[3];
-    bool any = false;
+    int rest[3] = {0};
     for (int axis = 0; axis < 3; axis++) {
-        index[axis] = ir_plus(place->index[axis], offset ? offset[axis] : 0);
-        if (!wraps(place->data, input->need, axis))
-            continue;
-        index[axis] =
-            ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", index[axis], kernel_axis_member(builder, "box.extent", axis),
-                             kernel_axis_member(builder, "box.cells", axis)),
-                     text_format("wrapped_%s", axis_names[axis]));
-        any = true;
+        int by = offset ? offset[axis] : 0;
+        bool wrapped = wraps(tiling, reach, axis) && (!place->interior || wraps_everywhere(tiling, axis));
+        rest[axis] = wrapped ? 0 : by;
+        index[axis] = wrapped ? ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", ir_plus(place->index[axis], by),
+                                                 kernel_axis_member(builder, "box.extent", axis),
+                                                 kernel_axis_member(builder, "box.cells", axis)),
+                                         text_format("wrapped_%s", axis_names[axis]))
+                              : place->index[axis];
     }
-    return any ? cell_address(builder, index) : NULL;
+    bool moved = memcmp(index, place->index, sizeof index) != 0;
+    return offset_address(builder, moved ? cell_address(builder, index) : place->address, rest, element);
 }
 
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
@@ -177,17 +195,16 @@ static Expr *in_memory(const Place *place, const Stage *stage, int element, cons
     const Symbol *buffer =
         field_argument(builder, stage->field, stage->update,
                        stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
-    Expr *wrapped = stage->update || place->interior ? NULL : wrapped_address(place, stage, offset);
-    return element_at_indices(
-        buffer, 1,
-        (Expr *[]){offset_address(builder, wrapped ? wrapped : place->address, wrapped ? NULL : offset, element)});
+    Expr *address = stage->update ? offset_address(builder, place->address, offset, element)
+                                  : input_address(place, element, offset);
+    return element_at_indices(buffer, 1, &address);
 }
 
 static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
     EACH (Expr, load, stage_loads(stage, false)) {
         const Stage *source = stage_source(stage, load);
         for (int axis = 0; !source->storage && axis < 3; axis++)
-            if (wraps(tiling, source->need, axis))
+            if (wraps(tiling, source->need, axis) && !wraps_everywhere(tiling, axis))
                 return true;
     }
     return false;
@@ -290,7 +307,7 @@ static void find_tile(Tiling *tiling) {
         clear = ir_binary(OP_AND, clear,
                           is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
                                    ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
-        if (wraps(tiling, read, axis))
+        if (wraps(tiling, read, axis) && !wraps_everywhere(tiling, axis))
             clear = ir_binary(OP_AND, clear, stays_unwrapped(tiling, axis, read));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];

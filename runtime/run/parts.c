@@ -3,7 +3,7 @@
 #include "run/run.h"
 
 // Thinner slabs would leave a GPU idle between launches, and have a CPU compute too many margins.
-enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, MARGINS_A_CPU_SLAB = 5, WHOLE_TILES = 8 };
+enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, AMPLE_GPU_CELLS = 1 << 22, MARGINS_A_CPU_SLAB = 5, WHOLE_TILES = 8 };
 
 void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiSubBox part) {
     KoshiBox box = run->box;
@@ -31,8 +31,9 @@ int64_t koshi_plan_sliding(KoshiRun *run, int padding) {
     if (!run->model->sliding_field)
         return 0;
     int64_t planes = extent[last_axis(run)], plane_cells = (int64_t)extent[0] * extent[1] * extent[2] / planes;
-    int64_t slab = koshi_max_int(planes / SLABS, run->device.gpu ? LEAST_GPU_CELLS / plane_cells
-                                                                 : (int64_t)MARGINS_A_CPU_SLAB * padding);
+    int64_t on_gpu =
+        koshi_max_int(LEAST_GPU_CELLS / plane_cells, koshi_min_int(AMPLE_GPU_CELLS / plane_cells, 2 * planes / SLABS));
+    int64_t slab = koshi_max_int(planes / SLABS, run->device.gpu ? on_gpu : (int64_t)MARGINS_A_CPU_SLAB * padding);
     if (run->model->always_slides)
         slab = planes / SLABS;
     else if (4 * (slab + padding) > planes)

@@ -109,10 +109,12 @@ void koshi_lay_out(KoshiRun *run) {
     int padding[3];
     for (int axis = 0; axis < 3; axis++)
         padding[axis] = run->model->padding[axis] + (run->ranks.parts[axis] > 1 ? run->model->halo[axis] : 0);
-    int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT, lead = round_up(padding[0], alignment);
     bool flat = run->grid->dims < 3;
     int64_t slide = koshi_plan_sliding(run, padding[flat ? 1 : 2]),
             planes = box->extent[2] + 2 * (int64_t)padding[2] + (flat ? 0 : slide);
+    // In place, memory is better spent on fewer launches than on padding.
+    int64_t alignment = run->device.gpu && !slide ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT,
+            lead = round_up(padding[0], alignment);
     box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
     box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1] + (flat ? slide : 0));
     box->slide[1] = slide * (flat ? box->row : box->plane);
