@@ -149,12 +149,13 @@ static void add_notches(List *variants, const Schedule *schedule, const Option *
         int values[2];
     } firsts[] = {{"stretch", {32, 256}}, {"hoist", {4, 1000}}, {"copies", {2, 16}}, {"group", {64, 128}}};
     int value = ((const int *)((const char *)schedule + option->offset))[part];
-    add_variant(variants, schedule, option, part, 2 * value);
-    add_variant(variants, schedule, option, part, value / 2);
+    bool is_threshold = text_equal(option->name, "hoist"); // near ones mostly give the same kernel
+    add_variant(variants, schedule, option, part, is_threshold ? 0 : 2 * value);
+    add_variant(variants, schedule, option, part, is_threshold ? 0 : value / 2);
     for (int by = -1; value && option->largest <= 64 && option->count == 1 && by <= 2; by++)
         add_variant(variants, schedule, option, part, value + by);
     for (size_t k = 0; k < 2 * G_N_ELEMENTS(firsts); k++)
-        if (!value && !part && text_equal(firsts[k / 2].name, option->name))
+        if ((!value || is_threshold) && !part && text_equal(firsts[k / 2].name, option->name))
             add_variant(variants, schedule, option, part, firsts[k / 2].values[k % 2]);
 }
 

@@ -9,9 +9,12 @@ enum {
     MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
     GPU_HOIST = 16,
+    EAGER_HOIST = 4,
     FPGA_HOIST = 10,
     CPU_HOIST = 6, // operations that one more value in memory is worth
 };
+
+static const double seconds_between_launches = 7e-6; // as fast as a host queues them
 
 double likely_cells(const Grid *grid) {
     return (double)grid->likely_size[0] * (double)grid->likely_size[1] * (double)grid->likely_size[2];
@@ -84,6 +87,7 @@ static Choice fit_on_gpu(const Program *program, const List *updates, Schedule w
         if (!too_long && (wanted.kind == SCHEDULE_ANY || wanted.kind == kind))
             choice.seconds = (kind == SCHEDULE_TILED ? fit_tiled : fit_pipeline)(
                 program, pass_for(program, updates, &choice.schedule), &choice.schedule);
+        choice.seconds = fmax(choice.seconds, seconds_between_launches / likely_cells(&program->model->grid) / steps);
         best = choice.seconds < best.seconds ? choice : best;
     }
     return best;
@@ -96,8 +100,9 @@ static Choice choose_for_gpu(const Program *program, const List *updates, int mo
     Choice best = {.seconds = INFINITY};
     for (int steps = 1; steps <= most_steps; steps++) {
         Choice choice = fit_on_gpu(program, updates, wanted, steps);
-        // More steps cost compiling time and registers, so they must pay clearly.
-        best = choice.seconds < 0.97 * best.seconds ? choice : best;
+        // Unless the kernel loops over them, more steps cost compiling time and registers, so they must pay clearly.
+        best =
+            choice.seconds < (choice.schedule.kind == SCHEDULE_RESIDENT ? 0.98 : 0.97) * best.seconds ? choice : best;
     }
     return best;
 }
@@ -173,21 +178,52 @@ static void schedule_for_fpga(Program *program, Region *region, const List *upda
             schedule_text(&program->wanted, program->model->grid.dims));
 }
 
+typedef struct {
+    int fields, kernels;
+} Mark;
+
+static Mark mark_of(const Program *program) {
+    return (Mark){list_length(program->model->fields), list_length(program->kernels)};
+}
+
+static void undo_hoisting(Program *program, Mark mark) {
+    g_ptr_array_set_size(program->model->fields, mark.fields);
+    g_ptr_array_set_size(program->kernels, mark.kernels);
+}
+
+static Choice choice_if_hoisted(Program *program, const Region *region, const List *updates, Uniforms *uniforms,
+                                int threshold) {
+    Mark mark = mark_of(program);
+    updates = hoisted(program, region, updates, uniforms, threshold);
+    Choice choice = choose_for_gpu(program, updates, region->most_steps);
+    undo_hoisting(program, mark);
+    return choice;
+}
+
+// A streamed pass reads a stored term once for many steps, and may spare registers by it; a resident one computes it
+// once anyway. Memory is spent only on a clear gain.
+static bool hoists_eagerly(Program *program, const Region *region, const List *updates, Uniforms *uniforms) {
+    if (program->wanted.hoist || region->most_steps == 1)
+        return false;
+    Choice eager = choice_if_hoisted(program, region, updates, uniforms, EAGER_HOIST);
+    return eager.schedule.kind == SCHEDULE_STREAMED &&
+           eager.seconds < 0.9 * choice_if_hoisted(program, region, updates, uniforms, GPU_HOIST).seconds;
+}
+
 // False, with nothing built, if fusing is impossible or no gain.
 static bool schedule_for_gpu(Program *program, Region *region, const List *updates, Uniforms *uniforms) {
-    int steps = most_steps(program, region->likely_steps, uniforms), fields = list_length(program->model->fields),
-        kernels = list_length(program->kernels);
-    region->updates = updates = hoisted(program, region, updates, uniforms, GPU_HOIST);
-    region->most_steps = steps;
-    Choice choice = choose_for_gpu(program, updates, steps);
+    Mark mark = mark_of(program);
+    region->most_steps = most_steps(program, region->likely_steps, uniforms);
+    bool eager = hoists_eagerly(program, region, updates, uniforms);
+    region->updates = updates = hoisted(program, region, updates, uniforms, eager ? EAGER_HOIST : GPU_HOIST);
+    Choice choice = choose_for_gpu(program, updates, region->most_steps);
+    choice.schedule.hoist = eager ? EAGER_HOIST : choice.schedule.hoist;
     bool insisted = program->wanted.kind != SCHEDULE_ANY || program->wanted.steps;
     if (isinf(choice.seconds) || (!insisted && choice.seconds > plain_seconds(program, updates))) {
         if (list_length(region->stencils) == 1)
             build_plain_region(program, region, updates, uniforms);
-        else {
-            g_ptr_array_set_size(program->model->fields, fields);
-            g_ptr_array_set_size(program->kernels, kernels);
-        }
+        else
+            undo_hoisting(program, mark);
         return list_length(region->stencils) == 1;
     }
     region->schedule = choice.schedule;

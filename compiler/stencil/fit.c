@@ -65,7 +65,7 @@ static int register_limit(const Pipeline *pipeline) {
 int groups_a_unit(const Pipeline *pipeline) {
     enum { QUARTERS = 4 }; // of a unit, each with its own registers and its own warps
     // A compiler with registers to spare takes more than it needs, most of all in a long streamed loop.
-    int taken = registers_of(pipeline) * (pipeline->resident ? 100 : 115) / 100;
+    int taken = registers_of(pipeline) * (pipeline->resident ? 100 : 110) / 100;
     int size = group_size(pipeline), registers = round_up(MIN(taken, MOST_REGISTERS), 8);
     int by_registers = REGISTERS_A_UNIT / QUARTERS / (registers * WARP) * QUARTERS * WARP / size;
     return CLAMP(MIN(by_registers, LOCAL_BYTES_A_UNIT / MAX(pipeline->local_bytes, 1)), 1, MIN(32, 2048 / size));
@@ -128,9 +128,11 @@ static double seconds_for(const Program *program, const Pipeline *pipeline, Cove
                              turns * (!pipeline->resident * memory_wait + slowest * lone_instruction));
 }
 
-// Most of a margin comes from the cache, as its neighbour reads it at about the same time.
+// Most of a margin comes from the cache, as its neighbour reads it at about the same time. Groups that sweep down
+// thousands of rows drift further apart.
 static double bytes_for(const Program *program, const Pipeline *pipeline, double overlap_share) {
-    return pipeline->pass->bytes * likely_cells(&program->model->grid) * (1 + 0.3 * (overlap_share - 1)) *
+    double missed = !pipeline->resident && pipeline->axis == 1 ? 0.6 : 0.3;
+    return pipeline->pass->bytes * likely_cells(&program->model->grid) * (1 + missed * (overlap_share - 1)) *
            (pipeline->cells[0] > 1 ? 1.1 : 1.3);
 }
 
@@ -172,7 +174,9 @@ static Schedule with_shape(const Program *program, Schedule schedule, const int 
     }
     bool streams = schedule.kind == SCHEDULE_STREAMED;
     schedule.direct = streams ? or_else(schedule.direct, schedule.steps == 1 ? YES : NO) : NO;
-    schedule.prefetch = streams && program->model->grid.dims > 1 ? or_else(schedule.prefetch, YES) : NO;
+    // A long pass has better uses for the registers.
+    schedule.prefetch =
+        streams && program->model->grid.dims > 1 ? or_else(schedule.prefetch, schedule.steps > 6 ? NO : YES) : NO;
     return schedule;
 }
 
@@ -189,10 +193,23 @@ double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
     // Cells of a work-item, then work-items of a group.
     static const int rows[][4] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
                                   {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
-    static const int planes[][4] = {{4, 4, 32, 8},  {4, 4, 16, 16}, {4, 2, 16, 32}, {2, 4, 32, 16},
-                                    {4, 2, 32, 16}, {4, 2, 32, 8},  {4, 2, 16, 16}, {2, 2, 32, 16},
-                                    {2, 2, 32, 8},  {4, 1, 16, 16}, {4, 1, 32, 8},  {2, 1, 32, 8},
-                                    {1, 1, 32, 8},  {1, 1, 16, 16}, {2, 2, 8, 8},   {0}};
+    static const int planes[][4] = {{4, 4, 32, 8},
+                                    {4, 4, 16, 16},
+                                    {4, 2, 16, 32},
+                                    {2, 4, 32, 16},
+                                    {4, 2, 32, 16},
+                                    {4, 2, 32, 8},
+                                    {4, 2, 16, 16},
+                                    {2, 2, 32, 16},
+                                    {2, 2, 32, 8},
+                                    {4, 1, 16, 16},
+                                    {4, 1, 32, 8},
+                                    {2, 1, 32, 8},
+                                    {1, 1, 32, 8},
+                                    {1, 1, 16, 16},
+                                    {1, 1, 16, 32},
+                                    {2, 2, 8, 8},
+                                    {0}};
     const Grid *grid = &program->model->grid;
     bool resident = schedule->kind == SCHEDULE_RESIDENT;
     int axes = resident ? grid->dims : streamed_axis(grid);

@@ -278,6 +278,16 @@ void holder_load_inputs(Holder *holder, List *block) {
         load_patch(holder, block, fetch->source, fetch->element, 0, fetch->cells);
 }
 
+// This hides the rest of memory's latency without a register. Further ahead, lines are evicted before their use.
+void holder_prefetch_inputs(Holder *holder, List *block) {
+    block = stmt_if(block, ir_binary(OP_LESS, ir_plus(holder->front, 1), holder->end))->body;
+    block = loop_over(holder, block, (Patch){{0, 0}, {1, holder->pipeline->cells[1]}});
+    EACH (Stage, input, holder->pass->inputs)
+        for (int element = 0; input->read_inside && element < field_elements(input->field); element++)
+            stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_prefetch",
+                                   ir_address(in_memory(holder, input, element, input->lag - 1, 1))));
+}
+
 void holder_run_phases(Holder *holder, List *block, bool interior) {
     int exchanges = 0;
     EACH (Phase, phase, holder->pipeline->phases) {

@@ -24,7 +24,8 @@ typedef struct {
 Expr *holder_begin(Holder *holder, Builder *builder, Pipeline *pipeline);
 void holder_declare_windows(const Holder *holder);
 
-void holder_load_inputs(Holder *holder, List *block); // in the plane `front`
+void holder_load_inputs(Holder *holder, List *block);     // in the plane `front`
+void holder_prefetch_inputs(Holder *holder, List *block); // the plane after that, into the cache
 void holder_run_phases(Holder *holder, List *block, bool interior);
 void holder_store_outputs(Holder *holder, List *block, const List *stages);
 void holder_copy(Holder *holder, List *block, const Stage *to, const Stage *from);

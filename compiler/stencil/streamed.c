@@ -8,6 +8,8 @@ static Stmt *sweep_planes(Holder *holder, List *block, Expr *first, Expr *end, b
     holder->front = ir_symbol(loop->symbol);
     block = loop->body;
     holder_load_inputs(holder, block);
+    if (holder->pass->steps > 1 && holder->builder->grid->dims > 1)
+        holder_prefetch_inputs(holder, block);
     holder_run_phases(holder, block, interior);
     for (int k = 0; k < 2; k++)
         EACH (Stage, stage, k ? holder->pass->stages : holder->pass->inputs) {

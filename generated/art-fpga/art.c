@@ -466,22 +466,27 @@ static const KoshiKernel kernels[] = {
     {"initial_emission", .on_host = initial_emission},
     {"initial_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}}},
-    {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 6,
+    {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 0, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE,
-        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_cells_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 6,
+        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_cells_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 0, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE,
-        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0,
+        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0,
         KOSHI_WRITE}}},
-    {"sample_of_J_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
+        sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 4, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_J", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
         KOSHI_READ}}},
@@ -609,7 +614,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "fpga", .schedule = "arrayed,array=1x3x2,tile=8x8x8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_c2d168fcb170aaad_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_eb1d55b14e65d6aa_art",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

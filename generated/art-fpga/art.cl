@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -471,7 +484,8 @@ typedef struct {
     int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
     int spread;                     // a pilot has only every so-many-th ray
-    int first_bundle, diagonal;     // of the tiles of this launch
+    int first_bundle, diagonal;     // of the tiles of this launch; -1 for all diagonals
+    int tiles[2];                   // the most that any plane has, along a row and across
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
     long scratch;                   // reals that a core has for them
@@ -537,7 +551,7 @@ typedef struct {
     bool goes_on;
 
     // In a tile
-    int tile[2], member;
+    int tile[2], member, ticket, bank;
     bool is_inside;
 
     // Among rows
@@ -1040,7 +1054,7 @@ kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *re
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
-    global const float *restrict y_term_2, global uchar *results) {
+    global const float *restrict y_term_2, global int *faults, global uchar *results) {
     x_term += box.table_first[0];
     y_term += box.table_first[1];
     z_term += box.table_first[2];
@@ -1076,13 +1090,20 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global con
         hydrogen * (0.08f * difference);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = hydrogen * (0.08f * ionised * (1.0f - stripped));
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ions
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
-    global const float *restrict y_term_2, global uchar *results) {
+    global const float *restrict y_term_2, global int *faults, global uchar *results) {
     x_term += box.table_first[0];
     y_term += box.table_first[1];
     z_term += box.table_first[2];
@@ -1118,11 +1139,18 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
         ions_0 * (0.08f * (1.0f - stripped));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = ions_0 * (0.08f * stripped);
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample J
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1147,11 +1175,18 @@ kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const f
         J[cell + box.volume];
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = J[cell + 2 * box.volume];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ionisation
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1179,12 +1214,19 @@ kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const
         1.2566371e-17f * fma(2.1f, J2, 7.83f * J1);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 1.2566371e-17f * (1.575f * J2);
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample heating
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct sample_of_J_given given,
-    global const float *restrict J, global uchar *results) {
+    global const float *restrict J, global int *faults, global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -1214,11 +1256,18 @@ kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct
         2.013355e-29f * sum;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 2.013355e-29f * sum_2;
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ionisation[0]
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1240,6 +1289,7 @@ kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const
     global float *out = (global float *)&results[work.result];
     const float sum = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume], 6.3f * J[cell]));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * sum;
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
 }
 
 // gauge ionisation
@@ -2208,5 +2258,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_c2d168fcb170aaad_art(void) {
+kernel void koshi_image_eb1d55b14e65d6aa_art(void) {
 }

@@ -415,29 +415,34 @@ static const KoshiKernel kernels[] = {
     {"diffuse_stage", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 4,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_SWEEP,
         0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}}},
-    {"diffuse_sweep", KOSHI_BY_TILES, .group = {16, 16}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 8,
-        .arguments = (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0,
-        KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0,
-        KOSHI_WRITE}, {KOSHI_STATES, 0, KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}, {KOSHI_PASSING, 0, KOSHI_WRITE}}},
+    {"diffuse_sweep", KOSHI_BY_TILES, .group = {32, 8}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 8, .arguments =
+        (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0,
+        KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}, {KOSHI_STATES, 0,
+        KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}, {KOSHI_PASSING, 0, KOSHI_WRITE}}},
     {"diffuse_finish", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 4,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TOTALS, 0,
         KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}}},
-    {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 6,
+    {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_TABLE, 6, KOSHI_READ}, {KOSHI_TABLE,
-        7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_cells_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 6,
+        7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_cells_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_TABLE, 6, KOSHI_READ}, {KOSHI_TABLE,
-        7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0,
+        7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0,
         KOSHI_WRITE}}},
-    {"sample_of_J_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
+        sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 4, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_J_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_J", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
         KOSHI_READ}}},
@@ -466,7 +471,7 @@ static const KoshiQuery queries[] = {
 };
 
 static const KoshiRay rays[] = {
-    {"diffuse", KOSHI_SWEEP_TILES, KOSHI_F32, 3, 4, 5, 6, .directions = 192, .at_once = 8, .staged = 6, .scalars = 3,
+    {"diffuse", KOSHI_SWEEP_TILES, KOSHI_F32, 3, 4, 5, 6, .directions = 192, .at_once = 10, .staged = 6, .scalars = 3,
         .deposits = 3, .reads_entry = false, .fields = (const int[]){2}, .site = 22, .directions_site = 21,
         .weights_site = 0, .origin_site = 0},
 };
@@ -545,8 +550,8 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_c5b2dc9ecc677cbf_art",
+    .name = "art", .target = "gpu", .schedule = "bundled,group=32x8,directions=10",
+    .source = (const char *)koshi_source, .signature = "koshi_image_102629556315332f_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

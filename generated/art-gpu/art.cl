@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -397,7 +410,8 @@ typedef struct {
     int count;                      // of the bundles; or of the rays, from an origin or relayed
     int places;                     // for one direction's rays, in a tile or among the rows
     int spread;                     // a pilot has only every so-many-th ray
-    int first_bundle, diagonal;     // of the tiles of this launch
+    int first_bundle, diagonal;     // of the tiles of this launch; -1 for all diagonals
+    int tiles[2];                   // the most that any plane has, along a row and across
     int edge_row, edge_bank;        // the lengths of one scalar along an edge, and of all that one launch leaves
     int pitch, rows_at_once;        // of a core's copies of rows
     long scratch;                   // reals that a core has for them
@@ -463,7 +477,7 @@ typedef struct {
     bool goes_on;
 
     // In a tile
-    int tile[2], member;
+    int tile[2], member, ticket, bank;
     bool is_inside;
 
     // Among rows
@@ -765,31 +779,79 @@ KOSHI_INLINE long koshi_in_gate(const KoshiWalk *ray, int axis_bit, int scalar, 
     return (scalar * height + (axis_bit & 4 ? 0 : ray->at[2])) * width + (axis_bit & 2 ? 0 : column);
 }
 
-// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal, of each bundle.
+// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all of them.
+// Then each follows a few layers behind the two before it. Tiles are handed out in order, so those are sure to run.
+#define KOSHI_TRAIL 4
 
-// Gives the layers to sweep: none, for a group beyond its bundle's diagonal.
-KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height) {
-    koshi_open_bundle(ray, ray->sweep.first_bundle + get_group_id(1));
+// Other groups that see it also see this group's earlier writes, which they read as volatile.
+KOSHI_INLINE void koshi_announce(volatile global int *word, int value) {
+#if KOSHI_NVIDIA >= 7
+    asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    *word = value;
+#endif
+}
+
+// The number of tiles handed out, and then the layers that each has done.
+KOSHI_INLINE volatile global int *koshi_progress(const KoshiWalk *ray, global koshi_real *edges) {
+    return (volatile global int *)(edges + 2L * ray->sweep.edge_bank);
+}
+
+KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edges, local koshi_real *spare) {
+    if (ray->member == 0 && ray->sweep.diagonal < 0)
+        *spare = koshi_hold_int(atomic_inc(koshi_progress(ray, edges)));
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int ticket = ray->sweep.diagonal < 0 ? koshi_held_int(*spare) : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return ticket;
+}
+
+// Gives the layers to sweep: none, for a group beyond its bundle's plane.
+KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global koshi_real *edges,
+                                 local koshi_real *spare) {
+    ray->member = (int)get_local_id(1) * width + (int)get_local_id(0);
+    ray->ticket = koshi_take_ticket(ray, edges, spare);
+    int diagonal = ray->sweep.diagonal, bundles = get_num_groups(1), tile = ray->ticket / bundles;
+    koshi_open_bundle(ray, ray->sweep.first_bundle + (diagonal < 0 ? ray->ticket % bundles : (int)get_group_id(1)));
     const int *extent = ray->bundle.extent;
-    int column = max(ray->sweep.diagonal - (extent[2] - 1) / height, 0) + (int)get_group_id(0),
-        row = ray->sweep.diagonal - column;
+    int column =
+        diagonal < 0 ? tile % ray->sweep.tiles[0] : max(diagonal - (extent[2] - 1) / height, 0) + (int)get_group_id(0);
+    int row = diagonal < 0 ? tile / ray->sweep.tiles[0] : diagonal - column;
     ray->tile[0] = width;
     ray->tile[1] = height;
+    ray->bank = (column + row) & 1;
     ray->sweep.places = width * height; // the same, but known when compiling
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
-    ray->member = (int)get_local_id(1) * width + (int)get_local_id(0);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
-    return row >= 0 && column * width < extent[1] ? extent[0] : 0;
+    return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
 }
 
-KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, int layer) {
+// Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
+KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
+    if (ray->member != 0 || ray->sweep.diagonal >= 0)
+        return;
+    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
+    int bundles = get_num_groups(1), needed = min(layer + KOSHI_TRAIL, ray->bundle.extent[0]);
+    koshi_announce(done, layer);
+    while (needed > layer &&
+           ((ray->at[1] && done[-bundles] < needed) || (ray->at[2] && done[-bundles * ray->sweep.tiles[0]] < needed))) {
+    }
+}
+
+KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
+    if (layer % KOSHI_TRAIL == 0)
+        koshi_keep_pace(ray, edges, layer);
     ray->at[0] = layer;
     koshi_find_cell(ray);
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
-    return ray->is_inside ? staged[which * ray->sweep.volume + ray->cell] : 0;
+    staged += which * ray->sweep.volume + ray->cell;
+    if (ray->is_inside && ray->at[0] + 1 < ray->bundle.extent[0])
+        koshi_prefetch(staged + ray->bundle.stride[0]);
+    return ray->is_inside ? *staged : 0;
 }
 
 // A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
@@ -819,13 +881,14 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
 }
 
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots. Launches write the two banks in turn, and read the other.
+// next, and those that the tile before left take their slots. Diagonals write the two banks in turn, and read the
+// other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
                                    global koshi_real *edges, int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
-    int count = (koshi_first_segment(ray, ray->at[0], phase + 1) - first) * longest, bank = ray->sweep.diagonal & 1;
+    int count = (koshi_first_segment(ray, ray->at[0], phase + 1) - first) * longest, bank = ray->bank;
     for (int e = ray->member; e < count; e += ray->sweep.places) {
         KoshiSegment segment =
             ((global const KoshiSegment *)(ray->pattern + ray->sweep.segments))[first + (uint)e / longest];
@@ -836,7 +899,7 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
         bool has_next = along ? corner[0] + width < ray->bundle.extent[1] : corner[1] + height < ray->bundle.extent[2];
         bool exists = j < (along ? height : width), gets = exists && in < end && (along ? corner[0] : corner[1]) > 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
-        global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
+        volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
         for (int k = 0; exists && has_next && out < end && k < scalars; k++)
             edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
         for (int k = 0; gets && k < scalars; k++)
@@ -1080,13 +1143,13 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
     koshi_stage(sweep, staged, 5, ix, iy, iz, values[5]);
 }
 
-// diffuse: bundled,group=16x16,directions=8
-__attribute__((reqd_work_group_size(16, 16, 1)))
+// diffuse: bundled,group=32x8,directions=10
+__attribute__((reqd_work_group_size(32, 8, 1)))
 kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     global const float *restrict scales, const KoshiSweep sweep, global const long *restrict pattern,
     global float *restrict staged, global float *restrict states, global int *restrict peaks,
     global float *restrict passing) {
-    local float waiting[6144];
+    local float waiting[7680];
     KoshiWalk ray;
     koshi_open_walk(&ray, sweep, pattern);
     const float scale_0 = scales[0];
@@ -1096,9 +1159,9 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
     float I_0 = 0;
     float I_1 = 0;
     float I_2 = 0;
-    const int layers = koshi_open_tile(&ray, 16, 16);
+    const int layers = koshi_open_tile(&ray, 32, 8, states, &waiting[0]);
     for (int layer = 0; layer < layers; layer++) {
-        koshi_open_layer(&ray, layer);
+        koshi_open_layer(&ray, states, layer);
         const float emission0 = koshi_staged(&ray, staged, 0);
         const float opacity0 = koshi_staged(&ray, staged, 1);
         const float emission1 = koshi_staged(&ray, staged, 2);
@@ -1115,10 +1178,10 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     koshi_take_segment(&ray, n);
                     koshi_locate(&ray);
                     const int slot = koshi_slot(&ray);
-                    koshi_pass_ray(&ray, &waiting[slot], 2048, passing, 3, false);
+                    koshi_pass_ray(&ray, &waiting[slot], 2560, passing, 3, false);
                     I_0 = waiting[slot];
-                    I_1 = waiting[slot + 2048];
-                    I_2 = waiting[slot + 4096];
+                    I_1 = waiting[slot + 2560];
+                    I_2 = waiting[slot + 5120];
                     if (ray.is_fresh) {
                         I_0 = 0.0f;
                         I_1 = 0.0f;
@@ -1170,22 +1233,23 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     sums[1] = sums[1] + koshi_to_fixed(into_J1, scale_1);
                     sums[2] = sums[2] + koshi_to_fixed(into_J2, scale_2);
                     waiting[slot] = I_0;
-                    waiting[slot + 2048] = I_1;
-                    waiting[slot + 4096] = I_2;
-                    koshi_pass_ray(&ray, &waiting[slot], 2048, passing, 3, true);
+                    waiting[slot + 2560] = I_1;
+                    waiting[slot + 5120] = I_2;
+                    koshi_pass_ray(&ray, &waiting[slot], 2560, passing, 3, true);
                 }
             }
             if (phase + 1 == 3) {
                 break;
             }
             barrier(CLK_LOCAL_MEM_FENCE);
-            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2048, states, 3);
+            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, 3);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         koshi_deposit(&ray, totals, 0, sums[0]);
         koshi_deposit(&ray, totals, 1, sums[1]);
         koshi_deposit(&ray, totals, 2, sums[2]);
     }
+    koshi_keep_pace(&ray, states, 1073741823);
     koshi_report_peak(&peaks[0], peak[0]);
     koshi_report_peak(&peaks[1], peak[1]);
     koshi_report_peak(&peaks[2], peak[2]);
@@ -1212,7 +1276,7 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
-    global const float *restrict y_term_2, global uchar *results) {
+    global const float *restrict y_term_2, global int *faults, global uchar *results) {
     x_term += box.table_first[0];
     y_term += box.table_first[1];
     z_term += box.table_first[2];
@@ -1248,13 +1312,20 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global con
         hydrogen * (0.08f * difference);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = hydrogen * (0.08f * ionised * (1.0f - stripped));
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ions
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
-    global const float *restrict y_term_2, global uchar *results) {
+    global const float *restrict y_term_2, global int *faults, global uchar *results) {
     x_term += box.table_first[0];
     y_term += box.table_first[1];
     z_term += box.table_first[2];
@@ -1290,11 +1361,18 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
         ions_0 * (0.08f * (1.0f - stripped));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = ions_0 * (0.08f * stripped);
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample J
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1319,11 +1397,18 @@ kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const f
         J[cell + box.volume];
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = J[cell + 2 * box.volume];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ionisation
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1351,12 +1436,19 @@ kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const
         1.2566371e-17f * fma(2.1f, J2, 7.83f * J1);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 1.2566371e-17f * (1.575f * J2);
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample heating
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct sample_of_J_given given,
-    global const float *restrict J, global uchar *results) {
+    global const float *restrict J, global int *faults, global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -1386,11 +1478,18 @@ kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct
         2.013355e-29f * sum;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 2.013355e-29f * sum_2;
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
+    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+        work.count[1] * work.count[2]];
+    koshi_note_sample(faults, isfinite(value));
+    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+        (work.count[0] * work.count[1] * work.count[2])];
+    koshi_note_sample(faults, isfinite(value_2));
 }
 
 // sample ionisation[0]
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J,
+kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
     J += box.first;
     const int i = (int)get_global_id(0);
@@ -1412,6 +1511,7 @@ kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const
     global float *out = (global float *)&results[work.result];
     const float sum = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume], 6.3f * J[cell]));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * sum;
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
 }
 
 // gauge ionisation
@@ -1539,5 +1639,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_c5b2dc9ecc677cbf_art(void) {
+kernel void koshi_image_102629556315332f_art(void) {
 }

@@ -351,13 +351,13 @@ static const KoshiKernel kernels[] = {
         sizeof(struct sum_of_distance_given), .fill = give_sum_of_distance, .argument_count = 6, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ_HALO}, {KOSHI_FIELD, 1,
         KOSHI_READ_HALO}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_NODES, 0, KOSHI_READ}}},
-    {"sample_of_f", KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}, {KOSHI_NODES, 0, KOSHI_READ}}},
+    {"sample_of_f", KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8, .argument_count = 4,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_NODES, 0, KOSHI_READ}}},
     {"sample_of_f_2", KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8, .uniforms =
-        sizeof(struct sample_of_f_given), .fill = give_sample_of_f, .argument_count = 5, .arguments =
+        sizeof(struct sample_of_f_given), .fill = give_sample_of_f, .argument_count = 6, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_HALO}, {KOSHI_TABLE, 2,
-        KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_NODES, 0, KOSHI_READ}}},
+        KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_NODES, 0, KOSHI_READ}}},
     {"sample_of_cells", KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8, .uniforms =
         sizeof(struct sample_of_cells_given), .fill = give_sample_of_cells, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_NODES, 0,
@@ -474,7 +474,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
-    .source = (const char *)koshi_source, .signature = "koshi_image_b71bf103798a4281_cylinder",
+    .source = (const char *)koshi_source, .signature = "koshi_image_2dbf6db7f9af0d2a_cylinder",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

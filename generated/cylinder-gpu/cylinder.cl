@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -1304,7 +1317,7 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
 // sample u
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_f(const KoshiBox box, const KoshiWork work, global const float *restrict f_pool, uint f_copies,
-    global uchar *results, global const KoshiNode *restrict nodes) {
+    global int *faults, global uchar *results, global const KoshiNode *restrict nodes) {
     const int task = (int)(get_global_id(0) / 256);
     const int item = (int)(get_global_id(0) - (long)256 * task);
     if (task >= work.count[0]) {
@@ -1329,6 +1342,8 @@ kernel void sample_of_f(const KoshiBox box, const KoshiWork work, global const f
     const float ratio = 1.0f / (1.0f + (f[cell] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8))));
     out[16 * (16 * task + j) + i] = 20.0f * ((f1 - f2 + difference + difference_2) * ratio);
     out[16 * (16 * task + j) + i + 256 * work.count[0]] = 20.0f * ((f3 - f4 + difference - difference_2) * ratio);
+    koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i]));
+    koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i + 256 * work.count[0]]));
 }
 
 struct sample_of_f_2_given_steps {
@@ -1338,8 +1353,8 @@ struct sample_of_f_2_given_steps {
 // sample vorticity
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct sample_of_f_2_given_steps given,
-    global const float *restrict f_pool, uint f_copies, global const float *restrict along_y, global uchar *results,
-    global const KoshiNode *restrict nodes) {
+    global const float *restrict f_pool, uint f_copies, global const float *restrict along_y, global int *faults,
+    global uchar *results, global const KoshiNode *restrict nodes) {
     const int task = (int)(get_global_id(0) / 256);
     const int item = (int)(get_global_id(0) - (long)256 * task);
     if (task >= work.count[0]) {
@@ -1483,6 +1498,7 @@ kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct
     const float u_0_2 = 20.0f * product_14;
     out[16 * (16 * task + j) + i] = given.at[node->level].dx_term * (u_1 - u_1_2) - given.at[node->level].dy_term *
         (u_0 - u_0_2);
+    koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i]));
 }
 
 struct sample_of_cells_given_steps {
@@ -2346,5 +2362,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_b71bf103798a4281_cylinder(void) {
+kernel void koshi_image_2dbf6db7f9af0d2a_cylinder(void) {
 }

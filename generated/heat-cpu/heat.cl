@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -603,7 +616,7 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
 
 // sample T
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T,
+kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global int *faults,
     global uchar *results) {
     T += box.first;
     const int i = (int)get_global_id(0);
@@ -619,8 +632,9 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = T[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_792fb3198bd43ccf_heat(void) {
+kernel void koshi_image_4d70e3c1776c6380_heat(void) {
 }

@@ -242,7 +242,7 @@ static const KoshiMember vars[] = {
 };
 
 static const KoshiField fields[] = {
-    {"k", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0, 0, -1},
+    {"k", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0x4, 0, -1},
     {"T", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
 };
 
@@ -267,7 +267,7 @@ static const KoshiKernel kernels[] = {
         sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
         KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"conduct_4_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {8, 8, 1}, .steps = 4, .halo = {4, 4, 0}, .uniforms =
+    {"conduct_5_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {6, 6, 1}, .steps = 5, .halo = {5, 5, 0}, .uniforms =
         sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 1,
         KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1, KOSHI_WRITE}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
@@ -280,8 +280,9 @@ static const KoshiKernel kernels[] = {
     {"gauge_of_T", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
         KOSHI_READ}}},
-    {"sample_of_T", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_T", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0,
+        KOSHI_WRITE}}},
 };
 
 static const KoshiRegion regions[] = {
@@ -372,13 +373,13 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "heat", .target = "gpu", .schedule = "resident,steps=4,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_0a39c3b4d45abb5f_heat",
+    .name = "heat", .target = "gpu", .schedule = "resident,steps=5,cells=1x1,group=16x16,exchange=local",
+    .source = (const char *)koshi_source, .signature = "koshi_image_59566ed59947f882_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 20,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {4, 4, 0}, .padding = {7, 6, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {8, 7, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,

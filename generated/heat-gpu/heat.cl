@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -358,13 +371,13 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
     koshi_total_leave(&total, KOSHI_TOTAL_MIN, &totals[0], &results[work.result], 0, 1);
 }
 
-struct conduct_4_steps_given_steps {
-    struct conduct_given at[4];
+struct conduct_5_steps_given_steps {
+    struct conduct_given at[5];
 };
 
-// up to 4 steps of conduct: resident,steps=4,cells=1x1,group=16x16,exchange=local
+// up to 5 steps of conduct: resident,steps=5,cells=1x1,group=16x16,exchange=local
 __attribute__((reqd_work_group_size(16, 16, 1)))
-kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const struct conduct_4_steps_given_steps given,
+kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const struct conduct_5_steps_given_steps given,
     global const float *restrict k, global const float *restrict T, global float *restrict T_next,
     global const float *restrict x_term, global const float *restrict y_term) {
     k += box.first;
@@ -378,13 +391,13 @@ kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const stru
     const int y_low = -box.origin[1];
     const int y_high = box.cells[1] - box.origin[1];
     const int member = 16 * (int)get_local_id(1) + (int)get_local_id(0);
-    const int tile_x = 8 * (int)get_group_id(0);
-    const int tile_x_end = min(tile_x + 8, box.extent[0]);
-    const int ix = min(tile_x + (int)get_local_id(0) - 4, box.extent[0] + 4);
+    const int tile_x = 6 * (int)get_group_id(0);
+    const int tile_x_end = min(tile_x + 6, box.extent[0]);
+    const int ix = min(tile_x + (int)get_local_id(0) - 5, box.extent[0] + 5);
     const bool owns = ix >= tile_x && ix < tile_x_end;
-    const int tile_y = 8 * (int)get_group_id(1);
-    const int tile_y_end = min(tile_y + 8, box.extent[1]);
-    const int iy = min(tile_y + (int)get_local_id(1) - 4, box.extent[1] + 4);
+    const int tile_y = 6 * (int)get_group_id(1);
+    const int tile_y_end = min(tile_y + 6, box.extent[1]);
+    const int iy = min(tile_y + (int)get_local_id(1) - 5, box.extent[1] + 5);
     const int first_owned = tile_y - iy;
     const int end_owned = tile_y_end - iy;
 
@@ -399,9 +412,9 @@ kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const stru
     k_in[0][2][1] = k[cell + box.row];
     k_in[0][1][0] = k[cell - 1];
     k_in[0][1][2] = k[cell + 1];
-    if (tile_x - 4 >= x_low + 1 && tile_x + 12 <= x_high - 1 && tile_y - 4 >= y_low + 1 && tile_y + 12 <= y_high - 1) {
+    if (tile_x - 5 >= x_low + 1 && tile_x + 11 <= x_high - 1 && tile_y - 5 >= y_low + 1 && tile_y + 11 <= y_high - 1) {
         #pragma unroll 1
-        for (int step = work.first_step; step < 4; step++) {
+        for (int step = work.first_step; step < 5; step++) {
             exchange[member + 16] = T_in[0][1][1];
             exchange[member + 272] = T_in[0][1][1];
             exchange[member + 528] = T_in[0][1][1];
@@ -418,23 +431,23 @@ kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const stru
             const float k_2 = k_in[0][1][1];
             const float sum = k_ym1 + k_2;
             const float product = (sum == 0.0f ? 0.0f : 2.0f * k_ym1 * (k_2 / sum)) * ((T_2 - T_in[0][0][1]) *
-                given.at[3].inv_dy);
+                given.at[4].inv_dy);
             const float k_yp1 = k_in[0][2][1];
             const float sum_2 = k_2 + k_yp1;
             const float product_2 = 2.0f * k_2;
             const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (k_yp1 / sum_2)) * ((T_in[0][2][1] - T_2) *
-                given.at[3].inv_dy);
+                given.at[4].inv_dy);
             const float k_xm1 = k_in[0][1][0];
             const float sum_3 = k_xm1 + k_2;
             const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * k_xm1 * (k_2 / sum_3)) * ((T_2 - T_in[0][1][0]) *
-                given.at[3].inv_dx);
+                given.at[4].inv_dx);
             const float k_xp1 = k_in[0][1][2];
             const float sum_4 = k_2 + k_xp1;
             const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (k_xp1 / sum_4)) * ((T_in[0][1][2] - T_2) *
-                given.at[3].inv_dx);
-            const float sum_5 = fma(given.at[3].dt * product - given.at[3].dt * product_3, given.at[3].inv_dy,
-                (given.at[3].dt * product_4 - given.at[3].dt * product_5) * given.at[3].inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[3].plug_radius;
+                given.at[4].inv_dx);
+            const float sum_5 = fma(given.at[4].dt * product - given.at[4].dt * product_3, given.at[4].inv_dy,
+                (given.at[4].dt * product_4 - given.at[4].dt * product_5) * given.at[4].inv_dx);
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
             T_new[0][0][0] = T_2 - sum_5 / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -442,7 +455,7 @@ kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const stru
         }
     } else {
         #pragma unroll 1
-        for (int step = work.first_step; step < 4; step++) {
+        for (int step = work.first_step; step < 5; step++) {
             exchange[member + 16] = T_in[0][1][1];
             exchange[member + 272] = T_in[0][1][1];
             exchange[member + 528] = T_in[0][1][1];
@@ -460,30 +473,30 @@ kernel void conduct_4_steps(const KoshiBox box, const KoshiWork work, const stru
             const float choice = near_y_low ? k_2 : k_in[0][0][1];
             const float sum = choice + k_2;
             const float product = (sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum)) *
-                ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.at[3].inv_dy);
+                ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.at[4].inv_dy);
             const bool near_y_high = iy >= y_high - 1;
             const float choice_2 = near_y_high ? k_2 : k_in[0][2][1];
             const float sum_2 = k_2 + choice_2;
             const float product_2 = 2.0f * k_2;
             const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (choice_2 / sum_2)) *
-                (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.at[3].inv_dy);
+                (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.at[4].inv_dy);
             const bool near_x_low = ix < x_low + 1;
             const float choice_3 = near_x_low ? k_2 : k_in[0][1][0];
             const float sum_3 = choice_3 + k_2;
-            const float product_4 = (T_2 - (near_x_low ? given.at[3].hot_term - T_2 : T_in[0][1][0])) *
-                given.at[3].inv_dx;
-            const float product_5 = given.at[3].dt * ((sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
+            const float product_4 = (T_2 - (near_x_low ? given.at[4].hot_term - T_2 : T_in[0][1][0])) *
+                given.at[4].inv_dx;
+            const float product_5 = given.at[4].dt * ((sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
                 product_4);
             const bool near_x_high = ix >= x_high - 1;
             const float choice_4 = near_x_high ? k_2 : k_in[0][1][2];
             const float sum_4 = k_2 + choice_4;
-            const float product_6 = ((near_x_high ? given.at[3].cold_term - T_2 : T_in[0][1][2]) - T_2) *
-                given.at[3].inv_dx;
-            const float product_7 = given.at[3].dt * ((sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
+            const float product_6 = ((near_x_high ? given.at[4].cold_term - T_2 : T_in[0][1][2]) - T_2) *
+                given.at[4].inv_dx;
+            const float product_7 = given.at[4].dt * ((sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
                 product_6);
-            const float sum_5 = fma(given.at[3].dt * product - given.at[3].dt * product_3, given.at[3].inv_dy,
-                (product_5 - product_7) * given.at[3].inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[3].plug_radius;
+            const float sum_5 = fma(given.at[4].dt * product - given.at[4].dt * product_3, given.at[4].inv_dy,
+                (product_5 - product_7) * given.at[4].inv_dx);
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
             T_new[0][0][0] = T_2 - sum_5 / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -658,7 +671,7 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
 
 // sample T
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T,
+kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global int *faults,
     global uchar *results) {
     T += box.first;
     const int i = (int)get_global_id(0);
@@ -674,8 +687,9 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = T[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_0a39c3b4d45abb5f_heat(void) {
+kernel void koshi_image_59566ed59947f882_heat(void) {
 }

@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 #define KOSHI_REAL_BITS 32
@@ -312,7 +325,11 @@ typedef struct {
 
 static inline uint koshi_draw_bits(KoshiLane *lane) {
     uint low = (uint)lane->stream, carry = (uint)(lane->stream >> 32);
+#if KOSHI_NVIDIA
+    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(lane->stream) : "r"(low), "r"(KOSHI_MULTIPLIER), "l"((ulong)carry));
+#else
     lane->stream = (ulong)low * KOSHI_MULTIPLIER + carry;
+#endif
     return low ^ carry;
 }
 
@@ -355,7 +372,7 @@ static inline koshi_real koshi_unpack(const int *words) {
 
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
-                                   global int *broods, global int *stack) {
+                                   global int *broods, global int *stack, int group) {
     global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
@@ -370,8 +387,8 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
                         .number = get_global_id(0),
                         .lanes = get_global_size(0)};
 #if KOSHI_NVIDIA >= 7
-    uint from_warp = get_local_size(0) - (get_local_id(0) & ~31);
-    lane->warp = from_warp < 32 ? (1U << from_warp) - 1 : ~0U;
+    uint from_warp = group - (get_local_id(0) & ~31);
+    lane->warp = group % 32 && from_warp < 32 ? (1U << from_warp) - 1 : ~0U;
 #endif
 }
 
@@ -525,7 +542,9 @@ static inline bool koshi_pop(KoshiLane *lane, int *record, int words) {
     return copies < 0;
 }
 
+// The rest of the chunk will be wanted soon.
 static inline void koshi_read_site(const KoshiLane *lane, int *record, int words) {
+    koshi_prefetch(lane->source + (long)min(lane->history + KOSHI_CHUNK / 4, lane->batch.histories - 1) * words);
 #pragma unroll
     for (int k = 0; k < words; k++)
         record[k] = lane->source[(long)lane->history * words + k];
@@ -558,16 +577,23 @@ static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_rea
     return !((size < lane->batch.limit) & (size >= KOSHI_FAINT)) & (score != 0);
 }
 
+static inline long koshi_whole(koshi_real scaled) {
+    return KOSHI_REAL_BITS == 64 ? (long)rint(scaled) : (int)rint(scaled);
+}
+
 static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale], whole = rint(fabs(scaled) < lane->batch.limit ? scaled : 0);
-    return KOSHI_REAL_BITS == 64 ? (long)whole : (int)whole;
+    koshi_real scaled = score * lane->scales[scale];
+    return koshi_whole(fabs(scaled) < lane->batch.limit ? scaled : 0);
 }
 
 // The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
 static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
-    if (koshi_is_unsuited(lane, scale, score))
+    koshi_real scaled = score * lane->scales[scale];
+    if (koshi_is_unsuited(lane, scale, score)) {
         koshi_note_peak(lane, scale, score);
-    return koshi_scaled(lane, scale, score);
+        scaled = fabs(scaled) < lane->batch.limit ? scaled : 0;
+    }
+    return koshi_whole(scaled);
 }
 
 static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
@@ -590,8 +616,6 @@ KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
 // Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
 // copies.
 KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
-    if (value == 0)
-        return;
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
     int high = koshi_carry(atomic_add((local uint *)words + slot, (uint)value), value);
     if (high)
@@ -637,16 +661,30 @@ kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
 // Between generations: puts the bank in its parents' order, and draws the next source from it.
 
 // Turns each run of KOSHI_SCAN counts into the sums before them, and leaves the run's total in the next level.
-kernel void koshi_scan_broods(global int *broods, int first, int count) {
-    int run = get_global_id(0), total = 0;
-    if (run * KOSHI_SCAN >= count)
+// A level is padded to whole runs. What lies there reaches only the last run's total, which nothing needs.
+kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
+    int run = get_global_id(0);
+    if (run >= runs)
         return;
-    for (int k = run * KOSHI_SCAN; k < min((run + 1) * KOSHI_SCAN, count); k++) {
-        int own = broods[first + k];
-        broods[first + k] = total;
-        total += own;
+    global uint4 *counts = (global uint4 *)(broods + first + run * KOSHI_SCAN);
+    uint4 own[KOSHI_SCAN / 4];
+    uint total = 0;
+#pragma unroll
+    for (int k = 0; k < KOSHI_SCAN / 4; k++)
+        own[k] = counts[k];
+#pragma unroll
+    for (int k = 0; k < KOSHI_SCAN / 4; k++) {
+        counts[k] = total + (uint4)(0, own[k].x, own[k].x + own[k].y, own[k].x + own[k].y + own[k].z);
+        total += own[k].x + own[k].y + own[k].z + own[k].w;
     }
-    broods[first + count + run] = total;
+    broods[first + runs * KOSHI_SCAN + run] = total;
+}
+
+static inline void koshi_copy_site(global int *to, global const int *from, int words) {
+    for (int k = 0; words % 4 == 0 && k < words / 4; k++)
+        ((global int4 *)to)[k] = vload4(k, from);
+    for (int k = 0; words % 4 && k < words; k++)
+        to[k] = from[k];
 }
 
 // The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
@@ -661,16 +699,15 @@ kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global 
     long place = comb.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
         place += broods[first + index];
-        first += count;
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
+        first += count * KOSHI_SCAN;
     }
     long end = (place + 1) * comb.teeth - comb.start;
     for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
          tooth++) {
         long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
         global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
-        for (int k = 0; k < words; k++)
-            to[k] = site[k + 2];
+        koshi_copy_site(to, site + 2, words);
     }
 }
 
@@ -718,8 +755,38 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
     global const float *restrict scales, global const int *restrict source, global int *restrict bank,
     global int *restrict broods, global int *restrict stack) {
     local int flux_sums[384];
+    local int chi_local[4];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 4; k += 256) {
+        chi_local[k] = chi[k];
+    }
+    local float cumulative_local[4];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 4; k += 256) {
+        cumulative_local[k] = cumulative[k];
+    }
+    local float chance_local[8];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 8; k += 256) {
+        chance_local[k] = chance[k];
+    }
+    local float nu_fission_total_local[8];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 8; k += 256) {
+        nu_fission_total_local[k] = nu_fission_total[k];
+    }
+    local float absorption_total_local[8];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 8; k += 256) {
+        absorption_total_local[k] = absorption_total[k];
+    }
+    local float cumulative_local_2[8];
+    #pragma unroll 1
+    for (int k = (int)get_local_id(0); k < 8; k += 256) {
+        cumulative_local_2[k] = cumulative_2[k];
+    }
     KoshiLane lane;
-    koshi_open_lane(&lane, batch, totals, scales, source, bank, broods, stack);
+    koshi_open_lane(&lane, batch, totals, scales, source, bank, broods, stack, 256);
     long multiplication_sums[1] = {0};
     koshi_clear_local(&flux_sums[0], 384);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -781,16 +848,16 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                         const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
                             fma(direction_x, direction_x, -1.0f)));
                         koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 1);
-                        const int choice = x >= 0.0f && x <= 25.0f && y >= 0.0f && y <= 25.0f && z >= 0.0f && z <=
-                            25.0f ? 0 : 2;
+                        const int choice = (x >= 0.0f) & (x <= 25.0f) & (y >= 0.0f) & (y <= 25.0f) & (z >= 0.0f) &
+                            (z <= 25.0f) ? 0 : 2;
                         koshi_note_fault(&lane, choice);
                         x = koshi_minf(koshi_maxf(x, 0.0f), 24.999989f);
                         y = koshi_minf(koshi_maxf(y, 0.0f), 24.999989f);
                         z = koshi_minf(koshi_maxf(z, 0.0f), 24.999989f);
                         const bool test = y >= 0.0f;
                         const bool test_2 = z >= 0.0f;
-                        const int zone = x >= 0.0f && test && test_2 && x < 15.0f && y < 15.0f && z < 15.0f ? 0 : x >=
-                            15.0f && test && test_2 && x < 20.0f && y < 5.0f && z < 25.0f ? 2 : 1;
+                        const int zone = (x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f) ? 0 :
+                            (x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f) ? 2 : 1;
                         matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                     } else {
                         int record[4] = {0};
@@ -806,9 +873,9 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             if (unborn) {
                 // birth
                 weight = 1.0f;
-                koshi_note_fault(&lane, chi[matter]);
+                koshi_note_fault(&lane, chi_local[matter]);
                 const float draw = koshi_draw(&lane);
-                group = draw >= cumulative[matter] ? 1 : 0;
+                group = draw >= cumulative_local[matter] ? 1 : 0;
                 const float draw_2 = koshi_draw(&lane);
                 const float mu = fma(2.0f, draw_2, -1.0f);
                 const float draw_3 = koshi_draw(&lane);
@@ -835,18 +902,18 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             z = fma(direction_z, distance, z);
             const bool mirrored = x < 0.0f;
             direction_x = mirrored ? -direction_x : direction_x;
-            x = mirrored ? -x : x;
+            x = fabs(x);
             const bool mirrored_2 = y < 0.0f;
             direction_y = mirrored_2 ? -direction_y : direction_y;
-            y = mirrored_2 ? -y : y;
+            y = fabs(y);
             const bool mirrored_3 = z < 0.0f;
             direction_z = mirrored_3 ? -direction_z : direction_z;
-            z = mirrored_3 ? -z : z;
-            if (x <= 24.999989f && y <= 24.999989f && z <= 24.999989f) {
+            z = fabs(z);
+            if ((x <= 24.999989f) & (y <= 24.999989f) & (z <= 24.999989f)) {
                 const bool test = y >= 0.0f;
                 const bool test_2 = z >= 0.0f;
-                const int zone = x >= 0.0f && test && test_2 && x < 15.0f && y < 15.0f && z < 15.0f ? 0 : x >= 15.0f &&
-                    test && test_2 && x < 20.0f && y < 5.0f && z < 25.0f ? 2 : 1;
+                const int zone = (x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f) ? 0 :
+                    (x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f) ? 2 : 1;
                 matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                 if (batch.scoring) {
                     const int bin = group * 3 + zone;
@@ -854,12 +921,12 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                         weight * (group == 0 ? 3.9941366f : 0.6079693f)));
                 }
                 const float draw_2 = koshi_draw(&lane);
-                if (draw_2 < chance[4 * group + matter]) {
+                if (draw_2 < chance_local[4 * group + matter]) {
                     // collide
                     float twins = 0;
                     twins = 1.0f;
-                    const float mean_copies = weight * nu_fission_total[4 * group + matter];
-                    koshi_note_fault(&lane, mean_copies >= 0.0f && mean_copies <= 1048576.0f ? 0 : 4);
+                    const float mean_copies = weight * nu_fission_total_local[4 * group + matter];
+                    koshi_note_fault(&lane, (mean_copies >= 0.0f) & (mean_copies <= 1048576.0f) ? 0 : 4);
                     const float offspring = mean_copies * twins;
                     if (offspring > 0.0f) {
                         multiplication_sums[0] = multiplication_sums[0] + koshi_fixed(&lane, 0, offspring);
@@ -873,9 +940,9 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                             koshi_bank(&lane, &record[0], 4, copies);
                         }
                     }
-                    weight = weight * absorption_total[4 * group + matter];
+                    weight = weight * absorption_total_local[4 * group + matter];
                     const float draw_3 = koshi_draw(&lane);
-                    group = draw_3 >= cumulative_2[4 * group + matter] ? 1 : 0;
+                    group = draw_3 >= cumulative_local_2[4 * group + matter] ? 1 : 0;
                     const float draw_4 = koshi_draw(&lane);
                     const float mu = fma(2.0f, draw_4, -1.0f);
                     const float draw_5 = koshi_draw(&lane);
@@ -886,7 +953,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     direction_z = mu;
                     if (weight < given.weight_cutoff) {
                         const float mean_copies_2 = weight * given.inv_weight_survive;
-                        koshi_note_fault(&lane, mean_copies_2 >= 0.0f && mean_copies_2 <= 1048576.0f ? 0 : 5);
+                        koshi_note_fault(&lane, (mean_copies_2 >= 0.0f) & (mean_copies_2 <= 1048576.0f) ? 0 : 5);
                         const float draw_6 = koshi_draw(&lane);
                         const float floor_value = floor(mean_copies_2);
                         const float copies = draw_6 < mean_copies_2 - floor_value ? floor_value + 1.0f : floor_value;
@@ -928,5 +995,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_aacab153f3773170_takeda(void) {
+kernel void koshi_image_bc04cbe67fa062d1_takeda(void) {
 }

@@ -1134,25 +1134,30 @@ static const KoshiKernel kernels[] = {
         KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"max_of_eta", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"sample_of_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_eta", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
         KOSHI_READ}}},
-    {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_h_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_h_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"sample_of_arrival_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}}},
+        sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 4, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"max_of_highest", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_highest", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3,
@@ -1370,7 +1375,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "fpga", .schedule = "chained,steps=24,tile=256,cells=2",
-    .source = (const char *)koshi_source, .signature = "koshi_image_4771a8c9044396e0_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_e1ca57773d2e31d9_tsunami",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

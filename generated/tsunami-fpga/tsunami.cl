@@ -42,6 +42,13 @@ typedef struct {
 // array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// Starts to bring a line of memory into a GPU's shared cache.
+KOSHI_INLINE void koshi_prefetch(global const void *address) {
+#if KOSHI_NVIDIA
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // Unlike fmin and fmax, these pass a NaN on.
 #if KOSHI_NVIDIA >= 8
 static inline float koshi_minf(float a, float b) {
@@ -97,6 +104,12 @@ static inline void koshi_report_fault(global int *faults, int site, int position
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }
+}
+
+// So that the host need not look through a sound frame for a NaN.
+static inline void koshi_note_sample(global int *faults, int finite) {
+    if (!finite)
+        atomic_max(&faults[2], 1);
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -557,7 +570,7 @@ kernel void max_of_eta(const KoshiBox box, const KoshiWork work, global const fl
 // sample uplift
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global const float *restrict uplift,
-    global uchar *results) {
+    global int *faults, global uchar *results) {
     uplift += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -572,6 +585,7 @@ kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global co
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = uplift[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // sample land
@@ -614,7 +628,7 @@ kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const 
 // sample eta
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
-    global uchar *results) {
+    global int *faults, global uchar *results) {
     eta += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -629,11 +643,12 @@ kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = eta[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // sample h
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const float *restrict h,
+kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const float *restrict h, global int *faults,
     global uchar *results) {
     h += box.first;
     const int i = (int)get_global_id(0);
@@ -649,12 +664,13 @@ kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = h[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // sample highest
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
-    global uchar *results) {
+    global int *faults, global uchar *results) {
     highest += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -669,12 +685,13 @@ kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global c
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = highest[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // sample arrival
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global const float *restrict arrival,
-    global uchar *results) {
+    global int *faults, global uchar *results) {
     arrival += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -689,12 +706,13 @@ kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global c
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = arrival[cell];
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // sample floor(arrival / band) * band / 60
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const struct sample_of_arrival_given given,
-    global const float *restrict arrival, global uchar *results) {
+    global const float *restrict arrival, global int *faults, global uchar *results) {
     arrival += box.first;
     const int i = (int)get_global_id(0);
     if (i >= work.count[0]) {
@@ -709,6 +727,7 @@ kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const 
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     out[i + j * work.count[0]] = floor(arrival[cell] / given.band) * given.band * 0.016666668f;
+    koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
 // max highest
@@ -1075,5 +1094,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_4771a8c9044396e0_tsunami(void) {
+kernel void koshi_image_e1ca57773d2e31d9_tsunami(void) {
 }

@@ -590,7 +590,7 @@ static void run_block(KoshiState *m) {
     koshi_wait(m->run);
     koshi_plot(m->run, &plot_output_3, "highest", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Highest wave",
         "metres", "inferno", true, {0.0, m->grid_max_3[0]}, true}, false);
-    koshi_will_change(m->run, 0x4);
+    koshi_will_change(m->run, 0x8);
     m->band = m->duration / 24.0;
     koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Arrival time",
         "minutes", NULL, false, {0}, true}, false);
@@ -657,7 +657,7 @@ static const KoshiMember vars[] = {
 
 static const KoshiField fields[] = {
     {"samples", KOSHI_F64, 1, 1, KOSHI_SAMPLES, 0, 0, -1},
-    {"h", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0, 0, -1},
+    {"h", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0x4, 0, -1},
     {"uplift", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0, 0, -1},
     {"eta", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
     {"m", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
@@ -725,15 +725,17 @@ static const KoshiKernel kernels[] = {
         KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"max_of_eta", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"sample_of_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_eta", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
         KOSHI_READ}}},
-    {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"wave_6_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {48, 20, 1}, .steps = 6, .halo = {6, 6, 0}, .uniforms =
         sizeof(struct wave_given), .fill = give_wave, .argument_count = 17, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
@@ -750,16 +752,19 @@ static const KoshiKernel kernels[] = {
         KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5, KOSHI_WRITE}, {KOSHI_NEXT, 6,
         KOSHI_WRITE}, {KOSHI_NEXT, 7, KOSHI_WRITE}, {KOSHI_TABLE, 18, KOSHI_READ}, {KOSHI_TABLE, 19,
         KOSHI_READ}, {KOSHI_TABLE, 17, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_h_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_h_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
+    {"sample_of_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
+        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"sample_of_arrival_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}}},
+        sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 4, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"max_of_highest", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_highest", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3,
@@ -968,7 +973,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_478861d3bc6cf55d_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_3383e426fd7f0e6b_tsunami",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
