@@ -15,11 +15,11 @@ def without_refinement(bench: Bench, model: str) -> str:
 
 def lattice_rows(bench: Bench) -> Iterator[Row]:
     side, steps = (256, 1000) if bench.on_gpu else (128, 96)
-    for model, storage, size, quoted in ("d3q19", "f32", 4, 16.7), ("d3q19_f16", "f16", 2, 26.5):
+    for model, storage, quoted in ("d3q19", "f32", 16.7), ("d3q19_f16", "f16", 26.5):
         ours = bench.koshi(f"bench/models/{model}.koshi", n=side, steps=steps)
         note = f"{ours['bytes']['fields'] / side**3:.0f} bytes a cell; {ours['schedule']}"
         row = Row(f"D3Q19, {side} a side, {storage}", cell_rate(ours), "Gcell/s", note=note)
-        row.limit = bench.copy_bandwidth / (2 * 19 * size)
+        row.cost = bench.cost(ours, f"D3Q19, {storage}")
         check_agreement(row.work, ours["report"]["energy"], ours["report"]["expected"], 0.02)
         if bench.on_gpu:
             row.peer_name, row.peer = "FluidX3D 3.7 on an H100, not run here", quoted
@@ -34,8 +34,9 @@ def rate_row(bench: Bench, title: str, model: str, sizes: tuple[int, int, int], 
     ours = bench.koshi(model, n=base, steps=steps, repeats=2, **settings)
     theirs = bench.koshi(without_refinement(bench, model), n=uniform, steps=steps, repeats=2)
     title = f"{title}, three levels, {ours['report']['leaf_cells'] / 1e6:.1f} M cells"
+    cost = bench.cost(ours, "refined Euler" if "Euler" in title else "")
     note = f"{ours['schedule']} against {theirs['schedule']}"
-    return Row(title, cell_rate(ours), "Gcell/s", f"uniform, {uniform} a side", cell_rate(theirs), note)
+    return Row(title, cell_rate(ours), "Gcell/s", f"uniform, {uniform} a side", cell_rate(theirs), note, cost)
 
 
 def sedov_rows(bench: Bench) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -18,6 +19,15 @@ REPEATS = 3
 Json = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Cost:
+    """Of a cell's step or a crossing, as `koshi explain` counts it."""
+
+    label: str  # on the roofline chart
+    size: float  # bytes to and from memory
+    operations: float
+
+
 @dataclass
 class Row:
     work: str
@@ -26,7 +36,7 @@ class Row:
     peer_name: str = ""
     peer: float | None = None
     note: str = ""
-    limit: float | None = None  # what the copy bandwidth would allow, at one step a pass
+    cost: Cost | None = None
 
 
 def output_of(*words: object) -> str:
@@ -70,7 +80,18 @@ class Bench:
             output_of(KOSHI, "tune", model, "--device", self.device, "--budget", self.tuning, *sets)
         words = [KOSHI, "run", model, "--json", "--device", self.device, "-o", self.scratch / "out", *flags, *sets]
         runs = [json_from(*words) for _ in range(repeats)]
-        return min(runs, key=lambda run: run["seconds"]["compute"])
+        return min(runs, key=lambda run: run["seconds"]["compute"]) | {"words": [model, *flags, *sets]}
+
+    def cost(self, run: Json, label: str, size: float = 0) -> Cost:
+        """Of the kernel that does most of that run's work. `size` is for one whose traffic `explain` does not count."""
+        explained = output_of(KOSHI, "explain", *run["words"], "--device", self.device)
+        kernels = re.findall(r"^\w+_(?:steps?|sweep) +(\d+) +(\S+) +(\d+)$", explained, re.MULTILINE)
+        _, counted, operations = max(tuple(map(float, kernel)) for kernel in kernels)
+        return Cost(label, size or counted, operations)
+
+    def limit(self, cost: Cost) -> float:
+        """The rate that the device's memory or its arithmetic would allow, in billions a second."""
+        return min(self.copy_bandwidth / cost.size, self.operation_rate / cost.operations)
 
     def c_peer(self, name: str, *arguments: object) -> Json:
         """Builds peers/NAME.c once, and gives the JSON that it prints."""
@@ -87,6 +108,12 @@ class Bench:
         """In GB/s, read and written."""
         copy = self.c_peer("kernels", self.device, "copy", 10, 1 << (28 if self.on_gpu else 26))
         return float(copy["bytes"] / copy["seconds"] / 1e9)
+
+    @cached_property
+    def operation_rate(self) -> float:
+        """In billions of fused products a second."""
+        timed = self.c_peer("kernels", self.device, "arithmetic", 4, 1 << (22 if self.on_gpu else 18))
+        return float(timed["operations"] / timed["seconds"] / 1e9)
 
     def cpu_peer(self, name: str, *arguments: object) -> Json | None:
         """Runs peers/NAME.py, if there is a Python for it."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from measure import Bench, Json, Row, check_agreement
 
 ART = "bench/models/art.koshi"
+DIRECTIONS = 768
+BYTES_A_CELL = 6 * 4 + 3 * 2 * 8  # a bundle reads six values, and adds to three sums
 
 
 def rate(run: Json) -> float:
@@ -17,4 +19,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         ours = bench.koshi(ART, n=side, nside=8)
         plain = bench.koshi(ART, "--schedule=plain", n=side, nside=8, repeats=1)
         check_agreement(title, ours["report"]["mean"][0], plain["report"]["mean"][0], 0)
-        yield Row(title, rate(ours), "G crossings/s", "--schedule plain", rate(plain), ours["schedule"])
+        directions = int(ours["schedule"].rpartition("=")[2])
+        size = BYTES_A_CELL * DIRECTIONS / directions * side**3 / ours["work"]["crossings"]
+        cost = bench.cost(ours, "ART" if side < 256 else "", size)
+        yield Row(title, rate(ours), "G crossings/s", "--schedule plain", rate(plain), ours["schedule"], cost)

@@ -9,6 +9,7 @@ import particles
 import projection
 import ranks
 import rays
+import roofline
 import stencils
 from measure import Bench, Row
 
@@ -24,10 +25,10 @@ GROUPS = {
 }
 
 
-def line(row: Row) -> str:
+def line(bench: Bench, row: Row) -> str:
     ratio = f"{row.koshi / row.peer:.2f}" if row.peer else ""
     peer = f"{row.peer:.4g}" if row.peer else ""
-    share = f"{row.koshi / row.limit:.0%}" if row.limit else ""
+    share = f"{row.koshi / bench.limit(row.cost):.0%}" if row.cost else ""
     return f"| {row.work} | {row.koshi:.4g} {row.unit} | {row.peer_name} | {peer} | {ratio} | {share} | {row.note} |"
 
 
@@ -37,17 +38,22 @@ def main() -> None:
     parser.add_argument("--device", help="an index from `koshi devices` (default: Koshi's)")
     parser.add_argument("--no-arrays", action="store_true", help="leave out PyTorch and JAX, which take minutes")
     parser.add_argument("--tune", type=float, default=0, metavar="SECONDS", help="tune each model first, so long")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw a roofline chart in this SVG file")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"unknown group {unknown.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.device, not options.no_arrays, options.tune)
         print(f"{bench.description}\n")
-        print("| work | Koshi | peer | its rate | ratio | of the memory's limit | note |")
+        print("| work | Koshi | peer | its rate | ratio | of the device's limit | note |")
         print("| --- " * 7 + "|", flush=True)
+        rows = []
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):
-                print(line(row), flush=True)
+                rows.append(row)
+                print(line(bench, row), flush=True)
+        if options.chart:
+            roofline.draw(bench, rows, options.chart)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from measure import KOSHI, REPEATS, ROOT, Bench, Json, Row, cell_rate, check_agr
 
 HEAT = "bench/models/heat.koshi"
 TSUNAMI = "tests/physics/hump.koshi"
-BYTES_A_STEP = {"tsunami": 36, "heat": 8, "jacobi": 8, "long_waves": 36, "sound": 16}  # the least that a cell moves
 EBISU = 902.0  # Gcell/s on an H100, for Jacobi at 8568 a side (the code of Zhang et al. 2023)
 
 
@@ -24,15 +23,15 @@ def peer_runs(bench: Bench, work: str, size: list[int], steps: int) -> Iterator[
             )
 
 
-def compare(bench: Bench, work: str, size: list[int], steps: int, ours: Json) -> Iterator[Row]:
+def compare(bench: Bench, work: str, size: list[int], steps: int, ours: Json, label: str) -> Iterator[Row]:
     title = f"{work}, {' x '.join(map(str, size))}, {steps} steps"
     updates, seconds = ours["work"]["cell_updates"], ours["seconds"]["compute"]
-    limit = bench.copy_bandwidth / BYTES_A_STEP[work]
+    cost = bench.cost(ours, label)
     for name, theirs in peer_runs(bench, work, size, steps):
         if "peak" in theirs:
             check_agreement(title, ours["report"]["peak"], theirs["peak"], 1e-4)
         note = f"{seconds:.4g} s; {ours['schedule']}"
-        yield Row(title, updates / seconds / 1e9, "Gcell/s", name, updates / theirs["seconds"] / 1e9, note, limit)
+        yield Row(title, updates / seconds / 1e9, "Gcell/s", name, updates / theirs["seconds"] / 1e9, note, cost)
 
 
 def jacobi_row(bench: Bench) -> Row:
@@ -40,15 +39,15 @@ def jacobi_row(bench: Bench) -> Row:
     ours = bench.koshi("bench/models/jacobi.koshi", n=side, steps=steps)
     check_agreement("Jacobi", ours["report"]["decay"], ours["report"]["expected"], 1e-4)
     name, peer = ("EBISU on an H100, not run here", EBISU) if bench.on_gpu else ("", None)
-    limit = bench.copy_bandwidth / BYTES_A_STEP["jacobi"]
-    return Row(f"Jacobi, {side} x {side}", cell_rate(ours), "Gcell/s", name, peer, ours["schedule"], limit)
+    cost = bench.cost(ours, "Jacobi")
+    return Row(f"Jacobi, {side} x {side}", cell_rate(ours), "Gcell/s", name, peer, ours["schedule"], cost)
 
 
 def devito_rows(bench: Bench) -> Iterator[Row]:
     for work, side, steps in ("long_waves", 4096, 96), ("sound", 512 if bench.on_gpu else 256, 60):
         ours = bench.koshi(f"bench/models/{work}.koshi", n=side, steps=steps)
-        limit = bench.copy_bandwidth / BYTES_A_STEP[work]
-        row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], limit=limit)
+        cost = bench.cost(ours, "acoustic wave" if work == "sound" else "")
+        row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], cost=cost)
         if theirs := bench.cpu_peer("devito_models", work, side, steps):
             check_agreement(row.work, ours["report"]["energy"], theirs["energy"], 1e-4)
             row.peer_name = f"Devito {theirs['version']}"
@@ -69,12 +68,13 @@ def slowest_build(bench: Bench) -> Row:
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield Row("the device's copy bandwidth", bench.copy_bandwidth, "GB/s")
-    yield from compare(bench, "tsunami", [1040, 668], 7200, bench.koshi(TSUNAMI))
+    yield Row("the device's fused products", bench.operation_rate, "G/s")
+    yield from compare(bench, "tsunami", [1040, 668], 7200, bench.koshi(TSUNAMI), "small tsunami")
     side, steps = (16384, 600) if bench.on_gpu else (4096, 96)
     time_step = 0.0625
     large = bench.koshi(TSUNAMI, cells=[side, side], time_step=time_step, duration=steps * time_step, repeats=2)
-    yield from compare(bench, "tsunami", [side, side], steps, large)
+    yield from compare(bench, "tsunami", [side, side], steps, large, "tsunami")
     side = 1024 if bench.on_gpu else 256
-    yield from compare(bench, "heat", [side] * 3, 200, bench.koshi(HEAT, n=side, steps=200))
+    yield from compare(bench, "heat", [side] * 3, 200, bench.koshi(HEAT, n=side, steps=200), "heat")
     yield jacobi_row(bench)
     yield slowest_build(bench)

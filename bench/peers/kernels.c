@@ -1,4 +1,4 @@
-// kernels DEVICE copy|heat|tsunami STEPS SIZE...: times kernels.cl, which it reads from the project's root.
+// kernels DEVICE copy|arithmetic|heat|tsunami STEPS SIZE...: times kernels.cl, which it reads from the project's root.
 #include "device/devices.h"
 #include "seconds.h"
 
@@ -77,6 +77,12 @@ static void time_copy(Peer *peer, long steps) {
     printf("{\"seconds\": %g, \"bytes\": %g}\n", time_launches(peer, kernels, steps), bytes);
 }
 
+static void time_arithmetic(const Peer *peer, long steps) {
+    cl_kernel kernel = bind(peer, "arithmetic", "0");
+    printf("{\"seconds\": %g, \"operations\": %g}\n", time_launches(peer, (cl_kernel[]){kernel, kernel}, steps),
+           8192.0 * peer->size.x * (double)steps);
+}
+
 static void time_heat(const Peer *peer, long steps) {
     double seconds =
         time_launches(peer, (cl_kernel[]){bind(peer, "diffuse", "01"), bind(peer, "diffuse", "10")}, steps);
@@ -113,6 +119,8 @@ int main(int argc, char **argv) {
         time_tsunami(&peer, steps);
     else if (strcmp(argv[2], "heat") == 0)
         time_heat(&peer, steps);
+    else if (strcmp(argv[2], "arithmetic") == 0)
+        time_arithmetic(&peer, steps);
     else
         time_copy(&peer, steps);
 }

@@ -9,6 +9,21 @@ kernel void copy(int4 n, global const float4 *from, global float4 *to) {
     to[get_global_id(0)] = from[get_global_id(0)];
 }
 
+// 8,192 fused products a work-item, in enough independent chains to fill a CPU's vector units.
+kernel void arithmetic(int4 n, global float *u) {
+    float16 chains[8];
+    for (int k = 0; k < 8; k++)
+        chains[k] = vload16(k, u) + get_global_id(0);
+    const float factor = u[get_global_id(0)];
+    for (int turn = 0; turn < 64; turn++)
+#pragma unroll
+        for (int k = 0; k < 8; k++)
+            chains[k] = fma(chains[k], factor, factor);
+    const float16 sum = chains[0] + chains[1] + chains[2] + chains[3] + chains[4] + chains[5] + chains[6] + chains[7];
+    if (any(sum == -1))
+        u[0] = 0;
+}
+
 kernel void fill_mode(int4 n, global float *u) {
     CELL;
     u[c] = sinpi((x + 0.5f) / n.x) * sinpi((y + 0.5f) / n.y) * sinpi((z + 0.5f) / n.z);
