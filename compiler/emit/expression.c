@@ -136,7 +136,7 @@ static bool is_plain_test(const Expr *expr) {
 }
 
 static const char *bitwise_operand(Printer *printer, Expr *operand) {
-    return value_text(printer, operand, operand->op == OP_AND ? BITWISE_AND : SUM);
+    return value_text(printer, operand, operand->op == OP_AND && is_plain_test(operand->args[1]) ? CHOICE : SUM);
 }
 
 // A GPU's compiler keeps the branches of a chain of &&, which cost more than the comparisons that they skip.
@@ -144,7 +144,7 @@ static Code conjunction(Printer *printer, const Expr *expr) {
     if (!printer->device || !is_plain_test(expr->args[1]))
         return infix(printer, expr, "&&", LOGICAL_AND);
     const char *left = bitwise_operand(printer, expr->args[0]);
-    return CODE(BITWISE_AND, "%s & %s", left, bitwise_operand(printer, expr->args[1]));
+    return CODE(CHOICE, "%s & %s", left, bitwise_operand(printer, expr->args[1])); // so it gets parentheses
 }
 
 static Code choice(Printer *printer, const Expr *expr) {

@@ -41,7 +41,7 @@ typedef struct Printer {
 } Printer;
 
 // How tightly a piece of code binds.
-typedef enum { CHOICE, LOGICAL_OR, LOGICAL_AND, BITWISE_AND, COMPARISON, SUM, PRODUCT, PREFIX, ATOM } Precedence;
+typedef enum { CHOICE, LOGICAL_OR, LOGICAL_AND, COMPARISON, SUM, PRODUCT, PREFIX, ATOM } Precedence;
 
 typedef struct {
     const char *text;

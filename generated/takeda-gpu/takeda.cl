@@ -848,16 +848,16 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                         const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
                             fma(direction_x, direction_x, -1.0f)));
                         koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 1);
-                        const int choice = (x >= 0.0f) & (x <= 25.0f) & (y >= 0.0f) & (y <= 25.0f) & (z >= 0.0f) &
-                            (z <= 25.0f) ? 0 : 2;
+                        const int choice = ((x >= 0.0f) & (x <= 25.0f) & (y >= 0.0f) & (y <= 25.0f) & (z >= 0.0f) &
+                            (z <= 25.0f)) ? 0 : 2;
                         koshi_note_fault(&lane, choice);
                         x = koshi_minf(koshi_maxf(x, 0.0f), 24.999989f);
                         y = koshi_minf(koshi_maxf(y, 0.0f), 24.999989f);
                         z = koshi_minf(koshi_maxf(z, 0.0f), 24.999989f);
                         const bool test = y >= 0.0f;
                         const bool test_2 = z >= 0.0f;
-                        const int zone = (x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f) ? 0 :
-                            (x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f) ? 2 : 1;
+                        const int zone = ((x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 :
+                            ((x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f)) ? 2 : 1;
                         matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                     } else {
                         int record[4] = {0};
@@ -912,8 +912,8 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             if ((x <= 24.999989f) & (y <= 24.999989f) & (z <= 24.999989f)) {
                 const bool test = y >= 0.0f;
                 const bool test_2 = z >= 0.0f;
-                const int zone = (x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f) ? 0 :
-                    (x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f) ? 2 : 1;
+                const int zone = ((x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 :
+                    ((x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f)) ? 2 : 1;
                 matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                 if (batch.scoring) {
                     const int bin = group * 3 + zone;
@@ -926,7 +926,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     float twins = 0;
                     twins = 1.0f;
                     const float mean_copies = weight * nu_fission_total_local[4 * group + matter];
-                    koshi_note_fault(&lane, (mean_copies >= 0.0f) & (mean_copies <= 1048576.0f) ? 0 : 4);
+                    koshi_note_fault(&lane, ((mean_copies >= 0.0f) & (mean_copies <= 1048576.0f)) ? 0 : 4);
                     const float offspring = mean_copies * twins;
                     if (offspring > 0.0f) {
                         multiplication_sums[0] = multiplication_sums[0] + koshi_fixed(&lane, 0, offspring);
@@ -953,7 +953,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     direction_z = mu;
                     if (weight < given.weight_cutoff) {
                         const float mean_copies_2 = weight * given.inv_weight_survive;
-                        koshi_note_fault(&lane, (mean_copies_2 >= 0.0f) & (mean_copies_2 <= 1048576.0f) ? 0 : 5);
+                        koshi_note_fault(&lane, ((mean_copies_2 >= 0.0f) & (mean_copies_2 <= 1048576.0f)) ? 0 : 5);
                         const float draw_6 = koshi_draw(&lane);
                         const float floor_value = floor(mean_copies_2);
                         const float copies = draw_6 < mean_copies_2 - floor_value ? floor_value + 1.0f : floor_value;
@@ -995,5 +995,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_bc04cbe67fa062d1_takeda(void) {
+kernel void koshi_image_8ee2e5db6f527692_takeda(void) {
 }
