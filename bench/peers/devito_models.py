@@ -1,6 +1,7 @@
 """devito_models.py sound|long_waves SIDE STEPS: the models of those names in Devito, with the best of its settings."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,10 @@ from devito import Eq, Function, Grid, Max, Operator, TimeFunction
 
 # The equations, a function that sets their initial values, and one that gives the result after some steps.
 Problem = tuple[list[Any], Callable[[], None], Callable[[int], Any]]
+
+# Devito does not ask for huge pages itself, and glibc reads this only at the start.
+ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OMP_PROC_BIND": "true"}
+REPEATS = 3
 
 
 def unit_grid(side: int, dims: int) -> tuple[Any, list[Any]]:
@@ -63,23 +68,30 @@ def long_waves(side: int, copies: int) -> Problem:
 
 
 def timed(problem: Problem, steps: int) -> dict[str, Any]:
+    """By Devito's own timers, which leave out compiling and tuning."""
     equations, start, result = problem
-    operator = Operator(equations, subs=equations[0].lhs.grid.spacing_map)
-    seconds = []
-    for tuning in "off", "aggressive":
+    operator = Operator(equations, subs=equations[0].lhs.grid.spacing_map, opt="advanced")
+    start()
+    tuned = operator.arguments(time_m=1, time_M=steps, autotune=("aggressive", "destructive"))
+    blocks = {name: int(size) for name, size in tuned.items() if name.endswith("_blk0_size")}
+    untuned: dict[str, int] = {}
+    runs = []
+    for sizes in untuned, *[blocks] * REPEATS:
         start()
-        summary = operator.apply(time_m=1, time_M=steps, autotune=(tuning, "preemptive"))
-        seconds.append(sum(entry.time for entry in summary.values()))
+        summary = operator.apply(time_m=1, time_M=steps, **sizes)
+        runs.append({"seconds": sum(entry.time for entry in summary.values()), "settings": sizes})
     energy = float(np.sum(np.asarray(result(steps), dtype=np.float64) ** 2))
-    return {"seconds": min(seconds), "energy": energy, "version": devito.__version__}
+    return min(runs, key=lambda run: run["seconds"]) | {"energy": energy, "version": devito.__version__}
 
 
 def main() -> None:
+    if not ENVIRONMENT.keys() <= os.environ.keys():
+        os.execve(sys.executable, sys.orig_argv, ENVIRONMENT | dict(os.environ))
     model = {"sound": sound, "long_waves": long_waves}[sys.argv[1]]
     side, steps = map(int, sys.argv[2:])
     devito.configuration["language"] = "openmp"
     devito.configuration["log-level"] = "ERROR"
-    runs = [timed(model(side, copies), steps) for copies in (1, 2)]  # in place, or not
+    runs = [timed(model(side, copies), steps) | {"in_place": copies == 1} for copies in (1, 2)]
     print(json.dumps(min(runs, key=lambda run: run["seconds"])))
 
 
