@@ -65,7 +65,8 @@ void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], 
 // Axis by axis, each over the halos of those before it, which fills the corners.
 static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy, const int depth[3]) {
     KoshiBox box = koshi_box_of(run, copy);
-    static const int group[2] = {16, 4};
+    bool planes = run->device.cpu;
+    const int group[2] = {planes ? 1 : 16, planes ? 1 : 4};
     int width = __builtin_ctzl(koshi_type_size(field->type));
     KoshiWork work = {.count = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
     for (int axis = 0; axis < 3; axis++) {
@@ -77,7 +78,8 @@ static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy, c
         work.count[axis] = 2 * halo;
         size_t groups[3] = {(size_t)(work.count[0] - 1) / group[0] + 1, (size_t)(work.count[1] - 1) / group[1] + 1,
                             (size_t)work.count[2]};
-        koshi_launch_helper(run, KOSHI_WRAP + width, group, groups,
+        koshi_launch_helper(run, KOSHI_WRAP + width, group,
+                            planes ? (size_t[]){groups[2], (size_t)field->elements, 1} : groups,
                             (KoshiPassed[]){KOSHI_PASS(box),
                                             KOSHI_PASS(work),
                                             KOSHI_PASS(copy->buffer),

@@ -100,7 +100,8 @@ static void build_source(KoshiRun *run) {
     koshi_check_cl(run, code, "loading the kernels");
     // A CPU takes a hundred times as long over a denormal number, and the tail of a wave is full of them.
     char options[256];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d%s%s%s%s", device->nvidia_generation,
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s",
+             device->nvidia_generation, device->cpu,
              run->ranks.split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              device->gpu ? "" : " -cl-denorms-are-zero", emulation);

@@ -1,5 +1,29 @@
 // Fills the halo on both sides of a periodic axis. `work` counts the two halves as one; either may be deeper than the
 // box is long.
+#if KOSHI_WRAPS_PLANES
+// On a CPU a work-item takes a plane of one element, so that it copies whole rows in the order of memory.
+#define KOSHI_WRAP(type)                                                                                               \
+    kernel void koshi_wrap_##type(const KoshiBox box, const KoshiWork work, global type *field, int elements,          \
+                                  int axis) {                                                                          \
+        const int z = work.first[2] + (int)get_global_id(0), width = box.extent[0];                                    \
+        field += box.first + box.volume * get_global_id(1);                                                            \
+        for (int y = work.first[1]; y < work.first[1] + work.count[1]; y++) {                                          \
+            global type *to = field + box.plane * z + box.row * y;                                                     \
+            if (axis == 0) {                                                                                           \
+                for (int x = 0; x < -work.first[0]; x++) {                                                             \
+                    to[width + x] = to[x];                                                                             \
+                    to[-1 - x] = to[width - 1 - x];                                                                    \
+                }                                                                                                      \
+                continue;                                                                                              \
+            }                                                                                                          \
+            const long index = axis == 1 ? y : z, stride = axis == 1 ? box.row : box.plane;                            \
+            global const type *from = to + stride * (koshi_modulo(index, box.extent[axis]) - index);                   \
+            to += index < 0 ? 0 : stride * box.extent[axis];                                                           \
+            for (int x = work.first[0]; x < work.first[0] + work.count[0]; x++)                                        \
+                to[x] = from[x];                                                                                       \
+        }                                                                                                              \
+    }
+#else
 #define KOSHI_WRAP(type)                                                                                               \
     kernel void koshi_wrap_##type(const KoshiBox box, const KoshiWork work, global type *field, int elements,          \
                                   int axis) {                                                                          \
@@ -15,6 +39,7 @@
         for (int element = 0; element < elements; element++)                                                           \
             field[to + element * box.volume] = field[from + element * box.volume];                                     \
     }
+#endif
 
 KOSHI_WRAP(uchar)
 KOSHI_WRAP(ushort)
