@@ -3,7 +3,7 @@
 #include "run/run.h"
 
 // Thinner slabs would leave a GPU idle between launches, and have a CPU compute too many margins.
-enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, MARGINS_A_CPU_SLAB = 5, WHOLE_TILES = 8 };
+enum { SLABS = 10, LEAST_GPU_CELLS = 1 << 20, MARGINS_A_CPU_SLAB = 10, WHOLE_TILES = 8 };
 
 void koshi_launch_part(KoshiRun *run, int kernel, const KoshiDispatch *whole, KoshiSubBox part) {
     KoshiBox box = run->box;
