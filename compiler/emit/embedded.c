@@ -11,6 +11,7 @@ EMBED(embedded_basics, "compiler/emit/cl/basics.cl");
 EMBED(embedded_half, "compiler/emit/cl/half.cl");
 EMBED(embedded_reduce, "compiler/emit/cl/reduce.cl");
 EMBED(embedded_stream, "compiler/emit/cl/stream.cl");
+EMBED(embedded_prefetch, "compiler/emit/cl/prefetch.cl");
 EMBED(embedded_wrap, "compiler/emit/cl/wrap.cl");
 EMBED(embedded_halo_types, "runtime/include/koshi_halo.h");
 EMBED(embedded_halo, "compiler/emit/cl/halo.cl");

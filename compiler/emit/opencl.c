@@ -122,6 +122,7 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
         strstr(kernels, "_half(")
             ? text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)
             : NULL,
+        strstr(kernels, "koshi_prefetch(") ? embedded_prefetch : NULL,
         strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
         reduces ? embedded_total : NULL,
         reduces ? embedded_reduce : NULL,

@@ -79,7 +79,9 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     if (stmt->hint == HINT_ROLLED)
         print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
     else if (stmt->hint == HINT_UNROLL || stmt->hint == HINT_INDEPENDENT)
-        print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll" : "KOSHI_VECTORISE");
+        print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll"
+                            : stmt->copies            ? "KOSHI_ONE_VECTOR"
+                                                      : "KOSHI_VECTORISE");
     else if (stmt->hint == HINT_PIPELINED && stmt->copies > 1)
         print_line(printer, "#pragma ivdep safelen(%d)", stmt->copies);
     Namer *outer = printer->namer;

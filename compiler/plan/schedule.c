@@ -38,7 +38,7 @@ static const Option options[] = {
     {"group", offsetof(Schedule, group), TILED | PATCHED | BLOCKS | REFILL | BUNDLED, 2, 1024, NULL},
     {"exchange", offsetof(Schedule, exchange), PATCHED, 1, 0, exchanges},
     {"direct", offsetof(Schedule, direct), STREAMED, 1, 0, truths},
-    {"prefetch", offsetof(Schedule, prefetch), STREAMED, 1, 0, truths},
+    {"prefetch", offsetof(Schedule, prefetch), STREAMED | CPU, 1, 0, truths},
     {"unroll", offsetof(Schedule, unroll), STREAMED, 1, 8, NULL},
     {"mend", offsetof(Schedule, mend), PATCHED, 1, 0, truths},
     {"hoist", offsetof(Schedule, hoist), FUSED, 1, 1 << 20, NULL},

@@ -4,8 +4,10 @@
 #include "stencil/schedules.h"
 
 enum {
-    LANES = 16,              // rows are computed in multiples of this, aligned
-    CACHE_BYTES = 640 << 10, // for a piece's rings
+    LANES = 16,                   // rows are computed in multiples of this, aligned
+    CACHE_BYTES = 640 << 10,      // for a piece's rings
+    SHARED_CACHE_BYTES = 3 << 20, // a core's share of the last level, which the planes of a 3D piece may need
+    PREFETCHED_BYTES = 64 << 20,  // a smaller grid may well stay in that level
     LONGEST_ROW = 1088,
     LONGEST_LINE = 2048, // in 1D
     MOST_STEPS = 8,
@@ -14,7 +16,7 @@ enum {
 
 // The latest planes of a stage, for each step.
 typedef struct {
-    int depth;
+    int *depths, depth; // of each element, and the greatest
     bool read_within_step;
     Symbol *memory;
 } Ring;
@@ -29,21 +31,34 @@ typedef struct {
 
 // A plane of a field or of a ring, indexed as the box is.
 typedef struct {
-    Symbol *cells;
-    Expr *row, *volume;
+    const char *name;
+    Expr *outermost, *step;   // where the first holds it is a plane of `ends`, and else of a step's ring of `kept`
+    const Stage *ends, *kept; // the first step reads the fields themselves, and the last writes them
+    int offset;
 } Plane;
+
+// What a row prefetches of a field, as it goes along.
+typedef struct {
+    Symbol *cells;
+    int elements;
+    int stretches; // it goes this many times more slowly than the row
+} Stream;
 
 typedef struct {
     Builder *builder;
     Pass *pass;
     Wavefront wave;
-    int steps, rim[2], ring_row, ring_plane;
+    int steps, rim[2], ring_plane;
     Expr *first[3], *end[3]; // of the piece
-    Expr *ring_origin, *step, *steps_left, *is_first, *is_last;
+    Expr *ring_origin, *ring_row, *step, *steps_left, *is_first, *is_last;
+    Expr *front, *rows_done; // the rows are those of `fetching`, at this front
+    const Stage *fetching;   // prefetches for all stages
+    int row_parts;           // among how many of its rows one row of the fields is shared
     const Stage *stage;
     Expr *index[3];
     List *plane_block;
-    Map *planes;
+    List *streams; // of the stage
+    Map *pointers; // of the stage, by address
 } Sweep;
 
 static void size_rings(Pass *pass, Wavefront *wave, int steps) {
@@ -54,22 +69,25 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
             if (!kept || (!source->update && steps == 1))
                 continue;
             Ring *ring = kept->storage;
-            ring->depth = MAX(ring->depth, (source->update ? 0 : wave->step_lag) + stage->lag -
-                                               load->offset[wave->axis] - kept->lag + 1);
+            int behind = (source->update ? 0 : wave->step_lag) + stage->lag - load->offset[wave->axis] - kept->lag;
+            ring->depths[load->integer] = MAX(ring->depths[load->integer], behind + 1);
             ring->read_within_step |= source->update != NULL;
         }
     EACH (Stage, stage, pass->stages) {
         Ring *ring = stage->storage;
-        ring->depth = MAX(ring->depth, steps > 1 || !stage->output);
-        wave->plane_cell_bytes += ring->depth * field_elements(stage->field) * type_bytes(stage->field->storage);
+        for (int element = 0; element < field_elements(stage->field); element++) {
+            int *depth = &ring->depths[element];
+            *depth = MAX(*depth, steps > 1 || !stage->output || ring->read_within_step);
+            ring->depth = MAX(ring->depth, *depth);
+            wave->plane_cell_bytes += *depth * type_bytes(stage->field->storage);
+        }
     }
 }
 
-static Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
-    Wavefront wave = {.axis = streamed_axis(grid)};
-    pass_set_lags(pass, wave.axis);
+static Wavefront wavefront_of_lags(Pass *pass, int axis, int steps) {
+    Wavefront wave = {.axis = axis};
     EACH (Stage, stage, pass->stages) {
-        stage->storage = NEW(Ring, .depth = 0);
+        stage->storage = NEW(Ring, .depths = NEW_ARRAY(int, field_elements(stage->field)));
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
                         *earlier = source->update ? NULL : pass_output(pass, source->field);
@@ -83,6 +101,22 @@ static Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
     return wave;
 }
 
+// A stage that only the next step reads waits for as long as that shrinks the rings.
+static Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
+    int axis = streamed_axis(grid);
+    pass_set_lags(pass, axis);
+    Wavefront wave = wavefront_of_lags(pass, axis, steps);
+    EACH (Stage, stage, pass->stages)
+        for (bool gains = !stage->read; gains;) {
+            stage->lag++;
+            Wavefront later = wavefront_of_lags(pass, axis, steps);
+            gains = later.step_lag == wave.step_lag && later.plane_cell_bytes < wave.plane_cell_bytes;
+            stage->lag -= !gains;
+            wave = wavefront_of_lags(pass, axis, steps);
+        }
+    return wave;
+}
+
 static Reach whole_margin(const Wavefront *wave, Reach need, int steps) {
     for (int axis = 0; axis < 3; axis++) {
         need.low[axis] += (steps - 1) * wave->growth.low[axis];
@@ -92,11 +126,12 @@ static Reach whole_margin(const Wavefront *wave, Reach need, int steps) {
 }
 
 // The largest piece whose rings fit the cache, and the time a cell and step that it should take, in cycles.
-static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
-    const double cycles_a_byte = 0.35, cycles_an_operation = 0.07, cycles_a_cached_byte = 0.04;
+static double fit_piece(const Grid *grid, Pass *pass, int steps, int cache, int tile[3]) {
+    const double cycles_a_byte = 0.35, cycles_an_operation = 0.07,
+                 cycles_a_cached_byte = cache > CACHE_BYTES ? 0.05 : 0.04;
     Wavefront wave = plan_wavefront(grid, pass, steps);
     Reach margin = whole_margin(&wave, pass_margin(pass, false), steps);
-    int cells = (int)(CACHE_BYTES / fmax(wave.plane_cell_bytes * steps, 2.0 * pass->bytes)), rims[3];
+    int cells = (int)(cache / fmax(wave.plane_cell_bytes * steps, 2.0 * pass->bytes)), rims[3];
     double waste = 1;
     for (int axis = 0; axis < 3; axis++)
         rims[axis] = margin.low[axis] + margin.high[axis];
@@ -107,7 +142,7 @@ static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
                   4 * LANES, longest);
     tile[0] = round_up(tile[0], LANES);
     if (grid->dims == 3 && !tile[1])
-        tile[1] = CLAMP(cells / tile[0] - rims[1], 4, 64);
+        tile[1] = CLAMP(cells / tile[0] - rims[1], 4, 128);
     for (int axis = 0; axis < MIN(wave.axis, 2); axis++)
         waste *= grid->likely_size[axis] <= tile[axis]
                      ? 1
@@ -118,25 +153,30 @@ static double fit_piece(const Grid *grid, Pass *pass, int steps, int tile[3]) {
 }
 
 double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule) {
+    static const int caches[] = {CACHE_BYTES, SHARED_CACHE_BYTES};
+    const Grid *grid = &program->model->grid;
     Schedule wanted = *schedule;
+    if (!wanted.prefetch)
+        wanted.prefetch = grid->dims == 3 && likely_cells(grid) * pass->bytes > PREFETCHED_BYTES ? YES : NO;
     double least = __builtin_inf();
     int most = wanted.steps ? wanted.steps : MIN(likely_steps, MOST_STEPS);
-    for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++) {
-        Schedule candidate = wanted;
-        candidate.steps = steps;
-        double cycles = fit_piece(&program->model->grid, pass, steps, candidate.tile);
-        if (cycles <= least) {
-            least = cycles;
-            *schedule = candidate;
+    for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++)
+        for (int level = 0; level <= (grid->dims == 3); level++) {
+            Schedule candidate = wanted;
+            candidate.steps = steps;
+            double cycles = fit_piece(grid, pass, steps, caches[level], candidate.tile);
+            if (cycles <= least) {
+                least = cycles;
+                *schedule = candidate;
+            }
         }
-    }
     return least;
 }
 
-static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane) {
+static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
     const Ring *ring = stage->storage;
-    Expr *slot = ring->depth > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depth)) : ir_i32(0);
+    Expr *slot = ring->depths[element] > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depths[element])) : ir_i32(0);
     slot = ir_binary(OP_ADD, ir_times(step, ring->depth), slot);
     Expr *start = ir_times(ir_cast(KOSHI_I64, slot), (int64_t)sweep->ring_plane * field_elements(stage->field));
     return ir_address(ir_element(ring->memory, ir_binary(OP_ADD, start, sweep->ring_origin)));
@@ -151,27 +191,29 @@ static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
                                  ir_binary(OP_MULTIPLY, stride, plane)));
 }
 
-// A plane of `ends` where `outermost` holds, and else of the ring of `kept`: the first step reads the fields
-// themselves, and the last writes them.
-static Plane *point_at(const Sweep *sweep, const char *name, Expr *outermost, const Stage *ends, const Stage *kept,
-                       Expr *step, int offset) {
-    Builder *builder = sweep->builder;
-    Expr *plane = ir_plus(sweep->index[sweep->wave.axis], offset);
-    Expr *field = ir_is(outermost, false) ? NULL : in_field(sweep, ends, plane);
-    Expr *ring = ir_is(outermost, true) ? NULL : in_ring(sweep, kept, step, plane);
-    Expr *address = field && ring ? ir_select(outermost, field, ring) : field ? field : ring;
-    Hint hint = ends == sweep->stage ? HINT_NONE : HINT_READ_ONLY;
-    return NEW(Plane, stmt_point(sweep->plane_block, name, ends->field->storage, address, hint),
-               ir_select(outermost, kernel_member(builder, KOSHI_I64, "box.row"), ir_int(sweep->ring_row)),
-               ir_select(outermost, kernel_member(builder, KOSHI_I64, "box.volume"), ir_int(sweep->ring_plane)));
+static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
+    Expr *index = ir_plus(sweep->index[sweep->wave.axis], plane->offset);
+    Expr *field = ir_is(plane->outermost, false) ? NULL : in_field(sweep, plane->ends, index);
+    Expr *ring = ir_is(plane->outermost, true) ? NULL : in_ring(sweep, plane->kept, plane->step, index, element);
+    Expr *address = field && ring ? ir_select(plane->outermost, field, ring) : field ? field : ring;
+    Hint hint = plane->ends == sweep->stage ? HINT_NONE : HINT_READ_ONLY;
+    if (!map_get(sweep->pointers, address))
+        map_put(sweep->pointers, address,
+                stmt_point(sweep->plane_block, plane->name, plane->ends->field->storage, address, hint));
+    return map_get(sweep->pointers, address);
 }
 
 static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const int offset[3]) {
-    Expr *address = ir_times(plane->volume, element);
-    if (sweep->wave.axis == 2)
-        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, plane->row, ir_plus(sweep->index[1], offset[1])));
+    Builder *builder = sweep->builder;
+    Expr *volume =
+        ir_select(plane->outermost, kernel_member(builder, KOSHI_I64, "box.volume"), ir_int(sweep->ring_plane));
+    Expr *address = ir_times(volume, element);
+    if (sweep->wave.axis == 2) {
+        Expr *row = ir_select(plane->outermost, kernel_member(builder, KOSHI_I64, "box.row"), sweep->ring_row);
+        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, row, ir_plus(sweep->index[1], offset[1])));
+    }
     address = ir_binary(OP_ADD, address, ir_cast(KOSHI_I64, sweep->index[0]));
-    return element_at_indices(plane->cells, 1, (Expr *[]){ir_plus(address, offset[0])});
+    return element_at_indices(point_at(sweep, plane, element), 1, (Expr *[]){ir_plus(address, offset[0])});
 }
 
 static Expr *load_from_plane(const Place *place, const Expr *load) {
@@ -182,13 +224,9 @@ static Expr *load_from_plane(const Place *place, const Expr *load) {
     const char *name = text_format(
         "%s%s", stage_name(sweep->pass, source),
         offset ? text_format("_%s%c%d", axis_names[sweep->wave.axis], offset < 0 ? 'm' : 'p', abs(offset)) : "");
-    const char *key = text_format("%p %d", (const void *)source, offset);
-    if (!map_get(sweep->planes, key)) {
-        Expr *outermost = source->update ? ir_bool(false) : kept ? sweep->is_first : ir_bool(true);
-        map_put(sweep->planes, key,
-                point_at(sweep, name, outermost, source, kept, ir_plus(sweep->step, source->update ? 0 : -1), offset));
-    }
-    return in_plane(sweep, map_get(sweep->planes, key), (int)load->integer, load->offset);
+    Expr *outermost = source->update ? ir_bool(false) : kept ? sweep->is_first : ir_bool(true);
+    Plane plane = {name, outermost, ir_plus(sweep->step, source->update ? 0 : -1), source, kept, offset};
+    return in_plane(sweep, &plane, (int)load->integer, load->offset);
 }
 
 static Expr *whole_cell(const Sweep *sweep, const Plane *plane) {
@@ -207,8 +245,8 @@ static bool picks_from_private_array(CellCode code) {
     return false;
 }
 
-static List *loop_along_row(Sweep *sweep, List *block, Expr *first, Expr *end) {
-    Stmt *loop = stmt_for(block, "ix", first, end, NULL);
+static List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
+    Stmt *loop = stmt_for(block, counter, first, end, NULL);
     loop->hint = picks_from_private_array(sweep->stage->update->code) ? HINT_NONE : HINT_INDEPENDENT;
     sweep->index[0] = ir_symbol(loop->symbol);
     return loop->body;
@@ -223,6 +261,26 @@ static Expr *vector_end(Expr *index) {
     return vector_start(ir_plus(index, LANES - 1));
 }
 
+// A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
+static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end) {
+    if (!list_length(sweep->streams))
+        return loop_along_row(sweep, block, "ix", vector_start(first), vector_end(end));
+    Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
+    Expr *start = ir_symbol(vectors->symbol),
+         *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
+    EACH (Stream, stream, sweep->streams)
+        stmt_do(
+            vectors->body,
+            IR_CALL(KOSHI_I32, "koshi_prefetch", ir_address(ir_element(stream->cells, ir_int(0))),
+                    ir_binary(OP_DIVIDE, ir_times(along, type_bytes(stream->cells->type)), ir_int(stream->stretches)),
+                    ir_i32(stream->elements),
+                    ir_times(kernel_member(sweep->builder, KOSHI_I64, "box.volume"), type_bytes(stream->cells->type))));
+    List *lanes = loop_along_row(sweep, vectors->body, "lane", ir_i32(0), ir_i32(LANES));
+    ((Stmt *)list_last(vectors->body))->copies = 1;
+    sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
+    return lanes;
+}
+
 typedef enum {
     INTERIOR,    // in whole vectors, of which only the cells asked for are right
     ROW_ENDS,    // the same, with the boundary cases along x
@@ -232,7 +290,7 @@ typedef enum {
 
 static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, Cells cells) {
     bool exact = cells == ANY_CELLS;
-    block = loop_along_row(sweep, block, exact ? first : vector_start(first), exact ? end : vector_end(end));
+    block = exact ? loop_along_row(sweep, block, "ix", first, end) : loop_over_vectors(sweep, block, first, end);
     Place place = {sweep->builder,
                    {sweep->index[0], sweep->index[1], sweep->index[2]},
                    .step = sweep->step,
@@ -302,14 +360,13 @@ static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first
         compute_cells(sweep, branch->otherwise, out, first, end, ANY_VECTORS);
 }
 
-// The cells of this step's stage on an axis: the piece, and what the rest of the pass needs around it.
-static void stage_range(const Sweep *sweep, int axis, Expr *range[2]) {
+// The cells on an axis: the piece, and what the rest of the pass needs around it.
+static void needed_range(const Sweep *sweep, const Reach *need, Expr *steps_left, int axis, Expr *range[2]) {
     Builder *builder = sweep->builder;
-    const Reach *need = &sweep->stage->need, *growth = &sweep->wave.growth;
-    range[0] = ir_plus(ir_binary(OP_SUBTRACT, sweep->first[axis], ir_times(sweep->steps_left, growth->low[axis])),
-                       -need->low[axis]);
-    range[1] =
-        ir_plus(ir_binary(OP_ADD, sweep->end[axis], ir_times(sweep->steps_left, growth->high[axis])), need->high[axis]);
+    const Reach *growth = &sweep->wave.growth;
+    range[0] =
+        ir_plus(ir_binary(OP_SUBTRACT, sweep->first[axis], ir_times(steps_left, growth->low[axis])), -need->low[axis]);
+    range[1] = ir_plus(ir_binary(OP_ADD, sweep->end[axis], ir_times(steps_left, growth->high[axis])), need->high[axis]);
     if (!builder->grid->periodic[axis] && range[0] != sweep->first[axis])
         range[0] = ir_binary(OP_MAX, range[0], grid_side(builder, 2 * axis));
     if (!builder->grid->periodic[axis] && range[1] != sweep->end[axis])
@@ -321,9 +378,66 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     Expr *own = sweep->is_last;
     for (int axis = 1; axis <= sweep->wave.axis; axis++)
         own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
-    const Plane *field = point_at(sweep, "stored", ir_bool(true), sweep->stage, NULL, NULL, 0);
-    block = loop_along_row(sweep, stmt_if(block, own)->body, sweep->first[0], sweep->end[0]);
+    const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
+    block = loop_along_row(sweep, stmt_if(block, own)->body, "ix", sweep->first[0], sweep->end[0]);
     stmt_set(block, whole_cell(sweep, field), whole_cell(sweep, ring));
+}
+
+// A part of a row that the first step will read at the next front, or that the last will write. The parts of an array
+// are some of its elements, and those of a scalar are stretches along x.
+static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
+    Builder *builder = sweep->builder;
+    Reach margin = stage->update ? (Reach){0} : whole_margin(&sweep->wave, stage->need, sweep->steps);
+    int axis = sweep->wave.axis, lag = stage->lag + (stage->update ? sweep->steps - 1 : 0) * sweep->wave.step_lag;
+    int elements = field_elements(stage->field), parts = sweep->row_parts;
+    Stream *stream = NEW(Stream, .elements = elements < parts ? elements : (elements + parts - 1) / parts,
+                         .stretches = elements < parts ? parts : 1);
+    Expr *index[3] = {sweep->first[0], ir_binary(OP_ADD, ir_plus(sweep->first[1], -margin.low[1]), row)};
+    index[axis] = ir_binary(OP_MAX, ir_plus(sweep->front, 1 - lag), ir_plus(sweep->first[axis], -margin.low[axis]));
+    for (int k = 1; k <= axis; k++)
+        index[k] = ir_binary(OP_MIN, index[k], ir_plus(sweep->end[k], margin.high[k] - 1));
+    Expr *before = ir_binary(OP_MULTIPLY, part, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]));
+    if (stream->stretches > 1)
+        before = ir_cast(KOSHI_I64, ir_binary(OP_DIVIDE, before, ir_i32(parts)));
+    else
+        before = ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.volume"),
+                           ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
+    const Symbol *field =
+        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+    stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
+                               ir_address(ir_element(field, ir_binary(OP_ADD, cell_address(builder, index), before))),
+                               HINT_READ_ONLY);
+    return stream;
+}
+
+// Only the first step and the last touch memory. All steps share the fetching, so that it overlaps their arithmetic.
+static void aim_streams(Sweep *sweep, List *block) {
+    Expr *parts = ir_i32(sweep->row_parts);
+    Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", ir_binary(OP_DIVIDE, sweep->rows_done, parts))
+                                      : ir_i32(0);
+    Expr *part = stmt_define(block, "part_ahead", ir_binary(OP_MODULO, sweep->rows_done, parts));
+    EACH (Stage, input, sweep->pass->inputs)
+        if (input->read_inside)
+            list_add(sweep->streams, stream_ahead(sweep, block, input, row, part));
+    EACH (Stage, stage, sweep->pass->stages)
+        if (stage->output)
+            list_add(sweep->streams, stream_ahead(sweep, block, stage, row, part));
+    stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
+}
+
+static void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
+    EACH (Stage, stage, sweep->pass->stages)
+        if (!sweep->fetching || stage->update->operations > sweep->fetching->update->operations)
+            sweep->fetching = stage;
+    sweep->row_parts = sweep->steps;
+    if (sweep->wave.axis == 2) {
+        Reach widest = whole_margin(&sweep->wave, pass_margin(sweep->pass, true), sweep->steps);
+        int growth = sweep->wave.growth.low[1] + sweep->wave.growth.high[1];
+        int computed = sweep->steps * (2 * tile[1] + (sweep->steps - 1) * growth) / 2;
+        sweep->row_parts = MAX(computed / (tile[1] + widest.low[1] + widest.high[1]), 1);
+    }
+    sweep->rows_done = ir_symbol(stmt_declare(block, "rows_done", KOSHI_I32, 0));
+    stmt_set(block, sweep->rows_done, ir_i32(0));
 }
 
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {
@@ -331,27 +445,35 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
     const Ring *ring = stage->storage;
     Expr *range[2], *row[2];
     sweep->stage = stage;
-    sweep->planes = map_new_text();
-    stage_range(sweep, axis, range);
+    sweep->pointers = map_new();
+    sweep->streams = list_new();
+    needed_range(sweep, &stage->need, sweep->steps_left, axis, range);
     stmt_comment(block, stage_title(sweep->pass, stage));
     block = sweep->plane_block = stmt_if(block, within(ir_plus(step_front, -stage->lag), range[0], range[1]))->body;
     sweep->index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]), ir_plus(step_front, -stage->lag));
-    stage_range(sweep, 0, row);
+    needed_range(sweep, &stage->need, sweep->steps_left, 0, row);
     row[0] = stmt_define(block, "row_first", row[0]);
     row[1] = stmt_define(block, "row_end", row[1]);
     bool direct = stage->output && !ring->read_within_step;
-    const Plane *out = point_at(sweep, "out", direct ? sweep->is_last : ir_bool(false), stage, stage, sweep->step, 0);
+    const Plane *out = &(Plane){"out", direct ? sweep->is_last : ir_bool(false), sweep->step, stage, stage, 0};
     List *rows = list_new(), *body = rows;
     if (axis == 2) {
-        stage_range(sweep, 1, range);
+        needed_range(sweep, &stage->need, sweep->steps_left, 1, range);
         Stmt *loop = stmt_for(rows, "iy", range[0], range[1], NULL);
         sweep->index[1] = ir_symbol(loop->symbol);
         body = loop->body;
     }
+    if (stage == sweep->fetching)
+        aim_streams(sweep, body);
     compute_row(sweep, body, out, row[0], row[1]);
     if (stage->output && !direct)
         copy_out(sweep, body, out);
     g_ptr_array_extend(block, rows, NULL, NULL);
+}
+
+static int64_t ring_bytes(const Sweep *sweep, const Stage *stage) {
+    return (int64_t)round_up(sweep->ring_plane, 64) * ((const Ring *)stage->storage)->depth * sweep->steps *
+           field_elements(stage->field) * type_bytes(stage->field->storage);
 }
 
 static void place_rings(Sweep *sweep, const int tile[3]) {
@@ -363,16 +485,17 @@ static void place_rings(Sweep *sweep, const int tile[3]) {
         around = axis ? around : round_up(around, LANES);
         if (axis < 2)
             sweep->rim[axis] = axis ? (sweep->wave.axis == 2) * (around + reach) : around + round_up(reach, LANES);
-        // Beyond a wall only the last vector of a row is computed.
+        // The layout on a CPU allows for the rest of a row's first and last vectors.
         touched.low[axis] = touched.high[axis] =
-            (builder->grid->periodic[axis] ? around : 0) + reach + (axis ? 0 : LANES - 1);
+            (builder->grid->periodic[axis] ? MAX(margin.low[axis], margin.high[axis]) : 0) + reach;
     }
     kernel_touches(builder, touched);
-    sweep->ring_row = tile[0] + 2 * sweep->rim[0];
-    sweep->ring_plane = sweep->ring_row * (sweep->wave.axis == 2 ? tile[1] + 2 * sweep->rim[1] : 1);
+    sweep->ring_plane = (tile[0] + 2 * sweep->rim[0]) * (sweep->wave.axis == 2 ? tile[1] + 2 * sweep->rim[1] : 1);
     // An odd number of cache lines, or the planes of a cell's elements would all fall in the same few sets.
     sweep->ring_plane = (round_up(sweep->ring_plane, LANES) / LANES | 1) * LANES;
-    int64_t bytes = (int64_t)round_up(sweep->ring_plane, 64) * sweep->wave.plane_cell_bytes * sweep->steps, used = 0;
+    int64_t bytes = 0, used = 0;
+    EACH (Stage, stage, sweep->pass->stages)
+        bytes += ring_bytes(sweep, stage);
     builder->kernel->scratch = (size_t)bytes;
     EACH (Stage, stage, sweep->pass->stages) {
         Ring *ring = stage->storage;
@@ -382,9 +505,22 @@ static void place_rings(Sweep *sweep, const int tile[3]) {
         Expr *start = ir_plus(ir_times(IR_CALL(KOSHI_I64, "get_global_id", ir_i32(0)), bytes), used);
         ring->memory = stmt_point(builder->body, text_format("%s_ring", stage->field->name), stage->field->storage,
                                   ir_address(ir_element(scratch, start)), HINT_NONE);
-        used += (int64_t)round_up(sweep->ring_plane, 64) * ring->depth * sweep->steps * field_elements(stage->field) *
-                type_bytes(stage->field->storage);
+        used += ring_bytes(sweep, stage);
     }
+}
+
+// A ring's rows are just the vectors that are computed, with no gaps, so that the hardware sees one long stream.
+static void lay_out_ring_planes(Sweep *sweep, List *block) {
+    Expr *origin = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[0]), sweep->first[0]));
+    if (sweep->wave.axis == 2) {
+        Expr *row[2], *rows_before = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[1]), sweep->first[1]));
+        Reach need = pass_margin(sweep->pass, false);
+        needed_range(sweep, &need, ir_i32(sweep->steps - 1), 0, row);
+        sweep->ring_row = stmt_define(
+            block, "ring_row", ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, vector_end(row[1]), vector_start(row[0]))));
+        origin = ir_binary(OP_ADD, origin, ir_binary(OP_MULTIPLY, rows_before, sweep->ring_row));
+    }
+    sweep->ring_origin = stmt_define(block, "ring_origin", origin);
 }
 
 static List *loop_over_pieces(Sweep *sweep) {
@@ -406,13 +542,8 @@ static List *loop_over_pieces(Sweep *sweep) {
                                                  kernel_axis_member(builder, "box.extent", axis)));
         rest = ir_binary(OP_DIVIDE, rest, count);
     }
-    Expr *origin = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[0]), sweep->first[0]));
-    if (sweep->wave.axis == 2)
-        origin = ir_binary(OP_ADD, origin,
-                           ir_times(ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[1]), sweep->first[1])),
-                                    sweep->ring_row));
     if (builder->kernel->scratch)
-        sweep->ring_origin = stmt_define(loop->body, "ring_origin", origin);
+        lay_out_ring_planes(sweep, loop->body);
     return loop->body;
 }
 
@@ -436,6 +567,7 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
                    .pass = pass,
                    .wave = plan_wavefront(builder->grid, pass, schedule->steps),
                    .steps = schedule->steps,
+                   .ring_row = ir_int(0),
                    .index = {ir_i32(0), ir_i32(0), ir_i32(0)}};
     int axis = sweep.wave.axis, longest_lag = 0;
     EACH (Stage, stage, pass->stages)
@@ -450,8 +582,11 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
     place_rings(&sweep, schedule->tile);
     List *block = loop_over_pieces(&sweep);
     Stmt *fronts = stmt_for(block, "front", ir_plus(sweep.first[axis], -lead), ir_plus(sweep.end[axis], trail), NULL);
+    sweep.front = ir_symbol(fronts->symbol);
+    if (schedule->prefetch == YES)
+        plan_prefetching(&sweep, fronts->body, schedule->tile);
     block = loop_over_steps(&sweep, fronts->body);
-    Expr *step_front = ir_binary(OP_SUBTRACT, ir_symbol(fronts->symbol), ir_times(sweep.step, sweep.wave.step_lag));
+    Expr *step_front = ir_binary(OP_SUBTRACT, sweep.front, ir_times(sweep.step, sweep.wave.step_lag));
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
     EACH (Stage, stage, pass->stages)
         sweep_stage(&sweep, block, stage, step_front);

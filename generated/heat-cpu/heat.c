@@ -391,13 +391,13 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256",
-    .source = (const char *)koshi_source, .signature = "koshi_image_792fb3198bd43ccf_heat",
+    .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256,prefetch=false",
+    .source = (const char *)koshi_source, .signature = "koshi_image_1dc3937e946e7f13_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 20,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {8, 8, 0}, .padding = {16, 8, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {8, 8, 0}, .padding = {8, 8, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,

@@ -96,7 +96,15 @@ static void check_memory(KoshiRun *run, double volume) {
         koshi_fail(run, KOSHI_MODEL_FAULT, model->grid_site, "a grid of %s cells is too large to count", cells);
 }
 
-// Each row starts on a cache line. The gap between two rows is the padding of both.
+static bool takes_whole_vectors(const KoshiModel *model) {
+    for (int k = 0; k < model->kernel_count; k++)
+        if (model->kernels[k].launch == KOSHI_BY_PIECES)
+            return true;
+    return false;
+}
+
+// Each row starts on a cache line. The gap between two rows is the padding of both. A CPU's kernels take whole vectors,
+// so they may read on into the next row, but never write in its padding.
 void koshi_lay_out(KoshiRun *run) {
     KoshiBox *box = &run->box;
     for (int axis = 0; axis < 3; axis++) {
@@ -109,21 +117,26 @@ void koshi_lay_out(KoshiRun *run) {
     int padding[3];
     for (int axis = 0; axis < 3; axis++)
         padding[axis] = run->model->padding[axis] + (run->ranks.parts[axis] > 1 ? run->model->halo[axis] : 0);
-    int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT, lead = round_up(padding[0], alignment);
+    int64_t alignment = run->device.gpu ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT;
+    int64_t overrun = takes_whole_vectors(run->model) ? ROW_ALIGNMENT : 0,
+            lead = round_up(padding[0] + overrun, alignment);
     bool flat = run->grid->dims < 3;
     int64_t slide = koshi_plan_sliding(run, padding[flat ? 1 : 2]),
             planes = box->extent[2] + 2 * (int64_t)padding[2] + (flat ? 0 : slide);
-    box->row = round_up(box->extent[0] + 2 * (int64_t)padding[0], alignment);
+    box->row =
+        round_up(koshi_max_int(box->extent[0] + (int64_t)padding[0], overrun ? round_up(box->extent[0], overrun) : 0) +
+                     padding[0],
+                 alignment);
     box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1] + (flat ? slide : 0));
     box->slide[1] = slide * (flat ? box->row : box->plane);
     if (run->grid->dims && !run->model->refinement)
         check_memory(run, (double)box->plane * (double)planes + (double)lead);
     box->first = padding[2] * box->plane + padding[1] * box->row + lead;
-    box->volume = box->plane * planes + lead;
+    box->volume = box->plane * planes + lead + overrun;
     // An odd number of cache lines, so that a cell's elements fall in different sets of a CPU's cache.
     box->volume |= run->device.gpu ? 0 : ROW_ALIGNMENT;
     box->table_first[0] = box->table_first[1] = box->table_first[2] =
-        (int)round_up(koshi_max_int(padding[0], koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
+        (int)round_up(koshi_max_int(padding[0] + overrun, koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
 }
 
 static void CL_CALLBACK free_pages(cl_mem buffer, void *pages) {

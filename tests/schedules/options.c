@@ -71,6 +71,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         add_chain(text, random, specimen->dims);
     else
         add_tile(text, random, specimen->dims, cpu ? ONE_OF(random, 16, 16, 32, 50) : ONE_OF(random, 3, 8, 13, 16, 32));
+    if (cpu)
+        add_switch(text, random, "prefetch");
     if (g_str_equal(kind, "tiled") && chance(random, 80))
         g_string_append_printf(text, ",group=%d", ONE_OF(random, 7, 32, 64));
     if (chance(random, 60))
