@@ -157,7 +157,7 @@ double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *s
     const Grid *grid = &program->model->grid;
     Schedule wanted = *schedule;
     if (!wanted.prefetch)
-        wanted.prefetch = grid->dims == 3 && likely_cells(grid) * pass->bytes > PREFETCHED_BYTES ? YES : NO;
+        wanted.prefetch = grid->dims > 1 && likely_cells(grid) * pass->bytes > PREFETCHED_BYTES ? YES : NO;
     double least = __builtin_inf();
     int most = wanted.steps ? wanted.steps : MIN(likely_steps, MOST_STEPS);
     for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++)
