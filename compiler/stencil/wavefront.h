@@ -1,0 +1,28 @@
+// The layout of a cpu kernel: how far each stage trails, and the rings of planes that it keeps. The cost model and the
+// kernel are both made from it.
+#ifndef KOSHI_WAVEFRONT_H
+#define KOSHI_WAVEFRONT_H
+
+#include "stencil/schedules.h"
+
+enum { LANES = 16 }; // rows are computed in multiples of this, aligned
+
+// The latest planes of a stage, for each step.
+typedef struct {
+    int *depths, depth; // of each element, and the greatest
+    bool read_within_step;
+    Symbol *memory;
+} Ring;
+
+// What follows from the pass alone.
+typedef struct {
+    int axis;
+    Reach growth;         // of a step's cells over the next step's
+    int step_lag;         // how many planes a step trails the one before
+    int plane_cell_bytes; // of all rings of one step
+} Wavefront;
+
+Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps); // and gives each stage its Ring
+Reach whole_margin(const Wavefront *wave, Reach need, int steps);
+
+#endif
