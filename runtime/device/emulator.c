@@ -50,6 +50,11 @@ void koshi_size_emulator(int kernels) {
     setenv("CL_CONFIG_USE_VECTORIZER", "False", true);
     // Shift registers lie on a thread's stack.
     setenv("CL_CONFIG_CPU_FORCE_PRIVATE_MEM_SIZE", "64MB", false);
+#ifdef __x86_64__
+    // Left to choose for a processor newer than itself, its compiler aborts on f16.
+    if (__builtin_cpu_supports("avx2"))
+        setenv("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2", false);
+#endif
 }
 
 bool koshi_take_emulator_threads(int kernels, KoshiError *error) {
