@@ -8,6 +8,7 @@ static const char *recipe_word(const char *path) {
     g_autofree char *quoted = g_shell_quote(path);
     GString *word = g_string_append(text_buffer(), quoted);
     g_string_replace(word, "$", "$$", 0);
+    g_string_replace(word, "\\#", "\\''#", 0); // or that backslash would escape the one below
     g_string_replace(word, "#", "\\#", 0);
     return word->str;
 }
@@ -30,11 +31,11 @@ static char *instantiate(const char *template, const Model *model) {
 static const char *makefile(const Program *program, const char *host_code, RuntimePaths runtime) {
     const Model *model = program->model;
     GString *text = g_string_append(text_buffer(), instantiate(embedded_makefile, model));
+    g_string_replace(text, "@LIBRARIES@", libraries(host_code), 1);
     g_string_replace(text, "@PATHS@",
                      text_format("KOSHI_HEADERS = %s\nKOSHI_ARCHIVE = %s", recipe_word(runtime.headers),
                                  recipe_word(runtime.archive)),
                      1);
-    g_string_replace(text, "@LIBRARIES@", libraries(host_code), 1);
     if (program->target.kind == TARGET_FPGA)
         g_string_append(text, instantiate(embedded_images, model));
     return text->str;
