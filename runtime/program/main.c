@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    bool json, help;
+    bool json, help, version;
     const char *image; // to save
 } Options;
 
@@ -19,6 +19,7 @@ static void print_help(const KoshiModel *model) {
            "  --partition NAME     or how a refined one is shared out: curve, trees or eighths\n"
            "  -o DIR               where output goes (default %s.out)\n"
            "  --json               print the report as one JSON object\n"
+           "  --help, --version    print this, or the version of Koshi that built the program\n"
            "params:",
            model->name, model->name);
     for (int k = 0; k < model->param_count; k++)
@@ -67,11 +68,17 @@ static int set_partition(KoshiRun *run, const char *text) {
 }
 
 static int read_options(KoshiRun *run, int argc, char **argv, Options *options) {
-    static const struct option known[] = {{"set", 1, 0, 's'},       {"device", 1, 0, 'd'},
-                                          {"binary", 1, 0, 'b'},    {"save-binary", 1, 0, 'S'},
-                                          {"json", 0, 0, 'j'},      {"help", 0, 0, 'h'},
-                                          {"output", 1, 0, 'o'},    {"split", 1, 0, 'x'},
-                                          {"partition", 1, 0, 'p'}, {0}};
+    static const struct option known[] = {{"set", 1, 0, 's'},
+                                          {"device", 1, 0, 'd'},
+                                          {"binary", 1, 0, 'b'},
+                                          {"save-binary", 1, 0, 'S'},
+                                          {"json", 0, 0, 'j'},
+                                          {"help", 0, 0, 'h'},
+                                          {"output", 1, 0, 'o'},
+                                          {"split", 1, 0, 'x'},
+                                          {"partition", 1, 0, 'p'},
+                                          {"version", 0, 0, 'V'},
+                                          {0}};
     int status = KOSHI_OK;
     for (int option; status == KOSHI_OK && (option = getopt_long(argc, argv, ":o:h", known, NULL)) != -1;) {
         switch (option) {
@@ -84,6 +91,7 @@ static int read_options(KoshiRun *run, int argc, char **argv, Options *options) 
         case 'S': options->image = optarg; break;
         case 'j': options->json = true; break;
         case 'h': options->help = true; break;
+        case 'V': options->version = true; break;
         default: return refuse(run, option == ':' ? "a value must follow" : "unknown option", argv[optind - 1]);
         }
     }
@@ -131,7 +139,9 @@ int koshi_main(int argc, char **argv, const KoshiModel *model) {
     status = status == KOSHI_OK ? read_options(run, argc, argv, &options) : status;
     if (status == KOSHI_OK && options.help && run->ranks.rank == 0)
         print_help(model);
-    else if (status == KOSHI_OK && !options.help)
+    else if (status == KOSHI_OK && options.version && run->ranks.rank == 0)
+        printf("%s (koshi %s)\n", model->name, KOSHI_VERSION);
+    else if (status == KOSHI_OK && !options.help && !options.version)
         status = options.image ? (int)koshi_attempt(run, save_image, (void *)options.image) : run_model(run, &options);
     if (run)
         koshi_leave_ranks(run, status);
