@@ -1,15 +1,7 @@
 // The C interface: the examples of its page, instances, failures, and paths that need quoting.
-#include "support/support.h"
+#include "support/pages.h"
 
 TestSuite(interface, .init = quick_setup, .fini = support_teardown);
-
-// The first block of that language in the page.
-static const char *documented(const char *language) {
-    const char *fence = text_of("```%s\n", language), *start = strstr(read_text("docs/c-interface.md"), fence);
-    cr_assert_not_null(start, "the page has no %s block", language);
-    start += strlen(fence);
-    return text_of("%.*s", (int)(strstr(start, "```") - start), start);
-}
 
 // Builds `source` against the model `name`, and runs it in the directory "built".
 static Outcome run_host(const char *name, const char *model, const char *source) {
@@ -23,7 +15,8 @@ static Outcome run_host(const char *name, const char *model, const char *source)
 }
 
 Test(interface, the_documented_example_prints_its_answer) {
-    cr_assert_str_eq(run_host("rod", documented("koshi"), documented("c")).out, "3.000\n");
+    const char *page = "docs/c-interface.md";
+    cr_assert_str_eq(run_host("rod", fenced_block(page, "koshi"), fenced_block(page, "c")).out, "3.000\n");
 }
 
 static const char drift[] = "param n = 3\n"
