@@ -1,30 +1,9 @@
-// Build directories, and the cache of built programs. A program's key is a hash of everything that went into it,
-// so an entry is never stale, and any of them may be deleted at any time.
+// The cache of built programs. A program's key is a hash of everything that went into it, so an entry is never stale,
+// and any of them may be deleted at any time.
 #include "driver/driver.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <glib/gstdio.h>
-
-static void *fail_in_system(Diagnostics *diagnostics, const char *message) {
-    diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, message)->status = KOSHI_SYSTEM_FAULT;
-    return NULL;
-}
-
-bool write_files(const char *directory, const List *files, Diagnostics *diagnostics) {
-    if (g_mkdir_with_parents(directory, 0777) != 0)
-        return fail_in_system(diagnostics,
-                              text_format("cannot make the directory '%s': %s", directory, g_strerror(errno)));
-    EACH (EmittedFile, file, files) {
-        g_autoptr(GError) error = NULL;
-        const char *path = text_format("%s/%s", directory, file->name);
-        g_unlink(path); // to replace a file, GLib would wait for the disk
-        if (!g_file_set_contents_full(path, file->text, -1,
-                                      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, &error))
-            return fail_in_system(diagnostics, text_format("%s", error->message));
-    }
-    return true;
-}
 
 static void add_text(GChecksum *sum, const char *text) {
     g_checksum_update(sum, (const guchar *)text, (gssize)strlen(text) + 1);
@@ -35,7 +14,7 @@ static const char *content_key(const List *files) {
     EACH (EmittedFile, file, files)
         add_text(sum, file->text);
     // The compiler stands for the runtime's headers, which it was built with too.
-    const char *const builds[] = {runtime_paths(false).archive, "/proc/self/exe"};
+    const char *const builds[] = {home_path(HOME_ARCHIVE), "/proc/self/exe"};
     for (size_t k = 0; k < G_N_ELEMENTS(builds); k++) {
         g_autoptr(GMappedFile) file = g_mapped_file_new(builds[k], false, NULL);
         if (file)
@@ -61,17 +40,6 @@ static bool run_make(const char *directory, Diagnostics *diagnostics) {
         return fail_in_system(
             diagnostics, text_format("the C compiler could not build the model's host program:\n%s", g_strchomp(log)));
     return true;
-}
-
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    (void)about, (void)kind, (void)place;
-    g_remove(path);
-    return 0;
-}
-
-void remove_tree(const char *path) {
-    enum { OPEN_DIRECTORIES = 16 };
-    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics) {

@@ -11,6 +11,8 @@ typedef enum {
     COMMAND_CHECK,
     COMMAND_EXPLAIN,
     COMMAND_TUNE,
+    COMMAND_NEW,
+    COMMAND_EXAMPLES,
     COMMAND_DEVICES,
     COMMAND_HELP,
     COMMAND_VERSION
@@ -19,6 +21,7 @@ typedef enum {
 typedef struct {
     Command command;
     const char *model;
+    const char *project, *example; // for `new`
     List *settings;
     const char *target, *device, *schedule, *output, *board, *clock, *binary; // each may be NULL
     const char *split, *partition;
@@ -32,9 +35,15 @@ bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnos
 extern const char usage_text[];
 
 // ---- home.c: Koshi's own files
-const char *beside_program(const char *path);
-const char *library_directory(void);
+typedef enum { HOME_LIBRARY, HOME_EXAMPLES, HOME_HEADERS, HOME_ARCHIVE, HOME_PLUGIN } HomePart;
+
+const char *home_path(HomePart part);
+bool require_home(HomePart part, Diagnostics *diagnostics);
 RuntimePaths runtime_paths(bool relative);
+
+// ---- examples.c
+void list_examples(Diagnostics *diagnostics);
+void start_project(const Options *options, Diagnostics *diagnostics);
 
 // ---- target.c
 typedef struct {
@@ -50,11 +59,14 @@ bool choose_machine(const Options *options, const Schedule *schedule, Machine *m
 Program *fit_on_board(Program *program, const char *path, const CheckOptions *checking);
 bool list_devices(Diagnostics *diagnostics);
 
-// ---- cache.c
+// ---- directories.c
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics);
-const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics); // its path, or NULL
-
+void write_build(const char *directory, const List *files, Diagnostics *diagnostics); // spares the user's own files
 void remove_tree(const char *path);
+void *fail_in_system(Diagnostics *diagnostics, const char *message); // gives NULL
+
+// ---- cache.c
+const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics); // its path, or NULL
 
 // ---- launch.c: commands end with NULL, and the last two functions give an exit status
 List *mpirun_command(int ranks, Diagnostics *diagnostics); // the words before the program's, or NULL

@@ -15,12 +15,9 @@ enum { SIGNAL_STATUS = 128 };
 // Quiet, since the program tells of its own failure. Ranks share out the cores themselves.
 List *mpirun_command(int ranks, Diagnostics *diagnostics) {
     char *mpirun = g_find_program_in_path("mpirun");
-    if (!mpirun) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)")
-            ->status = KOSHI_SYSTEM_FAULT;
-        return NULL;
-    }
+    if (!mpirun)
+        return fail_in_system(diagnostics,
+                              "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)");
     List *words =
         list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none", "-n",
                                  text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});

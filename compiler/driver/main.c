@@ -49,7 +49,7 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
     if (options->command == COMMAND_TUNE)
         tune_program(program, options, machine);
     if (options->command == COMMAND_BUILD)
-        write_files(options->output, emit_program(program, runtime_paths(options->portable)), job->diagnostics);
+        write_build(options->output, emit_program(program, runtime_paths(options->portable)), job->diagnostics);
     if (options->command != COMMAND_RUN)
         return;
     if (!program->model->run) {
@@ -72,10 +72,12 @@ static void *load_drivers(void *unused) {
 static void *compile(void *data) {
     Job *job = data;
     const Options *options = &job->options;
-    CheckOptions checking = {library_directory(), options->settings, options->command != COMMAND_RUN,
+    CheckOptions checking = {home_path(HOME_LIBRARY), options->settings, options->command != COMMAND_RUN,
                              options->portable};
     Schedule schedule = {0};
     Machine machine;
+    if (!require_home(HOME_LIBRARY, job->diagnostics))
+        return NULL;
     if (options->schedule && !schedule_parse(options->schedule, &schedule, job->diagnostics))
         return NULL;
     GThread *loading = needs_device(options, &schedule) ? g_thread_new("drivers", load_drivers, NULL) : NULL;
@@ -114,6 +116,8 @@ static void perform(Job *job) {
     switch (job->options.command) {
     case COMMAND_HELP: fputs(usage_text, stdout); break;
     case COMMAND_VERSION: puts("koshi " KOSHI_VERSION); break;
+    case COMMAND_NEW: start_project(&job->options, job->diagnostics); break;
+    case COMMAND_EXAMPLES: list_examples(job->diagnostics); break;
     case COMMAND_DEVICES: list_devices(job->diagnostics); break;
     default: compile_on_deep_stack(job);
     }

@@ -7,8 +7,7 @@
 #include <dlfcn.h>
 
 static void *from_plugin(const char *name, KoshiError *error) {
-    void *plugin = dlopen(beside_program("koshi-netcdf.so"), RTLD_LAZY),
-         *function = plugin ? dlsym(plugin, name) : NULL;
+    void *plugin = dlopen(home_path(HOME_PLUGIN), RTLD_LAZY), *function = plugin ? dlsym(plugin, name) : NULL;
     if (!function)
         koshi_error(error, KOSHI_SYSTEM_FAULT, "cannot load the reader of netCDF files: %s", dlerror());
     return function;

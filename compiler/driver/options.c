@@ -10,6 +10,8 @@ const char usage_text[] =
     "       koshi check   MODEL [--set NAME=VALUE]...            report its errors\n"
     "       koshi explain MODEL [OPTION]... [--portable]         show its schedule and kernels\n"
     "       koshi tune    MODEL [OPTION]... [--budget SECONDS]   time its schedules here, and remember the best\n"
+    "       koshi new     NAME [--from EXAMPLE]                  start a project in a new directory\n"
+    "       koshi examples                                       list the examples\n"
     "       koshi devices                                        list the OpenCL devices\n"
     "\n"
     "  --set NAME=VALUE               set a param or a const\n"
@@ -23,20 +25,24 @@ const char usage_text[] =
     "  --ranks N                      run on N MPI ranks, each with its own device if there are enough\n"
     "  --split XxYxZ                  the ranks along each axis of a uniform grid\n"
     "  --partition NAME               how a refined grid is shared out: curve, trees or eighths\n"
-    "  -o DIR                         where output goes (default for run: NAME.out)\n"
+    "  -o, --output DIR               where output goes (default for run: NAME.out)\n"
     "  --json                         print the report as one JSON object\n"
-    "  --portable                     build for any device of the target, and keep paths relative\n";
+    "  --portable                     build for any device of the target, and keep paths relative\n"
+    "  --from EXAMPLE                 the example that a new project copies (default: heat)\n"
+    "  --help, --version              print this, or Koshi's version, and stop\n";
 
-static const char *const commands[] = {"run", "build", "check", "explain", "tune", "devices", "help", "version", NULL};
+static const char *const commands[] = {"run",      "build",   "check", "explain", "tune", "new",
+                                       "examples", "devices", "help",  "version", NULL};
 
 // The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "stdB", "", "", ""};
+static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "stdB", "f", "", "", "", ""};
 
-static const struct option known[] = {
-    {"set", 1, 0, 's'},    {"target", 1, 0, 't'},    {"device", 1, 0, 'd'},   {"schedule", 1, 0, 'S'},
-    {"output", 1, 0, 'o'}, {"json", 0, 0, 'j'},      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},
-    {"clock", 1, 0, 'c'},  {"binary", 1, 0, 'i'},    {"ranks", 1, 0, 'r'},    {"budget", 1, 0, 'B'},
-    {"split", 1, 0, 'x'},  {"partition", 1, 0, 'P'}, {"help", 0, 0, 'h'},     {0}};
+static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 't'},    {"device", 1, 0, 'd'},
+                                      {"schedule", 1, 0, 'S'}, {"output", 1, 0, 'o'},    {"json", 0, 0, 'j'},
+                                      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},     {"clock", 1, 0, 'c'},
+                                      {"binary", 1, 0, 'i'},   {"ranks", 1, 0, 'r'},     {"budget", 1, 0, 'B'},
+                                      {"split", 1, 0, 'x'},    {"partition", 1, 0, 'P'}, {"from", 1, 0, 'f'},
+                                      {"help", 0, 0, 'h'},     {"version", 0, 0, 'V'},   {0}};
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
@@ -95,6 +101,7 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     case 'B': set_budget(options, optarg ? optarg : "", diagnostics); break;
     case 'x': options->split = optarg; break;
     case 'P': options->partition = optarg; break;
+    case 'f': options->example = optarg; break;
     case 'j': options->json = true; break;
     default: options->portable = true;
     }
@@ -117,12 +124,15 @@ static bool find_command(const char *word, Options *options, Diagnostics *diagno
 }
 
 static void check_operands(Options *options, char **operands, Diagnostics *diagnostics) {
-    bool takes_model = options->command < COMMAND_DEVICES;
+    bool takes_model = options->command < COMMAND_NEW, takes_name = options->command == COMMAND_NEW;
     options->model = takes_model ? operands[0] : NULL;
+    options->project = takes_name ? operands[0] : NULL;
     if (takes_model && !options->model)
         diagnose_usage(diagnostics, "%s needs a model file", commands[options->command]);
-    else if (operands[takes_model])
-        diagnose_usage(diagnostics, "unexpected argument '%s'", operands[takes_model]);
+    else if (takes_name && !(options->project && *options->project))
+        diagnose_usage(diagnostics, "new needs a name for the project");
+    else if (operands[takes_model || takes_name])
+        diagnose_usage(diagnostics, "unexpected argument '%s'", operands[takes_model || takes_name]);
     if (options->command == COMMAND_BUILD && !options->output)
         diagnose_usage(diagnostics, "build needs a directory: add -o DIR");
     if (options->target && !g_strv_contains((const char *[]){"cpu", "gpu", "fpga", NULL}, options->target))
@@ -132,13 +142,13 @@ static void check_operands(Options *options, char **operands, Diagnostics *diagn
 }
 
 bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnostics) {
-    *options = (Options){.settings = list_new(), .budget = USUAL_BUDGET};
+    *options = (Options){.settings = list_new(), .example = "heat", .budget = USUAL_BUDGET};
     if (!find_command(argv[1], options, diagnostics))
         return false;
     for (int letter; (letter = getopt_long(argc - 1, argv + 1, ":o:h", known, NULL)) != -1;) {
-        if (letter == 'h')
-            options->command = COMMAND_HELP;
-        if (options->command == COMMAND_HELP)
+        if (letter == 'h' || letter == 'V')
+            options->command = letter == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+        if (options->command == COMMAND_HELP || letter == 'V')
             return true;
         if (strchr(accepted[options->command], letter))
             take_option(options, letter, diagnostics);
