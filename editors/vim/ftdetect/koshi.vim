@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.koshi set filetype=koshi
