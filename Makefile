@@ -3,10 +3,11 @@
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 BUILD ?= build
+PREFIX ?= /usr/local
 
 flags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 libs = $(shell pkg-config --libs $(1) 2>/dev/null)
-INCLUDES := -Iruntime -Iruntime/include -Icompiler -I$(BUILD)/compiler -Itests \
+INCLUDES := -Iruntime -Iruntime/include -Icompiler -I$(BUILD)/compiler -I$(BUILD)/models -Itests \
             $(call flags,glib-2.0 netcdf cairo) $(call flags,json-glib-1.0)
 BASE := -std=c17 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -ffp-contract=off $(WARNINGS) $(INCLUDES)
 
@@ -14,14 +15,30 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RUNTIME := $(call objects,runtime/*/*.c)
 COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
 TESTS := $(call objects,tests/*/*.c)
-SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/peers/*.[ch])
+SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/peers/*.[ch] fuzz/*.c \
+                      dsl/examples/*/*.c)
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
+# Of the models that the examples in C include.
+MODEL_HEADERS := $(patsubst %.koshi,$(BUILD)/models/%.h,$(notdir $(wildcard dsl/examples/*/*.koshi)))
 JOBS := -j$(shell nproc)
 
-.PHONY: all demo test emulator bench generated format lint clean
+.PHONY: all install uninstall deb demo test fuzz emulator bench generated format lint clean
 all: $(BUILD)/koshi $(BUILD)/libkoshi.a
+
+# Paths go through the environment, so that no shell reads them.
+install uninstall deb: export BUILD := $(BUILD)
+install uninstall: export PREFIX := $(PREFIX)
+
+install: all
+	@tools/install
+
+uninstall:
+	@tools/install --remove
+
+deb: all
+	@tools/make-deb
 
 demo:
 	@tools/install-packages build
@@ -36,6 +53,9 @@ test:
 	@$(BUILD)/koshi devices | grep -q 'FPGA Emulation' || \
 		echo "The tests on Intel's FPGA emulator were skipped; \`make emulator\` installs it."
 
+fuzz:
+	@tools/fuzz
+
 emulator:
 	@tools/install-emulator
 
@@ -48,7 +68,7 @@ generated: all
 format:
 	clang-format -i $(SOURCES) $(KERNELS)
 
-lint: $(BUILD)/compiler/syntax/parser.h
+lint: $(BUILD)/compiler/syntax/parser.h $(MODEL_HEADERS)
 	@clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
 	@printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(ANALYSIS)
 
@@ -81,6 +101,10 @@ $(BUILD)/compiler/syntax/parser.c $(BUILD)/compiler/syntax/parser.h &: compiler/
 
 $(BUILD)/compiler/syntax/lexer.c: compiler/syntax/lexer.l $(BUILD)/compiler/syntax/parser.h
 	flex -o $@ $<
+
+$(BUILD)/models/%.h: compiler/emit/templates/model.h.in
+	@mkdir -p $(@D)
+	sed 's/@NAME@/$*/g' $< >$@
 
 $(BUILD)/compiler/syntax/parse.o: $(BUILD)/compiler/syntax/parser.h
 $(BUILD)/compiler/emit/embedded.o: $(wildcard compiler/emit/cl/* compiler/emit/templates/* runtime/include/*)
