@@ -1,0 +1,43 @@
+// Runs that share the cache of built programs at the same time.
+#include "support/support.h"
+
+TestSuite(cache, .init = quick_setup, .fini = support_teardown);
+
+static const char model[] = "const scale = 1\nparam offset = 0\n"
+                            "grid { cells = [4]; from = [0]; to = [4] }\n"
+                            "field u = scale * x + offset\n"
+                            "run { report(total = grid.sum(u)) }\n";
+
+// A compiler that waits until all three runs have missed the cache and are building.
+static const char meeting[] = "touch \"$MEETING/$PPID\"\n"
+                              "for k in $(seq 600); do [ \"$(ls \"$MEETING\" | wc -l)\" -lt 3 ] || exec cc \"$@\"; "
+                              "sleep 0.1; done\n"
+                              "exit 1\n";
+
+static const char *in_shell(const char *script) {
+    const char *cache = text_of("XDG_CACHE_HOME=%s", scratch_path("cache"));
+    return assert_success(run_command(scratch_path(""), ARGS("env", cache, "sh", "-ec", script, koshi_path()))).out;
+}
+
+Test(cache, runs_that_build_at_once_each_get_their_own_answer) {
+    scratch_write("m.koshi", model);
+    scratch_write("meeting.sh", meeting);
+    const char *script = "mkdir met; export MEETING=$PWD/met CC=\"sh '$PWD/meeting.sh'\"\n"
+                         "\"$0\" run m.koshi -o a >a.txt & a=$!\n"
+                         "\"$0\" run m.koshi -o b --set offset=1 >b.txt & b=$!\n"
+                         "\"$0\" run m.koshi -o c --set scale=2 >c.txt\n"
+                         "wait $a; wait $b; cat a.txt b.txt c.txt\n"
+                         "rm meeting.sh; \"$0\" run m.koshi --set offset=3\n"
+                         "ls cache/koshi | cut -d- -f1";
+    cr_assert_str_eq(in_shell(script), "total = 8.0\ntotal = 12.0\ntotal = 16.0\ntotal = 20.0\nm\nm\n");
+}
+
+Test(cache, a_build_that_is_killed_leaves_no_program_for_the_next_run) {
+    scratch_write("m.koshi", "run { report(one = 1) }\n");
+    scratch_write("dying.sh",
+                  "cc \"$@\"; [ -e m ] && [ -n \"$DIE\" ] || exit 0; truncate -s 999 m; kill -KILL $PPID\n");
+    const char *script = "export CC=\"sh '$PWD/dying.sh'\"\n"
+                         "DIE=yes \"$0\" run m.koshi || echo $?\n"
+                         "\"$0\" run m.koshi";
+    cr_assert_str_eq(in_shell(script), "3\none = 1\n");
+}
