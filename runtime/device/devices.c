@@ -118,7 +118,7 @@ bool koshi_device_choose(const char *text, const char *target, KoshiDevice *devi
         return koshi_error(
             error, KOSHI_SYSTEM_FAULT,
             "there is no Intel FPGA here, nor its emulator. To install the emulator, run `make emulator` "
-            "in Koshi's source directory");
+            "in Koshi's source directory, or share/koshi/install-emulator under its prefix");
     if (!any)
         return false;
     if (!best)
