@@ -4,9 +4,7 @@
 TestSuite(text, .init = quick_setup, .fini = support_teardown);
 
 // Its slashes make a path of three directories.
-#define ODD                                                                                                            \
-    "it's \"a\" $HOME $(b) `c` 100%s%n \\#d; e:f, g=h *"                                                               \
-    "/ ?\?/ @LIBRARIES@ 津波"
+#define ODD "it's \"a\" $HOME $(b) `c` 100%s%n \\#d; e:f, g=h */ ?\?/ @LIBRARIES@ 津波"
 
 static const char *quoted(const char *text) {
     g_autoptr(GString) literal = g_string_new(text);

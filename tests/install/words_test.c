@@ -124,6 +124,14 @@ Test(words, the_help_the_man_page_and_the_manual_have_every_command_and_option) 
         cr_expect(strstr(manual, text_of("`--%s", *option)), "the manual lacks --%s", *option);
 }
 
+Test(words, a_built_programs_help_and_the_manual_have_its_every_option) {
+    const char *source = read_text("runtime/program/main.c");
+    const char *options = captures("\\{\"([-a-z]+)\", [01], 0, '", source);
+    const char *section = captures("(?s)^### The built program$(.*?)^#", read_text("docs/command-line.md"));
+    expect_same_words(text_of("output %s", captures("(?:\"  |, )--([-a-z]+)", source)), options); // shown as -o
+    expect_same_words(text_of("output %s", captures("`--([-a-z]+)", section)), options);
+}
+
 // What Tab offers at the end of `koshi ARGUMENTS`, in the scratch directory.
 static const char *completions(const char *arguments) {
     const char *script = ". /usr/share/bash-completion/bash_completion; . \"$0\"; COMP_LINE=\"koshi $2\"\n"
