@@ -147,7 +147,8 @@ static bool copy_files(const List *copies, const char *directory, Diagnostics *d
     return true;
 }
 
-static const char *shell_word(const char *text) {
+static const char *shell_word(const char *path) {
+    const char *text = text_format("%s%s", *path == '-' ? "./" : "", path);
     bool plain = !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./")];
     return plain ? text : arena_adopt(g_shell_quote(text), g_free);
 }

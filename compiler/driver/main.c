@@ -127,6 +127,8 @@ int main(int argc, char **argv) {
     Job job = {.diagnostics = diagnostics_new()};
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail_in_system(job.diagnostics, "cannot write to standard output");
     fputs(diagnostics_text(job.diagnostics), stderr);
     int status = (int)diagnostics_status(job.diagnostics);
     if (job.command)

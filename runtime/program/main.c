@@ -132,6 +132,12 @@ static void join_ranks(KoshiRun *run, void *unused) {
     koshi_join_ranks(run);
 }
 
+static void finish_printing(KoshiRun *run, void *unused) {
+    (void)unused;
+    if (fflush(stdout) != 0 || ferror(stdout))
+        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write to standard output");
+}
+
 int koshi_main(int argc, char **argv, const KoshiModel *model) {
     KoshiRun *run = koshi_create(model);
     Options options = {0};
@@ -143,6 +149,8 @@ int koshi_main(int argc, char **argv, const KoshiModel *model) {
         printf("%s (koshi %s)\n", model->name, KOSHI_VERSION);
     else if (status == KOSHI_OK && !options.help && !options.version)
         status = options.image ? (int)koshi_attempt(run, save_image, (void *)options.image) : run_model(run, &options);
+    if (status == KOSHI_OK)
+        status = (int)koshi_attempt(run, finish_printing, NULL);
     if (run)
         koshi_leave_ranks(run, status);
     if (status != KOSHI_OK)

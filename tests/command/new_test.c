@@ -20,8 +20,8 @@ Test(new, a_project_has_its_model_and_only_the_files_that_it_names) {
 
     assert_success(IN_SCRATCH("new", "core", "--from", "c5g7.koshi"));
     cr_assert_str_eq(files_in("core"), "c5g7_core.koshi\ncore.koshi\ndata/README.md\ndata/c5g7.csv\n");
-    assert_success(IN_SCRATCH("new", "plain"));
-    cr_assert_str_eq(read_text(scratch_path("plain/plain.koshi")), read_text("dsl/examples/heat.koshi"));
+    cr_assert_str_eq(assert_success(IN_SCRATCH("new", "--", "-p")).out, "koshi run ./-p/-p.koshi\n");
+    cr_assert_str_eq(read_text(scratch_path("-p/-p.koshi")), read_text("dsl/examples/heat.koshi"));
 }
 
 Test(new, every_example_gives_a_sound_project) {
@@ -61,6 +61,13 @@ Test(new, help_and_version_work_with_every_command_and_a_built_program) {
     cr_assert_str_eq(assert_success(run_command(scratch_path(""), ARGS("./m", "--version"))).out,
                      "m (koshi " KOSHI_VERSION ")\n");
     cr_assert(strstr(assert_success(run_command(scratch_path(""), ARGS("./m", "--help"))).out, "--version"));
+}
+
+Test(new, output_that_is_lost_is_a_failure) {
+    scratch_write("m.koshi", "run { report(one = 1) }\n");
+    for (const char *const *words = ARGS("--version", "run m.koshi", "run m.koshi --json"); *words; words++)
+        assert_failure(run_command(scratch_path(""), ARGS("sh", "-c", "\"$0\" $1 >/dev/full", koshi_path(), *words)), 3,
+                       "cannot write to standard output");
 }
 
 Test(new, building_into_a_project_spares_its_own_files) {

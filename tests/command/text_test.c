@@ -54,7 +54,6 @@ static void assert_text_arrived(Outcome run, const char *directory) {
 
 Test(text, a_run_keeps_it_alone_and_on_ranks) {
     const char *model = write_model(), *given = "given=" ODD;
-    g_setenv("POCL_CACHE_DIR", scratch_path("kernels"), FALSE);
     g_setenv("XDG_CACHE_HOME", odd_path("cache"), TRUE);
     for (const char *const *ranks = ARGS("1", "2"); *ranks; ranks++)
         assert_text_arrived(
