@@ -30,7 +30,7 @@ static void rewrite(const char *path, const char *text, const char *pattern, con
 }
 
 Test(tune, run_and_build_use_what_is_kept_and_anything_unsound_is_a_miss) {
-    const char *model = scratch_write("rod.koshi", rod), *odd = "cpu,steps=3,tile=48";
+    const char *model = scratch_write("rod.koshi", rod), *odd = "cpu,steps=3,tile=48,prefetch=false";
     const char *path = kept_path(assert_success(RUN_KOSHI("tune", model, "--target", "cpu", "--budget", "0.1")));
     cr_expect_not(g_file_test("rod.out", G_FILE_TEST_EXISTS));
     rewrite(path, read_text(path), "cpu,.*", odd);
@@ -43,7 +43,7 @@ Test(tune, run_and_build_use_what_is_kept_and_anything_unsound_is_a_miss) {
     cr_expect_null(strstr(RUN_KOSHI("explain", model, "--schedule", "auto").out, odd));
 
     const char *const damage[][2] = {
-        {"version=1", "version=2"}, {"steps=3", "steps=0"}, {"cpu,steps=3,tile=48", "tiled"}, {"\\[cells", "\xff"}};
+        {"version=1", "version=2"}, {"steps=3", "steps=0"}, {odd, "tiled"}, {"\\[cells", "\xff"}};
     for (size_t k = 0; k < G_N_ELEMENTS(damage); k++) {
         rewrite(path, sound, damage[k][0], damage[k][1]);
         Outcome outcome = assert_success(RUN_KOSHI("explain", model, "--target", "cpu"));
