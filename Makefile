@@ -2,6 +2,18 @@
 # `make demo` and `make test` first install the packages that they lack.
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
+
+# SANITIZE=1 puts ASan and UBSan in the compiler, the runtime, the tests and every program that they build.
+ifdef SANITIZE
+BUILD ?= build-sanitized
+export CC := cc -fsanitize=address,undefined -fno-sanitize-recover=all
+# The compiler frees nothing, and drivers leak. Tests preload libraries, and ask for too much memory on purpose.
+export ASAN_OPTIONS := detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1:abort_on_error=1
+# PoCL's compiler sets its own signal stack, and allocates too often to keep a trace of each block.
+ASAN_OPTIONS := $(ASAN_OPTIONS):use_sigaltstack=0:malloc_context_size=0:quarantine_size_mb=16
+export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+endif
+
 BUILD ?= build
 PREFIX ?= /usr/local
 
@@ -15,8 +27,8 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RUNTIME := $(call objects,runtime/*/*.c)
 COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
 TESTS := $(call objects,tests/*/*.c)
-SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] bench/peers/*.[ch] fuzz/*.c \
-                      dsl/examples/*/*.c)
+SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c bench/peers/*.[ch] \
+                      fuzz/*.c dsl/examples/*/*.c)
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
