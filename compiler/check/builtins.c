@@ -234,8 +234,8 @@ static const struct {
     {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
 };
 
-static const char *const statements[] = {"advance", "every",      "report",       "record", "write", "plot",
-                                         "require", "eigenvalue", "fixed_source", "regrid", NULL};
+static const char *const statements[] = {"advance",    "every",        "report", "record", "write", "plot", "require",
+                                         "eigenvalue", "fixed_source", "regrid", "save",   "load",  NULL};
 
 void add_builtin_names(List *names) {
     g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", NULL}), NULL, NULL);

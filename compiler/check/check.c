@@ -210,8 +210,8 @@ static Symbol *clock_symbol(const char *name, Type type) {
 static Model *model_new(const char *path) {
     return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", TYPE_REAL),
                .dt = clock_symbol("dt", TYPE_REAL), .step = clock_symbol("step", TYPE_INT), .params = list_new(),
-               .symbols = list_new(), .globals = list_new(), .fields = list_new(), .stencils = list_new(),
-               .rays = list_new(), .setup = list_new(), .start = list_new());
+               .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
+               .stencils = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {

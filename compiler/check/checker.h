@@ -305,6 +305,12 @@ Expr *check_query(Checker *checker, const Node *call);
 bool check_require(Checker *checker, const Node *call);
 bool check_output(Checker *checker, const Node *call, bool in_loop); // false if the call is not an output
 
+// ---- checkpoints.c
+bool is_load(const Node *node);
+void check_checkpoint(Checker *checker, const Node *call,
+                      bool in_turn);       // a save or a load, perhaps in a step or a batch
+void review_checkpoints(Checker *checker); // once the run block is checked
+
 // ---- run.c
 bool check_run(Checker *checker, Global *global);
 Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes

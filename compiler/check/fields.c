@@ -170,6 +170,8 @@ static Expr *repeat_count(Checker *checker, Stencil *stencil) {
         repeat = host_symbol(checker, text_format("%s_calls", stencil->name), SYMBOL_VAR, ir_int(0));
         Symbol *last = host_symbol(checker, text_format("%s_called_at", stencil->name), SYMBOL_VAR, ir_int(0));
         repeat->unsteady = true;
+        list_add(checker->model->counters, repeat);
+        list_add(checker->model->counters, last);
         Expr *step = ir_symbol(checker->model->step), *again = ir_binary(OP_EQUAL, ir_symbol(last), step);
         stmt_set(stencil->prelude, ir_symbol(repeat), ir_select(again, ir_plus(ir_symbol(repeat), 1), ir_int(1)));
         stmt_set(stencil->prelude, ir_symbol(last), step);

@@ -128,7 +128,7 @@ static void check_if(Checker *checker, const Node *node, Nest nest) {
 static bool calls_stencil(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *global = callee && callee->kind == NODE_NAME ? find_global(checker, callee->text, (Span){0}) : NULL;
-    if (is_kernel(global) || is_batches_call(node))
+    if (is_kernel(global) || is_batches_call(node) || is_load(node))
         return true;
     EACH (Node, child, node->children)
         if (calls_stencil(checker, child))
@@ -280,6 +280,8 @@ static void check_call_statement(Checker *checker, const Node *call, Nest nest) 
         check_batches_statement(checker, call, NULL, nest);
     else if (node_is_name(callee, "regrid"))
         check_regrid(checker, call);
+    else if (node_is_name(callee, "save") || is_load(call))
+        check_checkpoint(checker, call, nest.advance || nest.in_batches);
     else if (node_is_name(callee, "require"))
         check_require(checker, call);
     else if (node_is_name(callee, "advance") || node_is_name(callee, "every"))
@@ -348,5 +350,7 @@ bool check_run(Checker *checker, Global *global) {
                      (Nest){.needs_dt = &needs_dt, .sets_dt = &sets_dt});
     if (needs_dt.source && !sets_dt)
         fail(checker, needs_dt, "this needs a time step, but the run block never sets dt");
+    if (diagnostics_status(checker->at.diagnostics) == KOSHI_OK)
+        review_checkpoints(checker);
     return true;
 }

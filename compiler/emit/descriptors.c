@@ -240,6 +240,15 @@ static void add_refinement(Description *description) {
             site_number(description->printer, refinement->span, NULL)));
 }
 
+static void add_checkpoints(Description *description) {
+    const Program *program = description->host->program;
+    print_rows(description, "KoshiMember", "counter", program->model->counters, var_row);
+    list_add(description->members, text_format(".carriers = (KoshiCarrier *const[]){koshi_carry_%s, %s%sNULL}",
+                                               program->model->refinement ? "blocks" : "cells",
+                                               list_length(program->transports) ? "koshi_carry_particles, " : "",
+                                               list_length(program->sweeps) ? "koshi_carry_rays, " : ""));
+}
+
 static void add_generalities(Description *description) {
     const Program *program = description->host->program;
     const Model *model = program->model;
@@ -302,6 +311,8 @@ void print_descriptors(Host *host) {
     add_generalities(&description);
     if (host->model->refinement)
         add_refinement(&description);
+    if (stmt_any(host->model->run, STMT_SAVE) || stmt_any(host->model->run, STMT_LOAD))
+        add_checkpoints(&description);
     print_tables(&description);
     print_blank(printer);
     open_block(printer, "static const unsigned char koshi_source[] =");

@@ -15,7 +15,7 @@ static const char *recipe_word(const char *path) {
 // A program links only what its model uses.
 static const char *libraries(const char *host_code) {
     bool netcdf = strstr(host_code, " koshi_read") || strstr(host_code, " koshi_grid_like(") ||
-                  strstr(host_code, " koshi_write(");
+                  strstr(host_code, " koshi_write(") || strstr(host_code, " .carriers = ");
     return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "",
                        strstr(host_code, " koshi_plot") ? " -lcairo" : "");
 }

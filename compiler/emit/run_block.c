@@ -220,6 +220,12 @@ static void print_initial_value(Printer *printer, const Assignment *initial) {
                initial->field->name);
 }
 
+static void print_checkpoint(Printer *printer, const Stmt *stmt) {
+    print_readiness(printer, stmt->value);
+    print_line(printer, "koshi_%s(m->run, %s, %d);", stmt->kind == STMT_SAVE ? "save" : "load",
+               lone_value(printer, stmt->value), site_of(printer, stmt));
+}
+
 static bool print_flow(Printer *printer, const Stmt *stmt) {
     Host *host = printer->data;
     switch (stmt->kind) {
@@ -254,6 +260,8 @@ bool print_host_statement(Printer *printer, const Stmt *stmt) {
     case STMT_AIM:
     case STMT_SWEEP: print_sweep(printer, stmt); return true;
     case STMT_OUTPUT: print_output(printer, stmt); return true;
+    case STMT_SAVE:
+    case STMT_LOAD: print_checkpoint(printer, stmt); return true;
     case STMT_DO: print_readiness(printer, stmt->value); return false;
     case STMT_FOR: return stmt->symbol->kind != SYMBOL_LOCAL && print_flow(printer, stmt);
     default: return print_flow(printer, stmt);

@@ -112,8 +112,9 @@ typedef struct {
     Grid grid;
     Symbol *t, *dt, *step;
     List *params;
-    List *symbols; // every host variable but the clock's
-    List *globals; // those that the C interface can read and write by name
+    List *symbols;  // every host variable but the clock's
+    List *globals;  // those that the C interface can read and write by name
+    List *counters; // those by which a stencil's calls draw different random numbers
     List *fields;
     List *stencils;
     List *rays;

@@ -70,3 +70,10 @@ List *stmt_all(const List *block) {
     add_all(all, block);
     return all;
 }
+
+bool stmt_any(const List *block, StmtKind kind) {
+    EACH (Stmt, stmt, block)
+        if (stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind))
+            return true;
+    return false;
+}

@@ -53,6 +53,8 @@ typedef enum {
     STMT_SWEEP,   // ref: Ray
     STMT_QUERY,   // ref: Query
     STMT_OUTPUT,  // ref: Output
+    STMT_SAVE,    // value: the file's name
+    STMT_LOAD,    // the same
 } StmtKind;
 
 typedef enum {
@@ -95,5 +97,6 @@ Expr *stmt_draw(List *block, const char *name);
 
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);
+bool stmt_any(const List *block, StmtKind kind); // at any depth
 
 #endif

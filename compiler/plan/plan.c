@@ -15,7 +15,7 @@ static bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY ||
            (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
            stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
-           stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID;
+           stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
 }
 
 static bool any_needs_fields(const List *block) {

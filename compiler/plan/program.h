@@ -159,7 +159,7 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Di
 bool plan_region(Program *program, Region *region);
 void plan_particles(Program *program, Batches *batches);
 void plan_ray(Program *program, Ray *ray);
-void prepare_trial(Program *program); // drops frames and plots, and marks where a trial may stop
+void prepare_trial(Program *program); // drops frames, plots and checkpoints, and marks where a trial may stop
 
 // The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);

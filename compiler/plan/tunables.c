@@ -67,7 +67,7 @@ static void prepare_block(List *block, Expr *point) {
     for (int k = list_length(block) - 1; k >= 0; k--) {
         Stmt *stmt = list_at(block, k);
         OutputKind kind = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_RECORD;
-        if (kind == OUTPUT_WRITE || kind == OUTPUT_PLOT)
+        if (kind == OUTPUT_WRITE || kind == OUTPUT_PLOT || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD)
             g_ptr_array_remove_index(block, (guint)k);
         prepare_block(stmt->body, point);
         prepare_block(stmt->otherwise, point);

@@ -11,14 +11,17 @@ struct KoshiCollection {
     char stem[PATH_MAX]; // the path without .pvd
     const KoshiVariable *variables;
     int count;
-    double *times;
+    char *earlier; // what NAME.pvd held when it was continued, up to the end of a frame's line
+    int earlier_frames;
+    double *times;      // of the frames since
     int frames, pieces; // that are whole, and in the present frame
 };
 
 enum { LONGEST_PATH = PATH_MAX + 64 };
 
-KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
-                                         KoshiError *error) {
+static const char end_of_list[] = "</Collection>\n", end_of_file[] = "</VTKFile>\n";
+
+static KoshiCollection *allocate(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
     KoshiCollection *collection = calloc(1, sizeof *collection);
     if (!collection) {
         koshi_files_no_memory(path, error);
@@ -27,11 +30,21 @@ KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *
     snprintf(collection->stem, sizeof collection->stem, "%.*s", (int)(strlen(path) - strlen(".pvd")), path);
     collection->variables = variables;
     collection->count = count;
-    remove(path); // an earlier run's, whose frames are about to be replaced
     return collection;
 }
 
+KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
+                                         KoshiError *error) {
+    remove(path); // an earlier run's, whose frames are about to be replaced
+    return allocate(path, variables, count, error);
+}
+
+int64_t koshi_collection_closing_bytes(void) {
+    return (int64_t)(strlen(end_of_list) + strlen(end_of_file));
+}
+
 void koshi_collection_close(KoshiCollection *collection) {
+    free(collection->earlier);
     free(collection->times);
     free(collection);
 }
@@ -41,20 +54,25 @@ int64_t koshi_collection_components(const KoshiVariable *variable, int dims) {
     return variable->on_grid && dims == 2 && variable->shape.rank == 1 && count == 2 ? 3 : count;
 }
 
-static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
+static FILE *open_file(const char *path, KoshiError *error) {
     FILE *file = fopen(path, "we");
+    if (!file)
+        koshi_files_cannot_write(path, strerror(errno), error);
+    return file;
+}
+
+static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
+    FILE *file = open_file(path, error);
     if (file)
         fprintf(
             file,
             "<?xml version=\"1.0\"?>\n<VTKFile type=\"%s\" version=\"1.0\" byte_order=\"%s\" header_type=\"UInt64\">\n",
             type, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "LittleEndian" : "BigEndian");
-    else
-        koshi_files_cannot_write(path, strerror(errno), error);
     return file;
 }
 
 static bool end_file(FILE *file, const char *path, KoshiError *error) {
-    bool written = fputs("</VTKFile>\n", file) >= 0 && !ferror(file);
+    bool written = fputs(end_of_file, file) >= 0 && !ferror(file);
     return (fclose(file) == 0 && written) || koshi_files_cannot_write(path, strerror(errno), error);
 }
 
@@ -168,29 +186,47 @@ static bool list_frames(const KoshiCollection *collection, KoshiError *error) {
     char path[LONGEST_PATH], partial[LONGEST_PATH];
     snprintf(path, sizeof path, "%s.pvd", collection->stem);
     snprintf(partial, sizeof partial, "%s.pvd.part", collection->stem);
-    FILE *file = begin_file(partial, "Collection", error);
+    FILE *file = collection->earlier ? open_file(partial, error) : begin_file(partial, "Collection", error);
     if (!file)
         return false;
-    fputs("<Collection>\n", file);
-    for (int k = 0; k < collection->frames; k++) {
+    fputs(collection->earlier ? collection->earlier : "<Collection>\n", file);
+    for (int k = collection->earlier_frames; k < collection->frames; k++) {
         fputs("<DataSet", file);
-        put_reals(file, "timestep", &collection->times[k], 1);
+        put_reals(file, "timestep", &collection->times[k - collection->earlier_frames], 1);
         put_reference(file, collection, k);
         fputs(".vtm\"/>\n", file);
     }
-    fputs("</Collection>\n", file);
+    fputs(end_of_list, file);
     return end_file(file, partial, error) &&
            (rename(partial, path) == 0 || koshi_files_cannot_write(path, strerror(errno), error));
 }
 
 bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error) {
-    double *times = realloc(collection->times, sizeof *times * (size_t)(collection->frames + 1));
+    int since = collection->frames - collection->earlier_frames;
+    double *times = realloc(collection->times, sizeof *times * (size_t)(since + 1));
     if (!times)
         return koshi_files_no_memory(collection->stem, error);
     collection->times = times;
     if (!list_pieces(collection, error))
         return false;
-    times[collection->frames++] = t;
+    times[since] = t;
+    collection->frames++;
     collection->pieces = 0;
     return list_frames(collection, error);
+}
+
+// Later frames leave the list before their files are replaced.
+KoshiCollection *koshi_collection_continue(const char *path, const KoshiVariable *variables, int count,
+                                           KoshiExtent extent, KoshiError *error) {
+    KoshiCollection *collection = allocate(path, variables, count, error);
+    if (!collection)
+        return NULL;
+    collection->frames = collection->earlier_frames = (int)extent.count;
+    collection->earlier = calloc((size_t)extent.bytes + 1, 1);
+    if (!collection->earlier || !koshi_read_at(path, 0, collection->earlier, (size_t)extent.bytes))
+        koshi_files_cannot_write(path, strerror(errno), error);
+    else if (list_frames(collection, error))
+        return collection;
+    koshi_collection_close(collection);
+    return NULL;
 }

@@ -47,10 +47,22 @@ typedef struct {
     bool on_grid; // one value of that shape a cell
 } KoshiVariable;
 
+// How much a file holds. Each format's `continue` drops whatever follows that, and adds to the rest.
+typedef struct {
+    int64_t count, bytes; // rows or frames, and where the last ends
+    uint64_t mark;        // a digest of the last few of those bytes
+} KoshiExtent;
+
+// Fills in all but the count, once the file is on the disk. A pipe or a device has no bytes.
+bool koshi_measure_extent(const char *path, int64_t closing_bytes, KoshiExtent *extent, KoshiError *error);
+bool koshi_has_extent(const char *path, const KoshiExtent *extent);
+
 // A CSV time series: `t`, then a column for each element of each variable.
 typedef struct KoshiSeries KoshiSeries;
 
 KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error);
+KoshiSeries *koshi_series_continue(const char *path, const KoshiVariable *variables, int count, KoshiExtent extent,
+                                   KoshiError *error);
 // values[k] points to the elements of variable k, in its type; NULL leaves its cells empty.
 bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error);
 bool koshi_series_flush(KoshiSeries *series, KoshiError *error);
@@ -62,6 +74,8 @@ typedef struct KoshiFrames KoshiFrames;
 // `grid` is NULL in a model that has none.
 KoshiFrames *koshi_frames_create(const char *path, const char *title, const KoshiGrid *grid,
                                  const KoshiVariable *variables, int count, KoshiError *error);
+KoshiFrames *koshi_frames_continue(const char *path, int dims, const KoshiVariable *variables, int count,
+                                   KoshiExtent extent, KoshiError *error);
 bool koshi_frames_begin(KoshiFrames *frames, double t, int64_t step, KoshiError *error);
 // One element of a variable that is on the grid, over a window.
 bool koshi_frames_put_cells(KoshiFrames *frames, int variable, int64_t element, const KoshiWindow *window,
@@ -83,6 +97,9 @@ typedef struct {
 
 KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
                                          KoshiError *error);
+KoshiCollection *koshi_collection_continue(const char *path, const KoshiVariable *variables, int count,
+                                           KoshiExtent extent, KoshiError *error);
+int64_t koshi_collection_closing_bytes(void);
 bool koshi_collection_put(KoshiCollection *collection, const KoshiPiece *piece, KoshiError *error);
 bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error);
 void koshi_collection_close(KoshiCollection *collection);

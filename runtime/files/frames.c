@@ -175,21 +175,82 @@ static bool start(KoshiFrames *frames, const char *title, const KoshiGrid *grid,
     return ok && check(frames, nc_sync(frames->file), error);
 }
 
+static void abandon(KoshiFrames *frames) {
+    if (frames && frames->file >= 0)
+        nc_abort(frames->file); // which removes a file that has no header yet
+    if (frames)
+        free(frames->path);
+    free(frames);
+}
+
+static KoshiFrames *allocate(const char *path, int count, KoshiError *error) {
+    KoshiFrames *frames = calloc(1, sizeof *frames + count * sizeof *frames->variables);
+    if (frames) {
+        frames->file = -1;
+        frames->path = strdup(path);
+    }
+    if (frames && frames->path)
+        return frames;
+    abandon(frames);
+    koshi_files_no_memory(path, error);
+    return NULL;
+}
+
 KoshiFrames *koshi_frames_create(const char *path, const char *title, const KoshiGrid *grid,
                                  const KoshiVariable *variables, int count, KoshiError *error) {
-    KoshiFrames *frames = calloc(1, sizeof *frames + count * sizeof *frames->variables);
-    if (!frames) {
-        koshi_files_no_memory(path, error);
-        return NULL;
-    }
-    frames->file = -1;
-    frames->path = strdup(path);
-    if (frames->path ? start(frames, title, grid, variables, count, error) : koshi_files_no_memory(path, error))
+    KoshiFrames *frames = allocate(path, count, error);
+    if (frames && start(frames, title, grid, variables, count, error))
         return frames;
-    if (frames->file >= 0)
-        nc_abort(frames->file); // which removes a file that has no header yet
-    free(frames->path);
-    free(frames);
+    abandon(frames);
+    return NULL;
+}
+
+// libnetcdf counts a frame that was begun, and has no call to take one back; its gaps would read as zeros.
+static bool keep_only_ended(const KoshiFrames *frames, KoshiError *error) {
+    uint64_t count = htobe64(frames->ended);
+    return koshi_write_at(frames->resolved, RECORD_COUNT_OFFSET, &count, sizeof count) ||
+           koshi_files_cannot_write(frames->path, strerror(errno), error);
+}
+
+// The count falls before the file shrinks, so it is whole throughout.
+static bool reopen_file(KoshiFrames *frames, int64_t bytes, KoshiError *error) {
+    size_t buffer = BUFFER_BYTES;
+    int file, old_fill;
+    if (!realpath(frames->path, frames->resolved))
+        return koshi_files_cannot_write(frames->path, strerror(errno), error);
+    if (!keep_only_ended(frames, error))
+        return false;
+    if (truncate(frames->resolved, bytes) != 0)
+        return koshi_files_cannot_write(frames->path, strerror(errno), error);
+    if (!check(frames, nc__open(frames->resolved, NC_WRITE, &buffer, &file), error))
+        return false;
+    frames->file = file;
+    return check(frames, nc_set_fill(file, NC_NOFILL, &old_fill), error);
+}
+
+static bool find_variables(KoshiFrames *frames, const KoshiVariable *variables, int count, KoshiError *error) {
+    bool ok = check(frames, nc_inq_varid(frames->file, "time", &frames->time), error) &&
+              check(frames, nc_inq_varid(frames->file, "step", &frames->step), error);
+    for (int k = 0; ok && k < count; k++) {
+        char *name = variables[k].on_grid ? koshi_element_name(&variables[k], 0) : strdup(variables[k].name);
+        frames->variables[k].shape = variables[k].shape;
+        ok = name ? check(frames, nc_inq_varid(frames->file, name, &frames->variables[k].id), error)
+                  : koshi_files_no_memory(frames->path, error);
+        free(name);
+    }
+    return ok;
+}
+
+KoshiFrames *koshi_frames_continue(const char *path, int dims, const KoshiVariable *variables, int count,
+                                   KoshiExtent extent, KoshiError *error) {
+    KoshiFrames *frames = allocate(path, count, error);
+    if (!frames)
+        return NULL;
+    frames->dims = dims;
+    frames->ended = (size_t)extent.count;
+    if (reopen_file(frames, extent.bytes, error) && find_variables(frames, variables, count, error))
+        return frames;
+    abandon(frames);
     return NULL;
 }
 
@@ -226,23 +287,12 @@ bool koshi_frames_end(KoshiFrames *frames, KoshiError *error) {
     return true;
 }
 
-// libnetcdf counts a frame that was begun, and has no call to take it back; its gaps would read as zeros.
-static bool drop_unfinished_frame(const KoshiFrames *frames, KoshiError *error) {
-    uint64_t count = htobe64(frames->ended);
-    int descriptor = open(frames->resolved, O_WRONLY | O_CLOEXEC);
-    bool ok = (descriptor >= 0 && pwrite(descriptor, &count, sizeof count, RECORD_COUNT_OFFSET) == sizeof count) ||
-              koshi_files_cannot_write(frames->path, strerror(errno), error);
-    if (descriptor >= 0)
-        close(descriptor);
-    return ok;
-}
-
 bool koshi_frames_close(KoshiFrames *frames, KoshiError *error) {
     if (!frames)
         return true;
     bool ok = check(frames, nc_close(frames->file), error);
     if (frames->is_in_frame)
-        ok = drop_unfinished_frame(frames, error) && ok;
+        ok = keep_only_ended(frames, error) && ok;
     free(frames->path);
     free(frames);
     return ok;

@@ -7,6 +7,7 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BUFFER_BYTES = 1 << 17 };
 
@@ -91,10 +92,8 @@ static bool put_names(KoshiSeries *series, const KoshiVariable *variables, char 
 
 static bool put_header(KoshiSeries *series, const KoshiVariable *variables, KoshiError *error) {
     int64_t columns = 0;
-    for (int v = 0; v < series->count; v++) {
-        series->variables[v] = (SeriesVariable){variables[v].type, koshi_shape_count(&variables[v].shape)};
+    for (int v = 0; v < series->count; v++)
         columns += series->variables[v].elements;
-    }
     char **names = calloc(columns + 1, sizeof *names);
     if (!names)
         return koshi_files_no_memory(series->path, error);
@@ -105,28 +104,37 @@ static bool put_header(KoshiSeries *series, const KoshiVariable *variables, Kosh
     return ok && koshi_series_flush(series, error);
 }
 
-static bool start(KoshiSeries *series, const char *path, const KoshiVariable *variables, KoshiError *error) {
+static bool start(KoshiSeries *series, const char *path, const KoshiVariable *variables, int64_t kept_bytes,
+                  KoshiError *error) {
     series->path = strdup(path);
     if (!series->path)
         return koshi_files_no_memory(path, error);
-    series->file = fopen(path, "we");
+    if (!kept_bytes || truncate(path, kept_bytes) == 0)
+        series->file = fopen(path, kept_bytes ? "ae" : "we");
     if (!series->file)
         return koshi_files_cannot_write(path, strerror(errno), error);
     setvbuf(series->file, series->buffer, _IOFBF, sizeof series->buffer);
-    return put_header(series, variables, error);
+    return kept_bytes || put_header(series, variables, error);
 }
 
-KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
+KoshiSeries *koshi_series_continue(const char *path, const KoshiVariable *variables, int count, KoshiExtent extent,
+                                   KoshiError *error) {
     KoshiSeries *series = calloc(1, sizeof *series + count * sizeof *series->variables);
     if (!series) {
         koshi_files_no_memory(path, error);
         return NULL;
     }
     series->count = count;
-    if (start(series, path, variables, error))
+    for (int v = 0; v < count; v++)
+        series->variables[v] = (SeriesVariable){variables[v].type, koshi_shape_count(&variables[v].shape)};
+    if (start(series, path, variables, extent.bytes, error))
         return series;
     koshi_series_close(series, &(KoshiError){0});
     return NULL;
+}
+
+KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
+    return koshi_series_continue(path, variables, count, (KoshiExtent){0}, error);
 }
 
 bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error) {

@@ -238,6 +238,7 @@ void koshi_catch_up(KoshiRun *run, const KoshiRegion *region, KoshiLevels levels
 void koshi_check_mesh(KoshiRun *run);
 KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen);
 void koshi_change_mesh(KoshiRun *run, bool keeps_values);
+void koshi_evaluate_fixed_fields(KoshiRun *run); // those that no stencil assigns, on the new blocks
 
 // ---- leaves.c
 

@@ -113,7 +113,7 @@ static void list_fresh(KoshiRun *run) {
 }
 
 // A value that is made from a file may read its neighbours' samples, which a block at a halo's edge may have lacked.
-static void evaluate_fixed_fields(KoshiRun *run) {
+void koshi_evaluate_fixed_fields(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     KoshiRows *rows = forest->feeds ? &forest->nodes : &forest->fresh;
     bool sent = forest->feeds;
@@ -151,7 +151,7 @@ void koshi_change_mesh(KoshiRun *run, bool keeps_values) {
     for (const KoshiFeed *feed = forest->feeds; feed; feed = feed->next)
         feed->fill(run, feed, &forest->fresh);
     if (keeps_values)
-        evaluate_fixed_fields(run);
+        koshi_evaluate_fixed_fields(run);
     koshi_note_new_mesh(run);
 }
 

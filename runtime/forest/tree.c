@@ -34,7 +34,7 @@ uint32_t koshi_tree_outward(const KoshiShapeOfTrees *shape, int child) {
     return directions;
 }
 
-static bool make_room(KoshiTree *tree, int64_t count) {
+bool koshi_tree_make_room(KoshiTree *tree, int64_t count) {
     if (count <= tree->room)
         return true;
     size_t room = (size_t)(count + count / 2);
@@ -84,7 +84,7 @@ static bool plant_roots(KoshiTree *tree, const KoshiTree *before) {
     const KoshiShapeOfTrees *shape = tree->shape;
     const int32_t *roots = shape->roots;
     int64_t count = (int64_t)roots[0] * roots[1] * roots[2];
-    if (!make_room(tree, count))
+    if (!koshi_tree_make_room(tree, count))
         return false;
     for (int32_t k = 0; k < count; k++) {
         int32_t *at = add_node(tree, before, -1, false)->at, *near = (int32_t *)koshi_tree_near(tree, k);
@@ -97,7 +97,7 @@ static bool plant_roots(KoshiTree *tree, const KoshiTree *before) {
 
 static bool copy_roots(KoshiTree *tree, const KoshiTree *before) {
     int count = before->first[1];
-    if (!make_room(tree, count))
+    if (!koshi_tree_make_room(tree, count))
         return false;
     for (int32_t k = 0; k < count; k++)
         memcpy(add_node(tree, before, k, false)->at, before->nodes[k].at, sizeof(int32_t[3]));
@@ -135,7 +135,7 @@ UNROLLED bool look_around(KoshiTree *tree, int index, int directions) {
 }
 
 static bool add_children(KoshiTree *tree, const KoshiTree *before, int index) {
-    if (!make_room(tree, (int64_t)tree->count + tree->shape->family))
+    if (!koshi_tree_make_room(tree, (int64_t)tree->count + tree->shape->family))
         return false;
     KoshiTreeNode *parent = &tree->nodes[index];
     int32_t earlier = parent->before < 0 ? -1 : before->nodes[parent->before].children;

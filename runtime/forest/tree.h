@@ -51,6 +51,7 @@ void koshi_shape_trees(KoshiShapeOfTrees *shape); // from its first three member
 
 // Makes `tree` from the splits of `before`, or of roots alone if that has no nodes. False if memory runs out.
 bool koshi_tree_grow(KoshiTree *tree, const KoshiTree *before);
+bool koshi_tree_make_room(KoshiTree *tree, int64_t count); // for so many nodes; likewise
 void koshi_tree_free(KoshiTree *tree);
 
 static inline const int32_t *koshi_tree_near(const KoshiTree *tree, int node) {

@@ -255,6 +255,11 @@ typedef struct {
     int site;
 } KoshiRefinement;
 
+// Saves or loads one part of a run. A model names those that it has, so that it links the code of no others.
+typedef struct KoshiCheckpoint KoshiCheckpoint;
+typedef void KoshiCarrier(KoshiCheckpoint *checkpoint);
+KoshiCarrier koshi_carry_cells, koshi_carry_blocks, koshi_carry_particles, koshi_carry_rays;
+
 typedef struct {
     const char *name, *target, *schedule;
     const char *source;    // OpenCL C
@@ -287,6 +292,11 @@ typedef struct {
     const KoshiRefinement *refinement; // NULL on a uniform grid
     const char *const *stencils;       // and the rays: all that the C interface can call
     const KoshiSite *sites;            // from 1
+
+    // Only in a model that saves or loads
+    KoshiCarrier *const *carriers; // ending with NULL
+    const KoshiMember *counters;   // of stencils' calls, which key their random numbers
+    int counter_count;
 
     void (*setup)(KoshiState *m); // params and the grid
     void (*start)(KoshiState *m); // initial values
@@ -356,6 +366,9 @@ void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *file, co
 void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
 void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values,
                 KoshiPlotStyle style, bool numbered);
+
+void koshi_save(KoshiRun *run, const char *file, int site);
+void koshi_load(KoshiRun *run, const char *file, int site);
 
 // On a refined grid, these take the place of those without the suffix.
 void koshi_read_blocks(KoshiRun *run, int field, KoshiSource source, int site);

@@ -2,8 +2,14 @@
 #include "run/run.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+// The ranks of a run that was killed take a few seconds to go.
+static const double seconds_to_claim = 5;
 
 static bool make_parents(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -16,19 +22,41 @@ static bool make_parents(char *path) {
     return true;
 }
 
-void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
+bool koshi_is_within_directory(const char *file) {
+    return *file && file[0] != '/' && strncmp(file, "../", 3) != 0 && !strstr(file, "/../");
+}
+
+void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
     size_t length = strlen(file), tail = strlen(extension);
-    bool has_extension = length > tail && strcmp(file + length - tail, extension) == 0;
-    if (length == 0 || file[0] == '/' || strncmp(file, "../", 3) == 0 || strstr(file, "/../"))
+    bool has_extension = length > tail && strcmp(file + length - tail, extension) == 0, absolute = file[0] == '/';
+    if (snprintf(path, PATH_MAX, "%s%s%s%s", absolute ? "" : run->directory, absolute ? "" : "/", file,
+                 has_extension ? "" : extension) >= PATH_MAX)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the path of '%.200s' is too long", file);
+}
+
+void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
+    if (!koshi_is_within_directory(file))
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "'%s' is not a name within the output directory; -o chooses that",
                    file);
-    if (snprintf(path, PATH_MAX, "%s/%s%s", run->directory, file, has_extension ? "" : extension) >= PATH_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the path of '%.200s' is too long", file);
+    koshi_path_from_directory(run, file, extension, site, path);
 }
 
 void koshi_make_directory_for(KoshiRun *run, char *path) {
     if (!make_parents(path))
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot make a directory for '%s': %s", path, strerror(errno));
+}
+
+// On a file system without locks, the run goes on unguarded.
+void koshi_claim_directory(KoshiRun *run, int site) {
+    if (run->claim >= 0)
+        return;
+    run->claim = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (double since = koshi_seconds(); flock(run->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
+        if (koshi_seconds() - since > seconds_to_claim)
+            koshi_fail(run, KOSHI_SYSTEM_FAULT, site, "another run is using %s; end it, or choose another with -o",
+                       run->directory);
+        usleep(10000);
+    }
 }
 
 static bool same_items(const KoshiOutput *a, const KoshiOutput *b) {
@@ -42,21 +70,56 @@ static bool same_items(const KoshiOutput *a, const KoshiOutput *b) {
     return a->count == b->count;
 }
 
-KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *name, const char *extension) {
-    char path[PATH_MAX];
-    koshi_output_path(run, name, extension, output->site, path);
+// As in "u f32[3] a cell, k f64".
+static const char *items_text(KoshiRun *run, const KoshiOutput *output) {
+    size_t size = 1;
+    for (int k = 0; k < output->count; k++)
+        size += strlen(output->items[k].name) + (1 + (size_t)output->items[k].shape.rank) * KOSHI_NUMBER_TEXT;
+    char *text = koshi_keep(run, size), *end = text;
+    for (const KoshiItem *item = output->items; item < output->items + output->count; item++) {
+        end += sprintf(end, "%s%s %s", end > text ? ", " : "", item->name, koshi_type_name(item->type));
+        for (int k = 0; k < item->shape.rank; k++)
+            end += sprintf(end, "[%lld]", (long long)item->shape.length[k]);
+        end = stpcpy(end, item->query >= 0 ? " a cell" : "");
+    }
+    return text;
+}
+
+// A file that a checkpoint has listed knows only the text of its items.
+static void take_items(KoshiRun *run, KoshiOpenFile *file, const KoshiOutput *output) {
+    const char *items = items_text(run, output);
+    if (file->extent.bytes && strcmp(items, file->items) != 0)
+        koshi_fail(run, KOSHI_MODEL_FAULT, output->site,
+                   "%s can't be continued with other names, types or shapes than its own (%.400s); move it away to "
+                   "begin a new one",
+                   file->path, file->items);
+    file->output = output;
+    file->items = items;
+}
+
+KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path) {
     KoshiOpenFile *file = run->files;
     while (file && strcmp(file->path, path) != 0)
         file = file->next;
+    return file;
+}
+
+KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *name, const char *extension) {
+    char path[PATH_MAX];
+    koshi_output_path(run, name, extension, output->site, path);
+    KoshiOpenFile *file = koshi_find_file(run, path);
     if (file && file->handle && !same_items(file->output, output))
         koshi_fail(run, KOSHI_MODEL_FAULT, output->site, "'%s' was begun with other names, types or shapes, at %s",
                    name, run->model->sites[file->output->site].location);
-    if (file)
-        return file;
-    koshi_make_directory_for(run, path);
-    file = koshi_keep(run, sizeof *file);
-    *file = (KoshiOpenFile){.next = run->files, .path = koshi_keep_text(run, path), .output = output};
-    return run->files = file;
+    if (!file) {
+        koshi_make_directory_for(run, path);
+        file = koshi_keep(run, sizeof *file);
+        *file = (KoshiOpenFile){.next = run->files, .path = koshi_keep_text(run, path)};
+        run->files = file;
+    }
+    if (!file->output)
+        take_items(run, file, output);
+    return file;
 }
 
 KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output) {
@@ -95,6 +158,9 @@ void koshi_close_files(KoshiRun *run) {
     for (; run->files; run->files = run->files->next)
         if (run->files->handle && !run->files->close(run->files->handle, &error) && first.status == KOSHI_OK)
             first = error;
+    if (run->claim >= 0)
+        close(run->claim);
+    run->claim = -1;
     if (first.status != KOSHI_OK)
         koshi_fail_with(run, 0, &first);
 }

@@ -79,7 +79,7 @@ static void draw(KoshiRun *run, const KoshiOutput *output, const char *name, con
     bool done = koshi_picture_write(file->path, picture, &error);
     if (done && numbered) {
         snprintf(path, sizeof path, "%.*s_%04lld.png", (int)(strlen(file->path) - strlen(".png")), file->path,
-                 (long long)file->count++);
+                 (long long)file->extent.count++);
         done = koshi_picture_write(path, picture, &error);
     }
     run->on_files += koshi_seconds() - since;

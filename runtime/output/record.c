@@ -16,10 +16,12 @@ void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *name, co
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".csv");
     if (!file->handle) {
-        file->handle = koshi_series_create(file->path, koshi_output_variables(run, output), output->count, &error);
+        file->handle =
+            koshi_series_continue(file->path, koshi_output_variables(run, output), output->count, file->extent, &error);
         file->flush = flush_series;
         file->close = close_series;
     }
     if (!file->handle || !koshi_series_append(file->handle, run->clock->t, values, &error))
         koshi_fail_with(run, output->site, &error);
+    file->extent.count++;
 }

@@ -39,11 +39,16 @@ static void put_value(FILE *out, const KoshiItem *item, const void *values, int 
     }
 }
 
+KoshiReported **koshi_find_reported(KoshiRun *run, const char *name) {
+    KoshiReported **link = &run->reported;
+    while (*link && strcmp((*link)->item->name, name) != 0)
+        link = &(*link)->next;
+    return link;
+}
+
 // A name that is reported again keeps its place and takes the new value.
 static KoshiReported *entry_for(KoshiRun *run, const KoshiItem *item) {
-    KoshiReported **link = &run->reported;
-    while (*link && strcmp((*link)->item->name, item->name) != 0)
-        link = &(*link)->next;
+    KoshiReported **link = koshi_find_reported(run, item->name);
     if (!*link)
         *link = koshi_keep(run, sizeof **link);
     free((*link)->json);

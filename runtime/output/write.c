@@ -52,14 +52,19 @@ static KoshiFrames *begin_frame(KoshiRun *run, const KoshiOutput *output, const 
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".nc");
     if (!file->handle) {
-        file->handle = koshi_frames_create(file->path, run->model->name, run->grid->dims ? run->grid : NULL,
-                                           koshi_output_variables(run, output), output->count, &error);
+        const KoshiVariable *variables = koshi_output_variables(run, output);
+        file->handle =
+            file->extent.bytes
+                ? koshi_frames_continue(file->path, run->grid->dims, variables, output->count, file->extent, &error)
+                : koshi_frames_create(file->path, run->model->name, run->grid->dims ? run->grid : NULL, variables,
+                                      output->count, &error);
         file->close = close_frames;
     }
     bool done = file->handle && koshi_frames_begin(file->handle, run->clock->t, run->clock->step, &error);
     for (int k = 0; done && k < output->count; k++)
         done = output->items[k].query >= 0 || koshi_frames_put(file->handle, k, values[k], &error);
     settle(run, since, done, output->site, &error);
+    file->extent.count++;
     return file->handle;
 }
 

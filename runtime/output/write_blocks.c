@@ -191,19 +191,28 @@ static bool close_series(void *series, KoshiError *error) {
     return true;
 }
 
-static Series *open_series(KoshiRun *run, const KoshiOutput *output, const char *name) {
-    KoshiOpenFile *file = koshi_output_file(run, output, name, ".pvd");
-    if (file->handle)
-        return file->handle;
+static Series *open_series(KoshiRun *run, const KoshiOutput *output, KoshiOpenFile *file) {
     KoshiError error;
     Series *series = koshi_keep(run, sizeof *series);
     series->variables = koshi_output_variables(run, output);
     series->values = koshi_keep(run, sizeof(void *) * (size_t)output->count);
-    series->collection = koshi_collection_create(file->path, series->variables, output->count, &error);
+    series->collection =
+        file->extent.bytes
+            ? koshi_collection_continue(file->path, series->variables, output->count, file->extent, &error)
+            : koshi_collection_create(file->path, series->variables, output->count, &error);
     if (!series->collection)
         koshi_fail_with(run, output->site, &error);
     file->close = close_series;
-    return file->handle = series;
+    file->closing_bytes = koshi_collection_closing_bytes();
+    return series;
+}
+
+static Series *begin_frame(KoshiRun *run, const KoshiOutput *output, const char *name) {
+    KoshiOpenFile *file = koshi_output_file(run, output, name, ".pvd");
+    if (!file->handle)
+        file->handle = open_series(run, output, file);
+    file->extent.count++;
+    return file->handle;
 }
 
 static void end_frame(const Frame *frame) {
@@ -218,7 +227,7 @@ void koshi_write_blocks(KoshiRun *run, const KoshiOutput *output, const char *na
     koshi_settle_device(run);
     koshi_check_items(run, output, values);
     KoshiFileTime before = koshi_before_files(run);
-    Frame frame = {run, output, .series = run->ranks.rank ? NULL : open_series(run, output, name)};
+    Frame frame = {run, output, .series = run->ranks.rank ? NULL : begin_frame(run, output, name)};
     if (frame.series)
         memcpy(frame.series->values, values, sizeof *values * (size_t)output->count);
     plan_frame(&frame);

@@ -175,7 +175,9 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
     koshi_prepare_census(particles);
     koshi_start_statistics(run);
     koshi_make_particle_buffers(run);
-    run_pilot(run);
+    run->loops++;
+    if (!run->resume_batches || !run->resume_batches(run))
+        run_pilot(run);
 }
 
 static void breed(KoshiRun *run) {
@@ -212,6 +214,7 @@ static void tell_progress(KoshiRun *run) {
 bool koshi_next_batch(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     const KoshiBatches *given = &particles->given;
+    koshi_between_turns(run);
     if (particles->done == given->batches)
         return false;
     bool counts = particles->done >= given->discard;
@@ -234,6 +237,7 @@ bool koshi_next_batch(KoshiRun *run) {
 }
 
 void koshi_end_batches(KoshiRun *run) {
+    koshi_leave_loop(run);
     if (run->particles->transport->eigenvalue)
         koshi_warn_of_drift(run);
     release_particles(run);

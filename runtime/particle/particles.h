@@ -77,6 +77,7 @@ double koshi_bank_entropy(const KoshiRun *run);
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
 
 // ---- shares.c
+int koshi_first_history(const KoshiRun *run, int rank);
 void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
 // These are collective. The first fails on all ranks if it is told of a failure on any.
 void koshi_merge_shares(KoshiRun *run, KoshiStatus status);

@@ -8,15 +8,15 @@ typedef struct {
     int64_t first, end;
 } Stretch;
 
-static int first_history(const KoshiRun *run, int rank) {
+int koshi_first_history(const KoshiRun *run, int rank) {
     return (int)((int64_t)run->particles->histories * rank / run->ranks.count);
 }
 
 void koshi_take_share(KoshiRun *run, int histories, uint64_t key) {
     KoshiParticles *particles = run->particles;
     particles->histories = histories;
-    particles->first_history = first_history(run, run->ranks.rank);
-    particles->batch.histories = first_history(run, run->ranks.rank + 1) - particles->first_history;
+    particles->first_history = koshi_first_history(run, run->ranks.rank);
+    particles->batch.histories = koshi_first_history(run, run->ranks.rank + 1) - particles->first_history;
     particles->batch.key = key + (uint64_t)particles->first_history * KOSHI_KEY_STEP;
 }
 
@@ -76,8 +76,8 @@ static int64_t first_tooth(const KoshiRun *run, const KoshiComb *comb, int rank)
 
 // The histories of one rank that start from the sites of another.
 static Stretch teeth_between(const KoshiRun *run, const KoshiComb *comb, int giver, int taker) {
-    int64_t first = koshi_max_int(first_tooth(run, comb, giver), first_history(run, taker)),
-            end = koshi_min_int(first_tooth(run, comb, giver + 1), first_history(run, taker + 1));
+    int64_t first = koshi_max_int(first_tooth(run, comb, giver), koshi_first_history(run, taker)),
+            end = koshi_min_int(first_tooth(run, comb, giver + 1), koshi_first_history(run, taker + 1));
     return (Stretch){first, koshi_max_int(first, end)};
 }
 

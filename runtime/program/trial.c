@@ -1,4 +1,5 @@
 // A trial for `koshi tune`. It prints the turns at which it took its digest, that digest, its rate and the rate's unit.
+#include "core/digest.h"
 #include "run/run.h"
 
 #include <inttypes.h>
@@ -11,20 +12,13 @@ static const double longest_before_digest = 3, seconds_timed = 0.4;
 
 void koshi_begin_trial(KoshiRun *run) {
     const char *points = getenv("KOSHI_TRIAL");
-    run->trial = (KoshiTrial){points != NULL, points != NULL, points ? (int)strtol(points, NULL, 10) : 0, .digest = 1};
+    run->trial = (KoshiTrial){points != NULL, points != NULL, points ? (int)strtol(points, NULL, 10) : 0,
+                              .digest = KOSHI_FIRST_DIGEST};
 }
 
 void koshi_digest(KoshiRun *run, const void *bytes, size_t size) {
-    uint64_t digest = run->trial.digest;
-    for (size_t k = 0; run->trial.digesting && k < size; k += sizeof digest) {
-        uint64_t word = 0;
-        if (size - k >= sizeof word)
-            memcpy(&word, (const char *)bytes + k, sizeof word);
-        else
-            memcpy(&word, (const char *)bytes + k, size - k);
-        digest = ((digest << 27 | digest >> 37) ^ word) * 0x9E3779B97F4A7C15U;
-    }
-    run->trial.digest = digest;
+    if (run->trial.digesting)
+        run->trial.digest = koshi_digest_bytes(run->trial.digest, bytes, size);
 }
 
 static void digest_field(KoshiRun *run, int field) {

@@ -73,6 +73,8 @@ static void check_on_others(KoshiRun *run, double since) {
         run->error = ranks->alarm;
         longjmp(*run->escape, 1);
     }
+    if (stuck && run->stop_is_urgent && ranks->rank == 0) // the rank that it waits for may be dead
+        koshi_stop(run);
 }
 
 static bool is_complete(cl_event event) {
@@ -154,13 +156,17 @@ int64_t koshi_highest_of_ranks(KoshiRun *run, int64_t value) {
 }
 
 void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before) {
+    bool stops = koshi_highest_of_ranks(run, run->stop_asked);
+    run->at_files = false;
+    if (stops)
+        koshi_stop(run);
     if (run->ranks.count == 1)
         return;
-    koshi_highest_of_ranks(run, 0);
     run->on_files = before.on_files + koshi_seconds() - before.now - (run->building - before.building);
     run->ranks.costs = before.costs;
 }
 
-KoshiFileTime koshi_before_files(const KoshiRun *run) {
+KoshiFileTime koshi_before_files(KoshiRun *run) {
+    run->at_files = true;
     return (KoshiFileTime){koshi_seconds(), run->on_files, run->building, run->ranks.costs};
 }

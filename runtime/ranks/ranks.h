@@ -69,8 +69,8 @@ typedef struct {
     KoshiRankCosts costs;
 } KoshiFileTime;
 
-KoshiFileTime koshi_before_files(const KoshiRun *run);
-void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before); // collective
+KoshiFileTime koshi_before_files(KoshiRun *run);
+void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before); // collective; the run may stop there
 
 // ---- split.c
 

@@ -62,7 +62,7 @@ static KoshiSweepKind kind_on_ranks(KoshiRun *run, const KoshiRay *ray) {
     return ray->kind;
 }
 
-static KoshiAimed *find_aimed(KoshiRun *run, int index) {
+KoshiAimed *koshi_find_aimed(KoshiRun *run, int index) {
     if (!run->rays) {
         run->rays = koshi_keep(run, sizeof *run->rays * (size_t)run->model->ray_count);
         run->release_rays = release_rays;
@@ -138,7 +138,7 @@ static void make_parallel_patterns(KoshiRun *run, KoshiAimed *aimed) {
 }
 
 void koshi_aim(KoshiRun *run, int index, const double *directions, const double *weights, const double *origin) {
-    KoshiAimed *aimed = find_aimed(run, index);
+    KoshiAimed *aimed = koshi_find_aimed(run, index);
     const KoshiRay *ray = aimed->ray;
     size_t count = (size_t)ray->directions;
     bool changed = keep_if_changed(aimed->given, directions, 3 * count);

@@ -74,7 +74,8 @@ typedef struct KoshiAimed {
 
     cl_mem buffers[KOSHI_ARGUMENT_KINDS];
     size_t sizes[KOSHI_ARGUMENT_KINDS];
-    int *exponents; // of the scales; NULL until a pilot has given them
+    int *exponents;     // of the scales; NULL until a pilot has given them
+    bool scales_loaded; // and not yet sent to the device
     int32_t *peaks;
     void *scales;
 } KoshiAimed;
@@ -140,6 +141,7 @@ void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, co
 void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);
 
 // ---- aim.c
+KoshiAimed *koshi_find_aimed(KoshiRun *run, int index);
 int64_t koshi_widest_plane(const KoshiRun *run, const KoshiAimed *aimed); // in cells
 void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind kind, double bytes);
 void *koshi_start_building(KoshiRun *run, KoshiAimed *aimed, double bytes); // zeroed

@@ -219,6 +219,9 @@ void koshi_sweep(KoshiRun *run, int index) {
     koshi_flush_steps(run);
     if (!aimed->exponents)
         run_pilot(run, aimed);
+    else if (aimed->scales_loaded)
+        send_scales(run, aimed);
+    aimed->scales_loaded = false;
     if (ray->stage >= 0 && koshi_is_tuned(aimed))
         launch_on_cells(run, aimed, ray->stage);
     do

@@ -27,6 +27,7 @@ void koshi_set_dt(KoshiRun *run, double dt, int site) {
 
 static void begin_advance(KoshiRun *run, int site) {
     KoshiAdvance *advance = &run->advance;
+    run->loops++;
     advance->active = true;
     advance->first_step = run->clock->step;
     advance->start = run->clock->t;
@@ -54,6 +55,7 @@ void koshi_advance_until(KoshiRun *run, double end, bool lands, int site) {
 bool koshi_advancing(KoshiRun *run) {
     KoshiAdvance *advance = &run->advance;
     const KoshiClock *clock = run->clock;
+    koshi_between_turns(run);
     // A body that sets dt has not done so before its first step, and the dt that stands may be of any size.
     double margin = advance->lands && clock->step == advance->first_step ? 0 : reached_within * clock->dt;
     if (advance->timed ? clock->t >= advance->end - margin : clock->step >= advance->last_step)
@@ -99,6 +101,7 @@ void koshi_end_advance(KoshiRun *run) {
         change_dt(run, run->advance.wanted_dt);
     run->advance.wanted_dt = 0;
     run->advance.active = run->advance.in_step = false;
+    koshi_leave_loop(run);
 }
 
 bool koshi_every_steps(KoshiRun *run, int64_t steps, int site) {

@@ -34,6 +34,7 @@ KoshiRun *koshi_create(const KoshiModel *model) {
         return NULL;
     run->model = model;
     run->ranks.count = run->ranks.local_count = 1;
+    run->claim = -1;
     run->created = koshi_seconds();
     koshi_drop_pending(run);
     if (koshi_guard(run, allocate, NULL) == KOSHI_OK)
@@ -45,6 +46,8 @@ KoshiRun *koshi_create(const KoshiModel *model) {
 void koshi_destroy(KoshiRun *run) {
     if (!run)
         return;
+    if (run->release_loaded)
+        run->release_loaded(run);
     koshi_close_device(run);
     koshi_drop_pending(run);
     for (KoshiReported *entry = run->reported; entry; entry = entry->next) {
@@ -111,6 +114,7 @@ KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *dat
         return status;
     run->broken = run->ranks.failing = true;
     run->ranks.request_count = 0;
+    run->at_files = true;
     KoshiError error = run->error;
     if (koshi_guard(run, collect, NULL) == KOSHI_MODEL_FAULT)
         error = run->error;
@@ -180,11 +184,15 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_begin_report(run);
     koshi_settle_device(run);
     run->building = run->on_files = 0;
+    run->loops = 0;
     run->cell_updates = run->histories = run->crossings = 0;
     run->ranks.costs = (KoshiRankCosts){0};
     run->run_started = koshi_seconds();
+    run->in_run_block = true;
     run->model->run(run->state);
     koshi_settle_device(run);
+    if (run->release_loaded)
+        run->release_loaded(run);
     run->compute_seconds = koshi_seconds() - run->run_started - run->building - run->on_files;
     koshi_sum_costs(run);
     koshi_close_files(run);

@@ -66,7 +66,12 @@ void koshi_flush_steps(KoshiRun *run) {
 }
 
 void koshi_collect_if_due(KoshiRun *run) {
-    if (!koshi_highest_of_ranks(run, koshi_seconds() - run->last_collected >= seconds_between_collections))
+    enum { GO_ON, COLLECT, STOP };
+    bool due = koshi_seconds() - run->last_collected >= seconds_between_collections;
+    int64_t verdict = koshi_highest_of_ranks(run, run->stop_asked ? STOP : due ? COLLECT : GO_ON);
+    if (verdict == STOP)
+        koshi_stop(run);
+    if (verdict == GO_ON)
         return;
     koshi_wait(run);
     koshi_flush_files(run);

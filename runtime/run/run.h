@@ -12,6 +12,7 @@
 
 #include <limits.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 
 typedef struct {
@@ -132,10 +133,12 @@ typedef struct KoshiOpenFile {
     struct KoshiOpenFile *next;
     char *path;
     const KoshiOutput *output; // that gave it its columns
+    const char *items;         // those, as a checkpoint keeps them
     void *handle;
     bool (*flush)(void *handle, KoshiError *error);
     bool (*close)(void *handle, KoshiError *error);
-    int64_t count;
+    KoshiExtent extent;    // its bytes are those at the last save or load
+    int64_t closing_bytes; // at its end, which each addition replaces
 } KoshiOpenFile;
 
 typedef struct KoshiReported {
@@ -233,6 +236,20 @@ struct KoshiRun {
 
     KoshiTrial trial;
     KoshiAdvance advance;
+    int loops; // of steps and of batches, that the run is in
+
+    struct KoshiWantedSave *wanted_saves;
+    void (*make_wanted_saves)(KoshiRun *run); // NULL if there are none
+    KoshiCheckpoint *loaded;                  // which stays open until the batches that it interrupted go on
+    bool (*resume_batches)(KoshiRun *run);    // NULL if it interrupted none
+    void (*release_loaded)(KoshiRun *run);
+    bool has_loaded;
+
+    // Shared with a program's signal handlers
+    volatile sig_atomic_t stop_asked, in_run_block, at_files;
+    volatile sig_atomic_t stop_is_urgent; // as a launcher is about to kill the ranks
+
+    int claim; // holds the lock on the output directory, or is -1
     KoshiOpenFile *files;
     KoshiReported *reported;
     char *json;
@@ -268,6 +285,7 @@ void koshi_save_binary(KoshiRun *run, const char *path);
 
 // ---- storage.c
 size_t koshi_type_size(KoshiType type);
+const char *koshi_type_name(KoshiType type);
 int64_t koshi_grid_cells(const KoshiGrid *grid);
 const char *koshi_cells_text(const KoshiGrid *grid, char text[80]);
 const char *koshi_size_text(double bytes, char text[32]);
@@ -345,6 +363,11 @@ void koshi_settle_device(KoshiRun *run);                  // waits for all that 
 // ---- clock.c
 double koshi_time_after(const KoshiRun *run, double steps);
 
+// ---- turns.c
+void koshi_between_turns(KoshiRun *run); // of a loop that `loops` counts
+void koshi_leave_loop(KoshiRun *run);
+_Noreturn void koshi_stop(KoshiRun *run);
+
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);
 void koshi_drop_pending(KoshiRun *run);
@@ -376,13 +399,19 @@ void koshi_digest(KoshiRun *run, const void *bytes, size_t size);
 void koshi_end_trial(KoshiRun *run, void *unused);
 
 // ---- output/
+bool koshi_is_within_directory(const char *file);
+// The first may lead anywhere, and is for reading.
+void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_make_directory_for(KoshiRun *run, char *path);
+void koshi_claim_directory(KoshiRun *run, int site); // until the files are closed
+KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path);
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *file, const char *extension);
 KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output);
 void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *const *values);
 void koshi_flush_files(KoshiRun *run);
 void koshi_close_files(KoshiRun *run);
+KoshiReported **koshi_find_reported(KoshiRun *run, const char *name); // or else the end of the list
 void koshi_begin_report(KoshiRun *run);
 void koshi_save_report(KoshiRun *run);
 

@@ -12,6 +12,12 @@ size_t koshi_type_size(KoshiType type) {
     return sizes[type];
 }
 
+// Checkpoints store these.
+const char *koshi_type_name(KoshiType type) {
+    static const char *const names[] = {"bool", "i32", "i64", "f16", "f32", "f64", "text"};
+    return names[type];
+}
+
 int64_t koshi_grid_cells(const KoshiGrid *grid) {
     return grid->cells[0] * grid->cells[1] * grid->cells[2];
 }

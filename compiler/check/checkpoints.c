@@ -1,0 +1,111 @@
+// save and load, and the mistakes round them that would spoil a resumed run.
+#include "check/checker.h"
+
+void check_checkpoint(Checker *checker, const Node *call, bool in_turn) {
+    bool loads = is_load(call);
+    checker->stencil_calls += loads;
+    if (loads && in_turn)
+        fail(checker, call->span, "load can't interrupt a step or a batch; put it before the loop that it resumes");
+    Node **arguments = match_arguments(checker, call, (const char *[]){"file", NULL}, 1);
+    Expr *name = arguments ? on_host(checker, arguments[0]->span,
+                                     expect(checker, arguments[0], KOSHI_STRING, "the file's name"), "the file's name")
+                           : NULL;
+    if (name)
+        stmt_add(checker->at.block, (Stmt){loads ? STMT_LOAD : STMT_SAVE, call->span, .value = name});
+}
+
+bool is_load(const Node *node) {
+    return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "load");
+}
+
+static void warn(Checker *checker, Span span, const char *message) {
+    diagnose(checker->at.diagnostics, SEVERITY_WARNING, span, message);
+}
+
+static bool holds(const Stmt *stmt, StmtKind kind) {
+    return stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind);
+}
+
+// The file that a statement adds to, saves or loads, if a constant names it; else NULL.
+static const char *file_of(const Checker *checker, const Stmt *stmt) {
+    const Output *output = stmt->kind == STMT_OUTPUT ? stmt->ref : NULL;
+    const Expr *name = stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ? stmt->value
+                       : output && output->kind != OUTPUT_PLOT            ? output->file
+                                                                          : NULL;
+    if (!name || name->op != OP_CONST)
+        return NULL;
+    const char *extension = output && output->kind == OUTPUT_RECORD ? ".csv" : ".nc";
+    EACH (OutputItem, item, output && checker->model->refinement ? output->items : NULL)
+        extension = item->cells ? ".pvd" : extension;
+    return g_str_has_suffix(name->ref, extension) ? name->ref : text_format("%s%s", (const char *)name->ref, extension);
+}
+
+// Gives the last output to each file.
+static Map *check_names_differ(Checker *checker, const List *all) {
+    Map *outputs = map_new_text();
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_OUTPUT && file_of(checker, stmt))
+            map_put(outputs, file_of(checker, stmt), stmt);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind != STMT_OUTPUT && file_of(checker, stmt) && map_get(outputs, file_of(checker, stmt)))
+            fail(checker, stmt->span, "%s holds this model's frames; give the checkpoint another name",
+                 file_of(checker, stmt));
+    return outputs;
+}
+
+// A run that has saved nothing yet loads another's checkpoint, and should continue that one's files.
+static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
+    List *early = list_new();
+    EACH (Stmt, stmt, checker->model->run) {
+        if (stmt->kind == STMT_OUTPUT && file_of(checker, stmt))
+            list_add(early, stmt);
+        EACH (Stmt, output, holds(stmt, STMT_LOAD) ? early : NULL)
+            if (((const Stmt *)map_get(last_outputs, file_of(checker, output)))->span.begin > stmt->span.begin)
+                warn(checker, output->span,
+                     text_format("this begins %s afresh before the load, so a resumed run would lose what it holds; "
+                                 "do it only when not loading",
+                                 file_of(checker, output)));
+        if (holds(stmt, STMT_LOAD) || holds(stmt, STMT_SAVE))
+            return;
+    }
+}
+
+static const Symbol *assigned_by(const Stmt *stmt) {
+    return stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
+}
+
+// `declared` has the vars of the blocks round this one.
+static void warn_of_unsaved_vars(Checker *checker, const List *block, Map *declared) {
+    const Model *model = checker->model;
+    EACH (Stmt, stmt, block) {
+        const Symbol *var = assigned_by(stmt);
+        if (var && var != model->dt && list_find(model->globals, var) < 0)
+            map_put(declared, var, var);
+        if (stmt->kind == STMT_IF) {
+            warn_of_unsaved_vars(checker, stmt->body, declared);
+            warn_of_unsaved_vars(checker, stmt->otherwise, declared);
+        }
+        if (stmt->kind == STMT_IF || !holds(stmt, STMT_SAVE) || holds(stmt, STMT_LOAD))
+            continue;
+        List *inside = stmt_all(stmt->body);
+        g_ptr_array_extend(inside, stmt_all(stmt->otherwise), NULL, NULL);
+        EACH (Stmt, set, inside)
+            if (assigned_by(set) && g_hash_table_remove(declared, assigned_by(set)))
+                warn(checker, set->span,
+                     text_format(
+                         "save does not keep '%s', so a resumed run would start it again; declare it at top level",
+                         assigned_by(set)->name));
+    }
+}
+
+void review_checkpoints(Checker *checker) {
+    const List *run = checker->model->run;
+    bool loads = stmt_any(run, STMT_LOAD);
+    if (!loads && !stmt_any(run, STMT_SAVE))
+        return;
+    Map *last_outputs = check_names_differ(checker, stmt_all(run));
+    if (!loads)
+        return;
+    warn_of_early_outputs(checker, last_outputs);
+    warn_of_unsaved_vars(checker, run, map_new());
+}

@@ -1,0 +1,140 @@
+// A checkpoint's file. It is written beside the last one, which it replaces only when it is whole and on the disk.
+#include "checkpoint/checkpoint.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { BUFFER_BYTES = 1 << 16 };
+
+static const char version_attribute[] = "koshi_checkpoint";
+
+void koshi_refuse(const KoshiCheckpoint *checkpoint, const char *format, ...) {
+    char cause[1000];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    if (checkpoint->phase == KOSHI_LOADING)
+        koshi_fail(checkpoint->run, KOSHI_MODEL_FAULT, checkpoint->site, "cannot load %s: %s", checkpoint->path, cause);
+    koshi_fail(checkpoint->run, KOSHI_SYSTEM_FAULT, checkpoint->site,
+               "cannot save %s: %s; any earlier checkpoint of that name is unchanged", checkpoint->path, cause);
+}
+
+void koshi_check_archive(const KoshiCheckpoint *checkpoint, int status) {
+    if (status != NC_NOERR)
+        koshi_refuse(checkpoint, "%s", nc_strerror(status));
+}
+
+static void check_system(const KoshiCheckpoint *checkpoint, bool done) {
+    if (!done)
+        koshi_refuse(checkpoint, "%s", strerror(errno));
+}
+
+static void annotate(const KoshiCheckpoint *checkpoint, const char *name, const char *text) {
+    koshi_check_archive(checkpoint, nc_put_att_text(checkpoint->file, NC_GLOBAL, name, strlen(text), text));
+}
+
+// libnetcdf gets an absolute path, which it can't take for a URL.
+void koshi_create_archive(KoshiCheckpoint *checkpoint) {
+    char resolved[PATH_MAX];
+    int file, old_fill;
+    koshi_make_directory_for(checkpoint->run, checkpoint->path);
+    snprintf(checkpoint->partial, sizeof checkpoint->partial, "%s.part", checkpoint->path);
+    unlink(checkpoint->partial);
+    int descriptor = open(checkpoint->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    check_system(checkpoint, descriptor >= 0 && close(descriptor) == 0 && realpath(checkpoint->partial, resolved));
+    koshi_check_archive(checkpoint,
+                        nc__create(resolved, NC_CLOBBER | NC_64BIT_DATA, 0, &(size_t){BUFFER_BYTES}, &file));
+    checkpoint->file = file;
+    koshi_check_archive(checkpoint, nc_set_fill(file, NC_NOFILL, &old_fill));
+    koshi_check_archive(
+        checkpoint, nc_put_att_int(file, NC_GLOBAL, version_attribute, NC_INT, 1, &(int){KOSHI_CHECKPOINT_VERSION}));
+    annotate(checkpoint, "model", checkpoint->run->model->name);
+    annotate(checkpoint, "source", "Koshi " KOSHI_VERSION);
+}
+
+void koshi_end_definitions(KoshiCheckpoint *checkpoint) {
+    koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, NULL);
+    if (checkpoint->file >= 0)
+        koshi_check_archive(checkpoint, nc_enddef(checkpoint->file));
+    checkpoint->phase = KOSHI_SAVING;
+}
+
+// The last variable is a digest of all the bytes before it.
+static int64_t checksum_offset(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
+    return koshi_nc_classic_size(checkpoint->file, input) - (int64_t)sizeof(uint64_t);
+}
+
+static bool seal(const char *path, int64_t offset) {
+    uint64_t checksum;
+    return koshi_digest_file(path, 0, offset, &checksum) &&
+           koshi_write_at(path, offset, &(uint64_t){htobe64(checksum)}, sizeof checksum) && koshi_sync_to_disk(path);
+}
+
+void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
+    KoshiInput written;
+    koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
+    koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
+    check_system(checkpoint, realpath(checkpoint->partial, written.resolved));
+    int64_t offset = checksum_offset(checkpoint, &written);
+    int status = nc_close(checkpoint->file);
+    checkpoint->file = -1;
+    koshi_check_archive(checkpoint, status);
+    check_system(checkpoint, seal(checkpoint->partial, offset) && rename(checkpoint->partial, checkpoint->path) == 0);
+    koshi_sync_to_disk(dirname(checkpoint->partial)); // which not every file system allows
+    *checkpoint->partial = '\0';
+}
+
+static void check_identity(const KoshiCheckpoint *checkpoint) {
+    double version = koshi_nc_number(checkpoint->file, NC_GLOBAL, version_attribute, 0);
+    const char *own = checkpoint->run->model->name;
+    KoshiNcText model = koshi_nc_text(checkpoint->file, NC_GLOBAL, "model");
+    if (!(version >= 1))
+        koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
+    if (version > KOSHI_CHECKPOINT_VERSION)
+        koshi_refuse(checkpoint, "it is of version %g, and Koshi %s reads up to version %d", version, KOSHI_VERSION,
+                     KOSHI_CHECKPOINT_VERSION);
+    if (strcmp(model.text, own) != 0)
+        koshi_refuse(checkpoint, "it belongs to the model '%s', not to '%s'", model.text, own);
+}
+
+static void check_seal(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
+    int64_t offset = checksum_offset(checkpoint, input);
+    uint64_t checksum = 0, stored = 0;
+    check_system(checkpoint, koshi_digest_file(input->resolved, 0, offset, &checksum) &&
+                                 koshi_read_at(input->resolved, offset, &stored, sizeof stored));
+    if (be64toh(stored) != checksum)
+        koshi_refuse(checkpoint, "it has been damaged or changed since it was saved, as its checksum shows");
+}
+
+void koshi_open_archive(KoshiCheckpoint *checkpoint) {
+    KoshiInput input;
+    KoshiError error;
+    int file;
+    if (!koshi_input_find(checkpoint->path, &input, &error))
+        koshi_fail_with(checkpoint->run, checkpoint->site, &error);
+    if (input.kind != KOSHI_FILE_CLASSIC)
+        koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
+    if (!koshi_nc_open(checkpoint->path, &input, &file, &error))
+        koshi_fail_with(checkpoint->run, checkpoint->site, &error);
+    checkpoint->file = file;
+    check_identity(checkpoint);
+    if (checkpoint->run->ranks.rank == 0)
+        check_seal(checkpoint, &input);
+    nc_inq_nvars(file, &checkpoint->variables);
+    checkpoint->taken = koshi_need(checkpoint->run, calloc((size_t)checkpoint->variables + 1, sizeof(bool)));
+}
+
+void koshi_drop_archive(KoshiCheckpoint *checkpoint) {
+    if (checkpoint->file >= 0)
+        nc_abort(checkpoint->file);
+    if (*checkpoint->partial)
+        unlink(checkpoint->partial);
+    free(checkpoint->taken);
+    *checkpoint = (KoshiCheckpoint){checkpoint->run, .file = -1};
+}

@@ -1,0 +1,169 @@
+// Particles in a checkpoint: the tallies' results and, from the middle of a run of batches, all that it goes on from.
+// A load can only note the second, for the call of eigenvalue or fixed_source to take up.
+#include "checkpoint/checkpoint.h"
+#include "particle/particles.h"
+
+static KoshiNcText tally_name(const KoshiModel *model, int tally, const char *member) {
+    int namesakes = 0;
+    for (int k = 0; k < tally; k++)
+        namesakes += strcmp(model->tallies[k].name, model->tallies[tally].name) == 0;
+    return koshi_named("%s.%s", koshi_numbered(koshi_named("tally.%s", model->tallies[tally].name), namesakes).text,
+                       member);
+}
+
+// The state has only those that the model reads, and a model may have come to read more.
+static void carry_result(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count,
+                         const KoshiResult *result) {
+    if (result->offset && (checkpoint->phase != KOSHI_LOADING || koshi_stored_count(checkpoint, name)))
+        koshi_carry_row(checkpoint, name, type, count, (char *)checkpoint->run->state + result->offset);
+}
+
+static void carry_results(KoshiCheckpoint *checkpoint) {
+    const KoshiModel *model = checkpoint->run->model;
+    carry_result(checkpoint, koshi_named("batch"), KOSHI_I64, 1, &model->transports[0].batch);
+    carry_result(checkpoint, koshi_named("entropy"), KOSHI_F64, 1, &model->transports[0].entropy);
+    for (int k = 0; k < model->tally_count; k++) {
+        const KoshiTally *tally = &model->tallies[k];
+        carry_result(checkpoint, tally_name(model, k, "mean"), KOSHI_F64, tally->elements, &tally->mean);
+        carry_result(checkpoint, tally_name(model, k, "sigma"), KOSHI_F64, tally->elements, &tally->sigma);
+        carry_result(checkpoint, tally_name(model, k, "last"), KOSHI_F64, tally->elements, &tally->last);
+    }
+}
+
+static void carry_setting(KoshiCheckpoint *checkpoint, const char *name, int64_t own) {
+    int64_t stored = own;
+    koshi_carry(checkpoint, koshi_named("batches.%s", name), KOSHI_I64, &stored);
+    if (stored != own)
+        koshi_refuse(checkpoint, "it was saved with %s = %lld, but this run has %lld", name, (long long)stored,
+                     (long long)own);
+}
+
+static void carry_progress(KoshiCheckpoint *checkpoint) {
+    KoshiParticles *particles = checkpoint->run->particles;
+    carry_setting(checkpoint, "histories", particles->given.histories);
+    carry_setting(checkpoint, "discard", particles->given.discard);
+    koshi_carry(checkpoint, koshi_named("batches.done"), KOSHI_I64, &particles->done);
+    if (particles->done < 1 || particles->done > particles->given.batches)
+        koshi_refuse(checkpoint, "it was saved after batch %lld, but this run has %lld batches",
+                     (long long)particles->done, (long long)particles->given.batches);
+    koshi_carry(checkpoint, koshi_named("batches.limit"), KOSHI_I32, &particles->limit_exponent);
+    koshi_carry(checkpoint, koshi_named("batches.bank_share"), KOSHI_F32, &particles->batch.bank_share);
+}
+
+// Only the blocks in use, as the room for more follows from `batches`, which a resumed run may raise.
+static void carry_blocks(KoshiCheckpoint *checkpoint, int tally) {
+    KoshiParticles *particles = checkpoint->run->particles;
+    KoshiScores *scores = &particles->scores[tally];
+    const KoshiBlocking *blocking = &scores->blocking;
+    int64_t used = (blocking->count + blocking->length - 1) / blocking->length;
+    if (!scores->blocks || !used)
+        return;
+    KoshiEntry entry = {tally_name(checkpoint->run->model, tally, "blocks"), .type = KOSHI_F64};
+    koshi_add_dimension(&entry, koshi_named("%s.block", entry.name.text), used);
+    koshi_add_dimension(&entry, koshi_named("%s.bin", entry.name.text), scores->count);
+    koshi_declare(checkpoint, &entry);
+    for (int64_t block = 0; checkpoint->phase != KOSHI_DEFINING && block < used; block++) {
+        for (int64_t k = 0; k < scores->count; k++)
+            particles->spare[k] = scores->blocks[k * blocking->capacity + block];
+        koshi_carry_slab(checkpoint, &entry, &(KoshiSlab){{(size_t)block}, {1, (size_t)scores->count}},
+                         particles->spare);
+        for (int64_t k = 0; k < scores->count; k++)
+            scores->blocks[k * blocking->capacity + block] = particles->spare[k];
+    }
+}
+
+static void carry_scores(KoshiCheckpoint *checkpoint, int tally) {
+    const KoshiModel *model = checkpoint->run->model;
+    KoshiParticles *particles = checkpoint->run->particles;
+    KoshiScores *scores = &particles->scores[tally];
+    koshi_carry_row(checkpoint, tally_name(model, tally, "scales"), KOSHI_I32, model->tallies[tally].scales,
+                    particles->exponents + model->tallies[tally].first_scale);
+    koshi_carry_row(checkpoint, tally_name(model, tally, "latest"), KOSHI_F64, scores->count, scores->last);
+    koshi_carry_row(checkpoint, tally_name(model, tally, "total"), KOSHI_F64, scores->count, scores->total);
+    while (checkpoint->phase == KOSHI_LOADING && scores->blocking.count < particles->done - particles->given.discard)
+        koshi_blocking_count(&scores->blocking);
+    carry_blocks(checkpoint, tally);
+}
+
+typedef struct {
+    size_t offset, size;
+} Sites;
+
+static void copy_sites(KoshiRun *run, const void *place, void *values, bool upward) {
+    const Sites *sites = place;
+    cl_mem source = run->particles->buffers[KOSHI_SOURCE];
+    koshi_check_cl(
+        run,
+        upward ? clEnqueueWriteBuffer(run->queue, source, CL_TRUE, sites->offset, sites->size, values, 0, NULL, NULL)
+               : clEnqueueReadBuffer(run->queue, source, CL_TRUE, sites->offset, sites->size, values, 0, NULL, NULL),
+        "copying the bank");
+}
+
+// As it is once resampled: a site for each history of the next batch.
+static void carry_bank(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    size_t words = (size_t)run->particles->transport->site_words, most = KOSHI_PIECE_BYTES / (4 * words);
+    KoshiEntry entry = {koshi_named("batches.bank"), .type = KOSHI_I32};
+    koshi_add_dimension(&entry, koshi_named("history"), run->particles->histories);
+    koshi_add_dimension(&entry, koshi_named("word"), (int64_t)words);
+    koshi_declare(checkpoint, &entry);
+    for (int rank = 0; rank < run->ranks.count; rank++) {
+        size_t first = (size_t)koshi_first_history(run, rank), end = (size_t)koshi_first_history(run, rank + 1);
+        for (size_t next = first; next < end; next += most) {
+            KoshiSlab slab = {{next}, {end - next < most ? end - next : most, words}};
+            koshi_carry_held(checkpoint, &entry, &slab, rank, copy_sites,
+                             &(Sites){4 * words * (next - first), 4 * words * slab.count[0]});
+        }
+    }
+}
+
+static void carry_batches(KoshiCheckpoint *checkpoint) {
+    KoshiParticles *particles = checkpoint->run->particles;
+    carry_setting(checkpoint, "eigenvalue", particles->transport->eigenvalue);
+    carry_progress(checkpoint);
+    for (int k = 0; k < checkpoint->run->model->tally_count; k++)
+        carry_scores(checkpoint, k);
+    if (!particles->transport->eigenvalue)
+        return;
+    koshi_carry_array(checkpoint, koshi_named("batches.generations"), KOSHI_F64, &(KoshiShape){2, {particles->done, 2}},
+                      particles->generations);
+    carry_bank(checkpoint);
+}
+
+static int32_t carry_call(KoshiCheckpoint *checkpoint, int32_t call) {
+    koshi_carry(checkpoint, koshi_named("batches.call"), KOSHI_I32, &call);
+    return call;
+}
+
+static int32_t present_call(const KoshiRun *run) {
+    return (int32_t)(run->particles->transport - run->model->transports);
+}
+
+// A later call starts afresh. An earlier one would repeat work that the checkpoint and the output files already hold.
+static bool resume_batches(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    int32_t saved_in = carry_call(run->loaded, 0);
+    run->loaded->site = particles->site;
+    if (saved_in > present_call(run))
+        koshi_refuse(run->loaded, "it was saved in a later run of batches, so a resumed run must skip this one");
+    if (saved_in == present_call(run)) {
+        koshi_take_share(run, (int)particles->given.histories, 0);
+        carry_batches(run->loaded);
+        particles->batch.limit = ldexpf(1, particles->limit_exponent);
+        particles->batch.from_source = !particles->transport->eigenvalue;
+        particles->scales_changed = true;
+    }
+    koshi_release_loaded(run);
+    return particles->done > 0;
+}
+
+void koshi_carry_particles(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    carry_results(checkpoint);
+    if (checkpoint->phase == KOSHI_LOADING) {
+        run->resume_batches = koshi_stored_count(checkpoint, koshi_named("batches.call")) ? resume_batches : NULL;
+    } else if (run->particles) {
+        carry_call(checkpoint, present_call(run));
+        carry_batches(checkpoint);
+    }
+}

@@ -1,0 +1,195 @@
+// A refined grid in a checkpoint: its tree, node by node, and the cells of its leaves in that order.
+#include "checkpoint/checkpoint.h"
+#include "forest/mesh.h"
+
+enum { LEVEL, AT, ROLE = AT + 3, CHILDREN, IDLE, WAITS, COLUMNS };
+
+typedef struct {
+    int32_t *values; // column by column
+    int count;
+} Nodes;
+
+static int32_t *column(const Nodes *nodes, int which) {
+    return nodes->values + (size_t)which * (size_t)nodes->count;
+}
+
+static void describe_node(const KoshiTreeNode *node, int32_t row[COLUMNS]) {
+    memcpy(row,
+           (int32_t[COLUMNS]){node->level, node->at[0], node->at[1], node->at[2], node->role, node->children,
+                              node->idle, node->waits},
+           sizeof(int32_t[COLUMNS]));
+}
+
+static void list_nodes(const KoshiTree *tree, const Nodes *nodes) {
+    for (int k = 0; k < nodes->count; k++) {
+        int32_t row[COLUMNS];
+        describe_node(&tree->nodes[k], row);
+        for (int which = 0; which < COLUMNS; which++)
+            column(nodes, which)[k] = row[which];
+    }
+}
+
+static void carry_nodes(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
+    static const char *const names[COLUMNS] = {"level", "x", "y", "z", "role", "children", "idle", "waits"};
+    for (int which = 0; which < COLUMNS; which++) {
+        KoshiEntry entry = {koshi_named("mesh.%s", names[which]), .type = KOSHI_I32};
+        koshi_add_dimension(&entry, koshi_named("node"), nodes->count);
+        koshi_declare(checkpoint, &entry);
+        koshi_carry_slab(checkpoint, &entry, &(KoshiSlab){.count = {(size_t)nodes->count}}, column(nodes, which));
+    }
+}
+
+// As far as growing a tree from them needs: children lie within the list, and one level down.
+static bool are_linked(const KoshiForest *forest, const Nodes *nodes) {
+    const int32_t *level = column(nodes, LEVEL), *children = column(nodes, CHILDREN);
+    bool sound = nodes->count >= forest->tree.first[1];
+    for (int k = 0; sound && k < nodes->count; k++) {
+        sound = (k < forest->tree.first[1]) == (level[k] == 0) && children[k] <= nodes->count - forest->shape.family;
+        for (int child = 0; sound && children[k] >= 0 && child < forest->shape.family; child++)
+            sound = level[children[k] + child] == level[k] + 1;
+    }
+    return sound;
+}
+
+// Leaves the forest with no blocks, and with a tree from which the saved one grows. The roots keep their places.
+static void replace_tree(KoshiRun *run, const Nodes *nodes) {
+    KoshiForest *forest = run->forest;
+    KoshiTree *tree = &forest->tree;
+    if (!koshi_tree_make_room(tree, nodes->count))
+        koshi_need(run, NULL);
+    tree->count = nodes->count;
+    for (int k = 0; k < nodes->count; k++) {
+        KoshiTreeNode node = {.children = column(nodes, CHILDREN)[k],
+                              .idle = (uint16_t)column(nodes, IDLE)[k],
+                              .waits = (uint16_t)column(nodes, WAITS)[k],
+                              .splits = column(nodes, ROLE)[k] == KOSHI_PARENT};
+        if (k < tree->first[1])
+            memcpy(node.at, tree->nodes[k].at, sizeof node.at);
+        tree->nodes[k] = node;
+    }
+    forest->slots_used = forest->free_count = 0;
+}
+
+// Is each node the saved one, and is every block around a parent real?
+static bool has_grown_as_saved(const KoshiTree *tree, const Nodes *nodes) {
+    bool sound = tree->count == nodes->count;
+    for (int k = 0; sound && k < nodes->count; k++) {
+        int32_t row[COLUMNS];
+        describe_node(&tree->nodes[k], row);
+        for (int which = 0; which < COLUMNS; which++)
+            sound &= row[which] == column(nodes, which)[k];
+        for (int direction = 0; row[ROLE] == KOSHI_PARENT && direction < tree->shape->directions; direction++)
+            sound &= tree->roles[koshi_tree_near(tree, k)[direction] + 1] != 1 << KOSHI_GHOST;
+    }
+    return sound;
+}
+
+static void regrow(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
+    KoshiRun *run = checkpoint->run;
+    KoshiForest *forest = run->forest;
+    for (int k = 0; k < nodes->count; k++)
+        if (column(nodes, LEVEL)[k] + (int64_t)(column(nodes, ROLE)[k] == KOSHI_PARENT) > forest->mesh->levels)
+            koshi_refuse(checkpoint, "its mesh is finer than this run's 'levels', which is %lld",
+                         (long long)forest->mesh->levels);
+    if (!are_linked(forest, nodes))
+        koshi_refuse(checkpoint, "its mesh is damaged");
+    replace_tree(run, nodes);
+    if (!koshi_tree_grow(&forest->before, &forest->tree))
+        koshi_need(run, NULL);
+    if (!has_grown_as_saved(&forest->before, nodes))
+        koshi_refuse(checkpoint, "its mesh is damaged, or is periodic on other axes");
+    koshi_change_mesh(run, false);
+    koshi_evaluate_fixed_fields(run);
+}
+
+static void carry_tree(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    KoshiForest *forest = run->forest;
+    bool loads = checkpoint->phase == KOSHI_LOADING;
+    int32_t block = forest->block;
+    koshi_carry(checkpoint, koshi_named("mesh.block"), KOSHI_I32, &block);
+    if (block != forest->block)
+        koshi_refuse(checkpoint, "its 'block' is %d, but this model's is %d", block, forest->block);
+    int64_t count = loads ? koshi_stored_count(checkpoint, koshi_named("mesh.level")) : forest->tree.count;
+    Nodes nodes = {.count = (int)koshi_clamp_int(count, 1, INT32_MAX)};
+    nodes.values = koshi_make_space(run, &forest->frame, sizeof(int32_t[COLUMNS]) * (size_t)nodes.count);
+    if (!loads)
+        list_nodes(&forest->tree, &nodes);
+    carry_nodes(checkpoint, &nodes);
+    if (loads)
+        regrow(checkpoint, &nodes);
+}
+
+// Leaves that follow each other in the tree, and that one rank has.
+typedef struct {
+    int field;
+    int first_node, end_node;
+} Stretch;
+
+static size_t leaf_bytes(const KoshiRun *run, int field) {
+    const KoshiField *described = &run->model->fields[field];
+    return koshi_type_size(described->type) * (size_t)described->elements * (size_t)run->forest->volume;
+}
+
+static void copy_leaves(KoshiRun *run, const void *place, void *values, bool upward) {
+    const Stretch *stretch = place;
+    const KoshiForest *forest = run->forest;
+    cl_mem pool = run->fields[stretch->field].copy[0].buffer;
+    size_t size = leaf_bytes(run, stretch->field);
+    cl_int code = CL_SUCCESS;
+    char *next = values;
+    for (int k = stretch->first_node; code == CL_SUCCESS && k < stretch->end_node; k++) {
+        const KoshiTreeNode *leaf = &forest->tree.nodes[k];
+        if (leaf->role != KOSHI_LEAF)
+            continue;
+        size_t offset = koshi_block_offset(run, stretch->field, koshi_node_row(forest, &forest->nodes, leaf->row));
+        code = upward ? clEnqueueWriteBuffer(run->queue, pool, CL_FALSE, offset, size, next, 0, NULL, NULL)
+                      : clEnqueueReadBuffer(run->queue, pool, CL_FALSE, offset, size, next, 0, NULL, NULL);
+        next += size;
+    }
+    cl_int finished = clFinish(run->queue);
+    koshi_check_cl(run, code == CL_SUCCESS ? finished : code, "copying a field");
+}
+
+// Starts it at the next leaf, and gives how many it has.
+static size_t next_stretch(const KoshiRun *run, Stretch *stretch) {
+    const KoshiTree *tree = &run->forest->tree;
+    size_t count = 0, most = KOSHI_PIECE_BYTES / leaf_bytes(run, stretch->field) + 1;
+    for (; stretch->end_node < tree->count && count < most; stretch->end_node++) {
+        const KoshiTreeNode *node = &tree->nodes[stretch->end_node];
+        if (node->role != KOSHI_LEAF)
+            continue;
+        if (!count)
+            stretch->first_node = stretch->end_node;
+        if (node->owner != tree->nodes[stretch->first_node].owner)
+            break;
+        count++;
+    }
+    return count;
+}
+
+static void carry_field(KoshiCheckpoint *checkpoint, int field) {
+    KoshiRun *run = checkpoint->run;
+    KoshiEntry entry = koshi_field_entry(run, field);
+    koshi_add_dimension(&entry, koshi_named("leaf"), run->leaves);
+    koshi_add_elements(run, field, &entry);
+    for (int axis = run->grid->dims - 1; axis >= 0; axis--)
+        koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->forest->block);
+    koshi_declare(checkpoint, &entry);
+    KoshiSlab slab = koshi_all_of(&entry);
+    for (Stretch stretch = {.field = field}; (slab.count[0] = next_stretch(run, &stretch));
+         slab.first[0] += slab.count[0]) {
+        int owner = run->forest->tree.nodes[stretch.first_node].owner;
+        koshi_carry_held(checkpoint, &entry, &slab, run->ranks.split ? owner : koshi_holder_of_whole(checkpoint),
+                         copy_leaves, &stretch);
+    }
+}
+
+// A field that no stencil assigns is evaluated on the blocks again, as after any regrid.
+void koshi_carry_blocks(KoshiCheckpoint *checkpoint) {
+    const KoshiModel *model = checkpoint->run->model;
+    carry_tree(checkpoint);
+    for (int k = 0; k < model->field_count; k++)
+        if (model->fields[k].role == KOSHI_DECLARED && model->fields[k].copies > 1)
+            carry_field(checkpoint, k);
+}

@@ -1,0 +1,134 @@
+// What every checkpoint holds: the grid's extent, the clock, the params, the top-level vars and the stencils' counts of
+// calls.
+#include "checkpoint/checkpoint.h"
+
+static void *place_of(const KoshiRun *run, const KoshiMember *member) {
+    return (char *)run->state + member->offset;
+}
+
+static void carry_grid(KoshiCheckpoint *checkpoint) {
+    const KoshiGrid *own = checkpoint->run->grid;
+    KoshiGrid grid = *own;
+    char stored_cells[80], own_cells[80];
+    koshi_carry_row(checkpoint, koshi_named("grid.cells"), KOSHI_I64, grid.dims, grid.cells);
+    koshi_carry_row(checkpoint, koshi_named("grid.from"), KOSHI_F64, grid.dims, grid.from);
+    koshi_carry_row(checkpoint, koshi_named("grid.to"), KOSHI_F64, grid.dims, grid.to);
+    if (memcmp(grid.cells, own->cells, sizeof grid.cells) != 0)
+        koshi_refuse(checkpoint, "its grid has %s cells, but this run's has %s", koshi_cells_text(&grid, stored_cells),
+                     koshi_cells_text(own, own_cells));
+    for (int axis = 0; axis < grid.dims; axis++)
+        if (grid.from[axis] != own->from[axis] || grid.to[axis] != own->to[axis])
+            koshi_refuse(checkpoint, "its %c axis runs from %.17g to %.17g, but this run's from %.17g to %.17g",
+                         'x' + axis, grid.from[axis], grid.to[axis], own->from[axis], own->to[axis]);
+}
+
+static void carry_clock_as(KoshiCheckpoint *checkpoint, const char *name, KoshiClock *clock) {
+    koshi_carry(checkpoint, koshi_named("%s.t", name), KOSHI_F64, &clock->t);
+    koshi_carry(checkpoint, koshi_named("%s.dt", name), KOSHI_F64, &clock->dt);
+    koshi_carry(checkpoint, koshi_named("%s.step", name), KOSHI_I64, &clock->step);
+}
+
+// A last step that was cut short is over by now, so dt is saved as the advance will leave it.
+static void carry_clock(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    KoshiClock clock = *run->clock;
+    clock.dt = run->advance.wanted_dt > 0 ? run->advance.wanted_dt : clock.dt;
+    carry_clock_as(checkpoint, "clock", &clock);
+    carry_clock_as(checkpoint, "clock.anchor", &run->advance.anchor);
+    koshi_carry(checkpoint, koshi_named("clock.reached"), KOSHI_F64, &run->advance.reached);
+    if (checkpoint->phase != KOSHI_LOADING)
+        return;
+    if (!isfinite(clock.t) || !isfinite(clock.dt) || clock.dt <= 0 || clock.step < 0)
+        koshi_refuse(checkpoint, "its clock is damaged");
+    *run->clock = clock;
+}
+
+static KoshiNcText member_name(const char *kind, const KoshiMember *first, const KoshiMember *member) {
+    int namesakes = 0;
+    for (const KoshiMember *other = first; other < member; other++)
+        namesakes += strcmp(other->name, member->name) == 0;
+    return koshi_numbered(koshi_named("%s.%s", kind, member->name), namesakes);
+}
+
+static void carry_member(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member, void *values) {
+    if (member->type == KOSHI_STRING)
+        koshi_carry_texts(checkpoint, name, koshi_shape_count(&member->shape), values);
+    else
+        koshi_carry_array(checkpoint, name, member->type, &member->shape, values);
+}
+
+static bool is_of_clock(const KoshiModel *model, const KoshiMember *var) {
+    return var->offset >= model->clock_offset && var->offset < model->clock_offset + sizeof(KoshiClock);
+}
+
+// A stencil that has been added since has not been called.
+static void carry_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counter) {
+    KoshiNcText name = member_name("random", checkpoint->run->model->counters, counter);
+    if (checkpoint->phase != KOSHI_LOADING || koshi_stored_count(checkpoint, name))
+        carry_member(checkpoint, name, counter, place_of(checkpoint->run, counter));
+}
+
+// Params are saved only to be compared: a resumed run has its own.
+void koshi_carry_host(KoshiCheckpoint *checkpoint) {
+    const KoshiRun *run = checkpoint->run;
+    const KoshiModel *model = run->model;
+    carry_grid(checkpoint);
+    carry_clock(checkpoint);
+    for (int k = 0; k < model->param_count && checkpoint->phase != KOSHI_LOADING; k++)
+        carry_member(checkpoint, member_name("param", model->params, &model->params[k]), &model->params[k],
+                     place_of(run, &model->params[k]));
+    for (int k = 0; k < model->var_count; k++)
+        if (!is_of_clock(model, &model->vars[k]))
+            carry_member(checkpoint, member_name("var", model->vars, &model->vars[k]), &model->vars[k],
+                         place_of(run, &model->vars[k]));
+    for (int k = 0; k < model->counter_count; k++)
+        carry_counter(checkpoint, &model->counters[k]);
+}
+
+static bool was_saved_alike(KoshiCheckpoint *checkpoint, const KoshiMember *param) {
+    KoshiRun *run = checkpoint->run;
+    KoshiEntry entry = koshi_array_entry(member_name("param", run->model->params, param), param->type, &param->shape);
+    size_t count = (size_t)koshi_shape_count(&param->shape), size = count * koshi_type_size(param->type);
+    if (param->type == KOSHI_STRING)
+        entry = koshi_array_entry(
+            entry.name, KOSHI_STRING,
+            &(KoshiShape){1, {koshi_max_int(koshi_stored_count(checkpoint, entry.name), (int64_t)count)}});
+    if (!koshi_has_entry(checkpoint, &entry))
+        return count == 0;
+    void *stored = koshi_incoming(run, size);
+    carry_member(checkpoint, entry.name, param, stored);
+    if (param->type != KOSHI_STRING)
+        return memcmp(stored, place_of(run, param), size) == 0;
+    for (size_t k = 0; k < count; k++)
+        if (strcmp(((const char **)stored)[k], ((const char **)place_of(run, param))[k]) != 0)
+            return false;
+    return true;
+}
+
+// So that a forgotten --set is seen.
+void koshi_tell_of_load(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    KoshiNameList changed = {0};
+    char when[80] = "";
+    for (int k = 0; k < run->model->param_count; k++)
+        if (!was_saved_alike(checkpoint, &run->model->params[k]))
+            koshi_name_list_add(&changed, run->model->params[k].name);
+    if (run->clock->step)
+        snprintf(when, sizeof when, " at step %lld, t = %g", (long long)run->clock->step, run->clock->t);
+    koshi_note(run, "%s: loaded %s%s%s%s", run->model->name, checkpoint->path, when,
+               changed.count ? "; params that differ from its run's: " : "", changed.text);
+}
+
+KoshiEntry koshi_field_entry(const KoshiRun *run, int field) {
+    const KoshiField *fields = run->model->fields;
+    int namesakes = 0;
+    for (int k = 0; k < field; k++)
+        namesakes += fields[k].role == KOSHI_DECLARED && strcmp(fields[k].name, fields[field].name) == 0;
+    return (KoshiEntry){koshi_numbered(koshi_named("field.%s", fields[field].name), namesakes),
+                        .type = fields[field].type};
+}
+
+void koshi_add_elements(const KoshiRun *run, int field, KoshiEntry *entry) {
+    if (run->model->fields[field].elements > 1)
+        koshi_add_dimension(entry, koshi_named("%s.element", entry->name.text), run->model->fields[field].elements);
+}

@@ -1,0 +1,80 @@
+// How far each output file had come at a checkpoint. A run that loads it continues the file from there.
+#include "checkpoint/checkpoint.h"
+
+#include <unistd.h>
+
+// Pictures are left to the system, as a run may have thousands.
+void koshi_measure_outputs(KoshiRun *run) {
+    KoshiError error;
+    koshi_flush_files(run);
+    for (KoshiOpenFile *file = run->files; file; file = file->next)
+        if (file->handle && !koshi_measure_extent(file->path, file->closing_bytes, &file->extent, &error))
+            koshi_fail_with(run, file->output->site, &error);
+}
+
+static void carry_file(KoshiCheckpoint *checkpoint, int number, const char **name, KoshiOpenFile *file) {
+    koshi_carry_texts(checkpoint, koshi_named("output.%d.name", number), 1, name);
+    koshi_carry_texts(checkpoint, koshi_named("output.%d.items", number), 1, &file->items);
+    koshi_carry(checkpoint, koshi_named("output.%d.count", number), KOSHI_I64, &file->extent.count);
+    koshi_carry(checkpoint, koshi_named("output.%d.bytes", number), KOSHI_I64, &file->extent.bytes);
+    koshi_carry(checkpoint, koshi_named("output.%d.mark", number), KOSHI_I64, &file->extent.mark);
+}
+
+static void warn(const KoshiCheckpoint *checkpoint, const char *path, const char *trouble) {
+    KoshiRun *run = checkpoint->run;
+    koshi_note(run, "%s: warning: %s %s", run->model->sites[checkpoint->site].location, path, trouble);
+}
+
+// Gives the file if it is to be continued. One that this run has begun goes on as it is, so a loop may load again and
+// again, and gather its results.
+static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number) {
+    KoshiRun *run = checkpoint->run;
+    KoshiOpenFile file = {0};
+    const char *name = "";
+    char path[PATH_MAX];
+    carry_file(checkpoint, number, &name, &file);
+    if (!koshi_is_within_directory(name) || file.extent.count < 1 || file.extent.bytes < 0)
+        koshi_refuse(checkpoint, "its list of output files is damaged");
+    koshi_output_path(run, name, "", checkpoint->site, path);
+    const KoshiOpenFile *begun = koshi_find_file(run, path);
+    if (begun && begun->extent.count < file.extent.count && !run->has_loaded)
+        warn(checkpoint, path, "was begun afresh before this load, so it lacks what the checkpoint's run wrote");
+    if (begun)
+        return NULL;
+    if (access(path, F_OK) != 0) {
+        if (!run->has_loaded)
+            warn(checkpoint, path, "is not there to be continued, so it starts from the checkpoint");
+        return NULL;
+    }
+    if (file.extent.bytes && !koshi_has_extent(path, &file.extent))
+        koshi_refuse(checkpoint,
+                     "%s no longer starts with the %lld %s that it had then; move it away to begin a new one", path,
+                     (long long)file.extent.count, strstr(name, ".csv") ? "rows" : "frames");
+    file.path = koshi_keep_text(run, path);
+    return memcpy(koshi_keep(run, sizeof file), &file, sizeof file);
+}
+
+// In the saved order, so that later checkpoints are those of an unbroken run.
+static void load_files(KoshiCheckpoint *checkpoint) {
+    KoshiOpenFile **link = &checkpoint->run->files;
+    for (int k = 0; koshi_stored_count(checkpoint, koshi_named("output.%d.name", k)); k++) {
+        KoshiOpenFile *file = load_file(checkpoint, k);
+        if (!file)
+            continue;
+        file->next = *link;
+        *link = file;
+        link = &file->next;
+    }
+}
+
+void koshi_carry_outputs(KoshiCheckpoint *checkpoint) {
+    int number = 0;
+    if (checkpoint->phase == KOSHI_LOADING) {
+        load_files(checkpoint);
+        return;
+    }
+    for (KoshiOpenFile *file = checkpoint->run->files; file; file = file->next)
+        if (file->extent.count)
+            carry_file(checkpoint, number++, &(const char *){file->path + strlen(checkpoint->run->directory) + 1},
+                       file);
+}
