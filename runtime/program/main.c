@@ -1,4 +1,5 @@
 // The command line of a generated program. Only this directory of libkoshi prints.
+#include "program/signals.h"
 #include "program/terminal.h"
 
 #include <getopt.h>
@@ -101,7 +102,7 @@ static void save_image(KoshiRun *run, void *path) {
 
 static int run_model(KoshiRun *run, const Options *options) {
     if (run->ranks.rank)
-        return koshi_execute(run);
+        return koshi_execute_stoppably(run);
     koshi_begin_trial(run);
     if (run->trial.asked) {
         int status = koshi_execute(run);
@@ -109,7 +110,7 @@ static int run_model(KoshiRun *run, const Options *options) {
     }
     KoshiTerminal terminal;
     run->listener = koshi_terminal_listener(&terminal, !options->json);
-    int status = koshi_execute(run);
+    int status = koshi_execute_stoppably(run);
     koshi_terminal_clear(&terminal);
     run->listener = (KoshiListener){0};
     if (status == KOSHI_OK && options->json)
@@ -140,5 +141,5 @@ int koshi_main(int argc, char **argv, const KoshiModel *model) {
     if (run && status != KOSHI_OK)
         koshi_abort_ranks(run, status);
     koshi_destroy(run);
-    return status;
+    return koshi_end_if_stopped(status);
 }
