@@ -1,6 +1,7 @@
 // Starts a built program, alone or on MPI ranks.
 #include "device/devices.h"
 #include "driver/driver.h"
+#include "program/signals.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -42,18 +43,21 @@ int become_program(List *command) {
 static void end_with_parent(void *unused) {
     (void)unused;
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    koshi_take_relayed_signals();
 }
 
 // A rank that is killed can't say so itself.
 int watch_ranks(List *command) {
     GError *error = NULL;
     int outcome;
+    koshi_relay_signals();
     if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, G_SPAWN_DEFAULT, end_with_parent, NULL, NULL, NULL, &outcome,
                       &error)) {
         fprintf(stderr, "koshi: error: %s\n", error->message);
         g_error_free(error);
         return KOSHI_SYSTEM_FAULT;
     }
+    koshi_end_if_relayed();
     if (WIFEXITED(outcome) && WEXITSTATUS(outcome) <= SIGNAL_STATUS)
         return WEXITSTATUS(outcome);
     int cause = WIFEXITED(outcome) ? WEXITSTATUS(outcome) - SIGNAL_STATUS : WTERMSIG(outcome);
