@@ -118,6 +118,7 @@ static void finish_later(KoshiRun *run, KoshiPending *pending) {
 void koshi_later(KoshiRun *run, void (*then)(KoshiState *m), int count, const KoshiSlice *kept) {
     if (!run->pending) {
         then(run->state);
+        koshi_stop_if_asked(run); // a loop of the host alone may call nothing else
         return;
     }
     size_t size = sizeof *kept * (size_t)count, used = size;

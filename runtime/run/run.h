@@ -367,6 +367,7 @@ double koshi_time_after(const KoshiRun *run, double steps);
 void koshi_between_turns(KoshiRun *run); // of a loop that `loops` counts
 void koshi_leave_loop(KoshiRun *run);
 _Noreturn void koshi_stop(KoshiRun *run);
+void koshi_stop_if_asked(KoshiRun *run); // on one rank
 
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);

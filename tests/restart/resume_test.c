@@ -38,7 +38,7 @@ Test(restart, a_run_that_is_over_takes_no_further_step) {
     assert_success(run_into(MIXER, "out", "--schedule plain"));
     Outcome resumed = resume(MIXER, "--schedule plain");
     assert_as_unbroken(resumed, unbroken);
-    cr_expect_eq(json_node_get_int(outcome_member(resumed, "work.cell_updates")), 0);
+    cr_expect_eq(json_node_get_int(outcome_member(resumed, "work.cell_updates")), 18 * 6); // before the load
     cr_expect(strstr(resumed.err, "at step 21, t = 2.1; params that differ from its run's: resume\n"), "%s",
               resumed.err);
 }
@@ -69,11 +69,17 @@ Test(restart, rays_keep_their_scales_and_stencils_their_random_numbers) {
     assert_as_unbroken(resume(lamp, "--schedule plain"), unbroken);
 }
 
-Test(restart, a_field_goes_in_several_pieces) {
-    const char *large = "--set n=4300000 --set frame_every=5 --set steps=5 --schedule plain";
-    Outcome unbroken = run_into(ROD, "whole", large);
-    assert_success(run_command(scratch_path(""), ARGS("cp", "-r", "whole", "out")));
-    assert_as_unbroken(resume(ROD, large), unbroken);
+Test(restart, a_field_of_more_than_16_megabytes_goes_in_pieces) {
+    Outcome outcome = RUN_MODEL(
+        scratch_write("large.koshi",
+                      "grid { cells = [170, 160, 161]; from = [0, 0, 0]; to = [1, 1, 1] }\n"
+                      "let number = ix + nx * (iy + ny * iz)\nfield k = number\n"
+                      "stencil wipe { k' = -1 }\n"
+                      "run { save(\"state\"); wipe(); load(\"state\"); report(right = grid.sum(k == number)) }\n"),
+        "--schedule", "plain");
+    cr_expect_eq(report_number(outcome, "right"), 170 * 160 * 161);
+    Numbers stored = netcdf_variable(output_path("state.nc"), "field.k");
+    cr_expect_eq(stored.at[stored.count - 2], 170 * 160 * 161 - 2);
 }
 
 Test(restart, a_chain_on_an_fpga_goes_on) {
