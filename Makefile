@@ -6,7 +6,8 @@ WARNINGS := -Wall -Wextra -Werror
 # SANITIZE=1 puts ASan and UBSan in the compiler, the runtime, the tests and every program that they build.
 ifdef SANITIZE
 BUILD ?= build-sanitized
-export CC := cc -fsanitize=address,undefined -fno-sanitize-recover=all
+export LDFLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+export CC := cc $(LDFLAGS)
 # The compiler frees nothing, and drivers leak. Tests preload libraries, and ask for too much memory on purpose.
 export ASAN_OPTIONS := detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1:abort_on_error=1
 # PoCL's compiler sets its own signal stack, and allocates too often to keep a trace of each block.
