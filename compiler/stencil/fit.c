@@ -51,6 +51,8 @@ static int registers_of(const Pipeline *pipeline) {
     int kept = pipeline->resident ? loaded / 2
                                   : carried_words(pipeline) * cells +
                                         pipeline->pass->steps * MAX(pipeline->pass->operations - 8, 0) * cells / 6;
+    // Along rows, a long pass also holds a value of each step for its neighbours.
+    kept += !pipeline->resident && pipeline->axis == 1 ? pipeline->pass->steps * cells : 0;
     return BOOKKEEPING + kept + loaded + working;
 }
 
