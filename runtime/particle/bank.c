@@ -47,7 +47,7 @@ double koshi_bank_entropy(const KoshiRun *run) {
     return entropy;
 }
 
-static void scan_broods(KoshiRun *run) {
+void koshi_scan_broods(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     for (int first = 0, count = particles->batch.histories; count > 1;) {
         int runs = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
@@ -63,7 +63,6 @@ void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
     const KoshiParticles *particles = run->particles;
     const cl_mem *buffers = particles->buffers;
     KoshiComb comb = koshi_lay_comb(run, random_bits);
-    scan_broods(run);
     koshi_launch_helper(run, KOSHI_RESAMPLE, group,
                         (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
                         (KoshiPassed[]){KOSHI_PASS(particles->batch),

@@ -63,6 +63,22 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
                particles->transport->eigenvalue ? "" : ", or the system is supercritical");
 }
 
+// The device goes on to order the bank, while the host looks at them.
+static void read_totals(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    cl_event read;
+    koshi_check_cl(run,
+                   clEnqueueReadBuffer(run->queue, particles->buffers[KOSHI_TOTALS], CL_FALSE, 0,
+                                       koshi_totals_in_use(&particles->batch), particles->totals, 0, NULL, &read),
+                   "running a kernel");
+    if (particles->batch.segments)
+        koshi_scan_broods(run);
+    clFlush(run->queue);
+    cl_int code = clWaitForEvents(1, &read);
+    clReleaseEvent(read);
+    koshi_check_cl(run, code, "running a kernel");
+}
+
 // The plain schedule starts from history 0 whatever `first_history` is.
 static void attempt(KoshiRun *run, int first_history) {
     KoshiParticles *particles = run->particles;
@@ -87,9 +103,7 @@ static void attempt(KoshiRun *run, int first_history) {
                             (KoshiPassed[]){KOSHI_PASS(*batch), KOSHI_PASS(totals), {0}});
     if (batch->segments)
         koshi_count_bank(run);
-    size_t size = koshi_totals_in_use(batch);
-    koshi_check_cl(run, clEnqueueReadBuffer(run->queue, totals, CL_TRUE, 0, size, particles->totals, 0, NULL, NULL),
-                   "running a kernel");
+    read_totals(run);
 }
 
 static int event_limit(const KoshiBatches *given, int64_t wanted) {

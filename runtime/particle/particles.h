@@ -72,6 +72,7 @@ bool koshi_bank_held_all(KoshiRun *run); // if it did not, it now would
 // ---- bank.c
 void koshi_prepare_census(KoshiParticles *particles);
 void koshi_count_bank(KoshiRun *run);
+void koshi_scan_broods(KoshiRun *run);     // once, before resampling
 int koshi_bank_sites(const KoshiRun *run); // of all ranks
 double koshi_bank_entropy(const KoshiRun *run);
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
