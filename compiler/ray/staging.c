@@ -38,12 +38,19 @@ static Expr *leave_alone(Rewriter *rewriter, Expr *expr) {
     return NULL;
 }
 
-RayCode with_variables(RayCode code, const List *values, const List *variables) {
+Expr *with_replaced(Expr *expr, const List *parts, const List *replacements) {
     Rewriter rewriter = {.visit = leave_alone, .exact = true, .memo = map_new()};
-    for (int k = 0; k < list_length(values); k++)
-        map_put(rewriter.memo, list_at(values, k), list_at(variables, k));
-    return (RayCode){{ir_rewrite(&rewriter, code.start.values), ir_rewrite(&rewriter, code.start.fault)},
-                     {ir_rewrite(&rewriter, code.segment.values), ir_rewrite(&rewriter, code.segment.fault)}};
+    for (int k = 0; k < list_length(parts); k++)
+        map_put(rewriter.memo, list_at(parts, k), list_at(replacements, k));
+    return ir_rewrite(&rewriter, expr);
+}
+
+static CellCode cell_code_with(CellCode code, const List *values, const List *variables) {
+    return (CellCode){with_replaced(code.values, values, variables), with_replaced(code.fault, values, variables)};
+}
+
+RayCode with_variables(RayCode code, const List *values, const List *variables) {
+    return (RayCode){cell_code_with(code.start, values, variables), cell_code_with(code.segment, values, variables)};
 }
 
 static Expr *at_cell(Builder *builder, const Place *place, Type type, const char *function, KoshiArgumentKind buffer,
@@ -58,9 +65,20 @@ static Expr *at_cell(Builder *builder, const Place *place, Type type, const char
     return ir_call(type, function, more ? 7 : 6, arguments);
 }
 
+// Each cell is also kept in a layout whose rows run along y, so a GPU's group is as tall as it is wide.
+static void shape_for_both_layouts(Builder *builder) {
+    enum { SIDE = 16 };
+    Kernel *kernel = builder->kernel;
+    shape_for_cells(builder);
+    if (builder->program->target.kind == TARGET_GPU && kernel->group[1] > 1) {
+        kernel->group[1] = kernel->tile[1] = kernel->group[0] * kernel->group[1] / SIDE;
+        kernel->group[0] = kernel->tile[0] = SIDE;
+    }
+}
+
 Kernel *build_staging(Builder *builder, const List *values) {
     Type real = builder->program->model->real;
-    shape_for_cells(builder);
+    shape_for_both_layouts(builder);
     Place place = take_cell(builder);
     const Symbol *all = stmt_declare(builder->body, "values", real, list_length(values));
     List *held = list_new();
@@ -75,7 +93,7 @@ Kernel *build_staging(Builder *builder, const List *values) {
 
 Kernel *build_finish(Builder *builder, const Ray *ray) {
     Type real = builder->program->model->real;
-    shape_for_cells(builder);
+    shape_for_both_layouts(builder);
     Place place = take_cell(builder);
     int deposit = 0;
     EACH (Field, field, ray->fields)

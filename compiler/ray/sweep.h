@@ -22,6 +22,7 @@ typedef struct {
     Expr *state; // a flat array of variables
     Symbol *peaks;
     List *scales;
+    bool takes_shortcuts;
 } Tracer;
 
 #define WALK_CALL(tracer, type, name, ...) IR_CALL(type, name, (tracer)->walk, __VA_ARGS__)
@@ -47,9 +48,13 @@ Expr *from_held(Type type, Expr *held);
 
 // ---- staging.c: what a segment needs of its cell is computed once a sweep, and laid out to suit each axis
 List *find_cell_values(RayCode code);
+Expr *with_replaced(Expr *expr, const List *parts, const List *replacements);    // changes no rounding
 RayCode with_variables(RayCode code, const List *values, const List *variables); // in place of those values
 Kernel *build_staging(Builder *builder, const List *values);
 Kernel *build_finish(Builder *builder, const Ray *ray);
+
+// ---- shortcut.c
+Expr *take_shortcuts(List *block, Expr *values); // gives the same values, in terms of what it adds to the block
 
 // ---- The sweeps: walks.c, tiles.c, rows.c
 void build_walks(Tracer *tracer);

@@ -9,10 +9,31 @@ typedef struct {
     Symbol *waiting; // the rays' state
     int slots;       // of each scalar of it
     Symbol *sums;
+    Symbol *inflow; // the state of a new ray, if that is the same for all
+    bool starts_alike;
 } Tile;
 
 static Expr *in_tile(const Tile *tile, Expr *slot, int scalar) {
     return ir_element(tile->waiting, ir_plus(slot, (int64_t)scalar * tile->slots));
+}
+
+static Expr *first_of(const Symbol *array) {
+    return ir_address(ir_element(array, ir_i32(0)));
+}
+
+// Rays that all start alike are put in their slots as they come, which spares every segment a test.
+static void prepare_inflow(Tile *tile, List *block) {
+    Tracer *tracer = tile->tracer;
+    CellCode start = tracer->code.start;
+    tile->inflow = stmt_declare(block, "inflow", tracer->real, MAX(tracer->state->count, 1));
+    tile->starts_alike = ir_is(start.fault, 0) && !list_length(ir_find(start.values, OP_SYMBOL));
+    if (!tile->starts_alike)
+        return;
+    Expr *values = place_code(&tracer->place, start.values);
+    for (int k = 0; k < tracer->state->count; k++)
+        stmt_set(block, ir_element(tile->inflow, ir_i32(k)), as_held(tracer->real, values->args[k]));
+    stmt_do(block, WALK_CALL(tracer, KOSHI_BOOL, "koshi_fill_slots", first_of(tile->waiting), ir_i32(tile->slots),
+                             first_of(tile->inflow), ir_i32(tracer->state->count)));
 }
 
 static void pass_between_ranks(const Tile *tile, List *block, Expr *slot, bool leaves) {
@@ -28,7 +49,8 @@ static void run_segment(const Tile *tile, List *block) {
     pass_between_ranks(tile, block, slot, false);
     for (int k = 0; k < state->count; k++)
         stmt_set(block, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
-    start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
+    if (!tile->starts_alike)
+        start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
     List *deposits = cross_cell(tracer, block);
     for (int k = 0; k < list_length(deposits); k++)
         stmt_set(block, ir_element(tile->sums, ir_i32(k)),
@@ -45,6 +67,7 @@ static void run_phase(const Tile *tile, List *block, Expr *layer, Expr *phase) {
         stmt_define(block, "end", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, ir_plus(phase, 1)));
     Stmt *segments = stmt_for(block, "n", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, phase), end, NULL);
     segments->hint = HINT_ROLLED;
+    segments->copies = 2; // so that one segment's loads overlap the other's arithmetic
     stmt_do(segments->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_take_segment", ir_symbol(segments->symbol)));
     stmt_do(segments->body, IR_CALL(KOSHI_BOOL, "koshi_locate", tracer->walk));
     run_segment(tile, segments->body);
@@ -60,23 +83,24 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
     run_phase(tile, phases->body, layer, phase);
     stmt_add(stmt_if(phases->body, ir_binary(OP_EQUAL, next, ir_i32(KOSHI_PHASES)))->body, (Stmt){.kind = STMT_BREAK});
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
-    stmt_do(phases->body,
-            WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, ir_address(ir_element(tile->waiting, ir_i32(0))),
-                      ir_i32(tile->slots), sweep_buffer(tracer->builder, KOSHI_STATES), ir_i32(tracer->state->count)));
+    stmt_do(phases->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, first_of(tile->waiting),
+                                    ir_i32(tile->slots), sweep_buffer(tracer->builder, KOSHI_STATES),
+                                    first_of(tile->inflow), ir_i32(tracer->state->count)));
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
 }
 
 void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedule) {
     Builder *builder = tracer->builder;
     Tile tile = {tracer, .slots = schedule->group[0] * schedule->group[1] * schedule->directions};
+    tracer->takes_shortcuts = true;
     memcpy(builder->kernel->group, schedule->group, sizeof schedule->group);
     tile.waiting = local_new("waiting", tracer->real, MAX((int64_t)tile.slots * tracer->state->count, 1));
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = tile.waiting});
     Expr *edges = sweep_buffer(builder, KOSHI_STATES);
-    Expr *layers =
-        stmt_define(builder->body, "layers",
-                    WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]),
-                              ir_i32(schedule->group[1]), edges, ir_address(ir_element(tile.waiting, ir_i32(0)))));
+    Expr *layers = stmt_define(builder->body, "layers",
+                               WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]),
+                                         ir_i32(schedule->group[1]), edges, first_of(tile.waiting)));
+    prepare_inflow(&tile, builder->body);
     Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
     stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", edges, ir_symbol(loop->symbol)));
     for (int k = 0; k < list_length(cell_values); k++) {

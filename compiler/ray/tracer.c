@@ -98,6 +98,7 @@ List *cross_cell(Tracer *tracer, List *block) {
     List *deposits = list_new(), *fixed = list_new(), *targets = list_new(), *values = list_new();
     Expr *results = place_code(&tracer->place, tracer->code.segment.values);
     int states = tracer->state->count;
+    results = tracer->takes_shortcuts ? take_shortcuts(block, results) : results;
     place_fault(&tracer->place, block, tracer->code.segment.fault, ir_bool(true));
     EACH (Field, field, tracer->ray->fields)
         for (int element = 0; element < field_elements(field); element++)

@@ -828,6 +828,14 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
 }
 
+KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiting, int slots, const koshi_real *inflow,
+                                   int scalars) {
+    for (int slot = ray->member; slot < slots; slot += ray->sweep.places)
+        for (int k = 0; k < scalars; k++)
+            waiting[slot + k * slots] = inflow[k];
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
 // Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
 KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
     if (ray->member != 0 || ray->sweep.diagonal >= 0)
@@ -840,25 +848,26 @@ KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges
     }
 }
 
+// A work-item beyond the plane reads its first cell, so that no load needs a test.
 KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
     if (layer % KOSHI_TRAIL == 0)
         koshi_keep_pace(ray, edges, layer);
     ray->at[0] = layer;
     koshi_find_cell(ray);
+    ray->cell = ray->is_inside ? ray->cell : ray->bundle.first_cell + layer * ray->bundle.stride[0];
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
     staged += which * ray->sweep.volume + ray->cell;
-    if (ray->is_inside && ray->at[0] + 1 < ray->bundle.extent[0])
-        koshi_prefetch(staged + ray->bundle.stride[0]);
-    return ray->is_inside ? *staged : 0;
+    koshi_prefetch(staged + (ray->at[0] + 1 < ray->bundle.extent[0] ? ray->bundle.stride[0] : 0));
+    return *staged;
 }
 
 // A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
 // slot of one that has left.
 KOSHI_INLINE int koshi_slot_of(const KoshiWalk *ray, int code, int member) {
-    int place = code >> KOSHI_PLACE_SHIFT, ring = ray->sweep.places - 1;
-    return ((place + member) & ring) | (place & ~ring);
+    uint turned = (uint)code + ((uint)member << KOSHI_PLACE_SHIFT), ring = (ray->sweep.places - 1) << KOSHI_PLACE_SHIFT;
+    return (int)((code ^ ((code ^ turned) & ring)) >> KOSHI_PLACE_SHIFT);
 }
 
 KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
@@ -881,10 +890,10 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
 }
 
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots. Diagonals write the two banks in turn, and read the
-// other.
+// next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
+// banks in turn, and read the other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
-                                   global koshi_real *edges, int scalars) {
+                                   global koshi_real *edges, const koshi_real *inflow, int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
@@ -897,13 +906,14 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
             end = along ? ray->bundle.extent[2] : ray->bundle.extent[1];
         int in = start + j, out = along ? start + (j ? j : height) - 1 : in;
         bool has_next = along ? corner[0] + width < ray->bundle.extent[1] : corner[1] + height < ray->bundle.extent[2];
-        bool exists = j < (along ? height : width), gets = exists && in < end && (along ? corner[0] : corner[1]) > 0;
+        bool exists = j<(along ? height : width), has_previous = (along ? corner[0] : corner[1])> 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
         volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
         for (int k = 0; exists && has_next && out < end && k < scalars; k++)
             edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
-        for (int k = 0; gets && k < scalars; k++)
-            slot[k * slots] = edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in];
+        for (int k = 0; exists && in < end && k < scalars; k++)
+            slot[k * slots] =
+                has_previous ? edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in] : inflow[k];
     }
 }
 
@@ -1116,7 +1126,7 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
 }
 
 // diffuse: what its segments need of each cell
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, const KoshiSweep sweep, global float *restrict staged) {
     opacity += box.first;
@@ -1160,6 +1170,11 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
     float I_1 = 0;
     float I_2 = 0;
     const int layers = koshi_open_tile(&ray, 32, 8, states, &waiting[0]);
+    float inflow[3] = {0};
+    inflow[0] = 0.0f;
+    inflow[1] = 0.0f;
+    inflow[2] = 0.0f;
+    koshi_fill_slots(&ray, &waiting[0], 2560, &inflow[0], 3);
     for (int layer = 0; layer < layers; layer++) {
         koshi_open_layer(&ray, states, layer);
         const float emission0 = koshi_staged(&ray, staged, 0);
@@ -1173,7 +1188,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
         for (int phase = 0; phase < 3; phase++) {
             if (ray.is_inside) {
                 const int end = koshi_first_segment(&ray, layer, phase + 1);
-                #pragma unroll 1
+                #pragma unroll 2
                 for (int n = koshi_first_segment(&ray, layer, phase); n < end; n++) {
                     koshi_take_segment(&ray, n);
                     koshi_locate(&ray);
@@ -1182,50 +1197,74 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     I_0 = waiting[slot];
                     I_1 = waiting[slot + 2560];
                     I_2 = waiting[slot + 5120];
-                    if (ray.is_fresh) {
-                        I_0 = 0.0f;
-                        I_1 = 0.0f;
-                        I_2 = 0.0f;
+                    const float depth_0 = opacity0 * ray.length;
+                    const float depth_1 = opacity1 * ray.length;
+                    const float depth_2 = opacity2 * ray.length;
+                    float choice = 0;
+                    float choice_2 = 0;
+                    float choice_3 = 0;
+                    float choice_4 = 0;
+                    float choice_5 = 0;
+                    float choice_6 = 0;
+                    float choice_7 = 0;
+                    float choice_8 = 0;
+                    float choice_9 = 0;
+                    const float sum = fma(-depth_0, fma(-depth_0, fma(-depth_0, 0.0001984127f, 0.0013888889f),
+                        0.008333334f), 0.041666668f);
+                    const float sum_2 = fma(-depth_0, fma(-depth_0, sum, 0.16666667f), 0.5f);
+                    const float sum_3 = fma(-depth_0, sum_2, 1.0f);
+                    const float sum_4 = fma(-depth_1, fma(-depth_1, fma(-depth_1, 0.0001984127f, 0.0013888889f),
+                        0.008333334f), 0.041666668f);
+                    const float sum_5 = fma(-depth_1, fma(-depth_1, sum_4, 0.16666667f), 0.5f);
+                    const float sum_6 = fma(-depth_1, sum_5, 1.0f);
+                    const float sum_7 = fma(-depth_2, fma(-depth_2, fma(-depth_2, 0.0001984127f, 0.0013888889f),
+                        0.008333334f), 0.041666668f);
+                    const float sum_8 = fma(-depth_2, fma(-depth_2, sum_7, 0.16666667f), 0.5f);
+                    const float sum_9 = fma(-depth_2, sum_8, 1.0f);
+                    choice = sum_3;
+                    choice_2 = fma(-depth_0, sum_3, 1.0f);
+                    choice_3 = sum_6;
+                    choice_4 = fma(-depth_1, sum_6, 1.0f);
+                    choice_5 = sum_9;
+                    choice_6 = fma(-depth_2, sum_9, 1.0f);
+                    choice_7 = sum_2;
+                    choice_8 = sum_5;
+                    choice_9 = sum_8;
+                    if (!(fabs(depth_0) < 0.25f && fabs(depth_1) < 0.25f && fabs(depth_2) < 0.25f)) {
+                        const bool test = fabs(depth_0) < 0.25f;
+                        const float value = koshi_fast_exp(-depth_0);
+                        const float value_2 = koshi_fast_divide(1.0f, depth_0);
+                        const float product = (1.0f - value) * value_2;
+                        const bool test_2 = fabs(depth_1) < 0.25f;
+                        const float value_3 = koshi_fast_exp(-depth_1);
+                        const float value_4 = koshi_fast_divide(1.0f, depth_1);
+                        const float product_2 = (1.0f - value_3) * value_4;
+                        const bool test_3 = fabs(depth_2) < 0.25f;
+                        const float value_5 = koshi_fast_exp(-depth_2);
+                        const float value_6 = koshi_fast_divide(1.0f, depth_2);
+                        const float product_3 = (1.0f - value_5) * value_6;
+                        choice = test ? choice : product;
+                        choice_2 = test ? choice_2 : value;
+                        choice_3 = test_2 ? choice_3 : product_2;
+                        choice_4 = test_2 ? choice_4 : value_3;
+                        choice_5 = test_3 ? choice_5 : product_3;
+                        choice_6 = test_3 ? choice_6 : value_5;
+                        choice_7 = test ? choice_7 : (1.0f - product) * value_2;
+                        choice_8 = test_2 ? choice_8 : (1.0f - product_2) * value_4;
+                        choice_9 = test_3 ? choice_9 : (1.0f - product_3) * value_6;
                     }
                     float into_J0 = 0;
                     float into_J1 = 0;
                     float into_J2 = 0;
                     const float product = emission0 * ray.length;
-                    const float depth_0 = opacity0 * ray.length;
-                    const bool test = fabs(depth_0) < 0.25f;
-                    const float value = -depth_0;
-                    const float sum = fma(value, fma(value, fma(value, 0.0001984127f, 0.0013888889f), 0.008333334f),
-                        0.041666668f);
-                    const float sum_2 = fma(value, fma(value, sum, 0.16666667f), 0.5f);
-                    const float value_2 = koshi_fast_exp(value);
-                    const float value_3 = koshi_fast_divide(1.0f, depth_0);
-                    const float choice = test ? fma(value, sum_2, 1.0f) : (1.0f - value_2) * value_3;
                     const float product_2 = emission1 * ray.length;
-                    const float depth_1 = opacity1 * ray.length;
-                    const bool test_2 = fabs(depth_1) < 0.25f;
-                    const float value_4 = -depth_1;
-                    const float sum_3 = fma(value_4, fma(value_4, fma(value_4, 0.0001984127f, 0.0013888889f),
-                        0.008333334f), 0.041666668f);
-                    const float sum_4 = fma(value_4, fma(value_4, sum_3, 0.16666667f), 0.5f);
-                    const float value_5 = koshi_fast_exp(value_4);
-                    const float value_6 = koshi_fast_divide(1.0f, depth_1);
-                    const float choice_2 = test_2 ? fma(value_4, sum_4, 1.0f) : (1.0f - value_5) * value_6;
                     const float product_3 = emission2 * ray.length;
-                    const float depth_2 = opacity2 * ray.length;
-                    const bool test_3 = fabs(depth_2) < 0.25f;
-                    const float value_7 = -depth_2;
-                    const float sum_5 = fma(value_7, fma(value_7, fma(value_7, 0.0001984127f, 0.0013888889f),
-                        0.008333334f), 0.041666668f);
-                    const float sum_6 = fma(value_7, fma(value_7, sum_5, 0.16666667f), 0.5f);
-                    const float value_8 = koshi_fast_exp(value_7);
-                    const float value_9 = koshi_fast_divide(1.0f, depth_2);
-                    const float choice_3 = test_3 ? fma(value_7, sum_6, 1.0f) : (1.0f - value_8) * value_9;
-                    into_J0 = ray.share * fma(product, test ? sum_2 : (1.0f - choice) * value_3, I_0 * choice);
-                    into_J1 = ray.share * fma(product_2, test_2 ? sum_4 : (1.0f - choice_2) * value_6, I_1 * choice_2);
-                    into_J2 = ray.share * fma(product_3, test_3 ? sum_6 : (1.0f - choice_3) * value_9, I_2 * choice_3);
-                    I_0 = fma(product, choice, I_0 * (test ? fma(value, choice, 1.0f) : value_2));
-                    I_1 = fma(product_2, choice_2, I_1 * (test_2 ? fma(value_4, choice_2, 1.0f) : value_5));
-                    I_2 = fma(product_3, choice_3, I_2 * (test_3 ? fma(value_7, choice_3, 1.0f) : value_8));
+                    into_J0 = ray.share * fma(product, choice_7, I_0 * choice);
+                    into_J1 = ray.share * fma(product_2, choice_8, I_1 * choice_3);
+                    into_J2 = ray.share * fma(product_3, choice_9, I_2 * choice_5);
+                    I_0 = fma(product, choice, I_0 * choice_2);
+                    I_1 = fma(product_2, choice_3, I_1 * choice_4);
+                    I_2 = fma(product_3, choice_5, I_2 * choice_6);
                     peak[0] = koshi_higher_peak(peak[0], into_J0);
                     peak[1] = koshi_higher_peak(peak[1], into_J1);
                     peak[2] = koshi_higher_peak(peak[2], into_J2);
@@ -1242,7 +1281,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                 break;
             }
             barrier(CLK_LOCAL_MEM_FENCE);
-            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, 3);
+            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, &inflow[0], 3);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         koshi_deposit(&ray, totals, 0, sums[0]);
@@ -1256,7 +1295,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
 }
 
 // diffuse: from its fixed-point sums to fields
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global float *restrict J,
     global long *restrict totals, global const float *restrict scales, const KoshiSweep sweep) {
     J += box.first;
@@ -1639,5 +1678,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_102629556315332f_art(void) {
+kernel void koshi_image_d5dbb4656bda8a76_art(void) {
 }

@@ -61,8 +61,9 @@ Test(install, pkg_config_serves_other_builds_and_portable_ones) {
     cr_assert_str_eq(in_shell(prefix, "pkg-config --modversion koshi"), KOSHI_VERSION "\n");
     cr_assert_str_eq(in_shell(prefix, "koshi build m.koshi --portable --target cpu -o m; make -s -C m; m/m"),
                      "two = 2\n");
-    cr_assert_str_eq(in_shell(prefix, "eval ${CC:-cc} $CFLAGS m/main.c m/m.c $(pkg-config --cflags --libs koshi); ./a.out"),
-                     "two = 2\n");
+    cr_assert_str_eq(
+        in_shell(prefix, "eval ${CC:-cc} $CFLAGS m/main.c m/m.c $(pkg-config --cflags --libs koshi); ./a.out"),
+        "two = 2\n");
 }
 
 Test(install, a_build_directory_refuses_the_runtime_of_another_version) {

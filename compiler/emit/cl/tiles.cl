@@ -47,6 +47,14 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
 }
 
+KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiting, int slots, const koshi_real *inflow,
+                                   int scalars) {
+    for (int slot = ray->member; slot < slots; slot += ray->sweep.places)
+        for (int k = 0; k < scalars; k++)
+            waiting[slot + k * slots] = inflow[k];
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
 // Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
 KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
     if (ray->member != 0 || ray->sweep.diagonal >= 0)
@@ -59,25 +67,26 @@ KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges
     }
 }
 
+// A work-item beyond the plane reads its first cell, so that no load needs a test.
 KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
     if (layer % KOSHI_TRAIL == 0)
         koshi_keep_pace(ray, edges, layer);
     ray->at[0] = layer;
     koshi_find_cell(ray);
+    ray->cell = ray->is_inside ? ray->cell : ray->bundle.first_cell + layer * ray->bundle.stride[0];
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
     staged += which * ray->sweep.volume + ray->cell;
-    if (ray->is_inside && ray->at[0] + 1 < ray->bundle.extent[0])
-        koshi_prefetch(staged + ray->bundle.stride[0]);
-    return ray->is_inside ? *staged : 0;
+    koshi_prefetch(staged + (ray->at[0] + 1 < ray->bundle.extent[0] ? ray->bundle.stride[0] : 0));
+    return *staged;
 }
 
 // A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
 // slot of one that has left.
 KOSHI_INLINE int koshi_slot_of(const KoshiWalk *ray, int code, int member) {
-    int place = code >> KOSHI_PLACE_SHIFT, ring = ray->sweep.places - 1;
-    return ((place + member) & ring) | (place & ~ring);
+    uint turned = (uint)code + ((uint)member << KOSHI_PLACE_SHIFT), ring = (ray->sweep.places - 1) << KOSHI_PLACE_SHIFT;
+    return (int)((code ^ ((code ^ turned) & ring)) >> KOSHI_PLACE_SHIFT);
 }
 
 KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
@@ -100,10 +109,10 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
 }
 
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots. Diagonals write the two banks in turn, and read the
-// other.
+// next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
+// banks in turn, and read the other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
-                                   global koshi_real *edges, int scalars) {
+                                   global koshi_real *edges, const koshi_real *inflow, int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
@@ -116,12 +125,13 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
             end = along ? ray->bundle.extent[2] : ray->bundle.extent[1];
         int in = start + j, out = along ? start + (j ? j : height) - 1 : in;
         bool has_next = along ? corner[0] + width < ray->bundle.extent[1] : corner[1] + height < ray->bundle.extent[2];
-        bool exists = j < (along ? height : width), gets = exists && in < end && (along ? corner[0] : corner[1]) > 0;
+        bool exists = j<(along ? height : width), has_previous = (along ? corner[0] : corner[1])> 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
         volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
         for (int k = 0; exists && has_next && out < end && k < scalars; k++)
             edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
-        for (int k = 0; gets && k < scalars; k++)
-            slot[k * slots] = edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in];
+        for (int k = 0; exists && in < end && k < scalars; k++)
+            slot[k * slots] =
+                has_previous ? edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in] : inflow[k];
     }
 }
