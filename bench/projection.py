@@ -1,4 +1,4 @@
-"""Projects weak scaling to 288 H100s, from the messages that small runs send here. docs/ranks.md has the method."""
+"""Projects weak scaling to 288 GPUs, from the messages that small runs send here. docs/ranks.md has the method."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ GPUS = 288
 SECONDS_A_MESSAGE = 20e-6  # the network's latency, and a share of packing
 SECONDS_A_BYTE = 1 / 12.5e9 + 2 / 25e9  # the network, and a copy between device and host at each end
 RAY_SPLIT = (8, 6, 6)
-RAY_WAVES = 12  # the bundles of an octant at Nside 8, of eight directions each
+RAY_WAVES = 9  # the bundles of an octant at Nside 8, of up to twelve directions each
 RAY_STAGES = RAY_WAVES + sum(RAY_SPLIT) - 3
 
 
@@ -31,7 +31,7 @@ class Case:
     model: str
     flags: list[str]
     settings: dict[str, object]
-    rate: float  # of one H100, from docs/performance.md
+    rate: float  # of one GPU, from docs/performance.md
     # What a rank amid others has at full size, over what one has in the small run.
     work: float
     messages: float
@@ -43,9 +43,9 @@ CASES = [
     Case(
         "tsunami, 16384 a side",
         "tests/physics/hump.koshi",
-        ["--ranks=2", "--split=1x2", "--schedule=steps=6"],
+        ["--ranks=2", "--split=1x2", "--schedule=steps=8"],
         {"cells": [512, 1024], "time_step": 0.0625, "duration": 37.5},
-        rate=313e9,
+        rate=430e9,
         work=32**2,
         messages=8,
         volume=4 * 32,
@@ -55,7 +55,7 @@ CASES = [
         "bench/models/heat.koshi",
         ["--ranks=2", "--split=1x1x2", "--schedule=steps=4"],
         {"n": 128, "steps": 200},
-        rate=707e9,
+        rate=797e9,
         work=2 * 8**3,
         messages=26,
         volume=6 * 8**2,
@@ -65,7 +65,7 @@ CASES = [
         "bench/models/explosion.koshi",
         ["--ranks=8"],
         {"n": 64, "steps": 8},
-        rate=2.21e9,
+        rate=2.16e9,
         work=5**3,
         messages=26 / 7,
         volume=2 * 5**2,
@@ -75,7 +75,7 @@ CASES = [
         "bench/models/takeda.koshi",
         ["--ranks=2"],
         {"histories": 40000, "batches": 60},
-        rate=784e6,
+        rate=849e6,
         work=128,
         messages=2 * math.ceil(math.log2(GPUS)),  # sums go up a tree and down again
         volume=2 * math.sqrt(128 * GPUS / 2),  # the sites that change rank are a random walk
@@ -85,7 +85,7 @@ CASES = [
         "bench/models/art.koshi",
         ["--ranks=2", "--split=1x1x2"],
         {"n": 32, "nside": 8, "cubes": 2},
-        rate=127e9,
+        rate=203e9,
         work=8**3,
         messages=6 * RAY_STAGES / 4,  # the small run has four waves, and one face
         volume=6 * 8**2,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from measure import Bench, Cost, Row
 
-WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 760, 440, 70, 50, 40
+WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN, LINE = 760, 440, 70, 50, 40, 14
 INTENSITIES = (0.5, 128.0)  # the ends of the horizontal axis
 
 
@@ -14,6 +14,7 @@ class Chart:
     def __init__(self, peak: float) -> None:
         self.rates = (peak / 32, peak * 1.5)
         self.marks: list[str] = []
+        self.points: list[tuple[float, float]] = []
 
     def place(self, intensity: float, rate: float) -> tuple[float, float]:
         across, up = (
@@ -42,7 +43,9 @@ class Chart:
     def point(self, cost: Cost, rate: float) -> None:
         x, y = self.place(min(cost.operations / cost.size, INTENSITIES[1]), rate * cost.operations)
         self.marks.append(f'<circle cx="{x}" cy="{y}" r="4" fill="#c4401f"/>')
-        self.text(x + 8, y + 5, cost.label, "start")
+        crowding = sum(abs(x - other_x) < 60 and abs(y - other_y) < LINE for other_x, other_y in self.points)
+        self.points.append((x, y))
+        self.text(x + 8, y + 5 - LINE * crowding, cost.label, "start")
 
 
 def draw(bench: Bench, rows: list[Row], path: Path) -> None:
