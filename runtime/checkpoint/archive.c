@@ -1,5 +1,6 @@
 // A checkpoint's file. It is written beside the last one, which it replaces only when it is whole and on the disk.
 #include "checkpoint/checkpoint.h"
+#include "core/digest.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -65,14 +66,11 @@ void koshi_end_definitions(KoshiCheckpoint *checkpoint) {
     checkpoint->phase = KOSHI_SAVING;
 }
 
-// The last variable is a digest of all the bytes before it.
-static int64_t checksum_offset(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
-    return koshi_nc_classic_size(checkpoint->file, input) - (int64_t)sizeof(uint64_t);
-}
-
-static bool seal(const char *path, int64_t offset) {
+// The last variable is a digest of all the bytes before it. libnetcdf may have left spare bytes after that.
+static bool seal(const char *path, int64_t size) {
     uint64_t checksum;
-    return koshi_digest_file(path, 0, offset, &checksum) &&
+    int64_t offset = size - (int64_t)sizeof checksum;
+    return truncate(path, size) == 0 && koshi_digest_file(path, 0, offset, &checksum) &&
            koshi_write_at(path, offset, &(uint64_t){htobe64(checksum)}, sizeof checksum) && koshi_sync_to_disk(path);
 }
 
@@ -81,11 +79,11 @@ void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
     koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
     koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
     check_system(checkpoint, realpath(checkpoint->partial, written.resolved));
-    int64_t offset = checksum_offset(checkpoint, &written);
+    int64_t size = koshi_nc_classic_size(checkpoint->file, &written);
     int status = nc_close(checkpoint->file);
     checkpoint->file = -1;
     koshi_check_archive(checkpoint, status);
-    check_system(checkpoint, seal(checkpoint->partial, offset) && rename(checkpoint->partial, checkpoint->path) == 0);
+    check_system(checkpoint, seal(checkpoint->partial, size) && rename(checkpoint->partial, checkpoint->path) == 0);
     koshi_sync_to_disk(dirname(checkpoint->partial)); // which not every file system allows
     *checkpoint->partial = '\0';
 }
@@ -95,7 +93,7 @@ static void check_identity(const KoshiCheckpoint *checkpoint) {
     const char *own = checkpoint->run->model->name;
     KoshiNcText model = koshi_nc_text(checkpoint->file, NC_GLOBAL, "model");
     if (!(version >= 1))
-        koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
+        koshi_refuse(checkpoint, "it is not a checkpoint");
     if (version > KOSHI_CHECKPOINT_VERSION)
         koshi_refuse(checkpoint, "it is of version %g, and Koshi %s reads up to version %d", version, KOSHI_VERSION,
                      KOSHI_CHECKPOINT_VERSION);
@@ -103,13 +101,15 @@ static void check_identity(const KoshiCheckpoint *checkpoint) {
         koshi_refuse(checkpoint, "it belongs to the model '%s', not to '%s'", model.text, own);
 }
 
+// Before libnetcdf sees the file, as a damaged header can crash it.
 static void check_seal(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
-    int64_t offset = checksum_offset(checkpoint, input);
-    uint64_t checksum = 0, stored = 0;
-    check_system(checkpoint, koshi_digest_file(input->resolved, 0, offset, &checksum) &&
-                                 koshi_read_at(input->resolved, offset, &stored, sizeof stored));
+    uint64_t checksum = KOSHI_FIRST_DIGEST, stored = 0;
+    int64_t offset = input->size - (int64_t)sizeof stored;
+    check_system(checkpoint, offset < 0 || (koshi_digest_file(input->resolved, 0, offset, &checksum) &&
+                                            koshi_read_at(input->resolved, offset, &stored, sizeof stored)));
     if (be64toh(stored) != checksum)
-        koshi_refuse(checkpoint, "it has been damaged or changed since it was saved, as its checksum shows");
+        koshi_refuse(checkpoint, "its checksum is wrong, so it has been cut short, damaged or changed since it was "
+                                 "saved, or it is not a checkpoint");
 }
 
 void koshi_open_archive(KoshiCheckpoint *checkpoint) {
@@ -120,12 +120,12 @@ void koshi_open_archive(KoshiCheckpoint *checkpoint) {
         koshi_fail_with(checkpoint->run, checkpoint->site, &error);
     if (input.kind != KOSHI_FILE_CLASSIC)
         koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
+    if (checkpoint->run->ranks.rank == 0)
+        check_seal(checkpoint, &input);
     if (!koshi_nc_open(checkpoint->path, &input, &file, &error))
         koshi_fail_with(checkpoint->run, checkpoint->site, &error);
     checkpoint->file = file;
     check_identity(checkpoint);
-    if (checkpoint->run->ranks.rank == 0)
-        check_seal(checkpoint, &input);
     nc_inq_nvars(file, &checkpoint->variables);
     checkpoint->taken = koshi_need(checkpoint->run, calloc((size_t)checkpoint->variables + 1, sizeof(bool)));
 }

@@ -1,4 +1,5 @@
 // Checkpoints that can't be loaded, and models that would not resume well.
+#include "files/common.h"
 #include "restart/runs.h"
 #include "support/refusals.h"
 
@@ -32,11 +33,24 @@ Test(restart_refusals, a_file_that_is_cut_short_or_changed_is_named) {
     expect_bytes_refused(bytes, 0, "it is empty");
     for (const size_t *kept = (size_t[]){3, 40, size / 2, size - 1, 0}; *kept; kept++)
         expect_bytes_refused(bytes, *kept, "cut short");
-    bytes[size - 200] ^= 1;
-    expect_bytes_refused(bytes, size, "damaged or changed since it was saved");
+    // The first two are in the header's count of dimensions.
+    for (const size_t *changed = (size_t[]){16, 17, size - 200, 0}; *changed; changed++) {
+        bytes[*changed] ^= 0x40;
+        expect_bytes_refused(bytes, size, "damaged or changed since it was saved");
+        bytes[*changed] ^= 0x40;
+    }
     expect_refused(ROD, "--set from=frames", "out/frames.nc", "it is not a checkpoint");
     expect_refused(ROD, "--set from=absent", "out/absent.nc", "No such file");
     cr_expect_str_eq(read_text(scratch_path("out/series.csv")), rows);
+}
+
+static void seal_again(const char *path) {
+    KoshiInput input;
+    uint64_t checksum;
+    cr_assert(koshi_input_find(path, &input, &(KoshiError){0}));
+    int64_t offset = input.size - (int64_t)sizeof checksum;
+    cr_assert(koshi_digest_file(path, 0, offset, &checksum) &&
+              koshi_write_at(path, offset, &(uint64_t){GUINT64_TO_BE(checksum)}, sizeof checksum));
 }
 
 Test(restart_refusals, a_later_version_is_named) {
@@ -44,6 +58,7 @@ Test(restart_refusals, a_later_version_is_named) {
     assert_success(run_into(ROD, "out", ""));
     cr_assert(!nc_open(scratch_path("out/state.nc"), NC_WRITE, &file) &&
               !nc_put_att_int(file, NC_GLOBAL, "koshi_checkpoint", NC_INT, 1, &(int){2}) && !nc_close(file));
+    seal_again(scratch_path("out/state.nc"));
     expect_refused(ROD, "", "out/state.nc", "it is of version 2");
 }
 

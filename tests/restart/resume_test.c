@@ -82,6 +82,14 @@ Test(restart, a_field_of_more_than_16_megabytes_goes_in_pieces) {
     cr_expect_eq(stored.at[stored.count - 2], 170 * 160 * 161 - 2);
 }
 
+// libnetcdf writes a header of over 64 KB in whole buffers, and so past the end of the data.
+Test(restart, a_checkpoint_with_a_long_header_ends_in_its_checksum) {
+    g_autoptr(GString) text = g_string_new("run { save(\"state\"); v = 2; load(\"state\"); report(v) }\nvar v = 1\n");
+    for (int k = 0; k < 300; k++)
+        g_string_append_printf(text, "param p%0200d = 0\n", k);
+    cr_expect_eq(report_number(RUN_MODEL(scratch_write("long.koshi", text->str)), "v"), 1);
+}
+
 Test(restart, a_chain_on_an_fpga_goes_on) {
     NEED_EMULATOR();
     const char *fpga = "--target fpga --device FPGA --schedule chained,steps=2";
