@@ -20,9 +20,8 @@ static void carry_parts(KoshiCheckpoint *checkpoint) {
         koshi_carry_outputs(checkpoint);
 }
 
-// All of it is time spent on files, but for any kernel that had to be built.
 static void end_file_work(KoshiRun *run, KoshiFileTime before) {
-    run->on_files = before.on_files + koshi_seconds() - before.now - (run->building - before.building);
+    koshi_charge_to_files(run, before);
     koshi_meet_after_files(run, before);
 }
 

@@ -47,7 +47,7 @@ typedef struct {
     bool on_grid; // one value of that shape a cell
 } KoshiVariable;
 
-// How much a file holds. Each format's `continue` drops whatever follows that, and adds to the rest.
+// How much a file holds. A `continue` drops whatever follows that, and adds to the rest.
 typedef struct {
     int64_t count, bytes; // rows or frames, and where the last ends
     uint64_t mark;        // a digest of the last few of those bytes
@@ -60,9 +60,9 @@ bool koshi_has_extent(const char *path, const KoshiExtent *extent);
 // A CSV time series: `t`, then a column for each element of each variable.
 typedef struct KoshiSeries KoshiSeries;
 
-KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error);
-KoshiSeries *koshi_series_continue(const char *path, const KoshiVariable *variables, int count, KoshiExtent extent,
-                                   KoshiError *error);
+// It goes on after the file's first `kept_bytes`, or with none begins afresh.
+KoshiSeries *koshi_series_open(const char *path, const KoshiVariable *variables, int count, int64_t kept_bytes,
+                               KoshiError *error);
 // values[k] points to the elements of variable k, in its type; NULL leaves its cells empty.
 bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error);
 bool koshi_series_flush(KoshiSeries *series, KoshiError *error);

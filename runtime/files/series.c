@@ -117,8 +117,8 @@ static bool start(KoshiSeries *series, const char *path, const KoshiVariable *va
     return kept_bytes || put_header(series, variables, error);
 }
 
-KoshiSeries *koshi_series_continue(const char *path, const KoshiVariable *variables, int count, KoshiExtent extent,
-                                   KoshiError *error) {
+KoshiSeries *koshi_series_open(const char *path, const KoshiVariable *variables, int count, int64_t kept_bytes,
+                               KoshiError *error) {
     KoshiSeries *series = calloc(1, sizeof *series + count * sizeof *series->variables);
     if (!series) {
         koshi_files_no_memory(path, error);
@@ -127,14 +127,10 @@ KoshiSeries *koshi_series_continue(const char *path, const KoshiVariable *variab
     series->count = count;
     for (int v = 0; v < count; v++)
         series->variables[v] = (SeriesVariable){variables[v].type, koshi_shape_count(&variables[v].shape)};
-    if (start(series, path, variables, extent.bytes, error))
+    if (start(series, path, variables, kept_bytes, error))
         return series;
     koshi_series_close(series, &(KoshiError){0});
     return NULL;
-}
-
-KoshiSeries *koshi_series_create(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
-    return koshi_series_continue(path, variables, count, (KoshiExtent){0}, error);
 }
 
 bool koshi_series_append(KoshiSeries *series, double t, const void *const *values, KoshiError *error) {

@@ -16,8 +16,8 @@ void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *name, co
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".csv");
     if (!file->handle) {
-        file->handle =
-            koshi_series_continue(file->path, koshi_output_variables(run, output), output->count, file->extent, &error);
+        file->handle = koshi_series_open(file->path, koshi_output_variables(run, output), output->count,
+                                         file->extent.bytes, &error);
         file->flush = flush_series;
         file->close = close_series;
     }

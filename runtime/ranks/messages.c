@@ -155,6 +155,10 @@ int64_t koshi_highest_of_ranks(KoshiRun *run, int64_t value) {
     return value;
 }
 
+void koshi_charge_to_files(KoshiRun *run, KoshiFileTime before) {
+    run->on_files = before.on_files + koshi_seconds() - before.now - (run->building - before.building);
+}
+
 void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before) {
     bool stops = koshi_highest_of_ranks(run, run->stop_asked);
     run->at_files = false;
@@ -162,7 +166,7 @@ void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before) {
         koshi_stop(run);
     if (run->ranks.count == 1)
         return;
-    run->on_files = before.on_files + koshi_seconds() - before.now - (run->building - before.building);
+    koshi_charge_to_files(run, before);
     run->ranks.costs = before.costs;
 }
 

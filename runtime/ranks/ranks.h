@@ -70,6 +70,7 @@ typedef struct {
 } KoshiFileTime;
 
 KoshiFileTime koshi_before_files(KoshiRun *run);
+void koshi_charge_to_files(KoshiRun *run, KoshiFileTime before);  // all the time since, less that of building kernels
 void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before); // collective; the run may stop there
 
 // ---- split.c
