@@ -16,6 +16,14 @@ static char *next_free;
 static size_t bytes_left;
 static Adopted *adopted;
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// A chunk for each block, so that the sanitiser knows where it ends.
+static void open_chunk(size_t least_bytes) {
+    bytes_left = least_bytes;
+    next_free = g_malloc0(bytes_left);
+    chunks = g_slist_prepend(chunks, next_free);
+}
+#else
 // Huge pages spare a fault for every 4 KB. Those of a chunk that are never touched cost nothing.
 static void open_chunk(size_t least_bytes) {
     bytes_left = MAX(least_bytes, (size_t)CHUNK_BYTES);
@@ -24,6 +32,7 @@ static void open_chunk(size_t least_bytes) {
     next_free = chunk + -(uintptr_t)chunk % HUGE_PAGE_BYTES;
     madvise(next_free, bytes_left, MADV_HUGEPAGE);
 }
+#endif
 
 void *arena_alloc(size_t size) {
     size = (size / ALIGNMENT + 1) * ALIGNMENT;
