@@ -1,15 +1,22 @@
 // One column of a CSV file, as spreadsheets and scripts save it. What could be read two ways is an error.
 #include "files/column.h"
 #include "files/csv.h"
+#include "files/csv_number.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_SEARCH_ROWS = 30 };
+enum { HEADER_SEARCH_ROWS = 30, MOST_MEGABYTES = 32 };
+
+// What a '.' or a ',' is used for, beyond doubt, anywhere in the table.
+typedef struct {
+    bool in_decimals, in_thousands;
+} Use;
 
 typedef struct {
     const char *path, *name;
@@ -18,7 +25,8 @@ typedef struct {
     KoshiCsvRow header;
     KoshiCsvRow *rows; // of data
     int64_t count, place;
-    bool has_decimal_points, has_decimal_commas; // beyond doubt, anywhere in the table
+    Use point, comma;
+    bool is_surveyed;
 } Table;
 
 static int folded(char c) {
@@ -43,6 +51,24 @@ static int find_name(const KoshiCsvRow *row, const char *name, int64_t *place) {
     return found;
 }
 
+static bool has_number(const KoshiCsvRow *row) {
+    for (int64_t k = 0; k < row->width; k++)
+        if (koshi_csv_number(row->cells[k]).is_number)
+            return true;
+    return false;
+}
+
+// A title may hold the delimiter, and be as wide as the table. The header is then known as words just above numbers.
+static int64_t find_header_by_numbers(const KoshiCsv *csv, const char *name) {
+    int64_t place;
+    for (int64_t k = 0; k + 1 < csv->count && k < HEADER_SEARCH_ROWS; k++) {
+        const KoshiCsvRow *row = &csv->rows[k];
+        if (!row->comment && find_name(row, name, &place))
+            return !has_number(row) && has_number(row + 1) ? k : -1;
+    }
+    return -1;
+}
+
 // The header has the name, and is wider than any title above it. It may be a comment just above the data, as NumPy
 // writes it. Without the name, this gives the likeliest row, whose names the message lists.
 static int64_t find_header(const KoshiCsv *csv, const char *name, bool *has_name) {
@@ -60,12 +86,13 @@ static int64_t find_header(const KoshiCsv *csv, const char *name, bool *has_name
     if (named < 0 && first > 0 && csv->rows[first - 1].count == csv->rows[first].count &&
         find_name(&csv->rows[first - 1], name, &place))
         named = first - 1;
+    named = named < 0 ? find_header_by_numbers(csv, name) : named;
     *has_name = named >= 0;
     return *has_name ? named : widest;
 }
 
 // The delimiter is the one that shows the name in the widest header.
-static bool split(Table *table, const char *text) {
+static char likeliest_delimiter(const Table *table, const char *text) {
     char best = ',';
     int64_t best_score = 0;
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
@@ -85,7 +112,14 @@ static bool split(Table *table, const char *text) {
         }
         koshi_csv_free(&trial);
     }
-    return koshi_csv_split(text, best, INT64_MAX, &table->csv) || koshi_files_no_memory(table->path, table->error);
+    return best;
+}
+
+static bool split(Table *table, const char *text) {
+    char declared = koshi_csv_declared_delimiter(text);
+    int64_t too_many = KOSHI_LONGEST_COLUMN + HEADER_SEARCH_ROWS + 1;
+    return koshi_csv_split(text, declared ? declared : likeliest_delimiter(table, text), too_many, &table->csv) ||
+           koshi_files_no_memory(table->path, table->error);
 }
 
 static bool fault(const Table *table, int64_t line, const char *cause) {
@@ -126,7 +160,9 @@ static bool check_row(const Table *table, const KoshiCsvRow *row) {
                        " cells, but this row has %" PRId64 "; %s",
                        table->path, row->line, table->header.line, table->header.width, row->count,
                        row->count < table->header.width ? "fill it in, or start it with \"# \" if it is a note"
-                                                        : "quote any cell that holds the delimiter");
+                       : table->header.count == 1 && table->csv.delimiter == ','
+                           ? "if that is a decimal comma, make \"sep=;\" the first line"
+                           : "quote any cell that holds the delimiter");
 }
 
 static bool take_rows(Table *table) {
@@ -138,29 +174,41 @@ static bool take_rows(Table *table) {
             table->rows[kept++] = table->rows[k];
     }
     table->count = kept;
-    return true;
+    return kept <= KOSHI_LONGEST_COLUMN ||
+           koshi_error(table->error, KOSHI_MODEL_FAULT, "%s has more than %d rows, which is all that an array holds",
+                       table->path, KOSHI_LONGEST_COLUMN);
 }
 
-static void survey_decimal_marks(Table *table) {
+static void survey_marks(Table *table) {
+    table->is_surveyed = true;
     for (int64_t k = 0; k < table->count; k++)
         for (int64_t place = 0; place < table->rows[k].width; place++) {
-            KoshiCsvNumber number = koshi_csv_number(table->rows[k].cells[place]);
+            const char *cell = table->rows[k].cells[place];
+            KoshiCsvNumber number = strpbrk(cell, ".,") ? koshi_csv_number(cell) : (KoshiCsvNumber){0};
             if (number.is_number && !number.may_be_grouped) {
-                table->has_decimal_points |= number.mark == '.';
-                table->has_decimal_commas |= number.mark == ',';
+                table->point.in_decimals |= number.mark == '.';
+                table->comma.in_decimals |= number.mark == ',';
+                table->point.in_thousands |= number.separator == '.';
+                table->comma.in_thousands |= number.separator == ',';
             }
         }
 }
 
-// The mark in 1.234 is decimal if the other cells say so, or if they say nothing and it suits the delimiter.
-static bool is_ambiguous(const Table *table, KoshiCsvNumber number) {
-    bool is_point = number.mark == '.';
-    bool confirmed = is_point ? table->has_decimal_points : table->has_decimal_commas;
-    bool contradicted = is_point ? table->has_decimal_commas : table->has_decimal_points;
+// The mark in 1.234 is what the other cells use it for. If they say nothing, it is decimal where that suits the
+// delimiter. False if it is ambiguous.
+static bool settle_mark(Table *table, KoshiCsvNumber *number) {
+    if (!table->is_surveyed)
+        survey_marks(table);
+    bool is_point = number->mark == '.';
+    Use own = is_point ? table->point : table->comma, other = is_point ? table->comma : table->point;
+    if (is_point && table->csv.delimiter == ',' && (own.in_decimals || !other.in_decimals))
+        return true;
+    if (own.in_thousands && !own.in_decimals) {
+        *number = (KoshiCsvNumber){.is_number = true, .is_integer = true, .value = round(1000 * number->value)};
+        return true;
+    }
     bool suits_delimiter = is_point == (table->csv.delimiter != ';');
-    if (!number.may_be_grouped || (is_point && confirmed && table->csv.delimiter == ','))
-        return false;
-    return contradicted || !(confirmed || suits_delimiter);
+    return !other.in_decimals && !own.in_thousands && (own.in_decimals || suits_delimiter);
 }
 
 static const char *cell_of(const Table *table, int64_t row) {
@@ -184,14 +232,13 @@ static bool take_numbers(Table *table, KoshiColumn *column) {
     column->numbers = calloc(table->count, sizeof(double));
     if (!column->numbers)
         return koshi_files_no_memory(table->path, table->error);
-    survey_decimal_marks(table);
     for (int64_t k = 0; k < table->count; k++) {
         KoshiCsvNumber number = koshi_csv_number(cell_of(table, k));
         if (!number.is_number)
             return koshi_error(table->error, KOSHI_MODEL_FAULT,
                                "%s, line %" PRId64 ": the cell under '%s' is empty; fill it in or remove the row",
                                table->path, table->rows[k].line, table->name);
-        if (is_ambiguous(table, number))
+        if (number.may_be_grouped && !settle_mark(table, &number))
             return koshi_error(table->error, KOSHI_MODEL_FAULT,
                                "%s, line %" PRId64 ": the '%c' in %s, under '%s', could mark decimals or thousands; "
                                "save the file with commas between cells, decimal points and no thousands separators",
@@ -240,14 +287,35 @@ static bool load(const Table *table, const KoshiInput *input, char *text) {
                               table->path));
 }
 
+// Numbers are the same in any encoding that spreadsheets use, so this is asked only where text matters.
+static bool check_encoding(const Table *table, char *text) {
+    iconv_t decoder = iconv_open("UTF-8", "UTF-8");
+    if (decoder == (iconv_t)-1)
+        return koshi_files_no_memory(table->path, table->error);
+    char *at = text, decoded[4096];
+    size_t left = strlen(text);
+    while (iconv(decoder, &at, &left, &(char *){decoded}, &(size_t){sizeof decoded}) == (size_t)-1 && errno == E2BIG)
+        continue;
+    iconv_close(decoder);
+    return left == 0 || fault(table, koshi_csv_line_of(text, at),
+                              "this is not UTF-8 text; from a spreadsheet, save it as \"CSV UTF-8\"");
+}
+
 bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,
                            KoshiError *error) {
     Table table = {.path = path, .name = name, .error = error};
+    if (input->size > MOST_MEGABYTES << 20)
+        return koshi_error(
+            error, KOSHI_MODEL_FAULT,
+            "%s is too large: a CSV table is at most %d MiB; keep only the columns that are read, or save it as netCDF",
+            path, MOST_MEGABYTES);
     char *text = calloc(input->size + 1, 1);
     if (!text)
         return koshi_files_no_memory(path, error);
-    bool ok = load(&table, input, text) && split(&table, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0)) &&
-              take_header(&table) && take_rows(&table) && take_column(&table, column);
+    bool is_text = load(&table, input, text) && split(&table, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+    bool ok = is_text && take_header(&table) && take_rows(&table) && take_column(&table, column);
+    if (is_text && (!ok || column->type == KOSHI_STRING))
+        ok &= check_encoding(&table, text);
     koshi_csv_free(&table.csv);
     free(text);
     return ok;

@@ -67,8 +67,11 @@ static bool read_shape(const Variable *variable, KoshiShape *shape) {
         shape->length[shape->rank] = (int64_t)length;
         count *= (double)length;
     }
-    if (count > 0x1p28)
-        return reject(variable, "is too large for a constant; read it into a field");
+    bool is_text = rank > 0 && koshi_nc_type(variable->group, variable->id) == NC_CHAR;
+    if (count > (is_text ? 16 : 1) * KOSHI_LONGEST_COLUMN)
+        return koshi_error(variable->error, KOSHI_MODEL_FAULT,
+                           "%s: '%s' has %.0f values, and an array holds %d; read it into a field", variable->path,
+                           variable->name, count, KOSHI_LONGEST_COLUMN);
     return count > 0 || reject(variable, "is empty");
 }
 

@@ -1,13 +1,7 @@
 #include "files/csv.h"
 
-#include "files/column.h"
-#include "files/number.h"
-
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char DIGITS[] = "0123456789", NO_BREAK_SPACE[] = "\xc2\xa0", MINUS_SIGN[] = "\xe2\x88\x92";
 
 typedef struct {
     KoshiCsv *csv;
@@ -20,14 +14,23 @@ static bool ends_line(const char *at) {
     return *at == '\n' || (*at == '\r' && at[1] != '\n');
 }
 
+// The length of the space that starts the text, or 0. The wide ones are the no-break and the ideographic space.
+static size_t space_at(const char *text) {
+    if (*text == ' ' || *text == '\t')
+        return 1;
+    return strncmp(text, "\u00a0", 2) == 0 ? 2 : strncmp(text, "\u3000", 3) == 0 ? 3 : 0;
+}
+
 static char *trim(char *start, char *end) {
-    for (*end = '\0'; *start == ' ' || *start == '\t' || strncmp(start, NO_BREAK_SPACE, 2) == 0;)
-        start += *start == NO_BREAK_SPACE[0] ? 2 : 1;
-    while (end > start &&
-           (end[-1] == ' ' || end[-1] == '\t' || (end - start > 1 && !strcmp(end - 2, NO_BREAK_SPACE)))) {
-        end -= end[-1] == NO_BREAK_SPACE[1] ? 2 : 1;
-        *end = '\0';
-    }
+    for (*end = '\0'; space_at(start);)
+        start += space_at(start);
+    end = start;
+    for (char *at = start; *at;)
+        if (space_at(at))
+            at += space_at(at);
+        else
+            end = ++at;
+    *end = '\0';
     return start;
 }
 
@@ -37,7 +40,8 @@ static void copy_quoted(Splitter *splitter) {
         if (*splitter->at == '"' && *++splitter->at != '"')
             return;
         splitter->line += ends_line(splitter->at);
-        *splitter->next_character++ = *splitter->at;
+        if (*splitter->at != '\r' || ends_line(splitter->at))
+            *splitter->next_character++ = ends_line(splitter->at) ? '\n' : *splitter->at;
     }
     splitter->csv->open_quote = opened;
 }
@@ -71,6 +75,14 @@ static KoshiCsvRow split_row(Splitter *splitter) {
     return row;
 }
 
+char koshi_csv_declared_delimiter(const char *text) {
+    text += *text == '"';
+    if (strncasecmp(text, "sep=", 4) != 0 || !text[4] || strchr("\"\r\n", text[4]))
+        return 0;
+    const char *rest = text + 5 + strspn(text + 5, (char[]){text[4], '"', '\0'});
+    return strchr("\r\n", *rest) ? text[4] : 0;
+}
+
 bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiCsv *csv) {
     size_t length = 0, lines = 1, delimiters = 0;
     for (; text[length]; length++) {
@@ -84,6 +96,8 @@ bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiC
     if (!csv->rows || !csv->cells || !csv->characters)
         return false;
     Splitter splitter = {csv, text, 1, csv->characters, csv->cells};
+    if (koshi_csv_declared_delimiter(text))
+        split_row(&splitter);
     for (int64_t wanted = most_rows; *splitter.at && wanted > 0;) {
         KoshiCsvRow row = split_row(&splitter);
         if (row.width > 0) {
@@ -101,27 +115,9 @@ void koshi_csv_free(KoshiCsv *csv) {
     *csv = (KoshiCsv){0};
 }
 
-KoshiCsvNumber koshi_csv_number(const char *cell) {
-    KoshiCsvNumber number = {0};
-    bool is_typeset_minus = strncmp(cell, MINUS_SIGN, 3) == 0, is_negative = is_typeset_minus || *cell == '-';
-    cell += is_typeset_minus ? 3 : *cell == '-' || *cell == '+';
-    char text[128], *end;
-    size_t length = strlen(cell), whole = strspn(cell, DIGITS);
-    if (length == 0 || length >= sizeof text || strspn(cell, "0123456789.,eEdD+-") < length || strchr("+-", *cell))
-        return number;
-    memcpy(text, cell, length + 1);
-    if (text[whole] == '.' || text[whole] == ',') {
-        number.mark = text[whole];
-        number.may_be_grouped =
-            whole >= 1 && whole <= 3 && *text != '0' && length == whole + 4 && strspn(text + whole + 1, DIGITS) == 3;
-        text[whole] = '.';
-        char *fortran_exponent = strpbrk(text, "dD");
-        if (fortran_exponent)
-            *fortran_exponent = 'e';
-    }
-    double magnitude = koshi_parse_real(text, &end);
-    number.is_number = !*end && isfinite(magnitude);
-    number.is_integer = whole == length && magnitude < KOSHI_EXACT_INTEGERS;
-    number.value = is_negative ? -magnitude : magnitude;
-    return number;
+int64_t koshi_csv_line_of(const char *text, const char *place) {
+    int64_t line = 1;
+    for (; text < place; text++)
+        line += ends_line(text);
+    return line;
 }

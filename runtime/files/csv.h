@@ -21,17 +21,11 @@ typedef struct {
     char **cells, *characters;
 } KoshiCsv;
 
-// False if memory runs out. Either way, koshi_csv_free follows.
+// The delimiter that a first line such as "sep=;" declares, as Excel has it, or else 0.
+char koshi_csv_declared_delimiter(const char *text);
+// Stops after `most_rows` that are not comments. False if memory runs out. Either way, koshi_csv_free follows.
 bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiCsv *csv);
 void koshi_csv_free(KoshiCsv *csv);
-
-typedef struct {
-    bool is_number, is_integer;
-    char mark;           // '.', ',' or 0
-    bool may_be_grouped; // as 1.234 and 1,234 are
-    double value;        // taking the mark as decimal
-} KoshiCsvNumber;
-
-KoshiCsvNumber koshi_csv_number(const char *cell);
+int64_t koshi_csv_line_of(const char *text, const char *place);
 
 #endif

@@ -26,6 +26,8 @@ void koshi_raster_close(KoshiRaster *raster);
 
 // ---- Tables: a whole CSV column, or a whole netCDF or HDF5 variable
 
+enum { KOSHI_LONGEST_COLUMN = 1 << 20 }; // in values; a longer one is refused before it is read
+
 typedef struct {
     KoshiType type; // KOSHI_I64, KOSHI_F64 or KOSHI_STRING
     KoshiShape shape;

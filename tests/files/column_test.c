@@ -1,6 +1,8 @@
 #include "files/files_support.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static KoshiColumn column;
 
@@ -35,6 +37,14 @@ Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
         "# it's \"old, too\nslip\n1.5\n# more\n-2125e-3\n",
         "# n,slip\n1,0.15D+01\n2,-2.125\n",
         ",slip\n0,1.5\n1,-2.125\n",
+        "\xef\xbb\xbfsep=;\r\nslip\r\n1,5\r\n-2,125\r\n",
+        "\"sep=:\"\nn:slip\n1:1.5\n2:-2.125\n",
+        "sep= \n n  slip\n 1  1.5\n 2 -2.125\n",
+        "Nankai, Japan, 1946\nStation:,Muroto\nn,slip\n1,1.5\n2,-2.125\n",
+        "Slip in m, by fault\nslip\n1.5\n-2.125\n",
+        "n,slip\u3000\n1,\u30001.5\u00a0\n2,-2.125\n",
+        "\x8e\xba\x8c\xcb,slip\n\x8d\x82\x92\x6d,1.5\n\xb5m,-2.125\n", // Shift JIS and Latin-1, in another column
+        "n,n,slip,,\n1,1,1.5\n2,2,-2.125,,,\n",
     };
     for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
         FILES_OK(read_csv(FILES[k], "slip"));
@@ -48,7 +58,15 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         {"a;b\n1.234;2\n", "line 2: the '.' in 1.234"},
         {"a\tb\n1,234\t2\n", "line 2: the ',' in 1,234"},
         {"a,b\n1,2\n3\n", "line 3: the header on line 1 has 2 cells, but this row has 1"},
-        {"a\n1,5\n", "line 2"},
+        {"a\n1,5\n", "has 2; if that is a decimal comma"},
+        {"a,b\n1,5,2\n", "has 3; quote any cell"},
+        {"a,b\n\"1,234\",0.5\n", "line 2: the ',' in 1,234"},
+        {"a;b\n1.234;1.234,5\n2;0.5\n", "line 2: the '.' in 1.234"},
+        {"sep=;\r\n\r\na;b\r\n;2\r\n", "line 4: the cell under 'a' is empty"},
+        {"a,b\nKochi,1\n\x8e\xba\x8c\xcb,2\n", "line 3: this is not UTF-8 text"},
+        {"\x8e\xba\x8c\xcb,b\n1,2\n", "line 1: this is not UTF-8 text"},
+        {"A,b,A\n1,2,3\n", "line 1: several columns"},
+        {"a,b\n1,2\nSource: JMA\n", "line 3: the header on line 1 has 2 cells, but this row has 1"},
         {"a,b\n1,\"x\ny\"\n,2\n", "line 4: the cell under 'a' is empty"},
         {"a,b\n#N/A,2\n", "line 2: this could be a comment"},
         {"a,b\n1,\"2\n", "line 2: this quote"},
@@ -60,6 +78,68 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
     };
     for (size_t k = 0; k < sizeof CASES / sizeof *CASES; k++)
         FILES_FAILS(read_csv(CASES[k][0], "a"), KOSHI_MODEL_FAULT, CASES[k][1]);
+}
+
+Test(files_column, separators_of_thousands_are_known_by_the_other_cells) {
+    static const char *const FILES[] = {
+        "a\n1234\n-1234567.5\n",
+        "a,b\n\"1,234\",1\n\"-1,234,567.5\",2\n",
+        "a;b\n1.234;1\n-1.234.567,5;2\n",
+        "a\tb\n1.234\t1.234,5\n-1234567,5\t2\n",
+        "a;b\n1\u202f234;1\n-1\u00a0234\u00a0567,5;2\n",
+        "a;b\n1 234;1\n-1 234 567,5;2\n",
+        "a;b\n1'234;1\n-1\u2019234\u2019567.5;2\n",
+    };
+    for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
+        FILES_OK(read_csv(FILES[k], "a"));
+        cr_assert(column.type == KOSHI_F64 && column.numbers[0] == 1234 && column.numbers[1] == -1234567.5, "%s",
+                  FILES[k]);
+    }
+    FILES_OK(read_csv("a;b\n1.001;1\n2.000.000;2\n", "a"));
+    cr_assert(column.type == KOSHI_I64 && column.numbers[0] == 1001 && column.numbers[1] == 2000000);
+}
+
+Test(files_column, what_only_resembles_a_number_is_text) {
+    static const char *const CELLS[] = {"1,234,56",   "1.234.5", "12 34",   "1234,567.5", "0.123.456",
+                                        "29.12.2026", "5%",      "1 234 m", "NaN"};
+    for (size_t k = 0; k < sizeof CELLS / sizeof *CELLS; k++) {
+        char text[64];
+        snprintf(text, sizeof text, "a;b\n1;1\n%s;2\n", CELLS[k]);
+        FILES_OK(read_csv(text, "a"));
+        cr_assert(column.type == KOSHI_STRING && strstr(column.doubt, "line 3"), "%s", CELLS[k]);
+        cr_assert_str_eq(column.strings[1], CELLS[k]);
+    }
+}
+
+Test(files_column, text_is_the_same_with_any_line_ending) {
+    FILES_OK(read_csv("a,b\r\n\"室戸\r\n岬\",1\r\n", "a"));
+    cr_assert_str_eq(column.strings[0], "室戸\n岬");
+}
+
+Test(files_column, utf16_is_refused_with_the_remedy) {
+    static const char BYTES[] = "\xff\xfe"
+                                "a\0\n\0"
+                                "1\0\n\0";
+    FILE *file = fopen("a.csv", "wb");
+    cr_assert(file && fwrite(BYTES, sizeof BYTES - 1, 1, file) == 1 && fclose(file) == 0);
+    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "save it as \"CSV UTF-8\"");
+}
+
+Test(files_column, a_table_too_large_for_an_array_is_refused) {
+    FILE *file = fopen("a.csv", "w");
+    fputs("a\n", file);
+    for (int k = 0; k < KOSHI_LONGEST_COLUMN; k++)
+        fputs("7\n", file);
+    fflush(file);
+    FILES_OK(read_from("a.csv", "a"));
+    cr_assert_eq(column.shape.length[0], 1048576);
+    fputs("7\n", file);
+    fclose(file);
+    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "more than 1048576 rows");
+    cr_assert_eq(truncate("a.csv", (32 << 20) + 1), 0);
+    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "at most 32 MiB");
+    files_make_netcdf("a.nc", "nc4", "dimensions: n=100000; variables: float a(n, n);");
+    FILES_FAILS(read_from("a.nc", "a"), KOSHI_MODEL_FAULT, "has 10000000000 values, and an array holds 1048576");
 }
 
 Test(files_column, a_last_row_that_only_resembles_totals_is_data) {
