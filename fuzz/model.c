@@ -1,4 +1,5 @@
-// libFuzzer's way into the front end and the checker. An input is a model and, after a zero byte, the text of table.csv.
+// libFuzzer's way into the front end and the checker. An input is a model and, after a zero byte, the text of
+// table.csv.
 #include "check/check.h"
 #include "files/column.h"
 

@@ -4,42 +4,66 @@
 enum {
     DEEPEST_NESTING = 20000,
     DEEPEST_EXPRESSION = 200000,
-    MOST_NODES = 6000000,
-    MOST_WORK = 60000000, // in expressions checked
-    SAMPLE_WORK = 200000, // of a loop's turns, from which the rest are foreseen
-    FORESIGHT_MARGIN = 4, // later turns may be cheaper, as in a triangle of loops
+    STEPS_OF_AN_EXPRESSION = 30,
+    STEPS_OF_SOURCE = 100, // to parse a byte
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    MOST_STEPS = 50000000, // so that a timeout means work that is not counted
+#else
+    MOST_STEPS = 700000000,
+#endif
 };
 
-static bool exhaust(Checker *checker, Span span) {
-    checker->exhausted = true;
-    diagnose_error(checker->diagnostics, span,
-                   "the model is too large or too deep once functions and loops are expanded");
-    return false;
+// Even in code that is only being tried, and nothing more is checked.
+G_GNUC_NORETURN static void give_up(Checker *checker, Span span, const char *message) {
+    meter = (Meter){0};
+    checker->at.diagnostics = checker->diagnostics;
+    fail(checker, span, "%s", message);
+    longjmp(*checker->abandon, 1);
 }
 
-bool spend(Checker *checker, Span span, int work) {
-    if (checker->exhausted)
-        return false;
-    checker->work += work;
-    return (checker->work <= MOST_WORK && checker->nesting <= DEEPEST_NESTING && ir_node_count() <= MOST_NODES) ||
-           exhaust(checker, span);
+static void run_out(void *data) {
+    Checker *checker = data;
+    const Node *loop = checker->at.longest.range, *node = loop ? loop : checker->at.node;
+    give_up(checker, node ? node->span : (Span){.source = checker->model->source},
+            "the model is too large once its functions, loops and arrays are expanded; compute a large table "
+            "in a field or in the run block, or read it from a file");
 }
 
-Expr *unless_too_deep(Checker *checker, Span span, Expr *value) {
-    return !value || value->depth <= DEEPEST_EXPRESSION || exhaust(checker, span) ? value : NULL;
+void check_within_budget(Checker *checker, void (*check)(Checker *)) {
+    jmp_buf abandon;
+    checker->abandon = &abandon;
+    meter = (Meter){checker->source_bytes * STEPS_OF_SOURCE, MOST_STEPS, run_out, checker};
+    if (setjmp(abandon) == 0)
+        check(checker);
+    if (g_getenv("STEPS"))
+        g_printerr("[%ldM] ", meter.steps / 1000000);
+    meter = (Meter){0};
+    checker->abandon = NULL;
 }
 
-// One costly sample proves nothing: it may hold the first use of a large const.
-bool spend_on_turn(Checker *checker, Pace *pace, int turn, int work) {
-    if (turn == 0)
-        pace->sample_work = checker->work;
-    int64_t spent = checker->work - pace->sample_work;
-    if (spent >= SAMPLE_WORK && !pace->may_end_early) {
-        bool too_slow = spent / (turn - pace->sample_turn) * (pace->turns - turn) > FORESIGHT_MARGIN * MOST_WORK;
-        if (too_slow && pace->was_too_slow && !checker->exhausted)
-            return exhaust(checker, pace->span);
-        *pace = (Pace){pace->span, pace->turns, .sample_turn = turn, .sample_work = checker->work,
-                       .was_too_slow = too_slow};
-    }
-    return spend(checker, pace->span, work);
+const Node *begin_expression(Checker *checker, const Node *node) {
+    const Node *outer = checker->at.node;
+    checker->at.node = node;
+    meter_spend(STEPS_OF_AN_EXPRESSION);
+    if (++checker->nesting > DEEPEST_NESTING)
+        give_up(checker, node->span,
+                text_format("this is more than %d operations, calls and names deep; write a long sum as sum([...])",
+                            DEEPEST_NESTING));
+    return outer;
+}
+
+void end_expression(Checker *checker, const Node *outer, const Expr *value) {
+    if (value && value->depth > DEEPEST_EXPRESSION)
+        give_up(checker, checker->at.node->span,
+                text_format("once loops are expanded, this value ends a chain of more than %d operations",
+                            DEEPEST_EXPRESSION));
+    checker->nesting--;
+    checker->at.node = outer;
+}
+
+Unrolling begin_unrolling(Checker *checker, const Node *range, int turns) {
+    Unrolling outer = checker->at.longest;
+    if (turns > outer.turns)
+        checker->at.longest = (Unrolling){range, turns};
+    return outer;
 }

@@ -2,9 +2,11 @@
 #include "check/checker.h"
 
 static int word_index(const char *const *words, const char *word) {
-    for (int k = 0; words[k]; k++)
+    for (int k = 0; words[k]; k++) {
+        meter_spend(STEPS_OF_A_LINK);
         if (text_equal(words[k], word))
             return k;
+    }
     return -1;
 }
 

@@ -4,6 +4,8 @@
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
     list_add(checker->declarations, global);
+    if (is_block(node, "ray"))
+        list_add(checker->rays, global);
     return global;
 }
 
@@ -79,6 +81,7 @@ static void declare_precision(Checker *checker, const Node *node) {
 }
 
 static void declare(Checker *checker, Node *node) {
+    meter_spend(STEPS_OF_A_LOOKUP);
     switch (node->kind) {
     case NODE_CONST:
     case NODE_PARAM:
@@ -214,16 +217,7 @@ static Model *model_new(const char *path) {
                .rays = list_new(), .setup = list_new(), .start = list_new());
 }
 
-Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
-    Checker *checker =
-        NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
-            .fields = map_new(), .defaults = map_new(), .likely = map_new(), .inputs = map_new(), .repeats = map_new(),
-            .divergences = map_new(), .new_values = map_new(), .doubts = list_new());
-    checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
-    Module *main = load_model(checker, path);
-    if (!main || diagnostics_status(diagnostics) != KOSHI_OK)
-        return NULL;
-    checker->model->source = main->source;
+static void check_modules(Checker *checker) {
     EACH (Module, module, checker->modules) {
         checker->at.module = module;
         EACH (Node, node, module->tree->children)
@@ -234,15 +228,27 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
             attach_to_field(checker, global);
     if (checker->refine)
         checker->model->refinement = refinement_new(checker->refine->node->text_span);
-    checker->at.module = main;
+    checker->at.module = list_last(checker->modules);
     declare_particle_state(checker);
     set_precision(checker);
     check_setting_names(checker);
-    if (diagnostics_status(diagnostics) != KOSHI_USAGE_FAULT)
+    if (diagnostics_status(checker->diagnostics) != KOSHI_USAGE_FAULT)
         check_declarations(checker);
     warn_of_hidden_names(checker);
-    if (diagnostics_status(diagnostics) != KOSHI_OK)
+    if (diagnostics_status(checker->diagnostics) == KOSHI_OK)
+        collect_transfers(checker);
+}
+
+Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
+    Checker *checker =
+        NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
+            .fields = map_new(), .defaults = map_new(), .likely = map_new(), .inputs = map_new(), .repeats = map_new(),
+            .divergences = map_new(), .new_values = map_new(), .doubts = list_new(), .rays = list_new());
+    checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
+    Module *main = load_model(checker, path);
+    if (!main || diagnostics_status(diagnostics) != KOSHI_OK)
         return NULL;
-    collect_transfers(checker);
-    return checker->model;
+    checker->model->source = main->source;
+    check_within_budget(checker, check_modules);
+    return diagnostics_status(diagnostics) == KOSHI_OK ? checker->model : NULL;
 }

@@ -3,12 +3,15 @@
 #define KOSHI_CHECKER_H
 
 #include "check/check.h"
+#include "files/files.h"
 #include "ir/particles.h"
 #include "ir/rays.h"
 #include "ir/refinement.h"
 #include "syntax/ast.h"
 
-enum { LONGEST_ARRAY = 1 << 22, FARTHEST_OFFSET = 256 };
+#include <setjmp.h>
+
+enum { LONGEST_ARRAY = KOSHI_LONGEST_COLUMN, FARTHEST_OFFSET = 256 };
 
 typedef struct {
     const Source *source;
@@ -48,6 +51,9 @@ typedef struct Binding {
     Symbol *symbol;    // of a var in the run block
     int stencil_calls; // when a let of the run block was bound
     struct Binding *next;
+    int depth;  // how many come after it
+    Map *index; // in a long chain, some have the names from here to `beyond`
+    struct Binding *beyond;
 } Binding;
 
 typedef enum {
@@ -83,6 +89,11 @@ typedef struct {
     Span span;
 } StateVar;
 
+typedef struct {
+    const Node *range;
+    int turns;
+} Unrolling;
+
 // Where an expression is being evaluated.
 typedef struct {
     Module *module;
@@ -99,6 +110,8 @@ typedef struct {
     bool at_entry;      // coordinates are those of the point where a ray enters
     bool depositing;    // the target of a deposit is being read
     Call *call;
+    const Node *node;  // the innermost expression, or else the declaration
+    Unrolling longest; // of the enclosing loops: the one to blame if the model is too large
 } Context;
 
 typedef struct {
@@ -111,6 +124,7 @@ typedef struct {
     Global *grid, *refine, *run, *geometry;
     Global *particle; // the first of the blocks, which stands for them all
     List *materials;  // Global
+    List *rays;       // Global
     Map *keys;        // a key of the materials -> MaterialKey
     List *state;      // StateVar
     Progress rate_progress;
@@ -129,8 +143,8 @@ typedef struct {
     int draws;
     int stencil_calls;
     int nesting;
-    int64_t work;
-    bool exhausted; // the model is too large, and nothing more is checked
+    int64_t source_bytes; // of all modules
+    jmp_buf *abandon;
 } Checker;
 
 // ---- module.c
@@ -205,19 +219,11 @@ Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Exp
 Expr *check_operator(Checker *checker, const Node *node);
 Expr *guard_with(Checker *checker, Expr *condition); // returns the guard to restore
 
-// ---- budget.c: these fail once the model has proved too large
-bool spend(Checker *checker, Span span, int work);
-Expr *unless_too_deep(Checker *checker, Span span, Expr *value);
-// A loop that is being unrolled.
-typedef struct {
-    Span span;
-    int turns;
-    bool may_end_early;
-    int sample_turn; // where the present sample of its cost began
-    int64_t sample_work;
-    bool was_too_slow;
-} Pace;
-bool spend_on_turn(Checker *checker, Pace *pace, int turn, int work); // fails early if the turns to come can't fit
+// ---- budget.c: a model that passes a limit gets an error, and `check` is abandoned there and then
+void check_within_budget(Checker *checker, void (*check)(Checker *));
+const Node *begin_expression(Checker *checker, const Node *node); // returns `outer`, for end_expression
+void end_expression(Checker *checker, const Node *outer, const Expr *value);
+Unrolling begin_unrolling(Checker *checker, const Node *range, int turns); // returns the `longest` to restore
 
 // ---- expression.c
 Expr *check_expression(Checker *checker, const Node *node);

@@ -1,7 +1,6 @@
 // What a model takes from outside: settings, paths and data files.
 #include "check/checker.h"
 #include "core/literal.h"
-#include "files/files.h"
 
 static Expr *literal_value(const Checker *checker, const char *text, Expr *like, KoshiError *error) {
     KoshiShape shape = ir_shape(like);
@@ -79,9 +78,6 @@ Expr *as_path(Checker *checker, Span span, Expr *text) {
 
 static Expr *column_value(Checker *checker, Span span, const KoshiColumn *column) {
     int64_t count = koshi_shape_count(&column->shape);
-    if (count < 1 || count > LONGEST_ARRAY)
-        return fail(checker, span, "this has %" G_GINT64_FORMAT " values, and an array holds 1 to %d", count,
-                    LONGEST_ARRAY);
     List *leaves = list_new();
     for (int64_t k = 0; k < count; k++)
         list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
@@ -105,13 +101,12 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
     Expr *key = IR_CALL(KOSHI_BOOL, "column", path, name);
     if (map_get(checker->inputs, key))
         return map_get(checker->inputs, key);
-    KoshiColumn column;
+    KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
     KoshiError error;
-    if (!koshi_column_read(path->ref, name->ref, &column, &error))
+    if (!koshi_column_read(path->ref, name->ref, column, &error))
         return fail(checker, call->span, "%s", error.text);
-    Expr *value = column_value(checker, call->span, &column);
-    map_put(checker->inputs, key, column.doubt ? NULL : value); // a doubt is noted at each place
-    koshi_column_free(&column);
+    Expr *value = column_value(checker, call->span, column);
+    map_put(checker->inputs, key, column->doubt ? NULL : value); // a doubt is noted at each place
     return value;
 }
 

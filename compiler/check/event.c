@@ -271,6 +271,7 @@ static bool run_statement(Checker *checker, Frame *frame, const Node *node, cons
 }
 
 static bool run_block(Checker *checker, Frame *frame, const Node *block, List *into) {
+    meter_spend(STEPS_OF_A_LOOKUP);
     Context outer = checker->at;
     bool sound = true;
     checker->at.block = into;

@@ -52,9 +52,9 @@ Expr *element_at(Expr *array, Expr *index) {
 static Expr *check_indexing(Checker *checker, const Node *node) {
     List *indices = list_new();
     for (; node->kind == NODE_INDEX; node = node_child(node, 0))
-        g_ptr_array_insert(indices, 0, node_child(node, 1));
+        list_add(indices, node_child(node, 1));
     Expr *part = check_expression(checker, node), *table = NULL, *first = ir_int(0);
-    for (int k = 0; part && k < list_length(indices); k++) {
+    for (int k = list_length(indices) - 1; part && k >= 0; k--) {
         const Node *written = list_at(indices, k);
         if (!ir_is_array(part))
             return fail(checker, written->span, "only an array can be indexed, but this index is applied to %s",
@@ -129,11 +129,9 @@ static Expr *check_by_kind(Checker *checker, const Node *node) {
 }
 
 Expr *check_expression(Checker *checker, const Node *node) {
-    if (!spend(checker, node->span, 1))
-        return NULL;
-    checker->nesting++;
+    const Node *outer = begin_expression(checker, node);
     Expr *value = check_by_kind(checker, node);
-    checker->nesting--;
+    end_expression(checker, outer, value);
     checker->cell_values += value && (value->varies & VARIES_CELL);
-    return unless_too_deep(checker, node->span, value);
+    return value;
 }

@@ -1,8 +1,6 @@
 // Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
 #include "check/checker.h"
 
-enum { WORK_OF_A_TURN = 8, WORK_OF_A_STATEMENT = 16 }; // beside that of their expressions
-
 // What return, break and continue leave behind is held in vars with names that no model can write.
 typedef struct {
     Binding *result, *returned; // no result outside a function
@@ -41,6 +39,8 @@ Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old) {
     Expr *value = check_expression(checker, written);
     if (assignment->text[1])
         value = apply_binary(checker, assignment->span, (char[]){assignment->text[0], '\0'}, old, value);
+    if (old && value && value->type == old->type && same_shape(ir_shape(value), ir_shape(old)))
+        return value;
     const char *what = text_format("a value for '%s'", span_text(node_child(assignment, 0)->span));
     return old ? conform(checker, written->span, value, old->type, ir_shape(old), what) : NULL;
 }
@@ -54,7 +54,9 @@ Expr *with_element(Checker *checker, const Node *target, Expr *value) {
         return NULL;
     Expr **elements = NEW_ARRAY(Expr *, array->count);
     for (int k = 0; k < array->count; k++)
-        elements[k] = apply_choice(checker, target->span, ir_binary(OP_EQUAL, index, ir_int(k)), value, array->args[k]);
+        elements[k] = index->op == OP_CONST ? (index->integer == k ? value : array->args[k])
+                                            : apply_choice(checker, target->span, ir_binary(OP_EQUAL, index, ir_int(k)),
+                                                           value, array->args[k]);
     return with_element(checker, node_child(target, 0), ir_array(array->count, elements));
 }
 
@@ -84,7 +86,8 @@ static bool run_assignment(Checker *checker, const Flow *flow, const Node *node)
                 : "a segment can assign only to its own and its ray's vars; it deposits into a field as in J' += e");
     Expr *value = assigned_value(checker, node, through_target(checker, target, NULL));
     value = value ? through_target(checker, target, value) : NULL;
-    value = apply_choice(checker, node->span, stopped(flow), binding->value, value);
+    if (!ir_is(stopped(flow), false))
+        value = apply_choice(checker, node->span, stopped(flow), binding->value, value);
     binding->value = value ? ir_named(value, var_name(binding)) : NULL;
     return value;
 }
@@ -113,6 +116,7 @@ typedef struct {
 } Saved;
 
 static List *save_vars(const Checker *checker) {
+    meter_spend(checker->at.bindings ? STEPS_OF_A_LINK * checker->at.bindings->depth : 0);
     List *saved = list_new();
     for (Binding *binding = checker->at.bindings; binding; binding = binding->next)
         if (binding->assignable)
@@ -167,6 +171,7 @@ static bool run_iteration(Checker *checker, Flow *flow, const Node *loop, Expr *
 }
 
 static bool changes(const Node *node, const Flow *flow, const Binding *var) {
+    meter_spend(STEPS_OF_A_LOOKUP);
     if (node->kind == NODE_BREAK)
         return var == flow->broken;
     if (node->kind == NODE_RETURN)
@@ -235,6 +240,15 @@ static Expr *build_for(Checker *checker, Expr *counter, void *data) {
     return next ? loop_new(counter, ir_array_of(first), next, done) : NULL;
 }
 
+static bool unroll(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence, int length) {
+    Unrolling outer = begin_unrolling(checker, node_child(node, 0), length);
+    bool sound = true;
+    for (int k = 0; sound && k < length && !ir_is(stopped(flow), true); k++)
+        sound = run_iteration(checker, flow, node, sequence_at(sequence, k));
+    checker->at.longest = outer;
+    return sound;
+}
+
 static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence) {
     Loop state = {flow, node, list_new()};
     List *vars = save_vars(checker);
@@ -250,12 +264,7 @@ static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Seque
             first += list_length(ir_leaves(var->value));
         }
     int length = loop ? 0 : failed ? -1 : sequence_length(checker, node_child(node, 0), sequence);
-    Pace pace = {node_child(node, 0)->span, length, .may_end_early = changes(node, flow, flow->broken)};
-    for (int k = 0; k < length && !ir_is(stopped(flow), true); k++)
-        if (!spend_on_turn(checker, &pace, k, WORK_OF_A_TURN) ||
-            !run_iteration(checker, flow, node, sequence_at(sequence, k)))
-            return false;
-    return length >= 0;
+    return length >= 0 && unroll(checker, flow, node, sequence, length);
 }
 
 static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
@@ -275,8 +284,6 @@ static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
 }
 
 static bool run_statement(Checker *checker, Flow *flow, const Node *node, const Binding *scope) {
-    if (!spend(checker, node->span, WORK_OF_A_STATEMENT))
-        return false;
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: return bind_new(checker, node, check_expression(checker, node_child(node, 0)), scope)->value;
@@ -356,10 +363,12 @@ static Expr *check_arguments(Checker *checker, const Node *function, const Node 
 }
 
 Expr *inline_function(Checker *checker, Global *function, const Node *call) {
-    for (const Call *active = checker->at.call; active; active = active->caller)
+    for (const Call *active = checker->at.call; active; active = active->caller) {
+        meter_count(STEPS_OF_A_LINK);
         if (active->function == function)
             return fail(checker, call->span, "'%s' is recursive; functions are inlined, so none may call itself",
                         function->node->text);
+    }
     function->used = true;
     bool in_expression = checker->at.in_expression;
     checker->at.in_expression = true;

@@ -1,6 +1,5 @@
 // The grid block, and the names that it defines.
 #include "check/checker.h"
-#include "files/files.h"
 
 const char *const grid_names[] = {"x",  "y",  "z",  "ix",       "iy",      "iz",   "nx",    "ny", "nz",
                                   "dx", "dy", "dz", "position", "spacing", "dims", "level", NULL};

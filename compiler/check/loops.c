@@ -8,7 +8,8 @@ enum {
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
-    SHORTEST_TABLE = 256, // a constant comprehension this long is checked once, and then evaluated
+    SHORTEST_TABLE = 256,        // a constant comprehension this long is checked once, and then evaluated
+    STEPS_OF_AN_EVALUATION = 15, // of a node
 };
 
 bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
@@ -72,14 +73,13 @@ static Expr *counter_for(const Checker *checker, const Node *loop, const Sequenc
                             .integer = list_length(checker->at.counters), .ref = g_intern_string(loop->text)});
 }
 
-static List *evaluate_all(Checker *checker, Span range, Expr *element, const Expr *counter) {
-    int64_t start = counter->args[0]->integer;
-    Pace pace = {range, .turns = (int)(counter->args[1]->integer - start)};
-    int work = nodes_in_loop(element, counter->integer);
+static List *evaluate_all(Expr *element, const Expr *counter) {
+    int64_t steps = (int64_t)STEPS_OF_AN_EVALUATION * nodes_in_loop(element, counter->integer);
     Evaluator *evaluator = evaluator_new(element, counter);
     List *values = list_new();
-    for (int k = 0; k < pace.turns; k++) {
-        Expr *value = spend_on_turn(checker, &pace, k, work) ? evaluate_at(evaluator, start + k) : NULL;
+    for (int64_t k = counter->args[0]->integer; k < counter->args[1]->integer; k++) {
+        meter_spend(steps);
+        Expr *value = evaluate_at(evaluator, k);
         if (!value)
             return NULL;
         list_add(values, value);
@@ -100,17 +100,15 @@ static List *tabulate(Checker *checker, const Node *comprehension, const Sequenc
     bool sound = element && effects == checker->effects && !list_length(checker->at.diagnostics->list);
     g_ptr_array_set_size(outer.counters, level);
     checker->at = outer;
-    List *elements = sound ? evaluate_all(checker, node_child(comprehension, 1)->span, element, counter) : NULL;
+    List *elements = sound ? evaluate_all(element, counter) : NULL;
     return elements && list_at(elements, 0) == first ? elements : NULL;
 }
 
-static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence, bool makes_array) {
-    int length = sequence_length(checker, node_child(comprehension, 1), sequence);
-    List *elements = length < 0 ? NULL : list_new();
-    Pace pace = {node_child(comprehension, 1)->span, .turns = length};
+static List *check_elements(Checker *checker, const Node *comprehension, const Sequence *sequence, int length,
+                            bool makes_array) {
+    List *elements = list_new();
     for (int k = 0; k < length; k++) {
-        Expr *element =
-            spend_on_turn(checker, &pace, k, 1) ? element_with(checker, comprehension, sequence_at(sequence, k)) : NULL;
+        Expr *element = element_with(checker, comprehension, sequence_at(sequence, k));
         if (!element || (k == 0 && makes_array && !fits_in_array(checker, comprehension->span, element, length)))
             return NULL;
         List *table = k == 0 && length >= SHORTEST_TABLE ? tabulate(checker, comprehension, sequence, element) : NULL;
@@ -118,6 +116,14 @@ static List *expand(Checker *checker, const Node *comprehension, const Sequence 
             return table;
         list_add(elements, element);
     }
+    return elements;
+}
+
+static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence, bool makes_array) {
+    int length = sequence_length(checker, node_child(comprehension, 1), sequence);
+    Unrolling outer = begin_unrolling(checker, node_child(comprehension, 1), length);
+    List *elements = length < 0 ? NULL : check_elements(checker, comprehension, sequence, length, makes_array);
+    checker->at.longest = outer;
     return elements;
 }
 

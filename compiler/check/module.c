@@ -3,6 +3,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+
+enum { MOST_SOURCE_BYTES = 1 << 20, DEEPEST_IMPORTS = 64, MOST_MODULES = 256 };
 
 static char *owned(char *text) {
     return arena_adopt(text, g_free);
@@ -49,21 +52,43 @@ static Module *load_import(Checker *checker, Map *loaded, const Module *module, 
                 *near ? near : text_format("; a file beside this one is \"./%s.koshi\"", text));
 }
 
+static Source *read_source(Checker *checker, const char *real, const char *name, Span from) {
+    struct stat about;
+    if (!real || stat(real, &about) != 0)
+        return fail(checker, from, "cannot read '%s': %s", name, g_strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return fail(checker, from, "cannot read '%s': it is %s", name,
+                    S_ISDIR(about.st_mode) ? "a directory" : "not a plain file");
+    if (about.st_size > MOST_SOURCE_BYTES - checker->source_bytes)
+        return fail(
+            checker, from,
+            "'%s' is too large: a model and its imports hold at most %d bytes; keep tables in files, and read them",
+            name, MOST_SOURCE_BYTES);
+    char *text;
+    size_t length;
+    if (!g_file_get_contents(real, &text, &length, NULL))
+        return fail(checker, from, "cannot read '%s': %s", name, g_strerror(errno));
+    checker->source_bytes += (int64_t)length;
+    return source_new(name, g_intern_string(shortened(checker, owned(g_path_get_dirname(real)))), owned(text), length);
+}
+
 static Module *load_module(Checker *checker, Map *loaded, const char *path, const char *name, Span from) {
-    char *real = arena_adopt(realpath(path, NULL), free), *text = NULL;
+    char *real = arena_adopt(realpath(path, NULL), free);
     if (real && map_get(loaded, real))
         return map_get(loaded, real);
-    size_t length = 0;
-    if (real && g_file_test(real, G_FILE_TEST_IS_DIR))
-        return fail(checker, from, "cannot read '%s': it is a directory", name);
-    if (!real || !g_file_get_contents(real, &text, &length, NULL))
-        return fail(checker, from, "cannot read '%s': %s", name, g_strerror(errno));
-    const char *directory = g_intern_string(shortened(checker, owned(g_path_get_dirname(real))));
-    Source *source = source_new(name, directory, owned(text), length);
+    int begun = (int)g_hash_table_size(loaded), unfinished = begun - list_length(checker->modules);
+    if (unfinished > DEEPEST_IMPORTS)
+        return fail(checker, from, "imports go at most %d files deep", DEEPEST_IMPORTS);
+    if (begun >= MOST_MODULES)
+        return fail(checker, from, "a model and its imports are at most %d files", MOST_MODULES);
+    Source *source = read_source(checker, real, name, from);
+    if (!source)
+        return NULL;
     Module *module = NEW(Module, source, parse_source(source, checker->diagnostics), map_new_text(), list_new());
     map_put(loaded, real, module);
     EACH (Node, node, module->tree->children) {
-        Module *imported = node->kind == NODE_IMPORT ? load_import(checker, loaded, module, node) : NULL;
+        bool wanted = node->kind == NODE_IMPORT && list_length(checker->diagnostics->list) < MOST_ERRORS;
+        Module *imported = wanted ? load_import(checker, loaded, module, node) : NULL;
         if (imported && imported != module)
             list_add_once(module->visible, imported);
     }
@@ -71,13 +96,21 @@ static Module *load_module(Checker *checker, Map *loaded, const char *path, cons
     return module;
 }
 
+static void add_indirect_imports(Module *module) {
+    Map *seen = map_new();
+    g_hash_table_add(seen, module);
+    EACH (Module, direct, module->visible)
+        g_hash_table_add(seen, direct);
+    EACH (Module, direct, module->visible)
+        EACH (Module, further, direct->visible)
+            if (g_hash_table_add(seen, further))
+                list_add(module->visible, further);
+}
+
 Module *load_model(Checker *checker, const char *path) {
     Module *model = load_module(checker, map_new_text(), path, path, (Span){0});
     EACH (Module, module, checker->modules)
-        EACH (Module, direct, module->visible)
-            EACH (Module, further, direct->visible)
-                if (further != module)
-                    list_add_once(module->visible, further);
+        add_indirect_imports(module);
     return model;
 }
 
@@ -86,6 +119,7 @@ static bool shadows(const Global *a, const Global *b) {
 }
 
 Global *find_global(Checker *checker, const char *name, Span span) {
+    meter_spend((int64_t)strlen(name));
     Global *found = map_get(checker->at.module->globals, name);
     if (found)
         return found;

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-enum { MOST_CALL_NOTES = 4 };
+enum { MOST_CALL_NOTES = 4, INDEXED_EVERY = 64 };
 
 void *fail(Checker *checker, Span span, const char *format, ...) {
     va_list arguments;
@@ -16,6 +16,7 @@ void *fail(Checker *checker, Span span, const char *format, ...) {
         if (shown++ < MOST_CALL_NOTES || !call->caller)
             diagnose(checker->at.diagnostics, SEVERITY_NOTE, call->span,
                      text_format("in '%s', used here", call->function->node->text));
+    meter_count((int64_t)STEPS_OF_A_LINK * shown);
     // A string where a number belongs most often comes from a stray cell in a table. Each is mentioned once.
     if (strstr(message, " string") && checker->at.diagnostics == checker->diagnostics) {
         g_ptr_array_extend(checker->diagnostics->list, checker->doubts, NULL, NULL);
@@ -34,30 +35,51 @@ Context enter(Checker *checker, const Global *global, Place place) {
                                      : place == PLACE_UNUSED ? list_new()
                                                              : NULL,
                             .guard = ir_bool(true),
-                            .counters = list_new()};
+                            .counters = list_new(),
+                            .node = global->node};
     return outer;
 }
 
 Binding *bind_name(Checker *checker, const char *name, Expr *value) {
-    checker->at.bindings =
-        NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = checker->at.bindings);
+    Binding *next = checker->at.bindings;
+    checker->at.bindings = NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = next,
+                               .depth = next ? next->depth + 1 : 0);
     return checker->at.bindings;
 }
 
 Binding *bind_new(Checker *checker, const Node *declaration, Expr *value, const Binding *scope_start) {
-    for (const Binding *binding = checker->at.bindings; binding != scope_start; binding = binding->next)
-        if (text_equal(binding->name, declaration->text))
-            fail(checker, declaration->text_span, "'%s' is declared twice in this block", declaration->text);
+    const Binding *earlier = find_binding(checker, declaration->text);
+    if (earlier && (!scope_start || earlier->depth > scope_start->depth))
+        fail(checker, declaration->text_span, "'%s' is declared twice in this block", declaration->text);
     Binding *binding = bind_name(checker, declaration->text, value ? ir_named(value, declaration->text) : NULL);
     binding->assignable = declaration->kind == NODE_VAR;
     return binding;
 }
 
+// The stretches are those of a Fenwick tree, so a search of any chain crosses only a few.
+static Map *index_from(Binding *first) {
+    if (first->index)
+        return first->index;
+    first->index = map_new_text();
+    first->beyond = first;
+    for (int left = first->depth & -first->depth; left > 0; left--, first->beyond = first->beyond->next)
+        if (!map_get(first->index, first->beyond->name))
+            map_put(first->index, first->beyond->name, first->beyond);
+    return first->index;
+}
+
 Binding *find_binding(const Checker *checker, const char *name) {
-    Binding *binding = checker->at.bindings;
-    while (binding && !text_equal(binding->name, name))
-        binding = binding->next;
-    return binding;
+    for (Binding *binding = name ? checker->at.bindings : NULL; binding;) {
+        meter_spend(STEPS_OF_A_LINK);
+        bool indexed = binding->depth > 0 && binding->depth % INDEXED_EVERY == 0;
+        Binding *found = indexed                           ? map_get(index_from(binding), name)
+                         : text_equal(binding->name, name) ? binding
+                                                           : NULL;
+        if (found)
+            return found;
+        binding = indexed ? binding->beyond : binding->next;
+    }
+    return NULL;
 }
 
 bool is_declared(Checker *checker, const Node *name) {

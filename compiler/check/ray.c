@@ -9,9 +9,7 @@ static const char *const built_in[] = {"length", "share", "entering", "leaving",
 enum { MOST_SCALARS = 1024 };
 
 void add_ray_names(const Checker *checker, List *names) {
-    EACH (Global, global, checker->declarations) {
-        if (!is_block(global->node, "ray"))
-            continue;
+    EACH (Global, global, checker->rays) {
         g_ptr_array_extend(names, list_of(built_in), NULL, NULL);
         EACH (Node, line, node_child(global->node, 1)->children)
             if (line->kind == NODE_VAR)

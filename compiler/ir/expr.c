@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { FIRST_SLOTS = 1 << 12, SMALL_INTS = 256 };
+enum { FIRST_SLOTS = 1 << 12, SMALL_INTS = 256, CACHED_NODES = 100000 };
 
 typedef struct {
     Expr *node;
@@ -182,6 +182,8 @@ static Expr *new_node(const Expr *prototype) {
 }
 
 Expr *ir_intern(Expr prototype) {
+    meter_spend((nodes.count < CACHED_NODES ? STEPS_OF_A_LOOKUP : STEPS_OF_A_MISS) +
+                (int64_t)STEPS_OF_A_LINK * prototype.count);
     if (3 * nodes.count >= 2 * nodes.capacity)
         grow_slots();
     uint64_t hash = hash_node(&prototype);
@@ -189,10 +191,6 @@ Expr *ir_intern(Expr prototype) {
     if (!slot->node)
         *slot = (Slot){new_node(&prototype), hash};
     return ir_named(slot->node, prototype.name);
-}
-
-int ir_node_count(void) {
-    return (int)nodes.count;
 }
 
 Expr *ir_constant(Type type, int64_t value) {
@@ -264,9 +262,11 @@ Expr *ir_address(Expr *place) {
 Expr *ir_named(Expr *expr, const char *name) {
     if (!name || expr->name)
         return expr;
+    meter_spend(expr->count);
     expr->name = name;
     for (int k = 0; ir_is_array(expr) && !expr->constant && k < expr->count; k++)
-        ir_named(expr->args[k], text_format("%s_%d", name, k));
+        if (!expr->args[k]->name)
+            ir_named(expr->args[k], text_format("%s_%d", name, k));
     return expr;
 }
 

@@ -144,7 +144,6 @@ Symbol *symbol_new(const char *name, SymbolKind kind, Type type, KoshiShape shap
 // ---- Making nodes (expr.c)
 
 Expr *ir_intern(Expr prototype) __attribute__((returns_nonnull)); // exactly as given
-int ir_node_count(void);
 Expr *ir_constant(Type type, int64_t value);
 Expr *ir_int(int64_t value);
 Expr *ir_i32(int64_t value);

@@ -1,6 +1,8 @@
 // Identities applied as nodes are made. On reals they change no finite value, save for the sign of a cell's zero.
 #include "ir/expr.h"
 
+enum { STEPS_OF_AN_OPERATION = 30 };
+
 Expr *ir_unary(Op op, Expr *operand) {
     return ir_simplify((Expr){op, operand->type, 1, .args = &operand});
 }
@@ -190,6 +192,7 @@ static Expr *apply_identities(const Expr *expr) {
 }
 
 Expr *ir_simplify(Expr prototype) {
+    meter_spend(STEPS_OF_AN_OPERATION);
     Expr *simpler = prototype.count ? ir_fold(&prototype) : NULL;
     if (!simpler && prototype.count)
         simpler = apply_identities(&prototype);

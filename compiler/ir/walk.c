@@ -25,6 +25,7 @@ Expr *ir_rewrite(Rewriter *rewriter, Expr *expr) {
         rewriter->memo = map_new();
     Expr *result = map_get(rewriter->memo, expr);
     if (!result) {
+        meter_spend(STEPS_OF_A_MISS);
         result = rewriter->visit(rewriter, expr);
         result = result ? result : ir_rewrite_arguments(rewriter, expr);
         map_put(rewriter->memo, expr, result);
@@ -46,9 +47,10 @@ Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement) {
 }
 
 bool ir_reads(Expr *expr, Expr *part) {
-    List *nodes = ir_nodes(expr), *parts = ir_leaves(part);
+    ir_nodes(expr); // marks them
+    List *parts = ir_leaves(part);
     EACH (Expr, leaf, parts)
-        if (list_find(nodes, leaf) >= 0)
+        if (leaf->last_walk == expr->last_walk)
             return true;
     return false;
 }
@@ -88,6 +90,7 @@ Expr *ir_shift(Expr *expr, const int offset[3]) {
 }
 
 static void add_nodes(List *nodes, uint64_t walk, Expr *expr) {
+    meter_count(STEPS_OF_A_LINK);
     if (expr->last_walk == walk)
         return;
     expr->last_walk = walk;
@@ -100,6 +103,7 @@ List *ir_nodes(Expr *expr) {
     static uint64_t walks;
     List *nodes = list_new();
     add_nodes(nodes, ++walks, expr);
+    meter_spend(0);
     return nodes;
 }
 

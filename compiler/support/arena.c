@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20, CHUNK_BYTES = 64 << 20, ALIGNMENT = 8 };
+enum { ADOPTED_BYTES = 80, STEPS_OF_A_FORMAT = 100 }; // as a rule
 
 typedef struct Adopted {
     void *object;
@@ -36,6 +37,7 @@ static void open_chunk(size_t least_bytes) {
 
 void *arena_alloc(size_t size) {
     size = (size / ALIGNMENT + 1) * ALIGNMENT;
+    meter_count(STEPS_OF_A_BYTE * (int64_t)size);
     if (size > bytes_left)
         open_chunk(size);
     void *block = next_free;
@@ -50,6 +52,7 @@ void *arena_copy(const void *data, size_t size) {
 }
 
 void *arena_adopt(void *object, GDestroyNotify destroy) {
+    meter_count(STEPS_OF_A_BYTE * ADOPTED_BYTES);
     adopted = NEW(Adopted, object, destroy, adopted);
     return object;
 }
@@ -68,6 +71,7 @@ char *text_format_list(const char *format, va_list arguments) {
     va_copy(again, arguments);
     int length = vsnprintf(next_free, bytes_left, format, arguments);
     g_assert(length >= 0);
+    meter_count(STEPS_OF_A_FORMAT);
     const GSList *printed_in = chunks;
     char *text = arena_alloc((size_t)length + 1);
     if (chunks != printed_in)
@@ -111,6 +115,7 @@ List *list_of(const char *const *words) {
 }
 
 void list_add(List *list, const void *item) {
+    meter_count(STEPS_OF_A_BYTE * sizeof item);
     g_ptr_array_add(list, (void *)item);
 }
 

@@ -2,6 +2,8 @@
 #ifndef KOSHI_ARENA_H
 #define KOSHI_ARENA_H
 
+#include "support/meter.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,6 +11,8 @@
 
 typedef GPtrArray List;
 typedef GHashTable Map;
+
+enum { MAP_ENTRY_BYTES = 48 }; // with its share of the free slots
 
 void *arena_alloc(size_t size) G_GNUC_MALLOC __attribute__((returns_nonnull)); // zeroed
 void *arena_copy(const void *data, size_t size) __attribute__((returns_nonnull));
@@ -40,6 +44,7 @@ static inline int list_length(const List *list) {
 
 static inline void *list_at(const List *list, int index) {
     g_assert(list);
+    meter_count(STEPS_OF_A_LINK);
     return list->pdata[index];
 }
 
@@ -59,10 +64,12 @@ Map *map_new(void);      // keyed by pointer
 Map *map_new_text(void); // keyed by string
 
 static inline void *map_get(Map *map, const void *key) {
+    meter_count(STEPS_OF_A_LOOKUP);
     return g_hash_table_lookup(map, key);
 }
 
 static inline void map_put(Map *map, const void *key, const void *value) {
+    meter_count(STEPS_OF_A_BYTE * MAP_ENTRY_BYTES);
     g_hash_table_insert(map, (void *)key, (void *)value);
 }
 

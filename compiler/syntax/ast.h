@@ -68,6 +68,8 @@ static inline bool node_is_name(const Node *node, const char *name) {
     return node->kind == NODE_NAME && text_equal(node->text, name);
 }
 
+enum { MOST_ERRORS = 1000 }; // text with more is no model, and the rest of it is not read
+
 // The file's statements, as a NODE_LIST; of a file with errors, those that parsed.
 Node *parse_source(const Source *source, Diagnostics *diagnostics);
 

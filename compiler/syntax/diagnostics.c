@@ -1,6 +1,6 @@
 #include "syntax/diagnostics.h"
 
-enum { MOST_SHOWN = 20, LONGEST_SUGGESTED = 64 };
+enum { MOST_SHOWN = 20, LONGEST_SUGGESTED = 64, STEPS_OF_A_DIAGNOSTIC = 500 };
 
 Diagnostics *diagnostics_new(void) {
     return NEW(Diagnostics, list_new());
@@ -10,6 +10,7 @@ Diagnostic *diagnose(Diagnostics *diagnostics, Severity severity, Span span, con
     KoshiStatus status = severity == SEVERITY_ERROR ? KOSHI_MODEL_FAULT : KOSHI_OK;
     Diagnostic *diagnostic = NEW(Diagnostic, severity, span, message, status);
     list_add(diagnostics->list, diagnostic);
+    meter_count(STEPS_OF_A_DIAGNOSTIC); // to sort and print it
     return diagnostic;
 }
 
@@ -85,6 +86,7 @@ static int edit_distance(const char *a, const char *b) {
     int rows = (int)strlen(a), columns = (int)strlen(b);
     if (MAX(rows, columns) >= LONGEST_SUGGESTED)
         return LONGEST_SUGGESTED;
+    meter_spend(STEPS_OF_A_DIAGNOSTIC + STEPS_OF_A_LINK * rows * columns);
     int cost[LONGEST_SUGGESTED][LONGEST_SUGGESTED] = {0};
     for (int i = 0; i <= rows; i++)
         for (int j = 0; j <= columns; j++) {

@@ -51,6 +51,8 @@ static bool starts_statement(int kind) {
 
 static Token scan(Parser *parser) {
     Token token = {0};
+    if (list_length(parser->diagnostics->list) >= MOST_ERRORS)
+        return (Token){YYEOF, NULL, parser->previous.span};
     token.kind = scan_token(&token.node, &token.span, parser->scanner);
     return token;
 }

@@ -14,7 +14,7 @@
 
 %code {
 #define yylex next_token
-#define YYMAXDEPTH 2000
+#define YYMAXDEPTH 10000
 #define YYLLOC_DEFAULT(whole, parts, count)                                                                            \
     ((whole) = (count) ? (Span){parser->source, YYRHSLOC(parts, 1).begin, YYRHSLOC(parts, count).end}                  \
                        : (Span){parser->source, YYRHSLOC(parts, 0).end, YYRHSLOC(parts, 0).end})
@@ -187,5 +187,5 @@ static int yyreport_syntax_error(const yypcontext_t *context, Parser *parser) {
 /* Reached only when the parser's stack is full. */
 static void yyerror(const Span *span, Parser *parser, const char *message) {
     (void)message;
-    diagnose_error(parser->diagnostics, *span, "this is nested too deeply");
+    diagnose_error(parser->diagnostics, *span, "this is nested too deeply: brackets, blocks and 'else if' go about 1000 levels deep");
 }

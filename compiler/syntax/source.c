@@ -9,6 +9,7 @@ Source *source_new(const char *name, const char *directory, const char *text, si
 }
 
 char *span_text(Span span) {
+    meter_count((int64_t)STEPS_OF_A_LINK * (span.end - span.begin));
     GString *text = text_buffer();
     for (int k = span.begin; k < span.end; k++) {
         char c = span.source->text[k];

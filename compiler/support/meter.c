@@ -1,0 +1,3 @@
+#include "support/meter.h"
+
+Meter meter;
