@@ -35,8 +35,6 @@ void check_within_budget(Checker *checker, void (*check)(Checker *)) {
     meter = (Meter){checker->source_bytes * STEPS_OF_SOURCE, MOST_STEPS, run_out, checker};
     if (setjmp(abandon) == 0)
         check(checker);
-    if (g_getenv("STEPS"))
-        g_printerr("[%ldM] ", meter.steps / 1000000);
     meter = (Meter){0};
     checker->abandon = NULL;
 }

@@ -8,7 +8,7 @@ enum {
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
-    SHORTEST_TABLE = 256,        // a constant comprehension this long is checked once, and then evaluated
+    SHORTEST_TABLE = 32,         // a constant comprehension this long is checked once, and then evaluated
     STEPS_OF_AN_EVALUATION = 15, // of a node
 };
 

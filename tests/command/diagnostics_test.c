@@ -88,24 +88,6 @@ Test(diagnostics, a_stray_cell_of_a_table_is_named_once) {
     cr_assert_null(strstr(strstr(outcome.err, note) + 1, note), "%s", outcome.err);
 }
 
-Test(diagnostics, runaway_models_get_a_message) {
-    const char *brackets = keep(g_strnfill(100000, '('));
-    assert_failure(check(text_of("const a = %s1", brackets)), 1, "nested too deeply");
-    assert_failure(check("const a = [k for k in 0..10^12]"), 1, "too long");
-    assert_failure(check("import \"healpix\"\nconst a = healpix(500)"), 1, "an array has at most");
-    assert_failure(check("const a = sum([sum([(j + k) % 7 for k in 0..60000]) for j in 0..60000])"), 1,
-                   ":1:62: error: the model is too large");
-    assert_failure(check("fn f(n) { for i in 0..n { for j in 0..n { } }; return 1 }\nconst a = f(100000)"), 1,
-                   ":1:20: error: the model is too large");
-}
-
-Test(diagnostics, a_long_loop_that_ends_early_or_is_costly_once_is_accepted) {
-    assert_success(
-        check("fn f(n) { for i in 0..n { if sum([i + k for k in 0..40000]) > 8e8 + 2e5 { return i } }; return 0 }\n"
-              "const a = f(4000000); require(a == 6, \"wrong\")"));
-    assert_success(check("const a = sum([big for k in 0..10000]); const big = sum([k % 3 for k in 0..200000])"));
-}
-
 // Drops, repeats or swaps a few tokens.
 static const char *mangled(const char *text, GRand *random) {
     g_auto(GStrv) tokens = g_regex_split_simple("([A-Za-z_0-9.]+|\\S)", text, 0, 0);

@@ -117,3 +117,13 @@ Test(folding, a_fault_deep_in_a_long_table_is_reported) {
                                              text_of("const table = [%s for k in 0..300]\nrun { }\n", cases[k][0]))),
             1, cases[k][1]);
 }
+
+Test(folding, short_tables_within_tables_are_the_same_either_way) {
+    const char *model =
+        "const counts = [k for k in 0..34]\n"
+        "fn pin(i, j) { if i == j { return 0.5 }; return [[1, 2], [3, 4]][i // 17][j // 17] / (1 + i) }\n"
+        "const a = [[pin(i, j) for i in 0..34] for j in 0..34]\n"
+        "const b = [[pin(i, j) for i in counts] for j in counts]\n"
+        "const agree = [0][all(all(a == b)) and a[20][3] == 0.5 and a[3][20] == 3 / 21 ? 0 : 1]\n";
+    assert_success(RUN_KOSHI("check", scratch_write("model.koshi", model)));
+}
