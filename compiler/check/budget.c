@@ -42,7 +42,8 @@ void check_within_budget(Checker *checker, void (*check)(Checker *)) {
 const Node *begin_expression(Checker *checker, const Node *node) {
     const Node *outer = checker->at.node;
     checker->at.node = node;
-    meter_spend(STEPS_OF_AN_EXPRESSION);
+    meter_spend(STEPS_OF_AN_EXPRESSION +
+                (node->text ? STEPS_OF_A_BYTE * (node->text_span.end - node->text_span.begin) : 0));
     if (++checker->nesting > DEEPEST_NESTING)
         give_up(checker, node->span,
                 text_format("this is more than %d operations, calls and names deep; write a long sum as sum([...])",

@@ -81,7 +81,6 @@ static void declare_precision(Checker *checker, const Node *node) {
 }
 
 static void declare(Checker *checker, Node *node) {
-    meter_spend(STEPS_OF_A_LOOKUP);
     switch (node->kind) {
     case NODE_CONST:
     case NODE_PARAM:

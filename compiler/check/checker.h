@@ -133,7 +133,7 @@ typedef struct {
     Map *fields;      // Field -> Global
     Map *defaults;    // Symbol of a param -> its default
     Map *likely;      // Symbol of a param -> its value with the present settings
-    Map *inputs;      // the arguments of a read -> its value
+    Map *inputs;      // the arguments of a read -> what it gave
     Map *repeats;     // Stencil -> Symbol that counts its calls within a step
     Map *divergences; // the value of one -> its flux along each axis
     Map *new_values;  // Field -> what a stencil last assigned it, as written

@@ -76,17 +76,28 @@ Expr *as_path(Checker *checker, Span span, Expr *text) {
     return text ? ir_rewrite(&(Rewriter){.visit = resolve_path, .data = checker}, text) : NULL;
 }
 
-static Expr *column_value(Checker *checker, Span span, const KoshiColumn *column) {
-    int64_t count = koshi_shape_count(&column->shape);
+typedef struct {
+    Expr *value;
+    const char *doubt;
+} Column;
+
+static const Column *load_column(Checker *checker, Span span, const char *path, const char *name) {
+    enum { STEPS_TO_OPEN = 100000, STEPS_TO_SPLIT = 5 }; // a byte
+    KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
+    KoshiError error;
+    meter_spend(STEPS_TO_OPEN);
+    if (!koshi_column_read(path, name, column, &error))
+        return fail(checker, span, "%s", error.text);
+    meter_spend(STEPS_TO_SPLIT * column->text_bytes);
     List *leaves = list_new();
-    for (int64_t k = 0; k < count; k++)
+    for (int64_t k = 0; k < koshi_shape_count(&column->shape); k++)
         list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
                          : column->type == TYPE_INT   ? ir_int((int64_t)column->numbers[k])
                                                       : ir_real(column->numbers[k]));
     Expr *value = ir_reshape(leaves, 0, column->shape);
-    if (column->doubt)
-        list_add(checker->doubts, NEW(Diagnostic, SEVERITY_NOTE, span, text_format("%s", column->doubt), KOSHI_OK));
-    return value;
+    const Column *loaded = NEW(Column, value, column->doubt ? text_format("%s", column->doubt) : NULL);
+    koshi_column_free(column);
+    return loaded;
 }
 
 enum { PATH, NAME, POSITIVE, MISSING };
@@ -98,16 +109,16 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
     if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
         !constant(checker, arguments[NAME]->span, name, "this name"))
         return NULL;
-    Expr *key = IR_CALL(KOSHI_BOOL, "column", path, name);
-    if (map_get(checker->inputs, key))
-        return map_get(checker->inputs, key);
-    KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
-    KoshiError error;
-    if (!koshi_column_read(path->ref, name->ref, column, &error))
-        return fail(checker, call->span, "%s", error.text);
-    Expr *value = column_value(checker, call->span, column);
-    map_put(checker->inputs, key, column->doubt ? NULL : value); // a doubt is noted at each place
-    return value;
+    // Paths in a column start from the file that reads it.
+    Expr *key = IR_CALL(KOSHI_BOOL, "column", path, name, ir_string("", call->span.source->directory));
+    const Column *column = map_get(checker->inputs, key);
+    column = column ? column : load_column(checker, call->span, path->ref, name->ref);
+    if (!column)
+        return NULL;
+    map_put(checker->inputs, key, column);
+    if (column->doubt)
+        list_add(checker->doubts, NEW(Diagnostic, SEVERITY_NOTE, call->span, column->doubt, KOSHI_OK));
+    return column->value;
 }
 
 static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {

@@ -171,7 +171,6 @@ static bool run_iteration(Checker *checker, Flow *flow, const Node *loop, Expr *
 }
 
 static bool changes(const Node *node, const Flow *flow, const Binding *var) {
-    meter_spend(STEPS_OF_A_LOOKUP);
     if (node->kind == NODE_BREAK)
         return var == flow->broken;
     if (node->kind == NODE_RETURN)

@@ -21,6 +21,7 @@ bool collect_keys(Checker *checker, const Node *block, const char *const *keys, 
         int slot = 0;
         while (keys[slot] && !(key && node_is_name(key, keys[slot])))
             slot++;
+        meter_count((int64_t)STEPS_OF_A_LINK * slot);
         if (!keys[slot] && others)
             list_add(others, line);
         else if (!keys[slot])

@@ -119,7 +119,7 @@ static bool shadows(const Global *a, const Global *b) {
 }
 
 Global *find_global(Checker *checker, const char *name, Span span) {
-    meter_spend((int64_t)strlen(name));
+    meter_spend(STEPS_OF_A_BYTE * (int64_t)strlen(name));
     Global *found = map_get(checker->at.module->globals, name);
     if (found)
         return found;

@@ -126,6 +126,7 @@ static void check_if(Checker *checker, const Node *node, Nest nest) {
 }
 
 static bool calls_stencil(Checker *checker, const Node *node) {
+    meter_count(STEPS_OF_A_LOOKUP);
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *global = callee && callee->kind == NODE_NAME ? find_global(checker, callee->text, (Span){0}) : NULL;
     if (is_kernel(global) || is_batches_call(node))

@@ -25,7 +25,7 @@ Expr *ir_rewrite(Rewriter *rewriter, Expr *expr) {
         rewriter->memo = map_new();
     Expr *result = map_get(rewriter->memo, expr);
     if (!result) {
-        meter_spend(STEPS_OF_A_MISS);
+        meter_spend((int64_t)STEPS_OF_A_MISS * (1 + expr->count));
         result = rewriter->visit(rewriter, expr);
         result = result ? result : ir_rewrite_arguments(rewriter, expr);
         map_put(rewriter->memo, expr, result);
@@ -90,7 +90,7 @@ Expr *ir_shift(Expr *expr, const int offset[3]) {
 }
 
 static void add_nodes(List *nodes, uint64_t walk, Expr *expr) {
-    meter_count(STEPS_OF_A_LINK);
+    meter_spend(STEPS_OF_A_LINK);
     if (expr->last_walk == walk)
         return;
     expr->last_walk = walk;
@@ -103,7 +103,6 @@ List *ir_nodes(Expr *expr) {
     static uint64_t walks;
     List *nodes = list_new();
     add_nodes(nodes, ++walks, expr);
-    meter_spend(0);
     return nodes;
 }
 

@@ -44,7 +44,7 @@ static inline int list_length(const List *list) {
 
 static inline void *list_at(const List *list, int index) {
     g_assert(list);
-    meter_count(STEPS_OF_A_LINK);
+    meter_spend(STEPS_OF_A_LINK);
     return list->pdata[index];
 }
 

@@ -7,7 +7,7 @@
 
 enum {
     STEPS_OF_A_BYTE = 2,    // that is kept
-    STEPS_OF_A_LINK = 4,    // of a chain or a list that is searched
+    STEPS_OF_A_LINK = 6,    // of a chain or a list that is searched
     STEPS_OF_A_LOOKUP = 20, // in a hash table
     STEPS_OF_A_MISS = 80,   // in one too large for the cache
 };
@@ -24,7 +24,7 @@ static inline void meter_count(int64_t steps) {
     meter.steps += steps;
 }
 
-// For places that may be abandoned: all their memory is the arena's, and no table is half changed.
+// This may not return. So while there is a limit, all memory is the arena's, and no shared table is half changed here.
 static inline void meter_spend(int64_t steps) {
     meter_count(steps);
     if (meter.steps > meter.limit && meter.run_out)

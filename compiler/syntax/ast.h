@@ -68,6 +68,7 @@ static inline bool node_is_name(const Node *node, const char *name) {
     return node->kind == NODE_NAME && text_equal(node->text, name);
 }
 
+enum { LONGEST_NAME = 255 };
 enum { MOST_ERRORS = 1000 }; // text with more is no model, and the rest of it is not read
 
 // The file's statements, as a NODE_LIST; of a file with errors, those that parsed.

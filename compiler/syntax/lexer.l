@@ -46,7 +46,8 @@ return                  WORD(RETURN);
 var                     WORD(VAR);
 while                   WORD(WHILE);
 true|false              TOKEN(BOOL, NODE_BOOL);
-{NAME}                  WORD(NAME);
+{NAME}                  { if (yyleng <= LONGEST_NAME) WORD(NAME);
+                          REFUSE(text_format("a name has at most %d characters", LONGEST_NAME)); }
 
 {DIGITS}/".."           TOKEN(NUMBER, NODE_INT);
 {DIGITS}                TOKEN(NUMBER, NODE_INT);

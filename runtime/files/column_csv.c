@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_SEARCH_ROWS = 30, MOST_MEGABYTES = 32 };
+enum { HEADER_SEARCH_ROWS = 30, HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 32 };
 
 // What a '.' or a ',' is used for, beyond doubt, anywhere in the table.
 typedef struct {
@@ -116,10 +116,13 @@ static char likeliest_delimiter(const Table *table, const char *text) {
 }
 
 static bool split(Table *table, const char *text) {
-    char declared = koshi_csv_declared_delimiter(text);
+    char delimiter = koshi_csv_declared_delimiter(text), *start = strndup(text, HEADER_SEARCH_BYTES);
+    if (!start)
+        return koshi_files_no_memory(table->path, table->error);
+    delimiter = delimiter ? delimiter : likeliest_delimiter(table, start);
+    free(start);
     int64_t too_many = KOSHI_LONGEST_COLUMN + HEADER_SEARCH_ROWS + 1;
-    return koshi_csv_split(text, declared ? declared : likeliest_delimiter(table, text), too_many, &table->csv) ||
-           koshi_files_no_memory(table->path, table->error);
+    return koshi_csv_split(text, delimiter, too_many, &table->csv) || koshi_files_no_memory(table->path, table->error);
 }
 
 static bool fault(const Table *table, int64_t line, const char *cause) {
@@ -312,6 +315,7 @@ bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char
     char *text = calloc(input->size + 1, 1);
     if (!text)
         return koshi_files_no_memory(path, error);
+    column->text_bytes = input->size;
     bool is_text = load(&table, input, text) && split(&table, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
     bool ok = is_text && take_header(&table) && take_rows(&table) && take_column(&table, column);
     if (is_text && (!ok || column->type == KOSHI_STRING))

@@ -31,9 +31,10 @@ enum { KOSHI_LONGEST_COLUMN = 1 << 20 }; // in values; a longer one is refused b
 typedef struct {
     KoshiType type; // KOSHI_I64, KOSHI_F64 or KOSHI_STRING
     KoshiShape shape;
-    double *numbers; // for KOSHI_I64 and KOSHI_F64
-    char **strings;  // for KOSHI_STRING
-    char *doubt;     // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
+    double *numbers;    // for KOSHI_I64 and KOSHI_F64
+    char **strings;     // for KOSHI_STRING
+    char *doubt;        // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
+    int64_t text_bytes; // of the CSV file that was split to find it
 } KoshiColumn;
 
 bool koshi_column_read(const char *path, const char *name, KoshiColumn *column, KoshiError *error);

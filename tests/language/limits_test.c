@@ -48,6 +48,16 @@ Test(limits, number_of_files) {
     expect_stop(check(repeated("import \"./$.koshi\"\n", 256)), "m.koshi:256:8:", "at most 256 files");
 }
 
+Test(limits, length_of_a_name) {
+    assert_success(check(text_of("const %s = 1", repeated("a", 255))));
+    expect_stop(check(text_of("const %s = 1", repeated("a", 256))), "m.koshi:1:7:", "at most 255 characters");
+}
+
+Test(limits, a_column_of_text_is_read_once) {
+    scratch_write("t.csv", text_of("name\n%s", repeated("gauge $\n", 5000)));
+    assert_success(check("const a = [0][sum([read(\"t.csv\", \"name\")[k] == \"gauge 7\" for k in 0..5000]) - 1]"));
+}
+
 Test(limits, nesting) {
     const char *const forms[][4] = {{"const a = ", "1 + (", "1", ")"},
                                     {"const a = ", "false ? 0 : ", "1", ""},
