@@ -30,7 +30,9 @@ def copied(text: str, run: str, once: str, count: int) -> str:
 
     def copy(part: str, k: int) -> str:
         part = re.sub(r'(plot|write|record)\("', rf'\1("copy{k}_', part).replace("COPY", str(k))
-        return re.sub(rf'"[^"]*"|(?<!\w)(?<!\w\.)({names})\b', lambda name: name[0] + (f"_{k}" if name[1] else ""), part)
+        return re.sub(
+            rf'"[^"]*"|(?<!\w)(?<!\w\.)({names})\b', lambda name: name[0] + (f"_{k}" if name[1] else ""), part
+        )
 
     runs = "".join(copy(run, k) for k in range(count))
     return "".join(copy(text, k) for k in range(count)) + copy(once, 0) + f"\nrun {{{runs}}}\n"
@@ -57,7 +59,7 @@ def cores(count: int) -> str:
 
 def cost_of_build(model: Path) -> tuple[float, float]:
     """Seconds of CPU time, and megabytes at the peak."""
-    words = [KOSHI, "build", model, "--portable", "--target=gpu", "-o", model.with_suffix("")]
+    words: list[str | Path] = [KOSHI, "build", model, "--portable", "--target=gpu", "-o", model.with_suffix("")]
     _, status, usage = os.wait4(os.posix_spawn(KOSHI, words, os.environ), 0)
     if status:
         sys.exit(f"bench: {model.name} does not build")

@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fill(table_file, text + table_start, size - table_start);
 
     Diagnostics *diagnostics = diagnostics_new();
-    const Model *model = check_file("fuzzed.koshi", &(CheckOptions){LIBRARY, list_new(), true}, diagnostics);
+    const Model *model = check_file("fuzzed.koshi", &(CheckOptions){LIBRARY, .settings = list_new()}, diagnostics);
     const char *messages = diagnostics_text(diagnostics);
     // A model is either accepted, or refused with a message.
     g_assert((model == NULL) == (diagnostics_status(diagnostics) != KOSHI_OK));
