@@ -59,7 +59,7 @@ def cores(count: int) -> str:
 
 def cost_of_build(model: Path) -> tuple[float, float]:
     """Seconds of CPU time, and megabytes at the peak."""
-    words: list[str | Path] = [KOSHI, "build", model, "--portable", "--target=gpu", "-o", model.with_suffix("")]
+    words = (KOSHI, "build", model, "--portable", "--target=gpu", "-o", model.with_suffix(""))
     _, status, usage = os.wait4(os.posix_spawn(KOSHI, words, os.environ), 0)
     if status:
         sys.exit(f"bench: {model.name} does not build")

@@ -25,8 +25,8 @@ static void run_out(void *data) {
     Checker *checker = data;
     const Node *loop = checker->at.longest.range, *node = loop ? loop : checker->at.node;
     give_up(checker, node ? node->span : (Span){.source = checker->model->source},
-            "the model is too large once its functions, loops and arrays are expanded; compute a large table "
-            "in a field or in the run block, or read it from a file");
+            "the model is too large once its functions, loops and tables are expanded; long work belongs in a field or "
+            "in the run block");
 }
 
 void check_within_budget(Checker *checker, void (*check)(Checker *)) {
