@@ -89,7 +89,7 @@ static List *evaluate_all(Expr *element, const Expr *counter) {
 
 // Gives all the elements, or NULL if they must be checked one by one, as they must for any error to be reported.
 static List *tabulate(Checker *checker, const Node *comprehension, const Sequence *sequence, const Expr *first) {
-    int level = list_length(checker->at.counters), effects = checker->effects;
+    int level = list_length(checker->at.counters), effects = checker->effects, draws = checker->draws;
     if (!first->constant || sequence->elements || checker->at.event || level == DEEPEST_LOOPS)
         return NULL;
     Context outer = checker->at;
@@ -100,6 +100,7 @@ static List *tabulate(Checker *checker, const Node *comprehension, const Sequenc
     bool sound = element && effects == checker->effects && !list_length(checker->at.diagnostics->list);
     g_ptr_array_set_size(outer.counters, level);
     checker->at = outer;
+    checker->draws = draws; // a trial leaves the random streams as they were
     List *elements = sound ? evaluate_all(element, counter) : NULL;
     return elements && list_at(elements, 0) == first ? elements : NULL;
 }

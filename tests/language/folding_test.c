@@ -127,3 +127,15 @@ Test(folding, short_tables_within_tables_are_the_same_either_way) {
         "const agree = [0][all(all(a == b)) and a[20][3] == 0.5 and a[3][20] == 3 / 21 ? 0 : 1]\n";
     assert_success(RUN_KOSHI("check", scratch_write("model.koshi", model)));
 }
+
+Test(folding, trying_a_table_draws_no_random_numbers) {
+    const char *model = "grid { cells = [4]; from = [0]; to = [1] }\n"
+                        "field u = [k == 0 ? 1.0 : random() for k in %s][39]\nrun { report(total = grid.sum(u)) }\n";
+    double totals[2];
+    for (int k = 0; k < 2; k++) {
+        g_autoptr(GString) text = g_string_new(model);
+        g_string_replace(text, "%s", k ? "0..40" : "[j for j in 0..40]", 1);
+        totals[k] = report_number(RUN_MODEL(scratch_write("model.koshi", text->str)), "total");
+    }
+    cr_assert(totals[0] > 0 && totals[0] == totals[1]);
+}
