@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20, CHUNK_BYTES = 64 << 20, ALIGNMENT = 8 };
+enum { ADOPTED_BYTES = 80, STEPS_OF_A_FORMAT = 100 }; // as a rule
 
 typedef struct Adopted {
     void *object;
@@ -16,6 +17,14 @@ static char *next_free;
 static size_t bytes_left;
 static Adopted *adopted;
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// A chunk for each block, so that the sanitiser knows where it ends.
+static void open_chunk(size_t least_bytes) {
+    bytes_left = least_bytes;
+    next_free = g_malloc0(bytes_left);
+    chunks = g_slist_prepend(chunks, next_free);
+}
+#else
 // Huge pages spare a fault for every 4 KB. Those of a chunk that are never touched cost nothing.
 static void open_chunk(size_t least_bytes) {
     bytes_left = MAX(least_bytes, (size_t)CHUNK_BYTES);
@@ -24,9 +33,11 @@ static void open_chunk(size_t least_bytes) {
     next_free = chunk + -(uintptr_t)chunk % HUGE_PAGE_BYTES;
     madvise(next_free, bytes_left, MADV_HUGEPAGE);
 }
+#endif
 
 void *arena_alloc(size_t size) {
     size = (size / ALIGNMENT + 1) * ALIGNMENT;
+    meter_count(STEPS_OF_A_BYTE * (int64_t)size);
     if (size > bytes_left)
         open_chunk(size);
     void *block = next_free;
@@ -41,6 +52,7 @@ void *arena_copy(const void *data, size_t size) {
 }
 
 void *arena_adopt(void *object, GDestroyNotify destroy) {
+    meter_count(STEPS_OF_A_BYTE * ADOPTED_BYTES);
     adopted = NEW(Adopted, object, destroy, adopted);
     return object;
 }
@@ -59,6 +71,7 @@ char *text_format_list(const char *format, va_list arguments) {
     va_copy(again, arguments);
     int length = vsnprintf(next_free, bytes_left, format, arguments);
     g_assert(length >= 0);
+    meter_count(STEPS_OF_A_FORMAT);
     const GSList *printed_in = chunks;
     char *text = arena_alloc((size_t)length + 1);
     if (chunks != printed_in)
@@ -102,6 +115,7 @@ List *list_of(const char *const *words) {
 }
 
 void list_add(List *list, const void *item) {
+    meter_count(STEPS_OF_A_BYTE * sizeof item);
     g_ptr_array_add(list, (void *)item);
 }
 
