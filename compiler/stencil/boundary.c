@@ -105,10 +105,13 @@ static Expr *lower_load(Lowering *lowering, Expr *load, const Expr *origin, Know
             continue;
         Knowledge inside = known;
         inside.clear[side] = reach;
-        Expr *value = lower_load(lowering, load, origin, inside);
-        for (int distance = reach - 1; distance >= known.clear[side]; distance--)
-            value = ir_select(ir_near(side, distance + 1), apply_rule(lowering, load, origin, known, side, distance),
-                              value);
+        Expr *value = lower_load(lowering, load, origin, inside), *further = NULL;
+        for (int distance = reach - 1; distance >= known.clear[side]; distance--) {
+            Expr *ruled = apply_rule(lowering, load, origin, known, side, distance);
+            // One test serves all the distances at which a rule gives the same, as a constant does.
+            value = ruled == further ? value : ir_select(ir_near(side, distance + 1), ruled, value);
+            further = ruled;
+        }
         return value;
     }
     return load;
