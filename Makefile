@@ -1,5 +1,5 @@
 # `make` builds build/koshi, its netCDF plugin and build/libkoshi.a, and installs nothing.
-# `make demo` and `make test` first install the packages that they lack.
+# `make demo`, `make test` and `make fuzz` first install the packages that they lack.
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 
@@ -67,6 +67,7 @@ test:
 		echo "The tests on Intel's FPGA emulator were skipped; \`make emulator\` installs it."
 
 fuzz:
+	@tools/install-packages build fuzz
 	@tools/fuzz
 
 emulator:

@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import compiler
 import flow
 import particles
 import projection
@@ -20,6 +21,7 @@ GROUPS = {
     "rays": rays.rows,
     "lattice": flow.lattice_rows,
     "refined": flow.refined_rows,
+    "compiler": compiler.rows,
     "ranks": ranks.rows,
     "projection": projection.rows,
 }

@@ -129,7 +129,6 @@ typedef struct {
     List *state;      // StateVar
     Progress rate_progress;
     const Node *rate;
-    Module *rate_module;
     Map *fields;      // Field -> Global
     Map *defaults;    // Symbol of a param -> its default
     Map *likely;      // Symbol of a param -> its value with the present settings
