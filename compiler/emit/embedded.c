@@ -10,6 +10,7 @@ EMBED(embedded_total, "runtime/include/koshi_total.h");
 EMBED(embedded_basics, "compiler/emit/cl/basics.cl");
 EMBED(embedded_half, "compiler/emit/cl/half.cl");
 EMBED(embedded_reduce, "compiler/emit/cl/reduce.cl");
+EMBED(embedded_runs, "compiler/emit/cl/runs.cl");
 EMBED(embedded_stream, "compiler/emit/cl/stream.cl");
 EMBED(embedded_prefetch, "compiler/emit/cl/prefetch.cl");
 EMBED(embedded_wrap, "compiler/emit/cl/wrap.cl");

@@ -126,6 +126,8 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
         strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
         reduces ? embedded_total : NULL,
         reduces ? embedded_reduce : NULL,
+        strstr(kernels, "koshi_total_add_floats(") || strstr(kernels, "koshi_total_add_doubles(") ? embedded_runs
+                                                                                                  : NULL,
         program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
         has_halo && wraps(program) ? embedded_wrap : NULL,
         has_halo ? embedded_halo_types : NULL,

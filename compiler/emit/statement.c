@@ -71,17 +71,32 @@ static void print_if(Printer *printer, const Stmt *stmt) {
     close_block(printer, "");
 }
 
+// An array that a loop makes and indexes is one piece of private memory, which its lanes would share.
+static bool runs_in_lanes(const Stmt *loop) {
+    if (loop->hint != HINT_INDEPENDENT)
+        return false;
+    List *body = stmt_all(loop->body), *parts = list_new();
+    EACH (Stmt, stmt, body) {
+        Expr *own[] = {stmt->target, stmt->value, stmt->limit, stmt->stride};
+        for (size_t k = 0; k < G_N_ELEMENTS(own); k++)
+            if (own[k])
+                list_add(parts, own[k]);
+    }
+    return !list_length(parts) || !ir_picks_from_variables(ir_array_of(parts));
+}
+
 static void print_for(Printer *printer, const Stmt *stmt) {
     begin_values(printer, ir_array(3, (Expr *[]){stmt->value, stmt->limit, stmt->stride ? stmt->stride : ir_int(1)}));
     const char *first = value_text(printer, stmt->value, CHOICE), *limit = value_text(printer, stmt->limit, SUM);
     const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
     end_values(printer);
+    bool in_lanes = runs_in_lanes(stmt);
     if (stmt->hint == HINT_ROLLED)
         print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
-    else if (stmt->hint == HINT_UNROLL || stmt->hint == HINT_INDEPENDENT)
-        print_line(printer, stmt->hint == HINT_UNROLL ? "#pragma unroll"
-                            : stmt->copies            ? "KOSHI_ONE_VECTOR"
-                                                      : "KOSHI_VECTORISE");
+    else if (stmt->hint == HINT_UNROLL)
+        print_line(printer, "#pragma unroll");
+    else if (in_lanes)
+        print_line(printer, stmt->copies ? "KOSHI_ONE_VECTOR" : "KOSHI_VECTORISE");
     else if (stmt->hint == HINT_PIPELINED && stmt->copies > 1)
         print_line(printer, "#pragma ivdep safelen(%d)", stmt->copies);
     Namer *outer = printer->namer;
@@ -89,7 +104,7 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     const char *counter = stmt->symbol->spelling ? stmt->symbol->spelling : declare_symbol(printer, stmt->symbol);
     open_block(printer, "for (%s %s = %s; %s < %s; %s%s)", type_name(printer, stmt->symbol->type), counter, first,
                counter, limit, counter, advance);
-    printer->vectorising = stmt->hint == HINT_INDEPENDENT;
+    printer->vectorising = in_lanes;
     print_block(printer, stmt->body);
     printer->vectorising = false;
     close_block(printer, "");

@@ -29,13 +29,12 @@ static void build_samples(Builder *builder, CellCode code) {
     note_if_not_finite(builder, body, store_samples(&visit->place, body, code, number_in(visit, visit->task), count));
 }
 
-// The lanes of a group share each of its leaves.
-static List *loop_over_leaves(Place *place, Expr **number) {
+// The lanes of a group share each of its leaves, and a leaf is a run.
+static void walk_leaves(Place *place, Walk *walk) {
     Visit *visit = (Visit *)place->data;
     Builder *builder = place->builder;
     int dims = builder->grid->dims, block = visit->refinement->block, lanes = builder->kernel->group[0];
-    Stmt *leaves = stmt_for(builder->body, "leaf", kernel_id("get_global_id", 1),
-                            kernel_axis_member(builder, "work.count", 0), kernel_id("get_global_size", 1));
+    Stmt *leaves = loop_over_share(builder, "leaf", kernel_axis_member(builder, "work.count", 0));
     take_node(visit, leaves->body, ir_symbol(leaves->symbol));
     List *body = leaves->body;
     visit->serial = lanes == 1;
@@ -44,9 +43,14 @@ static List *loop_over_leaves(Place *place, Expr **number) {
         visit->item = ir_symbol(items->symbol);
         body = items->body;
     }
-    body = each_cell(visit, body, dims, block, NULL, false, place->index);
-    *number = number_in(visit, ir_cast(KOSHI_I64, ir_symbol(leaves->symbol)));
-    return body;
+    Expr *leaf = ir_cast(KOSHI_I64, ir_symbol(leaves->symbol));
+    walk->run = cube(block, dims) <= walk->longest_run ? leaves->body : NULL;
+    walk->cell = each_cell(visit, body, dims, block, NULL, walk->run, place->index);
+    walk->number = number_in(visit, leaf);
+    walk->longest_run = cube(block, dims);
+    walk->run_length = ir_i32(walk->longest_run);
+    walk->first_number = ir_times(leaf, walk->longest_run);
+    walk->place_in_run = number_in(visit, ir_i32(0));
 }
 
 Kernel *build_query_on_leaves(Program *program, const char *name, const char *purpose, const Query *query) {
@@ -60,7 +64,7 @@ Kernel *build_query_on_leaves(Program *program, const char *name, const char *pu
     else if (query->kind == QUERY_CELLS)
         build_samples(builder, code);
     else
-        build_reduction(&visit_new(builder)->place, query->kind, code, loop_over_leaves);
+        build_reduction(&visit_new(builder)->place, query->kind, code, walk_leaves);
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
 }

@@ -214,6 +214,8 @@ List *ir_find(Expr *expr, Op op);     // those of one kind
 Map *ir_use_counts(const Expr *root); // node -> GINT_TO_POINTER(uses)
 int ir_cost(Expr *expr);              // in simple instructions, roughly
 int ir_own_cost(const Expr *expr);    // without its arguments
+// By a computed index, from an array that is no constant table.
+bool ir_picks_from_variables(Expr *expr);
 
 // The constant that `expr` is for each value of a counter, or NULL if it is not simply had (evaluate.c).
 typedef struct Evaluator Evaluator;

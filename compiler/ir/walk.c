@@ -151,3 +151,11 @@ int ir_cost(Expr *expr) {
         cost += ir_own_cost(node);
     return (int)MIN(cost, 1 << 24);
 }
+
+bool ir_picks_from_variables(Expr *expr) {
+    List *picks = ir_find(expr, OP_PICK);
+    EACH (Expr, pick, picks)
+        if (!ir_is_constant(pick->args[0]))
+            return true;
+    return false;
+}

@@ -100,18 +100,9 @@ static Expr *whole_cell(const Sweep *sweep, const Plane *plane) {
     return ir_array_of(elements);
 }
 
-// Such an array is one piece of private memory, which a loop that is declared independent would share among its lanes.
-static bool picks_from_private_array(CellCode code) {
-    List *picks = ir_find(ir_array(2, (Expr *[]){code.values, code.fault}), OP_PICK);
-    EACH (Expr, pick, picks)
-        if (!ir_is_constant(pick->args[0]))
-            return true;
-    return false;
-}
-
 static List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
     Stmt *loop = stmt_for(block, counter, first, end, NULL);
-    loop->hint = picks_from_private_array(sweep->stage->update->code) ? HINT_NONE : HINT_INDEPENDENT;
+    loop->hint = HINT_INDEPENDENT;
     sweep->index[0] = ir_symbol(loop->symbol);
     return loop->body;
 }
@@ -182,7 +173,7 @@ static void compute_ends(Sweep *sweep, List *block, const Plane *out, Expr *cons
 static bool ends_in_vectors(const Sweep *sweep) {
     const Update *update = sweep->stage->update;
     return MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 && update->edge_operations < LONGEST_VECTOR_EDGE &&
-           !picks_from_private_array(update->code);
+           !ir_picks_from_variables(update->code.values);
 }
 
 static bool has_boundary_cases(const Update *update) {
@@ -301,7 +292,6 @@ static void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
         sweep->row_parts = MAX(computed / (tile[1] + widest.low[1] + widest.high[1]), 1);
     }
     sweep->rows_done = ir_symbol(stmt_declare(block, "rows_done", KOSHI_I32, 0));
-    stmt_set(block, sweep->rows_done, ir_i32(0));
 }
 
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {

@@ -23,13 +23,26 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values);
 // ---- query.c
 
 Kernel *build_query(Builder *builder, const Query *query, CellCode code);
+Expr *results_start(Builder *builder);
 // Element by element: `count` of the first, then as many of the second. Gives their places.
 Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count);
 void note_if_not_finite(Builder *builder, List *block, Expr *samples);
 
-// Loops over a work-item's cells. Gives the block for one, and a number by which the runtime can find it.
-typedef List *CellLoop(Place *place, Expr **number);
-void build_reduction(Place *place, QueryKind query, CellCode code, CellLoop *loop);
+// ---- reduction.c
+
+// How a work-item goes through its cells. A run is some with consecutive numbers, which a CPU adds up together.
+typedef struct {
+    int longest_run; // asked for; 0 if the cells go one by one
+    List *cell, *run;
+    Expr *number; // by which the runtime can find the cell
+    Expr *first_number, *run_length, *place_in_run;
+} Walk;
+
+// Makes the loops. It leaves `run` NULL if it has no runs that short.
+typedef void Walker(Place *place, Walk *walk);
+Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // this work-item's, of so many
+void walk_segments(Place *place, Walk *walk);                              // of the rows of a uniform grid
+void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker);
 
 // ---- hoist.c
 

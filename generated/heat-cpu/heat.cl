@@ -160,14 +160,24 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
         total->bin[k] += other.bin[k];
 }
 
-// Adds three pieces of a value, the highest of which belongs to the bin `top`.
-static inline void koshi_total_add_pieces(KoshiTotal *total, int top, int high, int middle, int low) {
-    if (top > total->top)
-        koshi_total_raise(total, top);
-    int at = (int)total->top - top;
+// The digits of a value, cut at the edges of bins.
+typedef struct {
+    int top; // the bin of `high`
+    int high, middle, low;
+} KoshiPieces;
+
+// `top` is the number of the first bin.
+static inline void koshi_bin_pieces(long bin[KOSHI_BINS], int top, KoshiPieces pieces) {
+    int at = top - pieces.top;
 #pragma unroll
     for (int k = 0; k < KOSHI_BINS; k++)
-        total->bin[k] += k == at ? high : k == at + 1 ? middle : k == at + 2 ? low : 0;
+        bin[k] += k == at ? pieces.high : k == at + 1 ? pieces.middle : k == at + 2 ? pieces.low : 0;
+}
+
+static inline void koshi_total_add_pieces(KoshiTotal *total, KoshiPieces pieces) {
+    if (pieces.top > total->top)
+        koshi_total_raise(total, pieces.top);
+    koshi_bin_pieces(total->bin, (int)total->top, pieces);
 }
 
 static inline void koshi_total_note_bad(KoshiTotal *total, long cell, bool infinite) {
@@ -181,34 +191,42 @@ static inline void koshi_total_add_int(KoshiTotal *total, int kind, int value) {
         koshi_total_extreme(total, kind, value);
 }
 
+KOSHI_INLINE KoshiPieces koshi_pieces_of_float(int bits) {
+    int exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
+    uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
+    uint digits = exponent ? fraction | 0x800000 : fraction;
+    return (KoshiPieces){place / KOSHI_BIN_BITS + 1, sign * (int)(digits >> (KOSHI_BIN_BITS - shift)),
+                         sign * (int)(digits << shift & mask), 0};
+}
+
 static inline void koshi_total_add_float(KoshiTotal *total, int kind, float value, long cell) {
-    int bits = as_int(value), exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
-    if (exponent == 255) {
-        koshi_total_note_bad(total, cell, fraction == 0);
-    } else if (kind != KOSHI_TOTAL_SUM) {
+    int bits = as_int(value);
+    if ((bits >> 23 & 255) == 255)
+        koshi_total_note_bad(total, cell, (bits & 0x7FFFFF) == 0);
+    else if (kind != KOSHI_TOTAL_SUM)
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ INT_MAX : bits);
-    } else {
-        uint place = max(exponent, 1), mask = (1 << KOSHI_BIN_BITS) - 1;
-        ulong digits = (ulong)(exponent ? fraction | 0x800000 : fraction) << place % KOSHI_BIN_BITS;
-        koshi_total_add_pieces(total, place / KOSHI_BIN_BITS + 1, sign * (int)(digits >> KOSHI_BIN_BITS),
-                               sign * (int)(digits & mask), 0);
-    }
+    else
+        koshi_total_add_pieces(total, koshi_pieces_of_float(bits));
 }
 
 #ifdef cl_khr_fp64
-static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
-    long bits = as_long(value), fraction = bits & 0xFFFFFFFFFFFFFL;
+KOSHI_INLINE KoshiPieces koshi_pieces_of_double(long bits) {
+    long fraction = bits & 0xFFFFFFFFFFFFFL;
     int exponent = bits >> 52 & 2047, sign = bits < 0 ? -1 : 1;
-    if (exponent == 2047) {
-        koshi_total_note_bad(total, cell, fraction == 0);
-    } else if (kind != KOSHI_TOTAL_SUM) {
+    uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
+    ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
+    return (KoshiPieces){place / KOSHI_BIN_BITS + 2, sign * (int)(upper >> KOSHI_BIN_BITS), sign * (int)(upper & mask),
+                         sign * (int)(digits << shift & mask)};
+}
+
+static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
+    long bits = as_long(value);
+    if ((bits >> 52 & 2047) == 2047)
+        koshi_total_note_bad(total, cell, (bits & 0xFFFFFFFFFFFFFL) == 0);
+    else if (kind != KOSHI_TOTAL_SUM)
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ LONG_MAX : bits);
-    } else {
-        uint place = max(exponent, 1), shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
-        ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
-        koshi_total_add_pieces(total, place / KOSHI_BIN_BITS + 2, sign * (int)(upper >> KOSHI_BIN_BITS),
-                               sign * (int)(upper & mask), sign * (int)(digits << shift & mask));
-    }
+    else
+        koshi_total_add_pieces(total, koshi_pieces_of_double(bits));
 }
 #endif
 
@@ -229,6 +247,44 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
     if (member == 0)
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
+
+// Adds the values of a run of cells, as if one by one. With the largest known first, the bins stand still and the
+// values go through in vectors.
+#define KOSHI_ADD_RUN(Real, Bits, magnitude)                                                                           \
+    static void koshi_total_add_##Real##s(KoshiTotal *total, int kind, const Real *values, int count, long first) {    \
+        Bits least = magnitude, most = ~magnitude;                                                                     \
+        KOSHI_TRY_VECTORS                                                                                              \
+        for (int k = 0; k < count; k++) {                                                                              \
+            Bits bits = as_##Bits(values[k]), key = bits < 0 ? bits ^ magnitude : bits;                                \
+            least = key < least ? key : least;                                                                         \
+            most = key > most ? key : most;                                                                            \
+        }                                                                                                              \
+        Bits largest = most > ~least ? most : ~least;                                                                  \
+        if (largest >= as_##Bits((Real)INFINITY)) {                                                                    \
+            for (int k = 0; k < count; k++)                                                                            \
+                koshi_total_add_##Real(total, KOSHI_TOTAL_MAX, values[k], first + k);                                  \
+        } else if (kind != KOSHI_TOTAL_SUM) {                                                                          \
+            koshi_total_extreme(total, kind, kind == KOSHI_TOTAL_MIN ? least : most);                                  \
+        } else {                                                                                                       \
+            KoshiTotal run = {.top = koshi_pieces_of_##Real(largest).top, .bad = KOSHI_NO_BAD_CELL};                   \
+            KOSHI_TRY_VECTORS                                                                                          \
+            for (int k = 0; k < count; k++)                                                                            \
+                koshi_bin_pieces(run.bin, (int)run.top, koshi_pieces_of_##Real(as_##Bits(values[k])));                 \
+            koshi_total_merge(total, run, kind);                                                                       \
+        }                                                                                                              \
+    }
+
+// Unlike KOSHI_VECTORISE, this does not promise that the iterations are independent.
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
+#define KOSHI_TRY_VECTORS _Pragma("clang loop vectorize_width(KOSHI_LANES) interleave_count(1)")
+#else
+#define KOSHI_TRY_VECTORS
+#endif
+
+KOSHI_ADD_RUN(float, int, INT_MAX)
+#ifdef cl_khr_fp64
+KOSHI_ADD_RUN(double, long, LONG_MAX)
+#endif
 
 // A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
 typedef struct {
@@ -325,20 +381,25 @@ __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const float *restrict k, global uchar *results) {
     k += box.first;
     local KoshiTotal totals[1];
+    float values[4096];
     KoshiTotal total;
     koshi_total_clear(&total, KOSHI_TOTAL_MAX);
-    for (long segment = get_global_id(1); segment < (long)work.count[0] * box.extent[1]; segment +=
-        get_global_size(1)) {
+    const long all = (long)work.count[0] * box.extent[1];
+    const long share_end = all * (get_global_id(1) + 1) / get_global_size(1);
+    for (long segment = all * get_global_id(1) / get_global_size(1); segment < share_end; segment++) {
         const long row = segment / work.count[0];
         const int start = (int)(segment - row * work.count[0]) * work.size[0];
         const int iy = (int)row;
         const int end = min(start + work.size[0], box.extent[0]);
-        for (int ix = start; ix < end; ix++) {
-            const long cell = box.row * iy + ix;
-            float value = 0;
-            value = k[cell];
-            koshi_total_add_float(&total, KOSHI_TOTAL_MAX, value, (long)(box.origin[1] + iy) * box.cells[0] +
-                (long)(box.origin[0] + ix));
+        for (int first = start; first < end; first += 4096) {
+            const int count = min(end - first, 4096);
+            KOSHI_VECTORISE
+            for (int ix = first; ix < first + count; ix++) {
+                const long cell = box.row * iy + ix;
+                values[ix - first] = k[cell];
+            }
+            koshi_total_add_floats(&total, KOSHI_TOTAL_MAX, &values[0], count, (long)(box.origin[1] + iy) *
+                box.cells[0] + (long)(box.origin[0] + first));
         }
     }
     koshi_total_leave(&total, KOSHI_TOTAL_MAX, &totals[0], &results[work.result], 0, 1);
@@ -351,21 +412,26 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
     x_term += box.table_first[0];
     y_term += box.table_first[1];
     local KoshiTotal totals[1];
+    float values[4096];
     KoshiTotal total;
     koshi_total_clear(&total, KOSHI_TOTAL_MIN);
-    for (long segment = get_global_id(1); segment < (long)work.count[0] * box.extent[1]; segment +=
-        get_global_size(1)) {
+    const long all = (long)work.count[0] * box.extent[1];
+    const long share_end = all * (get_global_id(1) + 1) / get_global_size(1);
+    for (long segment = all * get_global_id(1) / get_global_size(1); segment < share_end; segment++) {
         const long row = segment / work.count[0];
         const int start = (int)(segment - row * work.count[0]) * work.size[0];
         const int iy = (int)row;
         const int end = min(start + work.size[0], box.extent[0]);
-        for (int ix = start; ix < end; ix++) {
-            const long cell = box.row * iy + ix;
-            float value = 0;
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
-            value = in_plug ? 3.9e+06f : 3.45e+06f;
-            koshi_total_add_float(&total, KOSHI_TOTAL_MIN, value, (long)(box.origin[1] + iy) * box.cells[0] +
-                (long)(box.origin[0] + ix));
+        for (int first = start; first < end; first += 4096) {
+            const int count = min(end - first, 4096);
+            KOSHI_VECTORISE
+            for (int ix = first; ix < first + count; ix++) {
+                const long cell = box.row * iy + ix;
+                const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+                values[ix - first] = in_plug ? 3.9e+06f : 3.45e+06f;
+            }
+            koshi_total_add_floats(&total, KOSHI_TOTAL_MIN, &values[0], count, (long)(box.origin[1] + iy) *
+                box.cells[0] + (long)(box.origin[0] + first));
         }
     }
     koshi_total_leave(&total, KOSHI_TOTAL_MIN, &totals[0], &results[work.result], 0, 1);
@@ -579,20 +645,25 @@ __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results) {
     T += box.first;
     local KoshiTotal totals[1];
+    float values[4096];
     KoshiTotal total;
     koshi_total_clear(&total, KOSHI_TOTAL_SUM);
-    for (long segment = get_global_id(1); segment < (long)work.count[0] * box.extent[1]; segment +=
-        get_global_size(1)) {
+    const long all = (long)work.count[0] * box.extent[1];
+    const long share_end = all * (get_global_id(1) + 1) / get_global_size(1);
+    for (long segment = all * get_global_id(1) / get_global_size(1); segment < share_end; segment++) {
         const long row = segment / work.count[0];
         const int start = (int)(segment - row * work.count[0]) * work.size[0];
         const int iy = (int)row;
         const int end = min(start + work.size[0], box.extent[0]);
-        for (int ix = start; ix < end; ix++) {
-            const long cell = box.row * iy + ix;
-            float value = 0;
-            value = T[cell];
-            koshi_total_add_float(&total, KOSHI_TOTAL_SUM, value, (long)(box.origin[1] + iy) * box.cells[0] +
-                (long)(box.origin[0] + ix));
+        for (int first = start; first < end; first += 4096) {
+            const int count = min(end - first, 4096);
+            KOSHI_VECTORISE
+            for (int ix = first; ix < first + count; ix++) {
+                const long cell = box.row * iy + ix;
+                values[ix - first] = T[cell];
+            }
+            koshi_total_add_floats(&total, KOSHI_TOTAL_SUM, &values[0], count, (long)(box.origin[1] + iy) *
+                box.cells[0] + (long)(box.origin[0] + first));
         }
     }
     koshi_total_leave(&total, KOSHI_TOTAL_SUM, &totals[0], &results[work.result], 0, 1);
@@ -636,5 +707,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_76c7aaf1b9404714_heat(void) {
+kernel void koshi_image_878cf95940270fd2_heat(void) {
 }

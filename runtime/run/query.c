@@ -120,7 +120,7 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     }
 }
 
-// Work-items take segments of rows, or leaves, in turn. Each group leaves one total, and the host merges those.
+// Work-items share the segments of rows, or the leaves. Each group leaves one total, and the host merges those.
 void koshi_reduce(KoshiRun *run, int index) {
     const KoshiQuery *query = &run->model->queries[index];
     const int *group = run->model->kernels[query->kernel].group;

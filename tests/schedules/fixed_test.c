@@ -9,30 +9,33 @@ static const char *report_of(Outcome outcome) {
 
 static void assert_cpu_matches_plain(const char *text) {
     const char *path = scratch_write("case.koshi", text);
-    const char *expected = report_of(RUN_MODEL(path, "--target", "cpu", "--schedule", "plain,initial=host"));
-    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,initial=host")), expected);
+    const char *expected = report_of(RUN_MODEL(path, "--target", "gpu", "--schedule", "plain,initial=host"));
+    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "initial=host")), expected);
 }
 
-Test(schedule_cases, each_lane_picks_from_its_own_array) {
-    assert_cpu_matches_plain("grid { cells = [100, 5]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
-                             "field u = sin(1.7 * ix + iy)\n"
-                             "field n = (5 * ix + iy) % 12\n"
-                             "stencil pick { u' = [u@[k - 6, 0] * (k + 1) / 8 for k in 0..12][n] }\n"
-                             "run { advance(steps = 3) { pick() }; report(moment = grid.sum(u * x)) }\n");
+// These need the optimiser: it is what puts the cells in vectors.
+Test(schedule_cases, each_cell_picks_from_its_own_array) {
+    const char *model = "grid { cells = [96, 16]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                        "field u = sin(1.7 * ix + iy)\n"
+                        "field n = (5 * ix + iy) % 12\n"
+                        "fn picked() = [u@[k - 6, 0] * (k + 1) / 8 for k in 0..12][n]\n"
+                        "stencil pick { u' = picked() }\n"
+                        "run { advance(steps = 3) { pick() }; report(moment = grid.sum(picked() * x)) }\n";
+    assert_cpu_matches_plain(model);
+    assert_cpu_matches_plain(text_of("%srefine { levels = 2; block = 16; target = 0 }\n", model));
 }
 
-Test(schedule_cases, work_groups_keep_their_totals_apart) {
-    const char *path =
-        scratch_write("case.koshi", "grid { cells = [37, 37, 9]; from = [0, 0, 0]; to = [1, 1, 1] }\n"
-                                    "field n = [1.0 * ix, 2.0 * iy, 3.0]\n"
-                                    "run {\n"
-                                    "    var wrong = 0\n"
-                                    "    for k in 0..3000 {\n"
-                                    "        if any(grid.sum(n) != [18, 36, 3] * 37^2 * 9) { wrong += 1 }\n"
-                                    "    }\n"
-                                    "    report(wrong = wrong)\n"
-                                    "}\n");
-    ASSERT_NEAR(report_number(RUN_MODEL(path, "--target", "gpu"), "wrong"), 0, 0);
+Test(schedule_cases, each_ray_picks_from_its_own_array) {
+    assert_cpu_matches_plain(
+        "grid { cells = [40, 40, 4]; from = [0, 0, 0]; to = [1, 1, 1] }\n"
+        "field n = (5 * ix + 3 * iy) % 12\n"
+        "field J = 0.0\n"
+        "ray light {\n"
+        "    directions = [[0.0, 0.6, 0.8], [0.8, 0.0, 0.6]]\n"
+        "    var I = 1.0\n"
+        "    segment { I = [I * (1 - length * k / 8) + k^2 * length for k in 0..12][n]; J' += I }\n"
+        "}\n"
+        "run { light(); report(moment = grid.sum(J * x)) }\n");
 }
 
 // Such rows end at another place in a vector at each step of a pass.

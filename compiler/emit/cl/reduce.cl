@@ -1,11 +1,21 @@
-// Adds three pieces of a value, the highest of which belongs to the bin `top`.
-static inline void koshi_total_add_pieces(KoshiTotal *total, int top, int high, int middle, int low) {
-    if (top > total->top)
-        koshi_total_raise(total, top);
-    int at = (int)total->top - top;
+// The digits of a value, cut at the edges of bins.
+typedef struct {
+    int top; // the bin of `high`
+    int high, middle, low;
+} KoshiPieces;
+
+// `top` is the number of the first bin.
+static inline void koshi_bin_pieces(long bin[KOSHI_BINS], int top, KoshiPieces pieces) {
+    int at = top - pieces.top;
 #pragma unroll
     for (int k = 0; k < KOSHI_BINS; k++)
-        total->bin[k] += k == at ? high : k == at + 1 ? middle : k == at + 2 ? low : 0;
+        bin[k] += k == at ? pieces.high : k == at + 1 ? pieces.middle : k == at + 2 ? pieces.low : 0;
+}
+
+static inline void koshi_total_add_pieces(KoshiTotal *total, KoshiPieces pieces) {
+    if (pieces.top > total->top)
+        koshi_total_raise(total, pieces.top);
+    koshi_bin_pieces(total->bin, (int)total->top, pieces);
 }
 
 static inline void koshi_total_note_bad(KoshiTotal *total, long cell, bool infinite) {
@@ -19,34 +29,42 @@ static inline void koshi_total_add_int(KoshiTotal *total, int kind, int value) {
         koshi_total_extreme(total, kind, value);
 }
 
+KOSHI_INLINE KoshiPieces koshi_pieces_of_float(int bits) {
+    int exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
+    uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
+    uint digits = exponent ? fraction | 0x800000 : fraction;
+    return (KoshiPieces){place / KOSHI_BIN_BITS + 1, sign * (int)(digits >> (KOSHI_BIN_BITS - shift)),
+                         sign * (int)(digits << shift & mask), 0};
+}
+
 static inline void koshi_total_add_float(KoshiTotal *total, int kind, float value, long cell) {
-    int bits = as_int(value), exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
-    if (exponent == 255) {
-        koshi_total_note_bad(total, cell, fraction == 0);
-    } else if (kind != KOSHI_TOTAL_SUM) {
+    int bits = as_int(value);
+    if ((bits >> 23 & 255) == 255)
+        koshi_total_note_bad(total, cell, (bits & 0x7FFFFF) == 0);
+    else if (kind != KOSHI_TOTAL_SUM)
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ INT_MAX : bits);
-    } else {
-        uint place = max(exponent, 1), mask = (1 << KOSHI_BIN_BITS) - 1;
-        ulong digits = (ulong)(exponent ? fraction | 0x800000 : fraction) << place % KOSHI_BIN_BITS;
-        koshi_total_add_pieces(total, place / KOSHI_BIN_BITS + 1, sign * (int)(digits >> KOSHI_BIN_BITS),
-                               sign * (int)(digits & mask), 0);
-    }
+    else
+        koshi_total_add_pieces(total, koshi_pieces_of_float(bits));
 }
 
 #ifdef cl_khr_fp64
-static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
-    long bits = as_long(value), fraction = bits & 0xFFFFFFFFFFFFFL;
+KOSHI_INLINE KoshiPieces koshi_pieces_of_double(long bits) {
+    long fraction = bits & 0xFFFFFFFFFFFFFL;
     int exponent = bits >> 52 & 2047, sign = bits < 0 ? -1 : 1;
-    if (exponent == 2047) {
-        koshi_total_note_bad(total, cell, fraction == 0);
-    } else if (kind != KOSHI_TOTAL_SUM) {
+    uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
+    ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
+    return (KoshiPieces){place / KOSHI_BIN_BITS + 2, sign * (int)(upper >> KOSHI_BIN_BITS), sign * (int)(upper & mask),
+                         sign * (int)(digits << shift & mask)};
+}
+
+static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
+    long bits = as_long(value);
+    if ((bits >> 52 & 2047) == 2047)
+        koshi_total_note_bad(total, cell, (bits & 0xFFFFFFFFFFFFFL) == 0);
+    else if (kind != KOSHI_TOTAL_SUM)
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ LONG_MAX : bits);
-    } else {
-        uint place = max(exponent, 1), shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
-        ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
-        koshi_total_add_pieces(total, place / KOSHI_BIN_BITS + 2, sign * (int)(upper >> KOSHI_BIN_BITS),
-                               sign * (int)(upper & mask), sign * (int)(digits << shift & mask));
-    }
+    else
+        koshi_total_add_pieces(total, koshi_pieces_of_double(bits));
 }
 #endif
 

@@ -1,0 +1,151 @@
+// Kernels that sum a cell expression, or find its extremes. Each work-group leaves one total of each element.
+#include "stencil/schedules.h"
+
+enum { LONGEST_RUN = 4096, SHORTEST_RUN = 64, RUN_BYTES = 64 << 10 };
+
+static Expr *cell_number(const Place *place, Expr *along_row) {
+    Builder *builder = place->builder;
+    Expr *number = ir_int(0);
+    for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
+        Expr *origin = kernel_axis_member(builder, "box.origin", axis);
+        Expr *index = ir_cast(KOSHI_I64, ir_binary(OP_ADD, origin, axis ? place->index[axis] : along_row));
+        number =
+            ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, kernel_axis_member(builder, "box.cells", axis)), index);
+    }
+    return number;
+}
+
+// A GPU's work-items take turns. A core takes one stretch, or its prefetcher would bring in the other cores' cells too.
+Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count) {
+    Expr *item = IR_CALL(KOSHI_I64, "get_global_id", ir_i32(1)),
+         *items = IR_CALL(KOSHI_I64, "get_global_size", ir_i32(1));
+    if (builder->program->target.kind != TARGET_CPU)
+        return stmt_for(builder->body, counter, ir_cast(count->type, item), count, ir_cast(count->type, items));
+    Expr *all = stmt_define(builder->body, "all", ir_cast(KOSHI_I64, count)), *ends[2];
+    for (int k = 0; k < 2; k++)
+        ends[k] = ir_cast(count->type, ir_binary(OP_DIVIDE, ir_binary(OP_MULTIPLY, all, ir_plus(item, k)), items));
+    return stmt_for(builder->body, counter, ends[0], stmt_define(builder->body, "share_end", ends[1]), NULL);
+}
+
+// Gives the block for one segment of a row, with the place at its first cell.
+static List *loop_over_segments(Place *place) {
+    Builder *builder = place->builder;
+    int dims = builder->grid->dims;
+    Expr *across = kernel_axis_member(builder, "work.count", 0), *length = kernel_axis_member(builder, "work.size", 0);
+    Expr *segments = ir_cast(KOSHI_I64, across);
+    for (int axis = 1; axis < dims; axis++)
+        segments = ir_binary(OP_MULTIPLY, segments, kernel_axis_member(builder, "box.extent", axis));
+    Stmt *loop = loop_over_share(builder, "segment", segments);
+    Expr *rest = ir_symbol(loop->symbol);
+    for (int axis = 0; axis < dims; axis++) {
+        Expr *count = axis ? kernel_axis_member(builder, "box.extent", axis) : across;
+        Expr *above = axis + 1 < dims
+                          ? stmt_define(loop->body, axis ? "plane" : "row", ir_binary(OP_DIVIDE, rest, count))
+                          : ir_int(0);
+        Expr *index = ir_cast(KOSHI_I32, ir_binary(OP_SUBTRACT, rest, ir_binary(OP_MULTIPLY, above, count)));
+        place->index[axis] = stmt_define(loop->body, axis ? text_format("i%s", axis_names[axis]) : "start",
+                                         axis ? index : ir_binary(OP_MULTIPLY, index, length));
+        rest = above;
+    }
+    return loop->body;
+}
+
+static Stmt *loop_over_runs(const Place *place, Walk *walk, List *block, Expr *end) {
+    Stmt *runs = stmt_for(block, "first", place->index[0], end, ir_i32(walk->longest_run));
+    Expr *first = ir_symbol(runs->symbol);
+    walk->run = runs->body;
+    walk->first_number = cell_number(place, first);
+    walk->run_length = stmt_define(walk->run, "count",
+                                   ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, end, first), ir_i32(walk->longest_run)));
+    Stmt *cells = stmt_for(walk->run, "ix", first, ir_binary(OP_ADD, first, walk->run_length), NULL);
+    cells->hint = HINT_INDEPENDENT;
+    walk->place_in_run = ir_binary(OP_SUBTRACT, ir_symbol(cells->symbol), first);
+    return cells;
+}
+
+// The lanes of a group are side by side in each segment.
+void walk_segments(Place *place, Walk *walk) {
+    Builder *builder = place->builder;
+    List *block = loop_over_segments(place);
+    Expr *start = place->index[0], *whole = ir_binary(OP_ADD, start, kernel_axis_member(builder, "work.size", 0));
+    Expr *end = stmt_define(block, "end", ir_binary(OP_MIN, whole, kernel_axis_member(builder, "box.extent", 0)));
+    int lanes = builder->kernel->group[0];
+    Stmt *cells =
+        walk->longest_run ? loop_over_runs(place, walk, block, end)
+        : lanes > 1 ? stmt_for(block, "ix", ir_binary(OP_ADD, start, kernel_id("get_local_id", 0)), end, ir_i32(lanes))
+                    : stmt_for(block, "ix", start, end, NULL);
+    place->index[0] = ir_symbol(cells->symbol);
+    place->address = stmt_define(cells->body, "cell", cell_address(builder, place->index));
+    walk->cell = cells->body;
+    walk->number = cell_number(place, place->index[0]);
+}
+
+static Expr **declare_totals(Builder *builder, Expr *kind, int count) {
+    Expr **totals = NEW_ARRAY(Expr *, count);
+    for (int k = 0; k < count; k++) {
+        Symbol *total = local_new("total", KOSHI_BOOL, 0);
+        stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = total, .text = "KoshiTotal"});
+        totals[k] = ir_address(ir_symbol(total));
+        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_total_clear", totals[k], kind));
+    }
+    return totals;
+}
+
+static const char *name_of(Type type) {
+    return type == KOSHI_I32 ? "int" : type == KOSHI_F32 ? "float" : "double";
+}
+
+static void add_one_by_one(const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
+    Symbol *held = stmt_declare(walk->cell, "value", values->type, values->count > 1 ? values->count : 0);
+    List *elements = ir_leaves(ir_symbol(held));
+    stmt_set(walk->cell, ir_array_of(elements), values);
+    for (int k = 0; k < values->count; k++)
+        stmt_do(walk->cell, ir_call(KOSHI_BOOL, text_format("koshi_total_add_%s", name_of(values->type)),
+                                    values->type == KOSHI_I32 ? 3 : 4,
+                                    (Expr *[]){totals[k], kind, list_at(elements, k), walk->number}));
+}
+
+static void add_by_runs(Builder *builder, const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
+    List *targets = list_new();
+    for (int k = 0; k < values->count; k++) {
+        Symbol *held = local_new("values", values->type, walk->longest_run);
+        stmt_add(builder->head, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(values->type)});
+        list_add(targets, ir_element(held, walk->place_in_run));
+        stmt_do(walk->run,
+                IR_CALL(KOSHI_BOOL, text_format("koshi_total_add_%ss", name_of(values->type)), totals[k], kind,
+                        ir_address(ir_element(held, ir_i32(0))), walk->run_length, walk->first_number));
+    }
+    stmt_set(walk->cell, ir_array_of(targets), values);
+}
+
+// Integers need no bins, and are fast enough as they come.
+static int longest_run(const Builder *builder, const Expr *values) {
+    int room = RUN_BYTES / (values->count * type_bytes(values->type)) / SHORTEST_RUN * SHORTEST_RUN;
+    return builder->program->target.kind == TARGET_CPU && type_is_real(values->type) ? MIN(room, LONGEST_RUN) : 0;
+}
+
+void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker) {
+    Builder *builder = place->builder;
+    Kernel *kernel = builder->kernel;
+    if (builder->program->target.kind == TARGET_GPU && builder->program->target.largest_group >= 128) {
+        kernel->group[0] = 32;
+        kernel->group[1] = 4;
+    }
+    int count = code.values->count;
+    Expr *kind = kernel_member(builder, KOSHI_I32,
+                               (const char *[]){"KOSHI_TOTAL_SUM", "KOSHI_TOTAL_MIN", "KOSHI_TOTAL_MAX"}[query]);
+    Symbol *shared = local_new("totals", KOSHI_BOOL, (int64_t)kernel->group[0] * kernel->group[1]);
+    stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = shared, .text = "KoshiTotal"});
+    Expr **totals = declare_totals(builder, kind, count);
+    Walk walk = {.longest_run = longest_run(builder, code.values)};
+    walker(place, &walk);
+    if (walk.run)
+        add_by_runs(builder, &walk, place_code(place, code.values), totals, kind);
+    else
+        add_one_by_one(&walk, place_code(place, code.values), totals, kind);
+    place_fault(place, walk.cell, code.fault, ir_bool(true));
+    for (int k = 0; k < count; k++)
+        stmt_do(builder->body,
+                IR_CALL(KOSHI_BOOL, "koshi_total_leave", totals[k], kind, ir_address(ir_element(shared, ir_i32(0))),
+                        results_start(builder), ir_i32(k), ir_i32(count)));
+}
