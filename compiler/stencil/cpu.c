@@ -1,7 +1,7 @@
 // A work-item a core. Each takes cache-sized pieces of the box, and sweeps a piece along the last axis with every
 // stage of every step a few planes behind the one before, in rings of planes that stay in its cache. A row is computed
 // whole by a branch-free vector loop; its few boundary cells are then computed again, properly.
-#include "stencil/wavefront.h"
+#include "stencil/cpu.h"
 
 enum { LONGEST_VECTOR_EDGE = 600 }; // operations
 
@@ -12,30 +12,6 @@ typedef struct {
     const Stage *ends, *kept; // the first step reads the fields themselves, and the last writes them
     int offset;
 } Plane;
-
-// What a row prefetches of a field, as it goes along.
-typedef struct {
-    Symbol *cells;
-    int elements;
-    int stretches; // it goes this many times more slowly than the row
-} Stream;
-
-typedef struct {
-    Builder *builder;
-    Pass *pass;
-    Wavefront wave;
-    int steps, rim[2], ring_plane;
-    Expr *first[3], *end[3]; // of the piece
-    Expr *ring_origin, *ring_row, *step, *steps_left, *is_first, *is_last;
-    Expr *front, *rows_done; // the rows are those of `fetching`, at this front
-    const Stage *fetching;   // prefetches for all stages
-    int row_parts;           // among how many of its rows one row of the fields is shared
-    const Stage *stage;
-    Expr *index[3];
-    List *plane_block;
-    List *streams; // of the stage
-    Map *pointers; // of the stage, by address
-} Sweep;
 
 static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
@@ -80,7 +56,7 @@ static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const
     return element_at_indices(point_at(sweep, plane, element), 1, (Expr *[]){ir_plus(address, offset[0])});
 }
 
-static Expr *load_from_plane(const Place *place, const Expr *load) {
+Expr *load_from_plane(const Place *place, const Expr *load) {
     const Sweep *sweep = place->data;
     const Stage *source = stage_source(sweep->stage, load),
                 *kept = source->update ? source : pass_output(sweep->pass, source->field);
@@ -121,15 +97,8 @@ static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end
     if (!list_length(sweep->streams))
         return loop_along_row(sweep, block, "ix", vector_start(first), vector_end(end));
     Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
-    Expr *start = ir_symbol(vectors->symbol),
-         *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
-    EACH (Stream, stream, sweep->streams)
-        stmt_do(
-            vectors->body,
-            IR_CALL(KOSHI_I32, "koshi_prefetch_elements", ir_address(ir_element(stream->cells, ir_int(0))),
-                    ir_binary(OP_DIVIDE, ir_times(along, type_bytes(stream->cells->type)), ir_int(stream->stretches)),
-                    ir_i32(stream->elements),
-                    ir_times(kernel_member(sweep->builder, KOSHI_I64, "box.volume"), type_bytes(stream->cells->type))));
+    Expr *start = ir_symbol(vectors->symbol);
+    prefetch_for_vector(sweep, vectors->body, start);
     List *lanes = loop_along_row(sweep, vectors->body, "lane", ir_i32(0), ir_i32(LANES));
     ((Stmt *)list_last(vectors->body))->copies = 1;
     sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
@@ -236,62 +205,6 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
     block = loop_along_row(sweep, stmt_if(block, own)->body, "ix", sweep->first[0], sweep->end[0]);
     stmt_set(block, whole_cell(sweep, field), whole_cell(sweep, ring));
-}
-
-// A part of a row that the first step will read at the next front, or that the last will write. The parts of an array
-// are some of its elements, and those of a scalar are stretches along x.
-static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
-    Builder *builder = sweep->builder;
-    Reach margin = stage->update ? (Reach){0} : whole_margin(&sweep->wave, stage->need, sweep->steps);
-    int axis = sweep->wave.axis, lag = stage->lag + (stage->update ? sweep->steps - 1 : 0) * sweep->wave.step_lag;
-    int elements = field_elements(stage->field), parts = sweep->row_parts;
-    Stream *stream = NEW(Stream, .elements = elements < parts ? elements : (elements + parts - 1) / parts,
-                         .stretches = elements < parts ? parts : 1);
-    Expr *index[3] = {sweep->first[0], ir_binary(OP_ADD, ir_plus(sweep->first[1], -margin.low[1]), row)};
-    index[axis] = ir_binary(OP_MAX, ir_plus(sweep->front, 1 - lag), ir_plus(sweep->first[axis], -margin.low[axis]));
-    for (int k = 1; k <= axis; k++)
-        index[k] = ir_binary(OP_MIN, index[k], ir_plus(sweep->end[k], margin.high[k] - 1));
-    Expr *before = ir_binary(OP_MULTIPLY, part, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]));
-    if (stream->stretches > 1)
-        before = ir_cast(KOSHI_I64, ir_binary(OP_DIVIDE, before, ir_i32(parts)));
-    else
-        before = ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.volume"),
-                           ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
-    const Symbol *field =
-        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
-    stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
-                               ir_address(ir_element(field, ir_binary(OP_ADD, cell_address(builder, index), before))),
-                               HINT_READ_ONLY);
-    return stream;
-}
-
-// Only the first step and the last touch memory. All steps share the fetching, so that it overlaps their arithmetic.
-static void aim_streams(Sweep *sweep, List *block) {
-    Expr *parts = ir_i32(sweep->row_parts);
-    Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", ir_binary(OP_DIVIDE, sweep->rows_done, parts))
-                                      : ir_i32(0);
-    Expr *part = stmt_define(block, "part_ahead", ir_binary(OP_MODULO, sweep->rows_done, parts));
-    EACH (Stage, input, sweep->pass->inputs)
-        if (input->read_inside)
-            list_add(sweep->streams, stream_ahead(sweep, block, input, row, part));
-    EACH (Stage, stage, sweep->pass->stages)
-        if (stage->output)
-            list_add(sweep->streams, stream_ahead(sweep, block, stage, row, part));
-    stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
-}
-
-static void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
-    EACH (Stage, stage, sweep->pass->stages)
-        if (!sweep->fetching || stage->update->operations > sweep->fetching->update->operations)
-            sweep->fetching = stage;
-    sweep->row_parts = sweep->steps;
-    if (sweep->wave.axis == 2) {
-        Reach widest = whole_margin(&sweep->wave, pass_margin(sweep->pass, true), sweep->steps);
-        int growth = sweep->wave.growth.low[1] + sweep->wave.growth.high[1];
-        int computed = sweep->steps * (2 * tile[1] + (sweep->steps - 1) * growth) / 2;
-        sweep->row_parts = MAX(computed / (tile[1] + widest.low[1] + widest.high[1]), 1);
-    }
-    sweep->rows_done = ir_symbol(stmt_declare(block, "rows_done", KOSHI_I32, 0));
 }
 
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {

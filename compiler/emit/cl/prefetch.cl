@@ -12,3 +12,10 @@ KOSHI_INLINE void koshi_prefetch_elements(global const void *row, long along, in
         __builtin_prefetch((const void *)((size_t)row + along + element * stride), 0, 2);
 #endif
 }
+
+// Brings what lies 16 cache lines on into the nearest cache.
+KOSHI_INLINE void koshi_prefetch_ahead(global const void *cell) {
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    __builtin_prefetch((const void *)((size_t)cell + 1024), 0, 3);
+#endif
+}

@@ -1,0 +1,111 @@
+// What a `cpu` kernel asks for early: from memory, the next front of the fields, and from its rings, the next rows.
+#include "stencil/cpu.h"
+
+enum { MOST_RING_STREAMS = 8 };
+
+// What a row prefetches of a field, as it goes along.
+typedef struct {
+    Symbol *cells;
+    int elements;
+    int stretches; // it goes this many times more slowly than the row
+} Stream;
+
+// A part of a row that the first step will read at the next front, or that the last will write. The parts of an array
+// are some of its elements, and those of a scalar are stretches along x.
+static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
+    Builder *builder = sweep->builder;
+    Reach margin = stage->update ? (Reach){0} : whole_margin(&sweep->wave, stage->need, sweep->steps);
+    int axis = sweep->wave.axis, lag = stage->lag + (stage->update ? sweep->steps - 1 : 0) * sweep->wave.step_lag;
+    int elements = field_elements(stage->field), parts = sweep->row_parts;
+    Stream *stream = NEW(Stream, .elements = elements < parts ? elements : (elements + parts - 1) / parts,
+                         .stretches = elements < parts ? parts : 1);
+    Expr *index[3] = {sweep->first[0], ir_binary(OP_ADD, ir_plus(sweep->first[1], -margin.low[1]), row)};
+    index[axis] = ir_binary(OP_MAX, ir_plus(sweep->front, 1 - lag), ir_plus(sweep->first[axis], -margin.low[axis]));
+    for (int k = 1; k <= axis; k++)
+        index[k] = ir_binary(OP_MIN, index[k], ir_plus(sweep->end[k], margin.high[k] - 1));
+    Expr *before = ir_binary(OP_MULTIPLY, part, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]));
+    if (stream->stretches > 1)
+        before = ir_cast(KOSHI_I64, ir_binary(OP_DIVIDE, before, ir_i32(parts)));
+    else
+        before = ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.volume"),
+                           ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
+    const Symbol *field =
+        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+    stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
+                               ir_address(ir_element(field, ir_binary(OP_ADD, cell_address(builder, index), before))),
+                               HINT_READ_ONLY);
+    return stream;
+}
+
+// Only the first step and the last touch memory. All steps share the fetching, so that it overlaps their arithmetic.
+void aim_streams(Sweep *sweep, List *block) {
+    Expr *parts = ir_i32(sweep->row_parts);
+    Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", ir_binary(OP_DIVIDE, sweep->rows_done, parts))
+                                      : ir_i32(0);
+    Expr *part = stmt_define(block, "part_ahead", ir_binary(OP_MODULO, sweep->rows_done, parts));
+    EACH (Stage, input, sweep->pass->inputs)
+        if (input->read_inside)
+            list_add(sweep->streams, stream_ahead(sweep, block, input, row, part));
+    EACH (Stage, stage, sweep->pass->stages)
+        if (stage->output)
+            list_add(sweep->streams, stream_ahead(sweep, block, stage, row, part));
+    stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
+}
+
+void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
+    EACH (Stage, stage, sweep->pass->stages)
+        if (!sweep->fetching || stage->update->operations > sweep->fetching->update->operations)
+            sweep->fetching = stage;
+    sweep->row_parts = sweep->steps;
+    if (sweep->wave.axis == 2) {
+        Reach widest = whole_margin(&sweep->wave, pass_margin(sweep->pass, true), sweep->steps);
+        int growth = sweep->wave.growth.low[1] + sweep->wave.growth.high[1];
+        int computed = sweep->steps * (2 * tile[1] + (sweep->steps - 1) * growth) / 2;
+        sweep->row_parts = MAX(computed / (tile[1] + widest.low[1] + widest.high[1]), 1);
+    }
+    sweep->rows_done = ir_symbol(stmt_declare(block, "rows_done", KOSHI_I32, 0));
+}
+
+static bool is_ahead(const Expr *load, const Expr *other) {
+    int axis = 2;
+    while (axis > 0 && load->offset[axis] == other->offset[axis])
+        axis--;
+    return load->offset[axis] > other->offset[axis];
+}
+
+// Of each field and element that the stage reads, the load that comes to a cell first.
+static List *leading_loads(const Stage *stage) {
+    List *loads = stage_loads(stage, false), *leading = list_new();
+    EACH (Expr, load, loads) {
+        bool leads = true;
+        EACH (Expr, other, loads)
+            if (other->integer == load->integer && stage_source(stage, other) == stage_source(stage, load))
+                leads &= !is_ahead(other, load);
+        if (leads)
+            list_add(leading, load);
+    }
+    return leading;
+}
+
+// The rings of a deep stencil spill into the shared cache, and it has more streams than the hardware follows.
+static void prefetch_from_rings(Sweep *sweep, List *block, Expr *start) {
+    List *loads = leading_loads(sweep->stage);
+    if (sweep->wave.axis < 2 || sweep->steps == 1 || list_length(loads) > MOST_RING_STREAMS)
+        return;
+    sweep->index[0] = start;
+    EACH (Expr, load, loads)
+        stmt_do(block,
+                IR_CALL(KOSHI_I32, "koshi_prefetch_ahead", ir_address(load_from_plane(&(Place){.data = sweep}, load))));
+}
+
+void prefetch_for_vector(Sweep *sweep, List *block, Expr *start) {
+    Expr *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
+    EACH (Stream, stream, sweep->streams) {
+        int bytes = type_bytes(stream->cells->type);
+        stmt_do(block, IR_CALL(KOSHI_I32, "koshi_prefetch_elements", ir_address(ir_element(stream->cells, ir_int(0))),
+                               ir_binary(OP_DIVIDE, ir_times(along, bytes), ir_int(stream->stretches)),
+                               ir_i32(stream->elements),
+                               ir_times(kernel_member(sweep->builder, KOSHI_I64, "box.volume"), bytes)));
+    }
+    prefetch_from_rings(sweep, block, start);
+}
