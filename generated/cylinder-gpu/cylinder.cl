@@ -160,24 +160,12 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
         total->bin[k] += other.bin[k];
 }
 
-// The digits of a value, cut at the edges of bins.
-typedef struct {
-    int top; // the bin of `high`
-    int high, middle, low;
-} KoshiPieces;
-
-// `top` is the number of the first bin.
-static inline void koshi_bin_pieces(long bin[KOSHI_BINS], int top, KoshiPieces pieces) {
-    int at = top - pieces.top;
+// Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
+KOSHI_INLINE void koshi_total_add_pieces(KoshiTotal *total, int top, int high, int middle, int low) {
+    int at = (int)total->top - top;
 #pragma unroll
     for (int k = 0; k < KOSHI_BINS; k++)
-        bin[k] += k == at ? pieces.high : k == at + 1 ? pieces.middle : k == at + 2 ? pieces.low : 0;
-}
-
-static inline void koshi_total_add_pieces(KoshiTotal *total, KoshiPieces pieces) {
-    if (pieces.top > total->top)
-        koshi_total_raise(total, pieces.top);
-    koshi_bin_pieces(total->bin, (int)total->top, pieces);
+        total->bin[k] += k == at ? high : k == at + 1 ? middle : k == at + 2 ? low : 0;
 }
 
 static inline void koshi_total_note_bad(KoshiTotal *total, long cell, bool infinite) {
@@ -191,42 +179,56 @@ static inline void koshi_total_add_int(KoshiTotal *total, int kind, int value) {
         koshi_total_extreme(total, kind, value);
 }
 
-KOSHI_INLINE KoshiPieces koshi_pieces_of_float(int bits) {
+KOSHI_INLINE int koshi_top_of_float(int bits) {
+    return (uint)(bits >> 23 & 255) / KOSHI_BIN_BITS + 1;
+}
+
+KOSHI_INLINE void koshi_total_cut_float(KoshiTotal *total, int bits) {
     int exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
     uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
     uint digits = exponent ? fraction | 0x800000 : fraction;
-    return (KoshiPieces){place / KOSHI_BIN_BITS + 1, sign * (int)(digits >> (KOSHI_BIN_BITS - shift)),
-                         sign * (int)(digits << shift & mask), 0};
+    koshi_total_add_pieces(total, koshi_top_of_float(bits), sign * (int)(digits >> (KOSHI_BIN_BITS - shift)),
+                           sign * (int)(digits << shift & mask), 0);
 }
 
 static inline void koshi_total_add_float(KoshiTotal *total, int kind, float value, long cell) {
     int bits = as_int(value);
-    if ((bits >> 23 & 255) == 255)
+    if ((bits >> 23 & 255) == 255) {
         koshi_total_note_bad(total, cell, (bits & 0x7FFFFF) == 0);
-    else if (kind != KOSHI_TOTAL_SUM)
+    } else if (kind != KOSHI_TOTAL_SUM) {
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ INT_MAX : bits);
-    else
-        koshi_total_add_pieces(total, koshi_pieces_of_float(bits));
+    } else {
+        if (koshi_top_of_float(bits) > total->top)
+            koshi_total_raise(total, koshi_top_of_float(bits));
+        koshi_total_cut_float(total, bits);
+    }
 }
 
 #ifdef cl_khr_fp64
-KOSHI_INLINE KoshiPieces koshi_pieces_of_double(long bits) {
+KOSHI_INLINE int koshi_top_of_double(long bits) {
+    return (uint)(bits >> 52 & 2047) / KOSHI_BIN_BITS + 2;
+}
+
+KOSHI_INLINE void koshi_total_cut_double(KoshiTotal *total, long bits) {
     long fraction = bits & 0xFFFFFFFFFFFFFL;
     int exponent = bits >> 52 & 2047, sign = bits < 0 ? -1 : 1;
     uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
     ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
-    return (KoshiPieces){place / KOSHI_BIN_BITS + 2, sign * (int)(upper >> KOSHI_BIN_BITS), sign * (int)(upper & mask),
-                         sign * (int)(digits << shift & mask)};
+    koshi_total_add_pieces(total, koshi_top_of_double(bits), sign * (int)(upper >> KOSHI_BIN_BITS),
+                           sign * (int)(upper & mask), sign * (int)(digits << shift & mask));
 }
 
 static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
     long bits = as_long(value);
-    if ((bits >> 52 & 2047) == 2047)
+    if ((bits >> 52 & 2047) == 2047) {
         koshi_total_note_bad(total, cell, (bits & 0xFFFFFFFFFFFFFL) == 0);
-    else if (kind != KOSHI_TOTAL_SUM)
+    } else if (kind != KOSHI_TOTAL_SUM) {
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ LONG_MAX : bits);
-    else
-        koshi_total_add_pieces(total, koshi_pieces_of_double(bits));
+    } else {
+        if (koshi_top_of_double(bits) > total->top)
+            koshi_total_raise(total, koshi_top_of_double(bits));
+        koshi_total_cut_double(total, bits);
+    }
 }
 #endif
 
@@ -2380,5 +2382,5 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_2a95e8a33fcc9afb_cylinder(void) {
+kernel void koshi_image_d55448d814db2db0_cylinder(void) {
 }

@@ -16,10 +16,10 @@
         } else if (kind != KOSHI_TOTAL_SUM) {                                                                          \
             koshi_total_extreme(total, kind, kind == KOSHI_TOTAL_MIN ? least : most);                                  \
         } else {                                                                                                       \
-            KoshiTotal run = {.top = koshi_pieces_of_##Real(largest).top, .bad = KOSHI_NO_BAD_CELL};                   \
+            KoshiTotal run = {.top = koshi_top_of_##Real(largest), .bad = KOSHI_NO_BAD_CELL};                          \
             KOSHI_TRY_VECTORS                                                                                          \
             for (int k = 0; k < count; k++)                                                                            \
-                koshi_bin_pieces(run.bin, (int)run.top, koshi_pieces_of_##Real(as_##Bits(values[k])));                 \
+                koshi_total_cut_##Real(&run, as_##Bits(values[k]));                                                    \
             koshi_total_merge(total, run, kind);                                                                       \
         }                                                                                                              \
     }
