@@ -65,6 +65,8 @@ typedef enum {
     HINT_PIPELINED,   // on an FPGA, to start an iteration in every clock
     HINT_READ_ONLY,   // a pointer
     HINT_UNCHECKED,   // a value whose faults are found elsewhere, or don't matter
+    HINT_HARMLESS,    // an assignment that lanes which skip it may make all the same
+    HINT_SUM,         // target = target + a term, over all the lanes
     HINT_SETS_DT,     // an advance whose body assigns dt
 } Hint;
 

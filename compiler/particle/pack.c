@@ -53,7 +53,8 @@ List *put_off(Lane *lane, List *block, int count, Expr **values) {
             continue;
         const char *name = values[k]->op == OP_SYMBOL ? ((const Symbol *)values[k]->ref)->name : "value";
         const Symbol *array = new_array(lane, pack, text_format("%s_then", name), values[k]->type);
-        stmt_set(block, ir_element(array, pack->flying), values[k]);
+        stmt_add(block, (Stmt){STMT_SET, .target = ir_element(array, pack->flying), .value = values[k],
+                               .hint = HINT_HARMLESS});
         values[k] = ir_element(array, pack->attended);
     }
     Expr *mark = ir_i32(pack->mark_count++);
@@ -66,8 +67,8 @@ void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed) {
     const Symbol *slots = new_array(lane, pack, "slots", KOSHI_I32),
                  *scores = new_array(lane, pack, "scores", KOSHI_I64);
     stmt_set(pack->clear, ir_element(scores, pack->flying), ir_int(0));
-    stmt_set(block, ir_element(slots, pack->flying), slot);
-    stmt_set(block, ir_element(scores, pack->flying), fixed);
+    stmt_set(block, ir_element(slots, pack->flying), stmt_define(block, "slot", slot));
+    stmt_set(block, ir_element(scores, pack->flying), stmt_define(block, "fixed", fixed));
     stmt_do(pack->scatter, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global", ir_element(slots, pack->scattered),
                                      ir_element(scores, pack->scattered)));
 }
@@ -137,7 +138,10 @@ static void fly_all(Lane *lane, Pack *pack, const List *kept, const List *flight
     lane->pack = pack;
     fly(lane, flight, flying);
     lane->pack = NULL;
-    g_ptr_array_extend(loop->body, flying, NULL, NULL);
+    if (can_be_flattened(flying))
+        flatten_flight(lane->builder, flying, loop->body);
+    else
+        g_ptr_array_extend(loop->body, flying, NULL, NULL);
     copy_state(kept, loop->body, pack->flying, true, true);
     Expr *needs = ir_binary(OP_AND, flies,
                             ir_binary(OP_OR, ir_unary(OP_NOT, alive), ir_binary(OP_NOT_EQUAL, pack->marks, ir_i32(0))));

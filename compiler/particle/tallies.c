@@ -102,11 +102,21 @@ static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *score) {
     return LANE_CALL(lane, KOSHI_I64, "koshi_scaled", scale, score);
 }
 
+static void add_in_register(List *block, Expr *sum, Expr *fixed) {
+    stmt_add(block, (Stmt){STMT_SET, .target = sum, .value = ir_binary(OP_ADD, sum, fixed), .hint = HINT_SUM});
+}
+
+// In a pack, even a lane that scores nothing looks up its bin's scale.
+static Expr *bin_of(const Lane *lane, const Tally *tally, const Expr *sample) {
+    Expr *bin = sample->args[SAMPLE_BIN];
+    return lane->pack ? ir_checked(bin, tally_elements(tally) / tally->components, tally->span) : bin;
+}
+
 void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
     int number = list_find(lane->particles->tallies, tally);
     const TallyStore *store = &lane->stores[number];
     const TallyLayout *layout = &lane->builder->program->tally_layouts[number];
-    Expr *bin = stmt_define(block, "bin", sample->args[SAMPLE_BIN]),
+    Expr *bin = stmt_define(block, "bin", bin_of(lane, tally, sample)),
          *cell = stmt_define(block, "cell", sample->args[SAMPLE_CELL]);
     for (int k = 0; k < tally->components; k++) {
         Expr *score = sample->args[SAMPLE_SCORES + k], *element = ir_plus(ir_times(bin, tally->components), k);
@@ -115,8 +125,7 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         Expr *scale = ir_plus(layout->scales == tally_elements(tally) ? element : ir_i32(k), layout->first_scale);
         Expr *fixed = fixed_point(lane, block, scale, score);
         if (store->place == IN_REGISTERS)
-            stmt_set(block, ir_element(store->sums, element),
-                     ir_binary(OP_ADD, ir_element(store->sums, element), fixed));
+            add_in_register(block, ir_element(store->sums, element), fixed);
         else if (store->place == IN_LOCAL_MEMORY)
             stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_add_local", local_sums(store), local_slots(tally, store),
                                    ir_i32(store->copies), element, fixed));

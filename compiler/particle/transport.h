@@ -47,6 +47,10 @@ void build_pack_loop(Lane *lane, const List *flight, List *block);
 List *put_off(Lane *lane, List *block, int count, Expr **values);
 void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed); // to a tally in global memory
 
+// ---- flatten.c: a pack's flight, in the kernel's statements, without branches
+bool can_be_flattened(const List *flight);
+void flatten_flight(Builder *builder, const List *flight, List *into);
+
 // ---- lower.c: from the checker's statements to the kernel's
 void lower_block(Lane *lane, const List *block, List *into);
 Expr *lower_values(Lane *lane, Expr *values, Span span); // without looking for faults

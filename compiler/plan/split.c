@@ -286,7 +286,7 @@ static Expr *narrow_node(Rewriter *rewriter, const Expr *expr) {
 }
 
 static Expr *in_fast_maths(const Split *split, Expr *expr) {
-    static const char *const fast[] = {"divide", "sqrt", "log", "exp", "sin", "cos", NULL};
+    static const char *const fast[] = {"divide", "sqrt", "hypot", "log", "exp", "sin", "cos", NULL};
     const char *name = expr->op == OP_DIVIDE ? "divide"
                        : expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name
                                              : "";

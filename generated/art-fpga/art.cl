@@ -30,8 +30,14 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
+// A vector is one register wide: two would spill.
+#ifdef __AVX512F__
 #define KOSHI_LANES 16
+#else
+#define KOSHI_LANES 8
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
@@ -418,6 +424,15 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return koshi_shifted_sin(a, 0.5f);
 }
 #endif
+
+// A power of two keeps the squares in range.
+KOSHI_INLINE float koshi_fast_hypot(float a, float b) {
+    float size = fabs(a) + fabs(b), scale = size > 0x1p50f ? 0x1p-80f : size < 0x1p-50f ? 0x1p90f : 1;
+    float back = size > 0x1p50f ? 0x1p80f : size < 0x1p-50f ? 0x1p-90f : 1;
+    a *= scale;
+    b *= scale;
+    return back * koshi_fast_sqrt(fma(a, a, b * b));
+}
 
 // What particles and rays share: the model's reals, and sums in fixed point, which come to the same in any order.
 #if KOSHI_REAL_BITS == 64
@@ -2278,5 +2293,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_c22101f239450e36_art(void) {
+kernel void koshi_image_13bd5dded383b820_art(void) {
 }

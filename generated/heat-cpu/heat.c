@@ -393,7 +393,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256,prefetch=false",
-    .source = (const char *)koshi_source, .signature = "koshi_image_695d5154626dd6ba_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_db927cd9af3233dc_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -30,8 +30,14 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
+// A vector is one register wide: two would spill.
+#ifdef __AVX512F__
 #define KOSHI_LANES 16
+#else
+#define KOSHI_LANES 8
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
@@ -709,5 +715,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_695d5154626dd6ba_heat(void) {
+kernel void koshi_image_db927cd9af3233dc_heat(void) {
 }

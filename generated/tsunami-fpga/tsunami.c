@@ -1375,7 +1375,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "fpga", .schedule = "chained,steps=24,tile=256,cells=2",
-    .source = (const char *)koshi_source, .signature = "koshi_image_e1f556958767c019_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_b9e884a0bf5366f4_tsunami",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -30,8 +30,14 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
+// A vector is one register wide: two would spill.
+#ifdef __AVX512F__
 #define KOSHI_LANES 16
+#else
+#define KOSHI_LANES 8
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else
@@ -2141,5 +2147,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_4d5477b427c99438_tsunami(void) {
+kernel void koshi_image_988c6d44dda63582_tsunami(void) {
 }

@@ -8,8 +8,14 @@
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
+// A vector is one register wide: two would spill.
+#ifdef __AVX512F__
 #define KOSHI_LANES 16
+#else
+#define KOSHI_LANES 8
+#endif
+
+// SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
 #if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
 #define KOSHI_VECTORISE _Pragma("clang loop vectorize(assume_safety) vectorize_width(KOSHI_LANES) interleave_count(1)")
 #else

@@ -90,3 +90,12 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return koshi_shifted_sin(a, 0.5f);
 }
 #endif
+
+// A power of two keeps the squares in range.
+KOSHI_INLINE float koshi_fast_hypot(float a, float b) {
+    float size = fabs(a) + fabs(b), scale = size > 0x1p50f ? 0x1p-80f : size < 0x1p-50f ? 0x1p90f : 1;
+    float back = size > 0x1p50f ? 0x1p80f : size < 0x1p-50f ? 0x1p-90f : 1;
+    a *= scale;
+    b *= scale;
+    return back * koshi_fast_sqrt(fma(a, a, b * b));
+}

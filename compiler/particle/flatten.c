@@ -1,0 +1,158 @@
+// Takes the branches out of a pack's flight. Vectors run both sides of a branch anyway, but an OpenCL compiler must
+// mask the loads and stores there, which without AVX-512 costs a jump for each lane. Koshi knows that every lookup is
+// in range, so here all lanes run everything, and those that did not take a branch then get their old values back.
+#include "particle/transport.h"
+
+enum { CHEAP_MATH = 3 }; // what has an instruction of its own
+
+typedef struct {
+    const Symbol *label;
+    Expr *lanes; // that are on their way to it
+} Jump;
+
+typedef struct {
+    Builder *builder;
+    List *into, *jumps;
+} Flattener;
+
+// Statements that the same lanes take.
+typedef struct {
+    Expr *taken;
+    List *declared, *changed, *old_values;
+} Stretch;
+
+// A library function may keep the loop out of vectors, and one lane alone is better off with its branches.
+bool can_be_flattened(const List *flight) {
+    List *all = stmt_all(flight);
+    EACH (Stmt, stmt, all) {
+        List *calls = stmt->value ? ir_find(stmt->value, OP_MATH) : NULL;
+        EACH (Expr, call, calls)
+            if (((const MathFunction *)call->ref)->cost > CHEAP_MATH)
+                return false;
+        if (stmt->value && ir_picks_from_variables(stmt->value))
+            return false;
+    }
+    return true;
+}
+
+static void remember(const Flattener *flattener, Stretch *stretch, Expr *place) {
+    const Symbol *symbol = place->ref;
+    if (ir_is(stretch->taken, true) || list_find(stretch->declared, symbol) >= 0 ||
+        !list_add_once(stretch->changed, place))
+        return;
+    const char *member = strchr(symbol->name, '.');
+    list_add(stretch->old_values,
+             stmt_define(flattener->into, text_format("old_%s", member ? member + 1 : symbol->name), place));
+}
+
+static void remember_effects(const Flattener *flattener, Stretch *stretch, Expr *value) {
+    static const struct {
+        const char *function, *member;
+        Type type;
+    } effects[] = {{"koshi_draw", "lane.stream", KOSHI_I64},
+                   {"koshi_whole_copies", "lane.next_copy", KOSHI_F32},
+                   {"koshi_note_fault", "lane.fault", KOSHI_I32},
+                   {"koshi_end_event", "lane.events", KOSHI_I32},
+                   {"koshi_end_event", "lane.working", KOSHI_BOOL}};
+    List *calls = ir_find(value, OP_CALL);
+    EACH (Expr, call, calls)
+        for (size_t k = 0; k < G_N_ELEMENTS(effects); k++)
+            if (text_equal(call->ref, effects[k].function))
+                remember(flattener, stretch, kernel_member(flattener->builder, effects[k].type, effects[k].member));
+}
+
+// A choice is shorter than saving the old value, but a compiler may move a costly side of it into a branch.
+static bool is_simply_chosen(const Stretch *stretch, const Stmt *stmt) {
+    if (stmt->kind != STMT_SET || stmt->hint != HINT_NONE || ir_is_array(stmt->target) ||
+        list_find(stretch->declared, stmt->target->ref) >= 0)
+        return false;
+    return stmt->value->count == 0 || (stmt->value->op == OP_CALL && text_equal(stmt->value->ref, "koshi_mark"));
+}
+
+static void add_statement(const Flattener *flattener, Stretch *stretch, Stmt stmt) {
+    if (is_simply_chosen(stretch, &stmt)) {
+        stmt_set(flattener->into, stmt.target, ir_select(stretch->taken, stmt.value, stmt.target));
+        return;
+    }
+    List *targets = stmt.kind == STMT_SET && stmt.hint == HINT_NONE ? ir_leaves(stmt.target) : NULL;
+    EACH (Expr, target, targets)
+        remember(flattener, stretch, target);
+    if (stmt.value)
+        remember_effects(flattener, stretch, stmt.value);
+    if (stmt.kind == STMT_DECLARE)
+        list_add(stretch->declared, stmt.symbol);
+    if (stmt.hint == HINT_SUM) {
+        Expr *term = stmt_define(flattener->into, "term", stmt.value->args[1]);
+        stmt.value = ir_binary(OP_ADD, stmt.target, ir_select(stretch->taken, term, ir_constant(term->type, 0)));
+    }
+    stmt_add(flattener->into, stmt);
+}
+
+static Expr *name_lanes(const Flattener *flattener, const char *name, Expr *lanes) {
+    return lanes->op == OP_SYMBOL ? lanes : stmt_define(flattener->into, name, lanes);
+}
+
+static Stretch open_stretch(const Flattener *flattener, Expr *lanes) {
+    EACH (Jump, jump, flattener->jumps)
+        lanes = ir_binary(OP_AND, lanes, ir_unary(OP_NOT, jump->lanes));
+    return (Stretch){name_lanes(flattener, "goes_on", lanes), list_new(), list_new(), list_new()};
+}
+
+static void close_stretch(const Flattener *flattener, const Stretch *stretch) {
+    for (int k = 0; k < list_length(stretch->changed); k++) {
+        Expr *place = list_at(stretch->changed, k);
+        stmt_set(flattener->into, place,
+                 ir_intern((Expr){OP_SELECT, place->type, 3,
+                                  .args = (Expr *[]){stretch->taken, place, list_at(stretch->old_values, k)}}));
+    }
+}
+
+static void arrive(Flattener *flattener, const Symbol *label) {
+    for (int k = list_length(flattener->jumps) - 1; k >= 0; k--)
+        if (((const Jump *)list_at(flattener->jumps, k))->label == label)
+            g_ptr_array_remove_index(flattener->jumps, (guint)k);
+}
+
+static void flatten_block(Flattener *flattener, const List *block, Expr *taken);
+
+// The condition comes first, so that no load in it is conditional.
+static void flatten_if(Flattener *flattener, const Stmt *stmt, Expr *outer) {
+    Stmt test = {STMT_DEFINE, stmt->span, local_new("taken", KOSHI_BOOL, 0),
+                 .value = ir_binary(OP_AND, stmt->value, outer)};
+    Expr *taken = ir_symbol(stmt_add(flattener->into, test)->symbol);
+    flatten_block(flattener, stmt->body, taken);
+    if (list_length(stmt->otherwise))
+        flatten_block(flattener, stmt->otherwise,
+                      stmt_define(flattener->into, "passed", ir_binary(OP_AND, outer, ir_unary(OP_NOT, taken))));
+}
+
+static void flatten_statement(Flattener *flattener, Stretch *stretch, const Stmt *stmt) {
+    switch (stmt->kind) {
+    case STMT_IF: flatten_if(flattener, stmt, stretch->taken); break;
+    case STMT_JUMP: list_add(flattener->jumps, NEW(Jump, stmt->symbol, stretch->taken)); break;
+    case STMT_LABEL: arrive(flattener, stmt->symbol); break;
+    default: add_statement(flattener, stretch, *stmt);
+    }
+}
+
+// A stretch ends where lanes jump away or arrive. Those that were away before the block are not among `taken`.
+static void flatten_block(Flattener *flattener, const List *block, Expr *taken) {
+    Flattener inner = {flattener->builder, flattener->into, list_new()};
+    for (int k = 0; k < list_length(block);) {
+        const Stmt *first = list_at(block, k);
+        if (first->kind == STMT_LABEL) {
+            arrive(&inner, first->symbol);
+            k++;
+            continue;
+        }
+        Stretch stretch = open_stretch(&inner, taken);
+        for (int away = list_length(inner.jumps); k < list_length(block) && list_length(inner.jumps) == away; k++)
+            flatten_statement(&inner, &stretch, list_at(block, k));
+        close_stretch(&inner, &stretch);
+    }
+    g_ptr_array_extend(flattener->jumps, inner.jumps, NULL, NULL);
+}
+
+void flatten_flight(Builder *builder, const List *flight, List *into) {
+    flatten_block(&(Flattener){builder, into, list_new()}, flight, ir_bool(true));
+}
