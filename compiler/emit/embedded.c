@@ -18,6 +18,7 @@ EMBED(embedded_halo_types, "runtime/include/koshi_halo.h");
 EMBED(embedded_halo, "compiler/emit/cl/halo.cl");
 EMBED(embedded_batch, "runtime/include/koshi_batch.h");
 EMBED(embedded_fast, "compiler/emit/cl/fast.cl");
+EMBED(embedded_fast64, "compiler/emit/cl/fast64.cl");
 EMBED(embedded_transport, "compiler/emit/cl/transport.cl");
 EMBED(embedded_tally, "compiler/emit/cl/tally.cl");
 EMBED(embedded_bank, "compiler/emit/cl/bank.cl");

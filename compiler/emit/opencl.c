@@ -80,7 +80,8 @@ static void add_each(GString *file, const char *const *helpers, size_t count) {
 
 static void add_tracking_helpers(GString *file, const Program *program, const char *kernels) {
     const char *const shared[] = {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(program->model->real)),
-                                  embedded_fast, embedded_fixed};
+                                  embedded_fast, program->model->real == KOSHI_F64 ? embedded_fast64 : NULL,
+                                  embedded_fixed};
     const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
     const char *const rays[] = {embedded_sweep_types,
                                 embedded_sweep,

@@ -290,9 +290,15 @@ static Expr *in_fast_maths(const Split *split, Expr *expr) {
     const char *name = expr->op == OP_DIVIDE ? "divide"
                        : expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name
                                              : "";
-    if (split->rounding != ROUNDING_FAST || expr->type != KOSHI_F32 || !g_strv_contains(fast, name))
+    if (split->rounding != ROUNDING_FAST || !g_strv_contains(fast, name))
         return expr;
-    return ir_named(ir_call(KOSHI_F32, text_format("koshi_fast_%s", name), expr->count, expr->args), expr->name);
+    // An FPGA has blocks for the library's doubles, and no vectors to keep.
+    bool wide = split->real == KOSHI_F64 && expr->type == KOSHI_F64 && expr->op == OP_MATH &&
+                split->program->target.kind != TARGET_FPGA;
+    if (expr->type != KOSHI_F32 && !wide)
+        return expr;
+    name = text_format("koshi_fast_%s%s", name, wide ? "64" : "");
+    return ir_named(ir_call(expr->type, name, expr->count, expr->args), expr->name);
 }
 
 static Expr *split_node(Rewriter *rewriter, Expr *expr) {

@@ -101,6 +101,13 @@ Test(exact, fast_maths_is_accurate_and_a_mirror_changes_a_rate) {
     assert_findings(RUN_MODEL("tests/particles/maths.koshi"));
 }
 
+Test(exact, fast_maths_in_double_is_within_eight_roundings) {
+    Numbers close = report_array(RUN_MODEL("tests/particles/doubles.koshi"), "close");
+    cr_assert_eq(close.count, 10);
+    for (size_t k = 0; k < close.count; k++)
+        cr_expect_float_eq(close.at[k], 1, 1e-9, "function %zu is close in only %g of the calls", k, close.at[k]);
+}
+
 Test(exact, the_host_computes_with_long_arrays) {
     assert_findings(RUN_MODEL("tests/particles/arrays.koshi"));
 }
