@@ -9,17 +9,24 @@ kernel void copy(int4 n, global const float4 *from, global float4 *to) {
     to[get_global_id(0)] = from[get_global_id(0)];
 }
 
+// All the chains must fit in registers.
+#if defined(__AVX2__) && !defined(__AVX512F__)
+typedef float8 Chain;
+#else
+typedef float16 Chain;
+#endif
+
 // 8,192 fused products a work-item, in enough independent chains to fill a CPU's vector units.
 kernel void arithmetic(int4 n, global float *u) {
-    float16 chains[8];
+    Chain chains[8];
     for (int k = 0; k < 8; k++)
-        chains[k] = vload16(k, u) + get_global_id(0);
+        chains[k] = ((global const Chain *)u)[k] + get_global_id(0);
     const float factor = u[get_global_id(0)];
-    for (int turn = 0; turn < 64; turn++)
+    for (int turn = 0; turn < 1024 / vec_step(Chain); turn++)
 #pragma unroll
         for (int k = 0; k < 8; k++)
             chains[k] = fma(chains[k], factor, factor);
-    const float16 sum = chains[0] + chains[1] + chains[2] + chains[3] + chains[4] + chains[5] + chains[6] + chains[7];
+    const Chain sum = chains[0] + chains[1] + chains[2] + chains[3] + chains[4] + chains[5] + chains[6] + chains[7];
     if (any(sum == -1))
         u[0] = 0;
 }

@@ -96,7 +96,9 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     else if (stmt->hint == HINT_UNROLL)
         print_line(printer, "#pragma unroll");
     else if (in_lanes)
-        print_line(printer, stmt->copies ? "KOSHI_ONE_VECTOR" : "KOSHI_VECTORISE");
+        print_line(printer, stmt->copies > 1 ? "KOSHI_ALL_AT_ONCE"
+                            : stmt->copies   ? "KOSHI_SHORT_LOOP"
+                                             : "KOSHI_VECTORISE");
     else if (stmt->hint == HINT_PIPELINED && stmt->copies > 1)
         print_line(printer, "#pragma ivdep safelen(%d)", stmt->copies);
     Namer *outer = printer->namer;

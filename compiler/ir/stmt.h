@@ -59,7 +59,7 @@ typedef enum {
 
 typedef enum {
     HINT_NONE,
-    HINT_INDEPENDENT, // a loop whose iterations may run as vector lanes; with `copies`, as just one vector
+    HINT_INDEPENDENT, // a loop that may run as vector lanes. With `copies` it has 16, and with 16 takes all at once
     HINT_UNROLL,      // fully, so that the arrays it indexes become registers
     HINT_ROLLED,      // not at all, or only to `copies` of its body
     HINT_PIPELINED,   // on an FPGA, to start an iteration in every clock

@@ -4,6 +4,7 @@
 #include "stencil/cpu.h"
 
 enum { LONGEST_VECTOR_EDGE = 600 }; // operations
+enum { POINTER_REGISTERS = 12 };
 
 // A plane of a field or of a ring, indexed as the box is.
 typedef struct {
@@ -92,15 +93,30 @@ static Expr *vector_end(Expr *index) {
     return vector_start(ir_plus(index, LANES - 1));
 }
 
+// Of one field and element, more than there are registers to point at.
+static bool reads_many_rows(const Stage *stage) {
+    List *loads = stage_loads(stage, false);
+    EACH (Expr, load, loads) {
+        int rows = 0;
+        EACH (Expr, other, loads)
+            rows += other->ref == load->ref && other->integer == load->integer && other->offset[0] == load->offset[0];
+        if (rows > POINTER_REGISTERS)
+            return true;
+    }
+    return false;
+}
+
 // A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
 static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end) {
     if (!list_length(sweep->streams))
         return loop_along_row(sweep, block, "ix", vector_start(first), vector_end(end));
     Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
     Expr *start = ir_symbol(vectors->symbol);
+    bool deep = reads_many_rows(sweep->stage);
+    start = deep ? stmt_define(vectors->body, "start", IR_CALL(KOSHI_I32, "koshi_opaque", start)) : start;
     prefetch_for_vector(sweep, vectors->body, start);
     List *lanes = loop_along_row(sweep, vectors->body, "lane", ir_i32(0), ir_i32(LANES));
-    ((Stmt *)list_last(vectors->body))->copies = 1;
+    ((Stmt *)list_last(vectors->body))->copies = deep ? LANES : 1;
     sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
     return lanes;
 }

@@ -29,7 +29,7 @@ static void assert_same_as_plain(const char *model, const char *histories, const
 // The larger batch has a bank in segments.
 Test(bits, schedules_agree_in_single_precision) {
     assert_same_as_plain(everything, "histories=3000",
-                         ARGS("refill", "refill", "refill,lanes=8", "refill,group=32,tallies=local",
+                         ARGS("refill", "refill,lanes=8", "refill,group=32,tallies=local",
                               "refill,group=5,idle=2,tallies=global,copies=3"));
     assert_same_as_plain(everything, "histories=131100", ARGS("refill"));
 }

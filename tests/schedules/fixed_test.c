@@ -38,6 +38,17 @@ Test(schedule_cases, each_ray_picks_from_its_own_array) {
         "run { light(); report(moment = grid.sum(J * x)) }\n");
 }
 
+Test(schedule_cases, a_deep_stencil_prefetches_and_keeps_its_bits) {
+    const char *path =
+        scratch_write("case.koshi", "import \"differences\"\n"
+                                    "grid { cells = [53, 19, 21]; from = [0, 0, 0]; to = [53, 19, 21] }\n"
+                                    "field u = sin(1.7 * ix + iy - 0.6 * iz)\nboundary u = 0\n"
+                                    "stencil spread { u' = u + 0.05 * laplacian(u, order = 8) }\n"
+                                    "run { advance(steps = 5) { spread() }; report(moment = grid.sum(u * x)) }\n");
+    const char *expected = report_of(RUN_MODEL(path, "--target", "cpu", "--schedule", "plain"));
+    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,steps=2,tile=32x8,prefetch=true")), expected);
+}
+
 // Such rows end at another place in a vector at each step of a pass.
 Test(schedule_cases, oclgrind_stops_at_the_end_of_a_periodic_row) {
     const char *path = scratch_write(

@@ -1,9 +1,20 @@
-// For a loop of one vector's lanes, which must not be unrolled before it is vectorised.
+// For a loop of 16 cells, which must not be unrolled before it is vectorised. The second takes them all at once, even
+// where registers hold fewer.
 #if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
-#define KOSHI_ONE_VECTOR KOSHI_VECTORISE _Pragma("clang loop unroll(disable)")
+#define KOSHI_SHORT_LOOP KOSHI_VECTORISE _Pragma("clang loop unroll(disable)")
+#define KOSHI_ALL_AT_ONCE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
 #else
-#define KOSHI_ONE_VECTOR
+#define KOSHI_SHORT_LOOP
+#define KOSHI_ALL_AT_ONCE
 #endif
+
+// Hides how an index advances. A compiler that saw it would advance each row's pointer instead, in memory.
+KOSHI_INLINE int koshi_opaque(int index) {
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    __asm__("" : "+r"(index));
+#endif
+    return index;
+}
 
 // Asks for a cache line in each of a field's elements. Offsets are in bytes.
 KOSHI_INLINE void koshi_prefetch_elements(global const void *row, long along, int elements, long stride) {
