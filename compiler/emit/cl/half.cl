@@ -1,4 +1,20 @@
-#if KOSHI_FOR_CPU
+#if defined(__F16C__) && defined(__has_builtin)
+#if __has_builtin(__builtin_load_halff)
+#define KOSHI_CONVERTS_HALVES
+#endif
+#endif
+
+#if KOSHI_FOR_CPU && defined(KOSHI_CONVERTS_HALVES)
+// Unlike OpenCL's own functions, these become the CPU's vector instructions.
+#define koshi_load_half(place) __builtin_load_halff(place)
+#define koshi_store_half(value, place) __builtin_store_halff(value, place)
+
+KOSHI_INLINE float koshi_round_to_half(float value) {
+    ushort bits;
+    __builtin_store_halff(value, (half *)&bits);
+    return __builtin_load_halff((half *)&bits);
+}
+#elif KOSHI_FOR_CPU
 // By integer arithmetic, which runs in vectors where the built-in functions would stay calls. It rounds to nearest
 // even, and makes no denormal float, as those are flushed.
 KOSHI_INLINE float koshi_from_half(uint bits) {

@@ -66,7 +66,14 @@ KOSHI_INLINE int koshi_higher_peak(int peak, koshi_real deposit) {
 
 // One that is too large has raised the peak, and the sweep will be done again.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
+#if KOSHI_REAL_BITS == 32 && defined(__AVX2__) && !defined(__AVX512DQ__)
+    // These vectors convert only to ints. Both parts are exact.
+    float scaled = deposit * scale;
+    int high = (int)(scaled * 0x1p-31f);
+    return high * 0x80000000L + (int)fma((float)high, -0x1p31f, scaled);
+#else
     return (long)(deposit * scale);
+#endif
 }
 
 KOSHI_INLINE long koshi_cell(KoshiSweep sweep, bool turned, int x, int y, int z) {
