@@ -83,9 +83,12 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
     run_phase(tile, phases->body, layer, phase);
     stmt_add(stmt_if(phases->body, ir_binary(OP_EQUAL, next, ir_i32(KOSHI_PHASES)))->body, (Stmt){.kind = STMT_BREAK});
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
-    stmt_do(phases->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, first_of(tile->waiting),
-                                    ir_i32(tile->slots), sweep_buffer(tracer->builder, KOSHI_STATES),
-                                    first_of(tile->inflow), ir_i32(tracer->state->count)));
+    Expr *edges = sweep_buffer(tracer->builder, KOSHI_STATES);
+    Symbol *arriving = stmt_declare(phases->body, "arriving", tracer->real, MAX(tracer->state->count, 1));
+    stmt_do(phases->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_look_ahead", next, edges));
+    stmt_do(phases->body,
+            WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, first_of(tile->waiting), ir_i32(tile->slots), edges,
+                      first_of(tile->inflow), first_of(arriving), ir_i32(tracer->state->count)));
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
 }
 
@@ -102,7 +105,7 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
                                          ir_i32(schedule->group[1]), edges, first_of(tile.waiting)));
     prepare_inflow(&tile, builder->body);
     Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
-    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", edges, ir_symbol(loop->symbol)));
+    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", ir_symbol(loop->symbol)));
     for (int k = 0; k < list_length(cell_values); k++) {
         const Expr *variable = list_at(cell_values, k);
         Expr *held = WALK_CALL(tracer, tracer->real, "koshi_staged", sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
@@ -114,5 +117,5 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     for (int k = 0; k < tracer->ray->deposits->count; k++)
         stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_deposit", sweep_buffer(builder, KOSHI_TOTALS),
                                       ir_i32(k), ir_element(tile.sums, ir_i32(k))));
-    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_keep_pace", edges, ir_i32(INT32_MAX / 2)));
+    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_tell_layers_done", edges, ir_i32(INT32_MAX)));
 }

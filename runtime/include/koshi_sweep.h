@@ -1,6 +1,7 @@
 // What the host tells a ray's kernels. Parallel rays have three axes of their own, each counted in the direction of
 // travel: through the layers, along a row, and across the rows.
-enum { KOSHI_PHASES = 3 }; // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_PHASES = 3 };          // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_SEGMENTS_AHEAD = 64 }; // that a kernel may prefetch, even beyond the last
 
 // The bits of a segment's code.
 enum {

@@ -244,7 +244,7 @@ static long lay_out_pattern(const Listing *listing, const KoshiCourse *courses, 
     sweep->starts = aligned(bundles * sizeof(KoshiBundle));
     sweep->directions = sweep->starts + aligned(bundles * (double)(KOSHI_PHASES * layers + 1) * sizeof(int));
     sweep->segments = sweep->directions + aligned(3 * count * reals);
-    long end = sweep->segments + aligned(segments * (double)koshi_segment_size(ray));
+    long end = sweep->segments + aligned((segments + KOSHI_SEGMENTS_AHEAD) * (double)koshi_segment_size(ray));
     sweep->entries = ray->reads_entry ? end : 0;
     end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
     sweep->gates = end;

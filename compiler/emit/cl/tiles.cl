@@ -26,6 +26,27 @@ KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edge
     return ticket;
 }
 
+// Barriers part these two from the trades that they concern, so one work-item speaks for the group: the last, which
+// seldom has rays to trade.
+KOSHI_INLINE bool koshi_keeps_pace(const KoshiWalk *ray) {
+    return ray->member == ray->sweep.places - 1 && ray->sweep.diagonal < 0;
+}
+
+KOSHI_INLINE void koshi_tell_layers_done(const KoshiWalk *ray, global koshi_real *edges, int layers) {
+    if (koshi_keeps_pace(ray))
+        koshi_announce(koshi_progress(ray, edges) + 1 + ray->ticket, layers);
+}
+
+KOSHI_INLINE void koshi_await_upwind(const KoshiWalk *ray, global koshi_real *edges, int layers) {
+    if (!koshi_keeps_pace(ray))
+        return;
+    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
+    int bundles = get_num_groups(1), needed = min(layers, ray->bundle.extent[0]);
+    while ((ray->at[1] >= ray->tile[0] && done[-bundles] < needed) ||
+           (ray->at[2] >= ray->tile[1] && done[-bundles * ray->sweep.tiles[0]] < needed)) {
+    }
+}
+
 // Gives the layers to sweep: none, for a group beyond its bundle's plane.
 KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global koshi_real *edges,
                                  local koshi_real *spare) {
@@ -44,7 +65,13 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
-    return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
+    // A work-item beyond the plane reads its first cell, so that no load needs a test.
+    koshi_find_cell(ray);
+    ray->cell = (ray->is_inside ? ray->cell : ray->bundle.first_cell) - ray->bundle.stride[0];
+    int layers = row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
+    if (layers)
+        koshi_await_upwind(ray, edges, KOSHI_TRAIL);
+    return layers;
 }
 
 KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiting, int slots, const koshi_real *inflow,
@@ -55,25 +82,9 @@ KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiti
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
-KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
-    if (ray->member != 0 || ray->sweep.diagonal >= 0)
-        return;
-    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
-    int bundles = get_num_groups(1), needed = min(layer + KOSHI_TRAIL, ray->bundle.extent[0]);
-    koshi_announce(done, layer);
-    while (needed > layer &&
-           ((ray->at[1] && done[-bundles] < needed) || (ray->at[2] && done[-bundles * ray->sweep.tiles[0]] < needed))) {
-    }
-}
-
-// A work-item beyond the plane reads its first cell, so that no load needs a test.
-KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
-    if (layer % KOSHI_TRAIL == 0)
-        koshi_keep_pace(ray, edges, layer);
+KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, int layer) {
     ray->at[0] = layer;
-    koshi_find_cell(ray);
-    ray->cell = ray->is_inside ? ray->cell : ray->bundle.first_cell + layer * ray->bundle.stride[0];
+    ray->cell += ray->bundle.stride[0];
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
@@ -108,11 +119,22 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
     }
 }
 
+// A group reads each segment once, so all its warps would wait for the same miss.
+KOSHI_INLINE void koshi_prefetch_segments(const KoshiWalk *ray, int first) {
+#if KOSHI_NVIDIA
+    global const KoshiSegment *segments = (global const KoshiSegment *)(ray->pattern + ray->sweep.segments) + first;
+    int lane = ray->sweep.places - 1 - ray->member;
+    if (lane < KOSHI_SEGMENTS_AHEAD / 2)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(segments + 2 * lane));
+#endif
+}
+
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
 // next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
 // banks in turn, and read the other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
-                                   global koshi_real *edges, const koshi_real *inflow, int scalars) {
+                                   global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
+                                   int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
@@ -128,10 +150,31 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
         bool exists = j<(along ? height : width), has_previous = (along ? corner[0] : corner[1])> 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
         volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
-        for (int k = 0; exists && has_next && out < end && k < scalars; k++)
-            edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
-        for (int k = 0; exists && in < end && k < scalars; k++)
-            slot[k * slots] =
-                has_previous ? edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in] : inflow[k];
+#pragma unroll
+        for (int k = 0; k < scalars; k++)
+            arriving[k] = inflow[k];
+        if (exists && has_previous && in < end)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                arriving[k] = edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in];
+        if (exists && has_next && out < end)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
+        if (exists)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                slot[k * slots] = arriving[k];
     }
+}
+
+// What is slow but needs few work-items goes beside a trade, which leaves most of them idle.
+KOSHI_INLINE void koshi_look_ahead(const KoshiWalk *ray, int phase, global koshi_real *edges) {
+    int layer = ray->at[0];
+    if (phase == 1 && layer % KOSHI_TRAIL == 0)
+        koshi_tell_layers_done(ray, edges, layer);
+    if (phase == KOSHI_PHASES - 1)
+        koshi_prefetch_segments(ray, koshi_first_segment(ray, layer, phase));
+    if (phase == KOSHI_PHASES - 1 && (layer + 1) % KOSHI_TRAIL == 0)
+        koshi_await_upwind(ray, edges, layer + 1 + KOSHI_TRAIL);
 }
