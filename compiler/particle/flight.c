@@ -29,10 +29,11 @@ static Expr *define_at(List *block, Span span, const char *name, Expr *value) {
 typedef struct {
     Expr *position;
     List *known, *names;
+    bool in_box;
 } Point;
 
 static Expr *at_point(const Particles *particles, const Point *point, Expr *value) {
-    value = ir_substitute(value, particles->position, point->position);
+    value = ir_substitute(point->in_box ? inside_box(particles, value) : value, particles->position, point->position);
     return list_length(point->known) ? ir_substitute(value, ir_array_of(point->known), ir_array_of(point->names))
                                      : value;
 }
@@ -68,7 +69,7 @@ static Expr *samples_on(const Particles *particles, TallyEvent on) {
 
 // The ints that `fill` and the tallies both need there, such as a zone or a lattice's cell, are computed once.
 static Point locate(const Particles *particles, List *block, Expr *position) {
-    Point point = {position, list_new(), list_new()};
+    Point point = {position, list_new(), list_new(), .in_box = true};
     List *in_fill = ir_nodes(at_point(particles, &point, particles->geometry.fill));
     List *in_tallies = ir_nodes(at_point(particles, &point, samples_on(particles, ON_PATH)));
     EACH (Expr, value, in_fill) {

@@ -33,9 +33,11 @@ Expr *point_ahead(const Particles *particles, Expr *distance) {
 static void mirror(const Axis *axis, List *block, bool high) {
     Expr *beyond = ir_named(high ? is_below(axis->last, axis->along) : is_below(axis->along, axis->from), "mirrored");
     Expr *image = minus(twice(high ? axis->last : axis->from), axis->along);
-    Expr *inside = !high && ir_is(axis->from, 0) ? magnitude(axis->along) : ir_select(beyond, image, axis->along);
-    stmt_set(block, ir_array(2, (Expr *[]){axis->heading, axis->along}),
-             ir_array(2, (Expr *[]){ir_select(beyond, opposite(axis->heading), axis->heading), inside}));
+    bool at_zero = !high && ir_is(axis->from, 0); // which needs no test
+    Expr *heading = at_zero ? times(axis->heading, ir_math("copysign", ir_real(1), axis->along))
+                            : ir_select(beyond, opposite(axis->heading), axis->heading);
+    Expr *inside = at_zero ? magnitude(axis->along) : ir_select(beyond, image, axis->along);
+    stmt_set(block, ir_array(2, (Expr *[]){axis->heading, axis->along}), ir_array(2, (Expr *[]){heading, inside}));
 }
 
 // Two mirrors repeat the box and its image, so they are a period of twice its length and then one mirror.
@@ -65,6 +67,35 @@ Expr *fly_folded(const Particles *particles, List *block, Expr *distance) {
             inside = both(inside, is_at_most(axis.along, axis.last));
     }
     return inside;
+}
+
+static bool surely_at_most(Expr *a, Expr *b) {
+    return a == b || ir_is(is_at_most(a, b), true);
+}
+
+// A coordinate may equal `from`, but stays below `to`.
+static Expr *decide_in_box(Rewriter *rewriter, Expr *test) {
+    const Particles *particles = rewriter->data;
+    const Geometry *geometry = &particles->geometry;
+    if (test->op < OP_LESS || test->op > OP_GREATER_EQUAL)
+        return NULL;
+    for (int axis = 0; axis < 3; axis++) {
+        Expr *along = particles->position->args[axis];
+        bool leads = test->args[0] == along;
+        if (!axis_is_finite(geometry, axis) || (!leads && test->args[1] != along))
+            continue;
+        bool asks_below = leads == (test->op <= OP_LESS_EQUAL),
+             is_strict = test->op == OP_LESS || test->op == OP_GREATER;
+        if (surely_at_most(geometry->to[axis], test->args[leads]))
+            return ir_bool(asks_below);
+        if (asks_below == is_strict && surely_at_most(test->args[leads], geometry->from[axis]))
+            return ir_bool(!asks_below);
+    }
+    return NULL;
+}
+
+Expr *inside_box(const Particles *particles, Expr *value) {
+    return ir_rewrite(&(Rewriter){.visit = decide_in_box, .data = (void *)particles}, value);
 }
 
 static Expr *distance_to_plane(const Axis *axis, Expr *if_rising, Expr *if_falling) {

@@ -9,7 +9,8 @@ Expr *point_ahead(const Particles *particles, Expr *distance);
 // Flies any distance in one go, by folding the coordinates at mirrors and periodic sides. Gives whether the particle is
 // still in the box.
 Expr *fly_folded(const Particles *particles, List *block, Expr *distance);
-Expr *distance_to_vacuum(const Particles *particles); // along that folded path
+Expr *inside_box(const Particles *particles, Expr *value); // without the tests that the box decides
+Expr *distance_to_vacuum(const Particles *particles);      // along that folded path
 
 // For flights that stop at each side: the distances to those ahead, one an axis, and what happens on reaching one.
 Expr *define_side_distances(const Particles *particles, List *block);

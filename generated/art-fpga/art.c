@@ -614,7 +614,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "fpga", .schedule = "arrayed,array=1x3x2,tile=8x8x8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_0d2e014a9cbb99b7_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_a99cf01713fe5cef_art",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -474,7 +474,8 @@ KOSHI_INLINE void koshi_report_peak(volatile global int *peak, int magnitude) {
 
 // What the host tells a ray's kernels. Parallel rays have three axes of their own, each counted in the direction of
 // travel: through the layers, along a row, and across the rows.
-enum { KOSHI_PHASES = 3 }; // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_PHASES = 3 };          // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_SEGMENTS_AHEAD = 64 }; // that a kernel may prefetch, even beyond the last
 
 // The bits of a segment's code.
 enum {
@@ -2300,5 +2301,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_0d2e014a9cbb99b7_art(void) {
+kernel void koshi_image_a99cf01713fe5cef_art(void) {
 }

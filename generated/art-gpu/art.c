@@ -551,7 +551,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "gpu", .schedule = "bundled,group=32x8,directions=10",
-    .source = (const char *)koshi_source, .signature = "koshi_image_fca88dfb69494b78_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_93998bf6c04a8eb8_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

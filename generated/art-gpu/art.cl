@@ -400,7 +400,8 @@ KOSHI_INLINE void koshi_report_peak(volatile global int *peak, int magnitude) {
 
 // What the host tells a ray's kernels. Parallel rays have three axes of their own, each counted in the direction of
 // travel: through the layers, along a row, and across the rows.
-enum { KOSHI_PHASES = 3 }; // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_PHASES = 3 };          // a layer's first segment of each direction, their second, and the rest
+enum { KOSHI_SEGMENTS_AHEAD = 64 }; // that a kernel may prefetch, even beyond the last
 
 // The bits of a segment's code.
 enum {
@@ -849,6 +850,27 @@ KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edge
     return ticket;
 }
 
+// Barriers part these two from the trades that they concern, so one work-item speaks for the group: the last, which
+// seldom has rays to trade.
+KOSHI_INLINE bool koshi_keeps_pace(const KoshiWalk *ray) {
+    return ray->member == ray->sweep.places - 1 && ray->sweep.diagonal < 0;
+}
+
+KOSHI_INLINE void koshi_tell_layers_done(const KoshiWalk *ray, global koshi_real *edges, int layers) {
+    if (koshi_keeps_pace(ray))
+        koshi_announce(koshi_progress(ray, edges) + 1 + ray->ticket, layers);
+}
+
+KOSHI_INLINE void koshi_await_upwind(const KoshiWalk *ray, global koshi_real *edges, int layers) {
+    if (!koshi_keeps_pace(ray))
+        return;
+    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
+    int bundles = get_num_groups(1), needed = min(layers, ray->bundle.extent[0]);
+    while ((ray->at[1] >= ray->tile[0] && done[-bundles] < needed) ||
+           (ray->at[2] >= ray->tile[1] && done[-bundles * ray->sweep.tiles[0]] < needed)) {
+    }
+}
+
 // Gives the layers to sweep: none, for a group beyond its bundle's plane.
 KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global koshi_real *edges,
                                  local koshi_real *spare) {
@@ -867,7 +889,13 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
-    return row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
+    // A work-item beyond the plane reads its first cell, so that no load needs a test.
+    koshi_find_cell(ray);
+    ray->cell = (ray->is_inside ? ray->cell : ray->bundle.first_cell) - ray->bundle.stride[0];
+    int layers = row >= 0 && column * width < extent[1] && row * height < extent[2] ? extent[0] : 0;
+    if (layers)
+        koshi_await_upwind(ray, edges, KOSHI_TRAIL);
+    return layers;
 }
 
 KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiting, int slots, const koshi_real *inflow,
@@ -878,25 +906,9 @@ KOSHI_INLINE void koshi_fill_slots(const KoshiWalk *ray, local koshi_real *waiti
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// Barriers lie between this and the trades of the layers on either side, so one work-item speaks for the group.
-KOSHI_INLINE void koshi_keep_pace(const KoshiWalk *ray, global koshi_real *edges, int layer) {
-    if (ray->member != 0 || ray->sweep.diagonal >= 0)
-        return;
-    volatile global int *done = koshi_progress(ray, edges) + 1 + ray->ticket;
-    int bundles = get_num_groups(1), needed = min(layer + KOSHI_TRAIL, ray->bundle.extent[0]);
-    koshi_announce(done, layer);
-    while (needed > layer &&
-           ((ray->at[1] && done[-bundles] < needed) || (ray->at[2] && done[-bundles * ray->sweep.tiles[0]] < needed))) {
-    }
-}
-
-// A work-item beyond the plane reads its first cell, so that no load needs a test.
-KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, global koshi_real *edges, int layer) {
-    if (layer % KOSHI_TRAIL == 0)
-        koshi_keep_pace(ray, edges, layer);
+KOSHI_INLINE void koshi_open_layer(KoshiWalk *ray, int layer) {
     ray->at[0] = layer;
-    koshi_find_cell(ray);
-    ray->cell = ray->is_inside ? ray->cell : ray->bundle.first_cell + layer * ray->bundle.stride[0];
+    ray->cell += ray->bundle.stride[0];
 }
 
 KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_real *staged, int which) {
@@ -931,11 +943,22 @@ KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, i
     }
 }
 
+// A group reads each segment once, so all its warps would wait for the same miss.
+KOSHI_INLINE void koshi_prefetch_segments(const KoshiWalk *ray, int first) {
+#if KOSHI_NVIDIA
+    global const KoshiSegment *segments = (global const KoshiSegment *)(ray->pattern + ray->sweep.segments) + first;
+    int lane = ray->sweep.places - 1 - ray->member;
+    if (lane < KOSHI_SEGMENTS_AHEAD / 2)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(segments + 2 * lane));
+#endif
+}
+
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
 // next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
 // banks in turn, and read the other.
 KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
-                                   global koshi_real *edges, const koshi_real *inflow, int scalars) {
+                                   global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
+                                   int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
@@ -951,12 +974,33 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
         bool exists = j<(along ? height : width), has_previous = (along ? corner[0] : corner[1])> 0;
         local koshi_real *slot = waiting + koshi_slot_of(ray, segment.code, along ? j * width : j);
         volatile global koshi_real *edge = edges + segment.edge * scalars * ray->sweep.edge_row;
-        for (int k = 0; exists && has_next && out < end && k < scalars; k++)
-            edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
-        for (int k = 0; exists && in < end && k < scalars; k++)
-            slot[k * slots] =
-                has_previous ? edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in] : inflow[k];
+#pragma unroll
+        for (int k = 0; k < scalars; k++)
+            arriving[k] = inflow[k];
+        if (exists && has_previous && in < end)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                arriving[k] = edge[bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + in];
+        if (exists && has_next && out < end)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                edge[!bank * ray->sweep.edge_bank + k * ray->sweep.edge_row + out] = slot[k * slots];
+        if (exists)
+#pragma unroll
+            for (int k = 0; k < scalars; k++)
+                slot[k * slots] = arriving[k];
     }
+}
+
+// What is slow but needs few work-items goes beside a trade, which leaves most of them idle.
+KOSHI_INLINE void koshi_look_ahead(const KoshiWalk *ray, int phase, global koshi_real *edges) {
+    int layer = ray->at[0];
+    if (phase == 1 && layer % KOSHI_TRAIL == 0)
+        koshi_tell_layers_done(ray, edges, layer);
+    if (phase == KOSHI_PHASES - 1)
+        koshi_prefetch_segments(ray, koshi_first_segment(ray, layer, phase));
+    if (phase == KOSHI_PHASES - 1 && (layer + 1) % KOSHI_TRAIL == 0)
+        koshi_await_upwind(ray, edges, layer + 1 + KOSHI_TRAIL);
 }
 
 // ---- art
@@ -1218,7 +1262,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
     inflow[2] = 0.0f;
     koshi_fill_slots(&ray, &waiting[0], 2560, &inflow[0], 3);
     for (int layer = 0; layer < layers; layer++) {
-        koshi_open_layer(&ray, states, layer);
+        koshi_open_layer(&ray, layer);
         const float emission0 = koshi_staged(&ray, staged, 0);
         const float opacity0 = koshi_staged(&ray, staged, 1);
         const float emission1 = koshi_staged(&ray, staged, 2);
@@ -1323,14 +1367,16 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                 break;
             }
             barrier(CLK_LOCAL_MEM_FENCE);
-            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, &inflow[0], 3);
+            float arriving[3] = {0};
+            koshi_look_ahead(&ray, phase + 1, states);
+            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, &inflow[0], &arriving[0], 3);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         koshi_deposit(&ray, totals, 0, sums[0]);
         koshi_deposit(&ray, totals, 1, sums[1]);
         koshi_deposit(&ray, totals, 2, sums[2]);
     }
-    koshi_keep_pace(&ray, states, 1073741823);
+    koshi_tell_layers_done(&ray, states, 2147483647);
     koshi_report_peak(&peaks[0], peak[0]);
     koshi_report_peak(&peaks[1], peak[1]);
     koshi_report_peak(&peaks[2], peak[2]);
@@ -1720,5 +1766,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_fca88dfb69494b78_art(void) {
+kernel void koshi_image_93998bf6c04a8eb8_art(void) {
 }

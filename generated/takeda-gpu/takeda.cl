@@ -915,20 +915,15 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             x = fma(direction_x, distance, x);
             y = fma(direction_y, distance, y);
             z = fma(direction_z, distance, z);
-            const bool mirrored = x < 0.0f;
-            direction_x = mirrored ? -direction_x : direction_x;
+            direction_x = direction_x * copysign(1.0f, x);
             x = fabs(x);
-            const bool mirrored_2 = y < 0.0f;
-            direction_y = mirrored_2 ? -direction_y : direction_y;
+            direction_y = direction_y * copysign(1.0f, y);
             y = fabs(y);
-            const bool mirrored_3 = z < 0.0f;
-            direction_z = mirrored_3 ? -direction_z : direction_z;
+            direction_z = direction_z * copysign(1.0f, z);
             z = fabs(z);
             if ((x <= 24.999989f) & (y <= 24.999989f) & (z <= 24.999989f)) {
-                const bool test = y >= 0.0f;
-                const bool test_2 = z >= 0.0f;
-                const int zone = ((x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 :
-                    ((x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f)) ? 2 : 1;
+                const int zone = ((x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 : ((x >= 15.0f) & (x < 20.0f) &
+                    (y < 5.0f)) ? 2 : 1;
                 matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                 if (batch.scoring) {
                     const int bin = group * 3 + zone;
@@ -1010,5 +1005,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_dcc3de4c1ea0fe3f_takeda(void) {
+kernel void koshi_image_dd32c9c1aa01ca31_takeda(void) {
 }

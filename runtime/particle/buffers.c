@@ -87,7 +87,8 @@ static void size_totals(KoshiRun *run) {
         (int)koshi_clamp_int(COPIES_BYTES / 8 / batch->stride, 1, koshi_min_int(wanted, (int64_t)particles->groups));
     batch->own_copy = (size_t)batch->copies >= particles->groups && kernel_of(run)->group[0] == 1;
     resize(run, KOSHI_TOTALS, 8.0 * (double)(batch->first_sum + batch->copies * batch->stride), "the tallies");
-    particles->totals = koshi_need(run, calloc((size_t)(batch->first_sum + batch->stride), 8));
+    particles->totals = koshi_pin(run, 8 * (size_t)(batch->first_sum + batch->stride), &particles->pinned_totals);
+    memset(particles->totals, 0, 8 * (size_t)(batch->first_sum + batch->stride));
 }
 
 void koshi_make_particle_buffers(KoshiRun *run) {
@@ -113,5 +114,5 @@ void koshi_make_particle_buffers(KoshiRun *run) {
 void koshi_release_particle_buffers(KoshiRun *run) {
     for (int kind = 0; kind < KOSHI_ARGUMENT_KINDS; kind++)
         koshi_release_buffer(&run->particles->buffers[kind]);
-    free(run->particles->totals);
+    koshi_unpin(run, run->particles->totals, &run->particles->pinned_totals);
 }

@@ -38,7 +38,8 @@ typedef struct KoshiParticles {
     cl_mem buffers[KOSHI_ARGUMENT_KINDS];
     size_t sizes[KOSHI_ARGUMENT_KINDS];
     size_t groups;
-    KoshiTotals *totals; // as the last attempt left them, then merged with the other ranks'
+    KoshiTotals *totals;  // as the last attempt left them, then merged with the other ranks'
+    cl_mem pinned_totals; // or their read would hold up the kernels behind it
     KoshiCensus census;
 
     int scale_count;

@@ -304,6 +304,8 @@ KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int sit
 
 // ---- transfer.c
 extern const KoshiLayout koshi_uniform_layout;
+void *koshi_pin(KoshiRun *run, size_t size, cl_mem *buffer);
+void koshi_unpin(KoshiRun *run, void *bytes, cl_mem *buffer);
 size_t koshi_slab_size(const KoshiRun *run);
 void *koshi_slab(KoshiRun *run);
 bool koshi_next_window(const KoshiGrid *grid, int64_t most_cells, KoshiWindow *window); // start from a zeroed one

@@ -250,9 +250,7 @@ void koshi_release_storage(KoshiRun *run) {
     if (run->release_rays)
         run->release_rays(run);
     koshi_release_buffer(&run->scratch);
-    if (run->slab && clEnqueueUnmapMemObject(run->queue, run->slab_buffer, run->slab, 0, NULL, NULL) == CL_SUCCESS)
-        clFinish(run->queue);
-    koshi_release_buffer(&run->slab_buffer);
+    koshi_unpin(run, run->slab, &run->slab_buffer);
     koshi_release_buffer(&run->staging);
     koshi_release_buffer(&run->results);
 }

@@ -17,16 +17,25 @@ size_t koshi_slab_size(const KoshiRun *run) {
 }
 
 // The driver's own memory, which a GPU copies to several times as fast as any other.
-void *koshi_slab(KoshiRun *run) {
-    if (run->slab)
-        return run->slab;
+void *koshi_pin(KoshiRun *run, size_t size, cl_mem *buffer) {
     cl_int code;
-    size_t size = koshi_slab_size(run);
-    run->slab_buffer = clCreateBuffer(run->context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &code);
+    *buffer = clCreateBuffer(run->context, CL_MEM_ALLOC_HOST_PTR, size, NULL, &code);
     koshi_check_cl(run, code, "allocating memory");
-    run->slab = clEnqueueMapBuffer(run->queue, run->slab_buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL,
-                                   NULL, &code);
+    void *bytes =
+        clEnqueueMapBuffer(run->queue, *buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
     koshi_check_cl(run, code, "allocating memory");
+    return bytes;
+}
+
+void koshi_unpin(KoshiRun *run, void *bytes, cl_mem *buffer) {
+    if (bytes && clEnqueueUnmapMemObject(run->queue, *buffer, bytes, 0, NULL, NULL) == CL_SUCCESS)
+        clFinish(run->queue);
+    koshi_release_buffer(buffer);
+}
+
+void *koshi_slab(KoshiRun *run) {
+    if (!run->slab)
+        run->slab = koshi_pin(run, koshi_slab_size(run), &run->slab_buffer);
     return run->slab;
 }
 
