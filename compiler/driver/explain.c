@@ -13,8 +13,9 @@ static void explain_memory(const Program *program) {
         cells *= (double)grid->likely_size[axis];
     }
     EACH (Field, field, program->model->fields)
-        bytes +=
-            field->role == FIELD_SAMPLES ? 0 : field_copies(field) * field_elements(field) * type_bytes(field->storage);
+        bytes += field->role == FIELD_SAMPLES
+                     ? 0
+                     : stored_copies(program, field) * field_elements(field) * type_bytes(field->storage);
     if (grid->dims)
         printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
                bytes * cells / 1e6);
@@ -22,6 +23,9 @@ static void explain_memory(const Program *program) {
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
                program->always_slides ? "" : " on a large grid",
                field_elements(program->sliding) * type_bytes(program->sliding->storage));
+    EACH (Kernel, kernel, program->kernels)
+        EACH (Trade, trade, kernel->trades)
+            printf("in place  %s, over %s\n", trade->field->name, trade->earlier->name);
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

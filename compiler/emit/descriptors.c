@@ -73,10 +73,9 @@ static const char *param_row(Description *description, const void *item) {
 static const char *field_row(Description *description, const void *item) {
     static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED"};
     const Field *field = item;
-    (void)description;
     return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name), type_constant(field->storage),
-                       field_elements(field), field_copies(field), roles[field->role], mask(field->trigger),
-                       mask(field->triggers), field->kernel ? field->kernel->index : -1);
+                       field_elements(field), stored_copies(description->host->program, field), roles[field->role],
+                       mask(field->trigger), mask(field->triggers), field->kernel ? field->kernel->index : -1);
 }
 
 static const char *table_row(Description *description, const void *item) {
@@ -98,6 +97,15 @@ static const char *argument_text(const Argument *argument) {
     return text_format("{KOSHI_%s, %d, KOSHI_%s}", kinds[argument->kind], index, accesses[argument->access]);
 }
 
+static const char *trades_text(const Kernel *kernel) {
+    List *pairs = list_new();
+    EACH (Trade, trade, kernel->trades)
+        list_add(pairs, text_format("{%d, %d}", trade->field->index, trade->earlier->index));
+    return list_length(pairs) ? text_format(", .trade_count = %d, .trades = (const int[][2]){%s}", list_length(pairs),
+                                            text_join(pairs, ", "))
+                              : "";
+}
+
 static const char *kernel_row(Description *description, const void *item) {
     static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES",  "AS_TASK",
                                            "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES",  "BY_BLOCKS",
@@ -113,7 +121,7 @@ static const char *kernel_row(Description *description, const void *item) {
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
     return text_format(
-        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s}", name, launches[kernel->launch],
+        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s%s}", name, launches[kernel->launch],
         kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps, halo,
         kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
         kernel->ends_call  ? ", .ends_call = true"
@@ -125,7 +133,15 @@ static const char *kernel_row(Description *description, const void *item) {
               : "",
         list_length(arguments) ? text_format(", .argument_count = %d, .arguments = (const KoshiArgument[]){%s}",
                                              list_length(arguments), text_join(arguments, ", "))
-                               : "");
+                               : "",
+        trades_text(kernel));
+}
+
+static bool any_knows_strides(const Program *program) {
+    EACH (Kernel, kernel, program->kernels)
+        if (kernel->knows_strides)
+            return true;
+    return false;
 }
 
 static const char *region_row(Description *description, const void *item) {
@@ -260,6 +276,8 @@ static void add_generalities(Description *description) {
                                   description->printer->shared->signature));
     list_add(members, text_format(".needs_fp64 = %s, .needs_shuffles = %s, .needs_cpu = %s", truth(program->uses_fp64),
                                   truth(program->uses_shuffles), truth(has_pieces(program))));
+    if (any_knows_strides(program))
+        list_add(members, ".wants_strides = true");
     if (program->sliding)
         list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1,
                                       truth(program->always_slides)));

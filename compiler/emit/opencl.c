@@ -31,6 +31,8 @@ static const char *parameter(Printer *printer, const Kernel *kernel, const Argum
 
 // From here on a kernel indexes fields and tables from the box's first cell.
 static void print_origins(Printer *printer, const Kernel *kernel) {
+    if (kernel->knows_strides)
+        print_line(printer, "KOSHI_KNOW_STRIDES(box);");
     EACH (Argument, argument, kernel->arguments) {
         bool along_axis = argument->kind == KOSHI_TABLE && ((const Table *)argument->object)->axis >= 0;
         if (argument->kind <= KOSHI_NEXT && argument->object == printer->shared->program->sliding)
@@ -123,7 +125,7 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
         strstr(kernels, "_half(")
             ? text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)
             : NULL,
-        strstr(kernels, "koshi_prefetch_elements(") ? embedded_prefetch : NULL,
+        strstr(kernels, "KOSHI_SHORT_LOOP") || strstr(kernels, "KOSHI_ALL_AT_ONCE") ? embedded_prefetch : NULL,
         strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
         reduces ? embedded_total : NULL,
         reduces ? embedded_reduce : NULL,

@@ -322,7 +322,7 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Di
     Program *program = NEW(Program, model, target, wanted, diagnostics, .kernels = list_new(), .regions = list_new(),
                            .queries = list_new(), .tables = list_new(), .calls = list_new(), .table_for = map_new(),
                            .asked = wanted, .tuned = tuned, .tunables = list_new(), .transports = list_new(),
-                           .sweeps = list_new(), .designs = list_new());
+                           .sweeps = list_new(), .designs = list_new(), .anchored = list_new());
     if (target.kind == TARGET_FPGA && !suits_fpga(model, diagnostics))
         return NULL;
     program->wanted = wanted_of_stencils(model, wanted, diagnostics);
@@ -361,4 +361,12 @@ const char *program_schedule(const Program *program) {
             region->repeated * (int64_t)region->likely_steps > busiest->repeated * (int64_t)busiest->likely_steps)
             busiest = region;
     return schedule_text(busiest ? &busiest->schedule : &(Schedule){.kind = SCHEDULE_PLAIN}, program->model->grid.dims);
+}
+
+int stored_copies(const Program *program, const Field *field) {
+    EACH (Kernel, kernel, program->kernels)
+        EACH (Argument, argument, kernel->arguments)
+            if (argument->kind == KOSHI_NEXT && argument->object == field)
+                return field_copies(field);
+    return program->model->refinement ? field_copies(field) : 1;
 }

@@ -52,6 +52,11 @@ typedef struct {
 const char *row_type_name(KoshiArgumentKind kind);
 const char *row_table_name(KoshiArgumentKind kind);
 
+// A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones.
+typedef struct {
+    const Field *field, *earlier;
+} Trade;
+
 typedef struct Kernel {
     const char *name, *purpose;
     int index;
@@ -59,9 +64,9 @@ typedef struct Kernel {
     int group[2], tile[3], halo[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
-    List *arguments;
+    List *arguments, *trades;
     List *body;
-    bool on_host, ends_call;
+    bool on_host, ends_call, knows_strides;
     double bytes, operations; // a cell and step
     Area area;                // of one unit of an FPGA's design
 } Kernel;
@@ -145,6 +150,7 @@ typedef struct {
     } blocks;             // of a refined grid
     const Field *sliding; // the field that may be updated in place, or NULL
     bool always_slides;
+    List *anchored; // fields that it can't be
     int halo[3], padding[3];
     int trigger_count;
     bool uses_fp64, uses_shuffles;
@@ -152,6 +158,8 @@ typedef struct {
 
 // NULL if there are errors.
 Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Diagnostics *diagnostics);
+
+int stored_copies(const Program *program, const Field *field); // that the device holds
 
 // ---- tunables.c
 

@@ -72,8 +72,9 @@ typedef struct {
 } Choice;
 
 static Pass *pass_for(const Program *program, const List *updates, const Schedule *schedule) {
-    bool loops = schedule->kind == SCHEDULE_CPU || schedule->kind == SCHEDULE_RESIDENT;
-    return pass_new(program->model, updates, loops ? 1 : schedule->steps);
+    if (schedule->kind == SCHEDULE_CPU)
+        return pass_for_cpu(program->model, updates, schedule);
+    return pass_new(program->model, updates, schedule->kind == SCHEDULE_RESIDENT ? 1 : schedule->steps);
 }
 
 static Choice fit_on_gpu(const Program *program, const List *updates, Schedule wanted, int steps) {
@@ -111,7 +112,7 @@ double predict_schedule(const Program *program, const Region *region, Schedule *
     if (schedule->kind == SCHEDULE_PLAIN)
         return plain_seconds(program, region->updates);
     if (schedule->kind == SCHEDULE_CPU)
-        return fit_cpu(program, pass_new(program->model, region->updates, 1), schedule->steps, schedule);
+        return fit_cpu(program, region->updates, schedule->steps, schedule);
     Choice choice = fit_on_gpu(program, region->updates, *schedule, schedule->steps);
     *schedule = choice.schedule;
     return choice.seconds;
@@ -160,7 +161,7 @@ static void schedule_for_cpu(Program *program, Region *region, const List *updat
     region->schedule = program->wanted;
     region->schedule.kind = SCHEDULE_CPU;
     region->schedule.steps = MIN(region->schedule.steps, steps);
-    fit_cpu(program, pass_new(program->model, updates, 1), steps, &region->schedule);
+    fit_cpu(program, updates, steps, &region->schedule);
     region->pass = build_fused(program, region, updates, uniforms, region->schedule);
 }
 

@@ -1,18 +1,6 @@
 // A work-item a core. Each takes cache-sized pieces of the box, and sweeps a piece along the last axis with every
-// stage of every step a few planes behind the one before, in rings of planes that stay in its cache. A row is computed
-// whole by a branch-free vector loop; its few boundary cells are then computed again, properly.
+// stage of every step a few planes behind the one before, in rings of planes that stay in its cache.
 #include "stencil/cpu.h"
-
-enum { LONGEST_VECTOR_EDGE = 600 }; // operations
-enum { POINTER_REGISTERS = 12 };
-
-// A plane of a field or of a ring, indexed as the box is.
-typedef struct {
-    const char *name;
-    Expr *outermost, *step;   // where the first holds it is a plane of `ends`, and else of a step's ring of `kept`
-    const Stage *ends, *kept; // the first step reads the fields themselves, and the last writes them
-    int offset;
-} Plane;
 
 static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
@@ -23,13 +11,17 @@ static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *p
     return ir_address(ir_element(ring->memory, ir_binary(OP_ADD, start, sweep->ring_origin)));
 }
 
+const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access) {
+    return stage->overwrites ? field_argument(builder, stage->overwrites, false, access)
+                             : field_argument(builder, stage->field, stage->update, access);
+}
+
 static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
     Builder *builder = sweep->builder;
     KoshiAccess access =
         stage->update ? KOSHI_WRITE : kernel_needs(builder, whole_margin(&sweep->wave, stage->need, sweep->steps));
     Expr *stride = kernel_member(builder, KOSHI_I64, sweep->wave.axis == 2 ? "box.plane" : "box.row");
-    return ir_address(ir_element(field_argument(builder, stage->field, stage->update, access),
-                                 ir_binary(OP_MULTIPLY, stride, plane)));
+    return ir_address(ir_element(stage_buffer(builder, stage, access), ir_binary(OP_MULTIPLY, stride, plane)));
 }
 
 static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
@@ -38,10 +30,11 @@ static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
     Expr *ring = ir_is(plane->outermost, true) ? NULL : in_ring(sweep, plane->kept, plane->step, index, element);
     Expr *address = field && ring ? ir_select(plane->outermost, field, ring) : field ? field : ring;
     Hint hint = plane->ends == sweep->stage ? HINT_NONE : HINT_READ_ONLY;
-    if (!map_get(sweep->pointers, address))
-        map_put(sweep->pointers, address,
+    Expr *key = ir_array(2, (Expr *[]){address, ir_i32(hint)});
+    if (!map_get(sweep->pointers, key))
+        map_put(sweep->pointers, key,
                 stmt_point(sweep->plane_block, plane->name, plane->ends->field->storage, address, hint));
-    return map_get(sweep->pointers, address);
+    return map_get(sweep->pointers, key);
 }
 
 static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const int offset[3]) {
@@ -70,134 +63,11 @@ Expr *load_from_plane(const Place *place, const Expr *load) {
     return in_plane(sweep, &plane, (int)load->integer, load->offset);
 }
 
-static Expr *whole_cell(const Sweep *sweep, const Plane *plane) {
+Expr *cell_of_plane(const Sweep *sweep, const Plane *plane) {
     List *elements = list_new();
     for (int element = 0; element < field_elements(sweep->stage->field); element++)
         list_add(elements, in_plane(sweep, plane, element, (int[3]){0}));
     return ir_array_of(elements);
-}
-
-static List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
-    Stmt *loop = stmt_for(block, counter, first, end, NULL);
-    loop->hint = HINT_INDEPENDENT;
-    sweep->index[0] = ir_symbol(loop->symbol);
-    return loop->body;
-}
-
-static Expr *vector_start(Expr *index) {
-    return ir_binary(OP_SUBTRACT, index, ir_binary(OP_MODULO, index, ir_i32(LANES)));
-}
-
-// Not index + (-index & 15): LLVM counts such a loop in 4-bit integers, which Oclgrind does not wrap.
-static Expr *vector_end(Expr *index) {
-    return vector_start(ir_plus(index, LANES - 1));
-}
-
-// Of one field and element, more than there are registers to point at.
-static bool reads_many_rows(const Stage *stage) {
-    List *loads = stage_loads(stage, false);
-    EACH (Expr, load, loads) {
-        int rows = 0;
-        EACH (Expr, other, loads)
-            rows += other->ref == load->ref && other->integer == load->integer && other->offset[0] == load->offset[0];
-        if (rows > POINTER_REGISTERS)
-            return true;
-    }
-    return false;
-}
-
-// A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
-static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end) {
-    if (!list_length(sweep->streams))
-        return loop_along_row(sweep, block, "ix", vector_start(first), vector_end(end));
-    Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
-    Expr *start = ir_symbol(vectors->symbol);
-    bool deep = reads_many_rows(sweep->stage);
-    start = deep ? stmt_define(vectors->body, "start", IR_CALL(KOSHI_I32, "koshi_opaque", start)) : start;
-    prefetch_for_vector(sweep, vectors->body, start);
-    List *lanes = loop_along_row(sweep, vectors->body, "lane", ir_i32(0), ir_i32(LANES));
-    ((Stmt *)list_last(vectors->body))->copies = deep ? LANES : 1;
-    sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
-    return lanes;
-}
-
-typedef enum {
-    INTERIOR,    // in whole vectors, of which only the cells asked for are right
-    ROW_ENDS,    // the same, with the boundary cases along x
-    ANY_VECTORS, // and with all of them
-    ANY_CELLS,   // just the cells asked for
-} Cells;
-
-static void compute_cells(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end, Cells cells) {
-    bool exact = cells == ANY_CELLS;
-    block = exact ? loop_along_row(sweep, block, "ix", first, end) : loop_over_vectors(sweep, block, first, end);
-    Place place = {sweep->builder,
-                   {sweep->index[0], sweep->index[1], sweep->index[2]},
-                   .step = sweep->step,
-                   .interior = cells == INTERIOR,
-                   .load = load_from_plane,
-                   .data = sweep,
-                   .clear_row = cells == ROW_ENDS};
-    stmt_set(block, whole_cell(sweep, out), stage_values(sweep->stage, &place));
-    Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
-    Expr *asked = exact ? ir_bool(true) : within(place.index[0], first, end);
-    stage_fault(sweep->stage, &place, block, cells == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
-}
-
-// From `first` to `low_end`, and from `high_start` to `end`, with one copy of the code.
-static void compute_ends(Sweep *sweep, List *block, const Plane *out, Expr *const bounds[4], Cells cells) {
-    Stmt *sides = stmt_for(block, "side", ir_i32(0), ir_i32(2), NULL);
-    Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
-    Expr *from = stmt_define(sides->body, "from", ir_select(low, bounds[0], bounds[2]));
-    Expr *to = stmt_define(sides->body, "to", ir_select(low, bounds[1], bounds[3]));
-    compute_cells(sweep, cells == ANY_CELLS ? sides->body : stmt_if(sides->body, ir_binary(OP_LESS, from, to))->body,
-                  out, from, to, cells);
-}
-
-// Several boundary cells cost less as one vector than one by one, unless their code is long enough to be slow to build.
-static bool ends_in_vectors(const Sweep *sweep) {
-    const Update *update = sweep->stage->update;
-    return MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 && update->edge_operations < LONGEST_VECTOR_EDGE &&
-           !ir_picks_from_variables(update->code.values);
-}
-
-static bool has_boundary_cases(const Update *update) {
-    return interior_of(update->code.values) != update->code.values ||
-           interior_of(update->code.fault) != update->code.fault;
-}
-
-static void compute_row(Sweep *sweep, List *block, const Plane *out, Expr *first, Expr *end) {
-    Builder *builder = sweep->builder;
-    const int *edge = sweep->pass->edge;
-    if (!has_boundary_cases(sweep->stage->update) &&
-        (!pass_has_edges(sweep->pass) || ir_is(sweep->stage->update->code.fault, 0))) {
-        compute_cells(sweep, block, out, first, end, INTERIOR);
-        return;
-    }
-    Expr *clear = ir_bool(true);
-    for (int axis = 1; axis < builder->grid->dims; axis++)
-        clear = ir_binary(OP_AND, clear,
-                          is_clear(builder, sweep->pass, axis, sweep->index[axis], ir_plus(sweep->index[axis], 1)));
-    clear = stmt_define(block, "clear_row", clear);
-    Stmt *branch = stmt_if(block, clear);
-    Expr *low_end = edge[0] ? ir_plus(grid_side(builder, 0), edge[0]) : first;
-    Expr *high_start = edge[1] ? ir_plus(grid_side(builder, 1), -edge[1]) : end;
-    if (!ends_in_vectors(sweep)) {
-        compute_cells(sweep, branch->body, out, first, end, INTERIOR);
-        compute_ends(sweep, block, out,
-                     (Expr *[]){first, ir_select(clear, ir_binary(OP_MIN, low_end, end), end),
-                                ir_select(clear, ir_binary(OP_MAX, high_start, first), end), end},
-                     ANY_CELLS);
-        return;
-    }
-    low_end = stmt_define(branch->body, "low_end", edge[0] ? ir_binary(OP_MIN, vector_end(low_end), end) : first);
-    high_start =
-        stmt_define(branch->body, "high_start", edge[1] ? ir_binary(OP_MAX, vector_start(high_start), first) : end);
-    compute_cells(sweep, branch->body, out, ir_binary(OP_MAX, low_end, first), ir_binary(OP_MIN, high_start, end),
-                  INTERIOR);
-    compute_ends(sweep, branch->body, out, (Expr *[]){first, low_end, high_start, end}, ROW_ENDS);
-    if (!ir_is(clear, true))
-        compute_cells(sweep, branch->otherwise, out, first, end, ANY_VECTORS);
 }
 
 // The cells on an axis: the piece, and what the rest of the pass needs around it.
@@ -220,7 +90,7 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
         own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
     const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
     block = loop_along_row(sweep, stmt_if(block, own)->body, "ix", sweep->first[0], sweep->end[0]);
-    stmt_set(block, whole_cell(sweep, field), whole_cell(sweep, ring));
+    stmt_set(block, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
 }
 
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {
@@ -248,7 +118,9 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
     }
     if (stage == sweep->fetching)
         aim_streams(sweep, body);
-    compute_row(sweep, body, out, row[0], row[1]);
+    compute_row(sweep, body, &(Row){out, row[0], row[1]});
+    if (direct && keeps_zeros_after_rows(stage->field))
+        clear_overrun(sweep, body, &(Row){out, row[0], row[1]});
     if (stage->output && !direct)
         copy_out(sweep, body, out);
     g_ptr_array_extend(block, rows, NULL, NULL);
@@ -345,6 +217,21 @@ static List *loop_over_steps(Sweep *sweep, List *block) {
     return loop->body;
 }
 
+static void note_trades(Builder *builder, const Pass *pass) {
+    EACH (Stage, stage, pass->stages)
+        if (stage->overwrites)
+            list_add(builder->kernel->trades, NEW(Trade, stage->field, stage->overwrites));
+    g_ptr_array_extend(builder->program->anchored, pass->anchored, NULL, NULL);
+}
+
+Pass *pass_for_cpu(const Model *model, const List *updates, const Schedule *schedule) {
+    Pass *pass = pass_new(model, updates, 1);
+    read_zeros_from_padding(pass, schedule);
+    if (schedule->steps == 1 && schedule->inplace != NO)
+        trade_buffers(pass, streamed_axis(&model->grid));
+    return pass;
+}
+
 void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
     Sweep sweep = {.builder = builder,
                    .pass = pass,
@@ -362,6 +249,8 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
     memcpy(kernel->tile, schedule->tile, sizeof(int) * (size_t)(axis + 1));
     kernel->resident = 1;
     kernel->overlap = lead + 1;
+    // Each size of grid then has its own build, which pays only on one that is large enough to prefetch.
+    kernel->knows_strides = sweep.steps == 1 && schedule->prefetch == YES && is_deep(pass);
     place_rings(&sweep, schedule->tile);
     List *block = loop_over_pieces(&sweep);
     Stmt *fronts = stmt_for(block, "front", ir_plus(sweep.first[axis], -lead), ir_plus(sweep.end[axis], trail), NULL);
@@ -373,4 +262,5 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
     EACH (Stage, stage, pass->stages)
         sweep_stage(&sweep, block, stage, step_front);
+    note_trades(builder, pass);
 }

@@ -18,12 +18,45 @@ typedef struct {
     Expr *index[3];
     List *plane_block;
     List *streams; // of the stage
-    Map *pointers; // of the stage, by address
+    Map *pointers; // of the stage, by address and constness
 } Sweep;
+
+// A plane of a field or of a ring, indexed as the box is.
+typedef struct {
+    const char *name;
+    Expr *outermost, *step;   // where the first holds it is a plane of `ends`, and else of a step's ring of `kept`
+    const Stage *ends, *kept; // the first step reads the fields themselves, and the last writes them
+    int offset;
+} Plane;
+
+typedef struct {
+    const Plane *out;
+    Expr *first, *end;
+} Row;
 
 // ---- cpu.c
 
 Expr *load_from_plane(const Place *place, const Expr *load); // the place's data is the Sweep
+const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access);
+Expr *cell_of_plane(const Sweep *sweep, const Plane *plane); // at sweep->index
+
+// ---- row.c
+
+Expr *vector_start(Expr *index);
+Expr *vector_end(Expr *index);
+List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end);
+bool can_end_in_vectors(const Update *update);
+void compute_row(Sweep *sweep, List *block, const Row *row);
+void clear_overrun(Sweep *sweep, List *block, const Row *row); // what its last vector stored beyond the wall
+
+// ---- leapfrog.c
+
+void trade_buffers(Pass *pass, int axis); // for a kernel of one step
+
+// ---- padding.c
+
+bool keeps_zeros_after_rows(const Field *field);
+void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
 // ---- prefetch.c
 

@@ -2,7 +2,7 @@
 
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
     Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
-                         .uniforms = uniforms, .arguments = list_new());
+                         .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
     return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text(),
                .local_tables = map_new());
 }

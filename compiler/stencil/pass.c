@@ -66,19 +66,28 @@ static void spread_needs(const List *all) {
     }
 }
 
+static void widen_edges(Pass *pass, const Update *update) {
+    List *tests = ir_find(with_fault(update->code), OP_NEAR);
+    EACH (Expr, near, tests)
+        pass->edge[near->integer] = MAX(pass->edge[near->integer], near->offset[0]);
+}
+
+void pass_find_edges(Pass *pass) {
+    memset(pass->edge, 0, sizeof pass->edge);
+    EACH (Stage, stage, pass->stages)
+        widen_edges(pass, stage->update);
+}
+
 static void measure(Pass *pass, const List *updates) {
     EACH (Update, update, updates) {
-        Expr *code = with_fault(update->code);
-        List *tests = ir_find(code, OP_NEAR);
-        EACH (Expr, near, tests)
-            pass->edge[near->integer] = MAX(pass->edge[near->integer], near->offset[0]);
-        pass->reach = reach_union(pass->reach, reach_of(code));
+        widen_edges(pass, update);
+        pass->reach = reach_union(pass->reach, reach_of(with_fault(update->code)));
         pass->operations += update->operations;
     }
 }
 
 Pass *pass_new(const Model *model, const List *updates, int steps) {
-    Pass *pass = NEW(Pass, .steps = steps, .inputs = list_new(), .stages = list_new());
+    Pass *pass = NEW(Pass, .steps = steps, .inputs = list_new(), .stages = list_new(), .anchored = list_new());
     List *all = chain_stages(model, updates, steps);
     spread_needs(all);
     EACH (Stage, stage, all) {

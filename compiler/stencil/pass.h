@@ -29,12 +29,14 @@ typedef struct Stage {
     Reach need;                     // beyond the cells that are stored
     Reach step_need;                // the same, before a schedule that loops over the pass widens it
     int lag;                        // when streaming, how many planes it trails the front
+    const Field *overwrites;        // the field whose buffer takes it, if not its own field's next copy
     void *storage;                  // the schedule's own
 } Stage;
 
 typedef struct {
     int steps;
     List *inputs, *stages;
+    List *anchored;  // fields that must not slide in their buffers
     int edge[SIDES]; // how deep the cells with boundary cases lie at each side
     Reach reach;     // of one stage's reads, tables too
     double bytes;    // read and written for a cell
@@ -43,6 +45,7 @@ typedef struct {
 
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code);
 Pass *pass_new(const Model *model, const List *updates, int steps);
+void pass_find_edges(Pass *pass); // again, after a change to its stages' updates
 
 Stage *stage_source(const Stage *stage, const Expr *load);
 List *stage_loads(const Stage *stage, bool interior);

@@ -29,8 +29,7 @@ static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage,
     else
         before = ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.volume"),
                            ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
-    const Symbol *field =
-        field_argument(builder, stage->field, stage->update, stage->update ? KOSHI_WRITE : KOSHI_READ);
+    const Symbol *field = stage_buffer(builder, stage, stage->update ? KOSHI_WRITE : KOSHI_READ);
     stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
                                ir_address(ir_element(field, ir_binary(OP_ADD, cell_address(builder, index), before))),
                                HINT_READ_ONLY);
@@ -47,7 +46,7 @@ void aim_streams(Sweep *sweep, List *block) {
         if (input->read_inside)
             list_add(sweep->streams, stream_ahead(sweep, block, input, row, part));
     EACH (Stage, stage, sweep->pass->stages)
-        if (stage->output)
+        if (stage->output && !stage->overwrites)
             list_add(sweep->streams, stream_ahead(sweep, block, stage, row, part));
     stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
 }

@@ -70,11 +70,13 @@ void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
 
 // These take a pass of one step: the kernel loops over the steps.
 void build_resident(Builder *builder, Pass *pass, const Schedule *schedule);
-double fit_cpu(const Program *program, Pass *pass, int likely_steps, Schedule *schedule); // gives cycles
+Pass *pass_for_cpu(const Model *model, const List *updates, const Schedule *schedule);
+double fit_cpu(const Program *program, const List *updates, int likely_steps, Schedule *schedule); // gives cycles
 void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
 
 // ---- sliding.c
 
+bool may_slide(const Field *field, const Schedule *schedule);
 void choose_sliding_field(Program *program);
 
 // ---- choose.c

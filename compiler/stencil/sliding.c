@@ -40,6 +40,10 @@ static int cell_bytes(const Field *field) {
     return field ? field_elements(field) * type_bytes(field->storage) : 0;
 }
 
+bool may_slide(const Field *field, const Schedule *schedule) {
+    return schedule->inplace ? schedule->inplace == YES : cell_bytes(field) >= LEAST_CELL_BYTES;
+}
+
 void choose_sliding_field(Program *program) {
     const Model *model = program->model;
     if (model->grid.dims < 2 || model->refinement || program->target.kind == TARGET_FPGA)
@@ -47,9 +51,9 @@ void choose_sliding_field(Program *program) {
     EACH (Region, region, program->regions)
         EACH (Field, field, model->fields) {
             int asked = region->schedule.inplace;
-            bool wanted = asked ? asked == YES : cell_bytes(field) >= LEAST_CELL_BYTES && is_streamed(region, field);
+            bool wanted = may_slide(field, &region->schedule) && (asked || is_streamed(region, field));
             if (wanted && writes(region->pass, field) && cell_bytes(field) > cell_bytes(program->sliding) &&
-                has_one_writer_a_step(program, field)) {
+                has_one_writer_a_step(program, field) && list_find(program->anchored, field) < 0) {
                 program->sliding = field;
                 program->always_slides = asked == YES;
             }

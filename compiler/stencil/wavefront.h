@@ -24,5 +24,7 @@ typedef struct {
 
 Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps); // and gives each stage its Ring
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
+bool reads_many_rows(const Stage *stage); // of one field and element, more than there are registers to point at
+bool is_deep(const Pass *pass);           // does any stage?
 
 #endif

@@ -146,6 +146,8 @@ typedef struct {
     void (*fill)(KoshiState *m, void *uniforms);
     int argument_count;
     const KoshiArgument *arguments;
+    int trade_count;
+    const int (*trades)[2];         // pairs of fields that then have each other's buffers
     void (*on_host)(KoshiState *m); // instead of all that
 } KoshiKernel;
 
@@ -271,6 +273,7 @@ typedef struct {
 
     int sliding_field;  // whose copies may overlap, counted from 1
     bool always_slides; // even on a small grid
+    bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
 
     int grid_site;
     bool periodic[3];

@@ -102,6 +102,7 @@ static int read_options(KoshiRun *run, int argc, char **argv, Options *options) 
 static void save_image(KoshiRun *run, void *path) {
     if (!run->model->kernel_count)
         koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no kernels, so there is no image to save");
+    run->saves_binary = true;
     koshi_set_up(run);
     koshi_open_device(run);
     if (run->ranks.rank == 0)

@@ -99,12 +99,14 @@ static void build_source(KoshiRun *run) {
     run->program = clCreateProgramWithSource(run->context, 1, (const char *[]){run->model->source}, NULL, &code);
     koshi_check_cl(run, code, "loading the kernels");
     // A CPU takes a hundred times as long over a denormal number, and the tail of a wave is full of them.
-    char options[256];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s",
+    char options[384], strides[80] = "";
+    if (run->model->wants_strides && !run->saves_binary)
+        snprintf(strides, sizeof strides, " -DKOSHI_ROW=%ldL -DKOSHI_PLANE=%ldL", run->box.row, run->box.plane);
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s%s",
              device->nvidia_generation, device->cpu,
              run->ranks.split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-             device->gpu ? "" : " -cl-denorms-are-zero", emulation);
+             device->gpu ? "" : " -cl-denorms-are-zero", emulation, strides);
     if (clBuildProgram(run->program, 1, &device->id, options, NULL, NULL) == CL_SUCCESS)
         return;
     size_t size = 0;

@@ -191,6 +191,7 @@ struct KoshiRun {
     bool started, broken;
 
     const char *device_text, *binary_path, *directory;
+    bool saves_binary; // which must suit a grid of any size
     KoshiDevice device;
     cl_context context;
     cl_command_queue queue;

@@ -35,6 +35,12 @@ Test(ranks_uniform, a_halo_may_be_deeper_than_a_box) {
                          ARGS("--ranks 3 --split 3", "--ranks 4 --split 1x4"));
 }
 
+Test(ranks_uniform, a_leapfrog_in_place_gives_the_bits_of_one_rank) {
+    assert_same_on_ranks(ARGS("bench/models/sound.koshi", "--schedule", "cpu,steps=1,prefetch=false,initial=host",
+                              "--set", "n=9", "--set", "steps=5"),
+                         ARGS("--ranks 3 --split 3", "--ranks 4 --split 1x2x2"));
+}
+
 Test(ranks_uniform, each_rank_may_have_an_fpga) {
     NEED_EMULATOR();
     assert_same_on_ranks(ARGS(DRIFT, "--schedule", "chained,steps=5,tile=64"), ARGS("--ranks 2"));

@@ -8,6 +8,13 @@
 #define KOSHI_ALL_AT_ONCE
 #endif
 
+// Given the strides, one register points at all the rows that a stencil reads of a field.
+#if defined(KOSHI_ROW) && defined(__clang__)
+#define KOSHI_KNOW_STRIDES(box) __builtin_assume((box.row == KOSHI_ROW) & (box.plane == KOSHI_PLANE))
+#else
+#define KOSHI_KNOW_STRIDES(box)
+#endif
+
 // Hides how an index advances. A compiler that saw it would advance each row's pointer instead, in memory.
 KOSHI_INLINE int koshi_opaque(int index) {
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))

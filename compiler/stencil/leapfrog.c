@@ -1,0 +1,81 @@
+// A field that only keeps another's values from the step before, as `before' = p` does, needs no copying. The step
+// writes p' over `before`, and the runtime then trades the two fields' buffers.
+#include "stencil/cpu.h"
+
+static bool is_own_cell(const Expr *load) {
+    return !load->offset[0] && !load->offset[1] && !load->offset[2];
+}
+
+// The input that the stage hands on unchanged, if that is all it does.
+static const Stage *copied_input(const Stage *stage) {
+    const Update *update = stage->update;
+    int elements = field_elements(stage->field);
+    if (list_length(update->loads) != elements || !ir_is(update->code.fault, 0))
+        return NULL;
+    Expr load = *(const Expr *)list_at(update->loads, 0);
+    const Stage *source = stage_source(stage, &load);
+    bool rounds = type_bytes(load.type) < type_bytes(stage->field->storage);
+    if (source->update || rounds || !is_own_cell(&load) || source->field->storage != stage->field->storage ||
+        field_elements(source->field) != elements)
+        return NULL;
+    List *cell = list_new();
+    for (load.integer = 0; load.integer < elements; load.integer++)
+        list_add(cell, ir_intern(load));
+    return rounded_for(stage->field, ir_array_of(cell)) == update->code.values ? source : NULL;
+}
+
+static bool reads_input(const Stage *stage, const Expr *load, const Field *field) {
+    return load->ref == field && !stage_source(stage, load)->update;
+}
+
+// The writer stores a cell's elements in turn, and looks for a fault after them.
+static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
+    CellCode code = writer->update->code;
+    for (int element = 0; element <= code.values->count; element++) {
+        List *loads = ir_find(element < code.values->count ? code.values->args[element] : code.fault, OP_LOAD);
+        EACH (Expr, load, loads)
+            if (reads_input(writer, load, field) && load->integer < element)
+                return true;
+    }
+    return false;
+}
+
+// Only the piece that owns a cell may read its old value, and only until the writer comes to it, which it must do once.
+static bool may_overwrite(const Pass *pass, const Stage *writer, const Field *field) {
+    bool written = false;
+    EACH (Stage, stage, pass->stages) {
+        bool in_time = !written && stage->lag <= writer->lag && !memcmp(&stage->need, &(Reach){0}, sizeof(Reach));
+        EACH (Expr, load, stage->update->loads)
+            if (reads_input(stage, load, field) && !(in_time && is_own_cell(load)))
+                return false;
+        written |= stage == writer;
+    }
+    return can_end_in_vectors(writer->update) && !reads_what_it_has_stored(writer, field);
+}
+
+static bool is_read_by_another(const Pass *pass, const Stage *input, const Stage *reader) {
+    EACH (Stage, stage, pass->stages)
+        EACH (Expr, load, stage == reader ? NULL : stage->update->loads)
+            if (stage_source(stage, load) == input)
+                return true;
+    return false;
+}
+
+void trade_buffers(Pass *pass, int axis) {
+    pass_set_lags(pass, axis);
+    for (int k = list_length(pass->stages) - 1; k >= 0; k--) {
+        const Stage *copy = list_at(pass->stages, k);
+        const Stage *source = copy->output && !copy->read && !copy->overwrites ? copied_input(copy) : NULL;
+        Stage *writer = source ? pass_output(pass, source->field) : NULL;
+        if (!writer || writer == copy || writer->overwrites || !is_read_by_another(pass, source, copy) ||
+            !may_overwrite(pass, writer, copy->field))
+            continue;
+        if (keeps_zeros_after_rows(copy->field) && !keeps_zeros_after_rows(writer->field))
+            continue;
+        writer->overwrites = copy->field;
+        list_add(pass->anchored, writer->field);
+        list_add(pass->anchored, copy->field);
+        pass->bytes -= field_elements(copy->field) * type_bytes(copy->field->storage);
+        g_ptr_array_remove_index(pass->stages, (guint)k);
+    }
+}
