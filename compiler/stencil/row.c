@@ -38,13 +38,17 @@ static List *loop_over_lanes(Sweep *sweep, List *block, Expr *start) {
     return lanes;
 }
 
-// A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
-static List *loop_over_whole_vectors(Sweep *sweep, List *block, const Row *row) {
-    if (!list_length(sweep->streams))
-        return loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
+static List *loop_vector_by_vector(Sweep *sweep, List *block, const Row *row) {
     Expr *start;
     block = loop_over_vectors(sweep, block, row->first, row->end, &start);
     return loop_over_lanes(sweep, block, start);
+}
+
+// A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
+static List *loop_over_whole_vectors(Sweep *sweep, List *block, const Row *row) {
+    return list_length(sweep->streams)
+               ? loop_vector_by_vector(sweep, block, row)
+               : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
 }
 
 typedef enum {
@@ -53,16 +57,33 @@ typedef enum {
     ANYWHERE,
 } Cases;
 
-// At sweep->index. A cell that is not the row's may come out wrong, and does not fault.
-static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases) {
-    Place place = {sweep->builder,
+static Place place_cell(Sweep *sweep, Cases cases) {
+    return (Place){sweep->builder,
                    {sweep->index[0], sweep->index[1], sweep->index[2]},
                    .step = sweep->step,
                    .interior = cases == INTERIOR,
                    .load = load_from_plane,
                    .data = sweep,
                    .clear_row = cases == ROW_ENDS};
+}
+
+// One that doesn't is looked for once a row, as gathering the faults of a vector's lanes is slow.
+static bool fault_varies_along_rows(const Update *update) {
+    List *nodes = ir_nodes(update->code.fault);
+    EACH (Expr, node, nodes)
+        if (node->op == OP_LOAD || (node->op == OP_INDEX && node->integer == 0) ||
+            (node->op == OP_NEAR && node->integer < 2) ||
+            (node->op == OP_TABLE && ((const Table *)node->ref)->axis == 0))
+            return true;
+    return false;
+}
+
+// At sweep->index. A cell that is not the row's may come out wrong, and does not fault.
+static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases) {
+    Place place = place_cell(sweep, cases);
     stmt_set(block, cell_of_plane(sweep, row->out), stage_values(sweep->stage, &place));
+    if (!fault_varies_along_rows(sweep->stage->update))
+        return;
     Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
     Expr *asked = within(place.index[0], row->first, row->end);
     stage_fault(sweep->stage, &place, block, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
@@ -111,8 +132,12 @@ static bool has_boundary_cases(const Update *update) {
 
 void compute_row(Sweep *sweep, List *block, const Row *row) {
     Builder *builder = sweep->builder;
-    if (!has_boundary_cases(sweep->stage->update) &&
-        (!pass_has_edges(sweep->pass) || ir_is(sweep->stage->update->code.fault, 0))) {
+    const Update *update = sweep->stage->update;
+    if (!fault_varies_along_rows(update)) {
+        Place place = place_cell(sweep, ANYWHERE);
+        stage_fault(sweep->stage, &place, block, ir_bool(true));
+    }
+    if (!has_boundary_cases(update) && (!pass_has_edges(sweep->pass) || !fault_varies_along_rows(update))) {
         compute_cell(sweep, loop_over_whole_vectors(sweep, block, row), row, INTERIOR);
         return;
     }
@@ -130,7 +155,7 @@ void compute_row(Sweep *sweep, List *block, const Row *row) {
     }
     compute_clear_row(sweep, if_clear, row);
     if (branch)
-        compute_cell(sweep, loop_over_whole_vectors(sweep, branch->otherwise, row), row, ANYWHERE);
+        compute_cell(sweep, loop_vector_by_vector(sweep, branch->otherwise, row), row, ANYWHERE);
 }
 
 void clear_overrun(Sweep *sweep, List *block, const Row *row) {

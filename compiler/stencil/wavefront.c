@@ -104,7 +104,7 @@ static double memory_bytes(const Pass *pass) {
 
 // A deep stencil is bound by its loads. In rings it loads its rows' pointers too, and its walls are thick.
 static double slowdown(const Pass *pass, int steps) {
-    return !is_deep(pass) ? 1 : (steps > 1 ? 1.15 : 1) * (pass_has_edges(pass) ? 1.15 : 1);
+    return !is_deep(pass) ? 1 : (steps > 1 ? 1.35 : 1) * (pass_has_edges(pass) ? 1.15 : 1);
 }
 
 // The largest piece whose rings fit the cache, and the time a cell and step that it should take, in cycles.
