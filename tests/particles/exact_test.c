@@ -65,6 +65,10 @@ Test(exact, a_grazing_flight_crosses_a_void_gap) {
     assert_findings(RUN_MODEL("tests/particles/gap.koshi"));
 }
 
+Test(exact, a_fill_may_compare_with_the_sides_of_the_box) {
+    assert_findings(RUN_MODEL("tests/particles/sides.koshi"));
+}
+
 Test(exact, a_source_may_lie_on_a_curved_outer_surface) {
     assert_findings(RUN_MODEL("tests/particles/ball.koshi"));
 }
