@@ -189,9 +189,9 @@ struct KoshiRun {
     jmp_buf *escape;
     KoshiError error;
     bool started, broken;
+    bool saves_binary; // which must suit a grid of any size
 
     const char *device_text, *binary_path, *directory;
-    bool saves_binary; // which must suit a grid of any size
     KoshiDevice device;
     cl_context context;
     cl_command_queue queue;
