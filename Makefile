@@ -1,6 +1,6 @@
 # `make` builds build/koshi, its netCDF plugin and build/libkoshi.a, and installs nothing.
 # `make demo`, `make test` and `make fuzz` first install the packages that they lack.
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 WARNINGS := -Wall -Wextra -Werror
 
 # SANITIZE=1 puts ASan and UBSan in the compiler, the runtime, the tests and every program that they build.
@@ -8,6 +8,8 @@ ifdef SANITIZE
 BUILD ?= build-sanitized
 export LDFLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 export CC := cc $(LDFLAGS)
+# The tests link hundreds of programs, which gold does sooner.
+LDFLAGS += $(if $(shell command -v ld.gold),-fuse-ld=gold)
 # The compiler frees nothing, and drivers leak. Tests preload libraries, and ask for too much memory on purpose.
 export ASAN_OPTIONS := detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1:abort_on_error=1
 # PoCL's compiler sets its own signal stack, and allocates too often to keep a trace of each block.

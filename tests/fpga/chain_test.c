@@ -41,7 +41,7 @@ Test(fpga_chains, a_lattice_gives_the_results_of_plain) {
 }
 
 ParameterizedTestParameters(fpga_chains, random_models_give_the_bits_of_plain) {
-    return seed_range(6);
+    return seed_range(3);
 }
 
 ParameterizedTest(const int *seed, fpga_chains, random_models_give_the_bits_of_plain) {

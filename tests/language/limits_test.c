@@ -1,7 +1,7 @@
 // A model at a limit is accepted, and one past it is refused with the limit and the place.
 #include "support/refusals.h"
 
-TestSuite(limits, .init = support_setup, .fini = support_teardown);
+TestSuite(limits, .init = quick_setup, .fini = support_teardown);
 
 #define GRID "grid { cells = [8]; from = [0]; to = [1] }; field u = x; boundary u = u\n"
 #define PARTICLES                                                                                                      \

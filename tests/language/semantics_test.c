@@ -1,7 +1,7 @@
 // The models beside this file state their own expectations with `require`; these tests run them and read their files.
 #include "support/support.h"
 
-TestSuite(semantics, .init = support_setup, .fini = support_teardown);
+TestSuite(semantics, .init = quick_setup, .fini = support_teardown);
 
 static void assert_numbers(Numbers found, const double *expected, size_t count) {
     cr_assert_eq(found.count, count);

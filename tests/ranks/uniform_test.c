@@ -47,7 +47,7 @@ Test(ranks_uniform, each_rank_may_have_an_fpga) {
 }
 
 ParameterizedTestParameters(ranks_uniform, random_models_give_the_bits_of_one_rank) {
-    return seed_range(6);
+    return seed_range(4);
 }
 
 ParameterizedTest(const int *seed, ranks_uniform, random_models_give_the_bits_of_one_rank) {

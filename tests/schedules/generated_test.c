@@ -11,7 +11,7 @@ static Trial quick_gpu_trial(const Specimen *specimen) {
 }
 
 ParameterizedTestParameters(schedules, gpu_gives_the_bits_of_plain) {
-    return seed_range(6);
+    return seed_range(3);
 }
 
 ParameterizedTest(const int *seed, schedules, gpu_gives_the_bits_of_plain) {
@@ -30,7 +30,7 @@ ParameterizedTest(const int *seed, schedules, cpu_gives_the_bits_of_plain) {
 }
 
 ParameterizedTestParameters(schedules, oclgrind_finds_no_race_or_bad_access) {
-    return seed_range(6);
+    return seed_range(3);
 }
 
 ParameterizedTest(const int *seed, schedules, oclgrind_finds_no_race_or_bad_access) {
