@@ -89,8 +89,11 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     for (int axis = 1; axis <= sweep->wave.axis; axis++)
         own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
     const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
-    block = loop_along_row(sweep, stmt_if(block, own)->body, "ix", sweep->first[0], sweep->end[0]);
-    stmt_set(block, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
+    block = stmt_if(block, own)->body;
+    List *cells = loop_along_row(sweep, block, "ix", sweep->first[0], sweep->end[0]);
+    stmt_set(cells, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
+    if (sweep->stage->overwrites && keeps_zeros_after_rows(sweep->stage->field)) // the other field's overrun
+        clear_overrun(sweep, block, &(Row){field, sweep->first[0], sweep->end[0]});
 }
 
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {

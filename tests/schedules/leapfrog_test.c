@@ -76,6 +76,15 @@ Test(leapfrog, a_pass_of_several_steps_leaves_the_walls_zero) {
     cr_assert_str_eq(simulated_report(model, "cpu"), simulated_report(model, "plain"));
 }
 
+Test(leapfrog, a_buffer_that_is_traded_brings_no_values_into_the_walls) {
+    const char *model = wave_model(" =",
+                                   "stencil start { old' = u + 1 }\n"
+                                   "stencil go { " LEAP "; old' = u; seen' = max(seen, u') }",
+                                   "if step == 0 { start() }; go()");
+    cr_assert(is_in_place(model, "cpu,steps=1"));
+    cr_assert_str_eq(simulated_report(model, "cpu,steps=1"), simulated_report(model, "plain"));
+}
+
 // Such a kernel is built for the strides of its grid, but an image that is saved must serve for any.
 Test(leapfrog, a_deep_stencil_keeps_its_bits_at_any_size) {
     const char *model = "bench/models/sound.koshi", *built = scratch_path("built"), *out = scratch_path("out");
