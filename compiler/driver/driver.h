@@ -88,6 +88,7 @@ typedef struct {
     const Machine *machine;
     const char *directory; // for all that the trials leave
     int points;            // the turns of loops after which results are compared; 0 until the first trial has chosen
+    int start;             // the turns that go before those
 } Trials;
 
 typedef struct {
@@ -100,6 +101,8 @@ typedef struct {
 
 // With no schedules, tries the plain one. A limit of 0 is none.
 Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds);
+// Sets the turns that go before each part first runs, or -1 if that is not soon. Only its failure counts.
+Outcome scout_for_parts(const Trials *trials, int count, int *starts);
 
 // ---- tune.c
 void tune_program(const Program *program, const Options *options, const Machine *machine);

@@ -21,10 +21,11 @@ static List *trial_command(const Trials *trials, bool plain) {
     return words;
 }
 
-static char **trial_environment(const Trials *trials, Map *schedules) {
+static char **trial_environment(const Trials *trials, Map *schedules, int scouted) {
     char **environment = g_get_environ();
     environment = g_environ_setenv(environment, "XDG_CACHE_HOME", trials->directory, true);
-    environment = g_environ_setenv(environment, "KOSHI_TRIAL", text_format("%d", trials->points), true);
+    environment = g_environ_setenv(environment, "KOSHI_TRIAL",
+                                   text_format("%d %d %d", trials->points, trials->start, scouted), true);
     return g_environ_setenv(environment, "KOSHI_TRIAL_SCHEDULES", schedules ? schedules_text(schedules) : "", true);
 }
 
@@ -37,29 +38,46 @@ static void note_failure(Outcome *outcome, int status, char *errors) {
     bool exited = WIFEXITED(status) && WEXITSTATUS(status) > 0;
     outcome->status = exited ? MIN(WEXITSTATUS(status), KOSHI_SYSTEM_FAULT) : KOSHI_SYSTEM_FAULT;
     outcome->failure = exited                        ? text_format("%s", g_strchomp(errors))
-                       : !WIFSIGNALED(status)        ? "it gave no result"
                        : WTERMSIG(status) == SIGALRM ? "it took too long"
                                                      : text_format("it crashed: %s", g_strsignal(WTERMSIG(status)));
 }
 
-Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds) {
-    g_auto(GStrv) environment = trial_environment(trials, schedules);
-    g_autofree char *out = NULL, *errors = NULL;
+static Outcome spawn_trial(const Trials *trials, Map *schedules, int scouted, double limit_seconds, char **out) {
+    g_auto(GStrv) environment = trial_environment(trials, schedules, scouted);
+    g_autofree char *errors = NULL;
     g_autoptr(GError) error = NULL;
     gint64 start = g_get_monotonic_time();
     int status;
     if (!g_spawn_sync(NULL, (char **)trial_command(trials, !schedules)->pdata, environment, G_SPAWN_DEFAULT, set_limit,
-                      GUINT_TO_POINTER((guint)ceil(limit_seconds)), &out, &errors, &status, &error))
+                      GUINT_TO_POINTER((guint)ceil(limit_seconds)), out, &errors, &status, &error))
         return (Outcome){text_format("%s", error->message), KOSHI_SYSTEM_FAULT, .rate = 0};
     Outcome outcome = {.wall_seconds = 1e-6 * (double)(g_get_monotonic_time() - start)};
-    g_auto(GStrv) words = g_strsplit(g_strchomp(out), "\t", 0);
-    if (status != 0 || g_strv_length(words) != 4) {
+    if (status != 0)
         note_failure(&outcome, status, errors);
+    return outcome;
+}
+
+Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds) {
+    g_autofree char *out = NULL;
+    Outcome outcome = spawn_trial(trials, schedules, 0, limit_seconds, &out);
+    if (outcome.failure)
         return outcome;
-    }
+    g_auto(GStrv) words = g_strsplit(g_strchomp(out), "\t", 0);
+    if (g_strv_length(words) != 4)
+        return (Outcome){"it gave no result", KOSHI_SYSTEM_FAULT, .rate = 0};
     trials->points = trials->points ? trials->points : (int)g_ascii_strtoll(words[0], NULL, 10);
     outcome.digest = text_format("%s", words[1]);
     outcome.rate = g_ascii_strtod(words[2], NULL);
     outcome.unit = text_format("%s", words[3]);
+    return outcome;
+}
+
+Outcome scout_for_parts(const Trials *trials, int count, int *starts) {
+    g_autofree char *out = NULL;
+    Outcome outcome = spawn_trial(trials, map_new_text(), count, 0, &out);
+    for (int part = 0; part < count; part++) {
+        const char *head = text_format("\n%d\t", part), *line = out ? strstr(text_format("\n%s", out), head) : NULL;
+        starts[part] = line ? (int)g_ascii_strtoll(line + strlen(head), NULL, 10) : -1;
+    }
     return outcome;
 }

@@ -4,9 +4,8 @@
 #include "stencil/schedules.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
-
-enum { RECHECKS = 2 };
 
 static const double least_promise = 0.6; // of the best rate, below which a candidate is pruned
 static const double worth_exploring = 0.92, worth_keeping = 1.02;
@@ -30,6 +29,13 @@ typedef struct {
     List *candidates;
     Map *seen;
 } Search;
+
+// The signal that has asked for a stop, which waits until the trials' files are removed.
+static volatile sig_atomic_t interrupted;
+
+static void note_signal(int number) {
+    interrupted = number;
+}
 
 static double now(void) {
     return 1e-6 * (double)g_get_monotonic_time();
@@ -96,25 +102,22 @@ static double measure(Search *search, const Schedule *schedule, const char **why
     return *why ? 0 : outcome.rate;
 }
 
-// One fast timing may be luck, so a challenger and the holder are timed again, in turn.
-static bool beats_best(Search *search, Candidate *candidate) {
-    const char *why;
-    double holder = 0, challenger = candidate->promise;
-    for (int k = 0; k < RECHECKS && challenger > worth_keeping * fmax(holder, search->rate); k++) {
-        holder = fmax(holder, measure(search, map_get(search->best, search->part->key), &why));
-        double again = k ? challenger : measure(search, &candidate->schedule, &why);
-        challenger = again > 0 ? fmax(challenger, again) : 0;
-    }
-    search->rate = fmax(search->rate, holder);
+// One fast timing may be luck, so the holder and a challenger are timed again, and only those timings decide.
+static bool beats_best(Search *search, Candidate *candidate, const char **why) {
+    if (candidate->promise <= worth_keeping * search->rate)
+        return false;
+    double holder = measure(search, map_get(search->best, search->part->key), why);
+    candidate->promise = measure(search, &candidate->schedule, why);
+    search->rate = holder > 0 ? holder : search->rate;
     search->usual_rate = search->improved ? search->usual_rate : search->rate;
-    return (candidate->promise = challenger) > worth_keeping * search->rate;
+    return candidate->promise > worth_keeping * search->rate;
 }
 
 static void try_candidate(Search *search, Candidate *candidate) {
     const char *why;
     candidate->tried = true;
     candidate->promise = measure(search, &candidate->schedule, &why);
-    bool best = beats_best(search, candidate);
+    bool best = beats_best(search, candidate, &why);
     search->tried++;
     search->refused += why != NULL;
     fprintf(stderr, "  %-72s %s%s\n", schedule_text(&candidate->schedule, 3),
@@ -144,42 +147,69 @@ static void search_part(Search *search, const Tunable *part, double until) {
         propose_kinds(search, usual);
     if (usual)
         propose_neighbours(search, usual);
-    for (Candidate *next; now() + search->trial_seconds < until && (next = most_promising(search));)
+    for (Candidate *next; !interrupted && now() + search->trial_seconds < until && (next = most_promising(search));)
         try_candidate(search, next);
 }
 
-// Plain gives the bits that every variant must, and the usual schedules the rate to beat.
-static bool take_baselines(Search *search) {
-    Diagnostics *diagnostics = search->program->diagnostics;
+static bool has_run(const Search *search, Outcome outcome) {
+    if (outcome.failure && !interrupted)
+        diagnose(search->program->diagnostics, SEVERITY_ERROR, (Span){0},
+                 text_format("a trial of the model failed:\n%s", outcome.failure))
+            ->status = outcome.status;
+    return !outcome.failure;
+}
+
+// From a part's first turn on, plain gives the bits that every variant must, and the usual schedules the rate to beat.
+static bool take_baselines(Search *search, int start) {
+    if (search->digest && search->trials.start == start)
+        return true;
+    search->trials.start = start;
+    search->trials.points = 0;
     fputs("running the plain schedule, and then the usual one\n", stderr);
     Outcome plain = run_trial(&search->trials, NULL, 0);
     Outcome usual = plain.failure ? plain : run_trial(&search->trials, search->best, 0);
-    if (usual.failure || !text_equal(usual.digest, plain.digest)) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0},
-                 usual.failure ? text_format("a trial of the model failed:\n%s", usual.failure)
-                               : "the usual schedule does not give the bits of plain on this device. That is a bug in "
-                                 "Koshi or in the driver; use --schedule plain")
-            ->status = usual.failure ? usual.status : KOSHI_SYSTEM_FAULT;
+    if (!has_run(search, usual))
+        return false;
+    if (!text_equal(usual.digest, plain.digest)) {
+        diagnose(search->program->diagnostics, SEVERITY_ERROR, (Span){0},
+                 "the usual schedule does not give the bits of plain on this device. That is a bug in Koshi or in the "
+                 "driver; use --schedule plain")
+            ->status = KOSHI_SYSTEM_FAULT;
         return false;
     }
     search->digest = plain.digest;
     search->unit = usual.unit;
     search->trial_seconds = usual.wall_seconds;
-    search->rate = fmax(usual.rate, run_trial(&search->trials, search->best, 0).rate);
+    search->rate = search->usual_rate = usual.rate;
+    search->improved = false;
     return true;
+}
+
+static bool search_parts(Search *search) {
+    const List *parts = search->program->tunables;
+    int count = list_length(parts), *starts = NEW_ARRAY(int, count);
+    if (!has_run(search, scout_for_parts(&search->trials, count, starts)))
+        return false;
+    for (int k = 0; k < count && !interrupted; k++) {
+        const Tunable *part = list_at(parts, k);
+        if (starts[k] < 0)
+            fprintf(stderr, "%s does not run in the first ten seconds, and is left untuned\n", part_name(part));
+        else if (take_baselines(search, starts[k]))
+            search_part(search, part, now() + (search->deadline - now()) / (count - k));
+        else
+            return false;
+    }
+    if (!search->digest && !interrupted)
+        diagnose_error(search->program->diagnostics, (Span){0}, "nothing that can be tuned runs soon enough");
+    return search->digest && !interrupted;
 }
 
 static void search_all(Search *search, const Machine *machine) {
     const Program *program = search->program;
     EACH (Tunable, part, program->tunables)
         map_put(search->best, part->key, part->schedule);
-    if (!take_baselines(search))
-        return;
-    search->usual_rate = search->rate;
-    int left = list_length(program->tunables);
-    EACH (Tunable, part, program->tunables)
-        search_part(search, part, now() + (search->deadline - now()) / left--);
-    const char *path = save_tuning(program->model, machine, search->best, program->diagnostics);
+    const char *path =
+        search_parts(search) ? save_tuning(program->model, machine, search->best, program->diagnostics) : NULL;
     if (!path)
         return;
     EACH (Tunable, part, program->tunables)
@@ -207,9 +237,14 @@ void tune_program(const Program *program, const Options *options, const Machine 
             KOSHI_SYSTEM_FAULT;
         return;
     }
+    struct sigaction once = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
     search_all(
         &(Search){
-            program, {options, machine, directory, 0}, .best = map_new_text(), .deadline = now() + options->budget},
+            program, {options, machine, directory, 0, 0}, .best = map_new_text(), .deadline = now() + options->budget},
         machine);
     remove_tree(directory);
+    if (interrupted)
+        raise(interrupted);
 }

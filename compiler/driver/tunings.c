@@ -84,6 +84,13 @@ static List *sorted_keys(Map *schedules) {
     return keys;
 }
 
+static void forget_precision(GKeyFile *file, const char *group, Type real) {
+    g_auto(GStrv) keys = g_key_file_get_keys(file, group, NULL, NULL);
+    for (char **key = keys; key && *key; key++)
+        if (!strstr(*key, real == KOSHI_F64 ? ".f32." : ".f64."))
+            g_key_file_remove_key(file, group, *key, NULL);
+}
+
 const char *save_tuning(const Model *model, const Machine *machine, Map *schedules, Diagnostics *diagnostics) {
     const char *path = tuning_path(model, machine), *group = group_for(&model->grid);
     g_autoptr(GKeyFile) earlier = g_key_file_new(), fresh = g_key_file_new();
@@ -94,7 +101,7 @@ const char *save_tuning(const Model *model, const Machine *machine, Map *schedul
     g_key_file_set_string(file, header, "device", machine->device);
     g_key_file_set_string(file, header, "driver", machine->driver);
     g_key_file_set_string(file, header, "target", target_name(machine->target.kind));
-    g_key_file_remove_group(file, group, NULL);
+    forget_precision(file, group, model->real);
     List *keys = sorted_keys(schedules), *files = list_new();
     EACH (char, key, keys)
         g_key_file_set_string(file, group, key, schedule_text(map_get(schedules, key), 3));

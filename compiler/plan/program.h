@@ -127,6 +127,7 @@ typedef struct {
     const char *key; // changes when the part does
     const Schedule *schedule;
     const Region *region; // NULL for particles and rays
+    const void *subject;  // of the statement that runs it
 } Tunable;
 
 typedef struct {

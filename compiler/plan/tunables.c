@@ -10,22 +10,23 @@ typedef struct {
 } Wishes;
 
 // `size` is anything that an edit of the part would change. Gives the wishes to restore.
-static Wishes take_tuned(Program *program, const char *name, int size) {
+static Wishes take_tuned(Program *program, const char *name, int size, ScheduleKind first, ScheduleKind last) {
     Wishes before = {program->wanted, program->asked,
                      text_format("%s.f%d.%d", name, 8 * type_bytes(program->model->real), size)};
     const Schedule *tuned = program->tuned ? map_get(program->tuned, before.key) : NULL;
-    if (tuned)
+    if (tuned && (tuned->kind == SCHEDULE_PLAIN || (tuned->kind >= first && tuned->kind <= last)))
         program->wanted = program->asked = *tuned;
     return before;
 }
 
-static void note_tunable(Program *program, Wishes before, const Schedule *schedule, const Region *region) {
+static void note_tunable(Program *program, Wishes before, const Schedule *schedule, const Region *region,
+                         const void *subject) {
     program->wanted = before.wanted;
     program->asked = before.asked;
     EACH (Tunable, earlier, program->tunables)
         schedule = text_equal(earlier->key, before.key) ? NULL : schedule;
     if (schedule)
-        list_add(program->tunables, NEW(Tunable, before.key, schedule, region));
+        list_add(program->tunables, NEW(Tunable, before.key, schedule, region, subject));
 }
 
 bool plan_region(Program *program, Region *region) {
@@ -33,25 +34,30 @@ bool plan_region(Program *program, Region *region) {
     EACH (Stencil, stencil, region->stencils)
         EACH (Assignment, assignment, stencil->assignments)
             size += list_length(ir_nodes(assignment->values));
-    Wishes before = take_tuned(program, region->name, size);
+    Wishes before = program->model->refinement
+                        ? take_tuned(program, region->name, size, SCHEDULE_BLOCKS, SCHEDULE_BLOCKS)
+                        : take_tuned(program, region->name, size, SCHEDULE_TILED, SCHEDULE_CPU);
     bool whole = program->model->refinement || schedule_region(program, region);
     if (program->model->refinement)
         schedule_on_blocks(program, region);
-    note_tunable(program, before, whole && region->repeated && !region->on_demand ? &region->schedule : NULL, region);
+    note_tunable(program, before, whole && region->repeated && !region->on_demand ? &region->schedule : NULL, region,
+                 region);
     return whole;
 }
 
 void plan_particles(Program *program, Batches *batches) {
-    Wishes before = take_tuned(program, "particles", list_length(program->model->particles->tallies));
+    Wishes before = take_tuned(program, "particles", list_length(program->model->particles->tallies), SCHEDULE_REFILL,
+                               SCHEDULE_REFILL);
     plan_transport(program, batches);
-    note_tunable(program, before, batches->transport ? &batches->transport->schedule : NULL, NULL);
+    note_tunable(program, before, batches->transport ? &batches->transport->schedule : NULL, NULL, batches);
 }
 
 void plan_ray(Program *program, Ray *ray) {
     Wishes before =
-        take_tuned(program, ray->name, list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))));
+        take_tuned(program, ray->name, list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))),
+                   SCHEDULE_BUNDLED, SCHEDULE_BUNDLED);
     plan_sweep(program, ray);
-    note_tunable(program, before, ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, NULL);
+    note_tunable(program, before, ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, NULL, ray);
 }
 
 static bool computes(const List *block) {
@@ -62,21 +68,28 @@ static bool computes(const List *block) {
     return false;
 }
 
+static void insert_call(List *block, int at, Expr *call) {
+    g_ptr_array_insert(block, at, NEW(Stmt, STMT_DO, .value = call, .hint = HINT_UNCHECKED));
+}
+
 // The turns of the run block's loops are the same under every schedule, which its launches are not.
-static void prepare_block(List *block, Expr *point) {
+static void prepare_block(const Program *program, List *block, Expr *run) {
     for (int k = list_length(block) - 1; k >= 0; k--) {
         Stmt *stmt = list_at(block, k);
         OutputKind kind = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_RECORD;
         if (kind == OUTPUT_WRITE || kind == OUTPUT_PLOT || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD)
             g_ptr_array_remove_index(block, (guint)k);
-        prepare_block(stmt->body, point);
-        prepare_block(stmt->otherwise, point);
+        prepare_block(program, stmt->body, run);
+        prepare_block(program, stmt->otherwise, run);
         if ((stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE) && computes(stmt->body))
-            g_ptr_array_insert(stmt->body, 0, NEW(Stmt, STMT_DO, .value = point, .hint = HINT_UNCHECKED));
+            insert_call(stmt->body, 0, IR_CALL(KOSHI_BOOL, "koshi_trial_point", run));
+        for (int part = 0; part < list_length(program->tunables); part++)
+            if (((const Tunable *)list_at(program->tunables, part))->subject == stmt->ref)
+                insert_call(block, k, IR_CALL(KOSHI_BOOL, "koshi_trial_reach", run, ir_i32(part)));
     }
 }
 
 void prepare_trial(Program *program) {
     static const Symbol run = {"run", SYMBOL_LOCAL, KOSHI_BOOL, .spelling = "m->run"};
-    prepare_block(program->model->run, IR_CALL(KOSHI_BOOL, "koshi_trial_point", ir_symbol(&run)));
+    prepare_block(program, program->model->run, ir_symbol(&run));
 }

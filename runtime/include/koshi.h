@@ -325,7 +325,9 @@ void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t
 
 void koshi_call(KoshiRun *run, int region);
 
-void koshi_trial_point(KoshiRun *run); // only in a program that `koshi tune` builds
+// Only in a program that `koshi tune` builds: at each turn of a loop, and before each part that it tunes.
+void koshi_trial_point(KoshiRun *run);
+void koshi_trial_reach(KoshiRun *run, int part);
 
 void koshi_set_dt(KoshiRun *run, double dt, int site);
 void koshi_advance_steps(KoshiRun *run, int64_t steps, int site);

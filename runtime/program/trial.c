@@ -1,4 +1,5 @@
 // A trial for `koshi tune`. It prints the turns at which it took its digest, that digest, its rate and the rate's unit.
+// A scout prints instead, for each part that is tuned, its number and the turns before the one in which it first runs.
 #include "core/digest.h"
 #include "run/run.h"
 
@@ -8,12 +9,35 @@
 // After 24 turns most passes have come out even, and one step more tries the kernel for a remainder.
 enum { WINDOW = 24, USUAL_POINTS = WINDOW + 1 };
 
-static const double longest_before_digest = 3, seconds_timed = 0.4;
+static const double longest_before_digest = 3, seconds_timed = 0.4, longest_scouting = 10;
 
+// KOSHI_TRIAL holds the turns to the digest, those that go before them, and the parts to scout for.
 void koshi_begin_trial(KoshiRun *run) {
-    const char *points = getenv("KOSHI_TRIAL");
-    run->trial = (KoshiTrial){points != NULL, points != NULL, points ? (int)strtol(points, NULL, 10) : 0,
-                              .digest = KOSHI_FIRST_DIGEST};
+    char *text = getenv("KOSHI_TRIAL");
+    if (!text)
+        return;
+    KoshiTrial *trial = &run->trial;
+    *trial = (KoshiTrial){true, true, .digest = KOSHI_FIRST_DIGEST};
+    trial->points = (int)strtol(text, &text, 10);
+    trial->passed = -(int)strtol(text, &text, 10);
+    trial->unreached = (int)strtol(text, &text, 10);
+}
+
+static _Noreturn void leave(void) {
+    fflush(stdout);
+    _Exit(0);
+}
+
+void koshi_trial_reach(KoshiRun *run, int part) {
+    KoshiTrial *trial = &run->trial;
+    if (trial->unreached && !trial->reached)
+        trial->reached = koshi_keep(run, (size_t)trial->unreached);
+    if (!trial->unreached || trial->reached[part])
+        return;
+    trial->reached[part] = true;
+    printf("%d\t%d\n", part, trial->passed ? trial->passed - 1 : 0);
+    if (!--trial->unreached)
+        leave();
 }
 
 void koshi_digest(KoshiRun *run, const void *bytes, size_t size) {
@@ -63,9 +87,15 @@ static void print_result(KoshiRun *run, double seconds) {
 void koshi_trial_point(KoshiRun *run) {
     KoshiTrial *trial = &run->trial;
     int passed = trial->passed++;
-    if (!trial->points && passed) {
+    if (trial->unreached && seconds_computing(run) > longest_scouting)
+        leave();
+    if (trial->unreached || passed < 0)
+        return;
+    if (!trial->points) {
         koshi_settle_device(run);
-        trial->points = passed == USUAL_POINTS || seconds_computing(run) > longest_before_digest ? passed : 0;
+        trial->since = passed ? trial->since : seconds_computing(run);
+        bool is_due = passed == USUAL_POINTS || seconds_computing(run) - trial->since > longest_before_digest;
+        trial->points = is_due ? passed : 0;
     }
     int timed = passed - trial->points;
     if (!trial->points || timed < 0 || timed % koshi_min_int(WINDOW, trial->points) != 0 ||
@@ -74,8 +104,7 @@ void koshi_trial_point(KoshiRun *run) {
     koshi_settle_device(run);
     if (timed) {
         print_result(run, seconds_computing(run));
-        fflush(stdout);
-        _Exit(0);
+        leave();
     }
     double before = koshi_seconds();
     digest_all(run);
@@ -86,6 +115,8 @@ void koshi_trial_point(KoshiRun *run) {
 
 void koshi_end_trial(KoshiRun *run, void *unused) {
     (void)unused;
+    if (run->trial.unreached)
+        return;
     if (run->trial.digesting)
         digest_all(run);
     print_result(run, run->compute_seconds);

@@ -168,7 +168,9 @@ typedef struct {
 // A short run for the tuner: it takes a digest of the results after so many turns of loops, and times what follows.
 typedef struct {
     bool asked, digesting;
-    int points, passed;
+    int points, passed; // the second starts below zero, if the part that is tried comes late
+    int unreached;      // of the parts, in a run that only scouts for them
+    bool *reached;
     uint64_t digest;
     double since, work; // of computing, and done by then
 } KoshiTrial;

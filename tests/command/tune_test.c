@@ -84,6 +84,32 @@ Test(tune, variants_that_fail_or_change_a_bit_are_refused) {
               outcome.err);
 }
 
+// The second stencil has a wrong kernel, and first runs long after the first one's bits have been compared.
+Test(tune, a_part_that_runs_late_is_compared_too_and_one_that_never_runs_is_left) {
+    const char *model =
+        scratch_write("rod.koshi", "param last = 0\ngrid { cells = [64]; from = [0]; to = [1] }\nfield u = x\n"
+                                   "stencil warm { u' = u + 1 }\nstencil late { u' = sin(u) }\n"
+                                   "run { for k in 0..40 { warm() }; for k in 0..last { late() } }\n");
+    const char *compiler = scratch_write("cc", "#!/bin/sh\n"
+                                               "case \"$*\" in *' -c '*) ! grep -q 'late: cpu' rod.cl || sed -i "
+                                               "'s/sin(/cos(/' rod.cl; make -s rod.cl.inc\nesac\n"
+                                               "exec cc \"$@\"\n");
+    g_chmod(compiler, 0755);
+    g_setenv("CC", compiler, TRUE);
+    assert_failure(RUN_KOSHI("tune", model, "--target", "cpu", "--budget", "0.1", "--set", "last=3"), 3,
+                   "does not give the bits of plain");
+    Outcome outcome = assert_success(RUN_KOSHI("tune", model, "--target", "cpu", "--budget", "0.1"));
+    cr_expect(strstr(outcome.err, "late does not run"), "%s", outcome.err);
+}
+
+Test(tune, each_precision_keeps_its_own_schedules) {
+    const char *model = scratch_write("rod.koshi", rod);
+    assert_success(RUN_KOSHI("tune", model, "--budget", "0.1"));
+    const char *kept =
+        read_text(kept_path(assert_success(RUN_KOSHI("tune", model, "--budget", "0.1", "--set", "precision=f64"))));
+    cr_expect(strstr(kept, "mix.f32.") && strstr(kept, "mix.f64."), "%s", kept);
+}
+
 Test(tune, what_cannot_be_tuned_is_refused) {
     const char *model = scratch_write("rod.koshi", rod);
     assert_failure(RUN_KOSHI("tune", scratch_write("none.koshi", "run { report(a = 1) }\n")), 1, "nothing to tune");
