@@ -102,15 +102,17 @@ static double measure(Search *search, const Schedule *schedule, const char **why
     return *why ? 0 : outcome.rate;
 }
 
-// One fast timing may be luck, so the holder and a challenger are timed again, and only those timings decide.
+// A busy machine only ever slows a trial, so each schedule is rated by its best. A challenger may still have met a
+// quiet spell, so it must also win when it and the holder are timed again, in turn.
 static bool beats_best(Search *search, Candidate *candidate, const char **why) {
     if (candidate->promise <= worth_keeping * search->rate)
         return false;
     double holder = measure(search, map_get(search->best, search->part->key), why);
-    candidate->promise = measure(search, &candidate->schedule, why);
-    search->rate = holder > 0 ? holder : search->rate;
+    double again = measure(search, &candidate->schedule, why);
+    candidate->promise = again > 0 ? fmax(candidate->promise, again) : 0;
+    search->rate = fmax(search->rate, holder);
     search->usual_rate = search->improved ? search->usual_rate : search->rate;
-    return candidate->promise > worth_keeping * search->rate;
+    return again > worth_keeping * holder && candidate->promise > worth_keeping * search->rate;
 }
 
 static void try_candidate(Search *search, Candidate *candidate) {
