@@ -96,6 +96,28 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
         clear_overrun(sweep, block, &(Row){field, sweep->first[0], sweep->end[0]});
 }
 
+static void wrap_cell(Sweep *sweep, List *block, const Plane *ring, int element, Expr *to, Expr *from) {
+    sweep->index[0] = from;
+    Expr *value = in_plane(sweep, ring, element, (int[3]){0});
+    sweep->index[0] = to;
+    stmt_set(block, in_plane(sweep, ring, element, (int[3]){0}), value);
+}
+
+// Copying the few cells that are read beyond each end costs far less than computing a vector of them.
+static void wrap_row(Sweep *sweep, List *block, const Plane *out) {
+    const Reach *reaches = ((const Ring *)sweep->stage->storage)->reaches;
+    Expr *length = sweep->end[0];
+    List *copies = list_new();
+    for (int element = 0; element < field_elements(sweep->stage->field); element++) {
+        for (int k = 1; k <= reaches[element].low[0]; k++)
+            wrap_cell(sweep, copies, out, element, ir_i32(-k), ir_plus(length, -k));
+        for (int k = 0; k < reaches[element].high[0]; k++)
+            wrap_cell(sweep, copies, out, element, ir_plus(length, k), ir_i32(k));
+    }
+    if (list_length(copies))
+        stmt_if(block, ir_binary(OP_AND, sweep->wraps, ir_unary(OP_NOT, out->outermost)))->body = copies;
+}
+
 static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {
     int axis = sweep->wave.axis;
     const Ring *ring = stage->storage;
@@ -108,8 +130,8 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
     block = sweep->plane_block = stmt_if(block, within(ir_plus(step_front, -stage->lag), range[0], range[1]))->body;
     sweep->index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]), ir_plus(step_front, -stage->lag));
     needed_range(sweep, &stage->need, sweep->steps_left, 0, row);
-    row[0] = stmt_define(block, "row_first", row[0]);
-    row[1] = stmt_define(block, "row_end", row[1]);
+    row[0] = stmt_define(block, "row_first", ir_select(sweep->wraps, sweep->first[0], row[0]));
+    row[1] = stmt_define(block, "row_end", ir_select(sweep->wraps, sweep->end[0], row[1]));
     bool direct = stage->output && !ring->read_within_step;
     const Plane *out = &(Plane){"out", direct ? sweep->is_last : ir_bool(false), sweep->step, stage, stage, 0};
     List *rows = list_new(), *body = rows;
@@ -124,6 +146,8 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
     compute_row(sweep, body, &(Row){out, row[0], row[1]});
     if (direct && keeps_zeros_after_rows(stage->field))
         clear_overrun(sweep, body, &(Row){out, row[0], row[1]});
+    if (!ir_is(sweep->wraps, false))
+        wrap_row(sweep, body, out);
     if (stage->output && !direct)
         copy_out(sweep, body, out);
     g_ptr_array_extend(block, rows, NULL, NULL);
@@ -200,6 +224,10 @@ static List *loop_over_pieces(Sweep *sweep) {
                                                  kernel_axis_member(builder, "box.extent", axis)));
         rest = ir_binary(OP_DIVIDE, rest, count);
     }
+    if (builder->kernel->scratch && builder->grid->periodic[0])
+        sweep->wraps = stmt_define(loop->body, "wraps",
+                                   ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]),
+                                             kernel_axis_member(builder, "box.cells", 0)));
     if (builder->kernel->scratch)
         lay_out_ring_planes(sweep, loop->body);
     return loop->body;
@@ -241,6 +269,7 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
                    .wave = plan_wavefront(builder->grid, pass, schedule->steps),
                    .steps = schedule->steps,
                    .ring_row = ir_int(0),
+                   .wraps = ir_bool(false),
                    .index = {ir_i32(0), ir_i32(0), ir_i32(0)}};
     int axis = sweep.wave.axis, longest_lag = 0;
     EACH (Stage, stage, pass->stages)

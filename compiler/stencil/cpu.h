@@ -11,6 +11,7 @@ typedef struct {
     int steps, rim[2], ring_plane;
     Expr *first[3], *end[3]; // of the piece
     Expr *ring_origin, *ring_row, *step, *steps_left, *is_first, *is_last;
+    Expr *wraps;             // do its rows span a periodic axis, so that they need no margins?
     Expr *front, *rows_done; // the rows are those of `fetching`, at this front
     const Stage *fetching;   // prefetches for all stages
     int row_parts;           // among how many of its rows one row of the fields is shared

@@ -2,7 +2,7 @@
 
 enum {
     CACHE_BYTES = 640 << 10,      // for a piece's rings
-    SHARED_CACHE_BYTES = 3 << 20, // a core's share of the last level, which the planes of a 3D piece may need
+    SHARED_CACHE_BYTES = 4 << 20, // a core's share of the last level, which the planes of a 3D piece may need
     PREFETCHED_BYTES = 64 << 20,  // a smaller grid may well stay in that level
     LONGEST_ROW = 1088,
     LONGEST_LINE = 2048, // in 1D
@@ -20,6 +20,8 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
             Ring *ring = kept->storage;
             int behind = (source->update ? 0 : wave->step_lag) + stage->lag - load->offset[wave->axis] - kept->lag;
             ring->depths[load->integer] = MAX(ring->depths[load->integer], behind + 1);
+            ring->reaches[load->integer] =
+                reach_union(ring->reaches[load->integer], reach_shifted((Reach){0}, load->offset));
             ring->read_within_step |= source->update != NULL;
         }
     EACH (Stage, stage, pass->stages) {
@@ -36,7 +38,8 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
 static Wavefront wavefront_of_lags(Pass *pass, int axis, int steps) {
     Wavefront wave = {.axis = axis};
     EACH (Stage, stage, pass->stages) {
-        stage->storage = NEW(Ring, .depths = NEW_ARRAY(int, field_elements(stage->field)));
+        stage->storage = NEW(Ring, .depths = NEW_ARRAY(int, field_elements(stage->field)),
+                             .reaches = NEW_ARRAY(Reach, field_elements(stage->field)));
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
                         *earlier = source->update ? NULL : pass_output(pass, source->field);

@@ -10,6 +10,7 @@ enum { LANES = 16 }; // rows are computed in multiples of this, aligned
 // The latest planes of a stage, for each step.
 typedef struct {
     int *depths, depth; // of each element, and the greatest
+    Reach *reaches;     // of the loads of each element
     bool read_within_step;
     Symbol *memory;
 } Ring;
