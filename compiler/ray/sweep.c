@@ -2,6 +2,8 @@
 #include "ray/sweep.h"
 #include "fpga/array.h"
 
+#include <math.h>
+
 enum { TILE_WIDTH = 32, TILE_HEIGHT = 8, MOST_GPU_DIRECTIONS = 12, MOST_CPU_DIRECTIONS = 32 };
 
 static CellCode round_code(Program *program, Uniforms *uniforms, Expr *values, Span span) {
@@ -11,6 +13,15 @@ static CellCode round_code(Program *program, Uniforms *uniforms, Expr *values, S
 
 static bool is_periodic(const Grid *grid) {
     return grid->periodic[0] || grid->periodic[1] || grid->periodic[2];
+}
+
+// Large bundles share more of a cell's work, but a small problem then has too few work-groups to fill the device.
+static int usual_gpu_directions(const Program *program, const Ray *ray, int tile_cells) {
+    enum { GROUPS_A_UNIT = 8 };
+    const int64_t *size = program->model->grid.likely_size;
+    double plane = (double)size[0] * (double)size[program->model->grid.dims == 3 ? 1 : 2];
+    double groups = ceil(plane / tile_cells) * ray->directions->count / MOST_GPU_DIRECTIONS;
+    return groups < GROUPS_A_UNIT * program->target.units ? MOST_GPU_DIRECTIONS / 2 : MOST_GPU_DIRECTIONS;
 }
 
 // The tiles of a plane are swept in order from the upwind corner, and a periodic axis has none.
@@ -23,8 +34,8 @@ static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule
                    ? 1
                    : CLAMP(MIN(TILE_WIDTH * TILE_HEIGHT, program->target.largest_group) / group[0], 1, 2 * TILE_HEIGHT);
     int cells = group[0] * group[1], bytes = cells * MAX(ray->state->count, 1) * type_bytes(program->model->real);
-    schedule->directions =
-        MIN(schedule->directions ? schedule->directions : MOST_GPU_DIRECTIONS, program->target.local_bytes / bytes);
+    schedule->directions = MIN(schedule->directions ? schedule->directions : usual_gpu_directions(program, ray, cells),
+                               program->target.local_bytes / bytes);
     return !is_periodic(&program->model->grid) && schedule->directions > 0 && (cells & (cells - 1)) == 0 &&
            cells <= program->target.largest_group;
 }

@@ -471,7 +471,7 @@ static const KoshiQuery queries[] = {
 };
 
 static const KoshiRay rays[] = {
-    {"diffuse", KOSHI_SWEEP_TILES, KOSHI_F32, 3, 4, 5, 6, .directions = 192, .at_once = 10, .staged = 6, .scalars = 3,
+    {"diffuse", KOSHI_SWEEP_TILES, KOSHI_F32, 3, 4, 5, 6, .directions = 192, .at_once = 6, .staged = 6, .scalars = 3,
         .deposits = 3, .reads_entry = false, .fields = (const int[]){2}, .site = 22, .directions_site = 21,
         .weights_site = 0, .origin_site = 0},
 };
@@ -550,8 +550,8 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "art", .target = "gpu", .schedule = "bundled,group=32x8,directions=10",
-    .source = (const char *)koshi_source, .signature = "koshi_image_93998bf6c04a8eb8_art",
+    .name = "art", .target = "gpu", .schedule = "bundled,group=32x8,directions=6",
+    .source = (const char *)koshi_source, .signature = "koshi_image_1889110f07e19789_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -1239,13 +1239,13 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
     koshi_stage(sweep, staged, 5, ix, iy, iz, values[5]);
 }
 
-// diffuse: bundled,group=32x8,directions=10
+// diffuse: bundled,group=32x8,directions=6
 __attribute__((reqd_work_group_size(32, 8, 1)))
 kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     global const float *restrict scales, const KoshiSweep sweep, global const long *restrict pattern,
     global float *restrict staged, global float *restrict states, global int *restrict peaks,
     global float *restrict passing) {
-    local float waiting[7680];
+    local float waiting[4608];
     KoshiWalk ray;
     koshi_open_walk(&ray, sweep, pattern);
     const float scale_0 = scales[0];
@@ -1260,7 +1260,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
     inflow[0] = 0.0f;
     inflow[1] = 0.0f;
     inflow[2] = 0.0f;
-    koshi_fill_slots(&ray, &waiting[0], 2560, &inflow[0], 3);
+    koshi_fill_slots(&ray, &waiting[0], 1536, &inflow[0], 3);
     for (int layer = 0; layer < layers; layer++) {
         koshi_open_layer(&ray, layer);
         const float emission0 = koshi_staged(&ray, staged, 0);
@@ -1279,10 +1279,10 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     koshi_take_segment(&ray, n);
                     koshi_locate(&ray);
                     const int slot = koshi_slot(&ray);
-                    koshi_pass_ray(&ray, &waiting[slot], 2560, passing, 3, false);
+                    koshi_pass_ray(&ray, &waiting[slot], 1536, passing, 3, false);
                     I_0 = waiting[slot];
-                    I_1 = waiting[slot + 2560];
-                    I_2 = waiting[slot + 5120];
+                    I_1 = waiting[slot + 1536];
+                    I_2 = waiting[slot + 3072];
                     const float depth_0 = opacity0 * ray.length;
                     const float depth_1 = opacity1 * ray.length;
                     const float depth_2 = opacity2 * ray.length;
@@ -1358,9 +1358,9 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     sums[1] = sums[1] + koshi_to_fixed(into_J1, scale_1);
                     sums[2] = sums[2] + koshi_to_fixed(into_J2, scale_2);
                     waiting[slot] = I_0;
-                    waiting[slot + 2560] = I_1;
-                    waiting[slot + 5120] = I_2;
-                    koshi_pass_ray(&ray, &waiting[slot], 2560, passing, 3, true);
+                    waiting[slot + 1536] = I_1;
+                    waiting[slot + 3072] = I_2;
+                    koshi_pass_ray(&ray, &waiting[slot], 1536, passing, 3, true);
                 }
             }
             if (phase + 1 == 3) {
@@ -1369,7 +1369,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
             barrier(CLK_LOCAL_MEM_FENCE);
             float arriving[3] = {0};
             koshi_look_ahead(&ray, phase + 1, states);
-            koshi_trade_rays(&ray, phase + 1, &waiting[0], 2560, states, &inflow[0], &arriving[0], 3);
+            koshi_trade_rays(&ray, phase + 1, &waiting[0], 1536, states, &inflow[0], &arriving[0], 3);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         koshi_deposit(&ray, totals, 0, sums[0]);
@@ -1766,5 +1766,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_93998bf6c04a8eb8_art(void) {
+kernel void koshi_image_1889110f07e19789_art(void) {
 }
