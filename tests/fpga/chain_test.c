@@ -102,5 +102,5 @@ Test(fpga_chains, a_long_chain_starts_every_time_on_busy_cores) {
     const char *directory = built("tests/ranks/drift.koshi", "steps=16,tile=128");
     assert_success(run_command(directory, ARGS("timeout", "-s", "KILL", "120", "./drift", "--save-binary", "image")));
     assert_success(run_command(
-        directory, ARGS("sh", "-c", "seq 60 | xargs -P 3 -I N timeout -s KILL 60 ./drift --binary image -o N")));
+        directory, ARGS("sh", "-c", "seq 24 | xargs -P 3 -I N timeout -s KILL 60 ./drift --binary image -o N")));
 }

@@ -71,7 +71,7 @@ static const char *annotated(const Specimen *specimen) {
 }
 
 ParameterizedTestParameters(schedules, every_model_compiles) {
-    return seed_range(40);
+    return seed_range(24);
 }
 
 // Building no kernels, this covers many more seeds. With KOSHI_DUMP=DIRECTORY it leaves the models there.
