@@ -13,16 +13,13 @@ static void explain_memory(const Program *program) {
         cells *= (double)grid->likely_size[axis];
     }
     EACH (Field, field, program->model->fields)
-        bytes += field->role == FIELD_SAMPLES
-                     ? 0
-                     : stored_copies(program, field) * field_elements(field) * type_bytes(field->storage);
+        bytes += field->role == FIELD_SAMPLES ? 0 : stored_copies(program, field) * field_cell_bytes(field);
     if (grid->dims)
         printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
                bytes * cells / 1e6);
     if (program->sliding)
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
-               program->always_slides ? "" : " on a large grid",
-               field_elements(program->sliding) * type_bytes(program->sliding->storage));
+               program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     EACH (Kernel, kernel, program->kernels)
         EACH (Trade, trade, kernel->trades)
             printf("in place  %s, over %s\n", trade->field->name, trade->earlier->name);

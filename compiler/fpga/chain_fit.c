@@ -168,7 +168,7 @@ double chain_cycles(const Program *program, const Chain *chain) {
     }
     EACH (Cargo, cargo, chain->cargo)
         if (cargo->field)
-            bytes += field_elements(cargo->field) * type_bytes(cargo->field->storage) *
+            bytes += field_cell_bytes(cargo->field) *
                      ((cargo->input ? cells : 0) + (cargo->output ? likely_cells(grid) : 0));
     double filling = chain->lag + CYCLES_AN_OPERATION * sqrt(chain->step->operations);
     return fmax(cells / chain->lanes, bytes / board->bytes_a_second * board->megahertz * 1e6) + chain->steps * filling +

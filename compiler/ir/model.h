@@ -134,6 +134,10 @@ static inline int field_elements(const Field *field) {
     return (int)koshi_shape_count(&field->shape);
 }
 
+static inline int field_cell_bytes(const Field *field) {
+    return field_elements(field) * type_bytes(field->storage);
+}
+
 static inline int field_copies(const Field *field) {
     return 1 + field->assigned + field->reassigned;
 }

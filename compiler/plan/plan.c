@@ -362,11 +362,3 @@ const char *program_schedule(const Program *program) {
             busiest = region;
     return schedule_text(busiest ? &busiest->schedule : &(Schedule){.kind = SCHEDULE_PLAIN}, program->model->grid.dims);
 }
-
-int stored_copies(const Program *program, const Field *field) {
-    EACH (Kernel, kernel, program->kernels)
-        EACH (Argument, argument, kernel->arguments)
-            if (argument->kind == KOSHI_NEXT && argument->object == field)
-                return field_copies(field);
-    return program->model->refinement ? field_copies(field) : 1;
-}

@@ -160,6 +160,8 @@ typedef struct {
 // NULL if there are errors.
 Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Diagnostics *diagnostics);
 
+// ---- stencil/sliding.c
+
 int stored_copies(const Program *program, const Field *field); // that the device holds
 
 // ---- tunables.c

@@ -55,7 +55,7 @@ static void build_plain_region(Program *program, Region *region, const List *upd
 static double plain_seconds(const Program *program, const List *updates) {
     double seconds = 0, cells = likely_cells(&program->model->grid);
     EACH (Update, update, updates) {
-        double bytes = field_elements(update->field) * type_bytes(update->field->storage);
+        double bytes = field_cell_bytes(update->field);
         Map *counted = map_new();
         EACH (Expr, load, update->interior_loads)
             if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))

@@ -155,7 +155,7 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
 
 static int64_t ring_bytes(const Sweep *sweep, const Stage *stage) {
     return (int64_t)round_up(sweep->ring_plane, 64) * ((const Ring *)stage->storage)->depth * sweep->steps *
-           field_elements(stage->field) * type_bytes(stage->field->storage);
+           field_cell_bytes(stage->field);
 }
 
 static void place_rings(Sweep *sweep, const int tile[3]) {

@@ -19,7 +19,7 @@ static double bytes_moved(const Kernel *kernel) {
     double bytes = 0;
     EACH (Argument, argument, kernel->arguments) {
         const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
-        bytes += field ? field_elements(field) * type_bytes(field->storage) : 0;
+        bytes += field ? field_cell_bytes(field) : 0;
     }
     return bytes;
 }

@@ -75,7 +75,7 @@ void trade_buffers(Pass *pass, int axis) {
         writer->overwrites = copy->field;
         list_add(pass->anchored, writer->field);
         list_add(pass->anchored, copy->field);
-        pass->bytes -= field_elements(copy->field) * type_bytes(copy->field->storage);
+        pass->bytes -= field_cell_bytes(copy->field);
         g_ptr_array_remove_index(pass->stages, (guint)k);
     }
 }

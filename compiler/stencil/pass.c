@@ -95,7 +95,7 @@ Pass *pass_new(const Model *model, const List *updates, int steps) {
         if (is_live(stage))
             list_add(stage->update ? pass->stages : pass->inputs, stage);
         if (stage->output || (!stage->update && stage->read_inside))
-            pass->bytes += field_elements(stage->field) * type_bytes(stage->field->storage);
+            pass->bytes += field_cell_bytes(stage->field);
     }
     measure(pass, updates);
     return pass;

@@ -11,6 +11,13 @@ static bool writes(const Kernel *kernel, const Field *field) {
     return false;
 }
 
+int stored_copies(const Program *program, const Field *field) {
+    EACH (Kernel, kernel, program->kernels)
+        if (writes(kernel, field))
+            return field_copies(field);
+    return program->model->refinement ? field_copies(field) : 1;
+}
+
 // A later kernel of the same step would want the old values.
 static bool has_one_writer_a_step(const Program *program, const Field *field) {
     EACH (Region, region, program->regions)
@@ -37,7 +44,7 @@ static bool is_streamed(const Region *region, const Field *field) {
 }
 
 static int cell_bytes(const Field *field) {
-    return field ? field_elements(field) * type_bytes(field->storage) : 0;
+    return field ? field_cell_bytes(field) : 0;
 }
 
 bool may_slide(const Field *field, const Schedule *schedule) {

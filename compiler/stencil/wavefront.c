@@ -101,7 +101,7 @@ static double memory_bytes(const Pass *pass) {
     double bytes = pass->bytes;
     EACH (Stage, stage, pass->stages)
         if (stage->output && !stage->overwrites)
-            bytes += field_elements(stage->field) * type_bytes(stage->field->storage);
+            bytes += field_cell_bytes(stage->field);
     return bytes;
 }
 
