@@ -145,8 +145,9 @@ void close_tallies(Lane *lane, List *block) {
         const TallyStore *store = &lane->stores[k];
         int first = lane->builder->program->tally_layouts[k].first;
         for (int element = 0; store->place == IN_REGISTERS && element < tally->components; element++)
-            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in", ir_i32(first + element),
-                                     ir_element(store->sums, ir_i32(element))));
+            stmt_do(block,
+                    LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in", ir_i32(first + element),
+                              LANE_CALL(lane, KOSHI_I64, "koshi_gather", ir_element(store->sums, ir_i32(element)))));
         if (store->place != IN_LOCAL_MEMORY)
             continue;
         if (!waited)

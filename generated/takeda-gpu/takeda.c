@@ -268,7 +268,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_dd32c9c1aa01ca31_takeda",
+    .source = (const char *)koshi_source, .signature = "koshi_image_0311cdb3c17a00d1_takeda",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -27,6 +27,24 @@ static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real scor
     return koshi_whole(scaled);
 }
 
+// Atomics on one address take turns, and those of all lanes would outlast a small batch. So the first lane of a whole
+// warp takes the others' values, and leaves them 0. All its lanes must call this.
+static inline long koshi_gather(const KoshiLane *lane, long value) {
+#if KOSHI_NVIDIA >= 7
+    if (lane->warp != ~0U)
+        return value;
+    for (int gap = 16; gap > 0; gap /= 2) {
+        int low = (int)value, high = (int)(value >> 32);
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(low) : "r"(gap));
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(high) : "r"(gap));
+        value += upsample(high, (uint)low);
+    }
+    return get_local_id(0) % 32 ? 0 : value;
+#else
+    return value;
+#endif
+}
+
 static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
     if (sum)
         koshi_add_atomically(lane->sums + slot, sum);
@@ -66,9 +84,6 @@ KOSHI_INLINE void koshi_hand_in_local(const KoshiLane *lane, int first, local co
 static inline void koshi_close_lane(KoshiLane *lane, float x, float y, float z) {
     global KoshiTotals *totals = lane->totals;
     bool failure = lane->fault || lane->events > lane->batch.max_events;
-    if (lane->all_events)
-        koshi_add_atomically(&totals->events, lane->all_events);
-    lane->all_events = 0;
     if (failure || lane->stopped) {
         atomic_or(&totals->stopped, 1);
         atomic_max(&totals->taken, lane->batch.histories);
@@ -79,6 +94,10 @@ static inline void koshi_close_lane(KoshiLane *lane, float x, float y, float z) 
         totals->faulty_position[1] = y;
         totals->faulty_position[2] = z;
     }
+    long events = koshi_gather(lane, lane->all_events);
+    if (events)
+        koshi_add_atomically(&totals->events, events);
+    lane->all_events = 0;
 }
 
 kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
