@@ -24,11 +24,20 @@ static int usual_gpu_directions(const Program *program, const Ray *ray, int tile
     return groups < GROUPS_A_UNIT * program->target.units ? MOST_GPU_DIRECTIONS / 2 : MOST_GPU_DIRECTIONS;
 }
 
+// The last tile of a row may be nearly idle, which tells on a narrow grid.
+static int usual_tile_width(const Grid *grid) {
+    enum { NARROW = TILE_WIDTH / 2 };
+    if (grid->dims < 3)
+        return 4 * TILE_WIDTH;
+    double width = (double)grid->likely_size[0];
+    return ceil(width / NARROW) * NARROW < 0.8 * ceil(width / TILE_WIDTH) * TILE_WIDTH ? NARROW : TILE_WIDTH;
+}
+
 // The tiles of a plane are swept in order from the upwind corner, and a periodic axis has none.
 static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule) {
     bool flat = program->model->grid.dims < 3;
     int *group = schedule->group;
-    group[0] = group[0] ? group[0] : MIN(flat ? 4 * TILE_WIDTH : TILE_WIDTH, program->target.largest_group);
+    group[0] = group[0] ? group[0] : MIN(usual_tile_width(&program->model->grid), program->target.largest_group);
     group[1] = group[1] ? group[1]
                : flat
                    ? 1

@@ -415,10 +415,10 @@ static const KoshiKernel kernels[] = {
     {"diffuse_stage", KOSHI_BY_TILES, .group = {16, 16}, .tile = {16, 16, 1}, .steps = 1, .argument_count = 4,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_SWEEP,
         0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}}},
-    {"diffuse_sweep", KOSHI_BY_TILES, .group = {32, 8}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 8, .arguments =
-        (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0,
-        KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}, {KOSHI_STATES, 0,
-        KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}, {KOSHI_PASSING, 0, KOSHI_WRITE}}},
+    {"diffuse_sweep", KOSHI_BY_TILES, .group = {16, 16}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 8,
+        .arguments = (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0,
+        KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0,
+        KOSHI_WRITE}, {KOSHI_STATES, 0, KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}, {KOSHI_PASSING, 0, KOSHI_WRITE}}},
     {"diffuse_finish", KOSHI_BY_TILES, .group = {16, 16}, .tile = {16, 16, 1}, .steps = 1, .argument_count = 4,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TOTALS, 0,
         KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}}},
@@ -550,8 +550,8 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "art", .target = "gpu", .schedule = "bundled,group=32x8,directions=6",
-    .source = (const char *)koshi_source, .signature = "koshi_image_1889110f07e19789_art",
+    .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=6",
+    .source = (const char *)koshi_source, .signature = "koshi_image_2cfd64fcab2dc418_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -1239,8 +1239,8 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
     koshi_stage(sweep, staged, 5, ix, iy, iz, values[5]);
 }
 
-// diffuse: bundled,group=32x8,directions=6
-__attribute__((reqd_work_group_size(32, 8, 1)))
+// diffuse: bundled,group=16x16,directions=6
+__attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     global const float *restrict scales, const KoshiSweep sweep, global const long *restrict pattern,
     global float *restrict staged, global float *restrict states, global int *restrict peaks,
@@ -1255,7 +1255,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
     float I_0 = 0;
     float I_1 = 0;
     float I_2 = 0;
-    const int layers = koshi_open_tile(&ray, 32, 8, states, &waiting[0]);
+    const int layers = koshi_open_tile(&ray, 16, 16, states, &waiting[0]);
     float inflow[3] = {0};
     inflow[0] = 0.0f;
     inflow[1] = 0.0f;
@@ -1766,5 +1766,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_1889110f07e19789_art(void) {
+kernel void koshi_image_2cfd64fcab2dc418_art(void) {
 }
