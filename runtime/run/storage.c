@@ -134,7 +134,10 @@ void koshi_lay_out(KoshiRun *run) {
         round_up(koshi_max_int(box->extent[0] + (int64_t)padding[0], overrun ? round_up(box->extent[0], overrun) : 0) +
                      padding[0],
                  alignment);
+    // Such round strides would put all the rows or planes of a stencil in the same few sets of a CPU's cache.
+    box->row += overrun && box->row % (8 * ROW_ALIGNMENT) == 0 ? ROW_ALIGNMENT : 0;
     box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1] + (flat ? slide : 0));
+    box->plane += overrun && !flat && box->plane % (32 * ROW_ALIGNMENT) == 0 ? box->row : 0;
     box->slide[1] = slide * (flat ? box->row : box->plane);
     if (run->grid->dims && !run->model->refinement)
         check_memory(run, (double)box->plane * (double)planes + (double)lead);

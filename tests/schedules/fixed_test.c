@@ -49,6 +49,19 @@ Test(schedule_cases, a_deep_stencil_prefetches_and_keeps_its_bits) {
     cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,steps=2,tile=32x8,prefetch=true")), expected);
 }
 
+// With its padding a row would be 128 values, and then a plane a multiple of 512, so the CPU's layout lengthens both.
+Test(schedule_cases, round_strides_are_padded_and_keep_the_bits) {
+    const char *path = scratch_write(
+        "case.koshi",
+        "grid { cells = [112, 30, 5]; from = [0, 0, 0]; to = [1, 1, 1]; periodic = [false, true, true] }\n"
+        "field u = sin(1.7 * ix + iy - 0.6 * iz)\nboundary u = 0\n"
+        "stencil mix { u' = (u@[1, 0, 0] + u@[-1, 1, 0] + u@[0, -1, 1] + u@[0, 0, -1]) / 4 }\n"
+        "run { advance(steps = 5) { mix() }; report(moment = grid.sum(u * x * y * z)) }\n");
+    Outcome plain = RUN_MODEL(path, "--target", "cpu", "--schedule", "plain");
+    Outcome padded = RUN_MODEL(path, "--schedule", "cpu,steps=1");
+    cr_assert_str_eq(report_of(padded), report_of(plain));
+}
+
 // Such rows end at another place in a vector at each step of a pass.
 Test(schedule_cases, oclgrind_stops_at_the_end_of_a_periodic_row) {
     const char *path = scratch_write(
