@@ -6,10 +6,15 @@
 #include <stdio.h>
 
 enum { MOST_LOCAL_BYTES = 48 << 10, PORTABLE_LOCAL_BYTES = 32 << 10, TYPICAL_GPU_UNITS = 132 };
+enum { TYPICAL_CACHE_BYTES = 16 << 20, MOST_CACHE_BYTES = 32 << 20 }; // a larger one is far from its cores, and slow
 
 static Target any_device(TargetKind kind) {
-    return (Target){kind, .fp64 = true, .units = kind == TARGET_GPU ? TYPICAL_GPU_UNITS : 8,
-                    .local_bytes = PORTABLE_LOCAL_BYTES, .largest_group = 256};
+    return (Target){kind,
+                    .fp64 = true,
+                    .units = kind == TARGET_GPU ? TYPICAL_GPU_UNITS : 8,
+                    .local_bytes = PORTABLE_LOCAL_BYTES,
+                    .cache_bytes = TYPICAL_CACHE_BYTES,
+                    .largest_group = 256};
 }
 
 // The gpu target on a CPU gets the kernels that a GPU would: that is how they are tested.
@@ -19,6 +24,7 @@ static Target for_device(TargetKind kind, const KoshiDevice *device) {
                     .shuffles = device->nvidia_generation >= 7,
                     .units = kind == TARGET_GPU && device->cpu ? TYPICAL_GPU_UNITS : device->units,
                     .local_bytes = (int)MIN(device->local_memory, MOST_LOCAL_BYTES),
+                    .cache_bytes = (int)MIN(device->cache, MOST_CACHE_BYTES),
                     .largest_group = MIN(device->largest_group, 1024)};
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     bool shuffles; // lanes of a warp can read each other's registers
     int units;
     int local_bytes;
+    int cache_bytes; // of a CPU's last level
     int largest_group;
     const Board *board; // of an FPGA
     double thrift;      // the part of its even share of the board that each design but the last leaves to later ones

@@ -15,6 +15,7 @@ typedef struct {
     Expr *front, *rows_done; // the rows are those of `fetching`, at this front
     const Stage *fetching;   // prefetches for all stages
     int row_parts;           // among how many of its rows one row of the fields is shared
+    bool fetches_nearby;     // instead, a lone stage prefetches along the rows that it is reading
     const Stage *stage;
     Expr *index[3];
     List *plane_block;
@@ -63,6 +64,7 @@ void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
 void plan_prefetching(Sweep *sweep, List *block, const int tile[3]); // at each front
 void aim_streams(Sweep *sweep, List *block);                         // for each row of the stage that fetches
-void prefetch_for_vector(Sweep *sweep, List *block, Expr *start);    // and for each vector of that row
+bool row_prefetches(const Sweep *sweep);
+void prefetch_for_vector(Sweep *sweep, List *block, Expr *start); // and for each vector of such a row
 
 #endif

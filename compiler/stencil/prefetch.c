@@ -1,7 +1,11 @@
-// What a `cpu` kernel asks for early: from memory, the next front of the fields, and from its rings, the next rows.
+// What a `cpu` kernel asks for early: the next front of the fields, and the next cells of the rows that it reads.
 #include "stencil/cpu.h"
 
-enum { MOST_RING_STREAMS = 8 };
+enum {
+    MOST_RING_STREAMS = 8,
+    FIRST_TOUCH_BYTES = 1024, // how far ahead to ask for a plane that comes from memory, or from the shared cache
+    AGAIN_BYTES = 192,        // and for one that was read at an earlier front
+};
 
 // What a row prefetches of a field, as it goes along.
 typedef struct {
@@ -52,6 +56,10 @@ void aim_streams(Sweep *sweep, List *block) {
 }
 
 void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
+    const Grid *grid = sweep->builder->grid;
+    sweep->fetches_nearby = prefetches_nearby(grid, sweep->pass, sweep->steps) && tile[0] >= grid->likely_size[0];
+    if (sweep->fetches_nearby)
+        return;
     EACH (Stage, stage, sweep->pass->stages)
         if (!sweep->fetching || stage->update->operations > sweep->fetching->update->operations)
             sweep->fetching = stage;
@@ -72,13 +80,14 @@ static bool is_ahead(const Expr *load, const Expr *other) {
     return load->offset[axis] > other->offset[axis];
 }
 
-// Of each field and element that the stage reads, the load that comes to a cell first.
-static List *leading_loads(const Stage *stage) {
+// Of each field and element that the stage reads, or of each of their planes, the load that comes to a cell first.
+static List *leading_loads(const Stage *stage, bool of_each_plane) {
     List *loads = stage_loads(stage, false), *leading = list_new();
     EACH (Expr, load, loads) {
         bool leads = true;
         EACH (Expr, other, loads)
-            if (other->integer == load->integer && stage_source(stage, other) == stage_source(stage, load))
+            if (other->integer == load->integer && stage_source(stage, other) == stage_source(stage, load) &&
+                (!of_each_plane || other->offset[2] == load->offset[2]))
                 leads &= !is_ahead(other, load);
         if (leads)
             list_add(leading, load);
@@ -86,15 +95,28 @@ static List *leading_loads(const Stage *stage) {
     return leading;
 }
 
+static void prefetch_beyond(List *block, Expr *cell, int bytes) {
+    stmt_do(block, IR_CALL(KOSHI_I32, "koshi_prefetch_ahead", ir_address(cell), ir_i32(bytes)));
+}
+
+static void prefetch_nearby(Sweep *sweep, List *block) {
+    List *first = leading_loads(sweep->stage, false), *planes = leading_loads(sweep->stage, true);
+    EACH (Expr, load, planes)
+        prefetch_beyond(block, load_from_plane(&(Place){.data = sweep}, load),
+                        list_find(first, load) >= 0 ? FIRST_TOUCH_BYTES : AGAIN_BYTES);
+}
+
 // The rings of a deep stencil spill into the shared cache, and it has more streams than the hardware follows.
-static void prefetch_from_rings(Sweep *sweep, List *block, Expr *start) {
-    List *loads = leading_loads(sweep->stage);
+static void prefetch_from_rings(Sweep *sweep, List *block) {
+    List *loads = leading_loads(sweep->stage, false);
     if (sweep->wave.axis < 2 || sweep->steps == 1 || list_length(loads) > MOST_RING_STREAMS)
         return;
-    sweep->index[0] = start;
     EACH (Expr, load, loads)
-        stmt_do(block,
-                IR_CALL(KOSHI_I32, "koshi_prefetch_ahead", ir_address(load_from_plane(&(Place){.data = sweep}, load))));
+        prefetch_beyond(block, load_from_plane(&(Place){.data = sweep}, load), FIRST_TOUCH_BYTES);
+}
+
+bool row_prefetches(const Sweep *sweep) {
+    return sweep->fetches_nearby || list_length(sweep->streams);
 }
 
 void prefetch_for_vector(Sweep *sweep, List *block, Expr *start) {
@@ -106,5 +128,6 @@ void prefetch_for_vector(Sweep *sweep, List *block, Expr *start) {
                                ir_i32(stream->elements),
                                ir_times(kernel_member(sweep->builder, KOSHI_I64, "box.volume"), bytes)));
     }
-    prefetch_from_rings(sweep, block, start);
+    sweep->index[0] = start;
+    (sweep->fetches_nearby ? prefetch_nearby : prefetch_from_rings)(sweep, block);
 }

@@ -26,7 +26,7 @@ static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end
     *start = ir_symbol(vectors->symbol);
     if (reads_many_rows(sweep->stage) && !sweep->builder->kernel->knows_strides)
         *start = stmt_define(vectors->body, "start", IR_CALL(KOSHI_I32, "koshi_opaque", *start));
-    if (list_length(sweep->streams))
+    if (row_prefetches(sweep))
         prefetch_for_vector(sweep, vectors->body, *start);
     return vectors->body;
 }
@@ -46,9 +46,8 @@ static List *loop_vector_by_vector(Sweep *sweep, List *block, const Row *row) {
 
 // A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
 static List *loop_over_whole_vectors(Sweep *sweep, List *block, const Row *row) {
-    return list_length(sweep->streams)
-               ? loop_vector_by_vector(sweep, block, row)
-               : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
+    return row_prefetches(sweep) ? loop_vector_by_vector(sweep, block, row)
+                                 : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
 }
 
 typedef enum {

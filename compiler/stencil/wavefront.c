@@ -1,14 +1,6 @@
 #include "stencil/wavefront.h"
 
-enum {
-    CACHE_BYTES = 640 << 10,      // for a piece's rings
-    SHARED_CACHE_BYTES = 4 << 20, // a core's share of the last level, which the planes of a 3D piece may need
-    PREFETCHED_BYTES = 64 << 20,  // a smaller grid may well stay in that level
-    LONGEST_ROW = 1088,
-    LONGEST_LINE = 2048, // in 1D
-    MOST_STEPS = 8,
-    POINTER_REGISTERS = 12,
-};
+enum { POINTER_REGISTERS = 12 };
 
 static void size_rings(Pass *pass, Wavefront *wave, int steps) {
     EACH (Stage, stage, pass->stages)
@@ -94,70 +86,4 @@ bool is_deep(const Pass *pass) {
         if (reads_many_rows(stage))
             return true;
     return false;
-}
-
-// A store to a line that the pass has not read must first fetch it.
-static double memory_bytes(const Pass *pass) {
-    double bytes = pass->bytes;
-    EACH (Stage, stage, pass->stages)
-        if (stage->output && !stage->overwrites)
-            bytes += field_cell_bytes(stage->field);
-    return bytes;
-}
-
-// A deep stencil is bound by its loads. In rings it loads its rows' pointers too, and its walls are thick.
-static double slowdown(const Pass *pass, int steps) {
-    return !is_deep(pass) ? 1 : (steps > 1 ? 1.35 : 1) * (pass_has_edges(pass) ? 1.15 : 1);
-}
-
-// The largest piece whose rings fit the cache, and the time a cell and step that it should take, in cycles.
-static double fit_piece(const Grid *grid, Pass *pass, int steps, int cache, int tile[3]) {
-    const double cycles_a_byte = 0.235, cycles_an_operation = 0.07,
-                 cycles_a_cached_byte = cache > CACHE_BYTES ? 0.05 : 0.04;
-    Wavefront wave = plan_wavefront(grid, pass, steps);
-    Reach margin = whole_margin(&wave, pass_margin(pass, false), steps);
-    int cells = (int)(cache / fmax(wave.plane_cell_bytes * steps, 2.0 * pass->bytes)), rims[3];
-    double waste = 1;
-    for (int axis = 0; axis < 3; axis++)
-        rims[axis] = margin.low[axis] + margin.high[axis];
-    int longest = grid->dims == 1 ? LONGEST_LINE : grid->dims == 2 ? LONGEST_ROW : LONGEST_ROW / 2;
-    if (!tile[0])
-        tile[0] =
-            CLAMP(MIN(round_up((int)MIN(grid->likely_size[0], longest), 4 * LANES), cells / (grid->dims == 3 ? 16 : 1)),
-                  4 * LANES, longest);
-    tile[0] = round_up(tile[0], LANES);
-    if (grid->dims == 3 && !tile[1])
-        tile[1] = CLAMP(cells / tile[0] - rims[1], 4, 128);
-    for (int axis = 0; axis < MIN(wave.axis, 2); axis++)
-        waste *= grid->likely_size[axis] <= tile[axis]
-                     ? 1
-                     : 1 + 0.5 * (rims[axis] + (axis || !rims[axis] ? 0 : 2 * LANES)) / tile[axis];
-    double traffic = likely_cells(grid) * pass->bytes > CACHE_BYTES
-                         ? memory_bytes(pass) * cycles_a_byte * (2 * waste - 1) / steps
-                         : 0;
-    return traffic + (pass->operations * cycles_an_operation + pass->bytes * cycles_a_cached_byte) * waste *
-                         slowdown(pass, steps);
-}
-
-double fit_cpu(const Program *program, const List *updates, int likely_steps, Schedule *schedule) {
-    static const int caches[] = {CACHE_BYTES, SHARED_CACHE_BYTES};
-    const Grid *grid = &program->model->grid;
-    Schedule wanted = *schedule;
-    Pass *pass = pass_new(program->model, updates, 1);
-    if (!wanted.prefetch)
-        wanted.prefetch = grid->dims > 1 && likely_cells(grid) * pass->bytes > PREFETCHED_BYTES ? YES : NO;
-    double least = __builtin_inf();
-    Pass *lone = pass_for_cpu(program->model, updates, &(Schedule){.steps = 1, .inplace = wanted.inplace});
-    int most = wanted.steps ? wanted.steps : MIN(likely_steps, MOST_STEPS);
-    for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++)
-        for (int level = 0; level <= (grid->dims == 3); level++) {
-            Schedule candidate = wanted;
-            candidate.steps = steps;
-            double cycles = fit_piece(grid, steps > 1 ? pass : lone, steps, caches[level], candidate.tile);
-            if (cycles <= least) {
-                least = cycles;
-                *schedule = candidate;
-            }
-        }
-    return least;
 }

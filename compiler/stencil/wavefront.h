@@ -28,4 +28,8 @@ Reach whole_margin(const Wavefront *wave, Reach need, int steps);
 bool reads_many_rows(const Stage *stage); // of one field and element, more than there are registers to point at
 bool is_deep(const Pass *pass);           // does any stage?
 
+// ---- cpu_fit.c
+
+bool prefetches_nearby(const Grid *grid, const Pass *pass, int steps); // and not the next front
+
 #endif

@@ -33,6 +33,7 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
         .memory = property(id, CL_DEVICE_GLOBAL_MEM_SIZE),
         .largest_buffer = property(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .local_memory = property(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .cache = property(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
     };
     clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof device.name - 1, device.name, NULL);
     clGetDeviceInfo(id, CL_DRIVER_VERSION, sizeof device.driver - 1, device.driver, NULL);

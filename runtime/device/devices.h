@@ -19,7 +19,7 @@ typedef struct {
     int nvidia_generation; // the major compute capability, or 0 for another maker's
     int units, megahertz;
     int largest_group;
-    uint64_t memory, largest_buffer, local_memory;
+    uint64_t memory, largest_buffer, local_memory, cache;
 } KoshiDevice;
 
 // Fails, saying what to install, if there are none. Koshi's own copy of the FPGA emulator is slow to load, so it is

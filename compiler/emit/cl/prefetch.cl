@@ -31,9 +31,9 @@ KOSHI_INLINE void koshi_prefetch_elements(global const void *row, long along, in
 #endif
 }
 
-// Brings what lies 16 cache lines on into the nearest cache.
-KOSHI_INLINE void koshi_prefetch_ahead(global const void *cell) {
+// Brings what lies some bytes on into the nearest cache.
+KOSHI_INLINE void koshi_prefetch_ahead(global const void *cell, int bytes) {
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-    __builtin_prefetch((const void *)((size_t)cell + 1024), 0, 3);
+    __builtin_prefetch((const void *)((size_t)cell + bytes), 0, 3);
 #endif
 }
