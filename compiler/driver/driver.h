@@ -89,6 +89,7 @@ typedef struct {
     const char *directory; // for all that the trials leave
     int points;            // the turns of loops after which results are compared; 0 until the first trial has chosen
     int start;             // the turns that go before those
+    bool times_batches;    // of particles, and not the whole model
 } Trials;
 
 typedef struct {
@@ -97,6 +98,7 @@ typedef struct {
     const char *digest;
     double rate, wall_seconds; // the first is of the model's main work, a second
     const char *unit;
+    bool timed_out;
 } Outcome;
 
 // With no schedules, tries the plain one. A limit of 0 is none.

@@ -24,8 +24,8 @@ static List *trial_command(const Trials *trials, bool plain) {
 static char **trial_environment(const Trials *trials, Map *schedules, int scouted) {
     char **environment = g_get_environ();
     environment = g_environ_setenv(environment, "XDG_CACHE_HOME", trials->directory, true);
-    environment = g_environ_setenv(environment, "KOSHI_TRIAL",
-                                   text_format("%d %d %d", trials->points, trials->start, scouted), true);
+    const char *request = text_format("%d %d %d %d", trials->points, trials->start, scouted, trials->times_batches);
+    environment = g_environ_setenv(environment, "KOSHI_TRIAL", request, true);
     return g_environ_setenv(environment, "KOSHI_TRIAL_SCHEDULES", schedules ? schedules_text(schedules) : "", true);
 }
 
@@ -37,9 +37,10 @@ static void set_limit(void *seconds) {
 static void note_failure(Outcome *outcome, int status, char *errors) {
     bool exited = WIFEXITED(status) && WEXITSTATUS(status) > 0;
     outcome->status = exited ? MIN(WEXITSTATUS(status), KOSHI_SYSTEM_FAULT) : KOSHI_SYSTEM_FAULT;
-    outcome->failure = exited                        ? text_format("%s", g_strchomp(errors))
-                       : WTERMSIG(status) == SIGALRM ? "it took too long"
-                                                     : text_format("it crashed: %s", g_strsignal(WTERMSIG(status)));
+    outcome->timed_out = !exited && WTERMSIG(status) == SIGALRM;
+    outcome->failure = exited               ? text_format("%s", g_strchomp(errors))
+                       : outcome->timed_out ? "it took too long"
+                                            : text_format("it crashed: %s", g_strsignal(WTERMSIG(status)));
 }
 
 static Outcome spawn_trial(const Trials *trials, Map *schedules, int scouted, double limit_seconds, char **out) {

@@ -1,6 +1,7 @@
 // koshi tune: a best-first search of each part's schedule in turn. A candidate's promise is the measured rate of the
 // schedule that it came from, scaled by what the cost model expects of the change.
 #include "driver/driver.h"
+#include "particle/transport.h"
 #include "stencil/schedules.h"
 
 #include <math.h>
@@ -9,6 +10,7 @@
 
 static const double least_promise = 0.6; // of the best rate, below which a candidate is pruned
 static const double worth_exploring = 0.92, worth_keeping = 1.02;
+static const char out_of_time[] = "not finished within the budget"; // which is no fault of the variant's
 
 typedef struct {
     Schedule schedule;
@@ -24,6 +26,7 @@ typedef struct {
     double rate, usual_rate, trial_seconds, deadline;
     int tried, refused;
     bool improved;
+    List *results; // a line for each part
 
     const Tunable *part;
     List *candidates;
@@ -63,10 +66,26 @@ static Candidate *propose(Search *search, Schedule schedule, const Candidate *pa
     return list_last(search->candidates);
 }
 
+// Past these bounds the rate is flat or falls, and a search would only wander.
+static bool is_sensible(const Schedule *schedule, bool gpu) {
+    enum { WARP = 32, MOST_GPU_LANES = 2048 };
+    int group = schedule->group[0] * MAX(schedule->group[1], 1);
+    return gpu ? schedule->lanes <= MOST_GPU_LANES && (!group || group >= WARP) : schedule->lanes <= WIDEST_PACK;
+}
+
+static bool outgrows_grid(const Schedule *schedule, const Schedule *parent, const Grid *grid) {
+    for (int axis = 0; axis < grid->dims; axis++)
+        if (schedule->tile[axis] > parent->tile[axis] && parent->tile[axis] >= grid->likely_size[axis])
+            return true;
+    return false;
+}
+
 static void propose_neighbours(Search *search, const Candidate *parent) {
-    List *neighbours = schedule_neighbours(&parent->schedule, search->program->target.kind == TARGET_GPU);
+    bool gpu = search->program->target.kind == TARGET_GPU;
+    List *neighbours = schedule_neighbours(&parent->schedule, gpu);
     EACH (Schedule, neighbour, neighbours)
-        propose(search, *neighbour, parent);
+        if (is_sensible(neighbour, gpu) && !outgrows_grid(neighbour, &parent->schedule, &search->program->model->grid))
+            propose(search, *neighbour, parent);
 }
 
 // For each kind and number of steps, the shape that the cost model likes best.
@@ -96,9 +115,10 @@ static double measure(Search *search, const Schedule *schedule, const char **why
     double limit = fmin(10 + 4 * search->trial_seconds, fmax(search->deadline - now(), 2 * search->trial_seconds + 1));
     Outcome outcome = run_trial(&search->trials, search->best, limit);
     map_put(search->best, search->part->key, kept);
-    *why = outcome.failure                              ? outcome.failure
-           : text_equal(outcome.digest, search->digest) ? NULL
-                                                        : "its bits differ from plain's";
+    *why = outcome.timed_out && now() > search->deadline ? out_of_time
+           : outcome.failure                             ? outcome.failure
+           : text_equal(outcome.digest, search->digest)  ? NULL
+                                                         : "its bits differ from plain's";
     return *why ? 0 : outcome.rate;
 }
 
@@ -120,10 +140,11 @@ static void try_candidate(Search *search, Candidate *candidate) {
     candidate->tried = true;
     candidate->promise = measure(search, &candidate->schedule, &why);
     bool best = beats_best(search, candidate, &why);
-    search->tried++;
-    search->refused += why != NULL;
-    fprintf(stderr, "  %-72s %s%s\n", schedule_text(&candidate->schedule, 3),
-            why ? text_format("refused: %.*s", (int)strcspn(why, "\n"), why) : rate_text(search, candidate->promise),
+    bool refused = why && why != out_of_time;
+    search->tried += why != out_of_time;
+    search->refused += refused;
+    fprintf(stderr, "  %-72s %s%s%s\n", schedule_text(&candidate->schedule, 3), refused ? "refused: " : "",
+            why ? text_format("%.*s", (int)strcspn(why, "\n"), why) : rate_text(search, candidate->promise),
             best ? ", the best so far" : "");
     if (best) {
         map_put(search->best, search->part->key, &candidate->schedule);
@@ -142,6 +163,8 @@ static void search_part(Search *search, const Tunable *part, double until) {
     search->part = part;
     search->candidates = list_new();
     search->seen = map_new_text();
+    search->usual_rate = search->rate;
+    search->improved = false;
     fprintf(stderr, "%s\n  %-72s %s\n", part_name(part), schedule_text(part->schedule, 3),
             rate_text(search, search->rate));
     const Candidate *usual = propose(search, *part->schedule, NULL);
@@ -151,6 +174,9 @@ static void search_part(Search *search, const Tunable *part, double until) {
         propose_neighbours(search, usual);
     for (Candidate *next; !interrupted && now() + search->trial_seconds < until && (next = most_promising(search));)
         try_candidate(search, next);
+    list_add(search->results, text_format("%s: %s\n  %s, against %s untuned", part_name(part),
+                                          schedule_text(map_get(search->best, part->key), 3),
+                                          rate_text(search, search->rate), rate_text(search, search->usual_rate)));
 }
 
 static bool has_run(const Search *search, Outcome outcome) {
@@ -162,10 +188,11 @@ static bool has_run(const Search *search, Outcome outcome) {
 }
 
 // From a part's first turn on, plain gives the bits that every variant must, and the usual schedules the rate to beat.
-static bool take_baselines(Search *search, int start) {
-    if (search->digest && search->trials.start == start)
+static bool take_baselines(Search *search, const Tunable *part, int start) {
+    if (search->digest && search->trials.start == start && search->trials.times_batches == part->is_particles)
         return true;
     search->trials.start = start;
+    search->trials.times_batches = part->is_particles;
     search->trials.points = 0;
     fputs("running the plain schedule, and then the usual one\n", stderr);
     Outcome plain = run_trial(&search->trials, NULL, 0);
@@ -182,8 +209,7 @@ static bool take_baselines(Search *search, int start) {
     search->digest = plain.digest;
     search->unit = usual.unit;
     search->trial_seconds = usual.wall_seconds;
-    search->rate = search->usual_rate = usual.rate;
-    search->improved = false;
+    search->rate = usual.rate;
     return true;
 }
 
@@ -196,7 +222,7 @@ static bool search_parts(Search *search) {
         const Tunable *part = list_at(parts, k);
         if (starts[k] < 0)
             fprintf(stderr, "%s does not run in the first ten seconds, and is left untuned\n", part_name(part));
-        else if (take_baselines(search, starts[k]))
+        else if (take_baselines(search, part, starts[k]))
             search_part(search, part, now() + (search->deadline - now()) / (count - k));
         else
             return false;
@@ -214,10 +240,9 @@ static void search_all(Search *search, const Machine *machine) {
         search_parts(search) ? save_tuning(program->model, machine, search->best, program->diagnostics) : NULL;
     if (!path)
         return;
-    EACH (Tunable, part, program->tunables)
-        printf("%s: %s\n", part_name(part), schedule_text(map_get(search->best, part->key), 3));
-    printf("%s, against %s untuned; %d variants tried, %d refused\nkept in %s\n", rate_text(search, search->rate),
-           rate_text(search, search->usual_rate), search->tried, search->refused, path);
+    EACH (char, result, search->results)
+        puts(result);
+    printf("%d variants tried, %d refused\nkept in %s\n", search->tried, search->refused, path);
 }
 
 void tune_program(const Program *program, const Options *options, const Machine *machine) {
@@ -242,10 +267,12 @@ void tune_program(const Program *program, const Options *options, const Machine 
     struct sigaction once = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    search_all(
-        &(Search){
-            program, {options, machine, directory, 0, 0}, .best = map_new_text(), .deadline = now() + options->budget},
-        machine);
+    Search search = {program,
+                     {options, machine, .directory = directory},
+                     .best = map_new_text(),
+                     .deadline = now() + options->budget,
+                     .results = list_new()};
+    search_all(&search, machine);
     remove_tree(directory);
     if (interrupted)
         raise(interrupted);

@@ -128,6 +128,7 @@ typedef struct {
     const Schedule *schedule;
     const Region *region; // NULL for particles and rays
     const void *subject;  // of the statement that runs it
+    bool is_particles;
 } Tunable;
 
 typedef struct {

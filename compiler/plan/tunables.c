@@ -19,14 +19,15 @@ static Wishes take_tuned(Program *program, const char *name, int size, ScheduleK
     return before;
 }
 
-static void note_tunable(Program *program, Wishes before, const Schedule *schedule, const Region *region,
-                         const void *subject) {
+// A part with no schedule has nothing to tune.
+static void note_tunable(Program *program, Wishes before, Tunable part) {
     program->wanted = before.wanted;
     program->asked = before.asked;
     EACH (Tunable, earlier, program->tunables)
-        schedule = text_equal(earlier->key, before.key) ? NULL : schedule;
-    if (schedule)
-        list_add(program->tunables, NEW(Tunable, before.key, schedule, region, subject));
+        part.schedule = text_equal(earlier->key, before.key) ? NULL : part.schedule;
+    if (part.schedule)
+        list_add(program->tunables,
+                 NEW(Tunable, before.key, part.schedule, part.region, part.subject, part.is_particles));
 }
 
 bool plan_region(Program *program, Region *region) {
@@ -40,8 +41,9 @@ bool plan_region(Program *program, Region *region) {
     bool whole = program->model->refinement || schedule_region(program, region);
     if (program->model->refinement)
         schedule_on_blocks(program, region);
-    note_tunable(program, before, whole && region->repeated && !region->on_demand ? &region->schedule : NULL, region,
-                 region);
+    bool repeats = whole && region->repeated && !region->on_demand;
+    note_tunable(program, before,
+                 (Tunable){.schedule = repeats ? &region->schedule : NULL, .region = region, .subject = region});
     return whole;
 }
 
@@ -49,7 +51,10 @@ void plan_particles(Program *program, Batches *batches) {
     Wishes before = take_tuned(program, "particles", list_length(program->model->particles->tallies), SCHEDULE_REFILL,
                                SCHEDULE_REFILL);
     plan_transport(program, batches);
-    note_tunable(program, before, batches->transport ? &batches->transport->schedule : NULL, NULL, batches);
+    note_tunable(program, before,
+                 (Tunable){.schedule = batches->transport ? &batches->transport->schedule : NULL,
+                           .subject = batches,
+                           .is_particles = true});
 }
 
 void plan_ray(Program *program, Ray *ray) {
@@ -57,7 +62,8 @@ void plan_ray(Program *program, Ray *ray) {
         take_tuned(program, ray->name, list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))),
                    SCHEDULE_BUNDLED, SCHEDULE_BUNDLED);
     plan_sweep(program, ray);
-    note_tunable(program, before, ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, NULL, ray);
+    note_tunable(program, before,
+                 (Tunable){.schedule = ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, .subject = ray});
 }
 
 static bool computes(const List *block) {

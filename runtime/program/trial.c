@@ -11,7 +11,8 @@ enum { WINDOW = 24, USUAL_POINTS = WINDOW + 1 };
 
 static const double longest_before_digest = 3, seconds_timed = 0.4, longest_scouting = 10;
 
-// KOSHI_TRIAL holds the turns to the digest, those that go before them, and the parts to scout for.
+// KOSHI_TRIAL holds the turns to the digest, those that go before them, the parts to scout for, and whether the part
+// that is tried is the particles.
 void koshi_begin_trial(KoshiRun *run) {
     char *text = getenv("KOSHI_TRIAL");
     if (!text)
@@ -21,6 +22,7 @@ void koshi_begin_trial(KoshiRun *run) {
     trial->points = (int)strtol(text, &text, 10);
     trial->passed = -(int)strtol(text, &text, 10);
     trial->unreached = (int)strtol(text, &text, 10);
+    trial->times_batches = strtol(text, &text, 10);
 }
 
 static _Noreturn void leave(void) {
@@ -76,11 +78,35 @@ static double seconds_computing(const KoshiRun *run) {
     return koshi_seconds() - run->run_started - run->building - run->on_files;
 }
 
+// A few batches may take less time than their buffers do to make, so one is flown over and over.
+void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t histories) {
+    KoshiTrial *trial = &run->trial;
+    if (!trial->times_batches || trial->batch_rate > 0)
+        return;
+    double start = koshi_seconds(), spent = 0, flown = 0;
+    while (spent < seconds_timed) {
+        fly(run, NULL);
+        flown += (double)histories;
+        spent = koshi_seconds() - start;
+    }
+    trial->batch_rate = flown / spent;
+}
+
+// In the kind of work that was timed, which need not be the model's main one. A run that ends early is timed whole.
+static double timed_rate(const KoshiRun *run, double seconds, const char **unit) {
+    const KoshiTrial *trial = &run->trial;
+    KoshiMilestone all = koshi_milestone(run), timed = all;
+    timed.cell_updates -= trial->before.cell_updates;
+    timed.histories -= trial->before.histories;
+    timed.crossings -= trial->before.crossings;
+    double work = koshi_main_work(timed, unit);
+    return work > 0 ? work / (seconds - trial->since) : koshi_main_work(all, unit) / seconds;
+}
+
 static void print_result(KoshiRun *run, double seconds) {
     const KoshiTrial *trial = &run->trial;
-    const char *unit;
-    double work = koshi_main_work(koshi_milestone(run), &unit);
-    double rate = work > trial->work ? (work - trial->work) / (seconds - trial->since) : work / seconds;
+    const char *unit = " histories";
+    double rate = trial->batch_rate > 0 ? trial->batch_rate : timed_rate(run, seconds, &unit);
     printf("%d\t%016" PRIx64 "\t%.0f\t%s\n", trial->points ? trial->points : USUAL_POINTS, trial->digest, rate, unit);
 }
 
@@ -102,15 +128,17 @@ void koshi_trial_point(KoshiRun *run) {
         (timed && seconds_computing(run) - trial->since < seconds_timed))
         return;
     koshi_settle_device(run);
-    if (timed) {
+    if (!timed) {
+        double before = koshi_seconds();
+        digest_all(run);
+        run->on_files += koshi_seconds() - before;
+    }
+    if (timed || trial->batch_rate > 0) {
         print_result(run, seconds_computing(run));
         leave();
     }
-    double before = koshi_seconds();
-    digest_all(run);
-    run->on_files += koshi_seconds() - before;
     trial->since = seconds_computing(run);
-    trial->work = koshi_main_work(koshi_milestone(run), &(const char *){NULL});
+    trial->before = koshi_milestone(run);
 }
 
 void koshi_end_trial(KoshiRun *run, void *unused) {

@@ -168,11 +168,14 @@ typedef struct {
 // A short run for the tuner: it takes a digest of the results after so many turns of loops, and times what follows.
 typedef struct {
     bool asked, digesting;
+    bool times_batches; // and not the loop round them
     int points, passed; // the second starts below zero, if the part that is tried comes late
     int unreached;      // of the parts, in a run that only scouts for them
     bool *reached;
     uint64_t digest;
-    double since, work; // of computing, and done by then
+    double since;          // the seconds of computing before what is timed
+    KoshiMilestone before; // and the work
+    double batch_rate;     // in histories a second, once they are timed
 } KoshiTrial;
 
 typedef struct KoshiBlock {
@@ -402,6 +405,7 @@ void koshi_tell_progress(KoshiRun *run);
 // ---- program/trial.c
 void koshi_begin_trial(KoshiRun *run); // if the tuner has asked for one
 void koshi_digest(KoshiRun *run, const void *bytes, size_t size);
+void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t histories);
 void koshi_end_trial(KoshiRun *run, void *unused);
 
 // ---- output/
