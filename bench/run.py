@@ -12,6 +12,7 @@ import ranks
 import rays
 import roofline
 import stencils
+import tuning
 from measure import Bench, Row
 
 GROUPS = {
@@ -24,6 +25,7 @@ GROUPS = {
     "compiler": compiler.rows,
     "ranks": ranks.rows,
     "projection": projection.rows,
+    "tuning": tuning.rows,
 }
 
 
