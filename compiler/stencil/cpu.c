@@ -288,7 +288,7 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
     Stmt *fronts = stmt_for(block, "front", ir_plus(sweep.first[axis], -lead), ir_plus(sweep.end[axis], trail), NULL);
     sweep.front = ir_symbol(fronts->symbol);
     if (schedule->prefetch == YES)
-        plan_prefetching(&sweep, fronts->body, schedule->tile);
+        plan_prefetching(&sweep, fronts->body, schedule);
     block = loop_over_steps(&sweep, fronts->body);
     Expr *step_front = ir_binary(OP_SUBTRACT, sweep.front, ir_times(sweep.step, sweep.wave.step_lag));
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);

@@ -62,8 +62,8 @@ void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
 // ---- prefetch.c
 
-void plan_prefetching(Sweep *sweep, List *block, const int tile[3]); // at each front
-void aim_streams(Sweep *sweep, List *block);                         // for each row of the stage that fetches
+void plan_prefetching(Sweep *sweep, List *block, const Schedule *schedule); // at each front
+void aim_streams(Sweep *sweep, List *block);                                // for each row of the stage that fetches
 bool row_prefetches(const Sweep *sweep);
 void prefetch_for_vector(Sweep *sweep, List *block, Expr *start); // and for each vector of such a row
 

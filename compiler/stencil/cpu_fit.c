@@ -31,21 +31,22 @@ static double slowdown(const Pass *pass, int steps) {
 
 // The planes of a deep leapfrog fill a core's cache, and leave no room for the next front's. Its rows must be whole,
 // so that each runs on into the next.
-bool prefetches_nearby(const Grid *grid, const Pass *pass, int steps) {
-    return steps == 1 && grid->dims == 3 && grid->likely_size[0] <= LONGEST_ROW && list_length(pass->stages) == 1 &&
+bool prefetches_nearby(const Grid *grid, const Pass *pass, const Schedule *schedule) {
+    bool whole_rows = grid->likely_size[0] <= (schedule->tile[0] ? schedule->tile[0] : LONGEST_ROW);
+    return schedule->steps == 1 && grid->dims == 3 && whole_rows && list_length(pass->stages) == 1 &&
            ((const Stage *)list_at(pass->stages, 0))->overwrites && is_deep(pass);
 }
 
 // With one step to hide them behind, the prefetches of many arrays only get in the way of the hardware's own.
-static bool gains_by_prefetching(const Grid *grid, const Pass *pass, int steps) {
+static bool gains_by_prefetching(const Grid *grid, const Pass *pass, const Schedule *schedule) {
     int streams = 0;
     EACH (Stage, input, pass->inputs)
         streams += field_elements(input->field);
     EACH (Stage, stage, pass->stages)
         streams += stage->output && !stage->overwrites ? field_elements(stage->field) : 0;
-    double least_bytes = prefetches_nearby(grid, pass, steps) ? SHARED_CACHE_BYTES : PREFETCHED_BYTES;
+    double least_bytes = prefetches_nearby(grid, pass, schedule) ? SHARED_CACHE_BYTES : PREFETCHED_BYTES;
     return grid->dims > 1 && likely_cells(grid) * pass->bytes >= least_bytes &&
-           (steps > 1 || streams <= MOST_PREFETCHED_STREAMS);
+           (schedule->steps > 1 || streams <= MOST_PREFETCHED_STREAMS);
 }
 
 // Of traffic beyond a core's own cache. A few cores can't saturate the memory, so with one step their prefetches hide
@@ -77,7 +78,7 @@ static double fit_piece(const Program *program, Pass *pass, int cache, Schedule 
     double waste = 1;
     for (int axis = 0; axis < 3; axis++)
         rims[axis] = margin.low[axis] + margin.high[axis];
-    bool long_rows = grid->dims == 2 || prefetches_nearby(grid, pass, steps);
+    bool long_rows = grid->dims == 2 || prefetches_nearby(grid, pass, schedule);
     int longest = grid->dims == 1 ? LONGEST_LINE : long_rows ? LONGEST_ROW : LONGEST_ROW / 2;
     if (!tile[0])
         tile[0] =
@@ -112,7 +113,7 @@ double fit_cpu(const Program *program, const List *updates, int likely_steps, Sc
             candidate.steps = steps;
             Pass *planned = steps > 1 ? pass : lone;
             if (!wanted.prefetch)
-                candidate.prefetch = gains_by_prefetching(grid, planned, steps) ? YES : NO;
+                candidate.prefetch = gains_by_prefetching(grid, planned, &candidate) ? YES : NO;
             double cycles = fit_piece(program, planned, caches[level], &candidate);
             if (cycles <= least) {
                 least = cycles;

@@ -55,9 +55,9 @@ void aim_streams(Sweep *sweep, List *block) {
     stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
 }
 
-void plan_prefetching(Sweep *sweep, List *block, const int tile[3]) {
-    const Grid *grid = sweep->builder->grid;
-    sweep->fetches_nearby = prefetches_nearby(grid, sweep->pass, sweep->steps) && tile[0] >= grid->likely_size[0];
+void plan_prefetching(Sweep *sweep, List *block, const Schedule *schedule) {
+    const int *tile = schedule->tile;
+    sweep->fetches_nearby = prefetches_nearby(sweep->builder->grid, sweep->pass, schedule);
     if (sweep->fetches_nearby)
         return;
     EACH (Stage, stage, sweep->pass->stages)

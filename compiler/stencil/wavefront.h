@@ -30,6 +30,7 @@ bool is_deep(const Pass *pass);           // does any stage?
 
 // ---- cpu_fit.c
 
-bool prefetches_nearby(const Grid *grid, const Pass *pass, int steps); // and not the next front
+// Does a kernel that prefetches do so along the rows that it reads, rather than for the next front?
+bool prefetches_nearby(const Grid *grid, const Pass *pass, const Schedule *schedule);
 
 #endif

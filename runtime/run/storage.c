@@ -128,16 +128,16 @@ void koshi_lay_out(KoshiRun *run) {
             planes = box->extent[2] + 2 * (int64_t)padding[2] + (flat ? 0 : slide);
     // In place, memory is better spent on fewer launches than on padding.
     int64_t alignment = run->device.gpu && !slide ? GPU_ROW_ALIGNMENT : ROW_ALIGNMENT;
-    int64_t overrun = takes_whole_vectors(run->model) ? ROW_ALIGNMENT : 0,
-            lead = round_up(padding[0] + overrun, alignment);
+    bool in_vectors = takes_whole_vectors(run->model);
+    int64_t overrun = in_vectors ? ROW_ALIGNMENT : 0, lead = round_up(padding[0] + overrun, alignment);
     box->row =
         round_up(koshi_max_int(box->extent[0] + (int64_t)padding[0], overrun ? round_up(box->extent[0], overrun) : 0) +
                      padding[0],
                  alignment);
-    // Such round strides would put all the rows or planes of a stencil in the same few sets of a CPU's cache.
-    box->row += overrun && box->row % (8 * ROW_ALIGNMENT) == 0 ? ROW_ALIGNMENT : 0;
+    // A stride that is a multiple of many lines would put a stencil's rows, or planes, in a few sets of a CPU's cache.
+    box->row += in_vectors && box->row % (8 * ROW_ALIGNMENT) == 0 ? ROW_ALIGNMENT : 0;
     box->plane = box->row * (box->extent[1] + 2 * (int64_t)padding[1] + (flat ? slide : 0));
-    box->plane += overrun && !flat && box->plane % (32 * ROW_ALIGNMENT) == 0 ? box->row : 0;
+    box->plane += in_vectors && !flat && box->plane % (32 * ROW_ALIGNMENT) == 0 ? box->row : 0;
     box->slide[1] = slide * (flat ? box->row : box->plane);
     if (run->grid->dims && !run->model->refinement)
         check_memory(run, (double)box->plane * (double)planes + (double)lead);
