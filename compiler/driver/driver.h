@@ -89,15 +89,14 @@ typedef struct {
     const char *directory; // for all that the trials leave
     int points;            // the turns of loops after which results are compared; 0 until the first trial has chosen
     int start;             // the turns that go before those
-    bool times_batches;    // of particles, and not the whole model
+    KoshiWorkKind work;    // of the part that is tried
 } Trials;
 
 typedef struct {
     const char *failure; // NULL if it ran
     KoshiStatus status;
     const char *digest;
-    double rate, wall_seconds; // the first is of the model's main work, a second
-    const char *unit;
+    double rate, wall_seconds; // the first is of that part's kind of work, a second
     bool timed_out;
 } Outcome;
 

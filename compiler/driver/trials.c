@@ -24,7 +24,7 @@ static List *trial_command(const Trials *trials, bool plain) {
 static char **trial_environment(const Trials *trials, Map *schedules, int scouted) {
     char **environment = g_get_environ();
     environment = g_environ_setenv(environment, "XDG_CACHE_HOME", trials->directory, true);
-    const char *request = text_format("%d %d %d %d", trials->points, trials->start, scouted, trials->times_batches);
+    const char *request = text_format("%d %d %d %d", trials->points, trials->start, scouted, (int)trials->work);
     environment = g_environ_setenv(environment, "KOSHI_TRIAL", request, true);
     return g_environ_setenv(environment, "KOSHI_TRIAL_SCHEDULES", schedules ? schedules_text(schedules) : "", true);
 }
@@ -64,12 +64,11 @@ Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds) {
     if (outcome.failure)
         return outcome;
     g_auto(GStrv) words = g_strsplit(g_strchomp(out), "\t", 0);
-    if (g_strv_length(words) != 4)
+    if (g_strv_length(words) != 3)
         return (Outcome){"it gave no result", KOSHI_SYSTEM_FAULT, .rate = 0};
     trials->points = trials->points ? trials->points : (int)g_ascii_strtoll(words[0], NULL, 10);
     outcome.digest = text_format("%s", words[1]);
     outcome.rate = g_ascii_strtod(words[2], NULL);
-    outcome.unit = text_format("%s", words[3]);
     return outcome;
 }
 

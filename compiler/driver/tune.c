@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const Program *program;
     Trials trials;
-    const char *digest, *unit;
+    const char *digest;
     Map *best;
     double rate, usual_rate, trial_seconds, deadline;
     int tried, refused;
@@ -45,7 +45,10 @@ static double now(void) {
 }
 
 static const char *rate_text(const Search *search, double rate) {
-    return text_format("%.4g %c%s/s", rate / (rate >= 1e9 ? 1e9 : 1e6), rate >= 1e9 ? 'G' : 'M', search->unit);
+    static const char *const units[] = {
+        [KOSHI_CELL_UPDATES] = "cell", [KOSHI_CROSSINGS] = " crossings", [KOSHI_HISTORIES] = " histories"};
+    return text_format("%.4g %c%s/s", rate / (rate >= 1e9 ? 1e9 : 1e6), rate >= 1e9 ? 'G' : 'M',
+                       units[search->part->work]);
 }
 
 static bool is_modelled(const Search *search) {
@@ -163,8 +166,6 @@ static void search_part(Search *search, const Tunable *part, double until) {
     search->part = part;
     search->candidates = list_new();
     search->seen = map_new_text();
-    search->usual_rate = search->rate;
-    search->improved = false;
     fprintf(stderr, "%s\n  %-72s %s\n", part_name(part), schedule_text(part->schedule, 3),
             rate_text(search, search->rate));
     const Candidate *usual = propose(search, *part->schedule, NULL);
@@ -187,29 +188,34 @@ static bool has_run(const Search *search, Outcome outcome) {
     return !outcome.failure;
 }
 
-// From a part's first turn on, plain gives the bits that every variant must, and the usual schedules the rate to beat.
-static bool take_baselines(Search *search, const Tunable *part, int start) {
-    if (search->digest && search->trials.start == start && search->trials.times_batches == part->is_particles)
+// From a part's first turn on, plain gives the bits that every variant must.
+static bool take_digest(Search *search, int start) {
+    if (search->digest && search->trials.start == start)
         return true;
     search->trials.start = start;
-    search->trials.times_batches = part->is_particles;
     search->trials.points = 0;
-    fputs("running the plain schedule, and then the usual one\n", stderr);
+    fputs("running the plain schedule\n", stderr);
     Outcome plain = run_trial(&search->trials, NULL, 0);
-    Outcome usual = plain.failure ? plain : run_trial(&search->trials, search->best, 0);
+    search->digest = plain.digest;
+    return has_run(search, plain);
+}
+
+// The usual schedule gives the rate to beat.
+static bool take_baseline(Search *search, const Tunable *part) {
+    search->trials.work = part->work;
+    Outcome usual = run_trial(&search->trials, search->best, 0);
     if (!has_run(search, usual))
         return false;
-    if (!text_equal(usual.digest, plain.digest)) {
+    if (!text_equal(usual.digest, search->digest)) {
         diagnose(search->program->diagnostics, SEVERITY_ERROR, (Span){0},
                  "the usual schedule does not give the bits of plain on this device. That is a bug in Koshi or in the "
                  "driver; use --schedule plain")
             ->status = KOSHI_SYSTEM_FAULT;
         return false;
     }
-    search->digest = plain.digest;
-    search->unit = usual.unit;
     search->trial_seconds = usual.wall_seconds;
-    search->rate = usual.rate;
+    search->rate = search->usual_rate = usual.rate;
+    search->improved = false;
     return true;
 }
 
@@ -222,7 +228,7 @@ static bool search_parts(Search *search) {
         const Tunable *part = list_at(parts, k);
         if (starts[k] < 0)
             fprintf(stderr, "%s does not run in the first ten seconds, and is left untuned\n", part_name(part));
-        else if (take_baselines(search, part, starts[k]))
+        else if (take_digest(search, starts[k]) && take_baseline(search, part))
             search_part(search, part, now() + (search->deadline - now()) / (count - k));
         else
             return false;

@@ -6,6 +6,7 @@
 #include "ir/rays.h"
 #include "koshi.h"
 #include "plan/schedule.h"
+#include "program/work.h"
 
 // Everything hoisted is computed again when the C interface changes a param or a var.
 enum { TRIGGER_OUTSIDE = 1 };
@@ -128,7 +129,7 @@ typedef struct {
     const Schedule *schedule;
     const Region *region; // NULL for particles and rays
     const void *subject;  // of the statement that runs it
-    bool is_particles;
+    KoshiWorkKind work;
 } Tunable;
 
 typedef struct {

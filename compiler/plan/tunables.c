@@ -25,9 +25,9 @@ static void note_tunable(Program *program, Wishes before, Tunable part) {
     program->asked = before.asked;
     EACH (Tunable, earlier, program->tunables)
         part.schedule = text_equal(earlier->key, before.key) ? NULL : part.schedule;
+    part.key = before.key;
     if (part.schedule)
-        list_add(program->tunables,
-                 NEW(Tunable, before.key, part.schedule, part.region, part.subject, part.is_particles));
+        list_add(program->tunables, arena_copy(&part, sizeof part));
 }
 
 bool plan_region(Program *program, Region *region) {
@@ -43,7 +43,10 @@ bool plan_region(Program *program, Region *region) {
         schedule_on_blocks(program, region);
     bool repeats = whole && region->repeated && !region->on_demand;
     note_tunable(program, before,
-                 (Tunable){.schedule = repeats ? &region->schedule : NULL, .region = region, .subject = region});
+                 (Tunable){.schedule = repeats ? &region->schedule : NULL,
+                           .region = region,
+                           .subject = region,
+                           .work = KOSHI_CELL_UPDATES});
     return whole;
 }
 
@@ -54,7 +57,7 @@ void plan_particles(Program *program, Batches *batches) {
     note_tunable(program, before,
                  (Tunable){.schedule = batches->transport ? &batches->transport->schedule : NULL,
                            .subject = batches,
-                           .is_particles = true});
+                           .work = KOSHI_HISTORIES});
 }
 
 void plan_ray(Program *program, Ray *ray) {
@@ -63,7 +66,9 @@ void plan_ray(Program *program, Ray *ray) {
                    SCHEDULE_BUNDLED, SCHEDULE_BUNDLED);
     plan_sweep(program, ray);
     note_tunable(program, before,
-                 (Tunable){.schedule = ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL, .subject = ray});
+                 (Tunable){.schedule = ray->sweep && ray->sweep->tuned ? &ray->sweep->schedule : NULL,
+                           .subject = ray,
+                           .work = KOSHI_CROSSINGS});
 }
 
 static bool computes(const List *block) {

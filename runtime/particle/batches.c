@@ -235,7 +235,7 @@ bool koshi_next_batch(KoshiRun *run) {
     koshi_flush_steps(run);
     koshi_take_share(run, (int)given->histories, batch_bits(particles, 0));
     particles->batch.scoring = counts || given->has_body;
-    if (particles->done == given->batches - 1)
+    if (particles->done == given->discard)
         koshi_trial_batch(run, run_to_completion, given->histories);
     run_at_suitable_scales(run, 1);
     koshi_take_scores(run, given->histories, counts);

@@ -1,4 +1,4 @@
-// A trial for `koshi tune`. It prints the turns at which it took its digest, that digest, its rate and the rate's unit.
+// A trial for `koshi tune`. It prints the turns at which it took its digest, that digest, and its rate.
 // A scout prints instead, for each part that is tuned, its number and the turns before the one in which it first runs.
 #include "core/digest.h"
 #include "run/run.h"
@@ -11,8 +11,7 @@ enum { WINDOW = 24, USUAL_POINTS = WINDOW + 1 };
 
 static const double longest_before_digest = 3, seconds_timed = 0.4, longest_scouting = 10;
 
-// KOSHI_TRIAL holds the turns to the digest, those that go before them, the parts to scout for, and whether the part
-// that is tried is the particles.
+// KOSHI_TRIAL holds the turns to the digest, those that go before them, the parts to scout for, and the kind of work.
 void koshi_begin_trial(KoshiRun *run) {
     char *text = getenv("KOSHI_TRIAL");
     if (!text)
@@ -22,7 +21,7 @@ void koshi_begin_trial(KoshiRun *run) {
     trial->points = (int)strtol(text, &text, 10);
     trial->passed = -(int)strtol(text, &text, 10);
     trial->unreached = (int)strtol(text, &text, 10);
-    trial->times_batches = strtol(text, &text, 10);
+    trial->kind = (KoshiWorkKind)strtol(text, &text, 10);
 }
 
 static _Noreturn void leave(void) {
@@ -81,7 +80,7 @@ static double seconds_computing(const KoshiRun *run) {
 // A few batches may take less time than their buffers do to make, so one is flown over and over.
 void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t histories) {
     KoshiTrial *trial = &run->trial;
-    if (!trial->times_batches || trial->batch_rate > 0)
+    if (trial->kind != KOSHI_HISTORIES || histories <= trial->batch_size)
         return;
     double start = koshi_seconds(), spent = 0, flown = 0;
     while (spent < seconds_timed) {
@@ -90,24 +89,26 @@ void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t h
         spent = koshi_seconds() - start;
     }
     trial->batch_rate = flown / spent;
+    trial->batch_size = histories;
 }
 
-// In the kind of work that was timed, which need not be the model's main one. A run that ends early is timed whole.
-static double timed_rate(const KoshiRun *run, double seconds, const char **unit) {
+static double work_done(const KoshiRun *run) {
+    return (double)(run->trial.kind == KOSHI_CROSSINGS ? run->crossings : run->cell_updates);
+}
+
+// A part that has not run since the digest is rated by what went before.
+static double rate_of_part(const KoshiRun *run, double seconds) {
     const KoshiTrial *trial = &run->trial;
-    KoshiMilestone all = koshi_milestone(run), timed = all;
-    timed.cell_updates -= trial->before.cell_updates;
-    timed.histories -= trial->before.histories;
-    timed.crossings -= trial->before.crossings;
-    double work = koshi_main_work(timed, unit);
-    return work > 0 ? work / (seconds - trial->since) : koshi_main_work(all, unit) / seconds;
+    if (trial->kind == KOSHI_HISTORIES)
+        return trial->batch_rate;
+    double work = work_done(run) - trial->work;
+    return work > 0 ? work / (seconds - trial->since) : trial->work > 0 ? trial->work / trial->since : 0;
 }
 
 static void print_result(KoshiRun *run, double seconds) {
     const KoshiTrial *trial = &run->trial;
-    const char *unit = " histories";
-    double rate = trial->batch_rate > 0 ? trial->batch_rate : timed_rate(run, seconds, &unit);
-    printf("%d\t%016" PRIx64 "\t%.0f\t%s\n", trial->points ? trial->points : USUAL_POINTS, trial->digest, rate, unit);
+    printf("%d\t%016" PRIx64 "\t%.0f\n", trial->points ? trial->points : USUAL_POINTS, trial->digest,
+           rate_of_part(run, seconds));
 }
 
 void koshi_trial_point(KoshiRun *run) {
@@ -138,7 +139,7 @@ void koshi_trial_point(KoshiRun *run) {
         leave();
     }
     trial->since = seconds_computing(run);
-    trial->before = koshi_milestone(run);
+    trial->work = work_done(run);
 }
 
 void koshi_end_trial(KoshiRun *run, void *unused) {

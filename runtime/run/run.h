@@ -8,6 +8,7 @@
 #include "koshi_batch.h"
 #include "koshi_box.h"
 #include "koshi_sweep.h"
+#include "program/work.h"
 #include "ranks/ranks.h"
 
 #include <limits.h>
@@ -168,14 +169,14 @@ typedef struct {
 // A short run for the tuner: it takes a digest of the results after so many turns of loops, and times what follows.
 typedef struct {
     bool asked, digesting;
-    bool times_batches; // and not the loop round them
+    KoshiWorkKind kind; // of the part that is tried
     int points, passed; // the second starts below zero, if the part that is tried comes late
     int unreached;      // of the parts, in a run that only scouts for them
     bool *reached;
     uint64_t digest;
-    double since;          // the seconds of computing before what is timed
-    KoshiMilestone before; // and the work
-    double batch_rate;     // in histories a second, once they are timed
+    double since, work; // of computing, and done by then
+    double batch_rate;  // in histories a second
+    int64_t batch_size; // of the largest batch, which that is for
 } KoshiTrial;
 
 typedef struct KoshiBlock {

@@ -102,7 +102,7 @@ Test(tune, a_part_that_runs_late_is_compared_too_and_one_that_never_runs_is_left
     cr_expect(strstr(outcome.err, "late does not run"), "%s", outcome.err);
 }
 
-// Its last batch is flown many times, which must leave no trace in the digest.
+// A batch is flown many times, which must leave no trace in the digest.
 Test(tune, particles_are_timed_by_their_batches_and_keep_their_bits) {
     const char *model = scratch_write(
         "glow.koshi", "material fog { extinction = 2.0 }\n"
@@ -111,7 +111,7 @@ Test(tune, particles_are_timed_by_their_batches_and_keep_their_bits) {
                       "source lamp { position = [0.5, 0.5, 0.5]; direction = [1, 0, 0] }\n"
                       "grid { cells = [64]; from = [0]; to = [1] }\nfield heat = 0.0\n"
                       "tally heating { into = heat; score = weight }\nstencil cool { heat' = heat / 2 }\n"
-                      "run { fixed_source(lamp, 2000, 3); for k in 0..100 { cool() } }\n");
+                      "run { fixed_source(lamp, 10, 1); fixed_source(lamp, 2000, 3); for k in 0..100 { cool() } }\n");
     Outcome outcome = assert_success(RUN_KOSHI("tune", model, "--target", "cpu", "--budget", "0.1"));
     cr_expect(g_regex_match_simple("particles: refill.*\n  [1-9.0]+ [MG] histories/s, against", outcome.out, 0, 0),
               "%s", outcome.out);
