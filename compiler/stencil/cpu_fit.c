@@ -24,9 +24,13 @@ static double memory_bytes(const Pass *pass) {
     return bytes;
 }
 
-// A deep stencil is bound by its loads, and in rings it loads its rows' pointers too. Walls take code of their own.
-static double slowdown(const Pass *pass, int steps) {
-    return (is_deep(pass) && steps > 1 ? 1.35 : 1) * (pass_has_edges(pass) ? 1.15 : 1);
+// A deep stencil is bound by its loads, and in rings it loads its rows' pointers too. Walls take code of their own,
+// which tells most on short rows.
+static double computing_cycles(const Grid *grid, const Pass *pass, int steps, int cache) {
+    const double an_operation = 0.07, a_cached_byte = cache > CACHE_BYTES ? 0.05 : 0.04, ends_of_a_row = 30;
+    double cycles =
+        (pass->operations * an_operation + pass->bytes * a_cached_byte) * (is_deep(pass) && steps > 1 ? 1.35 : 1);
+    return pass_has_edges(pass) ? 1.15 * cycles + ends_of_a_row / (double)grid->likely_size[0] : cycles;
 }
 
 // The planes of a deep leapfrog fill a core's cache, and leave no room for the next front's. Its rows must be whole,
@@ -68,8 +72,7 @@ static double stretch_waste(const Program *program, const int tile[3], int axis,
 
 // The largest piece whose rings fit the cache, and the time a cell and step that it should take, in cycles.
 static double fit_piece(const Program *program, Pass *pass, int cache, Schedule *schedule) {
-    const double cycles_a_launch = 20e3, cycles_an_operation = 0.07,
-                 cycles_a_cached_byte = cache > CACHE_BYTES ? 0.05 : 0.04;
+    const double cycles_a_launch = 20e3;
     const Grid *grid = &program->model->grid;
     int steps = schedule->steps, *tile = schedule->tile;
     Wavefront wave = plan_wavefront(grid, pass, steps);
@@ -94,9 +97,7 @@ static double fit_piece(const Program *program, Pass *pass, int cache, Schedule 
     waste *= stretch_waste(program, tile, wave.axis, rims[wave.axis]);
     double traffic = memory_bytes(pass) * cycles_a_byte(program, pass, schedule) * (2 * waste - 1);
     double launching = cycles_a_launch * program->target.units / likely_cells(grid);
-    return (traffic + launching) / steps +
-           (pass->operations * cycles_an_operation + pass->bytes * cycles_a_cached_byte) * waste *
-               slowdown(pass, steps);
+    return (traffic + launching) / steps + computing_cycles(grid, pass, steps, cache) * waste;
 }
 
 double fit_cpu(const Program *program, const List *updates, int likely_steps, Schedule *schedule) {

@@ -288,8 +288,8 @@ static const KoshiKernel kernels[] = {
         sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}, {KOSHI_TABLE, 2,
         KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
-    {"conduct_6_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 6, .halo = {6, 6, 0},
-        .overlap = 6, .resident = 1, .scratch = 27648, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+    {"conduct_5_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 5, .halo = {5, 5, 0},
+        .overlap = 5, .resident = 1, .scratch = 23040, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
         .argument_count = 9, .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
         KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4,
         KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1,
@@ -392,13 +392,13 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "heat", .target = "cpu", .schedule = "cpu,steps=6,tile=256,prefetch=false",
-    .source = (const char *)koshi_source, .signature = "koshi_image_c82a2a7a41bad19d_heat",
+    .name = "heat", .target = "cpu", .schedule = "cpu,steps=5,tile=256,prefetch=false",
+    .source = (const char *)koshi_source, .signature = "koshi_image_6907b0ad812d9689_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0x2, .grid_site = 20,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {6, 6, 0},
+    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {5, 5, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,

@@ -542,13 +542,13 @@ kernel void compute_capacity_hoisted(const KoshiBox box, const KoshiWork work, c
     capacity_hoisted[cell] = in_plug ? 3.9e+06f : 3.45e+06f;
 }
 
-struct conduct_6_steps_given_steps {
-    struct conduct_given at[6];
+struct conduct_5_steps_given_steps {
+    struct conduct_given at[5];
 };
 
-// up to 6 steps of conduct: cpu,steps=6,tile=256,prefetch=false
+// up to 5 steps of conduct: cpu,steps=5,tile=256,prefetch=false
 __attribute__((reqd_work_group_size(1, 1, 1)))
-kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const struct conduct_6_steps_given_steps given,
+kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const struct conduct_5_steps_given_steps given,
     global const float *restrict T, global const float *restrict term_hoisted,
     global const float *restrict term_hoisted_2, global const float *restrict term_hoisted_3,
     global const float *restrict term_hoisted_4, global const float *restrict capacity_hoisted,
@@ -564,16 +564,16 @@ kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const stru
     const int y_high = box.cells[1] - box.origin[1];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
-    global float *T_ring = (global float *)&scratch[27648 * get_global_id(0)];
+    global float *T_ring = (global float *)&scratch[23040 * get_global_id(0)];
     for (int piece = (int)get_global_id(0); piece < work.count[0] * work.count[1]; piece += (int)get_global_size(0)) {
         const int x0 = koshi_modulo(piece, work.count[0]) * work.size[0];
         const int x1 = min(x0 + work.size[0], box.extent[0]);
         const int y0 = piece / work.count[0] * work.size[1];
         const int y1 = min(y0 + work.size[1], box.extent[1]);
         const long ring_origin = (long)(32 - x0);
-        for (int front = y0 - 5; front < y1 + 6; front++) {
-            for (int step = work.first_step; step < 6; step++) {
-                const int steps_left = 5 - step;
+        for (int front = y0 - 4; front < y1 + 5; front++) {
+            for (int step = work.first_step; step < 5; step++) {
+                const int steps_left = 4 - step;
                 const bool is_first = step == work.first_step;
                 const bool is_last = steps_left == 0;
                 const int step_front = front - step;
@@ -601,16 +601,16 @@ kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const stru
                         KOSHI_VECTORISE
                         for (int ix = row_first - (row_first & 15); ix < row_end + 15 - ((row_end + 15) & 15); ix++) {
                             const float T_2 = T_in[(long)ix];
-                            const float product = given.at[5].dt * (term_hoisted_in[(long)ix] *
-                                ((T_2 - T_in_ym1[(long)ix]) * given.at[5].inv_dy));
-                            const float product_2 = given.at[5].dt * (term_hoisted_in_2[(long)ix] *
-                                ((T_in_yp1[(long)ix] - T_2) * given.at[5].inv_dy));
-                            const float product_3 = given.at[5].dt * (term_hoisted_in_3[(long)ix] *
-                                ((T_2 - T_in[(long)ix - 1]) * given.at[5].inv_dx));
-                            const float product_4 = given.at[5].dt * (term_hoisted_in_4[(long)ix] *
-                                ((T_in[(long)ix + 1] - T_2) * given.at[5].inv_dx));
-                            const float sum = fma(product - product_2, given.at[5].inv_dy, (product_3 - product_4) *
-                                given.at[5].inv_dx);
+                            const float product = given.at[4].dt * (term_hoisted_in[(long)ix] *
+                                ((T_2 - T_in_ym1[(long)ix]) * given.at[4].inv_dy));
+                            const float product_2 = given.at[4].dt * (term_hoisted_in_2[(long)ix] *
+                                ((T_in_yp1[(long)ix] - T_2) * given.at[4].inv_dy));
+                            const float product_3 = given.at[4].dt * (term_hoisted_in_3[(long)ix] *
+                                ((T_2 - T_in[(long)ix - 1]) * given.at[4].inv_dx));
+                            const float product_4 = given.at[4].dt * (term_hoisted_in_4[(long)ix] *
+                                ((T_in[(long)ix + 1] - T_2) * given.at[4].inv_dx));
+                            const float sum = fma(product - product_2, given.at[4].inv_dy, (product_3 - product_4) *
+                                given.at[4].inv_dx);
                             out[(long)ix] = T_2 - sum / capacity_hoisted_in[(long)ix];
                         }
                     }
@@ -623,22 +623,22 @@ kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const stru
                             const bool near_y_low = iy < y_low + 1;
                             const float T_ym1 = T_in_ym1[(long)ix];
                             const float product = term_hoisted_in[(long)ix] * ((T_2 - (near_y_low ? T_2 : T_ym1)) *
-                                given.at[5].inv_dy);
+                                given.at[4].inv_dy);
                             const bool near_y_high = iy >= y_high - 1;
                             const float T_yp1 = T_in_yp1[(long)ix];
                             const float product_2 = term_hoisted_in_2[(long)ix] * (((near_y_high ? T_2 : T_yp1) - T_2) *
-                                given.at[5].inv_dy);
+                                given.at[4].inv_dy);
                             const bool near_x_low = ix < x_low + 1;
                             const float T_xm1 = T_in[(long)ix - 1];
                             const float product_3 = term_hoisted_in_3[(long)ix] *
-                                ((T_2 - (near_x_low ? given.at[5].hot_term - T_2 : T_xm1)) * given.at[5].inv_dx);
+                                ((T_2 - (near_x_low ? given.at[4].hot_term - T_2 : T_xm1)) * given.at[4].inv_dx);
                             const bool near_x_high = ix >= x_high - 1;
                             const float T_xp1 = T_in[(long)ix + 1];
                             const float product_4 = term_hoisted_in_4[(long)ix] *
-                                (((near_x_high ? given.at[5].cold_term - T_2 : T_xp1) - T_2) * given.at[5].inv_dx);
-                            const float sum = fma(given.at[5].dt * product - given.at[5].dt * product_2,
-                                given.at[5].inv_dy, (given.at[5].dt * product_3 - given.at[5].dt * product_4) *
-                                given.at[5].inv_dx);
+                                (((near_x_high ? given.at[4].cold_term - T_2 : T_xp1) - T_2) * given.at[4].inv_dx);
+                            const float sum = fma(given.at[4].dt * product - given.at[4].dt * product_2,
+                                given.at[4].inv_dy, (given.at[4].dt * product_3 - given.at[4].dt * product_4) *
+                                given.at[4].inv_dx);
                             out[(long)ix] = T_2 - sum / capacity_hoisted_in[(long)ix];
                         }
                     }
@@ -715,5 +715,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_c82a2a7a41bad19d_heat(void) {
+kernel void koshi_image_6907b0ad812d9689_heat(void) {
 }
