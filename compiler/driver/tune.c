@@ -25,7 +25,6 @@ typedef struct {
     Map *best;
     double rate, usual_rate, trial_seconds, deadline;
     int tried, refused;
-    bool improved;
     List *results; // a line for each part
 
     const Tunable *part;
@@ -133,8 +132,10 @@ static bool beats_best(Search *search, Candidate *candidate, const char **why) {
     double holder = measure(search, map_get(search->best, search->part->key), why);
     double again = measure(search, &candidate->schedule, why);
     candidate->promise = again > 0 ? fmax(candidate->promise, again) : 0;
-    search->rate = fmax(search->rate, holder);
-    search->usual_rate = search->improved ? search->usual_rate : search->rate;
+    if (holder > search->rate) { // the machine is quieter now, which is no gain of the search's
+        search->usual_rate *= holder / search->rate;
+        search->rate = holder;
+    }
     return again > worth_keeping * holder && candidate->promise > worth_keeping * search->rate;
 }
 
@@ -152,7 +153,6 @@ static void try_candidate(Search *search, Candidate *candidate) {
     if (best) {
         map_put(search->best, search->part->key, &candidate->schedule);
         search->rate = candidate->promise;
-        search->improved = true;
     }
     if (candidate->promise > worth_exploring * search->rate)
         propose_neighbours(search, candidate);
@@ -215,7 +215,6 @@ static bool take_baseline(Search *search, const Tunable *part) {
     }
     search->trial_seconds = usual.wall_seconds;
     search->rate = search->usual_rate = usual.rate;
-    search->improved = false;
     return true;
 }
 
