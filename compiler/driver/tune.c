@@ -44,10 +44,8 @@ static double now(void) {
 }
 
 static const char *rate_text(const Search *search, double rate) {
-    static const char *const units[] = {
-        [KOSHI_CELL_UPDATES] = "cell", [KOSHI_CROSSINGS] = " crossings", [KOSHI_HISTORIES] = " histories"};
     return text_format("%.4g %c%s/s", rate / (rate >= 1e9 ? 1e9 : 1e6), rate >= 1e9 ? 'G' : 'M',
-                       units[search->part->work]);
+                       koshi_work_unit(search->part->work));
 }
 
 static bool is_modelled(const Search *search) {
@@ -70,7 +68,7 @@ static Candidate *propose(Search *search, Schedule schedule, const Candidate *pa
 
 // Past these bounds the rate is flat or falls, and a search would only wander.
 static bool is_sensible(const Schedule *schedule, bool gpu) {
-    enum { WARP = 32, MOST_GPU_LANES = 2048 };
+    enum { MOST_GPU_LANES = 2048 };
     int group = schedule->group[0] * MAX(schedule->group[1], 1);
     return gpu ? schedule->lanes <= MOST_GPU_LANES && (!group || group >= WARP) : schedule->lanes <= WIDEST_PACK;
 }

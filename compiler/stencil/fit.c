@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WARP = 32, MOST_REGISTERS = 255, REGISTERS_A_UNIT = 65536, LOCAL_BYTES_A_UNIT = 160 << 10 };
+enum { MOST_REGISTERS = 255, REGISTERS_A_UNIT = 65536, LOCAL_BYTES_A_UNIT = 160 << 10 };
 
 static int words_of(const Field *field) {
     return MAX(type_bytes(register_type(field)) / 4, 1);

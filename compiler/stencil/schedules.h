@@ -4,6 +4,8 @@
 
 #include "stencil/pass.h"
 
+enum { WARP = 32 };
+
 static inline int round_up(int value, int multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }

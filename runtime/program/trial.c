@@ -92,16 +92,12 @@ void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t h
     trial->batch_size = histories;
 }
 
-static double work_done(const KoshiRun *run) {
-    return (double)(run->trial.kind == KOSHI_CROSSINGS ? run->crossings : run->cell_updates);
-}
-
 // A part that has not run since the digest is rated by what went before.
 static double rate_of_part(const KoshiRun *run, double seconds) {
     const KoshiTrial *trial = &run->trial;
     if (trial->kind == KOSHI_HISTORIES)
         return trial->batch_rate;
-    double work = work_done(run) - trial->work;
+    double work = koshi_work_done(koshi_milestone(run), trial->kind) - trial->work;
     return work > 0 ? work / (seconds - trial->since) : trial->work > 0 ? trial->work / trial->since : 0;
 }
 
@@ -139,7 +135,7 @@ void koshi_trial_point(KoshiRun *run) {
         leave();
     }
     trial->since = seconds_computing(run);
-    trial->work = work_done(run);
+    trial->work = koshi_work_done(koshi_milestone(run), trial->kind);
 }
 
 void koshi_end_trial(KoshiRun *run, void *unused) {

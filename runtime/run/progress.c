@@ -5,11 +5,18 @@ KoshiMilestone koshi_milestone(const KoshiRun *run) {
     return (KoshiMilestone){*run->clock, run->cell_updates, run->histories, run->crossings};
 }
 
+double koshi_work_done(KoshiMilestone milestone, KoshiWorkKind kind) {
+    return (double)(kind == KOSHI_HISTORIES   ? milestone.histories
+                    : kind == KOSHI_CROSSINGS ? milestone.crossings
+                                              : milestone.cell_updates);
+}
+
 double koshi_main_work(KoshiMilestone milestone, const char **unit) {
-    *unit = milestone.histories ? " histories" : milestone.crossings ? " crossings" : "cell";
-    return (double)(milestone.histories   ? milestone.histories
-                    : milestone.crossings ? milestone.crossings
-                                          : milestone.cell_updates);
+    KoshiWorkKind kind = milestone.histories   ? KOSHI_HISTORIES
+                         : milestone.crossings ? KOSHI_CROSSINGS
+                                               : KOSHI_CELL_UPDATES;
+    *unit = koshi_work_unit(kind);
+    return koshi_work_done(milestone, kind);
 }
 
 void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done) {

@@ -398,7 +398,8 @@ void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *wi
 void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]);
 
 // ---- progress.c
-KoshiMilestone koshi_milestone(const KoshiRun *run);                 // with all that the device has been given
+KoshiMilestone koshi_milestone(const KoshiRun *run); // with all that the device has been given
+double koshi_work_done(KoshiMilestone milestone, KoshiWorkKind kind);
 double koshi_main_work(KoshiMilestone milestone, const char **unit); // histories, else crossings, else cell updates
 void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done);
 void koshi_tell_progress(KoshiRun *run);
