@@ -62,10 +62,15 @@ void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], 
     enqueue(run, &run->helpers[helper], group, groups);
 }
 
+// Code for a GPU keeps the GPU's way on a CPU too, where the tests can run it.
+bool koshi_wraps_planes(const KoshiRun *run) {
+    return run->device.cpu && strcmp(run->model->target, "gpu") != 0;
+}
+
 // Axis by axis, each over the halos of those before it, which fills the corners.
 static void wrap_halo(KoshiRun *run, const KoshiField *field, KoshiCopy *copy, const int depth[3]) {
     KoshiBox box = koshi_box_of(run, copy);
-    bool planes = run->device.cpu;
+    bool planes = koshi_wraps_planes(run);
     const int group[2] = {planes ? 1 : 16, planes ? 1 : 4};
     int width = __builtin_ctzl(koshi_type_size(field->type));
     KoshiWork work = {.count = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};

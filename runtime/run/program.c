@@ -103,7 +103,7 @@ static void build_source(KoshiRun *run) {
     if (run->model->wants_strides && !run->saves_binary)
         snprintf(strides, sizeof strides, " -DKOSHI_ROW=%ldL -DKOSHI_PLANE=%ldL", run->box.row, run->box.plane);
     snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s%s",
-             device->nvidia_generation, device->cpu,
+             device->nvidia_generation, koshi_wraps_planes(run),
              run->ranks.split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              device->gpu ? "" : " -cl-denorms-are-zero", emulation, strides);

@@ -332,6 +332,7 @@ void koshi_launch(KoshiRun *run, int kernel, KoshiDispatch *dispatch); // with i
 // The same in steps. The first brings what the kernel reads up to date, but only asks for halos from other ranks.
 void koshi_prepare(KoshiRun *run, int kernel);
 void koshi_launch_prepared(KoshiRun *run, int kernel, const KoshiBox *box, KoshiDispatch *dispatch);
+bool koshi_wraps_planes(const KoshiRun *run); // which form of the kernel fills a periodic halo
 void koshi_need_halo(KoshiRun *run, int field, KoshiCopy *copy, const int depth[3]);
 void koshi_fetch_halos(KoshiRun *run); // collective
 // Its arguments end with an empty one.

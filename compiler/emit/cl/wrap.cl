@@ -24,6 +24,8 @@
         }                                                                                                              \
     }
 #else
+// A load can't pass a store to the same buffer, so a work-item loads several elements before it stores any.
+#define KOSHI_HELD 10
 #define KOSHI_WRAP(type)                                                                                               \
     kernel void koshi_wrap_##type(const KoshiBox box, const KoshiWork work, global type *field, int elements,          \
                                   int axis) {                                                                          \
@@ -36,8 +38,17 @@
             to += stride * (k == axis && index >= 0 ? index + box.extent[k] : index);                                  \
             from += stride * (k == axis ? koshi_modulo(index, box.extent[k]) : index);                                 \
         }                                                                                                              \
-        for (int element = 0; element < elements; element++)                                                           \
-            field[to + element * box.volume] = field[from + element * box.volume];                                     \
+        for (int first = 0; first < elements; first += KOSHI_HELD) {                                                   \
+            type held[KOSHI_HELD];                                                                                     \
+            _Pragma("unroll") for (int k = 0; k < KOSHI_HELD; k++) {                                                   \
+                if (first + k < elements)                                                                              \
+                    held[k] = field[from + (first + k) * box.volume];                                                  \
+            }                                                                                                          \
+            _Pragma("unroll") for (int k = 0; k < KOSHI_HELD; k++) {                                                   \
+                if (first + k < elements)                                                                              \
+                    field[to + (first + k) * box.volume] = held[k];                                                    \
+            }                                                                                                          \
+        }                                                                                                              \
     }
 #endif
 
