@@ -155,6 +155,7 @@ typedef struct {
     bool always_slides;
     List *anchored; // fields that it can't be
     int halo[3], padding[3];
+    bool overruns_rows; // a kernel touches the padding along x, even on one rank
     int trigger_count;
     bool uses_fp64, uses_shuffles;
 } Program;

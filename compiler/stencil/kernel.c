@@ -96,6 +96,7 @@ void kernel_touches(Builder *builder, Reach reach) {
     int *padding = builder->program->padding;
     for (int axis = 0; axis < builder->grid->dims; axis++)
         padding[axis] = MAX(padding[axis], MAX(reach.low[axis], reach.high[axis]));
+    builder->program->overruns_rows |= !builder->wraps_rows && MAX(reach.low[0], reach.high[0]) > 0;
 }
 
 KoshiAccess kernel_needs(Builder *builder, Reach reach) {

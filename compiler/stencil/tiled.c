@@ -319,6 +319,7 @@ static void find_tile(Tiling *tiling) {
 void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home) {
     Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile, .home = home};
     builder->kernel->group[0] = schedule->group[0];
+    builder->wraps_rows = !home && builder->grid->periodic[0] && wraps_everywhere(&tiling, 0);
     shelve_within(pass, schedule->tile, builder->program->target.local_bytes);
     find_tile(&tiling);
     bool shares = false;

@@ -274,6 +274,7 @@ typedef struct {
     int sliding_field;  // whose copies may overlap, counted from 1
     bool always_slides; // even on a small grid
     bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
+    bool wraps_rows;    // in its kernels, so that on one rank they need no padding
 
     int grid_site;
     bool periodic[3];

@@ -109,6 +109,11 @@ static bool takes_whole_vectors(const KoshiModel *model) {
     return false;
 }
 
+static int table_margin(const KoshiModel *model, const int padding[3]) {
+    int64_t along_rows = (int64_t)padding[0] + (takes_whole_vectors(model) ? ROW_ALIGNMENT : 0);
+    return (int)round_up(koshi_max_int(along_rows, koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
+}
+
 // Each row starts on a cache line. The gap between two rows is the padding of both. A CPU's kernels take whole vectors,
 // so they may read on into the next row, but never write in its padding.
 void koshi_lay_out(KoshiRun *run) {
@@ -123,6 +128,9 @@ void koshi_lay_out(KoshiRun *run) {
     int padding[3];
     for (int axis = 0; axis < 3; axis++)
         padding[axis] = run->model->padding[axis] + (run->ranks.parts[axis] > 1 ? run->model->halo[axis] : 0);
+    box->table_first[0] = box->table_first[1] = box->table_first[2] = table_margin(run->model, padding);
+    if (run->model->wraps_rows && !run->ranks.split)
+        padding[0] = 0;
     bool flat = run->grid->dims < 3;
     int64_t slide = koshi_plan_sliding(run, padding[flat ? 1 : 2]),
             planes = box->extent[2] + 2 * (int64_t)padding[2] + (flat ? 0 : slide);
@@ -145,8 +153,6 @@ void koshi_lay_out(KoshiRun *run) {
     box->volume = box->plane * planes + lead + overrun;
     // An odd number of cache lines, so that a cell's elements fall in different sets of a CPU's cache.
     box->volume |= run->device.gpu ? 0 : ROW_ALIGNMENT;
-    box->table_first[0] = box->table_first[1] = box->table_first[2] =
-        (int)round_up(koshi_max_int(padding[0] + overrun, koshi_max_int(padding[1], padding[2])), GPU_ROW_ALIGNMENT);
 }
 
 static void CL_CALLBACK free_pages(cl_mem buffer, void *pages) {

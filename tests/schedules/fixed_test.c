@@ -62,6 +62,37 @@ Test(schedule_cases, round_strides_are_padded_and_keep_the_bits) {
     cr_assert_str_eq(report_of(padded), report_of(plain));
 }
 
+// Element k moves a cell along x and k cells along y in a step, so each value names the cell that it started in.
+static const char *conveyor(const char *stencil_extra, const char *report_extra) {
+    return scratch_write(
+        "case.koshi",
+        text_of("grid { cells = [32, 24]; from = [0, 0]; to = [32, 24]; periodic = [true, true] }\n"
+                "fn start(k, steps) = 1.0 + (ix + steps) %% 32 + 32 * ((iy + k %% 3 * steps) %% 24) + 1000 * k\n"
+                "field f = [start(k, 0) for k in 0..13]\n"
+                "stencil move { f' = [f[k]@[1, k %% 3] %s for k in 0..13] }\n"
+                "run {\n    advance(steps = 5) { move() }\n"
+                "    report(error = grid.max(sum([abs(f[k] - start(k, 5)) for k in 0..13])) %s)\n}\n",
+                stencil_extra, report_extra));
+}
+
+static int64_t bytes_when_right(const char *path, const char *schedule) {
+    Outcome outcome = assert_success(
+        run_simulated(ARGS(koshi_path(), "run", path, "--schedule", schedule, "--json", "-o", scratch_path("out"))));
+    cr_assert_str_empty(simulation_log(), "%s", simulation_log());
+    cr_assert_eq(json_node_get_double(outcome_member(outcome, "report.error")), 0, "%s", schedule);
+    return json_node_get_int(outcome_member(outcome, "bytes.fields"));
+}
+
+Test(schedule_cases, rows_that_every_kernel_wraps_have_no_padding) {
+    const char *const apart = "tiled,steps=1,inplace=false,initial=host";
+    int64_t bare = bytes_when_right(conveyor("", ""), apart);
+    cr_expect_eq(bare, 2L * 13 * 4 * 32 * (24 + 2 * 2));
+    cr_expect_lt(bytes_when_right(conveyor("", ""), "tiled,steps=1,inplace=true,initial=host"), bare);
+    // A table that is read beyond a row keeps its margin, and a reduction that reads there needs the padding.
+    cr_expect_eq(bytes_when_right(conveyor("* (cos(x)@[3, 0] < 2 ? 1 : 0)", ""), apart), bare);
+    cr_expect_gt(bytes_when_right(conveyor("", "+ grid.max(abs(f[0]@[1, 0] - start(0, 6)))"), apart), bare);
+}
+
 // Such rows end at another place in a vector at each step of a pass.
 Test(schedule_cases, oclgrind_stops_at_the_end_of_a_periodic_row) {
     const char *path = scratch_write(
