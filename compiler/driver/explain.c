@@ -22,7 +22,8 @@ static void explain_memory(const Program *program) {
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     EACH (Kernel, kernel, program->kernels)
         EACH (Trade, trade, kernel->trades)
-            printf("in place  %s, over %s\n", trade->field->name, trade->earlier->name);
+            printf("in place  %s, over %s\n", trade->field->name,
+                   trade->earlier == trade->field ? "its own old values" : trade->earlier->name);
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

@@ -100,7 +100,8 @@ static const char *argument_text(const Argument *argument) {
 static const char *trades_text(const Kernel *kernel) {
     List *pairs = list_new();
     EACH (Trade, trade, kernel->trades)
-        list_add(pairs, text_format("{%d, %d}", trade->field->index, trade->earlier->index));
+        if (trade->field != trade->earlier)
+            list_add(pairs, text_format("{%d, %d}", trade->field->index, trade->earlier->index));
     return list_length(pairs) ? text_format(", .trade_count = %d, .trades = (const int[][2]){%s}", list_length(pairs),
                                             text_join(pairs, ", "))
                               : "";

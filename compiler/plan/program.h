@@ -53,7 +53,8 @@ typedef struct {
 const char *row_type_name(KoshiArgumentKind kind);
 const char *row_table_name(KoshiArgumentKind kind);
 
-// A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones.
+// A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones, or is
+// the field itself.
 typedef struct {
     const Field *field, *earlier;
 } Trade;

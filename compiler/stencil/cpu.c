@@ -58,7 +58,9 @@ Expr *load_from_plane(const Place *place, const Expr *load) {
     const char *name = text_format(
         "%s%s", stage_name(sweep->pass, source),
         offset ? text_format("_%s%c%d", axis_names[sweep->wave.axis], offset < 0 ? 'm' : 'p', abs(offset)) : "");
-    Expr *outermost = source->update ? ir_bool(false) : kept ? sweep->is_first : ir_bool(true);
+    Expr *outermost = source->update ? ir_bool(needs_no_ring(source, sweep->steps))
+                      : kept         ? sweep->is_first
+                                     : ir_bool(true);
     Plane plane = {name, outermost, ir_plus(sweep->step, source->update ? 0 : -1), source, kept, offset};
     return in_plane(sweep, &plane, (int)load->integer, load->offset);
 }
@@ -83,7 +85,7 @@ static void needed_range(const Sweep *sweep, const Reach *need, Expr *steps_left
         range[1] = ir_binary(OP_MIN, range[1], grid_side(builder, 2 * axis + 1));
 }
 
-// A field that later stages of the same step read goes to its ring first, and from there to memory.
+// A field that later stages of the same step read from its ring goes there first, and from there to memory.
 static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     Expr *own = sweep->is_last;
     for (int axis = 1; axis <= sweep->wave.axis; axis++)
@@ -92,8 +94,6 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     block = stmt_if(block, own)->body;
     List *cells = loop_along_row(sweep, block, "ix", sweep->first[0], sweep->end[0]);
     stmt_set(cells, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
-    if (sweep->stage->overwrites && keeps_zeros_after_rows(sweep->stage->field)) // the other field's overrun
-        clear_overrun(sweep, block, &(Row){field, sweep->first[0], sweep->end[0]});
 }
 
 static void wrap_cell(Sweep *sweep, List *block, const Plane *ring, int element, Expr *to, Expr *from) {
@@ -259,7 +259,7 @@ Pass *pass_for_cpu(const Model *model, const List *updates, const Schedule *sche
     Pass *pass = pass_new(model, updates, 1);
     read_zeros_from_padding(pass, schedule);
     if (schedule->steps == 1 && schedule->inplace != NO)
-        trade_buffers(pass, streamed_axis(&model->grid));
+        plan_overwriting(pass, streamed_axis(&model->grid));
     return pass;
 }
 

@@ -51,9 +51,9 @@ bool can_end_in_vectors(const Update *update);
 void compute_row(Sweep *sweep, List *block, const Row *row);
 void clear_overrun(Sweep *sweep, List *block, const Row *row); // what its last vector stored beyond the wall
 
-// ---- leapfrog.c
+// ---- overwrite.c
 
-void trade_buffers(Pass *pass, int axis); // for a kernel of one step
+void plan_overwriting(Pass *pass, int axis); // for a kernel of one step
 
 // ---- padding.c
 

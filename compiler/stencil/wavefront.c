@@ -2,12 +2,20 @@
 
 enum { POINTER_REGISTERS = 12 };
 
+bool has_no_rim(const Stage *stage) {
+    return !memcmp(&stage->need, &(Reach){0}, sizeof(Reach));
+}
+
+bool needs_no_ring(const Stage *stage, int steps) {
+    return steps == 1 && stage->output && has_no_rim(stage);
+}
+
 static void size_rings(Pass *pass, Wavefront *wave, int steps) {
     EACH (Stage, stage, pass->stages)
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
                         *kept = source->update ? source : pass_output(pass, source->field);
-            if (!kept || (!source->update && steps == 1))
+            if (!kept || (!source->update && steps == 1) || needs_no_ring(source, steps))
                 continue;
             Ring *ring = kept->storage;
             int behind = (source->update ? 0 : wave->step_lag) + stage->lag - load->offset[wave->axis] - kept->lag;

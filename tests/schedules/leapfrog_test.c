@@ -1,4 +1,4 @@
-// A field that keeps another's earlier values, and walls of zeros: what a CPU's kernel leaves out must change no bit.
+// Fields that are stored over old values, and walls of zeros: what a CPU's kernel leaves out must change no bit.
 #include "schedules/trial.h"
 
 TestSuite(leapfrog, .init = support_setup, .fini = support_teardown);
@@ -24,14 +24,20 @@ static const char *simulated_report(const char *model, const char *schedule) {
     return keep(json_to_string(outcome_member(outcome, "report"), FALSE));
 }
 
-static bool is_in_place(const char *model, const char *schedule) {
-    return strstr(assert_success(RUN_KOSHI("explain", model, "--schedule", schedule)).out, "in place  u, over old");
+static bool explains(const char *model, const char *schedule, const char *words) {
+    return strstr(assert_success(RUN_KOSHI("explain", model, "--schedule", schedule)).out, words);
 }
 
 typedef struct {
-    char kind[24], stencils[200], calls[32];
+    char kind[24], stencils[200], calls[64];
     bool in_place;
 } Case;
+
+static void assert_in_place_as_expected(const Case *wave, const char *words) {
+    const char *model = wave_model(wave->kind, wave->stencils, wave->calls), *schedule = "cpu,steps=1,tile=16";
+    cr_assert_eq(explains(model, schedule, words), wave->in_place, "%s", wave->stencils);
+    cr_assert_str_eq(simulated_report(model, schedule), simulated_report(model, "plain"), "%s", wave->stencils);
+}
 
 #define LEAP "u' = 2 * u - old + 0.1 * laplacian(u, order = 4)"
 
@@ -56,9 +62,33 @@ ParameterizedTestParameters(leapfrog, gives_the_bits_of_plain) {
 }
 
 ParameterizedTest(Case *wave, leapfrog, gives_the_bits_of_plain) {
-    const char *model = wave_model(wave->kind, wave->stencils, wave->calls), *schedule = "cpu,steps=1,tile=16";
-    cr_assert_eq(is_in_place(model, schedule), wave->in_place, "%s", wave->stencils);
-    cr_assert_str_eq(simulated_report(model, schedule), simulated_report(model, "plain"), "%s", wave->stencils);
+    assert_in_place_as_expected(wave, "in place  u, over old");
+}
+
+#define KICK "old' = old + 0.1 * laplacian(u, order = 4)"
+
+ParameterizedTestParameters(leapfrog, a_velocity_gives_the_bits_of_plain) {
+    static Case cases[] = {
+        {" =", "stencil go { " KICK "; u' = u + old' }", "go()", true},
+        {" =", "stencil go { seen' = 2 * old; " KICK "; u' = u + old' }", "go()", true},
+        {" =", "stencil go { " KICK " }\nstencil drift { u' = u + old }", "go(); drift()", true},
+        {" = [1, 2] *", "stencil go { " KICK "; u' = u + old' }", "go()", true},
+        {": f16 =", "stencil go { " KICK "; u' = u + old' }", "go()", true},
+        {" =", "stencil go { old' = old + (ix == 0 ? 1 : u@[-1, 0]); u' = u + old' }", "go()", true},
+        {" =", "boundary old = 0\nstencil go { " KICK " + 1; u' = u + old' }\nstencil look { seen' = old@[2, 0] }",
+         "go(); require(grid.max(u) > 0, \"apart\"); look()", true},
+        // Each of these wants an old value that would be gone.
+        {" =", "stencil go { " KICK "; u' = u + (old + old') / 2 }", "go()", false},
+        {" =", "boundary old = 0\nstencil go { " KICK " + old@[1, 0]; u' = u + old' }", "go()", false},
+        {" =", "boundary old = 0\nstencil go { " KICK "; u' = u + old'@[-1, 1] }", "go()", false},
+        {" =", "stencil go { seen' = old * u@[0, 2]; old' = old + u; u' = u + old' }", "go()", false},
+        {" = [1, 2] *", "stencil go { old' = u@[1, 0] - [old[1], old[0]]; u' = u + old' }", "go()", false},
+    };
+    return cr_make_param_array(Case, cases, G_N_ELEMENTS(cases));
+}
+
+ParameterizedTest(Case *wave, leapfrog, a_velocity_gives_the_bits_of_plain) {
+    assert_in_place_as_expected(wave, "in place  old, over its own");
 }
 
 Test(leapfrog, needs_no_second_copies_unless_asked) {
@@ -81,7 +111,7 @@ Test(leapfrog, a_buffer_that_is_traded_brings_no_values_into_the_walls) {
                                    "stencil start { old' = u + 1 }\n"
                                    "stencil go { " LEAP "; old' = u; seen' = max(seen, u') }",
                                    "if step == 0 { start() }; go()");
-    cr_assert(is_in_place(model, "cpu,steps=1"));
+    cr_assert(explains(model, "cpu,steps=1", "in place  u, over old"));
     cr_assert_str_eq(simulated_report(model, "cpu,steps=1"), simulated_report(model, "plain"));
 }
 

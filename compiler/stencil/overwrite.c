@@ -1,5 +1,6 @@
-// A field that only keeps another's values from the step before, as `before' = p` does, needs no copying. The step
-// writes p' over `before`, and the runtime then trades the two fields' buffers.
+// Where one step on a CPU can store over values that are done with. A field that is read only in its own cell takes its
+// new values itself. One that only keeps another's values from the step before, as `before' = p` does, needs no
+// copying: the step writes p' over `before`, and the runtime then trades the two fields' buffers.
 #include "stencil/cpu.h"
 
 static bool is_own_cell(const Expr *load) {
@@ -44,13 +45,13 @@ static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
 static bool may_overwrite(const Pass *pass, const Stage *writer, const Field *field) {
     bool written = false;
     EACH (Stage, stage, pass->stages) {
-        bool in_time = !written && stage->lag <= writer->lag && !memcmp(&stage->need, &(Reach){0}, sizeof(Reach));
+        bool in_time = !written && stage->lag <= writer->lag && has_no_rim(stage);
         EACH (Expr, load, stage->update->loads)
             if (reads_input(stage, load, field) && !(in_time && is_own_cell(load)))
                 return false;
         written |= stage == writer;
     }
-    return can_end_in_vectors(writer->update) && !reads_what_it_has_stored(writer, field);
+    return has_no_rim(writer) && can_end_in_vectors(writer->update) && !reads_what_it_has_stored(writer, field);
 }
 
 static bool is_read_by_another(const Pass *pass, const Stage *input, const Stage *reader) {
@@ -61,8 +62,7 @@ static bool is_read_by_another(const Pass *pass, const Stage *input, const Stage
     return false;
 }
 
-void trade_buffers(Pass *pass, int axis) {
-    pass_set_lags(pass, axis);
+static void trade_buffers(Pass *pass) {
     for (int k = list_length(pass->stages) - 1; k >= 0; k--) {
         const Stage *copy = list_at(pass->stages, k);
         const Stage *source = copy->output && !copy->read && !copy->overwrites ? copied_input(copy) : NULL;
@@ -78,4 +78,12 @@ void trade_buffers(Pass *pass, int axis) {
         pass->bytes -= field_cell_bytes(copy->field);
         g_ptr_array_remove_index(pass->stages, (guint)k);
     }
+}
+
+void plan_overwriting(Pass *pass, int axis) {
+    pass_set_lags(pass, axis);
+    trade_buffers(pass);
+    EACH (Stage, stage, pass->stages)
+        if (stage->output && !stage->overwrites && may_overwrite(pass, stage, stage->field))
+            stage->overwrites = stage->field;
 }
