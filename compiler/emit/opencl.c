@@ -116,6 +116,10 @@ static bool wraps(const Program *program) {
     return false;
 }
 
+static bool uses_row_helpers(const char *kernels) {
+    return g_regex_match_simple("KOSHI_(SHORT_LOOP|ALL_AT_ONCE|KNOW_STRIDES)|koshi_(opaque|prefetch_)", kernels, 0, 0);
+}
+
 static void add_helpers(GString *file, const Program *program, const char *kernels) {
     bool reduces = strstr(kernels, "koshi_total_"), uniform = !program->model->refinement;
     bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
@@ -125,7 +129,7 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
         strstr(kernels, "_half(")
             ? text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)
             : NULL,
-        strstr(kernels, "KOSHI_SHORT_LOOP") || strstr(kernels, "KOSHI_ALL_AT_ONCE") ? embedded_prefetch : NULL,
+        uses_row_helpers(kernels) ? embedded_prefetch : NULL,
         strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
         reduces ? embedded_total : NULL,
         reduces ? embedded_reduce : NULL,

@@ -49,6 +49,17 @@ Test(schedule_cases, a_deep_stencil_prefetches_and_keeps_its_bits) {
     cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,steps=2,tile=32x8,prefetch=true")), expected);
 }
 
+// Picking from an array keeps the only loop out of vectors.
+Test(schedule_cases, a_scalar_loop_prefetches_and_keeps_its_bits) {
+    const char *path = scratch_write(
+        "case.koshi", "grid { cells = [40, 9]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                      "field u = sin(1.7 * ix + iy)\n"
+                      "stencil pick { u' = [u@[k - 6, 1] * (k + 1) / 8 for k in 0..12][(5 * ix + iy) % 12] }\n"
+                      "run { advance(steps = 3) { pick() }; report(moment = grid.sum(u * x)) }\n");
+    const char *expected = report_of(RUN_MODEL(path, "--target", "cpu", "--schedule", "plain"));
+    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,steps=1,prefetch=true")), expected);
+}
+
 // With its padding a row would be 128 values, and then a plane a multiple of 512, so the CPU's layout lengthens both.
 Test(schedule_cases, round_strides_are_padded_and_keep_the_bits) {
     const char *path = scratch_write(
