@@ -3,13 +3,14 @@
 // the code is one step long, and a short pass is just a shorter loop.
 #include "stencil/holder.h"
 
+// PoCL 3.1 misruns a branch between barriers that are themselves in a branch, unless a loop holds them.
 static void loop_over_steps(Holder *holder, List *block, int steps, bool interior) {
     holder->step = ir_i32(0);
-    if (steps > 1) {
+    if (steps > 1 || (holder->pipeline->local_bytes && pass_has_edges(holder->pass))) {
         Stmt *loop =
             stmt_for(block, "step", kernel_member(holder->builder, KOSHI_I32, "work.first_step"), ir_i32(steps), NULL);
         loop->hint = HINT_ROLLED;
-        holder->step = ir_symbol(loop->symbol);
+        holder->step = steps > 1 ? ir_symbol(loop->symbol) : holder->step;
         block = loop->body;
     }
     holder_run_phases(holder, block, interior);

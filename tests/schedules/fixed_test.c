@@ -49,6 +49,19 @@ Test(schedule_cases, a_deep_stencil_prefetches_and_keeps_its_bits) {
     cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", "cpu,steps=2,tile=32x8,prefetch=true")), expected);
 }
 
+// Two exchanges, and then a branch that only the cells at a wall take.
+Test(schedule_cases, one_resident_step_mends_its_last_stage) {
+    const char *path =
+        scratch_write("case.koshi", "grid { cells = [200]; from = [0]; to = [1] }\n"
+                                    "field u = sin(1.7 * ix)\nfield v = cos(2.3 * ix)\n"
+                                    "boundary u = 1 - u\nboundary v = -v\n"
+                                    "stencil mix { u' = u + v@[2] - v@[-2]; v' = v + u'@[2] - u'@[-2] }\n"
+                                    "run { mix(); report(moment = grid.sum((u + v) * x)) }\n");
+    const char *expected = report_of(RUN_MODEL(path, "--target", "gpu", "--schedule", "plain"));
+    const char *schedule = "resident,steps=1,cells=1,group=64,exchange=local,mend=true";
+    cr_assert_str_eq(report_of(RUN_MODEL(path, "--schedule", schedule)), expected);
+}
+
 // Picking from an array keeps the only loop out of vectors.
 Test(schedule_cases, a_scalar_loop_prefetches_and_keeps_its_bits) {
     const char *path = scratch_write(
