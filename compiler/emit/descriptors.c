@@ -279,7 +279,7 @@ static void add_generalities(Description *description) {
                                   truth(program->uses_shuffles), truth(has_pieces(program))));
     if (any_knows_strides(program))
         list_add(members, ".wants_strides = true");
-    if (program->padding[0] && !program->overruns_rows)
+    if (program->padding[0] && !program->overruns_rows && !model->refinement)
         list_add(members, ".wraps_rows = true");
     if (program->sliding)
         list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1,

@@ -476,7 +476,6 @@ static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
     .source = (const char *)koshi_source, .signature = "koshi_image_8bcee1dc4ed4dcf2_cylinder",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
-    .wraps_rows = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
     .dt_trigger = 0, .grid_site = 25,

@@ -374,7 +374,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "gpu", .schedule = "resident,steps=5,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_671a377e55b08da0_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_f0f3fb73009b6fc7_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

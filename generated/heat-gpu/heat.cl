@@ -572,83 +572,89 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
     k_in[0][1][0] = k[cell - 1];
     k_in[0][1][2] = k[cell + 1];
     if (tile_x - 1 >= x_low + 1 && tile_x + 15 <= x_high - 1 && tile_y - 1 >= y_low + 1 && tile_y + 15 <= y_high - 1) {
-        exchange[member + 16] = T_in[0][1][1];
-        exchange[member + 272] = T_in[0][1][1];
-        exchange[member + 528] = T_in[0][1][1];
-        exchange[member + 784] = T_in[0][1][1];
-        barrier(CLK_LOCAL_MEM_FENCE);
+        #pragma unroll 1
+        for (int step = work.first_step; step < 1; step++) {
+            exchange[member + 16] = T_in[0][1][1];
+            exchange[member + 272] = T_in[0][1][1];
+            exchange[member + 528] = T_in[0][1][1];
+            exchange[member + 784] = T_in[0][1][1];
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-        // T' of conduct
-        T_in[0][0][1] = exchange[member];
-        T_in[0][2][1] = exchange[member + 288];
-        T_in[0][1][0] = exchange[member + 527];
-        T_in[0][1][2] = exchange[member + 785];
-        const float T_2 = T_in[0][1][1];
-        const float k_ym1 = k_in[0][0][1];
-        const float k_2 = k_in[0][1][1];
-        const float sum = k_ym1 + k_2;
-        const float product = (sum == 0.0f ? 0.0f : 2.0f * k_ym1 * (k_2 / sum)) * ((T_2 - T_in[0][0][1]) *
-            given.inv_dy);
-        const float k_yp1 = k_in[0][2][1];
-        const float sum_2 = k_2 + k_yp1;
-        const float product_2 = 2.0f * k_2;
-        const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (k_yp1 / sum_2)) * ((T_in[0][2][1] - T_2) *
-            given.inv_dy);
-        const float k_xm1 = k_in[0][1][0];
-        const float sum_3 = k_xm1 + k_2;
-        const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * k_xm1 * (k_2 / sum_3)) * ((T_2 - T_in[0][1][0]) *
-            given.inv_dx);
-        const float k_xp1 = k_in[0][1][2];
-        const float sum_4 = k_2 + k_xp1;
-        const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (k_xp1 / sum_4)) * ((T_in[0][1][2] - T_2) *
-            given.inv_dx);
-        const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
-            (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
-        const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
-        const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-        T_new[0][0][0] = T_2 - sum_5 / capacity;
-        barrier(CLK_LOCAL_MEM_FENCE);
+            // T' of conduct
+            T_in[0][0][1] = exchange[member];
+            T_in[0][2][1] = exchange[member + 288];
+            T_in[0][1][0] = exchange[member + 527];
+            T_in[0][1][2] = exchange[member + 785];
+            const float T_2 = T_in[0][1][1];
+            const float k_ym1 = k_in[0][0][1];
+            const float k_2 = k_in[0][1][1];
+            const float sum = k_ym1 + k_2;
+            const float product = (sum == 0.0f ? 0.0f : 2.0f * k_ym1 * (k_2 / sum)) * ((T_2 - T_in[0][0][1]) *
+                given.inv_dy);
+            const float k_yp1 = k_in[0][2][1];
+            const float sum_2 = k_2 + k_yp1;
+            const float product_2 = 2.0f * k_2;
+            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (k_yp1 / sum_2)) * ((T_in[0][2][1] - T_2) *
+                given.inv_dy);
+            const float k_xm1 = k_in[0][1][0];
+            const float sum_3 = k_xm1 + k_2;
+            const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * k_xm1 * (k_2 / sum_3)) * ((T_2 - T_in[0][1][0]) *
+                given.inv_dx);
+            const float k_xp1 = k_in[0][1][2];
+            const float sum_4 = k_2 + k_xp1;
+            const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (k_xp1 / sum_4)) * ((T_in[0][1][2] - T_2) *
+                given.inv_dx);
+            const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
+                (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
+            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
     } else {
-        exchange[member + 16] = T_in[0][1][1];
-        exchange[member + 272] = T_in[0][1][1];
-        exchange[member + 528] = T_in[0][1][1];
-        exchange[member + 784] = T_in[0][1][1];
-        barrier(CLK_LOCAL_MEM_FENCE);
+        #pragma unroll 1
+        for (int step = work.first_step; step < 1; step++) {
+            exchange[member + 16] = T_in[0][1][1];
+            exchange[member + 272] = T_in[0][1][1];
+            exchange[member + 528] = T_in[0][1][1];
+            exchange[member + 784] = T_in[0][1][1];
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-        // T' of conduct
-        T_in[0][0][1] = exchange[member];
-        T_in[0][2][1] = exchange[member + 288];
-        T_in[0][1][0] = exchange[member + 527];
-        T_in[0][1][2] = exchange[member + 785];
-        const float T_2 = T_in[0][1][1];
-        const bool near_y_low = iy < y_low + 1;
-        const float k_2 = k_in[0][1][1];
-        const float choice = near_y_low ? k_2 : k_in[0][0][1];
-        const float sum = choice + k_2;
-        const float product = (sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum)) *
-            ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.inv_dy);
-        const bool near_y_high = iy >= y_high - 1;
-        const float choice_2 = near_y_high ? k_2 : k_in[0][2][1];
-        const float sum_2 = k_2 + choice_2;
-        const float product_2 = 2.0f * k_2;
-        const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (choice_2 / sum_2)) *
-            (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.inv_dy);
-        const bool near_x_low = ix < x_low + 1;
-        const float choice_3 = near_x_low ? k_2 : k_in[0][1][0];
-        const float sum_3 = choice_3 + k_2;
-        const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
-            ((T_2 - (near_x_low ? given.hot_term - T_2 : T_in[0][1][0])) * given.inv_dx);
-        const bool near_x_high = ix >= x_high - 1;
-        const float choice_4 = near_x_high ? k_2 : k_in[0][1][2];
-        const float sum_4 = k_2 + choice_4;
-        const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
-            (((near_x_high ? given.cold_term - T_2 : T_in[0][1][2]) - T_2) * given.inv_dx);
-        const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
-            (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
-        const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
-        const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-        T_new[0][0][0] = T_2 - sum_5 / capacity;
-        barrier(CLK_LOCAL_MEM_FENCE);
+            // T' of conduct
+            T_in[0][0][1] = exchange[member];
+            T_in[0][2][1] = exchange[member + 288];
+            T_in[0][1][0] = exchange[member + 527];
+            T_in[0][1][2] = exchange[member + 785];
+            const float T_2 = T_in[0][1][1];
+            const bool near_y_low = iy < y_low + 1;
+            const float k_2 = k_in[0][1][1];
+            const float choice = near_y_low ? k_2 : k_in[0][0][1];
+            const float sum = choice + k_2;
+            const float product = (sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum)) *
+                ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.inv_dy);
+            const bool near_y_high = iy >= y_high - 1;
+            const float choice_2 = near_y_high ? k_2 : k_in[0][2][1];
+            const float sum_2 = k_2 + choice_2;
+            const float product_2 = 2.0f * k_2;
+            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (choice_2 / sum_2)) *
+                (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.inv_dy);
+            const bool near_x_low = ix < x_low + 1;
+            const float choice_3 = near_x_low ? k_2 : k_in[0][1][0];
+            const float sum_3 = choice_3 + k_2;
+            const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
+                ((T_2 - (near_x_low ? given.hot_term - T_2 : T_in[0][1][0])) * given.inv_dx);
+            const bool near_x_high = ix >= x_high - 1;
+            const float choice_4 = near_x_high ? k_2 : k_in[0][1][2];
+            const float sum_4 = k_2 + choice_4;
+            const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
+                (((near_x_high ? given.cold_term - T_2 : T_in[0][1][2]) - T_2) * given.inv_dx);
+            const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
+                (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
+            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
     }
     if (owns && 0 >= first_owned && 0 < end_owned) {
         T_next[cell] = T_new[0][0][0];
@@ -717,5 +723,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_671a377e55b08da0_heat(void) {
+kernel void koshi_image_f0f3fb73009b6fc7_heat(void) {
 }

@@ -973,7 +973,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_988c6d44dda63582_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_ec4fa24afcc56061_tsunami",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -1751,224 +1751,230 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
     h_in[0][2][0] = row.s0;
     h_in[0][2][1] = row.s1;
     if (tile_x - 2 >= x_low + 1 && tile_x + 14 <= x_high - 1 && tile_y - 1 >= y_low + 1 && tile_y + 15 <= y_high - 1) {
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-
-        // eta' of wave
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+        #pragma unroll 1
+        for (int step = work.first_step; step < 1; step++) {
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float north = n_in[0][j + 1][i] * cos_term[iy + j];
-                const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
-                const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
-                    inv_width[iy + j]);
-                eta_new[0][j][i] = fma(-given.dt, sum, eta_in[0][j][i]);
-                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value :
-                    0;
-                fault = max(fault, choice);
+                exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
             }
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
-        }
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-
-        // m' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
             #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                const float h_2 = h_in[0][j][i];
-                const bool wet = h_2 > 0.0f;
-                const float h_xp1 = h_in[0][j][i + 1];
-                const bool wet_2 = h_xp1 > 0.0f;
-                const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
-                    (eta_new[0][j][i + 1] - eta_new[0][j][i]);
-                m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
-                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value_2 :
-                    0;
-                fault = max(fault, choice);
+            for (int j = 0; j < 2; j++) {
+                exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
             }
-        }
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-        // n' of wave
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+            // eta' of wave
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float h_2 = h_in[0][j][i];
-                const bool wet = h_2 > 0.0f;
-                const float h_yp1 = h_in[0][j + 1][i];
-                const bool wet_2 = h_yp1 > 0.0f;
-                const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
-                    (eta_new[0][j + 1][i] - eta_new[0][j][i]);
-                n_new[0][j][i] = fma(-product, given.inv_height, n_in[0][j + 1][i]);
-                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value_3 :
-                    0;
-                fault = max(fault, choice);
+                n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
             }
-        }
-
-        // highest' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
             #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+            for (int j = 0; j < 2; j++) {
+                m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
             }
-        }
-
-        // arrival' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
+                    const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
+                        inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.dt, sum, eta_in[0][j][i]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.value : 0;
+                    fault = max(fault, choice);
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
+            }
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float arrival_2 = arrival_in[0][j][i];
-                arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
-                    koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            // m' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float h_2 = h_in[0][j][i];
+                    const bool wet = h_2 > 0.0f;
+                    const float h_xp1 = h_in[0][j][i + 1];
+                    const bool wet_2 = h_xp1 > 0.0f;
+                    const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
+                        (eta_new[0][j][i + 1] - eta_new[0][j][i]);
+                    m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.value_2 : 0;
+                    fault = max(fault, choice);
+                }
+            }
+
+            // n' of wave
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float h_2 = h_in[0][j][i];
+                    const bool wet = h_2 > 0.0f;
+                    const float h_yp1 = h_in[0][j + 1][i];
+                    const bool wet_2 = h_yp1 > 0.0f;
+                    const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
+                        (eta_new[0][j + 1][i] - eta_new[0][j][i]);
+                    n_new[0][j][i] = fma(-product, given.inv_height, n_in[0][j + 1][i]);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.value_3 : 0;
+                    fault = max(fault, choice);
+                }
+            }
+
+            // highest' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+                }
+            }
+
+            // arrival' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float arrival_2 = arrival_in[0][j][i];
+                    arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
+                        koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                }
             }
         }
     } else {
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-
-        // eta' of wave
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+        #pragma unroll 1
+        for (int step = work.first_step; step < 1; step++) {
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float north = n_in[0][j + 1][i] * cos_term[iy + j];
-                const bool near_y_low = iy + j < y_low + 1;
-                const float speed = sqrt(9.81f * h_in[0][j][i]);
-                const float eta_2 = eta_in[0][j][i];
-                const float value = -(speed * eta_2);
-                const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
-                const bool near_x_low = ix + i < x_low + 1;
-                const float sum = fma(north - north_2, inv_height_cos[iy + j],
-                    (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
-                eta_new[0][j][i] = fma(-given.dt, sum, eta_2);
-                const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ? given.value :
-                    0;
-                fault = max(fault, choice);
+                exchange[member + (-128 + 64 * i) + 136] = n_in[0][2][i];
             }
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
-        }
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-
-        // m' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
-            eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
             #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                const bool near_x_high = ix + i >= x_high - 1;
-                const float h_2 = h_in[0][j][i];
-                const float eta_new_2 = eta_new[0][j][i];
-                const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
-                const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                    ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
-                m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
-                    m_in[0][j][i + 1]);
-                const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                    (ix + i >= x_high - 1 ? 0 : given.value_2) : 0;
-                fault = max(fault, choice_2);
+            for (int j = 0; j < 2; j++) {
+                exchange[member + (64 * j - 64) + 200] = m_in[0][j][2];
             }
-        }
+            barrier(CLK_LOCAL_MEM_FENCE);
 
-        // n' of wave
-        #pragma unroll
-        for (int i = 0; i < 2; i++) {
-            eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
-        }
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+            // eta' of wave
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const bool near_y_high = iy + j >= y_high - 1;
-                const float h_2 = h_in[0][j][i];
-                const float eta_new_2 = eta_new[0][j][i];
-                const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
-                const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                    ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
-                n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.inv_height,
-                    n_in[0][j + 1][i]);
-                const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                    (iy + j >= y_high - 1 ? 0 : given.value_3) : 0;
-                fault = max(fault, choice_2);
+                n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
             }
-        }
-
-        // highest' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
             #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+            for (int j = 0; j < 2; j++) {
+                m_in[0][j][0] = exchange[member + (64 * j - 64) + 199];
             }
-        }
-
-        // arrival' of wave
-        #pragma unroll
-        for (int j = 0; j < 2; j++) {
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const bool near_y_low = iy + j < y_low + 1;
+                    const float speed = sqrt(9.81f * h_in[0][j][i]);
+                    const float eta_2 = eta_in[0][j][i];
+                    const float value = -(speed * eta_2);
+                    const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
+                    const bool near_x_low = ix + i < x_low + 1;
+                    const float sum = fma(north - north_2, inv_height_cos[iy + j],
+                        (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.dt, sum, eta_2);
+                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.value : 0;
+                    fault = max(fault, choice);
+                }
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                exchange_2[member + (64 * j + 128) - 120] = eta_new[0][j][0];
+            }
             #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float arrival_2 = arrival_in[0][j][i];
-                arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
-                    koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                exchange_2[member + (256 + 64 * i) - 120] = eta_new[0][0][i];
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            // m' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const bool near_x_high = ix + i >= x_high - 1;
+                    const float h_2 = h_in[0][j][i];
+                    const float eta_new_2 = eta_new[0][j][i];
+                    const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
+                    const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
+                        ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
+                        m_in[0][j][i + 1]);
+                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (ix + i >= x_high - 1 ? 0 : given.value_2) : 0;
+                    fault = max(fault, choice_2);
+                }
+            }
+
+            // n' of wave
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
+            }
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const bool near_y_high = iy + j >= y_high - 1;
+                    const float h_2 = h_in[0][j][i];
+                    const float eta_new_2 = eta_new[0][j][i];
+                    const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
+                    const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
+                        ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.inv_height,
+                        n_in[0][j + 1][i]);
+                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (iy + j >= y_high - 1 ? 0 : given.value_3) : 0;
+                    fault = max(fault, choice_2);
+                }
+            }
+
+            // highest' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    highest_new[0][j][i] = koshi_maxf(highest_in[0][j][i], eta_new[0][j][i]);
+                }
+            }
+
+            // arrival' of wave
+            #pragma unroll
+            for (int j = 0; j < 2; j++) {
+                #pragma unroll
+                for (int i = 0; i < 2; i++) {
+                    const float arrival_2 = arrival_in[0][j][i];
+                    arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
+                        koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                }
             }
         }
     }
@@ -2147,5 +2153,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_988c6d44dda63582_tsunami(void) {
+kernel void koshi_image_ec4fa24afcc56061_tsunami(void) {
 }
