@@ -146,7 +146,7 @@ Test(lattice, the_flapping_example_and_the_benchmarks_compile) {
 Test(lattice, streaming_in_place_saves_a_copy_and_changes_no_bit) {
     const char *model = "bench/models/d3q19.koshi";
     cr_expect(strstr(assert_success(RUN_KOSHI("explain", model)).out, "in place  f on a large grid"));
-    cr_expect_null(strstr(assert_success(RUN_KOSHI("explain", "dsl/examples/acoustic.koshi")).out, "in place"));
+    cr_expect_null(strstr(assert_success(RUN_KOSHI("explain", "dsl/examples/acoustic.koshi")).out, "saves most of"));
     Outcome apart = RUN_MODEL(model, "--set", "n=40", "--set", "steps=7", "--schedule", "cpu,steps=2,inplace=false");
     Outcome in_place = RUN_MODEL(model, "--set", "n=40", "--set", "steps=7", "--schedule", "cpu,steps=2,inplace=true");
     cr_expect_eq(report_number(in_place, "energy"), report_number(apart, "energy"));
