@@ -4,6 +4,7 @@
 #define EMBED(name, path)                                                                                              \
     __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection")
 
+EMBED(embedded_options, "compiler/emit/cl/options.cl");
 EMBED(embedded_box, "runtime/include/koshi_box.h");
 EMBED(embedded_philox, "runtime/include/koshi_philox.h");
 EMBED(embedded_total, "runtime/include/koshi_total.h");

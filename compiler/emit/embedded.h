@@ -2,7 +2,7 @@
 #ifndef KOSHI_EMBEDDED_H
 #define KOSHI_EMBEDDED_H
 
-extern const char embedded_box[], embedded_philox[], embedded_total[];
+extern const char embedded_options[], embedded_box[], embedded_philox[], embedded_total[];
 extern const char embedded_basics[], embedded_half[], embedded_reduce[], embedded_runs[], embedded_stream[],
     embedded_wrap[], embedded_prefetch[], embedded_halo_types[], embedded_halo[];
 extern const char embedded_batch[], embedded_fast[], embedded_fast64[], embedded_transport[], embedded_tally[],

@@ -124,6 +124,7 @@ static void add_helpers(GString *file, const Program *program, const char *kerne
     bool reduces = strstr(kernels, "koshi_total_"), uniform = !program->model->refinement;
     bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
     const char *const helpers[] = {
+        embedded_options,
         embedded_box,
         embedded_basics,
         strstr(kernels, "_half(")
