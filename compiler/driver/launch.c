@@ -2,6 +2,7 @@
 #include "device/devices.h"
 #include "driver/driver.h"
 #include "program/signals.h"
+#include "ranks/launcher.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,15 +14,24 @@
 // mpirun tells of a rank's signal as a shell does.
 enum { SIGNAL_STATUS = 128 };
 
-// Quiet, since the program tells of its own failure. Ranks share out the cores themselves.
+// Ranks share out the cores themselves.
 List *mpirun_command(int ranks, Diagnostics *diagnostics) {
+    if (koshi_company() == KOSHI_SEVERAL) {
+        diagnose_usage(diagnostics,
+                       "a launcher has already started several tasks, and each would start %d ranks; "
+                       "leave out either the launcher or --ranks",
+                       ranks);
+        return NULL;
+    }
     char *mpirun = g_find_program_in_path("mpirun");
     if (!mpirun)
         return fail_in_system(diagnostics,
                               "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)");
     List *words =
-        list_of((const char *[]){arena_adopt(mpirun, g_free), "--quiet", "--oversubscribe", "--bind-to", "none", "-n",
+        list_of((const char *[]){arena_adopt(mpirun, g_free), "--oversubscribe", "--bind-to", "none", "-n",
                                  text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});
+    // The program tells of its own failure. This is --quiet, which Open MPI 5 would refuse as an option.
+    g_setenv("OMPI_MCA_orte_execute_quiet", "1", false);
     // mpirun loads OpenCL too, and the Khronos loader then cuts up the list that ranks would inherit.
     const char *drivers = g_getenv(KOSHI_DRIVER_LIST);
     if (drivers) {

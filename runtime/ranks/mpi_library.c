@@ -1,13 +1,21 @@
 #include "ranks/mpi_library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 const KoshiMpi *koshi_mpi(void) {
     static KoshiMpi mpi;
     if (mpi.world)
         return &mpi;
-    // Global, as its plugins look for its symbols. Open MPI has had this soname since version 3.
-    void *library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_GLOBAL);
+    // Open MPI has had this soname since version 3, so another version's library may come first on the system's path.
+    // From version 5, mpirun names the directory of its own.
+    const char *directory = getenv("OMPI_LIBDIR_LOC");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%slibmpi.so.40", directory ? directory : "", directory ? "/" : "");
+    void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL); // global, as its plugins look for its symbols
+    library = library ? library : dlopen("libmpi.so.40", RTLD_LAZY | RTLD_GLOBAL);
     if (!library)
         return NULL;
     int absent = 0;

@@ -1,4 +1,5 @@
 // How ranks start, take their devices and end.
+#include "ranks/launcher.h"
 #include "ranks/mpi_library.h"
 #include "run/run.h"
 
@@ -9,15 +10,7 @@
 // For the first rank to print a failure. It hears of one only when it waits, and it may be in a long launch.
 static const double seconds_to_be_heard = 5;
 
-static bool is_launched(void) {
-    for (const char *const *name = (const char *[]){"OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMI_SIZE", NULL};
-         *name; name++) {
-        const char *size = getenv(*name);
-        if (size)
-            return strtol(size, NULL, 10) > 1;
-    }
-    return false;
-}
+static const char way_out[] = "If each task is to make a run of its own, set KOSHI_ALONE=1";
 
 // PoCL would start a thread for each core of the node in each rank.
 static void share_cores(const KoshiRanks *ranks) {
@@ -32,21 +25,24 @@ static void share_cores(const KoshiRanks *ranks) {
 
 void koshi_join_ranks(KoshiRun *run) {
     KoshiRanks *ranks = &run->ranks;
-    if (!is_launched())
+    KoshiCompany company = koshi_company();
+    const KoshiMpi *mpi = company == KOSHI_ALONE ? NULL : koshi_mpi();
+    if (!mpi && company != KOSHI_SEVERAL)
         return;
-    const KoshiMpi *mpi = koshi_mpi();
     if (!mpi)
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0,
                    "a run on several ranks needs Open MPI's libmpi.so.40 (on Debian or Ubuntu: sudo apt install "
-                   "openmpi-bin)");
+                   "openmpi-bin). %s",
+                   way_out);
     void *node;
     mpi->MPI_Init_thread(NULL, NULL, KOSHI_MPI_FUNNELED, &(int){0});
     mpi->MPI_Comm_rank(mpi->world, &ranks->rank);
     mpi->MPI_Comm_size(mpi->world, &ranks->count);
-    if (ranks->count == 1)
+    if (ranks->count == 1 && company == KOSHI_SEVERAL)
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0,
                    "the launcher started several tasks, but Open MPI does not see them; use its own mpirun, or srun "
-                   "--mpi=pmix");
+                   "--mpi=pmix. %s",
+                   way_out);
     mpi->MPI_Comm_split_type(mpi->world, KOSHI_MPI_SHARED_MEMORY, 0, mpi->no_info, &node);
     mpi->MPI_Comm_rank(node, &ranks->local_rank);
     mpi->MPI_Comm_size(node, &ranks->local_count);
@@ -71,9 +67,14 @@ void koshi_leave_ranks(KoshiRun *run, KoshiStatus status) {
         raise_alarm(run);
 }
 
+// mpirun ends the job when a rank fails. After MPI_Abort, that of Open MPI 5 may drop the rank's last words.
 void koshi_abort_ranks(const KoshiRun *run, KoshiStatus status) {
-    if (run->ranks.joined)
-        koshi_mpi()->MPI_Abort(koshi_mpi()->world, (int)status);
+    if (!run->ranks.joined)
+        return;
+    fflush(NULL);
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        _exit((int)status);
+    koshi_mpi()->MPI_Abort(koshi_mpi()->world, (int)status);
 }
 
 // Ranks must cut their work alike, so all go by the smallest device.

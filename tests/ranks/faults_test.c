@@ -30,11 +30,17 @@ static Outcome run_line(const char *ranks, const char *setting, const char *dire
                      scratch_path(directory));
 }
 
+// Open MPI 5 adds notices of its own.
+static void expect_told_once(Outcome outcome, const char *message) {
+    const char *error = strstr(outcome.err, "error:");
+    cr_expect(strstr(outcome.err, message) && error && !strstr(error + 1, "error:"), "%s", outcome.err);
+}
+
 Test(ranks_faults, a_fault_in_one_ranks_cell_is_told_and_kept_as_on_one_rank) {
     for (const char *const *setting = ARGS("spoilt=9", "stray=9"); *setting; setting++) {
         Outcome alone = run_line("1", *setting, "alone"), three = run_line("3", *setting, "three");
         assert_failure(three, 1, "line.koshi:");
-        cr_expect_str_eq(three.err, alone.err);
+        expect_told_once(three, alone.err);
         cr_expect_geq(csv_column(scratch_path("three/sums.csv"), "sum").count, 8);
         assert_success(run_command(NULL, ARGS("diff", "-r", scratch_path("alone"), scratch_path("three"))));
     }
@@ -43,7 +49,7 @@ Test(ranks_faults, a_fault_in_one_ranks_cell_is_told_and_kept_as_on_one_rank) {
 Test(ranks_faults, too_many_ranks_and_bad_options_are_refused_once) {
     Outcome outcome = run_line("4", "n=3", "out");
     assert_failure(outcome, 1, "a grid of 3 cells can't be split among 4 ranks");
-    cr_expect_null(strstr(strstr(outcome.err, "error:") + 1, "error:"), "%s", outcome.err);
+    expect_told_once(outcome, "4 ranks");
     const char *model = scratch_path("line.koshi");
     assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--split", "3"), 2, "does not make the 2 ranks");
     assert_failure(RUN_KOSHI("run", model, "--ranks", "2", "--split", "2x"), 2, "--split takes");
@@ -60,14 +66,12 @@ static const char *built_line(void) {
 
 Test(ranks_faults, a_failure_of_one_rank_alone_ends_all_with_its_message) {
     const char *program = built_line();
-    Outcome outcome =
-        run_command(scratch_path(""), ARGS("mpirun", "--quiet", "--oversubscribe", "--allow-run-as-root", "-n", "2",
-                                           program, ":", "-n", "1", program, "--device", "no such"));
+    Outcome outcome = run_command(scratch_path(""), ARGS("env", "OMPI_MCA_orte_execute_quiet=1", "mpirun",
+                                                         "--oversubscribe", "--allow-run-as-root", "-n", "2", program,
+                                                         ":", "-n", "1", program, "--device", "no such"));
     cr_expect_eq(outcome.status, 2);
-    cr_expect(g_str_has_prefix(outcome.err, "line: error: no OpenCL device matches 'no such'") &&
-                  !strchr(outcome.err, '\n')[1],
-              "%s", outcome.err);
-    cr_expect_null(strstr(assert_success(run_command(NULL, ARGS("ldd", program))).out, "mpi"));
+    expect_told_once(outcome, "line: error: no OpenCL device matches 'no such'");
+    cr_expect_null(strstr(assert_success(run_command(NULL, ARGS("ldd", program))).out, "libmpi"));
 }
 
 // Runs on two ranks until there are frames, and then does something to koshi or to mpirun and its ranks.

@@ -1,5 +1,6 @@
 // However the grid is cut, rays give the bits and the crossings of one rank.
 // $KOSHI_SEEDS and $KOSHI_FIRST_SEED choose other boxes.
+#include "fpga/emulator.h"
 #include "ranks/ways.h"
 #include "rays/tracer.h"
 #include "schedules/trial.h"
@@ -104,10 +105,16 @@ Test(ranks_rays, a_fault_in_one_box_is_told_as_on_one_rank) {
     }
 }
 
-Test(ranks_rays, an_image_for_one_rank_and_the_fpga_target_are_refused) {
+Test(ranks_rays, the_fpga_target_is_refused) {
+    NEED_EMULATOR();
+    assert_failure(
+        RUN_KOSHI("run", "tests/rays/faults.koshi", "--target", "fpga", "--ranks", "2", "-o", scratch_path("out")), 2,
+        "run on one rank");
+}
+
+Test(ranks_rays, an_image_for_one_rank_is_refused) {
     const char *model = "tests/rays/faults.koshi", *program = scratch_path("built/faults");
     const char *image = scratch_path("image"), *out = scratch_path("out");
-    assert_failure(RUN_KOSHI("run", model, "--target", "fpga", "--ranks", "2", "-o", out), 2, "run on one rank");
     assert_success(RUN_KOSHI("build", model, "-o", scratch_path("built")));
     assert_success(run_command(NULL, ARGS("make", "-s", "-C", scratch_path("built"))));
     assert_success(run_command(NULL, ARGS(program, "--save-binary", image)));
