@@ -3,7 +3,13 @@
 
 TestSuite(embed, .init = quick_setup, .fini = support_teardown);
 
-static const char python[] = "/usr/bin/python3"; // Debian's own, for which its NumPy is installed
+// Debian's own, for which its NumPy is installed. It loads a sanitized library only if the sanitizer is there first.
+#ifdef __SANITIZE_ADDRESS__
+static const char python[] =
+    "LD_PRELOAD=`cc -print-file-name=libasan.so`:`cc -print-file-name=libstdc++.so` /usr/bin/python3";
+#else
+static const char python[] = "/usr/bin/python3";
+#endif
 
 static const char *start_project(void) {
     assert_success(RUN_KOSHI("new", scratch_path("my host"), "--from", "embed"));
@@ -20,14 +26,7 @@ Test(embed, two_models_in_a_c_program_reach_the_temperature_that_conserves_heat)
     cr_assert_str_eq(make_in(start_project(), "c"), "plate = 80.0\npipe = 80.0\n");
 }
 
-static void need_plain_runtime(void) {
-#ifdef __SANITIZE_ADDRESS__
-    cr_skip_test("Python cannot load a library that was built with AddressSanitizer");
-#endif
-}
-
 Test(embed, python_recovers_a_diffusivity_through_numpy_arrays) {
-    need_plain_runtime();
     cr_assert_str_eq(make_in(start_project(), "python"), "kappa = 0.70\n");
 }
 
@@ -59,12 +58,12 @@ static const char box_script[] = "import numpy as np\nfrom koshi_model import Ko
                                  "assert np.isclose(rod.get('u').sum(), 5)\n";
 
 Test(embed, python_drives_the_documented_model_and_another_beside_it) {
-    need_plain_runtime();
     const char *project = start_project(), *page = "docs/c-interface.md";
     build_library(project, "rod", fenced_block(page, "koshi"));
     build_library(project, "box", box);
     const char *script = text_of("%s%s", fenced_block(page, "python"), box_script);
-    const char *out = assert_success(run_command(project, ARGS(python, "-c", script))).out;
+    const char *out =
+        assert_success(run_command(project, ARGS("sh", "-c", text_of("%s -c \"$0\"", python), script))).out;
     for (const char *const *line = ARGS("[1. 1. 1. 1. 1.]\n{'status': 2} ", "'u' has 24 values, not 2\n",
                                         "not (4, 3, 2): transpose it\n", "the model is closed\n");
          *line; line++)
