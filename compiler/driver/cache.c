@@ -1,9 +1,41 @@
 // The cache of built programs. A program's key is a hash of everything that went into it, so an entry is never stale,
-// and any of them may be deleted at any time.
+// and any of them may be deleted at any time. Each ends with a seal, so a damaged one is only a miss.
+#include "device/kernel_cache.h"
 #include "driver/driver.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <unistd.h>
+
+enum { SEAL_LENGTH = 40 };
+
+static bool can_write_in(const char *directory) {
+    return g_mkdir_with_parents(directory, 0700) == 0 && g_access(directory, R_OK | W_OK | X_OK) == 0;
+}
+
+// The user's cache or, where that can't be written, one that nobody else can touch among the temporary files.
+static const char *cache_directory(void) {
+    const char *usual = text_format("%s/koshi", g_get_user_cache_dir()),
+               *spare = text_format("%s/koshi-cache-%u", g_get_tmp_dir(), getuid());
+    struct stat about;
+    return !can_write_in(usual) && can_write_in(spare) && lstat(spare, &about) == 0 && S_ISDIR(about.st_mode) &&
+                   about.st_uid == getuid() && !(about.st_mode & (S_IRWXG | S_IRWXO))
+               ? spare
+               : usual;
+}
+
+void place_kernel_cache(const char *kernels) {
+    if (g_getenv("POCL_CACHE_DIR") && !g_getenv(KOSHI_KERNEL_CACHE))
+        return;
+    g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA1, kernels, -1);
+    const char *directory = text_format("%s/.kernels-%s", cache_directory(), key);
+    if (!can_write_in(directory))
+        remove_tree(directory);
+    if (!can_write_in(directory))
+        return;
+    g_setenv("POCL_CACHE_DIR", directory, true);
+    g_setenv(KOSHI_KERNEL_CACHE, directory, true);
+}
 
 static void add_text(GChecksum *sum, const char *text) {
     g_checksum_update(sum, (const guchar *)text, (gssize)strlen(text) + 1);
@@ -42,20 +74,47 @@ static bool run_make(const char *directory, Diagnostics *diagnostics) {
     return true;
 }
 
+// It covers the entry's name, so one program can't stand in for another.
+static const char *seal_of(const char *path, const char *contents, size_t size) {
+    const char *name = strrchr(path, '/');
+    return arena_adopt(
+        g_compute_hmac_for_data(G_CHECKSUM_SHA1, (const guchar *)name, strlen(name), (const guchar *)contents, size),
+        g_free);
+}
+
+static bool is_whole(const char *program) {
+    g_autofree char *contents = NULL;
+    size_t size = 0;
+    return g_file_test(program, G_FILE_TEST_IS_REGULAR) && g_access(program, X_OK) == 0 &&
+           g_file_get_contents(program, &contents, &size, NULL) && size > SEAL_LENGTH &&
+           text_equal(contents + size - SEAL_LENGTH, seal_of(program, contents, size - SEAL_LENGTH));
+}
+
+// Sealed aside and renamed, so that another run never sees half a program.
+static bool store(const char *built, const char *program, Diagnostics *diagnostics) {
+    g_autofree char *contents = NULL;
+    size_t size = 0;
+    FILE *file = g_file_get_contents(built, &contents, &size, NULL) ? fopen(built, "ab") : NULL;
+    bool sealed = file && fputs(seal_of(program, contents, size), file) >= 0;
+    if (g_file_test(program, G_FILE_TEST_IS_DIR))
+        remove_tree(program);
+    if (!file || fclose(file) != 0 || !sealed || g_rename(built, program) != 0)
+        return fail_in_system(diagnostics, text_format("cannot write '%s': %s", program, g_strerror(errno)));
+    return true;
+}
+
 const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics) {
-    const char *cache = text_format("%s/koshi", g_get_user_cache_dir()),
-               *program = text_format("%s/%s-%s", cache, name, content_key(files));
-    if (g_file_test(program, G_FILE_TEST_IS_EXECUTABLE))
+    const char *cache = cache_directory(), *program = text_format("%s/%.100s-%s", cache, name, content_key(files));
+    place_kernel_cache(((const EmittedFile *)list_at(files, 0))->text);
+    if (is_whole(program))
         return program;
-    // Built aside and renamed, so that another run never sees half a program.
     char *directory = text_format("%s/building-XXXXXX", cache);
-    if (g_mkdir_with_parents(cache, 0700) != 0 || !g_mkdtemp(directory))
+    if (!g_mkdtemp(directory))
         return fail_in_system(diagnostics,
                               text_format("cannot write in the cache '%s': %s; set XDG_CACHE_HOME to another directory",
                                           cache, g_strerror(errno)));
-    bool built = write_files(directory, files, diagnostics) && run_make(directory, diagnostics);
-    if (built && g_rename(text_format("%s/%s", directory, name), program) != 0)
-        built = fail_in_system(diagnostics, text_format("cannot write '%s': %s", program, g_strerror(errno)));
+    bool built = write_files(directory, files, diagnostics) && run_make(directory, diagnostics) &&
+                 store(text_format("%s/%s", directory, name), program, diagnostics);
     remove_tree(directory);
     return built ? program : NULL;
 }

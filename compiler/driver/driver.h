@@ -67,6 +67,8 @@ void *fail_in_system(Diagnostics *diagnostics, const char *message); // gives NU
 
 // ---- cache.c
 const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics); // its path, or NULL
+// Has PoCL cache this text of kernels where Koshi can vouch for it, unless the user has named a place.
+void place_kernel_cache(const char *kernels);
 
 // ---- launch.c: commands end with NULL, and the last two functions give an exit status
 List *mpirun_command(int ranks, Diagnostics *diagnostics); // the words before the program's, or NULL

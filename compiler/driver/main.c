@@ -80,6 +80,8 @@ static void *compile(void *data) {
         return NULL;
     if (options->schedule && !schedule_parse(options->schedule, &schedule, job->diagnostics))
         return NULL;
+    if (needs_device(options, &schedule))
+        place_kernel_cache(""); // PoCL lists no device unless it can write in its cache
     GThread *loading = needs_device(options, &schedule) ? g_thread_new("drivers", load_drivers, NULL) : NULL;
     Model *model = check_file(options->model, &checking, job->diagnostics);
     if (loading)

@@ -1,4 +1,5 @@
 // Opens the device and builds the model's kernels for it.
+#include "device/kernel_cache.h"
 #include "run/run.h"
 
 #include <errno.h>
@@ -124,6 +125,7 @@ void koshi_open_device(KoshiRun *run) {
     KoshiError error;
     cl_int code;
     int at_once = koshi_kernels_at_once(model);
+    koshi_enter_kernel_cache();
     if (is_for_fpga(model))
         koshi_size_emulator(at_once);
     if (!koshi_device_choose(run->device_text, model->target, &run->device, &error))
@@ -179,4 +181,5 @@ void koshi_close_device(KoshiRun *run) {
         clReleaseCommandQueue(run->queue);
     if (run->context)
         clReleaseContext(run->context);
+    koshi_leave_kernel_cache();
 }

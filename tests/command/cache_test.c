@@ -41,3 +41,22 @@ Test(cache, a_build_that_is_killed_leaves_no_program_for_the_next_run) {
                          "\"$0\" run m.koshi";
     cr_assert_str_eq(in_shell(script), "3\none = 1\n");
 }
+
+// The compiler counts its calls, and the runs say which of them had to build.
+Test(cache, a_damaged_program_or_kernel_is_only_a_miss) {
+    scratch_write("m.koshi", model);
+    scratch_write("counting.sh", "echo >>\"$CALLS\"; exec ${REAL_CC:-cc} \"$@\"\n");
+    const char *script =
+        "export CALLS=$PWD/calls REAL_CC=\"$CC\" CC=\"sh '$PWD/counting.sh'\"\n"
+        "run() { : >calls; \"$0\" run m.koshi | tr '\\n' ' '; test -s calls && echo built || echo kept; }\n"
+        "damage() { find cache -type f -size +0 -exec sh -c \"for f; do $1; done\" - {} +; run; }\n"
+        "kernels() { find cache -name '*.so' -printf '%T@ %p\\n' | sort; }\n"
+        "run; before=$(kernels); run; test \"$before\" = \"$(kernels)\"\n"
+        "damage 'truncate -s \"<2000\" \"$f\"'\n"
+        "damage 'printf garbage | dd of=\"$f\" bs=1 seek=70 conv=notrunc status=none'\n"
+        "damage 'rm \"$f\"; mkdir \"$f\"'\n"
+        "find cache -name '*.so' -exec truncate -s 0 {} +; run\n"
+        "rm -r cache; touch cache; export TMPDIR=$PWD; run; run";
+    cr_assert_str_eq(in_shell(script), "total = 8.0 built\ntotal = 8.0 kept\ntotal = 8.0 built\ntotal = 8.0 built\n"
+                                       "total = 8.0 built\ntotal = 8.0 kept\ntotal = 8.0 built\ntotal = 8.0 kept\n");
+}
