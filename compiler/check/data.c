@@ -1,5 +1,6 @@
 // What a model takes from outside: settings, paths and data files.
-#include "check/checker.h"
+#include "check/data.h"
+
 #include "core/literal.h"
 
 static Expr *literal_value(const Checker *checker, const char *text, Expr *like, KoshiError *error) {
@@ -70,10 +71,21 @@ static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
     return NULL;
 }
 
+bool check_escapes(Checker *checker, Span span, Expr *path) {
+    List *names = path ? ir_leaves(likely_value(checker, path)) : NULL;
+    EACH (Expr, name, names)
+        if (name->op == OP_CONST && strpbrk(name->ref, "\n\t"))
+            return fail(checker, span, "this path holds a %s; put / between directories, and write a backslash as \\\\",
+                        strchr(name->ref, '\n') ? "newline, which \\n stands for" : "tab, which \\t stands for");
+    return true;
+}
+
 Expr *as_path(Checker *checker, Span span, Expr *text) {
     if (text && (text->varies & ~(unsigned)VARIES_PARAM))
         return fail(checker, span, "a path may depend only on consts and params");
-    return text ? ir_rewrite(&(Rewriter){.visit = resolve_path, .data = checker}, text) : NULL;
+    if (!text || !check_escapes(checker, span, text))
+        return NULL;
+    return ir_rewrite(&(Rewriter){.visit = resolve_path, .data = checker}, text);
 }
 
 typedef struct {

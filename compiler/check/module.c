@@ -1,5 +1,5 @@
 // Reads a model and what it imports, and finds top-level names among them.
-#include "check/checker.h"
+#include "check/data.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -36,6 +36,8 @@ static Module *load_module(Checker *checker, Map *loaded, const char *path, cons
 
 static Module *load_import(Checker *checker, Map *loaded, const Module *module, const Node *import) {
     const char *text = import->text;
+    if (!check_escapes(checker, import->text_span, ir_string(text, NULL)))
+        return NULL;
     if (g_path_is_absolute(text))
         return load_module(checker, loaded, text, text, import->text_span);
     if (text[0] == '.' || g_str_has_suffix(text, ".koshi")) {

@@ -23,7 +23,8 @@ Node *token_string(Parser *parser, Span span) {
         if (c == '\\') {
             c = span.source->text[++k];
             if (c != '\\' && c != '"' && c != 'n' && c != 't')
-                token_reject(parser, (Span){span.source, k - 1, k}, "unknown escape; a backslash is written \\\\");
+                token_reject(parser, (Span){span.source, k - 1, k},
+                             "unknown escape; a backslash is written \\\\, and a path has / between directories");
             c = (char)(c == 'n' ? '\n' : c == 't' ? '\t' : c);
         }
         g_string_append_c(text, c);

@@ -1,5 +1,7 @@
 #include "files/netcdf_input.h"
 
+#include "files/netcdf_path.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +17,7 @@ bool koshi_nc_check(int status, const char *path, KoshiError *error) {
 }
 
 bool koshi_nc_open(const char *path, const KoshiInput *input, int *file, KoshiError *error) {
-    if (!koshi_nc_check(nc_open(input->resolved, NC_NOWRITE, file), path, error))
+    if (!koshi_nc_check(koshi_nc_open_path(input->resolved, NC_NOWRITE, file), path, error))
         return false;
     int64_t promised = input->kind == KOSHI_FILE_CLASSIC ? koshi_nc_classic_size(*file, input) : 0;
     if (promised <= input->size)

@@ -1,0 +1,15 @@
+// What the rest of the checker needs to know about paths, and about values that came from data files.
+#ifndef KOSHI_CHECK_DATA_H
+#define KOSHI_CHECK_DATA_H
+
+#include "check/checker.h"
+
+// An int from a table's column such as 007, 012, which keeps its spelling because it may be a name.
+Expr *spelt_int(int64_t value, const char *spelling);
+// The strings that such ints were read from. Any other value, or NULL, comes back unchanged.
+Expr *as_written(Expr *value);
+
+// Refuses a path in which a backslash has made a newline or a tab. A NULL path passes.
+bool check_escapes(Checker *checker, Span span, Expr *path);
+
+#endif
