@@ -276,13 +276,19 @@ extern const char *const grid_names[];
 
 // ---- fields.c
 bool check_field(Checker *checker, Global *global);
-bool check_boundary(Checker *checker, Global *global);
-bool check_stencil(Checker *checker, Global *global);
 Expr *field_value(const Field *field, bool primed);
+
+// ---- boundaries.c
+bool check_boundary(Checker *checker, Global *global);
+Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
+
+// ---- stencils.c
+bool check_stencil(Checker *checker, Global *global);
 Expr *check_prime(Checker *checker, const Node *node);
+
+// ---- random.c
 Expr *model_seed(Checker *checker, Span span);
 Expr *check_random(Checker *checker, const Node *call);
-Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
 
 // ---- refine.c
 bool check_refine(Checker *checker, Global *global);
