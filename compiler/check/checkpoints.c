@@ -1,5 +1,5 @@
 // save and load, and the mistakes round them that would spoil a resumed run.
-#include "check/checker.h"
+#include "check/data.h"
 
 void check_checkpoint(Checker *checker, const Node *call, bool in_turn) {
     bool loads = is_load(call);
@@ -10,7 +10,7 @@ void check_checkpoint(Checker *checker, const Node *call, bool in_turn) {
     Expr *name = arguments ? on_host(checker, arguments[0]->span,
                                      expect(checker, arguments[0], KOSHI_STRING, "the file's name"), "the file's name")
                            : NULL;
-    if (name)
+    if (name && check_escapes(checker, arguments[0]->span, name))
         stmt_add(checker->at.block, (Stmt){loads ? STMT_LOAD : STMT_SAVE, call->span, .value = name});
 }
 

@@ -134,7 +134,7 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
 }
 
 static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {
-    Input input = {.path = path};
+    Input input = {.path = path, .optional = ir_bool(false)};
     bool sound = true;
     if (arguments[NAME])
         sound &= (input.variable = expect(checker, arguments[NAME], KOSHI_STRING, "a variable's name")) != NULL;

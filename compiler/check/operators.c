@@ -1,5 +1,5 @@
 // Unary, binary and conditional operators.
-#include "check/checker.h"
+#include "check/data.h"
 
 #include <math.h>
 
@@ -65,6 +65,10 @@ static Expr *map_checked(Checker *checker, Span span, Elementwise *apply, Op op,
 Expr *apply_op(Checker *checker, Span span, Op op, Expr *a, Expr *b) {
     if (!a || !b)
         return NULL;
+    if ((op == OP_EQUAL || op == OP_NOT_EQUAL) && (a->type == KOSHI_STRING || b->type == KOSHI_STRING)) {
+        a = as_written(a);
+        b = as_written(b);
+    }
     bool numbers = is_number(a) && is_number(b), logical = op == OP_AND || op == OP_OR;
     if (logical && (a->type != KOSHI_BOOL || b->type != KOSHI_BOOL))
         return fail(checker, span, "this needs bools, but has %s and %s", describe(a), describe(b));

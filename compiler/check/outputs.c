@@ -1,5 +1,5 @@
 // What the host asks of the grid, and what it hands to the user.
-#include "check/checker.h"
+#include "check/data.h"
 #include "files/files.h"
 
 void add_guarded(Checker *checker, Stmt stmt) {
@@ -159,7 +159,8 @@ bool check_require(Checker *checker, const Node *call) {
 }
 
 static OutputItem *host_item(Checker *checker, const char *name, const Node *node) {
-    Expr *value = on_host(checker, node->span, as_number(check_expression(checker, node)), text_format("'%s'", name));
+    Expr *value =
+        on_host(checker, node->span, as_number(as_written(check_expression(checker, node))), text_format("'%s'", name));
     return value ? NEW(OutputItem, .name = name, .span = node->span, .value = value) : NULL;
 }
 
@@ -272,6 +273,7 @@ bool check_output(Checker *checker, const Node *call, bool in_loop) {
             check_plot(checker, call, output);
         else
             check_items(checker, call, output);
+        check_escapes(checker, call->span, output->file);
         stmt_add(checker->at.block, (Stmt){STMT_OUTPUT, call->span, .ref = output});
         return true;
     }

@@ -1,5 +1,5 @@
 // Types and shapes: widening, spreading a scalar over an array, and saying what went wrong.
-#include "check/checker.h"
+#include "check/data.h"
 
 static const char *type_word(Type type) {
     if (type == KOSHI_MATERIAL)
@@ -111,6 +111,7 @@ static Expr *spread(Expr *value, KoshiShape shape, int index) {
 Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what) {
     if (!value)
         return NULL;
+    value = type == KOSHI_STRING ? as_written(value) : value;
     bool fits = value->type == type || (value->type == TYPE_INT && type == TYPE_REAL);
     if (fits && spreads_over(ir_shape(value), shape))
         return spread(widen(value, type), shape, 0);

@@ -90,8 +90,9 @@ static void print_grid(Host *host) {
     printer->span = grid->span;
     print_line(printer, "m->grid.dims = %d;", grid->dims);
     if (grid->like)
-        print_line(printer, "koshi_grid_like(m->run, %s, %d);", lone_value(printer, grid->like),
-                   site_number(printer, grid->span, NULL));
+        print_line(printer, "koshi_grid_like(m->run, %s, %s, %s, %d);", lone_value(printer, grid->like),
+                   grid->like_name ? lone_value(printer, grid->like_name) : "NULL",
+                   grid->units ? lone_value(printer, grid->units) : "NULL", site_number(printer, grid->span, NULL));
     for (int axis = 0; !grid->like && axis < grid->dims; axis++) {
         print_setting(host, text_format("grid.cells[%d]", axis), grid->cells[axis]);
         print_setting(host, text_format("grid.from[%d]", axis), grid->from[axis]);

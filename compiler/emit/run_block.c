@@ -189,15 +189,18 @@ static void print_region(Printer *printer, const Stmt *call) {
 static void print_read(Printer *printer, const Stmt *stmt) {
     static const char *const senses[] = {"KOSHI_AS_STORED", "KOSHI_POSITIVE_UP", "KOSHI_POSITIVE_DOWN"};
     const Input *input = stmt->ref;
-    Expr *none = ir_real(0), *all = ir_array(3, (Expr *[]){input->path, input->variable ? input->variable : none,
-                                                           input->missing ? input->missing : none});
+    Expr *none = ir_real(0), *missing = input->missing ? input->missing : none;
+    Expr *all = ir_array(5, (Expr *[]){input->path, input->variable ? input->variable : none, missing,
+                                       input->units ? input->units : none, input->optional});
     print_readiness(printer, all);
     begin_values(printer, all);
     const char *path = value_text(printer, input->path, CHOICE),
-               *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL";
-    print_line(printer, "koshi_read%s(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s}, %d);", layout_suffix(printer),
-               input->field->index, path, variable, senses[input->positive], input->missing ? "true" : "false",
-               value_text(printer, all->args[2], CHOICE), site_of(printer, stmt));
+               *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL",
+               *units = input->units ? value_text(printer, input->units, CHOICE) : "NULL";
+    print_line(printer, "koshi_read%s(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
+               layout_suffix(printer), input->field->index, path, variable, senses[input->positive],
+               input->missing ? "true" : "false", value_text(printer, missing, CHOICE), units,
+               value_text(printer, input->optional, CHOICE), site_of(printer, stmt));
     end_values(printer);
 }
 

@@ -14,7 +14,7 @@ typedef KoshiType Type;
 
 typedef enum {
     // Leaves, with the members of Expr that they use
-    OP_CONST,  // integer or real; for a string, ref is its text and directory where it was written
+    OP_CONST,  // integer or real; a string's or a spelt int's ref is its text, and directory where it was written
     OP_SITE,   // the number of a fault: ref is its message
     OP_SYMBOL, // ref: Symbol
     OP_LOAD,   // ref: Field; integer: element; offset; primed. A particle's has the cell's indices as arguments

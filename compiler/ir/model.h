@@ -14,7 +14,8 @@ typedef struct {
     Span span;
     Expr *cells[3], *from[3], *to[3];
     bool periodic[3];
-    Expr *like, *units;     // a path and a string; may be NULL
+    Expr *like, *like_name; // a path, and a variable in that file; may be NULL
+    Expr *units;            // a string; may be NULL
     int least_cells[3];     // that the farthest reads need
     int64_t likely_size[3]; // with the params as now set: a hint for choosing a schedule
 } Grid;
@@ -62,7 +63,8 @@ typedef struct {
 // A `read` in an initial value.
 typedef struct {
     Field *field;
-    Expr *path, *variable, *missing; // the last two may be NULL
+    Expr *path, *variable, *missing, *units; // all but the path may be NULL
+    Expr *optional;                          // a host bool, as in KoshiSource
     KoshiPositive positive;
 } Input;
 

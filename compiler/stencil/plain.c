@@ -83,7 +83,11 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
         place.index[axis] = ir_symbol(loop->symbol);
         block = loop->body;
     }
-    values = ir_rewrite(&(Rewriter){.visit = place_on_host, .data = &place}, values);
+    Rewriter placing = {.visit = place_on_host, .data = &place};
+    Expr *fault = ir_rewrite(&placing, ir_fault(values));
+    if (!ir_is(fault, 0))
+        stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_check", kernel_member(builder, KOSHI_BOOL, "m->run"), fault));
+    values = ir_rewrite(&placing, values);
     for (int element = 0; element < values->count; element++)
         stmt_do(block, host_access(&place, "koshi_host_store", field, element, (int[3]){0}, values->args[element]));
     builder->kernel->on_host = true;

@@ -1,6 +1,7 @@
 // A checkpoint's file. It is written beside the last one, which it replaces only when it is whole and on the disk.
 #include "checkpoint/checkpoint.h"
 #include "core/digest.h"
+#include "files/netcdf_path.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -9,8 +10,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-enum { BUFFER_BYTES = 1 << 16 };
 
 static const char version_attribute[] = "koshi_checkpoint";
 
@@ -40,17 +39,14 @@ static void annotate(const KoshiCheckpoint *checkpoint, const char *name, const 
     koshi_check_archive(checkpoint, nc_put_att_text(checkpoint->file, NC_GLOBAL, name, strlen(text), text));
 }
 
-// libnetcdf gets an absolute path, which it can't take for a URL.
 void koshi_create_archive(KoshiCheckpoint *checkpoint) {
-    char resolved[PATH_MAX];
     int file, old_fill;
     koshi_make_directory_for(checkpoint->run, checkpoint->path);
     snprintf(checkpoint->partial, sizeof checkpoint->partial, "%s.part", checkpoint->path);
     unlink(checkpoint->partial);
     int descriptor = open(checkpoint->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    check_system(checkpoint, descriptor >= 0 && close(descriptor) == 0 && realpath(checkpoint->partial, resolved));
-    koshi_check_archive(checkpoint,
-                        nc__create(resolved, NC_CLOBBER | NC_64BIT_DATA, 0, &(size_t){BUFFER_BYTES}, &file));
+    check_system(checkpoint, descriptor >= 0 && close(descriptor) == 0);
+    koshi_check_archive(checkpoint, koshi_nc_create_path(checkpoint->partial, NC_64BIT_DATA, &file));
     checkpoint->file = file;
     koshi_check_archive(checkpoint, nc_set_fill(file, NC_NOFILL, &old_fill));
     koshi_check_archive(

@@ -316,7 +316,7 @@ float koshi_fit_float(KoshiRun *run, double value, int site); // with site 0, no
 int32_t koshi_fit_int(KoshiRun *run, int64_t value, int site);
 void koshi_will_change(KoshiRun *run, KoshiTriggers trigger);
 
-void koshi_grid_like(KoshiRun *run, const char *path, int site);
+void koshi_grid_like(KoshiRun *run, const char *path, const char *variable, const char *units, int site);
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
 void koshi_initialise(KoshiRun *run, int kernel);
 int64_t koshi_box_first(const KoshiRun *run, int axis); // of this rank's cells

@@ -53,6 +53,8 @@ typedef struct {
     KoshiPositive positive;
     bool replace_missing;
     double missing;
+    const char *units; // that the values are wanted in; NULL: the file's
+    bool is_optional;  // only some cells use it, so a hole gives a NaN, and a place outside the file minus infinity
 } KoshiSource;
 
 // The options of `plot`. Strings may be NULL.

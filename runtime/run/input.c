@@ -9,11 +9,12 @@ static KoshiRaster *open_raster(KoshiRun *run, const char *path, const char *var
     return raster;
 }
 
-void koshi_grid_like(KoshiRun *run, const char *path, int site) {
+void koshi_grid_like(KoshiRun *run, const char *path, const char *variable, const char *wanted_units, int site) {
+    (void)wanted_units;
     KoshiError error;
     KoshiGrid grid;
     char units[64] = "";
-    KoshiRaster *raster = open_raster(run, path, NULL, site);
+    KoshiRaster *raster = open_raster(run, path, variable, site);
     bool known = koshi_raster_grid(raster, &grid, &error);
     if (known && grid.units)
         snprintf(units, sizeof units, "%s", grid.units);
