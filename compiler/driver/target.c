@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 enum { MOST_LOCAL_BYTES = 48 << 10, PORTABLE_LOCAL_BYTES = 32 << 10, TYPICAL_GPU_UNITS = 132 };
+enum { MOST_ARGUMENT_BYTES = 4096, PORTABLE_ARGUMENT_BYTES = 1024 };
 enum { TYPICAL_CACHE_BYTES = 16 << 20, MOST_CACHE_BYTES = 32 << 20 }; // a larger one is far from its cores, and slow
 
 static Target any_device(TargetKind kind) {
@@ -14,7 +15,8 @@ static Target any_device(TargetKind kind) {
                     .units = kind == TARGET_GPU ? TYPICAL_GPU_UNITS : 8,
                     .local_bytes = PORTABLE_LOCAL_BYTES,
                     .cache_bytes = TYPICAL_CACHE_BYTES,
-                    .largest_group = 256};
+                    .largest_group = 256,
+                    .argument_bytes = kind == TARGET_FPGA ? MOST_ARGUMENT_BYTES : PORTABLE_ARGUMENT_BYTES};
 }
 
 // The gpu target on a CPU gets the kernels that a GPU would: that is how they are tested.
@@ -25,7 +27,8 @@ static Target for_device(TargetKind kind, const KoshiDevice *device) {
                     .units = kind == TARGET_GPU && device->cpu ? TYPICAL_GPU_UNITS : device->units,
                     .local_bytes = (int)MIN(device->local_memory, MOST_LOCAL_BYTES),
                     .cache_bytes = (int)MIN(device->cache, MOST_CACHE_BYTES),
-                    .largest_group = MIN(device->largest_group, 1024)};
+                    .largest_group = MIN(device->largest_group, 1024),
+                    .argument_bytes = MIN(device->argument_bytes, MOST_ARGUMENT_BYTES)};
 }
 
 static void fail_with(Diagnostics *diagnostics, const KoshiError *error) {

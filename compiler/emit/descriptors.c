@@ -1,4 +1,5 @@
 // The constant tables that tell the runtime all that it knows of a model.
+#include "emit/arguments.h"
 #include "emit/host.h"
 #include "ir/refinement.h"
 
@@ -111,6 +112,8 @@ static const char *kernel_row(Description *description, const void *item) {
     static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES",  "AS_TASK",
                                            "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES",  "BY_BLOCKS",
                                            "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES", "AHEAD"};
+    static const char *const packings[] = {"", ", .packing = KOSHI_PACKS_VALUES",
+                                           ", .packing = KOSHI_PACKS_FIELDS_TOO"};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
     const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
@@ -122,7 +125,7 @@ static const char *kernel_row(Description *description, const void *item) {
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
     return text_format(
-        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s%s}", name, launches[kernel->launch],
+        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s%s%s}", name, launches[kernel->launch],
         kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps, halo,
         kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
         kernel->ends_call  ? ", .ends_call = true"
@@ -135,7 +138,7 @@ static const char *kernel_row(Description *description, const void *item) {
         list_length(arguments) ? text_format(", .argument_count = %d, .arguments = (const KoshiArgument[]){%s}",
                                              list_length(arguments), text_join(arguments, ", "))
                                : "",
-        trades_text(kernel));
+        packings[kernel_packing(description->host->program, kernel)], trades_text(kernel));
 }
 
 static bool any_knows_strides(const Program *program) {

@@ -1,33 +1,7 @@
 // NAME.cl: the helpers that a model needs, then its kernels.
+#include "emit/arguments.h"
 #include "emit/embedded.h"
-#include "emit/printer.h"
 #include "ir/refinement.h"
-
-static const char *given_type(Printer *printer, const Kernel *kernel) {
-    const char *one = map_get(printer->shared->names, kernel->uniforms);
-    if (kernel->steps == 1)
-        return one;
-    const char *name = text_format("%s_given_steps", (const char *)map_get(printer->shared->names, kernel));
-    open_block(printer, "struct %s", name);
-    print_line(printer, "struct %s at[%d];", one, kernel->steps);
-    close_block(printer, ";");
-    print_blank(printer);
-    return name;
-}
-
-static const char *parameter(Printer *printer, const Kernel *kernel, const Argument *argument) {
-    if (argument->kind == KOSHI_UNIFORMS)
-        return text_format("const struct %s given", given_type(printer, kernel));
-    if (argument->kind == KOSHI_BATCH || argument->kind == KOSHI_SWEEP)
-        return argument->kind == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
-    // Faults are reported in the buffer that holds results, and a field's earlier copy may be its present one.
-    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS || argument->kind == KOSHI_TAKER ||
-                  argument->kind == KOSHI_TAKER_EARLIER;
-    const char *rows = row_type_name(argument->kind), *name = declare_symbol(printer, argument->symbol);
-    return text_format("global %s%s *%s%s%s", argument->access == KOSHI_WRITE ? "" : "const ",
-                       rows ? rows : memory_type(printer, argument->symbol->type), shared ? "" : "restrict ", name,
-                       argument->copies ? text_format(", uint %s", declare_symbol(printer, argument->copies)) : "");
-}
 
 // From here on a kernel indexes fields and tables from the box's first cell.
 static void print_origins(Printer *printer, const Kernel *kernel) {
@@ -45,19 +19,18 @@ static void print_origins(Printer *printer, const Kernel *kernel) {
 }
 
 static void print_launched_kernel(Printer *printer, const Kernel *kernel) {
-    List *parameters = list_of((const char *[]){"const KoshiBox box", "const KoshiWork work", NULL});
-    EACH (Argument, argument, kernel->arguments)
-        list_add(parameters, parameter(printer, kernel, argument));
+    const char *parameters = parameters_text(printer, kernel);
     print_comment(printer, kernel->purpose);
     if (kernel->launch == KOSHI_AS_TASK)
         print_line(printer, "KOSHI_TASK");
     else
         print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))", kernel->group[0], kernel->group[1]);
-    open_block(printer, "kernel void %s(%s)", (const char *)map_get(printer->shared->names, kernel),
-               text_join(parameters, ", "));
+    open_block(printer, "kernel void %s(%s)", (const char *)map_get(printer->shared->names, kernel), parameters);
+    begin_unpacking(printer, kernel);
     if (kernel->launch < KOSHI_BY_LEAVES)
         print_origins(printer, kernel);
     print_block(printer, kernel->body);
+    end_unpacking(printer, kernel);
     close_block(printer, "");
 }
 

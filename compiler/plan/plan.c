@@ -1,10 +1,9 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
-#include "koshi_sweep.h"
 #include "plan/reroll.h"
 #include "stencil/schedules.h"
 
-enum { MANY_STEPS = 1 << 20, MOST_ARGUMENT_BYTES = 4096 };
+enum { MANY_STEPS = 1 << 20 };
 
 static bool is_loop(const Stmt *stmt) {
     return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
@@ -292,21 +291,6 @@ static bool suits_fpga(const Model *model, Diagnostics *diagnostics) {
     return diagnostics_status(diagnostics) == KOSHI_OK;
 }
 
-static void check_argument_sizes(const Program *program) {
-    EACH (Kernel, kernel, program->kernels) {
-        int bytes =
-            256 + (list_length(program->sweeps) ? (int)sizeof(KoshiSweep) : 0) + 8 * list_length(kernel->arguments);
-        EACH (Uniform, uniform, kernel->uniforms->uniforms)
-            bytes += MAX(type_bytes(uniform->member->type), 4) * kernel->steps;
-        const Uniform *last = list_last(kernel->uniforms->uniforms);
-        if (bytes > MOST_ARGUMENT_BYTES)
-            diagnose_error(
-                program->diagnostics, last ? last->span : program->model->grid.span,
-                "%s needs %d bytes of values from the host, and a kernel takes at most %d; make some of them const",
-                kernel->purpose, bytes, MOST_ARGUMENT_BYTES);
-    }
-}
-
 static Schedule wanted_of_stencils(const Model *model, Schedule wanted, Diagnostics *diagnostics) {
     bool for_uniform = wanted.kind > SCHEDULE_PLAIN && wanted.kind < SCHEDULE_BLOCKS;
     if (model->refinement && for_uniform)
@@ -346,7 +330,6 @@ Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Di
         plan_mesh(program);
     choose_sliding_field(program);
     reroll_host_code(model, model->run);
-    check_argument_sizes(program);
     return diagnostics_status(diagnostics) == KOSHI_OK ? program : NULL;
 }
 

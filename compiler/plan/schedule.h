@@ -26,6 +26,7 @@ typedef struct {
     int local_bytes;
     int cache_bytes; // of a CPU's last level
     int largest_group;
+    int argument_bytes; // of one kernel
     const Board *board; // of an FPGA
     double thrift;      // the part of its even share of the board that each design but the last leaves to later ones
 } Target;

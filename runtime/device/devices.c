@@ -30,6 +30,8 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
         .units = (int)property(id, CL_DEVICE_MAX_COMPUTE_UNITS),
         .megahertz = (int)property(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
         .largest_group = (int)property(id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        .argument_bytes = (int)property(id, CL_DEVICE_MAX_PARAMETER_SIZE),
+        .alignment = (int)property(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8,
         .memory = property(id, CL_DEVICE_GLOBAL_MEM_SIZE),
         .largest_buffer = property(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .local_memory = property(id, CL_DEVICE_LOCAL_MEM_SIZE),

@@ -18,7 +18,8 @@ typedef struct {
     bool exact_division;
     int nvidia_generation; // the major compute capability, or 0 for another maker's
     int units, megahertz;
-    int largest_group;
+    int largest_group, argument_bytes;
+    int alignment; // of a part of a buffer, in bytes
     uint64_t memory, largest_buffer, local_memory, cache;
 } KoshiDevice;
 

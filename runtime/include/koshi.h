@@ -111,6 +111,19 @@ typedef struct {
     KoshiAccess access;
 } KoshiArgument;
 
+// A device takes only so many bytes of a kernel's arguments. A kernel that needs more is packed: after its other
+// arguments it takes the buffers `places` and `tables`, and then any banks of fields.
+typedef enum { KOSHI_UNPACKED, KOSHI_PACKS_VALUES, KOSHI_PACKS_FIELDS_TOO } KoshiArgumentPacking;
+
+// `places` has two words of 64 bits for each argument, and then the uniforms. The first word is an offset in bytes, in
+// `tables` or in a bank, plus the bank's number. On a refined grid, the second says which copies of a field are meant.
+enum { KOSHI_PLACE_WORDS = 2, KOSHI_BANKS = 16 };
+
+static inline bool koshi_packs_argument(KoshiArgumentPacking packing, KoshiArgumentKind kind) {
+    return kind <= KOSHI_NEXT ? packing == KOSHI_PACKS_FIELDS_TOO
+                              : packing != KOSHI_UNPACKED && (kind == KOSHI_TABLE || kind == KOSHI_UNIFORMS);
+}
+
 typedef enum {
     KOSHI_BY_TILES,   // a work-group a tile
     KOSHI_BY_STREAMS, // a work-group a tile and a stretch of the last axis
@@ -146,6 +159,7 @@ typedef struct {
     void (*fill)(KoshiState *m, void *uniforms);
     int argument_count;
     const KoshiArgument *arguments;
+    KoshiArgumentPacking packing;
     int trade_count;
     const int (*trades)[2];         // pairs of fields that then have each other's buffers
     void (*on_host)(KoshiState *m); // instead of all that

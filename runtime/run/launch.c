@@ -1,5 +1,6 @@
 // Launches a kernel, first bringing up to date whatever it reads: tables, hoisted fields and halos.
 #include "ranks/halos.h"
+#include "run/packs.h"
 
 #include <stdlib.h>
 
@@ -180,6 +181,17 @@ static int pass_pool(KoshiRun *run, cl_kernel handle, int place, int field, uint
     return place;
 }
 
+static void pass_packs(KoshiRun *run, int index, int place, const KoshiDispatch *dispatch) {
+    const KoshiKernel *kernel = &run->model->kernels[index];
+    for (int k = 0; !dispatch->copies && k < kernel->argument_count; k++)
+        if (kernel->arguments[k].kind <= KOSHI_NEXT)
+            buffer_for(run, &kernel->arguments[k], dispatch);
+    cl_mem packs[KOSHI_MOST_PACKS];
+    int count = koshi_pack(run, index, dispatch, packs);
+    for (int k = 0; k < count; k++)
+        set_argument(run, run->kernels[index].handle, place + k, sizeof(cl_mem), &packs[k]);
+}
+
 static void pass_arguments(KoshiRun *run, int index, const KoshiBox *box, KoshiDispatch *dispatch) {
     const KoshiKernel *kernel = &run->model->kernels[index];
     if (kernel->fill && !dispatch->uniforms) {
@@ -191,8 +203,11 @@ static void pass_arguments(KoshiRun *run, int index, const KoshiBox *box, KoshiD
     cl_kernel handle = load(run, &run->kernels[index], kernel->name);
     set_argument(run, handle, 0, sizeof *box, box);
     set_argument(run, handle, 1, sizeof dispatch->work, &dispatch->work);
-    for (int k = 0, place = 2; k < kernel->argument_count; k++) {
+    int place = 2;
+    for (int k = 0; k < kernel->argument_count; k++) {
         const KoshiArgument *argument = &kernel->arguments[k];
+        if (koshi_packs_argument(kernel->packing, argument->kind))
+            continue;
         if (dispatch->copies && argument->kind <= KOSHI_NEXT)
             place = pass_pool(run, handle, place, argument->index, dispatch->copies[k]);
         else if (argument->kind == KOSHI_UNIFORMS)
@@ -204,6 +219,8 @@ static void pass_arguments(KoshiRun *run, int index, const KoshiBox *box, KoshiD
         else
             set_argument(run, handle, place++, sizeof(cl_mem), &(cl_mem){buffer_for(run, argument, dispatch)});
     }
+    if (kernel->packing)
+        pass_packs(run, index, place, dispatch);
 }
 
 void koshi_launch_prepared(KoshiRun *run, int index, const KoshiBox *box, KoshiDispatch *dispatch) {

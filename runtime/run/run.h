@@ -216,6 +216,7 @@ struct KoshiRun {
     unsigned huge_buffers;  // made so far
     KoshiStorage *fields;
     KoshiTableBuffer *tables;
+    struct KoshiPacks *packs;
     cl_mem scratch, staging, slab_buffer;
     void *slab; // host memory for cells on their way to or from a file
     double *picture;

@@ -1,5 +1,6 @@
 // The layout of fields in device memory, and their buffers.
 #include "ranks/halos.h"
+#include "run/packs.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -251,6 +252,7 @@ void koshi_release_storage(KoshiRun *run) {
         koshi_release_buffer(&run->tables[k].buffer);
     for (int k = 0; run->points && k < model->query_count; k++)
         koshi_release_buffer(&run->points[k].buffer);
+    koshi_release_packs(run);
     koshi_release_halos(run);
     if (run->layout && run->layout->release)
         run->layout->release(run);

@@ -1,0 +1,13 @@
+// A kernel's parameters, which are packed if the device would not take so many.
+#ifndef KOSHI_ARGUMENTS_H
+#define KOSHI_ARGUMENTS_H
+
+#include "emit/printer.h"
+
+KoshiArgumentPacking kernel_packing(const Program *program, const Kernel *kernel);
+const char *parameters_text(Printer *printer, const Kernel *kernel);
+// These stand at the two ends of the kernel's body.
+void begin_unpacking(Printer *printer, const Kernel *kernel);
+void end_unpacking(Printer *printer, const Kernel *kernel);
+
+#endif
