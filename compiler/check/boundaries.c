@@ -37,10 +37,24 @@ static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
     return true;
 }
 
+static void warn_if_periodic(Checker *checker, const Field *field, Span span, unsigned sides) {
+    const Grid *grid = &checker->model->grid;
+    for (int side = 0; side < 2 * grid->dims; side++)
+        if ((sides >> side & 1) && !grid->periodic[side / 2])
+            return;
+    diagnose(
+        checker->at.diagnostics, SEVERITY_WARNING, span,
+        text_format("this rule is never used, as '%s' wraps round there: the grid is periodic; remove the rule, or "
+                    "change the grid's 'periodic'",
+                    field->name));
+}
+
 // A rule for one side wins over one for its axis, and that over `low` or `high`.
 static bool set_rule(Checker *checker, Field *field, const Node *node, unsigned sides, int rank, int ranks[SIDES]) {
     const char *what = text_format("a boundary value of '%s'", field->name);
     Expr *rule = conform(checker, node->span, check_expression(checker, node), field->type, field->shape, what);
+    if (rule)
+        warn_if_periodic(checker, field, node->span, sides);
     for (int side = 0; rule && side < 2 * checker->model->grid.dims; side++) {
         if (!(sides >> side & 1) || checker->model->grid.periodic[side / 2] || ranks[side] > rank)
             continue;

@@ -234,8 +234,10 @@ static void check_modules(Checker *checker) {
     if (diagnostics_status(checker->diagnostics) != KOSHI_USAGE_FAULT)
         check_declarations(checker);
     warn_of_hidden_names(checker);
-    if (diagnostics_status(checker->diagnostics) == KOSHI_OK)
-        collect_transfers(checker);
+    if (diagnostics_status(checker->diagnostics) != KOSHI_OK)
+        return;
+    collect_transfers(checker);
+    follow_time_steps(checker);
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {

@@ -139,7 +139,8 @@ typedef struct {
     List *doubts;     // notes on table columns that were read as text
     int effects;      // counts what makes a value depend on where it is evaluated
     int cell_values;  // counts the expressions that vary with the cell
-    int draws;
+    int draws, draws_in_run;
+    Symbol *turns; // of the loops of the run block that draw
     int stencil_calls;
     int nesting;
     int64_t source_bytes; // of all modules
@@ -289,6 +290,8 @@ Expr *check_prime(Checker *checker, const Node *node);
 // ---- random.c
 Expr *model_seed(Checker *checker, Span span);
 Expr *check_random(Checker *checker, const Node *call);
+void count_turns(Checker *checker,
+                 List *body); // of a loop of the run block that draws, so that each has its own numbers
 
 // ---- refine.c
 bool check_refine(Checker *checker, Global *global);
@@ -325,6 +328,9 @@ void review_checkpoints(Checker *checker); // once the run block is checked
 // ---- run.c
 bool check_run(Checker *checker, Global *global);
 Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes
+
+// ---- time_step.c
+void follow_time_steps(Checker *checker); // once the run block is checked
 
 // ---- materials.c
 bool check_materials(Checker *checker);

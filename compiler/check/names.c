@@ -286,6 +286,16 @@ static Expr *local_value(Checker *checker, const Binding *binding, const Node *n
     return binding->value;
 }
 
+static Expr *periodic_axes(Checker *checker, Span span) {
+    const Grid *grid = &checker->model->grid;
+    Expr *wraps[3];
+    if (!need_grid(checker, span))
+        return NULL;
+    for (int axis = 0; axis < grid->dims; axis++)
+        wraps[axis] = ir_bool(grid->periodic[axis]);
+    return ir_array(grid->dims, wraps);
+}
+
 Expr *check_name(Checker *checker, const Node *name) {
     const Binding *binding = find_binding(checker, name->text);
     if (binding)
@@ -304,6 +314,8 @@ Expr *check_name(Checker *checker, const Node *name) {
         return ir_real(G_PI);
     if (text_equal(name->text, "epsilon"))
         return ir_real(checker->model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON);
+    if (text_equal(name->text, "periodic"))
+        return periodic_axes(checker, name->span);
     if (is_grid_name(name->text))
         return checker->at.at_entry ? name_at_entry(checker, name) : grid_name(checker, name);
     if (is_ray_name(checker, name->text))

@@ -18,6 +18,21 @@ static Expr *repeat_count(Checker *checker, Stencil *stencil) {
     return ir_symbol(repeat);
 }
 
+static Expr *turn_count(Checker *checker) {
+    checker->draws_in_run++;
+    if (!checker->turns) {
+        checker->turns = host_symbol(checker, "turns_that_draw", SYMBOL_VAR, ir_int(0));
+        checker->turns->unsteady = true;
+        list_add(checker->model->counters, checker->turns);
+    }
+    return ir_symbol(checker->turns);
+}
+
+void count_turns(Checker *checker, List *body) {
+    Expr *turns = ir_symbol(checker->turns);
+    g_ptr_array_insert(body, 0, NEW(Stmt, STMT_SET, .target = turns, .value = ir_plus(turns, 1)));
+}
+
 Expr *model_seed(Checker *checker, Span span) {
     Module *module = checker->at.module;
     checker->at.module = list_last(checker->modules);
@@ -46,7 +61,9 @@ Expr *check_random(Checker *checker, const Node *call) {
     Expr *seed = model_seed(checker, call->span), *args[6];
     if (!seed)
         return NULL;
-    Expr *repeat = checker->at.stencil ? repeat_count(checker, checker->at.stencil) : ir_int(0);
+    Expr *repeat = checker->at.stencil              ? repeat_count(checker, checker->at.stencil)
+                   : checker->at.place == PLACE_RUN ? turn_count(checker)
+                                                    : ir_int(0);
     for (int half = 0; half < 2; half++)
         args[half] = ir_named(
             IR_CALL(TYPE_INT, "koshi_random_key", seed, ir_symbol(checker->model->step), repeat, ir_int(half)), "key");

@@ -311,6 +311,7 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
     // The top of a loop also comes after the calls that the loop holds.
     if (node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK)
         checker->stencil_calls += calls_stencil(checker, node);
+    int draws = checker->draws_in_run;
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: check_local(checker, node, scope); break;
@@ -332,6 +333,10 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
         break;
     default: fail(checker, node->span, "this can't stand in the run block; declarations belong at top level");
     }
+    // The turns of an advance differ in their step.
+    const Stmt *last = list_last(checker->at.block);
+    if (draws != checker->draws_in_run && last && stmt_is_loop(last) && last->kind != STMT_ADVANCE)
+        count_turns(checker, last->body);
 }
 
 static void check_statements(Checker *checker, const Node *block, List *into, Nest nest) {

@@ -254,6 +254,7 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
 bool print_host_statement(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SET: print_assignment(printer, stmt); return true;
+    case STMT_USE_DT: print_line(printer, "koshi_use_dt(m->run, %d);", stmt->copies); return true;
     case STMT_REQUIRE: print_requirement(printer, stmt); return true;
     case STMT_INITIALISE: print_initial_value(printer, stmt->ref); return true;
     case STMT_READ: print_read(printer, stmt); return true;

@@ -42,6 +42,7 @@ typedef enum {
     // On the host
     STMT_ADVANCE,    // value: the steps, or with `timed` the end; body; otherwise: what follows each step
     STMT_EVERY,      // value: the steps, or with `timed` the time, between runs; body
+    STMT_USE_DT,     // copies: the number of the stencil or var that is about to take a step of dt
     STMT_REQUIRE,    // value; limit: the message
     STMT_INITIALISE, // ref: Assignment
     STMT_READ,       // ref: Input
@@ -96,6 +97,11 @@ Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr 
 
 void stmt_require(List *block, Span span, Expr *condition, const char *message);
 Expr *stmt_draw(List *block, const char *name);
+
+static inline bool stmt_is_loop(const Stmt *stmt) {
+    return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
+           stmt->kind == STMT_BATCHES;
+}
 
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);

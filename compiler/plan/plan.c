@@ -5,11 +5,6 @@
 
 enum { MANY_STEPS = 1 << 20 };
 
-static bool is_loop(const Stmt *stmt) {
-    return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
-           stmt->kind == STMT_BATCHES;
-}
-
 static bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY ||
            (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
@@ -34,7 +29,7 @@ static int likely_steps(const Stmt *loop, const Stmt *call) {
     if (loop->kind == STMT_FOR && loop->value->op == OP_CONST && loop->limit->op == OP_CONST)
         steps = (int64_t)fmin(loop->limit->high - loop->value->low, MANY_STEPS);
     EACH (Stmt, stmt, loop->body)
-        if (stmt != call && (needs_fields(stmt) || (is_loop(stmt) && any_needs_fields(stmt->body))))
+        if (stmt != call && (needs_fields(stmt) || (stmt_is_loop(stmt) && any_needs_fields(stmt->body))))
             return 1;
     EACH (Stmt, stmt, loop->otherwise) {
         if (stmt->kind == STMT_EVERY && !stmt->timed && stmt->value->op == OP_CONST && any_needs_fields(stmt->body))
@@ -95,9 +90,9 @@ static void form_regions(const Model *model, List *regions, List *block, const S
     g_ptr_array_extend(block, formed, NULL, NULL);
     EACH (Stmt, stmt, block) {
         if (stmt->body)
-            form_regions(model, regions, stmt->body, is_loop(stmt) ? stmt : loop, is_loop(stmt));
+            form_regions(model, regions, stmt->body, stmt_is_loop(stmt) ? stmt : loop, stmt_is_loop(stmt));
         if (stmt->otherwise)
-            form_regions(model, regions, stmt->otherwise, is_loop(stmt) ? stmt : loop, false);
+            form_regions(model, regions, stmt->otherwise, stmt_is_loop(stmt) ? stmt : loop, false);
         if (stmt->kind != STMT_REGION)
             continue;
         Region *region = stmt->ref = find_region(regions, stmt->ref);

@@ -41,6 +41,7 @@ static void carry_clock(KoshiCheckpoint *checkpoint) {
     if (!isfinite(clock.t) || !isfinite(clock.dt) || clock.dt <= 0 || clock.step < 0)
         koshi_refuse(checkpoint, "its clock is damaged");
     *run->clock = clock;
+    run->advance.resumed = true;
 }
 
 static KoshiNcText member_name(const char *kind, const KoshiMember *first, const KoshiMember *member) {

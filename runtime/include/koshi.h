@@ -345,6 +345,7 @@ void koshi_trial_point(KoshiRun *run);
 void koshi_trial_reach(KoshiRun *run, int part);
 
 void koshi_set_dt(KoshiRun *run, double dt, int site);
+void koshi_use_dt(KoshiRun *run, int user); // only in a step that may set dt after using it
 void koshi_advance_steps(KoshiRun *run, int64_t steps, int site);
 void koshi_advance_until(KoshiRun *run, double end, bool lands, int site);
 bool koshi_advancing(KoshiRun *run);

@@ -3,6 +3,13 @@
 
 static const double reached_within = 1e-6; // of dt
 
+// What one stencil, or one var, has taken in the present step.
+typedef struct KoshiDtUse {
+    struct KoshiDtUse *next;
+    int user;
+    double last, total; // 0 if it has taken nothing
+} KoshiDtUse;
+
 static void change_dt(KoshiRun *run, double dt) {
     if (dt == run->clock->dt)
         return;
@@ -16,13 +23,55 @@ static bool is_landing(const KoshiRun *run, double dt) {
     return advance->active && advance->lands && left > reached_within * dt && left < dt;
 }
 
+static bool is_dt_used(const KoshiAdvance *advance) {
+    return advance->uses && advance->uses->last > 0;
+}
+
 void koshi_set_dt(KoshiRun *run, double dt, int site) {
     if (!(dt > 0) || isinf(dt))
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "dt must be positive and finite, but at step %lld it is %g",
                    (long long)run->clock->step, dt);
+    run->advance.set_site = site;
+    run->advance.set_before_use |= run->advance.in_step && !is_dt_used(&run->advance);
     bool lands = run->advance.in_step && is_landing(run, dt);
     run->advance.wanted_dt = lands ? dt : 0;
     change_dt(run, lands ? run->advance.end - run->clock->t : dt);
+}
+
+void koshi_use_dt(KoshiRun *run, int user) {
+    KoshiDtUse **link = &run->advance.uses;
+    while (*link && (*link)->user != user)
+        link = &(*link)->next;
+    KoshiDtUse *use = *link ? *link : koshi_keep(run, sizeof *use);
+    *link = use->next;
+    *use = (KoshiDtUse){run->advance.uses, user, run->clock->dt, use->total + run->clock->dt};
+    run->advance.uses = use;
+}
+
+// A stencil that is called again after dt has changed has either tried the step anew, or taken it in parts.
+static const KoshiDtUse *use_that_differs(const KoshiAdvance *advance, double dt) {
+    const KoshiDtUse *use = advance->uses;
+    while (use && (use->last == 0 || use->last == dt || fabs(use->total - dt) <= reached_within * dt))
+        use = use->next;
+    return use;
+}
+
+// A dt that is set only after its use is meant for the next step. One that was also set before may be the whole of a
+// step that was taken in parts.
+static double dt_taken(KoshiRun *run) {
+    const KoshiAdvance *advance = &run->advance;
+    if (!is_dt_used(advance))
+        return run->clock->dt;
+    double last = advance->uses->last;
+    const KoshiDtUse *other = use_that_differs(advance, last);
+    if (!use_that_differs(advance, run->clock->dt) && (other || advance->set_before_use))
+        return run->clock->dt;
+    if (other)
+        koshi_fail(run, KOSHI_MODEL_FAULT, advance->set_site,
+                   "in step %lld some fields took a dt of %g and others one of %g, so the clock can't follow both; set "
+                   "dt before the first stencil that reads it, or after the last",
+                   (long long)run->clock->step, other->last, last);
+    return last;
 }
 
 static void begin_advance(KoshiRun *run, int site) {
@@ -52,6 +101,11 @@ void koshi_advance_until(KoshiRun *run, double end, bool lands, int site) {
     run->advance.end = end;
 }
 
+static void forget_uses(KoshiAdvance *advance) {
+    for (KoshiDtUse *use = advance->uses; use; use = use->next)
+        use->last = use->total = 0;
+}
+
 bool koshi_advancing(KoshiRun *run) {
     KoshiAdvance *advance = &run->advance;
     const KoshiClock *clock = run->clock;
@@ -61,6 +115,8 @@ bool koshi_advancing(KoshiRun *run) {
     if (advance->timed ? clock->t >= advance->end - margin : clock->step >= advance->last_step)
         return false;
     advance->in_step = true;
+    advance->set_before_use = false;
+    forget_uses(advance);
     if (is_landing(run, clock->dt)) {
         advance->wanted_dt = clock->dt;
         change_dt(run, advance->end - clock->t);
@@ -82,8 +138,9 @@ double koshi_time_after(const KoshiRun *run, double steps) {
 void koshi_end_step(KoshiRun *run) {
     KoshiAdvance *advance = &run->advance;
     KoshiClock *clock = run->clock;
+    double before = clock->t, next_dt = clock->dt;
+    clock->dt = dt_taken(run);
     advance->anchor = anchor_of(run);
-    double before = clock->t;
     advance->reached_before = fmax(advance->reached, before);
     clock->t = koshi_time_after(run, 1);
     clock->step++;
@@ -93,10 +150,30 @@ void koshi_end_step(KoshiRun *run) {
         koshi_fail(run, KOSHI_MODEL_FAULT, advance->site, "at step %lld dt is %g, too small to move t on from %g",
                    (long long)clock->step, clock->dt, before);
     advance->reached = clock->t + reached_within * clock->dt;
-    advance->in_step = false;
+    advance->in_step = advance->resumed = false;
+    clock->dt = next_dt;
+}
+
+// A resumed run rightly passes the loops that it had finished.
+static void warn_if_idle(KoshiRun *run) {
+    KoshiAdvance *advance = &run->advance;
+    if (advance->in_step || run->clock->step != advance->first_step || advance->resumed ||
+        advance->idle_site == advance->site)
+        return;
+    advance->idle_site = advance->site;
+    const char *place = run->model->sites[advance->site].location;
+    if (advance->timed)
+        koshi_note(run,
+                   "%s: warning: this advance takes no step, as t is already %g and 'until' is %g; to go on for a "
+                   "time T, write until = t + T",
+                   place, run->clock->t, advance->end);
+    else
+        koshi_note(run, "%s: warning: this advance takes no step, as 'steps' is 0", place);
 }
 
 void koshi_end_advance(KoshiRun *run) {
+    warn_if_idle(run);
+    forget_uses(&run->advance);
     if (run->advance.wanted_dt > 0)
         change_dt(run, run->advance.wanted_dt);
     run->advance.wanted_dt = 0;

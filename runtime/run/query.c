@@ -157,6 +157,7 @@ typedef struct {
 static double place_along(KoshiRun *run, const KoshiQuery *query, const double *point, int axis) {
     const KoshiGrid *grid = run->grid;
     double place = (point[axis] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]);
+    place -= run->model->periodic[axis] ? floor(place) : 0;
     if (!(place >= -1e-12 && place <= 1 + 1e-12))
         koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
                    "a point with %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis,
@@ -173,14 +174,17 @@ static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *p
     for (int k = 0; k < 1 << dims; k++)
         corners[k] = (Corner){1, first, .words[3] = first.leaf};
     for (int axis = 0; axis < dims; axis++) {
-        double last = (double)(run->grid->cells[axis] << first.level) - 1;
-        double place = fmin(fmax(places[axis] * (last + 1) - 0.5, 0), last);
+        int64_t cells = run->grid->cells[axis] << first.level;
+        double place = places[axis] * (double)cells - 0.5;
+        place = run->model->periodic[axis] ? place : fmin(fmax(place, 0), (double)cells - 1);
         // A point on a cell's centre gives that cell's value exactly.
         place = fabs(place - rint(place)) < 1e-9 ? rint(place) : place;
         for (int k = 0; k < 1 << dims; k++) {
             bool above = k >> axis & 1;
-            corners[k].cell.index[axis] = (int64_t)(above ? ceil(place) : floor(place));
-            corners[k].words[axis] = (int32_t)(corners[k].cell.index[axis] - first.index[axis]);
+            int64_t index = (int64_t)(above ? ceil(place) : floor(place));
+            corners[k].cell.index[axis] = (index + cells) % cells;
+            // A leaf finds a cell across a periodic seam as it does any other neighbour.
+            corners[k].words[axis] = (int32_t)(run->forest ? index - first.index[axis] : corners[k].cell.index[axis]);
             corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
         }
     }

@@ -124,10 +124,15 @@ typedef struct {
     int64_t first_step, last_step;
     double start, end;
     double wanted_dt;               // before that shortening, or 0
+    bool resumed;                   // no step has been taken since a load
     KoshiClock anchor;              // t is counted from here while dt stays the same, so that rounding doesn't add up
     double reached, reached_before; // the latest time that counts as reached, after and before the last step
     double started;
     int site;
+    struct KoshiDtUse *uses; // in this step, the latest first
+    bool set_before_use;     // dt was, in this step
+    int set_site;            // of its last assignment
+    int idle_site;           // of the last advance that was reported for taking no step
 } KoshiAdvance;
 
 typedef struct KoshiOpenFile {
