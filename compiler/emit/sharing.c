@@ -1,9 +1,10 @@
 // Turns a statement's expression graph into definitions: a value that is shared or that the user named gets a name,
 // a costly side of a choice gets a branch, and a loop gets its statements.
-#include "emit/printer.h"
+#include "emit/branch.h"
 
 enum {
     LONGEST_INLINE = 84,
+    LONGEST_INLINE_CALL = 400,
     WORTH_A_BRANCH = 24, // operations
     WORTH_A_BRANCH_IN_VECTORS = 400,
 };
@@ -199,15 +200,15 @@ static Code print_branch(Printer *printer, Expr *choice, const Usage *usage) {
         define_shared(printer, map_new(), choice->args[side + 1], &usage->sides[side]);
     const char *name = bind(printer, choice, wanted_name(choice));
     print_line(printer, "%s %s;", type_name(printer, choice->type), name);
-    open_block(printer, "if (%s)", condition);
+    Branch branch = open_branch(printer, condition, true);
     for (int side = 0; side < 2; side++) {
         if (side)
-            reopen_as_else(printer);
+            turn_to_otherwise(printer, branch);
         enter(printer, printer->sharing->usages);
         print_line(printer, "%s = %s;", name, value_text(printer, choice->args[side + 1], CHOICE));
         end_values(printer);
     }
-    close_block(printer, "");
+    close_branch(printer, branch);
     return (Code){name, ATOM};
 }
 
@@ -276,7 +277,8 @@ static bool deserves_name(const Printer *printer, const Expr *expr, const Usage 
     bool conditional = usage->arm->outer, load = expr->op == OP_ELEMENT;
     return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
            (load ? printer->vectorising && conditional : expr->name && !conditional) ||
-           (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL);
+           (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL) ||
+(strlen(code.text) > LONGEST_INLINE_CALL && expr->type != KOSHI_BOOL); // which may stand for any type
 }
 
 static Code code_of(Printer *printer, Expr *expr, bool may_define) {

@@ -1,5 +1,5 @@
 // The statements that kernels and the host have in common.
-#include "emit/printer.h"
+#include "emit/branch.h"
 
 const char *dimensions_text(KoshiShape shape) {
     GString *text = text_buffer();
@@ -62,13 +62,13 @@ static void print_set(Printer *printer, const Stmt *stmt) {
 }
 
 static void print_if(Printer *printer, const Stmt *stmt) {
-    open_block(printer, "if (%s)", lone_value(printer, stmt->value));
+    Branch branch = open_branch(printer, lone_value(printer, stmt->value), list_length(stmt->otherwise));
     print_block(printer, stmt->body);
     if (list_length(stmt->otherwise)) {
-        reopen_as_else(printer);
+        turn_to_otherwise(printer, branch);
         print_block(printer, stmt->otherwise);
     }
-    close_block(printer, "");
+    close_branch(printer, branch);
 }
 
 // An array that a loop makes and indexes is one piece of private memory, which its lanes would share.

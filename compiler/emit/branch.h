@@ -1,0 +1,15 @@
+// Prints an `if`. Compilers allow only so many braces within one another, so one that lies deep is made of jumps.
+#ifndef KOSHI_BRANCH_H
+#define KOSHI_BRANCH_H
+
+#include "emit/printer.h"
+
+typedef struct {
+    const char *otherwise, *end; // its labels, if it is made of jumps
+} Branch;
+
+Branch open_branch(Printer *printer, const char *condition, bool two_sided);
+void turn_to_otherwise(Printer *printer, Branch branch);
+void close_branch(Printer *printer, Branch branch);
+
+#endif
