@@ -34,6 +34,7 @@ static int take_box(Checker *checker, Geometry *geometry, const Node *const valu
     for (int axis = 0; from && to && axis < 3; axis++) {
         geometry->from[axis] = axis < from->count ? from->args[axis] : ir_real(0);
         geometry->to[axis] = axis < from->count ? to->args[axis] : ir_real(0);
+        geometry->origin[axis] = ir_real(0);
         geometry->last[axis] = last_inside(checker->model, geometry->from[axis], geometry->to[axis]);
     }
     return from && to ? from->count : 0;

@@ -264,7 +264,7 @@ static void keep_highest(List *block, Expr *highest, Expr *value) {
 
 static void take_report(const End *end, List *block, const Symbol *report) {
     const Cargoes *cargoes = &end->array->cargoes;
-    for (int k = 0; k < end->array->ray->deposits->count; k++)
+    for (int k = 0; k < peak_count(end->array->ray); k++)
         keep_highest(block, ir_element(end->peaks, ir_i32(k)),
                      ir_element(member_of(report, cargoes->peaks), ir_i32(k)));
     if (cargoes->fault)
@@ -308,7 +308,7 @@ void build_drain(Array *array) {
     drain(&buffer);
     design_add(array->design, buffer.builder);
     Builder *builder = writer.builder;
-    writer.peaks = stmt_declare(builder->body, "peak", KOSHI_I32, array->ray->deposits->count);
+    writer.peaks = stmt_declare(builder->body, "peak", KOSHI_I32, peak_count(array->ray));
     if (array->cargoes.fault)
         builder->fault = ir_symbol(stmt_declare(builder->body, "fault", KOSHI_I32, 0));
     drain(&writer);

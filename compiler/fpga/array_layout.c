@@ -29,7 +29,7 @@ static void describe_results(Array *array) {
         for (int element = 0; element < field_elements(field); element++)
             record_add(cargoes->sums, load_name(field_load(field, element, NULL, false)), KOSHI_I64, scalar);
     cargoes->report = record_named(array, "report");
-    cargoes->peaks = record_add(cargoes->report, "peaks", KOSHI_I32, (KoshiShape){1, {array->ray->deposits->count}});
+    cargoes->peaks = record_add(cargoes->report, "peaks", KOSHI_I32, (KoshiShape){1, {peak_count(array->ray)}});
     if (!ir_is(array->code.segment.fault, 0) || !ir_is(array->code.start.fault, 0))
         cargoes->fault = record_add(cargoes->report, "fault", KOSHI_I32, scalar);
 }

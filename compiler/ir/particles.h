@@ -11,7 +11,8 @@ typedef struct {
     Span span, fill_span;
     Wall walls[SIDES]; // an axis has two, or is infinite
     Expr *from[3], *to[3];
-    Expr *last[3]; // where particles meet the high side: a few roundings short of `to`
+    Expr *origin[3]; // from which kernels measure positions
+    Expr *last[3];   // where particles meet the high side: a few roundings short of `to`
     Expr *fill;
 } Geometry;
 

@@ -111,7 +111,11 @@ static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
     block = stmt_if(block, kernel_member(lane->builder, KOSHI_BOOL, "batch.scoring"))->body;
     List *sample = ir_leaves(stmt->value);
     Expr *counts = lower_checked(lane, block, list_at(sample, SAMPLE_COUNTS), stmt->span);
-    block = ir_is(counts, true) ? block : stmt_if(block, counts)->body;
+    if (!ir_is(counts, true)) {
+        Stmt *branch = stmt_if(block, counts);
+        miss_tally(lane, branch->otherwise, stmt->ref);
+        block = branch->body;
+    }
     sample->pdata[SAMPLE_COUNTS] = ir_bool(true);
     add_to_tally(lane, block, stmt->ref, lower_checked(lane, block, ir_array_of(sample), stmt->span));
 }

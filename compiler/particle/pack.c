@@ -22,7 +22,8 @@ typedef struct {
 } Kept;
 
 static int count_put_off(const Stmt *stmt) {
-    return stmt->kind == STMT_SCORE  ? ((const Tally *)stmt->ref)->components
+    return stmt->kind == STMT_SCORE
+               ? ((const Tally *)stmt->ref)->components + !ir_is(stmt->value->args[SAMPLE_COUNTS], true)
            : stmt->kind == STMT_BANK ? 2
                                      : stmt->kind == STMT_FORK;
 }

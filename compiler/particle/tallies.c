@@ -91,14 +91,14 @@ static Expr *global_slot(Lane *lane, const Tally *tally, const TallyLayout *layo
     return ir_plus(ir_binary(OP_ADD, grids, cell), layout->first);
 }
 
-static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *score) {
+static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *slot, Expr *score) {
     if (!lane->pack)
-        return LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, score);
+        return LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, slot, score);
     score = stmt_define(block, "score", score);
-    Expr *unsuited[] = {scale, score};
-    List *later = put_off(lane, stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_unsuited", scale, score))->body, 2,
+    Expr *unsuited[] = {scale, slot, score};
+    List *later = put_off(lane, stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_unsuited", scale, score))->body, 3,
                           unsuited);
-    stmt_do(later, LANE_CALL(lane, KOSHI_BOOL, "koshi_note_peak", unsuited[0], unsuited[1]));
+    stmt_do(later, LANE_CALL(lane, KOSHI_BOOL, "koshi_take_unsuited", unsuited[0], unsuited[1], unsuited[2]));
     return LANE_CALL(lane, KOSHI_I64, "koshi_scaled", scale, score);
 }
 
@@ -123,18 +123,24 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         if (ir_is(score, 0))
             continue;
         Expr *scale = ir_plus(layout->scales == tally_elements(tally) ? element : ir_i32(k), layout->first_scale);
-        Expr *fixed = fixed_point(lane, block, scale, score);
+        Expr *slot = global_slot(lane, tally, layout, element, cell),
+             *fixed = fixed_point(lane, block, scale, slot, score);
         if (store->place == IN_REGISTERS)
             add_in_register(block, ir_element(store->sums, element), fixed);
         else if (store->place == IN_LOCAL_MEMORY)
             stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_add_local", local_sums(store), local_slots(tally, store),
                                    ir_i32(store->copies), element, fixed));
         else if (lane->pack)
-            add_after_flight(lane, block, global_slot(lane, tally, layout, element, cell), fixed);
+            add_after_flight(lane, block, slot, fixed);
         else
-            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global",
-                                     global_slot(lane, tally, layout, element, cell), fixed));
+            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global", slot, fixed));
     }
+}
+
+void miss_tally(Lane *lane, List *block, const Tally *tally) {
+    Expr *number = ir_i32(list_find(lane->particles->tallies, tally));
+    block = stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_watched", number))->body;
+    stmt_do(put_off(lane, block, 0, NULL), LANE_CALL(lane, KOSHI_BOOL, "koshi_note_miss", number));
 }
 
 void close_tallies(Lane *lane, List *block) {

@@ -61,6 +61,7 @@ void unpack_record(Lane *lane, List *block, const Symbol *record, const List *sc
 void lay_out_tallies(Program *program);
 void open_tallies(Lane *lane, List *block);
 void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample);
+void miss_tally(Lane *lane, List *block, const Tally *tally); // with a score outside its bins
 void close_tallies(Lane *lane, List *block);
 
 #endif

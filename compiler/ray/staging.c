@@ -53,16 +53,8 @@ RayCode with_variables(RayCode code, const List *values, const List *variables) 
     return (RayCode){cell_code_with(code.start, values, variables), cell_code_with(code.segment, values, variables)};
 }
 
-static Expr *at_cell(Builder *builder, const Place *place, Type type, const char *function, KoshiArgumentKind buffer,
-                     int which, Expr *more) {
-    Expr *arguments[] = {kernel_member(builder, KOSHI_BOOL, "sweep"),
-                         sweep_buffer(builder, buffer),
-                         ir_i32(which),
-                         place->index[0],
-                         place->index[1],
-                         place->index[2],
-                         more};
-    return ir_call(type, function, more ? 7 : 6, arguments);
+static Expr *sweep_of(Builder *builder) {
+    return kernel_member(builder, KOSHI_BOOL, "sweep");
 }
 
 // Each cell is also kept in a layout whose rows run along y, so a GPU's group is as tall as it is wide.
@@ -87,20 +79,28 @@ Kernel *build_staging(Builder *builder, const List *values) {
     stmt_set(builder->body, ir_symbol(all), place_code(&place, ir_array_of(held)));
     for (int k = 0; k < list_length(values); k++)
         stmt_do(builder->body,
-                at_cell(builder, &place, KOSHI_BOOL, "koshi_stage", KOSHI_STAGED, k, ir_element(all, ir_int(k))));
+                IR_CALL(KOSHI_BOOL, "koshi_stage", sweep_of(builder), sweep_buffer(builder, KOSHI_STAGED), ir_i32(k),
+                        place.index[0], place.index[1], place.index[2], ir_element(all, ir_int(k))));
     return kernel_end(builder);
 }
 
+// It surveys the totals of each pass, and after the last is launched once more to write the fields.
 Kernel *build_finish(Builder *builder, const Ray *ray) {
     Type real = builder->program->model->real;
     shape_for_both_layouts(builder);
     Place place = take_cell(builder);
+    Expr *totals = sweep_buffer(builder, KOSHI_TOTALS), *count = ir_i32(ray->deposits->count), **at = place.index;
+    Stmt *surveys = stmt_if(builder->body, kernel_member(builder, KOSHI_BOOL, "sweep.surveys"));
+    Stmt *each = stmt_for(surveys->body, "deposit", ir_i32(0), count, NULL);
+    stmt_do(each->body,
+            IR_CALL(KOSHI_BOOL, "koshi_survey", sweep_of(builder), totals, count, ir_symbol(each->symbol), at[0], at[1],
+                    at[2], sweep_buffer(builder, KOSHI_SCALES), sweep_buffer(builder, KOSHI_PEAKS)));
     int deposit = 0;
     EACH (Field, field, ray->fields)
         for (int element = 0; element < field_elements(field); element++, deposit++) {
-            Expr *unit = ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, ir_i32(ray->deposits->count + deposit));
-            Expr *value = at_cell(builder, &place, real, "koshi_deposited", KOSHI_TOTALS, deposit, unit);
-            stmt_set(builder->body,
+            Expr *value = IR_CALL(real, "koshi_deposited", sweep_of(builder), totals, count, ir_i32(deposit), at[0],
+                                  at[1], at[2]);
+            stmt_set(surveys->otherwise,
                      element_at_indices(field_argument(builder, field, false, KOSHI_WRITE), 1,
                                         (Expr *[]){offset_address(builder, place.address, NULL, element)}),
                      convert(register_type(field), value));

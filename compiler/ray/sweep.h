@@ -18,9 +18,10 @@ typedef struct {
     RayCode code;
     Type real;
     Place place;
-    Expr *walk;  // the address of the kernel's KoshiWalk
-    Expr *state; // a flat array of variables
-    Symbol *peaks;
+    Expr *walk;         // the address of the kernel's KoshiWalk
+    Expr *state;        // a flat array of variables
+    Symbol *peaks;      // of the deposits, then whether a total of 0 may hide some
+    Symbol *cell_peaks; // if a work-item sums a cell's deposits itself: of those, which end_cell then takes in
     List *scales;
     bool takes_shortcuts;
 } Tracer;
@@ -41,6 +42,11 @@ Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind);
 Expr *walk_member(Tracer *tracer, Type type, const char *member);
 void start_ray(Tracer *tracer, List *block);
 List *cross_cell(Tracer *tracer, List *block); // gives the deposits, in fixed point
+void end_cell(Tracer *tracer, List *block, const Symbol *sums);
+
+static inline int peak_count(const Ray *ray) {
+    return ray->deposits->count + KOSHI_HIDDEN + 1;
+}
 
 // Any scalar as a real that only memory holds, and back.
 Expr *as_held(Type real, Expr *value);

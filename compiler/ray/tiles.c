@@ -113,7 +113,9 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
                  (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref, .value = from_held(variable->type, held)});
     }
     tile.sums = stmt_declare(loop->body, "sums", KOSHI_I64, tracer->ray->deposits->count);
+    tracer->cell_peaks = stmt_declare(loop->body, "cell_peak", KOSHI_I32, tracer->ray->deposits->count);
     run_phases(&tile, loop->body, ir_symbol(loop->symbol));
+    end_cell(tracer, loop->body, tile.sums);
     for (int k = 0; k < tracer->ray->deposits->count; k++)
         stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_deposit", sweep_buffer(builder, KOSHI_TOTALS),
                                       ir_i32(k), ir_element(tile.sums, ir_i32(k))));

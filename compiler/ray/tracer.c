@@ -61,7 +61,7 @@ static Tracer *tracer_new(Builder *builder, const Ray *ray, RayCode code, Expr *
     tracer->place.address = ir_named(cell_address(builder, tracer->place.index), "cell");
     for (int k = 0; k < ray->deposits->count; k++)
         list_add(tracer->scales, stmt_define(builder->body, text_format("scale_%d", k), ir_element(scales, ir_i32(k))));
-    tracer->peaks = stmt_declare(builder->body, "peak", KOSHI_I32, ray->deposits->count);
+    tracer->peaks = stmt_declare(builder->body, "peak", KOSHI_I32, peak_count(ray));
     tracer->state = declare_state(tracer);
     builder->kernel->operations = ir_cost(code.segment.values);
     return tracer;
@@ -94,6 +94,19 @@ void start_ray(Tracer *tracer, List *block) {
         stmt_set(block, tracer->state, place_code(&tracer->place, tracer->code.start.values));
 }
 
+static Expr *hidden_flag(const Tracer *tracer) {
+    return ir_element(tracer->peaks, ir_i32(tracer->ray->deposits->count + KOSHI_HIDDEN));
+}
+
+void end_cell(Tracer *tracer, List *block, const Symbol *sums) {
+    for (int k = 0; k < tracer->ray->deposits->count; k++) {
+        Expr *peak = ir_element(tracer->peaks, ir_i32(k)), *in_cell = ir_element(tracer->cell_peaks, ir_i32(k));
+        stmt_set(block, peak, ir_binary(OP_MAX, peak, in_cell));
+        stmt_set(block, hidden_flag(tracer),
+                 IR_CALL(KOSHI_I32, "koshi_sum_may_hide", hidden_flag(tracer), in_cell, ir_element(sums, ir_i32(k))));
+    }
+}
+
 List *cross_cell(Tracer *tracer, List *block) {
     List *deposits = list_new(), *fixed = list_new(), *targets = list_new(), *values = list_new();
     Expr *results = place_code(&tracer->place, tracer->code.segment.values);
@@ -113,9 +126,12 @@ List *cross_cell(Tracer *tracer, List *block) {
     }
     stmt_set(block, ir_array_of(targets), ir_array_of(values));
     for (int k = 0; k < list_length(deposits); k++) {
-        Expr *peak = ir_element(tracer->peaks, ir_i32(k));
-        stmt_set(block, peak, IR_CALL(KOSHI_I32, "koshi_higher_peak", peak, list_at(deposits, k)));
-        list_add(fixed, IR_CALL(KOSHI_I64, "koshi_to_fixed", list_at(deposits, k), list_at(tracer->scales, k)));
+        Expr *peak = ir_element(tracer->cell_peaks ? tracer->cell_peaks : tracer->peaks, ir_i32(k));
+        Expr *deposit = list_at(deposits, k), *scale = list_at(tracer->scales, k), *hidden = hidden_flag(tracer);
+        stmt_set(block, peak, IR_CALL(KOSHI_I32, "koshi_higher_peak", peak, deposit));
+        if (!tracer->cell_peaks)
+            stmt_set(block, hidden, IR_CALL(KOSHI_I32, "koshi_may_hide", hidden, deposit, scale));
+        list_add(fixed, IR_CALL(KOSHI_I64, "koshi_to_fixed", deposit, scale));
     }
     return fixed;
 }

@@ -5,7 +5,6 @@ enum {
     KOSHI_COUNTER_STRIDE = 8, // so that two of those don't share a line of a GPU's cache
     KOSHI_SCAN = 64,          // counts that one work-item adds up
     KOSHI_CENSUS_BINS = 512,
-    KOSHI_FAINT = 1 << 14, // a fixed-point score below this has too few digits
 };
 
 // A history's stream is seeded by the key plus its number times this. So a rank can count its histories from 0.
@@ -14,14 +13,19 @@ enum {
 typedef struct {
     unsigned long key;      // of the batch's random streams
     long first_sum, stride; // in the totals: of the tallies, and between their copies
+    long slots;             // of all the tallies; a copy has as many sums again for each tier
     int copies, own_copy;   // of the tallies; does each work-item have one to itself?
+    int tiers, most_tiers;  // of sums for faint scores: those that there is room for, and that any score may want
     int histories, max_events;
     int chunk; // of histories, that a warp takes at once
     int from_source, scoring;
     int segments, segment_sites; // of the bank; none without one
     int stack_depth;
     int cells;
+    int watched;      // a bit for each tally that has had no score yet, within its bins or outside them
     float limit;      // on a fixed-point score, so that no sum can wrap
+    float faint;      // a fixed-point score below this has too few digits, and goes to a tier
+    float tier_gain;  // the scale of each tier over that of the one before
     float bank_share; // of the copies asked of bank, those that it makes
 } KoshiBatch;
 
@@ -32,6 +36,8 @@ typedef struct {
     int fault, faulty_history;
     float faulty_position[3];
     int taken, unused[7];
+    int tiers;             // that the scores wanted
+    int missed, spare[30]; // the watched tallies that had a score outside their bins
     int filled[KOSHI_SEGMENTS * KOSHI_COUNTER_STRIDE];
     int census[KOSHI_CENSUS_BINS];
 } KoshiTotals;

@@ -54,6 +54,7 @@ typedef struct {
     long jobs;                      // of this visit, in the pattern
     long arriving[3], departing[3]; // where the rays at its faces lie in the states
     KoshiVisit visit;
+    int surveys; // does the finishing kernel only take the totals into the values so far?
 } KoshiSweep;
 
 // A ray that the plain kernel follows from box to box. Reals come after it: the distance flown, and its state.
@@ -64,9 +65,26 @@ typedef struct {
     int at[3];   // that cell on its bundle's axes or, from an origin, the planes passed
 } KoshiRelayed;
 
-// After the peak of each deposit come these: the bundles that cores have taken, and the crossings of rays from an
-// origin.
-enum { KOSHI_TAKEN, KOSHI_CROSSINGS_LOW, KOSHI_CROSSINGS_HIGH, KOSHI_COUNTERS };
+// After the peak of each deposit come these.
+enum {
+    KOSHI_HIDDEN,        // may a total of 0 hide deposits, that were below the scale's unit or cancelled?
+    KOSHI_DARK_CELLS,    // has any cell a value of 0?
+    KOSHI_FAINT_CELLS,   // or one with too few digits?
+    KOSHI_TAKEN,         // the bundles that cores have taken
+    KOSHI_CROSSINGS_LOW, // of rays from an origin
+    KOSHI_CROSSINGS_HIGH,
+    KOSHI_COUNTERS
+};
+
+// The rows of the scales, each with a real for each deposit. Faint cells are swept again, in passes at finer scales.
+enum {
+    KOSHI_SCALE,
+    KOSHI_UNIT,      // its inverse
+    KOSHI_FAINT,     // a value below this has too few digits in this pass
+    KOSHI_WAS_FAINT, // the same for the pass before; 0 in the first
+    KOSHI_DOUBT,     // the most by which a value of the pass before can be wrong
+    KOSHI_SCALE_ROWS
+};
 
 // The reals that the pattern has for a ray from an origin.
 enum {

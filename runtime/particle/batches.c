@@ -146,9 +146,12 @@ static void run_to_completion(KoshiRun *run, void *unused) {
 // Cancelling scores can look faint at any scale, so only the first attempt may ask for a finer one.
 static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
     for (bool first = true, suitable = false; !suitable; first = false) {
+        koshi_watch_for_misses(run);
         koshi_merge_shares(run, koshi_guard(run, run_to_completion, NULL));
+        run->particles->missed |= (uint32_t)run->particles->totals->missed;
         suitable = koshi_scales_suit(run, first);
         suitable &= koshi_limit_suits(run, (double)run->particles->totals->events / whole_batch_share);
+        suitable = suitable && koshi_tiers_held_all(run);
     }
 }
 
@@ -256,5 +259,6 @@ void koshi_end_batches(KoshiRun *run) {
     koshi_leave_loop(run);
     if (run->particles->transport->eigenvalue)
         koshi_warn_of_drift(run);
+    koshi_warn_of_misses(run);
     release_particles(run);
 }

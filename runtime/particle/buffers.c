@@ -9,6 +9,8 @@ enum {
     STACK_BYTES = 64 << 20,  // past this, deeper stacks mean fewer lanes
     COPIES_BYTES = 16 << 20, // the same for larger tallies and their copies
     LEAST_HISTORIES_A_SEGMENT = 4096,
+    COPIES_WITH_TIERS = 32, // at least: those are in global memory, wherever the schedule keeps the other sums
+    FEW_SLOTS = 1 << 12,    // for which a spare tier costs less than the batch that it may save
 };
 
 static const double bank_margin = 1.15;
@@ -73,22 +75,41 @@ bool koshi_bank_held_all(KoshiRun *run) {
     return held;
 }
 
-static void size_totals(KoshiRun *run) {
+static void count_slots(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiBatch *batch = &particles->batch;
     for (int k = 0; k < run->model->tally_count; k++)
-        batch->stride += particles->scores[k].count;
-    if (batch->stride > INT32_MAX)
+        batch->slots += particles->scores[k].count;
+    if (batch->slots > INT32_MAX)
         koshi_fail(run, KOSHI_MODEL_FAULT, particles->site, "the tallies have %lld bins, and at most %d can be counted",
-                   (long long)batch->stride, INT32_MAX);
+                   (long long)batch->slots, INT32_MAX);
+}
+
+static void size_totals(KoshiRun *run, int tiers) {
+    KoshiParticles *particles = run->particles;
+    KoshiBatch *batch = &particles->batch;
     int64_t wanted = particles->transport->copies ? particles->transport->copies : (int64_t)particles->groups;
+    wanted = tiers ? koshi_max_int(wanted, COPIES_WITH_TIERS) : wanted;
+    batch->tiers = tiers;
+    batch->stride = batch->slots * (1 + tiers);
     batch->first_sum = (long)(sizeof(KoshiTotals) / 8) + (particles->scale_count + 1) / 2;
     batch->copies =
         (int)koshi_clamp_int(COPIES_BYTES / 8 / batch->stride, 1, koshi_min_int(wanted, (int64_t)particles->groups));
     batch->own_copy = (size_t)batch->copies >= particles->groups && kernel_of(run)->group[0] == 1;
     resize(run, KOSHI_TOTALS, 8.0 * (double)(batch->first_sum + batch->copies * batch->stride), "the tallies");
+    koshi_unpin(run, particles->totals, &particles->pinned_totals);
+    particles->totals = NULL;
     particles->totals = koshi_pin(run, 8 * (size_t)(batch->first_sum + batch->stride), &particles->pinned_totals);
     memset(particles->totals, 0, 8 * (size_t)(batch->first_sum + batch->stride));
+}
+
+bool koshi_tiers_held_all(KoshiRun *run) {
+    const KoshiBatch *batch = &run->particles->batch;
+    int wanted = run->particles->totals->tiers;
+    bool held = wanted <= batch->tiers;
+    if (!held)
+        size_totals(run, wanted + (batch->slots <= FEW_SLOTS));
+    return held;
 }
 
 void koshi_make_particle_buffers(KoshiRun *run) {
@@ -103,7 +124,8 @@ void koshi_make_particle_buffers(KoshiRun *run) {
     particles->batch.chunk = run->device.gpu && run->device.nvidia_generation < 7 ? 1 : KOSHI_CHUNK;
     bool segmented = histories >= LEAST_HISTORIES_A_SEGMENT * KOSHI_SEGMENTS;
     particles->batch.segments = !particles->transport->eigenvalue ? 0 : segmented ? KOSHI_SEGMENTS : 1;
-    size_totals(run);
+    count_slots(run);
+    size_totals(run, 0);
     resize(run, KOSHI_SCALES, 8.0 * particles->scale_count, "the tallies");
     resize(run, KOSHI_SOURCE, 4 * banked * particles->transport->site_words, "the source");
     resize(run, KOSHI_BROODS, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 8 * KOSHI_SCAN), "the bank's order");

@@ -45,7 +45,9 @@ typedef struct KoshiParticles {
     int scale_count;
     int *exponents; // of the scales
     int limit_exponent;
+    int tier_bits; // by which each tier's scale is finer than the one before
     bool scales_changed;
+    uint32_t missed; // the tallies that have had a score outside their bins
 
     KoshiScores *scores; // by tally
     double *spare;       // as long as the longest
@@ -61,14 +63,15 @@ static inline const int64_t *koshi_sums(const KoshiParticles *particles) {
 }
 
 static inline size_t koshi_totals_in_use(const KoshiBatch *batch) {
-    return 8 * (size_t)(batch->first_sum + (batch->scoring ? batch->stride : 1));
+    return 8 * (size_t)(batch->first_sum + batch->stride - (batch->scoring ? 0 : batch->slots - 1));
 }
 
 // ---- buffers.c
 void koshi_make_particle_buffers(KoshiRun *run);
 void koshi_release_particle_buffers(KoshiRun *run);
 void koshi_deepen_stack(KoshiRun *run);
-bool koshi_bank_held_all(KoshiRun *run); // if it did not, it now would
+bool koshi_bank_held_all(KoshiRun *run);  // if it did not, it now would
+bool koshi_tiers_held_all(KoshiRun *run); // the same
 
 // ---- bank.c
 void koshi_prepare_census(KoshiParticles *particles);
@@ -77,6 +80,9 @@ void koshi_scan_broods(KoshiRun *run);     // once, before resampling
 int koshi_bank_sites(const KoshiRun *run); // of all ranks
 double koshi_bank_entropy(const KoshiRun *run);
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
+// In host memory. It makes the positions of sites that were measured from one origin those from another.
+void koshi_move_sites(const KoshiTransport *transport, void *sites, size_t count, const double from[3],
+                      const double to[3]);
 
 // ---- shares.c
 int koshi_first_history(const KoshiRun *run, int rank);
@@ -89,7 +95,8 @@ void koshi_release_shares(KoshiRun *run);
 
 // ---- scales.c
 void koshi_forget_scales(KoshiRun *run);
-void koshi_send_scales(KoshiRun *run);
+void koshi_send_scales(KoshiRun *run); // and give the batch its limits
+bool koshi_has_scored(const KoshiParticles *particles, const KoshiTally *tally);
 // These give whether the attempt's sums can stand. If not, the scales now suit its scores.
 bool koshi_limit_suits(KoshiRun *run, double events);
 bool koshi_scales_suit(KoshiRun *run, bool may_refine);
@@ -102,6 +109,10 @@ double koshi_tally_mean(const KoshiScores *scores, int64_t element);
 double koshi_tally_sigma(const KoshiParticles *particles, const KoshiScores *scores, int64_t element);
 void koshi_publish_statistics(KoshiRun *run);
 void koshi_publish(KoshiRun *run, const KoshiResult *result, const void *values, size_t size);
+
+// ---- misses.c
+void koshi_watch_for_misses(KoshiRun *run); // before each attempt at a batch
+void koshi_warn_of_misses(KoshiRun *run);
 
 // ---- convergence.c
 void koshi_show_generation(KoshiRun *run);

@@ -1,5 +1,6 @@
 // The scales of fixed-point tallies. No score may reach the limit, and the limit times the events of a batch fits in
 // 63 bits, so no sum wraps. Scales follow only from largest scores and from sums, which no schedule changes.
+// A score that is faint at its scale goes to a tier: a further sum for each bin, at a finer scale.
 #include "particle/particles.h"
 
 #include <float.h>
@@ -12,6 +13,9 @@ enum {
     SUM_BITS = 62,
     FLOAT_LIMIT = 31, // a kernel in f32 converts a score to a 32-bit int
     DOUBLE_LIMIT = 56,
+    LEAST_DIGITS = 14, // bits, that every score keeps
+    LEAST_TIER_BITS = 8,
+    TIERS_RANGE = 128, // bits from the limit down to the last tier's unit, at least
 };
 
 static bool in_f64(const KoshiParticles *particles) {
@@ -22,7 +26,6 @@ static void set_limit(KoshiParticles *particles, int exponent) {
     for (int k = 0; k < particles->scale_count; k++)
         particles->exponents[k] += particles->exponents[k] == UNKNOWN ? 0 : exponent - particles->limit_exponent;
     particles->limit_exponent = exponent;
-    particles->batch.limit = ldexpf(1, exponent);
     particles->scales_changed = true;
 }
 
@@ -33,11 +36,29 @@ void koshi_forget_scales(KoshiRun *run) {
     set_limit(particles, in_f64(particles) ? DOUBLE_LIMIT : FLOAT_LIMIT);
 }
 
+static void send_limits(KoshiParticles *particles) {
+    KoshiBatch *batch = &particles->batch;
+    int limit = particles->limit_exponent;
+    particles->tier_bits = (int)koshi_max_int(limit - koshi_max_int(LEAST_DIGITS, limit / 2), LEAST_TIER_BITS);
+    batch->limit = ldexpf(1, limit);
+    batch->faint = ldexpf(1, limit - particles->tier_bits);
+    batch->tier_gain = ldexpf(1, particles->tier_bits);
+    batch->most_tiers = (TIERS_RANGE - limit - 1) / particles->tier_bits + 1;
+}
+
+bool koshi_has_scored(const KoshiParticles *particles, const KoshiTally *tally) {
+    for (int k = 0; k < tally->scales; k++)
+        if (particles->exponents[tally->first_scale + k] != UNKNOWN)
+            return true;
+    return false;
+}
+
 void koshi_send_scales(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiType real = particles->transport->real;
     if (!particles->scales_changed)
         return;
+    send_limits(particles);
     for (int k = 0; k < particles->scale_count; k++)
         koshi_set_number(particles->spare, real, k, ldexp(1, particles->exponents[k]));
     koshi_check_cl(run,
@@ -68,7 +89,7 @@ static bool has_few_digits(const KoshiParticles *particles, const KoshiTally *ta
     int64_t cells = scores->count / tally->elements;
     for (int element = scale; element < tally->elements; element += tally->scales)
         for (int64_t cell = 0; cell < cells; cell++)
-            if (fabs((double)koshi_sums(particles)[scores->first + element * cells + cell]) >= KOSHI_FAINT)
+            if (fabs((double)koshi_sums(particles)[scores->first + element * cells + cell]) >= particles->batch.faint)
                 return false;
     return true;
 }

@@ -56,6 +56,8 @@ static void merge_totals(KoshiRun *run, void *into, const void *from, size_t siz
     const KoshiTotals *more = from;
     int32_t *peaks = (int32_t *)(totals + 1);
     totals->events += more->events;
+    totals->tiers = (int)koshi_max_int(totals->tiers, more->tiers);
+    totals->missed |= more->missed;
     for (int bin = 0; bin < KOSHI_CENSUS_BINS; bin++)
         totals->census[bin] += more->census[bin];
     for (int k = 0; k < run->particles->scale_count; k++)

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { PILOT_DIRECTIONS = 8, SUM_BITS = 62 };
+enum { PILOT_DIRECTIONS = 8 };
 
 static void forget_pattern(KoshiPattern *pattern) {
     koshi_release_buffer(&pattern->buffer);
@@ -76,7 +76,7 @@ KoshiAimed *koshi_find_aimed(KoshiRun *run, int index) {
         aimed->courses = koshi_keep(run, sizeof *aimed->courses * (size_t)ray->directions);
         aimed->in_box = koshi_keep(run, sizeof *aimed->in_box * (size_t)ray->directions);
         aimed->peaks = koshi_keep(run, sizeof *aimed->peaks * ((size_t)ray->deposits + KOSHI_COUNTERS));
-        aimed->scales = koshi_keep(run, 2 * sizeof(double) * (size_t)ray->deposits);
+        aimed->scales = koshi_keep(run, KOSHI_SCALE_ROWS * sizeof(double) * (size_t)ray->deposits);
     }
     return aimed;
 }
@@ -99,7 +99,7 @@ static void count_crossings(const KoshiRun *run, KoshiAimed *aimed) {
         aimed->crossings += course->segments * run->grid->cells[course->axes[1]] * run->grid->cells[course->axes[2]];
         deposits += 1 + ceil(course->slope[1]) + ceil(course->slope[2]);
     }
-    aimed->limit_exponent = SUM_BITS - (ilogb(deposits) + 1);
+    aimed->limit_exponent = KOSHI_SUM_BITS - (ilogb(deposits) + 1);
 }
 
 static KoshiSweep lay_out_cells(const KoshiRun *run, const KoshiAimed *aimed) {
@@ -151,11 +151,12 @@ void koshi_aim(KoshiRun *run, int index, const double *directions, const double 
     koshi_plot_courses(run, aimed, directions, weights);
     count_crossings(run, aimed);
     aimed->whole.sweep = aimed->pilot.sweep = lay_out_cells(run, aimed);
-    double real = (double)koshi_type_size(ray->real), volume = (double)aimed->whole.sweep.volume;
-    koshi_size_ray_buffer(run, aimed, KOSHI_TOTALS, 8 * volume * ray->deposits);
+    double real = (double)koshi_type_size(ray->real), volume = (double)aimed->whole.sweep.volume,
+           cells = ldexp(volume, -aimed->whole.sweep.turned);
+    koshi_size_ray_buffer(run, aimed, KOSHI_TOTALS, (8 * volume + real * cells) * ray->deposits);
     koshi_size_ray_buffer(run, aimed, KOSHI_STAGED, koshi_is_tuned(aimed) ? real * volume * ray->staged : 0);
     koshi_size_ray_buffer(run, aimed, KOSHI_PASSING, 0);
-    koshi_size_ray_buffer(run, aimed, KOSHI_SCALES, 2 * real * ray->deposits);
+    koshi_size_ray_buffer(run, aimed, KOSHI_SCALES, KOSHI_SCALE_ROWS * real * ray->deposits);
     koshi_size_ray_buffer(run, aimed, KOSHI_PEAKS, 4.0 * (ray->deposits + KOSHI_COUNTERS));
     if (origin)
         koshi_make_fan(run, aimed, origin);

@@ -9,6 +9,7 @@
 enum {
     KOSHI_MOST_GROUPS = 65535, // on a launch's second axis
     KOSHI_PILOT_RAYS = 1024,
+    KOSHI_SUM_BITS = 62,     // that no total of a cell outgrows
     KOSHI_MOST_AT_ONCE = 64, // directions in a bundle
 };
 
@@ -75,7 +76,7 @@ typedef struct KoshiAimed {
     cl_mem buffers[KOSHI_ARGUMENT_KINDS];
     size_t sizes[KOSHI_ARGUMENT_KINDS];
     int *exponents;     // of the scales; NULL until a pilot has given them
-    bool scales_loaded; // and not yet sent to the device
+    bool scales_loaded; // and the device has others than those of a first pass
     int32_t *peaks;
     void *scales;
 } KoshiAimed;
@@ -136,6 +137,13 @@ void koshi_launch_array(KoshiRun *run, const KoshiAimed *aimed);
 // ---- sweep.c
 void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern,
                           KoshiSweep sweep, KoshiDispatch dispatch);
+
+// ---- scales.c
+// Gives whether the scales suited the peaks. Those that didn't, or all after a pilot, now do.
+bool koshi_fit_ray_scales(KoshiRun *run, KoshiAimed *aimed, bool all);
+void koshi_send_ray_scales(KoshiRun *run, KoshiAimed *aimed, int pass);
+// After a pass has been surveyed. `hidden` is what the first pass found of KOSHI_HIDDEN.
+bool koshi_needs_finer_pass(const KoshiAimed *aimed, int pass, bool hidden);
 
 // ---- fan.c
 void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);

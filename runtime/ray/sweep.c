@@ -1,13 +1,6 @@
 // Runs a sweep. Deposits are fixed-point, with a scale for each element of a field. The kernels report the largest, and
-// a sweep whose scales didn't suit it is done again: the fields change only once one has.
+// a sweep whose scales didn't suit it is done again, as is one with faint cells: the fields change only at the end.
 #include "ray/rays.h"
-
-#include <float.h>
-
-enum {
-    HEADROOM = 5,     // bits, for larger deposits than those seen
-    MOST_UNUSED = 12, // bits, before a finer scale is worth another sweep
-};
 
 static size_t parts(int64_t length, int64_t size) {
     return (size_t)((length + size - 1) / size);
@@ -21,9 +14,10 @@ void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, co
     koshi_launch(run, kernel, &dispatch);
 }
 
-static void launch_on_cells(KoshiRun *run, const KoshiAimed *aimed, int kernel) {
-    koshi_launch_for_ray(run, aimed, kernel, &aimed->whole, aimed->whole.sweep,
-                         koshi_cut_box(run, &run->model->kernels[kernel]));
+static void launch_on_cells(KoshiRun *run, const KoshiAimed *aimed, int kernel, bool surveys) {
+    KoshiSweep sweep = aimed->whole.sweep;
+    sweep.surveys = surveys;
+    koshi_launch_for_ray(run, aimed, kernel, &aimed->whole, sweep, koshi_cut_box(run, &run->model->kernels[kernel]));
 }
 
 static void launch_walks(KoshiRun *run, const KoshiAimed *aimed, const KoshiPattern *pattern) {
@@ -108,25 +102,10 @@ static void sweep_plainly(KoshiRun *run, KoshiAimed *aimed, const KoshiPattern *
         launch_walks(run, aimed, pattern);
 }
 
-static void clear(KoshiRun *run, const KoshiAimed *aimed, KoshiArgumentKind kind) {
-    size_t word = aimed->sizes[kind] % 8 ? 4 : 8;
+static void clear(KoshiRun *run, const KoshiAimed *aimed, KoshiArgumentKind kind, size_t size) {
+    size_t word = size % 8 ? 4 : 8;
     koshi_check_cl(run,
-                   clEnqueueFillBuffer(run->queue, aimed->buffers[kind], &(cl_long){0}, word, 0, aimed->sizes[kind], 0,
-                                       NULL, NULL),
-                   "running a kernel");
-}
-
-// Without exponents the scales are 0, and nothing is deposited.
-static void send_scales(KoshiRun *run, KoshiAimed *aimed) {
-    const KoshiRay *ray = aimed->ray;
-    for (int k = 0; aimed->exponents && k < ray->deposits; k++) {
-        koshi_set_number(aimed->scales, ray->real, k, ldexp(1, aimed->exponents[k]));
-        koshi_set_number(aimed->scales, ray->real, ray->deposits + k, ldexp(1, -aimed->exponents[k]));
-    }
-    koshi_check_cl(run,
-                   clEnqueueWriteBuffer(run->queue, aimed->buffers[KOSHI_SCALES], CL_TRUE, 0,
-                                        2 * koshi_type_size(ray->real) * (size_t)ray->deposits, aimed->scales, 0, NULL,
-                                        NULL),
+                   clEnqueueFillBuffer(run->queue, aimed->buffers[kind], &(cl_long){0}, word, 0, size, 0, NULL, NULL),
                    "running a kernel");
 }
 
@@ -139,7 +118,7 @@ static void merge_peaks(KoshiRun *run, void *into, const void *from, size_t size
     const int32_t *more = from;
     size_t deposits = size / sizeof *peaks - KOSHI_COUNTERS;
     (void)run;
-    for (size_t k = 0; k < deposits; k++)
+    for (size_t k = 0; k < deposits + KOSHI_TAKEN; k++)
         peaks[k] = (int32_t)koshi_max_int(peaks[k], more[k]);
     int64_t crossings = fan_crossings(peaks + deposits) + fan_crossings(more + deposits);
     peaks[deposits + KOSHI_CROSSINGS_LOW] = (int32_t)(uint32_t)crossings;
@@ -152,43 +131,10 @@ static void read_peaks(KoshiRun *run, KoshiAimed *aimed) {
         run,
         clEnqueueReadBuffer(run->queue, aimed->buffers[KOSHI_PEAKS], CL_TRUE, 0, size, aimed->peaks, 0, NULL, NULL),
         "running a kernel");
-    clear(run, aimed, KOSHI_PEAKS);
+    clear(run, aimed, KOSHI_PEAKS, size);
     if (run->ranks.split)
         koshi_combine(run, aimed->peaks, size, merge_peaks);
     koshi_wait(run);
-}
-
-static _Noreturn void fail_in_deposit(KoshiRun *run, const KoshiRay *ray, int deposit, double peak) {
-    const int *field = ray->fields;
-    for (; deposit >= run->model->fields[*field].elements; field++)
-        deposit -= run->model->fields[*field].elements;
-    char element[32] = "";
-    if (run->model->fields[*field].elements > 1)
-        snprintf(element, sizeof element, "element %d of ", deposit);
-    koshi_fail(run, KOSHI_MODEL_FAULT, ray->site, "a deposit of '%s' into %s'%s' is %s, at step %lld", ray->name,
-               element, run->model->fields[*field].name, isnan(peak) ? "NaN" : "infinite", (long long)run->clock->step);
-}
-
-// Gives whether the scales suited the peaks. Those that didn't, or all after a pilot, now do.
-static bool fit_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
-    const KoshiRay *ray = aimed->ray;
-    int finest = (ray->real == KOSHI_F64 ? DBL_MAX_EXP : FLT_MAX_EXP) - 2;
-    bool suited = !all;
-    for (int k = 0; k < ray->deposits; k++) {
-        double peak = koshi_peak_value(aimed->peaks[k], ray->real);
-        if (!isfinite(peak))
-            fail_in_deposit(run, ray, k, peak);
-        int highest = peak > 0 ? aimed->limit_exponent - (ilogb(peak) + 1) : finest + HEADROOM,
-            wanted = (int)koshi_min_int(highest - HEADROOM, finest);
-        if (all || aimed->exponents[k] > highest ||
-            (peak > 0 && aimed->exponents[k] < wanted - (MOST_UNUSED - HEADROOM))) {
-            aimed->exponents[k] = wanted;
-            suited = false;
-        }
-    }
-    if (!suited)
-        send_scales(run, aimed);
-    return suited;
 }
 
 static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
@@ -198,11 +144,11 @@ static void run_pilot(KoshiRun *run, KoshiAimed *aimed) {
         sweep_plainly(run, aimed, &aimed->pilot, aimed->pilot.sweep.count);
     read_peaks(run, aimed);
     aimed->exponents = koshi_keep(run, sizeof *aimed->exponents * (size_t)aimed->ray->deposits);
-    fit_scales(run, aimed, true);
+    koshi_fit_ray_scales(run, aimed, true);
 }
 
 static void attempt(KoshiRun *run, KoshiAimed *aimed) {
-    clear(run, aimed, KOSHI_TOTALS);
+    clear(run, aimed, KOSHI_TOTALS, 8 * (size_t)aimed->whole.sweep.volume * (size_t)aimed->ray->deposits);
     switch (aimed->kind) {
     case KOSHI_SWEEP_WALKS:
     case KOSHI_SWEEP_FAN: sweep_plainly(run, aimed, &aimed->whole, aimed->whole.sweep.count); break;
@@ -210,7 +156,17 @@ static void attempt(KoshiRun *run, KoshiAimed *aimed) {
     case KOSHI_SWEEP_ROWS: koshi_run_pipeline(run, aimed, launch_rows); break;
     case KOSHI_SWEEP_ARRAY: koshi_launch_array(run, aimed); break;
     }
+    launch_on_cells(run, aimed, aimed->ray->finish, true);
     read_peaks(run, aimed);
+}
+
+static void sweep_faint_cells(KoshiRun *run, KoshiAimed *aimed) {
+    bool hidden = aimed->peaks[aimed->ray->deposits + KOSHI_HIDDEN];
+    for (int pass = 0; koshi_needs_finer_pass(aimed, pass, hidden); pass++) {
+        koshi_send_ray_scales(run, aimed, pass + 1);
+        aimed->scales_loaded = true;
+        attempt(run, aimed);
+    }
 }
 
 void koshi_sweep(KoshiRun *run, int index) {
@@ -220,14 +176,15 @@ void koshi_sweep(KoshiRun *run, int index) {
     if (!aimed->exponents)
         run_pilot(run, aimed);
     else if (aimed->scales_loaded)
-        send_scales(run, aimed);
+        koshi_send_ray_scales(run, aimed, 0);
     aimed->scales_loaded = false;
     if (ray->stage >= 0 && koshi_is_tuned(aimed))
-        launch_on_cells(run, aimed, ray->stage);
+        launch_on_cells(run, aimed, ray->stage, false);
     do
         attempt(run, aimed);
-    while (!fit_scales(run, aimed, false));
-    launch_on_cells(run, aimed, ray->finish);
+    while (!koshi_fit_ray_scales(run, aimed, false));
+    sweep_faint_cells(run, aimed);
+    launch_on_cells(run, aimed, ray->finish, false);
     run->crossings += ray->kind == KOSHI_SWEEP_FAN ? fan_crossings(aimed->peaks + ray->deposits) : aimed->crossings;
     koshi_collect_if_due(run);
     koshi_tell_progress(run);

@@ -64,15 +64,25 @@ KOSHI_INLINE int koshi_higher_peak(int peak, koshi_real deposit) {
 #endif
 }
 
-// One that is too large has raised the peak, and the sweep will be done again.
+// Where deposits come to 0 in fixed point, some part of them that is not all zeros came to 0 or less.
+KOSHI_INLINE int koshi_may_hide(int so_far, koshi_real deposit, koshi_real scale) {
+    return so_far | ((deposit * scale < 1) & (deposit != 0));
+}
+
+KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
+    return so_far | ((sum <= 0) & (peak != 0));
+}
+
+// A deposit that is too large has raised the peak, and the sweep will be done again; or this pass is for fainter cells
+// than its own. NVIDIA's conversion saturates.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
+    koshi_real scaled = KOSHI_NVIDIA || fabs(deposit * scale) < 0x1p62f ? deposit * scale : 0;
 #if KOSHI_REAL_BITS == 32 && defined(__AVX2__) && !defined(__AVX512DQ__)
     // These vectors convert only to ints. Both parts are exact.
-    float scaled = deposit * scale;
     int high = (int)(scaled * 0x1p-31f);
     return high * 0x80000000L + (int)fma((float)high, -0x1p31f, scaled);
 #else
-    return (long)(deposit * scale);
+    return (long)scaled;
 #endif
 }
 
@@ -89,11 +99,32 @@ KOSHI_INLINE void koshi_stage(KoshiSweep sweep, global koshi_real *staged, int w
         staged[which * sweep.volume + koshi_cell(sweep, true, x, y, z)] = value;
 }
 
-KOSHI_INLINE koshi_real koshi_deposited(KoshiSweep sweep, global const long *totals, int which, int x, int y, int z,
-                                        koshi_real unit) {
-    totals += which * sweep.volume;
-    return unit * (koshi_real)(totals[koshi_cell(sweep, false, x, y, z)] +
-                               (sweep.turned ? totals[koshi_cell(sweep, true, x, y, z)] : 0));
+// The cells' values so far follow the totals. The fields must stay as they are until the last pass.
+KOSHI_INLINE global koshi_real *koshi_value_so_far(KoshiSweep sweep, global long *totals, int deposits, int which,
+                                                   int x, int y, int z) {
+    return (global koshi_real *)(totals + deposits * sweep.volume) + which * (sweep.volume >> sweep.turned) +
+           koshi_cell(sweep, false, x, y, z);
+}
+
+KOSHI_INLINE koshi_real koshi_deposited(KoshiSweep sweep, global long *totals, int deposits, int which, int x, int y,
+                                        int z) {
+    return *koshi_value_so_far(sweep, totals, deposits, which, x, y, z);
+}
+
+// A later pass replaces only the values that were faint. Where large deposits cancel, they overflow its scale; its
+// value then disagrees with the earlier one, which stays.
+KOSHI_INLINE void koshi_survey(KoshiSweep sweep, global long *totals, int deposits, int which, int x, int y, int z,
+                               global const koshi_real *scales, global int *peaks) {
+    global koshi_real *kept = koshi_value_so_far(sweep, totals, deposits, which, x, y, z);
+    global const ulong *sums = (global const ulong *)totals + which * sweep.volume;
+    long total = sums[koshi_cell(sweep, false, x, y, z)] + (sweep.turned ? sums[koshi_cell(sweep, true, x, y, z)] : 0);
+    scales += which;
+    koshi_real value = scales[KOSHI_UNIT * deposits] * (koshi_real)total,
+               was_faint = scales[KOSHI_WAS_FAINT * deposits];
+    if (was_faint == 0 || (total && fabs(*kept) < was_faint && fabs(value - *kept) <= scales[KOSHI_DOUBT * deposits]))
+        *kept = value;
+    if (fabs(*kept) < scales[KOSHI_FAINT * deposits])
+        koshi_report_peak(peaks + deposits + (*kept == 0 ? KOSHI_DARK_CELLS : KOSHI_FAINT_CELLS), 1);
 }
 
 KOSHI_INLINE void koshi_deposit(const KoshiWalk *ray, global long *totals, int which, long value) {

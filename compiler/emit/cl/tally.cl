@@ -1,11 +1,7 @@
 // The tallies of a lane.
-static inline void koshi_note_peak(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
-}
-
 static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_real score) {
     koshi_real size = fabs(score * lane->scales[scale]);
-    return !((size < lane->batch.limit) & (size >= KOSHI_FAINT)) & (score != 0);
+    return !((size < lane->batch.limit) & (size >= lane->batch.faint)) & (score != 0);
 }
 
 static inline long koshi_whole(koshi_real scaled) {
@@ -13,18 +9,7 @@ static inline long koshi_whole(koshi_real scaled) {
 }
 
 static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale];
-    return koshi_whole(fabs(scaled) < lane->batch.limit ? scaled : 0);
-}
-
-// The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
-static inline long koshi_fixed(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale];
-    if (koshi_is_unsuited(lane, scale, score)) {
-        koshi_note_peak(lane, scale, score);
-        scaled = fabs(scaled) < lane->batch.limit ? scaled : 0;
-    }
-    return koshi_whole(scaled);
+    return koshi_whole(koshi_is_unsuited(lane, scale, score) ? 0 : score * lane->scales[scale]);
 }
 
 // Atomics on one address take turns, and those of all lanes would outlast a small batch. So the first lane of a whole
@@ -45,16 +30,49 @@ static inline long koshi_gather(const KoshiLane *lane, long value) {
 #endif
 }
 
-static inline void koshi_hand_in(const KoshiLane *lane, int slot, long sum) {
+static inline void koshi_hand_in(const KoshiLane *lane, long slot, long sum) {
     if (sum)
         koshi_add_atomically(lane->sums + slot, sum);
 }
 
-static inline void koshi_add_global(const KoshiLane *lane, int slot, long value) {
+static inline void koshi_add_global(const KoshiLane *lane, long slot, long value) {
     if (lane->batch.own_copy)
         lane->sums[slot] += value;
     else
         koshi_hand_in(lane, slot, value);
+}
+
+// The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
+// A faint score is added to the first tier whose scale gives it enough digits.
+static inline void koshi_take_unsuited(const KoshiLane *lane, int scale, int slot, koshi_real score) {
+    koshi_real scaled = score * lane->scales[scale];
+    int tier = 0;
+    koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
+#pragma unroll 1
+    for (; fabs(scaled) < lane->batch.faint && tier < lane->batch.most_tiers; tier++)
+        scaled *= lane->batch.tier_gain;
+    if (tier > lane->batch.tiers)
+        koshi_report_peak(&lane->totals->tiers, tier);
+    else if (tier)
+        koshi_add_global(lane, tier * lane->batch.slots + slot, koshi_whole(scaled));
+}
+
+// Gives what to add to the slot's own sum.
+static inline long koshi_fixed(const KoshiLane *lane, int scale, int slot, koshi_real score) {
+    koshi_real scaled = score * lane->scales[scale];
+    if (koshi_is_unsuited(lane, scale, score)) {
+        koshi_take_unsuited(lane, scale, slot, score);
+        scaled = 0;
+    }
+    return koshi_whole(scaled);
+}
+
+static inline bool koshi_is_watched(const KoshiLane *lane, int tally) {
+    return lane->batch.watched >> tally % 32 & 1;
+}
+
+static inline void koshi_note_miss(const KoshiLane *lane, int tally) {
+    atomic_or(&lane->totals->missed, (int)(1U << tally % 32));
 }
 
 KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
