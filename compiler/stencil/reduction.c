@@ -2,6 +2,7 @@
 #include "stencil/schedules.h"
 
 enum { LONGEST_RUN = 4096, SHORTEST_RUN = 64, RUN_BYTES = 64 << 10 };
+enum { MOST_NAMED_TOTALS = 32, GPU_TOTALS_AT_ONCE = 128 };
 
 static Expr *cell_number(const Place *place, Expr *along_row) {
     Builder *builder = place->builder;
@@ -124,6 +125,44 @@ static int longest_run(const Builder *builder, const Expr *values) {
     return builder->program->target.kind == TARGET_CPU && type_is_real(values->type) ? MIN(room, LONGEST_RUN) : 0;
 }
 
+// Gives the block for each of the first `count` totals, with that total's address and its number.
+static List *each_total(List *block, const Symbol *totals, Expr *count, Expr **total, Expr **number) {
+    Stmt *loop = stmt_for(block, "k", ir_i32(0), count, NULL);
+    loop->hint = HINT_ROLLED;
+    *number = ir_symbol(loop->symbol);
+    *total = ir_address(ir_element(totals, *number));
+    return loop->body;
+}
+
+// Many totals are an array. A GPU has little memory for each work-item, so it walks its cells again for each batch.
+static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, CellCode code, Walker *walker) {
+    Builder *builder = place->builder;
+    int count = code.values->count, at_once = builder->kernel->group[0] > 1 ? MIN(count, GPU_TOTALS_AT_ONCE) : count;
+    Type type = code.values->type;
+    Symbol *totals = local_new("total", KOSHI_BOOL, at_once), *held = local_new("value", type, count);
+    stmt_add(builder->head, (Stmt){STMT_DECLARE, .symbol = totals, .text = "KoshiTotal"});
+    List *outer = builder->body;
+    Stmt *batches = stmt_for(outer, "element", ir_i32(0), ir_i32(count), ir_i32(at_once));
+    builder->body = batches->body;
+    Expr *first = ir_symbol(batches->symbol), *total, *k;
+    Expr *taken = stmt_define(builder->body, "elements",
+                              ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, ir_i32(count), first), ir_i32(at_once)));
+    List *block = each_total(builder->body, totals, taken, &total, &k);
+    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_total_clear", total, kind));
+    Walk walk = {0};
+    walker(place, &walk);
+    stmt_add(walk.cell, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(type)});
+    stmt_set(walk.cell, ir_symbol(held), place_code(place, code.values));
+    block = each_total(walk.cell, totals, taken, &total, &k);
+    stmt_do(block, ir_call(KOSHI_BOOL, text_format("koshi_total_add_%s", name_of(type)), type == KOSHI_I32 ? 3 : 4,
+                           (Expr *[]){total, kind, ir_element(held, ir_binary(OP_ADD, first, k)), walk.number}));
+    place_fault(place, walk.cell, code.fault, ir_bool(true));
+    block = each_total(builder->body, totals, taken, &total, &k);
+    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_total_leave", total, kind, ir_address(ir_element(shared, ir_i32(0))),
+                           results_start(builder), ir_binary(OP_ADD, first, k), ir_i32(count)));
+    builder->body = outer;
+}
+
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker) {
     Builder *builder = place->builder;
     Kernel *kernel = builder->kernel;
@@ -136,6 +175,10 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
                                (const char *[]){"KOSHI_TOTAL_SUM", "KOSHI_TOTAL_MIN", "KOSHI_TOTAL_MAX"}[query]);
     Symbol *shared = local_new("totals", KOSHI_BOOL, (int64_t)kernel->group[0] * kernel->group[1]);
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = shared, .text = "KoshiTotal"});
+    if (count > MOST_NAMED_TOTALS && !longest_run(builder, code.values)) {
+        reduce_in_loops(place, kind, shared, code, walker);
+        return;
+    }
     Expr **totals = declare_totals(builder, kind, count);
     Walk walk = {.longest_run = longest_run(builder, code.values)};
     walker(place, &walk);
