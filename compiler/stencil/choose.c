@@ -1,5 +1,6 @@
 // Picks a region's schedule from the device and the stencils' footprints, and builds its kernels.
 #include "fpga/chain.h"
+#include "stencil/roll.h"
 
 #include <math.h>
 
@@ -8,6 +9,7 @@ enum {
     MOST_FPGA_STEPS = 64,
     MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
+    MOST_FUSED_NODES = 20000,
     GPU_HOIST = 16,
     EAGER_HOIST = 4,
     FPGA_HOIST = 10,
@@ -249,8 +251,21 @@ static void warn_if_not_followed(const Program *program, const Region *region) {
                              schedule_text(wanted, program->model->grid.dims)));
 }
 
+// A fused kernel holds all of a cell's values at once, in several versions of its code. Past these sizes that gains
+// little, and a driver would take minutes to compile it.
+static bool is_too_large_to_fuse(const Region *region) {
+    List *values = list_new();
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            g_ptr_array_extend(values, ir_leaves(assignment->values), NULL, NULL);
+    return list_length(values) > MOST_UNROLLED ||
+           (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
+}
+
 bool schedule_region(Program *program, Region *region) {
     ScheduleKind kind = region->on_demand ? SCHEDULE_PLAIN : program->wanted.kind;
+    if (kind == SCHEDULE_ANY && !program->wanted.steps && is_too_large_to_fuse(region))
+        kind = SCHEDULE_PLAIN;
     if (kind == SCHEDULE_PLAIN && list_length(region->stencils) > 1)
         return false;
     Uniforms *uniforms = uniforms_new(region->name);

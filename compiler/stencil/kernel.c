@@ -1,6 +1,9 @@
-#include "stencil/kernel.h"
+#include "stencil/roll.h"
+
+enum { LONGEST_NAME = 100 }; // PoCL names files after a kernel
 
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
+    name = text_format("%.*s", LONGEST_NAME, name);
     Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
                          .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
     return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text(),
@@ -31,6 +34,8 @@ Kernel *kernel_end(Builder *builder) {
         stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
                                        kernel_member(builder, KOSHI_I32, "work.position")));
     }
+    if (!kernel->on_host)
+        roll_block(builder, builder->body);
     kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
     g_ptr_array_sort(kernel->arguments, by_kind);
     g_ptr_array_extend(builder->head, builder->body, NULL, NULL);
