@@ -128,15 +128,17 @@ static Expr *geometry_corner(const Geometry *geometry, Expr *const corner[3]) {
 static void print_batches(Printer *printer, const Stmt *stmt) {
     const Batches *batches = stmt->ref;
     const Geometry *geometry = &((Host *)printer->data)->model->particles->geometry;
-    Expr *values = ir_array(7, (Expr *[]){batches->histories, batches->batches, batches->discard, batches->seed,
-                                          batches->max_events, geometry_corner(geometry, geometry->from),
-                                          geometry_corner(geometry, geometry->to)});
+    Expr *values =
+        ir_array(8, (Expr *[]){batches->histories, batches->batches, batches->discard, batches->seed,
+                               batches->max_events, geometry_corner(geometry, geometry->from),
+                               geometry_corner(geometry, geometry->to), ir_array(3, (Expr **)geometry->origin)});
     print_readiness(printer, values);
     begin_values(printer, values);
     const char *counts = list_text(printer, values->args, 5), *from = list_text(printer, values->args[5]->args, 3);
-    print_line(printer, "koshi_begin_batches(m->run, %d, (KoshiBatches){%s, {%s}, {%s}, %s}, %d);",
+    print_line(printer, "koshi_begin_batches(m->run, %d, (KoshiBatches){%s, {%s}, {%s}, {%s}, %s}, %d);",
                batches->transport->index, counts, from, list_text(printer, values->args[6]->args, 3),
-               list_length(stmt->body) ? "true" : "false", site_of(printer, stmt));
+               list_text(printer, values->args[7]->args, 3), list_length(stmt->body) ? "true" : "false",
+               site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
     print_loop_body(printer, stmt->body, NULL);

@@ -87,11 +87,16 @@ static void carry_scores(KoshiCheckpoint *checkpoint, int tally) {
 
 typedef struct {
     size_t offset, size;
+    const double *origin; // of their positions in the file
 } Sites;
 
 static void copy_sites(KoshiRun *run, const void *place, void *values, bool upward) {
     const Sites *sites = place;
+    const KoshiTransport *transport = run->particles->transport;
     cl_mem source = run->particles->buffers[KOSHI_SOURCE];
+    if (upward)
+        koshi_move_sites(transport, values, sites->size / 4 / (size_t)transport->site_words, sites->origin,
+                         run->particles->given.origin);
     koshi_check_cl(
         run,
         upward ? clEnqueueWriteBuffer(run->queue, source, CL_TRUE, sites->offset, sites->size, values, 0, NULL, NULL)
@@ -99,10 +104,22 @@ static void copy_sites(KoshiRun *run, const void *place, void *values, bool upwa
         "copying the bank");
 }
 
+// A file has it only if it is not 0.
+static void carry_origin(KoshiCheckpoint *checkpoint, double origin[3]) {
+    KoshiNcText name = koshi_named("batches.origin");
+    bool loads = checkpoint->phase == KOSHI_LOADING;
+    for (int axis = 0; axis < 3; axis++)
+        origin[axis] = loads ? 0 : checkpoint->run->particles->given.origin[axis];
+    if (loads ? koshi_stored_count(checkpoint, name) > 0 : origin[0] != 0 || origin[1] != 0 || origin[2] != 0)
+        koshi_carry_row(checkpoint, name, KOSHI_F64, 3, origin);
+}
+
 // As it is once resampled: a site for each history of the next batch.
 static void carry_bank(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     size_t words = (size_t)run->particles->transport->site_words, most = KOSHI_PIECE_BYTES / (4 * words);
+    double origin[3];
+    carry_origin(checkpoint, origin);
     KoshiEntry entry = {koshi_named("batches.bank"), .type = KOSHI_I32};
     koshi_add_dimension(&entry, koshi_named("history"), run->particles->histories);
     koshi_add_dimension(&entry, koshi_named("word"), (int64_t)words);
@@ -112,7 +129,7 @@ static void carry_bank(KoshiCheckpoint *checkpoint) {
         for (size_t next = first; next < end; next += most) {
             KoshiSlab slab = {{next}, {end - next < most ? end - next : most, words}};
             koshi_carry_held(checkpoint, &entry, &slab, rank, copy_sites,
-                             &(Sites){4 * words * (next - first), 4 * words * slab.count[0]});
+                             &(Sites){4 * words * (next - first), 4 * words * slab.count[0], origin});
         }
     }
 }
@@ -149,7 +166,6 @@ static bool resume_batches(KoshiRun *run) {
     if (saved_in == present_call(run)) {
         koshi_take_share(run, (int)particles->given.histories, 0);
         carry_batches(run->loaded);
-        particles->batch.limit = ldexpf(1, particles->limit_exponent);
         particles->batch.from_source = !particles->transport->eigenvalue;
         particles->scales_changed = true;
     }

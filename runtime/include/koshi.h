@@ -357,6 +357,7 @@ bool koshi_every_time(KoshiRun *run, double interval, int site);
 typedef struct {
     int64_t histories, batches, discard, seed, max_events;
     double from[3], to[3]; // of the geometry; NaN on an infinite axis
+    double origin[3];      // from which those, and the kernels' positions, are measured
     bool has_body;         // so the tallies' results are wanted after each batch
 } KoshiBatches;
 

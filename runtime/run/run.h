@@ -243,6 +243,7 @@ struct KoshiRun {
 
     struct KoshiParticles *particles;
     void (*release_particles)(KoshiRun *run); // so that a model without any links none of their code
+    uint32_t warned_tallies;                  // a bit for each that has been reported to miss its bins
 
     struct KoshiAimed *rays;
     void (*release_rays)(KoshiRun *run);
