@@ -59,6 +59,9 @@ bool choose_machine(const Options *options, const Schedule *schedule, Machine *m
 Program *fit_on_board(Program *program, const char *path, const CheckOptions *checking);
 bool list_devices(Diagnostics *diagnostics);
 
+// ---- limits.c
+bool is_within_limits(const Program *program); // or else it says why not
+
 // ---- directories.c
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics);
 void write_build(const char *directory, const List *files, Diagnostics *diagnostics); // spares the user's own files

@@ -96,7 +96,7 @@ static void *compile(void *data) {
         program = fit_on_board(program, options->model, &checking);
     if (program && trial)
         prepare_trial(program);
-    if (program)
+    if (program && is_within_limits(program))
         deliver(job, program, &machine);
     return NULL;
 }

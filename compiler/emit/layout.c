@@ -1,7 +1,7 @@
 // Lines, blocks and comments.
 #include "emit/printer.h"
 
-enum { WIDTH = 120, INDENT = 4 };
+enum { WIDTH = 120, INDENT = 4, DEEPEST_INDENT = 20 };
 
 Printer *printer_new(Shared *shared, bool device) {
     return NEW(Printer, .shared = shared, .device = device, .out = text_buffer(), .constants = text_buffer(),
@@ -33,12 +33,12 @@ static void append_indented(GString *out, int indent, const char *text, gssize l
 }
 
 static void put_line(Printer *printer, const char *text) {
-    int indent = printer->indent * INDENT, depth = 0;
+    int level = MIN(printer->indent, DEEPEST_INDENT), indent = level * INDENT, depth = 0;
     for (const char *cut;
          (int)strnlen(text, WIDTH + 1) + indent > WIDTH && (cut = break_point(text, WIDTH - indent, &depth));
          text = cut + 1) {
         append_indented(printer->out, indent, text, cut - text);
-        indent = (printer->indent + 1) * INDENT;
+        indent = (level + 1) * INDENT;
     }
     append_indented(printer->out, indent, text, -1);
 }

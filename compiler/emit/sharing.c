@@ -176,20 +176,15 @@ static Code define(Printer *printer, const Expr *expr, Code code) {
     return (Code){name, ATOM};
 }
 
-static bool lies_in(const Arm *arm, const Arm *side) {
-    while (arm->depth > side->depth)
-        arm = arm->outer;
-    return arm == side;
-}
-
-// What a side shares with the code around it is defined before the branch.
+// What a side shares with the code around it is defined before the branch. What belongs further out was defined before
+// an enclosing one.
 static void define_shared(Printer *printer, Map *seen, Expr *expr, const Arm *side) {
     const Usage *usage = map_get(printer->sharing->usages, expr);
     if (!g_hash_table_add(seen, expr) || expr->constant)
         return;
-    if (!lies_in(usage->arm, side))
+    if (usage->arm == side->outer)
         value_code(printer, expr);
-    else
+    else if (usage->arm->depth >= side->depth)
         EACH (Expr, operand, usage->operands)
             define_shared(printer, seen, operand, side);
 }
@@ -278,7 +273,7 @@ static bool deserves_name(const Printer *printer, const Expr *expr, const Usage 
     return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
            (load ? printer->vectorising && conditional : expr->name && !conditional) ||
            (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL) ||
-(strlen(code.text) > LONGEST_INLINE_CALL && expr->type != KOSHI_BOOL); // which may stand for any type
+           (strlen(code.text) > LONGEST_INLINE_CALL && expr->type != KOSHI_BOOL); // which may stand for any type
 }
 
 static Code code_of(Printer *printer, Expr *expr, bool may_define) {

@@ -1,5 +1,6 @@
 // A model at a limit is accepted, and one past it is refused with the limit and the place.
 #include "support/refusals.h"
+#include "support/repeated.h"
 
 TestSuite(limits, .init = quick_setup, .fini = support_teardown);
 
@@ -9,18 +10,6 @@ TestSuite(limits, .init = quick_setup, .fini = support_teardown);
 
 static Outcome check(const char *model) {
     return RUN_KOSHI("check", scratch_write("m.koshi", model));
-}
-
-// In each copy, $ becomes its number from 0, and & the next.
-static const char *repeated(const char *text, int count) {
-    GString *out = g_string_new("");
-    for (int k = 0; k < count; k++)
-        for (const char *c = text; *c; c++)
-            if (*c == '$' || *c == '&')
-                g_string_append_printf(out, "%d", k + (*c == '&'));
-            else
-                g_string_append_c(out, *c);
-    return keep(g_string_free(out, false));
 }
 
 Test(limits, source_with_its_imports) {
