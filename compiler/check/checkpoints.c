@@ -1,5 +1,6 @@
 // save and load, and the mistakes round them that would spoil a resumed run.
 #include "check/data.h"
+#include "check/resuming.h"
 
 void check_checkpoint(Checker *checker, const Node *call, bool in_turn) {
     bool loads = is_load(call);
@@ -26,30 +27,21 @@ static bool holds(const Stmt *stmt, StmtKind kind) {
     return stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind);
 }
 
-// The file that a statement adds to, saves or loads, if a constant names it; else NULL.
-static const char *file_of(const Checker *checker, const Stmt *stmt) {
-    const Output *output = stmt->kind == STMT_OUTPUT ? stmt->ref : NULL;
-    const Expr *name = stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ? stmt->value
-                       : output && output->kind != OUTPUT_PLOT            ? output->file
-                                                                          : NULL;
-    if (!name || name->op != OP_CONST)
-        return NULL;
-    const char *extension = output && output->kind == OUTPUT_RECORD ? ".csv" : ".nc";
-    EACH (OutputItem, item, output && checker->model->refinement ? output->items : NULL)
-        extension = item->cells ? ".pvd" : extension;
-    return g_str_has_suffix(name->ref, extension) ? name->ref : text_format("%s%s", (const char *)name->ref, extension);
+static const char *file_added_to(const Checker *checker, const Stmt *stmt) {
+    bool is_plot = stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind == OUTPUT_PLOT;
+    return is_plot ? NULL : file_of(checker->model, stmt);
 }
 
 // Gives the last output to each file.
 static Map *check_names_differ(Checker *checker, const List *all) {
     Map *outputs = map_new_text();
     EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_OUTPUT && file_of(checker, stmt))
-            map_put(outputs, file_of(checker, stmt), stmt);
+        if (stmt->kind == STMT_OUTPUT && file_added_to(checker, stmt))
+            map_put(outputs, file_added_to(checker, stmt), stmt);
     EACH (Stmt, stmt, all)
-        if (stmt->kind != STMT_OUTPUT && file_of(checker, stmt) && map_get(outputs, file_of(checker, stmt)))
+        if (stmt->kind != STMT_OUTPUT && file_added_to(checker, stmt) && map_get(outputs, file_added_to(checker, stmt)))
             fail(checker, stmt->span, "%s holds this model's frames; give the checkpoint another name",
-                 file_of(checker, stmt));
+                 file_added_to(checker, stmt));
     return outputs;
 }
 
@@ -57,14 +49,15 @@ static Map *check_names_differ(Checker *checker, const List *all) {
 static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
     List *early = list_new();
     EACH (Stmt, stmt, checker->model->run) {
-        if (stmt->kind == STMT_OUTPUT && file_of(checker, stmt))
+        if (stmt->kind == STMT_OUTPUT && file_added_to(checker, stmt))
             list_add(early, stmt);
         EACH (Stmt, output, holds(stmt, STMT_LOAD) ? early : NULL)
-            if (((const Stmt *)map_get(last_outputs, file_of(checker, output)))->span.begin > stmt->span.begin)
+            if (((const Stmt *)map_get(last_outputs, file_added_to(checker, output)))->span.begin > stmt->span.begin)
                 warn(checker, output->span,
-                     text_format("this begins %s afresh before the load, so a resumed run would lose what it holds; "
-                                 "do it only when not loading",
-                                 file_of(checker, output)));
+                     text_format(
+                         "this begins %s afresh before the load, so a resumed run would move the earlier one aside "
+                         "and not continue it; do it only when not loading",
+                         file_added_to(checker, output)));
         if (holds(stmt, STMT_LOAD) || holds(stmt, STMT_SAVE))
             return;
     }

@@ -1,6 +1,7 @@
 // The constant tables that tell the runtime all that it knows of a model.
 #include "emit/arguments.h"
 #include "emit/host.h"
+#include "ir/provenance.h"
 #include "ir/refinement.h"
 
 typedef struct {
@@ -225,7 +226,7 @@ static const char *ray_row(Description *description, const void *item) {
             : "");
 }
 
-static const char *stencil_row(Description *description, const void *name) {
+static const char *text_row(Description *description, const void *name) {
     (void)description;
     return string_literal(name);
 }
@@ -260,9 +261,48 @@ static void add_refinement(Description *description) {
             site_number(description->printer, refinement->span, NULL)));
 }
 
+static const char *destination_row(Description *description, const void *item) {
+    const Destination *destination = item;
+    return text_format("{%s, %d, %s, %s}", string_literal(destination->file),
+                       site_number(description->printer, destination->span, NULL), truth(destination->is_certain),
+                       truth(destination->is_series));
+}
+
+// The table of vars ends with t, dt and step.
+static int index_of_defined(Description *description, const Definition *definition) {
+    const Model *model = description->host->model;
+    for (int k = 0; definition->kind == KOSHI_OF_PARAM && k < list_length(model->params); k++)
+        if (((const Param *)list_at(model->params, k))->symbol == definition->symbol)
+            return k;
+    if (definition->kind == KOSHI_OF_VAR)
+        return definition->symbol == model->dt ? list_length(model->globals) + 1
+                                               : list_find(model->globals, definition->symbol);
+    return definition->field ? definition->field->index : optional_site(description, definition->read);
+}
+
+static const char *definition_row(Description *description, const void *item) {
+    static const char *const kinds[] = {"TEXT", "PARAM", "DATA", "VAR", "FIELD"};
+    const Definition *definition = item;
+    const KoshiIntent *intent = &definition->intent;
+    List *uses = list_new();
+    Map *seen = map_new();
+    EACH (Definition, used, definition->uses)
+        if (used != definition && g_hash_table_add(seen, used))
+            list_add(uses, text_format("%d", used->index));
+    return text_format(
+        "{%s, KOSHI_OF_%s, %d, .digest = %s, .traits = %s%s%s}", string_literal(definition->name),
+        kinds[definition->kind], index_of_defined(description, definition), mask(definition->digest),
+        mask(definition->traits),
+        list_length(uses) ? text_format(", %d, (const int[]){%s}", list_length(uses), text_join(uses, ", ")) : "",
+        intent->starts || intent->marks
+            ? text_format(", .intent = {%d, %d, %d}", intent->starts, intent->marks, intent->resets)
+            : "");
+}
+
 static void add_checkpoints(Description *description) {
     const Program *program = description->host->program;
     print_rows(description, "KoshiMember", "counter", program->model->counters, var_row);
+    print_rows(description, "KoshiDefinition", "definition", program->model->provenance->definitions, definition_row);
     list_add(description->members, text_format(".carriers = (KoshiCarrier *const[]){koshi_carry_%s, %s%sNULL}",
                                                program->model->refinement ? "blocks" : "cells",
                                                list_length(program->transports) ? "koshi_carry_particles, " : "",
@@ -323,7 +363,9 @@ static void print_tables(Description *description) {
         list_add(callable, stencil->name);
     EACH (Ray, ray, model->rays)
         list_add(callable, ray->name);
-    print_rows(description, "char *const", "stencil", callable, stencil_row);
+    print_rows(description, "char *const", "stencil", callable, text_row);
+    print_rows(description, "char *const", "input", model->provenance->files, text_row);
+    print_rows(description, "KoshiDestination", "destination", model->provenance->destinations, destination_row);
     list_add(sites, NEW(Site, .message = NULL)); // site 0 is no place
     g_ptr_array_extend(sites, description->printer->shared->sites, NULL, NULL);
     print_rows(description, "KoshiSite", "site", sites, site_row);

@@ -153,7 +153,7 @@ static void reserve_names(Namer *namer, const Model *model) {
     static const char *const own[] = {"m", "given", "memory", "values", "first", "end", "stencil", "memmove", NULL};
     static const char *const interface[] = {"model",      "create",  "destroy", "error", "use_device", "use_binary",
                                             "use_output", "set",     "cells",   "count", "get",        "put",
-                                            "call",       "advance", "run",     "json",  "main"};
+                                            "call",       "advance", "run",     "json",  "notes",      "main"};
     namer_reserve(namer, own);
     for (size_t k = 0; k < G_N_ELEMENTS(interface); k++)
         namer_reserve(namer, (const char *[]){text_format("%s_%s", model->name, interface[k]), NULL});

@@ -70,7 +70,7 @@ static bool seal(const char *path, int64_t size) {
            koshi_write_at(path, offset, &(uint64_t){htobe64(checksum)}, sizeof checksum) && koshi_sync_to_disk(path);
 }
 
-void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
+void koshi_seal_archive(KoshiCheckpoint *checkpoint) {
     KoshiInput written;
     koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
     koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
@@ -79,7 +79,11 @@ void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
     int status = nc_close(checkpoint->file);
     checkpoint->file = -1;
     koshi_check_archive(checkpoint, status);
-    check_system(checkpoint, seal(checkpoint->partial, size) && rename(checkpoint->partial, checkpoint->path) == 0);
+    check_system(checkpoint, seal(checkpoint->partial, size));
+}
+
+void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
+    check_system(checkpoint, rename(checkpoint->partial, checkpoint->path) == 0);
     koshi_sync_to_disk(dirname(checkpoint->partial)); // which not every file system allows
     *checkpoint->partial = '\0';
 }
@@ -132,5 +136,8 @@ void koshi_drop_archive(KoshiCheckpoint *checkpoint) {
     if (*checkpoint->partial)
         unlink(checkpoint->partial);
     free(checkpoint->taken);
+    free(checkpoint->censuses);
+    free(checkpoint->table);
+    free(checkpoint->findings);
     *checkpoint = (KoshiCheckpoint){checkpoint->run, .file = -1};
 }

@@ -46,6 +46,8 @@ static void carry_progress(KoshiCheckpoint *checkpoint) {
     if (particles->done < 1 || particles->done > particles->given.batches)
         koshi_refuse(checkpoint, "it was saved after batch %lld, but this run has %lld batches",
                      (long long)particles->done, (long long)particles->given.batches);
+    if (checkpoint->phase == KOSHI_LOADING && particles->done > particles->given.discard)
+        koshi_refuse_mixed_tallies(checkpoint);
     koshi_carry(checkpoint, koshi_named("batches.limit"), KOSHI_I32, &particles->limit_exponent);
     koshi_carry(checkpoint, koshi_named("batches.bank_share"), KOSHI_F32, &particles->batch.bank_share);
 }

@@ -45,9 +45,14 @@ static void carry_field(KoshiCheckpoint *checkpoint, int field) {
     for (int axis = run->grid->dims - 1; axis >= 0; axis--)
         koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->grid->cells[axis]);
     koshi_declare(checkpoint, &entry);
+    checkpoint->treatment = koshi_treatment_of(checkpoint, KOSHI_OF_FIELD, field);
+    checkpoint->differs = false;
     for (Cells cells = {.field = field}; cells.element < run->model->fields[field].elements; cells.element++)
         for (int rank = 0; rank < (run->ranks.split ? run->ranks.count : 1); rank++)
             carry_box(checkpoint, &entry, cells, run->ranks.split ? rank : koshi_holder_of_whole(checkpoint));
+    if (checkpoint->treatment != KOSHI_RESTORE && koshi_highest_of_ranks(run, checkpoint->differs))
+        koshi_note_difference(checkpoint, KOSHI_OF_FIELD, field);
+    checkpoint->treatment = KOSHI_RESTORE;
     if (checkpoint->phase == KOSHI_LOADING)
         memset(run->fields[field].copy[0].halo, 0, sizeof(int[3]));
 }

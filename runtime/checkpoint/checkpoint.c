@@ -1,5 +1,6 @@
 // save and load.
 #include "checkpoint/checkpoint.h"
+#include "output/ledger.h"
 
 // A save that waits for the end of a step or a batch.
 typedef struct KoshiWantedSave {
@@ -10,11 +11,14 @@ typedef struct KoshiWantedSave {
 
 static void carry_parts(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
+    koshi_carry_definitions(checkpoint);
     koshi_carry_host(checkpoint);
     for (KoshiCarrier *const *carry = run->model->carriers; *carry; carry++)
         (*carry)(checkpoint);
-    if (checkpoint->phase == KOSHI_LOADING)
+    if (checkpoint->phase == KOSHI_LOADING) {
         koshi_refuse_leftovers(checkpoint);
+        koshi_refuse_late_changes(checkpoint);
+    }
     koshi_carry_reports(checkpoint);
     if (run->ranks.rank == 0)
         koshi_carry_outputs(checkpoint);
@@ -25,21 +29,42 @@ static void end_file_work(KoshiRun *run, KoshiFileTime before) {
     koshi_meet_after_files(run, before);
 }
 
-static void write_checkpoint(KoshiRun *run, void *data) {
-    KoshiCheckpoint *checkpoint = data;
-    if (run->ranks.rank == 0) {
-        if (koshi_find_file(run, checkpoint->path))
-            koshi_fail(run, KOSHI_MODEL_FAULT, checkpoint->site,
-                       "%s holds this run's frames; give the checkpoint another name", checkpoint->path);
-        koshi_claim_directory(run, checkpoint->site);
-        koshi_measure_outputs(run);
-        koshi_create_archive(checkpoint);
-        carry_parts(checkpoint);
-    }
+static bool replaces_own(const KoshiCheckpoint *checkpoint) {
+    const KoshiRun *run = checkpoint->run;
+    const KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
+    return row && row->resumed;
+}
+
+// Once the checkpoint that a run has loaded is replaced, the frames beyond it belong to no run.
+static void begin_file(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    koshi_guard_checkpoint(run, checkpoint->path, checkpoint->site);
+    if (replaces_own(checkpoint) && koshi_has_gone_on(run))
+        koshi_trim_outputs(run);
+    koshi_measure_outputs(run);
+    koshi_create_archive(checkpoint);
+    carry_parts(checkpoint);
+}
+
+static void end_file(KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    koshi_refuse_blow_up(checkpoint, replaces_own(checkpoint));
+    koshi_seal_archive(checkpoint);
+    KoshiLedgerRow *row = koshi_claim_path(run, checkpoint->path, true);
+    koshi_commit_archive(checkpoint);
+    koshi_note_saved(run, row);
+    if (koshi_must_stop(run))
+        koshi_note(run, "%s: saved %s at step %lld before stopping", run->model->name, checkpoint->path,
+                   (long long)run->clock->step);
+}
+
+static void write_checkpoint(KoshiRun *run, void *checkpoint) {
+    if (run->ranks.rank == 0)
+        begin_file(checkpoint);
     koshi_end_definitions(checkpoint);
     carry_parts(checkpoint);
     if (run->ranks.rank == 0)
-        koshi_commit_archive(checkpoint);
+        end_file(checkpoint);
 }
 
 static void save_now(KoshiRun *run, const char *name, int site) {
@@ -86,8 +111,8 @@ void koshi_release_loaded(KoshiRun *run) {
 static void open_on_all_ranks(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     if (run->ranks.rank == 0) {
-        koshi_claim_directory(run, checkpoint->site);
         koshi_open_archive(checkpoint);
+        koshi_note_loaded_file(run, checkpoint->path);
     }
     koshi_highest_of_ranks(run, 0);
     if (run->ranks.rank)
@@ -110,6 +135,7 @@ void koshi_load(KoshiRun *run, const char *name, int site) {
     if (!run->has_loaded)
         koshi_tell_of_load(run->loaded);
     run->has_loaded = true;
+    run->at_load = koshi_milestone(run);
     if (!run->resume_batches)
         koshi_release_loaded(run);
     end_file_work(run, before);

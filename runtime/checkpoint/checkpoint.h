@@ -11,15 +11,26 @@ enum { KOSHI_CHECKPOINT_VERSION = 1, KOSHI_PIECE_BYTES = 16 << 20 };
 // netCDF wants all its variables defined first, so a save goes through the parts twice.
 typedef enum { KOSHI_DEFINING, KOSHI_SAVING, KOSHI_LOADING } KoshiPhase;
 
+// What a load does with a var or a field. The last two also find whether this run's values are the checkpoint's.
+typedef enum { KOSHI_RESTORE, KOSHI_COMPARE, KOSHI_KEEP } KoshiTreatment; // only the last restores nothing
+
 // The first rank alone has the file in a save. In a load each reads its own share.
 struct KoshiCheckpoint {
     KoshiRun *run;
     KoshiPhase phase;
     int site;
     char path[PATH_MAX], partial[PATH_MAX + 8];
-    int file;      // -1 unless it is open
-    int variables; // in a load
-    bool *taken;   // has each been asked for?
+    int file; // -1 unless it is open
+    int variables;
+    struct KoshiNonFinite *censuses; // in a save: of each variable's values that are not finite
+    void *table;                     // room for the model's definitions
+
+    // In a load
+    bool *taken; // has each variable been asked for?
+    bool lists_definitions;
+    struct KoshiFinding *findings; // for each of this model's
+    KoshiTreatment treatment;      // of the field that is being carried
+    bool differs;                  // does that, on this rank?
 };
 
 typedef struct {
@@ -47,6 +58,7 @@ void koshi_release_loaded(KoshiRun *run);
 // ---- archive.c
 void koshi_create_archive(KoshiCheckpoint *checkpoint);
 void koshi_end_definitions(KoshiCheckpoint *checkpoint);
+void koshi_seal_archive(KoshiCheckpoint *checkpoint);
 void koshi_commit_archive(KoshiCheckpoint *checkpoint);                  // only now does it replace the last one
 void koshi_open_archive(KoshiCheckpoint *checkpoint);                    // the first rank also checks every byte
 void koshi_drop_archive(KoshiCheckpoint *checkpoint);                    // if it is open
@@ -63,6 +75,9 @@ int64_t koshi_stored_count(const KoshiCheckpoint *checkpoint, KoshiNcText name);
 bool koshi_has_entry(const KoshiCheckpoint *checkpoint, const KoshiEntry *entry); // of that type and shape
 void koshi_refuse_leftovers(const KoshiCheckpoint *checkpoint);
 KoshiSlab koshi_all_of(const KoshiEntry *entry);
+size_t koshi_values_in(const KoshiEntry *entry, const KoshiSlab *slab);
+// Its id is -1 if the file has none of that name that Koshi could have written.
+KoshiEntry koshi_stored_entry(const KoshiCheckpoint *checkpoint, KoshiNcText name);
 
 KoshiEntry koshi_array_entry(KoshiNcText name, KoshiType type, const KoshiShape *shape);
 
@@ -86,9 +101,23 @@ static inline int koshi_holder_of_whole(const KoshiCheckpoint *checkpoint) {
 
 // ---- host.c
 void koshi_carry_host(KoshiCheckpoint *checkpoint);
-void koshi_tell_of_load(KoshiCheckpoint *checkpoint);
+bool koshi_was_saved_alike(KoshiCheckpoint *checkpoint, const KoshiMember *param);
+KoshiNcText koshi_var_name(const KoshiRun *run, int var);
 KoshiEntry koshi_field_entry(const KoshiRun *run, int field); // with no dimension yet
 void koshi_add_elements(const KoshiRun *run, int field, KoshiEntry *entry);
+
+// ---- changes.c
+void koshi_carry_definitions(KoshiCheckpoint *checkpoint); // before all else
+KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
+void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
+void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint);
+void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint);
+void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const struct KoshiLedgerRow *row);
+void koshi_tell_of_load(const KoshiCheckpoint *checkpoint);
+
+// ---- finite.c: on the first rank
+void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const void *values, size_t count);
+void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues); // does the run, from the one to be replaced?
 
 // ---- reports.c
 void koshi_carry_reports(KoshiCheckpoint *checkpoint);
@@ -96,5 +125,6 @@ void koshi_carry_reports(KoshiCheckpoint *checkpoint);
 // ---- outputs.c: on the first rank
 void koshi_measure_outputs(KoshiRun *run); // and make them as durable as the checkpoint
 void koshi_carry_outputs(KoshiCheckpoint *checkpoint);
+void koshi_trim_outputs(KoshiRun *run); // all that the run has not continued yet
 
 #endif

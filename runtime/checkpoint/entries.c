@@ -37,8 +37,7 @@ static void define(const KoshiCheckpoint *checkpoint, KoshiEntry *entry) {
                                                entry->rank, ids, &entry->id));
 }
 
-// Its id is -1 if the file has none of that name that Koshi could have written.
-static KoshiEntry stored_entry(const KoshiCheckpoint *checkpoint, KoshiNcText name) {
+KoshiEntry koshi_stored_entry(const KoshiCheckpoint *checkpoint, KoshiNcText name) {
     KoshiEntry entry = {name, .type = KOSHI_BOOL};
     int ids[KOSHI_MAX_RANK], file = checkpoint->file;
     if (nc_inq_varid(file, name.text, &entry.id) != NC_NOERR ||
@@ -64,7 +63,7 @@ static KoshiNcText form_of(const KoshiEntry *entry) {
 }
 
 bool koshi_has_entry(const KoshiCheckpoint *checkpoint, const KoshiEntry *entry) {
-    KoshiEntry stored = stored_entry(checkpoint, entry->name);
+    KoshiEntry stored = koshi_stored_entry(checkpoint, entry->name);
     return stored.id >= 0 && strcmp(form_of(&stored).text, form_of(entry).text) == 0;
 }
 
@@ -75,7 +74,7 @@ void koshi_declare(KoshiCheckpoint *checkpoint, KoshiEntry *entry) {
         define(checkpoint, entry);
         return;
     }
-    KoshiEntry stored = stored_entry(checkpoint, entry->name);
+    KoshiEntry stored = koshi_stored_entry(checkpoint, entry->name);
     if (stored.id < 0)
         koshi_refuse(checkpoint, "it has no '%s', which this model needs", entry->name.text);
     if (!koshi_has_entry(checkpoint, entry))
@@ -93,7 +92,7 @@ KoshiSlab koshi_all_of(const KoshiEntry *entry) {
     return slab;
 }
 
-static size_t values_in(const KoshiEntry *entry, const KoshiSlab *slab) {
+size_t koshi_values_in(const KoshiEntry *entry, const KoshiSlab *slab) {
     size_t count = 1;
     for (int k = 0; k < entry->rank; k++)
         count *= slab->count[k];
@@ -101,9 +100,9 @@ static size_t values_in(const KoshiEntry *entry, const KoshiSlab *slab) {
 }
 
 int64_t koshi_stored_count(const KoshiCheckpoint *checkpoint, KoshiNcText name) {
-    KoshiEntry stored = stored_entry(checkpoint, name);
+    KoshiEntry stored = koshi_stored_entry(checkpoint, name);
     KoshiSlab all = koshi_all_of(&stored);
-    return stored.id < 0 ? 0 : (int64_t)values_in(&stored, &all);
+    return stored.id < 0 ? 0 : (int64_t)koshi_values_in(&stored, &all);
 }
 
 void koshi_refuse_leftovers(const KoshiCheckpoint *checkpoint) {
@@ -118,8 +117,10 @@ void koshi_refuse_leftovers(const KoshiCheckpoint *checkpoint) {
 void koshi_carry_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values) {
     if (checkpoint->phase == KOSHI_LOADING)
         koshi_check_archive(checkpoint, nc_get_vara(checkpoint->file, entry->id, slab->first, slab->count, values));
-    else if (checkpoint->phase == KOSHI_SAVING && checkpoint->file >= 0)
-        koshi_check_archive(checkpoint, nc_put_vara(checkpoint->file, entry->id, slab->first, slab->count, values));
+    if (checkpoint->phase != KOSHI_SAVING || checkpoint->file < 0)
+        return;
+    koshi_count_saved(checkpoint, entry, values, koshi_values_in(entry, slab));
+    koshi_check_archive(checkpoint, nc_put_vara(checkpoint->file, entry->id, slab->first, slab->count, values));
 }
 
 KoshiEntry koshi_array_entry(KoshiNcText name, KoshiType type, const KoshiShape *shape) {
@@ -171,19 +172,32 @@ void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t co
     koshi_carry_row(checkpoint, name, KOSHI_STRING, (int64_t)length, all);
 }
 
+static void load_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab,
+                      KoshiDeviceCopy *copy, const void *place) {
+    size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
+    bool compares = checkpoint->treatment != KOSHI_RESTORE;
+    char *values = koshi_incoming(checkpoint->run, compares ? 2 * size : size);
+    koshi_carry_slab(checkpoint, entry, slab, values);
+    if (compares) {
+        copy(checkpoint->run, place, values + size, false);
+        checkpoint->differs |= memcmp(values, values + size, size) != 0;
+    }
+    if (checkpoint->treatment != KOSHI_KEEP)
+        copy(checkpoint->run, place, values, true);
+}
+
 void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int holder,
                       KoshiDeviceCopy *copy, const void *place) {
     KoshiRun *run = checkpoint->run;
     bool holds = holder == run->ranks.rank, writes = run->ranks.rank == 0 && checkpoint->phase == KOSHI_SAVING;
     if (checkpoint->phase == KOSHI_DEFINING || !(holds || writes))
         return;
-    size_t size = values_in(entry, slab) * koshi_type_size(entry->type);
-    void *values = koshi_incoming(run, size);
     if (checkpoint->phase == KOSHI_LOADING) {
-        koshi_carry_slab(checkpoint, entry, slab, values);
-        copy(run, place, values, true);
+        load_held(checkpoint, entry, slab, copy, place);
         return;
     }
+    size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
+    void *values = koshi_incoming(run, size);
     if (holds)
         copy(run, place, values, false);
     if (!writes)

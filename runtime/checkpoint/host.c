@@ -40,6 +40,11 @@ static void carry_clock(KoshiCheckpoint *checkpoint) {
         return;
     if (!isfinite(clock.t) || !isfinite(clock.dt) || clock.dt <= 0 || clock.step < 0)
         koshi_refuse(checkpoint, "its clock is damaged");
+    int dt = run->model->var_count - 2; // the vars end with t, dt and step
+    KoshiTreatment treatment = koshi_treatment_of(checkpoint, KOSHI_OF_VAR, dt);
+    if (treatment != KOSHI_RESTORE && clock.dt != run->clock->dt)
+        koshi_note_difference(checkpoint, KOSHI_OF_VAR, dt);
+    clock.dt = treatment == KOSHI_KEEP ? run->clock->dt : clock.dt;
     *run->clock = clock;
     run->advance.resumed = true;
 }
@@ -69,6 +74,46 @@ static void carry_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counte
         carry_member(checkpoint, name, counter, place_of(checkpoint->run, counter));
 }
 
+static bool is_stored_alike(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member) {
+    KoshiRun *run = checkpoint->run;
+    KoshiEntry entry = koshi_array_entry(name, member->type, &member->shape);
+    size_t count = (size_t)koshi_shape_count(&member->shape), size = count * koshi_type_size(member->type);
+    if (member->type == KOSHI_STRING)
+        entry = koshi_array_entry(
+            entry.name, KOSHI_STRING,
+            &(KoshiShape){1, {koshi_max_int(koshi_stored_count(checkpoint, entry.name), (int64_t)count)}});
+    if (!koshi_has_entry(checkpoint, &entry))
+        return count == 0;
+    void *stored = koshi_incoming(run, size);
+    carry_member(checkpoint, entry.name, member, stored);
+    if (member->type != KOSHI_STRING)
+        return memcmp(stored, place_of(run, member), size) == 0;
+    for (size_t k = 0; k < count; k++)
+        if (strcmp(((const char **)stored)[k], ((const char **)place_of(run, member))[k]) != 0)
+            return false;
+    return true;
+}
+
+bool koshi_was_saved_alike(KoshiCheckpoint *checkpoint, const KoshiMember *param) {
+    return is_stored_alike(checkpoint, member_name("param", checkpoint->run->model->params, param), param);
+}
+
+KoshiNcText koshi_var_name(const KoshiRun *run, int var) {
+    return member_name("var", run->model->vars, &run->model->vars[var]);
+}
+
+// One that keeps this run's value must still be in the file, with its type and shape.
+static void carry_var(KoshiCheckpoint *checkpoint, int index) {
+    KoshiRun *run = checkpoint->run;
+    const KoshiMember *var = &run->model->vars[index];
+    KoshiNcText name = koshi_var_name(run, index);
+    KoshiTreatment treatment = koshi_treatment_of(checkpoint, KOSHI_OF_VAR, index);
+    size_t size = (size_t)koshi_shape_count(&var->shape) * koshi_type_size(var->type);
+    if (treatment != KOSHI_RESTORE && !is_stored_alike(checkpoint, name, var))
+        koshi_note_difference(checkpoint, KOSHI_OF_VAR, index);
+    carry_member(checkpoint, name, var, treatment == KOSHI_KEEP ? koshi_incoming(run, size) : place_of(run, var));
+}
+
 // Params are saved only to be compared: a resumed run has its own.
 void koshi_carry_host(KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
@@ -80,44 +125,9 @@ void koshi_carry_host(KoshiCheckpoint *checkpoint) {
                      place_of(run, &model->params[k]));
     for (int k = 0; k < model->var_count; k++)
         if (!is_of_clock(model, &model->vars[k]))
-            carry_member(checkpoint, member_name("var", model->vars, &model->vars[k]), &model->vars[k],
-                         place_of(run, &model->vars[k]));
+            carry_var(checkpoint, k);
     for (int k = 0; k < model->counter_count; k++)
         carry_counter(checkpoint, &model->counters[k]);
-}
-
-static bool was_saved_alike(KoshiCheckpoint *checkpoint, const KoshiMember *param) {
-    KoshiRun *run = checkpoint->run;
-    KoshiEntry entry = koshi_array_entry(member_name("param", run->model->params, param), param->type, &param->shape);
-    size_t count = (size_t)koshi_shape_count(&param->shape), size = count * koshi_type_size(param->type);
-    if (param->type == KOSHI_STRING)
-        entry = koshi_array_entry(
-            entry.name, KOSHI_STRING,
-            &(KoshiShape){1, {koshi_max_int(koshi_stored_count(checkpoint, entry.name), (int64_t)count)}});
-    if (!koshi_has_entry(checkpoint, &entry))
-        return count == 0;
-    void *stored = koshi_incoming(run, size);
-    carry_member(checkpoint, entry.name, param, stored);
-    if (param->type != KOSHI_STRING)
-        return memcmp(stored, place_of(run, param), size) == 0;
-    for (size_t k = 0; k < count; k++)
-        if (strcmp(((const char **)stored)[k], ((const char **)place_of(run, param))[k]) != 0)
-            return false;
-    return true;
-}
-
-// So that a forgotten --set is seen.
-void koshi_tell_of_load(KoshiCheckpoint *checkpoint) {
-    KoshiRun *run = checkpoint->run;
-    KoshiNameList changed = {0};
-    char when[80] = "";
-    for (int k = 0; k < run->model->param_count; k++)
-        if (!was_saved_alike(checkpoint, &run->model->params[k]))
-            koshi_name_list_add(&changed, run->model->params[k].name);
-    if (run->clock->step)
-        snprintf(when, sizeof when, " at step %lld, t = %g", (long long)run->clock->step, run->clock->t);
-    koshi_note(run, "%s: loaded %s%s%s%s", run->model->name, checkpoint->path, when,
-               changed.count ? "; params that differ from its run's: " : "", changed.text);
 }
 
 KoshiEntry koshi_field_entry(const KoshiRun *run, int field) {

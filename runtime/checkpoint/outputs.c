@@ -1,5 +1,6 @@
 // How far each output file had come at a checkpoint. A run that loads it continues the file from there.
 #include "checkpoint/checkpoint.h"
+#include "output/ledger.h"
 
 #include <unistd.h>
 
@@ -54,9 +55,53 @@ static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number) {
     return memcpy(koshi_keep(run, sizeof file), &file, sizeof file);
 }
 
+static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
+    KoshiError error;
+    bool done = true;
+    koshi_claim_continued(run, file, 0);
+    if (file->extent.bytes && koshi_has_extension(file->path, ".csv")) {
+        KoshiSeries *series = koshi_series_open(file->path, NULL, 0, file->extent.bytes, &error);
+        done = series && koshi_series_close(series, &error);
+    } else if (file->extent.bytes && koshi_has_extension(file->path, ".nc")) {
+        KoshiFrames *frames = koshi_frames_continue(file->path, run->grid->dims, NULL, 0, file->extent, &error);
+        done = frames && koshi_frames_close(frames, &error);
+    } else if (file->extent.bytes) {
+        KoshiCollection *collection = koshi_collection_continue(file->path, NULL, 0, file->extent, &error);
+        done = collection;
+        if (collection)
+            koshi_collection_close(collection);
+    }
+    if (!done)
+        koshi_fail_with(run, 0, &error);
+}
+
+void koshi_trim_outputs(KoshiRun *run) {
+    for (KoshiOpenFile *file = run->files; file; file = file->next)
+        if (!file->row && !koshi_is_input(run, file->path, true))
+            trim_file(run, file);
+}
+
+// A run that has gone on from a checkpoint has taken the place of the earlier one in every series that it can't skip.
+static void trim_certain_series(KoshiRun *run) {
+    char path[PATH_MAX];
+    for (int k = 0; koshi_has_gone_on(run) && k < run->model->destination_count; k++) {
+        const KoshiDestination *destination = &run->model->destinations[k];
+        koshi_output_path(run, destination->file, "", destination->site, path);
+        KoshiOpenFile *file = koshi_find_file(run, path);
+        if (destination->is_certain && destination->is_series && file && !file->row)
+            trim_file(run, file);
+    }
+}
+
 // In the saved order, so that later checkpoints are those of an unbroken run.
 static void load_files(KoshiCheckpoint *checkpoint) {
     KoshiOpenFile **link = &checkpoint->run->files;
+    KoshiLedgerRow *row = koshi_row_of_checkpoint(checkpoint->run, checkpoint->path);
+    if (row) {
+        koshi_refuse_namesake(checkpoint, row);
+        koshi_take_over(checkpoint->run, row);
+    }
+    checkpoint->run->trim_outputs = trim_certain_series;
     for (int k = 0; koshi_stored_count(checkpoint, koshi_named("output.%d.name", k)); k++) {
         KoshiOpenFile *file = load_file(checkpoint, k);
         if (!file)

@@ -271,6 +271,44 @@ typedef struct {
     int site;
 } KoshiRefinement;
 
+// A file that an output or a `save` names by a constant.
+typedef struct {
+    const char *file; // with its extension
+    int site;
+    bool is_certain; // no `if` stands round the statement
+    bool is_series;  // a loop adds to it, and no `if` stands round that loop
+} KoshiDestination;
+
+typedef enum { KOSHI_OF_TEXT, KOSHI_OF_PARAM, KOSHI_OF_DATA, KOSHI_OF_VAR, KOSHI_OF_FIELD } KoshiDefinitionKind;
+
+enum {
+    KOSHI_EVOLVES = 1,      // a var or a field that changes after the place where a run loads
+    KOSHI_ONLY_INITIAL = 2, // it has no effect but on the initial values of those
+    KOSHI_IN_TRANSPORT = 4, // particles depend on it
+    KOSHI_SWITCH = 8,       // it decides whether a run loads
+    KOSHI_SETS_UP = 16,     // it stands for the statements that assign a var or a field before that place
+    KOSHI_IS_SET_UP = 32,   // by such statements
+};
+
+enum { KOSHI_INFINITY = 1, KOSHI_NAN = 2 };
+
+// Which of those two a var or a field holds on purpose: at the start, in some of its cells later, or in all again.
+typedef struct {
+    unsigned char starts, marks, resets;
+} KoshiIntent;
+
+// A named part of a model. A checkpoint has a digest of each, so that a resumed run can tell which have changed.
+typedef struct {
+    const char *name;
+    KoshiDefinitionKind kind;
+    int index; // of the param, the var or the field; or the site that reads the data
+    uint64_t digest;
+    unsigned traits;
+    int use_count;
+    const int *uses; // other definitions
+    KoshiIntent intent;
+} KoshiDefinition;
+
 // Saves or loads one part of a run. A model names those that it has, so that it links the code of no others.
 typedef struct KoshiCheckpoint KoshiCheckpoint;
 typedef void KoshiCarrier(KoshiCheckpoint *checkpoint);
@@ -311,7 +349,13 @@ typedef struct {
     const char *const *stencils;       // and the rays: all that the C interface can call
     const KoshiSite *sites;            // from 1
 
+    const char *const *inputs; // the files that were compiled in, starting with the model's own
+    const KoshiDestination *destinations;
+    int input_count, destination_count;
+
     // Only in a model that saves or loads
+    const KoshiDefinition *definitions;
+    int definition_count;
     KoshiCarrier *const *carriers; // ending with NULL
     const KoshiMember *counters;   // of stencils' calls, which key their random numbers
     int counter_count;
@@ -392,6 +436,11 @@ void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *file, cons
 void koshi_save(KoshiRun *run, const char *file, int site);
 void koshi_load(KoshiRun *run, const char *file, int site);
 
+// While a stop waits, a signal only makes koshi_must_stop true. The loop then saves, and calls koshi_stop_after_saves.
+void koshi_let_stop_wait(KoshiRun *run, bool waits);
+bool koshi_must_stop(const KoshiRun *run);
+void koshi_stop_after_saves(KoshiRun *run);
+
 // On a refined grid, these take the place of those without the suffix.
 void koshi_read_blocks(KoshiRun *run, int field, KoshiSource source, int site);
 void koshi_initialise_blocks(KoshiRun *run, int kernel);
@@ -409,6 +458,7 @@ void koshi_call_levels(KoshiRun *run, int region, int64_t first, int64_t end); /
 KoshiRun *koshi_create(const KoshiModel *model);
 void koshi_destroy(KoshiRun *run);
 const char *koshi_message(const KoshiRun *run);
+const char *koshi_notes(const KoshiRun *run);
 int koshi_use_device(KoshiRun *run, const char *device);
 int koshi_use_binary(KoshiRun *run, const char *path);
 int koshi_use_output(KoshiRun *run, const char *directory);

@@ -1,15 +1,9 @@
 // The output directory and the files that stay open in it.
-#include "run/run.h"
+#include "core/path.h"
+#include "output/ledger.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-// The ranks of a run that was killed take a few seconds to go.
-static const double seconds_to_claim = 5;
 
 static bool make_parents(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -26,11 +20,15 @@ bool koshi_is_within_directory(const char *file) {
     return *file && file[0] != '/' && strncmp(file, "../", 3) != 0 && !strstr(file, "/../");
 }
 
-void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
+bool koshi_has_extension(const char *file, const char *extension) {
     size_t length = strlen(file), tail = strlen(extension);
-    bool has_extension = length > tail && strcmp(file + length - tail, extension) == 0, absolute = file[0] == '/';
+    return length > tail && strcmp(file + length - tail, extension) == 0;
+}
+
+void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
+    bool absolute = file[0] == '/';
     if (snprintf(path, PATH_MAX, "%s%s%s%s", absolute ? "" : run->directory, absolute ? "" : "/", file,
-                 has_extension ? "" : extension) >= PATH_MAX)
+                 koshi_has_extension(file, extension) ? "" : extension) >= PATH_MAX)
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "the path of '%.200s' is too long", file);
 }
 
@@ -39,6 +37,7 @@ void koshi_output_path(KoshiRun *run, const char *file, const char *extension, i
         koshi_fail(run, KOSHI_MODEL_FAULT, site, "'%s' is not a name within the output directory; -o chooses that",
                    file);
     koshi_path_from_directory(run, file, extension, site, path);
+    koshi_tidy_path(path + strlen(run->directory) + 1);
 }
 
 void koshi_make_directory_for(KoshiRun *run, char *path) {
@@ -46,17 +45,47 @@ void koshi_make_directory_for(KoshiRun *run, char *path) {
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot make a directory for '%s': %s", path, strerror(errno));
 }
 
-// On a file system without locks, the run goes on unguarded.
-void koshi_claim_directory(KoshiRun *run, int site) {
-    if (run->claim >= 0)
+// An output that is sure to be refused is refused now, before the work is done. An earlier report goes at once too,
+// unless it would have to be moved aside.
+void koshi_open_directory(KoshiRun *run) {
+    char path[PATH_MAX];
+    if (run->ranks.rank)
         return;
-    run->claim = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (double since = koshi_seconds(); flock(run->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
-        if (koshi_seconds() - since > seconds_to_claim)
-            koshi_fail(run, KOSHI_SYSTEM_FAULT, site, "another run is using %s; end it, or choose another with -o",
-                       run->directory);
-        usleep(10000);
-    }
+    koshi_open_ledger(run);
+    koshi_note_compiled_inputs(run);
+    for (const KoshiDestination *to = run->model->destinations;
+         to < run->model->destinations + run->model->destination_count; to++)
+        if (to->is_certain) {
+            koshi_output_path(run, to->file, "", to->site, path);
+            koshi_guard_path(run, path, to->site);
+        }
+    koshi_output_path(run, "report", ".json", 0, path);
+    koshi_guard_path(run, path, 0);
+    run->ledger->has_begun = true;
+    const KoshiLedgerRow *report = koshi_find_row(run->ledger, "report.json", 0);
+    if (report && koshi_is_replaceable(run, report))
+        koshi_retire_report(run);
+}
+
+static bool has_own_report(KoshiRun *run) {
+    const KoshiLedgerRow *report = koshi_find_row(run->ledger, "report.json", 0);
+    return report ? koshi_is_own(run, report) : koshi_report_names_model(run);
+}
+
+// A run that has failed before it wrote anything leaves all as it was, but for a report that could pass for its own.
+void koshi_tidy_directory(KoshiRun *run) {
+    if (!run->ledger || !run->ledger->has_begun)
+        return;
+    bool has_acted = !run->broken || run->ledger->has_written;
+    for (KoshiLedgerRow *row = run->ledger->rows; row && !has_acted; row = row->next)
+        row->resumed = false;
+    if (has_acted || has_own_report(run))
+        koshi_retire_report(run);
+    if (has_acted)
+        koshi_retire_stale_series(run);
+    if (run->trim_outputs && !run->broken)
+        run->trim_outputs(run);
+    koshi_store_ledger(run);
 }
 
 static bool same_items(const KoshiOutput *a, const KoshiOutput *b) {
@@ -104,6 +133,11 @@ KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path) {
     return file;
 }
 
+bool koshi_has_written(const KoshiRun *run, const char *path) {
+    const KoshiOpenFile *file = koshi_find_file(run, path);
+    return file && file->row;
+}
+
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *name, const char *extension) {
     char path[PATH_MAX];
     koshi_output_path(run, name, extension, output->site, path);
@@ -119,6 +153,8 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
     }
     if (!file->output)
         take_items(run, file, output);
+    if (!file->row)
+        (file->extent.count ? koshi_claim_continued : koshi_claim_afresh)(run, file, output->site);
     return file;
 }
 
@@ -158,9 +194,6 @@ void koshi_close_files(KoshiRun *run) {
     for (; run->files; run->files = run->files->next)
         if (run->files->handle && !run->files->close(run->files->handle, &error) && first.status == KOSHI_OK)
             first = error;
-    if (run->claim >= 0)
-        close(run->claim);
-    run->claim = -1;
     if (first.status != KOSHI_OK)
         koshi_fail_with(run, 0, &first);
 }

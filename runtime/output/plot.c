@@ -1,5 +1,6 @@
 // plot: a PNG of a cell expression or a host array.
 #include "output/plot.h"
+#include "output/ledger.h"
 
 enum { MOST_PIXELS = 2048 }; // along an axis: a larger grid is thinned
 
@@ -72,14 +73,13 @@ static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *capt
 
 static void draw(KoshiRun *run, const KoshiOutput *output, const char *name, const KoshiPicture *picture,
                  bool numbered) {
-    char path[PATH_MAX + 32];
+    char path[PATH_MAX];
     double since = koshi_seconds();
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".png");
     bool done = koshi_picture_write(file->path, picture, &error);
     if (done && numbered) {
-        snprintf(path, sizeof path, "%.*s_%04lld.png", (int)(strlen(file->path) - strlen(".png")), file->path,
-                 (long long)file->extent.count++);
+        koshi_claim_numbered(run, file, output->site, path);
         done = koshi_picture_write(path, picture, &error);
     }
     run->on_files += koshi_seconds() - since;

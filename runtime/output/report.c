@@ -1,5 +1,6 @@
 // report, and the JSON that sums up a run.
-#include "run/run.h"
+#include "files/common.h"
+#include "output/ledger.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -121,18 +122,11 @@ const char *koshi_json(KoshiRun *run) {
     return run->json;
 }
 
-// Finds an unwritable directory before the work is done, and leaves no earlier run's report to be taken for this one's.
-void koshi_begin_report(KoshiRun *run) {
-    if (run->ranks.rank)
-        return;
-    char path[PATH_MAX];
+bool koshi_report_names_model(KoshiRun *run) {
+    char path[PATH_MAX], own[NAME_MAX + 32], found[sizeof own];
+    snprintf(own, sizeof own, "{\"model\": \"%s\", \"device\"", run->model->name);
     koshi_output_path(run, "report", ".json", 0, path);
-    koshi_make_directory_for(run, path);
-    FILE *file = fopen(path, "w");
-    if (!file)
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write '%s': %s", path, strerror(errno));
-    fclose(file);
-    remove(path);
+    return koshi_read_at(path, 0, found, strlen(own)) && memcmp(found, own, strlen(own)) == 0;
 }
 
 void koshi_save_report(KoshiRun *run) {
@@ -141,6 +135,8 @@ void koshi_save_report(KoshiRun *run) {
     char path[PATH_MAX];
     koshi_output_path(run, "report", ".json", 0, path);
     const char *json = koshi_need(run, (void *)koshi_json(run));
+    koshi_claim_path(run, path, false);
+    koshi_store_ledger(run);
     FILE *file = fopen(path, "w");
     bool written = file && fprintf(file, "%s\n", json) > 0;
     if (!file || fclose(file) != 0 || !written)

@@ -1,6 +1,7 @@
 // write, on a refined grid: frames of a VTK collection. Leaves are joined into boxes, as each box is a file. The boxes
 // follow from the tree alone, so they are the same on any number of ranks, and the first rank holds a batch at a time.
 #include "forest/mesh.h"
+#include "output/ledger.h"
 
 enum { BATCH_BYTES = 16 << 20 };
 
@@ -211,7 +212,7 @@ static Series *begin_frame(KoshiRun *run, const KoshiOutput *output, const char 
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".pvd");
     if (!file->handle)
         file->handle = open_series(run, output, file);
-    file->extent.count++;
+    koshi_claim_numbered(run, file, output->site, (char[PATH_MAX]){0});
     return file->handle;
 }
 

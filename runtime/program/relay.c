@@ -1,4 +1,4 @@
-// Passes Ctrl-C and SIGTERM on to the ranks, so that whoever waits for `koshi run` finds the files closed.
+// Passes a signal to stop on to the ranks, so that whoever waits for `koshi run` finds the files closed.
 #include "program/signals.h"
 
 #include <sys/mman.h>
@@ -22,6 +22,8 @@ void koshi_relay_signals(void) {
     launcher = shared;
     koshi_handle_signal(SIGINT, relay);
     koshi_handle_signal(SIGTERM, relay);
+    koshi_handle_signal(SIGHUP, relay);
+    koshi_handle_signal(SIGXCPU, relay);
 }
 
 void koshi_take_relayed_signals(void) {

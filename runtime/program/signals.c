@@ -1,47 +1,70 @@
-// How a generated program answers Ctrl-C and SIGTERM: it stops at the next place where its files are whole.
+// How a generated program answers a signal to stop: it goes on to the next place where its files are whole, and in a
+// loop that saves, to the next place where it can save.
 #include "program/signals.h"
 
 #include <unistd.h>
 
 // A run that is in one long launch, or in a loop of the host alone, never looks. It is not writing then either.
-enum { SECONDS_TO_STOP = 5 };
+enum { SECONDS_TO_STOP = 5, SECONDS_TO_SAVE = 300 };
 
-static const int numbers[] = {SIGINT, SIGTERM, KOSHI_STOP_RANKS, SIGXFSZ};
+// The last is ignored, so that a limit on the size of files is told as a full disk is.
+static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGXCPU, KOSHI_STOP_RANKS, SIGXFSZ};
 
 enum { SIGNALS = sizeof numbers / sizeof *numbers };
 
-static volatile sig_atomic_t caught;
+static volatile sig_atomic_t caught, seconds_waited, is_impatient;
 static KoshiRun *watched;
 
-static void end_unless_writing(int unused) {
+static void end_unless_busy(int unused) {
     (void)unused;
-    if (watched->at_files)
+    int patience = watched->stop_waits && !is_impatient ? SECONDS_TO_SAVE : SECONDS_TO_STOP;
+    if (++seconds_waited < patience || watched->at_files)
         alarm(1);
     else
         koshi_end_by_signal(caught);
 }
 
-// A second one is no more urgent: `timeout` and batch systems send each process two.
+// A second one is no more urgent: `timeout` and batch systems send each process two. After a hang-up, whatever read the
+// program's messages may be gone.
 static void ask_to_stop(int number) {
-    watched->stop_is_urgent |= number != KOSHI_STOP_RANKS;
+    watched->stop_is_urgent |= number != KOSHI_STOP_RANKS && !watched->stop_waits;
+    is_impatient |= number == SIGINT;
     if (caught)
         return;
     caught = number;
     watched->stop_asked = true;
     if (!watched->in_run_block)
         koshi_end_by_signal(number);
-    koshi_handle_signal(SIGALRM, end_unless_writing);
-    alarm(SECONDS_TO_STOP);
+    signal(SIGPIPE, SIG_IGN);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_unless_busy, .sa_flags = SA_RESTART}, NULL);
+    alarm(1);
 }
 
-// A limit on the size of files is told as a full disk is.
+static void handle_signals(const struct sigaction before[SIGNALS]) {
+    for (int k = 0; k < SIGNALS; k++) {
+        bool ignores = numbers[k] == SIGXFSZ || before[k].sa_handler == SIG_IGN;
+        sigaction(numbers[k],
+                  &(struct sigaction){.sa_handler = ignores ? SIG_IGN : ask_to_stop, .sa_flags = SA_RESTART}, NULL);
+    }
+}
+
+static void start(KoshiRun *run, void *unused) {
+    (void)unused;
+    if (run->model->run)
+        koshi_start(run);
+}
+
+// An OpenCL driver's compiler puts its own handlers in front when it is loaded, and those swallow a SIGXCPU.
 int koshi_execute_stoppably(KoshiRun *run) {
     struct sigaction before[SIGNALS];
     watched = run;
     for (int k = 0; k < SIGNALS; k++)
-        before[k] = koshi_handle_signal(numbers[k], numbers[k] == SIGXFSZ ? SIG_IGN : ask_to_stop);
-    int status = koshi_execute(run);
-    for (int k = 0; k < SIGNALS; k++)
+        sigaction(numbers[k], NULL, &before[k]);
+    handle_signals(before);
+    int status = koshi_attempt(run, start, NULL);
+    handle_signals(before);
+    status = status == KOSHI_OK ? koshi_execute(run) : status;
+    for (int k = 0; k < SIGNALS && !caught; k++)
         sigaction(numbers[k], &before[k], NULL);
     if (caught)
         alarm(0);

@@ -1,13 +1,17 @@
-// Ctrl-C and SIGTERM. Only a program's own `main` calls these: a model that is embedded leaves signals alone.
+// Signals to stop. Only a program's own `main` calls these: a model that is embedded leaves signals alone.
 #ifndef KOSHI_SIGNALS_H
 #define KOSHI_SIGNALS_H
 
 #include "run/run.h"
 
+#include <sys/prctl.h>
+
 // mpirun passes this one on, whereas after SIGTERM it gives its ranks a second to live.
 enum { KOSHI_STOP_RANKS = SIGUSR2 };
 
+// SIGXCPU would also dump core.
 static inline void koshi_end_by_signal(int number) {
+    prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
     raise(number);
 }

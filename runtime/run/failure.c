@@ -78,8 +78,13 @@ void koshi_note(KoshiRun *run, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    if (run->listener.note)
+    if (run->listener.note) {
         run->listener.note(run->listener.data, line);
+        return;
+    }
+    size_t used = run->notes ? strlen(run->notes) : 0;
+    run->notes = koshi_need(run, realloc(run->notes, used + strlen(line) + 2));
+    sprintf(run->notes + used, "%s\n", line);
 }
 
 void koshi_check(KoshiRun *run, int64_t fault_site) {

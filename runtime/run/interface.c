@@ -17,6 +17,8 @@ static void allocate(KoshiRun *run, void *unused) {
     run->fields = koshi_keep(run, sizeof *run->fields * (size_t)model->field_count);
     run->tables = koshi_keep(run, sizeof *run->tables * (size_t)model->table_count);
     run->points = koshi_keep(run, sizeof *run->points * (size_t)model->query_count);
+    run->was_put = koshi_keep(run, (size_t)model->var_count + (size_t)model->field_count);
+    run->data_digests = koshi_keep(run, sizeof *run->data_digests * (size_t)model->site_count);
     size_t uniforms = 0;
     for (int k = 0; k < model->kernel_count; k++)
         uniforms =
@@ -34,7 +36,6 @@ KoshiRun *koshi_create(const KoshiModel *model) {
         return NULL;
     run->model = model;
     run->ranks.count = run->ranks.local_count = 1;
-    run->claim = -1;
     run->created = koshi_seconds();
     koshi_drop_pending(run);
     if (koshi_guard(run, allocate, NULL) == KOSHI_OK)
@@ -48,6 +49,7 @@ void koshi_destroy(KoshiRun *run) {
         return;
     if (run->release_loaded)
         run->release_loaded(run);
+    koshi_close_ledger(run);
     koshi_close_device(run);
     koshi_drop_pending(run);
     for (KoshiReported *entry = run->reported; entry; entry = entry->next) {
@@ -60,6 +62,7 @@ void koshi_destroy(KoshiRun *run) {
         free(block);
     }
     free(run->json);
+    free(run->notes);
     free(run->ranks.requests);
     free(run->ranks.incoming);
     free(run);
@@ -67,6 +70,10 @@ void koshi_destroy(KoshiRun *run) {
 
 const char *koshi_message(const KoshiRun *run) {
     return run ? run->error.text : "the host's memory is full";
+}
+
+const char *koshi_notes(const KoshiRun *run) {
+    return run && run->notes ? run->notes : "";
 }
 
 void koshi_set_up(KoshiRun *run) {
@@ -99,6 +106,11 @@ static void collect(KoshiRun *run, void *unused) {
         koshi_wait(run);
 }
 
+static void tidy_directory(KoshiRun *run, void *unused) {
+    (void)unused;
+    koshi_tidy_directory(run);
+}
+
 static void close_files(KoshiRun *run, void *unused) {
     (void)unused;
     koshi_close_files(run);
@@ -118,7 +130,9 @@ KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *dat
     KoshiError error = run->error;
     if (koshi_guard(run, collect, NULL) == KOSHI_MODEL_FAULT)
         error = run->error;
+    koshi_guard(run, tidy_directory, NULL);
     koshi_guard(run, close_files, NULL);
+    koshi_close_ledger(run);
     run->error = error;
     return error.status;
 }
@@ -181,7 +195,11 @@ static void execute(KoshiRun *run, void *unused) {
     if (!run->model->run)
         koshi_fail(run, KOSHI_MODEL_FAULT, 0, "the model has no run block");
     koshi_start(run);
-    koshi_begin_report(run);
+    free(run->notes);
+    run->notes = NULL;
+    run->has_loaded = false;
+    run->trim_outputs = NULL;
+    koshi_open_directory(run);
     koshi_settle_device(run);
     run->building = run->on_files = 0;
     run->loops = 0;
@@ -195,9 +213,13 @@ static void execute(KoshiRun *run, void *unused) {
         run->release_loaded(run);
     run->compute_seconds = koshi_seconds() - run->run_started - run->building - run->on_files;
     koshi_sum_costs(run);
+    run->at_files = true;
+    koshi_tidy_directory(run);
     koshi_close_files(run);
     run->total_seconds = koshi_seconds() - run->created;
     koshi_save_report(run);
+    koshi_close_ledger(run);
+    run->at_files = false;
     koshi_highest_of_ranks(run, 0); // so that none leaves while another can still fail
 }
 

@@ -143,8 +143,9 @@ typedef struct KoshiOpenFile {
     void *handle;
     bool (*flush)(void *handle, KoshiError *error);
     bool (*close)(void *handle, KoshiError *error);
-    KoshiExtent extent;    // its bytes are those at the last save or load
-    int64_t closing_bytes; // at its end, which each addition replaces
+    KoshiExtent extent;         // its bytes are those at the last save or load
+    int64_t closing_bytes;      // at its end, which each addition replaces
+    struct KoshiLedgerRow *row; // NULL until the run has claimed the file
 } KoshiOpenFile;
 
 typedef struct KoshiReported {
@@ -257,16 +258,24 @@ struct KoshiRun {
     KoshiCheckpoint *loaded;                  // which stays open until the batches that it interrupted go on
     bool (*resume_batches)(KoshiRun *run);    // NULL if it interrupted none
     void (*release_loaded)(KoshiRun *run);
+    void (*trim_outputs)(KoshiRun *run); // cuts those that the run has not continued back to its checkpoint
     bool has_loaded;
+    KoshiMilestone at_load;
+    bool *was_put;          // has the C interface set each var, and then each field?
+    uint64_t *data_digests; // of what each site has read, on this rank
 
     // Shared with a program's signal handlers
     volatile sig_atomic_t stop_asked, in_run_block, at_files;
     volatile sig_atomic_t stop_is_urgent; // as a launcher is about to kill the ranks
+    volatile sig_atomic_t stop_waits;     // for a save that the present loop will make
+    bool stop_is_agreed, stop_is_due;     // by all ranks; and at the end of this turn
 
-    int claim; // holds the lock on the output directory, or is -1
+    struct KoshiLedger *ledger; // on the first rank, while the run block has the output directory
+    struct KoshiInputFile *inputs;
     KoshiOpenFile *files;
     KoshiReported *reported;
     char *json;
+    char *notes; // of the last run of the run block, if no listener has heard them
     void *spare; // a value on its way into a param or a var
     size_t spare_size;
 
@@ -383,8 +392,9 @@ double koshi_time_after(const KoshiRun *run, double steps);
 // ---- turns.c
 void koshi_between_turns(KoshiRun *run); // of a loop that `loops` counts
 void koshi_leave_loop(KoshiRun *run);
-_Noreturn void koshi_stop(KoshiRun *run);
-void koshi_stop_if_asked(KoshiRun *run); // on one rank
+bool koshi_has_gone_on(const KoshiRun *run); // since its last load
+void koshi_stop(KoshiRun *run);              // collective; it returns only if the stop waits for a save
+void koshi_stop_if_asked(KoshiRun *run);     // on one rank
 
 // ---- pending.c
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size);
@@ -424,7 +434,10 @@ bool koshi_is_within_directory(const char *file);
 void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_make_directory_for(KoshiRun *run, char *path);
-void koshi_claim_directory(KoshiRun *run, int site); // until the files are closed
+void koshi_open_directory(KoshiRun *run);               // locks it
+void koshi_tidy_directory(KoshiRun *run);               // at the end of the run block, before its files are closed
+void koshi_close_ledger(KoshiRun *run);                 // unlocks it
+void koshi_note_input(KoshiRun *run, const char *path); // so that no output replaces it
 KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path);
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *file, const char *extension);
 KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output);
@@ -432,8 +445,10 @@ void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *con
 void koshi_flush_files(KoshiRun *run);
 void koshi_close_files(KoshiRun *run);
 KoshiReported **koshi_find_reported(KoshiRun *run, const char *name); // or else the end of the list
-void koshi_begin_report(KoshiRun *run);
 void koshi_save_report(KoshiRun *run);
+
+// ---- checkpoint/data.c: in a model that saves or loads, this lets a resumed run tell whether its data has changed
+void koshi_digest_source(KoshiRun *run, KoshiRaster *raster, const KoshiSource *source, int site);
 
 // ---- interface.c
 void koshi_set_up(KoshiRun *run);

@@ -152,6 +152,7 @@ static void put_member(KoshiRun *run, const KoshiMember *member, const Access *a
     }
     koshi_will_change(run, ~(KoshiTriggers)0);
     memcpy(place_of(run, member), value, size_of(member));
+    run->was_put[member - run->model->vars] = true;
 }
 
 static void put(KoshiRun *run, void *data) {
@@ -170,6 +171,7 @@ static void put(KoshiRun *run, void *data) {
                    access->name);
     koshi_flush_steps(run);
     koshi_put_field(run, found.field, access->in);
+    run->was_put[run->model->var_count + found.field] = true;
 }
 
 int koshi_put(KoshiRun *run, const char *name, const double *values, size_t count) {

@@ -78,14 +78,14 @@ Test(restart_refusals, another_models_checkpoint_is_named) {
 }
 
 Test(restart_refusals, files_that_are_not_the_checkpoints_own_are_left_alone) {
-    assert_success(run_into(ROD, "out", ""));
+    assert_success(run_into(scratch_write("rod.koshi", read_text(ROD)), "out", ""));
     const char *rows = read_text(scratch_path("out/series.csv"));
     expect_refused(changed_rod("rod.koshi", "laps, sum =", "laps, total ="), "--set steps=24", "out/series.csv",
                    "other names, types or shapes than its own (laps i64, sum f64)");
     cr_expect_str_eq(read_text(scratch_path("out/series.csv")), rows);
     const char *other = text_of("other,%s", rows);
     scratch_write("out/series.csv", other);
-    expect_refused(ROD, "--set steps=24", "out/series.csv", "no longer starts with the 20 rows");
+    expect_refused(scratch_path("rod.koshi"), "--set steps=24", "out/series.csv", "no longer starts with the 20 rows");
     cr_expect_str_eq(read_text(scratch_path("out/series.csv")), other);
 }
 

@@ -1,0 +1,96 @@
+// The infinities and NaNs that a model's text puts in its vars and fields on purpose, which `save` takes for no
+// blow-up.
+#include "check/resuming.h"
+
+#include <math.h>
+
+static unsigned kind_of(const Expr *expr) {
+    if (expr->op != OP_CONST || !type_is_real(expr->type))
+        return 0;
+    return isnan(expr->real) ? KOSHI_NAN : isinf(expr->real) ? KOSHI_INFINITY : 0;
+}
+
+typedef struct {
+    Checker *checker;
+    Map *intents; // Field or Symbol -> KoshiIntent
+} Search;
+
+static KoshiIntent *intent_of(const Search *search, const void *holder) {
+    if (!map_get(search->intents, holder))
+        map_put(search->intents, holder, NEW(KoshiIntent, 0));
+    return map_get(search->intents, holder);
+}
+
+static bool is_held(const Expr *expr) {
+    return expr->op == OP_LOAD || expr->op == OP_SYMBOL || expr->op == OP_ELEMENT;
+}
+
+static List *nodes_of(const Search *search, Expr *value) {
+    return value ? ir_nodes(likely_value(search->checker, value)) : NULL;
+}
+
+static void note_start(const Search *search, const void *holder, Expr *value) {
+    List *nodes = nodes_of(search, value);
+    EACH (Expr, node, nodes)
+        intent_of(search, holder)->starts |= is_held(node) ? intent_of(search, node->ref)->starts : kind_of(node);
+}
+
+// A choice by what the cells hold marks some of them. Any other such constant resets a value that started so.
+static void note_assignment(const Search *search, const void *holder, Expr *value) {
+    KoshiIntent *intent = intent_of(search, holder);
+    List *nodes = nodes_of(search, value);
+    EACH (Expr, node, nodes) {
+        intent->resets |= kind_of(node) & intent->starts;
+        if (node->op == OP_SELECT && (node->args[0]->varies & VARIES_DATA))
+            intent->marks |= kind_of(node->args[1]) | kind_of(node->args[2]);
+    }
+}
+
+static const void *var_assigned_by(const Stmt *stmt) {
+    return ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref;
+}
+
+static void search_start(const Search *search) {
+    List *start = stmt_all(search->checker->model->start);
+    EACH (Stmt, stmt, start) {
+        if (stmt->kind == STMT_SET)
+            note_start(search, var_assigned_by(stmt), stmt->value);
+        if (stmt->kind == STMT_READ)
+            note_start(search, ((const Input *)stmt->ref)->field, ((const Input *)stmt->ref)->missing);
+        if (stmt->kind == STMT_INITIALISE)
+            note_start(search, ((const Assignment *)stmt->ref)->field, ((const Assignment *)stmt->ref)->values);
+    }
+}
+
+// Gives the fields whose earlier values some stencil reads.
+static Map *search_stencils(const Search *search) {
+    Map *read = map_new();
+    EACH (Stencil, stencil, search->checker->model->stencils)
+        EACH (Assignment, assignment, stencil->assignments) {
+            note_assignment(search, assignment->field, assignment->values);
+            List *loads = ir_find(assignment->values, OP_LOAD);
+            EACH (Expr, load, loads)
+                if (!load->primed)
+                    map_put(read, load->ref, load->ref);
+        }
+    return read;
+}
+
+// A field that no stencil reads, such as a ratio that is 0 / 0 in dry cells, can spoil no later step.
+void find_intents(Checker *checker, const List *definitions) {
+    Search search = {checker, map_new()};
+    search_start(&search);
+    Map *read = search_stencils(&search);
+    List *run = stmt_all(checker->model->run);
+    EACH (Stmt, stmt, run)
+        if (stmt->kind == STMT_SET)
+            note_assignment(&search, var_assigned_by(stmt), stmt->value);
+    EACH (Definition, definition, definitions) {
+        if (definition->kind == KOSHI_OF_VAR)
+            definition->intent = *intent_of(&search, definition->symbol);
+        if (definition->field)
+            definition->intent = *intent_of(&search, definition->field);
+        if (definition->field && definition->field->assigned && !map_get(read, definition->field))
+            definition->intent.marks = KOSHI_INFINITY | KOSHI_NAN;
+    }
+}

@@ -1,0 +1,48 @@
+// The passes that ready a checked model to be stopped, resumed and run again.
+#ifndef KOSHI_RESUMING_H
+#define KOSHI_RESUMING_H
+
+#include "check/checker.h"
+#include "ir/provenance.h"
+
+// ---- provenance.c
+void note_compiled_file(Checker *checker, const char *path);
+bool is_of_library(const Checker *checker, const Module *module);
+void trace_provenance(Checker *checker); // once all is checked; it calls the others
+// The file that a statement writes, saves or loads, in its one spelling, if a constant names it; else NULL.
+const char *file_of(const Model *model, const Stmt *stmt);
+
+// ---- definitions.c
+// The definitions and their uses of each other, while they are being listed.
+typedef struct {
+    Checker *checker;
+    List *all;
+    List *untraced;  // the Globals whose uses are yet to be added
+    Map *of_globals; // Global -> Definition
+    Map *of_locals;  // a name that the run block declares before its load -> Definition
+    Map *names;      // how many definitions have each
+    Map *reads;      // the text of a `read` of a grid -> its Stmt
+    Definition *dt;
+    bool is_in_run;
+    Definition *acting; // uses all that still acts once a run has loaded; it is not one of `all`
+} Graph;
+
+Definition *add_definition(Graph *graph, const char *name, KoshiDefinitionKind kind);
+Definition *definition_of(Graph *graph, Global *global);
+void add_uses(Graph *graph, Definition *user, const Node *node); // which is in the checker's present module
+void trace_globals(Graph *graph);
+uint64_t digest_syntax(const Graph *graph, uint64_t digest, const Node *node);
+// The definitions that `start` leads to, itself too. Unless `through_evolving`, what evolves is left out with its uses.
+List *used_from(Definition *start, bool through_evolving);
+List *list_definitions(Checker *checker);
+
+// ---- preamble.c
+bool trace_run_block(Graph *graph); // gives whether it computes after the place where it loads
+
+// ---- intents.c
+void find_intents(Checker *checker, const List *definitions);
+
+// ---- stops.c
+void add_saves_on_stop(Model *model);
+
+#endif

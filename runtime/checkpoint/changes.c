@@ -1,0 +1,241 @@
+// What has changed in a model since its checkpoint. A var or a field that is settled before the load takes a change up,
+// by keeping this run's values. A change that could only have acted before the checkpoint is refused.
+#include "checkpoint/checkpoint.h"
+#include "output/ledger.h"
+
+#include <stdlib.h>
+
+// What a load finds of one definition.
+typedef struct KoshiFinding {
+    bool stored;     // the checkpoint lists it
+    unsigned traits; // there
+    bool edited;     // its digest is another
+    bool changed;    // so, or it is a param with another value
+    bool affected;   // it has changed, or something that its value is made from
+    bool differs;    // its values are not the checkpoint's
+} KoshiFinding;
+
+static uint64_t digest_of(const KoshiRun *run, const KoshiDefinition *definition) {
+    return definition->kind == KOSHI_OF_DATA ? run->data_digests[definition->index] : definition->digest;
+}
+
+typedef struct {
+    int64_t count;
+    const char **names;
+    uint64_t *digests;
+    uint32_t *traits;
+} Table;
+
+static Table make_table(KoshiCheckpoint *checkpoint, int64_t count) {
+    Table table = {.count = count};
+    free(checkpoint->table);
+    checkpoint->table = NULL;
+    checkpoint->table = table.digests = koshi_need(
+        checkpoint->run, calloc((size_t)count + 1, sizeof *table.digests + sizeof *table.names + sizeof *table.traits));
+    table.names = (const char **)(table.digests + count);
+    table.traits = (uint32_t *)(table.names + count);
+    return table;
+}
+
+static void carry_table(KoshiCheckpoint *checkpoint, const Table *table) {
+    koshi_carry_texts(checkpoint, koshi_named("definitions.names"), table->count, table->names);
+    koshi_carry_row(checkpoint, koshi_named("definitions.digests"), KOSHI_I64, table->count, table->digests);
+    koshi_carry_row(checkpoint, koshi_named("definitions.traits"), KOSHI_I32, table->count, table->traits);
+}
+
+static void save_definitions(KoshiCheckpoint *checkpoint) {
+    const KoshiModel *model = checkpoint->run->model;
+    Table table = make_table(checkpoint, model->definition_count);
+    for (int k = 0; k < model->definition_count; k++) {
+        table.names[k] = model->definitions[k].name;
+        table.digests[k] = digest_of(checkpoint->run, &model->definitions[k]);
+        table.traits[k] = model->definitions[k].traits & (KOSHI_EVOLVES | KOSHI_IS_SET_UP);
+    }
+    carry_table(checkpoint, &table);
+}
+
+// The search starts at the same row, where the definition is unless the model has been edited.
+static int64_t stored_row(const Table *table, const char *name, int64_t start) {
+    for (int64_t k = 0; k < table->count; k++)
+        if (strcmp(table->names[(start + k) % table->count], name) == 0)
+            return (start + k) % table->count;
+    return -1;
+}
+
+// Data that one of the runs did not read has the digest 0. A checkpoint of Koshi 0.1.0 has no table, so there any data
+// may have changed.
+static KoshiFinding compare(KoshiCheckpoint *checkpoint, const Table *table, int index) {
+    const KoshiRun *run = checkpoint->run;
+    const KoshiDefinition *definition = &run->model->definitions[index];
+    int64_t row = stored_row(table, definition->name, index);
+    uint64_t own = digest_of(run, definition);
+    bool is_data = definition->kind == KOSHI_OF_DATA;
+    KoshiFinding finding = {row >= 0, .traits = row >= 0 ? table->traits[row] : 0};
+    finding.edited = row >= 0 && table->digests[row] != own && !(is_data && (!own || !table->digests[row]));
+    finding.changed = definition->kind == KOSHI_OF_PARAM
+                          ? !koshi_was_saved_alike(checkpoint, &run->model->params[definition->index])
+                          : finding.edited;
+    bool is_unknown = row < 0 && (table->count ? definition->traits & KOSHI_SETS_UP : is_data);
+    finding.affected = (finding.changed || is_unknown) && !(definition->traits & KOSHI_SWITCH);
+    return finding;
+}
+
+// The checkpoint's values stand in for the initial value of whatever evolves, so a change goes no further than that.
+static void spread_changes(const KoshiModel *model, KoshiFinding *findings) {
+    for (bool spreads = true; spreads;) {
+        spreads = false;
+        for (int k = 0; k < model->definition_count; k++)
+            for (int j = 0; !findings[k].affected && j < model->definitions[k].use_count; j++) {
+                int used = model->definitions[k].uses[j];
+                findings[k].affected = findings[used].affected && !(model->definitions[used].traits & KOSHI_EVOLVES);
+                spreads |= findings[k].affected;
+            }
+    }
+}
+
+void koshi_carry_definitions(KoshiCheckpoint *checkpoint) {
+    const KoshiModel *model = checkpoint->run->model;
+    if (checkpoint->phase != KOSHI_LOADING) {
+        save_definitions(checkpoint);
+        return;
+    }
+    Table table = make_table(checkpoint, koshi_stored_count(checkpoint, koshi_named("definitions.digests")));
+    carry_table(checkpoint, &table);
+    checkpoint->lists_definitions = table.count > 0;
+    checkpoint->findings =
+        koshi_need(checkpoint->run, calloc((size_t)model->definition_count + 1, sizeof *checkpoint->findings));
+    for (int k = 0; k < model->definition_count; k++)
+        checkpoint->findings[k] = compare(checkpoint, &table, k);
+    spread_changes(model, checkpoint->findings);
+}
+
+static int find_definition(const KoshiModel *model, KoshiDefinitionKind kind, int index) {
+    for (int k = 0; k < model->definition_count; k++)
+        if (model->definitions[k].kind == kind && model->definitions[k].index == index)
+            return k;
+    return -1;
+}
+
+// It must be so in both runs, and still have the statements that set it up.
+static bool is_settled(const KoshiDefinition *definition, const KoshiFinding *finding) {
+    return !((definition->traits | finding->traits) & KOSHI_EVOLVES) &&
+           !(finding->traits & ~definition->traits & KOSHI_IS_SET_UP);
+}
+
+KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index) {
+    const KoshiRun *run = checkpoint->run;
+    int k = checkpoint->phase == KOSHI_LOADING ? find_definition(run->model, kind, index) : -1;
+    if (k < 0 || !is_settled(&run->model->definitions[k], &checkpoint->findings[k]))
+        return KOSHI_RESTORE;
+    if (checkpoint->findings[k].affected || run->was_put[index + (kind == KOSHI_OF_FIELD ? run->model->var_count : 0)])
+        return KOSHI_KEEP;
+    return checkpoint->lists_definitions ? KOSHI_RESTORE : KOSHI_COMPARE;
+}
+
+void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index) {
+    checkpoint->findings[find_definition(checkpoint->run->model, kind, index)].differs = true;
+}
+
+typedef bool Test(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition, const KoshiFinding *finding);
+
+static KoshiNameList those(const KoshiCheckpoint *checkpoint, Test *test) {
+    const KoshiModel *model = checkpoint->run->model;
+    KoshiNameList names = {0};
+    for (int k = 0; k < model->definition_count; k++)
+        if (test(checkpoint, &model->definitions[k], &checkpoint->findings[k]))
+            koshi_name_list_add(&names, model->definitions[k].name);
+    return names;
+}
+
+static bool is_changed_param(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                             const KoshiFinding *finding) {
+    (void)checkpoint;
+    return finding->changed && definition->kind == KOSHI_OF_PARAM;
+}
+
+static bool is_edited(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                      const KoshiFinding *finding) {
+    (void)checkpoint;
+    return finding->changed && definition->kind != KOSHI_OF_PARAM;
+}
+
+// A param that has only been left at its default asks for nothing.
+static bool comes_too_late(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                           const KoshiFinding *finding) {
+    const KoshiRun *run = checkpoint->run;
+    const bool *given = (const bool *)((const char *)run->state + run->model->given_offset);
+    bool is_asked_for = definition->kind != KOSHI_OF_PARAM || finding->edited ||
+                        (given[definition->index] && (finding->stored || !checkpoint->lists_definitions));
+    return finding->changed && (definition->traits & KOSHI_ONLY_INITIAL) && is_asked_for;
+}
+
+static bool changes_transport(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                              const KoshiFinding *finding) {
+    return finding->changed && (definition->traits & KOSHI_IN_TRANSPORT) &&
+           (finding->stored || !checkpoint->lists_definitions);
+}
+
+static bool holds_values(const KoshiDefinition *definition) {
+    return definition->kind == KOSHI_OF_VAR || definition->kind == KOSHI_OF_FIELD;
+}
+
+// A checkpoint does not hold a refined grid's settled fields, so they take up every change.
+static bool is_applied(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                       const KoshiFinding *finding) {
+    bool is_evaluated = checkpoint->run->forest && definition->kind == KOSHI_OF_FIELD;
+    return holds_values(definition) && (is_evaluated || finding->differs) &&
+           koshi_treatment_of(checkpoint, definition->kind, definition->index) == KOSHI_KEEP;
+}
+
+static bool is_overruled(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
+                         const KoshiFinding *finding) {
+    return holds_values(definition) && (finding->affected || finding->differs) &&
+           koshi_treatment_of(checkpoint, definition->kind, definition->index) != KOSHI_KEEP;
+}
+
+void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint) {
+    KoshiNameList late = those(checkpoint, comes_too_late);
+    if (late.count)
+        koshi_refuse(checkpoint,
+                     "the change to %.400s can't be applied, as it acts only on the initial value of %.400s, which the "
+                     "checkpoint replaces; undo the change, or start without loading",
+                     late.text, those(checkpoint, is_overruled).text);
+}
+
+void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint) {
+    KoshiNameList changed = those(checkpoint, changes_transport);
+    if (changed.count)
+        koshi_refuse(checkpoint,
+                     "the change to %.400s can't be applied, as the tallies would mix the batches before it with those "
+                     "after it; undo the change, or start without loading",
+                     changed.text);
+}
+
+// A copy of a model with the same text and data is the same model.
+void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const KoshiLedgerRow *row) {
+    if (*row->owner.name && !koshi_is_own(checkpoint->run, row) && those(checkpoint, is_edited).count)
+        koshi_refuse(checkpoint,
+                     "it belongs to %.400s, another model of this name; to start from it all the same, choose another "
+                     "directory with -o, and load it by its path",
+                     row->owner.source);
+}
+
+static void tell(const KoshiCheckpoint *checkpoint, const char *heading, Test *test) {
+    KoshiNameList names = those(checkpoint, test);
+    if (names.count)
+        koshi_note(checkpoint->run, "%s: %s: %s", checkpoint->run->model->name, heading, names.text);
+}
+
+// So that a forgotten --set is seen.
+void koshi_tell_of_load(const KoshiCheckpoint *checkpoint) {
+    KoshiRun *run = checkpoint->run;
+    KoshiNameList params = those(checkpoint, is_changed_param);
+    char when[80] = "";
+    if (run->clock->step)
+        snprintf(when, sizeof when, " at step %lld, t = %g", (long long)run->clock->step, run->clock->t);
+    koshi_note(run, "%s: loaded %s%s%s%s", run->model->name, checkpoint->path, when,
+               params.count ? "; params that differ from its run's: " : "", params.text);
+    tell(checkpoint, "changed since the checkpoint", is_edited);
+    tell(checkpoint, "these take this run's values, not the checkpoint's", is_applied);
+    tell(checkpoint, "these keep the checkpoint's values, although their initial ones have changed", is_overruled);
+}

@@ -1,0 +1,170 @@
+// Before a run writes a file it claims the name. It is refused a file that the model reads or that another of its
+// outputs has, and it clears away what an earlier run left there.
+#include "output/ledger.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *koshi_name_in_directory(const KoshiRun *run, const char *path) {
+    return path + strlen(run->directory) + 1;
+}
+
+static _Noreturn void refuse_input(KoshiRun *run, const char *path, int site) {
+    koshi_fail(run, KOSHI_MODEL_FAULT, site,
+               "the model reads %s, so it can't write over it; give the output another name, or choose another "
+               "directory with -o",
+               path);
+}
+
+// Some files are first written under the name NAME.part.
+void koshi_guard_path(KoshiRun *run, const char *path, int site) {
+    char partial[PATH_MAX + 8];
+    snprintf(partial, sizeof partial, "%s.part", path);
+    if (koshi_is_input(run, path, false) || koshi_is_input(run, partial, false))
+        refuse_input(run, path, site);
+}
+
+static bool is_numbered_file_of(KoshiRun *run, const KoshiLedgerRow *row, const char *path) {
+    char head[PATH_MAX], numbered[PATH_MAX];
+    const char *digits = strrchr(path, '_');
+    int64_t number = digits ? strtoll(digits + 1, NULL, 10) : -1;
+    if (number < 0 || number >= row->numbered)
+        return false;
+    koshi_row_path(run, row->name, 0, head);
+    koshi_numbered_path(run, head, number, numbered);
+    return koshi_is_same_file(numbered, path);
+}
+
+static void refuse_shared(KoshiRun *run, const char *path, int site) {
+    char other[PATH_MAX];
+    for (const KoshiLedgerRow *row = access(path, F_OK) == 0 ? run->ledger->rows : NULL; row; row = row->next) {
+        koshi_row_path(run, row->name, 0, other);
+        if (row->written && (koshi_is_same_file(other, path) || is_numbered_file_of(run, row, path)))
+            koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s already holds this run's %s '%s'; give one another name", path,
+                       row->is_checkpoint ? "checkpoint"
+                       : row->numbered    ? "series"
+                                          : "output",
+                       row->name);
+    }
+}
+
+static void guard_output(KoshiRun *run, const char *path, int site) {
+    koshi_guard_path(run, path, site);
+    refuse_shared(run, path, site);
+    if (koshi_is_input(run, path, true))
+        refuse_input(run, path, site);
+}
+
+void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site) {
+    const KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, path), 0);
+    if (koshi_find_file(run, path))
+        koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s holds this run's frames; give the checkpoint another name", path);
+    koshi_guard_path(run, path, site);
+    if (!row || !row->written)
+        refuse_shared(run, path, site);
+}
+
+// A series that the ledger does not list is taken to reach as far as its numbers do.
+static KoshiLedgerRow *earlier_row(KoshiRun *run, const char *path) {
+    KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
+    if (!*row->owner.name && access(path, F_OK) == 0 &&
+        (koshi_has_extension(path, ".png") || koshi_has_extension(path, ".pvd")))
+        row->numbered = koshi_count_numbered(run, row->name);
+    return row;
+}
+
+static KoshiLedgerRow *enter_row(KoshiRun *run, const char *path, int64_t numbered, bool is_checkpoint) {
+    KoshiLedger *ledger = run->ledger;
+    KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
+    *row = (KoshiLedgerRow){row->next,      row->name, is_checkpoint ? row->name : ledger->checkpoint,
+                            ledger->model,  numbered,  .is_checkpoint = is_checkpoint,
+                            .written = true};
+    ledger->has_written = true;
+    koshi_append_row(run, row);
+    return row;
+}
+
+KoshiLedgerRow *koshi_claim_path(KoshiRun *run, const char *path, bool is_checkpoint) {
+    koshi_retire_report(run);
+    KoshiLedgerRow *row = earlier_row(run, path);
+    if (row->written)
+        return row;
+    koshi_vacate(run, row);
+    return enter_row(run, path, 0, is_checkpoint);
+}
+
+void koshi_claim_afresh(KoshiRun *run, KoshiOpenFile *file, int site) {
+    guard_output(run, file->path, site);
+    file->row = koshi_claim_path(run, file->path, false);
+}
+
+static bool has_more_than(const KoshiLedgerRow *row, const KoshiOpenFile *file) {
+    struct stat about;
+    if (row->numbered)
+        return row->numbered > file->extent.count;
+    return stat(file->path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size > file->extent.bytes;
+}
+
+// What was written after the checkpoint is dropped, unless a later checkpoint or another model counts on it.
+static void copy_aside(KoshiRun *run, const KoshiLedgerRow *row) {
+    int folder = koshi_folder_for(run, row);
+    koshi_dispose_of(run, row, KOSHI_COPY, folder);
+    KoshiLedgerRow *copy = koshi_add_row_for(run, row->name, folder);
+    *copy = (KoshiLedgerRow){copy->next, row->name, row->checkpoint, row->owner, row->numbered, .folder = folder};
+    koshi_append_row(run, copy);
+    koshi_note(run, "%s: copied %s/%s aside to %s/earlier-%d before cutting it back, as %s", run->model->name,
+               run->directory, row->name, run->directory, folder, koshi_why_kept(run, row));
+}
+
+void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site) {
+    guard_output(run, file->path, site);
+    koshi_retire_report(run);
+    const KoshiLedgerRow *row = earlier_row(run, file->path);
+    if (*row->owner.name && !koshi_is_replaceable(run, row) && has_more_than(row, file))
+        copy_aside(run, row);
+    koshi_dispose_of_numbered(run, row, file->extent.count, KOSHI_REMOVE, 0);
+    bool is_numbered = koshi_has_extension(file->path, ".png") || koshi_has_extension(file->path, ".pvd");
+    file->row = enter_row(run, file->path, is_numbered ? file->extent.count : 0, false);
+}
+
+// The ledger has the picture or the frame before the disk does, so a run that is killed leaves none that is unlisted.
+void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]) {
+    koshi_numbered_path(run, file->path, file->extent.count++, path);
+    if (access(path, F_OK) == 0) {
+        guard_output(run, path, site);
+        koshi_vacate(run, koshi_add_row_for(run, koshi_name_in_directory(run, path), 0));
+    }
+    file->row->numbered = file->extent.count;
+    koshi_append_row(run, file->row);
+}
+
+// A checkpoint that the ledger does not list vouches for the report beside it.
+void koshi_retire_report(KoshiRun *run) {
+    KoshiLedger *ledger = run->ledger;
+    if (ledger->report_is_gone)
+        return;
+    ledger->report_is_gone = true;
+    KoshiLedgerRow *row = koshi_add_row_for(run, "report.json", 0);
+    row->resumed = !*row->owner.name && *ledger->checkpoint && koshi_report_names_model(run);
+    koshi_vacate(run, row);
+}
+
+// These are the series that the model's loops would have begun, had they come so far.
+void koshi_retire_stale_series(KoshiRun *run) {
+    char path[PATH_MAX];
+    for (int k = 0; k < run->model->destination_count; k++) {
+        const KoshiDestination *destination = &run->model->destinations[k];
+        if (!destination->is_series || (run->has_loaded && !(destination->is_certain && koshi_has_gone_on(run))))
+            continue;
+        koshi_output_path(run, destination->file, "", destination->site, path);
+        KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, path), 0);
+        if (!row || row->written || koshi_find_file(run, path) || !koshi_is_own(run, row) ||
+            koshi_is_input(run, path, true))
+            continue;
+        if (destination->is_certain)
+            koshi_vacate(run, row);
+        else
+            koshi_move_aside(run, row, "it is an earlier run's, and this run has written none");
+    }
+}

@@ -1,0 +1,197 @@
+// The ledger's file, `.koshi`. A row is a line of cells that each end in a zero byte, and a later row replaces an
+// earlier one of the same name. A file whose row is lost counts as a stranger's, so damage here destroys nothing.
+#include "output/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NAME, FOLDER, KIND, NUMBERED, CHECKPOINT, MODEL, SOURCE, RELATIVE_SOURCE, CELLS };
+
+// The ranks of a run that was killed take a few seconds to go.
+static const double seconds_to_claim = 5;
+
+static _Noreturn void fail_to_write(KoshiRun *run) {
+    koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write in '%s': %s", run->directory, strerror(errno));
+}
+
+// On a file system without locks, the run goes on unguarded.
+static void lock(KoshiRun *run, int file) {
+    if (file < 0)
+        fail_to_write(run);
+    for (double since = koshi_seconds(); flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; usleep(10000))
+        if (koshi_seconds() - since > seconds_to_claim)
+            koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "another run is using %s; end it, or choose another with -o",
+                       run->directory);
+}
+
+bool koshi_is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+// Both paths are resolved.
+static const char *relative_path(KoshiRun *run, const char *directory, const char *path) {
+    size_t shared = 0, length = strlen(directory);
+    for (size_t k = 0; k <= length && path[k] == (k < length ? directory[k] : '/'); k++)
+        shared = path[k] == '/' ? k : shared;
+    char *relative = koshi_keep(run, 3 * length + strlen(path) + 1), *end = relative;
+    for (size_t k = shared; k + 1 < length; k++)
+        end = stpcpy(end, directory[k] == '/' ? "../" : "");
+    stpcpy(end, path + shared + 1);
+    return relative;
+}
+
+static KoshiOwner identify_model(KoshiRun *run) {
+    char source[PATH_MAX];
+    if (!realpath(run->model->inputs[0], source))
+        return (KoshiOwner){run->model->name, "", ""};
+    return (KoshiOwner){run->model->name, koshi_keep_text(run, source),
+                        relative_path(run, run->ledger->resolved, source)};
+}
+
+// A model may move, and a built program needs no source. So namesakes differ only while both sources are there.
+bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row) {
+    const KoshiOwner *own = &run->ledger->model, *owner = &row->owner;
+    char beside[2 * PATH_MAX];
+    if (strcmp(owner->name, own->name) != 0)
+        return false;
+    if (!*owner->source || !*own->source || strcmp(owner->source, own->source) == 0)
+        return true;
+    snprintf(beside, sizeof beside, "%s/%s", run->ledger->resolved, owner->relative_source);
+    return koshi_is_same_file(owner->source, own->source) || koshi_is_same_file(beside, own->source) ||
+           (access(owner->source, F_OK) != 0 && access(beside, F_OK) != 0);
+}
+
+// Rows stay in order, so that equal runs leave equal ledgers.
+static KoshiLedgerRow **place_of_row(const KoshiLedger *ledger, const char *name, int folder) {
+    KoshiLedgerRow **link = (KoshiLedgerRow **)&ledger->rows;
+    while (*link && ((*link)->folder != folder ? (*link)->folder < folder : strcmp((*link)->name, name) < 0))
+        link = &(*link)->next;
+    return link;
+}
+
+KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int folder) {
+    KoshiLedgerRow *row = *place_of_row(ledger, name, folder);
+    return row && row->folder == folder && strcmp(row->name, name) == 0 ? row : NULL;
+}
+
+KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder) {
+    KoshiLedgerRow *row = koshi_find_row(run->ledger, name, folder), **link = place_of_row(run->ledger, name, folder);
+    if (row)
+        return row;
+    row = koshi_keep(run, sizeof *row);
+    *row = (KoshiLedgerRow){*link, koshi_keep_text(run, name), "", {"", "", ""}, .folder = folder};
+    return *link = row;
+}
+
+// The row keeps its link, so a walk over the rows may drop the present one.
+void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row) {
+    KoshiLedgerRow **link = place_of_row(ledger, row->name, row->folder);
+    if (*link == row)
+        *link = row->next;
+}
+
+// Gives the start of the next row, or NULL if this one is not whole. The text ends in a spare zero byte.
+static const char *read_row(KoshiRun *run, const char *text, const char *end) {
+    const char *cells[CELLS];
+    for (int k = 0; k < CELLS && text < end; text += strlen(text) + 1)
+        cells[k++] = text;
+    if (text >= end || *text != '\n' || !koshi_is_within_directory(cells[NAME]))
+        return NULL;
+    KoshiLedgerRow *row = koshi_add_row_for(run, cells[NAME], (int)strtol(cells[FOLDER], NULL, 10));
+    row->is_checkpoint = strcmp(cells[KIND], "checkpoint") == 0;
+    row->numbered = koshi_clamp_int(strtoll(cells[NUMBERED], NULL, 10), 0, INT32_MAX);
+    row->checkpoint = cells[CHECKPOINT];
+    row->owner = (KoshiOwner){cells[MODEL], cells[SOURCE], cells[RELATIVE_SOURCE]};
+    return text + 1;
+}
+
+static void read_rows(KoshiRun *run) {
+    size_t size = (size_t)koshi_max_int(lseek(run->ledger->file, 0, SEEK_END), 0);
+    char *text = koshi_keep(run, size + 1);
+    const char *end = text + koshi_max_int(pread(run->ledger->file, text, size, 0), 0);
+    for (const char *next = text; next;)
+        next = read_row(run, next, end);
+}
+
+// The user may have removed files and checkpoints since the last run.
+static void forget_missing(KoshiRun *run) {
+    KoshiLedger *ledger = run->ledger;
+    char path[PATH_MAX];
+    for (const KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
+        koshi_row_path(run, row->name, row->folder, path);
+        if (access(path, F_OK) != 0 && (row->folder || !row->numbered))
+            koshi_drop_row(ledger, row);
+    }
+    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
+        if (!koshi_find_row(ledger, row->checkpoint, 0))
+            row->checkpoint = row->is_checkpoint && !row->folder ? row->name : "";
+        if (row->folder && !*row->checkpoint)
+            koshi_drop_row(ledger, row);
+    }
+}
+
+// NFS tells other nodes only of the lock on the file, and Koshi 0.1.0 takes only that on the directory.
+void koshi_open_ledger(KoshiRun *run) {
+    char path[PATH_MAX];
+    KoshiLedger *ledger = run->ledger = koshi_keep(run, sizeof *ledger);
+    *ledger = (KoshiLedger){-1, -1, .checkpoint = ""};
+    koshi_output_path(run, ".koshi", "", 0, path);
+    koshi_make_directory_for(run, path);
+    lock(run, ledger->directory = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    lock(run, ledger->file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+    if (!realpath(run->directory, path) || access(path, W_OK) != 0)
+        fail_to_write(run);
+    ledger->resolved = koshi_keep_text(run, path);
+    ledger->model = identify_model(run);
+    read_rows(run);
+    forget_missing(run);
+    koshi_store_ledger(run);
+}
+
+void koshi_close_ledger(KoshiRun *run) {
+    if (run->ledger && run->ledger->file >= 0)
+        close(run->ledger->file);
+    if (run->ledger && run->ledger->directory >= 0)
+        close(run->ledger->directory);
+    run->ledger = NULL;
+}
+
+static void print_row(FILE *out, const KoshiLedgerRow *row) {
+    if (*row->owner.name)
+        fprintf(out, "%s%c%d%c%s%c%lld%c%s%c%s%c%s%c%s%c\n", row->name, 0, row->folder, 0,
+                row->is_checkpoint ? "checkpoint" : "output", 0, (long long)row->numbered, 0, row->checkpoint, 0,
+                row->owner.name, 0, row->owner.source, 0, row->owner.relative_source, 0);
+}
+
+// In one write, at the file's present place.
+static void write_rows(KoshiRun *run, const KoshiLedgerRow *first, const KoshiLedgerRow *end) {
+    char *text;
+    size_t size;
+    FILE *out = koshi_need(run, open_memstream(&text, &size));
+    for (const KoshiLedgerRow *row = first; row != end; row = row->next)
+        print_row(out, row);
+    errno = ENOSPC;
+    bool written = fclose(out) == 0 && write(run->ledger->file, text, size) == (ssize_t)size;
+    free(text);
+    if (!written)
+        fail_to_write(run);
+}
+
+void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row) {
+    write_rows(run, row, row->next);
+}
+
+// In place, as the file holds a lock.
+void koshi_store_ledger(KoshiRun *run) {
+    int file = run->ledger->file;
+    lseek(file, 0, SEEK_SET);
+    write_rows(run, run->ledger->rows, NULL);
+    if (ftruncate(file, lseek(file, 0, SEEK_CUR)) != 0)
+        fail_to_write(run);
+}

@@ -1,0 +1,90 @@
+// The ledger of an output directory says which model wrote each file there, and which checkpoint the file goes with. So
+// a run can tell the files that it may replace from those that it must move aside. Only the first rank has one.
+#ifndef KOSHI_LEDGER_H
+#define KOSHI_LEDGER_H
+
+#include "run/run.h"
+
+// A model, by its name and by its source file. A second path, from the output directory, survives a copy of both.
+typedef struct {
+    const char *name, *source, *relative_source;
+} KoshiOwner;
+
+// One output: a file, and the numbered pictures or frames that belong to it.
+typedef struct KoshiLedgerRow {
+    struct KoshiLedgerRow *next;
+    const char *name;       // from the output directory
+    const char *checkpoint; // the last one that the file's run saved or loaded, or ""
+    KoshiOwner owner;       // with an empty name if the ledger did not list the file
+    int64_t numbered;
+    int folder; // 0, or the N of the folder earlier-N to which it was moved
+    bool is_checkpoint;
+
+    bool written; // by this run
+    bool resumed; // a checkpoint that this run goes on from, and so may replace
+} KoshiLedgerRow;
+
+typedef struct KoshiLedger {
+    int directory, file; // both hold a lock
+    const char *resolved;
+    KoshiOwner model;
+    KoshiLedgerRow *rows;
+    const char *checkpoint; // the last one that this run saved or loaded, or ""
+    int folder;             // to which this run moves files; 0 until it has made one
+    bool has_begun, report_is_gone, has_written;
+} KoshiLedger;
+
+// ---- ledger.c
+void koshi_open_ledger(KoshiRun *run); // locks the directory
+void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row);
+void koshi_store_ledger(KoshiRun *run);
+KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int folder);
+KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder); // or gives the one that is there
+void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row);
+bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row);
+bool koshi_is_same_file(const char *a, const char *b); // and a plain one
+
+// ---- aside.c
+typedef enum { KOSHI_REMOVE, KOSHI_MOVE, KOSHI_COPY } KoshiFate;
+
+void koshi_row_path(KoshiRun *run, const char *name, int folder, char path[PATH_MAX]);
+void koshi_numbered_path(KoshiRun *run, const char *path, int64_t number, char numbered[PATH_MAX]);
+int64_t koshi_count_numbered(KoshiRun *run, const char *name); // those that are there, up to the first gap
+int koshi_folder_for(KoshiRun *run, const KoshiLedgerRow *row);
+// `folder` is where the files go. Neither function touches a file that the model reads, or that this run has written.
+void koshi_dispose_of(KoshiRun *run, const KoshiLedgerRow *row, KoshiFate fate, int folder);
+void koshi_dispose_of_numbered(KoshiRun *run, const KoshiLedgerRow *row, int64_t first, KoshiFate fate, int folder);
+
+// ---- claims.c: what a run does before it writes a file
+void koshi_guard_path(KoshiRun *run, const char *path, int site); // fails if the model reads it
+void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site);
+void koshi_claim_afresh(KoshiRun *run, KoshiOpenFile *file, int site);
+void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site);
+void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]); // the next, and counts it
+KoshiLedgerRow *koshi_claim_path(KoshiRun *run, const char *path, bool is_checkpoint);
+void koshi_retire_report(KoshiRun *run);
+void koshi_retire_stale_series(KoshiRun *run);
+const char *koshi_name_in_directory(const KoshiRun *run, const char *path); // of one that koshi_output_path gave
+
+// ---- lineage.c: which files go with which checkpoint
+void koshi_move_aside(KoshiRun *run, KoshiLedgerRow *row, const char *reason);
+void koshi_note_saved(KoshiRun *run, KoshiLedgerRow *checkpoint);
+KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path); // NULL if it lies elsewhere
+void koshi_take_over(KoshiRun *run, KoshiLedgerRow *checkpoint);          // which the run is loading
+void koshi_vacate(KoshiRun *run, KoshiLedgerRow *row);
+bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row);
+const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row);
+
+// ---- directory.c
+bool koshi_has_extension(const char *file, const char *extension);
+bool koshi_has_written(const KoshiRun *run, const char *path);
+
+// ---- report.c
+bool koshi_report_names_model(KoshiRun *run);
+
+// ---- inputs.c
+bool koshi_is_input(const KoshiRun *run, const char *path, bool checkpoints_too);
+void koshi_note_loaded_file(KoshiRun *run, const char *path);
+void koshi_note_compiled_inputs(KoshiRun *run);
+
+#endif
