@@ -1,5 +1,5 @@
 // The top level of a model: declares everything, then checks each declaration.
-#include "check/checker.h"
+#include "check/resuming.h"
 
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
@@ -251,5 +251,8 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
         return NULL;
     checker->model->source = main->source;
     check_within_budget(checker, check_modules);
-    return diagnostics_status(diagnostics) == KOSHI_OK ? checker->model : NULL;
+    if (diagnostics_status(diagnostics) != KOSHI_OK)
+        return NULL;
+    trace_provenance(checker);
+    return checker->model;
 }

@@ -1,6 +1,7 @@
 // What a model takes from outside: settings, paths and data files.
 #include "check/data.h"
 
+#include "check/resuming.h"
 #include "core/literal.h"
 
 static Expr *literal_value(const Checker *checker, const char *text, Expr *like, KoshiError *error) {
@@ -98,6 +99,7 @@ static const Column *load_column(Checker *checker, Span span, const char *path, 
     KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
     KoshiError error;
     meter_spend(STEPS_TO_OPEN);
+    note_compiled_file(checker, path);
     if (!koshi_column_read(path, name, column, &error))
         return fail(checker, span, "%s", error.text);
     meter_spend(STEPS_TO_SPLIT * column->text_bytes);

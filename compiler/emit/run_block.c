@@ -141,6 +141,7 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
                site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
+    print_block(printer, stmt->otherwise);
     print_loop_body(printer, stmt->body, NULL);
     close_block(printer, "");
     print_line(printer, "koshi_end_batches(m->run);");

@@ -120,6 +120,7 @@ typedef struct {
     List *fields;
     List *stencils;
     List *rays;
+    struct Provenance *provenance;
     struct Particles *particles;
     struct Refinement *refinement; // NULL on a uniform grid
 

@@ -49,7 +49,7 @@ typedef enum {
     STMT_STENCIL,    // ref: Stencil; `timed` if it is part of a step, or on the levels from value up to limit
     STMT_REGION,     // ref: Region, and the rest likewise: the planner makes one of each run of stencils
     STMT_REGRID,
-    STMT_BATCHES, // ref: Batches; body, which follows each
+    STMT_BATCHES, // ref: Batches; body, which follows each; otherwise: what a stop does after each
     STMT_AIM,     // ref: Ray; works out its crossings
     STMT_SWEEP,   // ref: Ray
     STMT_QUERY,   // ref: Query

@@ -6,6 +6,7 @@ static KoshiRaster *open_raster(KoshiRun *run, const char *path, const char *var
     KoshiRaster *raster = koshi_raster_open(path, variable, &error);
     if (!raster)
         koshi_fail_with(run, site, &error);
+    koshi_note_input(run, path);
     return raster;
 }
 
@@ -51,6 +52,7 @@ static void read_slabs(KoshiRun *run, void *data) {
 KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int site) {
     KoshiRaster *raster = open_raster(run, source->path, source->variable, site);
     run->grid->geographic |= koshi_raster_is_geographic(raster);
+    koshi_digest_source(run, raster, source, site);
     return raster;
 }
 
