@@ -147,8 +147,9 @@ int ir_own_cost(const Expr *expr) {
 int ir_cost(Expr *expr) {
     int64_t cost = 0;
     List *nodes = ir_nodes(expr);
+    // A loop's own cost walks its body again, so loops within loops would take exponential time if this went on.
     EACH (Expr, node, nodes)
-        cost += ir_own_cost(node);
+        cost += cost < 1 << 24 ? ir_own_cost(node) : 0;
     return (int)MIN(cost, 1 << 24);
 }
 

@@ -28,7 +28,16 @@ static int count_put_off(const Stmt *stmt) {
                                      : stmt->kind == STMT_FORK;
 }
 
-// No compiler makes vectors of a loop that holds another.
+static int branch_depth(const List *block) {
+    int deepest = 0;
+    EACH (Stmt, stmt, block) {
+        int sides[] = {branch_depth(stmt->body), branch_depth(stmt->otherwise)};
+        deepest = MAX(deepest, (stmt->kind == STMT_IF) + MAX(sides[0], sides[1]));
+    }
+    return deepest;
+}
+
+// No compiler makes vectors of a loop that holds another, and one takes minutes over a long chain of `else if`.
 bool can_be_packed(const List *flight) {
     List *all = stmt_all(flight);
     int marks = 0;
@@ -38,7 +47,8 @@ bool can_be_packed(const List *flight) {
             return false;
         marks += count_put_off(stmt);
     }
-    return marks <= MOST_PUT_OFF;
+    enum { DEEPEST_BRANCH = 64 };
+    return marks <= MOST_PUT_OFF && branch_depth(flight) <= DEEPEST_BRANCH;
 }
 
 static Symbol *new_array(const Lane *lane, const Pack *pack, const char *name, Type type) {
