@@ -4,6 +4,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 
 // Passes recurse over expressions, and a long unrolled sum is a deep one. Pages that are never touched cost nothing.
@@ -127,12 +128,15 @@ static void perform(Job *job) {
 
 int main(int argc, char **argv) {
     Job job = {.diagnostics = diagnostics_new()};
+    struct sigaction hang_up;
+    sigaction(SIGHUP, NULL, &hang_up);
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     if (fflush(stdout) != 0 || ferror(stdout))
         fail_in_system(job.diagnostics, "cannot write to standard output");
     fputs(diagnostics_text(job.diagnostics), stderr);
     int status = (int)diagnostics_status(job.diagnostics);
+    sigaction(SIGHUP, &hang_up, NULL); // as nohup left it, before an OpenCL driver set a handler of its own
     if (job.command)
         status = job.options.ranks > 1 ? watch_ranks(job.command) : become_program(job.command);
     return status; // the system takes back the arena far sooner than arena_release would
