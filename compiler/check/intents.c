@@ -25,24 +25,36 @@ static bool is_held(const Expr *expr) {
     return expr->op == OP_LOAD || expr->op == OP_SYMBOL || expr->op == OP_ELEMENT;
 }
 
-static List *nodes_of(const Search *search, Expr *value) {
-    return value ? ir_nodes(likely_value(search->checker, value)) : NULL;
+// A param counts as the constant that it is likely to be.
+static unsigned kinds_in(const Search *search, const Expr *node) {
+    Expr *likely = is_held(node) ? map_get(search->checker->likely, node->ref) : NULL;
+    return kind_of(likely ? likely : node);
 }
 
 static void note_start(const Search *search, const void *holder, Expr *value) {
-    List *nodes = nodes_of(search, value);
+    List *nodes = value ? ir_nodes(likely_value(search->checker, value)) : NULL;
     EACH (Expr, node, nodes)
         intent_of(search, holder)->starts |= is_held(node) ? intent_of(search, node->ref)->starts : kind_of(node);
+}
+
+// This is what isnan, isinf and isfinite are made of. A stencil that looks for such values in a field expects them.
+static void note_test(const Search *search, const Expr *test) {
+    const Expr *left = test->count == 2 && test->type == KOSHI_BOOL ? test->args[0] : NULL;
+    if (left && left->op == OP_LOAD && left == test->args[1])
+        intent_of(search, left->ref)->marks |= KOSHI_NAN;
+    if (left && left->op == OP_ABS && left->args[0]->op == OP_LOAD && kind_of(test->args[1]))
+        intent_of(search, left->args[0]->ref)->marks |= KOSHI_INFINITY | (test->op == OP_EQUAL ? 0 : KOSHI_NAN);
 }
 
 // A choice by what the cells hold marks some of them. Any other such constant resets a value that started so.
 static void note_assignment(const Search *search, const void *holder, Expr *value) {
     KoshiIntent *intent = intent_of(search, holder);
-    List *nodes = nodes_of(search, value);
+    List *nodes = ir_nodes(value);
     EACH (Expr, node, nodes) {
-        intent->resets |= kind_of(node) & intent->starts;
+        note_test(search, node);
+        intent->resets |= kinds_in(search, node) & intent->starts;
         if (node->op == OP_SELECT && (node->args[0]->varies & VARIES_DATA))
-            intent->marks |= kind_of(node->args[1]) | kind_of(node->args[2]);
+            intent->marks |= kinds_in(search, node->args[1]) | kinds_in(search, node->args[2]);
     }
 }
 

@@ -1,4 +1,4 @@
-// A run block's preamble is what comes before it first loads, saves or steps. A resumed run repeats it with its own
+// A run block's preamble is what comes before it first loads or steps. A resumed run repeats it with its own
 // settings, so a var or a field that is assigned only there is settled. Any other that is assigned evolves.
 #include "check/resuming.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     List *switches;   // the conditions round the loads
     Map *setting_up;  // Definition of a var or a field -> that of the statements that set it up
     Map *called;      // the Globals of stencils and rays
+    int last_load;    // its place in the text
     bool computes;    // after the preamble
 } Walk;
 
@@ -52,6 +53,7 @@ static void find_switches(Walk *walk, const Node *node, Definition *deciding) {
             list_add(walk->switches, arena_copy(&found, sizeof found));
         add_uses(walk->graph, deciding, node_child(node, 0));
     }
+    walk->last_load = is_load(node) ? node->span.begin : walk->last_load;
     EACH (Node, child, node->children)
         find_switches(walk, child, deciding);
 }
@@ -73,7 +75,7 @@ static void use_statement(Walk *walk, Definition *user, const Node *statement) {
 
 static void assign(Walk *walk, Definition *target, const Node *statement) {
     target->traits |= walk->stage == IN_PREAMBLE ? KOSHI_IS_SET_UP : KOSHI_EVOLVES;
-    if (walk->stage == RESUMED)
+    if (walk->stage == RESUMED && statement->span.begin > walk->last_load)
         return;
     Definition *setting_up = map_get(walk->setting_up, target);
     if (!setting_up) {
@@ -159,8 +161,7 @@ static void walk_body(Walk *walk, const Node *node) {
 // Outputs and requirements before the load act on no result.
 static void walk_statement(Walk *walk, const Node *node) {
     bool is_compound = node->kind == NODE_LIST || node->kind == NODE_IF;
-    if (!is_compound && walk->stage == IN_PREAMBLE &&
-        (loads(node) || steps(node) || calls_any(node, (const char *[]){"save", NULL})))
+    if (!is_compound && walk->stage == IN_PREAMBLE && (loads(node) || steps(node)))
         walk->stage = RESUMED;
     bool has_body = node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK;
     if (walk->stage == RESUMED && node->kind != NODE_LIST && !is_require(node)) {

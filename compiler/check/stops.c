@@ -245,14 +245,14 @@ static bool is_loaded_before(const Model *model, const Stmt *save, int place) {
     return false;
 }
 
-// A loop with no save of its own takes that which follows it. Gives the place of that save, or -1.
-static int borrow_next_save(const Model *model, List *block, int place) {
+// A loop with no save of its own takes that which follows it, if there is one.
+static bool borrow_next_save(const Model *model, List *block, int place) {
     List *passed = all_in(list_at(block, place));
     for (int k = place + 1; k < list_length(block); k++) {
         Stmt *next = list_at(block, k);
         g_ptr_array_extend(passed, all_in(next), NULL, NULL);
         if (holds(next, STMT_ADVANCE) || holds(next, STMT_BATCHES) || holds(next, STMT_LOAD) || stmt_is_loop(next))
-            return -1;
+            return false;
         if (!holds(next, STMT_SAVE))
             continue;
         Scope scope = scope_of(model, passed);
@@ -262,35 +262,40 @@ static int borrow_next_save(const Model *model, List *block, int place) {
                 !is_steady(&scope, without_lets(&scope, offer->save->value)))
                 offer->timing = AT_ONE_MOMENT;
         add_to_turns(&scope, list_at(block, place), offers);
-        return k;
+        return true;
     }
-    return -1;
+    return false;
 }
 
-static void add_to_block(const Model *model, List *block) {
+// Gives whether the loop saves when it is stopped.
+static bool add_to_loop(const Model *model, List *block, int place) {
+    Stmt *loop = list_at(block, place);
+    if (!holds(loop, STMT_SAVE))
+        return takes_turns(loop) && borrow_next_save(model, block, place);
+    Scope scope = scope_of(model, all_in(loop));
+    List *alone = list_new();
+    list_add(alone, loop);
+    add_within(&scope, alone);
+    return true;
+}
+
+// After a loop that saves, a stop goes on waiting until the next loop begins. So a run that has only its last outputs
+// to write finishes.
+static void add_to_block(const Model *model, List *block, bool *may_wait) {
     for (int k = 0; k < list_length(block); k++) {
         Stmt *stmt = list_at(block, k);
-        int last = -1;
         if (!stmt_is_loop(stmt)) {
-            add_to_block(model, stmt->body);
-            add_to_block(model, stmt->otherwise);
-        } else if (holds(stmt, STMT_SAVE)) {
-            Scope scope = scope_of(model, all_in(stmt));
-            List *alone = list_new();
-            list_add(alone, stmt);
-            add_within(&scope, alone);
-            last = k;
-        } else if (takes_turns(stmt)) {
-            last = borrow_next_save(model, block, k);
-        }
-        if (last < 0)
+            add_to_block(model, stmt->body, may_wait);
+            add_to_block(model, stmt->otherwise, may_wait);
             continue;
-        g_ptr_array_insert(block, last + 1, call_statement("koshi_let_stop_wait", ir_bool(false)));
-        g_ptr_array_insert(block, k, call_statement("koshi_let_stop_wait", ir_bool(true)));
-        k = last + 2;
+        }
+        bool waits = add_to_loop(model, block, k);
+        *may_wait |= waits;
+        if (*may_wait)
+            g_ptr_array_insert(block, k++, call_statement("koshi_let_stop_wait", ir_bool(waits)));
     }
 }
 
 void add_saves_on_stop(Model *model) {
-    add_to_block(model, model->run);
+    add_to_block(model, model->run, &(bool){false});
 }

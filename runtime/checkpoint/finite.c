@@ -81,13 +81,6 @@ static KoshiIntent intent_for(const KoshiRun *run, KoshiNcText name) {
     return (KoshiIntent){0};
 }
 
-static bool anything_starts_so(const KoshiModel *model, unsigned kinds) {
-    for (int k = 0; k < model->definition_count; k++)
-        if (model->definitions[k].intent.starts & kinds)
-            return true;
-    return false;
-}
-
 static bool is_all_bad(const KoshiNonFinite *census) {
     return census->all && census->count[INFINITE] + census->count[NOT_A_NUMBER] == census->all;
 }
@@ -97,12 +90,11 @@ typedef struct {
     bool continues; // this run has saved or loaded the earlier checkpoint
 } Comparison;
 
-// Counts can be compared only along one run, and on one mesh.
+// Counts can be compared only along one run, and on one mesh. Another run's checkpoint is moved aside in any case.
 static bool has_spread(const Comparison *both, const KoshiNonFinite *now, const KoshiNonFinite *before, int kind) {
-    const KoshiRun *run = both->checkpoint->run;
-    if (!now->count[kind] || (!both->continues && !is_all_bad(now) && anything_starts_so(run->model, 1U << kind)))
+    if (!now->count[kind] || (!both->continues && !is_all_bad(now)))
         return false;
-    if (both->continues && now->all == before->all && !run->forest)
+    if (both->continues && now->all == before->all && !both->checkpoint->run->forest)
         return now->count[kind] > before->count[kind];
     return !before->count[kind] || (is_all_bad(now) && !is_all_bad(before));
 }

@@ -158,9 +158,9 @@ void koshi_retire_stale_series(KoshiRun *run) {
         if (!destination->is_series || (run->has_loaded && !(destination->is_certain && koshi_has_gone_on(run))))
             continue;
         koshi_output_path(run, destination->file, "", destination->site, path);
-        KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, path), 0);
-        if (!row || row->written || koshi_find_file(run, path) || !koshi_is_own(run, row) ||
-            koshi_is_input(run, path, true))
+        KoshiLedgerRow *row = earlier_row(run, path);
+        bool is_stale = *row->owner.name ? koshi_is_own(run, row) : row->numbered > 0;
+        if (!is_stale || row->written || koshi_find_file(run, path) || koshi_is_input(run, path, true))
             continue;
         if (destination->is_certain)
             koshi_vacate(run, row);

@@ -1,40 +1,38 @@
-// The files that a model reads. They are known by their inodes, so no spelling of a path and no link hides one.
+// The files that a model reads. They are compared by their inodes, so no spelling of a path and no link hides one.
+// Those are looked up each time, as an editor that saves a file gives it another inode and frees the old one.
 #include "output/ledger.h"
 
-#include <sys/stat.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 typedef struct KoshiInputFile {
     struct KoshiInputFile *next;
-    dev_t device;
-    ino_t inode;
-    const char *checkpoint; // its path, as `save` gives that another inode; NULL for any other file
+    const char *path;
+    bool is_checkpoint;
 } KoshiInputFile;
 
-static void add_input(KoshiRun *run, KoshiInputFile input) {
-    input.next = run->inputs;
-    run->inputs = memcpy(koshi_keep(run, sizeof input), &input, sizeof input);
-}
-
 bool koshi_is_input(const KoshiRun *run, const char *path, bool checkpoints_too) {
-    struct stat about;
-    if (stat(path, &about) != 0)
-        return false;
-    for (const KoshiInputFile *input = run->inputs; input; input = input->next)
-        if (input->checkpoint ? checkpoints_too && koshi_is_same_file(input->checkpoint, path)
-                              : input->device == about.st_dev && input->inode == about.st_ino)
+    for (const KoshiInputFile *input = access(path, F_OK) == 0 ? run->inputs : NULL; input; input = input->next)
+        if ((checkpoints_too || !input->is_checkpoint) && koshi_is_same_file(input->path, path))
             return true;
     return false;
 }
 
+static void add_input(KoshiRun *run, const char *path, bool is_checkpoint) {
+    char resolved[PATH_MAX];
+    if (koshi_is_input(run, path, is_checkpoint) || !realpath(path, resolved))
+        return;
+    KoshiInputFile *input = koshi_keep(run, sizeof *input);
+    *input = (KoshiInputFile){run->inputs, koshi_keep_text(run, resolved), is_checkpoint};
+    run->inputs = input;
+}
+
 void koshi_note_input(KoshiRun *run, const char *path) {
-    struct stat about;
-    if (!koshi_is_input(run, path, false) && stat(path, &about) == 0)
-        add_input(run, (KoshiInputFile){.device = about.st_dev, .inode = about.st_ino});
+    add_input(run, path, false);
 }
 
 void koshi_note_loaded_file(KoshiRun *run, const char *path) {
-    if (!koshi_is_input(run, path, true))
-        add_input(run, (KoshiInputFile){.checkpoint = koshi_keep_text(run, path)});
+    add_input(run, path, true);
 }
 
 void koshi_note_compiled_inputs(KoshiRun *run) {

@@ -198,6 +198,7 @@ static void execute(KoshiRun *run, void *unused) {
     free(run->notes);
     run->notes = NULL;
     run->has_loaded = false;
+    run->stop_waits = false;
     run->trim_outputs = NULL;
     koshi_open_directory(run);
     koshi_settle_device(run);
