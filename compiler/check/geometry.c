@@ -1,5 +1,6 @@
 // The geometry block, and where a particle is: in the box, and on the grid.
 #include "check/checker.h"
+#include "ir/rebase.h"
 
 #include <float.h>
 #include <math.h>
@@ -17,14 +18,11 @@ static Expr *check_corner(Checker *checker, const Node *node, const char *key) {
     return corner ? widen(corner, TYPE_REAL) : NULL;
 }
 
-// Far enough inside that floor((x - from) / pitch) can't round up to the cell beyond the last. `from` counts only so
-// far: one that stands for infinity must not move the other side.
-static Expr *last_inside(const Model *model, Expr *from, Expr *to) {
-    const double farthest_from = 200;
-    Expr *size =
-        ir_binary(OP_MAX, ir_unary(OP_ABS, to), ir_binary(OP_MIN, ir_unary(OP_ABS, from), ir_real(farthest_from)));
-    Expr *roundings = ir_real(4 * (model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON));
-    return ir_named(ir_binary(OP_SUBTRACT, to, ir_binary(OP_MULTIPLY, size, roundings)), "last");
+// A material may read a field, and so need this, before the geometry is checked.
+static Expr *origin_of(Geometry *geometry, int axis) {
+    if (!geometry->origin[axis])
+        geometry->origin[axis] = ir_symbol(local_new("origin", TYPE_REAL, 0));
+    return geometry->origin[axis];
 }
 
 static int take_box(Checker *checker, Geometry *geometry, const Node *const values[KEYS]) {
@@ -34,8 +32,10 @@ static int take_box(Checker *checker, Geometry *geometry, const Node *const valu
     for (int axis = 0; from && to && axis < 3; axis++) {
         geometry->from[axis] = axis < from->count ? from->args[axis] : ir_real(0);
         geometry->to[axis] = axis < from->count ? to->args[axis] : ir_real(0);
-        geometry->origin[axis] = ir_real(0);
-        geometry->last[axis] = last_inside(checker->model, geometry->from[axis], geometry->to[axis]);
+        origin_of(geometry, axis);
+        geometry->likely_far[axis] =
+            !ir_is(likely_value(checker, far_origin(geometry->from[axis], geometry->to[axis])), 0);
+        geometry->last[axis] = ir_symbol(local_new("last", TYPE_REAL, 0));
     }
     return from && to ? from->count : 0;
 }
@@ -63,7 +63,7 @@ static bool check_axis(Checker *checker, const Geometry *geometry, int axis) {
                     side_names[2 * axis + !walls[1]]);
     if ((walls[0] == WALL_PERIODIC) != (walls[1] == WALL_PERIODIC))
         return fail(checker, geometry->span, "one side of the %s axis is periodic, so the other must be too", name);
-    if (walls[0] && ir_is(ir_binary(OP_LESS, geometry->from[axis], geometry->last[axis]), false))
+    if (walls[0] && ir_is(ir_binary(OP_LESS, geometry->from[axis], geometry->to[axis]), false))
         return fail(checker, geometry->span, "'to' must lie above 'from' on the %s axis", name);
     return true;
 }
@@ -128,8 +128,13 @@ bool need_geometry(Checker *checker, Span span) {
     return check_global(checker, checker->geometry);
 }
 
-static Expr *lies_between(Expr *value, Expr *low, Expr *high) {
-    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, value, low), ir_binary(OP_LESS_EQUAL, value, high));
+// Measured from a far origin, a kernel's coordinate may be finer than the host's roundings of the sides.
+static Expr *lies_between(Particles *particles, int axis, Expr *low, Expr *high) {
+    Expr *along = particles->position->args[axis];
+    Expr *slack =
+        ir_binary(OP_MULTIPLY, ir_real(4 * DBL_EPSILON), ir_unary(OP_ABS, origin_of(&particles->geometry, axis)));
+    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, ir_binary(OP_ADD, along, slack), low),
+                     ir_binary(OP_LESS_EQUAL, ir_binary(OP_SUBTRACT, along, slack), high));
 }
 
 // Without `is_on_grid` to hold that condition, it is a fault to use the indices where it fails.
@@ -143,7 +148,8 @@ Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid) {
         Expr *index = ir_binary(OP_MAX, ir_cast(TYPE_INT, ir_math("floor", cells, NULL)), ir_int(0));
         indices[axis] =
             ir_named(ir_binary(OP_MIN, index, ir_plus(grid->cells[axis], -1)), text_format("i%s", axis_names[axis]));
-        inside = ir_binary(OP_AND, inside, lies_between(along, grid->from[axis], grid->to[axis]));
+        inside =
+            ir_binary(OP_AND, inside, lies_between(checker->model->particles, axis, grid->from[axis], grid->to[axis]));
     }
     for (int axis = 0; !is_on_grid && axis < grid->dims; axis++)
         indices[axis] = ir_guarded(indices[axis], inside, "a particle outside the grid has no cell to read", span);
@@ -205,7 +211,8 @@ static void look_for_inside(const Model *model, List *block) {
     Expr *start[3], *tried[3], *size = ir_real(0);
     for (int axis = 0; axis < 3; axis++) {
         start[axis] = stmt_define(block, text_format("start_%s", axis_names[axis]), particles->position->args[axis]);
-        size = ir_binary(OP_MAX, size, ir_unary(OP_ABS, start[axis]));
+        size = ir_binary(OP_MAX, size,
+                         ir_unary(OP_ABS, ir_binary(OP_SUBTRACT, start[axis], particles->geometry.origin[axis])));
     }
     Expr *step = stmt_define(block, "step", ir_binary(OP_MULTIPLY, ir_real(roundings), size));
     Stmt *loop = stmt_for(block, "side", ir_int(0), ir_int(SIDES + 1), NULL);
@@ -225,10 +232,10 @@ void add_relocation(Checker *checker, Span span) {
     Expr *inside = ir_bool(true);
     for (int axis = 0; axis < 3; axis++) {
         Expr *along = particles->position->args[axis];
-        inside =
-            ir_binary(OP_AND, inside,
-                      axis_is_finite(geometry, axis) ? lies_between(along, geometry->from[axis], geometry->to[axis])
-                                                     : ir_binary(OP_LESS, ir_unary(OP_ABS, along), ir_real(INFINITY)));
+        inside = ir_binary(OP_AND, inside,
+                           axis_is_finite(geometry, axis)
+                               ? lies_between(checker->model->particles, axis, geometry->from[axis], geometry->to[axis])
+                               : ir_binary(OP_LESS, ir_unary(OP_ABS, along), ir_real(INFINITY)));
     }
     stmt_require(block, span, inside, "this puts a particle outside the geometry's box, or at NaN");
     place_at(particles, block, particles->position);

@@ -1,5 +1,6 @@
 // The ray block. Its segment runs on expressions as a function's body does, and each deposit is one more var.
 #include "check/checker.h"
+#include "ir/rebase.h"
 #include "ray/keys.h"
 
 enum { DIRECTIONS, WEIGHTS, ORIGIN, KEYS };
@@ -175,29 +176,36 @@ Expr *name_at_entry(Checker *checker, const Node *name) {
 
 typedef struct {
     Ray *ray;
-    const Grid *grid;
+    Expr *const *point;
     const Expr *centre;
 } Entry;
 
-// The kernel gives the entry point in cells from the grid's corner.
+// The kernel gives it in cells from the grid's corner.
+static Expr *entry_point(const Grid *grid, int axis) {
+    Expr *along = ir_binary(OP_MULTIPLY, walk_vector("entry", 3)->args[axis], grid_spacing(grid, axis));
+    return ir_named(ir_binary(OP_ADD, grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
+}
+
 static Expr *replace_mark(Rewriter *rewriter, Expr *expr) {
     const Entry *entry = rewriter->data;
     if (expr->op != OP_CALL || !text_equal(expr->ref, "at_entry"))
         return expr->varies & VARIES_CELL ? NULL : expr;
     int axis = (int)expr->args[1]->integer;
-    Expr *along = ir_binary(OP_MULTIPLY, walk_vector("entry", 3)->args[axis], grid_spacing(entry->grid, axis));
-    Expr *point =
-        ir_named(ir_binary(OP_ADD, entry->grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
+    Expr *point = entry->point[axis];
     Expr *moved = expr->args[0], *centre = entry->centre->args[axis];
     entry->ray->reads_entry = true;
     return moved == centre ? point : ir_binary(OP_ADD, point, ir_binary(OP_SUBTRACT, moved, centre));
+}
+
+static Expr *cell_centre(Checker *checker, const Ray *ray) {
+    return grid_name(checker, &(Node){NODE_NAME, ray->span, .text = "position"});
 }
 
 static Expr *at_entry_point(Checker *checker, Ray *ray, const Node *node) {
     checker->at.at_entry = true;
     Expr *value = check_expression(checker, node);
     checker->at.at_entry = false;
-    Entry entry = {ray, &checker->model->grid, grid_name(checker, &(Node){NODE_NAME, ray->span, .text = "position"})};
+    Entry entry = {ray, ray->entry, cell_centre(checker, ray)};
     return value ? ir_rewrite(&(Rewriter){.visit = replace_mark, .data = &entry}, value) : NULL;
 }
 
@@ -311,6 +319,29 @@ static const Node *find_segment(Checker *checker, const Global *global, const Li
     return sound ? segment : NULL;
 }
 
+// On a grid far from the origin, the point of entry and the vars that hold it are measured from the grid's corner.
+static void keep_far_digits(Checker *checker, Ray *ray) {
+    const Grid *grid = &checker->model->grid;
+    Expr *origin[3] = {ir_real(0), ir_real(0), ir_real(0)}, *size = ir_real(0), *centre = cell_centre(checker, ray);
+    for (int axis = 0; axis < grid->dims; axis++) {
+        origin[axis] = far_origin(grid->from[axis], grid->to[axis]);
+        size = ir_binary(OP_MAX, size, ir_binary(OP_SUBTRACT, grid->to[axis], grid->from[axis]));
+    }
+    Rebaser *rebaser = rebaser_new(origin, size);
+    for (int axis = 0; axis < grid->dims; axis++) {
+        rebaser_anchor(rebaser, ray->entry[axis], axis, less_origin(rebaser, ray->entry[axis], axis));
+        rebaser_anchor(rebaser, centre->args[axis], axis, less_origin(rebaser, centre->args[axis], axis));
+    }
+    rebaser_assign(rebaser, ray->state, ray->initial, false);
+    rebaser_assign(rebaser, ray->state, ray->next, false);
+    Ray written = *ray;
+    do {
+        ray->initial = rebased_for(rebaser, ray->state, written.initial);
+        ray->next = rebased_for(rebaser, ray->state, written.next);
+        ray->deposits = rebased(rebaser, written.deposits);
+    } while (!rebaser_settled(rebaser));
+}
+
 bool check_ray(Checker *checker, Global *global) {
     Ray *ray = NEW(Ray, global->node->text, global->node->text_span, .fields = list_new());
     const Node *values[KEYS] = {0};
@@ -321,10 +352,14 @@ bool check_ray(Checker *checker, Global *global) {
     const Node *segment = find_segment(checker, global, lines);
     bool sound = take_keys(checker, ray, values) && check_constant_directions(checker, ray) &&
                  check_constant_origin(checker, ray);
+    for (int axis = 0; axis < checker->model->grid.dims; axis++)
+        ray->entry[axis] = entry_point(&checker->model->grid, axis);
     bind_for_ray(checker, "direction", walk_vector("direction", 3));
     bind_for_ray(checker, "entering", segment_value("entering", TYPE_INT));
     if (!take_vars(checker, ray, lines, vars) || !segment || !take_segment(checker, ray, segment, vars) || !sound)
         return false;
+    if (checker->model->real == KOSHI_F32 && ray->reads_entry)
+        keep_far_digits(checker, ray);
     list_add(checker->model->rays, global->ray = ray);
     return true;
 }

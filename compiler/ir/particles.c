@@ -1,5 +1,7 @@
 #include "ir/particles.h"
 
+#include "ir/algebra.h"
+
 Expr *material_constant(int number) {
     return ir_constant(KOSHI_MATERIAL, number);
 }
@@ -65,6 +67,15 @@ static bool is_zero_in(const Particles *particles, Expr *material, Expr *value) 
     return ir_is(ir_rewrite(&(Rewriter){.visit = test_zero}, ir_substitute(value, particles->matter, material)), true);
 }
 
+bool is_zero_everywhere(const Particles *particles, Expr *values) {
+    List *materials = possible_materials(particles, particles->geometry.fill), *leaves = ir_leaves(values);
+    EACH (Expr, material, materials)
+        EACH (Expr, leaf, material == outside_material(particles) ? NULL : leaves)
+            if (!is_zero_in(particles, material, leaf))
+                return false;
+    return true;
+}
+
 typedef struct {
     const Particles *particles;
     const Tally *tally;
@@ -97,6 +108,14 @@ bool has_endless_void(const Particles *particles) {
         if (material != outside_material(particles) && is_zero_in(particles, material, particles->rate))
             return true;
     return false;
+}
+
+Expr *longest_side(const Geometry *geometry) {
+    Expr *longest = ir_real(0);
+    for (int axis = 0; axis < 3; axis++)
+        if (axis_is_finite(geometry, axis))
+            longest = greater(longest, minus(geometry->to[axis], geometry->from[axis]));
+    return longest;
 }
 
 Expr *clamp_to_box(const Geometry *geometry, Expr *position) {

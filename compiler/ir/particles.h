@@ -11,9 +11,14 @@ typedef struct {
     Span span, fill_span;
     Wall walls[SIDES]; // an axis has two, or is infinite
     Expr *from[3], *to[3];
-    Expr *origin[3]; // from which kernels measure positions
-    Expr *last[3];   // where particles meet the high side: a few roundings short of `to`
+    Expr *last[3]; // where particles meet the high side: a few roundings short of `to`
     Expr *fill;
+
+    // The planner chooses this. From then on the box and a particle's position are measured from it. Until then it and
+    // `last` are only symbols.
+    Expr *origin[3];
+    bool has_origin;
+    bool likely_far[3]; // may the box lie far from 0, with the params as now set?
 } Geometry;
 
 typedef enum { ON_PATH, ON_COLLISION, ON_BIRTH, ON_ESCAPE, ON_BANK } TallyEvent;
@@ -78,8 +83,10 @@ Expr *material_constant(int number);
 Expr *outside_material(const Particles *particles);
 List *possible_materials(const Particles *particles, Expr *material); // as constants; `outside` may be one
 Expr *is_outside(const Particles *particles, Expr *material);
-Expr *may_score(const Particles *particles, const Tally *tally); // false where `fill` gives a material that scores 0
-bool has_endless_void(const Particles *particles);               // a material with no rate, and an axis with no sides
+Expr *may_score(const Particles *particles, const Tally *tally);   // false where `fill` gives a material that scores 0
+bool is_zero_everywhere(const Particles *particles, Expr *values); // as constants show, in each material of `fill`
+bool has_endless_void(const Particles *particles);                 // a material with no rate, and an axis with no sides
+Expr *longest_side(const Geometry *geometry);                      // of the finite axes, or 0
 Expr *clamp_to_box(const Geometry *geometry, Expr *position);
 
 // Does the block always assign the scalar, and before anything reads it?

@@ -16,6 +16,7 @@ typedef struct {
     Expr *state, *initial, *next;
     Expr *deposits;
     List *fields; // that those go to, element by element
+    Expr *entry[3]; // the point at which it comes in
     bool reads_entry;
 
     struct RayPlan *sweep;

@@ -1,6 +1,6 @@
 #include "particle/curve.h"
 
-#include "particle/algebra.h"
+#include "ir/algebra.h"
 
 Curve *curve_constant(Expr *value) {
     return NEW(Curve, .c = {value, ir_real(0), ir_real(0)}, .size = magnitude(value));

@@ -3,7 +3,8 @@
 // `outside` alone, which a flight could otherwise cross unseen.
 #include "particle/flight.h"
 
-#include "particle/algebra.h"
+#include "ir/algebra.h"
+#include "particle/region.h"
 #include "particle/surfaces.h"
 #include "particle/walls.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     Surfaces *surfaces;
     Expr *majorant; // of delta tracking
     Expr *escaped;  // of a flight that stops at surfaces
+    Expr *rounding; // of its coordinates at the start, generously
 } Flight;
 
 static void set_at(List *block, Span span, Expr *target, Expr *value) {
@@ -125,10 +127,7 @@ static Expr *highest_rate(const Flight *flight) {
 
 // A void still needs tentative collisions for its tallies: about one each time that the box is crossed.
 static Expr *with_floor(const Geometry *geometry, Expr *majorant) {
-    Expr *longest = ir_real(0);
-    for (int axis = 0; axis < 3; axis++)
-        if (axis_is_finite(geometry, axis))
-            longest = greater(longest, minus(geometry->to[axis], geometry->from[axis]));
+    Expr *longest = longest_side(geometry);
     if (ir_is(longest, 0))
         return ir_select(ir_binary(OP_EQUAL, majorant, ir_real(0)), ir_real(1), majorant);
     return greater(majorant, inverse(longest));
@@ -217,11 +216,21 @@ static Expr *define_point(const Particles *particles, List *block, const char *n
     return define_copy(block, name, clamp_to_box(&particles->geometry, point_ahead(particles, distance)));
 }
 
+static Expr *rounding_after(const Flight *flight, Expr *length) {
+    return plus(flight->rounding, times(position_rounding(flight->program->model), length));
+}
+
 // A score that changes along the stretch is taken at a random point of it, which is exact on average.
 static void score_track(const Flight *flight, List *block, Point point, Expr *length) {
     const Particles *particles = flight->particles;
-    if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH)))
-        point = (Point){.position = define_point(particles, block, "sample", times(stmt_draw(block, "draw"), length))};
+    if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH))) {
+        Expr *drawn = point_ahead(particles, times(stmt_draw(block, "draw"), length)), *sample[3];
+        for (int axis = 0; axis < 3; axis++)
+            sample[axis] = ir_symbol(stmt_declare(block, text_format("sample_%s", axis_names[axis]), TYPE_REAL, 0));
+        stmt_set(block, ir_array(3, sample), clamp_to_box(&particles->geometry, drawn));
+        keep_in_region(particles, block, ir_array(3, sample), point.position, rounding_after(flight, length));
+        point = (Point){.position = ir_array(3, sample)};
+    }
     score_at(particles, block, ON_PATH, &point, length);
 }
 
@@ -244,6 +253,8 @@ static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr
     stmt_set(block, particles->position, clamp_to_box(&particles->geometry, point_ahead(particles, length)));
     Stmt *collides = stmt_if(block, is_below(distance, stretch));
     List *escape = NULL;
+    if (!flight->majorant && collisions_read_place(particles))
+        keep_in_region(particles, collides->body, particles->position, middle.position, rounding_after(flight, length));
     if (flight->majorant)
         arrive(flight, collides->body, &escape);
     else
@@ -254,23 +265,31 @@ static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr
 }
 
 // It is long enough to change a coordinate, so that no surface holds a particle back.
-static Expr *define_stretch(const Flight *flight, List *block, Expr *to_surface, Expr *sides, Expr *size) {
+static Expr *define_stretch(const Flight *flight, List *block, Expr *to_surface, Expr *sides) {
     Symbol *nearest = local_new("to_surface", TYPE_REAL, 0);
     stmt_add(block, (Stmt){STMT_DEFINE, flight->particles->geometry.fill_span, nearest, .value = to_surface,
                            .hint = HINT_UNCHECKED});
-    Expr *stretch = greater(ir_symbol(nearest), times(position_rounding(flight->program->model), size));
+    Expr *stretch = greater(ir_symbol(nearest), flight->rounding);
     for (int axis = 0; axis < 3; axis++)
         stretch = nearer(stretch, sides->args[axis]);
     return stmt_define(block, "stretch", stretch);
+}
+
+// The flight that came to the surface is over, and may have been long though it ended near 0. A side may stand for
+// infinity, so it counts only so far.
+static Expr *rounding_at_escape(const Flight *flight) {
+    const double share_of_side = 1.0 / 128;
+    return rounding_after(
+        flight, lesser(times(ir_real(share_of_side), longest_side(&flight->particles->geometry)), ir_real(1)));
 }
 
 static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     const Particles *particles = flight->particles;
     const Geometry *geometry = &particles->geometry;
     Expr **at = particles->position->args, *size = plus(plus(magnitude(at[0]), magnitude(at[1])), magnitude(at[2]));
+    flight->rounding = stmt_define(block, "rounding", times(position_rounding(flight->program->model), size));
     flight->escaped = ir_symbol(stmt_declare(block, "escaped", KOSHI_BOOL, 0));
-    Expr *sides = define_side_distances(particles, block),
-         *stretch = define_stretch(flight, block, to_surface, sides, size);
+    Expr *sides = define_side_distances(particles, block), *stretch = define_stretch(flight, block, to_surface, sides);
     Expr *half = ir_select(is_below(stretch, never()), times(ir_real(0.5), stretch), plus(size, ir_real(1)));
     Point middle = {.position = define_point(particles, block, "middle", stmt_define(block, "half", half))};
     middle = flight->majorant ? middle : locate(particles, block, middle.position);
@@ -280,11 +299,13 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
                            outside_material(particles));
     Stmt *branch = stmt_if(block, leaves);
     stmt_set(branch->body, flight->escaped, ir_bool(true));
-    if (!flight->majorant || ir_reads(samples_on(particles, ON_ESCAPE), particles->matter))
+    if (!flight->majorant)
         set_at(branch->otherwise, geometry->fill_span, particles->matter, fill);
     cross_stretch(flight, branch->otherwise, stretch, sides, middle);
     List *escape = stmt_if(block, flight->escaped)->body;
     stmt_set(escape, particles->alive, ir_bool(false));
+    if (ir_reads(samples_on(particles, ON_ESCAPE), ir_array(2, (Expr *[]){particles->position, particles->matter})))
+        step_back_inside(particles, escape, rounding_at_escape(flight), !flight->majorant);
     add_scores(particles, escape, ON_ESCAPE);
 }
 

@@ -111,6 +111,8 @@ static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
     block = stmt_if(block, kernel_member(lane->builder, KOSHI_BOOL, "batch.scoring"))->body;
     List *sample = ir_leaves(stmt->value);
     Expr *counts = lower_checked(lane, block, list_at(sample, SAMPLE_COUNTS), stmt->span);
+    if (ir_is(list_at(sample, SAMPLE_COUNTS), false)) // the checker has reported it
+        return;
     if (!ir_is(counts, true)) {
         Stmt *branch = stmt_if(block, counts);
         miss_tally(lane, branch->otherwise, stmt->ref);

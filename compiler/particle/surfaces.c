@@ -3,7 +3,7 @@
 // the side that it takes, so a pin's cylinder costs nothing out in the reflector.
 #include "particle/surfaces.h"
 
-#include "particle/algebra.h"
+#include "ir/algebra.h"
 #include "particle/curve.h"
 
 #include <float.h>

@@ -3,6 +3,7 @@
 #include "particle/transport.h"
 
 #include "particle/flight.h"
+#include "particle/origin.h"
 
 enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, CPU_LANES = 32, PLAIN_GROUP = 64 };
 
@@ -222,6 +223,7 @@ static void choose_tracking(const Program *program, Batches *batches) {
 
 // Calls that differ only in their counts share a kernel.
 void plan_transport(Program *program, Batches *batches) {
+    measure_from_origin(program->model);
     choose_tracking(program, batches);
     EACH (Transport, earlier, program->transports)
         if (earlier->batches->source == batches->source && earlier->batches->eigenvalue == batches->eigenvalue &&

@@ -1,6 +1,6 @@
 #include "particle/walls.h"
 
-#include "particle/algebra.h"
+#include "ir/algebra.h"
 
 typedef struct {
     Wall low, high;
@@ -144,4 +144,16 @@ void meet_sides(const Particles *particles, List *block, Expr *side_distances, E
         meet_side(&axis, rising->body, true, escaped);
         meet_side(&axis, rising->otherwise, false, escaped);
     }
+}
+
+Expr *before_wrapping(const Particles *particles) {
+    Expr *point[3];
+    for (int k = 0; k < 3; k++) {
+        Axis axis = axis_of(particles, k);
+        Expr *rose = both(is_at_most(axis.along, axis.from), is_positive(axis.heading)),
+             *fell = both(is_at_most(axis.last, axis.along), is_below(axis.heading, ir_real(0)));
+        point[k] =
+            axis.low == WALL_PERIODIC ? ir_select(rose, axis.last, ir_select(fell, axis.from, axis.along)) : axis.along;
+    }
+    return ir_array(3, point);
 }

@@ -15,5 +15,6 @@ Expr *distance_to_vacuum(const Particles *particles);      // along that folded 
 // For flights that stop at each side: the distances to those ahead, one an axis, and what happens on reaching one.
 Expr *define_side_distances(const Particles *particles, List *block);
 void meet_sides(const Particles *particles, List *block, Expr *side_distances, Expr *flown, Expr *escaped);
+Expr *before_wrapping(const Particles *particles); // the position, or the periodic side that it has just come from
 
 #endif

@@ -38,7 +38,20 @@ static void check_counts(KoshiRun *run, const KoshiBatches *given, int site) {
         if (given->from[axis] >= given->to[axis] || isinf(given->to[axis] - given->from[axis]))
             koshi_fail(run, KOSHI_MODEL_FAULT, site,
                        "the geometry's %c axis runs from %g to %g; 'to' must lie above 'from'", 'x' + axis,
-                       given->from[axis], given->to[axis]);
+                       given->origin[axis] + given->from[axis], given->origin[axis] + given->to[axis]);
+}
+
+// The compiler gives no origin to a box that a body may move under the bank, or to a large model that other settings
+// than those it was built with put far away.
+static void check_digits(KoshiRun *run, const KoshiTransport *transport, const KoshiBatches *given, int site) {
+    const double farthest = 1e3; // in lengths of the box
+    for (int axis = 0; transport->real == KOSHI_F32 && axis < 3; axis++)
+        if (fmax(given->from[axis], -given->to[axis]) > farthest * (given->to[axis] - given->from[axis]))
+            koshi_fail(
+                run, KOSHI_MODEL_FAULT, site,
+                "the geometry's %c axis runs from %.12g to %.12g, where f32 has too few digits; build the model with "
+                "these settings and a box that no var moves, or write precision = f64",
+                'x' + axis, given->from[axis], given->to[axis]);
 }
 
 // `which` is 0 for the histories' streams, and 1 for the resampling.
@@ -50,10 +63,13 @@ static uint64_t batch_bits(const KoshiParticles *particles, int which) {
 static _Noreturn void fail_in_history(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     const KoshiTotals *totals = particles->totals;
+    const double *origin = particles->given.origin;
+    int digits = origin[0] != 0 || origin[1] != 0 || origin[2] != 0 ? 13 : 6;
     char where[160];
-    snprintf(where, sizeof where, "history %d of batch %lld, near [%g, %g, %g]",
-             particles->first_history + totals->faulty_history, (long long)particles->done + 1,
-             totals->faulty_position[0], totals->faulty_position[1], totals->faulty_position[2]);
+    snprintf(where, sizeof where, "history %d of batch %lld, near [%.*g, %.*g, %.*g]",
+             particles->first_history + totals->faulty_history, (long long)particles->done + 1, digits,
+             origin[0] + totals->faulty_position[0], digits, origin[1] + totals->faulty_position[1], digits,
+             origin[2] + totals->faulty_position[2]);
     if (totals->fault)
         koshi_fail(run, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message, where);
     koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
@@ -146,12 +162,13 @@ static void run_to_completion(KoshiRun *run, void *unused) {
 // Cancelling scores can look faint at any scale, so only the first attempt may ask for a finer one.
 static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
     for (bool first = true, suitable = false; !suitable; first = false) {
-        koshi_watch_for_misses(run);
-        koshi_merge_shares(run, koshi_guard(run, run_to_completion, NULL));
-        run->particles->missed |= (uint32_t)run->particles->totals->missed;
+        do {
+            koshi_watch_for_misses(run);
+            koshi_merge_shares(run, koshi_guard(run, run_to_completion, NULL));
+            run->particles->missed |= (uint32_t)run->particles->totals->missed;
+        } while (!koshi_tiers_held_all(run));
         suitable = koshi_scales_suit(run, first);
         suitable &= koshi_limit_suits(run, (double)run->particles->totals->events / whole_batch_share);
-        suitable = suitable && koshi_tiers_held_all(run);
     }
 }
 
@@ -171,6 +188,7 @@ enum { TRIAL_BATCHES = 9 };
 
 void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int site) {
     check_counts(run, &given, site);
+    check_digits(run, &run->model->transports[transport], &given, site);
     if (run->trial.asked) { // a few of each kind of batch
         int64_t discard = koshi_min_int(given.discard, TRIAL_BATCHES / 3);
         given.batches = koshi_min_int(given.batches - given.discard + discard, TRIAL_BATCHES);

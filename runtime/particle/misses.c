@@ -17,8 +17,9 @@ void koshi_watch_for_misses(KoshiRun *run) {
 void koshi_warn_of_misses(KoshiRun *run) {
     for (int k = 1; k < run->model->tally_count; k++) {
         const KoshiTally *tally = &run->model->tallies[k];
-        if (!(run->particles->missed & bit_of(k)) || koshi_has_scored(run->particles, tally))
+        if (!(run->particles->missed & ~run->warned_tallies & bit_of(k)) || koshi_has_scored(run->particles, tally))
             continue;
+        run->warned_tallies |= bit_of(k);
         bool has_bins = !tally->mean.field || tally->elements > tally->components;
         koshi_note(run, "%s: warning: the tally '%s' is 0 everywhere, as all that it scored fell outside %s%s%s",
                    run->model->sites[tally->site].location, tally->name, tally->mean.field ? "the grid" : "",

@@ -45,7 +45,6 @@ typedef struct KoshiParticles {
     int scale_count;
     int *exponents; // of the scales
     int limit_exponent;
-    int tier_bits; // by which each tier's scale is finer than the one before
     bool scales_changed;
     uint32_t missed; // the tallies that have had a score outside their bins
 

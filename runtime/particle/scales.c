@@ -39,11 +39,11 @@ void koshi_forget_scales(KoshiRun *run) {
 static void send_limits(KoshiParticles *particles) {
     KoshiBatch *batch = &particles->batch;
     int limit = particles->limit_exponent;
-    particles->tier_bits = (int)koshi_max_int(limit - koshi_max_int(LEAST_DIGITS, limit / 2), LEAST_TIER_BITS);
+    int tier_bits = (int)koshi_max_int(limit - koshi_max_int(LEAST_DIGITS, limit / 2), LEAST_TIER_BITS);
     batch->limit = ldexpf(1, limit);
-    batch->faint = ldexpf(1, limit - particles->tier_bits);
-    batch->tier_gain = ldexpf(1, particles->tier_bits);
-    batch->most_tiers = (TIERS_RANGE - limit - 1) / particles->tier_bits + 1;
+    batch->faint = ldexpf(1, limit - tier_bits);
+    batch->tier_gain = ldexpf(1, tier_bits);
+    batch->most_tiers = (TIERS_RANGE - limit - 1) / tier_bits + 1;
 }
 
 bool koshi_has_scored(const KoshiParticles *particles, const KoshiTally *tally) {
@@ -84,14 +84,15 @@ static int exponent_for(const KoshiParticles *particles, double peak) {
     return (int)koshi_min_int(exponent, (in_f64(particles) ? DBL_MAX_EXP : FLT_MAX_EXP) - 1);
 }
 
-static bool has_few_digits(const KoshiParticles *particles, const KoshiTally *tally, const KoshiScores *scores,
-                           int scale) {
+static bool has_digits(const KoshiParticles *particles, const KoshiTally *tally, const KoshiScores *scores, int scale,
+                       int tier) {
+    const int64_t *sums = koshi_sums(particles) + tier * particles->batch.slots + scores->first;
     int64_t cells = scores->count / tally->elements;
-    for (int element = scale; element < tally->elements; element += tally->scales)
+    for (int element = scale; tier <= particles->batch.tiers && element < tally->elements; element += tally->scales)
         for (int64_t cell = 0; cell < cells; cell++)
-            if (fabs((double)koshi_sums(particles)[scores->first + element * cells + cell]) >= particles->batch.faint)
-                return false;
-    return true;
+            if (fabs((double)sums[element * cells + cell]) >= particles->batch.faint)
+                return true;
+    return false;
 }
 
 // Bins that have scored nothing, or not much less than the rest, take the coarsest scale of their component.
@@ -116,11 +117,12 @@ static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScore
         if (!isfinite(peak))
             koshi_fail(run, KOSHI_MODEL_FAULT, tally->site, "a score of '%s' is %s, in batch %lld", tally->name,
                        isnan(peak) ? "NaN" : "infinite", (long long)particles->done + 1);
-        if (peak == 0)
-            continue;
-        bool overflows = ldexp(peak, *exponent) >= particles->batch.limit;
-        if (overflows ||
-            (may_refine && exponent_for(particles, peak) > *exponent && has_few_digits(particles, tally, scores, k))) {
+        bool overflows = peak > 0 && ldexp(peak, *exponent) >= particles->batch.limit;
+        bool is_coarse =
+            may_refine && *exponent != UNKNOWN && !overflows && !has_digits(particles, tally, scores, k, 0);
+        if (is_coarse && has_digits(particles, tally, scores, k, 1)) // whose scores report no peak
+            peak = ldexp(particles->batch.faint / 2, -*exponent);
+        if (overflows || (is_coarse && peak > 0 && exponent_for(particles, peak) > *exponent)) {
             *exponent = exponent_for(particles, peak);
             suits = false;
         }
@@ -132,7 +134,7 @@ static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScore
 
 bool koshi_scales_suit(KoshiRun *run, bool may_refine) {
     bool suit = true;
-    for (int k = 0; k < run->model->tally_count; k++)
+    for (int k = 0; k < (run->particles->batch.scoring ? run->model->tally_count : 1); k++)
         suit &= tally_suits(run, &run->model->tallies[k], &run->particles->scores[k], may_refine);
     run->particles->scales_changed |= !suit;
     return suit;

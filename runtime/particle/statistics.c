@@ -62,14 +62,14 @@ static void convert(KoshiRun *run, const KoshiTally *tally, KoshiScores *scores,
     const int64_t *sums = koshi_sums(particles) + scores->first;
     int64_t cells = scores->count / tally->elements;
     double share = 1 / ((double)histories * (tally->mean.field ? cell_volume(run->grid) : 1));
-    double tier_unit = ldexp(1, -particles->tier_bits);
     for (int element = 0; element < tally->elements; element++) {
         double unit = ldexp(share, -particles->exponents[tally->first_scale + element % tally->scales]);
-        for (int64_t k = element * cells; k < (element + 1) * cells; k++) {
-            double sum = 0;
-            for (int tier = particles->batch.tiers; tier >= 0; tier--)
-                sum = sum * tier_unit + (double)sums[tier * particles->batch.slots + k];
-            scores->last[k] = sum * unit;
+        for (int64_t k = element * cells; k < (element + 1) * cells; k++)
+            scores->last[k] = (double)sums[k] * unit;
+        for (int tier = 1; tier <= particles->batch.tiers; tier++) {
+            unit /= particles->batch.tier_gain;
+            for (int64_t k = element * cells; k < (element + 1) * cells; k++)
+                scores->last[k] += (double)sums[tier * particles->batch.slots + k] * unit;
         }
     }
 }

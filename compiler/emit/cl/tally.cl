@@ -1,7 +1,10 @@
 // The tallies of a lane.
+static inline bool koshi_has_digits(const KoshiLane *lane, koshi_real scaled) {
+    return (fabs(scaled) < lane->batch.limit) & (fabs(scaled) >= lane->batch.faint);
+}
+
 static inline bool koshi_is_unsuited(const KoshiLane *lane, int scale, koshi_real score) {
-    koshi_real size = fabs(score * lane->scales[scale]);
-    return !((size < lane->batch.limit) & (size >= lane->batch.faint)) & (score != 0);
+    return !koshi_has_digits(lane, score * lane->scales[scale]) & (score != 0);
 }
 
 static inline long koshi_whole(koshi_real scaled) {
@@ -42,18 +45,23 @@ static inline void koshi_add_global(const KoshiLane *lane, long slot, long value
         koshi_hand_in(lane, slot, value);
 }
 
-// The host hears of the largest score that its scale doesn't suit, NaN included, and may repeat the batch with another.
-// A faint score is added to the first tier whose scale gives it enough digits.
+// A faint score is added to the first tier whose scale gives it enough digits. Short tracks often need the first, so
+// that is kept quick. The host hears of the largest of the other scores, NaN included, and may repeat the batch at
+// another scale.
 static inline void koshi_take_unsuited(const KoshiLane *lane, int scale, int slot, koshi_real score) {
-    koshi_real scaled = score * lane->scales[scale];
-    int tier = 0;
-    koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
+    koshi_real scaled = score * lane->scales[scale] * lane->batch.tier_gain;
+    int tier = 1;
+    if (!koshi_has_digits(lane, scaled)) {
+        koshi_report_peak((global int *)(lane->totals + 1) + scale, koshi_magnitude(score));
+        if (!(fabs(scaled) < lane->batch.limit))
+            return;
 #pragma unroll 1
-    for (; fabs(scaled) < lane->batch.faint && tier < lane->batch.most_tiers; tier++)
-        scaled *= lane->batch.tier_gain;
+        for (; fabs(scaled) < lane->batch.faint && tier < lane->batch.most_tiers; tier++)
+            scaled *= lane->batch.tier_gain;
+    }
     if (tier > lane->batch.tiers)
         koshi_report_peak(&lane->totals->tiers, tier);
-    else if (tier)
+    else
         koshi_add_global(lane, tier * lane->batch.slots + slot, koshi_whole(scaled));
 }
 

@@ -1,4 +1,4 @@
-// Shorthand for the formulas of a flight.
+// Shorthand for formulas.
 #ifndef KOSHI_ALGEBRA_H
 #define KOSHI_ALGEBRA_H
 

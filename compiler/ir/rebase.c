@@ -1,0 +1,415 @@
+#include "ir/rebase.h"
+
+#include "ir/algebra.h"
+
+enum {
+    FAR = 4,           // times a region's size, beyond which a base costs digits
+    POINT_SPREAD = 16, // a value within this part of an origin's distance from 0 is taken for a point there
+};
+
+// The value is base + rest. `reach` is the size beyond which a base is far; NULL if no far point went into the value.
+typedef struct {
+    Expr *base, *rest, *reach;
+} Parts;
+
+typedef struct {
+    List *values;
+    bool is_constant;
+} Variable;
+
+struct Rebaser {
+    Expr *origin[3], *size;
+    Map *variables;
+    Map *anchors; // coordinates, and the variables that have a base -> Parts
+    bool grew;
+
+    // These last until there is another anchor
+    Map *parts, *anchored, *examined;
+    Rewriter whole;
+};
+
+static const Parts *parts_of(Rebaser *rebaser, Expr *expr);
+
+static bool are_opposite(const Expr *a, const Expr *b) {
+    if (a->op == OP_CONST || b->op == OP_CONST)
+        return a->op == b->op && a->real == -b->real;
+    if (a->op == OP_MULTIPLY && b->op == OP_MULTIPLY)
+        return a->args[1] == b->args[1] && are_opposite(a->args[0], b->args[0]);
+    return a->op == OP_NEGATE && a->args[0] == b;
+}
+
+static Expr *beyond_reach(Expr *size) {
+    return times(ir_real(FAR), size);
+}
+
+Expr *far_origin(Expr *from, Expr *to) {
+    if (ir_is(from, 0) || ir_is(to, 0) || are_opposite(from, to))
+        return ir_real(0);
+    Expr *is_far = is_below(beyond_reach(magnitude(minus(to, from))), greater(from, opposite(to)));
+    return ir_named(ir_select(is_far, from, ir_real(0)), "origin");
+}
+
+static Expr *zero_like(const Expr *expr) {
+    return ir_constant(expr->type, 0);
+}
+
+// The host keeps sums and products with a real 0, which here would hide that a base is none.
+static Expr *add(Op op, Expr *a, Expr *b) {
+    if (op == OP_SUBTRACT && a == b)
+        return zero_like(a);
+    return ir_is(b, 0) ? a : !ir_is(a, 0) ? ir_binary(op, a, b) : op == OP_ADD ? b : opposite(b);
+}
+
+static Expr *scale(Op op, Expr *a, Expr *factor) {
+    return !a || ir_is(a, 0) ? a : ir_binary(op, a, factor);
+}
+
+static Expr *rest_from(const Parts *parts, Expr *base) {
+    return add(OP_ADD, parts->rest, add(OP_SUBTRACT, parts->base, base));
+}
+
+static Expr *joined(const Parts *parts) {
+    return add(OP_ADD, parts->rest, parts->base);
+}
+
+static Expr *nearer_reach(Expr *a, Expr *b) {
+    return a && b ? lesser(a, b) : a ? a : b;
+}
+
+// Where params turn out to leave an origin at 0, no base is far, and the arithmetic is as it was written.
+static Expr *reach_about(const Rebaser *rebaser, Expr *origin) {
+    return ir_select(ir_binary(OP_EQUAL, origin, ir_real(0)), never(), beyond_reach(rebaser->size));
+}
+
+static bool calls(const Expr *expr, const char *const *functions) {
+    return expr->op == OP_MATH && g_strv_contains(functions, ((const MathFunction *)expr->ref)->name);
+}
+
+#define CALLS(expr, ...) calls(expr, (const char *[]){__VA_ARGS__, NULL})
+
+static bool is_step(const Expr *expr) {
+    return CALLS(expr, "floor", "ceil", "round", "rint", "trunc");
+}
+
+static bool is_on_host(const Expr *expr) {
+    return !(expr->varies & VARIES_CELL) && !expr->loops;
+}
+
+// Ints are left whole in choices, where their bounds prove indices safe.
+static bool is_choice(const Expr *expr) {
+    return expr->type == TYPE_REAL &&
+           (expr->op == OP_SELECT || expr->op == OP_MIN || expr->op == OP_MAX || expr->op == OP_ARRAY);
+}
+
+// Does a base of an argument become one of the result?
+static bool passes_base(const Expr *expr) {
+    if (expr->type != TYPE_REAL && expr->type != TYPE_INT)
+        return false;
+    switch (expr->op) {
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+    case OP_MULTIPLY:
+    case OP_GUARDED: return true;
+    case OP_DIVIDE: return is_on_host(expr->args[1]);
+    case OP_CAST: return expr->args[0]->type == TYPE_INT || is_step(expr->args[0]);
+    case OP_PICK:
+    case OP_ELEMENT: return expr->type == TYPE_REAL;
+    default: return is_choice(expr) || is_step(expr);
+    }
+}
+
+static bool is_anchored(Rebaser *rebaser, Expr *expr) {
+    if (is_on_host(expr) || map_get(rebaser->anchors, expr))
+        return !is_on_host(expr);
+    if (!map_get(rebaser->anchored, expr)) {
+        bool anchored = false;
+        for (int k = 0; passes_base(expr) && !anchored && k < expr->count; k++)
+            anchored =
+                expr->args[k]->type == expr->type || expr->op == OP_CAST ? is_anchored(rebaser, expr->args[k]) : false;
+        map_put(rebaser->anchored, expr, GINT_TO_POINTER(1 + anchored));
+    }
+    return GPOINTER_TO_INT(map_get(rebaser->anchored, expr)) == 2;
+}
+
+static bool is_origin(const Rebaser *rebaser, const Expr *base) {
+    return !ir_is(base, 0) && (base == rebaser->origin[0] || base == rebaser->origin[1] || base == rebaser->origin[2]);
+}
+
+// `so_far` if that is not 0, or else the origin that the base lies near, or else 0. Any base would give the right
+// value, but a far one would cost a small value its digits.
+static Expr *origin_near(const Rebaser *rebaser, Expr *so_far, Expr *base) {
+    if (is_origin(rebaser, so_far) || is_origin(rebaser, base))
+        return is_origin(rebaser, so_far) ? so_far : base;
+    Expr *nearest = ir_real(0);
+    for (int axis = 0; axis < 3 && !ir_is(base, 0); axis++) {
+        Expr *origin = rebaser->origin[axis], *gap = magnitude(minus(base, origin));
+        Expr *bound = lesser(over(magnitude(origin), ir_real(POINT_SPREAD)), magnitude(minus(base, nearest)));
+        nearest = ir_is(origin, 0) ? nearest : ir_select(is_below(gap, bound), origin, nearest);
+    }
+    return ir_is(nearest, 0) ? so_far : ir_select(ir_binary(OP_EQUAL, so_far, ir_real(0)), nearest, so_far);
+}
+
+static void give_base(Rebaser *rebaser, Expr *symbol, Expr *base, Expr *reach) {
+    if (ir_is(base, 0))
+        return;
+    map_put(rebaser->anchors, symbol, NEW(Parts, base, symbol, reach));
+    rebaser->grew = true;
+}
+
+static void examine(Rebaser *rebaser, Expr *symbol) {
+    Variable *variable = map_get(rebaser->variables, symbol);
+    if (!variable || map_get(rebaser->anchors, symbol) || !g_hash_table_add(rebaser->examined, symbol))
+        return;
+    Expr *base = zero_like(symbol);
+    EACH (Expr, value, variable->values) {
+        const Parts *parts = parts_of(rebaser, value);
+        if (variable->is_constant && parts->reach) {
+            give_base(rebaser, symbol, parts->base, parts->reach);
+        } else if (symbol->type == TYPE_REAL) {
+            base = origin_near(rebaser, base, parts->base);
+            give_base(rebaser, symbol, base, reach_about(rebaser, base));
+        }
+    }
+}
+
+static Parts sum_parts(Rebaser *rebaser, const Expr *sum) {
+    const Parts *a = parts_of(rebaser, sum->args[0]), *b = parts_of(rebaser, sum->args[1]);
+    return (Parts){add(sum->op, a->base, b->base), add(sum->op, a->rest, b->rest), nearer_reach(a->reach, b->reach)};
+}
+
+// Once the far parts have cancelled, what remains goes into the rest before anything rounds it.
+static Parts with_far_base(const Rebaser *rebaser, Parts parts) {
+    if (!parts.reach || ir_is(parts.base, 0) || is_origin(rebaser, parts.base))
+        return parts;
+    Expr *is_far = is_below(parts.reach, magnitude(ir_cast(TYPE_REAL, parts.base))), *zero = zero_like(parts.base);
+    return (Parts){ir_select(is_far, parts.base, zero), add(OP_ADD, parts.rest, ir_select(is_far, zero, parts.base)),
+                   parts.reach};
+}
+
+static Parts whole_parts(Rebaser *rebaser, Expr *expr) {
+    return (Parts){zero_like(expr), rebased(rebaser, expr), NULL};
+}
+
+static Parts product_parts(Rebaser *rebaser, Expr *product) {
+    bool swapped = is_on_host(product->args[0]);
+    Expr *a = product->args[swapped], *b = product->args[!swapped];
+    Op op = product->op;
+    if (is_on_host(b)) {
+        const Parts *parts = parts_of(rebaser, a);
+        return (Parts){scale(op, parts->base, b), scale(op, parts->rest, b),
+                       scale(op, parts->reach, magnitude(ir_cast(TYPE_REAL, b)))};
+    }
+    if (!is_anchored(rebaser, a) || !is_anchored(rebaser, b))
+        return whole_parts(rebaser, product);
+    const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
+    if (ir_is(p->base, 0) || ir_is(q->base, 0) || !p->reach || !q->reach)
+        return whole_parts(rebaser, product);
+    Expr *rest = p == q ? times(p->rest, plus(p->rest, plus(p->base, p->base)))
+                        : plus(times(p->rest, joined(q)), times(p->base, q->rest));
+    return (Parts){times(p->base, q->base), rest, times(p->reach, q->reach)};
+}
+
+// Of a long table, the ends stand for all.
+static Parts choice_parts(Rebaser *rebaser, Expr *choice) {
+    int first = choice->op == OP_SELECT, stride = is_on_host(choice) ? MAX(choice->count - 1, 1) : 1;
+    Expr *base = ir_real(0), *reach = NULL, shifted = *choice;
+    for (int k = first; k < choice->count; k += stride) {
+        base = origin_near(rebaser, base, parts_of(rebaser, choice->args[k])->base);
+        reach = nearer_reach(reach, parts_of(rebaser, choice->args[k])->reach);
+    }
+    if (ir_is(base, 0))
+        return whole_parts(rebaser, choice);
+    shifted.name = NULL;
+    shifted.args = NEW_ARRAY(Expr *, choice->count);
+    for (int k = 0; k < choice->count; k++)
+        shifted.args[k] =
+            k < first ? rebased(rebaser, choice->args[k]) : rest_from(parts_of(rebaser, choice->args[k]), base);
+    return (Parts){base, ir_simplify(shifted), reach};
+}
+
+static Parts pick_parts(Rebaser *rebaser, Expr *pick) {
+    Parts row =
+        choice_parts(rebaser, pick->op == OP_PICK ? pick->args[0] : ir_array_of(ir_leaves(ir_symbol(pick->ref))));
+    if (ir_is(row.base, 0))
+        return whole_parts(rebaser, pick);
+    return (Parts){row.base, ir_pick(row.rest, rebased(rebaser, pick->args[pick->count - 1])), row.reach};
+}
+
+static Expr *has_sign(const Parts *parts, Op comparison) {
+    return ir_binary(comparison, parts->rest, opposite(parts->base));
+}
+
+// The whole number is even, so that rint breaks its ties as before.
+static Parts step_parts(Rebaser *rebaser, Expr *step) {
+    const Parts *parts = is_anchored(rebaser, step) ? parts_of(rebaser, step->args[0]) : NULL;
+    if (!parts || ir_is(parts->base, 0))
+        return (Parts){ir_real(0), ir_rewrite_arguments(&rebaser->whole, step), parts ? parts->reach : NULL};
+    Expr *base = times(ir_real(2), ir_math("floor", times(ir_real(0.5), parts->base), NULL));
+    Expr *rest = rest_from(parts, base);
+    rest = CALLS(step, "trunc")
+               ? ir_select(has_sign(parts, OP_LESS), ir_math("ceil", rest, NULL), ir_math("floor", rest, NULL))
+               : ir_math(((const MathFunction *)step->ref)->name, rest, NULL);
+    return (Parts){base, ir_located(rest, step->span), parts->reach};
+}
+
+static Parts unary_parts(Rebaser *rebaser, const Expr *expr) {
+    Parts parts = *parts_of(rebaser, expr->args[0]);
+    if (expr->op == OP_GUARDED)
+        return (Parts){parts.base, ir_guarded(parts.rest, rebased(rebaser, expr->args[1]), expr->ref, expr->span),
+                       parts.reach};
+    if (expr->op == OP_CAST)
+        return (Parts){ir_cast(expr->type, parts.base), ir_located(ir_cast(expr->type, parts.rest), expr->span),
+                       parts.reach};
+    return (Parts){add(OP_SUBTRACT, zero_like(expr), parts.base), opposite(parts.rest), parts.reach};
+}
+
+static Parts take_apart(Rebaser *rebaser, Expr *expr) {
+    if (is_on_host(expr))
+        return (Parts){expr, zero_like(expr), NULL};
+    examine(rebaser, expr);
+    if (map_get(rebaser->anchors, expr))
+        return *(const Parts *)map_get(rebaser->anchors, expr);
+    if (expr->op == OP_SYMBOL)
+        return (Parts){zero_like(expr), expr, NULL};
+    if (!passes_base(expr))
+        return whole_parts(rebaser, expr);
+    switch (expr->op) {
+    case OP_ADD:
+    case OP_SUBTRACT: return with_far_base(rebaser, sum_parts(rebaser, expr));
+    case OP_MULTIPLY:
+    case OP_DIVIDE: return product_parts(rebaser, expr);
+    case OP_PICK:
+    case OP_ELEMENT: return pick_parts(rebaser, expr);
+    case OP_MATH: return step_parts(rebaser, expr);
+    default: return is_choice(expr) ? choice_parts(rebaser, expr) : unary_parts(rebaser, expr);
+    }
+}
+
+static const Parts *parts_of(Rebaser *rebaser, Expr *expr) {
+    if (!map_get(rebaser->parts, expr)) {
+        Parts parts = take_apart(rebaser, expr);
+        map_put(rebaser->parts, expr, arena_copy(&parts, sizeof parts));
+    }
+    return map_get(rebaser->parts, expr);
+}
+
+static bool is_far_root(Rebaser *rebaser, Expr *expr) {
+    return CALLS(expr, "sqrt") && is_anchored(rebaser, expr->args[0]) &&
+           !ir_is(parts_of(rebaser, expr->args[0])->base, 0);
+}
+
+// A distance from a far centre is compared by its square, which has a base.
+static Expr *compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
+    if (is_on_host(b) && is_far_root(rebaser, a))
+        return compared(rebaser, op, a->args[0], times(b, magnitude(b)));
+    if (is_on_host(a) && is_far_root(rebaser, b))
+        return compared(rebaser, op, times(a, magnitude(a)), b->args[0]);
+    if (!is_anchored(rebaser, a) && !is_anchored(rebaser, b))
+        return NULL;
+    const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
+    Expr *base = is_anchored(rebaser, a) ? p->base : q->base;
+    return ir_binary(op, rest_from(p, base), rest_from(q, base));
+}
+
+// Whole periods leave the base. The remainder must still have the sign of the whole value.
+static Expr *remainder_of(Rebaser *rebaser, const Expr *expr) {
+    const Parts *parts = parts_of(rebaser, expr->args[0]);
+    Expr *period = expr->args[1];
+    if (ir_is(parts->base, 0))
+        return NULL;
+    if (expr->op == OP_MODULO)
+        return ir_binary(OP_MODULO, plus(parts->rest, ir_binary(OP_MODULO, parts->base, period)), period);
+    Expr *rest = ir_math("fmod", plus(parts->rest, ir_math("fmod", parts->base, period)), period);
+    Expr *too_low = both(is_below(rest, ir_real(0)), has_sign(parts, OP_GREATER)),
+         *too_high = both(is_positive(rest), has_sign(parts, OP_LESS));
+    return ir_select(too_low, plus(rest, magnitude(period)), ir_select(too_high, minus(rest, magnitude(period)), rest));
+}
+
+static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
+    if (expr->op >= OP_LESS && expr->op <= OP_NOT_EQUAL)
+        return compared(rebaser, expr->op, expr->args[0], expr->args[1]);
+    if (map_get(rebaser->anchors, expr) || (is_step(expr) && is_anchored(rebaser, expr)))
+        return joined(parts_of(rebaser, expr));
+    if ((expr->op == OP_ADD || expr->op == OP_SUBTRACT) && is_anchored(rebaser, expr)) {
+        Parts sum = sum_parts(rebaser, expr);
+        return joined(&sum);
+    }
+    if (!expr->count || !is_anchored(rebaser, expr->args[0]))
+        return NULL;
+    if ((expr->op == OP_MODULO || CALLS(expr, "fmod")) && is_on_host(expr->args[1]))
+        return remainder_of(rebaser, expr);
+    if (!(expr->op == OP_CAST && passes_base(expr)) && !CALLS(expr, "sin", "cos", "tan"))
+        return NULL;
+    const Parts *parts = parts_of(rebaser, expr->op == OP_CAST ? expr : expr->args[0]);
+    if (ir_is(parts->base, 0))
+        return NULL;
+    return expr->op == OP_CAST ? joined(parts)
+                               : ir_math(((const MathFunction *)expr->ref)->name,
+                                         plus(parts->rest, ir_math("fmod", parts->base, ir_real(2 * G_PI))), NULL);
+}
+
+static Expr *visit_whole(Rewriter *rewriter, Expr *expr) {
+    Expr *value = is_on_host(expr) ? expr : whole_value(rewriter->data, expr);
+    return value && value != expr ? ir_located(ir_named(value, expr->name), expr->span) : value;
+}
+
+static void forget(Rebaser *rebaser) {
+    rebaser->grew = false;
+    rebaser->parts = map_new();
+    rebaser->anchored = map_new();
+    rebaser->examined = map_new();
+    rebaser->whole = (Rewriter){.visit = visit_whole, .data = rebaser};
+}
+
+Rebaser *rebaser_new(Expr *const origin[3], Expr *size) {
+    Rebaser *rebaser = NEW(Rebaser, {origin[0], origin[1], origin[2]}, size, map_new(), .anchors = map_new());
+    forget(rebaser);
+    return rebaser;
+}
+
+void rebaser_anchor(Rebaser *rebaser, Expr *coordinate, int axis, Expr *local) {
+    Expr *origin = rebaser->origin[axis];
+    if (!ir_is(origin, 0))
+        map_put(rebaser->anchors, coordinate, NEW(Parts, origin, local, reach_about(rebaser, origin)));
+    forget(rebaser);
+}
+
+void rebaser_assign(Rebaser *rebaser, Expr *variables, Expr *values, bool is_constant) {
+    List *symbols = ir_leaves(variables), *leaves = ir_leaves(values);
+    for (int k = 0; k < list_length(symbols); k++) {
+        if (!map_get(rebaser->variables, list_at(symbols, k)))
+            map_put(rebaser->variables, list_at(symbols, k), NEW(Variable, list_new(), .is_constant = is_constant));
+        list_add(((Variable *)map_get(rebaser->variables, list_at(symbols, k)))->values, list_at(leaves, k));
+    }
+}
+
+bool rebaser_settled(Rebaser *rebaser) {
+    bool settled = !rebaser->grew;
+    forget(rebaser);
+    return settled;
+}
+
+Expr *rebased(Rebaser *rebaser, Expr *values) {
+    return ir_rewrite(&rebaser->whole, values);
+}
+
+Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
+    List *symbols = ir_leaves(variables), *leaves = ir_leaves(values);
+    for (int k = 0; k < list_length(symbols); k++) {
+        Expr *symbol = list_at(symbols, k), *value = list_at(leaves, k);
+        if (is_anchored(rebaser, value))
+            examine(rebaser, symbol);
+        const Parts *held = map_get(rebaser->anchors, symbol);
+        leaves->pdata[k] = held ? rest_from(parts_of(rebaser, value), held->base) : rebased(rebaser, value);
+    }
+    return list_length(leaves) ? ir_reshape(leaves, 0, ir_shape(values)) : values;
+}
+
+Expr *base_of(Rebaser *rebaser, Expr *value) {
+    return parts_of(rebaser, value)->base;
+}
+
+Expr *less_origin(Rebaser *rebaser, Expr *value, int axis) {
+    return rest_from(parts_of(rebaser, value), rebaser->origin[axis]);
+}

@@ -1,0 +1,191 @@
+#include "particle/origin.h"
+
+#include "ir/algebra.h"
+#include "ir/rebase.h"
+
+#include <float.h>
+
+typedef struct {
+    Rebaser *rebaser;
+    Expr *stand_ins, *meanings; // the geometry's `origin` and `last` as the checker has them, and as kernels do
+} Frame;
+
+// Flights read and assign the direction and the weight as they are.
+static void note_assignments(const Particles *particles, Rebaser *rebaser, const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all) {
+        if (stmt->kind == STMT_DEFINE)
+            rebaser_assign(rebaser, ir_symbol(stmt->symbol), stmt->value, true);
+        List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL,
+             *values = targets ? ir_leaves(stmt->value) : NULL;
+        for (int k = 0; k < list_length(targets); k++) {
+            Expr *target = list_at(targets, k);
+            if (!ir_reads(ir_array(3, (Expr *[]){particles->position, particles->direction, particles->weight}),
+                          target))
+                rebaser_assign(rebaser, target, list_at(values, k), false);
+        }
+    }
+}
+
+// The part of a source's coordinate that is the same for all its particles.
+static Expr *source_base(const Particles *particles, const List *source, int axis) {
+    Expr *along = particles->position->args[axis], *base = ir_real(0);
+    Rebaser *rebaser = rebaser_new((Expr *[]){base, base, base}, base);
+    Expr *known = ir_array_of(list_new()), *values = known;
+    EACH (Stmt, stmt, source) {
+        Expr *value = stmt->value && known->count ? ir_substitute(stmt->value, known, values) : stmt->value;
+        int k = stmt->kind == STMT_SET ? list_find(ir_leaves(stmt->target), along) : -1;
+        if (k >= 0 && !ir_reads(list_at(ir_leaves(value), k), along))
+            base = base_of(rebaser, list_at(ir_leaves(value), k));
+        if (stmt->kind != STMT_DEFINE)
+            continue;
+        known = ir_array(2, (Expr *[]){ir_symbol(stmt->symbol), known});
+        values = ir_array(2, (Expr *[]){value, values});
+    }
+    return base;
+}
+
+// Sources say where particles are only if all agree, and the geometry has nothing to show near 0.
+static Expr *sources_origin(const Particles *particles, const List *calls, int axis) {
+    Expr *fill = particles->geometry.fill, *low = NULL, *high = NULL, *zero = ir_real(0);
+    EACH (Batches, call, calls) {
+        Expr *base = source_base(particles, call->source, axis);
+        if (ir_is(base, 0))
+            return zero;
+        low = low ? lesser(low, base) : base;
+        high = high ? greater(high, base) : base;
+    }
+    Expr *is_bare =
+        ir_reads(fill, particles->position->args[axis])
+            ? ir_substitute(is_outside(particles, fill), particles->position, ir_array(3, (Expr *[]){zero, zero, zero}))
+            : ir_bool(true);
+    if (!low || (is_bare->varies & VARIES_CELL))
+        return zero;
+    return ir_select(is_bare, far_origin(low, plus(high, longest_side(&particles->geometry))), zero);
+}
+
+static Expr *or_else(Expr *origin, Expr *other) {
+    return ir_is(other, 0) ? origin : ir_select(ir_binary(OP_EQUAL, origin, ir_real(0)), other, origin);
+}
+
+static Expr *choose_origin(const Model *model, const List *calls, int axis) {
+    const Geometry *geometry = &model->particles->geometry;
+    const Grid *grid = &model->grid;
+    Expr *origin = far_origin(geometry->from[axis], geometry->to[axis]);
+    if (axis_is_finite(geometry, axis))
+        return origin;
+    return or_else(origin, axis < grid->dims ? far_origin(grid->from[axis], grid->to[axis])
+                                             : sources_origin(model->particles, calls, axis));
+}
+
+// Far enough inside that floor((x - from) / pitch) can't round up to the cell beyond the last. `from` counts only so
+// far: one that stands for infinity must not move the other side.
+static Expr *last_inside(const Model *model, Expr *from, Expr *to) {
+    const double farthest_from = 200;
+    Expr *size = greater(magnitude(to), lesser(magnitude(from), ir_real(farthest_from)));
+    return ir_named(minus(to, times(size, ir_real(4 * (model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON)))),
+                    "last");
+}
+
+// Params that could move the geometry far away cost kernels a few values from the host for each surface, and they can
+// take only so many. So a large model is prepared for that only if its present settings do.
+static bool is_worth_measuring_from(const Particles *particles, Expr *origin, int axis) {
+    enum { MOST_NODES = 400 };
+    int nodes = list_length(ir_nodes(particles->geometry.fill));
+    EACH (Tally, tally, particles->tallies)
+        nodes += tally->sample ? list_length(ir_nodes(tally->sample)) : 0;
+    return nodes <= MOST_NODES || origin->constant || particles->geometry.likely_far[axis];
+}
+
+// A bank holds its sites from one batch to the next, so their origin must not follow a var that a body may assign.
+static Frame open_frame(const Model *model, const List *calls, bool must_stay) {
+    Particles *particles = model->particles;
+    Geometry *geometry = &particles->geometry;
+    Expr *origin[3], *stand_ins[6], *meanings[6];
+    for (int axis = 0; axis < 3; axis++) {
+        origin[axis] = model->real == KOSHI_F32 ? choose_origin(model, calls, axis) : ir_real(0);
+        if ((must_stay && (origin[axis]->varies & ~(unsigned)VARIES_PARAM)) ||
+            !is_worth_measuring_from(particles, origin[axis], axis))
+            origin[axis] = ir_real(0);
+    }
+    Rebaser *rebaser = rebaser_new(origin, longest_side(geometry));
+    for (int axis = 0; axis < 3; axis++) {
+        Expr *along = particles->position->args[axis];
+        rebaser_anchor(rebaser, along, axis, along);
+        rebaser_anchor(rebaser, geometry->origin[axis], axis, geometry->origin[axis]);
+        rebaser_anchor(rebaser, geometry->last[axis], axis, geometry->last[axis]);
+        stand_ins[axis] = geometry->origin[axis];
+        stand_ins[3 + axis] = geometry->last[axis];
+        geometry->origin[axis] = origin[axis];
+        geometry->from[axis] = less_origin(rebaser, geometry->from[axis], axis);
+        geometry->to[axis] = less_origin(rebaser, geometry->to[axis], axis);
+        meanings[axis] = ir_real(0);
+        meanings[3 + axis] = geometry->last[axis] = last_inside(model, geometry->from[axis], geometry->to[axis]);
+    }
+    return (Frame){rebaser, ir_array(6, stand_ins), ir_array(6, meanings)};
+}
+
+// Without `variables` to hold it, the value stays the same.
+static Expr *in_frame(const Frame *frame, Expr *variables, Expr *value) {
+    if (!value)
+        return NULL;
+    value = variables ? rebased_for(frame->rebaser, variables, value) : rebased(frame->rebaser, value);
+    return ir_substitute(value, frame->stand_ins, frame->meanings);
+}
+
+static List *block_in_frame(const Frame *frame, const List *block) {
+    List *copy = block ? list_new() : NULL;
+    EACH (Stmt, stmt, block) {
+        Stmt *same = stmt_add(copy, *stmt);
+        same->value = in_frame(frame, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target, stmt->value);
+        same->limit = in_frame(frame, NULL, stmt->limit);
+        same->body = block_in_frame(frame, stmt->body);
+        same->otherwise = block_in_frame(frame, stmt->otherwise);
+    }
+    return copy;
+}
+
+// Until the frame has settled, this is done only for what it shows of the variables.
+static void rewrite(const Frame *frame, Particles *particles, const List *calls, bool for_good) {
+    Map *sources = map_new();
+    EACH (Batches, call, calls) {
+        if (!map_get(sources, call->source))
+            map_put(sources, call->source, block_in_frame(frame, call->source));
+        call->source = for_good ? map_get(sources, call->source) : call->source;
+    }
+    EACH (Tally, tally, particles->tallies) {
+        Expr *sample = in_frame(frame, NULL, tally->sample);
+        tally->sample = for_good ? sample : tally->sample;
+    }
+    Particles framed = *particles;
+    framed.birth = block_in_frame(frame, particles->birth);
+    framed.collide = block_in_frame(frame, particles->collide);
+    framed.geometry.fill = in_frame(frame, NULL, particles->geometry.fill);
+    framed.rate = in_frame(frame, NULL, particles->rate);
+    framed.majorant = in_frame(frame, NULL, particles->majorant);
+    if (for_good)
+        *particles = framed;
+}
+
+void measure_from_origin(const Model *model) {
+    Particles *particles = model->particles;
+    if (particles->geometry.has_origin)
+        return;
+    particles->geometry.has_origin = true;
+    List *all = stmt_all(model->run), *calls = list_new();
+    bool must_stay = false;
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_BATCHES) {
+            list_add(calls, stmt->ref);
+            must_stay |= ((const Batches *)stmt->ref)->eigenvalue && stmt_any(stmt->body, STMT_SET);
+        }
+    Frame frame = open_frame(model, calls, must_stay);
+    EACH (Batches, call, calls)
+        note_assignments(particles, frame.rebaser, call->source);
+    note_assignments(particles, frame.rebaser, particles->birth);
+    note_assignments(particles, frame.rebaser, particles->collide);
+    do
+        rewrite(&frame, particles, calls, false);
+    while (!rebaser_settled(frame.rebaser));
+    rewrite(&frame, particles, calls, true);
+}
