@@ -178,6 +178,7 @@ static Code structure_code(Printer *printer, Expr *expr) {
     case OP_CHECKED:
         return CODE(ATOM, "%s(%s, 0, %d)", printer->device ? "clamp" : "koshi_clamp_int",
                     list_text(printer, expr->args, 1), (int)expr->integer - 1);
+    case OP_GUARDED: return (Code){value_text(printer, expr->args[0], ATOM), ATOM};
     case OP_UNIFORM: return uniform_code(printer, expr);
     case OP_RANDOM: return random_number(printer, expr);
     case OP_CALL: return call(printer, expr->ref, expr);
