@@ -23,7 +23,7 @@ static void warn(Checker *checker, Span span, const char *message) {
     diagnose(checker->at.diagnostics, SEVERITY_WARNING, span, message);
 }
 
-static bool holds(const Stmt *stmt, StmtKind kind) {
+bool stmt_holds(const Stmt *stmt, StmtKind kind) {
     return stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind);
 }
 
@@ -51,19 +51,19 @@ static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
     EACH (Stmt, stmt, checker->model->run) {
         if (stmt->kind == STMT_OUTPUT && file_added_to(checker, stmt))
             list_add(early, stmt);
-        EACH (Stmt, output, holds(stmt, STMT_LOAD) ? early : NULL)
+        EACH (Stmt, output, stmt_holds(stmt, STMT_LOAD) ? early : NULL)
             if (((const Stmt *)map_get(last_outputs, file_added_to(checker, output)))->span.begin > stmt->span.begin)
                 warn(checker, output->span,
                      text_format(
                          "this begins %s afresh before the load, so a resumed run would move the earlier one aside "
                          "and not continue it; do it only when not loading",
                          file_added_to(checker, output)));
-        if (holds(stmt, STMT_LOAD) || holds(stmt, STMT_SAVE))
+        if (stmt_holds(stmt, STMT_LOAD) || stmt_holds(stmt, STMT_SAVE))
             return;
     }
 }
 
-static const Symbol *assigned_by(const Stmt *stmt) {
+const Symbol *assigned_by(const Stmt *stmt) {
     return stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
 }
 
@@ -78,7 +78,7 @@ static void warn_of_unsaved_vars(Checker *checker, const List *block, Map *decla
             warn_of_unsaved_vars(checker, stmt->body, declared);
             warn_of_unsaved_vars(checker, stmt->otherwise, declared);
         }
-        if (stmt->kind == STMT_IF || !holds(stmt, STMT_SAVE) || holds(stmt, STMT_LOAD))
+        if (stmt->kind == STMT_IF || !stmt_holds(stmt, STMT_SAVE) || stmt_holds(stmt, STMT_LOAD))
             continue;
         List *inside = stmt_all(stmt->body);
         g_ptr_array_extend(inside, stmt_all(stmt->otherwise), NULL, NULL);

@@ -58,15 +58,11 @@ static void note_assignment(const Search *search, const void *holder, Expr *valu
     }
 }
 
-static const void *var_assigned_by(const Stmt *stmt) {
-    return ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref;
-}
-
 static void search_start(const Search *search) {
     List *start = stmt_all(search->checker->model->start);
     EACH (Stmt, stmt, start) {
         if (stmt->kind == STMT_SET)
-            note_start(search, var_assigned_by(stmt), stmt->value);
+            note_start(search, assigned_by(stmt), stmt->value);
         if (stmt->kind == STMT_READ)
             note_start(search, ((const Input *)stmt->ref)->field, ((const Input *)stmt->ref)->missing);
         if (stmt->kind == STMT_INITIALISE)
@@ -96,7 +92,7 @@ void find_intents(Checker *checker, const List *definitions) {
     List *run = stmt_all(checker->model->run);
     EACH (Stmt, stmt, run)
         if (stmt->kind == STMT_SET)
-            note_assignment(&search, var_assigned_by(stmt), stmt->value);
+            note_assignment(&search, assigned_by(stmt), stmt->value);
     EACH (Definition, definition, definitions) {
         if (definition->kind == KOSHI_OF_VAR)
             definition->intent = *intent_of(&search, definition->symbol);

@@ -5,6 +5,10 @@
 #include "check/checker.h"
 #include "ir/provenance.h"
 
+// ---- checkpoints.c
+bool stmt_holds(const Stmt *stmt, StmtKind kind); // or is one
+const Symbol *assigned_by(const Stmt *stmt);      // NULL unless it is an assignment
+
 // ---- provenance.c
 void note_compiled_file(Checker *checker, const char *path);
 bool is_of_library(const Checker *checker, const Module *module);

@@ -213,7 +213,10 @@ void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint) {
 
 // A copy of a model with the same text and data is the same model.
 void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const KoshiLedgerRow *row) {
-    if (*row->owner.name && !koshi_is_own(checkpoint->run, row) && those(checkpoint, is_edited).count)
+    bool differs = false;
+    for (int k = 0; k < checkpoint->run->model->definition_count; k++)
+        differs |= checkpoint->findings[k].edited;
+    if (differs && *row->owner.name && !koshi_is_own(checkpoint->run, row))
         koshi_refuse(checkpoint,
                      "it belongs to %.400s, another model of this name; to start from it all the same, choose another "
                      "directory with -o, and load it by its path",

@@ -81,10 +81,19 @@ static bool holds_anything(KoshiRun *run, const KoshiLedgerRow *row) {
     return row->numbered || (stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size > 0);
 }
 
+static bool is_read_only(KoshiRun *run, const KoshiLedgerRow *row) {
+    char path[PATH_MAX];
+    struct stat about;
+    koshi_row_path(run, row->name, 0, path);
+    return lstat(path, &about) == 0 && !(about.st_mode & S_IWUSR);
+}
+
 // A file is removed and not truncated, as it may have hard links. A checkpoint stays until the next is renamed over it.
 void koshi_vacate(KoshiRun *run, KoshiLedgerRow *row) {
     if (holds_anything(run, row) && !koshi_is_replaceable(run, row))
         koshi_move_aside(run, row, koshi_why_kept(run, row));
+    else if (is_read_only(run, row))
+        koshi_move_aside(run, row, "it is read-only");
     else if (!row->is_checkpoint)
         koshi_dispose_of(run, row, KOSHI_REMOVE, 0);
     koshi_drop_row(run->ledger, row);

@@ -99,7 +99,7 @@ static const char loops[] =
     "grid { cells = [8]; from = [0]; to = [1]; periodic = [true] }\n"
     "field u = x\nvar done = 0\nstencil move { u' = (3 * u@[-1] + random()) / 4 }\n"
     "run {\n"
-    "    if resume { load(\"state\") }\n"
+    "    dt = 1\n    if resume { load(\"state\") }\n"
     "    if kind == 0 { advance(steps = turns - step) {\n"
     "        move(); done += 1; record(\"rows\", done, sum = grid.sum(u))\n"
     "        if step == far { save(\"milestone\") }\n"
@@ -110,8 +110,9 @@ static const char loops[] =
     "        done += 1; record(\"rows\", done, sum = grid.sum(u))\n"
     "        if saves and done % far == 0 { save(\"state\") }\n"
     "    } }\n"
-    "    advance(steps = kind == 2 ? turns - step : 1) { move(); done += 1; record(\"rows\", done, sum = grid.sum(u)) "
-    "}\n"
+    "    if kind == 2 { advance(steps = turns - step) { move(); done += 1; record(\"rows\", done) } }\n"
+    "    if kind == 3 { advance(steps = turns) { move(); done += 1; record(\"rows\", done) } }\n"
+    "    advance(until = t + 2) { move() }\n"
     "    report(sum = grid.sum(u))\n"
     "    save(\"state\")\n"
     "}\n";
@@ -156,6 +157,8 @@ Test(restart_stops, a_signal_makes_the_loops_save_first) {
     }
     stop_by(SIGTERM, model, "--set saves=false", "out/rows.csv");
     cr_expect(!size_of("out/state.nc") && !size_of("out/milestone.nc") && size_of("out/milestone.stopped.nc"));
+    stop_by(SIGTERM, model, "--set kind=3", "out/rows.csv"); // whose resumed run would take too many steps
+    cr_expect(!size_of("out/state.nc") && size_of("out/state.stopped.nc"));
 }
 
 Test(restart_stops, so_it_does_in_batches_that_have_no_body) {
