@@ -22,8 +22,9 @@ static int fast_operations(const Expr *call) {
     static const struct {
         const char *name;
         int operations;
-    } functions[] = {{"koshi_fast_divide", 5}, {"koshi_fast_sqrt", 5}, {"koshi_fast_log", 14},  {"koshi_fast_exp", 11},
-                     {"koshi_fast_sin", 13},   {"koshi_fast_cos", 13}, {"koshi_fast_hypot", 10}};
+    } functions[] = {{"koshi_fast_divide", 5}, {"koshi_fast_sqrt", 5}, {"koshi_fast_log", 14},
+                     {"koshi_fast_exp", 11},   {"koshi_fast_sin", 13}, {"koshi_fast_cos", 13},
+                     {"koshi_fast_hypot", 10}, {"koshi_dividef", 3},   {"koshi_divide", 3}};
     for (size_t k = 0; call->op == OP_CALL && k < G_N_ELEMENTS(functions); k++)
         if (text_equal(functions[k].name, call->ref))
             return functions[k].operations;

@@ -36,7 +36,7 @@ typedef enum {
     OP_RESULT,  // loop; integer: which state
     OP_UNIFORM, // ref: Uniform; in a kernel, the step of the pass that it belongs to
     OP_RANDOM,  // the key's two halves, the draw, the cell's three indices; integer: the Type it is drawn in
-    OP_CALL,    // ref: the name of a C or OpenCL function; arguments
+    OP_CALL,    // ref: the name of a C or OpenCL function; arguments; integer: its cost, where that counts
     OP_ADDRESS, // of a symbol or an element
 
     // Arithmetic
@@ -224,5 +224,13 @@ Expr *evaluate_at(Evaluator *evaluator, int64_t value);
 
 // 0 if evaluating `expr` is sound, else the OP_SITE of what is wrong. The side of a choice not taken is never wrong.
 Expr *ir_fault(Expr *expr);
+
+// The same, with another rule for what is wrong with one operation whose arguments are sound.
+typedef Expr *FaultRule(void *data, Expr *operation);
+Expr *ir_fault_by(Expr *expr, FaultRule *rule, void *data);
+Expr *ir_own_fault(Expr *operation);   // by the rule of ir_fault
+Expr *ir_cast_fault(const Expr *cast); // of a real that the host makes an int
+Expr *ir_fault_if(Expr *condition, Type type, const void *where, Span span, const char *message);
+Expr *ir_either_fault(Expr *a, Expr *b);
 
 #endif

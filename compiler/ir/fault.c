@@ -2,17 +2,28 @@
 // outside the grid, and still report only the faults of real cells.
 #include "ir/expr.h"
 
-static Expr *either(Expr *a, Expr *b) {
+Expr *ir_either_fault(Expr *a, Expr *b) {
     return ir_is(a, 0) ? b : ir_is(b, 0) ? a : ir_binary(OP_MAX, a, b);
 }
 
-static Expr *fault_if(Expr *condition, const Expr *where, const char *message) {
+Expr *ir_fault_if(Expr *condition, Type type, const void *where, Span span, const char *message) {
     // The place is part of a site's identity.
-    Expr site = {OP_SITE, TYPE_INT, .integer = (intptr_t)where, .ref = g_intern_string(message), .span = where->span};
-    return ir_select(condition, ir_intern(site), ir_int(0));
+    Expr site = {
+        OP_SITE,     type, .integer = (intptr_t)where, .ref = g_intern_string(message), .offset = {(int)span.begin},
+        .span = span};
+    return ir_select(condition, ir_intern(site), ir_constant(type, 0));
 }
 
-static Expr *own_fault(Expr *expr) {
+static Expr *fault_if(Expr *condition, const Expr *where, const char *message) {
+    return ir_fault_if(condition, TYPE_INT, where, where->span, message);
+}
+
+Expr *ir_cast_fault(const Expr *cast) {
+    Expr *fits = ir_binary(OP_LESS, ir_unary(OP_ABS, cast->args[0]), ir_real(0x1p63));
+    return fault_if(ir_unary(OP_NOT, fits), cast, "this is NaN, infinite or too large for an int");
+}
+
+Expr *ir_own_fault(Expr *expr) {
     Expr *a = expr->args[0];
     if (expr->op == OP_CHECKED) {
         const char *message = text_format("this index is outside 0..%" G_GINT64_FORMAT, expr->integer);
@@ -22,17 +33,16 @@ static Expr *own_fault(Expr *expr) {
         return fault_if(ir_unary(OP_NOT, expr->args[1]), expr, expr->ref);
     if ((expr->op == OP_QUOTIENT || expr->op == OP_MODULO) && expr->args[1]->low <= 0 && expr->args[1]->high >= 0)
         return fault_if(ir_binary(OP_EQUAL, expr->args[1], ir_int(0)), expr, "integer division by zero");
-    if (expr->op == OP_CAST && type_is_real(a->type) && !(a->varies & (VARIES_CELL | VARIES_STATE))) {
-        Expr *fits = ir_binary(OP_LESS, ir_unary(OP_ABS, a), ir_real(0x1p63));
-        return fault_if(ir_unary(OP_NOT, fits), expr, "this is NaN, infinite or too large for an int");
-    }
+    if (expr->op == OP_CAST && type_is_real(a->type) && !(a->varies & (VARIES_CELL | VARIES_STATE)))
+        return ir_cast_fault(expr);
     return ir_int(0);
 }
 
 // The loop again, with one more state that remembers a fault of its body.
 static Expr *loop_fault(Rewriter *rewriter, Expr *loop) {
-    Expr *before = either(either(ir_rewrite(rewriter, loop->args[0]), ir_rewrite(rewriter, loop->args[1])),
-                          ir_rewrite(rewriter, loop->args[2]));
+    Expr *before =
+        ir_either_fault(ir_either_fault(ir_rewrite(rewriter, loop->args[0]), ir_rewrite(rewriter, loop->args[1])),
+                        ir_rewrite(rewriter, loop->args[2]));
     Expr *body = ir_rewrite(rewriter, loop->args[3]);
     if (ir_is(body, 0))
         return before;
@@ -40,11 +50,24 @@ static Expr *loop_fault(Rewriter *rewriter, Expr *loop) {
     Expr *state = ir_intern((Expr){OP_STATE, TYPE_INT, .integer = loop->integer, .offset = {which}, .ref = "fault"});
     List *first = ir_leaves(loop->args[2]), *next = ir_leaves(loop->args[3]);
     list_add(first, before);
-    list_add(next, either(state, body));
+    list_add(next, ir_either_fault(state, body));
     Expr watching = *loop;
     watching.args = (Expr *[]){loop->args[0], loop->args[1], ir_array_of(first), ir_array_of(next)};
     Expr *watched = ir_intern(watching);
     return ir_intern((Expr){OP_RESULT, TYPE_INT, 1, &watched, .integer = which});
+}
+
+typedef struct {
+    FaultRule *rule;
+    void *data;
+} Search;
+
+// By halves, so that a long array makes no deep expression.
+static Expr *any_fault(Rewriter *rewriter, Expr **args, int count) {
+    if (count == 1)
+        return ir_rewrite(rewriter, args[0]);
+    Expr *first = any_fault(rewriter, args, count / 2);
+    return ir_either_fault(first, any_fault(rewriter, args + count / 2, count - count / 2));
 }
 
 static Expr *fault_of(Rewriter *rewriter, Expr *expr) {
@@ -54,16 +77,24 @@ static Expr *fault_of(Rewriter *rewriter, Expr *expr) {
         return loop_fault(rewriter, expr);
     Expr **args = expr->args, *fault = ir_rewrite(rewriter, args[0]);
     if (expr->op == OP_SELECT)
-        return either(fault, ir_select(args[0], ir_rewrite(rewriter, args[1]), ir_rewrite(rewriter, args[2])));
+        return ir_either_fault(fault, ir_select(args[0], ir_rewrite(rewriter, args[1]), ir_rewrite(rewriter, args[2])));
     if (expr->op == OP_AND || expr->op == OP_OR) {
         Expr *goes_on = expr->op == OP_AND ? args[0] : ir_unary(OP_NOT, args[0]);
-        return either(fault, ir_select(goes_on, ir_rewrite(rewriter, args[1]), ir_int(0)));
+        return ir_either_fault(fault, ir_select(goes_on, ir_rewrite(rewriter, args[1]), ir_int(0)));
     }
-    for (int k = 1; k < expr->count; k++)
-        fault = either(fault, ir_rewrite(rewriter, args[k]));
-    return either(fault, own_fault(expr));
+    const Search *search = rewriter->data;
+    return ir_either_fault(any_fault(rewriter, args, expr->count), search->rule(search->data, expr));
+}
+
+Expr *ir_fault_by(Expr *expr, FaultRule *rule, void *data) {
+    return ir_rewrite(&(Rewriter){.visit = fault_of, .data = &(Search){rule, data}}, expr);
+}
+
+static Expr *usual_rule(void *unused, Expr *operation) {
+    (void)unused;
+    return ir_own_fault(operation);
 }
 
 Expr *ir_fault(Expr *expr) {
-    return ir_rewrite(&(Rewriter){.visit = fault_of}, expr);
+    return ir_fault_by(expr, usual_rule, NULL);
 }

@@ -131,6 +131,7 @@ int ir_own_cost(const Expr *expr) {
     enum { LOOP_TRIPS = 16 };
     switch (expr->op) {
     case OP_MATH: return ((const MathFunction *)expr->ref)->cost;
+    case OP_CALL: return (int)expr->integer;
     case OP_DIVIDE: return 10;
     case OP_QUOTIENT:
     case OP_MODULO: return 20;

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static bool is_power_of_two(const Expr *expr) {
+bool is_power_of_two(const Expr *expr) {
     int exponent;
     return expr->op == OP_CONST && fabs(frexp(expr->real, &exponent)) == 0.5;
 }

@@ -1,5 +1,8 @@
 #include "plan/split.h"
 
+#include "plan/digits.h"
+#include "plan/overflow.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -16,6 +19,7 @@ typedef struct {
     Rounding rounding;
     Span span;
     Map *unsteady;
+    Digits *digits; // NULL where kernels compute in double
 } Split;
 
 Uniforms *uniforms_new(const char *name) {
@@ -127,12 +131,16 @@ static const char *name_or(const Expr *expr, const char *fallback) {
     return name && strlen(name) < 32 ? name : fallback;
 }
 
+const char *host_value_name(const Expr *value) {
+    return name_or(value, "value");
+}
+
 static Expr *as_uniform(const Split *split, Expr *value) {
     Expr *node = map_get(split->uniforms->nodes, value);
     if (node)
         return node;
     bool inverted = value->op == OP_DIVIDE && ir_is(value->args[0], 1);
-    Symbol *member = local_new(name_or(value, "value"), narrowed(split, value->type), 0);
+    Symbol *member = local_new(host_value_name(value), narrowed(split, value->type), 0);
     Uniform *uniform = NEW(Uniform, member, inverted ? value->args[1] : value, inverted,
                            !changes_in_loops(split->unsteady, value), span_of(split, value));
     if (uniform->steady)
@@ -235,6 +243,14 @@ bool is_uniform(const Expr *expr) {
     return !(expr->varies & VARIES_CELL) && !expr->loops;
 }
 
+static bool is_from_host(const void *split, Expr *expr) {
+    return is_uniform(expr) || lone_axis(split, expr) >= 0 || (expr->loops && lone_counter(split, expr));
+}
+
+HostTest host_test(const Program *program) {
+    return (HostTest){is_from_host, NEW(Split, (Program *)program, .unsteady = map_new())};
+}
+
 static Expr *split_pick(Rewriter *rewriter, Expr *array, Expr *index) {
     const Split *split = rewriter->data;
     index = ir_rewrite(rewriter, index);
@@ -265,9 +281,7 @@ static bool has_reciprocal(const Split *split, const Expr *divisor) {
 // divided. A particle's coordinates are as good as never whole multiples of anything.
 static Expr *split_operand(Rewriter *rewriter, const Expr *user, Expr *operand) {
     const Split *split = rewriter->data;
-    const char *function = user->op == OP_MATH ? ((const MathFunction *)user->ref)->name : "";
-    bool discrete = (user->op >= OP_LESS && user->op <= OP_NOT_EQUAL) ||
-                    g_strv_contains((const char *[]){"floor", "ceil", "trunc", "round", "rint", NULL}, function);
+    bool discrete = (user->op >= OP_LESS && user->op <= OP_NOT_EQUAL) || is_function(user, rounding_functions);
     if (discrete && operand->op == OP_DIVIDE && (operand->varies & VARIES_CELL) && lone_axis(split, operand) < 0 &&
         !(split->rounding == ROUNDING_FAST && operand->args[0]->op != OP_CAST &&
           has_reciprocal(split, operand->args[1])))
@@ -301,6 +315,37 @@ static Expr *in_fast_maths(const Split *split, Expr *expr) {
     return ir_named(ir_call(expr->type, name, expr->count, expr->args), expr->name);
 }
 
+// A double whose last bits are all in use, such as 0.1, is itself the result of a rounding.
+static bool is_held_exactly(const Expr *divisor, Type real) {
+    enum { BITS_OF_AN_EXACT_DOUBLE = 40 };
+    if (divisor->op == OP_CONST) {
+        int exponent;
+        double size = fabs(divisor->real), digits = ldexp(frexp(size, &exponent), BITS_OF_AN_EXACT_DOUBLE);
+        return real == KOSHI_F32 ? size == (float)size || (size == floor(size) && size <= INT32_MAX)
+                                 : digits == floor(digits) || size == floor(size);
+    }
+    if (divisor->op == OP_PICK)
+        return is_held_exactly(divisor->args[0], real);
+    bool choice = divisor->op == OP_SELECT || ir_is_array(divisor);
+    for (int k = divisor->op == OP_SELECT; choice && k < divisor->count; k++)
+        choice = divisor->args[k]->op != OP_SELECT && is_held_exactly(divisor->args[k], real);
+    return choice || divisor->op == OP_CAST;
+}
+
+// The error of a rounded reciprocal has one sign in every cell and step, so the totals of (a + b + c) / 3 would drift.
+// An inexact divisor has such an error of its own, which a true quotient would not remove.
+static Expr *by_reciprocal(Rewriter *rewriter, const Expr *quotient) {
+    enum { COST_OF_A_CORRECTED_PRODUCT = 4 };
+    const Split *split = rewriter->data;
+    Expr *a = quotient->args[0], *b = quotient->args[1], *reciprocal = ir_binary(OP_DIVIDE, ir_real(1), b);
+    if (split->rounding == ROUNDING_FAST || is_power_of_two(b) || !is_held_exactly(b, split->real))
+        return narrow_node(rewriter, &(Expr){OP_MULTIPLY, TYPE_REAL, 2, (Expr *[]){a, reciprocal},
+                                             .name = quotient->name, .span = quotient->span});
+    const char *function = g_intern_string(split->real == KOSHI_F32 ? "koshi_dividef" : "koshi_divide");
+    return narrow_node(rewriter, &(Expr){OP_CALL, TYPE_REAL, 3, (Expr *[]){a, b, reciprocal},
+                                         COST_OF_A_CORRECTED_PRODUCT, .ref = function, .name = quotient->name});
+}
+
 static Expr *split_node(Rewriter *rewriter, Expr *expr) {
     const Split *split = rewriter->data;
     if (expr->op == OP_CONST || expr->op == OP_SITE)
@@ -316,26 +361,29 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
     if (counter)
         return look_up(table_of(split, expr, -1, counter),
                        ir_plus(ir_rewrite(rewriter, counter), -counter->args[0]->integer));
+    Expr *kept = split->digits ? keep_digits(split->digits, expr) : NULL;
+    if (kept)
+        return kept;
     if (expr->op == OP_PICK)
         return split_pick(rewriter, expr->args[0], expr->args[1]);
     if (expr->op == OP_ELEMENT)
         return split_pick(rewriter, ir_array_of(ir_leaves(ir_symbol(expr->ref))), expr->args[0]);
     if (expr->op != OP_DIVIDE || split->rounding == ROUNDING_AS_WRITTEN || !has_reciprocal(split, expr->args[1]))
         return in_fast_maths(split, narrow_node(rewriter, expr));
-    Expr product = *expr;
-    product.op = OP_MULTIPLY;
-    product.args = (Expr *[]){expr->args[0], ir_binary(OP_DIVIDE, ir_real(1), expr->args[1])};
-    return narrow_node(rewriter, &product);
+    return by_reciprocal(rewriter, expr);
 }
 
 Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
-    Split split = {program, uniforms, real, rounding, span, map_new()};
-    values = ir_rewrite(&(Rewriter){.visit = split_node, .data = &split}, values);
+    Split split = {program, uniforms, real, rounding, span, map_new(), NULL};
+    Rewriter rewriter = {.visit = split_node, .data = &split};
+    if (real == KOSHI_F32 && (values->varies & VARIES_AXES || rounding != ROUNDING_FAST))
+        split.digits = digits_new(&program->model->grid, host_test(program), &rewriter);
+    values = ir_rewrite(&rewriter, values);
     return rounding == ROUNDING_AS_WRITTEN ? values : fuse_products(values);
 }
 
 CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
-    Expr *both =
-        split_values(program, uniforms, ir_array(2, (Expr *[]){values, ir_fault(values)}), real, rounding, span);
+    Expr *fault = rounding == ROUNDING_FAST ? ir_fault(values) : cell_fault(program, values, span);
+    Expr *both = split_values(program, uniforms, ir_array(2, (Expr *[]){values, fault}), real, rounding, span);
     return (CellCode){both->args[0], both->args[1]};
 }

@@ -24,11 +24,25 @@ Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real
 CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span);
 
 Type narrowed_type(Type type, Type real);
+const char *host_value_name(const Expr *value);
 bool is_uniform(const Expr *expr);
 bool reads_clock_or_query(const Model *model, Expr *value);
 
+// Tells whether kernels get an expression from the host, which computes it in double or in 64-bit ints.
+typedef struct {
+    bool (*holds)(const void *data, Expr *expr);
+    const void *data;
+} HostTest;
+
+HostTest host_test(const Program *program);
+
+static inline bool comes_from_host(HostTest test, Expr *expr) {
+    return test.holds(test.data, expr);
+}
+
 // Turns a * b + c into fma(a, b, c) where that is safe (fuse.c).
 Expr *fuse_products(Expr *values);
+bool is_power_of_two(const Expr *expr);
 
 // Does nothing that the host expression reads change within a loop?
 bool is_steady(Expr *value);

@@ -1,5 +1,6 @@
 // The oracle: one kernel an assignment, one work-item a cell, every value straight from memory.
 // Initial values and hoisted fields are computed this way too.
+#include "plan/overflow.h"
 #include "stencil/schedules.h"
 
 void shape_for_cells(Builder *builder) {
@@ -84,7 +85,8 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
         block = loop->body;
     }
     Rewriter placing = {.visit = place_on_host, .data = &place};
-    Expr *fault = ir_rewrite(&placing, ir_fault(values));
+    Expr *fault =
+        ir_rewrite(&placing, ir_either_fault(ir_fault(values), storage_fault(field, values, TYPE_INT, field->span)));
     if (!ir_is(fault, 0))
         stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_check", kernel_member(builder, KOSHI_BOOL, "m->run"), fault));
     values = ir_rewrite(&placing, values);

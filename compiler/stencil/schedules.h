@@ -63,6 +63,7 @@ typedef struct {
     Expr *corner[3];
     Expr *(*cell)(const Place *place, const Stage *stage, int element, const int offset[3], void *data);
     void *data;
+    Expr *is_right; // do all its cells get their true values, so that their faults count?
 } TileHome;
 
 void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home);

@@ -268,7 +268,7 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
         stmt_set(body, all_elements(&place, stage, stage->storage), stage_values(stage, &place));
     if (stage->storage && stage->output)
         stmt_set(stmt_if(body, own)->body, all_elements(&place, stage, false), all_elements(&place, stage, true));
-    stage_fault(stage, &place, body, own);
+    stage_fault(stage, &place, body, tiling->home ? ir_binary(OP_AND, own, tiling->home->is_right) : own);
 }
 
 static void declare_arrays(const Tiling *tiling, const Stage *stage) {

@@ -3,6 +3,7 @@
 #define KOSHI_MATH_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 // None of these traps: the caller checks for a fault separately.
@@ -14,6 +15,18 @@ static inline int64_t koshi_quotient(int64_t a, int64_t b) {
 
 static inline int64_t koshi_modulo(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a - (uint64_t)koshi_quotient(a, b) * (uint64_t)b);
+}
+
+static inline bool koshi_sum_overflows(int64_t a, int64_t b) {
+    return __builtin_add_overflow(a, b, &a);
+}
+
+static inline bool koshi_difference_overflows(int64_t a, int64_t b) {
+    return __builtin_sub_overflow(a, b, &a);
+}
+
+static inline bool koshi_product_overflows(int64_t a, int64_t b) {
+    return __builtin_mul_overflow(a, b, &a);
 }
 
 static inline int64_t koshi_doubled(int64_t a, int64_t times) {
@@ -38,6 +51,11 @@ static inline int64_t koshi_max_int(int64_t a, int64_t b) {
 
 static inline int64_t koshi_clamp_int(int64_t a, int64_t low, int64_t high) {
     return koshi_min_int(koshi_max_int(a, low), high);
+}
+
+// What rounding to a float leaves out.
+static inline double koshi_low_part(double a) {
+    return fabs(a) < 0x1p127 ? a - (float)a : 0;
 }
 
 // Unlike fmin and fmax, these pass a NaN on.

@@ -1,5 +1,5 @@
 // Moves a field's cells between the device and doubles on the host, a slab at a time.
-#include "run/run.h"
+#include "run/estimate.h"
 
 #include <stdlib.h>
 
@@ -140,8 +140,13 @@ void koshi_copy_window(KoshiRun *run, int field, int element, const KoshiWindow 
 
 void koshi_upload(KoshiRun *run, int field, int element, const KoshiWindow *window, double *values) {
     const KoshiField *described = &run->model->fields[field];
-    for (int64_t k = 0, count = koshi_window_cells(window); k < count; k++)
-        koshi_set_number(values, described->type, k, koshi_number_at(values, KOSHI_F64, k));
+    KoshiBounds bounds = {0};
+    for (int64_t k = 0, count = koshi_window_cells(window); k < count; k++) {
+        double value = koshi_number_at(values, KOSHI_F64, k);
+        bounds = koshi_bounds_with(bounds, value);
+        koshi_set_number(values, described->type, k, value);
+    }
+    koshi_note_upload(run, field, bounds);
     koshi_copy_window(run, field, element, window, values, true);
     memset(run->fields[field].copy[0].halo, 0, sizeof(int[3]));
     koshi_mark_changed(run, described->trigger);
@@ -159,7 +164,19 @@ void koshi_get_field(KoshiRun *run, int field, double *values) {
         koshi_download(run, field, element, &whole, values + element * koshi_window_cells(&whole));
 }
 
+static void check_values_fit(KoshiRun *run, int field, const double *values) {
+    const KoshiField *described = &run->model->fields[field];
+    KoshiBounds bounds = {0};
+    for (int64_t k = 0, count = (int64_t)koshi_grid_cells(run->grid) * described->elements; k < count; k++) {
+        if (described->type == KOSHI_I32 && !isfinite(values[k]))
+            koshi_fail(run, KOSHI_USAGE_FAULT, 0, "'%s' holds ints, and can't be %g", described->name, values[k]);
+        bounds = koshi_bounds_with(bounds, values[k]);
+    }
+    koshi_check_fit(run, field, bounds, KOSHI_USAGE_FAULT, 0);
+}
+
 void koshi_put_field(KoshiRun *run, int field, const double *values) {
+    check_values_fit(run, field, values);
     for (int element = 0; element < run->model->fields[field].elements; element++)
         for (KoshiWindow window = {0}; koshi_next_window(run->grid, KOSHI_SLAB_BYTES / sizeof(double), &window);) {
             size_t count = (size_t)koshi_window_cells(&window);

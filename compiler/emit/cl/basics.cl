@@ -54,8 +54,29 @@ static inline float koshi_maxf(float a, float b) {
 }
 #endif
 
+// The correctly rounded a / b, given the rounded 1 / b. A CPU divides about as fast as it corrects a product, and would
+// flush a small remainder. For the proof of the correction, see Brisebarre, Muller and Raina 2004, "Accelerating
+// correctly rounded floating-point division when the divisor is known in advance".
+#if defined(__x86_64__) || defined(__aarch64__)
+#define KOSHI_DEFINE_DIVIDE(name, real)                                                                                \
+    KOSHI_INLINE real name(real a, real b, real reciprocal) {                                                          \
+        return a / b;                                                                                                  \
+    }
+#else
+#define KOSHI_DEFINE_DIVIDE(name, real)                                                                                \
+    KOSHI_INLINE real name(real a, real b, real reciprocal) {                                                          \
+        const real rough = a * reciprocal, rest = fma(-b, rough, a);                                                   \
+        const bool inexact = (fabs(rest) > 0) & ((fabs(b) >= 1) | (fabs(rough) < INFINITY));                           \
+        return inexact ? fma(rest, reciprocal, rough) : rough;                                                         \
+    }
+#endif
+
+KOSHI_DEFINE_DIVIDE(koshi_dividef, float)
+
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+
+KOSHI_DEFINE_DIVIDE(koshi_divide, double)
 
 static inline double koshi_min(double a, double b) {
     return a < b || a != a ? a : b;
@@ -82,9 +103,25 @@ static inline int koshi_wrapped(int index, int extent, int cells) {
     return extent < cells ? index : (uint)near < (uint)cells ? near : koshi_modulo(index, cells);
 }
 
-// Keeps a fault's site, and the earliest place among the results at which one came.
+// These compute without a sign, as a compiler may assume that signed ints never overflow.
+KOSHI_INLINE bool koshi_sum_overflows(int a, int b) {
+    const int sum = (int)((uint)a + (uint)b);
+    return ((a ^ sum) & (b ^ sum)) < 0;
+}
+
+KOSHI_INLINE bool koshi_difference_overflows(int a, int b) {
+    const int difference = (int)((uint)a - (uint)b);
+    return ((a ^ b) & (a ^ difference)) < 0;
+}
+
+KOSHI_INLINE bool koshi_product_overflows(int a, int b) {
+    return (ulong)((long)a * b - INT_MIN) > UINT_MAX;
+}
+
+// Keeps a fault's site, and the earliest place among the results at which one came. A later fault may only follow from
+// it.
 static inline void koshi_report_fault(global int *faults, int site, int position) {
-    if (site) {
+    if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
     }

@@ -1,0 +1,100 @@
+#include "emit/watches.h"
+
+#include "emit/host.h"
+#include "plan/watch.h"
+
+static const char *print_fill(Printer *printer, const Watch *watch, const char *name) {
+    if (!list_length(watch->values))
+        return "NULL";
+    const char *function = namer_claim_for_file(printer->namer, text_format("fill_%s", name));
+    Expr *values = ir_array_of(watch->values);
+    print_blank(printer);
+    open_block(printer, "static void %s(KoshiState *m, double *values)", function);
+    if (values->varies & VARIES_QUERY)
+        print_line(printer, "koshi_wait(m->run);");
+    else if (values->constant)
+        print_line(printer, "(void)m;");
+    begin_values(printer, values);
+    print_line(printer, "memcpy(values, (double[]){%s}, %d * sizeof *values);",
+               list_text(printer, values->args, values->count), values->count);
+    end_values(printer);
+    close_block(printer, "");
+    return function;
+}
+
+static void print_terms(Printer *printer, const Watch *watch) {
+    enum { TERMS_A_LINE = 4 };
+    open_block(printer, "(const KoshiTerm[])");
+    List *line = list_new();
+    EACH (KoshiTerm, term, watch->terms) {
+        list_add(line, text_format("{%d, %d, %d, %d, %d}", term->kind, term->in_f32, term->a, term->b, term->c));
+        if (list_length(line) < TERMS_A_LINE && term != list_last(watch->terms))
+            continue;
+        print_line(printer, "%s,", text_join(line, ", "));
+        line = list_new();
+    }
+    close_block(printer, ",");
+}
+
+static const char *outcomes_text(Printer *printer, const Watch *watch) {
+    static const char *const kinds[] = {"TO_HOST", "INITIALISES", "UPDATES", "OVERWRITES"};
+    List *rows = list_new();
+    EACH (Outcome, outcome, watch->outcomes)
+        list_add(rows, text_format("{KOSHI_%s, %d, %d, %d, %d}", kinds[outcome->kind], outcome->term,
+                                   outcome->field ? outcome->field->index : -1, outcome->element,
+                                   site_number(printer, outcome->span, NULL)));
+    return text_join(rows, ", ");
+}
+
+// Gives its name, or NULL if there is no watch.
+static const char *print_table(Host *host, const Watch *watch, const char *subject) {
+    if (!watch)
+        return NULL;
+    Printer *printer = host->outputs;
+    const char *name = namer_claim_for_file(printer->namer, text_format("%s_watch", subject));
+    const char *fill = print_fill(printer, watch, name);
+    print_blank(printer);
+    print_comment(printer, text_format("The terms of %s, which the runtime watches for underflow", subject));
+    open_block(printer, "static const KoshiWatch %s =", name);
+    print_line(printer, "%d, %d, %d, %d, %s,", host->watch_count++, list_length(watch->values),
+               list_length(watch->terms), list_length(watch->outcomes), fill);
+    print_terms(printer, watch);
+    print_line(printer, "(const KoshiOutcome[]){%s},", outcomes_text(printer, watch));
+    close_block(printer, ";");
+    return name;
+}
+
+static void print_call(Printer *printer, const char *table) {
+    if (table)
+        print_line(printer, "koshi_watch(m->run, &%s);", table);
+}
+
+// A stencil or a query may be used in several places, and has one table.
+static const char *table_of_stencil(Host *host, const Stencil *stencil) {
+    if (!map_get(host->functions, stencil))
+        map_put(host->functions, stencil, print_table(host, watch_stencil(host->program, stencil), stencil->name));
+    return map_get(host->functions, stencil);
+}
+
+static const char *table_of_query(Host *host, const Query *query) {
+    if (!map_get(host->functions, query->values))
+        map_put(host->functions, query->values,
+                print_table(host, watch_query(host->program, query), query->kernel->name));
+    return map_get(host->functions, query->values);
+}
+
+void print_watches(Printer *printer, const Stmt *stmt) {
+    Host *host = printer->data;
+    const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
+    if (initial)
+        print_call(printer, print_table(host, watch_initial_value(host->program, initial), initial->kernel->name));
+    if (stmt->kind == STMT_READ)
+        print_line(printer, "koshi_watch_input(m->run, %d, %d);", ((const Input *)stmt->ref)->field->index,
+                   site_number(printer, stmt->span, NULL));
+    if (stmt->kind == STMT_QUERY)
+        print_call(printer, table_of_query(host, stmt->ref));
+    EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
+        print_call(printer, item->cells ? table_of_query(host, item->cells) : NULL);
+    EACH (Stencil, stencil, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->stencils : NULL)
+        print_call(printer, table_of_stencil(host, stencil));
+}

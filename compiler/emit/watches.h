@@ -1,0 +1,9 @@
+// The tables by which the runtime watches for underflow, and the calls that consult them.
+#ifndef KOSHI_WATCHES_H
+#define KOSHI_WATCHES_H
+
+#include "emit/printer.h"
+
+void print_watches(Printer *printer, const Stmt *stmt); // after the host's statement; most kinds have none
+
+#endif

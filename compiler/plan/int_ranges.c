@@ -1,0 +1,134 @@
+// Bounds on a kernel's ints. Beyond those of each node, they follow from the grid's size and from all that is ever
+// assigned to a field.
+#include "plan/overflow.h"
+
+#include <math.h>
+
+enum { MOST_WIDENINGS = 3 };
+
+// No grid of several axes that fits in memory is longer than this along one.
+static const double longest_of_several_axes = 1 << 28;
+static const IntRange any_int = {INT32_MIN, INT32_MAX};
+
+typedef struct {
+    IntRange range;
+    int widenings;
+} FieldRange;
+
+struct IntRanges {
+    const Model *model;
+    Map *nodes;
+    Map *fields; // NULL until an int field is met
+};
+
+IntRanges *int_ranges_new(const Model *model) {
+    return NEW(IntRanges, model, map_new(), NULL);
+}
+
+static IntRange hull(IntRange a, IntRange b) {
+    return (IntRange){fmin(a.low, b.low), fmax(a.high, b.high)};
+}
+
+static double magnitude(IntRange range) {
+    return fmax(-range.low, range.high);
+}
+
+// False if the field's range already holds the values.
+static bool widen_field(IntRanges *ranges, const Assignment *assignment) {
+    if (assignment->field->type != TYPE_INT)
+        return false;
+    IntRange given = kernel_range(ranges, assignment->values);
+    FieldRange *field = map_get(ranges->fields, assignment->field);
+    if (!field) {
+        map_put(ranges->fields, assignment->field, NEW(FieldRange, given, 0));
+        return true;
+    }
+    if (given.low >= field->range.low && given.high <= field->range.high)
+        return false;
+    field->range = ++field->widenings > MOST_WIDENINGS ? any_int : hull(field->range, given);
+    return true;
+}
+
+static Map *ranges_of_fields(const Model *model) {
+    IntRanges ranges = {model, map_new(), map_new()};
+    List *start = stmt_all(model->start);
+    EACH (Stmt, stmt, start)
+        if (stmt->kind == STMT_INITIALISE)
+            widen_field(&ranges, stmt->ref);
+    for (bool widened = true; widened;) {
+        widened = false;
+        ranges.nodes = map_new();
+        EACH (Stencil, stencil, model->stencils)
+            EACH (Assignment, assignment, stencil->assignments)
+                widened |= widen_field(&ranges, assignment);
+    }
+    return ranges.fields;
+}
+
+static IntRange range_of_field(IntRanges *ranges, const Field *field) {
+    if (!ranges->fields)
+        ranges->fields = ranges_of_fields(ranges->model);
+    const FieldRange *known = map_get(ranges->fields, field);
+    return known ? known->range : any_int;
+}
+
+static IntRange range_of_index(const Grid *grid, const Expr *index) {
+    const Expr *cells = grid->cells[index->integer];
+    double reach = abs(index->offset[index->integer]);
+    return (IntRange){-reach, fmin(cells->high, grid->dims > 1 ? longest_of_several_axes : INT32_MAX) - 1 + reach};
+}
+
+static IntRange range_of_arithmetic(Op op, IntRange a, IntRange b) {
+    IntRange by_low = {fmin(a.low * b.low, a.low * b.high), fmax(a.low * b.low, a.low * b.high)};
+    IntRange by_high = {fmin(a.high * b.low, a.high * b.high), fmax(a.high * b.low, a.high * b.high)};
+    switch (op) {
+    case OP_NEGATE: return (IntRange){-a.high, -a.low};
+    case OP_ABS: return (IntRange){0, magnitude(a)};
+    case OP_ADD: return (IntRange){a.low + b.low, a.high + b.high};
+    case OP_SUBTRACT: return (IntRange){a.low - b.high, a.high - b.low};
+    case OP_MULTIPLY: return hull(by_low, by_high);
+    case OP_QUOTIENT:
+        return b.low > 0 ? (IntRange){floor(fmin(a.low, 0) / b.low), floor(fmax(a.high, 0) / b.low)}
+                         : (IntRange){-magnitude(a), magnitude(a)};
+    case OP_MODULO: return (IntRange){fmin(b.low + 1, 0), fmax(b.high - 1, 0)};
+    case OP_MIN: return (IntRange){fmin(a.low, b.low), fmin(a.high, b.high)};
+    case OP_MAX: return (IntRange){fmax(a.low, b.low), fmax(a.high, b.high)};
+    default: return any_int;
+    }
+}
+
+static IntRange range_of_choices(IntRanges *ranges, Expr **choices, int count) {
+    IntRange range = {INFINITY, -INFINITY};
+    for (int k = 0; k < count; k++)
+        range = hull(range, kernel_range(ranges, choices[k]));
+    return range;
+}
+
+IntRange exact_range(IntRanges *ranges, Expr *operation) {
+    Expr **args = operation->args;
+    if (isfinite(operation->high - operation->low))
+        return (IntRange){operation->low, operation->high};
+    switch (operation->op) {
+    case OP_LOAD: return range_of_field(ranges, operation->ref);
+    case OP_INDEX: return range_of_index(&ranges->model->grid, operation);
+    case OP_ARRAY: return range_of_choices(ranges, args, operation->count);
+    case OP_SELECT: return range_of_choices(ranges, args + 1, 2);
+    case OP_PICK: return kernel_range(ranges, args[0]);
+    case OP_COUNTER: return (IntRange){kernel_range(ranges, args[0]).low, kernel_range(ranges, args[1]).high - 1};
+    default: break;
+    }
+    if (operation->op < OP_NEGATE || operation->op > OP_MAX)
+        return any_int;
+    IntRange first = kernel_range(ranges, args[0]);
+    return range_of_arithmetic(operation->op, first, kernel_range(ranges, args[operation->count > 1]));
+}
+
+IntRange kernel_range(IntRanges *ranges, Expr *value) {
+    IntRange *range = map_get(ranges->nodes, value);
+    if (!range) {
+        IntRange exact = exact_range(ranges, value);
+        range = NEW(IntRange, CLAMP(exact.low, INT32_MIN, INT32_MAX), CLAMP(exact.high, INT32_MIN, INT32_MAX));
+        map_put(ranges->nodes, value, range);
+    }
+    return *range;
+}

@@ -1,0 +1,30 @@
+// Faults of values that outgrow their types. What provably fits is not checked.
+#ifndef KOSHI_OVERFLOW_H
+#define KOSHI_OVERFLOW_H
+
+#include "plan/split.h"
+
+// ---- overflow.c: these are as ir_fault, and also find the ints that overflow
+
+Expr *host_fault(Expr *values);
+Expr *cell_fault(Program *program, Expr *values, Span span); // before the split; `span` is for what has no place
+
+// Only of the products in a value that the host gives to a kernel. A 64-bit sum is beyond a kernel's use.
+Expr *product_fault(Expr *value);
+
+// Of finite values that the field's storage can't hold. The result has the type `site`.
+Expr *storage_fault(const Field *field, Expr *values, Type site, Span span);
+CellCode stored_in(const Field *field, CellCode code, Span span); // rounded for the field, and with that fault
+
+// ---- int_ranges.c
+
+typedef struct {
+    double low, high;
+} IntRange;
+
+typedef struct IntRanges IntRanges;
+IntRanges *int_ranges_new(const Model *model);
+IntRange exact_range(IntRanges *ranges, Expr *operation); // of a kernel's int, if the operation were never to overflow
+IntRange kernel_range(IntRanges *ranges, Expr *value);    // the part of that which 32 bits hold
+
+#endif

@@ -1,0 +1,26 @@
+// The arithmetic of cell expressions in the form from which the runtime finds underflow: see koshi_watch.h.
+#ifndef KOSHI_PLAN_WATCH_H
+#define KOSHI_PLAN_WATCH_H
+
+#include "plan/split.h"
+
+typedef struct {
+    KoshiOutcomeKind kind;
+    int term;
+    const Field *field; // NULL for a query
+    int element;
+    Span span;
+} Outcome;
+
+typedef struct {
+    List *values;   // host expressions
+    List *terms;    // KoshiTerm
+    List *outcomes; // Outcome
+} Watch;
+
+// These give NULL where nothing could underflow.
+Watch *watch_stencil(const Program *program, const Stencil *stencil);
+Watch *watch_initial_value(const Program *program, const Assignment *initial);
+Watch *watch_query(const Program *program, const Query *query);
+
+#endif

@@ -1,0 +1,57 @@
+// Watches for terms that underflow. A watch holds the arithmetic of a stencil, an initial value or a query, without its
+// shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay nothing.
+#ifndef KOSHI_WATCH_H
+#define KOSHI_WATCH_H
+
+#include <stdbool.h>
+
+struct KoshiRun;
+struct KoshiState;
+
+// The operands a, b and c are earlier terms, but where a comment says otherwise.
+typedef enum {
+    KOSHI_TERM_HOST,  // a: which of the watch's host values
+    KOSHI_TERM_FIELD, // a: the field; b: its element
+    KOSHI_TERM_SPAN,  // anything between its operands
+    KOSHI_TERM_CHOICE,
+    KOSHI_TERM_TEST,
+    KOSHI_TERM_NEGATE,
+    KOSHI_TERM_ABS,
+    KOSHI_TERM_ADD,
+    KOSHI_TERM_SUBTRACT,
+    KOSHI_TERM_MULTIPLY,
+    KOSHI_TERM_DIVIDE,
+    KOSHI_TERM_MIN,
+    KOSHI_TERM_MAX,
+    KOSHI_TERM_POWER,
+    KOSHI_TERM_EXP,
+    KOSHI_TERM_SINE,   // any function that is like its argument near 0, and of order 1 elsewhere
+    KOSHI_TERM_COSINE, // any other of order 1
+    KOSHI_TERM_LOG,
+} KoshiTermKind;
+
+typedef struct {
+    KoshiTermKind kind;
+    bool in_f32;
+    int a, b, c;
+} KoshiTerm;
+
+typedef enum { KOSHI_TO_HOST, KOSHI_INITIALISES, KOSHI_UPDATES, KOSHI_OVERWRITES } KoshiOutcomeKind;
+
+// A term that leaves a kernel.
+typedef struct {
+    KoshiOutcomeKind kind;
+    int term, field, element, site;
+} KoshiOutcome;
+
+typedef struct {
+    int index, value_count, term_count, outcome_count;
+    void (*fill)(struct KoshiState *m, double *values);
+    const KoshiTerm *terms;
+    const KoshiOutcome *outcomes;
+} KoshiWatch;
+
+void koshi_watch(struct KoshiRun *run, const KoshiWatch *watch);   // after each call of what it describes
+void koshi_watch_input(struct KoshiRun *run, int field, int site); // after a file is read into the field
+
+#endif

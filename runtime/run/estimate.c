@@ -1,0 +1,109 @@
+// Interval arithmetic, with a first-order bound on the error that underflow brings. Only a term that is too small over
+// the whole grid loses anything, so the tail of a Gaussian does not count.
+#include "run/estimate.h"
+
+#include <float.h>
+
+// The cells that matter hold at least this share of a term's bound. A smooth field's differences are far below theirs.
+static const double share_of_a_term = 0x1p-6, share_of_a_difference = 0x1p-12;
+
+static KoshiBounds between(double a, double b) {
+    return (KoshiBounds){fmin(a, b), fmax(a, b)};
+}
+
+static KoshiBounds product(KoshiBounds a, KoshiBounds b) {
+    return koshi_hull(between(a.low * b.low, a.low * b.high), between(a.high * b.low, a.high * b.high));
+}
+
+static KoshiBounds absolute(KoshiBounds a) {
+    return (KoshiBounds){fmax(fmax(a.low, -a.high), 0), koshi_size_of(a)};
+}
+
+// Where a divisor may be 0 the model must guard against that, and the divisor's largest value is typical.
+static KoshiBounds reciprocal(KoshiBounds a) {
+    if (a.low > 0 || a.high < 0)
+        return between(1 / a.low, 1 / a.high);
+    double typical = koshi_size_of(a) > 0 ? 1 / koshi_size_of(a) : 0;
+    return (KoshiBounds){a.low < 0 ? -typical : typical, a.high > 0 ? typical : -typical};
+}
+
+static KoshiBounds power(KoshiBounds base, KoshiBounds exponent) {
+    KoshiBounds sizes = {0};
+    for (int k = 0; k < 2; k++) {
+        double n = k ? exponent.high : exponent.low;
+        KoshiBounds from = n < 0 ? reciprocal(absolute(base)) : absolute(base);
+        KoshiBounds raised = {pow(from.low, fabs(n)), pow(from.high, fabs(n))};
+        sizes = k ? koshi_hull(sizes, raised) : raised;
+    }
+    return sizes;
+}
+
+static KoshiBounds bounds_of(const KoshiTerm *term, KoshiBounds a, KoshiBounds b, KoshiBounds c) {
+    switch (term->kind) {
+    case KOSHI_TERM_SPAN: return koshi_hull(a, b);
+    case KOSHI_TERM_CHOICE: return a.low > 0 ? b : a.high > 0 ? koshi_hull(b, c) : c;
+    case KOSHI_TERM_TEST: return (KoshiBounds){0, 1};
+    case KOSHI_TERM_NEGATE: return (KoshiBounds){-a.high, -a.low};
+    case KOSHI_TERM_ABS: return absolute(a);
+    case KOSHI_TERM_ADD: return (KoshiBounds){a.low + b.low, a.high + b.high};
+    case KOSHI_TERM_SUBTRACT: return (KoshiBounds){a.low - b.high, a.high - b.low};
+    case KOSHI_TERM_MULTIPLY: return term->a == term->b ? product(absolute(a), absolute(a)) : product(a, b);
+    case KOSHI_TERM_DIVIDE: return product(a, reciprocal(b));
+    case KOSHI_TERM_MIN: return (KoshiBounds){fmin(a.low, b.low), fmin(a.high, b.high)};
+    case KOSHI_TERM_MAX: return (KoshiBounds){fmax(a.low, b.low), fmax(a.high, b.high)};
+    case KOSHI_TERM_POWER: return power(a, b);
+    case KOSHI_TERM_EXP: return (KoshiBounds){exp(a.low), exp(a.high)};
+    case KOSHI_TERM_SINE: return koshi_size_of(a) < 1 ? a : (KoshiBounds){-1, 1};
+    default: return (KoshiBounds){-1, 1};
+    }
+}
+
+static double share_of(double part, double whole) {
+    return whole > 0 ? part / whole : 0;
+}
+
+// How much an error in an operand changes the result.
+static double gain(const KoshiTerm *term, int which, const KoshiEstimate *const operands[3], double size) {
+    double own = koshi_size_of(operands[which]->bounds), other = koshi_size_of(operands[!which]->bounds);
+    const KoshiBounds test = operands[0]->bounds;
+    switch (term->kind) {
+    case KOSHI_TERM_CHOICE: return which == 0 ? size : which == 1 ? test.high > 0 : test.low <= 0;
+    case KOSHI_TERM_TEST: return share_of(1, fmax(own, other));
+    case KOSHI_TERM_MULTIPLY: return other;
+    case KOSHI_TERM_DIVIDE:
+    case KOSHI_TERM_LOG: return share_of(size, own);
+    case KOSHI_TERM_POWER: return which ? size : share_of(size, own);
+    case KOSHI_TERM_EXP: return size;
+    default: return 1;
+    }
+}
+
+static KoshiEstimate with_loss(KoshiEstimate estimate, double loss, double culprit) {
+    if (loss > estimate.loss) {
+        estimate.loss = loss;
+        estimate.culprit = culprit;
+    }
+    return estimate;
+}
+
+KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimate *earlier) {
+    const KoshiEstimate *operands[] = {&earlier[term->a], &earlier[term->b], &earlier[term->c]};
+    KoshiEstimate result = {.bounds = bounds_of(term, operands[0]->bounds, operands[1]->bounds, operands[2]->bounds)};
+    double size = koshi_size_of(result.bounds);
+    for (int k = 0; k < (term->kind == KOSHI_TERM_CHOICE ? 3 : 2); k++) {
+        if (operands[k]->loss > 0)
+            result = with_loss(result, operands[k]->loss * gain(term, k, operands, size), operands[k]->culprit);
+        result.difference |= operands[k]->difference && term->kind <= KOSHI_TERM_MAX && term->kind != KOSHI_TERM_ADD;
+    }
+    result.difference |= term->kind == KOSHI_TERM_SUBTRACT;
+    return result;
+}
+
+KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least) {
+    double size = koshi_size_of(estimate.bounds);
+    if (type == KOSHI_F16 && size <= 0x1p-25)
+        return with_loss(estimate, size, size);
+    double lesser = estimate.difference ? share_of_a_difference * size
+                                        : fmax(share_of_a_term * size, absolute(estimate.bounds).low);
+    return type == KOSHI_F32 && lesser < FLT_MIN ? with_loss(estimate, fmin(size, least), size) : estimate;
+}

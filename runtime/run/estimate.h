@@ -1,0 +1,43 @@
+// How large terms are, and how much of them underflow takes away.
+#ifndef KOSHI_ESTIMATE_H
+#define KOSHI_ESTIMATE_H
+
+#include "run/run.h"
+
+// Bounds on a value over the whole grid. What is not known counts as 0, which can't underflow.
+typedef struct {
+    double low, high;
+} KoshiBounds;
+
+typedef struct {
+    KoshiBounds bounds;
+    double loss;     // the error that underflow makes in it
+    double culprit;  // the size of the term that most of the loss comes from
+    bool difference; // so it may be far smaller than its bounds
+} KoshiEstimate;
+
+static inline double koshi_size_of(KoshiBounds bounds) {
+    return fmax(fabs(bounds.low), fabs(bounds.high));
+}
+
+static inline KoshiBounds koshi_hull(KoshiBounds a, KoshiBounds b) {
+    return (KoshiBounds){fmin(a.low, b.low), fmax(a.high, b.high)};
+}
+
+// ---- estimate.c. `least` is the least float that the device keeps.
+
+KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimate *earlier);
+KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least);
+
+// ---- measure.c. The bounds hold 0 and all finite values, on all ranks.
+
+void koshi_measure_field(KoshiRun *run, int field, KoshiBounds *elements);
+KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own);
+KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value);
+
+// ---- watch.c
+
+void koshi_note_upload(KoshiRun *run, int field, KoshiBounds bounds); // before rounding
+void koshi_check_fit(KoshiRun *run, int field, KoshiBounds bounds, KoshiStatus status, int site);
+
+#endif

@@ -1,0 +1,140 @@
+// Values that outgrow their types, or vanish in them, stop the run at their line. Those that do no harm don't.
+#include "support/refusals.h"
+
+#include <stdint.h>
+
+TestSuite(ranges, .init = quick_setup, .fini = support_teardown);
+
+typedef struct {
+    const char *setting, *place, *cause;
+} Stop;
+
+// One model serves for many faults, which a param turns on one at a time, so it is built once.
+static Outcome expect_stops(const char *text, const Stop *stops, size_t count, const char *schedule) {
+    const char *model = scratch_write("m.koshi", text);
+    for (const Stop *stop = stops; stop < stops + count; stop++)
+        expect_stop(RUN_KOSHI("run", model, "--schedule", schedule, "--set", stop->setting, "-o", scratch_path("out")),
+                    text_of("m.koshi:%s:", stop->place), stop->cause);
+    return RUN_MODEL(model, "--schedule", schedule);
+}
+
+#define EXPECT_STOPS(text, stops, schedule) expect_stops(text, stops, G_N_ELEMENTS(stops), schedule)
+
+Test(ranges, ints_on_the_host) {
+    static const char model[] = "param turns = 62; param n = 3037000499; param low = 0; param share = 1.0\n"
+                                "run {\n"
+                                "    var k = 1; for turn in 0..turns { k += k }\n"
+                                "    let square = n * n\n"
+                                "    report(k, square, lowest = -9223372036854775807 - 1 - low)\n"
+                                "    report(whole = sum([floor(j / share) for j in 0..turns]))\n"
+                                "    report(untaken = n < 0 ? n * n * n : 0)\n"
+                                "}\n";
+    static const Stop stops[] = {{"turns=63", "3", "overflows a 64-bit int"},
+                                 {"n=3037000500", "4", "overflows a 64-bit int"},
+                                 {"low=1", "5", "overflows a 64-bit int"},
+                                 {"share=0", "6", "NaN, infinite or too large"}};
+    cr_assert_eq(report_number(EXPECT_STOPS(model, stops, "plain"), "k"), 0x1p62);
+}
+
+static const char cells[] =
+    "param start = 2147483640; param factor = 46340; param scale = 2e9; param root = 1.0; param pressure = 65519.0\n"
+    "param pace = 1; param gain = 1.0; param wide = 1e38; param n = 2; precision = f64; grid { cells = [37, 3]; from = "
+    "[0, 0]; to = [1, 1] }\n"
+    "field count = start + (ix + iy == 20 ? 1 : 0) * (start - 2147483640)\n"
+    "field p: f16 = [1, pressure * (ix == 5 and iy == 1 ? 1 : 0), 1 / 0]\n"
+    "field u: f32 = 1.0; field side = factor; field q: f16 = 1.0\n"
+    "stencil s { count' = count + pace\n"
+    "            q' = q * (ix == 30 ? gain : 1)\n"
+    "            u' = (wide + x * y) * (n * n * n * n * n * n / 64) }\n"
+    "run { advance(steps = 7) { s() }\n"
+    "      write(\"area\", area = side * side)\n"
+    "      report(bin = grid.max(floor(q * scale)))\n"
+    "      report(clamped = grid.max(min(floor(sqrt(q * root) * 1e20), 5)), count = grid.max(count)) }\n";
+
+Test(ranges, ints_and_reals_in_kernels) {
+    static const Stop stops[] = {{"start=2147483645", "3", "32-bit int"},
+                                 {"pressure=65520", "4", "'p' gets a value too large for f16"},
+                                 {"pace=2", "6", "overflows a kernel's 32-bit int"},
+                                 {"gain=5", "7", "'q' gets a value too large for f16"},
+                                 {"wide=-4e38", "8", "'u' gets a value too large for f32"},
+                                 {"n=4096", "8", "overflows a 64-bit int"},
+                                 {"factor=46341", "10", "overflows a kernel's 32-bit int"},
+                                 {"scale=3e9", "11", "too large for a kernel's 32-bit int"},
+                                 {"root=-1", "12", "makes an int of a NaN"}};
+    Outcome sound = EXPECT_STOPS(cells, stops, "cpu,steps=3");
+    cr_assert_eq(report_number(sound, "count"), INT32_MAX);
+    cr_assert_eq(report_number(sound, "clamped"), 5);
+    expect_stops(cells, stops, 4, "tiled,steps=2,initial=host");
+}
+
+Test(ranges, ints_that_provably_fit_are_not_checked) {
+    const char *model =
+        scratch_write("life.koshi", "grid { cells = [16, 16]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                                    "field alive = (ix + iy) % 2\n"
+                                    "let around = sum([alive@[k % 3 - 1, k // 3 - 1] for k in 0..9]) - alive\n"
+                                    "stencil live { alive' = around == 3 or alive * around == 2 ? 1 : 0 }\n"
+                                    "run { advance(steps = 4) { live() } }\n");
+    assert_success(RUN_KOSHI("build", model, "-o", scratch_path("built")));
+    cr_assert_null(strstr(strstr(read_text(scratch_path("built/life.cl")), "// ---- life"), "fault"));
+}
+
+Test(ranges, values_from_a_file) {
+    static const char header[] = "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n";
+    static const char model[] = "param file = \"fits.asc\"; grid { cells = [2, 2]; from = [0, 0]; to = [2, 2] }\n"
+                                "field p: f16 = read(file)\n"
+                                "run { report(most = grid.max(p)) }\n";
+    scratch_write("fits.asc", text_of("%s1 2\n3 65504\n", header));
+    const Stop stops[] = {
+        {text_of("file=%s", scratch_write("large.asc", text_of("%s1 2\n3 101325\n", header))), "2",
+         "too large for f16"},
+        {text_of("file=%s", scratch_write("small.asc", text_of("%s0 1e-9\n0 0\n", header))), "2", "too small for f16"}};
+    cr_assert_eq(report_number(EXPECT_STOPS(model, stops, "plain"), "most"), 65504);
+}
+
+// With the defaults, a field decays through the denormals, a Gaussian has a tail, a pulse grows from far below them,
+// another has not come when the run ends, and a tiny initial value is replaced.
+static const char faint[] =
+    "param L = 1.0; param rho = 1.0; param trace = 1.0; param rate = 1.0; param seed = 1.0; param weak = 1.0\n"
+    "param slope = 1.0; param steps = 300; var kick = 0.0; grid { cells = [50]; from = [0]; to = [L]; periodic = "
+    "[true] }\n"
+    "field u = rho * (1 + 0.5 * sin(2 * pi * x / L)); field a = trace * exp(-(40 * (x / L - 0.5))^2); field c = 0.0\n"
+    "field kept = seed * (1 + x / L)\n"
+    "field fading = 1.0; field pulse = 0.0; field late = 0.0; field replaced = 1e-50 * rate; field w = weak\n"
+    "field ramp = slope * x / L; field limited = 0.0; field stored = 0.0\n"
+    "stencil s { u' = u + 0.2 * dx^2 * ((u@[1] - 2 * u + u@[-1]) / dx^2)\n"
+    "            c' = c + a * a@[1] / trace\n"
+    "            stored' = stored + rate * 1e-20 * (1e20 * kept / seed)\n"
+    "            limited' = (ramp@[1] - ramp) * (ramp - ramp@[-1]) > 0 ? ramp : 0\n"
+    "            fading' = 0.5 * fading; pulse' = kick * a / trace; replaced' = max(replaced, 1)\n"
+    "            late' = late + exp(-((t - 1000) / 50)^2) * (1 + x / L) }\n"
+    "run { dt = 1; advance(steps = steps) { kick = exp(-((t - 100) / 5)^2); s() }\n"
+    "      report(squares = grid.sum(w^2), faded = grid.sum(fading^2), peak = grid.max(u) / rho) }\n";
+
+Test(ranges, terms_that_underflow_everywhere) {
+    static const Stop stops[] = {{"seed=1e-38", "4", "underflows in f32"}, {"L=3e21", "7", "f64"},
+                                 {"rho=1e-37", "7", "underflows in f32"},  {"trace=1e-24", "8", "underflows in f32"},
+                                 {"rate=1e-26", "9", "underflows in f32"}, {"slope=1e-24", "10", "underflows in f32"},
+                                 {"weak=1e-24", "14", "underflows in f32"}};
+    double decay = pow(1 - 0.8 * pow(sin(G_PI / 50), 2), 300);
+    ASSERT_NEAR(report_number(EXPECT_STOPS(faint, stops, "plain"), "peak"), 1 + 0.5 * decay, 1e-5);
+    const char *model = scratch_path("m.koshi");
+    ASSERT_NEAR(report_number(RUN_MODEL(model, "--schedule", "plain", "--set", "rho=1e-24"), "peak"), 1 + 0.5 * decay,
+                1e-5);
+}
+
+static const char cgs[] = "import \"differences\"\nparam steps = 500\n"
+                          "grid { cells = [50]; from = [0]; to = [3e18]; periodic = [true] }\n"
+                          "field u = 1e-24 * (1 + 0.5 * sin(2 * pi * x / 3e18))\n"
+                          "stencil s { u' = u + dt * 1e22 * laplacian(u, 2) }\n"
+                          "run { dt = 0.2 * dx^2 / 1e22; advance(steps = steps) { s() }\n"
+                          "      require(abs(grid.max(u) / 1e-24 - 1.103) < 0.005, \"nothing diffused\") }\n";
+
+Test(ranges, diffusion_in_cgs_names_f64_and_is_right_there) {
+    const char *model = scratch_write("m.koshi", cgs), *out = scratch_path("out");
+    expect_stop(RUN_KOSHI("run", model, "-o", out), "m.koshi:5:", "precision = f64");
+    // So long a run would never end if the verdict waited for that.
+    expect_stop(RUN_KOSHI("run", model, "-o", out, "--set", "steps=1000000000000"), "m.koshi:5:", "precision = f64");
+    RUN_MODEL(model, "--set", "precision=f64");
+    model = scratch_write("refined.koshi", text_of("%srefine { levels = 0; block = 10; target = 0 }\n", cgs));
+    expect_stop(RUN_KOSHI("run", model, "-o", out), "refined.koshi:5:", "precision = f64");
+}
