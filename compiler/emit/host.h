@@ -13,6 +13,7 @@ typedef struct {
     Map *functions;         // Uniforms, Table or Kernel -> its function
     const char *step_label; // where `continue` goes in the body of an advance
     bool continued;
+    int watch_count;
 } Host;
 
 // ---- host.c

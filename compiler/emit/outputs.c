@@ -1,5 +1,6 @@
 // report, record, write and plot in the host program.
 #include "emit/host.h"
+#include "plan/overflow.h"
 
 static const char *const verbs[] = {"report", "record", "write", "plot"};
 
@@ -72,7 +73,7 @@ static List *kept_vars(Printer *printer, Expr *values) {
 static void print_record(Printer *printer, const Stmt *stmt, const char *table) {
     Printer *functions = ((Host *)printer->data)->outputs;
     const char *name = namer_claim_for_file(printer->namer, "record_row");
-    Expr *values = host_values(stmt->ref), *fault = ir_fault(values);
+    Expr *values = host_values(stmt->ref), *fault = host_fault(values);
     print_blank(functions);
     functions->span = stmt->span;
     open_block(functions, "static void %s(KoshiState *m)", name);

@@ -1,6 +1,8 @@
 // The statements of the host program.
 #include "core/blocks.h"
 #include "emit/host.h"
+#include "emit/watches.h"
+#include "plan/overflow.h"
 
 enum { SHORTEST_COPY = 9 };
 
@@ -15,7 +17,7 @@ static void print_wait(Printer *printer, const Expr *values) {
 
 void print_readiness(Printer *printer, Expr *values) {
     print_wait(printer, values);
-    Expr *fault = ir_fault(values);
+    Expr *fault = host_fault(values);
     if (!ir_is(fault, 0))
         print_line(printer, "koshi_check(m->run, %s);", lone_value(printer, fault));
 }
@@ -254,7 +256,7 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
     }
 }
 
-bool print_host_statement(Printer *printer, const Stmt *stmt) {
+static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SET: print_assignment(printer, stmt); return true;
     case STMT_USE_DT: print_line(printer, "koshi_use_dt(m->run, %d);", stmt->copies); return true;
@@ -273,4 +275,10 @@ bool print_host_statement(Printer *printer, const Stmt *stmt) {
     case STMT_FOR: return stmt->symbol->kind != SYMBOL_LOCAL && print_flow(printer, stmt);
     default: return print_flow(printer, stmt);
     }
+}
+
+bool print_host_statement(Printer *printer, const Stmt *stmt) {
+    bool printed = print_own_statement(printer, stmt);
+    print_watches(printer, stmt);
+    return printed;
 }

@@ -35,6 +35,7 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     Expr *spare =
         ir_element(kernel_argument(builder, KOSHI_SPARES, NULL, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
     visit->taker = stmt_define(builder->body, "taker_slot", IR_CALL(KOSHI_I32, "koshi_slot_ahead", visit->node, spare));
+    home.is_right = ir_binary(OP_EQUAL, spare, ir_i32(0));
     return home;
 }
 
@@ -49,13 +50,14 @@ static double fit(const Program *program, Pass *pass, Schedule *schedule) {
     return seconds;
 }
 
-// What is wrong at a level's edge must stay within half a block. A wrong cell could also report a fault that is none.
-static int most_steps_ahead(const Program *program, const Region *region, const List *updates, const Uniforms *uniforms,
-                            int depth) {
+// What is wrong at a level's edge must stay within half a block. A wrong cell could also report a bad index or divisor
+// that is none. Overflows are left to the rim's single steps there, whose values are off only by a few steps' change.
+static int most_steps_ahead(const Program *program, const Region *region, const Uniforms *uniforms, int depth) {
     const Refinement *refinement = program->model->refinement;
-    EACH (Update, update, updates)
-        if (!ir_is(update->code.fault, 0))
-            return 1;
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            if (!ir_is(ir_fault(assignment->values), 0))
+                return 1;
     int likely = may_subcycle(refinement) && region->repeated ? MOST_STEPS : region->likely_steps;
     return MIN(most_steps(program, likely, uniforms), refinement->block / 2 / MAX(depth, 1));
 }
@@ -74,7 +76,7 @@ static Schedule choose(const Program *program, const List *updates, int most) {
 }
 
 void plan_ahead(Program *program, Region *region, const List *updates, Uniforms *uniforms, int depth) {
-    int most = most_steps_ahead(program, region, updates, uniforms, depth);
+    int most = most_steps_ahead(program, region, uniforms, depth);
     Schedule schedule = most > 1 ? choose(program, updates, most) : (Schedule){0};
     if (!schedule.steps)
         return;

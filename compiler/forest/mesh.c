@@ -1,5 +1,6 @@
 // The kernels that make and adapt the mesh: initial values, the levels that cells want, and transfers between levels.
 #include "forest/forest.h"
+#include "plan/overflow.h"
 
 typedef struct {
     Program *program;
@@ -33,8 +34,8 @@ static CellCode initial_code(Inlining *inlining, const Assignment *initial) {
     Type real = program->target.fp64 && !initial->values->constant ? TYPE_REAL : program->model->real;
     CellCode code = split_cell(program, inlining->uniforms, initial->values, real, ROUNDING_AS_WRITTEN, initial->span);
     Rewriter rewriter = {.visit = inline_load, .data = inlining, .exact = true};
-    return (CellCode){rounded_for(initial->field, ir_rewrite(&rewriter, code.values)),
-                      ir_rewrite(&rewriter, code.fault)};
+    code = (CellCode){ir_rewrite(&rewriter, code.values), ir_rewrite(&rewriter, code.fault)};
+    return stored_in(initial->field, code, initial->span);
 }
 
 void plan_initial_blocks(Program *program, Assignment *initial) {

@@ -1,5 +1,6 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
+#include "plan/overflow.h"
 #include "plan/reroll.h"
 #include "stencil/schedules.h"
 
@@ -174,8 +175,7 @@ static void plan_initial_value(Program *program, Assignment *initial) {
     Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
     CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
                                type_is_real(real) ? real : TYPE_REAL, ROUNDING_AS_WRITTEN, initial->span);
-    code.values = rounded_for(field, code.values);
-    initial->kernel = build_plain(builder, field, false, code);
+    initial->kernel = build_plain(builder, field, false, stored_in(field, code, initial->span));
 }
 
 static void plan_block(Program *program, List *regions, List *block) {

@@ -1,5 +1,6 @@
 // Picks a region's schedule from the device and the stencils' footprints, and builds its kernels.
 #include "fpga/chain.h"
+#include "plan/overflow.h"
 #include "stencil/roll.h"
 
 #include <math.h>
@@ -37,7 +38,7 @@ List *lower_updates(Program *program, const Region *region, Uniforms *uniforms) 
         EACH (Assignment, assignment, stencil->assignments) {
             CellCode code = split_cell(program, uniforms, assignment->values, program->model->real, ROUNDING_FUSED,
                                        assignment->span);
-            code.values = rounded_for(assignment->field, code.values);
+            code = stored_in(assignment->field, code, assignment->span);
             list_add(updates,
                      update_new(assignment->field, stencil, assignment == list_at(stencil->assignments, 0), code));
         }

@@ -261,6 +261,20 @@ Expr *place_code(const Place *place, Expr *code) {
     return ir_rewrite(&(Rewriter){.visit = place_leaf, .data = (void *)place, .exact = true}, code);
 }
 
+// A fault is made of the same terms as the values just assigned, and shares them only within one statement.
+static bool can_share(const Stmt *last, Expr *fault) {
+    if (!last || last->kind != STMT_SET || list_length(ir_leaves(last->target)) != list_length(ir_leaves(last->value)))
+        return false;
+    Map *assigned = map_new();
+    List *targets = ir_leaves(last->target), *nodes = ir_nodes(fault);
+    EACH (Expr, target, targets)
+        map_put(assigned, target->ref, target);
+    EACH (Expr, node, nodes)
+        if ((node->op == OP_SYMBOL || node->op == OP_ELEMENT) && map_get(assigned, node->ref))
+            return false;
+    return true;
+}
+
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts) {
     Builder *builder = place->builder;
     fault = place_code(place, fault);
@@ -268,7 +282,14 @@ void place_fault(const Place *place, List *block, Expr *fault, Expr *counts) {
         return;
     if (!builder->fault)
         builder->fault = ir_symbol(stmt_declare(builder->head, "fault", KOSHI_I32, 0));
-    stmt_set(block, builder->fault, ir_binary(OP_MAX, builder->fault, ir_select(counts, fault, ir_i32(0))));
+    fault = ir_binary(OP_MAX, builder->fault, ir_select(counts, fault, ir_i32(0)));
+    Stmt *last = list_last(block);
+    if (!can_share(last, fault)) {
+        stmt_set(block, builder->fault, fault);
+        return;
+    }
+    last->target = ir_array(2, (Expr *[]){last->target, builder->fault});
+    last->value = ir_array(2, (Expr *[]){last->value, fault});
 }
 
 static Expr *leave_walls(Rewriter *rewriter, Expr *expr) {

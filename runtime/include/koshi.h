@@ -6,6 +6,7 @@
 #include "koshi_math.h"
 #include "koshi_philox.h"
 #include "koshi_types.h"
+#include "koshi_watch.h"
 
 #include <string.h>
 

@@ -93,8 +93,10 @@ void koshi_check(KoshiRun *run, int64_t fault_site) {
 }
 
 void koshi_require(KoshiRun *run, bool condition, const char *message, int site) {
-    if (!condition)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s", message);
+    if (condition)
+        return;
+    koshi_judge_underflow(run); // which would be the cause
+    koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s", message);
 }
 
 float koshi_fit_float(KoshiRun *run, double value, int site) {

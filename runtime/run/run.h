@@ -216,6 +216,7 @@ struct KoshiRun {
     KoshiBox box;    // this rank's cells
     int slab_planes; // that a launch takes of a field that is updated in place; 0 if none is
     const KoshiLayout *layout;
+    struct KoshiWatches *watches; // for underflow; NULL until there is one
     struct KoshiForest *forest;
     int leaves, own_leaves; // of that: on all ranks, and on this one
     double field_bytes;     // the most that fields have taken on the device
@@ -455,5 +456,9 @@ void koshi_set_up(KoshiRun *run);
 void koshi_start(KoshiRun *run);
 // koshi_guard for a call of the interface: any failure but one of usage ends the run.
 KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *data), void *data);
+
+// ---- watch.c
+
+void koshi_judge_underflow(KoshiRun *run); // as a run ends: fails if a term that matters has been lost
 
 #endif
