@@ -1,5 +1,6 @@
 // The top level of a model: declares everything, then checks each declaration.
 #include "check/resuming.h"
+#include "check/unread.h"
 
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
@@ -237,6 +238,7 @@ static void check_modules(Checker *checker) {
     if (diagnostics_status(checker->diagnostics) != KOSHI_OK)
         return;
     collect_transfers(checker);
+    review_results(checker);
     follow_time_steps(checker);
 }
 
