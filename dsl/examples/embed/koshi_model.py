@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import sys
 import weakref
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -100,8 +101,13 @@ class Model:
         self._invoke("advance", name, steps)
 
     def run(self) -> dict[str, Any]:
-        """Executes the run block, and gives what it reported."""
-        self._invoke("run")
+        """Executes the run block, prints its notes, and gives what it reported."""
+        try:
+            self._invoke("run")
+        finally:
+            if self._destroy.alive:
+                notes = self._function("notes", _TEXT, ctypes.c_void_p)(self._handle)
+                sys.stderr.write(notes.decode(errors="replace"))
         report: dict[str, Any] = json.loads(self._function("json", _TEXT, ctypes.c_void_p)(self._handle))["report"]
         return report
 
