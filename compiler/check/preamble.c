@@ -222,6 +222,9 @@ bool trace_run_block(Graph *graph) {
     find_switches(&walk, run->node, deciding); // again, now that the run block's own names are known
     trace_globals(graph);
     add_other_assignments(&walk);
+    // A run block that computes nothing after its load has done its work in the preamble.
+    EACH (Definition, definition, walk.computes ? NULL : graph->all)
+        definition->traits |= definition->traits & KOSHI_IS_SET_UP && definition != graph->dt ? KOSHI_EVOLVES : 0;
     mark_switches(graph, deciding);
     return walk.computes;
 }

@@ -50,12 +50,10 @@ static void end_file(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     koshi_refuse_blow_up(checkpoint, replaces_own(checkpoint));
     koshi_seal_archive(checkpoint);
-    KoshiLedgerRow *row = koshi_claim_path(run, checkpoint->path, true);
+    koshi_note_saved(run, koshi_claim_path(run, checkpoint->path, true));
     koshi_commit_archive(checkpoint);
-    koshi_note_saved(run, row);
     if (koshi_must_stop(run))
-        koshi_note(run, "%s: saved %s at step %lld before stopping", run->model->name, checkpoint->path,
-                   (long long)run->clock->step);
+        koshi_note(run, "%s: saved %s before stopping", run->model->name, checkpoint->path);
 }
 
 static void write_checkpoint(KoshiRun *run, void *checkpoint) {

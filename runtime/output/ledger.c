@@ -1,5 +1,5 @@
-// The ledger's file, `.koshi`. A row is a line of cells that each end in a zero byte, and a later row replaces an
-// earlier one of the same name. A file whose row is lost counts as a stranger's, so damage here destroys nothing.
+// The ledger's file, `.koshi-ledger`. A row is a line of cells that each end in a zero byte, and a later row replaces
+// an earlier one of the same name. A file whose row is lost counts as a stranger's, so damage here destroys nothing.
 #include "output/ledger.h"
 
 #include <errno.h>
@@ -141,7 +141,7 @@ void koshi_open_ledger(KoshiRun *run) {
     char path[PATH_MAX];
     KoshiLedger *ledger = run->ledger = koshi_keep(run, sizeof *ledger);
     *ledger = (KoshiLedger){-1, -1, .checkpoint = ""};
-    koshi_output_path(run, ".koshi", "", 0, path);
+    koshi_output_path(run, ".koshi-ledger", "", 0, path);
     koshi_make_directory_for(run, path);
     lock(run, ledger->directory = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     lock(run, ledger->file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));

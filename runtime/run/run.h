@@ -252,7 +252,9 @@ struct KoshiRun {
 
     KoshiTrial trial;
     KoshiAdvance advance;
-    int loops; // of steps and of batches, that the run is in
+    int loops;                        // of steps and of batches, that the run is in
+    bool stop_is_agreed, stop_is_due; // by all ranks; and at the end of this turn
+    bool has_loaded;
 
     struct KoshiWantedSave *wanted_saves;
     void (*make_wanted_saves)(KoshiRun *run); // NULL if there are none
@@ -260,7 +262,6 @@ struct KoshiRun {
     bool (*resume_batches)(KoshiRun *run);    // NULL if it interrupted none
     void (*release_loaded)(KoshiRun *run);
     void (*trim_outputs)(KoshiRun *run); // cuts those that the run has not continued back to its checkpoint
-    bool has_loaded;
     KoshiMilestone at_load;
     bool *was_put;          // has the C interface set each var, and then each field?
     uint64_t *data_digests; // of what each site has read, on this rank
@@ -269,7 +270,6 @@ struct KoshiRun {
     volatile sig_atomic_t stop_asked, in_run_block, at_files;
     volatile sig_atomic_t stop_is_urgent; // as a launcher is about to kill the ranks
     volatile sig_atomic_t stop_waits;     // for a save that the present loop will make
-    bool stop_is_agreed, stop_is_due;     // by all ranks; and at the end of this turn
 
     struct KoshiLedger *ledger; // on the first rank, while the run block has the output directory
     struct KoshiInputFile *inputs;

@@ -99,6 +99,16 @@ Test(restart_changes, a_refined_grid_names_the_data_that_it_reads_anew) {
     assert_failure(outcome, 0, "the data of bed\nm: these take this run's values, not the checkpoint's: bed\n");
 }
 
+Test(restart_changes, a_run_that_loads_only_to_compare_gets_the_checkpoints_values) {
+    const char *model = scratch_write("m.koshi", LINE "param resume = false\nparam n = 2\nfield u = 0.0\n"
+                                                      "stencil add { u' = u + 1 }\n"
+                                                      "run { for k in 0..n { add() }\n"
+                                                      "    if resume { load(\"state\") } else { save(\"state\") }\n"
+                                                      "    report(u = grid.max(u)) }\n");
+    assert_success(run_into(model, "out", ""));
+    cr_expect_eq(report_number(assert_success(resume("--set n=5")), "u"), 2);
+}
+
 Test(restart_changes, tallies_never_mix_two_problems) {
     const char *reactor = read_text("tests/restart/reactor.koshi");
     const char *model = edited(reactor, "majorant = 1.0 }", "majorant = 1.0 }\nparam length = 6.0");

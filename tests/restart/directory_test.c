@@ -115,7 +115,7 @@ Test(restart_directory, a_rerun_leaves_no_stale_series_and_piles_nothing_up) {
     assert_success(run_into(model, "out", "--set n=0"));
     cr_expect_str_eq(listing("out"), "f_0002 p_0007.png report.json");
     assert_success(run_into(model, "out", ""));
-    cr_assert_eq(unlink(scratch_path("out/.koshi")), 0); // as in a directory that Koshi 0.1.0 wrote
+    cr_assert_eq(unlink(scratch_path("out/.koshi-ledger")), 0); // as in a directory that Koshi 0.1.0 wrote
     assert_success(run_into(model, "out", "--set n=1"));
     cr_expect_str_eq(listing("out"),
                      "earlier-1 f.pvd f_0000 f_0000.vtm f_0002 p.png p_0000.png p_0007.png report.json");

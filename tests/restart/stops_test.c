@@ -210,7 +210,7 @@ Test(restart_stops, a_disk_that_fills_during_a_frame_keeps_the_last_checkpoint) 
 Test(restart_stops, a_second_run_is_refused_before_it_touches_a_file) {
     Child child = start_rod("");
     kill(child.id, SIGSTOP);
-    const char *const *sums = ARGS("sh", "-c", "md5sum out/* out/.koshi");
+    const char *const *sums = ARGS("sh", "-c", "md5sum out/* out/.koshi-ledger");
     waitpid(child.id, NULL, WUNTRACED);
     const char *before = run_command(scratch_path(""), sums).out;
     Outcome second = run_into(ROD, "out", "");
