@@ -294,17 +294,36 @@ static const Parts *parts_of(Rebaser *rebaser, Expr *expr) {
     return map_get(rebaser->parts, expr);
 }
 
+// The operand that varies, of a sum or a difference whose other is on the host.
+static Expr *offset_operand(Expr *expr) {
+    if (expr->op != OP_ADD && expr->op != OP_SUBTRACT)
+        return NULL;
+    return is_on_host(expr->args[1])                         ? expr->args[0]
+           : expr->op == OP_ADD && is_on_host(expr->args[0]) ? expr->args[1]
+                                                             : NULL;
+}
+
 static bool is_far_root(Rebaser *rebaser, Expr *expr) {
+    while (offset_operand(expr))
+        expr = offset_operand(expr);
     return CALLS(expr, "sqrt") && is_anchored(rebaser, expr->args[0]) &&
            !ir_is(parts_of(rebaser, expr->args[0])->base, 0);
 }
 
-// A distance from a far centre is compared by its square, which has a base.
+// A distance from a far centre, or a height above a sphere round one, is compared by its square, which has a base.
+static void square_sides(Expr **root, Expr **bound) {
+    for (; offset_operand(*root); *root = offset_operand(*root))
+        *bound = ir_binary((*root)->op == OP_ADD ? OP_SUBTRACT : OP_ADD, *bound,
+                           (*root)->args[is_on_host((*root)->args[1])]);
+    *root = (*root)->args[0];
+    *bound = times(*bound, magnitude(*bound));
+}
+
 static Expr *compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
     if (is_on_host(b) && is_far_root(rebaser, a))
-        return compared(rebaser, op, a->args[0], times(b, magnitude(b)));
-    if (is_on_host(a) && is_far_root(rebaser, b))
-        return compared(rebaser, op, times(a, magnitude(a)), b->args[0]);
+        square_sides(&a, &b);
+    else if (is_on_host(a) && is_far_root(rebaser, b))
+        square_sides(&b, &a);
     if (!is_anchored(rebaser, a) && !is_anchored(rebaser, b))
         return NULL;
     const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
@@ -394,6 +413,46 @@ Expr *rebased(Rebaser *rebaser, Expr *values) {
     return ir_rewrite(&rebaser->whole, values);
 }
 
+enum { MOST_TERMS = 16 };
+
+typedef struct {
+    Expr *term[MOST_TERMS], *factor[MOST_TERMS];
+    int count, met;
+} Terms;
+
+static void collect(Terms *terms, Expr *expr, Expr *factor) {
+    if (terms->met > MOST_TERMS)
+        return;
+    if (!is_on_host(expr) && (expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_NEGATE)) {
+        if (expr->op != OP_NEGATE)
+            collect(terms, expr->args[0], factor);
+        collect(terms, expr->args[expr->count - 1], expr->op == OP_ADD ? factor : opposite(factor));
+    } else if (expr->op == OP_MULTIPLY && is_on_host(expr->args[0]) != is_on_host(expr->args[1])) {
+        int varying = is_on_host(expr->args[0]);
+        collect(terms, expr->args[varying], times(factor, expr->args[!varying]));
+    } else if (++terms->met <= MOST_TERMS) {
+        int k = 0;
+        while (k < terms->count && terms->term[k] != expr)
+            k++;
+        terms->factor[k] = k < terms->count ? plus(terms->factor[k], factor) : factor;
+        terms->term[k] = expr;
+        terms->count = MAX(terms->count, k + 1);
+    }
+}
+
+// In a mix of far points, such as (1 - u) * a + u * b, the large factors of each term cancel.
+static Expr *with_like_terms_joined(Expr *sum) {
+    Terms terms = {0};
+    Expr *joined_sum = ir_real(0);
+    if (sum->type == TYPE_REAL)
+        collect(&terms, sum, ir_real(1));
+    if (terms.met > MOST_TERMS || terms.met == terms.count)
+        return sum;
+    for (int k = 0; k < terms.count; k++)
+        joined_sum = add(OP_ADD, joined_sum, times(terms.factor[k], terms.term[k]));
+    return joined_sum;
+}
+
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
     List *symbols = ir_leaves(variables), *leaves = ir_leaves(values);
     for (int k = 0; k < list_length(symbols); k++) {
@@ -401,7 +460,8 @@ Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
         if (is_anchored(rebaser, value))
             examine(rebaser, symbol);
         const Parts *held = map_get(rebaser->anchors, symbol);
-        leaves->pdata[k] = held ? rest_from(parts_of(rebaser, value), held->base) : rebased(rebaser, value);
+        leaves->pdata[k] =
+            held ? with_like_terms_joined(rest_from(parts_of(rebaser, value), held->base)) : rebased(rebaser, value);
     }
     return list_length(leaves) ? ir_reshape(leaves, 0, ir_shape(values)) : values;
 }

@@ -79,7 +79,7 @@ enum {
 // The rows of the scales, each with a real for each deposit. Faint cells are swept again, in passes at finer scales.
 enum {
     KOSHI_SCALE,
-    KOSHI_UNIT,      // its inverse
+    KOSHI_QUANTUM,   // its inverse
     KOSHI_FAINT,     // a value below this has too few digits in this pass
     KOSHI_WAS_FAINT, // the same for the pass before; 0 in the first
     KOSHI_DOUBT,     // the most by which a value of the pass before can be wrong

@@ -42,7 +42,7 @@ void koshi_send_ray_scales(KoshiRun *run, KoshiAimed *aimed, int pass) {
         int exponent = exponent_in(aimed, k, pass), before = exponent_in(aimed, k, pass - 1);
         const double rows[KOSHI_SCALE_ROWS] = {
             [KOSHI_SCALE] = ldexp(1, exponent),
-            [KOSHI_UNIT] = ldexp(1, -exponent),
+            [KOSHI_QUANTUM] = ldexp(1, -exponent),
             [KOSHI_FAINT] = exponent < finest_exponent(ray) ? ldexp(1, faint_bits(aimed) - exponent) : 0,
             [KOSHI_WAS_FAINT] = pass ? ldexp(1, faint_bits(aimed) - before) : 0,
             [KOSHI_DOUBT] = pass ? ldexp(1, error_bits(aimed) + 2 - before) : 0};

@@ -18,3 +18,18 @@ Test(place, matter_and_fields_agree) {
     assert_findings(RUN_PARTICLES("agreement", "--set", "tracking=surface"));
     assert_findings(RUN_PARTICLES("agreement", "--set", "tracking=delta"));
 }
+
+Test(place, a_shell_round_a_far_centre_keeps_its_height) {
+    assert_findings(RUN_PARTICLES("far_shell", "--set", "tracking=surface"));
+}
+
+Test(place, a_far_lattice_gives_what_a_near_one_does_and_resumes) {
+    const char *corner = "corner=[733000.0,5.1e6]";
+    Numbers near = report_array(RUN_PARTICLES("far_lattice", "--set", "resume=false"), "results"),
+            far = report_array(RUN_PARTICLES("far_lattice", "--set", corner), "results"),
+            resumed = report_array(RUN_PARTICLES("far_lattice", "--set", corner, "--set", "resume=true"), "results");
+    ASSERT_NEAR(far.at[0], near.at[0], 0.05);
+    ASSERT_NEAR(far.at[1], near.at[1], 0.1);
+    for (size_t k = 0; k < far.count; k++)
+        cr_expect(far.at[k] > 0 && resumed.at[k] == far.at[k], "%.17g became %.17g", far.at[k], resumed.at[k]);
+}

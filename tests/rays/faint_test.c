@@ -1,4 +1,5 @@
 // Deposits keep their digits down to 1e-24 of the largest.
+#include "fpga/emulator.h"
 #include "ranks/ways.h"
 
 TestSuite(faint_deposits, .init = quick_setup, .fini = support_teardown);
@@ -20,6 +21,11 @@ Test(faint_deposits, are_right_and_the_same_under_each_schedule) {
     const char *device = json_node_get_string(outcome_member(plain, "device")), *fields = checked_fields(plain, 1e-5);
     cr_assert_str_eq(checked_fields(RUN_MODEL(model, "--device", device, "--target", "cpu"), 1e-5), fields);
     cr_assert_str_eq(checked_fields(RUN_MODEL(model, "--device", device, "--target", "gpu"), 1e-5), fields);
+}
+
+Test(faint_deposits, are_right_in_an_array_on_an_fpga) {
+    NEED_EMULATOR();
+    checked_fields(RUN_MODEL(model, "--target", "fpga", "--schedule", "arrayed,array=1x2x1,tile=2x2x3"), 1e-5);
 }
 
 Test(faint_deposits, have_more_digits_in_double_precision) {

@@ -119,7 +119,7 @@ KOSHI_INLINE void koshi_survey(KoshiSweep sweep, global long *totals, int deposi
     global const ulong *sums = (global const ulong *)totals + which * sweep.volume;
     long total = sums[koshi_cell(sweep, false, x, y, z)] + (sweep.turned ? sums[koshi_cell(sweep, true, x, y, z)] : 0);
     scales += which;
-    koshi_real value = scales[KOSHI_UNIT * deposits] * (koshi_real)total,
+    koshi_real value = scales[KOSHI_QUANTUM * deposits] * (koshi_real)total,
                was_faint = scales[KOSHI_WAS_FAINT * deposits];
     if (was_faint == 0 || (total && fabs(*kept) < was_faint && fabs(value - *kept) <= scales[KOSHI_DOUBT * deposits]))
         *kept = value;
