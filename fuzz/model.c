@@ -58,13 +58,13 @@ bool koshi_column_read_netcdf(const char *path, G_GNUC_UNUSED const KoshiInput *
     return refuse_format(path, error);
 }
 
-KoshiRaster *koshi_raster_open(const char *path, G_GNUC_UNUSED const char *variable, KoshiError *error) {
+KoshiRaster *koshi_raster_open_cells(const char *path, G_GNUC_UNUSED const char *variable, KoshiError *error) {
     refuse_format(path, error);
     return NULL;
 }
 
-bool koshi_raster_grid(G_GNUC_UNUSED const KoshiRaster *raster, G_GNUC_UNUSED KoshiGrid *grid,
-                       G_GNUC_UNUSED KoshiError *error) {
+bool koshi_raster_grid(G_GNUC_UNUSED const KoshiRaster *raster, G_GNUC_UNUSED const char *units,
+                       G_GNUC_UNUSED KoshiGrid *grid, G_GNUC_UNUSED KoshiError *error) {
     g_assert_not_reached();
 }
 

@@ -106,6 +106,7 @@ static const Column *load_column(Checker *checker, Span span, const char *path, 
     List *leaves = list_new();
     for (int64_t k = 0; k < koshi_shape_count(&column->shape); k++)
         list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
+                         : column->strings            ? spelt_int((int64_t)column->numbers[k], column->strings[k])
                          : column->type == TYPE_INT   ? ir_int((int64_t)column->numbers[k])
                                                       : ir_real(column->numbers[k]));
     Expr *value = ir_reshape(leaves, 0, column->shape);
@@ -114,10 +115,10 @@ static const Column *load_column(Checker *checker, Span span, const char *path, 
     return loaded;
 }
 
-enum { PATH, NAME, POSITIVE, MISSING };
+enum { PATH, NAME, POSITIVE, MISSING, UNITS };
 
 static Expr *read_column(Checker *checker, const Node *call, Node **arguments, Expr *path) {
-    if (!arguments[NAME] || arguments[POSITIVE] || arguments[MISSING])
+    if (!arguments[NAME] || arguments[POSITIVE] || arguments[MISSING] || arguments[UNITS])
         return fail(checker, call->span, "in a const, read takes a path and the name of a column or a variable");
     Expr *name = expect(checker, arguments[NAME], KOSHI_STRING, "a name");
     if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
@@ -136,7 +137,7 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
 }
 
 static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {
-    Input input = {.path = path, .optional = ir_bool(false)};
+    Input input = {.path = path, .optional = ir_bool(true)};
     bool sound = true;
     if (arguments[NAME])
         sound &= (input.variable = expect(checker, arguments[NAME], KOSHI_STRING, "a variable's name")) != NULL;
@@ -145,6 +146,8 @@ static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Ex
                                 expect(checker, arguments[MISSING], TYPE_REAL, "'missing'"), "'missing'");
         sound &= input.missing != NULL;
     }
+    if (arguments[UNITS])
+        sound &= (input.units = expect(checker, arguments[UNITS], KOSHI_STRING, "'units'")) != NULL;
     if (arguments[POSITIVE]) {
         const char *word = check_word(checker, arguments[POSITIVE], (const char *[]){"up", "down", NULL});
         input.positive = text_equal(word, "up") ? KOSHI_POSITIVE_UP : KOSHI_POSITIVE_DOWN;
@@ -153,22 +156,27 @@ static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Ex
     if (!sound || !need_grid(checker, call->span))
         return NULL;
     Expr *none = ir_bool(false);
-    Expr *key = IR_CALL(KOSHI_BOOL, "read", path, input.variable ? input.variable : none,
-                        input.missing ? input.missing : none, ir_int(input.positive), checker->at.guard);
+    Expr *key =
+        IR_CALL(KOSHI_BOOL, "read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
+                input.units ? input.units : none, ir_int(input.positive), checker->at.guard);
     if (key->loops)
         return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
-    if (map_get(checker->inputs, key))
-        return map_get(checker->inputs, key);
-    input.field =
-        model_add_field(checker->model, (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64});
-    add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = arena_copy(&input, sizeof input)});
-    map_put(checker->inputs, key, field_value(input.field, false));
-    return field_value(input.field, false);
+    const Input *known = map_get(checker->inputs, key);
+    if (!known) {
+        input.field = model_add_field(checker->model,
+                                      (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64});
+        known = arena_copy(&input, sizeof input);
+        add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = (Input *)known});
+        map_put(checker->inputs, key, known);
+        map_put(checker->inputs, input.field, known);
+    }
+    return guarded_samples(known, call->span);
 }
 
 Expr *check_read(Checker *checker, const Node *call) {
     checker->effects++;
-    Node **arguments = match_arguments(checker, call, (const char *[]){"path", "name", "positive", "missing", NULL}, 1);
+    Node **arguments =
+        match_arguments(checker, call, (const char *[]){"path", "name", "positive", "missing", "units", NULL}, 1);
     Expr *path = arguments
                      ? as_path(checker, arguments[PATH]->span, expect(checker, arguments[PATH], KOSHI_STRING, "a path"))
                      : NULL;

@@ -9,6 +9,11 @@ Expr *spelt_int(int64_t value, const char *spelling);
 // The strings that such ints were read from. Any other value, or NULL, comes back unchanged.
 Expr *as_written(Expr *value);
 
+// What a `read` gives in a cell. It is a fault where the file has nothing, but only if the cell uses it.
+Expr *guarded_samples(const Input *input, Span span);
+// Leaves it to the runtime's reader, which can say more, to refuse a file that every cell of this value needs.
+Expr *settle_reads(Checker *checker, Expr *value);
+
 // Refuses a path in which a backslash has made a newline or a tab. A NULL path passes.
 bool check_escapes(Checker *checker, Span span, Expr *path);
 

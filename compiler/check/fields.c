@@ -1,5 +1,5 @@
 // Fields and their initial values.
-#include "check/checker.h"
+#include "check/data.h"
 
 enum { MOST_FIELD_ELEMENTS = 4096 };
 
@@ -43,7 +43,7 @@ bool check_field(Checker *checker, Global *global) {
         return fail(checker, initial->span, "an initial value can't use dt, which the run block sets later");
     if (!check_storage(checker, node, &field))
         return false;
-    Expr *values = close_boundaries(checker, initial->span, widen(value, field.type), NULL);
+    Expr *values = close_boundaries(checker, initial->span, widen(settle_reads(checker, value), field.type), NULL);
     if (!values)
         return false;
     // It will be evaluated again on new blocks.

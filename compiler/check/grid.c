@@ -20,16 +20,29 @@ static Expr *runtime_value(const char *name, const char *member, Type type, int 
     return ir_symbol(symbol);
 }
 
+// `like` is a path, or a path and the name of one of the file's maps.
+static bool take_like(Checker *checker, Grid *grid, const Node *node) {
+    Expr *value = check_expression(checker, node);
+    bool has_name = value && ir_is_array(value);
+    value = value ? check_key(checker, node, KOSHI_STRING, (KoshiShape){has_name, {2}}, "like") : NULL;
+    grid->like = as_path(checker, node->span, value && has_name ? value->args[0] : value);
+    grid->like_name = value && has_name ? value->args[1] : NULL;
+    return grid->like;
+}
+
 // The file may be another when the program runs; only the number of its axes is fixed here.
 static bool take_file_cells(Checker *checker, Grid *grid, const Node *node) {
-    grid->like = as_path(checker, node->span, check_key(checker, node, KOSHI_STRING, (KoshiShape){0}, "like"));
-    Expr *path = grid->like ? constant(checker, node->span, likely_value(checker, grid->like), "this path") : NULL;
-    if (!path)
+    if (!take_like(checker, grid, node))
+        return false;
+    Expr *path = constant(checker, node->span, likely_value(checker, grid->like), "this path");
+    Expr *name =
+        grid->like_name ? constant(checker, node->span, likely_value(checker, grid->like_name), "this name") : NULL;
+    if (!path || (grid->like_name && !name))
         return false;
     KoshiError error;
     KoshiGrid found;
-    KoshiRaster *raster = koshi_raster_open(path->ref, NULL, &error);
-    bool known = raster && koshi_raster_grid(raster, &found, &error);
+    KoshiRaster *raster = koshi_raster_open_cells(path->ref, name ? name->ref : NULL, &error);
+    bool known = raster && koshi_raster_grid(raster, NULL, &found, &error);
     if (raster)
         koshi_raster_close(raster);
     if (!known)

@@ -1,7 +1,8 @@
 // One column of a CSV file, as spreadsheets and scripts save it. What could be read two ways is an error.
 #include "files/column.h"
-#include "files/csv.h"
+#include "files/csv_header.h"
 #include "files/csv_number.h"
+#include "files/units.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -11,12 +12,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_SEARCH_ROWS = 30, HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 32 };
+enum { HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 32 };
 
-// What a '.' or a ',' is used for, beyond doubt, anywhere in the table.
+// What a '.' or a ',' is used for, beyond doubt, in some cells.
 typedef struct {
     bool in_decimals, in_thousands;
 } Use;
+
+typedef struct {
+    Use point, comma;
+} Marks;
 
 typedef struct {
     const char *path, *name;
@@ -25,103 +30,17 @@ typedef struct {
     KoshiCsvRow header;
     KoshiCsvRow *rows; // of data
     int64_t count, place;
-    Use point, comma;
+    Marks own, others; // in the column, and in the other columns of numbers
     bool is_surveyed;
 } Table;
-
-static int folded(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c == ' ' || c == '-' ? '_' : c;
-}
-
-static bool is_loosely(const char *cell, const char *name) {
-    for (; *cell && folded(*cell) == folded(*name); cell++)
-        name++;
-    return !*cell && !*name;
-}
-
-// How many cells have the name; exact matches hide loose ones.
-static int find_name(const KoshiCsvRow *row, const char *name, int64_t *place) {
-    int found = 0;
-    for (int loosely = 0; loosely < 2 && !found; loosely++)
-        for (int64_t k = 0; k < row->width; k++)
-            if (loosely ? is_loosely(row->cells[k], name) : strcmp(row->cells[k], name) == 0) {
-                *place = k;
-                found++;
-            }
-    return found;
-}
-
-static bool has_number(const KoshiCsvRow *row) {
-    for (int64_t k = 0; k < row->width; k++)
-        if (koshi_csv_number(row->cells[k]).is_number)
-            return true;
-    return false;
-}
-
-// A title may hold the delimiter, and be as wide as the table. The header is then known as words just above numbers.
-static int64_t find_header_by_numbers(const KoshiCsv *csv, const char *name) {
-    int64_t place;
-    for (int64_t k = 0; k + 1 < csv->count && k < HEADER_SEARCH_ROWS; k++) {
-        const KoshiCsvRow *row = &csv->rows[k];
-        if (!row->comment && find_name(row, name, &place))
-            return !has_number(row) && has_number(row + 1) ? k : -1;
-    }
-    return -1;
-}
-
-// The header has the name, and is wider than any title above it. It may be a comment just above the data, as NumPy
-// writes it. Without the name, this gives the likeliest row, whose names the message lists.
-static int64_t find_header(const KoshiCsv *csv, const char *name, bool *has_name) {
-    int64_t widest = -1, named = -1, first = -1, place;
-    for (int64_t k = 0, seen = 0; k < csv->count && seen < HEADER_SEARCH_ROWS; k++) {
-        const KoshiCsvRow *row = &csv->rows[k];
-        seen += !row->comment;
-        if (row->comment || (widest >= 0 && row->width <= csv->rows[widest].width))
-            continue;
-        widest = k;
-        first = first < 0 ? k : first;
-        if ((named < 0 || csv->rows[named].width == 1) && find_name(row, name, &place))
-            named = k;
-    }
-    if (named < 0 && first > 0 && csv->rows[first - 1].count == csv->rows[first].count &&
-        find_name(&csv->rows[first - 1], name, &place))
-        named = first - 1;
-    named = named < 0 ? find_header_by_numbers(csv, name) : named;
-    *has_name = named >= 0;
-    return *has_name ? named : widest;
-}
-
-// The delimiter is the one that shows the name in the widest header.
-static char likeliest_delimiter(const Table *table, const char *text) {
-    char best = ',';
-    int64_t best_score = 0;
-    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-        KoshiCsv trial;
-        bool has_name = false;
-        int64_t header = -1;
-        if (koshi_csv_split(text, *delimiter, HEADER_SEARCH_ROWS, &trial))
-            header = find_header(&trial, table->name, &has_name);
-        int64_t score = header < 0 ? 0 : trial.rows[header].width;
-        if (has_name)
-            score += INT32_MAX;
-        else if (header >= 0 && *delimiter != ',' && score > 1) // decimal commas also make rows look wide
-            score += INT16_MAX;
-        if (score > best_score) {
-            best_score = score;
-            best = *delimiter;
-        }
-        koshi_csv_free(&trial);
-    }
-    return best;
-}
 
 static bool split(Table *table, const char *text) {
     char delimiter = koshi_csv_declared_delimiter(text), *start = strndup(text, HEADER_SEARCH_BYTES);
     if (!start)
         return koshi_files_no_memory(table->path, table->error);
-    delimiter = delimiter ? delimiter : likeliest_delimiter(table, start);
+    delimiter = delimiter ? delimiter : koshi_csv_likeliest_delimiter(start, table->name);
     free(start);
-    int64_t too_many = KOSHI_LONGEST_COLUMN + HEADER_SEARCH_ROWS + 1;
+    int64_t too_many = KOSHI_LONGEST_COLUMN + KOSHI_HEADER_SEARCH_ROWS + 1;
     return koshi_csv_split(text, delimiter, too_many, &table->csv) || koshi_files_no_memory(table->path, table->error);
 }
 
@@ -131,7 +50,7 @@ static bool fault(const Table *table, int64_t line, const char *cause) {
 
 static bool take_header(Table *table) {
     bool has_name;
-    int64_t index = find_header(&table->csv, table->name, &has_name);
+    int64_t index = koshi_csv_find_header(&table->csv, table->name, &has_name);
     if (table->csv.open_quote)
         return fault(table, table->csv.open_quote, "this quote is never closed");
     if (index < 0)
@@ -140,7 +59,7 @@ static bool take_header(Table *table) {
     table->rows = table->csv.rows + index + 1;
     table->count = table->csv.count - index - 1;
     if (has_name)
-        return find_name(&table->header, table->name, &table->place) == 1 ||
+        return koshi_csv_find_name(&table->header, table->name, &table->place) == 1 ||
                koshi_error(table->error, KOSHI_MODEL_FAULT, "%s, line %" PRId64 ": several columns are named '%s'",
                            table->path, table->header.line, table->name);
     KoshiNameList names = {0};
@@ -163,6 +82,7 @@ static bool check_row(const Table *table, const KoshiCsvRow *row) {
                        " cells, but this row has %" PRId64 "; %s",
                        table->path, row->line, table->header.line, table->header.width, row->count,
                        row->count < table->header.width ? "fill it in, or start it with \"# \" if it is a note"
+                       : table->csv.delimiter == ' '    ? "quote any cell that holds a space"
                        : table->header.count == 1 && table->csv.delimiter == ','
                            ? "if that is a decimal comma, make \"sep=;\" the first line"
                            : "quote any cell that holds the delimiter");
@@ -182,36 +102,53 @@ static bool take_rows(Table *table) {
                        table->path, KOSHI_LONGEST_COLUMN);
 }
 
-static void survey_marks(Table *table) {
-    table->is_surveyed = true;
-    for (int64_t k = 0; k < table->count; k++)
-        for (int64_t place = 0; place < table->rows[k].width; place++) {
-            const char *cell = table->rows[k].cells[place];
-            KoshiCsvNumber number = strpbrk(cell, ".,") ? koshi_csv_number(cell) : (KoshiCsvNumber){0};
-            if (number.is_number && !number.may_be_grouped) {
-                table->point.in_decimals |= number.mark == '.';
-                table->comma.in_decimals |= number.mark == ',';
-                table->point.in_thousands |= number.separator == '.';
-                table->comma.in_thousands |= number.separator == ',';
-            }
-        }
+// An address such as 192.168.100.101 only looks like a number with separators.
+static bool is_address(const char *cell) {
+    int parts = 0;
+    for (char *end; parts < 4 && strtol(cell, &end, 10) < 256 && *end == (parts < 3 ? '.' : '\0'); cell = end + 1)
+        parts++;
+    return parts == 4;
 }
 
-// The mark in 1.234 is what the other cells use it for. If they say nothing, it is decimal where that suits the
-// delimiter. False if it is ambiguous.
+// Adds nothing if the column holds text.
+static void survey_column(const Table *table, int64_t place, Marks *marks) {
+    Marks found = *marks;
+    for (const KoshiCsvRow *row = table->rows; row < table->rows + table->count; row++) {
+        if (place >= row->width || !*row->cells[place])
+            continue;
+        KoshiCsvNumber number = koshi_csv_number(row->cells[place]);
+        if (!number.is_number || (place != table->place && is_address(row->cells[place])))
+            return;
+        if (!number.may_be_grouped) {
+            found.point.in_decimals |= number.mark == '.';
+            found.comma.in_decimals |= number.mark == ',';
+            found.point.in_thousands |= number.separator == '.';
+            found.comma.in_thousands |= number.separator == ',';
+        }
+    }
+    *marks = found;
+}
+
+// The mark in 1.234 is what the rest of its column uses it for. If that says nothing, the mark is decimal or else the
+// cell is refused; other columns and the delimiter only decide which, so they never change a number.
 static bool settle_mark(Table *table, KoshiCsvNumber *number) {
-    if (!table->is_surveyed)
-        survey_marks(table);
+    for (int64_t place = 0; !table->is_surveyed && place < table->header.width; place++)
+        survey_column(table, place, place == table->place ? &table->own : &table->others);
+    table->is_surveyed = true;
     bool is_point = number->mark == '.';
-    Use own = is_point ? table->point : table->comma, other = is_point ? table->comma : table->point;
-    if (is_point && table->csv.delimiter == ',' && (own.in_decimals || !other.in_decimals))
+    Use own = is_point ? table->own.point : table->own.comma, rival = is_point ? table->own.comma : table->own.point;
+    if (is_point && table->csv.delimiter == ',' && (own.in_decimals || !rival.in_decimals))
         return true;
     if (own.in_thousands && !own.in_decimals) {
         *number = (KoshiCsvNumber){.is_number = true, .is_integer = true, .value = round(1000 * number->value)};
         return true;
     }
+    if (!own.in_decimals && !rival.in_decimals) {
+        own = is_point ? table->others.point : table->others.comma;
+        rival = is_point ? table->others.comma : table->others.point;
+    }
     bool suits_delimiter = is_point == (table->csv.delimiter != ';');
-    return !other.in_decimals && !own.in_thousands && (own.in_decimals || suits_delimiter);
+    return !rival.in_decimals && !own.in_thousands && (own.in_decimals || suits_delimiter);
 }
 
 static const char *cell_of(const Table *table, int64_t row) {
@@ -225,7 +162,7 @@ static bool check_last_row(const Table *table, const double *numbers) {
     double sum = 0, total = numbers[table->count - 1];
     for (int64_t k = 0; k < table->count - 1; k++)
         sum += numbers[k];
-    bool is_labelled = find_name(last, "total", &place) || find_name(last, "sum", &place);
+    bool is_labelled = koshi_csv_find_name(last, "total", &place) || koshi_csv_find_name(last, "sum", &place);
     return table->count < 3 || !is_labelled || fabs(sum - total) > 1e-3 * fabs(total) ||
            fault(table, last->line, "this row holds the totals of the others; remove it, or start it with \"# \"");
 }
@@ -253,13 +190,9 @@ static bool take_numbers(Table *table, KoshiColumn *column) {
     return check_last_row(table, column->numbers);
 }
 
-static bool take_strings(const Table *table, int64_t first_text, KoshiColumn *column) {
-    column->type = KOSHI_STRING;
-    if (asprintf(&column->doubt, "%s, line %" PRId64 ": '%.80s', under '%s', is not a number", table->path,
-                 table->rows[first_text].line, cell_of(table, first_text), table->name) < 0)
-        column->doubt = NULL;
+static bool copy_cells(const Table *table, KoshiColumn *column) {
     column->strings = calloc(table->count, sizeof(char *));
-    bool ok = column->doubt && column->strings;
+    bool ok = column->strings != NULL;
     for (int64_t k = 0; ok && k < table->count; k++) {
         column->strings[k] = strdup(cell_of(table, k));
         ok = column->strings[k] != NULL;
@@ -267,14 +200,73 @@ static bool take_strings(const Table *table, int64_t first_text, KoshiColumn *co
     return ok || koshi_files_no_memory(table->path, table->error);
 }
 
+static bool take_strings(const Table *table, int64_t first_text, KoshiColumn *column) {
+    column->type = KOSHI_STRING;
+    if (asprintf(&column->doubt, "%s, line %" PRId64 ": '%.80s', under '%s', is not a number", table->path,
+                 table->rows[first_text].line, cell_of(table, first_text), table->name) < 0)
+        column->doubt = NULL;
+    return column->doubt ? copy_cells(table, column) : koshi_files_no_memory(table->path, table->error);
+}
+
+// Whether the cells are digits alone, and one has a leading zero, as the name of a station may.
+static bool may_be_names(const Table *table) {
+    bool is_padded = false;
+    for (int64_t k = 0; k < table->count; k++) {
+        const char *cell = cell_of(table, k);
+        if (cell[strspn(cell, "0123456789")])
+            return false;
+        is_padded |= cell[0] == '0' && cell[1];
+    }
+    return is_padded;
+}
+
+static bool is_unit(const char *cell) {
+    const char *slash = strchr(cell, '/');
+    return (*cell && strchr("([", *cell)) || (slash && slash[1] >= 'a' && !koshi_is_among(cell, "n/a")) ||
+           (koshi_unit(cell).kind != KOSHI_OTHER_UNIT && *cell > '9') || strncmp(cell, "degree", 6) == 0 ||
+           strncmp(cell, "\u00b0", 2) == 0 ||
+           koshi_is_among(
+               cell, "s sec second seconds min minutes h hr hours days kg Pa kPa hPa MPa Nm Hz eV MeV barn barns %");
+}
+
+static bool has_numbers_below(const Table *table, int64_t place) {
+    for (const KoshiCsvRow *row = table->rows + 1; row < table->rows + table->count; row++)
+        if (place >= row->width || !koshi_csv_number(row->cells[place]).is_number)
+            return false;
+    return table->count > 1;
+}
+
+// A row of units would make strings of the numbers, and pass for one more name. It has words where the other rows have
+// numbers. A quantity without a unit may have a 1 there.
+static bool check_first_row(const Table *table) {
+    const KoshiCsvRow *row = &table->rows[0];
+    int units = 0, words = 0, ones = 0;
+    for (int64_t place = 0; place < row->width; place++) {
+        const char *cell = row->cells[place];
+        bool is_one = strcmp(cell, "1") == 0;
+        if (!is_one && koshi_csv_number(cell).is_number)
+            return true;
+        ones += is_one;
+        if (*cell && !is_one && has_numbers_below(table, place)) {
+            units += is_unit(cell);
+            words += *cell > '9' && !koshi_is_among(cell, "n/a NA NaN null none missing");
+        }
+    }
+    return (units == 0 && (words < 2 || ones > 0 || !has_numbers_below(table, table->place))) ||
+           fault(table, row->line, "this is a row of units, and not of data; remove it, or start it with \"# \"");
+}
+
 static bool take_column(Table *table, KoshiColumn *column) {
     if (table->count <= 0)
         return fault(table, table->header.line, "there are no rows under this header");
+    if (!check_first_row(table))
+        return false;
     column->shape = (KoshiShape){1, {table->count}};
     for (int64_t k = 0; k < table->count; k++)
         if (*cell_of(table, k) && !koshi_csv_number(cell_of(table, k)).is_number)
             return take_strings(table, k, column);
-    return take_numbers(table, column);
+    return take_numbers(table, column) &&
+           (column->type != KOSHI_I64 || !may_be_names(table) || copy_cells(table, column));
 }
 
 static bool load(const Table *table, const KoshiInput *input, char *text) {

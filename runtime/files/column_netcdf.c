@@ -1,6 +1,6 @@
 // A whole netCDF or HDF5 variable.
 #include "files/column.h"
-#include "files/netcdf_input.h"
+#include "files/netcdf_groups.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,44 +12,6 @@ typedef struct {
     int group, id;
     KoshiError *error;
 } Variable;
-
-static void list_groups(int parent, KoshiNameList *list) {
-    int count = 0;
-    nc_inq_grps(parent, &count, NULL);
-    int *groups = calloc(count + 1, sizeof *groups);
-    if (groups && nc_inq_grps(parent, NULL, groups) == NC_NOERR)
-        for (int k = 0; k < count; k++) {
-            char name[NC_MAX_NAME + 1] = "", shown[NC_MAX_NAME + 2];
-            nc_inq_grpname(groups[k], name);
-            snprintf(shown, sizeof shown, "%s/", name);
-            koshi_name_list_add(list, shown);
-        }
-    free(groups);
-}
-
-// Follows a name such as "a/b/c" down from variable->group.
-static bool find(Variable *variable) {
-    const char *rest = variable->name + strspn(variable->name, "/");
-    while (*rest) {
-        KoshiNcText part;
-        size_t length = strcspn(rest, "/");
-        snprintf(part.text, sizeof part.text, "%.*s", (int)length, rest);
-        if (!rest[length] && nc_inq_varid(variable->group, part.text, &variable->id) == NC_NOERR)
-            return true;
-        int child;
-        if (nc_inq_grp_ncid(variable->group, part.text, &child) != NC_NOERR)
-            break;
-        variable->group = child;
-        rest += length + strspn(rest + length, "/");
-    }
-    KoshiNameList members = {0};
-    koshi_nc_list_variables(variable->group, &members);
-    list_groups(variable->group, &members);
-    int reached = (int)(rest - variable->name);
-    return koshi_error(variable->error, KOSHI_MODEL_FAULT, "%s has no variable '%s'; %.*s%s has: %s", variable->path,
-                       variable->name, reached, variable->name, reached ? "" : "it",
-                       members.count ? members.text : "nothing");
-}
 
 static bool reject(const Variable *variable, const char *cause) {
     return koshi_error(variable->error, KOSHI_MODEL_FAULT, "%s: '%s' %s", variable->path, variable->name, cause);
@@ -83,14 +45,16 @@ static bool read_numbers(const Variable *variable, KoshiColumn *column) {
     if (!koshi_nc_check(nc_get_var_double(variable->group, variable->id, column->numbers), variable->path,
                         variable->error))
         return false;
-    KoshiPacking packing = koshi_nc_packing(variable->group, variable->id);
+    KoshiPacking packing;
+    if (!koshi_nc_packing(variable->path, variable->group, variable->id, &packing, variable->error))
+        return false;
     nc_type type = koshi_nc_type(variable->group, variable->id);
     column->type = type == NC_FLOAT || type == NC_DOUBLE || koshi_is_packed(&packing) ? KOSHI_F64 : KOSHI_I64;
     for (int64_t k = 0; k < count; k++) {
         if (koshi_is_missing(&packing, column->numbers[k]))
             return koshi_error(variable->error, KOSHI_MODEL_FAULT,
-                               "%s: element %" PRId64 " of '%s' is missing or not finite", variable->path, k,
-                               variable->name);
+                               "%s: element %" PRId64 " of '%s' is missing, not finite or outside its valid range",
+                               variable->path, k, variable->name);
         column->numbers[k] = koshi_unpack(&packing, column->numbers[k]);
         if (fabs(column->numbers[k]) >= KOSHI_EXACT_INTEGERS)
             column->type = KOSHI_F64;
@@ -152,8 +116,10 @@ bool koshi_column_read_netcdf(const char *path, const KoshiInput *input, const c
     int file;
     if (!koshi_nc_open(path, input, &file, error))
         return false;
-    Variable variable = {.path = path, .name = name, .group = file, .error = error};
-    bool ok = find(&variable) && read_shape(&variable, &column->shape) && read_values(&variable, column);
+    KoshiNcVariable found = {0};
+    bool ok = koshi_nc_find(path, file, name, &found, error);
+    Variable variable = {path, name, found.group, found.id, error};
+    ok = ok && read_shape(&variable, &column->shape) && read_values(&variable, column);
     nc_close(file);
     return ok;
 }

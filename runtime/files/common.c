@@ -20,22 +20,30 @@ static KoshiFileKind kind_of(int file, int64_t size) {
     return KOSHI_FILE_OTHER;
 }
 
-static bool cannot_read(const char *path, const char *cause, KoshiError *error) {
+bool koshi_files_cannot_read(const char *path, const char *cause, KoshiError *error) {
     return koshi_error(error, KOSHI_MODEL_FAULT, "cannot read %s: %s", path, cause);
+}
+
+static const char *why_absent(const char *path) {
+    if (strstr(path, "://"))
+        return "only local files are read; download it first";
+    return errno == ENOENT && strchr(path, '\\')
+               ? "there is no such file; a path has / between directories, and a backslash is part of a name"
+               : strerror(errno);
 }
 
 bool koshi_input_find(const char *path, KoshiInput *input, KoshiError *error) {
     struct stat about;
     if (!realpath(path, input->resolved) || stat(input->resolved, &about) != 0)
-        return cannot_read(path, strstr(path, "://") ? "only local files are read; download it first" : strerror(errno),
-                           error);
+        return koshi_files_cannot_read(path, why_absent(path), error);
     if (!S_ISREG(about.st_mode))
-        return cannot_read(path, S_ISDIR(about.st_mode) ? "it is a directory" : "it is not a plain file", error);
+        return koshi_files_cannot_read(path, S_ISDIR(about.st_mode) ? "it is a directory" : "it is not a plain file",
+                                       error);
     if (about.st_size == 0)
-        return cannot_read(path, "it is empty", error);
+        return koshi_files_cannot_read(path, "it is empty", error);
     int file = open(input->resolved, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return cannot_read(path, strerror(errno), error);
+        return koshi_files_cannot_read(path, strerror(errno), error);
     input->size = about.st_size;
     input->kind = kind_of(file, input->size);
     close(file);
@@ -48,6 +56,14 @@ bool koshi_files_no_memory(const char *path, KoshiError *error) {
 
 bool koshi_files_cannot_write(const char *path, const char *cause, KoshiError *error) {
     return koshi_error(error, KOSHI_SYSTEM_FAULT, "cannot write %s: %s", path, cause);
+}
+
+bool koshi_is_among(const char *word, const char *words) {
+    size_t length = strlen(word);
+    for (const char *at = words; length > 0 && !strchr(word, ' ') && (at = strcasestr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return true;
+    return false;
 }
 
 void koshi_name_list_add(KoshiNameList *list, const char *name) {

@@ -18,6 +18,7 @@ typedef struct {
 bool koshi_input_find(const char *path, KoshiInput *input, KoshiError *error);
 
 bool koshi_files_no_memory(const char *path, KoshiError *error);
+bool koshi_files_cannot_read(const char *path, const char *cause, KoshiError *error);
 bool koshi_files_cannot_write(const char *path, const char *cause, KoshiError *error);
 
 // These leave the cause of a failure in errno.
@@ -25,6 +26,9 @@ bool koshi_read_at(const char *path, int64_t offset, void *bytes, size_t size);
 bool koshi_write_at(const char *path, int64_t offset, const void *bytes, size_t size);
 bool koshi_sync_to_disk(const char *path);
 bool koshi_digest_file(const char *path, int64_t first, int64_t end, uint64_t *digest);
+
+// `words` are separated by spaces. Letter case makes no difference.
+bool koshi_is_among(const char *word, const char *words);
 
 // Names joined with commas, and cut short with "..." where there are too many for a message.
 typedef struct {

@@ -46,19 +46,28 @@ static void copy_quoted(Splitter *splitter) {
     splitter->csv->open_quote = opened;
 }
 
+// Where spaces part the cells, any run of spaces and tabs is one delimiter.
+static const char *padding(const Splitter *splitter) {
+    return splitter->csv->delimiter == ' ' ? " \t" : " ";
+}
+
+static bool is_delimiter(char c, char delimiter) {
+    return c == delimiter || (c == '\t' && delimiter == ' ');
+}
+
 static char *split_cell(Splitter *splitter, bool heeds_quotes) {
     char *start = splitter->next_character;
-    splitter->at += strspn(splitter->at, " ");
+    splitter->at += strspn(splitter->at, padding(splitter));
     if (heeds_quotes && *splitter->at == '"')
         copy_quoted(splitter);
-    while (*splitter->at && *splitter->at != splitter->csv->delimiter && !strchr("\r\n", *splitter->at))
+    while (*splitter->at && !is_delimiter(*splitter->at, splitter->csv->delimiter) && !strchr("\r\n", *splitter->at))
         *splitter->next_character++ = *splitter->at++;
     return trim(start, splitter->next_character++);
 }
 
 static KoshiCsvRow split_row(Splitter *splitter) {
     KoshiCsvRow row = {.line = splitter->line, .cells = splitter->next_cell};
-    splitter->at += strspn(splitter->at, " ");
+    splitter->at += strspn(splitter->at, padding(splitter));
     if (*splitter->at == '#')
         row.comment = strchr("\r\n", *++splitter->at) ? ' ' : *splitter->at;
     for (;; splitter->at++) {
@@ -66,7 +75,9 @@ static KoshiCsvRow split_row(Splitter *splitter) {
         row.count++;
         if (*cell)
             row.width = row.count;
-        if (*splitter->at != splitter->csv->delimiter)
+        else if (splitter->csv->delimiter == ' ' && row.count > 1 && splitter->at[-1] != '"') // spaces at the end
+            row.count--;
+        if (!is_delimiter(*splitter->at, splitter->csv->delimiter))
             break;
     }
     splitter->at += *splitter->at == '\r';
@@ -87,7 +98,7 @@ bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiC
     size_t length = 0, lines = 1, delimiters = 0;
     for (; text[length]; length++) {
         lines += ends_line(text + length);
-        delimiters += text[length] == delimiter;
+        delimiters += is_delimiter(text[length], delimiter);
     }
     *csv = (KoshiCsv){.delimiter = delimiter,
                       .rows = calloc(lines, sizeof(KoshiCsvRow)),

@@ -10,15 +10,18 @@ typedef struct {
     int64_t first[3], count[3];
 } KoshiWindow;
 
-// ---- Gridded input: netCDF, and other rasters through GDAL
+// ---- Gridded input: netCDF, text, and other rasters through GDAL
 
 typedef struct KoshiRaster KoshiRaster;
 
 KoshiRaster *koshi_raster_open(const char *path, const char *variable, KoshiError *error);
-bool koshi_raster_is_geographic(const KoshiRaster *raster);
-// The file's own cells, with axes ascending. Fails if they are not evenly spaced.
-// grid->units lasts until the raster is closed.
-bool koshi_raster_grid(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
+// Opens it only to learn its cells, so several maps or times are no obstacle.
+KoshiRaster *koshi_raster_open_cells(const char *path, const char *variable, KoshiError *error);
+// The file's own cells, with axes ascending, in `units` or with NULL in the file's. Fails if they are not evenly
+// spaced. What `grid` points to lasts until the raster is closed.
+bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *grid, KoshiError *error);
+// Tells a grid what the file knows of its place and it does not. That, too, lasts until the raster is closed.
+bool koshi_raster_inform(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
 // Samples at the centres of the window's cells, and reads no more of the file than they need.
 bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
                          const KoshiWindow *window, double *values, KoshiError *error);
@@ -32,7 +35,7 @@ typedef struct {
     KoshiType type; // KOSHI_I64, KOSHI_F64 or KOSHI_STRING
     KoshiShape shape;
     double *numbers;    // for KOSHI_I64 and KOSHI_F64
-    char **strings;     // for KOSHI_STRING
+    char **strings;     // for KOSHI_STRING; also for ints with leading zeros, which may be names
     char *doubt;        // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
     int64_t text_bytes; // of the CSV file that was split to find it
 } KoshiColumn;

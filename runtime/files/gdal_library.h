@@ -5,7 +5,10 @@
 
 #include <stdint.h>
 
-enum { KOSHI_GDAL_OPEN_RASTER = 0x02, KOSHI_GDAL_READ = 0, KOSHI_GDAL_FLOAT32 = 6, KOSHI_GDAL_FLOAT64 = 7 };
+enum { KOSHI_GDAL_OPEN_RASTER = 0x02, KOSHI_GDAL_READ = 0, KOSHI_GDAL_ALPHA_BAND = 6 };
+enum { KOSHI_GDAL_BYTE = 1, KOSHI_GDAL_FLOAT32 = 6, KOSHI_GDAL_FLOAT64 = 7 };
+enum { KOSHI_GDAL_ALL_VALID = 0x01, KOSHI_GDAL_ONLY_NO_DATA = 0x08 }; // flags of a mask
+enum { KOSHI_GDAL_AXIS_UP = 5, KOSHI_GDAL_AXIS_DOWN = 6 };
 
 typedef void KoshiGdalHandler(int severity, int number, const char *message);
 
@@ -28,6 +31,16 @@ typedef void KoshiGdalHandler(int severity, int number, const char *message);
     F(int, OSRIsDerivedGeographic, (void *))                                                                           \
     F(int, OSRIsProjected, (void *))                                                                                   \
     F(double, OSRGetLinearUnits, (void *, char **))                                                                    \
+    F(double, OSRGetAngularUnits, (void *, char **))                                                                   \
+    F(double, OSRGetPrimeMeridian, (void *, char **))                                                                  \
+    F(const char *, OSRGetAxis, (void *, const char *, int, int *))                                                    \
+    F(const char *, GDALGetProjectionRef, (void *))                                                                    \
+    F(int, GDALGetGCPCount, (void *))                                                                                  \
+    F(int, GDALGetMaskFlags, (void *))                                                                                 \
+    F(void *, GDALGetMaskBand, (void *))                                                                               \
+    F(int, GDALGetRasterColorInterpretation, (void *))                                                                 \
+    F(const char *, GDALGetRasterUnitType, (void *))                                                                   \
+    F(int, GDALDataTypeIsComplex, (int))                                                                               \
     F(void *, GDALGetRasterBand, (void *, int))                                                                        \
     F(const char *, GDALGetDescription, (void *))                                                                      \
     F(int, GDALGetRasterDataType, (void *))                                                                            \

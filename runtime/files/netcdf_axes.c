@@ -1,16 +1,11 @@
 #include "files/netcdf_axes.h"
 
-#include <string.h>
-#include <strings.h>
+#include "files/mapping.h"
+#include "files/units.h"
 
-// `words` are separated by spaces.
-static bool is_among(const char *word, const char *words) {
-    size_t length = strlen(word);
-    for (const char *at = words; length > 0 && (at = strcasestr(at, word)); at++)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-            return true;
-    return false;
-}
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
 
 // What marks each role, by the CF conventions and then by custom.
 static const struct {
@@ -28,8 +23,8 @@ static const struct {
     {"standard_name", "time", KOSHI_ROLE_TIME, false},
     {"long_name", "longitude", KOSHI_ROLE_X, true},
     {"long_name", "latitude", KOSHI_ROLE_Y, true},
-    {NULL, "lon long longitude", KOSHI_ROLE_X, true},
-    {NULL, "lat latitude", KOSHI_ROLE_Y, true},
+    {NULL, "lon long longitude lons longitudes lng", KOSHI_ROLE_X, true},
+    {NULL, "lat latitude lats latitudes", KOSHI_ROLE_Y, true},
     {"axis", "X", KOSHI_ROLE_X, false},
     {"axis", "Y", KOSHI_ROLE_Y, false},
     {"axis", "Z", KOSHI_ROLE_Z, false},
@@ -41,112 +36,114 @@ static const struct {
     {NULL, "t time", KOSHI_ROLE_TIME, false},
 };
 
-static void find_role(int file, int variable, KoshiNcDimension *dimension) {
-    KoshiNcText units = koshi_nc_text(file, variable, "units");
-    dimension->role = strstr(units.text, " since ") ? KOSHI_ROLE_TIME : KOSHI_ROLE_NONE;
-    for (size_t k = 0; k < sizeof MARKS / sizeof *MARKS && dimension->role == KOSHI_ROLE_NONE; k++) {
-        KoshiNcText value =
-            MARKS[k].attribute ? koshi_nc_text(file, variable, MARKS[k].attribute) : koshi_nc_name(file, variable);
-        if (is_among(value.text, MARKS[k].words)) {
-            dimension->role = MARKS[k].role;
-            dimension->in_degrees = *units.text ? strcasestr(units.text, "deg") != NULL : MARKS[k].in_degrees;
+// Words that tell an axis within a longer name, such as lon_rho or "distance along x".
+static const char *const HINTS[] = {
+    [KOSHI_ROLE_X] =
+        "x xc xi xt xu xh xq xs nx xx xdim xaxis xcoord lon nlon xlon xlong longitude east easting eastings",
+    [KOSHI_ROLE_Y] =
+        "y yc yi yt yu yv yh yq ys ny yy ydim yaxis ycoord lat nlat ylat xlat latitude north northing northings",
+    [KOSHI_ROLE_Z] = "z zc zi zt zw zl nz zz zdim zaxis zcoord depth height altitude",
+};
+
+// The one role that the words of `text` hint at.
+static KoshiRole hinted_role(KoshiNcText text) {
+    KoshiRole found = KOSHI_ROLE_NONE;
+    for (char *at = text.text; *at; at++)
+        *at = isalpha((unsigned char)*at) ? *at : ' ';
+    for (char *rest = text.text, *word; (word = strsep(&rest, " "));)
+        for (KoshiRole role = KOSHI_ROLE_X; role <= KOSHI_ROLE_Z; role++) {
+            if (role == found || !koshi_is_among(word, HINTS[role]))
+                continue;
+            if (found != KOSHI_ROLE_NONE)
+                return KOSHI_ROLE_NONE;
+            found = role;
         }
-    }
+    return found;
 }
 
-static bool lies_along(int file, int variable, int dimension) {
+KoshiNcMark koshi_nc_mark(KoshiNcVariable variable) {
+    KoshiNcText units = koshi_nc_attribute(variable, "units"), name = koshi_nc_name(variable.group, variable.id);
+    bool says_degrees = strcasestr(units.text, "deg") != NULL;
+    if (strcasestr(units.text, " since "))
+        return (KoshiNcMark){.role = KOSHI_ROLE_TIME};
+    for (size_t k = 0; k < sizeof MARKS / sizeof *MARKS; k++) {
+        KoshiNcText value = MARKS[k].attribute ? koshi_nc_attribute(variable, MARKS[k].attribute) : name;
+        if (koshi_is_among(value.text, MARKS[k].words))
+            return (KoshiNcMark){MARKS[k].role, *units.text ? says_degrees : MARKS[k].in_degrees, false};
+    }
+    KoshiRole role = hinted_role(name);
+    role = role == KOSHI_ROLE_NONE ? hinted_role(koshi_nc_attribute(variable, "long_name")) : role;
+    return (KoshiNcMark){role, says_degrees && role <= KOSHI_ROLE_Y, true};
+}
+
+bool koshi_nc_has_nominal_units(KoshiNcVariable variable) {
+    return strcmp(koshi_nc_attribute(variable, "comment").text, KOSHI_NOMINAL_UNITS) == 0;
+}
+
+bool koshi_nc_counts_cells(KoshiNcVariable variable, int64_t length) {
+    double first, last;
+    KoshiNcText units = koshi_nc_attribute(variable, "units");
+    return koshi_unit(units.text).kind == KOSHI_OTHER_UNIT && !koshi_nc_mark(variable).in_degrees &&
+           nc_get_var1_double(variable.group, variable.id, &(size_t){0}, &first) == NC_NOERR &&
+           nc_get_var1_double(variable.group, variable.id, &(size_t){length - 1}, &last) == NC_NOERR &&
+           (first == 0 || first == 1) && last == first + (double)length - 1;
+}
+
+static bool lies_along(KoshiNcVariable variable, int dimension) {
     int rank = 0, only = -1;
-    return nc_inq_varndims(file, variable, &rank) == NC_NOERR && rank == 1 &&
-           nc_inq_vardimid(file, variable, &only) == NC_NOERR && only == dimension &&
-           koshi_nc_is_numeric(file, variable);
+    return nc_inq_varndims(variable.group, variable.id, &rank) == NC_NOERR && rank == 1 &&
+           nc_inq_vardimid(variable.group, variable.id, &only) == NC_NOERR && only == dimension &&
+           koshi_nc_is_numeric(variable.group, variable.id);
 }
 
-// The variable with the dimension's name, or else one along it that is marked as an axis, such as lon(nx).
-static int find_coordinates(int file, int id, const char *name) {
-    int variable = -1, count = 0;
-    if (nc_inq_varid(file, name, &variable) == NC_NOERR && lies_along(file, variable, id))
-        return variable;
-    nc_inq_nvars(file, &count);
-    for (variable = 0; variable < count; variable++) {
-        KoshiNcDimension trial = {.role = KOSHI_ROLE_NONE};
-        if (lies_along(file, variable, id))
-            find_role(file, variable, &trial);
-        if (trial.role != KOSHI_ROLE_NONE)
-            return variable;
+// Coordinates are the variable with the dimension's name. Where there is none, or it only counts cells, they are
+// another along that dimension that is marked as an axis, such as lon(nx).
+static KoshiNcVariable find_coordinates(const KoshiNcFile *file, KoshiNcVariable of, const KoshiNcDimension *along) {
+    KoshiNcVariable named;
+    if (!koshi_nc_refer(of.group, along->name, &named) || !lies_along(named, along->id))
+        named.id = -1;
+    else if (koshi_nc_same(named, of) || !koshi_nc_counts_cells(named, along->length))
+        return named;
+    KoshiNcText listed = koshi_nc_attribute(of, "coordinates");
+    for (int k = 0; k < file->count; k++) {
+        KoshiNcVariable other = file->variables[k];
+        if (!lies_along(other, along->id) || koshi_nc_same(other, named))
+            continue;
+        KoshiNcText name = koshi_nc_name(other.group, other.id);
+        KoshiNcMark mark = koshi_nc_mark(other);
+        bool is_listed = koshi_is_among(name.text, listed.text), is_marked = mark.role != KOSHI_ROLE_NONE;
+        if (named.id >= 0 ? mark.role <= KOSHI_ROLE_Y &&
+                                (is_listed || (mark.in_degrees && !mark.is_hinted && !koshi_nc_same(other, of)))
+                          : (is_marked && (is_listed || !mark.is_hinted)) || strcmp(name.text, along->name) == 0)
+            return other;
     }
-    return -1;
+    return named;
 }
 
-int koshi_nc_dimensions(int file, int variable, KoshiNcDimension dimensions[KOSHI_MAX_RANK]) {
-    int rank = 0, ids[NC_MAX_VAR_DIMS], count = 0;
-    nc_inq_var(file, variable, NULL, NULL, &rank, ids, NULL);
+void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, KoshiNcDimensions *dimensions) {
+    int rank = 0, ids[NC_MAX_VAR_DIMS];
+    nc_inq_var(variable.group, variable.id, NULL, NULL, &rank, ids, NULL);
+    dimensions->count = 0;
     for (int k = rank - 1; k >= 0; k--) {
-        KoshiNcDimension dimension = {.position = k, .role = KOSHI_ROLE_NONE};
+        KoshiNcDimension dimension = {.id = ids[k], .position = k, .mark.role = KOSHI_ROLE_NONE};
         size_t length = 0;
-        nc_inq_dim(file, ids[k], dimension.name.text, &length);
-        if (length == 1 || count++ >= KOSHI_MAX_RANK)
+        nc_inq_dim(variable.group, ids[k], dimension.name, &length);
+        if (length == 1 || dimensions->count++ >= KOSHI_MAX_RANK)
             continue;
         dimension.length = (int64_t)length;
-        dimension.coordinates = find_coordinates(file, ids[k], dimension.name.text);
-        if (dimension.coordinates >= 0)
-            find_role(file, dimension.coordinates, &dimension);
-        dimensions[count - 1] = dimension;
+        dimension.coordinates = find_coordinates(file, variable, &dimension);
+        if (dimension.coordinates.id >= 0)
+            dimension.mark = koshi_nc_mark(dimension.coordinates);
+        dimensions->at[dimensions->count - 1] = dimension;
     }
-    return count;
 }
 
-// Whether it only describes other variables, as 2D latitudes or cell bounds do.
-static bool is_auxiliary(int file, int variable, int variables) {
-    KoshiNcText name = koshi_nc_name(file, variable);
-    for (int other = 0; other < variables; other++)
-        if (is_among(name.text, koshi_nc_text(file, other, "coordinates").text) ||
-            is_among(name.text, koshi_nc_text(file, other, "bounds").text))
-            return true;
-    return false;
-}
-
-// The number of a grid variable's axes in space; 0 for any other variable.
-static int grid_rank(int file, int variable, int variables) {
-    KoshiNcDimension dimensions[KOSHI_MAX_RANK];
-    int count = koshi_nc_dimensions(file, variable, dimensions), rank = 0;
-    if (!koshi_nc_is_numeric(file, variable) || count > KOSHI_MAX_RANK || is_auxiliary(file, variable, variables))
-        return 0;
-    for (int k = 0; k < count; k++) {
-        if (dimensions[k].coordinates < 0 || dimensions[k].coordinates == variable)
-            return 0;
-        rank += dimensions[k].role != KOSHI_ROLE_TIME;
-    }
-    return rank;
-}
-
-static KoshiNameList list_grids(int file, int least_rank, int *last) {
-    KoshiNameList grids = {0};
-    int variables = 0;
-    nc_inq_nvars(file, &variables);
-    for (int variable = 0; variable < variables; variable++)
-        if (grid_rank(file, variable, variables) >= least_rank) {
-            koshi_name_list_add(&grids, koshi_nc_name(file, variable).text);
-            *last = variable;
-        }
-    return grids;
-}
-
-bool koshi_nc_choose_grid(int file, const char *path, const char *name, int *variable, KoshiError *error) {
-    if (name && nc_inq_varid(file, name, variable) == NC_NOERR)
-        return true;
-    KoshiNameList grids = list_grids(file, 2, variable), all = {0};
-    if (grids.count == 0) // beside a map, a 1D variable is a weight or a profile
-        grids = list_grids(file, 1, variable);
-    koshi_nc_list_variables(file, &all);
-    if (name)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s has no variable '%s'; it has: %s", path, name,
-                           grids.count ? grids.text : all.text);
-    if (grids.count == 0)
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "%s has no grid variable, that is, one with 1D coordinates along each dimension "
-                           "(a curvilinear grid must be regridded first); its variables are: %s",
-                           path, all.count ? all.text : "none");
-    return grids.count == 1 || koshi_error(error, KOSHI_MODEL_FAULT,
-                                           "%s has several grid variables: %s; name one, as in read(path, \"%s\")",
-                                           path, grids.text, koshi_nc_name(file, *variable).text);
+void koshi_nc_drop_times(KoshiNcDimensions *dimensions) {
+    if (dimensions->count > KOSHI_MAX_RANK)
+        return;
+    int kept = 0;
+    for (int k = 0; k < dimensions->count; k++)
+        if (dimensions->at[k].mark.role != KOSHI_ROLE_TIME)
+            dimensions->at[kept++] = dimensions->at[k];
+    dimensions->count = kept;
 }

@@ -1,25 +1,39 @@
-// Which variables of a netCDF file are grids, and what their dimensions stand for.
+// What the dimensions of a netCDF variable stand for.
 #ifndef KOSHI_NETCDF_AXES_H
 #define KOSHI_NETCDF_AXES_H
 
-#include "files/netcdf_input.h"
+#include "files/netcdf_groups.h"
 
 typedef enum { KOSHI_ROLE_X, KOSHI_ROLE_Y, KOSHI_ROLE_Z, KOSHI_ROLE_TIME, KOSHI_ROLE_NONE } KoshiRole;
 
+// What a variable says about the coordinate that it holds.
 typedef struct {
-    int64_t length;
-    int position;    // among the variable's dimensions
-    int coordinates; // the variable that holds them, or -1
     KoshiRole role;
     bool in_degrees; // a longitude or a latitude
-    KoshiNcText name;
+    bool is_hinted;  // only by a word within its name
+} KoshiNcMark;
+
+typedef struct {
+    int id;
+    int64_t length;
+    int position;                // among the variable's dimensions
+    KoshiNcVariable coordinates; // its id is -1 if there is none
+    KoshiNcMark mark;
+    char name[NC_MAX_NAME + 1];
 } KoshiNcDimension;
 
-// Lists a variable's dimensions, the fastest first, and leaves out those of length 1. Returns their number, which
-// may be more than the KOSHI_MAX_RANK that are listed.
-int koshi_nc_dimensions(int file, int variable, KoshiNcDimension dimensions[KOSHI_MAX_RANK]);
+// A variable's dimensions, the fastest first, without those of length 1.
+typedef struct {
+    int count; // may be more than are listed
+    KoshiNcDimension at[KOSHI_MAX_RANK];
+} KoshiNcDimensions;
 
-// Finds the variable `name`, or with NULL the file's only grid variable.
-bool koshi_nc_choose_grid(int file, const char *path, const char *name, int *variable, KoshiError *error);
+KoshiNcMark koshi_nc_mark(KoshiNcVariable variable);
+// Whether it is an axis of Koshi's own frames, from a grid without units.
+bool koshi_nc_has_nominal_units(KoshiNcVariable variable);
+// Whether a 1D variable only numbers its cells, from 0 or from 1.
+bool koshi_nc_counts_cells(KoshiNcVariable variable, int64_t length);
+void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, KoshiNcDimensions *dimensions);
+void koshi_nc_drop_times(KoshiNcDimensions *dimensions);
 
 #endif

@@ -1,126 +1,136 @@
-// How long a classic netCDF file should be. libnetcdf tells everything in the header but where each variable
-// begins, so this adds up the header's entries to find those offsets, and reads only them.
+// Checks a classic netCDF file before libnetcdf sees it. The library trusts the counts in a header, so a damaged one
+// can crash it, and it reads zeros past the end of a file that is cut short.
 #include "files/netcdf_input.h"
 
-#include <fcntl.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { TAG_BYTES = 4 }; // the magic number, a list's tag, or a type
+enum { WORD_BYTES = 4, DIMENSION_TAG = 10, VARIABLE_TAG = 11, ATTRIBUTE_TAG = 12 };
 
+// Sizes are in floating point, as a damaged header can overflow any integer.
 typedef struct {
-    int file, descriptor;
+    FILE *file;
+    int64_t at, size;
     int count_bytes, offset_bytes; // 4 or 8, by the format's version
-    int record_dimension;
+    bool is_sound;
+    int64_t dimensions;
+    double *lengths;
+    int record_variables;
+    double fixed_end, first_record_end, record_bytes, lone_record_bytes;
 } Header;
 
-static int64_t padded(int64_t bytes) {
-    return (bytes + 3) / 4 * 4;
+// Gives 0 once the header is found to be damaged, which ends every loop.
+static int64_t number(Header *header, int bytes, int64_t most) {
+    uint64_t value = 0;
+    header->is_sound &= header->at + bytes <= header->size;
+    for (int k = 0; k < bytes && header->is_sound; k++, header->at++)
+        value = value << 8 | (unsigned char)getc_unlocked(header->file);
+    header->is_sound &= most >= 0 && value <= (uint64_t)most;
+    return header->is_sound ? (int64_t)value : 0;
 }
 
-static int64_t type_bytes(const Header *header, nc_type type) {
-    size_t bytes = 0;
-    nc_inq_type(header->file, type, NULL, &bytes);
-    return (int64_t)bytes;
+static void skip_padded(Header *header, int64_t bytes) {
+    header->at += (bytes + 3) / 4 * 4;
+    header->is_sound &= fseeko(header->file, header->at, SEEK_SET) == 0;
 }
 
-static int64_t name_bytes(const Header *header, const char *name) {
-    return header->count_bytes + padded((int64_t)strlen(name));
+static void skip_name(Header *header) {
+    skip_padded(header, number(header, header->count_bytes, NC_MAX_NAME));
 }
 
-static int64_t dimension_list_bytes(const Header *header) {
-    int count = 0;
-    nc_inq_ndims(header->file, &count);
-    int64_t bytes = TAG_BYTES + header->count_bytes;
-    for (int k = 0; k < count; k++) {
-        KoshiNcText name = {""};
-        nc_inq_dimname(header->file, k, name.text);
-        bytes += name_bytes(header, name.text) + header->count_bytes;
-    }
+static int64_t list_length(Header *header, int tag) {
+    int64_t found = number(header, WORD_BYTES, tag), length = number(header, header->count_bytes, header->size / 8);
+    header->is_sound &= found == tag || (found == 0 && length == 0);
+    return header->is_sound ? length : 0;
+}
+
+static int type_bytes(Header *header) {
+    static const int BYTES[] = {0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8};
+    int bytes = BYTES[number(header, WORD_BYTES, header->count_bytes == 8 ? NC_UINT64 : NC_DOUBLE)];
+    header->is_sound &= bytes > 0;
     return bytes;
 }
 
-static int64_t attribute_list_bytes(const Header *header, int variable) {
-    int count = 0;
-    nc_inq_varnatts(header->file, variable, &count);
-    int64_t bytes = TAG_BYTES + header->count_bytes;
-    for (int k = 0; k < count; k++) {
-        KoshiNcText name = {""};
-        nc_type type = NC_CHAR;
-        size_t length = 0;
-        nc_inq_attname(header->file, variable, k, name.text);
-        nc_inq_att(header->file, variable, name.text, &type, &length);
-        bytes += name_bytes(header, name.text) + TAG_BYTES + header->count_bytes +
-                 padded((int64_t)length * type_bytes(header, type));
+static void skip_attributes(Header *header) {
+    for (int64_t left = list_length(header, ATTRIBUTE_TAG); left > 0 && header->is_sound; left--) {
+        skip_name(header);
+        int bytes = type_bytes(header);
+        skip_padded(header, bytes * number(header, header->count_bytes, header->size));
     }
-    return bytes;
 }
 
-static int64_t variable_entry_bytes(const Header *header, int variable) {
-    int rank = 0;
-    nc_inq_varndims(header->file, variable, &rank);
-    return name_bytes(header, koshi_nc_name(header->file, variable).text) + (1 + rank) * header->count_bytes +
-           attribute_list_bytes(header, variable) + TAG_BYTES + header->count_bytes + header->offset_bytes;
-}
-
-// Of one record, for a variable that has records. In floating point, as a damaged header can overflow any integer.
-static double data_bytes(const Header *header, int variable, bool *has_records) {
-    int rank = 0, dimensions[NC_MAX_VAR_DIMS];
-    nc_inq_var(header->file, variable, NULL, NULL, &rank, dimensions, NULL);
-    *has_records = rank > 0 && dimensions[0] == header->record_dimension;
-    double bytes = (double)type_bytes(header, koshi_nc_type(header->file, variable));
-    for (int k = *has_records; k < rank; k++) {
-        size_t length = 0;
-        nc_inq_dimlen(header->file, dimensions[k], &length);
-        bytes *= (double)length;
+static void add_variable(Header *header) {
+    double bytes = 1;
+    bool has_records = false;
+    skip_name(header);
+    for (int64_t k = 0, rank = number(header, header->count_bytes, NC_MAX_VAR_DIMS); k < rank; k++) {
+        double length = header->lengths[number(header, header->count_bytes, header->dimensions - 1)];
+        has_records |= length == 0;
+        bytes *= fmax(length, 1);
     }
-    return bytes;
-}
-
-// From the start of the first record to the start of the last.
-static double record_span(const Header *header, int variables, size_t records) {
-    double stride = 0, last = 0;
-    int members = 0;
-    for (int variable = 0; variable < variables; variable++) {
-        bool has_records;
-        double bytes = data_bytes(header, variable, &has_records);
-        if (has_records) {
-            members++;
-            last = bytes;
-            stride += 4 * ceil(bytes / 4);
-        }
+    skip_attributes(header);
+    bytes *= type_bytes(header);
+    skip_padded(header, header->count_bytes); // the size as stored, which overflows for a large variable
+    double *end = has_records ? &header->first_record_end : &header->fixed_end;
+    *end = fmax(*end, (double)number(header, header->offset_bytes, INT64_MAX) + bytes);
+    header->is_sound &= bytes < 0x1p62;
+    if (has_records) {
+        header->record_variables++;
+        header->record_bytes += 4 * ceil(bytes / 4);
+        header->lone_record_bytes = bytes; // The records of a lone variable are not padded.
     }
-    return ((double)records - 1) * (members == 1 ? last : stride); // a lone variable's records are not padded
 }
 
-static double offset_ending_at(const Header *header, int64_t end) {
-    unsigned char bytes[8] = {0};
-    double offset = 0;
-    if (pread(header->descriptor, bytes, header->offset_bytes, end - header->offset_bytes) == header->offset_bytes)
-        for (int k = 0; k < header->offset_bytes; k++)
-            offset = 256 * offset + bytes[k];
-    return offset;
+// The size that the header promises, or -1 if memory runs out.
+static double walk(Header *header) {
+    int64_t version = number(header, WORD_BYTES, INT64_MAX) & 255;
+    header->count_bytes = version == 5 ? 8 : 4;
+    header->offset_bytes = version == 1 ? 4 : 8;
+    double records = (double)number(header, header->count_bytes, INT64_MAX);
+    header->dimensions = list_length(header, DIMENSION_TAG);
+    header->lengths = calloc(header->dimensions + 1, sizeof *header->lengths);
+    if (!header->lengths)
+        return -1;
+    for (int64_t k = 0; k < header->dimensions && header->is_sound; k++) {
+        skip_name(header);
+        header->lengths[k] = (double)number(header, header->count_bytes, INT64_MAX);
+    }
+    skip_attributes(header);
+    for (int64_t left = list_length(header, VARIABLE_TAG); left > 0 && header->is_sound; left--)
+        add_variable(header);
+    free(header->lengths);
+    double stride = header->record_variables == 1 ? header->lone_record_bytes : header->record_bytes;
+    return fmax(header->fixed_end, records > 0 ? header->first_record_end + (records - 1) * stride : 0);
 }
 
 int64_t koshi_nc_classic_size(int file, const KoshiInput *input) {
-    int format = 0, variables = 0;
-    size_t records = 0;
-    nc_inq_format(file, &format);
-    Header header = {file, open(input->resolved, O_RDONLY | O_CLOEXEC), format == NC_FORMAT_CDF5 ? 8 : 4,
-                     format == NC_FORMAT_CLASSIC ? 4 : 8, -1};
-    nc_inq(file, NULL, &variables, NULL, &header.record_dimension);
-    nc_inq_dimlen(file, header.record_dimension, &records);
-    int64_t at =
-        2 * (TAG_BYTES + header.count_bytes) + dimension_list_bytes(&header) + attribute_list_bytes(&header, NC_GLOBAL);
-    double size = 0, span = record_span(&header, variables, records);
-    for (int variable = 0; variable < variables; variable++) {
-        bool has_records;
-        at += variable_entry_bytes(&header, variable);
-        double end = offset_ending_at(&header, at) + data_bytes(&header, variable, &has_records);
-        if (!has_records || records > 0)
-            size = fmax(size, has_records ? end + span : end);
-    }
-    if (header.descriptor >= 0)
-        close(header.descriptor);
-    return (int64_t)fmin(fmax(size, (double)at), 0x1p62);
+    Header header = {.size = INT32_MAX, .is_sound = nc_sync(file) == NC_NOERR};
+    header.file = fopen(input->resolved, "re");
+    if (!header.file)
+        return -1;
+    double promised = walk(&header);
+    fclose(header.file);
+    return header.is_sound ? (int64_t)promised : -1;
+}
+
+bool koshi_nc_check_classic(const char *path, const KoshiInput *input, KoshiError *error) {
+    Header header = {.file = fopen(input->resolved, "re"), .size = input->size, .is_sound = true};
+    if (!header.file)
+        return koshi_files_cannot_read(path, strerror(errno), error);
+    double promised = walk(&header);
+    fclose(header.file);
+    if (promised < 0)
+        return koshi_files_no_memory(path, error);
+    if (!header.is_sound)
+        return koshi_error(error, KOSHI_MODEL_FAULT,
+                           "cannot read %s: it is damaged, cut short or still being written (its header breaks off "
+                           "at byte %" PRId64 ")",
+                           path, header.at < header.size ? header.at : header.size);
+    return promised <= (double)input->size ||
+           koshi_error(error, KOSHI_MODEL_FAULT,
+                       "%s is cut short: it has %" PRId64 " bytes and needs %.0f; copy or download it again", path,
+                       input->size, promised);
 }

@@ -5,20 +5,35 @@
 #include <math.h>
 #include <stdbool.h>
 
-enum { KOSHI_MAX_FILLS = 9 };
+enum { KOSHI_MAX_FILLS = 33 };
 
 typedef struct {
     double scale, offset;
-    double unsigned_span; // 2^bits where unsigned numbers are kept in a signed type; else 0
+    double wrap; // 2^bits where unsigned numbers are kept in a signed type, minus that for the reverse, and else 0
     double fills[KOSHI_MAX_FILLS];
     int fill_count;
+    double least, most; // the valid numbers, before they are scaled
 } KoshiPacking;
 
-static inline bool koshi_is_missing(const KoshiPacking *packing, double stored) {
+#define KOSHI_PLAIN_PACKING ((KoshiPacking){.scale = 1, .least = -INFINITY, .most = INFINITY})
+
+// The number with the sign that the file means.
+static inline double koshi_unwrap(const KoshiPacking *packing, double stored) {
+    double wrap = packing->wrap;
+    bool wraps = wrap > 0 ? stored < 0 && stored >= -wrap / 2 : stored >= -wrap / 2 && stored < -wrap;
+    return wraps ? stored + wrap : stored;
+}
+
+static inline bool koshi_is_fill(const KoshiPacking *packing, double stored) {
     for (int k = 0; k < packing->fill_count; k++)
-        if (stored == packing->fills[k])
+        if (koshi_unwrap(packing, stored) == koshi_unwrap(packing, packing->fills[k]))
             return true;
     return !isfinite(stored);
+}
+
+static inline bool koshi_is_missing(const KoshiPacking *packing, double stored) {
+    double meant = koshi_unwrap(packing, stored);
+    return meant < packing->least || meant > packing->most || koshi_is_fill(packing, stored);
 }
 
 static inline bool koshi_is_packed(const KoshiPacking *packing) {
@@ -26,9 +41,8 @@ static inline bool koshi_is_packed(const KoshiPacking *packing) {
 }
 
 static inline double koshi_unpack(const KoshiPacking *packing, double stored) {
-    if (stored < 0)
-        stored += packing->unsigned_span;
-    return koshi_is_packed(packing) ? stored * packing->scale + packing->offset : stored;
+    double meant = koshi_unwrap(packing, stored);
+    return koshi_is_packed(packing) ? meant * packing->scale + packing->offset : meant;
 }
 
 #endif

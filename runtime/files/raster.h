@@ -3,9 +3,13 @@
 #define KOSHI_RASTER_H
 
 #include "files/common.h"
+#include "files/mapping.h"
 #include "files/packing.h"
 
+enum { KOSHI_UNITS_TEXT = 64 };
+
 typedef struct {
+    char units[KOSHI_UNITS_TEXT]; // "degrees" for a longitude or a latitude; may be empty
     int64_t count;
     double *centres;  // ascending
     double low, high; // the outer edges of the end cells
@@ -19,6 +23,7 @@ typedef struct {
 typedef struct {
     int64_t below, above;
     double weight;
+    bool is_outside; // the file, whose nearest centre it then names
 } KoshiTap;
 
 typedef enum { KOSHI_FRAME_UNKNOWN, KOSHI_FRAME_GEOGRAPHIC, KOSHI_FRAME_PROJECTED } KoshiFrameKind;
@@ -28,13 +33,15 @@ typedef bool KoshiRasterRead(KoshiRaster *raster, const KoshiWindow *box, double
 
 struct KoshiRaster {
     char *path;
-    char units[64]; // of the axes that are not in degrees
+    bool only_cells; // are wanted, and no values
     int dims;
     KoshiAxis axes[3];
     int order[3];       // the axes, from the fastest in the file to the slowest
     int64_t block_span; // cells along the fastest axis that the file can only give together
     bool is_section;    // it has two axes, and one is vertical
     KoshiFrameKind frame;
+    KoshiMapping mapping;
+    char units[KOSHI_UNITS_TEXT]; // of the values; may be empty
     KoshiPositive positive;
     KoshiPacking packing;
     KoshiRasterRead *read;
@@ -45,10 +52,23 @@ struct KoshiRaster {
 // Reads are about this wide along the fastest axis, and go down the file in strips, so that few chunks are in use.
 enum { KOSHI_RASTER_STRIP = 4096 };
 
+// A raster of one cell, for a format to fill in.
+KoshiRaster *koshi_raster_new(const char *path, KoshiError *error);
 bool koshi_raster_open_netcdf(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
 bool koshi_raster_open_gdal(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
+// Whether GDAL would look beside this file for more about it, such as a .prj.
+bool koshi_has_sidecars(const KoshiInput *input);
+// Makes a NaN of each number in a box that a mask band or an alpha band hides. `raster` was opened through GDAL.
+bool koshi_raster_apply_masks(KoshiRaster *raster, const KoshiWindow *box, double *stored, KoshiError *error);
 bool koshi_raster_is_gmt3(int file);
 bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable, KoshiError *error);
+
+// The sign that these attributes of a variable declare. Either may be empty.
+KoshiPositive koshi_declared_sign(const char *positive, const char *standard_name);
+// Whether one of GDAL's affine transforms turns or shears the map.
+bool koshi_is_turned(const double transform[6]);
+// Refuses such a map.
+bool koshi_raster_is_rotated(const KoshiRaster *raster, KoshiError *error);
 
 // Completes an axis from two or more `centres` in the file's order. False if they are not strictly monotonic.
 bool koshi_axis_finish(KoshiAxis *axis);
@@ -59,8 +79,8 @@ bool koshi_axis_locate(const KoshiAxis *axis, bool is_longitude, const KoshiGrid
                        KoshiTap *tap);
 
 // Fills taps[d] for each axis of the window, or says why the file does not fit the grid.
-bool koshi_raster_locate(const KoshiRaster *raster, const KoshiGrid *grid, const KoshiWindow *window,
-                         KoshiTap *const taps[3], KoshiError *error);
+bool koshi_raster_locate(const KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
+                         const KoshiWindow *window, KoshiTap *const taps[3], KoshiError *error);
 
 // The points of the file at every combination of some indices along each axis.
 typedef struct {
@@ -69,7 +89,7 @@ typedef struct {
     double *values; // x fastest
 } KoshiLattice;
 
-// Fills lattice->values: unpacked, with the source's sign and its stand-in for missing values.
+// Fills lattice->values: unpacked, with the source's sign, units and stand-in for missing values.
 bool koshi_raster_gather(KoshiRaster *raster, const KoshiSource *source, KoshiLattice *lattice, KoshiError *error);
 
 #endif

@@ -48,12 +48,12 @@ bool koshi_raster_even_axis(KoshiRaster *raster, int d, int64_t count, double ed
     if (count < 1 || !isfinite(other_edge) || other_edge == edge)
         return koshi_error(error, KOSHI_MODEL_FAULT, "%s: its %c axis has no extent", raster->path, "xyz"[d]);
     KoshiAxis *axis = &raster->axes[d];
-    *axis = (KoshiAxis){.count = count,
-                        .centres = malloc(count * sizeof(double)),
-                        .low = fmin(edge, other_edge),
-                        .high = fmax(edge, other_edge),
-                        .descending = step < 0,
-                        .even = true};
+    axis->count = count;
+    axis->centres = malloc(count * sizeof(double));
+    axis->low = fmin(edge, other_edge);
+    axis->high = fmax(edge, other_edge);
+    axis->descending = step < 0;
+    axis->even = true;
     if (!axis->centres)
         return koshi_files_no_memory(raster->path, error);
     for (int64_t i = 0; i < count; i++)
@@ -75,10 +75,10 @@ static bool has_same_cells(const KoshiAxis *axis, bool is_longitude, const Koshi
 
 static KoshiTap tap_between(const KoshiAxis *axis, int64_t below, int64_t above, double past, double step) {
     if (past <= tolerance(axis, step))
-        return (KoshiTap){below, below, 0};
+        return (KoshiTap){.below = below, .above = below};
     if (step - past <= tolerance(axis, step))
-        return (KoshiTap){above, above, 0};
-    return (KoshiTap){below, above, past / step};
+        return (KoshiTap){.below = above, .above = above};
+    return (KoshiTap){below, above, .weight = past / step};
 }
 
 // Clamps a point that is beyond the outermost centres.
@@ -100,7 +100,7 @@ static double turn_to_follow(double start, double longitude) {
 bool koshi_axis_locate(const KoshiAxis *axis, bool is_longitude, const KoshiGrid *grid, int d, int64_t cell,
                        KoshiTap *tap) {
     if (has_same_cells(axis, is_longitude, grid, d)) {
-        *tap = (KoshiTap){cell, cell, 0};
+        *tap = (KoshiTap){.below = cell, .above = cell};
         return true;
     }
     double point = grid->from[d] + ((double)cell + 0.5) * (grid->to[d] - grid->from[d]) / (double)grid->cells[d];

@@ -1,8 +1,10 @@
 // Reads the points of a lattice in a few bounded boxes, and skips the rows between them.
 #include "files/number.h"
 #include "files/raster.h"
+#include "files/units.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { BOX_VALUES = 1 << 20 };
 
@@ -18,6 +20,7 @@ typedef struct {
     KoshiError *error;
     int64_t span[3]; // the most cells that a read covers along each axis
     Run runs[3];
+    double factor; // to the source's sign and units
     double *stored;
 } Gather;
 
@@ -58,15 +61,15 @@ static bool decode_row(const Gather *gather, int64_t place[3], int64_t start, in
     const KoshiSource *source = gather->source;
     const KoshiPacking *packing = &gather->raster->packing;
     const KoshiLattice *lattice = gather->lattice;
-    KoshiPositive declared = gather->raster->positive;
-    bool flip = declared != KOSHI_AS_STORED && source->positive != KOSHI_AS_STORED && declared != source->positive;
+    double factor = gather->factor;
     double *row = lattice->values + (place[2] * lattice->count[1] + place[1]) * lattice->count[0];
     for (place[0] = gather->runs[0].begin; place[0] < gather->runs[0].end; place[0]++) {
         double stored = gather->stored[start + stored_index(gather, 0, place[0]) * stride];
         if (!koshi_is_missing(packing, stored))
-            row[place[0]] = flip ? 0 - koshi_unpack(packing, stored) : koshi_unpack(packing, stored); // never -0
-        else if (source->replace_missing)
-            row[place[0]] = source->missing;
+            row[place[0]] = factor < 0 ? 0 - -factor * koshi_unpack(packing, stored) // never -0
+                                       : factor * koshi_unpack(packing, stored);
+        else if (source->replace_missing || source->is_optional)
+            row[place[0]] = source->replace_missing ? source->missing : NAN;
         else
             return report_missing(gather, place);
     }
@@ -110,8 +113,27 @@ static bool read_runs(Gather *gather, int depth) {
     return true;
 }
 
+static bool find_factor(Gather *gather) {
+    const KoshiRaster *raster = gather->raster;
+    const KoshiSource *source = gather->source;
+    bool flips = raster->positive != KOSHI_AS_STORED && source->positive != KOSHI_AS_STORED &&
+                 raster->positive != source->positive;
+    gather->factor = flips ? -1 : 1;
+    if (!source->units || !*raster->units || strcmp(source->units, raster->units) == 0)
+        return true;
+    KoshiUnit stored = koshi_unit(raster->units), wanted = koshi_unit(source->units);
+    gather->factor *= stored.size / wanted.size;
+    return (stored.kind == wanted.kind && stored.kind != KOSHI_OTHER_UNIT) ||
+           koshi_error(gather->error, KOSHI_MODEL_FAULT,
+                       "%s gives its values in '%s', which can't be converted to '%s'; leave out `units` to read them "
+                       "as they are",
+                       raster->path, raster->units, source->units);
+}
+
 bool koshi_raster_gather(KoshiRaster *raster, const KoshiSource *source, KoshiLattice *lattice, KoshiError *error) {
     Gather gather = {.raster = raster, .source = source, .lattice = lattice, .error = error};
+    if (!find_factor(&gather))
+        return false;
     int64_t strip = raster->block_span > KOSHI_RASTER_STRIP ? raster->block_span : KOSHI_RASTER_STRIP, size = 1;
     for (int k = 0; k < 3; k++) {
         int d = raster->order[k];

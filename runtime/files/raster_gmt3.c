@@ -1,6 +1,7 @@
 // The netCDF grids of GMT 3: one long variable z, with the northern row first, and ranges in place of axes.
 #include "files/netcdf_input.h"
 #include "files/raster.h"
+#include "files/units.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,8 @@ bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable,
     KoshiNcText units = koshi_nc_text(file, x_range, "units");
     if (strcasestr(units.text, "degree") || strcasestr(units.text, "longitude"))
         raster->frame = KOSHI_FRAME_GEOGRAPHIC;
-    raster->packing = koshi_nc_packing(file, gmt->z);
-    return read_axis(raster, gmt, 0, cells[0], error) && read_axis(raster, gmt, 1, cells[1], error);
+    for (int d = 0; d < 2 && koshi_unit(units.text).kind == KOSHI_LENGTH; d++)
+        koshi_nc_long_text(file, x_range, "units", raster->axes[d].units, KOSHI_UNITS_TEXT);
+    return koshi_nc_packing(raster->path, file, gmt->z, &raster->packing, error) &&
+           read_axis(raster, gmt, 0, cells[0], error) && read_axis(raster, gmt, 1, cells[1], error);
 }

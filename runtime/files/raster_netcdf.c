@@ -1,22 +1,24 @@
 // Rasters in netCDF files with coordinate variables, as in the COARDS and CF conventions.
-#include "files/netcdf_axes.h"
-#include "files/raster.h"
+#include "files/netcdf_maps.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct {
-    int file, variable, rank;
+    KoshiNcFile file;
+    KoshiNcVariable map;
+    int rank;
     int position[3]; // of each axis among the variable's dimensions
 } Netcdf;
 
 static void release(void *format) {
-    nc_close(((Netcdf *)format)->file);
-    free(format);
+    Netcdf *netcdf = format;
+    nc_close(netcdf->file.root);
+    free(netcdf->file.variables);
+    free(netcdf);
 }
 
 static bool read_box(KoshiRaster *raster, const KoshiWindow *box, double *stored, KoshiError *error) {
@@ -30,38 +32,42 @@ static bool read_box(KoshiRaster *raster, const KoshiWindow *box, double *stored
         start[netcdf->position[d]] = box->first[d];
         count[netcdf->position[d]] = box->count[d];
     }
-    return koshi_nc_check(nc_get_vara_double(netcdf->file, netcdf->variable, start, count, stored), raster->path,
+    return koshi_nc_check(nc_get_vara_double(netcdf->map.group, netcdf->map.id, start, count, stored), raster->path,
                           error);
 }
 
 static bool check_dimension(const char *path, const char *name, const KoshiNcDimension *dimension, KoshiError *error) {
-    const char *along = dimension->name.text;
+    const char *along = dimension->name;
     if (dimension->length == 0)
         return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is empty along '%s'", path, name, along);
-    if (dimension->role == KOSHI_ROLE_TIME)
+    if (dimension->mark.role == KOSHI_ROLE_TIME)
         return koshi_error(error, KOSHI_MODEL_FAULT,
                            "%s: '%s' has %" PRId64 " times; cut one out first, as with `ncks -d %s,0`", path, name,
                            dimension->length, along);
-    return dimension->coordinates >= 0 ||
+    return dimension->coordinates.id >= 0 ||
            koshi_error(error, KOSHI_MODEL_FAULT,
                        "%s: '%s' has no coordinate variable along '%s', so its cells have no known place", path, name,
                        along);
 }
 
-// Dimensions with no known role take the free ones, the fastest first.
-static bool assign_roles(KoshiNcDimension *dimensions, int count) {
-    bool taken[KOSHI_ROLE_NONE + 1] = {false};
-    for (int k = 0; k < count; k++) {
-        if (dimensions[k].role != KOSHI_ROLE_NONE && taken[dimensions[k].role])
-            return false;
-        taken[dimensions[k].role] = true;
+// One dimension with no known role takes the first that is free. Two could be either way round.
+static bool assign_roles(const char *path, const char *name, KoshiNcDimensions *dimensions, KoshiError *error) {
+    const KoshiNcDimension *holders[KOSHI_ROLE_NONE + 1] = {NULL};
+    for (int k = 0; k < dimensions->count; k++) {
+        const KoshiNcDimension *dimension = &dimensions->at[k], *rival = holders[dimension->mark.role];
+        if (rival)
+            return koshi_error(error, KOSHI_MODEL_FAULT,
+                               "%s: the axes '%s' and '%s' of '%s' can't be told apart; say which is x and which is y, "
+                               "as with `ncatted -a axis,%s,o,c,X -a axis,%s,o,c,Y`",
+                               path, rival->name, dimension->name, name, rival->name, dimension->name);
+        holders[dimension->mark.role] = dimension;
     }
-    for (int k = 0; k < count; k++)
-        for (KoshiRole role = KOSHI_ROLE_X; dimensions[k].role == KOSHI_ROLE_NONE && role <= KOSHI_ROLE_Z; role++)
-            if (!taken[role]) {
-                taken[role] = true;
-                dimensions[k].role = role;
-            }
+    KoshiRole free_role = KOSHI_ROLE_X;
+    while (holders[free_role])
+        free_role++;
+    for (int k = 0; k < dimensions->count; k++)
+        if (dimensions->at[k].mark.role == KOSHI_ROLE_NONE)
+            dimensions->at[k].mark.role = free_role;
     return true;
 }
 
@@ -73,100 +79,94 @@ static void unwrap_longitudes(KoshiAxis *axis) {
             centres[i] -= 360 * round((centres[i] - centres[i - 1]) / 360);
 }
 
-static bool read_axis(KoshiRaster *raster, int file, const KoshiNcDimension *dimension, KoshiAxis *axis,
-                      KoshiError *error) {
-    axis->count = dimension->length;
-    axis->centres = calloc(axis->count, sizeof(double));
-    if (!axis->centres)
-        return koshi_files_no_memory(raster->path, error);
-    if (!koshi_nc_check(nc_get_var_double(file, dimension->coordinates, axis->centres), raster->path, error))
+static bool read_centres(const char *path, const KoshiNcDimension *dimension, KoshiAxis *axis, KoshiError *error) {
+    int group = dimension->coordinates.group, id = dimension->coordinates.id;
+    KoshiPacking packing;
+    if (!koshi_nc_check(nc_get_var_double(group, id, axis->centres), path, error) ||
+        !koshi_nc_packing(path, group, id, &packing, error))
         return false;
-    KoshiPacking packing = koshi_nc_packing(file, dimension->coordinates);
-    bool is_float = koshi_nc_type(file, dimension->coordinates) == NC_FLOAT;
+    bool is_float = koshi_nc_type(group, id) == NC_FLOAT;
     for (int64_t i = 0; i < axis->count; i++) {
+        if (!isfinite(axis->centres[i]) || fabs(axis->centres[i]) == NC_FILL_DOUBLE)
+            return koshi_error(error, KOSHI_MODEL_FAULT, "%s: coordinate %" PRId64 " along '%s' is missing", path, i,
+                               dimension->name);
         axis->centres[i] = koshi_unpack(&packing, axis->centres[i]);
         if (is_float)
             axis->rounding = fmax(axis->rounding, FLT_EPSILON * fabs(axis->centres[i]));
     }
-    if (dimension->in_degrees && dimension->role == KOSHI_ROLE_X)
-        unwrap_longitudes(axis);
-    if (!dimension->in_degrees && !*raster->units)
-        snprintf(raster->units, sizeof raster->units, "%.63s",
-                 koshi_nc_text(file, dimension->coordinates, "units").text);
-    return koshi_axis_finish(axis) ||
-           koshi_error(error, KOSHI_MODEL_FAULT, "%s: the coordinates along '%s' neither rise nor fall throughout",
-                       raster->path, dimension->name.text);
+    return true;
 }
 
-static bool find_frame(KoshiRaster *raster, const Netcdf *netcdf, const KoshiNcDimension *x, KoshiError *error) {
-    KoshiNcText mapping = {""}, standard = koshi_nc_text(netcdf->file, x->coordinates, "standard_name");
-    int holder;
-    if (nc_inq_varid(netcdf->file, koshi_nc_text(netcdf->file, netcdf->variable, "grid_mapping").text, &holder) ==
-        NC_NOERR)
-        mapping = koshi_nc_text(netcdf->file, holder, "grid_mapping_name");
-    if (strstr(mapping.text, "rotated") || strcmp(standard.text, "grid_longitude") == 0)
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "%s is on a rotated-pole grid; convert it with `gdalwarp -t_srs EPSG:4326`", raster->path);
-    bool plain_degrees = strcmp(mapping.text, "latitude_longitude") == 0;
-    if (x->role == KOSHI_ROLE_X && (x->in_degrees || plain_degrees))
-        raster->frame = KOSHI_FRAME_GEOGRAPHIC;
-    else if ((*mapping.text && !plain_degrees) || strcmp(standard.text, "projection_x_coordinate") == 0)
-        raster->frame = KOSHI_FRAME_PROJECTED;
-    return true;
+static bool read_axis(const char *path, const KoshiNcDimension *dimension, KoshiAxis *axis, KoshiError *error) {
+    axis->count = dimension->length;
+    axis->centres = calloc(axis->count, sizeof(double));
+    if (!axis->centres)
+        return koshi_files_no_memory(path, error);
+    if (!read_centres(path, dimension, axis, error))
+        return false;
+    if (dimension->mark.in_degrees && dimension->mark.role == KOSHI_ROLE_X)
+        unwrap_longitudes(axis);
+    if (dimension->mark.in_degrees)
+        snprintf(axis->units, sizeof axis->units, "degrees");
+    else if (!koshi_nc_has_nominal_units(dimension->coordinates))
+        koshi_nc_long_text(dimension->coordinates.group, dimension->coordinates.id, "units", axis->units,
+                           sizeof axis->units);
+    return koshi_axis_finish(axis) ||
+           koshi_error(error, KOSHI_MODEL_FAULT, "%s: the coordinates along '%s' neither rise nor fall throughout",
+                       path, dimension->name);
+}
+
+static bool find_dimensions(KoshiRaster *raster, const Netcdf *netcdf, KoshiNcDimensions *dimensions,
+                            KoshiError *error) {
+    KoshiNcText name = koshi_nc_full_name(netcdf->map);
+    koshi_nc_dimensions(&netcdf->file, netcdf->map, dimensions);
+    if (raster->only_cells)
+        koshi_nc_drop_times(dimensions);
+    if (dimensions->count <= KOSHI_MAX_RANK &&
+        !koshi_nc_place_map(&netcdf->file, netcdf->map, dimensions, raster, error))
+        return false;
+    for (int k = 0; k < dimensions->count && k < KOSHI_MAX_RANK; k++)
+        if (!check_dimension(raster->path, name.text, &dimensions->at[k], error))
+            return false;
+    if (dimensions->count < 1 || dimensions->count > 3 || !koshi_nc_is_numeric(netcdf->map.group, netcdf->map.id))
+        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is not a grid of numbers along one to three axes",
+                           raster->path, name.text);
+    return assign_roles(raster->path, name.text, dimensions, error);
 }
 
 static bool read_axes(KoshiRaster *raster, Netcdf *netcdf, KoshiError *error) {
-    KoshiNcDimension dimensions[KOSHI_MAX_RANK];
-    KoshiNcText name = koshi_nc_name(netcdf->file, netcdf->variable);
-    int count = koshi_nc_dimensions(netcdf->file, netcdf->variable, dimensions);
-    for (int k = 0; k < count && k < KOSHI_MAX_RANK; k++)
-        if (!check_dimension(raster->path, name.text, &dimensions[k], error))
-            return false;
-    if (count < 1 || count > 3 || !koshi_nc_is_numeric(netcdf->file, netcdf->variable) ||
-        !assign_roles(dimensions, count))
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "%s: '%s' is not a grid of numbers along one to three distinct axes", raster->path,
-                           name.text);
-    raster->dims = count;
-    for (int k = 0; k < count; k++) {
+    KoshiNcDimensions dimensions;
+    if (!find_dimensions(raster, netcdf, &dimensions, error))
+        return false;
+    raster->dims = dimensions.count;
+    for (int k = 0; k < dimensions.count; k++) {
+        const KoshiNcDimension *dimension = &dimensions.at[k];
         int d = 0;
-        for (int other = 0; other < count; other++)
-            d += dimensions[other].role < dimensions[k].role;
+        for (int other = 0; other < dimensions.count; other++)
+            d += dimensions.at[other].mark.role < dimension->mark.role;
         raster->order[k] = d;
-        netcdf->position[d] = dimensions[k].position;
-        raster->is_section |= count == 2 && dimensions[k].role == KOSHI_ROLE_Z;
-        if (!read_axis(raster, netcdf->file, &dimensions[k], &raster->axes[d], error) ||
-            (d == 0 && !find_frame(raster, netcdf, &dimensions[k], error)))
+        netcdf->position[d] = dimension->position;
+        raster->is_section |= dimensions.count == 2 && dimension->mark.role == KOSHI_ROLE_Z;
+        if (!read_axis(raster->path, dimension, &raster->axes[d], error))
             return false;
     }
     return true;
-}
-
-static KoshiPositive declared_sign(const Netcdf *netcdf) {
-    KoshiNcText positive = koshi_nc_text(netcdf->file, netcdf->variable, "positive");
-    KoshiNcText standard = koshi_nc_text(netcdf->file, netcdf->variable, "standard_name");
-    if (strcasecmp(positive.text, "up") == 0)
-        return KOSHI_POSITIVE_UP;
-    if (strcasecmp(positive.text, "down") == 0 || strstr(standard.text, "sea_floor_depth"))
-        return KOSHI_POSITIVE_DOWN;
-    return strstr(standard.text, "height_above") || strstr(standard.text, "altitude") ? KOSHI_POSITIVE_UP
-                                                                                      : KOSHI_AS_STORED;
 }
 
 // Keeps the chunks across a strip, so that each is inflated once and not once a row.
 static void size_chunk_cache(KoshiRaster *raster, const Netcdf *netcdf) {
     size_t chunk[NC_MAX_VAR_DIMS], value_bytes = 0;
     int storage = NC_CONTIGUOUS;
-    if (nc_inq_var_chunking(netcdf->file, netcdf->variable, &storage, chunk) != NC_NOERR || storage != NC_CHUNKED)
+    if (nc_inq_var_chunking(netcdf->map.group, netcdf->map.id, &storage, chunk) != NC_NOERR || storage != NC_CHUNKED)
         return;
-    nc_inq_type(netcdf->file, koshi_nc_type(netcdf->file, netcdf->variable), NULL, &value_bytes);
+    nc_inq_type(netcdf->map.group, koshi_nc_type(netcdf->map.group, netcdf->map.id), NULL, &value_bytes);
     double bytes = (double)value_bytes;
     for (int k = 0; k < netcdf->rank; k++)
         bytes *= (double)chunk[k];
     raster->block_span = (int64_t)chunk[netcdf->position[raster->order[0]]];
     double across = 2 + KOSHI_RASTER_STRIP / (double)raster->block_span;
     double cache = fmax(fmin(2 * across * bytes, 0x1p28), fmax(bytes, 0x1p26));
-    nc_set_var_chunk_cache(netcdf->file, netcdf->variable, (size_t)cache, 4133, 0);
+    nc_set_var_chunk_cache(netcdf->map.group, netcdf->map.id, (size_t)cache, 4133, 0);
 }
 
 bool koshi_raster_open_netcdf(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error) {
@@ -180,15 +180,19 @@ bool koshi_raster_open_netcdf(KoshiRaster *raster, const KoshiInput *input, cons
         nc_close(file);
         return koshi_files_no_memory(raster->path, error);
     }
-    netcdf->file = file;
+    netcdf->file = (KoshiNcFile){.path = raster->path, .root = file};
     raster->release = release;
     raster->read = read_box;
-    if (!koshi_nc_choose_grid(file, raster->path, variable, &netcdf->variable, error) ||
+    KoshiNcVariable *map = &netcdf->map;
+    if (!koshi_nc_list_all(&netcdf->file, error) ||
+        !(variable ? koshi_nc_find(raster->path, file, variable, map, error)
+                   : koshi_nc_choose_map(&netcdf->file, raster->only_cells, map, error)) ||
         !read_axes(raster, netcdf, error))
         return false;
-    nc_inq_varndims(file, netcdf->variable, &netcdf->rank);
-    raster->packing = koshi_nc_packing(file, netcdf->variable);
-    raster->positive = declared_sign(netcdf);
+    nc_inq_varndims(map->group, map->id, &netcdf->rank);
+    koshi_nc_long_text(map->group, map->id, "units", raster->units, sizeof raster->units);
+    raster->positive =
+        koshi_declared_sign(koshi_nc_attribute(*map, "positive").text, koshi_nc_attribute(*map, "standard_name").text);
     size_chunk_cache(raster, netcdf);
-    return true;
+    return raster->only_cells || koshi_nc_packing(raster->path, map->group, map->id, &raster->packing, error);
 }

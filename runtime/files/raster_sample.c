@@ -61,7 +61,9 @@ static void interpolate_row(const Sampler *sampler, int64_t j, int64_t k) {
     double *row = sampler->values + (k * sampler->window.count[1] + j) * sampler->window.count[0];
     const KoshiTap *x = sampler->local[0];
     for (int64_t i = sampler->begin[0]; i < sampler->end[0]; i++)
-        row[i] = blend(line[x[i].below], line[x[i].above], x[i].weight);
+        row[i] = x[i].is_outside || y.is_outside || z.is_outside
+                     ? -INFINITY
+                     : blend(line[x[i].below], line[x[i].above], x[i].weight);
 }
 
 static bool sample_tile(Sampler *sampler) {
@@ -122,9 +124,9 @@ bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const K
         if (sampler.window.count[d] <= 0)
             return true;
     }
-    bool ok = allocate(&sampler)
-                  ? koshi_raster_locate(raster, grid, &sampler.window, sampler.taps, error) && sample_tiles(&sampler, 0)
-                  : koshi_files_no_memory(raster->path, error);
+    bool ok = allocate(&sampler) ? koshi_raster_locate(raster, source, grid, &sampler.window, sampler.taps, error) &&
+                                       sample_tiles(&sampler, 0)
+                                 : koshi_files_no_memory(raster->path, error);
     release(&sampler);
     return ok;
 }

@@ -42,6 +42,9 @@ typedef struct {
     double from[3], to[3];
     bool geographic;   // x and y are degrees east and north
     const char *units; // of the other axes; may be NULL
+    // What the files that were read say about x and y. Both may be NULL.
+    const char *file_units; // where the grid has no units
+    const struct KoshiMapping *mapping;
 } KoshiGrid;
 
 typedef enum { KOSHI_AS_STORED, KOSHI_POSITIVE_UP, KOSHI_POSITIVE_DOWN } KoshiPositive;

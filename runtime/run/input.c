@@ -1,32 +1,33 @@
 // Grids and fields from data files. Only a model that reads one links this, and netCDF with it.
+#include "files/mapping.h"
 #include "run/run.h"
 
-static KoshiRaster *open_raster(KoshiRun *run, const char *path, const char *variable, int site) {
-    KoshiError error;
-    KoshiRaster *raster = koshi_raster_open(path, variable, &error);
-    if (!raster)
-        koshi_fail_with(run, site, &error);
-    koshi_note_input(run, path);
-    return raster;
+// What a grid learns from a file must outlast it.
+static void keep_grid(KoshiRun *run, KoshiGrid grid) {
+    const KoshiGrid *old = run->grid;
+    if (grid.units && grid.units != old->units)
+        grid.units = koshi_keep_text(run, grid.units);
+    if (grid.file_units && grid.file_units != old->file_units)
+        grid.file_units = koshi_keep_text(run, grid.file_units);
+    if (grid.mapping && grid.mapping != old->mapping)
+        grid.mapping = memcpy(koshi_keep(run, sizeof *grid.mapping), grid.mapping, sizeof *grid.mapping);
+    *run->grid = grid;
 }
 
-void koshi_grid_like(KoshiRun *run, const char *path, const char *variable, const char *wanted_units, int site) {
-    (void)wanted_units;
+void koshi_grid_like(KoshiRun *run, const char *path, const char *variable, const char *units, int site) {
     KoshiError error;
     KoshiGrid grid;
-    char units[64] = "";
-    KoshiRaster *raster = open_raster(run, path, variable, site);
-    bool known = koshi_raster_grid(raster, &grid, &error);
-    if (known && grid.units)
-        snprintf(units, sizeof units, "%s", grid.units);
+    KoshiRaster *raster = koshi_raster_open_cells(path, variable, &error);
+    bool fits = raster && koshi_raster_grid(raster, units, &grid, &error) &&
+                (grid.dims == run->grid->dims ||
+                 koshi_error(&error, KOSHI_MODEL_FAULT, "'%s' has %d axes, but the model was built for %d", path,
+                             grid.dims, run->grid->dims));
+    if (fits)
+        keep_grid(run, grid);
     koshi_raster_close(raster);
-    if (!known)
+    if (!fits)
         koshi_fail_with(run, site, &error);
-    if (grid.dims != run->grid->dims)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "'%s' has %d axes, but the model was built for %d", path, grid.dims,
-                   run->grid->dims);
-    grid.units = *units ? koshi_keep_text(run, units) : NULL;
-    *run->grid = grid;
+    koshi_note_input(run, path);
 }
 
 typedef struct {
@@ -50,8 +51,15 @@ static void read_slabs(KoshiRun *run, void *data) {
 }
 
 KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int site) {
-    KoshiRaster *raster = open_raster(run, source->path, source->variable, site);
-    run->grid->geographic |= koshi_raster_is_geographic(raster);
+    KoshiError error;
+    KoshiGrid grid = *run->grid;
+    KoshiRaster *raster = koshi_raster_open(source->path, source->variable, &error);
+    if (!raster || !koshi_raster_inform(raster, &grid, &error)) {
+        koshi_raster_close(raster);
+        koshi_fail_with(run, site, &error);
+    }
+    keep_grid(run, grid);
+    koshi_note_input(run, source->path);
     koshi_digest_source(run, raster, source, site);
     return raster;
 }

@@ -44,6 +44,11 @@ Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
         "Slip in m, by fault\nslip\n1.5\n-2.125\n",
         "n,slip\u3000\n1,\u30001.5\u00a0\n2,-2.125\n",
         "\x8e\xba\x8c\xcb,slip\n\x8d\x82\x92\x6d,1.5\n\xb5m,-2.125\n", // Shift JIS and Latin-1, in another column
+        "The slip of each fault, in metres\n\nn    slip\n1     1.5 \n2  -2.125\n",
+        "Fault slip\nn slip\n1 1.5\n2 -2.125\n",
+        "# slip along the fault\n# n slip\n1.0e+00 1.5e+00\n2.0e+00 -2.125e+00\n",
+        "name\t\tslip\nKushimoto\t1.5\nTosa\t\t-2.125\n",
+        "name  slip\n\"Tosa Bay\"  1,5\nMuroto  -2,125\n",
         "n,n,slip,,\n1,1,1.5\n2,2,-2.125,,,\n",
     };
     for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
@@ -71,6 +76,15 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         {"a,b\n#N/A,2\n", "line 2: this could be a comment"},
         {"a,b\n1,\"2\n", "line 2: this quote"},
         {"name,a\np,1.5\nq,2\nTotal,3.5\n", "line 4: this row holds the totals"},
+        {"a\tb\n1.250\t1.234,5\n", "line 2: the '.' in 1.250"},
+        {"a;b\n1.250;2.000.000\n", "line 2: the '.' in 1.250"},
+        {"a  b\n1  2\n   3\n4  5\n", "line 3: the header on line 1 has 2 cells, but this row has 1"},
+        {"a  b\n1  Tosa Bay\n2  Muroto\n", "line 2: the header on line 1 has 2 cells, but this row has 3"},
+        {"a,b\nm,s\n1.5,2\n", "line 2: this is a row of units"},
+        {"a\n(m)\n1.5\n", "line 2: this is a row of units"},
+        {"a,b\n,degrees_east\nTosa,133\n", "line 2: this is a row of units"},
+        {"a b\n1 m/s\n3 4\n", "line 2: this is a row of units"},
+        {"a,b\nfurlongs,fortnights\n1,2\n", "line 2: this is a row of units"},
         {"a,a\n1,2\n", "several columns"},
         {"a,b\n", "no rows"},
         {"Title\nx;y\n1,5;2,5\n", "on line 2, has: x, y"},
@@ -80,12 +94,12 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         FILES_FAILS(read_csv(CASES[k][0], "a"), KOSHI_MODEL_FAULT, CASES[k][1]);
 }
 
-Test(files_column, separators_of_thousands_are_known_by_the_other_cells) {
+Test(files_column, separators_of_thousands_are_known_by_the_rest_of_the_column) {
     static const char *const FILES[] = {
         "a\n1234\n-1234567.5\n",
         "a,b\n\"1,234\",1\n\"-1,234,567.5\",2\n",
         "a;b\n1.234;1\n-1.234.567,5;2\n",
-        "a\tb\n1.234\t1.234,5\n-1234567,5\t2\n",
+        "a\tb\n1.234\t0.5\n-1.234.567,5\t2\n",
         "a;b\n1\u202f234;1\n-1\u00a0234\u00a0567,5;2\n",
         "a;b\n1 234;1\n-1 234 567,5;2\n",
         "a;b\n1'234;1\n-1\u2019234\u2019567.5;2\n",
@@ -97,6 +111,32 @@ Test(files_column, separators_of_thousands_are_known_by_the_other_cells) {
     }
     FILES_OK(read_csv("a;b\n1.001;1\n2.000.000;2\n", "a"));
     cr_assert(column.type == KOSHI_I64 && column.numbers[0] == 1001 && column.numbers[1] == 2000000);
+}
+
+Test(files_column, no_other_column_changes_a_number) {
+    static const char *const OTHERS[] = {"A",    "192.168.100.101", "1.000,5", "2.000.000", "1,000.5", "0,5", "0.5",
+                                         "1,000"};
+    int read = 0;
+    for (size_t k = 0; k < sizeof OTHERS / sizeof *OTHERS; k++)
+        for (const char *delimiter = ",;\t| "; *delimiter; delimiter++)
+            for (const char *mark = ".,"; *mark; mark++) {
+                char text[64];
+                snprintf(text, sizeof text, "a%cb\n\"1%c250\"%c\"%s\"\n", *delimiter, *mark, *delimiter, OTHERS[k]);
+                bool is_read = read_csv(text, "a");
+                read += is_read;
+                cr_assert(is_read ? column.numbers[0] == 1.25 : strstr(files_error.text, "thousands") != NULL, "%s",
+                          text);
+                cr_assert(is_read || *mark == ',' || *delimiter == ';' || (k > 1 && *delimiter != ','), "%s", text);
+            }
+    cr_assert_gt(read, 30);
+}
+
+Test(files_column, a_first_row_that_only_resembles_units_is_data) {
+    static const char *const FILES[] = {"a,b\nA,n/a\nB,1\n", "a,b\n1,A\n2,5\n", "a\nA\n7\n", "a,b\nm,s\nkm,h\n"};
+    for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
+        FILES_OK(read_csv(FILES[k], "a"));
+        cr_assert_eq(column.shape.length[0], 2);
+    }
 }
 
 Test(files_column, what_only_resembles_a_number_is_text) {

@@ -82,9 +82,10 @@ bool files_sample_at(KoshiSource source, int dims, const double *point, double *
 }
 
 bool files_grid_of(const char *path, KoshiGrid *grid) {
-    KoshiRaster *raster = koshi_raster_open(path, NULL, &files_error);
-    bool ok = raster && koshi_raster_grid(raster, grid, &files_error);
+    KoshiRaster *raster = koshi_raster_open_cells(path, NULL, &files_error);
+    bool ok = raster && koshi_raster_grid(raster, NULL, grid, &files_error);
     koshi_raster_close(raster);
-    grid->units = NULL; // they went with the raster
+    grid->units = grid->file_units = NULL; // they went with the raster
+    grid->mapping = NULL;
     return ok;
 }

@@ -79,6 +79,19 @@ Test(files_frames, a_variable_may_pass_four_gigabytes) {
     cr_assert_eq(value, 7);
 }
 
+Test(files_frames, ints_are_exact_or_refused) {
+    KoshiVariable variable = {.name = "n", .type = KOSHI_I64};
+    KoshiFrames *frames = koshi_frames_create("a.nc", NULL, NULL, &variable, 1, &files_error);
+    int64_t large = ((int64_t)1 << 53) - 1;
+    FILES_OK(frames && koshi_frames_begin(frames, 0, large, &files_error) &&
+             koshi_frames_put(frames, 0, &(int64_t){-large}, &files_error) && koshi_frames_end(frames, &files_error) &&
+             koshi_frames_begin(frames, 1, 1, &files_error));
+    FILES_FAILS(koshi_frames_put(frames, 0, &(int64_t){large + 2}, &files_error), KOSHI_MODEL_FAULT, "up to 2^53");
+    FILES_OK(koshi_frames_close(frames, &files_error));
+    check_last("step", 1, (double)large);
+    check_last("n", 1, (double)-large);
+}
+
 Test(files_frames, clashing_names_are_the_models_fault) {
     const char *names[] = {"lon", "time", "step"};
     for (int k = 0; k < 3; k++) {

@@ -128,7 +128,7 @@ Test(files_raster, what_cannot_be_placed_is_refused) {
         make(body);
         FILES_FAILS(can_sample(MADE, 0, 0), KOSHI_MODEL_FAULT, CASES[k][1]);
     }
-    FILES_FAILS(koshi_raster_open("nankai.nc", "z", &files_error), KOSHI_MODEL_FAULT, "it has: elevation");
+    FILES_FAILS(koshi_raster_open("nankai.nc", "z", &files_error), KOSHI_MODEL_FAULT, "it has: lon, lat, elevation");
     FILES_FAILS(koshi_raster_open("file:///nankai.nc", NULL, &files_error), KOSHI_MODEL_FAULT, "only local files");
     FILES_FAILS(koshi_raster_open("/vsimem/a.tif", NULL, &files_error), KOSHI_MODEL_FAULT, "cannot read");
     make("dimensions: x=3; variables: int x(x); int a(x); data: x=0,1,5; a=0,0,0;");

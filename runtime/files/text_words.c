@@ -1,0 +1,185 @@
+// The lines, words and numbers of a text grid.
+#include "files/number.h"
+#include "files/text_grid.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum { OPENING_LINES = 100, OPENING_BYTES = 1 << 16, DOS_END_OF_FILE = 0x1a };
+
+static const char DIGITS[] = "0123456789";
+
+bool koshi_text_open(KoshiText *text, const char *path, const KoshiInput *input, KoshiError *error) {
+    char start[3];
+    *text = (KoshiText){.path = path, .file = fopen(input->resolved, "re")};
+    if (!text->file)
+        return koshi_files_cannot_read(path, strerror(errno), error);
+    bool has_order_mark = fread(start, 3, 1, text->file) == 1 && memcmp(start, "\xef\xbb\xbf", 3) == 0;
+    koshi_text_seek(text, has_order_mark ? 3 : 0, 1);
+    return true;
+}
+
+void koshi_text_close(KoshiText *text) {
+    if (text->file)
+        fclose(text->file);
+    text->file = NULL;
+}
+
+void koshi_text_seek(KoshiText *text, int64_t at, int64_t line) {
+    fseeko(text->file, at, SEEK_SET);
+    text->at = at;
+    text->line = line;
+}
+
+static int peek(KoshiText *text) {
+    return ungetc(getc_unlocked(text->file), text->file);
+}
+
+// Any line ending comes as one newline.
+static int next_byte(KoshiText *text) {
+    int byte = getc_unlocked(text->file);
+    text->at += byte != EOF;
+    if (byte == '\r' && peek(text) == '\n')
+        return next_byte(text);
+    text->line += byte == '\r' || byte == '\n';
+    return byte == '\r' ? '\n' : byte == DOS_END_OF_FILE ? ' ' : byte == '\0' ? '\1' : byte;
+}
+
+static bool is_space(int byte) {
+    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r' || byte == DOS_END_OF_FILE;
+}
+
+bool koshi_text_word(KoshiText *text, char word[KOSHI_WORD_TEXT]) {
+    int byte, length = 0;
+    do
+        byte = next_byte(text);
+    while (is_space(byte));
+    for (; byte != EOF && !is_space(byte); byte = getc_unlocked(text->file)) {
+        text->at += length > 0;
+        if (length == KOSHI_WORD_TEXT - 1)
+            word[length - 1] = '?'; // It is too long to be a number.
+        else
+            word[length++] = (char)(byte ? byte : '?');
+    }
+    ungetc(byte, text->file);
+    word[length] = '\0';
+    return length > 0;
+}
+
+// Commas part the words, unless they are decimal commas between words that spaces or semicolons part.
+static const char *separators_of(const char *text) {
+    int words = 0;
+    for (const char *at = text; *(at += strspn(at, " \t;\"")); words++) {
+        size_t length = strcspn(at, " \t;\"");
+        if (*at == ',' || at[length - 1] == ',')
+            return " \t;\"=,";
+        at += length;
+    }
+    return words > 1 ? " \t;\"=" : " \t;\"=,";
+}
+
+static void split_line(KoshiTextLine *line) {
+    char *rest = line->text + strspn(line->text, " \t");
+    line->is_comment = *rest == '#' || *rest == '%';
+    rest += line->is_comment;
+    rest[strcspn(rest, "#")] = '\0';
+    const char *separators = separators_of(rest);
+    for (char *word; (word = strsep(&rest, separators));) {
+        line->is_too_long |= *word && line->count == KOSHI_LINE_WORDS;
+        if (*word && line->count < KOSHI_LINE_WORDS)
+            line->words[line->count++] = word;
+    }
+}
+
+bool koshi_text_line(KoshiText *text, KoshiTextLine *line) {
+    int byte = 0;
+    for (line->count = 0; line->count == 0 && byte != EOF;) {
+        int length = 0;
+        line->at = text->at;
+        line->number = text->line;
+        while (length < KOSHI_LINE_TEXT - 1 && (byte = next_byte(text)) != EOF && byte != '\n')
+            line->text[length++] = (char)byte;
+        line->text[length] = '\0';
+        line->is_too_long = length == KOSHI_LINE_TEXT - 1;
+        split_line(line);
+        while (line->is_comment && byte != EOF && byte != '\n')
+            byte = next_byte(text);
+    }
+    return line->count > 0;
+}
+
+bool koshi_text_fault(const KoshiText *text, int64_t line, KoshiError *error, const char *format, ...) {
+    char cause[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return koshi_error(error, KOSHI_MODEL_FAULT, "%s, line %" PRId64 ": %s", text->path, line, cause);
+}
+
+static const char *past_sign(const char *word) {
+    return word + (*word == '-' || *word == '+');
+}
+
+bool koshi_is_number_word(const char *word) {
+    word = past_sign(word);
+    size_t whole = strspn(word, DIGITS), fraction = 0;
+    word += whole;
+    if (*word == '.' || *word == ',') {
+        fraction = strspn(word + 1, DIGITS);
+        word += 1 + fraction;
+    }
+    if (*word && strchr("eEdD", *word) && strspn(past_sign(word + 1), DIGITS) > 0)
+        word = past_sign(word + 1) + strspn(past_sign(word + 1), DIGITS);
+    return whole + fraction > 0 && !*word;
+}
+
+bool koshi_is_hole_word(const char *word) {
+    return koshi_is_among(past_sign(word), "nan inf infinity NA N/A null");
+}
+
+double koshi_word_value(const char *word) {
+    char plain[KOSHI_WORD_TEXT];
+    size_t length = strlen(word);
+    if (length >= sizeof plain || !koshi_is_number_word(word))
+        return NAN;
+    for (size_t k = 0; k <= length; k++)
+        plain[k] = (char)(word[k] == ',' ? '.' : word[k] == 'd' || word[k] == 'D' ? 'e' : word[k]);
+    return koshi_parse_real(plain, NULL);
+}
+
+static bool is_point(const KoshiTextLine *line) {
+    return !line->is_comment && line->count >= 3 && koshi_is_number_word(line->words[0]) &&
+           koshi_is_number_word(line->words[1]);
+}
+
+static bool is_binary(const KoshiTextLine *line) {
+    for (int k = 0; k < line->count; k++)
+        for (const unsigned char *at = (unsigned char *)line->words[k]; *at; at++)
+            if (*at < ' ')
+                return true;
+    return false;
+}
+
+static bool holds_binary(KoshiText *text) {
+    char start[512];
+    size_t length = fread(start, 1, sizeof start, text->file);
+    koshi_text_seek(text, text->at, text->line);
+    return memchr(start, '\0', length) != NULL;
+}
+
+KoshiTextGridKind koshi_text_grid_kind(const KoshiInput *input) {
+    KoshiText text;
+    KoshiTextLine line;
+    KoshiTextGridKind kind = KOSHI_NOT_A_TEXT_GRID;
+    bool goes_on = koshi_text_open(&text, "", input, &(KoshiError){0}) && !holds_binary(&text);
+    while (goes_on && text.line < OPENING_LINES && text.at < OPENING_BYTES && koshi_text_line(&text, &line) &&
+           !is_binary(&line)) {
+        kind = koshi_is_header_line(&line) ? KOSHI_TEXT_WITH_HEADER : is_point(&line) ? KOSHI_TEXT_POINTS : kind;
+        goes_on = kind == KOSHI_NOT_A_TEXT_GRID;
+    }
+    koshi_text_close(&text);
+    return kind;
+}
