@@ -37,7 +37,7 @@ static void print_terms(Printer *printer, const Watch *watch) {
 }
 
 static const char *outcomes_text(Printer *printer, const Watch *watch) {
-    static const char *const kinds[] = {"TO_HOST", "INITIALISES", "UPDATES", "OVERWRITES"};
+    static const char *const kinds[] = {"TO_HOST", "INITIALISES", "ASSIGNS"};
     List *rows = list_new();
     EACH (Outcome, outcome, watch->outcomes)
         list_add(rows, text_format("{KOSHI_%s, %d, %d, %d, %d}", kinds[outcome->kind], outcome->term,
@@ -69,7 +69,7 @@ static void print_call(Printer *printer, const char *table) {
         print_line(printer, "koshi_watch(m->run, &%s);", table);
 }
 
-// A stencil or a query may be used in several places, and has one table.
+// A stencil, a query or a ray may be used in several places, and has one table.
 static const char *table_of_stencil(Host *host, const Stencil *stencil) {
     if (!map_get(host->functions, stencil))
         map_put(host->functions, stencil, print_table(host, watch_stencil(host->program, stencil), stencil->name));
@@ -83,6 +83,12 @@ static const char *table_of_query(Host *host, const Query *query) {
     return map_get(host->functions, query->values);
 }
 
+static const char *table_of_ray(Host *host, const Ray *ray) {
+    if (!map_get(host->functions, ray))
+        map_put(host->functions, ray, print_table(host, watch_ray(host->program, ray), ray->name));
+    return map_get(host->functions, ray);
+}
+
 void print_watches(Printer *printer, const Stmt *stmt) {
     Host *host = printer->data;
     const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
@@ -91,6 +97,8 @@ void print_watches(Printer *printer, const Stmt *stmt) {
     if (stmt->kind == STMT_READ)
         print_line(printer, "koshi_watch_input(m->run, %d, %d);", ((const Input *)stmt->ref)->field->index,
                    site_number(printer, stmt->span, NULL));
+    if (stmt->kind == STMT_SWEEP)
+        print_call(printer, table_of_ray(host, stmt->ref));
     if (stmt->kind == STMT_QUERY)
         print_call(printer, table_of_query(host, stmt->ref));
     EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)

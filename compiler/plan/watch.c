@@ -118,6 +118,7 @@ static int term_of_function(Watching *watching, const Expr *call, bool in_f32) {
 
 static KoshiTermKind kind_of_operation(Op op) {
     switch (op) {
+    case OP_NOT: return KOSHI_TERM_TEST;
     case OP_NEGATE: return KOSHI_TERM_NEGATE;
     case OP_ABS: return KOSHI_TERM_ABS;
     case OP_ADD: return KOSHI_TERM_ADD;
@@ -126,21 +127,22 @@ static KoshiTermKind kind_of_operation(Op op) {
     case OP_DIVIDE: return KOSHI_TERM_DIVIDE;
     case OP_MIN: return KOSHI_TERM_MIN;
     case OP_MAX: return KOSHI_TERM_MAX;
-    default: return op >= OP_LESS ? KOSHI_TERM_TEST : KOSHI_TERM_SPAN;
+    default: return op >= OP_EQUAL ? KOSHI_TERM_TEST : op >= OP_LESS ? KOSHI_TERM_LESS : KOSHI_TERM_SPAN;
     }
 }
 
 // A threshold that underflows is as good as 0, so it loses nothing.
 static int term_of_arithmetic(Watching *watching, const Expr *operation, bool in_f32) {
     KoshiTermKind kind = kind_of_operation(operation->op);
-    Expr *operands[] = {operation->args[0], operation->args[operation->count - 1]};
+    bool reversed = operation->op == OP_GREATER || operation->op == OP_GREATER_EQUAL;
+    Expr *operands[] = {operation->args[reversed], operation->args[reversed ? 0 : operation->count - 1]};
     if (kind == KOSHI_TERM_DIVIDE && in_f32 && comes_from_host(watching->host, operands[1])) {
         kind = KOSHI_TERM_MULTIPLY;
         operands[1] = ir_binary(OP_DIVIDE, ir_real(1), operands[1]);
     }
     int terms[2];
     for (int k = 0; k < 2; k++)
-        terms[k] = term_of(watching, operands[k], in_f32 && !(kind == KOSHI_TERM_TEST && is_uniform(operands[k])));
+        terms[k] = term_of(watching, operands[k], in_f32 && !(operation->op >= OP_LESS && is_uniform(operands[k])));
     // A product with a neighbour is no square.
     if (kind == KOSHI_TERM_MULTIPLY && terms[0] == terms[1] && operands[0] != operands[1])
         terms[1] = combined(watching, KOSHI_TERM_SPAN, false, terms[1], terms[1]);
@@ -164,6 +166,12 @@ static int term_of_result(Watching *watching, const Expr *result, bool in_f32) {
     return any_element(watching, ir_array(2, ends), in_f32);
 }
 
+// A ray's length in a cell is about the cell's size. Its direction, its share and the like are of order 1.
+static int term_of_segment(Watching *watching, const Symbol *symbol) {
+    return text_equal(symbol->spelling, "ray.length") ? from_to(watching, ir_real(0), grid_spacing(watching->grid, 0))
+                                                      : from_to(watching, ir_real(-1), ir_real(1));
+}
+
 static int new_term(Watching *watching, Expr *expr, bool in_f32) {
     if (is_uniform(expr))
         return host_term(watching, expr, in_f32);
@@ -176,6 +184,7 @@ static int new_term(Watching *watching, Expr *expr, bool in_f32) {
         return add_term(watching,
                         (KoshiTerm){KOSHI_TERM_FIELD, .a = ((const Field *)expr->ref)->index, (int)expr->integer});
     case OP_INDEX: return from_to(watching, ir_real(0), watching->grid->cells[expr->integer]);
+    case OP_SYMBOL: return term_of_segment(watching, expr->ref);
     case OP_NEAR:
     case OP_RANDOM: return from_to(watching, ir_real(0), ir_real(1));
     case OP_CAST:
@@ -213,22 +222,12 @@ static bool uses_floats(const Model *model) {
     return model->real == KOSHI_F32;
 }
 
-static bool reads_own_field(const Assignment *assignment) {
-    List *loads = ir_find(assignment->values, OP_LOAD);
-    EACH (Expr, load, loads)
-        if (load->ref == assignment->field)
-            return true;
-    return false;
-}
-
 Watch *watch_stencil(const Program *program, const Stencil *stencil) {
     if (!uses_floats(program->model))
         return NULL;
     Watching watching = begin_watching(program);
     EACH (Assignment, assignment, stencil->assignments)
-        add_outcomes(&watching,
-                     (Outcome){reads_own_field(assignment) ? KOSHI_UPDATES : KOSHI_OVERWRITES,
-                               .field = assignment->field, .span = assignment->span},
+        add_outcomes(&watching, (Outcome){KOSHI_ASSIGNS, .field = assignment->field, .span = assignment->span},
                      assignment->values, program->model->real == KOSHI_F32);
     return watching.watch;
 }
@@ -266,5 +265,34 @@ Watch *watch_query(const Program *program, const Query *query) {
         return NULL;
     Watching watching = begin_watching(program);
     add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = query->span}, query->values, true);
+    return watching.watch;
+}
+
+// A ray's state is taken as anything from what it comes in with to what one segment makes of that.
+static void estimate_state(Watching *watching, const Ray *ray) {
+    Expr *const values[] = {ir_rewrite(&watching->plain, ray->initial), ir_rewrite(&watching->plain, ray->next)};
+    int *terms = NEW_ARRAY(int, ray->state->count);
+    for (int turn = 0; turn < 2; turn++) {
+        for (int k = 0; k < ray->state->count; k++) {
+            int term = term_of(watching, values[turn]->args[k], true);
+            terms[k] = combined(watching, KOSHI_TERM_SPAN, false, turn ? terms[k] : term, term);
+        }
+        watching->terms_of[true] = map_new();
+        for (int k = 0; k < ray->state->count; k++)
+            map_put(watching->terms_of[true], ray->state->args[k], GINT_TO_POINTER(1 + terms[k]));
+    }
+}
+
+Watch *watch_ray(const Program *program, const Ray *ray) {
+    if (program->model->real != KOSHI_F32)
+        return NULL;
+    Watching watching = begin_watching(program);
+    estimate_state(&watching, ray);
+    Expr **deposits = ray->deposits->args;
+    EACH (Field, field, ray->fields) {
+        add_outcomes(&watching, (Outcome){KOSHI_ASSIGNS, .field = field, .span = ray->segment_span},
+                     ir_array(field_elements(field), deposits), true);
+        deposits += field_elements(field);
+    }
     return watching.watch;
 }

@@ -21,6 +21,7 @@ typedef struct {
 // These give NULL where nothing could underflow.
 Watch *watch_stencil(const Program *program, const Stencil *stencil);
 Watch *watch_initial_value(const Program *program, const Assignment *initial);
+Watch *watch_ray(const Program *program, const Ray *ray);
 Watch *watch_query(const Program *program, const Query *query);
 
 #endif

@@ -1,5 +1,5 @@
-// Watches for terms that underflow. A watch holds the arithmetic of a stencil, an initial value or a query, without its
-// shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay nothing.
+// Watches for terms that underflow. A watch holds the arithmetic of a stencil, a ray, an initial value or a query,
+// without its shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay nothing.
 #ifndef KOSHI_WATCH_H
 #define KOSHI_WATCH_H
 
@@ -14,7 +14,8 @@ typedef enum {
     KOSHI_TERM_FIELD, // a: the field; b: its element
     KOSHI_TERM_SPAN,  // anything between its operands
     KOSHI_TERM_CHOICE,
-    KOSHI_TERM_TEST,
+    KOSHI_TERM_LESS,
+    KOSHI_TERM_TEST, // any other condition
     KOSHI_TERM_NEGATE,
     KOSHI_TERM_ABS,
     KOSHI_TERM_ADD,
@@ -36,7 +37,7 @@ typedef struct {
     int a, b, c;
 } KoshiTerm;
 
-typedef enum { KOSHI_TO_HOST, KOSHI_INITIALISES, KOSHI_UPDATES, KOSHI_OVERWRITES } KoshiOutcomeKind;
+typedef enum { KOSHI_TO_HOST, KOSHI_INITIALISES, KOSHI_ASSIGNS } KoshiOutcomeKind;
 
 // A term that leaves a kernel.
 typedef struct {

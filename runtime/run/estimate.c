@@ -38,10 +38,16 @@ static KoshiBounds power(KoshiBounds base, KoshiBounds exponent) {
     return sizes;
 }
 
+// Bounds are rough, so only a vast gap decides a comparison.
+static bool is_dwarfed(KoshiBounds a, KoshiBounds by) {
+    return koshi_size_of(a) > 0 && koshi_size_of(a) < FLT_EPSILON * by.low;
+}
+
 static KoshiBounds bounds_of(const KoshiTerm *term, KoshiBounds a, KoshiBounds b, KoshiBounds c) {
     switch (term->kind) {
     case KOSHI_TERM_SPAN: return koshi_hull(a, b);
     case KOSHI_TERM_CHOICE: return a.low > 0 ? b : a.high > 0 ? koshi_hull(b, c) : c;
+    case KOSHI_TERM_LESS: return (KoshiBounds){is_dwarfed(a, b), !is_dwarfed(b, a)};
     case KOSHI_TERM_TEST: return (KoshiBounds){0, 1};
     case KOSHI_TERM_NEGATE: return (KoshiBounds){-a.high, -a.low};
     case KOSHI_TERM_ABS: return absolute(a);
@@ -68,6 +74,7 @@ static double gain(const KoshiTerm *term, int which, const KoshiEstimate *const 
     const KoshiBounds test = operands[0]->bounds;
     switch (term->kind) {
     case KOSHI_TERM_CHOICE: return which == 0 ? size : which == 1 ? test.high > 0 : test.low <= 0;
+    case KOSHI_TERM_LESS:
     case KOSHI_TERM_TEST: return share_of(1, fmax(own, other));
     case KOSHI_TERM_MULTIPLY: return other;
     case KOSHI_TERM_DIVIDE:

@@ -128,7 +128,7 @@ static void follow_assignment(KoshiRun *run, const KoshiOutcome *outcome, KoshiB
     if (!isfinite(size))
         return;
     sizes->peaks[outcome->element] = fmax(sizes->peaks[outcome->element], size);
-    bool shrinks = outcome->kind == KOSHI_OVERWRITES && size > 0 && new_scale * size < before;
+    bool shrinks = size > 0 && new_scale * size < before;
     if (outcome->kind == KOSHI_INITIALISES)
         *bounds = assigned;
     else
@@ -175,12 +175,17 @@ static _Noreturn void fail_as_too_small(KoshiRun *run, double size, KoshiType st
                size);
 }
 
+// A result that is itself lost in the denormals may be waiting for what will make it large.
+static bool is_established(const Watched *watched, const KoshiOutcome *outcome) {
+    return watched->peaks[outcome - watched->watch->outcomes] >= FLT_MIN / tolerance;
+}
+
 static void judge(KoshiRun *run, bool at_end) {
     struct KoshiWatches *watches = run->watches;
     watches->verdicts++;
     for (Watched *watched = watches->watched; watched < watches->watched + watches->room; watched++) {
         const KoshiOutcome *outcome = confirmed_loss(run, watched);
-        if (outcome && (at_end || !watches->grown))
+        if (outcome && (at_end || (!watches->grown && is_established(watched, outcome))))
             fail_as_too_small(run, estimate_of(run, watched, outcome).culprit, storage_of(run, outcome), outcome->site);
         watched->suspect = outcome;
     }

@@ -138,3 +138,24 @@ Test(ranges, diffusion_in_cgs_names_f64_and_is_right_there) {
     model = scratch_write("refined.koshi", text_of("%srefine { levels = 0; block = 10; target = 0 }\n", cgs));
     expect_stop(RUN_KOSHI("run", model, "-o", out), "refined.koshi:5:", "precision = f64");
 }
+
+Test(ranges, terms_of_a_ray) {
+    static const char model[] =
+        "param gain = 1.0; param opacity = 1e-19; field rho = 1e-24; field J = 0.0\n"
+        "grid { cells = [4, 4]; from = [0, 0]; to = [3e18, 3e18] }\n"
+        "ray light { directions = [[1.0, 0]]; var I = 0.0\n"
+        "  segment { I = I * exp(-opacity * length) + gain * rho * length; J' += share * I } }\n"
+        "run { light(); report(most = grid.max(J)) }\n";
+    static const Stop stops[] = {{"gain=1e-24", "4", "underflows in f32"}};
+    double exact = 1e-24 * 7.5e17 * (1 - exp(-0.3)) / (1 - exp(-0.075));
+    ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "plain"), "most"), exact, 1e-5 * exact);
+}
+
+Test(ranges, a_faint_result_may_wait_long_for_its_source) {
+    const char *model =
+        scratch_write("m.koshi", "grid { cells = [4]; from = [0]; to = [1] }\n"
+                                 "field n = 1e-30; field square = 0.0\n"
+                                 "stencil s { square' = n * n; n' = n + (step == 4500 ? 3 : 0) }\n"
+                                 "run { advance(steps = 5000) { s() }; report(r = grid.max(square)) }\n");
+    cr_assert_eq(report_number(RUN_MODEL(model), "r"), 9);
+}
