@@ -11,6 +11,7 @@ enum {
     MOST_STAGES = 48,         // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_UNIFORM_BYTES = 640, // OpenCL promises 1024 for all of a kernel's arguments
     MOST_FUSED_NODES = 20000,
+    MOST_FUSED_ASSIGNMENTS = 128,
     GPU_HOIST = 16,
     EAGER_HOIST = 4,
     FPGA_HOIST = 10,
@@ -256,10 +257,13 @@ static void warn_if_not_followed(const Program *program, const Region *region) {
 // little, and a driver would take minutes to compile it.
 static bool is_too_large_to_fuse(const Region *region) {
     List *values = list_new();
-    EACH (Stencil, stencil, region->stencils)
+    int assignments = 0;
+    EACH (Stencil, stencil, region->stencils) {
+        assignments += list_length(stencil->assignments);
         EACH (Assignment, assignment, stencil->assignments)
             g_ptr_array_extend(values, ir_leaves(assignment->values), NULL, NULL);
-    return list_length(values) > MOST_UNROLLED ||
+    }
+    return assignments > MOST_FUSED_ASSIGNMENTS || list_length(values) > MOST_UNROLLED ||
            (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
 }
 

@@ -42,8 +42,8 @@ Test(tune, run_and_build_use_what_is_kept_and_anything_unsound_is_a_miss) {
     cr_expect_null(strstr(explained(model, "n=90000"), odd), "for a grid of another size");
     cr_expect_null(strstr(RUN_KOSHI("explain", model, "--schedule", "auto").out, odd));
 
-    const char *const damage[][2] = {
-        {"version=1", "version=2"}, {"steps=3", "steps=0"}, {odd, "tiled"}, {"\\[cells", "\xff"}};
+    const char *const damage[][2] = {{"version=1", "version=2"}, {"steps=3", "steps=0"}, {odd, "tiled"}, {"(?s).+", ""},
+                                     {"(?s)48,prefetch.*", ""},  {"\\[cells", "\xff"}};
     for (size_t k = 0; k < G_N_ELEMENTS(damage); k++) {
         rewrite(path, sound, damage[k][0], damage[k][1]);
         Outcome outcome = assert_success(RUN_KOSHI("explain", model, "--target", "cpu"));
