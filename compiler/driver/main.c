@@ -121,7 +121,10 @@ static void perform(Job *job) {
     case COMMAND_VERSION: puts("koshi " KOSHI_VERSION); break;
     case COMMAND_NEW: start_project(&job->options, job->diagnostics); break;
     case COMMAND_EXAMPLES: list_examples(job->diagnostics); break;
-    case COMMAND_DEVICES: list_devices(job->diagnostics); break;
+    case COMMAND_DEVICES:
+        place_kernel_cache("");
+        list_devices(job->diagnostics);
+        break;
     default: compile_on_deep_stack(job);
     }
 }

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Each size of grid may add kernels, and every run reads them all.
@@ -16,7 +18,8 @@ enum { MOST_BYTES = 256 << 20, OPEN_DIRECTORIES = 16 };
 static const char seal_name[] = "seal";
 
 // There is one PoCL in a process. Its directory holds the lock, which every run shares while it lasts.
-static int directory = -1;
+static char directory[PATH_MAX];
+static int lock = -1;
 static uint64_t digest;
 static long long bytes;
 
@@ -40,7 +43,7 @@ static int digest_entry(const char *path, const struct stat *about, int kind, st
 static uint64_t digest_of_cache(void) {
     digest = 0;
     bytes = 0;
-    nftw(getenv(KOSHI_KERNEL_CACHE), digest_entry, OPEN_DIRECTORIES, FTW_PHYS);
+    nftw(directory, digest_entry, OPEN_DIRECTORIES, FTW_PHYS);
     return digest;
 }
 
@@ -52,37 +55,46 @@ static int remove_entry(const char *path, const struct stat *about, int kind, st
 }
 
 static FILE *open_seal(const char *mode) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", getenv(KOSHI_KERNEL_CACHE), seal_name);
+    char path[sizeof directory + sizeof seal_name];
+    snprintf(path, sizeof path, "%s/%s", directory, seal_name);
     return fopen(path, mode);
 }
 
-static int is_sealed(void) {
+static bool is_sealed(void) {
     uint64_t sealed = 0;
     FILE *seal = open_seal("rb");
-    int whole = seal && fread(&sealed, sizeof sealed, 1, seal) == 1;
+    bool whole = seal && fread(&sealed, sizeof sealed, 1, seal) == 1;
     if (seal)
         fclose(seal);
     return whole && sealed == digest_of_cache() && bytes <= MOST_BYTES;
 }
 
+// Each node has its own, as a network's file system may not show one node the locks of another.
 void koshi_enter_kernel_cache(void) {
-    const char *path = getenv(KOSHI_KERNEL_CACHE);
-    if (!path || directory >= 0 || (directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    const char *place = getenv(KOSHI_KERNEL_CACHE);
+    char node[HOST_NAME_MAX + 1] = "";
+    if (!place || lock >= 0)
         return;
-    if (flock(directory, LOCK_EX | LOCK_NB) == 0 && !is_sealed())
-        nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
-    flock(directory, LOCK_SH);
+    gethostname(node, sizeof node - 1);
+    snprintf(directory, sizeof directory, "%s/pocl-%s", place, node);
+    mkdir(directory, 0700);
+    lock = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (lock < 0)
+        return;
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0 && !is_sealed())
+        nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+    flock(lock, LOCK_SH);
+    setenv("POCL_CACHE_DIR", directory, true);
 }
 
 void koshi_leave_kernel_cache(void) {
-    if (directory < 0)
+    if (lock < 0)
         return;
-    FILE *seal = flock(directory, LOCK_EX | LOCK_NB) == 0 ? open_seal("wb") : NULL;
+    FILE *seal = flock(lock, LOCK_EX | LOCK_NB) == 0 ? open_seal("wb") : NULL;
     if (seal) {
         fwrite(&(uint64_t){digest_of_cache()}, sizeof digest, 1, seal);
         fclose(seal);
     }
-    close(directory);
-    directory = -1;
+    close(lock);
+    lock = -1;
 }

@@ -6,7 +6,7 @@
 
 #define KOSHI_KERNEL_CACHE "KOSHI_KERNEL_CACHE" // names that directory; without it these functions do nothing
 
-void koshi_enter_kernel_cache(void); // before PoCL starts
+void koshi_enter_kernel_cache(void); // before PoCL starts, which MPI may make it do
 void koshi_leave_kernel_cache(void);
 
 #endif

@@ -1,4 +1,5 @@
 // How ranks start, take their devices and end.
+#include "device/kernel_cache.h"
 #include "ranks/launcher.h"
 #include "ranks/mpi_library.h"
 #include "run/run.h"
@@ -25,6 +26,7 @@ static void share_cores(const KoshiRanks *ranks) {
 
 void koshi_join_ranks(KoshiRun *run) {
     KoshiRanks *ranks = &run->ranks;
+    koshi_enter_kernel_cache();
     KoshiCompany company = koshi_company();
     const KoshiMpi *mpi = company == KOSHI_ALONE ? NULL : koshi_mpi();
     if (!mpi && company != KOSHI_SEVERAL)

@@ -125,7 +125,6 @@ void koshi_open_device(KoshiRun *run) {
     KoshiError error;
     cl_int code;
     int at_once = koshi_kernels_at_once(model);
-    koshi_enter_kernel_cache();
     if (is_for_fpga(model))
         koshi_size_emulator(at_once);
     if (!koshi_device_choose(run->device_text, model->target, &run->device, &error))
