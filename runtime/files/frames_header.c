@@ -1,6 +1,7 @@
 // The header of a file of frames, by the CF conventions and such that GDAL, ParaView and xarray all understand it.
 #include "files/frames.h"
 #include "files/mapping.h"
+#include "files/units.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,27 +57,36 @@ static bool define_time(KoshiFrames *frames, KoshiError *error) {
            annotate(frames, frames->time, "comment", "The model's t. The unit and the epoch are nominal.", error);
 }
 
-// GDAL places a Cartesian grid by the standard names. It gets no axis attribute for x and y, as ParaView would take
-// them for degrees, and wrap the grid on a sphere.
+// GDAL and CF want lengths on the axes of a map. A label that is not one goes in the long name.
+static bool annotate_length(const KoshiFrames *frames, int id, const char *name, const char *label, KoshiError *error) {
+    KoshiUnit unit = koshi_unit(label);
+    if (unit.kind == KOSHI_LENGTH)
+        return annotate(frames, id, "units", unit.name ? unit.name : label, error);
+    char long_name[NC_MAX_NAME];
+    snprintf(long_name, sizeof long_name, "%s (%s)", name, label ? label : "");
+    return annotate(frames, id, "units", "m", error) && annotate(frames, id, "comment", KOSHI_NOMINAL_UNITS, error) &&
+           annotate(frames, id, "long_name", label ? long_name : NULL, error);
+}
+
+// GDAL places a Cartesian grid by the standard names. It gets no axis attributes, as ParaView would take X and Y for
+// degrees, and wrap the grid on a sphere.
 static bool define_axis(KoshiFrames *frames, const KoshiGrid *grid, int d, KoshiError *error) {
     static const struct {
         const char *name, *standard_name, *units, *axis, *positive;
     } AXES[] = {{.name = "x", .standard_name = "projection_x_coordinate"},
                 {.name = "y", .standard_name = "projection_y_coordinate"},
-                {.name = "z", .standard_name = "height", .axis = "Z", .positive = "up"},
+                {.name = "z"},
                 {.name = "lon", .standard_name = "longitude", .units = "degrees_east", .axis = "X"},
-                {.name = "lat", .standard_name = "latitude", .units = "degrees_north", .axis = "Y"}};
-    int kind = grid->geographic && d < 2 ? 3 + d : d;
+                {.name = "lat", .standard_name = "latitude", .units = "degrees_north", .axis = "Y"},
+                {.name = "z", .standard_name = "height", .axis = "Z", .positive = "up"}};
+    int kind = grid->geographic ? 3 + d : d;
     int *dimension = &frames->dimensions[grid->dims - d], *id = &frames->axes[d];
-    const char *units = AXES[kind].units ? AXES[kind].units
-                        : grid->units    ? grid->units
-                        : d < 2          ? grid->file_units
-                                         : NULL;
-    return koshi_frames_check(frames, nc_def_dim(frames->file, AXES[kind].name, grid->cells[d], dimension), error) &&
-           define(frames, AXES[kind].name, KOSHI_F64, 1, dimension, id, error) &&
+    const char *name = AXES[kind].name, *label = grid->units || d == 2 ? grid->units : grid->file_units;
+    return koshi_frames_check(frames, nc_def_dim(frames->file, name, grid->cells[d], dimension), error) &&
+           define(frames, name, KOSHI_F64, 1, dimension, id, error) &&
            annotate(frames, *id, "standard_name", AXES[kind].standard_name, error) &&
-           annotate(frames, *id, "units", units ? units : "m", error) &&
-           annotate(frames, *id, "comment", units ? NULL : KOSHI_NOMINAL_UNITS, error) &&
+           (AXES[kind].units ? annotate(frames, *id, "units", AXES[kind].units, error)
+                             : annotate_length(frames, *id, name, label, error)) &&
            annotate(frames, *id, "axis", AXES[kind].axis, error) &&
            annotate(frames, *id, "positive", AXES[kind].positive, error);
 }

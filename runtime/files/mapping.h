@@ -19,6 +19,6 @@ typedef struct KoshiMapping {
 } KoshiMapping;
 
 // Maps need units on their axes, so the frames of a grid that has none give metres, with this comment.
-#define KOSHI_NOMINAL_UNITS "The units are nominal: the model gives none."
+#define KOSHI_NOMINAL_UNITS "The units are nominal: the model names no length."
 
 #endif
