@@ -81,8 +81,8 @@ static bool check_row(const Table *table, const KoshiCsvRow *row) {
                        "%s, line %" PRId64 ": the header on line %" PRId64 " has %" PRId64
                        " cells, but this row has %" PRId64 "; %s",
                        table->path, row->line, table->header.line, table->header.width, row->count,
-                       row->count < table->header.width ? "fill it in, or start it with \"# \" if it is a note"
-                       : table->csv.delimiter == ' '    ? "quote any cell that holds a space"
+                       row->count < table->header.width   ? "fill it in, or start it with \"# \" if it is a note"
+                       : koshi_csv_is_spaced(&table->csv) ? "quote any cell that holds a space"
                        : table->header.count == 1 && table->csv.delimiter == ','
                            ? "if that is a decimal comma, make \"sep=;\" the first line"
                            : "quote any cell that holds the delimiter");

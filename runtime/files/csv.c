@@ -48,11 +48,21 @@ static void copy_quoted(Splitter *splitter) {
 
 // Where spaces part the cells, any run of spaces and tabs is one delimiter.
 static const char *padding(const Splitter *splitter) {
-    return splitter->csv->delimiter == ' ' ? " \t" : " ";
+    return koshi_csv_is_spaced(splitter->csv) ? " \t" : " ";
 }
 
-static bool is_delimiter(char c, char delimiter) {
-    return c == delimiter || (c == '\t' && delimiter == ' ');
+static bool is_delimiter(const KoshiCsv *csv, const char *at) {
+    if (!koshi_csv_is_spaced(csv))
+        return *at == csv->delimiter;
+    return *at == '\t' || (*at == ' ' && (csv->delimiter == ' ' || at[1] == ' ' || at[1] == '\t'));
+}
+
+// A line of dashes under the header of a table that is lined up.
+static bool is_rule(const KoshiCsv *csv, const KoshiCsvRow *row) {
+    for (int64_t k = 0; k < row->width; k++)
+        if (strspn(row->cells[k], "-=") < 3 || row->cells[k][strspn(row->cells[k], "-= ")])
+            return false;
+    return koshi_csv_is_spaced(csv);
 }
 
 static char *split_cell(Splitter *splitter, bool heeds_quotes) {
@@ -60,7 +70,7 @@ static char *split_cell(Splitter *splitter, bool heeds_quotes) {
     splitter->at += strspn(splitter->at, padding(splitter));
     if (heeds_quotes && *splitter->at == '"')
         copy_quoted(splitter);
-    while (*splitter->at && !is_delimiter(*splitter->at, splitter->csv->delimiter) && !strchr("\r\n", *splitter->at))
+    while (*splitter->at && !is_delimiter(splitter->csv, splitter->at) && !strchr("\r\n", *splitter->at))
         *splitter->next_character++ = *splitter->at++;
     return trim(start, splitter->next_character++);
 }
@@ -75,9 +85,9 @@ static KoshiCsvRow split_row(Splitter *splitter) {
         row.count++;
         if (*cell)
             row.width = row.count;
-        else if (splitter->csv->delimiter == ' ' && row.count > 1 && splitter->at[-1] != '"') // spaces at the end
+        else if (koshi_csv_is_spaced(splitter->csv) && row.count > 1 && splitter->at[-1] != '"') // spaces at the end
             row.count--;
-        if (!is_delimiter(*splitter->at, splitter->csv->delimiter))
+        if (!is_delimiter(splitter->csv, splitter->at))
             break;
     }
     splitter->at += *splitter->at == '\r';
@@ -98,7 +108,7 @@ bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiC
     size_t length = 0, lines = 1, delimiters = 0;
     for (; text[length]; length++) {
         lines += ends_line(text + length);
-        delimiters += is_delimiter(text[length], delimiter);
+        delimiters += is_delimiter(&(KoshiCsv){.delimiter = delimiter}, text + length);
     }
     *csv = (KoshiCsv){.delimiter = delimiter,
                       .rows = calloc(lines, sizeof(KoshiCsvRow)),
@@ -111,7 +121,7 @@ bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiC
         split_row(&splitter);
     for (int64_t wanted = most_rows; *splitter.at && wanted > 0;) {
         KoshiCsvRow row = split_row(&splitter);
-        if (row.width > 0) {
+        if (row.width > 0 && !is_rule(csv, &row)) {
             csv->rows[csv->count++] = row;
             wanted -= !row.comment;
         }

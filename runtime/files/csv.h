@@ -13,6 +13,9 @@ typedef struct {
     char comment;  // in a row that starts with #, the character after it, or a space; else 0
 } KoshiCsvRow;
 
+// The delimiter of a table whose cells may hold one space, and are parted by two or more.
+enum { KOSHI_CSV_GAP = 1 };
+
 typedef struct {
     char delimiter;
     KoshiCsvRow *rows; // without the blank ones
@@ -20,6 +23,10 @@ typedef struct {
     int64_t open_quote; // the line of a quote that is never closed, or 0
     char **cells, *characters;
 } KoshiCsv;
+
+static inline bool koshi_csv_is_spaced(const KoshiCsv *csv) {
+    return csv->delimiter == ' ' || csv->delimiter == KOSHI_CSV_GAP;
+}
 
 // The delimiter that a first line such as "sep=;" declares, as Excel has it, or else 0.
 char koshi_csv_declared_delimiter(const char *text);

@@ -66,7 +66,7 @@ static int64_t find_spaced_header(const KoshiCsv *csv, const char *name) {
 // The header has the name, and is wider than any title above it. It may be a comment just above the data, as NumPy
 // writes it.
 int64_t koshi_csv_find_header(const KoshiCsv *csv, const char *name, bool *has_name) {
-    int64_t widest = -1, named = csv->delimiter == ' ' ? find_spaced_header(csv, name) : -1, first = -1, place;
+    int64_t widest = -1, named = koshi_csv_is_spaced(csv) ? find_spaced_header(csv, name) : -1, first = -1, place;
     *has_name = named >= 0;
     if (*has_name)
         return named;
@@ -127,6 +127,9 @@ char koshi_csv_likeliest_delimiter(const char *text, const char *name) {
     }
     if (found.has_name && (best != '\t' || found.is_even))
         return best;
+    Trial gapped = try_delimiter(text, KOSHI_CSV_GAP, name);
+    if (gapped.has_name && gapped.is_even && gapped.width > 1)
+        return KOSHI_CSV_GAP;
     Trial spaced = try_delimiter(text, ' ', name);
     bool is_spaced = spaced.has_name && (spaced.is_even || (!found.has_name && (found.width <= 1 || !found.is_even)));
     return (char)(is_spaced ? ' ' : best);

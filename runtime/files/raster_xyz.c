@@ -1,6 +1,7 @@
 // A regular grid as rows of x, y and z, in any order. A point that is left out is a hole.
 #include "files/number.h"
 #include "files/text_grid.h"
+#include "files/units.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,11 +18,18 @@ typedef struct {
 } Point;
 
 typedef struct {
+    int columns[3], width;
+    char units[3][KOSHI_UNITS_TEXT];
+    KoshiNameList maps; // the columns that could hold the values
+    bool is_chosen, in_degrees;
+} Header;
+
+typedef struct {
     KoshiRaster *raster;
     const char *variable;
     KoshiError *error;
     KoshiText text;
-    int columns[3], width; // in a row
+    Header header;
     Point *points;
     int64_t count, room;
 } Reader;
@@ -45,66 +53,79 @@ static int role_of(const char *name, bool *in_degrees) {
                                                                          : Z;
 }
 
-// Units in brackets, as in "lat (deg)", are not columns.
-static void drop_units(KoshiTextLine *header) {
-    int kept = 0;
-    for (int k = 0; k < header->count; k++)
-        if (!strchr("([", *header->words[k]))
-            header->words[kept++] = header->words[k];
-    header->count = kept;
+static bool is_bracketed(const char *word) {
+    return *word == '(' || *word == '[';
 }
 
-// A line above the points is their header if it names x and y.
-static void take_header(Reader *reader, KoshiTextLine *header, KoshiNameList *maps) {
-    int columns[3] = {-1, -1, -1};
-    bool in_degrees = false, is_degrees;
-    KoshiNameList others = {0};
-    drop_units(header);
-    for (int k = 0; k < header->count; k++) {
-        int role = role_of(header->words[k], &is_degrees);
-        bool is_wanted = role != Z || !reader->variable || koshi_is_among(reader->variable, header->words[k]);
-        if (role == Z || columns[role] >= 0)
-            koshi_name_list_add(&others, header->words[k]);
-        if (columns[role] < 0 && is_wanted) {
-            columns[role] = k;
-            in_degrees |= is_degrees;
+// A name may end in a length, as in x_km, or have one after it, as in "x (km)".
+static void find_units(const KoshiTextLine *header, int word, char units[KOSHI_UNITS_TEXT]) {
+    bool follows = word + 1 < header->count && is_bracketed(header->words[word + 1]);
+    const char *start = follows ? header->words[word + 1] : strpbrk(header->words[word], "_([");
+    snprintf(units, KOSHI_UNITS_TEXT, "%.*s", start ? (int)strcspn(start + 1, ")]") : 0, start ? start + 1 : "");
+    if (koshi_unit(units).kind != KOSHI_LENGTH)
+        *units = '\0';
+}
+
+// A line above the points is their header if it names x and y. Without a name, the values are z or the only others.
+static void take_header(Reader *reader, const KoshiTextLine *line) {
+    Header header = {.columns = {-1, -1, -1}};
+    bool is_named = reader->variable && strcmp(reader->variable, "Band1") != 0;
+    for (int k = 0; k < line->count; k++) {
+        const char *name = line->words[k];
+        bool in_degrees;
+        int role = role_of(name, &in_degrees), column = header.width;
+        header.width += !is_bracketed(name);
+        if (!*name || is_bracketed(name))
+            continue;
+        role = header.columns[role] < 0 ? role : Z;
+        bool is_chosen = role == Z && koshi_is_among(is_named ? reader->variable : "z", name);
+        if (role == Z)
+            koshi_name_list_add(&header.maps, name);
+        if (is_chosen || (header.columns[role] < 0 && (role != Z || !is_named))) {
+            header.columns[role] = column;
+            header.in_degrees |= in_degrees && role != Z;
+            header.is_chosen |= is_chosen;
+            find_units(line, k, header.units[role]);
         }
     }
-    if (columns[X] < 0 || columns[Y] < 0 || others.count == 0)
-        return;
-    memcpy(reader->columns, columns, sizeof columns);
-    reader->width = header->count;
-    reader->raster->frame = in_degrees ? KOSHI_FRAME_GEOGRAPHIC : KOSHI_FRAME_UNKNOWN;
-    *maps = others;
+    if (header.columns[X] >= 0 && header.columns[Y] >= 0 && header.maps.count > 0)
+        reader->header = header;
 }
 
-static bool choose_columns(Reader *reader, const KoshiTextLine *first, const KoshiNameList *maps) {
-    const char *path = reader->raster->path, *variable = reader->variable;
-    if (reader->width != first->count) { // Any header was only a title.
-        if (first->count > 3 || reader->columns[X] > reader->columns[Y])
+static bool fits(const KoshiTextLine *line, int width) {
+    return line->count <= width && width <= line->count + line->blanks && !line->is_too_long;
+}
+
+// Without a header that fits the first point, the columns are x, y and z.
+static bool choose_columns(Reader *reader, const KoshiTextLine *first) {
+    KoshiRaster *raster = reader->raster;
+    const char *variable = reader->variable;
+    Header *header = &reader->header;
+    if (!fits(first, header->width)) {
+        if (!fits(first, 3) || (header->width && (header->columns[X] != X || header->columns[Y] != Y)))
             return koshi_text_fault(&reader->text, first->number, reader->error,
                                     "this has %d values, but a grid's points are x, y and z; "
                                     "name each column in a first line such as \"x y depth source\"",
                                     first->count);
-        memcpy(reader->columns, (int[]){X, Y, Z}, sizeof reader->columns);
-        reader->width = 3;
-        reader->raster->frame = KOSHI_FRAME_UNKNOWN;
-        return !variable || strcmp(variable, "Band1") == 0 ||
-               koshi_error(reader->error, KOSHI_MODEL_FAULT, "%s has no column '%s', as it has no header", path,
-                           variable);
+        bool is_named = variable && strcmp(variable, "Band1") != 0;
+        *header = (Header){.columns = {X, Y, is_named ? -1 : Z}, .width = 3, .maps = {"Band1", 1}};
     }
-    if (reader->columns[Z] < 0)
-        return koshi_error(reader->error, KOSHI_MODEL_FAULT, "%s has no column '%s'; it has: %s", path, variable,
-                           maps->text);
-    return variable || maps->count == 1 || reader->raster->only_cells ||
+    raster->frame = header->in_degrees && !*header->units[X] ? KOSHI_FRAME_GEOGRAPHIC : KOSHI_FRAME_UNKNOWN;
+    for (int k = X; k <= Z; k++)
+        memcpy(k == Z ? raster->units : raster->axes[k].units, header->units[k], KOSHI_UNITS_TEXT);
+    if (header->columns[Z] < 0)
+        return koshi_error(reader->error, KOSHI_MODEL_FAULT, "%s has no column '%s'; it has: %s", raster->path,
+                           variable, header->maps.text);
+    return header->is_chosen || header->maps.count == 1 || raster->only_cells ||
            koshi_error(reader->error, KOSHI_MODEL_FAULT,
-                       "%s has several columns of values: %s; name one, as in read(path, name)", path, maps->text);
+                       "%s has several columns of values: %s; name one, as in read(path, name)", raster->path,
+                       header->maps.text);
 }
 
 static bool add_point(Reader *reader, const KoshiTextLine *line) {
-    if (line->count != reader->width || line->is_too_long)
+    if (!fits(line, reader->header.width))
         return koshi_text_fault(&reader->text, line->number, reader->error,
-                                "this has %d values, but the first point has %d", line->count, reader->width);
+                                "this has %d values, but the first point has %d", line->count, reader->header.width);
     if (reader->count == reader->room) {
         reader->room = 2 * reader->room + FIRST_POINTS;
         Point *points = reallocarray(reader->points, reader->room, sizeof *points);
@@ -115,27 +136,30 @@ static bool add_point(Reader *reader, const KoshiTextLine *line) {
     Point *point = &reader->points[reader->count++];
     point->line = line->number;
     for (int k = X; k <= Z; k++) {
-        const char *word = line->words[reader->columns[k]];
+        int column = reader->header.columns[k];
+        const char *word = column < line->count ? line->words[column] : "";
         point->at[k] = koshi_word_value(word);
-        if (!isfinite(point->at[k]) && !(k == Z && koshi_is_hole_word(word)))
+        if (!isfinite(point->at[k]) && !(k == Z && (!*word || koshi_is_hole_word(word))))
             return koshi_text_fault(&reader->text, line->number, reader->error, "'%.40s' is not a number", word);
     }
     return true;
 }
 
-static bool starts_points(const KoshiTextLine *line) {
-    return !line->is_comment && koshi_is_number_word(line->words[0]) && line->count > 1 &&
-           koshi_is_number_word(line->words[1]);
+// A first point with one bad coordinate must not pass for a title.
+static bool starts_points(const Reader *reader, const KoshiTextLine *line) {
+    int numbers = 0;
+    for (int k = 0; k < line->count; k++)
+        numbers += koshi_is_number_word(line->words[k]);
+    return !line->is_comment && numbers >= 2 && (2 * numbers > line->count || reader->header.width > 0);
 }
 
 static bool read_points(Reader *reader) {
     KoshiTextLine line;
-    KoshiNameList maps = {0};
     while (koshi_text_line(&reader->text, &line)) {
-        if (reader->count == 0 && !starts_points(&line))
-            take_header(reader, &line, &maps);
+        if (reader->count == 0 && !starts_points(reader, &line))
+            take_header(reader, &line);
         else if (!line.is_comment &&
-                 ((reader->count == 0 && !choose_columns(reader, &line, &maps)) || !add_point(reader, &line)))
+                 ((reader->count == 0 && !choose_columns(reader, &line)) || !add_point(reader, &line)))
             return false;
     }
     return reader->count > 0 || koshi_files_cannot_read(reader->raster->path, "it has no points", reader->error);

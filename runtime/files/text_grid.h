@@ -28,8 +28,8 @@ typedef struct {
 typedef struct {
     int64_t at, number;
     char text[KOSHI_LINE_TEXT];
-    char *words[KOSHI_LINE_WORDS]; // within the text
-    int count;
+    const char *words[KOSHI_LINE_WORDS];
+    int count, blanks; // of words, and of the empty cells after them
     bool is_comment, is_too_long;
 } KoshiTextLine;
 

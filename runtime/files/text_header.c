@@ -64,7 +64,7 @@ static bool set_key(const KoshiText *text, const KoshiTextLine *line, int key, c
 static bool take_line(const KoshiText *text, const KoshiTextLine *line, Keys *keys, KoshiTextHeader *header,
                       KoshiError *error) {
     int place, key = find_key(line, &place), count = place;
-    char *const *values = place == 0 ? line->words + 1 : line->words;
+    const char *const *values = place == 0 ? line->words + 1 : line->words;
     while (place == 0 && count + 1 < line->count && (count == 0 || koshi_is_number_word(values[count])))
         count++;
     if (count == 0 || count > (key == DX ? 2 : 1))

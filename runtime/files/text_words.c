@@ -68,28 +68,50 @@ bool koshi_text_word(KoshiText *text, char word[KOSHI_WORD_TEXT]) {
     return length > 0;
 }
 
-// Commas part the words, unless they are decimal commas between words that spaces or semicolons part.
-static const char *separators_of(const char *text) {
-    int words = 0;
-    for (const char *at = text; *(at += strspn(at, " \t;\"")); words++) {
-        size_t length = strcspn(at, " \t;\"");
-        if (*at == ',' || at[length - 1] == ',')
-            return " \t;\"=,";
-        at += length;
-    }
-    return words > 1 ? " \t;\"=" : " \t;\"=,";
+// A decimal comma has a digit after it, and no space or quote before it.
+static bool has_parting_comma(const char *text) {
+    for (const char *comma = text; (comma = strchr(comma, ',')); comma++)
+        if (strspn(comma + 1, DIGITS) == 0 || (comma > text && strchr(" \"", comma[-1])))
+            return true;
+    return false;
 }
 
+// Commas part the cells, unless they are decimal commas between words that spaces or semicolons part.
+static const char *delimiter_of(const char *text) {
+    int words = 0;
+    if (strchr(text, ';'))
+        return ";";
+    for (const char *at = text; *(at += strspn(at, " \t")); words++)
+        at += strcspn(at, " \t");
+    return words > 1 && !has_parting_comma(text) ? "" : ",";
+}
+
+static void add_word(KoshiTextLine *line, const char *word) {
+    line->is_too_long |= line->count == KOSHI_LINE_WORDS;
+    if (line->count < KOSHI_LINE_WORDS)
+        line->words[line->count++] = word;
+}
+
+// An empty cell before another is an empty word.
 static void split_line(KoshiTextLine *line) {
     char *rest = line->text + strspn(line->text, " \t");
     line->is_comment = *rest == '#' || *rest == '%';
     rest += line->is_comment;
-    rest[strcspn(rest, "#")] = '\0';
-    const char *separators = separators_of(rest);
-    for (char *word; (word = strsep(&rest, separators));) {
-        line->is_too_long |= *word && line->count == KOSHI_LINE_WORDS;
-        if (*word && line->count < KOSHI_LINE_WORDS)
-            line->words[line->count++] = word;
+    char *note = strstr(rest, " #");
+    if (note)
+        *note = '\0';
+    const char *delimiter = delimiter_of(rest);
+    line->blanks = 0;
+    for (char *cell; (cell = strsep(&rest, delimiter));) {
+        bool is_blank = true;
+        for (char *word; (word = strsep(&cell, " \t\"="));) {
+            for (; *word && line->blanks > 0; line->blanks--)
+                add_word(line, "");
+            if (*word)
+                add_word(line, word);
+            is_blank &= !*word;
+        }
+        line->blanks += is_blank;
     }
 }
 

@@ -45,6 +45,7 @@ Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
         "n,slip\u3000\n1,\u30001.5\u00a0\n2,-2.125\n",
         "\x8e\xba\x8c\xcb,slip\n\x8d\x82\x92\x6d,1.5\n\xb5m,-2.125\n", // Shift JIS and Latin-1, in another column
         "The slip of each fault, in metres\n\nn    slip\n1     1.5 \n2  -2.125\n",
+        "fault name    slip\n----------  ------\nTosa Bay       1.5\nMuroto      -2.125\n",
         "Fault slip\nn slip\n1 1.5\n2 -2.125\n",
         "# slip along the fault\n# n slip\n1.0e+00 1.5e+00\n2.0e+00 -2.125e+00\n",
         "name\t\tslip\nKushimoto\t1.5\nTosa\t\t-2.125\n",
@@ -79,7 +80,7 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         {"a\tb\n1.250\t1.234,5\n", "line 2: the '.' in 1.250"},
         {"a;b\n1.250;2.000.000\n", "line 2: the '.' in 1.250"},
         {"a  b\n1  2\n   3\n4  5\n", "line 3: the header on line 1 has 2 cells, but this row has 1"},
-        {"a  b\n1  Tosa Bay\n2  Muroto\n", "line 2: the header on line 1 has 2 cells, but this row has 3"},
+        {"a b\n1 Tosa Bay\n2 Muroto\n", "line 2: the header on line 1 has 2 cells, but this row has 3"},
         {"a,b\nm,s\n1.5,2\n", "line 2: this is a row of units"},
         {"a\n(m)\n1.5\n", "line 2: this is a row of units"},
         {"a,b\n,degrees_east\nTosa,133\n", "line 2: this is a row of units"},

@@ -31,6 +31,8 @@ Test(files_text, every_layout_gives_the_same_map) {
         "10.5 1.5 1\n11.5 1.5 NaN\n12.5 1.5 3\n10.5 0.5 4\n11.5 0.5 5.5\n12.5 0.5 6\n",
         "# A survey\n12.5,0.5,6\n10.5,1.5,1\n10.5,0.5,4\n\n12.5, 1.5, 3\n11.5,0.5,5.5\n10.5,0.5,4\n",
         "\"lat (deg)\";\"lon (deg)\";depth\n0,5;10,5;4\n1,5;10,5;1\n0,5;11,5;5,5\n0,5;12,5;6\n1,5;12,5;3\n",
+        ",x,y,z,note\n0,10.5,1.5,1,\n1,11.5,1.5,,gap\n2,12.5,1.5,3,\n3,10.5,0.5,4,\n4,11.5,0.5,5.5,\n5,12.5,0.5,6,\n",
+        "Survey 3 of 1995\nx,y,z\n10.5,1.5,1\n11.5,1.5,\n12.5,1.5,3\n10.5,0.5,4\n11.5,0.5,5.5\n12.5,0.5,6\n",
         "# z x y\n4 10.5 0.5\n1 10.5 1.5\n5.5 11.5 0.5\n6 12.5 0.5\n3 12.5 1.5\n",
     };
     for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
@@ -61,6 +63,7 @@ Test(files_text, what_is_wrong_is_named_with_its_line) {
         {"0 0 1\n1 0 2\n0 1 3\n1 1\n", "line 4: this has 2 values"},
         {"0 0 1\n1 0 2\n0 1 deep\n1 1 4\n", "line 3: 'deep' is not a number"},
         {"0 0 1\n1 0 2\n0 1 3\n1 1 4\n1 0 5\n", "line 5: the point (1, 0) is given twice"},
+        {"O 0 1\n1 0 2\n0 1 3\n1 1 4\n", "line 1: 'O' is not a number"},
         {"0 0 1 9\n1 0 2 9\n0 1 3 9\n1 1 4 9\n", "line 1: this has 4 values"},
         {"x y a b\n0 0 1 9\n1 0 2 9\n0 1 3 9\n1 1 4 9\n", "several columns of values: a, b"},
         {"0 0 1\n1 0 2\n2.4 0 2\n0 1 3\n1 1 4\n2.4 1 4\n", "not on a regular grid"},
@@ -68,6 +71,14 @@ Test(files_text, what_is_wrong_is_named_with_its_line) {
     };
     for (size_t k = 0; k < sizeof CASES / sizeof *CASES; k++)
         FILES_FAILS(sample(CASES[k][0], (double[6]){0}), KOSHI_MODEL_FAULT, CASES[k][1]);
+}
+
+Test(files_text, a_header_of_points_may_name_units) {
+    double value;
+    files_write("a.csv", "x_km,y (km),depth[ft]\n0,0,10\n2,0,20\n0,2,10\n2,2,20\n");
+    KoshiGrid metres = {.dims = 2, .cells = {1, 1}, .to = {2000, 2000}, .units = "m"};
+    FILES_OK(files_sample((KoshiSource){.path = "a.csv", .variable = "depth[ft]", .units = "m"}, metres, &value));
+    cr_assert_float_eq(value, 4.572, 1e-12);
 }
 
 static double plane(double i, double j) {
