@@ -65,7 +65,10 @@ static Map *ranges_of_fields(const Model *model) {
     return ranges.fields;
 }
 
+// A model without a run block has its fields filled by the program that embeds it.
 static IntRange range_of_field(IntRanges *ranges, const Field *field) {
+    if (!ranges->model->run)
+        return any_int;
     if (!ranges->fields)
         ranges->fields = ranges_of_fields(ranges->model);
     const FieldRange *known = map_get(ranges->fields, field);

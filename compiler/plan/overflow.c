@@ -129,13 +129,23 @@ static bool counts_turns(const Cells *cells, const Expr *operation) {
     return step.low >= -1 && step.high <= 1;
 }
 
+// A count, which moves one way, needs only a comparison.
+static Expr *overflows_in_kernel(const Cells *cells, const Expr *operation) {
+    Expr *a = operation->args[0], *b = operation->args[operation->count > 1];
+    if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || kernel_range(cells->ranges, b).low < 0)
+        return overflows(operation);
+    return operation->op == OP_ADD ? ir_binary(OP_GREATER, a, ir_binary(OP_SUBTRACT, ir_int(INT32_MAX), b))
+                                   : ir_binary(OP_LESS, a, ir_binary(OP_ADD, ir_int(INT32_MIN), b));
+}
+
 static Expr *kernel_overflow(const Cells *cells, Expr *operation) {
     if (operation->type != TYPE_INT || operation->op < OP_NEGATE || counts_turns(cells, operation))
         return ir_int(0);
     IntRange range = exact_range(cells->ranges, operation);
     if (range.low >= INT32_MIN && range.high <= INT32_MAX)
         return ir_int(0);
-    return cell_fault_if(cells, overflows(operation), operation, "this overflows a kernel's 32-bit int");
+    return cell_fault_if(cells, overflows_in_kernel(cells, operation), operation,
+                         "this overflows a kernel's 32-bit int");
 }
 
 static Expr *cell_rule(void *data, Expr *operation) {
