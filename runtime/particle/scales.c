@@ -108,9 +108,13 @@ static void share_scales(KoshiParticles *particles, const KoshiTally *tally) {
     }
 }
 
+// Tiers are right but slow. So a finer scale is worth a batch where a whole tally is in them, or a bin is beyond the
+// first.
 static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScores *scores, bool may_refine) {
     KoshiParticles *particles = run->particles;
-    bool suits = true;
+    bool suits = true, is_bright = false;
+    for (int k = 0; k < tally->scales && !is_bright; k++)
+        is_bright = has_digits(particles, tally, scores, k, 0);
     for (int k = 0; k < tally->scales; k++) {
         int *exponent = &particles->exponents[tally->first_scale + k];
         double peak = koshi_peak_value(koshi_peaks(particles)[tally->first_scale + k], particles->transport->real);
@@ -121,7 +125,7 @@ static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScore
         bool is_coarse =
             may_refine && *exponent != UNKNOWN && !overflows && !has_digits(particles, tally, scores, k, 0);
         if (is_coarse && has_digits(particles, tally, scores, k, 1)) // whose scores report no peak
-            peak = ldexp(particles->batch.faint / 2, -*exponent);
+            peak = is_bright ? 0 : ldexp(particles->batch.faint / 2, -*exponent);
         if (overflows || (is_coarse && peak > 0 && exponent_for(particles, peak) > *exponent)) {
             *exponent = exponent_for(particles, peak);
             suits = false;
