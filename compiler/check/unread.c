@@ -240,9 +240,11 @@ static const char *name_of(const Stmt *stmt) {
 }
 
 static const char *result_name(const Model *model, const Stmt *maker, int which) {
-    const Tally *tally = maker->kind == STMT_BATCHES ? list_at(model->particles->tallies, which) : NULL;
-    const Field *field = tally ? tally->fields[STATISTIC_MEAN] : list_at(((const Ray *)maker->ref)->fields, which);
-    return field ? text_format("'%s'", field->name) : text_format("the tally '%s'", tally->name);
+    if (maker->kind == STMT_SWEEP)
+        return text_format("'%s'", ((const Field *)list_at(((const Ray *)maker->ref)->fields, which))->name);
+    const Tally *tally = list_at(model->particles->tallies, which);
+    return tally_is_on_grid(tally) ? text_format("'%s'", tally->fields[STATISTIC_MEAN]->name)
+                                   : text_format("the tally '%s'", tally->name);
 }
 
 static void warn(Review *review, const Stmt *maker, const char *result, const char *replacer) {

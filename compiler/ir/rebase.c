@@ -304,15 +304,15 @@ static Expr *offset_operand(Expr *expr) {
 }
 
 static bool is_far_root(Rebaser *rebaser, Expr *expr) {
-    while (offset_operand(expr))
-        expr = offset_operand(expr);
+    for (Expr *inner = offset_operand(expr); inner; inner = offset_operand(expr))
+        expr = inner;
     return CALLS(expr, "sqrt") && is_anchored(rebaser, expr->args[0]) &&
            !ir_is(parts_of(rebaser, expr->args[0])->base, 0);
 }
 
 // A distance from a far centre, or a height above a sphere round one, is compared by its square, which has a base.
 static void square_sides(Expr **root, Expr **bound) {
-    for (; offset_operand(*root); *root = offset_operand(*root))
+    for (Expr *inner; (inner = offset_operand(*root)); *root = inner)
         *bound = ir_binary((*root)->op == OP_ADD ? OP_SUBTRACT : OP_ADD, *bound,
                            (*root)->args[is_on_host((*root)->args[1])]);
     *root = (*root)->args[0];

@@ -22,10 +22,10 @@ typedef struct {
 } Kept;
 
 static int count_put_off(const Stmt *stmt) {
-    return stmt->kind == STMT_SCORE
-               ? ((const Tally *)stmt->ref)->components + !ir_is(stmt->value->args[SAMPLE_COUNTS], true)
-           : stmt->kind == STMT_BANK ? 2
-                                     : stmt->kind == STMT_FORK;
+    if (stmt->kind != STMT_SCORE)
+        return stmt->kind == STMT_BANK ? 2 : stmt->kind == STMT_FORK;
+    const Tally *tally = stmt->ref;
+    return tally->components + !ir_is(tally->sample->args[SAMPLE_COUNTS], true);
 }
 
 static int branch_depth(const List *block) {

@@ -66,7 +66,7 @@ KOSHI_INLINE int koshi_higher_peak(int peak, koshi_real deposit) {
 
 // Where deposits come to 0 in fixed point, some part of them that is not all zeros came to 0 or less.
 KOSHI_INLINE int koshi_may_hide(int so_far, koshi_real deposit, koshi_real scale) {
-    return so_far | ((deposit * scale < 1) & (deposit != 0));
+    return max(so_far, deposit * scale < 1 ? koshi_magnitude(deposit) : 0);
 }
 
 KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
@@ -74,9 +74,12 @@ KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
 }
 
 // A deposit that is too large has raised the peak, and the sweep will be done again; or this pass is for fainter cells
-// than its own. NVIDIA's conversion saturates.
+// than its own. Some devices then convert it to an end of the range, and the others need a test.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
-    koshi_real scaled = KOSHI_NVIDIA || fabs(deposit * scale) < 0x1p62f ? deposit * scale : 0;
+    koshi_real scaled = deposit * scale;
+#if !KOSHI_NVIDIA && !defined(__AVX512DQ__)
+    scaled = fabs(scaled) < 0x1p62f ? scaled : 0;
+#endif
 #if KOSHI_REAL_BITS == 32 && defined(__AVX2__) && !defined(__AVX512DQ__)
     // These vectors convert only to ints. Both parts are exact.
     int high = (int)(scaled * 0x1p-31f);
