@@ -1,6 +1,7 @@
 #include "ir/rebase.h"
 
 #include "ir/algebra.h"
+#include "ir/terms.h"
 
 enum {
     FAR = 4,           // times a region's size, beyond which a base costs digits
@@ -89,10 +90,6 @@ static bool calls(const Expr *expr, const char *const *functions) {
 
 static bool is_step(const Expr *expr) {
     return CALLS(expr, "floor", "ceil", "round", "rint", "trunc");
-}
-
-static bool is_on_host(const Expr *expr) {
-    return !(expr->varies & VARIES_CELL) && !expr->loops;
 }
 
 // Ints are left whole in choices, where their bounds prove indices safe.
@@ -411,46 +408,6 @@ bool rebaser_settled(Rebaser *rebaser) {
 
 Expr *rebased(Rebaser *rebaser, Expr *values) {
     return ir_rewrite(&rebaser->whole, values);
-}
-
-enum { MOST_TERMS = 16 };
-
-typedef struct {
-    Expr *term[MOST_TERMS], *factor[MOST_TERMS];
-    int count, met;
-} Terms;
-
-static void collect(Terms *terms, Expr *expr, Expr *factor) {
-    if (terms->met > MOST_TERMS)
-        return;
-    if (!is_on_host(expr) && (expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_NEGATE)) {
-        if (expr->op != OP_NEGATE)
-            collect(terms, expr->args[0], factor);
-        collect(terms, expr->args[expr->count - 1], expr->op == OP_ADD ? factor : opposite(factor));
-    } else if (expr->op == OP_MULTIPLY && is_on_host(expr->args[0]) != is_on_host(expr->args[1])) {
-        int varying = is_on_host(expr->args[0]);
-        collect(terms, expr->args[varying], times(factor, expr->args[!varying]));
-    } else if (++terms->met <= MOST_TERMS) {
-        int k = 0;
-        while (k < terms->count && terms->term[k] != expr)
-            k++;
-        terms->factor[k] = k < terms->count ? plus(terms->factor[k], factor) : factor;
-        terms->term[k] = expr;
-        terms->count = MAX(terms->count, k + 1);
-    }
-}
-
-// In a mix of far points, such as (1 - u) * a + u * b, the large factors of each term cancel.
-static Expr *with_like_terms_joined(Expr *sum) {
-    Terms terms = {0};
-    Expr *joined_sum = ir_real(0);
-    if (sum->type == TYPE_REAL)
-        collect(&terms, sum, ir_real(1));
-    if (terms.met > MOST_TERMS || terms.met == terms.count)
-        return sum;
-    for (int k = 0; k < terms.count; k++)
-        joined_sum = add(OP_ADD, joined_sum, times(terms.factor[k], terms.term[k]));
-    return joined_sum;
 }
 
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
