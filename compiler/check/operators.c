@@ -126,6 +126,10 @@ static Expr *choose_each(Checker *checker, Span span, Expr *condition, Expr *the
 Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Expr *otherwise) {
     if (!condition || !then || !otherwise)
         return NULL;
+    if (then->type == KOSHI_STRING || otherwise->type == KOSHI_STRING) {
+        then = as_written(then);
+        otherwise = as_written(otherwise);
+    }
     if (then->type != otherwise->type && !(is_number(then) && is_number(otherwise)))
         return fail(checker, span, "the two sides must be alike, but are %s and %s", describe(then),
                     describe(otherwise));

@@ -1,5 +1,6 @@
 // The run block: the host program.
 #include "check/checker.h"
+#include "check/data.h"
 
 typedef struct {
     Stmt *advance;  // the enclosing one
@@ -50,7 +51,7 @@ static bool is_of_cells(const Model *model, Expr *value) {
 }
 
 // A let that holds a reduction or a cell expression is evaluated where it is used, from copies of the vars that it
-// reads. So the host waits for the device only when it needs a value.
+// reads. So the host waits for the device only when it needs a value. So is a spelt int, which keeps its spelling.
 static void check_local(Checker *checker, const Node *node, const Binding *scope) {
     const Node *written = node_child(node, 0);
     Expr *value = check_expression(checker, written);
@@ -58,7 +59,8 @@ static void check_local(Checker *checker, const Node *node, const Binding *scope
     bool of_cells = value && node->kind == NODE_LET && is_of_cells(checker->model, value);
     if (!of_cells)
         value = on_host(checker, written->span, value, "a var");
-    if (of_cells || (value && node->kind == NODE_LET && (value->varies & VARIES_QUERY))) {
+    if (of_cells ||
+        (value && node->kind == NODE_LET && ((value->varies & VARIES_QUERY) || as_written(value) != value))) {
         value = with_vars_as_now(checker, value);
     } else if (value && (node->kind == NODE_VAR || !ir_is_constant(value))) {
         symbol = store(checker, node->text, written->span, value);
