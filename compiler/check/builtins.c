@@ -202,24 +202,36 @@ static Expr *call_unit(Checker *checker, const Node *call) {
     return axis ? ir_array(dims, steps) : NULL;
 }
 
-static Expr *call_divergence(Checker *checker, const Node *call) {
-    Expr **values = numbers(checker, call, 1);
-    if (!values || !need_grid(checker, call->span))
-        return NULL;
-    const Grid *grid = &checker->model->grid;
-    if (!ir_is_array(values[0]) || values[0]->count != grid->dims)
-        return fail(checker, call->span, "divergence needs a flux for each of the %d axes, but has %s", grid->dims,
-                    describe(values[0]));
+static Expr *net_outflow(Checker *checker, Span span, const Expr *fluxes) {
     Expr *total = ir_real(0);
-    for (int axis = 0; axis < grid->dims; axis++) {
+    for (int axis = 0; axis < fluxes->count; axis++) {
         int back[3] = {-(axis == 0), -(axis == 1), -(axis == 2)};
-        Expr *flux = values[0]->args[axis];
-        Expr *net = apply_op(checker, call->span, OP_SUBTRACT, flux, shift_at(checker, call->span, flux, back));
-        total = apply_op(checker, call->span, OP_ADD, total,
-                         apply_op(checker, call->span, OP_DIVIDE, net, grid_spacing(grid, axis)));
+        Expr *flux = fluxes->args[axis];
+        Expr *net = apply_op(checker, span, OP_SUBTRACT, flux, shift_at(checker, span, flux, back));
+        total = apply_op(checker, span, OP_ADD, total,
+                         apply_op(checker, span, OP_DIVIDE, net, grid_spacing(&checker->model->grid, axis)));
     }
+    return total;
+}
+
+// `as` is another form of the same value, which a uniform grid computes without a thought for the flux.
+static Expr *call_divergence(Checker *checker, const Node *call) {
+    Node **arguments = match_arguments(checker, call, (const char *[]){"a", "as", NULL}, 1);
+    if (!arguments || !need_grid(checker, call->span))
+        return NULL;
+    Expr *given = arguments[1] ? check_expression(checker, arguments[1]) : NULL;
+    if (arguments[1] && (!given || !checker->model->refinement))
+        return given;
+    int dims = checker->model->grid.dims;
+    Expr *fluxes = check_expression(checker, arguments[0]);
+    if (fluxes && (!is_number(fluxes) || !ir_is_array(fluxes) || fluxes->count != dims))
+        return fail(checker, call->span, "divergence needs a flux for each of the %d axes, but has %s", dims,
+                    describe(fluxes));
+    Expr *total = !fluxes ? NULL
+                  : given ? conform(checker, arguments[1]->span, given, TYPE_REAL, ir_shape(fluxes->args[0]), "'as'")
+                          : net_outflow(checker, call->span, fluxes);
     if (total)
-        note_divergence(checker, total, values[0]);
+        note_divergence(checker, total, fluxes);
     return total;
 }
 

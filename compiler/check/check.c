@@ -237,8 +237,9 @@ static void check_modules(Checker *checker) {
     warn_of_hidden_names(checker);
     if (diagnostics_status(checker->diagnostics) != KOSHI_OK)
         return;
-    collect_transfers(checker);
     review_results(checker);
+    if (checker->model->refinement)
+        review_levels(checker);
     follow_time_steps(checker);
 }
 
@@ -246,7 +247,7 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     Checker *checker =
         NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
             .fields = map_new(), .defaults = map_new(), .likely = map_new(), .inputs = map_new(), .repeats = map_new(),
-            .divergences = map_new(), .new_values = map_new(), .doubts = list_new(), .rays = list_new());
+            .divergences = map_new(), .unshifted = map_new(), .doubts = list_new(), .rays = list_new());
     checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
     Module *main = load_model(checker, path);
     if (!main || diagnostics_status(diagnostics) != KOSHI_OK)

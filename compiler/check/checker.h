@@ -32,7 +32,6 @@ typedef struct Global {
     Symbol *symbol;                           // of a param or a var
     Field *field;                             // of a field
     struct Global *boundary, *transfer_block; // of a field: its rules
-    Transfer *transfer;
     Stencil *stencil;
     Tally *tally;
     Ray *ray;
@@ -134,8 +133,8 @@ typedef struct {
     Map *likely;      // Symbol of a param -> its value with the present settings
     Map *inputs;      // the arguments of a read -> what it gave
     Map *repeats;     // Stencil -> Symbol that counts its calls within a step
-    Map *divergences; // the value of one -> its flux along each axis
-    Map *new_values;  // Field -> what a stencil last assigned it, as written
+    Map *divergences; // an unshifted value -> each Divergence that has it
+    Map *unshifted;   // the memo of those
     List *doubts;     // notes on table columns that were read as text
     int effects;      // counts what makes a value depend on where it is evaluated
     int cell_values;  // counts the expressions that vary with the cell
@@ -297,6 +296,7 @@ void count_turns(Checker *checker,
 bool check_refine(Checker *checker, Global *global);
 bool need_uniform_grid(Checker *checker, Span span, const char *what);
 void check_regrid(Checker *checker, const Node *call);
+void review_levels(Checker *checker);                              // once all else is checked
 bool check_levels(Checker *checker, const Node *call, Stmt *stmt); // the argument of a stencil's call
 
 // ---- transfer.c
@@ -305,7 +305,8 @@ void collect_transfers(Checker *checker); // of all assigned fields
 
 // ---- divergences.c
 void note_divergence(Checker *checker, Expr *total, Expr *fluxes);
-List *find_divergences(Checker *checker, Span span, const Field *field, Expr *value);
+List *find_divergences(Checker *checker, Span span, Expr *values); // none on a uniform grid
+void match_reduced_divergences(Checker *checker);
 
 // ---- data.c
 Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **setting);

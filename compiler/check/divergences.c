@@ -1,20 +1,6 @@
-// Finds the divergences that an assignment adds or subtracts, so that a refined grid can match their fluxes. The
-// search follows sums, products and choices, so each Runge-Kutta stage's flux comes out with its final weight.
+// Finds the divergences in a cell expression, so that a refined grid can match their fluxes between levels.
 #include "check/checker.h"
-
-typedef struct {
-    Checker *checker;
-    Map *holding; // expression -> 1 + whether the search can reach a divergence from it
-    List *found;
-    int element;
-} Search;
-
-// What a term is multiplied by, and the choices that lead to it. Those stay choices, as the side that is not taken may
-// be NaN. The part of each that is the same in all cells of a level goes with the flux.
-typedef struct {
-    Expr *weight, *factor;
-    Expr *when, *where;
-} Scale;
+#include "ir/order.h"
 
 void note_divergence(Checker *checker, Expr *total, Expr *fluxes) {
     List *totals = checker->model->refinement ? ir_leaves(total) : NULL;
@@ -25,125 +11,95 @@ void note_divergence(Checker *checker, Expr *total, Expr *fluxes) {
             own[axis] = widen(list_at(ir_leaves(fluxes->args[axis]), k), TYPE_REAL);
             own[axis] = negated ? ir_unary(OP_NEGATE, own[axis]) : own[axis];
         }
-        if (sum->varies & VARIES_CELL)
-            map_put(checker->divergences, negated ? sum->args[0] : sum, ir_array(fluxes->count, own));
+        sum = negated ? sum->args[0] : sum;
+        if (!(sum->varies & VARIES_CELL))
+            continue;
+        Expr *key = unshifted(checker->unshifted, sum);
+        if (!map_get(checker->divergences, key))
+            map_put(checker->divergences, key, list_new());
+        list_add(map_get(checker->divergences, key), NEW(Divergence, sum, ir_array(fluxes->count, own)));
     }
 }
 
-// The value that an earlier assignment of the stencil gave this cell, if the expression reads that.
-static Expr *earlier_value(const Search *search, const Expr *expr) {
-    if (expr->op != OP_LOAD || !expr->primed || expr->offset[0] || expr->offset[1] || expr->offset[2])
-        return NULL;
-    const Expr *values = map_get(search->checker->new_values, expr->ref);
-    return values ? values->args[expr->integer] : NULL;
+static const Expr *first_load(const Expr *expr) {
+    for (int k = 0; k < expr->count && expr->op != OP_LOAD; k++)
+        if (expr->args[k]->varies & VARIES_DATA)
+            return first_load(expr->args[k]);
+    return expr;
 }
 
-// A floor or a ceiling that is the same in all cells, as the choice that it is. Anything else stays as it was.
-static Expr *as_choice(Expr *expr) {
-    const char *function = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
-    bool is_floor = expr->op == OP_MAX || text_equal(function, "fmax");
-    if (!is_floor && expr->op != OP_MIN && !text_equal(function, "fmin"))
-        return expr;
-    int free = !(expr->args[0]->varies & VARIES_CELL);
-    Expr *value = expr->args[free], *limit = expr->args[1 - free];
-    return limit->varies & VARIES_CELL
-               ? expr
-               : ir_select(ir_binary(is_floor ? OP_GREATER : OP_LESS, value, limit), value, limit);
+// A divergence that is shifted is the divergence of the shifted flux.
+static Divergence *as_divergence(Checker *checker, Expr *node) {
+    const List *alike = map_get(checker->divergences, unshifted(checker->unshifted, node));
+    EACH (Divergence, written, alike)
+        if (written->value == node)
+            return written;
+    EACH (Divergence, written, alike) {
+        const Expr *from = first_load(written->value), *to = first_load(node);
+        int offset[3];
+        for (int axis = 0; axis < 3; axis++)
+            offset[axis] = to->offset[axis] - from->offset[axis];
+        if (ir_shift(written->value, offset) == node)
+            return NEW(Divergence, node, ir_shift(written->fluxes, offset));
+    }
+    return NULL;
 }
 
-static bool holds_divergence(const Search *search, Expr *expr);
-
-static bool leads_to_divergence(const Search *search, Expr *expr) {
-    if (map_get(search->checker->divergences, expr))
+// Those within the flux of another are matched with it.
+static bool add_divergences(Checker *checker, Expr *node, Map *seen, List *found) {
+    if (!(node->varies & VARIES_CELL) || !g_hash_table_add(seen, node))
         return true;
-    expr = as_choice(expr);
-    switch (expr->op) {
-    case OP_LOAD: return earlier_value(search, expr) && holds_divergence(search, earlier_value(search, expr));
-    case OP_NEGATE:
-    case OP_DIVIDE: return holds_divergence(search, expr->args[0]);
-    case OP_MULTIPLY: return holds_divergence(search, expr->args[0]) != holds_divergence(search, expr->args[1]);
-    case OP_ADD:
-    case OP_SUBTRACT:
-    case OP_SELECT:
-        return holds_divergence(search, expr->args[expr->count - 2]) ||
-               holds_divergence(search, expr->args[expr->count - 1]);
-    default: return false;
+    Divergence *divergence = as_divergence(checker, node);
+    if (divergence)
+        list_add(found, divergence);
+    bool sound = !divergence || !node->loops;
+    for (int k = 0; !divergence && k < node->count; k++)
+        sound &= add_divergences(checker, node->args[k], seen, found);
+    return sound;
+}
+
+List *find_divergences(Checker *checker, Span span, Expr *values) {
+    List *found = list_new();
+    if (g_hash_table_size(checker->divergences) && !add_divergences(checker, values, map_new(), found))
+        fail(checker, span,
+             "a divergence in a long loop can't be matched between levels; add up the fluxes in the loop, and take "
+             "the divergence of their sum");
+    return found;
+}
+
+// A stencil that stores the values in a field of their own, where they are matched as any others are.
+static Stencil *storing_stencil(Checker *checker, const Query *query, List *divergences) {
+    Type type = query->values->type;
+    Field *field = model_add_field(checker->model, (Field){"reduced", query->span, FIELD_TEMPORARY, type,
+                                                           type == TYPE_REAL ? checker->model->real : KOSHI_I32,
+                                                           ir_shape(query->values), .assigned = true});
+    Stencil *stencil = NEW(Stencil, "store", query->span, list_new(), list_new());
+    list_add(stencil->assignments,
+             NEW(Assignment, field, query->values, query->span, .written = query->written, .divergences = divergences));
+    return stencil;
+}
+
+// A residual must see the same fluxes as the stencil that relaxes it, or it would never fall.
+static void match_in_reductions(Checker *checker, List *block, Map *stores) {
+    for (int k = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        match_in_reductions(checker, stmt->body, stores);
+        match_in_reductions(checker, stmt->otherwise, stores);
+        Query *query = stmt->kind == STMT_QUERY ? stmt->ref : NULL;
+        List *divergences =
+            query && query->kind != QUERY_AT ? find_divergences(checker, query->span, query->written) : NULL;
+        if (!list_length(divergences))
+            continue;
+        if (!map_get(stores, query->written))
+            map_put(stores, query->written, storing_stencil(checker, query, divergences));
+        Stencil *stencil = map_get(stores, query->written);
+        query->written = query->values = field_value(((Assignment *)list_at(stencil->assignments, 0))->field, false);
+        g_ptr_array_insert(block, k++,
+                           NEW(Stmt, STMT_STENCIL, stmt->span, .ref = stencil, .value = ir_int(0),
+                               .limit = ir_int(checker->model->refinement->deepest + 1)));
     }
 }
 
-static bool holds_divergence(const Search *search, Expr *expr) {
-    if (!map_get(search->holding, expr))
-        map_put(search->holding, expr, GINT_TO_POINTER(1 + leads_to_divergence(search, expr)));
-    return GPOINTER_TO_INT(map_get(search->holding, expr)) == 2;
-}
-
-static Scale scaled(Scale scale, Op op, Expr *by) {
-    if (!(by->varies & VARIES_CELL))
-        return (Scale){ir_binary(op, scale.weight, by), scale.factor, scale.when, scale.where};
-    if (by->op == OP_NEGATE)
-        return scaled(scaled(scale, op, by->args[0]), OP_MULTIPLY, ir_real(-1));
-    if (by->op != OP_MULTIPLY && by->op != OP_DIVIDE)
-        return (Scale){scale.weight, ir_binary(op, scale.factor, by), scale.when, scale.where};
-    return scaled(scaled(scale, op, by->args[0]), by->op == op ? OP_MULTIPLY : OP_DIVIDE, by->args[1]);
-}
-
-static Scale chosen(Scale scale, Expr *condition) {
-    Expr **conditions = condition->varies & VARIES_CELL ? &scale.where : &scale.when;
-    *conditions = ir_binary(OP_AND, *conditions, condition);
-    return scale;
-}
-
-static void add_term(Search *search, Expr *fluxes, Scale scale) {
-    Expr *taken = ir_is(scale.factor, 1) ? scale.where : ir_binary(OP_AND, scale.when, scale.where);
-    Expr *factor = ir_select(taken, scale.factor, ir_real(0));
-    Divergence *term = NULL;
-    EACH (Divergence, earlier, search->found)
-        term = earlier->element == search->element && earlier->factor == factor ? earlier : term;
-    if (!term)
-        list_add(search->found, term = NEW(Divergence, search->element, NULL, factor));
-    Expr *sums[3];
-    for (int axis = 0; axis < fluxes->count; axis++) {
-        sums[axis] = ir_select(scale.when, ir_binary(OP_MULTIPLY, scale.weight, fluxes->args[axis]), ir_real(0));
-        sums[axis] = term->fluxes ? ir_binary(OP_ADD, term->fluxes->args[axis], sums[axis]) : sums[axis];
-    }
-    term->fluxes = ir_array(fluxes->count, sums);
-}
-
-// A divergence that is the whole value is a result to look at, not a change to conserve.
-static void follow(Search *search, Expr *expr, Scale scale, bool in_sum) {
-    Expr *fluxes = map_get(search->checker->divergences, expr);
-    if (fluxes && in_sum)
-        add_term(search, fluxes, scale);
-    if (fluxes || !holds_divergence(search, expr))
-        return;
-    expr = as_choice(expr);
-    Expr **args = expr->args;
-    Scale negated = scaled(scale, OP_MULTIPLY, ir_real(-1));
-    int inner = expr->op == OP_MULTIPLY && holds_divergence(search, args[1]);
-    switch (expr->op) {
-    case OP_LOAD: follow(search, earlier_value(search, expr), scale, in_sum); break;
-    case OP_NEGATE: follow(search, args[0], negated, in_sum); break;
-    case OP_MULTIPLY:
-    case OP_DIVIDE: follow(search, args[inner], scaled(scale, expr->op, args[1 - inner]), in_sum); break;
-    case OP_SELECT:
-        follow(search, args[1], chosen(scale, args[0]), in_sum);
-        follow(search, args[2], chosen(scale, ir_unary(OP_NOT, args[0])), in_sum);
-        break;
-    default: follow(search, args[0], scale, true); follow(search, args[1], expr->op == OP_ADD ? scale : negated, true);
-    }
-}
-
-List *find_divergences(Checker *checker, Span span, const Field *field, Expr *value) {
-    Search search = {checker, map_new(), list_new(), 0};
-    Expr *values = flatten(value);
-    for (; search.element < values->count; search.element++)
-        follow(&search, values->args[search.element], (Scale){ir_real(1), ir_real(1), ir_bool(true), ir_bool(true)},
-               false);
-    map_put(checker->new_values, field, values);
-    EACH (Divergence, term, search.found) {
-        term->fluxes = close_boundaries(checker, span, term->fluxes, checker->at.stencil->assignments);
-        Expr *factor = close_boundaries(checker, span, term->factor, checker->at.stencil->assignments);
-        term->factor = factor ? factor->args[0] : NULL;
-    }
-    return search.found;
+void match_reduced_divergences(Checker *checker) {
+    match_in_reductions(checker, checker->model->run, map_new());
 }

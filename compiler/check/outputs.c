@@ -30,7 +30,8 @@ static Query *cell_query(Checker *checker, QueryKind kind, const Node *node, Exp
     if (value->type == KOSHI_STRING)
         return fail(checker, node->span, "a cell expression can't be a string");
     Expr *values = close_boundaries(checker, node->span, value, NULL);
-    return values ? NEW(Query, .kind = kind, .span = node->span, .text = span_text(node->span), .values = values)
+    return values ? NEW(Query, .kind = kind, .span = node->span, .text = span_text(node->span), .values = values,
+                        .written = flatten(value))
                   : NULL;
 }
 

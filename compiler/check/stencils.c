@@ -46,9 +46,9 @@ static bool check_assignment(Checker *checker, Stencil *stencil, const Node *nod
         return fail(checker, target->span, "%s' is assigned twice in this stencil", field->name);
     value = conform(checker, written->span, value, field->type, field->shape, text_format("%s'", field->name));
     Expr *values = close_boundaries(checker, written->span, value, stencil->assignments);
-    List *divergences =
-        values && checker->model->refinement ? find_divergences(checker, written->span, field, value) : NULL;
-    list_add(stencil->assignments, NEW(Assignment, field, values, target->span, .divergences = divergences));
+    Expr *flat = values ? flatten(value) : NULL;
+    list_add(stencil->assignments, NEW(Assignment, field, values, target->span, .written = flat,
+                                       .divergences = values ? find_divergences(checker, written->span, flat) : NULL));
     field->assigned = true;
     return values;
 }

@@ -4,12 +4,9 @@
 
 static bool is_read_by_a_stencil(const Model *model, const Field *field) {
     EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, assignment, stencil->assignments) {
-            List *loads = ir_find(assignment->values, OP_LOAD);
-            EACH (Expr, load, loads)
-                if (load->ref == field)
-                    return true;
-        }
+        EACH (Assignment, assignment, stencil->assignments)
+            if (reads_field(assignment, field))
+                return true;
     return false;
 }
 

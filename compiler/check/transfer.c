@@ -1,5 +1,5 @@
 // Transfer blocks: how a field's values go to a finer level and to a coarser one.
-#include "check/checker.h"
+#include "check/levels.h"
 
 enum { FINER, COARSER, INTERPOLATION, KEYS };
 static const char *const keys[] = {"finer", "coarser", "interpolation", NULL};
@@ -41,9 +41,12 @@ static double child_offset(int child, int axis) {
     return child >> axis & 1 ? 0.25 : -0.25;
 }
 
-static Expr *interpolated(const Grid *grid, Expr *values, int child, int interpolation) {
+static Expr *interpolated(const Grid *grid, Expr *values, int child, const int *interpolations_of) {
     List *elements = ir_leaves(values);
-    for (int k = 0; interpolation != CONSTANT && k < values->count; k++) {
+    for (int k = 0; k < values->count; k++) {
+        int interpolation = interpolations_of[k];
+        if (interpolation == CONSTANT)
+            continue;
         Expr *change = ir_real(0);
         for (int axis = 0; axis < grid->dims; axis++)
             change = ir_binary(child_offset(child, axis) > 0 ? OP_ADD : OP_SUBTRACT, change,
@@ -89,24 +92,43 @@ static bool names_function(Checker *checker, const Node *node) {
     return global && global->node->kind == NODE_FUNCTION;
 }
 
+// A copy of the step before lags by its own level's dt, which subcycling halves.
+static Expr *default_value(const Model *model, const Field *field, int key) {
+    List *elements = ir_leaves(field_value(field, false));
+    for (int k = 0; field->lags && k < list_length(elements); k++) {
+        Expr *own = list_at(elements, k), *present = lagged_value(model, field, k);
+        if (present)
+            elements->pdata[k] =
+                ir_select(model->refinement->subcycle,
+                          ir_binary(OP_ADD, present, times(key == FINER ? 0.5 : 2, minus(own, present))), own);
+    }
+    return ir_reshape(elements, 0, field->shape);
+}
+
 static Expr *check_value(Checker *checker, const Field *field, const Node *const values[KEYS], int key) {
     if (!values[key])
-        return field_value(field, false);
+        return default_value(checker->model, field, key);
     return conform(checker, values[key]->span, check_expression(checker, values[key]), field->type, field->shape,
                    text_format("'%s'", keys[key]));
 }
 
+// A running extreme gets no slopes unless it asks, as each change of level would push it further.
 static Expr *check_children(Checker *checker, const Transfer *transfer, const Node *const values[KEYS]) {
     const Grid *grid = &checker->model->grid;
+    const Field *field = transfer->field;
     bool own = names_function(checker, values[INTERPOLATION]);
-    int interpolation = own ? CONSTANT : check_interpolation(checker, transfer->field, values[INTERPOLATION]);
-    Expr *value = check_value(checker, transfer->field, values, FINER), *children[8];
+    int interpolation = own ? CONSTANT : check_interpolation(checker, field, values[INTERPOLATION]);
+    int *of_element = NEW_ARRAY(int, field_elements(field));
+    for (int k = 0; k < field_elements(field); k++)
+        of_element[k] =
+            values[INTERPOLATION] || running_extreme(checker->model, field, k) == OP_ADD ? interpolation : CONSTANT;
+    Expr *value = check_value(checker, field, values, FINER), *children[8];
     Expr *closed = close_boundaries(checker, values[FINER] ? values[FINER]->span : transfer->span, value, NULL);
     for (int child = 0; child < 1 << grid->dims; child++) {
         if (!closed || interpolation < 0)
             return NULL;
-        children[child] = own ? by_function(checker, transfer->field, values[INTERPOLATION], value, child)
-                              : interpolated(grid, closed, child, interpolation);
+        children[child] = own ? by_function(checker, field, values[INTERPOLATION], value, child)
+                              : interpolated(grid, closed, child, of_element);
         if (!children[child])
             return NULL;
     }
@@ -114,8 +136,9 @@ static Expr *check_children(Checker *checker, const Transfer *transfer, const No
 }
 
 // Reals are summed in pairs, so that equal children give exactly their value. Anything else takes the highest.
-static Expr *gathered(Expr *value, int dims) {
-    Op op = value->type == TYPE_REAL ? OP_ADD : value->type == KOSHI_BOOL ? OP_OR : OP_MAX;
+static Expr *gathered(Expr *value, int dims, Op op) {
+    op = op == OP_ADD && value->type != TYPE_REAL ? OP_MAX : op;
+    op = value->type != KOSHI_BOOL ? op : op == OP_MAX ? OP_OR : OP_AND;
     for (int axis = 0; axis < dims; axis++)
         value = ir_binary(op, value, along(value, axis, 1));
     return op == OP_ADD ? times(1.0 / (1 << dims), value) : value;
@@ -131,34 +154,37 @@ static Expr *check_parent(Checker *checker, const Field *field, const Node *cons
             return fail(checker, values[COARSER]->span,
                         "'coarser' can't shift a field: a fine level's halo is filled from what it gives");
     for (int k = 0; k < list_length(elements); k++)
-        elements->pdata[k] = gathered(list_at(elements, k), checker->model->grid.dims);
+        elements->pdata[k] =
+            gathered(list_at(elements, k), checker->model->grid.dims, running_extreme(checker->model, field, k));
     return ir_array_of(elements);
 }
 
-static Transfer *transfer_new(Checker *checker, const Field *field, Span span, const Node *const values[KEYS]) {
-    Transfer transfer = {.field = field, .span = span};
+// `block` is NULL for a field without one.
+static Transfer *transfer_new(Checker *checker, const Field *field, const Global *block) {
+    const Node *values[KEYS] = {0};
+    if (block && !collect_keys(checker, block->node, keys, values, NULL))
+        return NULL;
+    Transfer transfer = {.field = field, .span = block ? block->node->text_span : field->span};
     transfer.children = check_children(checker, &transfer, values);
     transfer.parent = check_parent(checker, field, values);
     return transfer.children && transfer.parent ? arena_copy(&transfer, sizeof transfer) : NULL;
 }
 
+// This only finds the block's errors, as its defaults depend on stencils that may not be checked yet.
 bool check_transfer(Checker *checker, Global *global) {
     Global *owner = find_global(checker, global->node->text, (Span){0});
-    const Node *values[KEYS] = {0};
-    if (!check_global(checker, owner) || !collect_keys(checker, global->node, keys, values, NULL))
-        return false;
-    owner->transfer = transfer_new(checker, owner->field, global->node->text_span, values);
-    return owner->transfer;
+    return check_global(checker, owner) && transfer_new(checker, owner->field, global);
 }
 
 void collect_transfers(Checker *checker) {
-    Refinement *refinement = checker->model->refinement;
-    EACH (Field, field, refinement ? checker->model->fields : NULL) {
+    EACH (Field, field, checker->model->fields) {
         if (!field->assigned)
             continue;
-        const Global *owner = map_get(checker->fields, field);
-        list_add(refinement->transfers, owner->transfer
-                                            ? owner->transfer
-                                            : transfer_new(checker, field, field->span, (const Node *[KEYS]){0}));
+        const Global *owner = map_get(checker->fields, field), *block = owner->transfer_block;
+        Context outer = enter(checker, block ? block : owner, PLACE_RULE);
+        const Transfer *transfer = transfer_new(checker, field, block);
+        checker->at = outer;
+        if (transfer)
+            list_add(checker->model->refinement->transfers, transfer);
     }
 }

@@ -73,7 +73,7 @@ static const char *param_row(Description *description, const void *item) {
 }
 
 static const char *field_row(Description *description, const void *item) {
-    static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED"};
+    static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY"};
     const Field *field = item;
     return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name), type_constant(field->storage),
                        field_elements(field), stored_copies(description->host->program, field), roles[field->role],

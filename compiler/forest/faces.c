@@ -1,114 +1,97 @@
-// Conservation between levels (Berger and Colella 1989). Both sides of a face where the level changes note their
-// fluxes, and the coarser cell then takes up the difference. The stencil's own kernel knows nothing of this.
+// Conservation between levels. Both sides of a face where the level changes note their fluxes, and the coarser cell
+// then takes up the difference, as reflux.c derives. The stencil's own kernel knows nothing of this.
 #include "forest/forest.h"
-
-// A face keeps a column of values for each term's flux, and one for each factor that is not 1.
-typedef struct {
-    const Field *field;
-    int element, flux, factor;
-} Term;
-
-struct Matching {
-    int columns, used;
-    List *terms;
-};
-
-static List *divergences_in(const Stencil *stencil) {
-    List *all = list_new();
-    EACH (Assignment, assignment, stencil->assignments)
-        g_ptr_array_extend(all, assignment->divergences, NULL, NULL);
-    return all;
-}
-
-static List *factors_of(const List *divergences) {
-    List *factors = list_new();
-    EACH (Divergence, divergence, divergences)
-        if (!ir_is(divergence->factor, 1))
-            list_add_once(factors, divergence->factor);
-    return factors;
-}
-
-Matching *matching_new(const Region *region) {
-    Matching *matching = NEW(Matching, .terms = list_new());
-    EACH (Stencil, stencil, region->stencils)
-        matching->columns += list_length(divergences_in(stencil)) + list_length(factors_of(divergences_in(stencil)));
-    return matching;
-}
+#include "stencil/boundary.h"
 
 static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
     return kernel_argument(builder, KOSHI_FLUXES, NULL, access, "fluxes", builder->program->model->real);
 }
 
-static Expr *on_face(Visit *visit, const Matching *matching, Expr *face, int column, Expr *const across[3]) {
-    return ir_element(
-        fluxes_argument(visit->builder, KOSHI_READ),
-        IR_CALL(KOSHI_I64, "koshi_on_face", face, ir_i32(matching->columns), ir_i32(column), across[0], across[1]));
+static Expr *on_face(Visit *visit, const Reflux *reflux, Expr *face, const Column *column, Expr *const across[3]) {
+    return ir_element(fluxes_argument(visit->builder, KOSHI_READ),
+                      IR_CALL(KOSHI_I64, "koshi_on_face", face, ir_i32(list_length(reflux->columns)),
+                              ir_i32(list_find(reflux->columns, column)), across[0], across[1]));
+}
+
+static Expr *placed(Visit *visit, List *values, Span span) {
+    Builder *builder = visit->builder;
+    return place_code(&visit->place, split_values(builder->program, builder->kernel->uniforms, ir_array_of(values),
+                                                  builder->program->model->real, ROUNDING_FUSED, span));
 }
 
 typedef struct {
     Visit *visit;
-    const Matching *matching;
-    List *divergences, *factors;
+    const Reflux *reflux;
+    const Stencil *stencil;
+    List *fluxes, *values; // the stencil's columns
     Expr *row, *across[3], *is_high;
-    Span span;
 } Noting;
 
-static Expr *placed(const Noting *noting, List *values) {
-    Builder *builder = noting->visit->builder;
-    return place_code(&noting->visit->place,
-                      split_values(builder->program, builder->kernel->uniforms, ir_array_of(values),
-                                   builder->program->model->real, ROUNDING_FUSED, noting->span));
+static Expr *with_rules(const Noting *noting, const Column *column, Expr *written) {
+    Program *program = noting->visit->builder->program;
+    List *earlier = list_new();
+    for (int k = 0; list_at(noting->stencil->assignments, k) != column->assignment; k++)
+        list_add(earlier, list_at(noting->stencil->assignments, k));
+    Expr *closed =
+        lower_boundaries(&program->model->grid, written, earlier, column->assignment->span, program->diagnostics);
+    return closed ? closed : ir_real(0);
 }
 
-static Expr *columns_from(const Noting *noting, int first, int count) {
-    List *columns = list_new();
-    for (int k = 0; k < count; k++)
-        list_add(columns, on_face(noting->visit, noting->matching, noting->row, first + k, noting->across));
-    return ir_array_of(columns);
+static Expr *targets_of(const Noting *noting, const List *columns) {
+    List *targets = list_new();
+    EACH (Column, column, columns)
+        list_add(targets, on_face(noting->visit, noting->reflux, noting->row, column, noting->across));
+    return ir_array_of(targets);
 }
 
-// A low face is the high face of the cell outside. A finer side's second step adds to its first.
-static void note_axis(const Noting *noting, List *block, int axis) {
+// A low face is the high face of the cell outside. A finer side keeps the mean of its two steps.
+static void note_fluxes(const Noting *noting, List *block, int axis) {
     Visit *visit = noting->visit;
-    const Grid *grid = visit->builder->grid;
     Type real = visit->builder->program->model->real;
-    int last = visit->refinement->block - 1, count = list_length(noting->divergences);
-    for (int other = 0; other < 3; other++)
-        visit->place.index[other] = other == axis ? ir_select(noting->is_high, ir_i32(last), ir_i32(-1))
-                                                  : noting->across[other - (other > axis)];
-    List *fluxes = list_new(), *sums = list_new();
-    EACH (Divergence, divergence, noting->divergences)
-        list_add(fluxes, ir_binary(OP_DIVIDE, divergence->fluxes->args[axis], grid_spacing(grid, axis)));
-    Expr *values = placed(noting, fluxes), *columns = columns_from(noting, noting->matching->used, count);
-    Expr *adds = ir_binary(OP_AND, kernel_member(visit->builder, KOSHI_BOOL, "work.first_step"),
-                           ir_binary(OP_LESS, row_member(visit, "face->finer[0]"), ir_i32(0)));
+    visit->place.index[axis] = ir_select(noting->is_high, ir_i32(visit->refinement->block - 1), ir_i32(-1));
+    List *fluxes = list_new(), *means = list_new();
+    EACH (Column, column, noting->fluxes)
+        list_add(fluxes, ir_binary(OP_DIVIDE, with_rules(noting, column, column->written->args[axis]),
+                                   grid_spacing(visit->builder->grid, axis)));
+    Expr *values = placed(visit, fluxes, noting->stencil->span), *targets = targets_of(noting, noting->fluxes);
+    Expr *is_second = ir_binary(OP_AND, kernel_member(visit->builder, KOSHI_BOOL, "work.first_step"),
+                                ir_binary(OP_LESS, row_member(visit, "face->finer[0]"), ir_i32(0)));
     Expr *sign = ir_named(convert(real, ir_select(noting->is_high, ir_i32(1), ir_i32(-1))), "outward");
-    for (int k = 0; k < count; k++)
-        list_add(sums, ir_binary(OP_ADD, ir_select(ir_named(adds, "adds"), columns->args[k], ir_constant(real, 0)),
-                                 ir_binary(OP_MULTIPLY, sign, values->args[k])));
-    stmt_set(block, columns, ir_array_of(sums));
-    visit->place.index[axis] = ir_select(noting->is_high, ir_i32(last), ir_i32(0));
-    if (list_length(noting->factors))
-        stmt_set(block, columns_from(noting, noting->matching->used + count, list_length(noting->factors)),
-                 placed(noting, noting->factors));
+    Expr *half = ir_intern((Expr){OP_CONST, real, .real = 0.5});
+    for (int k = 0; k < values->count; k++) {
+        Expr *outflow = ir_binary(OP_MULTIPLY, sign, values->args[k]);
+        list_add(means, ir_select(ir_named(is_second, "is_second"),
+                                  ir_binary(OP_MULTIPLY, half, ir_binary(OP_ADD, targets->args[k], outflow)), outflow));
+    }
+    stmt_set(block, targets, ir_array_of(means));
 }
 
-static void list_terms(Matching *matching, const Stencil *stencil, const Noting *noting) {
-    int first_factor = matching->used + list_length(noting->divergences);
-    EACH (Assignment, assignment, stencil->assignments)
-        EACH (Divergence, divergence, assignment->divergences) {
-            int factor = list_find(noting->factors, divergence->factor);
-            list_add(matching->terms, NEW(Term, assignment->field, divergence->element, matching->used++,
-                                          factor < 0 ? -1 : first_factor + factor));
-        }
-    matching->used += list_length(noting->factors);
+static void note_values(const Noting *noting, List *block, int axis) {
+    Visit *visit = noting->visit;
+    List *values = list_new();
+    visit->place.index[axis] = ir_select(noting->is_high, ir_i32(visit->refinement->block - 1), ir_i32(0));
+    EACH (Column, column, noting->values)
+        list_add(values, with_rules(noting, column, column->written));
+    stmt_set(stmt_if(block, ir_binary(OP_GREATER_EQUAL, row_member(visit, "face->finer[0]"), ir_i32(0)))->body,
+             targets_of(noting, noting->values), placed(visit, values, noting->stencil->span));
 }
 
-Kernel *build_faces(Program *program, Matching *matching, const Stencil *stencil) {
-    Noting noting = {.matching = matching, .divergences = divergences_in(stencil), .span = stencil->span};
-    if (!list_length(noting.divergences))
+static void note_axis(const Noting *noting, List *block, int axis) {
+    for (int other = 0; other < 3; other++)
+        noting->visit->place.index[other] = noting->across[other - (other > axis)];
+    if (list_length(noting->fluxes))
+        note_fluxes(noting, block, axis);
+    if (list_length(noting->values))
+        note_values(noting, block, axis);
+}
+
+Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Stencil *stencil) {
+    Noting noting = {.reflux = reflux, .stencil = stencil, .fluxes = list_new(), .values = list_new()};
+    EACH (Column, column, reflux->columns)
+        if (column->call == call)
+            list_add(column->is_flux ? noting.fluxes : noting.values, column);
+    if (!list_length(noting.fluxes) && !list_length(noting.values))
         return NULL;
-    noting.factors = factors_of(noting.divergences);
     const char *name = text_format("%s_faces", stencil->name);
     Builder *builder =
         begin_on_blocks(program, name, text_format("the fluxes of %s through faces between levels", stencil->name),
@@ -128,38 +111,63 @@ Kernel *build_faces(Program *program, Matching *matching, const Stencil *stencil
         note_axis(&noting,
                   stmt_if(body, ir_binary(OP_EQUAL, ir_binary(OP_QUOTIENT, side, ir_i32(2)), ir_i32(axis)))->body,
                   axis);
-    list_terms(matching, stencil, &noting);
     return kernel_end(builder);
 }
 
-// A cell that did not take the divergence may have a NaN for its flux.
-static Expr *times_unless_zero(Expr *factor, Expr *value) {
-    Expr *zero = ir_constant(factor->type, 0);
-    return ir_select(ir_binary(OP_EQUAL, factor, zero), zero, ir_binary(OP_MULTIPLY, factor, value));
+static Expr *variable_for(Visit *visit, Map *variables, List *block, const Expr *stand_in, const char *name) {
+    Expr *variable = ir_symbol(stmt_declare(block, name, visit->builder->program->model->real, 0));
+    map_put(variables, stand_in->ref, variable);
+    return variable;
 }
 
-static void correct_cell(Visit *visit, const Matching *matching, List *block, Expr *side, Expr *face) {
+// Gathers the columns of one face into variables, which `head` declares. A cell in a corner lies on several faces.
+static void read_face(Visit *visit, const Reflux *reflux, Map *variables, List *head, List *block, Expr *side,
+                      Expr *face) {
     Builder *builder = visit->builder;
     Expr *const *index = visit->place.index;
     Expr *across[3] = {stmt_define(block, "u", ir_select(ir_binary(OP_LESS, side, ir_i32(2)), index[1], index[0])),
                        stmt_define(block, "v", ir_select(ir_binary(OP_LESS, side, ir_i32(4)), index[2], index[1]))};
     Expr *faces =
         ir_symbol(kernel_argument(builder, KOSHI_FACES, NULL, KOSHI_READ, row_table_name(KOSHI_FACES), KOSHI_BOOL));
-    EACH (Term, term, matching->terms) {
-        Expr *excess = IR_CALL(builder->program->model->real, "koshi_mismatch", faces,
-                               ir_symbol(fluxes_argument(builder, KOSHI_READ)), face, ir_i32(matching->columns),
-                               ir_i32(term->flux), across[0], across[1]);
-        if (term->factor >= 0)
-            excess = times_unless_zero(on_face(visit, matching, face, term->factor, across), excess);
-        Expr *cell = field_cell(visit, term->field, KOSHI_FIELD, term->element);
-        stmt_set(block, cell, convert(cell->type, ir_binary(OP_SUBTRACT, convert(excess->type, cell), excess)));
+    EACH (Column, column, reflux->columns) {
+        Expr *own = variable_for(visit, variables, head, column->own, column->is_flux ? "own_flux" : "noted");
+        Expr *value = on_face(visit, reflux, face, column, across);
+        stmt_set(block, own, column->is_flux ? ir_binary(OP_ADD, own, value) : value);
+        if (!column->is_flux)
+            continue;
+        Expr *finer = variable_for(visit, variables, head, column->finer, "finer_flux");
+        value = IR_CALL(finer->type, "koshi_finer_flux", faces, ir_symbol(fluxes_argument(builder, KOSHI_READ)), face,
+                        ir_i32(list_length(reflux->columns)), ir_i32(list_find(reflux->columns, column)), across[0],
+                        across[1]);
+        stmt_set(block, finer, ir_binary(OP_ADD, finer, value));
     }
 }
 
+static Expr *use_variable(Rewriter *rewriter, Expr *expr) {
+    return expr->op == OP_SYMBOL ? map_get(rewriter->data, expr->ref) : NULL;
+}
+
+static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, List *block, Span span) {
+    List *cells = list_new(), *values = list_new();
+    EACH (Correction, correction, reflux->corrections) {
+        list_add(cells, field_cell(visit, correction->field, KOSHI_FIELD, correction->element));
+        list_add(values, correction->value);
+    }
+    values = ir_leaves(
+        ir_rewrite(&(Rewriter){.visit = use_variable, .data = variables, .exact = true}, placed(visit, values, span)));
+    for (int k = 0; k < list_length(values); k++) {
+        Expr *cell = list_at(cells, k), *value = list_at(values, k);
+        if (!((const Correction *)list_at(reflux->corrections, k))->replaces)
+            value = ir_binary(OP_ADD, convert(value->type, cell), value);
+        values->pdata[k] = convert(cell->type, value);
+    }
+    stmt_set(block, ir_array_of(cells), ir_array_of(values));
+}
+
 // A work-item has a cell, not a face, as a cell in a corner lies on several.
-Kernel *build_match(Program *program, Matching *matching, Region *region) {
-    region->flux_columns = matching->columns;
-    if (!matching->columns)
+Kernel *build_match(Program *program, const Reflux *reflux, Region *region) {
+    region->flux_columns = list_length(reflux->columns);
+    if (!region->flux_columns)
         return NULL;
     const char *name = text_format("%s_match", region->name);
     Builder *builder =
@@ -169,13 +177,17 @@ Kernel *build_match(Program *program, Matching *matching, Region *region) {
     Visit *visit = visit_task(builder, cube(block, dims));
     take_row(visit, KOSHI_MATCHES, "match", task_row(visit));
     take_node(visit, builder->body, row_member(visit, "match->node"));
-    Expr **index = visit->place.index;
-    Stmt *sides = stmt_for(each_cell(visit, builder->body, dims, block, NULL, false, index), "side", ir_i32(0),
-                           ir_i32(2 * dims), NULL);
+    Expr **index = visit->place.index, *match = row_member(visit, "match");
+    List *cell = each_cell(visit, builder->body, dims, block, NULL, false, index), *loop = list_new();
+    List *body = stmt_if(cell, IR_CALL(KOSHI_BOOL, "koshi_meets_finer", match, index[0], index[1], index[2]))->body;
+    Stmt *sides = stmt_for(loop, "side", ir_i32(0), ir_i32(2 * dims), NULL);
     Expr *side = ir_symbol(sides->symbol);
-    Expr *face = stmt_define(
-        sides->body, "across",
-        IR_CALL(KOSHI_I32, "koshi_face_at", row_member(visit, "match"), side, index[0], index[1], index[2]));
-    correct_cell(visit, matching, stmt_if(sides->body, ir_binary(OP_GREATER_EQUAL, face, ir_i32(0)))->body, side, face);
+    Expr *face = stmt_define(sides->body, "across",
+                             IR_CALL(KOSHI_I32, "koshi_face_at", match, side, index[0], index[1], index[2]));
+    Map *variables = map_new();
+    read_face(visit, reflux, variables, body, stmt_if(sides->body, ir_binary(OP_GREATER_EQUAL, face, ir_i32(0)))->body,
+              side, face);
+    list_add(body, sides);
+    correct_cell(visit, reflux, variables, body, ((const Stencil *)list_last(region->stencils))->span);
     return kernel_end(builder);
 }

@@ -2,7 +2,7 @@
 #ifndef KOSHI_FOREST_KERNELS_H
 #define KOSHI_FOREST_KERNELS_H
 
-#include "ir/refinement.h"
+#include "forest/reflux.h"
 #include "stencil/schedules.h"
 
 // Where definitions go that turn out to be needed, ahead of the statements that use them.
@@ -66,12 +66,9 @@ void plan_ahead(Program *program, Region *region, const List *updates, Uniforms 
 
 // ---- faces.c
 
-// The fluxes that a region's stencils leave on faces between levels.
-typedef struct Matching Matching;
-
-Matching *matching_new(const Region *region);
-Kernel *build_faces(Program *program, Matching *matching, const Stencil *stencil); // NULL if it has no divergence
-Kernel *build_match(Program *program, Matching *matching, Region *region);
+// The first is for one call of the region, and NULL if that leaves nothing on faces.
+Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Stencil *stencil);
+Kernel *build_match(Program *program, const Reflux *reflux, Region *region);
 
 // ---- mesh.c
 

@@ -149,11 +149,11 @@ void schedule_on_blocks(Program *program, Region *region) {
         list_add(changes, NEW(Change, update, 0));
     int depth = spread_depths(program->model, changes);
     need_depth(program, depth, ((const Stencil *)list_last(region->stencils))->span,
-               list_length(region->stencils) > 1 ? "one step of these consecutive stencils" : "this stencil");
+               list_length(region->stencils) > 1 ? "the subcycled step that ends with this stencil" : "this stencil");
     region->schedule = (Schedule){plain ? SCHEDULE_PLAIN : SCHEDULE_BLOCKS, .group = {program->wanted.group[0]}};
-    Matching *matching = matching_new(region);
+    Reflux reflux = derive_reflux(program->model, region);
     Phase phase = phase_new();
-    for (int k = 0; k < list_length(changes); k++) {
+    for (int k = 0, call = 0; k < list_length(changes); k++) {
         const Change *change = list_at(changes, k),
                      *next = k + 1 < list_length(changes) ? list_at(changes, k + 1) : NULL;
         join(&phase, change);
@@ -163,12 +163,12 @@ void schedule_on_blocks(Program *program, Region *region) {
         phase = phase_new();
         if (next && !next->update->starts_call)
             continue;
-        Kernel *faces = build_faces(program, matching, change->update->stencil);
+        Kernel *faces = build_faces(program, &reflux, call++, change->update->stencil);
         if (faces)
             list_add(region->kernels, faces);
         ((Kernel *)list_last(region->kernels))->ends_call = true;
     }
-    region->match = build_match(program, matching, region);
+    region->match = build_match(program, &reflux, region);
     if (!plain && !region->on_demand && program->target.kind == TARGET_GPU)
         plan_ahead(program, region, updates, uniforms, depth);
 }

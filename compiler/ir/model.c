@@ -22,3 +22,11 @@ Field *model_add_field(Model *model, Field field) {
     list_add(model->fields, added);
     return added;
 }
+
+bool reads_field(const Assignment *assignment, const Field *field) {
+    List *loads = ir_find(assignment->written, OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->ref == field)
+            return true;
+    return false;
+}

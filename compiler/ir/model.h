@@ -22,8 +22,9 @@ typedef struct {
 
 typedef enum {
     FIELD_DECLARED,
-    FIELD_SAMPLES, // what a `read` gives, kept only while fields are initialised
-    FIELD_HOISTED, // values that a stencil would otherwise compute again each step
+    FIELD_SAMPLES,   // what a `read` gives, kept only while fields are initialised
+    FIELD_HOISTED,   // values that a stencil would otherwise compute again each step
+    FIELD_TEMPORARY, // values that a reduction is about to read
 } FieldRole;
 
 typedef struct Field {
@@ -40,6 +41,10 @@ typedef struct Field {
     bool reassigned;  // within one step of a refined grid, which must also keep the values from before it
     uint64_t trigger; // as in Symbol
 
+    // On a refined grid
+    bool carried; // a step reads it before assigning it, so it passes from one to the next
+    bool lags;    // it holds another field's values of the step before
+
     // Of a hoisted field; on a refined grid, the kernel is any field's first
     struct Kernel *kernel;
     uint64_t triggers;
@@ -50,7 +55,8 @@ typedef struct {
     Expr *values; // a flat array
     Span span;
     struct Kernel *kernel; // for an initial value
-    List *divergences;     // on a refined grid
+    Expr *written;         // of a stencil's: the values before boundary rules are applied
+    List *divergences;     // in those, on a refined grid
 } Assignment;
 
 typedef struct {
@@ -76,6 +82,7 @@ typedef struct {
     Span span;
     const char *text; // as written
     Expr *values;     // a flat array
+    Expr *written;    // the same before boundary rules are applied
     List *points;     // of QUERY_AT: arrays of coordinates
     Symbol *result;   // a value for each element, of each point; none for QUERY_CELLS
     struct Kernel *kernel;
@@ -145,6 +152,7 @@ static inline int field_copies(const Field *field) {
     return 1 + field->assigned + field->reassigned;
 }
 
+bool reads_field(const Assignment *assignment, const Field *field); // of a stencil's
 Field *model_add_field(Model *model, Field field);
 
 #endif

@@ -12,11 +12,10 @@ typedef struct {
     Expr *parent;   // of the cell, if that is a first child
 } Transfer;
 
-// A term `factor * divergence(fluxes)` in one element of an assignment.
+// One number of a call of `divergence`.
 typedef struct {
-    int element;
+    Expr *value;
     Expr *fluxes; // through the high face on each axis
-    Expr *factor; // 1, unless it differs from cell to cell
 } Divergence;
 
 typedef struct Refinement {

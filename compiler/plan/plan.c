@@ -61,8 +61,8 @@ static Region *find_region(List *regions, List *stencils) {
 static bool can_join(const Model *model, const Stmt *run, const Stmt *call) {
     enum { MOST_CALLS = 16 };
     const Stencil *stencil = call->ref;
-    if (!run || (model->refinement && !(may_subcycle(model->refinement) && run->timed && call->timed)))
-        return false;
+    if (!run || model->refinement)
+        return run && call->hint == HINT_SAME_STEP;
     return list_length(run->ref) < MOST_CALLS && !(list_length(stencil->prelude) && list_find(run->ref, stencil) >= 0);
 }
 
@@ -98,6 +98,7 @@ static void form_regions(const Model *model, List *regions, List *block, const S
             continue;
         Region *region = stmt->ref = find_region(regions, stmt->ref);
         region->repeated |= loop != NULL;
+        region->subcycled |= stmt->timed;
         region->likely_steps = MAX(region->likely_steps, direct && loop ? likely_steps(loop, stmt) : 1);
         if (model->refinement)
             note_reassignments(region);

@@ -84,6 +84,7 @@ typedef struct {
     List *stencils;
     int likely_steps; // how many calls in a row the host program is likely to make
     bool repeated;    // is it called in a loop?
+    bool subcycled;   // as a step, if the grid is
     bool on_demand;   // only the C interface calls it
     bool divided;     // its stencils are called apart
     Schedule schedule;

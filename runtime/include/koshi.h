@@ -38,7 +38,7 @@ typedef struct {
 // Hoisted values are computed again when something in their `triggers` has changed.
 typedef uint64_t KoshiTriggers;
 
-typedef enum { KOSHI_DECLARED, KOSHI_SAMPLES, KOSHI_HOISTED } KoshiFieldRole;
+typedef enum { KOSHI_DECLARED, KOSHI_SAMPLES, KOSHI_HOISTED, KOSHI_TEMPORARY } KoshiFieldRole;
 
 typedef struct {
     const char *name;

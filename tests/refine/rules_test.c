@@ -67,8 +67,8 @@ static void expect_steps_by_level(bool subcycle) {
     for (size_t level = 0; level < 4; level++) {
         double pace = subcycle ? 1 << level : 1, calls = 1 + (level == 1 || level == 2);
         cr_expect(once[2 * level] == calls && once[2 * level + 1] == calls / pace, "level %zu", level);
-        cr_expect(stepped[2 * level] == calls + pace + 1 && stepped[2 * level + 1] == (calls + 1) / pace + 1,
-                  "level %zu", level);
+        cr_expect(stepped[2 * level] == calls + pace + 1 && stepped[2 * level + 1] == calls / pace + 2, "level %zu",
+                  level);
     }
 }
 

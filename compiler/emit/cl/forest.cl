@@ -72,20 +72,27 @@ KOSHI_INLINE long koshi_on_face(int face, int columns, int column, int u, int v)
     return ((long)face * columns + column) * KOSHI_FACE_CELLS + v * KOSHI_BLOCK + u;
 }
 
-// Each side of a face keeps what its flux adds to its own cell's divergence, so the two should cancel by volume.
-KOSHI_INLINE KOSHI_FLUX koshi_mismatch(global const KoshiFace *faces, global const KOSHI_FLUX *fluxes, int face,
-                                       int columns, int column, int u, int v) {
+// Each side of a face keeps what its flux adds to its own cell's divergence. This is the finer side's, by volume.
+KOSHI_INLINE KOSHI_FLUX koshi_finer_flux(global const KoshiFace *faces, global const KOSHI_FLUX *fluxes, int face,
+                                         int columns, int column, int u, int v) {
     int finer = faces[face].finer[2 * u / KOSHI_BLOCK + 2 * (2 * v / KOSHI_BLOCK)];
     KOSHI_FLUX sum = 0;
     for (int k = 0; k < 1 << (KOSHI_DIMS - 1); k++)
         sum += fluxes[koshi_on_face(finer, columns, column, 2 * u % KOSHI_BLOCK + k % 2, 2 * v % KOSHI_BLOCK + k / 2)];
-    return fluxes[koshi_on_face(face, columns, column, u, v)] + sum / (1 << KOSHI_DIMS);
+    return sum / (1 << KOSHI_DIMS);
 }
 
 // The face of a leaf that a cell lies on, if finer leaves are across it; else -1.
 KOSHI_INLINE int koshi_face_at(global const KoshiMatch *match, int side, int ix, int iy, int iz) {
     int index = side < 2 ? ix : side < 4 ? iy : iz;
     return index == side % 2 * (KOSHI_BLOCK - 1) ? match->faces[side] : -1;
+}
+
+KOSHI_INLINE bool koshi_meets_finer(global const KoshiMatch *match, int ix, int iy, int iz) {
+    bool meets = false;
+    for (int side = 0; side < 2 * KOSHI_DIMS; side++)
+        meets |= koshi_face_at(match, side, ix, iy, iz) >= 0;
+    return meets;
 }
 
 KOSHI_INLINE void koshi_copy_value(global uchar *to, global const uchar *from, int width) {

@@ -1,0 +1,158 @@
+// The fields that keep something of earlier steps: a state, a running maximum or minimum, or a copy that lags behind.
+#include "check/levels.h"
+
+// A model without a run block is stepped through the C interface, perhaps by all its stencils in turn.
+static List *call_of_each_stencil(const Model *model) {
+    List *calls = list_new();
+    EACH (Stencil, stencil, model->stencils)
+        stmt_add(calls, (Stmt){STMT_STENCIL, stencil->span, .ref = stencil});
+    return calls;
+}
+
+static List *repeated_blocks(const Model *model) {
+    List *blocks = list_new(), *all = stmt_all(model->run);
+    list_add(blocks, model->run ? model->run : call_of_each_stencil(model));
+    EACH (Stmt, stmt, all) {
+        if (!stmt_is_loop(stmt))
+            continue;
+        List *turn = list_new();
+        g_ptr_array_extend(turn, stmt->body, NULL, NULL);
+        if (stmt->otherwise)
+            g_ptr_array_extend(turn, stmt->otherwise, NULL, NULL);
+        list_add(blocks, turn);
+    }
+    return blocks;
+}
+
+void find_carried_fields(Checker *checker) {
+    const Model *model = checker->model;
+    List *blocks = repeated_blocks(model);
+    EACH (List, block, blocks) {
+        Uses uses = uses_of_calls(model, block);
+        EACH (Field, field, model->fields)
+            field->carried |= map_get(uses.reads, field) && map_get(uses.writes, field);
+    }
+    EACH (Field, field, model->fields)
+        for (int element = 0; field->carried && element < field_elements(field); element++)
+            field->lags |= lagged_value(model, field, element) != NULL;
+}
+
+// The directions in which an expression can take a value from its own.
+enum { RISES = 1, FALLS = 2 };
+
+static Op as_extreme(const Expr *expr) {
+    const char *function = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
+    if (expr->op == OP_MAX || expr->op == OP_OR || text_equal(function, "fmax"))
+        return OP_MAX;
+    return expr->op == OP_MIN || expr->op == OP_AND || text_equal(function, "fmin") ? OP_MIN : OP_ADD;
+}
+
+// Where a condition has this value, is `own` known to be below something, or above it?
+static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
+    Expr **args = condition->args;
+    if (condition->op == OP_NOT)
+        return direction_of_test(args[0], !holds, own);
+    if (condition->op == (holds ? OP_AND : OP_OR))
+        return direction_of_test(args[0], holds, own) | direction_of_test(args[1], holds, own);
+    if (condition->op < OP_LESS || condition->op > OP_GREATER_EQUAL)
+        return 0;
+    if (args[0] != own && args[1] != own)
+        return 0;
+    bool is_below = (condition->op <= OP_LESS_EQUAL) == (args[0] == own);
+    return is_below == holds ? RISES : FALLS;
+}
+
+// A value that does not read `own` starts it afresh, in no direction.
+static unsigned direction_of(Expr *expr, Expr *own) {
+    Expr **args = expr->args;
+    if (expr == own || !ir_reads(expr, own))
+        return 0;
+    if (as_extreme(expr) != OP_ADD)
+        return (as_extreme(expr) == OP_MAX ? RISES : FALLS) | direction_of(args[0], own) | direction_of(args[1], own);
+    if (expr->op != OP_SELECT)
+        return RISES | FALLS;
+    unsigned direction = direction_of(args[1], own) | direction_of(args[2], own);
+    return direction | (args[1] == own || args[2] == own ? direction_of_test(args[0], args[2] == own, own) : 0);
+}
+
+static bool reads_beside(Expr *value, const Field *field) {
+    List *loads = ir_find(value, OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
+            return true;
+    return false;
+}
+
+static bool is_read_beside(const Model *model, const Field *field) {
+    EACH (Stencil, stencil, model->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            if (reads_beside(assignment->written, field))
+                return true;
+    return false;
+}
+
+Op running_extreme(const Model *model, const Field *field, int element) {
+    Expr *own = field_load(field, element, NULL, false);
+    unsigned direction = 0;
+    bool is_recomputed = false;
+    EACH (Stencil, stencil, field->carried ? model->stencils : NULL)
+        EACH (Assignment, assignment, stencil->assignments) {
+            if (assignment->field != field)
+                continue;
+            Expr *value = assignment->written->args[element];
+            direction |= reads_beside(value, field) ? RISES | FALLS : direction_of(value, own);
+            is_recomputed |= !ir_reads(value, own) && (value->varies & VARIES_DATA);
+        }
+    // A state that is copied back from another field and then clipped is no extreme, though the clipping looks like
+    // one.
+    if (is_recomputed && is_read_beside(model, field))
+        return OP_ADD;
+    return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ADD;
+}
+
+// A plain copy, or one with Robert and Asselin's filter, which adds a term in both the copy and the new value.
+static Expr *copied_load(Expr *value, Expr *own) {
+    Expr *copied = value->op == OP_ADD && ir_reads(value->args[1], own) ? value->args[0] : value;
+    if (copied->op != OP_LOAD || copied == own || !type_is_real(copied->type) ||
+        copied != field_load(copied->ref, (int)copied->integer, NULL, false))
+        return NULL;
+    return copied == value || ir_reads(value->args[1], copied) ? copied : NULL;
+}
+
+// The copy must be taken before the step moves its original on.
+static Expr *lag_in(const List *calls, Expr *own) {
+    List *assigned = list_new();
+    EACH (Stmt, call, calls) {
+        const Stencil *stencil = call->ref;
+        EACH (Assignment, assignment, stencil->assignments) {
+            Expr *copied =
+                assignment->field == own->ref ? copied_load(assignment->written->args[own->integer], own) : NULL;
+            if (copied && ((const Field *)copied->ref)->carried && list_find(assigned, copied->ref) < 0)
+                return copied;
+        }
+        EACH (Assignment, assignment, stencil->assignments)
+            list_add(assigned, assignment->field);
+    }
+    return NULL;
+}
+
+static bool holds_loop(const List *block) {
+    return stmt_any(block, STMT_ADVANCE) || stmt_any(block, STMT_FOR) || stmt_any(block, STMT_WHILE);
+}
+
+Expr *lagged_value(const Model *model, const Field *field, int element) {
+    Expr *own = field_load(field, element, NULL, false), *copied = NULL;
+    if (!model->run)
+        return field->carried ? lag_in(call_of_each_stencil(model), own) : NULL;
+    List *all = field->carried ? stmt_all(model->run) : NULL;
+    EACH (Stmt, loop, all) {
+        if (copied || !stmt_is_loop(loop) || (loop->kind != STMT_ADVANCE && holds_loop(loop->body)))
+            continue;
+        List *calls = list_new(), *within = calls_in(loop->body);
+        EACH (Stmt, call, within)
+            if (call->timed)
+                list_add(calls, call);
+        copied = lag_in(calls, own);
+    }
+    return copied;
+}

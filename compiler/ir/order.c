@@ -1,0 +1,124 @@
+#include "ir/order.h"
+
+#include <math.h>
+
+static Expr *drop_offsets(Rewriter *rewriter, Expr *expr) {
+    if (!(expr->varies & VARIES_CELL))
+        return expr;
+    Expr bare = *expr;
+    if (expr->op == OP_LOAD || expr->op == OP_INDEX)
+        memset(bare.offset, 0, sizeof bare.offset);
+    bare.args = NEW_ARRAY(Expr *, expr->count);
+    for (int k = 0; k < expr->count; k++)
+        bare.args[k] = ir_rewrite(rewriter, expr->args[k]);
+    bare.name = NULL;
+    return ir_intern(bare);
+}
+
+Expr *unshifted(Map *memo, Expr *expr) {
+    return ir_rewrite(&(Rewriter){.visit = drop_offsets, .memo = memo}, expr);
+}
+
+bool is_difference(Map *memo, Expr *expr) {
+    return expr->op == OP_SUBTRACT && expr->args[0] != expr->args[1] &&
+           unshifted(memo, expr->args[0]) == unshifted(memo, expr->args[1]);
+}
+
+Orders orders_new(const Model *model) {
+    return (Orders){model, map_new(), map_new()};
+}
+
+void know_divergences(Orders *orders, const List *divergences) {
+    EACH (Divergence, divergence, divergences) {
+        Order order = order_of(orders, divergence->fluxes);
+        map_put(orders->known, divergence->value, NEW(Order, order.time, fmax(order.space, 0), order.mixed));
+    }
+}
+
+Order order_product(Order a, Order b, double power) {
+    return (Order){a.time + power * b.time, a.space + power * b.space, a.mixed || b.mixed};
+}
+
+// A negative power of dx belongs to a difference that is not written as one, such as a weighted sum of neighbours.
+static bool leads(Order a, Order b) {
+    double first = a.time + fmax(a.space, 0), second = b.time + fmax(b.space, 0);
+    return first != second ? first < second : fabs(a.space) < fabs(b.space);
+}
+
+static Order order_of_sum(Orders *orders, Expr *const *terms, int count) {
+    Order order = {0};
+    bool found = false, mixed = false;
+    for (int k = 0; k < count; k++) {
+        if (ir_is(terms[k], 0))
+            continue;
+        Order term = order_of(orders, terms[k]);
+        mixed |= term.mixed || (found && (term.time != order.time || term.space != order.space));
+        order = !found || leads(term, order) ? term : order;
+        found = true;
+    }
+    return (Order){order.time, order.space, mixed};
+}
+
+// A bound or a given value that is chosen in some cells stands for the same kind of thing as the other side does.
+static Order order_of_choice(Orders *orders, Expr *const sides[2]) {
+    bool first = sides[0]->varies & VARIES_DATA, second = sides[1]->varies & VARIES_DATA;
+    return first == second ? order_of_sum(orders, sides, 2) : order_of(orders, sides[second]);
+}
+
+static Order order_of_function(Orders *orders, Expr *expr) {
+    const char *name = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
+    if (text_equal(name, "fmin") || text_equal(name, "fmax") || text_equal(name, "hypot"))
+        return order_of_choice(orders, expr->args);
+    if (text_equal(name, "sqrt") || (text_equal(name, "pow") && expr->args[1]->op == OP_CONST))
+        return order_product((Order){0}, order_of(orders, expr->args[0]), expr->count == 1 ? 0.5 : expr->args[1]->real);
+    Order inner = order_of_sum(orders, expr->args, expr->count);
+    return (Order){.mixed = inner.mixed || inner.time != 0 || inner.space != 0};
+}
+
+static Order derive_order(Orders *orders, Expr *expr) {
+    const Refinement *refinement = orders->model->refinement;
+    Expr **args = expr->args;
+    if (expr->op == OP_SYMBOL)
+        return (Order){expr->ref == orders->model->dt, 0, expr->ref == refinement->level};
+    // Counts of cells, and so the index of a cell's centre, grow as dx falls.
+    if (expr->op == OP_CALL && expr->count == 2 && args[1] == ir_symbol(refinement->doublings))
+        return order_product(order_of(orders, args[0]), (Order){.space = -1}, 1);
+    if (expr->op == OP_ADD && args[0]->op == OP_CAST && args[0]->args[0]->op == OP_INDEX)
+        return (Order){.space = -1};
+    if (is_difference(orders->unshifted, expr))
+        return order_product(order_of(orders, args[0]), (Order){.space = 1}, 1);
+    switch (expr->op) {
+    case OP_CAST:
+    case OP_NEGATE:
+    case OP_ABS:
+    case OP_GUARDED: return order_of(orders, args[0]);
+    case OP_MULTIPLY:
+    case OP_DIVIDE:
+        return order_product(order_of(orders, args[0]), order_of(orders, args[1]), expr->op == OP_DIVIDE ? -1 : 1);
+    case OP_FMA: return order_of_sum(orders, (Expr *[]){ir_binary(OP_MULTIPLY, args[0], args[1]), args[2]}, 2);
+    case OP_ARRAY:
+    case OP_ADD:
+    case OP_SUBTRACT: return order_of_sum(orders, args, expr->count);
+    case OP_MIN:
+    case OP_MAX:
+    case OP_SELECT: return order_of_choice(orders, args + expr->count - 2);
+    case OP_PICK: return order_of(orders, args[0]);
+    case OP_RESULT: return order_of(orders, args[0]->args[3]->args[expr->integer]);
+    case OP_STATE: return (Order){INFINITY, 0, false}; // a loop's sum has the order of what is added to it
+    case OP_RANDOM: return (Order){0};
+    default: return order_of_function(orders, expr);
+    }
+}
+
+Order order_of(Orders *orders, Expr *expr) {
+    if (expr->constant)
+        return (Order){0};
+    const Order *known = map_get(orders->known, expr);
+    if (known)
+        return *known;
+    Order order = derive_order(orders, expr);
+    if (!isfinite(order.time) && expr->op != OP_STATE)
+        order = (Order){.mixed = true};
+    map_put(orders->known, expr, arena_copy(&order, sizeof order));
+    return order;
+}

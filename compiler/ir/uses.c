@@ -1,0 +1,138 @@
+#include "ir/uses.h"
+
+#include "ir/refinement.h"
+
+// What must stay in order, though it is no variable.
+static const char files[] = "files", mesh[] = "mesh";
+
+typedef struct {
+    const Model *model;
+    Uses uses;
+    List *assigned; // the fields that are certain to have been, so far
+    bool only_calls;
+    int loops;
+} Survey;
+
+static void add(Map *set, const void *item) {
+    map_put(set, item, item);
+}
+
+static void note_reads(Survey *survey, Expr *expr) {
+    List *nodes = expr ? ir_nodes(expr) : NULL;
+    EACH (Expr, node, nodes)
+        if (node->op == OP_SYMBOL || node->op == OP_ELEMENT ||
+            (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
+            add(survey->uses.reads, node->ref);
+}
+
+static void note_call(Survey *survey, const Stmt *call) {
+    const Stencil *stencil = call->ref;
+    EACH (Assignment, assignment, stencil->assignments)
+        note_reads(survey, assignment->values);
+    EACH (Assignment, assignment, stencil->assignments) {
+        add(survey->uses.writes, assignment->field);
+        if (!call->value)
+            list_add_once(survey->assigned, assignment->field);
+    }
+}
+
+static void note_query(Survey *survey, const Query *query) {
+    add(survey->uses.reads, mesh);
+    note_reads(survey, query->values);
+    EACH (Expr, point, query->points)
+        note_reads(survey, point);
+    if (query->result)
+        add(survey->uses.writes, query->result);
+}
+
+static void note_output(Survey *survey, const Output *output) {
+    Expr *const settings[] = {output->file,  output->title,    output->label,
+                              output->range, output->outlines, output->colours};
+    for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
+        note_reads(survey, settings[k]);
+    EACH (OutputItem, item, output->items) {
+        if (item->cells)
+            note_query(survey, item->cells);
+        else
+            note_reads(survey, item->value);
+    }
+    add(survey->uses.writes, files);
+}
+
+static void note_effects(Survey *survey, const Stmt *stmt) {
+    Map *writes = survey->uses.writes;
+    note_reads(survey, stmt->value);
+    note_reads(survey, stmt->limit);
+    switch (stmt->kind) {
+    case STMT_SET:
+        note_reads(survey, stmt->target);
+        add(writes, ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref);
+        break;
+    case STMT_FOR: add(writes, stmt->symbol); break;
+    case STMT_QUERY: note_query(survey, stmt->ref); break;
+    case STMT_OUTPUT: note_output(survey, stmt->ref); break;
+    case STMT_REQUIRE: add(writes, files); break;
+    case STMT_REGRID:
+        note_reads(survey, survey->model->refinement->target);
+        add(writes, mesh);
+        break;
+    case STMT_BREAK:
+    case STMT_CONTINUE: survey->uses.is_fixed |= !survey->loops; break;
+    case STMT_SAVE: // which waits for the end of the step
+    case STMT_IF:
+    case STMT_WHILE:
+    case STMT_STENCIL: break;
+    default: survey->uses.is_fixed = true;
+    }
+}
+
+static void note_block(Survey *survey, const List *block) {
+    EACH (Stmt, stmt, block) {
+        if (stmt->kind == STMT_STENCIL)
+            note_call(survey, stmt);
+        if (!survey->only_calls)
+            note_effects(survey, stmt);
+        int certain = list_length(survey->assigned);
+        survey->loops += stmt_is_loop(stmt);
+        note_block(survey, stmt->body);
+        if (stmt->kind == STMT_IF)
+            g_ptr_array_set_size(survey->assigned, certain);
+        note_block(survey, stmt->otherwise);
+        g_ptr_array_set_size(survey->assigned, certain);
+        survey->loops -= stmt_is_loop(stmt);
+    }
+}
+
+static Uses survey_block(const Model *model, const List *block, bool only_calls) {
+    Survey survey = {model, {map_new(), map_new(), false}, list_new(), only_calls, 0};
+    note_block(&survey, block);
+    return survey.uses;
+}
+
+Uses uses_of(const Model *model, const List *block) {
+    return survey_block(model, block, false);
+}
+
+Uses uses_of_one(const Model *model, const Stmt *stmt) {
+    List *block = list_new();
+    list_add(block, stmt);
+    return uses_of(model, block);
+}
+
+Uses uses_of_calls(const Model *model, const List *block) {
+    return survey_block(model, block, true);
+}
+
+static gboolean is_in(void *key, void *value, void *set) {
+    (void)value;
+    return map_get(set, key) != NULL;
+}
+
+bool sets_meet(Map *a, Map *b) {
+    return g_hash_table_find(a, is_in, b);
+}
+
+bool uses_conflict(Uses a, Uses b) {
+    return a.is_fixed || b.is_fixed || sets_meet(a.writes, b.reads) || sets_meet(a.writes, b.writes) ||
+           sets_meet(b.writes, a.reads);
+}

@@ -1,0 +1,31 @@
+// Time and space as the fields see them: the steps that the clock takes, and the seams of periodic axes.
+#include "support/refusals.h"
+
+TestSuite(clocks, .init = quick_setup, .fini = support_teardown);
+
+Test(clocks, the_clock_takes_the_step_that_the_fields_took) {
+    const char *model = "tests/physics/time_steps.koshi";
+    Outcome outcome = RUN_MODEL(model);
+    const char *idle = strstr(outcome.err, "time_steps.koshi:50:21: warning: this advance takes no step");
+    cr_assert(idle && !strstr(strchr(idle, '\n'), "warning"), "%s", outcome.err);
+    expect_stop(RUN_KOSHI("run", model, "--set", "uneven=true", "-o", scratch_path("out")),
+                "time_steps.koshi:25:", "so the clock can't follow both");
+}
+
+Test(clocks, sources_and_gauges_wrap_at_a_periodic_seam) {
+    const char *text = read_text("tests/physics/seams.koshi");
+    for (const char *const *mesh = ARGS("", "refine { levels = 1; block = 4; target = 1 }"); *mesh; mesh++) {
+        Outcome outcome = RUN_MODEL(scratch_write("seams.koshi", text_of("%s%s\n", text, *mesh)));
+        ASSERT_NEAR(report_number(outcome, "worst"), 0, 1e-12);
+        ASSERT_NEAR(report_number(outcome, "seam"), 1, 1e-12);
+        ASSERT_NEAR(report_number(outcome, "beyond"), -0.75, 1e-12);
+    }
+}
+
+Test(clocks, a_rule_on_a_periodic_side_is_reported_at_its_line) {
+    const char *model = "grid { cells = [4, 4]; from = [0, 0]; to = [1, 1]; periodic = [true, false] }\n"
+                        "field u = 0.0\nboundary u { low = 1; y.high = 2 }\n";
+    cr_assert_str_empty(assert_success(RUN_KOSHI("check", scratch_write("model.koshi", model))).err);
+    Outcome outcome = assert_success(check_changed(model, "y.high", "x.high"));
+    cr_assert(strstr(outcome.err, "model.koshi:3:32: warning: this rule is never used"), "%s", outcome.err);
+}

@@ -1,0 +1,106 @@
+// Schemes as users write them: each converges on a refined grid, or is refused at its line with a way out.
+#include "schedules/trial.h"
+#include "support/refusals.h"
+
+TestSuite(refined_schemes, .init = quick_setup, .fini = support_teardown);
+
+Test(refined_schemes, only_the_calls_of_a_step_are_repeated_on_finer_levels) {
+    cr_assert_lt(report_number(RUN_MODEL("tests/refine/cadence.koshi"), "error"), 0.015);
+}
+
+Test(refined_schemes, extremes_and_lagging_copies_change_level_by_their_own_rules) {
+    cr_assert_lt(report_number(RUN_MODEL("tests/refine/history.koshi"), "error"), 0.03);
+}
+
+Test(refined_schemes, a_relaxation_meets_its_residual_at_second_order) {
+    double coarse = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=16"), "error");
+    double fine = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=32"), "error");
+    cr_assert(fine < 0.005 && fine < coarse / 3, "%g, then %g", coarse, fine);
+}
+
+#define STEP "u' = u - dt * divergence([face_mean(v, 0), 0]); v' = v - dt * divergence([face_mean(u, 0), 0])"
+
+static const char sea[] = "import \"differences\"\n"
+                          "param levels = 1\nparam subcycle = false\nparam turns = 3\nvar gain = 1.0\n"
+                          "grid { cells = [16, 16]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                          "refine { levels = levels; block = 8; subcycle = subcycle; target = x < 0.2 ? 1 : 0 }\n"
+                          "field u = x; field v = 0.0; field a = 0.0; field b = 0.0; field q = [0.0, 0.0]\n"
+                          "stencil one { " STEP " }; stencil two { b' = b }\n"
+                          "run { dt = dx / 9; advance(steps = 2) { one(); two() }; report(u = grid.max(u)) }\n";
+
+#define SECOND " }; stencil two { b' = b"
+
+Test(refined_schemes, a_field_on_faces_is_refused_by_name) {
+    static const char *const cases[][2] = {
+        {"u' = u - dt * divergence(q); q' = q - dt * [forward_difference(u', k) for k in 0..2]" SECOND,
+         "'q[0]' is staggered"},
+        {"v' = v - dt * (u@[0, 1] - u) / dy }; stencil two { u' = u - dt / dy * v + dt / dy * v@[0, -1]",
+         "'v' is staggered: it lies on faces, half a cell along y from 'u'"},
+        {"u' = u - dt * (forward_difference(a, 0) + forward_difference(b, 1))"
+         "; a' = a - dt * backward_difference(u', 0) }; stencil two { b' = b - dt * backward_difference(u, 1)",
+         "'a' is staggered"},
+        {"u' = u - dt * (27 * (v - v@[-1, 0]) - (v@[1, 0] - v@[-2, 0]) + backward_difference(u, 0))"
+         "; v' = v - dt * (forward_difference(u, 0) + backward_difference(v, 0))" SECOND,
+         "'v' is staggered"},
+        {"a' = u - dt * backward_difference(v, 0); b' = v - dt * forward_difference(u, 0) }; stencil two { "
+         "u' = u - dt * backward_difference(b, 0); v' = v - dt * forward_difference(a, 0)",
+         "is staggered"},
+        {"a' = -forward_difference(u, 0) }; stencil two { u' = u - dt * divergence([a, 0])", "'a' lies on faces"},
+    };
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
+        expect_refusal(sea, STEP SECOND, cases[k][0], cases[k][1]);
+    assert_failure(
+        RUN_KOSHI("check", scratch_write("tsunami.koshi", text_of("import \"%s/dsl/examples/tsunami.koshi\"\n"
+                                                                  "refine { levels = 1; block = 8; target = 1 }\n",
+                                                                  (const char *)keep(g_get_current_dir())))),
+        1, "'m' is staggered");
+}
+
+Test(refined_schemes, schemes_that_only_lean_to_one_side_are_accepted) {
+    static const char *const cases[] = {
+        // Upwind, along two characteristics that are coupled.
+        "u' = u - dt * backward_difference(u + v / 9, 0); v' = v + dt * forward_difference(v + u / 9, 0)" SECOND,
+        // MacCormack.
+        "a' = u - dt * forward_difference(v, 0); b' = v - dt * forward_difference(u, 0) }; stencil two { "
+        "u' = (u + a - dt * backward_difference(b, 0)) / 2; v' = (v + b - dt * backward_difference(a, 0)) / 2",
+        // Streaming, with bounce-back.
+        "u' = x < 0.5 ? u@[-1, 0] : v; v' = x < 0.5 ? v@[1, 0] : u" SECOND,
+        // A flux that is stored, and a velocity on faces that never changes.
+        "a' = q[0] * face_mean(u, 0) - forward_difference(u, 0); u' = u - dt * divergence([a', 0])" SECOND,
+    };
+    for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
+        cr_expect_str_empty(check_changed(sea, STEP SECOND, cases[k]).err, "%s", cases[k]);
+}
+
+static const char stages[] = "param subcycle = true\nparam turns = 3\nvar gain = 1.0\n"
+                             "grid { cells = [16]; from = [0]; to = [1]; periodic = [true] }\n"
+                             "refine { levels = 1; block = 8; subcycle = subcycle; target = x < 0.2 ? 1 : 0 }\n"
+                             "field u = x; field old = x; field dye = x\n"
+                             "stencil one { old' = u; u' = u - dt * divergence([u]) }\n"
+                             "stencil two { u' = (old + u - gain * dt * divergence([u])) / 2 }\n"
+                             "stencil tint { dye' = dye - dt * divergence([u * dye]) }\n"
+                             "run { dt = dx / 9; advance(steps = 2) { one(); two() } }\n";
+
+Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
+    const char *calls = "one(); two()", *apart = "'one' and 'two' need each other's results";
+    expect_refusal(stages, calls, "one(); gain = grid.max(u); two()", apart);
+    expect_refusal(stages, calls, "one(); report(peak = grid.max(u)); two()", apart);
+    expect_refusal(stages, calls, "one(); if t > 1 { break }; two()", apart);
+    expect_refusal(stages, calls, "one(); for k in 0..turns { two() }", apart);
+    expect_refusal(stages, calls, "for k in 0..turns { gain = k; two() }", "the turns of this loop differ in 'gain'");
+    assert_success(check_changed(stages, calls, "one(); two(); if grid.max(u) > 9 { break }; tint()"));
+    expect_refusal(stages, "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()",
+                   "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()", "has no dt in it");
+}
+
+Test(refined_schemes, a_param_that_would_break_a_built_program_is_refused_when_it_starts) {
+    g_autoptr(GString) text = g_string_new(stages);
+    g_string_replace(text, "one(); two()", "one(); gain = grid.max(u); two()", 1);
+    g_string_replace(text, "subcycle = true", "subcycle = false", 1);
+    const char *directory = scratch_path("built");
+    assert_success(RUN_KOSHI("build", scratch_write("model.koshi", text->str), "-o", directory));
+    assert_success(run_command(directory, ARGS("make", "-s")));
+    assert_success(run_command(directory, ARGS("./model")));
+    expect_stop(run_command(directory, ARGS("./model", "--set", "subcycle=true")),
+                "model.koshi:10:", "subcycled as one");
+}
