@@ -230,7 +230,7 @@ typedef Expr *FaultRule(void *data, Expr *operation);
 Expr *ir_fault_by(Expr *expr, FaultRule *rule, void *data);
 Expr *ir_own_fault(Expr *operation);   // by the rule of ir_fault
 Expr *ir_cast_fault(const Expr *cast); // of a real that the host makes an int
-Expr *ir_fault_if(Expr *condition, Type type, const void *where, Span span, const char *message);
+Expr *ir_fault_if(Expr *condition, Type type, Span span, const char *message);
 Expr *ir_either_fault(Expr *a, Expr *b);
 
 #endif

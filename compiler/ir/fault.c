@@ -6,16 +6,19 @@ Expr *ir_either_fault(Expr *a, Expr *b) {
     return ir_is(a, 0) ? b : ir_is(b, 0) ? a : ir_binary(OP_MAX, a, b);
 }
 
-Expr *ir_fault_if(Expr *condition, Type type, const void *where, Span span, const char *message) {
+Expr *ir_fault_if(Expr *condition, Type type, Span span, const char *message) {
     // The place is part of a site's identity.
-    Expr site = {
-        OP_SITE,     type, .integer = (intptr_t)where, .ref = g_intern_string(message), .offset = {(int)span.begin},
-        .span = span};
+    Expr site = {OP_SITE,
+                 type,
+                 .integer = (intptr_t)span.source,
+                 .ref = g_intern_string(message),
+                 .offset = {(int)span.begin, (int)span.end},
+                 .span = span};
     return ir_select(condition, ir_intern(site), ir_constant(type, 0));
 }
 
 static Expr *fault_if(Expr *condition, const Expr *where, const char *message) {
-    return ir_fault_if(condition, TYPE_INT, where, where->span, message);
+    return ir_fault_if(condition, TYPE_INT, where->span, message);
 }
 
 Expr *ir_cast_fault(const Expr *cast) {

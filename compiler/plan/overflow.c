@@ -1,6 +1,6 @@
 #include "plan/overflow.h"
 
-#include "stencil/kernel.h"
+#include "stencil/roll.h"
 
 #include <math.h>
 
@@ -39,7 +39,7 @@ static bool fits_32_bits(const Expr *value) {
 static Expr *host_overflow(Expr *operation) {
     bool bounded = fits_32_bits(operation->args[0]) && fits_32_bits(operation->args[operation->count > 1]);
     return bounded ? ir_int(0)
-                   : ir_fault_if(overflows(operation), TYPE_INT, operation, operation->span,
+                   : ir_fault_if(overflows(operation), TYPE_INT, operation->span,
                                  "this overflows a 64-bit int; write one operand as a real");
 }
 
@@ -80,7 +80,7 @@ typedef struct {
 
 static Expr *cell_fault_if(const Cells *cells, Expr *condition, const Expr *where, const char *message) {
     Span span = where->span.source == cells->span.source ? where->span : cells->span;
-    return ir_fault_if(condition, TYPE_INT, where, span, message);
+    return ir_fault_if(condition, TYPE_INT, span, message);
 }
 
 static bool passes_on_an_argument(const Expr *operation) {
@@ -202,8 +202,17 @@ Expr *storage_fault(const Field *field, Expr *values, Type site, Span span) {
     const char *storage = field->storage == KOSHI_F16   ? "f16 (over 65504)"
                           : field->storage == KOSHI_F32 ? "f32"
                                                         : "a 32-bit int";
-    return ir_fault_if(outgrows(field->storage, values), site, field, span,
-                       text_format("'%s' gets a value too large for %s", field->name, storage));
+    const char *message = text_format("'%s' gets a value too large for %s", field->name, storage);
+    if (values->count <= MOST_UNROLLED)
+        return ir_fault_if(outgrows(field->storage, values), site, span, message);
+    // The elements of a wide field are checked one by one, which rolls into a loop.
+    Expr **faults = NEW_ARRAY(Expr *, values->count);
+    for (int k = 0; k < values->count; k++)
+        faults[k] = ir_fault_if(outgrows(field->storage, ir_array(1, &values->args[k])), site, span, message);
+    for (int apart = 1; apart < values->count; apart *= 2)
+        for (int k = 0; k + apart < values->count; k += 2 * apart)
+            faults[k] = ir_either_fault(faults[k], faults[k + apart]);
+    return faults[0];
 }
 
 CellCode stored_in(const Field *field, CellCode code, Span span) {

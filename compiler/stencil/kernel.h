@@ -65,7 +65,8 @@ const char *load_name(const Expr *load);
 Expr *place_code(const Place *place, Expr *code);
 Expr *load_from_memory(const Place *place, const Expr *load);
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);
-Expr *interior_of(Expr *code); // with every OP_NEAR false
+void report_fault(Builder *builder, List *block); // those placed so far; kernel_end reports the rest
+Expr *interior_of(Expr *code);                    // with every OP_NEAR false
 
 Reach reach_union(Reach a, Reach b);
 Reach reach_shifted(Reach reach, const int offset[3]);

@@ -253,16 +253,6 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
     return body;
 }
 
-// A fault that is kept until the kernel ends costs a large stencil a quarter more registers.
-static void report_fault(Builder *builder, List *block) {
-    if (!builder->fault)
-        return;
-    Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
-                           kernel_member(builder, KOSHI_I32, "work.position")));
-    builder->fault = NULL;
-}
-
 static void build_stage(Tiling *tiling, List *block, bool interior) {
     const Stage *stage = tiling->stage;
     Place place = {
@@ -275,6 +265,7 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
         return;
     }
     Builder *builder = tiling->builder;
+    // A fault that is kept until the kernel ends costs a large stencil a quarter more registers.
     if (!ir_is(stage->update->code.fault, 0))
         builder->fault = ir_symbol(stmt_declare(body, "fault", KOSHI_I32, 0));
     if (stage->storage || stage->output)

@@ -159,3 +159,13 @@ Test(ranges, a_faint_result_may_wait_long_for_its_source) {
                                  "run { advance(steps = 5000) { s() }; report(r = grid.max(square)) }\n");
     cr_assert_eq(report_number(RUN_MODEL(model), "r"), 9);
 }
+
+Test(ranges, every_element_of_a_wide_field_is_checked) {
+    static const char model[] = "param gain = 1.0; param pace = 1; grid { cells = [4]; from = [0]; to = [1] }\n"
+                                "field u: f16 = [k * 1.0 for k in 0..600]; field n = [k for k in 0..600]\n"
+                                "stencil s { u' = gain * u\n"
+                                "            n' = n + pace }\n"
+                                "run { s(); report(last = grid.max(u[599] + n[599])) }\n";
+    static const Stop stops[] = {{"gain=109.5", "3", "too large for f16"}, {"pace=2147483049", "4", "overflows"}};
+    cr_assert_eq(report_number(EXPECT_STOPS(model, stops, "plain"), "last"), 1199);
+}
