@@ -27,13 +27,18 @@ static double bytes_moved(const Kernel *kernel) {
     return bytes;
 }
 
+void report_fault(Builder *builder, List *block) {
+    if (!builder->fault)
+        return;
+    Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
+                           kernel_member(builder, KOSHI_I32, "work.position")));
+    builder->fault = NULL;
+}
+
 Kernel *kernel_end(Builder *builder) {
     Kernel *kernel = builder->kernel;
-    if (builder->fault) {
-        Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
-        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
-                                       kernel_member(builder, KOSHI_I32, "work.position")));
-    }
+    report_fault(builder, builder->body);
     if (!kernel->on_host)
         roll_block(builder, builder->body);
     kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
@@ -267,6 +272,8 @@ static bool can_share(const Stmt *last, Expr *fault) {
         return false;
     Map *assigned = map_new();
     List *targets = ir_leaves(last->target), *nodes = ir_nodes(fault);
+    if (list_length(targets) >= MOST_UNROLLED) // it is to be rolled into loops
+        return false;
     EACH (Expr, target, targets)
         map_put(assigned, target->ref, target);
     EACH (Expr, node, nodes)

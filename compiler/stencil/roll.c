@@ -186,6 +186,46 @@ static void roll_set(Roller *roller, List *block, const Stmt *set) {
         stmt_set(block, arguments_at(ir_array_of(rest), 0), arguments_at(ir_array_of(rest), 1));
 }
 
+// The terms of a greatest int, each under the conditions that guard it.
+static void add_terms(List *terms, Map *seen, Expr *guard, Expr *value) {
+    if (!g_hash_table_add(seen, ir_array(2, (Expr *[]){guard, value})))
+        return;
+    if (value->op == OP_MAX) {
+        add_terms(terms, seen, guard, value->args[0]);
+        add_terms(terms, seen, guard, value->args[1]);
+    } else if (value->op == OP_SELECT && value->args[1]->op == OP_MAX && ir_is(value->args[2], 0)) {
+        add_terms(terms, seen, ir_binary(OP_AND, guard, value->args[0]), value->args[1]);
+    } else {
+        list_add(terms, ir_select(guard, value, ir_i32(0)));
+    }
+}
+
+// A wide assignment may have a fault for each element. False, with nothing added, for any other statement.
+static bool roll_faults(Roller *roller, List *block, const Stmt *set) {
+    Expr *fault = set->target;
+    if (set->kind != STMT_SET || fault->type != KOSHI_I32 || set->value->op != OP_MAX || set->value->args[0] != fault ||
+        !text_equal(((const Symbol *)fault->ref)->name, "fault"))
+        return false;
+    List *terms = list_new();
+    add_terms(terms, map_new(), ir_bool(true), set->value->args[1]);
+    if (list_length(terms) <= MOST_UNROLLED)
+        return false;
+    List *classes = classes_of(roller, terms);
+    Expr *rest = fault;
+    EACH (List, class, classes) {
+        EACH (Expr, term, list_length(class) < SHORTEST_LOOP ? class : NULL)
+            rest = ir_binary(OP_MAX, rest, term);
+        if (list_length(class) < SHORTEST_LOOP)
+            continue;
+        Expr *term;
+        List *body = loop_over(roller, block, class, true, &term);
+        stmt_set(body, fault, ir_binary(OP_MAX, fault, term));
+    }
+    if (rest != fault)
+        stmt_set(block, fault, rest);
+    return true;
+}
+
 // The calls from `first` on that have its shape. They keep their order, and nothing moves out of their loop.
 static List *like_calls(Roller *roller, const List *block, int first) {
     List *calls = list_new();
@@ -213,7 +253,7 @@ static void roll_statements(Roller *roller, List *block) {
             k += list_length(calls) - 1;
         } else if (stmt->kind == STMT_SET && can_roll(stmt, ir_leaves(stmt->target))) {
             roll_set(roller, rolled, stmt);
-        } else {
+        } else if (!roll_faults(roller, rolled, stmt)) {
             list_add(rolled, stmt);
         }
         if (stmt->body)
