@@ -32,16 +32,6 @@ static bool shifts_any(const Assignment *assignment, Map *fields) {
     return false;
 }
 
-// Does it step one field of a pair by the other, as a position is stepped by its velocity?
-static bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
-    EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, other, stencil->assignments)
-            if (other->field != assignment->field && reads_field(other, assignment->field) &&
-                reads_field(assignment, other->field))
-                return true;
-    return false;
-}
-
 // Whether the calls of a block can't be made with the base grid's dt on finer cells. A lattice Boltzmann step has no dt
 // and no divergence, but its relaxation time depends on the cell's size.
 static bool is_bound_to_levels(const Model *model, const List *block, Cadence cadence) {
@@ -123,6 +113,43 @@ static void choose_in(const Model *model, const List *block, Cadence cadence, bo
     }
 }
 
+// Does a sum add a divergence that shrinks with neither the step nor the cell?
+static bool adds_whole_flux(Orders *orders, const Assignment *assignment, Expr *sum, Map *seen) {
+    bool holds = false, is_sum = sum->op == OP_ADD || sum->op == OP_SUBTRACT || sum->op == OP_SELECT;
+    if (!g_hash_table_add(seen, sum))
+        return false;
+    EACH (Divergence, divergence, assignment->divergences) {
+        holds |= ir_reads(sum, divergence->value);
+        is_sum &= sum != divergence->value;
+    }
+    if (holds && is_sum)
+        return adds_whole_flux(orders, assignment, sum->args[sum->count - 2], seen) ||
+               adds_whole_flux(orders, assignment, sum->args[sum->count - 1], seen);
+    return holds && order_of(orders, sum).space <= 0 && !order_of(orders, sum).mixed;
+}
+
+// A time step that is a model's own number is not halved on finer levels, which would then run too fast.
+static void refuse_own_time_step(Checker *checker, const Stmt *advance) {
+    const Model *model = checker->model;
+    List *calls = map_get(uses_of_calls(model, advance->body).reads, model->dt) ? NULL : calls_in(advance->body);
+    Orders orders = orders_new(model);
+    EACH (Stmt, call, calls)
+        EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL) {
+            know_divergences(&orders, assignment->divergences);
+            if (reads_field(assignment, assignment->field) &&
+                adds_whole_flux(&orders, assignment, assignment->written->args[0], map_new()))
+                forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
+                                 text_format("this step moves '%s' by a flux that has no dt in it, so subcycled levels "
+                                             "would run too fast; multiply by dt, which each level halves, or set "
+                                             "subcycle = false",
+                                             assignment->field->name));
+        }
+}
+
 void choose_subcycled_calls(Checker *checker) {
+    List *all = stmt_all(checker->model->run);
     choose_in(checker->model, checker->model->run, OUTSIDE_STEPS, false);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_ADVANCE)
+            refuse_own_time_step(checker, stmt);
 }

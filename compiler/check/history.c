@@ -47,32 +47,35 @@ static Op as_extreme(const Expr *expr) {
     return expr->op == OP_MIN || expr->op == OP_AND || text_equal(function, "fmin") ? OP_MIN : OP_ADD;
 }
 
-// Where a condition has this value, is `own` known to be below something, or above it?
+// Where a condition has this value, is `own` known to be below something, or above it? A time of arrival that still
+// equals its mark for "not yet" moves away from that mark.
 static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
     Expr **args = condition->args;
     if (condition->op == OP_NOT)
         return direction_of_test(args[0], !holds, own);
     if (condition->op == (holds ? OP_AND : OP_OR))
         return direction_of_test(args[0], holds, own) | direction_of_test(args[1], holds, own);
-    if (condition->op < OP_LESS || condition->op > OP_GREATER_EQUAL)
+    if (condition->op < OP_LESS || condition->op > OP_NOT_EQUAL || (args[0] != own && args[1] != own))
         return 0;
-    if (args[0] != own && args[1] != own)
-        return 0;
+    const Expr *mark = args[args[0] == own];
+    if (condition->op == (holds ? OP_EQUAL : OP_NOT_EQUAL) && mark->op == OP_CONST)
+        return mark->real > 0 || mark->integer > 0 ? FALLS : RISES;
     bool is_below = (condition->op <= OP_LESS_EQUAL) == (args[0] == own);
-    return is_below == holds ? RISES : FALLS;
+    return condition->op >= OP_EQUAL ? 0 : is_below == holds ? RISES : FALLS;
 }
 
-// A value that does not read `own` starts it afresh, in no direction.
-static unsigned direction_of(Expr *expr, Expr *own) {
+// A value that does not read `own` starts it afresh, in no direction. So does one that has been `seen`.
+static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     Expr **args = expr->args;
-    if (expr == own || !ir_reads(expr, own))
+    if (expr == own || !g_hash_table_add(seen, expr))
         return 0;
-    if (as_extreme(expr) != OP_ADD)
-        return (as_extreme(expr) == OP_MAX ? RISES : FALLS) | direction_of(args[0], own) | direction_of(args[1], own);
+    if (as_extreme(expr) == OP_ADD && expr->op != OP_SELECT)
+        return ir_reads(expr, own) ? RISES | FALLS : 0;
+    Expr *first = args[expr->count - 2], *second = args[expr->count - 1];
+    unsigned direction = direction_of(first, own, seen) | direction_of(second, own, seen);
     if (expr->op != OP_SELECT)
-        return RISES | FALLS;
-    unsigned direction = direction_of(args[1], own) | direction_of(args[2], own);
-    return direction | (args[1] == own || args[2] == own ? direction_of_test(args[0], args[2] == own, own) : 0);
+        return ir_reads(expr, own) ? direction | (as_extreme(expr) == OP_MAX ? RISES : FALLS) : 0;
+    return direction | (first == own || second == own ? direction_of_test(args[0], second == own, own) : 0);
 }
 
 static bool reads_beside(Expr *value, const Field *field) {
@@ -83,10 +86,11 @@ static bool reads_beside(Expr *value, const Field *field) {
     return false;
 }
 
-static bool is_read_beside(const Model *model, const Field *field) {
+bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
     EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, assignment, stencil->assignments)
-            if (reads_beside(assignment->written, field))
+        EACH (Assignment, other, stencil->assignments)
+            if (other->field != assignment->field && reads_field(assignment, other->field) &&
+                reads_field(other, assignment->field))
                 return true;
     return false;
 }
@@ -94,19 +98,16 @@ static bool is_read_beside(const Model *model, const Field *field) {
 Op running_extreme(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false);
     unsigned direction = 0;
-    bool is_recomputed = false;
     EACH (Stencil, stencil, field->carried ? model->stencils : NULL)
         EACH (Assignment, assignment, stencil->assignments) {
             if (assignment->field != field)
                 continue;
+            // A state that is copied back from another field and then clipped is no extreme, though it looks like one.
             Expr *value = assignment->written->args[element];
-            direction |= reads_beside(value, field) ? RISES | FALLS : direction_of(value, own);
-            is_recomputed |= !ir_reads(value, own) && (value->varies & VARIES_DATA);
+            if (reads_beside(value, field) || (!ir_reads(value, own) && is_half_of_a_pair(model, assignment)))
+                return OP_ADD;
+            direction |= direction_of(value, own, map_new());
         }
-    // A state that is copied back from another field and then clipped is no extreme, though the clipping looks like
-    // one.
-    if (is_recomputed && is_read_beside(model, field))
-        return OP_ADD;
     return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ADD;
 }
 

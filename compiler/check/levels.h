@@ -19,6 +19,8 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 // ---- history.c
 
 void find_carried_fields(Checker *checker);
+// Does it read another field that is made from its own in turn, as a position does its velocity?
+bool is_half_of_a_pair(const Model *model, const Assignment *assignment);
 Op running_extreme(const Model *model, const Field *field, int element); // OP_MAX, OP_MIN, or else OP_ADD
 Expr *lagged_value(const Model *model, const Field *field, int element); // the load that it is a step behind, or NULL
 

@@ -139,48 +139,14 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
     return copy;
 }
 
-// Does a sum add a divergence that shrinks with neither the step nor the cell?
-static bool adds_whole_flux(Orders *orders, const Assignment *assignment, Expr *sum) {
-    bool holds = false;
-    EACH (Divergence, divergence, assignment->divergences)
-        holds |= ir_reads(sum, divergence->value);
-    if (holds && !map_get(orders->known, sum) && (sum->op == OP_ADD || sum->op == OP_SUBTRACT || sum->op == OP_SELECT))
-        return adds_whole_flux(orders, assignment, sum->args[sum->count - 2]) ||
-               adds_whole_flux(orders, assignment, sum->args[sum->count - 1]);
-    return holds && order_of(orders, sum).space <= 0 && !order_of(orders, sum).mixed;
-}
-
-// A time step that is a model's own number is not halved on finer levels, which would then run too fast.
-static void refuse_own_time_step(Checker *checker, const Stmt *advance) {
-    const Model *model = checker->model;
-    List *calls = map_get(uses_of_calls(model, advance->body).reads, model->dt) ? NULL : calls_in(advance->body);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL) {
-            Orders orders = orders_new(model);
-            know_divergences(&orders, assignment->divergences);
-            if (reads_field(assignment, assignment->field) &&
-                adds_whole_flux(&orders, assignment, assignment->written->args[0]))
-                forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
-                                 text_format("this step moves '%s' by a flux that has no dt in it, so subcycled levels "
-                                             "would run too fast; multiply by dt, which each level halves, or set "
-                                             "subcycle = false",
-                                             assignment->field->name));
-        }
-}
-
 void review_levels(Checker *checker) {
-    const Model *model = checker->model;
-    bool subcycles = may_subcycle(model->refinement);
+    bool subcycles = may_subcycle(checker->model->refinement);
     if (subcycles)
         choose_subcycled_calls(checker);
     find_carried_fields(checker);
     refuse_fields_on_faces(checker);
     collect_transfers(checker);
-    List *all = subcycles ? stmt_all(model->run) : NULL;
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_ADVANCE)
-            refuse_own_time_step(checker, stmt);
+    match_reduced_divergences(checker);
     if (subcycles)
         gather_steps(checker);
-    match_reduced_divergences(checker);
 }
