@@ -5,17 +5,14 @@
 #include <math.h>
 
 Expr *guarded_samples(const Input *input, Span span) {
-    const char *file = input->path->op == OP_CONST ? input->path->ref : "this file";
+    const char *file =
+        input->path->op == OP_CONST ? text_format("the file %s", (const char *)input->path->ref) : "the file";
     Expr *samples = field_value(input->field, false);
-    Expr *value = ir_guarded(
-        samples, ir_binary(OP_NOT_EQUAL, samples, ir_real(-INFINITY)),
-        text_format("a cell that uses %s lies outside the file; narrow the choice to the file's extent", file), span);
-    return input->missing ? value
-                          : ir_guarded(value, ir_binary(OP_EQUAL, samples, samples),
-                                       text_format("%s has no value at a cell that uses it; say what stands for "
-                                                   "missing values, as in read(..., missing = 0)",
-                                                   file),
-                                       span);
+    // The runtime goes on with "in some cell".
+    const char *outside = text_format("this reads outside %s", file);
+    const char *hole = text_format("this needs a stand-in, as in read(..., missing = 0), since %s has no value", file);
+    Expr *value = ir_guarded(samples, ir_binary(OP_NOT_EQUAL, samples, ir_real(-INFINITY)), outside, span);
+    return input->missing ? value : ir_guarded(value, ir_binary(OP_EQUAL, samples, samples), hole, span);
 }
 
 static Input *input_of(const Checker *checker, const Expr *load) {

@@ -12,7 +12,10 @@ static Expr *spell(Rewriter *rewriter, Expr *expr) {
         return expr;
     if (expr->op == OP_CONST)
         return expr->ref ? ir_string(expr->ref, NULL) : expr;
-    if ((expr->op != OP_ARRAY && expr->op != OP_PICK && expr->op != OP_SELECT) || (expr->varies & VARIES_CELL))
+    if ((expr->op != OP_ARRAY && expr->op != OP_PICK && expr->op != OP_SELECT) || (expr->varies & VARIES_CELL) ||
+        expr->count == 0)
+        return expr;
+    if (ir_rewrite(rewriter, expr->args[expr->op == OP_SELECT])->type != KOSHI_STRING)
         return expr;
     Expr **args = arena_copy(expr->args, expr->count * sizeof *args);
     for (int k = expr->op == OP_SELECT; k < (expr->op == OP_PICK ? 1 : expr->count); k++) {

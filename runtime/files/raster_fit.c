@@ -58,6 +58,24 @@ static bool check_units(const KoshiRaster *raster, const KoshiGrid *grid, KoshiE
     return true;
 }
 
+// A model's values have no units, so heights in feet would pass for metres. Metres themselves, and the lengths of the
+// axes, are what a model expects; so are small lengths that are not heights, such as millimetres of rain.
+static bool check_value_units(const KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
+                              KoshiError *error) {
+    KoshiUnit stored = koshi_unit(raster->units),
+              along = koshi_unit(grid_units(grid, 0) ? grid_units(grid, 0) : axis_units(raster, 0));
+    bool is_height = source->positive != KOSHI_AS_STORED || raster->positive != KOSHI_AS_STORED;
+    bool is_expected = stored.size == 1 || along.kind == KOSHI_OTHER_UNIT ||
+                       (along.kind == KOSHI_LENGTH && fabs(stored.size / along.size - 1) < 1e-5);
+    if (source->units || stored.kind != KOSHI_LENGTH || is_expected ||
+        !(is_height || (koshi_unit(grid->units).kind == KOSHI_LENGTH && stored.size > 0.3)))
+        return true;
+    return koshi_error(error, KOSHI_MODEL_FAULT,
+                       "%s gives its values in %s, unlike the grid; add units = \"m\" to the read to convert them, or "
+                       "units = \"%s\" to keep them",
+                       raster->path, raster->units, raster->units);
+}
+
 // The units that all the axes have that are not longitudes or latitudes, or else NULL.
 static const char *common_units(const KoshiRaster *raster) {
     const char *found = NULL;
@@ -179,7 +197,7 @@ bool koshi_raster_locate(const KoshiRaster *raster, const KoshiSource *source, c
         return false;
     if (is_degrees_on_projection(raster, grid))
         return does_not_fit(raster, grid, "the grid seems to be in degrees, and the file is not", error);
-    if (!check_units(raster, grid, error))
+    if (!check_units(raster, grid, error) || !check_value_units(raster, source, grid, error))
         return false;
     KoshiGrid converted = *grid;
     for (int d = 0; d < raster->dims; d++) {

@@ -4,7 +4,6 @@
 #include "files/units.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { BOX_VALUES = 1 << 20 };
 
@@ -119,15 +118,13 @@ static bool find_factor(Gather *gather) {
     bool flips = raster->positive != KOSHI_AS_STORED && source->positive != KOSHI_AS_STORED &&
                  raster->positive != source->positive;
     gather->factor = flips ? -1 : 1;
-    if (!source->units || !*raster->units || strcmp(source->units, raster->units) == 0)
-        return true;
     KoshiUnit stored = koshi_unit(raster->units), wanted = koshi_unit(source->units);
+    if (!source->units || stored.kind == KOSHI_OTHER_UNIT)
+        return true;
     gather->factor *= stored.size / wanted.size;
-    return (stored.kind == wanted.kind && stored.kind != KOSHI_OTHER_UNIT) ||
-           koshi_error(gather->error, KOSHI_MODEL_FAULT,
-                       "%s gives its values in '%s', which can't be converted to '%s'; leave out `units` to read them "
-                       "as they are",
-                       raster->path, raster->units, source->units);
+    return stored.kind == wanted.kind || koshi_error(gather->error, KOSHI_MODEL_FAULT,
+                                                     "%s gives its values in '%s', which can't be converted to '%s'",
+                                                     raster->path, raster->units, source->units);
 }
 
 bool koshi_raster_gather(KoshiRaster *raster, const KoshiSource *source, KoshiLattice *lattice, KoshiError *error) {

@@ -83,8 +83,6 @@ bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable,
     for (int d = 0; d < 2 && koshi_unit(units.text).kind == KOSHI_LENGTH; d++)
         koshi_nc_long_text(file, x_range, "units", raster->axes[d].units, KOSHI_UNITS_TEXT);
     koshi_nc_long_text(file, gmt->z, "units", raster->units, sizeof raster->units);
-    if (koshi_unit(raster->units).kind != KOSHI_LENGTH) // GMT 3 keeps any caption there.
-        *raster->units = '\0';
     raster->positive = koshi_declared_sign(koshi_nc_text(file, gmt->z, "positive").text, "");
     return koshi_nc_packing(raster->path, file, gmt->z, &raster->packing, error) &&
            read_axis(raster, gmt, 0, cells[0], error) && read_axis(raster, gmt, 1, cells[1], error);

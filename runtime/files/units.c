@@ -40,6 +40,11 @@ KoshiUnit koshi_unit(const char *text) {
     char *name = (char *)(text ? text : ""), word[32];
     double factor = isdigit((unsigned char)*name) ? koshi_parse_real(name, &name) : 1;
     snprintf(word, sizeof word, "%s", name + strspn(name, " *"));
+    static const char *const DATUMS[] = {" above ", " below ", " relative ", " from ",
+                                         " ("}; // as in "m above sea level"
+    for (size_t k = 0; k < sizeof DATUMS / sizeof *DATUMS; k++)
+        if (strcasestr(word, DATUMS[k]))
+            *strcasestr(word, DATUMS[k]) = '\0';
     for (char *space = word; (space = strchr(space, ' '));)
         *space = '_';
     if (strcmp(word, "Mm") == 0) // Other words may be in any case, as old programs write capitals.

@@ -37,7 +37,7 @@ static void check_nested(const char *more, const char *option, const char *value
     const char *model = write_nested_model(more);
     ASSERT_NEAR(report_number(RUN_MODEL(model, option, value), "volume"), -3 * 7 - 61 * 100, 1e-9);
     assert_failure(RUN_KOSHI("run", model, "-o", scratch_path("out"), option, value, "--set", "half=1.5"), 1,
-                   "fine.asc lies outside");
+                   "reads outside the file");
     assert_failure(RUN_KOSHI("run", model, "-o", scratch_path("out"), option, value, "--set", "avoids_hole=false"), 1,
                    "fine.asc has no value");
 }
@@ -90,7 +90,8 @@ Test(files_models, leading_zeros_stay_in_a_name_and_do_no_harm_to_a_number) {
         "param chosen = \"007\"\n"
         "run {\n    require(station[0] == \"007\" and station[0] == 7 and any(station == chosen), \"lost\")\n"
         "    report(station, minutes = 60 * sum(hour))\n"
-        "    for k in 0..2 { record(\"rows\", name = station[k], next = hour[k] + 1) }\n"
+        "    for k in 0..2 { let name = k < 2 ? station[k] : \"none\"; let same = station[k]\n"
+        "require(name == same, \"lost\"); record(\"rows\", name = same, next = hour[k] + 1) }\n"
         "    for name in station { record(\"names\", name); record(name, n = 1) }\n}"));
     cr_assert_str_eq(json_array_get_string_element(json_node_get_array(outcome_member(outcome, "report.station")), 0),
                      "007");

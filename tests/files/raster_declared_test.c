@@ -66,10 +66,12 @@ Test(files_declared, holes_packing_and_signs) {
 }
 
 Test(files_declared, units_of_axes_and_of_values) {
-    make_map("float", "x:units=\"km\"; y:units=\"100 metres\"; v:units=\"fathoms\";", "1, 2, 3, 4");
+    make_map("float", "x:units=\"km\"; y:units=\"100 metres\"; v:units=\"fathoms below datum\";", "1, 2, 3, 4");
     KoshiGrid metres = {.dims = 2, .cells = {2, 2}, .from = {10000, 0}, .to = {12000, 200}, .units = "m"},
               degrees = GRID;
     KoshiSource source = MADE;
+    FILES_FAILS(files_sample(source, metres, (double[4]){0}), KOSHI_MODEL_FAULT, "add units = \"m\"");
+    source.units = "fathom";
     expect_values(source, metres, (double[]){1, 2, 3, 4}, "in metres");
     expect_values(source, GRID, (double[]){1, 2, 3, 4}, "without units");
     source.units = "ft";
