@@ -96,28 +96,40 @@ static bool lies_along(KoshiNcVariable variable, int dimension) {
            koshi_nc_is_numeric(variable.group, variable.id);
 }
 
+// Whether `other` is marked as an axis of the variable `of`. To overrule a counter, it must be plainly x or y.
+static bool is_axis_of(KoshiNcVariable other, KoshiNcVariable of, bool overrules_counter) {
+    KoshiNcMark mark = koshi_nc_mark(other);
+    bool is_listed =
+        koshi_is_among(koshi_nc_name(other.group, other.id).text, koshi_nc_attribute(of, "coordinates").text);
+    if (overrules_counter)
+        return mark.role <= KOSHI_ROLE_Y &&
+               (is_listed || (mark.in_degrees && !mark.is_hinted && !koshi_nc_same(other, of)));
+    return mark.role != KOSHI_ROLE_NONE && (is_listed || !mark.is_hinted);
+}
+
 // Coordinates are the variable with the dimension's name. Where there is none, or it only counts cells, they are
-// another along that dimension that is marked as an axis, such as lon(nx).
+// another along that dimension that is marked as an axis, such as lon(nx). The stations of a transect have both a
+// longitude and a latitude, so their counter stays.
 static KoshiNcVariable find_coordinates(const KoshiNcFile *file, KoshiNcVariable of, const KoshiNcDimension *along) {
-    KoshiNcVariable named;
+    KoshiNcVariable named, found = {.id = -1};
     if (!koshi_nc_refer(of.group, along->name, &named) || !lies_along(named, along->id))
         named.id = -1;
     else if (koshi_nc_same(named, of) || !koshi_nc_counts_cells(named, along->length))
         return named;
-    KoshiNcText listed = koshi_nc_attribute(of, "coordinates");
     for (int k = 0; k < file->count; k++) {
         KoshiNcVariable other = file->variables[k];
         if (!lies_along(other, along->id) || koshi_nc_same(other, named))
             continue;
-        KoshiNcText name = koshi_nc_name(other.group, other.id);
-        KoshiNcMark mark = koshi_nc_mark(other);
-        bool is_listed = koshi_is_among(name.text, listed.text), is_marked = mark.role != KOSHI_ROLE_NONE;
-        if (named.id >= 0 ? mark.role <= KOSHI_ROLE_Y &&
-                                (is_listed || (mark.in_degrees && !mark.is_hinted && !koshi_nc_same(other, of)))
-                          : (is_marked && (is_listed || !mark.is_hinted)) || strcmp(name.text, along->name) == 0)
+        if (named.id < 0 &&
+            (is_axis_of(other, of, false) || strcmp(koshi_nc_name(other.group, other.id).text, along->name) == 0))
             return other;
+        if (named.id >= 0 && is_axis_of(other, of, true)) {
+            if (found.id >= 0)
+                return named;
+            found = other;
+        }
     }
-    return named;
+    return found.id >= 0 ? found : named;
 }
 
 void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, KoshiNcDimensions *dimensions) {

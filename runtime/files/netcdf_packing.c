@@ -89,8 +89,8 @@ static void add_fills(Reader *reader, const char *attribute, KoshiPacking *packi
     double *fills = packing->fills + packing->fill_count;
     int count = get_numbers(reader, attribute, fills, 1, room);
     // A float variable often comes with a double missing_value, such as -1e34, that no float equals.
-    for (int k = 0; k < count && reader->type == NC_FLOAT; k++)
-        fills[k] = (float)fills[k];
+    for (int k = 0; k < count; k++)
+        fills[k] = reader->type == NC_FLOAT ? (float)fills[k] : koshi_unwrap(packing, fills[k]);
     packing->fill_count += count;
 }
 
@@ -112,12 +112,14 @@ static double wrap_of(Reader *reader) {
     return has_range && range[0] >= 0 && (range[1] < 0 || (range[1] > 127 && range[1] < 256)) ? 0x1p8 : 0;
 }
 
-// CF gives limits as stored numbers. Files that give unpacked ones show it by limits in floating point on packed ints.
+// CF gives limits as stored numbers. Files that give unpacked ones for packed ints give them the scale's type.
 static void narrow(const Reader *reader, const char *attribute, double least, double most, KoshiPacking *packing) {
     nc_type type = attribute_type(reader, attribute);
     double ends[2] = {least, most}, margin = 0;
+    bool is_unpacked = koshi_is_packed(packing) && is_whole(reader->type) && !is_whole(type) &&
+                       (type == attribute_type(reader, "scale_factor") || least != floor(least) || most != floor(most));
     for (int k = 0; k < 2; k++) {
-        if (koshi_is_packed(packing) && is_whole(reader->type) && !is_whole(type)) {
+        if (is_unpacked) {
             ends[k] = (ends[k] - packing->offset) / packing->scale;
             margin = 0.5;
         } else {
@@ -150,7 +152,7 @@ bool koshi_nc_packing(const char *path, int file, int variable, KoshiPacking *pa
     packing->wrap = wrap_of(&reader);
     add_fills(&reader, "_FillValue", packing);
     if (packing->fill_count == 0)
-        packing->fills[packing->fill_count++] = default_fill(reader.type);
+        packing->fills[packing->fill_count++] = koshi_unwrap(packing, default_fill(reader.type));
     add_fills(&reader, "missing_value", packing);
     add_limits(&reader, packing);
     return reader.is_sound &&

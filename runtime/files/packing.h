@@ -10,7 +10,7 @@ enum { KOSHI_MAX_FILLS = 33 };
 typedef struct {
     double scale, offset;
     double wrap; // 2^bits where unsigned numbers are kept in a signed type, minus that for the reverse, and else 0
-    double fills[KOSHI_MAX_FILLS];
+    double fills[KOSHI_MAX_FILLS]; // unwrapped
     int fill_count;
     double least, most; // the valid numbers, before they are scaled
 } KoshiPacking;
@@ -20,20 +20,18 @@ typedef struct {
 // The number with the sign that the file means.
 static inline double koshi_unwrap(const KoshiPacking *packing, double stored) {
     double wrap = packing->wrap;
+    if (wrap == 0)
+        return stored;
     bool wraps = wrap > 0 ? stored < 0 && stored >= -wrap / 2 : stored >= -wrap / 2 && stored < -wrap;
     return wraps ? stored + wrap : stored;
 }
 
-static inline bool koshi_is_fill(const KoshiPacking *packing, double stored) {
-    for (int k = 0; k < packing->fill_count; k++)
-        if (koshi_unwrap(packing, stored) == koshi_unwrap(packing, packing->fills[k]))
-            return true;
-    return !isfinite(stored);
-}
-
 static inline bool koshi_is_missing(const KoshiPacking *packing, double stored) {
     double meant = koshi_unwrap(packing, stored);
-    return meant < packing->least || meant > packing->most || koshi_is_fill(packing, stored);
+    for (int k = 0; k < packing->fill_count; k++)
+        if (meant == packing->fills[k])
+            return true;
+    return !isfinite(meant) || meant < packing->least || meant > packing->most;
 }
 
 static inline bool koshi_is_packed(const KoshiPacking *packing) {

@@ -174,10 +174,10 @@ static void read_packing(KoshiRaster *raster, Dataset *data) {
     KoshiPacking *packing = &raster->packing;
     packing->scale = gdal->GDALGetRasterScale(data->band, NULL);
     packing->offset = gdal->GDALGetRasterOffset(data->band, NULL);
-    packing->fills[0] = type == KOSHI_GDAL_FLOAT32 ? (float)fill : fill;
-    packing->fill_count = has_fill ? 1 : 0;
     if (type == KOSHI_GDAL_BYTE && strcmp(metadata(data, "PIXELTYPE", "IMAGE_STRUCTURE"), "SIGNEDBYTE") == 0)
         packing->wrap = -0x1p8;
+    packing->fills[0] = type == KOSHI_GDAL_FLOAT32 ? (float)fill : koshi_unwrap(packing, fill);
+    packing->fill_count = has_fill ? 1 : 0;
     if (flags != KOSHI_GDAL_ALL_VALID)
         *(flags == KOSHI_GDAL_ONLY_NO_DATA ? &data->no_data : &data->mask) = gdal->GDALGetMaskBand(data->band);
 }

@@ -80,9 +80,9 @@ Test(diagnostics, each_mistake_is_named) {
 }
 
 Test(diagnostics, a_stray_cell_of_a_table_is_named_once) {
-    scratch_write("a.csv", "depth\nkm\n1\n");
+    scratch_write("a.csv", "depth\ndeep\n1\n");
     Outcome outcome = check("const depth = read(\"a.csv\", \"depth\")\nconst a = 2 * depth\nconst b = abs(depth)");
-    const char *note = "line 2: 'km', under 'depth', is not a number";
+    const char *note = "line 2: 'deep', under 'depth', is not a number";
     assert_failure(outcome, 1, note);
     assert_failure(outcome, 1, "abs needs a number");
     cr_assert_null(strstr(strstr(outcome.err, note) + 1, note), "%s", outcome.err);

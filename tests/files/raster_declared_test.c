@@ -40,6 +40,8 @@ Test(files_declared, holes_packing_and_signs) {
          "v:valid_range=100.f, 100.3f; v:scale_factor=0.1; v:add_offset=100.;",
          "-1, 0, 3, 4",
          {77, 100, 100.3, 77}},
+        {"short", "v:valid_max=30.; v:scale_factor=0.5;", "2, 31, 60, 61", {1, 15.5, 30, 77}},
+        {"short", "v:valid_max=30.f; v:scale_factor=0.5;", "2, 30, 31, 61", {1, 15, 77, 77}},
         {"byte", "", "-128, -127, -1, 127", {-128, -127, -1, 127}},
         {"byte",
          "v:_Unsigned=\"true\"; v:missing_value=255s; v:valid_range=1b, -1b;",
@@ -106,6 +108,15 @@ Test(files_declared, axes_are_found_in_any_order_and_group) {
     }
     expect_values((KoshiSource){.path = MADE.path, .variable = "/a/b/v"}, GRID, (double[]){1, 2, 3, 4}, "by name");
     FILES_FAILS(koshi_raster_open(MADE.path, "a/v", &files_error), KOSHI_MODEL_FAULT, "a/ has: b/");
+}
+
+Test(files_declared, a_transect_is_read_by_the_numbers_of_its_stations) {
+    double value;
+    files_make_netcdf(MADE.path, "nc3",
+                      "dimensions: n=2; variables: int n(n); double lon(n); double lat(n); float v(n);"
+                      "v:coordinates=\"lon lat\"; data: n=1,2; lon=130,131; lat=30,32; v=10,20;");
+    FILES_OK(files_sample_at(MADE, 1, (double[]){1.5}, &value));
+    cr_assert_eq(value, 15);
 }
 
 Test(files_declared, what_the_axes_do_not_place_is_refused) {
