@@ -35,6 +35,11 @@ bool is_function(const Expr *expr, const char *const *names) {
     return expr->op == OP_MATH && g_strv_contains(names, ((const MathFunction *)expr->ref)->name);
 }
 
+Expr *unfused(Expr *operation) {
+    Expr **args = operation->args;
+    return operation->op == OP_FMA ? ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, args[0], args[1]), args[2]) : operation;
+}
+
 static bool has_constant_ends(const Grid *grid, int axis) {
     return grid->from[axis]->op == OP_CONST && grid->to[axis]->op == OP_CONST;
 }
@@ -103,6 +108,7 @@ static int traits_of_operation(Cancellation *cancellation, Expr *value) {
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_SELECT: return traits_of_any(cancellation, value);
+    case OP_FMA: return traits_of(cancellation, unfused(value)) & TRAITS;
     case OP_MULTIPLY:
     case OP_DIVIDE: return traits_of_product(cancellation, value);
     case OP_MIN:
@@ -170,7 +176,8 @@ static bool sides_may_cancel(Cancellation *cancellation, const Expr *operation) 
         return (a & b & LARGE) && (either & (PLACED | CURVED)) == PLACED &&
                !(sides[0]->varies & sides[1]->varies & VARIES_DATA);
     bool host[] = {comes_from_host(cancellation->host, sides[0]), comes_from_host(cancellation->host, sides[1])};
-    if ((either & MOVING) && (either & LARGE) && (either & CURVED ? host[0] && host[1] : host[0] || host[1]))
+    bool cheap = (host[0] && host[1]) || ((host[0] || host[1]) && (either & (LARGE | CURVED)) == LARGE);
+    if (cheap && (either & MOVING))
         return true;
     return (a & b & LARGE) && (!(either & CURVED) || ((host[0] || host[1]) && (either & (MOVING | FAR))));
 }

@@ -186,8 +186,10 @@ static Pair pair_of_function(const Expr *call, Pair a, Pair b) {
                             : root(ir_math(name, a.high, b.high), sum(product(a, a), product(b, b)));
 }
 
-static Pair pair_of_operation(Digits *digits, const Expr *operation) {
+static Pair pair_of_operation(Digits *digits, Expr *operation) {
     Expr **args = operation->args;
+    if (operation->op == OP_FMA)
+        return pair_of(digits, unfused(operation));
     if (operation->op == OP_CAST)
         return pair_of_int(ir_rewrite(digits->split, args[0]));
     Pair a = pair_of(digits, args[operation->op == OP_SELECT]), b = pair_of(digits, args[operation->count - 1]);
