@@ -2,6 +2,7 @@
 #include "driver/driver.h"
 
 enum {
+    LARGEST_KERNEL = 150000, // operations; a driver's time grows with their square
     DEEPEST_LOOPS = 100,     // each takes up to two of the 256 braces that may lie within one another
     LONGEST_ARRAY_NAME = 224 // netCDF allows 256 characters, and the names of elements and indices add to it
 };
@@ -18,6 +19,43 @@ static bool check_loops(const Program *program, const List *block, int depth, Sp
             return false;
     }
     return true;
+}
+
+static int kernel_size(const Kernel *kernel) {
+    List *all = stmt_all(kernel->body), *parts = list_new();
+    EACH (Stmt, stmt, all)
+        if (stmt->value)
+            list_add(parts, stmt->value);
+    List *nodes = list_length(parts) ? ir_nodes(ir_array_of(parts)) : NULL;
+    int size = 0;
+    EACH (Expr, node, nodes)
+        size += !node->constant;
+    return size;
+}
+
+static Span place_of(const Program *program, const Kernel *kernel) {
+    EACH (Region, region, program->regions)
+        if (region->pass == kernel || list_find(region->kernels, kernel) >= 0)
+            return ((const Stencil *)list_at(region->stencils, 0))->span;
+    EACH (Query, query, program->queries)
+        if (query->kernel == kernel)
+            return query->span;
+    EACH (Transport, transport, program->transports)
+        if (transport->kernel == kernel)
+            return transport->batches->span;
+    EACH (Stmt, stmt, program->model->start)
+        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->kernel == kernel)
+            return ((const Assignment *)stmt->ref)->span;
+    return program->model->grid.span;
+}
+
+static void check_size(const Program *program, const Kernel *kernel) {
+    int size = kernel->on_host ? 0 : kernel_size(kernel) / kernel->steps;
+    if (size > LARGEST_KERNEL)
+        diagnose_error(program->diagnostics, place_of(program, kernel),
+                       "with its boundary cases, %s takes %d operations, and a driver can compile about %d; divide it "
+                       "among several stencils, and shift far along one axis at a time",
+                       kernel->purpose, size, LARGEST_KERNEL);
 }
 
 static void check_array_name(const Program *program, const char *name, bool array, Span span) {
@@ -38,6 +76,8 @@ static void check_stored_names(const Program *program, const Stmt *stmt) {
 }
 
 bool is_within_limits(const Program *program) {
+    EACH (Kernel, kernel, program->kernels)
+        check_size(program, kernel);
     EACH (Transport, transport, program->transports)
         check_loops(program, transport->kernel->body, 0, transport->batches->span);
     List *all = stmt_all(program->model->run);

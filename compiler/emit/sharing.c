@@ -5,6 +5,7 @@
 enum {
     LONGEST_INLINE = 84,
     LONGEST_INLINE_CALL = 400,
+    DEEPEST_CONST = 200, // clang tries to evaluate a chain of consts by recursion, and runs out of stack
     WORTH_A_BRANCH = 24, // operations
     WORTH_A_BRANCH_IN_VECTORS = 400,
 };
@@ -171,8 +172,8 @@ static Code define(Printer *printer, const Expr *expr, Code code) {
     const char *name = bind(printer, expr, wanted_name(expr)), *type = type_name(printer, expr->type);
     if (expr->op == OP_ELEMENT && expr->integer)
         type = text_format("%s%d", memory_type(printer, expr->type), (int)expr->integer);
-    print_line(printer, "%s%s %s%s = %s;", expr->type == KOSHI_STRING ? "" : "const ", type, name,
-               ir_is_array(expr) ? "[]" : "", code.text);
+    bool plain = expr->type == KOSHI_STRING || expr->depth > DEEPEST_CONST;
+    print_line(printer, "%s%s %s%s = %s;", plain ? "" : "const ", type, name, ir_is_array(expr) ? "[]" : "", code.text);
     return (Code){name, ATOM};
 }
 

@@ -1,10 +1,11 @@
 #include "stencil/roll.h"
 
 enum { SHORTEST_LOOP = 16, MOST_EXCEPTIONS = 8 };
+enum { OWN_LEVEL = 30 }; // of loops in expressions: deeper than any of a model's
 
 typedef struct {
     Builder *builder;
-    Rewriter shapes, picks;
+    Rewriter shapes, values;
 } Roller;
 
 // Makes one expression of several with the same shape.
@@ -117,16 +118,16 @@ static Expr *merge(const Merger *merger, const Expr *members) {
 }
 
 // An element is computed when it is picked, in place of an array of them all.
-static Expr *roll_pick(Rewriter *picks, Expr *expr) {
-    Roller *roller = picks->data;
-    if (expr->op != OP_PICK || expr->args[0]->constant || expr->args[0]->count <= MOST_UNROLLED)
+static Expr *roll_pick(Roller *roller, Expr *expr) {
+    if (expr->args[0]->constant || expr->args[0]->count <= MOST_UNROLLED)
         return NULL;
-    List *items = ir_leaves(ir_rewrite(picks, expr->args[0])), *classes = classes_of(roller, items), *usual = NULL;
+    List *items = ir_leaves(ir_rewrite(&roller->values, expr->args[0])), *classes = classes_of(roller, items),
+         *usual = NULL;
     EACH (List, class, classes)
         usual = list_length(class) > list_length(usual) ? class : usual;
     if (list_length(items) - list_length(usual) > MOST_EXCEPTIONS)
         return NULL;
-    Expr *index = ir_rewrite(picks, expr->args[1]), *exceptions[MOST_EXCEPTIONS][2];
+    Expr *index = ir_rewrite(&roller->values, expr->args[1]), *exceptions[MOST_EXCEPTIONS][2];
     int count = 0;
     for (int k = 0; k < list_length(items); k++)
         if (k - count == list_length(usual) || list_at(usual, k - count) != list_at(items, k)) {
@@ -138,6 +139,49 @@ static Expr *roll_pick(Rewriter *picks, Expr *expr) {
     while (count--)
         value = ir_select(exceptions[count][0], exceptions[count][1], value);
     return value;
+}
+
+static Expr *joined(const Expr *like, Expr *left, Expr *right) {
+    return ir_intern((Expr){like->op, like->type, 2, (Expr *[]){left, right}, .ref = like->ref});
+}
+
+static Expr *maximum_in_loop(Roller *roller, const Expr *like, Expr *start, const List *class) {
+    Expr *ends[] = {ir_i32(0), ir_i32(list_length(class))};
+    Expr *counter = ir_intern((Expr){OP_COUNTER, KOSHI_I32, 2, ends, .integer = OWN_LEVEL, .ref = "k"});
+    Expr *state = ir_intern((Expr){OP_STATE, like->type, .integer = OWN_LEVEL, .ref = "largest"});
+    Expr *next = joined(like, state, merge(&(Merger){roller->builder, counter, NULL, map_new()}, ir_array_of(class)));
+    Expr *loop =
+        ir_intern((Expr){OP_LOOP, KOSHI_BOOL, 4, (Expr *[]){ends[0], ends[1], ir_array(1, &start), ir_array(1, &next)},
+                         .integer = OWN_LEVEL});
+    return ir_intern((Expr){OP_RESULT, like->type, 1, .args = &loop});
+}
+
+// The check that a field can hold its values takes the largest of their magnitudes, which no order changes.
+static Expr *roll_maximum(Roller *roller, Expr *chain) {
+    List *items = list_new();
+    Expr *value = chain;
+    for (; value->op == chain->op && value->ref == chain->ref && value->args[1]->op == OP_ABS; value = value->args[0])
+        list_add(items, value->args[1]);
+    if (list_length(items) <= MOST_UNROLLED)
+        return NULL;
+    if (chain->loops || list_length(ir_find(chain, OP_LOOP)))
+        return chain;
+    List *classes = classes_of(roller, items);
+    EACH (List, class, classes) {
+        if (list_length(class) >= SHORTEST_LOOP)
+            value = maximum_in_loop(roller, chain, value, class);
+        EACH (Expr, item, list_length(class) < SHORTEST_LOOP ? class : NULL)
+            value = joined(chain, value, item);
+    }
+    return value;
+}
+
+static Expr *roll_value(Rewriter *values, Expr *expr) {
+    if (expr->op == OP_PICK)
+        return roll_pick(values->data, expr);
+    bool maximum =
+        expr->op == OP_MATH ? expr->ref == math_function("fmax") : expr->op == OP_MAX && type_is_int(expr->type);
+    return maximum ? roll_maximum(values->data, expr) : NULL;
 }
 
 // Gives the loop's body, and the one item that stands for the class there.
@@ -245,7 +289,7 @@ static void roll_statements(Roller *roller, List *block) {
         Stmt *stmt = list_at(block, k);
         List *calls = like_calls(roller, block, k);
         if (stmt->kind == STMT_SET)
-            stmt->value = ir_rewrite(&roller->picks, stmt->value);
+            stmt->value = ir_rewrite(&roller->values, stmt->value);
         if (list_length(calls) > MOST_UNROLLED) {
             Expr *call;
             List *body = loop_over(roller, rolled, calls, false, &call);
@@ -266,6 +310,6 @@ static void roll_statements(Roller *roller, List *block) {
 }
 
 void roll_block(Builder *builder, List *block) {
-    Roller roller = {builder, {.visit = blank_numbers}, {.visit = roll_pick, .data = &roller, .exact = true}};
+    Roller roller = {builder, {.visit = blank_numbers}, {.visit = roll_value, .data = &roller, .exact = true}};
     roll_statements(&roller, block);
 }

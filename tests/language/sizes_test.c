@@ -138,6 +138,16 @@ Test(sizes, a_field_of_4096_values) {
     assert_wide(REFINED, "cpu");
 }
 
+Test(sizes, a_wide_initial_value_along_one_axis_is_exact_and_its_range_is_checked) {
+    const char *model = GRID "param last = 1.0\n"
+                             "field u = [x * k for k in 0..4096]\n"
+                             "field v = [last * y * x * (k == 1000 ? 1e30 : k + 2) for k in 0..2000]\n"
+                             "run { require(grid.max(u[4095]) == 31.5 * 4095, \"last element\") }\n";
+    assert_runs(model, "");
+    assert_failure(RUN_KOSHI("run", scratch_path("m.koshi"), "--set", "last=1e10", "-o", scratch_path("out")), 1,
+                   "m.koshi:4:");
+}
+
 Test(sizes, the_longest_names_and_offsets) {
     const char *u = repeated("u", 255), *shift = repeated("s", 255);
     assert_runs(
@@ -156,6 +166,9 @@ Test(sizes, what_could_not_run_is_refused_by_check) {
                *nested =
                    text_of(PARTICLE "particle { rate = 1; collide { %skill()%s } }\nrun { fixed_source(start, 1, 1) }",
                            repeated("while random() < 0.5 { ", 200), repeated("}", 200));
+    const char *far = "grid { cells = [300, 300]; from = [0, 0]; to = [1, 1] }; field u = x; boundary u = u\n"
+                      "stencil s { u' = u@[256, 256] }\n";
+    expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", far)), "m.koshi:2:", "a driver can compile about 150000");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", saved)), "m.koshi:3:", "at most 224 characters");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", written)), "m.koshi:2:", "at most 224 characters");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", nested)), "m.koshi:", "loops go about 100 levels deep");
