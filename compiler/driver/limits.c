@@ -58,21 +58,12 @@ static void check_size(const Program *program, const Kernel *kernel) {
                        kernel->purpose, size, LARGEST_KERNEL);
 }
 
-static void check_array_name(const Program *program, const char *name, bool array, Span span) {
-    if (array && strlen(name) > LONGEST_ARRAY_NAME)
-        diagnose_error(program->diagnostics, span,
-                       "an array that is written or saved has a name of at most %d characters; shorten '%.20s...'",
-                       LONGEST_ARRAY_NAME, name);
-}
-
-static void check_stored_names(const Program *program, const Stmt *stmt) {
-    const Output *output = stmt->kind == STMT_OUTPUT ? stmt->ref : NULL;
-    EACH (OutputItem, item, output && output->kind == OUTPUT_WRITE ? output->items : NULL)
-        check_array_name(program, item->name, ir_is_array(item->value), item->span);
-    EACH (Field, field, stmt->kind == STMT_SAVE ? program->model->fields : NULL)
-        check_array_name(program, field->name, field->shape.rank, stmt->span);
-    EACH (Symbol, symbol, stmt->kind == STMT_SAVE ? program->model->globals : NULL)
-        check_array_name(program, symbol->name, symbol->shape.rank, stmt->span);
+static void check_written_names(const Program *program, const Output *output) {
+    EACH (OutputItem, item, output->kind == OUTPUT_WRITE ? output->items : NULL)
+        if (ir_is_array(item->value) && strlen(item->name) > LONGEST_ARRAY_NAME)
+            diagnose_error(program->diagnostics, item->span,
+                           "an array that is written has a name of at most %d characters; shorten '%.20s...'",
+                           LONGEST_ARRAY_NAME, item->name);
 }
 
 bool is_within_limits(const Program *program) {
@@ -82,6 +73,7 @@ bool is_within_limits(const Program *program) {
         check_loops(program, transport->kernel->body, 0, transport->batches->span);
     List *all = stmt_all(program->model->run);
     EACH (Stmt, stmt, all)
-        check_stored_names(program, stmt);
+        if (stmt->kind == STMT_OUTPUT)
+            check_written_names(program, stmt->ref);
     return diagnostics_status(program->diagnostics) == KOSHI_OK;
 }

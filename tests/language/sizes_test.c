@@ -159,17 +159,25 @@ Test(sizes, the_longest_names_and_offsets) {
         "");
 }
 
+Test(sizes, arrays_with_the_longest_names_come_back_from_a_checkpoint) {
+    const char *stem = repeated("a", 254);
+    assert_runs(
+        text_of(
+            "var %s1 = [[1, 2, 3], [4, 5, 6]]; var %s2 = [7]\n"
+            "run { save(\"c\"); %s1[1][2] = 0; %s2[0] = 0; load(\"c\"); require(%s1[1][2] + %s2[0] == 13, \"sum\") }",
+            stem, stem, stem, stem, stem, stem),
+        "");
+}
+
 Test(sizes, what_could_not_run_is_refused_by_check) {
     const char *name = repeated("a", 225);
-    const char *saved = text_of(GRID "field %s = [x, y]\nrun { save(\"c\") }", name),
-               *written = text_of(GRID "run { write(\"f\", %s = [x, y]) }", name),
+    const char *written = text_of(GRID "run { write(\"f\", %s = [x, y]) }", name),
                *nested =
                    text_of(PARTICLE "particle { rate = 1; collide { %skill()%s } }\nrun { fixed_source(start, 1, 1) }",
                            repeated("while random() < 0.5 { ", 200), repeated("}", 200));
     const char *far = "grid { cells = [300, 300]; from = [0, 0]; to = [1, 1] }; field u = x; boundary u = u\n"
                       "stencil s { u' = u@[256, 256] }\n";
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", far)), "m.koshi:2:", "a driver can compile about 150000");
-    expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", saved)), "m.koshi:3:", "at most 224 characters");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", written)), "m.koshi:2:", "at most 224 characters");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", nested)), "m.koshi:", "loops go about 100 levels deep");
 }
