@@ -98,16 +98,22 @@ bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
 Op running_extreme(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false);
     unsigned direction = 0;
+    List *afresh = list_new();
     EACH (Stencil, stencil, field->carried ? model->stencils : NULL)
         EACH (Assignment, assignment, stencil->assignments) {
             if (assignment->field != field)
                 continue;
-            // A state that is copied back from another field and then clipped is no extreme, though it looks like one.
             Expr *value = assignment->written->args[element];
-            if (reads_beside(value, field) || (!ir_reads(value, own) && is_half_of_a_pair(model, assignment)))
+            if (reads_beside(value, field))
                 return OP_ADD;
+            if (!ir_reads(value, own))
+                list_add(afresh, assignment);
             direction |= direction_of(value, own, map_new());
         }
+    // A state that is copied back from another field and then clipped is no extreme, though it looks like one.
+    EACH (Assignment, assignment, direction == RISES || direction == FALLS ? afresh : NULL)
+        if (is_half_of_a_pair(model, assignment))
+            return OP_ADD;
     return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ADD;
 }
 

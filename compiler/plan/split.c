@@ -10,6 +10,7 @@ enum {
     LONGEST_SELECT_CHAIN = 8,
     LONGEST_CONSTANT_ARRAY = 256, // constant memory is small; longer ones are tables
     LONGEST_LOOP_TABLE = 1 << 20,
+    MOST_TABLED_VALUES = 256, // of one field's initial value
 };
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     Span span;
     Map *unsteady;
     Digits *digits; // NULL where kernels compute in double
+    bool untabled;  // a table for each element would cost more than computing it once, in double
 } Split;
 
 Uniforms *uniforms_new(const char *name) {
@@ -355,7 +357,7 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
     if (is_uniform(expr))
         return as_uniform(split, expr);
     int axis = lone_axis(split, expr);
-    if (axis >= 0 && (expr->op != OP_INDEX || split->program->model->grid.periodic[axis]))
+    if (axis >= 0 && (expr->op == OP_INDEX ? split->program->model->grid.periodic[axis] : !split->untabled))
         return as_axis_table(split, expr, axis);
     Expr *counter = expr->loops ? lone_counter(split, expr) : NULL;
     if (counter)
@@ -374,7 +376,9 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
 }
 
 Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
-    Split split = {program, uniforms, real, rounding, span, map_new(), NULL};
+    Split split = {program, uniforms, real, rounding, span, map_new(), NULL, false};
+    split.untabled =
+        rounding == ROUNDING_AS_WRITTEN && real == KOSHI_F64 && list_length(ir_leaves(values)) > MOST_TABLED_VALUES + 1;
     Rewriter rewriter = {.visit = split_node, .data = &split};
     if (real == KOSHI_F32 && (values->varies & VARIES_AXES || rounding != ROUNDING_FAST))
         split.digits = digits_new(&program->model->grid, host_test(program), &rewriter);
