@@ -1,5 +1,6 @@
 // The variables of a checkpoint, and their values on the way in or out. Nothing is converted, so every bit is kept.
 #include "checkpoint/checkpoint.h"
+#include "core/digest.h"
 
 #include <stdarg.h>
 
@@ -7,12 +8,17 @@ static const nc_type stored_types[] = {
     [KOSHI_BOOL] = NC_BYTE, [KOSHI_I32] = NC_INT,    [KOSHI_I64] = NC_INT64,  [KOSHI_F16] = NC_USHORT,
     [KOSHI_F32] = NC_FLOAT, [KOSHI_F64] = NC_DOUBLE, [KOSHI_STRING] = NC_CHAR};
 
+// A name that netCDF has no room for ends with a digest of the whole.
 KoshiNcText koshi_named(const char *format, ...) {
     KoshiNcText name;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name.text, sizeof name.text, format, arguments);
     va_end(arguments);
+    enum { DIGITS = 16 };
+    if (strlen(name.text) > NC_MAX_NAME)
+        snprintf(name.text + NC_MAX_NAME - DIGITS - 1, DIGITS + 1, "%016llx",
+                 (unsigned long long)koshi_digest_bytes(KOSHI_FIRST_DIGEST, name.text, strlen(name.text)));
     return name;
 }
 
