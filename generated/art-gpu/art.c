@@ -151,25 +151,278 @@ static const double directions_table[] = {0.1435838411676066, 0.1435838411676065
     -0.9791666666666666, -0.1435838411676066, 0.14358384116760659, -0.9791666666666666, -0.14358384116760659,
     -0.1435838411676066, -0.9791666666666666, 0.1435838411676066, -0.14358384116760659, -0.9791666666666666};
 
-static const KoshiOutput write_output = {6, 5, (const KoshiItem[]) {
-    {"absorbers", KOSHI_F32, {1, {3}}, 0, 2},
-    {"ions", KOSHI_F32, {1, {3}}, 1, 7},
-    {"J", KOSHI_F32, {1, {3}}, 2, 8},
-    {"ionisation", KOSHI_F32, {1, {3}}, 3, 9},
-    {"heating", KOSHI_F32, {1, {3}}, 4, 4},
+static void fill_initial_opacity_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){3085.7000000000003, 6.3, 0.001, 1.0, 9.0, -5.0, 0.0, m->n, 0.5, 10.0 / (double)m->n, 1.8,
+        0.8, 0.7, 0.999, 6.0, 4.0, 1.24, 7.83, 0.08, 0.123, 2.1, 1.575, 2.0}, 23 * sizeof *values);
+}
+
+// The terms of initial_opacity, which the runtime watches for underflow
+static const KoshiWatch initial_opacity_watch = {
+    0, 23, 77, 3, fill_initial_opacity_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {0, 0, 7, 0, 0},
+        {2, 0, 6, 7, 7}, {0, 0, 8, 0, 0}, {8, 0, 8, 9, 9}, {0, 0, 9, 0, 0},
+        {10, 0, 10, 11, 11}, {8, 0, 5, 12, 12}, {0, 0, 10, 0, 0}, {9, 0, 13, 14, 14},
+        {10, 0, 15, 15, 15}, {0, 0, 11, 0, 0}, {9, 0, 13, 17, 17}, {10, 0, 18, 18, 18},
+        {8, 0, 16, 19, 19}, {10, 0, 13, 13, 13}, {8, 0, 20, 21, 21}, {14, 0, 22, 9, 9},
+        {0, 0, 12, 0, 0}, {11, 0, 23, 24, 24}, {10, 0, 25, 25, 25}, {6, 0, 26, 26, 26},
+        {15, 0, 27, 27, 27}, {10, 0, 4, 28, 28}, {8, 0, 3, 29, 29}, {10, 0, 2, 30, 30},
+        {0, 0, 13, 0, 0}, {9, 0, 3, 28, 28}, {10, 0, 32, 33, 33}, {0, 0, 14, 0, 0},
+        {8, 0, 21, 21, 21}, {8, 0, 36, 21, 21}, {14, 0, 37, 9, 9}, {0, 0, 15, 0, 0},
+        {9, 0, 38, 39, 39}, {10, 0, 35, 40, 40}, {15, 0, 41, 41, 41}, {8, 0, 3, 42, 42},
+        {11, 0, 34, 43, 43}, {9, 0, 3, 44, 44}, {10, 0, 31, 45, 45}, {10, 0, 1, 46, 46},
+        {10, 0, 0, 47, 47}, {0, 0, 16, 0, 0}, {10, 0, 49, 46, 46}, {0, 0, 17, 0, 0},
+        {0, 0, 18, 0, 0}, {10, 0, 52, 45, 45}, {10, 0, 31, 53, 53}, {10, 0, 51, 54, 54},
+        {8, 0, 50, 55, 55}, {10, 0, 0, 56, 56}, {0, 0, 19, 0, 0}, {10, 0, 58, 46, 46},
+        {0, 0, 20, 0, 0}, {10, 0, 60, 54, 54}, {8, 0, 59, 61, 61}, {0, 0, 21, 0, 0},
+        {10, 0, 52, 44, 44}, {0, 0, 22, 0, 0}, {9, 0, 38, 65, 65}, {10, 0, 35, 66, 66},
+        {15, 0, 67, 67, 67}, {8, 0, 3, 68, 68}, {11, 0, 3, 69, 69}, {9, 0, 3, 70, 70},
+        {10, 0, 64, 71, 71}, {10, 0, 31, 72, 72}, {10, 0, 63, 73, 73}, {8, 0, 62, 74, 74},
+        {10, 0, 0, 75, 75},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 48, 0, 0, 3}, {KOSHI_INITIALISES, 57, 0, 1, 3}, {KOSHI_INITIALISES, 76,
+        0, 2, 3}},
+};
+
+static void fill_initial_emission_watch(KoshiState *m, double *values) {
+    const double ratio = 315614.0 / m->temperature;
+    const double to_ground_0 = 1.269e-13 * pow(ratio, 1.503) / pow(1.0 + pow(ratio / 0.522, 0.47), 1.923) - 2.753e-14 *
+        pow(ratio, 1.5) / pow(1.0 + pow(ratio / 2.74, 0.407), 2.242);
+    const double ratio_2 = 570670.0 / m->temperature;
+    const double to_ground_1 = 3e-14 * pow(ratio_2, 0.654) - 1.26e-14 * pow(ratio_2, 0.75);
+    const double ratio_3 = 1263030.0 / m->temperature;
+    const double difference = 1.269e-13 * pow(ratio_3, 1.503) / pow(1.0 + pow(ratio_3 / 0.522, 0.47), 1.923) -
+        2.753e-14 * pow(ratio_3, 1.5) / pow(1.0 + pow(ratio_3 / 2.74, 0.407), 2.242);
+    const double to_ground_2 = 2.0 * difference;
+    memcpy(values, (double[]){2.4555220394933073e+20 * to_ground_0, 0.001, 1.0, 9.0, -5.0, 0.0, m->n, 0.5,
+        10.0 / (double)m->n, 1.8, 0.8, 0.7, 0.999, 6.0, 4.0, 0.08, 2.0, 2.4555220394933073e+20 * to_ground_1,
+        2.4555220394933073e+20 * to_ground_2}, 19 * sizeof *values);
+}
+
+// The terms of initial_emission, which the runtime watches for underflow
+static const KoshiWatch initial_emission_watch = {
+    1, 19, 68, 3, fill_initial_emission_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {2, 0, 5, 6, 6},
+        {0, 0, 7, 0, 0}, {8, 0, 7, 8, 8}, {0, 0, 8, 0, 0}, {10, 0, 9, 10, 10},
+        {8, 0, 4, 11, 11}, {0, 0, 9, 0, 0}, {9, 0, 12, 13, 13}, {10, 0, 14, 14, 14},
+        {0, 0, 10, 0, 0}, {9, 0, 12, 16, 16}, {10, 0, 17, 17, 17}, {8, 0, 15, 18, 18},
+        {10, 0, 12, 12, 12}, {8, 0, 19, 20, 20}, {14, 0, 21, 8, 8}, {0, 0, 11, 0, 0},
+        {11, 0, 22, 23, 23}, {10, 0, 24, 24, 24}, {6, 0, 25, 25, 25}, {15, 0, 26, 26, 26},
+        {10, 0, 3, 27, 27}, {8, 0, 2, 28, 28}, {10, 0, 1, 29, 29}, {0, 0, 12, 0, 0},
+        {9, 0, 2, 27, 27}, {10, 0, 31, 32, 32}, {0, 0, 13, 0, 0}, {8, 0, 20, 20, 20},
+        {8, 0, 35, 20, 20}, {14, 0, 36, 8, 8}, {0, 0, 14, 0, 0}, {9, 0, 37, 38, 38},
+        {10, 0, 34, 39, 39}, {15, 0, 40, 40, 40}, {8, 0, 2, 41, 41}, {11, 0, 33, 42, 42},
+        {10, 0, 30, 43, 43}, {0, 0, 15, 0, 0}, {0, 0, 16, 0, 0}, {9, 0, 37, 46, 46},
+        {10, 0, 34, 47, 47}, {15, 0, 48, 48, 48}, {8, 0, 2, 49, 49}, {11, 0, 2, 50, 50},
+        {9, 0, 2, 51, 51}, {10, 0, 45, 52, 52}, {10, 0, 44, 53, 53}, {8, 0, 44, 54, 54},
+        {10, 0, 45, 51, 51}, {10, 0, 44, 56, 56}, {10, 0, 57, 46, 46}, {8, 0, 55, 58, 58},
+        {10, 0, 0, 59, 59}, {10, 0, 60, 44, 44}, {0, 0, 17, 0, 0}, {10, 0, 62, 59, 59},
+        {10, 0, 63, 54, 54}, {0, 0, 18, 0, 0}, {10, 0, 65, 59, 59}, {10, 0, 66, 57, 57},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 61, 1, 0, 5}, {KOSHI_INITIALISES, 64, 1, 1, 5}, {KOSHI_INITIALISES, 67,
+        1, 2, 5}},
+};
+
+static void fill_diffuse_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, 10.0 / (double)m->n, 0.25, 1.0, 0.5, 0.16666666666666666, 0.041666666666666664,
+        0.008333333333333333, 0.001388888888888889, 0.0001984126984126984, -1.0}, 11 * sizeof *values);
+}
+
+// The terms of diffuse, which the runtime watches for underflow
+static const KoshiWatch diffuse_watch = {
+    2, 11, 130, 3, fill_diffuse_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {2, 0, 0, 0, 0}, {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0},
+        {0, 0, 1, 0, 0}, {2, 0, 3, 4, 4}, {10, 1, 2, 5, 5}, {7, 1, 6, 6, 6},
+        {0, 0, 2, 0, 0}, {4, 1, 7, 8, 8}, {0, 1, 3, 0, 0}, {0, 1, 4, 0, 0},
+        {0, 1, 5, 0, 0}, {0, 1, 6, 0, 0}, {0, 1, 7, 0, 0}, {0, 1, 8, 0, 0},
+        {0, 1, 9, 0, 0}, {10, 1, 6, 16, 16}, {9, 1, 15, 17, 17}, {10, 1, 6, 18, 18},
+        {9, 1, 14, 19, 19}, {10, 1, 6, 20, 20}, {9, 1, 13, 21, 21}, {10, 1, 6, 22, 22},
+        {9, 1, 12, 23, 23}, {10, 1, 6, 24, 24}, {9, 1, 11, 25, 25}, {10, 1, 6, 26, 26},
+        {9, 1, 10, 27, 27}, {6, 1, 6, 6, 6}, {15, 1, 29, 29, 29}, {9, 1, 10, 30, 30},
+        {11, 1, 10, 6, 6}, {10, 1, 31, 32, 32}, {3, 0, 9, 28, 33}, {10, 1, 6, 34, 34},
+        {9, 1, 10, 35, 35}, {3, 0, 9, 36, 30}, {10, 1, 1, 37, 37}, {1, 0, 1, 0, 0},
+        {10, 1, 39, 5, 5}, {10, 1, 40, 34, 34}, {8, 1, 38, 41, 41}, {2, 0, 1, 42, 42},
+        {1, 0, 0, 1, 0}, {10, 1, 44, 5, 5}, {7, 1, 45, 45, 45}, {4, 1, 46, 8, 8},
+        {10, 1, 45, 16, 16}, {9, 1, 15, 48, 48}, {10, 1, 45, 49, 49}, {9, 1, 14, 50, 50},
+        {10, 1, 45, 51, 51}, {9, 1, 13, 52, 52}, {10, 1, 45, 53, 53}, {9, 1, 12, 54, 54},
+        {10, 1, 45, 55, 55}, {9, 1, 11, 56, 56}, {10, 1, 45, 57, 57}, {9, 1, 10, 58, 58},
+        {6, 1, 45, 45, 45}, {15, 1, 60, 60, 60}, {9, 1, 10, 61, 61}, {11, 1, 10, 45, 45},
+        {10, 1, 62, 63, 63}, {3, 0, 47, 59, 64}, {10, 1, 45, 65, 65}, {9, 1, 10, 66, 66},
+        {3, 0, 47, 67, 61}, {10, 1, 1, 68, 68}, {1, 0, 1, 1, 0}, {10, 1, 70, 5, 5},
+        {10, 1, 71, 65, 65}, {8, 1, 69, 72, 72}, {2, 0, 1, 73, 73}, {1, 0, 0, 2, 0},
+        {10, 1, 75, 5, 5}, {7, 1, 76, 76, 76}, {4, 1, 77, 8, 8}, {10, 1, 76, 16, 16},
+        {9, 1, 15, 79, 79}, {10, 1, 76, 80, 80}, {9, 1, 14, 81, 81}, {10, 1, 76, 82, 82},
+        {9, 1, 13, 83, 83}, {10, 1, 76, 84, 84}, {9, 1, 12, 85, 85}, {10, 1, 76, 86, 86},
+        {9, 1, 11, 87, 87}, {10, 1, 76, 88, 88}, {9, 1, 10, 89, 89}, {6, 1, 76, 76, 76},
+        {15, 1, 91, 91, 91}, {9, 1, 10, 92, 92}, {11, 1, 10, 76, 76}, {10, 1, 93, 94, 94},
+        {3, 0, 78, 90, 95}, {10, 1, 76, 96, 96}, {9, 1, 10, 97, 97}, {3, 0, 78, 98, 92},
+        {10, 1, 1, 99, 99}, {1, 0, 1, 2, 0}, {10, 1, 101, 5, 5}, {10, 1, 102, 96, 96},
+        {8, 1, 100, 103, 103}, {2, 0, 1, 104, 104}, {0, 0, 10, 0, 0}, {0, 0, 3, 0, 0},
+        {2, 0, 106, 107, 107}, {10, 1, 43, 34, 34}, {9, 1, 10, 34, 34}, {10, 1, 110, 32, 32},
+        {3, 0, 9, 26, 111}, {10, 1, 40, 112, 112}, {8, 1, 109, 113, 113}, {10, 1, 108, 114, 114},
+        {10, 1, 74, 65, 65}, {9, 1, 10, 65, 65}, {10, 1, 117, 63, 63}, {3, 0, 47, 57, 118},
+        {10, 1, 71, 119, 119}, {8, 1, 116, 120, 120}, {10, 1, 108, 121, 121}, {10, 1, 105, 96, 96},
+        {9, 1, 10, 96, 96}, {10, 1, 124, 94, 94}, {3, 0, 78, 88, 125}, {10, 1, 102, 126, 126},
+        {8, 1, 123, 127, 127}, {10, 1, 108, 128, 128},
+    },
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 115, 2, 0, 8}, {KOSHI_ASSIGNS, 122, 2, 1, 8}, {KOSHI_ASSIGNS, 129, 2, 2, 8}},
+};
+
+static const KoshiOutput write_output = {9, 5, (const KoshiItem[]) {
+    {"absorbers", KOSHI_F32, {1, {3}}, 0, 4},
+    {"ions", KOSHI_F32, {1, {3}}, 1, 10},
+    {"J", KOSHI_F32, {1, {3}}, 2, 11},
+    {"ionisation", KOSHI_F32, {1, {3}}, 3, 12},
+    {"heating", KOSHI_F32, {1, {3}}, 4, 6},
 }};
 
-static const KoshiOutput plot_output = {10, 1, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 5, 11},
+static void fill_sample_of_cells_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.0, m->n, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286,
+        0.999, 6.0, 4.0, 0.08, 2.0}, 16 * sizeof *values);
+}
+
+// The terms of sample_of_cells, which the runtime watches for underflow
+static const KoshiWatch sample_of_cells_watch = {
+    3, 16, 61, 3, fill_sample_of_cells_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 1, 2, 0, 0}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {2, 0, 4, 5, 5}, {0, 0, 6, 0, 0},
+        {8, 0, 6, 7, 7}, {0, 0, 7, 0, 0}, {10, 0, 8, 9, 9}, {8, 0, 3, 10, 10},
+        {0, 0, 8, 0, 0}, {9, 0, 11, 12, 12}, {10, 0, 13, 13, 13}, {2, 1, 14, 14, 14},
+        {0, 0, 9, 0, 0}, {9, 0, 11, 16, 16}, {10, 0, 17, 17, 17}, {2, 1, 18, 18, 18},
+        {8, 1, 15, 19, 19}, {10, 0, 11, 11, 11}, {2, 1, 21, 21, 21}, {8, 1, 20, 22, 22},
+        {14, 1, 23, 7, 7}, {0, 1, 10, 0, 0}, {10, 1, 24, 25, 25}, {10, 1, 26, 26, 26},
+        {6, 1, 27, 27, 27}, {15, 1, 28, 28, 28}, {10, 1, 2, 29, 29}, {8, 1, 1, 30, 30},
+        {10, 1, 0, 31, 31}, {0, 1, 11, 0, 0}, {9, 1, 1, 29, 29}, {10, 1, 33, 34, 34},
+        {0, 1, 12, 0, 0}, {8, 1, 22, 22, 22}, {8, 1, 37, 22, 22}, {14, 1, 38, 7, 7},
+        {0, 1, 13, 0, 0}, {9, 1, 39, 40, 40}, {10, 1, 36, 41, 41}, {15, 1, 42, 42, 42},
+        {8, 1, 1, 43, 43}, {11, 1, 35, 44, 44}, {9, 1, 1, 45, 45}, {10, 1, 32, 46, 46},
+        {0, 1, 14, 0, 0}, {10, 1, 48, 46, 46}, {10, 1, 32, 49, 49}, {10, 1, 48, 45, 45},
+        {0, 1, 15, 0, 0}, {9, 1, 39, 52, 52}, {10, 1, 36, 53, 53}, {15, 1, 54, 54, 54},
+        {8, 1, 1, 55, 55}, {11, 1, 1, 56, 56}, {9, 1, 1, 57, 57}, {10, 1, 51, 58, 58},
+        {10, 1, 32, 59, 59},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 47, -1, 0, 4}, {KOSHI_TO_HOST, 50, -1, 1, 4}, {KOSHI_TO_HOST, 60, -1, 2, 4}},
+};
+
+static void fill_sample_of_cells_watch_2(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.0, m->n, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286,
+        0.999, 6.0, 4.0, 0.08, 2.0}, 16 * sizeof *values);
+}
+
+// The terms of sample_of_cells, which the runtime watches for underflow
+static const KoshiWatch sample_of_cells_watch_2 = {
+    4, 16, 59, 3, fill_sample_of_cells_watch_2,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 1, 2, 0, 0}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {2, 0, 4, 5, 5}, {0, 0, 6, 0, 0},
+        {8, 0, 6, 7, 7}, {0, 0, 7, 0, 0}, {10, 0, 8, 9, 9}, {8, 0, 3, 10, 10},
+        {0, 0, 8, 0, 0}, {9, 0, 11, 12, 12}, {10, 0, 13, 13, 13}, {2, 1, 14, 14, 14},
+        {0, 0, 9, 0, 0}, {9, 0, 11, 16, 16}, {10, 0, 17, 17, 17}, {2, 1, 18, 18, 18},
+        {8, 1, 15, 19, 19}, {10, 0, 11, 11, 11}, {2, 1, 21, 21, 21}, {8, 1, 20, 22, 22},
+        {14, 1, 23, 7, 7}, {0, 1, 10, 0, 0}, {10, 1, 24, 25, 25}, {10, 1, 26, 26, 26},
+        {6, 1, 27, 27, 27}, {15, 1, 28, 28, 28}, {10, 1, 2, 29, 29}, {8, 1, 1, 30, 30},
+        {10, 1, 0, 31, 31}, {0, 1, 11, 0, 0}, {9, 1, 1, 29, 29}, {10, 1, 33, 34, 34},
+        {0, 1, 12, 0, 0}, {8, 1, 22, 22, 22}, {8, 1, 37, 22, 22}, {14, 1, 38, 7, 7},
+        {0, 1, 13, 0, 0}, {9, 1, 39, 40, 40}, {10, 1, 36, 41, 41}, {15, 1, 42, 42, 42},
+        {8, 1, 1, 43, 43}, {11, 1, 35, 44, 44}, {10, 1, 32, 45, 45}, {0, 1, 14, 0, 0},
+        {0, 1, 15, 0, 0}, {9, 1, 39, 48, 48}, {10, 1, 36, 49, 49}, {15, 1, 50, 50, 50},
+        {8, 1, 1, 51, 51}, {11, 1, 1, 52, 52}, {9, 1, 1, 53, 53}, {10, 1, 47, 54, 54},
+        {10, 1, 46, 55, 55}, {10, 1, 47, 53, 53}, {10, 1, 46, 57, 57},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 46, -1, 0, 10}, {KOSHI_TO_HOST, 56, -1, 1, 10}, {KOSHI_TO_HOST, 58, -1, 2,
+        10}},
+};
+
+static void fill_sample_of_J_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123, 7.83, 2.1, 1.575}, 7 * sizeof *values);
+}
+
+// The terms of sample_of_J, which the runtime watches for underflow
+static const KoshiWatch sample_of_J_watch = {
+    5, 7, 22, 3, fill_sample_of_J_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {1, 0, 2, 0, 0}, {10, 1, 1, 2, 2},
+        {0, 1, 2, 0, 0}, {1, 0, 2, 1, 0}, {10, 1, 4, 5, 5}, {8, 1, 3, 6, 6},
+        {0, 1, 3, 0, 0}, {1, 0, 2, 2, 0}, {10, 1, 8, 9, 9}, {8, 1, 7, 10, 10},
+        {10, 1, 0, 11, 11}, {0, 1, 4, 0, 0}, {10, 1, 13, 5, 5}, {0, 1, 5, 0, 0},
+        {10, 1, 15, 9, 9}, {8, 1, 14, 16, 16}, {10, 1, 0, 17, 17}, {0, 1, 6, 0, 0},
+        {10, 1, 19, 9, 9}, {10, 1, 0, 20, 20},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 12}, {KOSHI_TO_HOST, 18, -1, 1, 12}, {KOSHI_TO_HOST, 21, -1, 2,
+        12}},
+};
+
+static void fill_sample_of_J_watch_2(KoshiState *m, double *values) {
+    const double product = 4.3085e-05 * m->temperature;
+    const double energy_0 = 13.6 + product;
+    const double energy_1 = 24.6 + product;
+    const double energy_2 = 54.4 + product;
+    memcpy(values, (double[]){2.0133549971802137e-29, 6.3 * (energy_0 - 13.6), 1.24 * (energy_1 - 13.6),
+        0.123 * (energy_2 - 13.6), 0.0 * (energy_0 - 24.6), 7.83 * (energy_1 - 24.6), 2.1 * (energy_2 - 24.6),
+        0.0 * (energy_0 - 54.4), 0.0 * (energy_1 - 54.4), 1.575 * (energy_2 - 54.4)}, 10 * sizeof *values);
+}
+
+// The terms of sample_of_J, which the runtime watches for underflow
+static const KoshiWatch sample_of_J_watch_2 = {
+    6, 10, 31, 3, fill_sample_of_J_watch_2,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {1, 0, 2, 0, 0}, {10, 1, 1, 2, 2},
+        {0, 1, 2, 0, 0}, {1, 0, 2, 1, 0}, {10, 1, 4, 5, 5}, {8, 1, 3, 6, 6},
+        {0, 1, 3, 0, 0}, {1, 0, 2, 2, 0}, {10, 1, 8, 9, 9}, {8, 1, 7, 10, 10},
+        {10, 1, 0, 11, 11}, {0, 1, 4, 0, 0}, {10, 1, 13, 2, 2}, {0, 1, 5, 0, 0},
+        {10, 1, 15, 5, 5}, {8, 1, 14, 16, 16}, {0, 1, 6, 0, 0}, {10, 1, 18, 9, 9},
+        {8, 1, 17, 19, 19}, {10, 1, 0, 20, 20}, {0, 1, 7, 0, 0}, {10, 1, 22, 2, 2},
+        {0, 1, 8, 0, 0}, {10, 1, 24, 5, 5}, {8, 1, 23, 25, 25}, {0, 1, 9, 0, 0},
+        {10, 1, 27, 9, 9}, {8, 1, 26, 28, 28}, {10, 1, 0, 29, 29},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 6}, {KOSHI_TO_HOST, 21, -1, 1, 6}, {KOSHI_TO_HOST, 30, -1, 2, 6}},
+};
+
+static const KoshiOutput plot_output = {13, 1, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 5, 14},
 }};
 
-static const KoshiOutput report_output = {12, 2, (const KoshiItem[]) {
-    {"ionisation", KOSHI_F64, {1, {3}}, -1, 13},
-    {"heating", KOSHI_F64, {1, {3}}, -1, 14},
+static void fill_sample_of_J_watch_3(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123}, 4 * sizeof *values);
+}
+
+// The terms of sample_of_J, which the runtime watches for underflow
+static const KoshiWatch sample_of_J_watch_3 = {
+    7, 4, 13, 1, fill_sample_of_J_watch_3,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {1, 0, 2, 0, 0}, {10, 1, 1, 2, 2},
+        {0, 1, 2, 0, 0}, {1, 0, 2, 1, 0}, {10, 1, 4, 5, 5}, {8, 1, 3, 6, 6},
+        {0, 1, 3, 0, 0}, {1, 0, 2, 2, 0}, {10, 1, 8, 9, 9}, {8, 1, 7, 10, 10},
+        {10, 1, 0, 11, 11},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 14}},
+};
+
+static const KoshiOutput report_output = {15, 2, (const KoshiItem[]) {
+    {"ionisation", KOSHI_F64, {1, {3}}, -1, 16},
+    {"heating", KOSHI_F64, {1, {3}}, -1, 17},
 }};
 
-static const KoshiOutput report_output_2 = {15, 1, (const KoshiItem[]) {
-    {"absorbed_share", KOSHI_F64, {1, {3}}, -1, 16},
+// The terms of sum_of_opacity, which the runtime watches for underflow
+static const KoshiWatch sum_of_opacity_watch = {
+    8, 0, 9, 3, NULL,
+    (const KoshiTerm[]) {
+        {1, 0, 0, 0, 0}, {1, 0, 2, 0, 0}, {10, 1, 0, 1, 1}, {1, 0, 0, 1, 0},
+        {1, 0, 2, 1, 0}, {10, 1, 3, 4, 4}, {1, 0, 0, 2, 0}, {1, 0, 2, 2, 0},
+        {10, 1, 6, 7, 7},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 18}, {KOSHI_TO_HOST, 5, -1, 1, 18}, {KOSHI_TO_HOST, 8, -1, 2, 18}},
+};
+
+static const KoshiOutput report_output_2 = {19, 1, (const KoshiItem[]) {
+    {"absorbed_share", KOSHI_F64, {1, {3}}, -1, 20},
 }};
 
 static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -225,7 +478,7 @@ static void fill_x_term_3(KoshiState *m, void *memory, int64_t first, int64_t en
         const double dx = 10.0 / (double)m->n;
         const double x = -5.0 + ((double)i + 0.5) * dx;
         const double difference = x - 1.8;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 4 : 0);
     }
 }
 
@@ -235,7 +488,7 @@ static void fill_y_term_3(KoshiState *m, void *memory, int64_t first, int64_t en
         const double dx = 10.0 / (double)m->n;
         const double y = -5.0 + ((double)i + 0.5) * dx;
         const double difference = y - 0.8;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 4 : 0);
     }
 }
 
@@ -244,7 +497,7 @@ static void fill_z_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
     for (int64_t i = first; i < end; i++) {
         const double dx = 10.0 / (double)m->n;
         const double z = -5.0 + ((double)i + 0.5) * dx;
-        values[i - first] = koshi_fit_float(m->run, z * z, i >= 0 && i < m->grid.cells[2] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, z * z, i >= 0 && i < m->grid.cells[2] ? 4 : 0);
     }
 }
 
@@ -253,7 +506,7 @@ static void fill_x_term_4(KoshiState *m, void *memory, int64_t first, int64_t en
     for (int64_t i = first; i < end; i++) {
         const double dx = 10.0 / (double)m->n;
         const double x = -5.0 + ((double)i + 0.5) * dx;
-        values[i - first] = koshi_fit_float(m->run, x * x, i >= 0 && i < m->grid.cells[0] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, x * x, i >= 0 && i < m->grid.cells[0] ? 4 : 0);
     }
 }
 
@@ -262,7 +515,7 @@ static void fill_y_term_4(KoshiState *m, void *memory, int64_t first, int64_t en
     for (int64_t i = first; i < end; i++) {
         const double dx = 10.0 / (double)m->n;
         const double y = -5.0 + ((double)i + 0.5) * dx;
-        values[i - first] = koshi_fit_float(m->run, y * y, i >= 0 && i < m->grid.cells[1] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, y * y, i >= 0 && i < m->grid.cells[1] ? 4 : 0);
     }
 }
 
@@ -286,34 +539,34 @@ static void give_sample_of_J(KoshiState *m, void *memory) {
     struct sample_of_J_given *given = memory;
     const double product = 4.3085e-05 * m->temperature;
     const double energy_0 = 13.6 + product;
-    given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 4);
+    given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 6);
     const double energy_1 = 24.6 + product;
-    given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 4);
+    given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 6);
     const double energy_2 = 54.4 + product;
-    given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 4);
-    given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 4);
-    given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 4);
-    given->energy_2_term_2 = koshi_fit_float(m->run, 2.1 * (energy_2 - 24.6), 4);
-    given->energy_0_term_3 = koshi_fit_float(m->run, 0.0 * (energy_0 - 54.4), 4);
-    given->energy_1_term_3 = koshi_fit_float(m->run, 0.0 * (energy_1 - 54.4), 4);
-    given->energy_2_term_3 = koshi_fit_float(m->run, 1.575 * (energy_2 - 54.4), 4);
+    given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 6);
+    given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 6);
+    given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 6);
+    given->energy_2_term_2 = koshi_fit_float(m->run, 2.1 * (energy_2 - 24.6), 6);
+    given->energy_0_term_3 = koshi_fit_float(m->run, 0.0 * (energy_0 - 54.4), 6);
+    given->energy_1_term_3 = koshi_fit_float(m->run, 0.0 * (energy_1 - 54.4), 6);
+    given->energy_2_term_3 = koshi_fit_float(m->run, 1.575 * (energy_2 - 54.4), 6);
 }
 
 static void give_gauge_of_J(KoshiState *m, void *memory) {
     struct gauge_of_J_given *given = memory;
     const double product = 4.3085e-05 * m->temperature;
     const double energy_0 = 13.6 + product;
-    given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 5);
+    given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 7);
     const double energy_1 = 24.6 + product;
-    given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 5);
+    given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 7);
     const double energy_2 = 54.4 + product;
-    given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 5);
-    given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 5);
-    given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 5);
-    given->energy_2_term_2 = koshi_fit_float(m->run, 2.1 * (energy_2 - 24.6), 5);
-    given->energy_0_term_3 = koshi_fit_float(m->run, 0.0 * (energy_0 - 54.4), 5);
-    given->energy_1_term_3 = koshi_fit_float(m->run, 0.0 * (energy_1 - 54.4), 5);
-    given->energy_2_term_3 = koshi_fit_float(m->run, 1.575 * (energy_2 - 54.4), 5);
+    given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 7);
+    given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 7);
+    given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 7);
+    given->energy_2_term_2 = koshi_fit_float(m->run, 2.1 * (energy_2 - 24.6), 7);
+    given->energy_0_term_3 = koshi_fit_float(m->run, 0.0 * (energy_0 - 54.4), 7);
+    given->energy_1_term_3 = koshi_fit_float(m->run, 0.0 * (energy_1 - 54.4), 7);
+    given->energy_2_term_3 = koshi_fit_float(m->run, 1.575 * (energy_2 - 54.4), 7);
 }
 
 static void set_up(KoshiState *m) {
@@ -338,7 +591,9 @@ static void set_up(KoshiState *m) {
 
 static void start_fields(KoshiState *m) {
     koshi_initialise(m->run, 0); // opacity
+    koshi_watch(m->run, &initial_opacity_watch);
     koshi_initialise(m->run, 1); // emission
+    koshi_watch(m->run, &initial_emission_watch);
     koshi_initialise(m->run, 2); // J
     koshi_aim(m->run, 0, directions_table, NULL, NULL);
 }
@@ -347,20 +602,30 @@ static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
         koshi_aim(m->run, 0, directions_table, NULL, NULL);
         koshi_sweep(m->run, 0); // diffuse
+        koshi_watch(m->run, &diffuse_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
     koshi_aim(m->run, 0, directions_table, NULL, NULL);
     koshi_sweep(m->run, 0); // diffuse
+    koshi_watch(m->run, &diffuse_watch);
     koshi_write(m->run, &write_output, "rates", (const void *[]){NULL, NULL, NULL, NULL, NULL});
+    koshi_watch(m->run, &sample_of_cells_watch);
+    koshi_watch(m->run, &sample_of_cells_watch_2);
+    koshi_watch(m->run, &sample_of_J_watch);
+    koshi_watch(m->run, &sample_of_J_watch_2);
     koshi_plot(m->run, &plot_output, "ionisation", (const void *[]){NULL},
         (KoshiPlotStyle){"Ionisation of hydrogen by diffuse light", "1 / s", "inferno", false, {0}, true}, false);
+    koshi_watch(m->run, &sample_of_J_watch_3);
     koshi_gauge(m->run, 6, (double[]){0.0, 0.0, 0.0});
+    koshi_watch(m->run, &sample_of_J_watch);
     koshi_gauge(m->run, 7, (double[]){0.0, 0.0, 0.0});
+    koshi_watch(m->run, &sample_of_J_watch_2);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output, (const void *[]){&m->gauges[0], &m->gauges_2[0]});
     koshi_reduce(m->run, 8);
+    koshi_watch(m->run, &sum_of_opacity_watch);
     koshi_reduce(m->run, 9);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){m->grid_sum[0] / m->grid_sum_2[0],
@@ -398,14 +663,15 @@ static const KoshiTable tables[] = {
 };
 
 static const KoshiKernel kernels[] = {
-    {"initial_opacity", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 6,
+    {"initial_opacity", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_WRITE}, {KOSHI_TABLE, 0, KOSHI_READ}, {KOSHI_TABLE,
-        1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}}},
+        1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4,
+        KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
     {"initial_emission", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_emission_given), .fill = give_initial_emission, .argument_count = 7, .arguments =
+        sizeof(struct initial_emission_given), .fill = give_initial_emission, .argument_count = 8, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}, {KOSHI_TABLE, 0,
         KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
-        KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}}},
+        KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
     {"initial_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}}},
     {"diffuse_pilot", KOSHI_BY_TILES, .group = {64, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 8, .arguments =
@@ -419,9 +685,9 @@ static const KoshiKernel kernels[] = {
         .arguments = (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0,
         KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0,
         KOSHI_WRITE}, {KOSHI_STATES, 0, KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}, {KOSHI_PASSING, 0, KOSHI_WRITE}}},
-    {"diffuse_finish", KOSHI_BY_TILES, .group = {16, 16}, .tile = {16, 16, 1}, .steps = 1, .argument_count = 4,
+    {"diffuse_finish", KOSHI_BY_TILES, .group = {16, 16}, .tile = {16, 16, 1}, .steps = 1, .argument_count = 5,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TOTALS, 0,
-        KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}}},
+        KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PEAKS, 0, KOSHI_WRITE}}},
     {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
         .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_TABLE, 6, KOSHI_READ}, {KOSHI_TABLE,
         7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9, KOSHI_READ}, {KOSHI_FAULTS, 0,
@@ -458,21 +724,21 @@ static const KoshiKernel kernels[] = {
 };
 
 static const KoshiQuery queries[] = {
-    {"absorbers", KOSHI_CELLS, KOSHI_F32, 3, 0, 7, 2, 0},
-    {"ions", KOSHI_CELLS, KOSHI_F32, 3, 0, 8, 7, 0},
-    {"J", KOSHI_CELLS, KOSHI_F32, 3, 0, 9, 8, 0},
-    {"ionisation", KOSHI_CELLS, KOSHI_F32, 3, 0, 10, 9, 0},
-    {"heating", KOSHI_CELLS, KOSHI_F32, 3, 0, 11, 4, 0},
-    {"ionisation[0]", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 11, 0},
-    {"ionisation", KOSHI_AT, KOSHI_F32, 3, 1, 13, 18, offsetof(KoshiState, gauges)},
-    {"heating", KOSHI_AT, KOSHI_F32, 3, 1, 14, 5, offsetof(KoshiState, gauges_2)},
-    {"opacity * J", KOSHI_SUM, KOSHI_F32, 3, 0, 15, 19, offsetof(KoshiState, grid_sum)},
-    {"emission", KOSHI_SUM, KOSHI_F32, 3, 0, 16, 20, offsetof(KoshiState, grid_sum_2)},
+    {"absorbers", KOSHI_CELLS, KOSHI_F32, 3, 0, 7, 4, 0},
+    {"ions", KOSHI_CELLS, KOSHI_F32, 3, 0, 8, 10, 0},
+    {"J", KOSHI_CELLS, KOSHI_F32, 3, 0, 9, 11, 0},
+    {"ionisation", KOSHI_CELLS, KOSHI_F32, 3, 0, 10, 12, 0},
+    {"heating", KOSHI_CELLS, KOSHI_F32, 3, 0, 11, 6, 0},
+    {"ionisation[0]", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 14, 0},
+    {"ionisation", KOSHI_AT, KOSHI_F32, 3, 1, 13, 22, offsetof(KoshiState, gauges)},
+    {"heating", KOSHI_AT, KOSHI_F32, 3, 1, 14, 7, offsetof(KoshiState, gauges_2)},
+    {"opacity * J", KOSHI_SUM, KOSHI_F32, 3, 0, 15, 18, offsetof(KoshiState, grid_sum)},
+    {"emission", KOSHI_SUM, KOSHI_F32, 3, 0, 16, 23, offsetof(KoshiState, grid_sum_2)},
 };
 
 static const KoshiRay rays[] = {
     {"diffuse", KOSHI_SWEEP_TILES, KOSHI_F32, 3, 4, 5, 6, .directions = 192, .at_once = 6, .staged = 6, .scalars = 3,
-        .deposits = 3, .reads_entry = false, .fields = (const int[]){2}, .site = 22, .directions_site = 21,
+        .deposits = 3, .reads_entry = false, .fields = (const int[]){2}, .site = 25, .directions_site = 24,
         .weights_site = 0, .origin_site = 0},
 };
 
@@ -480,8 +746,23 @@ static const char *const stencils[] = {
     "diffuse",
 };
 
+static const char *const inputs[] = {
+    "dsl/examples/art.koshi",
+};
+
+static const KoshiDestination destinations[] = {
+    {"rates.nc", 9, true, false},
+    {"ionisation.png", 13, true, false},
+};
+
 static const KoshiSite sites[] = {
     {"dsl/examples/art.koshi", "", NULL},
+    {"dsl/examples/art.koshi:38:7",
+        "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~",
+        "'opacity' gets a value too large for f32"},
+    {"dsl/examples/art.koshi:39:7",
+        "    field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..bands]\n          ^~~~~~~~",
+        "'emission' gets a value too large for f32"},
     {"dsl/examples/art.koshi:38:7",
         "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~",
         NULL},
@@ -496,6 +777,7 @@ static const KoshiSite sites[] = {
     {"dsl/examples/art.koshi:60:75",
         "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                              ^~~~~~~",
         NULL},
+    {"dsl/examples/art.koshi:46:5", "        segment {\n        ^~~~~~~~~", NULL},
     {"dsl/examples/art.koshi:58:5",
         "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -523,6 +805,9 @@ static const KoshiSite sites[] = {
     {"dsl/examples/art.koshi:60:67",
         "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                      ^~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
+    {"dsl/examples/art.koshi:61:38",
+        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                         ^~~~~~~~~~~",
+        NULL},
     {"dsl/examples/art.koshi:61:5",
         "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -533,9 +818,6 @@ static const KoshiSite sites[] = {
         "    grid { cells = [n, n, n]; from = [-5, -5, -5]; to = [5, 5, 5]; units = \"kpc\" }\n    ^~~~", NULL},
     {"dsl/examples/art.koshi:60:33",
         "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                    ^~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:61:38",
-        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                         ^~~~~~~~~~~",
         NULL},
     {"dsl/examples/art.koshi:61:62",
         "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                                                 ^~~~~~~~",
@@ -551,11 +833,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=6",
-    .source = (const char *)koshi_source, .signature = "koshi_image_2cfd64fcab2dc418_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_f9e1468724f004b5_art",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0, .grid_site = 17,
+    .dt_trigger = 0, .grid_site = 21,
     .periodic = {false, false, false}, .least_cells = {0, 0, 0}, .halo = {0, 0, 0}, .padding = {0, 0, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 2,
@@ -566,7 +848,9 @@ static const KoshiModel koshi_description = {
     .queries = queries, .query_count = 10,
     .rays = rays, .ray_count = 1,
     .stencils = stencils, .stencil_count = 1,
-    .sites = sites, .site_count = 23,
+    .inputs = inputs, .input_count = 1,
+    .destinations = destinations, .destination_count = 2,
+    .sites = sites, .site_count = 26,
 };
 
 // ---- The interface that art.h documents
@@ -581,6 +865,10 @@ void art_destroy(art_model *model) {
 
 const char *art_error(const art_model *model) {
     return koshi_message((const KoshiRun *)model);
+}
+
+const char *art_notes(const art_model *model) {
+    return koshi_notes((const KoshiRun *)model);
 }
 
 int art_use_device(art_model *model, const char *device) {

@@ -50,6 +50,9 @@ int art_advance(art_model *model, const char *stencil, int64_t steps);
 // Runs the run block.
 int art_run(art_model *model);
 
+// The lines that the program would have printed in the last run, such as warnings and the files that it moved aside.
+const char *art_notes(const art_model *model);
+
 // The report as one JSON object, which lasts until the next call.
 const char *art_json(art_model *model);
 

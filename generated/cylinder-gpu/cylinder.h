@@ -50,6 +50,9 @@ int cylinder_advance(cylinder_model *model, const char *stencil, int64_t steps);
 // Runs the run block.
 int cylinder_run(cylinder_model *model);
 
+// The lines that the program would have printed in the last run, such as warnings and the files that it moved aside.
+const char *cylinder_notes(const cylinder_model *model);
+
 // The report as one JSON object, which lasts until the next call.
 const char *cylinder_json(cylinder_model *model);
 

@@ -26,8 +26,9 @@ libheat.so: heat.o $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--exclude-libs,libkoshi.a,-z,defs $^ $(KOSHI_LIBRARIES) $(LDLIBS) -o $@
 
 # The model's arithmetic needs these flags: no fused products, and ints that wrap.
+# The compiler follows a long chain of operations on its stack.
 heat.o: heat.c heat.h heat.cl.inc | need-koshi
-	$(CC) $(CFLAGS) -std=c17 -ffp-contract=off -fwrapv -fPIC -I$(KOSHI_HEADERS) -c $< -o $@
+	ulimit -s $$(ulimit -H -s); $(CC) $(CFLAGS) -std=c17 -ffp-contract=off -fwrapv -fPIC -I$(KOSHI_HEADERS) -c $< -o $@
 
 heat.cl.inc: heat.cl
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@

@@ -42,9 +42,97 @@ struct conduct_given {
     float plug_radius;
 };
 
-static const KoshiOutput record_output = {9, 2, (const KoshiItem[]) {
-    {"mean", KOSHI_F64, {0}, -1, 10},
-    {"plug", KOSHI_F64, {0}, -1, 11},
+static void fill_initial_k_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, m->cells[0], 0.5, 0.2 / (double)m->cells[0], 0.06, m->cells[1],
+        0.1 / (double)m->cells[1], 0.05, m->plug_radius, 16.0, 400.0}, 11 * sizeof *values);
+}
+
+// The terms of initial_k, which the runtime watches for underflow
+static const KoshiWatch initial_k_watch = {
+    0, 11, 25, 1, fill_initial_k_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {2, 0, 0, 1, 1}, {0, 0, 2, 0, 0},
+        {8, 0, 2, 3, 3}, {0, 0, 3, 0, 0}, {10, 0, 4, 5, 5}, {0, 0, 4, 0, 0},
+        {9, 0, 6, 7, 7}, {10, 0, 8, 8, 8}, {0, 0, 5, 0, 0}, {2, 0, 0, 10, 10},
+        {8, 0, 11, 3, 3}, {0, 0, 6, 0, 0}, {10, 0, 12, 13, 13}, {0, 0, 7, 0, 0},
+        {9, 0, 14, 15, 15}, {10, 0, 16, 16, 16}, {8, 0, 9, 17, 17}, {14, 0, 18, 3, 3},
+        {0, 0, 8, 0, 0}, {4, 0, 19, 20, 20}, {0, 0, 9, 0, 0}, {0, 0, 10, 0, 0},
+        {3, 0, 21, 22, 23},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 24, 0, 0, 3}},
+};
+
+static void fill_initial_T_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){m->cold}, 1 * sizeof *values);
+}
+
+// The terms of initial_T, which the runtime watches for underflow
+static const KoshiWatch initial_T_watch = {
+    1, 1, 1, 1, fill_initial_T_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 1, 0, 5}},
+};
+
+static void fill_conduct_watch(KoshiState *m, double *values) {
+    const double dx = 0.2 / (double)m->cells[0];
+    const double dy = 0.1 / (double)m->cells[1];
+    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 2.0, 2.0 * m->hot, 1.0 / dx, 2.0 * m->cold, 1.0 / dy, m->cells[0],
+        0.5, dx, 0.06, m->cells[1], dy, 0.05, m->plug_radius, 3900000.0, 3450000.0}, 18 * sizeof *values);
+}
+
+// The terms of conduct, which the runtime watches for underflow
+static const KoshiWatch conduct_watch = {
+    2, 18, 79, 1, fill_conduct_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 1, 0, 0}, {0, 1, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0},
+        {2, 0, 2, 3, 3}, {1, 0, 0, 0, 0}, {3, 0, 4, 5, 5}, {8, 1, 6, 5, 5},
+        {5, 1, 7, 2, 2}, {0, 1, 1, 0, 0}, {0, 1, 3, 0, 0}, {10, 1, 10, 6, 6},
+        {11, 1, 5, 7, 7}, {10, 1, 11, 12, 12}, {3, 0, 8, 9, 13}, {0, 1, 4, 0, 0},
+        {9, 1, 15, 0, 0}, {3, 0, 4, 16, 0}, {9, 1, 0, 17, 17}, {0, 1, 5, 0, 0},
+        {10, 1, 18, 19, 19}, {10, 1, 14, 20, 20}, {10, 1, 1, 21, 21}, {8, 1, 5, 6, 6},
+        {5, 1, 23, 2, 2}, {10, 1, 10, 5, 5}, {11, 1, 6, 23, 23}, {10, 1, 25, 26, 26},
+        {3, 0, 24, 9, 27}, {0, 1, 6, 0, 0}, {9, 1, 29, 0, 0}, {3, 0, 4, 30, 0},
+        {9, 1, 31, 0, 0}, {10, 1, 32, 19, 19}, {10, 1, 28, 33, 33}, {10, 1, 1, 34, 34},
+        {9, 1, 22, 35, 35}, {10, 1, 36, 19, 19}, {3, 0, 4, 0, 0}, {9, 1, 0, 38, 38},
+        {0, 1, 7, 0, 0}, {10, 1, 39, 40, 40}, {10, 1, 14, 41, 41}, {10, 1, 1, 42, 42},
+        {9, 1, 38, 0, 0}, {10, 1, 44, 40, 40}, {10, 1, 28, 45, 45}, {10, 1, 1, 46, 46},
+        {9, 1, 43, 47, 47}, {10, 1, 48, 40, 40}, {8, 1, 37, 49, 49}, {0, 0, 8, 0, 0},
+        {2, 0, 2, 51, 51}, {0, 0, 9, 0, 0}, {8, 0, 52, 53, 53}, {0, 0, 10, 0, 0},
+        {10, 0, 54, 55, 55}, {0, 0, 11, 0, 0}, {9, 0, 56, 57, 57}, {10, 0, 58, 58, 58},
+        {2, 1, 59, 59, 59}, {0, 0, 12, 0, 0}, {2, 0, 2, 61, 61}, {8, 0, 62, 53, 53},
+        {0, 0, 13, 0, 0}, {10, 0, 63, 64, 64}, {0, 0, 14, 0, 0}, {9, 0, 65, 66, 66},
+        {10, 0, 67, 67, 67}, {2, 1, 68, 68, 68}, {8, 1, 60, 69, 69}, {14, 1, 70, 53, 53},
+        {0, 0, 15, 0, 0}, {4, 1, 71, 72, 72}, {0, 1, 16, 0, 0}, {0, 1, 17, 0, 0},
+        {3, 0, 73, 74, 75}, {11, 1, 50, 76, 76}, {9, 1, 0, 77, 77},
+    },
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 78, 1, 0, 6}},
+};
+
+static void fill_min_of_cells_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, m->cells[0], 0.5, 0.2 / (double)m->cells[0], 0.06, m->cells[1],
+        0.1 / (double)m->cells[1], 0.05, m->plug_radius, 3900000.0, 3450000.0}, 11 * sizeof *values);
+}
+
+// The terms of min_of_cells, which the runtime watches for underflow
+static const KoshiWatch min_of_cells_watch = {
+    3, 11, 27, 1, fill_min_of_cells_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {2, 0, 0, 1, 1}, {0, 0, 2, 0, 0},
+        {8, 0, 2, 3, 3}, {0, 0, 3, 0, 0}, {10, 0, 4, 5, 5}, {0, 0, 4, 0, 0},
+        {9, 0, 6, 7, 7}, {10, 0, 8, 8, 8}, {2, 1, 9, 9, 9}, {0, 0, 5, 0, 0},
+        {2, 0, 0, 11, 11}, {8, 0, 12, 3, 3}, {0, 0, 6, 0, 0}, {10, 0, 13, 14, 14},
+        {0, 0, 7, 0, 0}, {9, 0, 15, 16, 16}, {10, 0, 17, 17, 17}, {2, 1, 18, 18, 18},
+        {8, 1, 10, 19, 19}, {14, 1, 20, 3, 3}, {0, 0, 8, 0, 0}, {4, 1, 21, 22, 22},
+        {0, 1, 9, 0, 0}, {0, 1, 10, 0, 0}, {3, 0, 23, 24, 25},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 26, -1, 0, 4}},
+};
+
+static const KoshiOutput record_output = {11, 2, (const KoshiItem[]) {
+    {"mean", KOSHI_F64, {0}, -1, 12},
+    {"plug", KOSHI_F64, {0}, -1, 13},
 }};
 
 static void record_row(KoshiState *m) {
@@ -52,18 +140,18 @@ static void record_row(KoshiState *m) {
         (const void *[]){(double[]){m->grid_mean[0] / ((double)m->cells[0] * (double)m->cells[1])}, &m->gauges[0]});
 }
 
-static const KoshiOutput write_output = {12, 1, (const KoshiItem[]) {
-    {"T", KOSHI_F32, {0}, 4, 13},
+static const KoshiOutput write_output = {14, 1, (const KoshiItem[]) {
+    {"T", KOSHI_F32, {0}, 4, 15},
 }};
 
-static const KoshiOutput plot_output = {14, 1, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 5, 15},
+static const KoshiOutput plot_output = {16, 1, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 5, 17},
 }};
 
-static const KoshiOutput report_output = {16, 3, (const KoshiItem[]) {
-    {"steps", KOSHI_I64, {0}, -1, 17},
-    {"mean", KOSHI_F64, {0}, -1, 18},
-    {"plug", KOSHI_F64, {0}, -1, 19},
+static const KoshiOutput report_output = {18, 3, (const KoshiItem[]) {
+    {"steps", KOSHI_I64, {0}, -1, 19},
+    {"mean", KOSHI_F64, {0}, -1, 20},
+    {"plug", KOSHI_F64, {0}, -1, 21},
 }};
 
 static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -92,7 +180,7 @@ static void fill_x_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
         const double dx = 0.2 / (double)m->cells[0];
         const double x = ((double)i + 0.5) * dx;
         const double difference = x - 0.06;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 4 : 0);
     }
 }
 
@@ -102,7 +190,7 @@ static void fill_y_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
         const double dy = 0.1 / (double)m->cells[1];
         const double y = ((double)i + 0.5) * dy;
         const double difference = y - 0.05;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 2 : 0);
+        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 4 : 0);
     }
 }
 
@@ -118,19 +206,19 @@ static void give_initial_T(KoshiState *m, void *memory) {
 
 static void give_min_of_cells(KoshiState *m, void *memory) {
     struct min_of_cells_given *given = memory;
-    given->plug_radius = koshi_fit_float(m->run, m->plug_radius, 2);
+    given->plug_radius = koshi_fit_float(m->run, m->plug_radius, 4);
 }
 
 static void give_conduct(KoshiState *m, void *memory) {
     struct conduct_given *given = memory;
-    given->dt = koshi_fit_float(m->run, m->clock.dt, 4);
-    given->hot_term = koshi_fit_float(m->run, 2.0 * m->hot, 4);
+    given->dt = koshi_fit_float(m->run, m->clock.dt, 6);
+    given->hot_term = koshi_fit_float(m->run, 2.0 * m->hot, 6);
     const double dx = 0.2 / (double)m->cells[0];
-    given->inv_dx = koshi_fit_float(m->run, 1.0 / dx, 4);
-    given->cold_term = koshi_fit_float(m->run, 2.0 * m->cold, 4);
+    given->inv_dx = koshi_fit_float(m->run, 1.0 / dx, 6);
+    given->cold_term = koshi_fit_float(m->run, 2.0 * m->cold, 6);
     const double dy = 0.1 / (double)m->cells[1];
-    given->inv_dy = koshi_fit_float(m->run, 1.0 / dy, 4);
-    given->plug_radius = koshi_fit_float(m->run, m->plug_radius, 4);
+    given->inv_dy = koshi_fit_float(m->run, 1.0 / dy, 6);
+    given->plug_radius = koshi_fit_float(m->run, m->plug_radius, 6);
 }
 
 static void set_up(KoshiState *m) {
@@ -162,44 +250,49 @@ static void set_up(KoshiState *m) {
 
 static void start_fields(KoshiState *m) {
     koshi_initialise(m->run, 0); // k
+    koshi_watch(m->run, &initial_k_watch);
     koshi_initialise(m->run, 1); // T
+    koshi_watch(m->run, &initial_T_watch);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
         koshi_call(m->run, 0); // conduct
+        koshi_watch(m->run, &conduct_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
     koshi_reduce(m->run, 0);
     koshi_reduce(m->run, 1);
+    koshi_watch(m->run, &min_of_cells_watch);
     koshi_wait(m->run);
     const double dx = 0.2 / (double)m->cells[0];
     const double dy = 0.1 / (double)m->cells[1];
     const double longest_step = 1.8 / (m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx * dx) + 1.0 / (dy * dy))));
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step)) < 9.223372036854776e+18 ? 0 : 5);
+    koshi_check(m->run, fabs(ceil(m->duration / longest_step)) < 9.223372036854776e+18 ? 0 : 7);
     const double dx_2 = 0.2 / (double)m->cells[0];
     const double dy_2 = 0.1 / (double)m->cells[1];
     const double product = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_2 * dx_2) + 1.0 / (dy_2 * dy_2)));
     const double longest_step_2 = 1.8 / product;
     const int64_t steps = koshi_to_int(ceil(m->duration / longest_step_2));
-    koshi_set_dt(m->run, m->duration / (double)steps, 6);
+    koshi_set_dt(m->run, m->duration / (double)steps, 8);
     koshi_wait(m->run);
     const double dx_3 = 0.2 / (double)m->cells[0];
     const double dy_3 = 0.1 / (double)m->cells[1];
     const double product_2 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_3 * dx_3) + 1.0 / (dy_3 * dy_3)));
     const double longest_step_3 = 1.8 / product_2;
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step_3)) < 9.223372036854776e+18 ? 0 : 5);
+    koshi_check(m->run, fabs(ceil(m->duration / longest_step_3)) < 9.223372036854776e+18 ? 0 : 7);
     const double dx_4 = 0.2 / (double)m->cells[0];
     const double dy_4 = 0.1 / (double)m->cells[1];
     const double product_3 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_4 * dx_4) + 1.0 / (dy_4 * dy_4)));
     const double longest_step_4 = 1.8 / product_3;
-    koshi_advance_steps(m->run, koshi_to_int(ceil(m->duration / longest_step_4)), 7);
+    koshi_advance_steps(m->run, koshi_to_int(ceil(m->duration / longest_step_4)), 9);
     while (koshi_advancing(m->run)) {
         koshi_call(m->run, 0); // conduct
+        koshi_watch(m->run, &conduct_watch);
         koshi_end_step(m->run);
-        if (koshi_every_time(m->run, m->duration / 100.0, 8)) {
+        if (koshi_every_time(m->run, m->duration / 100.0, 10)) {
             koshi_reduce(m->run, 2);
             koshi_gauge(m->run, 3, (double[]){0.06, 0.05});
             koshi_later(m->run, record_row, 0, NULL);
@@ -216,7 +309,7 @@ static void run_block(KoshiState *m) {
     const double dy_5 = 0.1 / (double)m->cells[1];
     const double product_4 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_5 * dx_5) + 1.0 / (dy_5 * dy_5)));
     const double longest_step_5 = 1.8 / product_4;
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step_5)) < 9.223372036854776e+18 ? 0 : 5);
+    koshi_check(m->run, fabs(ceil(m->duration / longest_step_5)) < 9.223372036854776e+18 ? 0 : 7);
     const double value = (double)m->cells[0];
     const double dx_6 = 0.2 / value;
     const double value_2 = (double)m->cells[1];
@@ -260,12 +353,13 @@ static const KoshiTable tables[] = {
 
 static const KoshiKernel kernels[] = {
     {"initial_k", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_k_given), .fill = give_initial_k, .argument_count = 4, .arguments =
+        sizeof(struct initial_k_given), .fill = give_initial_k, .argument_count = 5, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_WRITE}, {KOSHI_TABLE, 0,
-        KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}}},
+        KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
     {"initial_T", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_T_given), .fill = give_initial_T, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}}},
+        sizeof(struct initial_T_given), .fill = give_initial_T, .argument_count = 3, .arguments =
+        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}}},
     {"max_of_k", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"min_of_cells", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .uniforms =
@@ -309,22 +403,35 @@ static const KoshiRegion regions[] = {
 };
 
 static const KoshiQuery queries[] = {
-    {"k", KOSHI_MAX, KOSHI_F32, 1, 0, 2, 21, offsetof(KoshiState, grid_max)},
-    {"capacity", KOSHI_MIN, KOSHI_F32, 1, 0, 3, 2, offsetof(KoshiState, grid_min)},
-    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 22, offsetof(KoshiState, grid_mean)},
-    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 23, offsetof(KoshiState, gauges)},
-    {"T", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 13, 0},
+    {"k", KOSHI_MAX, KOSHI_F32, 1, 0, 2, 23, offsetof(KoshiState, grid_max)},
+    {"capacity", KOSHI_MIN, KOSHI_F32, 1, 0, 3, 4, offsetof(KoshiState, grid_min)},
+    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 24, offsetof(KoshiState, grid_mean)},
+    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 25, offsetof(KoshiState, gauges)},
     {"T", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 15, 0},
-    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 24, offsetof(KoshiState, grid_mean_2)},
-    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 25, offsetof(KoshiState, gauges_2)},
+    {"T", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 17, 0},
+    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 26, offsetof(KoshiState, grid_mean_2)},
+    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 27, offsetof(KoshiState, gauges_2)},
 };
 
 static const char *const stencils[] = {
     "conduct",
 };
 
+static const char *const inputs[] = {
+    "dsl/examples/heat.koshi",
+};
+
+static const KoshiDestination destinations[] = {
+    {"history.csv", 11, true, true},
+    {"temperature.nc", 14, true, false},
+    {"temperature.png", 16, true, false},
+};
+
 static const KoshiSite sites[] = {
     {"dsl/examples/heat.koshi", "", NULL},
+    {"dsl/examples/heat.koshi:16:7", "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^",
+        "'k' gets a value too large for f32"},
+    {"dsl/examples/heat.koshi:17:7", "    field T = cold\n          ^", "'T' gets a value too large for f32"},
     {"dsl/examples/heat.koshi:16:7", "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^", NULL},
     {"dsl/examples/heat.koshi:28:54",
         "        let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = 2))\n                                                         ^~~~~~~~",
@@ -393,11 +500,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=5,tile=256,prefetch=false",
-    .source = (const char *)koshi_source, .signature = "koshi_image_6907b0ad812d9689_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_fa3c44937f3b5071_heat",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0x2, .grid_site = 20,
+    .dt_trigger = 0x2, .grid_site = 22,
     .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {5, 5, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 5,
@@ -408,7 +515,9 @@ static const KoshiModel koshi_description = {
     .regions = regions, .region_count = 1,
     .queries = queries, .query_count = 8,
     .stencils = stencils, .stencil_count = 1,
-    .sites = sites, .site_count = 26,
+    .inputs = inputs, .input_count = 1,
+    .destinations = destinations, .destination_count = 3,
+    .sites = sites, .site_count = 28,
 };
 
 // ---- The interface that heat.h documents
@@ -423,6 +532,10 @@ void heat_destroy(heat_model *model) {
 
 const char *heat_error(const heat_model *model) {
     return koshi_message((const KoshiRun *)model);
+}
+
+const char *heat_notes(const heat_model *model) {
+    return koshi_notes((const KoshiRun *)model);
 }
 
 int heat_use_device(heat_model *model, const char *device) {

@@ -50,6 +50,9 @@ int heat_advance(heat_model *model, const char *stencil, int64_t steps);
 // Runs the run block.
 int heat_run(heat_model *model);
 
+// The lines that the program would have printed in the last run, such as warnings and the files that it moved aside.
+const char *heat_notes(const heat_model *model);
+
 // The report as one JSON object, which lasts until the next call.
 const char *heat_json(heat_model *model);
 

@@ -132,7 +132,7 @@ static void call_stencil(KoshiState *m, int stencil) {
 
 static void run_block(KoshiState *m) {
     koshi_begin_batches(m->run, 0, (KoshiBatches){m->histories, m->batches, m->discard, m->seed,
-        10000000, {0.0, 0.0, 0.0}, {25.0, 25.0, 25.0}, false}, 15);
+        10000000, {0.0, 0.0, 0.0}, {25.0, 25.0, 25.0}, {0.0, 0.0, 0.0}, false}, 15);
     while (koshi_next_batch(m->run)) {
     }
     koshi_end_batches(m->run);
@@ -202,6 +202,14 @@ static const KoshiTally tallies[] = {
         offsetof(KoshiState, flux_sigma), .trigger = 0}, {0}},
 };
 
+static const char *const inputs[] = {
+    "dsl/examples/takeda.koshi",
+};
+
+static const KoshiDestination destinations[] = {
+    {"eigenvalue.csv", 15, true, true},
+};
+
 static const KoshiSite sites[] = {
     {"dsl/examples/takeda.koshi", "", NULL},
     {"dsl/examples/takeda.koshi:47:8", "    source start {\n           ^~~~~",
@@ -268,7 +276,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_0311cdb3c17a00d1_takeda",
+    .source = (const char *)koshi_source, .signature = "koshi_image_dc3454034cf51244_takeda",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
@@ -281,6 +289,8 @@ static const KoshiModel koshi_description = {
     .kernels = kernels, .kernel_count = 1,
     .transports = transports, .transport_count = 1,
     .tallies = tallies, .tally_count = 2,
+    .inputs = inputs, .input_count = 1,
+    .destinations = destinations, .destination_count = 1,
     .sites = sites, .site_count = 23,
 };
 
@@ -296,6 +306,10 @@ void takeda_destroy(takeda_model *model) {
 
 const char *takeda_error(const takeda_model *model) {
     return koshi_message((const KoshiRun *)model);
+}
+
+const char *takeda_notes(const takeda_model *model) {
+    return koshi_notes((const KoshiRun *)model);
 }
 
 int takeda_use_device(takeda_model *model, const char *device) {

@@ -50,6 +50,9 @@ int takeda_advance(takeda_model *model, const char *stencil, int64_t steps);
 // Runs the run block.
 int takeda_run(takeda_model *model);
 
+// The lines that the program would have printed in the last run, such as warnings and the files that it moved aside.
+const char *takeda_notes(const takeda_model *model);
+
 // The report as one JSON object, which lasts until the next call.
 const char *takeda_json(takeda_model *model);
 

@@ -66,17 +66,253 @@ static const double faults_table[] = {136.462, 32.867, 1.0, 45.0, 45.0, 250.0, 1
 static const char *const gauge_names_table[] = {"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
     "off Owase", "off Omaezaki", "open sea"};
 
-static const KoshiOutput report_output = {11, 1, (const KoshiItem[]) {
-    {"gauge_on_land", KOSHI_STRING, {0}, -1, 12},
+static void fill_initial_h_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){-0.01, 10.0, 0.0}, 3 * sizeof *values);
+}
+
+// The terms of initial_h, which the runtime watches for underflow
+static const KoshiWatch initial_h_watch = {
+    0, 3, 8, 1, fill_initial_h_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {4, 0, 0, 1, 1}, {6, 0, 0, 0, 0},
+        {0, 0, 1, 0, 0}, {13, 0, 3, 4, 4}, {0, 0, 2, 0, 0}, {3, 0, 2, 5, 6},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 7, 1, 0, 13}},
+};
+
+static void fill_initial_uplift_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value_2 = koshi_to_int(round(m->cells_per_degree * difference_2));
+    memcpy(values, (double[]){0.0, 250.0, 0.017453292519943295, 111194.92664455873, -180.0, m->longitudes[0], value,
+        0.5, difference / (double)value, 180.0, 360.0, 1000.0, m->latitudes[0], value_2, difference_2 / (double)value_2,
+        1.0, 1e-06, -0.5, 6.283185307179586}, 19 * sizeof *values);
+}
+
+// The terms of initial_uplift, which the runtime watches for underflow
+static const KoshiWatch initial_uplift_watch = {
+    1, 19, 386, 1, fill_initial_uplift_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {2, 0, 0, 1, 1}, {2, 0, 2, 2, 2},
+        {0, 0, 2, 0, 0}, {10, 0, 3, 4, 4}, {17, 0, 5, 5, 5}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {2, 0, 0, 10, 10},
+        {0, 0, 7, 0, 0}, {8, 0, 11, 12, 12}, {0, 0, 8, 0, 0}, {10, 0, 13, 14, 14},
+        {8, 0, 9, 15, 15}, {9, 0, 16, 3, 3}, {0, 0, 9, 0, 0}, {8, 0, 17, 18, 18},
+        {0, 0, 10, 0, 0}, {2, 0, 19, 20, 20}, {4, 0, 21, 0, 0}, {8, 0, 21, 20, 20},
+        {3, 0, 22, 23, 21}, {8, 0, 8, 24, 24}, {10, 0, 25, 6, 6}, {10, 0, 7, 26, 26},
+        {0, 0, 11, 0, 0}, {11, 0, 27, 28, 28}, {16, 0, 5, 5, 5}, {10, 0, 29, 30, 30},
+        {0, 0, 12, 0, 0}, {0, 0, 13, 0, 0}, {2, 0, 0, 33, 33}, {8, 0, 34, 12, 12},
+        {0, 0, 14, 0, 0}, {10, 0, 35, 36, 36}, {8, 0, 32, 37, 37}, {9, 0, 38, 3, 3},
+        {10, 0, 7, 39, 39}, {11, 0, 40, 28, 28}, {10, 0, 41, 6, 6}, {8, 0, 31, 42, 42},
+        {2, 0, 3, 3, 3}, {10, 0, 3, 44, 44}, {8, 0, 43, 45, 45}, {10, 0, 46, 46, 46},
+        {10, 0, 41, 30, 30}, {10, 0, 29, 6, 6}, {9, 0, 48, 49, 49}, {0, 0, 15, 0, 0},
+        {9, 0, 51, 3, 3}, {10, 0, 52, 3, 3}, {10, 0, 53, 6, 6}, {8, 0, 50, 54, 54},
+        {7, 0, 6, 6, 6}, {0, 0, 16, 0, 0}, {4, 0, 56, 57, 57}, {3, 0, 58, 0, 6},
+        {10, 0, 55, 59, 59}, {10, 0, 53, 30, 30}, {8, 0, 3, 61, 61}, {7, 0, 51, 51, 51},
+        {3, 0, 58, 63, 30}, {10, 0, 62, 64, 64}, {8, 0, 60, 65, 65}, {10, 0, 66, 66, 66},
+        {8, 0, 47, 67, 67}, {10, 0, 55, 64, 64}, {10, 0, 62, 59, 59}, {9, 0, 69, 70, 70},
+        {10, 0, 71, 71, 71}, {8, 0, 68, 72, 72}, {14, 0, 73, 12, 12}, {5, 0, 74, 0, 0},
+        {10, 0, 66, 64, 64}, {10, 0, 71, 59, 59}, {9, 0, 76, 77, 77}, {4, 0, 66, 0, 0},
+        {8, 0, 47, 72, 72}, {9, 0, 74, 66, 66}, {11, 0, 80, 81, 81}, {8, 0, 74, 66, 66},
+        {3, 0, 79, 82, 83}, {5, 0, 84, 0, 0}, {10, 0, 74, 84, 84}, {11, 0, 71, 86, 86},
+        {3, 0, 85, 0, 87}, {10, 0, 78, 88, 88}, {10, 0, 74, 88, 88}, {10, 0, 90, 64, 64},
+        {8, 0, 89, 91, 91}, {5, 0, 59, 0, 0}, {0, 0, 17, 0, 0}, {10, 0, 94, 71, 71},
+        {8, 0, 74, 78, 78}, {11, 0, 95, 96, 96}, {11, 0, 12, 59, 59}, {18, 0, 96, 96, 96},
+        {18, 0, 81, 81, 81}, {6, 0, 100, 100, 100}, {18, 0, 84, 84, 84}, {3, 0, 85, 101, 102},
+        {10, 0, 64, 103, 103}, {9, 0, 99, 104, 104}, {10, 0, 98, 105, 105}, {3, 0, 93, 97, 106},
+        {10, 0, 107, 64, 64}, {8, 0, 92, 108, 108}, {0, 0, 18, 0, 0}, {11, 0, 109, 110, 110},
+        {6, 0, 111, 111, 111}, {3, 0, 75, 0, 112}, {9, 0, 66, 3, 3}, {10, 0, 114, 114, 114},
+        {8, 0, 47, 115, 115}, {8, 0, 116, 72, 72}, {14, 0, 117, 12, 12}, {5, 0, 118, 0, 0},
+        {10, 0, 114, 64, 64}, {9, 0, 120, 77, 77}, {4, 0, 114, 0, 0}, {9, 0, 118, 114, 114},
+        {11, 0, 80, 123, 123}, {8, 0, 118, 114, 114}, {3, 0, 122, 124, 125}, {5, 0, 126, 0, 0},
+        {10, 0, 118, 126, 126}, {11, 0, 71, 128, 128}, {3, 0, 127, 0, 129}, {10, 0, 121, 130, 130},
+        {10, 0, 118, 130, 130}, {10, 0, 132, 64, 64}, {8, 0, 131, 133, 133}, {8, 0, 118, 121, 121},
+        {11, 0, 95, 135, 135}, {18, 0, 135, 135, 135}, {18, 0, 123, 123, 123}, {6, 0, 138, 138, 138},
+        {18, 0, 126, 126, 126}, {3, 0, 127, 139, 140}, {10, 0, 64, 141, 141}, {9, 0, 137, 142, 142},
+        {10, 0, 98, 143, 143}, {3, 0, 93, 136, 144}, {10, 0, 145, 64, 64}, {8, 0, 134, 146, 146},
+        {11, 0, 147, 110, 110}, {6, 0, 148, 148, 148}, {3, 0, 119, 0, 149}, {9, 0, 113, 150, 150},
+        {9, 0, 46, 3, 3}, {10, 0, 152, 152, 152}, {8, 0, 153, 67, 67}, {8, 0, 154, 72, 72},
+        {14, 0, 155, 12, 12}, {5, 0, 156, 0, 0}, {8, 0, 153, 72, 72}, {9, 0, 156, 66, 66},
+        {11, 0, 158, 159, 159}, {8, 0, 156, 66, 66}, {3, 0, 79, 160, 161}, {5, 0, 162, 0, 0},
+        {10, 0, 156, 162, 162}, {11, 0, 71, 164, 164}, {3, 0, 163, 0, 165}, {10, 0, 78, 166, 166},
+        {10, 0, 156, 166, 166}, {10, 0, 168, 64, 64}, {8, 0, 167, 169, 169}, {8, 0, 156, 78, 78},
+        {11, 0, 95, 171, 171}, {18, 0, 171, 171, 171}, {18, 0, 159, 159, 159}, {6, 0, 174, 174, 174},
+        {18, 0, 162, 162, 162}, {3, 0, 163, 175, 176}, {10, 0, 64, 177, 177}, {9, 0, 173, 178, 178},
+        {10, 0, 98, 179, 179}, {3, 0, 93, 172, 180}, {10, 0, 181, 64, 64}, {8, 0, 170, 182, 182},
+        {11, 0, 183, 110, 110}, {6, 0, 184, 184, 184}, {3, 0, 157, 0, 185}, {9, 0, 151, 186, 186},
+        {8, 0, 153, 115, 115}, {8, 0, 188, 72, 72}, {14, 0, 189, 12, 12}, {5, 0, 190, 0, 0},
+        {9, 0, 190, 114, 114}, {11, 0, 158, 192, 192}, {8, 0, 190, 114, 114}, {3, 0, 122, 193, 194},
+        {5, 0, 195, 0, 0}, {10, 0, 190, 195, 195}, {11, 0, 71, 197, 197}, {3, 0, 196, 0, 198},
+        {10, 0, 121, 199, 199}, {10, 0, 190, 199, 199}, {10, 0, 201, 64, 64}, {8, 0, 200, 202, 202},
+        {8, 0, 190, 121, 121}, {11, 0, 95, 204, 204}, {18, 0, 204, 204, 204}, {18, 0, 192, 192, 192},
+        {6, 0, 207, 207, 207}, {18, 0, 195, 195, 195}, {3, 0, 196, 208, 209}, {10, 0, 64, 210, 210},
+        {9, 0, 206, 211, 211}, {10, 0, 98, 212, 212}, {3, 0, 93, 205, 213}, {10, 0, 214, 64, 64},
+        {8, 0, 203, 215, 215}, {11, 0, 216, 110, 110}, {6, 0, 217, 217, 217}, {3, 0, 191, 0, 218},
+        {8, 0, 187, 219, 219}, {10, 0, 6, 220, 220}, {4, 0, 46, 0, 0}, {8, 0, 67, 72, 72},
+        {9, 0, 74, 46, 46}, {11, 0, 223, 224, 224}, {8, 0, 74, 46, 46}, {3, 0, 222, 225, 226},
+        {5, 0, 227, 0, 0}, {10, 0, 74, 227, 227}, {11, 0, 71, 229, 229}, {3, 0, 228, 0, 230},
+        {10, 0, 78, 231, 231}, {5, 0, 71, 0, 0}, {10, 0, 46, 66, 66}, {10, 0, 71, 74, 74},
+        {11, 0, 234, 235, 235}, {16, 0, 236, 236, 236}, {3, 0, 233, 0, 237}, {10, 0, 238, 64, 64},
+        {8, 0, 232, 239, 239}, {5, 0, 46, 0, 0}, {10, 0, 94, 46, 46}, {10, 0, 242, 64, 64},
+        {11, 0, 243, 96, 96}, {11, 0, 51, 59, 59}, {14, 0, 80, 12, 12}, {8, 0, 246, 77, 77},
+        {10, 0, 66, 247, 247}, {8, 0, 74, 246, 246}, {10, 0, 246, 249, 249}, {10, 0, 250, 64, 64},
+        {8, 0, 248, 251, 251}, {10, 0, 46, 249, 249}, {10, 0, 253, 59, 59}, {11, 0, 252, 254, 254},
+        {16, 0, 255, 255, 255}, {10, 0, 245, 256, 256}, {3, 0, 93, 244, 257}, {3, 0, 241, 0, 258},
+        {10, 0, 259, 64, 64}, {10, 0, 260, 59, 59}, {9, 0, 240, 261, 261}, {11, 0, 262, 110, 110},
+        {6, 0, 263, 263, 263}, {3, 0, 75, 0, 264}, {8, 0, 115, 72, 72}, {9, 0, 118, 46, 46},
+        {11, 0, 266, 267, 267}, {8, 0, 118, 46, 46}, {3, 0, 222, 268, 269}, {5, 0, 270, 0, 0},
+        {10, 0, 118, 270, 270}, {11, 0, 71, 272, 272}, {3, 0, 271, 0, 273}, {10, 0, 121, 274, 274},
+        {10, 0, 46, 114, 114}, {10, 0, 71, 118, 118}, {11, 0, 276, 277, 277}, {16, 0, 278, 278, 278},
+        {3, 0, 233, 0, 279}, {10, 0, 280, 64, 64}, {8, 0, 275, 281, 281}, {11, 0, 243, 135, 135},
+        {10, 0, 114, 247, 247}, {8, 0, 118, 246, 246}, {10, 0, 246, 285, 285}, {10, 0, 286, 64, 64},
+        {8, 0, 284, 287, 287}, {10, 0, 46, 285, 285}, {10, 0, 289, 59, 59}, {11, 0, 288, 290, 290},
+        {16, 0, 291, 291, 291}, {10, 0, 245, 292, 292}, {3, 0, 93, 283, 293}, {3, 0, 241, 0, 294},
+        {10, 0, 295, 64, 64}, {10, 0, 296, 59, 59}, {9, 0, 282, 297, 297}, {11, 0, 298, 110, 110},
+        {6, 0, 299, 299, 299}, {3, 0, 119, 0, 300}, {9, 0, 265, 301, 301}, {4, 0, 152, 0, 0},
+        {9, 0, 156, 152, 152}, {11, 0, 223, 304, 304}, {8, 0, 156, 152, 152}, {3, 0, 303, 305, 306},
+        {5, 0, 307, 0, 0}, {10, 0, 156, 307, 307}, {11, 0, 71, 309, 309}, {3, 0, 308, 0, 310},
+        {10, 0, 78, 311, 311}, {10, 0, 152, 66, 66}, {10, 0, 71, 156, 156}, {11, 0, 313, 314, 314},
+        {16, 0, 315, 315, 315}, {3, 0, 233, 0, 316}, {10, 0, 317, 64, 64}, {8, 0, 312, 318, 318},
+        {5, 0, 152, 0, 0}, {10, 0, 94, 152, 152}, {10, 0, 321, 64, 64}, {11, 0, 322, 171, 171},
+        {14, 0, 158, 12, 12}, {8, 0, 324, 77, 77}, {10, 0, 66, 325, 325}, {8, 0, 156, 324, 324},
+        {10, 0, 324, 327, 327}, {10, 0, 328, 64, 64}, {8, 0, 326, 329, 329}, {10, 0, 152, 327, 327},
+        {10, 0, 331, 59, 59}, {11, 0, 330, 332, 332}, {16, 0, 333, 333, 333}, {10, 0, 245, 334, 334},
+        {3, 0, 93, 323, 335}, {3, 0, 320, 0, 336}, {10, 0, 337, 64, 64}, {10, 0, 338, 59, 59},
+        {9, 0, 319, 339, 339}, {11, 0, 340, 110, 110}, {6, 0, 341, 341, 341}, {3, 0, 157, 0, 342},
+        {9, 0, 302, 343, 343}, {9, 0, 190, 152, 152}, {11, 0, 266, 345, 345}, {8, 0, 190, 152, 152},
+        {3, 0, 303, 346, 347}, {5, 0, 348, 0, 0}, {10, 0, 190, 348, 348}, {11, 0, 71, 350, 350},
+        {3, 0, 349, 0, 351}, {10, 0, 121, 352, 352}, {10, 0, 152, 114, 114}, {10, 0, 71, 190, 190},
+        {11, 0, 354, 355, 355}, {16, 0, 356, 356, 356}, {3, 0, 233, 0, 357}, {10, 0, 358, 64, 64},
+        {8, 0, 353, 359, 359}, {11, 0, 322, 204, 204}, {10, 0, 114, 325, 325}, {8, 0, 190, 324, 324},
+        {10, 0, 324, 363, 363}, {10, 0, 364, 64, 64}, {8, 0, 362, 365, 365}, {10, 0, 152, 363, 363},
+        {10, 0, 367, 59, 59}, {11, 0, 366, 368, 368}, {16, 0, 369, 369, 369}, {10, 0, 245, 370, 370},
+        {3, 0, 93, 361, 371}, {3, 0, 320, 0, 372}, {10, 0, 373, 64, 64}, {10, 0, 374, 59, 59},
+        {9, 0, 360, 375, 375}, {11, 0, 376, 110, 110}, {6, 0, 377, 377, 377}, {3, 0, 191, 0, 378},
+        {8, 0, 344, 379, 379}, {10, 0, 30, 380, 380}, {8, 0, 221, 381, 381}, {10, 0, 3, 382, 382},
+        {8, 0, 0, 383, 383}, {2, 0, 0, 384, 384},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 385, 2, 0, 14}},
+};
+
+static void fill_initial_eta_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.0}, 1 * sizeof *values);
+}
+
+// The terms of initial_eta, which the runtime watches for underflow
+static const KoshiWatch initial_eta_watch = {
+    2, 1, 5, 1, fill_initial_eta_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {1, 0, 2, 0, 0},
+        {3, 0, 2, 3, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 3, 0, 15}},
+};
+
+// The terms of initial_highest, which the runtime watches for underflow
+static const KoshiWatch initial_highest_watch = {
+    3, 0, 1, 1, NULL,
+    (const KoshiTerm[]) {
+        {1, 0, 3, 0, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 6, 0, 16}},
+};
+
+static void fill_initial_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, m->duration}, 2 * sizeof *values);
+}
+
+// The terms of initial_arrival, which the runtime watches for underflow
+static const KoshiWatch initial_arrival_watch = {
+    4, 2, 5, 1, fill_initial_arrival_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {3, 0, 2, 3, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 7, 0, 17}},
+};
+
+static void fill_wave_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference_2));
+    const double dy = difference_2 / (double)value;
+    const double height = 111194.92664455873 * dy;
+    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 9.81, 0.5, 111194.92664455873 * dx, m->latitudes[0], value, dy,
+        0.017453292519943295, dy / 2.0, height, m->clock.dt * 9.81, 1.0 / height, m->threshold, m->clock.t +
+        m->clock.dt}, 16 * sizeof *values);
+}
+
+// The terms of wave, which the runtime watches for underflow
+static const KoshiWatch wave_watch = {
+    5, 16, 80, 5, fill_wave_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 3, 0, 0}, {0, 1, 0, 0, 0}, {1, 0, 4, 0, 0}, {0, 0, 1, 0, 0},
+        {0, 0, 2, 0, 0}, {2, 0, 3, 4, 4}, {0, 1, 3, 0, 0}, {1, 0, 1, 0, 0},
+        {10, 1, 6, 7, 7}, {0, 0, 4, 0, 0}, {14, 1, 8, 9, 9}, {10, 1, 10, 0, 0},
+        {6, 1, 11, 11, 11}, {3, 0, 5, 12, 2}, {9, 1, 2, 13, 13}, {0, 0, 5, 0, 0},
+        {0, 0, 6, 0, 0}, {0, 0, 7, 0, 0}, {2, 0, 3, 17, 17}, {8, 0, 18, 9, 9},
+        {0, 0, 8, 0, 0}, {10, 0, 19, 20, 20}, {8, 0, 16, 21, 21}, {0, 0, 9, 0, 0},
+        {10, 0, 22, 23, 23}, {17, 0, 24, 24, 24}, {10, 0, 15, 25, 25}, {11, 0, 4, 26, 26},
+        {2, 1, 27, 27, 27}, {10, 1, 14, 28, 28}, {1, 0, 5, 0, 0}, {0, 0, 10, 0, 0},
+        {8, 0, 22, 31, 31}, {10, 0, 32, 23, 23}, {17, 0, 33, 33, 33}, {2, 1, 34, 34, 34},
+        {10, 1, 30, 35, 35}, {3, 0, 5, 12, 30}, {10, 1, 37, 35, 35}, {9, 1, 36, 38, 38},
+        {0, 0, 11, 0, 0}, {10, 0, 40, 25, 25}, {11, 0, 4, 41, 41}, {2, 1, 42, 42, 42},
+        {10, 1, 39, 43, 43}, {8, 1, 29, 44, 44}, {10, 1, 1, 45, 45}, {9, 1, 0, 46, 46},
+        {0, 1, 12, 0, 0}, {4, 1, 3, 7, 7}, {3, 0, 5, 7, 7}, {4, 1, 3, 50, 50},
+        {5, 1, 49, 51, 51}, {8, 1, 7, 50, 50}, {0, 1, 4, 0, 0}, {10, 1, 53, 54, 54},
+        {0, 1, 1, 0, 0}, {3, 0, 52, 55, 56}, {10, 1, 48, 57, 57}, {3, 0, 5, 0, 0},
+        {9, 1, 59, 0, 0}, {10, 1, 58, 60, 60}, {10, 1, 61, 28, 28}, {9, 1, 2, 62, 62},
+        {3, 0, 5, 11, 63}, {0, 1, 13, 0, 0}, {10, 1, 61, 65, 65}, {9, 1, 30, 66, 66},
+        {3, 0, 5, 11, 67}, {1, 0, 6, 0, 0}, {13, 1, 69, 0, 0}, {0, 0, 14, 0, 0},
+        {1, 0, 2, 0, 0}, {9, 1, 0, 72, 72}, {7, 1, 73, 73, 73}, {4, 1, 71, 74, 74},
+        {1, 0, 7, 0, 0}, {0, 1, 15, 0, 0}, {12, 1, 76, 77, 77}, {3, 0, 75, 78, 76},
+    },
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 47, 3, 0, 2}, {KOSHI_ASSIGNS, 64, 4, 0, 5}, {KOSHI_ASSIGNS, 68, 5, 0,
+        6}, {KOSHI_ASSIGNS, 70, 6, 0, 18}, {KOSHI_ASSIGNS, 79, 7, 0, 7}},
+};
+
+static const KoshiOutput report_output = {21, 1, (const KoshiItem[]) {
+    {"gauge_on_land", KOSHI_STRING, {0}, -1, 22},
 }};
 
-static const KoshiOutput plot_output = {17, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 4, 18},
-    {"mask", KOSHI_BOOL, {0}, 5, 19},
+static void fill_max_of_h_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference_2));
+    const double dy = difference_2 / (double)value;
+    const double height = 111194.92664455873 * dy;
+    const double ratio = 1.0 / height;
+    memcpy(values, (double[]){9.81, 0.5, 1.0, 111194.92664455873 * dx, m->latitudes[0], 0.0, value, dy,
+        0.017453292519943295, ratio * ratio}, 10 * sizeof *values);
+}
+
+// The terms of max_of_h, which the runtime watches for underflow
+static const KoshiWatch max_of_h_watch = {
+    6, 10, 26, 1, fill_max_of_h_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {1, 0, 1, 0, 0}, {10, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {14, 1, 2, 3, 3}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0}, {0, 0, 4, 0, 0},
+        {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {2, 0, 8, 9, 9}, {8, 0, 10, 3, 3},
+        {0, 0, 7, 0, 0}, {10, 0, 11, 12, 12}, {8, 0, 7, 13, 13}, {0, 0, 8, 0, 0},
+        {10, 0, 14, 15, 15}, {17, 0, 16, 16, 16}, {10, 0, 6, 17, 17}, {11, 0, 5, 18, 18},
+        {10, 0, 19, 19, 19}, {0, 0, 9, 0, 0}, {8, 0, 20, 21, 21}, {14, 0, 22, 3, 3},
+        {2, 1, 23, 23, 23}, {10, 1, 4, 24, 24},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 25, -1, 0, 1}},
+};
+
+static const KoshiOutput plot_output = {27, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 4, 28},
+    {"mask", KOSHI_BOOL, {0}, 5, 29},
 }};
 
-static const KoshiOutput record_output = {20, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 21},
+static const KoshiOutput record_output = {30, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F64, {1, {8}}, -1, 31},
 }};
 
 static void record_row(KoshiState *m) {
@@ -86,12 +322,12 @@ static void record_row(KoshiState *m) {
         m->gauges_2[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output = {22, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 7, 23},
+static const KoshiOutput write_output = {32, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F32, {0}, 7, 33},
 }};
 
-static const KoshiOutput record_output_2 = {26, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 27},
+static const KoshiOutput record_output_2 = {36, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F64, {1, {8}}, -1, 37},
 }};
 
 static void record_row_2(KoshiState *m) {
@@ -101,39 +337,68 @@ static void record_row_2(KoshiState *m) {
         m->gauges_3[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output_2 = {29, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 9, 30},
+static const KoshiOutput write_output_2 = {39, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F32, {0}, 9, 40},
 }};
 
-static const KoshiOutput plot_output_2 = {31, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 10, 32},
-    {"mask", KOSHI_BOOL, {0}, 11, 33},
+static const KoshiOutput plot_output_2 = {41, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 10, 42},
+    {"mask", KOSHI_BOOL, {0}, 11, 43},
 }};
 
-static const KoshiOutput write_output_3 = {34, 4, (const KoshiItem[]) {
-    {"depth", KOSHI_F32, {0}, 12, 35},
-    {"uplift", KOSHI_F32, {0}, 13, 36},
-    {"highest", KOSHI_F32, {0}, 14, 37},
-    {"arrival", KOSHI_F32, {0}, 15, 38},
+static const KoshiOutput write_output_3 = {44, 4, (const KoshiItem[]) {
+    {"depth", KOSHI_F32, {0}, 12, 45},
+    {"uplift", KOSHI_F32, {0}, 13, 46},
+    {"highest", KOSHI_F32, {0}, 14, 47},
+    {"arrival", KOSHI_F32, {0}, 15, 48},
 }};
 
-static const KoshiOutput plot_output_3 = {39, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 16, 40},
-    {"mask", KOSHI_BOOL, {0}, 17, 41},
+static const KoshiOutput plot_output_3 = {49, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 16, 50},
+    {"mask", KOSHI_BOOL, {0}, 17, 51},
 }};
 
-static const KoshiOutput plot_output_4 = {42, 2, (const KoshiItem[]) {
+static const KoshiOutput plot_output_4 = {52, 2, (const KoshiItem[]) {
     {"value", KOSHI_F32, {0}, 18, 4},
-    {"mask", KOSHI_BOOL, {0}, 19, 43},
+    {"mask", KOSHI_BOOL, {0}, 19, 53},
 }};
 
-static const KoshiOutput report_output_2 = {44, 6, (const KoshiItem[]) {
-    {"magnitude", KOSHI_F64, {0}, -1, 45},
-    {"time_step", KOSHI_F64, {0}, -1, 46},
-    {"highest", KOSHI_F64, {0}, -1, 47},
-    {"gauges", KOSHI_STRING, {1, {8}}, -1, 48},
-    {"gauge_highest", KOSHI_F64, {1, {8}}, -1, 49},
-    {"gauge_arrival_minutes", KOSHI_F64, {1, {8}}, -1, 50},
+static void fill_sample_of_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){1.0 / m->band, 1.0, m->band, 0.016666666666666666}, 4 * sizeof *values);
+}
+
+// The terms of sample_of_arrival, which the runtime watches for underflow
+static const KoshiWatch sample_of_arrival_watch = {
+    7, 4, 9, 1, fill_sample_of_arrival_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {10, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {2, 1, 2, 3, 3}, {0, 1, 2, 0, 0}, {10, 1, 4, 5, 5}, {0, 1, 3, 0, 0},
+        {10, 1, 6, 7, 7},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 8, -1, 0, 4}},
+};
+
+static void fill_gauge_of_arrival_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.016666666666666666}, 1 * sizeof *values);
+}
+
+// The terms of gauge_of_arrival, which the runtime watches for underflow
+static const KoshiWatch gauge_of_arrival_watch = {
+    8, 1, 3, 1, fill_gauge_of_arrival_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {10, 1, 0, 1, 1},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 54}},
+};
+
+static const KoshiOutput report_output_2 = {55, 6, (const KoshiItem[]) {
+    {"magnitude", KOSHI_F64, {0}, -1, 56},
+    {"time_step", KOSHI_F64, {0}, -1, 57},
+    {"highest", KOSHI_F64, {0}, -1, 58},
+    {"gauges", KOSHI_STRING, {1, {8}}, -1, 59},
+    {"gauge_highest", KOSHI_F64, {1, {8}}, -1, 60},
+    {"gauge_arrival_minutes", KOSHI_F64, {1, {8}}, -1, 61},
 }};
 
 static void fill_sqrt_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -225,7 +490,10 @@ static void initial_h(KoshiState *m) {
     for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
         for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const double value = koshi_host_load(m->run, 0, 0, ix, iy, 0);
-            koshi_host_store(m->run, 1, 0, ix, iy, 0, value < -0.01 ? koshi_max(-value, 10.0) : 0.0);
+            const double largest = fabs(value < -0.01 ? koshi_max(-value, 10.0) : 0.0);
+            koshi_check(m->run, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 8 : 0);
+            const double value_2 = koshi_host_load(m->run, 0, 0, ix, iy, 0);
+            koshi_host_store(m->run, 1, 0, ix, iy, 0, value_2 < -0.01 ? koshi_max(-value_2, 10.0) : 0.0);
         }
     }
 }
@@ -260,6 +528,7 @@ static void initial_uplift(KoshiState *m) {
                 koshi_max_int(value, value_13));
             double sum = 0.0;
             int64_t fault = 0;
+            int64_t fault_2 = 0;
             for (int64_t row = 0; row < 23; row++) {
                 const int64_t product = 11 * row;
                 const double slip = faults_table[product + 8];
@@ -571,24 +840,47 @@ static void initial_uplift(KoshiState *m) {
                     value_38)), value_32);
                 const int64_t value_43 = koshi_max_int(value_41, koshi_max_int(value_4, test_10 ? 0 :
                     koshi_max_int(value_42, value_40)));
-                const int64_t next_2 = koshi_max_int(fault, koshi_max_int(value_29, value_43));
+                const int64_t value_44 = koshi_max_int(value_29, value_43);
+                const int64_t next_2 = koshi_max_int(fault, value_44);
+                const int64_t value_45 = koshi_max_int(value_2, koshi_max_int(value_16, test_3 ? 0 : value_2));
+                const int64_t value_46 = koshi_max_int(value_2, koshi_max_int(value_20, test_7 ? 0 : value_2));
+                const int64_t value_47 = koshi_max_int(koshi_max_int(value_4, test ? 0 : koshi_max_int(value_45,
+                    test_4 ? 0 : value_45)), koshi_max_int(value_4, test_5 ? 0 : koshi_max_int(value_46, test_4 ? 0 :
+                    value_46)));
+                const int64_t value_48 = koshi_max_int(value_2, koshi_max_int(value_16, test_9 ? 0 : value_2));
+                const int64_t value_49 = koshi_max_int(value_47, koshi_max_int(value_4, test_8 ? 0 :
+                    koshi_max_int(value_48, test_4 ? 0 : value_48)));
+                const int64_t value_50 = koshi_max_int(value_2, koshi_max_int(value_20, test_11 ? 0 : value_2));
+                const int64_t value_51 = koshi_max_int(value_49, koshi_max_int(value_4, test_10 ? 0 :
+                    koshi_max_int(value_50, test_4 ? 0 : value_50)));
+                const int64_t value_52 = koshi_max_int(koshi_max_int(value, koshi_max_int(value_30, test_13 ? 0 :
+                    value)), value_2);
+                const int64_t value_53 = koshi_max_int(koshi_max_int(value, koshi_max_int(value_30, test_16 ? 0 :
+                    value)), value_2);
+                const int64_t value_54 = koshi_max_int(koshi_max_int(value_4, test ? 0 : koshi_max_int(value_52,
+                    value)), koshi_max_int(value_4, test_5 ? 0 : koshi_max_int(value_53, value)));
+                const int64_t value_55 = koshi_max_int(koshi_max_int(value, koshi_max_int(value_37, test_18 ? 0 :
+                    value)), value_2);
+                const int64_t value_56 = koshi_max_int(value_54, koshi_max_int(value_4, test_8 ? 0 :
+                    koshi_max_int(value_55, value)));
+                const int64_t value_57 = koshi_max_int(koshi_max_int(value, koshi_max_int(value_37, test_20 ? 0 :
+                    value)), value_2);
+                const int64_t value_58 = koshi_max_int(value_56, koshi_max_int(value_4, test_10 ? 0 :
+                    koshi_max_int(value_57, value)));
+                const int64_t next_3 = koshi_max_int(fault_2, koshi_max_int(value_44, koshi_max_int(value_51,
+                    value_58)));
                 sum = next;
                 fault = next_2;
+                fault_2 = next_3;
             }
-            koshi_check(m->run, fault);
-            const double difference_3 = m->longitudes[1] - m->longitudes[0];
-            const double dx_2 = difference_3 / (double)koshi_to_int(round(m->cells_per_degree * difference_3));
-            const double x_2 = m->longitudes[0] + ((double)ix + 0.5) * dx_2;
-            const double difference_4 = m->latitudes[1] - m->latitudes[0];
-            const double dy_2 = difference_4 / (double)koshi_to_int(round(m->cells_per_degree * difference_4));
-            const double y_2 = m->latitudes[0] + ((double)iy + 0.5) * dy_2;
             double sum_2 = 0.0;
+            int64_t fault_3 = 0;
             for (int64_t row_2 = 0; row_2 < 23; row_2++) {
                 const int64_t product = 11 * row_2;
                 const double slip = faults_table[product + 8];
                 const double rake = faults_table[product + 7];
                 const double product_2 = rake * 0.017453292519943295;
-                const double fmod_value = fmod(x_2 - faults_table[product] + 180.0, 360.0);
+                const double fmod_value = fmod(x - faults_table[product] + 180.0, 360.0);
                 const double value_15 = faults_table[product + 1];
                 const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
                     cos(value_15 * 0.017453292519943295);
@@ -596,7 +888,7 @@ static void initial_uplift(KoshiState *m) {
                 const double strike = faults_table[product + 5];
                 const double product_4 = strike * 0.017453292519943295;
                 const double sin_value = sin(product_4);
-                const double offset_1 = 111194.92664455873 * (y_2 - value_15) / 1000.0;
+                const double offset_1 = 111194.92664455873 * (y - value_15) / 1000.0;
                 const double cos_value = cos(product_4);
                 const double length = faults_table[product + 3];
                 const double length_before = faults_table[product + 9] * length;
@@ -624,7 +916,10 @@ static void initial_uplift(KoshiState *m) {
                 const double d_bar = p * s - product_9;
                 const bool test_2 = p < 0.0;
                 const double sum_3 = product_5 + product_8;
-                const bool test_3 = c == 0.0;
+                const double difference_3 = r - p;
+                const double r_eta = test_2 ? sum_3 / difference_3 : r + p;
+                const bool test_3 = r_eta == 0.0;
+                const bool test_4 = c == 0.0;
                 const double product_10 = -0.5 * q;
                 const double sum_4 = r + d_bar;
                 const double ratio = 0.5 / c;
@@ -632,87 +927,86 @@ static void initial_uplift(KoshiState *m) {
                 if (test) {
                     choice_3 = 0.0;
                 } else {
-                    const double difference_5 = r - p;
-                    const double r_eta = test_2 ? sum_3 / difference_5 : r + p;
-                    const bool test_4 = r_eta == 0.0;
-                    const double q_eta = test_4 ? 0.0 : q / (r * r_eta);
+                    const double q_eta = test_3 ? 0.0 : q / (r * r_eta);
                     double i4;
-                    if (test_3) {
+                    if (test_4) {
                         i4 = product_10 / sum_4;
                     } else {
-                        i4 = ratio * (log(sum_4) - s * (test_4 ? -log(difference_5) : log(r_eta)));
+                        i4 = ratio * (log(sum_4) - s * (test_3 ? -log(difference_3) : log(r_eta)));
                     }
                     choice_3 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
                 }
-                const double difference_5 = p - width;
-                const double product_11 = difference_5 * difference_5;
+                const double difference_4 = p - width;
+                const double product_11 = difference_4 * difference_4;
                 const double r_2 = sqrt(product_5 + product_11 + product_8);
-                const bool test_4 = r_2 == 0.0;
-                const double d_bar_2 = difference_5 * s - product_9;
-                const bool test_5 = difference_5 < 0.0;
+                const bool test_5 = r_2 == 0.0;
+                const double d_bar_2 = difference_4 * s - product_9;
+                const bool test_6 = difference_4 < 0.0;
+                const double difference_5 = r_2 - difference_4;
+                const double r_eta_2 = test_6 ? sum_3 / difference_5 : r_2 + difference_4;
+                const bool test_7 = r_eta_2 == 0.0;
                 const double sum_5 = r_2 + d_bar_2;
                 double choice_4;
-                if (test_4) {
+                if (test_5) {
                     choice_4 = 0.0;
                 } else {
-                    const double difference_6 = r_2 - difference_5;
-                    const double r_eta = test_5 ? sum_3 / difference_6 : r_2 + difference_5;
-                    const bool test_6 = r_eta == 0.0;
-                    const double q_eta = test_6 ? 0.0 : q / (r_2 * r_eta);
+                    const double q_eta = test_7 ? 0.0 : q / (r_2 * r_eta_2);
                     double i4;
-                    if (test_3) {
+                    if (test_4) {
                         i4 = product_10 / sum_5;
                     } else {
-                        i4 = ratio * (log(sum_5) - s * (test_6 ? -log(difference_6) : log(r_eta)));
+                        i4 = ratio * (log(sum_5) - s * (test_7 ? -log(difference_5) : log(r_eta_2)));
                     }
                     choice_4 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
                 }
                 const double difference_6 = frame_0 - length;
                 const double product_12 = difference_6 * difference_6;
                 const double r_3 = sqrt(product_12 + product_7 + product_8);
-                const bool test_6 = r_3 == 0.0;
+                const bool test_8 = r_3 == 0.0;
                 const double sum_6 = product_12 + product_8;
+                const double difference_7 = r_3 - p;
+                const double r_eta_3 = test_2 ? sum_6 / difference_7 : r_3 + p;
+                const bool test_9 = r_eta_3 == 0.0;
                 const double sum_7 = r_3 + d_bar;
                 double choice_5;
-                if (test_6) {
+                if (test_8) {
                     choice_5 = 0.0;
                 } else {
-                    const double difference_7 = r_3 - p;
-                    const double r_eta = test_2 ? sum_6 / difference_7 : r_3 + p;
-                    const bool test_7 = r_eta == 0.0;
-                    const double q_eta = test_7 ? 0.0 : q / (r_3 * r_eta);
+                    const double q_eta = test_9 ? 0.0 : q / (r_3 * r_eta_3);
                     double i4;
-                    if (test_3) {
+                    if (test_4) {
                         i4 = product_10 / sum_7;
                     } else {
-                        i4 = ratio * (log(sum_7) - s * (test_7 ? -log(difference_7) : log(r_eta)));
+                        i4 = ratio * (log(sum_7) - s * (test_9 ? -log(difference_7) : log(r_eta_3)));
                     }
                     choice_5 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
                 }
                 const double r_4 = sqrt(product_12 + product_11 + product_8);
-                const bool test_7 = r_4 == 0.0;
+                const bool test_10 = r_4 == 0.0;
+                const double difference_8 = r_4 - difference_4;
+                const double r_eta_4 = test_6 ? sum_6 / difference_8 : r_4 + difference_4;
+                const bool test_11 = r_eta_4 == 0.0;
                 const double sum_8 = r_4 + d_bar_2;
                 double choice_6;
-                if (test_7) {
+                if (test_10) {
                     choice_6 = 0.0;
                 } else {
-                    const double difference_7 = r_4 - difference_5;
-                    const double r_eta = test_5 ? sum_6 / difference_7 : r_4 + difference_5;
-                    const bool test_8 = r_eta == 0.0;
-                    const double q_eta = test_8 ? 0.0 : q / (r_4 * r_eta);
+                    const double q_eta = test_11 ? 0.0 : q / (r_4 * r_eta_4);
                     double i4;
-                    if (test_3) {
+                    if (test_4) {
                         i4 = product_10 / sum_8;
                     } else {
-                        i4 = ratio * (log(sum_8) - s * (test_8 ? -log(difference_7) : log(r_eta)));
+                        i4 = ratio * (log(sum_8) - s * (test_11 ? -log(difference_8) : log(r_eta_4)));
                     }
                     choice_6 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
                 }
                 const double response_0 = choice_3 - choice_4 - choice_5 + choice_6;
-                const bool test_8 = frame_0 < 0.0;
+                const bool test_12 = frame_0 < 0.0;
                 const double sum_9 = product_7 + product_8;
-                const bool test_9 = q == 0.0;
-                const bool test_10 = frame_0 == 0.0;
+                const double r_xi = test_12 ? sum_9 / (r - frame_0) : r + frame_0;
+                const bool test_13 = r_xi == 0.0;
+                const bool test_14 = q == 0.0;
+                const bool test_15 = frame_0 == 0.0;
                 const double product_13 = -0.5 * frame_0 * s;
                 const double ratio_2 = 1.0 / c;
                 const double chi = sqrt(sum_3);
@@ -721,7 +1015,321 @@ static void initial_uplift(KoshiState *m) {
                 if (test) {
                     choice_7 = 0.0;
                 } else {
-                    const double r_xi = test_8 ? sum_9 / (r - frame_0) : r + frame_0;
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * p / (q * r));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_8;
+                        if (test_4) {
+                            choice_8 = product_13 / sum_4;
+                        } else {
+                            const double sum_11 = r + chi;
+                            choice_8 = ratio_2 * atan((p * sum_10 + chi * sum_11 * s) / (frame_0 * sum_11 * c));
+                        }
+                        i5 = choice_8;
+                    }
+                    const double ratio_3 = (d_bar * (test_13 ? 0.0 : q / (r * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_7 = -ratio_3;
+                }
+                const double sum_11 = product_11 + product_8;
+                const double r_xi_2 = test_12 ? sum_11 / (r_2 - frame_0) : r_2 + frame_0;
+                const bool test_16 = r_xi_2 == 0.0;
+                double choice_8;
+                if (test_5) {
+                    choice_8 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * difference_4 / (q * r_2));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_9;
+                        if (test_4) {
+                            choice_9 = product_13 / sum_5;
+                        } else {
+                            const double sum_12 = r_2 + chi;
+                            choice_9 = ratio_2 * atan((difference_4 * sum_10 + chi * sum_12 * s) / (frame_0 * sum_12 *
+                                c));
+                        }
+                        i5 = choice_9;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_16 ? 0.0 : q / (r_2 * r_xi_2)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_8 = -ratio_3;
+                }
+                const bool test_17 = difference_6 < 0.0;
+                const double r_xi_3 = test_17 ? sum_9 / (r_3 - difference_6) : r_3 + difference_6;
+                const bool test_18 = r_xi_3 == 0.0;
+                const bool test_19 = difference_6 == 0.0;
+                const double product_14 = -0.5 * difference_6 * s;
+                const double chi_2 = sqrt(sum_6);
+                const double sum_12 = chi_2 + product_9;
+                double choice_9;
+                if (test_8) {
+                    choice_9 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_6 * p / (q * r_3));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_10;
+                        if (test_4) {
+                            choice_10 = product_14 / sum_7;
+                        } else {
+                            const double sum_13 = r_3 + chi_2;
+                            choice_10 = ratio_2 * atan((p * sum_12 + chi_2 * sum_13 * s) / (difference_6 * sum_13 * c));
+                        }
+                        i5 = choice_10;
+                    }
+                    const double ratio_3 = (d_bar * (test_18 ? 0.0 : q / (r_3 * r_xi_3)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_9 = -ratio_3;
+                }
+                const double r_xi_4 = test_17 ? sum_11 / (r_4 - difference_6) : r_4 + difference_6;
+                const bool test_20 = r_xi_4 == 0.0;
+                double choice_10;
+                if (test_10) {
+                    choice_10 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_6 * difference_4 / (q * r_4));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_11;
+                        if (test_4) {
+                            choice_11 = product_14 / sum_8;
+                        } else {
+                            const double sum_13 = r_4 + chi_2;
+                            const double product_15 = ratio_2 *
+                                atan((difference_4 * sum_12 + chi_2 * sum_13 * s) / (difference_6 * sum_13 * c));
+                            choice_11 = product_15;
+                        }
+                        i5 = choice_11;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_20 ? 0.0 : q / (r_4 * r_xi_4)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_10 = -ratio_3;
+                }
+                const double response_1 = choice_7 - choice_8 - choice_9 + choice_10;
+                const double next = sum_2 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+                const int64_t value_16 = koshi_max_int(value_2, test_2 ? value_6 : value_5);
+                const int64_t value_17 = koshi_max_int(value_2, koshi_max_int(value_4, value_16));
+                const int64_t value_18 = koshi_max_int(value_16, test_3 ? 0 : value_17);
+                const int64_t choice_11 = test_4 ? value_7 : koshi_max_int(value_5, koshi_max_int(value_16,
+                    test_3 ? value_5 : value_16));
+                const int64_t value_19 = koshi_max_int(koshi_max_int(koshi_max_int(value_2, value_18),
+                    koshi_max_int(value_4, value_18)), choice_11);
+                const int64_t value_20 = koshi_max_int(value_2, test_6 ? value_6 : value_5);
+                const int64_t value_21 = koshi_max_int(value_2, koshi_max_int(value_4, value_20));
+                const int64_t value_22 = koshi_max_int(value_20, test_7 ? 0 : value_21);
+                const int64_t choice_12 = test_4 ? value_7 : koshi_max_int(value_5, koshi_max_int(value_20,
+                    test_7 ? value_5 : value_20));
+                const int64_t value_23 = koshi_max_int(koshi_max_int(koshi_max_int(value_2, value_22),
+                    koshi_max_int(value_4, value_22)), choice_12);
+                const int64_t value_24 = koshi_max_int(koshi_max_int(value_4, test ? 0 : value_19),
+                    koshi_max_int(value_4, test_5 ? 0 : value_23));
+                const int64_t value_25 = koshi_max_int(value_16, test_9 ? 0 : value_17);
+                const int64_t choice_13 = test_4 ? value_7 : koshi_max_int(value_5, koshi_max_int(value_16,
+                    test_9 ? value_5 : value_16));
+                const int64_t value_26 = koshi_max_int(koshi_max_int(koshi_max_int(value_2, value_25),
+                    koshi_max_int(value_4, value_25)), choice_13);
+                const int64_t value_27 = koshi_max_int(value_20, test_11 ? 0 : value_21);
+                const int64_t choice_14 = test_4 ? value_7 : koshi_max_int(value_5, koshi_max_int(value_20,
+                    test_11 ? value_5 : value_20));
+                const int64_t value_28 = koshi_max_int(koshi_max_int(koshi_max_int(value_2, value_27),
+                    koshi_max_int(value_4, value_27)), choice_14);
+                const int64_t value_29 = koshi_max_int(koshi_max_int(value_24, koshi_max_int(value_4, test_8 ? 0 :
+                    value_26)), koshi_max_int(value_4, test_10 ? 0 : value_28));
+                const int64_t value_30 = koshi_max_int(value, test_12 ? value_9 : value_8);
+                const int64_t value_31 = koshi_max_int(value_2, koshi_max_int(value_4, value_30));
+                const int64_t value_32 = koshi_max_int(value_2, test_14 ? 0 : value_11);
+                const int64_t value_33 = koshi_max_int(koshi_max_int(value_2, koshi_max_int(value_30, test_13 ? 0 :
+                    value_31)), value_32);
+                const int64_t choice_15 = test_4 ? value_12 : value_14;
+                const int64_t value_34 = koshi_max_int(value, test_15 ? 0 : choice_15);
+                const int64_t value_35 = koshi_max_int(koshi_max_int(value_2, koshi_max_int(value_30, test_16 ? 0 :
+                    value_31)), value_32);
+                const int64_t value_36 = koshi_max_int(koshi_max_int(value_4, test ? 0 : koshi_max_int(value_33,
+                    value_34)), koshi_max_int(value_4, test_5 ? 0 : koshi_max_int(value_35, value_34)));
+                const int64_t value_37 = koshi_max_int(value, test_17 ? value_9 : value_8);
+                const int64_t value_38 = koshi_max_int(value_2, koshi_max_int(value_4, value_37));
+                const int64_t value_39 = koshi_max_int(koshi_max_int(value_2, koshi_max_int(value_37, test_18 ? 0 :
+                    value_38)), value_32);
+                const int64_t value_40 = koshi_max_int(value, test_19 ? 0 : choice_15);
+                const int64_t value_41 = koshi_max_int(value_36, koshi_max_int(value_4, test_8 ? 0 :
+                    koshi_max_int(value_39, value_40)));
+                const int64_t value_42 = koshi_max_int(koshi_max_int(value_2, koshi_max_int(value_37, test_20 ? 0 :
+                    value_38)), value_32);
+                const int64_t value_43 = koshi_max_int(value_41, koshi_max_int(value_4, test_10 ? 0 :
+                    koshi_max_int(value_42, value_40)));
+                const int64_t next_2 = koshi_max_int(fault_3, koshi_max_int(value_29, value_43));
+                sum_2 = next;
+                fault_3 = next_2;
+            }
+            double sum_3 = 0.0;
+            for (int64_t row_3 = 0; row_3 < 23; row_3++) {
+                const int64_t product = 11 * row_3;
+                const double slip = faults_table[product + 8];
+                const double rake = faults_table[product + 7];
+                const double product_2 = rake * 0.017453292519943295;
+                const double fmod_value = fmod(x - faults_table[product] + 180.0, 360.0);
+                const double value_15 = faults_table[product + 1];
+                const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
+                    cos(value_15 * 0.017453292519943295);
+                const double offset_0 = 111194.92664455873 * product_3 / 1000.0;
+                const double strike = faults_table[product + 5];
+                const double product_4 = strike * 0.017453292519943295;
+                const double sin_value = sin(product_4);
+                const double offset_1 = 111194.92664455873 * (y - value_15) / 1000.0;
+                const double cos_value = cos(product_4);
+                const double length = faults_table[product + 3];
+                const double length_before = faults_table[product + 9] * length;
+                const double frame_0 = offset_0 * sin_value + offset_1 * cos_value + length_before;
+                const double product_5 = frame_0 * frame_0;
+                const double width = faults_table[product + 4];
+                const double width_below = (1.0 - faults_table[product + 10]) * width;
+                const double dip = faults_table[product + 6];
+                const double product_6 = dip * 0.017453292519943295;
+                const double cos_value_2 = cos(product_6);
+                const double frame_1 = offset_1 * sin_value - offset_0 * cos_value + width_below * cos_value_2;
+                const bool vertical = fabs(cos_value_2) < 1e-06;
+                const double c = vertical ? 0.0 : cos_value_2;
+                const double depth = faults_table[product + 2];
+                const double sin_value_2 = sin(product_6);
+                const double frame_2 = depth + width_below * sin_value_2;
+                const double s = vertical ? copysign(1.0, sin_value_2) : sin_value_2;
+                const double p = frame_1 * c + frame_2 * s;
+                const double product_7 = p * p;
+                const double q = frame_1 * s - frame_2 * c;
+                const double product_8 = q * q;
+                const double r = sqrt(product_5 + product_7 + product_8);
+                const bool test = r == 0.0;
+                const double product_9 = q * c;
+                const double d_bar = p * s - product_9;
+                const bool test_2 = p < 0.0;
+                const double sum_4 = product_5 + product_8;
+                const bool test_3 = c == 0.0;
+                const double product_10 = -0.5 * q;
+                const double sum_5 = r + d_bar;
+                const double ratio = 0.5 / c;
+                double choice_3;
+                if (test) {
+                    choice_3 = 0.0;
+                } else {
+                    const double difference_3 = r - p;
+                    const double r_eta = test_2 ? sum_4 / difference_3 : r + p;
+                    const bool test_4 = r_eta == 0.0;
+                    const double q_eta = test_4 ? 0.0 : q / (r * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_5;
+                    } else {
+                        i4 = ratio * (log(sum_5) - s * (test_4 ? -log(difference_3) : log(r_eta)));
+                    }
+                    choice_3 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_3 = p - width;
+                const double product_11 = difference_3 * difference_3;
+                const double r_2 = sqrt(product_5 + product_11 + product_8);
+                const bool test_4 = r_2 == 0.0;
+                const double d_bar_2 = difference_3 * s - product_9;
+                const bool test_5 = difference_3 < 0.0;
+                const double sum_6 = r_2 + d_bar_2;
+                double choice_4;
+                if (test_4) {
+                    choice_4 = 0.0;
+                } else {
+                    const double difference_4 = r_2 - difference_3;
+                    const double r_eta = test_5 ? sum_4 / difference_4 : r_2 + difference_3;
+                    const bool test_6 = r_eta == 0.0;
+                    const double q_eta = test_6 ? 0.0 : q / (r_2 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_6;
+                    } else {
+                        i4 = ratio * (log(sum_6) - s * (test_6 ? -log(difference_4) : log(r_eta)));
+                    }
+                    choice_4 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_4 = frame_0 - length;
+                const double product_12 = difference_4 * difference_4;
+                const double r_3 = sqrt(product_12 + product_7 + product_8);
+                const bool test_6 = r_3 == 0.0;
+                const double sum_7 = product_12 + product_8;
+                const double sum_8 = r_3 + d_bar;
+                double choice_5;
+                if (test_6) {
+                    choice_5 = 0.0;
+                } else {
+                    const double difference_5 = r_3 - p;
+                    const double r_eta = test_2 ? sum_7 / difference_5 : r_3 + p;
+                    const bool test_7 = r_eta == 0.0;
+                    const double q_eta = test_7 ? 0.0 : q / (r_3 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_8;
+                    } else {
+                        i4 = ratio * (log(sum_8) - s * (test_7 ? -log(difference_5) : log(r_eta)));
+                    }
+                    choice_5 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double r_4 = sqrt(product_12 + product_11 + product_8);
+                const bool test_7 = r_4 == 0.0;
+                const double sum_9 = r_4 + d_bar_2;
+                double choice_6;
+                if (test_7) {
+                    choice_6 = 0.0;
+                } else {
+                    const double difference_5 = r_4 - difference_3;
+                    const double r_eta = test_5 ? sum_7 / difference_5 : r_4 + difference_3;
+                    const bool test_8 = r_eta == 0.0;
+                    const double q_eta = test_8 ? 0.0 : q / (r_4 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_9;
+                    } else {
+                        i4 = ratio * (log(sum_9) - s * (test_8 ? -log(difference_5) : log(r_eta)));
+                    }
+                    choice_6 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double response_0 = choice_3 - choice_4 - choice_5 + choice_6;
+                const bool test_8 = frame_0 < 0.0;
+                const double sum_10 = product_7 + product_8;
+                const bool test_9 = q == 0.0;
+                const bool test_10 = frame_0 == 0.0;
+                const double product_13 = -0.5 * frame_0 * s;
+                const double ratio_2 = 1.0 / c;
+                const double chi = sqrt(sum_4);
+                const double sum_11 = chi + product_9;
+                double choice_7;
+                if (test) {
+                    choice_7 = 0.0;
+                } else {
+                    const double r_xi = test_8 ? sum_10 / (r - frame_0) : r + frame_0;
                     double theta;
                     if (test_9) {
                         theta = 0.0;
@@ -734,10 +1342,10 @@ static void initial_uplift(KoshiState *m) {
                     } else {
                         double choice_8;
                         if (test_3) {
-                            choice_8 = product_13 / sum_4;
+                            choice_8 = product_13 / sum_5;
                         } else {
-                            const double sum_11 = r + chi;
-                            choice_8 = ratio_2 * atan((p * sum_10 + chi * sum_11 * s) / (frame_0 * sum_11 * c));
+                            const double sum_12 = r + chi;
+                            choice_8 = ratio_2 * atan((p * sum_11 + chi * sum_12 * s) / (frame_0 * sum_12 * c));
                         }
                         i5 = choice_8;
                     }
@@ -745,17 +1353,17 @@ static void initial_uplift(KoshiState *m) {
                         c) / 6.283185307179586;
                     choice_7 = -ratio_3;
                 }
-                const double sum_11 = product_11 + product_8;
+                const double sum_12 = product_11 + product_8;
                 double choice_8;
                 if (test_4) {
                     choice_8 = 0.0;
                 } else {
-                    const double r_xi = test_8 ? sum_11 / (r_2 - frame_0) : r_2 + frame_0;
+                    const double r_xi = test_8 ? sum_12 / (r_2 - frame_0) : r_2 + frame_0;
                     double theta;
                     if (test_9) {
                         theta = 0.0;
                     } else {
-                        theta = atan(frame_0 * difference_5 / (q * r_2));
+                        theta = atan(frame_0 * difference_3 / (q * r_2));
                     }
                     double i5;
                     if (test_10) {
@@ -763,10 +1371,10 @@ static void initial_uplift(KoshiState *m) {
                     } else {
                         double choice_9;
                         if (test_3) {
-                            choice_9 = product_13 / sum_5;
+                            choice_9 = product_13 / sum_6;
                         } else {
-                            const double sum_12 = r_2 + chi;
-                            choice_9 = ratio_2 * atan((difference_5 * sum_10 + chi * sum_12 * s) / (frame_0 * sum_12 *
+                            const double sum_13 = r_2 + chi;
+                            choice_9 = ratio_2 * atan((difference_3 * sum_11 + chi * sum_13 * s) / (frame_0 * sum_13 *
                                 c));
                         }
                         i5 = choice_9;
@@ -775,21 +1383,21 @@ static void initial_uplift(KoshiState *m) {
                         c) / 6.283185307179586;
                     choice_8 = -ratio_3;
                 }
-                const bool test_11 = difference_6 < 0.0;
-                const bool test_12 = difference_6 == 0.0;
-                const double product_14 = -0.5 * difference_6 * s;
-                const double chi_2 = sqrt(sum_6);
-                const double sum_12 = chi_2 + product_9;
+                const bool test_11 = difference_4 < 0.0;
+                const bool test_12 = difference_4 == 0.0;
+                const double product_14 = -0.5 * difference_4 * s;
+                const double chi_2 = sqrt(sum_7);
+                const double sum_13 = chi_2 + product_9;
                 double choice_9;
                 if (test_6) {
                     choice_9 = 0.0;
                 } else {
-                    const double r_xi = test_11 ? sum_9 / (r_3 - difference_6) : r_3 + difference_6;
+                    const double r_xi = test_11 ? sum_10 / (r_3 - difference_4) : r_3 + difference_4;
                     double theta;
                     if (test_9) {
                         theta = 0.0;
                     } else {
-                        theta = atan(difference_6 * p / (q * r_3));
+                        theta = atan(difference_4 * p / (q * r_3));
                     }
                     double i5;
                     if (test_12) {
@@ -797,10 +1405,10 @@ static void initial_uplift(KoshiState *m) {
                     } else {
                         double choice_10;
                         if (test_3) {
-                            choice_10 = product_14 / sum_7;
+                            choice_10 = product_14 / sum_8;
                         } else {
-                            const double sum_13 = r_3 + chi_2;
-                            choice_10 = ratio_2 * atan((p * sum_12 + chi_2 * sum_13 * s) / (difference_6 * sum_13 * c));
+                            const double sum_14 = r_3 + chi_2;
+                            choice_10 = ratio_2 * atan((p * sum_13 + chi_2 * sum_14 * s) / (difference_4 * sum_14 * c));
                         }
                         i5 = choice_10;
                     }
@@ -812,7 +1420,611 @@ static void initial_uplift(KoshiState *m) {
                 if (test_7) {
                     choice_10 = 0.0;
                 } else {
-                    const double r_xi = test_11 ? sum_11 / (r_4 - difference_6) : r_4 + difference_6;
+                    const double r_xi = test_11 ? sum_12 / (r_4 - difference_4) : r_4 + difference_4;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_4 * difference_3 / (q * r_4));
+                    }
+                    double i5;
+                    if (test_12) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_11;
+                        if (test_3) {
+                            choice_11 = product_14 / sum_9;
+                        } else {
+                            const double sum_14 = r_4 + chi_2;
+                            const double product_15 = ratio_2 *
+                                atan((difference_3 * sum_13 + chi_2 * sum_14 * s) / (difference_4 * sum_14 * c));
+                            choice_11 = product_15;
+                        }
+                        i5 = choice_11;
+                    }
+                    const double ratio_3 = (d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_4 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_10 = -ratio_3;
+                }
+                const double response_1 = choice_7 - choice_8 - choice_9 + choice_10;
+                sum_3 = sum_3 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+            }
+            const double largest = fabs(sum_3);
+            koshi_check(m->run, koshi_max_int(fault_2, koshi_max_int(fault_3, largest >= 3.4028235677973366e+38 ?
+                fault_3 : 0)));
+            const double difference_3 = m->longitudes[1] - m->longitudes[0];
+            const double round_value_3 = round(m->cells_per_degree * difference_3);
+            const double dx_2 = difference_3 / (double)koshi_to_int(round_value_3);
+            const double x_2 = m->longitudes[0] + ((double)ix + 0.5) * dx_2;
+            const double difference_4 = m->latitudes[1] - m->latitudes[0];
+            const double round_value_4 = round(m->cells_per_degree * difference_4);
+            const double dy_2 = difference_4 / (double)koshi_to_int(round_value_4);
+            const double y_2 = m->latitudes[0] + ((double)iy + 0.5) * dy_2;
+            const int64_t choice_3 = fabs(round_value_3) < 9.223372036854776e+18 ? 0 : 3;
+            const int64_t choice_4 = fabs(round_value_4) < 9.223372036854776e+18 ? 0 : 3;
+            const int64_t value_15 = koshi_max_int(choice_3, choice_4);
+            const int64_t value_16 = koshi_max_int(choice_4, choice_3);
+            const int64_t value_17 = koshi_max_int(value_15, value_16);
+            const int64_t value_18 = koshi_max_int(value_17, value_16);
+            const int64_t value_19 = koshi_max_int(value_18, value_16);
+            const int64_t value_20 = koshi_max_int(value_17, value_19);
+            const int64_t value_21 = koshi_max_int(value_16, value_19);
+            const int64_t value_22 = koshi_max_int(value_18, value_15);
+            const int64_t value_23 = koshi_max_int(value_16, value_22);
+            const int64_t value_24 = koshi_max_int(value_16, value_18);
+            const int64_t value_25 = koshi_max_int(value_17, value_24);
+            const int64_t value_26 = koshi_max_int(value_15, value_19);
+            const int64_t value_27 = koshi_max_int(value_18, value_17);
+            const int64_t value_28 = koshi_max_int(koshi_max_int(value_24, koshi_max_int(value_17, value_27)),
+                koshi_max_int(value_15, value_27));
+            double sum_4 = 0.0;
+            int64_t fault_4 = 0;
+            for (int64_t row_4 = 0; row_4 < 23; row_4++) {
+                const int64_t product = 11 * row_4;
+                const double slip = faults_table[product + 8];
+                const double rake = faults_table[product + 7];
+                const double product_2 = rake * 0.017453292519943295;
+                const double fmod_value = fmod(x_2 - faults_table[product] + 180.0, 360.0);
+                const double value_29 = faults_table[product + 1];
+                const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
+                    cos(value_29 * 0.017453292519943295);
+                const double offset_0 = 111194.92664455873 * product_3 / 1000.0;
+                const double strike = faults_table[product + 5];
+                const double product_4 = strike * 0.017453292519943295;
+                const double sin_value = sin(product_4);
+                const double offset_1 = 111194.92664455873 * (y_2 - value_29) / 1000.0;
+                const double cos_value = cos(product_4);
+                const double length = faults_table[product + 3];
+                const double length_before = faults_table[product + 9] * length;
+                const double frame_0 = offset_0 * sin_value + offset_1 * cos_value + length_before;
+                const double product_5 = frame_0 * frame_0;
+                const double width = faults_table[product + 4];
+                const double width_below = (1.0 - faults_table[product + 10]) * width;
+                const double dip = faults_table[product + 6];
+                const double product_6 = dip * 0.017453292519943295;
+                const double cos_value_2 = cos(product_6);
+                const double frame_1 = offset_1 * sin_value - offset_0 * cos_value + width_below * cos_value_2;
+                const bool vertical = fabs(cos_value_2) < 1e-06;
+                const double c = vertical ? 0.0 : cos_value_2;
+                const double depth = faults_table[product + 2];
+                const double sin_value_2 = sin(product_6);
+                const double frame_2 = depth + width_below * sin_value_2;
+                const double s = vertical ? copysign(1.0, sin_value_2) : sin_value_2;
+                const double p = frame_1 * c + frame_2 * s;
+                const double product_7 = p * p;
+                const double q = frame_1 * s - frame_2 * c;
+                const double product_8 = q * q;
+                const double r = sqrt(product_5 + product_7 + product_8);
+                const bool test = r == 0.0;
+                const double product_9 = q * c;
+                const double d_bar = p * s - product_9;
+                const bool test_2 = p < 0.0;
+                const double sum_5 = product_5 + product_8;
+                const double difference_5 = r - p;
+                const double r_eta = test_2 ? sum_5 / difference_5 : r + p;
+                const bool test_3 = r_eta == 0.0;
+                const bool test_4 = c == 0.0;
+                const double product_10 = -0.5 * q;
+                const double sum_6 = r + d_bar;
+                const double ratio = 0.5 / c;
+                double choice_5;
+                if (test) {
+                    choice_5 = 0.0;
+                } else {
+                    const double q_eta = test_3 ? 0.0 : q / (r * r_eta);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_6;
+                    } else {
+                        i4 = ratio * (log(sum_6) - s * (test_3 ? -log(difference_5) : log(r_eta)));
+                    }
+                    choice_5 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_6 = p - width;
+                const double product_11 = difference_6 * difference_6;
+                const double r_2 = sqrt(product_5 + product_11 + product_8);
+                const bool test_5 = r_2 == 0.0;
+                const double d_bar_2 = difference_6 * s - product_9;
+                const bool test_6 = difference_6 < 0.0;
+                const double difference_7 = r_2 - difference_6;
+                const double r_eta_2 = test_6 ? sum_5 / difference_7 : r_2 + difference_6;
+                const bool test_7 = r_eta_2 == 0.0;
+                const double sum_7 = r_2 + d_bar_2;
+                double choice_6;
+                if (test_5) {
+                    choice_6 = 0.0;
+                } else {
+                    const double q_eta = test_7 ? 0.0 : q / (r_2 * r_eta_2);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_7;
+                    } else {
+                        i4 = ratio * (log(sum_7) - s * (test_7 ? -log(difference_7) : log(r_eta_2)));
+                    }
+                    choice_6 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_8 = frame_0 - length;
+                const double product_12 = difference_8 * difference_8;
+                const double r_3 = sqrt(product_12 + product_7 + product_8);
+                const bool test_8 = r_3 == 0.0;
+                const double sum_8 = product_12 + product_8;
+                const double difference_9 = r_3 - p;
+                const double r_eta_3 = test_2 ? sum_8 / difference_9 : r_3 + p;
+                const bool test_9 = r_eta_3 == 0.0;
+                const double sum_9 = r_3 + d_bar;
+                double choice_7;
+                if (test_8) {
+                    choice_7 = 0.0;
+                } else {
+                    const double q_eta = test_9 ? 0.0 : q / (r_3 * r_eta_3);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_9;
+                    } else {
+                        i4 = ratio * (log(sum_9) - s * (test_9 ? -log(difference_9) : log(r_eta_3)));
+                    }
+                    choice_7 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double r_4 = sqrt(product_12 + product_11 + product_8);
+                const bool test_10 = r_4 == 0.0;
+                const double difference_10 = r_4 - difference_6;
+                const double r_eta_4 = test_6 ? sum_8 / difference_10 : r_4 + difference_6;
+                const bool test_11 = r_eta_4 == 0.0;
+                const double sum_10 = r_4 + d_bar_2;
+                double choice_8;
+                if (test_10) {
+                    choice_8 = 0.0;
+                } else {
+                    const double q_eta = test_11 ? 0.0 : q / (r_4 * r_eta_4);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_10;
+                    } else {
+                        i4 = ratio * (log(sum_10) - s * (test_11 ? -log(difference_10) : log(r_eta_4)));
+                    }
+                    choice_8 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double response_0 = choice_5 - choice_6 - choice_7 + choice_8;
+                const bool test_12 = frame_0 < 0.0;
+                const double sum_11 = product_7 + product_8;
+                const double r_xi = test_12 ? sum_11 / (r - frame_0) : r + frame_0;
+                const bool test_13 = r_xi == 0.0;
+                const bool test_14 = q == 0.0;
+                const bool test_15 = frame_0 == 0.0;
+                const double product_13 = -0.5 * frame_0 * s;
+                const double ratio_2 = 1.0 / c;
+                const double chi = sqrt(sum_5);
+                const double sum_12 = chi + product_9;
+                double choice_9;
+                if (test) {
+                    choice_9 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * p / (q * r));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_10;
+                        if (test_4) {
+                            choice_10 = product_13 / sum_6;
+                        } else {
+                            const double sum_13 = r + chi;
+                            choice_10 = ratio_2 * atan((p * sum_12 + chi * sum_13 * s) / (frame_0 * sum_13 * c));
+                        }
+                        i5 = choice_10;
+                    }
+                    const double ratio_3 = (d_bar * (test_13 ? 0.0 : q / (r * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_9 = -ratio_3;
+                }
+                const double sum_13 = product_11 + product_8;
+                const double r_xi_2 = test_12 ? sum_13 / (r_2 - frame_0) : r_2 + frame_0;
+                const bool test_16 = r_xi_2 == 0.0;
+                double choice_10;
+                if (test_5) {
+                    choice_10 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * difference_6 / (q * r_2));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_11;
+                        if (test_4) {
+                            choice_11 = product_13 / sum_7;
+                        } else {
+                            const double sum_14 = r_2 + chi;
+                            choice_11 = ratio_2 * atan((difference_6 * sum_12 + chi * sum_14 * s) / (frame_0 * sum_14 *
+                                c));
+                        }
+                        i5 = choice_11;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_16 ? 0.0 : q / (r_2 * r_xi_2)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_10 = -ratio_3;
+                }
+                const bool test_17 = difference_8 < 0.0;
+                const double r_xi_3 = test_17 ? sum_11 / (r_3 - difference_8) : r_3 + difference_8;
+                const bool test_18 = r_xi_3 == 0.0;
+                const bool test_19 = difference_8 == 0.0;
+                const double product_14 = -0.5 * difference_8 * s;
+                const double chi_2 = sqrt(sum_8);
+                const double sum_14 = chi_2 + product_9;
+                double choice_11;
+                if (test_8) {
+                    choice_11 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_8 * p / (q * r_3));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_12;
+                        if (test_4) {
+                            choice_12 = product_14 / sum_9;
+                        } else {
+                            const double sum_15 = r_3 + chi_2;
+                            choice_12 = ratio_2 * atan((p * sum_14 + chi_2 * sum_15 * s) / (difference_8 * sum_15 * c));
+                        }
+                        i5 = choice_12;
+                    }
+                    const double ratio_3 = (d_bar * (test_18 ? 0.0 : q / (r_3 * r_xi_3)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_11 = -ratio_3;
+                }
+                const double r_xi_4 = test_17 ? sum_13 / (r_4 - difference_8) : r_4 + difference_8;
+                const bool test_20 = r_xi_4 == 0.0;
+                double choice_12;
+                if (test_10) {
+                    choice_12 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_8 * difference_6 / (q * r_4));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_13;
+                        if (test_4) {
+                            choice_13 = product_14 / sum_10;
+                        } else {
+                            const double sum_15 = r_4 + chi_2;
+                            const double product_15 = ratio_2 *
+                                atan((difference_6 * sum_14 + chi_2 * sum_15 * s) / (difference_8 * sum_15 * c));
+                            choice_13 = product_15;
+                        }
+                        i5 = choice_13;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_20 ? 0.0 : q / (r_4 * r_xi_4)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_12 = -ratio_3;
+                }
+                const double response_1 = choice_9 - choice_10 - choice_11 + choice_12;
+                const double next = sum_4 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+                const int64_t value_30 = koshi_max_int(value_16, test_2 ? value_20 : value_19);
+                const int64_t value_31 = koshi_max_int(value_16, koshi_max_int(value_18, value_30));
+                const int64_t value_32 = koshi_max_int(value_30, test_3 ? 0 : value_31);
+                const int64_t choice_13 = test_4 ? value_21 : koshi_max_int(value_19, koshi_max_int(value_30,
+                    test_3 ? value_19 : value_30));
+                const int64_t value_33 = koshi_max_int(koshi_max_int(koshi_max_int(value_16, value_32),
+                    koshi_max_int(value_18, value_32)), choice_13);
+                const int64_t value_34 = koshi_max_int(value_16, test_6 ? value_20 : value_19);
+                const int64_t value_35 = koshi_max_int(value_16, koshi_max_int(value_18, value_34));
+                const int64_t value_36 = koshi_max_int(value_34, test_7 ? 0 : value_35);
+                const int64_t choice_14 = test_4 ? value_21 : koshi_max_int(value_19, koshi_max_int(value_34,
+                    test_7 ? value_19 : value_34));
+                const int64_t value_37 = koshi_max_int(koshi_max_int(koshi_max_int(value_16, value_36),
+                    koshi_max_int(value_18, value_36)), choice_14);
+                const int64_t value_38 = koshi_max_int(koshi_max_int(value_18, test ? 0 : value_33),
+                    koshi_max_int(value_18, test_5 ? 0 : value_37));
+                const int64_t value_39 = koshi_max_int(value_30, test_9 ? 0 : value_31);
+                const int64_t choice_15 = test_4 ? value_21 : koshi_max_int(value_19, koshi_max_int(value_30,
+                    test_9 ? value_19 : value_30));
+                const int64_t value_40 = koshi_max_int(koshi_max_int(koshi_max_int(value_16, value_39),
+                    koshi_max_int(value_18, value_39)), choice_15);
+                const int64_t value_41 = koshi_max_int(value_34, test_11 ? 0 : value_35);
+                const int64_t choice_16 = test_4 ? value_21 : koshi_max_int(value_19, koshi_max_int(value_34,
+                    test_11 ? value_19 : value_34));
+                const int64_t value_42 = koshi_max_int(koshi_max_int(koshi_max_int(value_16, value_41),
+                    koshi_max_int(value_18, value_41)), choice_16);
+                const int64_t value_43 = koshi_max_int(koshi_max_int(value_38, koshi_max_int(value_18, test_8 ? 0 :
+                    value_40)), koshi_max_int(value_18, test_10 ? 0 : value_42));
+                const int64_t value_44 = koshi_max_int(value_15, test_12 ? value_23 : value_22);
+                const int64_t value_45 = koshi_max_int(value_16, koshi_max_int(value_18, value_44));
+                const int64_t value_46 = koshi_max_int(value_16, test_14 ? 0 : value_25);
+                const int64_t value_47 = koshi_max_int(koshi_max_int(value_16, koshi_max_int(value_44, test_13 ? 0 :
+                    value_45)), value_46);
+                const int64_t choice_17 = test_4 ? value_26 : value_28;
+                const int64_t value_48 = koshi_max_int(value_15, test_15 ? 0 : choice_17);
+                const int64_t value_49 = koshi_max_int(koshi_max_int(value_16, koshi_max_int(value_44, test_16 ? 0 :
+                    value_45)), value_46);
+                const int64_t value_50 = koshi_max_int(koshi_max_int(value_18, test ? 0 : koshi_max_int(value_47,
+                    value_48)), koshi_max_int(value_18, test_5 ? 0 : koshi_max_int(value_49, value_48)));
+                const int64_t value_51 = koshi_max_int(value_15, test_17 ? value_23 : value_22);
+                const int64_t value_52 = koshi_max_int(value_16, koshi_max_int(value_18, value_51));
+                const int64_t value_53 = koshi_max_int(koshi_max_int(value_16, koshi_max_int(value_51, test_18 ? 0 :
+                    value_52)), value_46);
+                const int64_t value_54 = koshi_max_int(value_15, test_19 ? 0 : choice_17);
+                const int64_t value_55 = koshi_max_int(value_50, koshi_max_int(value_18, test_8 ? 0 :
+                    koshi_max_int(value_53, value_54)));
+                const int64_t value_56 = koshi_max_int(koshi_max_int(value_16, koshi_max_int(value_51, test_20 ? 0 :
+                    value_52)), value_46);
+                const int64_t value_57 = koshi_max_int(value_55, koshi_max_int(value_18, test_10 ? 0 :
+                    koshi_max_int(value_56, value_54)));
+                const int64_t next_2 = koshi_max_int(fault_4, koshi_max_int(value_43, value_57));
+                sum_4 = next;
+                fault_4 = next_2;
+            }
+            double sum_5 = 0.0;
+            for (int64_t row_5 = 0; row_5 < 23; row_5++) {
+                const int64_t product = 11 * row_5;
+                const double slip = faults_table[product + 8];
+                const double rake = faults_table[product + 7];
+                const double product_2 = rake * 0.017453292519943295;
+                const double fmod_value = fmod(x_2 - faults_table[product] + 180.0, 360.0);
+                const double value_29 = faults_table[product + 1];
+                const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
+                    cos(value_29 * 0.017453292519943295);
+                const double offset_0 = 111194.92664455873 * product_3 / 1000.0;
+                const double strike = faults_table[product + 5];
+                const double product_4 = strike * 0.017453292519943295;
+                const double sin_value = sin(product_4);
+                const double offset_1 = 111194.92664455873 * (y_2 - value_29) / 1000.0;
+                const double cos_value = cos(product_4);
+                const double length = faults_table[product + 3];
+                const double length_before = faults_table[product + 9] * length;
+                const double frame_0 = offset_0 * sin_value + offset_1 * cos_value + length_before;
+                const double product_5 = frame_0 * frame_0;
+                const double width = faults_table[product + 4];
+                const double width_below = (1.0 - faults_table[product + 10]) * width;
+                const double dip = faults_table[product + 6];
+                const double product_6 = dip * 0.017453292519943295;
+                const double cos_value_2 = cos(product_6);
+                const double frame_1 = offset_1 * sin_value - offset_0 * cos_value + width_below * cos_value_2;
+                const bool vertical = fabs(cos_value_2) < 1e-06;
+                const double c = vertical ? 0.0 : cos_value_2;
+                const double depth = faults_table[product + 2];
+                const double sin_value_2 = sin(product_6);
+                const double frame_2 = depth + width_below * sin_value_2;
+                const double s = vertical ? copysign(1.0, sin_value_2) : sin_value_2;
+                const double p = frame_1 * c + frame_2 * s;
+                const double product_7 = p * p;
+                const double q = frame_1 * s - frame_2 * c;
+                const double product_8 = q * q;
+                const double r = sqrt(product_5 + product_7 + product_8);
+                const bool test = r == 0.0;
+                const double product_9 = q * c;
+                const double d_bar = p * s - product_9;
+                const bool test_2 = p < 0.0;
+                const double sum_6 = product_5 + product_8;
+                const bool test_3 = c == 0.0;
+                const double product_10 = -0.5 * q;
+                const double sum_7 = r + d_bar;
+                const double ratio = 0.5 / c;
+                double choice_5;
+                if (test) {
+                    choice_5 = 0.0;
+                } else {
+                    const double difference_5 = r - p;
+                    const double r_eta = test_2 ? sum_6 / difference_5 : r + p;
+                    const bool test_4 = r_eta == 0.0;
+                    const double q_eta = test_4 ? 0.0 : q / (r * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_7;
+                    } else {
+                        i4 = ratio * (log(sum_7) - s * (test_4 ? -log(difference_5) : log(r_eta)));
+                    }
+                    choice_5 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_5 = p - width;
+                const double product_11 = difference_5 * difference_5;
+                const double r_2 = sqrt(product_5 + product_11 + product_8);
+                const bool test_4 = r_2 == 0.0;
+                const double d_bar_2 = difference_5 * s - product_9;
+                const bool test_5 = difference_5 < 0.0;
+                const double sum_8 = r_2 + d_bar_2;
+                double choice_6;
+                if (test_4) {
+                    choice_6 = 0.0;
+                } else {
+                    const double difference_6 = r_2 - difference_5;
+                    const double r_eta = test_5 ? sum_6 / difference_6 : r_2 + difference_5;
+                    const bool test_6 = r_eta == 0.0;
+                    const double q_eta = test_6 ? 0.0 : q / (r_2 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_8;
+                    } else {
+                        i4 = ratio * (log(sum_8) - s * (test_6 ? -log(difference_6) : log(r_eta)));
+                    }
+                    choice_6 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_6 = frame_0 - length;
+                const double product_12 = difference_6 * difference_6;
+                const double r_3 = sqrt(product_12 + product_7 + product_8);
+                const bool test_6 = r_3 == 0.0;
+                const double sum_9 = product_12 + product_8;
+                const double sum_10 = r_3 + d_bar;
+                double choice_7;
+                if (test_6) {
+                    choice_7 = 0.0;
+                } else {
+                    const double difference_7 = r_3 - p;
+                    const double r_eta = test_2 ? sum_9 / difference_7 : r_3 + p;
+                    const bool test_7 = r_eta == 0.0;
+                    const double q_eta = test_7 ? 0.0 : q / (r_3 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_10;
+                    } else {
+                        i4 = ratio * (log(sum_10) - s * (test_7 ? -log(difference_7) : log(r_eta)));
+                    }
+                    choice_7 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double r_4 = sqrt(product_12 + product_11 + product_8);
+                const bool test_7 = r_4 == 0.0;
+                const double sum_11 = r_4 + d_bar_2;
+                double choice_8;
+                if (test_7) {
+                    choice_8 = 0.0;
+                } else {
+                    const double difference_7 = r_4 - difference_5;
+                    const double r_eta = test_5 ? sum_9 / difference_7 : r_4 + difference_5;
+                    const bool test_8 = r_eta == 0.0;
+                    const double q_eta = test_8 ? 0.0 : q / (r_4 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_11;
+                    } else {
+                        i4 = ratio * (log(sum_11) - s * (test_8 ? -log(difference_7) : log(r_eta)));
+                    }
+                    choice_8 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double response_0 = choice_5 - choice_6 - choice_7 + choice_8;
+                const bool test_8 = frame_0 < 0.0;
+                const double sum_12 = product_7 + product_8;
+                const bool test_9 = q == 0.0;
+                const bool test_10 = frame_0 == 0.0;
+                const double product_13 = -0.5 * frame_0 * s;
+                const double ratio_2 = 1.0 / c;
+                const double chi = sqrt(sum_6);
+                const double sum_13 = chi + product_9;
+                double choice_9;
+                if (test) {
+                    choice_9 = 0.0;
+                } else {
+                    const double r_xi = test_8 ? sum_12 / (r - frame_0) : r + frame_0;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * p / (q * r));
+                    }
+                    double i5;
+                    if (test_10) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_10;
+                        if (test_3) {
+                            choice_10 = product_13 / sum_7;
+                        } else {
+                            const double sum_14 = r + chi;
+                            choice_10 = ratio_2 * atan((p * sum_13 + chi * sum_14 * s) / (frame_0 * sum_14 * c));
+                        }
+                        i5 = choice_10;
+                    }
+                    const double ratio_3 = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_9 = -ratio_3;
+                }
+                const double sum_14 = product_11 + product_8;
+                double choice_10;
+                if (test_4) {
+                    choice_10 = 0.0;
+                } else {
+                    const double r_xi = test_8 ? sum_14 / (r_2 - frame_0) : r_2 + frame_0;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * difference_5 / (q * r_2));
+                    }
+                    double i5;
+                    if (test_10) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_11;
+                        if (test_3) {
+                            choice_11 = product_13 / sum_8;
+                        } else {
+                            const double sum_15 = r_2 + chi;
+                            choice_11 = ratio_2 * atan((difference_5 * sum_13 + chi * sum_15 * s) / (frame_0 * sum_15 *
+                                c));
+                        }
+                        i5 = choice_11;
+                    }
+                    const double ratio_3 = (d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_2 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_10 = -ratio_3;
+                }
+                const bool test_11 = difference_6 < 0.0;
+                const bool test_12 = difference_6 == 0.0;
+                const double product_14 = -0.5 * difference_6 * s;
+                const double chi_2 = sqrt(sum_9);
+                const double sum_15 = chi_2 + product_9;
+                double choice_11;
+                if (test_6) {
+                    choice_11 = 0.0;
+                } else {
+                    const double r_xi = test_11 ? sum_12 / (r_3 - difference_6) : r_3 + difference_6;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_6 * p / (q * r_3));
+                    }
+                    double i5;
+                    if (test_12) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_12;
+                        if (test_3) {
+                            choice_12 = product_14 / sum_10;
+                        } else {
+                            const double sum_16 = r_3 + chi_2;
+                            choice_12 = ratio_2 * atan((p * sum_15 + chi_2 * sum_16 * s) / (difference_6 * sum_16 * c));
+                        }
+                        i5 = choice_12;
+                    }
+                    const double ratio_3 = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r_3 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_11 = -ratio_3;
+                }
+                double choice_12;
+                if (test_7) {
+                    choice_12 = 0.0;
+                } else {
+                    const double r_xi = test_11 ? sum_14 / (r_4 - difference_6) : r_4 + difference_6;
                     double theta;
                     if (test_9) {
                         theta = 0.0;
@@ -823,25 +2035,639 @@ static void initial_uplift(KoshiState *m) {
                     if (test_12) {
                         i5 = 0.0;
                     } else {
-                        double choice_11;
+                        double choice_13;
                         if (test_3) {
-                            choice_11 = product_14 / sum_8;
+                            choice_13 = product_14 / sum_11;
                         } else {
-                            const double sum_13 = r_4 + chi_2;
+                            const double sum_16 = r_4 + chi_2;
                             const double product_15 = ratio_2 *
-                                atan((difference_5 * sum_12 + chi_2 * sum_13 * s) / (difference_6 * sum_13 * c));
-                            choice_11 = product_15;
+                                atan((difference_5 * sum_15 + chi_2 * sum_16 * s) / (difference_6 * sum_16 * c));
+                            choice_13 = product_15;
                         }
-                        i5 = choice_11;
+                        i5 = choice_13;
                     }
                     const double ratio_3 = (d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_4 * r_xi)) + theta * s - i5 * s *
                         c) / 6.283185307179586;
-                    choice_10 = -ratio_3;
+                    choice_12 = -ratio_3;
                 }
-                const double response_1 = choice_7 - choice_8 - choice_9 + choice_10;
-                sum_2 = sum_2 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+                const double response_1 = choice_9 - choice_10 - choice_11 + choice_12;
+                sum_5 = sum_5 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
             }
-            koshi_host_store(m->run, 2, 0, ix, iy, 0, sum_2);
+            const double largest_2 = fabs(sum_5);
+            const int64_t value_29 = koshi_max_int(fault_4, largest_2 >= 3.4028235677973366e+38 &&
+                largest_2 < (double)INFINITY ? 9 : 0);
+            koshi_check(m->run, value_29);
+            const double difference_5 = m->longitudes[1] - m->longitudes[0];
+            const double round_value_5 = round(m->cells_per_degree * difference_5);
+            const double dx_3 = difference_5 / (double)koshi_to_int(round_value_5);
+            const double x_3 = m->longitudes[0] + ((double)ix + 0.5) * dx_3;
+            const double difference_6 = m->latitudes[1] - m->latitudes[0];
+            const double round_value_6 = round(m->cells_per_degree * difference_6);
+            const double dy_3 = difference_6 / (double)koshi_to_int(round_value_6);
+            const double y_3 = m->latitudes[0] + ((double)iy + 0.5) * dy_3;
+            const int64_t choice_5 = fabs(round_value_5) < 9.223372036854776e+18 ? 0 : 3;
+            const int64_t choice_6 = fabs(round_value_6) < 9.223372036854776e+18 ? 0 : 3;
+            const int64_t value_30 = koshi_max_int(choice_5, choice_6);
+            const int64_t value_31 = koshi_max_int(choice_6, choice_5);
+            const int64_t value_32 = koshi_max_int(value_30, value_31);
+            const int64_t value_33 = koshi_max_int(value_32, value_31);
+            const int64_t value_34 = koshi_max_int(value_33, value_31);
+            const int64_t value_35 = koshi_max_int(value_32, value_34);
+            const int64_t value_36 = koshi_max_int(value_31, value_34);
+            const int64_t value_37 = koshi_max_int(value_33, value_30);
+            const int64_t value_38 = koshi_max_int(value_31, value_37);
+            const int64_t value_39 = koshi_max_int(value_31, value_33);
+            const int64_t value_40 = koshi_max_int(value_32, value_39);
+            const int64_t value_41 = koshi_max_int(value_30, value_34);
+            const int64_t value_42 = koshi_max_int(value_33, value_32);
+            const int64_t value_43 = koshi_max_int(koshi_max_int(value_39, koshi_max_int(value_32, value_42)),
+                koshi_max_int(value_30, value_42));
+            double sum_6 = 0.0;
+            int64_t fault_5 = 0;
+            for (int64_t row_6 = 0; row_6 < 23; row_6++) {
+                const int64_t product = 11 * row_6;
+                const double slip = faults_table[product + 8];
+                const double rake = faults_table[product + 7];
+                const double product_2 = rake * 0.017453292519943295;
+                const double fmod_value = fmod(x_3 - faults_table[product] + 180.0, 360.0);
+                const double value_44 = faults_table[product + 1];
+                const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
+                    cos(value_44 * 0.017453292519943295);
+                const double offset_0 = 111194.92664455873 * product_3 / 1000.0;
+                const double strike = faults_table[product + 5];
+                const double product_4 = strike * 0.017453292519943295;
+                const double sin_value = sin(product_4);
+                const double offset_1 = 111194.92664455873 * (y_3 - value_44) / 1000.0;
+                const double cos_value = cos(product_4);
+                const double length = faults_table[product + 3];
+                const double length_before = faults_table[product + 9] * length;
+                const double frame_0 = offset_0 * sin_value + offset_1 * cos_value + length_before;
+                const double product_5 = frame_0 * frame_0;
+                const double width = faults_table[product + 4];
+                const double width_below = (1.0 - faults_table[product + 10]) * width;
+                const double dip = faults_table[product + 6];
+                const double product_6 = dip * 0.017453292519943295;
+                const double cos_value_2 = cos(product_6);
+                const double frame_1 = offset_1 * sin_value - offset_0 * cos_value + width_below * cos_value_2;
+                const bool vertical = fabs(cos_value_2) < 1e-06;
+                const double c = vertical ? 0.0 : cos_value_2;
+                const double depth = faults_table[product + 2];
+                const double sin_value_2 = sin(product_6);
+                const double frame_2 = depth + width_below * sin_value_2;
+                const double s = vertical ? copysign(1.0, sin_value_2) : sin_value_2;
+                const double p = frame_1 * c + frame_2 * s;
+                const double product_7 = p * p;
+                const double q = frame_1 * s - frame_2 * c;
+                const double product_8 = q * q;
+                const double r = sqrt(product_5 + product_7 + product_8);
+                const bool test = r == 0.0;
+                const double product_9 = q * c;
+                const double d_bar = p * s - product_9;
+                const bool test_2 = p < 0.0;
+                const double sum_7 = product_5 + product_8;
+                const double difference_7 = r - p;
+                const double r_eta = test_2 ? sum_7 / difference_7 : r + p;
+                const bool test_3 = r_eta == 0.0;
+                const bool test_4 = c == 0.0;
+                const double product_10 = -0.5 * q;
+                const double sum_8 = r + d_bar;
+                const double ratio = 0.5 / c;
+                double choice_7;
+                if (test) {
+                    choice_7 = 0.0;
+                } else {
+                    const double q_eta = test_3 ? 0.0 : q / (r * r_eta);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_8;
+                    } else {
+                        i4 = ratio * (log(sum_8) - s * (test_3 ? -log(difference_7) : log(r_eta)));
+                    }
+                    choice_7 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_8 = p - width;
+                const double product_11 = difference_8 * difference_8;
+                const double r_2 = sqrt(product_5 + product_11 + product_8);
+                const bool test_5 = r_2 == 0.0;
+                const double d_bar_2 = difference_8 * s - product_9;
+                const bool test_6 = difference_8 < 0.0;
+                const double difference_9 = r_2 - difference_8;
+                const double r_eta_2 = test_6 ? sum_7 / difference_9 : r_2 + difference_8;
+                const bool test_7 = r_eta_2 == 0.0;
+                const double sum_9 = r_2 + d_bar_2;
+                double choice_8;
+                if (test_5) {
+                    choice_8 = 0.0;
+                } else {
+                    const double q_eta = test_7 ? 0.0 : q / (r_2 * r_eta_2);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_9;
+                    } else {
+                        i4 = ratio * (log(sum_9) - s * (test_7 ? -log(difference_9) : log(r_eta_2)));
+                    }
+                    choice_8 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_10 = frame_0 - length;
+                const double product_12 = difference_10 * difference_10;
+                const double r_3 = sqrt(product_12 + product_7 + product_8);
+                const bool test_8 = r_3 == 0.0;
+                const double sum_10 = product_12 + product_8;
+                const double difference_11 = r_3 - p;
+                const double r_eta_3 = test_2 ? sum_10 / difference_11 : r_3 + p;
+                const bool test_9 = r_eta_3 == 0.0;
+                const double sum_11 = r_3 + d_bar;
+                double choice_9;
+                if (test_8) {
+                    choice_9 = 0.0;
+                } else {
+                    const double q_eta = test_9 ? 0.0 : q / (r_3 * r_eta_3);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_11;
+                    } else {
+                        i4 = ratio * (log(sum_11) - s * (test_9 ? -log(difference_11) : log(r_eta_3)));
+                    }
+                    choice_9 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double r_4 = sqrt(product_12 + product_11 + product_8);
+                const bool test_10 = r_4 == 0.0;
+                const double difference_12 = r_4 - difference_8;
+                const double r_eta_4 = test_6 ? sum_10 / difference_12 : r_4 + difference_8;
+                const bool test_11 = r_eta_4 == 0.0;
+                const double sum_12 = r_4 + d_bar_2;
+                double choice_10;
+                if (test_10) {
+                    choice_10 = 0.0;
+                } else {
+                    const double q_eta = test_11 ? 0.0 : q / (r_4 * r_eta_4);
+                    double i4;
+                    if (test_4) {
+                        i4 = product_10 / sum_12;
+                    } else {
+                        i4 = ratio * (log(sum_12) - s * (test_11 ? -log(difference_12) : log(r_eta_4)));
+                    }
+                    choice_10 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double response_0 = choice_7 - choice_8 - choice_9 + choice_10;
+                const bool test_12 = frame_0 < 0.0;
+                const double sum_13 = product_7 + product_8;
+                const double r_xi = test_12 ? sum_13 / (r - frame_0) : r + frame_0;
+                const bool test_13 = r_xi == 0.0;
+                const bool test_14 = q == 0.0;
+                const bool test_15 = frame_0 == 0.0;
+                const double product_13 = -0.5 * frame_0 * s;
+                const double ratio_2 = 1.0 / c;
+                const double chi = sqrt(sum_7);
+                const double sum_14 = chi + product_9;
+                double choice_11;
+                if (test) {
+                    choice_11 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * p / (q * r));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_12;
+                        if (test_4) {
+                            choice_12 = product_13 / sum_8;
+                        } else {
+                            const double sum_15 = r + chi;
+                            choice_12 = ratio_2 * atan((p * sum_14 + chi * sum_15 * s) / (frame_0 * sum_15 * c));
+                        }
+                        i5 = choice_12;
+                    }
+                    const double ratio_3 = (d_bar * (test_13 ? 0.0 : q / (r * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_11 = -ratio_3;
+                }
+                const double sum_15 = product_11 + product_8;
+                const double r_xi_2 = test_12 ? sum_15 / (r_2 - frame_0) : r_2 + frame_0;
+                const bool test_16 = r_xi_2 == 0.0;
+                double choice_12;
+                if (test_5) {
+                    choice_12 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * difference_8 / (q * r_2));
+                    }
+                    double i5;
+                    if (test_15) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_13;
+                        if (test_4) {
+                            choice_13 = product_13 / sum_9;
+                        } else {
+                            const double sum_16 = r_2 + chi;
+                            choice_13 = ratio_2 * atan((difference_8 * sum_14 + chi * sum_16 * s) / (frame_0 * sum_16 *
+                                c));
+                        }
+                        i5 = choice_13;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_16 ? 0.0 : q / (r_2 * r_xi_2)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_12 = -ratio_3;
+                }
+                const bool test_17 = difference_10 < 0.0;
+                const double r_xi_3 = test_17 ? sum_13 / (r_3 - difference_10) : r_3 + difference_10;
+                const bool test_18 = r_xi_3 == 0.0;
+                const bool test_19 = difference_10 == 0.0;
+                const double product_14 = -0.5 * difference_10 * s;
+                const double chi_2 = sqrt(sum_10);
+                const double sum_16 = chi_2 + product_9;
+                double choice_13;
+                if (test_8) {
+                    choice_13 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_10 * p / (q * r_3));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_14;
+                        if (test_4) {
+                            choice_14 = product_14 / sum_11;
+                        } else {
+                            const double sum_17 = r_3 + chi_2;
+                            choice_14 = ratio_2 * atan((p * sum_16 + chi_2 * sum_17 * s) / (difference_10 * sum_17 *
+                                c));
+                        }
+                        i5 = choice_14;
+                    }
+                    const double ratio_3 = (d_bar * (test_18 ? 0.0 : q / (r_3 * r_xi_3)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_13 = -ratio_3;
+                }
+                const double r_xi_4 = test_17 ? sum_15 / (r_4 - difference_10) : r_4 + difference_10;
+                const bool test_20 = r_xi_4 == 0.0;
+                double choice_14;
+                if (test_10) {
+                    choice_14 = 0.0;
+                } else {
+                    double theta;
+                    if (test_14) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_10 * difference_8 / (q * r_4));
+                    }
+                    double i5;
+                    if (test_19) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_15;
+                        if (test_4) {
+                            choice_15 = product_14 / sum_12;
+                        } else {
+                            const double sum_17 = r_4 + chi_2;
+                            const double product_15 = ratio_2 *
+                                atan((difference_8 * sum_16 + chi_2 * sum_17 * s) / (difference_10 * sum_17 * c));
+                            choice_15 = product_15;
+                        }
+                        i5 = choice_15;
+                    }
+                    const double ratio_3 = (d_bar_2 * (test_20 ? 0.0 : q / (r_4 * r_xi_4)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_14 = -ratio_3;
+                }
+                const double response_1 = choice_11 - choice_12 - choice_13 + choice_14;
+                const double next = sum_6 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+                const int64_t value_45 = koshi_max_int(value_31, test_2 ? value_35 : value_34);
+                const int64_t value_46 = koshi_max_int(value_31, koshi_max_int(value_33, value_45));
+                const int64_t value_47 = koshi_max_int(value_45, test_3 ? 0 : value_46);
+                const int64_t choice_15 = test_4 ? value_36 : koshi_max_int(value_34, koshi_max_int(value_45,
+                    test_3 ? value_34 : value_45));
+                const int64_t value_48 = koshi_max_int(koshi_max_int(koshi_max_int(value_31, value_47),
+                    koshi_max_int(value_33, value_47)), choice_15);
+                const int64_t value_49 = koshi_max_int(value_31, test_6 ? value_35 : value_34);
+                const int64_t value_50 = koshi_max_int(value_31, koshi_max_int(value_33, value_49));
+                const int64_t value_51 = koshi_max_int(value_49, test_7 ? 0 : value_50);
+                const int64_t choice_16 = test_4 ? value_36 : koshi_max_int(value_34, koshi_max_int(value_49,
+                    test_7 ? value_34 : value_49));
+                const int64_t value_52 = koshi_max_int(koshi_max_int(koshi_max_int(value_31, value_51),
+                    koshi_max_int(value_33, value_51)), choice_16);
+                const int64_t value_53 = koshi_max_int(koshi_max_int(value_33, test ? 0 : value_48),
+                    koshi_max_int(value_33, test_5 ? 0 : value_52));
+                const int64_t value_54 = koshi_max_int(value_45, test_9 ? 0 : value_46);
+                const int64_t choice_17 = test_4 ? value_36 : koshi_max_int(value_34, koshi_max_int(value_45,
+                    test_9 ? value_34 : value_45));
+                const int64_t value_55 = koshi_max_int(koshi_max_int(koshi_max_int(value_31, value_54),
+                    koshi_max_int(value_33, value_54)), choice_17);
+                const int64_t value_56 = koshi_max_int(value_49, test_11 ? 0 : value_50);
+                const int64_t choice_18 = test_4 ? value_36 : koshi_max_int(value_34, koshi_max_int(value_49,
+                    test_11 ? value_34 : value_49));
+                const int64_t value_57 = koshi_max_int(koshi_max_int(koshi_max_int(value_31, value_56),
+                    koshi_max_int(value_33, value_56)), choice_18);
+                const int64_t value_58 = koshi_max_int(koshi_max_int(value_53, koshi_max_int(value_33, test_8 ? 0 :
+                    value_55)), koshi_max_int(value_33, test_10 ? 0 : value_57));
+                const int64_t value_59 = koshi_max_int(value_30, test_12 ? value_38 : value_37);
+                const int64_t value_60 = koshi_max_int(value_31, koshi_max_int(value_33, value_59));
+                const int64_t value_61 = koshi_max_int(value_31, test_14 ? 0 : value_40);
+                const int64_t value_62 = koshi_max_int(koshi_max_int(value_31, koshi_max_int(value_59, test_13 ? 0 :
+                    value_60)), value_61);
+                const int64_t choice_19 = test_4 ? value_41 : value_43;
+                const int64_t value_63 = koshi_max_int(value_30, test_15 ? 0 : choice_19);
+                const int64_t value_64 = koshi_max_int(koshi_max_int(value_31, koshi_max_int(value_59, test_16 ? 0 :
+                    value_60)), value_61);
+                const int64_t value_65 = koshi_max_int(koshi_max_int(value_33, test ? 0 : koshi_max_int(value_62,
+                    value_63)), koshi_max_int(value_33, test_5 ? 0 : koshi_max_int(value_64, value_63)));
+                const int64_t value_66 = koshi_max_int(value_30, test_17 ? value_38 : value_37);
+                const int64_t value_67 = koshi_max_int(value_31, koshi_max_int(value_33, value_66));
+                const int64_t value_68 = koshi_max_int(koshi_max_int(value_31, koshi_max_int(value_66, test_18 ? 0 :
+                    value_67)), value_61);
+                const int64_t value_69 = koshi_max_int(value_30, test_19 ? 0 : choice_19);
+                const int64_t value_70 = koshi_max_int(value_65, koshi_max_int(value_33, test_8 ? 0 :
+                    koshi_max_int(value_68, value_69)));
+                const int64_t value_71 = koshi_max_int(koshi_max_int(value_31, koshi_max_int(value_66, test_20 ? 0 :
+                    value_67)), value_61);
+                const int64_t value_72 = koshi_max_int(value_70, koshi_max_int(value_33, test_10 ? 0 :
+                    koshi_max_int(value_71, value_69)));
+                const int64_t next_2 = koshi_max_int(fault_5, koshi_max_int(value_58, value_72));
+                sum_6 = next;
+                fault_5 = next_2;
+            }
+            koshi_check(m->run, fault_5);
+            const double difference_7 = m->longitudes[1] - m->longitudes[0];
+            const double dx_4 = difference_7 / (double)koshi_to_int(round(m->cells_per_degree * difference_7));
+            const double x_4 = m->longitudes[0] + ((double)ix + 0.5) * dx_4;
+            const double difference_8 = m->latitudes[1] - m->latitudes[0];
+            const double dy_4 = difference_8 / (double)koshi_to_int(round(m->cells_per_degree * difference_8));
+            const double y_4 = m->latitudes[0] + ((double)iy + 0.5) * dy_4;
+            double sum_7 = 0.0;
+            for (int64_t row_7 = 0; row_7 < 23; row_7++) {
+                const int64_t product = 11 * row_7;
+                const double slip = faults_table[product + 8];
+                const double rake = faults_table[product + 7];
+                const double product_2 = rake * 0.017453292519943295;
+                const double fmod_value = fmod(x_4 - faults_table[product] + 180.0, 360.0);
+                const double value_44 = faults_table[product + 1];
+                const double product_3 = (-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
+                    cos(value_44 * 0.017453292519943295);
+                const double offset_0 = 111194.92664455873 * product_3 / 1000.0;
+                const double strike = faults_table[product + 5];
+                const double product_4 = strike * 0.017453292519943295;
+                const double sin_value = sin(product_4);
+                const double offset_1 = 111194.92664455873 * (y_4 - value_44) / 1000.0;
+                const double cos_value = cos(product_4);
+                const double length = faults_table[product + 3];
+                const double length_before = faults_table[product + 9] * length;
+                const double frame_0 = offset_0 * sin_value + offset_1 * cos_value + length_before;
+                const double product_5 = frame_0 * frame_0;
+                const double width = faults_table[product + 4];
+                const double width_below = (1.0 - faults_table[product + 10]) * width;
+                const double dip = faults_table[product + 6];
+                const double product_6 = dip * 0.017453292519943295;
+                const double cos_value_2 = cos(product_6);
+                const double frame_1 = offset_1 * sin_value - offset_0 * cos_value + width_below * cos_value_2;
+                const bool vertical = fabs(cos_value_2) < 1e-06;
+                const double c = vertical ? 0.0 : cos_value_2;
+                const double depth = faults_table[product + 2];
+                const double sin_value_2 = sin(product_6);
+                const double frame_2 = depth + width_below * sin_value_2;
+                const double s = vertical ? copysign(1.0, sin_value_2) : sin_value_2;
+                const double p = frame_1 * c + frame_2 * s;
+                const double product_7 = p * p;
+                const double q = frame_1 * s - frame_2 * c;
+                const double product_8 = q * q;
+                const double r = sqrt(product_5 + product_7 + product_8);
+                const bool test = r == 0.0;
+                const double product_9 = q * c;
+                const double d_bar = p * s - product_9;
+                const bool test_2 = p < 0.0;
+                const double sum_8 = product_5 + product_8;
+                const bool test_3 = c == 0.0;
+                const double product_10 = -0.5 * q;
+                const double sum_9 = r + d_bar;
+                const double ratio = 0.5 / c;
+                double choice_7;
+                if (test) {
+                    choice_7 = 0.0;
+                } else {
+                    const double difference_9 = r - p;
+                    const double r_eta = test_2 ? sum_8 / difference_9 : r + p;
+                    const bool test_4 = r_eta == 0.0;
+                    const double q_eta = test_4 ? 0.0 : q / (r * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_9;
+                    } else {
+                        i4 = ratio * (log(sum_9) - s * (test_4 ? -log(difference_9) : log(r_eta)));
+                    }
+                    choice_7 = -((d_bar * q_eta + r * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_9 = p - width;
+                const double product_11 = difference_9 * difference_9;
+                const double r_2 = sqrt(product_5 + product_11 + product_8);
+                const bool test_4 = r_2 == 0.0;
+                const double d_bar_2 = difference_9 * s - product_9;
+                const bool test_5 = difference_9 < 0.0;
+                const double sum_10 = r_2 + d_bar_2;
+                double choice_8;
+                if (test_4) {
+                    choice_8 = 0.0;
+                } else {
+                    const double difference_10 = r_2 - difference_9;
+                    const double r_eta = test_5 ? sum_8 / difference_10 : r_2 + difference_9;
+                    const bool test_6 = r_eta == 0.0;
+                    const double q_eta = test_6 ? 0.0 : q / (r_2 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_10;
+                    } else {
+                        i4 = ratio * (log(sum_10) - s * (test_6 ? -log(difference_10) : log(r_eta)));
+                    }
+                    choice_8 = -((d_bar_2 * q_eta + r_2 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double difference_10 = frame_0 - length;
+                const double product_12 = difference_10 * difference_10;
+                const double r_3 = sqrt(product_12 + product_7 + product_8);
+                const bool test_6 = r_3 == 0.0;
+                const double sum_11 = product_12 + product_8;
+                const double sum_12 = r_3 + d_bar;
+                double choice_9;
+                if (test_6) {
+                    choice_9 = 0.0;
+                } else {
+                    const double difference_11 = r_3 - p;
+                    const double r_eta = test_2 ? sum_11 / difference_11 : r_3 + p;
+                    const bool test_7 = r_eta == 0.0;
+                    const double q_eta = test_7 ? 0.0 : q / (r_3 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_12;
+                    } else {
+                        i4 = ratio * (log(sum_12) - s * (test_7 ? -log(difference_11) : log(r_eta)));
+                    }
+                    choice_9 = -((d_bar * q_eta + r_3 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double r_4 = sqrt(product_12 + product_11 + product_8);
+                const bool test_7 = r_4 == 0.0;
+                const double sum_13 = r_4 + d_bar_2;
+                double choice_10;
+                if (test_7) {
+                    choice_10 = 0.0;
+                } else {
+                    const double difference_11 = r_4 - difference_9;
+                    const double r_eta = test_5 ? sum_11 / difference_11 : r_4 + difference_9;
+                    const bool test_8 = r_eta == 0.0;
+                    const double q_eta = test_8 ? 0.0 : q / (r_4 * r_eta);
+                    double i4;
+                    if (test_3) {
+                        i4 = product_10 / sum_13;
+                    } else {
+                        i4 = ratio * (log(sum_13) - s * (test_8 ? -log(difference_11) : log(r_eta)));
+                    }
+                    choice_10 = -((d_bar_2 * q_eta + r_4 * q_eta * s + i4 * s) / 6.283185307179586);
+                }
+                const double response_0 = choice_7 - choice_8 - choice_9 + choice_10;
+                const bool test_8 = frame_0 < 0.0;
+                const double sum_14 = product_7 + product_8;
+                const bool test_9 = q == 0.0;
+                const bool test_10 = frame_0 == 0.0;
+                const double product_13 = -0.5 * frame_0 * s;
+                const double ratio_2 = 1.0 / c;
+                const double chi = sqrt(sum_8);
+                const double sum_15 = chi + product_9;
+                double choice_11;
+                if (test) {
+                    choice_11 = 0.0;
+                } else {
+                    const double r_xi = test_8 ? sum_14 / (r - frame_0) : r + frame_0;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * p / (q * r));
+                    }
+                    double i5;
+                    if (test_10) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_12;
+                        if (test_3) {
+                            choice_12 = product_13 / sum_9;
+                        } else {
+                            const double sum_16 = r + chi;
+                            choice_12 = ratio_2 * atan((p * sum_15 + chi * sum_16 * s) / (frame_0 * sum_16 * c));
+                        }
+                        i5 = choice_12;
+                    }
+                    const double ratio_3 = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_11 = -ratio_3;
+                }
+                const double sum_16 = product_11 + product_8;
+                double choice_12;
+                if (test_4) {
+                    choice_12 = 0.0;
+                } else {
+                    const double r_xi = test_8 ? sum_16 / (r_2 - frame_0) : r_2 + frame_0;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(frame_0 * difference_9 / (q * r_2));
+                    }
+                    double i5;
+                    if (test_10) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_13;
+                        if (test_3) {
+                            choice_13 = product_13 / sum_10;
+                        } else {
+                            const double sum_17 = r_2 + chi;
+                            choice_13 = ratio_2 * atan((difference_9 * sum_15 + chi * sum_17 * s) / (frame_0 * sum_17 *
+                                c));
+                        }
+                        i5 = choice_13;
+                    }
+                    const double ratio_3 = (d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_2 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_12 = -ratio_3;
+                }
+                const bool test_11 = difference_10 < 0.0;
+                const bool test_12 = difference_10 == 0.0;
+                const double product_14 = -0.5 * difference_10 * s;
+                const double chi_2 = sqrt(sum_11);
+                const double sum_17 = chi_2 + product_9;
+                double choice_13;
+                if (test_6) {
+                    choice_13 = 0.0;
+                } else {
+                    const double r_xi = test_11 ? sum_14 / (r_3 - difference_10) : r_3 + difference_10;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_10 * p / (q * r_3));
+                    }
+                    double i5;
+                    if (test_12) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_14;
+                        if (test_3) {
+                            choice_14 = product_14 / sum_12;
+                        } else {
+                            const double sum_18 = r_3 + chi_2;
+                            choice_14 = ratio_2 * atan((p * sum_17 + chi_2 * sum_18 * s) / (difference_10 * sum_18 *
+                                c));
+                        }
+                        i5 = choice_14;
+                    }
+                    const double ratio_3 = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r_3 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_13 = -ratio_3;
+                }
+                double choice_14;
+                if (test_7) {
+                    choice_14 = 0.0;
+                } else {
+                    const double r_xi = test_11 ? sum_16 / (r_4 - difference_10) : r_4 + difference_10;
+                    double theta;
+                    if (test_9) {
+                        theta = 0.0;
+                    } else {
+                        theta = atan(difference_10 * difference_9 / (q * r_4));
+                    }
+                    double i5;
+                    if (test_12) {
+                        i5 = 0.0;
+                    } else {
+                        double choice_15;
+                        if (test_3) {
+                            choice_15 = product_14 / sum_13;
+                        } else {
+                            const double sum_18 = r_4 + chi_2;
+                            const double product_15 = ratio_2 *
+                                atan((difference_9 * sum_17 + chi_2 * sum_18 * s) / (difference_10 * sum_18 * c));
+                            choice_15 = product_15;
+                        }
+                        i5 = choice_15;
+                    }
+                    const double ratio_3 = (d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_4 * r_xi)) + theta * s - i5 * s *
+                        c) / 6.283185307179586;
+                    choice_14 = -ratio_3;
+                }
+                const double response_1 = choice_11 - choice_12 - choice_13 + choice_14;
+                sum_7 = sum_7 + slip * (cos(product_2) * response_0 + sin(product_2) * response_1);
+            }
+            koshi_host_store(m->run, 2, 0, ix, iy, 0, sum_7);
         }
     }
 }
@@ -850,7 +2676,10 @@ static void initial_eta(KoshiState *m) {
     for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
         for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const bool wet = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
-            koshi_host_store(m->run, 3, 0, ix, iy, 0, wet ? koshi_host_load(m->run, 2, 0, ix, iy, 0) : 0.0);
+            const double largest = fabs(wet ? koshi_host_load(m->run, 2, 0, ix, iy, 0) : 0.0);
+            koshi_check(m->run, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 10 : 0);
+            const bool wet_2 = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
+            koshi_host_store(m->run, 3, 0, ix, iy, 0, wet_2 ? koshi_host_load(m->run, 2, 0, ix, iy, 0) : 0.0);
         }
     }
 }
@@ -867,7 +2696,10 @@ static void initial_arrival(KoshiState *m) {
     for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
         for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
             const bool wet = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
-            koshi_host_store(m->run, 7, 0, ix, iy, 0, wet ? m->duration : 0.0);
+            const double largest = fabs(wet ? m->duration : 0.0);
+            koshi_check(m->run, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 11 : 0);
+            const bool wet_2 = koshi_host_load(m->run, 1, 0, ix, iy, 0) > 0.0;
+            koshi_host_store(m->run, 7, 0, ix, iy, 0, wet_2 ? m->duration : 0.0);
         }
     }
 }
@@ -915,26 +2747,33 @@ static void set_up(KoshiState *m) {
 
 static void start_fields(KoshiState *m) {
     koshi_read(m->run, 0, (KoshiSource){m->given[0] ? m->bathymetry : "dsl/examples/data/nankai_etopo5.nc", NULL,
-        KOSHI_POSITIVE_UP, true, 0.0}, 8);
+        KOSHI_POSITIVE_UP, true, 0.0, "m", false}, 12);
+    koshi_watch_input(m->run, 0, 12);
     koshi_initialise(m->run, 0); // h
+    koshi_watch(m->run, &initial_h_watch);
     koshi_initialise(m->run, 1); // uplift
+    koshi_watch(m->run, &initial_uplift_watch);
     koshi_initialise(m->run, 2); // eta
+    koshi_watch(m->run, &initial_eta_watch);
     koshi_initialise(m->run, 3); // m
     koshi_initialise(m->run, 4); // n
     koshi_initialise(m->run, 5); // highest
+    koshi_watch(m->run, &initial_highest_watch);
     koshi_initialise(m->run, 6); // arrival
+    koshi_watch(m->run, &initial_arrival_watch);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
         koshi_call(m->run, 0); // wave
+        koshi_watch(m->run, &wave_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
     koshi_reduce(m->run, 0);
     koshi_wait(m->run);
-    koshi_require(m->run, m->grid_max[0] > 0.0, "there is no sea in this region", 9);
+    koshi_require(m->run, m->grid_max[0] > 0.0, "there is no sea in this region", 19);
     const double fmod_value = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_2 = fmod(134.25 - m->longitudes[0], 360.0);
     const double fmod_value_3 = fmod(133.58333 - m->longitudes[0], 360.0);
@@ -953,25 +2792,26 @@ static void run_block(KoshiState *m) {
         (fmod_value_8 < 0.0 ? fmod_value_8 + 360.0 : fmod_value_8), 30.0});
     for (m->k = 0; m->k < 8; m->k++) {
         koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 10 : 0);
+        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
         if (m->gauges[koshi_clamp_int(m->k, 0, 7)] == 0.0) {
-            koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 10 : 0);
+            koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
             koshi_report(m->run, &report_output,
                 (const void *[]){(const char *[]){gauge_names_table[koshi_clamp_int(m->k, 0, 7)]}});
         }
         koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 10 : 0);
-        koshi_require(m->run, m->gauges[koshi_clamp_int(m->k, 0, 7)] > 0.0, "a gauge is on land", 13);
+        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
+        koshi_require(m->run, m->gauges[koshi_clamp_int(m->k, 0, 7)] > 0.0, "a gauge is on land", 23);
     }
     koshi_reduce(m->run, 2);
+    koshi_watch(m->run, &max_of_h_watch);
     koshi_wait(m->run);
     const double longest_step = 0.85 / m->grid_max_2[0];
-    koshi_check(m->run, fabs(ceil(m->gauge_interval / longest_step)) < 9.223372036854776e+18 ? 0 : 14);
+    koshi_check(m->run, fabs(ceil(m->gauge_interval / longest_step)) < 9.223372036854776e+18 ? 0 : 24);
     const double longest_step_2 = 0.85 / m->grid_max_2[0];
-    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(ceil(m->gauge_interval / longest_step_2)), 15);
+    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(ceil(m->gauge_interval / longest_step_2)), 25);
     koshi_reduce(m->run, 3);
     koshi_wait(m->run);
-    koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 16);
+    koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 26);
     koshi_wait(m->run);
     koshi_plot(m->run, &plot_output, "uplift", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Uplift of the sea floor",
         "metres", NULL, true, {-m->grid_max_3[0], m->grid_max_3[0]}, true}, false);
@@ -993,11 +2833,12 @@ static void run_block(KoshiState *m) {
         (fmod_value_16 < 0.0 ? fmod_value_16 + 360.0 : fmod_value_16), 30.0});
     koshi_later(m->run, record_row, 0, NULL);
     koshi_write(m->run, &write_output, "frames", (const void *[]){NULL});
-    koshi_advance_until(m->run, m->duration, false, 24);
+    koshi_advance_until(m->run, m->duration, false, 34);
     while (koshi_advancing(m->run)) {
         koshi_call(m->run, 0); // wave
+        koshi_watch(m->run, &wave_watch);
         koshi_end_step(m->run);
-        if (koshi_every_time(m->run, m->gauge_interval, 25)) {
+        if (koshi_every_time(m->run, m->gauge_interval, 35)) {
             const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
             const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
             const double fmod_value_19 = fmod(133.58333 - m->longitudes[0], 360.0);
@@ -1016,7 +2857,7 @@ static void run_block(KoshiState *m) {
                 34.5, m->longitudes[0] + (fmod_value_24 < 0.0 ? fmod_value_24 + 360.0 : fmod_value_24), 30.0});
             koshi_later(m->run, record_row_2, 0, NULL);
         }
-        if (koshi_every_time(m->run, m->frame_interval, 28)) {
+        if (koshi_every_time(m->run, m->frame_interval, 38)) {
             koshi_write(m->run, &write_output_2, "frames", (const void *[]){NULL});
             koshi_wait(m->run);
             const double ratio = m->grid_max_3[0] / 3.0;
@@ -1033,6 +2874,7 @@ static void run_block(KoshiState *m) {
     m->band = m->duration / 24.0;
     koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Arrival time",
         "minutes", NULL, false, {0}, true}, false);
+    koshi_watch(m->run, &sample_of_arrival_watch);
     koshi_reduce(m->run, 20);
     const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
@@ -1066,6 +2908,7 @@ static void run_block(KoshiState *m) {
         (fmod_value_30 < 0.0 ? fmod_value_30 + 360.0 : fmod_value_30), 34.0, m->longitudes[0] +
         (fmod_value_31 < 0.0 ? fmod_value_31 + 360.0 : fmod_value_31), 34.5, m->longitudes[0] +
         (fmod_value_32 < 0.0 ? fmod_value_32 + 360.0 : fmod_value_32), 30.0});
+    koshi_watch(m->run, &gauge_of_arrival_watch);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){8.351932785720827}, &m->clock.dt,
         &m->grid_max_4[0], (const char *[]){"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
@@ -1186,33 +3029,51 @@ static const KoshiRegion regions[] = {
 };
 
 static const KoshiQuery queries[] = {
-    {"h", KOSHI_MAX, KOSHI_F32, 1, 0, 7, 52, offsetof(KoshiState, grid_max)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 8, 53, offsetof(KoshiState, gauges)},
+    {"h", KOSHI_MAX, KOSHI_F32, 1, 0, 7, 63, offsetof(KoshiState, grid_max)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 8, 54, offsetof(KoshiState, gauges)},
     {"speed * norm([1 / width, 1 / height])", KOSHI_MAX, KOSHI_F32, 1, 0, 9, 1, offsetof(KoshiState, grid_max_2)},
-    {"abs(eta)", KOSHI_MAX, KOSHI_F32, 1, 0, 10, 54, offsetof(KoshiState, grid_max_3)},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 18, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 19, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 53, offsetof(KoshiState, gauges_2)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 23, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 53, offsetof(KoshiState, gauges_3)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 30, 0},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 32, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 33, 0},
-    {"h", KOSHI_CELLS, KOSHI_F32, 1, 0, 15, 35, 0},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 36, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 16, 37, 0},
-    {"arrival", KOSHI_CELLS, KOSHI_F32, 1, 0, 17, 38, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 16, 40, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 41, 0},
-    {"floor(arrival / band) * band / 60", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 4, 0},
+    {"abs(eta)", KOSHI_MAX, KOSHI_F32, 1, 0, 10, 64, offsetof(KoshiState, grid_max_3)},
+    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 28, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 29, 0},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_2)},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 33, 0},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_3)},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 40, 0},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 42, 0},
     {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 43, 0},
-    {"highest", KOSHI_MAX, KOSHI_F32, 1, 0, 19, 55, offsetof(KoshiState, grid_max_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 20, 53, offsetof(KoshiState, gauges_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 21, 53, offsetof(KoshiState, gauges_5)},
+    {"h", KOSHI_CELLS, KOSHI_F32, 1, 0, 15, 45, 0},
+    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 46, 0},
+    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 16, 47, 0},
+    {"arrival", KOSHI_CELLS, KOSHI_F32, 1, 0, 17, 48, 0},
+    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 16, 50, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 51, 0},
+    {"floor(arrival / band) * band / 60", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 4, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 53, 0},
+    {"highest", KOSHI_MAX, KOSHI_F32, 1, 0, 19, 65, offsetof(KoshiState, grid_max_4)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 20, 54, offsetof(KoshiState, gauges_4)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 21, 54, offsetof(KoshiState, gauges_5)},
 };
 
 static const char *const stencils[] = {
     "wave",
+};
+
+static const char *const inputs[] = {
+    "dsl/examples/tsunami.koshi",
+    "dsl/examples/data/nankai1946_subfaults.csv",
+    "dsl/examples/data/nankai_gauges.csv",
+};
+
+static const KoshiDestination destinations[] = {
+    {"uplift.png", 27, true, false},
+    {"gauges.csv", 30, true, false},
+    {"frames.nc", 32, true, false},
+    {"gauges.csv", 36, true, true},
+    {"frames.nc", 39, true, true},
+    {"surface.png", 41, true, true},
+    {"maps.nc", 44, true, false},
+    {"highest.png", 49, true, false},
+    {"arrival.png", 52, true, false},
 };
 
 static const KoshiSite sites[] = {
@@ -1237,9 +3098,31 @@ static const KoshiSite sites[] = {
         NULL},
     {"dsl/examples/tsunami.koshi:59:5",
         "        arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival\n        ^~~~~~~~", NULL},
+    {"dsl/examples/tsunami.koshi:37:7",
+        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
+        "'h' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~",
+        "'uplift' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:39:7",
+        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~",
+        "'eta' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:43:7",
+        "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
+        "'arrival' gets a value too large for f32"},
     {"dsl/examples/tsunami.koshi:32:11",
-        "    let bed = read(bathymetry, positive = up, missing = 0)\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        "    let bed = read(bathymetry, positive = up, missing = 0, units = \"m\")\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
+    {"dsl/examples/tsunami.koshi:37:7",
+        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
+        NULL},
+    {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~", NULL},
+    {"dsl/examples/tsunami.koshi:39:7",
+        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~", NULL},
+    {"dsl/examples/tsunami.koshi:42:7", "    field highest = eta\n          ^~~~~~~", NULL},
+    {"dsl/examples/tsunami.koshi:43:7",
+        "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
+        NULL},
+    {"dsl/examples/tsunami.koshi:58:5", "        highest' = max(highest, eta')\n        ^~~~~~~~", NULL},
     {"dsl/examples/tsunami.koshi:65:5",
         "        require(grid.max(h) > 0, \"there is no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -1334,6 +3217,9 @@ static const KoshiSite sites[] = {
     {"dsl/examples/tsunami.koshi:93:106",
         "    ot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                                                                                                       ^~~~",
         NULL},
+    {"dsl/examples/tsunami.koshi:62:28",
+        "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^",
+        NULL},
     {"dsl/examples/tsunami.koshi:94:5",
         "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -1358,9 +3244,6 @@ static const KoshiSite sites[] = {
     {"dsl/examples/tsunami.koshi:23:1", "    grid {\n    ^~~~", NULL},
     {"dsl/examples/tsunami.koshi:65:22",
         "        require(grid.max(h) > 0, \"there is no sea in this region\")\n                         ^", NULL},
-    {"dsl/examples/tsunami.koshi:62:28",
-        "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^",
-        NULL},
     {"dsl/examples/tsunami.koshi:75:25", "        let peak = grid.max(abs(eta))\n                            ^~~~~~~~",
         NULL},
     {"dsl/examples/tsunami.koshi:95:31",
@@ -1375,11 +3258,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "fpga", .schedule = "chained,steps=24,tile=256,cells=2",
-    .source = (const char *)koshi_source, .signature = "koshi_image_b9e884a0bf5366f4_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_4672ee35f856d021_tsunami",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0x4, .grid_site = 51,
+    .dt_trigger = 0x4, .grid_site = 62,
     .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {24, 24, 0}, .padding = {27, 25, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 8,
@@ -1390,7 +3273,9 @@ static const KoshiModel koshi_description = {
     .regions = regions, .region_count = 1,
     .queries = queries, .query_count = 23,
     .stencils = stencils, .stencil_count = 1,
-    .sites = sites, .site_count = 56,
+    .inputs = inputs, .input_count = 3,
+    .destinations = destinations, .destination_count = 9,
+    .sites = sites, .site_count = 66,
 };
 
 // ---- The interface that tsunami.h documents
@@ -1405,6 +3290,10 @@ void tsunami_destroy(tsunami_model *model) {
 
 const char *tsunami_error(const tsunami_model *model) {
     return koshi_message((const KoshiRun *)model);
+}
+
+const char *tsunami_notes(const tsunami_model *model) {
+    return koshi_notes((const KoshiRun *)model);
 }
 
 int tsunami_use_device(tsunami_model *model, const char *device) {

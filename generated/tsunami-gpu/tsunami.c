@@ -84,17 +84,253 @@ static const double faults_table[] = {136.462, 32.867, 1.0, 45.0, 45.0, 250.0, 1
 static const char *const gauge_names_table[] = {"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
     "off Owase", "off Omaezaki", "open sea"};
 
-static const KoshiOutput report_output = {13, 1, (const KoshiItem[]) {
-    {"gauge_on_land", KOSHI_STRING, {0}, -1, 14},
+static void fill_initial_h_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){-0.01, 10.0, 0.0}, 3 * sizeof *values);
+}
+
+// The terms of initial_h, which the runtime watches for underflow
+static const KoshiWatch initial_h_watch = {
+    0, 3, 8, 1, fill_initial_h_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {4, 0, 0, 1, 1}, {6, 0, 0, 0, 0},
+        {0, 0, 1, 0, 0}, {13, 0, 3, 4, 4}, {0, 0, 2, 0, 0}, {3, 0, 2, 5, 6},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 7, 1, 0, 15}},
+};
+
+static void fill_initial_uplift_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value_2 = koshi_to_int(round(m->cells_per_degree * difference_2));
+    memcpy(values, (double[]){0.0, 250.0, 0.017453292519943295, 111194.92664455873, -180.0, m->longitudes[0], value,
+        0.5, difference / (double)value, 180.0, 360.0, 1000.0, m->latitudes[0], value_2, difference_2 / (double)value_2,
+        1.0, 1e-06, -0.5, 6.283185307179586}, 19 * sizeof *values);
+}
+
+// The terms of initial_uplift, which the runtime watches for underflow
+static const KoshiWatch initial_uplift_watch = {
+    1, 19, 386, 1, fill_initial_uplift_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {2, 0, 0, 1, 1}, {2, 0, 2, 2, 2},
+        {0, 0, 2, 0, 0}, {10, 0, 3, 4, 4}, {17, 0, 5, 5, 5}, {0, 0, 3, 0, 0},
+        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {2, 0, 0, 10, 10},
+        {0, 0, 7, 0, 0}, {8, 0, 11, 12, 12}, {0, 0, 8, 0, 0}, {10, 0, 13, 14, 14},
+        {8, 0, 9, 15, 15}, {9, 0, 16, 3, 3}, {0, 0, 9, 0, 0}, {8, 0, 17, 18, 18},
+        {0, 0, 10, 0, 0}, {2, 0, 19, 20, 20}, {4, 0, 21, 0, 0}, {8, 0, 21, 20, 20},
+        {3, 0, 22, 23, 21}, {8, 0, 8, 24, 24}, {10, 0, 25, 6, 6}, {10, 0, 7, 26, 26},
+        {0, 0, 11, 0, 0}, {11, 0, 27, 28, 28}, {16, 0, 5, 5, 5}, {10, 0, 29, 30, 30},
+        {0, 0, 12, 0, 0}, {0, 0, 13, 0, 0}, {2, 0, 0, 33, 33}, {8, 0, 34, 12, 12},
+        {0, 0, 14, 0, 0}, {10, 0, 35, 36, 36}, {8, 0, 32, 37, 37}, {9, 0, 38, 3, 3},
+        {10, 0, 7, 39, 39}, {11, 0, 40, 28, 28}, {10, 0, 41, 6, 6}, {8, 0, 31, 42, 42},
+        {2, 0, 3, 3, 3}, {10, 0, 3, 44, 44}, {8, 0, 43, 45, 45}, {10, 0, 46, 46, 46},
+        {10, 0, 41, 30, 30}, {10, 0, 29, 6, 6}, {9, 0, 48, 49, 49}, {0, 0, 15, 0, 0},
+        {9, 0, 51, 3, 3}, {10, 0, 52, 3, 3}, {10, 0, 53, 6, 6}, {8, 0, 50, 54, 54},
+        {7, 0, 6, 6, 6}, {0, 0, 16, 0, 0}, {4, 0, 56, 57, 57}, {3, 0, 58, 0, 6},
+        {10, 0, 55, 59, 59}, {10, 0, 53, 30, 30}, {8, 0, 3, 61, 61}, {7, 0, 51, 51, 51},
+        {3, 0, 58, 63, 30}, {10, 0, 62, 64, 64}, {8, 0, 60, 65, 65}, {10, 0, 66, 66, 66},
+        {8, 0, 47, 67, 67}, {10, 0, 55, 64, 64}, {10, 0, 62, 59, 59}, {9, 0, 69, 70, 70},
+        {10, 0, 71, 71, 71}, {8, 0, 68, 72, 72}, {14, 0, 73, 12, 12}, {5, 0, 74, 0, 0},
+        {10, 0, 66, 64, 64}, {10, 0, 71, 59, 59}, {9, 0, 76, 77, 77}, {4, 0, 66, 0, 0},
+        {8, 0, 47, 72, 72}, {9, 0, 74, 66, 66}, {11, 0, 80, 81, 81}, {8, 0, 74, 66, 66},
+        {3, 0, 79, 82, 83}, {5, 0, 84, 0, 0}, {10, 0, 74, 84, 84}, {11, 0, 71, 86, 86},
+        {3, 0, 85, 0, 87}, {10, 0, 78, 88, 88}, {10, 0, 74, 88, 88}, {10, 0, 90, 64, 64},
+        {8, 0, 89, 91, 91}, {5, 0, 59, 0, 0}, {0, 0, 17, 0, 0}, {10, 0, 94, 71, 71},
+        {8, 0, 74, 78, 78}, {11, 0, 95, 96, 96}, {11, 0, 12, 59, 59}, {18, 0, 96, 96, 96},
+        {18, 0, 81, 81, 81}, {6, 0, 100, 100, 100}, {18, 0, 84, 84, 84}, {3, 0, 85, 101, 102},
+        {10, 0, 64, 103, 103}, {9, 0, 99, 104, 104}, {10, 0, 98, 105, 105}, {3, 0, 93, 97, 106},
+        {10, 0, 107, 64, 64}, {8, 0, 92, 108, 108}, {0, 0, 18, 0, 0}, {11, 0, 109, 110, 110},
+        {6, 0, 111, 111, 111}, {3, 0, 75, 0, 112}, {9, 0, 66, 3, 3}, {10, 0, 114, 114, 114},
+        {8, 0, 47, 115, 115}, {8, 0, 116, 72, 72}, {14, 0, 117, 12, 12}, {5, 0, 118, 0, 0},
+        {10, 0, 114, 64, 64}, {9, 0, 120, 77, 77}, {4, 0, 114, 0, 0}, {9, 0, 118, 114, 114},
+        {11, 0, 80, 123, 123}, {8, 0, 118, 114, 114}, {3, 0, 122, 124, 125}, {5, 0, 126, 0, 0},
+        {10, 0, 118, 126, 126}, {11, 0, 71, 128, 128}, {3, 0, 127, 0, 129}, {10, 0, 121, 130, 130},
+        {10, 0, 118, 130, 130}, {10, 0, 132, 64, 64}, {8, 0, 131, 133, 133}, {8, 0, 118, 121, 121},
+        {11, 0, 95, 135, 135}, {18, 0, 135, 135, 135}, {18, 0, 123, 123, 123}, {6, 0, 138, 138, 138},
+        {18, 0, 126, 126, 126}, {3, 0, 127, 139, 140}, {10, 0, 64, 141, 141}, {9, 0, 137, 142, 142},
+        {10, 0, 98, 143, 143}, {3, 0, 93, 136, 144}, {10, 0, 145, 64, 64}, {8, 0, 134, 146, 146},
+        {11, 0, 147, 110, 110}, {6, 0, 148, 148, 148}, {3, 0, 119, 0, 149}, {9, 0, 113, 150, 150},
+        {9, 0, 46, 3, 3}, {10, 0, 152, 152, 152}, {8, 0, 153, 67, 67}, {8, 0, 154, 72, 72},
+        {14, 0, 155, 12, 12}, {5, 0, 156, 0, 0}, {8, 0, 153, 72, 72}, {9, 0, 156, 66, 66},
+        {11, 0, 158, 159, 159}, {8, 0, 156, 66, 66}, {3, 0, 79, 160, 161}, {5, 0, 162, 0, 0},
+        {10, 0, 156, 162, 162}, {11, 0, 71, 164, 164}, {3, 0, 163, 0, 165}, {10, 0, 78, 166, 166},
+        {10, 0, 156, 166, 166}, {10, 0, 168, 64, 64}, {8, 0, 167, 169, 169}, {8, 0, 156, 78, 78},
+        {11, 0, 95, 171, 171}, {18, 0, 171, 171, 171}, {18, 0, 159, 159, 159}, {6, 0, 174, 174, 174},
+        {18, 0, 162, 162, 162}, {3, 0, 163, 175, 176}, {10, 0, 64, 177, 177}, {9, 0, 173, 178, 178},
+        {10, 0, 98, 179, 179}, {3, 0, 93, 172, 180}, {10, 0, 181, 64, 64}, {8, 0, 170, 182, 182},
+        {11, 0, 183, 110, 110}, {6, 0, 184, 184, 184}, {3, 0, 157, 0, 185}, {9, 0, 151, 186, 186},
+        {8, 0, 153, 115, 115}, {8, 0, 188, 72, 72}, {14, 0, 189, 12, 12}, {5, 0, 190, 0, 0},
+        {9, 0, 190, 114, 114}, {11, 0, 158, 192, 192}, {8, 0, 190, 114, 114}, {3, 0, 122, 193, 194},
+        {5, 0, 195, 0, 0}, {10, 0, 190, 195, 195}, {11, 0, 71, 197, 197}, {3, 0, 196, 0, 198},
+        {10, 0, 121, 199, 199}, {10, 0, 190, 199, 199}, {10, 0, 201, 64, 64}, {8, 0, 200, 202, 202},
+        {8, 0, 190, 121, 121}, {11, 0, 95, 204, 204}, {18, 0, 204, 204, 204}, {18, 0, 192, 192, 192},
+        {6, 0, 207, 207, 207}, {18, 0, 195, 195, 195}, {3, 0, 196, 208, 209}, {10, 0, 64, 210, 210},
+        {9, 0, 206, 211, 211}, {10, 0, 98, 212, 212}, {3, 0, 93, 205, 213}, {10, 0, 214, 64, 64},
+        {8, 0, 203, 215, 215}, {11, 0, 216, 110, 110}, {6, 0, 217, 217, 217}, {3, 0, 191, 0, 218},
+        {8, 0, 187, 219, 219}, {10, 0, 6, 220, 220}, {4, 0, 46, 0, 0}, {8, 0, 67, 72, 72},
+        {9, 0, 74, 46, 46}, {11, 0, 223, 224, 224}, {8, 0, 74, 46, 46}, {3, 0, 222, 225, 226},
+        {5, 0, 227, 0, 0}, {10, 0, 74, 227, 227}, {11, 0, 71, 229, 229}, {3, 0, 228, 0, 230},
+        {10, 0, 78, 231, 231}, {5, 0, 71, 0, 0}, {10, 0, 46, 66, 66}, {10, 0, 71, 74, 74},
+        {11, 0, 234, 235, 235}, {16, 0, 236, 236, 236}, {3, 0, 233, 0, 237}, {10, 0, 238, 64, 64},
+        {8, 0, 232, 239, 239}, {5, 0, 46, 0, 0}, {10, 0, 94, 46, 46}, {10, 0, 242, 64, 64},
+        {11, 0, 243, 96, 96}, {11, 0, 51, 59, 59}, {14, 0, 80, 12, 12}, {8, 0, 246, 77, 77},
+        {10, 0, 66, 247, 247}, {8, 0, 74, 246, 246}, {10, 0, 246, 249, 249}, {10, 0, 250, 64, 64},
+        {8, 0, 248, 251, 251}, {10, 0, 46, 249, 249}, {10, 0, 253, 59, 59}, {11, 0, 252, 254, 254},
+        {16, 0, 255, 255, 255}, {10, 0, 245, 256, 256}, {3, 0, 93, 244, 257}, {3, 0, 241, 0, 258},
+        {10, 0, 259, 64, 64}, {10, 0, 260, 59, 59}, {9, 0, 240, 261, 261}, {11, 0, 262, 110, 110},
+        {6, 0, 263, 263, 263}, {3, 0, 75, 0, 264}, {8, 0, 115, 72, 72}, {9, 0, 118, 46, 46},
+        {11, 0, 266, 267, 267}, {8, 0, 118, 46, 46}, {3, 0, 222, 268, 269}, {5, 0, 270, 0, 0},
+        {10, 0, 118, 270, 270}, {11, 0, 71, 272, 272}, {3, 0, 271, 0, 273}, {10, 0, 121, 274, 274},
+        {10, 0, 46, 114, 114}, {10, 0, 71, 118, 118}, {11, 0, 276, 277, 277}, {16, 0, 278, 278, 278},
+        {3, 0, 233, 0, 279}, {10, 0, 280, 64, 64}, {8, 0, 275, 281, 281}, {11, 0, 243, 135, 135},
+        {10, 0, 114, 247, 247}, {8, 0, 118, 246, 246}, {10, 0, 246, 285, 285}, {10, 0, 286, 64, 64},
+        {8, 0, 284, 287, 287}, {10, 0, 46, 285, 285}, {10, 0, 289, 59, 59}, {11, 0, 288, 290, 290},
+        {16, 0, 291, 291, 291}, {10, 0, 245, 292, 292}, {3, 0, 93, 283, 293}, {3, 0, 241, 0, 294},
+        {10, 0, 295, 64, 64}, {10, 0, 296, 59, 59}, {9, 0, 282, 297, 297}, {11, 0, 298, 110, 110},
+        {6, 0, 299, 299, 299}, {3, 0, 119, 0, 300}, {9, 0, 265, 301, 301}, {4, 0, 152, 0, 0},
+        {9, 0, 156, 152, 152}, {11, 0, 223, 304, 304}, {8, 0, 156, 152, 152}, {3, 0, 303, 305, 306},
+        {5, 0, 307, 0, 0}, {10, 0, 156, 307, 307}, {11, 0, 71, 309, 309}, {3, 0, 308, 0, 310},
+        {10, 0, 78, 311, 311}, {10, 0, 152, 66, 66}, {10, 0, 71, 156, 156}, {11, 0, 313, 314, 314},
+        {16, 0, 315, 315, 315}, {3, 0, 233, 0, 316}, {10, 0, 317, 64, 64}, {8, 0, 312, 318, 318},
+        {5, 0, 152, 0, 0}, {10, 0, 94, 152, 152}, {10, 0, 321, 64, 64}, {11, 0, 322, 171, 171},
+        {14, 0, 158, 12, 12}, {8, 0, 324, 77, 77}, {10, 0, 66, 325, 325}, {8, 0, 156, 324, 324},
+        {10, 0, 324, 327, 327}, {10, 0, 328, 64, 64}, {8, 0, 326, 329, 329}, {10, 0, 152, 327, 327},
+        {10, 0, 331, 59, 59}, {11, 0, 330, 332, 332}, {16, 0, 333, 333, 333}, {10, 0, 245, 334, 334},
+        {3, 0, 93, 323, 335}, {3, 0, 320, 0, 336}, {10, 0, 337, 64, 64}, {10, 0, 338, 59, 59},
+        {9, 0, 319, 339, 339}, {11, 0, 340, 110, 110}, {6, 0, 341, 341, 341}, {3, 0, 157, 0, 342},
+        {9, 0, 302, 343, 343}, {9, 0, 190, 152, 152}, {11, 0, 266, 345, 345}, {8, 0, 190, 152, 152},
+        {3, 0, 303, 346, 347}, {5, 0, 348, 0, 0}, {10, 0, 190, 348, 348}, {11, 0, 71, 350, 350},
+        {3, 0, 349, 0, 351}, {10, 0, 121, 352, 352}, {10, 0, 152, 114, 114}, {10, 0, 71, 190, 190},
+        {11, 0, 354, 355, 355}, {16, 0, 356, 356, 356}, {3, 0, 233, 0, 357}, {10, 0, 358, 64, 64},
+        {8, 0, 353, 359, 359}, {11, 0, 322, 204, 204}, {10, 0, 114, 325, 325}, {8, 0, 190, 324, 324},
+        {10, 0, 324, 363, 363}, {10, 0, 364, 64, 64}, {8, 0, 362, 365, 365}, {10, 0, 152, 363, 363},
+        {10, 0, 367, 59, 59}, {11, 0, 366, 368, 368}, {16, 0, 369, 369, 369}, {10, 0, 245, 370, 370},
+        {3, 0, 93, 361, 371}, {3, 0, 320, 0, 372}, {10, 0, 373, 64, 64}, {10, 0, 374, 59, 59},
+        {9, 0, 360, 375, 375}, {11, 0, 376, 110, 110}, {6, 0, 377, 377, 377}, {3, 0, 191, 0, 378},
+        {8, 0, 344, 379, 379}, {10, 0, 30, 380, 380}, {8, 0, 221, 381, 381}, {10, 0, 3, 382, 382},
+        {8, 0, 0, 383, 383}, {2, 0, 0, 384, 384},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 385, 2, 0, 5}},
+};
+
+static void fill_initial_eta_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.0}, 1 * sizeof *values);
+}
+
+// The terms of initial_eta, which the runtime watches for underflow
+static const KoshiWatch initial_eta_watch = {
+    2, 1, 5, 1, fill_initial_eta_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {1, 0, 2, 0, 0},
+        {3, 0, 2, 3, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 3, 0, 16}},
+};
+
+// The terms of initial_highest, which the runtime watches for underflow
+static const KoshiWatch initial_highest_watch = {
+    3, 0, 1, 1, NULL,
+    (const KoshiTerm[]) {
+        {1, 0, 3, 0, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 6, 0, 17}},
+};
+
+static void fill_initial_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, m->duration}, 2 * sizeof *values);
+}
+
+// The terms of initial_arrival, which the runtime watches for underflow
+static const KoshiWatch initial_arrival_watch = {
+    4, 2, 5, 1, fill_initial_arrival_watch,
+    (const KoshiTerm[]) {
+        {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {3, 0, 2, 3, 0},
+    },
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 7, 0, 9}},
+};
+
+static void fill_wave_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference_2));
+    const double dy = difference_2 / (double)value;
+    const double height = 111194.92664455873 * dy;
+    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 9.81, 0.5, 111194.92664455873 * dx, m->latitudes[0], value, dy,
+        0.017453292519943295, dy / 2.0, height, m->clock.dt * 9.81, 1.0 / height, m->threshold, m->clock.t +
+        m->clock.dt}, 16 * sizeof *values);
+}
+
+// The terms of wave, which the runtime watches for underflow
+static const KoshiWatch wave_watch = {
+    5, 16, 80, 5, fill_wave_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 3, 0, 0}, {0, 1, 0, 0, 0}, {1, 0, 4, 0, 0}, {0, 0, 1, 0, 0},
+        {0, 0, 2, 0, 0}, {2, 0, 3, 4, 4}, {0, 1, 3, 0, 0}, {1, 0, 1, 0, 0},
+        {10, 1, 6, 7, 7}, {0, 0, 4, 0, 0}, {14, 1, 8, 9, 9}, {10, 1, 10, 0, 0},
+        {6, 1, 11, 11, 11}, {3, 0, 5, 12, 2}, {9, 1, 2, 13, 13}, {0, 0, 5, 0, 0},
+        {0, 0, 6, 0, 0}, {0, 0, 7, 0, 0}, {2, 0, 3, 17, 17}, {8, 0, 18, 9, 9},
+        {0, 0, 8, 0, 0}, {10, 0, 19, 20, 20}, {8, 0, 16, 21, 21}, {0, 0, 9, 0, 0},
+        {10, 0, 22, 23, 23}, {17, 0, 24, 24, 24}, {10, 0, 15, 25, 25}, {11, 0, 4, 26, 26},
+        {2, 1, 27, 27, 27}, {10, 1, 14, 28, 28}, {1, 0, 5, 0, 0}, {0, 0, 10, 0, 0},
+        {8, 0, 22, 31, 31}, {10, 0, 32, 23, 23}, {17, 0, 33, 33, 33}, {2, 1, 34, 34, 34},
+        {10, 1, 30, 35, 35}, {3, 0, 5, 12, 30}, {10, 1, 37, 35, 35}, {9, 1, 36, 38, 38},
+        {0, 0, 11, 0, 0}, {10, 0, 40, 25, 25}, {11, 0, 4, 41, 41}, {2, 1, 42, 42, 42},
+        {10, 1, 39, 43, 43}, {8, 1, 29, 44, 44}, {10, 1, 1, 45, 45}, {9, 1, 0, 46, 46},
+        {0, 1, 12, 0, 0}, {4, 1, 3, 7, 7}, {3, 0, 5, 7, 7}, {4, 1, 3, 50, 50},
+        {5, 1, 49, 51, 51}, {8, 1, 7, 50, 50}, {0, 1, 4, 0, 0}, {10, 1, 53, 54, 54},
+        {0, 1, 1, 0, 0}, {3, 0, 52, 55, 56}, {10, 1, 48, 57, 57}, {3, 0, 5, 0, 0},
+        {9, 1, 59, 0, 0}, {10, 1, 58, 60, 60}, {10, 1, 61, 28, 28}, {9, 1, 2, 62, 62},
+        {3, 0, 5, 11, 63}, {0, 1, 13, 0, 0}, {10, 1, 61, 65, 65}, {9, 1, 30, 66, 66},
+        {3, 0, 5, 11, 67}, {1, 0, 6, 0, 0}, {13, 1, 69, 0, 0}, {0, 0, 14, 0, 0},
+        {1, 0, 2, 0, 0}, {9, 1, 0, 72, 72}, {7, 1, 73, 73, 73}, {4, 1, 71, 74, 74},
+        {1, 0, 7, 0, 0}, {0, 1, 15, 0, 0}, {12, 1, 76, 77, 77}, {3, 0, 75, 78, 76},
+    },
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 47, 3, 0, 7}, {KOSHI_ASSIGNS, 64, 4, 0, 10}, {KOSHI_ASSIGNS, 68, 5, 0,
+        11}, {KOSHI_ASSIGNS, 70, 6, 0, 18}, {KOSHI_ASSIGNS, 79, 7, 0, 12}},
+};
+
+static const KoshiOutput report_output = {21, 1, (const KoshiItem[]) {
+    {"gauge_on_land", KOSHI_STRING, {0}, -1, 22},
 }};
 
-static const KoshiOutput plot_output = {19, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 4, 20},
-    {"mask", KOSHI_BOOL, {0}, 5, 21},
+static void fill_max_of_h_watch(KoshiState *m, double *values) {
+    const double difference = m->longitudes[1] - m->longitudes[0];
+    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+    const double difference_2 = m->latitudes[1] - m->latitudes[0];
+    const int64_t value = koshi_to_int(round(m->cells_per_degree * difference_2));
+    const double dy = difference_2 / (double)value;
+    const double height = 111194.92664455873 * dy;
+    const double ratio = 1.0 / height;
+    memcpy(values, (double[]){9.81, 0.5, 1.0, 111194.92664455873 * dx, m->latitudes[0], 0.0, value, dy,
+        0.017453292519943295, ratio * ratio}, 10 * sizeof *values);
+}
+
+// The terms of max_of_h, which the runtime watches for underflow
+static const KoshiWatch max_of_h_watch = {
+    6, 10, 26, 1, fill_max_of_h_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {1, 0, 1, 0, 0}, {10, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {14, 1, 2, 3, 3}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0}, {0, 0, 4, 0, 0},
+        {0, 0, 5, 0, 0}, {0, 0, 6, 0, 0}, {2, 0, 8, 9, 9}, {8, 0, 10, 3, 3},
+        {0, 0, 7, 0, 0}, {10, 0, 11, 12, 12}, {8, 0, 7, 13, 13}, {0, 0, 8, 0, 0},
+        {10, 0, 14, 15, 15}, {17, 0, 16, 16, 16}, {10, 0, 6, 17, 17}, {11, 0, 5, 18, 18},
+        {10, 0, 19, 19, 19}, {0, 0, 9, 0, 0}, {8, 0, 20, 21, 21}, {14, 0, 22, 3, 3},
+        {2, 1, 23, 23, 23}, {10, 1, 4, 24, 24},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 25, -1, 0, 6}},
+};
+
+static const KoshiOutput plot_output = {27, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 4, 28},
+    {"mask", KOSHI_BOOL, {0}, 5, 29},
 }};
 
-static const KoshiOutput record_output = {22, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 23},
+static const KoshiOutput record_output = {30, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F64, {1, {8}}, -1, 31},
 }};
 
 static void record_row(KoshiState *m) {
@@ -104,12 +340,12 @@ static void record_row(KoshiState *m) {
         m->gauges_2[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output = {24, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 7, 25},
+static const KoshiOutput write_output = {32, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F32, {0}, 7, 33},
 }};
 
-static const KoshiOutput record_output_2 = {28, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 29},
+static const KoshiOutput record_output_2 = {36, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F64, {1, {8}}, -1, 37},
 }};
 
 static void record_row_2(KoshiState *m) {
@@ -119,39 +355,68 @@ static void record_row_2(KoshiState *m) {
         m->gauges_3[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output_2 = {31, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 9, 32},
+static const KoshiOutput write_output_2 = {39, 1, (const KoshiItem[]) {
+    {"eta", KOSHI_F32, {0}, 9, 40},
 }};
 
-static const KoshiOutput plot_output_2 = {33, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 10, 34},
-    {"mask", KOSHI_BOOL, {0}, 11, 35},
+static const KoshiOutput plot_output_2 = {41, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 10, 42},
+    {"mask", KOSHI_BOOL, {0}, 11, 43},
 }};
 
-static const KoshiOutput write_output_3 = {36, 4, (const KoshiItem[]) {
-    {"depth", KOSHI_F32, {0}, 12, 37},
-    {"uplift", KOSHI_F32, {0}, 13, 38},
-    {"highest", KOSHI_F32, {0}, 14, 39},
-    {"arrival", KOSHI_F32, {0}, 15, 40},
+static const KoshiOutput write_output_3 = {44, 4, (const KoshiItem[]) {
+    {"depth", KOSHI_F32, {0}, 12, 45},
+    {"uplift", KOSHI_F32, {0}, 13, 46},
+    {"highest", KOSHI_F32, {0}, 14, 47},
+    {"arrival", KOSHI_F32, {0}, 15, 48},
 }};
 
-static const KoshiOutput plot_output_3 = {41, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 16, 42},
-    {"mask", KOSHI_BOOL, {0}, 17, 43},
+static const KoshiOutput plot_output_3 = {49, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 16, 50},
+    {"mask", KOSHI_BOOL, {0}, 17, 51},
 }};
 
-static const KoshiOutput plot_output_4 = {44, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 18, 9},
-    {"mask", KOSHI_BOOL, {0}, 19, 45},
+static const KoshiOutput plot_output_4 = {52, 2, (const KoshiItem[]) {
+    {"value", KOSHI_F32, {0}, 18, 13},
+    {"mask", KOSHI_BOOL, {0}, 19, 53},
 }};
 
-static const KoshiOutput report_output_2 = {46, 6, (const KoshiItem[]) {
-    {"magnitude", KOSHI_F64, {0}, -1, 47},
-    {"time_step", KOSHI_F64, {0}, -1, 48},
-    {"highest", KOSHI_F64, {0}, -1, 49},
-    {"gauges", KOSHI_STRING, {1, {8}}, -1, 50},
-    {"gauge_highest", KOSHI_F64, {1, {8}}, -1, 51},
-    {"gauge_arrival_minutes", KOSHI_F64, {1, {8}}, -1, 52},
+static void fill_sample_of_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){1.0 / m->band, 1.0, m->band, 0.016666666666666666}, 4 * sizeof *values);
+}
+
+// The terms of sample_of_arrival, which the runtime watches for underflow
+static const KoshiWatch sample_of_arrival_watch = {
+    7, 4, 9, 1, fill_sample_of_arrival_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {10, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
+        {2, 1, 2, 3, 3}, {0, 1, 2, 0, 0}, {10, 1, 4, 5, 5}, {0, 1, 3, 0, 0},
+        {10, 1, 6, 7, 7},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 8, -1, 0, 13}},
+};
+
+static void fill_gauge_of_arrival_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.016666666666666666}, 1 * sizeof *values);
+}
+
+// The terms of gauge_of_arrival, which the runtime watches for underflow
+static const KoshiWatch gauge_of_arrival_watch = {
+    8, 1, 3, 1, fill_gauge_of_arrival_watch,
+    (const KoshiTerm[]) {
+        {1, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {10, 1, 0, 1, 1},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 54}},
+};
+
+static const KoshiOutput report_output_2 = {55, 6, (const KoshiItem[]) {
+    {"magnitude", KOSHI_F64, {0}, -1, 56},
+    {"time_step", KOSHI_F64, {0}, -1, 57},
+    {"highest", KOSHI_F64, {0}, -1, 58},
+    {"gauges", KOSHI_STRING, {1, {8}}, -1, 59},
+    {"gauge_highest", KOSHI_F64, {1, {8}}, -1, 60},
+    {"gauge_arrival_minutes", KOSHI_F64, {1, {8}}, -1, 61},
 }};
 
 static void fill_cos_rake(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -328,7 +593,7 @@ static void fill_sqrt_term(KoshiState *m, void *memory, int64_t first, int64_t e
         const double height = 111194.92664455873 * dy;
         const double ratio_2 = 1.0 / height;
         values[i - first] = koshi_fit_float(m->run, sqrt(ratio * ratio + ratio_2 * ratio_2),
-            i >= 0 && i < m->grid.cells[1] ? 2 : 0);
+            i >= 0 && i < m->grid.cells[1] ? 6 : 0);
     }
 }
 
@@ -341,7 +606,7 @@ static void fill_inv_width(KoshiState *m, void *memory, int64_t first, int64_t e
         const double dy = difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2));
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         const double width = 111194.92664455873 * dx * cos(y * 0.017453292519943295);
-        values[i - first] = koshi_fit_float(m->run, 1.0 / width, i >= 0 && i < m->grid.cells[1] ? 3 : 0);
+        values[i - first] = koshi_fit_float(m->run, 1.0 / width, i >= 0 && i < m->grid.cells[1] ? 7 : 0);
     }
 }
 
@@ -352,7 +617,7 @@ static void fill_cos_term_2(KoshiState *m, void *memory, int64_t first, int64_t 
         const double dy = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         values[i - first] = koshi_fit_float(m->run, cos((y + dy / 2.0) * 0.017453292519943295),
-            i >= 0 && i < m->grid.cells[1] ? 3 : 0);
+            i >= 0 && i < m->grid.cells[1] ? 7 : 0);
     }
 }
 
@@ -364,36 +629,36 @@ static void fill_inv_height_cos(KoshiState *m, void *memory, int64_t first, int6
         const double height = 111194.92664455873 * dy;
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         values[i - first] = koshi_fit_float(m->run, 1.0 / (height * cos(y * 0.017453292519943295)),
-            i >= 0 && i < m->grid.cells[1] ? 3 : 0);
+            i >= 0 && i < m->grid.cells[1] ? 7 : 0);
     }
 }
 
 static void give_initial_uplift(KoshiState *m, void *memory) {
     struct initial_uplift_given *given = memory;
     const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice = test ? 0 : 4;
+    const int64_t choice = test ? 0 : 8;
     const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice_2 = test_2 ? 0 : 4;
+    const int64_t choice_2 = test_2 ? 0 : 8;
     const int64_t value = koshi_max_int(choice, choice_2);
     const int64_t value_2 = koshi_max_int(choice_2, choice);
     const int64_t value_3 = koshi_max_int(value, value_2);
     const int64_t value_4 = koshi_max_int(value_3, value_2);
-    given->value = koshi_fit_int(m->run, value_4, 1);
-    given->value_2 = koshi_fit_int(m->run, value_2, 1);
+    given->value = koshi_fit_int(m->run, value_4, 5);
+    given->value_2 = koshi_fit_int(m->run, value_2, 5);
     const int64_t value_5 = koshi_max_int(value_4, value_2);
-    given->value_3 = koshi_fit_int(m->run, koshi_max_int(value_3, value_5), 1);
-    given->value_4 = koshi_fit_int(m->run, value_5, 1);
-    given->value_5 = koshi_fit_int(m->run, koshi_max_int(value_2, value_5), 1);
-    given->value_6 = koshi_fit_int(m->run, value, 1);
+    given->value_3 = koshi_fit_int(m->run, koshi_max_int(value_3, value_5), 5);
+    given->value_4 = koshi_fit_int(m->run, value_5, 5);
+    given->value_5 = koshi_fit_int(m->run, koshi_max_int(value_2, value_5), 5);
+    given->value_6 = koshi_fit_int(m->run, value, 5);
     const int64_t value_6 = koshi_max_int(value_4, value);
-    given->value_7 = koshi_fit_int(m->run, koshi_max_int(value_2, value_6), 1);
-    given->value_8 = koshi_fit_int(m->run, value_6, 1);
+    given->value_7 = koshi_fit_int(m->run, koshi_max_int(value_2, value_6), 5);
+    given->value_8 = koshi_fit_int(m->run, value_6, 5);
     const int64_t value_7 = koshi_max_int(value_2, value_4);
-    given->value_9 = koshi_fit_int(m->run, koshi_max_int(value_3, value_7), 1);
-    given->value_10 = koshi_fit_int(m->run, koshi_max_int(value, value_5), 1);
+    given->value_9 = koshi_fit_int(m->run, koshi_max_int(value_3, value_7), 5);
+    given->value_10 = koshi_fit_int(m->run, koshi_max_int(value, value_5), 5);
     const int64_t value_8 = koshi_max_int(value_4, value_3);
     given->value_11 = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(value_7, koshi_max_int(value_3, value_8)),
-        koshi_max_int(value, value_8)), 1);
+        koshi_max_int(value, value_8)), 5);
 }
 
 static void give_initial_arrival(KoshiState *m, void *memory) {
@@ -405,32 +670,32 @@ static void give_max_of_h(KoshiState *m, void *memory) {
     struct max_of_h_given *given = memory;
     const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
     const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice = test_2 ? 0 : 4;
-    given->value = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(test ? 0 : 4, choice), choice), 2);
+    const int64_t choice = test_2 ? 0 : 8;
+    given->value = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(test ? 0 : 8, choice), choice), 6);
 }
 
 static void give_wave(KoshiState *m, void *memory) {
     struct wave_given *given = memory;
-    given->dt = koshi_fit_float(m->run, m->clock.dt, 3);
+    given->dt = koshi_fit_float(m->run, m->clock.dt, 7);
     const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
     const double difference = m->latitudes[1] - m->latitudes[0];
     const double round_value = round(m->cells_per_degree * difference);
-    const int64_t choice = fabs(round_value) < 9.223372036854776e+18 ? 0 : 4;
-    const int64_t value = koshi_max_int(test ? 0 : 4, choice);
-    given->value = koshi_fit_int(m->run, koshi_max_int(value, choice), 3);
-    given->dt_term = koshi_fit_float(m->run, m->clock.dt * 9.81, 6);
-    given->value_2 = koshi_fit_int(m->run, value, 6);
+    const int64_t choice = fabs(round_value) < 9.223372036854776e+18 ? 0 : 8;
+    const int64_t value = koshi_max_int(test ? 0 : 8, choice);
+    given->value = koshi_fit_int(m->run, koshi_max_int(value, choice), 7);
+    given->dt_term = koshi_fit_float(m->run, m->clock.dt * 9.81, 10);
+    given->value_2 = koshi_fit_int(m->run, value, 10);
     const double dy = difference / (double)koshi_to_int(round_value);
     const double height = 111194.92664455873 * dy;
-    given->inv_height = koshi_fit_float(m->run, 1.0 / height, 7);
-    given->value_3 = koshi_fit_int(m->run, choice, 7);
-    given->threshold = koshi_fit_float(m->run, m->threshold, 8);
-    given->t_dt = koshi_fit_float(m->run, m->clock.t + m->clock.dt, 8);
+    given->inv_height = koshi_fit_float(m->run, 1.0 / height, 11);
+    given->value_3 = koshi_fit_int(m->run, choice, 11);
+    given->threshold = koshi_fit_float(m->run, m->threshold, 12);
+    given->t_dt = koshi_fit_float(m->run, m->clock.t + m->clock.dt, 12);
 }
 
 static void give_sample_of_arrival(KoshiState *m, void *memory) {
     struct sample_of_arrival_given *given = memory;
-    given->band = koshi_fit_float(m->run, m->band, 9);
+    given->band = koshi_fit_float(m->run, m->band, 13);
 }
 
 static void set_up(KoshiState *m) {
@@ -462,12 +727,12 @@ static void set_up(KoshiState *m) {
     }
     m->grid.dims = 2;
     const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    koshi_check(m->run, test ? 0 : 4);
+    koshi_check(m->run, test ? 0 : 8);
     m->grid.cells[0] = koshi_to_int(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0])));
     m->grid.from[0] = m->longitudes[0];
     m->grid.to[0] = m->longitudes[1];
     const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    koshi_check(m->run, test_2 ? 0 : 4);
+    koshi_check(m->run, test_2 ? 0 : 8);
     m->grid.cells[1] = koshi_to_int(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0])));
     m->grid.from[1] = m->latitudes[0];
     m->grid.to[1] = m->latitudes[1];
@@ -476,26 +741,33 @@ static void set_up(KoshiState *m) {
 
 static void start_fields(KoshiState *m) {
     koshi_read(m->run, 0, (KoshiSource){m->given[0] ? m->bathymetry : "dsl/examples/data/nankai_etopo5.nc", NULL,
-        KOSHI_POSITIVE_UP, true, 0.0}, 10);
+        KOSHI_POSITIVE_UP, true, 0.0, "m", false}, 14);
+    koshi_watch_input(m->run, 0, 14);
     koshi_initialise(m->run, 0); // h
+    koshi_watch(m->run, &initial_h_watch);
     koshi_initialise(m->run, 1); // uplift
+    koshi_watch(m->run, &initial_uplift_watch);
     koshi_initialise(m->run, 2); // eta
+    koshi_watch(m->run, &initial_eta_watch);
     koshi_initialise(m->run, 3); // m
     koshi_initialise(m->run, 4); // n
     koshi_initialise(m->run, 5); // highest
+    koshi_watch(m->run, &initial_highest_watch);
     koshi_initialise(m->run, 6); // arrival
+    koshi_watch(m->run, &initial_arrival_watch);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
         koshi_call(m->run, 0); // wave
+        koshi_watch(m->run, &wave_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
     koshi_reduce(m->run, 0);
     koshi_wait(m->run);
-    koshi_require(m->run, m->grid_max[0] > 0.0, "there is no sea in this region", 11);
+    koshi_require(m->run, m->grid_max[0] > 0.0, "there is no sea in this region", 19);
     const double fmod_value = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_2 = fmod(134.25 - m->longitudes[0], 360.0);
     const double fmod_value_3 = fmod(133.58333 - m->longitudes[0], 360.0);
@@ -514,25 +786,26 @@ static void run_block(KoshiState *m) {
         (fmod_value_8 < 0.0 ? fmod_value_8 + 360.0 : fmod_value_8), 30.0});
     for (m->k = 0; m->k < 8; m->k++) {
         koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 12 : 0);
+        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
         if (m->gauges[koshi_clamp_int(m->k, 0, 7)] == 0.0) {
-            koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 12 : 0);
+            koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
             koshi_report(m->run, &report_output,
                 (const void *[]){(const char *[]){gauge_names_table[koshi_clamp_int(m->k, 0, 7)]}});
         }
         koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 12 : 0);
-        koshi_require(m->run, m->gauges[koshi_clamp_int(m->k, 0, 7)] > 0.0, "a gauge is on land", 15);
+        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
+        koshi_require(m->run, m->gauges[koshi_clamp_int(m->k, 0, 7)] > 0.0, "a gauge is on land", 23);
     }
     koshi_reduce(m->run, 2);
+    koshi_watch(m->run, &max_of_h_watch);
     koshi_wait(m->run);
     const double longest_step = 0.85 / m->grid_max_2[0];
-    koshi_check(m->run, fabs(ceil(m->gauge_interval / longest_step)) < 9.223372036854776e+18 ? 0 : 16);
+    koshi_check(m->run, fabs(ceil(m->gauge_interval / longest_step)) < 9.223372036854776e+18 ? 0 : 24);
     const double longest_step_2 = 0.85 / m->grid_max_2[0];
-    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(ceil(m->gauge_interval / longest_step_2)), 17);
+    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(ceil(m->gauge_interval / longest_step_2)), 25);
     koshi_reduce(m->run, 3);
     koshi_wait(m->run);
-    koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 18);
+    koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 26);
     koshi_wait(m->run);
     koshi_plot(m->run, &plot_output, "uplift", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Uplift of the sea floor",
         "metres", NULL, true, {-m->grid_max_3[0], m->grid_max_3[0]}, true}, false);
@@ -554,11 +827,12 @@ static void run_block(KoshiState *m) {
         (fmod_value_16 < 0.0 ? fmod_value_16 + 360.0 : fmod_value_16), 30.0});
     koshi_later(m->run, record_row, 0, NULL);
     koshi_write(m->run, &write_output, "frames", (const void *[]){NULL});
-    koshi_advance_until(m->run, m->duration, false, 26);
+    koshi_advance_until(m->run, m->duration, false, 34);
     while (koshi_advancing(m->run)) {
         koshi_call(m->run, 0); // wave
+        koshi_watch(m->run, &wave_watch);
         koshi_end_step(m->run);
-        if (koshi_every_time(m->run, m->gauge_interval, 27)) {
+        if (koshi_every_time(m->run, m->gauge_interval, 35)) {
             const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
             const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
             const double fmod_value_19 = fmod(133.58333 - m->longitudes[0], 360.0);
@@ -577,7 +851,7 @@ static void run_block(KoshiState *m) {
                 34.5, m->longitudes[0] + (fmod_value_24 < 0.0 ? fmod_value_24 + 360.0 : fmod_value_24), 30.0});
             koshi_later(m->run, record_row_2, 0, NULL);
         }
-        if (koshi_every_time(m->run, m->frame_interval, 30)) {
+        if (koshi_every_time(m->run, m->frame_interval, 38)) {
             koshi_write(m->run, &write_output_2, "frames", (const void *[]){NULL});
             koshi_wait(m->run);
             const double ratio = m->grid_max_3[0] / 3.0;
@@ -594,6 +868,7 @@ static void run_block(KoshiState *m) {
     m->band = m->duration / 24.0;
     koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Arrival time",
         "minutes", NULL, false, {0}, true}, false);
+    koshi_watch(m->run, &sample_of_arrival_watch);
     koshi_reduce(m->run, 20);
     const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
     const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
@@ -627,6 +902,7 @@ static void run_block(KoshiState *m) {
         (fmod_value_30 < 0.0 ? fmod_value_30 + 360.0 : fmod_value_30), 34.0, m->longitudes[0] +
         (fmod_value_31 < 0.0 ? fmod_value_31 + 360.0 : fmod_value_31), 34.5, m->longitudes[0] +
         (fmod_value_32 < 0.0 ? fmod_value_32 + 360.0 : fmod_value_32), 30.0});
+    koshi_watch(m->run, &gauge_of_arrival_watch);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){8.351932785720827}, &m->clock.dt,
         &m->grid_max_4[0], (const char *[]){"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
@@ -690,8 +966,9 @@ static const KoshiTable tables[] = {
 };
 
 static const KoshiKernel kernels[] = {
-    {"initial_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}}},
+    {"initial_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
+        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}, {KOSHI_FAULTS, 0,
+        KOSHI_WRITE}}},
     {"initial_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
         sizeof(struct initial_uplift_given), .fill = give_initial_uplift, .argument_count = 19, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TABLE, 0,
@@ -701,9 +978,9 @@ static const KoshiKernel kernels[] = {
         KOSHI_READ}, {KOSHI_TABLE, 10, KOSHI_READ}, {KOSHI_TABLE, 11, KOSHI_READ}, {KOSHI_TABLE, 12,
         KOSHI_READ}, {KOSHI_TABLE, 13, KOSHI_READ}, {KOSHI_TABLE, 14, KOSHI_READ}, {KOSHI_TABLE, 15,
         KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"initial_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
+    {"initial_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FIELD, 3,
-        KOSHI_WRITE}}},
+        KOSHI_WRITE}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
     {"initial_m", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 4, KOSHI_WRITE}}},
     {"initial_n", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
@@ -711,9 +988,9 @@ static const KoshiKernel kernels[] = {
     {"initial_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
         .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}}},
     {"initial_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_arrival_given), .fill = give_initial_arrival, .argument_count = 3, .arguments =
+        sizeof(struct initial_arrival_given), .fill = give_initial_arrival, .argument_count = 4, .arguments =
         (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 7,
-        KOSHI_WRITE}}},
+        KOSHI_WRITE}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
     {"max_of_h", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
         (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
     {"gauge_of_h", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
@@ -780,37 +1057,66 @@ static const KoshiRegion regions[] = {
 };
 
 static const KoshiQuery queries[] = {
-    {"h", KOSHI_MAX, KOSHI_F32, 1, 0, 7, 54, offsetof(KoshiState, grid_max)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 8, 55, offsetof(KoshiState, gauges)},
-    {"speed * norm([1 / width, 1 / height])", KOSHI_MAX, KOSHI_F32, 1, 0, 9, 2, offsetof(KoshiState, grid_max_2)},
-    {"abs(eta)", KOSHI_MAX, KOSHI_F32, 1, 0, 10, 56, offsetof(KoshiState, grid_max_3)},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 20, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 21, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 55, offsetof(KoshiState, gauges_2)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 25, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 55, offsetof(KoshiState, gauges_3)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 32, 0},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 34, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 35, 0},
-    {"h", KOSHI_CELLS, KOSHI_F32, 1, 0, 17, 37, 0},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 38, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 39, 0},
-    {"arrival", KOSHI_CELLS, KOSHI_F32, 1, 0, 19, 40, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 42, 0},
+    {"h", KOSHI_MAX, KOSHI_F32, 1, 0, 7, 63, offsetof(KoshiState, grid_max)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 8, 54, offsetof(KoshiState, gauges)},
+    {"speed * norm([1 / width, 1 / height])", KOSHI_MAX, KOSHI_F32, 1, 0, 9, 6, offsetof(KoshiState, grid_max_2)},
+    {"abs(eta)", KOSHI_MAX, KOSHI_F32, 1, 0, 10, 64, offsetof(KoshiState, grid_max_3)},
+    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 28, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 29, 0},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_2)},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 33, 0},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_3)},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 40, 0},
+    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 42, 0},
     {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 43, 0},
-    {"floor(arrival / band) * band / 60", KOSHI_CELLS, KOSHI_F32, 1, 0, 20, 9, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 45, 0},
-    {"highest", KOSHI_MAX, KOSHI_F32, 1, 0, 21, 57, offsetof(KoshiState, grid_max_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 22, 55, offsetof(KoshiState, gauges_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 23, 55, offsetof(KoshiState, gauges_5)},
+    {"h", KOSHI_CELLS, KOSHI_F32, 1, 0, 17, 45, 0},
+    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 46, 0},
+    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 47, 0},
+    {"arrival", KOSHI_CELLS, KOSHI_F32, 1, 0, 19, 48, 0},
+    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 50, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 51, 0},
+    {"floor(arrival / band) * band / 60", KOSHI_CELLS, KOSHI_F32, 1, 0, 20, 13, 0},
+    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 53, 0},
+    {"highest", KOSHI_MAX, KOSHI_F32, 1, 0, 21, 65, offsetof(KoshiState, grid_max_4)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 22, 54, offsetof(KoshiState, gauges_4)},
+    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 23, 54, offsetof(KoshiState, gauges_5)},
 };
 
 static const char *const stencils[] = {
     "wave",
 };
 
+static const char *const inputs[] = {
+    "dsl/examples/tsunami.koshi",
+    "dsl/examples/data/nankai1946_subfaults.csv",
+    "dsl/examples/data/nankai_gauges.csv",
+};
+
+static const KoshiDestination destinations[] = {
+    {"uplift.png", 27, true, false},
+    {"gauges.csv", 30, true, false},
+    {"frames.nc", 32, true, false},
+    {"gauges.csv", 36, true, true},
+    {"frames.nc", 39, true, true},
+    {"surface.png", 41, true, true},
+    {"maps.nc", 44, true, false},
+    {"highest.png", 49, true, false},
+    {"arrival.png", 52, true, false},
+};
+
 static const KoshiSite sites[] = {
     {"dsl/examples/tsunami.koshi", "", NULL},
+    {"dsl/examples/tsunami.koshi:37:7",
+        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
+        "'h' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~",
+        "'uplift' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:39:7",
+        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~",
+        "'eta' gets a value too large for f32"},
+    {"dsl/examples/tsunami.koshi:43:7",
+        "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
+        "'arrival' gets a value too large for f32"},
     {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~", NULL},
     {"dsl/examples/tsunami.koshi:72:40",
         "        let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
@@ -836,8 +1142,15 @@ static const KoshiSite sites[] = {
         "        plot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
     {"dsl/examples/tsunami.koshi:32:11",
-        "    let bed = read(bathymetry, positive = up, missing = 0)\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        "    let bed = read(bathymetry, positive = up, missing = 0, units = \"m\")\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
+    {"dsl/examples/tsunami.koshi:37:7",
+        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
+        NULL},
+    {"dsl/examples/tsunami.koshi:39:7",
+        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~", NULL},
+    {"dsl/examples/tsunami.koshi:42:7", "    field highest = eta\n          ^~~~~~~", NULL},
+    {"dsl/examples/tsunami.koshi:58:5", "        highest' = max(highest, eta')\n        ^~~~~~~~", NULL},
     {"dsl/examples/tsunami.koshi:65:5",
         "        require(grid.max(h) > 0, \"there is no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -932,6 +1245,9 @@ static const KoshiSite sites[] = {
     {"dsl/examples/tsunami.koshi:93:106",
         "    ot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                                                                                                       ^~~~",
         NULL},
+    {"dsl/examples/tsunami.koshi:62:28",
+        "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^",
+        NULL},
     {"dsl/examples/tsunami.koshi:94:5",
         "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -956,9 +1272,6 @@ static const KoshiSite sites[] = {
     {"dsl/examples/tsunami.koshi:23:1", "    grid {\n    ^~~~", NULL},
     {"dsl/examples/tsunami.koshi:65:22",
         "        require(grid.max(h) > 0, \"there is no sea in this region\")\n                         ^", NULL},
-    {"dsl/examples/tsunami.koshi:62:28",
-        "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^",
-        NULL},
     {"dsl/examples/tsunami.koshi:75:25", "        let peak = grid.max(abs(eta))\n                            ^~~~~~~~",
         NULL},
     {"dsl/examples/tsunami.koshi:95:31",
@@ -973,11 +1286,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_ec4fa24afcc56061_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_5870c20445860eeb_tsunami",
     .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0x2, .grid_site = 53,
+    .dt_trigger = 0x2, .grid_site = 62,
     .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {17, 9, 0},
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
     .params = params, .param_count = 8,
@@ -988,7 +1301,9 @@ static const KoshiModel koshi_description = {
     .regions = regions, .region_count = 1,
     .queries = queries, .query_count = 23,
     .stencils = stencils, .stencil_count = 1,
-    .sites = sites, .site_count = 58,
+    .inputs = inputs, .input_count = 3,
+    .destinations = destinations, .destination_count = 9,
+    .sites = sites, .site_count = 66,
 };
 
 // ---- The interface that tsunami.h documents
@@ -1003,6 +1318,10 @@ void tsunami_destroy(tsunami_model *model) {
 
 const char *tsunami_error(const tsunami_model *model) {
     return koshi_message((const KoshiRun *)model);
+}
+
+const char *tsunami_notes(const tsunami_model *model) {
+    return koshi_notes((const KoshiRun *)model);
 }
 
 int tsunami_use_device(tsunami_model *model, const char *device) {

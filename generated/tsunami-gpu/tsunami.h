@@ -50,6 +50,9 @@ int tsunami_advance(tsunami_model *model, const char *stencil, int64_t steps);
 // Runs the run block.
 int tsunami_run(tsunami_model *model);
 
+// The lines that the program would have printed in the last run, such as warnings and the files that it moved aside.
+const char *tsunami_notes(const tsunami_model *model);
+
 // The report as one JSON object, which lasts until the next call.
 const char *tsunami_json(tsunami_model *model);
 
