@@ -84,7 +84,8 @@ static Map *search_stencils(const Search *search) {
     return read;
 }
 
-// A field that no stencil reads, such as a ratio that is 0 / 0 in dry cells, can spoil no later step.
+// A field that no stencil reads, such as a ratio that is 0 / 0 in dry cells, can spoil no later step. One that
+// nothing assigns can't blow up, though new data may give it more holes.
 void find_intents(Checker *checker, const List *definitions) {
     Search search = {checker, map_new()};
     search_start(&search);
@@ -98,7 +99,8 @@ void find_intents(Checker *checker, const List *definitions) {
             definition->intent = *intent_of(&search, definition->symbol);
         if (definition->field)
             definition->intent = *intent_of(&search, definition->field);
-        if (definition->field && definition->field->assigned && !map_get(read, definition->field))
+        bool is_fixed = !(definition->traits & (KOSHI_EVOLVES | KOSHI_IS_SET_UP));
+        if (definition->field && (is_fixed || (definition->field->assigned && !map_get(read, definition->field))))
             definition->intent.marks = KOSHI_INFINITY | KOSHI_NAN;
     }
 }

@@ -29,14 +29,14 @@ const char *file_of(const Model *model, const Stmt *stmt) {
     if (!name || name->op != OP_CONST || !*(const char *)name->ref)
         return NULL;
     const char *extension = extension_of(model, output);
-    char *file = text_format("%s%s", (const char *)name->ref, g_str_has_suffix(name->ref, extension) ? "" : extension);
+    char *file =
+        text_format("%s%s", (const char *)name->ref, koshi_has_extension(name->ref, extension) ? "" : extension);
     koshi_tidy_path(file + (file[0] == '/'));
     return file;
 }
 
 static void add_destination(Model *model, const char *file, Span span, Destination place) {
-    bool is_within = file && file[0] != '/' && !strstr(text_format("/%s", file), "/../");
-    if (is_within && (place.is_certain || place.is_series))
+    if (file && koshi_is_within_directory(file) && (place.is_certain || place.is_series))
         list_add(model->provenance->destinations, NEW(Destination, file, span, place.is_certain, place.is_series));
 }
 

@@ -132,6 +132,14 @@ KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefini
     return checkpoint->lists_definitions ? KOSHI_RESTORE : KOSHI_COMPARE;
 }
 
+bool koshi_is_spent(const KoshiCheckpoint *checkpoint, int param) {
+    const KoshiModel *model = checkpoint->run->model;
+    int k = find_definition(model, KOSHI_OF_PARAM, param);
+    const KoshiFinding *finding = k < 0 ? NULL : &checkpoint->findings[k];
+    return finding && finding->changed && finding->stored && !finding->edited &&
+           (model->definitions[k].traits & KOSHI_ONLY_INITIAL);
+}
+
 void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index) {
     checkpoint->findings[find_definition(checkpoint->run->model, kind, index)].differs = true;
 }
@@ -193,22 +201,23 @@ static bool is_overruled(const KoshiCheckpoint *checkpoint, const KoshiDefinitio
            koshi_treatment_of(checkpoint, definition->kind, definition->index) != KOSHI_KEEP;
 }
 
-void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint) {
-    KoshiNameList late = those(checkpoint, comes_too_late);
-    if (late.count)
+static void refuse_changes(const KoshiCheckpoint *checkpoint, Test *test, const char *reason) {
+    KoshiNameList changed = those(checkpoint, test);
+    if (changed.count)
         koshi_refuse(checkpoint,
-                     "the change to %.400s can't be applied, as it acts only on the initial value of %.400s, which the "
-                     "checkpoint replaces; undo the change, or start without loading",
-                     late.text, those(checkpoint, is_overruled).text);
+                     "the change to %.400s can't be applied, as %s; undo the change, or start without loading",
+                     changed.text, reason);
+}
+
+void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint) {
+    char reason[500];
+    snprintf(reason, sizeof reason, "it acts only on the initial value of %.400s, which the checkpoint replaces",
+             those(checkpoint, is_overruled).text);
+    refuse_changes(checkpoint, comes_too_late, reason);
 }
 
 void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint) {
-    KoshiNameList changed = those(checkpoint, changes_transport);
-    if (changed.count)
-        koshi_refuse(checkpoint,
-                     "the change to %.400s can't be applied, as the tallies would mix the batches before it with those "
-                     "after it; undo the change, or start without loading",
-                     changed.text);
+    refuse_changes(checkpoint, changes_transport, "the tallies would mix the batches before it with those after it");
 }
 
 // A copy of a model with the same text and data is the same model.

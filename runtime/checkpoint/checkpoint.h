@@ -109,6 +109,7 @@ void koshi_add_elements(const KoshiRun *run, int field, KoshiEntry *entry);
 // ---- changes.c
 void koshi_carry_definitions(KoshiCheckpoint *checkpoint); // before all else
 KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
+bool koshi_is_spent(const KoshiCheckpoint *checkpoint, int param); // it differs, but acted only before the checkpoint
 void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
 void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint);
 void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint);

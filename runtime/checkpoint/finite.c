@@ -90,9 +90,9 @@ typedef struct {
     bool continues; // this run has saved or loaded the earlier checkpoint
 } Comparison;
 
-// Counts can be compared only along one run, and on one mesh. Another run's checkpoint is moved aside in any case.
+// Counts can be compared only along one run, and on one mesh. Otherwise a state is bad if it is the first to hold any.
 static bool has_spread(const Comparison *both, const KoshiNonFinite *now, const KoshiNonFinite *before, int kind) {
-    if (!now->count[kind] || (!both->continues && !is_all_bad(now)))
+    if (!now->count[kind])
         return false;
     if (both->continues && now->all == before->all && !both->checkpoint->run->forest)
         return now->count[kind] > before->count[kind];

@@ -6,6 +6,10 @@ static void *place_of(const KoshiRun *run, const KoshiMember *member) {
     return (char *)run->state + member->offset;
 }
 
+static size_t size_of(const KoshiMember *member) {
+    return (size_t)koshi_shape_count(&member->shape) * koshi_type_size(member->type);
+}
+
 static void carry_grid(KoshiCheckpoint *checkpoint) {
     const KoshiGrid *own = checkpoint->run->grid;
     KoshiGrid grid = *own;
@@ -77,7 +81,7 @@ static void carry_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counte
 static bool is_stored_alike(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member) {
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_array_entry(name, member->type, &member->shape);
-    size_t count = (size_t)koshi_shape_count(&member->shape), size = count * koshi_type_size(member->type);
+    size_t count = (size_t)koshi_shape_count(&member->shape), size = size_of(member);
     if (member->type == KOSHI_STRING)
         entry = koshi_array_entry(
             entry.name, KOSHI_STRING,
@@ -108,21 +112,38 @@ static void carry_var(KoshiCheckpoint *checkpoint, int index) {
     const KoshiMember *var = &run->model->vars[index];
     KoshiNcText name = koshi_var_name(run, index);
     KoshiTreatment treatment = koshi_treatment_of(checkpoint, KOSHI_OF_VAR, index);
-    size_t size = (size_t)koshi_shape_count(&var->shape) * koshi_type_size(var->type);
     if (treatment != KOSHI_RESTORE && !is_stored_alike(checkpoint, name, var))
         koshi_note_difference(checkpoint, KOSHI_OF_VAR, index);
-    carry_member(checkpoint, name, var, treatment == KOSHI_KEEP ? koshi_incoming(run, size) : place_of(run, var));
+    carry_member(checkpoint, name, var,
+                 treatment == KOSHI_KEEP ? koshi_incoming(run, size_of(var)) : place_of(run, var));
 }
 
-// Params are saved only to be compared: a resumed run has its own.
+// Params are saved only to be compared: a resumed run has its own. One that acted only before the checkpoint is saved
+// again with the value that acted, so that leaving it out of one resumed run does not bar it from the next.
+static void carry_param(KoshiCheckpoint *checkpoint, int index) {
+    KoshiRun *run = checkpoint->run;
+    const KoshiMember *param = &run->model->params[index];
+    KoshiNcText name = member_name("param", run->model->params, param);
+    if (!run->spent_params)
+        run->spent_params = koshi_keep(run, sizeof *run->spent_params * (size_t)run->model->param_count);
+    void **spent = &run->spent_params[index];
+    if (checkpoint->phase != KOSHI_LOADING) {
+        carry_member(checkpoint, name, param, *spent ? *spent : place_of(run, param));
+    } else if (koshi_is_spent(checkpoint, index)) {
+        *spent = *spent ? *spent : koshi_keep(run, size_of(param));
+        carry_member(checkpoint, name, param, *spent);
+    } else {
+        *spent = NULL;
+    }
+}
+
 void koshi_carry_host(KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
     const KoshiModel *model = run->model;
     carry_grid(checkpoint);
     carry_clock(checkpoint);
-    for (int k = 0; k < model->param_count && checkpoint->phase != KOSHI_LOADING; k++)
-        carry_member(checkpoint, member_name("param", model->params, &model->params[k]), &model->params[k],
-                     place_of(run, &model->params[k]));
+    for (int k = 0; k < model->param_count; k++)
+        carry_param(checkpoint, k);
     for (int k = 0; k < model->var_count; k++)
         if (!is_of_clock(model, &model->vars[k]))
             carry_var(checkpoint, k);

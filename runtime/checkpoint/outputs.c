@@ -26,31 +26,57 @@ static void warn(const KoshiCheckpoint *checkpoint, const char *path, const char
     koshi_note(run, "%s: warning: %s %s", run->model->sites[checkpoint->site].location, path, trouble);
 }
 
-// Gives the file if it is to be continued. One that this run has begun goes on as it is, so a loop may load again and
-// again, and gather its results.
-static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number) {
-    KoshiRun *run = checkpoint->run;
+static bool lists_file(const KoshiCheckpoint *checkpoint, int number) {
+    return koshi_stored_count(checkpoint, koshi_named("output.%d.name", number));
+}
+
+static KoshiOpenFile listed_file(KoshiCheckpoint *checkpoint, int number, char path[PATH_MAX]) {
     KoshiOpenFile file = {0};
     const char *name = "";
-    char path[PATH_MAX];
     carry_file(checkpoint, number, &name, &file);
     if (!koshi_is_within_directory(name) || file.extent.count < 1 || file.extent.bytes < 0)
         koshi_refuse(checkpoint, "its list of output files is damaged");
-    koshi_output_path(run, name, "", checkpoint->site, path);
+    koshi_output_path(checkpoint->run, name, "", checkpoint->site, path);
+    return file;
+}
+
+// A picture can't be told from another run's, so it is judged by the checkpoint's other files.
+static bool have_files_diverged(KoshiCheckpoint *checkpoint, bool lies_elsewhere) {
+    char path[PATH_MAX];
+    for (int k = 0; lists_file(checkpoint, k); k++) {
+        KoshiExtent extent = listed_file(checkpoint, k, path).extent;
+        if (!extent.bytes || koshi_find_file(checkpoint->run, path) || access(path, F_OK) != 0 ||
+            koshi_has_extent(path, &extent))
+            continue;
+        if (!lies_elsewhere)
+            koshi_refuse(checkpoint,
+                         "%s no longer starts with the %lld %s that it had then; move it away to begin a new one", path,
+                         (long long)extent.count, koshi_has_extension(path, ".csv") ? "rows" : "frames");
+        return true;
+    }
+    return false;
+}
+
+// Gives the file if it is to be continued. One that this run has begun goes on as it is, so a loop may load again and
+// again, and gather its results.
+static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool diverged) {
+    KoshiRun *run = checkpoint->run;
+    char path[PATH_MAX];
+    KoshiOpenFile file = listed_file(checkpoint, number, path);
     const KoshiOpenFile *begun = koshi_find_file(run, path);
     if (begun && begun->extent.count < file.extent.count && !run->has_loaded)
         warn(checkpoint, path, "was begun afresh before this load, so it lacks what the checkpoint's run wrote");
     if (begun)
         return NULL;
-    if (access(path, F_OK) != 0) {
+    if (diverged)
+        koshi_add_row_for(run, koshi_name_in_directory(run, path), 0)->diverged = true;
+    if (diverged || access(path, F_OK) != 0) {
         if (!run->has_loaded)
-            warn(checkpoint, path, "is not there to be continued, so it starts from the checkpoint");
+            warn(checkpoint, path,
+                 access(path, F_OK) == 0 ? "is another run's, so a new one starts from the checkpoint"
+                                         : "is not there to be continued, so it starts from the checkpoint");
         return NULL;
     }
-    if (file.extent.bytes && !koshi_has_extent(path, &file.extent))
-        koshi_refuse(checkpoint,
-                     "%s no longer starts with the %lld %s that it had then; move it away to begin a new one", path,
-                     (long long)file.extent.count, strstr(name, ".csv") ? "rows" : "frames");
     file.path = koshi_keep_text(run, path);
     return memcpy(koshi_keep(run, sizeof file), &file, sizeof file);
 }
@@ -102,8 +128,9 @@ static void load_files(KoshiCheckpoint *checkpoint) {
         koshi_take_over(checkpoint->run, row);
     }
     checkpoint->run->trim_outputs = trim_certain_series;
-    for (int k = 0; koshi_stored_count(checkpoint, koshi_named("output.%d.name", k)); k++) {
-        KoshiOpenFile *file = load_file(checkpoint, k);
+    bool diverged = have_files_diverged(checkpoint, !row);
+    for (int k = 0; lists_file(checkpoint, k); k++) {
+        KoshiOpenFile *file = load_file(checkpoint, k, diverged);
         if (!file)
             continue;
         file->next = *link;
@@ -120,6 +147,6 @@ void koshi_carry_outputs(KoshiCheckpoint *checkpoint) {
     }
     for (KoshiOpenFile *file = checkpoint->run->files; file; file = file->next)
         if (file->extent.count)
-            carry_file(checkpoint, number++, &(const char *){file->path + strlen(checkpoint->run->directory) + 1},
+            carry_file(checkpoint, number++, &(const char *){koshi_name_in_directory(checkpoint->run, file->path)},
                        file);
 }

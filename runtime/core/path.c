@@ -1,5 +1,7 @@
 #include "core/path.h"
 
+#include <string.h>
+
 #include <stdbool.h>
 
 void koshi_tidy_path(char *path) {
@@ -10,4 +12,13 @@ void koshi_tidy_path(char *path) {
             *end++ = *next;
     }
     *end = '\0';
+}
+
+bool koshi_is_within_directory(const char *file) {
+    return *file && file[0] != '/' && strncmp(file, "../", 3) != 0 && !strstr(file, "/../");
+}
+
+bool koshi_has_extension(const char *file, const char *extension) {
+    size_t length = strlen(file), tail = strlen(extension);
+    return length > tail && strcmp(file + length - tail, extension) == 0;
 }

@@ -1,8 +1,12 @@
-// One spelling for the name of an output, which the compiler and the runtime share.
+// The rules for the name of an output, which the compiler and the runtime share.
 #ifndef KOSHI_PATH_H
 #define KOSHI_PATH_H
 
+#include <stdbool.h>
+
 // Drops each `./` and each repeated `/` of a relative path, in place.
 void koshi_tidy_path(char *path);
+bool koshi_is_within_directory(const char *file);
+bool koshi_has_extension(const char *file, const char *extension);
 
 #endif

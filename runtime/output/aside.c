@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -80,6 +81,14 @@ static bool copy_file(const char *from, const char *to) {
     return copy >= 0 && close(copy) == 0 && sent == 0;
 }
 
+// A relative link would dangle in another folder, and a linked folder may lie on another file system.
+static bool move_file(const char *from, const char *to, bool is_link) {
+    char resolved[PATH_MAX];
+    if (is_link && realpath(from, resolved))
+        return symlink(resolved, to) == 0 && unlink(from) == 0;
+    return rename(from, to) == 0 || (errno == EXDEV && copy_file(from, to) && unlink(from) == 0);
+}
+
 static bool is_spared(const KoshiRun *run, const char *path, KoshiFate fate) {
     return fate != KOSHI_COPY && (koshi_is_input(run, path, false) || koshi_has_written(run, path));
 }
@@ -94,7 +103,7 @@ static bool dispose_of_file(KoshiRun *run, const char *path, char *target, Koshi
     if (fate != KOSHI_REMOVE)
         koshi_make_directory_for(run, target);
     bool done = fate == KOSHI_REMOVE ? !S_ISREG(about.st_mode) || unlink(path) == 0
-                : fate == KOSHI_MOVE ? rename(path, target) == 0
+                : fate == KOSHI_MOVE ? move_file(path, target, S_ISLNK(about.st_mode))
                                      : copy_file(path, target);
     if (!done)
         koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot %s the earlier '%s': %s",

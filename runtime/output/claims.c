@@ -65,11 +65,14 @@ void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site) {
         refuse_shared(run, path, site);
 }
 
+static bool may_be_numbered(const char *path) {
+    return koshi_has_extension(path, ".png") || koshi_has_extension(path, ".pvd");
+}
+
 // A series that the ledger does not list is taken to reach as far as its numbers do.
 static KoshiLedgerRow *earlier_row(KoshiRun *run, const char *path) {
     KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
-    if (!*row->owner.name && access(path, F_OK) == 0 &&
-        (koshi_has_extension(path, ".png") || koshi_has_extension(path, ".pvd")))
+    if (!*row->owner.name && access(path, F_OK) == 0 && may_be_numbered(path))
         row->numbered = koshi_count_numbered(run, row->name);
     return row;
 }
@@ -110,9 +113,7 @@ static bool has_more_than(const KoshiLedgerRow *row, const KoshiOpenFile *file) 
 static void copy_aside(KoshiRun *run, const KoshiLedgerRow *row) {
     int folder = koshi_folder_for(run, row);
     koshi_dispose_of(run, row, KOSHI_COPY, folder);
-    KoshiLedgerRow *copy = koshi_add_row_for(run, row->name, folder);
-    *copy = (KoshiLedgerRow){copy->next, row->name, row->checkpoint, row->owner, row->numbered, .folder = folder};
-    koshi_append_row(run, copy);
+    koshi_append_row(run, koshi_copy_row(run, row, folder));
     koshi_note(run, "%s: copied %s/%s aside to %s/earlier-%d before cutting it back, as %s", run->model->name,
                run->directory, row->name, run->directory, folder, koshi_why_kept(run, row));
 }
@@ -124,8 +125,7 @@ void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site) {
     if (*row->owner.name && !koshi_is_replaceable(run, row) && has_more_than(row, file))
         copy_aside(run, row);
     koshi_dispose_of_numbered(run, row, file->extent.count, KOSHI_REMOVE, 0);
-    bool is_numbered = koshi_has_extension(file->path, ".png") || koshi_has_extension(file->path, ".pvd");
-    file->row = enter_row(run, file->path, is_numbered ? file->extent.count : 0, false);
+    file->row = enter_row(run, file->path, may_be_numbered(file->path) ? file->extent.count : 0, false);
 }
 
 // The ledger has the picture or the frame before the disk does, so a run that is killed leaves none that is unlisted.

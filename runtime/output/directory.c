@@ -1,5 +1,4 @@
 // The output directory and the files that stay open in it.
-#include "core/path.h"
 #include "output/ledger.h"
 
 #include <errno.h>
@@ -14,15 +13,6 @@ static bool make_parents(char *path) {
             return false;
     }
     return true;
-}
-
-bool koshi_is_within_directory(const char *file) {
-    return *file && file[0] != '/' && strncmp(file, "../", 3) != 0 && !strstr(file, "/../");
-}
-
-bool koshi_has_extension(const char *file, const char *extension) {
-    size_t length = strlen(file), tail = strlen(extension);
-    return length > tail && strcmp(file + length - tail, extension) == 0;
 }
 
 void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {

@@ -89,6 +89,12 @@ KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder) {
     return *link = row;
 }
 
+KoshiLedgerRow *koshi_copy_row(KoshiRun *run, const KoshiLedgerRow *row, int folder) {
+    KoshiLedgerRow *copy = koshi_add_row_for(run, row->name, folder);
+    *copy = (KoshiLedgerRow){copy->next, row->name, row->checkpoint, row->owner, row->numbered, .folder = folder};
+    return copy;
+}
+
 // The row keeps its link, so a walk over the rows may drop the present one.
 void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row) {
     KoshiLedgerRow **link = place_of_row(ledger, row->name, row->folder);
@@ -141,7 +147,7 @@ void koshi_open_ledger(KoshiRun *run) {
     char path[PATH_MAX];
     KoshiLedger *ledger = run->ledger = koshi_keep(run, sizeof *ledger);
     *ledger = (KoshiLedger){-1, -1, .checkpoint = ""};
-    koshi_output_path(run, ".koshi-ledger", "", 0, path);
+    koshi_output_path(run, KOSHI_LEDGER_FILE, "", 0, path);
     koshi_make_directory_for(run, path);
     lock(run, ledger->directory = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     lock(run, ledger->file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));

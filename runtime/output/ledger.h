@@ -3,7 +3,10 @@
 #ifndef KOSHI_LEDGER_H
 #define KOSHI_LEDGER_H
 
+#include "core/path.h"
 #include "run/run.h"
+
+#define KOSHI_LEDGER_FILE ".koshi-ledger"
 
 // A model, by its name and by its source file. A second path, from the output directory, survives a copy of both.
 typedef struct {
@@ -20,8 +23,9 @@ typedef struct KoshiLedgerRow {
     int folder; // 0, or the N of the folder earlier-N to which it was moved
     bool is_checkpoint;
 
-    bool written; // by this run
-    bool resumed; // a checkpoint that this run goes on from, and so may replace
+    bool written;  // by this run
+    bool resumed;  // a checkpoint that this run goes on from, and so may replace
+    bool diverged; // from a checkpoint that this run has loaded from another directory
 } KoshiLedgerRow;
 
 typedef struct KoshiLedger {
@@ -40,6 +44,7 @@ void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row);
 void koshi_store_ledger(KoshiRun *run);
 KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int folder);
 KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder); // or gives the one that is there
+KoshiLedgerRow *koshi_copy_row(KoshiRun *run, const KoshiLedgerRow *row, int folder);
 void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row);
 bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row);
 bool koshi_is_same_file(const char *a, const char *b); // and a plain one
@@ -76,7 +81,6 @@ bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row);
 const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row);
 
 // ---- directory.c
-bool koshi_has_extension(const char *file, const char *extension);
 bool koshi_has_written(const KoshiRun *run, const char *path);
 
 // ---- report.c

@@ -10,7 +10,8 @@ enum { LONGEST_REASON = 600 };
 
 bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row) {
     const KoshiLedgerRow *checkpoint = koshi_find_row(run->ledger, row->checkpoint, 0);
-    return row->written || row->resumed || (koshi_is_own(run, row) && (!checkpoint || checkpoint->resumed));
+    return row->written || row->resumed ||
+           (!row->diverged && koshi_is_own(run, row) && (!checkpoint || checkpoint->resumed));
 }
 
 const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
@@ -20,6 +21,8 @@ const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
         return "there is no record that this model wrote it";
     if (!koshi_is_own(run, row))
         snprintf(reason, LONGEST_REASON, "another model wrote it: %s", *owner->source ? owner->source : owner->name);
+    else if (row->diverged)
+        return "it does not go on from the checkpoint that this run has loaded";
     else if (row->is_checkpoint)
         return "this run does not continue that checkpoint";
     else
@@ -31,9 +34,7 @@ const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
 static KoshiLedgerRow *move_row(KoshiRun *run, KoshiLedgerRow *row, int folder) {
     koshi_dispose_of(run, row, KOSHI_MOVE, folder);
     koshi_drop_row(run->ledger, row);
-    KoshiLedgerRow *moved = koshi_add_row_for(run, row->name, folder);
-    *moved = (KoshiLedgerRow){moved->next, row->name, row->checkpoint, row->owner, row->numbered, .folder = folder};
-    return moved;
+    return koshi_copy_row(run, row, folder);
 }
 
 static void tell_of_move(KoshiRun *run, const KoshiLedgerRow *row, int folder, const char *reason) {
@@ -150,9 +151,11 @@ void koshi_take_over(KoshiRun *run, KoshiLedgerRow *checkpoint) {
     ledger->checkpoint = checkpoint->name;
     if (checkpoint->resumed)
         return;
-    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next)
-        if (row->folder && strcmp(row->checkpoint, checkpoint->name) == 0 && strcmp(row->name, "report.json") != 0)
+    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
+        bool is_too_late = ledger->report_is_gone && strcmp(row->name, "report.json") == 0;
+        if (row->folder && strcmp(row->checkpoint, checkpoint->name) == 0 && !is_too_late)
             whole &= bring_back(run, row);
+    }
     for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
         if (row != checkpoint && strcmp(row->checkpoint, checkpoint->name) != 0)
             continue;

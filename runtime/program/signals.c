@@ -54,15 +54,25 @@ static void start(KoshiRun *run, void *unused) {
         koshi_start(run);
 }
 
-// An OpenCL driver's compiler puts its own handlers in front when it is loaded, and those swallow a SIGXCPU.
+static void mask_sigxcpu(int how) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGXCPU);
+    sigprocmask(how, &set, NULL);
+}
+
+// An OpenCL driver's compiler puts its own handlers in front when it is loaded. They would swallow a SIGXCPU and spoil
+// the build, so that signal waits until the kernels are built.
 int koshi_execute_stoppably(KoshiRun *run) {
     struct sigaction before[SIGNALS];
     watched = run;
     for (int k = 0; k < SIGNALS; k++)
         sigaction(numbers[k], NULL, &before[k]);
     handle_signals(before);
+    mask_sigxcpu(SIG_BLOCK);
     int status = koshi_attempt(run, start, NULL);
     handle_signals(before);
+    mask_sigxcpu(SIG_UNBLOCK);
     status = status == KOSHI_OK ? koshi_execute(run) : status;
     for (int k = 0; k < SIGNALS && !caught; k++)
         sigaction(numbers[k], &before[k], NULL);

@@ -200,6 +200,7 @@ static void execute(KoshiRun *run, void *unused) {
     run->has_loaded = false;
     run->stop_waits = false;
     run->trim_outputs = NULL;
+    run->spent_params = NULL;
     koshi_open_directory(run);
     koshi_settle_device(run);
     run->building = run->on_files = 0;
@@ -220,6 +221,7 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_close_files(run);
     run->total_seconds = koshi_seconds() - run->created;
     koshi_save_report(run);
+    koshi_drop_twin_folders(run);
     koshi_close_ledger(run);
     run->at_files = false;
     koshi_highest_of_ranks(run, 0); // so that none leaves while another can still fail

@@ -264,6 +264,7 @@ struct KoshiRun {
     void (*trim_outputs)(KoshiRun *run); // cuts those that the run has not continued back to its checkpoint
     KoshiMilestone at_load;
     bool *was_put;          // has the C interface set each var, and then each field?
+    void **spent_params;    // for each param that acted only before the loaded checkpoint, its value there
     uint64_t *data_digests; // of what each site has read, on this rank
 
     // Shared with a program's signal handlers
@@ -430,13 +431,13 @@ void koshi_trial_batch(KoshiRun *run, void (*fly)(KoshiRun *, void *), int64_t h
 void koshi_end_trial(KoshiRun *run, void *unused);
 
 // ---- output/
-bool koshi_is_within_directory(const char *file);
 // The first may lead anywhere, and is for reading.
 void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]);
 void koshi_make_directory_for(KoshiRun *run, char *path);
 void koshi_open_directory(KoshiRun *run);               // locks it
 void koshi_tidy_directory(KoshiRun *run);               // at the end of the run block, before its files are closed
+void koshi_drop_twin_folders(KoshiRun *run);            // once all its files are written
 void koshi_close_ledger(KoshiRun *run);                 // unlocks it
 void koshi_note_input(KoshiRun *run, const char *path); // so that no output replaces it
 KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path);

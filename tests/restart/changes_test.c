@@ -146,3 +146,13 @@ Test(restart_changes, a_host_program_keeps_what_it_puts_and_hears_what_is_moved)
     assert_failure(outcome, 0, "moved m.out/state.nc aside to m.out/earlier-1");
     cr_expect_eq(netcdf_variable(scratch_path("built/m.out/earlier-1/state.nc"), "field.u").at[0], 14);
 }
+
+Test(restart_changes, an_initial_setting_may_be_left_out_of_one_resumed_run_and_given_to_the_next) {
+    scratch_write("m.koshi", LINE "param resume = false\nparam u0 = 1.0\nfield u = u0\nstencil add { u' = u + 1 }\n"
+                                  "run { if resume { load(\"state\") }; advance(steps = 1) { add() }\n"
+                                  "      save(\"state\"); report(u = grid.max(u)) }\n");
+    assert_success(run_into(scratch_path("m.koshi"), "out", "--set u0=10"));
+    assert_success(resume(""));
+    cr_expect_eq(report_number(assert_success(resume("--set u0=10")), "u"), 13);
+    expect_stop(resume("--set u0=1"), "state.nc", "the change to u0 can't be applied");
+}

@@ -122,6 +122,47 @@ Test(restart_directory, a_rerun_leaves_no_stale_series_and_piles_nothing_up) {
     cr_expect(strstr(listing("out/earlier-1"), "f_0002.vtm p.png p_0000.png p_0001.png p_0002.png"));
 }
 
+Test(restart_directory, only_what_a_run_has_not_made_again_stays_aside) {
+    const char *model = scratch_write("m.koshi", counter), *files = "frames.nc report.json rows.csv start.nc state.nc";
+    assert_success(run_into(model, "out", ""));
+    expect_said(run_into(model, "out", ""), "earlier-1, as this run has made the same files again");
+    cr_expect_str_eq(listing("out"), files);
+    assert_failure(run_into(model, "out", "--set resume=true --set from=none"), 1, "none.nc");
+    assert_success(run_into(model, "out", "--set resume=true"));
+    cr_expect_str_eq(listing("out"), files);
+    assert_success(run_into(model, "out", "--set gain=1.0000001"));
+    cr_expect_str_eq(listing("out/earlier-1"), files);
+
+    const char *const turns[] = {scratch_write("a.koshi", "run { report(v = 1) }\n"),
+                                 scratch_write("b.koshi", "run { report(v = 2) }\n")};
+    for (int k = 0; k < 6; k++)
+        assert_success(run_into(turns[k % 2], "both", ""));
+    cr_expect_str_eq(listing("both"), "earlier-1 report.json");
+    assert_success(run_command(scratch_path("both"), ARGS("grep", "-F", "{\"v\": 1}", "earlier-1/report.json")));
+}
+
+Test(restart_directory, a_branch_from_another_directory_may_be_run_again) {
+    const char *model = scratch_write("m.koshi", counter);
+    const char *branch = "--set resume=true --set from=../trunk/state --set steps=";
+    assert_success(run_into(model, "trunk", ""));
+    assert_success(run_into(model, "out", text_of("%s10", branch)));
+    const char *rows = digest_of("out/rows.csv");
+    expect_said(run_into(model, "out", text_of("%s12 --set gain=2", branch)), "does not go on from the checkpoint");
+    cr_expect_str_eq(digest_of("out/earlier-1/rows.csv"), rows);
+    cr_assert_eq(csv_column(scratch_path("out/rows.csv"), "u").count, 4);
+    cr_expect_eq(csv_column(scratch_path("out/rows.csv"), "u").at[3], 8 + 4 * 2);
+}
+
+Test(restart_directory, a_link_that_is_moved_aside_still_leads_to_its_file) {
+    const char *model = scratch_write("m.koshi", counter);
+    assert_success(run_command(scratch_path(""), ARGS("sh", "-c", "mkdir out far && ln -s ../far/f.nc out/frames.nc")));
+    assert_success(run_into(model, "out", ""));
+    assert_success(run_into(model, "out", "--set steps=5"));
+    assert_success(run_into(model, "out/earlier-1", "--set resume=true --set steps=14"));
+    cr_expect_eq(frames_in("far/f.nc"), 7);
+    cr_expect_eq(frames_in("out/frames.nc"), 2);
+}
+
 Test(restart_directory, two_models_of_one_name_share_no_file) {
     g_autoptr(GString) text = g_string_new(counter);
     g_string_replace(text, "u + gain", "u - gain", 1);

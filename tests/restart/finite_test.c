@@ -66,3 +66,15 @@ Test(restart_finite, a_state_that_replaces_none_is_saved_for_a_look_at_it) {
     assert_failure(run_into(model, "out", ""), 0, "warning: 'field.u' is NaN in 4 of its 4 values");
     cr_expect(isnan(netcdf_variable(scratch_path("out/crash.nc"), "field.u").at[0]));
 }
+
+Test(restart_finite, a_rerun_that_blows_up_in_one_cell_is_refused_but_new_holes_in_a_fixed_field_are_not) {
+    const char *model = scratch_write(
+        "m.koshi", "param resume = false\nparam reach = 9.0\nparam shore = 0.0\n"
+                   "grid { cells = [8]; from = [0]; to = [8] }\nfield u = 0.0\nfield depth = sqrt(x - shore)\n"
+                   "stencil add { u' = u + sqrt(reach - x) + (depth > 0 ? depth : 0) }\n"
+                   "run { if resume { load(\"state\") }; advance(steps = 2) { add() }; save(\"state\") }\n");
+    assert_success(run_into(model, "out", ""));
+    assert_failure(run_into(model, "out", "--set reach=7"), 1, "'field.u' is NaN in 1 of its 8");
+    assert_success(run_into(model, "out", "--set resume=true --set shore=2"));
+    cr_expect_eq(saved_step(), 4);
+}
