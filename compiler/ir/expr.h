@@ -90,6 +90,7 @@ typedef struct Symbol {
     uint64_t trigger;     // its bit in the masks of the hoisted values that depend on it
     bool bounded;         // an int that is known to stay from `low` to `high`
     double low, high;
+    struct Expr *likely;                 // of a param: its value as now set, which is only a hint
     const struct Symbol *whole, *member; // of one that is a member of a record
 } Symbol;
 
