@@ -1,5 +1,5 @@
 // Failures on several ranks: one message, a status, and the output so far.
-#include "support/support.h"
+#include "ranks/ways.h"
 
 #include <glib/gstdio.h>
 
@@ -28,12 +28,6 @@ static const char line[] =
 static Outcome run_line(const char *ranks, const char *setting, const char *directory) {
     return RUN_KOSHI("run", scratch_write("line.koshi", line), "--ranks", ranks, "--set", setting, "-o",
                      scratch_path(directory));
-}
-
-// Open MPI 5 adds notices of its own.
-static void expect_told_once(Outcome outcome, const char *message) {
-    const char *error = strstr(outcome.err, "error:");
-    cr_expect(strstr(outcome.err, message) && error && !strstr(error + 1, "error:"), "%s", outcome.err);
 }
 
 Test(ranks_faults, a_fault_in_one_ranks_cell_is_told_and_kept_as_on_one_rank) {

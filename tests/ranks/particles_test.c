@@ -73,7 +73,7 @@ Test(ranks_particles, a_fault_in_one_history_is_told_as_on_one_rank) {
                 shared = RUN_KOSHI("run", model, "--set", mistake, "-o", scratch_path("shared"), "--ranks", "4");
         assert_failure(alone, 1, causes[k]);
         cr_assert_eq(shared.status, alone.status);
-        cr_assert_str_eq(shared.err, alone.err);
+        expect_told_once(shared, alone.err);
         cr_assert_str_eq(read_text(scratch_path("shared/rows.csv")), read_text(scratch_path("alone/rows.csv")));
     }
 }

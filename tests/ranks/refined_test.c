@@ -37,7 +37,7 @@ static Outcome run_line(const char *ranks, const char *partition, const char *se
 static void expect_the_same_cell_to_be_named(const char *where) {
     Outcome alone = run_line("1", "curve", "hole=0.3", where), three = run_line("3", "curve", "hole=0.3", where);
     assert_failure(three, 1, "is NaN in cell [");
-    cr_expect_str_eq(three.err, alone.err);
+    expect_told_once(three, alone.err);
 }
 
 // The first round of the first mesh has fewer leaves than there are ranks.

@@ -31,3 +31,10 @@ Outcome assert_same_on_ranks(const char *const *arguments, const char *const *wa
     }
     return outcome;
 }
+
+void expect_told_once(Outcome outcome, const char *message) {
+    const char *error = strstr(outcome.err, "error:"), *own = strstr(message, "error:");
+    const char *line = own ? g_strrstr_len(message, own - message, "\n") : NULL;
+    message = line ? line + 1 : message; // the notices may come between a warning and the error
+    cr_expect(strstr(outcome.err, message) && error && !strstr(error + 1, "error:"), "%s", outcome.err);
+}
