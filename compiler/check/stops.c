@@ -108,8 +108,8 @@ static bool changes_unsaved_var(const Scope *before, const Stmt *loop) {
     return false;
 }
 
-static bool loads_file_of(const Model *model, const Stmt *stmt, const Stmt *save) {
-    List *all = stmt_all(alone(stmt));
+static bool loads_file_of(const Model *model, const List *block, const Stmt *save) {
+    List *all = stmt_all(block);
     EACH (Stmt, load, all)
         if (load->kind == STMT_LOAD &&
             (!file_of(model, load) || text_equal(file_of(model, load), file_of(model, save))))
@@ -130,7 +130,7 @@ static bool resumes_within(const Surroundings *round, const Stmt *loop, const St
     Scope before = scope_of(round->model, round->before);
     for (int k = list_length(round->before) - 1; k >= 0; k--) {
         const Stmt *stmt = list_at(round->before, k);
-        if (loads_file_of(round->model, stmt, save))
+        if (loads_file_of(round->model, alone(stmt), save))
             return !(stmt->kind == STMT_IF && shares_a_param(stmt->value, round->condition)) &&
                    has_fixed_end(&before, loop) && !changes_unsaved_var(&before, loop);
         if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
@@ -140,30 +140,57 @@ static bool resumes_within(const Surroundings *round, const Stmt *loop, const St
     return false;
 }
 
-// A loop with no save of its own takes the next that follows it, if there is one.
-static bool borrow_next_save(const Surroundings *round, Stmt *loop) {
-    for (int k = 0; k < list_length(round->after) && !stmt_holds(list_at(round->after, k), STMT_LOAD); k++) {
-        if (!stmt_holds(list_at(round->after, k), STMT_SAVE))
-            continue;
-        Scope scope = scope_of(round->model, joined(alone(loop), round->after, 0, k + 1, NULL));
-        List *offers = offers_in(&scope, alone(list_at(round->after, k)), NULL);
-        EACH (Offer, offer, offers)
-            if (!resumes_within(round, loop, offer->save) ||
-                !stays_in(&scope, without_lets(&scope, offer->save->value)))
-                offer->timing = AT_ONE_MOMENT;
-        add_to_turns(&scope, loop, offers);
-        return true;
-    }
-    return false;
+// The place in `after` of the next statement that saves; -1 if there is none, or a load comes first.
+static int next_save(const List *after) {
+    for (int k = 0; k < list_length(after) && !stmt_holds(list_at(after, k), STMT_LOAD); k++)
+        if (stmt_holds(list_at(after, k), STMT_SAVE))
+            return k;
+    return -1;
 }
 
-// Gives whether the loop saves when it is stopped.
+// A save under a condition such as `grid.max(u) > limit` is no restart file if the model loads only others.
+static void demote_dumps(const Model *model, const List *offers) {
+    EACH (Offer, offer, stmt_any(model->run, STMT_LOAD) ? offers : NULL)
+        if (offer->timing == AT_TIMES && file_of(model, offer->save) && !loads_file_of(model, model->run, offer->save))
+            offer->timing = AT_ONE_MOMENT;
+}
+
+// Gives the offers of `next`, which follows the loop. Each holds only if none of the loop's own is as good.
+static List *borrowed_offers(const Surroundings *round, const Scope *scope, const Stmt *loop, const List *own,
+                             const Stmt *next) {
+    List *offers = offers_in(scope, alone(next), NULL), *borrowed = list_new();
+    EACH (Offer, offer, offers) {
+        if (!resumes_within(round, loop, offer->save) || !stays_in(scope, without_lets(scope, offer->save->value)))
+            offer->timing = AT_ONE_MOMENT;
+        EACH (Offer, rival, own)
+            if (rival->timing > AT_ONE_MOMENT || offer->timing == AT_ONE_MOMENT)
+                offer->condition = rival->condition == offer->condition
+                                       ? ir_bool(false)
+                                       : ir_binary(OP_AND, offer->condition, ir_unary(OP_NOT, rival->condition));
+        if (!ir_is(offer->condition, false))
+            list_add(borrowed, offer);
+    }
+    return borrowed;
+}
+
+// Gives whether the loop saves when it is stopped. One that makes no save of its own takes the next that follows it.
 static bool add_to_loop(const Surroundings *round, Stmt *loop) {
-    if (!stmt_holds(loop, STMT_SAVE))
-        return takes_turns(loop) && borrow_next_save(round, loop);
     Scope scope = scope_of(round->model, alone(loop));
-    add_within(&scope, alone(loop));
-    return true;
+    if (!takes_turns(loop)) {
+        add_within(&scope, alone(loop));
+        return stmt_holds(loop, STMT_SAVE);
+    }
+    List *offers = offers_in(&scope, alone(loop), NULL);
+    demote_dumps(round->model, offers);
+    int next = next_save(round->after);
+    if (next >= 0) {
+        scope = scope_of(round->model, joined(alone(loop), round->after, 0, next + 1, NULL));
+        g_ptr_array_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)), NULL,
+                           NULL);
+    }
+    if (list_length(offers))
+        add_to_turns(&scope, loop, offers);
+    return list_length(offers);
 }
 
 // After a loop that saves, a stop goes on waiting until the next loop begins. So a run that has only its last outputs

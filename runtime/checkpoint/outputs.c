@@ -57,6 +57,13 @@ static bool have_files_diverged(KoshiCheckpoint *checkpoint, bool lies_elsewhere
     return false;
 }
 
+// Numbered pictures go on without the copy of the last one, which is in the way of whoever makes a film of them.
+static bool is_there(KoshiRun *run, const char *path, KoshiExtent extent) {
+    char last[PATH_MAX];
+    koshi_numbered_path(run, path, extent.count - 1, last);
+    return access(path, F_OK) == 0 || (koshi_has_extension(path, ".png") && access(last, F_OK) == 0);
+}
+
 // Gives the file if it is to be continued. One that this run has begun goes on as it is, so a loop may load again and
 // again, and gather its results.
 static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool diverged) {
@@ -68,13 +75,12 @@ static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool di
         warn(checkpoint, path, "was begun afresh before this load, so it lacks what the checkpoint's run wrote");
     if (begun)
         return NULL;
-    if (diverged)
+    if (diverged || !is_there(run, path, file.extent)) {
         koshi_add_row_for(run, koshi_name_in_directory(run, path), 0)->diverged = true;
-    if (diverged || access(path, F_OK) != 0) {
         if (!run->has_loaded)
             warn(checkpoint, path,
-                 access(path, F_OK) == 0 ? "is another run's, so a new one starts from the checkpoint"
-                                         : "is not there to be continued, so it starts from the checkpoint");
+                 is_there(run, path, file.extent) ? "is another run's, so a new one starts from the checkpoint"
+                                                  : "is not there to be continued, so it starts from the checkpoint");
         return NULL;
     }
     file.path = koshi_keep_text(run, path);

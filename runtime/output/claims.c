@@ -69,10 +69,17 @@ static bool may_be_numbered(const char *path) {
     return koshi_has_extension(path, ".png") || koshi_has_extension(path, ".pvd");
 }
 
+static bool names_series(const KoshiModel *model, const char *name) {
+    for (int k = 0; k < model->destination_count; k++)
+        if (model->destinations[k].is_series && strcmp(model->destinations[k].file, name) == 0)
+            return true;
+    return false;
+}
+
 // A series that the ledger does not list is taken to reach as far as its numbers do.
 static KoshiLedgerRow *earlier_row(KoshiRun *run, const char *path) {
     KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
-    if (!*row->owner.name && access(path, F_OK) == 0 && may_be_numbered(path))
+    if (!*row->owner.name && may_be_numbered(path) && (access(path, F_OK) == 0 || names_series(run->model, row->name)))
         row->numbered = koshi_count_numbered(run, row->name);
     return row;
 }

@@ -25,7 +25,7 @@ typedef struct KoshiLedgerRow {
 
     bool written;  // by this run
     bool resumed;  // a checkpoint that this run goes on from, and so may replace
-    bool diverged; // from a checkpoint that this run has loaded from another directory
+    bool diverged; // from a checkpoint that this run has loaded, which lists the file but can't continue it
 } KoshiLedgerRow;
 
 typedef struct KoshiLedger {

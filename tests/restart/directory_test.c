@@ -163,6 +163,20 @@ Test(restart_directory, a_link_that_is_moved_aside_still_leads_to_its_file) {
     cr_expect_eq(frames_in("out/frames.nc"), 2);
 }
 
+Test(restart_directory, a_series_is_known_without_the_copy_of_its_last_picture) {
+    const char *model = scratch_write("m.koshi", LINE "param resume = false\nparam n = 2\nfield u = x\n"
+                                                      "run { if resume { load(\"s\") }\n"
+                                                      "      advance(steps = n) { plot(\"p\", u); save(\"s\") } }\n");
+    assert_success(run_into(model, "out", ""));
+    cr_assert_eq(unlink(scratch_path("out/p.png")), 0);
+    assert_success(run_into(model, "out", "--set resume=true --set n=1"));
+    cr_expect_str_eq(listing("out"), "p.png p_0000.png p_0001.png p_0002.png report.json s.nc");
+    assert_success(run_command(scratch_path("out"), ARGS("rm", "p.png", ".koshi-ledger")));
+    assert_success(run_into(model, "out", "--set n=1"));
+    cr_expect_str_eq(listing("out"), "earlier-1 p.png p_0000.png report.json s.nc");
+    cr_expect_str_eq(listing("out/earlier-1"), "p_0000.png p_0001.png p_0002.png report.json s.nc");
+}
+
 Test(restart_directory, two_models_of_one_name_share_no_file) {
     g_autoptr(GString) text = g_string_new(counter);
     g_string_replace(text, "u + gain", "u - gain", 1);

@@ -94,27 +94,28 @@ Test(restart_stops, ctrl_c_and_sigterm_leave_the_files_whole) {
 
 // Each loop counts its turns in a row, and would first save after a billion of them.
 static const char loops[] =
-    "param resume = false\nparam kind = 0\nparam turns = 1000000000\nparam saves = true\n"
+    "param resume = false\nparam kind = 0\nparam turns = 1000000000\nparam saves = true\nparam ends = true\n"
     "const far = 1000000000\n"
     "grid { cells = [8]; from = [0]; to = [1]; periodic = [true] }\n"
     "field u = x\nvar done = 0\nstencil move { u' = (3 * u@[-1] + random()) / 4 }\n"
     "run {\n"
     "    dt = 1\n    if resume { load(\"state\") }\n"
-    "    if kind == 0 { advance(steps = turns - step) {\n"
-    "        move(); done += 1; record(\"rows\", done, sum = grid.sum(u))\n"
-    "        if step == far { save(\"milestone\") }\n"
-    "        if saves { every(steps = far) { let name = done > 0 ? \"state\" : \"none\"; save(name) } }\n"
-    "    } }\n"
     "    if kind == 1 { while done < turns {\n"
     "        advance(steps = 3) { move() }\n"
     "        done += 1; record(\"rows\", done, sum = grid.sum(u))\n"
     "        if saves and done % far == 0 { save(\"state\") }\n"
     "    } }\n"
+    "    if kind == 0 { advance(steps = turns - step) {\n"
+    "        move(); done += 1; record(\"rows\", done, sum = grid.sum(u))\n"
+    "        if step == far { save(\"milestone\") }\n"
+    "        if done > far { save(\"dump\") }\n"
+    "        if saves { every(steps = far) { let name = done > 0 ? \"state\" : \"none\"; save(name) } }\n"
+    "    } }\n"
     "    if kind == 2 { advance(steps = turns - step) { move(); done += 1; record(\"rows\", done) } }\n"
     "    if kind == 3 { advance(steps = turns) { move(); done += 1; record(\"rows\", done) } }\n"
     "    advance(until = t + 2) { move() }\n"
     "    report(sum = grid.sum(u))\n"
-    "    save(\"state\")\n"
+    "    if ends { save(\"state\") }\n"
     "}\n";
 
 static int64_t size_of(const char *name) {
@@ -156,6 +157,8 @@ Test(restart_stops, a_signal_makes_the_loops_save_first) {
         assert_goes_on_alike(model, text_of("--set kind=%d --set turns=%.0f", ways[k].kind, done + 5));
     }
     stop_by(SIGTERM, model, "--set saves=false", "out/rows.csv");
+    cr_expect(size_of("out/state.nc") && !size_of("out/dump.nc") && !size_of("out/milestone.stopped.nc"));
+    stop_by(SIGTERM, model, "--set saves=false --set ends=false", "out/rows.csv");
     cr_expect(!size_of("out/state.nc") && !size_of("out/milestone.nc") && size_of("out/milestone.stopped.nc"));
     stop_by(SIGTERM, model, "--set kind=3", "out/rows.csv"); // whose resumed run would take too many steps
     cr_expect(!size_of("out/state.nc") && size_of("out/state.stopped.nc"));
