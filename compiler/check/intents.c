@@ -37,7 +37,7 @@ static void note_start(const Search *search, const void *holder, Expr *value) {
         intent_of(search, holder)->starts |= is_held(node) ? intent_of(search, node->ref)->starts : kind_of(node);
 }
 
-// This is what isnan, isinf and isfinite are made of. A stencil that looks for such values in a field expects them.
+// isnan, isinf and isfinite become these comparisons. A stencil that looks for such values in a field expects them.
 static void note_test(const Search *search, const Expr *test) {
     const Expr *left = test->count == 2 && test->type == KOSHI_BOOL ? test->args[0] : NULL;
     if (left && left->op == OP_LOAD && left == test->args[1])

@@ -2,17 +2,17 @@
 // settings, so a var or a field that is assigned only there is settled. Any other that is assigned evolves.
 #include "check/resuming.h"
 
-typedef enum { IN_PREAMBLE, SKIPPED, RESUMED } Stage; // a run that loads does not go through the second
+typedef enum { IN_PREAMBLE, SKIPPED, RESUMED } Stage; // a run that loads passes no SKIPPED statement
 
 typedef struct {
     Graph *graph;
     Stage stage;
-    List *conditions; // and ranges, round the present statement
+    List *conditions; // the conditions and ranges round the present statement
     List *switches;   // the conditions round the loads
     Map *setting_up;  // Definition of a var or a field -> that of the statements that set it up
     Map *called;      // the Globals of stencils and rays
-    int last_load;    // its place in the text
-    bool computes;    // after the preamble
+    int last_load;    // the place of the last load in the text
+    bool computes;    // the run block steps or calls a kernel after its preamble
 } Walk;
 
 static bool calls_any(const Node *node, const char *const *names) {

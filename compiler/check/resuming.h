@@ -6,13 +6,13 @@
 #include "ir/provenance.h"
 
 // ---- checkpoints.c
-bool stmt_holds(const Stmt *stmt, StmtKind kind); // or is one
-const Symbol *assigned_by(const Stmt *stmt);      // NULL unless it is an assignment
+bool stmt_holds(const Stmt *stmt, StmtKind kind); // true also if the statement itself is of that kind
+const Symbol *assigned_by(const Stmt *stmt);      // NULL unless the statement is an assignment
 
 // ---- provenance.c
 void note_compiled_file(Checker *checker, const char *path);
 bool is_of_library(const Checker *checker, const Module *module);
-void trace_provenance(Checker *checker); // once all is checked; it calls the others
+void trace_provenance(Checker *checker); // runs the passes below, once the model is checked
 // The file that a statement writes, saves or loads, in its one spelling, if a constant names it; else NULL.
 const char *file_of(const Model *model, const Stmt *stmt);
 
@@ -41,7 +41,7 @@ List *used_from(Definition *start, bool through_evolving);
 List *list_definitions(Checker *checker);
 
 // ---- preamble.c
-bool trace_run_block(Graph *graph); // gives whether it computes after the place where it loads
+bool trace_run_block(Graph *graph); // gives whether the block computes after the place where it loads
 
 // ---- intents.c
 void find_intents(Checker *checker, const List *definitions);

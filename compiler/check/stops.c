@@ -88,8 +88,8 @@ static void add_within(const Scope *scope, List *block) {
 typedef struct {
     const Model *model;
     const List *before, *after; // the statements that a run passes on its way there, and on from there
-    Expr *condition;            // all those round it
-    bool *stop_may_wait;        // from some earlier loop on
+    Expr *condition;            // an array of the conditions round the block
+    bool *stop_may_wait;        // some earlier loop lets a stop wait
 } Surroundings;
 
 // Does a run that comes to the loop again end it where the first one would have?

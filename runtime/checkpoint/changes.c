@@ -8,10 +8,10 @@
 // What a load finds of one definition.
 typedef struct KoshiFinding {
     bool stored;     // the checkpoint lists it
-    unsigned traits; // there
-    bool edited;     // its digest is another
-    bool changed;    // so, or it is a param with another value
-    bool affected;   // it has changed, or something that its value is made from
+    unsigned traits; // the traits that the checkpoint gives it
+    bool edited;     // its digest is not the checkpoint's
+    bool changed;    // it is edited, or is a param with another value
+    bool affected;   // it has changed, or its value is made from a definition that has
     bool differs;    // its values are not the checkpoint's
 } KoshiFinding;
 
@@ -116,7 +116,7 @@ static int find_definition(const KoshiModel *model, KoshiDefinitionKind kind, in
     return -1;
 }
 
-// It must be so in both runs, and still have the statements that set it up.
+// A value must be settled in both runs, and still have the statements that set it up.
 static bool is_settled(const KoshiDefinition *definition, const KoshiFinding *finding) {
     return !((definition->traits | finding->traits) & KOSHI_EVOLVES) &&
            !(finding->traits & ~definition->traits & KOSHI_IS_SET_UP);
@@ -238,7 +238,7 @@ static void tell(const KoshiCheckpoint *checkpoint, const char *heading, Test *t
         koshi_note(checkpoint->run, "%s: %s: %s", checkpoint->run->model->name, heading, names.text);
 }
 
-// So that a forgotten --set is seen.
+// The changes are listed so that a forgotten --set is seen.
 void koshi_tell_of_load(const KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     KoshiNameList params = those(checkpoint, is_changed_param);

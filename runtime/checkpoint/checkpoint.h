@@ -28,9 +28,9 @@ struct KoshiCheckpoint {
     // In a load
     bool *taken; // has each variable been asked for?
     bool lists_definitions;
-    struct KoshiFinding *findings; // for each of this model's
+    struct KoshiFinding *findings; // for each of this model's definitions
     KoshiTreatment treatment;      // of the field that is being carried
-    bool differs;                  // does that, on this rank?
+    bool differs;                  // does that field differ from the checkpoint's, on this rank?
 };
 
 typedef struct {
@@ -118,7 +118,8 @@ void koshi_tell_of_load(const KoshiCheckpoint *checkpoint);
 
 // ---- finite.c: on the first rank
 void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const void *values, size_t count);
-void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues); // does the run, from the one to be replaced?
+// `continues` says whether the run has saved or loaded the checkpoint that this one would replace.
+void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues);
 
 // ---- reports.c
 void koshi_carry_reports(KoshiCheckpoint *checkpoint);
@@ -126,6 +127,6 @@ void koshi_carry_reports(KoshiCheckpoint *checkpoint);
 // ---- outputs.c: on the first rank
 void koshi_measure_outputs(KoshiRun *run); // and make them as durable as the checkpoint
 void koshi_carry_outputs(KoshiCheckpoint *checkpoint);
-void koshi_trim_outputs(KoshiRun *run); // all that the run has not continued yet
+void koshi_trim_outputs(KoshiRun *run); // cuts back the files that the run has not continued yet
 
 #endif

@@ -11,7 +11,7 @@ typedef struct KoshiNonFinite {
     int64_t count[KINDS], all;
 } KoshiNonFinite;
 
-// By the bits, which costs far less than writing them. An exponent of all ones marks both kinds.
+// Testing the bits costs far less than writing the values. An exponent of all ones marks both kinds.
 static inline void count_words(KoshiNonFinite *census, const char *values, size_t count, size_t size,
                                uint64_t exponent) {
     uint64_t magnitude = exponent | (exponent - 1);

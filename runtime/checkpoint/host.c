@@ -106,7 +106,7 @@ KoshiNcText koshi_var_name(const KoshiRun *run, int var) {
     return member_name("var", run->model->vars, &run->model->vars[var]);
 }
 
-// One that keeps this run's value must still be in the file, with its type and shape.
+// A var that keeps this run's value must still be in the file, with its type and shape.
 static void carry_var(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiMember *var = &run->model->vars[index];

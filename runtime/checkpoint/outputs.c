@@ -125,7 +125,7 @@ static void trim_certain_series(KoshiRun *run) {
     }
 }
 
-// In the saved order, so that later checkpoints are those of an unbroken run.
+// The files keep their saved order, so that later checkpoints are those of an unbroken run.
 static void load_files(KoshiCheckpoint *checkpoint) {
     KoshiOpenFile **link = &checkpoint->run->files;
     KoshiLedgerRow *row = koshi_row_of_checkpoint(checkpoint->run, checkpoint->path);

@@ -131,7 +131,8 @@ void koshi_dispose_of_numbered(KoshiRun *run, const KoshiLedgerRow *row, int64_t
     for (int64_t k = first; k < row->numbered; k++) {
         koshi_numbered_path(run, path, k, from);
         koshi_numbered_path(run, target, k, to);
-        if (!koshi_find_row(run->ledger, koshi_name_in_directory(run, from), 0)) // or it is an output of its own
+        if (!koshi_find_row(run->ledger, koshi_name_in_directory(run, from),
+                            0)) // a listed file is an output of its own
             dispose_of_file(run, from, to, fate);
         if (is_collection(path))
             dispose_of_boxes(run, path, target, k, fate);

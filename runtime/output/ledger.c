@@ -175,7 +175,7 @@ static void print_row(FILE *out, const KoshiLedgerRow *row) {
                 row->owner.name, 0, row->owner.source, 0, row->owner.relative_source, 0);
 }
 
-// In one write, at the file's present place.
+// The rows go out in one write, at the file's present place.
 static void write_rows(KoshiRun *run, const KoshiLedgerRow *first, const KoshiLedgerRow *end) {
     char *text;
     size_t size;
@@ -193,7 +193,7 @@ void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row) {
     write_rows(run, row, row->next);
 }
 
-// In place, as the file holds a lock.
+// The file is rewritten in place, as it holds a lock.
 void koshi_store_ledger(KoshiRun *run) {
     int file = run->ledger->file;
     lseek(file, 0, SEEK_SET);

@@ -43,18 +43,18 @@ void koshi_open_ledger(KoshiRun *run); // locks the directory
 void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row);
 void koshi_store_ledger(KoshiRun *run);
 KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int folder);
-KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder); // or gives the one that is there
+KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder); // or gives the existing row
 KoshiLedgerRow *koshi_copy_row(KoshiRun *run, const KoshiLedgerRow *row, int folder);
 void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row);
 bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row);
-bool koshi_is_same_file(const char *a, const char *b); // and a plain one
+bool koshi_is_same_file(const char *a, const char *b); // false for a pipe or a device
 
 // ---- aside.c
 typedef enum { KOSHI_REMOVE, KOSHI_MOVE, KOSHI_COPY } KoshiFate;
 
 void koshi_row_path(KoshiRun *run, const char *name, int folder, char path[PATH_MAX]);
 void koshi_numbered_path(KoshiRun *run, const char *path, int64_t number, char numbered[PATH_MAX]);
-int64_t koshi_count_numbered(KoshiRun *run, const char *name); // those that are there, up to the first gap
+int64_t koshi_count_numbered(KoshiRun *run, const char *name); // the files on disk, up to the first gap
 int koshi_folder_for(KoshiRun *run, const KoshiLedgerRow *row);
 // `folder` is where the files go. Neither function touches a file that the model reads, or that this run has written.
 void koshi_dispose_of(KoshiRun *run, const KoshiLedgerRow *row, KoshiFate fate, int folder);
@@ -65,16 +65,16 @@ void koshi_guard_path(KoshiRun *run, const char *path, int site); // fails if th
 void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site);
 void koshi_claim_afresh(KoshiRun *run, KoshiOpenFile *file, int site);
 void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site);
-void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]); // the next, and counts it
+void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]); // names the next file
 KoshiLedgerRow *koshi_claim_path(KoshiRun *run, const char *path, bool is_checkpoint);
 void koshi_retire_report(KoshiRun *run);
 void koshi_retire_stale_series(KoshiRun *run);
-const char *koshi_name_in_directory(const KoshiRun *run, const char *path); // of one that koshi_output_path gave
+const char *koshi_name_in_directory(const KoshiRun *run, const char *path); // for a path from koshi_output_path
 
 // ---- lineage.c: which files go with which checkpoint
 void koshi_move_aside(KoshiRun *run, KoshiLedgerRow *row, const char *reason);
 void koshi_note_saved(KoshiRun *run, KoshiLedgerRow *checkpoint);
-KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path); // NULL if it lies elsewhere
+KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path); // NULL if the file lies elsewhere
 void koshi_take_over(KoshiRun *run, KoshiLedgerRow *checkpoint);          // which the run is loading
 void koshi_vacate(KoshiRun *run, KoshiLedgerRow *row);
 bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row);

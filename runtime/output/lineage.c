@@ -50,7 +50,7 @@ static void send_after(KoshiRun *run, const KoshiLedgerRow *checkpoint, int fold
         if (row->written || strcmp(row->checkpoint, checkpoint->name) != 0)
             continue;
         if (!row->folder && (row->is_checkpoint || koshi_is_input(run, path, true) || koshi_find_file(run, path))) {
-            if (!row->is_checkpoint && koshi_find_file(run, path)) // which this run is yet to continue
+            if (!row->is_checkpoint && koshi_find_file(run, path)) // this run is yet to continue the file
                 koshi_dispose_of(run, row, KOSHI_COPY, folder);
             row->checkpoint = row->is_checkpoint ? row->name : "";
             continue;
@@ -130,7 +130,7 @@ KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path) {
     return row;
 }
 
-// Gives whether it came back. It can't if this run has begun a file of that name.
+// Gives whether the file came back. It can't if this run has begun a file of that name.
 static bool bring_back(KoshiRun *run, KoshiLedgerRow *row) {
     char folder[PATH_MAX];
     KoshiLedgerRow *present = koshi_add_row_for(run, row->name, 0);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BYTES_AT_ONCE = 1 << 16 };
+enum { BYTES_AT_ONCE = 1 << 16, NEARBY_FOLDERS = 8 };
 
 // Two reports are alike if only their timings differ, and those come last.
 static size_t without_timings(const char *report, size_t size) {
@@ -85,10 +85,10 @@ static void drop_if_twin(KoshiRun *run, int folder) {
         koshi_note(run, "%s: removed %s, as this run has made the same files again", run->model->name, path);
 }
 
-// Two models may take turns in a directory, and each then puts the other's report in the lowest free folder. So a run
-// that has made a folder also looks at those below it, and at the next.
+// Several models may take turns in a directory, and each then puts another's report in the lowest free folder. So a run
+// that has made a folder also looks at the nearby ones.
 void koshi_drop_twin_folders(KoshiRun *run) {
     int own = run->ledger ? run->ledger->folder : 0;
-    for (int folder = 1; own && folder <= own + 1; folder++)
+    for (int folder = (int)koshi_max_int(own - NEARBY_FOLDERS, 1); own && folder <= own + NEARBY_FOLDERS; folder++)
         drop_if_twin(run, folder);
 }
