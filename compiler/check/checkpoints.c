@@ -23,10 +23,6 @@ static void warn(Checker *checker, Span span, const char *message) {
     diagnose(checker->at.diagnostics, SEVERITY_WARNING, span, message);
 }
 
-bool stmt_holds(const Stmt *stmt, StmtKind kind) {
-    return stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind);
-}
-
 static const char *file_added_to(const Checker *checker, const Stmt *stmt) {
     bool is_plot = stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind == OUTPUT_PLOT;
     return is_plot ? NULL : file_of(checker->model, stmt);
@@ -61,10 +57,6 @@ static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
         if (stmt_holds(stmt, STMT_LOAD) || stmt_holds(stmt, STMT_SAVE))
             return;
     }
-}
-
-const Symbol *assigned_by(const Stmt *stmt) {
-    return stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
 }
 
 // `declared` has the vars of the blocks round this one.

@@ -5,10 +5,6 @@
 #include "check/checker.h"
 #include "ir/provenance.h"
 
-// ---- checkpoints.c
-bool stmt_holds(const Stmt *stmt, StmtKind kind); // true also if the statement itself is of that kind
-const Symbol *assigned_by(const Stmt *stmt);      // NULL unless the statement is an assignment
-
 // ---- provenance.c
 void note_compiled_file(Checker *checker, const char *path);
 bool is_of_library(const Checker *checker, const Module *module);

@@ -15,12 +15,6 @@ static bool takes_turns(const Stmt *stmt) {
     return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_BATCHES;
 }
 
-static List *alone(const Stmt *stmt) {
-    List *block = list_new();
-    list_add(block, stmt);
-    return block;
-}
-
 // The statements of `before`, then those of `block` from `first` up to `end`, then those of `after`.
 static List *joined(const List *before, const List *block, int first, int end, const List *after) {
     List *all = list_new();
@@ -51,7 +45,7 @@ static bool is_saved(const Model *model, const Symbol *var) {
 
 // Would skipping the statement leave the state as it is?
 static bool only_looks(const Model *model, const Stmt *stmt) {
-    List *all = stmt_all(alone(stmt));
+    List *all = stmt_all(stmt_alone(stmt));
     EACH (Stmt, inner, all)
         if (is_saved(model, assigned_by(inner)) || inner->kind == STMT_STENCIL || inner->kind == STMT_SWEEP ||
             inner->kind == STMT_REGRID || inner->kind == STMT_LOAD || stmt_is_loop(inner))
@@ -67,11 +61,11 @@ static void add_within(const Scope *scope, List *block) {
         if (!stmt_holds(stmt, STMT_SAVE))
             continue;
         if (takes_turns(stmt)) {
-            Scope turns = scope_of(scope->model, alone(stmt));
-            add_to_turns(&turns, stmt, offers_in(&turns, alone(stmt), NULL));
+            Scope turns = scope_of(scope->model, stmt_alone(stmt));
+            add_to_turns(&turns, stmt, offers_in(&turns, stmt_alone(stmt), NULL));
             continue;
         }
-        List *offers = offers_in(scope, alone(stmt), NULL);
+        List *offers = offers_in(scope, stmt_alone(stmt), NULL);
         bool is_forced = only_looks(scope->model, stmt);
         Expr *stops = is_forced ? ir_bool(true) : ir_unary(OP_NOT, any_offer_holds(offers));
         if (!ir_is(stops, false))
@@ -100,7 +94,7 @@ static bool has_fixed_end(const Scope *before, const Stmt *loop) {
 }
 
 static bool changes_unsaved_var(const Scope *before, const Stmt *loop) {
-    List *all = stmt_all(alone(loop));
+    List *all = stmt_all(stmt_alone(loop));
     EACH (Stmt, stmt, all)
         if (assigned_by(stmt) && map_get(before->changing, assigned_by(stmt)) &&
             !is_saved(before->model, assigned_by(stmt)))
@@ -130,7 +124,7 @@ static bool resumes_within(const Surroundings *round, const Stmt *loop, const St
     Scope before = scope_of(round->model, round->before);
     for (int k = list_length(round->before) - 1; k >= 0; k--) {
         const Stmt *stmt = list_at(round->before, k);
-        if (loads_file_of(round->model, alone(stmt), save))
+        if (loads_file_of(round->model, stmt_alone(stmt), save))
             return !(stmt->kind == STMT_IF && shares_a_param(stmt->value, round->condition)) &&
                    has_fixed_end(&before, loop) && !changes_unsaved_var(&before, loop);
         if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
@@ -158,7 +152,7 @@ static void demote_dumps(const Model *model, const List *offers) {
 // Gives the offers of `next`, which follows the loop. Each holds only if none of the loop's own is as good.
 static List *borrowed_offers(const Surroundings *round, const Scope *scope, const Stmt *loop, const List *own,
                              const Stmt *next) {
-    List *offers = offers_in(scope, alone(next), NULL), *borrowed = list_new();
+    List *offers = offers_in(scope, stmt_alone(next), NULL), *borrowed = list_new();
     EACH (Offer, offer, offers) {
         if (!resumes_within(round, loop, offer->save) || !stays_in(scope, without_lets(scope, offer->save->value)))
             offer->timing = AT_ONE_MOMENT;
@@ -175,16 +169,16 @@ static List *borrowed_offers(const Surroundings *round, const Scope *scope, cons
 
 // Gives whether the loop saves when it is stopped. One that makes no save of its own takes the next that follows it.
 static bool add_to_loop(const Surroundings *round, Stmt *loop) {
-    Scope scope = scope_of(round->model, alone(loop));
+    Scope scope = scope_of(round->model, stmt_alone(loop));
     if (!takes_turns(loop)) {
-        add_within(&scope, alone(loop));
+        add_within(&scope, stmt_alone(loop));
         return stmt_holds(loop, STMT_SAVE);
     }
-    List *offers = offers_in(&scope, alone(loop), NULL);
+    List *offers = offers_in(&scope, stmt_alone(loop), NULL);
     demote_dumps(round->model, offers);
     int next = next_save(round->after);
     if (next >= 0) {
-        scope = scope_of(round->model, joined(alone(loop), round->after, 0, next + 1, NULL));
+        scope = scope_of(round->model, joined(stmt_alone(loop), round->after, 0, next + 1, NULL));
         g_ptr_array_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)), NULL,
                            NULL);
     }

@@ -71,9 +71,23 @@ List *stmt_all(const List *block) {
     return all;
 }
 
+List *stmt_alone(const Stmt *stmt) {
+    List *block = list_new();
+    list_add(block, stmt);
+    return block;
+}
+
+const Symbol *assigned_by(const Stmt *stmt) {
+    return stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
+}
+
+bool stmt_holds(const Stmt *stmt, StmtKind kind) {
+    return stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind);
+}
+
 bool stmt_any(const List *block, StmtKind kind) {
     EACH (Stmt, stmt, block)
-        if (stmt->kind == kind || stmt_any(stmt->body, kind) || stmt_any(stmt->otherwise, kind))
+        if (stmt_holds(stmt, kind))
             return true;
     return false;
 }

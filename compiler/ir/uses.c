@@ -66,7 +66,7 @@ static void note_effects(Survey *survey, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SET:
         note_reads(survey, stmt->target);
-        add(writes, ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref);
+        add(writes, assigned_by(stmt));
         break;
     case STMT_FOR: add(writes, stmt->symbol); break;
     case STMT_QUERY: note_query(survey, stmt->ref); break;
@@ -114,9 +114,7 @@ Uses uses_of(const Model *model, const List *block) {
 }
 
 Uses uses_of_one(const Model *model, const Stmt *stmt) {
-    List *block = list_new();
-    list_add(block, stmt);
-    return uses_of(model, block);
+    return uses_of(model, stmt_alone(stmt));
 }
 
 Uses uses_of_calls(const Model *model, const List *block) {

@@ -185,7 +185,7 @@ void reroll_host_code(Model *model, List *block) {
     List *rolled = list_new();
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_SET) {
-            const Symbol *target = ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref;
+            const Symbol *target = assigned_by(stmt);
             stmt->value = reroll(model, rolled, stmt->span, target->name, stmt->value);
         }
         EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
