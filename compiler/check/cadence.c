@@ -1,6 +1,6 @@
 // Which calls a subcycled grid repeats on its finer levels. Those that every turn of a loop makes are its step. One
 // that only some turns make, under an `if` or in an `every`, runs once on each level, unless it too moves fields on in
-// time.
+// time. So do the calls of a solver, and one that acts on what the host has just measured or counted.
 #include "check/levels.h"
 
 typedef enum { OUTSIDE_STEPS, EACH_TURN, UNDER_IF, IN_EVERY } Cadence;
@@ -9,19 +9,8 @@ static bool reads_dt(const Model *model, const Assignment *assignment) {
     return ir_reads(assignment->written, ir_symbol(model->dt));
 }
 
-static Expr *hide_coordinate(Rewriter *rewriter, Expr *expr) {
-    (void)rewriter;
-    const Expr *centre = expr->op == OP_MULTIPLY ? expr->args[0] : NULL;
-    return centre && centre->op == OP_ADD && centre->args[0]->op == OP_CAST && centre->args[0]->args[0]->op == OP_INDEX
-               ? expr->args[0]
-               : NULL;
-}
-
-// A coordinate is made from dx too, but is the same on every level.
-static bool reads_cell_size(const Model *model, const Assignment *assignment) {
-    Expr *values = ir_rewrite(&(Rewriter){.visit = hide_coordinate}, assignment->written);
-    return ir_reads(values, ir_symbol(model->refinement->doublings)) ||
-           ir_reads(values, ir_symbol(model->refinement->level));
+static bool accumulates_time(const Model *model, const Assignment *assignment) {
+    return reads_dt(model, assignment) && reads_field(assignment, assignment->field);
 }
 
 static bool shifts_any(const Assignment *assignment, Map *fields) {
@@ -29,6 +18,18 @@ static bool shifts_any(const Assignment *assignment, Map *fields) {
     EACH (Expr, load, loads)
         if ((load->offset[0] || load->offset[1] || load->offset[2]) && map_get(fields, load->ref))
             return true;
+    return false;
+}
+
+// Would a field show how often the stencil is called? A running extreme would not.
+static bool counts_calls(const Model *model, const Stencil *stencil) {
+    EACH (Assignment, assignment, stencil->assignments) {
+        List *sums = ir_find(assignment->written, OP_ADD);
+        EACH (Expr, sum, reads_dt(model, assignment) ? NULL : sums)
+            for (int k = 0; k < 2; k++)
+                if (sum->args[k]->op == OP_LOAD && sum->args[k]->ref == assignment->field)
+                    return true;
+    }
     return false;
 }
 
@@ -40,9 +41,8 @@ static bool is_bound_to_levels(const Model *model, const List *block, Cadence ca
     bool has_dt = false, has_size = false, spreads = false, has_divergence = false;
     EACH (Stmt, call, calls)
         EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-            bool dt = reads_dt(model, assignment), size = reads_cell_size(model, assignment);
-            if (dt && reads_field(assignment, assignment->field) &&
-                (size || (cadence == UNDER_IF && is_half_of_a_pair(model, assignment))))
+            bool dt = reads_dt(model, assignment), size = reads_cell_size(model, assignment->written);
+            if (accumulates_time(model, assignment) && (size || !counts_calls(model, call->ref)))
                 return true;
             has_dt |= dt;
             has_size |= size;
@@ -55,7 +55,7 @@ static bool is_bound_to_levels(const Model *model, const List *block, Cadence ca
 // It changes each of its fields by itself, and by an amount that has nothing to do with the cell or the step.
 static bool is_impulse(const Model *model, const Stencil *stencil) {
     EACH (Assignment, assignment, stencil->assignments) {
-        if (reads_dt(model, assignment) || reads_cell_size(model, assignment) ||
+        if (reads_dt(model, assignment) || reads_cell_size(model, assignment->written) ||
             !reads_field(assignment, assignment->field))
             return false;
         List *loads = ir_find(assignment->written, OP_LOAD);
@@ -65,10 +65,6 @@ static bool is_impulse(const Model *model, const Stencil *stencil) {
                 return false;
     }
     return true;
-}
-
-static bool accumulates_time(const Model *model, const Assignment *assignment) {
-    return reads_dt(model, assignment) && reads_field(assignment, assignment->field);
 }
 
 static Expr *use_base_dt(Rewriter *rewriter, Expr *expr) {
@@ -89,67 +85,71 @@ static void call_once(const Model *model, Stmt *call) {
                                           accumulates_time);
 }
 
-static Cadence cadence_within(const Stmt *stmt, const List *block, Cadence outer) {
+// A loop whose stencils only relax a divergence solves an equation, and has no time to subcycle.
+static bool is_solver(const Model *model, const List *body) {
+    Uses uses = uses_of_calls(model, body);
+    List *calls = calls_in(body);
+    bool relaxes = false;
+    EACH (Stmt, call, calls)
+        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
+            bool has_divergence = list_length(assignment->divergences);
+            if (has_divergence ? takes_cell_crossing_step(model, assignment) : shifts_any(assignment, uses.writes))
+                return false;
+            relaxes |= has_divergence;
+        }
+    return relaxes && !map_get(uses.reads, model->dt);
+}
+
+static Cadence cadence_within(const Model *model, const Stmt *stmt, const List *block, Cadence outer) {
     if (stmt->kind == STMT_ADVANCE)
         return block == stmt->body ? EACH_TURN : IN_EVERY;
     if (stmt_is_loop(stmt) && outer == OUTSIDE_STEPS)
-        return stmt_any(stmt->body, STMT_ADVANCE) ? OUTSIDE_STEPS : EACH_TURN;
+        return stmt_any(stmt->body, STMT_ADVANCE) || is_solver(model, stmt->body) ? OUTSIDE_STEPS : EACH_TURN;
     bool varies = stmt->kind == STMT_IF && (stmt->value->varies & ~(unsigned)VARIES_PARAM);
     return varies && outer == EACH_TURN ? UNDER_IF : outer;
 }
 
-static void choose_in(const Model *model, const List *block, Cadence cadence, bool bound) {
+// The vars that a loop counts in, or takes from reductions, other than for its time step.
+static List *measured_vars(const Model *model) {
+    List *vars = list_new(), *all = stmt_all(model->run), *steps = time_step_vars(model);
+    EACH (Stmt, stmt, all) {
+        const Symbol *var = stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
+        if (var && var->unsteady && list_find(steps, ir_symbol(var)) < 0 && list_find(model->counters, var) < 0 &&
+            ((stmt->value->varies & VARIES_QUERY) || reads_any(stmt->value, vars) ||
+             (var->type == TYPE_INT && stmt->value == ir_plus(stmt->target, 1))))
+            list_add_once(vars, ir_symbol(var));
+    }
+    return vars;
+}
+
+// Such as a field that is divided by its own integral, or a mean over the turns that a var counts.
+static bool acts_on_a_measure(const Model *model, const Stencil *stencil, const List *measures) {
+    bool acts = false;
+    EACH (Assignment, assignment, stencil->assignments) {
+        if (reads_dt(model, assignment) || reads_neighbours(assignment->written))
+            return false;
+        acts |= reads_field(assignment, assignment->field) && reads_any(assignment->written, measures);
+    }
+    return acts;
+}
+
+static void choose_in(const Model *model, const List *block, const List *measures, Cadence cadence, bool bound) {
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_STENCIL && !stmt->value) {
-            stmt->timed = cadence == EACH_TURN || (bound && !is_impulse(model, stmt->ref));
+            stmt->timed = (cadence == EACH_TURN || (bound && !is_impulse(model, stmt->ref))) &&
+                          !acts_on_a_measure(model, stmt->ref, measures);
             if (!stmt->timed && cadence != OUTSIDE_STEPS)
                 call_once(model, stmt);
         }
         for (int k = 0; k < 2; k++) {
             const List *inner = k ? stmt->otherwise : stmt->body;
-            Cadence within = cadence_within(stmt, inner, cadence);
-            choose_in(model, inner, within, inner && within >= UNDER_IF && is_bound_to_levels(model, inner, within));
+            Cadence within = cadence_within(model, stmt, inner, cadence);
+            choose_in(model, inner, measures, within,
+                      inner && within >= UNDER_IF && is_bound_to_levels(model, inner, within));
         }
     }
-}
-
-// Does a sum add a divergence that shrinks with neither the step nor the cell?
-static bool adds_whole_flux(Orders *orders, const Assignment *assignment, Expr *sum, Map *seen) {
-    bool holds = false, is_sum = sum->op == OP_ADD || sum->op == OP_SUBTRACT || sum->op == OP_SELECT;
-    if (!g_hash_table_add(seen, sum))
-        return false;
-    EACH (Divergence, divergence, assignment->divergences) {
-        holds |= ir_reads(sum, divergence->value);
-        is_sum &= sum != divergence->value;
-    }
-    if (holds && is_sum)
-        return adds_whole_flux(orders, assignment, sum->args[sum->count - 2], seen) ||
-               adds_whole_flux(orders, assignment, sum->args[sum->count - 1], seen);
-    return holds && order_of(orders, sum).space <= 0 && !order_of(orders, sum).mixed;
-}
-
-// A time step that is a model's own number is not halved on finer levels, which would then run too fast.
-static void refuse_own_time_step(Checker *checker, const Stmt *advance) {
-    const Model *model = checker->model;
-    List *calls = map_get(uses_of_calls(model, advance->body).reads, model->dt) ? NULL : calls_in(advance->body);
-    Orders orders = orders_new(model);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL) {
-            know_divergences(&orders, assignment->divergences);
-            if (reads_field(assignment, assignment->field) &&
-                adds_whole_flux(&orders, assignment, assignment->written->args[0], map_new()))
-                forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
-                                 text_format("this step moves '%s' by a flux that has no dt in it, so subcycled levels "
-                                             "would run too fast; multiply by dt, which each level halves, or set "
-                                             "subcycle = false",
-                                             assignment->field->name));
-        }
 }
 
 void choose_subcycled_calls(Checker *checker) {
-    List *all = stmt_all(checker->model->run);
-    choose_in(checker->model, checker->model->run, OUTSIDE_STEPS, false);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_ADVANCE)
-            refuse_own_time_step(checker, stmt);
+    choose_in(checker->model, checker->model->run, measured_vars(checker->model), OUTSIDE_STEPS, false);
 }

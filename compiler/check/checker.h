@@ -331,6 +331,8 @@ bool check_run(Checker *checker, Global *global);
 Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes
 
 // ---- time_step.c
+bool reads_any(Expr *value, const List *vars);
+List *time_step_vars(const Model *model); // dt, and then the vars that stand for it or are made from it
 void follow_time_steps(Checker *checker); // once the run block is checked
 
 // ---- materials.c

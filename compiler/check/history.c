@@ -38,7 +38,7 @@ void find_carried_fields(Checker *checker) {
 }
 
 // The directions in which an expression can take a value from its own.
-enum { RISES = 1, FALLS = 2 };
+enum { RISES = 1, FALLS = 2, GROWS = 4 }; // the last is in size, with either sign
 
 static Op as_extreme(const Expr *expr) {
     const char *function = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
@@ -55,7 +55,12 @@ static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
         return direction_of_test(args[0], !holds, own);
     if (condition->op == (holds ? OP_AND : OP_OR))
         return direction_of_test(args[0], holds, own) | direction_of_test(args[1], holds, own);
-    if (condition->op < OP_LESS || condition->op > OP_NOT_EQUAL || (args[0] != own && args[1] != own))
+    if (condition->op < OP_LESS || condition->op > OP_NOT_EQUAL)
+        return 0;
+    Expr *size = own->op == OP_LOAD && type_is_real(own->type) ? ir_unary(OP_ABS, own) : NULL;
+    if (size && (args[0] == size || args[1] == size))
+        return direction_of_test(condition, holds, size) == RISES ? GROWS : 0;
+    if (args[0] != own && args[1] != own)
         return 0;
     const Expr *mark = args[args[0] == own];
     if (condition->op == (holds ? OP_EQUAL : OP_NOT_EQUAL) && mark->op == OP_CONST)
@@ -86,7 +91,8 @@ static bool reads_beside(Expr *value, const Field *field) {
     return false;
 }
 
-bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
+// Does it read another field that is made from its own in turn?
+static bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
     EACH (Stencil, stencil, model->stencils)
         EACH (Assignment, other, stencil->assignments)
             if (other->field != assignment->field && reads_field(assignment, other->field) &&
@@ -114,7 +120,7 @@ Op running_extreme(const Model *model, const Field *field, int element) {
     EACH (Assignment, assignment, direction == RISES || direction == FALLS ? afresh : NULL)
         if (is_half_of_a_pair(model, assignment))
             return OP_ADD;
-    return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ADD;
+    return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : direction == GROWS ? OP_ABS : OP_ADD;
 }
 
 // A plain copy, or one with Robert and Asselin's filter, which adds a term in both the copy and the new value.

@@ -19,9 +19,8 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 // ---- history.c
 
 void find_carried_fields(Checker *checker);
-// Does it read another field that is made from its own in turn, as a position does its velocity?
-bool is_half_of_a_pair(const Model *model, const Assignment *assignment);
-Op running_extreme(const Model *model, const Field *field, int element); // OP_MAX, OP_MIN, or else OP_ADD
+// OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.
+Op running_extreme(const Model *model, const Field *field, int element);
 Expr *lagged_value(const Model *model, const Field *field, int element); // the load that it is a step behind, or NULL
 
 // ---- staggering.c
@@ -31,6 +30,13 @@ void refuse_fields_on_faces(Checker *checker);
 // ---- cadence.c
 
 void choose_subcycled_calls(Checker *checker); // leaves `timed` on only those
+
+// ---- step_sizes.c
+
+bool reads_cell_size(const Model *model, Expr *values); // other than in a coordinate, which is the same on all levels
+bool reads_neighbours(Expr *values);
+bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // a divergence times dx, for dt
+void refuse_fixed_step_sizes(Checker *checker);
 
 // ---- subcycling.c
 

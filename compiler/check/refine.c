@@ -141,8 +141,10 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 
 void review_levels(Checker *checker) {
     bool subcycles = may_subcycle(checker->model->refinement);
-    if (subcycles)
+    if (subcycles) {
         choose_subcycled_calls(checker);
+        refuse_fixed_step_sizes(checker);
+    }
     find_carried_fields(checker);
     refuse_fields_on_faces(checker);
     collect_transfers(checker);

@@ -147,12 +147,54 @@ static void refuse_state(Checker *checker, const Scheme *scheme, const Reading *
                                  name_of(face->reader), axis_names[axis], name_of(face->read)));
 }
 
-// Within a stencil, or a subcycled step, a flux is computed in the halos too, so it is never moved.
-static void refuse_stored_flux(Checker *checker, const Reading *reading, int axis) {
+static bool assigns(const Stmt *call, const Field *field) {
+    EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
+        if (assignment->field == field)
+            return true;
+    return false;
+}
+
+static bool reads_stored(const Stmt *stmt, const Field *flux) {
+    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL) {
+        List *loads = ir_find(assignment->written, OP_LOAD);
+        EACH (Expr, load, loads)
+            if (!load->primed && load->ref == flux)
+                return true;
+    }
+    return false;
+}
+
+static bool can_precede(const Stmt *earlier, const Stmt *call) {
+    return earlier->kind == STMT_STENCIL && earlier->timed == call->timed && earlier->value == call->value &&
+           earlier->limit == call->limit && earlier->ref != call->ref;
+}
+
+// Within one step a flux is computed in the halos too, so it is never moved. False if a call that reads it can't be
+// joined to the one that assigns it.
+static bool join_to_writers(const List *block, const Field *flux) {
+    bool joined = true;
+    for (int k = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        joined &= join_to_writers(stmt->body, flux);
+        joined &= join_to_writers(stmt->otherwise, flux);
+        bool found = !reads_stored(stmt, flux);
+        for (int at = k; !found && at > 0 && can_precede(list_at(block, at - 1), stmt); at--) {
+            ((Stmt *)list_at(block, at))->hint = HINT_SAME_STEP;
+            found = assigns(list_at(block, at - 1), flux);
+        }
+        joined &= found;
+    }
+    return joined;
+}
+
+// Subcycling joins the calls of a step anyway.
+static void keep_flux_in_step(Checker *checker, const Reading *reading, int axis) {
+    if (checker->model->run && join_to_writers(checker->model->run, reading->reader->ref))
+        return;
     forbid_on_levels(checker, ir_unary(OP_NOT, checker->model->refinement->subcycle), reading->assignment->span,
                      text_format("'%s' lies on faces, half a cell along %s from '%s', and a refined grid can move only "
-                                 "values at centres between levels; assign it in the stencil that reads it, or make it "
-                                 "a let",
+                                 "values at centres between levels; assign it in the stencil that reads it, or in the "
+                                 "call just before that",
                                  name_of(reading->reader), axis_names[axis], name_of(reading->read)));
 }
 
@@ -170,8 +212,7 @@ void refuse_fields_on_faces(Checker *checker) {
         EACH (Assignment, assignment, stencil->assignments)
             for (int element = 0; element < assignment->written->count; element++)
                 note_update(&scheme, assignment, element);
-    const Reading *flux = NULL;
-    int flux_axis = 0;
+    Map *fluxes = map_new();
     EACH (Reading, reading, scheme.readings)
         for (int axis = 0; is_carried(reading->read) && axis < model->grid.dims; axis++) {
             if (!lie_apart(&scheme, reading, axis))
@@ -180,9 +221,7 @@ void refuse_fields_on_faces(Checker *checker) {
                 refuse_state(checker, &scheme, reading, axis);
                 return;
             }
-            flux_axis = flux ? flux_axis : axis;
-            flux = !flux && is_stored_flux(&scheme, reading->reader) ? reading : flux;
+            if (is_stored_flux(&scheme, reading->reader) && g_hash_table_add(fluxes, (void *)reading->reader->ref))
+                keep_flux_in_step(checker, reading, axis);
         }
-    if (flux)
-        refuse_stored_flux(checker, flux, flux_axis);
 }

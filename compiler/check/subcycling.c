@@ -23,11 +23,9 @@ typedef struct {
     Checker *checker;
     List *block;           // what is settled so far
     List *calls, *waiting; // Items: the open step, and the statements that will follow it
-    List *parts;
+    List *parts, *all_calls;
     Span parted_by;
 } Gathering;
-
-static const char way_out[] = "or set subcycle = false";
 
 static List *copy_block(const List *block);
 
@@ -69,21 +67,59 @@ static void add_item(List *items, const Stmt *stmt, Expr *guard, bool is_call) {
     list_add(items, NEW(Item, copy_statement(stmt), guard, is_call));
 }
 
-// A loop whose turns differ by what it assigns, as the stages of a Runge-Kutta method do.
-static bool is_loop_of_stages(const Model *model, const Stmt *loop) {
-    return loop->kind == STMT_FOR && loop->value->op == OP_CONST && loop->limit->op == OP_CONST &&
-           loop->limit->high - loop->value->low <= MOST_STAGES && !uses_of(model, loop->body).is_fixed &&
-           (stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF));
+// The fields that those in `from` have a part in, through any number of the calls.
+static Map *fields_fed_by(Map *from, const List *calls) {
+    Map *fed = map_new();
+    for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
+        count = g_hash_table_size(fed);
+        EACH (Stmt, call, calls)
+            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
+                List *loads = map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD);
+                EACH (Expr, load, loads)
+                    if (map_get(from, load->ref) || map_get(fed, load->ref))
+                        g_hash_table_add(fed, assignment->field);
+            }
+    }
+    return fed;
 }
 
-static void open_block(Checker *checker, const List *block, Expr *guard, List *items);
+// Does a part read a field that another assigns and it does not, and feed that field in turn? Then a finer level can't
+// take two steps of one before a step of the other.
+static bool needs_in_turn(const Gathering *gathering, Uses part, Uses other) {
+    Map *fed = fields_fed_by(part.writes, gathering->all_calls);
+    EACH (Field, field, gathering->checker->model->fields)
+        if (map_get(part.reads, field) && !map_get(part.writes, field) && map_get(other.writes, field) &&
+            map_get(fed, field))
+            return true;
+    return false;
+}
 
-static void open_choice(Checker *checker, const Stmt *choice, Expr *guard, List *items) {
-    Expr *flag = choice->value->op == OP_CONST ? choice->value : new_var(checker, "taken", choice->value);
+static bool need_each_other(const Gathering *gathering, Uses a, Uses b) {
+    return needs_in_turn(gathering, a, b) || needs_in_turn(gathering, b, a);
+}
+
+// The turns of a short loop are stages of the step if they differ by what it assigns, or need the calls round it.
+static bool is_loop_of_stages(const Gathering *gathering, const Stmt *loop) {
+    const Model *model = gathering->checker->model;
+    if (loop->kind != STMT_FOR || loop->value->op != OP_CONST || loop->limit->op != OP_CONST ||
+        loop->limit->high - loop->value->low > MOST_STAGES || uses_of(model, loop->body).is_fixed)
+        return false;
+    List *inside = calls_in(loop->body), *outside = list_new();
+    EACH (Stmt, call, gathering->all_calls)
+        if (call->timed && list_find(inside, call) < 0)
+            list_add(outside, call);
+    return stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF) ||
+           need_each_other(gathering, uses_of_calls(model, inside), uses_of_calls(model, outside));
+}
+
+static void open_block(const Gathering *gathering, const List *block, Expr *guard, List *items);
+
+static void open_choice(const Gathering *gathering, const Stmt *choice, Expr *guard, List *items) {
+    Expr *flag = choice->value->op == OP_CONST ? choice->value : new_var(gathering->checker, "taken", choice->value);
     if (flag != choice->value)
         add_item(items, &(Stmt){STMT_SET, choice->span, .target = flag, .value = choice->value}, guard, false);
-    open_block(checker, choice->body, ir_binary(OP_AND, guard, flag), items);
-    open_block(checker, choice->otherwise, ir_binary(OP_AND, guard, ir_unary(OP_NOT, flag)), items);
+    open_block(gathering, choice->body, ir_binary(OP_AND, guard, flag), items);
+    open_block(gathering, choice->otherwise, ir_binary(OP_AND, guard, ir_unary(OP_NOT, flag)), items);
 }
 
 // The counts that key a stencil's random numbers become statements like any others.
@@ -97,17 +133,17 @@ static void open_call(const Stmt *call, Expr *guard, List *items) {
     add_item(items, &bare, guard, true);
 }
 
-static void open_block(Checker *checker, const List *block, Expr *guard, List *items) {
+static void open_block(const Gathering *gathering, const List *block, Expr *guard, List *items) {
     EACH (Stmt, stmt, ir_is(guard, false) ? NULL : block) {
         if (stmt->kind == STMT_STENCIL && stmt->timed) {
             open_call(stmt, guard, items);
         } else if (stmt->kind == STMT_IF && holds_steps(stmt)) {
-            open_choice(checker, stmt, guard, items);
-        } else if (holds_steps(stmt) && is_loop_of_stages(checker->model, stmt)) {
+            open_choice(gathering, stmt, guard, items);
+        } else if (holds_steps(stmt) && is_loop_of_stages(gathering, stmt)) {
             for (int64_t k = stmt->value->integer; k < stmt->limit->integer; k++) {
                 add_item(items, &(Stmt){STMT_SET, stmt->span, .target = ir_symbol(stmt->symbol), .value = ir_int(k)},
                          guard, false);
-                open_block(checker, stmt->body, guard, items);
+                open_block(gathering, stmt->body, guard, items);
             }
         } else {
             add_item(items, stmt, guard, false);
@@ -133,23 +169,16 @@ static List *statements_of(const List *items) {
 }
 
 // Each way that the flags can fall gets a step of its own.
-static void add_step(Checker *checker, const List *calls, List *block, int choices) {
+static void add_step(const List *calls, List *block) {
     Expr *flag = NULL;
     EACH (Item, call, calls)
         flag = !flag && call->guard->op != OP_CONST ? list_at(ir_find(call->guard, OP_SYMBOL), 0) : flag;
-    if (flag && choices == MOST_CHOICES) {
-        forbid_on_levels(checker, checker->model->refinement->subcycle, ((const Item *)list_at(calls, 0))->stmt->span,
-                         text_format("the calls of this subcycled step stand under more than %d separate ifs; choose "
-                                     "with c ? a : b in the stencils, %s",
-                                     MOST_CHOICES, way_out));
-        return;
-    }
     Stmt *branch = flag ? stmt_if(block, flag) : NULL;
     for (int taken = 0; branch && taken < 2; taken++) {
         List *rest = list_new();
         EACH (Item, call, calls)
             list_add(rest, NEW(Item, call->stmt, ir_substitute(call->guard, flag, ir_bool(taken)), true));
-        add_step(checker, rest, taken ? branch->body : branch->otherwise, choices + 1);
+        add_step(rest, taken ? branch->body : branch->otherwise);
     }
     int first = list_length(block);
     EACH (Item, call, branch ? NULL : calls)
@@ -167,7 +196,7 @@ static void add_part(Gathering *gathering, const List *calls) {
 static void end_step(Gathering *gathering) {
     if (list_length(gathering->calls))
         add_part(gathering, calls_in(statements_of(gathering->calls)));
-    add_step(gathering->checker, gathering->calls, gathering->block, 0);
+    add_step(gathering->calls, gathering->block);
     g_ptr_array_extend(gathering->block, statements_of(gathering->waiting), NULL, NULL);
     gathering->calls = list_new();
     gathering->waiting = list_new();
@@ -177,6 +206,8 @@ static void end_step(Gathering *gathering) {
 static bool can_wait(const Item *item) {
     List *all = list_new();
     list_add(all, item->stmt);
+    if (item->stmt->kind == STMT_STENCIL && ir_is(item->guard, true))
+        return false;
     all = stmt_all(all);
     EACH (Stmt, stmt, all) {
         if (stmt->kind != STMT_IF && stmt->kind != STMT_REGRID && (stmt->kind != STMT_STENCIL || stmt->value))
@@ -252,44 +283,41 @@ static void move_before_step(Gathering *gathering, const List *items, Uses step,
     }
 }
 
+static int count_flags(const List *calls, const Item *next) {
+    Expr *guards = next->guard;
+    EACH (Item, call, calls)
+        guards = ir_binary(OP_AND, guards, call->guard);
+    return list_length(calls) ? list_length(ir_find(guards, OP_SYMBOL)) : 0;
+}
+
 static void add_call(Gathering *gathering, Item *call) {
     const Model *model = gathering->checker->model;
     List *needed = needed_before(gathering, call);
     Uses step = uses_of_calls(model, statements_of(gathering->calls)), moved = uses_of(model, statements_of(needed));
-    if (can_pass(model, step, moved)) {
+    if (can_pass(model, step, moved) && count_flags(gathering->calls, call) <= MOST_CHOICES) {
         move_before_step(gathering, needed, step, moved);
     } else {
         end_step(gathering);
+        gathering->parted_by = call->stmt->span;
         EACH (Item, item, needed)
             if (item->stmt->span.source && !can_pass(model, step, uses_of_one(model, item->stmt)))
                 gathering->parted_by = item->stmt->span;
-        if (!gathering->parted_by.source)
-            gathering->parted_by = call->stmt->span;
     }
     list_add(gathering->calls, call);
 }
 
-// Does the first part read a field that only the second assigns, and feed the second in turn? Then a finer level can't
-// take two steps of one before a step of the other.
-static bool needs_in_turn(const Model *model, const Part *part, const Part *other) {
-    EACH (Field, field, sets_meet(part->uses.writes, other->uses.reads) ? model->fields : NULL)
-        if (map_get(part->uses.reads, field) && !map_get(part->uses.writes, field) &&
-            map_get(other->uses.writes, field))
-            return true;
-    return false;
-}
-
-static void check_parts(Checker *checker, const List *parts) {
-    for (int k = 1; k < list_length(parts); k++)
+static void check_parts(const Gathering *gathering) {
+    Checker *checker = gathering->checker;
+    for (int k = 1; k < list_length(gathering->parts); k++)
         for (int earlier = 0; earlier < k; earlier++) {
-            const Part *a = list_at(parts, earlier), *b = list_at(parts, k);
-            if (!needs_in_turn(checker->model, a, b) && !needs_in_turn(checker->model, b, a))
+            const Part *a = list_at(gathering->parts, earlier), *b = list_at(gathering->parts, k);
+            if (!need_each_other(gathering, a->uses, b->uses))
                 continue;
             forbid_on_levels(checker, checker->model->refinement->subcycle, b->parted_by,
                              text_format("'%s' and '%s' need each other's results, so they must be subcycled as one "
-                                         "step, and this stands between them; move it, or call each with levels = "
-                                         "0..16 to run it once on every level, %s",
-                                         a->first->name, b->first->name, way_out));
+                                         "step, and this keeps them apart; put their calls side by side, or set "
+                                         "subcycle = false",
+                                         a->first->name, b->first->name));
             return;
         }
 }
@@ -303,11 +331,11 @@ static void add_inner_loop(Gathering *gathering, Item *loop, bool in_advance) {
     Uses uses = uses_of_calls(checker->model, calls), all = uses_of(checker->model, loop->stmt->body);
     EACH (Symbol, var, in_advance ? checker->model->symbols : NULL)
         if (map_get(uses.reads, var) && map_get(all.writes, var) && list_find(checker->model->globals, var) >= 0)
-            forbid_on_levels(checker, checker->model->refinement->subcycle, loop->stmt->span,
-                             text_format("the turns of this loop differ in '%s', so they must be subcycled as one "
-                                         "step; make it a 'for' of at most %d turns that consts fix, or call its "
-                                         "stencils with levels = 0..16 to run them once on every level, %s",
-                                         var->name, MOST_STAGES, way_out));
+            forbid_on_levels(
+                checker, checker->model->refinement->subcycle, loop->stmt->span,
+                text_format("the turns of this loop differ in '%s', so they must be subcycled as one "
+                            "step; make it a 'for' of at most %d turns that consts fix, or set subcycle = false",
+                            var->name, MOST_STAGES));
     end_step(gathering);
     gathering->parted_by = loop->stmt->span;
     add_part(gathering, calls);
@@ -335,9 +363,10 @@ static void gather_in(Checker *checker, List *block, bool in_advance) {
         gather_in(checker, choice->otherwise, in_advance);
         return;
     }
-    Gathering gathering = {checker, list_new(), list_new(), list_new(), .parts = list_new()};
+    Gathering gathering = {checker,    list_new(),          list_new(),
+                           list_new(), .parts = list_new(), .all_calls = calls_in(block)};
     List *items = list_new();
-    open_block(checker, block, ir_bool(true), items);
+    open_block(&gathering, block, ir_bool(true), items);
     EACH (Item, item, items) {
         if (item->is_call)
             add_call(&gathering, item);
@@ -349,7 +378,7 @@ static void gather_in(Checker *checker, List *block, bool in_advance) {
             list_add(gathering.block, guarded(item));
     }
     end_step(&gathering);
-    check_parts(checker, gathering.parts);
+    check_parts(&gathering);
     g_ptr_array_set_size(block, 0);
     g_ptr_array_extend(block, gathering.block, NULL, NULL);
 }

@@ -2,6 +2,35 @@
 // the fields took, and not by the one that is meant for the next step.
 #include "check/checker.h"
 
+static bool sets_dt(const Model *model, const Stmt *stmt) {
+    return stmt->kind == STMT_SET && stmt->target == ir_symbol(model->dt);
+}
+
+bool reads_any(Expr *value, const List *vars) {
+    EACH (Expr, var, vars)
+        if (ir_reads(value, var))
+            return true;
+    return false;
+}
+
+static Expr *assigned_var(const Stmt *set) {
+    return ir_symbol(((const Expr *)list_at(ir_leaves(set->target), 0))->ref);
+}
+
+// A var that adds to itself, or reads the clock, follows the time and not the step.
+List *time_step_vars(const Model *model) {
+    List *vars = list_new(), *all = stmt_all(model->run);
+    list_add(vars, ir_symbol(model->dt));
+    EACH (Stmt, stmt, all)
+        if (sets_dt(model, stmt) && stmt->value->op == OP_SYMBOL && (stmt->value->varies & VARIES_VAR))
+            list_add_once(vars, stmt->value);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_SET && reads_any(stmt->value, vars) && !ir_reads(stmt->value, stmt->target) &&
+            !ir_reads(stmt->value, ir_symbol(model->t)) && !ir_reads(stmt->value, ir_symbol(model->step)))
+            list_add_once(vars, assigned_var(stmt));
+    return vars;
+}
+
 static bool is_read_by_a_stencil(const Model *model, const Field *field) {
     EACH (Stencil, stencil, model->stencils)
         EACH (Assignment, assignment, stencil->assignments)
@@ -11,15 +40,11 @@ static bool is_read_by_a_stencil(const Model *model, const Field *field) {
 }
 
 // A field that no stencil reads, such as a map of Courant numbers, is not moved on in time by the dt that it shows.
-static bool steps_fields(const Model *model, const Stmt *stmt) {
+static bool steps_fields(const Model *model, const Stmt *stmt, const List *vars) {
     EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL)
-        if (ir_reads(assignment->values, ir_symbol(model->dt)) && is_read_by_a_stencil(model, assignment->field))
+        if (reads_any(assignment->values, vars) && is_read_by_a_stencil(model, assignment->field))
             return true;
     return false;
-}
-
-static bool sets_dt(const Model *model, const Stmt *stmt) {
-    return stmt->kind == STMT_SET && stmt->target == ir_symbol(model->dt);
 }
 
 static bool steps_a_var(const Model *model, const Stmt *stmt) {
@@ -31,14 +56,14 @@ static bool steps_a_var(const Model *model, const Stmt *stmt) {
 }
 
 // The statements that take the step, or none if dt is always set before them.
-static List *uses_before_a_change(const Model *model, const List *body) {
+static List *uses_before_a_change(const Model *model, const List *body, const List *vars) {
     List *all = stmt_all(body), *uses = list_new();
     bool has_fields = false, changes = false;
     EACH (Stmt, stmt, all)
-        has_fields |= steps_fields(model, stmt);
+        has_fields |= steps_fields(model, stmt, vars);
     EACH (Stmt, stmt, all) {
         changes |= list_length(uses) && sets_dt(model, stmt);
-        if (has_fields ? steps_fields(model, stmt) : steps_a_var(model, stmt))
+        if (has_fields ? steps_fields(model, stmt, vars) : steps_a_var(model, stmt))
             list_add(uses, stmt);
     }
     return changes ? uses : NULL;
@@ -61,13 +86,35 @@ static void note_uses(List *block, const List *uses, List *users) {
     }
 }
 
+// Cutting the last step short changes dt alone. So it can't be done if fields step by a var that is not made from dt
+// afterwards.
+static bool can_cut_step(const Model *model, const List *body, const List *vars) {
+    List *all = stmt_all(body), *dt = list_new(), *fresh = list_new(), *stale = list_new();
+    list_add(dt, ir_symbol(model->dt));
+    list_add(fresh, ir_symbol(model->dt));
+    EACH (Expr, var, vars)
+        if (var != ir_symbol(model->dt))
+            list_add(stale, var);
+    EACH (Stmt, stmt, all) {
+        if (stmt->kind == STMT_SET && reads_any(stmt->value, fresh) && g_ptr_array_remove(stale, assigned_var(stmt)))
+            list_add(fresh, assigned_var(stmt));
+        if (steps_fields(model, stmt, stale) && !steps_fields(model, stmt, dt))
+            return false;
+    }
+    return true;
+}
+
 void follow_time_steps(Checker *checker) {
-    List *all = stmt_all(checker->model->run);
+    const Model *model = checker->model;
+    List *all = stmt_all(model->run), *vars = NULL;
     EACH (Stmt, advance, all) {
-        const List *uses = advance->kind == STMT_ADVANCE && advance->hint == HINT_SETS_DT
-                               ? uses_before_a_change(checker->model, advance->body)
-                               : NULL;
+        if (advance->kind != STMT_ADVANCE || advance->hint != HINT_SETS_DT)
+            continue;
+        vars = vars ? vars : time_step_vars(model);
+        const List *uses = uses_before_a_change(model, advance->body, vars);
         if (uses)
             note_uses(advance->body, uses, list_new());
+        if (!can_cut_step(model, advance->body, vars))
+            advance->hint = HINT_NONE;
     }
 }

@@ -139,8 +139,11 @@ static Expr *check_children(Checker *checker, const Transfer *transfer, const No
 static Expr *gathered(Expr *value, int dims, Op op) {
     op = op == OP_ADD && value->type != TYPE_REAL ? OP_MAX : op;
     op = value->type != KOSHI_BOOL ? op : op == OP_MAX ? OP_OR : OP_AND;
-    for (int axis = 0; axis < dims; axis++)
-        value = ir_binary(op, value, along(value, axis, 1));
+    for (int axis = 0; axis < dims; axis++) {
+        Expr *next = along(value, axis, 1);
+        value = op == OP_ABS ? ir_select(ir_binary(OP_GREATER, ir_unary(op, next), ir_unary(op, value)), next, value)
+                             : ir_binary(op, value, next);
+    }
     return op == OP_ADD ? times(1.0 / (1 << dims), value) : value;
 }
 

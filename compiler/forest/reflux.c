@@ -14,6 +14,7 @@ typedef struct {
     const Divergence *divergence;
     Expr *weight, *factor;
     Order order; // of the factor
+    Expr *scale; // of the finer flux, once the term has joined a state as an amount; else NULL
 } Term;
 
 // Of an expression's value.
@@ -87,9 +88,11 @@ static Expr *weighted_fluxes(const Term *term) {
     return ir_array(fluxes->count, weighted);
 }
 
+// A term can't grow as the cells shrink, so one that seems to has a difference in its flux.
 static Order total_order(Tracer *tracer, const Term *term) {
     Order flux = order_of(&tracer->orders, weighted_fluxes(term));
-    return (Order){term->order.time + flux.time, fmax(term->order.space + fmax(flux.space, 0), 0), term->order.mixed};
+    double time = term->order.time + flux.time;
+    return (Order){time, fmax(term->order.space + fmax(flux.space, 0), fmin(1 - time, 0)), term->order.mixed};
 }
 
 static bool is_second_order_in_time(const Assignment *assignment) {
@@ -102,10 +105,9 @@ static bool is_second_order_in_time(const Assignment *assignment) {
 
 // Is the term an amount that crosses the face in a step? One of a higher order is too if it only amends such an amount,
 // as in Lax and Wendroff's scheme.
-static bool is_amount(Tracer *tracer, const Term *term, Order total) {
-    bool hides_dt = total.time == 0 && total.space == 0 && reads_field(term->assignment, term->assignment->field) &&
-                    ir_reads(weighted_fluxes(term), ir_symbol(tracer->model->dt));
-    if (hides_dt || (total.time > 0 && total.time < 2)) {
+static bool is_amount(Tracer *tracer, const Term *term) {
+    Order total = total_order(tracer, term);
+    if (total.time > 0 && total.time < 2) {
         g_hash_table_add(tracer->first_order, (void *)term->divergence);
         g_hash_table_add(tracer->first_order, (void *)term->assignment);
         return true;
@@ -114,11 +116,20 @@ static bool is_amount(Tracer *tracer, const Term *term, Order total) {
            !map_get(tracer->first_order, term->divergence) && !is_second_order_in_time(term->assignment);
 }
 
+// A flux that a field takes whole is an amount, even if dt stands in it as no plain factor.
+static bool hides_dt(Tracer *tracer, const Term *term) {
+    Order total = total_order(tracer, term);
+    return total.time == 0 && total.space == 0 && reads_field(term->assignment, term->assignment->field) &&
+           ir_reads(weighted_fluxes(term), ir_symbol(tracer->model->dt));
+}
+
 // What makes the finer side's mean flux comparable with the coarse side's. Amounts add up over the finer steps, which
 // conserves them. Any other term is scaled to the coarse cell and step, which keeps a steady state.
 static Expr *finer_scale(Tracer *tracer, const Term *term) {
+    if (term->scale)
+        return term->scale;
     Order total = total_order(tracer, term);
-    if (is_amount(tracer, term, total) && !total.mixed)
+    if ((is_amount(tracer, term) || hides_dt(tracer, term)) && !total.mixed)
         total = (Order){.time = 1};
     double space = total.space - term->order.space, time = total.time - term->order.time;
     return ir_select(tracer->model->refinement->subcycle, ir_real(exp2(space + time)), ir_real(exp2(space)));
@@ -147,13 +158,15 @@ static Change *copy_of(const Change *change) {
     return copy;
 }
 
-static Change *sum_of(const Change *a, const Change *b) {
+// Once an amount is part of a state, whatever multiplies that state later has no say in how its flux is matched.
+static Change *sum_of(Tracer *tracer, const Change *a, const Change *b) {
     Change *sum = copy_of(a);
     EACH (Term, term, b ? b->terms : NULL) {
         Term *alike = NULL;
         EACH (Term, other, sum->terms)
             if (other->call == term->call && other->divergence == term->divergence && other->weight == term->weight &&
-                other->order.time == term->order.time && other->order.space == term->order.space)
+                other->scale == term->scale && other->order.time == term->order.time &&
+                other->order.space == term->order.space)
                 alike = other;
         if (!alike) {
             list_add(sum->terms, arena_copy(term, sizeof *term));
@@ -164,6 +177,9 @@ static Change *sum_of(const Change *a, const Change *b) {
     }
     sum->rest = b ? plus(sum->rest, b->rest) : sum->rest;
     sum->pure &= b && b->pure;
+    EACH (Term, term, sum->pure ? NULL : sum->terms)
+        if (!term->scale && is_amount(tracer, term))
+            term->scale = finer_scale(tracer, term);
     return sum;
 }
 
@@ -176,15 +192,15 @@ static Expr *drop_dt(Rewriter *rewriter, Expr *expr) {
     return vanishes ? ir_constant(dropped->type, 0) : dropped;
 }
 
-// A value that changes from one finer step to the next must weigh each step's flux, as must a viscosity that depends on
-// the cell's size. A damping such as 1 / (1 + dt * drag) acts on the coarse cell alone.
+// A value that changes with the time must weigh each finer step's flux, as must a viscosity that depends on the cell's
+// size. A damping such as 1 / (1 + dt * drag) acts on the coarse cell alone, and so does a choice by `step`, which each
+// level counts for itself.
 static bool goes_into_flux(Tracer *tracer, Expr *by, bool pure) {
     const Model *model = tracer->model;
     if (by->varies & VARIES_CELL)
         return false;
     Expr *lasting = ir_rewrite(&(Rewriter){.visit = drop_dt, .data = ir_symbol(model->dt)}, by);
-    return ir_reads(lasting, ir_symbol(model->t)) || ir_reads(lasting, ir_symbol(model->step)) ||
-           (pure && lasting == by && order_of(&tracer->orders, by).mixed);
+    return ir_reads(lasting, ir_symbol(model->t)) || (pure && lasting == by && order_of(&tracer->orders, by).mixed);
 }
 
 static Change *scaled(Tracer *tracer, const Change *change, Op op, Expr *by) {
@@ -196,7 +212,7 @@ static Change *scaled(Tracer *tracer, const Change *change, Op op, Expr *by) {
     Change *result = copy_of(change);
     bool into_flux = goes_into_flux(tracer, by, change->pure);
     EACH (Term, term, result->terms) {
-        if (into_flux) {
+        if (into_flux && !term->scale) {
             term->weight = ir_binary(op, term->weight, by);
             continue;
         }
@@ -269,8 +285,8 @@ static const Change *change_if_linear(Tracer *tracer, Expr *expr) {
     const Change *a = change_of(tracer, args[0]), *b = expr->count > 1 ? change_of(tracer, args[1]) : NULL;
     switch (expr->op) {
     case OP_NEGATE: return scaled(tracer, a, OP_MULTIPLY, ir_real(-1));
-    case OP_ADD: return sum_of(a, b);
-    case OP_SUBTRACT: return sum_of(a, b ? scaled(tracer, b, OP_MULTIPLY, ir_real(-1)) : NULL);
+    case OP_ADD: return sum_of(tracer, a, b);
+    case OP_SUBTRACT: return sum_of(tracer, a, b ? scaled(tracer, b, OP_MULTIPLY, ir_real(-1)) : NULL);
     case OP_MULTIPLY: return a && b ? NULL : scaled(tracer, a ? a : b, OP_MULTIPLY, args[a != NULL]);
     case OP_DIVIDE: return b ? NULL : scaled(tracer, a, OP_DIVIDE, args[1]);
     case OP_FMA: return change_of(tracer, ir_binary(OP_ADD, times(args[0], args[1]), args[2]));
@@ -278,7 +294,7 @@ static const Change *change_if_linear(Tracer *tracer, Expr *expr) {
         const Change *c = change_of(tracer, args[2]);
         if (a || (b && b->value) || (c && c->value))
             return NULL;
-        return sum_of(chosen(tracer, b, args[0]), chosen(tracer, c, ir_unary(OP_NOT, args[0])));
+        return sum_of(tracer, chosen(tracer, b, args[0]), chosen(tracer, c, ir_unary(OP_NOT, args[0])));
     }
     default: return NULL;
     }

@@ -83,7 +83,7 @@ static Order derive_order(Orders *orders, Expr *expr) {
     // Counts of cells, and so the index of a cell's centre, grow as dx falls.
     if (expr->op == OP_CALL && expr->count == 2 && args[1] == ir_symbol(refinement->doublings))
         return order_product(order_of(orders, args[0]), (Order){.space = -1}, 1);
-    if (expr->op == OP_ADD && args[0]->op == OP_CAST && args[0]->args[0]->op == OP_INDEX)
+    if (is_centre_index(expr))
         return (Order){.space = -1};
     if (is_difference(orders->unshifted, expr))
         return order_product(order_of(orders, args[0]), (Order){.space = 1}, 1);

@@ -69,7 +69,7 @@ typedef enum {
     HINT_HARMLESS,    // an assignment that lanes which skip it may make all the same
     HINT_SUM,         // target = target + a term, over all the lanes
     HINT_SETS_DT,     // an advance whose body assigns dt
-    HINT_SAME_STEP,   // a call of a stencil that is subcycled together with the one before it
+    HINT_SAME_STEP,   // a call of a stencil that makes one step of a refined grid with the one before it
 } Hint;
 
 typedef struct {

@@ -57,7 +57,7 @@ static Region *find_region(List *regions, List *stencils) {
 }
 
 // A stencil that draws random numbers counts its calls on the host, so it can be in a region only once. On a refined
-// grid, calls are joined only where they make one subcycled step.
+// grid, calls are joined only where they make one step.
 static bool can_join(const Model *model, const Stmt *run, const Stmt *call) {
     enum { MOST_CALLS = 16 };
     const Stencil *stencil = call->ref;

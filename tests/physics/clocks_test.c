@@ -6,10 +6,10 @@ TestSuite(clocks, .init = quick_setup, .fini = support_teardown);
 Test(clocks, the_clock_takes_the_step_that_the_fields_took) {
     const char *model = "tests/physics/time_steps.koshi";
     Outcome outcome = RUN_MODEL(model);
-    const char *idle = strstr(outcome.err, "time_steps.koshi:50:21: warning: this advance takes no step");
+    const char *idle = strstr(outcome.err, "time_steps.koshi:56:21: warning: this advance takes no step");
     cr_assert(idle && !strstr(strchr(idle, '\n'), "warning"), "%s", outcome.err);
     expect_stop(RUN_KOSHI("run", model, "--set", "uneven=true", "-o", scratch_path("out")),
-                "time_steps.koshi:25:", "so the clock can't follow both");
+                "time_steps.koshi:27:", "so the clock can't follow both");
 }
 
 Test(clocks, sources_and_gauges_wrap_at_a_periodic_seam) {

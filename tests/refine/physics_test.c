@@ -26,7 +26,7 @@ static const char equation[] =
     "let exact = 1 + height * exp(-(drag + nu * axes * 4 * pi^2) * t) * sin(2 * pi * sum(position - speed * t))\n"
     "fn carried(v) = [100 + speed[a] * face_mean(v, a) for a in 0..dims]\n"
     "fn spread(v) = [-nu * forward_difference(v, a) for a in 0..dims]\n"
-    "field u = exact\nfield v = u\nfield w = 0.0\nfield copy = u\nfield square = u^2\nfield current = 1.0\n"
+    "field u = exact\nfield v = u\nfield w = 0.0\nfield copy = u * dx\nfield square = u^2\nfield current = 1.0\n"
     "var keep = 0.0\nvar gain = 0.0\nvar turns = 0\n";
 
 // What one Euler step adds to `q`.
@@ -41,7 +41,7 @@ static const char *change_text(GRand *random) {
 
 static const char *damping_text(GRand *random) {
     return PICK(random, "(q + dt * drag) / (1 + dt * drag)", "1 + (q - 1) * exp(-dt * drag)", "q - dt * drag * (q - 1)",
-                "max(0, 1 + (q - 1) / (1 + dt * drag * (q > 0 ? 1 : 2)))");
+                "q - dt / dx * (drag * dx) * (q - 1)", "max(0, 1 + (q - 1) / (1 + dt * drag * (q > 0 ? 1 : 2)))");
 }
 
 // The stencils of a step, and its calls with %s for a statement between them.
@@ -53,6 +53,8 @@ static const char *const methods[][2] = {
     {"stencil a { v' = u; u' = u + change(u) }\nstencil b { u' = (v + u + change(u)) / 2 }\n"
      "stencil c { u' = damped(u); FOLLOW }",
      "a(); %s; b(); if drag >= 0 { c() }"},
+    {"stencil a { v' = u }\nstencil b { u' = u + change(u) }\nstencil c { u' = damped((u + v) / 2); FOLLOW }",
+     "a(); for k in 0..2 { b() }; %s; c()"},
     {"stencil a { w' = change(u) / dt }\nstencil b { u' = damped(u + dt * w); FOLLOW }", "a(); %s; b()"},
     {"stencil a { w' = keep * w + change(u); u' = u + gain * w' }\nstencil b { u' = damped(u); FOLLOW }",
      "for k in 0..3 { keep = [0, -5 / 9, -153 / 128][k]; gain = [1 / 3, 15 / 16, 8 / 15][k]; a() }; %s; b()"},
@@ -63,29 +65,30 @@ static const char *model_text(int seed) {
     const char *const *method = methods[(size_t)seed % G_N_ELEMENTS(methods)];
     g_autoptr(GString) stencils = g_string_new(method[0]), calls = g_string_new(method[1]);
     const char *new_u = strstr(method[0], "b { FOLLOW") ? "u" : "u'";
-    g_string_replace(stencils, "FOLLOW",
-                     text_of("copy' = %s; square' = %s^2; current' = current - dt * derivative(%s, 0, 2)", new_u, new_u,
-                             new_u),
-                     0);
-    g_string_replace(calls, "%s",
-                     PICK(random, "if false { }", "turns += 1", "if step % 4 == 1 { regrid() }",
-                          "report(largest = grid.max(copy))"),
-                     0);
+    g_string_replace(
+        stencils, "FOLLOW",
+        text_of("copy' = %s * dx; square' = %s^2; current' = current - dt * derivative(%s, 0, 2)", new_u, new_u, new_u),
+        0);
+    g_string_replace(
+        calls, "%s",
+        PICK(random, "if false { }", "turns += 1", "if step % 4 == 1 { regrid() }", "report(largest = grid.max(copy))"),
+        0);
     int axes = roll(random, 1, 2);
     const char *change = change_text(random), *damping = damping_text(random);
-    return text_of("const axes = %d\n%sfn change(q) = %s\nfn damped(q) = %s\n%s\n"
-                   "run {\n"
-                   "    dt = 0.1 * dx / (subcycle ? 1 : 4)\n"
-                   "    let total = grid.integral(u)\n"
-                   "    var lag = 0.0\n"
-                   "    advance(until = 0.1) {\n"
-                   "        %s\n"
-                   "        every(steps = 4) { lag = max(lag, grid.max(abs(copy - u) + abs(square - u^2))); regrid() }\n"
-                   "    }\n"
-                   "    report(error = grid.integral(abs(u - exact)), drift = abs(grid.integral(u) - total), lag,\n"
-                   "           stirred = grid.max(abs(current - 1)), levels = grid.max(level) - grid.min(level))\n"
-                   "}\n",
-                   axes, equation, change, damping, stencils->str, calls->str);
+    return text_of(
+        "const axes = %d\n%sfn change(q) = %s\nfn damped(q) = %s\n%s\n"
+        "run {\n"
+        "    dt = 0.1 * dx / (subcycle ? 1 : 4)\n"
+        "    let total = grid.integral(u)\n"
+        "    var lag = 0.0\n"
+        "    advance(until = 0.1) {\n"
+        "        %s\n"
+        "        every(steps = 4) { lag = max(lag, grid.max(abs(copy / dx - u) + abs(square - u^2))); regrid() }\n"
+        "    }\n"
+        "    report(error = grid.integral(abs(u - exact)), drift = abs(grid.integral(u) - total), lag,\n"
+        "           stirred = grid.max(abs(current - 1)), levels = grid.max(level) - grid.min(level))\n"
+        "}\n",
+        axes, equation, change, damping, stencils->str, calls->str);
 }
 
 ParameterizedTestParameters(refined_physics, steady_states_stay_totals_hold_and_errors_fall) {

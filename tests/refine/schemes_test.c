@@ -12,6 +12,16 @@ Test(refined_schemes, extremes_and_lagging_copies_change_level_by_their_own_rule
     cr_assert_lt(report_number(RUN_MODEL("tests/refine/history.koshi"), "error"), 0.03);
 }
 
+Test(refined_schemes, multistep_starts_stored_fluxes_and_feedback_are_right_either_way) {
+    for (const char *const *mode = ARGS("subcycle=true", "subcycle=false"); *mode; mode++) {
+        Outcome outcome = RUN_MODEL("tests/refine/starts.koshi", "--set", *mode);
+        ASSERT_NEAR(report_number(outcome, "change"), 0, 1e-12);
+        ASSERT_NEAR(report_number(outcome, "gained"), 0, 1e-13);
+        ASSERT_NEAR(report_number(outcome, "error"), 0, 5e-3);
+        ASSERT_NEAR(report_number(outcome, "curvature"), 1, 0.03);
+    }
+}
+
 Test(refined_schemes, a_relaxation_meets_its_residual_at_second_order) {
     double coarse = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=16"), "error");
     double fine = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=32"), "error");
@@ -45,10 +55,13 @@ Test(refined_schemes, a_field_on_faces_is_refused_by_name) {
         {"a' = u - dt * backward_difference(v, 0); b' = v - dt * forward_difference(u, 0) }; stencil two { "
          "u' = u - dt * backward_difference(b, 0); v' = v - dt * forward_difference(a, 0)",
          "is staggered"},
-        {"a' = -forward_difference(u, 0) }; stencil two { u' = u - dt * divergence([a, 0])", "'a' lies on faces"},
     };
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
         expect_refusal(sea, STEP SECOND, cases[k][0], cases[k][1]);
+    expect_stop(check_changed(sea, STEP SECOND " }\nrun { dt = dx / 9; advance(steps = 2) { one();",
+                              "a' = -forward_difference(u, 0) }; stencil two { u' = u - dt * divergence([a, 0]) }\n"
+                              "run { dt = dx / 9; advance(steps = 2) { one(); gain += 1;"),
+                "model.koshi:9:", "'a' lies on faces");
     assert_failure(
         RUN_KOSHI("check", scratch_write("tsunami.koshi", text_of("import \"%s/dsl/examples/tsunami.koshi\"\n"
                                                                   "refine { levels = 1; block = 8; target = 1 }\n",
@@ -89,8 +102,15 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
     expect_refusal(stages, calls, "one(); for k in 0..turns { two() }", apart);
     expect_refusal(stages, calls, "for k in 0..turns { gain = k; two() }", "the turns of this loop differ in 'gain'");
     assert_success(check_changed(stages, calls, "one(); two(); if grid.max(u) > 9 { break }; tint()"));
-    expect_refusal(stages, "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()",
-                   "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()", "has no dt in it");
+    const char *end = "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()";
+    expect_refusal(stages, end, "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()",
+                   "has no dt in it");
+    expect_refusal(stages, end, "gain * dye }\nrun { dt = dx / 9; gain = exp(-dt); advance(steps = 2) { tint()",
+                   "the var 'gain'");
+    expect_stop(check_changed(stages, end,
+                              "dye + old }; stencil push { u' = u + dt * dye }\n"
+                              "run { dt = dx / 9; advance(steps = 2) { one(); for k in 0..turns { tint() }; push()"),
+                "model.koshi:10:", "need each other's results");
 }
 
 Test(refined_schemes, a_param_that_would_break_a_built_program_is_refused_when_it_starts) {

@@ -1,0 +1,102 @@
+// A finer level takes twice the steps, so what a step adds must halve there, by dt or by the cell's size. This refuses
+// a step that is sized by a number which is the same on all levels.
+#include "check/levels.h"
+
+static Expr *hide_coordinate(Rewriter *rewriter, Expr *expr) {
+    (void)rewriter;
+    return expr->op == OP_MULTIPLY && is_centre_index(expr->args[0]) ? expr->args[0] : NULL;
+}
+
+bool reads_cell_size(const Model *model, Expr *values) {
+    values = ir_rewrite(&(Rewriter){.visit = hide_coordinate}, values);
+    return ir_reads(values, ir_symbol(model->refinement->doublings)) ||
+           ir_reads(values, ir_symbol(model->refinement->level));
+}
+
+bool reads_neighbours(Expr *values) {
+    List *loads = ir_find(values, OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->offset[0] || load->offset[1] || load->offset[2])
+            return true;
+    return false;
+}
+
+// One of the terms that an assignment adds up, on any side of its choices.
+typedef struct {
+    Expr *value;
+    Order order;
+    bool has_divergence;
+} Addend;
+
+static void add_addends(Orders *orders, const Assignment *assignment, Expr *sum, Map *seen, List *addends) {
+    bool has_divergence = false, is_sum = sum->op == OP_ADD || sum->op == OP_SUBTRACT || sum->op == OP_SELECT;
+    if (!g_hash_table_add(seen, sum))
+        return;
+    EACH (Divergence, divergence, assignment->divergences)
+        is_sum &= sum != divergence->value;
+    for (int k = sum->count - 2; is_sum && k < sum->count; k++)
+        add_addends(orders, assignment, sum->args[k], seen, addends);
+    EACH (Divergence, divergence, is_sum ? NULL : assignment->divergences)
+        has_divergence |= ir_reads(sum, divergence->value);
+    if (!is_sum)
+        list_add(addends, NEW(Addend, sum, order_of(orders, sum), has_divergence));
+}
+
+static List *addends_of(const Model *model, const Assignment *assignment) {
+    Orders orders = orders_new(model);
+    List *addends = list_new();
+    know_divergences(&orders, assignment->divergences);
+    add_addends(&orders, assignment, assignment->written->args[0], map_new(), addends);
+    return addends;
+}
+
+bool takes_cell_crossing_step(const Model *model, const Assignment *assignment) {
+    List *addends = addends_of(model, assignment);
+    EACH (Addend, addend, addends)
+        if (addend->has_divergence && addend->order.space == 1)
+            return true;
+    return false;
+}
+
+// A sum of neighbours that is not divided by the cell's size shrinks with it, as the differences in it do.
+static const Symbol *var_that_sizes(const Model *model, const Addend *addend, const List *vars) {
+    if (!addend->has_divergence && reads_neighbours(addend->value) && !reads_cell_size(model, addend->value))
+        return NULL;
+    EACH (Expr, var, vars)
+        if (var != ir_symbol(model->dt) && ir_reads(addend->value, var))
+            return ((const Expr *)list_at(ir_leaves(var), 0))->ref;
+    return NULL;
+}
+
+static void check_step_size(Checker *checker, const Assignment *assignment, const List *vars, bool has_dt) {
+    const Model *model = checker->model;
+    List *addends = reads_field(assignment, assignment->field) ? addends_of(model, assignment) : NULL;
+    EACH (Addend, addend, addends) {
+        if (addend->order.time != 0 || addend->order.space > 0)
+            continue;
+        const Symbol *var = var_that_sizes(model, addend, vars);
+        if (!var && (has_dt || !addend->has_divergence || addend->order.mixed))
+            continue;
+        const char *cause = var ? text_format("the var '%s', which goes with dt but is the same on all levels; make "
+                                              "it a top-level let of dt",
+                                              var->name)
+                                : "a flux that has no dt in it; multiply by dt, which each level halves";
+        forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
+                         text_format("subcycled levels would run too fast, as this steps '%s' by %s, or set subcycle "
+                                     "= false",
+                                     assignment->field->name, cause));
+        return;
+    }
+}
+
+void refuse_fixed_step_sizes(Checker *checker) {
+    const Model *model = checker->model;
+    List *all = stmt_all(model->run), *vars = time_step_vars(model);
+    EACH (Stmt, advance, all) {
+        List *calls = advance->kind == STMT_ADVANCE ? calls_in(advance->body) : NULL;
+        bool has_dt = calls && map_get(uses_of_calls(model, calls).reads, model->dt);
+        EACH (Stmt, call, calls)
+            EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL)
+                check_step_size(checker, assignment, vars, has_dt);
+    }
+}
