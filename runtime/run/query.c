@@ -184,7 +184,8 @@ static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *p
             int64_t index = (int64_t)(above ? ceil(place) : floor(place));
             corners[k].cell.index[axis] = (index + cells) % cells;
             // A leaf finds a cell across a periodic seam as it does any other neighbour.
-            corners[k].words[axis] = (int32_t)(run->forest ? index - first.index[axis] : corners[k].cell.index[axis]);
+            index = run->forest ? index : corners[k].cell.index[axis];
+            corners[k].words[axis] = (int32_t)(index - first.index[axis]);
             corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
         }
     }
