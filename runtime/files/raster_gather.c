@@ -56,21 +56,26 @@ static bool report_missing(const Gather *gather, const int64_t place[3]) {
 }
 
 // Decodes the run along x at place[1] and place[2]. The file's point i of that row is stored[start + i * stride].
-static bool decode_row(const Gather *gather, int64_t place[3], int64_t start, int64_t stride) {
+static bool decode_row(const Gather *gather, const int64_t place[3], int64_t start, int64_t stride) {
     const KoshiSource *source = gather->source;
-    const KoshiPacking *packing = &gather->raster->packing;
     const KoshiLattice *lattice = gather->lattice;
-    double factor = gather->factor;
+    const KoshiAxis *axis = &gather->raster->axes[0];
+    const KoshiPacking packing = gather->raster->packing; // This copy can stay in registers, as no store may change it.
+    const double factor = gather->factor, *first = gather->stored;
+    const int64_t *indices = lattice->indices[0], end = gather->runs[0].end;
     double *row = lattice->values + (place[2] * lattice->count[1] + place[1]) * lattice->count[0];
-    for (place[0] = gather->runs[0].begin; place[0] < gather->runs[0].end; place[0]++) {
-        double stored = gather->stored[start + stored_index(gather, 0, place[0]) * stride];
-        if (!koshi_is_missing(packing, stored))
-            row[place[0]] = factor < 0 ? 0 - -factor * koshi_unpack(packing, stored) // never -0
-                                       : factor * koshi_unpack(packing, stored);
-        else if (source->replace_missing || source->is_optional)
-            row[place[0]] = source->replace_missing ? source->missing : NAN;
-        else
-            return report_missing(gather, place);
+    start += axis->descending ? (axis->count - 1) * stride : 0;
+    stride = axis->descending ? -stride : stride;
+    for (int64_t i = gather->runs[0].begin; i < end; i++) {
+        double stored = first[start + indices[i] * stride];
+        if (!koshi_is_missing(&packing, stored)) {
+            double value = koshi_unpack(&packing, stored);
+            row[i] = factor == 1 ? value : factor * value + 0; // The sum turns -0 into 0.
+        } else if (source->replace_missing || source->is_optional) {
+            row[i] = source->replace_missing ? source->missing : NAN;
+        } else {
+            return report_missing(gather, (int64_t[]){i, place[1], place[2]});
+        }
     }
     return true;
 }

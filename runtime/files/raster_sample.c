@@ -61,9 +61,10 @@ static void interpolate_row(const Sampler *sampler, int64_t j, int64_t k) {
     double *row = sampler->values + (k * sampler->window.count[1] + j) * sampler->window.count[0];
     const KoshiTap *x = sampler->local[0];
     for (int64_t i = sampler->begin[0]; i < sampler->end[0]; i++)
-        row[i] = x[i].is_outside || y.is_outside || z.is_outside
-                     ? -INFINITY
-                     : blend(line[x[i].below], line[x[i].above], x[i].weight);
+        row[i] = blend(line[x[i].below], line[x[i].above], x[i].weight);
+    for (int64_t i = sampler->begin[0]; sampler->source->is_optional && i < sampler->end[0]; i++)
+        if (x[i].is_outside || y.is_outside || z.is_outside)
+            row[i] = -INFINITY;
 }
 
 static bool sample_tile(Sampler *sampler) {
