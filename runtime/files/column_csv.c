@@ -70,9 +70,15 @@ static bool take_header(Table *table) {
                        table->header.line, names.text);
 }
 
+// NOAA's buoy files have a header that starts "#YY", and then units that start "#yr".
+static bool continues_header(const Table *table, const KoshiCsvRow *row) {
+    return table->header.comment && table->header.comment != ' ' && row->line == table->header.line + 1 &&
+           !koshi_csv_has_number(row);
+}
+
 static bool check_row(const Table *table, const KoshiCsvRow *row) {
     if (row->comment) // such as a row that starts with #N/A
-        return row->comment == ' ' || row->count != table->header.count ||
+        return row->comment == ' ' || row->count != table->header.count || continues_header(table, row) ||
                fault(table, row->line,
                      "this could be a comment or a row; put a space after the # of a comment, or quote the cell");
     if (row->count >= table->header.width && row->width <= table->header.count)

@@ -77,7 +77,8 @@ static char *split_cell(Splitter *splitter, bool heeds_quotes) {
 
 static KoshiCsvRow split_row(Splitter *splitter) {
     KoshiCsvRow row = {.line = splitter->line, .cells = splitter->next_cell};
-    splitter->at += strspn(splitter->at, padding(splitter));
+    row.indent = (int64_t)strspn(splitter->at, padding(splitter));
+    splitter->at += row.indent;
     if (*splitter->at == '#')
         row.comment = strchr("\r\n", *++splitter->at) ? ' ' : *splitter->at;
     for (;; splitter->at++) {

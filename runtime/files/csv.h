@@ -6,11 +6,12 @@
 #include <stdint.h>
 
 typedef struct {
-    int64_t line;  // where it starts, from 1
-    char **cells;  // unquoted and trimmed
-    int64_t count; // of cells
-    int64_t width; // up to the last cell that is not empty
-    char comment;  // in a row that starts with #, the character after it, or a space; else 0
+    int64_t line;   // where it starts, from 1
+    int64_t indent; // the spaces before it
+    char **cells;   // unquoted and trimmed
+    int64_t count;  // of cells
+    int64_t width;  // up to the last cell that is not empty
+    char comment;   // in a row that starts with #, the character after it, or a space; else 0
 } KoshiCsvRow;
 
 // The delimiter of a table whose cells may hold one space, and are parted by two or more.

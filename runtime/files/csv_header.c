@@ -25,7 +25,7 @@ int koshi_csv_find_name(const KoshiCsvRow *row, const char *name, int64_t *place
     return found;
 }
 
-static bool has_number(const KoshiCsvRow *row) {
+bool koshi_csv_has_number(const KoshiCsvRow *row) {
     for (int64_t k = 0; k < row->width; k++)
         if (koshi_csv_number(row->cells[k]).is_number)
             return true;
@@ -38,7 +38,7 @@ static int64_t find_header_by_numbers(const KoshiCsv *csv, const char *name) {
     for (int64_t k = 0; k + 1 < csv->count && k < KOSHI_HEADER_SEARCH_ROWS; k++) {
         const KoshiCsvRow *row = &csv->rows[k];
         if (!row->comment && koshi_csv_find_name(row, name, &place))
-            return !has_number(row) && has_number(row + 1) ? k : -1;
+            return !koshi_csv_has_number(row) && koshi_csv_has_number(row + 1) ? k : -1;
     }
     return -1;
 }
@@ -54,9 +54,9 @@ static int64_t find_spaced_header(const KoshiCsv *csv, const char *name) {
     for (int64_t k = 0; k < last; k++) {
         const KoshiCsvRow *row = &csv->rows[k];
         bool has_rows_width = row->width == csv->rows[last].width;
-        if (found >= 0 && !row->comment && has_rows_width && has_number(row))
+        if (found >= 0 && !row->comment && has_rows_width && koshi_csv_has_number(row))
             break;
-        if (has_rows_width && !has_number(row) && (!row->comment || found < 0 || csv->rows[found].comment) &&
+        if (has_rows_width && !koshi_csv_has_number(row) && (!row->comment || found < 0 || csv->rows[found].comment) &&
             koshi_csv_find_name(row, name, &place))
             found = k;
     }
@@ -93,6 +93,11 @@ typedef struct {
     int64_t width;
 } Trial;
 
+// pandas prints an index with no name above it. If two other cells then nearly touch, the row seems to fit the header.
+static bool has_unnamed_cell(const KoshiCsv *csv, const KoshiCsvRow *header, const KoshiCsvRow *row) {
+    return csv->delimiter == KOSHI_CSV_GAP && row->indent + (int64_t)strlen(row->cells[0]) <= header->indent;
+}
+
 static Trial try_delimiter(const char *text, char delimiter, const char *name) {
     KoshiCsv csv;
     Trial trial = {.is_even = true};
@@ -101,7 +106,8 @@ static Trial try_delimiter(const char *text, char delimiter, const char *name) {
                          : -1;
     trial.width = header < 0 ? 0 : csv.rows[header].width;
     for (int64_t k = header + 1; header >= 0 && k < csv.count; k++)
-        trial.is_even &= csv.rows[k].comment || (csv.rows[k].count >= trial.width && csv.rows[k].width <= trial.width);
+        trial.is_even &= csv.rows[k].comment || (csv.rows[k].count >= trial.width && csv.rows[k].width <= trial.width &&
+                                                 !has_unnamed_cell(&csv, &csv.rows[header], &csv.rows[k]));
     koshi_csv_free(&csv);
     return trial;
 }

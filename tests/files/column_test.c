@@ -50,6 +50,7 @@ Test(files_column, spreadsheet_dialects_give_the_same_numbers) {
         "# slip along the fault\n# n slip\n1.0e+00 1.5e+00\n2.0e+00 -2.125e+00\n",
         "name\t\tslip\nKushimoto\t1.5\nTosa\t\t-2.125\n",
         "name  slip\n\"Tosa Bay\"  1,5\nMuroto  -2,125\n",
+        "#YY  MM slip\n#yr  mo    m\n2011 03  1.5\n2011 04 -2.125\n", // as NOAA's buoys have it
         "n,n,slip,,\n1,1,1.5\n2,2,-2.125,,,\n",
     };
     for (size_t k = 0; k < sizeof FILES / sizeof *FILES; k++) {
@@ -86,6 +87,8 @@ Test(files_column, doubtful_files_name_the_line_and_the_cause) {
         {"a,b\n,degrees_east\nTosa,133\n", "line 2: this is a row of units"},
         {"a b\n1 m/s\n3 4\n", "line 2: this is a row of units"},
         {"a,b\nfurlongs,fortnights\n1,2\n", "line 2: this is a row of units"},
+        {"     a    b\n0  1.5 -2.5\n1  2.5 -3.5\n", "line 2: the header on line 1 has 2 cells, but this row has 3"},
+        {"#a,b\n1,2\n#N/A,#N/A\n", "line 3: this could be a comment"},
         {"a,a\n1,2\n", "several columns"},
         {"a,b\n", "no rows"},
         {"Title\nx;y\n1,5;2,5\n", "on line 2, has: x, y"},
