@@ -186,7 +186,8 @@ static bool define_mapping(const KoshiFrames *frames, const KoshiGrid *grid, con
 bool koshi_frames_define(KoshiFrames *frames, const char *title, const KoshiGrid *grid, const KoshiVariable *variables,
                          int count, KoshiError *error) {
     int holder = -1;
-    bool ok = annotate(frames, NC_GLOBAL, "Conventions", "CF-1.9", error) &&
+    const char *conventions = frames->is_wide ? "CF-1.9" : "CF-1.8"; // The later one allows 64-bit ints.
+    bool ok = annotate(frames, NC_GLOBAL, "Conventions", conventions, error) &&
               annotate(frames, NC_GLOBAL, "title", title, error) &&
               annotate(frames, NC_GLOBAL, "source", "Koshi", error) &&
               annotate(frames, NC_GLOBAL, "history", "Written by Koshi", error) && define_time(frames, error);

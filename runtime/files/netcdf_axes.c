@@ -38,12 +38,14 @@ static const struct {
 
 // Words that tell an axis within a longer name, such as lon_rho or "distance along x".
 static const char *const HINTS[] = {
-    [KOSHI_ROLE_X] =
-        "x xc xi xt xu xh xq xs nx xx xdim xaxis xcoord lon nlon xlon xlong longitude east easting eastings",
-    [KOSHI_ROLE_Y] =
-        "y yc yi yt yu yv yh yq ys ny yy ydim yaxis ycoord lat nlat ylat xlat latitude north northing northings",
-    [KOSHI_ROLE_Z] = "z zc zi zt zw zl nz zz zdim zaxis zcoord depth height altitude",
+    [KOSHI_ROLE_X] = "x xc xi xt xu xh xq xs nx xx xdim xaxis xcoord lon nlon xlon xlong east easting eastings",
+    [KOSHI_ROLE_Y] = "y yc yi yt yu yv yh yq ys ny yy ydim yaxis ycoord lat nlat ylat xlat north northing northings",
+    [KOSHI_ROLE_Z] = "z zc zi zt zw zl nz zz zdim zaxis zcoord depth height",
 };
+
+// These tell it even within a word, such as NbLatitudes.
+static const char *const STEMS[] = {
+    [KOSHI_ROLE_X] = "longitude", [KOSHI_ROLE_Y] = "latitude", [KOSHI_ROLE_Z] = "altitude"};
 
 // The one role that the words of `text` hint at.
 static KoshiRole hinted_role(KoshiNcText text) {
@@ -52,7 +54,7 @@ static KoshiRole hinted_role(KoshiNcText text) {
         *at = isalpha((unsigned char)*at) ? *at : ' ';
     for (char *rest = text.text, *word; (word = strsep(&rest, " "));)
         for (KoshiRole role = KOSHI_ROLE_X; role <= KOSHI_ROLE_Z; role++) {
-            if (role == found || !koshi_is_among(word, HINTS[role]))
+            if (role == found || !(koshi_is_among(word, HINTS[role]) || strcasestr(word, STEMS[role])))
                 continue;
             if (found != KOSHI_ROLE_NONE)
                 return KOSHI_ROLE_NONE;
@@ -132,6 +134,17 @@ static KoshiNcVariable find_coordinates(const KoshiNcFile *file, KoshiNcVariable
     return found.id >= 0 ? found : named;
 }
 
+// Names that differ in one letter, as xpos and ypos or gridZ and gridX do, are told apart by that letter.
+static void mark_twins(KoshiNcDimension *dimension, const KoshiNcDimension *other) {
+    const char *own = dimension->name, *twin = other->name;
+    for (; *own && *own == *twin; own++)
+        twin++;
+    int letter = tolower((unsigned char)*own), rival = tolower((unsigned char)*twin);
+    if (dimension->mark.role == KOSHI_ROLE_NONE && letter != rival && letter >= 'x' && letter <= 'z' && rival >= 'x' &&
+        rival <= 'z' && strcmp(own + 1, twin + 1) == 0 && dimension->coordinates.id >= 0)
+        dimension->mark.role = (KoshiRole)(KOSHI_ROLE_X + letter - 'x');
+}
+
 void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, KoshiNcDimensions *dimensions) {
     int rank = 0, ids[NC_MAX_VAR_DIMS];
     nc_inq_var(variable.group, variable.id, NULL, NULL, &rank, ids, NULL);
@@ -148,6 +161,9 @@ void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, Kosh
             dimension.mark = koshi_nc_mark(dimension.coordinates);
         dimensions->at[dimensions->count - 1] = dimension;
     }
+    for (int i = 0; i < dimensions->count && i < KOSHI_MAX_RANK; i++)
+        for (int j = 0; j < dimensions->count && j < KOSHI_MAX_RANK; j++)
+            mark_twins(&dimensions->at[i], &dimensions->at[j]);
 }
 
 void koshi_nc_drop_times(KoshiNcDimensions *dimensions) {

@@ -39,9 +39,12 @@ static bool are_same_cells(const KoshiNcDimensions *a, const KoshiNcDimensions *
     return shared == a->count && shared == b->count;
 }
 
+// Maps in groups count only if the root, whose variables come first, has none.
 static void list_maps(const KoshiNcFile *file, const bool *is_auxiliary, int least_rank, Maps *maps) {
     for (int k = 0; k < file->count; k++) {
         KoshiNcDimensions cells;
+        if (maps->names.count > 0 && maps->first.group == file->root && file->variables[k].group != file->root)
+            break;
         if (is_auxiliary[k] || !find_cells(file, file->variables[k], &cells) || cells.count < least_rank)
             continue;
         if (maps->names.count == 0) {

@@ -61,6 +61,12 @@ static int get_numbers(Reader *reader, const char *attribute, double *numbers, i
     return 0;
 }
 
+// The same, for an attribute that marks holes. There, a word such as "none" names no number.
+static int get_marks(Reader *reader, const char *attribute, double *numbers, int fewest, int room) {
+    KoshiNcText text = koshi_nc_text(reader->file, reader->variable, attribute);
+    return *text.text && !strpbrk(text.text, "0123456789") ? 0 : get_numbers(reader, attribute, numbers, fewest, room);
+}
+
 // What was never written holds this. Bytes have no such value, as all 256 are commonly used.
 static double default_fill(nc_type type) {
     switch (type) {
@@ -82,12 +88,10 @@ static bool is_whole(nc_type type) {
 
 static void add_fills(Reader *reader, const char *attribute, KoshiPacking *packing) {
     KoshiNcText text = koshi_nc_text(reader->file, reader->variable, attribute);
-    if (*text.text && !strpbrk(text.text, "0123456789")) // A word such as "none" names no number.
-        return;
     const char *comma = strchr(text.text, ',');
     int room = comma && comma[1] != ' ' && comma[1] != '-' ? 1 : KOSHI_MAX_FILLS / 2; // That may be a decimal comma.
     double *fills = packing->fills + packing->fill_count;
-    int count = get_numbers(reader, attribute, fills, 1, room);
+    int count = get_marks(reader, attribute, fills, 1, room);
     // A float variable often comes with a double missing_value, such as -1e34, that no float equals.
     for (int k = 0; k < count; k++)
         fills[k] = reader->type == NC_FLOAT ? (float)fills[k] : koshi_unwrap(packing, fills[k]);
@@ -108,7 +112,7 @@ static double wrap_of(Reader *reader) {
                                   : 0;
     // Before _Unsigned, netCDF's guide had a range such as 0 to 255 mark unsigned bytes.
     bool has_range = type == NC_BYTE && is_whole(attribute_type(reader, "valid_range")) &&
-                     get_numbers(reader, "valid_range", range, 2, 2);
+                     get_marks(reader, "valid_range", range, 2, 2);
     return has_range && range[0] >= 0 && (range[1] < 0 || (range[1] > 127 && range[1] < 256)) ? 0x1p8 : 0;
 }
 
@@ -136,11 +140,11 @@ static void narrow(const Reader *reader, const char *attribute, double least, do
 
 static void add_limits(Reader *reader, KoshiPacking *packing) {
     double limits[2];
-    if (get_numbers(reader, "valid_range", limits, 2, 2))
+    if (get_marks(reader, "valid_range", limits, 2, 2))
         narrow(reader, "valid_range", limits[0], limits[1], packing);
-    if (get_numbers(reader, "valid_min", limits, 1, 1))
+    if (get_marks(reader, "valid_min", limits, 1, 1))
         narrow(reader, "valid_min", limits[0], INFINITY, packing);
-    if (get_numbers(reader, "valid_max", limits, 1, 1))
+    if (get_marks(reader, "valid_max", limits, 1, 1))
         narrow(reader, "valid_max", -INFINITY, limits[0], packing);
 }
 

@@ -58,22 +58,25 @@ static bool check_units(const KoshiRaster *raster, const KoshiGrid *grid, KoshiE
     return true;
 }
 
-// A model's values have no units, so heights in feet would pass for metres. Metres themselves, and the lengths of the
-// axes, are what a model expects; so are small lengths that are not heights, such as millimetres of rain.
+// A model's values have no units, so it may take other lengths for metres or for those of its axes. That is likely
+// where it leaves a height's sign to the file, where its grid has a length of its own, and for heights in feet or
+// fathoms, whose numbers look like metres. Small lengths, such as millimetres of rain, are never meant as the axes'.
 static bool check_value_units(const KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
                               KoshiError *error) {
     KoshiUnit stored = koshi_unit(raster->units),
               along = koshi_unit(grid_units(grid, 0) ? grid_units(grid, 0) : axis_units(raster, 0));
-    bool is_height = source->positive != KOSHI_AS_STORED || raster->positive != KOSHI_AS_STORED;
     bool is_expected = stored.size == 1 || along.kind == KOSHI_OTHER_UNIT ||
                        (along.kind == KOSHI_LENGTH && fabs(stored.size / along.size - 1) < 1e-5);
-    if (source->units || stored.kind != KOSHI_LENGTH || is_expected ||
-        !(is_height || (koshi_unit(grid->units).kind == KOSHI_LENGTH && stored.size > 0.3)))
+    bool looks_like_metres = raster->positive != KOSHI_AS_STORED && stored.size > 0.3 && stored.size < 3;
+    bool could_mislead = source->positive != KOSHI_AS_STORED || looks_like_metres ||
+                         (koshi_unit(grid->units).kind == KOSHI_LENGTH && stored.size > 0.3);
+    if (source->units || stored.kind != KOSHI_LENGTH || is_expected || !could_mislead)
         return true;
-    return koshi_error(error, KOSHI_MODEL_FAULT,
-                       "%s gives its values in %s, unlike the grid; add units = \"m\" to the read to convert them, or "
-                       "units = \"%s\" to keep them",
-                       raster->path, raster->units, raster->units);
+    return koshi_error(
+        error, KOSHI_MODEL_FAULT,
+        "%s gives its values in %s, which the model may not expect; add units = \"m\" to the read to convert them, or "
+        "units = \"%s\" to keep them",
+        raster->path, raster->units, raster->units);
 }
 
 // The units that all the axes have that are not longitudes or latitudes, or else NULL.

@@ -177,19 +177,14 @@ static bool is_point(const KoshiTextLine *line) {
            koshi_is_number_word(line->words[1]);
 }
 
-static bool is_binary(const KoshiTextLine *line) {
-    for (int k = 0; k < line->count; k++)
-        for (const unsigned char *at = (unsigned char *)line->words[k]; *at; at++)
-            if (*at < ' ')
-                return true;
-    return false;
-}
-
 static bool holds_binary(KoshiText *text) {
-    char start[512];
+    unsigned char start[512];
     size_t length = fread(start, 1, sizeof start, text->file);
     koshi_text_seek(text, text->at, text->line);
-    return memchr(start, '\0', length) != NULL;
+    for (size_t k = 0; k < length; k++)
+        if (start[k] < ' ' && !is_space(start[k]))
+            return true;
+    return false;
 }
 
 KoshiTextGridKind koshi_text_grid_kind(const KoshiInput *input) {
@@ -197,8 +192,7 @@ KoshiTextGridKind koshi_text_grid_kind(const KoshiInput *input) {
     KoshiTextLine line;
     KoshiTextGridKind kind = KOSHI_NOT_A_TEXT_GRID;
     bool goes_on = koshi_text_open(&text, "", input, &(KoshiError){0}) && !holds_binary(&text);
-    while (goes_on && text.line < OPENING_LINES && text.at < OPENING_BYTES && koshi_text_line(&text, &line) &&
-           !is_binary(&line)) {
+    while (goes_on && text.line < OPENING_LINES && text.at < OPENING_BYTES && koshi_text_line(&text, &line)) {
         kind = koshi_is_header_line(&line) ? KOSHI_TEXT_WITH_HEADER : is_point(&line) ? KOSHI_TEXT_POINTS : kind;
         goes_on = kind == KOSHI_NOT_A_TEXT_GRID;
     }

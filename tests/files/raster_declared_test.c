@@ -55,6 +55,7 @@ Test(files_declared, holes_packing_and_signs) {
          {101, 77, 77, 102}},
         {"float", "v:missing_value=\"-999.9f\"; v:valid_range=\"[-1000, 5]\";", "-999.9, 5, 6, 0", {77, 5, 77, 0}},
         {"float", "v:missing_value=\"none\"; v:standard_name=\"depth\";", "1, 2, 3, 0", {-1, -2, -3, 0}},
+        {"float", "v:valid_range=\"unknown\";", "1, 2, 3, 4", {1, 2, 3, 4}},
         {"float", "v:standard_name=\"depth_below_geoid\";", "1, 2, 3, 4", {-1, -2, -3, -4}},
         {"float", "v:standard_name=\"depth\"; v:positive=\"UP\";", "1, 2, 3, 4", {1, 2, 3, 4}},
     };
@@ -87,6 +88,15 @@ Test(files_declared, units_of_axes_and_of_values) {
     FILES_FAILS(files_sample(MADE, metres, (double[4]){0}), KOSHI_MODEL_FAULT, "is in degrees, but the grid's is in m");
 }
 
+Test(files_declared, heights_on_a_globe_need_units_only_where_they_could_mislead) {
+    KoshiSource as_stored = {.path = MADE.path};
+    make_map("float", "x:units=\"degrees_east\"; v:units=\"km\"; v:positive=\"down\";", "1, 2, 3, 4");
+    expect_values(as_stored, GRID, (double[]){1, 2, 3, 4}, "the depth of the Moho");
+    FILES_FAILS(files_sample(MADE, GRID, (double[4]){0}), KOSHI_MODEL_FAULT, "gives its values in km");
+    make_map("float", "x:units=\"degrees_east\"; v:units=\"ft\"; v:positive=\"up\";", "1, 2, 3, 4");
+    FILES_FAILS(files_sample(as_stored, GRID, (double[4]){0}), KOSHI_MODEL_FAULT, "gives its values in ft");
+}
+
 #define TWO_AXES "dimensions: i=2; j=2; variables: double i(i); double j(j); float v(j, i);"
 #define PLACES_2D "double lon(j, i); double lat(j, i); v:coordinates=\"lon lat\";"
 
@@ -98,6 +108,11 @@ Test(files_declared, axes_are_found_in_any_order_and_group) {
         TWO_AXES "double lon(i); double lat(j); data: i=0,1; j=1,2; lon=10.5,11.5; lat=0.5,1.5; v=1,2,3,4;",
         TWO_AXES PLACES_2D
         "i:axis=\"X\"; i:units=\"m\"; data: i=10.5,11.5; j=0.5,1.5; lon=1,2,3,4; lat=5,6,7,8; v=1,2,3,4;",
+        "dimensions: xpos=2; ypos=2; variables: double xpos(xpos); double ypos(ypos); float v(xpos, ypos);"
+        "data: xpos=10.5,11.5; ypos=0.5,1.5; v=1,3,2,4;",
+        TWO_AXES "i:long_name=\"NbLatitudes\"; data: j=10.5,11.5; i=0.5,1.5; v=1,3,2,4;",
+        "dimensions: x=2; y=2; variables: double x(x); double y(y); float v(y, x); data: x=10.5,11.5; y=0.5,1.5;"
+        "v=1,2,3,4; group: quality { variables: float flags(y, x); }",
         "dimensions: x=2; y=2; variables: double x(x); data: x=10.5,11.5;"
         "group: axes { variables: double y(y); data: y=0.5,1.5; }"
         "group: a { group: b { variables: float v(y, x); data: v=1,2,3,4; } }",
