@@ -8,6 +8,8 @@
 Expr *spelt_int(int64_t value, const char *spelling);
 // The strings that such ints were read from. Any other value, or NULL, comes back unchanged.
 Expr *as_written(Expr *value);
+// A var of the run block has one type. It takes such a cell as a string, unless some use of it could need an int.
+Expr *first_value_of_var(Checker *checker, const Node *declaration, Expr *value);
 
 // What a `read` gives in a cell. It is a fault where the file has nothing, but only if the cell uses it.
 Expr *guarded_samples(const Input *input, Span span);

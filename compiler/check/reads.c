@@ -8,7 +8,7 @@ Expr *guarded_samples(const Input *input, Span span) {
     const char *file =
         input->path->op == OP_CONST ? text_format("the file %s", (const char *)input->path->ref) : "the file";
     Expr *samples = field_value(input->field, false);
-    // The runtime goes on with "in some cell".
+    // The runtime goes on to name the cell.
     const char *outside = text_format("this reads outside %s", file);
     const char *hole = text_format("this needs a stand-in, as in read(..., missing = 0), since %s has no value", file);
     Expr *value = ir_guarded(samples, ir_binary(OP_NOT_EQUAL, samples, ir_real(-INFINITY)), outside, span);

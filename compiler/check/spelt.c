@@ -31,3 +31,50 @@ static Expr *spell(Rewriter *rewriter, Expr *expr) {
 Expr *as_written(Expr *value) {
     return value && value->type == TYPE_INT ? ir_rewrite(&(Rewriter){.visit = spell}, value) : value;
 }
+
+// A var that starts as a cell of `column`. `element` is the name of the enclosing loop over that column, or NULL.
+typedef struct {
+    const Node *declaration;
+    const char *column, *element;
+} Holder;
+
+static bool is_cell(const Node *node, Holder holder) {
+    return node->kind == NODE_INDEX ? node_is_name(node_child(node, 0), holder.column)
+                                    : holder.element && node_is_name(node, holder.element);
+}
+
+// Whether, within `node`, the var is only shown, given a cell of its column, or compared with one.
+static bool is_only_a_name(const Node *node, Holder holder, bool is_shown) {
+    meter_count(STEPS_OF_A_LOOKUP);
+    const char *name = holder.declaration->text;
+    if (node->kind == NODE_NAME)
+        return is_shown || !node_is_name(node, name);
+    bool declares = node->kind == NODE_LET || node->kind == NODE_VAR || node->kind == NODE_FOR;
+    if (declares && node != holder.declaration &&
+        (text_equal(node->text, name) || text_equal(node->text, holder.column) ||
+         text_equal(node->text, holder.element)))
+        return false;
+    if (node->kind == NODE_FOR && node_is_name(node_child(node, 0), holder.column))
+        holder.element = node->text;
+    bool pairs = node->kind == NODE_ASSIGN
+                     ? text_equal(node->text, "=") && node_is_name(node_child(node, 0), name)
+                     : node->kind == NODE_BINARY && (text_equal(node->text, "==") || text_equal(node->text, "!="));
+    for (int side = 0; pairs && side < 2; side++)
+        if (node_is_name(node_child(node, side), name) && is_cell(node_child(node, 1 - side), holder))
+            return is_only_a_name(node_child(node, 1 - side), holder, false);
+    bool shows = node->kind == NODE_CALL
+                     ? node_is_name(node_child(node, 0), "report") || node_is_name(node_child(node, 0), "record")
+                     : node->kind == NODE_LABEL && is_shown;
+    EACH (Node, child, node->children)
+        if (!is_only_a_name(child, holder, shows))
+            return false;
+    return true;
+}
+
+Expr *first_value_of_var(Checker *checker, const Node *declaration, Expr *value) {
+    const Node *written = node_child(declaration, 0);
+    if (written->kind != NODE_INDEX || node_child(written, 0)->kind != NODE_NAME || as_written(value) == value)
+        return value;
+    Holder holder = {.declaration = declaration, .column = node_child(written, 0)->text};
+    return is_only_a_name(checker->run->node, holder, false) ? as_written(value) : value;
+}

@@ -70,6 +70,59 @@ static void initialise_on_host(KoshiRun *run, const KoshiKernel *kernel) {
     }
 }
 
+static bool can_fault(const KoshiKernel *kernel) {
+    for (int k = 0; k < kernel->argument_count; k++)
+        if (kernel->arguments[k].kind == KOSHI_FAULTS)
+            return true;
+    return false;
+}
+
+// The site of the fault that kernels have noted, or 0.
+static int32_t noted_fault(KoshiRun *run) {
+    int32_t site;
+    koshi_check_cl(run, clEnqueueReadBuffer(run->queue, run->results, CL_TRUE, 0, sizeof site, &site, 0, NULL, NULL),
+                   "running a kernel");
+    return site;
+}
+
+static void forget_fault(KoshiRun *run) {
+    const int32_t none[2] = {0};
+    koshi_check_cl(run, clEnqueueWriteBuffer(run->queue, run->results, CL_TRUE, 0, sizeof none, none, 0, NULL, NULL),
+                   "running a kernel");
+}
+
+// It leaves no fault noted, which the end of the run would report again without its cell.
+static int32_t fault_within(KoshiRun *run, int kernel, KoshiSubBox part) {
+    forget_fault(run);
+    koshi_launch_part(run, kernel, &(KoshiDispatch){0}, part);
+    int32_t site = noted_fault(run);
+    forget_fault(run);
+    return site;
+}
+
+// A kernel notes no cell with its fault. An initial value can be computed again, so bisection finds the first.
+static void fail_at_first_cell(KoshiRun *run, int kernel) {
+    const KoshiGrid *grid = run->grid;
+    KoshiSubBox part = {.end = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
+    for (int axis = 2; axis >= 0; axis--)
+        while (part.end[axis] - part.first[axis] > 1) {
+            KoshiSubBox half = part;
+            half.end[axis] = part.first[axis] + (part.end[axis] - part.first[axis]) / 2;
+            if (fault_within(run, kernel, half))
+                part = half;
+            else
+                part.first[axis] = half.end[axis];
+        }
+    char place[3 * 32] = "";
+    for (int axis = 0; axis < grid->dims && axis < 3; axis++) {
+        double cell = (double)(run->box.origin[axis] + part.first[axis]) + 0.5;
+        snprintf(place + strlen(place), sizeof place - strlen(place), "%s%c = %.10g", axis ? ", " : "", 'x' + axis,
+                 grid->from[axis] + cell * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
+    }
+    int32_t site = fault_within(run, kernel, part);
+    koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s in the cell at %s", run->model->sites[site].message, place);
+}
+
 void koshi_initialise(KoshiRun *run, int kernel) {
     const KoshiKernel *described = &run->model->kernels[kernel];
     if (described->on_host) {
@@ -77,5 +130,9 @@ void koshi_initialise(KoshiRun *run, int kernel) {
         return;
     }
     KoshiDispatch dispatch = koshi_cut_box(run, described);
+    // A first launch is waited for anyway. Later ones, of a hoisted field, must not be.
+    bool is_watched = !run->kernels[kernel].launched && can_fault(described) && !noted_fault(run);
     koshi_launch(run, kernel, &dispatch);
+    if (is_watched && noted_fault(run))
+        fail_at_first_cell(run, kernel);
 }

@@ -48,6 +48,13 @@ Test(files_models, a_read_harms_only_the_cells_that_use_it) {
     check_nested("refine { levels = 1; block = 8; target = x < 4 and y < 4 ? 1 : 0 }", "--ranks", "1");
 }
 
+Test(files_models, the_first_cell_that_uses_a_hole_is_named) {
+    const char *model = write_nested_model("");
+    assert_failure(attempt(model, "--set", "avoids_hole=false"), 1, "has no value in the cell at x = 4.75, y = 4.75");
+    assert_failure(RUN_KOSHI("run", model, "-o", scratch_path("out"), "--ranks", "2", "--set", "half=1.5"), 1,
+                   "fine.asc in the cell at x = 2.75, y = 2.75");
+}
+
 Test(files_models, a_read_that_every_cell_uses_is_refused_with_the_place) {
     write_nested_model("");
     const char *model = scratch_write("whole.koshi", "param fine = true\ngrid { like = \"fine.asc\" }\n"
@@ -92,7 +99,11 @@ Test(files_models, leading_zeros_stay_in_a_name_and_do_no_harm_to_a_number) {
         "    report(station, minutes = 60 * sum(hour))\n"
         "    for k in 0..2 { let name = k < 2 ? station[k] : \"none\"; let same = station[k]\n"
         "require(name == same, \"lost\"); record(\"rows\", name = same, next = hour[k] + 1) }\n"
-        "    for name in station { record(\"names\", name); record(name, n = 1) }\n}"));
+        "    for name in station { record(\"names\", name); record(name, n = 1) }\n"
+        "    var best = station[1]; var total = hour[0]; var latest = hour[0]\n"
+        "    for name in station { if name != best and name < 100 { best = name } }\n"
+        "    total += hour[1]; latest = hour[1]; record(\"vars\", best, total, next = latest + 1)\n}"));
+    cr_assert_str_eq(read_text(output_path("vars.csv")), "t,best,total,next\r\n0,\"007\",17,10\r\n");
     cr_assert_str_eq(json_array_get_string_element(json_node_get_array(outcome_member(outcome, "report.station")), 0),
                      "007");
     cr_assert_eq(report_number(outcome, "minutes"), 1020);
