@@ -55,6 +55,8 @@ static bool is_of_cells(const Model *model, Expr *value) {
 static void check_local(Checker *checker, const Node *node, const Binding *scope) {
     const Node *written = node_child(node, 0);
     Expr *value = check_expression(checker, written);
+    if (node->kind == NODE_VAR)
+        value = first_value_of_var(checker, node, value);
     Symbol *symbol = NULL;
     bool of_cells = value && node->kind == NODE_LET && is_of_cells(checker->model, value);
     if (!of_cells)
