@@ -104,12 +104,12 @@ static bool is_loop_of_stages(const Gathering *gathering, const Stmt *loop) {
     if (loop->kind != STMT_FOR || loop->value->op != OP_CONST || loop->limit->op != OP_CONST ||
         loop->limit->high - loop->value->low > MOST_STAGES || uses_of(model, loop->body).is_fixed)
         return false;
-    List *inside = calls_in(loop->body), *outside = list_new();
+    List *inside = calls_in(loop->body);
+    Uses uses = uses_of_calls(model, inside);
     EACH (Stmt, call, gathering->all_calls)
-        if (call->timed && list_find(inside, call) < 0)
-            list_add(outside, call);
-    return stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF) ||
-           need_each_other(gathering, uses_of_calls(model, inside), uses_of_calls(model, outside));
+        if (call->timed && list_find(inside, call) < 0 && need_each_other(gathering, uses, uses_of_one(model, call)))
+            return true;
+    return stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF);
 }
 
 static void open_block(const Gathering *gathering, const List *block, Expr *guard, List *items);

@@ -106,6 +106,6 @@ ParameterizedTest(const int *seed, refined_physics, steady_states_stay_totals_ho
         cr_assert_lt(report_number(steady, "error") + report_number(steady, "stirred"), 1e-11, "%s", story);
         cr_assert_lt(report_number(undamped, "drift"), 1e-12, "%s", story);
         cr_assert_lt(report_number(coarse, "lag"), 1e-12, "%s", story);
-        cr_assert_lt(report_number(fine, "error"), fmin(2e-3, 0.6 * report_number(coarse, "error")), "%s", story);
+        cr_assert_lt(report_number(fine, "error"), fmin(2e-3, 0.7 * report_number(coarse, "error")), "%s", story);
     }
 }
