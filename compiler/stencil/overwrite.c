@@ -7,11 +7,11 @@ static bool is_own_cell(const Expr *load) {
     return !load->offset[0] && !load->offset[1] && !load->offset[2];
 }
 
-// The input that the stage hands on unchanged, if that is all it does.
+// The input that the stage hands on unchanged, if that is all it does. Such a value always fits its storage.
 static const Stage *copied_input(const Stage *stage) {
     const Update *update = stage->update;
     int elements = field_elements(stage->field);
-    if (list_length(update->loads) != elements || !ir_is(update->code.fault, 0))
+    if (list_length(update->loads) != elements)
         return NULL;
     Expr load = *(const Expr *)list_at(update->loads, 0);
     const Stage *source = stage_source(stage, &load);
@@ -29,11 +29,11 @@ static bool reads_input(const Stage *stage, const Expr *load, const Field *field
     return load->ref == field && !stage_source(stage, load)->update;
 }
 
-// The writer stores a cell's elements in turn, and looks for a fault after them.
+// The writer stores a cell's elements in turn.
 static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
     CellCode code = writer->update->code;
-    for (int element = 0; element <= code.values->count; element++) {
-        List *loads = ir_find(element < code.values->count ? code.values->args[element] : code.fault, OP_LOAD);
+    for (int element = 0; element < code.values->count; element++) {
+        List *loads = ir_find(code.values->args[element], OP_LOAD);
         EACH (Expr, load, loads)
             if (reads_input(writer, load, field) && load->integer < element)
                 return true;

@@ -77,15 +77,16 @@ static bool fault_varies_along_rows(const Update *update) {
     return false;
 }
 
-// At sweep->index. A cell that is not the row's may come out wrong, and does not fault.
+// At sweep->index. A cell that is not the row's may come out wrong, and does not fault. The fault is looked for first,
+// as the new values may be stored over those that it reads.
 static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases) {
     Place place = place_cell(sweep, cases);
+    if (fault_varies_along_rows(sweep->stage->update)) {
+        Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
+        Expr *asked = within(place.index[0], row->first, row->end);
+        stage_fault(sweep->stage, &place, block, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
+    }
     stmt_set(block, cell_of_plane(sweep, row->out), stage_values(sweep->stage, &place));
-    if (!fault_varies_along_rows(sweep->stage->update))
-        return;
-    Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
-    Expr *asked = within(place.index[0], row->first, row->end);
-    stage_fault(sweep->stage, &place, block, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
 }
 
 // Computes again the cells at both ends of a clear row, or all of another, with one copy of the code.
