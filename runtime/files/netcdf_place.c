@@ -179,6 +179,7 @@ bool koshi_nc_place_map(const KoshiNcFile *file, KoshiNcVariable map, const Kosh
     if (!read_mapping(&placing))
         return false;
     raster->frame = declared_frame(&placing);
+    raster->has_default_degrees = *koshi_nc_text(file->root, NC_GLOBAL, "GDAL").text && !*raster->mapping.name;
     for (int k = 0; k < file->count; k++)
         if (!check_against(&placing, file->variables[k]))
             return false;

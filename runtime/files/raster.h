@@ -33,13 +33,14 @@ typedef bool KoshiRasterRead(KoshiRaster *raster, const KoshiWindow *box, double
 
 struct KoshiRaster {
     char *path;
-    bool only_cells; // are wanted, and no values
+    bool only_cells; // The caller wants the cells, and no values.
     int dims;
     KoshiAxis axes[3];
     int order[3];       // the axes, from the fastest in the file to the slowest
     int64_t block_span; // cells along the fastest axis that the file can only give together
     bool is_section;    // it has two axes, and one is vertical
     KoshiFrameKind frame;
+    bool has_default_degrees; // GDAL labels the axes of any map without a coordinate system as degrees.
     KoshiMapping mapping;
     char units[KOSHI_UNITS_TEXT]; // of the values; may be empty
     KoshiPositive positive;

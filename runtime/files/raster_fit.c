@@ -44,7 +44,9 @@ static double unit_ratio(const KoshiRaster *raster, const KoshiGrid *grid, int d
     KoshiUnit own = koshi_unit(axis_units(raster, d)), wanted = koshi_unit(grid_units(grid, d));
     if (own.kind == KOSHI_OTHER_UNIT || wanted.kind == KOSHI_OTHER_UNIT)
         return 1;
-    return own.kind == wanted.kind ? wanted.size / own.size : 0;
+    if (own.kind == wanted.kind)
+        return wanted.size / own.size;
+    return own.kind == KOSHI_ANGLE && raster->has_default_degrees ? 1 : 0;
 }
 
 static bool check_units(const KoshiRaster *raster, const KoshiGrid *grid, KoshiError *error) {

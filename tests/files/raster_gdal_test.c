@@ -112,6 +112,17 @@ Test(files_gdal, signed_bytes_scales_signs_and_units) {
     }
 }
 
+Test(files_gdal, a_tank_that_gdal_labels_as_degrees_is_read_in_metres) {
+    write_source("1 -99 3\n4 -5 6\n", "-99");
+    files_run("gdal_translate -q -of netCDF -a_ullr 0 2 3 0 source.asc tank.nc && "
+              "gdal_translate -q -of netCDF -a_srs EPSG:4326 tank.nc globe.nc");
+    double value;
+    KoshiGrid corner = {.dims = 2, .cells = {1, 1}, .from = {2, 0}, .to = {3, 1}, .units = "m"};
+    FILES_OK(files_sample((KoshiSource){.path = "tank.nc"}, corner, &value));
+    cr_assert_eq(value, 6);
+    FILES_FAILS(files_sample((KoshiSource){.path = "globe.nc"}, corner, &value), KOSHI_MODEL_FAULT, "is in degrees");
+}
+
 Test(files_gdal, a_projection_in_feet_is_read_in_the_grids_units) {
     write_source("1 -99 3\n4 -5 6\n", "-99");
     files_run("gdal_translate -q -of AAIGrid -a_srs EPSG:2227 -a_ullr 0 7874 11811 0 source.asc feet.asc");
