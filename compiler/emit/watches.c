@@ -36,13 +36,20 @@ static void print_terms(Printer *printer, const Watch *watch) {
     close_block(printer, ",");
 }
 
-static const char *outcomes_text(Printer *printer, const Watch *watch) {
+static bool is_internal(Host *host, const Field *field) {
+    const List *key = host->program->model->fields;
+    if (!map_get(host->functions, key))
+        map_put(host->functions, key, exposed_fields(host->program));
+    return field && field->storage == KOSHI_F32 && !map_get(map_get(host->functions, key), field);
+}
+
+static const char *outcomes_text(Host *host, const Watch *watch) {
     static const char *const kinds[] = {"TO_HOST", "INITIALISES", "ASSIGNS"};
     List *rows = list_new();
     EACH (Outcome, outcome, watch->outcomes)
-        list_add(rows, text_format("{KOSHI_%s, %d, %d, %d, %d}", kinds[outcome->kind], outcome->term,
+        list_add(rows, text_format("{KOSHI_%s, %d, %d, %d, %d, %d}", kinds[outcome->kind], outcome->term,
                                    outcome->field ? outcome->field->index : -1, outcome->element,
-                                   site_number(printer, outcome->span, NULL)));
+                                   site_number(host->outputs, outcome->span, NULL), is_internal(host, outcome->field)));
     return text_join(rows, ", ");
 }
 
@@ -59,7 +66,7 @@ static const char *print_table(Host *host, const Watch *watch, const char *subje
     print_line(printer, "%d, %d, %d, %d, %s,", host->watch_count++, list_length(watch->values),
                list_length(watch->terms), list_length(watch->outcomes), fill);
     print_terms(printer, watch);
-    print_line(printer, "(const KoshiOutcome[]){%s},", outcomes_text(printer, watch));
+    print_line(printer, "(const KoshiOutcome[]){%s},", outcomes_text(host, watch));
     close_block(printer, ";");
     return name;
 }

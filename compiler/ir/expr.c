@@ -311,3 +311,11 @@ Expr *ir_reshape(const List *leaves, int first, KoshiShape shape) {
         elements[k] = ir_reshape(leaves, first + k * (int)koshi_shape_count(&inner), inner);
     return ir_array((int)shape.length[0], elements);
 }
+
+const char *const periodic_functions[] = {"sin", "cos", "tan", NULL};
+const char *const rounding_functions[] = {"floor", "ceil", "trunc", "round", "rint", NULL};
+const char *const remainder_functions[] = {"fmod", "remainder", NULL};
+
+bool is_function(const Expr *expr, const char *const *names) {
+    return expr->op == OP_MATH && g_strv_contains(names, ((const MathFunction *)expr->ref)->name);
+}

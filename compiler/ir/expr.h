@@ -131,6 +131,11 @@ typedef struct {
 extern const MathFunction math_functions[]; // ends with a NULL name
 const MathFunction *math_function(const char *name);
 
+// Is it a call of one of those maths functions? NULL ends a list.
+bool is_function(const Expr *expr, const char *const *names);
+extern const char *const periodic_functions[], *const rounding_functions[], *const remainder_functions[];
+#define CALLS(expr, ...) is_function(expr, (const char *[]){__VA_ARGS__, NULL})
+
 static inline bool type_is_int(Type type) {
     return type == KOSHI_I32 || type == KOSHI_I64 || type == KOSHI_MATERIAL;
 }

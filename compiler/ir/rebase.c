@@ -1,6 +1,7 @@
 #include "ir/rebase.h"
 
 #include "ir/algebra.h"
+#include "ir/roots.h"
 #include "ir/terms.h"
 
 enum {
@@ -82,14 +83,8 @@ static Expr *reach_about(const Rebaser *rebaser, Expr *origin) {
     return ir_select(ir_binary(OP_EQUAL, origin, ir_real(0)), never(), beyond_reach(rebaser->size));
 }
 
-static bool calls(const Expr *expr, const char *const *functions) {
-    return expr->op == OP_MATH && g_strv_contains(functions, ((const MathFunction *)expr->ref)->name);
-}
-
-#define CALLS(expr, ...) calls(expr, (const char *[]){__VA_ARGS__, NULL})
-
 static bool is_step(const Expr *expr) {
-    return CALLS(expr, "floor", "ceil", "round", "rint", "trunc");
+    return is_function(expr, rounding_functions);
 }
 
 // Ints are left whole in choices, where their bounds prove indices safe.
@@ -291,36 +286,77 @@ static const Parts *parts_of(Rebaser *rebaser, Expr *expr) {
     return map_get(rebaser->parts, expr);
 }
 
-// The operand that varies, of a sum or a difference whose other is on the host.
-static Expr *offset_operand(Expr *expr) {
-    if (expr->op != OP_ADD && expr->op != OP_SUBTRACT)
+// Of a term that is to be squared, so its sign is of no account. It keeps any base, whether or not the origin is far.
+static Parts offset_parts(Rebaser *rebaser, Expr *offset) {
+    Parts parts =
+        offset->op == OP_ADD || offset->op == OP_SUBTRACT ? sum_parts(rebaser, offset) : *parts_of(rebaser, offset);
+    return parts.rest->op == OP_NEGATE ? (Parts){opposite(parts.base), opposite(parts.rest), NULL} : parts;
+}
+
+// A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
+// NULL for any other value. Only a sum or a comparison takes a distance apart, since surfaces can follow no product of
+// such parts.
+static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
+    if ((distance->op == OP_MULTIPLY || distance->op == OP_DIVIDE) && distance->type == TYPE_REAL) {
+        bool swapped = distance->op == OP_MULTIPLY && is_on_host(distance->args[0]);
+        Expr *factor = distance->args[!swapped];
+        if (!is_on_host(factor))
+            return (Parts){0};
+        Parts inner = distance_parts(rebaser, distance->args[swapped],
+                                     distance->op == OP_DIVIDE ? times(radius, factor) : over(radius, factor));
+        return (Parts){scale(distance->op, inner.base, factor), scale(distance->op, inner.rest, factor), NULL};
+    }
+    List *terms = is_on_host(distance) || rebaser->size == never() ? NULL : squared_terms(distance);
+    Expr *zero = ir_real(0), *square = zero, *excess = zero;
+    EACH (Expr, term, terms) {
+        Expr *base = offset_parts(rebaser, term).base;
+        square = add(OP_ADD, square, times(base, base));
+    }
+    Expr *pivot = ir_math("sqrt", square, NULL);
+    // Along an infinite axis a point may come near any centre, and a base would cost a small sphere its digits.
+    Expr *is_far =
+        both(is_below(beyond_reach(rebaser->size), pivot), is_below(pivot, times(ir_real(2), magnitude(radius))));
+    if (ir_is(square, 0) || ir_is(is_far, false))
+        return (Parts){0};
+    EACH (Expr, term, terms) {
+        Parts parts = offset_parts(rebaser, term);
+        Expr *base = ir_select(is_far, parts.base, zero), *rest = rest_from(&parts, base);
+        excess = add(OP_ADD, excess, scale(OP_MULTIPLY, rest, plus(rest, plus(base, base))));
+    }
+    pivot = positive_pivot(ir_select(is_far, pivot, zero));
+    return (Parts){pivot, root_above(excess, pivot), NULL};
+}
+
+// Of whichever operand varies, if the other is on the host.
+static Parts lone_distance(Rebaser *rebaser, Expr *a, Expr *b) {
+    return a->type == TYPE_REAL && is_on_host(a) != is_on_host(b)
+               ? distance_parts(rebaser, is_on_host(a) ? b : a, is_on_host(a) ? a : b)
+               : (Parts){0};
+}
+
+// A height above a sphere round a far centre, or a depth below one; NULL if the sum is neither.
+static Expr *height_of(Rebaser *rebaser, const Expr *sum) {
+    Expr *a = sum->args[0], *b = sum->args[1];
+    Parts distance = lone_distance(rebaser, a, b);
+    if (!distance.rest)
         return NULL;
-    return is_on_host(expr->args[1])                         ? expr->args[0]
-           : expr->op == OP_ADD && is_on_host(expr->args[0]) ? expr->args[1]
-                                                             : NULL;
+    return is_on_host(a) ? ir_binary(sum->op, ir_binary(sum->op, a, distance.base), distance.rest)
+                         : plus(distance.rest, ir_binary(sum->op, distance.base, b));
 }
 
-static bool is_far_root(Rebaser *rebaser, Expr *expr) {
-    for (Expr *inner = offset_operand(expr); inner; inner = offset_operand(expr))
-        expr = inner;
-    return CALLS(expr, "sqrt") && is_anchored(rebaser, expr->args[0]) &&
-           !ir_is(parts_of(rebaser, expr->args[0])->base, 0);
-}
-
-// A distance from a far centre, or a height above a sphere round one, is compared by its square, which has a base.
-static void square_sides(Expr **root, Expr **bound) {
-    for (Expr *inner; (inner = offset_operand(*root)); *root = inner)
-        *bound = ir_binary((*root)->op == OP_ADD ? OP_SUBTRACT : OP_ADD, *bound,
-                           (*root)->args[is_on_host((*root)->args[1])]);
-    *root = (*root)->args[0];
-    *bound = times(*bound, magnitude(*bound));
+// A plain distance is compared by its square, which needs no root.
+static Expr *distance_compared(Op op, Parts distance, Expr *bound, bool bound_is_first) {
+    bool by_square = pivot_of(distance.rest);
+    Expr *rest = by_square ? distance.rest->args[0] : distance.rest;
+    bound = by_square ? minus(times(bound, magnitude(bound)), times(distance.base, distance.base))
+                      : minus(bound, distance.base);
+    return bound_is_first ? ir_binary(op, bound, rest) : ir_binary(op, rest, bound);
 }
 
 static Expr *compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
-    if (is_on_host(b) && is_far_root(rebaser, a))
-        square_sides(&a, &b);
-    else if (is_on_host(a) && is_far_root(rebaser, b))
-        square_sides(&b, &a);
+    Parts distance = lone_distance(rebaser, a, b);
+    if (distance.rest)
+        return distance_compared(op, distance, is_on_host(a) ? a : b, is_on_host(a));
     if (!is_anchored(rebaser, a) && !is_anchored(rebaser, b))
         return NULL;
     const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
@@ -347,7 +383,9 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
         return compared(rebaser, expr->op, expr->args[0], expr->args[1]);
     if (map_get(rebaser->anchors, expr) || (is_step(expr) && is_anchored(rebaser, expr)))
         return joined(parts_of(rebaser, expr));
-    if ((expr->op == OP_ADD || expr->op == OP_SUBTRACT) && is_anchored(rebaser, expr)) {
+    if (expr->op == OP_ADD || expr->op == OP_SUBTRACT) {
+        if (!is_anchored(rebaser, expr))
+            return height_of(rebaser, expr);
         Parts sum = sum_parts(rebaser, expr);
         return joined(&sum);
     }
@@ -355,7 +393,7 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
         return NULL;
     if ((expr->op == OP_MODULO || CALLS(expr, "fmod")) && is_on_host(expr->args[1]))
         return remainder_of(rebaser, expr);
-    if (!(expr->op == OP_CAST && passes_base(expr)) && !CALLS(expr, "sin", "cos", "tan"))
+    if (!(expr->op == OP_CAST && passes_base(expr)) && !is_function(expr, periodic_functions))
         return NULL;
     const Parts *parts = parts_of(rebaser, expr->op == OP_CAST ? expr : expr->args[0]);
     if (ir_is(parts->base, 0))

@@ -10,7 +10,7 @@ typedef struct Rebaser Rebaser;
 // Where to measure an axis from: `from` if the interval is far from 0 for its length, and else 0.
 Expr *far_origin(Expr *from, Expr *to);
 
-// `size` is that of the region round the origin in which the points lie.
+// `size` is that of the region round the origin in which the points lie; infinite if nothing counts as far.
 Rebaser *rebaser_new(Expr *const origin[3], Expr *size);
 // A coordinate on that axis is `local` plus the origin.
 void rebaser_anchor(Rebaser *rebaser, Expr *coordinate, int axis, Expr *local);
@@ -21,7 +21,7 @@ void rebaser_assign(Rebaser *rebaser, Expr *variables, Expr *values, bool is_con
 // until this says that it all stands.
 bool rebaser_settled(Rebaser *rebaser);
 
-Expr *rebased(Rebaser *rebaser, Expr *values);                     // the same values
+Expr *rebased(Rebaser *rebaser, Expr *values);                      // the same values
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values); // what those variables are to hold
 Expr *base_of(Rebaser *rebaser, Expr *value);
 Expr *less_origin(Rebaser *rebaser, Expr *value, int axis);

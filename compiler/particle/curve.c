@@ -1,6 +1,9 @@
 #include "particle/curve.h"
 
 #include "ir/algebra.h"
+#include "ir/roots.h"
+
+#include <float.h>
 
 Curve *curve_constant(Expr *value) {
     return NEW(Curve, .c = {value, ir_real(0), ir_real(0)}, .size = magnitude(value));
@@ -29,7 +32,7 @@ Curve *curve_sum(Op op, const Curve *a, const Curve *b) {
 // The square of a pure root is what it was the root of.
 static Curve *root_product(const Curve *root, const Curve *other) {
     Curve product = *root;
-    if (other == root && ir_is(root->shift, 0)) {
+    if (other == root && ir_is(root->shift, 0) && ir_is(root->pivot, 0)) {
         product.scale = product.shift = NULL;
         return curve_product(&product, curve_constant(times(root->scale, root->scale)));
     }
@@ -54,10 +57,10 @@ Curve *curve_product(const Curve *a, const Curve *b) {
     return product;
 }
 
-Curve *curve_root(const Curve *a) {
+Curve *curve_root(const Curve *a, Expr *pivot) {
     if (!a || a->scale)
         return NULL;
-    return NEW(Curve, a->degree, {a->c[0], a->c[1], a->c[2]}, a->size, ir_real(1), ir_real(0));
+    return NEW(Curve, a->degree, {a->c[0], a->c[1], a->c[2]}, a->size, ir_real(1), ir_real(0), pivot);
 }
 
 static Expr *pick_part(const List *parts, Expr *index) {
@@ -69,11 +72,11 @@ static Expr *pick_part(const List *parts, Expr *index) {
 static const Curve *as_root(const Curve *curve) {
     if (curve->scale || curve->degree)
         return curve->scale ? curve : NULL;
-    return NEW(Curve, .c = {ir_real(0), ir_real(0), ir_real(0)}, ir_real(0), ir_real(0), curve->c[0]);
+    return NEW(Curve, .c = {ir_real(0), ir_real(0), ir_real(0)}, ir_real(0), ir_real(0), curve->c[0], ir_real(0));
 }
 
 Curve *curve_pick(const List *curves, Expr *index) {
-    enum { PARTS = 6, PARTS_OF_POLYNOMIAL = 4 };
+    enum { PARTS = 7, PARTS_OF_POLYNOMIAL = 4 };
     bool has_root = false;
     for (int k = 0; k < list_length(curves); k++) {
         const Curve *curve = list_at(curves, k);
@@ -82,7 +85,8 @@ Curve *curve_pick(const List *curves, Expr *index) {
         has_root |= curve->scale != NULL;
     }
     Curve *picked = curve_constant(ir_real(0));
-    Expr **targets[PARTS] = {picked->c, picked->c + 1, picked->c + 2, &picked->size, &picked->scale, &picked->shift};
+    Expr **targets[PARTS] = {picked->c,      picked->c + 1,  picked->c + 2, &picked->size,
+                             &picked->scale, &picked->shift, &picked->pivot};
     for (int j = 0; j < (has_root ? PARTS : PARTS_OF_POLYNOMIAL); j++) {
         List *parts = list_new();
         for (int k = 0; k < list_length(curves); k++) {
@@ -91,7 +95,7 @@ Curve *curve_pick(const List *curves, Expr *index) {
                 return NULL;
             picked->degree = MAX(picked->degree, curve->degree);
             list_add(parts, ((Expr *[PARTS]){curve->c[0], curve->c[1], curve->c[2], curve->size, curve->scale,
-                                             curve->shift})[j]);
+                                             curve->shift, curve->pivot})[j]);
         }
         *targets[j] = j > picked->degree && j < 3 ? *targets[j] : pick_part(parts, index);
     }
@@ -99,7 +103,7 @@ Curve *curve_pick(const List *curves, Expr *index) {
 }
 
 static bool is_pure_root(const Curve *curve) {
-    return curve && curve->scale && ir_is(curve->scale, 1) && ir_is(curve->shift, 0);
+    return curve && curve->scale && ir_is(curve->scale, 1) && ir_is(curve->shift, 0) && ir_is(curve->pivot, 0);
 }
 
 Curve *curve_excess(const Curve *a, const Curve *b) {
@@ -108,12 +112,28 @@ Curve *curve_excess(const Curve *a, const Curve *b) {
     return curve_sum(OP_SUBTRACT, a, b);
 }
 
+// It is never 0, so that a particle on a surface through the origin has a side. A root with a pivot is small, so the
+// roundings of its shift and of the pivot count too.
+static Expr *error_of(const Curve *curve, Expr *rounding) {
+    const double least = 1e-37;
+    Expr *size = curve->size, *zero = ir_real(0);
+    if (curve->scale && !ir_is(curve->pivot, 0)) {
+        Expr *shift = ir_select(ir_binary(OP_EQUAL, curve->scale, zero), zero, over(curve->shift, curve->scale));
+        Expr *length = plus(magnitude(shift), times(ir_real(DBL_EPSILON), curve->pivot));
+        size = plus(size, times(plus(curve->pivot, curve->pivot), length));
+    }
+    return plus(times(rounding, size), ir_real(least));
+}
+
 Expr *curve_value_ahead(const Curve *curve, Expr *rounding) {
-    Expr *error = times(rounding, curve->size), *slope = curve->c[1];
+    Expr *error = error_of(curve, rounding), *slope = curve->c[1];
     Expr *nudge = ir_select(ir_binary(OP_EQUAL, slope, ir_real(0)), ir_real(0), ir_math("copysign", error, slope));
     Expr *value = plus(curve->c[0], nudge);
-    return curve->scale ? plus(times(curve->scale, ir_math("sqrt", greater(value, ir_real(0)), NULL)), curve->shift)
-                        : value;
+    if (!curve->scale)
+        return value;
+    Expr *root = ir_is(curve->pivot, 0) ? ir_math("sqrt", greater(value, ir_real(0)), NULL)
+                                        : root_above(value, positive_pivot(curve->pivot));
+    return plus(times(curve->scale, root), curve->shift);
 }
 
 // A root that is behind, or is NaN because there is none, is never met.
@@ -124,10 +144,10 @@ static Expr *if_ahead(Expr *distance) {
 Expr *curve_distance_to(const Curve *curve, Expr *level, Expr *rounding) {
     if (curve->scale) {
         Expr *root = over(minus(level, curve->shift), curve->scale);
-        level = times(root, root);
+        level = times(root, ir_is(curve->pivot, 0) ? root : plus(root, plus(curve->pivot, curve->pivot)));
     }
     Expr *gap = ir_named(minus(level, curve->c[0]), "gap");
-    Expr *is_apart = is_below(times(rounding, curve->size), magnitude(gap));
+    Expr *is_apart = is_below(error_of(curve, rounding), magnitude(gap));
     if (curve->degree == 1) {
         Expr *distance = times(gap, inverse(curve->c[1]));
         return ir_named(ir_select(both(is_apart, is_positive(distance)), distance, never()), "to_plane");

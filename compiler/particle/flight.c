@@ -4,6 +4,7 @@
 #include "particle/flight.h"
 
 #include "ir/algebra.h"
+#include "particle/ints.h"
 #include "particle/region.h"
 #include "particle/surfaces.h"
 #include "particle/walls.h"
@@ -77,7 +78,7 @@ static Point locate(const Particles *particles, List *block, Expr *position) {
     EACH (Expr, value, in_fill) {
         bool is_named_int = value->name && type_is_int(value->type) && !ir_is_array(value) && !value->loops;
         if (!is_named_int || !(value->varies & VARIES_CELL) || list_find(in_tallies, value) < 0 ||
-            !ir_is(ir_fault(value), 0))
+            !ir_is(ir_fault(value), 0) || may_be_nan_by_itself(value))
             continue;
         Expr *rest =
             list_length(point.known) ? ir_substitute(value, ir_array_of(point.known), ir_array_of(point.names)) : value;

@@ -23,7 +23,7 @@ Expr *lower_values(Lane *lane, Expr *values, Span span) {
 }
 
 static void note_faults(Lane *lane, List *block, Expr *values, Span span) {
-    Expr *fault = lower_values(lane, ir_fault(values), span);
+    Expr *fault = lower_values(lane, particle_fault(lane->ints, values, span), span);
     if (!ir_is(fault, 0))
         stmt_add(block, (Stmt){STMT_DO, span, .value = LANE_CALL(lane, KOSHI_BOOL, "koshi_note_fault", fault)});
 }
@@ -106,7 +106,8 @@ static void lower_bank(Lane *lane, const Stmt *stmt, List *block) {
     stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_bank", record, ir_i32(lane->transport->site_words), copies));
 }
 
-// An index out of range scores nothing, so neither does a fault of the score count there.
+// An index out of range scores nothing, so neither does a fault of the score count there. The test of the range has
+// found any fault of the index.
 static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
     block = stmt_if(block, kernel_member(lane->builder, KOSHI_BOOL, "batch.scoring"))->body;
     List *sample = ir_leaves(stmt->value);
@@ -119,7 +120,9 @@ static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
         block = branch->body;
     }
     sample->pdata[SAMPLE_COUNTS] = ir_bool(true);
-    add_to_tally(lane, block, stmt->ref, lower_checked(lane, block, ir_array_of(sample), stmt->span));
+    note_faults(lane, block, ir_array(list_length(sample) - SAMPLE_SCORES, (Expr **)sample->pdata + SAMPLE_SCORES),
+                stmt->span);
+    add_to_tally(lane, block, stmt->ref, lower_values(lane, ir_array_of(sample), stmt->span));
 }
 
 // Equal nodes share one span, so its place must set it apart from the same requirement in another event.

@@ -108,7 +108,7 @@ static Frame open_frame(const Model *model, const List *calls, bool must_stay) {
             !is_worth_measuring_from(particles, origin[axis], axis))
             origin[axis] = ir_real(0);
     }
-    Rebaser *rebaser = rebaser_new(origin, longest_side(geometry));
+    Rebaser *rebaser = rebaser_new(origin, model->real == KOSHI_F32 ? longest_side(geometry) : never());
     for (int axis = 0; axis < 3; axis++) {
         Expr *along = particles->position->args[axis];
         rebaser_anchor(rebaser, along, axis, along);

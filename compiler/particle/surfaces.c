@@ -4,6 +4,7 @@
 #include "particle/surfaces.h"
 
 #include "ir/algebra.h"
+#include "ir/roots.h"
 #include "particle/curve.h"
 
 #include <float.h>
@@ -39,20 +40,16 @@ static bool moves(Surfaces *surfaces, Expr *expr) {
     return GPOINTER_TO_INT(map_get(surfaces->moves, expr)) == 2;
 }
 
-static bool calls(const Expr *expr, const char *function) {
-    return expr->op == OP_MATH && text_equal(((const MathFunction *)expr->ref)->name, function);
-}
-
 static bool is_comparison(const Expr *expr) {
     return expr->op >= OP_LESS && expr->op <= OP_NOT_EQUAL && expr->args[0]->type == TYPE_REAL;
 }
 
 static bool rounds_to_nearest(const Expr *expr) {
-    return calls(expr, "round") || calls(expr, "rint");
+    return CALLS(expr, "round", "rint");
 }
 
 static bool is_step(const Expr *expr) {
-    return calls(expr, "floor") || calls(expr, "ceil") || calls(expr, "trunc") || rounds_to_nearest(expr);
+    return is_function(expr, rounding_functions);
 }
 
 // The same value in terms of choices, floors and roots.
@@ -62,17 +59,17 @@ static Expr *spelt_out(Expr *expr) {
     Expr *a = expr->args[0], *b = expr->args[expr->count > 1];
     if (expr->op == OP_ABS)
         return ir_select(ir_located(is_below(a, ir_real(0)), expr->span), opposite(a), a);
-    if (expr->op == OP_MIN || calls(expr, "fmin") || expr->op == OP_MAX || calls(expr, "fmax")) {
-        bool least = expr->op == OP_MIN || calls(expr, "fmin");
+    if (expr->op == OP_MIN || CALLS(expr, "fmin") || expr->op == OP_MAX || CALLS(expr, "fmax")) {
+        bool least = expr->op == OP_MIN || CALLS(expr, "fmin");
         return ir_select(ir_located(is_below(a, b), expr->span), least ? a : b, least ? b : a);
     }
     if (expr->op == OP_FMA)
         return plus(times(a, b), expr->args[2]);
-    if (calls(expr, "hypot"))
+    if (CALLS(expr, "hypot"))
         return ir_math("sqrt", plus(times(a, a), times(b, b)), NULL);
-    if (calls(expr, "fmod") || calls(expr, "remainder"))
+    if (is_function(expr, remainder_functions))
         return minus(
-            a, times(b, ir_located(ir_math(calls(expr, "fmod") ? "trunc" : "rint", over(a, b), NULL), expr->span)));
+            a, times(b, ir_located(ir_math(CALLS(expr, "fmod") ? "trunc" : "rint", over(a, b), NULL), expr->span)));
     return expr;
 }
 
@@ -133,6 +130,8 @@ static const Curve *derive_curve(Surfaces *surfaces, Expr *expr) {
     if (spelt_out(expr) != expr)
         return curve_of(surfaces, spelt_out(expr));
     Expr **args = expr->args;
+    if (pivot_of(expr))
+        return curve_root(curve_of(surfaces, args[0]), pivot_of(expr));
     switch (expr->op) {
     case OP_ADD:
     case OP_SUBTRACT: return curve_sum(expr->op, curve_of(surfaces, args[0]), curve_of(surfaces, args[1]));
@@ -144,7 +143,7 @@ static const Curve *derive_curve(Surfaces *surfaces, Expr *expr) {
                    : NULL;
     case OP_SELECT: return choice_curve(surfaces, args + 1, 2, args[0]);
     case OP_PICK: return choice_curve(surfaces, args[0]->args, args[0]->count, args[1]);
-    default: return calls(expr, "sqrt") ? curve_root(curve_of(surfaces, args[0])) : NULL;
+    default: return CALLS(expr, "sqrt") ? curve_root(curve_of(surfaces, args[0]), ir_real(0)) : NULL;
     }
 }
 

@@ -189,10 +189,12 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
     const List *parts[] = {batches->source, particles->birth, flight};
     for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
         g_ptr_array_extend(all, (List *)parts[k], NULL, NULL);
+    Ranges *ranges = find_ranges(all, program->model->real);
     Lane lane = {kernel_begin(program, name, purpose, uniforms_new(name)),
                  particles,
                  transport,
-                 find_ranges(all, program->model->real),
+                 ranges,
+                 particle_ints_new(program, batches, ranges),
                  tabulator_new(program->model),
                  .site = site_scalars(particles)};
     bool banks = lane.banks = holds(all, STMT_BANK);

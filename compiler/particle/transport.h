@@ -2,7 +2,7 @@
 #ifndef KOSHI_TRANSPORT_H
 #define KOSHI_TRANSPORT_H
 
-#include "particle/ranges.h"
+#include "particle/ints.h"
 #include "particle/tabulate.h"
 #include "stencil/kernel.h"
 
@@ -18,6 +18,7 @@ typedef struct {
     const Particles *particles;
     Transport *transport;
     Ranges *ranges;
+    ParticleInts *ints;
     Tabulator *tabulator;
     Expr *lane; // the address of the work-item's KoshiLane
     bool banks;

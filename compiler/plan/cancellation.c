@@ -2,21 +2,26 @@
 // to begin with, and so has the result of most functions, so no operation on those alone counts.
 #include "plan/digits.h"
 
+#include "ir/roots.h"
+
 #include <math.h>
 
 enum { MODEST_COUNT = 16 };
+
+static const double largest_modest_param = 4096; // lengths in lattice units stay below it
 
 // What is known of a real.
 enum {
     KNOWN = 1,
     HAS_LOW_PART = 2,
-    LARGE = 4,   // it may be far larger than its change across the grid
-    FAR = 8,     // a constant in it says so
-    MOVING = 16, // it changes in a loop
-    PLACED = 32, // its low part depends on coordinates
-    CURVED = 64, // and not linearly
-    TRAITS = HAS_LOW_PART | LARGE | FAR | MOVING | PLACED | CURVED,
-    NEVER_NEGATIVE = 128,
+    LARGE = 4,     // it may be far larger than its change across the grid
+    FAR = 8,       // a constant in it says so, or a param's present value
+    MOVING = 16,   // it changes in a loop
+    PLACED = 32,   // its low part depends on coordinates
+    CURVED = 64,   // and not linearly
+    DISTANT = 128, // it is made from the distance to a far point
+    TRAITS = HAS_LOW_PART | LARGE | FAR | MOVING | PLACED | CURVED | DISTANT,
+    NEVER_NEGATIVE = 256,
 };
 
 struct Cancellation {
@@ -25,15 +30,7 @@ struct Cancellation {
     Map *traits;
 };
 
-const char *const periodic_functions[] = {"sin", "cos", "tan", NULL};
-const char *const rounding_functions[] = {"floor", "ceil", "trunc", "round", "rint", NULL};
-const char *const remainder_functions[] = {"fmod", "remainder", NULL};
-static const char *const roots[] = {"sqrt", "hypot", NULL};
 static const char *const bounded_functions[] = {"sin", "cos", "tanh", "exp", "erf", "erfc", NULL};
-
-bool is_function(const Expr *expr, const char *const *names) {
-    return expr->op == OP_MATH && g_strv_contains(names, ((const MathFunction *)expr->ref)->name);
-}
 
 Expr *unfused(Expr *operation) {
     Expr **args = operation->args;
@@ -89,6 +86,18 @@ static int traits_of_extreme(Cancellation *cancellation, const Expr *extreme) {
     return traits_of_any(cancellation, extreme);
 }
 
+// A variable whose value is not known when compiling, such as the corner of a file's map, may well be far.
+static bool is_likely_far(const Expr *variable) {
+    const Symbol *symbol = variable->ref;
+    if (variable->type != TYPE_REAL || symbol->kind == SYMBOL_LOCAL || symbol->spelling)
+        return false;
+    List *values = symbol->likely ? ir_leaves(symbol->likely) : NULL;
+    EACH (Expr, value, values)
+        if (value->op != OP_CONST || fabs(value->real) > largest_modest_param)
+            return true;
+    return !values;
+}
+
 // Of a value whose arithmetic is not followed.
 static int traits_of_whole(Expr *value) {
     if ((value->varies & (VARIES_DATA | VARIES_STATE)) || (value->low >= -MODEST_COUNT && value->high <= MODEST_COUNT))
@@ -100,7 +109,7 @@ static int traits_of_whole(Expr *value) {
 static int traits_of_operation(Cancellation *cancellation, Expr *value) {
     switch (value->op) {
     case OP_SYMBOL:
-    case OP_ELEMENT: return traits_of_whole(value);
+    case OP_ELEMENT: return traits_of_whole(value) | (is_likely_far(value) ? FAR : 0);
     case OP_PICK: return is_uniform(value->args[0]) ? HAS_LOW_PART | traits_of_any(cancellation, value->args[0]) : 0;
     case OP_CAST: return traits_of_whole(value->args[0]);
     case OP_NEGATE:
@@ -115,8 +124,10 @@ static int traits_of_operation(Cancellation *cancellation, Expr *value) {
     case OP_MAX: return traits_of_extreme(cancellation, value);
     default: break;
     }
-    if (is_function(value, roots))
-        return value->varies & VARIES_DATA ? 0 : curved(traits_of_any(cancellation, value));
+    if (is_square_root(value)) {
+        int traits = value->varies & VARIES_DATA ? 0 : curved(traits_of_any(cancellation, value));
+        return traits & FAR ? traits | DISTANT : traits;
+    }
     bool stepped = is_function(value, rounding_functions) || is_function(value, remainder_functions);
     return stepped && has_low_part(cancellation, value->args[0]) ? traits_of_any(cancellation, value) : 0;
 }
@@ -135,7 +146,7 @@ static int traits_on_host(Cancellation *cancellation, Expr *value) {
 static bool is_never_negative(Cancellation *cancellation, const Expr *value) {
     if (value->op == OP_CONST)
         return value->real >= 0;
-    if (value->op == OP_ABS || is_function(value, roots) || is_function(value, (const char *[]){"exp", NULL}) ||
+    if (value->op == OP_ABS || is_square_root(value) || CALLS(value, "exp") ||
         (value->op == OP_MULTIPLY && value->args[0] == value->args[1]))
         return true;
     if (value->op != OP_ADD && value->op != OP_MULTIPLY && value->op != OP_DIVIDE && value->op != OP_MAX)
@@ -179,7 +190,8 @@ static bool sides_may_cancel(Cancellation *cancellation, const Expr *operation) 
     bool cheap = (host[0] && host[1]) || ((host[0] || host[1]) && (either & (LARGE | CURVED)) == LARGE);
     if (cheap && (either & MOVING))
         return true;
-    return (a & b & LARGE) && (!(either & CURVED) || ((host[0] || host[1]) && (either & (MOVING | FAR))));
+    bool is_evident = host[0] || host[1] ? either & (MOVING | FAR) : a & b & DISTANT;
+    return (a & b & LARGE) && (!(either & CURVED) || is_evident);
 }
 
 bool may_cancel(Cancellation *cancellation, Expr *operation) {

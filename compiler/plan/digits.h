@@ -13,8 +13,6 @@ bool has_low_part(Cancellation *cancellation, Expr *value); // could a pair hold
 bool may_cancel(Cancellation *cancellation, Expr *operation);
 
 Expr *unfused(Expr *operation); // an fma as a product and a sum, which pairs compute no less exactly
-bool is_function(const Expr *expr, const char *const *names); // one of those maths functions; NULL ends the list
-extern const char *const periodic_functions[], *const rounding_functions[], *const remainder_functions[];
 
 // ---- digits.c
 

@@ -126,12 +126,13 @@ IntRange exact_range(IntRanges *ranges, Expr *operation) {
     return range_of_arithmetic(operation->op, first, kernel_range(ranges, args[operation->count > 1]));
 }
 
+void assume_range(IntRanges *ranges, Expr *value, IntRange range) {
+    map_put(ranges->nodes, value,
+            NEW(IntRange, CLAMP(range.low, INT32_MIN, INT32_MAX), CLAMP(range.high, INT32_MIN, INT32_MAX)));
+}
+
 IntRange kernel_range(IntRanges *ranges, Expr *value) {
-    IntRange *range = map_get(ranges->nodes, value);
-    if (!range) {
-        IntRange exact = exact_range(ranges, value);
-        range = NEW(IntRange, CLAMP(exact.low, INT32_MIN, INT32_MAX), CLAMP(exact.high, INT32_MIN, INT32_MAX));
-        map_put(ranges->nodes, value, range);
-    }
-    return *range;
+    if (!map_get(ranges->nodes, value))
+        assume_range(ranges, value, exact_range(ranges, value));
+    return *(const IntRange *)map_get(ranges->nodes, value);
 }

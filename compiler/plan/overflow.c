@@ -71,15 +71,19 @@ Expr *product_fault(Expr *value) {
 
 // ---- In kernels
 
-typedef struct {
+struct IntChecks {
     HostTest host;
     IntRanges *ranges;
     Map *sources; // an int -> the cast whose result it may be, or itself
     Span span;
-} Cells;
+};
 
-static Expr *cell_fault_if(const Cells *cells, Expr *condition, const Expr *where, const char *message) {
-    Span span = where->span.source == cells->span.source ? where->span : cells->span;
+IntChecks *int_checks_new(const Program *program) {
+    return NEW(IntChecks, host_test(program), int_ranges_new(program->model), .sources = map_new());
+}
+
+static Expr *cell_fault_if(const IntChecks *checks, Expr *condition, const Expr *where, const char *message) {
+    Span span = where->span.source == checks->span.source ? where->span : checks->span;
     return ir_fault_if(condition, TYPE_INT, span, message);
 }
 
@@ -88,80 +92,95 @@ static bool passes_on_an_argument(const Expr *operation) {
 }
 
 // A kernel's cast gives the nearest int to a real that is too large. Gives such a cast if the value may be its result.
-static Expr *saturating_source(Cells *cells, Expr *value) {
-    if (value->type != TYPE_INT || comes_from_host(cells->host, value))
+static Expr *saturating_source(IntChecks *checks, Expr *value) {
+    if (value->type != TYPE_INT || comes_from_host(checks->host, value))
         return NULL;
     if (!passes_on_an_argument(value))
-        return makes_int_of_real(value) ? value : NULL;
-    if (!map_get(cells->sources, value)) {
+        return makes_int_of_real(value) ? value : map_get(checks->sources, value);
+    if (!map_get(checks->sources, value)) {
         Expr *source = NULL;
         for (int k = 0; k < value->count && !source; k++)
-            source = saturating_source(cells, value->args[k]);
-        map_put(cells->sources, value, source ? source : value);
+            source = saturating_source(checks, value->args[k]);
+        map_put(checks->sources, value, source ? source : value);
     }
-    return map_get(cells->sources, value) == value ? NULL : map_get(cells->sources, value);
+    return map_get(checks->sources, value) == value ? NULL : map_get(checks->sources, value);
 }
 
-static Expr *saturation_fault(Cells *cells, Expr *value) {
-    Expr *cast = saturating_source(cells, value);
+void assume_assigned(IntChecks *checks, Expr *variable, IntRange range, Expr *value) {
+    assume_range(checks->ranges, variable, range);
+    if (saturating_source(checks, value))
+        map_put(checks->sources, variable, saturating_source(checks, value));
+}
+
+static Expr *saturation_fault(IntChecks *checks, Expr *value) {
+    Expr *cast = saturating_source(checks, value);
     if (!cast)
         return ir_int(0);
-    IntRange range = kernel_range(cells->ranges, value);
+    IntRange range = kernel_range(checks->ranges, value);
     Expr *lowest = range.low == INT32_MIN ? ir_binary(OP_EQUAL, value, ir_int(INT32_MIN)) : ir_bool(false);
     Expr *highest = range.high == INT32_MAX ? ir_binary(OP_EQUAL, value, ir_int(INT32_MAX)) : ir_bool(false);
-    return cell_fault_if(cells, ir_binary(OP_OR, lowest, highest), cast, "this is too large for a kernel's 32-bit int");
+    return cell_fault_if(checks, ir_binary(OP_OR, lowest, highest), cast,
+                         "this is too large for a kernel's 32-bit int");
 }
 
 // A saturated int still clamps and compares as the true one would, and as an index it has a fault of its own.
-static Expr *saturated_arguments(Cells *cells, const Expr *operation) {
+static Expr *saturated_arguments(IntChecks *checks, const Expr *operation) {
     Expr *fault = ir_int(0);
     bool harmless = passes_on_an_argument(operation) || operation->op >= OP_LESS || operation->op == OP_CHECKED;
     for (int k = 0; !harmless && k < operation->count; k++)
-        fault = ir_either_fault(fault, saturation_fault(cells, operation->args[k]));
+        fault = ir_either_fault(fault, saturation_fault(checks, operation->args[k]));
     return fault;
 }
 
-// Checking a loop's state means running the loop again, and a count of its turns fits as its counter does.
-static bool counts_turns(const Cells *cells, const Expr *operation) {
-    if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || operation->args[0]->op != OP_STATE)
+// Checking a loop's state means running the loop again, and a count of its turns fits as its counter does. So
+// does a particle's count of its events, or a ray's of its cells.
+static bool counts_turns(const IntChecks *checks, const Expr *operation) {
+    Op counter = operation->args[0]->op;
+    if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || (counter != OP_STATE && counter != OP_SYMBOL))
         return false;
-    IntRange step = kernel_range(cells->ranges, operation->args[1]);
+    IntRange step = kernel_range(checks->ranges, operation->args[1]);
     return step.low >= -1 && step.high <= 1;
 }
 
 // A count, which moves one way, needs only a comparison.
-static Expr *overflows_in_kernel(const Cells *cells, const Expr *operation) {
+static Expr *overflows_in_kernel(const IntChecks *checks, const Expr *operation) {
     Expr *a = operation->args[0], *b = operation->args[operation->count > 1];
-    if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || kernel_range(cells->ranges, b).low < 0)
+    if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || kernel_range(checks->ranges, b).low < 0)
         return overflows(operation);
     return operation->op == OP_ADD ? ir_binary(OP_GREATER, a, ir_binary(OP_SUBTRACT, ir_int(INT32_MAX), b))
                                    : ir_binary(OP_LESS, a, ir_binary(OP_ADD, ir_int(INT32_MIN), b));
 }
 
-static Expr *kernel_overflow(const Cells *cells, Expr *operation) {
-    if (operation->type != TYPE_INT || operation->op < OP_NEGATE || counts_turns(cells, operation))
+static Expr *kernel_overflow(const IntChecks *checks, Expr *operation) {
+    if (operation->type != TYPE_INT || operation->op < OP_NEGATE || counts_turns(checks, operation))
         return ir_int(0);
-    IntRange range = exact_range(cells->ranges, operation);
+    IntRange range = exact_range(checks->ranges, operation);
     if (range.low >= INT32_MIN && range.high <= INT32_MAX)
         return ir_int(0);
-    return cell_fault_if(cells, overflows_in_kernel(cells, operation), operation,
+    return cell_fault_if(checks, overflows_in_kernel(checks, operation), operation,
                          "this overflows a kernel's 32-bit int");
 }
 
 static Expr *cell_rule(void *data, Expr *operation) {
-    Cells *cells = data;
-    if (!ir_is_array(operation) && comes_from_host(cells->host, operation))
+    IntChecks *checks = data;
+    if (!ir_is_array(operation) && comes_from_host(checks->host, operation))
         return makes_int_of_real(operation) ? ir_cast_fault(operation) : ir_own_fault(operation);
     Expr *a = operation->args[0];
     if (makes_int_of_real(operation))
-        return cell_fault_if(cells, ir_binary(OP_NOT_EQUAL, a, a), operation, "this makes an int of a NaN");
-    return ir_either_fault(ir_either_fault(ir_own_fault(operation), saturated_arguments(cells, operation)),
-                           kernel_overflow(cells, operation));
+        return cell_fault_if(checks, ir_binary(OP_NOT_EQUAL, a, a), operation, "this makes an int of a NaN");
+    return ir_either_fault(ir_either_fault(ir_own_fault(operation), saturated_arguments(checks, operation)),
+                           kernel_overflow(checks, operation));
+}
+
+Expr *kernel_int_fault(IntChecks *checks, Expr *operation, Span span) {
+    checks->span = span;
+    return cell_rule(checks, operation);
 }
 
 Expr *cell_fault(Program *program, Expr *values, Span span) {
-    return ir_fault_by(values, cell_rule,
-                       &(Cells){host_test(program), int_ranges_new(program->model), map_new(), span});
+    IntChecks *checks = int_checks_new(program);
+    checks->span = span;
+    return ir_fault_by(values, cell_rule, checks);
 }
 
 // ---- In storage

@@ -4,10 +4,20 @@
 
 #include "plan/split.h"
 
+typedef struct {
+    double low, high;
+} IntRange;
+
 // ---- overflow.c: these are as ir_fault, and also find the ints that overflow
 
 Expr *host_fault(Expr *values);
 Expr *cell_fault(Program *program, Expr *values, Span span); // before the split; `span` is for what has no place
+
+// The rule of cell_fault, for code with variables: what is wrong with one operation whose arguments are sound.
+typedef struct IntChecks IntChecks;
+IntChecks *int_checks_new(const Program *program);
+void assume_assigned(IntChecks *checks, Expr *variable, IntRange range, Expr *value); // the range holds all its values
+Expr *kernel_int_fault(IntChecks *checks, Expr *operation, Span span);
 
 // Only of the products in a value that the host gives to a kernel. A 64-bit sum is beyond a kernel's use.
 Expr *product_fault(Expr *value);
@@ -18,12 +28,9 @@ CellCode stored_in(const Field *field, CellCode code, Span span); // rounded for
 
 // ---- int_ranges.c
 
-typedef struct {
-    double low, high;
-} IntRange;
-
 typedef struct IntRanges IntRanges;
 IntRanges *int_ranges_new(const Model *model);
+void assume_range(IntRanges *ranges, Expr *value, IntRange range);
 IntRange exact_range(IntRanges *ranges, Expr *operation); // of a kernel's int, if the operation were never to overflow
 IntRange kernel_range(IntRanges *ranges, Expr *value);    // the part of that which 32 bits hold
 

@@ -326,6 +326,8 @@ static bool is_held_exactly(const Expr *divisor, Type real) {
         return real == KOSHI_F32 ? size == (float)size || (size == floor(size) && size <= INT32_MAX)
                                  : digits == floor(digits) || size == floor(size);
     }
+    if (divisor->op == OP_SYMBOL && symbol_of(divisor)->likely)
+        return is_held_exactly(symbol_of(divisor)->likely, real);
     if (divisor->op == OP_PICK)
         return is_held_exactly(divisor->args[0], real);
     bool choice = divisor->op == OP_SELECT || ir_is_array(divisor);
@@ -387,7 +389,7 @@ Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real
 }
 
 CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
-    Expr *fault = rounding == ROUNDING_FAST ? ir_fault(values) : cell_fault(program, values, span);
+    Expr *fault = cell_fault(program, values, span);
     Expr *both = split_values(program, uniforms, ir_array(2, (Expr *[]){values, fault}), real, rounding, span);
     return (CellCode){both->args[0], both->args[1]};
 }

@@ -1,6 +1,6 @@
 #include "plan/watch.h"
 
-#include "plan/digits.h"
+#include "ir/refinement.h"
 
 #include <math.h>
 
@@ -21,7 +21,7 @@ static Expr *at_full_height(Rewriter *rewriter, Expr *expr) {
     (void)rewriter;
     if (!(expr->varies & (VARIES_VAR | VARIES_QUERY)))
         return expr;
-    bool pulse = is_function(expr, (const char *[]){"exp", "exp2", "erfc", "cosh", NULL}) && !is_steady(expr);
+    bool pulse = CALLS(expr, "exp", "exp2", "erfc", "cosh") && !is_steady(expr);
     return pulse ? ir_real(1) : NULL;
 }
 
@@ -110,7 +110,7 @@ static int term_of_function(Watching *watching, const Expr *call, bool in_f32) {
     if (call->count > 1 && kind != KOSHI_TERM_ABS)
         b = term_of(watching, call->args[1], in_f32);
     else if (kind == KOSHI_TERM_POWER)
-        b = host_term(watching, ir_real(is_function(call, (const char *[]){"sqrt", NULL}) ? 0.5 : 1.0 / 3), false);
+        b = host_term(watching, ir_real(CALLS(call, "sqrt") ? 0.5 : 1.0 / 3), false);
     else if (kind == KOSHI_TERM_SPAN)
         b = host_term(watching, ir_real(1), false);
     return combined(watching, kind, in_f32, a, b);
@@ -295,4 +295,22 @@ Watch *watch_ray(const Program *program, const Ray *ray) {
         deposits += field_elements(field);
     }
     return watching.watch;
+}
+
+static void add_fields_in(Map *fields, Expr *values) {
+    List *loads = ir_find(values, OP_LOAD);
+    EACH (Expr, load, loads)
+        map_put(fields, load->ref, load->ref);
+}
+
+Map *exposed_fields(const Program *program) {
+    const Model *model = program->model;
+    Map *exposed = map_new();
+    EACH (Field, field, list_length(program->transports) || !model->run ? model->fields : NULL)
+        map_put(exposed, field, field);
+    EACH (Query, query, program->queries)
+        add_fields_in(exposed, query->values);
+    if (model->refinement)
+        add_fields_in(exposed, model->refinement->target);
+    return exposed;
 }

@@ -18,6 +18,9 @@ typedef struct {
     List *outcomes; // Outcome
 } Watch;
 
+// The fields whose values reach the host, the mesh or a particle, where no watch follows them further.
+Map *exposed_fields(const Program *program);
+
 // These give NULL where nothing could underflow.
 Watch *watch_stencil(const Program *program, const Stencil *stencil);
 Watch *watch_initial_value(const Program *program, const Assignment *initial);

@@ -43,6 +43,7 @@ typedef enum { KOSHI_TO_HOST, KOSHI_INITIALISES, KOSHI_ASSIGNS } KoshiOutcomeKin
 typedef struct {
     KoshiOutcomeKind kind;
     int term, field, element, site;
+    bool is_internal; // only stencils, rays and initial values read the field
 } KoshiOutcome;
 
 typedef struct {

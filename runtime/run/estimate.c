@@ -93,6 +93,29 @@ static KoshiEstimate with_loss(KoshiEstimate estimate, double loss, double culpr
     return estimate;
 }
 
+// An infinity that reaches a result is seen there. One in a divisor makes a 0 of the quotient, which is not.
+static KoshiEstimate with_excess(KoshiEstimate result, const KoshiTerm *term, const KoshiEstimate *const operands[3]) {
+    const KoshiEstimate *a = operands[0], *b = operands[1];
+    switch (term->kind) {
+    case KOSHI_TERM_DIVIDE:
+        result.excess = a->excess;
+        return b->excess > 0 ? with_loss(result, koshi_size_of(a->bounds) / koshi_size_of(b->bounds), b->excess)
+                             : result;
+    case KOSHI_TERM_POWER:
+        if (a->excess > 0 && b->bounds.high < 0)
+            return with_loss(result, pow(koshi_size_of(a->bounds), b->bounds.low), a->excess);
+        result.excess = a->excess;
+        return result;
+    case KOSHI_TERM_NEGATE:
+    case KOSHI_TERM_ABS:
+    case KOSHI_TERM_ADD:
+    case KOSHI_TERM_SUBTRACT:
+    case KOSHI_TERM_MULTIPLY:
+    case KOSHI_TERM_MAX: result.excess = fmax(a->excess, b->excess); return result;
+    default: return result;
+    }
+}
+
 KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimate *earlier) {
     const KoshiEstimate *operands[] = {&earlier[term->a], &earlier[term->b], &earlier[term->c]};
     KoshiEstimate result = {.bounds = bounds_of(term, operands[0]->bounds, operands[1]->bounds, operands[2]->bounds)};
@@ -103,7 +126,7 @@ KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimat
         result.difference |= operands[k]->difference && term->kind <= KOSHI_TERM_MAX && term->kind != KOSHI_TERM_ADD;
     }
     result.difference |= term->kind == KOSHI_TERM_SUBTRACT;
-    return result;
+    return with_excess(result, term, operands);
 }
 
 KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least) {
@@ -112,5 +135,7 @@ KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, dou
         return with_loss(estimate, size, size);
     double lesser = estimate.difference ? share_of_a_difference * size
                                         : fmax(share_of_a_term * size, absolute(estimate.bounds).low);
+    if (type == KOSHI_F32 && isfinite(size) && (estimate.difference ? lesser : size) > FLT_MAX)
+        estimate.excess = fmax(estimate.excess, size);
     return type == KOSHI_F32 && lesser < FLT_MIN ? with_loss(estimate, fmin(size, least), size) : estimate;
 }

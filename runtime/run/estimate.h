@@ -12,7 +12,8 @@ typedef struct {
 typedef struct {
     KoshiBounds bounds;
     double loss;     // the error that underflow makes in it
-    double culprit;  // the size of the term that most of the loss comes from
+    double culprit;  // the size of the term that most of the loss comes from: too small, or too large
+    double excess;   // 0, or the size of a term that overflows, and so makes this one infinite in some cells
     bool difference; // so it may be far smaller than its bounds
 } KoshiEstimate;
 
@@ -31,7 +32,11 @@ KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, dou
 
 // ---- measure.c. The bounds hold 0 and all finite values, on all ranks.
 
-void koshi_measure_field(KoshiRun *run, int field, KoshiBounds *elements);
+typedef struct {
+    KoshiBounds values, reciprocals;
+} KoshiMeasure;
+
+void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements);
 KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own);
 KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value);
 

@@ -20,7 +20,13 @@ KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own) {
     return (KoshiBounds){low, largest_of_ranks(run, fabs(own.high))};
 }
 
-static void measure_box(KoshiRun *run, int field, int element, KoshiBounds *bounds) {
+static void take_in(KoshiMeasure *measure, double value) {
+    measure->values = koshi_bounds_with(measure->values, value);
+    if (value != 0)
+        measure->reciprocals = koshi_bounds_with(measure->reciprocals, 1 / value);
+}
+
+static void measure_box(KoshiRun *run, int field, int element, KoshiMeasure *measure) {
     const KoshiGrid box = {.cells = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
     double *values = koshi_slab(run);
     for (KoshiWindow part = {0}; koshi_next_window(&box, (int64_t)(koshi_slab_size(run) / sizeof *values), &part);) {
@@ -29,12 +35,12 @@ static void measure_box(KoshiRun *run, int field, int element, KoshiBounds *boun
             window.first[axis] += run->box.origin[axis];
         koshi_download(run, field, element, &window, values);
         for (int64_t k = 0, count = koshi_window_cells(&window); k < count; k++)
-            *bounds = koshi_bounds_with(*bounds, values[k]);
+            take_in(measure, values[k]);
     }
 }
 
 // A slot that holds no leaf has zeros or earlier values, which do no harm here.
-static void measure_pool(KoshiRun *run, int field, KoshiBounds *elements) {
+static void measure_pool(KoshiRun *run, int field, KoshiMeasure *elements) {
     const KoshiField *described = &run->model->fields[field];
     cl_mem pool = run->fields[field].copy[0].buffer;
     size_t all = 0, width = koshi_type_size(described->type), most = koshi_slab_size(run) / width * width;
@@ -45,14 +51,13 @@ static void measure_pool(KoshiRun *run, int field, KoshiBounds *elements) {
         koshi_check_cl(run,
                        clEnqueueReadBuffer(run->queue, pool, CL_TRUE, first, bytes, koshi_slab(run), 0, NULL, NULL),
                        "copying a field");
-        for (size_t k = 0; k < bytes / width; k++) {
-            KoshiBounds *bounds = &elements[(first / width + k) / volume % (size_t)described->elements];
-            *bounds = koshi_bounds_with(*bounds, koshi_number_at(run->slab, described->type, (int64_t)k));
-        }
+        for (size_t k = 0; k < bytes / width; k++)
+            take_in(&elements[(first / width + k) / volume % (size_t)described->elements],
+                    koshi_number_at(run->slab, described->type, (int64_t)k));
     }
 }
 
-void koshi_measure_field(KoshiRun *run, int field, KoshiBounds *elements) {
+void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements) {
     int count = run->model->fields[field].elements;
     bool stored = run->fields[field].copy[0].buffer;
     koshi_flush_steps(run);
@@ -62,6 +67,7 @@ void koshi_measure_field(KoshiRun *run, int field, KoshiBounds *elements) {
     for (int element = 0; element < count; element++) {
         if (stored && !run->model->refinement)
             measure_box(run, field, element, &elements[element]);
-        elements[element] = koshi_bounds_of_ranks(run, elements[element]);
+        elements[element].values = koshi_bounds_of_ranks(run, elements[element].values);
+        elements[element].reciprocals = koshi_bounds_of_ranks(run, elements[element].reciprocals);
     }
 }

@@ -56,3 +56,16 @@ Test(numbers, other_terms_stay_in_floats) {
     cr_assert_null(strstr(read_text(scratch_path("built/still.c")), "koshi_low_part"));
     cr_assert_null(strstr(strstr(read_text(scratch_path("built/still.cl")), "// ---- still"), "koshi_divide"));
 }
+
+Test(numbers, still_distances_keep_their_digits_and_a_whole_param_divides_truly) {
+    const char *model = scratch_write(
+        "m.koshi",
+        "param R = 6371000.0; param six = 6.0; grid { cells = [8, 8]; from = [0, R]; to = [0.8, R + 0.8] }\n"
+        "let terms = [norm(position) - R, norm(position - [1e5, 3e5]) - hypot(x + 1e5, y - 3e5)]\n"
+        "field in_double = terms; field whole = 6.0 * (1 + ix + 8 * iy); field u = [0.0, 0.0]; field v = 0.0\n"
+        "stencil s { u' = terms; v' = (whole + 1) / six }\n"
+        "run { s(); report(error = max(grid.max(abs(u - in_double))), untrue = grid.sum(v != (whole + 1) / 6)) }\n");
+    Outcome run = RUN_MODEL(model);
+    ASSERT_NEAR(report_number(run, "error"), 0, 1e-6);
+    cr_assert_eq(report_number(run, "untrue"), 0);
+}

@@ -122,18 +122,19 @@ Test(ranges, terms_that_underflow_everywhere) {
                 1e-5);
 }
 
-static const char cgs[] = "import \"differences\"\nparam steps = 500\n"
+static const char cgs[] = "import \"differences\"\nparam steps = 500; param rain = 0.0\n"
                           "grid { cells = [50]; from = [0]; to = [3e18]; periodic = [true] }\n"
                           "field u = 1e-24 * (1 + 0.5 * sin(2 * pi * x / 3e18))\n"
-                          "stencil s { u' = u + dt * 1e22 * laplacian(u, 2) }\n"
+                          "stencil s { u' = u + dt * 1e22 * laplacian(u, 2) + rain }\n"
                           "run { dt = 0.2 * dx^2 / 1e22; advance(steps = steps) { s() }\n"
                           "      require(abs(grid.max(u) / 1e-24 - 1.103) < 0.005, \"nothing diffused\") }\n";
 
 Test(ranges, diffusion_in_cgs_names_f64_and_is_right_there) {
     const char *model = scratch_write("m.koshi", cgs), *out = scratch_path("out");
     expect_stop(RUN_KOSHI("run", model, "-o", out), "m.koshi:5:", "precision = f64");
-    // So long a run would never end if the verdict waited for that.
-    expect_stop(RUN_KOSHI("run", model, "-o", out, "--set", "steps=1000000000000"), "m.koshi:5:", "precision = f64");
+    // So long a run would never end if the verdict waited for that, or for the field to stop growing.
+    expect_stop(RUN_KOSHI("run", model, "-o", out, "--set", "steps=1000000000000", "--set", "rain=1e-27"),
+                "m.koshi:5:", "precision = f64");
     RUN_MODEL(model, "--set", "precision=f64");
     model = scratch_write("refined.koshi", text_of("%srefine { levels = 0; block = 10; target = 0 }\n", cgs));
     expect_stop(RUN_KOSHI("run", model, "-o", out), "refined.koshi:5:", "precision = f64");
@@ -141,12 +142,13 @@ Test(ranges, diffusion_in_cgs_names_f64_and_is_right_there) {
 
 Test(ranges, terms_of_a_ray) {
     static const char model[] =
-        "param gain = 1.0; param opacity = 1e-19; field rho = 1e-24; field J = 0.0\n"
+        "param gain = 1.0; param sign = 1.0; param opacity = 1e-19; field rho = 1e-24; field J = 0.0\n"
         "grid { cells = [4, 4]; from = [0, 0]; to = [3e18, 3e18] }\n"
         "ray light { directions = [[1.0, 0]]; var I = 0.0\n"
-        "  segment { I = I * exp(-opacity * length) + gain * rho * length; J' += share * I } }\n"
+        "  segment { I = I * exp(-opacity * length) + gain * rho * length; J' += share * I * (floor(sqrt(1e24 * rho * "
+        "sign)) < 5 ? 1 : 0) } }\n"
         "run { light(); report(most = grid.max(J)) }\n";
-    static const Stop stops[] = {{"gain=1e-24", "4", "underflows in f32"}};
+    static const Stop stops[] = {{"gain=1e-24", "4", "underflows in f32"}, {"sign=-1", "4", "makes an int of a NaN"}};
     double exact = 1e-24 * 7.5e17 * (1 - exp(-0.3)) / (1 - exp(-0.075));
     ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "plain"), "most"), exact, 1e-5 * exact);
 }
@@ -168,4 +170,45 @@ Test(ranges, every_element_of_a_wide_field_is_checked) {
                                 "run { s(); report(last = grid.max(u[599] + n[599])) }\n";
     static const Stop stops[] = {{"gain=109.5", "3", "too large for f16"}, {"pace=2147483049", "4", "overflows"}};
     cr_assert_eq(report_number(EXPECT_STOPS(model, stops, "plain"), "last"), 1199);
+}
+
+// With the defaults, a sentinel's square and a logistic function's exponential overflow, two fields are large in
+// different cells, and a source far outside the grid and the square of a floor are too small for f32.
+Test(ranges, divisors_that_overflow_and_fields_that_vanish) {
+    static const char model[] =
+        "param L = 1.0; param holes = 1e9; param gain = 1.0; grid { cells = [8, 8]; from = [-L, -L]; to = [L, L] }\n"
+        "field pull = 0.0; field far = ix == 0 ? 2.0 : 1e30; field T = 1.0; field k = 1e-30; field nu = 0.0\n"
+        "field n = x < 0 ? 1e23 : holes; field p = x < 0 ? holes : 1e23; field q = exp(-((x / L - 2.1) / 0.1)^2)\n"
+        "stencil s { pull' = pull + L * x / norm(position)^3 * L\n"
+        "            T' = T + gain * (gain * q) + nu + 1 / (1 + exp(1000 * x / L * T))\n"
+        "            nu' = k * k; far' = min(far, 2e30); n' = max(n, 1); p' = max(p, 1) }\n"
+        "run { s(); s(); report(pull = grid.max(pull), T = grid.mean(T), near = grid.sum(1 / far^2))\n"
+        "      report(balance = grid.mean(1e32 / (n * p))) }\n";
+    static const Stop stops[] = {{"L=1e15", "4", "overflows in f32"},
+                                 {"gain=1e33", "5", "underflows in f32"},
+                                 {"holes=1e22", "8", "overflows in f32"}};
+    Outcome sound = EXPECT_STOPS(model, stops, "plain");
+    ASSERT_NEAR(report_number(sound, "pull"), 32 * sqrt(2), 1e-4);
+    ASSERT_NEAR(report_number(sound, "T"), 2, 1e-6);
+    ASSERT_NEAR(report_number(sound, "near"), 2, 1e-6);
+    ASSERT_NEAR(report_number(sound, "balance"), 1, 1e-6);
+}
+
+Test(ranges, ints_of_particles) {
+    static const char model[] =
+        "param least = 1.0; param base = 1; param scale = 1.0; param low = 1.0; material m { s = 1.0 }\n"
+        "geometry { from = [0]; to = [40]; x = vacuum; fill = m }; source beam { position = [0, 0, 0]; direction = [1, "
+        "0, 0] }\n"
+        "particle { var E = 1.0; var n = 1; var hits = 0; rate = matter.s; collide { hits += 1; E = 2 + random()\n"
+        "    n *= base\n"
+        "    let k = floor(E * 1e30); let band = floor(E * scale)\n"
+        "    weight = [2.0, 1.0][min(k, 1)] * [1.0, 1.0][band % 2]\n"
+        "    weight *= [1.0, 1.0][min(max(floor(sqrt(E * low)), 0), 1)] } }\n"
+        "tally spectrum { on = escape; bins = 2; index = floor(log(E * least)); score = weight * n }\n"
+        "run { fixed_source(beam, 100, 2); report(all = sum(spectrum.mean)) }\n";
+    static const Stop stops[] = {{"base=3", "4", "overflows a kernel's 32-bit int"},
+                                 {"scale=1e10", "5", "too large for a kernel's 32-bit int"},
+                                 {"low=-1", "7", "makes an int of a NaN"},
+                                 {"least=-1", "8", "makes an int of a NaN"}};
+    ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "refill"), "all"), 1, 1e-6);
 }

@@ -1,5 +1,6 @@
 // Where a particle is: its digits far from the origin, and the cell that it belongs to.
 #include "particles/findings.h"
+#include "support/refusals.h"
 
 TestSuite(place, .init = quick_setup, .fini = support_teardown);
 
@@ -21,6 +22,35 @@ Test(place, matter_and_fields_agree) {
 
 Test(place, a_shell_round_a_far_centre_keeps_its_height) {
     assert_findings(RUN_PARTICLES("far_shell", "--set", "tracking=surface"));
+}
+
+Test(place, so_do_layers_above_a_planet_wherever_the_origin_is) {
+    assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface"));
+    assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface", "--set", "ground=0"));
+    assert_findings(RUN_PARTICLES("layers", "--set", "tracking=delta", "--set", "ground=0"));
+}
+
+Test(place, a_track_from_the_origin_crosses_every_bin) {
+    const char *model = scratch_write(
+        "m.koshi",
+        "material air { s = 0.0 }; particle { rate = matter.s; collide { kill() } }\n"
+        "geometry { from = [-1, -1, -1]; to = [1, 1, 1]; sides = vacuum; fill = air }\n"
+        "source down { direction = [0, 0, -1] }; tally layers { bins = 4; index = floor(z * 4) + 4; score = 1 }\n"
+        "run { fixed_source(down, 10, 2, tracking = surface); report(lengths = layers.mean) }\n");
+    Numbers lengths = report_array(RUN_MODEL(model), "lengths");
+    cr_assert_eq(lengths.count, 4);
+    for (size_t k = 0; k < lengths.count; k++)
+        ASSERT_NEAR(lengths.at[k], 0.25, 1e-6);
+}
+
+Test(place, a_box_that_moves_far_under_the_bank_stops_the_run) {
+    const char *model = scratch_write(
+        "m.koshi", "var low = 4e6; material m { s = 1.0 }; particle { rate = matter.s; collide { bank(1); kill() } }\n"
+                   "geometry { from = [low]; to = [low + 1]; x = reflective; fill = m }\n"
+                   "source middle { position = [low + 0.5, 0, 0] }\n"
+                   "run { eigenvalue(middle, 100, 3, 1) { low += 1e-9 }; report(k = multiplication.mean) }\n");
+    expect_stop(RUN_KOSHI("run", model, "-o", scratch_path("out")), "m.koshi:4:", "precision = f64");
+    ASSERT_NEAR(report_number(RUN_MODEL(model, "--set", "precision=f64"), "k"), 1, 1e-9);
 }
 
 Test(place, a_far_lattice_gives_what_a_near_one_does_and_resumes) {

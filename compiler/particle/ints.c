@@ -1,0 +1,88 @@
+// Flights keep the position and the direction finite, so the cells of lattices and meshes need no check. Only *wild*
+// values get one: those made from fields, from the model's own variables, or by a function that can give a NaN.
+#include "particle/ints.h"
+
+#include "ir/algebra.h"
+#include "ir/roots.h"
+#include "plan/overflow.h"
+
+struct ParticleInts {
+    IntChecks *checks;
+    Map *wild; // expression -> 1 + whether it is wild
+};
+
+static bool can_make_nan(const Expr *operation) {
+    static const char *const total[] = {"sin", "cos", "atan2", "hypot", "fabs", "fmin", "fmax", NULL};
+    if (operation->op == OP_DIVIDE || is_function(operation, remainder_functions))
+        return !is_on_host(operation->args[1]);
+    if (is_square_root(operation))
+        return !list_length(squared_terms(operation));
+    return operation->op == OP_LOAD ||
+           (operation->op == OP_MATH && !is_function(operation, total) && !is_function(operation, rounding_functions));
+}
+
+static bool is_wild(Map *wild, Expr *value) {
+    if (is_on_host(value) || isfinite(value->high - value->low))
+        return false;
+    if (!map_get(wild, value)) {
+        bool found = can_make_nan(value) || value->op == OP_STATE;
+        for (int k = value->op == OP_SELECT; k < value->count && !found; k++)
+            found = is_wild(wild, value->args[k]);
+        map_put(wild, value, GINT_TO_POINTER(1 + found));
+    }
+    return GPOINTER_TO_INT(map_get(wild, value)) == 2;
+}
+
+bool may_be_nan_by_itself(Expr *value) {
+    return is_wild(map_new(), value);
+}
+
+static void note_variable(ParticleInts *ints, Ranges *ranges, Expr *variable, Expr *value) {
+    const Expr *ranged = with_ranges(ranges, variable);
+    map_put(ints->wild, variable, GINT_TO_POINTER(2));
+    if (variable->type == TYPE_INT)
+        assume_assigned(ints->checks, variable, (IntRange){ranged->low, ranged->high}, value);
+}
+
+ParticleInts *particle_ints_new(const Program *program, const Batches *batches, Ranges *ranges) {
+    const Particles *particles = program->model->particles;
+    ParticleInts *ints = NEW(ParticleInts, int_checks_new(program), map_new());
+    const List *blocks[] = {batches->source, particles->birth, particles->collide};
+    for (size_t block = 0; block < G_N_ELEMENTS(blocks); block++) {
+        List *all = stmt_all(blocks[block]);
+        EACH (Stmt, stmt, all) {
+            if (stmt->kind == STMT_DEFINE || stmt->kind == STMT_FOR)
+                note_variable(ints, ranges, ir_symbol(stmt->symbol), stmt->value);
+            List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL,
+                 *values = targets ? ir_leaves(stmt->value) : NULL;
+            for (int k = 0; k < list_length(targets); k++)
+                note_variable(ints, ranges, list_at(targets, k), list_at(values, k));
+        }
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        g_hash_table_remove(ints->wild, particles->position->args[axis]);
+        g_hash_table_remove(ints->wild, particles->direction->args[axis]);
+    }
+    return ints;
+}
+
+typedef struct {
+    ParticleInts *ints;
+    Span span;
+} Statement;
+
+// A variable may hold a saturated int, so an array of values to assign is no use of one.
+static Expr *particle_rule(void *data, Expr *operation) {
+    const Statement *statement = data;
+    bool is_checked = false;
+    for (int k = 0; k < operation->count && !ir_is_array(operation); k++)
+        is_checked |= is_wild(statement->ints->wild, operation->args[k]);
+    if (!is_checked)
+        return ir_own_fault(operation);
+    return kernel_int_fault(statement->ints->checks, operation,
+                            statement->span.source ? statement->span : operation->span);
+}
+
+Expr *particle_fault(ParticleInts *ints, Expr *values, Span span) {
+    return ir_fault_by(values, particle_rule, &(Statement){ints, span});
+}
