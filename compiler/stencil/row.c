@@ -77,16 +77,22 @@ static bool fault_varies_along_rows(const Update *update) {
     return false;
 }
 
-// At sweep->index. A cell that is not the row's may come out wrong, and does not fault. The fault is looked for first,
-// as the new values may be stored over those that it reads.
+// At sweep->index. A cell that is not the row's may come out wrong, and does not fault. The fault is assigned together
+// with the values, as it shares their work and they may be stored over what it reads.
 static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases) {
     Place place = place_cell(sweep, cases);
+    Expr *targets = cell_of_plane(sweep, row->out), *values = stage_values(sweep->stage, &place);
+    List *checks = list_new();
     if (fault_varies_along_rows(sweep->stage->update)) {
         Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
         Expr *asked = within(place.index[0], row->first, row->end);
-        stage_fault(sweep->stage, &place, block, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
+        stage_fault(sweep->stage, &place, checks, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
     }
-    stmt_set(block, cell_of_plane(sweep, row->out), stage_values(sweep->stage, &place));
+    EACH (Stmt, check, checks) {
+        targets = ir_array(2, (Expr *[]){targets, check->target});
+        values = ir_array(2, (Expr *[]){values, check->value});
+    }
+    stmt_set(block, targets, values);
 }
 
 // Computes again the cells at both ends of a clear row, or all of another, with one copy of the code.
