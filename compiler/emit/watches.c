@@ -1,6 +1,7 @@
 #include "emit/watches.h"
 
 #include "emit/host.h"
+#include "plan/overflow.h"
 #include "plan/watch.h"
 
 static const char *print_fill(Printer *printer, const Watch *watch, const char *name) {
@@ -96,6 +97,15 @@ static const char *table_of_ray(Host *host, const Ray *ray) {
     return map_get(host->functions, ray);
 }
 
+static void print_stencil_watches(Printer *printer, const Stencil *stencil) {
+    Host *host = printer->data;
+    print_call(printer, table_of_stencil(host, stencil));
+    EACH (Assignment, assignment, stencil->assignments)
+        if (is_count(host->program->model, assignment->field))
+            print_line(printer, "koshi_watch_count(m->run, %d, %d);", assignment->field->index,
+                       site_number(printer, assignment->span, NULL));
+}
+
 void print_watches(Printer *printer, const Stmt *stmt) {
     Host *host = printer->data;
     const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
@@ -111,5 +121,5 @@ void print_watches(Printer *printer, const Stmt *stmt) {
     EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
         print_call(printer, item->cells ? table_of_query(host, item->cells) : NULL);
     EACH (Stencil, stencil, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->stencils : NULL)
-        print_call(printer, table_of_stencil(host, stencil));
+        print_stencil_watches(printer, stencil);
 }

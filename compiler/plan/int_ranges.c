@@ -2,9 +2,11 @@
 // assigned to a field.
 #include "plan/overflow.h"
 
+#include "koshi_watch.h"
+
 #include <math.h>
 
-enum { MOST_WIDENINGS = 3 };
+enum { MOST_WIDENINGS = 3, SMALL_COUNT = 1 << 20 };
 
 // No grid of several axes that fits in memory is longer than this along one.
 static const double longest_of_several_axes = 1 << 28;
@@ -18,11 +20,12 @@ typedef struct {
 struct IntRanges {
     const Model *model;
     Map *nodes;
+    Map *counts; // a field -> 1 + whether it is a count
     Map *fields; // NULL until an int field is met
 };
 
 IntRanges *int_ranges_new(const Model *model) {
-    return NEW(IntRanges, model, map_new(), NULL);
+    return NEW(IntRanges, model, map_new(), map_new(), NULL);
 }
 
 static IntRange hull(IntRange a, IntRange b) {
@@ -31,6 +34,53 @@ static IntRange hull(IntRange a, IntRange b) {
 
 static double magnitude(IntRange range) {
     return fmax(-range.low, range.high);
+}
+
+static bool is_within(const Expr *value, double bound) {
+    return value->low >= -bound && value->high <= bound;
+}
+
+// Is it small, or at most one beyond a value of the field? A deep choice is taken not to be.
+static bool counts_by_ones(const Field *field, const Expr *value, int depth) {
+    enum { DEEPEST = 6 };
+    if (is_within(value, SMALL_COUNT))
+        return true;
+    if (value->op == OP_ADD || value->op == OP_SUBTRACT) {
+        bool swapped = is_within(value->args[0], 1);
+        return is_within(value->args[!swapped], 1) && value->args[swapped]->op == OP_LOAD &&
+               value->args[swapped]->ref == field;
+    }
+    bool holds = depth < DEEPEST && (value->op == OP_SELECT || value->op == OP_ARRAY);
+    for (int k = value->op == OP_SELECT; holds && k < value->count; k++)
+        holds = counts_by_ones(field, value->args[k], depth + 1);
+    return holds || (value->op == OP_LOAD && value->ref == field);
+}
+
+static bool adds_to_itself(const Assignment *assignment) {
+    List *nodes = ir_nodes(assignment->values);
+    EACH (Expr, node, nodes)
+        for (int k = 0; (node->op == OP_ADD || node->op == OP_SUBTRACT) && node->type == TYPE_INT && k < 2; k++)
+            if (node->args[k]->op == OP_LOAD && node->args[k]->ref == assignment->field)
+                return !is_within(assignment->values, SMALL_COUNT);
+    return false;
+}
+
+// A finer level takes more steps than the host counts.
+bool is_count(const Model *model, const Field *field) {
+    if (field->type != TYPE_INT || !model->run || model->refinement)
+        return false;
+    List *start = stmt_all(model->start);
+    bool starts_small = false, grows = false;
+    EACH (Stmt, stmt, start)
+        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
+            starts_small = is_within(((const Assignment *)stmt->ref)->values, SMALL_COUNT);
+    EACH (Stencil, stencil, starts_small ? model->stencils : NULL)
+        EACH (Assignment, assignment, stencil->assignments) {
+            if (assignment->field == field && !counts_by_ones(field, assignment->values, 0))
+                return false;
+            grows |= assignment->field == field && adds_to_itself(assignment);
+        }
+    return grows;
 }
 
 // False if the field's range already holds the values.
@@ -50,7 +100,7 @@ static bool widen_field(IntRanges *ranges, const Assignment *assignment) {
 }
 
 static Map *ranges_of_fields(const Model *model) {
-    IntRanges ranges = {model, map_new(), map_new()};
+    IntRanges ranges = {model, map_new(), map_new(), map_new()};
     List *start = stmt_all(model->start);
     EACH (Stmt, stmt, start)
         if (stmt->kind == STMT_INITIALISE)
@@ -69,6 +119,10 @@ static Map *ranges_of_fields(const Model *model) {
 static IntRange range_of_field(IntRanges *ranges, const Field *field) {
     if (!ranges->model->run)
         return any_int;
+    if (!map_get(ranges->counts, field))
+        map_put(ranges->counts, field, GINT_TO_POINTER(1 + is_count(ranges->model, field)));
+    if (GPOINTER_TO_INT(map_get(ranges->counts, field)) == 2)
+        return (IntRange){-KOSHI_MOST_COUNTS - SMALL_COUNT, KOSHI_MOST_COUNTS + SMALL_COUNT};
     if (!ranges->fields)
         ranges->fields = ranges_of_fields(ranges->model);
     const FieldRange *known = map_get(ranges->fields, field);

@@ -28,6 +28,9 @@ CellCode stored_in(const Field *field, CellCode code, Span span); // rounded for
 
 // ---- int_ranges.c
 
+// An int field that starts small and moves by at most 1 in a call. The host counts the calls, so kernels check nothing.
+bool is_count(const Model *model, const Field *field);
+
 typedef struct IntRanges IntRanges;
 IntRanges *int_ranges_new(const Model *model);
 void assume_range(IntRanges *ranges, Expr *value, IntRange range);

@@ -56,4 +56,8 @@ typedef struct {
 void koshi_watch(struct KoshiRun *run, const KoshiWatch *watch);   // after each call of what it describes
 void koshi_watch_input(struct KoshiRun *run, int field, int site); // after a file is read into the field
 
+// After a call that may have added 1 to an int field. The run stops before the field could overflow.
+enum { KOSHI_MOST_COUNTS = 0x7fe00000 };
+void koshi_watch_count(struct KoshiRun *run, int field, int site);
+
 #endif

@@ -19,6 +19,7 @@ typedef struct {
     double *peaks; // of all that was assigned to it
     bool is_internal;
     KoshiBounds uploaded;
+    int64_t counts;      // of an int field: the calls that may have added to it
     int64_t measured_in; // which verdict
 } FieldSizes;
 
@@ -248,6 +249,17 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     watched->suspect = spoilt_outcome(run, watched);
     if (due && watched->suspect && calls >= CALLS_BEFORE_A_VERDICT)
         judge(run, false);
+}
+
+// The steps before a checkpoint may have added to it as well.
+void koshi_watch_count(KoshiRun *run, int field, int site) {
+    int64_t *counts = &watches_of(run)->fields[field].counts;
+    *counts = (*counts ? *counts : run->clock->step) + 1;
+    if (*counts > KOSHI_MOST_COUNTS)
+        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                   "after %d calls, the count in '%s' may overflow a kernel's 32-bit int; count in a real, with "
+                   "precision = f64",
+                   KOSHI_MOST_COUNTS, run->model->fields[field].name);
 }
 
 void koshi_note_upload(KoshiRun *run, int field, KoshiBounds bounds) {

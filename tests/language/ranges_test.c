@@ -70,12 +70,14 @@ Test(ranges, ints_and_reals_in_kernels) {
 Test(ranges, ints_that_provably_fit_are_not_checked) {
     const char *model =
         scratch_write("life.koshi", "grid { cells = [16, 16]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
-                                    "field alive = (ix + iy) % 2\n"
+                                    "field alive = (ix + iy) % 2; field age = 0\n"
                                     "let around = sum([alive@[k % 3 - 1, k // 3 - 1] for k in 0..9]) - alive\n"
-                                    "stencil live { alive' = around == 3 or alive * around == 2 ? 1 : 0 }\n"
+                                    "stencil live { alive' = around == 3 or alive * around == 2 ? 1 : 0\n"
+                                    "               age' = alive' == 1 ? age + 1 : 0 }\n"
                                     "run { advance(steps = 4) { live() } }\n");
     assert_success(RUN_KOSHI("build", model, "-o", scratch_path("built")));
     cr_assert_null(strstr(strstr(read_text(scratch_path("built/life.cl")), "// ---- life"), "fault"));
+    cr_assert(strstr(read_text(scratch_path("built/life.c")), "koshi_watch_count(m->run, 1,"));
 }
 
 Test(ranges, values_from_a_file) {
