@@ -67,22 +67,28 @@ static bool is_impulse(const Model *model, const Stencil *stencil) {
     return true;
 }
 
-static Expr *use_base_dt(Rewriter *rewriter, Expr *expr) {
+static Expr *use_base_clock(Rewriter *rewriter, Expr *expr) {
     const Model *model = rewriter->data;
-    if (expr != ir_symbol(model->dt))
-        return NULL;
-    Expr *steps = widen(cells_at_level(model->refinement, ir_int(1)), TYPE_REAL);
-    return ir_named(ir_select(model->refinement->subcycle, ir_binary(OP_MULTIPLY, expr, steps), expr), "base_dt");
+    Expr *steps = ir_select(model->refinement->subcycle, cells_at_level(model->refinement, ir_int(1)), ir_int(1));
+    if (expr == ir_symbol(model->step))
+        return ir_named(ir_binary(OP_QUOTIENT, expr, steps), "base_step");
+    return expr == ir_symbol(model->dt) ? ir_named(ir_binary(OP_MULTIPLY, expr, widen(steps, TYPE_REAL)), "base_dt")
+                                        : NULL;
 }
 
-// The one call stands for a whole step of the base grid, so what it adds up over time takes that step's dt.
+static bool accumulates_by_clock(const Model *model, const Assignment *assignment) {
+    return reads_field(assignment, assignment->field) &&
+           (reads_dt(model, assignment) || ir_reads(assignment->written, ir_symbol(model->step)));
+}
+
+// The one call stands for a whole step of the base grid, so what it adds up takes that grid's dt and count of steps.
 static void call_once(const Model *model, Stmt *call) {
     const Stencil *stencil = call->ref;
     call->timed = false;
     EACH (Assignment, assignment, stencil->assignments)
-        if (call->ref == stencil && accumulates_time(model, assignment))
-            call->ref = rewritten_stencil(model, stencil, &(Rewriter){.visit = use_base_dt, .data = (void *)model},
-                                          accumulates_time);
+        if (call->ref == stencil && accumulates_by_clock(model, assignment))
+            call->ref = rewritten_stencil(model, stencil, &(Rewriter){.visit = use_base_clock, .data = (void *)model},
+                                          accumulates_by_clock);
 }
 
 // A loop whose stencils only relax a divergence solves an equation, and has no time to subcycle.

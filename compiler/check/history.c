@@ -169,3 +169,32 @@ Expr *lagged_value(const Model *model, const Field *field, int element) {
     }
     return copied;
 }
+
+static bool adds_lagging_copy(const Model *model, Expr *sum, Map *seen) {
+    if (!g_hash_table_add(seen, sum))
+        return false;
+    if (sum->op == OP_LOAD)
+        return ((const Field *)sum->ref)->lags && lagged_value(model, sum->ref, (int)sum->integer);
+    if (sum->op == OP_SUBTRACT || sum->op == OP_DIVIDE)
+        return adds_lagging_copy(model, sum->args[0], seen);
+    return (sum->op == OP_ADD || sum->op == OP_SELECT) && (adds_lagging_copy(model, sum->args[sum->count - 2], seen) ||
+                                                           adds_lagging_copy(model, sum->args[sum->count - 1], seen));
+}
+
+// A scheme that steps on from the step before has a mode that changes sign in every step, and subcycling feeds it.
+void refuse_midpoint_leapfrog(Checker *checker) {
+    const Model *model = checker->model;
+    List *calls = calls_in(model->run);
+    EACH (Stmt, call, calls)
+        EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL)
+            if (!assignment->field->lags && reads_neighbours(assignment->written) &&
+                ir_reads(assignment->written, ir_symbol(model->dt)) &&
+                adds_lagging_copy(model, assignment->written->args[0], map_new())) {
+                forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
+                                 text_format("'%s' is stepped on from the step before, by the leapfrog midpoint rule, "
+                                             "which is unstable between subcycled levels; use a Runge-Kutta or "
+                                             "Adams-Bashforth method, or set subcycle = false",
+                                             assignment->field->name));
+                return;
+            }
+}

@@ -19,6 +19,7 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 // ---- history.c
 
 void find_carried_fields(Checker *checker);
+void refuse_midpoint_leapfrog(Checker *checker);
 // OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.
 Op running_extreme(const Model *model, const Field *field, int element);
 Expr *lagged_value(const Model *model, const Field *field, int element); // the load that it is a step behind, or NULL

@@ -147,6 +147,7 @@ void review_levels(Checker *checker) {
     }
     find_carried_fields(checker);
     refuse_fields_on_faces(checker);
+    refuse_midpoint_leapfrog(checker);
     collect_transfers(checker);
     match_reduced_divergences(checker);
     if (subcycles)

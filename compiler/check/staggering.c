@@ -18,6 +18,7 @@ typedef struct {
 } Reading;
 
 enum { BEHIND = 1, AHEAD = 2 };
+enum { MOST_ELEMENTS = 64 }; // of a field that are looked at, as their pairs grow with the square of that
 
 typedef struct {
     Map *unshifted;
@@ -210,7 +211,7 @@ void refuse_fields_on_faces(Checker *checker) {
         list_add(stencils, call->ref);
     EACH (Stencil, stencil, stencils)
         EACH (Assignment, assignment, stencil->assignments)
-            for (int element = 0; element < assignment->written->count; element++)
+            for (int element = 0; element < MIN(assignment->written->count, MOST_ELEMENTS); element++)
                 note_update(&scheme, assignment, element);
     Map *fluxes = map_new();
     EACH (Reading, reading, scheme.readings)

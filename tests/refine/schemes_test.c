@@ -102,6 +102,7 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
     expect_refusal(stages, calls, "one(); for k in 0..turns { two() }", apart);
     expect_refusal(stages, calls, "for k in 0..turns { gain = k; two() }", "the turns of this loop differ in 'gain'");
     assert_success(check_changed(stages, calls, "one(); two(); if grid.max(u) > 9 { break }; tint()"));
+    expect_refusal(stages, "old' = u; u' = u - dt", "old' = u; u' = old - 2 * dt", "the leapfrog midpoint rule");
     const char *end = "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()";
     expect_refusal(stages, end, "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()",
                    "has no dt in it");
