@@ -116,6 +116,8 @@ void print_watches(Printer *printer, const Stmt *stmt) {
                    site_number(printer, stmt->span, NULL));
     if (stmt->kind == STMT_SWEEP)
         print_call(printer, table_of_ray(host, stmt->ref));
+    if (stmt->kind == STMT_BATCHES)
+        print_call(printer, print_table(host, watch_particles(host->program, stmt->ref), "transport"));
     if (stmt->kind == STMT_QUERY)
         print_call(printer, table_of_query(host, stmt->ref));
     EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)

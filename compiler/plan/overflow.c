@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { COST_OF_A_CHECK = 3 };
+enum { COST_OF_A_CHECK = 3, SMALL_OFFSET = 1 << 16 };
 
 static Expr *ask(const char *question, Expr *a, Expr *b) {
     return ir_intern(
@@ -87,7 +87,11 @@ static Expr *cell_fault_if(const IntChecks *checks, Expr *condition, const Expr 
     return ir_fault_if(condition, TYPE_INT, span, message);
 }
 
+// A saturated int stays huge after a small offset, as in floor(log(v)) + 10.
 static bool passes_on_an_argument(const Expr *operation) {
+    for (int k = 0; (operation->op == OP_ADD || operation->op == OP_SUBTRACT) && k < 2; k++)
+        if (operation->args[k]->low >= -SMALL_OFFSET && operation->args[k]->high <= SMALL_OFFSET)
+            return true;
     return operation->op == OP_MIN || operation->op == OP_MAX || operation->op == OP_SELECT;
 }
 
@@ -117,8 +121,9 @@ static Expr *saturation_fault(IntChecks *checks, Expr *value) {
     if (!cast)
         return ir_int(0);
     IntRange range = kernel_range(checks->ranges, value);
-    Expr *lowest = range.low == INT32_MIN ? ir_binary(OP_EQUAL, value, ir_int(INT32_MIN)) : ir_bool(false);
-    Expr *highest = range.high == INT32_MAX ? ir_binary(OP_EQUAL, value, ir_int(INT32_MAX)) : ir_bool(false);
+    int64_t most = INT32_MAX - (value == cast ? 0 : 16 * SMALL_OFFSET);
+    Expr *lowest = range.low < (double)-most ? ir_binary(OP_LESS_EQUAL, value, ir_int(-most - 1)) : ir_bool(false);
+    Expr *highest = range.high >= (double)most ? ir_binary(OP_GREATER_EQUAL, value, ir_int(most)) : ir_bool(false);
     return cell_fault_if(checks, ir_binary(OP_OR, lowest, highest), cast,
                          "this is too large for a kernel's 32-bit int");
 }

@@ -1,5 +1,6 @@
 #include "plan/watch.h"
 
+#include "ir/algebra.h"
 #include "ir/refinement.h"
 
 #include <math.h>
@@ -13,6 +14,7 @@ typedef struct {
     Rewriter plain;
     Map *numbers;     // the text of a term -> 1 + its number
     Map *values;      // a host expression -> 1 + its place
+    Map *variables;   // of a ray or a particle -> 1 + the term for all that it has held
     Map *terms_of[2]; // an expression -> 1 + its term, in double and in f32
 } Watching;
 
@@ -26,8 +28,13 @@ static Expr *at_full_height(Rewriter *rewriter, Expr *expr) {
 }
 
 static Watching begin_watching(const Program *program) {
-    return (Watching){&program->model->grid,     host_test(program), NEW(Watch, list_new(), list_new(), list_new()),
-                      {.visit = at_full_height}, map_new_text(),     map_new(),
+    return (Watching){&program->model->grid,
+                      host_test(program),
+                      NEW(Watch, list_new(), list_new(), list_new()),
+                      {.visit = at_full_height},
+                      map_new_text(),
+                      map_new(),
+                      map_new(),
                       {map_new(), map_new()}};
 }
 
@@ -166,8 +173,11 @@ static int term_of_result(Watching *watching, const Expr *result, bool in_f32) {
     return any_element(watching, ir_array(2, ends), in_f32);
 }
 
-// A ray's length in a cell is about the cell's size. Its direction, its share and the like are of order 1.
-static int term_of_segment(Watching *watching, const Symbol *symbol) {
+// A ray's length in a cell is about the cell's size. A direction, a share, a draw and the like are of order 1.
+static int term_of_variable(Watching *watching, const Expr *variable) {
+    const Symbol *symbol = variable->ref;
+    if (map_get(watching->variables, variable))
+        return GPOINTER_TO_INT(map_get(watching->variables, variable)) - 1;
     return text_equal(symbol->spelling, "ray.length") ? from_to(watching, ir_real(0), grid_spacing(watching->grid, 0))
                                                       : from_to(watching, ir_real(-1), ir_real(1));
 }
@@ -184,10 +194,11 @@ static int new_term(Watching *watching, Expr *expr, bool in_f32) {
         return add_term(watching,
                         (KoshiTerm){KOSHI_TERM_FIELD, .a = ((const Field *)expr->ref)->index, (int)expr->integer});
     case OP_INDEX: return from_to(watching, ir_real(0), watching->grid->cells[expr->integer]);
-    case OP_SYMBOL: return term_of_segment(watching, expr->ref);
+    case OP_SYMBOL: return term_of_variable(watching, expr);
     case OP_NEAR:
     case OP_RANDOM: return from_to(watching, ir_real(0), ir_real(1));
     case OP_CAST:
+    case OP_GUARDED:
     case OP_CHECKED: return term_of(watching, expr->args[0], in_f32);
     case OP_PICK: return any_element(watching, expr->args[0], in_f32);
     case OP_ELEMENT: return any_element(watching, ir_array_of(ir_leaves(ir_symbol(expr->ref))), in_f32);
@@ -268,32 +279,108 @@ Watch *watch_query(const Program *program, const Query *query) {
     return watching.watch;
 }
 
-// A ray's state is taken as anything from what it comes in with to what one segment makes of that.
-static void estimate_state(Watching *watching, const Ray *ray) {
-    Expr *const values[] = {ir_rewrite(&watching->plain, ray->initial), ir_rewrite(&watching->plain, ray->next)};
-    int *terms = NEW_ARRAY(int, ray->state->count);
-    for (int turn = 0; turn < 2; turn++) {
-        for (int k = 0; k < ray->state->count; k++) {
-            int term = term_of(watching, values[turn]->args[k], true);
-            terms[k] = combined(watching, KOSHI_TERM_SPAN, false, turn ? terms[k] : term, term);
-        }
-        watching->terms_of[true] = map_new();
-        for (int k = 0; k < ray->state->count; k++)
-            map_put(watching->terms_of[true], ray->state->args[k], GINT_TO_POINTER(1 + terms[k]));
+// A variable is taken as anything that it has been given so far.
+static void assign(Watching *watching, Expr *variables, Expr *values) {
+    List *targets = ir_leaves(variables), *sources = ir_leaves(ir_rewrite(&watching->plain, values));
+    int *terms = NEW_ARRAY(int, list_length(targets));
+    for (int k = 0; k < list_length(targets); k++)
+        terms[k] = term_of(watching, list_at(sources, k), true);
+    for (int k = 0; k < list_length(targets); k++) {
+        int before = GPOINTER_TO_INT(map_get(watching->variables, list_at(targets, k))) - 1;
+        int term = combined(watching, KOSHI_TERM_SPAN, false, before < 0 ? terms[k] : before, terms[k]);
+        map_put(watching->variables, list_at(targets, k), GINT_TO_POINTER(1 + term));
     }
+    watching->terms_of[true] = map_new();
 }
 
 Watch *watch_ray(const Program *program, const Ray *ray) {
     if (program->model->real != KOSHI_F32)
         return NULL;
     Watching watching = begin_watching(program);
-    estimate_state(&watching, ray);
+    assign(&watching, ray->state, ray->initial);
+    assign(&watching, ray->state, ray->next);
     Expr **deposits = ray->deposits->args;
     EACH (Field, field, ray->fields) {
         add_outcomes(&watching, (Outcome){KOSHI_ASSIGNS, .field = field, .span = ray->segment_span},
                      ir_array(field_elements(field), deposits), true);
         deposits += field_elements(field);
     }
+    return watching.watch;
+}
+
+// A particle may be anywhere in its box, but a side that stands for infinity tells nothing.
+static void assign_place(Watching *watching, const Particles *particles) {
+    const double farthest_side = 1e25;
+    Expr *size = ir_real(0);
+    for (int axis = 0; axis < 3; axis++) {
+        Expr *side = minus(particles->geometry.to[axis], particles->geometry.from[axis]);
+        size = greater(size, ir_select(is_below(side, ir_real(farthest_side)), side, ir_real(1)));
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        Expr *ends[] = {particles->position->args[axis], particles->direction->args[axis]};
+        assign(watching, ir_array(2, ends), ir_array(2, (Expr *[]){size, ir_real(1)}));
+        assign(watching, ir_array(2, ends), ir_array(2, (Expr *[]){opposite(size), ir_real(-1)}));
+    }
+}
+
+// What a collision assigns may dwindle over many of them.
+static void follow_block(Watching *watching, const List *block, bool repeats) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all) {
+        if ((stmt->kind != STMT_SET && stmt->kind != STMT_DEFINE) || stmt->value->type != TYPE_REAL)
+            continue;
+        assign(watching, stmt->kind == STMT_SET ? stmt->target : ir_symbol(stmt->symbol), stmt->value);
+        List *targets = repeats && stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL;
+        EACH (Expr, target, targets)
+            assign(watching, target, ir_real(0));
+    }
+}
+
+// Drops the terms that no outcome needs, which are most of a collision's.
+static void prune(Watch *watch) {
+    int count = list_length(watch->terms), *number = NEW_ARRAY(int, count + 1);
+    EACH (Outcome, outcome, watch->outcomes)
+        number[outcome->term] = true;
+    for (int k = count - 1; k >= 0; k--) {
+        const KoshiTerm *term = list_at(watch->terms, k);
+        if (number[k] && term->kind > KOSHI_TERM_FIELD)
+            number[term->a] = number[term->b] = number[term->c] = true;
+    }
+    List *terms = list_new(), *values = list_new();
+    for (int k = 0; k < count; k++) {
+        KoshiTerm *term = list_at(watch->terms, k);
+        if (!number[k])
+            continue;
+        if (term->kind == KOSHI_TERM_HOST) {
+            list_add_once(values, list_at(watch->values, term->a));
+            term->a = list_find(values, list_at(watch->values, term->a));
+        } else if (term->kind != KOSHI_TERM_FIELD) {
+            *term = (KoshiTerm){term->kind, term->in_f32, number[term->a], number[term->b], number[term->c]};
+        }
+        number[k] = list_length(terms);
+        list_add(terms, term);
+    }
+    EACH (Outcome, outcome, watch->outcomes)
+        outcome->term = number[outcome->term];
+    *watch = (Watch){values, terms, watch->outcomes};
+}
+
+Watch *watch_particles(const Program *program, const Batches *batches) {
+    const Particles *particles = program->model->particles;
+    if (program->model->real != KOSHI_F32)
+        return NULL;
+    Watching watching = begin_watching(program);
+    assign_place(&watching, particles);
+    follow_block(&watching, batches->source, false);
+    follow_block(&watching, particles->birth, false);
+    follow_block(&watching, particles->collide, true);
+    add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = particles->rate_span},
+                 ir_array(1, (Expr *[]){particles->rate}), true);
+    EACH (Tally, tally, particles->tallies)
+        if (tally->sample)
+            add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = tally->span},
+                         ir_array(tally->sample->count - SAMPLE_SCORES, tally->sample->args + SAMPLE_SCORES), true);
+    prune(watching.watch);
     return watching.watch;
 }
 

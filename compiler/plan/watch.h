@@ -2,6 +2,7 @@
 #ifndef KOSHI_PLAN_WATCH_H
 #define KOSHI_PLAN_WATCH_H
 
+#include "ir/particles.h"
 #include "plan/split.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ Map *exposed_fields(const Program *program);
 Watch *watch_stencil(const Program *program, const Stencil *stencil);
 Watch *watch_initial_value(const Program *program, const Assignment *initial);
 Watch *watch_ray(const Program *program, const Ray *ray);
+Watch *watch_particles(const Program *program, const Batches *batches); // the rate and the scores
 Watch *watch_query(const Program *program, const Query *query);
 
 #endif

@@ -1,5 +1,6 @@
-// Watches for terms that underflow. A watch holds the arithmetic of a stencil, a ray, an initial value or a query,
-// without its shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay nothing.
+// Watches for terms that underflow. A watch holds the arithmetic of a stencil, a ray, a particle, an initial value or a
+// query, without its shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay
+// nothing.
 #ifndef KOSHI_WATCH_H
 #define KOSHI_WATCH_H
 

@@ -196,9 +196,10 @@ Test(ranges, divisors_that_overflow_and_fields_that_vanish) {
     ASSERT_NEAR(report_number(sound, "balance"), 1, 1e-6);
 }
 
-Test(ranges, ints_of_particles) {
+Test(ranges, ints_and_scores_of_particles) {
     static const char model[] =
-        "param least = 1.0; param base = 1; param scale = 1.0; param low = 1.0; material m { s = 1.0 }\n"
+        "param least = 1.0; param base = 1; param scale = 1.0; param low = 1.0; param unit = 1.0; material m { s = 1.0 "
+        "}\n"
         "geometry { from = [0]; to = [40]; x = vacuum; fill = m }; source beam { position = [0, 0, 0]; direction = [1, "
         "0, 0] }\n"
         "particle { var E = 1.0; var n = 1; var hits = 0; rate = matter.s; collide { hits += 1; E = 2 + random()\n"
@@ -207,10 +208,13 @@ Test(ranges, ints_of_particles) {
         "    weight = [2.0, 1.0][min(k, 1)] * [1.0, 1.0][band % 2]\n"
         "    weight *= [1.0, 1.0][min(max(floor(sqrt(E * low)), 0), 1)] } }\n"
         "tally spectrum { on = escape; bins = 2; index = floor(log(E * least)); score = weight * n }\n"
+        "tally heat { score = (E * unit) * (weight * unit) / unit / unit }\n"
+        "tally cold { on = collision; bins = 4; index = floor(log(x > 1 ? 0 : E)) + 2; score = 1 }\n"
         "run { fixed_source(beam, 100, 2); report(all = sum(spectrum.mean)) }\n";
     static const Stop stops[] = {{"base=3", "4", "overflows a kernel's 32-bit int"},
                                  {"scale=1e10", "5", "too large for a kernel's 32-bit int"},
                                  {"low=-1", "7", "makes an int of a NaN"},
-                                 {"least=-1", "8", "makes an int of a NaN"}};
+                                 {"least=-1", "8", "makes an int of a NaN"},
+                                 {"unit=1e-24", "9", "underflows in f32"}};
     ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "refill"), "all"), 1, 1e-6);
 }
