@@ -100,7 +100,7 @@ static const KoshiWatch initial_distance_watch = {
         {10, 0, 15, 15, 15}, {8, 0, 9, 16, 16}, {14, 0, 17, 3, 3}, {0, 0, 7, 0, 0},
         {9, 0, 18, 19, 19},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 20, 0, 0, 2}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 20, 0, 0, 2, 0}},
 };
 
 static void fill_flow_watch(KoshiState *m, double *values) {
@@ -207,9 +207,9 @@ static const KoshiWatch flow_watch = {
         {10, 1, 314, 322, 322}, {8, 1, 327, 328, 328}, {8, 1, 326, 329, 329}, {3, 0, 2, 3, 330},
         {9, 1, 326, 329, 329}, {3, 0, 2, 3, 332},
     },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 276, 1, 0, 3}, {KOSHI_ASSIGNS, 290, 1, 1, 3}, {KOSHI_ASSIGNS, 292, 1, 2,
-        3}, {KOSHI_ASSIGNS, 301, 1, 3, 3}, {KOSHI_ASSIGNS, 303, 1, 4, 3}, {KOSHI_ASSIGNS, 318, 1, 5, 3}, {KOSHI_ASSIGNS,
-        320, 1, 6, 3}, {KOSHI_ASSIGNS, 331, 1, 7, 3}, {KOSHI_ASSIGNS, 333, 1, 8, 3}},
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 276, 1, 0, 3, 0}, {KOSHI_ASSIGNS, 290, 1, 1, 3, 0}, {KOSHI_ASSIGNS, 292, 1,
+        2, 3, 0}, {KOSHI_ASSIGNS, 301, 1, 3, 3, 0}, {KOSHI_ASSIGNS, 303, 1, 4, 3, 0}, {KOSHI_ASSIGNS, 318, 1, 5, 3,
+        0}, {KOSHI_ASSIGNS, 320, 1, 6, 3, 0}, {KOSHI_ASSIGNS, 331, 1, 7, 3, 0}, {KOSHI_ASSIGNS, 333, 1, 8, 3, 0}},
 };
 
 static void fill_sum_of_distance_watch(KoshiState *m, double *values) {
@@ -301,7 +301,7 @@ static const KoshiWatch sum_of_distance_watch = {
         {6, 1, 243, 243, 243}, {3, 0, 130, 280, 3}, {8, 1, 279, 281, 281}, {10, 1, 282, 246, 246},
         {3, 0, 2, 3, 283}, {10, 1, 284, 249, 249},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 250, -1, 0, 4}, {KOSHI_TO_HOST, 285, -1, 1, 4}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 250, -1, 0, 4, 0}, {KOSHI_TO_HOST, 285, -1, 1, 4, 0}},
 };
 
 static const KoshiOutput record_output = {14, 2, (const KoshiItem[]) {
@@ -341,7 +341,7 @@ static const KoshiWatch sample_of_f_watch = {
         {9, 1, 15, 16, 16}, {8, 1, 28, 6, 6}, {9, 1, 29, 10, 10}, {10, 1, 30, 25, 25},
         {10, 1, 0, 31, 31},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 27, -1, 0, 19}, {KOSHI_TO_HOST, 32, -1, 1, 19}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 27, -1, 0, 19, 0}, {KOSHI_TO_HOST, 32, -1, 1, 19, 0}},
 };
 
 static void fill_sample_of_f_watch_2(KoshiState *m, double *values) {
@@ -444,7 +444,7 @@ static const KoshiWatch sample_of_f_watch_2 = {
         {8, 1, 294, 303, 303}, {8, 1, 17, 304, 304}, {11, 1, 17, 305, 305}, {10, 1, 293, 306, 306},
         {10, 1, 1, 307, 307}, {9, 1, 308, 308, 308}, {10, 1, 282, 309, 309}, {9, 1, 281, 310, 310},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 311, -1, 0, 5}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 311, -1, 0, 5, 0}},
 };
 
 static const KoshiOutput plot_output = {20, 2, (const KoshiItem[]) {

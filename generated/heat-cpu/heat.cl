@@ -635,6 +635,8 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                     const int iy = step_front - 1;
                     const int row_first = max(x0 - steps_left, x_low);
                     const int row_end = min(x1 + steps_left, x_high);
+                    global float *out = is_last ? &T_next[box.row * iy] :
+                        &T_ring[336 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *T_in = is_first ? &T[box.row * iy] :
                         &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *term_hoisted_in = &term_hoisted[box.row * iy];
@@ -646,8 +648,6 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                     global const float *term_hoisted_in_3 = &term_hoisted_3[box.row * iy];
                     global const float *term_hoisted_in_4 = &term_hoisted_4[box.row * iy];
                     global const float *capacity_hoisted_in = &capacity_hoisted[box.row * iy];
-                    global float *out = is_last ? &T_next[box.row * iy] :
-                        &T_ring[336 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
                     const bool clear_row = iy >= y_low + 1 && iy + 1 <= y_high - 1;
                     if (clear_row) {
                         KOSHI_VECTORISE
@@ -767,5 +767,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_fa3c44937f3b5071_heat(void) {
+kernel void koshi_image_5f27bc7681419b07_heat(void) {
 }

@@ -59,7 +59,7 @@ static const KoshiWatch initial_k_watch = {
         {0, 0, 8, 0, 0}, {4, 0, 19, 20, 20}, {0, 0, 9, 0, 0}, {0, 0, 10, 0, 0},
         {3, 0, 21, 22, 23},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 24, 0, 0, 3}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 24, 0, 0, 3, 0}},
 };
 
 static void fill_initial_T_watch(KoshiState *m, double *values) {
@@ -72,7 +72,7 @@ static const KoshiWatch initial_T_watch = {
     (const KoshiTerm[]) {
         {0, 0, 0, 0, 0},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 1, 0, 5}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 1, 0, 5, 0}},
 };
 
 static void fill_conduct_watch(KoshiState *m, double *values) {
@@ -107,7 +107,7 @@ static const KoshiWatch conduct_watch = {
         {0, 0, 15, 0, 0}, {4, 1, 71, 72, 72}, {0, 1, 16, 0, 0}, {0, 1, 17, 0, 0},
         {3, 0, 73, 74, 75}, {11, 1, 50, 76, 76}, {9, 1, 0, 77, 77},
     },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 78, 1, 0, 6}},
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 78, 1, 0, 6, 0}},
 };
 
 static void fill_min_of_cells_watch(KoshiState *m, double *values) {
@@ -127,7 +127,7 @@ static const KoshiWatch min_of_cells_watch = {
         {8, 1, 10, 19, 19}, {14, 1, 20, 3, 3}, {0, 0, 8, 0, 0}, {4, 1, 21, 22, 22},
         {0, 1, 9, 0, 0}, {0, 1, 10, 0, 0}, {3, 0, 23, 24, 25},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 26, -1, 0, 4}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 26, -1, 0, 4, 0}},
 };
 
 static const KoshiOutput record_output = {11, 2, (const KoshiItem[]) {

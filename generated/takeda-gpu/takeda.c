@@ -38,14 +38,32 @@ static const double absorption_total_table[] = {0.9618943581722712, 0.9983368734
 static const double cumulative_table_2[] = {0.8939582798098754, 0.7739381684831619, 0.9990478331739392,
     0.9981163426450397, 0.0, 0.0, 0.0, 0.0};
 
-static const KoshiOutput report_output = {16, 2, (const KoshiItem[]) {
-    {"k", KOSHI_F64, {0}, -1, 17},
-    {"k_sigma", KOSHI_F64, {0}, -1, 18},
+static void fill_transport_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){1.0, 0.0, 1.64482, 0.182224, 1.0 / m->weight_survive}, 5 * sizeof *values);
+}
+
+// The terms of transport, which the runtime watches for underflow
+static const KoshiWatch transport_watch = {
+    0, 5, 21, 2, fill_transport_watch,
+    (const KoshiTerm[]) {
+        {0, 1, 0, 0, 0}, {2, 0, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 0, 1, 0, 0},
+        {0, 0, 2, 0, 0}, {2, 0, 3, 4, 4}, {2, 1, 5, 5, 5}, {0, 0, 3, 0, 0},
+        {2, 0, 3, 7, 7}, {2, 1, 8, 8, 8}, {11, 1, 9, 6, 6}, {9, 1, 0, 10, 10},
+        {10, 1, 1, 11, 11}, {2, 0, 1, 12, 12}, {2, 0, 13, 2, 2}, {0, 1, 4, 0, 0},
+        {10, 1, 14, 15, 15}, {2, 0, 16, 16, 16}, {11, 1, 14, 17, 17}, {2, 0, 14, 18, 18},
+        {2, 0, 19, 2, 2},
+    },
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 6, -1, 0, 16, 0}, {KOSHI_TO_HOST, 20, -1, 0, 17, 0}},
+};
+
+static const KoshiOutput report_output = {18, 2, (const KoshiItem[]) {
+    {"k", KOSHI_F64, {0}, -1, 19},
+    {"k_sigma", KOSHI_F64, {0}, -1, 20},
 }};
 
-static const KoshiOutput report_output_2 = {19, 2, (const KoshiItem[]) {
-    {"flux", KOSHI_F64, {2, {2, 3}}, -1, 20},
-    {"flux_sigma", KOSHI_F64, {2, {2, 3}}, -1, 21},
+static const KoshiOutput report_output_2 = {21, 2, (const KoshiItem[]) {
+    {"flux", KOSHI_F64, {2, {2, 3}}, -1, 22},
+    {"flux_sigma", KOSHI_F64, {2, {2, 3}}, -1, 23},
 }};
 
 static void fill_chi(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -136,6 +154,7 @@ static void run_block(KoshiState *m) {
     while (koshi_next_batch(m->run)) {
     }
     koshi_end_batches(m->run);
+    koshi_watch(m->run, &transport_watch);
     m->density[0] = m->flux_mean[0] / 3375.0;
     m->density[1] = m->flux_mean[1] / 11625.0;
     m->density[2] = m->flux_mean[2] / 625.0;
@@ -198,7 +217,7 @@ static const KoshiTransport transports[] = {
 static const KoshiTally tallies[] = {
     {"multiplication", 0, 1, 1, 0, 0, 0, 1, {.offset = offsetof(KoshiState, multiplication_mean),
         .trigger = 0}, {.offset = offsetof(KoshiState, multiplication_sigma), .trigger = 0}, {0}},
-    {"flux", 22, 6, 1, 1, 0, 1, 6, {.offset = offsetof(KoshiState, flux_mean), .trigger = 0}, {.offset =
+    {"flux", 17, 6, 1, 1, 0, 1, 6, {.offset = offsetof(KoshiState, flux_mean), .trigger = 0}, {.offset =
         offsetof(KoshiState, flux_sigma), .trigger = 0}, {0}},
 };
 
@@ -247,6 +266,9 @@ static const KoshiSite sites[] = {
     {"dsl/examples/takeda.koshi:55:5",
         "        eigenvalue(start, histories, batches, discard, seed, tracking)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
+    {"std/neutron.koshi:45:12", "        rate = matter.total[group]\n               ^~~~~~~~~~~~~~~~~~~", NULL},
+    {"dsl/examples/takeda.koshi:52:7",
+        "    tally flux { bins = [2, 3]; index = [group, zone]; score = weight }\n          ^~~~", NULL},
     {"dsl/examples/takeda.koshi:59:5",
         "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         NULL},
@@ -265,8 +287,6 @@ static const KoshiSite sites[] = {
     {"dsl/examples/takeda.koshi:60:57",
         "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n                                                            ^~~~~~~~~~~~~~~~~~~~~",
         NULL},
-    {"dsl/examples/takeda.koshi:52:7",
-        "    tally flux { bins = [2, 3]; index = [group, zone]; score = weight }\n          ^~~~", NULL},
 };
 
 static const unsigned char koshi_source[] = {
@@ -291,7 +311,7 @@ static const KoshiModel koshi_description = {
     .tallies = tallies, .tally_count = 2,
     .inputs = inputs, .input_count = 1,
     .destinations = destinations, .destination_count = 1,
-    .sites = sites, .site_count = 23,
+    .sites = sites, .site_count = 24,
 };
 
 // ---- The interface that takeda.h documents

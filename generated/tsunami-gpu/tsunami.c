@@ -96,7 +96,7 @@ static const KoshiWatch initial_h_watch = {
         {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {4, 0, 0, 1, 1}, {6, 0, 0, 0, 0},
         {0, 0, 1, 0, 0}, {13, 0, 3, 4, 4}, {0, 0, 2, 0, 0}, {3, 0, 2, 5, 6},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 7, 1, 0, 15}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 7, 1, 0, 15, 0}},
 };
 
 static void fill_initial_uplift_watch(KoshiState *m, double *values) {
@@ -211,7 +211,7 @@ static const KoshiWatch initial_uplift_watch = {
         {8, 0, 344, 379, 379}, {10, 0, 30, 380, 380}, {8, 0, 221, 381, 381}, {10, 0, 3, 382, 382},
         {8, 0, 0, 383, 383}, {2, 0, 0, 384, 384},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 385, 2, 0, 5}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 385, 2, 0, 5, 0}},
 };
 
 static void fill_initial_eta_watch(KoshiState *m, double *values) {
@@ -226,7 +226,7 @@ static const KoshiWatch initial_eta_watch = {
         {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {1, 0, 2, 0, 0},
         {3, 0, 2, 3, 0},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 3, 0, 16}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 3, 0, 16, 0}},
 };
 
 // The terms of initial_highest, which the runtime watches for underflow
@@ -235,7 +235,7 @@ static const KoshiWatch initial_highest_watch = {
     (const KoshiTerm[]) {
         {1, 0, 3, 0, 0},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 6, 0, 17}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 6, 0, 17, 0}},
 };
 
 static void fill_initial_arrival_watch(KoshiState *m, double *values) {
@@ -249,7 +249,7 @@ static const KoshiWatch initial_arrival_watch = {
         {0, 0, 0, 0, 0}, {1, 0, 1, 0, 0}, {4, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
         {3, 0, 2, 3, 0},
     },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 7, 0, 9}},
+    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 7, 0, 9, 0}},
 };
 
 static void fill_wave_watch(KoshiState *m, double *values) {
@@ -289,8 +289,8 @@ static const KoshiWatch wave_watch = {
         {1, 0, 2, 0, 0}, {9, 1, 0, 72, 72}, {7, 1, 73, 73, 73}, {4, 1, 71, 74, 74},
         {1, 0, 7, 0, 0}, {0, 1, 15, 0, 0}, {12, 1, 76, 77, 77}, {3, 0, 75, 78, 76},
     },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 47, 3, 0, 7}, {KOSHI_ASSIGNS, 64, 4, 0, 10}, {KOSHI_ASSIGNS, 68, 5, 0,
-        11}, {KOSHI_ASSIGNS, 70, 6, 0, 18}, {KOSHI_ASSIGNS, 79, 7, 0, 12}},
+    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 47, 3, 0, 7, 0}, {KOSHI_ASSIGNS, 64, 4, 0, 10, 1}, {KOSHI_ASSIGNS, 68, 5, 0,
+        11, 1}, {KOSHI_ASSIGNS, 70, 6, 0, 18, 0}, {KOSHI_ASSIGNS, 79, 7, 0, 12, 0}},
 };
 
 static const KoshiOutput report_output = {21, 1, (const KoshiItem[]) {
@@ -321,7 +321,7 @@ static const KoshiWatch max_of_h_watch = {
         {10, 0, 19, 19, 19}, {0, 0, 9, 0, 0}, {8, 0, 20, 21, 21}, {14, 0, 22, 3, 3},
         {2, 1, 23, 23, 23}, {10, 1, 4, 24, 24},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 25, -1, 0, 6}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 25, -1, 0, 6, 0}},
 };
 
 static const KoshiOutput plot_output = {27, 2, (const KoshiItem[]) {
@@ -393,7 +393,7 @@ static const KoshiWatch sample_of_arrival_watch = {
         {2, 1, 2, 3, 3}, {0, 1, 2, 0, 0}, {10, 1, 4, 5, 5}, {0, 1, 3, 0, 0},
         {10, 1, 6, 7, 7},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 8, -1, 0, 13}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 8, -1, 0, 13, 0}},
 };
 
 static void fill_gauge_of_arrival_watch(KoshiState *m, double *values) {
@@ -407,7 +407,7 @@ static const KoshiWatch gauge_of_arrival_watch = {
     (const KoshiTerm[]) {
         {1, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {10, 1, 0, 1, 1},
     },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 54}},
+    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 54, 0}},
 };
 
 static const KoshiOutput report_output_2 = {55, 6, (const KoshiItem[]) {
