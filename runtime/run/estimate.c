@@ -93,6 +93,26 @@ static KoshiEstimate with_loss(KoshiEstimate estimate, double loss, double culpr
     return estimate;
 }
 
+static bool is_point(KoshiBounds a) {
+    return a.low == a.high;
+}
+
+// Where two terms that both vary may cancel, or one divides by a term that varies, intervals grow without bound.
+static bool is_rough(const KoshiTerm *term, const KoshiEstimate *const operands[3]) {
+    KoshiBounds a = operands[0]->bounds, b = operands[1]->bounds;
+    bool both_vary = !is_point(a) && !is_point(b);
+    if (operands[0]->rough || operands[1]->rough)
+        return true;
+    switch (term->kind) {
+    case KOSHI_TERM_CHOICE: return operands[2]->rough;
+    case KOSHI_TERM_ADD: return both_vary && (a.low < 0 || b.low < 0);
+    case KOSHI_TERM_SUBTRACT: return both_vary;
+    case KOSHI_TERM_DIVIDE: return !is_point(b);
+    case KOSHI_TERM_POWER: return b.low < 0 && !is_point(a);
+    default: return false;
+    }
+}
+
 // An infinity that reaches a result is seen there. One in a divisor makes a 0 of the quotient, which is not.
 static KoshiEstimate with_excess(KoshiEstimate result, const KoshiTerm *term, const KoshiEstimate *const operands[3]) {
     const KoshiEstimate *a = operands[0], *b = operands[1];
@@ -126,6 +146,7 @@ KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimat
         result.difference |= operands[k]->difference && term->kind <= KOSHI_TERM_MAX && term->kind != KOSHI_TERM_ADD;
     }
     result.difference |= term->kind == KOSHI_TERM_SUBTRACT;
+    result.rough = is_rough(term, operands);
     return with_excess(result, term, operands);
 }
 
@@ -135,7 +156,7 @@ KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, dou
         return with_loss(estimate, size, size);
     double lesser = estimate.difference ? share_of_a_difference * size
                                         : fmax(share_of_a_term * size, absolute(estimate.bounds).low);
-    if (type == KOSHI_F32 && isfinite(size) && (estimate.difference ? lesser : size) > FLT_MAX)
+    if (type == KOSHI_F32 && !estimate.rough && isfinite(size) && size > FLT_MAX)
         estimate.excess = fmax(estimate.excess, size);
     return type == KOSHI_F32 && lesser < FLT_MIN ? with_loss(estimate, fmin(size, least), size) : estimate;
 }

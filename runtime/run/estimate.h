@@ -15,6 +15,7 @@ typedef struct {
     double culprit;  // the size of the term that most of the loss comes from: too small, or too large
     double excess;   // 0, or the size of a term that overflows, and so makes this one infinite in some cells
     bool difference; // so it may be far smaller than its bounds
+    bool rough;      // its bounds may be far too wide, so they show no overflow
 } KoshiEstimate;
 
 static inline double koshi_size_of(KoshiBounds bounds) {

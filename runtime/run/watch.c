@@ -17,7 +17,7 @@ typedef struct {
     KoshiBounds *bounds; // these three by element
     KoshiMeasure *measured;
     double *peaks; // of all that was assigned to it
-    bool is_internal;
+    bool is_internal, is_rough;
     KoshiBounds uploaded;
     int64_t counts;      // of an int field: the calls that may have added to it
     int64_t measured_in; // which verdict
@@ -100,6 +100,7 @@ static void estimate_terms(KoshiRun *run, Watched *watched, Cells cells) {
             estimate.bounds = cells == OVER_THE_GRID ? field->bounds[term->b] : least_of(&field->measured[term->b]);
         else
             estimate = koshi_estimate_operation(term, watched->terms);
+        estimate.rough |= field && field->is_rough;
         bool in_f32 = field ? field->is_internal : term->in_f32;
         watched->terms[k] = koshi_estimate_rounded(estimate, in_f32 ? KOSHI_F32 : KOSHI_F64, least_float(run));
     }
@@ -134,7 +135,8 @@ static const KoshiOutcome *spoilt_outcome(KoshiRun *run, Watched *watched) {
 }
 
 // What a stencil assigns may vary between cells, even if it began the same in all; so its bounds take in 0.
-static void follow_assignment(KoshiRun *run, const KoshiOutcome *outcome, KoshiBounds assigned) {
+static void follow_assignment(KoshiRun *run, const KoshiOutcome *outcome, KoshiEstimate estimate) {
+    KoshiBounds assigned = estimate.bounds;
     FieldSizes *sizes = sizes_of(run, outcome->field);
     KoshiBounds *bounds = &sizes->bounds[outcome->element];
     double size = koshi_size_of(assigned), before = koshi_size_of(*bounds);
@@ -143,10 +145,12 @@ static void follow_assignment(KoshiRun *run, const KoshiOutcome *outcome, KoshiB
         return;
     sizes->peaks[outcome->element] = fmax(sizes->peaks[outcome->element], size);
     bool shrinks = size > 0 && new_scale * size < before;
+    bool grows = size > new_scale * before;
+    sizes->is_rough |= grows && estimate.rough;
     if (outcome->kind == KOSHI_INITIALISES)
         *bounds = assigned;
     else
-        *bounds = koshi_bounds_with(shrinks || size > new_scale * before ? assigned : *bounds, 0);
+        *bounds = koshi_bounds_with(shrinks || grows ? assigned : *bounds, 0);
 }
 
 static const FieldSizes *measured(KoshiRun *run, int field) {
@@ -245,7 +249,7 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     estimate_terms(run, watched, OVER_THE_GRID);
     for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++)
         if (outcome->kind != KOSHI_TO_HOST)
-            follow_assignment(run, outcome, watched->terms[outcome->term].bounds);
+            follow_assignment(run, outcome, watched->terms[outcome->term]);
     watched->suspect = spoilt_outcome(run, watched);
     if (due && watched->suspect && calls >= CALLS_BEFORE_A_VERDICT)
         judge(run, false);

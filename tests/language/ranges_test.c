@@ -218,3 +218,14 @@ Test(ranges, ints_and_scores_of_particles) {
                                  {"unit=1e-24", "9", "underflows in f32"}};
     ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "refill"), "all"), 1, 1e-6);
 }
+
+// Intervals make the weights of WENO 10^12 times too large, and the cube of a face's value overflow.
+Test(ranges, rough_bounds_raise_no_alarm) {
+    const char *model = scratch_write(
+        "m.koshi", "grid { cells = [16]; from = [0]; to = [1]; periodic = [true] }\n"
+                   "field u = 2 + sin(2 * pi * x); field face = 0.0; field w = 0.0\n"
+                   "let a = 1 / ((u - u@[-1])^2 + 1e-15); let b = 1 / ((u@[1] - u)^2 + 1e-15)\n"
+                   "stencil s { face' = (a * u@[-1] + b * u@[1]) / (a + b); w' = face'^2 / face'^3 * face' }\n"
+                   "run { s(); s(); report(w = grid.mean(w), again = grid.mean(face^3 / face^4 * face)) }\n");
+    ASSERT_NEAR(report_number(RUN_MODEL(model), "w"), 1, 1e-6);
+}
