@@ -22,10 +22,6 @@ KOSHI_SHORTHAND(is_at_most, OP_LESS_EQUAL)
 KOSHI_SHORTHAND(both, OP_AND)
 KOSHI_SHORTHAND(either, OP_OR)
 
-static inline bool is_on_host(const Expr *expr) {
-    return !(expr->varies & VARIES_CELL) && !expr->loops;
-}
-
 static inline Expr *magnitude(Expr *a) {
     return ir_unary(OP_ABS, a);
 }

@@ -178,6 +178,10 @@ static inline bool ir_is_constant(const Expr *expr) { // of an array, all of it
     return expr->constant;
 }
 
+static inline bool is_uniform(const Expr *expr) { // the same in every cell, so the host can compute it
+    return !(expr->varies & VARIES_CELL) && !expr->loops;
+}
+
 bool ir_is(const Expr *expr, double value); // is it this constant?
 KoshiShape ir_shape(const Expr *expr);
 List *ir_leaves(Expr *expr);                                       // the scalars of nested arrays, in order

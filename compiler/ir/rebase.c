@@ -103,7 +103,7 @@ static bool passes_base(const Expr *expr) {
     case OP_NEGATE:
     case OP_MULTIPLY:
     case OP_GUARDED: return true;
-    case OP_DIVIDE: return is_on_host(expr->args[1]);
+    case OP_DIVIDE: return is_uniform(expr->args[1]);
     case OP_CAST: return expr->args[0]->type == TYPE_INT || is_step(expr->args[0]);
     case OP_PICK:
     case OP_ELEMENT: return expr->type == TYPE_REAL;
@@ -112,8 +112,8 @@ static bool passes_base(const Expr *expr) {
 }
 
 static bool is_anchored(Rebaser *rebaser, Expr *expr) {
-    if (is_on_host(expr) || map_get(rebaser->anchors, expr))
-        return !is_on_host(expr);
+    if (is_uniform(expr) || map_get(rebaser->anchors, expr))
+        return !is_uniform(expr);
     if (!map_get(rebaser->anchored, expr)) {
         bool anchored = false;
         for (int k = 0; passes_base(expr) && !anchored && k < expr->count; k++)
@@ -184,10 +184,10 @@ static Parts whole_parts(Rebaser *rebaser, Expr *expr) {
 }
 
 static Parts product_parts(Rebaser *rebaser, Expr *product) {
-    bool swapped = is_on_host(product->args[0]);
+    bool swapped = is_uniform(product->args[0]);
     Expr *a = product->args[swapped], *b = product->args[!swapped];
     Op op = product->op;
-    if (is_on_host(b)) {
+    if (is_uniform(b)) {
         const Parts *parts = parts_of(rebaser, a);
         return (Parts){scale(op, parts->base, b), scale(op, parts->rest, b),
                        scale(op, parts->reach, magnitude(ir_cast(TYPE_REAL, b)))};
@@ -204,7 +204,7 @@ static Parts product_parts(Rebaser *rebaser, Expr *product) {
 
 // Of a long table, the ends stand for all.
 static Parts choice_parts(Rebaser *rebaser, Expr *choice) {
-    int first = choice->op == OP_SELECT, stride = is_on_host(choice) ? MAX(choice->count - 1, 1) : 1;
+    int first = choice->op == OP_SELECT, stride = is_uniform(choice) ? MAX(choice->count - 1, 1) : 1;
     Expr *base = ir_real(0), *reach = NULL, shifted = *choice;
     for (int k = first; k < choice->count; k += stride) {
         base = origin_near(rebaser, base, parts_of(rebaser, choice->args[k])->base);
@@ -257,7 +257,7 @@ static Parts unary_parts(Rebaser *rebaser, const Expr *expr) {
 }
 
 static Parts take_apart(Rebaser *rebaser, Expr *expr) {
-    if (is_on_host(expr))
+    if (is_uniform(expr))
         return (Parts){expr, zero_like(expr), NULL};
     examine(rebaser, expr);
     if (map_get(rebaser->anchors, expr))
@@ -298,15 +298,15 @@ static Parts offset_parts(Rebaser *rebaser, Expr *offset) {
 // such parts.
 static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
     if ((distance->op == OP_MULTIPLY || distance->op == OP_DIVIDE) && distance->type == TYPE_REAL) {
-        bool swapped = distance->op == OP_MULTIPLY && is_on_host(distance->args[0]);
+        bool swapped = distance->op == OP_MULTIPLY && is_uniform(distance->args[0]);
         Expr *factor = distance->args[!swapped];
-        if (!is_on_host(factor))
+        if (!is_uniform(factor))
             return (Parts){0};
         Parts inner = distance_parts(rebaser, distance->args[swapped],
                                      distance->op == OP_DIVIDE ? times(radius, factor) : over(radius, factor));
         return (Parts){scale(distance->op, inner.base, factor), scale(distance->op, inner.rest, factor), NULL};
     }
-    List *terms = is_on_host(distance) || rebaser->size == never() ? NULL : squared_terms(distance);
+    List *terms = is_uniform(distance) || rebaser->size == never() ? NULL : squared_terms(distance);
     Expr *zero = ir_real(0), *square = zero, *excess = zero;
     EACH (Expr, term, terms) {
         Expr *base = offset_parts(rebaser, term).base;
@@ -329,8 +329,8 @@ static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
 
 // Of whichever operand varies, if the other is on the host.
 static Parts lone_distance(Rebaser *rebaser, Expr *a, Expr *b) {
-    return a->type == TYPE_REAL && is_on_host(a) != is_on_host(b)
-               ? distance_parts(rebaser, is_on_host(a) ? b : a, is_on_host(a) ? a : b)
+    return a->type == TYPE_REAL && is_uniform(a) != is_uniform(b)
+               ? distance_parts(rebaser, is_uniform(a) ? b : a, is_uniform(a) ? a : b)
                : (Parts){0};
 }
 
@@ -340,7 +340,7 @@ static Expr *height_of(Rebaser *rebaser, const Expr *sum) {
     Parts distance = lone_distance(rebaser, a, b);
     if (!distance.rest)
         return NULL;
-    return is_on_host(a) ? ir_binary(sum->op, ir_binary(sum->op, a, distance.base), distance.rest)
+    return is_uniform(a) ? ir_binary(sum->op, ir_binary(sum->op, a, distance.base), distance.rest)
                          : plus(distance.rest, ir_binary(sum->op, distance.base, b));
 }
 
@@ -356,7 +356,7 @@ static Expr *distance_compared(Op op, Parts distance, Expr *bound, bool bound_is
 static Expr *compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
     Parts distance = lone_distance(rebaser, a, b);
     if (distance.rest)
-        return distance_compared(op, distance, is_on_host(a) ? a : b, is_on_host(a));
+        return distance_compared(op, distance, is_uniform(a) ? a : b, is_uniform(a));
     if (!is_anchored(rebaser, a) && !is_anchored(rebaser, b))
         return NULL;
     const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
@@ -391,7 +391,7 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
     }
     if (!expr->count || !is_anchored(rebaser, expr->args[0]))
         return NULL;
-    if ((expr->op == OP_MODULO || CALLS(expr, "fmod")) && is_on_host(expr->args[1]))
+    if ((expr->op == OP_MODULO || CALLS(expr, "fmod")) && is_uniform(expr->args[1]))
         return remainder_of(rebaser, expr);
     if (!(expr->op == OP_CAST && passes_base(expr)) && !is_function(expr, periodic_functions))
         return NULL;
@@ -404,7 +404,7 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
 }
 
 static Expr *visit_whole(Rewriter *rewriter, Expr *expr) {
-    Expr *value = is_on_host(expr) ? expr : whole_value(rewriter->data, expr);
+    Expr *value = is_uniform(expr) ? expr : whole_value(rewriter->data, expr);
     return value && value != expr ? ir_located(ir_named(value, expr->name), expr->span) : value;
 }
 

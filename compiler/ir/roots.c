@@ -43,5 +43,5 @@ Expr *pivot_of(const Expr *expr) {
     if (expr->op != OP_DIVIDE || expr->args[1]->op != OP_ADD || !CALLS(expr->args[1]->args[0], "sqrt"))
         return NULL;
     Expr *pivot = expr->args[1]->args[1];
-    return is_on_host(pivot) && expr == root_above(expr->args[0], pivot) ? pivot : NULL;
+    return is_uniform(pivot) && expr == root_above(expr->args[0], pivot) ? pivot : NULL;
 }

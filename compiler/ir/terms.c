@@ -12,12 +12,12 @@ typedef struct {
 static void collect(Terms *terms, Expr *expr, Expr *factor) {
     if (terms->met > MOST_TERMS)
         return;
-    if (!is_on_host(expr) && (expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_NEGATE)) {
+    if (!is_uniform(expr) && (expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_NEGATE)) {
         if (expr->op != OP_NEGATE)
             collect(terms, expr->args[0], factor);
         collect(terms, expr->args[expr->count - 1], expr->op == OP_ADD ? factor : opposite(factor));
-    } else if (expr->op == OP_MULTIPLY && is_on_host(expr->args[0]) != is_on_host(expr->args[1])) {
-        int varying = is_on_host(expr->args[0]);
+    } else if (expr->op == OP_MULTIPLY && is_uniform(expr->args[0]) != is_uniform(expr->args[1])) {
+        int varying = is_uniform(expr->args[0]);
         collect(terms, expr->args[varying], times(factor, expr->args[!varying]));
     } else if (++terms->met <= MOST_TERMS) {
         int k = 0;

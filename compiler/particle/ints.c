@@ -14,7 +14,7 @@ struct ParticleInts {
 static bool can_make_nan(const Expr *operation) {
     static const char *const total[] = {"sin", "cos", "atan2", "hypot", "fabs", "fmin", "fmax", NULL};
     if (operation->op == OP_DIVIDE || is_function(operation, remainder_functions))
-        return !is_on_host(operation->args[1]);
+        return !is_uniform(operation->args[1]);
     if (is_square_root(operation))
         return !list_length(squared_terms(operation));
     return operation->op == OP_LOAD ||
@@ -22,7 +22,7 @@ static bool can_make_nan(const Expr *operation) {
 }
 
 static bool is_wild(Map *wild, Expr *value) {
-    if (is_on_host(value) || isfinite(value->high - value->low))
+    if (is_uniform(value) || isfinite(value->high - value->low))
         return false;
     if (!map_get(wild, value)) {
         bool found = can_make_nan(value) || value->op == OP_STATE;

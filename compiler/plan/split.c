@@ -241,10 +241,6 @@ static int lone_axis(const Split *split, const Expr *expr) {
     return one && !expr->loops && !changes_in_loops(split->unsteady, expr) ? g_bit_nth_lsf(varies, -1) : -1;
 }
 
-bool is_uniform(const Expr *expr) {
-    return !(expr->varies & VARIES_CELL) && !expr->loops;
-}
-
 static bool is_from_host(const void *split, Expr *expr) {
     return is_uniform(expr) || lone_axis(split, expr) >= 0 || (expr->loops && lone_counter(split, expr));
 }

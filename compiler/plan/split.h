@@ -25,7 +25,6 @@ CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type rea
 
 Type narrowed_type(Type type, Type real);
 const char *host_value_name(const Expr *value);
-bool is_uniform(const Expr *expr);
 bool reads_clock_or_query(const Model *model, Expr *value);
 
 // Tells whether kernels get an expression from the host, which computes it in double or in 64-bit ints.
