@@ -286,6 +286,14 @@ static const Parts *parts_of(Rebaser *rebaser, Expr *expr) {
     return map_get(rebaser->parts, expr);
 }
 
+static Expr *use_likely_value(Rewriter *rewriter, Expr *expr) {
+    const Symbol *symbol = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? expr->ref : NULL;
+    if (!symbol || !symbol->likely)
+        return NULL;
+    return expr->count ? ir_pick(ir_array_of(ir_leaves(symbol->likely)), ir_rewrite(rewriter, expr->args[0]))
+                       : symbol->likely;
+}
+
 // Of a term that is to be squared, so its sign is of no account. It keeps any base, whether or not the origin is far.
 static Parts offset_parts(Rebaser *rebaser, Expr *offset) {
     Parts parts =
@@ -308,15 +316,19 @@ static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
     }
     List *terms = is_uniform(distance) || rebaser->size == never() ? NULL : squared_terms(distance);
     Expr *zero = ir_real(0), *square = zero, *excess = zero;
+    bool has_origin = false;
     EACH (Expr, term, terms) {
         Expr *base = offset_parts(rebaser, term).base;
         square = add(OP_ADD, square, times(base, base));
+        has_origin |= is_anchored(rebaser, term);
     }
     Expr *pivot = ir_math("sqrt", square, NULL);
     // Along an infinite axis a point may come near any centre, and a base would cost a small sphere its digits.
     Expr *is_far =
         both(is_below(beyond_reach(rebaser->size), pivot), is_below(pivot, times(ir_real(2), magnitude(radius))));
-    if (ir_is(square, 0) || ir_is(is_far, false))
+    // A base costs kernels several values from the host, so a region at 0 has one only if its present settings need it.
+    if (ir_is(square, 0) ||
+        ir_is(has_origin ? is_far : ir_rewrite(&(Rewriter){.visit = use_likely_value}, is_far), false))
         return (Parts){0};
     EACH (Expr, term, terms) {
         Parts parts = offset_parts(rebaser, term);
