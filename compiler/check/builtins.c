@@ -252,7 +252,9 @@ static const char *const statements[] = {"advance",    "every",        "report",
                                          "eigenvalue", "fixed_source", "regrid", "save",   "load",  NULL};
 
 void add_builtin_names(List *names) {
-    g_ptr_array_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", "periodic", NULL}),
+    g_ptr_array_extend(names,
+                       list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", "periodic", "finest_level",
+                                                "block_cells", NULL}),
                        NULL, NULL);
     g_ptr_array_extend(names, list_of(grid_names), NULL, NULL);
     g_ptr_array_extend(names, list_of(statements), NULL, NULL);

@@ -9,10 +9,6 @@ static bool reads_dt(const Model *model, const Assignment *assignment) {
     return ir_reads(assignment->written, ir_symbol(model->dt));
 }
 
-static bool accumulates_time(const Model *model, const Assignment *assignment) {
-    return reads_dt(model, assignment) && reads_field(assignment, assignment->field);
-}
-
 static bool shifts_any(const Assignment *assignment, Map *fields) {
     List *loads = ir_find(assignment->written, OP_LOAD);
     EACH (Expr, load, loads)
@@ -21,35 +17,53 @@ static bool shifts_any(const Assignment *assignment, Map *fields) {
     return false;
 }
 
-// Would a field show how often the stencil is called? A running extreme would not.
-static bool counts_calls(const Model *model, const Stencil *stencil) {
-    EACH (Assignment, assignment, stencil->assignments) {
-        List *sums = ir_find(assignment->written, OP_ADD);
-        EACH (Expr, sum, reads_dt(model, assignment) ? NULL : sums)
-            for (int k = 0; k < 2; k++)
-                if (sum->args[k]->op == OP_LOAD && sum->args[k]->ref == assignment->field)
-                    return true;
-    }
+// The fields that the calls move on by an amount of time, directly or through one another. A rate is divided by dt.
+static Map *fields_moved_by_dt(const Model *model, const List *calls) {
+    Map *moved = map_new();
+    Orders orders = orders_new(model);
+    EACH (Stmt, call, calls)
+        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
+            if (reads_dt(model, assignment) && order_of(&orders, assignment->written).time >= 0)
+                g_hash_table_add(moved, assignment->field);
+    Map *fed = fields_fed_by(moved, calls);
+    EACH (Field, field, model->fields)
+        if (map_get(fed, field))
+            g_hash_table_add(moved, field);
+    return moved;
+}
+
+// Would its field show how often it is assigned? A running extreme would not.
+static bool adds_to_itself(const Assignment *assignment) {
+    List *sums = ir_find(assignment->written, OP_ADD);
+    EACH (Expr, sum, sums)
+        for (int k = 0; k < 2; k++)
+            if (sum->args[k]->op == OP_LOAD && sum->args[k]->ref == assignment->field)
+                return true;
     return false;
 }
 
-// Whether the calls of a block can't be made with the base grid's dt on finer cells. A lattice Boltzmann step has no dt
-// and no divergence, but its relaxation time depends on the cell's size.
+// Whether the calls of a block are steps in time. Those that also count themselves are not, unless the base grid's dt
+// would not do on finer cells. A lattice Boltzmann step has no dt and no divergence, but its relaxation time depends on
+// the cell's size.
 static bool is_bound_to_levels(const Model *model, const List *block, Cadence cadence) {
     List *calls = calls_in(block);
     Uses uses = uses_of_calls(model, block);
-    bool has_dt = false, has_size = false, spreads = false, has_divergence = false;
-    EACH (Stmt, call, calls)
+    Map *moved = fields_moved_by_dt(model, calls);
+    bool has_size = false, spreads = false, has_divergence = false;
+    EACH (Stmt, call, calls) {
+        bool steps = false, counts = false, size = false;
         EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-            bool dt = reads_dt(model, assignment), size = reads_cell_size(model, assignment->written);
-            if (accumulates_time(model, assignment) && (size || !counts_calls(model, call->ref)))
-                return true;
-            has_dt |= dt;
-            has_size |= size;
+            steps |= map_get(moved, assignment->field) && map_get(uses.reads, assignment->field);
+            counts |= !map_get(moved, assignment->field) && adds_to_itself(assignment);
+            size |= reads_cell_size(model, assignment->written);
             spreads |= shifts_any(assignment, uses.writes) && sets_meet(uses.reads, uses.writes);
             has_divergence |= list_length(assignment->divergences) > 0;
         }
-    return spreads && (has_dt || (cadence == UNDER_IF && has_size && !has_divergence));
+        if (steps && (size || spreads || !counts))
+            return true;
+        has_size |= size;
+    }
+    return spreads && cadence == UNDER_IF && has_size && !has_divergence;
 }
 
 // It changes each of its fields by itself, and by an amount that has nothing to do with the cell or the step.
@@ -77,7 +91,7 @@ static Expr *use_base_clock(Rewriter *rewriter, Expr *expr) {
 }
 
 static bool accumulates_by_clock(const Model *model, const Assignment *assignment) {
-    return reads_field(assignment, assignment->field) &&
+    return is_read_by_a_stencil(model, assignment->field) &&
            (reads_dt(model, assignment) || ir_reads(assignment->written, ir_symbol(model->step)));
 }
 
@@ -132,7 +146,8 @@ static List *measured_vars(const Model *model) {
 static bool acts_on_a_measure(const Model *model, const Stencil *stencil, const List *measures) {
     bool acts = false;
     EACH (Assignment, assignment, stencil->assignments) {
-        if (reads_dt(model, assignment) || reads_neighbours(assignment->written))
+        if (reads_dt(model, assignment) || reads_neighbours(assignment->written) ||
+            reads_cell_size(model, assignment->written))
             return false;
         acts |= reads_field(assignment, assignment->field) && reads_any(assignment->written, measures);
     }

@@ -121,11 +121,12 @@ typedef struct {
     List *modules;
     List *declarations; // every Global
     Global *grid, *refine, *run, *geometry;
-    Global *particle; // the first of the blocks, which stands for them all
-    List *materials;  // Global
-    List *rays;       // Global
-    Map *keys;        // a key of the materials -> MaterialKey
-    List *state;      // StateVar
+    Global *particle;        // the first of the blocks, which stands for them all
+    List *materials;         // Global
+    List *rays;              // Global
+    Map *keys;               // a key of the materials -> MaterialKey
+    List *state;             // StateVar
+    Progress shape_progress; // of the refine block's levels and blocks
     Progress rate_progress;
     const Node *rate;
     Map *fields;      // Field -> Global
@@ -294,6 +295,7 @@ void count_turns(Checker *checker,
 
 // ---- refine.c
 bool check_refine(Checker *checker, Global *global);
+Expr *mesh_name(Checker *checker, const Node *name); // finest_level or block_cells
 bool need_uniform_grid(Checker *checker, Span span, const char *what);
 void check_regrid(Checker *checker, const Node *call);
 void review_levels(Checker *checker);                              // once all else is checked

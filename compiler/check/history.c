@@ -47,6 +47,15 @@ static Op as_extreme(const Expr *expr) {
     return expr->op == OP_MIN || expr->op == OP_AND || text_equal(function, "fmin") ? OP_MIN : OP_ADD;
 }
 
+// One side of a comparison, without a tolerance, and with a square as the size that it stands for.
+static Expr *compared(Expr *side) {
+    Expr **args = side->args;
+    if (side->op == OP_MULTIPLY && args[0] == args[1])
+        return ir_unary(OP_ABS, args[0]);
+    return (side->op == OP_ADD || side->op == OP_SUBTRACT) && !(args[1]->varies & VARIES_CELL) ? compared(args[0])
+                                                                                               : side;
+}
+
 // Where a condition has this value, is `own` known to be below something, or above it? A time of arrival that still
 // equals its mark for "not yet" moves away from that mark.
 static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
@@ -57,6 +66,7 @@ static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
         return direction_of_test(args[0], holds, own) | direction_of_test(args[1], holds, own);
     if (condition->op < OP_LESS || condition->op > OP_NOT_EQUAL)
         return 0;
+    args = (Expr *[]){compared(args[0]), compared(args[1])};
     Expr *size = own->op == OP_LOAD && type_is_real(own->type) ? ir_unary(OP_ABS, own) : NULL;
     if (size && (args[0] == size || args[1] == size))
         return direction_of_test(condition, holds, size) == RISES ? GROWS : 0;
@@ -91,55 +101,56 @@ static bool reads_beside(Expr *value, const Field *field) {
     return false;
 }
 
-// Does it read another field that is made from its own in turn?
-static bool is_half_of_a_pair(const Model *model, const Assignment *assignment) {
+static bool feeds_itself(const Model *model, const Field *field) {
+    List *calls = list_new();
     EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, other, stencil->assignments)
-            if (other->field != assignment->field && reads_field(assignment, other->field) &&
-                reads_field(other, assignment->field))
-                return true;
-    return false;
+        EACH (Assignment, assignment, stencil->assignments) {
+            Stencil *alone = NEW(Stencil, .assignments = list_new());
+            list_add(alone->assignments, assignment);
+            if (assignment->field != field || !reads_field(assignment, field))
+                stmt_add(calls, (Stmt){STMT_STENCIL, .ref = alone});
+        }
+    Map *from = map_new();
+    map_put(from, field, field);
+    return map_get(fields_fed_by(from, calls), field);
 }
 
 Op running_extreme(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false);
     unsigned direction = 0;
-    List *afresh = list_new();
     EACH (Stencil, stencil, field->carried ? model->stencils : NULL)
         EACH (Assignment, assignment, stencil->assignments) {
             if (assignment->field != field)
                 continue;
             Expr *value = assignment->written->args[element];
-            if (reads_beside(value, field))
-                return OP_ADD;
-            if (!ir_reads(value, own))
-                list_add(afresh, assignment);
-            direction |= direction_of(value, own, map_new());
+            direction |= reads_beside(value, field) ? RISES | FALLS : direction_of(value, own, map_new());
         }
-    // A state that is copied back from another field and then clipped is no extreme, though it looks like one.
-    EACH (Assignment, assignment, direction == RISES || direction == FALLS ? afresh : NULL)
-        if (is_half_of_a_pair(model, assignment))
-            return OP_ADD;
-    return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : direction == GROWS ? OP_ABS : OP_ADD;
+    // A state that is copied back from other fields and then clipped is no extreme, though it looks like one.
+    if (!direction || (direction & (direction - 1)) || feeds_itself(model, field))
+        return OP_ADD;
+    return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ABS;
 }
 
-// A plain copy, or one with Robert and Asselin's filter, which adds a term in both the copy and the new value.
-static Expr *copied_load(Expr *value, Expr *own) {
-    Expr *copied = value->op == OP_ADD && ir_reads(value->args[1], own) ? value->args[0] : value;
+// A plain copy, or one with Robert and Asselin's filter, which adds a share of the second difference in time.
+static Expr *copied_load(const Model *model, Expr *value, Expr *own) {
+    Expr *copied = value->op == OP_ADD ? value->args[0] : value, *filter = value->op == OP_ADD ? value->args[1] : NULL;
     if (copied->op != OP_LOAD || copied == own || !type_is_real(copied->type) ||
         copied != field_load(copied->ref, (int)copied->integer, NULL, false))
         return NULL;
-    return copied == value || ir_reads(value->args[1], copied) ? copied : NULL;
+    return !filter || (ir_reads(filter, own) && ir_reads(filter, ir_binary(OP_MULTIPLY, ir_real(2), copied)) &&
+                       !ir_reads(filter, ir_symbol(model->dt)))
+               ? copied
+               : NULL;
 }
 
 // The copy must be taken before the step moves its original on.
-static Expr *lag_in(const List *calls, Expr *own) {
+static Expr *lag_in(const Model *model, const List *calls, Expr *own) {
     List *assigned = list_new();
     EACH (Stmt, call, calls) {
         const Stencil *stencil = call->ref;
         EACH (Assignment, assignment, stencil->assignments) {
             Expr *copied =
-                assignment->field == own->ref ? copied_load(assignment->written->args[own->integer], own) : NULL;
+                assignment->field == own->ref ? copied_load(model, assignment->written->args[own->integer], own) : NULL;
             if (copied && ((const Field *)copied->ref)->carried && list_find(assigned, copied->ref) < 0)
                 return copied;
         }
@@ -156,7 +167,7 @@ static bool holds_loop(const List *block) {
 Expr *lagged_value(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false), *copied = NULL;
     if (!model->run)
-        return field->carried ? lag_in(call_of_each_stencil(model), own) : NULL;
+        return field->carried ? lag_in(model, call_of_each_stencil(model), own) : NULL;
     List *all = field->carried ? stmt_all(model->run) : NULL;
     EACH (Stmt, loop, all) {
         if (copied || !stmt_is_loop(loop) || (loop->kind != STMT_ADVANCE && holds_loop(loop->body)))
@@ -165,7 +176,7 @@ Expr *lagged_value(const Model *model, const Field *field, int element) {
         EACH (Stmt, call, within)
             if (call->timed)
                 list_add(calls, call);
-        copied = lag_in(calls, own);
+        copied = lag_in(model, calls, own);
     }
     return copied;
 }

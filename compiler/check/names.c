@@ -317,6 +317,8 @@ Expr *check_name(Checker *checker, const Node *name) {
         return ir_real(checker->model->real == KOSHI_F64 ? DBL_EPSILON : FLT_EPSILON);
     if (text_equal(name->text, "periodic"))
         return periodic_axes(checker, name->span);
+    if (text_equal(name->text, "finest_level") || text_equal(name->text, "block_cells"))
+        return mesh_name(checker, name);
     if (is_grid_name(name->text))
         return checker->at.at_entry ? name_at_entry(checker, name) : grid_name(checker, name);
     if (is_ray_name(checker, name->text))

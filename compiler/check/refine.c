@@ -58,19 +58,44 @@ static bool take_target(Checker *checker, Refinement *refinement, const Node *no
     return refinement->target;
 }
 
+// `levels` and `block` are checked apart from the rest, as a field that the target reads may need them.
+static bool take_shape(Checker *checker, const Node *values[KEYS]) {
+    Refinement *refinement = checker->model->refinement;
+    Context outer = enter(checker, checker->refine, PLACE_CONST);
+    bool sound =
+        need_grid(checker, refinement->span) && collect_keys(checker, checker->refine->node, keys, values, NULL);
+    if (sound && (!values[LEVELS] || !values[TARGET]))
+        sound = fail(checker, refinement->span, "the refine block lacks '%s'", keys[values[LEVELS] ? TARGET : LEVELS]);
+    if (sound && checker->shape_progress == UNCHECKED) {
+        checker->shape_progress = CHECKING;
+        sound = take_levels(checker, refinement, values);
+        checker->shape_progress = take_block(checker, refinement, values) && sound ? CHECKED : FAILED;
+    }
+    checker->at = outer;
+    return sound && checker->shape_progress == CHECKED;
+}
+
+Expr *mesh_name(Checker *checker, const Node *name) {
+    const Refinement *refinement = checker->model->refinement;
+    if (checker->shape_progress == CHECKING)
+        return unknown_name(checker, name, "name");
+    if (refinement && !take_shape(checker, (const Node *[KEYS]){0}))
+        return NULL;
+    if (text_equal(name->text, "finest_level"))
+        return refinement ? refinement->levels : ir_int(0);
+    return ir_int(refinement ? refinement->block : 0);
+}
+
 bool check_refine(Checker *checker, Global *global) {
     Refinement *refinement = checker->model->refinement;
     const Node *values[KEYS] = {0};
-    if (!need_grid(checker, refinement->span) || !collect_keys(checker, global->node, keys, values, NULL))
+    (void)global;
+    if (!take_shape(checker, values))
         return false;
-    if (!values[LEVELS] || !values[TARGET])
-        return fail(checker, refinement->span, "the refine block lacks '%s'", keys[values[LEVELS] ? TARGET : LEVELS]);
-    bool sound = take_levels(checker, refinement, values);
-    sound &= take_block(checker, refinement, values);
     refinement->subcycle = check_setting(checker, values, SUBCYCLE, ir_bool(false));
     refinement->margin = check_setting(checker, values, MARGIN, ir_int(refinement->block / 2));
     refinement->patience = check_setting(checker, values, PATIENCE, ir_int(USUAL_PATIENCE));
-    return take_target(checker, refinement, values[TARGET]) && sound && refinement->subcycle && refinement->margin &&
+    return take_target(checker, refinement, values[TARGET]) && refinement->subcycle && refinement->margin &&
            refinement->patience;
 }
 
@@ -141,11 +166,10 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 
 void review_levels(Checker *checker) {
     bool subcycles = may_subcycle(checker->model->refinement);
-    if (subcycles) {
+    if (subcycles)
         choose_subcycled_calls(checker);
-        refuse_fixed_step_sizes(checker);
-    }
     find_carried_fields(checker);
+    refuse_fixed_step_sizes(checker);
     refuse_fields_on_faces(checker);
     refuse_midpoint_leapfrog(checker);
     collect_transfers(checker);

@@ -58,24 +58,28 @@ bool takes_cell_crossing_step(const Model *model, const Assignment *assignment) 
     return false;
 }
 
-// A sum of neighbours that is not divided by the cell's size shrinks with it, as the differences in it do.
-static const Symbol *var_that_sizes(const Model *model, const Addend *addend, const List *vars) {
-    if (!addend->has_divergence && reads_neighbours(addend->value) && !reads_cell_size(model, addend->value))
-        return NULL;
+static const Symbol *step_var_in(const Model *model, const Addend *addend, const List *vars) {
     EACH (Expr, var, vars)
         if (var != ir_symbol(model->dt) && ir_reads(addend->value, var))
             return ((const Expr *)list_at(ir_leaves(var), 0))->ref;
     return NULL;
 }
 
+// A var that multiplies a bare difference is a Courant number, which subcycling keeps. A rate without dt may be a stage
+// that dt multiplies later, unless it is added straight to a state.
 static void check_step_size(Checker *checker, const Assignment *assignment, const List *vars, bool has_dt) {
     const Model *model = checker->model;
     List *addends = reads_field(assignment, assignment->field) ? addends_of(model, assignment) : NULL;
+    bool has_courant_number = false, may_be_stage = has_dt;
+    EACH (Addend, addend, addends) {
+        has_courant_number |= addend->order.space == 1 && step_var_in(model, addend, vars);
+        may_be_stage &= !assignment->field->carried || addend->value != field_load(assignment->field, 0, NULL, false);
+    }
     EACH (Addend, addend, addends) {
         if (addend->order.time != 0 || addend->order.space > 0)
             continue;
-        const Symbol *var = var_that_sizes(model, addend, vars);
-        if (!var && (has_dt || !addend->has_divergence || addend->order.mixed))
+        const Symbol *var = has_courant_number ? NULL : step_var_in(model, addend, vars);
+        if (!var && (may_be_stage || !addend->has_divergence || addend->order.mixed))
             continue;
         const char *cause = var ? text_format("the var '%s', which goes with dt but is the same on all levels; make "
                                               "it a top-level let of dt",

@@ -67,22 +67,6 @@ static void add_item(List *items, const Stmt *stmt, Expr *guard, bool is_call) {
     list_add(items, NEW(Item, copy_statement(stmt), guard, is_call));
 }
 
-// The fields that those in `from` have a part in, through any number of the calls.
-static Map *fields_fed_by(Map *from, const List *calls) {
-    Map *fed = map_new();
-    for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
-        count = g_hash_table_size(fed);
-        EACH (Stmt, call, calls)
-            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-                List *loads = map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD);
-                EACH (Expr, load, loads)
-                    if (map_get(from, load->ref) || map_get(fed, load->ref))
-                        g_hash_table_add(fed, assignment->field);
-            }
-    }
-    return fed;
-}
-
 // Does a part read a field that another assigns and it does not, and feed that field in turn? Then a finer level can't
 // take two steps of one before a step of the other.
 static bool needs_in_turn(const Gathering *gathering, Uses part, Uses other) {

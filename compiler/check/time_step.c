@@ -17,26 +17,28 @@ static Expr *assigned_var(const Stmt *set) {
     return ir_symbol(((const Expr *)list_at(ir_leaves(set->target), 0))->ref);
 }
 
+static void add_factors(Expr *product, List *vars) {
+    if (product->op == OP_SYMBOL && (product->varies & VARIES_VAR) && product->type == TYPE_REAL &&
+        !((const Symbol *)product->ref)->spelling)
+        list_add_once(vars, product);
+    if (product->op == OP_MULTIPLY || product->op == OP_DIVIDE)
+        add_factors(product->args[0], vars);
+    if (product->op == OP_MULTIPLY && product->args[1] != product->args[0])
+        add_factors(product->args[1], vars);
+}
+
 // A var that adds to itself, or reads the clock, follows the time and not the step.
 List *time_step_vars(const Model *model) {
     List *vars = list_new(), *all = stmt_all(model->run);
     list_add(vars, ir_symbol(model->dt));
     EACH (Stmt, stmt, all)
-        if (sets_dt(model, stmt) && stmt->value->op == OP_SYMBOL && (stmt->value->varies & VARIES_VAR))
-            list_add_once(vars, stmt->value);
+        if (sets_dt(model, stmt))
+            add_factors(stmt->value, vars);
     EACH (Stmt, stmt, all)
         if (stmt->kind == STMT_SET && reads_any(stmt->value, vars) && !ir_reads(stmt->value, stmt->target) &&
             !ir_reads(stmt->value, ir_symbol(model->t)) && !ir_reads(stmt->value, ir_symbol(model->step)))
             list_add_once(vars, assigned_var(stmt));
     return vars;
-}
-
-static bool is_read_by_a_stencil(const Model *model, const Field *field) {
-    EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, assignment, stencil->assignments)
-            if (reads_field(assignment, field))
-                return true;
-    return false;
 }
 
 // A field that no stencil reads, such as a map of Courant numbers, is not moved on in time by the dt that it shows.

@@ -129,7 +129,7 @@ static Expr *finer_scale(Tracer *tracer, const Term *term) {
     if (term->scale)
         return term->scale;
     Order total = total_order(tracer, term);
-    if ((is_amount(tracer, term) || hides_dt(tracer, term)) && !total.mixed)
+    if (is_amount(tracer, term) || hides_dt(tracer, term))
         total = (Order){.time = 1};
     double space = total.space - term->order.space, time = total.time - term->order.time;
     return ir_select(tracer->model->refinement->subcycle, ir_real(exp2(space + time)), ir_real(exp2(space)));

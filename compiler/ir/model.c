@@ -30,3 +30,11 @@ bool reads_field(const Assignment *assignment, const Field *field) {
             return true;
     return false;
 }
+
+bool is_read_by_a_stencil(const Model *model, const Field *field) {
+    EACH (Stencil, stencil, model->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            if (reads_field(assignment, field))
+                return true;
+    return false;
+}

@@ -59,10 +59,77 @@ static Order order_of_sum(Orders *orders, Expr *const *terms, int count) {
     return (Order){order.time, order.space, mixed};
 }
 
+static bool is_plain_number(Orders *orders, Expr *expr) {
+    Order order = order_of(orders, expr);
+    return !(expr->varies & VARIES_DATA) && order.time == 0 && order.space == 0 && !order.mixed;
+}
+
 // A bound or a given value that is chosen in some cells stands for the same kind of thing as the other side does.
 static Order order_of_choice(Orders *orders, Expr *const sides[2]) {
-    bool first = sides[0]->varies & VARIES_DATA, second = sides[1]->varies & VARIES_DATA;
-    return first == second ? order_of_sum(orders, sides, 2) : order_of(orders, sides[second]);
+    bool first = is_plain_number(orders, sides[0]), second = is_plain_number(orders, sides[1]);
+    return first == second ? order_of_sum(orders, sides, 2) : order_of(orders, sides[first]);
+}
+
+// What a field holds, if that is not a state: a stored flux, or a cell's volume.
+static Expr *definition_of(Orders *orders, const Expr *load) {
+    const Field *field = load->ref;
+    const Assignment *definition = NULL;
+    EACH (Stmt, stmt, field->assigned ? NULL : orders->model->start)
+        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
+            return ((const Assignment *)stmt->ref)->values->args[load->integer];
+    EACH (Stencil, stencil, orders->model->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            if (assignment->field == field && (assignment->written->varies & VARIES_CELL)) {
+                if (reads_field(assignment, field))
+                    return NULL;
+                definition = assignment;
+            }
+    if (definition)
+        know_divergences(orders, definition->divergences);
+    return definition ? definition->written->args[load->integer] : NULL;
+}
+
+static Order order_of_load(Orders *orders, Expr *load) {
+    Expr *value = field_load(load->ref, (int)load->integer, NULL, false);
+    if (value != load)
+        return order_of(orders, value);
+    map_put(orders->known, load, NEW(Order, 0, 0, false)); // for a definition that leads back to it
+    Expr *definition = definition_of(orders, load);
+    return definition ? order_of(orders, definition) : (Order){0};
+}
+
+typedef struct {
+    const Model *model;
+    int level;
+} Probe;
+
+static Expr *place_on_level(Rewriter *rewriter, Expr *expr) {
+    const Probe *probe = rewriter->data;
+    const Symbol *symbol = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? expr->ref : NULL;
+    const double somewhere = 0.375;
+    if (expr->op == OP_INDEX) {
+        const Expr *cells = ir_rewrite(rewriter, probe->model->grid.cells[expr->integer]);
+        return ir_int((int64_t)(somewhere * (double)cells->integer) + expr->offset[expr->integer]);
+    }
+    if (expr->op == OP_CALL && expr->count == 2 && expr->args[1] == ir_symbol(probe->model->refinement->doublings))
+        return ir_times(ir_rewrite(rewriter, expr->args[0]), 1 << probe->level);
+    if (!symbol || !symbol->likely)
+        return NULL;
+    return expr->op == OP_SYMBOL ? symbol->likely
+                                 : ir_pick(ir_array_of(ir_leaves(symbol->likely)), ir_rewrite(rewriter, expr->args[0]));
+}
+
+// The leading terms of a geometric factor may cancel, as in the volume between two radii. So it is evaluated at one
+// place on two fine levels. This gives 0 if that shows nothing.
+static double measured_order(const Model *model, Expr *expr) {
+    enum { FINE_LEVEL = 6 };
+    double values[2];
+    for (int k = 0; k < 2; k++) {
+        const Expr *value = ir_rewrite(&(Rewriter){place_on_level, &(Probe){model, FINE_LEVEL + k}, false, NULL}, expr);
+        values[k] = value->op == OP_CONST ? value->real : 0;
+    }
+    double order = log2(values[0] / values[1]);
+    return fabs(order - rint(order)) < 0.05 ? rint(order) : 0;
 }
 
 static Order order_of_function(Orders *orders, Expr *expr) {
@@ -105,6 +172,7 @@ static Order derive_order(Orders *orders, Expr *expr) {
     case OP_PICK: return order_of(orders, args[0]);
     case OP_RESULT: return order_of(orders, args[0]->args[3]->args[expr->integer]);
     case OP_STATE: return (Order){INFINITY, 0, false}; // a loop's sum has the order of what is added to it
+    case OP_LOAD: return order_of_load(orders, expr);
     case OP_RANDOM: return (Order){0};
     default: return order_of_function(orders, expr);
     }
@@ -119,6 +187,8 @@ Order order_of(Orders *orders, Expr *expr) {
     Order order = derive_order(orders, expr);
     if (!isfinite(order.time) && expr->op != OP_STATE)
         order = (Order){.mixed = true};
+    if (order.mixed && order.space == 0 && (expr->varies & VARIES_CELL) && !(expr->varies & VARIES_DATA))
+        order.space = fmax(measured_order(orders->model, expr), 0);
     map_put(orders->known, expr, arena_copy(&order, sizeof order));
     return order;
 }

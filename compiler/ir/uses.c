@@ -134,3 +134,18 @@ bool uses_conflict(Uses a, Uses b) {
     return a.is_fixed || b.is_fixed || sets_meet(a.writes, b.reads) || sets_meet(a.writes, b.writes) ||
            sets_meet(b.writes, a.reads);
 }
+
+Map *fields_fed_by(Map *from, const List *calls) {
+    Map *fed = map_new();
+    for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
+        count = g_hash_table_size(fed);
+        EACH (Stmt, call, calls)
+            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
+                List *loads = map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD);
+                EACH (Expr, load, loads)
+                    if (map_get(from, load->ref) || map_get(fed, load->ref))
+                        add(fed, assignment->field);
+            }
+    }
+    return fed;
+}

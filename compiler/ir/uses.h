@@ -13,6 +13,7 @@ typedef struct {
 Uses uses_of(const Model *model, const List *block);
 Uses uses_of_one(const Model *model, const Stmt *stmt);
 Uses uses_of_calls(const Model *model, const List *block); // by its stencils alone
+Map *fields_fed_by(Map *from, const List *calls); // those that a set of fields has a part in, through any of the calls
 bool sets_meet(Map *a, Map *b);
 bool uses_conflict(Uses a, Uses b); // does their order matter?
 

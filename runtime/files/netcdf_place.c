@@ -21,7 +21,7 @@ static void take_parameter(KoshiNcVariable holder, const char *name, KoshiMappin
         return;
     KoshiMappingParameter parameter = {0};
     KoshiNcText text = koshi_nc_attribute(holder, name);
-    snprintf(parameter.name, sizeof parameter.name, "%s", name);
+    snprintf(parameter.name, sizeof parameter.name, "%.63s", name);
     if (*text.text && strlen(text.text) < sizeof parameter.text)
         snprintf(parameter.text, sizeof parameter.text, "%.127s", text.text);
     else if (nc_inq_attlen(holder.group, holder.id, name, &length) == NC_NOERR && length <= KOSHI_MAPPING_NUMBERS &&

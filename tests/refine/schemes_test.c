@@ -22,6 +22,16 @@ Test(refined_schemes, multistep_starts_stored_fluxes_and_feedback_are_right_eith
     }
 }
 
+Test(refined_schemes, dt_and_dx_are_followed_through_fields_caps_and_volumes) {
+    for (const char *const *mode = ARGS("subcycle=true", "subcycle=false"); *mode; mode++) {
+        Outcome outcome = RUN_MODEL("tests/refine/forms.koshi", "--set", *mode);
+        for (int k = 0; k < 4; k++)
+            cr_expect_lt(fabs(report_array(outcome, "exact").at[k]), 1e-12, "%s: %s", *mode, outcome.out);
+        for (int k = 0; k < 2; k++)
+            cr_expect_lt(report_array(outcome, "close").at[k], 5e-4, "%s: %s", *mode, outcome.out);
+    }
+}
+
 Test(refined_schemes, a_relaxation_meets_its_residual_at_second_order) {
     double coarse = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=16"), "error");
     double fine = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=32"), "error");
