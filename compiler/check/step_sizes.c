@@ -73,7 +73,8 @@ static void check_step_size(Checker *checker, const Assignment *assignment, cons
     bool has_courant_number = false, may_be_stage = has_dt;
     EACH (Addend, addend, addends) {
         has_courant_number |= addend->order.space == 1 && step_var_in(model, addend, vars);
-        may_be_stage &= !assignment->field->carried || addend->value != field_load(assignment->field, 0, NULL, false);
+        may_be_stage &= ir_reads(assignment->written, ir_symbol(model->dt)) || !assignment->field->carried ||
+                        addend->value != field_load(assignment->field, 0, NULL, false);
     }
     EACH (Addend, addend, addends) {
         if (addend->order.time != 0 || addend->order.space > 0)
