@@ -7,8 +7,9 @@ static Expr *decide_by_bounds(Rewriter *rewriter, Expr *test) {
     if (test->op == OP_AND)
         return ir_rewrite_arguments(rewriter, test);
     bool compares_ints = test->count == 2 && type_is_int(test->args[0]->type);
-    bool fails = compares_ints && (test->op == OP_LESS ? test->args[0]->low >= test->args[1]->high
-                                                       : test->op == OP_GREATER_EQUAL && test->args[0]->high < test->args[1]->low);
+    bool fails = compares_ints &&
+                 (test->op == OP_LESS ? test->args[0]->low >= test->args[1]->high
+                                      : test->op == OP_GREATER_EQUAL && test->args[0]->high < test->args[1]->low);
     return fails ? ir_bool(false) : test;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     // Flat arrays. They read the segment's own values, such as its length, as local symbols with a fixed spelling
     Expr *state, *initial, *next;
     Expr *deposits;
-    List *fields; // that those go to, element by element
+    List *fields;   // that those go to, element by element
     Expr *entry[3]; // the point at which it comes in
     bool reads_entry;
 
