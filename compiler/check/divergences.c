@@ -88,7 +88,7 @@ static void match_in_reductions(Checker *checker, List *block, Map *stores) {
         Query *query = stmt->kind == STMT_QUERY ? stmt->ref : NULL;
         List *divergences =
             query && query->kind != QUERY_AT ? find_divergences(checker, query->span, query->written) : NULL;
-        if (!list_length(divergences))
+        if (!query || !list_length(divergences))
             continue;
         if (!map_get(stores, query->written))
             map_put(stores, query->written, storing_stencil(checker, query, divergences));

@@ -61,18 +61,20 @@ static bool take_target(Checker *checker, Refinement *refinement, const Node *no
 // `levels` and `block` are checked apart from the rest, as a field that the target reads may need them.
 static bool take_shape(Checker *checker, const Node *values[KEYS]) {
     Refinement *refinement = checker->model->refinement;
-    Context outer = enter(checker, checker->refine, PLACE_CONST);
-    bool sound =
-        need_grid(checker, refinement->span) && collect_keys(checker, checker->refine->node, keys, values, NULL);
-    if (sound && (!values[LEVELS] || !values[TARGET]))
-        sound = fail(checker, refinement->span, "the refine block lacks '%s'", keys[values[LEVELS] ? TARGET : LEVELS]);
-    if (sound && checker->shape_progress == UNCHECKED) {
-        checker->shape_progress = CHECKING;
-        sound = take_levels(checker, refinement, values);
-        checker->shape_progress = take_block(checker, refinement, values) && sound ? CHECKED : FAILED;
+    if (!need_grid(checker, refinement->span) || !collect_keys(checker, checker->refine->node, keys, values, NULL))
+        return false;
+    if (!values[LEVELS] || !values[TARGET]) {
+        fail(checker, refinement->span, "the refine block lacks '%s'", keys[values[LEVELS] ? TARGET : LEVELS]);
+        return false;
     }
-    checker->at = outer;
-    return sound && checker->shape_progress == CHECKED;
+    if (checker->shape_progress == UNCHECKED) {
+        Context outer = enter(checker, checker->refine, PLACE_CONST);
+        checker->shape_progress = CHECKING;
+        bool sound = take_levels(checker, refinement, values);
+        checker->shape_progress = take_block(checker, refinement, values) && sound ? CHECKED : FAILED;
+        checker->at = outer;
+    }
+    return checker->shape_progress == CHECKED;
 }
 
 Expr *mesh_name(Checker *checker, const Node *name) {
