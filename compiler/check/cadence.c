@@ -3,7 +3,7 @@
 // time. So do the calls of a solver, and one that acts on what the host has just measured or counted.
 #include "check/levels.h"
 
-typedef enum { OUTSIDE_STEPS, EACH_TURN, UNDER_IF, IN_EVERY } Cadence;
+typedef enum { OUTSIDE_STEPS, IN_SOLVER, EACH_TURN, UNDER_IF, IN_EVERY } Cadence;
 
 static bool reads_dt(const Model *model, const Assignment *assignment) {
     return ir_reads(assignment->written, ir_symbol(model->dt));
@@ -56,6 +56,9 @@ static bool is_bound_to_levels(const Model *model, const List *block, Cadence ca
             steps |= map_get(moved, assignment->field) && map_get(uses.reads, assignment->field);
             counts |= !map_get(moved, assignment->field) && adds_to_itself(assignment);
             size |= reads_cell_size(model, assignment->written);
+            if (cadence == UNDER_IF && reads_field(assignment, assignment->field) &&
+                takes_cell_crossing_step(model, assignment))
+                return true;
             spreads |= shifts_any(assignment, uses.writes) && sets_meet(uses.reads, uses.writes);
             has_divergence |= list_length(assignment->divergences) > 0;
         }
@@ -105,26 +108,31 @@ static void call_once(const Model *model, Stmt *call) {
                                           accumulates_by_clock);
 }
 
-// A loop whose stencils only relax a divergence solves an equation, and has no time to subcycle.
-static bool is_solver(const Model *model, const List *body) {
-    Uses uses = uses_of_calls(model, body);
-    List *calls = calls_in(body);
-    bool relaxes = false;
+// A loop that relaxes a divergence until it is done solves an equation, and has no time to subcycle.
+static bool is_solver(const Model *model, const Stmt *loop, const List *measures) {
+    Uses uses = uses_of_calls(model, loop->body);
+    List *calls = calls_in(loop->body);
+    bool relaxes = false, is_steered = stmt_any(loop->body, STMT_BREAK);
     EACH (Stmt, call, calls)
         EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
             bool has_divergence = list_length(assignment->divergences);
-            if (has_divergence ? takes_cell_crossing_step(model, assignment) : shifts_any(assignment, uses.writes))
+            bool lags = assignment->written->args[0]->op == OP_LOAD && map_get(uses.reads, assignment->field) &&
+                        map_get(uses.reads, assignment->written->args[0]->ref);
+            if (lags ||
+                (has_divergence ? takes_cell_crossing_step(model, assignment) : shifts_any(assignment, uses.writes)))
                 return false;
             relaxes |= has_divergence;
+            is_steered |= reads_any(assignment->written, measures);
         }
-    return relaxes && !map_get(uses.reads, model->dt);
+    return relaxes && is_steered && stmt_any(loop->body, STMT_QUERY) && !map_get(uses.reads, model->dt);
 }
 
-static Cadence cadence_within(const Model *model, const Stmt *stmt, const List *block, Cadence outer) {
+static Cadence cadence_within(const Model *model, const Stmt *stmt, const List *block, const List *measures,
+                              Cadence outer) {
     if (stmt->kind == STMT_ADVANCE)
         return block == stmt->body ? EACH_TURN : IN_EVERY;
-    if (stmt_is_loop(stmt) && outer == OUTSIDE_STEPS)
-        return stmt_any(stmt->body, STMT_ADVANCE) || is_solver(model, stmt->body) ? OUTSIDE_STEPS : EACH_TURN;
+    if (stmt_is_loop(stmt) && outer == OUTSIDE_STEPS && !stmt_any(stmt->body, STMT_ADVANCE))
+        return is_solver(model, stmt, measures) ? IN_SOLVER : EACH_TURN;
     bool varies = stmt->kind == STMT_IF && (stmt->value->varies & ~(unsigned)VARIES_PARAM);
     return varies && outer == EACH_TURN ? UNDER_IF : outer;
 }
@@ -154,23 +162,32 @@ static bool acts_on_a_measure(const Model *model, const Stencil *stencil, const 
     return acts;
 }
 
-static void choose_in(const Model *model, const List *block, const List *measures, Cadence cadence, bool bound) {
+// Does it add to fields that the block's dt has no part in? Then it only happens to stand beside a step.
+static bool stands_beside_step(const Model *model, const List *block, const Stencil *stencil) {
+    Map *moved = fields_moved_by_dt(model, calls_in(block));
+    bool adds = false;
+    EACH (Assignment, assignment, stencil->assignments) {
+        if (map_get(moved, assignment->field))
+            return false;
+        adds |= reads_field(assignment, assignment->field) && !reads_neighbours(assignment->written);
+    }
+    return adds && g_hash_table_size(moved);
+}
+
+static void choose_in(const Model *model, const List *block, const List *measures, Cadence cadence) {
+    bool bound = block && cadence >= UNDER_IF && is_bound_to_levels(model, block, cadence);
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_STENCIL && !stmt->value) {
-            stmt->timed = (cadence == EACH_TURN || (bound && !is_impulse(model, stmt->ref))) &&
-                          !acts_on_a_measure(model, stmt->ref, measures);
-            if (!stmt->timed && cadence != OUTSIDE_STEPS)
+            bool joins = bound && !is_impulse(model, stmt->ref) && !stands_beside_step(model, block, stmt->ref);
+            stmt->timed = (cadence == EACH_TURN || joins) && !acts_on_a_measure(model, stmt->ref, measures);
+            if (!stmt->timed && cadence >= EACH_TURN)
                 call_once(model, stmt);
         }
-        for (int k = 0; k < 2; k++) {
-            const List *inner = k ? stmt->otherwise : stmt->body;
-            Cadence within = cadence_within(model, stmt, inner, cadence);
-            choose_in(model, inner, measures, within,
-                      inner && within >= UNDER_IF && is_bound_to_levels(model, inner, within));
-        }
+        choose_in(model, stmt->body, measures, cadence_within(model, stmt, stmt->body, measures, cadence));
+        choose_in(model, stmt->otherwise, measures, cadence_within(model, stmt, stmt->otherwise, measures, cadence));
     }
 }
 
 void choose_subcycled_calls(Checker *checker) {
-    choose_in(checker->model, checker->model->run, measured_vars(checker->model), OUTSIDE_STEPS, false);
+    choose_in(checker->model, checker->model->run, measured_vars(checker->model), OUTSIDE_STEPS);
 }

@@ -93,7 +93,7 @@ static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     return direction | (first == own || second == own ? direction_of_test(args[0], second == own, own) : 0);
 }
 
-static bool reads_beside(Expr *value, const Field *field) {
+bool reads_beside(Expr *value, const Field *field) {
     List *loads = ir_find(value, OP_LOAD);
     EACH (Expr, load, loads)
         if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
@@ -181,15 +181,17 @@ Expr *lagged_value(const Model *model, const Field *field, int element) {
     return copied;
 }
 
-static bool adds_lagging_copy(const Model *model, Expr *sum, Map *seen) {
-    if (!g_hash_table_add(seen, sum))
+// `uses` counts the readers of each node. A wave's update reads the earlier level again, or subtracts it.
+static bool adds_lagging_copy(const Model *model, Expr *sum, Map *uses) {
+    if (GPOINTER_TO_INT(map_get(uses, sum)) > 1)
         return false;
     if (sum->op == OP_LOAD)
-        return ((const Field *)sum->ref)->lags && lagged_value(model, sum->ref, (int)sum->integer);
+        return ((const Field *)sum->ref)->lags && !reads_neighbours(sum) &&
+               lagged_value(model, sum->ref, (int)sum->integer);
     if (sum->op == OP_SUBTRACT || sum->op == OP_DIVIDE)
-        return adds_lagging_copy(model, sum->args[0], seen);
-    return (sum->op == OP_ADD || sum->op == OP_SELECT) && (adds_lagging_copy(model, sum->args[sum->count - 2], seen) ||
-                                                           adds_lagging_copy(model, sum->args[sum->count - 1], seen));
+        return adds_lagging_copy(model, sum->args[0], uses);
+    return (sum->op == OP_ADD || sum->op == OP_SELECT) && (adds_lagging_copy(model, sum->args[sum->count - 2], uses) ||
+                                                           adds_lagging_copy(model, sum->args[sum->count - 1], uses));
 }
 
 // A scheme that steps on from the step before has a mode that changes sign in every step, and subcycling feeds it.
@@ -200,7 +202,7 @@ void refuse_midpoint_leapfrog(Checker *checker) {
         EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL)
             if (!assignment->field->lags && reads_neighbours(assignment->written) &&
                 ir_reads(assignment->written, ir_symbol(model->dt)) &&
-                adds_lagging_copy(model, assignment->written->args[0], map_new())) {
+                adds_lagging_copy(model, assignment->written->args[0], ir_use_counts(assignment->written))) {
                 forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
                                  text_format("'%s' is stepped on from the step before, by the leapfrog midpoint rule, "
                                              "which is unstable between subcycled levels; use a Runge-Kutta or "

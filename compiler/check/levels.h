@@ -18,6 +18,7 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 
 // ---- history.c
 
+bool reads_beside(Expr *value, const Field *field); // in another cell
 void find_carried_fields(Checker *checker);
 void refuse_midpoint_leapfrog(Checker *checker);
 // OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.
@@ -36,7 +37,7 @@ void choose_subcycled_calls(Checker *checker); // leaves `timed` on only those
 
 bool reads_cell_size(const Model *model, Expr *values); // other than in a coordinate, which is the same on all levels
 bool reads_neighbours(Expr *values);
-bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // a divergence times dx, for dt
+bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // by a Courant number, not dt
 void refuse_fixed_step_sizes(Checker *checker);
 
 // ---- subcycling.c

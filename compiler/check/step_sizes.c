@@ -53,16 +53,29 @@ static List *addends_of(const Model *model, const Assignment *assignment) {
 bool takes_cell_crossing_step(const Model *model, const Assignment *assignment) {
     List *addends = addends_of(model, assignment);
     EACH (Addend, addend, addends)
-        if (addend->has_divergence && addend->order.space == 1)
+        if ((addend->has_divergence || reads_neighbours(addend->value)) && addend->order.time == 0 &&
+            addend->order.space == 1)
             return true;
     return false;
 }
 
 static const Symbol *step_var_in(const Model *model, const Addend *addend, const List *vars) {
-    EACH (Expr, var, vars)
-        if (var != ir_symbol(model->dt) && ir_reads(addend->value, var))
+    EACH (Expr, var, ir_reads(addend->value, ir_symbol(model->dt)) ? NULL : vars)
+        if (ir_reads(addend->value, var))
             return ((const Expr *)list_at(ir_leaves(var), 0))->ref;
     return NULL;
+}
+
+// A divergence that only a map or a statistic takes moves nothing.
+static bool acts_back(const Model *model, const Assignment *assignment) {
+    EACH (Divergence, divergence, assignment->divergences)
+        if (ir_reads(divergence->fluxes, field_value(assignment->field, false)))
+            return true;
+    EACH (Stencil, stencil, model->stencils)
+        EACH (Assignment, other, stencil->assignments)
+            if (other->field != assignment->field && reads_field(other, assignment->field))
+                return true;
+    return false;
 }
 
 // A var that multiplies a bare difference is a Courant number, which subcycling keeps. A rate without dt may be a stage
@@ -80,7 +93,7 @@ static void check_step_size(Checker *checker, const Assignment *assignment, cons
         if (addend->order.time != 0 || addend->order.space > 0)
             continue;
         const Symbol *var = has_courant_number ? NULL : step_var_in(model, addend, vars);
-        if (!var && (may_be_stage || !addend->has_divergence || addend->order.mixed))
+        if (!var && (may_be_stage || !addend->has_divergence || addend->order.mixed || !acts_back(model, assignment)))
             continue;
         const char *cause = var ? text_format("the var '%s', which goes with dt but is the same on all levels; make "
                                               "it a top-level let of dt",

@@ -14,7 +14,7 @@ typedef struct {
 
 // Calls that are subcycled together.
 typedef struct {
-    Uses uses;
+    const List *calls;
     const Stencil *first;
     Span parted_by; // the statement before it
 } Part;
@@ -67,33 +67,52 @@ static void add_item(List *items, const Stmt *stmt, Expr *guard, bool is_call) {
     list_add(items, NEW(Item, copy_statement(stmt), guard, is_call));
 }
 
-// Does a part read a field that another assigns and it does not, and feed that field in turn? Then a finer level can't
+// A coefficient or a source may lag by a step of the base grid, and so may a value that is derived in its own cell.
+static bool may_lag(const Model *model, const Assignment *assignment, const Field *field) {
+    bool is_state = reads_field(assignment, assignment->field), spreads = reads_neighbours(assignment->written);
+    Assignment at_rest = {.written = without_dt(model, assignment->written)};
+    if (!is_state)
+        return !spreads;
+    return !reads_field(&at_rest, field) && (!spreads || reads_beside(assignment->written, assignment->field));
+}
+
+// Does a part need a field that another assigns and it does not, and feed that field in turn? Then a finer level can't
 // take two steps of one before a step of the other.
-static bool needs_in_turn(const Gathering *gathering, Uses part, Uses other) {
+static bool needs_in_turn(const Gathering *gathering, const List *calls, const List *others) {
+    const Model *model = gathering->checker->model;
+    Uses part = uses_of_calls(model, calls), other = uses_of_calls(model, others);
     Map *fed = fields_fed_by(part.writes, gathering->all_calls);
-    EACH (Field, field, gathering->checker->model->fields)
-        if (map_get(part.reads, field) && !map_get(part.writes, field) && map_get(other.writes, field) &&
-            map_get(fed, field))
-            return true;
+    EACH (Field, field, model->fields) {
+        bool is_frozen = map_get(part.reads, field) && !map_get(part.writes, field) && map_get(other.writes, field);
+        EACH (Stmt, call, is_frozen && map_get(fed, field) ? calls : NULL)
+            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
+                if (reads_field(assignment, field) && !may_lag(model, assignment, field))
+                    return true;
+    }
     return false;
 }
 
-static bool need_each_other(const Gathering *gathering, Uses a, Uses b) {
+static bool need_each_other(const Gathering *gathering, const List *a, const List *b) {
     return needs_in_turn(gathering, a, b) || needs_in_turn(gathering, b, a);
 }
 
-// The turns of a short loop are stages of the step if they differ by what it assigns, or need the calls round it.
+// The turns of a short loop are stages of the step if they differ by what it assigns, or part calls that need each
+// other.
 static bool is_loop_of_stages(const Gathering *gathering, const Stmt *loop) {
     const Model *model = gathering->checker->model;
     if (loop->kind != STMT_FOR || loop->value->op != OP_CONST || loop->limit->op != OP_CONST ||
         loop->limit->high - loop->value->low > MOST_STAGES || uses_of(model, loop->body).is_fixed)
         return false;
-    List *inside = calls_in(loop->body);
-    Uses uses = uses_of_calls(model, inside);
-    EACH (Stmt, call, gathering->all_calls)
-        if (call->timed && list_find(inside, call) < 0 && need_each_other(gathering, uses, uses_of_one(model, call)))
-            return true;
-    return stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF);
+    List *inside = calls_in(loop->body), *before = list_new(), *after = list_new();
+    bool is_past = false;
+    EACH (Stmt, call, gathering->all_calls) {
+        is_past |= list_find(inside, call) >= 0;
+        if (call->timed && list_find(inside, call) < 0)
+            list_add(is_past ? after : before, call);
+    }
+    return stmt_any(loop->body, STMT_SET) || stmt_any(loop->body, STMT_IF) ||
+           need_each_other(gathering, before, after) || need_each_other(gathering, before, inside) ||
+           need_each_other(gathering, inside, after);
 }
 
 static void open_block(const Gathering *gathering, const List *block, Expr *guard, List *items);
@@ -173,8 +192,7 @@ static void add_step(const List *calls, List *block) {
 }
 
 static void add_part(Gathering *gathering, const List *calls) {
-    list_add(gathering->parts, NEW(Part, uses_of_calls(gathering->checker->model, calls),
-                                   ((const Stmt *)list_at(calls, 0))->ref, gathering->parted_by));
+    list_add(gathering->parts, NEW(Part, calls, ((const Stmt *)list_at(calls, 0))->ref, gathering->parted_by));
 }
 
 static void end_step(Gathering *gathering) {
@@ -295,7 +313,7 @@ static void check_parts(const Gathering *gathering) {
     for (int k = 1; k < list_length(gathering->parts); k++)
         for (int earlier = 0; earlier < k; earlier++) {
             const Part *a = list_at(gathering->parts, earlier), *b = list_at(gathering->parts, k);
-            if (!need_each_other(gathering, a->uses, b->uses))
+            if (!need_each_other(gathering, a->calls, b->calls))
                 continue;
             forbid_on_levels(checker, checker->model->refinement->subcycle, b->parted_by,
                              text_format("'%s' and '%s' need each other's results, so they must be subcycled as one "

@@ -41,10 +41,18 @@ List *time_step_vars(const Model *model) {
     return vars;
 }
 
-// A field that no stencil reads, such as a map of Courant numbers, is not moved on in time by the dt that it shows.
+static bool keeps_extreme(const Assignment *assignment) {
+    Expr *value = assignment->written->args[0], *own = field_load(assignment->field, 0, NULL, false);
+    return (value->op == OP_MAX || value->op == OP_MIN) && (value->args[0] == own || value->args[1] == own);
+}
+
+// A map of Courant numbers, or of their peaks, is not moved on in time by the dt that it shows. Nor is a field that is
+// merely made from a var.
 static bool steps_fields(const Model *model, const Stmt *stmt, const List *vars) {
     EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL)
-        if (reads_any(assignment->values, vars) && is_read_by_a_stencil(model, assignment->field))
+        if (reads_any(assignment->values, vars) && !keeps_extreme(assignment) &&
+            (ir_reads(assignment->values, ir_symbol(model->dt)) ? is_read_by_a_stencil(model, assignment->field)
+                                                                : reads_field(assignment, assignment->field)))
             return true;
     return false;
 }

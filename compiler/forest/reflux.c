@@ -27,12 +27,14 @@ typedef struct {
 
 typedef struct {
     const Model *model;
+    const Region *region;
     Orders orders;
     Map *columns;        // Column, by its key and by each of its symbols
     Map *first_order;    // the divergences that some field takes times dt, and their assignments
     Map *before, *after; // Field -> the Change of each element, when the stencil is called and as it goes on
     Map *changes;        // of the stencil's expressions
     Map *divergences;    // by their values
+    Map *waves;          // the values of those that drive a wave
     int call;
     const Assignment *assignment;
 } Tracer;
@@ -95,7 +97,7 @@ static Order total_order(Tracer *tracer, const Term *term) {
     return (Order){time, fmax(term->order.space + fmax(flux.space, 0), fmin(1 - time, 0)), term->order.mixed};
 }
 
-static bool is_second_order_in_time(const Assignment *assignment) {
+bool reads_lagging_copy(const Assignment *assignment) {
     List *loads = ir_find(assignment->written, OP_LOAD);
     EACH (Expr, load, loads)
         if (((const Field *)load->ref)->lags)
@@ -113,7 +115,7 @@ static bool is_amount(Tracer *tracer, const Term *term) {
         return true;
     }
     return total.time + total.space > 0 && map_get(tracer->first_order, term->assignment) &&
-           !map_get(tracer->first_order, term->divergence) && !is_second_order_in_time(term->assignment);
+           !map_get(tracer->first_order, term->divergence) && !reads_lagging_copy(term->assignment);
 }
 
 // A flux that a field takes whole is an amount, even if dt stands in it as no plain factor.
@@ -183,15 +185,6 @@ static Change *sum_of(Tracer *tracer, const Change *a, const Change *b) {
     return sum;
 }
 
-static Expr *drop_dt(Rewriter *rewriter, Expr *expr) {
-    if (expr == rewriter->data)
-        return ir_real(0);
-    Expr *dropped = ir_rewrite_arguments(rewriter, expr);
-    bool vanishes = (dropped->op == OP_MULTIPLY && ir_is(dropped->args[1], 0)) ||
-                    ((dropped->op == OP_MULTIPLY || dropped->op == OP_DIVIDE) && ir_is(dropped->args[0], 0));
-    return vanishes ? ir_constant(dropped->type, 0) : dropped;
-}
-
 // A value that changes with the time must weigh each finer step's flux, as must a viscosity that depends on the cell's
 // size. A damping such as 1 / (1 + dt * drag) acts on the coarse cell alone, and so does a choice by `step`, which each
 // level counts for itself.
@@ -199,7 +192,7 @@ static bool goes_into_flux(Tracer *tracer, Expr *by, bool pure) {
     const Model *model = tracer->model;
     if (by->varies & VARIES_CELL)
         return false;
-    Expr *lasting = ir_rewrite(&(Rewriter){.visit = drop_dt, .data = ir_symbol(model->dt)}, by);
+    Expr *lasting = without_dt(model, by);
     return ir_reads(lasting, ir_symbol(model->t)) || (pure && lasting == by && order_of(&tracer->orders, by).mixed);
 }
 
@@ -304,9 +297,12 @@ static const Change *derive_change(Tracer *tracer, Expr *expr) {
     const Divergence *divergence = map_get(tracer->divergences, expr);
     if (divergence) {
         Change *change = NEW(Change, list_new(), ir_real(0), .pure = true);
-        list_add(change->terms,
-                 NEW(Term, tracer->call, tracer->assignment, divergence, ir_real(1), .factor = ir_real(1)));
-        return change;
+        Expr *unmatched = tracer->region->subcycled && map_get(tracer->waves, expr)
+                              ? tracer->model->refinement->subcycle
+                              : ir_bool(false);
+        list_add(change->terms, NEW(Term, tracer->call, tracer->assignment, divergence, ir_real(1),
+                                    .factor = ir_select(unmatched, ir_real(0), ir_real(1))));
+        return ir_is(unmatched, true) ? NULL : change;
     }
     if (expr->op == OP_LOAD)
         return change_of_load(tracer, expr);
@@ -332,6 +328,11 @@ static const Change *change_of(Tracer *tracer, Expr *expr) {
 static void trace_stencil(Tracer *tracer, const Stencil *stencil) {
     tracer->changes = map_new();
     tracer->divergences = map_new();
+    tracer->waves = map_new();
+    EACH (Assignment, assignment, stencil->assignments)
+        EACH (Divergence, divergence, assignment->divergences)
+            if (drives_wave(tracer->model, tracer->region, assignment, divergence))
+                g_hash_table_add(tracer->waves, divergence->value);
     EACH (Assignment, assignment, stencil->assignments) {
         const Change **changes = NEW_ARRAY(const Change *, assignment->written->count);
         tracer->assignment = assignment;
@@ -347,8 +348,8 @@ static void trace_stencil(Tracer *tracer, const Stencil *stencil) {
 }
 
 // A rate that is kept only to be looked at belongs to the step's start, and the finer cells' mean does not.
-static Expr *correction_of(Tracer *tracer, const Region *region, const Field *field, const Change *change) {
-    bool is_snapshot = region->subcycled && !field->carried && ir_is(change->rest, 0);
+static Expr *correction_of(Tracer *tracer, const Field *field, const Change *change) {
+    bool is_snapshot = tracer->region->subcycled && !field->carried && ir_is(change->rest, 0);
     EACH (Term, term, change->terms) {
         Order total = total_order(tracer, term);
         is_snapshot &= total.time == 0 && total.space == 0 && !total.mixed;
@@ -357,7 +358,8 @@ static Expr *correction_of(Tracer *tracer, const Region *region, const Field *fi
     return is_snapshot ? ir_select(tracer->model->refinement->subcycle, ir_real(0), sum) : sum;
 }
 
-static List *trace_region(Tracer *tracer, const Region *region) {
+static List *trace_region(Tracer *tracer) {
+    const Region *region = tracer->region;
     List *corrections = list_new();
     tracer->before = map_new();
     tracer->after = map_new();
@@ -367,7 +369,7 @@ static List *trace_region(Tracer *tracer, const Region *region) {
         const Change *const *changes = map_get(tracer->after, field);
         for (int element = 0; changes && element < field_elements(field); element++) {
             const Change *change = changes[element];
-            Expr *value = !change ? NULL : change->value ? change->value : correction_of(tracer, region, field, change);
+            Expr *value = !change ? NULL : change->value ? change->value : correction_of(tracer, field, change);
             if (value && (change->value || !ir_is(value, 0)))
                 list_add(corrections, NEW(Correction, field, element, value, change->value != NULL));
         }
@@ -377,9 +379,9 @@ static List *trace_region(Tracer *tracer, const Region *region) {
 
 // The first trace only finds which divergences are of first order in time.
 Reflux derive_reflux(const Model *model, const Region *region) {
-    Tracer tracer = {model, orders_new(model), .columns = map_new(), .first_order = map_new()};
-    trace_region(&tracer, region);
-    Reflux reflux = {list_new(), trace_region(&tracer, region)};
+    Tracer tracer = {model, region, orders_new(model), .columns = map_new(), .first_order = map_new()};
+    trace_region(&tracer);
+    Reflux reflux = {list_new(), trace_region(&tracer)};
     Map *listed = map_new();
     EACH (Correction, correction, reflux.corrections) {
         List *symbols = ir_find(correction->value, OP_SYMBOL);

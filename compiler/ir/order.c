@@ -192,3 +192,16 @@ Order order_of(Orders *orders, Expr *expr) {
     map_put(orders->known, expr, arena_copy(&order, sizeof order));
     return order;
 }
+
+static Expr *drop_dt(Rewriter *rewriter, Expr *expr) {
+    if (expr == rewriter->data)
+        return ir_real(0);
+    Expr *dropped = ir_rewrite_arguments(rewriter, expr);
+    bool vanishes = (dropped->op == OP_MULTIPLY && ir_is(dropped->args[1], 0)) ||
+                    ((dropped->op == OP_MULTIPLY || dropped->op == OP_DIVIDE) && ir_is(dropped->args[0], 0));
+    return vanishes ? ir_constant(dropped->type, 0) : dropped;
+}
+
+Expr *without_dt(const Model *model, Expr *expr) {
+    return ir_rewrite(&(Rewriter){.visit = drop_dt, .data = ir_symbol(model->dt)}, expr);
+}

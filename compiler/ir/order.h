@@ -20,6 +20,8 @@ void know_divergences(Orders *orders, const List *divergences); // each has the 
 Order order_of(Orders *orders, Expr *expr);
 Order order_product(Order a, Order b, double power); // of a * b^power
 
+Expr *without_dt(const Model *model, Expr *expr); // what is left as dt goes to 0
+
 // Is it the index of a cell plus a half, which the cell's size then makes a coordinate?
 static inline bool is_centre_index(const Expr *expr) {
     return expr->op == OP_ADD && expr->args[0]->op == OP_CAST && expr->args[0]->args[0]->op == OP_INDEX;

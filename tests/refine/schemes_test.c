@@ -32,6 +32,12 @@ Test(refined_schemes, dt_and_dx_are_followed_through_fields_caps_and_volumes) {
     }
 }
 
+Test(refined_schemes, a_wave_does_not_grow_between_subcycled_levels) {
+    Outcome outcome = RUN_MODEL("tests/refine/ringing.koshi");
+    cr_assert_lt(report_number(outcome, "height"), 1);
+    ASSERT_NEAR(report_number(outcome, "released"), 4, 1e-12);
+}
+
 Test(refined_schemes, a_relaxation_meets_its_residual_at_second_order) {
     double coarse = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=16"), "error");
     double fine = report_number(RUN_MODEL("tests/refine/residual.koshi", "--set", "n=32"), "error");
@@ -113,6 +119,11 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
     expect_refusal(stages, calls, "for k in 0..turns { gain = k; two() }", "the turns of this loop differ in 'gain'");
     assert_success(check_changed(stages, calls, "one(); two(); if grid.max(u) > 9 { break }; tint()"));
     expect_refusal(stages, "old' = u; u' = u - dt", "old' = u; u' = old - 2 * dt", "the leapfrog midpoint rule");
+    assert_success(check_changed(
+        stages,
+        "tint { dye' = dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()",
+        "tint { dye' = u^2 }; stencil spread { u' = u - dt * divergence([dye * u]) }\n"
+        "run { dt = dx / 9; advance(steps = 2) { spread(); if grid.max(u) > 9 { break }; tint()"));
     const char *end = "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()";
     expect_refusal(stages, end, "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()",
                    "has no dt in it");

@@ -1,0 +1,62 @@
+// A wave equation of second order in time has no diffusion, and gains energy without end where a coarse cell takes the
+// forces of finer steps. So its divergence is not matched between subcycled levels.
+#include "forest/reflux.h"
+
+// The one assigned field that the flux reads, as one of its loads; or NULL.
+static const Expr *lone_load(const Divergence *divergence) {
+    const Expr *lone = NULL;
+    List *loads = ir_find(divergence->fluxes, OP_LOAD);
+    EACH (Expr, load, loads) {
+        if (!((const Field *)load->ref)->assigned)
+            continue;
+        if (lone && lone->ref != load->ref)
+            return NULL;
+        lone = load;
+    }
+    return lone;
+}
+
+static bool reads_in_own_cell_only(const Assignment *assignment, const Field *field) {
+    List *loads = ir_find(assignment->written, OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
+            return false;
+    return reads_field(assignment, field);
+}
+
+// Does the assignment add dt times something of `source` to its own field?
+static bool integrates(const Model *model, const Assignment *assignment, const Field *source) {
+    Assignment at_rest = {.written = without_dt(model, assignment->written)};
+    return assignment->field != source && reads_field(assignment, assignment->field) && !reads_field(&at_rest, source);
+}
+
+// Is `displacement` moved on by its velocity, or from its own earlier level, where `forced` takes the force?
+static bool is_wave(const Model *model, const Region *region, const Field *displacement, const Assignment *forced) {
+    if (reads_lagging_copy(forced))
+        return true;
+    EACH (Stencil, stencil, integrates(model, forced, displacement) ? region->stencils : NULL)
+        EACH (Assignment, assignment, stencil->assignments)
+            if (assignment->field == displacement && reads_in_own_cell_only(assignment, forced->field) &&
+                integrates(model, assignment, forced->field))
+                return true;
+    return false;
+}
+
+// Runge-Kutta stages sample the whole step, and damp a little.
+static bool has_stages(const Region *region, const Field *displacement) {
+    EACH (Stencil, stencil, region->stencils)
+        EACH (Assignment, assignment, stencil->assignments)
+            EACH (Divergence, divergence, assignment->divergences) {
+                const Expr *load = lone_load(divergence);
+                if (load ? !((const Field *)load->ref)->carried
+                         : ir_reads(divergence->fluxes, field_load(displacement, 0, NULL, false)) &&
+                               !reads_lagging_copy(assignment))
+                    return true;
+            }
+    return false;
+}
+
+bool drives_wave(const Model *model, const Region *region, const Assignment *assignment, const Divergence *divergence) {
+    const Expr *load = lone_load(divergence);
+    return load && is_wave(model, region, load->ref, assignment) && !has_stages(region, load->ref);
+}
