@@ -60,8 +60,9 @@ bool takes_cell_crossing_step(const Model *model, const Assignment *assignment) 
 }
 
 static const Symbol *step_var_in(const Model *model, const Addend *addend, const List *vars) {
-    EACH (Expr, var, ir_reads(addend->value, ir_symbol(model->dt)) ? NULL : vars)
-        if (ir_reads(addend->value, var))
+    Expr *lasting = without_dt(model, addend->value);
+    EACH (Expr, var, vars)
+        if (ir_reads(lasting, var))
             return ((const Expr *)list_at(ir_leaves(var), 0))->ref;
     return NULL;
 }

@@ -127,7 +127,7 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
     const char *end = "dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()";
     expect_refusal(stages, end, "dye - 0.01 * divergence([dye]) }\nrun { advance(steps = 2) { tint()",
                    "has no dt in it");
-    expect_refusal(stages, end, "gain * dye }\nrun { dt = dx / 9; gain = exp(-dt); advance(steps = 2) { tint()",
+    expect_refusal(stages, end, "gain * (dye + dt) }\nrun { dt = dx / 9; gain = exp(-dt); advance(steps = 2) { tint()",
                    "the var 'gain'");
     expect_stop(check_changed(stages, end,
                               "dye + old }; stencil push { u' = u + dt * dye }\n"
