@@ -93,14 +93,6 @@ static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     return direction | (first == own || second == own ? direction_of_test(args[0], second == own, own) : 0);
 }
 
-bool reads_beside(Expr *value, const Field *field) {
-    List *loads = ir_find(value, OP_LOAD);
-    EACH (Expr, load, loads)
-        if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
-            return true;
-    return false;
-}
-
 static bool feeds_itself(const Model *model, const Field *field) {
     List *calls = list_new();
     EACH (Stencil, stencil, model->stencils)

@@ -18,7 +18,6 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 
 // ---- history.c
 
-bool reads_beside(Expr *value, const Field *field); // in another cell
 void find_carried_fields(Checker *checker);
 void refuse_midpoint_leapfrog(Checker *checker);
 // OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.

@@ -16,14 +16,6 @@ static const Expr *lone_load(const Divergence *divergence) {
     return lone;
 }
 
-static bool reads_in_own_cell_only(const Assignment *assignment, const Field *field) {
-    List *loads = ir_find(assignment->written, OP_LOAD);
-    EACH (Expr, load, loads)
-        if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
-            return false;
-    return reads_field(assignment, field);
-}
-
 // Does the assignment add dt times something of `source` to its own field?
 static bool integrates(const Model *model, const Assignment *assignment, const Field *source) {
     Assignment at_rest = {.written = without_dt(model, assignment->written)};
@@ -36,8 +28,8 @@ static bool is_wave(const Model *model, const Region *region, const Field *displ
         return true;
     EACH (Stencil, stencil, integrates(model, forced, displacement) ? region->stencils : NULL)
         EACH (Assignment, assignment, stencil->assignments)
-            if (assignment->field == displacement && reads_in_own_cell_only(assignment, forced->field) &&
-                integrates(model, assignment, forced->field))
+            if (assignment->field == displacement && reads_field(assignment, forced->field) &&
+                !reads_beside(assignment->written, forced->field) && integrates(model, assignment, forced->field))
                 return true;
     return false;
 }

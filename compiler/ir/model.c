@@ -38,3 +38,11 @@ bool is_read_by_a_stencil(const Model *model, const Field *field) {
                 return true;
     return false;
 }
+
+bool reads_beside(Expr *value, const Field *field) {
+    List *loads = ir_find(value, OP_LOAD);
+    EACH (Expr, load, loads)
+        if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
+            return true;
+    return false;
+}

@@ -153,6 +153,7 @@ static inline int field_copies(const Field *field) {
 }
 
 bool reads_field(const Assignment *assignment, const Field *field); // of a stencil's
+bool reads_beside(Expr *value, const Field *field);                 // in another cell
 bool is_read_by_a_stencil(const Model *model, const Field *field);
 Field *model_add_field(Model *model, Field field);
 
