@@ -211,7 +211,9 @@ static Expr *outgrows(Type storage, Expr *values) {
     for (int k = 0; k < values->count; k++) {
         Expr *size = surely_fits(storage, values->args[k]) ? NULL : ir_unary(OP_ABS, values->args[k]);
         if (size && largest)
-            size = type_is_int(type) ? ir_binary(OP_MAX, largest, size) : ir_math("fmax", largest, size);
+            size = type_is_int(type)                           ? ir_binary(OP_MAX, largest, size)
+                   : type == KOSHI_F32 && storage == KOSHI_F16 ? IR_CALL(type, "koshi_max_half", largest, size)
+                                                               : ir_math("fmax", largest, size);
         largest = size ? size : largest;
     }
     if (!largest || type_is_int(type))

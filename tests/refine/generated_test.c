@@ -71,6 +71,8 @@ static int draw_block(const Refined *refined, GRand *random) {
     for (;;) {
         Outcome outcome =
             RUN_KOSHI("build", refined->path, "-o", scratch_path("trial"), "--set", text_of("block=%d", block));
+        if (strstr(outcome.err, "lies on faces"))
+            cr_skip_test("this random model is staggered, which a refined grid refuses");
         const char *advice = strstr(outcome.err, "make 'block' at least ");
         if (!advice)
             return block + ONE_OF(random, 0, 0, 2, block <= 8 ? block : 0);

@@ -46,3 +46,11 @@ static inline float koshi_round_to_half(float value) {
     return vload_half(0, (half *)&bits);
 }
 #endif
+
+// The larger of two sizes, which are to be checked against a half's range. A CPU compares their bits far sooner than it
+// does fmax, which must pass over NaNs.
+#if KOSHI_FOR_CPU
+#define koshi_max_half(a, b) as_float(max(as_int(a), as_int(b)))
+#else
+#define koshi_max_half(a, b) fmax(a, b)
+#endif
