@@ -141,7 +141,7 @@ static Cadence cadence_within(const Model *model, const Stmt *stmt, const List *
 static List *measured_vars(const Model *model) {
     List *vars = list_new(), *all = stmt_all(model->run), *steps = time_step_vars(model);
     EACH (Stmt, stmt, all) {
-        const Symbol *var = stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
+        const Symbol *var = assigned_by(stmt);
         if (var && var->unsteady && list_find(steps, ir_symbol(var)) < 0 && list_find(model->counters, var) < 0 &&
             ((stmt->value->varies & VARIES_QUERY) || reads_any(stmt->value, vars) ||
              (var->type == TYPE_INT && stmt->value == ir_plus(stmt->target, 1))))

@@ -289,6 +289,7 @@ Expr *check_prime(Checker *checker, const Node *node);
 
 // ---- random.c
 Expr *model_seed(Checker *checker, Span span);
+Global *find_seed(Checker *checker);
 Expr *check_random(Checker *checker, const Node *call);
 void count_turns(Checker *checker,
                  List *body); // of a loop of the run block that draws, so that each has its own numbers

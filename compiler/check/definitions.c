@@ -82,14 +82,6 @@ static void use_global(Graph *graph, Definition *user, Global *global) {
         list_add(user->uses, definition_of(graph, global));
 }
 
-static Global *find_seed(Checker *checker) {
-    Module *module = checker->at.module;
-    checker->at.module = list_last(checker->modules);
-    Global *seed = find_global(checker, "seed", (Span){0});
-    checker->at.module = module;
-    return seed;
-}
-
 // A name that a function's own hides counts too. That only makes a change seem to reach further than it does.
 static void use_name(Graph *graph, Definition *user, const char *name) {
     Checker *checker = graph->checker;

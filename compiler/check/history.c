@@ -41,10 +41,9 @@ void find_carried_fields(Checker *checker) {
 enum { RISES = 1, FALLS = 2, GROWS = 4 }; // the last is in size, with either sign
 
 static Op as_extreme(const Expr *expr) {
-    const char *function = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
-    if (expr->op == OP_MAX || expr->op == OP_OR || text_equal(function, "fmax"))
+    if (expr->op == OP_MAX || expr->op == OP_OR || CALLS(expr, "fmax"))
         return OP_MAX;
-    return expr->op == OP_MIN || expr->op == OP_AND || text_equal(function, "fmin") ? OP_MIN : OP_ADD;
+    return expr->op == OP_MIN || expr->op == OP_AND || CALLS(expr, "fmin") ? OP_MIN : OP_ADD;
 }
 
 // One side of a comparison, without a tolerance, and with a square as the size that it stands for.

@@ -33,11 +33,16 @@ void count_turns(Checker *checker, List *body) {
     g_ptr_array_insert(body, 0, NEW(Stmt, STMT_SET, .target = turns, .value = ir_plus(turns, 1)));
 }
 
-Expr *model_seed(Checker *checker, Span span) {
+Global *find_seed(Checker *checker) {
     Module *module = checker->at.module;
     checker->at.module = list_last(checker->modules);
     Global *seed = find_global(checker, "seed", (Span){0});
     checker->at.module = module;
+    return seed;
+}
+
+Expr *model_seed(Checker *checker, Span span) {
+    Global *seed = find_seed(checker);
     if (!seed || (seed->node->kind != NODE_CONST && seed->node->kind != NODE_PARAM))
         return ir_int(0);
     if (seed->progress == CHECKING)

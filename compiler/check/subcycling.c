@@ -206,11 +206,9 @@ static void end_step(Gathering *gathering) {
 
 // A regrid, or an occasional kick to the state, may as well come at the end of the step.
 static bool can_wait(const Item *item) {
-    List *all = list_new();
-    list_add(all, item->stmt);
     if (item->stmt->kind == STMT_STENCIL && ir_is(item->guard, true))
         return false;
-    all = stmt_all(all);
+    List *all = stmt_all(stmt_alone(item->stmt));
     EACH (Stmt, stmt, all) {
         if (stmt->kind != STMT_IF && stmt->kind != STMT_REGRID && (stmt->kind != STMT_STENCIL || stmt->value))
             return false;

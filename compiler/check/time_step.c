@@ -14,7 +14,7 @@ bool reads_any(Expr *value, const List *vars) {
 }
 
 static Expr *assigned_var(const Stmt *set) {
-    return ir_symbol(((const Expr *)list_at(ir_leaves(set->target), 0))->ref);
+    return ir_symbol(assigned_by(set));
 }
 
 static void add_factors(Expr *product, List *vars) {

@@ -26,11 +26,6 @@ static const Stmt *stmt_at(const Path *path) {
     return list_at(path->block, path->index);
 }
 
-static bool is_loop(const Stmt *stmt) {
-    return stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE || stmt->kind == STMT_ADVANCE ||
-           stmt->kind == STMT_BATCHES;
-}
-
 static void add_reads(Map *reads, Expr *value) {
     List *nodes = value ? ir_nodes(value) : NULL;
     EACH (Expr, node, nodes)
@@ -136,7 +131,7 @@ static const Uses *uses_of(Review *review, const Stmt *stmt) {
     add_own_uses(review, uses, stmt);
     add_block_uses(review, uses, stmt->body);
     add_block_uses(review, uses, stmt->otherwise);
-    uses->leaves = stmt->kind == STMT_BREAK || stmt->kind == STMT_CONTINUE || (uses->leaves && !is_loop(stmt));
+    uses->leaves = stmt->kind == STMT_BREAK || stmt->kind == STMT_CONTINUE || (uses->leaves && !stmt_is_loop(stmt));
     map_put(review->uses, stmt, uses);
     return uses;
 }
@@ -173,7 +168,7 @@ static bool search_block(Review *review, Search *search, const List *block, int 
         const Uses *uses = uses_of(review, stmt);
         bool writes = holds_any(uses->writes, search->result);
         bool is_compound =
-            stmt->kind != STMT_BATCHES && (is_loop(stmt) || (stmt->kind == STMT_IF && ir_is(stmt->value, true)));
+            stmt->kind != STMT_BATCHES && (stmt_is_loop(stmt) || (stmt->kind == STMT_IF && ir_is(stmt->value, true)));
         const Stmt *head = writes && is_compound ? NEW(Stmt, stmt->kind, .symbol = stmt->symbol, .value = stmt->value,
                                                        .limit = stmt->limit)
                                                  : stmt;
@@ -197,7 +192,7 @@ static Search search_from(Review *review, const Path *path, const List *result) 
     Search search = {result, .passed = list_new()};
     for (; search_block(review, &search, path->block, path->index + 1) && path->outer; path = path->outer) {
         const Stmt *outer = stmt_at(path->outer);
-        if (is_loop(outer) && reads_result(uses_of(review, outer), result))
+        if (stmt_is_loop(outer) && reads_result(uses_of(review, outer), result))
             break;
     }
     return search;
