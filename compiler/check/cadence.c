@@ -18,7 +18,7 @@ static bool shifts_any(const Assignment *assignment, Map *fields) {
 }
 
 // The fields that the calls move on by an amount of time, directly or through one another. A rate is divided by dt.
-static Map *fields_moved_by_dt(const Model *model, const List *calls) {
+Map *fields_moved_by_dt(const Model *model, const List *calls) {
     Map *moved = map_new();
     Orders orders = orders_new(model);
     EACH (Stmt, call, calls)
@@ -84,9 +84,11 @@ static bool is_impulse(const Model *model, const Stencil *stencil) {
     return true;
 }
 
-static Expr *use_base_clock(Rewriter *rewriter, Expr *expr) {
+static Expr *on_base_clock(Rewriter *rewriter, Expr *expr) {
     const Model *model = rewriter->data;
-    Expr *steps = ir_select(model->refinement->subcycle, cells_at_level(model->refinement, ir_int(1)), ir_int(1));
+    const Refinement *refinement = model->refinement;
+    Expr *steps = refinement->lockstep ? finest_steps(refinement) : cells_at_level(refinement, ir_int(1));
+    steps = ir_select(refinement->subcycle, steps, ir_int(1));
     if (expr == ir_symbol(model->step))
         return ir_named(ir_binary(OP_QUOTIENT, expr, steps), "base_step");
     return expr == ir_symbol(model->dt) ? ir_named(ir_binary(OP_MULTIPLY, expr, widen(steps, TYPE_REAL)), "base_dt")
@@ -99,12 +101,11 @@ static bool accumulates_by_clock(const Model *model, const Assignment *assignmen
 }
 
 // The one call stands for a whole step of the base grid, so what it adds up takes that grid's dt and count of steps.
-static void call_once(const Model *model, Stmt *call) {
+void use_base_clock(const Model *model, Stmt *call) {
     const Stencil *stencil = call->ref;
-    call->timed = false;
     EACH (Assignment, assignment, stencil->assignments)
         if (call->ref == stencil && accumulates_by_clock(model, assignment))
-            call->ref = rewritten_stencil(model, stencil, &(Rewriter){.visit = use_base_clock, .data = (void *)model},
+            call->ref = rewritten_stencil(model, stencil, &(Rewriter){.visit = on_base_clock, .data = (void *)model},
                                           accumulates_by_clock);
 }
 
@@ -174,20 +175,23 @@ static bool stands_beside_step(const Model *model, const List *block, const Sten
     return adds && g_hash_table_size(moved);
 }
 
-static void choose_in(const Model *model, const List *block, const List *measures, Cadence cadence) {
+static void choose_in(const Model *model, const List *block, const List *measures, Cadence cadence, List *single) {
     bool bound = block && cadence >= UNDER_IF && is_bound_to_levels(model, block, cadence);
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_STENCIL && !stmt->value) {
             bool joins = bound && !is_impulse(model, stmt->ref) && !stands_beside_step(model, block, stmt->ref);
             stmt->timed = (cadence == EACH_TURN || joins) && !acts_on_a_measure(model, stmt->ref, measures);
             if (!stmt->timed && cadence >= EACH_TURN)
-                call_once(model, stmt);
+                list_add(single, stmt);
         }
-        choose_in(model, stmt->body, measures, cadence_within(model, stmt, stmt->body, measures, cadence));
-        choose_in(model, stmt->otherwise, measures, cadence_within(model, stmt, stmt->otherwise, measures, cadence));
+        choose_in(model, stmt->body, measures, cadence_within(model, stmt, stmt->body, measures, cadence), single);
+        choose_in(model, stmt->otherwise, measures, cadence_within(model, stmt, stmt->otherwise, measures, cadence),
+                  single);
     }
 }
 
-void choose_subcycled_calls(Checker *checker) {
-    choose_in(checker->model, checker->model->run, measured_vars(checker->model), OUTSIDE_STEPS);
+List *choose_subcycled_calls(Checker *checker) {
+    List *single = list_new();
+    choose_in(checker->model, checker->model->run, measured_vars(checker->model), OUTSIDE_STEPS, single);
+    return single;
 }

@@ -1,6 +1,8 @@
 // The fields that keep something of earlier steps: a state, a running maximum or minimum, or a copy that lags behind.
 #include "check/levels.h"
 
+#include <math.h>
+
 // A model without a run block is stepped through the C interface, perhaps by all its stencils in turn.
 static List *call_of_each_stencil(const Model *model) {
     List *calls = list_new();
@@ -78,6 +80,57 @@ static unsigned direction_of_test(Expr *condition, bool holds, Expr *own) {
     return condition->op >= OP_EQUAL ? 0 : is_below == holds ? RISES : FALLS;
 }
 
+// A trial of an update, with numbers for `own` and for each part that does not read it.
+typedef struct {
+    Expr *own, *start;
+    Map *readers; // of `own`
+    unsigned draws;
+} Trial;
+
+static Expr *put_numbers(Rewriter *rewriter, Expr *expr) {
+    Trial *trial = rewriter->data;
+    if (expr == trial->own)
+        return trial->start;
+    if (expr->constant || ir_is_array(expr) || map_get(trial->readers, expr))
+        return NULL;
+    trial->draws = trial->draws * 1664525 + 1013904223;
+    double number = ldexp(trial->draws, -30);
+    return expr->type == KOSHI_BOOL   ? ir_bool(number > 2)
+           : type_is_real(expr->type) ? ir_real(number)
+                                      : ir_constant(expr->type, (int64_t)number);
+}
+
+static double tried(Expr *value, Trial trial, double start) {
+    trial.start = ir_real(start);
+    const Expr *result = ir_rewrite(&(Rewriter){.visit = put_numbers, .data = &trial}, value);
+    return result->op == OP_CONST ? result->real : NAN;
+}
+
+// An extreme in any other form, such as sqrt(max(peak^2, u^2)), shows in what it does. It leaves a value or moves it
+// one way, to a place that does not depend on where it was, and where it then stays.
+static unsigned direction_by_trial(Expr *value, Expr *own) {
+    enum { TRIALS = 32 };
+    const double slack = 1e-9;
+    Trial trial = {own, .readers = map_new()};
+    List *nodes = type_is_real(own->type) ? ir_nodes(value) : NULL;
+    EACH (Expr, node, nodes)
+        for (int k = 0; k < node->count; k++)
+            if (node->args[k] == own || map_get(trial.readers, node->args[k]))
+                g_hash_table_add(trial.readers, node);
+    unsigned direction = 0, stays = 0;
+    for (unsigned k = 0; nodes && k < TRIALS; k++) {
+        trial.draws = k * 2654435761U;
+        double start = ldexp(1.1, (int)k % 8 - 4), end = tried(value, trial, start);
+        if (fabs(end - start) < slack)
+            stays++;
+        else if (fabs(tried(value, trial, (start + end) / 2) - end) + fabs(tried(value, trial, end) - end) < slack)
+            direction |= end > start ? RISES : FALLS;
+        else
+            return RISES | FALLS;
+    }
+    return stays && direction ? direction : RISES | FALLS;
+}
+
 // A value that does not read `own` starts it afresh, in no direction. So does one that has been `seen`.
 static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     Expr **args = expr->args;
@@ -114,7 +167,10 @@ Op running_extreme(const Model *model, const Field *field, int element) {
             if (assignment->field != field)
                 continue;
             Expr *value = assignment->written->args[element];
-            direction |= reads_beside(value, field) ? RISES | FALLS : direction_of(value, own, map_new());
+            if (reads_beside(value, field))
+                return OP_ADD;
+            unsigned written = direction_of(value, own, map_new());
+            direction |= written == (RISES | FALLS) ? direction_by_trial(value, own) : written;
         }
     // A state that is copied back from other fields and then clipped is no extreme, though it looks like one.
     if (!direction || (direction & (direction - 1)) || feeds_itself(model, field))
@@ -155,20 +211,21 @@ static bool holds_loop(const List *block) {
     return stmt_any(block, STMT_ADVANCE) || stmt_any(block, STMT_FOR) || stmt_any(block, STMT_WHILE);
 }
 
+List *steps_of(const Model *model) {
+    List *steps = list_new(), *all = stmt_all(model->run);
+    EACH (Stmt, loop, all)
+        if (stmt_is_loop(loop) && (loop->kind == STMT_ADVANCE || !holds_loop(loop->body)))
+            list_add(steps, timed_calls(loop->body));
+    return steps;
+}
+
 Expr *lagged_value(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false), *copied = NULL;
     if (!model->run)
         return field->carried ? lag_in(model, call_of_each_stencil(model), own) : NULL;
-    List *all = field->carried ? stmt_all(model->run) : NULL;
-    EACH (Stmt, loop, all) {
-        if (copied || !stmt_is_loop(loop) || (loop->kind != STMT_ADVANCE && holds_loop(loop->body)))
-            continue;
-        List *calls = list_new(), *within = calls_in(loop->body);
-        EACH (Stmt, call, within)
-            if (call->timed)
-                list_add(calls, call);
-        copied = lag_in(model, calls, own);
-    }
+    List *steps = field->carried ? steps_of(model) : NULL;
+    EACH (List, calls, steps)
+        copied = copied ? copied : lag_in(model, calls, own);
     return copied;
 }
 
@@ -194,7 +251,7 @@ void refuse_midpoint_leapfrog(Checker *checker) {
             if (!assignment->field->lags && reads_neighbours(assignment->written) &&
                 ir_reads(assignment->written, ir_symbol(model->dt)) &&
                 adds_lagging_copy(model, assignment->written->args[0], ir_use_counts(assignment->written))) {
-                forbid_on_levels(checker, model->refinement->subcycle, assignment->span,
+                forbid_on_levels(checker, steps_by_level(model->refinement), assignment->span,
                                  text_format("'%s' is stepped on from the step before, by the leapfrog midpoint rule, "
                                              "which is unstable between subcycled levels; use a Runge-Kutta or "
                                              "Adams-Bashforth method, or set subcycle = false",

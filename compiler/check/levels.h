@@ -11,7 +11,9 @@
 // Refuses a model that has more than one level if `condition` holds. Where params decide that, it is an error now with
 // the present settings, and else when a run starts.
 void forbid_on_levels(Checker *checker, Expr *condition, Span span, const char *message);
-List *calls_in(const List *block); // of stencils, at any depth
+List *calls_in(const List *block);    // of stencils, at any depth
+List *timed_calls(const List *block); // those that are part of a step
+List *assignments_in(const List *calls);
 // A copy of a stencil, with the assignments that `chosen` picks rewritten; all of them if that is NULL.
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,
                            bool (*chosen)(const Model *, const Assignment *));
@@ -19,6 +21,7 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 // ---- history.c
 
 void find_carried_fields(Checker *checker);
+List *steps_of(const Model *model); // the timed calls of each loop
 void refuse_midpoint_leapfrog(Checker *checker);
 // OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.
 Op running_extreme(const Model *model, const Field *field, int element);
@@ -30,7 +33,10 @@ void refuse_fields_on_faces(Checker *checker);
 
 // ---- cadence.c
 
-void choose_subcycled_calls(Checker *checker); // leaves `timed` on only those
+// Leaves `timed` on only those. Gives the other calls in loops of steps, which then need `use_base_clock`.
+List *choose_subcycled_calls(Checker *checker);
+void use_base_clock(const Model *model, Stmt *call);
+Map *fields_moved_by_dt(const Model *model, const List *calls);
 
 // ---- step_sizes.c
 
@@ -38,6 +44,26 @@ bool reads_cell_size(const Model *model, Expr *values); // other than in a coord
 bool reads_neighbours(Expr *values);
 bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // by a Courant number, not dt
 void refuse_fixed_step_sizes(Checker *checker);
+void find_filters(const Model *model); // marks their divergences
+bool is_filter(const Assignment *assignment);
+
+// ---- transfer.c
+
+bool has_own_transfer(Checker *checker, const Field *field); // a `finer` or a `coarser`
+
+// ---- oscillations.c
+
+typedef struct {
+    List *waves, *multistep; // fields
+} Oscillations;
+
+Map *lasting_fields(const Model *model, const List *calls); // those that still feed themselves as dt goes to 0
+Oscillations find_oscillations(const Model *model);
+
+// ---- lockstep.c
+
+void choose_lockstep(Checker *checker);
+List *add_finest_steps(const Refinement *refinement, List *block); // a loop over them, whose body it gives
 
 // ---- subcycling.c
 

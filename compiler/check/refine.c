@@ -148,6 +148,21 @@ List *calls_in(const List *block) {
     return calls;
 }
 
+List *timed_calls(const List *block) {
+    List *calls = list_new(), *all = calls_in(block);
+    EACH (Stmt, call, all)
+        if (call->timed)
+            list_add(calls, call);
+    return calls;
+}
+
+List *assignments_in(const List *calls) {
+    List *assignments = list_new();
+    EACH (Stmt, call, calls)
+        g_ptr_array_extend(assignments, ((const Stencil *)call->ref)->assignments, NULL, NULL);
+    return assignments;
+}
+
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,
                            bool (*chosen)(const Model *, const Assignment *)) {
     Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), stencil->prelude);
@@ -161,17 +176,20 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
         changed->divergences = list_new();
         EACH (Divergence, divergence, assignment->divergences)
             list_add(changed->divergences, NEW(Divergence, ir_rewrite(rewriter, divergence->value),
-                                               ir_rewrite(rewriter, divergence->fluxes)));
+                                               ir_rewrite(rewriter, divergence->fluxes), divergence->filters));
     }
     return copy;
 }
 
 void review_levels(Checker *checker) {
     bool subcycles = may_subcycle(checker->model->refinement);
-    if (subcycles)
-        choose_subcycled_calls(checker);
+    List *single_calls = subcycles ? choose_subcycled_calls(checker) : NULL;
     find_carried_fields(checker);
+    find_filters(checker->model);
     refuse_fixed_step_sizes(checker);
+    choose_lockstep(checker);
+    EACH (Stmt, call, single_calls)
+        use_base_clock(checker->model, call);
     refuse_fields_on_faces(checker);
     refuse_midpoint_leapfrog(checker);
     collect_transfers(checker);

@@ -1,7 +1,7 @@
 // Finds the fields that a scheme puts on faces, which a transfer would move between levels as though at centres.
 //
 // If u's update reads v in cells that centre half a cell ahead, and v's reads u half a cell behind, the two lie half a
-// cell apart. An upwind scheme also reads to one side, but it reads the field itself to that same side.
+// cell apart. An upwind scheme also reads to one side, but it reads each field itself to one side too, which damps it.
 #include "check/levels.h"
 
 // The lowest and highest offsets at which a value is read, on each axis.
@@ -119,8 +119,8 @@ static unsigned side_of(const Reading *reading, int axis) {
 static bool lie_apart(const Scheme *scheme, const Reading *reading, int axis) {
     Expr *a = reading->reader, *b = reading->read;
     unsigned there = side_of(reading, axis), back = side_of(find_reading(scheme, b, a), axis);
-    unsigned upwind = side_of(find_reading(scheme, a, a), axis) | side_of(find_reading(scheme, b, b), axis);
-    return a != b && there && back && there != back && upwind != (BEHIND | AHEAD);
+    bool is_upwind = side_of(find_reading(scheme, a, a), axis) && side_of(find_reading(scheme, b, b), axis);
+    return a != b && there && back && there != back && !is_upwind;
 }
 
 static const char *name_of(const Expr *value) {
@@ -170,29 +170,55 @@ static bool can_precede(const Stmt *earlier, const Stmt *call) {
            earlier->limit == call->limit && earlier->ref != call->ref;
 }
 
+// Calls the writer of a flux again, just before the reader at `at`, if it would give the same values there.
+static bool repeat_writer(const Model *model, List *block, int at, const Field *flux) {
+    Stmt *reader = list_at(block, at);
+    List *between = list_new();
+    for (int k = at - 1; k >= 0; k--) {
+        const Stmt *stmt = list_at(block, k);
+        if (stmt->kind != STMT_STENCIL || !assigns(stmt, flux)) {
+            g_ptr_array_insert(between, 0, (Stmt *)stmt);
+            continue;
+        }
+        Uses writer = uses_of_one(model, stmt), others = uses_of(model, between);
+        if (!can_precede(stmt, reader) || list_length(((const Stencil *)stmt->ref)->prelude) || others.is_fixed ||
+            sets_meet(writer.reads, writer.writes) || sets_meet(writer.reads, others.writes) ||
+            sets_meet(writer.writes, others.writes))
+            return false;
+        Stmt *again = arena_copy(stmt, sizeof *stmt);
+        again->hint = reader->hint;
+        reader->hint = HINT_SAME_STEP;
+        g_ptr_array_insert(block, at, again);
+        return true;
+    }
+    return false;
+}
+
 // Within one step a flux is computed in the halos too, so it is never moved. False if a call that reads it can't be
 // joined to the one that assigns it.
-static bool join_to_writers(const List *block, const Field *flux) {
+static bool join_to_writers(const Model *model, List *block, const Field *flux) {
     bool joined = true;
     for (int k = 0; k < list_length(block); k++) {
         const Stmt *stmt = list_at(block, k);
-        joined &= join_to_writers(stmt->body, flux);
-        joined &= join_to_writers(stmt->otherwise, flux);
+        joined &= join_to_writers(model, stmt->body, flux);
+        joined &= join_to_writers(model, stmt->otherwise, flux);
         bool found = !reads_stored(stmt, flux);
         for (int at = k; !found && at > 0 && can_precede(list_at(block, at - 1), stmt); at--) {
             ((Stmt *)list_at(block, at))->hint = HINT_SAME_STEP;
             found = assigns(list_at(block, at - 1), flux);
         }
-        joined &= found;
+        joined &= found || repeat_writer(model, block, k, flux);
     }
     return joined;
 }
 
 // Subcycling joins the calls of a step anyway.
 static void keep_flux_in_step(Checker *checker, const Reading *reading, int axis) {
-    if (checker->model->run && join_to_writers(checker->model->run, reading->reader->ref))
+    const Model *model = checker->model;
+    if (ir_is(steps_by_level(model->refinement), true) ||
+        (model->run && join_to_writers(model, model->run, reading->reader->ref)))
         return;
-    forbid_on_levels(checker, ir_unary(OP_NOT, checker->model->refinement->subcycle), reading->assignment->span,
+    forbid_on_levels(checker, ir_unary(OP_NOT, steps_by_level(model->refinement)), reading->assignment->span,
                      text_format("'%s' lies on faces, half a cell along %s from '%s', and a refined grid can move only "
                                  "values at centres between levels; assign it in the stencil that reads it, or in the "
                                  "call just before that",

@@ -119,3 +119,34 @@ void refuse_fixed_step_sizes(Checker *checker) {
                 check_step_size(checker, assignment, vars, has_dt);
     }
 }
+
+bool is_filter(const Assignment *assignment) {
+    return list_length(assignment->divergences) && ((const Divergence *)list_at(assignment->divergences, 0))->filters;
+}
+
+// It takes divergences of its own field alone, by amounts that shrink with the cell and not with dt.
+static bool only_smooths(const Model *model, const Assignment *assignment) {
+    List *loads = ir_find(assignment->written, OP_LOAD), *addends = addends_of(model, assignment);
+    EACH (Expr, load, loads)
+        if (load->ref != assignment->field && ((const Field *)load->ref)->assigned)
+            return false;
+    EACH (Addend, addend, addends)
+        if (addend->has_divergence && addend->order.space <= 0)
+            return false;
+    return !ir_reads(assignment->written, ir_symbol(model->dt));
+}
+
+// A relaxation looks the same, but no time moves its field.
+void find_filters(const Model *model) {
+    List *calls = calls_in(model->run), *assignments = assignments_in(calls);
+    Map *moved = fields_moved_by_dt(model, calls);
+    EACH (Assignment, assignment, assignments) {
+        bool filters = list_length(assignment->divergences) && map_get(moved, assignment->field) &&
+                       only_smooths(model, assignment);
+        for (int k = 0; filters && k < list_length(assignment->divergences); k++) {
+            Divergence *divergence = arena_copy(list_at(assignment->divergences, k), sizeof *divergence);
+            divergence->filters = true;
+            assignment->divergences->pdata[k] = divergence;
+        }
+    }
+}

@@ -43,14 +43,6 @@ static List *copy_block(const List *block) {
     return copy;
 }
 
-static List *timed_calls(const List *block) {
-    List *calls = list_new(), *all = calls_in(block);
-    EACH (Stmt, call, all)
-        if (call->timed)
-            list_add(calls, call);
-    return calls;
-}
-
 static bool holds_steps(const Stmt *stmt) {
     return list_length(timed_calls(stmt->body)) || list_length(timed_calls(stmt->otherwise));
 }
@@ -172,7 +164,7 @@ static List *statements_of(const List *items) {
 }
 
 // Each way that the flags can fall gets a step of its own.
-static void add_step(const List *calls, List *block) {
+static void add_step(const Refinement *refinement, const List *calls, List *block) {
     Expr *flag = NULL;
     EACH (Item, call, calls)
         flag = !flag && call->guard->op != OP_CONST ? list_at(ir_find(call->guard, OP_SYMBOL), 0) : flag;
@@ -181,13 +173,14 @@ static void add_step(const List *calls, List *block) {
         List *rest = list_new();
         EACH (Item, call, calls)
             list_add(rest, NEW(Item, call->stmt, ir_substitute(call->guard, flag, ir_bool(taken)), true));
-        add_step(rest, taken ? branch->body : branch->otherwise);
+        add_step(refinement, rest, taken ? branch->body : branch->otherwise);
     }
-    int first = list_length(block);
+    List *step = NULL;
     EACH (Item, call, branch ? NULL : calls)
         if (ir_is(call->guard, true)) {
-            Hint hint = list_length(block) > first ? HINT_SAME_STEP : HINT_NONE;
-            stmt_add(block, *call->stmt)->hint = hint;
+            Hint hint = !step ? HINT_NONE : refinement->lockstep ? call->stmt->hint : HINT_SAME_STEP;
+            step = step ? step : refinement->lockstep ? add_finest_steps(refinement, block) : block;
+            stmt_add(step, *call->stmt)->hint = hint;
         }
 }
 
@@ -198,7 +191,7 @@ static void add_part(Gathering *gathering, const List *calls) {
 static void end_step(Gathering *gathering) {
     if (list_length(gathering->calls))
         add_part(gathering, calls_in(statements_of(gathering->calls)));
-    add_step(gathering->calls, gathering->block);
+    add_step(gathering->checker->model->refinement, gathering->calls, gathering->block);
     g_ptr_array_extend(gathering->block, statements_of(gathering->waiting), NULL, NULL);
     gathering->calls = list_new();
     gathering->waiting = list_new();
@@ -387,7 +380,7 @@ static void gather_in(Checker *checker, List *block, bool in_advance) {
 static void gather_body(Checker *checker, List *block, bool in_advance) {
     Expr *subcycle = checker->model->refinement->subcycle;
     bool nested = stmt_any(block, STMT_FOR) || stmt_any(block, STMT_WHILE);
-    if (list_length(timed_calls(block)) < (nested ? 1 : 2))
+    if (list_length(timed_calls(block)) < (nested || checker->model->refinement->lockstep ? 1 : 2))
         return;
     List *written = copy_block(block);
     gather_in(checker, block, in_advance);

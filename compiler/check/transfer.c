@@ -99,7 +99,7 @@ static Expr *default_value(const Model *model, const Field *field, int key) {
         Expr *own = list_at(elements, k), *present = lagged_value(model, field, k);
         if (present)
             elements->pdata[k] =
-                ir_select(model->refinement->subcycle,
+                ir_select(steps_by_level(model->refinement),
                           ir_binary(OP_ADD, present, times(key == FINER ? 0.5 : 2, minus(own, present))), own);
     }
     return ir_reshape(elements, 0, field->shape);
@@ -171,6 +171,12 @@ static Transfer *transfer_new(Checker *checker, const Field *field, const Global
     transfer.children = check_children(checker, &transfer, values);
     transfer.parent = check_parent(checker, field, values);
     return transfer.children && transfer.parent ? arena_copy(&transfer, sizeof transfer) : NULL;
+}
+
+bool has_own_transfer(Checker *checker, const Field *field) {
+    const Global *block = ((const Global *)map_get(checker->fields, field))->transfer_block;
+    const Node *values[KEYS] = {0};
+    return block && collect_keys(checker, block->node, keys, values, NULL) && (values[FINER] || values[COARSER]);
 }
 
 // This only finds the block's errors, as its defaults depend on stencils that may not be checked yet.

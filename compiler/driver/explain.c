@@ -27,6 +27,9 @@ static void explain_memory(const Program *program) {
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);
+    if (program->model->refinement && program->model->refinement->lockstep)
+        printf("lockstep  with subcycle, all levels take the finest level's steps, or '%s' could grow between them\n",
+               program->model->refinement->lockstep->name);
 }
 
 static void explain_hoisting(const Program *program) {

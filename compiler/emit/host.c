@@ -114,7 +114,7 @@ static void print_grid(Host *host) {
     print_setting(host, "mesh.levels", refinement->levels);
     print_setting(host, "mesh.margin", refinement->margin);
     print_setting(host, "mesh.patience", refinement->patience);
-    print_setting(host, "mesh.subcycle", refinement->subcycle);
+    print_setting(host, refinement->lockstep ? "mesh.lockstep" : "mesh.subcycle", refinement->subcycle);
 }
 
 static void print_calls(Host *host) {

@@ -1,6 +1,7 @@
 // Conservation between levels. Both sides of a face where the level changes note their fluxes, and the coarser cell
 // then takes up the difference, as reflux.c derives. The stencil's own kernel knows nothing of this.
 #include "forest/forest.h"
+#include "plan/overflow.h"
 #include "stencil/boundary.h"
 
 static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
@@ -155,12 +156,16 @@ static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, Lis
     }
     values = ir_leaves(
         ir_rewrite(&(Rewriter){.visit = use_variable, .data = variables, .exact = true}, placed(visit, values, span)));
+    Expr *fault = ir_i32(0);
     for (int k = 0; k < list_length(values); k++) {
+        const Correction *correction = list_at(reflux->corrections, k);
         Expr *cell = list_at(cells, k), *value = list_at(values, k);
-        if (!((const Correction *)list_at(reflux->corrections, k))->replaces)
+        if (!correction->replaces)
             value = ir_binary(OP_ADD, convert(value->type, cell), value);
+        fault = ir_either_fault(fault, storage_fault(correction->field, ir_array(1, &value), KOSHI_I32, span));
         values->pdata[k] = convert(cell->type, value);
     }
+    place_fault(&visit->place, block, fault, ir_bool(true));
     stmt_set(block, ir_array_of(cells), ir_array_of(values));
 }
 

@@ -131,10 +131,12 @@ static Expr *finer_scale(Tracer *tracer, const Term *term) {
     if (term->scale)
         return term->scale;
     Order total = total_order(tracer, term);
-    if (is_amount(tracer, term) || hides_dt(tracer, term))
+    if (term->divergence->filters)
+        total = (Order){.time = tracer->region->subcycled};
+    else if (is_amount(tracer, term) || hides_dt(tracer, term))
         total = (Order){.time = 1};
     double space = total.space - term->order.space, time = total.time - term->order.time;
-    return ir_select(tracer->model->refinement->subcycle, ir_real(exp2(space + time)), ir_real(exp2(space)));
+    return ir_select(steps_by_level(tracer->model->refinement), ir_real(exp2(space + time)), ir_real(exp2(space)));
 }
 
 // A cell that did not take the divergence may have a NaN for its flux.
@@ -298,7 +300,7 @@ static const Change *derive_change(Tracer *tracer, Expr *expr) {
     if (divergence) {
         Change *change = NEW(Change, list_new(), ir_real(0), .pure = true);
         Expr *unmatched = tracer->region->subcycled && map_get(tracer->waves, expr)
-                              ? tracer->model->refinement->subcycle
+                              ? steps_by_level(tracer->model->refinement)
                               : ir_bool(false);
         list_add(change->terms, NEW(Term, tracer->call, tracer->assignment, divergence, ir_real(1),
                                     .factor = ir_select(unmatched, ir_real(0), ir_real(1))));
@@ -355,7 +357,7 @@ static Expr *correction_of(Tracer *tracer, const Field *field, const Change *cha
         is_snapshot &= total.time == 0 && total.space == 0 && !total.mixed;
     }
     Expr *sum = settled(tracer, change);
-    return is_snapshot ? ir_select(tracer->model->refinement->subcycle, ir_real(0), sum) : sum;
+    return is_snapshot ? ir_select(steps_by_level(tracer->model->refinement), ir_real(0), sum) : sum;
 }
 
 static List *trace_region(Tracer *tracer) {

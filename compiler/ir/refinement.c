@@ -7,7 +7,17 @@ static Symbol *level_symbol(void) {
 }
 
 Refinement *refinement_new(Span span) {
-    return NEW(Refinement, span, level_symbol(), level_symbol(), .transfers = list_new());
+    Symbol *substep = symbol_new("substep", SYMBOL_VAR, TYPE_INT, (KoshiShape){0});
+    substep->spelling = "mesh.substep";
+    return NEW(Refinement, span, level_symbol(), level_symbol(), .substep = substep, .transfers = list_new());
+}
+
+Expr *steps_by_level(const Refinement *refinement) {
+    return refinement->lockstep ? ir_bool(false) : refinement->subcycle;
+}
+
+Expr *finest_steps(const Refinement *refinement) {
+    return IR_CALL(TYPE_INT, "koshi_doubled", ir_int(1), refinement->levels);
 }
 
 Expr *cells_at_level(const Refinement *refinement, Expr *base_cells) {

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     Expr *value;
     Expr *fluxes; // through the high face on each axis
+    bool filters; // it only smooths a field that other stencils step in time
 } Divergence;
 
 typedef struct Refinement {
@@ -24,6 +25,10 @@ typedef struct Refinement {
     // Host variables that hold the level whose uniforms or tables are being computed, and else 0
     Symbol *level;     // as the model reads it
     Symbol *doublings; // of the grid's cells
+
+    // If `subcycle` holds, all levels take the finest level's steps together, for the sake of this field; or NULL
+    const Field *lockstep;
+    Symbol *substep; // the host variable that counts those within a step of the base grid
 
     int block;
     int deepest; // the highest level that kernels have room for
@@ -36,6 +41,8 @@ typedef struct Refinement {
 Refinement *refinement_new(Span span);
 Expr *cells_at_level(const Refinement *refinement, Expr *base_cells);
 Expr *on_base_grid(const Model *model, Expr *value); // the same value if the grid is uniform
+Expr *steps_by_level(const Refinement *refinement);  // does each level step by itself, with its own dt?
+Expr *finest_steps(const Refinement *refinement);    // in one of the base grid, if that is subcycled
 
 static inline bool may_subcycle(const Refinement *refinement) {
     return !ir_is(refinement->subcycle, false);

@@ -6,9 +6,12 @@ static KoshiClock enter_level(KoshiRun *run, int level) {
     KoshiForest *forest = run->forest;
     KoshiClock base = *run->clock;
     forest->mesh->level = level;
-    if (forest->mesh->subcycle)
-        *run->clock = (KoshiClock){koshi_time_after(run, forest->part_of_step), ldexp(base.dt, -level),
-                                   base.step * (1 << level) + (int64_t)ldexp(forest->part_of_step, level)};
+    const KoshiMesh *mesh = forest->mesh;
+    int halvings = mesh->lockstep ? (int)mesh->levels : level;
+    double part = mesh->lockstep ? ldexp((double)mesh->substep, -halvings) : forest->part_of_step;
+    if (mesh->subcycle || mesh->lockstep)
+        *run->clock = (KoshiClock){koshi_time_after(run, part), ldexp(base.dt, -halvings),
+                                   base.step * (1 << halvings) + (int64_t)ldexp(part, halvings)};
     return base;
 }
 

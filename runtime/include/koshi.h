@@ -258,6 +258,8 @@ typedef struct {
     int64_t level; // whose uniforms or tables are being computed, and else 0
     int64_t levels, margin, patience;
     bool subcycle;
+    bool lockstep;   // all levels take the finest level's steps together
+    int64_t substep; // which of those this is, within a step of the base grid
 } KoshiMesh;
 
 typedef struct {

@@ -32,10 +32,48 @@ Test(refined_schemes, dt_and_dx_are_followed_through_fields_caps_and_volumes) {
     }
 }
 
-Test(refined_schemes, a_wave_does_not_grow_between_subcycled_levels) {
-    Outcome outcome = RUN_MODEL("tests/refine/ringing.koshi");
-    cr_assert_lt(report_number(outcome, "height"), 1);
-    ASSERT_NEAR(report_number(outcome, "released"), 4, 1e-12);
+#define RINGING "tests/refine/ringing.koshi"
+
+Test(refined_schemes, waves_and_multistep_methods_keep_their_height_and_mean_and_converge) {
+    Outcome lasting = RUN_MODEL(RINGING), coarse = RUN_MODEL(RINGING, "--set", "duration=2", "--set", "n=64");
+    Outcome fine = RUN_MODEL(RINGING, "--set", "duration=2", "--set", "n=128");
+    for (int k = 0; k < 7; k++) {
+        cr_expect_lt(report_array(lasting, "heights").at[k], 1.2, "%s", lasting.out);
+        cr_expect_lt(fabs(report_array(lasting, "drifts").at[k]), 1e-10, "%s", lasting.out);
+        cr_expect_lt(report_array(fine, "errors").at[k], fmin(5e-3, report_array(coarse, "errors").at[k] / 2.5), "%s%s",
+                     coarse.out, fine.out);
+    }
+    cr_expect(strstr(RUN_KOSHI("explain", RINGING).out, "all levels take the finest level's steps"));
+}
+
+Test(refined_schemes, filters_and_stored_fluxes_keep_totals_and_fluxes_by_hand_converge) {
+    for (const char *const *mode = ARGS("subcycle=true", "subcycle=false"); *mode; mode++) {
+        Outcome coarse = RUN_MODEL("tests/refine/totals.koshi", "--set", *mode);
+        Outcome fine = RUN_MODEL("tests/refine/totals.koshi", "--set", *mode, "--set", "n=256");
+        for (int k = 0; k < 3; k++)
+            cr_expect_lt(fabs(report_array(coarse, "drifts").at[k]), 1e-13, "%s: %s", *mode, coarse.out);
+        for (int k = 0; k < 4; k++)
+            cr_expect_lt(report_array(fine, "errors").at[k], fmin(0.01, report_array(coarse, "errors").at[k] / 2.5),
+                         "%s: %s%s", *mode, coarse.out, fine.out);
+    }
+}
+
+Test(refined_schemes, an_upwind_scheme_with_a_forward_pressure_converges) {
+    Outcome coarse = RUN_MODEL("tests/refine/traffic.koshi", "--set", "n=128");
+    Outcome fine = RUN_MODEL("tests/refine/traffic.koshi", "--set", "n=256");
+    cr_assert_lt(report_number(fine, "error"), fmin(0.05, 0.6 * report_number(coarse, "error")), "%s", fine.out);
+    ASSERT_NEAR(report_number(fine, "cars_gained"), 0, 1e-13);
+}
+
+// The coarse cell's own flux is 0, so only the finer one can overfill it.
+Test(refined_schemes, a_finer_flux_that_overfills_a_half_is_an_error) {
+    const char *model =
+        scratch_write("model.koshi", "grid { cells = [16]; from = [0]; to = [16]; periodic = [true] }\n"
+                                     "refine { levels = 1; block = 8; margin = 0; target = x < 8 ? 1 : 0 }\n"
+                                     "field u: f16 = x < 8 ? 0 : 60000\n"
+                                     "stencil fill { u' = u - dt * divergence([x < 8 ? level * 1e4 : 0]) }\n"
+                                     "run { dt = 1; advance(steps = 1) { fill() }; report(least = grid.min(u)) }\n");
+    assert_failure(RUN_KOSHI("run", model, "-o", scratch_path("out")), 1, "'u' gets a value too large for f16");
 }
 
 Test(refined_schemes, a_relaxation_meets_its_residual_at_second_order) {
@@ -65,7 +103,7 @@ Test(refined_schemes, a_field_on_faces_is_refused_by_name) {
         {"u' = u - dt * (forward_difference(a, 0) + forward_difference(b, 1))"
          "; a' = a - dt * backward_difference(u', 0) }; stencil two { b' = b - dt * backward_difference(u, 1)",
          "'a' is staggered"},
-        {"u' = u - dt * (27 * (v - v@[-1, 0]) - (v@[1, 0] - v@[-2, 0]) + backward_difference(u, 0))"
+        {"u' = u - dt * (27 * (v - v@[-1, 0]) - (v@[1, 0] - v@[-2, 0]))"
          "; v' = v - dt * (forward_difference(u, 0) + backward_difference(v, 0))" SECOND,
          "'v' is staggered"},
         {"a' = u - dt * backward_difference(v, 0); b' = v - dt * forward_difference(u, 0) }; stencil two { "
@@ -74,10 +112,11 @@ Test(refined_schemes, a_field_on_faces_is_refused_by_name) {
     };
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
         expect_refusal(sea, STEP SECOND, cases[k][0], cases[k][1]);
-    expect_stop(check_changed(sea, STEP SECOND " }\nrun { dt = dx / 9; advance(steps = 2) { one();",
-                              "a' = -forward_difference(u, 0) }; stencil two { u' = u - dt * divergence([a, 0]) }\n"
-                              "run { dt = dx / 9; advance(steps = 2) { one(); gain += 1;"),
-                "model.koshi:9:", "'a' lies on faces");
+    expect_stop(
+        check_changed(sea, STEP SECOND " }\nrun { dt = dx / 9; advance(steps = 2) { one();",
+                      "a' = -gain * forward_difference(u, 0) }; stencil two { u' = u - dt * divergence([a, 0]) }\n"
+                      "run { dt = dx / 9; advance(steps = 2) { one(); gain += 1;"),
+        "model.koshi:9:", "'a' lies on faces");
     assert_failure(
         RUN_KOSHI("check", scratch_write("tsunami.koshi", text_of("import \"%s/dsl/examples/tsunami.koshi\"\n"
                                                                   "refine { levels = 1; block = 8; target = 1 }\n",
@@ -118,7 +157,6 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
     expect_refusal(stages, calls, "one(); for k in 0..turns { two() }", apart);
     expect_refusal(stages, calls, "for k in 0..turns { gain = k; two() }", "the turns of this loop differ in 'gain'");
     assert_success(check_changed(stages, calls, "one(); two(); if grid.max(u) > 9 { break }; tint()"));
-    expect_refusal(stages, "old' = u; u' = u - dt", "old' = u; u' = old - 2 * dt", "the leapfrog midpoint rule");
     assert_success(check_changed(
         stages,
         "tint { dye' = dye - dt * divergence([u * dye]) }\nrun { dt = dx / 9; advance(steps = 2) { one(); two()",
@@ -133,6 +171,17 @@ Test(refined_schemes, stages_that_cannot_be_subcycled_together_are_refused) {
                               "dye + old }; stencil push { u' = u + dt * dye }\n"
                               "run { dt = dx / 9; advance(steps = 2) { one(); for k in 0..turns { tint() }; push()"),
                 "model.koshi:10:", "need each other's results");
+}
+
+// A step by a Courant number can't be shortened, so the levels must take turns.
+Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is_refused) {
+    const char *first = "old' = u; u' = u - dt * divergence([u]) }";
+    expect_refusal(stages, first, "old' = u; u' = old - 2 * dt * divergence([u]); dye' = (dye + dye@[-1]) / 2 }",
+                   "the leapfrog midpoint rule");
+    g_autoptr(GString) subcycled = g_string_new(sea);
+    g_string_replace(subcycled, "subcycle = false", "subcycle = true", 1);
+    expect_refusal(subcycled->str, STEP, "u' = u + dt * v; v' = v + dt * laplacian(u', 2); a' = (a + a@[-1, 0]) / 2",
+                   "'v' takes a difference of the new 'u'");
 }
 
 Test(refined_schemes, a_param_that_would_break_a_built_program_is_refused_when_it_starts) {
