@@ -45,7 +45,8 @@ bool reads_neighbours(Expr *values);
 bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // by a Courant number, not dt
 void refuse_fixed_step_sizes(Checker *checker);
 void find_filters(const Model *model); // marks their divergences
-bool is_filter(const Assignment *assignment);
+// Multiplies each term that a state takes by a power of dx, and not by dt, by that power of `share`.
+Stencil *with_shorter_steps(Checker *checker, Stencil *stencil, Expr *share, bool only_lags);
 
 // ---- transfer.c
 
@@ -62,11 +63,25 @@ Oscillations find_oscillations(const Model *model);
 
 // ---- lockstep.c
 
+Assignment *initial_value(const Model *model, const Field *field);
+bool steps_by_cells(const Model *model, const Assignment *assignment);
+Expr *share_of_level(const Refinement *refinement); // the finest level's dt over the cell's own level's
 void choose_lockstep(Checker *checker);
-List *add_finest_steps(const Refinement *refinement, List *block); // a loop over them, whose body it gives
+void add_finest_steps(Checker *checker, const List *calls, List *block); // a loop of as many as make a step
+
+// ---- lags.c
+
+const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting); // NULL unless it lags behind one
+bool lags_by_level(Checker *checker, const Field *field, const Field *state);
+void shorten_lags(Checker *checker, Map *lasting);
+
+// ---- parting.c
+
+void part_waves(const Model *model, List *block, const List *waves);
 
 // ---- subcycling.c
 
+List *copy_block(const List *block);
 void gather_steps(Checker *checker); // puts the calls of each step side by side
 
 #endif

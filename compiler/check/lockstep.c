@@ -2,60 +2,6 @@
 // many as make one step of the base grid, so that dt and step mean to the host what they do with subcycling.
 #include "check/levels.h"
 
-// ---- A wave in one stencil
-
-static Expr *drop_primes(Rewriter *rewriter, Expr *expr) {
-    bool is_earlier = expr->op == OP_LOAD && map_get(rewriter->data, expr->ref);
-    return is_earlier ? field_load(expr->ref, (int)expr->integer, expr->offset, false) : NULL;
-}
-
-// Does the rest of a stencil begin with a difference of a wave's new value, and need no old value of those before?
-static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *waves) {
-    bool differences = false;
-    for (int k = at; k < list_length(stencil->assignments); k++) {
-        const Assignment *assignment = list_at(stencil->assignments, k);
-        List *loads = ir_find(assignment->values, OP_LOAD);
-        EACH (Expr, load, loads) {
-            const Assignment *source = map_get(earlier, load->ref);
-            if (source && !load->primed)
-                return false;
-            differences |= source && k == at && reads_neighbours(load) && reads_neighbours(source->written) &&
-                           list_find(waves, source->field) >= 0 && list_find(waves, assignment->field) >= 0;
-        }
-    }
-    return differences;
-}
-
-// A halo that is stepped for itself strays from the cells that it stands for, and that feeds a wave. Between two calls
-// it is filled again.
-static void part_calls(const Model *model, List *block, const List *waves) {
-    for (int k = 0; k < list_length(block); k++) {
-        Stmt *stmt = list_at(block, k);
-        part_calls(model, stmt->body, waves);
-        part_calls(model, stmt->otherwise, waves);
-        const Stencil *whole = stmt->kind == STMT_STENCIL && stmt->timed ? stmt->ref : NULL;
-        if (!whole)
-            continue;
-        Stencil *first = NEW(Stencil, whole->name, whole->span, list_new(), whole->prelude);
-        Stencil rest = {whole->name, whole->span, list_new(), list_new()};
-        Map *earlier = map_new();
-        EACH (Assignment, assignment, whole->assignments) {
-            bool is_first =
-                !list_length(rest.assignments) && !can_part(whole, list_length(first->assignments), earlier, waves);
-            list_add(is_first ? first->assignments : rest.assignments, assignment);
-            if (is_first)
-                map_put(earlier, assignment->field, assignment);
-        }
-        if (!list_length(rest.assignments))
-            continue;
-        rest.name = text_format("%s_%s", whole->name, ((const Assignment *)list_at(rest.assignments, 0))->field->name);
-        Stmt *second = arena_copy(stmt, sizeof *stmt);
-        second->ref = rewritten_stencil(model, &rest, &(Rewriter){.visit = drop_primes, .data = earlier}, NULL);
-        stmt->ref = first;
-        g_ptr_array_insert(block, k + 1, second);
-    }
-}
-
 // ---- What ties a step's length to its level
 
 static Expr *drop_conditions(Rewriter *rewriter, Expr *expr) {
@@ -64,50 +10,35 @@ static Expr *drop_conditions(Rewriter *rewriter, Expr *expr) {
     return ir_binary(OP_ADD, ir_rewrite(rewriter, expr->args[1]), ir_rewrite(rewriter, expr->args[2]));
 }
 
-// By a Courant number, by streaming, or by a time that is made from dx. Such a step can't be shortened.
-static bool steps_by_cells(const Model *model, const Assignment *assignment) {
-    Expr *at_rest = ir_rewrite(&(Rewriter){.visit = drop_conditions}, without_dt(model, assignment->written));
-    return (reads_neighbours(at_rest) || reads_cell_size(model, at_rest)) &&
-           running_extreme(model, assignment->field, 0) == OP_ADD && !is_filter(assignment);
-}
-
-static Assignment *initial_value(const Model *model, const Field *field) {
+Assignment *initial_value(const Model *model, const Field *field) {
     EACH (Stmt, stmt, model->start)
         if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
             return stmt->ref;
     return NULL;
 }
 
-// The initial value of a copy that lags behind a state, if it takes its lag from dx; else NULL.
-static Assignment *start_by_cells(const Model *model, const Field *field, const Field *state) {
-    Assignment *start = initial_value(model, field);
-    return reads_cell_size(model, start->values) && start->values != initial_value(model, state)->values ? start : NULL;
+// Does it read neighbours or the cell's size even as dt goes to 0, itself or through coefficients that fields hold?
+static bool depends_on_cells(const Model *model, Expr *values, Map *seen) {
+    Expr *at_rest = ir_rewrite(&(Rewriter){.visit = drop_conditions}, without_dt(model, values));
+    bool depends = reads_neighbours(at_rest) || reads_cell_size(model, at_rest);
+    List *loads = depends ? NULL : ir_find(at_rest, OP_LOAD);
+    EACH (Expr, load, loads) {
+        const Field *field = load->ref;
+        if (field->carried || !g_hash_table_add(seen, (void *)field))
+            continue;
+        const Assignment *start = field->assigned ? NULL : initial_value(model, field);
+        depends |= start && depends_on_cells(model, start->values, seen);
+        EACH (Stencil, stencil, model->stencils)
+            EACH (Assignment, assignment, stencil->assignments)
+                depends |= assignment->field == field && depends_on_cells(model, assignment->written, seen);
+    }
+    return depends;
 }
 
-static const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting) {
-    const Expr *present = field->lags ? lagged_value(model, field, 0) : NULL;
-    return present && map_get(lasting, present->ref) ? present->ref : NULL;
-}
-
-static bool is_shifted(Expr *values) {
-    List *nodes = ir_nodes(values);
-    EACH (Expr, node, nodes)
-        if ((node->op == OP_LOAD || node->op == OP_INDEX) && (node->offset[0] || node->offset[1] || node->offset[2]))
-            return true;
-    return false;
-}
-
-// Does something other than the steps give a lagging copy the lag of its own level?
-static bool lags_by_level(Checker *checker, const Field *field, const Field *state) {
-    const Model *model = checker->model;
-    const Assignment *start = start_by_cells(model, field, state);
-    if (start && (is_shifted(start->values) || reads_cell_size(model, initial_value(model, state)->values)))
-        return true;
-    List *assignments = assignments_in(calls_in(model->run));
-    EACH (Assignment, assignment, assignments)
-        if (assignment->field == field && steps_by_cells(model, assignment))
-            return true;
-    return has_own_transfer(checker, field) || stmt_any(model->run, STMT_LOAD);
+// By a Courant number, by streaming, or by a time that is made from dx. Such a step can't be shortened.
+bool steps_by_cells(const Model *model, const Assignment *assignment) {
+    return depends_on_cells(model, assignment->written, map_new()) &&
+           running_extreme(model, assignment->field, 0) == OP_ADD;
 }
 
 // A field whose steps only its own level can take, or NULL.
@@ -154,40 +85,47 @@ static void refuse_late_differences(Checker *checker, const List *calls, const L
     }
 }
 
-static Expr *use_finest_cells(Rewriter *rewriter, Expr *expr) {
-    const Refinement *refinement = rewriter->data;
-    if (expr->op == OP_MULTIPLY && is_centre_index(expr->args[0]))
-        return expr;
-    return expr == ir_symbol(refinement->doublings) || expr == ir_symbol(refinement->level)
-               ? ir_select(refinement->subcycle, refinement->levels, expr)
-               : NULL;
+// For a trial, the terms that lockstep would shorten count as made of dt. Gives the stencils that the calls had.
+static List *put_dt_for_cells(Checker *checker, const List *calls) {
+    List *stencils = list_new();
+    EACH (Stmt, call, calls) {
+        list_add(stencils, call->ref);
+        call->ref = with_shorter_steps(checker, call->ref, ir_symbol(checker->model->dt), !call->timed);
+    }
+    return stencils;
+}
+
+Expr *share_of_level(const Refinement *refinement) {
+    return ir_binary(OP_DIVIDE, widen(cells_at_level(refinement, ir_int(1)), TYPE_REAL),
+                     widen(finest_steps(refinement), TYPE_REAL));
 }
 
 void choose_lockstep(Checker *checker) {
     const Model *model = checker->model;
     Refinement *refinement = model->refinement;
+    List *calls = may_subcycle(refinement) ? calls_in(model->run) : NULL, *stencils = put_dt_for_cells(checker, calls);
     Oscillations found = find_oscillations(model);
     const Field *cause = list_length(found.waves)       ? list_at(found.waves, 0)
                          : list_length(found.multistep) ? list_at(found.multistep, 0)
                                                         : NULL;
-    Map *lasting = cause && may_subcycle(refinement) ? lasting_fields(model, timed_calls(model->run)) : NULL;
+    Map *lasting = cause && calls ? lasting_fields(model, timed_calls(model->run)) : NULL;
     const Field *tied = lasting ? tied_to_levels(checker, lasting) : NULL;
+    for (int k = 0; k < list_length(calls); k++)
+        ((Stmt *)list_at(calls, k))->ref = list_at(stencils, k);
     List *steps = tied ? steps_of(model) : NULL;
-    EACH (List, calls, steps)
-        refuse_late_differences(checker, calls, found.waves, tied);
+    EACH (List, step, steps)
+        refuse_late_differences(checker, step, found.waves, tied);
     refinement->lockstep = lasting && !tied ? cause : NULL;
-    EACH (Field, field, refinement->lockstep ? model->fields : NULL) {
-        const Field *state = state_ahead_of(model, field, lasting);
-        Assignment *start = state ? start_by_cells(model, field, state) : NULL;
-        if (start)
-            start->values = ir_rewrite(&(Rewriter){.visit = use_finest_cells, .data = refinement}, start->values);
-    }
-    part_calls(model, model->run, found.waves);
+    if (refinement->lockstep)
+        shorten_lags(checker, lasting);
+    part_waves(model, model->run, found.waves);
 }
 
-List *add_finest_steps(const Refinement *refinement, List *block) {
+void add_finest_steps(Checker *checker, const List *calls, List *block) {
+    const Refinement *refinement = checker->model->refinement;
     Stmt *loop = stmt_for(block, "substep", ir_int(0), finest_steps(refinement), NULL);
     stmt_set(loop->body, ir_symbol(refinement->substep), ir_symbol(loop->symbol));
+    EACH (Stmt, call, calls)
+        stmt_add(loop->body, *call)->ref = with_shorter_steps(checker, call->ref, share_of_level(refinement), false);
     stmt_set(block, ir_symbol(refinement->substep), ir_int(0));
-    return loop->body;
 }

@@ -1,6 +1,9 @@
 // A finer level takes twice the steps, so what a step adds must halve there, by dt or by the cell's size. This refuses
 // a step that is sized by a number which is the same on all levels.
 #include "check/levels.h"
+#include "stencil/boundary.h"
+
+#include <math.h>
 
 static Expr *hide_coordinate(Rewriter *rewriter, Expr *expr) {
     (void)rewriter;
@@ -28,17 +31,22 @@ typedef struct {
     bool has_divergence;
 } Addend;
 
+static bool is_sum(const Assignment *assignment, const Expr *expr) {
+    EACH (Divergence, divergence, assignment->divergences)
+        if (expr == divergence->value)
+            return false;
+    return expr->op == OP_ADD || expr->op == OP_SUBTRACT || expr->op == OP_SELECT;
+}
+
 static void add_addends(Orders *orders, const Assignment *assignment, Expr *sum, Map *seen, List *addends) {
-    bool has_divergence = false, is_sum = sum->op == OP_ADD || sum->op == OP_SUBTRACT || sum->op == OP_SELECT;
+    bool has_divergence = false, has_terms = is_sum(assignment, sum);
     if (!g_hash_table_add(seen, sum))
         return;
-    EACH (Divergence, divergence, assignment->divergences)
-        is_sum &= sum != divergence->value;
-    for (int k = sum->count - 2; is_sum && k < sum->count; k++)
+    for (int k = sum->count - 2; has_terms && k < sum->count; k++)
         add_addends(orders, assignment, sum->args[k], seen, addends);
-    EACH (Divergence, divergence, is_sum ? NULL : assignment->divergences)
+    EACH (Divergence, divergence, has_terms ? NULL : assignment->divergences)
         has_divergence |= ir_reads(sum, divergence->value);
-    if (!is_sum)
+    if (!has_terms)
         list_add(addends, NEW(Addend, sum, order_of(orders, sum), has_divergence));
 }
 
@@ -120,8 +128,58 @@ void refuse_fixed_step_sizes(Checker *checker) {
     }
 }
 
-bool is_filter(const Assignment *assignment) {
-    return list_length(assignment->divergences) && ((const Divergence *)list_at(assignment->divergences, 0))->filters;
+static Expr *hide_sizes(Rewriter *rewriter, Expr *expr) {
+    EACH (Divergence, divergence, ((const Assignment *)rewriter->data)->divergences)
+        if (expr == divergence->value)
+            return ir_constant(expr->type, 1);
+    return expr->varies & VARIES_CELL ? hide_coordinate(rewriter, expr) : expr->type == TYPE_REAL ? ir_real(1) : NULL;
+}
+
+// Is it a plain power of dx, times divergences or values of the cell? The order of anything else may be misjudged.
+static bool is_power_of_cell(Orders *orders, const Assignment *assignment, Expr *term) {
+    Order order = order_of(orders, term);
+    if (order.time != 0 || order.space < 1 || order.space != rint(order.space) || order.mixed)
+        return false;
+    Expr *rest = ir_rewrite(&(Rewriter){.visit = hide_sizes, .data = (void *)assignment}, term);
+    return !reads_neighbours(rest) && !reads_cell_size(orders->model, rest);
+}
+
+typedef struct {
+    Orders orders;
+    const Assignment *assignment;
+    Expr *share;
+} Shortening;
+
+static Expr *shorten_term(Rewriter *rewriter, Expr *expr) {
+    Shortening *shortening = rewriter->data;
+    if (expr->type != TYPE_REAL)
+        return expr;
+    if (expr->op == OP_ARRAY || is_sum(shortening->assignment, expr))
+        return NULL;
+    bool shortens = is_power_of_cell(&shortening->orders, shortening->assignment, expr);
+    for (int power = shortens ? (int)order_of(&shortening->orders, expr).space : 0; power > 0; power--)
+        expr = ir_binary(OP_MULTIPLY, shortening->share, expr);
+    return expr;
+}
+
+Stencil *with_shorter_steps(Checker *checker, Stencil *stencil, Expr *share, bool only_lags) {
+    Model *model = checker->model;
+    Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), stencil->prelude);
+    bool changes = false;
+    EACH (Assignment, assignment, stencil->assignments) {
+        const Field *field = assignment->field;
+        Shortening shortening = {orders_new(model), assignment, share};
+        Assignment *shorter = arena_copy(assignment, sizeof *assignment);
+        know_divergences(&shortening.orders, assignment->divergences);
+        if (only_lags ? field->lags : field->carried && reads_field(assignment, field))
+            shorter->written = ir_rewrite(&(Rewriter){.visit = shorten_term, .data = &shortening}, assignment->written);
+        if (shorter->written != assignment->written)
+            shorter->values = lower_boundaries(&model->grid, shorter->written, copy->assignments, assignment->span,
+                                               checker->at.diagnostics);
+        changes |= shorter->written != assignment->written;
+        list_add(copy->assignments, shorter);
+    }
+    return changes ? copy : stencil;
 }
 
 // It takes divergences of its own field alone, by amounts that shrink with the cell and not with dt.

@@ -27,8 +27,6 @@ typedef struct {
     Span parted_by;
 } Gathering;
 
-static List *copy_block(const List *block);
-
 static Stmt *copy_statement(const Stmt *stmt) {
     Stmt *copy = arena_copy(stmt, sizeof *stmt);
     copy->body = copy_block(stmt->body);
@@ -36,7 +34,7 @@ static Stmt *copy_statement(const Stmt *stmt) {
     return copy;
 }
 
-static List *copy_block(const List *block) {
+List *copy_block(const List *block) {
     List *copy = block ? list_new() : NULL;
     EACH (Stmt, stmt, block)
         list_add(copy, copy_statement(stmt));
@@ -164,7 +162,7 @@ static List *statements_of(const List *items) {
 }
 
 // Each way that the flags can fall gets a step of its own.
-static void add_step(const Refinement *refinement, const List *calls, List *block) {
+static void add_step(Checker *checker, const List *calls, List *block) {
     Expr *flag = NULL;
     EACH (Item, call, calls)
         flag = !flag && call->guard->op != OP_CONST ? list_at(ir_find(call->guard, OP_SYMBOL), 0) : flag;
@@ -173,15 +171,17 @@ static void add_step(const Refinement *refinement, const List *calls, List *bloc
         List *rest = list_new();
         EACH (Item, call, calls)
             list_add(rest, NEW(Item, call->stmt, ir_substitute(call->guard, flag, ir_bool(taken)), true));
-        add_step(refinement, rest, taken ? branch->body : branch->otherwise);
+        add_step(checker, rest, taken ? branch->body : branch->otherwise);
     }
-    List *step = NULL;
+    List *step = list_new();
     EACH (Item, call, branch ? NULL : calls)
-        if (ir_is(call->guard, true)) {
-            Hint hint = !step ? HINT_NONE : refinement->lockstep ? call->stmt->hint : HINT_SAME_STEP;
-            step = step ? step : refinement->lockstep ? add_finest_steps(refinement, block) : block;
-            stmt_add(step, *call->stmt)->hint = hint;
-        }
+        if (ir_is(call->guard, true))
+            list_add(step, call->stmt);
+    if (checker->model->refinement->lockstep && list_length(step))
+        add_finest_steps(checker, step, block);
+    else
+        for (int k = 0; k < list_length(step); k++)
+            stmt_add(block, *(Stmt *)list_at(step, k))->hint = k ? HINT_SAME_STEP : HINT_NONE;
 }
 
 static void add_part(Gathering *gathering, const List *calls) {
@@ -191,7 +191,7 @@ static void add_part(Gathering *gathering, const List *calls) {
 static void end_step(Gathering *gathering) {
     if (list_length(gathering->calls))
         add_part(gathering, calls_in(statements_of(gathering->calls)));
-    add_step(gathering->checker->model->refinement, gathering->calls, gathering->block);
+    add_step(gathering->checker, gathering->calls, gathering->block);
     g_ptr_array_extend(gathering->block, statements_of(gathering->waiting), NULL, NULL);
     gathering->calls = list_new();
     gathering->waiting = list_new();

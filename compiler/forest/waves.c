@@ -1,5 +1,5 @@
 // A wave equation of second order in time has no diffusion, and gains energy without end where a coarse cell takes the
-// forces of finer steps. So its divergence is not matched between subcycled levels.
+// forces of finer steps. So where lockstep is not possible, its divergence is not matched.
 #include "forest/reflux.h"
 
 // The one assigned field that the flux reads, as one of its loads; or NULL.

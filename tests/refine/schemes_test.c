@@ -37,13 +37,23 @@ Test(refined_schemes, dt_and_dx_are_followed_through_fields_caps_and_volumes) {
 Test(refined_schemes, waves_and_multistep_methods_keep_their_height_and_mean_and_converge) {
     Outcome lasting = RUN_MODEL(RINGING), coarse = RUN_MODEL(RINGING, "--set", "duration=2", "--set", "n=64");
     Outcome fine = RUN_MODEL(RINGING, "--set", "duration=2", "--set", "n=128");
-    for (int k = 0; k < 7; k++) {
+    for (int k = 0; k < 8; k++) {
         cr_expect_lt(report_array(lasting, "heights").at[k], 1.2, "%s", lasting.out);
         cr_expect_lt(fabs(report_array(lasting, "drifts").at[k]), 1e-10, "%s", lasting.out);
         cr_expect_lt(report_array(fine, "errors").at[k], fmin(5e-3, report_array(coarse, "errors").at[k] / 2.5), "%s%s",
                      coarse.out, fine.out);
     }
     cr_expect(strstr(RUN_KOSHI("explain", RINGING).out, "all levels take the finest level's steps"));
+}
+
+Test(refined_schemes, a_wave_keeps_its_speed_when_it_is_resumed) {
+    const char *model = "tests/refine/resumed_wave.koshi";
+    double whole = report_number(RUN_MODEL(model, "--set", "until=0.5"), "error");
+    cr_assert_lt(whole, 2e-3);
+    RUN_MODEL(model);
+    cr_expect_eq(report_number(RUN_MODEL(model, "--set", "resume=true", "--set", "until=0.5"), "error"), whole);
+    Outcome finer = RUN_MODEL(model, "--set", "resume=true", "--set", "until=0.5", "--set", "levels=2");
+    cr_expect_lt(report_number(finer, "error"), 0.01);
 }
 
 Test(refined_schemes, filters_and_stored_fluxes_keep_totals_and_fluxes_by_hand_converge) {
@@ -182,6 +192,8 @@ Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is
     g_string_replace(subcycled, "subcycle = false", "subcycle = true", 1);
     expect_refusal(subcycled->str, STEP, "u' = u + dt * v; v' = v + dt * laplacian(u', 2); a' = (a + a@[-1, 0]) / 2",
                    "'v' takes a difference of the new 'u'");
+    expect_refusal(subcycled->str, STEP, "a' = exp(-dx); u' = a' * u + dt * v; v' = v + dt * laplacian(u', 2)",
+                   "'u' needs each level's own time step");
 }
 
 Test(refined_schemes, a_param_that_would_break_a_built_program_is_refused_when_it_starts) {
