@@ -194,13 +194,37 @@ static bool only_smooths(const Model *model, const Assignment *assignment) {
     return !ir_reads(assignment->written, ir_symbol(model->dt));
 }
 
-// A relaxation looks the same, but no time moves its field.
+static Expr *put_dt_for_field(Rewriter *rewriter, Expr *expr) {
+    return expr->op == OP_LOAD && ((const Field *)expr->ref)->assigned ? rewriter->data : NULL;
+}
+
+// Is any of the values other than 0 where the assigned fields are 0?
+static bool has_source(const Model *model, Expr *values) {
+    Rewriter rewriter = {.visit = put_dt_for_field, .data = ir_symbol(model->dt)};
+    List *left = values ? ir_leaves(without_dt(model, ir_rewrite(&rewriter, values))) : NULL;
+    EACH (Expr, value, left)
+        if (!ir_is(value, 0))
+            return true;
+    return false;
+}
+
+static bool is_driven(const Model *model, const List *assignments, const Field *field) {
+    bool driven = false;
+    for (int side = 0; side < SIDES; side++)
+        driven |= has_source(model, field->rules[side]);
+    EACH (Assignment, assignment, assignments)
+        driven |=
+            assignment->field == field && (!only_smooths(model, assignment) || has_source(model, assignment->written));
+    return driven;
+}
+
+// A relaxation looks the same, but no time moves its field, and a source or a wall gives it a steady state to keep.
 void find_filters(const Model *model) {
     List *calls = calls_in(model->run), *assignments = assignments_in(calls);
     Map *moved = fields_moved_by_dt(model, calls);
     EACH (Assignment, assignment, assignments) {
-        bool filters = list_length(assignment->divergences) && map_get(moved, assignment->field) &&
-                       only_smooths(model, assignment);
+        bool filters = list_length(assignment->divergences) && only_smooths(model, assignment) &&
+                       (map_get(moved, assignment->field) || !is_driven(model, assignments, assignment->field));
         for (int k = 0; filters && k < list_length(assignment->divergences); k++) {
             Divergence *divergence = arena_copy(list_at(assignment->divergences, k), sizeof *divergence);
             divergence->filters = true;

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     Expr *value;
     Expr *fluxes; // through the high face on each axis
-    bool filters; // it only smooths a field that other stencils step in time
+    bool filters; // it only smooths its field, so the total matters and no steady state does
 } Divergence;
 
 typedef struct Refinement {
