@@ -100,7 +100,8 @@ Expr *share_of_level(const Refinement *refinement) {
                      widen(finest_steps(refinement), TYPE_REAL));
 }
 
-void choose_lockstep(Checker *checker) {
+// Gives the fields of the waves.
+static List *choose_for_run(Checker *checker) {
     const Model *model = checker->model;
     Refinement *refinement = model->refinement;
     List *calls = may_subcycle(refinement) ? calls_in(model->run) : NULL, *stencils = put_dt_for_cells(checker, calls);
@@ -119,6 +120,34 @@ void choose_lockstep(Checker *checker) {
     if (refinement->lockstep)
         shorten_lags(checker, lasting);
     part_waves(model, model->run, found.waves);
+    return found.waves;
+}
+
+static List *call_of(Stencil *stencil) {
+    return stmt_alone(NEW(Stmt, STMT_STENCIL, stencil->span, .ref = stencil, .timed = true));
+}
+
+// A call through the C interface is a whole step of the base grid too.
+static List *interface_call(Checker *checker, Stencil *stencil, const List *waves) {
+    List *block = list_new();
+    Stmt *choice = stmt_if(block, checker->model->refinement->subcycle);
+    choice->otherwise = call_of(stencil);
+    part_waves(checker->model, choice->otherwise, waves);
+    add_finest_steps(checker, choice->otherwise, choice->body);
+    return ir_is(choice->value, true) ? choice->body : block;
+}
+
+// A model without a run block is judged as though it ran each of its stencils in a loop.
+void choose_lockstep(Checker *checker) {
+    Model *model = checker->model;
+    List *run = model->run;
+    model->run = run ? run : list_new();
+    EACH (Stencil, stencil, run ? NULL : model->stencils)
+        stmt_add(model->run, (Stmt){STMT_WHILE, .body = call_of(stencil)});
+    List *waves = choose_for_run(checker);
+    model->run = run;
+    EACH (Stencil, stencil, model->refinement->lockstep ? model->stencils : NULL)
+        map_put(model->refinement->interface_calls, stencil, interface_call(checker, stencil, waves));
 }
 
 void add_finest_steps(Checker *checker, const List *calls, List *block) {

@@ -7,7 +7,7 @@ static Expr *drop_primes(Rewriter *rewriter, Expr *expr) {
     return is_earlier ? field_load(expr->ref, (int)expr->integer, expr->offset, false) : NULL;
 }
 
-// Does the rest of a stencil begin with a difference of a wave's new value, and need no old value of those before?
+// Does the rest of a stencil begin with a difference of a wave's new value, and need no old value or stage before it?
 static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *waves) {
     bool differences = false;
     for (int k = at; k < list_length(stencil->assignments); k++) {
@@ -15,7 +15,7 @@ static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *w
         List *loads = ir_find(assignment->values, OP_LOAD);
         EACH (Expr, load, loads) {
             const Assignment *source = map_get(earlier, load->ref);
-            if (source && !load->primed)
+            if (source && (!load->primed || !source->field->carried))
                 return false;
             differences |= source && k == at && reads_neighbours(load) && reads_neighbours(source->written) &&
                            list_find(waves, source->field) >= 0 && list_find(waves, assignment->field) >= 0;

@@ -9,7 +9,8 @@ static Symbol *level_symbol(void) {
 Refinement *refinement_new(Span span) {
     Symbol *substep = symbol_new("substep", SYMBOL_VAR, TYPE_INT, (KoshiShape){0});
     substep->spelling = "mesh.substep";
-    return NEW(Refinement, span, level_symbol(), level_symbol(), .substep = substep, .transfers = list_new());
+    return NEW(Refinement, span, level_symbol(), level_symbol(), .substep = substep, .interface_calls = map_new(),
+               .transfers = list_new());
 }
 
 Expr *steps_by_level(const Refinement *refinement) {

@@ -28,7 +28,8 @@ typedef struct Refinement {
 
     // If `subcycle` holds, all levels take the finest level's steps together, for the sake of this field; or NULL
     const Field *lockstep;
-    Symbol *substep; // the host variable that counts those within a step of the base grid
+    Symbol *substep;      // the host variable that counts those within a step of the base grid
+    Map *interface_calls; // Stencil -> the block that takes them for the C interface
 
     int block;
     int deepest; // the highest level that kernels have room for

@@ -234,18 +234,30 @@ static void read_in_place(Model *model) {
         ((Field *)list_at(model->fields, k))->index = k;
 }
 
+static void expect_calls(const Model *model, Region *region) {
+    region->on_demand |= region->index < 0 && model->run;
+    if (!model->run) {
+        region->repeated = true;
+        region->likely_steps = MANY_STEPS;
+    }
+}
+
 // The C interface can call any stencil. One that the run block never calls by itself gets plain kernels, unless there
 // is no run block to say what matters.
 static void plan_interface(Program *program, List *regions) {
-    EACH (Stencil, stencil, program->model->stencils) {
-        Region *region = region_of(regions, stencil);
-        region->on_demand |= region->index < 0 && program->model->run;
-        if (!program->model->run) {
-            region->repeated = true;
-            region->likely_steps = MANY_STEPS;
-        }
-        list_add(program->calls, list_new());
-        call_region(program, regions, (Stmt){STMT_REGION, .ref = region, .timed = true}, list_last(program->calls));
+    const Model *model = program->model;
+    EACH (Stencil, stencil, model->stencils) {
+        List *block = model->refinement ? map_get(model->refinement->interface_calls, stencil) : NULL;
+        if (block)
+            form_regions(model, regions, block, NULL, false);
+        else
+            block = stmt_alone(NEW(Stmt, STMT_REGION, .ref = region_of(regions, stencil), .timed = true));
+        List *all = stmt_all(block);
+        EACH (Stmt, call, all)
+            if (call->kind == STMT_REGION)
+                expect_calls(model, call->ref);
+        plan_block(program, regions, block);
+        list_add(program->calls, block);
     }
     EACH (Ray, ray, program->model->rays) {
         list_add(program->calls, list_new());

@@ -176,6 +176,32 @@ Test(refined_rules, the_c_interface_gets_means_on_the_base_grid_and_cannot_put) 
               outcome.out);
 }
 
+static const char string[] = "import \"differences\"\nprecision = f64\n"
+                             "grid { cells = [32]; from = [0]; to = [1]; periodic = [true] }\n"
+                             "refine { levels = 2; block = 8; subcycle = true; margin = 0; target = x < 0.2 ? 2 : 0 }\n"
+                             "field u = cos(2 * pi * x); field v = 0.0\n"
+                             "stencil wave { u' = u + dt * v; v' = v + dt * laplacian(u', 2) }\n";
+
+// After ten and a half periods the string is upside down.
+Test(refined_rules, the_c_interface_takes_whole_steps_of_a_wave) {
+    for (const char *const *run = ARGS("", "run { dt = dx / 2; advance(steps = 1) { wave() } }\n"); *run; run++) {
+        const char *directory = scratch_path(**run ? "with_run" : "without");
+        assert_success(RUN_KOSHI("build", scratch_write("cord.koshi", text_of("%s%s", string, *run)), "-o", directory));
+        scratch_write(text_of("%s/host.c", **run ? "with_run" : "without"),
+                      "#include \"cord.h\"\n#include <assert.h>\n#include <stdio.h>\n"
+                      "int main(void) {\n"
+                      "    cord_model *cord = cord_create();\n"
+                      "    double u[32], dt = 0.875 / 32;\n"
+                      "    assert(!cord_put(cord, \"dt\", &dt, 1) && !cord_advance(cord, \"wave\", 384));\n"
+                      "    assert(!cord_get(cord, \"u\", u, 32));\n"
+                      "    printf(\"%g\\n\", u[16]);\n"
+                      "    cord_destroy(cord);\n"
+                      "}\n");
+        assert_success(run_command(directory, ARGS("make", "host")));
+        ASSERT_NEAR(g_ascii_strtod(assert_success(run_command(directory, ARGS("./host"))).out, NULL), 1, 0.05);
+    }
+}
+
 // The left half is wanted in one regrid of every five, until the thirtieth.
 static const char flickering[] =
     "param patience = 0\n"
