@@ -69,7 +69,8 @@ void remove_tree(const char *path);
 void *fail_in_system(Diagnostics *diagnostics, const char *message); // gives NULL
 
 // ---- cache.c
-const char *cached_program(const char *name, const List *files, Diagnostics *diagnostics); // its path, or NULL
+// Gives its path, or NULL. `layout` tells apart the runs for which PoCL compiles the same kernels differently.
+const char *cached_program(const char *name, const List *files, const char *layout, Diagnostics *diagnostics);
 // Has PoCL cache this text of kernels where Koshi can vouch for it, unless the user has named a place.
 void place_kernel_cache(const char *kernels);
 

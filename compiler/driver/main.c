@@ -43,6 +43,16 @@ static List *run_command(const Options *options, const char *program, const Mach
     return words;
 }
 
+// Kernels that know their strides are compiled anew for each size of a rank's box.
+static const char *layout_of(const Program *program, const Options *options) {
+    const int64_t *size = program->model->grid.likely_size;
+    EACH (Kernel, kernel, program->kernels)
+        if (kernel->knows_strides)
+            return text_format("%lld %lld %lld %d %s", (long long)size[0], (long long)size[1], (long long)size[2],
+                               options->ranks, options->split ? options->split : "");
+    return "";
+}
+
 static void deliver(Job *job, const Program *program, const Machine *machine) {
     const Options *options = &job->options;
     if (options->command == COMMAND_EXPLAIN)
@@ -58,8 +68,8 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
                        options->model);
         return;
     }
-    const char *path =
-        cached_program(program->model->name, emit_program(program, runtime_paths(false)), job->diagnostics);
+    const char *path = cached_program(program->model->name, emit_program(program, runtime_paths(false)),
+                                      layout_of(program, options), job->diagnostics);
     job->command = path ? run_command(options, path, machine, job->diagnostics) : NULL;
 }
 

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Each size of grid may add kernels, and every run reads them all.
+// PoCL may add a copy of a kernel for each size of work-group, and every run of these kernels reads them all.
 enum { MOST_BYTES = 256 << 20, OPEN_DIRECTORIES = 16 };
 
 static const char seal_name[] = "seal";

@@ -1,4 +1,4 @@
-// PoCL trusts the kernels that it has cached, and aborts on a damaged one. So `koshi run` gives each text of kernels a
+// PoCL trusts the kernels that it has cached, and aborts on a damaged one. So `koshi run` gives each build of kernels a
 // cache of its own, which the last run to leave seals with a digest, and the first to come empties if the seal is
 // wrong.
 #ifndef KOSHI_KERNEL_CACHE_H

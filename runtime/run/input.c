@@ -39,6 +39,7 @@ typedef struct {
 static void read_slabs(KoshiRun *run, void *data) {
     const Reading *reading = data;
     KoshiError error;
+    uint64_t digest = 0;
     const KoshiGrid box = {.cells = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
     for (KoshiWindow part = {0}; koshi_next_window(&box, KOSHI_SLAB_BYTES / sizeof(double), &part);) {
         KoshiWindow window = part;
@@ -46,8 +47,10 @@ static void read_slabs(KoshiRun *run, void *data) {
             window.first[axis] += run->box.origin[axis];
         if (!koshi_raster_sample(reading->raster, reading->source, run->grid, &window, koshi_slab(run), &error))
             koshi_fail_with(run, reading->site, &error);
+        digest += koshi_digest_samples(run, &window, run->slab);
         koshi_upload(run, reading->field, 0, &window, run->slab);
     }
+    koshi_note_digest(run, digest, reading->site);
 }
 
 KoshiRaster *koshi_open_source(KoshiRun *run, const KoshiSource *source, int site) {

@@ -450,7 +450,9 @@ KoshiReported **koshi_find_reported(KoshiRun *run, const char *name); // or else
 void koshi_save_report(KoshiRun *run);
 
 // ---- checkpoint/data.c: in a model that saves or loads, this lets a resumed run tell whether its data has changed
-void koshi_digest_source(KoshiRun *run, KoshiRaster *raster, const KoshiSource *source, int site);
+uint64_t koshi_digest_samples(const KoshiRun *run, const KoshiWindow *window, const double *values);
+void koshi_note_digest(KoshiRun *run, uint64_t sum, int site); // of this rank's samples; collective
+void koshi_digest_source(KoshiRun *run, KoshiRaster *raster, const KoshiSource *source, int site); // on a refined grid
 
 // ---- interface.c
 void koshi_set_up(KoshiRun *run);

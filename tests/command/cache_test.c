@@ -60,3 +60,16 @@ Test(cache, a_damaged_program_or_kernel_is_only_a_miss) {
     cr_assert_str_eq(in_shell(script), "total = 8.0 built\ntotal = 8.0 kept\ntotal = 8.0 built\ntotal = 8.0 built\n"
                                        "total = 8.0 built\ntotal = 8.0 kept\ntotal = 8.0 built\ntotal = 8.0 kept\n");
 }
+
+// A run digests the cache that it uses, so that must not hold what other sizes of the grid have compiled.
+Test(cache, kernels_that_are_built_for_one_size_have_a_cache_of_their_own) {
+    scratch_write("m.koshi",
+                  "param n = 16\n"
+                  "grid { cells = [n, 9, 9]; from = [0, 0, 0]; to = [1, 1, 1]; periodic = [true, true, true] }\n"
+                  "field u = 1.0\n"
+                  "stencil add { u' = sum([u@[0, k, 0] + u@[0, 0, k] for k in -4..5]) }\n"
+                  "run { add(); report(u = grid.max(u)) }\n");
+    const char *script = "for n in 16 64; do \"$0\" run m.koshi --set n=$n --schedule cpu,steps=1,prefetch=true; done\n"
+                         "find cache -name program.bc | cut -d/ -f3 | sort | uniq -c | awk '{ print $1 }'";
+    cr_assert_str_eq(in_shell(script), "u = 18.0\nu = 18.0\n1\n1\n");
+}
