@@ -1,18 +1,25 @@
 // A signal that stops a run makes the present loop's `save` first. This adds that save to the loop, at a place from
 // which a resumed run goes on as an unbroken one would.
 #include "check/offers.h"
+#include "check/stepping.h"
+#include "ir/uses.h"
 
-static Expr *call_of(const char *name, Expr *argument) {
+Expr *runtime_call(Type type, const char *name, Expr *argument) {
     static const Symbol run = {"run", SYMBOL_LOCAL, KOSHI_BOOL, .spelling = "m->run"};
-    return ir_call(KOSHI_BOOL, name, argument ? 2 : 1, (Expr *[]){ir_symbol(&run), argument});
+    return ir_call(type, name, argument ? 2 : 1, (Expr *[]){ir_symbol(&run), argument});
 }
 
-static Stmt *call_statement(const char *name, Expr *argument) {
-    return NEW(Stmt, STMT_DO, .value = call_of(name, argument), .hint = HINT_UNCHECKED);
+Stmt *runtime_statement(const char *name, Expr *argument) {
+    return NEW(Stmt, STMT_DO, .value = runtime_call(KOSHI_BOOL, name, argument), .hint = HINT_UNCHECKED);
 }
 
 static bool takes_turns(const Stmt *stmt) {
     return stmt->kind == STMT_ADVANCE || stmt->kind == STMT_BATCHES;
+}
+
+static bool computes(const Stmt *loop) {
+    return stmt_holds(loop, STMT_STENCIL) || stmt_holds(loop, STMT_SWEEP) || stmt_holds(loop, STMT_BATCHES) ||
+           stmt_holds(loop, STMT_ADVANCE);
 }
 
 // The statements of `before`, then those of `block` from `first` up to `end`, then those of `after`.
@@ -28,9 +35,9 @@ static List *joined(const List *before, const List *block, int first, int end, c
 }
 
 static Stmt *stop_statement(const Scope *scope, Expr *condition, const List *offers) {
-    Stmt *stop = stmt_if(list_new(), ir_binary(OP_AND, condition, call_of("koshi_must_stop", NULL)));
+    Stmt *stop = stmt_if(list_new(), ir_binary(OP_AND, condition, runtime_call(KOSHI_BOOL, "koshi_must_stop", NULL)));
     add_offers(scope, offers, stop->body);
-    list_add(stop->body, call_statement("koshi_stop_after_saves", NULL));
+    list_add(stop->body, runtime_statement("koshi_stop_after_saves", NULL));
     return stop;
 }
 
@@ -86,6 +93,17 @@ typedef struct {
     bool *stop_may_wait;        // some earlier loop lets a stop wait
 } Surroundings;
 
+// The place in a turn of a `for` or a `while` where a stop saves: its start, or just after the test of a `while`.
+static int start_of_turn(const Stmt *loop) {
+    int k = 0;
+    while (loop->kind == STMT_WHILE && k < list_length(loop->body) &&
+           ((const Stmt *)list_at(loop->body, k))->kind == STMT_QUERY)
+        k++;
+    const Stmt *test = loop->kind == STMT_WHILE && k < list_length(loop->body) ? list_at(loop->body, k) : NULL;
+    return test && test->kind == STMT_IF && list_length(test->body) == 1 && stmt_any(test->body, STMT_BREAK) ? k + 1
+                                                                                                             : 0;
+}
+
 // Does a run that comes to the loop again end it where the first one would have?
 static bool has_fixed_end(const Scope *before, const Stmt *loop) {
     Expr *end = loop->kind == STMT_ADVANCE ? without_lets(before, loop->value) : NULL;
@@ -93,13 +111,57 @@ static bool has_fixed_end(const Scope *before, const Stmt *loop) {
     return end ? ir_reads(end, ir_symbol(clock)) != loop->timed : loop->kind == STMT_BATCHES;
 }
 
-static bool changes_unsaved_var(const Scope *before, const Stmt *loop) {
-    List *all = stmt_all(stmt_alone(loop));
-    EACH (Stmt, stmt, all)
-        if (assigned_by(stmt) && map_get(before->changing, assigned_by(stmt)) &&
-            !is_saved(before->model, assigned_by(stmt)))
+static bool is_read_in(const Model *model, const Stmt *stmt, const Symbol *var) {
+    Stmt reading = *stmt;
+    reading.target = stmt->kind == STMT_SET && stmt->target == ir_symbol(var) ? ir_symbol(model->t) : stmt->target;
+    Uses uses = uses_of_one(model, &reading);
+    return map_get(uses.reads, var) || stmt_holds(stmt, STMT_SWEEP) || stmt_holds(stmt, STMT_BATCHES);
+}
+
+// Does each turn of a `for` or a `while` assign the var before it reads it?
+static bool is_made_afresh(const Model *model, const Stmt *loop, const Symbol *var) {
+    for (int k = start_of_turn(loop); !takes_turns(loop) && k < list_length(loop->body); k++) {
+        const Stmt *stmt = list_at(loop->body, k);
+        if (is_read_in(model, stmt, var))
+            return false;
+        if (stmt->kind == STMT_SET && stmt->target == ir_symbol(var))
             return true;
+    }
     return false;
+}
+
+// `reset` has the vars that a resumed run assigns between its load and the loop.
+static bool changes_unsaved_var(const Scope *before, Map *reset, const Stmt *loop) {
+    List *all = stmt_all(stmt_alone(loop));
+    EACH (Stmt, stmt, all) {
+        const Symbol *var = assigned_by(stmt);
+        if (var && stmt->hint != HINT_UNCHECKED && map_get(before->changing, var) &&
+            (!is_saved(before->model, var) || (!takes_turns(loop) && map_get(reset, var))) &&
+            !is_made_afresh(before->model, loop, var))
+            return true;
+    }
+    return false;
+}
+
+// The condition under which a `for` that began now would take just the turns that this one has left.
+static Expr *has_turns_left(const Scope *before, const Stmt *loop) {
+    Expr *first = without_lets(before, loop->value), *limit = without_lets(before, loop->limit);
+    Expr *counter = ir_symbol(loop->symbol), *range = ir_array(2, (Expr *[]){first, limit});
+    if (!(range->varies & VARIES_VAR) || (range->varies & VARIES_QUERY))
+        return ir_bool(false);
+    bool is_counted = false;
+    EACH (Stmt, stmt, loop->body)
+        is_counted |= is_read_in(before->model, stmt, loop->symbol);
+    return ir_binary(
+        OP_AND, is_counted ? ir_binary(OP_EQUAL, first, counter) : ir_bool(true),
+        ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, limit, first), ir_binary(OP_SUBTRACT, loop->limit, counter)));
+}
+
+// The condition under which a resumed run that comes to the loop finishes it as an unbroken run does.
+static Expr *goes_on_rightly(const Scope *before, const Stmt *loop) {
+    return loop->kind == STMT_FOR
+               ? has_turns_left(before, loop)
+               : ir_bool(loop->kind == STMT_WHILE ? start_of_turn(loop) : has_fixed_end(before, loop));
 }
 
 static bool loads_file_of(const Model *model, const List *block, const Stmt *save) {
@@ -119,19 +181,25 @@ static bool shares_a_param(Expr *a, Expr *b) {
     return false;
 }
 
-// Would a resumed run load this save's file, repeat nothing on its way to the loop, and finish that?
-static bool resumes_within(const Surroundings *round, const Stmt *loop, const Stmt *save) {
+// The condition under which a resumed run would load this save's file, repeat nothing on its way to the loop, and
+// finish that.
+static Expr *resumes_within(const Surroundings *round, const Stmt *loop, const Stmt *save) {
     Scope before = scope_of(round->model, round->before);
+    Map *reset = map_new();
     for (int k = list_length(round->before) - 1; k >= 0; k--) {
         const Stmt *stmt = list_at(round->before, k);
-        if (loads_file_of(round->model, stmt_alone(stmt), save))
-            return !(stmt->kind == STMT_IF && shares_a_param(stmt->value, round->condition)) &&
-                   has_fixed_end(&before, loop) && !changes_unsaved_var(&before, loop);
+        if (loads_file_of(round->model, stmt_alone(stmt), save)) {
+            bool is_lost = stmt_holds(loop, STMT_LOAD) ||
+                           (stmt->kind == STMT_IF && shares_a_param(stmt->value, round->condition)) ||
+                           changes_unsaved_var(&before, reset, loop);
+            return is_lost ? ir_bool(false) : goes_on_rightly(&before, loop);
+        }
         if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
             (stmt_is_loop(stmt) && !has_fixed_end(&before, stmt)))
-            return false;
+            break;
+        map_put(reset, assigned_by(stmt), stmt);
     }
-    return false;
+    return ir_bool(false);
 }
 
 // The place in `after` of the next statement that saves; -1 if there is none, or a load comes first.
@@ -153,9 +221,14 @@ static void demote_dumps(const Model *model, const List *offers) {
 static List *borrowed_offers(const Surroundings *round, const Scope *scope, const Stmt *loop, const List *own,
                              const Stmt *next) {
     List *offers = offers_in(scope, stmt_alone(next), NULL), *borrowed = list_new();
-    EACH (Offer, offer, offers) {
-        if (!resumes_within(round, loop, offer->save) || !stays_in(scope, without_lets(scope, offer->save->value)))
+    EACH (Offer, offer, offers) { // The list may grow, by an offer for when a `for` can't be resumed.
+        Expr *resumes = resumes_within(round, loop, offer->save);
+        if (ir_is(resumes, false) || !stays_in(scope, without_lets(scope, offer->save->value))) {
             offer->timing = AT_ONE_MOMENT;
+        } else if (!ir_is(resumes, true) && offer->timing > AT_ONE_MOMENT) {
+            list_add(offers, NEW(Offer, offer->save, offer->condition, .timing = AT_ONE_MOMENT));
+            offer->condition = ir_binary(OP_AND, offer->condition, resumes);
+        }
         EACH (Offer, rival, own)
             if (rival->timing > AT_ONE_MOMENT || offer->timing == AT_ONE_MOMENT)
                 offer->condition = rival->condition == offer->condition
@@ -167,10 +240,23 @@ static List *borrowed_offers(const Surroundings *round, const Scope *scope, cons
     return borrowed;
 }
 
+// A state that no run will resume from need not wait for the end of a turn, so the loops inside may stop too.
+static void add_to_starts(const Scope *scope, Stmt *loop, const List *offers) {
+    bool may_resume = false;
+    EACH (Offer, offer, offers)
+        may_resume |= offer->timing > AT_ONE_MOMENT;
+    List *loops = may_resume ? stmt_alone(loop) : stmt_all(stmt_alone(loop));
+    EACH (Stmt, inner, loops)
+        if (takes_turns(inner))
+            add_to_turns(scope, inner, offers);
+        else if (stmt_is_loop(inner) && computes(inner))
+            g_ptr_array_insert(inner->body, start_of_turn(inner), stop_statement(scope, ir_bool(true), offers));
+}
+
 // Gives whether the loop saves when it is stopped. One that makes no save of its own takes the next that follows it.
 static bool add_to_loop(const Surroundings *round, Stmt *loop) {
     Scope scope = scope_of(round->model, stmt_alone(loop));
-    if (!takes_turns(loop)) {
+    if (!takes_turns(loop) && (stmt_holds(loop, STMT_SAVE) || !computes(loop))) {
         add_within(&scope, stmt_alone(loop));
         return stmt_holds(loop, STMT_SAVE);
     }
@@ -182,8 +268,10 @@ static bool add_to_loop(const Surroundings *round, Stmt *loop) {
         g_ptr_array_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)), NULL,
                            NULL);
     }
-    if (list_length(offers))
+    if (list_length(offers) && takes_turns(loop))
         add_to_turns(&scope, loop, offers);
+    else if (list_length(offers))
+        add_to_starts(&scope, loop, offers);
     return list_length(offers);
 }
 
@@ -206,7 +294,7 @@ static void add_to_block(const Surroundings *round, List *block) {
         bool waits = add_to_loop(&here, stmt);
         *round->stop_may_wait |= waits;
         if (*round->stop_may_wait)
-            g_ptr_array_insert(block, k++, call_statement("koshi_let_stop_wait", ir_bool(waits)));
+            g_ptr_array_insert(block, k++, runtime_statement("koshi_let_stop_wait", ir_bool(waits)));
     }
 }
 

@@ -111,6 +111,11 @@ static void print_advance(Printer *printer, const Stmt *advance) {
     print_line(printer, "koshi_end_advance(m->run);");
 }
 
+static void print_use_of_step(Printer *printer, const Stmt *use) {
+    print_line(printer, "koshi_use_step(m->run, %d, %s, %s);", use->copies, lone_value(printer, use->value),
+               use->timed ? "true" : "false");
+}
+
 static void print_every(Printer *printer, const Stmt *every) {
     print_readiness(printer, every->value);
     open_block(printer, "if (koshi_every_%s(m->run, %s, %d))", every->timed ? "time" : "steps",
@@ -259,7 +264,7 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
 static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SET: print_assignment(printer, stmt); return true;
-    case STMT_USE_DT: print_line(printer, "koshi_use_dt(m->run, %d);", stmt->copies); return true;
+    case STMT_USE_DT: print_use_of_step(printer, stmt); return true;
     case STMT_REQUIRE: print_requirement(printer, stmt); return true;
     case STMT_INITIALISE: print_initial_value(printer, stmt->ref); return true;
     case STMT_READ: print_read(printer, stmt); return true;

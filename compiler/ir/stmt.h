@@ -42,7 +42,7 @@ typedef enum {
     // On the host
     STMT_ADVANCE,    // value: the steps, or with `timed` the end; body; otherwise: what follows each step
     STMT_EVERY,      // value: the steps, or with `timed` the time, between runs; body
-    STMT_USE_DT,     // copies: the number of the stencil or var that is about to take a step of dt
+    STMT_USE_DT,     // copies: the number of what is about to take a step of value, or with `timed` a share of it
     STMT_REQUIRE,    // value; limit: the message
     STMT_INITIALISE, // ref: Assignment
     STMT_READ,       // ref: Input

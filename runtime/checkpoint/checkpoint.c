@@ -52,8 +52,13 @@ static void end_file(KoshiCheckpoint *checkpoint) {
     koshi_seal_archive(checkpoint);
     koshi_note_saved(run, koshi_claim_path(run, checkpoint->path, true));
     koshi_commit_archive(checkpoint);
+    const char *stopped = strstr(koshi_name_in_directory(run, checkpoint->path), ".stopped.nc");
     if (koshi_must_stop(run))
-        koshi_note(run, "%s: saved %s before stopping", run->model->name, checkpoint->path);
+        koshi_note(run, "%s: saved %s before stopping%s", run->model->name, checkpoint->path,
+                   stopped
+                       ? "; the model's own checkpoint is left as it was, as a resumed run might not go on from this "
+                         "state as an unbroken run does"
+                       : "");
 }
 
 static void write_checkpoint(KoshiRun *run, void *checkpoint) {

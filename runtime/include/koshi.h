@@ -392,7 +392,8 @@ void koshi_trial_point(KoshiRun *run);
 void koshi_trial_reach(KoshiRun *run, int part);
 
 void koshi_set_dt(KoshiRun *run, double dt, int site);
-void koshi_use_dt(KoshiRun *run, int user); // only in a step that may set dt after using it
+void koshi_use_step(KoshiRun *run, int user, double dt, bool is_share); // only in a step that may end with another dt
+double koshi_cut_step(const KoshiRun *run, double dt);                  // as much of it as the advance has room for
 void koshi_advance_steps(KoshiRun *run, int64_t steps, int site);
 void koshi_advance_until(KoshiRun *run, double end, bool lands, int site);
 bool koshi_advancing(KoshiRun *run);

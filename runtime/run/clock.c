@@ -1,6 +1,8 @@
 // t, dt and step: advance and every.
 #include "run/run.h"
 
+#include <float.h>
+
 static const double reached_within = 1e-6; // of dt
 
 // What one stencil, or one var, has taken in the present step.
@@ -23,6 +25,10 @@ static bool is_landing(const KoshiRun *run, double dt) {
     return advance->active && advance->lands && left > reached_within * dt && left < dt;
 }
 
+double koshi_cut_step(const KoshiRun *run, double dt) {
+    return is_landing(run, dt) ? run->advance.end - run->clock->t : dt;
+}
+
 static bool is_dt_used(const KoshiAdvance *advance) {
     return advance->uses && advance->uses->last > 0;
 }
@@ -33,18 +39,21 @@ void koshi_set_dt(KoshiRun *run, double dt, int site) {
                    (long long)run->clock->step, dt);
     run->advance.set_site = site;
     run->advance.set_before_use |= run->advance.in_step && !is_dt_used(&run->advance);
-    bool lands = run->advance.in_step && is_landing(run, dt);
-    run->advance.wanted_dt = lands ? dt : 0;
-    change_dt(run, lands ? run->advance.end - run->clock->t : dt);
+    double cut = run->advance.in_step ? koshi_cut_step(run, dt) : dt;
+    run->advance.wanted_dt = cut < dt ? dt : 0;
+    change_dt(run, cut);
 }
 
-void koshi_use_dt(KoshiRun *run, int user) {
+// A size of 0 is one that the model does not know. Several shares of an earlier dt, such as its halves, make up that
+// dt, and are no parts of a longer step.
+void koshi_use_step(KoshiRun *run, int user, double dt, bool is_share) {
+    dt = dt > 0 ? dt : run->clock->dt;
     KoshiDtUse **link = &run->advance.uses;
     while (*link && (*link)->user != user)
         link = &(*link)->next;
     KoshiDtUse *use = *link ? *link : koshi_keep(run, sizeof *use);
     *link = use->next;
-    *use = (KoshiDtUse){run->advance.uses, user, run->clock->dt, use->total + run->clock->dt};
+    *use = (KoshiDtUse){run->advance.uses, user, dt, is_share && dt != run->clock->dt ? dt : use->total + dt};
     run->advance.uses = use;
 }
 
@@ -69,7 +78,7 @@ static double dt_taken(KoshiRun *run) {
     if (other)
         koshi_fail(run, KOSHI_MODEL_FAULT, advance->set_site,
                    "in step %lld some fields took a dt of %g and others one of %g, so the clock can't follow both; set "
-                   "dt before the first stencil that reads it, or after the last",
+                   "dt, and any var that stands for it, before the first stencil that reads them, or after the last",
                    (long long)run->clock->step, other->last, last);
     return last;
 }
@@ -144,7 +153,8 @@ void koshi_end_step(KoshiRun *run) {
     advance->reached_before = fmax(advance->reached, before);
     clock->t = koshi_time_after(run, 1);
     clock->step++;
-    if (advance->active && advance->lands && clock->t >= advance->end - reached_within * clock->dt)
+    if (advance->active && advance->lands &&
+        fabs(clock->t - advance->end) <= reached_within * clock->dt + 4 * DBL_EPSILON * fabs(advance->end))
         clock->t = advance->end;
     else if (advance->active && advance->timed && before + clock->dt == before)
         koshi_fail(run, KOSHI_MODEL_FAULT, advance->site, "at step %lld dt is %g, too small to move t on from %g",

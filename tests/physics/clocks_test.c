@@ -12,6 +12,19 @@ Test(clocks, the_clock_takes_the_step_that_the_fields_took) {
                 "time_steps.koshi:27:", "so the clock can't follow both");
 }
 
+Test(clocks, so_it_does_where_vars_stand_for_dt) {
+    const char *model = "tests/physics/stand_ins.koshi";
+    cr_expect(!strstr(RUN_MODEL(model).err, "warning"));
+    expect_stop(RUN_KOSHI("run", model, "--set", "fault=1", "-o", scratch_path("out")),
+                "stand_ins.koshi:61:", "so the clock can't follow both");
+    expect_stop(RUN_KOSHI("run", model, "--set", "fault=2", "-o", scratch_path("out")),
+                "stand_ins.koshi:62:", "steps by 'half', which was made from another dt");
+}
+
+Test(clocks, a_break_counts_the_step_that_the_fields_have_taken) {
+    cr_expect_eq(report_number(RUN_MODEL("tests/physics/breaks.koshi"), "step"), 28);
+}
+
 Test(clocks, sources_and_gauges_wrap_at_a_periodic_seam) {
     const char *text = read_text("tests/physics/seams.koshi");
     for (const char *const *mesh = ARGS("", "refine { levels = 1; block = 4; target = 1 }"); *mesh; mesh++) {

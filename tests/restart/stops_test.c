@@ -113,6 +113,12 @@ static const char loops[] =
     "    } }\n"
     "    if kind == 2 { advance(steps = turns - step) { move(); done += 1; record(\"rows\", done) } }\n"
     "    if kind == 3 { advance(steps = turns) { move(); done += 1; record(\"rows\", done) } }\n"
+    "    if kind == 4 { var left = 1; while left > 0 { move(); done += 1; record(\"rows\", done); left = turns - done "
+    "} }\n"
+    "    if kind == 5 { for k in done..turns { move(); done = k + 1; record(\"rows\", done, k) } }\n"
+    "    if kind == 6 { for k in 0..turns - done { move(); done += 2; record(\"rows\", done) } }\n"
+    "    if kind == 7 { for k in 0..2 { advance(steps = turns) { move(); record(\"rows\", done) } } }\n"
+    "    if kind == 8 { var n = 0; while n < turns { move(); n += 1; record(\"rows\", n) } }\n"
     "    advance(until = t + 2) { move() }\n"
     "    report(sum = grid.sum(u))\n"
     "    if ends { save(\"state\") }\n"
@@ -148,7 +154,8 @@ Test(restart_stops, a_signal_makes_the_loops_save_first) {
     const char *model = scratch_write("loops.koshi", loops);
     const struct {
         int signal, kind, ranks;
-    } ways[] = {{SIGTERM, 0, 1}, {SIGHUP, 1, 1}, {SIGXCPU, 2, 1}, {SIGHUP, 0, 2}, {SIGTERM, 1, 2}};
+    } ways[] = {{SIGTERM, 0, 1}, {SIGHUP, 1, 1},  {SIGXCPU, 2, 1}, {SIGHUP, 0, 2},
+                {SIGTERM, 1, 2}, {SIGTERM, 4, 1}, {SIGXCPU, 5, 2}};
     for (size_t k = 0; k < G_N_ELEMENTS(ways); k++) {
         stop_by(ways[k].signal, model, text_of("--set kind=%d --ranks %d", ways[k].kind, ways[k].ranks),
                 "out/rows.csv");
@@ -160,8 +167,11 @@ Test(restart_stops, a_signal_makes_the_loops_save_first) {
     cr_expect(size_of("out/state.nc") && !size_of("out/dump.nc") && !size_of("out/milestone.stopped.nc"));
     stop_by(SIGTERM, model, "--set saves=false --set ends=false", "out/rows.csv");
     cr_expect(!size_of("out/state.nc") && !size_of("out/milestone.nc") && size_of("out/milestone.stopped.nc"));
-    stop_by(SIGTERM, model, "--set kind=3", "out/rows.csv"); // whose resumed run would take too many steps
-    cr_expect(!size_of("out/state.nc") && size_of("out/state.stopped.nc"));
+    for (const char *kind = "3678"; *kind; kind++) { // whose resumed runs would take the wrong number of turns
+        Outcome outcome = stop_by(SIGTERM, model, text_of("--set kind=%c", *kind), "out/rows.csv");
+        cr_expect(!size_of("out/state.nc") && size_of("out/state.stopped.nc"), "kind %c", *kind);
+        cr_expect(strstr(outcome.err, "own checkpoint is left as it was"), "%s", outcome.err);
+    }
 }
 
 Test(restart_stops, so_it_does_in_batches_that_have_no_body) {
