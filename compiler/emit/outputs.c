@@ -1,5 +1,6 @@
 // report, record, write and plot in the host program.
 #include "emit/host.h"
+#include "emit/watches.h"
 #include "plan/overflow.h"
 
 static const char *const verbs[] = {"report", "record", "write", "plot"};
@@ -94,5 +95,6 @@ void print_output(Printer *printer, const Stmt *stmt) {
         return;
     }
     print_readiness(printer, host_values(output));
+    print_output_watches(printer, output);
     print_call(printer, output, table);
 }

@@ -56,6 +56,7 @@ static const char *outcomes_text(Host *host, const Watch *watch) {
 
 // Gives its name, or NULL if there is no watch.
 static const char *print_table(Host *host, const Watch *watch, const char *subject) {
+    static const char *const scopes[] = {"EACH_CELL", "ALL_CELLS", "ALONG_PATHS"};
     if (!watch)
         return NULL;
     Printer *printer = host->outputs;
@@ -64,8 +65,8 @@ static const char *print_table(Host *host, const Watch *watch, const char *subje
     print_blank(printer);
     print_comment(printer, text_format("The terms of %s, which the runtime watches for underflow", subject));
     open_block(printer, "static const KoshiWatch %s =", name);
-    print_line(printer, "%d, %d, %d, %d, %s,", host->watch_count++, list_length(watch->values),
-               list_length(watch->terms), list_length(watch->outcomes), fill);
+    print_line(printer, "%d, %d, %d, %d, KOSHI_%s, %s,", host->watch_count++, list_length(watch->values),
+               list_length(watch->terms), list_length(watch->outcomes), scopes[watch->scope], fill);
     print_terms(printer, watch);
     print_line(printer, "(const KoshiOutcome[]){%s},", outcomes_text(host, watch));
     close_block(printer, ";");
@@ -106,6 +107,11 @@ static void print_stencil_watches(Printer *printer, const Stencil *stencil) {
                        site_number(printer, assignment->span, NULL));
 }
 
+void print_output_watches(Printer *printer, const Output *output) {
+    EACH (OutputItem, item, output->items)
+        print_call(printer, item->cells ? table_of_query(printer->data, item->cells) : NULL);
+}
+
 void print_watches(Printer *printer, const Stmt *stmt) {
     Host *host = printer->data;
     const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
@@ -120,8 +126,6 @@ void print_watches(Printer *printer, const Stmt *stmt) {
         print_call(printer, print_table(host, watch_particles(host->program, stmt->ref), "transport"));
     if (stmt->kind == STMT_QUERY)
         print_call(printer, table_of_query(host, stmt->ref));
-    EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
-        print_call(printer, item->cells ? table_of_query(host, item->cells) : NULL);
     EACH (Stencil, stencil, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->stencils : NULL)
         print_stencil_watches(printer, stencil);
 }

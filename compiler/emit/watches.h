@@ -4,6 +4,7 @@
 
 #include "emit/printer.h"
 
-void print_watches(Printer *printer, const Stmt *stmt); // after the host's statement; most kinds have none
+void print_watches(Printer *printer, const Stmt *stmt);            // after the host's statement; most kinds have none
+void print_output_watches(Printer *printer, const Output *output); // before it is written
 
 #endif

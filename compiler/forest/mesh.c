@@ -101,8 +101,7 @@ static CellCode transfer_code(Visit *visit, const Transfer *transfer, Expr *valu
     CellCode code = split_cell(program, visit->builder->kernel->uniforms, ir_array_of(ir_leaves(values)),
                                program->model->real, ROUNDING_FUSED, transfer->span);
     program->blocks.transfers_vary |= (values->varies & (VARIES_VAR | VARIES_QUERY)) != 0;
-    code.values = rounded_for(transfer->field, code.values);
-    return code;
+    return stored_in(transfer->field, code, transfer->span);
 }
 
 // Within half a block of a child's part, every cell lies in a leaf or under finer ones. So one launch serves all

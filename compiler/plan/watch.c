@@ -27,10 +27,10 @@ static Expr *at_full_height(Rewriter *rewriter, Expr *expr) {
     return pulse ? ir_real(1) : NULL;
 }
 
-static Watching begin_watching(const Program *program) {
+static Watching begin_watching(const Program *program, KoshiWatchScope scope) {
     return (Watching){&program->model->grid,
                       host_test(program),
-                      NEW(Watch, list_new(), list_new(), list_new()),
+                      NEW(Watch, list_new(), list_new(), list_new(), scope),
                       {.visit = at_full_height},
                       map_new_text(),
                       map_new(),
@@ -125,7 +125,9 @@ static int term_of_function(Watching *watching, const Expr *call, bool in_f32) {
 
 static KoshiTermKind kind_of_operation(Op op) {
     switch (op) {
-    case OP_NOT: return KOSHI_TERM_TEST;
+    case OP_NOT: return KOSHI_TERM_NOT;
+    case OP_AND: return KOSHI_TERM_AND;
+    case OP_OR: return KOSHI_TERM_OR;
     case OP_NEGATE: return KOSHI_TERM_NEGATE;
     case OP_ABS: return KOSHI_TERM_ABS;
     case OP_ADD: return KOSHI_TERM_ADD;
@@ -134,7 +136,7 @@ static KoshiTermKind kind_of_operation(Op op) {
     case OP_DIVIDE: return KOSHI_TERM_DIVIDE;
     case OP_MIN: return KOSHI_TERM_MIN;
     case OP_MAX: return KOSHI_TERM_MAX;
-    default: return op >= OP_EQUAL ? KOSHI_TERM_TEST : op >= OP_LESS ? KOSHI_TERM_LESS : KOSHI_TERM_SPAN;
+    default: return op >= OP_EQUAL ? KOSHI_TERM_EQUAL : op >= OP_LESS ? KOSHI_TERM_LESS : KOSHI_TERM_SPAN;
     }
 }
 
@@ -153,7 +155,8 @@ static int term_of_arithmetic(Watching *watching, const Expr *operation, bool in
     // A product with a neighbour is no square.
     if (kind == KOSHI_TERM_MULTIPLY && terms[0] == terms[1] && operands[0] != operands[1])
         terms[1] = combined(watching, KOSHI_TERM_SPAN, false, terms[1], terms[1]);
-    return combined(watching, kind, in_f32, terms[0], terms[1]);
+    int term = combined(watching, kind, in_f32, terms[0], terms[1]);
+    return operation->op == OP_NOT_EQUAL ? combined(watching, KOSHI_TERM_NOT, false, term, term) : term;
 }
 
 static int term_of_three(Watching *watching, const Expr *operation, bool in_f32) {
@@ -182,6 +185,12 @@ static int term_of_variable(Watching *watching, const Expr *variable) {
                                                       : from_to(watching, ir_real(-1), ir_real(1));
 }
 
+static int term_in_cell(Watching *watching, const Expr *leaf, KoshiTerm term) {
+    int number = add_term(watching, term);
+    ((KoshiTerm *)list_at(watching->watch->terms, number))->c |= leaf->offset[0] || leaf->offset[1] || leaf->offset[2];
+    return number;
+}
+
 static int new_term(Watching *watching, Expr *expr, bool in_f32) {
     if (is_uniform(expr))
         return host_term(watching, expr, in_f32);
@@ -191,9 +200,9 @@ static int new_term(Watching *watching, Expr *expr, bool in_f32) {
     }
     switch (expr->op) {
     case OP_LOAD:
-        return add_term(watching,
-                        (KoshiTerm){KOSHI_TERM_FIELD, .a = ((const Field *)expr->ref)->index, (int)expr->integer});
-    case OP_INDEX: return from_to(watching, ir_real(0), watching->grid->cells[expr->integer]);
+        return term_in_cell(watching, expr,
+                            (KoshiTerm){KOSHI_TERM_FIELD, .a = ((const Field *)expr->ref)->index, (int)expr->integer});
+    case OP_INDEX: return term_in_cell(watching, expr, (KoshiTerm){KOSHI_TERM_INDEX, .a = (int)expr->integer});
     case OP_SYMBOL: return term_of_variable(watching, expr);
     case OP_NEAR:
     case OP_RANDOM: return from_to(watching, ir_real(0), ir_real(1));
@@ -236,7 +245,7 @@ static bool uses_floats(const Model *model) {
 Watch *watch_stencil(const Program *program, const Stencil *stencil) {
     if (!uses_floats(program->model))
         return NULL;
-    Watching watching = begin_watching(program);
+    Watching watching = begin_watching(program, KOSHI_EACH_CELL);
     EACH (Assignment, assignment, stencil->assignments)
         add_outcomes(&watching, (Outcome){KOSHI_ASSIGNS, .field = assignment->field, .span = assignment->span},
                      assignment->values, program->model->real == KOSHI_F32);
@@ -253,7 +262,7 @@ static bool is_all_zeros(const Expr *values) {
 Watch *watch_initial_value(const Program *program, const Assignment *initial) {
     if (!uses_floats(program->model) || is_all_zeros(initial->values))
         return NULL;
-    Watching watching = begin_watching(program);
+    Watching watching = begin_watching(program, KOSHI_EACH_CELL);
     add_outcomes(&watching, (Outcome){KOSHI_INITIALISES, .field = initial->field, .span = initial->span},
                  initial->values, false);
     return watching.watch;
@@ -274,7 +283,8 @@ static bool has_scaled_terms(Expr *values) {
 Watch *watch_query(const Program *program, const Query *query) {
     if (program->model->real != KOSHI_F32 || !has_scaled_terms(query->values))
         return NULL;
-    Watching watching = begin_watching(program);
+    bool is_total = query->kind == QUERY_SUM || query->kind == QUERY_MAX;
+    Watching watching = begin_watching(program, is_total ? KOSHI_ALL_CELLS : KOSHI_EACH_CELL);
     add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = query->span}, query->values, true);
     return watching.watch;
 }
@@ -296,7 +306,7 @@ static void assign(Watching *watching, Expr *variables, Expr *values) {
 Watch *watch_ray(const Program *program, const Ray *ray) {
     if (program->model->real != KOSHI_F32)
         return NULL;
-    Watching watching = begin_watching(program);
+    Watching watching = begin_watching(program, KOSHI_ALONG_PATHS);
     assign(&watching, ray->state, ray->initial);
     assign(&watching, ray->state, ray->next);
     Expr **deposits = ray->deposits->args;
@@ -354,7 +364,7 @@ static void prune(Watch *watch) {
         if (term->kind == KOSHI_TERM_HOST) {
             list_add_once(values, list_at(watch->values, term->a));
             term->a = list_find(values, list_at(watch->values, term->a));
-        } else if (term->kind != KOSHI_TERM_FIELD) {
+        } else if (term->kind > KOSHI_TERM_FIELD) {
             *term = (KoshiTerm){term->kind, term->in_f32, number[term->a], number[term->b], number[term->c]};
         }
         number[k] = list_length(terms);
@@ -362,14 +372,14 @@ static void prune(Watch *watch) {
     }
     EACH (Outcome, outcome, watch->outcomes)
         outcome->term = number[outcome->term];
-    *watch = (Watch){values, terms, watch->outcomes};
+    *watch = (Watch){values, terms, watch->outcomes, watch->scope};
 }
 
 Watch *watch_particles(const Program *program, const Batches *batches) {
     const Particles *particles = program->model->particles;
     if (program->model->real != KOSHI_F32)
         return NULL;
-    Watching watching = begin_watching(program);
+    Watching watching = begin_watching(program, KOSHI_ALONG_PATHS);
     assign_place(&watching, particles);
     follow_block(&watching, batches->source, false);
     follow_block(&watching, particles->birth, false);

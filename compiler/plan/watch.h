@@ -17,6 +17,7 @@ typedef struct {
     List *values;   // host expressions
     List *terms;    // KoshiTerm
     List *outcomes; // Outcome
+    KoshiWatchScope scope;
 } Watch;
 
 // The fields whose values reach the host, the mesh or a particle, where no watch follows them further.

@@ -1,6 +1,6 @@
 // Watches for terms that underflow. A watch holds the arithmetic of a stencil, a ray, a particle, an initial value or a
-// query, without its shifts. From it the host estimates how large each term gets anywhere on the grid, so kernels pay
-// nothing.
+// query, without its shifts. From it the host estimates how large each term gets anywhere on the grid, and in a sample
+// of its cells, so kernels pay nothing.
 #ifndef KOSHI_WATCH_H
 #define KOSHI_WATCH_H
 
@@ -12,11 +12,15 @@ struct KoshiState;
 // The operands a, b and c are earlier terms, but where a comment says otherwise.
 typedef enum {
     KOSHI_TERM_HOST,  // a: which of the watch's host values
-    KOSHI_TERM_FIELD, // a: the field; b: its element
+    KOSHI_TERM_INDEX, // a: the axis; c: 1 if it is also taken in other cells
+    KOSHI_TERM_FIELD, // a: the field; b: its element; c: the same
     KOSHI_TERM_SPAN,  // anything between its operands
     KOSHI_TERM_CHOICE,
     KOSHI_TERM_LESS,
-    KOSHI_TERM_TEST, // any other condition
+    KOSHI_TERM_EQUAL,
+    KOSHI_TERM_NOT,
+    KOSHI_TERM_AND,
+    KOSHI_TERM_OR,
     KOSHI_TERM_NEGATE,
     KOSHI_TERM_ABS,
     KOSHI_TERM_ADD,
@@ -47,8 +51,12 @@ typedef struct {
     bool is_internal; // only stencils, rays and initial values read the field
 } KoshiOutcome;
 
+// Whether an outcome is a cell's own, is summed or maximised over cells, or builds up along a ray or a history.
+typedef enum { KOSHI_EACH_CELL, KOSHI_ALL_CELLS, KOSHI_ALONG_PATHS } KoshiWatchScope;
+
 typedef struct {
     int index, value_count, term_count, outcome_count;
+    KoshiWatchScope scope;
     void (*fill)(struct KoshiState *m, double *values);
     const KoshiTerm *terms;
     const KoshiOutcome *outcomes;

@@ -69,7 +69,7 @@ typedef struct {
     KoshiRankCosts costs;
 } KoshiFileTime;
 
-KoshiFileTime koshi_before_files(KoshiRun *run);
+KoshiFileTime koshi_before_files(KoshiRun *run); // collective; fails if underflow has spoilt the results
 void koshi_charge_to_files(KoshiRun *run, KoshiFileTime before);  // all the time since, less that of building kernels
 void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before); // collective; the run may stop there
 

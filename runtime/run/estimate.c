@@ -1,11 +1,15 @@
 // Interval arithmetic, with a first-order bound on the error that underflow brings. Only a term that is too small over
-// the whole grid loses anything, so the tail of a Gaussian does not count.
+// its whole interval loses anything, so on the whole grid the tail of a Gaussian does not count.
 #include "run/estimate.h"
 
 #include <float.h>
 
 // The cells that matter hold at least this share of a term's bound. A smooth field's differences are far below theirs.
 static const double share_of_a_term = 0x1p-6, share_of_a_difference = 0x1p-12;
+
+double koshi_least_float(const KoshiRun *run) {
+    return run->device.gpu ? FLT_TRUE_MIN : FLT_MIN;
+}
 
 static KoshiBounds between(double a, double b) {
     return (KoshiBounds){fmin(a, b), fmax(a, b)};
@@ -48,7 +52,10 @@ static KoshiBounds bounds_of(const KoshiTerm *term, KoshiBounds a, KoshiBounds b
     case KOSHI_TERM_SPAN: return koshi_hull(a, b);
     case KOSHI_TERM_CHOICE: return a.low > 0 ? b : a.high > 0 ? koshi_hull(b, c) : c;
     case KOSHI_TERM_LESS: return (KoshiBounds){is_dwarfed(a, b), !is_dwarfed(b, a)};
-    case KOSHI_TERM_TEST: return (KoshiBounds){0, 1};
+    case KOSHI_TERM_EQUAL:
+    case KOSHI_TERM_NOT:
+    case KOSHI_TERM_AND:
+    case KOSHI_TERM_OR: return (KoshiBounds){0, 1};
     case KOSHI_TERM_NEGATE: return (KoshiBounds){-a.high, -a.low};
     case KOSHI_TERM_ABS: return absolute(a);
     case KOSHI_TERM_ADD: return (KoshiBounds){a.low + b.low, a.high + b.high};
@@ -75,7 +82,10 @@ static double gain(const KoshiTerm *term, int which, const KoshiEstimate *const 
     switch (term->kind) {
     case KOSHI_TERM_CHOICE: return which == 0 ? size : which == 1 ? test.high > 0 : test.low <= 0;
     case KOSHI_TERM_LESS:
-    case KOSHI_TERM_TEST: return share_of(1, fmax(own, other));
+    case KOSHI_TERM_EQUAL:
+    case KOSHI_TERM_NOT:
+    case KOSHI_TERM_AND:
+    case KOSHI_TERM_OR: return share_of(1, fmax(own, other));
     case KOSHI_TERM_MULTIPLY: return other;
     case KOSHI_TERM_DIVIDE:
     case KOSHI_TERM_LOG: return share_of(size, own);
@@ -148,6 +158,41 @@ KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimat
     result.difference |= term->kind == KOSHI_TERM_SUBTRACT;
     result.rough = is_rough(term, operands);
     return with_excess(result, term, operands);
+}
+
+static bool meet(KoshiBounds a, KoshiBounds b) {
+    return a.low <= b.high && b.low <= a.high;
+}
+
+// A field that holds a host value is equal to it in a kernel, which has both as floats.
+static KoshiBounds as_compared(KoshiBounds a) {
+    return isnormal((float)a.low) && isnormal((float)a.high) ? (KoshiBounds){(float)a.low, (float)a.high} : a;
+}
+
+// Conditions are decided where they can be. A choice that is left open loses only what both its sides do.
+KoshiEstimate koshi_estimate_in_cell(const KoshiTerm *term, const KoshiEstimate *earlier) {
+    KoshiEstimate result = koshi_estimate_operation(term, earlier);
+    KoshiBounds a = as_compared(earlier[term->a].bounds), b = as_compared(earlier[term->b].bounds);
+    switch (term->kind) {
+    case KOSHI_TERM_LESS: result.bounds = (KoshiBounds){a.high < b.low, a.low <= b.high}; break;
+    case KOSHI_TERM_EQUAL: result.bounds = (KoshiBounds){is_point(koshi_hull(a, b)), meet(a, b)}; break;
+    case KOSHI_TERM_NOT: result.bounds = (KoshiBounds){1 - a.high, 1 - a.low}; break;
+    case KOSHI_TERM_AND: result.bounds = (KoshiBounds){fmin(a.low, b.low), fmin(a.high, b.high)}; break;
+    case KOSHI_TERM_OR: result.bounds = (KoshiBounds){fmax(a.low, b.low), fmax(a.high, b.high)}; break;
+    case KOSHI_TERM_CHOICE:
+        if (!is_point(a) && earlier[term->a].loss == 0)
+            result.loss = fmin(earlier[term->b].loss, earlier[term->c].loss);
+        break;
+    default: break;
+    }
+    return result;
+}
+
+KoshiEstimate koshi_rounded_in_cell(KoshiEstimate estimate, double least) {
+    double size = koshi_size_of(estimate.bounds);
+    if (isfinite(size) && absolute(estimate.bounds).low > FLT_MAX)
+        estimate.excess = fmax(estimate.excess, size);
+    return size < FLT_MIN ? with_loss(estimate, fmin(size, least), size) : estimate;
 }
 
 KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least) {

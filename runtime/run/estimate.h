@@ -26,10 +26,16 @@ static inline KoshiBounds koshi_hull(KoshiBounds a, KoshiBounds b) {
     return (KoshiBounds){fmin(a.low, b.low), fmax(a.high, b.high)};
 }
 
+#define KOSHI_TOLERANCE 0x1p-22 // the share of a result that a loss may be: a few roundings
+
 // ---- estimate.c. `least` is the least float that the device keeps.
 
+double koshi_least_float(const KoshiRun *run);
 KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimate *earlier);
 KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least);
+// The same for one cell and its neighbours, where bounds are tight.
+KoshiEstimate koshi_estimate_in_cell(const KoshiTerm *term, const KoshiEstimate *earlier);
+KoshiEstimate koshi_rounded_in_cell(KoshiEstimate estimate, double least);
 
 // ---- measure.c. The bounds hold 0 and all finite values, on all ranks.
 
@@ -38,6 +44,7 @@ typedef struct {
 } KoshiMeasure;
 
 void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements);
+double koshi_largest_of_ranks(KoshiRun *run, double size);
 KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own);
 KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value);
 

@@ -8,7 +8,7 @@ KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value) {
 }
 
 // The bits of reals that are not negative order as the reals do.
-static double largest_of_ranks(KoshiRun *run, double size) {
+double koshi_largest_of_ranks(KoshiRun *run, double size) {
     int64_t bits;
     memcpy(&bits, &size, sizeof bits);
     bits = koshi_highest_of_ranks(run, bits);
@@ -16,8 +16,8 @@ static double largest_of_ranks(KoshiRun *run, double size) {
 }
 
 KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own) {
-    double low = -largest_of_ranks(run, fabs(own.low));
-    return (KoshiBounds){low, largest_of_ranks(run, fabs(own.high))};
+    double low = -koshi_largest_of_ranks(run, fabs(own.low));
+    return (KoshiBounds){low, koshi_largest_of_ranks(run, fabs(own.high))};
 }
 
 static void take_in(KoshiMeasure *measure, double value) {

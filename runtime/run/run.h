@@ -462,6 +462,7 @@ KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *dat
 
 // ---- watch.c
 
-void koshi_judge_underflow(KoshiRun *run); // as a run ends: fails if a term that matters has been lost
+void koshi_judge_underflow(KoshiRun *run);    // as a run ends: fails if a term that matters has been lost
+void koshi_judge_before_files(KoshiRun *run); // the same, unless what is to come may yet dwarf the loss
 
 #endif

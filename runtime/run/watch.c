@@ -1,14 +1,13 @@
 // Stops a run in which underflow takes away a term that matters. The sizes of fields are estimated from their initial
 // values and from what is assigned to them, and are measured only to confirm a suspicion. A loss counts against the
 // largest that the result has ever been, so a field may decay through the denormals or grow out of them. Hence the
-// verdict waits for the end of the run, unless nothing has surged for many steps.
-#include "run/estimate.h"
+// verdict waits for the end of the run, unless nothing is surging when a file is to be written, or after many steps.
+#include "run/spots.h"
 
 #include <float.h>
 
-enum { CALLS_BEFORE_A_VERDICT = 1024 };
+enum { CALLS_BEFORE_A_VERDICT = 1024, DOUBLINGS_BETWEEN_INSPECTIONS = 4 };
 
-static const double tolerance = 0x1p-22;  // a few roundings
 static const double new_scale = 1024;     // intervals overestimate, so a field's bounds follow only so large a change
 static const double surge = 32;           // more than an accumulating result grows while the number of calls doubles
 static const double least_growth = 1.001; // more than a field's rounding
@@ -25,11 +24,16 @@ typedef struct {
 
 typedef struct {
     const KoshiWatch *watch;
-    int64_t calls;
-    bool suspect;
-    double *values;
-    double *peaks, *judged_peaks; // by outcome: now, and at the last verdict
-    KoshiEstimate *terms;
+    int64_t calls, estimated_at, inspected_at; // the last counts only the calls that the device had been given
+    int64_t judged_at;                         // a watch that has had no call since the last verdict does not surge
+    bool suspect, surges;
+    double *values, *new_values;
+    double *peaks, *earlier_peaks; // by outcome: now, and at the last doubling of the calls
+    double *sure_peaks;            // without the estimates that are rough
+    KoshiEstimate *terms, *terms_in_cell;
+    double *heights;
+    KoshiSetting *settings;
+    KoshiFindings *findings;
 } Watched;
 
 struct KoshiWatches {
@@ -37,6 +41,7 @@ struct KoshiWatches {
     Watched *watched; // by index
     int room;
     int64_t verdicts;
+    KoshiSpots spots;
 };
 
 static FieldSizes *sizes_of(KoshiRun *run, int field) {
@@ -69,16 +74,21 @@ static Watched *watched_of(KoshiRun *run, const KoshiWatch *watch) {
         watches->room = 2 * (watch->index + 1);
     }
     Watched *watched = &watches->watched[watch->index];
+    size_t values = (size_t)watch->value_count, terms = (size_t)watch->term_count,
+           outcomes = (size_t)watch->outcome_count;
     if (!watched->watch)
-        *watched = (Watched){watch, .values = koshi_keep(run, sizeof(double) * (size_t)watch->value_count),
-                             .peaks = koshi_keep(run, sizeof(double) * (size_t)watch->outcome_count),
-                             .judged_peaks = koshi_keep(run, sizeof(double) * (size_t)watch->outcome_count),
-                             .terms = koshi_keep(run, sizeof(KoshiEstimate) * (size_t)watch->term_count)};
+        *watched = (Watched){watch,
+                             .values = koshi_keep(run, sizeof(double) * values),
+                             .new_values = koshi_keep(run, sizeof(double) * values),
+                             .peaks = koshi_keep(run, sizeof(double) * outcomes),
+                             .sure_peaks = koshi_keep(run, sizeof(double) * outcomes),
+                             .earlier_peaks = koshi_keep(run, sizeof(double) * outcomes),
+                             .terms = koshi_keep(run, sizeof(KoshiEstimate) * terms),
+                             .terms_in_cell = koshi_keep(run, sizeof(KoshiEstimate) * terms),
+                             .heights = koshi_keep(run, sizeof(double) * terms),
+                             .settings = koshi_keep(run, sizeof(KoshiSetting) * terms),
+                             .findings = koshi_keep(run, sizeof(KoshiFindings) * outcomes)};
     return watched;
-}
-
-static double least_float(const KoshiRun *run) {
-    return run->device.gpu ? FLT_TRUE_MIN : FLT_MIN;
 }
 
 // Where it is least, but not 0.
@@ -96,13 +106,15 @@ static void estimate_terms(KoshiRun *run, Watched *watched, Cells cells) {
         KoshiEstimate estimate = {0};
         if (term->kind == KOSHI_TERM_HOST)
             estimate.bounds = (KoshiBounds){watched->values[term->a], watched->values[term->a]};
+        else if (term->kind == KOSHI_TERM_INDEX)
+            estimate.bounds = (KoshiBounds){0, (double)run->grid->cells[term->a]};
         else if (field)
             estimate.bounds = cells == OVER_THE_GRID ? field->bounds[term->b] : least_of(&field->measured[term->b]);
         else
             estimate = koshi_estimate_operation(term, watched->terms);
         estimate.rough |= field && field->is_rough;
         bool in_f32 = field ? field->is_internal : term->in_f32;
-        watched->terms[k] = koshi_estimate_rounded(estimate, in_f32 ? KOSHI_F32 : KOSHI_F64, least_float(run));
+        watched->terms[k] = koshi_estimate_rounded(estimate, in_f32 ? KOSHI_F32 : KOSHI_F64, koshi_least_float(run));
     }
 }
 
@@ -111,7 +123,7 @@ static KoshiType storage_of(const KoshiRun *run, const KoshiOutcome *outcome) {
 }
 
 static KoshiEstimate estimate_of(const KoshiRun *run, const Watched *watched, const KoshiOutcome *outcome) {
-    return koshi_estimate_rounded(watched->terms[outcome->term], storage_of(run, outcome), least_float(run));
+    return koshi_estimate_rounded(watched->terms[outcome->term], storage_of(run, outcome), koshi_least_float(run));
 }
 
 // The first outcome whose loss matters, or NULL. A tiny initial value may only hold the place of larger ones. An
@@ -126,9 +138,10 @@ static const KoshiOutcome *spoilt_outcome(KoshiRun *run, Watched *watched) {
         if (!(size <= FLT_MAX))
             continue;
         watched->peaks[k] = fmax(watched->peaks[k], size);
+        watched->sure_peaks[k] = fmax(watched->sure_peaks[k], estimate.rough ? 0 : size);
         double peak = outcome->kind == KOSHI_INITIALISES ? sizes_of(run, outcome->field)->peaks[outcome->element] : 0;
         peak = fmax(peak, watched->peaks[k]);
-        if (estimate.loss > tolerance * peak && !(outcome->is_internal && peak < FLT_MIN))
+        if (estimate.loss > KOSHI_TOLERANCE * peak && !(outcome->is_internal && peak < FLT_MIN))
             spoilt = outcome;
     }
     return spoilt;
@@ -180,70 +193,110 @@ static const KoshiOutcome *confirmed_loss(KoshiRun *run, Watched *watched) {
                                ? watched->terms[outcome->term].bounds
                                : measured(run, outcome->field)->measured[outcome->element].values;
         watched->peaks[k] = fmax(watched->peaks[k], koshi_size_of(seen));
+        watched->sure_peaks[k] = fmax(watched->sure_peaks[k], koshi_size_of(seen));
     }
     estimate_terms(run, watched, OVER_THE_GRID);
     return spoilt_outcome(run, watched);
 }
 
-static _Noreturn void fail_as_lost(KoshiRun *run, double size, KoshiType storage, int site) {
+static _Noreturn void fail_as_lost(KoshiRun *run, double size, const char *cells, KoshiType storage, int site) {
     const char *spoils = run->clock->step > 1 ? ". The results so far are wrong" : "";
     if (size > FLT_MAX)
         koshi_fail(run, KOSHI_MODEL_FAULT, site,
                    "a divisor here has a term of up to %.2g, which overflows in f32, so the quotient is lost; change "
                    "units, or write precision = f64%s",
                    size, spoils);
-    if (storage == KOSHI_F16 && size >= FLT_MIN / tolerance)
+    if (storage == KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
         koshi_fail(run, KOSHI_MODEL_FAULT, site,
                    "this is at most %.2g in any cell, too small for f16; change units, or store it in f32 or f64%s",
                    size, spoils);
     koshi_fail(run, KOSHI_MODEL_FAULT, site,
-               "a term here is at most %.2g in any cell, so it underflows in f32 and is lost; change units, or compute "
+               "a term here is at most %.2g in %s, so it underflows in f32 and is lost; change units, or compute "
                "and store it in f64, with precision = f64%s",
-               size, spoils);
+               size, cells, spoils);
 }
 
 // A result that is itself lost in the denormals may be waiting for what will make it large.
 static bool is_established(const Watched *watched, const KoshiOutcome *outcome) {
-    return watched->peaks[outcome - watched->watch->outcomes] >= FLT_MIN / tolerance;
+    return watched->peaks[outcome - watched->watch->outcomes] >= FLT_MIN / KOSHI_TOLERANCE;
 }
 
-// Since the last verdict. What surges may yet dwarf a loss, in its own result or in another.
-static bool has_surged(Watched *watched) {
-    bool surged = false;
-    for (int k = 0; watched->watch && k < watched->watch->outcome_count; k++) {
-        surged |= watched->peaks[k] > surge * watched->judged_peaks[k];
-        watched->judged_peaks[k] = watched->peaks[k];
+// Since the calls last doubled. What surges may yet dwarf a loss, in its own result or in another.
+static bool has_surged(const Watched *watched) {
+    for (int k = 0; watched->calls > 1 && k < watched->watch->outcome_count; k++)
+        if (watched->sure_peaks[k] > surge * watched->earlier_peaks[k])
+            return true;
+    return false;
+}
+
+static void inspect(KoshiRun *run, Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
+    for (int k = 0; k < watch->term_count; k++) {
+        const KoshiTerm *term = &watch->terms[k];
+        const FieldSizes *sizes = term->kind == KOSHI_TERM_FIELD ? sizes_of(run, term->a) : NULL;
+        watched->heights[k] = sizes ? fmin(koshi_size_of(sizes->bounds[term->b]), FLT_MAX) : 0;
     }
-    return surged;
+    watched->inspected_at = watched->calls - run->queued_steps;
+    koshi_inspect(run, &run->watches->spots,
+                  (KoshiInspection){watch, watched->values, watched->heights, watched->terms_in_cell, watched->settings,
+                                    watched->findings});
 }
 
+static bool has_lost_at_spots(KoshiRun *run, const Watched *watched) {
+    bool lost = false;
+    for (int k = 0; k < watched->watch->outcome_count; k++)
+        lost |= watched->findings[k].largest.loss > 0;
+    return koshi_highest_of_ranks(run, lost);
+}
+
+// The spots may miss a narrow peak, which the bounds on the whole grid show unless they are rough.
+static void judge_spots(KoshiRun *run, Watched *watched) {
+    int count = watched->watch && has_lost_at_spots(run, watched) ? watched->watch->outcome_count : 0;
+    for (int k = 0; k < count; k++) {
+        const KoshiOutcome *outcome = &watched->watch->outcomes[k];
+        KoshiFindings findings = watched->findings[k];
+        findings.peak = fmax(koshi_largest_of_ranks(run, findings.peak), watched->sure_peaks[k]);
+        double culprit =
+            koshi_largest_of_ranks(run, koshi_culprit_at_spots(run, &run->watches->spots, outcome, findings));
+        if (culprit > 0)
+            fail_as_lost(run, culprit, "some cells", KOSHI_F32, outcome->site);
+    }
+}
+
+static bool is_anything_surging(const struct KoshiWatches *watches) {
+    for (const Watched *watched = watches->watched; watched < watches->watched + watches->room; watched++)
+        if (watched->calls > watched->judged_at && (watched->surges || has_surged(watched)))
+            return true;
+    return false;
+}
+
+static const KoshiOutcome *guilty_outcome(KoshiRun *run, Watched *watched, bool at_end) {
+    const KoshiOutcome *outcome = watched->suspect ? spoilt_outcome(run, watched) : NULL;
+    return outcome && (at_end || (is_established(watched, outcome) && !is_anything_surging(run->watches))) ? outcome
+                                                                                                           : NULL;
+}
+
+// Fields are measured only for a verdict that could follow, and that either stops the run or clears the suspicion.
 static void judge(KoshiRun *run, bool at_end) {
     struct KoshiWatches *watches = run->watches;
-    bool surged = false;
     watches->verdicts++;
+    for (Watched *watched = watches->watched; watched < watches->watched + watches->room; watched++)
+        if (guilty_outcome(run, watched, at_end))
+            watched->suspect = confirmed_loss(run, watched);
     for (Watched *watched = watches->watched; watched < watches->watched + watches->room; watched++) {
-        watched->suspect = confirmed_loss(run, watched);
-        surged |= has_surged(watched);
+        const KoshiOutcome *outcome = guilty_outcome(run, watched, at_end);
+        if (outcome)
+            fail_as_lost(run, estimate_of(run, watched, outcome).culprit, "any cell", storage_of(run, outcome),
+                         outcome->site);
     }
-    for (Watched *watched = watches->watched; watched < watches->watched + watches->room; watched++) {
-        const KoshiOutcome *outcome = watched->suspect ? spoilt_outcome(run, watched) : NULL;
-        if (outcome && (at_end || (!surged && is_established(watched, outcome))))
-            fail_as_lost(run, estimate_of(run, watched, outcome).culprit, storage_of(run, outcome), outcome->site);
-    }
+    for (int k = 0; k < watches->room && (at_end || !is_anything_surging(watches)); k++)
+        judge_spots(run, &watches->watched[k]);
+    for (int k = 0; k < watches->room; k++)
+        watches->watched[k].judged_at = watches->watched[k].calls;
 }
 
-void koshi_judge_underflow(KoshiRun *run) {
-    if (run->watches && run->watches->room)
-        judge(run, true);
-}
-
-// It looks at calls 1, 2, 4 and so on, and at every call while in doubt, so as not to miss a short pulse's peak.
-void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
-    Watched *watched = watched_of(run, watch);
-    int64_t calls = ++watched->calls;
-    bool due = (calls & (calls - 1)) == 0;
-    if (!due && !watched->suspect)
-        return;
+static void estimate_call(KoshiRun *run, Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
     if (watch->fill)
         watch->fill(run->state, watched->values);
     estimate_terms(run, watched, OVER_THE_GRID);
@@ -251,7 +304,64 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
         if (outcome->kind != KOSHI_TO_HOST)
             follow_assignment(run, outcome, watched->terms[outcome->term]);
     watched->suspect = spoilt_outcome(run, watched);
-    if (due && watched->suspect && calls >= CALLS_BEFORE_A_VERDICT)
+    watched->estimated_at = watched->calls;
+}
+
+static bool has_new_scale(KoshiRun *run, Watched *watched) {
+    if (watched->estimated_at == watched->calls || !watched->watch->fill)
+        return false;
+    watched->watch->fill(run->state, watched->new_values);
+    for (int k = 0; k < watched->watch->value_count; k++) {
+        double before = fabs(watched->values[k]), now = fabs(watched->new_values[k]);
+        if (now > new_scale * before || (now > 0 && before > new_scale * now))
+            return true;
+    }
+    return false;
+}
+
+// Takes in the calls of stencils since they were last looked at, if they are many or their host values are new.
+static void catch_up(KoshiRun *run) {
+    for (Watched *watched = run->watches->watched; watched < run->watches->watched + run->watches->room; watched++) {
+        if (!watched->watch || !watched->watch->outcome_count || watched->watch->outcomes->kind != KOSHI_ASSIGNS)
+            continue;
+        bool is_new = has_new_scale(run, watched);
+        if (is_new)
+            estimate_call(run, watched);
+        if (is_new || watched->calls >= 2 * watched->inspected_at)
+            inspect(run, watched);
+    }
+}
+
+static void settle(KoshiRun *run, bool at_end) {
+    if (!run->watches || !run->watches->room)
+        return;
+    koshi_flush_steps(run);
+    catch_up(run);
+    judge(run, at_end);
+}
+
+void koshi_judge_underflow(KoshiRun *run) {
+    settle(run, true);
+}
+
+void koshi_judge_before_files(KoshiRun *run) {
+    settle(run, false);
+}
+
+// It looks at calls 1, 2, 4 and so on, and at every call while in doubt, so as not to miss a short pulse's peak.
+void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
+    Watched *watched = watched_of(run, watch);
+    int64_t calls = ++watched->calls;
+    bool due = (calls & (calls - 1)) == 0;
+    if (due || watched->suspect)
+        estimate_call(run, watched);
+    if (!due)
+        return;
+    watched->surges = has_surged(watched);
+    memcpy(watched->earlier_peaks, watched->peaks, sizeof(double) * (size_t)watch->outcome_count);
+    if (ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0)
+        inspect(run, watched);
+    if (calls >= CALLS_BEFORE_A_VERDICT)
         judge(run, false);
 }
 
@@ -292,7 +402,8 @@ void koshi_watch_input(KoshiRun *run, int field, int site) {
     }
     koshi_check_fit(run, field, bounds, KOSHI_MODEL_FAULT, site);
     double size = koshi_size_of(bounds);
-    if (koshi_estimate_rounded((KoshiEstimate){.bounds = bounds}, storage, least_float(run)).loss > tolerance * size)
-        fail_as_lost(run, size, storage, site);
+    if (koshi_estimate_rounded((KoshiEstimate){.bounds = bounds}, storage, koshi_least_float(run)).loss >
+        KOSHI_TOLERANCE * size)
+        fail_as_lost(run, size, "any cell", storage, site);
     sizes_of(run, field)->bounds[0] = bounds;
 }

@@ -229,3 +229,71 @@ Test(ranges, rough_bounds_raise_no_alarm) {
                    "run { s(); s(); report(w = grid.mean(w), again = grid.mean(face^3 / face^4 * face)) }\n");
     ASSERT_NEAR(report_number(RUN_MODEL(model), "w"), 1, 1e-6);
 }
+
+// Each of the params makes a term underflow in one part of the grid. The rest are tails and floors that do no harm.
+static const char patchy[] =
+    "param k0 = 1e-20; param r0 = 1e-20; param s0 = 1e-30; param u0 = 1.0; param H = 10.0; param B0 = 1e-15\n"
+    "grid { cells = [70, 50]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }; field n = 1e-12\n"
+    "field k = x < 0.3 ? k0 : 1e-10; field r = y < 0.3 ? r0 : 1e-10; field sigma = x < y ? s0 : 1e-24\n"
+    "field u = (y < 0.5 ? u0 : 1e9) * (2 + sin(2 * pi * x)); field rho = 1e-10 * exp(-H * x); field T = 1.0\n"
+    "field B = norm(position - [0.3, 0.6]) < 0.05 ? B0 : 1e-6; field made = 0.0; field rate = 0.0; field used = 0.0\n"
+    "field g = exp(-(20 * (x - 0.5))^2); field tau = 0.0; field speed = 0.0; field sign = 0.0; field ash = 0.0\n"
+    "stencil s { made' = made + k * n * 1e15; rate' = r * n\n"
+    "            used' = used + 1e20 * rate'\n"
+    "            tau' = tau + sigma * 1e23\n"
+    "            u' = u + 2e31 * (1e-32 * (u@[1, 0] - 2 * u + u@[-1, 0]))\n"
+    "            T' = T - 0.01 * T * (rho * rho / rho / rho)\n"
+    "            g' = 0.1 * g + 0.01 * g@[1, 0]; speed' = sqrt(g * g); sign' = speed' > 0 ? g / speed' : 0\n"
+    "            ash' = ash + 1e13 * exp(-100 * T * (x < 0.5 ? 1 : 0.1)) + (k != k0 and T > 0 ? k^2 / k : 0) }\n"
+    "run { advance(steps = 40) { s(); every(steps = 10) { write(\"frames\", speed, sign, v = sqrt(B^2 / n)) } }\n"
+    "      report(made = grid.min(made), used = grid.min(used), tau = grid.min(tau), T = grid.max(T)) }\n";
+
+Test(ranges, terms_that_underflow_in_some_cells) {
+    static const Stop stops[] = {{"k0=1e-30", "7", "in some cells"}, {"r0=1e-30", "8", "in some cells"},
+                                 {"s0=1e-46", "9", "in some cells"}, {"u0=1e-6", "10", "in some cells"},
+                                 {"H=40", "11", "in some cells"},    {"B0=1e-21", "14", "in some cells"}};
+    Outcome sound = EXPECT_STOPS(patchy, stops, "plain");
+    expect_stop(RUN_KOSHI("run", scratch_path("m.koshi"), "--schedule", "plain", "--set", "k0=1e-30", "-o",
+                          scratch_path("lost")),
+                "m.koshi:7:", "f64");
+    cr_assert_not(g_file_test(scratch_path("lost/frames.nc"), G_FILE_TEST_EXISTS));
+    ASSERT_NEAR(report_number(sound, "made"), 40e-17, 1e-21);
+    ASSERT_NEAR(report_number(sound, "used"), 40e-12, 1e-16);
+    ASSERT_NEAR(report_number(sound, "tau"), 40e-7, 1e-11);
+    ASSERT_NEAR(report_number(sound, "T"), pow(0.99, 40), 1e-5);
+}
+
+Test(ranges, the_verdict_comes_before_the_files_that_it_spoils) {
+    static const char text[] =
+        "param kind = 0; param late = false; var D = 0.2; grid { cells = [50]; from = [0]; to = [1]; periodic = [true] "
+        "}\n"
+        "field u = 2 + sin(2 * pi * x); var unit = 1.0\n"
+        "stencil s { u' = u + D / unit * (unit * 1e-20 * (u@[1] - 2 * u + u@[-1])) * 1e20 }\n"
+        "run { advance(steps = 99) { if step == (late ? 35 : 0) { unit = 1e-20 }; s()\n"
+        "    every(steps = 40) { if kind == 0 { write(\"file\", u) } else if kind == 1 { save(\"state\") } else { "
+        "plot(\"file\", u) } } } }\n";
+    const char *model = scratch_write("m.koshi", text), *files[] = {"out/file.nc", "out/state.nc", "out/file.png"};
+    for (int k = 0; k < 4; k++) {
+        expect_stop(RUN_KOSHI("run", model, "-o", scratch_path("out"), "--set", text_of("kind=%d", k % 3), "--set",
+                              k < 3 ? "late=false" : "late=true"),
+                    "m.koshi:3:", "underflows in f32");
+        cr_assert_not(g_file_test(scratch_path(files[k % 3]), G_FILE_TEST_EXISTS));
+    }
+}
+
+Test(ranges, transfers_and_patches_on_a_refined_grid) {
+    static const char model[] =
+        "param up = 1.0; param down = 1.0; param low = 1e-15; grid { cells = [16]; from = [0]; to = [1] }\n"
+        "field p: f16 = 60000.0; field n = x < 0.3 ? low : 1e-8; field a = 0.0\n"
+        "transfer p { finer = up * p; coarser = down * p; interpolation = constant }\n"
+        "refine { levels = 1; block = 8; target = t == 1 ? 1 : 0 }\n"
+        "stencil s { p' = p; a' = sqrt(n * n) / n }\n"
+        "run { dt = 1; advance(steps = 3) { regrid(); s() }\n"
+        "      report(p = grid.max(min(p, 7e4)), a = grid.min(a)) }\n";
+    static const Stop stops[] = {{"up=1.2", "3", "'p' gets a value too large for f16"},
+                                 {"down=1.2", "3", "'p' gets a value too large for f16"},
+                                 {"low=1e-22", "5", "in some cells"}};
+    Outcome sound = EXPECT_STOPS(model, stops, "plain");
+    cr_assert_eq(report_number(sound, "p"), 60000);
+    ASSERT_NEAR(report_number(sound, "a"), 1, 1e-6);
+}

@@ -1,0 +1,269 @@
+// Estimates a watch's terms in single cells, from the values that fields have there. A loss matters if it is more than
+// the rounding of the largest result anywhere, or of its own cell's. The second does not hold in a tail, where a field
+// falls away from its heights in space or in time; and neither holds in a tail that goes on down to 0.
+#include "run/spots.h"
+
+#include <float.h>
+
+// These bound what an inspection costs.
+enum { MOST_FIELD_TERMS = 256, TERMS_ESTIMATED = 1 << 15, FEWEST_SPOTS = 32, MOST_CLOSE_LOOKS = 48 };
+
+static const double faint = 0x1p-10;         // of a field's height
+static const double faded = 0x1p-110;        // so near to 0 that a tail may be taken to end there
+static const double deep_exponential = 1e-7; // of exp(-16)
+static const double guessed_step = 0x1p-10;  // from a cell to its neighbour, until that is read
+// Of a field's logarithm, with the grid's length as the unit. An exponential that has become faint is steeper, or
+// more curved where two of them meet.
+static const double steep = 6, curved = 16;
+
+// Sizes, whose bits order as they do.
+typedef struct {
+    double height, has_faded;
+} Survey;
+
+typedef struct {
+    KoshiRun *run;
+    KoshiSpots *spots;
+    KoshiInspection is;
+    Survey surveys[MOST_FIELD_TERMS]; // these two by field term
+    KoshiBounds around[MOST_FIELD_TERMS];
+    int fields[MOST_FIELD_TERMS], field_count, close_looks;
+    KoshiEstimate *terms;
+} Inspector;
+
+static const KoshiTerm *field_term(const Inspector *inspector, int k) {
+    return &inspector->is.watch->terms[inspector->fields[k]];
+}
+
+static KoshiSpotValues *values_of(const Inspector *inspector, int k) {
+    return koshi_spot_values(inspector->run, inspector->spots, field_term(inspector, k)->a,
+                             field_term(inspector, k)->b);
+}
+
+static bool has_vanished(const KoshiSpotValues *own, int spot) {
+    return own->vanished[spot] != 0 && fabs(own->values[spot]) < FLT_MIN;
+}
+
+static double value_at(const KoshiSpotValues *own, int spot) {
+    return has_vanished(own, spot) ? own->vanished[spot] : own->values[spot];
+}
+
+static KoshiBounds index_at(const KoshiTerm *term, KoshiCell cell) {
+    double index = ldexp((double)cell.index[term->a] + 0.5, -cell.level) - 0.5;
+    return (KoshiBounds){index - term->c, index + term->c};
+}
+
+static void estimate_at(Inspector *inspector, int spot) {
+    double least = koshi_least_float(inspector->run);
+    for (int k = 0, field = 0; k < inspector->is.watch->term_count; k++) {
+        const KoshiTerm *term = &inspector->is.watch->terms[k];
+        KoshiEstimate estimate = {0};
+        bool in_f32 = term->in_f32;
+        if (term->kind == KOSHI_TERM_HOST) {
+            estimate.bounds = (KoshiBounds){inspector->is.values[term->a], inspector->is.values[term->a]};
+        } else if (term->kind == KOSHI_TERM_INDEX) {
+            estimate.bounds = index_at(term, inspector->spots->cells[spot]);
+        } else if (term->kind == KOSHI_TERM_FIELD) {
+            in_f32 = has_vanished(values_of(inspector, field), spot);
+            estimate.bounds = inspector->around[field++];
+        } else {
+            estimate = koshi_estimate_in_cell(term, inspector->terms);
+        }
+        inspector->terms[k] = in_f32 ? koshi_rounded_in_cell(estimate, least) : estimate;
+    }
+}
+
+static bool is_falling(Inspector *inspector, int k, int spot) {
+    KoshiRun *run = inspector->run;
+    double value = values_of(inspector, k)->values[spot];
+    for (int axis = 0; axis < run->grid->dims; axis++) {
+        double cells = ldexp((double)run->grid->cells[axis], inspector->spots->cells[spot].level), bend = 0;
+        for (int step = -1; step <= 1; step += 2) {
+            double beside = koshi_value_beside(run, inspector->spots, spot, field_term(inspector, k), axis, step);
+            double rise = beside == value ? 0 : log(beside / value);
+            if (!(fabs(rise) * cells < steep))
+                return true;
+            bend += rise;
+        }
+        if (fabs(bend) * cells * cells > curved)
+            return true;
+    }
+    return false;
+}
+
+static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool with_neighbours) {
+    const KoshiSpotValues *own = values_of(inspector, k);
+    double size = fabs(value_at(own, spot));
+    if (size > 0 && size < faint * own->peaks[spot])
+        return KOSHI_FADING_OUT;
+    // A 0 counts only beside values that are read with it.
+    if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) ||
+        size >= faint * inspector->surveys[k].height || has_vanished(own, spot) || !is_falling(inspector, k, spot))
+        return KOSHI_IN_A_REGION;
+    return inspector->surveys[k].has_faded ? KOSHI_FADING_OUT : KOSHI_IN_A_TAIL;
+}
+
+// A term is in a tail if any of its operands is, or if it is an exponential that is far from 1.
+static void find_settings(Inspector *inspector, int spot, bool with_neighbours) {
+    KoshiSetting *settings = inspector->is.settings;
+    for (int k = 0, field = 0; k < inspector->is.watch->term_count; k++) {
+        const KoshiTerm *term = &inspector->is.watch->terms[k];
+        double size = koshi_size_of(inspector->terms[k].bounds);
+        bool is_deep = term->kind == KOSHI_TERM_EXP && fmin(size, 1 / size) < deep_exponential;
+        settings[k] = term->kind == KOSHI_TERM_FIELD ? setting_of_field(inspector, field++, spot, with_neighbours)
+                      : is_deep                      ? KOSHI_IN_A_TAIL
+                                                     : KOSHI_IN_A_REGION;
+        const int operands[] = {term->a, term->b, term->c};
+        for (int j = 0; term->kind > KOSHI_TERM_FIELD && j < 3; j++)
+            settings[k] = settings[operands[j]] > settings[k] ? settings[operands[j]] : settings[k];
+    }
+}
+
+static void take_values(Inspector *inspector, int spot, bool with_neighbours) {
+    for (int k = 0; k < inspector->field_count; k++) {
+        const KoshiTerm *term = field_term(inspector, k);
+        double value = value_at(values_of(inspector, k), spot);
+        KoshiBounds *around = &inspector->around[k];
+        *around = (KoshiBounds){value, value};
+        if (term->c && (!with_neighbours || has_vanished(values_of(inspector, k), spot)))
+            *around = koshi_bounds_with(*around, value * (1 + guessed_step));
+        else
+            for (int side = 0; term->c && side < 2 * inspector->run->grid->dims; side++)
+                *around = koshi_bounds_with(*around, koshi_value_beside(inspector->run, inspector->spots, spot, term,
+                                                                        side / 2, side % 2 ? 1 : -1));
+    }
+}
+
+// A result can't show a loss that no float could hold.
+static bool shows_loss(KoshiEstimate result) {
+    return result.loss > 4 * FLT_MIN && result.loss > KOSHI_TOLERANCE * koshi_size_of(result.bounds) &&
+           koshi_size_of(result.bounds) <= FLT_MAX;
+}
+
+static bool vanishes(const KoshiRun *run, const KoshiOutcome *outcome, KoshiEstimate result) {
+    double size = koshi_size_of(result.bounds);
+    return outcome->kind != KOSHI_TO_HOST && run->model->fields[outcome->field].type == KOSHI_F32 && size > 0 &&
+           size < FLT_MIN;
+}
+
+// That of the term that is lost, so that one field's tail does not excuse another's loss. An outcome that loses nothing
+// is as harmless as one that fades out.
+static KoshiSetting setting_of_loss(const Inspector *inspector, const KoshiOutcome *outcome) {
+    KoshiEstimate result = inspector->terms[outcome->term];
+    if (vanishes(inspector->run, outcome, result))
+        return inspector->is.settings[outcome->term] == KOSHI_IN_A_REGION ? KOSHI_IN_A_REGION : KOSHI_FADING_OUT;
+    for (int k = 0; k <= outcome->term && shows_loss(result); k++)
+        if (koshi_size_of(inspector->terms[k].bounds) == result.culprit)
+            return inspector->is.settings[k];
+    return KOSHI_FADING_OUT;
+}
+
+static bool may_do_harm(const Inspector *inspector) {
+    for (int k = 0; k < inspector->is.watch->outcome_count; k++)
+        if (setting_of_loss(inspector, &inspector->is.watch->outcomes[k]) != KOSHI_FADING_OUT)
+            return true;
+    return false;
+}
+
+// An initial value may only hold the place of larger ones. A value that vanishes is left to the watches that read it.
+static void note_outcome(Inspector *inspector, int k, int spot, bool is_confirmed) {
+    const KoshiOutcome *outcome = &inspector->is.watch->outcomes[k];
+    KoshiFindings *findings = &inspector->is.findings[k];
+    KoshiEstimate result = inspector->terms[outcome->term];
+    KoshiWitness witness = {result.loss, result.culprit, koshi_size_of(result.bounds), spot};
+    KoshiSetting setting = is_confirmed ? setting_of_loss(inspector, outcome) : KOSHI_FADING_OUT;
+    if (witness.size <= FLT_MAX)
+        findings->peak = fmax(findings->peak, witness.size);
+    if (outcome->kind != KOSHI_TO_HOST)
+        koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element)->vanished[spot] =
+            setting == KOSHI_IN_A_REGION && vanishes(inspector->run, outcome, result)
+                ? copysign(witness.size, result.bounds.low + result.bounds.high)
+                : 0;
+    if (setting == KOSHI_FADING_OUT || outcome->kind == KOSHI_INITIALISES || !shows_loss(result))
+        return;
+    if (witness.loss > findings->largest.loss)
+        findings->largest = witness;
+    if (setting == KOSHI_IN_A_REGION && inspector->is.watch->scope == KOSHI_EACH_CELL &&
+        witness.loss * findings->gravest.size >= findings->gravest.loss * witness.size)
+        findings->gravest = witness;
+}
+
+// Neighbours take a copy each, so they are read only where a guess at them shows something.
+static bool confirm(Inspector *inspector, int spot) {
+    find_settings(inspector, spot, false);
+    if (!may_do_harm(inspector) || (inspector->field_count && inspector->close_looks++ >= MOST_CLOSE_LOOKS))
+        return false;
+    find_settings(inspector, spot, true);
+    if (!may_do_harm(inspector))
+        return false;
+    take_values(inspector, spot, true);
+    estimate_at(inspector, spot);
+    return true;
+}
+
+static void inspect_spot(Inspector *inspector, int spot) {
+    if (spot < 0 || inspector->spots->cells[spot].leaf < 0)
+        return;
+    take_values(inspector, spot, false);
+    estimate_at(inspector, spot);
+    bool is_confirmed = confirm(inspector, spot);
+    for (int k = 0; k < inspector->is.watch->outcome_count; k++)
+        note_outcome(inspector, k, spot, is_confirmed);
+}
+
+// Gives the spot where the field is least, but not 0; or -1.
+static int survey_field(Inspector *inspector, int k) {
+    koshi_read_spots(inspector->run, inspector->spots, field_term(inspector, k)->a, field_term(inspector, k)->b);
+    const KoshiSpotValues *own = values_of(inspector, k);
+    Survey *survey = &inspector->surveys[k];
+    int least = -1;
+    *survey = (Survey){inspector->is.heights[inspector->fields[k]], 0};
+    for (int spot = 0; spot < inspector->spots->count; spot++) {
+        double size = fabs(value_at(own, spot));
+        if (inspector->spots->cells[spot].leaf < 0 || !isfinite(size))
+            continue;
+        *survey = (Survey){size > survey->height ? size : survey->height, survey->has_faded || size < faded};
+        least = size > 0 && (least < 0 || size < fabs(value_at(own, least))) ? spot : least;
+    }
+    return least;
+}
+
+static bool list_fields(Inspector *inspector) {
+    for (int k = 0; k < inspector->is.watch->term_count; k++) {
+        if (inspector->is.watch->terms[k].kind != KOSHI_TERM_FIELD)
+            continue;
+        if (inspector->field_count == MOST_FIELD_TERMS)
+            return false;
+        inspector->fields[inspector->field_count++] = k;
+    }
+    return inspector->is.watch->outcome_count <= MOST_FIELD_TERMS;
+}
+
+void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection) {
+    const int64_t scatter = 2654435761; // a prime, so that each spot comes once, and the first few lie far apart
+    Inspector inspector = {run, spots, inspection, .terms = inspection.terms};
+    if (inspection.watch->scope == KOSHI_ALONG_PATHS || !list_fields(&inspector))
+        return;
+    koshi_place_spots(run, spots);
+    int extremes[MOST_FIELD_TERMS], fields = inspector.field_count;
+    for (int k = 0; k < fields; k++)
+        extremes[k] = survey_field(&inspector, k);
+    if (fields)
+        koshi_combine(run, inspector.surveys, sizeof(Survey) * (size_t)fields, koshi_merge_highest);
+    int64_t most = koshi_max_int(TERMS_ESTIMATED / inspection.watch->term_count, FEWEST_SPOTS);
+    for (int k = 0; k < koshi_min_int(fields, most); k++)
+        inspect_spot(&inspector, extremes[k]);
+    for (int64_t k = 0; k < koshi_min_int(spots->count, most); k++)
+        inspect_spot(&inspector, (int)(k * scatter % spots->count));
+}
+
+double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings) {
+    if (findings.largest.loss > KOSHI_TOLERANCE * findings.peak)
+        return findings.largest.culprit;
+    if (findings.gravest.loss == 0 || outcome->kind == KOSHI_TO_HOST)
+        return findings.gravest.culprit;
+    koshi_place_spots(run, spots);
+    koshi_read_spots(run, spots, outcome->field, outcome->element);
+    double peak = koshi_spot_values(run, spots, outcome->field, outcome->element)->peaks[findings.gravest.spot];
+    return findings.gravest.loss > KOSHI_TOLERANCE * peak ? findings.gravest.culprit : 0;
+}

@@ -1,0 +1,125 @@
+// Chooses the spots, and reads fields there. Calls that are still queued are left so, to keep a pass whole.
+#include "run/spots.h"
+
+// A uniform grid gives all its spots in one strided copy. A refined one takes a copy for each.
+enum { MOST_SPOTS = 2048, MOST_SPOTS_ON_LEAVES = 32, STRIDES_TRIED = 32 };
+
+static KoshiCell cell_at_offset(const KoshiBox *box, int64_t offset) {
+    int64_t rest = offset % box->plane, index[3] = {rest % box->row, rest / box->row, offset / box->plane};
+    KoshiCell cell = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        cell.index[axis] = box->origin[axis] + index[axis];
+        cell.leaf = index[axis] < box->extent[axis] ? cell.leaf : -1;
+    }
+    return cell;
+}
+
+// The least distance between two spots, as a share of the box.
+static double spacing_of(const KoshiBox *box, int64_t stride, int64_t span) {
+    double least = 1;
+    for (int64_t offset = stride; offset < span && offset < span / 8 + box->plane; offset += stride) {
+        double x = remainder((double)offset, (double)box->row), rows = (double)offset - x;
+        double y = remainder(rows, (double)box->plane), z = (rows - y) / (double)box->plane;
+        least = fmin(least, fmax(fmax(fabs(x) / box->extent[0], fabs(y) / (double)box->row / box->extent[1]),
+                                 z / box->extent[2]));
+    }
+    return least;
+}
+
+// A stride that nearly divides a row would put all the spots in a few columns.
+static int64_t even_stride(const KoshiBox *box, int64_t span) {
+    int64_t least = (span + MOST_SPOTS - 1) / MOST_SPOTS, best = least;
+    double widest = 0;
+    for (int64_t k = 0; least > 1 && k < koshi_min_int(STRIDES_TRIED, least); k++) {
+        int64_t stride = least + k + k * k * (least / (4L * STRIDES_TRIED * STRIDES_TRIED));
+        double spacing = spacing_of(box, stride, span);
+        best = spacing > widest ? stride : best;
+        widest = fmax(widest, spacing);
+    }
+    return best;
+}
+
+static void place_in_box(KoshiRun *run, KoshiSpots *spots) {
+    const KoshiBox *box = &run->box;
+    int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
+    spots->stride = even_stride(box, span);
+    spots->count = (int)koshi_max_int(span / spots->stride, 1);
+    spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)spots->count);
+    for (int spot = 0; spot < spots->count; spot++)
+        spots->cells[spot] = cell_at_offset(box, spot * spots->stride);
+}
+
+// Multiples of irrational numbers fill a cube evenly.
+static KoshiCell cell_on_leaf(const KoshiRun *run, int spot) {
+    const double turns[3] = {1.0 / MOST_SPOTS_ON_LEAVES, (sqrt(5) - 1) / 2, sqrt(2) - 1};
+    double place[3] = {0};
+    for (int axis = 0; axis < run->grid->dims && axis < 3; axis++)
+        place[axis] = fmod((spot + 0.5) * turns[axis], 1);
+    KoshiCell cell = run->layout->first_cell_of_leaf(run, place);
+    for (int axis = 0; axis < 3; axis++)
+        cell.index[axis] = (int64_t)ldexp(place[axis] * (double)run->grid->cells[axis], cell.level);
+    return cell;
+}
+
+void koshi_place_spots(KoshiRun *run, KoshiSpots *spots) {
+    if (!spots->fields) {
+        spots->fields = koshi_keep(run, sizeof(KoshiSpotValues *) * (size_t)run->model->field_count);
+        if (run->model->refinement)
+            spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)(spots->count = MOST_SPOTS_ON_LEAVES));
+        else
+            place_in_box(run, spots);
+    }
+    for (int spot = 0; run->model->refinement && spot < spots->count; spot++)
+        spots->cells[spot] = cell_on_leaf(run, spot);
+}
+
+KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, int element) {
+    if (!spots->fields[field])
+        spots->fields[field] = koshi_keep(run, sizeof(KoshiSpotValues) * (size_t)run->model->fields[field].elements);
+    KoshiSpotValues *own = &spots->fields[field][element];
+    if (!own->values) {
+        size_t count = (size_t)spots->count;
+        double *all = koshi_keep(run, 3 * count * sizeof *all);
+        *own = (KoshiSpotValues){all, all + count, all + 2 * count};
+    }
+    return own;
+}
+
+static void read_strided(KoshiRun *run, const KoshiSpots *spots, int field, int element, double *values) {
+    const KoshiCopy *copy = &run->fields[field].copy[0];
+    const KoshiBox box = koshi_box_of(run, copy);
+    KoshiType type = run->model->fields[field].type;
+    size_t size = koshi_type_size(type), pitch = size * (size_t)spots->stride;
+    size_t at = size * (size_t)(box.first + element * box.volume), origin[3] = {at % pitch, at / pitch, 0};
+    koshi_check_cl(run,
+                   clEnqueueReadBufferRect(run->queue, copy->buffer, CL_TRUE, origin, (size_t[3]){0},
+                                           (size_t[3]){size, (size_t)spots->count, 1}, pitch, 0, 0, 0, values, 0, NULL,
+                                           NULL),
+                   "copying a field");
+    for (int spot = spots->count - 1; spot >= 0; spot--)
+        koshi_set_number(values, KOSHI_F64, spot, koshi_number_at(values, type, spot));
+}
+
+void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) {
+    KoshiSpotValues *own = koshi_spot_values(run, spots, field, element);
+    if (!run->fields[field].copy[0].buffer)
+        return;
+    if (!run->model->refinement)
+        read_strided(run, spots, field, element, own->values);
+    for (int spot = 0; spot < spots->count; spot++) {
+        if (spots->cells[spot].leaf < 0)
+            continue;
+        if (run->model->refinement)
+            own->values[spot] = run->layout->value_in(run, field, element, spots->cells[spot]);
+        own->peaks[spot] = fmax(own->peaks[spot], fabs(own->values[spot]));
+    }
+}
+
+double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step) {
+    KoshiCell cell = spots->cells[spot];
+    cell.index[axis] += step;
+    bool inside = cell.index[axis] >= 0 && cell.index[axis] < run->grid->cells[axis] << cell.level;
+    return inside && run->layout->holds(run, cell) && run->fields[field->a].copy[0].buffer
+               ? run->layout->value_in(run, field->a, field->b, cell)
+               : koshi_spot_values(run, spots, field->a, field->b)->values[spot];
+}

@@ -1,0 +1,57 @@
+// Underflow in only some cells. It is sought at spots: a bounded number of cells that are spread over the grid.
+#ifndef KOSHI_SPOTS_H
+#define KOSHI_SPOTS_H
+
+#include "run/estimate.h"
+
+// ---- spots.c
+
+// One element of a field. The arrays go by spot.
+typedef struct {
+    double *values, *peaks; // at the last reading, and the largest size at any
+    double *vanished;       // 0, or the value that was assigned, if it is too small to store
+} KoshiSpotValues;
+
+typedef struct {
+    int count;        // on this rank
+    int64_t stride;   // from one to the next in a field's buffer, on a uniform grid
+    KoshiCell *cells; // `leaf` is negative if this rank has no such cell
+    KoshiSpotValues **fields;
+} KoshiSpots;
+
+void koshi_place_spots(KoshiRun *run, KoshiSpots *spots); // before they are read, since a mesh may have changed
+KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, int element);
+void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element);
+// The value in the next cell along an axis, by a step of 1 or -1. It is the spot's own if this rank has none there.
+double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step);
+
+// ---- inspect.c
+
+typedef enum { KOSHI_IN_A_REGION, KOSHI_IN_A_TAIL, KOSHI_FADING_OUT } KoshiSetting;
+
+typedef struct {
+    double loss, culprit, size;
+    int spot;
+} KoshiWitness;
+
+// What the spots have shown of one outcome.
+typedef struct {
+    double peak;
+    KoshiWitness largest; // the largest loss
+    KoshiWitness gravest; // the largest for the size of its cell's result, outside tails
+} KoshiFindings;
+
+typedef struct {
+    const KoshiWatch *watch;
+    const double *values;  // from the host
+    const double *heights; // by term: of a field, the largest that it is thought to have been anywhere
+    KoshiEstimate *terms;  // these two are room to work in, by term
+    KoshiSetting *settings;
+    KoshiFindings *findings; // by outcome
+} KoshiInspection;
+
+void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection); // collective
+// The size of a term whose loss matters in some cell of this rank, or 0.
+double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings);
+
+#endif
