@@ -5,8 +5,9 @@
 #include "ir/terms.h"
 
 enum {
-    FAR = 4,           // times a region's size, beyond which a base costs digits
-    POINT_SPREAD = 16, // a value within this part of an origin's distance from 0 is taken for a point there
+    FAR = 4,              // times a region's size, beyond which a base costs digits
+    POINT_SPREAD = 16,    // a value within this part of an origin's distance from 0 is taken for a point there
+    DEEPEST_DISTANCE = 4, // operations that may lie between a distance and its sum with another, or within its offset
 };
 
 // The value is base + rest. `reach` is the size beyond which a base is far; NULL if no far point went into the value.
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
     List *values;
     bool is_constant;
+    bool holds_distance; // less that of the region's corner
 } Variable;
 
 struct Rebaser {
@@ -31,6 +33,7 @@ struct Rebaser {
 };
 
 static const Parts *parts_of(Rebaser *rebaser, Expr *expr);
+static Parts far_distances(Rebaser *rebaser, Op op, Expr *a, Expr *b);
 
 static bool are_opposite(const Expr *a, const Expr *b) {
     if (a->op == OP_CONST || b->op == OP_CONST)
@@ -111,11 +114,15 @@ static bool passes_base(const Expr *expr) {
     }
 }
 
+static bool is_sum(const Expr *expr) {
+    return expr->op == OP_ADD || expr->op == OP_SUBTRACT;
+}
+
 static bool is_anchored(Rebaser *rebaser, Expr *expr) {
     if (is_uniform(expr) || map_get(rebaser->anchors, expr))
         return !is_uniform(expr);
     if (!map_get(rebaser->anchored, expr)) {
-        bool anchored = false;
+        bool anchored = is_sum(expr) && far_distances(rebaser, expr->op, expr->args[0], expr->args[1]).rest;
         for (int k = 0; passes_base(expr) && !anchored && k < expr->count; k++)
             anchored =
                 expr->args[k]->type == expr->type || expr->op == OP_CAST ? is_anchored(rebaser, expr->args[k]) : false;
@@ -166,6 +173,9 @@ static void examine(Rebaser *rebaser, Expr *symbol) {
 }
 
 static Parts sum_parts(Rebaser *rebaser, const Expr *sum) {
+    Parts distances = far_distances(rebaser, sum->op, sum->args[0], sum->args[1]);
+    if (distances.rest)
+        return distances;
     const Parts *a = parts_of(rebaser, sum->args[0]), *b = parts_of(rebaser, sum->args[1]);
     return (Parts){add(sum->op, a->base, b->base), add(sum->op, a->rest, b->rest), nearer_reach(a->reach, b->reach)};
 }
@@ -294,26 +304,26 @@ static Expr *use_likely_value(Rewriter *rewriter, Expr *expr) {
                        : symbol->likely;
 }
 
-// Of a term that is to be squared, so its sign is of no account. It keeps any base, whether or not the origin is far.
+// It keeps any base, whether or not the origin is far.
+static Parts kept_parts(Rebaser *rebaser, Expr *expr, int depth) {
+    if (!is_sum(expr) || is_uniform(expr) || depth > DEEPEST_DISTANCE)
+        return *parts_of(rebaser, expr);
+    Parts a = kept_parts(rebaser, expr->args[0], depth + 1), b = kept_parts(rebaser, expr->args[1], depth + 1);
+    return (Parts){add(expr->op, a.base, b.base), add(expr->op, a.rest, b.rest), NULL};
+}
+
+// Of a term that is to be squared, so its sign is of no account.
 static Parts offset_parts(Rebaser *rebaser, Expr *offset) {
-    Parts parts =
-        offset->op == OP_ADD || offset->op == OP_SUBTRACT ? sum_parts(rebaser, offset) : *parts_of(rebaser, offset);
+    Parts parts = kept_parts(rebaser, offset, 0);
     return parts.rest->op == OP_NEGATE ? (Parts){opposite(parts.base), opposite(parts.rest), NULL} : parts;
 }
 
-// A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
-// NULL for any other value. Only a sum or a comparison takes a distance apart, since surfaces can follow no product of
-// such parts.
-static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
-    if ((distance->op == OP_MULTIPLY || distance->op == OP_DIVIDE) && distance->type == TYPE_REAL) {
-        bool swapped = distance->op == OP_MULTIPLY && is_uniform(distance->args[0]);
-        Expr *factor = distance->args[!swapped];
-        if (!is_uniform(factor))
-            return (Parts){0};
-        Parts inner = distance_parts(rebaser, distance->args[swapped],
-                                     distance->op == OP_DIVIDE ? times(radius, factor) : over(radius, factor));
-        return (Parts){scale(distance->op, inner.base, factor), scale(distance->op, inner.rest, factor), NULL};
-    }
+// A distance's square is pivot^2 + excess. Both are NULL if it is no distance, or can't be far.
+typedef struct {
+    Expr *pivot, *excess;
+} Offsets;
+
+static Offsets offsets_in(Rebaser *rebaser, Expr *distance, Expr *radius) {
     List *terms = is_uniform(distance) || rebaser->size == never() ? NULL : squared_terms(distance);
     Expr *zero = ir_real(0), *square = zero, *excess = zero;
     bool has_origin = false;
@@ -329,14 +339,111 @@ static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
     // A base costs kernels several values from the host, so a region at 0 has one only if its present settings need it.
     if (ir_is(square, 0) ||
         ir_is(has_origin ? is_far : ir_rewrite(&(Rewriter){.visit = use_likely_value}, is_far), false))
-        return (Parts){0};
+        return (Offsets){0};
     EACH (Expr, term, terms) {
         Parts parts = offset_parts(rebaser, term);
         Expr *base = ir_select(is_far, parts.base, zero), *rest = rest_from(&parts, base);
         excess = add(OP_ADD, excess, scale(OP_MULTIPLY, rest, plus(rest, plus(base, base))));
     }
-    pivot = positive_pivot(ir_select(is_far, pivot, zero));
-    return (Parts){pivot, root_above(excess, pivot), NULL};
+    return (Offsets){positive_pivot(ir_select(is_far, pivot, zero)), excess};
+}
+
+static Expr *definition_of(const Rebaser *rebaser, const Expr *symbol) {
+    const Variable *variable = map_get(rebaser->variables, symbol);
+    return variable && variable->is_constant ? list_at(variable->values, 0) : NULL;
+}
+
+static bool holds_distance(const Rebaser *rebaser, const Expr *symbol) {
+    const Variable *variable = map_get(rebaser->variables, symbol);
+    return variable && variable->holds_distance;
+}
+
+// A name for a far distance gets a base once the distance is wanted apart.
+static void anchor_distance(Rebaser *rebaser, Expr *symbol, Expr *radius) {
+    Expr *value = definition_of(rebaser, symbol);
+    if (!value || map_get(rebaser->anchors, symbol) || !offsets_in(rebaser, value, radius).pivot)
+        return;
+    ((Variable *)map_get(rebaser->variables, symbol))->holds_distance = true;
+    give_base(rebaser, symbol, offsets_in(rebaser, value, never()).pivot, beyond_reach(rebaser->size));
+}
+
+// A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
+// NULL for any other value. Only a sum or a comparison takes a distance apart, since surfaces can follow no product of
+// such parts.
+static Parts distance_parts(Rebaser *rebaser, Expr *distance, Expr *radius) {
+    if ((distance->op == OP_MULTIPLY || distance->op == OP_DIVIDE) && distance->type == TYPE_REAL) {
+        bool swapped = distance->op == OP_MULTIPLY && is_uniform(distance->args[0]);
+        Expr *factor = distance->args[!swapped];
+        if (!is_uniform(factor))
+            return (Parts){0};
+        Parts inner = distance_parts(rebaser, distance->args[swapped],
+                                     distance->op == OP_DIVIDE ? times(radius, factor) : over(radius, factor));
+        return (Parts){scale(distance->op, inner.base, factor), scale(distance->op, inner.rest, factor), NULL};
+    }
+    anchor_distance(rebaser, distance, radius);
+    Offsets offsets = offsets_in(rebaser, distance, radius);
+    return offsets.pivot ? (Parts){offsets.pivot, root_above(offsets.excess, offsets.pivot), NULL} : (Parts){0};
+}
+
+// A sum of scaled distances and other terms, taken apart. `count` goes up for each distance that may be far.
+static Parts linear_parts(Rebaser *rebaser, Expr *expr, int depth, int *count) {
+    bool swapped = expr->op == OP_MULTIPLY && is_uniform(expr->args[0]);
+    if (is_uniform(expr) || depth > DEEPEST_DISTANCE)
+        return *parts_of(rebaser, expr);
+    if (is_sum(expr)) {
+        Parts a = linear_parts(rebaser, expr->args[0], depth + 1, count),
+              b = linear_parts(rebaser, expr->args[1], depth + 1, count);
+        return (Parts){add(expr->op, a.base, b.base), add(expr->op, a.rest, b.rest), NULL};
+    }
+    if ((expr->op == OP_MULTIPLY || expr->op == OP_DIVIDE) && is_uniform(expr->args[!swapped])) {
+        Parts inner = linear_parts(rebaser, expr->args[swapped], depth + 1, count);
+        return (Parts){scale(expr->op, inner.base, expr->args[!swapped]),
+                       scale(expr->op, inner.rest, expr->args[!swapped]), NULL};
+    }
+    anchor_distance(rebaser, expr, never());
+    *count += holds_distance(rebaser, expr);
+    Offsets offsets = offsets_in(rebaser, expr, never());
+    if (!offsets.pivot)
+        return *parts_of(rebaser, expr);
+    ++*count;
+    // The plain distance is precise enough for a divisor, and stays so where a point comes near the centre.
+    return (Parts){offsets.pivot, over(offsets.excess, plus(rebased(rebaser, expr), offsets.pivot)), NULL};
+}
+
+static int roots_in(const Rebaser *rebaser, const Expr *expr, int depth) {
+    int roots = definition_of(rebaser, expr) && is_square_root(definition_of(rebaser, expr));
+    bool is_linear = is_sum(expr) || expr->op == OP_MULTIPLY || expr->op == OP_DIVIDE;
+    for (int k = 0; is_linear && depth <= DEEPEST_DISTANCE && k < 2; k++)
+        roots += roots_in(rebaser, expr->args[k], depth + 1);
+    return is_uniform(expr) ? 0 : roots + is_square_root(expr);
+}
+
+// The sum or the difference of a and b, if both hold far distances. Otherwise the rest is NULL.
+static Parts far_distances(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
+    if (a->type != TYPE_REAL || rebaser->size == never() || !roots_in(rebaser, a, 0) || !roots_in(rebaser, b, 0))
+        return (Parts){0};
+    int in_a = 0, in_b = 0;
+    Parts p = linear_parts(rebaser, a, 0, &in_a), q = linear_parts(rebaser, b, 0, &in_b);
+    return in_a && in_b ? (Parts){add(op, p.base, q.base), add(op, p.rest, q.rest), beyond_reach(rebaser->size)}
+                        : (Parts){0};
+}
+
+// Two plain distances are compared by the difference of their squares, which surfaces can follow. It is a plane's
+// equation if both are from one point. NULL if they are not such a pair.
+static Expr *squares_compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
+    List *terms[] = {squared_terms(a), squared_terms(b)};
+    if (!terms[0] || !terms[1])
+        return NULL;
+    Expr *zero = ir_real(0), *base = zero, *rest = zero;
+    for (int k = 0; k < MAX(list_length(terms[0]), list_length(terms[1])); k++) {
+        Parts p = offset_parts(rebaser, k < list_length(terms[0]) ? list_at(terms[0], k) : zero),
+              q = offset_parts(rebaser, k < list_length(terms[1]) ? list_at(terms[1], k) : zero);
+        Expr *gap = add(OP_SUBTRACT, p.base, q.base), *both_bases = add(OP_ADD, p.base, q.base);
+        base = add(OP_ADD, base, scale(OP_MULTIPLY, gap, both_bases));
+        rest = add(OP_ADD, rest, scale(OP_MULTIPLY, gap, add(OP_ADD, p.rest, q.rest)));
+        rest = add(OP_ADD, rest, scale(OP_MULTIPLY, add(OP_SUBTRACT, p.rest, q.rest), plus(joined(&p), joined(&q))));
+    }
+    return ir_binary(op, rest, opposite(base));
 }
 
 // Of whichever operand varies, if the other is on the host.
@@ -369,6 +476,11 @@ static Expr *compared(Rebaser *rebaser, Op op, Expr *a, Expr *b) {
     Parts distance = lone_distance(rebaser, a, b);
     if (distance.rest)
         return distance_compared(op, distance, is_uniform(a) ? a : b, is_uniform(a));
+    Parts gap = far_distances(rebaser, OP_SUBTRACT, a, b);
+    if (gap.rest) {
+        Expr *by_squares = squares_compared(rebaser, op, a, b);
+        return by_squares ? by_squares : has_sign(&gap, op);
+    }
     if (!is_anchored(rebaser, a) && !is_anchored(rebaser, b))
         return NULL;
     const Parts *p = parts_of(rebaser, a), *q = parts_of(rebaser, b);
@@ -395,7 +507,7 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
         return compared(rebaser, expr->op, expr->args[0], expr->args[1]);
     if (map_get(rebaser->anchors, expr) || (is_step(expr) && is_anchored(rebaser, expr)))
         return joined(parts_of(rebaser, expr));
-    if (expr->op == OP_ADD || expr->op == OP_SUBTRACT) {
+    if (is_sum(expr)) {
         if (!is_anchored(rebaser, expr))
             return height_of(rebaser, expr);
         Parts sum = sum_parts(rebaser, expr);
@@ -467,8 +579,11 @@ Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
         if (is_anchored(rebaser, value))
             examine(rebaser, symbol);
         const Parts *held = map_get(rebaser->anchors, symbol);
-        leaves->pdata[k] =
-            held ? with_like_terms_joined(rest_from(parts_of(rebaser, value), held->base)) : rebased(rebaser, value);
+        if (holds_distance(rebaser, symbol))
+            leaves->pdata[k] = linear_parts(rebaser, value, 0, &(int){0}).rest;
+        else
+            leaves->pdata[k] = held ? with_like_terms_joined(rest_from(parts_of(rebaser, value), held->base))
+                                    : rebased(rebaser, value);
     }
     return list_length(leaves) ? ir_reshape(leaves, 0, ir_shape(values)) : values;
 }

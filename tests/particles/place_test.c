@@ -24,6 +24,12 @@ Test(place, a_shell_round_a_far_centre_keeps_its_height) {
     assert_findings(RUN_PARTICLES("far_shell", "--set", "tracking=surface"));
 }
 
+Test(place, two_far_distances_keep_their_difference) {
+    assert_findings(RUN_PARTICLES("far_pair", "--set", "tracking=surface"));
+    assert_findings(RUN_PARTICLES("far_pair", "--set", "tracking=delta"));
+    assert_findings(RUN_PARTICLES("far_pair", "--set", "tracking=delta", "--set", "corner=7e6"));
+}
+
 Test(place, so_do_layers_above_a_planet_wherever_the_origin_is) {
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface"));
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface", "--set", "ground=0"));
