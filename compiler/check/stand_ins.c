@@ -28,22 +28,58 @@ static List *with_factors(Expr *product, List *vars) {
     return vars;
 }
 
+static bool is_at_most(const Expr *value, const Expr *bound) {
+    return value == bound ||
+           (value->op == OP_MIN && (is_at_most(value->args[0], bound) || is_at_most(value->args[1], bound)));
+}
+
+// As in h = dt, or in h = min(dt, end - t).
+static bool copies_dt(const Model *model, const Stmt *set) {
+    Expr *dt = ir_symbol(model->dt);
+    return set->value == dt || (is_at_most(set->value, dt) && ir_reads(set->value, ir_symbol(model->t)));
+}
+
+static List *with_bounds(Expr *least, List *vars) {
+    if (least->op == OP_MIN)
+        return with_bounds(least->args[1], with_bounds(least->args[0], vars));
+    return least->op == OP_SYMBOL ? with_factors(least, vars) : vars;
+}
+
+// The vars h of dt = h and dt = min(h, ...), and those that are assigned the same formula as dt.
+static List *vars_given_to_dt(const Model *model) {
+    List *vars = list_new(), *formulas = list_new(), *all = stmt_all(model->run);
+    EACH (Stmt, stmt, all) {
+        if (sets_dt(model, stmt))
+            with_bounds(stmt->value, vars);
+        if (sets_dt(model, stmt) && (stmt->value->varies & VARIES_VAR) && stmt->value->op != OP_SYMBOL &&
+            !ir_reads(stmt->value, stmt->target))
+            list_add(formulas, stmt->value);
+    }
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_SET && stmt->target->op == OP_SYMBOL && list_find(formulas, stmt->value) >= 0)
+            with_factors(stmt->target, vars);
+    return vars;
+}
+
 // A var that adds to itself, or reads the clock, follows the time and not the step.
 List *time_step_vars(const Model *model) {
     List *vars = list_new(), *all = stmt_all(model->run);
     list_add(vars, ir_symbol(model->dt));
+    g_ptr_array_extend(vars, vars_given_to_dt(model), NULL, NULL);
     EACH (Stmt, stmt, all)
         if (sets_dt(model, stmt))
             with_factors(stmt->value, vars);
     EACH (Stmt, stmt, all)
         if (stmt->kind == STMT_SET && reads_any(stmt->value, vars) && !ir_reads(stmt->value, stmt->target) &&
-            !ir_reads(stmt->value, ir_symbol(model->t)) && !ir_reads(stmt->value, ir_symbol(model->step)))
+            (copies_dt(model, stmt) ||
+             (!ir_reads(stmt->value, ir_symbol(model->t)) && !ir_reads(stmt->value, ir_symbol(model->step)))))
             list_add_once(vars, assigned_var(stmt));
     return vars;
 }
 
 StandIns stand_ins_of(Checker *checker) {
-    StandIns stand_ins = {checker, time_step_vars(checker->model), list_new(), map_new()};
+    StandIns stand_ins = {checker, time_step_vars(checker->model), vars_given_to_dt(checker->model), list_new(),
+                          map_new()};
     List *all = stmt_all(checker->model->run);
     EACH (Stmt, stmt, all)
         if (stmt->kind == STMT_SET)
@@ -63,10 +99,7 @@ Expr *source_of(const StandIns *stand_ins, const Stmt *set) {
 }
 
 bool is_given_to_dt(const StandIns *stand_ins, const Expr *var) {
-    EACH (Stmt, set, stand_ins->sets)
-        if (set->target == dt_of(stand_ins) && set->value == var)
-            return true;
-    return false;
+    return list_find(stand_ins->given, var) >= 0;
 }
 
 static bool makes_dt_from(const StandIns *stand_ins, const Stmt *set, const Expr *var) {
@@ -78,7 +111,7 @@ bool equals_step(const StandIns *stand_ins, Expr *var) {
     bool is_copied = false, is_changed = false, makes_dt = false;
     EACH (Stmt, set, stand_ins->sets) {
         if (assigned_var(set) == var)
-            *(set->value == dt_of(stand_ins) ? &is_copied : &is_changed) = true;
+            *(copies_dt(stand_ins->checker->model, set) ? &is_copied : &is_changed) = true;
         makes_dt |= makes_dt_from(stand_ins, set, var);
     }
     return var == dt_of(stand_ins) || is_given_to_dt(stand_ins, var) ||

@@ -246,18 +246,21 @@ static void follow_advances(StandIns *stand_ins, List *block) {
     }
 }
 
-// Where dt is set just once, and outside any loop, there is only one step to take.
-static bool does_dt_change(const Model *model) {
-    List *all = stmt_all(model->run);
+// Where dt is set just once, and no loop assigns it or a var that equals it, there is only one size of step.
+static bool does_step_change(const StandIns *stand_ins) {
     int sets = 0;
-    EACH (Stmt, stmt, all)
-        sets += sets_dt(model, stmt);
-    return sets > 1 || model->dt->unsteady;
+    EACH (Stmt, set, stand_ins->sets) {
+        sets += sets_dt(stand_ins->checker->model, set);
+        if (assigned_by(set)->unsteady && list_find(stand_ins->vars, set->target) >= 0 &&
+            equals_step(stand_ins, set->target))
+            return true;
+    }
+    return sets > 1;
 }
 
 void follow_time_steps(Checker *checker) {
-    if (does_dt_change(checker->model)) {
-        StandIns stand_ins = stand_ins_of(checker);
+    StandIns stand_ins = stand_ins_of(checker);
+    if (does_step_change(&stand_ins)) {
         follow_advances(&stand_ins, checker->model->run);
         add_shadows(&stand_ins);
     }

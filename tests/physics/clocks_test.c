@@ -15,10 +15,11 @@ Test(clocks, the_clock_takes_the_step_that_the_fields_took) {
 Test(clocks, so_it_does_where_vars_stand_for_dt) {
     const char *model = "tests/physics/stand_ins.koshi";
     cr_expect(!strstr(RUN_MODEL(model).err, "warning"));
-    expect_stop(RUN_KOSHI("run", model, "--set", "fault=1", "-o", scratch_path("out")),
-                "stand_ins.koshi:61:", "so the clock can't follow both");
-    expect_stop(RUN_KOSHI("run", model, "--set", "fault=2", "-o", scratch_path("out")),
-                "stand_ins.koshi:62:", "steps by 'half', which was made from another dt");
+    const char *const causes[] = {"so the clock can't follow both", "steps by 'half', which was made from another dt",
+                                  "a dt of 0.3 and others one of 0.2"};
+    for (int k = 0; k < 3; k++)
+        expect_stop(RUN_KOSHI("run", model, "--set", text_of("fault=%d", k + 1), "-o", scratch_path("out")),
+                    text_of("stand_ins.koshi:%d:", 67 + k), causes[k]);
 }
 
 Test(clocks, a_break_counts_the_step_that_the_fields_have_taken) {
