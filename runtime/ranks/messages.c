@@ -171,7 +171,8 @@ void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before) {
 }
 
 KoshiFileTime koshi_before_files(KoshiRun *run) {
+    KoshiFileTime before = {koshi_seconds(), run->on_files, run->building, run->ranks.costs};
     koshi_judge_before_files(run);
     run->at_files = true;
-    return (KoshiFileTime){koshi_seconds(), run->on_files, run->building, run->ranks.costs};
+    return before;
 }

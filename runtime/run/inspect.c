@@ -94,11 +94,12 @@ static bool is_falling(Inspector *inspector, int k, int spot) {
 static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool with_neighbours) {
     const KoshiSpotValues *own = values_of(inspector, k);
     double size = fabs(value_at(own, spot));
-    if (size > 0 && size < faint * own->peaks[spot])
+    double first = inspector->is.heights[inspector->fields[k]], height = inspector->surveys[k].height;
+    if (size > 0 && (size < faint * own->peaks[spot] || height < faint * faint * first))
         return KOSHI_FADING_OUT;
     // A 0 counts only beside values that are read with it.
-    if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) ||
-        size >= faint * inspector->surveys[k].height || has_vanished(own, spot) || !is_falling(inspector, k, spot))
+    if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) || size >= faint * fmax(height, first) ||
+        has_vanished(own, spot) || !is_falling(inspector, k, spot))
         return KOSHI_IN_A_REGION;
     return inspector->surveys[k].has_faded ? KOSHI_FADING_OUT : KOSHI_IN_A_TAIL;
 }
@@ -217,7 +218,7 @@ static int survey_field(Inspector *inspector, int k) {
     const KoshiSpotValues *own = values_of(inspector, k);
     Survey *survey = &inspector->surveys[k];
     int least = -1;
-    *survey = (Survey){inspector->is.heights[inspector->fields[k]], 0};
+    *survey = (Survey){0};
     for (int spot = 0; spot < inspector->spots->count; spot++) {
         double size = fabs(value_at(own, spot));
         if (inspector->spots->cells[spot].leaf < 0 || !isfinite(size))
@@ -255,6 +256,9 @@ void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection)
         inspect_spot(&inspector, extremes[k]);
     for (int64_t k = 0; k < koshi_min_int(spots->count, most); k++)
         inspect_spot(&inspector, (int)(k * scatter % spots->count));
+    for (int k = 0; k < inspection.watch->outcome_count; k++)
+        if (inspection.watch->outcomes[k].kind == KOSHI_INITIALISES) // for the peaks, from which the field may decay
+            koshi_read_spots(run, spots, inspection.watch->outcomes[k].field, inspection.watch->outcomes[k].element);
 }
 
 double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings) {

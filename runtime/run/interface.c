@@ -211,10 +211,10 @@ static void execute(KoshiRun *run, void *unused) {
     run->in_run_block = true;
     run->model->run(run->state);
     koshi_settle_device(run);
-    koshi_judge_underflow(run);
     if (run->release_loaded)
         run->release_loaded(run);
     run->compute_seconds = koshi_seconds() - run->run_started - run->building - run->on_files;
+    koshi_judge_underflow(run);
     koshi_sum_costs(run);
     run->at_files = true;
     koshi_tidy_directory(run);

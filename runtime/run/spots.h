@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     const KoshiWatch *watch;
     const double *values;  // from the host
-    const double *heights; // by term: of a field, the largest that it is thought to have been anywhere
+    const double *heights; // by term: of a field, the size of the first values that it had other than 0
     KoshiEstimate *terms;  // these two are room to work in, by term
     KoshiSetting *settings;
     KoshiFindings *findings; // by outcome

@@ -8,14 +8,18 @@
 
 enum { CALLS_BEFORE_A_VERDICT = 1024, DOUBLINGS_BETWEEN_INSPECTIONS = 4 };
 
+// An inspection idles the device for a millisecond or so. That is worth saving on a large grid, until the terms that
+// the device has computed dwarf it.
+static const double large_grid = 1 << 17, terms_that_dwarf_an_inspection = 2e13;
 static const double new_scale = 1024;     // intervals overestimate, so a field's bounds follow only so large a change
 static const double surge = 32;           // more than an accumulating result grows while the number of calls doubles
 static const double least_growth = 1.001; // more than a field's rounding
 
 typedef struct {
-    KoshiBounds *bounds; // these three by element
+    KoshiBounds *bounds; // these four by element
     KoshiMeasure *measured;
-    double *peaks; // of all that was assigned to it
+    double *peaks;  // of all that was assigned to it
+    double *firsts; // the size of its first values other than 0
     bool is_internal, is_rough;
     KoshiBounds uploaded;
     int64_t counts;      // of an int field: the calls that may have added to it
@@ -26,6 +30,7 @@ typedef struct {
     const KoshiWatch *watch;
     int64_t calls, estimated_at, inspected_at; // the last counts only the calls that the device had been given
     int64_t judged_at;                         // a watch that has had no call since the last verdict does not surge
+    int64_t updates;                           // of cells, by its last call
     bool suspect, surges;
     double *values, *new_values;
     double *peaks, *earlier_peaks; // by outcome: now, and at the last doubling of the calls
@@ -50,6 +55,7 @@ static FieldSizes *sizes_of(KoshiRun *run, int field) {
     if (!sizes->bounds) {
         sizes->measured = koshi_keep(run, sizeof(KoshiMeasure) * elements);
         sizes->peaks = koshi_keep(run, sizeof(double) * elements);
+        sizes->firsts = koshi_keep(run, sizeof(double) * elements);
         sizes->bounds = koshi_keep(run, sizeof(KoshiBounds) * elements);
     }
     return sizes;
@@ -97,7 +103,16 @@ static KoshiBounds least_of(const KoshiMeasure *measure) {
     return (KoshiBounds){measure->values.low < 0 ? -least : least, measure->values.high > 0 ? least : -least};
 }
 
-typedef enum { OVER_THE_GRID, WHERE_FIELDS_ARE_LEAST } Cells;
+typedef enum { OVER_THE_GRID, AS_MEASURED, WHERE_FIELDS_ARE_LEAST } Cells;
+
+// Bounds that began tight may have grown without limit, where the field has not.
+static KoshiBounds bounds_of_field(const FieldSizes *field, int element, Cells cells) {
+    const KoshiMeasure *measure = &field->measured[element];
+    if (cells == WHERE_FIELDS_ARE_LEAST)
+        return least_of(measure);
+    return cells == AS_MEASURED && field->is_rough && koshi_size_of(measure->values) > 0 ? measure->values
+                                                                                         : field->bounds[element];
+}
 
 static void estimate_terms(KoshiRun *run, Watched *watched, Cells cells) {
     for (int k = 0; k < watched->watch->term_count; k++) {
@@ -109,7 +124,7 @@ static void estimate_terms(KoshiRun *run, Watched *watched, Cells cells) {
         else if (term->kind == KOSHI_TERM_INDEX)
             estimate.bounds = (KoshiBounds){0, (double)run->grid->cells[term->a]};
         else if (field)
-            estimate.bounds = cells == OVER_THE_GRID ? field->bounds[term->b] : least_of(&field->measured[term->b]);
+            estimate.bounds = bounds_of_field(field, term->b, cells);
         else
             estimate = koshi_estimate_operation(term, watched->terms);
         estimate.rough |= field && field->is_rough;
@@ -157,6 +172,8 @@ static void follow_assignment(KoshiRun *run, const KoshiOutcome *outcome, KoshiE
     if (!isfinite(size))
         return;
     sizes->peaks[outcome->element] = fmax(sizes->peaks[outcome->element], size);
+    if (sizes->firsts[outcome->element] == 0)
+        sizes->firsts[outcome->element] = size;
     bool shrinks = size > 0 && new_scale * size < before;
     bool grows = size > new_scale * before;
     sizes->is_rough |= grows && estimate.rough;
@@ -196,6 +213,9 @@ static const KoshiOutcome *confirmed_loss(KoshiRun *run, Watched *watched) {
         watched->sure_peaks[k] = fmax(watched->sure_peaks[k], koshi_size_of(seen));
     }
     estimate_terms(run, watched, OVER_THE_GRID);
+    if (!spoilt_outcome(run, watched))
+        return NULL;
+    estimate_terms(run, watched, AS_MEASURED);
     return spoilt_outcome(run, watched);
 }
 
@@ -234,7 +254,7 @@ static void inspect(KoshiRun *run, Watched *watched) {
     for (int k = 0; k < watch->term_count; k++) {
         const KoshiTerm *term = &watch->terms[k];
         const FieldSizes *sizes = term->kind == KOSHI_TERM_FIELD ? sizes_of(run, term->a) : NULL;
-        watched->heights[k] = sizes ? fmin(koshi_size_of(sizes->bounds[term->b]), FLT_MAX) : 0;
+        watched->heights[k] = sizes ? sizes->firsts[term->b] : 0;
     }
     watched->inspected_at = watched->calls - run->queued_steps;
     koshi_inspect(run, &run->watches->spots,
@@ -319,24 +339,27 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
     return false;
 }
 
-// Takes in the calls of stencils since they were last looked at, if they are many or their host values are new.
-static void catch_up(KoshiRun *run) {
-    for (Watched *watched = run->watches->watched; watched < run->watches->watched + run->watches->room; watched++) {
-        if (!watched->watch || !watched->watch->outcome_count || watched->watch->outcomes->kind != KOSHI_ASSIGNS)
-            continue;
-        bool is_new = has_new_scale(run, watched);
-        if (is_new)
-            estimate_call(run, watched);
-        if (is_new || watched->calls >= 2 * watched->inspected_at)
-            inspect(run, watched);
-    }
+// Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
+// was made once can be inspected only while the fields are as it saw them.
+static void catch_up(KoshiRun *run, Watched *watched) {
+    KoshiOutcomeKind kind =
+        watched->watch && watched->watch->outcome_count ? watched->watch->outcomes->kind : KOSHI_INITIALISES;
+    if (kind == KOSHI_INITIALISES ||
+        (kind == KOSHI_TO_HOST && watched->calls == 1 && watched->updates != run->cell_updates))
+        return;
+    bool is_new = has_new_scale(run, watched);
+    if (is_new)
+        estimate_call(run, watched);
+    if (is_new || watched->calls >= 2 * watched->inspected_at)
+        inspect(run, watched);
 }
 
 static void settle(KoshiRun *run, bool at_end) {
     if (!run->watches || !run->watches->room)
         return;
     koshi_flush_steps(run);
-    catch_up(run);
+    for (int k = 0; k < run->watches->room; k++)
+        catch_up(run, &run->watches->watched[k]);
     judge(run, at_end);
 }
 
@@ -348,10 +371,18 @@ void koshi_judge_before_files(KoshiRun *run) {
     settle(run, false);
 }
 
+static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
+    double cells = run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
+                                          : (double)koshi_grid_cells(run->grid);
+    return run->in_run_block && cells >= large_grid &&
+           (double)run->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
+}
+
 // It looks at calls 1, 2, 4 and so on, and at every call while in doubt, so as not to miss a short pulse's peak.
 void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     Watched *watched = watched_of(run, watch);
     int64_t calls = ++watched->calls;
+    watched->updates = run->cell_updates;
     bool due = (calls & (calls - 1)) == 0;
     if (due || watched->suspect)
         estimate_call(run, watched);
@@ -359,7 +390,7 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
         return;
     watched->surges = has_surged(watched);
     memcpy(watched->earlier_peaks, watched->peaks, sizeof(double) * (size_t)watch->outcome_count);
-    if (ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0)
+    if (ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0 && !puts_off_inspection(run, watched))
         inspect(run, watched);
     if (calls >= CALLS_BEFORE_A_VERDICT)
         judge(run, false);

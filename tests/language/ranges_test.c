@@ -297,3 +297,16 @@ Test(ranges, transfers_and_patches_on_a_refined_grid) {
     cr_assert_eq(report_number(sound, "p"), 60000);
     ASSERT_NEAR(report_number(sound, "a"), 1, 1e-6);
 }
+
+// The bounds of a gas's density grow without limit, so its reciprocal seems to underflow when a frame is due.
+Test(ranges, nor_do_they_before_a_frame) {
+    const char *model = scratch_write(
+        "m.koshi",
+        "import \"euler\"\ngrid { cells = [60]; from = [0]; to = [1] }\n"
+        "field U = gas_state(x < 0.5 ? 1.0 : 1e-8, [0], x < 0.5 ? 1e5 : 1e-3, 1.4); boundary U = free_outflow(U)\n"
+        "stencil flow { U' = U - divergence(euler_flux(U, 1.4)) }\n"
+        "run { advance(steps = 20) { dt = 0.4 * dx / grid.max(signal_speed(U, 1.4)); flow()\n"
+        "                            every(steps = 5) { write(\"frames\", v = gas_velocity(U)) } }\n"
+        "      report(mass = grid.integral(U[0])) }\n");
+    ASSERT_NEAR(report_number(RUN_MODEL(model), "mass"), 0.5, 1e-6);
+}
