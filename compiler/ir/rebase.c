@@ -572,6 +572,13 @@ Expr *rebased(Rebaser *rebaser, Expr *values) {
     return ir_rewrite(&rebaser->whole, values);
 }
 
+static Expr *rest_to_hold(Rebaser *rebaser, Expr *symbol, Expr *value, Expr *base) {
+    if (!holds_distance(rebaser, symbol))
+        return with_like_terms_joined(rest_from(parts_of(rebaser, value), base));
+    Parts distance = linear_parts(rebaser, value, 0, &(int){0});
+    return rest_from(&distance, base);
+}
+
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
     List *symbols = ir_leaves(variables), *leaves = ir_leaves(values);
     for (int k = 0; k < list_length(symbols); k++) {
@@ -579,11 +586,7 @@ Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
         if (is_anchored(rebaser, value))
             examine(rebaser, symbol);
         const Parts *held = map_get(rebaser->anchors, symbol);
-        if (holds_distance(rebaser, symbol))
-            leaves->pdata[k] = linear_parts(rebaser, value, 0, &(int){0}).rest;
-        else
-            leaves->pdata[k] = held ? with_like_terms_joined(rest_from(parts_of(rebaser, value), held->base))
-                                    : rebased(rebaser, value);
+        leaves->pdata[k] = held ? rest_to_hold(rebaser, symbol, value, held->base) : rebased(rebaser, value);
     }
     return list_length(leaves) ? ir_reshape(leaves, 0, ir_shape(values)) : values;
 }

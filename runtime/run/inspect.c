@@ -58,18 +58,18 @@ static void estimate_at(Inspector *inspector, int spot) {
     for (int k = 0, field = 0; k < inspector->is.watch->term_count; k++) {
         const KoshiTerm *term = &inspector->is.watch->terms[k];
         KoshiEstimate estimate = {0};
-        bool in_f32 = term->in_f32;
         if (term->kind == KOSHI_TERM_HOST) {
             estimate.bounds = (KoshiBounds){inspector->is.values[term->a], inspector->is.values[term->a]};
         } else if (term->kind == KOSHI_TERM_INDEX) {
             estimate.bounds = index_at(term, inspector->spots->cells[spot]);
         } else if (term->kind == KOSHI_TERM_FIELD) {
-            in_f32 = has_vanished(values_of(inspector, field), spot);
+            bool is_lost = has_vanished(values_of(inspector, field), spot);
             estimate.bounds = inspector->around[field++];
+            estimate.loss = estimate.culprit = is_lost ? koshi_size_of(estimate.bounds) : 0;
         } else {
             estimate = koshi_estimate_in_cell(term, inspector->terms);
         }
-        inspector->terms[k] = in_f32 ? koshi_rounded_in_cell(estimate, least) : estimate;
+        inspector->terms[k] = term->in_f32 ? koshi_rounded_in_cell(estimate, least) : estimate;
     }
 }
 
@@ -95,7 +95,9 @@ static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool
     const KoshiSpotValues *own = values_of(inspector, k);
     double size = fabs(value_at(own, spot));
     double first = inspector->is.heights[inspector->fields[k]], height = inspector->surveys[k].height;
-    if (size > 0 && (size < faint * own->peaks[spot] || height < faint * faint * first))
+    // The first size is only an estimate, so it shows a decay only of a field that is small everywhere.
+    bool has_decayed = height < faint * faint * fmin(first, faint * faint) && !has_vanished(own, spot);
+    if (size > 0 && (size < faint * own->peaks[spot] || has_decayed))
         return KOSHI_FADING_OUT;
     // A 0 counts only beside values that are read with it.
     if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) || size >= faint * fmax(height, first) ||
@@ -141,17 +143,18 @@ static bool shows_loss(KoshiEstimate result) {
            koshi_size_of(result.bounds) <= FLT_MAX;
 }
 
+// Is it too small to store, or wholly lost in a field that only kernels read?
 static bool vanishes(const KoshiRun *run, const KoshiOutcome *outcome, KoshiEstimate result) {
     double size = koshi_size_of(result.bounds);
     return outcome->kind != KOSHI_TO_HOST && run->model->fields[outcome->field].type == KOSHI_F32 && size > 0 &&
-           size < FLT_MIN;
+           (size < FLT_MIN || (outcome->is_internal && result.loss > 0.99 * size));
 }
 
 // That of the term that is lost, so that one field's tail does not excuse another's loss. An outcome that loses nothing
 // is as harmless as one that fades out.
 static KoshiSetting setting_of_loss(const Inspector *inspector, const KoshiOutcome *outcome) {
     KoshiEstimate result = inspector->terms[outcome->term];
-    if (vanishes(inspector->run, outcome, result))
+    if (!shows_loss(result) && vanishes(inspector->run, outcome, result))
         return inspector->is.settings[outcome->term] == KOSHI_IN_A_REGION ? KOSHI_IN_A_REGION : KOSHI_FADING_OUT;
     for (int k = 0; k <= outcome->term && shows_loss(result); k++)
         if (koshi_size_of(inspector->terms[k].bounds) == result.culprit)
@@ -175,16 +178,18 @@ static void note_outcome(Inspector *inspector, int k, int spot, bool is_confirme
     KoshiSetting setting = is_confirmed ? setting_of_loss(inspector, outcome) : KOSHI_FADING_OUT;
     if (witness.size <= FLT_MAX)
         findings->peak = fmax(findings->peak, witness.size);
-    if (outcome->kind != KOSHI_TO_HOST)
-        koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element)->vanished[spot] =
-            setting == KOSHI_IN_A_REGION && vanishes(inspector->run, outcome, result)
-                ? copysign(witness.size, result.bounds.low + result.bounds.high)
-                : 0;
+    bool is_passed_on = setting == KOSHI_IN_A_REGION && vanishes(inspector->run, outcome, result);
+    if (outcome->kind != KOSHI_TO_HOST) {
+        double *vanished =
+            koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element)->vanished;
+        inspector->spots->has_news |= is_passed_on && vanished[spot] == 0;
+        vanished[spot] = is_passed_on ? copysign(witness.size, result.bounds.low + result.bounds.high) : 0;
+    }
     if (setting == KOSHI_FADING_OUT || outcome->kind == KOSHI_INITIALISES || !shows_loss(result))
         return;
     if (witness.loss > findings->largest.loss)
         findings->largest = witness;
-    if (setting == KOSHI_IN_A_REGION && inspector->is.watch->scope == KOSHI_EACH_CELL &&
+    if (setting == KOSHI_IN_A_REGION && !is_passed_on && inspector->is.watch->scope == KOSHI_EACH_CELL &&
         witness.loss * findings->gravest.size >= findings->gravest.loss * witness.size)
         findings->gravest = witness;
 }

@@ -9,7 +9,7 @@
 // One element of a field. The arrays go by spot.
 typedef struct {
     double *values, *peaks; // at the last reading, and the largest size at any
-    double *vanished;       // 0, or the value that was assigned, if it is too small to store
+    double *vanished;       // 0, or the value that was assigned, if 0 was stored in its place
 } KoshiSpotValues;
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     int64_t stride;   // from one to the next in a field's buffer, on a uniform grid
     KoshiCell *cells; // `leaf` is negative if this rank has no such cell
     KoshiSpotValues **fields;
+    bool has_news; // a value has vanished, which the watches that read it may not have seen
 } KoshiSpots;
 
 void koshi_place_spots(KoshiRun *run, KoshiSpots *spots); // before they are read, since a mesh may have changed

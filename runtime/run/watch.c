@@ -7,6 +7,7 @@
 #include <float.h>
 
 enum { CALLS_BEFORE_A_VERDICT = 1024, DOUBLINGS_BETWEEN_INSPECTIONS = 4 };
+enum { MOST_ROUNDS = 4 }; // of inspections, in which a lost value is passed from field to field
 
 // An inspection idles the device for a millisecond or so. That is worth saving on a large grid, until the terms that
 // the device has computed dwarf it.
@@ -226,6 +227,12 @@ static _Noreturn void fail_as_lost(KoshiRun *run, double size, const char *cells
                    "a divisor here has a term of up to %.2g, which overflows in f32, so the quotient is lost; change "
                    "units, or write precision = f64%s",
                    size, spoils);
+    if (storage != KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
+        koshi_fail(
+            run, KOSHI_MODEL_FAULT, site,
+            "a field that is read here should be %.2g in %s, but a term of it underflows in f32; change units, or "
+            "write precision = f64%s",
+            size, cells, spoils);
     if (storage == KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
         koshi_fail(run, KOSHI_MODEL_FAULT, site,
                    "this is at most %.2g in any cell, too small for f16; change units, or store it in f32 or f64%s",
@@ -341,7 +348,7 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
 
 // Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
 // was made once can be inspected only while the fields are as it saw them.
-static void catch_up(KoshiRun *run, Watched *watched) {
+static void catch_up(KoshiRun *run, Watched *watched, bool again) {
     KoshiOutcomeKind kind =
         watched->watch && watched->watch->outcome_count ? watched->watch->outcomes->kind : KOSHI_INITIALISES;
     if (kind == KOSHI_INITIALISES ||
@@ -350,7 +357,7 @@ static void catch_up(KoshiRun *run, Watched *watched) {
     bool is_new = has_new_scale(run, watched);
     if (is_new)
         estimate_call(run, watched);
-    if (is_new || watched->calls >= 2 * watched->inspected_at)
+    if (again || is_new || watched->calls >= 2 * watched->inspected_at)
         inspect(run, watched);
 }
 
@@ -358,8 +365,13 @@ static void settle(KoshiRun *run, bool at_end) {
     if (!run->watches || !run->watches->room)
         return;
     koshi_flush_steps(run);
-    for (int k = 0; k < run->watches->room; k++)
-        catch_up(run, &run->watches->watched[k]);
+    KoshiSpots *spots = &run->watches->spots;
+    for (int round = 0; round == 0 || (round < MOST_ROUNDS && koshi_highest_of_ranks(run, spots->has_news)); round++) {
+        spots->has_news = round == 0 && spots->has_news;
+        for (int k = 0; k < run->watches->room; k++)
+            catch_up(run, &run->watches->watched[k], round > 0);
+    }
+    spots->has_news = false;
     judge(run, at_end);
 }
 

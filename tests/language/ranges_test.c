@@ -310,3 +310,14 @@ Test(ranges, nor_do_they_before_a_frame) {
         "      report(mass = grid.integral(U[0])) }\n");
     ASSERT_NEAR(report_number(RUN_MODEL(model), "mass"), 0.5, 1e-6);
 }
+
+// On so large a grid the only inspection is at the end. A floor's lost square matters only if a reader scales it up.
+Test(ranges, a_loss_is_followed_from_field_to_field) {
+    static const char model[] = "param gain = 1.0; grid { cells = [400, 330]; from = [0, 0]; to = [1, 1] }\n"
+                                "field k = x < 0.2 ? 1e-20 : 1.0; field nu = 0.0; field mixed = 0.0\n"
+                                "stencil mix { mixed' = 1e-5 + gain * nu }\n"
+                                "stencil close { nu' = k * k / k }\n"
+                                "run { advance(steps = 2) { mix(); close() }; report(least = grid.min(mixed)) }\n";
+    static const Stop stops[] = {{"gain=1e15", "3", "in some cells"}};
+    ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "plain"), "least"), 1e-5, 1e-11);
+}
