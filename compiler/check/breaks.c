@@ -88,7 +88,7 @@ static bool visit_breaks(List *block, Expr *moved) {
         if (stmt->kind != STMT_BREAK || !moved)
             continue;
         Stmt *end = stmt_if(list_new(), moved);
-        list_add(end->body, runtime_statement("koshi_end_step", NULL));
+        list_add(end->body, runtime_statement(HELPER_END_STEP, NULL));
         g_ptr_array_insert(block, k, end);
     }
     return found;

@@ -203,16 +203,15 @@ static const char *model_name(const char *path) {
     return g_ascii_isalpha(name[0]) && !taken ? name : text_format("model_%s", name);
 }
 
-static Symbol *clock_symbol(const char *name, Type type) {
-    Symbol *symbol = symbol_new(name, SYMBOL_VAR, type, (KoshiShape){0});
-    symbol->spelling = text_format("clock.%s", name);
-    symbol->unsteady = !text_equal(name, "dt");
+static Symbol *clock_symbol(const char *name, Member member) {
+    Symbol *symbol = symbol_in_state(name, SYMBOL_VAR, member, -1);
+    symbol->unsteady = member != CLOCK_DT;
     return symbol;
 }
 
 static Model *model_new(const char *path) {
-    return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", TYPE_REAL),
-               .dt = clock_symbol("dt", TYPE_REAL), .step = clock_symbol("step", TYPE_INT), .params = list_new(),
+    return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
+               .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP), .params = list_new(),
                .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
                .stencils = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
 }

@@ -252,7 +252,7 @@ Expr *loop_result(Expr *loop, Expr *like, int first);
 
 // ---- function.c
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
-Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments); // those of an OP_CALL
+Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments); // a tuple of them
 bool run_statements(Checker *checker, const Node *block); // as a function's, on the vars that are bound
 const Node *assignment_root(const Node *target);
 Expr *with_element(Checker *checker, const Node *target, Expr *value); // the whole var, once `target` is `value`

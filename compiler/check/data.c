@@ -125,7 +125,7 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
         !constant(checker, arguments[NAME]->span, name, "this name"))
         return NULL;
     // Paths in a column start from the file that reads it.
-    Expr *key = IR_CALL(KOSHI_BOOL, "column", path, name, ir_string("", call->span.source->directory));
+    Expr *key = IR_TUPLE("column", path, name, ir_string("", call->span.source->directory));
     const Column *column = map_get(checker->inputs, key);
     column = column ? column : load_column(checker, call->span, path->ref, name->ref);
     if (!column)
@@ -156,9 +156,8 @@ static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Ex
     if (!sound || !need_grid(checker, call->span))
         return NULL;
     Expr *none = ir_bool(false);
-    Expr *key =
-        IR_CALL(KOSHI_BOOL, "read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
-                input.units ? input.units : none, ir_int(input.positive), checker->at.guard);
+    Expr *key = IR_TUPLE("read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
+                         input.units ? input.units : none, ir_int(input.positive), checker->at.guard);
     if (key->loops)
         return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
     const Input *known = map_get(checker->inputs, key);

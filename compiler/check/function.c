@@ -358,7 +358,7 @@ static Expr *check_arguments(Checker *checker, const Node *function, const Node 
     bool sound = true;
     for (int k = 0; k < count; k++)
         sound &= (values[k] = check_expression(checker, arguments[k])) != NULL;
-    return sound ? ir_call(KOSHI_BOOL, function->text, count, values) : NULL;
+    return sound ? ir_tuple(function->text, count, values) : NULL;
 }
 
 Expr *inline_function(Checker *checker, Global *function, const Node *call) {

@@ -14,10 +14,8 @@ static Expr *check_key(Checker *checker, const Node *node, Type type, KoshiShape
     return value;
 }
 
-static Expr *runtime_value(const char *name, const char *member, Type type, int axis) {
-    Symbol *symbol = symbol_new(name, SYMBOL_PARAM, type, (KoshiShape){0});
-    symbol->spelling = text_format("grid.%s[%d]", member, axis);
-    return ir_symbol(symbol);
+static Expr *runtime_value(const char *name, Member member, int axis) {
+    return ir_symbol(symbol_in_state(name, SYMBOL_PARAM, member, axis));
 }
 
 // `like` is a path, or a path and the name of one of the file's maps.
@@ -49,9 +47,9 @@ static bool take_file_cells(Checker *checker, Grid *grid, const Node *node) {
         return fail(checker, node->span, "%s", error.text);
     grid->dims = found.dims;
     for (int axis = 0; axis < grid->dims; axis++) {
-        grid->cells[axis] = runtime_value(grid_names[6 + axis], "cells", TYPE_INT, axis);
-        grid->from[axis] = runtime_value("from", "from", TYPE_REAL, axis);
-        grid->to[axis] = runtime_value("to", "to", TYPE_REAL, axis);
+        grid->cells[axis] = runtime_value(grid_names[6 + axis], GRID_CELLS, axis);
+        grid->from[axis] = runtime_value("from", GRID_FROM, axis);
+        grid->to[axis] = runtime_value("to", GRID_TO, axis);
         grid->likely_size[axis] = found.cells[axis];
     }
     return true;

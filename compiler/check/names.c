@@ -155,8 +155,7 @@ static bool check_param(Checker *checker, Global *global) {
     const char *name = global->node->text;
     global->symbol = host_symbol(checker, name, SYMBOL_PARAM, value);
     global->value = ir_symbol(global->symbol);
-    Symbol *given = symbol_new(name, SYMBOL_PARAM, KOSHI_BOOL, (KoshiShape){0});
-    given->spelling = text_format("given[%d]", list_length(checker->model->params));
+    Symbol *given = symbol_in_state(name, SYMBOL_PARAM, STATE_GIVEN, list_length(checker->model->params));
     list_add(checker->model->params, NEW(Param, global->symbol, given));
     map_put(checker->defaults, global->symbol, value);
     global->symbol->likely = likely_value(checker, set);

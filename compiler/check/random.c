@@ -70,11 +70,11 @@ Expr *check_random(Checker *checker, const Node *call) {
                    : checker->at.place == PLACE_RUN ? turn_count(checker)
                                                     : ir_int(0);
     for (int half = 0; half < 2; half++)
-        args[half] = ir_named(
-            IR_CALL(TYPE_INT, "koshi_random_key", seed, ir_symbol(checker->model->step), repeat, ir_int(half)), "key");
+        args[half] =
+            ir_named(IR_CALL(HELPER_RANDOM_KEY, seed, ir_symbol(checker->model->step), repeat, ir_int(half)), "key");
     args[2] = ir_int(++checker->draws);
     EACH (Expr, counter, checker->at.counters)
-        args[2] = IR_CALL(TYPE_INT, "koshi_random_draw", args[2], counter);
+        args[2] = IR_CALL(HELPER_RANDOM_DRAW, args[2], counter);
     for (int axis = 0; axis < 3; axis++)
         args[3 + axis] = axis < checker->model->grid.dims ? ir_index(axis) : ir_int(0);
     return ir_intern((Expr){OP_RANDOM, TYPE_REAL, 6, args, .integer = checker->model->real});

@@ -141,18 +141,8 @@ static bool check_constant_origin(Checker *checker, const Ray *ray) {
     return true;
 }
 
-// A member of the kernel's KoshiWalk.
-static Expr *segment_value(const char *member, Type type) {
-    Symbol *symbol = local_new(member, type, 0);
-    symbol->spelling = text_format("ray.%s", member);
-    return ir_symbol(symbol);
-}
-
-static Expr *walk_vector(const char *member, int count) {
-    Expr *components[3];
-    for (int axis = 0; axis < count; axis++)
-        components[axis] = segment_value(text_format("%s[%d]", member, axis), TYPE_REAL);
-    return ir_array(count, components);
+static Expr *walk_vector(Member member) {
+    return ir_array(3, (Expr *[]){ir_member_at(member, 0), ir_member_at(member, 1), ir_member_at(member, 2)});
 }
 
 static Binding *bind_for_ray(Checker *checker, const char *name, Expr *value) {
@@ -162,7 +152,7 @@ static Binding *bind_for_ray(Checker *checker, const char *name, Expr *value) {
 
 // Until a var's initial value is complete its coordinates are only marked, so that shifts can move them.
 static Expr *mark_coordinate(Expr *centre, int axis) {
-    return ir_call(TYPE_REAL, "at_entry", 2, (Expr *[]){centre, ir_int(axis)});
+    return IR_TUPLE("at_entry", centre, ir_int(axis));
 }
 
 Expr *name_at_entry(Checker *checker, const Node *name) {
@@ -182,13 +172,13 @@ typedef struct {
 
 // The kernel gives it in cells from the grid's corner.
 static Expr *entry_point(const Grid *grid, int axis) {
-    Expr *along = ir_binary(OP_MULTIPLY, walk_vector("entry", 3)->args[axis], grid_spacing(grid, axis));
+    Expr *along = ir_binary(OP_MULTIPLY, ir_member_at(RAY_ENTRY, axis), grid_spacing(grid, axis));
     return ir_named(ir_binary(OP_ADD, grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
 }
 
 static Expr *replace_mark(Rewriter *rewriter, Expr *expr) {
     const Entry *entry = rewriter->data;
-    if (expr->op != OP_CALL || !text_equal(expr->ref, "at_entry"))
+    if (expr->op != OP_TUPLE)
         return expr->varies & VARIES_CELL ? NULL : expr;
     int axis = (int)expr->args[1]->integer;
     Expr *point = entry->point[axis];
@@ -276,9 +266,9 @@ static bool take_segment(Checker *checker, Ray *ray, const Node *segment, const 
     Span span = node_child(segment, 0)->span;
     ray->segment_span = segment->span;
     ray->initial = values_of(checker, ray->start_span, vars);
-    bind_for_ray(checker, "length", segment_value("length", TYPE_REAL));
-    bind_for_ray(checker, "share", segment_value("share", TYPE_REAL));
-    bind_for_ray(checker, "leaving", segment_value("leaving", TYPE_INT));
+    bind_for_ray(checker, "length", ir_member(RAY_LENGTH));
+    bind_for_ray(checker, "share", ir_member(RAY_SHARE));
+    bind_for_ray(checker, "leaving", ir_member(RAY_LEAVING));
     Binding *first_var = list_length(vars) ? list_at(vars, 0) : NULL;
     EACH (Binding, var, vars)
         var->value = scalars_like(var->name, var->value);
@@ -354,8 +344,8 @@ bool check_ray(Checker *checker, Global *global) {
                  check_constant_origin(checker, ray);
     for (int axis = 0; axis < checker->model->grid.dims; axis++)
         ray->entry[axis] = entry_point(&checker->model->grid, axis);
-    bind_for_ray(checker, "direction", walk_vector("direction", 3));
-    bind_for_ray(checker, "entering", segment_value("entering", TYPE_INT));
+    bind_for_ray(checker, "direction", walk_vector(RAY_DIRECTION));
+    bind_for_ray(checker, "entering", ir_member(RAY_ENTERING));
     if (!take_vars(checker, ray, lines, vars) || !segment || !take_segment(checker, ray, segment, vars) || !sound)
         return false;
     if (checker->model->real == KOSHI_F32 && ray->reads_entry)

@@ -19,7 +19,7 @@ Expr *assigned_var(const Stmt *set) {
 
 static List *with_factors(Expr *product, List *vars) {
     if (product->op == OP_SYMBOL && (product->varies & VARIES_VAR) && product->type == TYPE_REAL &&
-        !((const Symbol *)product->ref)->spelling)
+        !((const Symbol *)product->ref)->identifier)
         list_add_once(vars, product);
     if (product->op == OP_MULTIPLY || product->op == OP_DIVIDE)
         with_factors(product->args[0], vars);

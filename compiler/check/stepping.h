@@ -38,7 +38,7 @@ Stmt *hidden_set(Expr *var, Expr *value);
 
 // ---- stops.c
 
-Expr *runtime_call(Type type, const char *name, Expr *argument); // after the run itself; the argument may be NULL
-Stmt *runtime_statement(const char *name, Expr *argument);
+Expr *runtime_call(HelperId helper, Expr *argument); // after the run itself; the argument may be NULL
+Stmt *runtime_statement(HelperId helper, Expr *argument);
 
 #endif

@@ -4,13 +4,12 @@
 #include "check/stepping.h"
 #include "ir/uses.h"
 
-Expr *runtime_call(Type type, const char *name, Expr *argument) {
-    static const Symbol run = {"run", SYMBOL_LOCAL, KOSHI_BOOL, .spelling = "m->run"};
-    return ir_call(type, name, argument ? 2 : 1, (Expr *[]){ir_symbol(&run), argument});
+Expr *runtime_call(HelperId helper, Expr *argument) {
+    return ir_call(helpers[helper].result, helper, argument ? 2 : 1, (Expr *[]){ir_member(STATE_RUN), argument});
 }
 
-Stmt *runtime_statement(const char *name, Expr *argument) {
-    return NEW(Stmt, STMT_DO, .value = runtime_call(KOSHI_BOOL, name, argument), .hint = HINT_UNCHECKED);
+Stmt *runtime_statement(HelperId helper, Expr *argument) {
+    return NEW(Stmt, STMT_DO, .value = runtime_call(helper, argument), .hint = HINT_UNCHECKED);
 }
 
 static bool takes_turns(const Stmt *stmt) {
@@ -35,9 +34,9 @@ static List *joined(const List *before, const List *block, int first, int end, c
 }
 
 static Stmt *stop_statement(const Scope *scope, Expr *condition, const List *offers) {
-    Stmt *stop = stmt_if(list_new(), ir_binary(OP_AND, condition, runtime_call(KOSHI_BOOL, "koshi_must_stop", NULL)));
+    Stmt *stop = stmt_if(list_new(), ir_binary(OP_AND, condition, runtime_call(HELPER_MUST_STOP, NULL)));
     add_offers(scope, offers, stop->body);
-    list_add(stop->body, runtime_statement("koshi_stop_after_saves", NULL));
+    list_add(stop->body, runtime_statement(HELPER_STOP_AFTER_SAVES, NULL));
     return stop;
 }
 
@@ -294,7 +293,7 @@ static void add_to_block(const Surroundings *round, List *block) {
         bool waits = add_to_loop(&here, stmt);
         *round->stop_may_wait |= waits;
         if (*round->stop_may_wait)
-            g_ptr_array_insert(block, k++, runtime_statement("koshi_let_stop_wait", ir_bool(waits)));
+            g_ptr_array_insert(block, k++, runtime_statement(HELPER_LET_STOP_WAIT, ir_bool(waits)));
     }
 }
 

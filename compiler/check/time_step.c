@@ -121,7 +121,7 @@ static void cut_short(Step *step, Expr *var, Known *known, List *before) {
         map_put(step->cuts, var,
                 ir_array(2, (Expr *[]){hidden_var(step->stand_ins->checker, text_format("whole_%s", name), var),
                                        hidden_var(step->stand_ins->checker, text_format("cut_%s", name), var)}));
-    Expr **kept = ((Expr *)map_get(step->cuts, var))->args, *cut = runtime_call(TYPE_REAL, "koshi_cut_step", var);
+    Expr **kept = ((Expr *)map_get(step->cuts, var))->args, *cut = runtime_call(HELPER_CUT_STEP, var);
     List *body = stmt_if(before, ir_binary(OP_LESS, cut, var))->body;
     list_add(body, hidden_set(kept[0], var));
     list_add(body, hidden_set(kept[1], cut));

@@ -65,8 +65,8 @@ static Expr *by_function(Checker *checker, const Field *field, const Node *name,
     Expr *offset[3];
     for (int axis = 0; axis < dims; axis++)
         offset[axis] = ir_real(child_offset(child, axis));
-    Expr *result = apply_function(checker, function, name->span,
-                                  IR_CALL(KOSHI_BOOL, function->node->text, value, ir_array(dims, offset)));
+    Expr *result =
+        apply_function(checker, function, name->span, IR_TUPLE(function->node->text, value, ir_array(dims, offset)));
     result =
         conform(checker, name->span, result, field->type, field->shape, text_format("a child's '%s'", field->name));
     return close_boundaries(checker, name->span, result, NULL);

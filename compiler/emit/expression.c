@@ -4,17 +4,21 @@
 #define CODE(precedence, ...) ((Code){text_format(__VA_ARGS__), precedence})
 
 const char *symbol_name(const Printer *printer, const Symbol *symbol) {
-    if (symbol->whole)
-        return text_format("%s.%s", symbol_name(printer, symbol->whole), symbol_name(printer, symbol->member));
-    if (symbol->spelling)
-        return symbol->kind == SYMBOL_LOCAL ? symbol->spelling : text_format("m->%s", symbol->spelling);
-    const char *name = map_get(printer->symbols, symbol);
+    const char *name =
+        symbol->identifier ? symbol->identifier : map_get(printer->symbols, symbol->member ? symbol->member : symbol);
+    const Expr *index = symbol->index;
     g_assert(name);
-    return name;
+    if (symbol->whole)
+        name = text_format("%s%s%s", symbol_name(printer, symbol->whole),
+                           symbol->whole->type == KOSHI_POINTER ? "->" : ".", name);
+    if (!index)
+        return name;
+    return text_format("%s[%s]", name,
+                       index->op == OP_CONST ? constant_code(printer, index).text : symbol_name(printer, index->ref));
 }
 
 const char *declare_symbol(Printer *printer, const Symbol *symbol) {
-    const char *name = namer_claim(printer->namer, symbol->name);
+    const char *name = symbol->identifier ? symbol->identifier : namer_claim(printer->namer, symbol->name);
     map_put(printer->symbols, symbol, name);
     return name;
 }
@@ -30,6 +34,12 @@ static Code call(Printer *printer, const char *function, const Expr *expr) {
     return CODE(ATOM, "%s(%s)", function, list_text(printer, expr->args, expr->count));
 }
 
+static Code helper_call(Printer *printer, const Expr *expr) {
+    const Helper *helper = expr->ref;
+    needs_file(printer, helper->file);
+    return call(printer, helper->name, expr);
+}
+
 const char *place_text(Printer *printer, const Expr *place) {
     GString *text = g_string_append(text_buffer(), symbol_name(printer, place->ref));
     for (int k = 0; k < place->count; k++)
@@ -41,6 +51,8 @@ static Code element_code(Printer *printer, const Expr *element) {
     const Symbol *array = element->ref;
     const char *place = place_text(printer, element),
                *lanes = element->integer ? text_format("%d", (int)element->integer) : "";
+    if (array->type == KOSHI_F16 && !*lanes)
+        needs_file(printer, FILE_HALF);
     if (array->type == KOSHI_F16)
         return *lanes ? CODE(ATOM, "vloada_half%s(0, &%s)", lanes, place) : CODE(ATOM, "koshi_load_half(&%s)", place);
     return *lanes ? CODE(PREFIX, "*(global const %s%s *)&%s", memory_type(printer, array->type), lanes, place)
@@ -162,6 +174,7 @@ static Code pick(Printer *printer, const Expr *expr) {
 // As many bits as the model's reals hold, so that rounding never gives 1.
 static Code random_number(Printer *printer, const Expr *expr) {
     int bits = expr->integer == KOSHI_F64 ? 53 : 24;
+    needs_file(printer, FILE_PHILOX);
     return CODE(PRODUCT, "(%s)koshi_random_odd(%d, %s) * 0x1p-%d%s", type_name(printer, expr->type), bits,
                 list_text(printer, expr->args, expr->count), bits, expr->type == KOSHI_F32 ? "f" : "");
 }
@@ -181,7 +194,8 @@ static Code structure_code(Printer *printer, Expr *expr) {
     case OP_GUARDED: return (Code){value_text(printer, expr->args[0], ATOM), ATOM};
     case OP_UNIFORM: return uniform_code(printer, expr);
     case OP_RANDOM: return random_number(printer, expr);
-    case OP_CALL: return call(printer, expr->ref, expr);
+    case OP_CALL: return helper_call(printer, expr);
+    case OP_VECTOR: return call(printer, "(int3)", expr);
     case OP_ADDRESS: return CODE(PREFIX, "&%s", place_text(printer, expr->args[0]));
     default: g_error("node %d has no place in generated code", expr->op);
     }

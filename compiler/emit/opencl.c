@@ -5,8 +5,10 @@
 
 // From here on a kernel indexes fields and tables from the box's first cell.
 static void print_origins(Printer *printer, const Kernel *kernel) {
-    if (kernel->knows_strides)
+    if (kernel->knows_strides) {
+        needs_file(printer, FILE_PREFETCH);
         print_line(printer, "KOSHI_KNOW_STRIDES(box);");
+    }
     EACH (Argument, argument, kernel->arguments) {
         bool along_axis = argument->kind == KOSHI_TABLE && ((const Table *)argument->object)->axis >= 0;
         if (argument->kind <= KOSHI_NEXT && argument->object == printer->shared->program->sliding)
@@ -47,23 +49,23 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
     printer->namer = file;
 }
 
-static void add_each(GString *file, const char *const *helpers, size_t count) {
+static void add_each(GString *file, const char *const *texts, size_t count) {
     for (size_t k = 0; k < count; k++)
-        if (helpers[k])
-            g_string_append_printf(file, "\n%s", helpers[k]);
+        if (texts[k])
+            g_string_append_printf(file, "\n%s", texts[k]);
 }
 
-static void add_tracking_helpers(GString *file, const Program *program, const char *kernels) {
+static void add_tracking_helpers(GString *file, const Program *program, const bool needs[HELPER_FILES]) {
     const char *const shared[] = {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(program->model->real)),
                                   embedded_fast, program->model->real == KOSHI_F64 ? embedded_fast64 : NULL,
                                   embedded_fixed};
     const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
     const char *const rays[] = {embedded_sweep_types,
                                 embedded_sweep,
-                                strstr(kernels, "koshi_carried") ? embedded_passing : NULL,
-                                strstr(kernels, "koshi_open_tile") ? embedded_tiles : NULL,
-                                strstr(kernels, "koshi_open_rows") ? embedded_rows : NULL,
-                                strstr(kernels, "koshi_enter_cell") ? embedded_array : NULL};
+                                needs[FILE_PASSING] ? embedded_passing : NULL,
+                                needs[FILE_TILES] ? embedded_tiles : NULL,
+                                needs[FILE_ROWS] ? embedded_rows : NULL,
+                                needs[FILE_ARRAY] ? embedded_array : NULL};
     add_each(file, shared, G_N_ELEMENTS(shared));
     add_each(file, particles, list_length(program->transports) ? G_N_ELEMENTS(particles) : 0);
     add_each(file, rays, list_length(program->sweeps) ? G_N_ELEMENTS(rays) : 0);
@@ -71,7 +73,7 @@ static void add_tracking_helpers(GString *file, const Program *program, const ch
 
 static void add_forest_helpers(GString *file, const Model *model) {
     int dims = model->grid.dims;
-    const char *const helpers[] = {
+    const char *const texts[] = {
         text_format("#define KOSHI_DIMS %d\n#define KOSHI_BLOCK %d\n#define KOSHI_NEAR %d\n#define KOSHI_FLUX %s\n",
                     dims, model->refinement->block,
                     dims == 1   ? 3
@@ -79,7 +81,7 @@ static void add_forest_helpers(GString *file, const Model *model) {
                                 : 27,
                     model->real == KOSHI_F64 ? "double" : "float"),
         embedded_forest_types, embedded_forest};
-    add_each(file, helpers, G_N_ELEMENTS(helpers));
+    add_each(file, texts, G_N_ELEMENTS(texts));
 }
 
 static bool wraps(const Program *program) {
@@ -89,37 +91,31 @@ static bool wraps(const Program *program) {
     return false;
 }
 
-static bool uses_row_helpers(const char *kernels) {
-    return g_regex_match_simple("KOSHI_(SHORT_LOOP|ALL_AT_ONCE|KNOW_STRIDES)|koshi_(opaque|prefetch_)", kernels, 0, 0);
-}
-
-static void add_helpers(GString *file, const Program *program, const char *kernels) {
-    bool reduces = strstr(kernels, "koshi_total_"), uniform = !program->model->refinement;
+static void add_helpers(GString *file, const Program *program, const bool needs[HELPER_FILES]) {
+    bool reduces = needs[FILE_REDUCE], uniform = !program->model->refinement;
     bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
-    const char *const helpers[] = {
-        embedded_options,
-        embedded_box,
-        embedded_basics,
-        strstr(kernels, "_half(")
-            ? text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)
-            : NULL,
-        uses_row_helpers(kernels) ? embedded_prefetch : NULL,
-        strstr(kernels, "koshi_random_") ? embedded_philox : NULL,
-        reduces ? embedded_total : NULL,
-        reduces ? embedded_reduce : NULL,
-        strstr(kernels, "koshi_total_add_floats(") || strstr(kernels, "koshi_total_add_doubles(") ? embedded_runs
-                                                                                                  : NULL,
-        program->uses_shuffles || strstr(kernels, "KOSHI_AGE") ? embedded_stream : NULL,
-        has_halo && wraps(program) ? embedded_wrap : NULL,
-        has_halo ? embedded_halo_types : NULL,
-        has_halo ? embedded_halo : NULL,
-        list_length(program->designs) ? embedded_channels : NULL,
-        strstr(kernels, "koshi_plan_route") ? embedded_route : NULL};
-    add_each(file, helpers, G_N_ELEMENTS(helpers));
+    const char *const texts[] = {embedded_options,
+                                 embedded_box,
+                                 embedded_basics,
+                                 needs[FILE_HALF] ? text_format("#define KOSHI_FOR_CPU %d\n%s",
+                                                                program->target.kind == TARGET_CPU, embedded_half)
+                                                  : NULL,
+                                 needs[FILE_PREFETCH] ? embedded_prefetch : NULL,
+                                 needs[FILE_PHILOX] ? embedded_philox : NULL,
+                                 reduces ? embedded_total : NULL,
+                                 reduces ? embedded_reduce : NULL,
+                                 needs[FILE_RUNS] ? embedded_runs : NULL,
+                                 needs[FILE_STREAM] ? embedded_stream : NULL,
+                                 has_halo && wraps(program) ? embedded_wrap : NULL,
+                                 has_halo ? embedded_halo_types : NULL,
+                                 has_halo ? embedded_halo : NULL,
+                                 list_length(program->designs) ? embedded_channels : NULL,
+                                 needs[FILE_ROUTE] ? embedded_route : NULL};
+    add_each(file, texts, G_N_ELEMENTS(texts));
     if (program->model->refinement)
         add_forest_helpers(file, program->model);
     if (list_length(program->transports) || list_length(program->sweeps))
-        add_tracking_helpers(file, program, kernels);
+        add_tracking_helpers(file, program, needs);
 }
 
 const char *emit_opencl(Shared *shared) {
@@ -140,7 +136,7 @@ const char *emit_opencl(Shared *shared) {
     g_string_append_printf(
         file, "// The kernels of %s, generated by Koshi %s for the %s target. Its own code follows the helpers.\n",
         program->model->name, KOSHI_VERSION, target_name(program->target.kind));
-    add_helpers(file, program, printer->out->str);
+    add_helpers(file, program, printer->files);
     g_string_append_printf(file, "\n// ---- %s\n%s%s%s", program->model->name, printer->constants->len ? "\n" : "",
                            printer->constants->str, printer->out->str);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, file->str, -1);

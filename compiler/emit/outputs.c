@@ -63,7 +63,7 @@ static List *kept_vars(Printer *printer, Expr *values) {
     List *symbols = list_new(), *slices = list_new(), *nodes = ir_nodes(values);
     EACH (Expr, node, nodes) {
         const Symbol *symbol = node->op == OP_SYMBOL || node->op == OP_ELEMENT ? node->ref : NULL;
-        if (symbol && symbol->kind == SYMBOL_VAR && !symbol->spelling && list_add_once(symbols, symbol))
+        if (symbol && symbol->kind == SYMBOL_VAR && !symbol->identifier && list_add_once(symbols, symbol))
             list_add(slices,
                      text_format("{&%s, sizeof %s}", symbol_name(printer, symbol), symbol_name(printer, symbol)));
     }

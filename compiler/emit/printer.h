@@ -28,17 +28,23 @@ typedef struct Printer {
     GString *out;
     GString *constants; // tables, which go before the code that uses them
     Map *tables;        // constant array -> its name
-    Map *symbols;       // Symbol -> its spelling
+    Map *symbols;       // Symbol -> its name in the code
     Namer *namer;
     int indent;
     Span span;        // for a fault that has no place of its own
     bool vectorising; // so branches are dear, and loads should not be conditional
     Sharing *sharing; // of the statement being printed
 
+    bool files[HELPER_FILES]; // that the code so far needs
+
     // The host's own statements; false leaves one to the printer.
     bool (*print_special)(struct Printer *printer, const Stmt *stmt);
     void *data;
 } Printer;
+
+static inline void needs_file(Printer *printer, HelperFile file) {
+    printer->files[file] = true;
+}
 
 // How tightly a piece of code binds.
 typedef enum { CHOICE, LOGICAL_OR, LOGICAL_AND, COMPARISON, SUM, PRODUCT, PREFIX, ATOM } Precedence;

@@ -14,11 +14,17 @@ static const char *recipe_word(const char *path) {
 }
 
 // A program links only what its model uses.
-static const char *libraries(const char *host_code) {
-    bool netcdf = strstr(host_code, " koshi_read") || strstr(host_code, " koshi_grid_like(") ||
-                  strstr(host_code, " koshi_write(") || strstr(host_code, " .carriers = ");
-    return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "",
-                       strstr(host_code, " koshi_plot") ? " -lcairo" : "");
+static const char *libraries(const Model *model) {
+    bool netcdf = model->grid.like, cairo = false;
+    List *all = stmt_all(model->start);
+    g_ptr_array_extend(all, stmt_all(model->run), NULL, NULL);
+    EACH (Stmt, stmt, all) {
+        OutputKind output = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_REPORT;
+        netcdf |= stmt->kind == STMT_READ || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ||
+                  (output == OUTPUT_WRITE && !model->refinement);
+        cairo |= output == OUTPUT_PLOT;
+    }
+    return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "", cairo ? " -lcairo" : "");
 }
 
 static char *instantiate(const char *template, const Model *model) {
@@ -28,10 +34,10 @@ static char *instantiate(const char *template, const Model *model) {
     return text->str;
 }
 
-static const char *makefile(const Program *program, const char *host_code, RuntimePaths runtime) {
+static const char *makefile(const Program *program, RuntimePaths runtime) {
     const Model *model = program->model;
     GString *text = g_string_append(text_buffer(), instantiate(embedded_makefile, model));
-    g_string_replace(text, "@LIBRARIES@", libraries(host_code), 1);
+    g_string_replace(text, "@LIBRARIES@", libraries(model), 1);
     g_string_replace(text, "@PATHS@",
                      text_format("KOSHI_HEADERS = %s\nKOSHI_ARCHIVE = %s", recipe_word(runtime.headers),
                                  recipe_word(runtime.archive)),
@@ -52,6 +58,6 @@ List *emit_program(const Program *program, RuntimePaths runtime) {
                         text_format("%s\n%s", host_code, instantiate(embedded_interface, model))));
     list_add(files, NEW(EmittedFile, text_format("%s.h", model->name), instantiate(embedded_header, model)));
     list_add(files, NEW(EmittedFile, "main.c", instantiate(embedded_main, model)));
-    list_add(files, NEW(EmittedFile, "Makefile", makefile(program, host_code, runtime)));
+    list_add(files, NEW(EmittedFile, "Makefile", makefile(program, runtime)));
     return files;
 }

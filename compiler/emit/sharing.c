@@ -132,7 +132,8 @@ void end_values(Printer *printer) {
 
 // Index arithmetic and the like read better in place, and cost nothing to repeat.
 static bool is_trivial(const Expr *expr, int depth) {
-    if (expr->count == 0 || expr->op == OP_UNIFORM || expr->op == OP_ADDRESS || expr->op == OP_LANE)
+    if (expr->count == 0 || expr->op == OP_UNIFORM || expr->op == OP_ADDRESS || expr->op == OP_LANE ||
+        expr->op == OP_VECTOR)
         return true;
     bool of_host =
         expr->op == OP_ELEMENT && ((const Symbol *)expr->ref)->kind != SYMBOL_LOCAL && expr->args[0]->op == OP_CONST;
@@ -274,7 +275,7 @@ static bool deserves_name(const Printer *printer, const Expr *expr, const Usage 
     return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
            (load ? printer->vectorising && conditional : expr->name && !conditional) ||
            (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL) ||
-           (strlen(code.text) > LONGEST_INLINE_CALL && expr->type != KOSHI_BOOL); // which may stand for any type
+           (strlen(code.text) > LONGEST_INLINE_CALL && expr->type > KOSHI_BOOL && expr->type < KOSHI_VOID);
 }
 
 static Code code_of(Printer *printer, Expr *expr, bool may_define) {

@@ -14,6 +14,8 @@ static void print_store(Printer *printer, const Expr *target, const char *value)
                *lanes = target->integer ? text_format("%d", (int)target->integer) : "";
     if (*lanes)
         value = text_format("(%s%s)(%s)", memory_type(printer, target->type), lanes, value);
+    if (stored == KOSHI_F16 && !*lanes)
+        needs_file(printer, FILE_HALF);
     if (stored == KOSHI_F16 && *lanes)
         print_line(printer, "vstorea_half%s(%s, 0, &%s);", lanes, value, place);
     else if (stored == KOSHI_F16)
@@ -39,7 +41,7 @@ static bool reads_earlier_target(const List *targets, const List *values) {
 
 // Storing a half rounds it anyway.
 static Expr *as_stored(const Expr *target, Expr *value) {
-    bool rounded = value->op == OP_CALL && text_equal(value->ref, "koshi_round_to_half");
+    bool rounded = ir_calls(value, HELPER_ROUND_TO_HALF);
     return rounded && ((const Symbol *)target->ref)->type == KOSHI_F16 ? value->args[0] : value;
 }
 
@@ -91,6 +93,8 @@ static void print_for(Printer *printer, const Stmt *stmt) {
     const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
     end_values(printer);
     bool in_lanes = runs_in_lanes(stmt);
+    if (in_lanes && stmt->copies)
+        needs_file(printer, FILE_PREFETCH);
     if (stmt->hint == HINT_ROLLED)
         print_line(printer, "#pragma unroll %d", MAX(stmt->copies, 1));
     else if (stmt->hint == HINT_UNROLL)
@@ -103,7 +107,7 @@ static void print_for(Printer *printer, const Stmt *stmt) {
         print_line(printer, "#pragma ivdep safelen(%d)", stmt->copies);
     Namer *outer = printer->namer;
     printer->namer = namer_new(outer);
-    const char *counter = stmt->symbol->spelling ? stmt->symbol->spelling : declare_symbol(printer, stmt->symbol);
+    const char *counter = declare_symbol(printer, stmt->symbol);
     open_block(printer, "for (%s %s = %s; %s < %s; %s%s)", type_name(printer, stmt->symbol->type), counter, first,
                counter, limit, counter, advance);
     printer->vectorising = in_lanes;
@@ -118,17 +122,14 @@ static void print_pointer(Printer *printer, const Stmt *stmt) {
     const char *type = text_format("global %s%s *", stmt->hint == HINT_READ_ONLY ? "const " : "",
                                    stmt->text ? stmt->text : memory_type(printer, stmt->symbol->type));
     bool converts = stmt->value->type != stmt->symbol->type;
-    print_line(printer, "%s%s = %s%s;", type,
-               stmt->symbol->spelling ? stmt->symbol->spelling : declare_symbol(printer, stmt->symbol),
+    print_line(printer, "%s%s = %s%s;", type, declare_symbol(printer, stmt->symbol),
                converts ? text_format("(%s)", type) : "", address);
 }
 
 static void print_declaration(Printer *printer, const Stmt *stmt) {
     const Symbol *symbol = stmt->symbol;
     const char *value = stmt->kind == STMT_DEFINE ? lone_value(printer, stmt->value) : NULL;
-    const char *name = symbol->spelling
-                           ? symbol->spelling
-                           : text_format("%s%s", declare_symbol(printer, symbol), dimensions_text(symbol->shape));
+    const char *name = text_format("%s%s", declare_symbol(printer, symbol), dimensions_text(symbol->shape));
     if (stmt->kind == STMT_DEFINE)
         print_line(printer, "const %s %s = %s;", type_name(printer, symbol->type), name, value);
     else if (stmt->kind == STMT_SHARE)
@@ -154,6 +155,7 @@ static void print_aging(Printer *printer, const Symbol *window) {
     for (int k = window->shape.rank - 1; k > 0; values *= (int)window->shape.length[k--])
         place = text_format("[k%s%s]%s", values > 1 ? text_format(" / %d", values) : "",
                             k > 1 ? text_format(" %% %d", (int)window->shape.length[k]) : "", place);
+    needs_file(printer, FILE_STREAM);
     print_line(printer, "KOSHI_AGE(%s, %d, %s);", symbol_name(printer, window), values, place);
 }
 

@@ -21,12 +21,12 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     Visit *visit = visit_new(builder);
     TileHome home = {.cell = cell_of_leaf, .data = visit};
     int block = visit->refinement->block, tiles = 1;
-    Expr *group = kernel_id("get_group_id", 0);
+    Expr *group = kernel_id(HELPER_GROUP_ID, 0);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         int across = (block - 1) / schedule->tile[axis] + 1;
         Expr *tile = ir_binary(OP_MODULO, ir_binary(OP_DIVIDE, group, ir_i32(tiles)), ir_i32(across));
         home.corner[axis] = across > 1 ? ir_times(tile, schedule->tile[axis]) : ir_i32(0);
-        map_put(builder->known, text_format("box.extent[%d]", axis), ir_i32(block));
+        builder->extent[axis] = ir_i32(block);
         tiles *= across;
     }
     builder->kernel->tile[0] = tiles * schedule->group[0];
@@ -34,7 +34,7 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     take_node(visit, builder->body, task_row(visit));
     Expr *spare =
         ir_element(kernel_argument(builder, KOSHI_SPARES, NULL, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
-    visit->taker = stmt_define(builder->body, "taker_slot", IR_CALL(KOSHI_I32, "koshi_slot_ahead", visit->node, spare));
+    visit->taker = stmt_define(builder->body, "taker_slot", IR_CALL(HELPER_SLOT_AHEAD, visit->node, spare));
     home.is_right = ir_binary(OP_EQUAL, spare, ir_i32(0));
     return home;
 }

@@ -10,7 +10,7 @@ static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
 
 static Expr *on_face(Visit *visit, const Reflux *reflux, Expr *face, const Column *column, Expr *const across[3]) {
     return ir_element(fluxes_argument(visit->builder, KOSHI_READ),
-                      IR_CALL(KOSHI_I64, "koshi_on_face", face, ir_i32(list_length(reflux->columns)),
+                      IR_CALL(HELPER_ON_FACE, face, ir_i32(list_length(reflux->columns)),
                               ir_i32(list_find(reflux->columns, column)), across[0], across[1]));
 }
 
@@ -55,8 +55,8 @@ static void note_fluxes(const Noting *noting, List *block, int axis) {
         list_add(fluxes, ir_binary(OP_DIVIDE, with_rules(noting, column, column->written->args[axis]),
                                    grid_spacing(visit->builder->grid, axis)));
     Expr *values = placed(visit, fluxes, noting->stencil->span), *targets = targets_of(noting, noting->fluxes);
-    Expr *is_second = ir_binary(OP_AND, kernel_member(visit->builder, KOSHI_BOOL, "work.first_step"),
-                                ir_binary(OP_LESS, row_member(visit, "face->finer[0]"), ir_i32(0)));
+    Expr *is_second =
+        ir_binary(OP_AND, ir_member(WORK_FIRST_STEP), ir_binary(OP_LESS, ir_member_at(FACE_FINER, 0), ir_i32(0)));
     Expr *sign = ir_named(convert(real, ir_select(noting->is_high, ir_i32(1), ir_i32(-1))), "outward");
     Expr *half = ir_intern((Expr){OP_CONST, real, .real = 0.5});
     for (int k = 0; k < values->count; k++) {
@@ -73,7 +73,7 @@ static void note_values(const Noting *noting, List *block, int axis) {
     visit->place.index[axis] = ir_select(noting->is_high, ir_i32(visit->refinement->block - 1), ir_i32(0));
     EACH (Column, column, noting->values)
         list_add(values, with_rules(noting, column, column->written));
-    stmt_set(stmt_if(block, ir_binary(OP_GREATER_EQUAL, row_member(visit, "face->finer[0]"), ir_i32(0)))->body,
+    stmt_set(stmt_if(block, ir_binary(OP_GREATER_EQUAL, ir_member_at(FACE_FINER, 0), ir_i32(0)))->body,
              targets_of(noting, noting->values), placed(visit, values, noting->stencil->span));
 }
 
@@ -102,12 +102,12 @@ Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Sten
     visit->wide = true;
     fluxes_argument(builder, KOSHI_WRITE);
     noting.row = stmt_define(builder->body, "row", task_row(visit));
-    take_row(visit, KOSHI_FACES, "face", noting.row);
-    take_node(visit, builder->body, row_member(visit, "face->node"));
-    Expr *side = row_member(visit, "face->side");
+    take_row(visit, KOSHI_FACES, FACE_POINTER, noting.row);
+    take_node(visit, builder->body, ir_member(FACE_NODE));
+    Expr *side = ir_member(FACE_SIDE);
     noting.is_high =
         stmt_define(builder->body, "is_high", ir_binary(OP_EQUAL, ir_binary(OP_MODULO, side, ir_i32(2)), ir_i32(1)));
-    List *body = each_cell(visit, builder->body, dims - 1, block, NULL, false, noting.across);
+    List *body = each_cell(visit, builder->body, dims - 1, block, NO_MEMBER, false, noting.across);
     for (int axis = 0; axis < dims; axis++)
         note_axis(&noting,
                   stmt_if(body, ir_binary(OP_EQUAL, ir_binary(OP_QUOTIENT, side, ir_i32(2)), ir_i32(axis)))->body,
@@ -137,9 +137,9 @@ static void read_face(Visit *visit, const Reflux *reflux, Map *variables, List *
         if (!column->is_flux)
             continue;
         Expr *finer = variable_for(visit, variables, head, column->finer, "finer_flux");
-        value = IR_CALL(finer->type, "koshi_finer_flux", faces, ir_symbol(fluxes_argument(builder, KOSHI_READ)), face,
-                        ir_i32(list_length(reflux->columns)), ir_i32(list_find(reflux->columns, column)), across[0],
-                        across[1]);
+        value = IR_CALL_AS(finer->type, HELPER_FINER_FLUX, faces, ir_symbol(fluxes_argument(builder, KOSHI_READ)), face,
+                           ir_i32(list_length(reflux->columns)), ir_i32(list_find(reflux->columns, column)), across[0],
+                           across[1]);
         stmt_set(block, finer, ir_binary(OP_ADD, finer, value));
     }
 }
@@ -180,15 +180,14 @@ Kernel *build_match(Program *program, const Reflux *reflux, Region *region) {
                         uniforms_new(name), KOSHI_BY_MATCHES);
     int dims = builder->grid->dims, block = program->model->refinement->block;
     Visit *visit = visit_task(builder, cube(block, dims));
-    take_row(visit, KOSHI_MATCHES, "match", task_row(visit));
-    take_node(visit, builder->body, row_member(visit, "match->node"));
-    Expr **index = visit->place.index, *match = row_member(visit, "match");
-    List *cell = each_cell(visit, builder->body, dims, block, NULL, false, index), *loop = list_new();
-    List *body = stmt_if(cell, IR_CALL(KOSHI_BOOL, "koshi_meets_finer", match, index[0], index[1], index[2]))->body;
+    take_row(visit, KOSHI_MATCHES, MATCH_POINTER, task_row(visit));
+    take_node(visit, builder->body, ir_member(MATCH_NODE));
+    Expr **index = visit->place.index, *match = ir_member(MATCH_POINTER);
+    List *cell = each_cell(visit, builder->body, dims, block, NO_MEMBER, false, index), *loop = list_new();
+    List *body = stmt_if(cell, IR_CALL(HELPER_MEETS_FINER, match, index[0], index[1], index[2]))->body;
     Stmt *sides = stmt_for(loop, "side", ir_i32(0), ir_i32(2 * dims), NULL);
     Expr *side = ir_symbol(sides->symbol);
-    Expr *face = stmt_define(sides->body, "across",
-                             IR_CALL(KOSHI_I32, "koshi_face_at", match, side, index[0], index[1], index[2]));
+    Expr *face = stmt_define(sides->body, "across", IR_CALL(HELPER_FACE_AT, match, side, index[0], index[1], index[2]));
     Map *variables = map_new();
     read_face(visit, reflux, variables, body, stmt_if(sides->body, ir_binary(OP_GREATER_EQUAL, face, ir_i32(0)))->body,
               side, face);

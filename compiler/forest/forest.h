@@ -33,12 +33,11 @@ Builder *begin_on_blocks(Program *program, const char *name, const char *purpose
 Visit *visit_new(Builder *builder);
 Visit *visit_task(Builder *builder, int items); // a work-item that has none returns
 Expr *task_row(Visit *visit);
-void take_row(Visit *visit, KoshiArgumentKind table, const char *name, Expr *row); // its members are then name->...
+void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row); // its members are then name->...
 void take_node(Visit *visit, List *block, Expr *row);
-Expr *row_member(Visit *visit, const char *spelling);
 
 // Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` spells a KoshiPart, or is NULL.
-List *each_cell(Visit *visit, List *block, int dims, int size, const char *part, bool vectors, Expr *index[3]);
+List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]);
 int cube(int size, int dims);
 
 Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element); // to assign

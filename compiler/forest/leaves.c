@@ -11,7 +11,7 @@ static void build_gauges(Builder *builder, CellCode code) {
     for (int axis = 0; axis < builder->grid->dims; axis++)
         visit->place.index[axis] =
             stmt_define(builder->body, text_format("i%s", axis_names[axis]), ir_element(corners, ir_plus(first, axis)));
-    store_samples(&visit->place, builder->body, code, visit->task, kernel_axis_member(builder, "work.count", 0));
+    store_samples(&visit->place, builder->body, code, visit->task, ir_member_at(WORK_COUNT, 0));
 }
 
 static Expr *number_in(const Visit *visit, Expr *leaf) {
@@ -24,8 +24,8 @@ static void build_samples(Builder *builder, CellCode code) {
     int dims = builder->grid->dims, block = builder->program->model->refinement->block;
     Visit *visit = visit_task(builder, cube(block, dims));
     take_node(visit, builder->body, task_row(visit));
-    List *body = each_cell(visit, builder->body, dims, block, NULL, false, visit->place.index);
-    Expr *count = ir_times(kernel_axis_member(builder, "work.count", 0), cube(block, dims));
+    List *body = each_cell(visit, builder->body, dims, block, NO_MEMBER, false, visit->place.index);
+    Expr *count = ir_times(ir_member_at(WORK_COUNT, 0), cube(block, dims));
     note_if_not_finite(builder, body, store_samples(&visit->place, body, code, number_in(visit, visit->task), count));
 }
 
@@ -34,18 +34,18 @@ static void walk_leaves(Place *place, Walk *walk) {
     Visit *visit = (Visit *)place->data;
     Builder *builder = place->builder;
     int dims = builder->grid->dims, block = visit->refinement->block, lanes = builder->kernel->group[0];
-    Stmt *leaves = loop_over_share(builder, "leaf", kernel_axis_member(builder, "work.count", 0));
+    Stmt *leaves = loop_over_share(builder, "leaf", ir_member_at(WORK_COUNT, 0));
     take_node(visit, leaves->body, ir_symbol(leaves->symbol));
     List *body = leaves->body;
     visit->serial = lanes == 1;
     if (!visit->serial) {
-        Stmt *items = stmt_for(body, "item", kernel_id("get_local_id", 0), ir_i32(cube(block, dims)), ir_i32(lanes));
+        Stmt *items = stmt_for(body, "item", kernel_id(HELPER_LOCAL_ID, 0), ir_i32(cube(block, dims)), ir_i32(lanes));
         visit->item = ir_symbol(items->symbol);
         body = items->body;
     }
     Expr *leaf = ir_cast(KOSHI_I64, ir_symbol(leaves->symbol));
     walk->run = cube(block, dims) <= walk->longest_run ? leaves->body : NULL;
-    walk->cell = each_cell(visit, body, dims, block, NULL, walk->run, place->index);
+    walk->cell = each_cell(visit, body, dims, block, NO_MEMBER, walk->run, place->index);
     walk->number = number_in(visit, leaf);
     walk->longest_run = cube(block, dims);
     walk->run_length = ir_i32(walk->longest_run);

@@ -61,12 +61,12 @@ static Kernel *build_wishes(Program *program) {
     Visit *visit = visit_task(builder, cube(refinement->block, builder->grid->dims));
     take_node(visit, builder->body, task_row(visit));
     Expr **index = visit->place.index;
-    List *body = each_cell(visit, builder->body, builder->grid->dims, refinement->block, NULL, false, index);
+    List *body = each_cell(visit, builder->body, builder->grid->dims, refinement->block, NO_MEMBER, false, index);
     Expr *values = place_code(&visit->place, code.values);
     Expr *own = ir_element(kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "wishes", KOSHI_I32),
-                           ir_binary(OP_MULTIPLY, row_member(visit, "KOSHI_WISHES"), visit->task));
-    stmt_do(body, IR_CALL(KOSHI_BOOL, "koshi_wish", ir_address(own), visit->node, values->args[0], values->args[1],
-                          index[0], index[1], index[2]));
+                           ir_binary(OP_MULTIPLY, ir_member(WISH_WORDS), visit->task));
+    stmt_do(body, IR_CALL(HELPER_WISH, ir_address(own), visit->node, values->args[0], values->args[1], index[0],
+                          index[1], index[2]));
     place_fault(&visit->place, body, code.fault, ir_bool(true));
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
@@ -77,22 +77,21 @@ static Visit *visit_transfer(Program *program, const char *name, const char *pur
     Builder *builder = begin_on_blocks(program, name, purpose, uniforms_new(name), KOSHI_BY_TRANSFERS);
     int half = program->model->refinement->block / 2;
     Visit *visit = visit_task(builder, cube(half, builder->grid->dims));
-    take_row(visit, KOSHI_TRANSFERS, "transfer", task_row(visit));
-    take_node(visit, builder->body, row_member(visit, "transfer->giver"));
-    *body = each_cell(visit, builder->body, builder->grid->dims, half, "transfer->needed", false, index);
+    take_row(visit, KOSHI_TRANSFERS, TRANSFER_POINTER, task_row(visit));
+    take_node(visit, builder->body, ir_member(TRANSFER_GIVER));
+    *body = each_cell(visit, builder->body, builder->grid->dims, half, TRANSFER_NEEDED, false, index);
     return visit;
 }
 
 static Expr *in_parent(Visit *visit, Expr *const index[3], int axis) {
-    return axis < visit->builder->grid->dims
-               ? ir_binary(OP_ADD, kernel_axis_member(visit->builder, "transfer->corner", axis), index[axis])
-               : ir_i32(0);
+    return axis < visit->builder->grid->dims ? ir_binary(OP_ADD, ir_member_at(TRANSFER_CORNER, axis), index[axis])
+                                             : ir_i32(0);
 }
 
 static Expr *taken_cells(Visit *visit, const Field *field, KoshiArgumentKind kind, Expr *const index[3]) {
     List *cells = list_new();
     for (int element = 0; element < field_elements(field); element++)
-        list_add(cells, cell_in_slot(visit, field, kind, element, row_member(visit, "transfer->taker"), index));
+        list_add(cells, cell_in_slot(visit, field, kind, element, ir_member(TRANSFER_TAKER), index));
     return ir_array_of(cells);
 }
 

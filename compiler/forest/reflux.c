@@ -56,7 +56,7 @@ static Expr *stand_in(Tracer *tracer, Column *column, const char *name) {
 }
 
 static const Column *column_for(Tracer *tracer, Column wanted) {
-    Expr *key = IR_CALL(TYPE_REAL, "column", ir_int(wanted.call), wanted.written);
+    Expr *key = IR_TUPLE("column", ir_int(wanted.call), wanted.written);
     Column *column = map_get(tracer->columns, key);
     if (column)
         return column;

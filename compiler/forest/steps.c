@@ -48,14 +48,13 @@ static void store_cells(Visit *visit, List *block, KoshiArgumentKind kind, Store
     KoshiLaunch launch = visit->builder->kernel->launch;
     bool in_halos = launch == KOSHI_BY_BLOCKS, is_step = kind == KOSHI_NEXT;
     List *body = each_cell(visit, block, visit->builder->grid->dims, visit->refinement->block,
-                           in_halos && is_step ? "node->needed" : NULL, is_step, visit->place.index);
+                           in_halos && is_step ? NODE_NEEDED : NO_MEMBER, is_step, visit->place.index);
     List *targets = list_new();
     EACH (Field, field, stores.fields)
         for (int element = 0; element < field_elements(field); element++)
             list_add(targets, field_cell(visit, field, kind, element));
     stmt_set(body, ir_array_of(targets), place_code(&visit->place, stores.code.values));
-    place_fault(&visit->place, body, stores.code.fault,
-                in_halos ? kernel_member(visit->builder, KOSHI_BOOL, "node->leaf") : ir_bool(true));
+    place_fault(&visit->place, body, stores.code.fault, in_halos ? ir_member(NODE_LEAF) : ir_bool(true));
 }
 
 Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {

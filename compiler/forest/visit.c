@@ -50,7 +50,7 @@ static const Symbol *pool_of(Visit *visit, const Field *field, KoshiArgumentKind
     if (single)
         return pool;
     if (!map_get(visit->of_task.made, pool)) {
-        Expr *copy = IR_CALL(KOSHI_I32, "koshi_copy", copies_argument(visit->builder, pool, name), visit->node);
+        Expr *copy = IR_CALL(HELPER_COPY, copies_argument(visit->builder, pool, name), visit->node);
         Expr *first = ir_times(copy, slot_size(visit, field)->integer / field_copies(field));
         map_put(visit->of_task.made, pool,
                 stmt_point(visit->of_task.block, name, field->storage, ir_address(ir_element(pool, first)),
@@ -75,7 +75,7 @@ static const char *offset_name(const char *noun, const int offset[3]) {
 
 static Expr *cell_at(const Visit *visit, const Field *field, Expr *x, const int offset[3]) {
     Expr *const *index = visit->place.index;
-    return IR_CALL(KOSHI_I64, "koshi_cell", visit->node, slot_size(visit, field), x, ir_plus(index[1], offset[1]),
+    return IR_CALL(HELPER_CELL, visit->node, slot_size(visit, field), x, ir_plus(index[1], offset[1]),
                    ir_plus(index[2], offset[2]));
 }
 
@@ -133,7 +133,7 @@ Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int e
 
 Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
                    Expr *const index[3]) {
-    Expr *cell = IR_CALL(KOSHI_I64, "koshi_in_slot", slot, slot_size(visit, field), index[0], index[1], index[2]);
+    Expr *cell = IR_CALL(HELPER_IN_SLOT, slot, slot_size(visit, field), index[0], index[1], index[2]);
     return element_of(visit, pool_of(visit, field, kind, KOSHI_WRITE), ir_named(cell, "taker"), element);
 }
 
@@ -151,71 +151,63 @@ Visit *visit_task(Builder *builder, int items) {
     int group = builder->program->wanted.group[0] ? builder->program->wanted.group[0] : GROUP;
     kernel->tile[0] = visit->serial ? 1 : items;
     kernel->group[0] = visit->serial ? 1 : MIN(group, builder->program->target.largest_group);
-    Expr *id = IR_CALL(KOSHI_I64, "get_global_id", ir_i32(0)), *count = ir_int(kernel->tile[0]);
+    Expr *id = IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), *count = ir_int(kernel->tile[0]);
     visit->task = stmt_define(builder->body, "task", ir_cast(KOSHI_I32, ir_binary(OP_DIVIDE, id, count)));
     if (kernel->tile[0] > 1)
         visit->item =
             stmt_define(builder->body, "item",
                         ir_cast(KOSHI_I32, ir_binary(OP_SUBTRACT, id, ir_binary(OP_MULTIPLY, count, visit->task))));
-    Stmt *beyond =
-        stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, visit->task, kernel_axis_member(builder, "work.count", 0)));
+    Stmt *beyond = stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, visit->task, ir_member_at(WORK_COUNT, 0)));
     stmt_add(beyond->body, (Stmt){.kind = STMT_RETURN});
     return visit;
 }
 
-Expr *row_member(Visit *visit, const char *spelling) {
-    return kernel_member(visit->builder, KOSHI_I32, spelling);
-}
-
 Expr *task_row(Visit *visit) {
-    return IR_CALL(KOSHI_I32, "koshi_row", row_member(visit, "work"), visit->task);
+    return IR_CALL(HELPER_ROW, ir_member(WORK_RECORD), visit->task);
 }
 
-static Expr *point_at_row(Visit *visit, List *block, KoshiArgumentKind table, const char *name, Expr *row) {
-    const Symbol *rows = kernel_argument(visit->builder, table, NULL, KOSHI_READ, row_table_name(table), KOSHI_BOOL);
-    Symbol *pointer = stmt_point(block, name, KOSHI_BOOL, ir_address(ir_element(rows, row)), HINT_READ_ONLY);
-    ((Stmt *)list_last(block))->text = row_type_name(table);
-    pointer->spelling = name;
-    return ir_symbol(pointer);
+static Expr *point_at_row(Visit *visit, List *block, KoshiArgumentKind table, Member name, Expr *row) {
+    const Symbol *rows = kernel_argument(visit->builder, table, NULL, KOSHI_READ, row_table_name(table), KOSHI_POINTER);
+    stmt_add(block, (Stmt){STMT_POINT, .symbol = member_symbol(name), .value = ir_address(ir_element(rows, row)),
+                           .text = row_type_name(table), .hint = HINT_READ_ONLY});
+    return ir_member(name);
 }
 
-void take_row(Visit *visit, KoshiArgumentKind table, const char *name, Expr *row) {
+void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row) {
     point_at_row(visit, visit->builder->body, table, name, row);
 }
 
 // From here on, what cell code knows of the box is the block's own.
 void take_node(Visit *visit, List *block, Expr *row) {
     Builder *builder = visit->builder;
-    visit->node = point_at_row(visit, block, KOSHI_NODES, "node", row);
+    visit->node = point_at_row(visit, block, KOSHI_NODES, NODE_POINTER, row);
     visit->of_task = preamble_here(block);
-    builder->level = row_member(visit, "node->level");
+    builder->level = ir_member(NODE_LEVEL);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
-        Expr *origin = kernel_axis_member(builder, "node->origin", axis);
-        Expr *cells =
-            IR_CALL(KOSHI_I32, "koshi_doubled", kernel_axis_member(builder, "box.cells", axis), builder->level);
-        map_put(builder->known, text_format("box.origin[%d]", axis), origin);
-        map_put(builder->known, text_format("%s_low", axis_names[axis]), ir_unary(OP_NEGATE, origin));
-        map_put(builder->known, text_format("%s_high", axis_names[axis]),
-                ir_named(ir_binary(OP_SUBTRACT, cells, origin), text_format("%s_high", axis_names[axis])));
+        Expr *origin = ir_member_at(NODE_ORIGIN, axis);
+        Expr *cells = IR_CALL_AS(KOSHI_I32, HELPER_DOUBLED, ir_member_at(BOX_CELLS, axis), builder->level);
+        builder->origin[axis] = origin;
+        builder->sides[2 * axis] = ir_unary(OP_NEGATE, origin);
+        builder->sides[2 * axis + 1] =
+            ir_named(ir_binary(OP_SUBTRACT, cells, origin), text_format("%s_high", axis_names[axis]));
         builder->table_origin[axis] =
-            ir_named(IR_CALL(KOSHI_I64, "koshi_table_origin", row_member(visit, "box"), visit->node, ir_i32(axis)),
+            ir_named(IR_CALL(HELPER_TABLE_ORIGIN, ir_member(BOX_RECORD), visit->node, ir_i32(axis)),
                      text_format("%s_origin", axis_names[axis]));
     }
 }
 
-static Expr *part_limit(Visit *visit, const char *part, const char *which, int axis, int otherwise) {
-    return part ? row_member(visit, text_format("%s.%s[%d]", part, which, axis)) : ir_i32(otherwise);
+static Expr *part_limit(Member part, const char *which, int axis, int otherwise) {
+    return part ? ir_symbol(member_named(member_symbol(part), which, KOSHI_I32, axis)) : ir_i32(otherwise);
 }
 
-static List *loop_over_cells(Visit *visit, List *block, int dims, int size, const char *part, bool vectors,
-                             Expr *index[3]) {
+static List *loop_over_cells(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]) {
     for (int axis = dims - 1; axis >= 0; axis--) {
         bool whole_row = vectors && axis == 0;
         if (whole_row)
             visit->of_row = preamble_here(block);
         Stmt *loop =
-            stmt_for(block, text_format("%c", 'i' + axis), part_limit(visit, whole_row ? NULL : part, "first", axis, 0),
-                     part_limit(visit, whole_row ? NULL : part, "end", axis, size), NULL);
+            stmt_for(block, text_format("%c", 'i' + axis), part_limit(whole_row ? NO_MEMBER : part, "first", axis, 0),
+                     part_limit(whole_row ? NO_MEMBER : part, "end", axis, size), NULL);
         loop->hint = whole_row ? HINT_INDEPENDENT : HINT_NONE;
         index[axis] = ir_symbol(loop->symbol);
         block = loop->body;
@@ -223,7 +215,7 @@ static List *loop_over_cells(Visit *visit, List *block, int dims, int size, cons
     return block;
 }
 
-List *each_cell(Visit *visit, List *block, int dims, int size, const char *part, bool vectors, Expr *index[3]) {
+List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]) {
     index[0] = index[1] = index[2] = ir_i32(0);
     if (visit->serial)
         return loop_over_cells(visit, block, dims, size, part, vectors, index);
@@ -233,9 +225,9 @@ List *each_cell(Visit *visit, List *block, int dims, int size, const char *part,
         index[axis] = stmt_define(block, text_format("%c", 'i' + axis),
                                   ir_binary(OP_MODULO, axis ? rest : visit->item, ir_i32(size)));
         if (part)
-            inside = ir_binary(OP_AND, inside,
-                               within(index[axis], part_limit(visit, part, "first", axis, 0),
-                                      part_limit(visit, part, "end", axis, 0)));
+            inside =
+                ir_binary(OP_AND, inside,
+                          within(index[axis], part_limit(part, "first", axis, 0), part_limit(part, "end", axis, 0)));
     }
     return ir_is(inside, true) ? block : stmt_if(block, inside)->body;
 }

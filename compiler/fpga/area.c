@@ -19,16 +19,11 @@ Area area_plus(Area a, Area b, double times) {
 
 // The sums and products in each function of cl/fast.cl. A division or a root counts as five.
 static int fast_operations(const Expr *call) {
-    static const struct {
-        const char *name;
-        int operations;
-    } functions[] = {{"koshi_fast_divide", 5}, {"koshi_fast_sqrt", 5}, {"koshi_fast_log", 14},
-                     {"koshi_fast_exp", 11},   {"koshi_fast_sin", 13}, {"koshi_fast_cos", 13},
-                     {"koshi_fast_hypot", 10}, {"koshi_dividef", 3},   {"koshi_divide", 3}};
-    for (size_t k = 0; call->op == OP_CALL && k < G_N_ELEMENTS(functions); k++)
-        if (text_equal(functions[k].name, call->ref))
-            return functions[k].operations;
-    return 0;
+    static const int operations[HELPER_COUNT] = {
+        [HELPER_FAST_DIVIDE] = 5, [HELPER_FAST_SQRT] = 5, [HELPER_FAST_LOG] = 14,
+        [HELPER_FAST_EXP] = 11,   [HELPER_FAST_SIN] = 13, [HELPER_FAST_COS] = 13,
+        [HELPER_FAST_HYPOT] = 10, [HELPER_DIVIDEF] = 3,   [HELPER_DIVIDE] = 3};
+    return call->op == OP_CALL ? operations[(const Helper *)call->ref - helpers] : 0;
 }
 
 static int operations_of(const Expr *expr) {

@@ -63,10 +63,6 @@ static inline Expr *address_of(const Symbol *variable) {
     return ir_address(ir_symbol(variable));
 }
 
-static inline Expr *int_triple(Builder *builder, const int parts[3]) {
-    return kernel_member(builder, KOSHI_I32, text_format("(int3)(%d, %d, %d)", parts[0], parts[1], parts[2]));
-}
-
 // ---- array_layout.c
 
 enum { LINK_DIRECTIONS = 2 }; // that a link between two elements holds

@@ -13,7 +13,7 @@ typedef struct {
 } Element;
 
 static Expr *visit_member(const Symbol *visit, const char *member, int axis) {
-    return helper_member(visit, KOSHI_I32, text_format("%s[%d]", member, axis));
+    return ir_symbol(member_named(visit, member, KOSHI_I32, axis));
 }
 
 Expr *rays_arrive(const Symbol *visit, int axis) {
@@ -60,7 +60,8 @@ static void build_boundary(const Array *array, int axis, bool is_outlet) {
     Expr *unit = unit_among(face->units);
     const Symbol *visit =
         receive_new(builder->body, "visit", is_outlet ? array->outlet_visits[axis] : array->inlet_visits[axis], unit);
-    Expr *rays = ir_times(ir_cast(KOSHI_I64, helper_member(visit, KOSHI_I32, "directions")), product_of(face->tile));
+    Expr *rays = ir_times(ir_cast(KOSHI_I64, ir_symbol(member_named(visit, "directions", KOSHI_I32, -1))),
+                          product_of(face->tile));
     List *body = pipelined_loop(builder->body, "clock", rays)->body;
     const Symbol *ray = declare_record(body, "passing", face->record);
     if (is_outlet) {
@@ -86,15 +87,15 @@ void build_outlets(Array *array) {
 // ---- Processing elements
 
 static Expr *flag(const Element *element, const char *name) {
-    return helper_member(element->element, KOSHI_BOOL, name);
+    return ir_symbol(member_named(element->element, name, KOSHI_BOOL, -1));
 }
 
 static Expr *axis_flag(const Element *element, const char *name, int axis) {
-    return flag(element, text_format("%s[%d]", name, axis));
+    return ir_symbol(member_named(element->element, name, KOSHI_BOOL, axis));
 }
 
 static Expr *in_memory(const Element *element, const Symbol *memory) {
-    return ir_element(memory, helper_member(element->element, KOSHI_I32, "cell"));
+    return ir_element(memory, ir_symbol(member_named(element->element, "cell", KOSHI_I32, -1)));
 }
 
 static Expr *parts_of(const Symbol *word, const Record *record) {
@@ -119,7 +120,7 @@ static const Symbol *take_orders(Element *element, Builder *builder) {
     Symbol *scales = local_new("scales", array->program->model->real, 0);
     element->visit = receive_new(block, "visit", array->visits->branches, element->unit);
     if (array->given)
-        receive_new(block, "given", array->given->branches, element->unit)->spelling = "given";
+        receive_new(block, "given", array->given->branches, element->unit)->identifier = "given";
     receive_all(element, block, array->scales, scales);
     EACH (Stream, stream, array->table_streams) {
         const Table *table = stream->table;
@@ -215,7 +216,7 @@ static void cross(const Element *element, List *block, const Symbol *sums) {
     stmt_comment(block, "the crossing");
     block = stmt_if(block, flag(element, "is_inside"))->body;
     if (tracer->state->count)
-        start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
+        start_ray(tracer, stmt_if(block, ir_member(RAY_IS_FRESH))->body);
     List *deposits = cross_cell(tracer, block);
     const Expr *parts = parts_of(sums, element->array->cargoes.sums);
     for (int k = 0; k < parts->count; k++)
@@ -225,10 +226,9 @@ static void cross(const Element *element, List *block, const Symbol *sums) {
 static void run_clock(const Element *element, List *block) {
     const Array *array = element->array;
     Expr *self = address_of(element->element), *leg = address_of(element->leg);
-    channel_receive(stmt_if(block, IR_CALL(KOSHI_BOOL, "koshi_needs_leg", self))->body, array->legs->branches,
-                    element->unit, element->leg);
-    stmt_do(block,
-            IR_CALL(KOSHI_BOOL, "koshi_enter_cell", self, element->tracer->walk, address_of(element->visit), leg));
+    channel_receive(stmt_if(block, IR_CALL(HELPER_NEEDS_LEG, self))->body, array->legs->branches, element->unit,
+                    element->leg);
+    stmt_do(block, IR_CALL(HELPER_ENTER_CELL, self, element->tracer->walk, address_of(element->visit), leg));
     const Symbol *sums = find_cell(element, block);
     if (array->faces)
         find_ray(element, block);
@@ -240,20 +240,18 @@ static void run_clock(const Element *element, List *block) {
     }
     stmt_set(block, in_memory(element, element->sums), ir_symbol(sums));
     channel_send(stmt_if(block, flag(element, "is_last_visit"))->body, array->sums->branches, element->unit, sums);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_leave_cell", self, leg));
+    stmt_do(block, IR_CALL(HELPER_LEAVE_CELL, self, leg));
 }
 
 static void run_job(Element *element, List *block) {
     const Array *array = element->array;
-    Expr *const *unit = element->unit->args;
     const Symbol *job = receive_new(block, "job", array->jobs->branches, element->unit);
     element->element = declare_record(block, "element", record_of_type("KoshiElement", 0));
     element->leg = declare_record(block, "leg", array->legs->record);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_start_job", address_of(element->element), element->tracer->walk,
-                           address_of(element->visit), address_of(job),
-                           IR_CALL(KOSHI_I32, "(int3)", unit[0], unit[1], unit[2]),
-                           int_triple(element->tracer->builder, array->tile)));
-    Expr *segments = ir_cast(KOSHI_I64, helper_member(job, KOSHI_I32, "segments"));
+    stmt_do(block,
+            IR_CALL(HELPER_START_JOB, address_of(element->element), element->tracer->walk, address_of(element->visit),
+                    address_of(job), int_vector(element->unit->args), int_triple(array->tile)));
+    Expr *segments = ir_cast(KOSHI_I64, ir_symbol(member_named(job, "segments", KOSHI_I32, -1)));
     Stmt *loop = pipelined_loop(block, "clock", ir_times(segments, plane_of(array)));
     loop->copies = plane_of(array); // a cell comes round again no sooner
     run_clock(element, loop->body);
@@ -276,7 +274,7 @@ void build_elements(Array *array) {
     Element element = {array, .unit = unit_among(array->units), .windows = list_new()};
     element.tracer = tracer_begin_unit(builder, array->ray, array->code, take_orders(&element, builder));
     declare_memories(&element, builder->body);
-    Expr *jobs = helper_member(element.visit, KOSHI_I32, "jobs");
+    Expr *jobs = ir_symbol(member_named(element.visit, "jobs", KOSHI_I32, -1));
     run_job(&element, stmt_for(builder->body, "number", ir_i32(0), jobs, NULL)->body);
     send_report(&element, builder);
     g_ptr_array_set_size(builder->kernel->arguments, 0); // the orders stand in for them

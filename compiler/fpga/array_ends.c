@@ -23,7 +23,7 @@ struct End {
 };
 
 static Expr *int_member(const Symbol *variable, const char *member) {
-    return helper_member(variable, KOSHI_I32, member);
+    return ir_symbol(member_named(variable, member, KOSHI_I32, -1));
 }
 
 // ---- The order of the words
@@ -42,9 +42,8 @@ static Move move_begin(const End *end, List *block, const Stream *stream, const 
 static void move_word(End *end, List *block, Move move) {
     end->move(end, block, move);
     if (move.spot)
-        stmt_do(block,
-                IR_CALL(KOSHI_BOOL, "koshi_next_spot", address_of(move.spot),
-                        int_triple(end->builder, move.stream->units), int_triple(end->builder, move.stream->tile)));
+        stmt_do(block, IR_CALL(HELPER_NEXT_SPOT, address_of(move.spot), int_triple(move.stream->units),
+                               int_triple(move.stream->tile)));
 }
 
 // Gives the variable that holds its last word.
@@ -90,7 +89,7 @@ static void move_turns(End *end, List *block, const List *streams) {
         move_word(end, ir_is(due, true) ? body : stmt_if(body, due)->body, move);
         any = ir_binary(OP_OR, any, is_used(end, stream));
     }
-    stmt_do(body, IR_CALL(KOSHI_BOOL, "koshi_next_tick", address_of(turn), ir_i32(ticks)));
+    stmt_do(body, IR_CALL(HELPER_NEXT_TICK, address_of(turn), ir_i32(ticks)));
     Expr *clocks = ir_times(ir_cast(KOSHI_I64, int_member(end->job, "directions")), ticks);
     pipelined_loop(block, "clock", ir_select(any, clocks, ir_int(0)))->body = body;
     channel_fence(block);
@@ -102,7 +101,7 @@ static List *each_job(End *end, const Stream *jobs) {
     end->number = ir_symbol(loop->symbol);
     end->job = move_stream(end, loop->body, jobs, "job");
     if (end->walk)
-        stmt_do(loop->body, IR_CALL(KOSHI_BOOL, "koshi_open_job", end->walk, address_of(end->job)));
+        stmt_do(loop->body, IR_CALL(HELPER_OPEN_JOB, end->walk, address_of(end->job)));
     return loop->body;
 }
 
@@ -143,7 +142,8 @@ static List *each_branch(List *block, const Channel *branches, Move move, Expr *
         if (move.stream->units[axis] > 1)
             chosen = ir_binary(
                 OP_AND, chosen,
-                ir_binary(OP_EQUAL, int_member(move.spot, text_format("unit.%s", axis_names[axis])), indices[axis]));
+                ir_binary(OP_EQUAL, int_member(member_named(move.spot, "unit", KOSHI_RECORD, -1), axis_names[axis]),
+                          indices[axis]));
     }
     *index = ir_array(3, indices);
     return ir_is(chosen, true) ? block : stmt_if(block, chosen)->body;
@@ -186,15 +186,13 @@ static End buffer_begin(const Array *array, bool gathers) {
 
 // Gives the block for a cell of the grid.
 static List *if_inside(const End *end, List *block, Move move) {
-    Expr *inside = IR_CALL(KOSHI_BOOL, "koshi_find_spot", end->walk, address_of(move.spot),
-                           int_triple(end->builder, end->array->tile));
+    Expr *inside = IR_CALL(HELPER_FIND_SPOT, end->walk, address_of(move.spot), int_triple(end->array->tile));
     return stmt_if(block, inside)->body;
 }
 
 static Expr *of_cell(const End *end, KoshiArgumentKind buffer, int which) {
-    Expr *first = ir_times(kernel_member(end->builder, KOSHI_I64, "sweep.volume"), which);
-    return ir_element(sweep_buffer(end->builder, buffer)->ref,
-                      ir_binary(OP_ADD, first, kernel_member(end->builder, KOSHI_I64, "ray.cell")));
+    Expr *first = ir_times(ir_member(SWEEP_VOLUME), which);
+    return ir_element(sweep_buffer(end->builder, buffer)->ref, ir_binary(OP_ADD, first, ir_member(RAY_CELL)));
 }
 
 static Expr *part_of(Move move, int which) {
@@ -207,8 +205,7 @@ static void move_waiting_ray(const End *end, List *block, Move move, bool stores
     Expr *direction = ir_binary(OP_ADD, int_member(end->job, "first"), int_member(move.turn, "direction"));
     Expr *number = ir_binary(OP_ADD, ir_times(ir_cast(KOSHI_I64, direction), stream_words(move.stream)),
                              int_member(move.turn, "tick"));
-    Expr *face = kernel_member(end->builder, KOSHI_I64,
-                               text_format("sweep.%s[%d]", stores ? "departing" : "arriving", move.stream->axis));
+    Expr *face = ir_member_at(stores ? SWEEP_DEPARTING : SWEEP_ARRIVING, move.stream->axis);
     Expr *first = stmt_define(block, "first", ir_binary(OP_ADD, face, ir_times(number, scalars)));
     for (int k = 0; k < scalars; k++) {
         Expr *held = ir_element(sweep_buffer(end->builder, KOSHI_STATES)->ref, ir_plus(first, k)),
@@ -228,7 +225,7 @@ static Expr *whole_word(const End *end, Move move) {
     Builder *builder = end->builder;
     if (stream == array->given) {
         kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
-        return kernel_member(builder, KOSHI_I32, "given");
+        return ir_member(GIVEN_RECORD);
     }
     if (table)
         return ir_element(kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type),
@@ -236,12 +233,12 @@ static Expr *whole_word(const End *end, Move move) {
     if (stream == array->scales)
         return ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, move.count);
     if (stream == array->jobs)
-        return IR_CALL(KOSHI_I32, "koshi_read_job", end->walk,
+        return IR_CALL(HELPER_READ_JOB, end->walk,
                        ir_binary(OP_ADD, ir_times(end->number, array->units[0]), move.count));
     if (stream == array->legs)
-        return IR_CALL(KOSHI_I32, "koshi_read_leg", end->walk, address_of(end->job), address_of(move.turn),
-                       address_of(move.spot), ir_i32(array->tile[0]));
-    return stream == array->visits ? kernel_member(builder, KOSHI_I32, "sweep.visit") : NULL;
+        return IR_CALL(HELPER_READ_LEG, end->walk, address_of(end->job), address_of(move.turn), address_of(move.spot),
+                       ir_i32(array->tile[0]));
+    return stream == array->visits ? ir_member(SWEEP_VISIT) : NULL;
 }
 
 static void read_word(End *end, List *block, Move move) {

@@ -46,27 +46,16 @@ static void declare_channels(Line *line, const Uniforms *uniforms) {
     line->faults = chain->faults ? line_of(line, "faults", record_of_scalar(KOSHI_I32), chain->steps, 1) : NULL;
 }
 
-static Symbol *spelt(const char *spelling) {
-    Symbol *symbol = local_new(spelling, KOSHI_I32, 0);
-    symbol->spelling = spelling;
-    return symbol;
-}
-
-static Expr *triple(const int parts[3]) {
-    return ir_symbol(spelt(text_format("(int3)(%d, %d, %d)", parts[0], parts[1], parts[2])));
-}
-
 // Gives the number of words.
 static Expr *plan_route(Line *line, Builder *builder) {
     const Chain *chain = line->chain;
-    Symbol *route =
-        stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = spelt("route"), .text = "KoshiRoute"})->symbol;
-    line->route = ir_address(ir_symbol(route));
+    stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = member_symbol(ROUTE_RECORD), .text = "KoshiRoute"});
+    line->route = ir_address(ir_member(ROUTE_RECORD));
     stmt_do(builder->body,
-            IR_CALL(KOSHI_BOOL, "koshi_plan_route", line->route, ir_symbol(spelt("box")), ir_i32(chain->lanes),
-                    triple(chain->size), triple(chain->margin.low), triple(chain->margin.high),
+            IR_CALL(HELPER_PLAN_ROUTE, line->route, ir_member(BOX_RECORD), ir_i32(chain->lanes),
+                    int_triple(chain->size), int_triple(chain->margin.low), int_triple(chain->margin.high),
                     ir_bool(builder->grid->periodic[builder->grid->dims - 1])));
-    return kernel_member(builder, KOSHI_I64, "route.words");
+    return ir_member(ROUTE_WORDS);
 }
 
 static Expr *new_cursor(Builder *builder) {
@@ -74,14 +63,14 @@ static Expr *new_cursor(Builder *builder) {
 }
 
 static void move_cursor(const Line *line, List *block, Expr *cursor, Expr *moves) {
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_move", cursor, line->route, moves));
+    stmt_do(block, IR_CALL(HELPER_MOVE, cursor, line->route, moves));
 }
 
 static Place place_of_word(const Line *line, Builder *builder, List *block, Expr *cursor) {
     Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
     for (int axis = 0; axis < builder->grid->dims; axis++)
         place.index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]),
-                                        IR_CALL(KOSHI_I32, "koshi_index_at", cursor, line->route, ir_i32(axis)));
+                                        IR_CALL(HELPER_INDEX_AT, cursor, line->route, ir_i32(axis)));
     return place;
 }
 
@@ -103,7 +92,7 @@ static Expr *in_word(const Symbol *word, const Cargo *cargo, int element, Expr *
 }
 
 static Expr *in_memory(const Place *place, const Symbol *buffer, int element, Expr *lane) {
-    Expr *address = ir_binary(OP_ADD, offset_address(place->builder, place->address, NULL, element), lane);
+    Expr *address = ir_binary(OP_ADD, offset_address(place->address, NULL, element), lane);
     return element_at_indices(buffer, 1, &address);
 }
 
@@ -111,14 +100,17 @@ static Expr *in_memory(const Place *place, const Symbol *buffer, int element, Ex
 
 static void send_orders(const Line *line, Builder *builder) {
     List *block = builder->body;
-    channel_send(block, line->box, ir_i32(0), spelt("box"));
-    channel_send(block, line->first_step, ir_i32(0), spelt("work.first_step"));
+    channel_send(block, line->box, ir_i32(0), member_symbol(BOX_RECORD));
+    channel_send(block, line->first_step, ir_i32(0), member_symbol(WORK_FIRST_STEP));
     channel_fence(block);
     if (line->given) {
         kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
         Stmt *loop = stmt_for(block, "step", ir_i32(0), ir_i32(line->chain->steps), NULL);
-        loop->symbol->spelling = "step";
-        channel_send(loop->body, line->given, ir_i32(0), spelt(line->chain->steps > 1 ? "given.at[step]" : "given"));
+        loop->symbol->identifier = "step";
+        Symbol *of_step = arena_copy(member_symbol(GIVEN_AT), sizeof *of_step);
+        of_step->index = ir_symbol(loop->symbol);
+        channel_send(loop->body, line->given, ir_i32(0),
+                     line->chain->steps > 1 ? of_step : member_symbol(GIVEN_RECORD));
     }
     EACH (Table, table, line->chain->tables) {
         Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(table->length), NULL);
@@ -160,7 +152,7 @@ static Kernel *build_reader(Line *line, Program *program, Uniforms *uniforms) {
     Expr *words = plan_route(line, builder), *cursor = new_cursor(builder);
     const Symbol *word = declare_record(builder->body, "word", line->word);
     List *body = pipelined_loop(builder->body, "clock", words)->body;
-    List *needed = stmt_if(body, IR_CALL(KOSHI_BOOL, "koshi_is_needed", cursor, line->route))->body;
+    List *needed = stmt_if(body, IR_CALL(HELPER_IS_NEEDED, cursor, line->route))->body;
     load_word(line, place_of_word(line, builder, needed, cursor), needed, word);
     channel_send(body, line->words, ir_i32(0), word);
     move_cursor(line, body, cursor, ir_bool(true));
@@ -186,7 +178,7 @@ static Symbol *relay(const Line *line, List *block, const Channel *channel, cons
 // The uniforms of this step come first, and those of the steps after it follow.
 static void take_uniforms(const Line *line, List *block) {
     Symbol *given = declare_record(block, "given", line->given->record);
-    given->spelling = "given";
+    given->identifier = "given";
     Stmt *loop = stmt_for(block, "k", stage_unit(0), ir_i32(line->chain->steps), NULL);
     Expr *own = ir_binary(OP_EQUAL, ir_symbol(loop->symbol), stage_unit(0));
     const Symbol *values = declare_record(loop->body, "values", line->given->record);
@@ -198,7 +190,7 @@ static void take_uniforms(const Line *line, List *block) {
 // Gives whether this stage's step is one of the pass.
 static Expr *take_orders(const Line *line, Builder *builder) {
     List *block = builder->head;
-    relay(line, block, line->box, "box")->spelling = "box";
+    relay(line, block, line->box, "box")->identifier = "box";
     Expr *first_step = ir_symbol(relay(line, block, line->first_step, "first_step"));
     channel_fence(block);
     if (line->given)
@@ -276,9 +268,9 @@ static void compute(const Line *line, Builder *builder, List *block, const Stage
         stmt_set(body, ir_array_of(targets), ir_array_of(values));
     if (!cursor)
         return;
-    place_fault(&place, body, ir_rewrite(&tables, stage->update->code.fault),
-                ir_binary(OP_AND, ir_binary(OP_AND, active, started),
-                          IR_CALL(KOSHI_BOOL, "koshi_is_own", cursor, line->route, at.lane)));
+    place_fault(
+        &place, body, ir_rewrite(&tables, stage->update->code.fault),
+        ir_binary(OP_AND, ir_binary(OP_AND, active, started), IR_CALL(HELPER_IS_OWN, cursor, line->route, at.lane)));
     move_cursor(line, block, cursor, started);
 }
 
@@ -374,7 +366,7 @@ static void build_writer(Line *line, Program *program) {
     List *body = pipelined_loop(builder->body, "clock", words)->body;
     channel_receive(body, line->words, ir_i32(chain->steps), word);
     // The last word of a row may end in its padding.
-    List *own = stmt_if(body, IR_CALL(KOSHI_BOOL, "koshi_is_own", cursor, line->route, ir_i32(0)))->body;
+    List *own = stmt_if(body, IR_CALL(HELPER_IS_OWN, cursor, line->route, ir_i32(0)))->body;
     Place place = place_of_word(line, builder, own, cursor);
     place.address = stmt_define(own, "cell", cell_address(builder, place.index));
     List *stores = each_lane(own, chain->lanes, &lane);

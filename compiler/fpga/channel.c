@@ -49,10 +49,7 @@ Builder *stage_begin(Program *program, const Design *design, const char *name, c
 }
 
 Expr *stage_unit(int axis) {
-    static const Symbol units[] = {{"unit", SYMBOL_LOCAL, KOSHI_I32, .spelling = "unit_x"},
-                                   {"unit", SYMBOL_LOCAL, KOSHI_I32, .spelling = "unit_y"},
-                                   {"unit", SYMBOL_LOCAL, KOSHI_I32, .spelling = "unit_z"}};
-    return ir_symbol(&units[axis]);
+    return ir_member(UNIT_X + axis);
 }
 
 Kernel *design_add(Design *design, Builder *builder) {
@@ -79,10 +76,12 @@ const Symbol *member_of(const Symbol *variable, const Symbol *member) {
     return part;
 }
 
-Expr *helper_member(const Symbol *variable, Type type, const char *member) {
-    Symbol *spelt = local_new(member, type, 0);
-    spelt->spelling = member;
-    return ir_symbol(member_of(variable, spelt));
+Expr *int_vector(Expr **parts) {
+    return ir_intern((Expr){OP_VECTOR, KOSHI_RECORD, 3, .args = parts});
+}
+
+Expr *int_triple(const int parts[3]) {
+    return int_vector((Expr *[]){ir_i32(parts[0]), ir_i32(parts[1]), ir_i32(parts[2])});
 }
 
 static void call_channel(List *block, StmtKind kind, const Channel *channel, Expr *index, const Symbol *variable) {
@@ -99,7 +98,7 @@ void channel_receive(List *block, const Channel *channel, Expr *index, const Sym
 }
 
 void channel_fence(List *block) {
-    stmt_do(block, ir_call(KOSHI_BOOL, "koshi_fence_channels", 0, NULL));
+    stmt_do(block, ir_call(KOSHI_VOID, HELPER_FENCE_CHANNELS, 0, NULL));
 }
 
 Stmt *unrolled_loop(List *block, const char *counter, int count) {

@@ -61,7 +61,8 @@ Kernel *design_add(Design *design, Builder *builder); // ends the kernel; add th
 Symbol *declare_record(List *block, const char *name, const Record *record);
 Symbol *declare_memory(List *block, const char *name, const Record *record, int words); // on chip, and not zeroed
 const Symbol *member_of(const Symbol *variable, const Symbol *member);
-Expr *helper_member(const Symbol *variable, Type type, const char *member); // of one of the helpers' types
+Expr *int_vector(Expr **parts); // an int3
+Expr *int_triple(const int parts[3]);
 // These block. `index` is an int, an array of them, or NULL for a lone channel.
 void channel_send(List *block, const Channel *channel, Expr *index, const Symbol *variable);
 void channel_receive(List *block, const Channel *channel, Expr *index, const Symbol *variable);

@@ -251,8 +251,8 @@ Expr *ir_near(int side, int depth) {
     return depth <= 0 ? ir_bool(false) : ir_intern((Expr){OP_NEAR, KOSHI_BOOL, .integer = side, .offset = {depth}});
 }
 
-Expr *ir_call(Type type, const char *name, int count, Expr **args) {
-    return ir_intern((Expr){OP_CALL, type, count, args, .ref = g_intern_string(name)});
+Expr *ir_tuple(const char *tag, int count, Expr **values) {
+    return ir_intern((Expr){OP_TUPLE, TYPE_REAL, count, values, .ref = g_intern_string(tag)});
 }
 
 Expr *ir_address(Expr *place) {

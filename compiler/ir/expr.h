@@ -36,7 +36,9 @@ typedef enum {
     OP_RESULT,  // loop; integer: which state
     OP_UNIFORM, // ref: Uniform; in a kernel, the step of the pass that it belongs to
     OP_RANDOM,  // the key's two halves, the draw, the cell's three indices; integer: the Type it is drawn in
-    OP_CALL,    // ref: the name of a C or OpenCL function; arguments; integer: its cost, where that counts
+    OP_CALL,    // ref: Helper; arguments
+    OP_VECTOR,  // three ints, as an int3
+    OP_TUPLE,   // ref: a tag; any values. It is a key or a mark within one pass, and is never printed
     OP_ADDRESS, // of a symbol or an element
 
     // Arithmetic
@@ -85,13 +87,14 @@ typedef struct Symbol {
     SymbolKind kind;
     Type type;
     KoshiShape shape;
-    const char *spelling; // fixed C for one that the runtime owns, such as "clock.t"
-    bool unsteady;        // assigned in a loop, so not worth hoisting on
-    uint64_t trigger;     // its bit in the masks of the hoisted values that depend on it
-    bool bounded;         // an int that is known to stay from `low` to `high`
+    const char *identifier; // of one that the runtime or a helper declares; the printer names the others
+    bool unsteady;          // assigned in a loop, so not worth hoisting on
+    uint64_t trigger;       // its bit in the masks of the hoisted values that depend on it
+    bool bounded;           // an int that is known to stay from `low` to `high`
     double low, high;
     struct Expr *likely;                 // of a param: its value as now set, which is only a hint
-    const struct Symbol *whole, *member; // of one that is a member of a record
+    const struct Symbol *whole, *member; // the struct that holds it, and its member there if the printer names that
+    struct Expr *index;                  // of one that is an element of an array in a struct
 } Symbol;
 
 typedef struct Expr {
@@ -162,13 +165,13 @@ Expr *ir_symbol(const Symbol *symbol); // an array symbol gives the array of its
 Expr *ir_element(const Symbol *symbol, Expr *index);
 Expr *ir_index(int axis);
 Expr *ir_near(int side, int depth);
-Expr *ir_call(Type type, const char *name, int count, Expr **args);
+Expr *ir_tuple(const char *tag, int count, Expr **values);
 Expr *ir_address(Expr *place);
 Expr *ir_named(Expr *expr, const char *name);
 Expr *ir_located(Expr *expr, Span span);
 
-#define IR_CALL(type, name, ...)                                                                                       \
-    ir_call(type, name, sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *), (Expr *[]){__VA_ARGS__})
+#define IR_COUNT(...) (sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *))
+#define IR_TUPLE(tag, ...) ir_tuple(tag, IR_COUNT(__VA_ARGS__), (Expr *[]){__VA_ARGS__})
 
 static inline bool ir_is_array(const Expr *expr) {
     return expr->op == OP_ARRAY;

@@ -111,7 +111,7 @@ static Expr *place_on_level(Rewriter *rewriter, Expr *expr) {
         const Expr *cells = ir_rewrite(rewriter, probe->model->grid.cells[expr->integer]);
         return ir_int((int64_t)(somewhere * (double)cells->integer) + expr->offset[expr->integer]);
     }
-    if (expr->op == OP_CALL && expr->count == 2 && expr->args[1] == ir_symbol(probe->model->refinement->doublings))
+    if (ir_calls(expr, HELPER_DOUBLED))
         return ir_times(ir_rewrite(rewriter, expr->args[0]), 1 << probe->level);
     if (!symbol || !symbol->likely)
         return NULL;
@@ -148,7 +148,7 @@ static Order derive_order(Orders *orders, Expr *expr) {
     if (expr->op == OP_SYMBOL)
         return (Order){expr->ref == orders->model->dt, 0, expr->ref == refinement->level};
     // Counts of cells, and so the index of a cell's centre, grow as dx falls.
-    if (expr->op == OP_CALL && expr->count == 2 && args[1] == ir_symbol(refinement->doublings))
+    if (ir_calls(expr, HELPER_DOUBLED))
         return order_product(order_of(orders, args[0]), (Order){.space = -1}, 1);
     if (is_centre_index(expr))
         return (Order){.space = -1};

@@ -12,7 +12,7 @@ typedef struct {
     Span directions_span, weights_span, origin_span;
     Span start_span, segment_span; // of the vars, and of the segment
 
-    // Flat arrays. They read the segment's own values, such as its length, as local symbols with a fixed spelling
+    // Flat arrays. They read the segment's own values, such as its length, as members of RAY_RECORD
     Expr *state, *initial, *next;
     Expr *deposits;
     List *fields;   // that those go to, element by element

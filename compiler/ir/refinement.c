@@ -1,9 +1,7 @@
 #include "ir/refinement.h"
 
 static Symbol *level_symbol(void) {
-    Symbol *symbol = symbol_new("level", SYMBOL_PARAM, TYPE_INT, (KoshiShape){0});
-    symbol->spelling = "mesh.level";
-    return symbol;
+    return symbol_in_state("level", SYMBOL_PARAM, MESH_LEVEL, -1);
 }
 
 Refinement *refinement_new(Span span) {
@@ -22,20 +20,17 @@ Expr *finest_steps(const Refinement *refinement) {
 }
 
 Expr *cells_at_level(const Refinement *refinement, Expr *base_cells) {
-    return IR_CALL(TYPE_INT, "koshi_doubled", base_cells, ir_symbol(refinement->doublings));
+    return IR_CALL(HELPER_DOUBLED, base_cells, ir_symbol(refinement->doublings));
 }
 
 static Expr *undouble(Rewriter *rewriter, Expr *expr) {
-    const Refinement *refinement = rewriter->data;
     if (!(expr->varies & VARIES_PARAM))
         return expr;
-    return expr->op == OP_CALL && expr->count == 2 && expr->args[1] == ir_symbol(refinement->doublings)
-               ? ir_rewrite(rewriter, expr->args[0])
-               : NULL;
+    return ir_calls(expr, HELPER_DOUBLED) ? ir_rewrite(rewriter, expr->args[0]) : NULL;
 }
 
 Expr *on_base_grid(const Model *model, Expr *value) {
     if (!value || !model->refinement)
         return value;
-    return ir_rewrite(&(Rewriter){.visit = undouble, .data = model->refinement}, value);
+    return ir_rewrite(&(Rewriter){.visit = undouble}, value);
 }

@@ -2,7 +2,7 @@
 #ifndef KOSHI_STMT_H
 #define KOSHI_STMT_H
 
-#include "ir/expr.h"
+#include "ir/helpers.h"
 
 // Beside each kind: the members of Stmt that it uses.
 typedef enum {

@@ -1,5 +1,5 @@
 // Traversals. Each visits a shared node once, so its time is linear in the size of the graph.
-#include "ir/expr.h"
+#include "ir/helpers.h"
 
 Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr) {
     Expr prototype = *expr, *few[4];
@@ -131,7 +131,7 @@ int ir_own_cost(const Expr *expr) {
     enum { LOOP_TRIPS = 16 };
     switch (expr->op) {
     case OP_MATH: return ((const MathFunction *)expr->ref)->cost;
-    case OP_CALL: return (int)expr->integer;
+    case OP_CALL: return ((const Helper *)expr->ref)->cost;
     case OP_DIVIDE: return 10;
     case OP_QUOTIENT:
     case OP_MODULO: return 20;

@@ -40,25 +40,23 @@ static void remember(const Flattener *flattener, Stretch *stretch, Expr *place) 
     if (ir_is(stretch->taken, true) || list_find(stretch->declared, symbol) >= 0 ||
         !list_add_once(stretch->changed, place))
         return;
-    const char *member = strchr(symbol->name, '.');
-    list_add(stretch->old_values,
-             stmt_define(flattener->into, text_format("old_%s", member ? member + 1 : symbol->name), place));
+    list_add(stretch->old_values, stmt_define(flattener->into, text_format("old_%s", symbol->name), place));
 }
 
 static void remember_effects(const Flattener *flattener, Stretch *stretch, Expr *value) {
     static const struct {
-        const char *function, *member;
-        Type type;
-    } effects[] = {{"koshi_draw", "lane.stream", KOSHI_I64},
-                   {"koshi_whole_copies", "lane.next_copy", KOSHI_F32},
-                   {"koshi_note_fault", "lane.fault", KOSHI_I32},
-                   {"koshi_end_event", "lane.events", KOSHI_I32},
-                   {"koshi_end_event", "lane.working", KOSHI_BOOL}};
+        HelperId helper;
+        Member member;
+    } effects[] = {{HELPER_DRAW, LANE_STREAM},
+                   {HELPER_WHOLE_COPIES, LANE_NEXT_COPY},
+                   {HELPER_NOTE_FAULT, LANE_FAULT},
+                   {HELPER_END_EVENT, LANE_EVENTS},
+                   {HELPER_END_EVENT, LANE_WORKING}};
     List *calls = ir_find(value, OP_CALL);
     EACH (Expr, call, calls)
         for (size_t k = 0; k < G_N_ELEMENTS(effects); k++)
-            if (text_equal(call->ref, effects[k].function))
-                remember(flattener, stretch, kernel_member(flattener->builder, effects[k].type, effects[k].member));
+            if (ir_calls(call, effects[k].helper))
+                remember(flattener, stretch, ir_member(effects[k].member));
 }
 
 // A choice is shorter than saving the old value, but a compiler may move a costly side of it into a branch.
@@ -66,7 +64,7 @@ static bool is_simply_chosen(const Stretch *stretch, const Stmt *stmt) {
     if (stmt->kind != STMT_SET || stmt->hint != HINT_NONE || ir_is_array(stmt->target) ||
         list_find(stretch->declared, stmt->target->ref) >= 0)
         return false;
-    return stmt->value->count == 0 || (stmt->value->op == OP_CALL && text_equal(stmt->value->ref, "koshi_mark"));
+    return stmt->value->count == 0 || ir_calls(stmt->value, HELPER_MARK);
 }
 
 static void add_statement(const Flattener *flattener, Stretch *stretch, Stmt stmt) {

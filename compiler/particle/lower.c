@@ -25,7 +25,7 @@ Expr *lower_values(Lane *lane, Expr *values, Span span) {
 static void note_faults(Lane *lane, List *block, Expr *values, Span span) {
     Expr *fault = lower_values(lane, particle_fault(lane->ints, values, span), span);
     if (!ir_is(fault, 0))
-        stmt_add(block, (Stmt){STMT_DO, span, .value = LANE_CALL(lane, KOSHI_BOOL, "koshi_note_fault", fault)});
+        stmt_add(block, (Stmt){STMT_DO, span, .value = IR_CALL(HELPER_NOTE_FAULT, lane->lane, fault)});
 }
 
 static Expr *lower_checked(Lane *lane, List *block, Expr *values, Span span) {
@@ -58,7 +58,7 @@ static Expr *make_record(Lane *lane, List **block, const List *scalars, Expr **c
     for (int k = 0, word = 0; k < list_length(scalars); word += words_of(lane, list_at(scalars, k++))) {
         Expr *value = list_at(values, k);
         if (type_is_real(value->type))
-            stmt_do(*block, IR_CALL(KOSHI_BOOL, "koshi_pack", ir_address(word_of(record, word)), value));
+            stmt_do(*block, IR_CALL(HELPER_PACK, ir_address(word_of(record, word)), value));
         else
             stmt_set(*block, word_of(record, word), value);
     }
@@ -70,15 +70,15 @@ void unpack_record(Lane *lane, List *block, const Symbol *record, const List *sc
     EACH (Expr, scalar, scalars) {
         Expr *stored = word_of(record, word);
         stmt_set(block, ir_symbol(ranged_symbol(lane->ranges, scalar->ref)),
-                 scalar->type == TYPE_REAL ? IR_CALL(real_of(lane), "koshi_unpack", ir_address(stored)) : stored);
+                 scalar->type == TYPE_REAL ? IR_CALL_AS(real_of(lane), HELPER_UNPACK, ir_address(stored)) : stored);
         word += words_of(lane, scalar);
     }
 }
 
 static void push(Lane *lane, List *block, Expr *copies, bool unborn) {
     Expr *record = make_record(lane, &block, lane->particles->state, &copies);
-    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_push", record, ir_i32(lane->transport->record_words), copies,
-                             ir_bool(unborn)));
+    stmt_do(block,
+            IR_CALL(HELPER_PUSH, lane->lane, record, ir_i32(lane->transport->record_words), copies, ir_bool(unborn)));
 }
 
 // Copies that part in a source or in birth are born there too.
@@ -96,20 +96,20 @@ static void lower_bank(Lane *lane, const Stmt *stmt, List *block) {
                 ->body;
     add_to_tally(lane, block, list_at(lane->particles->tallies, 0),
                  ir_array(4, (Expr *[]){ir_bool(true), ir_i32(0), ir_i32(0), mean}));
-    Expr *copies = stmt_define(block, "copies", LANE_CALL(lane, KOSHI_I32, "koshi_whole_copies", mean));
+    Expr *copies = stmt_define(block, "copies", IR_CALL(HELPER_WHOLE_COPIES, lane->lane, mean));
     block = stmt_if(block, ir_binary(OP_GREATER, copies, ir_i32(0)))->body;
     if (!lane->transport->batches->eigenvalue) {
         push(lane, block, copies, true);
         return;
     }
     Expr *record = make_record(lane, &block, lane->site, &copies);
-    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_bank", record, ir_i32(lane->transport->site_words), copies));
+    stmt_do(block, IR_CALL(HELPER_BANK, lane->lane, record, ir_i32(lane->transport->site_words), copies));
 }
 
 // An index out of range scores nothing, so neither does a fault of the score count there. The test of the range has
 // found any fault of the index.
 static void lower_score(Lane *lane, const Stmt *stmt, List *block) {
-    block = stmt_if(block, kernel_member(lane->builder, KOSHI_BOOL, "batch.scoring"))->body;
+    block = stmt_if(block, ir_member(BATCH_SCORING))->body;
     List *sample = ir_leaves(stmt->value);
     Expr *counts = lower_checked(lane, block, list_at(sample, SAMPLE_COUNTS), stmt->span);
     if (ir_is(list_at(sample, SAMPLE_COUNTS), false)) // the checker has reported it
@@ -168,11 +168,10 @@ static void lower_statement(Lane *lane, const Stmt *stmt, List *block) {
     case STMT_REQUIRE: lower_require(lane, stmt, block); break;
     case STMT_DRAW:
         stmt_add(block, (Stmt){STMT_DEFINE, .symbol = ranged_symbol(lane->ranges, stmt->symbol),
-                               .value = IR_CALL(real_of(lane), "koshi_draw", lane->lane)});
+                               .value = IR_CALL_AS(real_of(lane), HELPER_DRAW, lane->lane)});
         break;
     case STMT_TICK:
-        stmt_add(stmt_if(block, ir_unary(OP_NOT, IR_CALL(KOSHI_BOOL, "koshi_tick", lane->lane)))->body,
-                 (Stmt){.kind = STMT_BREAK});
+        stmt_add(stmt_if(block, ir_unary(OP_NOT, IR_CALL(HELPER_TICK, lane->lane)))->body, (Stmt){.kind = STMT_BREAK});
         break;
     default: lower_common(lane, stmt, block);
     }

@@ -69,8 +69,8 @@ List *put_off(Lane *lane, List *block, int count, Expr **values) {
         values[k] = ir_element(array, pack->attended);
     }
     Expr *mark = ir_i32(pack->mark_count++);
-    stmt_set(block, pack->marks, IR_CALL(KOSHI_I32, "koshi_mark", pack->marks, ir_bool(true), mark));
-    return stmt_if(pack->later, IR_CALL(KOSHI_BOOL, "koshi_is_marked", pack->marks, mark))->body;
+    stmt_set(block, pack->marks, IR_CALL(HELPER_MARK, pack->marks, ir_bool(true), mark));
+    return stmt_if(pack->later, IR_CALL(HELPER_IS_MARKED, pack->marks, mark))->body;
 }
 
 void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed) {
@@ -80,30 +80,21 @@ void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed) {
     stmt_set(pack->clear, ir_element(scores, pack->flying), ir_int(0));
     stmt_set(block, ir_element(slots, pack->flying), stmt_define(block, "slot", slot));
     stmt_set(block, ir_element(scores, pack->flying), stmt_define(block, "fixed", fixed));
-    stmt_do(pack->scatter, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global", ir_element(slots, pack->scattered),
-                                     ir_element(scores, pack->scattered)));
+    stmt_do(pack->scatter, IR_CALL(HELPER_ADD_GLOBAL, lane->lane, ir_element(slots, pack->scattered),
+                                   ir_element(scores, pack->scattered)));
 }
 
 static List *keep_in_arrays(Lane *lane, const Pack *pack) {
-    static const struct {
-        const char *name;
-        Type type;
-        bool in_flight;
-    } members[] = {{"stream", KOSHI_I64, true},   {"next_copy", KOSHI_F32, true}, {"events", KOSHI_I32, true},
-                   {"fault", KOSHI_I32, true},    {"stopped", KOSHI_I32, true},   {"working", KOSHI_BOOL, true},
-                   {"history", KOSHI_I32, false}, {"brood", KOSHI_I32, false},    {"waiting", KOSHI_I32, false}};
     List *kept = list_new();
     EACH (Expr, scalar, lane->particles->state)
         list_add(kept, NEW(Kept, lane_variable(lane, scalar), .in_flight = true));
     list_add(kept, NEW(Kept, lane_variable(lane, lane->particles->alive), .in_flight = true));
     list_add(kept, NEW(Kept, pack->marks, .in_flight = true));
-    for (size_t k = 0; k < G_N_ELEMENTS(members); k++)
-        list_add(kept, NEW(Kept, kernel_member(lane->builder, members[k].type, text_format("lane.%s", members[k].name)),
-                           .in_flight = members[k].in_flight));
-    EACH (Kept, one, kept) {
-        const char *name = ((const Symbol *)one->scalar->ref)->name, *member = strchr(name, '.');
-        one->array = new_array(lane, pack, text_format("all_%s", member ? member + 1 : name), one->scalar->type);
-    }
+    for (Member member = LANE_STREAM; member <= LANE_WAITING; member++)
+        list_add(kept, NEW(Kept, ir_member(member), .in_flight = member <= LANE_WORKING));
+    EACH (Kept, one, kept)
+        one->array =
+            new_array(lane, pack, text_format("all_%s", ((const Symbol *)one->scalar->ref)->name), one->scalar->type);
     return kept;
 }
 
@@ -125,11 +116,10 @@ static void attend(Lane *lane, const Pack *pack, const List *kept, List *block, 
     copy_state(kept, block, pack->attended, false, false);
     g_ptr_array_extend(block, pack->later, NULL, NULL);
     stmt_set(block, pack->marks, ir_i32(0));
-    start_particle(
-        lane, stmt_add(block, (Stmt){STMT_WHILE, .value = LANE_CALL(lane, KOSHI_BOOL, "koshi_needs_particle", alive),
-                                     .body = list_new()})
-                  ->body);
-    List *done = stmt_if(block, ir_unary(OP_NOT, kernel_member(lane->builder, KOSHI_BOOL, "lane.working")))->body;
+    start_particle(lane, stmt_add(block, (Stmt){STMT_WHILE, .value = IR_CALL(HELPER_NEEDS_PARTICLE, lane->lane, alive),
+                                                .body = list_new()})
+                             ->body);
+    List *done = stmt_if(block, ir_unary(OP_NOT, ir_member(LANE_WORKING)))->body;
     close_lane(lane, done);
     stmt_set(done, alive, ir_bool(false));
     stmt_set(done, open, ir_plus(open, -1));
@@ -156,7 +146,7 @@ static void fly_all(Lane *lane, Pack *pack, const List *kept, const List *flight
     copy_state(kept, loop->body, pack->flying, true, true);
     Expr *needs = ir_binary(OP_AND, flies,
                             ir_binary(OP_OR, ir_unary(OP_NOT, alive), ir_binary(OP_NOT_EQUAL, pack->marks, ir_i32(0))));
-    stmt_set(loop->body, attention, IR_CALL(KOSHI_I32, "koshi_mark", attention, needs, pack->flying));
+    stmt_set(loop->body, attention, IR_CALL(HELPER_MARK, attention, needs, pack->flying));
     if (list_length(scatter->body))
         list_add(block, scatter);
 }
@@ -173,13 +163,13 @@ void build_pack_loop(Lane *lane, const List *flight, List *block) {
     fly_all(lane, &pack, kept, flight, turn, attention);
     stmt_add(attending->body,
              (Stmt){STMT_DEFINE, .symbol = attended,
-                    .value = LANE_CALL(lane, KOSHI_I32, "koshi_attend", ir_address(attention), ir_i32(width))});
+                    .value = IR_CALL(HELPER_ATTEND, lane->lane, ir_address(attention), ir_i32(width))});
     attend(lane, &pack, kept, attending->body, open);
     stmt_comment(block, "The same for each lane of the pack");
     g_ptr_array_extend(block, pack.arrays, NULL, NULL);
     List *opening = for_each_lane(lane, block, &which)->body;
     copy_state(kept, opening, which, true, false);
-    stmt_set(opening, attention, IR_CALL(KOSHI_I32, "koshi_mark", attention, ir_bool(true), which));
+    stmt_set(opening, attention, IR_CALL(HELPER_MARK, attention, ir_bool(true), which));
     stmt_set(block, open, ir_i32(width));
     stmt_add(block, (Stmt){STMT_WHILE, .value = open, .body = turn});
 }

@@ -69,8 +69,7 @@ void open_tallies(Lane *lane, List *block) {
             continue;
         store->sums = local_new(name, KOSHI_I32, 2 * local_slots(tally, store)->integer);
         stmt_add(lane->builder->head, (Stmt){STMT_SHARE, .symbol = store->sums});
-        stmt_do(block,
-                IR_CALL(KOSHI_BOOL, "koshi_clear_local", local_sums(store), ir_i32(store->sums->shape.length[0])));
+        stmt_do(block, IR_CALL(HELPER_CLEAR_LOCAL, local_sums(store), ir_i32(store->sums->shape.length[0])));
     }
     bool replicates = any_global && transport->schedule.kind != SCHEDULE_PLAIN;
     bool own_copies = lane->builder->program->target.kind == TARGET_CPU;
@@ -83,23 +82,22 @@ void open_tallies(Lane *lane, List *block) {
 }
 
 // The place of an element's sum among all the tallies'.
-static Expr *global_slot(Lane *lane, const Tally *tally, const TallyLayout *layout, Expr *element, Expr *cell) {
+static Expr *global_slot(const Tally *tally, const TallyLayout *layout, Expr *element, Expr *cell) {
     if (!tally_is_on_grid(tally))
         return ir_plus(element, layout->first);
-    Expr *grids = ir_binary(OP_MULTIPLY, ir_plus(element, layout->grids_before),
-                            kernel_member(lane->builder, KOSHI_I32, "batch.cells"));
+    Expr *grids = ir_binary(OP_MULTIPLY, ir_plus(element, layout->grids_before), ir_member(BATCH_CELLS));
     return ir_plus(ir_binary(OP_ADD, grids, cell), layout->first);
 }
 
 static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *slot, Expr *score) {
     if (!lane->pack)
-        return LANE_CALL(lane, KOSHI_I64, "koshi_fixed", scale, slot, score);
+        return IR_CALL(HELPER_FIXED, lane->lane, scale, slot, score);
     score = stmt_define(block, "score", score);
     Expr *unsuited[] = {scale, slot, score};
-    List *later = put_off(lane, stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_unsuited", scale, score))->body, 3,
-                          unsuited);
-    stmt_do(later, LANE_CALL(lane, KOSHI_BOOL, "koshi_take_unsuited", unsuited[0], unsuited[1], unsuited[2]));
-    return LANE_CALL(lane, KOSHI_I64, "koshi_scaled", scale, score);
+    List *later =
+        put_off(lane, stmt_if(block, IR_CALL(HELPER_IS_UNSUITED, lane->lane, scale, score))->body, 3, unsuited);
+    stmt_do(later, IR_CALL(HELPER_TAKE_UNSUITED, lane->lane, unsuited[0], unsuited[1], unsuited[2]));
+    return IR_CALL(HELPER_SCALED, lane->lane, scale, score);
 }
 
 static void add_in_register(List *block, Expr *sum, Expr *fixed) {
@@ -123,24 +121,23 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         if (ir_is(score, 0))
             continue;
         Expr *scale = ir_plus(layout->scales == tally_elements(tally) ? element : ir_i32(k), layout->first_scale);
-        Expr *slot = global_slot(lane, tally, layout, element, cell),
-             *fixed = fixed_point(lane, block, scale, slot, score);
+        Expr *slot = global_slot(tally, layout, element, cell), *fixed = fixed_point(lane, block, scale, slot, score);
         if (store->place == IN_REGISTERS)
             add_in_register(block, ir_element(store->sums, element), fixed);
         else if (store->place == IN_LOCAL_MEMORY)
-            stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_add_local", local_sums(store), local_slots(tally, store),
+            stmt_do(block, IR_CALL(HELPER_ADD_LOCAL, local_sums(store), local_slots(tally, store),
                                    ir_i32(store->copies), element, fixed));
         else if (lane->pack)
             add_after_flight(lane, block, slot, fixed);
         else
-            stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_add_global", slot, fixed));
+            stmt_do(block, IR_CALL(HELPER_ADD_GLOBAL, lane->lane, slot, fixed));
     }
 }
 
 void miss_tally(Lane *lane, List *block, const Tally *tally) {
     Expr *number = ir_i32(list_find(lane->particles->tallies, tally));
-    block = stmt_if(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_is_watched", number))->body;
-    stmt_do(put_off(lane, block, 0, NULL), LANE_CALL(lane, KOSHI_BOOL, "koshi_note_miss", number));
+    block = stmt_if(block, IR_CALL(HELPER_IS_WATCHED, lane->lane, number))->body;
+    stmt_do(put_off(lane, block, 0, NULL), IR_CALL(HELPER_NOTE_MISS, lane->lane, number));
 }
 
 void close_tallies(Lane *lane, List *block) {
@@ -151,15 +148,14 @@ void close_tallies(Lane *lane, List *block) {
         const TallyStore *store = &lane->stores[k];
         int first = lane->builder->program->tally_layouts[k].first;
         for (int element = 0; store->place == IN_REGISTERS && element < tally->components; element++)
-            stmt_do(block,
-                    LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in", ir_i32(first + element),
-                              LANE_CALL(lane, KOSHI_I64, "koshi_gather", ir_element(store->sums, ir_i32(element)))));
+            stmt_do(block, IR_CALL(HELPER_HAND_IN, lane->lane, ir_i32(first + element),
+                                   IR_CALL(HELPER_GATHER, lane->lane, ir_element(store->sums, ir_i32(element)))));
         if (store->place != IN_LOCAL_MEMORY)
             continue;
         if (!waited)
             stmt_add(block, (Stmt){.kind = STMT_BARRIER});
         waited = true;
-        stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_hand_in_local", ir_i32(first), local_sums(store),
-                                 local_slots(tally, store), ir_i32(store->copies)));
+        stmt_do(block, IR_CALL(HELPER_HAND_IN_LOCAL, lane->lane, ir_i32(first), local_sums(store),
+                               local_slots(tally, store), ir_i32(store->copies)));
     }
 }

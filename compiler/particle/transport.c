@@ -43,29 +43,30 @@ Expr *lane_variable(Lane *lane, const Expr *scalar) {
     return ir_symbol(ranged_symbol(lane->ranges, scalar->ref));
 }
 
-static Expr *flag(Lane *lane, const char *spelling) {
-    return kernel_member(lane->builder, KOSHI_BOOL, spelling);
-}
-
 static Expr *buffer(Lane *lane, KoshiArgumentKind kind, KoshiAccess access, const char *name, Type type) {
     return ir_symbol(kernel_argument(lane->builder, kind, NULL, access, name, type));
 }
 
 static void open_lane(Lane *lane, List *block) {
-    Symbol *state = local_new("lane", KOSHI_BOOL, 0);
-    state->spelling = "lane";
-    stmt_add(block, (Stmt){STMT_DECLARE, .symbol = state, .text = "KoshiLane"});
-    lane->lane = ir_address(ir_symbol(state));
+    stmt_add(block, (Stmt){STMT_DECLARE, .symbol = member_symbol(LANE_RECORD), .text = "KoshiLane"});
+    lane->lane = ir_address(ir_member(LANE_RECORD));
     kernel_argument(lane->builder, KOSHI_BATCH, NULL, KOSHI_READ, "batch", KOSHI_BOOL);
-    Expr *arguments[] = {
-        lane->lane, flag(lane, "batch"), NULL, NULL, NULL, NULL, NULL, NULL, ir_i32(lane->builder->kernel->group[0])};
+    Expr *arguments[] = {lane->lane,
+                         ir_member(BATCH_RECORD),
+                         NULL,
+                         NULL,
+                         NULL,
+                         NULL,
+                         NULL,
+                         NULL,
+                         ir_i32(lane->builder->kernel->group[0])};
     arguments[2] = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
     arguments[3] = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
     arguments[4] = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
     arguments[5] = buffer(lane, KOSHI_BANK, KOSHI_WRITE, "bank", KOSHI_I32);
     arguments[6] = buffer(lane, KOSHI_BROODS, KOSHI_WRITE, "broods", KOSHI_I32);
     arguments[7] = buffer(lane, KOSHI_STACK, KOSHI_WRITE, "stack", KOSHI_I32);
-    stmt_do(block, ir_call(KOSHI_BOOL, "koshi_open_lane", G_N_ELEMENTS(arguments), arguments));
+    stmt_do(block, ir_call(KOSHI_VOID, HELPER_OPEN_LANE, G_N_ELEMENTS(arguments), arguments));
 }
 
 typedef struct {
@@ -73,10 +74,10 @@ typedef struct {
     Expr *is_new; // that, or a source's particle
 } Start;
 
-static void read_record(Lane *lane, List *block, const char *reader, const List *scalars, Expr *result) {
+static void read_record(Lane *lane, List *block, HelperId reader, const List *scalars, Expr *result) {
     int words = record_words(lane, scalars);
     const Symbol *record = stmt_declare(block, "record", KOSHI_I32, words);
-    Expr *call = LANE_CALL(lane, KOSHI_BOOL, reader, ir_address(ir_element(record, ir_i32(0))), ir_i32(words));
+    Expr *call = IR_CALL(reader, lane->lane, ir_address(ir_element(record, ir_i32(0))), ir_i32(words));
     if (result)
         stmt_set(block, result, call);
     else
@@ -95,8 +96,8 @@ static void start_history(Lane *lane, List *block, Start start) {
     stmt_set(block, lane_variable(lane, lane->particles->alive), ir_bool(true));
     stmt_set(block, start.is_new, ir_bool(true));
     if (batches->eigenvalue) {
-        Stmt *first = stmt_if(block, flag(lane, "batch.from_source"));
-        read_record(lane, first->otherwise, "koshi_read_site", lane->site, NULL);
+        Stmt *first = stmt_if(block, ir_member(BATCH_FROM_SOURCE));
+        read_record(lane, first->otherwise, HELPER_READ_SITE, lane->site, NULL);
         stmt_set(first->otherwise, start.unborn, ir_bool(true));
         block = first->body;
     }
@@ -106,7 +107,7 @@ static void start_history(Lane *lane, List *block, Start start) {
 
 static void end_event(Lane *lane, List *block) {
     Expr *alive = lane_variable(lane, lane->particles->alive);
-    stmt_set(block, alive, ir_binary(OP_AND, IR_CALL(KOSHI_BOOL, "koshi_end_event", lane->lane), alive));
+    stmt_set(block, alive, ir_binary(OP_AND, IR_CALL(HELPER_END_EVENT, lane->lane), alive));
 }
 
 void start_particle(Lane *lane, List *block) {
@@ -116,13 +117,13 @@ void start_particle(Lane *lane, List *block) {
                    ir_symbol(stmt_declare(block, "is_new", KOSHI_BOOL, 0))};
     List *otherwise = block;
     if (lane->transport->record_words) {
-        Stmt *waiting = stmt_if(block, flag(lane, "lane.waiting"));
-        read_record(lane, waiting->body, "koshi_pop", particles->state, start.unborn);
+        Stmt *waiting = stmt_if(block, ir_member(LANE_WAITING));
+        read_record(lane, waiting->body, HELPER_POP, particles->state, start.unborn);
         stmt_set(waiting->body, alive, ir_bool(true));
         stmt_set(waiting->body, start.is_new, start.unborn);
         otherwise = waiting->otherwise;
     }
-    start_history(lane, stmt_if(otherwise, IR_CALL(KOSHI_BOOL, "koshi_start_history", lane->lane))->body, start);
+    start_history(lane, stmt_if(otherwise, IR_CALL(HELPER_START_HISTORY, lane->lane))->body, start);
     if (lane->banks) {
         List *birth = stmt_if(block, start.unborn)->body;
         stmt_comment(birth, "birth");
@@ -133,14 +134,13 @@ void start_particle(Lane *lane, List *block) {
     List *scores = birth_scores(particles, ir_int(1));
     if (list_length(scores))
         lower_block(lane, scores, stmt_if(block, ir_binary(OP_AND, start.is_new, alive))->body);
-    end_event(lane, stmt_if(block, flag(lane, "lane.working"))->body);
+    end_event(lane, stmt_if(block, ir_member(LANE_WORKING))->body);
 }
 
 static Expr *next_turn(Lane *lane, Expr *alive) {
     const Schedule *schedule = &lane->transport->schedule;
-    return schedule->kind == SCHEDULE_PLAIN
-               ? LANE_CALL(lane, KOSHI_BOOL, "koshi_next_own_turn", alive)
-               : LANE_CALL(lane, KOSHI_BOOL, "koshi_next_turn", alive, ir_i32(schedule->idle));
+    return schedule->kind == SCHEDULE_PLAIN ? IR_CALL(HELPER_NEXT_OWN_TURN, lane->lane, alive)
+                                            : IR_CALL(HELPER_NEXT_TURN, lane->lane, alive, ir_i32(schedule->idle));
 }
 
 void fly(Lane *lane, const List *flight, List *block) {
@@ -153,13 +153,13 @@ void fly(Lane *lane, const List *flight, List *block) {
 
 void close_lane(Lane *lane, List *block) {
     Expr *at = lower_values(lane, lane->particles->position, (Span){0});
-    stmt_do(block, LANE_CALL(lane, KOSHI_BOOL, "koshi_close_lane", at->args[0], at->args[1], at->args[2]));
+    stmt_do(block, IR_CALL(HELPER_CLOSE_LANE, lane->lane, at->args[0], at->args[1], at->args[2]));
 }
 
 static void build_lane_loop(Lane *lane, const List *flight, List *block) {
     Expr *goes_on = next_turn(lane, lane_variable(lane, lane->particles->alive));
     List *turn = stmt_add(block, (Stmt){STMT_WHILE, .value = goes_on, .body = list_new()})->body;
-    start_particle(lane, stmt_if(turn, flag(lane, "lane.starts"))->body);
+    start_particle(lane, stmt_if(turn, ir_member(LANE_STARTS))->body);
     fly(lane, flight, turn);
     close_lane(lane, block);
 }

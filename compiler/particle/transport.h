@@ -28,8 +28,6 @@ typedef struct {
     struct Pack *pack;  // while the flight of a pack of lanes is being lowered
 } Lane;
 
-#define LANE_CALL(lane_, type, name, ...) IR_CALL(type, name, (lane_)->lane, __VA_ARGS__)
-
 // ---- transport.c
 void plan_transport(Program *program, Batches *batches);
 

@@ -89,7 +89,7 @@ static int traits_of_extreme(Cancellation *cancellation, const Expr *extreme) {
 // A variable whose value is not known when compiling, such as the corner of a file's map, may well be far.
 static bool is_likely_far(const Expr *variable) {
     const Symbol *symbol = variable->ref;
-    if (variable->type != TYPE_REAL || symbol->kind == SYMBOL_LOCAL || symbol->spelling)
+    if (variable->type != TYPE_REAL || symbol->kind == SYMBOL_LOCAL || symbol->identifier)
         return false;
     List *values = symbol->likely ? ir_leaves(symbol->likely) : NULL;
     EACH (Expr, value, values)

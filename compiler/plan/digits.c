@@ -161,7 +161,7 @@ static Expr *low_part(Expr *value) {
     if (value->op == OP_PICK)
         return ir_pick(low_part(value->args[0]), value->args[1]);
     if (!ir_is_array(value))
-        return ir_named(IR_CALL(TYPE_REAL, "koshi_low_part", value), text_format("%s_low", host_value_name(value)));
+        return ir_named(IR_CALL(HELPER_LOW_PART, value), text_format("%s_low", host_value_name(value)));
     Expr **lows = NEW_ARRAY(Expr *, value->count);
     for (int k = 0; k < value->count; k++)
         lows[k] = low_part(value->args[k]);

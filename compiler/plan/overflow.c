@@ -4,24 +4,20 @@
 
 #include <math.h>
 
-enum { COST_OF_A_CHECK = 3, SMALL_OFFSET = 1 << 16 };
-
-static Expr *ask(const char *question, Expr *a, Expr *b) {
-    return ir_intern(
-        (Expr){OP_CALL, KOSHI_BOOL, 2, (Expr *[]){a, b}, COST_OF_A_CHECK, .ref = g_intern_string(question)});
-}
+enum { SMALL_OFFSET = 1 << 16 };
 
 // The host and kernels each have these functions, for their own ints.
 static Expr *overflows(const Expr *operation) {
     Expr *a = operation->args[0], *b = operation->args[operation->count > 1];
     switch (operation->type == TYPE_INT ? operation->op : OP_CONST) {
-    case OP_ADD: return ask("koshi_sum_overflows", a, b);
-    case OP_SUBTRACT: return ask("koshi_difference_overflows", a, b);
-    case OP_MULTIPLY: return ask("koshi_product_overflows", a, b);
+    case OP_ADD: return IR_CALL(HELPER_SUM_OVERFLOWS, a, b);
+    case OP_SUBTRACT: return IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, a, b);
+    case OP_MULTIPLY: return IR_CALL(HELPER_PRODUCT_OVERFLOWS, a, b);
     case OP_NEGATE:
-    case OP_ABS: return ask("koshi_difference_overflows", ir_int(0), a);
+    case OP_ABS: return IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, ir_int(0), a);
     case OP_QUOTIENT:
-        return ir_binary(OP_AND, ir_binary(OP_EQUAL, b, ir_int(-1)), ask("koshi_difference_overflows", ir_int(0), a));
+        return ir_binary(OP_AND, ir_binary(OP_EQUAL, b, ir_int(-1)),
+                         IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, ir_int(0), a));
     default: return ir_bool(false);
     }
 }
@@ -212,7 +208,7 @@ static Expr *outgrows(Type storage, Expr *values) {
         Expr *size = surely_fits(storage, values->args[k]) ? NULL : ir_unary(OP_ABS, values->args[k]);
         if (size && largest)
             size = type_is_int(type)                           ? ir_binary(OP_MAX, largest, size)
-                   : type == KOSHI_F32 && storage == KOSHI_F16 ? IR_CALL(type, "koshi_max_half", largest, size)
+                   : type == KOSHI_F32 && storage == KOSHI_F16 ? IR_CALL(HELPER_MAX_HALF, largest, size)
                                                                : ir_math("fmax", largest, size);
         largest = size ? size : largest;
     }

@@ -177,7 +177,7 @@ static Expr *use_table_index(Rewriter *rewriter, Expr *expr) {
 static Table *table_of(const Split *split, Expr *value, int axis, const Expr *counter) {
     Program *program = split->program;
     Type type = narrowed(split, value->type);
-    Expr *key = IR_CALL(type, "table", value);
+    Expr *key = IR_TUPLE("table", value, ir_int(type));
     Table *table = map_get(program->table_for, key);
     if (table)
         return table;
@@ -298,19 +298,23 @@ static Expr *narrow_node(Rewriter *rewriter, const Expr *expr) {
 }
 
 static Expr *in_fast_maths(const Split *split, Expr *expr) {
-    static const char *const fast[] = {"divide", "sqrt", "hypot", "log", "exp", "sin", "cos", NULL};
-    const char *name = expr->op == OP_DIVIDE ? "divide"
-                       : expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name
-                                             : "";
-    if (split->rounding != ROUNDING_FAST || !g_strv_contains(fast, name))
-        return expr;
+    static const struct {
+        const char *name;
+        HelperId narrow, wide;
+    } fast[] = {{"sqrt", HELPER_FAST_SQRT, HELPER_FAST_SQRT64}, {"hypot", HELPER_FAST_HYPOT, HELPER_FAST_HYPOT64},
+                {"log", HELPER_FAST_LOG, HELPER_FAST_LOG64},    {"exp", HELPER_FAST_EXP, HELPER_FAST_EXP64},
+                {"sin", HELPER_FAST_SIN, HELPER_FAST_SIN64},    {"cos", HELPER_FAST_COS, HELPER_FAST_COS64}};
     // An FPGA has blocks for the library's doubles, and no vectors to keep.
-    bool wide = split->real == KOSHI_F64 && expr->type == KOSHI_F64 && expr->op == OP_MATH &&
-                split->program->target.kind != TARGET_FPGA;
-    if (expr->type != KOSHI_F32 && !wide)
+    bool wide = split->real == KOSHI_F64 && expr->type == KOSHI_F64 && split->program->target.kind != TARGET_FPGA;
+    if (split->rounding != ROUNDING_FAST || (expr->type != KOSHI_F32 && !wide))
         return expr;
-    name = text_format("koshi_fast_%s%s", name, wide ? "64" : "");
-    return ir_named(ir_call(expr->type, name, expr->count, expr->args), expr->name);
+    if (expr->op == OP_DIVIDE && !wide)
+        return ir_named(IR_CALL(HELPER_FAST_DIVIDE, expr->args[0], expr->args[1]), expr->name);
+    for (size_t k = 0; k < G_N_ELEMENTS(fast); k++)
+        if (CALLS(expr, fast[k].name))
+            return ir_named(ir_call(expr->type, wide ? fast[k].wide : fast[k].narrow, expr->count, expr->args),
+                            expr->name);
+    return expr;
 }
 
 // A double whose last bits are all in use, such as 0.1, is itself the result of a rounding.
@@ -335,15 +339,14 @@ static bool is_held_exactly(const Expr *divisor, Type real) {
 // The error of a rounded reciprocal has one sign in every cell and step, so the totals of (a + b + c) / 3 would drift.
 // An inexact divisor has such an error of its own, which a true quotient would not remove.
 static Expr *by_reciprocal(Rewriter *rewriter, const Expr *quotient) {
-    enum { COST_OF_A_CORRECTED_PRODUCT = 4 };
     const Split *split = rewriter->data;
     Expr *a = quotient->args[0], *b = quotient->args[1], *reciprocal = ir_binary(OP_DIVIDE, ir_real(1), b);
     if (split->rounding == ROUNDING_FAST || is_power_of_two(b) || !is_held_exactly(b, split->real))
         return narrow_node(rewriter, &(Expr){OP_MULTIPLY, TYPE_REAL, 2, (Expr *[]){a, reciprocal},
                                              .name = quotient->name, .span = quotient->span});
-    const char *function = g_intern_string(split->real == KOSHI_F32 ? "koshi_dividef" : "koshi_divide");
-    return narrow_node(rewriter, &(Expr){OP_CALL, TYPE_REAL, 3, (Expr *[]){a, b, reciprocal},
-                                         COST_OF_A_CORRECTED_PRODUCT, .ref = function, .name = quotient->name});
+    const Helper *helper = &helpers[split->real == KOSHI_F32 ? HELPER_DIVIDEF : HELPER_DIVIDE];
+    return narrow_node(
+        rewriter, &(Expr){OP_CALL, TYPE_REAL, 3, (Expr *[]){a, b, reciprocal}, .ref = helper, .name = quotient->name});
 }
 
 static Expr *split_node(Rewriter *rewriter, Expr *expr) {

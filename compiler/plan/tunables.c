@@ -93,14 +93,13 @@ static void prepare_block(const Program *program, List *block, Expr *run) {
         prepare_block(program, stmt->body, run);
         prepare_block(program, stmt->otherwise, run);
         if ((stmt->kind == STMT_ADVANCE || stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE) && computes(stmt->body))
-            insert_call(stmt->body, 0, IR_CALL(KOSHI_BOOL, "koshi_trial_point", run));
+            insert_call(stmt->body, 0, IR_CALL(HELPER_TRIAL_POINT, run));
         for (int part = 0; part < list_length(program->tunables); part++)
             if (((const Tunable *)list_at(program->tunables, part))->subject == stmt->ref)
-                insert_call(block, k, IR_CALL(KOSHI_BOOL, "koshi_trial_reach", run, ir_i32(part)));
+                insert_call(block, k, IR_CALL(HELPER_TRIAL_REACH, run, ir_i32(part)));
     }
 }
 
 void prepare_trial(Program *program) {
-    static const Symbol run = {"run", SYMBOL_LOCAL, KOSHI_BOOL, .spelling = "m->run"};
-    prepare_block(program, program->model->run, ir_symbol(&run));
+    prepare_block(program, program->model->run, ir_member(STATE_RUN));
 }

@@ -178,11 +178,10 @@ static int term_of_result(Watching *watching, const Expr *result, bool in_f32) {
 
 // A ray's length in a cell is about the cell's size. A direction, a share, a draw and the like are of order 1.
 static int term_of_variable(Watching *watching, const Expr *variable) {
-    const Symbol *symbol = variable->ref;
     if (map_get(watching->variables, variable))
         return GPOINTER_TO_INT(map_get(watching->variables, variable)) - 1;
-    return text_equal(symbol->spelling, "ray.length") ? from_to(watching, ir_real(0), grid_spacing(watching->grid, 0))
-                                                      : from_to(watching, ir_real(-1), ir_real(1));
+    return variable == ir_member(RAY_LENGTH) ? from_to(watching, ir_real(0), grid_spacing(watching->grid, 0))
+                                             : from_to(watching, ir_real(-1), ir_real(1));
 }
 
 static int term_in_cell(Watching *watching, const Expr *leaf, KoshiTerm term) {

@@ -53,10 +53,6 @@ RayCode with_variables(RayCode code, const List *values, const List *variables) 
     return (RayCode){cell_code_with(code.start, values, variables), cell_code_with(code.segment, values, variables)};
 }
 
-static Expr *sweep_of(Builder *builder) {
-    return kernel_member(builder, KOSHI_BOOL, "sweep");
-}
-
 // Each cell is also kept in a layout whose rows run along y, so a GPU's group is as tall as it is wide.
 static void shape_for_both_layouts(Builder *builder) {
     enum { SIDE = 16 };
@@ -79,7 +75,7 @@ Kernel *build_staging(Builder *builder, const List *values) {
     stmt_set(builder->body, ir_symbol(all), place_code(&place, ir_array_of(held)));
     for (int k = 0; k < list_length(values); k++)
         stmt_do(builder->body,
-                IR_CALL(KOSHI_BOOL, "koshi_stage", sweep_of(builder), sweep_buffer(builder, KOSHI_STAGED), ir_i32(k),
+                IR_CALL(HELPER_STAGE, ir_member(SWEEP_RECORD), sweep_buffer(builder, KOSHI_STAGED), ir_i32(k),
                         place.index[0], place.index[1], place.index[2], ir_element(all, ir_int(k))));
     return kernel_end(builder);
 }
@@ -90,19 +86,18 @@ Kernel *build_finish(Builder *builder, const Ray *ray) {
     shape_for_both_layouts(builder);
     Place place = take_cell(builder);
     Expr *totals = sweep_buffer(builder, KOSHI_TOTALS), *count = ir_i32(ray->deposits->count), **at = place.index;
-    Stmt *surveys = stmt_if(builder->body, kernel_member(builder, KOSHI_BOOL, "sweep.surveys"));
+    Stmt *surveys = stmt_if(builder->body, ir_member(SWEEP_SURVEYS));
     Stmt *each = stmt_for(surveys->body, "deposit", ir_i32(0), count, NULL);
-    stmt_do(each->body,
-            IR_CALL(KOSHI_BOOL, "koshi_survey", sweep_of(builder), totals, count, ir_symbol(each->symbol), at[0], at[1],
-                    at[2], sweep_buffer(builder, KOSHI_SCALES), sweep_buffer(builder, KOSHI_PEAKS)));
+    stmt_do(each->body, IR_CALL(HELPER_SURVEY, ir_member(SWEEP_RECORD), totals, count, ir_symbol(each->symbol), at[0],
+                                at[1], at[2], sweep_buffer(builder, KOSHI_SCALES), sweep_buffer(builder, KOSHI_PEAKS)));
     int deposit = 0;
     EACH (Field, field, ray->fields)
         for (int element = 0; element < field_elements(field); element++, deposit++) {
-            Expr *value = IR_CALL(real, "koshi_deposited", sweep_of(builder), totals, count, ir_i32(deposit), at[0],
-                                  at[1], at[2]);
+            Expr *value = IR_CALL_AS(real, HELPER_DEPOSITED, ir_member(SWEEP_RECORD), totals, count, ir_i32(deposit),
+                                     at[0], at[1], at[2]);
             stmt_set(surveys->otherwise,
                      element_at_indices(field_argument(builder, field, false, KOSHI_WRITE), 1,
-                                        (Expr *[]){offset_address(builder, place.address, NULL, element)}),
+                                        (Expr *[]){offset_address(place.address, NULL, element)}),
                      convert(register_type(field), value));
         }
     return kernel_end(builder);

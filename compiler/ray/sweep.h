@@ -26,8 +26,6 @@ typedef struct {
     bool takes_shortcuts;
 } Tracer;
 
-#define WALK_CALL(tracer, type, name, ...) IR_CALL(type, name, (tracer)->walk, __VA_ARGS__)
-
 // ---- sweep.c
 void plan_sweep(Program *program, Ray *ray);
 
@@ -39,7 +37,6 @@ Kernel *tracer_end(Tracer *tracer);
 Expr *open_walk(Builder *builder); // gives its address
 void report_peaks(Builder *builder, const Symbol *peaks);
 Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind);
-Expr *walk_member(Tracer *tracer, Type type, const char *member);
 void start_ray(Tracer *tracer, List *block);
 List *cross_cell(Tracer *tracer, List *block); // gives the deposits, in fixed point
 void end_cell(Tracer *tracer, List *block, const Symbol *sums);

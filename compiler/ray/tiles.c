@@ -32,25 +32,25 @@ static void prepare_inflow(Tile *tile, List *block) {
     Expr *values = place_code(&tracer->place, start.values);
     for (int k = 0; k < tracer->state->count; k++)
         stmt_set(block, ir_element(tile->inflow, ir_i32(k)), as_held(tracer->real, values->args[k]));
-    stmt_do(block, WALK_CALL(tracer, KOSHI_BOOL, "koshi_fill_slots", first_of(tile->waiting), ir_i32(tile->slots),
-                             first_of(tile->inflow), ir_i32(tracer->state->count)));
+    stmt_do(block, IR_CALL(HELPER_FILL_SLOTS, tracer->walk, first_of(tile->waiting), ir_i32(tile->slots),
+                           first_of(tile->inflow), ir_i32(tracer->state->count)));
 }
 
 static void pass_between_ranks(const Tile *tile, List *block, Expr *slot, bool leaves) {
     Tracer *tracer = tile->tracer;
     stmt_do(block,
-            WALK_CALL(tracer, KOSHI_BOOL, "koshi_pass_ray", ir_address(in_tile(tile, slot, 0)), ir_i32(tile->slots),
-                      sweep_buffer(tracer->builder, KOSHI_PASSING), ir_i32(tracer->state->count), ir_bool(leaves)));
+            IR_CALL(HELPER_PASS_RAY, tracer->walk, ir_address(in_tile(tile, slot, 0)), ir_i32(tile->slots),
+                    sweep_buffer(tracer->builder, KOSHI_PASSING), ir_i32(tracer->state->count), ir_bool(leaves)));
 }
 
 static void run_segment(const Tile *tile, List *block) {
     Tracer *tracer = tile->tracer;
-    Expr *state = tracer->state, *slot = stmt_define(block, "slot", IR_CALL(KOSHI_I32, "koshi_slot", tracer->walk));
+    Expr *state = tracer->state, *slot = stmt_define(block, "slot", IR_CALL(HELPER_SLOT, tracer->walk));
     pass_between_ranks(tile, block, slot, false);
     for (int k = 0; k < state->count; k++)
         stmt_set(block, state->args[k], from_held(state->args[k]->type, in_tile(tile, slot, k)));
     if (!tile->starts_alike)
-        start_ray(tracer, stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_fresh"))->body);
+        start_ray(tracer, stmt_if(block, ir_member(RAY_IS_FRESH))->body);
     List *deposits = cross_cell(tracer, block);
     for (int k = 0; k < list_length(deposits); k++)
         stmt_set(block, ir_element(tile->sums, ir_i32(k)),
@@ -62,14 +62,13 @@ static void run_segment(const Tile *tile, List *block) {
 
 static void run_phase(const Tile *tile, List *block, Expr *layer, Expr *phase) {
     Tracer *tracer = tile->tracer;
-    block = stmt_if(block, walk_member(tracer, KOSHI_BOOL, "is_inside"))->body;
-    Expr *end =
-        stmt_define(block, "end", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, ir_plus(phase, 1)));
-    Stmt *segments = stmt_for(block, "n", WALK_CALL(tracer, KOSHI_I32, "koshi_first_segment", layer, phase), end, NULL);
+    block = stmt_if(block, ir_member(RAY_IS_INSIDE))->body;
+    Expr *end = stmt_define(block, "end", IR_CALL(HELPER_FIRST_SEGMENT, tracer->walk, layer, ir_plus(phase, 1)));
+    Stmt *segments = stmt_for(block, "n", IR_CALL(HELPER_FIRST_SEGMENT, tracer->walk, layer, phase), end, NULL);
     segments->hint = HINT_ROLLED;
     segments->copies = 2; // so that one segment's loads overlap the other's arithmetic
-    stmt_do(segments->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_take_segment", ir_symbol(segments->symbol)));
-    stmt_do(segments->body, IR_CALL(KOSHI_BOOL, "koshi_locate", tracer->walk));
+    stmt_do(segments->body, IR_CALL(HELPER_TAKE_SEGMENT, tracer->walk, ir_symbol(segments->symbol)));
+    stmt_do(segments->body, IR_CALL(HELPER_LOCATE, tracer->walk));
     run_segment(tile, segments->body);
 }
 
@@ -85,10 +84,9 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
     Expr *edges = sweep_buffer(tracer->builder, KOSHI_STATES);
     Symbol *arriving = stmt_declare(phases->body, "arriving", tracer->real, MAX(tracer->state->count, 1));
-    stmt_do(phases->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_look_ahead", next, edges));
-    stmt_do(phases->body,
-            WALK_CALL(tracer, KOSHI_BOOL, "koshi_trade_rays", next, first_of(tile->waiting), ir_i32(tile->slots), edges,
-                      first_of(tile->inflow), first_of(arriving), ir_i32(tracer->state->count)));
+    stmt_do(phases->body, IR_CALL(HELPER_LOOK_AHEAD, tracer->walk, next, edges));
+    stmt_do(phases->body, IR_CALL(HELPER_TRADE_RAYS, tracer->walk, next, first_of(tile->waiting), ir_i32(tile->slots),
+                                  edges, first_of(tile->inflow), first_of(arriving), ir_i32(tracer->state->count)));
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
 }
 
@@ -101,14 +99,15 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = tile.waiting});
     Expr *edges = sweep_buffer(builder, KOSHI_STATES);
     Expr *layers = stmt_define(builder->body, "layers",
-                               WALK_CALL(tracer, KOSHI_I32, "koshi_open_tile", ir_i32(schedule->group[0]),
-                                         ir_i32(schedule->group[1]), edges, first_of(tile.waiting)));
+                               IR_CALL(HELPER_OPEN_TILE, tracer->walk, ir_i32(schedule->group[0]),
+                                       ir_i32(schedule->group[1]), edges, first_of(tile.waiting)));
     prepare_inflow(&tile, builder->body);
     Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
-    stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_open_layer", ir_symbol(loop->symbol)));
+    stmt_do(loop->body, IR_CALL(HELPER_OPEN_LAYER, tracer->walk, ir_symbol(loop->symbol)));
     for (int k = 0; k < list_length(cell_values); k++) {
         const Expr *variable = list_at(cell_values, k);
-        Expr *held = WALK_CALL(tracer, tracer->real, "koshi_staged", sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
+        Expr *held =
+            IR_CALL_AS(tracer->real, HELPER_STAGED, tracer->walk, sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
         stmt_add(loop->body,
                  (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref, .value = from_held(variable->type, held)});
     }
@@ -117,7 +116,7 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     run_phases(&tile, loop->body, ir_symbol(loop->symbol));
     end_cell(tracer, loop->body, tile.sums);
     for (int k = 0; k < tracer->ray->deposits->count; k++)
-        stmt_do(loop->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_deposit", sweep_buffer(builder, KOSHI_TOTALS),
-                                      ir_i32(k), ir_element(tile.sums, ir_i32(k))));
-    stmt_do(builder->body, WALK_CALL(tracer, KOSHI_BOOL, "koshi_tell_layers_done", edges, ir_i32(INT32_MAX)));
+        stmt_do(loop->body, IR_CALL(HELPER_DEPOSIT, tracer->walk, sweep_buffer(builder, KOSHI_TOTALS), ir_i32(k),
+                                    ir_element(tile.sums, ir_i32(k))));
+    stmt_do(builder->body, IR_CALL(HELPER_TELL_LAYERS_DONE, tracer->walk, edges, ir_i32(INT32_MAX)));
 }

@@ -14,16 +14,12 @@ Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind) {
     }
 }
 
-Expr *walk_member(Tracer *tracer, Type type, const char *member) {
-    return kernel_member(tracer->builder, type, text_format("ray.%s", member));
-}
-
 Expr *as_held(Type real, Expr *value) {
-    return type_is_real(value->type) ? value : IR_CALL(real, "koshi_hold_int", value);
+    return type_is_real(value->type) ? value : IR_CALL_AS(real, HELPER_HOLD_INT, value);
 }
 
 Expr *from_held(Type type, Expr *held) {
-    return type_is_real(type) ? held : IR_CALL(type, "koshi_held_int", held);
+    return type_is_real(type) ? held : IR_CALL_AS(type, HELPER_HELD_INT, held);
 }
 
 // The checker's symbols for the state have its types, so each kernel has its own.
@@ -40,16 +36,14 @@ static Expr *declare_state(Tracer *tracer) {
 }
 
 static Expr *declare_walk(Builder *builder) {
-    Symbol *walk = local_new("ray", KOSHI_BOOL, 0);
-    walk->spelling = "ray";
-    stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = walk, .text = "KoshiWalk"});
-    return ir_address(ir_symbol(walk));
+    stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = member_symbol(RAY_RECORD), .text = "KoshiWalk"});
+    return ir_address(ir_member(RAY_RECORD));
 }
 
 Expr *open_walk(Builder *builder) {
     Expr *walk = declare_walk(builder);
-    stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_open_walk", walk, kernel_member(builder, KOSHI_BOOL, "sweep"),
-                                   sweep_buffer(builder, KOSHI_PATTERN)));
+    stmt_do(builder->body,
+            IR_CALL(HELPER_OPEN_WALK, walk, ir_member(SWEEP_RECORD), sweep_buffer(builder, KOSHI_PATTERN)));
     return walk;
 }
 
@@ -57,7 +51,7 @@ static Tracer *tracer_new(Builder *builder, const Ray *ray, RayCode code, Expr *
     Tracer *tracer = NEW(Tracer, builder, ray, code, builder->program->model->real, {builder, .load = load_from_memory},
                          walk, .scales = list_new());
     for (int axis = 0; axis < 3; axis++)
-        tracer->place.index[axis] = walk_member(tracer, KOSHI_I32, text_format("index[%d]", axis));
+        tracer->place.index[axis] = ir_member_at(RAY_INDEX, axis);
     tracer->place.address = ir_named(cell_address(builder, tracer->place.index), "cell");
     for (int k = 0; k < ray->deposits->count; k++)
         list_add(tracer->scales, stmt_define(builder->body, text_format("scale_%d", k), ir_element(scales, ir_i32(k))));
@@ -78,9 +72,9 @@ Tracer *tracer_begin_unit(Builder *builder, const Ray *ray, RayCode code, const 
 
 void report_peaks(Builder *builder, const Symbol *peaks) {
     for (int k = 0; k < peaks->shape.length[0]; k++)
-        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_report_peak",
-                                       ir_address(ir_element(sweep_buffer(builder, KOSHI_PEAKS)->ref, ir_i32(k))),
-                                       ir_element(peaks, ir_i32(k))));
+        stmt_do(builder->body,
+                IR_CALL(HELPER_REPORT_PEAK, ir_address(ir_element(sweep_buffer(builder, KOSHI_PEAKS)->ref, ir_i32(k))),
+                        ir_element(peaks, ir_i32(k))));
 }
 
 Kernel *tracer_end(Tracer *tracer) {
@@ -103,7 +97,7 @@ void end_cell(Tracer *tracer, List *block, const Symbol *sums) {
         Expr *peak = ir_element(tracer->peaks, ir_i32(k)), *in_cell = ir_element(tracer->cell_peaks, ir_i32(k));
         stmt_set(block, peak, ir_binary(OP_MAX, peak, in_cell));
         stmt_set(block, hidden_flag(tracer),
-                 IR_CALL(KOSHI_I32, "koshi_sum_may_hide", hidden_flag(tracer), in_cell, ir_element(sums, ir_i32(k))));
+                 IR_CALL(HELPER_SUM_MAY_HIDE, hidden_flag(tracer), in_cell, ir_element(sums, ir_i32(k))));
     }
 }
 
@@ -128,10 +122,10 @@ List *cross_cell(Tracer *tracer, List *block) {
     for (int k = 0; k < list_length(deposits); k++) {
         Expr *peak = ir_element(tracer->cell_peaks ? tracer->cell_peaks : tracer->peaks, ir_i32(k));
         Expr *deposit = list_at(deposits, k), *scale = list_at(tracer->scales, k), *hidden = hidden_flag(tracer);
-        stmt_set(block, peak, IR_CALL(KOSHI_I32, "koshi_higher_peak", peak, deposit));
+        stmt_set(block, peak, IR_CALL(HELPER_HIGHER_PEAK, peak, deposit));
         if (!tracer->cell_peaks)
-            stmt_set(block, hidden, IR_CALL(KOSHI_I32, "koshi_may_hide", hidden, deposit, scale));
-        list_add(fixed, IR_CALL(KOSHI_I64, "koshi_to_fixed", deposit, scale));
+            stmt_set(block, hidden, IR_CALL(HELPER_MAY_HIDE, hidden, deposit, scale));
+        list_add(fixed, IR_CALL(HELPER_TO_FIXED, deposit, scale));
     }
     return fixed;
 }

@@ -20,7 +20,7 @@ static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
     Builder *builder = sweep->builder;
     KoshiAccess access =
         stage->update ? KOSHI_WRITE : kernel_needs(builder, whole_margin(&sweep->wave, stage->need, sweep->steps));
-    Expr *stride = kernel_member(builder, KOSHI_I64, sweep->wave.axis == 2 ? "box.plane" : "box.row");
+    Expr *stride = ir_member(sweep->wave.axis == 2 ? BOX_PLANE : BOX_ROW);
     return ir_address(ir_element(stage_buffer(builder, stage, access), ir_binary(OP_MULTIPLY, stride, plane)));
 }
 
@@ -38,12 +38,10 @@ static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
 }
 
 static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const int offset[3]) {
-    Builder *builder = sweep->builder;
-    Expr *volume =
-        ir_select(plane->outermost, kernel_member(builder, KOSHI_I64, "box.volume"), ir_int(sweep->ring_plane));
+    Expr *volume = ir_select(plane->outermost, ir_member(BOX_VOLUME), ir_int(sweep->ring_plane));
     Expr *address = ir_times(volume, element);
     if (sweep->wave.axis == 2) {
-        Expr *row = ir_select(plane->outermost, kernel_member(builder, KOSHI_I64, "box.row"), sweep->ring_row);
+        Expr *row = ir_select(plane->outermost, ir_member(BOX_ROW), sweep->ring_row);
         address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, row, ir_plus(sweep->index[1], offset[1])));
     }
     address = ir_binary(OP_ADD, address, ir_cast(KOSHI_I64, sweep->index[0]));
@@ -184,7 +182,7 @@ static void place_rings(Sweep *sweep, const int tile[3]) {
         if (!ring->depth)
             continue;
         const Symbol *scratch = kernel_argument(builder, KOSHI_SCRATCH, NULL, KOSHI_WRITE, "scratch", KOSHI_BOOL);
-        Expr *start = ir_plus(ir_times(IR_CALL(KOSHI_I64, "get_global_id", ir_i32(0)), bytes), used);
+        Expr *start = ir_plus(ir_times(IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), bytes), used);
         ring->memory = stmt_point(builder->body, text_format("%s_ring", stage->field->name), stage->field->storage,
                                   ir_address(ir_element(scratch, start)), HINT_NONE);
         used += ring_bytes(sweep, stage);
@@ -209,25 +207,24 @@ static List *loop_over_pieces(Sweep *sweep) {
     Builder *builder = sweep->builder;
     Expr *pieces = ir_i32(1);
     for (int axis = 0; axis <= sweep->wave.axis; axis++)
-        pieces = ir_binary(OP_MULTIPLY, pieces, kernel_axis_member(builder, "work.count", axis));
+        pieces = ir_binary(OP_MULTIPLY, pieces, ir_member_at(WORK_COUNT, axis));
     Stmt *loop =
-        stmt_for(builder->body, "piece", kernel_id("get_global_id", 0), pieces, kernel_id("get_global_size", 0));
+        stmt_for(builder->body, "piece", kernel_id(HELPER_GLOBAL_ID, 0), pieces, kernel_id(HELPER_GLOBAL_SIZE, 0));
     Expr *rest = ir_symbol(loop->symbol);
     for (int axis = 0; axis <= sweep->wave.axis; axis++) {
-        Expr *count = kernel_axis_member(builder, "work.count", axis),
-             *size = kernel_axis_member(builder, "work.size", axis);
+        Expr *count = ir_member_at(WORK_COUNT, axis), *size = ir_member_at(WORK_SIZE, axis);
         Expr *part = axis < sweep->wave.axis ? ir_binary(OP_MODULO, rest, count) : rest;
         sweep->first[axis] =
             stmt_define(loop->body, text_format("%s0", axis_names[axis]), ir_binary(OP_MULTIPLY, part, size));
-        sweep->end[axis] = stmt_define(loop->body, text_format("%s1", axis_names[axis]),
-                                       ir_binary(OP_MIN, ir_binary(OP_ADD, sweep->first[axis], size),
-                                                 kernel_axis_member(builder, "box.extent", axis)));
+        sweep->end[axis] =
+            stmt_define(loop->body, text_format("%s1", axis_names[axis]),
+                        ir_binary(OP_MIN, ir_binary(OP_ADD, sweep->first[axis], size), builder->extent[axis]));
         rest = ir_binary(OP_DIVIDE, rest, count);
     }
     if (builder->kernel->scratch && builder->grid->periodic[0])
-        sweep->wraps = stmt_define(loop->body, "wraps",
-                                   ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]),
-                                             kernel_axis_member(builder, "box.cells", 0)));
+        sweep->wraps = stmt_define(
+            loop->body, "wraps",
+            ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]), ir_member_at(BOX_CELLS, 0)));
     if (builder->kernel->scratch)
         lay_out_ring_planes(sweep, loop->body);
     return loop->body;
@@ -238,7 +235,7 @@ static List *loop_over_steps(Sweep *sweep, List *block) {
     sweep->is_first = sweep->is_last = ir_bool(true);
     if (sweep->steps == 1)
         return block;
-    Expr *first = kernel_member(sweep->builder, KOSHI_I32, "work.first_step");
+    Expr *first = ir_member(WORK_FIRST_STEP);
     Stmt *loop = stmt_for(block, "step", first, ir_i32(sweep->steps), NULL);
     sweep->step = ir_symbol(loop->symbol);
     sweep->steps_left =

@@ -46,9 +46,8 @@ static Expr *in_memory(const Holder *holder, const Stage *stage, int element, in
     Builder *builder = holder->builder;
     int offset[3] = {0};
     offset[holder->pipeline->axis] = -behind;
-    Expr *address = offset_address(builder, holder->cell, offset, element);
-    address =
-        ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.row"), holder->at[1]));
+    Expr *address = offset_address(holder->cell, offset, element);
+    address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, ir_member(BOX_ROW), holder->at[1]));
     address = ir_binary(OP_ADD, address, holder->at[0]);
     const Symbol *buffer = field_argument(builder, stage->field, stage->update,
                                           stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
@@ -120,14 +119,14 @@ static void fetch_cells(Holder *holder, List *block, int bank, const Fetch *fetc
     }
     block = loop_over(holder, block, fetch->cells);
     Expr *own = offered(holder, fetch);
-    const char *shuffle = own->type == KOSHI_F32   ? "koshi_shuffle_float"
-                          : own->type == KOSHI_F64 ? "koshi_shuffle_double"
-                                                   : "koshi_shuffle_int";
+    HelperId shuffle = own->type == KOSHI_F32   ? HELPER_SHUFFLE_FLOAT
+                       : own->type == KOSHI_F64 ? HELPER_SHUFFLE_DOUBLE
+                                                : HELPER_SHUFFLE_INT;
     holder->builder->program->uses_shuffles |= fetch->route == FROM_SHUFFLE;
     stmt_set(
         block, in_window(holder, fetch->source, fetch->element, fetch->age, 0, 0),
         fetch->route == FROM_SHUFFLE
-            ? IR_CALL(own->type, shuffle, own, ir_i32(fetch->neighbour[0]))
+            ? IR_CALL_AS(own->type, shuffle, own, ir_i32(fetch->neighbour[0]))
             : in_bank(holder, bank, fetch, fetch->neighbour[0] + fetch->neighbour[1] * holder->pipeline->group[0]));
 }
 
@@ -184,7 +183,7 @@ static void compute_stage(Holder *holder, List *block, int bank, const Stage *st
     List *body = loop_over(holder, block, own_patch(holder));
     Place place = place_cell(holder, interior);
     stmt_set(body, whole_cell(holder, stage), mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
-    Expr *in_row = ir_binary(OP_LESS, place.index[0], kernel_axis_member(holder->builder, "box.extent", 0));
+    Expr *in_row = ir_binary(OP_LESS, place.index[0], holder->builder->extent[0]);
     stage_fault(stage, &place, body, ir_binary(OP_AND, is_stored(holder, stage), in_row));
     if (mends)
         mend_edges(holder, block, stage);
@@ -207,12 +206,12 @@ static Expr *find_cells(Holder *holder, int axis) {
     const Pipeline *pipeline = holder->pipeline;
     const char *name = axis_names[axis];
     int cells = pipeline->cells[axis], low = pipeline->margin_low[axis], high = pipeline->margin_high[axis];
-    Expr *extent = kernel_axis_member(builder, "box.extent", axis);
+    Expr *extent = builder->extent[axis];
     Expr *corner = stmt_define(builder->body, text_format("tile_%s", name),
-                               ir_times(kernel_id("get_group_id", axis), pipeline->tile[axis]));
+                               ir_times(kernel_id(HELPER_GROUP_ID, axis), pipeline->tile[axis]));
     Expr *end = stmt_define(builder->body, text_format("tile_%s_end", name),
                             ir_binary(OP_MIN, ir_plus(corner, pipeline->tile[axis]), extent));
-    Expr *first = ir_plus(ir_binary(OP_ADD, corner, ir_times(kernel_id("get_local_id", axis), cells)), -low);
+    Expr *first = ir_plus(ir_binary(OP_ADD, corner, ir_times(kernel_id(HELPER_LOCAL_ID, axis), cells)), -low);
     // Work-items far beyond the box are held at its rim, where their loads are safe.
     Expr *rim = axis ? ir_plus(extent, high)
                      : ir_times(ir_binary(OP_DIVIDE, ir_plus(extent, high + cells - 1), ir_i32(cells)), cells);
@@ -236,10 +235,10 @@ static void declare_banks(Holder *holder) {
             holder->banks[bank][type] = local_new("exchange", type, pipeline->slots[type] * size + 2 * pipeline->guard);
             stmt_add(holder->builder->head, (Stmt){STMT_SHARE, .symbol = holder->banks[bank][type]});
         }
-    Expr *row = pipeline->axis == 2 ? ir_times(kernel_id("get_local_id", 1), pipeline->group[0]) : ir_i32(0);
+    Expr *row = pipeline->axis == 2 ? ir_times(kernel_id(HELPER_LOCAL_ID, 1), pipeline->group[0]) : ir_i32(0);
     if (pipeline->local_bytes)
         holder->member =
-            stmt_define(holder->builder->body, "member", ir_binary(OP_ADD, row, kernel_id("get_local_id", 0)));
+            stmt_define(holder->builder->body, "member", ir_binary(OP_ADD, row, kernel_id(HELPER_LOCAL_ID, 0)));
 }
 
 Expr *holder_begin(Holder *holder, Builder *builder, Pipeline *pipeline) {
@@ -284,8 +283,7 @@ void holder_prefetch_inputs(Holder *holder, List *block) {
     block = loop_over(holder, block, (Patch){{0, 0}, {1, holder->pipeline->cells[1]}});
     EACH (Stage, input, holder->pass->inputs)
         for (int element = 0; input->read_inside && element < field_elements(input->field); element++)
-            stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_prefetch",
-                                   ir_address(in_memory(holder, input, element, input->lag - 1, 1))));
+            stmt_do(block, IR_CALL(HELPER_PREFETCH, ir_address(in_memory(holder, input, element, input->lag - 1, 1))));
 }
 
 void holder_run_phases(Holder *holder, List *block, bool interior) {

@@ -6,8 +6,13 @@ Builder *kernel_begin(Program *program, const char *name, const char *purpose, U
     name = text_format("%.*s", LONGEST_NAME, name);
     Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
                          .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
-    return NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .known = map_new_text(),
-               .local_tables = map_new());
+    Builder *builder =
+        NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .local_tables = map_new());
+    for (int axis = 0; axis < 3; axis++) {
+        builder->origin[axis] = ir_member_at(BOX_ORIGIN, axis);
+        builder->extent[axis] = ir_member_at(BOX_EXTENT, axis);
+    }
+    return builder;
 }
 
 static int by_kind(const void *left, const void *right) {
@@ -31,8 +36,7 @@ void report_fault(Builder *builder, List *block) {
     if (!builder->fault)
         return;
     Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_report_fault", ir_symbol(faults), builder->fault,
-                           kernel_member(builder, KOSHI_I32, "work.position")));
+    stmt_do(block, IR_CALL(HELPER_REPORT_FAULT, ir_symbol(faults), builder->fault, ir_member(WORK_POSITION)));
     builder->fault = NULL;
 }
 
@@ -50,32 +54,18 @@ Kernel *kernel_end(Builder *builder) {
     return kernel;
 }
 
-Expr *kernel_member(Builder *builder, Type type, const char *spelling) {
-    if (!map_get(builder->known, spelling)) {
-        Symbol *symbol = local_new(spelling, type, 0);
-        symbol->spelling = spelling;
-        map_put(builder->known, spelling, ir_symbol(symbol));
-    }
-    return map_get(builder->known, spelling);
-}
-
-Expr *kernel_axis_member(Builder *builder, const char *array, int axis) {
-    return kernel_member(builder, KOSHI_I32, text_format("%s[%d]", array, axis));
-}
-
-Expr *kernel_id(const char *function, int dimension) {
-    return ir_cast(KOSHI_I32, IR_CALL(KOSHI_I64, function, ir_i32(dimension)));
+Expr *kernel_id(HelperId function, int dimension) {
+    return ir_cast(KOSHI_I32, IR_CALL(function, ir_i32(dimension)));
 }
 
 Expr *grid_side(Builder *builder, int side) {
-    const char *name = text_format("%s_%s", axis_names[side / 2], side % 2 ? "high" : "low");
-    if (!map_get(builder->known, name)) {
-        Expr *end = side % 2 ? kernel_axis_member(builder, "box.cells", side / 2) : ir_i32(0);
-        map_put(builder->known, name,
-                stmt_define(builder->head, name,
-                            ir_binary(OP_SUBTRACT, end, kernel_axis_member(builder, "box.origin", side / 2))));
+    if (!builder->sides[side]) {
+        Expr *end = side % 2 ? ir_member_at(BOX_CELLS, side / 2) : ir_i32(0);
+        builder->sides[side] =
+            stmt_define(builder->head, text_format("%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"),
+                        ir_binary(OP_SUBTRACT, end, builder->origin[side / 2]));
     }
-    return map_get(builder->known, name);
+    return builder->sides[side];
 }
 
 Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
@@ -122,14 +112,14 @@ KoshiAccess kernel_needs(Builder *builder, Reach reach) {
     return access;
 }
 
-static Expr *stride_along(Builder *builder, int axis) {
-    return kernel_member(builder, KOSHI_I64, axis == 1 ? "box.row" : "box.plane");
+static Expr *stride_along(int axis) {
+    return ir_member(axis == 1 ? BOX_ROW : BOX_PLANE);
 }
 
 Expr *cell_address(Builder *builder, Expr *const index[3]) {
     Expr *address = ir_int(0);
     for (int axis = builder->grid->dims - 1; axis > 0; axis--)
-        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, stride_along(builder, axis), index[axis]));
+        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, stride_along(axis), index[axis]));
     return ir_is(address, 0) ? ir_cast(KOSHI_I64, index[0]) : ir_binary(OP_ADD, address, index[0]);
 }
 
@@ -137,10 +127,10 @@ static Expr *plus_strides(Expr *address, Expr *stride, int count) {
     return ir_binary(count < 0 ? OP_SUBTRACT : OP_ADD, address, ir_times(stride, abs(count)));
 }
 
-Expr *offset_address(Builder *builder, Expr *address, const int offset[3], int element) {
-    address = plus_strides(address, kernel_member(builder, KOSHI_I64, "box.volume"), element);
+Expr *offset_address(Expr *address, const int offset[3], int element) {
+    address = plus_strides(address, ir_member(BOX_VOLUME), element);
     for (int axis = 2; offset && axis > 0; axis--)
-        address = plus_strides(address, stride_along(builder, axis), offset[axis]);
+        address = plus_strides(address, stride_along(axis), offset[axis]);
     return offset ? ir_plus(address, offset[0]) : address;
 }
 
@@ -166,7 +156,7 @@ Expr *rounded_for(const Field *field, Expr *values) {
     for (int k = 0; k < values->count; k++) {
         rounded[k] = convert(register_type(field), values->args[k]);
         if (field->storage == KOSHI_F16)
-            rounded[k] = IR_CALL(KOSHI_F32, "koshi_round_to_half", rounded[k]);
+            rounded[k] = IR_CALL(HELPER_ROUND_TO_HALF, rounded[k]);
     }
     return ir_array(values->count, rounded);
 }
@@ -189,8 +179,7 @@ Expr *load_from_memory(const Place *place, const Expr *load) {
     Builder *builder = place->builder;
     const Symbol *buffer = field_argument(builder, load->ref, load->primed,
                                           kernel_needs(builder, reach_shifted((Reach){0}, load->offset)));
-    return element_at_indices(buffer, 1,
-                              (Expr *[]){offset_address(builder, place->address, load->offset, (int)load->integer)});
+    return element_at_indices(buffer, 1, (Expr *[]){offset_address(place->address, load->offset, (int)load->integer)});
 }
 
 // A local array's address is a constant, so lookups at one index share all their arithmetic.
@@ -201,7 +190,7 @@ static const Symbol *nearest_copy(Builder *builder, const Table *table) {
         bytes <= builder->table_room) {
         Symbol *copy = local_new(text_format("%s_local", table->name), table->type, table->length);
         stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = copy});
-        Stmt *loop = stmt_for(builder->head, "k", kernel_id("get_local_id", 0), ir_i32(table->length),
+        Stmt *loop = stmt_for(builder->head, "k", kernel_id(HELPER_LOCAL_ID, 0), ir_i32(table->length),
                               ir_i32(builder->kernel->group[0]));
         loop->hint = HINT_ROLLED;
         stmt_set(loop->body, ir_element(copy, ir_symbol(loop->symbol)), ir_element(buffer, ir_symbol(loop->symbol)));
@@ -254,9 +243,7 @@ static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     case OP_LOAD: return convert(expr->type, ir_named(place->load(place, expr), load_name(expr)));
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_NEAR: return place_near(place, expr);
-    case OP_INDEX:
-        return ir_plus(ir_binary(OP_ADD, kernel_axis_member(builder, "box.origin", axis), place->index[axis]),
-                       expr->offset[axis]);
+    case OP_INDEX: return ir_plus(ir_binary(OP_ADD, builder->origin[axis], place->index[axis]), expr->offset[axis]);
     case OP_UNIFORM: return place_uniform(place, expr);
     default: return NULL;
     }

@@ -13,10 +13,11 @@ typedef struct {
     Program *program;
     const Grid *grid;
     Kernel *kernel;
-    List *head, *body; // the head takes definitions as they turn out to be needed
-    Map *known;        // by name: members of the box, and those definitions
-    Expr *fault;       // the variable that collects this work-item's faults, once there is one
-    int table_room;    // bytes of local memory for copies of tables, which the head fills
+    List *head, *body;           // the head takes definitions as they turn out to be needed
+    Expr *origin[3], *extent[3]; // of the box or, on a refined grid, of the block
+    Expr *sides[SIDES];          // as grid_side gives them, once they are defined
+    Expr *fault;                 // the variable that collects this work-item's faults, once there is one
+    int table_room;              // bytes of local memory for copies of tables, which the head fills
     Map *local_tables;
     bool wraps_rows; // every load beyond the end of a row goes to its other end
 
@@ -39,10 +40,8 @@ typedef struct Place {
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms);
 Kernel *kernel_end(Builder *builder);
 
-Expr *kernel_member(Builder *builder, Type type, const char *spelling);  // such as "box.row"
-Expr *kernel_axis_member(Builder *builder, const char *array, int axis); // such as box.extent[axis]
-Expr *kernel_id(const char *function, int dimension);                    // such as get_local_id
-Expr *grid_side(Builder *builder, int side); // the first index inside a low side, or beyond a high one
+Expr *kernel_id(HelperId function, int dimension); // such as HELPER_LOCAL_ID
+Expr *grid_side(Builder *builder, int side);       // the first index inside a low side, or beyond a high one
 Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
                         const char *name, Type type);
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access);
@@ -53,7 +52,7 @@ KoshiAccess kernel_needs(Builder *builder, Reach reach);
 void kernel_touches(Builder *builder, Reach reach);
 
 Expr *cell_address(Builder *builder, Expr *const index[3]);
-Expr *offset_address(Builder *builder, Expr *address, const int offset[3], int element);
+Expr *offset_address(Expr *address, const int offset[3], int element);
 Expr *element_at_indices(const Symbol *array, int count, Expr **indices);
 Expr *within(Expr *index, Expr *first, Expr *end);
 

@@ -117,7 +117,7 @@ const char *stage_title(const Pass *pass, const Stage *stage) {
 static Expr *is_active(const Stage *stage, const Place *place) {
     if (place->interior || !stage->skippable)
         return ir_bool(true);
-    return ir_binary(OP_LESS_EQUAL, kernel_member(place->builder, KOSHI_I32, "work.first_step"), place->step);
+    return ir_binary(OP_LESS_EQUAL, ir_member(WORK_FIRST_STEP), place->step);
 }
 
 static Expr *unless_skipped(const Stage *stage, const Place *place, Expr *code) {

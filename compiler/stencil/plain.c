@@ -15,11 +15,9 @@ Place take_cell(Builder *builder) {
     Expr *outside = ir_bool(false);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         place.index[axis] =
-            stmt_define(builder->body, text_format("i%s", axis_names[axis]), kernel_id("get_global_id", axis));
+            stmt_define(builder->body, text_format("i%s", axis_names[axis]), kernel_id(HELPER_GLOBAL_ID, axis));
         if (axis < 2)
-            outside = ir_binary(
-                OP_OR, outside,
-                ir_binary(OP_GREATER_EQUAL, place.index[axis], kernel_axis_member(builder, "box.extent", axis)));
+            outside = ir_binary(OP_OR, outside, ir_binary(OP_GREATER_EQUAL, place.index[axis], builder->extent[axis]));
     }
     stmt_add(stmt_if(builder->body, outside)->body, (Stmt){.kind = STMT_RETURN});
     place.address = stmt_define(builder->body, "cell", cell_address(builder, place.index));
@@ -32,26 +30,19 @@ Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode co
     const Symbol *buffer = field_argument(builder, field, next, KOSHI_WRITE);
     List *targets = list_new();
     for (int element = 0; element < field_elements(field); element++)
-        list_add(targets,
-                 element_at_indices(buffer, 1, (Expr *[]){offset_address(builder, place.address, NULL, element)}));
+        list_add(targets, element_at_indices(buffer, 1, (Expr *[]){offset_address(place.address, NULL, element)}));
     stmt_set(builder->body, ir_array_of(targets), place_code(&place, code.values));
     place_fault(&place, builder->body, code.fault, ir_bool(true));
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
 }
 
-static Expr *host_access(const Place *place, const char *function, const Field *field, int element, const int offset[3],
+static Expr *host_access(const Place *place, HelperId function, const Field *field, int element, const int offset[3],
                          Expr *value) {
-    Expr *args[] = {kernel_member(place->builder, KOSHI_BOOL, "m->run"),
-                    ir_int(field->index),
-                    ir_int(element),
-                    NULL,
-                    NULL,
-                    NULL,
-                    value};
+    Expr *args[] = {ir_member(STATE_RUN), ir_int(field->index), ir_int(element), NULL, NULL, NULL, value};
     for (int axis = 0; axis < 3; axis++)
         args[3 + axis] = ir_plus(place->index[axis], offset[axis]);
-    return ir_call(TYPE_REAL, function, value ? 7 : 6, args);
+    return ir_call(helpers[function].result, function, value ? 7 : 6, args);
 }
 
 static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
@@ -68,7 +59,7 @@ static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
     if (expr->op != OP_LOAD)
         return NULL;
     kernel_needs(place->builder, reach_shifted((Reach){0}, expr->offset));
-    Expr *value = host_access(place, "koshi_host_load", expr->ref, (int)expr->integer, expr->offset, NULL);
+    Expr *value = host_access(place, HELPER_HOST_LOAD, expr->ref, (int)expr->integer, expr->offset, NULL);
     return expr->type == KOSHI_BOOL ? ir_binary(OP_NOT_EQUAL, value, ir_real(0)) : ir_cast(expr->type, value);
 }
 
@@ -77,10 +68,9 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
     Place place = {builder, {ir_int(0), ir_int(0), ir_int(0)}, .load = NULL};
     List *block = builder->body;
     for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
-        Expr *run = kernel_member(builder, KOSHI_BOOL, "m->run");
-        Stmt *loop = stmt_for(block, text_format("i%s", axis_names[axis]),
-                              IR_CALL(TYPE_INT, "koshi_box_first", run, ir_int(axis)),
-                              IR_CALL(TYPE_INT, "koshi_box_end", run, ir_int(axis)), NULL);
+        Expr *run = ir_member(STATE_RUN);
+        Stmt *loop = stmt_for(block, text_format("i%s", axis_names[axis]), IR_CALL(HELPER_BOX_FIRST, run, ir_int(axis)),
+                              IR_CALL(HELPER_BOX_END, run, ir_int(axis)), NULL);
         place.index[axis] = ir_symbol(loop->symbol);
         block = loop->body;
     }
@@ -88,10 +78,10 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
     Expr *fault =
         ir_rewrite(&placing, ir_either_fault(ir_fault(values), storage_fault(field, values, TYPE_INT, field->span)));
     if (!ir_is(fault, 0))
-        stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_check", kernel_member(builder, KOSHI_BOOL, "m->run"), fault));
+        stmt_do(block, IR_CALL(HELPER_CHECK, ir_member(STATE_RUN), fault));
     values = ir_rewrite(&placing, values);
     for (int element = 0; element < values->count; element++)
-        stmt_do(block, host_access(&place, "koshi_host_store", field, element, (int[3]){0}, values->args[element]));
+        stmt_do(block, host_access(&place, HELPER_HOST_STORE, field, element, (int[3]){0}, values->args[element]));
     builder->kernel->on_host = true;
     return kernel_end(builder);
 }

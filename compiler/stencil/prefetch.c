@@ -31,7 +31,7 @@ static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage,
     if (stream->stretches > 1)
         before = ir_cast(KOSHI_I64, ir_binary(OP_DIVIDE, before, ir_i32(parts)));
     else
-        before = ir_binary(OP_MULTIPLY, kernel_member(builder, KOSHI_I64, "box.volume"),
+        before = ir_binary(OP_MULTIPLY, ir_member(BOX_VOLUME),
                            ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
     const Symbol *field = stage_buffer(builder, stage, stage->update ? KOSHI_WRITE : KOSHI_READ);
     stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
@@ -96,7 +96,7 @@ static List *leading_loads(const Stage *stage, bool of_each_plane) {
 }
 
 static void prefetch_beyond(List *block, Expr *cell, int bytes) {
-    stmt_do(block, IR_CALL(KOSHI_I32, "koshi_prefetch_ahead", ir_address(cell), ir_i32(bytes)));
+    stmt_do(block, IR_CALL(HELPER_PREFETCH_AHEAD, ir_address(cell), ir_i32(bytes)));
 }
 
 static void prefetch_nearby(Sweep *sweep, List *block) {
@@ -123,10 +123,9 @@ void prefetch_for_vector(Sweep *sweep, List *block, Expr *start) {
     Expr *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
     EACH (Stream, stream, sweep->streams) {
         int bytes = type_bytes(stream->cells->type);
-        stmt_do(block, IR_CALL(KOSHI_I32, "koshi_prefetch_elements", ir_address(ir_element(stream->cells, ir_int(0))),
+        stmt_do(block, IR_CALL(HELPER_PREFETCH_ELEMENTS, ir_address(ir_element(stream->cells, ir_int(0))),
                                ir_binary(OP_DIVIDE, ir_times(along, bytes), ir_int(stream->stretches)),
-                               ir_i32(stream->elements),
-                               ir_times(kernel_member(sweep->builder, KOSHI_I64, "box.volume"), bytes)));
+                               ir_i32(stream->elements), ir_times(ir_member(BOX_VOLUME), bytes)));
     }
     sweep->index[0] = start;
     (sweep->fetches_nearby ? prefetch_nearby : prefetch_from_rings)(sweep, block);

@@ -3,7 +3,7 @@
 
 Expr *results_start(Builder *builder) {
     const Symbol *bytes = kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "results", KOSHI_BOOL);
-    return ir_address(ir_element(bytes, kernel_member(builder, KOSHI_I64, "work.result")));
+    return ir_address(ir_element(bytes, ir_member(WORK_RESULT)));
 }
 
 Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count) {
@@ -20,15 +20,13 @@ Expr *store_samples(const Place *place, List *block, CellCode code, Expr *positi
 void note_if_not_finite(Builder *builder, List *block, Expr *samples) {
     for (int k = 0; type_is_real(samples->type) && k < samples->count; k++) {
         const Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
-        stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_note_sample", ir_symbol(faults),
-                               IR_CALL(KOSHI_BOOL, "isfinite", samples->args[k])));
+        stmt_do(block, IR_CALL(HELPER_NOTE_SAMPLE, ir_symbol(faults), IR_CALL(HELPER_IS_FINITE, samples->args[k])));
     }
 }
 
 static Expr *take_position(Builder *builder, const char *name, int axis) {
-    Expr *position = stmt_define(builder->body, name, kernel_id("get_global_id", axis));
-    Stmt *beyond =
-        stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, position, kernel_axis_member(builder, "work.count", axis)));
+    Expr *position = stmt_define(builder->body, name, kernel_id(HELPER_GLOBAL_ID, axis));
+    Stmt *beyond = stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, position, ir_member_at(WORK_COUNT, axis)));
     stmt_add(beyond->body, (Stmt){.kind = STMT_RETURN});
     return position;
 }
@@ -42,7 +40,7 @@ static void build_gauges(Place *place, CellCode code) {
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]),
                                          ir_element(corners, ir_plus(ir_times(corner, KOSHI_CORNER_WORDS), axis)));
     place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
-    store_samples(place, builder->body, code, corner, kernel_axis_member(builder, "work.count", 0));
+    store_samples(place, builder->body, code, corner, ir_member_at(WORK_COUNT, 0));
 }
 
 static void build_window(Place *place, CellCode code) {
@@ -51,11 +49,11 @@ static void build_window(Place *place, CellCode code) {
     Expr *position = ir_i32(0), *count = ir_i32(1);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         Expr *along = take_position(builder, text_format("%c", 'i' + axis), axis);
-        Expr *index = ir_binary(OP_ADD, kernel_axis_member(builder, "work.first", axis),
-                                ir_binary(OP_MULTIPLY, along, kernel_axis_member(builder, "work.stride", axis)));
+        Expr *index = ir_binary(OP_ADD, ir_member_at(WORK_FIRST, axis),
+                                ir_binary(OP_MULTIPLY, along, ir_member_at(WORK_STRIDE, axis)));
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]), index);
         position = ir_binary(OP_ADD, position, ir_binary(OP_MULTIPLY, along, count));
-        count = ir_binary(OP_MULTIPLY, count, kernel_axis_member(builder, "work.count", axis));
+        count = ir_binary(OP_MULTIPLY, count, ir_member_at(WORK_COUNT, axis));
     }
     place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
     note_if_not_finite(builder, builder->body, store_samples(place, builder->body, code, position, count));

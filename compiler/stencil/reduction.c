@@ -8,18 +8,16 @@ static Expr *cell_number(const Place *place, Expr *along_row) {
     Builder *builder = place->builder;
     Expr *number = ir_int(0);
     for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
-        Expr *origin = kernel_axis_member(builder, "box.origin", axis);
+        Expr *origin = builder->origin[axis];
         Expr *index = ir_cast(KOSHI_I64, ir_binary(OP_ADD, origin, axis ? place->index[axis] : along_row));
-        number =
-            ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, kernel_axis_member(builder, "box.cells", axis)), index);
+        number = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, ir_member_at(BOX_CELLS, axis)), index);
     }
     return number;
 }
 
 // A GPU's work-items take turns. A core takes one stretch, or its prefetcher would bring in the other cores' cells too.
 Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count) {
-    Expr *item = IR_CALL(KOSHI_I64, "get_global_id", ir_i32(1)),
-         *items = IR_CALL(KOSHI_I64, "get_global_size", ir_i32(1));
+    Expr *item = IR_CALL(HELPER_GLOBAL_ID, ir_i32(1)), *items = IR_CALL(HELPER_GLOBAL_SIZE, ir_i32(1));
     if (builder->program->target.kind != TARGET_CPU)
         return stmt_for(builder->body, counter, ir_cast(count->type, item), count, ir_cast(count->type, items));
     Expr *all = stmt_define(builder->body, "all", ir_cast(KOSHI_I64, count)), *ends[2];
@@ -32,14 +30,14 @@ Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count) {
 static List *loop_over_segments(Place *place) {
     Builder *builder = place->builder;
     int dims = builder->grid->dims;
-    Expr *across = kernel_axis_member(builder, "work.count", 0), *length = kernel_axis_member(builder, "work.size", 0);
+    Expr *across = ir_member_at(WORK_COUNT, 0), *length = ir_member_at(WORK_SIZE, 0);
     Expr *segments = ir_cast(KOSHI_I64, across);
     for (int axis = 1; axis < dims; axis++)
-        segments = ir_binary(OP_MULTIPLY, segments, kernel_axis_member(builder, "box.extent", axis));
+        segments = ir_binary(OP_MULTIPLY, segments, builder->extent[axis]);
     Stmt *loop = loop_over_share(builder, "segment", segments);
     Expr *rest = ir_symbol(loop->symbol);
     for (int axis = 0; axis < dims; axis++) {
-        Expr *count = axis ? kernel_axis_member(builder, "box.extent", axis) : across;
+        Expr *count = axis ? builder->extent[axis] : across;
         Expr *above = axis + 1 < dims
                           ? stmt_define(loop->body, axis ? "plane" : "row", ir_binary(OP_DIVIDE, rest, count))
                           : ir_int(0);
@@ -68,12 +66,12 @@ static Stmt *loop_over_runs(const Place *place, Walk *walk, List *block, Expr *e
 void walk_segments(Place *place, Walk *walk) {
     Builder *builder = place->builder;
     List *block = loop_over_segments(place);
-    Expr *start = place->index[0], *whole = ir_binary(OP_ADD, start, kernel_axis_member(builder, "work.size", 0));
-    Expr *end = stmt_define(block, "end", ir_binary(OP_MIN, whole, kernel_axis_member(builder, "box.extent", 0)));
+    Expr *start = place->index[0], *whole = ir_binary(OP_ADD, start, ir_member_at(WORK_SIZE, 0));
+    Expr *end = stmt_define(block, "end", ir_binary(OP_MIN, whole, builder->extent[0]));
     int lanes = builder->kernel->group[0];
     Stmt *cells =
         walk->longest_run ? loop_over_runs(place, walk, block, end)
-        : lanes > 1 ? stmt_for(block, "ix", ir_binary(OP_ADD, start, kernel_id("get_local_id", 0)), end, ir_i32(lanes))
+        : lanes > 1 ? stmt_for(block, "ix", ir_binary(OP_ADD, start, kernel_id(HELPER_LOCAL_ID, 0)), end, ir_i32(lanes))
                     : stmt_for(block, "ix", start, end, NULL);
     place->index[0] = ir_symbol(cells->symbol);
     place->address = stmt_define(cells->body, "cell", cell_address(builder, place->index));
@@ -84,10 +82,10 @@ void walk_segments(Place *place, Walk *walk) {
 static Expr **declare_totals(Builder *builder, Expr *kind, int count) {
     Expr **totals = NEW_ARRAY(Expr *, count);
     for (int k = 0; k < count; k++) {
-        Symbol *total = local_new("total", KOSHI_BOOL, 0);
+        Symbol *total = local_new("total", KOSHI_RECORD, 0);
         stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = total, .text = "KoshiTotal"});
         totals[k] = ir_address(ir_symbol(total));
-        stmt_do(builder->body, IR_CALL(KOSHI_BOOL, "koshi_total_clear", totals[k], kind));
+        stmt_do(builder->body, IR_CALL(HELPER_TOTAL_CLEAR, totals[k], kind));
     }
     return totals;
 }
@@ -96,25 +94,30 @@ static const char *name_of(Type type) {
     return type == KOSHI_I32 ? "int" : type == KOSHI_F32 ? "float" : "double";
 }
 
+static Expr *add_to_total(Expr *total, Expr *kind, Expr *value, Expr *cell_number) {
+    if (value->type == KOSHI_I32)
+        return IR_CALL(HELPER_TOTAL_ADD_INT, total, kind, value);
+    HelperId adder = value->type == KOSHI_F32 ? HELPER_TOTAL_ADD_FLOAT : HELPER_TOTAL_ADD_DOUBLE;
+    return IR_CALL(adder, total, kind, value, cell_number);
+}
+
 static void add_one_by_one(const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
     Symbol *held = stmt_declare(walk->cell, "value", values->type, values->count > 1 ? values->count : 0);
     List *elements = ir_leaves(ir_symbol(held));
     stmt_set(walk->cell, ir_array_of(elements), values);
     for (int k = 0; k < values->count; k++)
-        stmt_do(walk->cell, ir_call(KOSHI_BOOL, text_format("koshi_total_add_%s", name_of(values->type)),
-                                    values->type == KOSHI_I32 ? 3 : 4,
-                                    (Expr *[]){totals[k], kind, list_at(elements, k), walk->number}));
+        stmt_do(walk->cell, add_to_total(totals[k], kind, list_at(elements, k), walk->number));
 }
 
 static void add_by_runs(Builder *builder, const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
+    HelperId adder = values->type == KOSHI_F32 ? HELPER_TOTAL_ADD_FLOATS : HELPER_TOTAL_ADD_DOUBLES;
     List *targets = list_new();
     for (int k = 0; k < values->count; k++) {
         Symbol *held = local_new("values", values->type, walk->longest_run);
         stmt_add(builder->head, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(values->type)});
         list_add(targets, ir_element(held, walk->place_in_run));
-        stmt_do(walk->run,
-                IR_CALL(KOSHI_BOOL, text_format("koshi_total_add_%ss", name_of(values->type)), totals[k], kind,
-                        ir_address(ir_element(held, ir_i32(0))), walk->run_length, walk->first_number));
+        stmt_do(walk->run, IR_CALL(adder, totals[k], kind, ir_address(ir_element(held, ir_i32(0))), walk->run_length,
+                                   walk->first_number));
     }
     stmt_set(walk->cell, ir_array_of(targets), values);
 }
@@ -139,7 +142,7 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
     Builder *builder = place->builder;
     int count = code.values->count, at_once = builder->kernel->group[0] > 1 ? MIN(count, GPU_TOTALS_AT_ONCE) : count;
     Type type = code.values->type;
-    Symbol *totals = local_new("total", KOSHI_BOOL, at_once), *held = local_new("value", type, count);
+    Symbol *totals = local_new("total", KOSHI_RECORD, at_once), *held = local_new("value", type, count);
     stmt_add(builder->head, (Stmt){STMT_DECLARE, .symbol = totals, .text = "KoshiTotal"});
     List *outer = builder->body;
     Stmt *batches = stmt_for(outer, "element", ir_i32(0), ir_i32(count), ir_i32(at_once));
@@ -148,17 +151,16 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
     Expr *taken = stmt_define(builder->body, "elements",
                               ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, ir_i32(count), first), ir_i32(at_once)));
     List *block = each_total(builder->body, totals, taken, &total, &k);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_total_clear", total, kind));
+    stmt_do(block, IR_CALL(HELPER_TOTAL_CLEAR, total, kind));
     Walk walk = {0};
     walker(place, &walk);
     stmt_add(walk.cell, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(type)});
     stmt_set(walk.cell, ir_symbol(held), place_code(place, code.values));
     block = each_total(walk.cell, totals, taken, &total, &k);
-    stmt_do(block, ir_call(KOSHI_BOOL, text_format("koshi_total_add_%s", name_of(type)), type == KOSHI_I32 ? 3 : 4,
-                           (Expr *[]){total, kind, ir_element(held, ir_binary(OP_ADD, first, k)), walk.number}));
+    stmt_do(block, add_to_total(total, kind, ir_element(held, ir_binary(OP_ADD, first, k)), walk.number));
     place_fault(place, walk.cell, code.fault, ir_bool(true));
     block = each_total(builder->body, totals, taken, &total, &k);
-    stmt_do(block, IR_CALL(KOSHI_BOOL, "koshi_total_leave", total, kind, ir_address(ir_element(shared, ir_i32(0))),
+    stmt_do(block, IR_CALL(HELPER_TOTAL_LEAVE, total, kind, ir_address(ir_element(shared, ir_i32(0))),
                            results_start(builder), ir_binary(OP_ADD, first, k), ir_i32(count)));
     builder->body = outer;
 }
@@ -171,9 +173,8 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
         kernel->group[1] = 4;
     }
     int count = code.values->count;
-    Expr *kind = kernel_member(builder, KOSHI_I32,
-                               (const char *[]){"KOSHI_TOTAL_SUM", "KOSHI_TOTAL_MIN", "KOSHI_TOTAL_MAX"}[query]);
-    Symbol *shared = local_new("totals", KOSHI_BOOL, (int64_t)kernel->group[0] * kernel->group[1]);
+    Expr *kind = ir_member((Member[]){TOTAL_SUM, TOTAL_MIN, TOTAL_MAX}[query]);
+    Symbol *shared = local_new("totals", KOSHI_RECORD, (int64_t)kernel->group[0] * kernel->group[1]);
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = shared, .text = "KoshiTotal"});
     if (count > MOST_NAMED_TOTALS && !longest_run(builder, code.values)) {
         reduce_in_loops(place, kind, shared, code, walker);
@@ -188,7 +189,6 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
         add_one_by_one(&walk, place_code(place, code.values), totals, kind);
     place_fault(place, walk.cell, code.fault, ir_bool(true));
     for (int k = 0; k < count; k++)
-        stmt_do(builder->body,
-                IR_CALL(KOSHI_BOOL, "koshi_total_leave", totals[k], kind, ir_address(ir_element(shared, ir_i32(0))),
-                        results_start(builder), ir_i32(k), ir_i32(count)));
+        stmt_do(builder->body, IR_CALL(HELPER_TOTAL_LEAVE, totals[k], kind, ir_address(ir_element(shared, ir_i32(0))),
+                                       results_start(builder), ir_i32(k), ir_i32(count)));
 }

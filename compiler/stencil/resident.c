@@ -7,8 +7,7 @@
 static void loop_over_steps(Holder *holder, List *block, int steps, bool interior) {
     holder->step = ir_i32(0);
     if (steps > 1 || (holder->pipeline->local_bytes && pass_has_edges(holder->pass))) {
-        Stmt *loop =
-            stmt_for(block, "step", kernel_member(holder->builder, KOSHI_I32, "work.first_step"), ir_i32(steps), NULL);
+        Stmt *loop = stmt_for(block, "step", ir_member(WORK_FIRST_STEP), ir_i32(steps), NULL);
         loop->hint = HINT_ROLLED;
         holder->step = steps > 1 ? ir_symbol(loop->symbol) : holder->step;
         block = loop->body;

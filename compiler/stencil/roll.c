@@ -83,7 +83,7 @@ static Expr *number_at(const Merger *merger, const Expr *numbers) {
 
 static Expr *in_common(const Merger *merger, Expr *value) {
     bool movable = value->count && !value->loops && !ir_is_array(value) && value->op != OP_LOOP &&
-                   value->op != OP_ADDRESS && value->type != KOSHI_BOOL; // which may stand for any type
+                   value->op != OP_ADDRESS && value->type > KOSHI_BOOL && value->type < KOSHI_VOID;
     return merger->before && movable ? stmt_define(merger->before, value->name ? value->name : "common", value) : value;
 }
 

@@ -25,7 +25,7 @@ static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end
     Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
     *start = ir_symbol(vectors->symbol);
     if (reads_many_rows(sweep->stage) && !sweep->builder->kernel->knows_strides)
-        *start = stmt_define(vectors->body, "start", IR_CALL(KOSHI_I32, "koshi_opaque", *start));
+        *start = stmt_define(vectors->body, "start", IR_CALL(HELPER_OPAQUE, *start));
     if (row_prefetches(sweep))
         prefetch_for_vector(sweep, vectors->body, *start);
     return vectors->body;

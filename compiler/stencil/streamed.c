@@ -58,15 +58,14 @@ void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule) {
     kernel_touches(builder, touched);
 
     Holder holder;
-    Expr *clear = holder_begin(&holder, builder, pipeline), *length = kernel_axis_member(builder, "work.size", axis);
+    Expr *clear = holder_begin(&holder, builder, pipeline), *length = ir_member_at(WORK_SIZE, axis);
     if (pass->steps > 1)
-        clear = ir_binary(OP_AND, ir_binary(OP_EQUAL, kernel_member(builder, KOSHI_I32, "work.first_step"), ir_i32(0)),
-                          clear);
+        clear = ir_binary(OP_AND, ir_binary(OP_EQUAL, ir_member(WORK_FIRST_STEP), ir_i32(0)), clear);
     clear = stmt_define(builder->body, "clear_tile", clear);
-    holder.start = stmt_define(builder->body, "start", ir_binary(OP_MULTIPLY, kernel_id("get_group_id", axis), length));
-    holder.end = stmt_define(
-        builder->body, "end",
-        ir_binary(OP_MIN, ir_binary(OP_ADD, holder.start, length), kernel_axis_member(builder, "box.extent", axis)));
+    holder.start =
+        stmt_define(builder->body, "start", ir_binary(OP_MULTIPLY, kernel_id(HELPER_GROUP_ID, axis), length));
+    holder.end = stmt_define(builder->body, "end",
+                             ir_binary(OP_MIN, ir_binary(OP_ADD, holder.start, length), builder->extent[axis]));
     stmt_comment(builder->body, "Each stage's latest planes over this work-item's cells, newest first");
     holder_declare_windows(&holder);
     Stmt *sweep = sweep_stretch(&holder, clear);

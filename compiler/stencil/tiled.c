@@ -177,14 +177,13 @@ static Expr *input_address(const Place *place, int element, const int offset[3])
         int by = offset ? offset[axis] : 0;
         bool wrapped = wraps(tiling, reach, axis) && (!place->interior || wraps_everywhere(tiling, axis));
         rest[axis] = wrapped ? 0 : by;
-        index[axis] = wrapped ? ir_named(IR_CALL(KOSHI_I32, "koshi_wrapped", ir_plus(place->index[axis], by),
-                                                 kernel_axis_member(builder, "box.extent", axis),
-                                                 kernel_axis_member(builder, "box.cells", axis)),
+        index[axis] = wrapped ? ir_named(IR_CALL(HELPER_WRAPPED, ir_plus(place->index[axis], by), builder->extent[axis],
+                                                 ir_member_at(BOX_CELLS, axis)),
                                          text_format("wrapped_%s", axis_names[axis]))
                               : place->index[axis];
     }
     bool moved = memcmp(index, place->index, sizeof index) != 0;
-    return offset_address(builder, moved ? cell_address(builder, index) : place->address, rest, element);
+    return offset_address(moved ? cell_address(builder, index) : place->address, rest, element);
 }
 
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
@@ -195,8 +194,8 @@ static Expr *in_memory(const Place *place, const Stage *stage, int element, cons
     const Symbol *buffer =
         field_argument(builder, stage->field, stage->update,
                        stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
-    Expr *address = stage->update ? offset_address(builder, place->address, offset, element)
-                                  : input_address(place, element, offset);
+    Expr *address =
+        stage->update ? offset_address(place->address, offset, element) : input_address(place, element, offset);
     return element_at_indices(buffer, 1, &address);
 }
 
@@ -229,7 +228,7 @@ static Expr *all_elements(const Place *place, const Stage *stage, bool in_tile) 
 static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **own) {
     Builder *builder = tiling->builder;
     Reach rim = tiling->stage->need;
-    Stmt *loop = stmt_for(block, "slot", kernel_id("get_local_id", 0), ir_i32(cells_in(tiling->tile, rim)),
+    Stmt *loop = stmt_for(block, "slot", kernel_id(HELPER_LOCAL_ID, 0), ir_i32(cells_in(tiling->tile, rim)),
                           ir_i32(builder->kernel->group[0]));
     Expr *rest = ir_symbol(loop->symbol), *needed = ir_bool(true);
     *own = ir_bool(true);
@@ -240,7 +239,7 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
         local = tiling->local[axis] = stmt_define(loop->body, text_format("%c", 'i' + axis), local);
         place->index[axis] = stmt_define(loop->body, text_format("i%s", axis_names[axis]),
                                          ir_binary(OP_ADD, tiling->corner[axis], local));
-        Expr *extent = kernel_axis_member(builder, "box.extent", axis);
+        Expr *extent = builder->extent[axis];
         needed = ir_binary(OP_AND, needed, ir_binary(OP_LESS, place->index[axis], ir_plus(extent, rim.high[axis])));
         if (rim.low[axis] || rim.high[axis])
             *own = ir_binary(OP_AND, *own,
@@ -292,8 +291,8 @@ static void declare_arrays(const Tiling *tiling, const Stage *stage) {
 
 // A box that is only part of an axis has a halo there.
 static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
-    Expr *extent = kernel_axis_member(tiling->builder, "box.extent", axis);
-    return ir_binary(OP_OR, ir_binary(OP_LESS, extent, kernel_axis_member(tiling->builder, "box.cells", axis)),
+    Expr *extent = tiling->builder->extent[axis];
+    return ir_binary(OP_OR, ir_binary(OP_LESS, extent, ir_member_at(BOX_CELLS, axis)),
                      within(tiling->corner[axis], ir_i32(read.low[axis]),
                             ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
 }
@@ -301,13 +300,11 @@ static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
 static void find_tile(Tiling *tiling) {
     Builder *builder = tiling->builder;
     Reach rim = pass_margin(tiling->pass, false), farthest = rim, read = pass_margin(tiling->pass, true);
-    Expr *clear = tiling->pass->steps > 1
-                      ? ir_binary(OP_EQUAL, kernel_member(builder, KOSHI_I32, "work.first_step"), ir_i32(0))
-                      : ir_bool(true);
+    Expr *clear = tiling->pass->steps > 1 ? ir_binary(OP_EQUAL, ir_member(WORK_FIRST_STEP), ir_i32(0)) : ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         Expr *corner = stmt_define(builder->body, text_format("%s0", axis_names[axis]),
                                    tiling->home ? tiling->home->corner[axis]
-                                                : ir_times(kernel_id("get_group_id", axis), tiling->tile[axis]));
+                                                : ir_times(kernel_id(HELPER_GROUP_ID, axis), tiling->tile[axis]));
         tiling->corner[axis] = corner;
         clear = ir_binary(OP_AND, clear,
                           is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),

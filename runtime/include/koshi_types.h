@@ -14,8 +14,7 @@ typedef enum {
     KOSHI_SYSTEM_FAULT = 3, // the device or the system
 } KoshiStatus;
 
-// In memory: bool, int32_t, int64_t, IEEE half, float, double, const char *. Only the compiler knows a material from
-// the int64_t that numbers it.
+// In memory: bool, int32_t, int64_t, IEEE half, float, double, const char *.
 typedef enum {
     KOSHI_BOOL,
     KOSHI_I32,
@@ -24,7 +23,12 @@ typedef enum {
     KOSHI_F32,
     KOSHI_F64,
     KOSHI_STRING,
-    KOSHI_MATERIAL
+
+    // Only in the compiler
+    KOSHI_MATERIAL, // the int64_t that numbers one
+    KOSHI_VOID,
+    KOSHI_RECORD,  // a struct or a vector
+    KOSHI_POINTER, // to a struct
 } KoshiType;
 
 enum { KOSHI_MAX_RANK = 8 };
