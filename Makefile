@@ -28,9 +28,9 @@ BASE := -std=c17 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -ffp-contract=off 
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
 RUNTIME := $(call objects,runtime/*/*.c)
-COMPILER := $(call objects,compiler/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
+COMPILER := $(call objects,compiler/*/*.c compiler/*/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
 TESTS := $(call objects,tests/*/*.c)
-SOURCES := $(wildcard compiler/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c bench/peers/*.[ch] \
+SOURCES := $(wildcard compiler/*/*.[ch] compiler/*/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c bench/peers/*.[ch] \
                       fuzz/*.c dsl/examples/*/*.c)
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.

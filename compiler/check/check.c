@@ -1,6 +1,6 @@
 // The top level of a model: declares everything, then checks each declaration.
-#include "check/resuming.h"
-#include "check/unread.h"
+#include "check/restart/resuming.h"
+#include "check/run/unread.h"
 
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);

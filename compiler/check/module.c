@@ -1,5 +1,5 @@
 // Reads a model and what it imports, and finds top-level names among them.
-#include "check/data.h"
+#include "check/values/data.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef KOSHI_EMIT_H
 #define KOSHI_EMIT_H
 
-#include "plan/program.h"
+#include "kernel/program.h"
 
 typedef struct {
     const char *name, *text;

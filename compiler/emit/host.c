@@ -1,6 +1,6 @@
 #include "emit/host.h"
 #include "ir/refinement.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 
 const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");

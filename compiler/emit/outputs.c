@@ -1,7 +1,7 @@
 // report, record, write and plot in the host program.
 #include "emit/host.h"
 #include "emit/watches.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 
 static const char *const verbs[] = {"report", "record", "write", "plot"};
 

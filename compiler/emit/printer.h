@@ -3,7 +3,7 @@
 #define KOSHI_PRINTER_H
 
 #include "emit/namer.h"
-#include "plan/program.h"
+#include "kernel/program.h"
 
 typedef struct {
     Span span;

@@ -2,7 +2,7 @@
 #include "core/blocks.h"
 #include "emit/host.h"
 #include "emit/watches.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 
 enum { SHORTEST_COPY = 9 };
 

@@ -1,7 +1,7 @@
 #include "emit/watches.h"
 
 #include "emit/host.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 #include "plan/watch.h"
 
 static const char *print_fill(Printer *printer, const Watch *watch, const char *name) {

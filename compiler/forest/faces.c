@@ -1,8 +1,8 @@
 // Conservation between levels. Both sides of a face where the level changes note their fluxes, and the coarser cell
 // then takes up the difference, as reflux.c derives. The stencil's own kernel knows nothing of this.
 #include "forest/forest.h"
-#include "plan/overflow.h"
-#include "stencil/boundary.h"
+#include "kernel/overflow.h"
+#include "ir/boundary.h"
 
 static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
     return kernel_argument(builder, KOSHI_FLUXES, NULL, access, "fluxes", builder->program->model->real);

@@ -1,6 +1,6 @@
 // The kernels that make and adapt the mesh: initial values, the levels that cells want, and transfers between levels.
 #include "forest/forest.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 
 typedef struct {
     Program *program;

@@ -4,7 +4,7 @@
 #define KOSHI_REFLUX_H
 
 #include "ir/order.h"
-#include "plan/program.h"
+#include "kernel/program.h"
 
 // What a stencil leaves on each face where the level changes: a flux, or a value of the cell.
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef KOSHI_DESIGN_H
 #define KOSHI_DESIGN_H
 
-#include "stencil/kernel.h"
+#include "kernel/builder.h"
 
 enum { LAUNCH_CLOCKS = 5000 }; // the 0.02 ms that Fujita et al. 2017 measured
 enum { SHALLOW_CHANNEL = 8 };  // words: enough to let two pipelines stall apart for a moment

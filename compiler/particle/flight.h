@@ -2,7 +2,7 @@
 #ifndef KOSHI_FLIGHT_H
 #define KOSHI_FLIGHT_H
 
-#include "plan/program.h"
+#include "kernel/program.h"
 
 // Is this a model that delta tracking might not finish, and surface tracking can?
 bool needs_surfaces(const Model *model);

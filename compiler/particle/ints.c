@@ -4,7 +4,7 @@
 
 #include "ir/algebra.h"
 #include "ir/roots.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 
 struct ParticleInts {
     IntChecks *checks;

@@ -2,8 +2,8 @@
 #ifndef KOSHI_PARTICLE_INTS_H
 #define KOSHI_PARTICLE_INTS_H
 
+#include "kernel/program.h"
 #include "particle/ranges.h"
-#include "plan/program.h"
 
 typedef struct ParticleInts ParticleInts;
 

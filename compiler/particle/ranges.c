@@ -1,6 +1,6 @@
 #include "particle/ranges.h"
 
-#include "plan/split.h"
+#include "kernel/split.h"
 
 #include <math.h>
 

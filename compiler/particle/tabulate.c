@@ -1,6 +1,6 @@
 #include "particle/tabulate.h"
 
-#include "plan/split.h"
+#include "kernel/split.h"
 
 enum {
     MOST_ROWS = 4096,       // more would not stay in a GPU's first cache

@@ -2,9 +2,9 @@
 #ifndef KOSHI_TRANSPORT_H
 #define KOSHI_TRANSPORT_H
 
+#include "kernel/builder.h"
 #include "particle/ints.h"
 #include "particle/tabulate.h"
-#include "stencil/kernel.h"
 
 // Where a work-item adds a tally's scores.
 typedef struct {

@@ -1,6 +1,6 @@
 // Splits the host program into host steps and regions, and gives every cell expression its kernel.
 #include "forest/forest.h"
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 #include "plan/reroll.h"
 #include "stencil/schedules.h"
 

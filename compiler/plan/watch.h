@@ -3,7 +3,7 @@
 #define KOSHI_PLAN_WATCH_H
 
 #include "ir/particles.h"
-#include "plan/split.h"
+#include "kernel/split.h"
 
 typedef struct {
     KoshiOutcomeKind kind;

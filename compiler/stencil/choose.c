@@ -1,7 +1,7 @@
 // Picks a region's schedule from the device and the stencils' footprints, and builds its kernels.
 #include "fpga/chain.h"
-#include "plan/overflow.h"
-#include "stencil/roll.h"
+#include "kernel/overflow.h"
+#include "kernel/roll.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef KOSHI_PASS_H
 #define KOSHI_PASS_H
 
-#include "stencil/kernel.h"
+#include "kernel/builder.h"
 
 // An assignment, ready for a kernel.
 typedef struct {

@@ -1,6 +1,6 @@
 // The oracle: one kernel an assignment, one work-item a cell, every value straight from memory.
 // Initial values and hoisted fields are computed this way too.
-#include "plan/overflow.h"
+#include "kernel/overflow.h"
 #include "stencil/schedules.h"
 
 void shape_for_cells(Builder *builder) {

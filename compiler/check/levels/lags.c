@@ -1,0 +1,115 @@
+// A copy of the step before lags by its own level's dt where levels take turns, and by the finest level's in lockstep.
+// This gives it that lag where no step does: at the start, and after a load.
+#include "check/levels/levels.h"
+
+// The initial value of a copy that lags behind a state, if it takes its lag from dx; else NULL.
+static Assignment *start_by_cells(const Model *model, const Field *field, const Field *state) {
+    Assignment *start = initial_value(model, field);
+    return reads_cell_size(model, start->values) && start->values != initial_value(model, state)->values ? start : NULL;
+}
+
+const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting) {
+    const Expr *present = field->lags ? lagged_value(model, field, 0) : NULL;
+    return present && map_get(lasting, present->ref) ? present->ref : NULL;
+}
+
+static bool is_shifted(Expr *values) {
+    List *nodes = ir_nodes(values);
+    EACH (Expr, node, nodes)
+        if ((node->op == OP_LOAD || node->op == OP_INDEX) && (node->offset[0] || node->offset[1] || node->offset[2]))
+            return true;
+    return false;
+}
+
+// Does something other than the steps give a lagging copy the lag of its own level?
+bool lags_by_level(Checker *checker, const Field *field, const Field *state) {
+    const Model *model = checker->model;
+    const Assignment *start = start_by_cells(model, field, state);
+    if (start && (is_shifted(start->values) || reads_cell_size(model, initial_value(model, state)->values)))
+        return true;
+    List *assignments = assignments_in(calls_in(model->run));
+    EACH (Assignment, assignment, assignments)
+        if (assignment->field == field && steps_by_cells(model, assignment))
+            return true;
+    return has_own_transfer(checker, field);
+}
+
+static Expr *use_finest_cells(Rewriter *rewriter, Expr *expr) {
+    const Refinement *refinement = rewriter->data;
+    if (expr->op == OP_MULTIPLY && is_centre_index(expr->args[0]))
+        return expr;
+    return expr == ir_symbol(refinement->doublings) || expr == ir_symbol(refinement->level)
+               ? ir_select(refinement->subcycle, refinement->levels, expr)
+               : NULL;
+}
+
+static Stencil *lag_scaler(const Model *model, Map *lasting, Expr *factor) {
+    Stencil *stencil = NEW(Stencil, "scale_lags", model->refinement->span, list_new(), list_new());
+    EACH (Field, field, model->fields) {
+        List *values = state_ahead_of(model, field, lasting) ? ir_leaves(field_value(field, false)) : NULL;
+        for (int k = 0; k < list_length(values); k++) {
+            Expr *own = list_at(values, k), *present = lagged_value(model, field, k);
+            if (present)
+                values->pdata[k] =
+                    ir_binary(OP_ADD, present, ir_binary(OP_MULTIPLY, factor, ir_binary(OP_SUBTRACT, own, present)));
+        }
+        if (values)
+            list_add(stencil->assignments, NEW(Assignment, field, ir_array_of(values), field->span,
+                                               .written = ir_array_of(values), .divergences = list_new()));
+    }
+    return stencil;
+}
+
+static void follow_loads(List *block, const Stmt *before, const List *after) {
+    for (int k = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        follow_loads(stmt->body, before, after);
+        follow_loads(stmt->otherwise, before, after);
+        if (stmt->kind != STMT_LOAD)
+            continue;
+        List *added = copy_block(after);
+        g_ptr_array_insert(block, k++, arena_copy(before, sizeof *before));
+        EACH (Stmt, next, added)
+            g_ptr_array_insert(block, ++k, next);
+    }
+}
+
+// A checkpoint notes how many steps made one of the base grid, as a resumed run may have other levels. Where it notes
+// none, each level lags by its own dt.
+static void keep_lags_through_loads(Checker *checker, Map *lasting) {
+    Model *model = checker->model;
+    const Refinement *refinement = model->refinement;
+    Symbol *counter = host_symbol(checker, "finest_steps", SYMBOL_VAR, ir_int(0));
+    counter->unsteady = true;
+    Expr *saved = ir_symbol(counter), *steps = finest_steps(refinement);
+    Expr *factor = ir_select(ir_binary(OP_EQUAL, saved, ir_int(0)), share_of_level(refinement),
+                             ir_binary(OP_DIVIDE, widen(saved, TYPE_REAL), widen(steps, TYPE_REAL)));
+    Stencil *scaler = lag_scaler(model, lasting, factor);
+    if (!list_length(scaler->assignments))
+        return;
+    list_add(model->counters, counter);
+    stmt_set(model->start, saved, steps);
+    List *after = list_new();
+    Stmt *differs = stmt_if(after, ir_binary(OP_AND, refinement->subcycle, ir_binary(OP_NOT_EQUAL, saved, steps)));
+    stmt_add(differs->body, (Stmt){STMT_STENCIL, scaler->span, .ref = scaler});
+    stmt_set(after, saved, steps);
+    follow_loads(model->run, &(Stmt){STMT_SET, .target = saved, .value = ir_int(0)}, after);
+}
+
+// Every level's copy must lag by the finest level's dt from the start.
+void shorten_lags(Checker *checker, Map *lasting) {
+    const Model *model = checker->model;
+    Refinement *refinement = model->refinement;
+    EACH (Field, field, model->fields) {
+        const Field *state = state_ahead_of(model, field, lasting);
+        Assignment *start = state ? start_by_cells(model, field, state) : NULL;
+        if (start)
+            start->values = ir_rewrite(&(Rewriter){.visit = use_finest_cells, .data = refinement}, start->values);
+    }
+    List *calls = calls_in(model->run);
+    Expr *share = ir_select(refinement->subcycle, share_of_level(refinement), ir_real(1));
+    EACH (Stmt, call, calls)
+        call->ref = call->timed ? call->ref : with_shorter_steps(checker, call->ref, share, true);
+    if (stmt_any(model->run, STMT_SAVE) || stmt_any(model->run, STMT_LOAD))
+        keep_lags_through_loads(checker, lasting);
+}

@@ -1,0 +1,53 @@
+// Parts a stencil where a wave takes a difference of a new value. Within one call a halo is stepped for itself, and
+// strays from the cells that it stands for, which feeds the wave. Between two calls it is filled again.
+#include "check/levels/levels.h"
+
+static Expr *drop_primes(Rewriter *rewriter, Expr *expr) {
+    bool is_earlier = expr->op == OP_LOAD && map_get(rewriter->data, expr->ref);
+    return is_earlier ? field_load(expr->ref, (int)expr->integer, expr->offset, false) : NULL;
+}
+
+// Does the rest of a stencil begin with a difference of a wave's new value, and need no old value or stage before it?
+static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *waves) {
+    bool differences = false;
+    for (int k = at; k < list_length(stencil->assignments); k++) {
+        const Assignment *assignment = list_at(stencil->assignments, k);
+        List *loads = ir_find(assignment->values, OP_LOAD);
+        EACH (Expr, load, loads) {
+            const Assignment *source = map_get(earlier, load->ref);
+            if (source && (!load->primed || !source->field->carried))
+                return false;
+            differences |= source && k == at && reads_neighbours(load) && reads_neighbours(source->written) &&
+                           list_find(waves, source->field) >= 0 && list_find(waves, assignment->field) >= 0;
+        }
+    }
+    return differences;
+}
+
+void part_waves(const Model *model, List *block, const List *waves) {
+    for (int k = 0; k < list_length(block); k++) {
+        Stmt *stmt = list_at(block, k);
+        part_waves(model, stmt->body, waves);
+        part_waves(model, stmt->otherwise, waves);
+        const Stencil *whole = stmt->kind == STMT_STENCIL && stmt->timed ? stmt->ref : NULL;
+        if (!whole)
+            continue;
+        Stencil *first = NEW(Stencil, whole->name, whole->span, list_new(), whole->prelude);
+        Stencil rest = {whole->name, whole->span, list_new(), list_new()};
+        Map *earlier = map_new();
+        EACH (Assignment, assignment, whole->assignments) {
+            bool is_first =
+                !list_length(rest.assignments) && !can_part(whole, list_length(first->assignments), earlier, waves);
+            list_add(is_first ? first->assignments : rest.assignments, assignment);
+            if (is_first)
+                map_put(earlier, assignment->field, assignment);
+        }
+        if (!list_length(rest.assignments))
+            continue;
+        rest.name = text_format("%s_%s", whole->name, ((const Assignment *)list_at(rest.assignments, 0))->field->name);
+        Stmt *second = arena_copy(stmt, sizeof *stmt);
+        second->ref = rewritten_stencil(model, &rest, &(Rewriter){.visit = drop_primes, .data = earlier}, NULL);
+        stmt->ref = first;
+        g_ptr_array_insert(block, k + 1, second);
+    }
+}

@@ -1,0 +1,126 @@
+// A `break` that leaves an advance after the fields have taken the step. The clock then takes that step too.
+#include "check/levels/levels.h"
+#include "check/run/stepping.h"
+
+typedef struct {
+    Checker *checker;
+    List *calls;
+    Map *carried; // the fields that pass from one step to the next
+    Map *backups; // field -> the one whose values from before the step it holds
+    bool has_dt;  // the calls read dt or a var that stands for it, so that others don't move time on
+    List *vars;
+    Expr *moved; // a hidden var: are the fields a step ahead of the clock?
+} Loop;
+
+// The field that an assignment merely copies, or NULL.
+static const Field *copied_field(const Assignment *assignment) {
+    const Expr *first = assignment->written->args[0];
+    return first->op == OP_LOAD && !reads_neighbours(assignment->written) ? first->ref : NULL;
+}
+
+static bool is_moved_on(const Loop *loop, const Assignment *assignment, const List *ahead) {
+    if (keeps_extreme(assignment))
+        return list_find(ahead, assignment->field) >= 0;
+    EACH (Field, field, ahead)
+        if (reads_field(assignment, field))
+            return true;
+    return loop->has_dt ? reads_any(assignment->values, loop->vars)
+                        : !copied_field(assignment) || copied_field(assignment) == assignment->field;
+}
+
+// Gives whether the call assigns any of the state. `ahead` has the fields that hold values of the next step, and
+// `states` those of them that are state and no scratch.
+static bool follow_call(Loop *loop, const Stencil *stencil, List *ahead, List *states) {
+    bool assigns_state = false;
+    EACH (Assignment, assignment, stencil->assignments) {
+        const Field *field = assignment->field;
+        bool is_state = map_get(loop->carried, field) && feeds_itself(assignment, loop->calls);
+        bool is_ahead = is_moved_on(loop, assignment, ahead);
+        assigns_state |= is_state;
+        g_ptr_array_remove(ahead, (void *)field);
+        g_ptr_array_remove(states, (void *)field);
+        if (is_ahead)
+            list_add(ahead, field);
+        if (is_ahead && is_state)
+            list_add(states, field);
+        if (!is_ahead && copied_field(assignment) && !map_get(loop->carried, field))
+            map_put(loop->backups, field, copied_field(assignment));
+    }
+    return assigns_state;
+}
+
+static List *copy_of(const List *list) {
+    List *copy = list_new();
+    g_ptr_array_extend(copy, (List *)list, NULL, NULL);
+    return copy;
+}
+
+// The flag is set after a whole run of calls, which it would otherwise keep from being fused.
+static void follow_block(Loop *loop, List *block, List *ahead, List *states) {
+    bool is_due = false;
+    for (int k = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k), *next = k + 1 < list_length(block) ? list_at(block, k + 1) : NULL;
+        is_due |= stmt->kind == STMT_STENCIL && follow_call(loop, stmt->ref, ahead, states);
+        if (is_due && !(next && next->kind == STMT_STENCIL)) {
+            g_ptr_array_insert(block, ++k, hidden_set(loop->moved, ir_bool(list_length(states))));
+            is_due = false;
+        }
+        if (!stmt->body)
+            continue;
+        List *ahead_inside = copy_of(ahead), *states_inside = copy_of(states);
+        follow_block(loop, stmt->body, ahead_inside, states_inside);
+        follow_block(loop, stmt->otherwise, ahead, states);
+        EACH (Field, field, ahead_inside)
+            list_add_once(ahead, field);
+        EACH (Field, field, states_inside)
+            list_add_once(states, field);
+    }
+}
+
+// Gives whether the block has a break that leaves the advance. With a flag, each such break first ends the step.
+static bool visit_breaks(List *block, Expr *moved) {
+    bool found = false;
+    for (int k = list_length(block) - 1; k >= 0; k--) {
+        const Stmt *stmt = list_at(block, k);
+        found |= stmt->kind == STMT_BREAK;
+        if (stmt->kind == STMT_IF)
+            found = visit_breaks(stmt->body, moved) + visit_breaks(stmt->otherwise, moved) || found;
+        if (stmt->kind != STMT_BREAK || !moved)
+            continue;
+        Stmt *end = stmt_if(list_new(), moved);
+        list_add(end->body, runtime_statement(HELPER_END_STEP, NULL));
+        g_ptr_array_insert(block, k, end);
+    }
+    return found;
+}
+
+// Does a call outside the loop put back what a step has kept from before it? Then the break rejects that step.
+static bool is_undone_outside(const Loop *loop) {
+    List *calls = calls_in(loop->checker->model->run);
+    EACH (Stmt, call, calls)
+        EACH (Assignment, assignment,
+              list_find(loop->calls, call) < 0 ? ((const Stencil *)call->ref)->assignments : NULL)
+            if (map_get(loop->backups, copied_field(assignment)) == assignment->field)
+                return true;
+    return false;
+}
+
+static void count_broken_step(Checker *checker, Stmt *advance) {
+    const Model *model = checker->model;
+    Loop loop = {checker,   calls_in(advance->body),       uses_of_calls(model, advance->body).reads,
+                 map_new(), .vars = time_step_vars(model), .moved = hidden_var(checker, "moved", ir_bool(false))};
+    EACH (Stmt, call, loop.calls)
+        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
+            loop.has_dt |= reads_any(assignment->values, loop.vars) && feeds_itself(assignment, loop.calls);
+    follow_block(&loop, advance->body, list_new(), list_new());
+    g_ptr_array_insert(advance->body, 0, hidden_set(loop.moved, ir_bool(false)));
+    if (!is_undone_outside(&loop))
+        visit_breaks(advance->body, loop.moved);
+}
+
+void count_broken_steps(Checker *checker) {
+    List *all = stmt_all(checker->model->run);
+    EACH (Stmt, stmt, all)
+        if (stmt->kind == STMT_ADVANCE && visit_breaks(stmt->body, NULL) && stmt_any(stmt->body, STMT_STENCIL))
+            count_broken_step(checker, stmt);
+}

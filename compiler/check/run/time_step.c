@@ -1,0 +1,268 @@
+// A step that may take another dt than the one which stands at its end. The runtime is told the size of each step that
+// a stencil takes, so that it moves the clock as far as the fields went, or stops if they went different ways.
+#include "check/levels/levels.h"
+#include "check/run/stepping.h"
+
+Expr *hidden_var(Checker *checker, const char *name, Expr *like) {
+    Symbol *symbol = host_symbol(checker, name, SYMBOL_VAR, like);
+    symbol->unsteady = true;
+    return ir_symbol(symbol);
+}
+
+Stmt *hidden_set(Expr *var, Expr *value) {
+    return NEW(Stmt, STMT_SET, .target = var, .value = value, .hint = HINT_UNCHECKED);
+}
+
+bool keeps_extreme(const Assignment *assignment) {
+    Expr *value = assignment->written->args[0], *own = field_load(assignment->field, 0, NULL, false);
+    return (value->op == OP_MAX || value->op == OP_MIN) && (value->args[0] == own || value->args[1] == own);
+}
+
+bool feeds_itself(const Assignment *assignment, const List *calls) {
+    if (reads_field(assignment, assignment->field))
+        return true;
+    Map *own = map_new();
+    map_put(own, assignment->field, assignment->field);
+    return map_get(fields_fed_by(own, calls), assignment->field);
+}
+
+// ---- What takes the step
+
+// The step is taken by the first of these kinds that the body has.
+typedef enum { BY_FIELDS, BY_TRIAL_FIELDS, BY_VARS, TAKERS } Taker;
+
+typedef struct {
+    StandIns *stand_ins;
+    const Model *model;
+    Stmt *advance;
+    Map *steps;  // statement -> the vars that it steps by
+    List *used;  // all of those
+    List *users; // of each stencil or var, with each var that it steps by
+    Map *cuts;   // var -> the hidden ones that hold its whole value and its cut one
+    bool notes;  // the runtime must be told of each use
+    bool cannot_cut;
+} Step;
+
+// A map of Courant numbers, or of their peaks, is not moved on in time by the dt that it shows. Nor is a field that is
+// merely made from a var, unless it is a trial value that returns to the fields which it came from.
+static bool is_stepped(const Step *step, const Assignment *assignment, Expr *var, Taker taker) {
+    if (ir_reads(assignment->values, ir_symbol(step->model->dt)))
+        return is_read_by_a_stencil(step->model, assignment->field);
+    return taker == BY_TRIAL_FIELDS || is_given_to_dt(step->stand_ins, var)
+               ? feeds_itself(assignment, calls_in(step->advance->body))
+               : reads_field(assignment, assignment->field);
+}
+
+static bool adds_to_a_var(const Step *step, const Stmt *stmt) {
+    if (stmt->kind != STMT_SET || list_find(step->stand_ins->vars, assigned_var(stmt)) >= 0)
+        return false;
+    const Expr *first = list_at(ir_leaves(stmt->value), 0);
+    return (first->op == OP_ADD || first->op == OP_SUBTRACT) && ir_reads(stmt->value, stmt->target);
+}
+
+static List *sizes_in(const Step *step, const Stmt *stmt, Taker taker) {
+    if (taker == BY_VARS)
+        return adds_to_a_var(step, stmt) ? vars_that_step(step->stand_ins, stmt->value) : NULL;
+    List *steps = list_new();
+    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL) {
+        List *vars = keeps_extreme(assignment) ? NULL : vars_that_step(step->stand_ins, assignment->values);
+        EACH (Expr, var, vars)
+            if (list_find(steps, var) < 0 && is_stepped(step, assignment, var, taker))
+                list_add(steps, var);
+    }
+    return steps;
+}
+
+static void find_steps(Step *step) {
+    List *all = stmt_all(step->advance->body);
+    for (Taker taker = 0; taker < TAKERS && !list_length(step->used); taker++)
+        EACH (Stmt, stmt, all) {
+            List *vars = sizes_in(step, stmt, taker);
+            map_put(step->steps, stmt, vars);
+            step->notes |= list_length(step->used) && sets_dt(step->model, stmt);
+            EACH (Expr, var, vars) {
+                list_add_once(step->used, var);
+                step->notes |= var != ir_symbol(step->model->dt);
+            }
+        }
+}
+
+// ---- Following the body
+
+// What holds at a place in the body, on every way there.
+typedef struct {
+    List *made; // the stand-ins that this step has assigned
+    List *cut;  // those that shrink with a last step which is cut short
+    Expr *twin; // the one that dt was set to, while neither has changed
+} Known;
+
+static Known copy_of(const Known *known) {
+    Known copy = {list_new(), list_new(), known->twin};
+    g_ptr_array_extend(copy.made, known->made, NULL, NULL);
+    g_ptr_array_extend(copy.cut, known->cut, NULL, NULL);
+    return copy;
+}
+
+static List *common(const List *a, const List *b) {
+    List *both = list_new();
+    EACH (Expr, var, a)
+        if (list_find(b, var) >= 0)
+            list_add(both, var);
+    return both;
+}
+
+// A var that equals the step is cut short as dt is, and gets its whole value back when the step is over.
+static void cut_short(Step *step, Expr *var, Known *known, List *before) {
+    if (!step->advance->timed || step->advance->hint != HINT_SETS_DT || list_find(known->cut, var) >= 0 ||
+        !equals_step(step->stand_ins, var))
+        return;
+    const char *name = ((const Symbol *)var->ref)->name;
+    if (!map_get(step->cuts, var))
+        map_put(step->cuts, var,
+                ir_array(2, (Expr *[]){hidden_var(step->stand_ins->checker, text_format("whole_%s", name), var),
+                                       hidden_var(step->stand_ins->checker, text_format("cut_%s", name), var)}));
+    Expr **kept = ((Expr *)map_get(step->cuts, var))->args, *cut = runtime_call(HELPER_CUT_STEP, var);
+    List *body = stmt_if(before, ir_binary(OP_LESS, cut, var))->body;
+    list_add(body, hidden_set(kept[0], var));
+    list_add(body, hidden_set(kept[1], cut));
+    list_add(body, hidden_set(var, kept[1]));
+    list_add(known->cut, var);
+}
+
+static void restore_cuts(const Step *step, List *block, int at) {
+    EACH (Expr, var, step->stand_ins->vars) {
+        const Expr *kept = map_get(step->cuts, var);
+        if (!kept)
+            continue;
+        Stmt *restore = stmt_if(list_new(), ir_binary(OP_EQUAL, var, kept->args[1]));
+        Expr *dt = ir_symbol(step->model->dt);
+        if (is_given_to_dt(step->stand_ins, var))
+            stmt_set(stmt_if(restore->body, ir_binary(OP_EQUAL, dt, var))->body, dt, kept->args[0]);
+        list_add(restore->body, hidden_set(var, kept->args[0]));
+        g_ptr_array_insert(block, at, hidden_set(kept->args[1], ir_real(__builtin_nan(""))));
+        g_ptr_array_insert(block, at, restore);
+    }
+}
+
+static void follow_assignment(Step *step, const Stmt *set, Known *known, List *before) {
+    Expr *var = assigned_var(set);
+    if (sets_dt(step->model, set) || var == known->twin)
+        known->twin = var != set->value && list_find(step->stand_ins->vars, set->value) > 0 && var != known->twin
+                          ? set->value
+                          : NULL;
+    if (list_find(step->stand_ins->vars, var) <= 0)
+        return;
+    Expr *source = source_of(step->stand_ins, set);
+    bool equals = equals_step(step->stand_ins, var);
+    if (source && !equals && list_find(step->used, var) >= 0)
+        cut_short(step, source, known, before);
+    if (source || !ir_reads(set->value, var))
+        list_add_once(known->made, var);
+    if (source && list_find(known->cut, source) >= 0 && (!equals || set->value == source))
+        list_add_once(known->cut, var);
+    else if (source || equals || !ir_reads(set->value, var))
+        g_ptr_array_remove(known->cut, var);
+}
+
+// A resumed run would not know the dt behind a value from an earlier step, so the clock does not follow such a value.
+static Expr *size_of_use(Step *step, const Stmt *stmt, Expr *var, const Known *known, List *before) {
+    Expr *size = step_of(step->stand_ins, var), *dt = ir_symbol(step->model->dt);
+    if (size != map_get(step->stand_ins->shadow, var) || list_find(known->made, var) >= 0)
+        return ir_is(size, 0) ? dt : size;
+    const char *name = ((const Symbol *)((const Expr *)list_at(ir_leaves(var), 0))->ref)->name;
+    stmt_require(before, stmt->span,
+                 ir_binary(OP_OR, ir_binary(OP_EQUAL, size, dt), ir_binary(OP_EQUAL, size, ir_real(0))),
+                 text_format("this steps by '%s', which was made from another dt than the clock's; assign it again "
+                             "after dt changes, or make it a top-level let",
+                             name));
+    return dt;
+}
+
+static void follow_uses(Step *step, const Stmt *stmt, Known *known, List *before) {
+    List *vars = map_get(step->steps, stmt);
+    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL)
+        if (known->twin && list_length(vars) && ir_reads(assignment->values, known->twin))
+            cut_short(step, known->twin, known, before);
+    EACH (Expr, var, vars) {
+        cut_short(step, var, known, before);
+        step->cannot_cut |= list_find(known->cut, var) < 0;
+        const void *taker = stmt->kind == STMT_STENCIL ? stmt->ref : stmt->target;
+        const char *user = g_intern_string(text_format("%p %p", taker, (void *)var));
+        list_add_once(step->users, user);
+        Expr *size = size_of_use(step, stmt, var, known, before);
+        if (step->notes)
+            stmt_add(before, (Stmt){STMT_USE_DT, stmt->span, .value = size,
+                                    .timed = size == map_get(step->stand_ins->shadow, var),
+                                    .copies = list_find(step->users, user)});
+    }
+}
+
+// What a call needs goes before the whole run of calls, which it would otherwise keep from being fused.
+static void follow_block(Step *step, List *block, Known *known) {
+    for (int k = 0, first = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        if (k == 0 || stmt->kind != STMT_STENCIL || ((const Stmt *)list_at(block, k - 1))->kind != STMT_STENCIL)
+            first = k;
+        List *before = list_new();
+        follow_uses(step, stmt, known, before);
+        if (stmt->kind == STMT_SET)
+            follow_assignment(step, stmt, known, before);
+        EACH (Stmt, added, before)
+            g_ptr_array_insert(block, first++, added);
+        k += list_length(before);
+        if (!stmt->body)
+            continue;
+        Known inside = copy_of(known);
+        follow_block(step, stmt->body, &inside);
+        follow_block(step, stmt->otherwise, known);
+        *known = (Known){common(known->made, inside.made), common(known->cut, inside.cut),
+                         known->twin == inside.twin ? known->twin : NULL};
+    }
+}
+
+static void follow_advance(StandIns *stand_ins, List *block, int at) {
+    Step step = {stand_ins,  stand_ins->checker->model, list_at(block, at), map_new(), list_new(),
+                 list_new(), .cuts = map_new()};
+    Known known = {list_new(), list_new(), NULL};
+    list_add(known.cut, ir_symbol(step.model->dt));
+    find_steps(&step);
+    follow_block(&step, step.advance->body, &known);
+    restore_cuts(&step, step.advance->otherwise, 0);
+    if (stmt_any(step.advance->body, STMT_BREAK))
+        restore_cuts(&step, block, at + 1);
+    if (step.cannot_cut)
+        step.advance->hint = HINT_NONE;
+}
+
+static void follow_advances(StandIns *stand_ins, List *block) {
+    for (int k = 0; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        if (stmt->kind == STMT_ADVANCE) {
+            follow_advance(stand_ins, block, k);
+        } else {
+            follow_advances(stand_ins, stmt->body);
+            follow_advances(stand_ins, stmt->otherwise);
+        }
+    }
+}
+
+// Where dt is set just once, and no loop assigns it or a var that equals it, there is only one size of step.
+static bool does_step_change(const StandIns *stand_ins) {
+    int sets = 0;
+    EACH (Stmt, set, stand_ins->sets) {
+        sets += sets_dt(stand_ins->checker->model, set);
+        if (assigned_by(set)->unsteady && list_find(stand_ins->vars, set->target) >= 0 &&
+            equals_step(stand_ins, set->target))
+            return true;
+    }
+    return sets > 1;
+}
+
+void follow_time_steps(Checker *checker) {
+    StandIns stand_ins = stand_ins_of(checker);
+    if (does_step_change(&stand_ins)) {
+        follow_advances(&stand_ins, checker->model->run);
+        add_shadows(&stand_ins);
+    }
+    count_broken_steps(checker);
+}

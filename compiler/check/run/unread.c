@@ -1,0 +1,302 @@
+// A sweep replaces the fields that it deposits into, and a run of particles resets the tallies. Users expect two of
+// them to add up, so this warns where the first is lost. One that repeats with the same inputs loses nothing.
+#include "check/run/unread.h"
+
+// Of a statement and all that it holds. Members are Fields and Symbols.
+typedef struct {
+    Map *reads, *writes;
+    Map *evolves;   // the fields that a stencil makes from their own old values
+    bool reads_all; // as a checkpoint does
+    bool leaves;    // by a break or a continue, the loop that it stands in
+} Uses;
+
+// A statement, and the way down to it from the run block.
+typedef struct Path {
+    const List *block;
+    int index;
+    const struct Path *outer;
+} Path;
+
+typedef struct {
+    Checker *checker;
+    Map *uses; // by Stmt
+} Review;
+
+static const Stmt *stmt_at(const Path *path) {
+    return list_at(path->block, path->index);
+}
+
+static void add_reads(Map *reads, Expr *value) {
+    List *nodes = value ? ir_nodes(value) : NULL;
+    EACH (Expr, node, nodes)
+        if ((node->op == OP_LOAD && !node->primed) || node->op == OP_SYMBOL || node->op == OP_ELEMENT)
+            g_hash_table_add(reads, (void *)node->ref);
+}
+
+static void add_reads_of_event(Map *reads, const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all) {
+        add_reads(reads, stmt->value);
+        add_reads(reads, stmt->limit);
+    }
+}
+
+// What a sweep or a run of particles depends on, other than how many histories it has.
+static void add_inputs(const Model *model, Map *reads, const Stmt *stmt) {
+    if (stmt->kind == STMT_SWEEP) {
+        const Ray *ray = stmt->ref;
+        Expr *parts[] = {ray->directions, ray->weights, ray->origin, ray->initial, ray->next, ray->deposits};
+        for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
+            add_reads(reads, parts[k]);
+        return;
+    }
+    const Particles *particles = model->particles;
+    const Batches *batches = stmt->ref;
+    for (int axis = 0; axis < 3; axis++)
+        add_reads(reads, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
+    add_reads(reads, ir_array(3, (Expr *[]){batches->seed, particles->geometry.fill, particles->rate}));
+    add_reads(reads, particles->majorant);
+    add_reads_of_event(reads, batches->source);
+    add_reads_of_event(reads, particles->birth);
+    add_reads_of_event(reads, particles->collide);
+    EACH (Tally, tally, particles->tallies)
+        add_reads(reads, tally->sample);
+}
+
+// Each is a List of what is lost together: a field, or the statistics of a tally that the model reads.
+static List *results_of(const Model *model, const Stmt *stmt) {
+    List *results = list_new();
+    EACH (Field, field, stmt->kind == STMT_SWEEP ? ((const Ray *)stmt->ref)->fields : NULL) {
+        list_add(results, list_new());
+        list_add(list_last(results), field);
+    }
+    EACH (Tally, tally, stmt->kind == STMT_BATCHES ? model->particles->tallies : NULL) {
+        list_add(results, list_new());
+        for (int k = 0; k < STATISTICS; k++)
+            if (tally->fields[k] || tally->symbols[k])
+                list_add(list_last(results), tally->fields[k] ? (void *)tally->fields[k] : tally->symbols[k]);
+    }
+    return results;
+}
+
+static void add_all(Map *set, Map *more) {
+    g_autoptr(GList) members = g_hash_table_get_keys(more);
+    for (const GList *member = members; member; member = member->next)
+        g_hash_table_add(set, member->data);
+}
+
+static const Uses *uses_of(Review *review, const Stmt *stmt);
+
+static void add_block_uses(Review *review, Uses *uses, const List *block) {
+    EACH (Stmt, stmt, block) {
+        const Uses *inner = uses_of(review, stmt);
+        add_all(uses->reads, inner->reads);
+        add_all(uses->writes, inner->writes);
+        add_all(uses->evolves, inner->evolves);
+        uses->reads_all |= inner->reads_all;
+        uses->leaves |= inner->leaves;
+    }
+}
+
+static void add_own_uses(Review *review, Uses *uses, const Stmt *stmt) {
+    const Model *model = review->checker->model;
+    const Stencil *stencil = stmt->kind == STMT_STENCIL ? stmt->ref : NULL;
+    add_reads(uses->reads, stmt->value);
+    add_reads(uses->reads, stmt->limit);
+    add_reads(uses->writes, stmt->target);
+    add_reads(uses->reads, stmt->kind == STMT_QUERY ? ((const Query *)stmt->ref)->values : NULL);
+    if (stmt->kind == STMT_FOR || stmt->kind == STMT_QUERY)
+        g_hash_table_add(uses->writes, stmt->kind == STMT_FOR ? stmt->symbol : ((const Query *)stmt->ref)->result);
+    EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
+        add_reads(uses->reads, item->cells ? item->cells->values : item->value);
+    EACH (Assignment, assignment, stencil ? stencil->assignments : NULL) {
+        add_reads(uses->reads, assignment->values);
+        g_hash_table_add(uses->writes, assignment->field);
+        if (g_hash_table_contains(uses->reads, assignment->field))
+            g_hash_table_add(uses->evolves, assignment->field);
+    }
+    if (stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
+        add_inputs(model, uses->reads, stmt);
+    List *results = results_of(model, stmt);
+    EACH (List, result, results)
+        EACH (void, part, result)
+            g_hash_table_add(uses->writes, part);
+}
+
+static const Uses *uses_of(Review *review, const Stmt *stmt) {
+    if (map_get(review->uses, stmt))
+        return map_get(review->uses, stmt);
+    Uses *uses =
+        NEW(Uses, map_new(), map_new(), map_new(), .reads_all = stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD);
+    add_own_uses(review, uses, stmt);
+    add_block_uses(review, uses, stmt->body);
+    add_block_uses(review, uses, stmt->otherwise);
+    uses->leaves = stmt->kind == STMT_BREAK || stmt->kind == STMT_CONTINUE || (uses->leaves && !stmt_is_loop(stmt));
+    map_put(review->uses, stmt, uses);
+    return uses;
+}
+
+static bool holds_any(Map *set, const List *members) {
+    EACH (void, member, members)
+        if (g_hash_table_contains(set, member))
+            return true;
+    return false;
+}
+
+static bool reads_result(const Uses *uses, const List *result) {
+    return uses->reads_all || holds_any(uses->reads, result);
+}
+
+static bool reads_any_result(const Uses *uses, const List *results) {
+    EACH (List, result, results)
+        if (reads_result(uses, result))
+            return true;
+    return false;
+}
+
+// The search for what becomes of a result.
+typedef struct {
+    const List *result;
+    const Stmt *replacer;
+    List *passed; // the statements on the way to it, and itself
+} Search;
+
+// False once the result may have been read, or is sure to have been replaced. A loop is taken to have a turn.
+static bool search_block(Review *review, Search *search, const List *block, int first) {
+    for (int k = first; k < list_length(block); k++) {
+        const Stmt *stmt = list_at(block, k);
+        const Uses *uses = uses_of(review, stmt);
+        bool writes = holds_any(uses->writes, search->result);
+        bool is_compound =
+            stmt->kind != STMT_BATCHES && (stmt_is_loop(stmt) || (stmt->kind == STMT_IF && ir_is(stmt->value, true)));
+        const Stmt *head = writes && is_compound ? NEW(Stmt, stmt->kind, .symbol = stmt->symbol, .value = stmt->value,
+                                                       .limit = stmt->limit)
+                                                 : stmt;
+        list_add(search->passed, head);
+        if (head != stmt) {
+            if (!reads_result(uses_of(review, head), search->result))
+                search_block(review, search, stmt->body, 0);
+            return false;
+        }
+        if (reads_result(uses, search->result) || uses->leaves)
+            return false;
+        if (writes && (stmt->kind == STMT_SWEEP || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES)) {
+            search->replacer = stmt;
+            return false;
+        }
+    }
+    return true;
+}
+
+static Search search_from(Review *review, const Path *path, const List *result) {
+    Search search = {result, .passed = list_new()};
+    for (; search_block(review, &search, path->block, path->index + 1) && path->outer; path = path->outer) {
+        const Stmt *outer = stmt_at(path->outer);
+        if (stmt_is_loop(outer) && reads_result(uses_of(review, outer), result))
+            break;
+    }
+    return search;
+}
+
+// A field that evolves makes a later state of the same problem, whose results are meant to replace the earlier.
+static bool changes_inputs(Review *review, const Stmt *maker, const Stmt *between) {
+    Map *inputs = map_new();
+    add_inputs(review->checker->model, inputs, maker);
+    const Uses *uses = uses_of(review, between);
+    g_autoptr(GList) written = g_hash_table_get_keys(uses->writes);
+    for (const GList *one = written; one; one = one->next)
+        if (g_hash_table_contains(inputs, one->data) && !g_hash_table_contains(uses->evolves, one->data))
+            return true;
+    return false;
+}
+
+static bool are_alike(const Stmt *a, const Stmt *b) {
+    const Batches *first = a->ref, *second = b->ref;
+    return a->kind == b->kind &&
+           (a->kind == STMT_BATCHES ? first->source == second->source && first->seed == second->seed
+                                    : a->ref == b->ref);
+}
+
+// A call that served for another of its results is sound, as every run of particles fills every tally. But a ray names
+// each field that it deposits into, and so means it to be read before anything else writes there.
+static bool is_lost(Review *review, const Stmt *maker, const List *results, const Search *search) {
+    bool alike = are_alike(maker, search->replacer), differs = !alike, served = false;
+    EACH (Stmt, between, search->passed) {
+        differs = differs || changes_inputs(review, maker, between);
+        served |= reads_any_result(uses_of(review, between), results);
+    }
+    return differs && (!served || (maker->kind == STMT_SWEEP && !alike));
+}
+
+static const char *name_of(const Stmt *stmt) {
+    return stmt->kind == STMT_SWEEP     ? text_format("the sweep of '%s'", ((const Ray *)stmt->ref)->name)
+           : stmt->kind == STMT_STENCIL ? text_format("the stencil '%s'", ((const Stencil *)stmt->ref)->name)
+                                        : text_format("the run from '%s'", ((const Batches *)stmt->ref)->source_name);
+}
+
+static const char *result_name(const Model *model, const Stmt *maker, int which) {
+    if (maker->kind == STMT_SWEEP)
+        return text_format("'%s'", ((const Field *)list_at(((const Ray *)maker->ref)->fields, which))->name);
+    const Tally *tally = list_at(model->particles->tallies, which);
+    return tally_is_on_grid(tally) ? text_format("'%s'", tally->fields[STATISTIC_MEAN]->name)
+                                   : text_format("the tally '%s'", tally->name);
+}
+
+static void warn(Review *review, const Stmt *maker, const char *result, const char *replacer) {
+    diagnose(
+        review->checker->diagnostics, SEVERITY_WARNING, maker->span,
+        text_format(
+            "nothing reads what %s leaves in %s before %s replaces it; to add them up, keep a running total after each",
+            name_of(maker), result, replacer));
+}
+
+// Is it run in every turn of a loop that changes its inputs and reads none of its results? Steps in time are
+// meant to replace each other.
+static bool is_lost_each_turn(Review *review, const Path *path, const List *results) {
+    const Stmt *maker = stmt_at(path);
+    for (; path->outer; path = path->outer) {
+        const Stmt *outer = stmt_at(path->outer);
+        if (outer->kind == STMT_IF && ir_is(outer->value, true))
+            continue;
+        if ((outer->kind != STMT_FOR && outer->kind != STMT_WHILE) || reads_any_result(uses_of(review, outer), results))
+            return false;
+        bool is_single = outer->kind == STMT_FOR && outer->limit->high - outer->value->low <= 1;
+        if (!is_single && changes_inputs(review, maker, outer))
+            return true;
+    }
+    return false;
+}
+
+static void review_maker(Review *review, const Path *path) {
+    const Model *model = review->checker->model;
+    const Stmt *maker = stmt_at(path);
+    List *results = results_of(model, maker);
+    bool serves_itself = reads_any_result(uses_of(review, maker), results) && maker->kind == STMT_BATCHES;
+    for (int k = 0; k < list_length(results) && !serves_itself; k++) {
+        const char *text = result_name(model, maker, k);
+        const List *result = list_at(results, k);
+        Search search = search_from(review, path, result);
+        if (search.replacer && is_lost(review, maker, results, &search))
+            warn(review, maker, text, name_of(search.replacer));
+        else if (list_length(result) && is_lost_each_turn(review, path, results))
+            warn(review, maker, text, "the next turn of the loop");
+        else
+            continue;
+        return;
+    }
+}
+
+static void review_block(Review *review, const List *block, const Path *outer) {
+    for (Path path = {block, 0, outer}; path.index < list_length(block); path.index++) {
+        const Stmt *stmt = stmt_at(&path);
+        if (stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
+            review_maker(review, &path);
+        review_block(review, stmt->body, &path);
+        review_block(review, stmt->otherwise, &path);
+    }
+}
+
+void review_results(Checker *checker) {
+    review_block(&(Review){checker, map_new()}, checker->model->run, NULL);
+    review_tallies(checker);
+}

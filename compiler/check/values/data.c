@@ -1,0 +1,192 @@
+// What a model takes from outside: settings, paths and data files.
+#include "check/values/data.h"
+
+#include "check/restart/resuming.h"
+#include "core/literal.h"
+
+static Expr *literal_value(const Checker *checker, const char *text, Expr *like, KoshiError *error) {
+    KoshiShape shape = ir_shape(like);
+    int64_t count = koshi_shape_count(&shape);
+    void *values = arena_alloc(8 * (size_t)count);
+    if (!koshi_literal_parse(text, like->type, &shape, values, text_format("%s", text), error))
+        return NULL;
+    List *leaves = list_new();
+    for (int64_t k = 0; k < count; k++)
+        list_add(leaves, like->type == KOSHI_STRING ? ir_string(((char **)values)[k], working_directory(checker))
+                         : like->type == KOSHI_BOOL ? ir_bool(((bool *)values)[k])
+                         : like->type == TYPE_INT   ? ir_int(((int64_t *)values)[k])
+                                                    : ir_real(((double *)values)[k]));
+    return ir_reshape(leaves, 0, shape);
+}
+
+// The value that --set gives a const or a param, or else `value`. The last setting of a name counts.
+Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **applied) {
+    Module *module = checker->at.module;
+    checker->at.module = list_last(checker->modules);
+    bool visible = find_global(checker, global->node->text, (Span){0}) == global;
+    checker->at.module = module;
+    *applied = NULL;
+    EACH (Setting, setting, checker->options->settings)
+        if (visible && text_equal(setting->name, global->node->text)) {
+            setting->used = true;
+            *applied = setting;
+        }
+    KoshiError error;
+    if (*applied && value->type == KOSHI_MATERIAL)
+        diagnose_usage(checker->diagnostics,
+                       "--set %s: a material can't be set; let a bool or an int choose among them", (*applied)->name);
+    if (!*applied || value->type == KOSHI_MATERIAL)
+        return value;
+    Expr *set = literal_value(checker, (*applied)->value, value, &error);
+    if (!set)
+        diagnose_usage(checker->diagnostics, "--set %s=%s: %s", (*applied)->name, (*applied)->value, error.text);
+    return set ? set : value;
+}
+
+static Expr *symbol_element(const Expr *use, Expr *value) {
+    return use->op == OP_ELEMENT ? ir_pick(flatten(value), use->args[0]) : value;
+}
+
+static Expr *substitute_param(Rewriter *rewriter, Expr *expr) {
+    Expr *value = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? map_get(rewriter->data, expr->ref) : NULL;
+    return value ? symbol_element(ir_rewrite_arguments(rewriter, expr), value) : NULL;
+}
+
+Expr *likely_value(Checker *checker, Expr *value) {
+    return ir_rewrite(&(Rewriter){.visit = substitute_param, .data = checker->likely}, value);
+}
+
+// A path written in a model starts from that file; one that the user sets, from the working directory.
+static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
+    const Checker *checker = rewriter->data;
+    if (text->type != KOSHI_STRING)
+        return text;
+    if (text->op == OP_CONST) {
+        bool whole = g_path_is_absolute(text->ref) || !text->directory || text_equal(text->directory, ".");
+        return ir_string(whole ? text->ref : text_format("%s/%s", text->directory, (const char *)text->ref), NULL);
+    }
+    EACH (Param, param, checker->model->params)
+        if (param->symbol == text->ref)
+            return ir_select(ir_symbol(param->given), text,
+                             ir_rewrite(rewriter, symbol_element(text, map_get(checker->defaults, param->symbol))));
+    return NULL;
+}
+
+bool check_escapes(Checker *checker, Span span, Expr *path) {
+    List *names = path ? ir_leaves(likely_value(checker, path)) : NULL;
+    EACH (Expr, name, names)
+        if (name->op == OP_CONST && strpbrk(name->ref, "\n\t"))
+            return fail(checker, span, "this path holds a %s; put / between directories, and write a backslash as \\\\",
+                        strchr(name->ref, '\n') ? "newline, which \\n stands for" : "tab, which \\t stands for");
+    return true;
+}
+
+Expr *as_path(Checker *checker, Span span, Expr *text) {
+    if (text && (text->varies & ~(unsigned)VARIES_PARAM))
+        return fail(checker, span, "a path may depend only on consts and params");
+    if (!text || !check_escapes(checker, span, text))
+        return NULL;
+    return ir_rewrite(&(Rewriter){.visit = resolve_path, .data = checker}, text);
+}
+
+typedef struct {
+    Expr *value;
+    const char *doubt;
+} Column;
+
+static const Column *load_column(Checker *checker, Span span, const char *path, const char *name) {
+    enum { STEPS_TO_OPEN = 100000, STEPS_TO_SPLIT = 5 }; // a byte
+    KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
+    KoshiError error;
+    meter_spend(STEPS_TO_OPEN);
+    note_compiled_file(checker, path);
+    if (!koshi_column_read(path, name, column, &error))
+        return fail(checker, span, "%s", error.text);
+    meter_spend(STEPS_TO_SPLIT * column->text_bytes);
+    List *leaves = list_new();
+    for (int64_t k = 0; k < koshi_shape_count(&column->shape); k++)
+        list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
+                         : column->strings            ? spelt_int((int64_t)column->numbers[k], column->strings[k])
+                         : column->type == TYPE_INT   ? ir_int((int64_t)column->numbers[k])
+                                                      : ir_real(column->numbers[k]));
+    Expr *value = ir_reshape(leaves, 0, column->shape);
+    const Column *loaded = NEW(Column, value, column->doubt ? text_format("%s", column->doubt) : NULL);
+    koshi_column_free(column);
+    return loaded;
+}
+
+enum { PATH, NAME, POSITIVE, MISSING, UNITS };
+
+static Expr *read_column(Checker *checker, const Node *call, Node **arguments, Expr *path) {
+    if (!arguments[NAME] || arguments[POSITIVE] || arguments[MISSING] || arguments[UNITS])
+        return fail(checker, call->span, "in a const, read takes a path and the name of a column or a variable");
+    Expr *name = expect(checker, arguments[NAME], KOSHI_STRING, "a name");
+    if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
+        !constant(checker, arguments[NAME]->span, name, "this name"))
+        return NULL;
+    // Paths in a column start from the file that reads it.
+    Expr *key = IR_TUPLE("column", path, name, ir_string("", call->span.source->directory));
+    const Column *column = map_get(checker->inputs, key);
+    column = column ? column : load_column(checker, call->span, path->ref, name->ref);
+    if (!column)
+        return NULL;
+    map_put(checker->inputs, key, column);
+    if (column->doubt)
+        list_add(checker->doubts, NEW(Diagnostic, SEVERITY_NOTE, call->span, column->doubt, KOSHI_OK));
+    return column->value;
+}
+
+static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {
+    Input input = {.path = path, .optional = ir_bool(true)};
+    bool sound = true;
+    if (arguments[NAME])
+        sound &= (input.variable = expect(checker, arguments[NAME], KOSHI_STRING, "a variable's name")) != NULL;
+    if (arguments[MISSING]) {
+        input.missing = on_host(checker, arguments[MISSING]->span,
+                                expect(checker, arguments[MISSING], TYPE_REAL, "'missing'"), "'missing'");
+        sound &= input.missing != NULL;
+    }
+    if (arguments[UNITS])
+        sound &= (input.units = expect(checker, arguments[UNITS], KOSHI_STRING, "'units'")) != NULL;
+    if (arguments[POSITIVE]) {
+        const char *word = check_word(checker, arguments[POSITIVE], (const char *[]){"up", "down", NULL});
+        input.positive = text_equal(word, "up") ? KOSHI_POSITIVE_UP : KOSHI_POSITIVE_DOWN;
+        sound &= word != NULL;
+    }
+    if (!sound || !need_grid(checker, call->span))
+        return NULL;
+    Expr *none = ir_bool(false);
+    Expr *key = IR_TUPLE("read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
+                         input.units ? input.units : none, ir_int(input.positive), checker->at.guard);
+    if (key->loops)
+        return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
+    const Input *known = map_get(checker->inputs, key);
+    if (!known) {
+        input.field = model_add_field(checker->model,
+                                      (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64});
+        known = arena_copy(&input, sizeof input);
+        add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = (Input *)known});
+        map_put(checker->inputs, key, known);
+        map_put(checker->inputs, input.field, known);
+    }
+    return guarded_samples(known, call->span);
+}
+
+Expr *check_read(Checker *checker, const Node *call) {
+    checker->effects++;
+    Node **arguments =
+        match_arguments(checker, call, (const char *[]){"path", "name", "positive", "missing", "units", NULL}, 1);
+    Expr *path = arguments
+                     ? as_path(checker, arguments[PATH]->span, expect(checker, arguments[PATH], KOSHI_STRING, "a path"))
+                     : NULL;
+    if (!path)
+        return NULL;
+    if (checker->at.place == PLACE_CONST || for_particles(checker))
+        return read_column(checker, call, arguments, path);
+    if (checker->at.place == PLACE_UNUSED)
+        return ir_real(0);
+    if (checker->at.place != PLACE_INITIAL)
+        return fail(checker, call->span,
+                    "read belongs in a const, for a table, or in a field's initial value, for a grid");
+    return read_cells(checker, call, arguments, path);
+}

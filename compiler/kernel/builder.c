@@ -1,0 +1,321 @@
+#include "kernel/roll.h"
+
+enum { LONGEST_NAME = 100 }; // PoCL names files after a kernel
+
+Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
+    name = text_format("%.*s", LONGEST_NAME, name);
+    Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+                         .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
+    Builder *builder =
+        NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .local_tables = map_new());
+    for (int axis = 0; axis < 3; axis++) {
+        builder->origin[axis] = ir_member_at(BOX_ORIGIN, axis);
+        builder->extent[axis] = ir_member_at(BOX_EXTENT, axis);
+    }
+    return builder;
+}
+
+static int by_kind(const void *left, const void *right) {
+    const Argument *a = *(Argument *const *)left, *b = *(Argument *const *)right;
+    int first = a->kind == KOSHI_UNIFORMS ? -1 : (int)a->kind, second = b->kind == KOSHI_UNIFORMS ? -1 : (int)b->kind;
+    return first != second || a->kind > KOSHI_NEXT
+               ? first - second
+               : ((const Field *)a->object)->index - ((const Field *)b->object)->index;
+}
+
+static double bytes_moved(const Kernel *kernel) {
+    double bytes = 0;
+    EACH (Argument, argument, kernel->arguments) {
+        const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
+        bytes += field ? field_cell_bytes(field) : 0;
+    }
+    return bytes;
+}
+
+void report_fault(Builder *builder, List *block) {
+    if (!builder->fault)
+        return;
+    Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+    stmt_do(block, IR_CALL(HELPER_REPORT_FAULT, ir_symbol(faults), builder->fault, ir_member(WORK_POSITION)));
+    builder->fault = NULL;
+}
+
+Kernel *kernel_end(Builder *builder) {
+    Kernel *kernel = builder->kernel;
+    report_fault(builder, builder->body);
+    if (!kernel->on_host)
+        roll_block(builder, builder->body);
+    kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
+    g_ptr_array_sort(kernel->arguments, by_kind);
+    g_ptr_array_extend(builder->head, builder->body, NULL, NULL);
+    kernel->body = builder->head;
+    kernel->index = list_length(builder->program->kernels);
+    list_add(builder->program->kernels, kernel);
+    return kernel;
+}
+
+Expr *kernel_id(HelperId function, int dimension) {
+    return ir_cast(KOSHI_I32, IR_CALL(function, ir_i32(dimension)));
+}
+
+Expr *grid_side(Builder *builder, int side) {
+    if (!builder->sides[side]) {
+        Expr *end = side % 2 ? ir_member_at(BOX_CELLS, side / 2) : ir_i32(0);
+        builder->sides[side] =
+            stmt_define(builder->head, text_format("%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"),
+                        ir_binary(OP_SUBTRACT, end, builder->origin[side / 2]));
+    }
+    return builder->sides[side];
+}
+
+Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
+                        const char *name, Type type) {
+    EACH (Argument, argument, builder->kernel->arguments)
+        if (argument->kind == kind && argument->object == object) {
+            argument->access = MAX(argument->access, access);
+            return argument->symbol;
+        }
+    Argument *argument = NEW(Argument, kind, object, access, local_new(name, type, 0), NULL);
+    list_add(builder->kernel->arguments, argument);
+    return argument->symbol;
+}
+
+Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access) {
+    return kernel_argument(builder, next ? KOSHI_NEXT : KOSHI_FIELD, field, access,
+                           next ? text_format("%s_next", field->name) : field->name, field->storage);
+}
+
+Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name) {
+    Symbol *copies = local_new(text_format("%s_copies", name), KOSHI_I32, 0);
+    EACH (Argument, argument, builder->kernel->arguments)
+        argument->copies = argument->symbol == pool ? copies : argument->copies;
+    return ir_symbol(copies);
+}
+
+void kernel_touches(Builder *builder, Reach reach) {
+    int *padding = builder->program->padding;
+    for (int axis = 0; axis < builder->grid->dims; axis++)
+        padding[axis] = MAX(padding[axis], MAX(reach.low[axis], reach.high[axis]));
+    builder->program->overruns_rows |= !builder->wraps_rows && MAX(reach.low[0], reach.high[0]) > 0;
+}
+
+KoshiAccess kernel_needs(Builder *builder, Reach reach) {
+    KoshiAccess access = KOSHI_READ;
+    kernel_touches(builder, reach);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        int depth = MAX(reach.low[axis], reach.high[axis]);
+        builder->kernel->halo[axis] = MAX(builder->kernel->halo[axis], depth);
+        builder->program->halo[axis] = MAX(builder->program->halo[axis], depth);
+        if (depth > 0)
+            access = MAX(access, builder->grid->periodic[axis] ? KOSHI_READ_HALO : KOSHI_READ_BESIDE);
+    }
+    return access;
+}
+
+static Expr *stride_along(int axis) {
+    return ir_member(axis == 1 ? BOX_ROW : BOX_PLANE);
+}
+
+Expr *cell_address(Builder *builder, Expr *const index[3]) {
+    Expr *address = ir_int(0);
+    for (int axis = builder->grid->dims - 1; axis > 0; axis--)
+        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, stride_along(axis), index[axis]));
+    return ir_is(address, 0) ? ir_cast(KOSHI_I64, index[0]) : ir_binary(OP_ADD, address, index[0]);
+}
+
+static Expr *plus_strides(Expr *address, Expr *stride, int count) {
+    return ir_binary(count < 0 ? OP_SUBTRACT : OP_ADD, address, ir_times(stride, abs(count)));
+}
+
+Expr *offset_address(Expr *address, const int offset[3], int element) {
+    address = plus_strides(address, ir_member(BOX_VOLUME), element);
+    for (int axis = 2; offset && axis > 0; axis--)
+        address = plus_strides(address, stride_along(axis), offset[axis]);
+    return offset ? ir_plus(address, offset[0]) : address;
+}
+
+Expr *element_at_indices(const Symbol *array, int count, Expr **indices) {
+    return ir_intern(
+        (Expr){OP_ELEMENT, array->type == KOSHI_F16 ? KOSHI_F32 : array->type, count, indices, .ref = array});
+}
+
+Expr *within(Expr *index, Expr *first, Expr *end) {
+    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, index, first), ir_binary(OP_LESS, index, end));
+}
+
+Type register_type(const Field *field) {
+    return field->storage == KOSHI_F16 ? KOSHI_F32 : field->storage;
+}
+
+Expr *convert(Type type, Expr *value) {
+    return value->type == type ? value : ir_intern((Expr){OP_CAST, type, 1, .args = &value});
+}
+
+Expr *rounded_for(const Field *field, Expr *values) {
+    Expr **rounded = NEW_ARRAY(Expr *, values->count);
+    for (int k = 0; k < values->count; k++) {
+        rounded[k] = convert(register_type(field), values->args[k]);
+        if (field->storage == KOSHI_F16)
+            rounded[k] = IR_CALL(HELPER_ROUND_TO_HALF, rounded[k]);
+    }
+    return ir_array(values->count, rounded);
+}
+
+const char *load_name(const Expr *load) {
+    const Field *field = load->ref;
+    GString *name = g_string_append(text_buffer(), field->name);
+    if (field->shape.rank)
+        g_string_append_printf(name, "%d", (int)load->integer);
+    if (load->primed)
+        g_string_append(name, "_new");
+    for (int axis = 0; axis < 3; axis++)
+        if (load->offset[axis])
+            g_string_append_printf(name, "_%s%c%d", axis_names[axis], load->offset[axis] < 0 ? 'm' : 'p',
+                                   abs(load->offset[axis]));
+    return name->str;
+}
+
+Expr *load_from_memory(const Place *place, const Expr *load) {
+    Builder *builder = place->builder;
+    const Symbol *buffer = field_argument(builder, load->ref, load->primed,
+                                          kernel_needs(builder, reach_shifted((Reach){0}, load->offset)));
+    return element_at_indices(buffer, 1, (Expr *[]){offset_address(place->address, load->offset, (int)load->integer)});
+}
+
+// A local array's address is a constant, so lookups at one index share all their arithmetic.
+static const Symbol *nearest_copy(Builder *builder, const Table *table) {
+    const Symbol *buffer = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+    int bytes = table->length * type_bytes(table->type) + 8;
+    if (!map_get(builder->local_tables, table) && table->axis < 0 && table->type != KOSHI_BOOL &&
+        bytes <= builder->table_room) {
+        Symbol *copy = local_new(text_format("%s_local", table->name), table->type, table->length);
+        stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = copy});
+        Stmt *loop = stmt_for(builder->head, "k", kernel_id(HELPER_LOCAL_ID, 0), ir_i32(table->length),
+                              ir_i32(builder->kernel->group[0]));
+        loop->hint = HINT_ROLLED;
+        stmt_set(loop->body, ir_element(copy, ir_symbol(loop->symbol)), ir_element(buffer, ir_symbol(loop->symbol)));
+        map_put(builder->local_tables, table, copy);
+        builder->table_room -= bytes;
+    }
+    return map_get(builder->local_tables, table) ? map_get(builder->local_tables, table) : buffer;
+}
+
+static Expr *place_table(Rewriter *rewriter, const Expr *load) {
+    const Place *place = rewriter->data;
+    const Table *table = load->ref;
+    Expr *index = table->axis < 0 ? ir_rewrite(rewriter, load->args[0])
+                                  : ir_plus(place->index[table->axis], load->offset[table->axis]);
+    const Builder *builder = place->builder;
+    if (builder->level)
+        index = ir_binary(
+            OP_ADD, table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis],
+            index);
+    kernel_touches(place->builder, reach_shifted((Reach){0}, load->offset));
+    return ir_named(ir_element(nearest_copy(place->builder, table), index), text_format("%s_here", table->name));
+}
+
+static Expr *place_near(const Place *place, const Expr *near) {
+    int side = (int)near->integer, depth = near->offset[0];
+    if (place->interior || (place->clear_row && side >= 2))
+        return ir_bool(false);
+    Expr *limit = ir_plus(grid_side(place->builder, side), side % 2 ? -depth : depth);
+    return ir_named(ir_binary(side % 2 ? OP_GREATER_EQUAL : OP_LESS, place->index[side / 2], limit),
+                    text_format("near_%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"));
+}
+
+// A steady one comes from the last step, which even a short pass has. A refined grid has levels in place of steps.
+static Expr *place_uniform(const Place *place, const Expr *uniform) {
+    int steps = place->builder->kernel->steps;
+    bool by_level = place->builder->level && place->builder->kernel->launch != KOSHI_AHEAD;
+    Expr *step = by_level                                  ? place->builder->level
+                 : ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1)
+                                                           : place->step;
+    kernel_argument(place->builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+    return ir_intern((Expr){OP_UNIFORM, uniform->type, steps > 1, &step, .ref = uniform->ref});
+}
+
+static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
+    const Place *place = rewriter->data;
+    Builder *builder = place->builder;
+    int axis = (int)expr->integer;
+    builder->program->uses_fp64 |= expr->type == KOSHI_F64;
+    switch (expr->op) {
+    case OP_LOAD: return convert(expr->type, ir_named(place->load(place, expr), load_name(expr)));
+    case OP_TABLE: return place_table(rewriter, expr);
+    case OP_NEAR: return place_near(place, expr);
+    case OP_INDEX: return ir_plus(ir_binary(OP_ADD, builder->origin[axis], place->index[axis]), expr->offset[axis]);
+    case OP_UNIFORM: return place_uniform(place, expr);
+    default: return NULL;
+    }
+}
+
+Expr *place_code(const Place *place, Expr *code) {
+    return ir_rewrite(&(Rewriter){.visit = place_leaf, .data = (void *)place, .exact = true}, code);
+}
+
+// A fault is made of the same terms as the values just assigned, and shares them only within one statement.
+static bool can_share(const Stmt *last, Expr *fault) {
+    if (!last || last->kind != STMT_SET || list_length(ir_leaves(last->target)) != list_length(ir_leaves(last->value)))
+        return false;
+    Map *assigned = map_new();
+    List *targets = ir_leaves(last->target), *nodes = ir_nodes(fault);
+    if (list_length(targets) >= MOST_UNROLLED) // it is to be rolled into loops
+        return false;
+    EACH (Expr, target, targets)
+        map_put(assigned, target->ref, target);
+    EACH (Expr, node, nodes)
+        if ((node->op == OP_SYMBOL || node->op == OP_ELEMENT) && map_get(assigned, node->ref))
+            return false;
+    return true;
+}
+
+void place_fault(const Place *place, List *block, Expr *fault, Expr *counts) {
+    Builder *builder = place->builder;
+    fault = place_code(place, fault);
+    if (ir_is(fault, 0))
+        return;
+    if (!builder->fault)
+        builder->fault = ir_symbol(stmt_declare(builder->head, "fault", KOSHI_I32, 0));
+    fault = ir_binary(OP_MAX, builder->fault, ir_select(counts, fault, ir_i32(0)));
+    Stmt *last = list_last(block);
+    if (!can_share(last, fault)) {
+        stmt_set(block, builder->fault, fault);
+        return;
+    }
+    last->target = ir_array(2, (Expr *[]){last->target, builder->fault});
+    last->value = ir_array(2, (Expr *[]){last->value, fault});
+}
+
+static Expr *leave_walls(Rewriter *rewriter, Expr *expr) {
+    (void)rewriter;
+    return expr->op == OP_NEAR ? ir_bool(false) : NULL;
+}
+
+Expr *interior_of(Expr *code) {
+    return ir_rewrite(&(Rewriter){.visit = leave_walls, .exact = true}, code);
+}
+
+Reach reach_union(Reach a, Reach b) {
+    for (int axis = 0; axis < 3; axis++) {
+        a.low[axis] = MAX(a.low[axis], b.low[axis]);
+        a.high[axis] = MAX(a.high[axis], b.high[axis]);
+    }
+    return a;
+}
+
+Reach reach_shifted(Reach reach, const int offset[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        reach.low[axis] -= offset[axis];
+        reach.high[axis] += offset[axis];
+    }
+    return reach;
+}
+
+Reach reach_of(Expr *code) {
+    Reach reach = {0};
+    List *nodes = ir_nodes(code);
+    EACH (Expr, node, nodes)
+        if (node->op == OP_LOAD || node->op == OP_TABLE)
+            reach = reach_union(reach, reach_shifted((Reach){0}, node->offset));
+    return reach;
+}
