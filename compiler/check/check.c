@@ -1,6 +1,7 @@
 // The top level of a model: declares everything, then checks each declaration.
 #include "check/restart/resuming.h"
 #include "check/run/unread.h"
+#include "ir/origin.h"
 
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
@@ -210,10 +211,13 @@ static Symbol *clock_symbol(const char *name, Member member) {
 }
 
 static Model *model_new(const char *path) {
-    return NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
-               .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP), .params = list_new(),
-               .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
-               .stencils = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
+    Model *model =
+        NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
+            .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP), .params = list_new(),
+            .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
+            .stencils = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
+    model->domains = list_of_one(&model->grid);
+    return model;
 }
 
 static void check_modules(Checker *checker) {
@@ -256,5 +260,7 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     if (diagnostics_status(diagnostics) != KOSHI_OK)
         return NULL;
     trace_provenance(checker);
+    settle_fields(checker->model);
+    measure_from_origin(checker->model);
     return checker->model;
 }

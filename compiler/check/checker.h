@@ -279,6 +279,9 @@ extern const char *const grid_names[];
 bool check_field(Checker *checker, Global *global);
 Expr *field_value(const Field *field, bool primed);
 
+// ---- storage.c
+void settle_fields(Model *model);
+
 // ---- boundaries.c
 bool check_boundary(Checker *checker, Global *global);
 Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);

@@ -287,7 +287,7 @@ static Expr *local_value(Checker *checker, const Binding *binding, const Node *n
 }
 
 static Expr *periodic_axes(Checker *checker, Span span) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     Expr *wraps[3];
     if (!need_grid(checker, span))
         return NULL;

@@ -4,6 +4,8 @@
 
 #include "check/check.h"
 #include "emit/emit.h"
+#include "plan/plan.h"
+#include "program/work.h"
 
 typedef enum {
     COMMAND_RUN,
@@ -24,7 +26,7 @@ typedef struct {
     const char *project, *example; // for `new`
     List *settings;
     const char *target, *device, *schedule, *output, *board, *clock, *binary; // each may be NULL
-    const char *split, *partition;
+    const char *split, *partition, *dump;
     int ranks;
     double budget; // seconds
     bool json, portable;
@@ -53,10 +55,8 @@ typedef struct {
     const char *driver;
 } Machine;
 
-bool needs_device(const Options *options, const Schedule *schedule);
-bool choose_machine(const Options *options, const Schedule *schedule, Machine *machine, Diagnostics *diagnostics);
-// Plans again if an FPGA's designs crowd each other out. NULL if the program can't fit.
-Program *fit_on_board(Program *program, const char *path, const CheckOptions *checking);
+bool needs_device(const Options *options, const Request *request);
+bool choose_machine(const Options *options, const Request *request, Machine *machine, Diagnostics *diagnostics);
 bool list_devices(Diagnostics *diagnostics);
 
 // ---- limits.c
@@ -79,7 +79,7 @@ List *mpirun_command(int ranks, Diagnostics *diagnostics); // the words before t
 int become_program(List *command);
 int watch_ranks(List *command);
 
-// ---- tunings.c: what `koshi tune` has found. Schedules are maps from a Tunable's key to a Schedule
+// ---- tunings.c: what `koshi tune` has found. It maps a region's tuning key to a Schedule, or once read to a Request
 
 Map *load_tuning(const Model *model, const Machine *machine); // NULL if there is none that suits
 const char *save_tuning(const Model *model, const Machine *machine, Map *schedules,

@@ -5,14 +5,14 @@
 #include <stdio.h>
 
 static void explain_memory(const Program *program) {
-    const Grid *grid = &program->model->grid;
+    const Domain *grid = &program->model->grid;
     List *sizes = list_new();
     double cells = 1, bytes = 0;
     for (int axis = 0; axis < grid->dims; axis++) {
         list_add(sizes, text_format("%" G_GINT64_FORMAT, grid->likely_size[axis]));
         cells *= (double)grid->likely_size[axis];
     }
-    EACH (Field, field, program->model->fields)
+    EACH (Field, field, program->fields)
         bytes += field->role == FIELD_SAMPLES ? 0 : stored_copies(program, field) * field_cell_bytes(field);
     if (grid->dims)
         printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
@@ -34,7 +34,7 @@ static void explain_memory(const Program *program) {
 
 static void explain_hoisting(const Program *program) {
     List *names = list_new();
-    EACH (Field, field, program->model->fields)
+    EACH (Field, field, program->fields)
         if (field->role == FIELD_HOISTED)
             list_add(names, text_format("%s (each cell)", field->name));
     EACH (Table, table, program->tables)
@@ -47,15 +47,15 @@ static void explain_hoisting(const Program *program) {
 
 static void explain_particles(const Transport *transport) {
     int word_bytes = (int)sizeof(int32_t);
-    printf("schedule  %s: %s, with %s tracking\n", transport->kernel->name, schedule_text(&transport->schedule, 1),
+    printf("schedule  %s: %s, with %s tracking\n", transport->kernel->name, schedule_text(transport->schedule, 1),
            transport->batches->surface ? "surface" : "delta");
     if (transport->batches->eigenvalue)
         printf("bank      %d bytes of state a site\n", transport->site_words * word_bytes);
 }
 
-static void explain_rays(const Program *program, const RayPlan *sweep) {
-    printf("schedule  %s: %s, for %d directions\n", sweep->ray->name, sweep_schedule(program, sweep),
-           sweep->ray->directions->count);
+static void explain_rays(const Region *region) {
+    printf("schedule  %s: %s, for %d directions\n", region->name, region_schedule(region),
+           region->sweep->ray->directions->count);
 }
 
 static void explain_kernels(const Program *program) {
@@ -83,16 +83,16 @@ void explain_program(const Program *program, const Machine *machine) {
                                  : "any such device");
     explain_memory(program);
     EACH (Region, region, program->regions)
-        printf("schedule  %s: %s%s\n", region->name, schedule_text(&region->schedule, program->model->grid.dims),
+        printf("schedule  %s: %s%s\n", region->name, region_schedule(region),
                region->on_demand ? " (only for the C interface)" : "");
-    EACH (Transport, transport, program->transports)
-        explain_particles(transport);
-    EACH (RayPlan, sweep, program->sweeps)
-        explain_rays(program, sweep);
-    EACH (Tunable, part, program->tuned ? program->tunables : NULL)
-        if (map_get(program->tuned, part->key))
-            printf("tuned     %.*s has the schedule that `koshi tune` chose\n", (int)strcspn(part->key, "."),
-                   part->key);
+    EACH (Region, region, program->transports)
+        explain_particles(region->transport);
+    EACH (Region, region, program->sweeps)
+        explain_rays(region);
+    EACH (Region, part, program->tuned ? program->tunables : NULL)
+        if (map_get(program->tuned, part->tuning_key))
+            printf("tuned     %.*s has the schedule that `koshi tune` chose\n", (int)strcspn(part->tuning_key, "."),
+                   part->tuning_key);
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);

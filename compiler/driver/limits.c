@@ -33,26 +33,10 @@ static int kernel_size(const Kernel *kernel) {
     return size;
 }
 
-static Span place_of(const Program *program, const Kernel *kernel) {
-    EACH (Region, region, program->regions)
-        if (region->pass == kernel || list_find(region->kernels, kernel) >= 0)
-            return ((const Stencil *)list_at(region->stencils, 0))->span;
-    EACH (Query, query, program->queries)
-        if (query->kernel == kernel)
-            return query->span;
-    EACH (Transport, transport, program->transports)
-        if (transport->kernel == kernel)
-            return transport->batches->span;
-    EACH (Stmt, stmt, program->model->start)
-        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->kernel == kernel)
-            return ((const Assignment *)stmt->ref)->span;
-    return program->model->grid.span;
-}
-
 static void check_size(const Program *program, const Kernel *kernel) {
     int size = kernel->on_host ? 0 : kernel_size(kernel) / kernel->steps;
     if (size > LARGEST_KERNEL)
-        diagnose_error(program->diagnostics, place_of(program, kernel),
+        diagnose_error(program->diagnostics, kernel->region->span,
                        "with its boundary cases, %s takes %d operations, and a driver can compile about %d; divide it "
                        "among several stencils, and shift far along one axis at a time",
                        kernel->purpose, size, LARGEST_KERNEL);
@@ -69,8 +53,8 @@ static void check_written_names(const Program *program, const Output *output) {
 bool is_within_limits(const Program *program) {
     EACH (Kernel, kernel, program->kernels)
         check_size(program, kernel);
-    EACH (Transport, transport, program->transports)
-        check_loops(program, transport->kernel->body, 0, transport->batches->span);
+    EACH (Region, region, program->transports)
+        check_loops(program, region->transport->kernel->body, 0, region->span);
     List *all = stmt_all(program->model->run);
     EACH (Stmt, stmt, all)
         if (stmt->kind == STMT_OUTPUT)

@@ -55,7 +55,9 @@ static const char *layout_of(const Program *program, const Options *options) {
 
 static void deliver(Job *job, const Program *program, const Machine *machine) {
     const Options *options = &job->options;
-    if (options->command == COMMAND_EXPLAIN)
+    if (program->dump)
+        fputs(program->dump, stdout);
+    else if (options->command == COMMAND_EXPLAIN)
         explain_program(program, machine);
     if (options->command == COMMAND_TUNE)
         tune_program(program, options, machine);
@@ -85,28 +87,25 @@ static void *compile(void *data) {
     const Options *options = &job->options;
     CheckOptions checking = {home_path(HOME_LIBRARY), options->settings, options->command != COMMAND_RUN,
                              options->portable};
-    Schedule schedule = {0};
+    Request request = {0};
     Machine machine;
     if (!require_home(HOME_LIBRARY, job->diagnostics))
         return NULL;
-    if (options->schedule && !schedule_parse(options->schedule, &schedule, job->diagnostics))
+    if (options->schedule && !parse_request(options->schedule, &request, job->diagnostics))
         return NULL;
-    if (needs_device(options, &schedule))
+    if (needs_device(options, &request))
         place_kernel_cache(""); // PoCL lists no device unless it can write in its cache
-    GThread *loading = needs_device(options, &schedule) ? g_thread_new("drivers", load_drivers, NULL) : NULL;
+    GThread *loading = needs_device(options, &request) ? g_thread_new("drivers", load_drivers, NULL) : NULL;
     Model *model = check_file(options->model, &checking, job->diagnostics);
     if (loading)
         g_thread_join(loading);
-    if (!model || !choose_machine(options, &schedule, &machine, job->diagnostics))
+    if (!model || !choose_machine(options, &request, &machine, job->diagnostics))
         return NULL;
     const char *trial = options->command == COMMAND_RUN ? g_getenv("KOSHI_TRIAL_SCHEDULES") : NULL;
     bool untuned = options->schedule || options->command == COMMAND_TUNE || options->command == COMMAND_CHECK;
     Map *tuned = trial ? schedules_from(trial) : untuned ? NULL : load_tuning(model, &machine);
-    Program *program = plan_model(model, machine.target, schedule, tuned, job->diagnostics);
-    if (program && machine.target.kind == TARGET_FPGA)
-        program = fit_on_board(program, options->model, &checking);
-    if (program && trial)
-        prepare_trial(program);
+    PlanOptions planning = {machine.target, request, tuned, trial, g_getenv("KOSHI_VERIFY"), options->dump};
+    Program *program = plan_model(model, &planning, job->diagnostics);
     if (program && is_within_limits(program))
         deliver(job, program, &machine);
     return NULL;

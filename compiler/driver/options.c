@@ -28,6 +28,7 @@ const char usage_text[] =
     "  -o, --output DIR               where output goes (default for run: NAME.out)\n"
     "  --json                         print the report as one JSON object\n"
     "  --portable                     build for any device of the target, and keep paths relative\n"
+    "  --dump PASS                    for explain: print the compiler's IR after that pass\n"
     "  --from EXAMPLE                 the example that a new project copies (default: heat)\n"
     "  --help, --version              print this, or Koshi's version, and stop\n";
 
@@ -35,14 +36,27 @@ static const char *const commands[] = {"run",      "build",   "check", "explain"
                                        "examples", "devices", "help",  "version", NULL};
 
 // The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcp", "stdB", "f", "", "", "", ""};
+static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcpD", "stdB", "f", "", "", "", ""};
 
-static const struct option known[] = {{"set", 1, 0, 's'},      {"target", 1, 0, 't'},    {"device", 1, 0, 'd'},
-                                      {"schedule", 1, 0, 'S'}, {"output", 1, 0, 'o'},    {"json", 0, 0, 'j'},
-                                      {"portable", 0, 0, 'p'}, {"board", 1, 0, 'b'},     {"clock", 1, 0, 'c'},
-                                      {"binary", 1, 0, 'i'},   {"ranks", 1, 0, 'r'},     {"budget", 1, 0, 'B'},
-                                      {"split", 1, 0, 'x'},    {"partition", 1, 0, 'P'}, {"from", 1, 0, 'f'},
-                                      {"help", 0, 0, 'h'},     {"version", 0, 0, 'V'},   {0}};
+static const struct option known[] = {{"set", 1, 0, 's'},
+                                      {"target", 1, 0, 't'},
+                                      {"device", 1, 0, 'd'},
+                                      {"schedule", 1, 0, 'S'},
+                                      {"output", 1, 0, 'o'},
+                                      {"json", 0, 0, 'j'},
+                                      {"portable", 0, 0, 'p'},
+                                      {"board", 1, 0, 'b'},
+                                      {"clock", 1, 0, 'c'},
+                                      {"binary", 1, 0, 'i'},
+                                      {"ranks", 1, 0, 'r'},
+                                      {"budget", 1, 0, 'B'},
+                                      {"split", 1, 0, 'x'},
+                                      {"partition", 1, 0, 'P'},
+                                      {"from", 1, 0, 'f'},
+                                      {"dump", 1, 0, 'D'},
+                                      {"help", 0, 0, 'h'},
+                                      {"version", 0, 0, 'V'},
+                                      {0}};
 
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
@@ -68,6 +82,13 @@ static void set_budget(Options *options, const char *text, Diagnostics *diagnost
     options->budget = g_ascii_strtod(text, &end);
     if (*end || !(options->budget > 0 && options->budget < 1e7))
         diagnose_usage(diagnostics, "--budget takes seconds, not '%s'", text);
+}
+
+static void set_dump(Options *options, const char *pass, Diagnostics *diagnostics) {
+    List *passes = pass_names();
+    options->dump = pass;
+    if (!g_ptr_array_find_with_equal_func(passes, pass, g_str_equal, NULL))
+        diagnose_usage(diagnostics, "unknown pass '%s': there are %s", pass, text_join(passes, ", "));
 }
 
 static void refuse_option(const Options *options, int letter, const char *written, Diagnostics *diagnostics) {
@@ -102,6 +123,7 @@ static void take_option(Options *options, int letter, Diagnostics *diagnostics) 
     case 'x': options->split = optarg; break;
     case 'P': options->partition = optarg; break;
     case 'f': options->example = optarg; break;
+    case 'D': set_dump(options, optarg ? optarg : "", diagnostics); break;
     case 'j': options->json = true; break;
     default: options->portable = true;
     }

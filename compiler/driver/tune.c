@@ -1,8 +1,6 @@
 // koshi tune: a best-first search of each part's schedule in turn. A candidate's promise is the measured rate of the
 // schedule that it came from, scaled by what the cost model expects of the change.
 #include "driver/driver.h"
-#include "particle/transport.h"
-#include "stencil/schedules.h"
 
 #include <math.h>
 #include <signal.h>
@@ -27,7 +25,7 @@ typedef struct {
     int tried, refused;
     List *results; // a line for each part
 
-    const Tunable *part;
+    const Region *part;
     List *candidates;
     Map *seen;
 } Search;
@@ -43,18 +41,24 @@ static double now(void) {
     return 1e-6 * (double)g_get_monotonic_time();
 }
 
+static KoshiWorkKind work_of(const Region *part) {
+    return part->kind == TASK_TRANSPORT ? KOSHI_HISTORIES
+           : part->kind == TASK_SWEEP   ? KOSHI_CROSSINGS
+                                        : KOSHI_CELL_UPDATES;
+}
+
 static const char *rate_text(const Search *search, double rate) {
     return text_format("%.4g %c%s/s", rate / (rate >= 1e9 ? 1e9 : 1e6), rate >= 1e9 ? 'G' : 'M',
-                       koshi_work_unit(search->part->work));
+                       koshi_work_unit(work_of(search->part)));
 }
 
 static bool is_modelled(const Search *search) {
-    return search->part->region && search->part->region->updates;
+    return search->part->most_steps && search->part->over->kind == DOMAIN_BOX;
 }
 
 // Gives the candidate, or NULL if it is known already or can't be built.
 static Candidate *propose(Search *search, Schedule schedule, const Candidate *parent) {
-    const Region *region = search->part->region;
+    const Region *region = search->part;
     if (is_modelled(search) && schedule.steps > region->likely_steps)
         return NULL;
     double cost = is_modelled(search) ? predict_schedule(search->program, region, &schedule) : 1;
@@ -66,14 +70,7 @@ static Candidate *propose(Search *search, Schedule schedule, const Candidate *pa
     return list_last(search->candidates);
 }
 
-// Past these bounds the rate is flat or falls, and a search would only wander.
-static bool is_sensible(const Schedule *schedule, bool gpu) {
-    enum { MOST_GPU_LANES = 2048 };
-    int group = schedule->group[0] * MAX(schedule->group[1], 1);
-    return gpu ? schedule->lanes <= MOST_GPU_LANES && (!group || group >= WARP) : schedule->lanes <= WIDEST_PACK;
-}
-
-static bool outgrows_grid(const Schedule *schedule, const Schedule *parent, const Grid *grid) {
+static bool outgrows_grid(const Schedule *schedule, const Schedule *parent, const Domain *grid) {
     for (int axis = 0; axis < grid->dims; axis++)
         if (schedule->tile[axis] > parent->tile[axis] && parent->tile[axis] >= grid->likely_size[axis])
             return true;
@@ -81,23 +78,21 @@ static bool outgrows_grid(const Schedule *schedule, const Schedule *parent, cons
 }
 
 static void propose_neighbours(Search *search, const Candidate *parent) {
-    bool gpu = search->program->target.kind == TARGET_GPU;
-    List *neighbours = schedule_neighbours(&parent->schedule, gpu);
+    List *neighbours = schedule_neighbours(&parent->schedule, search->program->target.kind);
     EACH (Schedule, neighbour, neighbours)
-        if (is_sensible(neighbour, gpu) && !outgrows_grid(neighbour, &parent->schedule, &search->program->model->grid))
+        if (!outgrows_grid(neighbour, &parent->schedule, search->part->over))
             propose(search, *neighbour, parent);
 }
 
-// For each kind and number of steps, the shape that the cost model likes best.
-static void propose_kinds(Search *search, const Candidate *usual) {
-    const Region *region = search->part->region;
-    bool gpu = search->program->target.kind == TARGET_GPU;
-    for (ScheduleKind kind = gpu ? SCHEDULE_TILED : SCHEDULE_CPU; kind <= (gpu ? SCHEDULE_RESIDENT : SCHEDULE_CPU);
-         kind++)
+// For each scheduler and number of steps, the shape that the cost model likes best.
+static void propose_rivals(Search *search, const Candidate *usual) {
+    const Region *region = search->part;
+    List *rivals = default_schedulers(search->program, region);
+    EACH (Scheduler, rival, rivals)
         for (int steps = 1; steps <= region->most_steps; steps++)
-            propose(search, (Schedule){kind, .steps = steps}, usual);
-    if (gpu && list_length(region->stencils) == 1)
-        propose(search, (Schedule){.kind = SCHEDULE_PLAIN}, usual);
+            propose(search, (Schedule){rival, .steps = steps}, usual);
+    if (search->program->target.kind == TARGET_GPU && list_length(region->stencils) == 1)
+        propose(search, (Schedule){.by = scheduler_named("plain", region)}, usual);
 }
 
 static Candidate *most_promising(const Search *search) {
@@ -110,11 +105,11 @@ static Candidate *most_promising(const Search *search) {
 
 // The rate with this part's schedule changed, or 0 if that fails or changes a bit.
 static double measure(Search *search, const Schedule *schedule, const char **why) {
-    const Schedule *kept = map_get(search->best, search->part->key);
-    map_put(search->best, search->part->key, schedule);
+    const Schedule *kept = map_get(search->best, search->part->tuning_key);
+    map_put(search->best, search->part->tuning_key, schedule);
     double limit = fmin(10 + 4 * search->trial_seconds, fmax(search->deadline - now(), 2 * search->trial_seconds + 1));
     Outcome outcome = run_trial(&search->trials, search->best, limit);
-    map_put(search->best, search->part->key, kept);
+    map_put(search->best, search->part->tuning_key, kept);
     *why = outcome.timed_out && now() > search->deadline ? out_of_time
            : outcome.failure                             ? outcome.failure
            : text_equal(outcome.digest, search->digest)  ? NULL
@@ -127,7 +122,7 @@ static double measure(Search *search, const Schedule *schedule, const char **why
 static bool beats_best(Search *search, Candidate *candidate, const char **why) {
     if (candidate->promise <= worth_keeping * search->rate)
         return false;
-    double holder = measure(search, map_get(search->best, search->part->key), why);
+    double holder = measure(search, map_get(search->best, search->part->tuning_key), why);
     double again = measure(search, &candidate->schedule, why);
     candidate->promise = again > 0 ? fmax(candidate->promise, again) : 0;
     if (holder > search->rate) { // the machine is quieter now, which is no gain of the search's
@@ -149,32 +144,32 @@ static void try_candidate(Search *search, Candidate *candidate) {
             why ? text_format("%.*s", (int)strcspn(why, "\n"), why) : rate_text(search, candidate->promise),
             best ? ", the best so far" : "");
     if (best) {
-        map_put(search->best, search->part->key, &candidate->schedule);
+        map_put(search->best, search->part->tuning_key, &candidate->schedule);
         search->rate = candidate->promise;
     }
     if (candidate->promise > worth_exploring * search->rate)
         propose_neighbours(search, candidate);
 }
 
-static const char *part_name(const Tunable *part) {
-    return text_format("%.*s", (int)strcspn(part->key, "."), part->key);
+static const char *part_name(const Region *part) {
+    return text_format("%.*s", (int)strcspn(part->tuning_key, "."), part->tuning_key);
 }
 
-static void search_part(Search *search, const Tunable *part, double until) {
+static void search_part(Search *search, const Region *part, double until) {
     search->part = part;
     search->candidates = list_new();
     search->seen = map_new_text();
-    fprintf(stderr, "%s\n  %-72s %s\n", part_name(part), schedule_text(part->schedule, 3),
+    fprintf(stderr, "%s\n  %-72s %s\n", part_name(part), schedule_text(&part->schedule, 3),
             rate_text(search, search->rate));
-    const Candidate *usual = propose(search, *part->schedule, NULL);
+    const Candidate *usual = propose(search, part->schedule, NULL);
     if (usual && is_modelled(search))
-        propose_kinds(search, usual);
+        propose_rivals(search, usual);
     if (usual)
         propose_neighbours(search, usual);
     for (Candidate *next; !interrupted && now() + search->trial_seconds < until && (next = most_promising(search));)
         try_candidate(search, next);
     list_add(search->results, text_format("%s: %s\n  %s, against %s untuned", part_name(part),
-                                          schedule_text(map_get(search->best, part->key), 3),
+                                          schedule_text(map_get(search->best, part->tuning_key), 3),
                                           rate_text(search, search->rate), rate_text(search, search->usual_rate)));
 }
 
@@ -199,8 +194,8 @@ static bool take_digest(Search *search, int start) {
 }
 
 // The usual schedule gives the rate to beat.
-static bool take_baseline(Search *search, const Tunable *part) {
-    search->trials.work = part->work;
+static bool take_baseline(Search *search, const Region *part) {
+    search->trials.work = work_of(part);
     Outcome usual = run_trial(&search->trials, search->best, 0);
     if (!has_run(search, usual))
         return false;
@@ -222,7 +217,7 @@ static bool search_parts(Search *search) {
     if (!has_run(search, scout_for_parts(&search->trials, count, starts)))
         return false;
     for (int k = 0; k < count && !interrupted; k++) {
-        const Tunable *part = list_at(parts, k);
+        const Region *part = list_at(parts, k);
         if (starts[k] < 0)
             fprintf(stderr, "%s does not run in the first ten seconds, and is left untuned\n", part_name(part));
         else if (take_digest(search, starts[k]) && take_baseline(search, part))
@@ -237,8 +232,8 @@ static bool search_parts(Search *search) {
 
 static void search_all(Search *search, const Machine *machine) {
     const Program *program = search->program;
-    EACH (Tunable, part, program->tunables)
-        map_put(search->best, part->key, part->schedule);
+    EACH (Region, part, program->tunables)
+        map_put(search->best, part->tuning_key, &part->schedule);
     const char *path =
         search_parts(search) ? save_tuning(program->model, machine, search->best, program->diagnostics) : NULL;
     if (!path)

@@ -26,13 +26,13 @@ static bool read_file(GKeyFile *file, const char *path) {
            g_key_file_get_integer(file, header, "version", NULL) == VERSION;
 }
 
-static const char *group_for(const Grid *grid) {
+static const char *group_for(const Domain *grid) {
     return text_format("cells %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, grid->likely_size[0],
                        grid->likely_size[1], grid->likely_size[2]);
 }
 
 // The product of the ratios along the axes, each taken as at least 1.
-static double size_ratio(const Grid *grid, const char *group) {
+static double size_ratio(const Domain *grid, const char *group) {
     g_auto(GStrv) words = g_strsplit(group, " ", 0);
     double ratio = g_strv_length(words) == 4 && text_equal(words[0], "cells") ? 1 : INFINITY;
     for (int axis = 0; axis < 3 && isfinite(ratio); axis++) {
@@ -43,17 +43,15 @@ static double size_ratio(const Grid *grid, const char *group) {
 }
 
 static bool add_schedule(Map *schedules, const char *key, const char *text) {
-    Schedule schedule;
-    bool sound = text && schedule_parse(text, &schedule, diagnostics_new()) && schedule.kind != SCHEDULE_ANY;
+    Request request;
+    bool sound = text && parse_request(text, &request, diagnostics_new()) && request.name;
     if (sound)
-        map_put(schedules, text_format("%s", key), arena_copy(&schedule, sizeof schedule));
+        map_put(schedules, text_format("%s", key), arena_copy(&request, sizeof request));
     return sound;
 }
 
-static bool suits_target(const Schedule *schedule, TargetKind kind) {
-    bool for_gpu = schedule->kind >= SCHEDULE_TILED && schedule->kind <= SCHEDULE_RESIDENT;
-    return !schedule_is_for_fpga(schedule) && !schedule->initial &&
-           (kind == TARGET_GPU ? schedule->kind != SCHEDULE_CPU : !for_gpu);
+static bool suits_target(const Request *request, TargetKind kind) {
+    return kind != TARGET_FPGA && (requested_targets(request) >> kind & 1) && !requested_value(request, "initial");
 }
 
 Map *load_tuning(const Model *model, const Machine *machine) {

@@ -75,9 +75,16 @@ static const char *param_row(Description *description, const void *item) {
 static const char *field_row(Description *description, const void *item) {
     static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY"};
     const Field *field = item;
-    return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name), type_constant(field->storage),
-                       field_elements(field), stored_copies(description->host->program, field), roles[field->role],
-                       mask(field->trigger), mask(field->triggers), field->kernel ? field->kernel->index : -1);
+    const Program *program = description->host->program;
+    const Refresh *refresh = map_get(program->hoisted, field);
+    const Kernel *kernel = refresh ? refresh->kernel : NULL;
+    EACH (Region, region, field->domain->kind == DOMAIN_FOREST ? program->agenda : NULL)
+        if (region->kind == TASK_INITIALISE && ((const Assignment *)region_body(region))->field == field)
+            kernel = region_kernel(region);
+    return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name),
+                       type_constant(stored_type(program, field)), field_elements(field), stored_copies(program, field),
+                       roles[field->role], mask(trigger_of(program, field)), mask(refresh ? refresh->triggers : 0),
+                       kernel ? kernel->index : -1);
 }
 
 static const char *table_row(Description *description, const void *item) {
@@ -151,7 +158,7 @@ static bool any_knows_strides(const Program *program) {
 
 static const char *region_row(Description *description, const void *item) {
     const Region *region = item;
-    const Kernel *first = list_length(region->kernels) ? list_at(region->kernels, 0) : NULL;
+    const Kernel *first = region_kernel(region);
     (void)description;
     return text_format("{%s, %d, %d, %d, %d, %d, %d}", string_literal(region->name), list_length(region->stencils),
                        first ? first->index : -1, list_length(region->kernels), region->pass ? region->pass->index : -1,
@@ -160,19 +167,21 @@ static const char *region_row(Description *description, const void *item) {
 
 static const char *query_row(Description *description, const void *item) {
     static const char *const kinds[] = {"KOSHI_SUM", "KOSHI_MIN", "KOSHI_MAX", "KOSHI_AT", "KOSHI_CELLS"};
-    const Query *query = item;
+    const Query *query = region_body(item);
     const char *result =
         query->result ? text_format("offsetof(KoshiState, %s)", member_name(description->printer, query->result)) : "0";
     return text_format("{%s, %s, %s, %d, %d, %d, %d, %s}", string_literal(query->text), kinds[query->kind],
-                       type_constant(query->type), query->values->count, list_length(query->points),
-                       query->kernel->index, site_number(description->printer, query->span, NULL), result);
+                       type_constant(query_type(description->host->program, query)), query->values->count,
+                       list_length(query->points), region_kernel(item)->index,
+                       site_number(description->printer, query->span, NULL), result);
 }
 
 static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {
     if (field)
         return text_format("{.field = %d}", field->index + 1);
     return symbol ? text_format("{.offset = offsetof(KoshiState, %s), .trigger = %s}",
-                                member_name(description->printer, symbol), mask(symbol->trigger))
+                                member_name(description->printer, symbol),
+                                mask(trigger_of(description->host->program, symbol)))
                   : "{0}";
 }
 
@@ -190,7 +199,7 @@ static const char *tally_row(Description *description, const void *item) {
 }
 
 static const char *transport_row(Description *description, const void *item) {
-    const Transport *transport = item;
+    const Transport *transport = ((const Region *)item)->transport;
     const Model *model = description->host->model;
     return text_format("{%d, %s, %s, %d, %d, %d, %d, %s, %s}", transport->kernel->index, type_constant(model->real),
                        truth(transport->batches->eigenvalue), transport->site_words, transport->record_words,
@@ -205,25 +214,26 @@ static int optional_site(Description *description, Span span) {
 
 static const char *ray_row(Description *description, const void *item) {
     static const char *const kinds[] = {"WALKS", "FAN", "TILES", "ROWS", "ARRAY"};
-    const RayPlan *sweep = item;
+    const Region *region = item;
+    const RayPlan *sweep = region->sweep;
     const Ray *ray = sweep->ray;
     List *fields = list_new();
     EACH (Field, field, ray->fields)
         list_add(fields, text_format("%d", field->index));
-    return text_format(
-        "{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
-        ".scalars = %d, .deposits = %d, "
-        ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
-        ".weights_site = %d, .origin_site = %d%s}",
-        string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
-        sweep->plain->index, sweep->stage ? sweep->stage->index : -1, sweep->tuned ? sweep->tuned->index : -1,
-        sweep->finish->index, ray->directions->count, MAX(sweep->schedule.directions, 1), sweep->staged,
-        ray->state->count, ray->deposits->count, truth(ray->reads_entry), text_join(fields, ", "),
-        optional_site(description, ray->span), optional_site(description, ray->directions_span),
-        optional_site(description, ray->weights_span), optional_site(description, ray->origin_span),
-        sweep->kind == KOSHI_SWEEP_ARRAY
-            ? text_format(", .array = %s, .tile = %s", triple(sweep->schedule.array), triple(sweep->schedule.tile))
-            : "");
+    return text_format("{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
+                       ".scalars = %d, .deposits = %d, "
+                       ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
+                       ".weights_site = %d, .origin_site = %d%s}",
+                       string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
+                       sweep->plain->index, sweep->stage ? sweep->stage->index : -1,
+                       sweep->tuned ? sweep->tuned->index : -1, sweep->finish->index, ray->directions->count,
+                       sweep->at_once, sweep->staged, ray->state->count, ray->deposits->count, truth(ray->reads_entry),
+                       text_join(fields, ", "), optional_site(description, ray->span),
+                       optional_site(description, ray->directions_span), optional_site(description, ray->weights_span),
+                       optional_site(description, ray->origin_span),
+                       sweep->kind == KOSHI_SWEEP_ARRAY ? text_format(", .array = %s, .tile = %s", triple(sweep->array),
+                                                                      triple(region->schedule.tile))
+                                                        : "");
 }
 
 static const char *text_row(Description *description, const void *name) {
@@ -312,7 +322,8 @@ static void add_checkpoints(Description *description) {
 static void add_generalities(Description *description) {
     const Program *program = description->host->program;
     const Model *model = program->model;
-    const Grid *grid = &model->grid;
+    const Domain *grid = &model->grid;
+    Margins margins = margins_of(program, grid);
     List *members = description->members;
     list_add(members, text_format(".name = %s, .target = \"%s\", .schedule = \"%s\"", string_literal(model->name),
                                   target_name(program->target.kind), program_schedule(program)));
@@ -322,18 +333,18 @@ static void add_generalities(Description *description) {
                                   truth(program->uses_shuffles), truth(has_pieces(program))));
     if (any_knows_strides(program))
         list_add(members, ".wants_strides = true");
-    if (program->padding[0] && !program->overruns_rows && !model->refinement)
+    if (margins.padding[0] && !margins.overruns_rows && !model->refinement)
         list_add(members, ".wraps_rows = true");
     if (program->sliding)
         list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1,
                                       truth(program->always_slides)));
     list_add(members, ".state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock)");
     list_add(members, ".grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given)");
-    list_add(members, text_format(".dt_trigger = %s, .grid_site = %d", mask(model->dt->trigger),
+    list_add(members, text_format(".dt_trigger = %s, .grid_site = %d", mask(trigger_of(program, model->dt)),
                                   grid->dims ? site_number(description->printer, grid->span, NULL) : 0));
     list_add(members, text_format(".periodic = {%s, %s, %s}, .least_cells = %s, .halo = %s, .padding = %s",
                                   truth(grid->periodic[0]), truth(grid->periodic[1]), truth(grid->periodic[2]),
-                                  triple(grid->least_cells), triple(program->halo), triple(program->padding)));
+                                  triple(grid->least_cells), triple(margins.halo), triple(margins.padding)));
     list_add(members, text_format(".setup = %s, .start = %s, .call = %s, .run = %s",
                                   function_of(description, &model->setup), function_of(description, &model->start),
                                   function_of(description, &model->stencils), function_of(description, &model->run)));
@@ -349,7 +360,7 @@ static void print_tables(Description *description) {
     list_add(vars, model->step);
     print_rows(description, "KoshiMember", "param", model->params, param_row);
     print_rows(description, "KoshiMember", "var", vars, var_row);
-    print_rows(description, "KoshiField", "field", model->fields, field_row);
+    print_rows(description, "KoshiField", "field", program->fields, field_row);
     print_rows(description, "KoshiTable", "table", program->tables, table_row);
     print_rows(description, "KoshiKernel", "kernel", program->kernels, kernel_row);
     print_rows(description, "KoshiRegion", "region", program->regions, region_row);

@@ -6,7 +6,8 @@ const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");
 }
 
-static void print_state(Printer *printer, const Model *model) {
+static void print_state(Printer *printer, const Program *program) {
+    const Model *model = program->model;
     Namer *members = namer_new(NULL);
     namer_reserve(members, (const char *[]){"run", "clock", "grid", "mesh", "given", NULL});
     print_blank(printer);
@@ -17,7 +18,7 @@ static void print_state(Printer *printer, const Model *model) {
     if (model->refinement)
         print_line(printer, "KoshiMesh mesh;");
     print_line(printer, "bool given[%d]; // has the user set each param?", MAX(list_length(model->params), 1));
-    EACH (Symbol, symbol, model->symbols) {
+    EACH (Symbol, symbol, program->symbols) {
         const char *name = namer_claim(members, symbol->name);
         const char *length = symbol->shape.rank ? text_format("[%d]", (int)koshi_shape_count(&symbol->shape)) : "";
         map_put(printer->symbols, symbol, text_format("m->%s", name));
@@ -94,7 +95,7 @@ static void print_setting(Host *host, const char *member, Expr *value) {
 
 static void print_grid(Host *host) {
     Printer *printer = host->code;
-    const Grid *grid = &host->model->grid;
+    const Domain *grid = &host->model->grid;
     const Refinement *refinement = host->model->refinement;
     printer->span = grid->span;
     print_line(printer, "m->grid.dims = %d;", grid->dims);
@@ -146,10 +147,10 @@ static void print_functions(Host *host) {
         if (kernel->on_host)
             print_procedure(host, kernel, kernel->name, kernel->body);
     print_procedure(host, &model->setup, "set_up", model->setup);
-    print_procedure(host, &model->start, "start_fields", model->start);
+    print_procedure(host, &model->start, "start_fields", host->program->start);
     print_calls(host);
     if (model->run)
-        print_procedure(host, &model->run, "run_block", model->run);
+        print_procedure(host, &model->run, "run_block", host->program->run);
 }
 
 static Printer *another_section(const Printer *first) {
@@ -175,7 +176,7 @@ const char *emit_host(Shared *shared) {
     types->print_special = print_host_statement;
     types->data = &host;
     reserve_names(types->namer, model);
-    print_state(types, model);
+    print_state(types, shared->program);
     print_uniform_types(types);
     host.outputs = another_section(types);
     host.code = another_section(types);

@@ -84,16 +84,14 @@ static void add_forest_helpers(GString *file, const Model *model) {
     add_each(file, texts, G_N_ELEMENTS(texts));
 }
 
-static bool wraps(const Program *program) {
-    for (int axis = 0; axis < 3; axis++)
-        if (program->model->grid.periodic[axis] && program->halo[axis])
-            return true;
-    return false;
-}
-
 static void add_helpers(GString *file, const Program *program, const bool needs[HELPER_FILES]) {
-    bool reduces = needs[FILE_REDUCE], uniform = !program->model->refinement;
-    bool has_halo = uniform && (program->halo[0] || program->halo[1] || program->halo[2]);
+    bool reduces = needs[FILE_REDUCE];
+    bool has_halo = false, wraps = false;
+    EACH (Domain, domain, program->model->domains) {
+        Margins margins = domain->kind == DOMAIN_BOX ? margins_of(program, domain) : (Margins){0};
+        has_halo |= margins.has_halo;
+        wraps |= margins.wraps;
+    }
     const char *const texts[] = {embedded_options,
                                  embedded_box,
                                  embedded_basics,
@@ -106,7 +104,7 @@ static void add_helpers(GString *file, const Program *program, const bool needs[
                                  reduces ? embedded_reduce : NULL,
                                  needs[FILE_RUNS] ? embedded_runs : NULL,
                                  needs[FILE_STREAM] ? embedded_stream : NULL,
-                                 has_halo && wraps(program) ? embedded_wrap : NULL,
+                                 wraps ? embedded_wrap : NULL,
                                  has_halo ? embedded_halo_types : NULL,
                                  has_halo ? embedded_halo : NULL,
                                  list_length(program->designs) ? embedded_channels : NULL,

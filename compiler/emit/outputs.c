@@ -15,8 +15,9 @@ static const char *describe_output(Printer *printer, const Stmt *stmt) {
                site_number(printer, stmt->span, NULL), list_length(output->items));
     EACH (OutputItem, item, output->items)
         print_line(tables, "{%s, %s, %s, %d, %d},", string_literal(item->name),
-                   type_constant(item->cells ? item->cells->type : item->value->type),
-                   shape_text(ir_shape(item->value)), item->cells ? item->cells->index : -1,
+                   type_constant(item->cells ? query_type(printer->shared->program, item->cells) : item->value->type),
+                   shape_text(ir_shape(item->value)),
+                   item->cells ? region_for(printer->shared->program, item->cells)->index : -1,
                    site_number(printer, item->span, NULL));
     close_block(tables, "};");
     return name;

@@ -14,10 +14,11 @@ static const char *recipe_word(const char *path) {
 }
 
 // A program links only what its model uses.
-static const char *libraries(const Model *model) {
+static const char *libraries(const Program *program) {
+    const Model *model = program->model;
     bool netcdf = model->grid.like, cairo = false;
-    List *all = stmt_all(model->start);
-    g_ptr_array_extend(all, stmt_all(model->run), NULL, NULL);
+    List *all = stmt_all(program->start);
+    g_ptr_array_extend(all, stmt_all(program->run), NULL, NULL);
     EACH (Stmt, stmt, all) {
         OutputKind output = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_REPORT;
         netcdf |= stmt->kind == STMT_READ || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ||
@@ -37,7 +38,7 @@ static char *instantiate(const char *template, const Model *model) {
 static const char *makefile(const Program *program, RuntimePaths runtime) {
     const Model *model = program->model;
     GString *text = g_string_append(text_buffer(), instantiate(embedded_makefile, model));
-    g_string_replace(text, "@LIBRARIES@", libraries(model), 1);
+    g_string_replace(text, "@LIBRARIES@", libraries(program), 1);
     g_string_replace(text, "@PATHS@",
                      text_format("KOSHI_HEADERS = %s\nKOSHI_ARCHIVE = %s", recipe_word(runtime.headers),
                                  recipe_word(runtime.archive)),

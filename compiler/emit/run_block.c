@@ -45,8 +45,14 @@ const char *array_pointer(Printer *printer, Expr *value) {
                        list_text(printer, (Expr **)leaves->pdata, list_length(leaves)));
 }
 
-static const char *will_change(const Symbol *symbol) {
-    return text_format("koshi_will_change(m->run, 0x%" G_GINT64_MODIFIER "x)", symbol->trigger);
+static const Program *program_of(const Printer *printer) {
+    return printer->shared->program;
+}
+
+// NULL if nothing that is hoisted depends on the var.
+static const char *will_change(const Printer *printer, const Symbol *symbol) {
+    uint64_t trigger = trigger_of(program_of(printer), symbol);
+    return trigger ? text_format("koshi_will_change(m->run, 0x%" G_GINT64_MODIFIER "x)", trigger) : NULL;
 }
 
 static void print_assignment(Printer *printer, const Stmt *stmt) {
@@ -58,8 +64,8 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
         print_line(printer, "koshi_set_dt(m->run, %s, %d);", lone_value(printer, stmt->value), site_of(printer, stmt));
         return;
     }
-    if (symbol->trigger)
-        print_line(printer, "%s;", will_change(symbol));
+    if (will_change(printer, symbol))
+        print_line(printer, "%s;", will_change(printer, symbol));
     if (list_length(targets) < SHORTEST_COPY || !first_of_stretch(targets)) {
         print_statement(printer, stmt);
         return;
@@ -84,7 +90,8 @@ static void print_counted_loop(Printer *printer, const Stmt *loop) {
     print_readiness(printer, range);
     begin_values(printer, range);
     const char *counter = symbol_name(printer, loop->symbol),
-               *before = loop->symbol->trigger ? text_format("%s, ", will_change(loop->symbol)) : "";
+               *before =
+                   will_change(printer, loop->symbol) ? text_format("%s, ", will_change(printer, loop->symbol)) : "";
     const char *first = value_text(printer, loop->value, CHOICE), *limit = value_text(printer, loop->limit, SUM);
     end_values(printer);
     open_block(printer, "for (%s%s = %s; %s < %s; %s%s++)", before, counter, first, counter, limit, before, counter);
@@ -143,9 +150,9 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
     begin_values(printer, values);
     const char *counts = list_text(printer, values->args, 5), *from = list_text(printer, values->args[5]->args, 3);
     print_line(printer, "koshi_begin_batches(m->run, %d, (KoshiBatches){%s, {%s}, {%s}, {%s}, %s}, %d);",
-               batches->transport->index, counts, from, list_text(printer, values->args[6]->args, 3),
-               list_text(printer, values->args[7]->args, 3), list_length(stmt->body) ? "true" : "false",
-               site_of(printer, stmt));
+               region_for(program_of(printer), batches)->index, counts, from,
+               list_text(printer, values->args[6]->args, 3), list_text(printer, values->args[7]->args, 3),
+               list_length(stmt->body) ? "true" : "false", site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
     print_block(printer, stmt->otherwise);
@@ -163,10 +170,11 @@ static void print_sweep(Printer *printer, const Stmt *stmt) {
     const char *pointers[3];
     for (int k = 0; k < 3; k++)
         pointers[k] = all->args[k] == none ? "NULL" : array_pointer(printer, all->args[k]);
-    print_line(printer, "koshi_aim(m->run, %d, %s, %s, %s);", ray->sweep->index, pointers[0], pointers[1], pointers[2]);
+    print_line(printer, "koshi_aim(m->run, %d, %s, %s, %s);", region_for(program_of(printer), ray)->index, pointers[0],
+               pointers[1], pointers[2]);
     end_values(printer);
     if (stmt->kind == STMT_SWEEP)
-        print_line(printer, "koshi_sweep(m->run, %d); // %s", ray->sweep->index, ray->name);
+        print_line(printer, "koshi_sweep(m->run, %d); // %s", region_for(program_of(printer), ray)->index, ray->name);
 }
 
 static void print_requirement(Printer *printer, const Stmt *stmt) {
@@ -217,20 +225,21 @@ static void print_read(Printer *printer, const Stmt *stmt) {
 static void print_query(Printer *printer, const Query *query) {
     print_wait(printer, query->values);
     if (query->kind != QUERY_AT) {
-        print_line(printer, "koshi_reduce(m->run, %d);", query->index);
+        print_line(printer, "koshi_reduce(m->run, %d);", region_for(program_of(printer), query)->index);
         return;
     }
     Expr *points = ir_array_of(query->points);
     print_readiness(printer, points);
     begin_values(printer, points);
-    print_line(printer, "koshi_gauge(m->run, %d, %s);", query->index, array_pointer(printer, points));
+    print_line(printer, "koshi_gauge(m->run, %d, %s);", region_for(program_of(printer), query)->index,
+               array_pointer(printer, points));
     end_values(printer);
 }
 
 static void print_initial_value(Printer *printer, const Assignment *initial) {
     print_wait(printer, initial->values);
-    print_line(printer, "koshi_initialise%s(m->run, %d); // %s", layout_suffix(printer), initial->kernel->index,
-               initial->field->name);
+    print_line(printer, "koshi_initialise%s(m->run, %d); // %s", layout_suffix(printer),
+               region_kernel(region_for(program_of(printer), initial))->index, initial->field->name);
 }
 
 static void print_checkpoint(Printer *printer, const Stmt *stmt) {

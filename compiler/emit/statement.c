@@ -78,12 +78,8 @@ static bool runs_in_lanes(const Stmt *loop) {
     if (loop->hint != HINT_INDEPENDENT)
         return false;
     List *body = stmt_all(loop->body), *parts = list_new();
-    EACH (Stmt, stmt, body) {
-        Expr *own[] = {stmt->target, stmt->value, stmt->limit, stmt->stride};
-        for (size_t k = 0; k < G_N_ELEMENTS(own); k++)
-            if (own[k])
-                list_add(parts, own[k]);
-    }
+    EACH (Stmt, stmt, body)
+        g_ptr_array_extend(parts, stmt_operands(stmt), NULL, NULL);
     return !list_length(parts) || !ir_picks_from_variables(ir_array_of(parts));
 }
 

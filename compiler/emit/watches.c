@@ -88,7 +88,7 @@ static const char *table_of_stencil(Host *host, const Stencil *stencil) {
 static const char *table_of_query(Host *host, const Query *query) {
     if (!map_get(host->functions, query->values))
         map_put(host->functions, query->values,
-                print_table(host, watch_query(host->program, query), query->kernel->name));
+                print_table(host, watch_query(host->program, query), region_for(host->program, query)->name));
     return map_get(host->functions, query->values);
 }
 
@@ -116,7 +116,8 @@ void print_watches(Printer *printer, const Stmt *stmt) {
     Host *host = printer->data;
     const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
     if (initial)
-        print_call(printer, print_table(host, watch_initial_value(host->program, initial), initial->kernel->name));
+        print_call(printer, print_table(host, watch_initial_value(host->program, initial),
+                                        region_for(host->program, initial)->name));
     if (stmt->kind == STMT_READ)
         print_line(printer, "koshi_watch_input(m->run, %d, %d);", ((const Input *)stmt->ref)->field->index,
                    site_number(printer, stmt->span, NULL));

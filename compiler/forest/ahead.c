@@ -39,59 +39,61 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     return home;
 }
 
-static double fit(const Program *program, Pass *pass, Schedule *schedule) {
+static double fit(const Program *program, const Region *region, int steps, Schedule *schedule) {
     int block = program->model->refinement->block;
-    *schedule = (Schedule){SCHEDULE_BLOCKS, pass->steps, .group = {program->wanted.group[0]}};
-    for (int axis = 0; axis < program->model->grid.dims; axis++)
-        schedule->tile[axis] = MIN(program->wanted.tile[axis] ? program->wanted.tile[axis] : block, block);
-    double seconds = fit_tiled(program, pass, schedule);
-    while (isinf(seconds) && !program->wanted.tile[0] && halve_longest(schedule->tile))
-        seconds = fit_tiled(program, pass, schedule);
+    Pass *pass = pass_new(region->over, region->updates, steps);
+    Schedule wanted = *schedule;
+    *schedule = (Schedule){wanted.by, steps, .group = {wanted.group[0]}, .own[ALWAYS_AHEAD] = wanted.steps > 0};
+    for (int axis = 0; axis < region->over->dims; axis++)
+        schedule->tile[axis] = MIN(wanted.tile[axis] ? wanted.tile[axis] : block, block);
+    double seconds = fit_tiles(program, pass, schedule);
+    while (isinf(seconds) && !wanted.tile[0] && halve_longest(schedule->tile))
+        seconds = fit_tiles(program, pass, schedule);
+    schedule->fitted = arena_copy(schedule, sizeof *schedule); // with the group of this kernel alone
+    schedule->group[0] = wanted.group[0];
     return seconds;
 }
 
 // What is wrong at a level's edge must stay within half a block. A wrong cell could also report a bad index or divisor
 // that is none. Overflows are left to the rim's single steps there, whose values are off only by a few steps' change.
-static int most_steps_ahead(const Program *program, const Region *region, const Uniforms *uniforms, int depth) {
+static int most_steps_ahead(const Program *program, const Region *region, int asked) {
     const Refinement *refinement = program->model->refinement;
     EACH (Stencil, stencil, region->stencils)
         EACH (Assignment, assignment, stencil->assignments)
             if (!ir_is(ir_fault(assignment->values), 0))
                 return 1;
     int likely = may_subcycle(refinement) && region->repeated ? MOST_STEPS : region->likely_steps;
-    return MIN(most_steps(program, likely, uniforms), refinement->block / 2 / MAX(depth, 1));
+    return MIN(most_steps(program, asked, likely, region->uniforms),
+               refinement->block / 2 / MAX(halo_depth(region), 1));
 }
 
-static Schedule choose(const Program *program, const List *updates, int most) {
-    Schedule best = {0}, tried;
-    if (program->wanted.steps)
-        return isinf(fit(program, pass_new(program->model, updates, most), &tried)) ? best : tried;
-    double least = worth_it * fit(program, pass_new(program->model, updates, 1), &tried);
+bool fit_ahead(const Program *program, const Region *region, Schedule *schedule) {
+    Schedule wanted = *schedule, lone = wanted;
+    int most = most_steps_ahead(program, region, wanted.steps);
+    if (most <= 1 || wanted.steps)
+        return most > 1 && !isinf(fit(program, region, most, schedule));
+    double least = worth_it * fit(program, region, 1, &lone);
     for (int steps = 2; steps <= MIN(most, MOST_STEPS); steps *= 2) {
-        double seconds = fit(program, pass_new(program->model, updates, steps), &tried);
-        best = seconds < least ? tried : best;
+        Schedule tried = wanted;
+        double seconds = fit(program, region, steps, &tried);
+        *schedule = seconds < least ? tried : *schedule;
         least = fmin(least, seconds);
     }
-    return best;
+    return schedule->steps;
 }
 
-void plan_ahead(Program *program, Region *region, const List *updates, Uniforms *uniforms, int depth) {
-    int most = most_steps_ahead(program, region, uniforms, depth);
-    Schedule schedule = most > 1 ? choose(program, updates, most) : (Schedule){0};
-    if (!schedule.steps)
-        return;
-    Pass *pass = pass_new(program->model, updates, schedule.steps);
+Kernel *build_ahead(Program *program, const Region *region) {
+    const Schedule *schedule = region->schedule.fitted;
+    Pass *pass = pass_new(region->over, region->updates, schedule->steps);
     Builder *builder =
         begin_on_blocks(program, text_format("%s_%d_steps", region->name, pass->steps),
                         text_format("up to %d steps of %s, on the leaves of one level", pass->steps, region->name),
-                        uniforms, KOSHI_AHEAD);
+                        region->uniforms, KOSHI_AHEAD);
     builder->kernel->steps = pass->steps;
     builder->kernel->bytes = pass->bytes / pass->steps;
     builder->kernel->operations = pass->operations;
-    TileHome home = find_leaf(builder, &schedule);
-    build_tiles_in(builder, pass, &schedule, &home);
-    region->pass = kernel_end(builder);
-    schedule.group[0] = program->wanted.group[0];
-    region->schedule = schedule;
-    program->blocks.always_ahead |= program->wanted.steps > 0;
+    TileHome home = find_leaf(builder, schedule);
+    build_tiles_in(builder, pass, schedule, &home);
+    program->blocks.always_ahead |= schedule->own[ALWAYS_AHEAD];
+    return kernel_end(builder);
 }

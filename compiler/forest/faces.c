@@ -1,8 +1,8 @@
 // Conservation between levels. Both sides of a face where the level changes note their fluxes, and the coarser cell
 // then takes up the difference, as reflux.c derives. The stencil's own kernel knows nothing of this.
 #include "forest/forest.h"
-#include "kernel/overflow.h"
 #include "ir/boundary.h"
+#include "kernel/overflow.h"
 
 static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
     return kernel_argument(builder, KOSHI_FLUXES, NULL, access, "fluxes", builder->program->model->real);
@@ -33,8 +33,8 @@ static Expr *with_rules(const Noting *noting, const Column *column, Expr *writte
     List *earlier = list_new();
     for (int k = 0; list_at(noting->stencil->assignments, k) != column->assignment; k++)
         list_add(earlier, list_at(noting->stencil->assignments, k));
-    Expr *closed =
-        lower_boundaries(&program->model->grid, written, earlier, column->assignment->span, program->diagnostics);
+    Domain grid = *noting->visit->builder->grid; // a flux needs no more cells than the checker found for its divergence
+    Expr *closed = lower_boundaries(&grid, written, earlier, column->assignment->span, program->diagnostics);
     return closed ? closed : ir_real(0);
 }
 

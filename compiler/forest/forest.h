@@ -36,7 +36,7 @@ Expr *task_row(Visit *visit);
 void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row); // its members are then name->...
 void take_node(Visit *visit, List *block, Expr *row);
 
-// Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` spells a KoshiPart, or is NULL.
+// Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` is a KoshiPart, or NO_MEMBER.
 List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]);
 int cube(int size, int dims);
 
@@ -56,12 +56,16 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores);
 int radius_of(CellCode code);
 // Raises the depth of halos, unless they would be deeper than a block.
 void need_depth(Program *program, int depth, Span span, const char *what);
-void schedule_on_blocks(Program *program, Region *region);
+void build_steps(Program *program, Region *region);
+int halo_depth(const Region *region); // that one step reads
 
 // ---- ahead.c
 
-// Gives the region a kernel of several steps, if that pays. `depth` is that of the halos that one step reads.
-void plan_ahead(Program *program, Region *region, const List *updates, Uniforms *uniforms, int depth);
+enum { ALWAYS_AHEAD }; // an option of its own, which is set if the steps were asked for
+
+// Completes a schedule of several steps a pass. False if that does not pay.
+bool fit_ahead(const Program *program, const Region *region, Schedule *schedule);
+Kernel *build_ahead(Program *program, const Region *region);
 
 // ---- faces.c
 
@@ -71,11 +75,11 @@ Kernel *build_match(Program *program, const Reflux *reflux, Region *region);
 
 // ---- mesh.c
 
-void plan_initial_blocks(Program *program, Assignment *initial);
-void plan_mesh(Program *program);
+Kernel *build_initial_blocks(Program *program, const Region *region);
+void build_regridding(Program *program);
 
 // ---- leaves.c
 
-Kernel *build_query_on_leaves(Program *program, const char *name, const char *purpose, const Query *query);
+Kernel *build_query_on_leaves(Program *program, const Region *region);
 
 #endif

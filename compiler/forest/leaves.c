@@ -53,10 +53,11 @@ static void walk_leaves(Place *place, Walk *walk) {
     walk->place_in_run = number_in(visit, ir_i32(0));
 }
 
-Kernel *build_query_on_leaves(Program *program, const char *name, const char *purpose, const Query *query) {
-    Builder *builder = begin_on_blocks(program, name, purpose, uniforms_new(name), KOSHI_BY_LEAVES);
-    CellCode code = split_cell(program, builder->kernel->uniforms, query->values, program->model->real, ROUNDING_FUSED,
-                               query->span);
+Kernel *build_query_on_leaves(Program *program, const Region *region) {
+    const Query *query = region_body(region);
+    Builder *builder =
+        begin_on_blocks(program, region->name, query_purpose(query), uniforms_new(region->name), KOSHI_BY_LEAVES);
+    CellCode code = round_query(builder, query);
     need_depth(program, radius_of(code) + (query->kind == QUERY_AT), query->span,
                query->kind == QUERY_AT ? "this gauge" : "this expression");
     if (query->kind == QUERY_AT)

@@ -38,16 +38,17 @@ static CellCode initial_code(Inlining *inlining, const Assignment *initial) {
     return stored_in(initial->field, code, initial->span);
 }
 
-void plan_initial_blocks(Program *program, Assignment *initial) {
-    Field *field = initial->field;
-    const char *name = text_format("initial_%s", field->name);
+Kernel *build_initial_blocks(Program *program, const Region *region) {
+    const Assignment *initial = region_body(region);
+    const Field *field = initial->field;
+    const char *name = region->name;
     Inlining inlining = {program, uniforms_new(name), map_new()};
     Stores stores = {list_new(), initial_code(&inlining, initial)};
     list_add(stores.fields, field);
     need_depth(program, radius_of(stores.code), initial->span, "this initial value");
     Builder *builder = begin_on_blocks(program, name, text_format("the initial value of %s", field->name),
                                        inlining.uniforms, KOSHI_BY_BLOCKS);
-    field->kernel = initial->kernel = build_stores(builder, KOSHI_FIELD, stores);
+    return build_stores(builder, KOSHI_FIELD, stores);
 }
 
 static Kernel *build_wishes(Program *program) {
@@ -167,11 +168,8 @@ static Kernel *build_to_coarser(Program *program) {
     return kernel_end(visit->builder);
 }
 
-void plan_mesh(Program *program) {
+void build_regridding(Program *program) {
     program->blocks.wishes = build_wishes(program);
     program->blocks.to_finer = build_to_finer(program);
     program->blocks.to_coarser = build_to_coarser(program);
-    // A gauge or a face may put its cell just outside the grid, so tables need one value more.
-    for (int axis = 0; axis < program->model->grid.dims; axis++)
-        program->padding[axis]++;
 }

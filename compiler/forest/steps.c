@@ -60,7 +60,7 @@ static void store_cells(Visit *visit, List *block, KoshiArgumentKind kind, Store
 Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
     Visit *visit = visit_task(builder, cube(builder->program->model->refinement->block, builder->grid->dims));
     take_node(visit, builder->body, task_row(visit));
-    bool splits = kind == KOSHI_NEXT && builder->program->wanted.kind != SCHEDULE_PLAIN;
+    bool splits = kind == KOSHI_NEXT && !is_plain(&builder->kernel->region->schedule);
     Expr *inner = splits ? is_inner_block(visit, whole(stores.code)) : ir_bool(true);
     Stmt *branch = ir_is(inner, true) ? NULL : stmt_if(builder->body, inner);
     store_cells(visit, branch ? branch->otherwise : builder->body, kind, stores);
@@ -72,8 +72,11 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
 }
 
 // Works back from the region's end, and gives the depth of the halos that it starts from.
-static int spread_depths(const Model *model, const List *changes) {
-    int fields = list_length(model->fields), deepest = 0, *of_new = NEW_ARRAY(int, fields),
+static int spread_depths(const Region *region, List *changes) {
+    EACH (Update, update, region->updates)
+        list_add(changes, NEW(Change, update, 0));
+    const Field *last = list_last(pass_new(region->over, region->updates, 1)->fields);
+    int fields = last ? last->index + 1 : 1, deepest = 0, *of_new = NEW_ARRAY(int, fields),
         *of_old = NEW_ARRAY(int, fields);
     for (int k = list_length(changes) - 1; k >= 0; k--) {
         Change *change = list_at(changes, k);
@@ -140,16 +143,17 @@ static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase
         KOSHI_NEXT, (Stores){phase->fields, {ir_array_of(phase->values), phase->fault}});
 }
 
-void schedule_on_blocks(Program *program, Region *region) {
-    bool plain = program->wanted.kind == SCHEDULE_PLAIN;
-    Uniforms *uniforms = uniforms_new(region->name);
-    List *updates = lower_updates(program, region, uniforms), *changes = list_new();
-    EACH (Update, update, updates)
-        list_add(changes, NEW(Change, update, 0));
-    int depth = spread_depths(program->model, changes);
+int halo_depth(const Region *region) {
+    return spread_depths(region, list_new());
+}
+
+void build_steps(Program *program, Region *region) {
+    bool plain = is_plain(&region->schedule);
+    Uniforms *uniforms = region->uniforms;
+    List *changes = list_new();
+    int depth = spread_depths(region, changes);
     need_depth(program, depth, ((const Stencil *)list_last(region->stencils))->span,
                list_length(region->stencils) > 1 ? "the subcycled step that ends with this stencil" : "this stencil");
-    region->schedule = (Schedule){plain ? SCHEDULE_PLAIN : SCHEDULE_BLOCKS, .group = {program->wanted.group[0]}};
     Reflux reflux = derive_reflux(program->model, region);
     Phase phase = phase_new();
     for (int k = 0, call = 0; k < list_length(changes); k++) {
@@ -168,6 +172,4 @@ void schedule_on_blocks(Program *program, Region *region) {
         ((Kernel *)list_last(region->kernels))->ends_call = true;
     }
     region->match = build_match(program, &reflux, region);
-    if (!plain && !region->on_demand && program->target.kind == TARGET_GPU)
-        plan_ahead(program, region, updates, uniforms, depth);
 }

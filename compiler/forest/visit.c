@@ -36,7 +36,7 @@ static void move_up(Preamble *preamble) {
 }
 
 static Expr *slot_size(const Visit *visit, const Field *field) {
-    return ir_i32(field_copies(field) * field_elements(field) *
+    return ir_i32(pool_copies(visit->builder->program, field) * field_elements(field) *
                   cube(visit->refinement->block, visit->builder->grid->dims));
 }
 
@@ -44,17 +44,17 @@ static Expr *slot_size(const Visit *visit, const Field *field) {
 static const Symbol *pool_of(Visit *visit, const Field *field, KoshiArgumentKind kind, KoshiAccess access) {
     static const char *const roles[] = {"", "_earlier", "_taker", "_taker_earlier", "_next"};
     const char *name = text_format("%s%s", field->name, roles[kind]);
-    bool single = field_copies(field) == 1;
+    bool single = pool_copies(visit->builder->program, field) == 1;
     Symbol *pool = kernel_argument(visit->builder, kind, field, access, single ? name : text_format("%s_pool", name),
-                                   field->storage);
+                                   stored_type(visit->builder->program, field));
     if (single)
         return pool;
     if (!map_get(visit->of_task.made, pool)) {
         Expr *copy = IR_CALL(HELPER_COPY, copies_argument(visit->builder, pool, name), visit->node);
-        Expr *first = ir_times(copy, slot_size(visit, field)->integer / field_copies(field));
+        Expr *first = ir_times(copy, slot_size(visit, field)->integer / pool_copies(visit->builder->program, field));
         map_put(visit->of_task.made, pool,
-                stmt_point(visit->of_task.block, name, field->storage, ir_address(ir_element(pool, first)),
-                           access == KOSHI_WRITE ? HINT_NONE : HINT_READ_ONLY));
+                stmt_point(visit->of_task.block, name, stored_type(visit->builder->program, field),
+                           ir_address(ir_element(pool, first)), access == KOSHI_WRITE ? HINT_NONE : HINT_READ_ONLY));
         move_up(&visit->of_task);
     }
     return map_get(visit->of_task.made, pool);
@@ -140,7 +140,7 @@ Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int
 Visit *visit_new(Builder *builder) {
     const Program *program = builder->program;
     Visit *visit = NEW(Visit, builder, program->model->refinement,
-                       .serial = program->target.kind == TARGET_CPU && program->wanted.kind != SCHEDULE_PLAIN);
+                       .serial = program->target.kind == TARGET_CPU && !is_plain(&builder->kernel->region->schedule));
     visit->place = (Place){builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .load = load_from_pool, .data = visit};
     return visit;
 }
@@ -148,7 +148,7 @@ Visit *visit_new(Builder *builder) {
 Visit *visit_task(Builder *builder, int items) {
     Visit *visit = visit_new(builder);
     Kernel *kernel = builder->kernel;
-    int group = builder->program->wanted.group[0] ? builder->program->wanted.group[0] : GROUP;
+    int group = kernel->region->schedule.group[0] ? kernel->region->schedule.group[0] : GROUP;
     kernel->tile[0] = visit->serial ? 1 : items;
     kernel->group[0] = visit->serial ? 1 : MIN(group, builder->program->target.largest_group);
     Expr *id = IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), *count = ir_int(kernel->tile[0]);

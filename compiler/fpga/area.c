@@ -104,12 +104,8 @@ Area area_of_kernel(const Kernel *kernel) {
 
 // cl/halo.cl loads a parcel, and copies values of four widths. cl/wrap.cl has a kernel for each width.
 Area area_of_halo_kernels(const Program *program) {
-    bool copies = false, wraps = false;
-    for (int axis = 0; axis < 3; axis++) {
-        copies |= program->halo[axis] > 0;
-        wraps |= program->halo[axis] > 0 && program->model->grid.periodic[axis];
-    }
-    return area_plus(copies ? area_of_ports(9, 32) : (Area){0}, area_of_ports(2, 32), wraps ? 4 : 0);
+    Margins margins = margins_of(program, &program->model->grid);
+    return area_plus(margins.has_halo ? area_of_ports(9, 32) : (Area){0}, area_of_ports(2, 32), margins.wraps ? 4 : 0);
 }
 
 Area area_of_program(const Program *program) {

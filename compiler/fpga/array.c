@@ -72,8 +72,8 @@ static void search_units(Search *search, int axis) {
         search_tiles(search);
         return;
     }
-    int *units = &search->array->units[axis], least = option_on_axis(search, search->wanted->array, axis, 1);
-    for (*units = option_on_axis(search, search->wanted->array, axis, MOST_UNITS); *units >= least; --*units)
+    int *units = &search->array->units[axis], least = option_on_axis(search, search->wanted->own, axis, 1);
+    for (*units = option_on_axis(search, search->wanted->own, axis, MOST_UNITS); *units >= least; --*units)
         search_units(search, axis + 1);
 }
 
@@ -107,14 +107,14 @@ static bool fit_array(Array *array, Schedule *schedule) {
     Search search = {array,
                      schedule,
                      forecast_new(array),
-                     take_share_of_board(array->program),
+                     share_of_board(array->program),
                      list_new(),
                      .smallest = {.cost = INFINITY}};
     search_units(&search, 0);
     if (!list_length(search.fitting) && isinf(search.smallest.cost))
         return false;
     take_shape(array, best_shape(&search));
-    memcpy(schedule->array, array->units, sizeof schedule->array);
+    memcpy(schedule->own, array->units, sizeof array->units);
     memcpy(schedule->tile, array->tile, sizeof schedule->tile);
     design->cycles = forecast_cycles(search.forecast, array);
     design->work = forecast_crossings(search.forecast);
@@ -124,7 +124,7 @@ static bool fit_array(Array *array, Schedule *schedule) {
     return true;
 }
 
-Kernel *build_array(Array *array, Schedule *schedule) {
+static Kernel *build_array(Array *array, Schedule *schedule) {
     if (!fit_array(array, schedule)) {
         diagnose_error(
             array->program->diagnostics, array->ray->span,
@@ -140,3 +140,32 @@ Kernel *build_array(Array *array, Schedule *schedule) {
     build_drain(array);
     return reader;
 }
+
+// Rays that went round a periodic axis would need a cycle of channels. The array's shape is left to `build`, as it
+// depends on the room that the pilot and the staging leave.
+static double fit_arrayed(const Program *program, const Region *region, Schedule *schedule) {
+    (void)program, (void)schedule;
+    return region->sweep->ray->origin || is_periodic(region->over) ? INFINITY : 1;
+}
+
+static void report_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
+    (void)schedule;
+    if (was_named && !region->sweep->ray->origin)
+        diagnose(program->diagnostics, SEVERITY_WARNING, region->span,
+                 "this ray can't be arrayed, so it runs plain: that needs a grid with no periodic axis");
+}
+
+static Kernel *build_arrayed(Program *program, Region *region, const Schedule *schedule) {
+    RayPlan *sweep = region->sweep;
+    List *variables = list_new();
+    RayCode code = begin_staged_sweep(program, region, variables);
+    sweep->tuned = build_array(array_new(program, sweep->ray, code, variables, region->uniforms), &region->schedule);
+    memcpy(sweep->array, schedule->own, sizeof sweep->array);
+    return end_sweep(program, region, KOSHI_SWEEP_ARRAY);
+}
+
+static const Option options[] = {
+    {OWN_OPTION("array", 0), 3, .largest = 16}, {OPTION_TILE}, {OPTION_AUTORUN}, {OPTION_INITIAL}, {0}};
+
+const Scheduler arrayed_scheduler = {"arrayed", 1 << TASK_SWEEP, DOMAIN_BOX,    ON_FPGA,
+                                     options,   fit_arrayed,     build_arrayed, .report_misfit = report_misfit};

@@ -104,10 +104,4 @@ void build_inlets(Array *array);
 void build_elements(Array *array);
 void build_outlets(Array *array);
 
-// ---- array.c
-
-// Fills in the options left open, so that the array is the fastest that fits in its share of the board. Gives the
-// reader.
-Kernel *build_array(Array *array, Schedule *schedule);
-
 #endif

@@ -35,7 +35,7 @@ static void likely_direction(const Ray *ray, int number, double given[3]) {
 }
 
 // And cells are taken to be cubes, unless the grid's sides are constants.
-static double likely_spacing(const Grid *grid, int axis) {
+static double likely_spacing(const Domain *grid, int axis) {
     for (int k = 0; k < grid->dims; k++)
         if (grid->from[k]->op != OP_CONST || grid->to[k]->op != OP_CONST)
             return 1;
@@ -50,7 +50,7 @@ static double segments_before(const Heading *heading, int64_t layer) {
     return segments;
 }
 
-static Heading heading_of(const Grid *grid, const Ray *ray, int number) {
+static Heading heading_of(const Domain *grid, const Ray *ray, int number) {
     double given[3], unit[3] = {1, 0, 0}, rates[3] = {0};
     int axes[3];
     likely_direction(ray, number, given);
@@ -75,7 +75,7 @@ static int by_class(const void *left, const void *right, void *unused) {
 }
 
 Forecast *forecast_new(const Array *array) {
-    const Grid *grid = &array->program->model->grid;
+    const Domain *grid = &array->program->model->grid;
     const Ray *ray = array->ray;
     Expr *results = array->code.segment.values;
     List *state = list_new(), *scalars = ir_leaves(ray->state);

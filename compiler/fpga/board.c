@@ -44,10 +44,10 @@ static Area usable_area(const Program *program) {
     return area_plus((Area){0}, program->target.board->size, usable_share);
 }
 
-Area take_share_of_board(Program *program) {
+Area share_of_board(const Program *program) {
     Area left = area_plus(usable_area(program), area_of_program(program), -1);
-    int designs = program->designs_to_come--;
-    return designs > 1 ? area_plus((Area){0}, left, (1 - program->target.thrift) / designs) : left;
+    int designs = program->designs_to_come;
+    return designs > 1 ? area_plus((Area){0}, left, (1 - program->target.reserve) / designs) : left;
 }
 
 bool board_is_crowded(const Program *program) {
@@ -66,9 +66,10 @@ const char *area_text(Area area, Area whole) {
 
 static void refuse(const Program *program, Area area) {
     const Board *board = program->target.board;
-    const Schedule *asked = &program->asked;
+    const Request *asked = &program->request;
     bool designs = list_length(program->designs) > 0;
-    bool shaped = designs && (asked->steps || asked->cells[0] || asked->tile[0] || asked->array[0]);
+    bool shaped = designs && (requested_value(asked, "steps") || requested_value(asked, "cells") ||
+                              requested_value(asked, "tile") || requested_value(asked, "array"));
     const char *cause = shaped    ? text_format("with the schedule %s, ", program_schedule(program))
                         : designs ? "even with the smallest designs, "
                                   : "";

@@ -382,8 +382,11 @@ static void build_writer(Line *line, Program *program) {
     design_add(line->design, builder);
 }
 
-Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *uniforms) {
-    Line line = {chain, design_new(program, name), .tables = map_new()};
+// Gives the reader.
+static Kernel *build_chain(Program *program, Region *region, const Schedule *schedule) {
+    Chain *chain = schedule->fitted;
+    Uniforms *uniforms = region->uniforms;
+    Line line = {chain, design_new(program, region->name), .tables = map_new()};
     line.design->cycles = chain_cycles(program, chain);
     line.design->work = likely_cells(chain->grid) * chain->steps;
     line.design->unit = "cell steps";
@@ -395,3 +398,17 @@ Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *
     build_writer(&line, program);
     return reader;
 }
+
+static void report_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
+    (void)was_named;
+    diagnose_error(program->diagnostics, region->span,
+                   "--schedule %s can't chain this stencil: 'cells' must be a power of two, and the tile wider than "
+                   "the margins that the steps use up, yet small enough for a chip",
+                   schedule_text(schedule, region->over->dims));
+}
+
+static const Option options[] = {
+    {OPTION_STEPS}, {OPTION_TILE}, {OPTION_CELLS}, {OPTION_HOIST}, {OPTION_AUTORUN}, {OPTION_INITIAL}, {0}};
+
+const Scheduler chained_scheduler = {"chained", 1 << TASK_ASSIGN, DOMAIN_BOX,    ON_FPGA,    options,
+                                     fit_chain, build_chain,      report_misfit, .hoist = 10};

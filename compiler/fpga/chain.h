@@ -31,7 +31,7 @@ typedef struct {
 } Tap;
 
 typedef struct {
-    const Grid *grid;
+    const Domain *grid;
     Pass *step;
     int steps, lanes;
     int size[3];  // of a block with its margins; 0 along the last axis, which is streamed whole
@@ -45,15 +45,11 @@ typedef struct {
 // ---- chain_fit.c
 
 // Fills in the options left open, so that the chain is the fastest that fits in its share of the board.
-Chain *fit_chain(Program *program, const List *updates, int most_steps, Schedule *schedule);
+double fit_chain(const Program *program, const Region *region, Schedule *schedule);
 Window *chain_window(const Chain *chain, const void *source, int element); // NULL if nothing reads it
 int chain_age(const Chain *chain, int reader_lag, const Stage *source, const int offset[3]);
 Area chain_stage_area(const Chain *chain);
 Area chain_end_area(const Chain *chain, bool writer);
 double chain_cycles(const Program *program, const Chain *chain); // of a pass over the likely grid
-
-// ---- chain.c
-
-Kernel *build_chain(Program *program, const char *name, Chain *chain, Uniforms *uniforms); // gives the reader
 
 #endif

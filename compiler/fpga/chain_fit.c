@@ -84,8 +84,8 @@ static void lay_out(Chain *chain) {
     }
 }
 
-static void list_cargo(const Model *model, Chain *chain) {
-    EACH (Field, field, model->fields) {
+static void list_cargo(Chain *chain) {
+    EACH (Field, field, chain->step->fields) {
         Cargo cargo = {field, .output = pass_output(chain->step, field), .type = register_type(field)};
         EACH (Stage, input, chain->step->inputs)
             cargo.input = input->field == field ? input : cargo.input;
@@ -156,7 +156,7 @@ static Area link_area(const Chain *chain) {
 
 // The stream runs at a word a clock, or as fast as memory lets it.
 double chain_cycles(const Program *program, const Chain *chain) {
-    const Grid *grid = chain->grid;
+    const Domain *grid = chain->grid;
     const Board *board = program->target.board;
     double cells = 1, bytes = 0;
     for (int axis = 0; axis < grid->dims; axis++) {
@@ -239,27 +239,24 @@ static void search_sizes(Search *search, Chain *chain, int axis) {
     }
 }
 
-Chain *fit_chain(Program *program, const List *updates, int most_steps, Schedule *schedule) {
-    const Model *model = program->model;
-    Chain chain = {&model->grid, pass_new(model, updates, 1), .cargo = list_new(), .tables = list_new()};
-    Search search = {
-        program,         schedule, NEW_ARRAY(Reach, most_steps + 1), most_steps, take_share_of_board(program),
-        .cost = INFINITY};
-    list_cargo(model, &chain);
+double fit_chain(const Program *program, const Region *region, Schedule *schedule) {
+    int most_steps = region->most_steps;
+    Chain chain = {region->over, pass_new(region->over, region->updates, 1), .cargo = list_new(), .tables = list_new()};
+    Search search = {program,         schedule, NEW_ARRAY(Reach, most_steps + 1), most_steps, share_of_board(program),
+                     .cost = INFINITY};
+    list_cargo(&chain);
     for (int steps = 1; steps <= most_steps; steps++)
-        search.margins[steps] = pass_margin(pass_new(model, updates, steps), true);
+        search.margins[steps] = pass_margin(pass_new(region->over, region->updates, steps), true);
     for (chain.lanes = 1; chain.lanes <= MOST_LANES; chain.lanes *= 2)
         if (!schedule->cells[0] || schedule->cells[0] == chain.lanes)
             search_sizes(&search, &chain, 0);
     if (isinf(search.cost))
-        return NULL;
+        return INFINITY;
     lay_out(&search.best);
-    *schedule = (Schedule){SCHEDULE_CHAINED,
-                           search.best.steps,
-                           .cells = {search.best.lanes},
-                           .hoist = schedule->hoist,
-                           .initial = schedule->initial,
-                           .autorun = program->asked.autorun};
+    schedule->steps = search.best.steps;
+    schedule->cells[0] = search.best.lanes;
+    schedule->cells[1] = 0;
     memcpy(schedule->tile, search.best.size, sizeof schedule->tile);
-    return arena_copy(&search.best, sizeof chain);
+    schedule->fitted = arena_copy(&search.best, sizeof chain);
+    return 1;
 }

@@ -2,7 +2,8 @@
 #include "fpga/design.h"
 
 Design *design_new(Program *program, const char *name) {
-    Design *design = NEW(Design, name, program->asked.autorun != NO, list_new(), list_new(), list_new(), .cycles = 0);
+    Design *design =
+        NEW(Design, name, program->building->schedule.autorun != NO, list_new(), list_new(), list_new(), .cycles = 0);
     list_add(program->designs, design);
     return design;
 }

@@ -100,7 +100,7 @@ double area_fullness(Area area, Area room); // in the scarcest part
 // Ranks designs of which none fits its share, almost by their size alone.
 double cost_when_cramped(const Program *program, Area area, double cycles);
 // What the next design may take by default: its share of what is left.
-Area take_share_of_board(Program *program);
+Area share_of_board(const Program *program);
 bool board_is_crowded(const Program *program); // past what default designs may fill
 bool board_overflows(const Program *program);
 const char *area_text(Area area, Area whole);

@@ -6,7 +6,7 @@ enum {
 };
 
 typedef struct {
-    Grid *grid;
+    Domain *grid;
     const List *assigned;
     Span span;
     Diagnostics *diagnostics;
@@ -87,7 +87,7 @@ static Expr *apply_rule(Lowering *lowering, Expr *load, const Expr *origin, Know
     return ir_rewrite(&(Rewriter){.visit = place_rule, .data = &rule}, field->rules[side]->args[load->integer]);
 }
 
-static void need_cells(Grid *grid, int axis, int count) {
+static void need_cells(Domain *grid, int axis, int count) {
     grid->least_cells[axis] = MAX(grid->least_cells[axis], count);
 }
 
@@ -128,7 +128,7 @@ typedef struct {
     int64_t index, cells, constant;
 } Linear;
 
-static bool add_linear(const Grid *grid, int axis, const Expr *expr, int sign, int depth, Linear *sum) {
+static bool add_linear(const Domain *grid, int axis, const Expr *expr, int sign, int depth, Linear *sum) {
     if (expr->op == OP_CONST) {
         sum->constant += sign * CLAMP(expr->integer, INT32_MIN, INT32_MAX);
     } else if (expr == grid->cells[axis]) {
@@ -161,7 +161,7 @@ static Expr *compare_distance(Op op, int side, int64_t sign, int64_t constant) {
 
 // Tests such as ix == nx - 1 become OP_NEAR too, so that an interior sheds them with the rules.
 static Expr *find_edge_tests(Rewriter *rewriter, Expr *expr) {
-    const Grid *grid = rewriter->data;
+    const Domain *grid = rewriter->data;
     unsigned axes = expr->varies & VARIES_CELL;
     if (!(axes & VARIES_AXES))
         return expr;
@@ -181,7 +181,7 @@ static Expr *find_edge_tests(Rewriter *rewriter, Expr *expr) {
     return NULL;
 }
 
-Expr *lower_boundaries(Grid *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics) {
+Expr *lower_boundaries(Domain *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics) {
     Lowering lowering = {grid, assigned, span, diagnostics, false};
     values = ir_rewrite(&(Rewriter){.visit = lower_loads, .data = &lowering}, values);
     for (int axis = 0; axis < grid->dims && !lowering.failed; axis++)

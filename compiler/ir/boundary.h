@@ -8,6 +8,6 @@
 
 // `assigned` holds the stencil's assignments so far, which decide what is new in the rule for a primed field.
 // Also raises the grid's least_cells to what the reads need. NULL after an error.
-Expr *lower_boundaries(Grid *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics);
+Expr *lower_boundaries(Domain *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics);
 
 #endif

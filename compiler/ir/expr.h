@@ -89,7 +89,6 @@ typedef struct Symbol {
     KoshiShape shape;
     const char *identifier; // of one that the runtime or a helper declares; the printer names the others
     bool unsteady;          // assigned in a loop, so not worth hoisting on
-    uint64_t trigger;       // its bit in the masks of the hoisted values that depend on it
     bool bounded;           // an int that is known to stay from `low` to `high`
     double low, high;
     struct Expr *likely;                 // of a param: its value as now set, which is only a hint

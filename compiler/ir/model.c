@@ -1,14 +1,5 @@
 #include "ir/model.h"
 
-const char *const axis_names[3] = {"x", "y", "z"};
-const char *const side_names[SIDES] = {"x.low", "x.high", "y.low", "y.high", "z.low", "z.high"};
-
-Expr *grid_spacing(const Grid *grid, int axis) {
-    Expr *length = ir_binary(OP_SUBTRACT, grid->to[axis], grid->from[axis]);
-    return ir_named(ir_binary(OP_DIVIDE, length, ir_cast(TYPE_REAL, grid->cells[axis])),
-                    text_format("d%s", axis_names[axis]));
-}
-
 Expr *field_load(const Field *field, int element, const int offset[3], bool primed) {
     Expr load = {OP_LOAD, field->type, .integer = element, .ref = field, .primed = primed};
     if (offset)
@@ -18,6 +9,7 @@ Expr *field_load(const Field *field, int element, const int offset[3], bool prim
 
 Field *model_add_field(Model *model, Field field) {
     Field *added = arena_copy(&field, sizeof field);
+    added->domain = field.domain ? field.domain : &model->grid;
     added->index = list_length(model->fields);
     list_add(model->fields, added);
     return added;

@@ -2,23 +2,7 @@
 #ifndef KOSHI_MODEL_H
 #define KOSHI_MODEL_H
 
-#include "ir/stmt.h"
-
-// Side 2 * axis is the low one, and 2 * axis + 1 the high.
-enum { SIDES = 6 };
-extern const char *const axis_names[3];
-extern const char *const side_names[SIDES];
-
-typedef struct {
-    int dims; // 0: the model has no grid
-    Span span;
-    Expr *cells[3], *from[3], *to[3];
-    bool periodic[3];
-    Expr *like, *like_name; // a path, and a variable in that file; may be NULL
-    Expr *units;            // a string; may be NULL
-    int least_cells[3];     // that the farthest reads need
-    int64_t likely_size[3]; // with the params as now set: a hint for choosing a schedule
-} Grid;
+#include "ir/domain.h"
 
 typedef enum {
     FIELD_DECLARED,
@@ -35,28 +19,22 @@ typedef struct Field {
     Type storage;
     KoshiShape shape;
     Expr *rules[SIDES]; // the value beyond each side, as a flat array; NULL where there is no rule
+    const Domain *domain;
     int index;
-    bool assigned;    // by some stencil
-    bool unsteady;    // by one that is called in a loop
-    bool reassigned;  // within one step of a refined grid, which must also keep the values from before it
-    uint64_t trigger; // as in Symbol
+    bool assigned; // by some stencil
+    bool unsteady; // by one that is called in a loop
 
     // On a refined grid
     bool carried; // a step reads it before assigning it, so it passes from one to the next
     bool lags;    // it holds another field's values of the step before
-
-    // Of a hoisted field; on a refined grid, the kernel is any field's first
-    struct Kernel *kernel;
-    uint64_t triggers;
 } Field;
 
 typedef struct {
     Field *field;
     Expr *values; // a flat array
     Span span;
-    struct Kernel *kernel; // for an initial value
-    Expr *written;         // of a stencil's: the values before boundary rules are applied
-    List *divergences;     // in those, on a refined grid
+    Expr *written;     // of a stencil's: the values before boundary rules are applied
+    List *divergences; // in those, on a refined grid
 } Assignment;
 
 typedef struct {
@@ -85,9 +63,7 @@ typedef struct {
     Expr *written;    // the same before boundary rules are applied
     List *points;     // of QUERY_AT: arrays of coordinates
     Symbol *result;   // a value for each element, of each point; none for QUERY_CELLS
-    struct Kernel *kernel;
-    Type type; // of the values, in the kernel
-    int index;
+    const Domain *over;
 } Query;
 
 typedef struct {
@@ -117,8 +93,9 @@ typedef struct {
 typedef struct {
     const char *name; // a C identifier
     const Source *source;
-    Type real; // on the device
-    Grid grid;
+    Type real;     // on the device
+    Domain grid;   // that the model's text declares
+    List *domains; // starting with that
     Symbol *t, *dt, *step;
     List *params;
     List *symbols;  // every host variable but the clock's
@@ -137,7 +114,6 @@ typedef struct {
     List *run;   // NULL without a run block
 } Model;
 
-Expr *grid_spacing(const Grid *grid, int axis);
 Expr *field_load(const Field *field, int element, const int offset[3], bool primed);
 
 static inline int field_elements(const Field *field) {
@@ -148,13 +124,9 @@ static inline int field_cell_bytes(const Field *field) {
     return field_elements(field) * type_bytes(field->storage);
 }
 
-static inline int field_copies(const Field *field) {
-    return 1 + field->assigned + field->reassigned;
-}
-
 bool reads_field(const Assignment *assignment, const Field *field); // of a stencil's
 bool reads_beside(Expr *value, const Field *field);                 // in another cell
 bool is_read_by_a_stencil(const Model *model, const Field *field);
-Field *model_add_field(Model *model, Field field);
+Field *model_add_field(Model *model, Field field); // on the model's grid, unless it has a domain
 
 #endif

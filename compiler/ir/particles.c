@@ -131,7 +131,7 @@ Expr *clamp_to_box(const Geometry *geometry, Expr *position) {
 
 // After a jump, other than one that ends the particle, nothing is sure to run.
 static bool may_read_or_skip(const Stmt *stmt, const Stmt *end, Expr *scalar) {
-    List *all = stmt_all(stmt_alone(stmt));
+    List *all = stmt_all(list_of_one(stmt));
     EACH (Stmt, part, all) {
         bool skips = part->kind == STMT_JUMP && (end->kind != STMT_LABEL || part->symbol != end->symbol);
         if (skips || part->kind == STMT_BANK || part->kind == STMT_FORK ||

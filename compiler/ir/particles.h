@@ -14,10 +14,9 @@ typedef struct {
     Expr *last[3]; // where particles meet the high side: a few roundings short of `to`
     Expr *fill;
 
-    // The planner chooses this. From then on the box and a particle's position are measured from it. Until then it and
-    // `last` are only symbols.
+    // The checker chooses this last of all. From then on the box and a particle's position are measured from it. Until
+    // then it and `last` are only symbols.
     Expr *origin[3];
-    bool has_origin;
     bool likely_far[3]; // may the box lie far from 0, with the params as now set?
 } Geometry;
 
@@ -47,7 +46,6 @@ typedef struct {
     List *source;
     Expr *histories, *batches, *discard, *seed, *max_events;
     Span span, tracking_span; // the second has no source if the call leaves that to Koshi
-    struct Transport *transport;
 } Batches;
 
 typedef struct Particles {

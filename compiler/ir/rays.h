@@ -18,8 +18,6 @@ typedef struct {
     List *fields;   // that those go to, element by element
     Expr *entry[3]; // the point at which it comes in
     bool reads_entry;
-
-    struct RayPlan *sweep;
 } Ray;
 
 #endif

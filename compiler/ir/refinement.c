@@ -5,8 +5,7 @@ static Symbol *level_symbol(void) {
 }
 
 Refinement *refinement_new(Span span) {
-    Symbol *substep = symbol_new("substep", SYMBOL_VAR, TYPE_INT, (KoshiShape){0});
-    substep->spelling = "mesh.substep";
+    Symbol *substep = symbol_in_state("substep", SYMBOL_VAR, MESH_SUBSTEP, -1);
     return NEW(Refinement, span, level_symbol(), level_symbol(), .substep = substep, .interface_calls = map_new(),
                .transfers = list_new());
 }
@@ -16,7 +15,7 @@ Expr *steps_by_level(const Refinement *refinement) {
 }
 
 Expr *finest_steps(const Refinement *refinement) {
-    return IR_CALL(TYPE_INT, "koshi_doubled", ir_int(1), refinement->levels);
+    return IR_CALL(HELPER_DOUBLED, ir_int(1), refinement->levels);
 }
 
 Expr *cells_at_level(const Refinement *refinement, Expr *base_cells) {

@@ -71,10 +71,23 @@ List *stmt_all(const List *block) {
     return all;
 }
 
-List *stmt_alone(const Stmt *stmt) {
-    List *block = list_new();
-    list_add(block, stmt);
-    return block;
+List *stmt_operands(const Stmt *stmt) {
+    List *operands = list_new();
+    Expr *const own[] = {stmt->target, stmt->value, stmt->limit, stmt->stride};
+    for (size_t k = 0; k < G_N_ELEMENTS(own); k++)
+        if (own[k])
+            list_add(operands, own[k]);
+    return operands;
+}
+
+List *stmt_copy(const List *block) {
+    List *copy = block ? list_new() : NULL;
+    EACH (Stmt, stmt, block) {
+        Stmt *same = stmt_add(copy, *stmt);
+        same->body = stmt_copy(stmt->body);
+        same->otherwise = stmt_copy(stmt->otherwise);
+    }
+    return copy;
 }
 
 const Symbol *assigned_by(const Stmt *stmt) {

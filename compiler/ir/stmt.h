@@ -104,11 +104,13 @@ static inline bool stmt_is_loop(const Stmt *stmt) {
            stmt->kind == STMT_BATCHES;
 }
 
+List *stmt_operands(const Stmt *stmt); // its own expressions
+List *stmt_copy(const List *block);    // at any depth
+
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);
 bool stmt_any(const List *block, StmtKind kind);  // at any depth
 bool stmt_holds(const Stmt *stmt, StmtKind kind); // true also if the statement itself is of that kind
-List *stmt_alone(const Stmt *stmt);               // a block of this one statement
 const Symbol *assigned_by(const Stmt *stmt);      // NULL unless the statement is an assignment
 
 #endif

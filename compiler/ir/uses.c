@@ -114,7 +114,7 @@ Uses uses_of(const Model *model, const List *block) {
 }
 
 Uses uses_of_one(const Model *model, const Stmt *stmt) {
-    return uses_of(model, stmt_alone(stmt));
+    return uses_of(model, list_of_one(stmt));
 }
 
 Uses uses_of_calls(const Model *model, const List *block) {

@@ -4,10 +4,11 @@ enum { LONGEST_NAME = 100 }; // PoCL names files after a kernel
 
 Builder *kernel_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms) {
     name = text_format("%.*s", LONGEST_NAME, name);
-    Kernel *kernel = NEW(Kernel, .name = name, .purpose = purpose, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
-                         .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
+    Kernel *kernel =
+        NEW(Kernel, .name = name, .purpose = purpose, .region = program->building, .group = {1, 1}, .tile = {1, 1, 1},
+            .steps = 1, .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
     Builder *builder =
-        NEW(Builder, program, &program->model->grid, kernel, list_new(), list_new(), .local_tables = map_new());
+        NEW(Builder, program, program->building->over, kernel, list_new(), list_new(), .local_tables = map_new());
     for (int axis = 0; axis < 3; axis++) {
         builder->origin[axis] = ir_member_at(BOX_ORIGIN, axis);
         builder->extent[axis] = ir_member_at(BOX_EXTENT, axis);
@@ -93,10 +94,10 @@ Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name) {
 }
 
 void kernel_touches(Builder *builder, Reach reach) {
-    int *padding = builder->program->padding;
+    int *padding = builder->kernel->padding;
     for (int axis = 0; axis < builder->grid->dims; axis++)
         padding[axis] = MAX(padding[axis], MAX(reach.low[axis], reach.high[axis]));
-    builder->program->overruns_rows |= !builder->wraps_rows && MAX(reach.low[0], reach.high[0]) > 0;
+    builder->kernel->overruns_rows |= !builder->wraps_rows && MAX(reach.low[0], reach.high[0]) > 0;
 }
 
 KoshiAccess kernel_needs(Builder *builder, Reach reach) {
@@ -105,7 +106,6 @@ KoshiAccess kernel_needs(Builder *builder, Reach reach) {
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         int depth = MAX(reach.low[axis], reach.high[axis]);
         builder->kernel->halo[axis] = MAX(builder->kernel->halo[axis], depth);
-        builder->program->halo[axis] = MAX(builder->program->halo[axis], depth);
         if (depth > 0)
             access = MAX(access, builder->grid->periodic[axis] ? KOSHI_READ_HALO : KOSHI_READ_BESIDE);
     }
@@ -293,29 +293,4 @@ static Expr *leave_walls(Rewriter *rewriter, Expr *expr) {
 
 Expr *interior_of(Expr *code) {
     return ir_rewrite(&(Rewriter){.visit = leave_walls, .exact = true}, code);
-}
-
-Reach reach_union(Reach a, Reach b) {
-    for (int axis = 0; axis < 3; axis++) {
-        a.low[axis] = MAX(a.low[axis], b.low[axis]);
-        a.high[axis] = MAX(a.high[axis], b.high[axis]);
-    }
-    return a;
-}
-
-Reach reach_shifted(Reach reach, const int offset[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        reach.low[axis] -= offset[axis];
-        reach.high[axis] += offset[axis];
-    }
-    return reach;
-}
-
-Reach reach_of(Expr *code) {
-    Reach reach = {0};
-    List *nodes = ir_nodes(code);
-    EACH (Expr, node, nodes)
-        if (node->op == OP_LOAD || node->op == OP_TABLE)
-            reach = reach_union(reach, reach_shifted((Reach){0}, node->offset));
-    return reach;
 }

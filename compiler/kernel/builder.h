@@ -4,14 +4,9 @@
 
 #include "kernel/split.h"
 
-// How far something extends beyond the cells in question, below and above on each axis.
-typedef struct {
-    int low[3], high[3];
-} Reach;
-
 typedef struct {
     Program *program;
-    const Grid *grid;
+    const Domain *grid;
     Kernel *kernel;
     List *head, *body;           // the head takes definitions as they turn out to be needed
     Expr *origin[3], *extent[3]; // of the box or, on a refined grid, of the block
@@ -66,9 +61,5 @@ Expr *load_from_memory(const Place *place, const Expr *load);
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);
 void report_fault(Builder *builder, List *block); // those placed so far; kernel_end reports the rest
 Expr *interior_of(Expr *code);                    // with every OP_NEAR false
-
-Reach reach_union(Reach a, Reach b);
-Reach reach_shifted(Reach reach, const int offset[3]);
-Reach reach_of(Expr *code); // of its loads and tables
 
 #endif

@@ -37,11 +37,11 @@ Expr *unfused(Expr *operation) {
     return operation->op == OP_FMA ? ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, args[0], args[1]), args[2]) : operation;
 }
 
-static bool has_constant_ends(const Grid *grid, int axis) {
+static bool has_constant_ends(const Domain *grid, int axis) {
     return grid->from[axis]->op == OP_CONST && grid->to[axis]->op == OP_CONST;
 }
 
-Cancellation *cancellation_new(const Grid *grid, HostTest host) {
+Cancellation *cancellation_new(const Domain *grid, HostTest host) {
     double extent = 16;
     for (int axis = 0; axis < grid->dims; axis++)
         extent = fmin(extent, has_constant_ends(grid, axis) ? fabs(grid->to[axis]->real - grid->from[axis]->real) : 1);

@@ -17,7 +17,7 @@ struct Digits {
     Map *pairs;
 };
 
-Digits *digits_new(const Grid *grid, HostTest host, Rewriter *split) {
+Digits *digits_new(const Domain *grid, HostTest host, Rewriter *split) {
     return NEW(Digits, cancellation_new(grid, host), host, split, map_new());
 }
 

@@ -8,7 +8,7 @@
 // ---- cancellation.c: where pairs are needed
 
 typedef struct Cancellation Cancellation;
-Cancellation *cancellation_new(const Grid *grid, HostTest host);
+Cancellation *cancellation_new(const Domain *grid, HostTest host);
 bool has_low_part(Cancellation *cancellation, Expr *value); // could a pair hold more of it than a float does?
 bool may_cancel(Cancellation *cancellation, Expr *operation);
 
@@ -17,7 +17,7 @@ Expr *unfused(Expr *operation); // an fma as a product and a sum, which pairs co
 // ---- digits.c
 
 typedef struct Digits Digits;
-Digits *digits_new(const Grid *grid, HostTest host, Rewriter *split); // `split` gives any value as a kernel's float
-Expr *keep_digits(Digits *digits, Expr *operation);                   // as a kernel computes it; NULL if floats suffice
+Digits *digits_new(const Domain *grid, HostTest host, Rewriter *split); // `split` gives any value as a kernel's float
+Expr *keep_digits(Digits *digits, Expr *operation); // as a kernel computes it; NULL if floats suffice
 
 #endif

@@ -129,10 +129,14 @@ static IntRange range_of_field(IntRanges *ranges, const Field *field) {
     return known ? known->range : any_int;
 }
 
-static IntRange range_of_index(const Grid *grid, const Expr *index) {
-    const Expr *cells = grid->cells[index->integer];
-    double reach = abs(index->offset[index->integer]);
-    return (IntRange){-reach, fmin(cells->high, grid->dims > 1 ? longest_of_several_axes : INT32_MAX) - 1 + reach};
+// An index does not say whose it is, so this holds for every domain.
+static IntRange range_of_index(const Model *model, const Expr *index) {
+    double reach = abs(index->offset[index->integer]), cells = 0;
+    EACH (Domain, grid, model->domains)
+        if (index->integer < grid->dims)
+            cells = fmax(cells,
+                         fmin(grid->cells[index->integer]->high, grid->dims > 1 ? longest_of_several_axes : INT32_MAX));
+    return (IntRange){-reach, cells - 1 + reach};
 }
 
 static IntRange range_of_arithmetic(Op op, IntRange a, IntRange b) {
@@ -167,7 +171,7 @@ IntRange exact_range(IntRanges *ranges, Expr *operation) {
         return (IntRange){operation->low, operation->high};
     switch (operation->op) {
     case OP_LOAD: return range_of_field(ranges, operation->ref);
-    case OP_INDEX: return range_of_index(&ranges->model->grid, operation);
+    case OP_INDEX: return range_of_index(ranges->model, operation);
     case OP_ARRAY: return range_of_choices(ranges, args, operation->count);
     case OP_SELECT: return range_of_choices(ranges, args + 1, 2);
     case OP_PICK: return kernel_range(ranges, args[0]);

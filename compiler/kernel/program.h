@@ -2,11 +2,9 @@
 #ifndef KOSHI_PROGRAM_H
 #define KOSHI_PROGRAM_H
 
-#include "ir/particles.h"
-#include "ir/rays.h"
 #include "kernel/schedule.h"
 #include "koshi.h"
-#include "program/work.h"
+#include "syntax/diagnostics.h"
 
 // Everything hoisted is computed again when the C interface changes a param or a var.
 enum { TRIGGER_OUTSIDE = 1 };
@@ -31,7 +29,8 @@ typedef struct {
 typedef struct {
     const char *name;
     int index;
-    int axis; // -1: by index
+    const Domain *over;
+    int axis; // of that; -1: by index
     int length;
     Type type;
     Symbol *counter;
@@ -59,8 +58,9 @@ typedef struct {
     const Field *field, *earlier;
 } Trade;
 
-typedef struct Kernel {
+struct Kernel {
     const char *name, *purpose;
+    const Region *region;
     int index;
     KoshiLaunch launch; // these as in KoshiKernel
     int group[2], tile[3], halo[3], overlap, resident, steps, partners;
@@ -71,36 +71,20 @@ typedef struct Kernel {
     bool on_host, ends_call, knows_strides;
     double bytes, operations; // a cell and step
     Area area;                // of one unit of an FPGA's design
-} Kernel;
+    int padding[3];           // cells beyond any side that it touches
+    bool overruns_rows;       // it touches the padding along x, even on one rank
+};
 
 static inline int kernel_units(const Kernel *kernel) {
     bool arrayed = kernel->launch == KOSHI_AS_STAGES || kernel->launch == KOSHI_BY_AUTORUN;
     return arrayed ? kernel->tile[0] * kernel->tile[1] * kernel->tile[2] : 1;
 }
 
+// The transport kernel of a region.
 typedef struct {
-    const char *name;
-    int index;
-    List *stencils;
-    int likely_steps; // how many calls in a row the host program is likely to make
-    bool repeated;    // is it called in a loop?
-    bool subcycled;   // as a step, if the grid is
-    bool on_demand;   // only the C interface calls it
-    bool divided;     // its stencils are called apart
-    Schedule schedule;
-    List *kernels; // of one step
-    Kernel *pass;  // of several; may be NULL
-    Kernel *match; // of fluxes between levels; may be NULL
-    int flux_columns;
-    const List *updates; // as a fused schedule takes them, on a uniform grid
-    int most_steps;
-} Region;
-
-// The kernel for one call of eigenvalue or fixed_source.
-typedef struct Transport {
-    const Batches *batches;
-    int index;
-    Schedule schedule;
+    const Batches *batches; // with the tracking that is chosen
+    const Schedule *schedule;
+    const List *flight;
     Kernel *kernel;
     int site_words, record_words; // of a particle in the bank, and on a lane's stack; 0 if none goes there
     int width;                    // the lanes of a work-item
@@ -108,16 +92,65 @@ typedef struct Transport {
 } Transport;
 
 // The kernels of a ray.
-typedef struct RayPlan {
+typedef struct {
     const Ray *ray;
-    int index;
-    Schedule schedule;
+    struct RayCode *code;
     KoshiSweepKind kind;
     Kernel *plain;         // also the pilot of the others
     Kernel *stage, *tuned; // NULL where there is only the plain one
     Kernel *finish;
-    int staged; // values of a cell
+    int staged, at_once; // values of a cell, and directions of a pass
+    int array[3];        // of processing elements, on an FPGA
 } RayPlan;
+
+// Tasks of one kind and domain that are scheduled together.
+struct Region {
+    const char *name;
+    TaskKind kind;
+    const Domain *over;
+    Span span;
+    List *tasks;
+    int index; // among the program's regions of its kind
+    bool is_on_agenda;
+    const char *tuning_key; // changes when the region does; NULL if it has no options to tune
+    Schedule schedule;
+    Uniforms *uniforms;
+    List *kernels; // of a stencil's one step; else those of its task
+
+    // Of stencils
+    List *stencils;
+    List *parts;      // if it is divided, the region of each of those
+    int likely_steps; // how many calls in a row the host program is likely to make
+    int most_steps;   // of a pass; 0 if it was never to be fused
+    bool repeated;    // is it called in a loop?
+    bool subcycled;   // as a step, if the grid is
+    bool on_demand;   // only the C interface calls it
+    const List *updates;
+    Kernel *pass;  // of several steps; may be NULL
+    Kernel *match; // of fluxes between levels; may be NULL
+    int flux_columns;
+
+    Transport *transport;
+    RayPlan *sweep;
+};
+
+static inline const void *region_body(const Region *region) {
+    return ((const Task *)list_at(region->tasks, 0))->body;
+}
+
+static inline Kernel *region_kernel(const Region *region) {
+    return list_length(region->kernels) ? list_at(region->kernels, 0) : NULL;
+}
+
+static inline bool may_be_design(const Region *region) { // on an FPGA
+    return region->kind == TASK_SWEEP || (region->kind == TASK_ASSIGN && !region->on_demand);
+}
+
+// How a hoisted field is computed again.
+typedef struct {
+    const Kernel *kernel;
+    uint64_t triggers;
+} Refresh;
 
 // Where a tally's fixed-point sums and their scales lie among all the tallies'.
 typedef struct {
@@ -125,27 +158,30 @@ typedef struct {
     int first_scale, scales; // element e has scale e % scales
 } TallyLayout;
 
-// A part of the program with a schedule of its own, which `koshi tune` may choose.
-typedef struct {
-    const char *key; // changes when the part does
-    const Schedule *schedule;
-    const Region *region; // NULL for particles and rays
-    const void *subject;  // of the statement that runs it
-    KoshiWorkKind work;
-} Tunable;
-
-typedef struct {
-    Model *model;
+struct Program {
+    const Model *model;
     Target target;
-    Schedule wanted; // for stencils
+    Request request;
+    Map *tuned; // as in PlanOptions
     Diagnostics *diagnostics;
-    List *kernels, *regions, *queries, *tables;
-    List *calls; // for each stencil, the block that calls it from the C interface
+
+    // The model's, with what the planner adds
+    List *fields, *symbols;
+    List *start, *run;
+    List *calls; // for each stencil and ray, the block that calls it from the C interface
+
+    List *tasks;
+    List *agenda;                                  // the regions, in the order in which they are scheduled
+    Map *region_for;                               // a task's body -> its Region
+    const Region *building;                        // whose kernels are being made
+    List *regions, *queries, *transports, *sweeps; // those that are scheduled, by kind; the first are of stencils
+    List *tunables;                                // those whose schedules `koshi tune` may choose
+
+    List *kernels, *tables;
     Map *table_for;
-    Schedule asked; // as given, for any kind of kernel
-    Map *tuned;     // a Tunable's key -> its Schedule; may be NULL
-    List *tunables;
-    List *transports, *sweeps, *designs;
+    Map *hoisted;  // Field -> Refresh
+    Map *triggers; // a var or a field -> its bit in the masks of the hoisted values that depend on it
+    List *designs;
     int designs_to_come;
     TallyLayout *tally_layouts; // by tally, once there is a transport
     struct {
@@ -153,32 +189,32 @@ typedef struct {
         int depth, reach; // of halos, and of interpolation
         bool transfers_vary, always_ahead;
     } blocks;             // of a refined grid
+    List *reassigned;     // fields that one step there assigns twice, so it must also keep their earlier values
     const Field *sliding; // the field that may be updated in place, or NULL
     bool always_slides;
     List *anchored; // fields that it can't be
-    int halo[3], padding[3];
-    bool overruns_rows; // a kernel touches the padding along x, even on one rank
-    int trigger_count;
     bool uses_fp64, uses_shuffles;
-} Program;
+    const char *dump; // if one was asked for
+};
 
-// NULL if there are errors.
-Program *plan_model(Model *model, Target target, Schedule wanted, Map *tuned, Diagnostics *diagnostics);
+// What the kernels so far need beyond the sides of a domain.
+typedef struct {
+    int halo[3], padding[3];
+    bool has_halo, wraps, overruns_rows;
+} Margins;
 
-// ---- stencil/sliding.c
-
+Region *region_for(const Program *program, const void *body); // NULL if no task has that body
+Margins margins_of(const Program *program, const Domain *domain);
+uint64_t trigger_of(const Program *program, const void *cause); // 0 if nothing depends on that var or field
+uint64_t new_trigger(Program *program, const void *cause);
+Type stored_type(const Program *program, const Field *field);
+Type query_type(const Program *program, const Query *query); // of its values, in its kernel
+bool writes_next(const Kernel *kernel, const Field *field);
+int pool_copies(const Program *program, const Field *field);   // on a refined grid
 int stored_copies(const Program *program, const Field *field); // that the device holds
 
-// ---- tunables.c
-
-// These plan a part, with its tuned schedule if it has one. The first is false if the region is better divided.
-bool plan_region(Program *program, Region *region);
-void plan_particles(Program *program, Batches *batches);
-void plan_ray(Program *program, Ray *ray);
-void prepare_trial(Program *program); // drops frames, plots and checkpoints, and marks where a trial may stop
-
+const char *region_schedule(const Region *region);
 // The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);
-const char *sweep_schedule(const Program *program, const RayPlan *sweep);
 
 #endif

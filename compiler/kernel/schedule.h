@@ -1,85 +1,112 @@
-// A schedule says how a region's cells are computed, never what they come to.
+// A schedule says how a region's cells are computed, never what they come to. A scheduler is one way to do that, and a
+// schedule is a scheduler with values for its options.
 #ifndef KOSHI_SCHEDULE_H
 #define KOSHI_SCHEDULE_H
 
-#include "syntax/diagnostics.h"
+#include "ir/task.h"
+#include "kernel/target.h"
 
-typedef enum { TARGET_CPU, TARGET_GPU, TARGET_FPGA } TargetKind;
-
-// Of an FPGA: its DSP blocks, M20K memory blocks and adaptive logic modules.
-typedef struct {
-    double multipliers, blocks, logic;
-} Area;
-
-typedef struct {
-    const char *name, *title;
-    Area size, support; // the second is what the board's own interfaces take
-    double megahertz, bytes_a_second;
-} Board;
-
-// What the compiler needs to know of the device.
-typedef struct {
-    TargetKind kind;
-    bool fp64;
-    bool shuffles; // lanes of a warp can read each other's registers
-    int units;
-    int local_bytes;
-    int cache_bytes; // of a CPU's last level
-    int largest_group;
-    int argument_bytes; // of one kernel
-    const Board *board; // of an FPGA
-    double thrift;      // the part of its even share of the board that each design but the last leaves to later ones
-} Target;
-
-typedef enum {
-    SCHEDULE_ANY,
-    SCHEDULE_PLAIN,
-    SCHEDULE_TILED,
-    SCHEDULE_STREAMED,
-    SCHEDULE_RESIDENT,
-    SCHEDULE_CPU,
-    SCHEDULE_CHAINED, // on an FPGA
-    SCHEDULE_BLOCKS,  // of a refined grid
-    SCHEDULE_REFILL,  // of particles
-    SCHEDULE_BUNDLED, // of rays
-    SCHEDULE_ARRAYED, // of rays on an FPGA
-} ScheduleKind;
+typedef struct Program Program;
+typedef struct Region Region;
+typedef struct Kernel Kernel;
 
 // An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
 enum { NO = 1, YES };
 enum { EXCHANGE_LOCAL = 1, EXCHANGE_SHUFFLE };
 enum { ON_DEVICE = 1, ON_HOST };
-enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
 
 typedef struct {
-    ScheduleKind kind;
-    int steps;      // a pass
-    int tile[3];    // of cells
-    int stretch;    // the planes of the last axis that a group streams through; the runtime chooses if it is 0
-    int cells[2];   // a work-item, along x and y
-    int group[2];   // work-items
-    int exchange;   // between neighbours along x
-    int direct;     // read an input's neighbours from memory rather than exchange them
-    int prefetch;   // load each plane an iteration early
-    int unroll;     // iterations of the loop along the last axis
-    int mend;       // compute edge cells as interior ones and then again, rather than test in every cell
-    int hoist;      // store what does not change in time, if it saves this many operations a cell
-    int inplace;    // do the two copies of the largest field overlap?
-    int initial;    // where initial values are computed
-    int lanes;      // that follow particles, on one compute unit
-    int idle;       // lanes of a warp, before they start new particles
-    int tallies;    // where those with bins are summed
-    int copies;     // of them, to spread the atomic additions
-    int directions; // of rays, in a pass
-    int array[3];   // processing elements
-    int autorun;    // do an FPGA's inner kernels start by themselves?
+    const struct Scheduler *by;
+
+    // The options that several schedulers have
+    int steps;    // a pass
+    int tile[3];  // of cells
+    int cells[2]; // a work-item, along x and y
+    int group[2]; // work-items
+    int exchange; // between neighbours along x
+    int prefetch; // load each plane an iteration early
+    int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
+    int hoist;    // store what does not change in time, if it saves this many operations a cell
+    int inplace;  // do the two copies of the largest field overlap?
+    int autorun;  // do an FPGA's inner kernels start by themselves?
+    int initial;  // where initial values are computed
+
+    int own[4];   // its scheduler's other options
+    void *fitted; // anything else that `fit` leaves for `build`
 } Schedule;
 
-// NAME[,KEY=VALUE]...; the name may be left out.
-bool schedule_parse(const char *text, Schedule *schedule, Diagnostics *diagnostics);
+typedef struct {
+    const char *name;
+    size_t offset; // in Schedule
+    int count, largest;
+    const char *const *words;
+    unsigned tuned;     // the targets on which the tuner varies it
+    int firsts[2];      // what the tuner tries where it is 0
+    int least, most[2]; // bounds of the tuner's search: on a GPU, and then on a CPU and a GPU
+    bool is_threshold;  // near values mostly give the same kernel
+    bool is_for_all;    // it holds for each scheduler that has it, whichever one is named
+} Option;
+
+extern const char *const truth_words[], *const exchange_words[], *const initial_words[];
+
+// The start of an Option. Initial values may round otherwise on the host, and memory is not for the tuner to spend.
+#define OPTION(member) #member, offsetof(Schedule, member)
+#define OWN_OPTION(name, slot) name, offsetof(Schedule, own[slot])
+#define OPTION_STEPS OPTION(steps), 1, 64, .tuned = ON_CPU | ON_GPU
+#define OPTION_TILE OPTION(tile), 3, 1 << 16, .tuned = ON_CPU | ON_GPU
+#define OPTION_CELLS OPTION(cells), 2, 16, .tuned = ON_GPU
+#define OPTION_GROUP OPTION(group), 2, 1024, .tuned = ON_GPU, .firsts = {64, 128}, .least = 32
+#define OPTION_EXCHANGE OPTION(exchange), 1, 0, exchange_words, .tuned = ON_GPU
+#define OPTION_PREFETCH OPTION(prefetch), 1, 0, truth_words, .tuned = ON_CPU | ON_GPU
+#define OPTION_MEND OPTION(mend), 1, 0, truth_words, .tuned = ON_GPU
+#define OPTION_HOIST OPTION(hoist), 1, 1 << 20, .tuned = ON_CPU | ON_GPU, .firsts = {4, 1000}, .is_threshold = true
+#define OPTION_INPLACE OPTION(inplace), 1, 0, .words = truth_words
+#define OPTION_AUTORUN OPTION(autorun), 1, 0, truth_words, .is_for_all = true
+#define OPTION_INITIAL OPTION(initial), 1, 0, initial_words, .is_for_all = true
+
+typedef enum {
+    STEPS_BY_FIT,   // `fit` chooses how many steps a pass has
+    STEPS_UNROLLED, // the planner tries each number, and a kernel has code for every step
+    STEPS_LOOPED,   // likewise, but a kernel loops over them
+} Stepping;
+
+typedef struct Scheduler {
+    const char *name;
+    unsigned tasks; // a bit for each TaskKind that it takes
+    DomainKind domain;
+    unsigned targets;      // on which it competes unless another is named
+    const Option *options; // ending with one that has no name
+
+    // Fills in the options left open, and changes nothing else. Gives a cost to compare with its rivals', which for a
+    // GPU's stencil is the seconds a cell and step; or infinity if the region can't be done this way.
+    double (*fit)(const Program *program, const Region *region, Schedule *schedule);
+    // Adds the region's kernels. Gives the one that makes a whole pass of a stencil, if there is one.
+    Kernel *(*build)(Program *program, Region *region, const Schedule *schedule);
+    // Says why it does not fit. It may be NULL.
+    void (*report_misfit)(const Program *program, const Region *region, const Schedule *schedule, bool was_named);
+
+    // Of stencils
+    Stepping stepping;
+    int hoist, eager_hoist; // its usual threshold, and a lower one that may pay; 0 if it has none
+    bool takes_one_call;    // a region of several is divided
+} Scheduler;
+
+// What --schedule or a tuning file asks for.
+typedef struct {
+    const char *name; // NULL leaves the scheduler to Koshi
+    Map *values;      // an option's name -> its ints; may be NULL
+} Request;
+
+extern const Option plain_options[];
+
+static inline bool is_plain(const Schedule *schedule) {
+    return text_equal(schedule->by->name, "plain");
+}
+
+const int *requested_value(const Request *request, const char *option); // NULL if it is not given
+Schedule as_requested(const Request *request, const Scheduler *scheduler);
+double fit_always(const Program *program, const Region *region, Schedule *schedule);
 const char *schedule_text(const Schedule *schedule, int dims);
-List *schedule_neighbours(const Schedule *schedule, bool gpu); // those that differ by a notch in one option
-bool schedule_is_for_fpga(const Schedule *schedule);
-const char *target_name(TargetKind kind);
+List *schedule_neighbours(const Schedule *schedule, TargetKind target); // those that differ by a notch in one option
 
 #endif

@@ -48,21 +48,12 @@ bool is_steady(Expr *value) {
     return !changes_in_loops(map_new(), value);
 }
 
-// Past 63 of them, triggers share a bit, which costs only needless refreshes.
-uint64_t new_trigger(Program *program, uint64_t *trigger) {
-    if (!*trigger) {
-        program->trigger_count = MIN(program->trigger_count + 1, 63);
-        *trigger = (uint64_t)1 << program->trigger_count;
-    }
-    return *trigger;
-}
-
 uint64_t triggers_of(Program *program, Expr *value) {
     uint64_t triggers = TRIGGER_OUTSIDE;
     List *nodes = ir_nodes(value);
     EACH (Expr, node, nodes)
         if (symbol_of(node) && symbol_of(node)->kind == SYMBOL_VAR)
-            triggers |= new_trigger(program, &symbol_of(node)->trigger);
+            triggers |= new_trigger(program, symbol_of(node));
     return triggers;
 }
 
@@ -153,13 +144,13 @@ static Expr *as_uniform(const Split *split, Expr *value) {
     return node;
 }
 
-Expr *host_index(const Grid *grid, int axis, Expr *index, int offset) {
+Expr *host_index(const Domain *grid, int axis, Expr *index, int offset) {
     index = ir_plus(index, offset);
     return grid->periodic[axis] ? ir_binary(OP_MODULO, index, grid->cells[axis]) : index;
 }
 
 typedef struct {
-    const Grid *grid;
+    const Domain *grid;
     const Expr *counter;
     Expr *index;
 } Indexing;
@@ -177,15 +168,15 @@ static Expr *use_table_index(Rewriter *rewriter, Expr *expr) {
 static Table *table_of(const Split *split, Expr *value, int axis, const Expr *counter) {
     Program *program = split->program;
     Type type = narrowed(split, value->type);
-    Expr *key = IR_TUPLE("table", value, ir_int(type));
+    Expr *key = IR_TUPLE("table", value, ir_int(type), ir_int(axis < 0 ? 0 : program->building->over->index));
     Table *table = map_get(program->table_for, key);
     if (table)
         return table;
-    table =
-        NEW(Table, .name = name_or(value, axis < 0 ? "table" : text_format("along_%s", axis_names[axis])),
-            .index = list_length(program->tables), .axis = axis, .type = type, .counter = local_new("i", TYPE_INT, 0),
-            .triggers = triggers_of(program, value), .steady = is_steady(value), .span = span_of(split, value));
-    Indexing indexing = {&program->model->grid, counter, ir_symbol(table->counter)};
+    table = NEW(Table, .name = name_or(value, axis < 0 ? "table" : text_format("along_%s", axis_names[axis])),
+                .index = list_length(program->tables), .over = program->building->over, .axis = axis, .type = type,
+                .counter = local_new("i", TYPE_INT, 0), .triggers = triggers_of(program, value),
+                .steady = is_steady(value), .span = span_of(split, value));
+    Indexing indexing = {program->building->over, counter, ir_symbol(table->counter)};
     if (ir_is_array(value)) {
         table->length = value->count;
         table->value = ir_pick(value, indexing.index);
@@ -358,7 +349,7 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
     if (is_uniform(expr))
         return as_uniform(split, expr);
     int axis = lone_axis(split, expr);
-    if (axis >= 0 && (expr->op == OP_INDEX ? split->program->model->grid.periodic[axis] : !split->untabled))
+    if (axis >= 0 && (expr->op == OP_INDEX ? split->program->building->over->periodic[axis] : !split->untabled))
         return as_axis_table(split, expr, axis);
     Expr *counter = expr->loops ? lone_counter(split, expr) : NULL;
     if (counter)
@@ -382,7 +373,7 @@ Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real
         rounding == ROUNDING_AS_WRITTEN && real == KOSHI_F64 && list_length(ir_leaves(values)) > MOST_TABLED_VALUES + 1;
     Rewriter rewriter = {.visit = split_node, .data = &split};
     if (real == KOSHI_F32 && (values->varies & VARIES_AXES || rounding != ROUNDING_FAST))
-        split.digits = digits_new(&program->model->grid, host_test(program), &rewriter);
+        split.digits = digits_new(program->building->over, host_test(program), &rewriter);
     values = ir_rewrite(&rewriter, values);
     return rounding == ROUNDING_AS_WRITTEN ? values : fuse_products(values);
 }

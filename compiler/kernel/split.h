@@ -45,10 +45,9 @@ bool is_power_of_two(const Expr *expr);
 
 // Does nothing that the host expression reads change within a loop?
 bool is_steady(Expr *value);
-uint64_t new_trigger(Program *program, uint64_t *trigger);
 uint64_t triggers_of(Program *program, Expr *value);
 
 // The host expression for a cell's index plus `offset`, wrapped if the axis is periodic.
-Expr *host_index(const Grid *grid, int axis, Expr *index, int offset);
+Expr *host_index(const Domain *grid, int axis, Expr *index, int offset);
 
 #endif

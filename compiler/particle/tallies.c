@@ -29,15 +29,16 @@ void lay_out_tallies(Program *program) {
 }
 
 static TallyStore choose_store(const Lane *lane, const Tally *tally, int *free_bytes) {
-    const Schedule *schedule = &lane->transport->schedule;
+    const Schedule *schedule = lane->transport->schedule;
     int bytes = 8 * tally_elements(tally);
-    if (schedule->kind == SCHEDULE_PLAIN || tally_is_on_grid(tally))
+    if (is_plain(schedule) || tally_is_on_grid(tally))
         return (TallyStore){.place = IN_GLOBAL_MEMORY};
     if (tally_elements(tally) == tally->components && tally->components <= MOST_IN_REGISTERS)
         return (TallyStore){.place = IN_REGISTERS};
-    if (schedule->tallies != TALLY_LOCAL || bytes > *free_bytes)
+    if (schedule->own[TALLY_MEMORY] != TALLY_LOCAL || bytes > *free_bytes)
         return (TallyStore){.place = IN_GLOBAL_MEMORY};
-    int wanted = schedule->copies ? schedule->copies : CLAMP(LOCAL_BYTES_FOR_COPIES / bytes, 1, MOST_LOCAL_COPIES);
+    int wanted = schedule->own[TALLY_COPIES] ? schedule->own[TALLY_COPIES]
+                                             : CLAMP(LOCAL_BYTES_FOR_COPIES / bytes, 1, MOST_LOCAL_COPIES);
     int copies = 1 << (g_bit_storage((gulong)MIN(wanted, *free_bytes / bytes)) - 1);
     *free_bytes -= copies * bytes;
     return (TallyStore){IN_LOCAL_MEMORY, .copies = copies};
@@ -71,13 +72,13 @@ void open_tallies(Lane *lane, List *block) {
         stmt_add(lane->builder->head, (Stmt){STMT_SHARE, .symbol = store->sums});
         stmt_do(block, IR_CALL(HELPER_CLEAR_LOCAL, local_sums(store), ir_i32(store->sums->shape.length[0])));
     }
-    bool replicates = any_global && transport->schedule.kind != SCHEDULE_PLAIN;
+    bool replicates = any_global && !is_plain(transport->schedule);
     bool own_copies = lane->builder->program->target.kind == TARGET_CPU;
-    transport->global_copies = !replicates                  ? 1
-                               : transport->schedule.copies ? transport->schedule.copies
-                               : own_copies                 ? 0
-                                                            : GLOBAL_COPIES;
-    if (lane->transport->schedule.tallies == TALLY_LOCAL)
+    transport->global_copies = !replicates                              ? 1
+                               : transport->schedule->own[TALLY_COPIES] ? transport->schedule->own[TALLY_COPIES]
+                               : own_copies                             ? 0
+                                                                        : GLOBAL_COPIES;
+    if (lane->transport->schedule->own[TALLY_MEMORY] == TALLY_LOCAL)
         lane->builder->table_room = MIN(free_bytes, LOCAL_BYTES_FOR_TABLES);
 }
 

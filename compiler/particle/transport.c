@@ -3,32 +3,8 @@
 #include "particle/transport.h"
 
 #include "particle/flight.h"
-#include "particle/origin.h"
 
 enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, CPU_LANES = 32, PLAIN_GROUP = 64 };
-
-static Schedule choose_schedule(const Program *program) {
-    Schedule wanted = program->asked, schedule = {.kind = SCHEDULE_REFILL};
-    bool gpu = program->target.kind == TARGET_GPU;
-    if (wanted.kind == SCHEDULE_PLAIN)
-        return (Schedule){.kind = SCHEDULE_PLAIN};
-    if (wanted.kind == SCHEDULE_ANY || wanted.kind == SCHEDULE_REFILL)
-        schedule = (Schedule){SCHEDULE_REFILL,     .group = {wanted.group[0]}, .lanes = wanted.lanes,
-                              .idle = wanted.idle, .tallies = wanted.tallies,  .copies = wanted.copies};
-    schedule.group[0] = MIN(schedule.group[0] ? schedule.group[0] : gpu ? GPU_GROUP : 1, program->target.largest_group);
-    schedule.lanes = MAX(schedule.lanes ? schedule.lanes : gpu ? GPU_LANES : CPU_LANES, schedule.group[0]);
-    schedule.idle = schedule.idle ? schedule.idle : gpu ? GPU_IDLE : 1;
-    schedule.tallies = schedule.tallies ? schedule.tallies : gpu ? TALLY_LOCAL : TALLY_GLOBAL;
-    return schedule;
-}
-
-static bool holds(const List *block, StmtKind kind) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == kind)
-            return true;
-    return false;
-}
 
 // The bank needs no more of a particle than its birth will keep.
 static List *site_scalars(const Particles *particles) {
@@ -51,22 +27,14 @@ static void open_lane(Lane *lane, List *block) {
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = member_symbol(LANE_RECORD), .text = "KoshiLane"});
     lane->lane = ir_address(ir_member(LANE_RECORD));
     kernel_argument(lane->builder, KOSHI_BATCH, NULL, KOSHI_READ, "batch", KOSHI_BOOL);
-    Expr *arguments[] = {lane->lane,
-                         ir_member(BATCH_RECORD),
-                         NULL,
-                         NULL,
-                         NULL,
-                         NULL,
-                         NULL,
-                         NULL,
-                         ir_i32(lane->builder->kernel->group[0])};
-    arguments[2] = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
-    arguments[3] = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
-    arguments[4] = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
-    arguments[5] = buffer(lane, KOSHI_BANK, KOSHI_WRITE, "bank", KOSHI_I32);
-    arguments[6] = buffer(lane, KOSHI_BROODS, KOSHI_WRITE, "broods", KOSHI_I32);
-    arguments[7] = buffer(lane, KOSHI_STACK, KOSHI_WRITE, "stack", KOSHI_I32);
-    stmt_do(block, ir_call(KOSHI_VOID, HELPER_OPEN_LANE, G_N_ELEMENTS(arguments), arguments));
+    Expr *totals = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
+    Expr *scales = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
+    Expr *source = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
+    Expr *bank = buffer(lane, KOSHI_BANK, KOSHI_WRITE, "bank", KOSHI_I32);
+    Expr *broods = buffer(lane, KOSHI_BROODS, KOSHI_WRITE, "broods", KOSHI_I32);
+    Expr *stack = buffer(lane, KOSHI_STACK, KOSHI_WRITE, "stack", KOSHI_I32);
+    stmt_do(block, IR_CALL(HELPER_OPEN_LANE, lane->lane, ir_member(BATCH_RECORD), totals, scales, source, bank, broods,
+                           stack, ir_i32(lane->builder->kernel->group[0])));
 }
 
 typedef struct {
@@ -138,9 +106,9 @@ void start_particle(Lane *lane, List *block) {
 }
 
 static Expr *next_turn(Lane *lane, Expr *alive) {
-    const Schedule *schedule = &lane->transport->schedule;
-    return schedule->kind == SCHEDULE_PLAIN ? IR_CALL(HELPER_NEXT_OWN_TURN, lane->lane, alive)
-                                            : IR_CALL(HELPER_NEXT_TURN, lane->lane, alive, ir_i32(schedule->idle));
+    const Schedule *schedule = lane->transport->schedule;
+    return is_plain(schedule) ? IR_CALL(HELPER_NEXT_OWN_TURN, lane->lane, alive)
+                              : IR_CALL(HELPER_NEXT_TURN, lane->lane, alive, ir_i32(schedule->own[IDLE_LANES]));
 }
 
 void fly(Lane *lane, const List *flight, List *block) {
@@ -179,12 +147,12 @@ static void build_body(Lane *lane, const List *flight) {
     close_tallies(lane, block);
 }
 
-static Kernel *build_transport(Program *program, Transport *transport, const List *flight) {
+static Kernel *build_transport(Program *program, Transport *transport, const char *name) {
+    const List *flight = transport->flight;
     const Batches *batches = transport->batches;
     const Particles *particles = program->model->particles;
-    const char *name = text_format("%s_%s", batches->eigenvalue ? "eigenvalue" : "fixed_source", batches->source_name);
     const char *purpose = text_format("one batch from %s, by %s tracking: %s", batches->source_name,
-                                      batches->surface ? "surface" : "delta", schedule_text(&transport->schedule, 1));
+                                      batches->surface ? "surface" : "delta", schedule_text(transport->schedule, 1));
     List *all = list_new();
     const List *parts[] = {batches->source, particles->birth, flight};
     for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
@@ -197,55 +165,93 @@ static Kernel *build_transport(Program *program, Transport *transport, const Lis
                  particle_ints_new(program, batches, ranges),
                  tabulator_new(program->model),
                  .site = site_scalars(particles)};
-    bool banks = lane.banks = holds(all, STMT_BANK);
+    bool banks = lane.banks = stmt_any(all, STMT_BANK);
     if (batches->eigenvalue && !banks)
         diagnose_error(program->diagnostics, batches->span,
                        "eigenvalue needs offspring, but the particle never calls bank");
     transport->site_words = batches->eigenvalue ? record_words(&lane, lane.site) : 0;
     transport->record_words =
-        holds(all, STMT_FORK) || (banks && !batches->eigenvalue) ? record_words(&lane, particles->state) : 0;
+        stmt_any(all, STMT_FORK) || (banks && !batches->eigenvalue) ? record_words(&lane, particles->state) : 0;
     Kernel *kernel = lane.builder->kernel;
     kernel->group[0] =
-        transport->schedule.group[0] ? transport->schedule.group[0] : MIN(PLAIN_GROUP, program->target.largest_group);
-    kernel->resident = MAX(
-        (transport->schedule.lanes ? transport->schedule.lanes : GPU_LANES) / kernel->group[0] / transport->width, 1);
+        transport->schedule->group[0] ? transport->schedule->group[0] : MIN(PLAIN_GROUP, program->target.largest_group);
+    kernel->resident = MAX((transport->schedule->own[LANE_COUNT] ? transport->schedule->own[LANE_COUNT] : GPU_LANES) /
+                               kernel->group[0] / transport->width,
+                           1);
     build_body(&lane, flight);
     return kernel_end(lane.builder);
 }
 
-static void choose_tracking(const Program *program, Batches *batches) {
-    if (batches->surface || !needs_surfaces(program->model))
-        return;
+// The call as it is tracked.
+static const Batches *choose_tracking(const Program *program, const Batches *asked) {
+    if (asked->surface || !needs_surfaces(program->model))
+        return asked;
+    Batches *batches = arena_copy(asked, sizeof *asked);
     batches->surface = true;
     if (batches->tracking_span.source)
         diagnose(program->diagnostics, SEVERITY_WARNING, batches->tracking_span,
                  "this is tracked by surfaces instead: the geometry has a void and an infinite axis, where a flight by "
                  "delta tracking might never end. Leave 'tracking' out, or give the particle a 'majorant' to insist");
+    return batches;
 }
 
 // Calls that differ only in their counts share a kernel.
-void plan_transport(Program *program, Batches *batches) {
-    measure_from_origin(program->model);
-    choose_tracking(program, batches);
-    EACH (Transport, earlier, program->transports)
-        if (earlier->batches->source == batches->source && earlier->batches->eigenvalue == batches->eigenvalue &&
-            earlier->batches->surface == batches->surface) {
-            batches->transport = earlier;
-            return;
+bool lower_flight(Program *program, Region *region) {
+    const Batches *batches = choose_tracking(program, region_body(region));
+    EACH (Region, earlier, program->transports) {
+        const Batches *other = earlier->transport->batches;
+        if (other->source == batches->source && other->eigenvalue == batches->eigenvalue &&
+            other->surface == batches->surface) {
+            region->index = earlier->index;
+            return false;
         }
-    const List *flight = build_flight(program, batches);
-    if (!flight)
-        return;
+    }
+    region->transport = NEW(Transport, batches, &region->schedule, .flight = build_flight(program, batches));
+    return region->transport->flight;
+}
+
+static bool flies_in_packs(const Program *program, const Schedule *schedule) {
+    return program->target.kind == TARGET_CPU && schedule->group[0] == 1;
+}
+
+static double fit_refill(const Program *program, const Region *region, Schedule *schedule) {
+    bool gpu = program->target.kind == TARGET_GPU;
+    int *own = schedule->own, *group = schedule->group;
+    group[0] = MIN(group[0] ? group[0] : gpu ? GPU_GROUP : 1, program->target.largest_group);
+    group[1] = 0;
+    own[LANE_COUNT] = MAX(own[LANE_COUNT] ? own[LANE_COUNT] : gpu ? GPU_LANES : CPU_LANES, group[0]);
+    own[IDLE_LANES] = own[IDLE_LANES] ? own[IDLE_LANES] : gpu ? GPU_IDLE : 1;
+    own[TALLY_MEMORY] = own[TALLY_MEMORY] ? own[TALLY_MEMORY] : gpu ? TALLY_LOCAL : TALLY_GLOBAL;
+    if (flies_in_packs(program, schedule))
+        own[LANE_COUNT] = can_be_packed(region->transport->flight) && own[TALLY_MEMORY] == TALLY_GLOBAL
+                              ? MIN(own[LANE_COUNT], WIDEST_PACK)
+                              : 1;
+    return 1;
+}
+
+static Kernel *build_particles(Program *program, Region *region, const Schedule *schedule) {
+    Transport *transport = region->transport;
     if (!program->tally_layouts)
         lay_out_tallies(program);
     program->uses_fp64 |= program->model->real == KOSHI_F64;
-    Transport *transport =
-        NEW(Transport, batches, list_length(program->transports), .schedule = choose_schedule(program));
-    Schedule *schedule = &transport->schedule;
-    if (program->target.kind == TARGET_CPU && schedule->group[0] == 1)
-        schedule->lanes =
-            can_be_packed(flight) && schedule->tallies == TALLY_GLOBAL ? MIN(schedule->lanes, WIDEST_PACK) : 1;
-    transport->width = program->target.kind == TARGET_CPU && schedule->group[0] == 1 ? schedule->lanes : 1;
-    transport->kernel = build_transport(program, transport, flight);
-    list_add(program->transports, batches->transport = transport);
+    transport->width = flies_in_packs(program, schedule) ? schedule->own[LANE_COUNT] : 1;
+    transport->kernel = build_transport(program, transport, region->name);
+    return NULL;
 }
+
+static const char *const memory_words[] = {"local", "global", NULL};
+
+static const Option options[] = {
+    {OPTION_GROUP},
+    {OWN_OPTION("lanes", LANE_COUNT), 1, 1 << 16, .tuned = ON_CPU | ON_GPU, .most = {WIDEST_PACK, 2048}},
+    {OWN_OPTION("idle", IDLE_LANES), 1, 32, .tuned = ON_GPU},
+    {OWN_OPTION("tallies", TALLY_MEMORY), 1, 0, memory_words, .tuned = ON_GPU},
+    {OWN_OPTION("copies", TALLY_COPIES), 1, 1024, .tuned = ON_GPU, .firsts = {2, 16}},
+    {OPTION_INITIAL},
+    {0},
+};
+
+const Scheduler refill_scheduler = {"refill",   1 << TASK_TRANSPORT,     DOMAIN_BOX, ON_CPU | ON_GPU, options,
+                                    fit_refill, .build = build_particles};
+const Scheduler plain_transport_scheduler = {"plain",    1 << TASK_TRANSPORT,     DOMAIN_BOX, 0, plain_options,
+                                             fit_always, .build = build_particles};

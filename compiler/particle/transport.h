@@ -6,6 +6,15 @@
 #include "particle/ints.h"
 #include "particle/tabulate.h"
 
+// The options of `refill` alone.
+enum {
+    LANE_COUNT,   // that follow particles, on one compute unit
+    IDLE_LANES,   // of a warp, before they start new particles
+    TALLY_MEMORY, // where tallies with bins are summed
+    TALLY_COPIES, // of them, to spread the atomic additions
+};
+enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
+
 // Where a work-item adds a tally's scores.
 typedef struct {
     enum { IN_REGISTERS, IN_LOCAL_MEMORY, IN_GLOBAL_MEMORY } place;
@@ -29,7 +38,7 @@ typedef struct {
 } Lane;
 
 // ---- transport.c
-void plan_transport(Program *program, Batches *batches);
+bool lower_flight(Program *program, Region *region); // false if it has errors, or an earlier region has its kernel
 
 Expr *lane_variable(Lane *lane, const Expr *scalar);
 void start_particle(Lane *lane, List *block);

@@ -94,15 +94,15 @@ static Expr *roll_folds(Expr *expr, int level) {
     return level > DEEPEST_LEVEL ? expr : ir_rewrite(&(Rewriter){.visit = roll_fold, .data = &level}, expr);
 }
 
-static Symbol *new_temporary(Model *model, const char *name, Expr *like) {
+static Symbol *new_temporary(List *symbols, const char *name, Expr *like) {
     Symbol *symbol = symbol_new(name, SYMBOL_VAR, like->type, ir_shape(like));
-    list_add(model->symbols, symbol);
+    list_add(symbols, symbol);
     return symbol;
 }
 
 // What the loop would compute again in each turn is computed before it.
 typedef struct {
-    Model *model;
+    List *symbols;
     List *block;
     Span span;
 } Hoisting;
@@ -113,7 +113,7 @@ static Expr *hoist_costly(Rewriter *rewriter, Expr *expr) {
         return NULL;
     if (expr->depth < SHORTEST_LOOP || expr->loops || !ir_is(ir_fault(expr), 0))
         return expr;
-    Expr *kept = ir_symbol(new_temporary(hoisting->model, expr->name ? expr->name : "factor", expr));
+    Expr *kept = ir_symbol(new_temporary(hoisting->symbols, expr->name ? expr->name : "factor", expr));
     stmt_add(hoisting->block, (Stmt){STMT_SET, hoisting->span, .target = kept, .value = roll_folds(expr, 0)});
     return kept;
 }
@@ -169,30 +169,39 @@ static void fill_family(Hoisting *hoisting, const Symbol *array, const Family *f
 }
 
 // The same values, from a variable that loops have filled, where that saves much.
-static Expr *reroll(Model *model, List *block, Span span, const char *name, Expr *value) {
+static Expr *reroll(List *symbols, List *block, Span span, const char *name, Expr *value) {
     if (value->varies & VARIES_CELL)
         return value;
     List *leaves = ir_leaves(value), *families = is_worth_a_loop(value) ? sort_by_form(leaves) : NULL;
     if (!families || list_length(families) * SHORTEST_LOOP > list_length(leaves))
         return roll_folds(value, 0);
-    Symbol *values = new_temporary(model, text_format("%s_values", name), value);
+    Symbol *values = new_temporary(symbols, text_format("%s_values", name), value);
     EACH (Family, family, families)
-        fill_family(&(Hoisting){model, block, span}, values, family);
+        fill_family(&(Hoisting){symbols, block, span}, values, family);
     return ir_symbol(values);
 }
 
-void reroll_host_code(Model *model, List *block) {
+static Output *reroll_output(List *symbols, List *block, Output output) {
+    List *items = output.items;
+    output.items = list_new();
+    EACH (OutputItem, item, items)
+        list_add(output.items, item->cells ? item
+                                           : NEW(OutputItem, item->name, item->span,
+                                                 .value = reroll(symbols, block, item->span, item->name, item->value)));
+    return arena_copy(&output, sizeof output);
+}
+
+void reroll_host_code(List *symbols, List *block) {
     List *rolled = list_new();
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_SET) {
             const Symbol *target = assigned_by(stmt);
-            stmt->value = reroll(model, rolled, stmt->span, target->name, stmt->value);
+            stmt->value = reroll(symbols, rolled, stmt->span, target->name, stmt->value);
         }
-        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((Output *)stmt->ref)->items : NULL)
-            if (!item->cells)
-                item->value = reroll(model, rolled, item->span, item->name, item->value);
-        reroll_host_code(model, stmt->body);
-        reroll_host_code(model, stmt->otherwise);
+        if (stmt->kind == STMT_OUTPUT)
+            stmt->ref = reroll_output(symbols, rolled, *(const Output *)stmt->ref);
+        reroll_host_code(symbols, stmt->body);
+        reroll_host_code(symbols, stmt->otherwise);
         list_add(rolled, stmt);
     }
     if (block) {

@@ -6,6 +6,6 @@
 
 #include "ir/model.h"
 
-void reroll_host_code(Model *model, List *block);
+void reroll_host_code(List *symbols, List *block); // adds its temporaries to the symbols
 
 #endif

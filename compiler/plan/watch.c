@@ -8,7 +8,7 @@
 enum { LONGEST_SPAN = 64 }; // a longer array that is not constant counts as unknown
 
 typedef struct {
-    const Grid *grid;
+    const Domain *grid;
     HostTest host;
     Watch *watch;
     Rewriter plain;
@@ -404,8 +404,8 @@ Map *exposed_fields(const Program *program) {
     Map *exposed = map_new();
     EACH (Field, field, list_length(program->transports) || !model->run ? model->fields : NULL)
         map_put(exposed, field, field);
-    EACH (Query, query, program->queries)
-        add_fields_in(exposed, query->values);
+    EACH (Region, region, program->queries)
+        add_fields_in(exposed, ((const Query *)region_body(region))->values);
     if (model->refinement)
         add_fields_in(exposed, model->refinement->target);
     return exposed;

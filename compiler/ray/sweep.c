@@ -1,6 +1,5 @@
 // Chooses how a ray is swept, and builds its kernels.
 #include "ray/sweep.h"
-#include "fpga/array.h"
 
 #include <math.h>
 
@@ -11,7 +10,7 @@ static CellCode round_code(Program *program, Uniforms *uniforms, Expr *values, S
                          : (CellCode){values, ir_i32(0)};
 }
 
-static bool is_periodic(const Grid *grid) {
+bool is_periodic(const Domain *grid) {
     return grid->periodic[0] || grid->periodic[1] || grid->periodic[2];
 }
 
@@ -25,7 +24,7 @@ static int usual_gpu_directions(const Program *program, const Ray *ray, int tile
 }
 
 // The last tile of a row may be nearly idle, which tells on a narrow grid.
-static int usual_tile_width(const Grid *grid) {
+static int usual_tile_width(const Domain *grid) {
     enum { NARROW = TILE_WIDTH / 2 };
     if (grid->dims < 3)
         return 4 * TILE_WIDTH;
@@ -34,7 +33,7 @@ static int usual_tile_width(const Grid *grid) {
 }
 
 // The tiles of a plane are swept in order from the upwind corner, and a periodic axis has none.
-static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule) {
+static bool fit_ray_tiles(const Program *program, const Ray *ray, Schedule *schedule) {
     bool flat = program->model->grid.dims < 3;
     int *group = schedule->group;
     group[0] = group[0] ? group[0] : MIN(usual_tile_width(&program->model->grid), program->target.largest_group);
@@ -43,53 +42,30 @@ static bool fit_tiles(const Program *program, const Ray *ray, Schedule *schedule
                    ? 1
                    : CLAMP(MIN(TILE_WIDTH * TILE_HEIGHT, program->target.largest_group) / group[0], 1, 2 * TILE_HEIGHT);
     int cells = group[0] * group[1], bytes = cells * MAX(ray->state->count, 1) * type_bytes(program->model->real);
-    schedule->directions = MIN(schedule->directions ? schedule->directions : usual_gpu_directions(program, ray, cells),
-                               program->target.local_bytes / bytes);
-    return !is_periodic(&program->model->grid) && schedule->directions > 0 && (cells & (cells - 1)) == 0 &&
+    schedule->own[DIRECTIONS] =
+        MIN(schedule->own[DIRECTIONS] ? schedule->own[DIRECTIONS] : usual_gpu_directions(program, ray, cells),
+            program->target.local_bytes / bytes);
+    return !is_periodic(&program->model->grid) && schedule->own[DIRECTIONS] > 0 && (cells & (cells - 1)) == 0 &&
            cells <= program->target.largest_group;
 }
 
-// Rays that went round a periodic axis would need a cycle of channels. The array's shape is fitted later.
-static KoshiSweepKind choose_for_fpga(Program *program, const Ray *ray, Schedule *schedule) {
-    Schedule asked = program->asked;
-    if (asked.kind != SCHEDULE_PLAIN && !ray->origin && !is_periodic(&program->model->grid)) {
-        *schedule = (Schedule){SCHEDULE_ARRAYED, .autorun = asked.autorun};
-        if (asked.kind == SCHEDULE_ANY || asked.kind == SCHEDULE_ARRAYED) {
-            memcpy(schedule->array, asked.array, sizeof asked.array);
-            memcpy(schedule->tile, asked.tile, sizeof asked.tile);
-        }
-        return KOSHI_SWEEP_ARRAY;
-    }
-    if (asked.kind == SCHEDULE_ARRAYED && !ray->origin)
-        diagnose(program->diagnostics, SEVERITY_WARNING, ray->span,
-                 "this ray can't be arrayed, so it runs plain: that needs a grid with no periodic axis");
-    program->designs_to_come--;
-    *schedule = (Schedule){.kind = SCHEDULE_PLAIN};
-    return ray->origin ? KOSHI_SWEEP_FAN : KOSHI_SWEEP_WALKS;
+static double fit_bundled(const Program *program, const Region *region, Schedule *schedule) {
+    const Ray *ray = region->sweep->ray;
+    if (ray->origin)
+        return INFINITY;
+    if (program->target.kind == TARGET_GPU)
+        return fit_ray_tiles(program, ray, schedule) ? 1 : INFINITY;
+    schedule->group[0] = schedule->group[1] = 0;
+    schedule->own[DIRECTIONS] = schedule->own[DIRECTIONS] ? schedule->own[DIRECTIONS] : MOST_CPU_DIRECTIONS;
+    return 1;
 }
 
-static KoshiSweepKind choose_sweep(Program *program, const Ray *ray, Schedule *schedule) {
-    if (program->target.kind == TARGET_FPGA)
-        return choose_for_fpga(program, ray, schedule);
-    Schedule asked = program->asked;
-    bool own = asked.kind == SCHEDULE_ANY || asked.kind == SCHEDULE_BUNDLED, gpu = program->target.kind == TARGET_GPU;
-    *schedule = (Schedule){SCHEDULE_BUNDLED, .directions = own ? asked.directions : 0};
-    if (own && gpu)
-        memcpy(schedule->group, asked.group, sizeof asked.group);
-    if (!gpu && !schedule->directions)
-        schedule->directions = MOST_CPU_DIRECTIONS;
-    if (asked.kind != SCHEDULE_PLAIN && !ray->origin && (!gpu || fit_tiles(program, ray, schedule)))
-        return gpu ? KOSHI_SWEEP_TILES : KOSHI_SWEEP_ROWS;
-    if (asked.kind == SCHEDULE_BUNDLED && !ray->origin)
-        diagnose(program->diagnostics, SEVERITY_WARNING, ray->span,
+static void report_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
+    (void)schedule;
+    if (was_named && !region->sweep->ray->origin)
+        diagnose(program->diagnostics, SEVERITY_WARNING, region->span,
                  "this ray can't be bundled on a GPU, so it runs plain: that needs a grid with no periodic axis, a "
                  "group of a power of two, and room in local memory");
-    *schedule = (Schedule){.kind = SCHEDULE_PLAIN};
-    return ray->origin ? KOSHI_SWEEP_FAN : KOSHI_SWEEP_WALKS;
-}
-
-const char *sweep_schedule(const Program *program, const RayPlan *sweep) {
-    return schedule_text(&sweep->schedule, sweep->kind == KOSHI_SWEEP_ARRAY ? program->model->grid.dims : 2);
 }
 
 static Builder *begin(Program *program, const Ray *ray, const char *suffix, const char *purpose, Uniforms *uniforms) {
@@ -97,54 +73,74 @@ static Builder *begin(Program *program, const Ray *ray, const char *suffix, cons
                         uniforms);
 }
 
-static void build_tuned(Program *program, RayPlan *sweep, RayCode code, Uniforms *uniforms) {
-    List *values = find_cell_values(code), *variables = list_new();
-    EACH (Expr, value, values)
-        list_add(variables, ir_symbol(local_new(value->op == OP_LOAD ? load_name(value)
-                                                : value->name        ? value->name
-                                                                     : "in_cell",
-                                                value->type, 0)));
+void lower_ray(Program *program, Region *region) {
+    const Ray *ray = region_body(region);
+    List *both = ir_leaves(ray->next);
+    g_ptr_array_extend(both, ir_leaves(ray->deposits), NULL, NULL);
+    region->uniforms = uniforms_new(ray->name);
+    CellCode start = round_code(program, region->uniforms, ray->initial, ray->start_span);
+    CellCode segment = round_code(program, region->uniforms, ir_array_of(both), ray->segment_span);
+    region->sweep = NEW(RayPlan, ray, NEW(RayCode, start, segment), .at_once = 1);
+    program->uses_fp64 |= program->model->real == KOSHI_F64;
+}
+
+static void build_walking(Program *program, const Region *region, const char *suffix) {
+    RayPlan *sweep = region->sweep;
+    Tracer *tracer = tracer_begin(begin(program, sweep->ray, suffix, "a ray a work-item", region->uniforms), sweep->ray,
+                                  *sweep->code);
+    build_walks(tracer);
+    sweep->plain = tracer_end(tracer);
+}
+
+RayCode begin_staged_sweep(Program *program, const Region *region, List *variables) {
+    RayPlan *sweep = region->sweep;
+    build_walking(program, region, "pilot");
+    List *values = find_cell_values(*sweep->code);
+    EACH (Expr, value, values) {
+        const char *name = value->op == OP_LOAD ? load_name(value) : value->name;
+        list_add(variables, ir_symbol(local_new(name ? name : "in_cell", value->type, 0)));
+    }
     sweep->staged = list_length(values);
     if (sweep->staged)
-        sweep->stage =
-            build_staging(begin(program, sweep->ray, "stage", "what its segments need of each cell", uniforms), values);
-    code = with_variables(code, values, variables);
-    if (sweep->kind == KOSHI_SWEEP_ARRAY) {
-        sweep->tuned = build_array(array_new(program, sweep->ray, code, variables, uniforms), &sweep->schedule);
-        return;
-    }
+        sweep->stage = build_staging(
+            begin(program, sweep->ray, "stage", "what its segments need of each cell", region->uniforms), values);
+    return with_variables(*sweep->code, values, variables);
+}
+
+Kernel *end_sweep(Program *program, const Region *region, KoshiSweepKind kind) {
+    const Ray *ray = region->sweep->ray;
+    region->sweep->kind = kind;
+    region->sweep->finish = build_finish(
+        begin(program, ray, "finish", "from its fixed-point sums to fields", uniforms_new(ray->name)), ray);
+    return NULL;
+}
+
+static Kernel *build_plain_sweep(Program *program, Region *region, const Schedule *schedule) {
+    (void)schedule;
+    build_walking(program, region, "sweep");
+    return end_sweep(program, region, region->sweep->ray->origin ? KOSHI_SWEEP_FAN : KOSHI_SWEEP_WALKS);
+}
+
+static Kernel *build_bundled(Program *program, Region *region, const Schedule *schedule) {
+    RayPlan *sweep = region->sweep;
+    List *variables = list_new();
+    RayCode code = begin_staged_sweep(program, region, variables);
     Tracer *tracer =
-        tracer_begin(begin(program, sweep->ray, "sweep", sweep_schedule(program, sweep), uniforms), sweep->ray, code);
-    if (sweep->kind == KOSHI_SWEEP_TILES)
-        build_tiles(tracer, variables, &sweep->schedule);
+        tracer_begin(begin(program, sweep->ray, "sweep", region_schedule(region), region->uniforms), sweep->ray, code);
+    bool gpu = program->target.kind == TARGET_GPU;
+    if (gpu)
+        build_tiles(tracer, variables, schedule);
     else
         build_rows(tracer, variables);
     sweep->tuned = tracer_end(tracer);
+    sweep->at_once = schedule->own[DIRECTIONS];
+    return end_sweep(program, region, gpu ? KOSHI_SWEEP_TILES : KOSHI_SWEEP_ROWS);
 }
 
-static bool is_fixed_at_start(const Expr *value) {
-    return !value || !(value->varies & ~(unsigned)VARIES_PARAM);
-}
+static const Option options[] = {
+    {OPTION_GROUP}, {OWN_OPTION("directions", DIRECTIONS), 1, 64, .tuned = ON_CPU | ON_GPU}, {OPTION_INITIAL}, {0}};
 
-void plan_sweep(Program *program, Ray *ray) {
-    RayPlan *sweep = ray->sweep = NEW(RayPlan, ray, .index = list_length(program->sweeps));
-    Uniforms *uniforms = uniforms_new(ray->name);
-    List *both = ir_leaves(ray->next);
-    g_ptr_array_extend(both, ir_leaves(ray->deposits), NULL, NULL);
-    RayCode code = {round_code(program, uniforms, ray->initial, ray->start_span),
-                    round_code(program, uniforms, ir_array_of(both), ray->segment_span)};
-    program->uses_fp64 |= program->model->real == KOSHI_F64;
-    sweep->kind = choose_sweep(program, ray, &sweep->schedule);
-    bool tuned = sweep->schedule.kind != SCHEDULE_PLAIN;
-    Tracer *tracer =
-        tracer_begin(begin(program, ray, tuned ? "pilot" : "sweep", "a ray a work-item", uniforms), ray, code);
-    build_walks(tracer);
-    sweep->plain = tracer_end(tracer);
-    if (tuned)
-        build_tuned(program, sweep, code, uniforms);
-    sweep->finish = build_finish(
-        begin(program, ray, "finish", "from its fixed-point sums to fields", uniforms_new(ray->name)), ray);
-    list_add(program->sweeps, sweep);
-    if (is_fixed_at_start(ray->directions) && is_fixed_at_start(ray->weights) && is_fixed_at_start(ray->origin))
-        stmt_add(program->model->start, (Stmt){STMT_AIM, ray->span, .ref = ray});
-}
+const Scheduler bundled_scheduler = {"bundled", 1 << TASK_SWEEP, DOMAIN_BOX,    ON_CPU | ON_GPU,
+                                     options,   fit_bundled,     build_bundled, .report_misfit = report_misfit};
+const Scheduler plain_sweep_scheduler = {"plain",    1 << TASK_SWEEP,           DOMAIN_BOX, 0, plain_options,
+                                         fit_always, .build = build_plain_sweep};

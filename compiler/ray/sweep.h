@@ -5,8 +5,10 @@
 #include "koshi_sweep.h"
 #include "stencil/schedules.h"
 
+enum { DIRECTIONS }; // of a pass: an option of `bundled` alone
+
 // A ray's code, rounded once for all its kernels.
-typedef struct {
+typedef struct RayCode {
     CellCode start;   // the initial state
     CellCode segment; // the next state, then the deposits
 } RayCode;
@@ -27,7 +29,11 @@ typedef struct {
 } Tracer;
 
 // ---- sweep.c
-void plan_sweep(Program *program, Ray *ray);
+void lower_ray(Program *program, Region *region);
+bool is_periodic(const Domain *grid);
+// Builds the pilot and the staging. Gives the code that reads the staged values from the `variables` that it adds.
+RayCode begin_staged_sweep(Program *program, const Region *region, List *variables);
+Kernel *end_sweep(Program *program, const Region *region, KoshiSweepKind kind); // gives NULL
 
 // ---- tracer.c
 Tracer *tracer_begin(Builder *builder, const Ray *ray, RayCode code);

@@ -92,7 +92,7 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
 
 void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedule) {
     Builder *builder = tracer->builder;
-    Tile tile = {tracer, .slots = schedule->group[0] * schedule->group[1] * schedule->directions};
+    Tile tile = {tracer, .slots = schedule->group[0] * schedule->group[1] * schedule->own[DIRECTIONS]};
     tracer->takes_shortcuts = true;
     memcpy(builder->kernel->group, schedule->group, sizeof schedule->group);
     tile.waiting = local_new("waiting", tracer->real, MAX((int64_t)tile.slots * tracer->state->count, 1));

@@ -252,15 +252,15 @@ static void note_trades(Builder *builder, const Pass *pass) {
     g_ptr_array_extend(builder->program->anchored, pass->anchored, NULL, NULL);
 }
 
-Pass *pass_for_cpu(const Model *model, const List *updates, const Schedule *schedule) {
-    Pass *pass = pass_new(model, updates, 1);
+Pass *pass_for_cpu(const Region *region, const Schedule *schedule) {
+    Pass *pass = pass_new(region->over, region->updates, 1);
     read_zeros_from_padding(pass, schedule);
     if (schedule->steps == 1 && schedule->inplace != NO)
-        plan_overwriting(pass, streamed_axis(&model->grid));
+        plan_overwriting(pass, streamed_axis(region->over));
     return pass;
 }
 
-void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
+static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule) {
     Sweep sweep = {.builder = builder,
                    .pass = pass,
                    .wave = plan_wavefront(builder->grid, pass, schedule->steps),
@@ -293,3 +293,15 @@ void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule) {
         sweep_stage(&sweep, block, stage, step_front);
     note_trades(builder, pass);
 }
+
+static Kernel *build_cpu(Program *program, Region *region, const Schedule *schedule) {
+    Pass *pass = pass_for_cpu(region, schedule);
+    Builder *builder = begin_fused(program, region, pass, schedule);
+    sweep_pieces(builder, pass, schedule);
+    return kernel_end(builder);
+}
+
+static const Option options[] = {
+    {OPTION_STEPS}, {OPTION_TILE}, {OPTION_PREFETCH}, {OPTION_HOIST}, {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
+
+const Scheduler cpu_scheduler = {"cpu", 1 << TASK_ASSIGN, DOMAIN_BOX, ON_CPU, options, fit_cpu, build_cpu, .hoist = 6};

@@ -1,9 +1,7 @@
-// The cost model of streamed and resident kernels, and the search for their shape. The constants are fitted to an H100.
+// The cost model of streamed and resident kernels, and the search for their shape.
 #include "stencil/pipeline.h"
 
 #include <math.h>
-
-enum { MOST_REGISTERS = 255, REGISTERS_A_UNIT = 65536, LOCAL_BYTES_A_UNIT = 160 << 10 };
 
 static int words_of(const Field *field) {
     return MAX(type_bytes(register_type(field)) / 4, 1);
@@ -61,16 +59,17 @@ static int group_size(const Pipeline *pipeline) {
 }
 
 static int register_limit(const Pipeline *pipeline) {
-    return MIN(MOST_REGISTERS, REGISTERS_A_UNIT / group_size(pipeline));
+    return MIN(pipeline->gpu->item_registers, pipeline->gpu->registers / group_size(pipeline));
 }
 
 int groups_a_unit(const Pipeline *pipeline) {
     enum { QUARTERS = 4 }; // of a unit, each with its own registers and its own warps
     // A compiler with registers to spare takes more than it needs, most of all in a long streamed loop.
     int taken = registers_of(pipeline) * (pipeline->resident ? 100 : 110) / 100;
-    int size = group_size(pipeline), registers = round_up(MIN(taken, MOST_REGISTERS), 8);
-    int by_registers = REGISTERS_A_UNIT / QUARTERS / (registers * WARP) * QUARTERS * WARP / size;
-    return CLAMP(MIN(by_registers, LOCAL_BYTES_A_UNIT / MAX(pipeline->local_bytes, 1)), 1, MIN(32, 2048 / size));
+    int size = group_size(pipeline), registers = round_up(MIN(taken, pipeline->gpu->item_registers), 8);
+    int by_registers = pipeline->gpu->registers / QUARTERS / (registers * WARP) * QUARTERS * WARP / size;
+    return CLAMP(MIN(by_registers, pipeline->gpu->local_bytes / MAX(pipeline->local_bytes, 1)), 1,
+                 MIN(pipeline->gpu->groups, pipeline->gpu->items / size));
 }
 
 // What a work-item issues in one turn of its loop, with spilled registers counted as more of it.
@@ -104,7 +103,7 @@ static Cover cover_plane(const Program *program, const Pipeline *pipeline) {
     Cover cover = {1, 1, .slots = (double)program->target.units * groups_a_unit(pipeline)};
     double clear = 1;
     for (int k = 0; k < pipeline->axis; k++) {
-        double across = ceil((double)program->model->grid.likely_size[k] / pipeline->tile[k]);
+        double across = ceil((double)pipeline->pass->grid->likely_size[k] / pipeline->tile[k]);
         cover.tiles *= across;
         cover.halo_share *= (double)(pipeline->cells[k] * pipeline->group[k]) / pipeline->tile[k];
         clear *= fmax(across - !!pipeline->pass->edge[2 * k] - !!pipeline->pass->edge[2 * k + 1], 0) / across;
@@ -116,7 +115,6 @@ static Cover cover_plane(const Program *program, const Pipeline *pipeline) {
 // The time for `groups` that each take `turns`. In a single wave, all wait for the slowest.
 static double seconds_for(const Program *program, const Pipeline *pipeline, Cover cover, double groups, double turns,
                           double bytes) {
-    const double memory_wait = 0.5e-6, lone_instruction = 3e-9;
     // Latency is hidden by the cells in flight, so narrow work-items need more warps.
     double warps_to_fill = fmax(8, 24.0 / (pipeline->cells[0] * pipeline->cells[1]));
     double slowest = instructions_of(pipeline, !pass_has_edges(pipeline->pass)),
@@ -126,33 +124,32 @@ static double seconds_for(const Program *program, const Pipeline *pipeline, Cove
     double seconds =
         gpu_seconds(program, bytes, instructions * group_size(pipeline) * ceil(groups / units) * units * turns,
                     fmin(warps / warps_to_fill, 1));
-    return fmax(seconds, gpu_seconds(program, 0, 0, 1) +
-                             turns * (!pipeline->resident * memory_wait + slowest * lone_instruction));
+    return fmax(seconds, gpu_seconds(program, 0, 0, 1) + turns * (!pipeline->resident * pipeline->gpu->memory_seconds +
+                                                                  slowest * pipeline->gpu->instruction_seconds));
 }
 
 // Most of a margin comes from the cache, as its neighbour reads it at about the same time. Groups that sweep down
 // thousands of rows drift further apart.
-static double bytes_for(const Program *program, const Pipeline *pipeline, double overlap_share) {
+static double bytes_for(const Pipeline *pipeline, double overlap_share) {
     double missed = !pipeline->resident && pipeline->axis == 1 ? 0.6 : 0.3;
-    return pipeline->pass->bytes * likely_cells(&program->model->grid) * (1 + missed * (overlap_share - 1)) *
+    return pipeline->pass->bytes * likely_cells(pipeline->pass->grid) * (1 + missed * (overlap_share - 1)) *
            (pipeline->cells[0] > 1 ? 1.1 : 1.3);
 }
 
 static double streamed_seconds(const Program *program, const Pipeline *pipeline) {
     Cover cover = cover_plane(program, pipeline);
-    double length = (double)program->model->grid.likely_size[pipeline->axis],
+    double length = (double)pipeline->pass->grid->likely_size[pipeline->axis],
            overlap = pipeline->lead + pipeline->trail;
     double stretches = fmin(fmax(floor(cover.slots / cover.tiles), ceil(length / (16 * (overlap + 1)))), length);
     double turns = ceil(length / stretches) + overlap;
     return seconds_for(program, pipeline, cover, cover.tiles * stretches, turns,
-                       bytes_for(program, pipeline, cover.halo_share * turns * stretches / length));
+                       bytes_for(pipeline, cover.halo_share * turns * stretches / length));
 }
 
 // A group loads, then computes, then stores: only another group on its unit can overlap them.
 static double resident_seconds(const Program *program, const Pipeline *pipeline, int steps) {
     Cover cover = cover_plane(program, pipeline);
-    double moving =
-        gpu_seconds(program, bytes_for(program, pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
+    double moving = gpu_seconds(program, bytes_for(pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
     double computing = seconds_for(program, pipeline, cover, cover.tiles, steps, 0);
     return fmax(moving, computing) + fmin(moving, computing) / fmin(groups_a_unit(pipeline), 2);
 }
@@ -167,18 +164,18 @@ static int or_else(int given, int fallback) {
     return given ? given : fallback;
 }
 
-static Schedule with_shape(const Program *program, Schedule schedule, const int shape[4], int axes) {
+static Schedule with_shape(const Program *program, const Domain *grid, Schedule schedule, const int shape[4],
+                           int axes) {
     bool shuffles = program->target.shuffles && or_else(schedule.group[0], shape[2]) <= WARP;
     schedule.exchange = or_else(schedule.exchange, shuffles ? EXCHANGE_SHUFFLE : EXCHANGE_LOCAL);
     for (int k = 0; k < 2; k++) {
         schedule.cells[k] = k < axes ? or_else(schedule.cells[k], shape[k]) : 0;
         schedule.group[k] = k < axes ? or_else(schedule.group[k], shape[2 + k]) : 0;
     }
-    bool streams = schedule.kind == SCHEDULE_STREAMED;
-    schedule.direct = streams ? or_else(schedule.direct, schedule.steps == 1 ? YES : NO) : NO;
+    bool streams = schedule.by->stepping == STEPS_UNROLLED;
+    schedule.own[DIRECT] = streams ? or_else(schedule.own[DIRECT], schedule.steps == 1 ? YES : NO) : NO;
     // A long pass has better uses for the registers.
-    schedule.prefetch =
-        streams && program->model->grid.dims > 1 ? or_else(schedule.prefetch, schedule.steps > 6 ? NO : YES) : NO;
+    schedule.prefetch = streams && grid->dims > 1 ? or_else(schedule.prefetch, schedule.steps > 6 ? NO : YES) : NO;
     return schedule;
 }
 
@@ -191,7 +188,7 @@ static int best_unrolling(const Pipeline *pipeline) {
     return pipeline->pass->operations <= LIGHT ? MIN(planes, MOST_COPIES) : 1;
 }
 
-double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
+double fit_pipeline(const Program *program, const Region *region, Schedule *schedule) {
     // Cells of a work-item, then work-items of a group.
     static const int rows[][4] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
                                   {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
@@ -212,13 +209,14 @@ double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
                                     {1, 1, 16, 32},
                                     {2, 2, 8, 8},
                                     {0}};
-    const Grid *grid = &program->model->grid;
-    bool resident = schedule->kind == SCHEDULE_RESIDENT;
+    const Domain *grid = region->over;
+    Pass *pass = pipeline_pass(region, schedule);
+    bool resident = schedule->by->stepping == STEPS_LOOPED;
     int axes = resident ? grid->dims : streamed_axis(grid);
     Schedule wanted = *schedule;
     double least = INFINITY;
     for (const int(*shape)[4] = axes == 2 ? planes : rows; axes < 3 && (*shape)[0]; shape++) {
-        Schedule candidate = with_shape(program, wanted, *shape, axes);
+        Schedule candidate = with_shape(program, grid, wanted, *shape, axes);
         const Pipeline *pipeline = is_legal(program, &candidate) ? pipeline_new(program, pass, &candidate) : NULL;
         if (!pipeline)
             continue;
@@ -227,7 +225,7 @@ double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule) {
         if (seconds < least) {
             least = seconds;
             *schedule = candidate;
-            schedule->unroll = or_else(wanted.unroll, best_unrolling(pipeline));
+            schedule->own[UNROLL] = or_else(wanted.own[UNROLL], best_unrolling(pipeline));
         }
     }
     return least / likely_cells(grid) / wanted.steps;

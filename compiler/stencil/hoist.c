@@ -5,34 +5,34 @@
 enum { MOST_HOISTED = 12 };
 
 typedef struct {
-    Program *program;
-    Uniforms *uniforms;
+    const Program *program;
     const List *updates;
-    int threshold, count;
+    int threshold;
+    List *terms;
     Map *changes;
-} Hoisting;
+} Search;
 
-static bool leaf_changes(const Hoisting *hoisting, const Expr *expr) {
+static bool leaf_changes(const Search *search, const Expr *expr) {
     if (expr->op == OP_UNIFORM)
         return !is_steady(((const Uniform *)expr->ref)->value);
     if (expr->op == OP_TABLE)
         return !((const Table *)expr->ref)->steady;
     if (expr->op != OP_LOAD)
         return false;
-    EACH (Update, update, hoisting->updates)
+    EACH (Update, update, search->updates)
         if (update->field == expr->ref)
             return true;
     return ((const Field *)expr->ref)->unsteady;
 }
 
-static bool changes(Hoisting *hoisting, const Expr *expr) {
-    if (!map_get(hoisting->changes, expr)) {
-        bool changing = leaf_changes(hoisting, expr);
+static bool changes(Search *search, const Expr *expr) {
+    if (!map_get(search->changes, expr)) {
+        bool changing = leaf_changes(search, expr);
         for (int k = 0; k < expr->count && !changing; k++)
-            changing = changes(hoisting, expr->args[k]);
-        map_put(hoisting->changes, expr, GINT_TO_POINTER(1 + changing));
+            changing = changes(search, expr->args[k]);
+        map_put(search->changes, expr, GINT_TO_POINTER(1 + changing));
     }
-    return GPOINTER_TO_INT(map_get(hoisting->changes, expr)) == 2;
+    return GPOINTER_TO_INT(map_get(search->changes, expr)) == 2;
 }
 
 static uint64_t input_triggers(Program *program, Expr *value) {
@@ -40,7 +40,7 @@ static uint64_t input_triggers(Program *program, Expr *value) {
     List *nodes = ir_nodes(value);
     EACH (Expr, node, nodes) {
         if (node->op == OP_LOAD)
-            triggers |= new_trigger(program, &((Field *)node->ref)->trigger);
+            triggers |= new_trigger(program, node->ref);
         else if (node->op == OP_TABLE)
             triggers |= ((const Table *)node->ref)->triggers;
         else if (node->op == OP_UNIFORM)
@@ -49,28 +49,22 @@ static uint64_t input_triggers(Program *program, Expr *value) {
     return triggers;
 }
 
-static Expr *store_in_field(Hoisting *hoisting, Expr *value) {
-    Program *program = hoisting->program;
-    const char *name = text_format("%s_hoisted", value->name ? value->name : "term");
-    Field *field = model_add_field(program->model, (Field){.name = name,
-                                                           .role = FIELD_HOISTED,
-                                                           .type = value->type,
-                                                           .storage = value->type,
-                                                           .triggers = input_triggers(program, value)});
-    Builder *builder = kernel_begin(program, text_format("compute_%s", name), "a term that does not change in time",
-                                    hoisting->uniforms);
-    field->kernel = build_plain(builder, field, false, (CellCode){ir_array(1, &value), ir_i32(0)});
-    hoisting->count++;
+static Expr *store_in_field(Search *search, Expr *value) {
+    Field *field = NEW(Field, text_format("%s_hoisted", value->name ? value->name : "term"), .role = FIELD_HOISTED,
+                       .type = value->type, .storage = value->type,
+                       .domain = ((const Update *)list_last(search->updates))->field->domain,
+                       .index = list_length(search->program->fields) + list_length(search->terms));
+    list_add(search->terms, NEW(Assignment, field, .values = ir_array(1, &value)));
     return field_load(field, 0, NULL, false);
 }
 
 static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
-    Hoisting *hoisting = rewriter->data;
-    bool edges_cost = hoisting->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
-    if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(hoisting, expr)) {
-        bool pays =
-            hoisting->count < MOST_HOISTED && ir_cost(edges_cost ? expr : interior_of(expr)) >= hoisting->threshold;
-        return pays ? store_in_field(hoisting, expr) : expr;
+    Search *search = rewriter->data;
+    bool edges_cost = search->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
+    if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(search, expr)) {
+        bool pays = list_length(search->terms) < MOST_HOISTED &&
+                    ir_cost(edges_cost ? expr : interior_of(expr)) >= search->threshold;
+        return pays ? store_in_field(search, expr) : expr;
     }
     // What only boundary cells compute is not worth a field.
     const Expr *inside =
@@ -82,13 +76,27 @@ static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
                      inside->integer ? otherwise : ir_rewrite(rewriter, otherwise));
 }
 
-List *hoist_invariants(Program *program, Uniforms *uniforms, const List *updates, int threshold) {
-    Hoisting hoisting = {program, uniforms, updates, threshold, .changes = map_new()};
-    Rewriter rewriter = {.visit = hoist_node, .data = &hoisting, .exact = true};
+Hoisting find_invariants(const Program *program, const List *updates, int threshold) {
+    if (!threshold)
+        return (Hoisting){updates, NULL};
+    Search search = {program, updates, threshold, list_new(), map_new()};
+    Rewriter rewriter = {.visit = hoist_node, .data = &search, .exact = true};
     List *hoisted = list_new();
     EACH (Update, update, updates) {
         CellCode code = {ir_rewrite(&rewriter, update->code.values), update->code.fault};
         list_add(hoisted, update_new(update->field, update->stencil, update->starts_call, code));
     }
-    return hoisted;
+    return (Hoisting){hoisted, search.terms};
+}
+
+const List *store_invariants(Program *program, const Region *region, Hoisting hoisting) {
+    EACH (Assignment, term, hoisting.terms) {
+        uint64_t triggers = input_triggers(program, term->values);
+        Builder *builder = kernel_begin(program, text_format("compute_%s", term->field->name),
+                                        "a term that does not change in time", region->uniforms);
+        Kernel *kernel = build_plain(builder, term->field, false, (CellCode){term->values, ir_i32(0)});
+        list_add(program->fields, term->field);
+        map_put(program->hoisted, term->field, NEW(Refresh, kernel, triggers));
+    }
+    return hoisting.updates;
 }

@@ -28,12 +28,28 @@ List *stage_loads(const Stage *stage, bool interior) {
     return loads;
 }
 
+static int by_index(const void *left, const void *right) {
+    return (*(Field *const *)left)->index - (*(Field *const *)right)->index;
+}
+
+static List *fields_of(const List *updates) {
+    List *fields = list_new();
+    EACH (Update, update, updates) {
+        list_add_once(fields, update->field);
+        EACH (Expr, load, update->loads)
+            list_add_once(fields, load->ref);
+    }
+    g_ptr_array_sort(fields, by_index);
+    return fields;
+}
+
 // Every stage that the steps would compute, with the inputs first.
-static List *chain_stages(const Model *model, const List *updates, int steps) {
+static List *chain_stages(const List *fields, const List *updates, int steps) {
     List *all = list_new();
-    size_t size = sizeof(Stage *) * (size_t)list_length(model->fields);
+    const Field *last = list_last(fields);
+    size_t size = sizeof(Stage *) * (size_t)(last ? last->index + 1 : 1);
     Stage **latest = arena_alloc(size), **before = NULL;
-    EACH (Field, field, model->fields)
+    EACH (Field, field, fields)
         list_add(all, latest[field->index] = NEW(Stage, .field = field));
     for (int step = 0; step < steps; step++)
         EACH (Update, update, updates) {
@@ -43,7 +59,7 @@ static List *chain_stages(const Model *model, const List *updates, int steps) {
                                       .version = (*slot)->version + 1, .before = before,
                                       .after = arena_copy(latest, size), .skippable = step < steps - 1));
         }
-    EACH (Field, field, model->fields)
+    EACH (Field, field, fields)
         latest[field->index]->output = latest[field->index]->update;
     return all;
 }
@@ -86,9 +102,10 @@ static void measure(Pass *pass, const List *updates) {
     }
 }
 
-Pass *pass_new(const Model *model, const List *updates, int steps) {
-    Pass *pass = NEW(Pass, .steps = steps, .inputs = list_new(), .stages = list_new(), .anchored = list_new());
-    List *all = chain_stages(model, updates, steps);
+Pass *pass_new(const Domain *grid, const List *updates, int steps) {
+    Pass *pass =
+        NEW(Pass, grid, steps, fields_of(updates), .inputs = list_new(), .stages = list_new(), .anchored = list_new());
+    List *all = chain_stages(pass->fields, updates, steps);
     spread_needs(all);
     EACH (Stage, stage, all) {
         stage->step_need = stage->need;

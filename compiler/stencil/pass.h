@@ -34,7 +34,9 @@ typedef struct Stage {
 } Stage;
 
 typedef struct {
+    const Domain *grid;
     int steps;
+    List *fields; // that it reads or assigns, in order
     List *inputs, *stages;
     List *anchored;  // fields that must not slide in their buffers
     int edge[SIDES]; // how deep the cells with boundary cases lie at each side
@@ -44,7 +46,7 @@ typedef struct {
 } Pass;
 
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code);
-Pass *pass_new(const Model *model, const List *updates, int steps);
+Pass *pass_new(const Domain *grid, const List *updates, int steps);
 void pass_find_edges(Pass *pass); // again, after a change to its stages' updates
 
 Stage *stage_source(const Stage *stage, const Expr *load);

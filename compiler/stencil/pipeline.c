@@ -10,7 +10,7 @@ static bool is_lasting(const Pipeline *pipeline, const Stage *source) {
 }
 
 static Route route_for(const Schedule *schedule, const Stage *source, const int neighbour[2]) {
-    if (!source->update && (schedule->direct == YES || ((const Window *)source->storage)->reloaded))
+    if (!source->update && (schedule->own[DIRECT] == YES || ((const Window *)source->storage)->reloaded))
         return FROM_MEMORY;
     return schedule->exchange == EXCHANGE_SHUFFLE && neighbour[1] == 0 ? FROM_SHUFFLE : FROM_LOCAL;
 }
@@ -110,7 +110,7 @@ static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
     for (int k = 0; k < 2; k++)
         EACH (Stage, stage, k ? pass->stages : pass->inputs) {
             bool held = k || !((const Window *)stage->storage)->reloaded;
-            if (held && schedule->direct != YES && !is_lasting(pipeline, stage))
+            if (held && schedule->own[DIRECT] != YES && !is_lasting(pipeline, stage))
                 margin = reach_union(margin, stage->need);
             if (held)
                 pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
@@ -182,12 +182,16 @@ static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     return true;
 }
 
+Pass *pipeline_pass(const Region *region, const Schedule *schedule) {
+    return pass_new(region->over, region->updates, schedule->by->stepping == STEPS_LOOPED ? 1 : schedule->steps);
+}
+
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
-    const Grid *grid = &program->model->grid;
-    bool resident = schedule->kind == SCHEDULE_RESIDENT;
-    Pipeline *pipeline =
-        NEW(Pipeline, .pass = pass, .resident = resident, .axis = resident ? grid->dims : streamed_axis(grid),
-            .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
+    const Domain *grid = pass->grid;
+    bool resident = schedule->by->stepping == STEPS_LOOPED;
+    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
+                             .axis = resident ? grid->dims : streamed_axis(grid), .mend = schedule->mend,
+                             .fetches = map_new(), .lasting = list_new(), .phases = list_new());
     if (resident)
         widen_needs(pass, schedule->steps);
     for (int k = 0; k < 2; k++) {

@@ -6,6 +6,13 @@
 #include "stencil/schedules.h"
 
 // Cells of a plane, counted from a work-item's first: x, then y (which has one row in 2D).
+// The options of `streamed` alone.
+enum {
+    STRETCH, // the planes of the last axis that a group streams through; the runtime chooses if it is 0
+    DIRECT,  // read an input's neighbours from memory rather than exchange them
+    UNROLL,  // iterations of the loop along the last axis
+};
+
 typedef struct {
     int first[2], end[2];
 } Patch;
@@ -39,6 +46,7 @@ typedef struct {
 
 typedef struct {
     Pass *pass;
+    const GpuRates *gpu;
     bool resident;
     int axis;               // streamed along; in a resident kernel, one that the grid lacks
     int cells[2], group[2]; // a work-item has, and a group has of those
@@ -55,6 +63,8 @@ typedef struct {
     int local_bytes;
 } Pipeline;
 
+Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over them
+double fit_pipeline(const Program *program, const Region *region, Schedule *schedule);
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
 int groups_a_unit(const Pipeline *pipeline); // that a GPU is likely to hold at once

@@ -47,7 +47,7 @@ static Expr *host_access(const Place *place, HelperId function, const Field *fie
 
 static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
-    const Grid *grid = place->builder->grid;
+    const Domain *grid = place->builder->grid;
     int axis = (int)expr->integer;
     if (expr->op == OP_INDEX)
         return host_index(grid, axis, place->index[axis], expr->offset[axis]);
@@ -64,7 +64,7 @@ static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
 }
 
 // For a device without doubles: the checker's own expressions, in a loop on the host.
-Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
+static Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
     Place place = {builder, {ir_int(0), ir_int(0), ir_int(0)}, .load = NULL};
     List *block = builder->body;
     for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
@@ -85,3 +85,52 @@ Kernel *build_on_host(Builder *builder, const Field *field, Expr *values) {
     builder->kernel->on_host = true;
     return kernel_end(builder);
 }
+
+static Kernel *build_initial_value(Program *program, Region *region, const Schedule *schedule) {
+    const Assignment *initial = region_body(region);
+    const Field *field = initial->field;
+    Builder *builder = kernel_begin(program, region->name, text_format("the initial value of %s", field->name),
+                                    uniforms_new(region->name));
+    bool doubles_are_dear = !program->target.fp64 || program->target.kind == TARGET_FPGA;
+    if (!initial->values->constant && (schedule->initial ? schedule->initial == ON_HOST : doubles_are_dear)) {
+        list_add(region->kernels, build_on_host(builder, field, initial->values));
+        return NULL;
+    }
+    // A constant is rounded here, which needs no doubles and finds one that the field can't hold.
+    Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
+    CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
+                               type_is_real(real) ? real : TYPE_REAL, ROUNDING_AS_WRITTEN, initial->span);
+    list_add(region->kernels, build_plain(builder, field, false, stored_in(field, code, initial->span)));
+    return NULL;
+}
+
+static double fit_updates(const Program *program, const Region *region, Schedule *schedule) {
+    double seconds = 0, cells = likely_cells(region->over);
+    (void)schedule;
+    EACH (Update, update, region->updates) {
+        double bytes = field_cell_bytes(update->field);
+        Map *counted = map_new();
+        EACH (Expr, load, update->interior_loads)
+            if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))
+                bytes += type_bytes(((const Field *)load->ref)->storage);
+        seconds += gpu_seconds(program, 1.25 * bytes * cells,
+                               (ir_cost(update->code.values) + 4 * list_length(update->loads) + 20) * cells, 1);
+    }
+    return seconds / cells;
+}
+
+static Kernel *build_updates(Program *program, Region *region, const Schedule *schedule) {
+    (void)schedule;
+    EACH (Update, update, region->updates) {
+        const char *name = text_format("%s_new_%s", region->name, update->field->name);
+        Builder *builder =
+            kernel_begin(program, name, text_format("%s' of %s", update->field->name, region->name), region->uniforms);
+        list_add(region->kernels, build_plain(builder, update->field, true, update->code));
+    }
+    return NULL;
+}
+
+const Scheduler plain_initial_scheduler = {"plain",    1 << TASK_INITIALISE,        DOMAIN_BOX, 0, plain_options,
+                                           fit_always, .build = build_initial_value};
+const Scheduler plain_stencil_scheduler = {"plain",       1 << TASK_ASSIGN, DOMAIN_BOX,    0,
+                                           plain_options, fit_updates,      build_updates, .takes_one_call = true};

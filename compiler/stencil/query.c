@@ -59,7 +59,21 @@ static void build_window(Place *place, CellCode code) {
     note_if_not_finite(builder, builder->body, store_samples(place, builder->body, code, position, count));
 }
 
-Kernel *build_query(Builder *builder, const Query *query, CellCode code) {
+const char *query_purpose(const Query *query) {
+    return text_format("%s %s", query_verb(query), query->text);
+}
+
+CellCode round_query(Builder *builder, const Query *query) {
+    Program *program = builder->program;
+    return split_cell(program, builder->kernel->uniforms, query->values, program->model->real, ROUNDING_FUSED,
+                      query->span);
+}
+
+static Kernel *build_query(Program *program, Region *region, const Schedule *schedule) {
+    const Query *query = region_body(region);
+    Builder *builder = kernel_begin(program, region->name, query_purpose(query), uniforms_new(region->name));
+    CellCode code = round_query(builder, query);
+    (void)schedule;
     Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .load = load_from_memory};
     if (query->kind == QUERY_AT)
         build_gauges(&place, code);
@@ -68,5 +82,9 @@ Kernel *build_query(Builder *builder, const Query *query, CellCode code) {
     else
         build_reduction(&place, query->kind, code, walk_segments);
     builder->kernel->operations = ir_cost(code.values);
-    return kernel_end(builder);
+    list_add(region->kernels, kernel_end(builder));
+    return NULL;
 }
+
+const Scheduler plain_query_scheduler = {"plain",       1 << TASK_QUERY, DOMAIN_BOX,          0,
+                                         plain_options, fit_always,      .build = build_query};

@@ -18,9 +18,11 @@ static void loop_over_steps(Holder *holder, List *block, int steps, bool interio
             holder_copy(holder, block, input, pass_output(holder->pass, input->field));
 }
 
-void build_resident(Builder *builder, Pass *pass, const Schedule *schedule) {
+static Kernel *build_resident(Program *program, Region *region, const Schedule *schedule) {
+    Pass *pass = pipeline_pass(region, schedule);
+    Builder *builder = begin_fused(program, region, pass, schedule);
     Holder holder;
-    Expr *clear = holder_begin(&holder, builder, pipeline_new(builder->program, pass, schedule));
+    Expr *clear = holder_begin(&holder, builder, pipeline_new(program, pass, schedule));
     holder.start = holder.front = ir_i32(0);
     holder.end = ir_i32(1);
     stmt_comment(builder->body, "Each stage's values in this work-item's cells");
@@ -31,4 +33,13 @@ void build_resident(Builder *builder, Pass *pass, const Schedule *schedule) {
     if (branch)
         loop_over_steps(&holder, branch->otherwise, schedule->steps, false);
     holder_store_outputs(&holder, builder->body, pass->stages);
+    return kernel_end(builder);
 }
+
+static const Option options[] = {{OPTION_STEPS},    {OPTION_CELLS},   {OPTION_GROUP},
+                                 {OPTION_EXCHANGE}, {OPTION_MEND},    {OPTION_HOIST},
+                                 {OPTION_INPLACE},  {OPTION_INITIAL}, {0}};
+
+const Scheduler resident_scheduler = {"resident",   1 << TASK_ASSIGN,  DOMAIN_BOX,     ON_GPU,
+                                      options,      fit_pipeline,      build_resident, report_gpu_misfit,
+                                      STEPS_LOOPED, .hoist = GPU_HOIST};

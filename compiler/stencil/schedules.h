@@ -1,4 +1,4 @@
-// The schedules, and the choice among them.
+// What the schedulers of stencils have in common.
 #ifndef KOSHI_SCHEDULES_H
 #define KOSHI_SCHEDULES_H
 
@@ -11,7 +11,7 @@ static inline int round_up(int value, int multiple) {
 }
 
 // Kernels stream along the last axis. A line of cells is taken as a plane grid with one row.
-static inline int streamed_axis(const Grid *grid) {
+static inline int streamed_axis(const Domain *grid) {
     return grid->dims == 3 ? 2 : 1;
 }
 
@@ -20,11 +20,11 @@ static inline int streamed_axis(const Grid *grid) {
 void shape_for_cells(Builder *builder);
 Place take_cell(Builder *builder); // a work-item that has none returns
 Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode code);
-Kernel *build_on_host(Builder *builder, const Field *field, Expr *values);
 
 // ---- query.c
 
-Kernel *build_query(Builder *builder, const Query *query, CellCode code);
+CellCode round_query(Builder *builder, const Query *query);
+const char *query_purpose(const Query *query);
 Expr *results_start(Builder *builder);
 // Element by element: `count` of the first, then as many of the second. Gives their places.
 Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count);
@@ -48,14 +48,19 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
 
 // ---- hoist.c
 
-// The updates, with what does not change in time read from new fields.
-List *hoist_invariants(Program *program, Uniforms *uniforms, const List *updates, int threshold);
+// Updates that read what does not change in time from new fields.
+typedef struct {
+    const List *updates;
+    List *terms; // Assignment
+} Hoisting;
 
-// ---- The fused schedules. Each `fit` fills in the options left open, and fails if the pass can't be done that way.
-// It gives the expected time a cell and step, in seconds on a present-day card, or infinity.
+Hoisting find_invariants(const Program *program, const List *updates, int threshold); // none if that is 0
+// Adds the fields to the program, with their kernels, and gives the updates.
+const List *store_invariants(Program *program, const Region *region, Hoisting hoisting);
 
-double fit_tiled(const Program *program, Pass *pass, Schedule *schedule);
-void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule);
+// ---- tiled.c
+
+double fit_tiles(const Program *program, Pass *pass, Schedule *schedule);
 bool halve_longest(int tile[3]); // false if it is one cell
 
 // Where a tile's cells lie, if that is not in one box.
@@ -68,32 +73,22 @@ typedef struct {
 
 void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home);
 
-double fit_pipeline(const Program *program, Pass *pass, Schedule *schedule); // streamed or resident
-void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule);
+// ---- cpu.c and cpu_fit.c
 
-// These take a pass of one step: the kernel loops over the steps.
-void build_resident(Builder *builder, Pass *pass, const Schedule *schedule);
-Pass *pass_for_cpu(const Model *model, const List *updates, const Schedule *schedule);
-double fit_cpu(const Program *program, const List *updates, int likely_steps, Schedule *schedule); // gives cycles
-void build_cpu(Builder *builder, Pass *pass, const Schedule *schedule);
+Pass *pass_for_cpu(const Region *region, const Schedule *schedule);
+double fit_cpu(const Program *program, const Region *region, Schedule *schedule); // gives cycles a cell and step
 
-// ---- sliding.c
-
-bool may_slide(const Field *field, const Schedule *schedule);
-void choose_sliding_field(Program *program);
-
-// ---- choose.c
+// ---- fused.c
 
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
-double likely_cells(const Grid *grid);
-List *lower_updates(Program *program, const Region *region, Uniforms *uniforms);
-int most_steps(const Program *program, int likely_steps, const Uniforms *uniforms); // of a pass
+void lower_updates(Program *program, Region *region);
+int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms); // of a pass
+Builder *begin_fused(Program *program, const Region *region, const Pass *pass, const Schedule *schedule);
+void report_gpu_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named);
+bool may_slide(const Field *field, const Schedule *schedule);
 
-// Completes a schedule that has its kind and steps, for a region that has `updates`. Gives its expected cost.
-double predict_schedule(const Program *program, const Region *region, Schedule *schedule);
-
-// Gives the region its schedule and kernels. False, with nothing built, if its stencils are better called apart.
-bool schedule_region(Program *program, Region *region);
+// Stored terms are worth this many operations each, on a GPU.
+enum { GPU_HOIST = 16 };
 
 #endif

@@ -44,12 +44,14 @@ static Stmt *sweep_stretch(Holder *holder, Expr *clear_tile) {
     return sweep_planes(holder, turns->body, ir_select(early, from, to), to, true);
 }
 
-void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule) {
-    Pipeline *pipeline = pipeline_new(builder->program, pass, schedule);
+static Kernel *build_streamed(Program *program, Region *region, const Schedule *schedule) {
+    Pass *pass = pipeline_pass(region, schedule);
+    Builder *builder = begin_fused(program, region, pass, schedule);
+    Pipeline *pipeline = pipeline_new(program, pass, schedule);
     Kernel *kernel = builder->kernel;
     int axis = pipeline->axis;
     kernel->launch = KOSHI_BY_STREAMS;
-    kernel->tile[axis] = schedule->stretch;
+    kernel->tile[axis] = schedule->own[STRETCH];
     kernel->overlap = pipeline->lead + pipeline->trail;
     kernel->resident = groups_a_unit(pipeline);
     Reach touched = {0};
@@ -70,5 +72,27 @@ void build_streamed(Builder *builder, Pass *pass, const Schedule *schedule) {
     holder_declare_windows(&holder);
     Stmt *sweep = sweep_stretch(&holder, clear);
     sweep->hint = HINT_ROLLED;
-    sweep->copies = schedule->unroll;
+    sweep->copies = schedule->own[UNROLL];
+    return kernel_end(builder);
 }
+
+static const Option options[] = {
+    {OPTION_STEPS},
+    {OWN_OPTION("stretch", STRETCH), 1, 1 << 30, .tuned = ON_GPU, .firsts = {32, 256}},
+    {OPTION_CELLS},
+    {OPTION_GROUP},
+    {OPTION_EXCHANGE},
+    {OWN_OPTION("direct", DIRECT), 1, 0, truth_words, .tuned = ON_GPU},
+    {OPTION_PREFETCH},
+    {OWN_OPTION("unroll", UNROLL), 1, 8, .tuned = ON_GPU},
+    {OPTION_MEND},
+    {OPTION_HOIST},
+    {OPTION_INPLACE},
+    {OPTION_INITIAL},
+    {0},
+};
+
+// A long pass reads a stored term once for many steps, so cheaper terms may be worth storing.
+const Scheduler streamed_scheduler = {"streamed",     1 << TASK_ASSIGN, DOMAIN_BOX,      ON_GPU,
+                                      options,        fit_pipeline,     build_streamed,  report_gpu_misfit,
+                                      STEPS_UNROLLED, GPU_HOIST,        .eager_hoist = 4};

@@ -105,7 +105,7 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
                                              (cells_in(tile, input->need) / own)
                                        : 0;
     // Only the large levels of a refined grid take passes.
-    double cells = program->model->refinement ? 1e7 : likely_cells(&program->model->grid);
+    double cells = pass->grid->kind == DOMAIN_FOREST ? 1e7 : likely_cells(pass->grid);
     double busy = fmin(cells / own / (2 * program->target.units), 1);
     // While the later steps of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
@@ -116,16 +116,16 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
 }
 
 // Long rows suit memory, unless they overhang the grid or put most tiles at a wall.
-static int row_width(const Program *program, const Pass *pass, int group) {
-    int64_t cells = program->model->grid.likely_size[0], width = group, least = pass->edge[0] || pass->edge[1] ? 8 : 1;
+static int row_width(const Pass *pass, int group) {
+    int64_t cells = pass->grid->likely_size[0], width = group, least = pass->edge[0] || pass->edge[1] ? 8 : 1;
     while (width > 32 && width % 2 == 0 && (least * width > cells || 32 * ((width - cells % width) % width) > cells))
         width /= 2;
     return (int)width;
 }
 
-double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
+double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
     static const int shapes[3][3] = {{1024, 1, 1}, {64, 16, 1}, {32, 8, 4}};
-    int dims = program->model->grid.dims, *tile = schedule->tile, limit = program->target.local_bytes;
+    int dims = pass->grid->dims, *tile = schedule->tile, limit = program->target.local_bytes;
     bool fixed = tile[0];
     schedule->group[0] =
         schedule->group[0] ? schedule->group[0] * MAX(schedule->group[1], 1) : MIN(256, program->target.largest_group);
@@ -134,7 +134,7 @@ double fit_tiled(const Program *program, Pass *pass, Schedule *schedule) {
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
     if (!fixed && shelve(pass, tile, true) == 0) {
-        tile[0] = dims == 1 ? schedule->group[0] : row_width(program, pass, schedule->group[0]);
+        tile[0] = dims == 1 ? schedule->group[0] : row_width(pass, schedule->group[0]);
         tile[1] = MAX(schedule->group[0] / tile[0], 1);
         tile[2] = 1;
     } else if (!fixed && dims == 3 && pass_margin(pass, true).low[1] > 2) {
@@ -345,7 +345,20 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
     }
 }
 
-void build_tiled(Builder *builder, Pass *pass, const Schedule *schedule) {
+static double fit_tiled(const Program *program, const Region *region, Schedule *schedule) {
+    return fit_tiles(program, pass_new(region->over, region->updates, schedule->steps), schedule);
+}
+
+static Kernel *build_tiled(Program *program, Region *region, const Schedule *schedule) {
+    Pass *pass = pass_new(region->over, region->updates, schedule->steps);
+    Builder *builder = begin_fused(program, region, pass, schedule);
     memcpy(builder->kernel->tile, schedule->tile, sizeof schedule->tile);
     build_tiles_in(builder, pass, schedule, NULL);
+    return kernel_end(builder);
 }
+
+static const Option options[] = {
+    {OPTION_STEPS}, {OPTION_TILE}, {OPTION_GROUP}, {OPTION_HOIST}, {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
+
+const Scheduler tiled_scheduler = {"tiled",   1 << TASK_ASSIGN, DOMAIN_BOX,        ON_GPU,         options,
+                                   fit_tiled, build_tiled,      report_gpu_misfit, STEPS_UNROLLED, .hoist = GPU_HOIST};

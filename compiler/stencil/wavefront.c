@@ -54,7 +54,7 @@ static Wavefront wavefront_of_lags(Pass *pass, int axis, int steps) {
 }
 
 // A stage that only the next step reads waits for as long as that shrinks the rings.
-Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps) {
+Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps) {
     int axis = streamed_axis(grid);
     pass_set_lags(pass, axis);
     Wavefront wave = wavefront_of_lags(pass, axis, steps);

@@ -23,7 +23,7 @@ typedef struct {
     int plane_cell_bytes; // of all rings of one step
 } Wavefront;
 
-Wavefront plan_wavefront(const Grid *grid, Pass *pass, int steps); // and gives each stage its Ring
+Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps); // and gives each stage its Ring
 bool has_no_rim(const Stage *stage);
 bool needs_no_ring(const Stage *stage, int steps); // as later stages can read what it has stored
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
@@ -33,6 +33,6 @@ bool is_deep(const Pass *pass);           // does any stage?
 // ---- cpu_fit.c
 
 // Does a kernel that prefetches do so along the rows that it reads, rather than for the next front?
-bool prefetches_nearby(const Grid *grid, const Pass *pass, const Schedule *schedule);
+bool prefetches_nearby(const Domain *grid, const Pass *pass, const Schedule *schedule);
 
 #endif

@@ -114,6 +114,19 @@ List *list_of(const char *const *words) {
     return list;
 }
 
+List *list_of_one(const void *item) {
+    List *list = list_new();
+    list_add(list, item);
+    return list;
+}
+
+List *list_copy(const List *list) {
+    List *copy = list_new();
+    EACH (void, item, list)
+        list_add(copy, item);
+    return copy;
+}
+
 void list_add(List *list, const void *item) {
     meter_count(STEPS_OF_A_BYTE * sizeof item);
     g_ptr_array_add(list, (void *)item);

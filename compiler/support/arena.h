@@ -34,6 +34,8 @@ static inline bool text_equal(const char *a, const char *b) {
 
 List *list_new(void) __attribute__((returns_nonnull));
 List *list_of(const char *const *words); // from a NULL-terminated array
+List *list_of_one(const void *item);
+List *list_copy(const List *list);
 void list_add(List *list, const void *item);
 bool list_add_once(List *list, const void *item);
 int list_find(const List *list, const void *item); // -1 if absent

@@ -13,7 +13,8 @@ typedef struct {
 // A source, three units in a row and a sink, with the units' sends left to the test.
 static Sample begin_sample(void) {
     Program *program =
-        NEW(Program, .model = NEW(Model, .name = "sample"), .kernels = list_new(), .designs = list_new());
+        NEW(Program, .model = NEW(Model, .name = "sample"), .building = NEW(Region, .over = NEW(Domain, .dims = 0)),
+            .kernels = list_new(), .designs = list_new());
     Sample sample = {design_new(program, "sample"), .word = local_new("word", KOSHI_I32, 0)};
     sample.line = channel_new(sample.design, "line", record_of_scalar(KOSHI_I32), (KoshiShape){1, {4}}, 1);
     Builder *source = task_begin(program, "source", "", NULL), *sink = task_begin(program, "sink", "", NULL);

@@ -16,6 +16,7 @@ void support_setup(void) {
     trees = g_ptr_array_new_with_free_func((GDestroyNotify)json_node_unref);
     scratch = g_dir_make_tmp("koshi-test-XXXXXX", &error);
     cr_assert(scratch, "%s", error->message);
+    g_setenv("KOSHI_VERIFY", "1", TRUE);
     g_setenv("XDG_STATE_HOME", scratch_path("state"), TRUE); // away from the user's tunings
     if (!g_getenv("KOSHI_OPTIMISE"))
         g_setenv("CFLAGS", "-O0", FALSE);

@@ -38,7 +38,7 @@ static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
 }
 
 static void warn_if_periodic(Checker *checker, const Field *field, Span span, unsigned sides) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     for (int side = 0; side < 2 * grid->dims; side++)
         if ((sides >> side & 1) && !grid->periodic[side / 2])
             return;

@@ -19,7 +19,7 @@ static Expr *runtime_value(const char *name, Member member, int axis) {
 }
 
 // `like` is a path, or a path and the name of one of the file's maps.
-static bool take_like(Checker *checker, Grid *grid, const Node *node) {
+static bool take_like(Checker *checker, Domain *grid, const Node *node) {
     Expr *value = check_expression(checker, node);
     bool has_name = value && ir_is_array(value);
     value = value ? check_key(checker, node, KOSHI_STRING, (KoshiShape){has_name, {2}}, "like") : NULL;
@@ -29,7 +29,7 @@ static bool take_like(Checker *checker, Grid *grid, const Node *node) {
 }
 
 // The file may be another when the program runs; only the number of its axes is fixed here.
-static bool take_file_cells(Checker *checker, Grid *grid, const Node *node) {
+static bool take_file_cells(Checker *checker, Domain *grid, const Node *node) {
     if (!take_like(checker, grid, node))
         return false;
     Expr *path = constant(checker, node->span, likely_value(checker, grid->like), "this path");
@@ -55,7 +55,7 @@ static bool take_file_cells(Checker *checker, Grid *grid, const Node *node) {
     return true;
 }
 
-static bool take_cells(Checker *checker, Grid *grid, const Node *const values[KEYS]) {
+static bool take_cells(Checker *checker, Domain *grid, const Node *const values[KEYS]) {
     Expr *cells = check_expression(checker, values[CELLS]);
     if (cells && (ir_shape(cells).rank != 1 || cells->count > 3))
         return fail(checker, values[CELLS]->span, "'cells' must be an array of 1 to 3 ints, but this is %s",
@@ -83,7 +83,7 @@ static bool take_cells(Checker *checker, Grid *grid, const Node *const values[KE
     return true;
 }
 
-static bool take_extent(Checker *checker, Grid *grid, const Node *const values[KEYS]) {
+static bool take_extent(Checker *checker, Domain *grid, const Node *const values[KEYS]) {
     for (int key = CELLS; key <= TO; key++) {
         if (values[LIKE] && values[key])
             return fail(checker, values[key]->span, "'like' takes the cells from a file, so '%s' can't be given too",
@@ -96,7 +96,9 @@ static bool take_extent(Checker *checker, Grid *grid, const Node *const values[K
 
 bool check_grid(Checker *checker, Global *global) {
     const Node *values[KEYS] = {0};
-    Grid grid = {.span = global->node->text_span, .likely_size = {1, 1, 1}};
+    Domain grid = {.kind = checker->refine ? DOMAIN_FOREST : DOMAIN_BOX,
+                   .span = global->node->text_span,
+                   .likely_size = {1, 1, 1}};
     if (!collect_keys(checker, global->node, keys, values, NULL) || !take_extent(checker, &grid, values))
         return false;
     if (values[PERIODIC]) {
@@ -126,13 +128,13 @@ bool is_grid_name(const char *name) {
     return g_strv_contains(grid_names, name);
 }
 
-static Expr *coordinate(const Grid *grid, int axis) {
+static Expr *coordinate(const Domain *grid, int axis) {
     Expr *centre = ir_binary(OP_ADD, widen(ir_index(axis), TYPE_REAL), ir_real(0.5));
     return ir_named(ir_binary(OP_ADD, grid->from[axis], ir_binary(OP_MULTIPLY, centre, grid_spacing(grid, axis))),
                     axis_names[axis]);
 }
 
-static Expr *on_each_axis(const Grid *grid, Expr *(*value)(const Grid *, int)) {
+static Expr *on_each_axis(const Domain *grid, Expr *(*value)(const Domain *, int)) {
     Expr *values[3];
     for (int axis = 0; axis < grid->dims; axis++)
         values[axis] = value(grid, axis);
@@ -142,7 +144,7 @@ static Expr *on_each_axis(const Grid *grid, Expr *(*value)(const Grid *, int)) {
 Expr *grid_name(Checker *checker, const Node *node) {
     if (!need_grid(checker, node->span))
         return NULL;
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     const char *name = node->text;
     if (text_equal(name, "dims"))
         return ir_int(grid->dims);

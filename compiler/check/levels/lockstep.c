@@ -124,7 +124,7 @@ static List *choose_for_run(Checker *checker) {
 }
 
 static List *call_of(Stencil *stencil) {
-    return stmt_alone(NEW(Stmt, STMT_STENCIL, stencil->span, .ref = stencil, .timed = true));
+    return list_of_one(NEW(Stmt, STMT_STENCIL, stencil->span, .ref = stencil, .timed = true));
 }
 
 // A call through the C interface is a whole step of the base grid too.

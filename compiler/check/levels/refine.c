@@ -18,7 +18,7 @@ static Expr *check_setting(Checker *checker, const Node *const values[KEYS], int
 }
 
 static bool take_block(Checker *checker, Refinement *refinement, const Node *const values[KEYS]) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     Span span = values[BLOCK] ? values[BLOCK]->span : refinement->span;
     Expr *block =
         constant(checker, span, check_setting(checker, values, BLOCK, ir_int(grid->dims == 3 ? 8 : 16)), "'block'");

@@ -201,7 +201,7 @@ static void end_step(Gathering *gathering) {
 static bool can_wait(const Item *item) {
     if (item->stmt->kind == STMT_STENCIL && ir_is(item->guard, true))
         return false;
-    List *all = stmt_all(stmt_alone(item->stmt));
+    List *all = stmt_all(list_of_one(item->stmt));
     EACH (Stmt, stmt, all) {
         if (stmt->kind != STMT_IF && stmt->kind != STMT_REGRID && (stmt->kind != STMT_STENCIL || stmt->value))
             return false;

@@ -23,7 +23,7 @@ static Expr *along(Expr *value, int axis, int distance) {
 
 // No boundary rule is needed: at a wall a linear slope is one-sided, and a limited one is flat. Of the usual limiters,
 // only minmod keeps a child within its parent's neighbours in three dimensions.
-static Expr *slope_of(const Grid *grid, Expr *value, int axis, int interpolation) {
+static Expr *slope_of(const Domain *grid, Expr *value, int axis, int interpolation) {
     Expr *below = minus(value, along(value, axis, -1)), *above = minus(along(value, axis, 1), value);
     Expr *slope = interpolation == LINEAR ? times(0.5, ir_binary(OP_ADD, below, above))
                                           : ir_binary(OP_MAX, ir_binary(OP_MIN, below, above),
@@ -41,7 +41,7 @@ static double child_offset(int child, int axis) {
     return child >> axis & 1 ? 0.25 : -0.25;
 }
 
-static Expr *interpolated(const Grid *grid, Expr *values, int child, const int *interpolations_of) {
+static Expr *interpolated(const Domain *grid, Expr *values, int child, const int *interpolations_of) {
     List *elements = ir_leaves(values);
     for (int k = 0; k < values->count; k++) {
         int interpolation = interpolations_of[k];
@@ -114,7 +114,7 @@ static Expr *check_value(Checker *checker, const Field *field, const Node *const
 
 // A running extreme gets no slopes unless it asks, as each change of level would push it further.
 static Expr *check_children(Checker *checker, const Transfer *transfer, const Node *const values[KEYS]) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     const Field *field = transfer->field;
     bool own = names_function(checker, values[INTERPOLATION]);
     int interpolation = own ? CONSTANT : check_interpolation(checker, field, values[INTERPOLATION]);

@@ -51,7 +51,7 @@ static bool is_saved(const Model *model, const Symbol *var) {
 
 // Would skipping the statement leave the state as it is?
 static bool only_looks(const Model *model, const Stmt *stmt) {
-    List *all = stmt_all(stmt_alone(stmt));
+    List *all = stmt_all(list_of_one(stmt));
     EACH (Stmt, inner, all)
         if (is_saved(model, assigned_by(inner)) || inner->kind == STMT_STENCIL || inner->kind == STMT_SWEEP ||
             inner->kind == STMT_REGRID || inner->kind == STMT_LOAD || stmt_is_loop(inner))
@@ -67,11 +67,11 @@ static void add_within(const Scope *scope, List *block) {
         if (!stmt_holds(stmt, STMT_SAVE))
             continue;
         if (takes_turns(stmt)) {
-            Scope turns = scope_of(scope->model, stmt_alone(stmt));
-            add_to_turns(&turns, stmt, offers_in(&turns, stmt_alone(stmt), NULL));
+            Scope turns = scope_of(scope->model, list_of_one(stmt));
+            add_to_turns(&turns, stmt, offers_in(&turns, list_of_one(stmt), NULL));
             continue;
         }
-        List *offers = offers_in(scope, stmt_alone(stmt), NULL);
+        List *offers = offers_in(scope, list_of_one(stmt), NULL);
         bool is_forced = only_looks(scope->model, stmt);
         Expr *stops = is_forced ? ir_bool(true) : ir_unary(OP_NOT, any_offer_holds(offers));
         if (!ir_is(stops, false))
@@ -131,7 +131,7 @@ static bool is_made_afresh(const Model *model, const Stmt *loop, const Symbol *v
 
 // `reset` has the vars that a resumed run assigns between its load and the loop.
 static bool changes_unsaved_var(const Scope *before, Map *reset, const Stmt *loop) {
-    List *all = stmt_all(stmt_alone(loop));
+    List *all = stmt_all(list_of_one(loop));
     EACH (Stmt, stmt, all) {
         const Symbol *var = assigned_by(stmt);
         if (var && stmt->hint != HINT_UNCHECKED && map_get(before->changing, var) &&
@@ -187,7 +187,7 @@ static Expr *resumes_within(const Surroundings *round, const Stmt *loop, const S
     Map *reset = map_new();
     for (int k = list_length(round->before) - 1; k >= 0; k--) {
         const Stmt *stmt = list_at(round->before, k);
-        if (loads_file_of(round->model, stmt_alone(stmt), save)) {
+        if (loads_file_of(round->model, list_of_one(stmt), save)) {
             bool is_lost = stmt_holds(loop, STMT_LOAD) ||
                            (stmt->kind == STMT_IF && shares_a_param(stmt->value, round->condition)) ||
                            changes_unsaved_var(&before, reset, loop);
@@ -219,7 +219,7 @@ static void demote_dumps(const Model *model, const List *offers) {
 // Gives the offers of `next`, which follows the loop. Each holds only if none of the loop's own is as good.
 static List *borrowed_offers(const Surroundings *round, const Scope *scope, const Stmt *loop, const List *own,
                              const Stmt *next) {
-    List *offers = offers_in(scope, stmt_alone(next), NULL), *borrowed = list_new();
+    List *offers = offers_in(scope, list_of_one(next), NULL), *borrowed = list_new();
     EACH (Offer, offer, offers) { // The list may grow, by an offer for when a `for` can't be resumed.
         Expr *resumes = resumes_within(round, loop, offer->save);
         if (ir_is(resumes, false) || !stays_in(scope, without_lets(scope, offer->save->value))) {
@@ -244,7 +244,7 @@ static void add_to_starts(const Scope *scope, Stmt *loop, const List *offers) {
     bool may_resume = false;
     EACH (Offer, offer, offers)
         may_resume |= offer->timing > AT_ONE_MOMENT;
-    List *loops = may_resume ? stmt_alone(loop) : stmt_all(stmt_alone(loop));
+    List *loops = may_resume ? list_of_one(loop) : stmt_all(list_of_one(loop));
     EACH (Stmt, inner, loops)
         if (takes_turns(inner))
             add_to_turns(scope, inner, offers);
@@ -254,16 +254,16 @@ static void add_to_starts(const Scope *scope, Stmt *loop, const List *offers) {
 
 // Gives whether the loop saves when it is stopped. One that makes no save of its own takes the next that follows it.
 static bool add_to_loop(const Surroundings *round, Stmt *loop) {
-    Scope scope = scope_of(round->model, stmt_alone(loop));
+    Scope scope = scope_of(round->model, list_of_one(loop));
     if (!takes_turns(loop) && (stmt_holds(loop, STMT_SAVE) || !computes(loop))) {
-        add_within(&scope, stmt_alone(loop));
+        add_within(&scope, list_of_one(loop));
         return stmt_holds(loop, STMT_SAVE);
     }
-    List *offers = offers_in(&scope, stmt_alone(loop), NULL);
+    List *offers = offers_in(&scope, list_of_one(loop), NULL);
     demote_dumps(round->model, offers);
     int next = next_save(round->after);
     if (next >= 0) {
-        scope = scope_of(round->model, joined(stmt_alone(loop), round->after, 0, next + 1, NULL));
+        scope = scope_of(round->model, joined(list_of_one(loop), round->after, 0, next + 1, NULL));
         g_ptr_array_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)), NULL,
                            NULL);
     }

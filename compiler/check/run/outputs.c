@@ -30,8 +30,8 @@ static Query *cell_query(Checker *checker, QueryKind kind, const Node *node, Exp
     if (value->type == KOSHI_STRING)
         return fail(checker, node->span, "a cell expression can't be a string");
     Expr *values = close_boundaries(checker, node->span, value, NULL);
-    return values ? NEW(Query, .kind = kind, .span = node->span, .text = span_text(node->span), .values = values,
-                        .written = flatten(value))
+    return values ? NEW(Query, .kind = kind, .over = &checker->model->grid, .span = node->span,
+                        .text = span_text(node->span), .values = values, .written = flatten(value))
                   : NULL;
 }
 
@@ -77,7 +77,7 @@ static Expr *check_gauge(Checker *checker, const Node *call) {
     return query && point ? add_gauge(checker, query, ir_located(point, arguments[1]->span), value) : NULL;
 }
 
-static Expr *grid_product(const Grid *grid, bool of_spacings) {
+static Expr *grid_product(const Domain *grid, bool of_spacings) {
     Expr *product = ir_real(1);
     for (int axis = 0; axis < grid->dims; axis++)
         product = ir_binary(OP_MULTIPLY, product,
@@ -181,7 +181,7 @@ static OutputItem *numeric_item(Checker *checker, const char *name, const Node *
 }
 
 // Found now, not when a long run writes its only frame.
-static bool is_in_every_frame(const Grid *grid, const char *name) {
+static bool is_in_every_frame(const Domain *grid, const char *name) {
     for (int axis = 0; axis < grid->dims; axis++)
         if (text_equal(name, axis_names[axis]))
             return true;

@@ -139,7 +139,7 @@ static Expr *lies_between(Particles *particles, int axis, Expr *low, Expr *high)
 
 // Without `is_on_grid` to hold that condition, it is a fault to use the indices where it fails.
 Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     Expr *indices[3], *inside = ir_bool(true);
     need_uniform_grid(checker, span, is_on_grid ? "a tally with 'into'" : "a particle that reads its cell");
     for (int axis = 0; axis < grid->dims; axis++) {

@@ -111,7 +111,7 @@ static double *constant_reals(const Expr *row) {
 }
 
 static bool check_constant_directions(Checker *checker, const Ray *ray) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     KoshiError error;
     for (int k = 0; k < ray->directions->count; k++) {
         const double *given = constant_reals(ray->directions->args[k]);
@@ -125,7 +125,7 @@ static bool check_constant_directions(Checker *checker, const Ray *ray) {
 
 // The number of cells may be a param, and doesn't move the sides.
 static bool check_constant_origin(Checker *checker, const Ray *ray) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     KoshiError error;
     for (int axis = 0; ray->origin && axis < grid->dims; axis++) {
         const double *known =
@@ -171,7 +171,7 @@ typedef struct {
 } Entry;
 
 // The kernel gives it in cells from the grid's corner.
-static Expr *entry_point(const Grid *grid, int axis) {
+static Expr *entry_point(const Domain *grid, int axis) {
     Expr *along = ir_binary(OP_MULTIPLY, ir_member_at(RAY_ENTRY, axis), grid_spacing(grid, axis));
     return ir_named(ir_binary(OP_ADD, grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
 }
@@ -311,7 +311,7 @@ static const Node *find_segment(Checker *checker, const Global *global, const Li
 
 // On a grid far from the origin, the point of entry and the vars that hold it are measured from the grid's corner.
 static void keep_far_digits(Checker *checker, Ray *ray) {
-    const Grid *grid = &checker->model->grid;
+    const Domain *grid = &checker->model->grid;
     Expr *origin[3] = {ir_real(0), ir_real(0), ir_real(0)}, *size = ir_real(0), *centre = cell_centre(checker, ray);
     for (int axis = 0; axis < grid->dims; axis++) {
         origin[axis] = far_origin(grid->from[axis], grid->to[axis]);

@@ -1,4 +1,4 @@
-#include "particle/origin.h"
+#include "ir/origin.h"
 
 #include "ir/algebra.h"
 #include "ir/rebase.h"
@@ -70,7 +70,7 @@ static Expr *or_else(Expr *origin, Expr *other) {
 
 static Expr *choose_origin(const Model *model, const List *calls, int axis) {
     const Geometry *geometry = &model->particles->geometry;
-    const Grid *grid = &model->grid;
+    const Domain *grid = &model->grid;
     Expr *origin = far_origin(geometry->from[axis], geometry->to[axis]);
     if (axis_is_finite(geometry, axis))
         return origin;
@@ -169,9 +169,6 @@ static void rewrite(const Frame *frame, Particles *particles, const List *calls,
 
 void measure_from_origin(const Model *model) {
     Particles *particles = model->particles;
-    if (particles->geometry.has_origin)
-        return;
-    particles->geometry.has_origin = true;
     List *all = stmt_all(model->run), *calls = list_new();
     bool must_stay = false;
     EACH (Stmt, stmt, all)
@@ -179,6 +176,8 @@ void measure_from_origin(const Model *model) {
             list_add(calls, stmt->ref);
             must_stay |= ((const Batches *)stmt->ref)->eigenvalue && stmt_any(stmt->body, STMT_SET);
         }
+    if (!list_length(calls))
+        return;
     Frame frame = open_frame(model, calls, must_stay);
     EACH (Batches, call, calls)
         note_assignments(particles, frame.rebaser, call->source);

@@ -5,7 +5,7 @@
 
 #include "ir/particles.h"
 
-// Chooses the geometry's origin, and rewrites the particles' code and the box in terms of it. Only the first call acts.
+// Chooses the geometry's origin, and rewrites the particles' code and the box in terms of it.
 void measure_from_origin(const Model *model);
 
 #endif

@@ -1,28 +1,13 @@
 // Chooses the field that is updated in place. Its two copies overlap in one buffer, a few planes apart, and a pass
 // goes through it slab by slab: a "compressed grid". Every kernel sees the usual layout.
+#include "plan/plan.h"
 #include "stencil/schedules.h"
-
-enum { LEAST_CELL_BYTES = 50 }; // below which the second copy is not worth the extra launches
-
-static bool writes(const Kernel *kernel, const Field *field) {
-    EACH (Argument, argument, kernel ? kernel->arguments : NULL)
-        if (argument->kind == KOSHI_NEXT && argument->object == field)
-            return true;
-    return false;
-}
-
-int stored_copies(const Program *program, const Field *field) {
-    EACH (Kernel, kernel, program->kernels)
-        if (writes(kernel, field))
-            return field_copies(field);
-    return program->model->refinement ? field_copies(field) : 1;
-}
 
 // A later kernel of the same step would want the old values.
 static bool has_one_writer_a_step(const Program *program, const Field *field) {
     EACH (Region, region, program->regions)
         EACH (Kernel, kernel, list_length(region->kernels) > 1 ? region->kernels : NULL)
-            if (writes(kernel, field))
+            if (writes_next(kernel, field))
                 return false;
     return true;
 }
@@ -47,19 +32,12 @@ static int cell_bytes(const Field *field) {
     return field ? field_cell_bytes(field) : 0;
 }
 
-bool may_slide(const Field *field, const Schedule *schedule) {
-    return schedule->inplace ? schedule->inplace == YES : cell_bytes(field) >= LEAST_CELL_BYTES;
-}
-
 void choose_sliding_field(Program *program) {
-    const Model *model = program->model;
-    if (model->grid.dims < 2 || model->refinement || program->target.kind == TARGET_FPGA)
-        return;
-    EACH (Region, region, program->regions)
-        EACH (Field, field, model->fields) {
+    EACH (Region, region, program->target.kind == TARGET_FPGA ? NULL : program->regions)
+        EACH (Field, field, region->over->kind == DOMAIN_BOX && region->over->dims > 1 ? program->fields : NULL) {
             int asked = region->schedule.inplace;
             bool wanted = may_slide(field, &region->schedule) && (asked || is_streamed(region, field));
-            if (wanted && writes(region->pass, field) && cell_bytes(field) > cell_bytes(program->sliding) &&
+            if (wanted && writes_next(region->pass, field) && cell_bytes(field) > cell_bytes(program->sliding) &&
                 has_one_writer_a_step(program, field) && list_find(program->anchored, field) < 0) {
                 program->sliding = field;
                 program->always_slides = asked == YES;

@@ -1,0 +1,57 @@
+// What the compiler needs to know of the device.
+#ifndef KOSHI_TARGET_H
+#define KOSHI_TARGET_H
+
+#include <stdbool.h>
+
+typedef enum { TARGET_CPU, TARGET_GPU, TARGET_FPGA } TargetKind;
+enum { ON_CPU = 1 << TARGET_CPU, ON_GPU = 1 << TARGET_GPU, ON_FPGA = 1 << TARGET_FPGA };
+
+// Of an FPGA: its DSP blocks, M20K memory blocks and adaptive logic modules.
+typedef struct {
+    double multipliers, blocks, logic;
+} Area;
+
+typedef struct {
+    const char *name, *title;
+    Area size, support; // the second is what the board's own interfaces take
+    double megahertz, bytes_a_second;
+} Board;
+
+// The rates and sizes of one compute unit of a GPU.
+typedef struct {
+    double bytes_a_second, instructions_a_second, cache_bytes;
+    double launch_seconds, queue_seconds;       // that a launch takes, and that the host takes to queue it
+    double memory_seconds, instruction_seconds; // that a lone warp waits for each
+    int registers, item_registers, local_bytes, items, groups;
+} GpuRates;
+
+// The costs of one core of a CPU, in cycles, and its caches.
+typedef struct {
+    int cache_bytes, shared_cache_bytes; // its own, and its share of the last level
+    int prefetched_bytes;                // a smaller grid may well stay in that level
+    int few_cores;                       // that can't saturate the memory
+    double operation, row_ends, launch;
+    double cached_byte, shared_byte;                  // that a piece keeps in each of those caches
+    double last_level_byte, memory_byte, hidden_byte; // of traffic beyond them; prefetches hide part of the third
+} CpuRates;
+
+typedef struct {
+    TargetKind kind;
+    bool fp64;
+    bool shuffles; // lanes of a warp can read each other's registers
+    int units;
+    int local_bytes;
+    int cache_bytes; // of a CPU's last level
+    int largest_group;
+    int argument_bytes; // of one kernel
+    GpuRates gpu;       // any device has both, as a GPU's schedules also run on a CPU
+    CpuRates cpu;
+    const Board *board; // of an FPGA
+    double reserve;     // the part of its even share of the board that each design but the last leaves to later ones
+} Target;
+
+Target typical_target(TargetKind kind);
+const char *target_name(TargetKind kind);
+
+#endif

@@ -1,0 +1,271 @@
+// Gives each region the schedule that is asked for, or else the one that should be fastest, and has that built.
+#include "kernel/roll.h"
+#include "particle/transport.h"
+#include "plan/plan.h"
+#include "ray/sweep.h"
+
+#include <math.h>
+
+enum {
+    MOST_STAGES = 48, // beyond this a pass is slow to compile, and its code outgrows the cache
+    MOST_FUSED_NODES = 20000,
+    MOST_FUSED_ASSIGNMENTS = 128,
+};
+
+typedef struct {
+    const Program *program;
+    const Request *request;
+    const List *rivals; // Scheduler
+} Contest;
+
+typedef struct {
+    Schedule schedule;
+    double cost;
+    Hoisting hoisting; // that the schedule is for
+} Choice;
+
+double predict_schedule(const Program *program, const Region *region, Schedule *schedule) {
+    double cost = schedule->by->fit(program, region, schedule);
+    if (schedule->by->stepping == STEPS_BY_FIT)
+        return cost;
+    return fmax(cost, program->target.gpu.queue_seconds / likely_cells(region->over) / schedule->steps);
+}
+
+// With 0 steps, each scheduler chooses its own.
+static Choice cheapest_at(const Contest *contest, const Region *region, int steps) {
+    Choice best = {.cost = INFINITY};
+    EACH (Scheduler, scheduler, contest->rivals) {
+        Choice choice = {as_requested(contest->request, scheduler), .cost = INFINITY};
+        bool is_too_long = scheduler->stepping == STEPS_UNROLLED && !choice.schedule.steps && steps > 1 &&
+                           steps * list_length(region->updates) > MOST_STAGES;
+        choice.schedule.steps = steps ? steps : choice.schedule.steps;
+        if (!is_too_long)
+            choice.cost = predict_schedule(contest->program, region, &choice.schedule);
+        best = choice.cost < best.cost ? choice : best;
+    }
+    return best;
+}
+
+static Schedule first_requested(const Contest *contest) {
+    return as_requested(contest->request, list_at(contest->rivals, 0));
+}
+
+static Choice cheapest(const Contest *contest, const Region *region) {
+    Schedule wanted = first_requested(contest);
+    if (wanted.steps || wanted.by->stepping == STEPS_BY_FIT)
+        return cheapest_at(contest, region, MIN(wanted.steps, region->most_steps));
+    Choice best = {.cost = INFINITY};
+    for (int steps = 1; steps <= region->most_steps; steps++) {
+        Choice choice = cheapest_at(contest, region, steps);
+        // Unless the kernel loops over them, more steps cost compiling time and registers, so they must pay clearly.
+        if (isfinite(choice.cost) &&
+            choice.cost < (choice.schedule.by->stepping == STEPS_LOOPED ? 0.98 : 0.97) * best.cost)
+            best = choice;
+    }
+    return best;
+}
+
+static Choice cheapest_if_hoisted(const Contest *contest, const Region *region, int threshold) {
+    Hoisting hoisting = find_invariants(contest->program, region->updates, threshold);
+    Region hoisted = *region;
+    hoisted.updates = hoisting.updates;
+    Choice choice = cheapest(contest, &hoisted);
+    choice.hoisting = hoisting;
+    return choice;
+}
+
+static int usual_threshold(const Schedule *wanted, const Region *region) {
+    return wanted->hoist ? wanted->hoist : region->repeated ? wanted->by->hoist : 0;
+}
+
+// A pass that reads a stored term once for many steps may spare registers by it. Memory is spent only on a clear gain.
+static Choice choose(const Contest *contest, const Region *region) {
+    Schedule wanted = first_requested(contest);
+    Choice usual = cheapest_if_hoisted(contest, region,
+                                       wanted.by->stepping == STEPS_BY_FIT ? 0 : usual_threshold(&wanted, region));
+    EACH (Scheduler, scheduler, wanted.hoist || region->most_steps == 1 || !region->repeated ? NULL : contest->rivals) {
+        Choice eager = scheduler->eager_hoist ? cheapest_if_hoisted(contest, region, scheduler->eager_hoist) : usual;
+        eager.schedule.hoist = scheduler->eager_hoist;
+        if (eager.schedule.by == scheduler && eager.cost < 0.9 * usual.cost)
+            return eager;
+    }
+    return usual;
+}
+
+// A fused kernel holds all of a cell's values at once, in several versions of its code. Past these sizes that gains
+// little, and a driver would take minutes to compile it.
+static bool is_too_large_to_fuse(const Region *region) {
+    List *values = list_new();
+    EACH (Task, task, region->tasks)
+        g_ptr_array_extend(values, ir_leaves(((const Assignment *)task->body)->values), NULL, NULL);
+    return list_length(region->tasks) > MOST_FUSED_ASSIGNMENTS || list_length(values) > MOST_UNROLLED ||
+           (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
+}
+
+static bool is_insisted_on(const Contest *contest) {
+    return first_requested(contest).steps || text_equal(contest->request->name, first_requested(contest).by->name);
+}
+
+// The schedulers that compete for the region. There are none if it is to be plain.
+static Contest open_contest(const Program *program, const Region *region, const Scheduler *plain) {
+    const Request *tuned = program->tuned && region->tuning_key ? map_get(program->tuned, region->tuning_key) : NULL;
+    const Request *request = tuned && scheduler_named(tuned->name, region) ? tuned : &program->request;
+    const Scheduler *named = scheduler_named(request->name, region);
+    Contest contest = {program, request, named ? list_of_one(named) : default_schedulers(program, region)};
+    if (named == plain ||
+        (plain->takes_one_call && (region->on_demand || (!is_insisted_on(&contest) && is_too_large_to_fuse(region)))))
+        contest.rivals = NULL;
+    return contest;
+}
+
+// Tuning files hold these keys. The number is anything that an edit of the region would change.
+static const char *tuning_key(const Program *program, const Region *region) {
+    const Model *model = program->model;
+    const Ray *ray = region->kind == TASK_SWEEP ? region_body(region) : NULL;
+    int size = ray ? list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))) : 0;
+    EACH (Task, task, region->kind == TASK_ASSIGN ? region->tasks : NULL)
+        size += list_length(ir_nodes(((const Assignment *)task->body)->values));
+    if (region->kind == TASK_TRANSPORT)
+        return text_format("particles.f%d.%d", 8 * type_bytes(model->real), list_length(model->particles->tallies));
+    return ray || region->kind == TASK_ASSIGN
+               ? text_format("%s.f%d.%d", region->name, 8 * type_bytes(model->real), size)
+               : NULL;
+}
+
+static void note_tunable(Program *program, const Region *region) {
+    bool is_tunable = region->kind == TASK_ASSIGN  ? region->repeated && !region->on_demand
+                      : region->kind == TASK_SWEEP ? !is_plain(&region->schedule)
+                                                   : region->kind == TASK_TRANSPORT;
+    EACH (Region, earlier, program->tunables)
+        is_tunable &= !text_equal(earlier->tuning_key, region->tuning_key);
+    if (is_tunable)
+        list_add(program->tunables, region);
+}
+
+static bool has_earlier_kernel(const Program *program, Region *region) {
+    const Query *query = region_body(region);
+    EACH (Region, earlier, program->queries) {
+        const Query *other = region_body(earlier);
+        if (other->kind == query->kind && other->values == query->values && other->over == query->over)
+            region->kernels = earlier->kernels;
+    }
+    return region_kernel(region);
+}
+
+static void enlist(Program *program, Region *region) {
+    List *const by_kind[TASK_REGRID + 1] = {[TASK_ASSIGN] = program->regions,
+                                            [TASK_QUERY] = program->queries,
+                                            [TASK_TRANSPORT] = program->transports,
+                                            [TASK_SWEEP] = program->sweeps};
+    region->index = list_length(by_kind[region->kind]);
+    if (by_kind[region->kind])
+        list_add(by_kind[region->kind], region);
+}
+
+// Makes the code that all of a region's schedules share. False if there is nothing to build.
+static bool lower(Program *program, Region *region) {
+    if (region->kind == TASK_QUERY && has_earlier_kernel(program, region)) {
+        enlist(program, region);
+        return false;
+    }
+    if (region->kind == TASK_ASSIGN)
+        lower_updates(program, region);
+    if (region->kind == TASK_SWEEP)
+        lower_ray(program, region);
+    return region->kind != TASK_TRANSPORT || lower_flight(program, region);
+}
+
+// A scheduler without rivals has its terms stored first, as on an FPGA their kernels take some of its room.
+static void prepare_updates(Program *program, Region *region, Schedule wanted) {
+    region->most_steps = most_steps(program, wanted.steps, region->likely_steps, region->uniforms);
+    if (wanted.by->stepping == STEPS_BY_FIT)
+        region->updates = store_invariants(program, region,
+                                           find_invariants(program, region->updates, usual_threshold(&wanted, region)));
+}
+
+// A lone step, at the end of a loop or between two outputs, need not pay for a whole pass.
+static void build_lone_step(Program *program, Region *region, const Contest *contest) {
+    const Scheduler *scheduler = region->schedule.by;
+    Schedule lone = {scheduler, 1, .exchange = as_requested(contest->request, scheduler).exchange};
+    if (scheduler->stepping != STEPS_BY_FIT && region->schedule.steps > 1 &&
+        isfinite(predict_schedule(program, region, &lone)))
+        list_add(region->kernels, scheduler->build(program, region, &lone));
+}
+
+static void schedule_region(Program *program, Region *region);
+
+static void divide(Program *program, Region *region) {
+    region->parts = list_new();
+    EACH (Stencil, stencil, region->stencils) {
+        Region *part = region_of_calls(program, list_of_one(stencil));
+        part->repeated |= region->repeated;
+        part->on_demand &= part->schedule.by != NULL;
+        list_add(region->parts, part);
+        schedule_region(program, part);
+    }
+}
+
+static Choice choose_or_fall_back(const Contest *contest, const Region *region, const Scheduler *plain) {
+    Choice choice =
+        list_length(contest->rivals) ? choose(contest, region) : (Choice){.hoisting.updates = region->updates};
+    Region hoisted = *region;
+    Schedule simplest = as_requested(contest->request, plain);
+    hoisted.updates = choice.hoisting.updates;
+    if (isinf(choice.cost) && first_requested(contest).by->report_misfit) {
+        Schedule wanted = first_requested(contest);
+        wanted.by->report_misfit(contest->program, region, &wanted,
+                                 text_equal(contest->request->name, wanted.by->name));
+    }
+    if (!choice.schedule.by || (choice.schedule.by->stepping != STEPS_BY_FIT && !is_insisted_on(contest) &&
+                                choice.cost > plain->fit(contest->program, &hoisted, &simplest)))
+        choice.schedule = simplest;
+    return choice;
+}
+
+static void schedule_region(Program *program, Region *region) {
+    if (region->schedule.by || region->parts)
+        return;
+    const Scheduler *plain = scheduler_named("plain", region);
+    bool is_divisible = plain->takes_one_call && list_length(region->stencils) > 1;
+    region->tuning_key = tuning_key(program, region);
+    Contest contest = open_contest(program, region, plain);
+    bool is_contested = list_length(contest.rivals) > 0;
+    program->building = region;
+    if ((is_contested || !is_divisible) && !lower(program, region))
+        return;
+    if (is_contested && region->kind == TASK_ASSIGN)
+        prepare_updates(program, region, first_requested(&contest));
+    Choice choice = choose_or_fall_back(&contest, region, plain);
+    if (choice.schedule.by == plain && is_divisible) {
+        divide(program, region);
+        return;
+    }
+    region->schedule = choice.schedule;
+    region->updates = store_invariants(program, region, choice.hoisting);
+    region->pass = region->schedule.by->build(program, region, &region->schedule);
+    build_lone_step(program, region, &contest);
+    enlist(program, region);
+    note_tunable(program, region);
+}
+
+static void warn_if_unsuited(const Program *program) {
+    const Region on_box = {.kind = TASK_ASSIGN, .over = &(Domain){.kind = DOMAIN_BOX}};
+    const Scheduler *named = scheduler_named(program->request.name, &on_box);
+    Schedule wanted = named ? as_requested(&program->request, named) : (Schedule){0};
+    EACH (Task, task, named && !is_plain(&wanted) ? program->tasks : NULL)
+        if (task->kind == TASK_REGRID)
+            diagnose(program->diagnostics, SEVERITY_WARNING, task->span,
+                     text_format("--schedule %s is for a uniform grid, so this one runs as 'blocks'",
+                                 schedule_text(&wanted, task->over->dims)));
+}
+
+void schedule_regions(Program *program) {
+    warn_if_unsuited(program);
+    EACH (Region, region, program->agenda)
+        program->designs_to_come += may_be_design(region);
+    EACH (Region, region, program->agenda) {
+        bool was_counted = may_be_design(region);
+        schedule_region(program, region);
+        program->designs_to_come -= was_counted;
+    }
+}

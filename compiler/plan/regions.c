@@ -1,0 +1,174 @@
+// Gathers tasks into regions. Each longest run of stencil calls makes one, and any other task is a region by itself.
+#include "plan/plan.h"
+
+enum { MANY_STEPS = 1 << 20 };
+
+static bool needs_fields(const Stmt *stmt) {
+    return stmt->kind == STMT_QUERY ||
+           (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
+           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
+           stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
+}
+
+static bool any_needs_fields(const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all)
+        if (needs_fields(stmt))
+            return true;
+    return false;
+}
+
+// How many times in a row the loop is likely to call the region, before something else needs the fields.
+static int likely_steps(const Stmt *loop, const List *body, const Stmt *call) {
+    int64_t steps =
+        loop->kind == STMT_ADVANCE && !loop->timed && loop->value->op == OP_CONST ? loop->value->integer : MANY_STEPS;
+    if (loop->kind == STMT_BATCHES)
+        return 1;
+    if (loop->kind == STMT_FOR && loop->value->op == OP_CONST && loop->limit->op == OP_CONST)
+        steps = (int64_t)fmin(loop->limit->high - loop->value->low, MANY_STEPS);
+    EACH (Stmt, stmt, body)
+        if (stmt != call && (needs_fields(stmt) || (stmt_is_loop(stmt) && any_needs_fields(stmt->body))))
+            return 1;
+    EACH (Stmt, stmt, loop->otherwise) {
+        if (stmt->kind == STMT_EVERY && !stmt->timed && stmt->value->op == OP_CONST && any_needs_fields(stmt->body))
+            steps = MIN(steps, stmt->value->integer);
+    }
+    return (int)CLAMP(steps, 1, MANY_STEPS);
+}
+
+static Region *region_new(const Task *first) {
+    return NEW(Region, first->name, first->kind, first->over, first->span, list_new(), .index = 0, .likely_steps = 1,
+               .kernels = list_new());
+}
+
+static const Domain *domain_of(const Program *program, const Stencil *stencil) {
+    const Assignment *last = list_last(stencil->assignments);
+    return last ? last->field->domain : &program->model->grid;
+}
+
+Region *region_of_calls(Program *program, List *stencils) {
+    List *names = list_new();
+    Expr *key = ir_int(0);
+    EACH (Stencil, stencil, stencils) {
+        list_add(names, stencil->name);
+        key = ir_intern((Expr){OP_TUPLE, .count = 1, .args = &key, .ref = stencil});
+    }
+    if (region_for(program, key))
+        return region_for(program, key);
+    const Stencil *first = list_at(stencils, 0);
+    Region *region =
+        region_new(&(Task){TASK_ASSIGN, text_join(names, "_"), first->span, .over = domain_of(program, first)});
+    region->stencils = stencils;
+    EACH (Stencil, stencil, stencils)
+        EACH (Task, task, program->tasks)
+            if (task->stencil == stencil)
+                list_add(region->tasks, task);
+    map_put(program->region_for, key, region);
+    return region;
+}
+
+// A stencil that draws random numbers counts its calls on the host, so it can be in a region only once. On a refined
+// grid, calls are joined only where they make one step.
+static bool can_join(const Program *program, const Stmt *run, const Stmt *call) {
+    enum { MOST_CALLS = 16 };
+    const Stencil *stencil = call->ref;
+    if (!run || domain_of(program, list_last(run->ref)) != domain_of(program, stencil))
+        return false;
+    if (domain_of(program, stencil)->kind == DOMAIN_FOREST)
+        return call->hint == HINT_SAME_STEP;
+    return list_length(run->ref) < MOST_CALLS && !(list_length(stencil->prelude) && list_find(run->ref, stencil) >= 0);
+}
+
+static void note_reassignments(Program *program, const Region *region) {
+    List *assigned = list_new();
+    EACH (Task, task, region->over->kind == DOMAIN_FOREST ? region->tasks : NULL)
+        EACH (Access, access, task->accesses)
+            if (access->mode == MODE_WRITE && !list_add_once(assigned, access->field))
+                list_add_once(program->reassigned, access->field);
+}
+
+// `direct` says that the block is the body of `loop` itself.
+static List *join_calls(Program *program, const List *block, const Stmt *loop, bool direct) {
+    List *joined = block ? list_new() : NULL;
+    Stmt *run = NULL;
+    EACH (Stmt, stmt, block) {
+        if (stmt->kind != STMT_STENCIL || !can_join(program, run, stmt)) {
+            run = stmt->kind == STMT_STENCIL ? NEW(Stmt, STMT_REGION, stmt->span, .value = stmt->value,
+                                                   .limit = stmt->limit, .ref = list_new(), .timed = stmt->timed)
+                                             : NULL;
+            list_add(joined, run ? run : stmt);
+        }
+        if (run)
+            list_add(run->ref, stmt->ref);
+    }
+    EACH (Stmt, stmt, joined) {
+        stmt->body = join_calls(program, stmt->body, stmt_is_loop(stmt) ? stmt : loop, stmt_is_loop(stmt));
+        stmt->otherwise = join_calls(program, stmt->otherwise, stmt_is_loop(stmt) ? stmt : loop, false);
+        if (stmt->kind != STMT_REGION)
+            continue;
+        Region *region = stmt->ref = region_of_calls(program, stmt->ref);
+        if (region->is_on_agenda) // The run block has said how it is used.
+            continue;
+        region->repeated |= loop != NULL;
+        region->subcycled |= stmt->timed;
+        region->likely_steps = MAX(region->likely_steps, direct ? likely_steps(loop, joined, stmt) : 1);
+        note_reassignments(program, region);
+    }
+    return joined;
+}
+
+static void add_to_agenda(Program *program, Region *region) {
+    if (region && !region->is_on_agenda)
+        list_add(program->agenda, region);
+    if (region)
+        region->is_on_agenda = true;
+}
+
+static void add_regions_in(Program *program, const List *block) {
+    List *all = stmt_all(block);
+    EACH (Stmt, stmt, all) {
+        add_to_agenda(program, stmt->kind == STMT_REGION ? stmt->ref : region_for(program, stmt->ref));
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
+            add_to_agenda(program, region_for(program, item->cells));
+    }
+}
+
+// A stencil that only the C interface calls by itself gets plain kernels, unless there is no run block to say what
+// matters.
+static List *join_interface_calls(Program *program, List *block) {
+    block = join_calls(program, block, NULL, false);
+    List *all = stmt_all(block);
+    EACH (Stmt, call, all) {
+        Region *region = call->kind == STMT_REGION ? call->ref : NULL;
+        if (!region || region->is_on_agenda)
+            continue;
+        region->on_demand = program->run;
+        region->repeated |= !program->run;
+        region->likely_steps = program->run ? region->likely_steps : MANY_STEPS;
+        add_to_agenda(program, region);
+    }
+    return block;
+}
+
+static int designs_last(const void *left, const void *right) {
+    return may_be_design(*(Region *const *)left) - may_be_design(*(Region *const *)right);
+}
+
+void form_regions(Program *program) {
+    EACH (Task, task, program->tasks)
+        if (task->kind != TASK_ASSIGN) {
+            map_put(program->region_for, task->body, region_new(task));
+            list_add(region_for(program, task->body)->tasks, task);
+        }
+    program->run = join_calls(program, program->run, NULL, false);
+    add_regions_in(program, program->start);
+    EACH (Ray, ray, program->model->rays)
+        add_to_agenda(program, region_for(program, ray));
+    add_regions_in(program, program->run);
+    for (int k = 0; k < list_length(program->calls); k++)
+        program->calls->pdata[k] = join_interface_calls(program, list_at(program->calls, k));
+    add_to_agenda(program, region_for(program, program->model->refinement));
+    // Designs grow to fill what is left of the board, so the kernels of fixed size come first.
+    if (program->target.kind == TARGET_FPGA)
+        g_ptr_array_sort(program->agenda, designs_last);
+}

@@ -1,0 +1,94 @@
+// Checks what every pass must leave true. The tests run it after each, so that a fault is laid to the pass that made
+// it.
+#include "ir/print.h"
+#include "plan/plan.h"
+
+static bool suits_parameter(const Expr *argument, char parameter) {
+    switch (parameter) {
+    case 'i': return type_is_int(argument->type) || argument->type == KOSHI_BOOL;
+    case 'r': return type_is_real(argument->type);
+    case 'p': return argument->op == OP_ADDRESS || argument->op == OP_SYMBOL;
+    case 's': return argument->type == KOSHI_RECORD;
+    default: return true;
+    }
+}
+
+static const char *call_problem(const Expr *call) {
+    const Helper *helper = call->ref;
+    Type result = helper->result;
+    bool suits = call->count == (int)strlen(helper->parameters) &&
+                 (call->type == result || (result == TYPE_REAL && call->type == KOSHI_F32) ||
+                  (result == TYPE_INT && call->type == KOSHI_I32) || (result == KOSHI_I32 && call->type == KOSHI_BOOL));
+    for (int k = 0; suits && k < call->count; k++)
+        suits = suits_parameter(call->args[k], helper->parameters[k]);
+    return suits ? NULL : text_format("a call of %s does not match its signature", helper->name);
+}
+
+static const char *node_problem(const Expr *node, bool in_kernel) {
+    bool is_cell_code = node->op == OP_LOAD || node->op == OP_INDEX || node->op == OP_NEAR || node->op == OP_TABLE;
+    if (node->op == OP_TUPLE || (in_kernel && is_cell_code))
+        return text_format("a node of the kind '%s' is left", ir_op_name(node->op));
+    bool is_arithmetic = node->op >= OP_NEGATE && node->op <= OP_FMA;
+    for (int k = 0; is_arithmetic && k < node->count; k++)
+        if (type_is_real(node->type) && node->args[k]->type != node->type)
+            return text_format("'%s' gives %s, but takes %s", ir_op_name(node->op), ir_type_name(node->type),
+                               ir_type_name(node->args[k]->type));
+    return node->op == OP_CALL ? call_problem(node) : NULL;
+}
+
+static const char *block_problem(const List *block, bool in_kernel) {
+    List *all = stmt_all(block), *values = list_new();
+    EACH (Stmt, stmt, all) {
+        if (in_kernel && stmt->kind > STMT_RECEIVE)
+            return "a statement of the checker or the host is left";
+        g_ptr_array_extend(values, stmt_operands(stmt), NULL, NULL);
+    }
+    List *nodes = ir_nodes(ir_array_of(values));
+    EACH (Expr, node, nodes)
+        if (node_problem(node, in_kernel))
+            return node_problem(node, in_kernel);
+    return NULL;
+}
+
+static const char *task_problem(const Program *program, const Task *task) {
+    EACH (Access, access, task->accesses) {
+        const Field *field = access->field;
+        if (field->index >= list_length(program->fields) || list_at(program->fields, field->index) != field)
+            return text_format("%s is no field of the program", field->name);
+        if (field->domain != task->over)
+            return text_format("%s lies on another domain", field->name);
+    }
+    return NULL;
+}
+
+// Rules for boundaries and fluxes may read more than a task's own values do, but nothing else may be written.
+static bool may_write(const Program *program, const Region *region, const Field *field) {
+    EACH (Task, task, region->tasks)
+        if (task_access(task, field, MODE_WRITE))
+            return true;
+    return map_get(program->hoisted, field);
+}
+
+static const char *kernel_problem(const Program *program, const Kernel *kernel) {
+    EACH (Argument, argument, kernel->arguments) {
+        const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
+        if (field && field->domain != kernel->region->over)
+            return text_format("%s lies on another domain", field->name);
+        if (field && argument->access == KOSHI_WRITE && !may_write(program, kernel->region, field))
+            return text_format("%s is written, though by none of its tasks", field->name);
+    }
+    return block_problem(kernel->body, true);
+}
+
+const char *verify_program(const Program *program) {
+    EACH (Task, task, program->tasks)
+        if (task_problem(program, task))
+            return text_format("in the task %s, %s", task->name, task_problem(program, task));
+    EACH (Kernel, kernel, program->kernels) {
+        const char *problem = kernel_problem(program, kernel);
+        if (problem)
+            return text_format("in the kernel %s, %s", kernel->name, problem);
+    }
+    const char *problem = block_problem(program->start, false);
+    return problem ? problem : block_problem(program->run, false);
+}
