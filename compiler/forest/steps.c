@@ -2,25 +2,16 @@
 // made in the halos, which widen to suit; so a step never needs values that another level has yet to compute.
 #include "forest/forest.h"
 
-typedef struct {
-    const Update *update;
-    int depth; // to which it is needed beyond the leaves
-} Change;
-
 static Expr *whole(CellCode code) {
     return ir_array(2, (Expr *[]){code.values, code.fault});
 }
 
-static int distance_of(const Expr *load) {
-    return MAX(abs(load->offset[0]), MAX(abs(load->offset[1]), abs(load->offset[2])));
-}
-
 int radius_of(CellCode code) {
-    int radius = 0;
+    Reach reach = {0};
     List *loads = ir_find(whole(code), OP_LOAD);
     EACH (Expr, load, loads)
-        radius = MAX(radius, distance_of(load));
-    return radius;
+        reach = reach_union(reach, reach_shifted((Reach){0}, load->offset));
+    return reach_radius(reach);
 }
 
 void need_depth(Program *program, int depth, Span span, const char *what) {
@@ -71,30 +62,6 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
     return kernel_end(builder);
 }
 
-// Works back from the region's end, and gives the depth of the halos that it starts from.
-static int spread_depths(const Region *region, List *changes) {
-    EACH (Update, update, region->updates)
-        list_add(changes, NEW(Change, update, 0));
-    const Field *last = list_last(pass_new(region->over, region->updates, 1)->fields);
-    int fields = last ? last->index + 1 : 1, deepest = 0, *of_new = NEW_ARRAY(int, fields),
-        *of_old = NEW_ARRAY(int, fields);
-    for (int k = list_length(changes) - 1; k >= 0; k--) {
-        Change *change = list_at(changes, k);
-        change->depth = of_new[change->update->field->index];
-        of_new[change->update->field->index] = 0;
-        EACH (Expr, load, change->update->loads) {
-            int *depth = &(load->primed ? of_new : of_old)[((const Field *)load->ref)->index];
-            *depth = MAX(*depth, change->depth + distance_of(load));
-            deepest = MAX(deepest, *depth);
-        }
-        for (int field = 0; change->update->starts_call && field < fields; field++) {
-            of_new[field] = MAX(of_new[field], of_old[field]);
-            of_old[field] = 0;
-        }
-    }
-    return deepest;
-}
-
 // A run of assignments that read one another's new values only in their own cell.
 typedef struct {
     List *fields, *values;
@@ -107,11 +74,11 @@ static Phase phase_new(void) {
     return (Phase){list_new(), list_new(), ir_i32(0), map_new(), false};
 }
 
-static bool can_join(const Phase *phase, const Change *change) {
-    EACH (Expr, load, change->update->loads)
-        if (load->primed && distance_of(load) && map_get(phase->known, load->ref))
+static bool can_join(const Phase *phase, const Update *update) {
+    EACH (Expr, load, update->loads)
+        if (load->primed && reach_radius(reach_of(load)) && map_get(phase->known, load->ref))
             return false;
-    return !change->update->starts_call;
+    return !update->starts_call;
 }
 
 static Expr *use_known(Rewriter *rewriter, Expr *expr) {
@@ -119,14 +86,14 @@ static Expr *use_known(Rewriter *rewriter, Expr *expr) {
     return values ? convert(expr->type, ir_named(values->args[expr->integer], load_name(expr))) : NULL;
 }
 
-static void join(Phase *phase, const Change *change) {
-    Expr *code =
-        ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(change->update->code));
-    map_put(phase->known, change->update->field, code->args[0]);
-    list_add(phase->fields, change->update->field);
+static void join(Phase *phase, const Pass *pass, const Update *update) {
+    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(update->code));
+    map_put(phase->known, update->field, code->args[0]);
+    list_add(phase->fields, update->field);
     g_ptr_array_extend(phase->values, ir_leaves(code->args[0]), NULL, NULL);
     phase->fault = ir_is(phase->fault, 0) ? code->args[1] : ir_binary(OP_MAX, phase->fault, code->args[1]);
-    phase->in_halos |= change->depth > 0;
+    EACH (Stage, stage, pass->stages)
+        phase->in_halos |= stage->update == update && reach_radius(stage->need) > 0;
 }
 
 static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase *phase, Uniforms *uniforms) {
@@ -144,29 +111,29 @@ static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase
 }
 
 int halo_depth(const Region *region) {
-    return spread_depths(region, list_new());
+    return reach_radius(pass_margin(pass_new(region->over, region->updates, 1), true));
 }
 
 void build_steps(Program *program, Region *region) {
     bool plain = is_plain(&region->schedule);
     Uniforms *uniforms = region->uniforms;
-    List *changes = list_new();
-    int depth = spread_depths(region, changes);
-    need_depth(program, depth, ((const Stencil *)list_last(region->stencils))->span,
+    const List *updates = region->updates;
+    const Pass *pass = pass_new(region->over, updates, 1);
+    need_depth(program, halo_depth(region), ((const Stencil *)list_last(region->stencils))->span,
                list_length(region->stencils) > 1 ? "the subcycled step that ends with this stencil" : "this stencil");
     Reflux reflux = derive_reflux(program->model, region);
     Phase phase = phase_new();
-    for (int k = 0, call = 0; k < list_length(changes); k++) {
-        const Change *change = list_at(changes, k),
-                     *next = k + 1 < list_length(changes) ? list_at(changes, k + 1) : NULL;
-        join(&phase, change);
+    for (int k = 0, call = 0; k < list_length(updates); k++) {
+        const Update *update = list_at(updates, k),
+                     *next = k + 1 < list_length(updates) ? list_at(updates, k + 1) : NULL;
+        join(&phase, pass, update);
         if (next && !plain && can_join(&phase, next))
             continue;
-        list_add(region->kernels, build_phase(program, change->update->stencil, &phase, uniforms));
+        list_add(region->kernels, build_phase(program, update->stencil, &phase, uniforms));
         phase = phase_new();
-        if (next && !next->update->starts_call)
+        if (next && !next->starts_call)
             continue;
-        Kernel *faces = build_faces(program, &reflux, call++, change->update->stencil);
+        Kernel *faces = build_faces(program, &reflux, call++, update->stencil);
         if (faces)
             list_add(region->kernels, faces);
         ((Kernel *)list_last(region->kernels))->ends_call = true;
