@@ -85,6 +85,7 @@ format:
 	clang-format -i $(SOURCES) $(KERNELS)
 
 lint: $(BUILD)/compiler/syntax/parser.h $(MODEL_HEADERS)
+	@tools/check-layers compiler
 	@clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
 	@printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(ANALYSIS)
 

@@ -65,7 +65,7 @@ typedef enum {
     PLACE_PARTICLE,
     PLACE_RAY,
     PLACE_UNUSED
-} Place;
+} CodeKind;
 
 typedef struct Call {
     const Global *function;
@@ -97,7 +97,7 @@ typedef struct {
 typedef struct {
     Module *module;
     Binding *bindings;
-    Place place;
+    CodeKind place;
     Diagnostics *diagnostics; // a scratch list while something is only being tried
     List *block;              // takes host statements, such as reductions; may be NULL
     Expr *guard;              // the host condition under which those run
@@ -183,7 +183,7 @@ unsigned sides_named(Checker *checker, const Node *key, int dims, int *rank);
 
 // ---- names.c
 void *fail(Checker *checker, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4); // returns NULL
-Context enter(Checker *checker, const Global *global, Place place);                   // returns the context to restore
+Context enter(Checker *checker, const Global *global, CodeKind place);                // returns the context to restore
 Binding *bind_name(Checker *checker, const char *name, Expr *value);
 Binding *bind_new(Checker *checker, const Node *declaration, Expr *value, const Binding *scope_start);
 Binding *find_binding(const Checker *checker, const char *name);

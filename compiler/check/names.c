@@ -25,7 +25,7 @@ void *fail(Checker *checker, Span span, const char *format, ...) {
     return NULL;
 }
 
-Context enter(Checker *checker, const Global *global, Place place) {
+Context enter(Checker *checker, const Global *global, CodeKind place) {
     Context outer = checker->at;
     bool at_start = place == PLACE_START || place == PLACE_INITIAL;
     checker->at = (Context){.module = global->module,
@@ -185,7 +185,7 @@ static bool check_top_level_require(Checker *checker, Global *global) {
     return check_require(checker, global->node);
 }
 
-static bool check_in(Checker *checker, Global *global, Place place, bool (*check)(Checker *, Global *)) {
+static bool check_in(Checker *checker, Global *global, CodeKind place, bool (*check)(Checker *, Global *)) {
     Context outer = enter(checker, global, place);
     int effects = checker->effects, cell_values = checker->cell_values;
     bool sound = check(checker, global);
@@ -198,7 +198,7 @@ static bool check_in(Checker *checker, Global *global, Place place, bool (*check
 static bool check_block(Checker *checker, Global *global) {
     static const struct {
         const char *head;
-        Place place;
+        CodeKind place;
         bool (*check)(Checker *, Global *);
     } kinds[] = {{"grid", PLACE_CONST, check_grid},
                  {"refine", PLACE_CONST, check_refine},

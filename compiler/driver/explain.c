@@ -21,9 +21,9 @@ static void explain_memory(const Program *program) {
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     EACH (Kernel, kernel, program->kernels)
-        EACH (Trade, trade, kernel->trades)
-            printf("in place  %s, over %s\n", trade->field->name,
-                   trade->earlier == trade->field ? "its own old values" : trade->earlier->name);
+        EACH (Swap, swap, kernel->swaps)
+            printf("in place  %s, over %s\n", swap->field->name,
+                   swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

@@ -118,18 +118,18 @@ static double measure(Search *search, const Schedule *schedule, const char **why
 }
 
 // A busy machine only ever slows a trial, so each schedule is rated by its best. A challenger may still have met a
-// quiet spell, so it must also win when it and the holder are timed again, in turn.
+// quiet spell, so it must also win when it and the best so far are timed again, in turn.
 static bool beats_best(Search *search, Candidate *candidate, const char **why) {
     if (candidate->promise <= worth_keeping * search->rate)
         return false;
-    double holder = measure(search, map_get(search->best, search->part->tuning_key), why);
+    double incumbent = measure(search, map_get(search->best, search->part->tuning_key), why);
     double again = measure(search, &candidate->schedule, why);
     candidate->promise = again > 0 ? fmax(candidate->promise, again) : 0;
-    if (holder > search->rate) { // the machine is quieter now, which is no gain of the search's
-        search->usual_rate *= holder / search->rate;
-        search->rate = holder;
+    if (incumbent > search->rate) { // the machine is quieter now, which is no gain of the search's
+        search->usual_rate *= incumbent / search->rate;
+        search->rate = incumbent;
     }
-    return again > worth_keeping * holder && candidate->promise > worth_keeping * search->rate;
+    return again > worth_keeping * incumbent && candidate->promise > worth_keeping * search->rate;
 }
 
 static void try_candidate(Search *search, Candidate *candidate) {

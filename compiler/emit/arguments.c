@@ -60,8 +60,8 @@ static const char *parameter(Printer *printer, const Kernel *kernel, const Argum
     if (argument->kind == KOSHI_BATCH || argument->kind == KOSHI_SWEEP)
         return argument->kind == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
     // Faults are reported in the buffer that holds results, and a field's earlier copy may be its present one.
-    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS || argument->kind == KOSHI_TAKER ||
-                  argument->kind == KOSHI_TAKER_EARLIER;
+    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS ||
+                  argument->kind == KOSHI_DESTINATION || argument->kind == KOSHI_DESTINATION_EARLIER;
     const char *name = declare_symbol(printer, argument->symbol);
     return text_format("%s%s%s%s", pointer_type(printer, argument), shared ? "" : "restrict ", name,
                        argument->copies ? text_format(", uint %s", declare_symbol(printer, argument->copies)) : "");

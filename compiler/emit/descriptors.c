@@ -94,11 +94,14 @@ static const char *table_row(Description *description, const void *item) {
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD",    "EARLIER",   "TAKER",   "TAKER_EARLIER", "NEXT",    "TABLE",
-                                        "UNIFORMS", "FAULTS",    "RESULTS", "POINTS",        "SCRATCH", "BATCH",
-                                        "TOTALS",   "SCALES",    "SOURCE",  "BANK",          "BROODS",  "STACK",
-                                        "SWEEP",    "PATTERN",   "STAGED",  "STATES",        "PEAKS",   "PASSING",
-                                        "NODES",    "TRANSFERS", "FACES",   "MATCHES",       "FLUXES",  "SPARES"};
+    static const char *const kinds[] = {"FIELD",     "EARLIER",   "DESTINATION", "DESTINATION_EARLIER",
+                                        "NEXT",      "TABLE",     "UNIFORMS",    "FAULTS",
+                                        "RESULTS",   "POINTS",    "SCRATCH",     "BATCH",
+                                        "TOTALS",    "SCALES",    "SOURCE",      "BANK",
+                                        "OFFSPRING", "STACK",     "SWEEP",       "PATTERN",
+                                        "STAGED",    "STATES",    "PEAKS",       "PASSING",
+                                        "NODES",     "TRANSFERS", "FACES",       "MATCHES",
+                                        "FLUXES",    "SPARES"};
     static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
     int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
                 : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
@@ -106,12 +109,12 @@ static const char *argument_text(const Argument *argument) {
     return text_format("{KOSHI_%s, %d, KOSHI_%s}", kinds[argument->kind], index, accesses[argument->access]);
 }
 
-static const char *trades_text(const Kernel *kernel) {
+static const char *swaps_text(const Kernel *kernel) {
     List *pairs = list_new();
-    EACH (Trade, trade, kernel->trades)
-        if (trade->field != trade->earlier)
-            list_add(pairs, text_format("{%d, %d}", trade->field->index, trade->earlier->index));
-    return list_length(pairs) ? text_format(", .trade_count = %d, .trades = (const int[][2]){%s}", list_length(pairs),
+    EACH (Swap, swap, kernel->swaps)
+        if (swap->field != swap->earlier)
+            list_add(pairs, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
+    return list_length(pairs) ? text_format(", .swap_count = %d, .swaps = (const int[][2]){%s}", list_length(pairs),
                                             text_join(pairs, ", "))
                               : "";
 }
@@ -146,7 +149,7 @@ static const char *kernel_row(Description *description, const void *item) {
         list_length(arguments) ? text_format(", .argument_count = %d, .arguments = (const KoshiArgument[]){%s}",
                                              list_length(arguments), text_join(arguments, ", "))
                                : "",
-        packings[kernel_packing(description->host->program, kernel)], trades_text(kernel));
+        packings[kernel_packing(description->host->program, kernel)], swaps_text(kernel));
 }
 
 static bool any_knows_strides(const Program *program) {
@@ -263,11 +266,11 @@ static void add_refinement(Description *description) {
         description->members,
         text_format(
             ".refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), %s, .block = %d, "
-            ".deepest = %d, .depth = %d, .reach = %d, .wishes = %d, .to_finer = %d, .to_coarser = %d, "
+            ".deepest = %d, .depth = %d, .reach = %d, .tags = %d, .prolongation = %d, .restriction = %d, "
             ".transfers_vary = %d, .always_ahead = %d, .site = %d}",
             type_constant(program->model->real), refinement->block, refinement->deepest, program->blocks.depth,
-            program->blocks.reach, program->blocks.wishes->index, program->blocks.to_finer->index,
-            program->blocks.to_coarser->index, program->blocks.transfers_vary, program->blocks.always_ahead,
+            program->blocks.reach, program->blocks.tags->index, program->blocks.prolongation->index,
+            program->blocks.restriction->index, program->blocks.transfers_vary, program->blocks.always_ahead,
             site_number(description->printer, refinement->span, NULL)));
 }
 

@@ -53,14 +53,14 @@ static void add_invariants(List *found, Map *seen, Expr *expr, int level, bool i
 // What must be evaluated before the node. For a loop that is all that its body needs and that does not change.
 static List *operands_of(Expr *expr) {
     List *operands = list_new();
-    const Expr *holder = expr->op == OP_ADDRESS ? expr->args[0] : expr;
+    const Expr *parent = expr->op == OP_ADDRESS ? expr->args[0] : expr;
     if (expr->op == OP_LOOP) {
         add_invariants(operands, map_new(), ir_array(2, (Expr *[]){expr->args[1], expr->args[3]}), (int)expr->integer,
                        false);
         g_ptr_array_extend(operands, ir_leaves(ir_array(2, (Expr *[]){expr->args[0], expr->args[2]})), NULL, NULL);
     }
-    for (int k = 0; expr->op != OP_LOOP && !expr->constant && k < holder->count; k++)
-        list_add(operands, holder->args[k]);
+    for (int k = 0; expr->op != OP_LOOP && !expr->constant && k < parent->count; k++)
+        list_add(operands, parent->args[k]);
     return operands;
 }
 

@@ -11,7 +11,7 @@ static const double worth_it = 0.75; // of the time at one step a pass, as rims 
 static Expr *cell_of_leaf(const Place *place, const Stage *stage, int element, const int offset[3], void *data) {
     Visit *visit = data;
     if (stage->update)
-        return cell_in_slot(visit, stage->field, KOSHI_NEXT, element, visit->taker, place->index);
+        return cell_in_slot(visit, stage->field, KOSHI_NEXT, element, visit->destination, place->index);
     memcpy(visit->place.index, place->index, sizeof place->index);
     return visit->place.load(&visit->place, field_load(stage->field, element, offset, false));
 }
@@ -34,7 +34,7 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     take_node(visit, builder->body, task_row(visit));
     Expr *spare =
         ir_element(kernel_argument(builder, KOSHI_SPARES, NULL, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
-    visit->taker = stmt_define(builder->body, "taker_slot", IR_CALL(HELPER_SLOT_AHEAD, visit->node, spare));
+    visit->destination = stmt_define(builder->body, "destination_slot", IR_CALL(HELPER_SLOT_AHEAD, visit->node, spare));
     home.is_right = ir_binary(OP_EQUAL, spare, ir_i32(0));
     return home;
 }

@@ -19,7 +19,7 @@ typedef struct {
     bool serial; // a work-item loops over the task's cells; else it has one
     Expr *task, *item;
     Expr *node;
-    Expr *taker;              // the slot for its results, when it goes ahead
+    Expr *destination;        // the slot for its results, when it goes ahead
     Preamble of_task, of_row; // the second is open in a loop that runs in vectors
     bool wide;                // the place may lie just outside the block
     bool between_steps;       // fields are read half-way between their earlier and present values

@@ -30,7 +30,7 @@ static void build_samples(Builder *builder, CellCode code) {
 }
 
 // The lanes of a group share each of its leaves, and a leaf is a run.
-static void walk_leaves(Place *place, Walk *walk) {
+static void walk_leaves(Place *place, CellLoop *walk) {
     Visit *visit = (Visit *)place->data;
     Builder *builder = place->builder;
     int dims = builder->grid->dims, block = visit->refinement->block, lanes = builder->kernel->group[0];

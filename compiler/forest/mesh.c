@@ -51,10 +51,10 @@ Kernel *build_initial_blocks(Program *program, const Region *region) {
     return build_stores(builder, KOSHI_FIELD, stores);
 }
 
-static Kernel *build_wishes(Program *program) {
+static Kernel *build_tags(Program *program) {
     const Refinement *refinement = program->model->refinement;
-    Builder *builder = begin_on_blocks(program, "wishes", "the levels that the cells of each leaf want",
-                                       uniforms_new("wishes"), KOSHI_BY_LEAVES);
+    Builder *builder = begin_on_blocks(program, "tags", "the levels that the cells of each leaf want",
+                                       uniforms_new("tags"), KOSHI_BY_LEAVES);
     Expr *wanted[] = {ir_binary(OP_MIN, refinement->target->args[0], refinement->levels), refinement->margin};
     CellCode code = split_cell(program, builder->kernel->uniforms, ir_array(2, wanted), program->model->real,
                                ROUNDING_FUSED, refinement->target_span);
@@ -64,9 +64,9 @@ static Kernel *build_wishes(Program *program) {
     Expr **index = visit->place.index;
     List *body = each_cell(visit, builder->body, builder->grid->dims, refinement->block, NO_MEMBER, false, index);
     Expr *values = place_code(&visit->place, code.values);
-    Expr *own = ir_element(kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "wishes", KOSHI_I32),
-                           ir_binary(OP_MULTIPLY, ir_member(WISH_WORDS), visit->task));
-    stmt_do(body, IR_CALL(HELPER_WISH, ir_address(own), visit->node, values->args[0], values->args[1], index[0],
+    Expr *own = ir_element(kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "tags", KOSHI_I32),
+                           ir_binary(OP_MULTIPLY, ir_member(TAG_WORDS), visit->task));
+    stmt_do(body, IR_CALL(HELPER_TAG, ir_address(own), visit->node, values->args[0], values->args[1], index[0],
                           index[1], index[2]));
     place_fault(&visit->place, body, code.fault, ir_bool(true));
     builder->kernel->operations = ir_cost(code.values);
@@ -79,7 +79,7 @@ static Visit *visit_transfer(Program *program, const char *name, const char *pur
     int half = program->model->refinement->block / 2;
     Visit *visit = visit_task(builder, cube(half, builder->grid->dims));
     take_row(visit, KOSHI_TRANSFERS, TRANSFER_POINTER, task_row(visit));
-    take_node(visit, builder->body, ir_member(TRANSFER_GIVER));
+    take_node(visit, builder->body, ir_member(TRANSFER_SOURCE));
     *body = each_cell(visit, builder->body, builder->grid->dims, half, TRANSFER_NEEDED, false, index);
     return visit;
 }
@@ -92,7 +92,7 @@ static Expr *in_parent(Visit *visit, Expr *const index[3], int axis) {
 static Expr *taken_cells(Visit *visit, const Field *field, KoshiArgumentKind kind, Expr *const index[3]) {
     List *cells = list_new();
     for (int element = 0; element < field_elements(field); element++)
-        list_add(cells, cell_in_slot(visit, field, kind, element, ir_member(TRANSFER_TAKER), index));
+        list_add(cells, cell_in_slot(visit, field, kind, element, ir_member(TRANSFER_DESTINATION), index));
     return ir_array_of(cells);
 }
 
@@ -117,11 +117,11 @@ static void check_interpolation_reach(Program *program, const Transfer *transfer
     program->blocks.reach = MAX(program->blocks.reach, reach);
 }
 
-static Kernel *build_to_finer(Program *program) {
+static Kernel *build_prolongation(Program *program) {
     List *body;
     Expr *index[3];
     Visit *visit =
-        visit_transfer(program, "to_finer", "fills a halo, or a new leaf, from the level below", &body, index);
+        visit_transfer(program, "prolongation", "fills a halo, or a new leaf, from the level below", &body, index);
     int dims = visit->builder->grid->dims;
     visit->between_steps = may_subcycle(visit->refinement);
     for (int axis = 0; axis < dims; axis++)
@@ -135,7 +135,7 @@ static Kernel *build_to_finer(Program *program) {
             Expr *own[3];
             for (int axis = 0; axis < 3; axis++)
                 own[axis] = ir_plus(ir_times(index[axis], 2), child >> axis & 1);
-            list_add(targets, taken_cells(visit, transfer->field, KOSHI_TAKER, own));
+            list_add(targets, taken_cells(visit, transfer->field, KOSHI_DESTINATION, own));
         }
         stmt_set(body, ir_array_of(targets), place_code(&visit->place, code.values));
         place_fault(&visit->place, body, code.fault, ir_bool(true));
@@ -144,11 +144,11 @@ static Kernel *build_to_finer(Program *program) {
 }
 
 // Between a level's two steps, its parent's earlier and present values are both the mean that is made then.
-static Kernel *build_to_coarser(Program *program) {
+static Kernel *build_restriction(Program *program) {
     List *body;
     Expr *index[3], *parent[3];
     Visit *visit =
-        visit_transfer(program, "to_coarser", "fills a halo, or a new leaf, from the level above", &body, index);
+        visit_transfer(program, "restriction", "fills a halo, or a new leaf, from the level above", &body, index);
     for (int axis = 0; axis < 3; axis++) {
         visit->place.index[axis] = ir_times(index[axis], 2);
         parent[axis] = in_parent(visit, index, axis);
@@ -156,10 +156,10 @@ static Kernel *build_to_coarser(Program *program) {
     EACH (Transfer, transfer, visit->refinement->transfers) {
         CellCode code = transfer_code(visit, transfer, transfer->parent);
         Expr *values = place_code(&visit->place, code.values),
-             *targets = taken_cells(visit, transfer->field, KOSHI_TAKER, parent);
+             *targets = taken_cells(visit, transfer->field, KOSHI_DESTINATION, parent);
         if (may_subcycle(visit->refinement)) {
-            targets =
-                ir_array(2, (Expr *[]){targets, taken_cells(visit, transfer->field, KOSHI_TAKER_EARLIER, parent)});
+            targets = ir_array(
+                2, (Expr *[]){targets, taken_cells(visit, transfer->field, KOSHI_DESTINATION_EARLIER, parent)});
             values = ir_array(2, (Expr *[]){values, values});
         }
         stmt_set(body, targets, values);
@@ -169,7 +169,7 @@ static Kernel *build_to_coarser(Program *program) {
 }
 
 void build_regridding(Program *program) {
-    program->blocks.wishes = build_wishes(program);
-    program->blocks.to_finer = build_to_finer(program);
-    program->blocks.to_coarser = build_to_coarser(program);
+    program->blocks.tags = build_tags(program);
+    program->blocks.prolongation = build_prolongation(program);
+    program->blocks.restriction = build_restriction(program);
 }

@@ -68,15 +68,15 @@ typedef struct {
     Expr *fault;
     Map *known; // Field -> its new values
     bool in_halos;
-} Phase;
+} Fusion;
 
-static Phase phase_new(void) {
-    return (Phase){list_new(), list_new(), ir_i32(0), map_new(), false};
+static Fusion fusion_new(void) {
+    return (Fusion){list_new(), list_new(), ir_i32(0), map_new(), false};
 }
 
-static bool can_join(const Phase *phase, const Update *update) {
+static bool can_join(const Fusion *fusion, const Update *update) {
     EACH (Expr, load, update->loads)
-        if (load->primed && reach_radius(reach_of(load)) && map_get(phase->known, load->ref))
+        if (load->primed && reach_radius(reach_of(load)) && map_get(fusion->known, load->ref))
             return false;
     return !update->starts_call;
 }
@@ -86,28 +86,28 @@ static Expr *use_known(Rewriter *rewriter, Expr *expr) {
     return values ? convert(expr->type, ir_named(values->args[expr->integer], load_name(expr))) : NULL;
 }
 
-static void join(Phase *phase, const Pass *pass, const Update *update) {
-    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = phase->known, .exact = true}, whole(update->code));
-    map_put(phase->known, update->field, code->args[0]);
-    list_add(phase->fields, update->field);
-    g_ptr_array_extend(phase->values, ir_leaves(code->args[0]), NULL, NULL);
-    phase->fault = ir_is(phase->fault, 0) ? code->args[1] : ir_binary(OP_MAX, phase->fault, code->args[1]);
+static void join(Fusion *fusion, const Pass *pass, const Update *update) {
+    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = fusion->known, .exact = true}, whole(update->code));
+    map_put(fusion->known, update->field, code->args[0]);
+    list_add(fusion->fields, update->field);
+    g_ptr_array_extend(fusion->values, ir_leaves(code->args[0]), NULL, NULL);
+    fusion->fault = ir_is(fusion->fault, 0) ? code->args[1] : ir_binary(OP_MAX, fusion->fault, code->args[1]);
     EACH (Stage, stage, pass->stages)
-        phase->in_halos |= stage->update == update && reach_radius(stage->need) > 0;
+        fusion->in_halos |= stage->update == update && reach_radius(stage->need) > 0;
 }
 
-static Kernel *build_phase(Program *program, const Stencil *stencil, const Phase *phase, Uniforms *uniforms) {
+static Kernel *build_fusion(Program *program, const Stencil *stencil, const Fusion *fusion, Uniforms *uniforms) {
     List *names = list_new();
-    EACH (Field, field, phase->fields)
+    EACH (Field, field, fusion->fields)
         list_add(names, text_format("%s'", field->name));
-    bool all = list_length(phase->fields) == list_length(stencil->assignments);
+    bool all = list_length(fusion->fields) == list_length(stencil->assignments);
     const char *name = all ? text_format("%s_step", stencil->name)
-                           : text_format("%s_new_%s", stencil->name, ((const Field *)list_at(phase->fields, 0))->name);
+                           : text_format("%s_new_%s", stencil->name, ((const Field *)list_at(fusion->fields, 0))->name);
     const char *purpose = text_format("%s of %s, on leaves%s", text_join(names, ", "), stencil->name,
-                                      phase->in_halos ? " and their halos" : "");
+                                      fusion->in_halos ? " and their halos" : "");
     return build_stores(
-        begin_on_blocks(program, name, purpose, uniforms, phase->in_halos ? KOSHI_BY_BLOCKS : KOSHI_BY_LEAVES),
-        KOSHI_NEXT, (Stores){phase->fields, {ir_array_of(phase->values), phase->fault}});
+        begin_on_blocks(program, name, purpose, uniforms, fusion->in_halos ? KOSHI_BY_BLOCKS : KOSHI_BY_LEAVES),
+        KOSHI_NEXT, (Stores){fusion->fields, {ir_array_of(fusion->values), fusion->fault}});
 }
 
 int halo_depth(const Region *region) {
@@ -122,15 +122,15 @@ void build_steps(Program *program, Region *region) {
     need_depth(program, halo_depth(region), ((const Stencil *)list_last(region->stencils))->span,
                list_length(region->stencils) > 1 ? "the subcycled step that ends with this stencil" : "this stencil");
     Reflux reflux = derive_reflux(program->model, region);
-    Phase phase = phase_new();
+    Fusion fusion = fusion_new();
     for (int k = 0, call = 0; k < list_length(updates); k++) {
         const Update *update = list_at(updates, k),
                      *next = k + 1 < list_length(updates) ? list_at(updates, k + 1) : NULL;
-        join(&phase, pass, update);
-        if (next && !plain && can_join(&phase, next))
+        join(&fusion, pass, update);
+        if (next && !plain && can_join(&fusion, next))
             continue;
-        list_add(region->kernels, build_phase(program, update->stencil, &phase, uniforms));
-        phase = phase_new();
+        list_add(region->kernels, build_fusion(program, update->stencil, &fusion, uniforms));
+        fusion = fusion_new();
         if (next && !next->starts_call)
             continue;
         Kernel *faces = build_faces(program, &reflux, call++, update->stencil);

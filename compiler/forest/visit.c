@@ -42,7 +42,7 @@ static Expr *slot_size(const Visit *visit, const Field *field) {
 
 // The field's pool, from the copy that is meant.
 static const Symbol *pool_of(Visit *visit, const Field *field, KoshiArgumentKind kind, KoshiAccess access) {
-    static const char *const roles[] = {"", "_earlier", "_taker", "_taker_earlier", "_next"};
+    static const char *const roles[] = {"", "_earlier", "_destination", "_destination_earlier", "_next"};
     const char *name = text_format("%s%s", field->name, roles[kind]);
     bool single = pool_copies(visit->builder->program, field) == 1;
     Symbol *pool = kernel_argument(visit->builder, kind, field, access, single ? name : text_format("%s_pool", name),
@@ -134,7 +134,7 @@ Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int e
 Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
                    Expr *const index[3]) {
     Expr *cell = IR_CALL(HELPER_IN_SLOT, slot, slot_size(visit, field), index[0], index[1], index[2]);
-    return element_of(visit, pool_of(visit, field, kind, KOSHI_WRITE), ir_named(cell, "taker"), element);
+    return element_of(visit, pool_of(visit, field, kind, KOSHI_WRITE), ir_named(cell, "destination"), element);
 }
 
 Visit *visit_new(Builder *builder) {

@@ -18,7 +18,7 @@ typedef struct {
     const Line *line;
     const Stage *stage;
     Expr *lane;
-} Lane;
+} WordLane;
 
 static Channel *line_of(const Line *line, const char *name, const Record *record, int count, int depth) {
     return channel_new(line->design, name, record, (KoshiShape){1, {count}}, depth);
@@ -27,12 +27,12 @@ static Channel *line_of(const Line *line, const char *name, const Record *record
 static void declare_channels(Line *line, const Uniforms *uniforms) {
     Chain *chain = line->chain;
     line->word = record_new(line->design, text_format("%s_word", line->design->name));
-    EACH (Cargo, cargo, chain->cargo) {
-        bool has_elements = cargo->field && cargo->field->shape.rank;
-        cargo->member = record_add(
-            line->word, cargo->field ? cargo->field->name : ((const Table *)cargo->table->ref)->name, cargo->type,
-            has_elements ? (KoshiShape){2, {field_elements(cargo->field), cargo->width}}
-                         : (KoshiShape){1, {cargo->width}});
+    EACH (Signal, signal, chain->signals) {
+        bool has_elements = signal->field && signal->field->shape.rank;
+        signal->member = record_add(
+            line->word, signal->field ? signal->field->name : ((const Table *)signal->table->ref)->name, signal->type,
+            has_elements ? (KoshiShape){2, {field_elements(signal->field), signal->width}}
+                         : (KoshiShape){1, {signal->width}});
     }
     line->words = line_of(line, "words", line->word, chain->steps + 1, SHALLOW_CHANNEL);
     line->box = line_of(line, "box", record_of_type("KoshiBox", 8 * sizeof(KoshiBox)), chain->steps, 1);
@@ -81,14 +81,14 @@ static List *each_lane(List *block, int lanes, Expr **lane) {
     return loop ? loop->body : block;
 }
 
-static int cargo_elements(const Cargo *cargo) {
-    return cargo->field ? field_elements(cargo->field) : 1;
+static int signal_elements(const Signal *signal) {
+    return signal->field ? field_elements(signal->field) : 1;
 }
 
-static Expr *in_word(const Symbol *word, const Cargo *cargo, int element, Expr *lane) {
-    Expr *indices[] = {ir_i32(element), cargo->width > 1 ? lane : ir_i32(0)};
-    int rank = cargo->member->shape.rank;
-    return element_at_indices(member_of(word, cargo->member), rank, indices + 2 - rank);
+static Expr *in_word(const Symbol *word, const Signal *signal, int element, Expr *lane) {
+    Expr *indices[] = {ir_i32(element), signal->width > 1 ? lane : ir_i32(0)};
+    int rank = signal->member->shape.rank;
+    return element_at_indices(member_of(word, signal->member), rank, indices + 2 - rank);
 }
 
 static Expr *in_memory(const Place *place, const Symbol *buffer, int element, Expr *lane) {
@@ -133,12 +133,13 @@ static void load_word(const Line *line, Place place, List *block, const Symbol *
     Expr *lane;
     List *body = each_lane(block, line->chain->lanes, &lane);
     place.index[0] = ir_binary(OP_ADD, place.index[0], lane);
-    EACH (Cargo, cargo, line->chain->cargo) {
-        if (cargo->table)
-            stmt_set(cargo->width > 1 ? body : block, in_word(word, cargo, 0, lane), place_code(&place, cargo->table));
-        for (int element = 0; cargo->input && element < cargo_elements(cargo); element++)
-            stmt_set(body, in_word(word, cargo, element, lane),
-                     in_memory(&place, field_argument(builder, cargo->field, false, access), element, lane));
+    EACH (Signal, signal, line->chain->signals) {
+        if (signal->table)
+            stmt_set(signal->width > 1 ? body : block, in_word(word, signal, 0, lane),
+                     place_code(&place, signal->table));
+        for (int element = 0; signal->input && element < signal_elements(signal); element++)
+            stmt_set(body, in_word(word, signal, element, lane),
+                     in_memory(&place, field_argument(builder, signal->field, false, access), element, lane));
     }
 }
 
@@ -206,17 +207,17 @@ static Expr *take_orders(const Line *line, Builder *builder) {
     return stmt_define(block, "active", ir_binary(OP_GREATER_EQUAL, stage_unit(0), first_step));
 }
 
-static const char *window_name(const Chain *chain, const Window *window) {
-    EACH (Cargo, cargo, chain->cargo)
-        if (cargo->table == window->source)
-            return text_format("%s_in", cargo->member->name);
+static const char *window_name(const Chain *chain, const ShiftRegister *window) {
+    EACH (Signal, signal, chain->signals)
+        if (signal->table == window->source)
+            return text_format("%s_in", signal->member->name);
     const Stage *stage = window->source;
     const char *name = stage_name(chain->step, stage);
     return stage->field->shape.rank ? text_format("%s_%d", name, window->element) : name;
 }
 
 static Expr *tap(const Chain *chain, const void *source, int element, int age, Expr *lane) {
-    const Window *window = chain_window(chain, source, element);
+    const ShiftRegister *window = chain_window(chain, source, element);
     return ir_element(window->symbol,
                       ir_plus(window->width > 1 ? lane : ir_i32(0), window->length - window->width - age));
 }
@@ -226,14 +227,14 @@ static Expr *tap_table(const Chain *chain, Expr *table, int lag, Expr *lane) {
 }
 
 static Expr *load_from_window(const Place *place, const Expr *load) {
-    const Lane *at = place->data;
+    const WordLane *at = place->data;
     const Chain *chain = at->line->chain;
     const Stage *source = stage_source(at->stage, load);
     return tap(chain, source, (int)load->integer, chain_age(chain, at->stage->lag, source, load->offset), at->lane);
 }
 
 static Expr *tables_from_windows(Rewriter *rewriter, Expr *expr) {
-    const Lane *at = rewriter->data;
+    const WordLane *at = rewriter->data;
     if (expr->op != OP_TABLE || ((const Table *)expr->ref)->axis < 0)
         return NULL;
     return ir_named(tap_table(at->line->chain, expr, at->stage->lag, at->lane), ((const Table *)expr->ref)->name);
@@ -252,7 +253,7 @@ static void compute(const Line *line, Builder *builder, List *block, const Stage
          *started = stage->lag ? ir_binary(OP_GREATER_EQUAL, clock, ir_int(stage->lag)) : ir_bool(true);
     Place place = cursor ? place_of_word(line, builder, block, cursor)
                          : (Place){builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
-    Lane at = {line, stage, NULL};
+    WordLane at = {line, stage, NULL};
     List *body = each_lane(block, chain->lanes, &at.lane), *targets = list_new(), *values = list_new();
     place.index[0] = ir_binary(OP_ADD, place.index[0], at.lane);
     place.load = load_from_window;
@@ -276,17 +277,17 @@ static void compute(const Line *line, Builder *builder, List *block, const Stage
 
 static void take_in(const Line *line, List *block) {
     const Chain *chain = line->chain;
-    EACH (Window, window, chain->windows)
+    EACH (ShiftRegister, window, chain->windows)
         if (window->length > window->width)
             stmt_add(block, (Stmt){STMT_SHIFT, .symbol = window->symbol, .copies = window->width});
     Expr *lane;
     List *body = each_lane(block, chain->lanes, &lane);
-    EACH (Cargo, cargo, chain->cargo)
-        for (int element = 0; element < cargo_elements(cargo); element++) {
-            const void *source = cargo->table ? (const void *)cargo->table : cargo->input;
+    EACH (Signal, signal, chain->signals)
+        for (int element = 0; element < signal_elements(signal); element++) {
+            const void *source = signal->table ? (const void *)signal->table : signal->input;
             if (source && chain_window(chain, source, element))
-                stmt_set(cargo->width > 1 ? body : block, tap(chain, source, element, 0, lane),
-                         in_word(line->in, cargo, element, lane));
+                stmt_set(signal->width > 1 ? body : block, tap(chain, source, element, 0, lane),
+                         in_word(line->in, signal, element, lane));
         }
 }
 
@@ -298,12 +299,12 @@ static void give_out(const Line *line, List *block, Expr *active) {
     stmt_set(branch->otherwise, ir_symbol(line->out), ir_symbol(line->in));
     Expr *lane;
     List *body = each_lane(branch->body, chain->lanes, &lane);
-    EACH (Cargo, cargo, chain->cargo)
-        for (int element = 0; element < cargo_elements(cargo); element++) {
-            const Stage *last = cargo->output ? cargo->output : cargo->input;
-            stmt_set(cargo->width > 1 ? body : branch->body, in_word(line->out, cargo, element, lane),
+    EACH (Signal, signal, chain->signals)
+        for (int element = 0; element < signal_elements(signal); element++) {
+            const Stage *last = signal->output ? signal->output : signal->input;
+            stmt_set(signal->width > 1 ? body : branch->body, in_word(line->out, signal, element, lane),
                      last ? tap(chain, last, element, chain_age(chain, chain->lag, last, NULL), lane)
-                          : tap_table(chain, cargo->table, chain->lag, lane));
+                          : tap_table(chain, signal->table, chain->lag, lane));
         }
 }
 
@@ -330,7 +331,7 @@ static void build_stage(Line *line, Program *program) {
     builder->kernel->operations = chain->step->operations;
     Expr *active = take_orders(line, builder), *words = plan_route(line, builder);
     Expr *lag = stmt_define(builder->body, "lag", ir_select(active, ir_i32(chain->lag), ir_i32(0)));
-    EACH (Window, window, chain->windows) {
+    EACH (ShiftRegister, window, chain->windows) {
         window->symbol = local_new(window_name(chain, window), window->type, window->length);
         stmt_add(builder->body, (Stmt){STMT_WINDOW, .symbol = window->symbol});
     }
@@ -370,10 +371,11 @@ static void build_writer(Line *line, Program *program) {
     Place place = place_of_word(line, builder, own, cursor);
     place.address = stmt_define(own, "cell", cell_address(builder, place.index));
     List *stores = each_lane(own, chain->lanes, &lane);
-    EACH (Cargo, cargo, chain->cargo)
-        for (int element = 0; cargo->output && element < cargo_elements(cargo); element++)
-            stmt_set(stores, in_memory(&place, field_argument(builder, cargo->field, true, KOSHI_WRITE), element, lane),
-                     in_word(word, cargo, element, lane));
+    EACH (Signal, signal, chain->signals)
+        for (int element = 0; signal->output && element < signal_elements(signal); element++)
+            stmt_set(stores,
+                     in_memory(&place, field_argument(builder, signal->field, true, KOSHI_WRITE), element, lane),
+                     in_word(word, signal, element, lane));
     move_cursor(line, body, cursor, ir_bool(true));
     if (line->faults) {
         builder->fault = ir_symbol(stmt_declare(builder->body, "fault", KOSHI_I32, 0));

@@ -14,7 +14,7 @@ typedef struct {
     Type type;
     int width; // values in a word: one, if they are the same along a row
     const Symbol *member;
-} Cargo;
+} Signal;
 
 // The latest values of one element of a stage, or of a table.
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     List *taps; // Tap
     int length;
     Symbol *symbol;
-} Window;
+} ShiftRegister;
 
 typedef struct {
     int age; // in values, of the first lane's behind the newest word's
@@ -37,7 +37,7 @@ typedef struct {
     int size[3];  // of a block with its margins; 0 along the last axis, which is streamed whole
     Reach margin; // that the steps use up
     int lag;      // of a stage's output behind its input, in words
-    List *cargo, *windows;
+    List *signals, *windows;
     List *tables; // by index, which each stage holds whole
     bool faults, loops;
 } Chain;
@@ -46,7 +46,7 @@ typedef struct {
 
 // Fills in the options left open, so that the chain is the fastest that fits in its share of the board.
 double fit_chain(const Program *program, const Region *region, Schedule *schedule);
-Window *chain_window(const Chain *chain, const void *source, int element); // NULL if nothing reads it
+ShiftRegister *chain_window(const Chain *chain, const void *source, int element); // NULL if nothing reads it
 int chain_age(const Chain *chain, int reader_lag, const Stage *source, const int offset[3]);
 Area chain_stage_area(const Chain *chain);
 Area chain_end_area(const Chain *chain, bool writer);

@@ -21,15 +21,15 @@ int chain_age(const Chain *chain, int reader_lag, const Stage *source, const int
     return (reader_lag - source->lag) * chain->lanes - stream_offset(chain, offset);
 }
 
-Window *chain_window(const Chain *chain, const void *source, int element) {
-    EACH (Window, window, chain->windows)
+ShiftRegister *chain_window(const Chain *chain, const void *source, int element) {
+    EACH (ShiftRegister, window, chain->windows)
         if (window->source == source && window->element == element)
             return window;
     return NULL;
 }
 
-static void add_tap(Chain *chain, Window wanted, int age) {
-    Window *window = chain_window(chain, wanted.source, wanted.element);
+static void add_tap(Chain *chain, ShiftRegister wanted, int age) {
+    ShiftRegister *window = chain_window(chain, wanted.source, wanted.element);
     if (!window) {
         wanted.taps = list_new();
         list_add(chain->windows, window = arena_copy(&wanted, sizeof wanted));
@@ -39,13 +39,13 @@ static void add_tap(Chain *chain, Window wanted, int age) {
 }
 
 static void tap_stage(Chain *chain, int reader_lag, const Stage *source, int element, const int offset[3]) {
-    add_tap(chain, (Window){source, element, chain->lanes, register_type(source->field), .length = 0},
+    add_tap(chain, (ShiftRegister){source, element, chain->lanes, register_type(source->field), .length = 0},
             chain_age(chain, reader_lag, source, offset));
 }
 
 static void tap_table(Chain *chain, int reader_lag, Expr *table) {
     int width = ((const Table *)table->ref)->axis == 0 ? chain->lanes : 1;
-    add_tap(chain, (Window){table, 0, width, table->type, .length = 0}, reader_lag * width);
+    add_tap(chain, (ShiftRegister){table, 0, width, table->type, .length = 0}, reader_lag * width);
 }
 
 static List *tables_of(const Update *update) {
@@ -75,22 +75,22 @@ static void lay_out(Chain *chain) {
             if (((const Table *)table->ref)->axis >= 0)
                 tap_table(chain, stage->lag, table);
     }
-    EACH (Cargo, cargo, chain->cargo) {
-        cargo->width = cargo->field || ((const Table *)cargo->table->ref)->axis == 0 ? chain->lanes : 1;
-        if (cargo->table)
-            tap_table(chain, chain->lag, cargo->table);
-        for (int element = 0; cargo->field && element < field_elements(cargo->field); element++)
-            tap_stage(chain, chain->lag, cargo->output ? cargo->output : cargo->input, element, NULL);
+    EACH (Signal, signal, chain->signals) {
+        signal->width = signal->field || ((const Table *)signal->table->ref)->axis == 0 ? chain->lanes : 1;
+        if (signal->table)
+            tap_table(chain, chain->lag, signal->table);
+        for (int element = 0; signal->field && element < field_elements(signal->field); element++)
+            tap_stage(chain, chain->lag, signal->output ? signal->output : signal->input, element, NULL);
     }
 }
 
-static void list_cargo(Chain *chain) {
+static void list_signals(Chain *chain) {
     EACH (Field, field, chain->step->fields) {
-        Cargo cargo = {field, .output = pass_output(chain->step, field), .type = register_type(field)};
+        Signal signal = {field, .output = pass_output(chain->step, field), .type = register_type(field)};
         EACH (Stage, input, chain->step->inputs)
-            cargo.input = input->field == field ? input : cargo.input;
-        if (cargo.input || cargo.output)
-            list_add(chain->cargo, arena_copy(&cargo, sizeof cargo));
+            signal.input = input->field == field ? input : signal.input;
+        if (signal.input || signal.output)
+            list_add(chain->signals, arena_copy(&signal, sizeof signal));
     }
     List *seen = list_new();
     EACH (Stage, stage, chain->step->stages) {
@@ -101,7 +101,7 @@ static void list_cargo(Chain *chain) {
             if (((const Table *)table->ref)->axis < 0)
                 list_add_once(chain->tables, table->ref);
             else if (list_add_once(seen, table))
-                list_add(chain->cargo, NEW(Cargo, .table = table, .type = table->type));
+                list_add(chain->signals, NEW(Signal, .table = table, .type = table->type));
     }
 }
 
@@ -110,7 +110,7 @@ static int youngest_first(const void *left, const void *right) {
 }
 
 // Values between two taps can lie in a memory.
-static Area window_area(const Window *window) {
+static Area window_area(const ShiftRegister *window) {
     int bits = 8 * type_bytes(window->type) * window->width, reached = 0;
     Area area = {0};
     g_ptr_array_sort(window->taps, youngest_first);
@@ -122,8 +122,8 @@ static Area window_area(const Window *window) {
     return area;
 }
 
-static int cargo_bits(const Cargo *cargo) {
-    return 8 * type_bytes(cargo->type) * cargo->width;
+static int signal_bits(const Signal *signal) {
+    return 8 * type_bytes(signal->type) * signal->width;
 }
 
 Area chain_stage_area(const Chain *chain) {
@@ -132,7 +132,7 @@ Area chain_stage_area(const Chain *chain) {
         area = area_plus(area,
                          area_of_code(ir_array(2, (Expr *[]){stage->update->code.values, stage->update->code.fault})),
                          chain->lanes);
-    EACH (Window, window, chain->windows)
+    EACH (ShiftRegister, window, chain->windows)
         area = area_plus(area, window_area(window), 1);
     EACH (Table, table, chain->tables)
         area = area_plus(area, area_of_memory(8 * type_bytes(table->type), table->length), chain->lanes);
@@ -141,16 +141,16 @@ Area chain_stage_area(const Chain *chain) {
 
 Area chain_end_area(const Chain *chain, bool writer) {
     int ports = 0;
-    EACH (Cargo, cargo, chain->cargo)
-        if (writer ? cargo->output != NULL : cargo->input || cargo->table)
-            ports += cargo->field ? field_elements(cargo->field) : 1;
+    EACH (Signal, signal, chain->signals)
+        if (writer ? signal->output != NULL : signal->input || signal->table)
+            ports += signal->field ? field_elements(signal->field) : 1;
     return area_of_ports(ports, 32 * chain->lanes);
 }
 
 static Area link_area(const Chain *chain) {
     int bits = 8 * (int)sizeof(int32_t[20]); // the box, and the rest that precedes the cells
-    EACH (Cargo, cargo, chain->cargo)
-        bits += cargo_bits(cargo) * (cargo->field ? field_elements(cargo->field) : 1);
+    EACH (Signal, signal, chain->signals)
+        bits += signal_bits(signal) * (signal->field ? field_elements(signal->field) : 1);
     return area_of_memory(bits, SHALLOW_CHANNEL);
 }
 
@@ -166,10 +166,10 @@ double chain_cycles(const Program *program, const Chain *chain) {
         cells *= size ? size * ceil((double)grid->likely_size[axis] / (size - margins))
                       : (double)grid->likely_size[axis] + grid->periodic[axis] * margins;
     }
-    EACH (Cargo, cargo, chain->cargo)
-        if (cargo->field)
-            bytes += field_cell_bytes(cargo->field) *
-                     ((cargo->input ? cells : 0) + (cargo->output ? likely_cells(grid) : 0));
+    EACH (Signal, signal, chain->signals)
+        if (signal->field)
+            bytes += field_cell_bytes(signal->field) *
+                     ((signal->input ? cells : 0) + (signal->output ? likely_cells(grid) : 0));
     double filling = chain->lag + CYCLES_AN_OPERATION * sqrt(chain->step->operations);
     return fmax(cells / chain->lanes, bytes / board->bytes_a_second * board->megahertz * 1e6) + chain->steps * filling +
            LAUNCH_CLOCKS;
@@ -241,10 +241,11 @@ static void search_sizes(Search *search, Chain *chain, int axis) {
 
 double fit_chain(const Program *program, const Region *region, Schedule *schedule) {
     int most_steps = region->most_steps;
-    Chain chain = {region->over, pass_new(region->over, region->updates, 1), .cargo = list_new(), .tables = list_new()};
+    Chain chain = {region->over, pass_new(region->over, region->updates, 1), .signals = list_new(),
+                   .tables = list_new()};
     Search search = {program,         schedule, NEW_ARRAY(Reach, most_steps + 1), most_steps, share_of_board(program),
                      .cost = INFINITY};
-    list_cargo(&chain);
+    list_signals(&chain);
     for (int steps = 1; steps <= most_steps; steps++)
         search.margins[steps] = pass_margin(pass_new(region->over, region->updates, steps), true);
     for (chain.lanes = 1; chain.lanes <= MOST_LANES; chain.lanes *= 2)

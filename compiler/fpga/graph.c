@@ -9,9 +9,9 @@ typedef struct {
     List *windows;
     bool pipelined;
     const char *problem;
-} Walk;
+} Inspection;
 
-static void object(Walk *walk, const char *problem) {
+static void object(Inspection *walk, const char *problem) {
     walk->problem = walk->problem ? walk->problem : text_format("%s %s", walk->kernel->name, problem);
 }
 
@@ -19,7 +19,7 @@ static Expr *known_leaf(Rewriter *rewriter, Expr *expr) {
     return expr->op == OP_SYMBOL ? map_get(rewriter->data, expr->ref) : NULL;
 }
 
-static Expr *as_built(const Walk *walk, Expr *expr) {
+static Expr *as_built(const Inspection *walk, Expr *expr) {
     return ir_rewrite(&(Rewriter){.visit = known_leaf, .data = walk->values}, expr);
 }
 
@@ -27,7 +27,7 @@ static bool is_index_into(const Expr *index, int64_t length) {
     return index->op == OP_CONST && index->integer >= 0 && index->integer < length;
 }
 
-static void note_call(Walk *walk, const Stmt *call) {
+static void note_call(Inspection *walk, const Stmt *call) {
     Channel *channel = call->ref;
     GString *name = g_string_append(text_buffer(), channel->name);
     for (int k = 0; k < channel->shape.rank; k++) {
@@ -44,7 +44,7 @@ static void note_call(Walk *walk, const Stmt *call) {
 }
 
 // A tap must be a constant, or the array becomes a memory with a port for each.
-static void check_taps(Walk *walk, Expr *code) {
+static void check_taps(Inspection *walk, Expr *code) {
     List *elements = ir_find(code, OP_ELEMENT);
     EACH (Expr, element, elements) {
         const Symbol *array = element->ref;
@@ -54,9 +54,9 @@ static void check_taps(Walk *walk, Expr *code) {
     }
 }
 
-static void walk_block(Walk *walk, const List *block);
+static void walk_block(Inspection *walk, const List *block);
 
-static void walk_loop(Walk *walk, const Stmt *loop) {
+static void walk_loop(Inspection *walk, const Stmt *loop) {
     if (loop->hint == HINT_UNROLL) {
         const Expr *first = as_built(walk, loop->value), *end = as_built(walk, loop->limit);
         if (first->op != OP_CONST || end->op != OP_CONST)
@@ -74,7 +74,7 @@ static void walk_loop(Walk *walk, const Stmt *loop) {
     walk->pipelined = false;
 }
 
-static void walk_branches(Walk *walk, const Stmt *branch) {
+static void walk_branches(Inspection *walk, const Stmt *branch) {
     const Expr *condition = as_built(walk, branch->value);
     if (!ir_is(condition, false))
         walk_block(walk, branch->body);
@@ -82,7 +82,7 @@ static void walk_branches(Walk *walk, const Stmt *branch) {
         walk_block(walk, branch->otherwise);
 }
 
-static void walk_statement(Walk *walk, const Stmt *stmt) {
+static void walk_statement(Inspection *walk, const Stmt *stmt) {
     switch (stmt->kind) {
     case STMT_SEND:
     case STMT_RECEIVE: note_call(walk, stmt); break;
@@ -109,13 +109,13 @@ static void walk_statement(Walk *walk, const Stmt *stmt) {
     }
 }
 
-static void walk_block(Walk *walk, const List *block) {
+static void walk_block(Inspection *walk, const List *block) {
     EACH (Stmt, stmt, block)
         if (stmt->kind != STMT_WINDOW || walk->windows)
             walk_statement(walk, stmt);
 }
 
-static void walk_kernel(Walk *walk, const Kernel *kernel) {
+static void walk_kernel(Inspection *walk, const Kernel *kernel) {
     walk->kernel = kernel;
     for (int unit = 0; unit < kernel_units(kernel); unit++) {
         walk->values = map_new();
@@ -133,7 +133,7 @@ static const char *element_name(const Channel *channel, int64_t element) {
     return text_format("%s%s", channel->name, indices);
 }
 
-static const char *check_ends(const Walk *walk, Channel *channel) {
+static const char *check_ends(const Inspection *walk, Channel *channel) {
     channel->links = list_new();
     for (int64_t element = 0; element < koshi_shape_count(&channel->shape); element++) {
         const char *name = element_name(channel, element);
@@ -151,7 +151,7 @@ static const char *check_ends(const Walk *walk, Channel *channel) {
 }
 
 const char *check_design(Design *design) {
-    Walk walk = {.writers = map_new_text(), .readers = map_new_text()};
+    Inspection walk = {.writers = map_new_text(), .readers = map_new_text()};
     EACH (Kernel, kernel, design->kernels) {
         walk_kernel(&walk, kernel);
         if (kernel->launch != KOSHI_AS_TASK && list_length(kernel->arguments))

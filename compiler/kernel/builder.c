@@ -6,7 +6,7 @@ Builder *kernel_begin(Program *program, const char *name, const char *purpose, U
     name = text_format("%.*s", LONGEST_NAME, name);
     Kernel *kernel =
         NEW(Kernel, .name = name, .purpose = purpose, .region = program->building, .group = {1, 1}, .tile = {1, 1, 1},
-            .steps = 1, .uniforms = uniforms, .arguments = list_new(), .trades = list_new());
+            .steps = 1, .uniforms = uniforms, .arguments = list_new(), .swaps = list_new());
     Builder *builder =
         NEW(Builder, program, program->building->over, kernel, list_new(), list_new(), .local_tables = map_new());
     for (int axis = 0; axis < 3; axis++) {

@@ -56,7 +56,7 @@ const char *row_table_name(KoshiArgumentKind kind);
 // the field itself.
 typedef struct {
     const Field *field, *earlier;
-} Trade;
+} Swap;
 
 struct Kernel {
     const char *name, *purpose;
@@ -66,7 +66,7 @@ struct Kernel {
     int group[2], tile[3], halo[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
-    List *arguments, *trades;
+    List *arguments, *swaps;
     List *body;
     bool on_host, ends_call, knows_strides;
     double bytes, operations; // a cell and step
@@ -185,7 +185,7 @@ struct Program {
     int designs_to_come;
     TallyLayout *tally_layouts; // by tally, once there is a transport
     struct {
-        Kernel *wishes, *to_finer, *to_coarser;
+        Kernel *tags, *prolongation, *restriction;
         int depth, reach; // of halos, and of interpolation
         bool transfers_vary, always_ahead;
     } blocks;             // of a refined grid

@@ -31,10 +31,10 @@ static void open_lane(Lane *lane, List *block) {
     Expr *scales = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
     Expr *source = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);
     Expr *bank = buffer(lane, KOSHI_BANK, KOSHI_WRITE, "bank", KOSHI_I32);
-    Expr *broods = buffer(lane, KOSHI_BROODS, KOSHI_WRITE, "broods", KOSHI_I32);
+    Expr *offspring = buffer(lane, KOSHI_OFFSPRING, KOSHI_WRITE, "offspring", KOSHI_I32);
     Expr *stack = buffer(lane, KOSHI_STACK, KOSHI_WRITE, "stack", KOSHI_I32);
-    stmt_do(block, IR_CALL(HELPER_OPEN_LANE, lane->lane, ir_member(BATCH_RECORD), totals, scales, source, bank, broods,
-                           stack, ir_i32(lane->builder->kernel->group[0])));
+    stmt_do(block, IR_CALL(HELPER_OPEN_LANE, lane->lane, ir_member(BATCH_RECORD), totals, scales, source, bank,
+                           offspring, stack, ir_i32(lane->builder->kernel->group[0])));
 }
 
 typedef struct {

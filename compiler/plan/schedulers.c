@@ -5,8 +5,9 @@
 #define SCHEDULERS(ROW)                                                                                                \
     ROW(plain_stencil)                                                                                                 \
     ROW(plain_initial)                                                                                                 \
-    ROW(plain_query) ROW(plain_blocks) ROW(plain_transport) ROW(plain_sweep) ROW(tiled) ROW(streamed) ROW(resident)    \
-        ROW(cpu) ROW(chained) ROW(blocks) ROW(refill) ROW(bundled) ROW(arrayed)
+    ROW(plain_query)                                                                                                   \
+    ROW(plain_blocks) ROW(plain_transport) ROW(plain_sweep) ROW(tiled) ROW(streamed) ROW(resident) ROW(cpu)            \
+        ROW(chained) ROW(blocks) ROW(refill) ROW(bundled) ROW(arrayed)
 
 #define DECLARE(name) extern const Scheduler name##_scheduler;
 #define ADDRESS(name) &name##_scheduler,

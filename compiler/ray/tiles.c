@@ -85,8 +85,9 @@ static void run_phases(const Tile *tile, List *block, Expr *layer) {
     Expr *edges = sweep_buffer(tracer->builder, KOSHI_STATES);
     Symbol *arriving = stmt_declare(phases->body, "arriving", tracer->real, MAX(tracer->state->count, 1));
     stmt_do(phases->body, IR_CALL(HELPER_LOOK_AHEAD, tracer->walk, next, edges));
-    stmt_do(phases->body, IR_CALL(HELPER_TRADE_RAYS, tracer->walk, next, first_of(tile->waiting), ir_i32(tile->slots),
-                                  edges, first_of(tile->inflow), first_of(arriving), ir_i32(tracer->state->count)));
+    stmt_do(phases->body,
+            IR_CALL(HELPER_EXCHANGE_RAYS, tracer->walk, next, first_of(tile->waiting), ir_i32(tile->slots), edges,
+                    first_of(tile->inflow), first_of(arriving), ir_i32(tracer->state->count)));
     stmt_add(phases->body, (Stmt){.kind = STMT_BARRIER});
 }
 

@@ -2,7 +2,7 @@
 // stage of every step a few planes behind the one before, in rings of planes that stay in its cache.
 #include "stencil/cpu.h"
 
-static Expr *in_ring(const Sweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
+static Expr *in_ring(const PieceSweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
     const Ring *ring = stage->storage;
     Expr *slot = ring->depths[element] > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depths[element])) : ir_i32(0);
@@ -16,7 +16,7 @@ const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess acc
                              : field_argument(builder, stage->field, stage->update, access);
 }
 
-static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
+static Expr *in_field(const PieceSweep *sweep, const Stage *stage, Expr *plane) {
     Builder *builder = sweep->builder;
     KoshiAccess access =
         stage->update ? KOSHI_WRITE : kernel_needs(builder, whole_margin(&sweep->wave, stage->need, sweep->steps));
@@ -24,7 +24,7 @@ static Expr *in_field(const Sweep *sweep, const Stage *stage, Expr *plane) {
     return ir_address(ir_element(stage_buffer(builder, stage, access), ir_binary(OP_MULTIPLY, stride, plane)));
 }
 
-static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
+static Symbol *point_at(const PieceSweep *sweep, const Plane *plane, int element) {
     Expr *index = ir_plus(sweep->index[sweep->wave.axis], plane->offset);
     Expr *field = ir_is(plane->outermost, false) ? NULL : in_field(sweep, plane->ends, index);
     Expr *ring = ir_is(plane->outermost, true) ? NULL : in_ring(sweep, plane->kept, plane->step, index, element);
@@ -37,7 +37,7 @@ static Symbol *point_at(const Sweep *sweep, const Plane *plane, int element) {
     return map_get(sweep->pointers, key);
 }
 
-static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const int offset[3]) {
+static Expr *in_plane(const PieceSweep *sweep, const Plane *plane, int element, const int offset[3]) {
     Expr *volume = ir_select(plane->outermost, ir_member(BOX_VOLUME), ir_int(sweep->ring_plane));
     Expr *address = ir_times(volume, element);
     if (sweep->wave.axis == 2) {
@@ -49,7 +49,7 @@ static Expr *in_plane(const Sweep *sweep, const Plane *plane, int element, const
 }
 
 Expr *load_from_plane(const Place *place, const Expr *load) {
-    const Sweep *sweep = place->data;
+    const PieceSweep *sweep = place->data;
     const Stage *source = stage_source(sweep->stage, load),
                 *kept = source->update ? source : pass_output(sweep->pass, source->field);
     int offset = load->offset[sweep->wave.axis];
@@ -63,7 +63,7 @@ Expr *load_from_plane(const Place *place, const Expr *load) {
     return in_plane(sweep, &plane, (int)load->integer, load->offset);
 }
 
-Expr *cell_of_plane(const Sweep *sweep, const Plane *plane) {
+Expr *cell_of_plane(const PieceSweep *sweep, const Plane *plane) {
     List *elements = list_new();
     for (int element = 0; element < field_elements(sweep->stage->field); element++)
         list_add(elements, in_plane(sweep, plane, element, (int[3]){0}));
@@ -71,7 +71,7 @@ Expr *cell_of_plane(const Sweep *sweep, const Plane *plane) {
 }
 
 // The cells on an axis: the piece, and what the rest of the pass needs around it.
-static void needed_range(const Sweep *sweep, const Reach *need, Expr *steps_left, int axis, Expr *range[2]) {
+static void needed_range(const PieceSweep *sweep, const Reach *need, Expr *steps_left, int axis, Expr *range[2]) {
     Builder *builder = sweep->builder;
     const Reach *growth = &sweep->wave.growth;
     range[0] =
@@ -84,7 +84,7 @@ static void needed_range(const Sweep *sweep, const Reach *need, Expr *steps_left
 }
 
 // A field that later stages of the same step read from its ring goes there first, and from there to memory.
-static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
+static void copy_out(PieceSweep *sweep, List *block, const Plane *ring) {
     Expr *own = sweep->is_last;
     for (int axis = 1; axis <= sweep->wave.axis; axis++)
         own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
@@ -94,7 +94,7 @@ static void copy_out(Sweep *sweep, List *block, const Plane *ring) {
     stmt_set(cells, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
 }
 
-static void wrap_cell(Sweep *sweep, List *block, const Plane *ring, int element, Expr *to, Expr *from) {
+static void wrap_cell(PieceSweep *sweep, List *block, const Plane *ring, int element, Expr *to, Expr *from) {
     sweep->index[0] = from;
     Expr *value = in_plane(sweep, ring, element, (int[3]){0});
     sweep->index[0] = to;
@@ -102,7 +102,7 @@ static void wrap_cell(Sweep *sweep, List *block, const Plane *ring, int element,
 }
 
 // Copying the few cells that are read beyond each end costs far less than computing a vector of them.
-static void wrap_row(Sweep *sweep, List *block, const Plane *out) {
+static void wrap_row(PieceSweep *sweep, List *block, const Plane *out) {
     const Reach *reaches = ((const Ring *)sweep->stage->storage)->reaches;
     Expr *length = sweep->end[0];
     List *copies = list_new();
@@ -116,7 +116,7 @@ static void wrap_row(Sweep *sweep, List *block, const Plane *out) {
         stmt_if(block, ir_binary(OP_AND, sweep->wraps, ir_unary(OP_NOT, out->outermost)))->body = copies;
 }
 
-static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *step_front) {
+static void sweep_stage(PieceSweep *sweep, List *block, const Stage *stage, Expr *step_front) {
     int axis = sweep->wave.axis;
     const Ring *ring = stage->storage;
     Expr *range[2], *row[2];
@@ -151,12 +151,12 @@ static void sweep_stage(Sweep *sweep, List *block, const Stage *stage, Expr *ste
     g_ptr_array_extend(block, rows, NULL, NULL);
 }
 
-static int64_t ring_bytes(const Sweep *sweep, const Stage *stage) {
+static int64_t ring_bytes(const PieceSweep *sweep, const Stage *stage) {
     return (int64_t)round_up(sweep->ring_plane, 64) * ((const Ring *)stage->storage)->depth * sweep->steps *
            field_cell_bytes(stage->field);
 }
 
-static void place_rings(Sweep *sweep, const int tile[3]) {
+static void place_rings(PieceSweep *sweep, const int tile[3]) {
     Builder *builder = sweep->builder;
     Reach margin = whole_margin(&sweep->wave, pass_margin(sweep->pass, false), sweep->steps), touched = margin;
     for (int axis = 0; axis < 3; axis++) {
@@ -190,7 +190,7 @@ static void place_rings(Sweep *sweep, const int tile[3]) {
 }
 
 // A ring's rows are just the vectors that are computed, with no gaps, so that the hardware sees one long stream.
-static void lay_out_ring_planes(Sweep *sweep, List *block) {
+static void lay_out_ring_planes(PieceSweep *sweep, List *block) {
     Expr *origin = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[0]), sweep->first[0]));
     if (sweep->wave.axis == 2) {
         Expr *row[2], *rows_before = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[1]), sweep->first[1]));
@@ -203,7 +203,7 @@ static void lay_out_ring_planes(Sweep *sweep, List *block) {
     sweep->ring_origin = stmt_define(block, "ring_origin", origin);
 }
 
-static List *loop_over_pieces(Sweep *sweep) {
+static List *loop_over_pieces(PieceSweep *sweep) {
     Builder *builder = sweep->builder;
     Expr *pieces = ir_i32(1);
     for (int axis = 0; axis <= sweep->wave.axis; axis++)
@@ -230,7 +230,7 @@ static List *loop_over_pieces(Sweep *sweep) {
     return loop->body;
 }
 
-static List *loop_over_steps(Sweep *sweep, List *block) {
+static List *loop_over_steps(PieceSweep *sweep, List *block) {
     sweep->step = sweep->steps_left = ir_i32(0);
     sweep->is_first = sweep->is_last = ir_bool(true);
     if (sweep->steps == 1)
@@ -245,10 +245,10 @@ static List *loop_over_steps(Sweep *sweep, List *block) {
     return loop->body;
 }
 
-static void note_trades(Builder *builder, const Pass *pass) {
+static void note_swaps(Builder *builder, const Pass *pass) {
     EACH (Stage, stage, pass->stages)
         if (stage->overwrites)
-            list_add(builder->kernel->trades, NEW(Trade, stage->field, stage->overwrites));
+            list_add(builder->kernel->swaps, NEW(Swap, stage->field, stage->overwrites));
     g_ptr_array_extend(builder->program->anchored, pass->anchored, NULL, NULL);
 }
 
@@ -261,13 +261,13 @@ Pass *pass_for_cpu(const Region *region, const Schedule *schedule) {
 }
 
 static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule) {
-    Sweep sweep = {.builder = builder,
-                   .pass = pass,
-                   .wave = plan_wavefront(builder->grid, pass, schedule->steps),
-                   .steps = schedule->steps,
-                   .ring_row = ir_int(0),
-                   .wraps = ir_bool(false),
-                   .index = {ir_i32(0), ir_i32(0), ir_i32(0)}};
+    PieceSweep sweep = {.builder = builder,
+                        .pass = pass,
+                        .wave = plan_wavefront(builder->grid, pass, schedule->steps),
+                        .steps = schedule->steps,
+                        .ring_row = ir_int(0),
+                        .wraps = ir_bool(false),
+                        .index = {ir_i32(0), ir_i32(0), ir_i32(0)}};
     int axis = sweep.wave.axis, longest_lag = 0;
     EACH (Stage, stage, pass->stages)
         longest_lag = MAX(longest_lag, stage->lag + stage->need.high[axis]);
@@ -291,7 +291,7 @@ static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule)
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
     EACH (Stage, stage, pass->stages)
         sweep_stage(&sweep, block, stage, step_front);
-    note_trades(builder, pass);
+    note_swaps(builder, pass);
 }
 
 static Kernel *build_cpu(Program *program, Region *region, const Schedule *schedule) {

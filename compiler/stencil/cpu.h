@@ -21,7 +21,7 @@ typedef struct {
     List *plane_block;
     List *streams; // of the stage
     Map *pointers; // of the stage, by address and constness
-} Sweep;
+} PieceSweep;
 
 // A plane of a field or of a ring, indexed as the box is.
 typedef struct {
@@ -38,18 +38,18 @@ typedef struct {
 
 // ---- cpu.c
 
-Expr *load_from_plane(const Place *place, const Expr *load); // the place's data is the Sweep
+Expr *load_from_plane(const Place *place, const Expr *load); // the place's data is the PieceSweep
 const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access);
-Expr *cell_of_plane(const Sweep *sweep, const Plane *plane); // at sweep->index
+Expr *cell_of_plane(const PieceSweep *sweep, const Plane *plane); // at sweep->index
 
 // ---- row.c
 
 Expr *vector_start(Expr *index);
 Expr *vector_end(Expr *index);
-List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end);
+List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *first, Expr *end);
 bool can_end_in_vectors(const Update *update);
-void compute_row(Sweep *sweep, List *block, const Row *row);
-void clear_overrun(Sweep *sweep, List *block, const Row *row); // what its last vector stored beyond the wall
+void compute_row(PieceSweep *sweep, List *block, const Row *row);
+void clear_overrun(PieceSweep *sweep, List *block, const Row *row); // what its last vector stored beyond the wall
 
 // ---- overwrite.c
 
@@ -62,9 +62,9 @@ void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
 // ---- prefetch.c
 
-void plan_prefetching(Sweep *sweep, List *block, const Schedule *schedule); // at each front
-void aim_streams(Sweep *sweep, List *block);                                // for each row of the stage that fetches
-bool row_prefetches(const Sweep *sweep);
-void prefetch_for_vector(Sweep *sweep, List *block, Expr *start); // and for each vector of such a row
+void plan_prefetching(PieceSweep *sweep, List *block, const Schedule *schedule); // at each front
+void aim_streams(PieceSweep *sweep, List *block); // for each row of the stage that fetches
+bool row_prefetches(const PieceSweep *sweep);
+void prefetch_for_vector(PieceSweep *sweep, List *block, Expr *start); // and for each vector of such a row
 
 #endif

@@ -1,6 +1,6 @@
 // Where one step on a CPU can store over values that are done with. A field that is read only in its own cell takes its
 // new values itself. One that only keeps another's values from the step before, as `before' = p` does, needs no
-// copying: the step writes p' over `before`, and the runtime then trades the two fields' buffers.
+// copying: the step writes p' over `before`, and the runtime then swaps the two fields' buffers.
 #include "stencil/cpu.h"
 
 static bool is_own_cell(const Expr *load) {
@@ -62,7 +62,7 @@ static bool is_read_by_another(const Pass *pass, const Stage *input, const Stage
     return false;
 }
 
-static void trade_buffers(Pass *pass) {
+static void swap_buffers(Pass *pass) {
     for (int k = list_length(pass->stages) - 1; k >= 0; k--) {
         const Stage *copy = list_at(pass->stages, k);
         const Stage *source = copy->output && !copy->read && !copy->overwrites ? copied_input(copy) : NULL;
@@ -82,7 +82,7 @@ static void trade_buffers(Pass *pass) {
 
 void plan_overwriting(Pass *pass, int axis) {
     pass_set_lags(pass, axis);
-    trade_buffers(pass);
+    swap_buffers(pass);
     EACH (Stage, stage, pass->stages)
         if (stage->output && !stage->overwrites && may_overwrite(pass, stage, stage->field))
             stage->overwrites = stage->field;

@@ -16,7 +16,7 @@ typedef struct {
 
 // A part of a row that the first step will read at the next front, or that the last will write. The parts of an array
 // are some of its elements, and those of a scalar are stretches along x.
-static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
+static Stream *stream_ahead(const PieceSweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
     Builder *builder = sweep->builder;
     Reach margin = stage->update ? (Reach){0} : whole_margin(&sweep->wave, stage->need, sweep->steps);
     int axis = sweep->wave.axis, lag = stage->lag + (stage->update ? sweep->steps - 1 : 0) * sweep->wave.step_lag;
@@ -41,7 +41,7 @@ static Stream *stream_ahead(const Sweep *sweep, List *block, const Stage *stage,
 }
 
 // Only the first step and the last touch memory. All steps share the fetching, so that it overlaps their arithmetic.
-void aim_streams(Sweep *sweep, List *block) {
+void aim_streams(PieceSweep *sweep, List *block) {
     Expr *parts = ir_i32(sweep->row_parts);
     Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", ir_binary(OP_DIVIDE, sweep->rows_done, parts))
                                       : ir_i32(0);
@@ -55,7 +55,7 @@ void aim_streams(Sweep *sweep, List *block) {
     stmt_set(block, sweep->rows_done, ir_plus(sweep->rows_done, 1));
 }
 
-void plan_prefetching(Sweep *sweep, List *block, const Schedule *schedule) {
+void plan_prefetching(PieceSweep *sweep, List *block, const Schedule *schedule) {
     const int *tile = schedule->tile;
     sweep->fetches_nearby = prefetches_nearby(sweep->builder->grid, sweep->pass, schedule);
     if (sweep->fetches_nearby)
@@ -99,7 +99,7 @@ static void prefetch_beyond(List *block, Expr *cell, int bytes) {
     stmt_do(block, IR_CALL(HELPER_PREFETCH_AHEAD, ir_address(cell), ir_i32(bytes)));
 }
 
-static void prefetch_nearby(Sweep *sweep, List *block) {
+static void prefetch_nearby(PieceSweep *sweep, List *block) {
     List *first = leading_loads(sweep->stage, false), *planes = leading_loads(sweep->stage, true);
     EACH (Expr, load, planes)
         prefetch_beyond(block, load_from_plane(&(Place){.data = sweep}, load),
@@ -107,7 +107,7 @@ static void prefetch_nearby(Sweep *sweep, List *block) {
 }
 
 // The rings of a deep stencil spill into the shared cache, and it has more streams than the hardware follows.
-static void prefetch_from_rings(Sweep *sweep, List *block) {
+static void prefetch_from_rings(PieceSweep *sweep, List *block) {
     List *loads = leading_loads(sweep->stage, false);
     if (sweep->wave.axis < 2 || sweep->steps == 1 || list_length(loads) > MOST_RING_STREAMS)
         return;
@@ -115,11 +115,11 @@ static void prefetch_from_rings(Sweep *sweep, List *block) {
         prefetch_beyond(block, load_from_plane(&(Place){.data = sweep}, load), FIRST_TOUCH_BYTES);
 }
 
-bool row_prefetches(const Sweep *sweep) {
+bool row_prefetches(const PieceSweep *sweep) {
     return sweep->fetches_nearby || list_length(sweep->streams);
 }
 
-void prefetch_for_vector(Sweep *sweep, List *block, Expr *start) {
+void prefetch_for_vector(PieceSweep *sweep, List *block, Expr *start) {
     Expr *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
     EACH (Stream, stream, sweep->streams) {
         int bytes = type_bytes(stream->cells->type);

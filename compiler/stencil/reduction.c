@@ -49,7 +49,7 @@ static List *loop_over_segments(Place *place) {
     return loop->body;
 }
 
-static Stmt *loop_over_runs(const Place *place, Walk *walk, List *block, Expr *end) {
+static Stmt *loop_over_runs(const Place *place, CellLoop *walk, List *block, Expr *end) {
     Stmt *runs = stmt_for(block, "first", place->index[0], end, ir_i32(walk->longest_run));
     Expr *first = ir_symbol(runs->symbol);
     walk->run = runs->body;
@@ -63,7 +63,7 @@ static Stmt *loop_over_runs(const Place *place, Walk *walk, List *block, Expr *e
 }
 
 // The lanes of a group are side by side in each segment.
-void walk_segments(Place *place, Walk *walk) {
+void walk_segments(Place *place, CellLoop *walk) {
     Builder *builder = place->builder;
     List *block = loop_over_segments(place);
     Expr *start = place->index[0], *whole = ir_binary(OP_ADD, start, ir_member_at(WORK_SIZE, 0));
@@ -101,7 +101,7 @@ static Expr *add_to_total(Expr *total, Expr *kind, Expr *value, Expr *cell_numbe
     return IR_CALL(adder, total, kind, value, cell_number);
 }
 
-static void add_one_by_one(const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
+static void add_one_by_one(const CellLoop *walk, Expr *values, Expr **totals, Expr *kind) {
     Symbol *held = stmt_declare(walk->cell, "value", values->type, values->count > 1 ? values->count : 0);
     List *elements = ir_leaves(ir_symbol(held));
     stmt_set(walk->cell, ir_array_of(elements), values);
@@ -109,7 +109,7 @@ static void add_one_by_one(const Walk *walk, Expr *values, Expr **totals, Expr *
         stmt_do(walk->cell, add_to_total(totals[k], kind, list_at(elements, k), walk->number));
 }
 
-static void add_by_runs(Builder *builder, const Walk *walk, Expr *values, Expr **totals, Expr *kind) {
+static void add_by_runs(Builder *builder, const CellLoop *walk, Expr *values, Expr **totals, Expr *kind) {
     HelperId adder = values->type == KOSHI_F32 ? HELPER_TOTAL_ADD_FLOATS : HELPER_TOTAL_ADD_DOUBLES;
     List *targets = list_new();
     for (int k = 0; k < values->count; k++) {
@@ -152,7 +152,7 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
                               ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, ir_i32(count), first), ir_i32(at_once)));
     List *block = each_total(builder->body, totals, taken, &total, &k);
     stmt_do(block, IR_CALL(HELPER_TOTAL_CLEAR, total, kind));
-    Walk walk = {0};
+    CellLoop walk = {0};
     walker(place, &walk);
     stmt_add(walk.cell, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(type)});
     stmt_set(walk.cell, ir_symbol(held), place_code(place, code.values));
@@ -181,7 +181,7 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
         return;
     }
     Expr **totals = declare_totals(builder, kind, count);
-    Walk walk = {.longest_run = longest_run(builder, code.values)};
+    CellLoop walk = {.longest_run = longest_run(builder, code.values)};
     walker(place, &walk);
     if (walk.run)
         add_by_runs(builder, &walk, place_code(place, code.values), totals, kind);

@@ -4,7 +4,7 @@
 
 enum { LONGEST_VECTOR_EDGE = 600 }; // operations
 
-List *loop_along_row(Sweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
+List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
     Stmt *loop = stmt_for(block, counter, first, end, NULL);
     loop->hint = HINT_INDEPENDENT;
     sweep->index[0] = ir_symbol(loop->symbol);
@@ -21,7 +21,7 @@ Expr *vector_end(Expr *index) {
 }
 
 // Gives the body of a loop over whole vectors, and sets `start` to the first cell of each.
-static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end, Expr **start) {
+static List *loop_over_vectors(PieceSweep *sweep, List *block, Expr *first, Expr *end, Expr **start) {
     Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
     *start = ir_symbol(vectors->symbol);
     if (reads_many_rows(sweep->stage) && !sweep->builder->kernel->knows_strides)
@@ -31,21 +31,21 @@ static List *loop_over_vectors(Sweep *sweep, List *block, Expr *first, Expr *end
     return vectors->body;
 }
 
-static List *loop_over_lanes(Sweep *sweep, List *block, Expr *start) {
+static List *loop_over_lanes(PieceSweep *sweep, List *block, Expr *start) {
     List *lanes = loop_along_row(sweep, block, "lane", ir_i32(0), ir_i32(LANES));
     ((Stmt *)list_last(block))->copies = reads_many_rows(sweep->stage) ? LANES : 1;
     sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
     return lanes;
 }
 
-static List *loop_vector_by_vector(Sweep *sweep, List *block, const Row *row) {
+static List *loop_vector_by_vector(PieceSweep *sweep, List *block, const Row *row) {
     Expr *start;
     block = loop_over_vectors(sweep, block, row->first, row->end, &start);
     return loop_over_lanes(sweep, block, start);
 }
 
 // A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
-static List *loop_over_whole_vectors(Sweep *sweep, List *block, const Row *row) {
+static List *loop_over_whole_vectors(PieceSweep *sweep, List *block, const Row *row) {
     return row_prefetches(sweep) ? loop_vector_by_vector(sweep, block, row)
                                  : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
 }
@@ -56,7 +56,7 @@ typedef enum {
     ANYWHERE,
 } Cases;
 
-static Place place_cell(Sweep *sweep, Cases cases) {
+static Place place_cell(PieceSweep *sweep, Cases cases) {
     return (Place){sweep->builder,
                    {sweep->index[0], sweep->index[1], sweep->index[2]},
                    .step = sweep->step,
@@ -79,7 +79,7 @@ static bool fault_varies_along_rows(const Update *update) {
 
 // At sweep->index. A cell that is not the row's may come out wrong, and does not fault. The fault is assigned together
 // with the values, as it shares their work and they may be stored over what it reads.
-static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases) {
+static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
     Place place = place_cell(sweep, cases);
     Expr *targets = cell_of_plane(sweep, row->out), *values = stage_values(sweep->stage, &place);
     List *checks = list_new();
@@ -96,7 +96,7 @@ static void compute_cell(Sweep *sweep, List *block, const Row *row, Cases cases)
 }
 
 // Computes again the cells at both ends of a clear row, or all of another, with one copy of the code.
-static void mend_row(Sweep *sweep, List *block, const Row *row, Expr *clear) {
+static void mend_row(PieceSweep *sweep, List *block, const Row *row, Expr *clear) {
     const int *edge = sweep->pass->edge;
     Expr *low_end = edge[0] ? ir_plus(grid_side(sweep->builder, 0), edge[0]) : row->first;
     Expr *high_start = edge[1] ? ir_plus(grid_side(sweep->builder, 1), -edge[1]) : row->end;
@@ -110,7 +110,7 @@ static void mend_row(Sweep *sweep, List *block, const Row *row, Expr *clear) {
 }
 
 // Each vector once, and in one loop: a second would have to set up the pointers to all its rows again.
-static void compute_clear_row(Sweep *sweep, List *block, const Row *row) {
+static void compute_clear_row(PieceSweep *sweep, List *block, const Row *row) {
     Expr *start;
     block = loop_over_vectors(sweep, block, row->first, row->end, &start);
     Expr *clear = is_clear(sweep->builder, sweep->pass, 0, start, ir_plus(start, LANES));
@@ -126,7 +126,7 @@ bool can_end_in_vectors(const Update *update) {
 }
 
 // Several boundary cells cost less as one vector than one by one, and what is overwritten can't be computed again.
-static bool ends_in_vectors(const Sweep *sweep) {
+static bool ends_in_vectors(const PieceSweep *sweep) {
     return (MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 || sweep->stage->overwrites) &&
            can_end_in_vectors(sweep->stage->update);
 }
@@ -136,7 +136,7 @@ static bool has_boundary_cases(const Update *update) {
            interior_of(update->code.fault) != update->code.fault;
 }
 
-void compute_row(Sweep *sweep, List *block, const Row *row) {
+void compute_row(PieceSweep *sweep, List *block, const Row *row) {
     Builder *builder = sweep->builder;
     const Update *update = sweep->stage->update;
     if (!fault_varies_along_rows(update)) {
@@ -164,7 +164,7 @@ void compute_row(Sweep *sweep, List *block, const Row *row) {
         compute_cell(sweep, loop_vector_by_vector(sweep, branch->otherwise, row), row, ANYWHERE);
 }
 
-void clear_overrun(Sweep *sweep, List *block, const Row *row) {
+void clear_overrun(PieceSweep *sweep, List *block, const Row *row) {
     const Field *field = sweep->stage->field;
     List *zeros = list_new();
     for (int element = 0; element < field_elements(field); element++)

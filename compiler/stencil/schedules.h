@@ -38,12 +38,12 @@ typedef struct {
     List *cell, *run;
     Expr *number; // by which the runtime can find the cell
     Expr *first_number, *run_length, *place_in_run;
-} Walk;
+} CellLoop;
 
 // Makes the loops. It leaves `run` NULL if it has no runs that short.
-typedef void Walker(Place *place, Walk *walk);
+typedef void Walker(Place *place, CellLoop *walk);
 Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // this work-item's, of so many
-void walk_segments(Place *place, Walk *walk);                              // of the rows of a uniform grid
+void walk_segments(Place *place, CellLoop *walk);                          // of the rows of a uniform grid
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker);
 
 // ---- hoist.c

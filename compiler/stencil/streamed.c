@@ -1,18 +1,18 @@
 // 2.5D streaming. A work-group sweeps a tile along the last axis. In each iteration it loads one plane, and every
 // stage of every step computes one, a few planes behind the stage before it. The planes in between stay in registers,
 // so memory sees one read and one write however many steps the pass has.
-#include "stencil/holder.h"
+#include "stencil/registers.h"
 
-static Stmt *sweep_planes(Holder *holder, List *block, Expr *first, Expr *end, bool interior) {
+static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Expr *end, bool interior) {
     Stmt *loop = stmt_for(block, "front", first, end, NULL);
-    holder->front = ir_symbol(loop->symbol);
+    registers->front = ir_symbol(loop->symbol);
     block = loop->body;
-    holder_load_inputs(holder, block);
-    if (holder->pass->steps > 1 && holder->builder->grid->dims > 1)
-        holder_prefetch_inputs(holder, block);
-    holder_run_phases(holder, block, interior);
+    registers_load_inputs(registers, block);
+    if (registers->pass->steps > 1 && registers->builder->grid->dims > 1)
+        registers_prefetch_inputs(registers, block);
+    registers_run_phases(registers, block, interior);
     for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? holder->pass->stages : holder->pass->inputs) {
+        EACH (Stage, stage, k ? registers->pass->stages : registers->pass->inputs) {
             const Window *window = stage->storage;
             if (window->oldest > 0 && !window->reloaded)
                 stmt_add(block, (Stmt){STMT_AGE, .symbol = window->array});
@@ -21,13 +21,13 @@ static Stmt *sweep_planes(Holder *holder, List *block, Expr *first, Expr *end, b
 }
 
 // The iterations that meet no boundary case have a loop of their own, between two turns of the general one.
-static Stmt *sweep_stretch(Holder *holder, Expr *clear_tile) {
-    Builder *builder = holder->builder;
-    const Pipeline *pipeline = holder->pipeline;
-    const int *edge = &holder->pass->edge[2 * pipeline->axis];
-    Expr *first = ir_plus(holder->start, -pipeline->lead), *end = ir_plus(holder->end, pipeline->trail);
+static Stmt *sweep_stretch(RegisterTile *registers, Expr *clear_tile) {
+    Builder *builder = registers->builder;
+    const Pipeline *pipeline = registers->pipeline;
+    const int *edge = &registers->pass->edge[2 * pipeline->axis];
+    Expr *first = ir_plus(registers->start, -pipeline->lead), *end = ir_plus(registers->end, pipeline->trail);
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
-        return sweep_planes(holder, builder->body, first, end, true);
+        return sweep_planes(registers, builder->body, first, end, true);
     Expr *from =
         edge[0] ? ir_binary(OP_MAX, first, ir_plus(grid_side(builder, 2 * pipeline->axis), edge[0] + pipeline->trail))
                 : first;
@@ -38,10 +38,10 @@ static Stmt *sweep_stretch(Holder *holder, Expr *clear_tile) {
     turns->hint = HINT_ROLLED;
     Expr *early = ir_binary(OP_EQUAL, ir_symbol(turns->symbol), ir_i32(0));
     stmt_comment(turns->body, "Near a wall, or in a short pass");
-    sweep_planes(holder, turns->body, ir_select(early, first, to), ir_select(early, from, end), false)->hint =
+    sweep_planes(registers, turns->body, ir_select(early, first, to), ir_select(early, from, end), false)->hint =
         HINT_ROLLED;
     stmt_comment(turns->body, "In the interior");
-    return sweep_planes(holder, turns->body, ir_select(early, from, to), to, true);
+    return sweep_planes(registers, turns->body, ir_select(early, from, to), to, true);
 }
 
 static Kernel *build_streamed(Program *program, Region *region, const Schedule *schedule) {
@@ -59,18 +59,18 @@ static Kernel *build_streamed(Program *program, Region *region, const Schedule *
     touched.high[axis] = pipeline->trail + pass->reach.high[axis] + 1;
     kernel_touches(builder, touched);
 
-    Holder holder;
-    Expr *clear = holder_begin(&holder, builder, pipeline), *length = ir_member_at(WORK_SIZE, axis);
+    RegisterTile registers;
+    Expr *clear = registers_begin(&registers, builder, pipeline), *length = ir_member_at(WORK_SIZE, axis);
     if (pass->steps > 1)
         clear = ir_binary(OP_AND, ir_binary(OP_EQUAL, ir_member(WORK_FIRST_STEP), ir_i32(0)), clear);
     clear = stmt_define(builder->body, "clear_tile", clear);
-    holder.start =
+    registers.start =
         stmt_define(builder->body, "start", ir_binary(OP_MULTIPLY, kernel_id(HELPER_GROUP_ID, axis), length));
-    holder.end = stmt_define(builder->body, "end",
-                             ir_binary(OP_MIN, ir_binary(OP_ADD, holder.start, length), builder->extent[axis]));
+    registers.end = stmt_define(builder->body, "end",
+                                ir_binary(OP_MIN, ir_binary(OP_ADD, registers.start, length), builder->extent[axis]));
     stmt_comment(builder->body, "Each stage's latest planes over this work-item's cells, newest first");
-    holder_declare_windows(&holder);
-    Stmt *sweep = sweep_stretch(&holder, clear);
+    registers_declare_windows(&registers);
+    Stmt *sweep = sweep_stretch(&registers, clear);
     sweep->hint = HINT_ROLLED;
     sweep->copies = schedule->own[UNROLL];
     return kernel_end(builder);

@@ -9,7 +9,7 @@ typedef struct {
     Reach rim;
     bool used[2];
     Symbol *arrays[2];
-} Shelf;
+} LocalTile;
 
 typedef struct {
     Builder *builder;
@@ -42,8 +42,8 @@ static int cells_in(const int tile[3], Reach rim) {
 }
 
 // Decides which stages are kept in local memory, and gives the bytes that they take.
-static int64_t shelve(Pass *pass, const int tile[3], bool with_inputs) {
-    Map *shelves = map_new();
+static int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
+    Map *local_tiles = map_new();
     List *owners = list_new();
     for (int k = 0; k < 2; k++)
         EACH (Stage, stage, k ? pass->stages : pass->inputs) {
@@ -51,23 +51,23 @@ static int64_t shelve(Pass *pass, const int tile[3], bool with_inputs) {
             if (k ? !stage->read : !with_inputs || !is_read_twice(pass, stage))
                 continue;
             if (list_add_once(owners, stage->field))
-                map_put(shelves, stage->field, NEW(Shelf, .used = {false}));
-            Shelf *shelf = stage->storage = map_get(shelves, stage->field);
-            shelf->rim = reach_union(shelf->rim, stage->need);
-            shelf->used[stage->version % 2] = true;
+                map_put(local_tiles, stage->field, NEW(LocalTile, .used = {false}));
+            LocalTile *local_tile = stage->storage = map_get(local_tiles, stage->field);
+            local_tile->rim = reach_union(local_tile->rim, stage->need);
+            local_tile->used[stage->version % 2] = true;
         }
     int64_t bytes = 0;
     EACH (Field, field, owners) {
-        const Shelf *shelf = map_get(shelves, field);
-        bytes += (int64_t)(shelf->used[0] + shelf->used[1]) * cells_in(tile, shelf->rim) * field_elements(field) *
-                     type_bytes(register_type(field)) +
+        const LocalTile *local_tile = map_get(local_tiles, field);
+        bytes += (int64_t)(local_tile->used[0] + local_tile->used[1]) * cells_in(tile, local_tile->rim) *
+                     field_elements(field) * type_bytes(register_type(field)) +
                  32;
     }
     return bytes;
 }
 
-static bool shelve_within(Pass *pass, const int tile[3], int limit) {
-    return shelve(pass, tile, true) <= limit || shelve(pass, tile, false) <= limit;
+static bool fits_local_memory(Pass *pass, const int tile[3], int limit) {
+    return assign_local_memory(pass, tile, true) <= limit || assign_local_memory(pass, tile, false) <= limit;
 }
 
 bool halve_longest(int tile[3]) {
@@ -133,28 +133,28 @@ double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
     for (int axis = 0; axis < 3; axis++)
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
-    if (!fixed && shelve(pass, tile, true) == 0) {
+    if (!fixed && assign_local_memory(pass, tile, true) == 0) {
         tile[0] = dims == 1 ? schedule->group[0] : row_width(pass, schedule->group[0]);
         tile[1] = MAX(schedule->group[0] / tile[0], 1);
         tile[2] = 1;
     } else if (!fixed && dims == 3 && pass_margin(pass, true).low[1] > 2) {
         tile[1] *= 2; // so wide a rim outweighs the tile, even if only the cache can then hold it
     }
-    while (!shelve_within(pass, tile, limit))
+    while (!fits_local_memory(pass, tile, limit))
         if (fixed || !halve_longest(tile))
             return INFINITY;
     return schedule->group[0] > program->target.largest_group ? INFINITY : tiled_seconds(program, pass, tile);
 }
 
-static Expr *shelved(const Tiling *tiling, const Stage *stage, int element, const int offset[3]) {
-    const Shelf *shelf = stage->storage;
+static Expr *in_local_memory(const Tiling *tiling, const Stage *stage, int element, const int offset[3]) {
+    const LocalTile *local_tile = stage->storage;
     Expr *indices[4];
     int count = 0;
     if (stage->field->shape.rank)
         indices[count++] = ir_i32(element);
     for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
-        indices[count++] = ir_plus(tiling->local[axis], shelf->rim.low[axis] + (offset ? offset[axis] : 0));
-    return element_at_indices(shelf->arrays[stage->version % 2], count, indices);
+        indices[count++] = ir_plus(tiling->local[axis], local_tile->rim.low[axis] + (offset ? offset[axis] : 0));
+    return element_at_indices(local_tile->arrays[stage->version % 2], count, indices);
 }
 
 // Tiles with nothing to share are long rows, which would all lie at a side. Wrapping only x costs little.
@@ -212,7 +212,7 @@ static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
 static Expr *load_in_tile(const Place *place, const Expr *load) {
     const Tiling *tiling = place->data;
     const Stage *source = stage_source(tiling->stage, load);
-    return source->storage ? shelved(tiling, source, (int)load->integer, load->offset)
+    return source->storage ? in_local_memory(tiling, source, (int)load->integer, load->offset)
                            : in_memory(place, source, (int)load->integer, load->offset);
 }
 
@@ -220,7 +220,7 @@ static Expr *all_elements(const Place *place, const Stage *stage, bool in_tile) 
     List *elements = list_new();
     for (int element = 0; element < field_elements(stage->field); element++)
         list_add(elements,
-                 in_tile ? shelved(place->data, stage, element, NULL) : in_memory(place, stage, element, NULL));
+                 in_tile ? in_local_memory(place->data, stage, element, NULL) : in_memory(place, stage, element, NULL));
     return ir_array_of(elements);
 }
 
@@ -276,17 +276,17 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
 }
 
 static void declare_arrays(const Tiling *tiling, const Stage *stage) {
-    Shelf *shelf = stage->storage;
-    if (!shelf || shelf->arrays[stage->version % 2])
+    LocalTile *local_tile = stage->storage;
+    if (!local_tile || local_tile->arrays[stage->version % 2])
         return;
     KoshiShape shape = {0};
     if (stage->field->shape.rank)
         shape.length[shape.rank++] = field_elements(stage->field);
     for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
-        shape.length[shape.rank++] = tiling->tile[axis] + shelf->rim.low[axis] + shelf->rim.high[axis];
+        shape.length[shape.rank++] = tiling->tile[axis] + local_tile->rim.low[axis] + local_tile->rim.high[axis];
     const char *name = text_format("%s_%s", stage->field->name, stage->version % 2 ? "odd" : "even");
-    shelf->arrays[stage->version % 2] = symbol_new(name, SYMBOL_LOCAL, register_type(stage->field), shape);
-    stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = shelf->arrays[stage->version % 2]});
+    local_tile->arrays[stage->version % 2] = symbol_new(name, SYMBOL_LOCAL, register_type(stage->field), shape);
+    stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = local_tile->arrays[stage->version % 2]});
 }
 
 // A box that is only part of an axis has a halo there.
@@ -322,7 +322,7 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
     Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile, .home = home};
     builder->kernel->group[0] = schedule->group[0];
     builder->wraps_rows = !home && builder->grid->periodic[0] && wraps_everywhere(&tiling, 0);
-    shelve_within(pass, schedule->tile, builder->program->target.local_bytes);
+    fits_local_memory(pass, schedule->tile, builder->program->target.local_bytes);
     find_tile(&tiling);
     bool shares = false;
     EACH (Stage, input, pass->inputs) {

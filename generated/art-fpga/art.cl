@@ -1003,8 +1003,8 @@ KOSHI_INLINE KoshiLeg koshi_read_leg(const KoshiWalk *ray, const KoshiJob *job, 
 }
 
 // ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next. In each
-// layer it trades a line of rays with its neighbours on each side: when they move that way, or else an idle one at the
-// layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
+// layer it exchanges a line of rays with its neighbours on each side: when they move that way, or else an idle one at
+// the layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
 typedef struct {
     int3 tile, first, at;
     int direction, last_direction; // of the job
@@ -1036,27 +1036,27 @@ KOSHI_INLINE bool koshi_ends_layer(const KoshiLeg *leg) {
     return leg->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
 }
 
-KOSHI_INLINE void koshi_plan_trades(KoshiElement *element, const KoshiLeg *leg) {
+KOSHI_INLINE void koshi_plan_exchanges(KoshiElement *element, const KoshiLeg *leg) {
     const int3 is_first = element->at == 0, is_last = element->at == element->tile - 1;
-    bool trades[3];
+    bool exchanges[3];
 #pragma unroll
     for (int k = 1; k < 3; k++) {
         element->moved[k] = leg->code & KOSHI_ENTERS << k;
-        trades[k] = element->moved[k] || (koshi_ends_layer(leg) && !(element->layer_so_far & KOSHI_ENTERS << k));
+        exchanges[k] = element->moved[k] || (koshi_ends_layer(leg) && !(element->layer_so_far & KOSHI_ENTERS << k));
     }
     element->moved[0] = !element->layer_so_far;
     element->takes[0] = is_first.x && element->moved[0];
-    element->takes[1] = is_first.y && trades[1];
-    element->takes[2] = is_first.z && trades[2];
+    element->takes[1] = is_first.y && exchanges[1];
+    element->takes[2] = is_first.z && exchanges[2];
     element->passes[0] = is_last.x && koshi_ends_layer(leg);
-    element->passes[1] = is_last.y && trades[1];
-    element->passes[2] = is_last.z && trades[2];
+    element->passes[1] = is_last.y && exchanges[1];
+    element->passes[2] = is_last.z && exchanges[2];
 }
 
 KOSHI_INLINE void koshi_enter_cell(KoshiElement *element, KoshiWalk *ray, const KoshiVisit *visit,
                                    const KoshiLeg *leg) {
     const int3 at = element->at, tile = element->tile;
-    koshi_plan_trades(element, leg);
+    koshi_plan_exchanges(element, leg);
     element->cell = (at.x * tile.z + at.z) * tile.y + at.y;
     element->is_inside = koshi_go_to(ray, visit, element->first + at);
     element->is_first_visit = element->direction == 0 && element->moved[0];
@@ -2412,5 +2412,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_d3ebbffc4242f402_art(void) {
+kernel void koshi_image_956a55095ff58982_art(void) {
 }

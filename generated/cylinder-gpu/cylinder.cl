@@ -323,7 +323,7 @@ typedef struct {
 
 // Between a child and its part of its parent.
 typedef struct {
-    int giver, taker;        // a node and a slot
+    int source, destination; // a node and a slot
     unsigned char corner[3]; // of that part
     KoshiPart needed;        // in the parent's cells, from there
 } KoshiTransfer;
@@ -369,8 +369,9 @@ typedef struct {
     int packs;
 } KoshiShipment;
 
-// A leaf's wishes are for the levels from one below its own. Each is a mask of the blocks near it that should have it.
-enum { KOSHI_WISHES = 4 };
+// A leaf's refinement tags are for the levels from one below its own. Each is a mask of the blocks near it that should
+// have it.
+enum { KOSHI_TAG_WORDS = 4 };
 
 // Blocks store no halo. A cell beyond a block's side is read from the block that lies there.
 
@@ -432,14 +433,14 @@ KOSHI_INLINE void koshi_add_bits(global int *word, int bits) {
 }
 
 // The margin is in cells of the level that is wanted.
-KOSHI_INLINE void koshi_wish(global int *wishes, global const KoshiNode *node, int target, int margin, int ix, int iy,
-                             int iz) {
-    int which = min(target - node->level + 1, KOSHI_WISHES - 1);
+KOSHI_INLINE void koshi_tag(global int *tags, global const KoshiNode *node, int target, int margin, int ix, int iy,
+                            int iz) {
+    int which = min(target - node->level + 1, KOSHI_TAG_WORDS - 1);
     if (target <= 0 || which < 0)
         return;
     int reach = (2 * margin + (1 << which) - 1) >> which, mask = koshi_spread(1, 1, ix, reach);
     mask = KOSHI_DIMS > 1 ? koshi_spread(mask, 3, iy, reach) : mask;
-    koshi_add_bits(wishes + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
+    koshi_add_bits(tags + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
 }
 
 KOSHI_INLINE long koshi_on_face(int face, int columns, int column, int u, int v) {
@@ -570,7 +571,7 @@ struct sample_of_cells_given {
     int level;
 };
 
-struct wishes_given {
+struct tags_given {
     int levels;
     float dx_term;
     float sin_term;
@@ -587,11 +588,11 @@ struct wishes_given {
     int levels_term;
 };
 
-struct to_finer_given {
+struct prolongation_given {
     float value;
 };
 
-struct to_coarser_given {
+struct restriction_given {
     float value;
 };
 
@@ -1624,15 +1625,15 @@ kernel void sample_of_distance(const KoshiBox box, const KoshiWork work, global 
     out[16 * (16 * task + j) + i] = distance[cell] < 0.0f;
 }
 
-struct wishes_given_steps {
-    struct wishes_given at[8];
+struct tags_given_steps {
+    struct tags_given at[8];
 };
 
 // the levels that the cells of each leaf want
 __attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void wishes(const KoshiBox box, const KoshiWork work, const struct wishes_given_steps given,
+kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_given_steps given,
     global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
-    global const float *restrict along_y, global int *wishes, global const KoshiNode *restrict nodes) {
+    global const float *restrict along_y, global int *tags, global const KoshiNode *restrict nodes) {
     const int task = (int)(get_global_id(0) / 256);
     const int item = (int)(get_global_id(0) - (long)256 * task);
     if (task >= work.count[0]) {
@@ -1784,27 +1785,27 @@ kernel void wishes(const KoshiBox box, const KoshiWork work, const struct wishes
             given.at[node->level].dy_term * (20.0f * product_13 - 20.0f * product_14);
         choice = fabs(vorticity) > 20.0f ? given.at[node->level].levels_term : 0;
     }
-    koshi_wish(&wishes[KOSHI_WISHES * task], node, min(choice, given.at[node->level].levels), 8, i, j, 0);
+    koshi_tag(&tags[KOSHI_TAG_WORDS * task], node, min(choice, given.at[node->level].levels), 8, i, j, 0);
 }
 
-struct to_finer_given_steps {
-    struct to_finer_given at[8];
+struct prolongation_given_steps {
+    struct prolongation_given at[8];
 };
 
 // fills a halo, or a new leaf, from the level below
 __attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void to_finer(const KoshiBox box, const KoshiWork work, const struct to_finer_given_steps given,
+kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct prolongation_given_steps given,
     global const float *restrict f_pool, uint f_copies, global const float *restrict f_earlier_pool,
-    uint f_earlier_copies, global float *f_taker_pool, uint f_taker_copies, global const KoshiNode *restrict nodes,
-    global const KoshiTransfer *restrict transfers) {
+    uint f_earlier_copies, global float *f_destination_pool, uint f_destination_copies,
+    global const KoshiNode *restrict nodes, global const KoshiTransfer *restrict transfers) {
     const int task = (int)(get_global_id(0) / 64);
     const int item = (int)(get_global_id(0) - (long)64 * task);
     if (task >= work.count[0]) {
         return;
     }
     global const KoshiTransfer *transfer = &transfers[koshi_row(work, task)];
-    global const KoshiNode *node = &nodes[transfer->giver];
-    global float *f_taker = &f_taker_pool[2304 * koshi_copy(f_taker_copies, node)];
+    global const KoshiNode *node = &nodes[transfer->source];
+    global float *f_destination = &f_destination_pool[2304 * koshi_copy(f_destination_copies, node)];
     global const float *f = &f_pool[2304 * koshi_copy(f_copies, node)];
     global const float *f_earlier = &f_earlier_pool[2304 * koshi_copy(f_earlier_copies, node)];
     const int i = (item & 7);
@@ -2158,58 +2159,58 @@ kernel void to_finer(const KoshiBox box, const KoshiWork work, const struct to_f
         const float slope_y_9 = near_y_high ? difference_54 : near_y_low ? difference_56 : 0.5f *
             (difference_54 + difference_56);
         const float sum_107 = slope_x_9 + slope_y_9;
-        const long taker = koshi_in_slot(transfer->taker, 4608, 2 * i, 2 * j, 0);
-        f_taker[taker] = fma(-0.25f, sum_52, sum_11);
-        f_taker[taker + 256] = fma(-0.25f, sum_58, sum_53);
-        f_taker[taker + 512] = fma(-0.25f, sum_64, sum_59);
-        f_taker[taker + 768] = fma(-0.25f, sum_70, sum_65);
-        f_taker[taker + 1024] = fma(-0.25f, sum_76, sum_71);
-        f_taker[taker + 1280] = fma(-0.25f, sum_87, sum_78);
-        f_taker[taker + 1536] = fma(-0.25f, sum_93, sum_88);
-        f_taker[taker + 1792] = fma(-0.25f, sum_100, sum_95);
-        f_taker[taker + 2048] = fma(-0.25f, sum_107, sum_102);
-        const long taker_2 = koshi_in_slot(transfer->taker, 4608, 2 * i + 1, 2 * j, 0);
-        f_taker[taker_2] = fma(0.25f, slope_x - slope_y, sum_11);
-        f_taker[taker_2 + 256] = fma(0.25f, slope_x_2 - slope_y_2, sum_53);
-        f_taker[taker_2 + 512] = fma(0.25f, slope_x_3 - slope_y_3, sum_59);
-        f_taker[taker_2 + 768] = fma(0.25f, slope_x_4 - slope_y_4, sum_65);
-        f_taker[taker_2 + 1024] = fma(0.25f, slope_x_5 - slope_y_5, sum_71);
-        f_taker[taker_2 + 1280] = fma(0.25f, slope_x_6 - slope_y_6, sum_78);
-        f_taker[taker_2 + 1536] = fma(0.25f, slope_x_7 - slope_y_7, sum_88);
-        f_taker[taker_2 + 1792] = fma(0.25f, slope_x_8 - slope_y_8, sum_95);
-        f_taker[taker_2 + 2048] = fma(0.25f, slope_x_9 - slope_y_9, sum_102);
-        const long taker_3 = koshi_in_slot(transfer->taker, 4608, 2 * i, 2 * j + 1, 0);
-        f_taker[taker_3] = fma(0.25f, slope_y - slope_x, sum_11);
-        f_taker[taker_3 + 256] = fma(0.25f, slope_y_2 - slope_x_2, sum_53);
-        f_taker[taker_3 + 512] = fma(0.25f, slope_y_3 - slope_x_3, sum_59);
-        f_taker[taker_3 + 768] = fma(0.25f, slope_y_4 - slope_x_4, sum_65);
-        f_taker[taker_3 + 1024] = fma(0.25f, slope_y_5 - slope_x_5, sum_71);
-        f_taker[taker_3 + 1280] = fma(0.25f, slope_y_6 - slope_x_6, sum_78);
-        f_taker[taker_3 + 1536] = fma(0.25f, slope_y_7 - slope_x_7, sum_88);
-        f_taker[taker_3 + 1792] = fma(0.25f, slope_y_8 - slope_x_8, sum_95);
-        f_taker[taker_3 + 2048] = fma(0.25f, slope_y_9 - slope_x_9, sum_102);
-        const long taker_4 = koshi_in_slot(transfer->taker, 4608, 2 * i + 1, 2 * j + 1, 0);
-        f_taker[taker_4] = fma(0.25f, sum_52, sum_11);
-        f_taker[taker_4 + 256] = fma(0.25f, sum_58, sum_53);
-        f_taker[taker_4 + 512] = fma(0.25f, sum_64, sum_59);
-        f_taker[taker_4 + 768] = fma(0.25f, sum_70, sum_65);
-        f_taker[taker_4 + 1024] = fma(0.25f, sum_76, sum_71);
-        f_taker[taker_4 + 1280] = fma(0.25f, sum_87, sum_78);
-        f_taker[taker_4 + 1536] = fma(0.25f, sum_93, sum_88);
-        f_taker[taker_4 + 1792] = fma(0.25f, sum_100, sum_95);
-        f_taker[taker_4 + 2048] = fma(0.25f, sum_107, sum_102);
+        const long destination = koshi_in_slot(transfer->destination, 4608, 2 * i, 2 * j, 0);
+        f_destination[destination] = fma(-0.25f, sum_52, sum_11);
+        f_destination[destination + 256] = fma(-0.25f, sum_58, sum_53);
+        f_destination[destination + 512] = fma(-0.25f, sum_64, sum_59);
+        f_destination[destination + 768] = fma(-0.25f, sum_70, sum_65);
+        f_destination[destination + 1024] = fma(-0.25f, sum_76, sum_71);
+        f_destination[destination + 1280] = fma(-0.25f, sum_87, sum_78);
+        f_destination[destination + 1536] = fma(-0.25f, sum_93, sum_88);
+        f_destination[destination + 1792] = fma(-0.25f, sum_100, sum_95);
+        f_destination[destination + 2048] = fma(-0.25f, sum_107, sum_102);
+        const long destination_2 = koshi_in_slot(transfer->destination, 4608, 2 * i + 1, 2 * j, 0);
+        f_destination[destination_2] = fma(0.25f, slope_x - slope_y, sum_11);
+        f_destination[destination_2 + 256] = fma(0.25f, slope_x_2 - slope_y_2, sum_53);
+        f_destination[destination_2 + 512] = fma(0.25f, slope_x_3 - slope_y_3, sum_59);
+        f_destination[destination_2 + 768] = fma(0.25f, slope_x_4 - slope_y_4, sum_65);
+        f_destination[destination_2 + 1024] = fma(0.25f, slope_x_5 - slope_y_5, sum_71);
+        f_destination[destination_2 + 1280] = fma(0.25f, slope_x_6 - slope_y_6, sum_78);
+        f_destination[destination_2 + 1536] = fma(0.25f, slope_x_7 - slope_y_7, sum_88);
+        f_destination[destination_2 + 1792] = fma(0.25f, slope_x_8 - slope_y_8, sum_95);
+        f_destination[destination_2 + 2048] = fma(0.25f, slope_x_9 - slope_y_9, sum_102);
+        const long destination_3 = koshi_in_slot(transfer->destination, 4608, 2 * i, 2 * j + 1, 0);
+        f_destination[destination_3] = fma(0.25f, slope_y - slope_x, sum_11);
+        f_destination[destination_3 + 256] = fma(0.25f, slope_y_2 - slope_x_2, sum_53);
+        f_destination[destination_3 + 512] = fma(0.25f, slope_y_3 - slope_x_3, sum_59);
+        f_destination[destination_3 + 768] = fma(0.25f, slope_y_4 - slope_x_4, sum_65);
+        f_destination[destination_3 + 1024] = fma(0.25f, slope_y_5 - slope_x_5, sum_71);
+        f_destination[destination_3 + 1280] = fma(0.25f, slope_y_6 - slope_x_6, sum_78);
+        f_destination[destination_3 + 1536] = fma(0.25f, slope_y_7 - slope_x_7, sum_88);
+        f_destination[destination_3 + 1792] = fma(0.25f, slope_y_8 - slope_x_8, sum_95);
+        f_destination[destination_3 + 2048] = fma(0.25f, slope_y_9 - slope_x_9, sum_102);
+        const long destination_4 = koshi_in_slot(transfer->destination, 4608, 2 * i + 1, 2 * j + 1, 0);
+        f_destination[destination_4] = fma(0.25f, sum_52, sum_11);
+        f_destination[destination_4 + 256] = fma(0.25f, sum_58, sum_53);
+        f_destination[destination_4 + 512] = fma(0.25f, sum_64, sum_59);
+        f_destination[destination_4 + 768] = fma(0.25f, sum_70, sum_65);
+        f_destination[destination_4 + 1024] = fma(0.25f, sum_76, sum_71);
+        f_destination[destination_4 + 1280] = fma(0.25f, sum_87, sum_78);
+        f_destination[destination_4 + 1536] = fma(0.25f, sum_93, sum_88);
+        f_destination[destination_4 + 1792] = fma(0.25f, sum_100, sum_95);
+        f_destination[destination_4 + 2048] = fma(0.25f, sum_107, sum_102);
     }
 }
 
-struct to_coarser_given_steps {
-    struct to_coarser_given at[8];
+struct restriction_given_steps {
+    struct restriction_given at[8];
 };
 
 // fills a halo, or a new leaf, from the level above
 __attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to_coarser_given_steps given,
-    global const float *restrict f_pool, uint f_copies, global float *f_taker_pool, uint f_taker_copies,
-    global float *f_taker_earlier_pool, uint f_taker_earlier_copies, global const KoshiNode *restrict nodes,
+kernel void restriction(const KoshiBox box, const KoshiWork work, const struct restriction_given_steps given,
+    global const float *restrict f_pool, uint f_copies, global float *f_destination_pool, uint f_destination_copies,
+    global float *f_destination_earlier_pool, uint f_destination_earlier_copies, global const KoshiNode *restrict nodes,
     global const KoshiTransfer *restrict transfers) {
     const int task = (int)(get_global_id(0) / 64);
     const int item = (int)(get_global_id(0) - (long)64 * task);
@@ -2217,10 +2218,11 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
         return;
     }
     global const KoshiTransfer *transfer = &transfers[koshi_row(work, task)];
-    global const KoshiNode *node = &nodes[transfer->giver];
+    global const KoshiNode *node = &nodes[transfer->source];
     global const float *f = &f_pool[2304 * koshi_copy(f_copies, node)];
-    global float *f_taker = &f_taker_pool[2304 * koshi_copy(f_taker_copies, node)];
-    global float *f_taker_earlier = &f_taker_earlier_pool[2304 * koshi_copy(f_taker_earlier_copies, node)];
+    global float *f_destination = &f_destination_pool[2304 * koshi_copy(f_destination_copies, node)];
+    global float *f_destination_earlier = &f_destination_earlier_pool[2304 * koshi_copy(f_destination_earlier_copies,
+        node)];
     const int i = (item & 7);
     const int j = ((item >> 3) & 7);
     if (i >= transfer->needed.first[0] && i < transfer->needed.end[0] && j >= transfer->needed.first[1] &&
@@ -2418,36 +2420,37 @@ kernel void to_coarser(const KoshiBox box, const KoshiWork work, const struct to
         const float sum_51 = fma(given.at[node->level].value, sum_49, f8_yp1) + fma(given.at[node->level].value, sum_50,
             f8_xp1_yp1);
         const float product_41 = 0.25f * (sum_48 + sum_51);
-        const long taker = koshi_in_slot(transfer->taker, 4608, transfer->corner[0] + i, transfer->corner[1] + j, 0);
-        f_taker[taker] = product_9;
-        const long sum_52 = taker + 256;
-        f_taker[sum_52] = product_18;
-        const long sum_53 = taker + 512;
-        f_taker[sum_53] = product_19;
-        const long sum_54 = taker + 768;
-        f_taker[sum_54] = product_28;
-        const long sum_55 = taker + 1024;
-        f_taker[sum_55] = product_29;
-        const long sum_56 = taker + 1280;
-        f_taker[sum_56] = product_38;
-        const long sum_57 = taker + 1536;
-        f_taker[sum_57] = product_39;
-        const long sum_58 = taker + 1792;
-        f_taker[sum_58] = product_40;
-        const long sum_59 = taker + 2048;
-        f_taker[sum_59] = product_41;
-        f_taker_earlier[taker] = product_9;
-        f_taker_earlier[sum_52] = product_18;
-        f_taker_earlier[sum_53] = product_19;
-        f_taker_earlier[sum_54] = product_28;
-        f_taker_earlier[sum_55] = product_29;
-        f_taker_earlier[sum_56] = product_38;
-        f_taker_earlier[sum_57] = product_39;
-        f_taker_earlier[sum_58] = product_40;
-        f_taker_earlier[sum_59] = product_41;
+        const long destination = koshi_in_slot(transfer->destination, 4608, transfer->corner[0] + i,
+            transfer->corner[1] + j, 0);
+        f_destination[destination] = product_9;
+        const long sum_52 = destination + 256;
+        f_destination[sum_52] = product_18;
+        const long sum_53 = destination + 512;
+        f_destination[sum_53] = product_19;
+        const long sum_54 = destination + 768;
+        f_destination[sum_54] = product_28;
+        const long sum_55 = destination + 1024;
+        f_destination[sum_55] = product_29;
+        const long sum_56 = destination + 1280;
+        f_destination[sum_56] = product_38;
+        const long sum_57 = destination + 1536;
+        f_destination[sum_57] = product_39;
+        const long sum_58 = destination + 1792;
+        f_destination[sum_58] = product_40;
+        const long sum_59 = destination + 2048;
+        f_destination[sum_59] = product_41;
+        f_destination_earlier[destination] = product_9;
+        f_destination_earlier[sum_52] = product_18;
+        f_destination_earlier[sum_53] = product_19;
+        f_destination_earlier[sum_54] = product_28;
+        f_destination_earlier[sum_55] = product_29;
+        f_destination_earlier[sum_56] = product_38;
+        f_destination_earlier[sum_57] = product_39;
+        f_destination_earlier[sum_58] = product_40;
+        f_destination_earlier[sum_59] = product_41;
     }
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_488f3b74ca94c425_cylinder(void) {
+kernel void koshi_image_6a23681ab7ca0917_cylinder(void) {
 }

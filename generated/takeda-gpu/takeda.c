@@ -44,14 +44,14 @@ static void fill_transport_watch(KoshiState *m, double *values) {
 
 // The terms of transport, which the runtime watches for underflow
 static const KoshiWatch transport_watch = {
-    0, 5, 21, 2, fill_transport_watch,
+    0, 5, 21, 2, KOSHI_ALONG_PATHS, fill_transport_watch,
     (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {2, 0, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 0, 1, 0, 0},
-        {0, 0, 2, 0, 0}, {2, 0, 3, 4, 4}, {2, 1, 5, 5, 5}, {0, 0, 3, 0, 0},
-        {2, 0, 3, 7, 7}, {2, 1, 8, 8, 8}, {11, 1, 9, 6, 6}, {9, 1, 0, 10, 10},
-        {10, 1, 1, 11, 11}, {2, 0, 1, 12, 12}, {2, 0, 13, 2, 2}, {0, 1, 4, 0, 0},
-        {10, 1, 14, 15, 15}, {2, 0, 16, 16, 16}, {11, 1, 14, 17, 17}, {2, 0, 14, 18, 18},
-        {2, 0, 19, 2, 2},
+        {0, 1, 0, 0, 0}, {3, 0, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 0, 1, 0, 0},
+        {0, 0, 2, 0, 0}, {3, 0, 3, 4, 4}, {3, 1, 5, 5, 5}, {0, 0, 3, 0, 0},
+        {3, 0, 3, 7, 7}, {3, 1, 8, 8, 8}, {15, 1, 9, 6, 6}, {13, 1, 0, 10, 10},
+        {14, 1, 1, 11, 11}, {3, 0, 1, 12, 12}, {3, 0, 13, 2, 2}, {0, 1, 4, 0, 0},
+        {14, 1, 14, 15, 15}, {3, 0, 16, 16, 16}, {15, 1, 14, 17, 17}, {3, 0, 14, 18, 18},
+        {3, 0, 19, 2, 2},
     },
     (const KoshiOutcome[]){{KOSHI_TO_HOST, 6, -1, 0, 16, 0}, {KOSHI_TO_HOST, 20, -1, 0, 17, 0}},
 };
@@ -207,7 +207,7 @@ static const KoshiKernel kernels[] = {
         KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
         KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_BATCH, 0,
         KOSHI_READ}, {KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SOURCE, 0,
-        KOSHI_READ}, {KOSHI_BANK, 0, KOSHI_WRITE}, {KOSHI_BROODS, 0, KOSHI_WRITE}, {KOSHI_STACK, 0, KOSHI_WRITE}}},
+        KOSHI_READ}, {KOSHI_BANK, 0, KOSHI_WRITE}, {KOSHI_OFFSPRING, 0, KOSHI_WRITE}, {KOSHI_STACK, 0, KOSHI_WRITE}}},
 };
 
 static const KoshiTransport transports[] = {
@@ -296,7 +296,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_dc3454034cf51244_takeda",
+    .source = (const char *)koshi_source, .signature = "koshi_image_f510b363b6ef02d8_takeda",
     .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),

@@ -346,12 +346,13 @@ typedef struct {
     int census[KOSHI_CENSUS_BINS];
 } KoshiTotals;
 
-// A comb that is laid over the ordered sites of all ranks, with a tooth for each history of the next batch.
+// Systematic resampling of the ordered sites of all ranks, with one evenly spaced pick for each history of the next
+// batch.
 typedef struct {
-    int teeth, sites, start;
-    int sites_before, teeth_before; // this rank's sites
+    int picks, sites, start;
+    int sites_before, picks_before; // this rank's sites
     int first_own, kept;            // its first history; how many of its histories start from its own sites
-} KoshiComb;
+} KoshiResampling;
 
 // The mesh on which the bank's entropy is taken.
 typedef struct {
@@ -366,7 +367,7 @@ typedef struct {
     global long *sums; // this work-group's copy
     global const koshi_real *scales;
     global const int *source;
-    global int *bank, *broods, *stack;
+    global int *bank, *offspring, *stack;
 
     bool working, starts; // will it start a particle in this turn?
     int stopped, fault;   // for want of stack; at this site
@@ -377,7 +378,7 @@ typedef struct {
     long all_events;
 
     // Of the history
-    int history, events, brood;
+    int history, events, banked;
     int waiting;     // entries on the stack
     ulong stream;    // the generator's state
     float next_copy; // how many more copies bank must be asked for before it makes one
@@ -435,7 +436,7 @@ static inline koshi_real koshi_unpack(const int *words) {
 
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
-                                   global int *broods, global int *stack, int group) {
+                                   global int *offspring, global int *stack, int group) {
     global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
@@ -443,7 +444,7 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
                         scales,
                         source,
                         bank,
-                        broods,
+                        offspring,
                         stack,
                         .working = true,
                         .history = -1,
@@ -551,9 +552,9 @@ static inline int koshi_whole_copies(KoshiLane *lane, koshi_real mean) {
 
 static inline bool koshi_start_history(KoshiLane *lane) {
     if (lane->history >= 0 && lane->batch.segments)
-        lane->broods[lane->history] = lane->brood;
+        lane->offspring[lane->history] = lane->banked;
     lane->all_events += lane->events;
-    lane->events = lane->brood = 0;
+    lane->events = lane->banked = 0;
     lane->history = lane->dealt;
     lane->stream = koshi_stream(lane->batch.key, lane->history);
     koshi_start_particle(lane);
@@ -613,8 +614,8 @@ static inline void koshi_read_site(const KoshiLane *lane, int *record, int words
         record[k] = lane->source[(long)lane->history * words + k];
 }
 
-// A site has its parent's number and its place in the brood, from which the bank is put in order. A full segment still
-// counts, so that the host knows how far to grow it.
+// A site has its parent's number and its place among that parent's offspring, from which the bank is put in order. A
+// full segment still counts, so that the host knows how far to grow it.
 static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int copies) {
     int segment = (uint)lane->history / KOSHI_CHUNK & (lane->batch.segments - 1);
     uint slot = atomic_add(&lane->totals->filled[segment * KOSHI_COUNTER_STRIDE], copies);
@@ -623,7 +624,7 @@ static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int
     for (; slot < end; slot++) {
         global int *site = lane->bank + ((long)segment * lane->batch.segment_sites + slot) * (words + 2);
         site[0] = lane->history;
-        site[1] = lane->brood++;
+        site[1] = lane->banked++;
 #pragma unroll
         for (int k = 0; k < words; k++)
             site[k + 2] = record[k];
@@ -770,11 +771,11 @@ kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
 
 // Turns each run of KOSHI_SCAN counts into the sums before them, and leaves the run's total in the next level.
 // A level is padded to whole runs. What lies there reaches only the last run's total, which nothing needs.
-kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
+kernel void koshi_scan_offspring(global uint *offspring, int first, int runs) {
     int run = get_global_id(0);
     if (run >= runs)
         return;
-    global uint4 *counts = (global uint4 *)(broods + first + run * KOSHI_SCAN);
+    global uint4 *counts = (global uint4 *)(offspring + first + run * KOSHI_SCAN);
     uint4 own[KOSHI_SCAN / 4];
     uint total = 0;
 #pragma unroll
@@ -785,7 +786,7 @@ kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
         counts[k] = total + (uint4)(0, own[k].x, own[k].x + own[k].y, own[k].x + own[k].y + own[k].z);
         total += own[k].x + own[k].y + own[k].z + own[k].w;
     }
-    broods[first + runs * KOSHI_SCAN + run] = total;
+    offspring[first + runs * KOSHI_SCAN + run] = total;
 }
 
 static inline void koshi_copy_site(global int *to, global const int *from, int words) {
@@ -795,25 +796,26 @@ static inline void koshi_copy_site(global int *to, global const int *from, int w
         to[k] = from[k];
 }
 
-// The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
-// for other ranks' histories go to `leaving`, in order.
-kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global const KoshiTotals *totals,
-                           global const int *bank, global const int *broods, global int *source, global int *leaving,
+// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. Those
+// that it takes for other ranks' histories go to `leaving`, in order.
+kernel void koshi_resample(const KoshiBatch batch, const KoshiResampling resampling, global const KoshiTotals *totals,
+                           global const int *bank, global const int *offspring, global int *source, global int *leaving,
                            int words) {
     int slot = get_global_id(0), segment = get_global_id(1);
     if (slot >= totals->filled[segment * KOSHI_COUNTER_STRIDE])
         return;
     global const int *site = bank + ((long)segment * batch.segment_sites + slot) * (words + 2);
-    long place = comb.sites_before + site[1];
+    long place = resampling.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
-        place += broods[first + index];
+        place += offspring[first + index];
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
         first += count * KOSHI_SCAN;
     }
-    long end = (place + 1) * comb.teeth - comb.start;
-    for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
-         tooth++) {
-        long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
+    long end = (place + 1) * resampling.picks - resampling.start;
+    for (long pick = (ulong)(end - resampling.picks + resampling.sites - 1) / (uint)resampling.sites;
+         pick * resampling.sites < end; pick++) {
+        long own = pick - resampling.first_own,
+             foreign = pick - resampling.picks_before - (own < 0 ? 0 : resampling.kept);
         global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
         koshi_copy_site(to, site + 2, words);
     }
@@ -861,7 +863,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
     global const float *restrict nu_fission_total, global const float *restrict absorption_total,
     global const float *restrict cumulative_2, const KoshiBatch batch, global long *restrict totals,
     global const float *restrict scales, global const int *restrict source, global int *restrict bank,
-    global int *restrict broods, global int *restrict stack) {
+    global int *restrict offspring, global int *restrict stack) {
     local int flux_sums[384];
     local int chi_local[4];
     #pragma unroll 1
@@ -894,7 +896,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
         cumulative_local_2[k] = cumulative_2[k];
     }
     KoshiLane lane;
-    koshi_open_lane(&lane, batch, totals, scales, source, bank, broods, stack, 256);
+    koshi_open_lane(&lane, batch, totals, scales, source, bank, offspring, stack, 256);
     long multiplication_sums[1] = {0};
     koshi_clear_local(&flux_sums[0], 384);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -1030,10 +1032,10 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     twins = 1.0f;
                     const float mean_copies = weight * nu_fission_total_local[4 * group + matter];
                     koshi_note_fault(&lane, ((mean_copies >= 0.0f) & (mean_copies <= 1048576.0f)) ? 0 : 4);
-                    const float offspring = mean_copies * twins;
-                    if (offspring > 0.0f) {
-                        multiplication_sums[0] = multiplication_sums[0] + koshi_fixed(&lane, 0, 0, offspring);
-                        const int copies = koshi_whole_copies(&lane, offspring);
+                    const float offspring_2 = mean_copies * twins;
+                    if (offspring_2 > 0.0f) {
+                        multiplication_sums[0] = multiplication_sums[0] + koshi_fixed(&lane, 0, 0, offspring_2);
+                        const int copies = koshi_whole_copies(&lane, offspring_2);
                         if (copies > 0) {
                             int record[4] = {0};
                             koshi_pack(&record[0], x);
@@ -1098,5 +1100,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_dc3454034cf51244_takeda(void) {
+kernel void koshi_image_f510b363b6ef02d8_takeda(void) {
 }

@@ -9,13 +9,13 @@ static void size_rows(const KoshiModel *model, KoshiForest *forest) {
         columns = (int)koshi_max_int(columns, model->regions[k].flux_columns);
     forest->nodes.row_size = forest->fresh.row_size = forest->sampled.row_size = forest->ahead.rims.row_size =
         offsetof(KoshiNode, near) + sizeof(int) * (size_t)forest->shape.directions;
-    forest->to_coarser.row_size = forest->to_finer.row_size = forest->moves.row_size = sizeof(KoshiTransfer);
+    forest->restriction.row_size = forest->prolongation.row_size = forest->moves.row_size = sizeof(KoshiTransfer);
     forest->ahead.joins.row_size = sizeof(KoshiJoin);
     forest->ahead.spares.row_size = sizeof(int32_t);
     forest->faces.row_size = sizeof(KoshiFace);
     forest->matches.row_size = sizeof(KoshiMatch);
     forest->outbox.row_size = forest->inbox.row_size = 1;
-    forest->wishes.row_size = sizeof(int32_t[KOSHI_WISHES]);
+    forest->tags.row_size = sizeof(int32_t[KOSHI_TAG_WORDS]);
     forest->fluxes.row_size =
         koshi_type_size(forest->described->real) * (size_t)(columns * (forest->volume / forest->block));
 }
@@ -80,9 +80,9 @@ static void release_rows(KoshiRows *rows) {
 
 void koshi_release_forest(KoshiRun *run) {
     KoshiForest *forest = run->forest;
-    KoshiRows *const tables[] = {&forest->nodes,       &forest->to_coarser,   &forest->to_finer,  &forest->faces,
-                                 &forest->matches,     &forest->moves,        &forest->fresh,     &forest->fluxes,
-                                 &forest->wishes,      &forest->sampled,      &forest->outbox,    &forest->inbox,
+    KoshiRows *const tables[] = {&forest->nodes,       &forest->restriction,  &forest->prolongation, &forest->faces,
+                                 &forest->matches,     &forest->moves,        &forest->fresh,        &forest->fluxes,
+                                 &forest->tags,        &forest->sampled,      &forest->outbox,       &forest->inbox,
                                  &forest->ahead.joins, &forest->ahead.spares, &forest->ahead.rims};
     KoshiRoute *const routes[] = {&forest->halo_route, &forest->flux_route, &forest->migration};
     KoshiSpace *const spaces[] = {&forest->leaves,  &forest->own,        &forest->needs,

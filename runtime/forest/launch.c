@@ -84,8 +84,8 @@ static uint32_t choose_copies(const KoshiRun *run, int kernel, const KoshiArgume
         return koshi_next_copies(run, argument->index);
     if (argument->kind <= KOSHI_EARLIER)
         return argument->kind == KOSHI_EARLIER || only_earlier ? copies.earlier : copies.present;
-    uint32_t taken = argument->kind == KOSHI_TAKER ? copies.present : copies.earlier;
-    return kernel == run->forest->described->to_finer ? taken >> 2 : taken << 2;
+    uint32_t taken = argument->kind == KOSHI_DESTINATION ? copies.present : copies.earlier;
+    return kernel == run->forest->described->prolongation ? taken >> 2 : taken << 2;
 }
 
 static void launch(KoshiRun *run, int index, KoshiDispatch *dispatch, bool only_earlier) {

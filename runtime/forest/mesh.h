@@ -83,12 +83,12 @@ typedef struct KoshiForest {
     KoshiSpace own;                   // the place there of each that this rank has
     KoshiSpace needs;                 // for each node
 
-    KoshiRows nodes;                  // this rank's leaves, then the blocks of halos
-    int first_halo[KOSHI_LEVELS + 1]; // in that table
-    KoshiRows to_coarser, to_finer;   // by the level that gives
+    KoshiRows nodes;                     // this rank's leaves, then the blocks of halos
+    int first_halo[KOSHI_LEVELS + 1];    // in that table
+    KoshiRows restriction, prolongation; // by the level that gives
     KoshiRows faces, matches;
     KoshiRows moves, fresh; // the transfers and new nodes of a regrid
-    KoshiRows fluxes, wishes, sampled;
+    KoshiRows fluxes, tags, sampled;
     KoshiSpace scratch, frame, boxes; // the last two for output
 
     int slots, slots_used; // in each pool, and up to the last that was ever taken
@@ -176,7 +176,7 @@ void koshi_clear_rows(KoshiRows *rows);
 void koshi_send_rows(KoshiRun *run, KoshiRows *rows);
 void koshi_reserve_rows(KoshiRun *run, KoshiRows *rows, size_t count); // on the device alone
 void koshi_add_node(KoshiRun *run, KoshiRows *rows, int node, int level);
-KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int giver, int taker, int child);
+KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int source, int destination, int child);
 void koshi_make_tables(KoshiRun *run);
 
 static inline KoshiNode *koshi_node_row(const KoshiForest *forest, const KoshiRows *rows, int row) {

@@ -1,4 +1,4 @@
-// Changes the mesh. Only the wishes of leaves come to the host; cells move between levels on the device.
+// Changes the mesh. Only the tags of leaves come to the host; cells move between levels on the device.
 #include "forest/mesh.h"
 
 void koshi_check_mesh(KoshiRun *run) {
@@ -24,19 +24,19 @@ void koshi_check_mesh(KoshiRun *run) {
                        INT32_MAX / 2);
 }
 
-static void fetch_wishes(KoshiRun *run) {
+static void fetch_tags(KoshiRun *run) {
     KoshiForest *forest = run->forest;
-    KoshiRows *wishes = &forest->wishes;
-    size_t count = (size_t)run->own_leaves, size = count * wishes->row_size;
-    koshi_reserve_rows(run, wishes, count);
+    KoshiRows *tags = &forest->tags;
+    size_t count = (size_t)run->own_leaves, size = count * tags->row_size;
+    koshi_reserve_rows(run, tags, count);
     koshi_check_cl(
-        run, clEnqueueFillBuffer(run->queue, wishes->buffer, &(int32_t){0}, sizeof(int32_t), 0, size, 0, NULL, NULL),
+        run, clEnqueueFillBuffer(run->queue, tags->buffer, &(int32_t){0}, sizeof(int32_t), 0, size, 0, NULL, NULL),
         "changing the mesh");
-    koshi_launch_tasks(run, forest->described->wishes, koshi_tasks_of(&forest->nodes, koshi_all_levels(forest)),
-                       wishes->buffer);
+    koshi_launch_tasks(run, forest->described->tags, koshi_tasks_of(&forest->nodes, koshi_all_levels(forest)),
+                       tags->buffer);
     koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, wishes->buffer, CL_TRUE, 0, size,
-                                       koshi_make_space(run, &wishes->space, size), 0, NULL, NULL),
+                   clEnqueueReadBuffer(run->queue, tags->buffer, CL_TRUE, 0, size,
+                                       koshi_make_space(run, &tags->space, size), 0, NULL, NULL),
                    "running a kernel");
 }
 
@@ -50,15 +50,15 @@ KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
     KoshiForest *forest = run->forest;
     koshi_fill_halos(run);
     if (run->own_leaves)
-        fetch_wishes(run);
+        fetch_tags(run);
     koshi_wait(run); // as queries name cells by their leaves
-    const int32_t *wishes = forest->wishes.space.data;
-    for (int k = 0; k < run->own_leaves * KOSHI_WISHES; k++) {
-        if (!wishes[k])
+    const int32_t *tags = forest->tags.space.data;
+    for (int k = 0; k < run->own_leaves * KOSHI_TAG_WORDS; k++) {
+        if (!tags[k])
             continue;
-        int leaf = koshi_node_of_own(forest, k / KOSHI_WISHES);
-        koshi_tree_wish(&forest->tree, leaf, (uint32_t)wishes[k],
-                        forest->tree.nodes[leaf].level - 1 + k % KOSHI_WISHES);
+        int leaf = koshi_node_of_own(forest, k / KOSHI_TAG_WORDS);
+        koshi_tree_tag(&forest->tree, leaf, (uint32_t)tags[k],
+                       forest->tree.nodes[leaf].level - 1 + k % KOSHI_TAG_WORDS);
     }
     // The level that each node should have is all that ranks tell one another of the tree. Each then decides alike.
     if (run->ranks.split)
@@ -67,21 +67,21 @@ KoshiVerdict koshi_judge_mesh(KoshiRun *run, bool may_coarsen) {
 }
 
 // Lists the transfers to the children of leaves that have split, or else to the parents that have become leaves.
-static void list_moves(KoshiRun *run, bool to_finer) {
+static void list_moves(KoshiRun *run, bool prolongation) {
     KoshiForest *forest = run->forest;
     const KoshiTreeNode *nodes = forest->tree.nodes, *before = forest->before.nodes;
     koshi_clear_rows(&forest->moves);
     for (const KoshiTreeNode *node = nodes; node < nodes + forest->tree.count; node++) {
         const KoshiTreeNode *was = node->before < 0 ? NULL : &before[node->before];
-        if (!was || node->role != (to_finer ? KOSHI_PARENT : KOSHI_LEAF) ||
-            was->role != (to_finer ? KOSHI_LEAF : KOSHI_PARENT))
+        if (!was || node->role != (prolongation ? KOSHI_PARENT : KOSHI_LEAF) ||
+            was->role != (prolongation ? KOSHI_LEAF : KOSHI_PARENT))
             continue;
         for (int child = 0; child < forest->shape.family; child++) {
-            const KoshiTreeNode *giver = to_finer ? was : &before[was->children + child],
-                                *taker = to_finer ? &nodes[node->children + child] : node;
-            if (giver->owner == forest->rank)
+            const KoshiTreeNode *source = prolongation ? was : &before[was->children + child],
+                                *destination = prolongation ? &nodes[node->children + child] : node;
+            if (source->owner == forest->rank)
                 *(KoshiTransfer *)koshi_add_row(run, &forest->moves, node->level) =
-                    koshi_whole_transfer(forest, giver->row, taker->slot, child);
+                    koshi_whole_transfer(forest, source->row, destination->slot, child);
         }
     }
     koshi_send_rows(run, &forest->moves);
@@ -93,11 +93,11 @@ static void move_values(KoshiRun *run) {
     int levels = forest->tree.levels;
     forest->tree.levels = forest->before.levels; // whose uniforms are needed
     list_moves(run, false);
-    koshi_launch_tasks(run, forest->described->to_coarser,
+    koshi_launch_tasks(run, forest->described->restriction,
                        koshi_tasks_of(&forest->moves, (KoshiLevels){0, KOSHI_LEVELS}), NULL);
     list_moves(run, true);
     for (int level = 0; level < forest->before.levels; level++)
-        koshi_launch_tasks(run, forest->described->to_finer,
+        koshi_launch_tasks(run, forest->described->prolongation,
                            koshi_tasks_of(&forest->moves, (KoshiLevels){level, level + 1}), NULL);
     forest->tree.levels = levels;
 }

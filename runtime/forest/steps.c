@@ -2,17 +2,18 @@
 #include "forest/mesh.h"
 
 // Fills the blocks that leaves of these levels read, but for ghosts: other ranks' leaves, and then parents.
-static void fill_from_finer(KoshiRun *run, KoshiLevels takers) {
+static void fill_from_finer(KoshiRun *run, KoshiLevels destinations) {
     const KoshiForest *forest = run->forest;
-    int kernel = forest->described->to_coarser;
-    koshi_fetch_leaves(run, (KoshiLevels){takers.first, koshi_has_deep_halos(forest) ? KOSHI_LEVELS : takers.end + 1});
+    int kernel = forest->described->restriction;
+    koshi_fetch_leaves(
+        run, (KoshiLevels){destinations.first, koshi_has_deep_halos(forest) ? KOSHI_LEVELS : destinations.end + 1});
     if (!koshi_has_deep_halos(forest)) {
-        KoshiLevels givers = {takers.first + 1, (int)koshi_min_int(takers.end + 1, KOSHI_LEVELS)};
-        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->to_coarser, givers), NULL);
+        KoshiLevels sources = {destinations.first + 1, (int)koshi_min_int(destinations.end + 1, KOSHI_LEVELS)};
+        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->restriction, sources), NULL);
         return;
     }
-    for (int level = forest->tree.levels - 1; level > takers.first; level--)
-        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->to_coarser, (KoshiLevels){level, level + 1}), NULL);
+    for (int level = forest->tree.levels - 1; level > destinations.first; level--)
+        koshi_launch_tasks(run, kernel, koshi_tasks_of(&forest->restriction, (KoshiLevels){level, level + 1}), NULL);
 }
 
 void koshi_fill_halos(KoshiRun *run) {
@@ -20,8 +21,8 @@ void koshi_fill_halos(KoshiRun *run) {
     if (forest->halos_are_current)
         return;
     fill_from_finer(run, koshi_all_levels(forest));
-    koshi_launch_tasks(run, forest->described->to_finer, koshi_tasks_of(&forest->to_finer, koshi_all_levels(forest)),
-                       NULL);
+    koshi_launch_tasks(run, forest->described->prolongation,
+                       koshi_tasks_of(&forest->prolongation, koshi_all_levels(forest)), NULL);
     forest->halos_are_current = !forest->described->transfers_vary;
 }
 
@@ -89,9 +90,9 @@ static void fill_level(KoshiRun *run, int level, bool second_of_two) {
     fill_from_finer(run, (KoshiLevels){level - second_of_two, level + 1});
     if (!level)
         return;
-    KoshiTasks tasks = koshi_tasks_of(&forest->to_finer, (KoshiLevels){level - 1, level});
+    KoshiTasks tasks = koshi_tasks_of(&forest->prolongation, (KoshiLevels){level - 1, level});
     tasks.only_earlier = !second_of_two;
-    koshi_launch_tasks(run, forest->described->to_finer, tasks, NULL);
+    koshi_launch_tasks(run, forest->described->prolongation, tasks, NULL);
 }
 
 static void subcycle(KoshiRun *run, const KoshiRegion *region, int level, bool second_of_two) {

@@ -90,8 +90,8 @@ static void list_halos(KoshiRun *run) {
     }
 }
 
-KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int giver, int taker, int child) {
-    KoshiTransfer transfer = {giver, taker, .needed.end = {1, 1, 1}};
+KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int source, int destination, int child) {
+    KoshiTransfer transfer = {source, destination, .needed.end = {1, 1, 1}};
     for (int axis = 0; axis < forest->shape.dims; axis++) {
         transfer.needed.end[axis] = (unsigned char)(forest->block / 2);
         transfer.corner[axis] = child >> axis & 1 ? transfer.needed.end[axis] : 0;
@@ -102,17 +102,18 @@ KoshiTransfer koshi_whole_transfer(const KoshiForest *forest, int giver, int tak
 static void list_transfers(KoshiRun *run) {
     KoshiForest *forest = run->forest;
     const KoshiTree *tree = &forest->tree;
-    koshi_clear_rows(&forest->to_finer);
-    koshi_clear_rows(&forest->to_coarser);
+    koshi_clear_rows(&forest->prolongation);
+    koshi_clear_rows(&forest->restriction);
     for (int k = tree->first[1]; k < tree->count; k++) {
         const KoshiTreeNode *node = &tree->nodes[k], *parent = &tree->nodes[node->parent];
         KoshiPart passed = koshi_need_of(forest, k)->passed;
         if (!koshi_part_cells(passed))
             continue;
-        const KoshiTreeNode *giver = node->role == KOSHI_GHOST ? parent : node, *taker = giver == node ? parent : node;
+        const KoshiTreeNode *source = node->role == KOSHI_GHOST ? parent : node,
+                            *destination = source == node ? parent : node;
         KoshiTransfer *transfer =
-            koshi_add_row(run, giver == node ? &forest->to_coarser : &forest->to_finer, giver->level);
-        *transfer = koshi_whole_transfer(forest, giver->row, taker->slot, k - parent->children);
+            koshi_add_row(run, source == node ? &forest->restriction : &forest->prolongation, source->level);
+        *transfer = koshi_whole_transfer(forest, source->row, destination->slot, k - parent->children);
         transfer->needed = passed;
     }
 }
@@ -125,7 +126,7 @@ void koshi_make_tables(KoshiRun *run) {
     forest->ahead.listed = false;
     if (forest->fluxes.row_size)
         koshi_list_faces(run);
-    KoshiRows *const tables[] = {&forest->nodes, &forest->to_finer, &forest->to_coarser, &forest->faces,
+    KoshiRows *const tables[] = {&forest->nodes, &forest->prolongation, &forest->restriction, &forest->faces,
                                  &forest->matches};
     for (size_t k = 0; k < sizeof tables / sizeof(KoshiRows *); k++)
         koshi_send_rows(run, tables[k]);

@@ -186,7 +186,7 @@ static void want(uint8_t *wanted, int level) {
     *wanted = level > *wanted ? (uint8_t)level : *wanted;
 }
 
-void koshi_tree_wish(KoshiTree *tree, int leaf, uint32_t directions, int level) {
+void koshi_tree_tag(KoshiTree *tree, int leaf, uint32_t directions, int level) {
     const KoshiShapeOfTrees *shape = tree->shape;
     const int32_t *near = koshi_tree_near(tree, leaf);
     uint32_t to_leaves = directions & tree->nodes[leaf].leaves_near;

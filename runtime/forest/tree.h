@@ -42,7 +42,7 @@ typedef struct {
     KoshiTreeNode *nodes;
     int32_t *near;  // for each node and direction; -1 for none
     uint8_t *roles; // 1 << role: 0 for node -1, then each node's. Looking around reads little else, so it is kept apart
-    uint8_t *wanted; // the highest level that was wished for each leaf
+    uint8_t *wanted; // the highest level that was tagged for each leaf
     int count, room;
     int levels, first[KOSHI_LEVELS + 1];
 } KoshiTree;
@@ -66,14 +66,14 @@ static inline bool koshi_is_leaf_of(const KoshiTreeNode *node, int rank) {
 uint32_t koshi_tree_outward(const KoshiShapeOfTrees *shape, int child);
 
 // Asks for a level in the leaves that lie in some directions from one.
-void koshi_tree_wish(KoshiTree *tree, int leaf, uint32_t directions, int level);
+void koshi_tree_tag(KoshiTree *tree, int leaf, uint32_t directions, int level);
 
 typedef struct {
     bool changes;
     bool falls_short; // some leaf wants more than the one level that it gains
 } KoshiVerdict;
 
-// Sets `splits` from the wishes, and forgets those. A node that needs children again within `patience` regrids
+// Sets `splits` from the tags, and forgets those. A node that needs children again within `patience` regrids
 // keeps them through twice such a gap from then on, as each change of level disturbs the solution.
 KoshiVerdict koshi_tree_decide(KoshiTree *tree, bool may_coarsen, int patience);
 

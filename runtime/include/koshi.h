@@ -61,10 +61,10 @@ typedef struct {
 
 typedef enum {
     KOSHI_FIELD,
-    KOSHI_EARLIER,       // on a refined grid: a field before its level's last step
-    KOSHI_TAKER,         // the field on the level that a transfer fills
-    KOSHI_TAKER_EARLIER, // both of those
-    KOSHI_NEXT,          // a field's second copy
+    KOSHI_EARLIER,             // on a refined grid: a field before its level's last step
+    KOSHI_DESTINATION,         // the field on the level that a transfer fills
+    KOSHI_DESTINATION_EARLIER, // both of those
+    KOSHI_NEXT,                // a field's second copy
     KOSHI_TABLE,
     KOSHI_UNIFORMS,
     KOSHI_FAULTS,
@@ -78,7 +78,7 @@ typedef enum {
     KOSHI_SCALES,
     KOSHI_SOURCE,
     KOSHI_BANK,
-    KOSHI_BROODS, // how many sites each history has banked
+    KOSHI_OFFSPRING, // how many sites each history has banked
     KOSHI_STACK,
 
     // Of a ray's kernels, with TOTALS and SCALES
@@ -161,8 +161,8 @@ typedef struct {
     int argument_count;
     const KoshiArgument *arguments;
     KoshiArgumentPacking packing;
-    int trade_count;
-    const int (*trades)[2];         // pairs of fields that then have each other's buffers
+    int swap_count;
+    const int (*swaps)[2];          // pairs of fields that then have each other's buffers
     void (*on_host)(KoshiState *m); // instead of all that
 } KoshiKernel;
 
@@ -266,11 +266,11 @@ typedef struct {
     void (*grow)(KoshiRun *run); // named here, so that a uniform model links none of the forest's code
     size_t mesh_offset;
     KoshiType real;
-    int block, deepest, depth;        // the last two: the level that kernels have room for, and of halos
-    int reach;                        // of interpolation, in cells of the coarser level
-    int wishes, to_finer, to_coarser; // kernels
-    bool transfers_vary;              // they read a var or the clock, so halos go stale though no field changes
-    bool always_ahead;                // even on a level with few leaves
+    int block, deepest, depth;           // the last two: the level that kernels have room for, and of halos
+    int reach;                           // of interpolation, in cells of the coarser level
+    int tags, prolongation, restriction; // kernels
+    bool transfers_vary;                 // they read a var or the clock, so halos go stale though no field changes
+    bool always_ahead;                   // even on a level with few leaves
     int site;
 } KoshiRefinement;
 

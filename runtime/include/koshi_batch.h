@@ -42,12 +42,13 @@ typedef struct {
     int census[KOSHI_CENSUS_BINS];
 } KoshiTotals;
 
-// A comb that is laid over the ordered sites of all ranks, with a tooth for each history of the next batch.
+// Systematic resampling of the ordered sites of all ranks, with one evenly spaced pick for each history of the next
+// batch.
 typedef struct {
-    int teeth, sites, start;
-    int sites_before, teeth_before; // this rank's sites
+    int picks, sites, start;
+    int sites_before, picks_before; // this rank's sites
     int first_own, kept;            // its first history; how many of its histories start from its own sites
-} KoshiComb;
+} KoshiResampling;
 
 // The mesh on which the bank's entropy is taken.
 typedef struct {

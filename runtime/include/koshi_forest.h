@@ -18,7 +18,7 @@ typedef struct {
 
 // Between a child and its part of its parent.
 typedef struct {
-    int giver, taker;        // a node and a slot
+    int source, destination; // a node and a slot
     unsigned char corner[3]; // of that part
     KoshiPart needed;        // in the parent's cells, from there
 } KoshiTransfer;
@@ -64,5 +64,6 @@ typedef struct {
     int packs;
 } KoshiShipment;
 
-// A leaf's wishes are for the levels from one below its own. Each is a mask of the blocks near it that should have it.
-enum { KOSHI_WISHES = 4 };
+// A leaf's refinement tags are for the levels from one below its own. Each is a mask of the blocks near it that should
+// have it.
+enum { KOSHI_TAG_WORDS = 4 };

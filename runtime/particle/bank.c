@@ -47,13 +47,13 @@ double koshi_bank_entropy(const KoshiRun *run) {
     return entropy;
 }
 
-void koshi_scan_broods(KoshiRun *run) {
+void koshi_scan_offspring(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     for (int first = 0, count = particles->batch.histories; count > 1;) {
         int runs = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
         koshi_launch_helper(
-            run, KOSHI_SCAN_BROODS, group, (size_t[]){groups_for(runs), 1, 1},
-            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_BROODS]), KOSHI_PASS(first), KOSHI_PASS(runs), {0}});
+            run, KOSHI_SCAN_OFFSPRING, group, (size_t[]){groups_for(runs), 1, 1},
+            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_OFFSPRING]), KOSHI_PASS(first), KOSHI_PASS(runs), {0}});
         first += runs * KOSHI_SCAN;
         count = runs;
     }
@@ -62,19 +62,19 @@ void koshi_scan_broods(KoshiRun *run) {
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
     const KoshiParticles *particles = run->particles;
     const cl_mem *buffers = particles->buffers;
-    KoshiComb comb = koshi_lay_comb(run, random_bits);
+    KoshiResampling resampling = koshi_plan_resampling(run, random_bits);
     koshi_launch_helper(run, KOSHI_RESAMPLE, group,
                         (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
                         (KoshiPassed[]){KOSHI_PASS(particles->batch),
-                                        KOSHI_PASS(comb),
+                                        KOSHI_PASS(resampling),
                                         KOSHI_PASS(buffers[KOSHI_TOTALS]),
                                         KOSHI_PASS(buffers[KOSHI_BANK]),
-                                        KOSHI_PASS(buffers[KOSHI_BROODS]),
+                                        KOSHI_PASS(buffers[KOSHI_OFFSPRING]),
                                         KOSHI_PASS(buffers[KOSHI_SOURCE]),
                                         KOSHI_PASS(particles->leaving.device),
                                         KOSHI_PASS(particles->transport->site_words),
                                         {0}});
-    koshi_trade_sites(run, &comb);
+    koshi_trade_sites(run, &resampling);
 }
 
 void koshi_move_sites(const KoshiTransport *transport, void *sites, size_t count, const double from[3],

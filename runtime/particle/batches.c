@@ -88,7 +88,7 @@ static void read_totals(KoshiRun *run) {
                                        koshi_totals_in_use(&particles->batch), particles->totals, 0, NULL, &read),
                    "running a kernel");
     if (particles->batch.segments)
-        koshi_scan_broods(run);
+        koshi_scan_offspring(run);
     clFlush(run->queue);
     cl_int code = clWaitForEvents(1, &read);
     clReleaseEvent(read);

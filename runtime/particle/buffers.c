@@ -128,7 +128,7 @@ void koshi_make_particle_buffers(KoshiRun *run) {
     size_totals(run, 0);
     resize(run, KOSHI_SCALES, 8.0 * particles->scale_count, "the tallies");
     resize(run, KOSHI_SOURCE, 4 * banked * particles->transport->site_words, "the source");
-    resize(run, KOSHI_BROODS, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 8 * KOSHI_SCAN), "the bank's order");
+    resize(run, KOSHI_OFFSPRING, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 8 * KOSHI_SCAN), "the bank's order");
     size_bank(run, banked / fmax(particles->batch.segments, 1));
     size_stack(run, FIRST_STACK_DEPTH);
 }

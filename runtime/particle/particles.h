@@ -75,7 +75,7 @@ bool koshi_tiers_held_all(KoshiRun *run); // the same
 // ---- bank.c
 void koshi_prepare_census(KoshiParticles *particles);
 void koshi_count_bank(KoshiRun *run);
-void koshi_scan_broods(KoshiRun *run);     // once, before resampling
+void koshi_scan_offspring(KoshiRun *run);  // once, before resampling
 int koshi_bank_sites(const KoshiRun *run); // of all ranks
 double koshi_bank_entropy(const KoshiRun *run);
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
@@ -88,8 +88,9 @@ int koshi_first_history(const KoshiRun *run, int rank);
 void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
 // These are collective. The first fails on all ranks if it is told of a failure on any.
 void koshi_merge_shares(KoshiRun *run, KoshiStatus status);
-void koshi_trade_sites(KoshiRun *run, const KoshiComb *comb);
-KoshiComb koshi_lay_comb(KoshiRun *run, uint64_t random_bits); // and make room for the sites that will travel
+void koshi_trade_sites(KoshiRun *run, const KoshiResampling *resampling);
+KoshiResampling koshi_plan_resampling(KoshiRun *run,
+                                      uint64_t random_bits); // and make room for the sites that will travel
 void koshi_release_shares(KoshiRun *run);
 
 // ---- scales.c

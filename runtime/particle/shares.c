@@ -1,5 +1,5 @@
 // How ranks share a batch. Each runs a stretch of its histories, and holds the sites that those bank. So the ranks'
-// banks, end to end, are the bank of one rank, and a site travels only if the comb takes it for another's history.
+// banks, end to end, are the bank of one rank, and a site travels only if resampling takes it for another's history.
 #include "particle/particles.h"
 
 #include <stdlib.h>
@@ -71,15 +71,16 @@ void koshi_merge_shares(KoshiRun *run, KoshiStatus status) {
     koshi_combine(run, run->particles->totals, koshi_totals_in_use(&run->particles->batch), merge_totals);
 }
 
-// The first tooth that falls on this rank's sites, or after them.
-static int64_t first_tooth(const KoshiRun *run, const KoshiComb *comb, int rank) {
-    return (run->particles->sites_before[rank] * comb->teeth - comb->start + comb->sites - 1) / comb->sites;
+// The first pick that falls on this rank's sites, or after them.
+static int64_t first_pick(const KoshiRun *run, const KoshiResampling *resampling, int rank) {
+    return (run->particles->sites_before[rank] * resampling->picks - resampling->start + resampling->sites - 1) /
+           resampling->sites;
 }
 
 // The histories of one rank that start from the sites of another.
-static Stretch teeth_between(const KoshiRun *run, const KoshiComb *comb, int giver, int taker) {
-    int64_t first = koshi_max_int(first_tooth(run, comb, giver), koshi_first_history(run, taker)),
-            end = koshi_min_int(first_tooth(run, comb, giver + 1), koshi_first_history(run, taker + 1));
+static Stretch picks_between(const KoshiRun *run, const KoshiResampling *resampling, int source, int destination) {
+    int64_t first = koshi_max_int(first_pick(run, resampling, source), koshi_first_history(run, destination)),
+            end = koshi_min_int(first_pick(run, resampling, source + 1), koshi_first_history(run, destination + 1));
     return (Stretch){first, koshi_max_int(first, end)};
 }
 
@@ -87,8 +88,9 @@ static size_t site_bytes(const KoshiRun *run, int64_t sites) {
     return 4 * (size_t)run->particles->transport->site_words * (size_t)sites;
 }
 
-static size_t bytes_leaving(const KoshiRun *run, const KoshiComb *comb) {
-    return site_bytes(run, first_tooth(run, comb, run->ranks.rank + 1) - comb->teeth_before - comb->kept);
+static size_t bytes_leaving(const KoshiRun *run, const KoshiResampling *resampling) {
+    return site_bytes(run,
+                      first_pick(run, resampling, run->ranks.rank + 1) - resampling->picks_before - resampling->kept);
 }
 
 // Gives whether it had to grow.
@@ -102,28 +104,29 @@ static bool reserve(KoshiRun *run, KoshiTraffic *traffic, size_t size) {
     return true;
 }
 
-KoshiComb koshi_lay_comb(KoshiRun *run, uint64_t random_bits) {
+KoshiResampling koshi_plan_resampling(KoshiRun *run, uint64_t random_bits) {
     KoshiParticles *particles = run->particles;
     int rank = run->ranks.rank, sites = koshi_bank_sites(run);
-    KoshiComb comb = {particles->histories, sites, (int)(random_bits % (uint64_t)sites),
-                      (int)particles->sites_before[rank], .first_own = particles->first_history};
-    Stretch kept = teeth_between(run, &comb, rank, rank);
-    comb.teeth_before = (int)first_tooth(run, &comb, rank);
-    comb.kept = (int)(kept.end - kept.first);
-    reserve(run, &particles->arriving, site_bytes(run, particles->batch.histories - comb.kept));
-    if (reserve(run, &particles->leaving, bytes_leaving(run, &comb))) {
+    KoshiResampling resampling = {particles->histories, sites, (int)(random_bits % (uint64_t)sites),
+                                  (int)particles->sites_before[rank], .first_own = particles->first_history};
+    Stretch kept = picks_between(run, &resampling, rank, rank);
+    resampling.picks_before = (int)first_pick(run, &resampling, rank);
+    resampling.kept = (int)(kept.end - kept.first);
+    reserve(run, &particles->arriving, site_bytes(run, particles->batch.histories - resampling.kept));
+    if (reserve(run, &particles->leaving, bytes_leaving(run, &resampling))) {
         koshi_release_buffer(&particles->leaving.device);
         particles->leaving.device = koshi_buffer(run, particles->leaving.size, NULL);
     }
-    return comb;
+    return resampling;
 }
 
-static void post_messages(KoshiRun *run, const KoshiComb *comb) {
+static void post_messages(KoshiRun *run, const KoshiResampling *resampling) {
     char *out = run->particles->leaving.host, *in = run->particles->arriving.host;
     for (int other = 0, rank = run->ranks.rank; other < run->ranks.count; other++) {
         if (other == rank)
             continue;
-        Stretch given = teeth_between(run, comb, rank, other), taken = teeth_between(run, comb, other, rank);
+        Stretch given = picks_between(run, resampling, rank, other),
+                taken = picks_between(run, resampling, other, rank);
         koshi_receive(run, other, in, site_bytes(run, taken.end - taken.first));
         koshi_send(run, other, out, site_bytes(run, given.end - given.first));
         in += site_bytes(run, taken.end - taken.first);
@@ -140,22 +143,24 @@ static void write_source(KoshiRun *run, int64_t first, int64_t count, const char
 }
 
 // Those from lower ranks come before the sites that were kept, and the others after.
-void koshi_trade_sites(KoshiRun *run, const KoshiComb *comb) {
+void koshi_trade_sites(KoshiRun *run, const KoshiResampling *resampling) {
     const KoshiParticles *particles = run->particles;
     if (run->ranks.count == 1)
         return;
     koshi_check_cl(run, clFinish(run->queue), "running a kernel");
     double since = koshi_seconds(), waiting = run->ranks.costs.waiting;
-    if (bytes_leaving(run, comb))
+    if (bytes_leaving(run, resampling))
         koshi_check_cl(run,
-                       clEnqueueReadBuffer(run->queue, particles->leaving.device, CL_TRUE, 0, bytes_leaving(run, comb),
-                                           particles->leaving.host, 0, NULL, NULL),
+                       clEnqueueReadBuffer(run->queue, particles->leaving.device, CL_TRUE, 0,
+                                           bytes_leaving(run, resampling), particles->leaving.host, 0, NULL, NULL),
                        "exchanging sites");
-    post_messages(run, comb);
+    post_messages(run, resampling);
     koshi_complete(run, NULL);
-    int64_t own = particles->batch.histories, lower = koshi_clamp_int(comb->teeth_before - comb->first_own, 0, own);
+    int64_t own = particles->batch.histories,
+            lower = koshi_clamp_int(resampling->picks_before - resampling->first_own, 0, own);
     write_source(run, 0, lower, particles->arriving.host);
-    write_source(run, lower + comb->kept, own - lower - comb->kept, particles->arriving.host + site_bytes(run, lower));
+    write_source(run, lower + resampling->kept, own - lower - resampling->kept,
+                 particles->arriving.host + site_bytes(run, lower));
     run->ranks.costs.exchanging += koshi_seconds() - since - (run->ranks.costs.waiting - waiting);
 }
 

@@ -3,7 +3,7 @@
 
 // Part of a box with its halo, along one axis, whose cells one part of the grid holds.
 typedef struct {
-    int holder, taker;
+    int holder, destination;
     int from, to, length; // where it starts in the box of each
 } Span;
 
@@ -16,18 +16,19 @@ typedef struct {
 static void find_spans(const KoshiRun *run, int axis, int depth, bool takes, Spans *spans) {
     int64_t cells = run->grid->cells[axis], beyond = run->model->periodic[axis] ? depth : 0;
     spans->count = 0;
-    for (int taker = 0; taker < run->ranks.parts[axis]; taker++) {
-        int64_t first = koshi_part_first(run, axis, taker), last = koshi_part_first(run, axis, taker + 1);
+    for (int destination = 0; destination < run->ranks.parts[axis]; destination++) {
+        int64_t first = koshi_part_first(run, axis, destination), last = koshi_part_first(run, axis, destination + 1);
         int64_t end = koshi_min_int(last + depth, cells + beyond);
         for (int64_t at = koshi_max_int(first - depth, -beyond), length; at < end; at += length) {
             int64_t index = koshi_modulo(at, cells);
             int holder = koshi_part_holding(run, axis, index);
             length = koshi_min_int(koshi_part_first(run, axis, holder + 1) - index, end - at);
-            if ((takes ? taker : holder) != run->ranks.place[axis])
+            if ((takes ? destination : holder) != run->ranks.place[axis])
                 continue;
             if (spans->at)
-                spans->at[spans->count] = (Span){holder, taker, (int)(index - koshi_part_first(run, axis, holder)),
-                                                 (int)(at - first), (int)length};
+                spans->at[spans->count] =
+                    (Span){holder, destination, (int)(index - koshi_part_first(run, axis, holder)), (int)(at - first),
+                           (int)length};
             spans->count++;
         }
     }
@@ -41,10 +42,10 @@ static int parcel_at(const KoshiRun *run, const Spans spans[3], int number, bool
     *parcel = (KoshiParcel){0};
     for (int axis = 0; axis < 3; number /= spans[axis++].count) {
         const Span *span = &spans[axis].at[number % spans[axis].count];
-        place[axis] = takes ? span->holder : span->taker;
+        place[axis] = takes ? span->holder : span->destination;
         parcel->first += strides[axis] * (takes ? span->to : span->from);
         parcel->count[axis] = span->length;
-        is_box &= span->holder == span->taker && span->from == span->to;
+        is_box &= span->holder == span->destination && span->from == span->to;
     }
     return is_box ? -1 : koshi_rank_at(&run->ranks, place);
 }

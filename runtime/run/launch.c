@@ -55,7 +55,7 @@ void koshi_launch_helper(KoshiRun *run, KoshiHelper helper, const int group[2], 
                          const KoshiPassed *arguments) {
     static const char *const names[KOSHI_HELPERS] = {
         "koshi_wrap_uchar",   "koshi_wrap_ushort",        "koshi_wrap_uint", "koshi_wrap_ulong",
-        "koshi_merge_copies", "koshi_scan_broods",        "koshi_resample",  "koshi_take_census",
+        "koshi_merge_copies", "koshi_scan_offspring",     "koshi_resample",  "koshi_take_census",
         "koshi_copy_parcels", "koshi_copy_block_parcels", "koshi_rejoin"};
     cl_kernel kernel = load(run, &run->helpers[helper], names[helper]);
     for (int k = 0; arguments[k].value; k++)

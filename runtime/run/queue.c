@@ -41,9 +41,9 @@ static void swap_copies(KoshiRun *run, const KoshiKernel *kernel) {
     }
 }
 
-static void trade_buffers(KoshiRun *run, const KoshiKernel *kernel) {
-    for (int k = 0; k < kernel->trade_count; k++) {
-        const int *pair = kernel->trades[k];
+static void swap_buffers(KoshiRun *run, const KoshiKernel *kernel) {
+    for (int k = 0; k < kernel->swap_count; k++) {
+        const int *pair = kernel->swaps[k];
         KoshiCopy first = run->fields[pair[0]].copy[0];
         run->fields[pair[0]].copy[0] = run->fields[pair[1]].copy[0];
         run->fields[pair[1]].copy[0] = first;
@@ -65,7 +65,7 @@ void koshi_launch_pass(KoshiRun *run, const KoshiRegion *region, int steps) {
         launch_steps(run, k, steps);
     for (int k = first; k < end; k++)
         swap_copies(run, &run->model->kernels[k + run->model->kernels[k].partners]);
-    trade_buffers(run, &run->model->kernels[first]);
+    swap_buffers(run, &run->model->kernels[first]);
     koshi_note_work(run, (double)koshi_largest_part(run) * steps * region->calls);
 }
 

@@ -1,4 +1,4 @@
-// Random wishes, against a map of the finest blocks that knows nothing of trees.
+// Random refinement tags, against a map of the finest blocks that knows nothing of trees.
 #include "forest/tree.h"
 #include "schedules/terms.h"
 
@@ -110,7 +110,7 @@ static void grow(Wood *wood) {
 
 static KoshiVerdict decide(Wood *wood, bool may_coarsen) {
     for (int place = 0; place < places(wood); place++)
-        koshi_tree_wish(&wood->tree, wood->leaf_at[place], 1U << wood->shape.directions / 2, wood->wished[place]);
+        koshi_tree_tag(&wood->tree, wood->leaf_at[place], 1U << wood->shape.directions / 2, wood->wished[place]);
     return koshi_tree_decide(&wood->tree, may_coarsen, 0);
 }
 
@@ -135,7 +135,7 @@ static bool is_corner_of_block(const Wood *wood, int place, int level) {
     return bits % (1 << (wood->deepest - level)) == 0;
 }
 
-// The coarsest balanced mesh that grants the wishes.
+// The coarsest balanced mesh that meets the tags.
 static void assert_no_finer_than_needed(const Wood *wood) {
     int *least = g_new0(int, places(wood));
     for (int level = wood->deepest; level > 0; level--) {
@@ -150,7 +150,7 @@ static void assert_no_finer_than_needed(const Wood *wood) {
     cr_assert_eq(wrong, 0);
 }
 
-static void make_wishes(Wood *wood) {
+static void make_tags(Wood *wood) {
     memset(wood->wished, 0, sizeof(int) * (size_t)places(wood));
     for (int count = roll(wood->random, 0, 3); count > 0; count--) {
         int place = chance(wood->random, 20) ? 0 : roll(wood->random, 0, places(wood) - 1);
@@ -158,9 +158,9 @@ static void make_wishes(Wood *wood) {
     }
 }
 
-// Half the time the wishes change before the mesh has settled.
-static void follow_wishes(Wood *wood) {
-    make_wishes(wood);
+// Half the time the tags change before the mesh has settled.
+static void follow_tags(Wood *wood) {
+    make_tags(wood);
     bool settles = chance(wood->random, 50);
     for (int round = 0; (settles || round == 0) && decide(wood, true).changes; round++) {
         cr_assert_leq(round, 2 * wood->deepest);
@@ -185,12 +185,12 @@ static void try_wood(int seed) {
     wood.wished = keep(g_new(int, places(&wood)));
     grow(&wood);
     for (int change = 0; change < 8; change++)
-        follow_wishes(&wood);
+        follow_tags(&wood);
     koshi_tree_free(&wood.tree);
     koshi_tree_free(&wood.before);
 }
 
-Test(tree, leaves_tile_the_grid_in_balance_and_settle_on_the_coarsest_mesh_that_grants_the_wishes) {
+Test(tree, leaves_tile_the_grid_in_balance_and_settle_on_the_coarsest_mesh_that_meets_the_tags) {
     for (int seed = 0; seed < 60; seed++)
         try_wood(seed);
 }

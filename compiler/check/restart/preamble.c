@@ -13,7 +13,7 @@ typedef struct {
     Map *called;      // the Globals of stencils and rays
     int last_load;    // the place of the last load in the text
     bool computes;    // the run block steps or calls a kernel after its preamble
-} Walk;
+} Survey;
 
 static bool calls_any(const Node *node, const char *const *names) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
@@ -45,7 +45,7 @@ static Switch switch_of(const Node *condition, bool holds) {
     return (Switch){span_text(condition->span), holds};
 }
 
-static void find_switches(Walk *walk, const Node *node, Definition *deciding) {
+static void find_switches(Survey *walk, const Node *node, Definition *deciding) {
     if (node->kind == NODE_IF && loads(node)) {
         bool holds = loads(node_child(node, 1));
         Switch found = switch_of(node_child(node, 0), holds);
@@ -58,7 +58,7 @@ static void find_switches(Walk *walk, const Node *node, Definition *deciding) {
         find_switches(walk, child, deciding);
 }
 
-static bool is_skipped(const Walk *walk, const Node *condition, bool if_it_holds) {
+static bool is_skipped(const Survey *walk, const Node *condition, bool if_it_holds) {
     Switch branch = switch_of(condition, if_it_holds);
     EACH (Switch, found, walk->switches)
         if (text_equal(found->text, branch.text) && found->holds != branch.holds)
@@ -66,14 +66,14 @@ static bool is_skipped(const Walk *walk, const Node *condition, bool if_it_holds
     return false;
 }
 
-static void use_statement(Walk *walk, Definition *user, const Node *statement) {
+static void use_statement(Survey *walk, Definition *user, const Node *statement) {
     user->digest = digest_syntax(walk->graph, user->digest, statement);
     add_uses(walk->graph, user, statement);
     EACH (Node, condition, walk->conditions)
         add_uses(walk->graph, user, condition);
 }
 
-static void assign(Walk *walk, Definition *target, const Node *statement) {
+static void assign(Survey *walk, Definition *target, const Node *statement) {
     target->traits |= walk->stage == IN_PREAMBLE ? KOSHI_IS_SET_UP : KOSHI_EVOLVES;
     if (walk->stage == RESUMED && statement->span.begin > walk->last_load)
         return;
@@ -102,7 +102,7 @@ static List *fields_assigned_by(const Global *kernel) {
 }
 
 // A load replaces a refined grid's mesh, and so every field that was assigned on it.
-static void walk_call(Walk *walk, const Node *call) {
+static void walk_call(Survey *walk, const Node *call) {
     Graph *graph = walk->graph;
     const Node *callee = node_child(call, 0);
     Global *kernel = callee->kind == NODE_NAME ? find_global(graph->checker, callee->text, (Span){0}) : NULL;
@@ -117,7 +117,7 @@ static void walk_call(Walk *walk, const Node *call) {
     }
 }
 
-static void walk_assignment(Walk *walk, const Node *node) {
+static void walk_assignment(Survey *walk, const Node *node) {
     Graph *graph = walk->graph;
     const Node *root = assignment_root(node_child(node, 0));
     if (root->kind != NODE_NAME)
@@ -130,16 +130,16 @@ static void walk_assignment(Walk *walk, const Node *node) {
         assign(walk, global ? definition_of(graph, global) : graph->dt, node);
 }
 
-static void walk_local(Walk *walk, const Node *node) {
+static void walk_local(Survey *walk, const Node *node) {
     Definition *local = add_definition(walk->graph, text_format("%s in run", node->text), KOSHI_OF_TEXT);
     local->traits = KOSHI_SETS_UP;
     use_statement(walk, local, node);
     map_put(walk->graph->of_locals, node->text, local);
 }
 
-static void walk_statement(Walk *walk, const Node *node);
+static void walk_statement(Survey *walk, const Node *node);
 
-static void walk_if(Walk *walk, const Node *node) {
+static void walk_if(Survey *walk, const Node *node) {
     Stage before = walk->stage, after = before;
     list_add(walk->conditions, node_child(node, 0));
     for (int k = 1; k < node_count(node); k++) {
@@ -152,14 +152,14 @@ static void walk_if(Walk *walk, const Node *node) {
     walk->stage = after;
 }
 
-static void walk_body(Walk *walk, const Node *node) {
+static void walk_body(Survey *walk, const Node *node) {
     list_add(walk->conditions, node_child(node, 0));
     walk_statement(walk, node_child(node, 1));
     g_ptr_array_set_size(walk->conditions, list_length(walk->conditions) - 1);
 }
 
 // Outputs and requirements before the load act on no result.
-static void walk_statement(Walk *walk, const Node *node) {
+static void walk_statement(Survey *walk, const Node *node) {
     bool is_compound = node->kind == NODE_LIST || node->kind == NODE_IF;
     if (!is_compound && walk->stage == IN_PREAMBLE && (loads(node) || steps(node)))
         walk->stage = RESUMED;
@@ -183,7 +183,7 @@ static void walk_statement(Walk *walk, const Node *node) {
 }
 
 // Tallies assign fields too, and a program that embeds the model may call a stencil that the run block does not.
-static void add_other_assignments(const Walk *walk) {
+static void add_other_assignments(const Survey *walk) {
     Graph *graph = walk->graph;
     EACH (Global, global, graph->checker->declarations) {
         bool is_spare = is_kernel(global) && !map_get(walk->called, global);
@@ -213,7 +213,7 @@ static void mark_switches(Graph *graph, Definition *deciding) {
 
 bool trace_run_block(Graph *graph) {
     const Global *run = graph->checker->run;
-    Walk walk = {graph, IN_PREAMBLE, list_new(), list_new(), map_new(), .called = map_new()};
+    Survey walk = {graph, IN_PREAMBLE, list_new(), list_new(), map_new(), .called = map_new()};
     Definition *deciding = NEW(Definition, .uses = list_new());
     graph->checker->at.module = run->module;
     graph->is_in_run = true;

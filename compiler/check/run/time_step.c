@@ -29,7 +29,7 @@ bool feeds_itself(const Assignment *assignment, const List *calls) {
 // ---- What takes the step
 
 // The step is taken by the first of these kinds that the body has.
-typedef enum { BY_FIELDS, BY_TRIAL_FIELDS, BY_VARS, TAKERS } Taker;
+typedef enum { BY_FIELDS, BY_TRIAL_FIELDS, BY_VARS, DESTINATIONS } Destination;
 
 typedef struct {
     StandIns *stand_ins;
@@ -45,10 +45,10 @@ typedef struct {
 
 // A map of Courant numbers, or of their peaks, is not moved on in time by the dt that it shows. Nor is a field that is
 // merely made from a var, unless it is a trial value that returns to the fields which it came from.
-static bool is_stepped(const Step *step, const Assignment *assignment, Expr *var, Taker taker) {
+static bool is_stepped(const Step *step, const Assignment *assignment, Expr *var, Destination destination) {
     if (ir_reads(assignment->values, ir_symbol(step->model->dt)))
         return is_read_by_a_stencil(step->model, assignment->field);
-    return taker == BY_TRIAL_FIELDS || is_given_to_dt(step->stand_ins, var)
+    return destination == BY_TRIAL_FIELDS || is_given_to_dt(step->stand_ins, var)
                ? feeds_itself(assignment, calls_in(step->advance->body))
                : reads_field(assignment, assignment->field);
 }
@@ -60,14 +60,14 @@ static bool adds_to_a_var(const Step *step, const Stmt *stmt) {
     return (first->op == OP_ADD || first->op == OP_SUBTRACT) && ir_reads(stmt->value, stmt->target);
 }
 
-static List *sizes_in(const Step *step, const Stmt *stmt, Taker taker) {
-    if (taker == BY_VARS)
+static List *sizes_in(const Step *step, const Stmt *stmt, Destination destination) {
+    if (destination == BY_VARS)
         return adds_to_a_var(step, stmt) ? vars_that_step(step->stand_ins, stmt->value) : NULL;
     List *steps = list_new();
     EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL) {
         List *vars = keeps_extreme(assignment) ? NULL : vars_that_step(step->stand_ins, assignment->values);
         EACH (Expr, var, vars)
-            if (list_find(steps, var) < 0 && is_stepped(step, assignment, var, taker))
+            if (list_find(steps, var) < 0 && is_stepped(step, assignment, var, destination))
                 list_add(steps, var);
     }
     return steps;
@@ -75,9 +75,9 @@ static List *sizes_in(const Step *step, const Stmt *stmt, Taker taker) {
 
 static void find_steps(Step *step) {
     List *all = stmt_all(step->advance->body);
-    for (Taker taker = 0; taker < TAKERS && !list_length(step->used); taker++)
+    for (Destination destination = 0; destination < DESTINATIONS && !list_length(step->used); destination++)
         EACH (Stmt, stmt, all) {
-            List *vars = sizes_in(step, stmt, taker);
+            List *vars = sizes_in(step, stmt, destination);
             map_put(step->steps, stmt, vars);
             step->notes |= list_length(step->used) && sets_dt(step->model, stmt);
             EACH (Expr, var, vars) {
@@ -186,8 +186,8 @@ static void follow_uses(Step *step, const Stmt *stmt, Known *known, List *before
     EACH (Expr, var, vars) {
         cut_short(step, var, known, before);
         step->cannot_cut |= list_find(known->cut, var) < 0;
-        const void *taker = stmt->kind == STMT_STENCIL ? stmt->ref : stmt->target;
-        const char *user = g_intern_string(text_format("%p %p", taker, (void *)var));
+        const void *destination = stmt->kind == STMT_STENCIL ? stmt->ref : stmt->target;
+        const char *user = g_intern_string(text_format("%p %p", destination, (void *)var));
         list_add_once(step->users, user);
         Expr *size = size_of_use(step, stmt, var, known, before);
         if (step->notes)

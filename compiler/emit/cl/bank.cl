@@ -2,11 +2,11 @@
 
 // Turns each run of KOSHI_SCAN counts into the sums before them, and leaves the run's total in the next level.
 // A level is padded to whole runs. What lies there reaches only the last run's total, which nothing needs.
-kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
+kernel void koshi_scan_offspring(global uint *offspring, int first, int runs) {
     int run = get_global_id(0);
     if (run >= runs)
         return;
-    global uint4 *counts = (global uint4 *)(broods + first + run * KOSHI_SCAN);
+    global uint4 *counts = (global uint4 *)(offspring + first + run * KOSHI_SCAN);
     uint4 own[KOSHI_SCAN / 4];
     uint total = 0;
 #pragma unroll
@@ -17,7 +17,7 @@ kernel void koshi_scan_broods(global uint *broods, int first, int runs) {
         counts[k] = total + (uint4)(0, own[k].x, own[k].x + own[k].y, own[k].x + own[k].y + own[k].z);
         total += own[k].x + own[k].y + own[k].z + own[k].w;
     }
-    broods[first + runs * KOSHI_SCAN + run] = total;
+    offspring[first + runs * KOSHI_SCAN + run] = total;
 }
 
 static inline void koshi_copy_site(global int *to, global const int *from, int words) {
@@ -27,25 +27,26 @@ static inline void koshi_copy_site(global int *to, global const int *from, int w
         to[k] = from[k];
 }
 
-// The comb takes no site twice while there are enough, and repeats all evenly when there are not. Those that it takes
-// for other ranks' histories go to `leaving`, in order.
-kernel void koshi_resample(const KoshiBatch batch, const KoshiComb comb, global const KoshiTotals *totals,
-                           global const int *bank, global const int *broods, global int *source, global int *leaving,
+// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. Those
+// that it takes for other ranks' histories go to `leaving`, in order.
+kernel void koshi_resample(const KoshiBatch batch, const KoshiResampling resampling, global const KoshiTotals *totals,
+                           global const int *bank, global const int *offspring, global int *source, global int *leaving,
                            int words) {
     int slot = get_global_id(0), segment = get_global_id(1);
     if (slot >= totals->filled[segment * KOSHI_COUNTER_STRIDE])
         return;
     global const int *site = bank + ((long)segment * batch.segment_sites + slot) * (words + 2);
-    long place = comb.sites_before + site[1];
+    long place = resampling.sites_before + site[1];
     for (int index = site[0], first = 0, count = batch.histories; count > 1; index /= KOSHI_SCAN) {
-        place += broods[first + index];
+        place += offspring[first + index];
         count = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
         first += count * KOSHI_SCAN;
     }
-    long end = (place + 1) * comb.teeth - comb.start;
-    for (long tooth = (ulong)(end - comb.teeth + comb.sites - 1) / (uint)comb.sites; tooth * comb.sites < end;
-         tooth++) {
-        long own = tooth - comb.first_own, foreign = tooth - comb.teeth_before - (own < 0 ? 0 : comb.kept);
+    long end = (place + 1) * resampling.picks - resampling.start;
+    for (long pick = (ulong)(end - resampling.picks + resampling.sites - 1) / (uint)resampling.sites;
+         pick * resampling.sites < end; pick++) {
+        long own = pick - resampling.first_own,
+             foreign = pick - resampling.picks_before - (own < 0 ? 0 : resampling.kept);
         global int *to = own >= 0 && own < batch.histories ? source + own * words : leaving + foreign * words;
         koshi_copy_site(to, site + 2, words);
     }

@@ -58,14 +58,14 @@ KOSHI_INLINE void koshi_add_bits(global int *word, int bits) {
 }
 
 // The margin is in cells of the level that is wanted.
-KOSHI_INLINE void koshi_wish(global int *wishes, global const KoshiNode *node, int target, int margin, int ix, int iy,
-                             int iz) {
-    int which = min(target - node->level + 1, KOSHI_WISHES - 1);
+KOSHI_INLINE void koshi_tag(global int *tags, global const KoshiNode *node, int target, int margin, int ix, int iy,
+                            int iz) {
+    int which = min(target - node->level + 1, KOSHI_TAG_WORDS - 1);
     if (target <= 0 || which < 0)
         return;
     int reach = (2 * margin + (1 << which) - 1) >> which, mask = koshi_spread(1, 1, ix, reach);
     mask = KOSHI_DIMS > 1 ? koshi_spread(mask, 3, iy, reach) : mask;
-    koshi_add_bits(wishes + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
+    koshi_add_bits(tags + which, KOSHI_DIMS > 2 ? koshi_spread(mask, 9, iz, reach) : mask);
 }
 
 KOSHI_INLINE long koshi_on_face(int face, int columns, int column, int u, int v) {

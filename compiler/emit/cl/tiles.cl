@@ -26,8 +26,8 @@ KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edge
     return ticket;
 }
 
-// Barriers part these two from the trades that they concern, so one work-item speaks for the group: the last, which
-// seldom has rays to trade.
+// Barriers part these two from the exchanges that they concern, so one work-item speaks for the group: the last, which
+// seldom has rays to exchange.
 KOSHI_INLINE bool koshi_keeps_pace(const KoshiWalk *ray) {
     return ray->member == ray->sweep.places - 1 && ray->sweep.diagonal < 0;
 }
@@ -132,9 +132,9 @@ KOSHI_INLINE void koshi_prefetch_segments(const KoshiWalk *ray, int first) {
 // Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
 // next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
 // banks in turn, and read the other.
-KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
-                                   global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
-                                   int scalars) {
+KOSHI_INLINE void koshi_exchange_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
+                                      global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
+                                      int scalars) {
     int width = ray->tile[0], height = ray->tile[1], longest = max(width, height),
         first = koshi_first_segment(ray, ray->at[0], phase);
     int corner[2] = {ray->at[1] - (int)get_local_id(0), ray->at[2] - (int)get_local_id(1)};
@@ -168,7 +168,7 @@ KOSHI_INLINE void koshi_trade_rays(const KoshiWalk *ray, int phase, local koshi_
     }
 }
 
-// What is slow but needs few work-items goes beside a trade, which leaves most of them idle.
+// What is slow but needs few work-items goes beside an exchange, which leaves most of them idle.
 KOSHI_INLINE void koshi_look_ahead(const KoshiWalk *ray, int phase, global koshi_real *edges) {
     int layer = ray->at[0];
     if (phase == 1 && layer % KOSHI_TRAIL == 0)

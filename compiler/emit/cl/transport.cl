@@ -5,7 +5,7 @@ typedef struct {
     global long *sums; // this work-group's copy
     global const koshi_real *scales;
     global const int *source;
-    global int *bank, *broods, *stack;
+    global int *bank, *offspring, *stack;
 
     bool working, starts; // will it start a particle in this turn?
     int stopped, fault;   // for want of stack; at this site
@@ -16,7 +16,7 @@ typedef struct {
     long all_events;
 
     // Of the history
-    int history, events, brood;
+    int history, events, banked;
     int waiting;     // entries on the stack
     ulong stream;    // the generator's state
     float next_copy; // how many more copies bank must be asked for before it makes one
@@ -74,7 +74,7 @@ static inline koshi_real koshi_unpack(const int *words) {
 
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
-                                   global int *broods, global int *stack, int group) {
+                                   global int *offspring, global int *stack, int group) {
     global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
@@ -82,7 +82,7 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
                         scales,
                         source,
                         bank,
-                        broods,
+                        offspring,
                         stack,
                         .working = true,
                         .history = -1,
@@ -190,9 +190,9 @@ static inline int koshi_whole_copies(KoshiLane *lane, koshi_real mean) {
 
 static inline bool koshi_start_history(KoshiLane *lane) {
     if (lane->history >= 0 && lane->batch.segments)
-        lane->broods[lane->history] = lane->brood;
+        lane->offspring[lane->history] = lane->banked;
     lane->all_events += lane->events;
-    lane->events = lane->brood = 0;
+    lane->events = lane->banked = 0;
     lane->history = lane->dealt;
     lane->stream = koshi_stream(lane->batch.key, lane->history);
     koshi_start_particle(lane);
@@ -252,8 +252,8 @@ static inline void koshi_read_site(const KoshiLane *lane, int *record, int words
         record[k] = lane->source[(long)lane->history * words + k];
 }
 
-// A site has its parent's number and its place in the brood, from which the bank is put in order. A full segment still
-// counts, so that the host knows how far to grow it.
+// A site has its parent's number and its place among that parent's offspring, from which the bank is put in order. A
+// full segment still counts, so that the host knows how far to grow it.
 static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int copies) {
     int segment = (uint)lane->history / KOSHI_CHUNK & (lane->batch.segments - 1);
     uint slot = atomic_add(&lane->totals->filled[segment * KOSHI_COUNTER_STRIDE], copies);
@@ -262,7 +262,7 @@ static inline void koshi_bank(KoshiLane *lane, const int *record, int words, int
     for (; slot < end; slot++) {
         global int *site = lane->bank + ((long)segment * lane->batch.segment_sites + slot) * (words + 2);
         site[0] = lane->history;
-        site[1] = lane->brood++;
+        site[1] = lane->banked++;
 #pragma unroll
         for (int k = 0; k < words; k++)
             site[k + 2] = record[k];

@@ -1,7 +1,7 @@
 // A work-item that holds a patch of cells in registers, and gets the patch's rim from its neighbours.
 // Streamed and resident kernels are made of these steps.
-#ifndef KOSHI_HOLDER_H
-#define KOSHI_HOLDER_H
+#ifndef KOSHI_REGISTERS_H
+#define KOSHI_REGISTERS_H
 
 #include "stencil/pipeline.h"
 
@@ -18,16 +18,16 @@ typedef struct {
     Expr *step; // of the pass, where a loop counts them
     const Stage *stage;
     Expr *at[2]; // the cell within the patch
-} Holder;
+} RegisterTile;
 
 // Shapes the kernel, and finds this work-item's cells. Gives whether the group is clear of boundary cases in the plane.
-Expr *holder_begin(Holder *holder, Builder *builder, Pipeline *pipeline);
-void holder_declare_windows(const Holder *holder);
+Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipeline);
+void registers_declare_windows(const RegisterTile *registers);
 
-void holder_load_inputs(Holder *holder, List *block);     // in the plane `front`
-void holder_prefetch_inputs(Holder *holder, List *block); // the plane after that, into the cache
-void holder_run_phases(Holder *holder, List *block, bool interior);
-void holder_store_outputs(Holder *holder, List *block, const List *stages);
-void holder_copy(Holder *holder, List *block, const Stage *to, const Stage *from);
+void registers_load_inputs(RegisterTile *registers, List *block);     // in the plane `front`
+void registers_prefetch_inputs(RegisterTile *registers, List *block); // the plane after that, into the cache
+void registers_run_phases(RegisterTile *registers, List *block, bool interior);
+void registers_store_outputs(RegisterTile *registers, List *block, const List *stages);
+void registers_copy(RegisterTile *registers, List *block, const Stage *to, const Stage *from);
 
 #endif

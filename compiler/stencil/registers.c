@@ -1,0 +1,316 @@
+#include "stencil/registers.h"
+
+static Patch own_patch(const RegisterTile *registers) {
+    return (Patch){{0, 0}, {registers->pipeline->cells[0], registers->pipeline->cells[1]}};
+}
+
+// Unrolled loops over a patch, which set `at`. Gives their body.
+static List *loop_over(RegisterTile *registers, List *block, Patch patch) {
+    for (int k = 1; k >= 0; k--) {
+        registers->at[k] = ir_i32(patch.first[k]);
+        if (patch.end[k] - patch.first[k] == 1)
+            continue;
+        Stmt *loop = stmt_for(block, k ? "j" : "i", registers->at[k], ir_i32(patch.end[k]), NULL);
+        loop->hint = HINT_UNROLL;
+        registers->at[k] = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    return block;
+}
+
+static Expr *in_window(const RegisterTile *registers, const Stage *stage, int element, int age, int dx, int dy) {
+    const Window *window = stage->storage;
+    Expr *indices[4] = {ir_i32(age)};
+    int count = 1;
+    if (stage->field->shape.rank)
+        indices[count++] = ir_i32(element);
+    if (registers->pipeline->axis == 2)
+        indices[count++] = ir_plus(registers->at[1], window->rim_low[1] + dy);
+    indices[count++] = ir_plus(registers->at[0], window->rim_low[0] + dx);
+    return element_at_indices(window->array, count, indices);
+}
+
+static void declare_window(const RegisterTile *registers, const Stage *stage) {
+    Window *window = stage->storage;
+    KoshiShape shape = {1, {window->oldest + 1}};
+    if (stage->field->shape.rank)
+        shape.length[shape.rank++] = field_elements(stage->field);
+    for (int k = registers->pipeline->axis - 1; k >= 0; k--)
+        shape.length[shape.rank++] = registers->pipeline->cells[k] + window->rim_low[k] + window->rim_high[k];
+    window->array = symbol_new(stage_name(registers->pass, stage), SYMBOL_LOCAL, register_type(stage->field), shape);
+    stmt_add(registers->builder->body, (Stmt){STMT_DECLARE, .symbol = window->array});
+}
+
+// The cell `at`, or `lanes` cells from there, in the plane that is `behind` the front.
+static Expr *in_memory(const RegisterTile *registers, const Stage *stage, int element, int behind, int lanes) {
+    Builder *builder = registers->builder;
+    int offset[3] = {0};
+    offset[registers->pipeline->axis] = -behind;
+    Expr *address = offset_address(registers->cell, offset, element);
+    address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, ir_member(BOX_ROW), registers->at[1]));
+    address = ir_binary(OP_ADD, address, registers->at[0]);
+    const Symbol *buffer = field_argument(builder, stage->field, stage->update,
+                                          stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
+    return ir_intern(
+        (Expr){OP_ELEMENT, register_type(stage->field), 1, &address, .integer = lanes > 1 ? lanes : 0, .ref = buffer});
+}
+
+static Expr *row_of_window(const RegisterTile *registers, const Stage *stage, int element, int age, int lanes) {
+    Expr **cells = NEW_ARRAY(Expr *, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        cells[lane] = in_window(registers, stage, element, age, lane, 0);
+    return lanes > 1 ? ir_array(lanes, cells) : cells[0];
+}
+
+// Whole rows of a work-item's width are aligned, and come as vectors.
+static void load_patch(RegisterTile *registers, List *block, const Stage *input, int element, int age, Patch patch) {
+    int lanes = patch.end[0] - patch.first[0] == registers->pipeline->cells[0] ? registers->pipeline->cells[0] : 1;
+    patch.end[0] -= lanes - 1;
+    block = loop_over(registers, block, patch);
+    Expr *vector = in_memory(registers, input, element, input->lag + age, lanes), **cells = NEW_ARRAY(Expr *, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        cells[lane] = ir_intern((Expr){OP_LANE, vector->type, 1, &vector, .integer = lane});
+    stmt_set(block, row_of_window(registers, input, element, age, lanes), lanes > 1 ? ir_array(lanes, cells) : vector);
+    ir_named(vector, "row");
+}
+
+// Is the cell `at` of this stage's plane one that the work-item stores?
+static Expr *is_stored(const RegisterTile *registers, const Stage *stage) {
+    Expr *stored = ir_binary(OP_AND, registers->owns,
+                             within(ir_plus(registers->front, -stage->lag), registers->start, registers->end));
+    return registers->pipeline->axis == 2
+               ? ir_binary(OP_AND, stored, within(registers->at[1], registers->owned_from, registers->owned_to))
+               : stored;
+}
+
+// The last vector of a row may run into the padding.
+static void store_output(RegisterTile *registers, List *block, const Stage *stage) {
+    Patch rows = own_patch(registers);
+    int lanes = rows.end[0];
+    rows.end[0] = 1;
+    block = loop_over(registers, block, rows);
+    block = stmt_if(block, is_stored(registers, stage))->body;
+    for (int element = 0; element < field_elements(stage->field); element++)
+        stmt_set(block, in_memory(registers, stage, element, stage->lag, lanes),
+                 row_of_window(registers, stage, element, 0, lanes));
+}
+
+static Expr *in_bank(const RegisterTile *registers, int bank, const Fetch *fetch, int from_member) {
+    const Pipeline *pipeline = registers->pipeline;
+    const Patch *patch = &fetch->cells;
+    int size = pipeline->group[0] * pipeline->group[1], width = patch->end[0] - patch->first[0];
+    Expr *slot = ir_binary(OP_ADD, ir_times(registers->at[1], (int64_t)width * size), ir_times(registers->at[0], size));
+    int first = (fetch->slot - patch->first[1] * width - patch->first[0]) * size + pipeline->guard + from_member;
+    return ir_element(registers->banks[bank][register_type(fetch->source->field)],
+                      ir_plus(ir_binary(OP_ADD, registers->member, slot), first));
+}
+
+// The cell of this work-item that is `at` for the neighbour that fetches it.
+static Expr *offered(const RegisterTile *registers, const Fetch *fetch) {
+    const int *cells = registers->pipeline->cells;
+    return in_window(registers, fetch->source, fetch->element, fetch->age, -fetch->neighbour[0] * cells[0],
+                     -fetch->neighbour[1] * cells[1]);
+}
+
+static void fetch_cells(RegisterTile *registers, List *block, int bank, const Fetch *fetch) {
+    if (fetch->route == FROM_MEMORY) {
+        load_patch(registers, block, fetch->source, fetch->element, fetch->age, fetch->cells);
+        return;
+    }
+    block = loop_over(registers, block, fetch->cells);
+    Expr *own = offered(registers, fetch);
+    HelperId shuffle = own->type == KOSHI_F32   ? HELPER_SHUFFLE_FLOAT
+                       : own->type == KOSHI_F64 ? HELPER_SHUFFLE_DOUBLE
+                                                : HELPER_SHUFFLE_INT;
+    registers->builder->program->uses_shuffles |= fetch->route == FROM_SHUFFLE;
+    stmt_set(block, in_window(registers, fetch->source, fetch->element, fetch->age, 0, 0),
+             fetch->route == FROM_SHUFFLE
+                 ? IR_CALL_AS(own->type, shuffle, own, ir_i32(fetch->neighbour[0]))
+                 : in_bank(registers, bank, fetch,
+                           fetch->neighbour[0] + fetch->neighbour[1] * registers->pipeline->group[0]));
+}
+
+static Expr *load_from_window(const Place *place, const Expr *load) {
+    const RegisterTile *registers = place->data;
+    return in_window(registers, stage_source(registers->stage, load), (int)load->integer,
+                     age_of(registers->pipeline, registers->stage, load), load->offset[0],
+                     registers->pipeline->axis == 2 ? load->offset[1] : 0);
+}
+
+static Place place_cell(const RegisterTile *registers, bool interior) {
+    Place place = {registers->builder,
+                   {ir_i32(0), ir_i32(0), ir_i32(0)},
+                   NULL,
+                   registers->step ? registers->step : ir_i32(registers->stage->step),
+                   interior,
+                   load_from_window,
+                   .data = registers};
+    for (int k = 0; k < registers->pipeline->axis; k++)
+        place.index[k] = ir_binary(OP_ADD, registers->first[k], registers->at[k]);
+    place.index[registers->pipeline->axis] = ir_plus(registers->front, -registers->stage->lag);
+    return place;
+}
+
+static Expr *whole_cell(const RegisterTile *registers, const Stage *stage) {
+    List *elements = list_new();
+    for (int element = 0; element < field_elements(stage->field); element++)
+        list_add(elements, in_window(registers, stage, element, 0, 0, 0));
+    return ir_array_of(elements);
+}
+
+// Few cells have boundary cases, so they are computed again rather than have every cell pay for them.
+static void mend_edges(RegisterTile *registers, List *block, const Stage *stage) {
+    int size[3] = {1, 1, 1};
+    memcpy(size, registers->pipeline->cells, sizeof(int) * (size_t)registers->pipeline->axis);
+    registers->at[0] = registers->at[1] = ir_i32(0);
+    Place place = place_cell(registers, false);
+    block = stmt_if(block, stage_meets_edge(stage, &place, size))->body;
+    if (size[0] * size[1] > 1) {
+        block = loop_over(registers, block, own_patch(registers));
+        place = place_cell(registers, false);
+        block = stmt_if(block, stage_meets_edge(stage, &place, (int[]){1, 1, 1}))->body;
+    }
+    stmt_set(block, whole_cell(registers, stage), place_code(&place, stage->update->code.values));
+}
+
+static void compute_stage(RegisterTile *registers, List *block, int bank, const Stage *stage, bool interior) {
+    registers->stage = stage;
+    stmt_comment(block, stage_title(registers->pass, stage));
+    EACH (Fetch, fetch, (List *)map_get(registers->pipeline->fetches, stage))
+        if (fetch->interior || !interior)
+            fetch_cells(registers, block, bank, fetch);
+    bool mends = !interior && mends_edges(registers->pipeline, stage);
+    List *body = loop_over(registers, block, own_patch(registers));
+    Place place = place_cell(registers, interior);
+    stmt_set(body, whole_cell(registers, stage),
+             mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
+    Expr *in_row = ir_binary(OP_LESS, place.index[0], registers->builder->extent[0]);
+    stage_fault(stage, &place, body, ir_binary(OP_AND, is_stored(registers, stage), in_row));
+    if (mends)
+        mend_edges(registers, block, stage);
+}
+
+static void run_phase(RegisterTile *registers, List *block, int bank, const Phase *phase, bool interior) {
+    EACH (Fetch, fetch, phase->published) {
+        List *body = loop_over(registers, block, fetch->cells);
+        stmt_set(body, in_bank(registers, bank, fetch, 0), offered(registers, fetch));
+    }
+    if (list_length(phase->published))
+        stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+    EACH (Stage, stage, phase->stages)
+        compute_stage(registers, block, bank, stage, interior);
+}
+
+// Finds the work-item's cells on one axis of the plane. Gives whether the group is clear of boundary cases there.
+static Expr *find_cells(RegisterTile *registers, int axis) {
+    Builder *builder = registers->builder;
+    const Pipeline *pipeline = registers->pipeline;
+    const char *name = axis_names[axis];
+    int cells = pipeline->cells[axis], low = pipeline->margin_low[axis], high = pipeline->margin_high[axis];
+    Expr *extent = builder->extent[axis];
+    Expr *corner = stmt_define(builder->body, text_format("tile_%s", name),
+                               ir_times(kernel_id(HELPER_GROUP_ID, axis), pipeline->tile[axis]));
+    Expr *end = stmt_define(builder->body, text_format("tile_%s_end", name),
+                            ir_binary(OP_MIN, ir_plus(corner, pipeline->tile[axis]), extent));
+    Expr *first = ir_plus(ir_binary(OP_ADD, corner, ir_times(kernel_id(HELPER_LOCAL_ID, axis), cells)), -low);
+    // Work-items far beyond the box are held at its rim, where their loads are safe.
+    Expr *rim = axis ? ir_plus(extent, high)
+                     : ir_times(ir_binary(OP_DIVIDE, ir_plus(extent, high + cells - 1), ir_i32(cells)), cells);
+    first = registers->first[axis] =
+        stmt_define(builder->body, text_format("i%s", name), ir_binary(OP_MIN, first, rim));
+    if (axis == 0) {
+        registers->owns = stmt_define(builder->body, "owns", within(first, corner, end));
+    } else {
+        registers->owned_from = stmt_define(builder->body, "first_owned", ir_binary(OP_SUBTRACT, corner, first));
+        registers->owned_to = stmt_define(builder->body, "end_owned", ir_binary(OP_SUBTRACT, end, first));
+    }
+    return is_clear(builder, registers->pass, axis, ir_plus(corner, -low),
+                    ir_plus(corner, pipeline->tile[axis] + high));
+}
+
+static void declare_banks(RegisterTile *registers) {
+    const Pipeline *pipeline = registers->pipeline;
+    int size = pipeline->group[0] * pipeline->group[1];
+    for (int bank = 0; bank < MIN(list_length(pipeline->phases), 2); bank++)
+        for (Type type = 0; type < KOSHI_STRING; type++) {
+            if (!pipeline->slots[type])
+                continue;
+            registers->banks[bank][type] =
+                local_new("exchange", type, pipeline->slots[type] * size + 2 * pipeline->guard);
+            stmt_add(registers->builder->head, (Stmt){STMT_SHARE, .symbol = registers->banks[bank][type]});
+        }
+    Expr *row = pipeline->axis == 2 ? ir_times(kernel_id(HELPER_LOCAL_ID, 1), pipeline->group[0]) : ir_i32(0);
+    if (pipeline->local_bytes)
+        registers->member =
+            stmt_define(registers->builder->body, "member", ir_binary(OP_ADD, row, kernel_id(HELPER_LOCAL_ID, 0)));
+}
+
+Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipeline) {
+    *registers = (RegisterTile){
+        .builder = builder, .pass = pipeline->pass, .pipeline = pipeline, .first = {ir_i32(0), ir_i32(0)}};
+    const Reach *reach = &pipeline->pass->reach;
+    Reach touched = {0};
+    Expr *clear = ir_bool(true);
+    declare_banks(registers);
+    for (int k = 0; k < pipeline->axis; k++) {
+        builder->kernel->group[k] = pipeline->group[k];
+        builder->kernel->tile[k] = pipeline->tile[k];
+        touched.low[k] = pipeline->margin_low[k] + reach->low[k];
+        touched.high[k] = pipeline->margin_high[k] + (k ? 1 : 2) * pipeline->cells[k] + reach->high[k];
+        clear = ir_binary(OP_AND, clear, find_cells(registers, k));
+    }
+    kernel_touches(builder, touched);
+    return clear;
+}
+
+void registers_declare_windows(const RegisterTile *registers) {
+    for (int k = 0; k < 2; k++)
+        EACH (Stage, stage, k ? registers->pass->stages : registers->pass->inputs)
+            declare_window(registers, stage);
+}
+
+void registers_load_inputs(RegisterTile *registers, List *block) {
+    Expr *index[3] = {registers->first[0], registers->first[1], ir_i32(0)};
+    index[registers->pipeline->axis] = registers->front;
+    registers->cell = stmt_define(block, "cell", cell_address(registers->builder, index));
+    EACH (Stage, input, registers->pass->inputs)
+        for (int element = 0; !((const Window *)input->storage)->reloaded && element < field_elements(input->field);
+             element++)
+            load_patch(registers, block, input, element, 0, own_patch(registers));
+    EACH (Fetch, fetch, registers->pipeline->lasting)
+        load_patch(registers, block, fetch->source, fetch->element, 0, fetch->cells);
+}
+
+// This hides the rest of memory's latency without a register. Further ahead, lines are evicted before their use.
+void registers_prefetch_inputs(RegisterTile *registers, List *block) {
+    block = stmt_if(block, ir_binary(OP_LESS, ir_plus(registers->front, 1), registers->end))->body;
+    block = loop_over(registers, block, (Patch){{0, 0}, {1, registers->pipeline->cells[1]}});
+    EACH (Stage, input, registers->pass->inputs)
+        for (int element = 0; input->read_inside && element < field_elements(input->field); element++)
+            stmt_do(block,
+                    IR_CALL(HELPER_PREFETCH, ir_address(in_memory(registers, input, element, input->lag - 1, 1))));
+}
+
+void registers_run_phases(RegisterTile *registers, List *block, bool interior) {
+    int exchanges = 0;
+    EACH (Phase, phase, registers->pipeline->phases) {
+        run_phase(registers, block, exchanges % 2, phase, interior);
+        exchanges += list_length(phase->published) > 0;
+        if (!registers->step)
+            registers_store_outputs(registers, block, phase->stages);
+    }
+    // Else the next iteration would write the bank that this one read last.
+    if (exchanges % 2)
+        stmt_add(block, (Stmt){.kind = STMT_BARRIER});
+}
+
+void registers_store_outputs(RegisterTile *registers, List *block, const List *stages) {
+    EACH (Stage, stage, stages)
+        if (stage->output)
+            store_output(registers, block, stage);
+}
+
+void registers_copy(RegisterTile *registers, List *block, const Stage *to, const Stage *from) {
+    block = loop_over(registers, block, own_patch(registers));
+    stmt_set(block, whole_cell(registers, to), whole_cell(registers, from));
+}
