@@ -6,7 +6,7 @@ _koshi_options() {
     run) echo "$planning --output --json --binary --ranks --split --partition" ;;
     build) echo "$planning --output --portable" ;;
     check) echo "$planning" ;;
-    explain) echo "$planning --portable" ;;
+    explain) echo "$planning --portable --dump" ;;
     tune) echo --set --target --device --budget ;;
     new) echo --from ;;
     esac

@@ -56,6 +56,8 @@ static const char *head_of(const Expr *expr) {
     case OP_LOAD:
         return text_format("%s%s[%d]%s", ((const Field *)expr->ref)->name, expr->primed ? "'" : "", (int)expr->integer,
                            shift);
+    case OP_NEAR: return text_format("near(%s, %d)", side_names[expr->integer], offset[0]);
+    case OP_INDEX: return text_format("i%s%s", axis_names[expr->integer], shift);
     case OP_CALL: return ((const Helper *)expr->ref)->name;
     case OP_MATH: return ((const MathFunction *)expr->ref)->name;
     case OP_CAST: return ir_type_name(expr->type);

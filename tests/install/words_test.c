@@ -155,7 +155,7 @@ Test(words, completion_offers_what_each_command_takes) {
     for (char **command = words_in(all_commands()); *command; command++)
         if (strcmp(*command, "help") != 0)
             expect_same_words(completions(text_of("%s --", *command)), options_taken_by(*command));
-    expect_same_words(completions("run m --schedule "), array_in("compiler/plan/schedule.c", "kinds"));
+    expect_same_words(completions("run m --schedule "), captures("(\\w+)(?=,|$)", RUN_KOSHI("check", "m", "--schedule", "zzz").err));
     expect_same_words(completions("run m --partition "), array_in("runtime/program/main.c", "names"));
     expect_same_words(completions("run m --board "),
                       captures("^ +\\{\"(\\w+)\", \"", read_text("compiler/fpga/board.c")));
