@@ -152,10 +152,10 @@ static void warn_of_hiding(Checker *checker, const Node *own, const Global *hidd
     bool can_be_set = hidden->node->kind == NODE_CONST || hidden->node->kind == NODE_PARAM;
     const char *remedy = can_be_set ? text_format("remove this and give --set %s=VALUE", own->text)
                                     : "replace the code that uses it, or import a changed copy of that file";
-    diagnose(checker->diagnostics, SEVERITY_WARNING, own->text_span,
-             text_format("this '%s' does not reach %s, which goes on using its own. To change that one, %s; "
-                         "otherwise choose another name",
-                         own->text, hidden->module->source->name, remedy));
+    diagnose_warning(checker->diagnostics, own->text_span,
+                     "this '%s' does not reach %s, which goes on using its own. To change that one, %s; "
+                     "otherwise choose another name",
+                     own->text, hidden->module->source->name, remedy);
     diagnose(checker->diagnostics, SEVERITY_NOTE, hidden->node->text_span, "the one that it uses is here");
 }
 

@@ -6,7 +6,7 @@ static void visit(Checker *checker, const List *builtins, const Node *node);
 static void visit_name(Checker *checker, const List *builtins, const Node *name, const char *what) {
     if (find_binding(checker, name->text) || find_global(checker, name->text, (Span){0}))
         return;
-    if (!g_ptr_array_find_with_equal_func((List *)builtins, name->text, g_str_equal, NULL))
+    if (!list_has_text(builtins, name->text))
         unknown_name(checker, name, what);
 }
 

@@ -65,12 +65,13 @@ static bool run_make(const char *directory, Diagnostics *diagnostics) {
     int status;
     if (!g_spawn_sync(directory, (char *[]){"make", "-s", NULL}, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &out,
                       &log, &status, &error))
-        return fail_in_system(diagnostics, text_format("running a model needs make and a C compiler (on Debian or "
-                                                       "Ubuntu: sudo apt install build-essential): %s",
-                                                       error->message));
+        return diagnose_system(diagnostics,
+                               "running a model needs make and a C compiler (on Debian or "
+                               "Ubuntu: sudo apt install build-essential): %s",
+                               error->message);
     if (!g_spawn_check_wait_status(status, NULL))
-        return fail_in_system(
-            diagnostics, text_format("the C compiler could not build the model's host program:\n%s", g_strchomp(log)));
+        return diagnose_system(diagnostics, "the C compiler could not build the model's host program:\n%s",
+                               g_strchomp(log));
     return true;
 }
 
@@ -99,7 +100,7 @@ static bool store(const char *built, const char *program, Diagnostics *diagnosti
     if (g_file_test(program, G_FILE_TEST_IS_DIR))
         remove_tree(program);
     if (!file || fclose(file) != 0 || !sealed || g_rename(built, program) != 0)
-        return fail_in_system(diagnostics, text_format("cannot write '%s': %s", program, g_strerror(errno)));
+        return diagnose_system(diagnostics, "cannot write '%s': %s", program, g_strerror(errno));
     return true;
 }
 
@@ -110,9 +111,9 @@ const char *cached_program(const char *name, const List *files, const char *layo
         return program;
     char *directory = text_format("%s/building-XXXXXX", cache);
     if (!g_mkdtemp(directory))
-        return fail_in_system(diagnostics,
-                              text_format("cannot write in the cache '%s': %s; set XDG_CACHE_HOME to another directory",
-                                          cache, g_strerror(errno)));
+        return diagnose_system(diagnostics,
+                               "cannot write in the cache '%s': %s; set XDG_CACHE_HOME to another directory", cache,
+                               g_strerror(errno));
     bool built = write_files(directory, files, diagnostics) && run_make(directory, diagnostics) &&
                  store(text_format("%s/%s", directory, name), program, diagnostics);
     remove_tree(directory);

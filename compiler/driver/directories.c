@@ -5,22 +5,16 @@
 #include <ftw.h>
 #include <glib/gstdio.h>
 
-void *fail_in_system(Diagnostics *diagnostics, const char *message) {
-    diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, message)->status = KOSHI_SYSTEM_FAULT;
-    return NULL;
-}
-
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics) {
     if (g_mkdir_with_parents(directory, 0777) != 0)
-        return fail_in_system(diagnostics,
-                              text_format("cannot make the directory '%s': %s", directory, g_strerror(errno)));
+        return diagnose_system(diagnostics, "cannot make the directory '%s': %s", directory, g_strerror(errno));
     EACH (EmittedFile, file, files) {
         g_autoptr(GError) error = NULL;
         const char *path = text_format("%s/%s", directory, file->name);
         g_unlink(path); // to replace a file, GLib would wait for the disk
         if (!g_file_set_contents_full(path, file->text, -1,
                                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, &error))
-            return fail_in_system(diagnostics, text_format("%s", error->message));
+            return diagnose_system(diagnostics, "%s", error->message);
     }
     return true;
 }

@@ -66,7 +66,6 @@ bool is_within_limits(const Program *program); // or else it says why not
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics);
 void write_build(const char *directory, const List *files, Diagnostics *diagnostics); // spares the user's own files
 void remove_tree(const char *path);
-void *fail_in_system(Diagnostics *diagnostics, const char *message); // gives NULL
 
 // ---- cache.c
 // Gives its path, or NULL. `layout` tells apart the runs for which PoCL compiles the same kernels differently.

@@ -50,16 +50,15 @@ static bool is_example(const char *entry) {
 }
 
 void list_examples(Diagnostics *diagnostics) {
-    const List *entries = require_home(HOME_EXAMPLES, diagnostics) ? entries_of(".") : NULL;
-    EACH (const char, entry, entries)
+    EACH (const char, entry, require_home(HOME_EXAMPLES, diagnostics) ? entries_of(".") : NULL)
         if (is_example(entry))
             puts(example_path(entry));
 }
 
 // The example's file or directory, or NULL.
 static const char *find_example(const char *wanted, Diagnostics *diagnostics) {
-    List *entries = entries_of("."), *names = list_new();
-    EACH (const char, entry, entries) {
+    List *names = list_new();
+    EACH (const char, entry, entries_of(".")) {
         if (!is_example(entry))
             continue;
         list_add(names, text_format("%.*s", (int)strcspn(entry, "."), entry));
@@ -127,8 +126,7 @@ static bool claim_directory(const char *directory, Diagnostics *diagnostics) {
     if (g_mkdir(directory, 0777) == 0)
         return true;
     if (errno != EEXIST)
-        return fail_in_system(diagnostics,
-                              text_format("cannot make the directory '%s': %s", directory, g_strerror(errno)));
+        return diagnose_system(diagnostics, "cannot make the directory '%s': %s", directory, g_strerror(errno));
     diagnose_usage(diagnostics, "'%s' exists already; a new project needs a name that is free", directory);
     return false;
 }
@@ -142,7 +140,7 @@ static bool copy_files(const List *copies, const char *directory, Diagnostics *d
         make_parents(path);
         if (!g_file_get_contents(example_path(copy->from), &bytes, &length, &error) ||
             !g_file_set_contents(path, bytes, (gssize)length, &error))
-            return fail_in_system(diagnostics, text_format("%s", error->message));
+            return diagnose_system(diagnostics, "%s", error->message);
     }
     return true;
 }

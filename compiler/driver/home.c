@@ -26,9 +26,10 @@ const char *home_path(HomePart part) {
 bool require_home(HomePart part, Diagnostics *diagnostics) {
     const char *path = home_path(part);
     return g_file_test(path, G_FILE_TEST_EXISTS) ||
-           fail_in_system(diagnostics, text_format("Koshi's own '%s' is missing. A lone copy of the program does not "
-                                                   "work: link to it, or install it with `make install`",
-                                                   path));
+           diagnose_system(diagnostics,
+                           "Koshi's own '%s' is missing. A lone copy of the program does not "
+                           "work: link to it, or install it with `make install`",
+                           path);
 }
 
 RuntimePaths runtime_paths(bool relative) {

@@ -25,8 +25,8 @@ List *mpirun_command(int ranks, Diagnostics *diagnostics) {
     }
     char *mpirun = g_find_program_in_path("mpirun");
     if (!mpirun)
-        return fail_in_system(diagnostics,
-                              "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)");
+        return diagnose_system(diagnostics,
+                               "--ranks needs Open MPI's mpirun (on Debian or Ubuntu: sudo apt install openmpi-bin)");
     List *words =
         list_of((const char *[]){arena_adopt(mpirun, g_free), "--oversubscribe", "--bind-to", "none", "-n",
                                  text_format("%d", ranks), getuid() == 0 ? "--allow-run-as-root" : NULL, NULL});

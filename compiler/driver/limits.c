@@ -22,13 +22,12 @@ static bool check_loops(const Program *program, const List *block, int depth, Sp
 }
 
 static int kernel_size(const Kernel *kernel) {
-    List *all = stmt_all(kernel->body), *parts = list_new();
-    EACH (Stmt, stmt, all)
+    List *parts = list_new();
+    EACH (Stmt, stmt, stmt_all(kernel->body))
         if (stmt->value)
             list_add(parts, stmt->value);
-    List *nodes = list_length(parts) ? ir_nodes(ir_array_of(parts)) : NULL;
     int size = 0;
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, list_length(parts) ? ir_nodes(ir_array_of(parts)) : NULL)
         size += !node->constant;
     return size;
 }
@@ -55,9 +54,7 @@ bool is_within_limits(const Program *program) {
         check_size(program, kernel);
     EACH (Region, region, program->transports)
         check_loops(program, region->transport->kernel->body, 0, region->span);
-    List *all = stmt_all(program->model->run);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_OUTPUT)
-            check_written_names(program, stmt->ref);
+    EACH (Stmt, stmt, stmt_find(program->model->run, STMT_OUTPUT))
+        check_written_names(program, stmt->ref);
     return diagnostics_status(program->diagnostics) == KOSHI_OK;
 }

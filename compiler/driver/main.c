@@ -145,7 +145,7 @@ int main(int argc, char **argv) {
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     if (fflush(stdout) != 0 || ferror(stdout))
-        fail_in_system(job.diagnostics, "cannot write to standard output");
+        diagnose_system(job.diagnostics, "cannot write to standard output");
     fputs(diagnostics_text(job.diagnostics), stderr);
     int status = (int)diagnostics_status(job.diagnostics);
     sigaction(SIGHUP, &hang_up, NULL); // as nohup left it, before an OpenCL driver set a handler of its own

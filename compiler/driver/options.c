@@ -87,7 +87,7 @@ static void set_budget(Options *options, const char *text, Diagnostics *diagnost
 static void set_dump(Options *options, const char *pass, Diagnostics *diagnostics) {
     List *passes = pass_names();
     options->dump = pass;
-    if (!g_ptr_array_find_with_equal_func(passes, pass, g_str_equal, NULL))
+    if (!list_has_text(passes, pass))
         diagnose_usage(diagnostics, "unknown pass '%s': there are %s", pass, text_join(passes, ", "));
 }
 

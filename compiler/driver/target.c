@@ -22,7 +22,7 @@ static Target for_device(TargetKind kind, const KoshiDevice *device) {
 }
 
 static void fail_with(Diagnostics *diagnostics, const KoshiError *error) {
-    diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, text_format("%s", error->text))->status = error->status;
+    diagnose_command(diagnostics, error->status, "%s", error->text);
 }
 
 // -1 if neither the options nor the schedule says.

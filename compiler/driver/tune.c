@@ -78,8 +78,7 @@ static bool outgrows_grid(const Schedule *schedule, const Schedule *parent, cons
 }
 
 static void propose_neighbours(Search *search, const Candidate *parent) {
-    List *neighbours = schedule_neighbours(&parent->schedule, search->program->target.kind);
-    EACH (Schedule, neighbour, neighbours)
+    EACH (Schedule, neighbour, schedule_neighbours(&parent->schedule, search->program->target.kind))
         if (!outgrows_grid(neighbour, &parent->schedule, search->part->over))
             propose(search, *neighbour, parent);
 }
@@ -87,8 +86,7 @@ static void propose_neighbours(Search *search, const Candidate *parent) {
 // For each scheduler and number of steps, the shape that the cost model likes best.
 static void propose_rivals(Search *search, const Candidate *usual) {
     const Region *region = search->part;
-    List *rivals = default_schedulers(search->program, region);
-    EACH (Scheduler, rival, rivals)
+    EACH (Scheduler, rival, default_schedulers(search->program, region))
         for (int steps = 1; steps <= region->most_steps; steps++)
             propose(search, (Schedule){rival, .steps = steps}, usual);
     if (search->program->target.kind == TARGET_GPU && list_length(region->stencils) == 1)
@@ -175,9 +173,8 @@ static void search_part(Search *search, const Region *part, double until) {
 
 static bool has_run(const Search *search, Outcome outcome) {
     if (outcome.failure && !interrupted)
-        diagnose(search->program->diagnostics, SEVERITY_ERROR, (Span){0},
-                 text_format("a trial of the model failed:\n%s", outcome.failure))
-            ->status = outcome.status;
+        diagnose_command(search->program->diagnostics, outcome.status, "a trial of the model failed:\n%s",
+                         outcome.failure);
     return !outcome.failure;
 }
 
@@ -200,10 +197,10 @@ static bool take_baseline(Search *search, const Region *part) {
     if (!has_run(search, usual))
         return false;
     if (!text_equal(usual.digest, search->digest)) {
-        diagnose(search->program->diagnostics, SEVERITY_ERROR, (Span){0},
-                 "the usual schedule does not give the bits of plain on this device. That is a bug in Koshi or in the "
-                 "driver; use --schedule plain")
-            ->status = KOSHI_SYSTEM_FAULT;
+        diagnose_system(
+            search->program->diagnostics,
+            "the usual schedule does not give the bits of plain on this device. That is a bug in Koshi or in the "
+            "driver; use --schedule plain");
         return false;
     }
     search->trial_seconds = usual.wall_seconds;
@@ -258,8 +255,7 @@ void tune_program(const Program *program, const Options *options, const Machine 
     g_autoptr(GError) error = NULL;
     g_autofree char *directory = g_dir_make_tmp("koshi-tune-XXXXXX", &error);
     if (!directory) {
-        diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, text_format("%s", error->message))->status =
-            KOSHI_SYSTEM_FAULT;
+        diagnose_system(diagnostics, "%s", error->message);
         return;
     }
     struct sigaction once = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};

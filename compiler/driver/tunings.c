@@ -100,8 +100,8 @@ const char *save_tuning(const Model *model, const Machine *machine, Map *schedul
     g_key_file_set_string(file, header, "driver", machine->driver);
     g_key_file_set_string(file, header, "target", target_name(machine->target.kind));
     forget_precision(file, group, model->real);
-    List *keys = sorted_keys(schedules), *files = list_new();
-    EACH (char, key, keys)
+    List *files = list_new();
+    EACH (char, key, sorted_keys(schedules))
         g_key_file_set_string(file, group, key, schedule_text(map_get(schedules, key), 3));
     list_add(files,
              NEW(EmittedFile, path + strlen(directory) + 1, arena_adopt(g_key_file_to_data(file, NULL, NULL), g_free)));
@@ -109,8 +109,8 @@ const char *save_tuning(const Model *model, const Machine *machine, Map *schedul
 }
 
 const char *schedules_text(Map *schedules) {
-    List *keys = sorted_keys(schedules), *words = list_new();
-    EACH (char, key, keys)
+    List *words = list_new();
+    EACH (char, key, sorted_keys(schedules))
         list_add(words, text_format("%s %s", key, schedule_text(map_get(schedules, key), 3)));
     return text_join(words, " ");
 }

@@ -46,8 +46,7 @@ static double multipliers_of(const Expr *expr) {
 
 Area area_of_code(Expr *code) {
     Area area = {0};
-    List *nodes = ir_nodes(code);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(code)) {
         double multipliers = multipliers_of(node);
         area.multipliers += multipliers;
         area.blocks += multipliers > 4 ? 3 : 0; // tables of coefficients
@@ -58,8 +57,7 @@ Area area_of_code(Expr *code) {
 
 int clocks_of_code(Expr *code, const List *sources) {
     Map *ready = map_new(); // a node on such a path -> 1 + the operations up to it
-    List *nodes = ir_nodes(code);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(code)) {
         int latest = !sources || (node->op == OP_SYMBOL && list_find(sources, node->ref) >= 0);
         for (int k = 0; k < node->count; k++)
             latest = MAX(latest, GPOINTER_TO_INT(map_get(ready, node->args[k])));
@@ -86,8 +84,8 @@ Area area_of_ports(int count, int bits) {
 
 // Of a kernel with a work-item a cell, which has a port for each load and store.
 static Area area_of_plain_kernel(const Kernel *kernel) {
-    List *all = stmt_all(kernel->body), *code = list_new();
-    EACH (Stmt, stmt, all) {
+    List *code = list_new();
+    EACH (Stmt, stmt, stmt_all(kernel->body)) {
         list_add(code, stmt->value ? stmt->value : ir_i32(0));
         list_add(code, stmt->target ? stmt->target : ir_i32(0));
     }

@@ -151,8 +151,8 @@ static double fit_arrayed(const Program *program, const Region *region, Schedule
 static void report_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
     (void)schedule;
     if (was_named && !region->sweep->ray->origin)
-        diagnose(program->diagnostics, SEVERITY_WARNING, region->span,
-                 "this ray can't be arrayed, so it runs plain: that needs a grid with no periodic axis");
+        diagnose_warning(program->diagnostics, region->span,
+                         "this ray can't be arrayed, so it runs plain: that needs a grid with no periodic axis");
 }
 
 static Kernel *build_arrayed(Program *program, Region *region, const Schedule *schedule) {

@@ -277,6 +277,6 @@ void build_elements(Array *array) {
     Expr *jobs = ir_symbol(member_named(element.visit, "jobs", KOSHI_I32, -1));
     run_job(&element, stmt_for(builder->body, "number", ir_i32(0), jobs, NULL)->body);
     send_report(&element, builder);
-    g_ptr_array_set_size(builder->kernel->arguments, 0); // the orders stand in for them
+    list_truncate(builder->kernel->arguments, 0); // the orders stand in for them
     design_add(array->design, builder);
 }

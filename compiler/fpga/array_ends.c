@@ -307,7 +307,7 @@ void build_drain(Array *array) {
     Builder *builder = writer.builder;
     writer.peaks = stmt_declare(builder->body, "peak", KOSHI_I32, peak_count(array->ray));
     if (array->cargoes.fault)
-        builder->fault = ir_symbol(stmt_declare(builder->body, "fault", KOSHI_I32, 0));
+        builder->fault = stmt_variable(builder->body, "fault", KOSHI_I32);
     drain(&writer);
     report_peaks(builder, writer.peaks);
     design_add(array->design, builder);

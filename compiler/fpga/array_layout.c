@@ -55,8 +55,7 @@ Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cel
     Array *array =
         NEW(Array, program, ray, code, cell_values, uniforms, list_new(),
             .faces = ray->state->count ? program->model->grid.dims : 0, .design = design_new(program, ray->name));
-    List *lookups = ir_find(array_code(array), OP_TABLE);
-    EACH (Expr, lookup, lookups)
+    EACH (Expr, lookup, ir_find(array_code(array), OP_TABLE))
         list_add_once(array->tables, lookup->ref);
     describe_inputs(array);
     describe_results(array);
@@ -167,8 +166,7 @@ static List *with_faces(const Array *array, List *streams, Stream *const faces[3
 }
 
 List *arriving_streams(const Array *array) {
-    List *streams = list_new();
-    list_add(streams, array->legs);
+    List *streams = list_of_one(array->legs);
     return with_faces(array, streams, array->arriving);
 }
 

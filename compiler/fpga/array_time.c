@@ -78,8 +78,8 @@ Forecast *forecast_new(const Array *array) {
     const Domain *grid = &array->program->model->grid;
     const Ray *ray = array->ray;
     Expr *results = array->code.segment.values;
-    List *state = list_new(), *scalars = ir_leaves(ray->state);
-    EACH (Expr, scalar, scalars)
+    List *state = list_new();
+    EACH (Expr, scalar, ir_leaves(ray->state))
         list_add(state, scalar->ref);
     Forecast *forecast = NEW(Forecast, NEW_ARRAY(Heading, ray->directions->count), ray->directions->count,
                              likely_cells(grid), clocks_of_code(results, NULL) + SUM_CLOCKS + 2 * CHANNEL_CLOCKS,

@@ -88,8 +88,7 @@ void check_board(Program *program) {
     EACH (Design, design, diagnostics_status(program->diagnostics) == KOSHI_OK ? program->designs : NULL) {
         const char *problem = check_design(design);
         if (problem)
-            diagnose(program->diagnostics, SEVERITY_ERROR, (Span){0},
-                     text_format("the design of %s is unsound, which is a bug in Koshi: %s", design->name, problem))
-                ->status = KOSHI_SYSTEM_FAULT;
+            diagnose_system(program->diagnostics, "the design of %s is unsound, which is a bug in Koshi: %s",
+                            design->name, problem);
     }
 }

@@ -350,7 +350,7 @@ static void build_stage(Line *line, Program *program) {
     list_add(builder->body, loop);
     if (line->faults)
         relay_faults(line, builder);
-    g_ptr_array_set_size(builder->kernel->arguments, 0); // the orders stand in for them
+    list_truncate(builder->kernel->arguments, 0); // the orders stand in for them
     design_add(line->design, builder);
 }
 
@@ -378,7 +378,7 @@ static void build_writer(Line *line, Program *program) {
                      in_word(word, signal, element, lane));
     move_cursor(line, body, cursor, ir_bool(true));
     if (line->faults) {
-        builder->fault = ir_symbol(stmt_declare(builder->body, "fault", KOSHI_I32, 0));
+        builder->fault = stmt_variable(builder->body, "fault", KOSHI_I32);
         channel_receive(builder->body, line->faults, ir_i32(chain->steps - 1), builder->fault->ref);
     }
     design_add(line->design, builder);

@@ -70,8 +70,7 @@ static void lay_out(Chain *chain) {
     EACH (Stage, stage, chain->step->stages) {
         EACH (Expr, load, stage->update->loads)
             tap_stage(chain, stage->lag, stage_source(stage, load), (int)load->integer, load->offset);
-        List *tables = tables_of(stage->update);
-        EACH (Expr, table, tables)
+        EACH (Expr, table, tables_of(stage->update))
             if (((const Table *)table->ref)->axis >= 0)
                 tap_table(chain, stage->lag, table);
     }
@@ -96,8 +95,7 @@ static void list_signals(Chain *chain) {
     EACH (Stage, stage, chain->step->stages) {
         chain->faults |= !ir_is(stage->update->code.fault, 0);
         chain->loops |= list_length(ir_find(stage->update->code.values, OP_LOOP)) > 0;
-        List *tables = tables_of(stage->update);
-        EACH (Expr, table, tables)
+        EACH (Expr, table, tables_of(stage->update))
             if (((const Table *)table->ref)->axis < 0)
                 list_add_once(chain->tables, table->ref);
             else if (list_add_once(seen, table))

@@ -45,8 +45,7 @@ static void note_call(Inspection *walk, const Stmt *call) {
 
 // A tap must be a constant, or the array becomes a memory with a port for each.
 static void check_taps(Inspection *walk, Expr *code) {
-    List *elements = ir_find(code, OP_ELEMENT);
-    EACH (Expr, element, elements) {
+    EACH (Expr, element, ir_find(code, OP_ELEMENT)) {
         const Symbol *array = element->ref;
         if (list_find(walk->windows, array) >= 0 &&
             !is_index_into(as_built(walk, element->args[0]), array->shape.length[0]))

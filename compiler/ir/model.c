@@ -16,8 +16,7 @@ Field *model_add_field(Model *model, Field field) {
 }
 
 bool reads_field(const Assignment *assignment, const Field *field) {
-    List *loads = ir_find(assignment->written, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
         if (load->ref == field)
             return true;
     return false;
@@ -32,8 +31,7 @@ bool is_read_by_a_stencil(const Model *model, const Field *field) {
 }
 
 bool reads_beside(Expr *value, const Field *field) {
-    List *loads = ir_find(value, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(value, OP_LOAD))
         if (load->ref == field && (load->offset[0] || load->offset[1] || load->offset[2]))
             return true;
     return false;

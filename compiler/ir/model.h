@@ -29,7 +29,7 @@ typedef struct Field {
     bool lags;    // it holds another field's values of the step before
 } Field;
 
-typedef struct {
+typedef struct Assignment {
     Field *field;
     Expr *values; // a flat array
     Span span;
@@ -37,7 +37,7 @@ typedef struct {
     List *divergences; // in those, on a refined grid
 } Assignment;
 
-typedef struct {
+typedef struct Stencil {
     const char *name;
     Span span;
     List *assignments;
@@ -45,7 +45,7 @@ typedef struct {
 } Stencil;
 
 // A `read` in an initial value.
-typedef struct {
+typedef struct Input {
     Field *field;
     Expr *path, *variable, *missing, *units; // all but the path may be NULL
     Expr *optional;                          // a host bool, as in KoshiSource
@@ -55,7 +55,7 @@ typedef struct {
 typedef enum { QUERY_SUM, QUERY_MIN, QUERY_MAX, QUERY_AT, QUERY_CELLS } QueryKind;
 
 // A cell expression whose values the host wants.
-typedef struct {
+typedef struct Query {
     QueryKind kind;
     Span span;
     const char *text; // as written
@@ -75,7 +75,7 @@ typedef struct {
 
 typedef enum { OUTPUT_REPORT, OUTPUT_RECORD, OUTPUT_WRITE, OUTPUT_PLOT } OutputKind;
 
-typedef struct {
+typedef struct Output {
     OutputKind kind;
     Expr *file;
     List *items; // of a plot: the values, and perhaps a mask

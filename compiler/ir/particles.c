@@ -68,8 +68,8 @@ static bool is_zero_in(const Particles *particles, Expr *material, Expr *value) 
 }
 
 bool is_zero_everywhere(const Particles *particles, Expr *values) {
-    List *materials = possible_materials(particles, particles->geometry.fill), *leaves = ir_leaves(values);
-    EACH (Expr, material, materials)
+    List *leaves = ir_leaves(values);
+    EACH (Expr, material, possible_materials(particles, particles->geometry.fill))
         EACH (Expr, leaf, material == outside_material(particles) ? NULL : leaves)
             if (!is_zero_in(particles, material, leaf))
                 return false;
@@ -86,8 +86,7 @@ static Expr *test_scoring(Rewriter *rewriter, Expr *material) {
         return test_each_side(rewriter, material);
     const Scoring *scoring = rewriter->data;
     const Expr *sample = scoring->tally->sample;
-    List *possible = possible_materials(scoring->particles, material);
-    EACH (Expr, one, possible)
+    EACH (Expr, one, possible_materials(scoring->particles, material))
         for (int k = SAMPLE_SCORES; k < sample->count; k++)
             if (one == outside_material(scoring->particles) || !is_zero_in(scoring->particles, one, sample->args[k]))
                 return ir_bool(true);
@@ -103,8 +102,7 @@ bool has_endless_void(const Particles *particles) {
     const Geometry *geometry = &particles->geometry;
     if (axis_is_finite(geometry, 0) && axis_is_finite(geometry, 1) && axis_is_finite(geometry, 2))
         return false;
-    List *materials = possible_materials(particles, geometry->fill);
-    EACH (Expr, material, materials)
+    EACH (Expr, material, possible_materials(particles, geometry->fill))
         if (material != outside_material(particles) && is_zero_in(particles, material, particles->rate))
             return true;
     return false;
@@ -131,8 +129,7 @@ Expr *clamp_to_box(const Geometry *geometry, Expr *position) {
 
 // After a jump, other than one that ends the particle, nothing is sure to run.
 static bool may_read_or_skip(const Stmt *stmt, const Stmt *end, Expr *scalar) {
-    List *all = stmt_all(list_of_one(stmt));
-    EACH (Stmt, part, all) {
+    EACH (Stmt, part, stmt_all(list_of_one(stmt))) {
         bool skips = part->kind == STMT_JUMP && (end->kind != STMT_LABEL || part->symbol != end->symbol);
         if (skips || part->kind == STMT_BANK || part->kind == STMT_FORK ||
             (part->value && ir_reads(part->value, scalar)) || (part->limit && ir_reads(part->limit, scalar)))

@@ -40,7 +40,7 @@ typedef struct {
 } Tally;
 
 // One call of eigenvalue or fixed_source.
-typedef struct {
+typedef struct Batches {
     bool eigenvalue, surface;
     const char *source_name;
     List *source;

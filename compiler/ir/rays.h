@@ -5,7 +5,7 @@
 
 #include "ir/model.h"
 
-typedef struct {
+typedef struct Ray {
     const char *name;
     Span span;
     Expr *directions, *weights, *origin; // on the host; the last two may be NULL

@@ -1,3 +1,4 @@
+// Making statements, and walking over them.
 #include "ir/stmt.h"
 
 Stmt *stmt_add(List *block, Stmt stmt) {
@@ -34,6 +35,10 @@ Symbol *stmt_declare(List *block, const char *name, Type type, int64_t length) {
     return stmt_add(block, (Stmt){STMT_DECLARE, .symbol = local_new(name, type, length)})->symbol;
 }
 
+Expr *stmt_variable(List *block, const char *name, Type type) {
+    return ir_symbol(stmt_declare(block, name, type, 0));
+}
+
 Symbol *stmt_point(List *block, const char *name, Type type, Expr *address, Hint hint) {
     return stmt_add(block, (Stmt){STMT_POINT, .symbol = local_new(name, type, 0), .value = address, .hint = hint})
         ->symbol;
@@ -46,6 +51,10 @@ Stmt *stmt_if(List *block, Expr *condition) {
 Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr *stride) {
     return stmt_add(block, (Stmt){STMT_FOR, .symbol = local_new(counter, first->type, 0), .value = first,
                                   .limit = limit, .stride = stride, .body = list_new()});
+}
+
+List *stmt_while(List *block, Expr *condition) {
+    return stmt_add(block, (Stmt){STMT_WHILE, .value = condition, .body = list_new()})->body;
 }
 
 void stmt_require(List *block, Span span, Expr *condition, const char *message) {
@@ -69,6 +78,22 @@ List *stmt_all(const List *block) {
     List *all = list_new();
     add_all(all, block);
     return all;
+}
+
+List *stmt_find(const List *block, StmtKind kind) {
+    List *found = list_new();
+    EACH (Stmt, stmt, stmt_all(block))
+        if (stmt->kind == kind)
+            list_add(found, stmt);
+    return found;
+}
+
+Expr *stmt_values(const List *block) {
+    List *values = list_new();
+    EACH (Stmt, stmt, stmt_all(block))
+        if (stmt->value)
+            list_add(values, stmt->value);
+    return ir_array_of(values);
 }
 
 List *stmt_operands(const Stmt *stmt) {

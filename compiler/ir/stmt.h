@@ -79,7 +79,16 @@ typedef struct {
     Expr *target, *value, *limit, *stride;
     List *body, *otherwise;
     const char *text;
-    void *ref;
+    union { // `ref` is whichever of the others the kind uses
+        void *ref;
+        struct Assignment *assignment;
+        struct Stencil *stencil;
+        struct Input *input;
+        struct Query *query;
+        struct Output *output;
+        struct Batches *batches;
+        struct Ray *ray;
+    };
     Hint hint;
     int copies;
     bool timed;
@@ -92,9 +101,11 @@ void stmt_comment(List *block, const char *text);
 Symbol *local_new(const char *name, Type type, int64_t length); // a length of 0 gives a scalar
 Expr *stmt_define(List *block, const char *name, Expr *value);  // returns the constant
 Symbol *stmt_declare(List *block, const char *name, Type type, int64_t length);
+Expr *stmt_variable(List *block, const char *name, Type type); // declares a scalar
 Symbol *stmt_point(List *block, const char *name, Type type, Expr *address, Hint hint);
 Stmt *stmt_if(List *block, Expr *condition); // with empty branches to fill
 Stmt *stmt_for(List *block, const char *counter, Expr *first, Expr *limit, Expr *stride);
+List *stmt_while(List *block, Expr *condition); // gives the empty body
 
 void stmt_require(List *block, Span span, Expr *condition, const char *message);
 Expr *stmt_draw(List *block, const char *name);
@@ -109,8 +120,10 @@ List *stmt_copy(const List *block);    // at any depth
 
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);
-bool stmt_any(const List *block, StmtKind kind);  // at any depth
-bool stmt_holds(const Stmt *stmt, StmtKind kind); // true also if the statement itself is of that kind
-const Symbol *assigned_by(const Stmt *stmt);      // NULL unless the statement is an assignment
+List *stmt_find(const List *block, StmtKind kind); // only the statements of one kind
+Expr *stmt_values(const List *block);              // the `value` of each statement that has one, as an array
+bool stmt_any(const List *block, StmtKind kind);   // at any depth
+bool stmt_holds(const Stmt *stmt, StmtKind kind);  // true also if the statement itself is of that kind
+const Symbol *assigned_by(const Stmt *stmt);       // NULL unless the statement is an assignment
 
 #endif

@@ -18,8 +18,7 @@ static void add(Map *set, const void *item) {
 }
 
 static void note_reads(Survey *survey, Expr *expr) {
-    List *nodes = expr ? ir_nodes(expr) : NULL;
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, expr ? ir_nodes(expr) : NULL)
         if (node->op == OP_SYMBOL || node->op == OP_ELEMENT ||
             (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
             add(survey->uses.reads, node->ref);
@@ -96,9 +95,9 @@ static void note_block(Survey *survey, const List *block) {
         survey->loops += stmt_is_loop(stmt);
         note_block(survey, stmt->body);
         if (stmt->kind == STMT_IF)
-            g_ptr_array_set_size(survey->assigned, certain);
+            list_truncate(survey->assigned, certain);
         note_block(survey, stmt->otherwise);
-        g_ptr_array_set_size(survey->assigned, certain);
+        list_truncate(survey->assigned, certain);
         survey->loops -= stmt_is_loop(stmt);
     }
 }
@@ -140,9 +139,8 @@ Map *fields_fed_by(Map *from, const List *calls) {
     for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
         count = g_hash_table_size(fed);
         EACH (Stmt, call, calls)
-            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-                List *loads = map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD);
-                EACH (Expr, load, loads)
+            EACH (Assignment, assignment, call->stencil->assignments) {
+                EACH (Expr, load, map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD))
                     if (map_get(from, load->ref) || map_get(fed, load->ref))
                         add(fed, assignment->field);
             }

@@ -57,8 +57,7 @@ static bool counts_by_ones(const Field *field, const Expr *value, int depth) {
 }
 
 static bool adds_to_itself(const Assignment *assignment) {
-    List *nodes = ir_nodes(assignment->values);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(assignment->values))
         for (int k = 0; (node->op == OP_ADD || node->op == OP_SUBTRACT) && node->type == TYPE_INT && k < 2; k++)
             if (node->args[k]->op == OP_LOAD && node->args[k]->ref == assignment->field)
                 return !is_within(assignment->values, SMALL_COUNT);
@@ -69,11 +68,10 @@ static bool adds_to_itself(const Assignment *assignment) {
 bool is_count(const Model *model, const Field *field) {
     if (field->type != TYPE_INT || !model->run || model->refinement)
         return false;
-    List *start = stmt_all(model->start);
     bool starts_small = false, grows = false;
-    EACH (Stmt, stmt, start)
-        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
-            starts_small = is_within(((const Assignment *)stmt->ref)->values, SMALL_COUNT);
+    EACH (Stmt, stmt, stmt_find(model->start, STMT_INITIALISE))
+        if (stmt->assignment->field == field)
+            starts_small = is_within(stmt->assignment->values, SMALL_COUNT);
     EACH (Stencil, stencil, starts_small ? model->stencils : NULL)
         EACH (Assignment, assignment, stencil->assignments) {
             if (assignment->field == field && !counts_by_ones(field, assignment->values, 0))
@@ -101,10 +99,8 @@ static bool widen_field(IntRanges *ranges, const Assignment *assignment) {
 
 static Map *ranges_of_fields(const Model *model) {
     IntRanges ranges = {model, map_new(), map_new(), map_new()};
-    List *start = stmt_all(model->start);
-    EACH (Stmt, stmt, start)
-        if (stmt->kind == STMT_INITIALISE)
-            widen_field(&ranges, stmt->ref);
+    EACH (Stmt, stmt, stmt_find(model->start, STMT_INITIALISE))
+        widen_field(&ranges, stmt->ref);
     for (bool widened = true; widened;) {
         widened = false;
         ranges.nodes = map_new();

@@ -23,10 +23,8 @@ typedef struct {
 
 // A library function may keep the loop out of vectors, and one lane alone is better off with its branches.
 bool can_be_flattened(const List *flight) {
-    List *all = stmt_all(flight);
-    EACH (Stmt, stmt, all) {
-        List *calls = stmt->value ? ir_find(stmt->value, OP_MATH) : NULL;
-        EACH (Expr, call, calls)
+    EACH (Stmt, stmt, stmt_all(flight)) {
+        EACH (Expr, call, stmt->value ? ir_find(stmt->value, OP_MATH) : NULL)
             if (((const MathFunction *)call->ref)->cost > CHEAP_MATH)
                 return false;
         if (stmt->value && ir_picks_from_variables(stmt->value))
@@ -52,8 +50,7 @@ static void remember_effects(const Flattener *flattener, Stretch *stretch, Expr 
                    {HELPER_NOTE_FAULT, LANE_FAULT},
                    {HELPER_END_EVENT, LANE_EVENTS},
                    {HELPER_END_EVENT, LANE_WORKING}};
-    List *calls = ir_find(value, OP_CALL);
-    EACH (Expr, call, calls)
+    EACH (Expr, call, ir_find(value, OP_CALL))
         for (size_t k = 0; k < G_N_ELEMENTS(effects); k++)
             if (ir_calls(call, effects[k].helper))
                 remember(flattener, stretch, ir_member(effects[k].member));
@@ -72,8 +69,7 @@ static void add_statement(const Flattener *flattener, Stretch *stretch, Stmt stm
         stmt_set(flattener->into, stmt.target, ir_select(stretch->taken, stmt.value, stmt.target));
         return;
     }
-    List *targets = stmt.kind == STMT_SET && stmt.hint == HINT_NONE ? ir_leaves(stmt.target) : NULL;
-    EACH (Expr, target, targets)
+    EACH (Expr, target, stmt.kind == STMT_SET && stmt.hint == HINT_NONE ? ir_leaves(stmt.target) : NULL)
         remember(flattener, stretch, target);
     if (stmt.value)
         remember_effects(flattener, stretch, stmt.value);
@@ -148,7 +144,7 @@ static void flatten_block(Flattener *flattener, const List *block, Expr *taken) 
             flatten_statement(&inner, &stretch, list_at(block, k));
         close_stretch(&inner, &stretch);
     }
-    g_ptr_array_extend(flattener->jumps, inner.jumps, NULL, NULL);
+    list_extend(flattener->jumps, inner.jumps);
 }
 
 void flatten_flight(Builder *builder, const List *flight, List *into) {

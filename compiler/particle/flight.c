@@ -103,14 +103,13 @@ static void require_rate(const Particles *particles, List *block, Expr *rate) {
 static void collide(const Particles *particles, List *block) {
     add_scores(particles, block, ON_COLLISION);
     stmt_comment(block, "collide");
-    g_ptr_array_extend(block, particles->collide, NULL, NULL);
+    list_extend(block, particles->collide);
 }
 
 static Expr *highest_rate(const Flight *flight) {
     const Particles *particles = flight->particles;
-    List *materials = possible_materials(particles, particles->geometry.fill);
     Expr *highest = ir_real(0);
-    EACH (Expr, material, materials) {
+    EACH (Expr, material, possible_materials(particles, particles->geometry.fill)) {
         if (material == outside_material(particles))
             continue;
         Expr *rate = ir_substitute(particles->rate, particles->matter, material);
@@ -227,7 +226,7 @@ static void score_track(const Flight *flight, List *block, Point point, Expr *le
     if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH))) {
         Expr *drawn = point_ahead(particles, times(stmt_draw(block, "draw"), length)), *sample[3];
         for (int axis = 0; axis < 3; axis++)
-            sample[axis] = ir_symbol(stmt_declare(block, text_format("sample_%s", axis_names[axis]), TYPE_REAL, 0));
+            sample[axis] = stmt_variable(block, text_format("sample_%s", axis_names[axis]), TYPE_REAL);
         stmt_set(block, ir_array(3, sample), clamp_to_box(&particles->geometry, drawn));
         keep_in_region(particles, block, ir_array(3, sample), point.position, rounding_after(flight, length));
         point = (Point){.position = ir_array(3, sample)};
@@ -289,7 +288,7 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     const Geometry *geometry = &particles->geometry;
     Expr **at = particles->position->args, *size = plus(plus(magnitude(at[0]), magnitude(at[1])), magnitude(at[2]));
     flight->rounding = stmt_define(block, "rounding", times(position_rounding(flight->program->model), size));
-    flight->escaped = ir_symbol(stmt_declare(block, "escaped", KOSHI_BOOL, 0));
+    flight->escaped = stmt_variable(block, "escaped", KOSHI_BOOL);
     Expr *sides = define_side_distances(particles, block), *stretch = define_stretch(flight, block, to_surface, sides);
     Expr *half = ir_select(is_below(stretch, never()), times(ir_real(0.5), stretch), plus(size, ir_real(1)));
     Point middle = {.position = define_point(particles, block, "middle", stmt_define(block, "half", half))};
@@ -369,9 +368,10 @@ static Expr *outside_surfaces(const Flight *flight) {
         return NULL;
     Expr *distance = surface_distance(flight->surfaces, outside, &culprit);
     if (!distance)
-        diagnose(flight->program->diagnostics, SEVERITY_WARNING, culprit_span(flight, culprit),
-                 "no surface can be derived from this, so a particle escapes only when a flight ends in 'outside', and "
-                 "may cross it unseen");
+        diagnose_warning(
+            flight->program->diagnostics, culprit_span(flight, culprit),
+            "no surface can be derived from this, so a particle escapes only when a flight ends in 'outside', and "
+            "may cross it unseen");
     return distance;
 }
 

@@ -49,8 +49,7 @@ ParticleInts *particle_ints_new(const Program *program, const Batches *batches, 
     ParticleInts *ints = NEW(ParticleInts, int_checks_new(program), map_new());
     const List *blocks[] = {batches->source, particles->birth, particles->collide};
     for (size_t block = 0; block < G_N_ELEMENTS(blocks); block++) {
-        List *all = stmt_all(blocks[block]);
-        EACH (Stmt, stmt, all) {
+        EACH (Stmt, stmt, stmt_all(blocks[block])) {
             if (stmt->kind == STMT_DEFINE || stmt->kind == STMT_FOR)
                 note_variable(ints, ranges, ir_symbol(stmt->symbol), stmt->value);
             List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL,

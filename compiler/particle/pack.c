@@ -39,9 +39,8 @@ static int branch_depth(const List *block) {
 
 // No compiler makes vectors of a loop that holds another, and one takes minutes over a long chain of `else if`.
 bool can_be_packed(const List *flight) {
-    List *all = stmt_all(flight);
     int marks = 0;
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(flight)) {
         if (stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
             (stmt->value && list_length(ir_find(stmt->value, OP_LOOP))))
             return false;
@@ -114,11 +113,9 @@ static Stmt *for_each_lane(const Lane *lane, List *block, Expr **which) {
 static void attend(Lane *lane, const Pack *pack, const List *kept, List *block, Expr *open) {
     Expr *alive = lane_variable(lane, lane->particles->alive);
     copy_state(kept, block, pack->attended, false, false);
-    g_ptr_array_extend(block, pack->later, NULL, NULL);
+    list_extend(block, pack->later);
     stmt_set(block, pack->marks, ir_i32(0));
-    start_particle(lane, stmt_add(block, (Stmt){STMT_WHILE, .value = IR_CALL(HELPER_NEEDS_PARTICLE, lane->lane, alive),
-                                                .body = list_new()})
-                             ->body);
+    start_particle(lane, stmt_while(block, IR_CALL(HELPER_NEEDS_PARTICLE, lane->lane, alive)));
     List *done = stmt_if(block, ir_unary(OP_NOT, ir_member(LANE_WORKING)))->body;
     close_lane(lane, done);
     stmt_set(done, alive, ir_bool(false));
@@ -142,7 +139,7 @@ static void fly_all(Lane *lane, Pack *pack, const List *kept, const List *flight
     if (can_be_flattened(flying))
         flatten_flight(lane->builder, flying, loop->body);
     else
-        g_ptr_array_extend(loop->body, flying, NULL, NULL);
+        list_extend(loop->body, flying);
     copy_state(kept, loop->body, pack->flying, true, true);
     Expr *needs = ir_binary(OP_AND, flies,
                             ir_binary(OP_OR, ir_unary(OP_NOT, alive), ir_binary(OP_NOT_EQUAL, pack->marks, ir_i32(0))));
@@ -155,9 +152,9 @@ void build_pack_loop(Lane *lane, const List *flight, List *block) {
     int width = lane->transport->width;
     Symbol *attended = local_new("k", KOSHI_I32, 0);
     Pack pack = {list_new(), list_new(), .attended = ir_symbol(attended),
-                 .marks = ir_symbol(stmt_declare(block, "marks", KOSHI_I32, 0))};
-    Expr *attention = ir_symbol(stmt_declare(block, "attention", KOSHI_I32, 0)),
-         *open = ir_symbol(stmt_declare(block, "open_lanes", KOSHI_I32, 0)), *which;
+                 .marks = stmt_variable(block, "marks", KOSHI_I32)};
+    Expr *attention = stmt_variable(block, "attention", KOSHI_I32),
+         *open = stmt_variable(block, "open_lanes", KOSHI_I32), *which;
     List *kept = keep_in_arrays(lane, &pack), *turn = list_new();
     Stmt *attending = stmt_add(turn, (Stmt){STMT_WHILE, .value = attention, .body = list_new()});
     fly_all(lane, &pack, kept, flight, turn, attention);
@@ -166,7 +163,7 @@ void build_pack_loop(Lane *lane, const List *flight, List *block) {
                     .value = IR_CALL(HELPER_ATTEND, lane->lane, ir_address(attention), ir_i32(width))});
     attend(lane, &pack, kept, attending->body, open);
     stmt_comment(block, "The same for each lane of the pack");
-    g_ptr_array_extend(block, pack.arrays, NULL, NULL);
+    list_extend(block, pack.arrays);
     List *opening = for_each_lane(lane, block, &which)->body;
     copy_state(kept, opening, which, true, false);
     stmt_set(opening, attention, IR_CALL(HELPER_MARK, attention, ir_bool(true), which));

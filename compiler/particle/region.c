@@ -6,16 +6,14 @@
 enum { LONG_STEP = 256 }; // roundings
 
 static void add_values(List *values, const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(block))
         if (stmt->value)
             list_add(values, stmt->value);
 }
 
 // A comparison or a cell's index can disagree with `matter`. A smooth value can't, and nor can a test of the weight.
 static bool tells_places_apart(const Particles *particles, Expr *value) {
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(value)) {
         bool is_discrete =
             node->count && node->args[0]->type == TYPE_REAL && node->type != TYPE_REAL && !ir_is_array(node);
         if (is_discrete && ir_reads(node, particles->position) && !ir_reads(node, particles->weight))

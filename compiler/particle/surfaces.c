@@ -227,8 +227,7 @@ Expr *further_surface_distance(Surfaces *surfaces, Expr *condition, Expr *values
 }
 
 bool varies_smoothly(Surfaces *surfaces, Expr *values) {
-    List *leaves = ir_leaves(values);
-    EACH (Expr, leaf, leaves)
+    EACH (Expr, leaf, ir_leaves(values))
         if (!is_level(surfaces, leaf))
             return true;
     return false;

@@ -81,8 +81,7 @@ static void end_event(Lane *lane, List *block) {
 void start_particle(Lane *lane, List *block) {
     const Particles *particles = lane->particles;
     Expr *alive = lane_variable(lane, particles->alive);
-    Start start = {ir_symbol(stmt_declare(block, "unborn", KOSHI_BOOL, 0)),
-                   ir_symbol(stmt_declare(block, "is_new", KOSHI_BOOL, 0))};
+    Start start = {stmt_variable(block, "unborn", KOSHI_BOOL), stmt_variable(block, "is_new", KOSHI_BOOL)};
     List *otherwise = block;
     if (lane->transport->record_words) {
         Stmt *waiting = stmt_if(block, ir_member(LANE_WAITING));
@@ -126,7 +125,7 @@ void close_lane(Lane *lane, List *block) {
 
 static void build_lane_loop(Lane *lane, const List *flight, List *block) {
     Expr *goes_on = next_turn(lane, lane_variable(lane, lane->particles->alive));
-    List *turn = stmt_add(block, (Stmt){STMT_WHILE, .value = goes_on, .body = list_new()})->body;
+    List *turn = stmt_while(block, goes_on);
     start_particle(lane, stmt_if(turn, ir_member(LANE_STARTS))->body);
     fly(lane, flight, turn);
     close_lane(lane, block);
@@ -156,7 +155,7 @@ static Kernel *build_transport(Program *program, Transport *transport, const cha
     List *all = list_new();
     const List *parts[] = {batches->source, particles->birth, flight};
     for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
-        g_ptr_array_extend(all, (List *)parts[k], NULL, NULL);
+        list_extend(all, parts[k]);
     Ranges *ranges = find_ranges(all, program->model->real);
     Lane lane = {kernel_begin(program, name, purpose, uniforms_new(name)),
                  particles,
@@ -189,9 +188,10 @@ static const Batches *choose_tracking(const Program *program, const Batches *ask
     Batches *batches = arena_copy(asked, sizeof *asked);
     batches->surface = true;
     if (batches->tracking_span.source)
-        diagnose(program->diagnostics, SEVERITY_WARNING, batches->tracking_span,
-                 "this is tracked by surfaces instead: the geometry has a void and an infinite axis, where a flight by "
-                 "delta tracking might never end. Leave 'tracking' out, or give the particle a 'majorant' to insist");
+        diagnose_warning(
+            program->diagnostics, batches->tracking_span,
+            "this is tracked by surfaces instead: the geometry has a void and an infinite axis, where a flight by "
+            "delta tracking might never end. Leave 'tracking' out, or give the particle a 'majorant' to insist");
     return batches;
 }
 

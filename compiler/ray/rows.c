@@ -73,7 +73,7 @@ void build_rows(Tracer *tracer, const List *cell_values) {
                                    ir_i32(tracer->state->count)));
     Expr *more = IR_CALL(HELPER_TAKE_ROWS, tracer->walk, sweep_buffer(builder, KOSHI_PEAKS),
                          sweep_buffer(builder, KOSHI_STAGED));
-    List *block = stmt_add(builder->body, (Stmt){STMT_WHILE, .value = more, .body = list_new()})->body;
+    List *block = stmt_while(builder->body, more);
     Expr *layer = ir_member_at(RAY_AT, 0);
     Stmt *segments = stmt_for(
         block, "n", IR_CALL(HELPER_FIRST_SEGMENT, tracer->walk, layer, ir_i32(0)),

@@ -9,9 +9,8 @@ typedef struct {
 } Shortcut;
 
 static int special_functions(Expr *expr) {
-    List *nodes = ir_nodes(expr);
     int count = 0;
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(expr))
         count += node->op == OP_CALL || ir_own_cost(node) >= SPECIAL_COST;
     return count;
 }
@@ -42,8 +41,7 @@ static void add_shortcuts(List *found, Map *seen, Expr *expr) {
 static Expr *define_tested(List *block, Expr *values, const List *shortcuts) {
     List *tested = list_new(), *constants = list_new();
     EACH (Shortcut, shortcut, shortcuts) {
-        List *nodes = ir_nodes(shortcut->is_cheap);
-        EACH (Expr, node, nodes)
+        EACH (Expr, node, ir_nodes(shortcut->is_cheap))
             if (node->name && node->count && !node->loops && type_is_real(node->type) && !ir_is_array(node) &&
                 node->op != OP_LOOP && list_find(tested, node) < 0) {
                 Expr *constant = stmt_define(block, node->name, with_replaced(node, tested, constants));
@@ -73,13 +71,12 @@ Expr *take_shortcuts(List *block, Expr *values) {
     if (!spares_work(values, shortcuts_in(values)))
         return values;
     values = define_tested(block, values, shortcuts_in(values));
-    List *shortcuts = shortcuts_in(values), *choices = list_new(), *variables = list_new(), *cheap = list_new(),
-         *mended = list_new();
+    List *choices = list_new(), *variables = list_new(), *cheap = list_new(), *mended = list_new();
     Expr *all_cheap = ir_bool(true);
     Map *tests = map_new();
-    EACH (Shortcut, shortcut, shortcuts) {
+    EACH (Shortcut, shortcut, shortcuts_in(values)) {
         const Expr *choice = shortcut->choice;
-        Expr *variable = ir_symbol(stmt_declare(block, choice->name ? choice->name : "choice", choice->type, 0));
+        Expr *variable = stmt_variable(block, choice->name ? choice->name : "choice", choice->type);
         list_add(choices, choice);
         list_add(variables, variable);
         list_add(cheap, shortcut->cheap);

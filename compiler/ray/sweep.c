@@ -63,9 +63,10 @@ static double fit_bundled(const Program *program, const Region *region, Schedule
 static void report_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
     (void)schedule;
     if (was_named && !region->sweep->ray->origin)
-        diagnose(program->diagnostics, SEVERITY_WARNING, region->span,
-                 "this ray can't be bundled on a GPU, so it runs plain: that needs a grid with no periodic axis, a "
-                 "group of a power of two, and room in local memory");
+        diagnose_warning(
+            program->diagnostics, region->span,
+            "this ray can't be bundled on a GPU, so it runs plain: that needs a grid with no periodic axis, a "
+            "group of a power of two, and room in local memory");
 }
 
 static Builder *begin(Program *program, const Ray *ray, const char *suffix, const char *purpose, Uniforms *uniforms) {
@@ -76,7 +77,7 @@ static Builder *begin(Program *program, const Ray *ray, const char *suffix, cons
 void lower_ray(Program *program, Region *region) {
     const Ray *ray = region_body(region);
     List *both = ir_leaves(ray->next);
-    g_ptr_array_extend(both, ir_leaves(ray->deposits), NULL, NULL);
+    list_extend(both, ir_leaves(ray->deposits));
     region->uniforms = uniforms_new(ray->name);
     CellCode start = round_code(program, region->uniforms, ray->initial, ray->start_span);
     CellCode segment = round_code(program, region->uniforms, ir_array_of(both), ray->segment_span);

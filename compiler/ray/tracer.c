@@ -24,12 +24,12 @@ Expr *from_held(Type type, Expr *held) {
 
 // The checker's symbols for the state have its types, so each kernel has its own.
 static Expr *declare_state(Tracer *tracer) {
-    List *variables = list_new(), *rounded = list_new(), *scalars = ir_leaves(tracer->ray->state);
-    EACH (Expr, scalar, scalars) {
+    List *variables = list_new(), *rounded = list_new();
+    EACH (Expr, scalar, ir_leaves(tracer->ray->state)) {
         const Symbol *symbol = scalar->ref;
         Type type = narrowed_type(symbol->type, tracer->real);
         list_add(rounded, ir_intern((Expr){OP_SYMBOL, type, .ref = symbol}));
-        list_add(variables, ir_symbol(stmt_declare(tracer->builder->body, symbol->name, type, 0)));
+        list_add(variables, stmt_variable(tracer->builder->body, symbol->name, type));
     }
     tracer->code = with_variables(tracer->code, rounded, variables);
     return ir_array_of(variables);
@@ -109,9 +109,9 @@ List *cross_cell(Tracer *tracer, List *block) {
     place_fault(&tracer->place, block, tracer->code.segment.fault, ir_bool(true));
     EACH (Field, field, tracer->ray->fields)
         for (int element = 0; element < field_elements(field); element++)
-            list_add(deposits, ir_symbol(stmt_declare(
-                                   block, text_format("into_%s", load_name(field_load(field, element, NULL, false))),
-                                   tracer->real, 0)));
+            list_add(deposits,
+                     stmt_variable(block, text_format("into_%s", load_name(field_load(field, element, NULL, false))),
+                                   tracer->real));
     // The deposits first, as they read the state.
     for (int k = 0; k < results->count; k++) {
         int which = (k + states) % results->count;

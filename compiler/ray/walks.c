@@ -29,7 +29,7 @@ void build_walks(Tracer *tracer) {
     const Symbol *carried = builder->program->target.kind == TARGET_FPGA ? NULL : take_over(tracer);
     Expr *goes_on =
         IR_CALL_AS(KOSHI_BOOL, tracer->ray->origin ? HELPER_STEP_FROM_ORIGIN : HELPER_STEP_IN_PARALLEL, tracer->walk);
-    List *block = stmt_add(builder->body, (Stmt){STMT_WHILE, .value = goes_on, .body = list_new()})->body;
+    List *block = stmt_while(builder->body, goes_on);
     start_ray(tracer, stmt_if(block, ir_member(RAY_IS_FRESH))->body);
     List *deposits = cross_cell(tracer, block);
     for (int k = 0; k < list_length(deposits); k++)

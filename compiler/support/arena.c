@@ -1,10 +1,11 @@
+// The arena, and the texts, lists and maps that live in it.
 #include "support/arena.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20, CHUNK_BYTES = 64 << 20, ALIGNMENT = 8 };
-enum { ADOPTED_BYTES = 80, STEPS_OF_A_FORMAT = 100 }; // as a rule
+enum { ADOPTED_BYTES = 80, STEPS_OF_A_FORMAT = 100 }; // typical values
 
 typedef struct Adopted {
     void *object;
@@ -25,7 +26,7 @@ static void open_chunk(size_t least_bytes) {
     chunks = g_slist_prepend(chunks, next_free);
 }
 #else
-// Huge pages spare a fault for every 4 KB. Those of a chunk that are never touched cost nothing.
+// Huge pages spare a fault for every 4 KB. Pages that are never touched cost nothing.
 static void open_chunk(size_t least_bytes) {
     bytes_left = MAX(least_bytes, (size_t)CHUNK_BYTES);
     char *chunk = g_malloc0(bytes_left + HUGE_PAGE_BYTES);
@@ -127,6 +128,16 @@ List *list_copy(const List *list) {
     return copy;
 }
 
+List *list_extend(List *list, const List *more) {
+    if (more)
+        g_ptr_array_extend(list, (List *)more, NULL, NULL);
+    return list;
+}
+
+void list_truncate(List *list, int length) {
+    g_ptr_array_set_size(list, length);
+}
+
 void list_add(List *list, const void *item) {
     meter_count(STEPS_OF_A_BYTE * sizeof item);
     g_ptr_array_add(list, (void *)item);
@@ -144,6 +155,10 @@ int list_find(const List *list, const void *item) {
         if (list_at(list, k) == item)
             return k;
     return -1;
+}
+
+bool list_has_text(const List *list, const char *text) {
+    return g_ptr_array_find_with_equal_func((List *)list, text, g_str_equal, NULL);
 }
 
 Map *map_new(void) {

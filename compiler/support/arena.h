@@ -12,7 +12,7 @@
 typedef GPtrArray List;
 typedef GHashTable Map;
 
-enum { MAP_ENTRY_BYTES = 48 }; // with its share of the free slots
+enum { MAP_ENTRY_BYTES = 48 }; // an entry and its share of the free slots
 
 void *arena_alloc(size_t size) G_GNUC_MALLOC __attribute__((returns_nonnull)); // zeroed
 void *arena_copy(const void *data, size_t size) __attribute__((returns_nonnull));
@@ -36,9 +36,12 @@ List *list_new(void) __attribute__((returns_nonnull));
 List *list_of(const char *const *words); // from a NULL-terminated array
 List *list_of_one(const void *item);
 List *list_copy(const List *list);
+List *list_extend(List *list, const List *more); // gives `list`
+void list_truncate(List *list, int length);
 void list_add(List *list, const void *item);
 bool list_add_once(List *list, const void *item);
 int list_find(const List *list, const void *item); // -1 if absent
+bool list_has_text(const List *list, const char *text);
 
 static inline int list_length(const List *list) {
     return list ? (int)list->len : 0;
@@ -54,11 +57,12 @@ static inline void *list_last(const List *list) {
     return list_length(list) ? list->pdata[list->len - 1] : NULL;
 }
 
-// Visits each item, those added on the way too. Items are never NULL; the list may be.
+// Visits each item, even if it is added on the way. `list` is evaluated once, and may be NULL; items are never NULL.
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are declarators
 #define EACH(type, item, list)                                                                                         \
-    for (type * item, *item##_count = NULL; (uintptr_t)item##_count < (uintptr_t)list_length(list) &&                  \
-                                            (item = list_at(list, (int)(uintptr_t)item##_count), true);                \
+    for (type *item##_list = (type *)(const List *){list}, *item, *item##_count = NULL;                                \
+         (uintptr_t)item##_count < (uintptr_t)list_length((const List *)item##_list) &&                                \
+         (item = list_at((const List *)item##_list, (int)(uintptr_t)item##_count), true);                              \
          item##_count = (type *)((uintptr_t)item##_count + 1))
 // NOLINTEND(bugprone-macro-parentheses)
 

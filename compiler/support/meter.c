@@ -1,3 +1,4 @@
+// The one meter of a compilation.
 #include "support/meter.h"
 
 Meter meter;

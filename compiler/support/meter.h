@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 enum {
-    STEPS_OF_A_BYTE = 2,    // that is kept
-    STEPS_OF_A_LINK = 6,    // of a chain or a list that is searched
-    STEPS_OF_A_LOOKUP = 20, // in a hash table
-    STEPS_OF_A_MISS = 80,   // in one too large for the cache
+    STEPS_OF_A_BYTE = 2,    // to allocate a byte
+    STEPS_OF_A_LINK = 6,    // to pass one item while searching a chain or a list
+    STEPS_OF_A_LOOKUP = 20, // to look in a hash table
+    STEPS_OF_A_MISS = 80,   // to look in a hash table that is too large for the cache
 };
 
 typedef struct {

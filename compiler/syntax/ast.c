@@ -1,3 +1,4 @@
+// Making the nodes of the syntax tree.
 #include "syntax/ast.h"
 
 Node *node_append(Node *parent, Node *child) {

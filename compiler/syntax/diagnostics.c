@@ -1,3 +1,4 @@
+// Collects messages, prints them, and suggests the name that a misspelt one stands for.
 #include "syntax/diagnostics.h"
 
 enum { MOST_SHOWN = 20, LONGEST_SUGGESTED = 64, STEPS_OF_A_DIAGNOSTIC = 500 };
@@ -21,12 +22,19 @@ void diagnose_error(Diagnostics *diagnostics, Span span, const char *format, ...
     va_end(arguments);
 }
 
-void diagnose_usage(Diagnostics *diagnostics, const char *format, ...) {
+void diagnose_warning(Diagnostics *diagnostics, Span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = text_format_list(format, arguments);
-    diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, message)->status = KOSHI_USAGE_FAULT;
+    diagnose(diagnostics, SEVERITY_WARNING, span, text_format_list(format, arguments));
     va_end(arguments);
+}
+
+void *diagnose_command(Diagnostics *diagnostics, KoshiStatus status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    diagnose(diagnostics, SEVERITY_ERROR, (Span){0}, text_format_list(format, arguments))->status = status;
+    va_end(arguments);
+    return NULL;
 }
 
 KoshiStatus diagnostics_status(const Diagnostics *diagnostics) {

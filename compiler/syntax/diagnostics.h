@@ -21,11 +21,15 @@ typedef struct {
 Diagnostics *diagnostics_new(void);
 Diagnostic *diagnose(Diagnostics *diagnostics, Severity severity, Span span, const char *message);
 void diagnose_error(Diagnostics *diagnostics, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4);
-void diagnose_usage(Diagnostics *diagnostics, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void diagnose_warning(Diagnostics *diagnostics, Span span, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// An error that has no place in the model, and ends the command with `status`. Gives NULL.
+void *diagnose_command(Diagnostics *diagnostics, KoshiStatus status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define diagnose_usage(diagnostics, ...) diagnose_command(diagnostics, KOSHI_USAGE_FAULT, __VA_ARGS__)
+#define diagnose_system(diagnostics, ...) diagnose_command(diagnostics, KOSHI_SYSTEM_FAULT, __VA_ARGS__)
 
 // The exit status that the errors call for, or KOSHI_OK.
 KoshiStatus diagnostics_status(const Diagnostics *diagnostics);
-// In source order, without repeats.
+// The messages in source order, without repeats.
 char *diagnostics_text(const Diagnostics *diagnostics);
 
 // "; did you mean 'x'?" if one of the candidates is close to `name`, else "".

@@ -1,3 +1,4 @@
+// Finds the line, the column and the text of a place in a model.
 #include "syntax/source.h"
 
 enum { EXCERPT_CONTEXT = 100 }; // bytes of a very long line shown on either side of the place

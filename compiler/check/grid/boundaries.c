@@ -4,8 +4,7 @@
 
 // Checks the rules that `values` can reach, and those that they can in turn.
 static bool check_rules_for(Checker *checker, Span span, Expr *values, bool shifted_only, List *seen) {
-    List *loads = ir_find(values, OP_LOAD);
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, ir_find(values, OP_LOAD)) {
         const Global *field = map_get(checker->fields, load->ref);
         bool shifted = load->offset[0] || load->offset[1] || load->offset[2];
         if (!field || !field->boundary || (shifted_only && !shifted) || !list_add_once(seen, field))
@@ -29,8 +28,7 @@ Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *as
 }
 
 static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
-    List *loads = ir_find(rule, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(rule, OP_LOAD))
         if (load->offset[side / 2] * (side % 2 ? 1 : -1) > 0)
             return fail(checker, span, "in a boundary rule '@' may only lead inward, but this leads out through %s",
                         side_names[side]);
@@ -42,11 +40,10 @@ static void warn_if_periodic(Checker *checker, const Field *field, Span span, un
     for (int side = 0; side < 2 * grid->dims; side++)
         if ((sides >> side & 1) && !grid->periodic[side / 2])
             return;
-    diagnose(
-        checker->at.diagnostics, SEVERITY_WARNING, span,
-        text_format("this rule is never used, as '%s' wraps round there: the grid is periodic; remove the rule, or "
-                    "change the grid's 'periodic'",
-                    field->name));
+    diagnose_warning(checker->at.diagnostics, span,
+                     "this rule is never used, as '%s' wraps round there: the grid is periodic; remove the rule, or "
+                     "change the grid's 'periodic'",
+                     field->name);
 }
 
 // A rule for one side wins over one for its axis, and that over `low` or `high`.

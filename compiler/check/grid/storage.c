@@ -4,8 +4,8 @@
 static int count_readers(const List *start, const Field *field) {
     int readers = 0;
     EACH (Stmt, stmt, start) {
-        Expr *values = stmt->kind == STMT_INITIALISE ? ((Assignment *)stmt->ref)->values
-                       : stmt->kind == STMT_QUERY    ? ((Query *)stmt->ref)->values
+        Expr *values = stmt->kind == STMT_INITIALISE ? stmt->assignment->values
+                       : stmt->kind == STMT_QUERY    ? stmt->query->values
                                                      : NULL;
         readers += values && list_find(ir_nodes(values), field_load(field, 0, NULL, false)) >= 0;
     }
@@ -22,8 +22,8 @@ static void read_in_place(Model *model) {
         if (!samples || samples->role != FIELD_SAMPLES || count_readers(all, samples) > 1)
             continue;
         EACH (Stmt, read, all)
-            if (read->kind == STMT_READ && ((Input *)read->ref)->field == samples)
-                ((Input *)read->ref)->field = initial->field;
+            if (read->kind == STMT_READ && read->input->field == samples)
+                read->input->field = initial->field;
         g_ptr_array_remove(model->start, stmt);
         g_ptr_array_remove(model->fields, samples);
     }

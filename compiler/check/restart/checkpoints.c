@@ -24,7 +24,7 @@ static void warn(Checker *checker, Span span, const char *message) {
 }
 
 static const char *file_added_to(const Checker *checker, const Stmt *stmt) {
-    bool is_plot = stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind == OUTPUT_PLOT;
+    bool is_plot = stmt->kind == STMT_OUTPUT && stmt->output->kind == OUTPUT_PLOT;
     return is_plot ? NULL : file_of(checker->model, stmt);
 }
 
@@ -73,7 +73,7 @@ static void warn_of_unsaved_vars(Checker *checker, const List *block, Map *decla
         if (stmt->kind == STMT_IF || !stmt_holds(stmt, STMT_SAVE) || stmt_holds(stmt, STMT_LOAD))
             continue;
         List *inside = stmt_all(stmt->body);
-        g_ptr_array_extend(inside, stmt_all(stmt->otherwise), NULL, NULL);
+        list_extend(inside, stmt_all(stmt->otherwise));
         EACH (Stmt, set, inside)
             if (assigned_by(set) && g_hash_table_remove(declared, assigned_by(set)))
                 warn(checker, set->span,

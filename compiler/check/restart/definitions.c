@@ -163,8 +163,7 @@ static void add_globals(Graph *graph, Definition *transport) {
 }
 
 static void mark_reach(Definition *start, unsigned trait) {
-    List *reached = used_from(start, false);
-    EACH (Definition, definition, reached)
+    EACH (Definition, definition, used_from(start, false))
         definition->traits |= trait;
 }
 
@@ -174,11 +173,10 @@ static void mark_only_initial(Graph *graph) {
     EACH (Definition, definition, graph->all)
         if (definition->traits & KOSHI_EVOLVES) {
             definition->traits |= KOSHI_ONLY_INITIAL;
-            g_ptr_array_extend(initial.uses, definition->uses, NULL, NULL);
+            list_extend(initial.uses, definition->uses);
         }
     mark_reach(&initial, KOSHI_ONLY_INITIAL);
-    List *acting = used_from(graph->acting, false);
-    EACH (Definition, definition, acting)
+    EACH (Definition, definition, used_from(graph->acting, false))
         definition->traits &= ~(unsigned)KOSHI_ONLY_INITIAL;
     EACH (Definition, definition, graph->all)
         definition->traits &= definition->traits & KOSHI_SETS_UP ? ~(unsigned)KOSHI_ONLY_INITIAL : ~0U;
@@ -196,10 +194,8 @@ List *list_definitions(Checker *checker) {
     Graph graph = {checker,        list_new(),     list_new(),     map_new(),
                    map_new_text(), map_new_text(), map_new_text(), .acting = NEW(Definition, .uses = list_new())};
     Definition transport = {.uses = list_new()};
-    List *start = stmt_all(checker->model->start);
-    EACH (Stmt, stmt, start)
-        if (stmt->kind == STMT_READ)
-            map_put(graph.reads, span_text(stmt->span), stmt);
+    EACH (Stmt, stmt, stmt_find(checker->model->start, STMT_READ))
+        map_put(graph.reads, span_text(stmt->span), stmt);
     graph.dt = add_definition(&graph, "dt", KOSHI_OF_VAR);
     graph.dt->symbol = checker->model->dt;
     list_add(graph.acting->uses, graph.dt);

@@ -32,8 +32,7 @@ static unsigned kinds_in(const Search *search, const Expr *node) {
 }
 
 static void note_start(const Search *search, const void *holder, Expr *value) {
-    List *nodes = value ? ir_nodes(likely_value(search->checker, value)) : NULL;
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, value ? ir_nodes(likely_value(search->checker, value)) : NULL)
         intent_of(search, holder)->starts |= is_held(node) ? intent_of(search, node->ref)->starts : kind_of(node);
 }
 
@@ -49,8 +48,7 @@ static void note_test(const Search *search, const Expr *test) {
 // A choice by what the cells hold marks some of them. Any other such constant resets a value that started so.
 static void note_assignment(const Search *search, const void *holder, Expr *value) {
     KoshiIntent *intent = intent_of(search, holder);
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(value)) {
         note_test(search, node);
         intent->resets |= kinds_in(search, node) & intent->starts;
         if (node->op == OP_SELECT && (node->args[0]->varies & VARIES_DATA))
@@ -59,14 +57,13 @@ static void note_assignment(const Search *search, const void *holder, Expr *valu
 }
 
 static void search_start(const Search *search) {
-    List *start = stmt_all(search->checker->model->start);
-    EACH (Stmt, stmt, start) {
+    EACH (Stmt, stmt, stmt_all(search->checker->model->start)) {
         if (stmt->kind == STMT_SET)
             note_start(search, assigned_by(stmt), stmt->value);
         if (stmt->kind == STMT_READ)
-            note_start(search, ((const Input *)stmt->ref)->field, ((const Input *)stmt->ref)->missing);
+            note_start(search, stmt->input->field, stmt->input->missing);
         if (stmt->kind == STMT_INITIALISE)
-            note_start(search, ((const Assignment *)stmt->ref)->field, ((const Assignment *)stmt->ref)->values);
+            note_start(search, stmt->assignment->field, stmt->assignment->values);
     }
 }
 
@@ -76,8 +73,7 @@ static Map *search_stencils(const Search *search) {
     EACH (Stencil, stencil, search->checker->model->stencils)
         EACH (Assignment, assignment, stencil->assignments) {
             note_assignment(search, assignment->field, assignment->values);
-            List *loads = ir_find(assignment->values, OP_LOAD);
-            EACH (Expr, load, loads)
+            EACH (Expr, load, ir_find(assignment->values, OP_LOAD))
                 if (!load->primed)
                     map_put(read, load->ref, load->ref);
         }
@@ -90,10 +86,8 @@ void find_intents(Checker *checker, const List *definitions) {
     Search search = {checker, map_new()};
     search_start(&search);
     Map *read = search_stencils(&search);
-    List *run = stmt_all(checker->model->run);
-    EACH (Stmt, stmt, run)
-        if (stmt->kind == STMT_SET)
-            note_assignment(&search, assigned_by(stmt), stmt->value);
+    EACH (Stmt, stmt, stmt_find(checker->model->run, STMT_SET))
+        note_assignment(&search, assigned_by(stmt), stmt->value);
     EACH (Definition, definition, definitions) {
         if (definition->kind == KOSHI_OF_VAR)
             definition->intent = *intent_of(&search, definition->symbol);

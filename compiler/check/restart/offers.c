@@ -2,8 +2,7 @@
 
 Scope scope_of(const Model *model, const List *block) {
     Scope scope = {model, block, map_new()};
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(block)) {
         const Symbol *symbol = stmt->kind == STMT_SET ? assigned_by(stmt) : stmt->symbol;
         if (!symbol)
             continue;
@@ -31,8 +30,7 @@ Expr *without_lets(const Scope *scope, Expr *value) {
 }
 
 bool stays_in(const Scope *scope, Expr *value) {
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(value)) {
         const Symbol *symbol = node->op == OP_SYMBOL || node->op == OP_ELEMENT ? node->ref : NULL;
         bool is_runtime = symbol && symbol->unsteady && list_find(scope->model->globals, symbol) < 0;
         if (symbol && (is_runtime || symbol->kind == SYMBOL_QUERY || map_get(scope->changing, symbol)))
@@ -42,8 +40,7 @@ bool stays_in(const Scope *scope, Expr *value) {
 }
 
 static bool is_periodic(Expr *condition) {
-    List *nodes = ir_nodes(condition);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(condition))
         if (node->op == OP_MODULO || node->op == OP_QUOTIENT || node->op == OP_MATH)
             return true;
     return false;
@@ -80,8 +77,7 @@ static bool is_sought(const Stmt *stmt, const Expr *flag) {
 }
 
 static bool holds_sought(const List *block, const Expr *flag) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(block))
         if (is_sought(stmt, flag))
             return true;
     return false;

@@ -110,8 +110,7 @@ static void walk_call(Survey *walk, const Node *call) {
         return;
     walk->computes |= walk->stage == RESUMED;
     map_put(walk->called, kernel, kernel);
-    List *fields = fields_assigned_by(kernel);
-    EACH (Field, field, fields) {
+    EACH (Field, field, fields_assigned_by(kernel)) {
         assign(walk, definition_of_field(graph, field), call);
         definition_of_field(graph, field)->traits |= graph->checker->model->refinement ? KOSHI_EVOLVES : 0;
     }
@@ -148,14 +147,14 @@ static void walk_if(Survey *walk, const Node *node) {
         walk_statement(walk, node_child(node, k));
         after = skipped ? after : MAX(after, walk->stage);
     }
-    g_ptr_array_set_size(walk->conditions, list_length(walk->conditions) - 1);
+    list_truncate(walk->conditions, list_length(walk->conditions) - 1);
     walk->stage = after;
 }
 
 static void walk_body(Survey *walk, const Node *node) {
     list_add(walk->conditions, node_child(node, 0));
     walk_statement(walk, node_child(node, 1));
-    g_ptr_array_set_size(walk->conditions, list_length(walk->conditions) - 1);
+    list_truncate(walk->conditions, list_length(walk->conditions) - 1);
 }
 
 // Outputs and requirements before the load act on no result.
@@ -198,8 +197,7 @@ static void add_other_assignments(const Survey *walk) {
 
 // A value that depends on whether the run loads is not the one that an unbroken run would have.
 static void mark_switches(Graph *graph, Definition *deciding) {
-    List *switches = used_from(deciding, false);
-    EACH (Definition, definition, switches)
+    EACH (Definition, definition, used_from(deciding, false))
         definition->traits |=
             definition->kind == KOSHI_OF_PARAM || definition->kind == KOSHI_OF_TEXT ? KOSHI_SWITCH : 0;
     EACH (Definition, definition, graph->all) {

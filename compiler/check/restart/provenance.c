@@ -50,7 +50,7 @@ static void add_destinations(Model *model, const List *block, Destination place)
             add_destination(model, file_of(model, stmt), stmt->span, place);
         if (stmt->kind == STMT_SAVE)
             add_destination(model, file_of(model, stmt), stmt->span, (Destination){.is_certain = place.is_certain});
-        if (stmt->kind == STMT_BATCHES && ((const Batches *)stmt->ref)->eigenvalue)
+        if (stmt->kind == STMT_BATCHES && stmt->batches->eigenvalue)
             add_destination(model, "eigenvalue.csv", stmt->span, inside);
         add_destinations(model, stmt->body, inside);
         add_destinations(model, stmt->otherwise, inside);

@@ -51,8 +51,7 @@ static bool is_saved(const Model *model, const Symbol *var) {
 
 // Would skipping the statement leave the state as it is?
 static bool only_looks(const Model *model, const Stmt *stmt) {
-    List *all = stmt_all(list_of_one(stmt));
-    EACH (Stmt, inner, all)
+    EACH (Stmt, inner, stmt_all(list_of_one(stmt)))
         if (is_saved(model, assigned_by(inner)) || inner->kind == STMT_STENCIL || inner->kind == STMT_SWEEP ||
             inner->kind == STMT_REGRID || inner->kind == STMT_LOAD || stmt_is_loop(inner))
             return false;
@@ -131,8 +130,7 @@ static bool is_made_afresh(const Model *model, const Stmt *loop, const Symbol *v
 
 // `reset` has the vars that a resumed run assigns between its load and the loop.
 static bool changes_unsaved_var(const Scope *before, Map *reset, const Stmt *loop) {
-    List *all = stmt_all(list_of_one(loop));
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(list_of_one(loop))) {
         const Symbol *var = assigned_by(stmt);
         if (var && stmt->hint != HINT_UNCHECKED && map_get(before->changing, var) &&
             (!is_saved(before->model, var) || (!takes_turns(loop) && map_get(reset, var))) &&
@@ -164,8 +162,7 @@ static Expr *goes_on_rightly(const Scope *before, const Stmt *loop) {
 }
 
 static bool loads_file_of(const Model *model, const List *block, const Stmt *save) {
-    List *all = stmt_all(block);
-    EACH (Stmt, load, all)
+    EACH (Stmt, load, stmt_all(block))
         if (load->kind == STMT_LOAD &&
             (!file_of(model, load) || text_equal(file_of(model, load), file_of(model, save))))
             return true;
@@ -173,8 +170,7 @@ static bool loads_file_of(const Model *model, const List *block, const Stmt *sav
 }
 
 static bool shares_a_param(Expr *a, Expr *b) {
-    List *symbols = ir_find(a, OP_SYMBOL);
-    EACH (Expr, symbol, symbols)
+    EACH (Expr, symbol, ir_find(a, OP_SYMBOL))
         if ((symbol->varies & VARIES_PARAM) && ir_reads(b, symbol))
             return true;
     return false;
@@ -244,8 +240,7 @@ static void add_to_starts(const Scope *scope, Stmt *loop, const List *offers) {
     bool may_resume = false;
     EACH (Offer, offer, offers)
         may_resume |= offer->timing > AT_ONE_MOMENT;
-    List *loops = may_resume ? list_of_one(loop) : stmt_all(list_of_one(loop));
-    EACH (Stmt, inner, loops)
+    EACH (Stmt, inner, may_resume ? list_of_one(loop) : stmt_all(list_of_one(loop)))
         if (takes_turns(inner))
             add_to_turns(scope, inner, offers);
         else if (stmt_is_loop(inner) && computes(inner))
@@ -264,8 +259,7 @@ static bool add_to_loop(const Surroundings *round, Stmt *loop) {
     int next = next_save(round->after);
     if (next >= 0) {
         scope = scope_of(round->model, joined(list_of_one(loop), round->after, 0, next + 1, NULL));
-        g_ptr_array_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)), NULL,
-                           NULL);
+        list_extend(offers, borrowed_offers(round, &scope, loop, offers, list_at(round->after, next)));
     }
     if (list_length(offers) && takes_turns(loop))
         add_to_turns(&scope, loop, offers);
