@@ -197,7 +197,7 @@ KoshiEstimate koshi_rounded_in_cell(KoshiEstimate estimate, double least) {
 
 KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least) {
     double size = koshi_size_of(estimate.bounds);
-    if (type == KOSHI_F16 && size <= 0x1p-25)
+    if (type == KOSHI_F16 && size <= KOSHI_LEAST_HALF)
         return with_loss(estimate, size, size);
     double lesser = estimate.difference ? share_of_a_difference * size
                                         : fmax(share_of_a_term * size, absolute(estimate.bounds).low);

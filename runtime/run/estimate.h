@@ -26,7 +26,8 @@ static inline KoshiBounds koshi_hull(KoshiBounds a, KoshiBounds b) {
     return (KoshiBounds){fmin(a.low, b.low), fmax(a.high, b.high)};
 }
 
-#define KOSHI_TOLERANCE 0x1p-22 // the share of a result that a loss may be: a few roundings
+#define KOSHI_LEAST_HALF 0x1p-25 // an f16 field stores anything smaller as 0
+#define KOSHI_TOLERANCE 0x1p-22  // the share of a result that a loss may be: a few roundings
 
 // ---- estimate.c. `least` is the least float that the device keeps.
 
@@ -44,6 +45,8 @@ typedef struct {
 } KoshiMeasure;
 
 void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements);
+// Moves a window, which starts as zeros, on through this rank's part of a uniform grid. Its values go in the slab.
+bool koshi_download_next(KoshiRun *run, int field, int element, KoshiWindow *window);
 double koshi_largest_of_ranks(KoshiRun *run, double size);
 KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own);
 KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value);

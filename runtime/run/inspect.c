@@ -101,7 +101,7 @@ static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool
         return KOSHI_FADING_OUT;
     // A 0 counts only beside values that are read with it.
     if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) || size >= faint * fmax(height, first) ||
-        has_vanished(own, spot) || !is_falling(inspector, k, spot))
+        has_vanished(own, spot) || (size > 0 && size == own->stated[spot]) || !is_falling(inspector, k, spot))
         return KOSHI_IN_A_REGION;
     return inspector->surveys[k].has_faded ? KOSHI_FADING_OUT : KOSHI_IN_A_TAIL;
 }
@@ -143,18 +143,46 @@ static bool shows_loss(KoshiEstimate result) {
            koshi_size_of(result.bounds) <= FLT_MAX;
 }
 
-// Is it too small to store, or wholly lost in a field that only kernels read?
-static bool vanishes(const KoshiRun *run, const KoshiOutcome *outcome, KoshiEstimate result) {
+// Is the result a number that the model gives, as a side of a choice is?
+static bool is_stated(const Inspector *inspector, const KoshiOutcome *outcome) {
+    for (int k = 0; k < inspector->is.watch->value_count; k++)
+        if (inspector->is.values[k] == inspector->terms[outcome->term].bounds.low)
+            return true;
+    return false;
+}
+
+// Any smooth field falls below f16's range somewhere, so there only a stated number counts.
+static bool is_too_small_to_store(const Inspector *inspector, const KoshiOutcome *outcome) {
+    double size = koshi_size_of(inspector->terms[outcome->term].bounds);
+    return inspector->run->model->fields[outcome->field].type == KOSHI_F16
+               ? size < KOSHI_LEAST_HALF &&
+                     (is_stated(inspector, outcome) || inspector->terms[outcome->term].loss > 0.99 * size)
+               : size < FLT_MIN;
+}
+
+// Does a field get 0 in place of the result?
+static bool vanishes(const Inspector *inspector, const KoshiOutcome *outcome) {
+    KoshiEstimate result = inspector->terms[outcome->term];
+    KoshiType type = outcome->kind == KOSHI_TO_HOST ? KOSHI_F64 : inspector->run->model->fields[outcome->field].type;
     double size = koshi_size_of(result.bounds);
-    return outcome->kind != KOSHI_TO_HOST && run->model->fields[outcome->field].type == KOSHI_F32 && size > 0 &&
-           (size < FLT_MIN || (outcome->is_internal && result.loss > 0.99 * size));
+    return (type == KOSHI_F32 || type == KOSHI_F16) && size > 0 &&
+           (is_too_small_to_store(inspector, outcome) || result.loss > 0.99 * size);
+}
+
+static void note_stored(Inspector *inspector, const KoshiOutcome *outcome, int spot, bool is_lost) {
+    KoshiSpotValues *own = koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element);
+    KoshiBounds result = inspector->terms[outcome->term].bounds;
+    inspector->spots->has_news |= is_lost && own->vanished[spot] == 0;
+    own->vanished[spot] = is_lost ? copysign(koshi_size_of(result), result.low + result.high) : 0;
+    if (outcome->kind == KOSHI_INITIALISES && is_stated(inspector, outcome))
+        own->stated[spot] = fabsf((float)result.low);
 }
 
 // That of the term that is lost, so that one field's tail does not excuse another's loss. An outcome that loses nothing
 // is as harmless as one that fades out.
 static KoshiSetting setting_of_loss(const Inspector *inspector, const KoshiOutcome *outcome) {
     KoshiEstimate result = inspector->terms[outcome->term];
-    if (!shows_loss(result) && vanishes(inspector->run, outcome, result))
+    if (!shows_loss(result) && vanishes(inspector, outcome))
         return inspector->is.settings[outcome->term] == KOSHI_IN_A_REGION ? KOSHI_IN_A_REGION : KOSHI_FADING_OUT;
     for (int k = 0; k <= outcome->term && shows_loss(result); k++)
         if (koshi_size_of(inspector->terms[k].bounds) == result.culprit)
@@ -178,19 +206,16 @@ static void note_outcome(Inspector *inspector, int k, int spot, bool is_confirme
     KoshiSetting setting = is_confirmed ? setting_of_loss(inspector, outcome) : KOSHI_FADING_OUT;
     if (witness.size <= FLT_MAX)
         findings->peak = fmax(findings->peak, witness.size);
-    bool is_passed_on = setting == KOSHI_IN_A_REGION && vanishes(inspector->run, outcome, result);
-    if (outcome->kind != KOSHI_TO_HOST) {
-        double *vanished =
-            koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element)->vanished;
-        inspector->spots->has_news |= is_passed_on && vanished[spot] == 0;
-        vanished[spot] = is_passed_on ? copysign(witness.size, result.bounds.low + result.bounds.high) : 0;
-    }
+    bool is_lost = setting == KOSHI_IN_A_REGION && vanishes(inspector, outcome);
+    bool is_passed_on = is_lost && (outcome->is_internal || is_too_small_to_store(inspector, outcome));
+    if (outcome->kind != KOSHI_TO_HOST)
+        note_stored(inspector, outcome, spot, is_lost);
     if (setting == KOSHI_FADING_OUT || outcome->kind == KOSHI_INITIALISES || !shows_loss(result))
         return;
     if (witness.loss > findings->largest.loss)
         findings->largest = witness;
     if (setting == KOSHI_IN_A_REGION && !is_passed_on && inspector->is.watch->scope == KOSHI_EACH_CELL &&
-        witness.loss * findings->gravest.size >= findings->gravest.loss * witness.size)
+        witness.loss > findings->gravest.loss)
         findings->gravest = witness;
 }
 
@@ -259,17 +284,26 @@ void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection)
     int64_t most = koshi_max_int(TERMS_ESTIMATED / inspection.watch->term_count, FEWEST_SPOTS);
     for (int k = 0; k < koshi_min_int(fields, most); k++)
         inspect_spot(&inspector, extremes[k]);
-    for (int64_t k = 0; k < koshi_min_int(spots->count, most); k++)
-        inspect_spot(&inspector, (int)(k * scatter % spots->count));
+    for (int spot = spots->spread; spot < spots->count; spot++)
+        inspect_spot(&inspector, spot);
+    for (int64_t k = 0; k < koshi_min_int(spots->spread, most); k++)
+        inspect_spot(&inspector, (int)(k * scatter % spots->spread));
     for (int k = 0; k < inspection.watch->outcome_count; k++)
         if (inspection.watch->outcomes[k].kind == KOSHI_INITIALISES) // for the peaks, from which the field may decay
             koshi_read_spots(run, spots, inspection.watch->outcomes[k].field, inspection.watch->outcomes[k].element);
 }
 
+// Such as the square of a floor under a density.
+static bool is_negligible(double size, double peak) {
+    return size < (size < FLT_MIN / KOSHI_TOLERANCE ? 1e-24 : 1e-32) * peak;
+}
+
 double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings) {
     if (findings.largest.loss > KOSHI_TOLERANCE * findings.peak)
         return findings.largest.culprit;
-    if (findings.gravest.loss == 0 || outcome->kind == KOSHI_TO_HOST)
+    if (findings.gravest.loss == 0 || is_negligible(findings.gravest.size, findings.peak))
+        return 0;
+    if (outcome->kind == KOSHI_TO_HOST)
         return findings.gravest.culprit;
     koshi_place_spots(run, spots);
     koshi_read_spots(run, spots, outcome->field, outcome->element);

@@ -26,17 +26,16 @@ static void take_in(KoshiMeasure *measure, double value) {
         measure->reciprocals = koshi_bounds_with(measure->reciprocals, 1 / value);
 }
 
-static void measure_box(KoshiRun *run, int field, int element, KoshiMeasure *measure) {
+bool koshi_download_next(KoshiRun *run, int field, int element, KoshiWindow *window) {
     const KoshiGrid box = {.cells = {run->box.extent[0], run->box.extent[1], run->box.extent[2]}};
-    double *values = koshi_slab(run);
-    for (KoshiWindow part = {0}; koshi_next_window(&box, (int64_t)(koshi_slab_size(run) / sizeof *values), &part);) {
-        KoshiWindow window = part;
-        for (int axis = 0; axis < 3; axis++)
-            window.first[axis] += run->box.origin[axis];
-        koshi_download(run, field, element, &window, values);
-        for (int64_t k = 0, count = koshi_window_cells(&window); k < count; k++)
-            take_in(measure, values[k]);
-    }
+    for (int axis = 0; window->count[0] && axis < 3; axis++)
+        window->first[axis] -= run->box.origin[axis];
+    if (!koshi_next_window(&box, (int64_t)(koshi_slab_size(run) / sizeof(double)), window))
+        return false;
+    for (int axis = 0; axis < 3; axis++)
+        window->first[axis] += run->box.origin[axis];
+    koshi_download(run, field, element, window, koshi_slab(run));
+    return true;
 }
 
 // A slot that holds no leaf has zeros or earlier values, which do no harm here.
@@ -65,8 +64,10 @@ void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements) {
     if (stored && run->model->refinement)
         measure_pool(run, field, elements);
     for (int element = 0; element < count; element++) {
-        if (stored && !run->model->refinement)
-            measure_box(run, field, element, &elements[element]);
+        for (KoshiWindow window = {0};
+             stored && !run->model->refinement && koshi_download_next(run, field, element, &window);)
+            for (int64_t k = 0, cells = koshi_window_cells(&window); k < cells; k++)
+                take_in(&elements[element], ((const double *)run->slab)[k]);
         elements[element].values = koshi_bounds_of_ranks(run, elements[element].values);
         elements[element].reciprocals = koshi_bounds_of_ranks(run, elements[element].reciprocals);
     }

@@ -69,6 +69,7 @@ typedef struct {
     void (*release)(KoshiRun *run);                                          // may be NULL
     // From a cell's number in a reduction on this rank to that on a single one. NULL if they are the same.
     int64_t (*number_among_all)(const KoshiRun *run, int64_t number);
+    const double *(*values_of_leaf)(KoshiRun *run, int field, int element, int leaf); // only on a refined grid
 } KoshiLayout;
 
 // The kernels that come with the helpers, not from the model.

@@ -1,8 +1,9 @@
 // Chooses the spots, and reads fields there. Calls that are still queued are left so, to keep a pass whole.
 #include "run/spots.h"
 
-// A uniform grid gives all its spots in one strided copy. A refined one takes a copy for each.
-enum { MOST_SPOTS = 2048, MOST_SPOTS_ON_LEAVES = 32, STRIDES_TRIED = 32 };
+// A uniform grid gives its evenly spread spots in one strided copy. A refined one takes a copy for each, as does an
+// extreme.
+enum { MOST_SPOTS = 2048, MOST_SPOTS_ON_LEAVES = 32, MOST_EXTREMES = 24, STRIDES_TRIED = 32 };
 
 static KoshiCell cell_at_offset(const KoshiBox *box, int64_t offset) {
     int64_t rest = offset % box->plane, index[3] = {rest % box->row, rest / box->row, offset / box->plane};
@@ -39,38 +40,43 @@ static int64_t even_stride(const KoshiBox *box, int64_t span) {
     return best;
 }
 
-static void place_in_box(KoshiRun *run, KoshiSpots *spots) {
-    const KoshiBox *box = &run->box;
-    int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
-    spots->stride = even_stride(box, span);
-    spots->count = (int)koshi_max_int(span / spots->stride, 1);
-    spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)spots->count);
-    for (int spot = 0; spot < spots->count; spot++)
-        spots->cells[spot] = cell_at_offset(box, spot * spots->stride);
-}
-
-// Multiples of irrational numbers fill a cube evenly.
-static KoshiCell cell_on_leaf(const KoshiRun *run, int spot) {
-    const double turns[3] = {1.0 / MOST_SPOTS_ON_LEAVES, (sqrt(5) - 1) / 2, sqrt(2) - 1};
+// A spot stays in its place when the mesh changes.
+static KoshiCell cell_on_leaf(const KoshiRun *run, KoshiCell before) {
     double place[3] = {0};
     for (int axis = 0; axis < run->grid->dims && axis < 3; axis++)
-        place[axis] = fmod((spot + 0.5) * turns[axis], 1);
+        place[axis] = ldexp((double)before.index[axis] + 0.5, -before.level) / (double)run->grid->cells[axis];
     KoshiCell cell = run->layout->first_cell_of_leaf(run, place);
     for (int axis = 0; axis < 3; axis++)
         cell.index[axis] = (int64_t)ldexp(place[axis] * (double)run->grid->cells[axis], cell.level);
     return cell;
 }
 
+// Multiples of irrational numbers fill a cube evenly.
+static KoshiCell scattered_cell(const KoshiRun *run, int spot) {
+    const double turns[3] = {1.0 / MOST_SPOTS_ON_LEAVES, (sqrt(5) - 1) / 2, sqrt(2) - 1};
+    KoshiCell cell = {0};
+    for (int axis = 0; axis < 3; axis++)
+        cell.index[axis] = (int64_t)(fmod((spot + 0.5) * turns[axis], 1) * (double)run->grid->cells[axis]);
+    return cell;
+}
+
+static void spread_spots(KoshiRun *run, KoshiSpots *spots) {
+    const KoshiBox *box = &run->box;
+    int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
+    spots->stride = run->model->refinement ? 0 : even_stride(box, span);
+    spots->count = spots->spread = spots->stride ? (int)koshi_max_int(span / spots->stride, 1) : MOST_SPOTS_ON_LEAVES;
+    spots->room = spots->spread + MOST_EXTREMES;
+    spots->fields = koshi_keep(run, sizeof(KoshiSpotValues *) * (size_t)run->model->field_count);
+    spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)spots->room);
+    for (int spot = 0; spot < spots->spread; spot++)
+        spots->cells[spot] = spots->stride ? cell_at_offset(box, spot * spots->stride) : scattered_cell(run, spot);
+}
+
 void koshi_place_spots(KoshiRun *run, KoshiSpots *spots) {
-    if (!spots->fields) {
-        spots->fields = koshi_keep(run, sizeof(KoshiSpotValues *) * (size_t)run->model->field_count);
-        if (run->model->refinement)
-            spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)(spots->count = MOST_SPOTS_ON_LEAVES));
-        else
-            place_in_box(run, spots);
-    }
+    if (!spots->fields)
+        spread_spots(run, spots);
     for (int spot = 0; run->model->refinement && spot < spots->count; spot++)
-        spots->cells[spot] = cell_on_leaf(run, spot);
+        spots->cells[spot] = cell_on_leaf(run, spots->cells[spot]);
 }
 
 KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, int element) {
@@ -78,9 +84,9 @@ KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, 
         spots->fields[field] = koshi_keep(run, sizeof(KoshiSpotValues) * (size_t)run->model->fields[field].elements);
     KoshiSpotValues *own = &spots->fields[field][element];
     if (!own->values) {
-        size_t count = (size_t)spots->count;
-        double *all = koshi_keep(run, 3 * count * sizeof *all);
-        *own = (KoshiSpotValues){all, all + count, all + 2 * count};
+        size_t count = (size_t)spots->room;
+        double *all = koshi_keep(run, 4 * count * sizeof *all);
+        *own = (KoshiSpotValues){all, all + count, all + 2 * count, all + 3 * count};
     }
     return own;
 }
@@ -93,10 +99,10 @@ static void read_strided(KoshiRun *run, const KoshiSpots *spots, int field, int 
     size_t at = size * (size_t)(box.first + element * box.volume), origin[3] = {at % pitch, at / pitch, 0};
     koshi_check_cl(run,
                    clEnqueueReadBufferRect(run->queue, copy->buffer, CL_TRUE, origin, (size_t[3]){0},
-                                           (size_t[3]){size, (size_t)spots->count, 1}, pitch, 0, 0, 0, values, 0, NULL,
+                                           (size_t[3]){size, (size_t)spots->spread, 1}, pitch, 0, 0, 0, values, 0, NULL,
                                            NULL),
                    "copying a field");
-    for (int spot = spots->count - 1; spot >= 0; spot--)
+    for (int spot = spots->spread - 1; spot >= 0; spot--)
         koshi_set_number(values, KOSHI_F64, spot, koshi_number_at(values, type, spot));
 }
 
@@ -109,7 +115,7 @@ void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) 
     for (int spot = 0; spot < spots->count; spot++) {
         if (spots->cells[spot].leaf < 0)
             continue;
-        if (run->model->refinement)
+        if (run->model->refinement || spot >= spots->spread)
             own->values[spot] = run->layout->value_in(run, field, element, spots->cells[spot]);
         own->peaks[spot] = fmax(own->peaks[spot], fabs(own->values[spot]));
     }

@@ -1,4 +1,5 @@
-// Underflow in only some cells. It is sought at spots: a bounded number of cells that are spread over the grid.
+// Underflow in only some cells. It is sought at spots: a bounded number of cells that are spread over the grid,
+// or that hold the extremes of initial values.
 #ifndef KOSHI_SPOTS_H
 #define KOSHI_SPOTS_H
 
@@ -10,10 +11,12 @@
 typedef struct {
     double *values, *peaks; // at the last reading, and the largest size at any
     double *vanished;       // 0, or the value that was assigned, if 0 was stored in its place
+    double *stated;         // 0, or an initial value that the model gives as a number, and so is no tail
 } KoshiSpotValues;
 
 typedef struct {
-    int count;        // on this rank
+    int count, room;  // on this rank
+    int spread;       // the first so many are evenly spread, and the rest are extremes
     int64_t stride;   // from one to the next in a field's buffer, on a uniform grid
     KoshiCell *cells; // `leaf` is negative if this rank has no such cell
     KoshiSpotValues **fields;
@@ -25,6 +28,10 @@ KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, 
 void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element);
 // The value in the next cell along an axis, by a step of 1 or -1. It is the spot's own if this rank has none there.
 double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step);
+
+// ---- extremes.c
+
+void koshi_add_extreme_spots(KoshiRun *run, KoshiSpots *spots, int field, int element);
 
 // ---- inspect.c
 
@@ -39,7 +46,7 @@ typedef struct {
 typedef struct {
     double peak;
     KoshiWitness largest; // the largest loss
-    KoshiWitness gravest; // the largest for the size of its cell's result, outside tails
+    KoshiWitness gravest; // the largest outside tails, which counts against its own cell's result too
 } KoshiFindings;
 
 typedef struct {

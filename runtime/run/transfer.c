@@ -210,4 +210,4 @@ static double value_in(KoshiRun *run, int field, int element, KoshiCell cell) {
 }
 
 const KoshiLayout koshi_uniform_layout = {cell_numbered, first_cell,        holds, value_in, koshi_get_field,
-                                          koshi_launch,  koshi_launch_pass, NULL,  NULL};
+                                          koshi_launch,  koshi_launch_pass, NULL,  NULL,     NULL};

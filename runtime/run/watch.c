@@ -12,9 +12,10 @@ enum { MOST_ROUNDS = 4 }; // of inspections, in which a lost value is passed fro
 // An inspection idles the device for a millisecond or so. That is worth saving on a large grid, until the terms that
 // the device has computed dwarf it.
 static const double large_grid = 1 << 17, terms_that_dwarf_an_inspection = 2e13;
-static const double new_scale = 1024;     // intervals overestimate, so a field's bounds follow only so large a change
-static const double surge = 32;           // more than an accumulating result grows while the number of calls doubles
-static const double least_growth = 1.001; // more than a field's rounding
+static const double free_search = 1 << 21; // values that may be searched for their extremes without a suspicion
+static const double new_scale = 1024;      // intervals overestimate, so a field's bounds follow only so large a change
+static const double surge = 32;            // more than an accumulating result grows while the number of calls doubles
+static const double least_growth = 1.001;  // more than a field's rounding
 
 typedef struct {
     KoshiBounds *bounds; // these four by element
@@ -47,6 +48,7 @@ struct KoshiWatches {
     Watched *watched; // by index
     int room;
     int64_t verdicts;
+    double searched; // values, for their extremes
     KoshiSpots spots;
 };
 
@@ -228,11 +230,11 @@ static _Noreturn void fail_as_lost(KoshiRun *run, double size, const char *cells
                    "units, or write precision = f64%s",
                    size, spoils);
     if (storage != KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
-        koshi_fail(
-            run, KOSHI_MODEL_FAULT, site,
-            "a field that is read here should be %.2g in %s, but a term of it underflows in f32; change units, or "
-            "write precision = f64%s",
-            size, cells, spoils);
+        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+                   "a field that is read here should be %.2g in %s, but it underflows in its storage, or a term of it "
+                   "does in f32; change units, or "
+                   "compute and store it in f64, with precision = f64%s",
+                   size, cells, spoils);
     if (storage == KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
         koshi_fail(run, KOSHI_MODEL_FAULT, site,
                    "this is at most %.2g in any cell, too small for f16; change units, or store it in f32 or f64%s",
@@ -383,10 +385,39 @@ void koshi_judge_before_files(KoshiRun *run) {
     settle(run, false);
 }
 
+static double count_cells(const KoshiRun *run) {
+    return run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
+                                  : (double)koshi_grid_cells(run->grid);
+}
+
+// As in k = inside ? 1e-30 : 1e-10.
+static bool chooses_a_tiny_value(const KoshiRun *run, const Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
+    double tiny = storage_of(run, watch->outcomes) == KOSHI_F16 ? KOSHI_LEAST_HALF : 1e-12;
+    bool chooses = false, has_tiny = false;
+    for (int k = 0; k < watch->term_count; k++)
+        chooses |= watch->terms[k].kind == KOSHI_TERM_CHOICE;
+    for (int k = 0; k < watch->value_count; k++)
+        has_tiny |= watched->values[k] != 0 && fabs(watched->values[k]) < tiny;
+    return chooses && has_tiny;
+}
+
+// A refined grid takes a copy for each block, and gives its fields their values again on each mesh that it tries.
+static void inspect_initial_value(KoshiRun *run, Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
+    double cost = count_cells(run) * (run->model->refinement ? 4 : 1);
+    for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++) {
+        if (watch->terms[outcome->term].kind == KOSHI_TERM_HOST ||
+            (run->watches->searched + cost > free_search && !chooses_a_tiny_value(run, watched)))
+            continue;
+        run->watches->searched += cost;
+        koshi_add_extreme_spots(run, &run->watches->spots, outcome->field, outcome->element);
+    }
+    inspect(run, watched);
+}
+
 static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
-    double cells = run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
-                                          : (double)koshi_grid_cells(run->grid);
-    return run->in_run_block && cells >= large_grid &&
+    return run->in_run_block && count_cells(run) >= large_grid &&
            (double)run->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
 }
 
@@ -398,11 +429,14 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     bool due = (calls & (calls - 1)) == 0;
     if (due || watched->suspect)
         estimate_call(run, watched);
+    bool initialises = watch->outcome_count && watch->outcomes->kind == KOSHI_INITIALISES;
+    if (initialises)
+        inspect_initial_value(run, watched);
     if (!due)
         return;
     watched->surges = has_surged(watched);
     memcpy(watched->earlier_peaks, watched->peaks, sizeof(double) * (size_t)watch->outcome_count);
-    if (ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0 && !puts_off_inspection(run, watched))
+    if (!initialises && ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0 && !puts_off_inspection(run, watched))
         inspect(run, watched);
     if (calls >= CALLS_BEFORE_A_VERDICT)
         judge(run, false);
@@ -449,4 +483,6 @@ void koshi_watch_input(KoshiRun *run, int field, int site) {
         KOSHI_TOLERANCE * size)
         fail_as_lost(run, size, "any cell", storage, site);
     sizes_of(run, field)->bounds[0] = bounds;
+    if (storage != KOSHI_F64)
+        koshi_add_extreme_spots(run, &run->watches->spots, field, 0);
 }

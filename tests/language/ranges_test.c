@@ -263,6 +263,29 @@ Test(ranges, terms_that_underflow_in_some_cells) {
     ASSERT_NEAR(report_number(sound, "T"), pow(0.99, 40), 1e-5);
 }
 
+// With the defaults, the square of a floor is lost in a written field, and f16 loses a tail and a background.
+Test(ranges, small_regions_are_found_and_floors_do_no_harm) {
+    static const char model[] =
+        "param k0 = 1e-20; param one = 1e-20; param h0 = 0.5; param n = 160\n"
+        "grid { cells = [n, n]; from = [0, 0]; to = [1, 1] }; field c = 1e-12; field sum = [0.0, 0.0, 0.0, 0.0]\n"
+        "field k = norm(position - [0.3, 0.6]) < 0.011 ? k0 : 1e-10; field r = ix == 77 and iy == 5 ? one : 1e-10\n"
+        "field h: f16 = x < 0.5 ? h0 : 1.0; field dye: f16 = x < 0.1 ? 1.0 : 1e-10\n"
+        "field tail: f16 = 1e-3 * exp(-40 * x); field rho = y < 0.5 ? 1.0 : 1e-20; field glow = 0.0\n"
+        "stencil s { sum' = sum + [k * c * 1e30, r * c * 1e30, 1e9 * h, 2 * tail]\n"
+        "            dye' = 0.5 * dye; glow' = rho * rho * 1e4 }\n"
+        "run { advance(steps = 4) { s() }; write(\"frame\", glow, dye, e = rho^2 * 1e6); report(least = grid.min(sum)) "
+        "}\n";
+    static const Stop stops[] = {
+        {"k0=1e-30", "6", "in some cells"}, {"one=1e-30", "6", "in some cells"}, {"h0=1e-9", "6", "in some cells"}};
+    Outcome sound = EXPECT_STOPS(model, stops, "plain");
+    ASSERT_NEAR(report_array(sound, "least").at[0], 0.04, 1e-7);
+    ASSERT_NEAR(report_array(sound, "least").at[1], 0.04, 1e-7);
+    expect_stop(
+        RUN_KOSHI("run", scratch_path("m.koshi"), "--set", "n=1500", "--set", "one=1e-30", "-o", scratch_path("out")),
+        "m.koshi:6:", "in some cells");
+    expect_stops(text_of("%srefine { levels = 1; target = x < 0.4 ? 1 : 0 }\n", model), stops, 1, "plain");
+}
+
 Test(ranges, the_verdict_comes_before_the_files_that_it_spoils) {
     static const char text[] =
         "param kind = 0; param late = false; var D = 0.2; grid { cells = [50]; from = [0]; to = [1]; periodic = [true] "

@@ -1,0 +1,77 @@
+// Searches a whole field for the cells where it is least, 0 or largest, since evenly spread spots miss a small region.
+#include "run/spots.h"
+
+enum { LEAST, ZERO, LARGEST, EXTREMES };
+
+static const double unlike = 1024; // a factor by which an extreme must differ from the spots to be worth one
+
+typedef struct {
+    double rank;  // the lowest is the most extreme; infinite until a cell is found
+    int flatness; // how many neighbours have the same value, which picks the inside of a region
+    KoshiCell cell;
+} Extreme;
+
+static double rank_as(int kind, double value) {
+    double size = fabs(value);
+    return kind == ZERO ? (size == 0 ? 0 : INFINITY) : !(size > 0) ? INFINITY : kind == LEAST ? size : 1 / size;
+}
+
+static Extreme candidate(const double *values, int64_t at, KoshiCell cell, const int64_t count[3], double rank) {
+    int flatness = 0;
+    for (int64_t axis = 0, stride = 1; axis < 3; stride *= count[axis++]) {
+        int64_t index = at / stride % count[axis];
+        flatness += count[axis] == 1 || (index > 0 && values[at - stride] == values[at]);
+        flatness += count[axis] == 1 || (index + 1 < count[axis] && values[at + stride] == values[at]);
+        cell.index[axis] += index;
+    }
+    return (Extreme){rank, flatness, cell};
+}
+
+static void search_box(Extreme *found, const double *values, KoshiCell corner, const int64_t count[3]) {
+    for (int64_t at = 0; at < count[0] * count[1] * count[2]; at++)
+        for (int kind = 0; kind < EXTREMES; kind++) {
+            double rank = rank_as(kind, values[at]);
+            if (isinf(rank) || rank > found[kind].rank || (rank == found[kind].rank && found[kind].flatness == 6))
+                continue;
+            Extreme next = candidate(values, at, corner, count, rank);
+            if (rank < found[kind].rank || next.flatness > found[kind].flatness)
+                found[kind] = next;
+        }
+}
+
+static void search_leaves(KoshiRun *run, int field, int element, Extreme *found) {
+    int64_t block = run->model->refinement->block, dims = run->grid->dims;
+    int64_t count[3] = {block, dims > 1 ? block : 1, dims > 2 ? block : 1}, volume = count[0] * count[1] * count[2];
+    for (int leaf = 0; leaf < run->leaves; leaf++) {
+        KoshiCell corner = run->layout->cell_numbered(run, leaf * volume);
+        if (corner.leaf >= 0)
+            search_box(found, run->layout->values_of_leaf(run, field, element, corner.leaf), corner, count);
+    }
+}
+
+static void search_grid(KoshiRun *run, int field, int element, Extreme *found) {
+    for (KoshiWindow window = {0}; koshi_download_next(run, field, element, &window);)
+        search_box(found, run->slab, (KoshiCell){.index = {window.first[0], window.first[1], window.first[2]}},
+                   window.count);
+}
+
+static bool is_sampled(const KoshiSpots *spots, const double *values, int kind, double rank) {
+    for (int spot = 0; spot < spots->count; spot++)
+        if (spots->cells[spot].leaf >= 0 && rank_as(kind, values[spot]) <= unlike * rank)
+            return true;
+    return false;
+}
+
+void koshi_add_extreme_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) {
+    Extreme found[EXTREMES] = {{.rank = INFINITY}, {.rank = INFINITY}, {.rank = INFINITY}};
+    koshi_place_spots(run, spots);
+    if (spots->count == spots->room || !run->fields[field].copy[0].buffer)
+        return;
+    (run->model->refinement ? search_leaves : search_grid)(run, field, element, found);
+    koshi_read_spots(run, spots, field, element);
+    const double *values = koshi_spot_values(run, spots, field, element)->values;
+    KoshiSpots before = *spots;
+    for (int kind = 0; kind < EXTREMES && spots->count < spots->room; kind++)
+        if (isfinite(found[kind].rank) && !is_sampled(&before, values, kind, found[kind].rank))
+            spots->cells[spots->count++] = found[kind].cell;
+}
