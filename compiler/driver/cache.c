@@ -1,5 +1,5 @@
 // The cache of built programs. A program's key is a hash of everything that went into it, so an entry is never stale,
-// and any of them may be deleted at any time. Each ends with a seal, so a damaged one is only a miss.
+// and any of them may be deleted at any time. An entry ends with a checksum, so damage is only a miss.
 #include "device/kernel_cache.h"
 #include "driver/driver.h"
 
@@ -7,13 +7,13 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-enum { SEAL_LENGTH = 40 };
+enum { CHECKSUM_LENGTH = 40 };
 
 static bool can_write_in(const char *directory) {
     return g_mkdir_with_parents(directory, 0700) == 0 && g_access(directory, R_OK | W_OK | X_OK) == 0;
 }
 
-// The user's cache or, where that can't be written, one that nobody else can touch among the temporary files.
+// The user's cache or, where that can't be written, a private directory among the temporary files.
 static const char *cache_directory(void) {
     const char *usual = text_format("%s/koshi", g_get_user_cache_dir()),
                *spare = text_format("%s/koshi-cache-%u", g_get_tmp_dir(), getuid());
@@ -29,7 +29,7 @@ void place_kernel_cache(const char *kernels) {
         return;
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA1, kernels, -1);
     const char *directory = text_format("%s/.kernels-%s", cache_directory(), key);
-    if (!can_write_in(directory))
+    if (!can_write_in(directory)) // something else is in its place
         remove_tree(directory);
     if (!can_write_in(directory))
         return;
@@ -75,8 +75,8 @@ static bool run_make(const char *directory, Diagnostics *diagnostics) {
     return true;
 }
 
-// It covers the entry's name, so one program can't stand in for another.
-static const char *seal_of(const char *path, const char *contents, size_t size) {
+// The checksum covers the entry's name, so one program can't stand in for another.
+static const char *checksum_of(const char *path, const char *contents, size_t size) {
     const char *name = strrchr(path, '/');
     return arena_adopt(
         g_compute_hmac_for_data(G_CHECKSUM_SHA1, (const guchar *)name, strlen(name), (const guchar *)contents, size),
@@ -87,19 +87,19 @@ static bool is_whole(const char *program) {
     g_autofree char *contents = NULL;
     size_t size = 0;
     return g_file_test(program, G_FILE_TEST_IS_REGULAR) && g_access(program, X_OK) == 0 &&
-           g_file_get_contents(program, &contents, &size, NULL) && size > SEAL_LENGTH &&
-           text_equal(contents + size - SEAL_LENGTH, seal_of(program, contents, size - SEAL_LENGTH));
+           g_file_get_contents(program, &contents, &size, NULL) && size > CHECKSUM_LENGTH &&
+           text_equal(contents + size - CHECKSUM_LENGTH, checksum_of(program, contents, size - CHECKSUM_LENGTH));
 }
 
-// Sealed aside and renamed, so that another run never sees half a program.
+// The program gets its checksum before it is renamed, so that another run never sees half a program.
 static bool store(const char *built, const char *program, Diagnostics *diagnostics) {
     g_autofree char *contents = NULL;
     size_t size = 0;
     FILE *file = g_file_get_contents(built, &contents, &size, NULL) ? fopen(built, "ab") : NULL;
-    bool sealed = file && fputs(seal_of(program, contents, size), file) >= 0;
+    bool appended = file && fputs(checksum_of(program, contents, size), file) >= 0;
     if (g_file_test(program, G_FILE_TEST_IS_DIR))
         remove_tree(program);
-    if (!file || fclose(file) != 0 || !sealed || g_rename(built, program) != 0)
+    if (!file || fclose(file) != 0 || !appended || g_rename(built, program) != 0)
         return diagnose_system(diagnostics, "cannot write '%s': %s", program, g_strerror(errno));
     return true;
 }

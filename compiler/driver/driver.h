@@ -57,10 +57,10 @@ typedef struct {
 
 bool needs_device(const Options *options, const Request *request);
 bool choose_machine(const Options *options, const Request *request, Machine *machine, Diagnostics *diagnostics);
-bool list_devices(Diagnostics *diagnostics);
+void list_devices(Diagnostics *diagnostics);
 
 // ---- limits.c
-bool is_within_limits(const Program *program); // or else it says why not
+bool is_within_limits(const Program *program); // reports each limit that the program passes
 
 // ---- directories.c
 bool write_files(const char *directory, const List *files, Diagnostics *diagnostics);
@@ -68,7 +68,8 @@ void write_build(const char *directory, const List *files, Diagnostics *diagnost
 void remove_tree(const char *path);
 
 // ---- cache.c
-// Gives its path, or NULL. `layout` tells apart the runs for which PoCL compiles the same kernels differently.
+// Gives the built program's path, or NULL. `layout` tells apart the runs for which PoCL compiles the same kernels
+// differently.
 const char *cached_program(const char *name, const List *files, const char *layout, Diagnostics *diagnostics);
 // Has PoCL cache this text of kernels where Koshi can vouch for it, unless the user has named a place.
 void place_kernel_cache(const char *kernels);
@@ -78,11 +79,11 @@ List *mpirun_command(int ranks, Diagnostics *diagnostics); // the words before t
 int become_program(List *command);
 int watch_ranks(List *command);
 
-// ---- tunings.c: what `koshi tune` has found. It maps a region's tuning key to a Schedule, or once read to a Request
+// ---- tunings.c: what `koshi tune` has found. A tuning key maps to a Schedule for saving, and to a Request once loaded
 
 Map *load_tuning(const Model *model, const Machine *machine); // NULL if there is none that suits
-const char *save_tuning(const Model *model, const Machine *machine, Map *schedules,
-                        Diagnostics *diagnostics); // its path
+// Gives the file's path, or NULL.
+const char *save_tuning(const Model *model, const Machine *machine, Map *schedules, Diagnostics *diagnostics);
 const char *schedules_text(Map *schedules);
 Map *schedules_from(const char *text);
 
@@ -93,27 +94,28 @@ typedef struct {
     const Machine *machine;
     const char *directory; // for all that the trials leave
     int points;            // the turns of loops after which results are compared; 0 until the first trial has chosen
-    int start;             // the turns that go before those
-    KoshiWorkKind work;    // of the part that is tried
+    int start;             // the turns that run before that count begins
+    KoshiWorkKind work;    // what the region under trial does
 } Trials;
 
 typedef struct {
     const char *failure; // NULL if it ran
     KoshiStatus status;
     const char *digest;
-    double rate, wall_seconds; // the first is of that part's kind of work, a second
+    double rate, wall_seconds; // the rate is in units of Trials.work a second
     bool timed_out;
-} Outcome;
+} TrialResult;
 
-// With no schedules, tries the plain one. A limit of 0 is none.
-Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds);
-// Sets the turns that go before each part first runs, or -1 if that is not soon. Only its failure counts.
-Outcome scout_for_parts(const Trials *trials, int count, int *starts);
+// With no schedules, tries the plain schedule. A limit of 0 is no limit.
+TrialResult run_trial(Trials *trials, Map *schedules, double limit_seconds);
+// Sets the turn at which each tunable region first runs, or -1 if it does not run soon. The result has no rate.
+TrialResult find_first_turns(const Trials *trials, int count, int *starts);
 
 // ---- tune.c
 void tune_program(const Program *program, const Options *options, const Machine *machine);
 
 // ---- explain.c
+const char *tuned_name(const Region *region); // as the tuner's messages show it
 void explain_program(const Program *program, const Machine *machine);
 
 // ---- estimates.c

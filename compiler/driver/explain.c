@@ -32,6 +32,10 @@ static void explain_memory(const Program *program) {
                program->model->refinement->lockstep->name);
 }
 
+const char *tuned_name(const Region *region) {
+    return text_format("%.*s", (int)strcspn(region->tuning_key, "."), region->tuning_key);
+}
+
 static void explain_hoisting(const Program *program) {
     List *names = list_new();
     EACH (Field, field, program->fields)
@@ -89,10 +93,9 @@ void explain_program(const Program *program, const Machine *machine) {
         explain_particles(region->transport);
     EACH (Region, region, program->sweeps)
         explain_rays(region);
-    EACH (Region, part, program->tuned ? program->tunables : NULL)
-        if (map_get(program->tuned, part->tuning_key))
-            printf("tuned     %.*s has the schedule that `koshi tune` chose\n", (int)strcspn(part->tuning_key, "."),
-                   part->tuning_key);
+    EACH (Region, region, program->tuned ? program->tunables : NULL)
+        if (map_get(program->tuned, region->tuning_key))
+            printf("tuned     %s has the schedule that `koshi tune` chose\n", tuned_name(region));
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);

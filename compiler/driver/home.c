@@ -1,7 +1,7 @@
 // Koshi finds its files from where its own program lies, so a source tree or an installation can be moved or copied.
 #include "driver/driver.h"
 
-// tools/install lays out the second column.
+// tools/install puts the files at the `installed` paths.
 static const struct {
     const char *in_tree, *installed;
 } places[] = {

@@ -22,12 +22,8 @@ static bool check_loops(const Program *program, const List *block, int depth, Sp
 }
 
 static int kernel_size(const Kernel *kernel) {
-    List *parts = list_new();
-    EACH (Stmt, stmt, stmt_all(kernel->body))
-        if (stmt->value)
-            list_add(parts, stmt->value);
     int size = 0;
-    EACH (Expr, node, list_length(parts) ? ir_nodes(ir_array_of(parts)) : NULL)
+    EACH (Expr, node, ir_nodes(stmt_values(kernel->body)))
         size += !node->constant;
     return size;
 }

@@ -1,5 +1,5 @@
 // netCDF brings some forty libraries, which take longer to load than most models do to compile. So the compiler has
-// these in place of the runtime's readers, and loads those only for a model that needs them.
+// these two functions in place of the runtime's readers, which they load only for a model that needs them.
 #include "driver/driver.h"
 #include "files/column.h"
 #include "files/raster.h"

@@ -1,6 +1,8 @@
+// Reads the command line into Options.
 #include "driver/driver.h"
 
 #include <getopt.h>
+#include <stddef.h>
 
 enum { USUAL_BUDGET = 120 };
 
@@ -35,29 +37,6 @@ const char usage_text[] =
 static const char *const commands[] = {"run",      "build",   "check", "explain", "tune", "new",
                                        "examples", "devices", "help",  "version", NULL};
 
-// The options that each command takes, by their letters in `known`.
-static const char *const accepted[] = {"stdSbcojirxP", "stdSbcop", "stdSbc", "stdSbcpD", "stdB", "f", "", "", "", ""};
-
-static const struct option known[] = {{"set", 1, 0, 's'},
-                                      {"target", 1, 0, 't'},
-                                      {"device", 1, 0, 'd'},
-                                      {"schedule", 1, 0, 'S'},
-                                      {"output", 1, 0, 'o'},
-                                      {"json", 0, 0, 'j'},
-                                      {"portable", 0, 0, 'p'},
-                                      {"board", 1, 0, 'b'},
-                                      {"clock", 1, 0, 'c'},
-                                      {"binary", 1, 0, 'i'},
-                                      {"ranks", 1, 0, 'r'},
-                                      {"budget", 1, 0, 'B'},
-                                      {"split", 1, 0, 'x'},
-                                      {"partition", 1, 0, 'P'},
-                                      {"from", 1, 0, 'f'},
-                                      {"dump", 1, 0, 'D'},
-                                      {"help", 0, 0, 'h'},
-                                      {"version", 0, 0, 'V'},
-                                      {0}};
-
 static void add_setting(Options *options, const char *text, Diagnostics *diagnostics) {
     const char *sign = strchr(text, '=');
     if (!g_utf8_validate(text, -1, NULL))
@@ -91,42 +70,65 @@ static void set_dump(Options *options, const char *pass, Diagnostics *diagnostic
         diagnose_usage(diagnostics, "unknown pass '%s': there are %s", pass, text_join(passes, ", "));
 }
 
-static void refuse_option(const Options *options, int letter, const char *written, Diagnostics *diagnostics) {
-    List *names = list_new();
-    for (const struct option *option = known; option->name; option++) {
-        if (option->val == letter) {
-            diagnose_usage(diagnostics, "%s does not take --%s", commands[options->command], option->name);
-            return;
-        }
-        list_add(names, text_format("--%s", option->name));
-    }
-    if (letter == ':')
-        diagnose_usage(diagnostics, "a value must follow '%s'", written);
-    else
-        diagnose_usage(diagnostics, "unknown option '%s'%s", written, suggestion(written, names));
+// Sets of commands.
+enum { RUN = 1 << COMMAND_RUN, BUILD = 1 << COMMAND_BUILD, EXPLAIN = 1 << COMMAND_EXPLAIN, TUNE = 1 << COMMAND_TUNE };
+enum { UNTUNED = RUN | BUILD | EXPLAIN | 1 << COMMAND_CHECK };
+
+// An option's value goes to `parse` or, without that, to a member of Options: a text, or a bool if there is no value.
+static const struct {
+    const char *name;
+    int has_value;
+    unsigned commands;
+    size_t member;
+    void (*parse)(Options *options, const char *text, Diagnostics *diagnostics);
+    char letter; // its short form, if it has one
+} known[] = {
+    {"set", required_argument, UNTUNED | TUNE, .parse = add_setting},
+    {"target", required_argument, UNTUNED | TUNE, .member = offsetof(Options, target)},
+    {"device", required_argument, UNTUNED | TUNE, .member = offsetof(Options, device)},
+    {"schedule", required_argument, UNTUNED, .member = offsetof(Options, schedule)},
+    {"output", required_argument, RUN | BUILD, .member = offsetof(Options, output), .letter = 'o'},
+    {"json", no_argument, RUN, .member = offsetof(Options, json)},
+    {"portable", no_argument, BUILD | EXPLAIN, .member = offsetof(Options, portable)},
+    {"board", required_argument, UNTUNED, .member = offsetof(Options, board)},
+    {"clock", required_argument, UNTUNED, .member = offsetof(Options, clock)},
+    {"binary", required_argument, RUN, .member = offsetof(Options, binary)},
+    {"ranks", required_argument, RUN, .parse = set_ranks},
+    {"budget", required_argument, TUNE, .parse = set_budget},
+    {"split", required_argument, RUN, .member = offsetof(Options, split)},
+    {"partition", required_argument, RUN, .member = offsetof(Options, partition)},
+    {"from", required_argument, 1 << COMMAND_NEW, .member = offsetof(Options, example)},
+    {"dump", required_argument, EXPLAIN, .parse = set_dump},
+    {"help", no_argument, .letter = 'h'},
+    {"version", no_argument, .letter = 'V'},
+};
+
+enum { KNOWN = G_N_ELEMENTS(known) };
+
+// What getopt_long gives for an option. No letter has so small a code.
+static int code_of(int option) {
+    return known[option].letter ? known[option].letter : 1 + option;
 }
 
-static void take_option(Options *options, int letter, Diagnostics *diagnostics) {
-    if (optarg && !*optarg)
+static void take_option(Options *options, int code, const char *written, Diagnostics *diagnostics) {
+    List *names = list_new();
+    int k = 0;
+    for (; k < KNOWN && code_of(k) != code; k++)
+        list_add(names, text_format("--%s", known[k].name));
+    if (code == ':')
+        diagnose_usage(diagnostics, "a value must follow '%s'", written);
+    else if (k == KNOWN)
+        diagnose_usage(diagnostics, "unknown option '%s'%s", written, suggestion(written, names));
+    else if (!(known[k].commands >> options->command & 1))
+        diagnose_usage(diagnostics, "%s does not take --%s", commands[options->command], known[k].name);
+    else if (!optarg)
+        *(bool *)((char *)options + known[k].member) = true;
+    else if (!*optarg)
         diagnose_usage(diagnostics, "an option's value is empty");
-    switch (letter) {
-    case 's': add_setting(options, optarg ? optarg : "", diagnostics); break;
-    case 't': options->target = optarg; break;
-    case 'd': options->device = optarg; break;
-    case 'S': options->schedule = optarg; break;
-    case 'o': options->output = optarg; break;
-    case 'b': options->board = optarg; break;
-    case 'c': options->clock = optarg; break;
-    case 'i': options->binary = optarg; break;
-    case 'r': set_ranks(options, optarg ? optarg : "", diagnostics); break;
-    case 'B': set_budget(options, optarg ? optarg : "", diagnostics); break;
-    case 'x': options->split = optarg; break;
-    case 'P': options->partition = optarg; break;
-    case 'f': options->example = optarg; break;
-    case 'D': set_dump(options, optarg ? optarg : "", diagnostics); break;
-    case 'j': options->json = true; break;
-    default: options->portable = true;
-    }
+    else if (known[k].parse)
+        known[k].parse(options, optarg, diagnostics);
+    else
+        *(const char **)((char *)options + known[k].member) = optarg;
 }
 
 static bool find_command(const char *word, Options *options, Diagnostics *diagnostics) {
@@ -167,15 +169,15 @@ bool parse_options(int argc, char **argv, Options *options, Diagnostics *diagnos
     *options = (Options){.settings = list_new(), .example = "heat", .budget = USUAL_BUDGET};
     if (!find_command(argv[1], options, diagnostics))
         return false;
-    for (int letter; (letter = getopt_long(argc - 1, argv + 1, ":o:h", known, NULL)) != -1;) {
-        if (letter == 'h' || letter == 'V')
-            options->command = letter == 'h' ? COMMAND_HELP : COMMAND_VERSION;
-        if (options->command == COMMAND_HELP || letter == 'V')
+    struct option longs[KNOWN + 1] = {{0}};
+    for (int k = 0; k < KNOWN; k++)
+        longs[k] = (struct option){known[k].name, known[k].has_value, NULL, code_of(k)};
+    for (int code; (code = getopt_long(argc - 1, argv + 1, ":o:h", longs, NULL)) != -1;) {
+        if (code == 'h' || code == 'V')
+            options->command = code == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+        if (options->command == COMMAND_HELP || code == 'V')
             return true;
-        if (strchr(accepted[options->command], letter))
-            take_option(options, letter, diagnostics);
-        else
-            refuse_option(options, letter, argv[optind], diagnostics);
+        take_option(options, code, argv[optind], diagnostics);
     }
     if (options->command != COMMAND_HELP && diagnostics_status(diagnostics) == KOSHI_OK)
         check_operands(options, argv + 1 + optind, diagnostics);

@@ -21,10 +21,6 @@ static Target for_device(TargetKind kind, const KoshiDevice *device) {
     return target;
 }
 
-static void fail_with(Diagnostics *diagnostics, const KoshiError *error) {
-    diagnose_command(diagnostics, error->status, "%s", error->text);
-}
-
 // -1 if neither the options nor the schedule says.
 static int wanted_target(const Options *options, const Request *request) {
     for (TargetKind kind = TARGET_CPU; options->target && kind <= TARGET_FPGA; kind++)
@@ -72,7 +68,7 @@ static bool choose_device(const Options *options, const Request *request, int wa
         // Code can be written on a machine that could not run it.
         bool needed = options->command == COMMAND_RUN || options->command == COMMAND_TUNE || options->device;
         if (needed)
-            fail_with(diagnostics, &error);
+            diagnose_command(diagnostics, error.status, "%s", error.text);
         return !needed;
     }
     TargetKind kind = wanted >= 0   ? (TargetKind)wanted
@@ -104,13 +100,13 @@ bool choose_machine(const Options *options, const Request *request, Machine *mac
     return diagnostics_status(diagnostics) == KOSHI_OK;
 }
 
-bool list_devices(Diagnostics *diagnostics) {
+void list_devices(Diagnostics *diagnostics) {
     KoshiDevice *devices = NEW_ARRAY(KoshiDevice, KOSHI_MOST_DEVICES), best;
     KoshiError error;
     int count;
     if (!koshi_devices_list(devices, true, &count, &error) || !koshi_device_choose(NULL, NULL, &best, &error)) {
-        fail_with(diagnostics, &error);
-        return false;
+        diagnose_command(diagnostics, error.status, "%s", error.text);
+        return;
     }
     for (const KoshiDevice *device = devices; device < devices + count; device++)
         printf("%d  %s  %s (%s): %d units, %.1f GB%s%s\n", device->index,
@@ -119,5 +115,4 @@ bool list_devices(Diagnostics *diagnostics) {
                              : "gpu",
                device->name, device->platform, device->units, (double)device->memory / 1e9, device->fp64 ? ", f64" : "",
                device->index == best.index ? "  [default]" : "");
-    return true;
 }

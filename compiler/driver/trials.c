@@ -21,10 +21,10 @@ static List *trial_command(const Trials *trials, bool plain) {
     return words;
 }
 
-static char **trial_environment(const Trials *trials, Map *schedules, int scouted) {
+static char **trial_environment(const Trials *trials, Map *schedules, int watched) {
     char **environment = g_get_environ();
     environment = g_environ_setenv(environment, "XDG_CACHE_HOME", trials->directory, true);
-    const char *request = text_format("%d %d %d %d", trials->points, trials->start, scouted, (int)trials->work);
+    const char *request = text_format("%d %d %d %d", trials->points, trials->start, watched, (int)trials->work);
     environment = g_environ_setenv(environment, "KOSHI_TRIAL", request, true);
     return g_environ_setenv(environment, "KOSHI_TRIAL_SCHEDULES", schedules ? schedules_text(schedules) : "", true);
 }
@@ -34,50 +34,50 @@ static void set_limit(void *seconds) {
     alarm(GPOINTER_TO_UINT(seconds));
 }
 
-static void note_failure(Outcome *outcome, int status, char *errors) {
+static void note_failure(TrialResult *result, int status, char *errors) {
     bool exited = WIFEXITED(status) && WEXITSTATUS(status) > 0;
-    outcome->status = exited ? MIN(WEXITSTATUS(status), KOSHI_SYSTEM_FAULT) : KOSHI_SYSTEM_FAULT;
-    outcome->timed_out = !exited && WTERMSIG(status) == SIGALRM;
-    outcome->failure = exited               ? text_format("%s", g_strchomp(errors))
-                       : outcome->timed_out ? "it took too long"
-                                            : text_format("it crashed: %s", g_strsignal(WTERMSIG(status)));
+    result->status = exited ? MIN(WEXITSTATUS(status), KOSHI_SYSTEM_FAULT) : KOSHI_SYSTEM_FAULT;
+    result->timed_out = !exited && WTERMSIG(status) == SIGALRM;
+    result->failure = exited              ? text_format("%s", g_strchomp(errors))
+                      : result->timed_out ? "it took too long"
+                                          : text_format("it crashed: %s", g_strsignal(WTERMSIG(status)));
 }
 
-static Outcome spawn_trial(const Trials *trials, Map *schedules, int scouted, double limit_seconds, char **out) {
-    g_auto(GStrv) environment = trial_environment(trials, schedules, scouted);
+static TrialResult spawn_trial(const Trials *trials, Map *schedules, int watched, double limit_seconds, char **out) {
+    g_auto(GStrv) environment = trial_environment(trials, schedules, watched);
     g_autofree char *errors = NULL;
     g_autoptr(GError) error = NULL;
     gint64 start = g_get_monotonic_time();
     int status;
     if (!g_spawn_sync(NULL, (char **)trial_command(trials, !schedules)->pdata, environment, G_SPAWN_DEFAULT, set_limit,
                       GUINT_TO_POINTER((guint)ceil(limit_seconds)), out, &errors, &status, &error))
-        return (Outcome){text_format("%s", error->message), KOSHI_SYSTEM_FAULT, .rate = 0};
-    Outcome outcome = {.wall_seconds = 1e-6 * (double)(g_get_monotonic_time() - start)};
+        return (TrialResult){text_format("%s", error->message), KOSHI_SYSTEM_FAULT, .rate = 0};
+    TrialResult result = {.wall_seconds = 1e-6 * (double)(g_get_monotonic_time() - start)};
     if (status != 0)
-        note_failure(&outcome, status, errors);
-    return outcome;
+        note_failure(&result, status, errors);
+    return result;
 }
 
-Outcome run_trial(Trials *trials, Map *schedules, double limit_seconds) {
+TrialResult run_trial(Trials *trials, Map *schedules, double limit_seconds) {
     g_autofree char *out = NULL;
-    Outcome outcome = spawn_trial(trials, schedules, 0, limit_seconds, &out);
-    if (outcome.failure)
-        return outcome;
+    TrialResult result = spawn_trial(trials, schedules, 0, limit_seconds, &out);
+    if (result.failure)
+        return result;
     g_auto(GStrv) words = g_strsplit(g_strchomp(out), "\t", 0);
     if (g_strv_length(words) != 3)
-        return (Outcome){"it gave no result", KOSHI_SYSTEM_FAULT, .rate = 0};
+        return (TrialResult){"it gave no result", KOSHI_SYSTEM_FAULT, .rate = 0};
     trials->points = trials->points ? trials->points : (int)g_ascii_strtoll(words[0], NULL, 10);
-    outcome.digest = text_format("%s", words[1]);
-    outcome.rate = g_ascii_strtod(words[2], NULL);
-    return outcome;
+    result.digest = text_format("%s", words[1]);
+    result.rate = g_ascii_strtod(words[2], NULL);
+    return result;
 }
 
-Outcome scout_for_parts(const Trials *trials, int count, int *starts) {
+TrialResult find_first_turns(const Trials *trials, int count, int *starts) {
     g_autofree char *out = NULL;
-    Outcome outcome = spawn_trial(trials, map_new_text(), count, 0, &out);
-    for (int part = 0; part < count; part++) {
-        const char *head = text_format("\n%d\t", part), *line = out ? strstr(text_format("\n%s", out), head) : NULL;
-        starts[part] = line ? (int)g_ascii_strtoll(line + strlen(head), NULL, 10) : -1;
+    TrialResult result = spawn_trial(trials, map_new_text(), count, 0, &out);
+    for (int region = 0; region < count; region++) {
+        const char *head = text_format("\n%d\t", region), *line = out ? strstr(text_format("\n%s", out), head) : NULL;
+        starts[region] = line ? (int)g_ascii_strtoll(line + strlen(head), NULL, 10) : -1;
     }
-    return outcome;
+    return result;
 }

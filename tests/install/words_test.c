@@ -106,7 +106,7 @@ Test(words, the_vscode_grammar_colours_a_model) {
 }
 
 static const char *all_options(void) {
-    return captures("\\{\"(\\w+)\", [01], 0, '", read_text("compiler/driver/options.c"));
+    return captures("\\{\"(\\w+)\", \\w+_argument,", read_text("compiler/driver/options.c"));
 }
 
 static const char *all_commands(void) {
@@ -155,7 +155,8 @@ Test(words, completion_offers_what_each_command_takes) {
     for (char **command = words_in(all_commands()); *command; command++)
         if (strcmp(*command, "help") != 0)
             expect_same_words(completions(text_of("%s --", *command)), options_taken_by(*command));
-    expect_same_words(completions("run m --schedule "), captures("(\\w+)(?=,|$)", RUN_KOSHI("check", "m", "--schedule", "zzz").err));
+    expect_same_words(completions("run m --schedule "),
+                      captures("(\\w+)(?=,|$)", RUN_KOSHI("check", "m", "--schedule", "zzz").err));
     expect_same_words(completions("run m --partition "), array_in("runtime/program/main.c", "names"));
     expect_same_words(completions("run m --board "),
                       captures("^ +\\{\"(\\w+)\", \"", read_text("compiler/fpga/board.c")));
