@@ -249,7 +249,7 @@ static void check_modules(Checker *checker) {
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
     Checker *checker =
         NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
-            .fields = map_new(), .defaults = map_new(), .likely = map_new(), .inputs = map_new(), .repeats = map_new(),
+            .fields = map_new(), .defaults = map_new(), .inputs = map_new(), .repeats = map_new(),
             .divergences = map_new(), .unshifted = map_new(), .doubts = list_new(), .rays = list_new());
     checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
     Module *main = load_model(checker, path);

@@ -131,7 +131,6 @@ typedef struct {
     const Node *rate;
     Map *fields;      // Field -> Global
     Map *defaults;    // Symbol of a param -> its default
-    Map *likely;      // Symbol of a param -> its value with the present settings
     Map *inputs;      // the arguments of a read -> what it gave
     Map *repeats;     // Stencil -> Symbol that counts its calls within a step
     Map *divergences; // an unshifted value -> each Divergence that has it
@@ -317,7 +316,6 @@ void match_reduced_divergences(Checker *checker);
 // ---- data.c
 Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **setting);
 Expr *as_path(Checker *checker, Span span, Expr *text);
-Expr *likely_value(Checker *checker, Expr *value);
 Expr *check_read(Checker *checker, const Node *call);
 
 // ---- outputs.c
@@ -337,6 +335,7 @@ bool check_run(Checker *checker, Global *global);
 Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes
 
 // ---- time_step.c
+Map *readers_of(Expr *values, const Expr *symbol); // the set of nodes that read it, and itself
 bool reads_any(Expr *value, const List *vars);
 List *time_step_vars(const Model *model); // dt, and then the vars that stand for it or are made from it
 void follow_time_steps(Checker *checker); // once the run block is checked

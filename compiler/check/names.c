@@ -158,9 +158,8 @@ static bool check_param(Checker *checker, Global *global) {
     Symbol *given = symbol_in_state(name, SYMBOL_PARAM, STATE_GIVEN, list_length(checker->model->params));
     list_add(checker->model->params, NEW(Param, global->symbol, given));
     map_put(checker->defaults, global->symbol, value);
-    global->symbol->likely = likely_value(checker, set);
-    map_put(checker->likely, global->symbol, global->symbol->likely);
-    map_put(checker->likely, given, ir_bool(setting && setting->at_run_time));
+    global->symbol->likely = likely_value(set);
+    given->likely = ir_bool(setting && setting->at_run_time);
     Stmt *unset = stmt_if(checker->model->setup, ir_unary(OP_NOT, ir_symbol(given)));
     stmt_add(unset->body, (Stmt){STMT_SET, node->span, .target = global->value, .value = value});
     return true;

@@ -12,7 +12,7 @@ static CellCode initial_code(Inlining *inlining, const Assignment *initial);
 
 static const Assignment *initial_value_of(const Model *model, const Field *field) {
     EACH (Stmt, stmt, model->start)
-        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
+        if (stmt->kind == STMT_INITIALISE && stmt->assignment->field == field)
             return stmt->ref;
     return NULL;
 }

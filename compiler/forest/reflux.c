@@ -98,8 +98,7 @@ static Order total_order(Tracer *tracer, const Term *term) {
 }
 
 bool reads_lagging_copy(const Assignment *assignment) {
-    List *loads = ir_find(assignment->written, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
         if (((const Field *)load->ref)->lags)
             return true;
     return false;
@@ -269,7 +268,7 @@ static const Change *change_of_load(Tracer *tracer, Expr *load) {
     const Change *change = changes ? changes[load->integer] : NULL;
     if (!change || !change->value)
         return change;
-    if (load->offset[0] || load->offset[1] || load->offset[2])
+    if (is_shifted(load))
         return type_is_real(load->type) ? copy_of(change) : NULL;
     return replaced_by(tracer, load, change->value);
 }
@@ -386,8 +385,7 @@ Reflux derive_reflux(const Model *model, const Region *region) {
     Reflux reflux = {list_new(), trace_region(&tracer)};
     Map *listed = map_new();
     EACH (Correction, correction, reflux.corrections) {
-        List *symbols = ir_find(correction->value, OP_SYMBOL);
-        EACH (Expr, symbol, symbols) {
+        EACH (Expr, symbol, ir_find(correction->value, OP_SYMBOL)) {
             Column *column = map_get(tracer.columns, symbol);
             if (column && g_hash_table_add(listed, column))
                 list_add(reflux.columns, column);

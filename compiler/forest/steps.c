@@ -8,8 +8,7 @@ static Expr *whole(CellCode code) {
 
 int radius_of(CellCode code) {
     Reach reach = {0};
-    List *loads = ir_find(whole(code), OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(whole(code), OP_LOAD))
         reach = reach_union(reach, reach_shifted((Reach){0}, load->offset));
     return reach_radius(reach);
 }
@@ -25,8 +24,7 @@ void need_depth(Program *program, int depth, Span span, const char *what) {
 
 static Expr *is_inner_block(Visit *visit, Expr *code) {
     Pass edges = {0};
-    List *tests = ir_find(code, OP_NEAR);
-    EACH (Expr, near, tests)
+    EACH (Expr, near, ir_find(code, OP_NEAR))
         edges.edge[near->integer] = MAX(edges.edge[near->integer], near->offset[0]);
     Expr *clear = ir_bool(true);
     for (int axis = 0; axis < visit->builder->grid->dims; axis++)
@@ -90,7 +88,7 @@ static void join(Fusion *fusion, const Pass *pass, const Update *update) {
     Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = fusion->known, .exact = true}, whole(update->code));
     map_put(fusion->known, update->field, code->args[0]);
     list_add(fusion->fields, update->field);
-    g_ptr_array_extend(fusion->values, ir_leaves(code->args[0]), NULL, NULL);
+    list_extend(fusion->values, ir_leaves(code->args[0]));
     fusion->fault = ir_is(fusion->fault, 0) ? code->args[1] : ir_binary(OP_MAX, fusion->fault, code->args[1]);
     EACH (Stage, stage, pass->stages)
         fusion->in_halos |= stage->update == update && reach_radius(stage->need) > 0;

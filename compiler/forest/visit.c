@@ -110,8 +110,7 @@ static Expr *load_element(Visit *visit, const Symbol *pool, const Field *field, 
 static Expr *load_from_pool(const Place *place, const Expr *load) {
     Visit *visit = (Visit *)place->data;
     const Field *field = load->ref;
-    KoshiAccess access =
-        visit->wide || load->offset[0] || load->offset[1] || load->offset[2] ? KOSHI_READ_HALO : KOSHI_READ;
+    KoshiAccess access = visit->wide || is_shifted(load) ? KOSHI_READ_HALO : KOSHI_READ;
     Expr *values[2] = {NULL, NULL};
     for (int earlier = 0; earlier <= (visit->between_steps && field->assigned); earlier++) {
         const Symbol *pool = pool_of(visit, field,

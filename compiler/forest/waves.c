@@ -5,8 +5,7 @@
 // The one assigned field that the flux reads, as one of its loads; or NULL.
 static const Expr *lone_load(const Divergence *divergence) {
     const Expr *lone = NULL;
-    List *loads = ir_find(divergence->fluxes, OP_LOAD);
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, ir_find(divergence->fluxes, OP_LOAD)) {
         if (!((const Field *)load->ref)->assigned)
             continue;
         if (lone && lone->ref != load->ref)

@@ -124,8 +124,22 @@ static inline int field_cell_bytes(const Field *field) {
     return field_elements(field) * type_bytes(field->storage);
 }
 
+static inline bool is_shifted(const Expr *leaf) {
+    return leaf->offset[0] || leaf->offset[1] || leaf->offset[2];
+}
+
+static inline const Symbol *symbol_in(const Expr *node) { // NULL unless the node is a symbol or an element of one
+    return node->op == OP_SYMBOL || node->op == OP_ELEMENT ? node->ref : NULL;
+}
+
+Expr *likely_value(Expr *value);                  // with the params as now set
+Expr *use_copies(Rewriter *rewriter, Expr *expr); // a visitor, whose data maps symbols to their copies
+List *assignments_of(const Stmt *stmt);           // NULL unless it calls a stencil
+List *assignments_in(const List *block);          // of the calls at any depth, in order
+List *all_assignments(const Model *model);        // of every stencil
+Assignment *initial_value(const Model *model, const Field *field);
 bool reads_field(const Assignment *assignment, const Field *field); // of a stencil's
-bool reads_beside(Expr *value, const Field *field);                 // in another cell
+bool reads_beside(Expr *value, const Field *field);                 // in another cell; any field if that is NULL
 bool is_read_by_a_stencil(const Model *model, const Field *field);
 Field *model_add_field(Model *model, Field field); // on the model's grid, unless it has a domain
 

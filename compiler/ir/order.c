@@ -73,17 +73,15 @@ static Order order_of_choice(Orders *orders, Expr *const sides[2]) {
 // What a field holds, if that is not a state: a stored flux, or a cell's volume.
 static Expr *definition_of(Orders *orders, const Expr *load) {
     const Field *field = load->ref;
-    const Assignment *definition = NULL;
-    EACH (Stmt, stmt, field->assigned ? NULL : orders->model->start)
-        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
-            return ((const Assignment *)stmt->ref)->values->args[load->integer];
-    EACH (Stencil, stencil, orders->model->stencils)
-        EACH (Assignment, assignment, stencil->assignments)
-            if (assignment->field == field && (assignment->written->varies & VARIES_CELL)) {
-                if (reads_field(assignment, field))
-                    return NULL;
-                definition = assignment;
-            }
+    const Assignment *definition = field->assigned ? NULL : initial_value(orders->model, field);
+    if (definition)
+        return definition->values->args[load->integer];
+    EACH (Assignment, assignment, all_assignments(orders->model))
+        if (assignment->field == field && (assignment->written->varies & VARIES_CELL)) {
+            if (reads_field(assignment, field))
+                return NULL;
+            definition = assignment;
+        }
     if (definition)
         know_divergences(orders, definition->divergences);
     return definition ? definition->written->args[load->integer] : NULL;
@@ -105,7 +103,6 @@ typedef struct {
 
 static Expr *place_on_level(Rewriter *rewriter, Expr *expr) {
     const Probe *probe = rewriter->data;
-    const Symbol *symbol = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? expr->ref : NULL;
     const double somewhere = 0.375;
     if (expr->op == OP_INDEX) {
         const Expr *cells = ir_rewrite(rewriter, probe->model->grid.cells[expr->integer]);
@@ -113,10 +110,7 @@ static Expr *place_on_level(Rewriter *rewriter, Expr *expr) {
     }
     if (ir_calls(expr, HELPER_DOUBLED))
         return ir_times(ir_rewrite(rewriter, expr->args[0]), 1 << probe->level);
-    if (!symbol || !symbol->likely)
-        return NULL;
-    return expr->op == OP_SYMBOL ? symbol->likely
-                                 : ir_pick(ir_array_of(ir_leaves(symbol->likely)), ir_rewrite(rewriter, expr->args[0]));
+    return symbol_in(expr) && symbol_in(expr)->likely ? likely_value(ir_rewrite_arguments(rewriter, expr)) : NULL;
 }
 
 // The leading terms of a geometric factor may cancel, as in the volume between two radii. So it is evaluated at one

@@ -12,8 +12,7 @@ typedef struct {
 
 // Flights read and assign the direction and the weight as they are.
 static void note_assignments(const Particles *particles, Rebaser *rebaser, const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(block)) {
         if (stmt->kind == STMT_DEFINE)
             rebaser_assign(rebaser, ir_symbol(stmt->symbol), stmt->value, true);
         List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL,
@@ -174,7 +173,7 @@ void measure_from_origin(const Model *model) {
     EACH (Stmt, stmt, all)
         if (stmt->kind == STMT_BATCHES) {
             list_add(calls, stmt->ref);
-            must_stay |= ((const Batches *)stmt->ref)->eigenvalue && stmt_any(stmt->body, STMT_SET);
+            must_stay |= stmt->batches->eigenvalue && stmt_any(stmt->body, STMT_SET);
         }
     if (!list_length(calls))
         return;

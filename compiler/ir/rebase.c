@@ -1,6 +1,7 @@
 #include "ir/rebase.h"
 
 #include "ir/algebra.h"
+#include "ir/model.h"
 #include "ir/roots.h"
 #include "ir/terms.h"
 
@@ -296,14 +297,6 @@ static const Parts *parts_of(Rebaser *rebaser, Expr *expr) {
     return map_get(rebaser->parts, expr);
 }
 
-static Expr *use_likely_value(Rewriter *rewriter, Expr *expr) {
-    const Symbol *symbol = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? expr->ref : NULL;
-    if (!symbol || !symbol->likely)
-        return NULL;
-    return expr->count ? ir_pick(ir_array_of(ir_leaves(symbol->likely)), ir_rewrite(rewriter, expr->args[0]))
-                       : symbol->likely;
-}
-
 // It keeps any base, whether or not the origin is far.
 static Parts kept_parts(Rebaser *rebaser, Expr *expr, int depth) {
     if (!is_sum(expr) || is_uniform(expr) || depth > DEEPEST_DISTANCE)
@@ -337,8 +330,7 @@ static Offsets offsets_in(Rebaser *rebaser, Expr *distance, Expr *radius) {
     Expr *is_far =
         both(is_below(beyond_reach(rebaser->size), pivot), is_below(pivot, times(ir_real(2), magnitude(radius))));
     // A base costs kernels several values from the host, so a region at 0 has one only if its present settings need it.
-    if (ir_is(square, 0) ||
-        ir_is(has_origin ? is_far : ir_rewrite(&(Rewriter){.visit = use_likely_value}, is_far), false))
+    if (ir_is(square, 0) || ir_is(has_origin ? is_far : likely_value(is_far), false))
         return (Offsets){0};
     EACH (Expr, term, terms) {
         Parts parts = offset_parts(rebaser, term);

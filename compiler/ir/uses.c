@@ -1,5 +1,7 @@
 #include "ir/uses.h"
 
+#include "ir/particles.h"
+#include "ir/rays.h"
 #include "ir/refinement.h"
 
 // What must stay in order, though it is no variable.
@@ -19,8 +21,7 @@ static void add(Map *set, const void *item) {
 
 static void note_reads(Survey *survey, Expr *expr) {
     EACH (Expr, node, expr ? ir_nodes(expr) : NULL)
-        if (node->op == OP_SYMBOL || node->op == OP_ELEMENT ||
-            (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
+        if (symbol_in(node) || (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
             add(survey->uses.reads, node->ref);
 }
 
@@ -58,10 +59,53 @@ static void note_output(Survey *survey, const Output *output) {
     add(survey->uses.writes, files);
 }
 
+static void note_sweep(Survey *survey, const Ray *ray) {
+    Expr *parts[] = {ray->directions, ray->weights, ray->origin, ray->initial, ray->next, ray->deposits};
+    for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
+        note_reads(survey, parts[k]);
+}
+
+// The number of histories does not count, as it changes no expected result.
+static void note_particles(Survey *survey, const Batches *batches) {
+    const Particles *particles = survey->model->particles;
+    for (int axis = 0; axis < 3; axis++)
+        note_reads(survey, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
+    note_reads(survey, ir_array(3, (Expr *[]){batches->seed, particles->geometry.fill, particles->rate}));
+    note_reads(survey, particles->majorant);
+    EACH (Stmt, stmt,
+          stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide))) {
+        note_reads(survey, stmt->value);
+        note_reads(survey, stmt->limit);
+    }
+    EACH (Tally, tally, particles->tallies)
+        note_reads(survey, tally->sample);
+}
+
+List *results_of(const Model *model, const Stmt *stmt) {
+    List *results = list_new();
+    EACH (Field, field, stmt->kind == STMT_SWEEP ? stmt->ray->fields : NULL)
+        list_add(results, list_of_one(field));
+    EACH (Tally, tally, stmt->kind == STMT_BATCHES ? model->particles->tallies : NULL) {
+        list_add(results, list_new());
+        for (int k = 0; k < STATISTICS; k++)
+            if (tally->fields[k] || tally->symbols[k])
+                list_add(list_last(results), tally->fields[k] ? (void *)tally->fields[k] : tally->symbols[k]);
+    }
+    return results;
+}
+
 static void note_effects(Survey *survey, const Stmt *stmt) {
     Map *writes = survey->uses.writes;
     note_reads(survey, stmt->value);
     note_reads(survey, stmt->limit);
+    EACH (List, result, results_of(survey->model, stmt))
+        EACH (void, part, result)
+            add(writes, part);
+    if (stmt->kind == STMT_SWEEP)
+        note_sweep(survey, stmt->ray);
+    if (stmt->kind == STMT_BATCHES)
+        note_particles(survey, stmt->batches);
+    survey->uses.reads_all |= stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
     switch (stmt->kind) {
     case STMT_SET:
         note_reads(survey, stmt->target);
@@ -76,7 +120,7 @@ static void note_effects(Survey *survey, const Stmt *stmt) {
         add(writes, mesh);
         break;
     case STMT_BREAK:
-    case STMT_CONTINUE: survey->uses.is_fixed |= !survey->loops; break;
+    case STMT_CONTINUE: survey->uses.leaves |= !survey->loops; break;
     case STMT_SAVE: // which waits for the end of the step
     case STMT_IF:
     case STMT_WHILE:
@@ -103,8 +147,9 @@ static void note_block(Survey *survey, const List *block) {
 }
 
 static Uses survey_block(const Model *model, const List *block, bool only_calls) {
-    Survey survey = {model, {map_new(), map_new(), false}, list_new(), only_calls, 0};
+    Survey survey = {model, {.reads = map_new(), .writes = map_new()}, list_new(), only_calls, 0};
     note_block(&survey, block);
+    survey.uses.is_fixed |= survey.uses.leaves;
     return survey.uses;
 }
 
@@ -134,16 +179,20 @@ bool uses_conflict(Uses a, Uses b) {
            sets_meet(b.writes, a.reads);
 }
 
-Map *fields_fed_by(Map *from, const List *calls) {
+Map *fields_fed_by(Map *from, const List *assignments) {
     Map *fed = map_new();
     for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
         count = g_hash_table_size(fed);
-        EACH (Stmt, call, calls)
-            EACH (Assignment, assignment, call->stencil->assignments) {
-                EACH (Expr, load, map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD))
-                    if (map_get(from, load->ref) || map_get(fed, load->ref))
-                        add(fed, assignment->field);
-            }
+        EACH (Assignment, assignment, assignments)
+            EACH (Expr, load, map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD))
+                if (map_get(from, load->ref) || map_get(fed, load->ref))
+                    add(fed, assignment->field);
     }
     return fed;
+}
+
+bool feeds_itself(const Field *field, const List *assignments) {
+    Map *own = map_new();
+    add(own, field);
+    return map_get(fields_fed_by(own, assignments), field);
 }

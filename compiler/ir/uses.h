@@ -7,13 +7,18 @@
 // Each set holds fields and host variables. A field counts as read only if that may happen before it is assigned.
 typedef struct {
     Map *reads, *writes;
-    bool is_fixed; // no stencil may pass it: it leaves the block, or touches all the fields
+    bool is_fixed;  // no stencil may pass it: it leaves the block, or touches all the fields
+    bool leaves;    // by a break or a continue, the loop that it stands in
+    bool reads_all; // as a checkpoint does
 } Uses;
 
 Uses uses_of(const Model *model, const List *block);
 Uses uses_of_one(const Model *model, const Stmt *stmt);
-Uses uses_of_calls(const Model *model, const List *block); // by its stencils alone
-Map *fields_fed_by(Map *from, const List *calls); // those that a set of fields has a part in, through any of the calls
+Uses uses_of_calls(const Model *model, const List *block);      // by its stencils alone
+Map *fields_fed_by(Map *from, const List *assignments);         // those that a set of fields has a part in
+bool feeds_itself(const Field *field, const List *assignments); // directly, or through other fields
+// What a sweep or a run of particles replaces. Each is a List: a field, or the statistics of a tally.
+List *results_of(const Model *model, const Stmt *stmt);
 bool sets_meet(Map *a, Map *b);
 bool uses_conflict(Uses a, Uses b); // does their order matter?
 

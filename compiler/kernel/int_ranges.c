@@ -68,16 +68,13 @@ static bool adds_to_itself(const Assignment *assignment) {
 bool is_count(const Model *model, const Field *field) {
     if (field->type != TYPE_INT || !model->run || model->refinement)
         return false;
-    bool starts_small = false, grows = false;
-    EACH (Stmt, stmt, stmt_find(model->start, STMT_INITIALISE))
-        if (stmt->assignment->field == field)
-            starts_small = is_within(stmt->assignment->values, SMALL_COUNT);
-    EACH (Stencil, stencil, starts_small ? model->stencils : NULL)
-        EACH (Assignment, assignment, stencil->assignments) {
-            if (assignment->field == field && !counts_by_ones(field, assignment->values, 0))
-                return false;
-            grows |= assignment->field == field && adds_to_itself(assignment);
-        }
+    const Assignment *start = initial_value(model, field);
+    bool grows = false;
+    EACH (Assignment, assignment, start && is_within(start->values, SMALL_COUNT) ? all_assignments(model) : NULL) {
+        if (assignment->field == field && !counts_by_ones(field, assignment->values, 0))
+            return false;
+        grows |= assignment->field == field && adds_to_itself(assignment);
+    }
     return grows;
 }
 
@@ -104,9 +101,8 @@ static Map *ranges_of_fields(const Model *model) {
     for (bool widened = true; widened;) {
         widened = false;
         ranges.nodes = map_new();
-        EACH (Stencil, stencil, model->stencils)
-            EACH (Assignment, assignment, stencil->assignments)
-                widened |= widen_field(&ranges, assignment);
+        EACH (Assignment, assignment, all_assignments(model))
+            widened |= widen_field(&ranges, assignment);
     }
     return ranges.fields;
 }

@@ -186,7 +186,7 @@ static int term_of_variable(Watching *watching, const Expr *variable) {
 
 static int term_in_cell(Watching *watching, const Expr *leaf, KoshiTerm term) {
     int number = add_term(watching, term);
-    ((KoshiTerm *)list_at(watching->watch->terms, number))->c |= leaf->offset[0] || leaf->offset[1] || leaf->offset[2];
+    ((KoshiTerm *)list_at(watching->watch->terms, number))->c |= is_shifted(leaf);
     return number;
 }
 
@@ -269,8 +269,7 @@ Watch *watch_initial_value(const Program *program, const Assignment *initial) {
 
 // Sums and comparisons of fields and plain constants are as large as what is stored.
 static bool has_scaled_terms(Expr *values) {
-    List *nodes = ir_nodes(values);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(values)) {
         bool scales = node->op == OP_MULTIPLY || node->op == OP_DIVIDE || node->op == OP_FMA || node->op == OP_MATH;
         bool plain = ir_is_array(node) || (node->op == OP_CONST && (node->real == 0 || fabs(node->real) > 1e-30));
         if (node->type == TYPE_REAL && (scales || (is_uniform(node) && !plain)))
@@ -334,13 +333,11 @@ static void assign_place(Watching *watching, const Particles *particles) {
 
 // What a collision assigns may dwindle over many of them.
 static void follow_block(Watching *watching, const List *block, bool repeats) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(block)) {
         if ((stmt->kind != STMT_SET && stmt->kind != STMT_DEFINE) || stmt->value->type != TYPE_REAL)
             continue;
         assign(watching, stmt->kind == STMT_SET ? stmt->target : ir_symbol(stmt->symbol), stmt->value);
-        List *targets = repeats && stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL;
-        EACH (Expr, target, targets)
+        EACH (Expr, target, repeats && stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL)
             assign(watching, target, ir_real(0));
     }
 }
@@ -394,8 +391,7 @@ Watch *watch_particles(const Program *program, const Batches *batches) {
 }
 
 static void add_fields_in(Map *fields, Expr *values) {
-    List *loads = ir_find(values, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(values, OP_LOAD))
         map_put(fields, load->ref, load->ref);
 }
 

@@ -3,10 +3,6 @@
 // copying: the step writes p' over `before`, and the runtime then swaps the two fields' buffers.
 #include "stencil/cpu.h"
 
-static bool is_own_cell(const Expr *load) {
-    return !load->offset[0] && !load->offset[1] && !load->offset[2];
-}
-
 // The input that the stage hands on unchanged, if that is all it does. Such a value always fits its storage.
 static const Stage *copied_input(const Stage *stage) {
     const Update *update = stage->update;
@@ -16,7 +12,7 @@ static const Stage *copied_input(const Stage *stage) {
     Expr load = *(const Expr *)list_at(update->loads, 0);
     const Stage *source = stage_source(stage, &load);
     bool rounds = type_bytes(load.type) < type_bytes(stage->field->storage);
-    if (source->update || rounds || !is_own_cell(&load) || source->field->storage != stage->field->storage ||
+    if (source->update || rounds || is_shifted(&load) || source->field->storage != stage->field->storage ||
         field_elements(source->field) != elements)
         return NULL;
     List *cell = list_new();
@@ -47,7 +43,7 @@ static bool may_overwrite(const Pass *pass, const Stage *writer, const Field *fi
     EACH (Stage, stage, pass->stages) {
         bool in_time = !written && stage->lag <= writer->lag && has_no_rim(stage);
         EACH (Expr, load, stage->update->loads)
-            if (reads_input(stage, load, field) && !(in_time && is_own_cell(load)))
+            if (reads_input(stage, load, field) && !(in_time && !is_shifted(load)))
                 return false;
         written |= stage == writer;
     }

@@ -6,8 +6,7 @@
 static bool check_rules_for(Checker *checker, Span span, Expr *values, bool shifted_only, List *seen) {
     EACH (Expr, load, ir_find(values, OP_LOAD)) {
         const Global *field = map_get(checker->fields, load->ref);
-        bool shifted = load->offset[0] || load->offset[1] || load->offset[2];
-        if (!field || !field->boundary || (shifted_only && !shifted) || !list_add_once(seen, field))
+        if (!field || !field->boundary || (shifted_only && !is_shifted(load)) || !list_add_once(seen, field))
             continue;
         if (field->boundary->progress == CHECKING)
             return fail(checker, span, "this reads '%s' outside the grid, and that rule needs this value: a cycle",

@@ -32,9 +32,8 @@ static bool take_like(Checker *checker, Domain *grid, const Node *node) {
 static bool take_file_cells(Checker *checker, Domain *grid, const Node *node) {
     if (!take_like(checker, grid, node))
         return false;
-    Expr *path = constant(checker, node->span, likely_value(checker, grid->like), "this path");
-    Expr *name =
-        grid->like_name ? constant(checker, node->span, likely_value(checker, grid->like_name), "this name") : NULL;
+    Expr *path = constant(checker, node->span, likely_value(grid->like), "this path");
+    Expr *name = grid->like_name ? constant(checker, node->span, likely_value(grid->like_name), "this name") : NULL;
     if (!path || (grid->like_name && !name))
         return false;
     KoshiError error;
@@ -73,7 +72,7 @@ static bool take_cells(Checker *checker, Domain *grid, const Node *const values[
         grid->cells[axis] = cells->args[axis];
         grid->from[axis] = from->args[axis];
         grid->to[axis] = to->args[axis];
-        const Expr *likely = likely_value(checker, cells->args[axis]);
+        const Expr *likely = likely_value(cells->args[axis]);
         grid->likely_size[axis] = likely->op == OP_CONST ? MAX(likely->integer, 1) : 256;
         if (grid->cells[axis]->op == OP_CONST && likely->integer < 1)
             return fail(checker, values[CELLS]->span, "the %s axis needs at least one cell", axis_names[axis]);

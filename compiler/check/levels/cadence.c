@@ -10,9 +10,8 @@ static bool reads_dt(const Model *model, const Assignment *assignment) {
 }
 
 static bool shifts_any(const Assignment *assignment, Map *fields) {
-    List *loads = ir_find(assignment->written, OP_LOAD);
-    EACH (Expr, load, loads)
-        if ((load->offset[0] || load->offset[1] || load->offset[2]) && map_get(fields, load->ref))
+    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
+        if (is_shifted(load) && map_get(fields, load->ref))
             return true;
     return false;
 }
@@ -21,11 +20,10 @@ static bool shifts_any(const Assignment *assignment, Map *fields) {
 Map *fields_moved_by_dt(const Model *model, const List *calls) {
     Map *moved = map_new();
     Orders orders = orders_new(model);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
-            if (reads_dt(model, assignment) && order_of(&orders, assignment->written).time >= 0)
-                g_hash_table_add(moved, assignment->field);
-    Map *fed = fields_fed_by(moved, calls);
+    EACH (Assignment, assignment, assignments_in(calls))
+        if (reads_dt(model, assignment) && order_of(&orders, assignment->written).time >= 0)
+            g_hash_table_add(moved, assignment->field);
+    Map *fed = fields_fed_by(moved, assignments_in(calls));
     EACH (Field, field, model->fields)
         if (map_get(fed, field))
             g_hash_table_add(moved, field);
@@ -34,8 +32,7 @@ Map *fields_moved_by_dt(const Model *model, const List *calls) {
 
 // Would its field show how often it is assigned? A running extreme would not.
 static bool adds_to_itself(const Assignment *assignment) {
-    List *sums = ir_find(assignment->written, OP_ADD);
-    EACH (Expr, sum, sums)
+    EACH (Expr, sum, ir_find(assignment->written, OP_ADD))
         for (int k = 0; k < 2; k++)
             if (sum->args[k]->op == OP_LOAD && sum->args[k]->ref == assignment->field)
                 return true;
@@ -52,7 +49,7 @@ static bool is_bound_to_levels(const Model *model, const List *block, Cadence ca
     bool has_size = false, spreads = false, has_divergence = false;
     EACH (Stmt, call, calls) {
         bool steps = false, counts = false, size = false;
-        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
+        EACH (Assignment, assignment, call->stencil->assignments) {
             steps |= map_get(moved, assignment->field) && map_get(uses.reads, assignment->field);
             counts |= !map_get(moved, assignment->field) && adds_to_itself(assignment);
             size |= reads_cell_size(model, assignment->written);
@@ -75,10 +72,8 @@ static bool is_impulse(const Model *model, const Stencil *stencil) {
         if (reads_dt(model, assignment) || reads_cell_size(model, assignment->written) ||
             !reads_field(assignment, assignment->field))
             return false;
-        List *loads = ir_find(assignment->written, OP_LOAD);
-        EACH (Expr, load, loads)
-            if (((const Field *)load->ref)->assigned &&
-                (load->ref != assignment->field || load->offset[0] || load->offset[1] || load->offset[2]))
+        EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
+            if (((const Field *)load->ref)->assigned && (load->ref != assignment->field || is_shifted(load)))
                 return false;
     }
     return true;
@@ -114,17 +109,16 @@ static bool is_solver(const Model *model, const Stmt *loop, const List *measures
     Uses uses = uses_of_calls(model, loop->body);
     List *calls = calls_in(loop->body);
     bool relaxes = false, is_steered = stmt_any(loop->body, STMT_BREAK);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-            bool has_divergence = list_length(assignment->divergences);
-            bool lags = assignment->written->args[0]->op == OP_LOAD && map_get(uses.reads, assignment->field) &&
-                        map_get(uses.reads, assignment->written->args[0]->ref);
-            if (lags ||
-                (has_divergence ? takes_cell_crossing_step(model, assignment) : shifts_any(assignment, uses.writes)))
-                return false;
-            relaxes |= has_divergence;
-            is_steered |= reads_any(assignment->written, measures);
-        }
+    EACH (Assignment, assignment, assignments_in(calls)) {
+        bool has_divergence = list_length(assignment->divergences);
+        bool lags = assignment->written->args[0]->op == OP_LOAD && map_get(uses.reads, assignment->field) &&
+                    map_get(uses.reads, assignment->written->args[0]->ref);
+        if (lags ||
+            (has_divergence ? takes_cell_crossing_step(model, assignment) : shifts_any(assignment, uses.writes)))
+            return false;
+        relaxes |= has_divergence;
+        is_steered |= reads_any(assignment->written, measures);
+    }
     return relaxes && is_steered && stmt_any(loop->body, STMT_QUERY) && !map_get(uses.reads, model->dt);
 }
 

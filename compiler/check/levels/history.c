@@ -14,22 +14,15 @@ static List *call_of_each_stencil(const Model *model) {
 static List *repeated_blocks(const Model *model) {
     List *blocks = list_new(), *all = stmt_all(model->run);
     list_add(blocks, model->run ? model->run : call_of_each_stencil(model));
-    EACH (Stmt, stmt, all) {
-        if (!stmt_is_loop(stmt))
-            continue;
-        List *turn = list_new();
-        g_ptr_array_extend(turn, stmt->body, NULL, NULL);
-        if (stmt->otherwise)
-            g_ptr_array_extend(turn, stmt->otherwise, NULL, NULL);
-        list_add(blocks, turn);
-    }
+    EACH (Stmt, stmt, all)
+        if (stmt_is_loop(stmt))
+            list_add(blocks, list_extend(list_copy(stmt->body), stmt->otherwise));
     return blocks;
 }
 
 void find_carried_fields(Checker *checker) {
     const Model *model = checker->model;
-    List *blocks = repeated_blocks(model);
-    EACH (List, block, blocks) {
+    EACH (List, block, repeated_blocks(model)) {
         Uses uses = uses_of_calls(model, block);
         EACH (Field, field, model->fields)
             field->carried |= map_get(uses.reads, field) && map_get(uses.writes, field);
@@ -111,14 +104,9 @@ static double tried(Expr *value, Trial trial, double start) {
 static unsigned direction_by_trial(Expr *value, Expr *own) {
     enum { TRIALS = 32 };
     const double slack = 1e-9;
-    Trial trial = {own, .readers = map_new()};
-    List *nodes = type_is_real(own->type) ? ir_nodes(value) : NULL;
-    EACH (Expr, node, nodes)
-        for (int k = 0; k < node->count; k++)
-            if (node->args[k] == own || map_get(trial.readers, node->args[k]))
-                g_hash_table_add(trial.readers, node);
+    Trial trial = {own, .readers = readers_of(value, own)};
     unsigned direction = 0, stays = 0;
-    for (unsigned k = 0; nodes && k < TRIALS; k++) {
+    for (unsigned k = 0; type_is_real(own->type) && k < TRIALS; k++) {
         trial.draws = k * 2654435761U;
         double start = ldexp(1.1, (int)k % 8 - 4), end = tried(value, trial, start);
         if (fabs(end - start) < slack)
@@ -145,35 +133,29 @@ static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     return direction | (first == own || second == own ? direction_of_test(args[0], second == own, own) : 0);
 }
 
-static bool feeds_itself(const Model *model, const Field *field) {
-    List *calls = list_new();
-    EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, assignment, stencil->assignments) {
-            Stencil *alone = NEW(Stencil, .assignments = list_new());
-            list_add(alone->assignments, assignment);
-            if (assignment->field != field || !reads_field(assignment, field))
-                stmt_add(calls, (Stmt){STMT_STENCIL, .ref = alone});
-        }
-    Map *from = map_new();
-    map_put(from, field, field);
-    return map_get(fields_fed_by(from, calls), field);
+bool keeps_extreme(const Assignment *assignment) {
+    Expr *value = assignment->written->args[0];
+    unsigned direction = direction_of(value, field_load(assignment->field, 0, NULL, false), map_new());
+    return __builtin_popcount(direction) == 1 && !reads_beside(value, assignment->field);
 }
 
 Op running_extreme(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false);
+    List *others = list_new();
     unsigned direction = 0;
-    EACH (Stencil, stencil, field->carried ? model->stencils : NULL)
-        EACH (Assignment, assignment, stencil->assignments) {
-            if (assignment->field != field)
-                continue;
-            Expr *value = assignment->written->args[element];
-            if (reads_beside(value, field))
-                return OP_ADD;
-            unsigned written = direction_of(value, own, map_new());
-            direction |= written == (RISES | FALLS) ? direction_by_trial(value, own) : written;
-        }
+    EACH (Assignment, assignment, field->carried ? all_assignments(model) : NULL) {
+        if (assignment->field != field || !reads_field(assignment, field))
+            list_add(others, assignment);
+        if (assignment->field != field)
+            continue;
+        Expr *value = assignment->written->args[element];
+        if (reads_beside(value, field))
+            return OP_ADD;
+        unsigned written = direction_of(value, own, map_new());
+        direction |= written == (RISES | FALLS) ? direction_by_trial(value, own) : written;
+    }
     // A state that is copied back from other fields and then clipped is no extreme, though it looks like one.
-    if (!direction || (direction & (direction - 1)) || feeds_itself(model, field))
+    if (__builtin_popcount(direction) != 1 || feeds_itself(field, others))
         return OP_ADD;
     return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ABS;
 }
@@ -223,8 +205,7 @@ Expr *lagged_value(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false), *copied = NULL;
     if (!model->run)
         return field->carried ? lag_in(model, call_of_each_stencil(model), own) : NULL;
-    List *steps = field->carried ? steps_of(model) : NULL;
-    EACH (List, calls, steps)
+    EACH (List, calls, field->carried ? steps_of(model) : NULL)
         copied = copied ? copied : lag_in(model, calls, own);
     return copied;
 }
@@ -246,16 +227,15 @@ static bool adds_lagging_copy(const Model *model, Expr *sum, Map *uses) {
 void refuse_midpoint_leapfrog(Checker *checker) {
     const Model *model = checker->model;
     List *calls = calls_in(model->run);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL)
-            if (!assignment->field->lags && reads_neighbours(assignment->written) &&
-                ir_reads(assignment->written, ir_symbol(model->dt)) &&
-                adds_lagging_copy(model, assignment->written->args[0], ir_use_counts(assignment->written))) {
-                forbid_on_levels(checker, steps_by_level(model->refinement), assignment->span,
-                                 text_format("'%s' is stepped on from the step before, by the leapfrog midpoint rule, "
-                                             "which is unstable between subcycled levels; use a Runge-Kutta or "
-                                             "Adams-Bashforth method, or set subcycle = false",
-                                             assignment->field->name));
-                return;
-            }
+    EACH (Assignment, assignment, assignments_in(timed_calls(calls)))
+        if (!assignment->field->lags && reads_neighbours(assignment->written) &&
+            ir_reads(assignment->written, ir_symbol(model->dt)) &&
+            adds_lagging_copy(model, assignment->written->args[0], ir_use_counts(assignment->written))) {
+            forbid_on_levels(checker, steps_by_level(model->refinement), assignment->span,
+                             text_format("'%s' is stepped on from the step before, by the leapfrog midpoint rule, "
+                                         "which is unstable between subcycled levels; use a Runge-Kutta or "
+                                         "Adams-Bashforth method, or set subcycle = false",
+                                         assignment->field->name));
+            return;
+        }
 }

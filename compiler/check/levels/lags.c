@@ -13,10 +13,9 @@ const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting
     return present && map_get(lasting, present->ref) ? present->ref : NULL;
 }
 
-static bool is_shifted(Expr *values) {
-    List *nodes = ir_nodes(values);
-    EACH (Expr, node, nodes)
-        if ((node->op == OP_LOAD || node->op == OP_INDEX) && (node->offset[0] || node->offset[1] || node->offset[2]))
+static bool has_shifts(Expr *values) {
+    EACH (Expr, node, ir_nodes(values))
+        if ((node->op == OP_LOAD || node->op == OP_INDEX) && is_shifted(node))
             return true;
     return false;
 }
@@ -25,10 +24,9 @@ static bool is_shifted(Expr *values) {
 bool lags_by_level(Checker *checker, const Field *field, const Field *state) {
     const Model *model = checker->model;
     const Assignment *start = start_by_cells(model, field, state);
-    if (start && (is_shifted(start->values) || reads_cell_size(model, initial_value(model, state)->values)))
+    if (start && (has_shifts(start->values) || reads_cell_size(model, initial_value(model, state)->values)))
         return true;
-    List *assignments = assignments_in(calls_in(model->run));
-    EACH (Assignment, assignment, assignments)
+    EACH (Assignment, assignment, assignments_in(model->run))
         if (assignment->field == field && steps_by_cells(model, assignment))
             return true;
     return has_own_transfer(checker, field);
@@ -67,7 +65,7 @@ static void follow_loads(List *block, const Stmt *before, const List *after) {
         follow_loads(stmt->otherwise, before, after);
         if (stmt->kind != STMT_LOAD)
             continue;
-        List *added = copy_block(after);
+        List *added = stmt_copy(after);
         g_ptr_array_insert(block, k++, arena_copy(before, sizeof *before));
         EACH (Stmt, next, added)
             g_ptr_array_insert(block, ++k, next);

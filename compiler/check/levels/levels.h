@@ -6,14 +6,20 @@
 #include "ir/order.h"
 #include "ir/uses.h"
 
+static inline List *calls_in(const List *block) { // of stencils, at any depth
+    return stmt_find(block, STMT_STENCIL);
+}
+
+static inline bool reads_neighbours(Expr *values) {
+    return reads_beside(values, NULL);
+}
+
 // ---- refine.c
 
 // Refuses a model that has more than one level if `condition` holds. Where params decide that, it is an error now with
 // the present settings, and else when a run starts.
 void forbid_on_levels(Checker *checker, Expr *condition, Span span, const char *message);
-List *calls_in(const List *block);    // of stencils, at any depth
 List *timed_calls(const List *block); // those that are part of a step
-List *assignments_in(const List *calls);
 // A copy of a stencil, with the assignments that `chosen` picks rewritten; all of them if that is NULL.
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,
                            bool (*chosen)(const Model *, const Assignment *));
@@ -23,6 +29,7 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
 void find_carried_fields(Checker *checker);
 List *steps_of(const Model *model); // the timed calls of each loop
 void refuse_midpoint_leapfrog(Checker *checker);
+bool keeps_extreme(const Assignment *assignment); // by its form alone
 // OP_MAX or OP_MIN; OP_ABS for the value of largest size; or else OP_ADD.
 Op running_extreme(const Model *model, const Field *field, int element);
 Expr *lagged_value(const Model *model, const Field *field, int element); // the load that it is a step behind, or NULL
@@ -41,7 +48,6 @@ Map *fields_moved_by_dt(const Model *model, const List *calls);
 // ---- step_sizes.c
 
 bool reads_cell_size(const Model *model, Expr *values); // other than in a coordinate, which is the same on all levels
-bool reads_neighbours(Expr *values);
 bool takes_cell_crossing_step(const Model *model, const Assignment *assignment); // by a Courant number, not dt
 void refuse_fixed_step_sizes(Checker *checker);
 void find_filters(const Model *model); // marks their divergences
@@ -63,7 +69,6 @@ Oscillations find_oscillations(const Model *model);
 
 // ---- lockstep.c
 
-Assignment *initial_value(const Model *model, const Field *field);
 bool steps_by_cells(const Model *model, const Assignment *assignment);
 Expr *share_of_level(const Refinement *refinement); // the finest level's dt over the cell's own level's
 void choose_lockstep(Checker *checker);
@@ -81,7 +86,6 @@ void part_waves(const Model *model, List *block, const List *waves);
 
 // ---- subcycling.c
 
-List *copy_block(const List *block);
 void gather_steps(Checker *checker); // puts the calls of each step side by side
 
 #endif

@@ -10,27 +10,18 @@ static Expr *drop_conditions(Rewriter *rewriter, Expr *expr) {
     return ir_binary(OP_ADD, ir_rewrite(rewriter, expr->args[1]), ir_rewrite(rewriter, expr->args[2]));
 }
 
-Assignment *initial_value(const Model *model, const Field *field) {
-    EACH (Stmt, stmt, model->start)
-        if (stmt->kind == STMT_INITIALISE && ((const Assignment *)stmt->ref)->field == field)
-            return stmt->ref;
-    return NULL;
-}
-
 // Does it read neighbours or the cell's size even as dt goes to 0, itself or through coefficients that fields hold?
 static bool depends_on_cells(const Model *model, Expr *values, Map *seen) {
     Expr *at_rest = ir_rewrite(&(Rewriter){.visit = drop_conditions}, without_dt(model, values));
     bool depends = reads_neighbours(at_rest) || reads_cell_size(model, at_rest);
-    List *loads = depends ? NULL : ir_find(at_rest, OP_LOAD);
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, depends ? NULL : ir_find(at_rest, OP_LOAD)) {
         const Field *field = load->ref;
         if (field->carried || !g_hash_table_add(seen, (void *)field))
             continue;
         const Assignment *start = field->assigned ? NULL : initial_value(model, field);
         depends |= start && depends_on_cells(model, start->values, seen);
-        EACH (Stencil, stencil, model->stencils)
-            EACH (Assignment, assignment, stencil->assignments)
-                depends |= assignment->field == field && depends_on_cells(model, assignment->written, seen);
+        EACH (Assignment, assignment, all_assignments(model))
+            depends |= assignment->field == field && depends_on_cells(model, assignment->written, seen);
     }
     return depends;
 }
@@ -44,8 +35,7 @@ bool steps_by_cells(const Model *model, const Assignment *assignment) {
 // A field whose steps only its own level can take, or NULL.
 static const Field *tied_to_levels(Checker *checker, Map *lasting) {
     const Model *model = checker->model;
-    List *assignments = assignments_in(timed_calls(model->run));
-    EACH (Assignment, assignment, assignments) {
+    EACH (Assignment, assignment, assignments_in(timed_calls(model->run))) {
         const Field *field = assignment->field, *state = state_ahead_of(model, field, lasting);
         if ((map_get(lasting, field) && steps_by_cells(model, assignment)) ||
             (state && lags_by_level(checker, field, state)))
@@ -65,9 +55,8 @@ static void refuse_late_differences(Checker *checker, const List *calls, const L
     moved = list_new();
     EACH (Stmt, call, calls) {
         int before_call = list_length(moved);
-        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments) {
-            List *loads = list_find(waves, assignment->field) >= 0 ? ir_find(assignment->written, OP_LOAD) : NULL;
-            EACH (Expr, load, loads) {
+        EACH (Assignment, assignment, call->stencil->assignments) {
+            EACH (Expr, load, list_find(waves, assignment->field) >= 0 ? ir_find(assignment->written, OP_LOAD) : NULL) {
                 int at = load->ref == assignment->field ? -1 : list_find(moved, load->ref);
                 if (at < 0 || (!load->primed && at >= before_call) || !reads_neighbours(load))
                     continue;
@@ -113,8 +102,7 @@ static List *choose_for_run(Checker *checker) {
     const Field *tied = lasting ? tied_to_levels(checker, lasting) : NULL;
     for (int k = 0; k < list_length(calls); k++)
         ((Stmt *)list_at(calls, k))->ref = list_at(stencils, k);
-    List *steps = tied ? steps_of(model) : NULL;
-    EACH (List, step, steps)
+    EACH (List, step, tied ? steps_of(model) : NULL)
         refuse_late_differences(checker, step, found.waves, tied);
     refinement->lockstep = lasting && !tied ? cause : NULL;
     if (refinement->lockstep)

@@ -38,7 +38,7 @@ Map *lasting_fields(const Model *model, const List *calls) {
             if (list_add_once(values, value))
                 map_put(inputs, value, list_new());
             Expr *updates = ir_array(k < MOST_ELEMENTS ? 1 : at_rest->count - k, at_rest->args + k);
-            g_ptr_array_extend(map_get(inputs, value), ir_find(updates, OP_LOAD), NULL, NULL);
+            list_extend(map_get(inputs, value), ir_find(updates, OP_LOAD));
         }
     }
     EACH (Expr, value, values)
@@ -107,7 +107,7 @@ static void find_histories(Step *step, const List *calls) {
         if (field->lags || (is_old && field->carried && !map_get(step->states, field)))
             map_put(step->histories, field, field);
         EACH (Stmt, call, !is_old || map_get(step->states, field) ? calls : NULL)
-            if (list_find(((const Stencil *)call->ref)->assignments, assignment) >= 0)
+            if (list_find(call->stencil->assignments, assignment) >= 0)
                 map_put(fresh, field, call->ref);
     }
 }
@@ -157,8 +157,7 @@ static void find_in_step(const Model *model, const List *calls, Oscillations *fo
 
 Oscillations find_oscillations(const Model *model) {
     Oscillations found = {list_new(), list_new()};
-    List *steps = steps_of(model);
-    EACH (List, calls, steps)
+    EACH (List, calls, steps_of(model))
         find_in_step(model, calls, &found);
     return found;
 }

@@ -12,8 +12,7 @@ static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *w
     bool differences = false;
     for (int k = at; k < list_length(stencil->assignments); k++) {
         const Assignment *assignment = list_at(stencil->assignments, k);
-        List *loads = ir_find(assignment->values, OP_LOAD);
-        EACH (Expr, load, loads) {
+        EACH (Expr, load, ir_find(assignment->values, OP_LOAD)) {
             const Assignment *source = map_get(earlier, load->ref);
             if (source && (!load->primed || !source->field->carried))
                 return false;

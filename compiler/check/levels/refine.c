@@ -40,7 +40,7 @@ static bool take_block(Checker *checker, Refinement *refinement, const Node *con
 // A kernel takes its uniforms for each level, so it needs a bound on a param.
 static bool take_levels(Checker *checker, Refinement *refinement, const Node *const values[KEYS]) {
     refinement->levels = check_setting(checker, values, LEVELS, ir_int(0));
-    const Expr *likely = refinement->levels ? likely_value(checker, refinement->levels) : NULL;
+    const Expr *likely = refinement->levels ? likely_value(refinement->levels) : NULL;
     if (!likely)
         return false;
     int64_t levels = likely->op == OP_CONST ? likely->integer : 0;
@@ -134,18 +134,10 @@ bool check_levels(Checker *checker, const Node *call, Stmt *stmt) {
 void forbid_on_levels(Checker *checker, Expr *condition, Span span, const char *message) {
     Expr *refined = ir_binary(OP_GREATER, checker->model->refinement->levels, ir_int(0));
     Expr *forbidden = ir_binary(OP_AND, refined, condition);
-    if (ir_is(likely_value(checker, forbidden), true))
+    if (ir_is(likely_value(forbidden), true))
         fail(checker, span, "%s", message);
     else
         stmt_require(checker->model->start, span, ir_unary(OP_NOT, forbidden), message);
-}
-
-List *calls_in(const List *block) {
-    List *calls = list_new(), *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_STENCIL)
-            list_add(calls, stmt);
-    return calls;
 }
 
 List *timed_calls(const List *block) {
@@ -154,13 +146,6 @@ List *timed_calls(const List *block) {
         if (call->timed)
             list_add(calls, call);
     return calls;
-}
-
-List *assignments_in(const List *calls) {
-    List *assignments = list_new();
-    EACH (Stmt, call, calls)
-        g_ptr_array_extend(assignments, ((const Stencil *)call->ref)->assignments, NULL, NULL);
-    return assignments;
 }
 
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,

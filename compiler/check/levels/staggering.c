@@ -149,16 +149,15 @@ static void refuse_state(Checker *checker, const Scheme *scheme, const Reading *
 }
 
 static bool assigns(const Stmt *call, const Field *field) {
-    EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
+    EACH (Assignment, assignment, call->stencil->assignments)
         if (assignment->field == field)
             return true;
     return false;
 }
 
 static bool reads_stored(const Stmt *stmt, const Field *flux) {
-    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL) {
-        List *loads = ir_find(assignment->written, OP_LOAD);
-        EACH (Expr, load, loads)
+    EACH (Assignment, assignment, assignments_of(stmt)) {
+        EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
             if (!load->primed && load->ref == flux)
                 return true;
     }
@@ -181,7 +180,7 @@ static bool repeat_writer(const Model *model, List *block, int at, const Field *
             continue;
         }
         Uses writer = uses_of_one(model, stmt), others = uses_of(model, between);
-        if (!can_precede(stmt, reader) || list_length(((const Stencil *)stmt->ref)->prelude) || others.is_fixed ||
+        if (!can_precede(stmt, reader) || list_length(stmt->stencil->prelude) || others.is_fixed ||
             sets_meet(writer.reads, writer.writes) || sets_meet(writer.reads, others.writes) ||
             sets_meet(writer.writes, others.writes))
             return false;

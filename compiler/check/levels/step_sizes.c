@@ -16,14 +16,6 @@ bool reads_cell_size(const Model *model, Expr *values) {
            ir_reads(values, ir_symbol(model->refinement->level));
 }
 
-bool reads_neighbours(Expr *values) {
-    List *loads = ir_find(values, OP_LOAD);
-    EACH (Expr, load, loads)
-        if (load->offset[0] || load->offset[1] || load->offset[2])
-            return true;
-    return false;
-}
-
 // One of the terms that an assignment adds up, on any side of its choices.
 typedef struct {
     Expr *value;
@@ -59,8 +51,7 @@ static List *addends_of(const Model *model, const Assignment *assignment) {
 }
 
 bool takes_cell_crossing_step(const Model *model, const Assignment *assignment) {
-    List *addends = addends_of(model, assignment);
-    EACH (Addend, addend, addends)
+    EACH (Addend, addend, addends_of(model, assignment))
         if ((addend->has_divergence || reads_neighbours(addend->value)) && addend->order.time == 0 &&
             addend->order.space == 1)
             return true;
@@ -80,10 +71,9 @@ static bool acts_back(const Model *model, const Assignment *assignment) {
     EACH (Divergence, divergence, assignment->divergences)
         if (ir_reads(divergence->fluxes, field_value(assignment->field, false)))
             return true;
-    EACH (Stencil, stencil, model->stencils)
-        EACH (Assignment, other, stencil->assignments)
-            if (other->field != assignment->field && reads_field(other, assignment->field))
-                return true;
+    EACH (Assignment, other, all_assignments(model))
+        if (other->field != assignment->field && reads_field(other, assignment->field))
+            return true;
     return false;
 }
 
@@ -122,9 +112,8 @@ void refuse_fixed_step_sizes(Checker *checker) {
     EACH (Stmt, advance, all) {
         List *calls = advance->kind == STMT_ADVANCE ? calls_in(advance->body) : NULL;
         bool has_dt = calls && map_get(uses_of_calls(model, calls).reads, model->dt);
-        EACH (Stmt, call, calls)
-            EACH (Assignment, assignment, call->timed ? ((const Stencil *)call->ref)->assignments : NULL)
-                check_step_size(checker, assignment, vars, has_dt);
+        EACH (Assignment, assignment, assignments_in(timed_calls(calls)))
+            check_step_size(checker, assignment, vars, has_dt);
     }
 }
 
@@ -201,8 +190,7 @@ static Expr *put_dt_for_field(Rewriter *rewriter, Expr *expr) {
 // Is any of the values other than 0 where the assigned fields are 0?
 static bool has_source(const Model *model, Expr *values) {
     Rewriter rewriter = {.visit = put_dt_for_field, .data = ir_symbol(model->dt)};
-    List *left = values ? ir_leaves(without_dt(model, ir_rewrite(&rewriter, values))) : NULL;
-    EACH (Expr, value, left)
+    EACH (Expr, value, values ? ir_leaves(without_dt(model, ir_rewrite(&rewriter, values))) : NULL)
         if (!ir_is(value, 0))
             return true;
     return false;

@@ -2,6 +2,7 @@
 // statements between them move before the step or after it. Where none of that keeps the model's meaning, the calls
 // stay apart if each side is a scheme of its own, and are refused if they are stages of one.
 #include "check/levels/levels.h"
+#include "check/run/stepping.h"
 
 enum { MOST_STAGES = 8, MOST_CHOICES = 4 };
 
@@ -28,27 +29,11 @@ typedef struct {
 } Gathering;
 
 static Stmt *copy_statement(const Stmt *stmt) {
-    Stmt *copy = arena_copy(stmt, sizeof *stmt);
-    copy->body = copy_block(stmt->body);
-    copy->otherwise = copy_block(stmt->otherwise);
-    return copy;
-}
-
-List *copy_block(const List *block) {
-    List *copy = block ? list_new() : NULL;
-    EACH (Stmt, stmt, block)
-        list_add(copy, copy_statement(stmt));
-    return copy;
+    return list_at(stmt_copy(list_of_one(stmt)), 0);
 }
 
 static bool holds_steps(const Stmt *stmt) {
     return list_length(timed_calls(stmt->body)) || list_length(timed_calls(stmt->otherwise));
-}
-
-static Expr *new_var(Checker *checker, const char *name, Expr *like) {
-    Symbol *symbol = host_symbol(checker, name, SYMBOL_VAR, like);
-    symbol->unsteady = true;
-    return ir_symbol(symbol);
 }
 
 // ---- Opening the body up
@@ -71,13 +56,12 @@ static bool may_lag(const Model *model, const Assignment *assignment, const Fiel
 static bool needs_in_turn(const Gathering *gathering, const List *calls, const List *others) {
     const Model *model = gathering->checker->model;
     Uses part = uses_of_calls(model, calls), other = uses_of_calls(model, others);
-    Map *fed = fields_fed_by(part.writes, gathering->all_calls);
+    Map *fed = fields_fed_by(part.writes, assignments_in(gathering->all_calls));
     EACH (Field, field, model->fields) {
         bool is_frozen = map_get(part.reads, field) && !map_get(part.writes, field) && map_get(other.writes, field);
-        EACH (Stmt, call, is_frozen && map_get(fed, field) ? calls : NULL)
-            EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
-                if (reads_field(assignment, field) && !may_lag(model, assignment, field))
-                    return true;
+        EACH (Assignment, assignment, is_frozen && map_get(fed, field) ? assignments_in(calls) : NULL)
+            if (reads_field(assignment, field) && !may_lag(model, assignment, field))
+                return true;
     }
     return false;
 }
@@ -108,7 +92,7 @@ static bool is_loop_of_stages(const Gathering *gathering, const Stmt *loop) {
 static void open_block(const Gathering *gathering, const List *block, Expr *guard, List *items);
 
 static void open_choice(const Gathering *gathering, const Stmt *choice, Expr *guard, List *items) {
-    Expr *flag = choice->value->op == OP_CONST ? choice->value : new_var(gathering->checker, "taken", choice->value);
+    Expr *flag = choice->value->op == OP_CONST ? choice->value : hidden_var(gathering->checker, "taken", choice->value);
     if (flag != choice->value)
         add_item(items, &(Stmt){STMT_SET, choice->span, .target = flag, .value = choice->value}, guard, false);
     open_block(gathering, choice->body, ir_binary(OP_AND, guard, flag), items);
@@ -192,7 +176,7 @@ static void end_step(Gathering *gathering) {
     if (list_length(gathering->calls))
         add_part(gathering, calls_in(statements_of(gathering->calls)));
     add_step(gathering->checker, gathering->calls, gathering->block);
-    g_ptr_array_extend(gathering->block, statements_of(gathering->waiting), NULL, NULL);
+    list_extend(gathering->block, statements_of(gathering->waiting));
     gathering->calls = list_new();
     gathering->waiting = list_new();
 }
@@ -201,11 +185,10 @@ static void end_step(Gathering *gathering) {
 static bool can_wait(const Item *item) {
     if (item->stmt->kind == STMT_STENCIL && ir_is(item->guard, true))
         return false;
-    List *all = stmt_all(list_of_one(item->stmt));
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(list_of_one(item->stmt))) {
         if (stmt->kind != STMT_IF && stmt->kind != STMT_REGRID && (stmt->kind != STMT_STENCIL || stmt->value))
             return false;
-        EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL)
+        EACH (Assignment, assignment, assignments_of(stmt))
             if (!assignment->field->carried)
                 return false;
     }
@@ -237,15 +220,6 @@ static bool can_pass(const Model *model, Uses step, Uses statement) {
     return !sets_meet(statement.reads, step.writes) || !sets_meet(step.reads, step.writes);
 }
 
-static Expr *use_copy(Rewriter *rewriter, Expr *expr) {
-    const Symbol *copy = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? map_get(rewriter->data, expr->ref) : NULL;
-    if (!copy)
-        return NULL;
-    Expr of_copy = *ir_rewrite_arguments(rewriter, expr);
-    of_copy.ref = copy;
-    return ir_intern(of_copy);
-}
-
 // The calls so far go on seeing the vars as they were before a statement that passes them.
 static void keep_vars(Gathering *gathering, Uses step, Uses statement) {
     Checker *checker = gathering->checker;
@@ -254,11 +228,11 @@ static void keep_vars(Gathering *gathering, Uses step, Uses statement) {
         const Symbol *var = list_at(checker->model->symbols, k);
         if (!map_get(statement.writes, var) || !map_get(step.reads, var))
             continue;
-        Expr *copy = new_var(checker, text_format("%s_then", var->name), ir_symbol(var));
+        Expr *copy = hidden_var(checker, text_format("%s_then", var->name), ir_symbol(var));
         stmt_set(gathering->block, copy, ir_symbol(var));
         map_put(copies, var, list_last(checker->model->symbols));
     }
-    Rewriter rewriter = {.visit = use_copy, .data = copies};
+    Rewriter rewriter = {.visit = use_copies, .data = copies};
     EACH (Item, call, g_hash_table_size(copies) ? gathering->calls : NULL)
         call->stmt->ref = rewritten_stencil(checker->model, call->stmt->ref, &rewriter, NULL);
 }
@@ -372,8 +346,8 @@ static void gather_in(Checker *checker, List *block, bool in_advance) {
     }
     end_step(&gathering);
     check_parts(&gathering);
-    g_ptr_array_set_size(block, 0);
-    g_ptr_array_extend(block, gathering.block, NULL, NULL);
+    list_truncate(block, 0);
+    list_extend(block, gathering.block);
 }
 
 // If a param decides whether to subcycle, the body is also kept as it was written.
@@ -382,12 +356,12 @@ static void gather_body(Checker *checker, List *block, bool in_advance) {
     bool nested = stmt_any(block, STMT_FOR) || stmt_any(block, STMT_WHILE);
     if (list_length(timed_calls(block)) < (nested || checker->model->refinement->lockstep ? 1 : 2))
         return;
-    List *written = copy_block(block);
+    List *written = stmt_copy(block);
     gather_in(checker, block, in_advance);
     if (subcycle->op == OP_CONST)
         return;
-    Stmt choice = {STMT_IF, .value = subcycle, .body = copy_block(block), .otherwise = written};
-    g_ptr_array_set_size(block, 0);
+    Stmt choice = {STMT_IF, .value = subcycle, .body = stmt_copy(block), .otherwise = written};
+    list_truncate(block, 0);
     stmt_add(block, choice);
 }
 

@@ -153,7 +153,7 @@ static Expr *check_parent(Checker *checker, const Field *field, const Node *cons
         return NULL;
     List *loads = ir_find(value, OP_LOAD), *elements = ir_leaves(value);
     EACH (Expr, load, loads)
-        if (values[COARSER] && (load->offset[0] || load->offset[1] || load->offset[2]))
+        if (values[COARSER] && is_shifted(load))
             return fail(checker, values[COARSER]->span,
                         "'coarser' can't shift a field: a fine level's halo is filled from what it gives");
     for (int k = 0; k < list_length(elements); k++)

@@ -26,13 +26,13 @@ static bool is_held(const Expr *expr) {
 }
 
 // A param counts as the constant that it is likely to be.
-static unsigned kinds_in(const Search *search, const Expr *node) {
-    Expr *likely = is_held(node) ? map_get(search->checker->likely, node->ref) : NULL;
+static unsigned kinds_in(const Expr *node) {
+    Expr *likely = symbol_in(node) ? symbol_in(node)->likely : NULL;
     return kind_of(likely ? likely : node);
 }
 
 static void note_start(const Search *search, const void *holder, Expr *value) {
-    EACH (Expr, node, value ? ir_nodes(likely_value(search->checker, value)) : NULL)
+    EACH (Expr, node, value ? ir_nodes(likely_value(value)) : NULL)
         intent_of(search, holder)->starts |= is_held(node) ? intent_of(search, node->ref)->starts : kind_of(node);
 }
 
@@ -50,9 +50,9 @@ static void note_assignment(const Search *search, const void *holder, Expr *valu
     KoshiIntent *intent = intent_of(search, holder);
     EACH (Expr, node, ir_nodes(value)) {
         note_test(search, node);
-        intent->resets |= kinds_in(search, node) & intent->starts;
+        intent->resets |= kinds_in(node) & intent->starts;
         if (node->op == OP_SELECT && (node->args[0]->varies & VARIES_DATA))
-            intent->marks |= kinds_in(search, node->args[1]) | kinds_in(search, node->args[2]);
+            intent->marks |= kinds_in(node->args[1]) | kinds_in(node->args[2]);
     }
 }
 

@@ -34,7 +34,7 @@ static bool follow_call(Loop *loop, const Stencil *stencil, List *ahead, List *s
     bool assigns_state = false;
     EACH (Assignment, assignment, stencil->assignments) {
         const Field *field = assignment->field;
-        bool is_state = map_get(loop->carried, field) && feeds_itself(assignment, loop->calls);
+        bool is_state = map_get(loop->carried, field) && feeds_itself(assignment->field, assignments_in(loop->calls));
         bool is_ahead = is_moved_on(loop, assignment, ahead);
         assigns_state |= is_state;
         g_ptr_array_remove(ahead, (void *)field);
@@ -49,12 +49,6 @@ static bool follow_call(Loop *loop, const Stencil *stencil, List *ahead, List *s
     return assigns_state;
 }
 
-static List *copy_of(const List *list) {
-    List *copy = list_new();
-    g_ptr_array_extend(copy, (List *)list, NULL, NULL);
-    return copy;
-}
-
 // The flag is set after a whole run of calls, which it would otherwise keep from being fused.
 static void follow_block(Loop *loop, List *block, List *ahead, List *states) {
     bool is_due = false;
@@ -67,7 +61,7 @@ static void follow_block(Loop *loop, List *block, List *ahead, List *states) {
         }
         if (!stmt->body)
             continue;
-        List *ahead_inside = copy_of(ahead), *states_inside = copy_of(states);
+        List *ahead_inside = list_copy(ahead), *states_inside = list_copy(states);
         follow_block(loop, stmt->body, ahead_inside, states_inside);
         follow_block(loop, stmt->otherwise, ahead, states);
         EACH (Field, field, ahead_inside)
@@ -96,10 +90,8 @@ static bool visit_breaks(List *block, Expr *moved) {
 
 // Does a call outside the loop put back what a step has kept from before it? Then the break rejects that step.
 static bool is_undone_outside(const Loop *loop) {
-    List *calls = calls_in(loop->checker->model->run);
-    EACH (Stmt, call, calls)
-        EACH (Assignment, assignment,
-              list_find(loop->calls, call) < 0 ? ((const Stencil *)call->ref)->assignments : NULL)
+    EACH (Stmt, call, calls_in(loop->checker->model->run))
+        EACH (Assignment, assignment, list_find(loop->calls, call) < 0 ? call->stencil->assignments : NULL)
             if (map_get(loop->backups, copied_field(assignment)) == assignment->field)
                 return true;
     return false;
@@ -109,9 +101,9 @@ static void count_broken_step(Checker *checker, Stmt *advance) {
     const Model *model = checker->model;
     Loop loop = {checker,   calls_in(advance->body),       uses_of_calls(model, advance->body).reads,
                  map_new(), .vars = time_step_vars(model), .moved = hidden_var(checker, "moved", ir_bool(false))};
-    EACH (Stmt, call, loop.calls)
-        EACH (Assignment, assignment, ((const Stencil *)call->ref)->assignments)
-            loop.has_dt |= reads_any(assignment->values, loop.vars) && feeds_itself(assignment, loop.calls);
+    EACH (Assignment, assignment, assignments_in(loop.calls))
+        loop.has_dt |=
+            reads_any(assignment->values, loop.vars) && feeds_itself(assignment->field, assignments_in(loop.calls));
     follow_block(&loop, advance->body, list_new(), list_new());
     g_ptr_array_insert(advance->body, 0, hidden_set(loop.moved, ir_bool(false)));
     if (!is_undone_outside(&loop))
@@ -119,8 +111,7 @@ static void count_broken_step(Checker *checker, Stmt *advance) {
 }
 
 void count_broken_steps(Checker *checker) {
-    List *all = stmt_all(checker->model->run);
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(checker->model->run))
         if (stmt->kind == STMT_ADVANCE && visit_breaks(stmt->body, NULL) && stmt_any(stmt->body, STMT_STENCIL))
             count_broken_step(checker, stmt);
 }

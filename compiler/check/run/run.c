@@ -24,26 +24,14 @@ static Symbol *store(Checker *checker, const char *name, Span span, Expr *value)
     return symbol;
 }
 
-typedef struct {
-    Checker *checker;
-    Map *copies;
-} Snapshot;
-
-static Expr *copy_var(Rewriter *rewriter, Expr *expr) {
-    const Snapshot *snapshot = rewriter->data;
-    const Symbol *var = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? expr->ref : NULL;
-    if (!var || var->kind != SYMBOL_VAR)
-        return NULL;
-    if (!map_get(snapshot->copies, var))
-        map_put(snapshot->copies, var,
-                store(snapshot->checker, text_format("%s_then", var->name), expr->span, ir_symbol(var)));
-    Expr copy = *ir_rewrite_arguments(rewriter, expr);
-    copy.ref = map_get(snapshot->copies, var);
-    return ir_intern(copy);
-}
-
 Expr *with_vars_as_now(Checker *checker, Expr *value) {
-    return ir_rewrite(&(Rewriter){.visit = copy_var, .data = &(Snapshot){checker, map_new()}}, value);
+    Map *copies = map_new();
+    EACH (Expr, node, ir_nodes(value)) {
+        const Symbol *var = symbol_in(node);
+        if (var && var->kind == SYMBOL_VAR && !map_get(copies, var))
+            map_put(copies, var, store(checker, text_format("%s_then", var->name), node->span, ir_symbol(var)));
+    }
+    return ir_rewrite(&(Rewriter){.visit = use_copies, .data = copies}, value);
 }
 
 static bool is_of_cells(const Model *model, Expr *value) {

@@ -65,7 +65,7 @@ static List *vars_given_to_dt(const Model *model) {
 List *time_step_vars(const Model *model) {
     List *vars = list_new(), *all = stmt_all(model->run);
     list_add(vars, ir_symbol(model->dt));
-    g_ptr_array_extend(vars, vars_given_to_dt(model), NULL, NULL);
+    list_extend(vars, vars_given_to_dt(model));
     EACH (Stmt, stmt, all)
         if (sets_dt(model, stmt))
             with_factors(stmt->value, vars);
@@ -80,10 +80,8 @@ List *time_step_vars(const Model *model) {
 StandIns stand_ins_of(Checker *checker) {
     StandIns stand_ins = {checker, time_step_vars(checker->model), vars_given_to_dt(checker->model), list_new(),
                           map_new()};
-    List *all = stmt_all(checker->model->run);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_SET)
-            list_add(stand_ins.sets, stmt);
+    EACH (Stmt, stmt, stmt_find(checker->model->run, STMT_SET))
+        list_add(stand_ins.sets, stmt);
     return stand_ins;
 }
 
@@ -217,18 +215,17 @@ static void search_terms(Search *search, Expr *value) {
         list_add_once(search->found, dt_of(search->stand_ins));
         return;
     }
-    if ((value->op == OP_SYMBOL || value->op == OP_ELEMENT) &&
-        list_find(search->stand_ins->vars, ir_symbol(value->ref)) >= 0)
+    if (symbol_in(value) && list_find(search->stand_ins->vars, ir_symbol(value->ref)) >= 0)
         list_add_once(search->found, ir_symbol(value->ref));
     for (int k = 0; k < value->count; k++)
         if (!is_aside(search, value, k) && !(value->op == OP_MATH && map_get(search->has_t, value)))
             search_terms(search, value->args[k]);
 }
 
-static Map *nodes_that_read(const List *nodes, const Expr *symbol) {
+Map *readers_of(Expr *values, const Expr *symbol) {
     Map *readers = map_new();
     map_put(readers, symbol, symbol);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(values))
         for (int k = 0; k < node->count; k++)
             if (map_get(readers, node->args[k]))
                 map_put(readers, node, node);
@@ -237,9 +234,8 @@ static Map *nodes_that_read(const List *nodes, const Expr *symbol) {
 
 // A function of t, such as a pulse that lasts so many steps, is a source and no step.
 List *vars_that_step(const StandIns *stand_ins, Expr *values) {
-    List *nodes = ir_nodes(values);
-    Search search = {stand_ins, map_new(), nodes_that_read(nodes, dt_of(stand_ins)),
-                     nodes_that_read(nodes, ir_symbol(stand_ins->checker->model->t)), list_new()};
+    Search search = {stand_ins, map_new(), readers_of(values, dt_of(stand_ins)),
+                     readers_of(values, ir_symbol(stand_ins->checker->model->t)), list_new()};
     search_terms(&search, values);
     if (map_get(search.has_dt, values))
         list_add_once(search.found, dt_of(stand_ins));

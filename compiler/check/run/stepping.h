@@ -31,8 +31,6 @@ void count_broken_steps(Checker *checker);
 
 // ---- time_step.c
 
-bool keeps_extreme(const Assignment *assignment);
-bool feeds_itself(const Assignment *assignment, const List *calls); // directly, or through other fields
 Expr *hidden_var(Checker *checker, const char *name, Expr *like);
 Stmt *hidden_set(Expr *var, Expr *value);
 

@@ -13,19 +13,6 @@ Stmt *hidden_set(Expr *var, Expr *value) {
     return NEW(Stmt, STMT_SET, .target = var, .value = value, .hint = HINT_UNCHECKED);
 }
 
-bool keeps_extreme(const Assignment *assignment) {
-    Expr *value = assignment->written->args[0], *own = field_load(assignment->field, 0, NULL, false);
-    return (value->op == OP_MAX || value->op == OP_MIN) && (value->args[0] == own || value->args[1] == own);
-}
-
-bool feeds_itself(const Assignment *assignment, const List *calls) {
-    if (reads_field(assignment, assignment->field))
-        return true;
-    Map *own = map_new();
-    map_put(own, assignment->field, assignment->field);
-    return map_get(fields_fed_by(own, calls), assignment->field);
-}
-
 // ---- What takes the step
 
 // The step is taken by the first of these kinds that the body has.
@@ -49,7 +36,7 @@ static bool is_stepped(const Step *step, const Assignment *assignment, Expr *var
     if (ir_reads(assignment->values, ir_symbol(step->model->dt)))
         return is_read_by_a_stencil(step->model, assignment->field);
     return destination == BY_TRIAL_FIELDS || is_given_to_dt(step->stand_ins, var)
-               ? feeds_itself(assignment, calls_in(step->advance->body))
+               ? feeds_itself(assignment->field, assignments_in(step->advance->body))
                : reads_field(assignment, assignment->field);
 }
 
@@ -64,9 +51,8 @@ static List *sizes_in(const Step *step, const Stmt *stmt, Destination destinatio
     if (destination == BY_VARS)
         return adds_to_a_var(step, stmt) ? vars_that_step(step->stand_ins, stmt->value) : NULL;
     List *steps = list_new();
-    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL) {
-        List *vars = keeps_extreme(assignment) ? NULL : vars_that_step(step->stand_ins, assignment->values);
-        EACH (Expr, var, vars)
+    EACH (Assignment, assignment, assignments_of(stmt)) {
+        EACH (Expr, var, keeps_extreme(assignment) ? NULL : vars_that_step(step->stand_ins, assignment->values))
             if (list_find(steps, var) < 0 && is_stepped(step, assignment, var, destination))
                 list_add(steps, var);
     }
@@ -97,10 +83,7 @@ typedef struct {
 } Known;
 
 static Known copy_of(const Known *known) {
-    Known copy = {list_new(), list_new(), known->twin};
-    g_ptr_array_extend(copy.made, known->made, NULL, NULL);
-    g_ptr_array_extend(copy.cut, known->cut, NULL, NULL);
-    return copy;
+    return (Known){list_copy(known->made), list_copy(known->cut), known->twin};
 }
 
 static List *common(const List *a, const List *b) {
@@ -180,7 +163,7 @@ static Expr *size_of_use(Step *step, const Stmt *stmt, Expr *var, const Known *k
 
 static void follow_uses(Step *step, const Stmt *stmt, Known *known, List *before) {
     List *vars = map_get(step->steps, stmt);
-    EACH (Assignment, assignment, stmt->kind == STMT_STENCIL ? ((const Stencil *)stmt->ref)->assignments : NULL)
+    EACH (Assignment, assignment, assignments_of(stmt))
         if (known->twin && list_length(vars) && ir_reads(assignment->values, known->twin))
             cut_short(step, known->twin, known, before);
     EACH (Expr, var, vars) {

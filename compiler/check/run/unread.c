@@ -2,13 +2,7 @@
 // them to add up, so this warns where the first is lost. One that repeats with the same inputs loses nothing.
 #include "check/run/unread.h"
 
-// Of a statement and all that it holds. Members are Fields and Symbols.
-typedef struct {
-    Map *reads, *writes;
-    Map *evolves;   // the fields that a stencil makes from their own old values
-    bool reads_all; // as a checkpoint does
-    bool leaves;    // by a break or a continue, the loop that it stands in
-} Uses;
+#include "ir/uses.h"
 
 // A statement, and the way down to it from the run block.
 typedef struct Path {
@@ -26,114 +20,12 @@ static const Stmt *stmt_at(const Path *path) {
     return list_at(path->block, path->index);
 }
 
-static void add_reads(Map *reads, Expr *value) {
-    List *nodes = value ? ir_nodes(value) : NULL;
-    EACH (Expr, node, nodes)
-        if ((node->op == OP_LOAD && !node->primed) || node->op == OP_SYMBOL || node->op == OP_ELEMENT)
-            g_hash_table_add(reads, (void *)node->ref);
-}
-
-static void add_reads_of_event(Map *reads, const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
-        add_reads(reads, stmt->value);
-        add_reads(reads, stmt->limit);
+static const Uses *known_uses(Review *review, const Stmt *stmt) {
+    if (!map_get(review->uses, stmt)) {
+        Uses uses = uses_of_one(review->checker->model, stmt);
+        map_put(review->uses, stmt, arena_copy(&uses, sizeof uses));
     }
-}
-
-// What a sweep or a run of particles depends on, other than how many histories it has.
-static void add_inputs(const Model *model, Map *reads, const Stmt *stmt) {
-    if (stmt->kind == STMT_SWEEP) {
-        const Ray *ray = stmt->ref;
-        Expr *parts[] = {ray->directions, ray->weights, ray->origin, ray->initial, ray->next, ray->deposits};
-        for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
-            add_reads(reads, parts[k]);
-        return;
-    }
-    const Particles *particles = model->particles;
-    const Batches *batches = stmt->ref;
-    for (int axis = 0; axis < 3; axis++)
-        add_reads(reads, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
-    add_reads(reads, ir_array(3, (Expr *[]){batches->seed, particles->geometry.fill, particles->rate}));
-    add_reads(reads, particles->majorant);
-    add_reads_of_event(reads, batches->source);
-    add_reads_of_event(reads, particles->birth);
-    add_reads_of_event(reads, particles->collide);
-    EACH (Tally, tally, particles->tallies)
-        add_reads(reads, tally->sample);
-}
-
-// Each is a List of what is lost together: a field, or the statistics of a tally that the model reads.
-static List *results_of(const Model *model, const Stmt *stmt) {
-    List *results = list_new();
-    EACH (Field, field, stmt->kind == STMT_SWEEP ? ((const Ray *)stmt->ref)->fields : NULL) {
-        list_add(results, list_new());
-        list_add(list_last(results), field);
-    }
-    EACH (Tally, tally, stmt->kind == STMT_BATCHES ? model->particles->tallies : NULL) {
-        list_add(results, list_new());
-        for (int k = 0; k < STATISTICS; k++)
-            if (tally->fields[k] || tally->symbols[k])
-                list_add(list_last(results), tally->fields[k] ? (void *)tally->fields[k] : tally->symbols[k]);
-    }
-    return results;
-}
-
-static void add_all(Map *set, Map *more) {
-    g_autoptr(GList) members = g_hash_table_get_keys(more);
-    for (const GList *member = members; member; member = member->next)
-        g_hash_table_add(set, member->data);
-}
-
-static const Uses *uses_of(Review *review, const Stmt *stmt);
-
-static void add_block_uses(Review *review, Uses *uses, const List *block) {
-    EACH (Stmt, stmt, block) {
-        const Uses *inner = uses_of(review, stmt);
-        add_all(uses->reads, inner->reads);
-        add_all(uses->writes, inner->writes);
-        add_all(uses->evolves, inner->evolves);
-        uses->reads_all |= inner->reads_all;
-        uses->leaves |= inner->leaves;
-    }
-}
-
-static void add_own_uses(Review *review, Uses *uses, const Stmt *stmt) {
-    const Model *model = review->checker->model;
-    const Stencil *stencil = stmt->kind == STMT_STENCIL ? stmt->ref : NULL;
-    add_reads(uses->reads, stmt->value);
-    add_reads(uses->reads, stmt->limit);
-    add_reads(uses->writes, stmt->target);
-    add_reads(uses->reads, stmt->kind == STMT_QUERY ? ((const Query *)stmt->ref)->values : NULL);
-    if (stmt->kind == STMT_FOR || stmt->kind == STMT_QUERY)
-        g_hash_table_add(uses->writes, stmt->kind == STMT_FOR ? stmt->symbol : ((const Query *)stmt->ref)->result);
-    EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
-        add_reads(uses->reads, item->cells ? item->cells->values : item->value);
-    EACH (Assignment, assignment, stencil ? stencil->assignments : NULL) {
-        add_reads(uses->reads, assignment->values);
-        g_hash_table_add(uses->writes, assignment->field);
-        if (g_hash_table_contains(uses->reads, assignment->field))
-            g_hash_table_add(uses->evolves, assignment->field);
-    }
-    if (stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
-        add_inputs(model, uses->reads, stmt);
-    List *results = results_of(model, stmt);
-    EACH (List, result, results)
-        EACH (void, part, result)
-            g_hash_table_add(uses->writes, part);
-}
-
-static const Uses *uses_of(Review *review, const Stmt *stmt) {
-    if (map_get(review->uses, stmt))
-        return map_get(review->uses, stmt);
-    Uses *uses =
-        NEW(Uses, map_new(), map_new(), map_new(), .reads_all = stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD);
-    add_own_uses(review, uses, stmt);
-    add_block_uses(review, uses, stmt->body);
-    add_block_uses(review, uses, stmt->otherwise);
-    uses->leaves = stmt->kind == STMT_BREAK || stmt->kind == STMT_CONTINUE || (uses->leaves && !stmt_is_loop(stmt));
-    map_put(review->uses, stmt, uses);
-    return uses;
+    return map_get(review->uses, stmt);
 }
 
 static bool holds_any(Map *set, const List *members) {
@@ -165,7 +57,7 @@ typedef struct {
 static bool search_block(Review *review, Search *search, const List *block, int first) {
     for (int k = first; k < list_length(block); k++) {
         const Stmt *stmt = list_at(block, k);
-        const Uses *uses = uses_of(review, stmt);
+        const Uses *uses = known_uses(review, stmt);
         bool writes = holds_any(uses->writes, search->result);
         bool is_compound =
             stmt->kind != STMT_BATCHES && (stmt_is_loop(stmt) || (stmt->kind == STMT_IF && ir_is(stmt->value, true)));
@@ -174,7 +66,7 @@ static bool search_block(Review *review, Search *search, const List *block, int 
                                                  : stmt;
         list_add(search->passed, head);
         if (head != stmt) {
-            if (!reads_result(uses_of(review, head), search->result))
+            if (!reads_result(known_uses(review, head), search->result))
                 search_block(review, search, stmt->body, 0);
             return false;
         }
@@ -192,7 +84,7 @@ static Search search_from(Review *review, const Path *path, const List *result) 
     Search search = {result, .passed = list_new()};
     for (; search_block(review, &search, path->block, path->index + 1) && path->outer; path = path->outer) {
         const Stmt *outer = stmt_at(path->outer);
-        if (stmt_is_loop(outer) && reads_result(uses_of(review, outer), result))
+        if (stmt_is_loop(outer) && reads_result(known_uses(review, outer), result))
             break;
     }
     return search;
@@ -200,12 +92,12 @@ static Search search_from(Review *review, const Path *path, const List *result) 
 
 // A field that evolves makes a later state of the same problem, whose results are meant to replace the earlier.
 static bool changes_inputs(Review *review, const Stmt *maker, const Stmt *between) {
-    Map *inputs = map_new();
-    add_inputs(review->checker->model, inputs, maker);
-    const Uses *uses = uses_of(review, between);
-    g_autoptr(GList) written = g_hash_table_get_keys(uses->writes);
+    const Model *model = review->checker->model;
+    Map *inputs = uses_of_one(model, &(Stmt){maker->kind, .ref = maker->ref}).reads;
+    Uses calls = uses_of_calls(model, list_of_one(between));
+    g_autoptr(GList) written = g_hash_table_get_keys(known_uses(review, between)->writes);
     for (const GList *one = written; one; one = one->next)
-        if (g_hash_table_contains(inputs, one->data) && !g_hash_table_contains(uses->evolves, one->data))
+        if (map_get(inputs, one->data) && !(map_get(calls.reads, one->data) && map_get(calls.writes, one->data)))
             return true;
     return false;
 }
@@ -223,20 +115,20 @@ static bool is_lost(Review *review, const Stmt *maker, const List *results, cons
     bool alike = are_alike(maker, search->replacer), differs = !alike, served = false;
     EACH (Stmt, between, search->passed) {
         differs = differs || changes_inputs(review, maker, between);
-        served |= reads_any_result(uses_of(review, between), results);
+        served |= reads_any_result(known_uses(review, between), results);
     }
     return differs && (!served || (maker->kind == STMT_SWEEP && !alike));
 }
 
 static const char *name_of(const Stmt *stmt) {
-    return stmt->kind == STMT_SWEEP     ? text_format("the sweep of '%s'", ((const Ray *)stmt->ref)->name)
-           : stmt->kind == STMT_STENCIL ? text_format("the stencil '%s'", ((const Stencil *)stmt->ref)->name)
-                                        : text_format("the run from '%s'", ((const Batches *)stmt->ref)->source_name);
+    return stmt->kind == STMT_SWEEP     ? text_format("the sweep of '%s'", stmt->ray->name)
+           : stmt->kind == STMT_STENCIL ? text_format("the stencil '%s'", stmt->stencil->name)
+                                        : text_format("the run from '%s'", stmt->batches->source_name);
 }
 
 static const char *result_name(const Model *model, const Stmt *maker, int which) {
     if (maker->kind == STMT_SWEEP)
-        return text_format("'%s'", ((const Field *)list_at(((const Ray *)maker->ref)->fields, which))->name);
+        return text_format("'%s'", ((const Field *)list_at(maker->ray->fields, which))->name);
     const Tally *tally = list_at(model->particles->tallies, which);
     return tally_is_on_grid(tally) ? text_format("'%s'", tally->fields[STATISTIC_MEAN]->name)
                                    : text_format("the tally '%s'", tally->name);
@@ -258,7 +150,8 @@ static bool is_lost_each_turn(Review *review, const Path *path, const List *resu
         const Stmt *outer = stmt_at(path->outer);
         if (outer->kind == STMT_IF && ir_is(outer->value, true))
             continue;
-        if ((outer->kind != STMT_FOR && outer->kind != STMT_WHILE) || reads_any_result(uses_of(review, outer), results))
+        if ((outer->kind != STMT_FOR && outer->kind != STMT_WHILE) ||
+            reads_any_result(known_uses(review, outer), results))
             return false;
         bool is_single = outer->kind == STMT_FOR && outer->limit->high - outer->value->low <= 1;
         if (!is_single && changes_inputs(review, maker, outer))
@@ -271,7 +164,7 @@ static void review_maker(Review *review, const Path *path) {
     const Model *model = review->checker->model;
     const Stmt *maker = stmt_at(path);
     List *results = results_of(model, maker);
-    bool serves_itself = reads_any_result(uses_of(review, maker), results) && maker->kind == STMT_BATCHES;
+    bool serves_itself = reads_any_result(known_uses(review, maker), results) && maker->kind == STMT_BATCHES;
     for (int k = 0; k < list_length(results) && !serves_itself; k++) {
         const char *text = result_name(model, maker, k);
         const List *result = list_at(results, k);

@@ -33,8 +33,7 @@ static int take_box(Checker *checker, Geometry *geometry, const Node *const valu
         geometry->from[axis] = axis < from->count ? from->args[axis] : ir_real(0);
         geometry->to[axis] = axis < from->count ? to->args[axis] : ir_real(0);
         origin_of(geometry, axis);
-        geometry->likely_far[axis] =
-            !ir_is(likely_value(checker, far_origin(geometry->from[axis], geometry->to[axis])), 0);
+        geometry->likely_far[axis] = !ir_is(likely_value(far_origin(geometry->from[axis], geometry->to[axis])), 0);
         geometry->last[axis] = ir_symbol(local_new("last", TYPE_REAL, 0));
     }
     return from && to ? from->count : 0;

@@ -47,15 +47,6 @@ static Expr *symbol_element(const Expr *use, Expr *value) {
     return use->op == OP_ELEMENT ? ir_pick(flatten(value), use->args[0]) : value;
 }
 
-static Expr *substitute_param(Rewriter *rewriter, Expr *expr) {
-    Expr *value = expr->op == OP_SYMBOL || expr->op == OP_ELEMENT ? map_get(rewriter->data, expr->ref) : NULL;
-    return value ? symbol_element(ir_rewrite_arguments(rewriter, expr), value) : NULL;
-}
-
-Expr *likely_value(Checker *checker, Expr *value) {
-    return ir_rewrite(&(Rewriter){.visit = substitute_param, .data = checker->likely}, value);
-}
-
 // A path written in a model starts from that file; one that the user sets, from the working directory.
 static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
     const Checker *checker = rewriter->data;
@@ -73,7 +64,7 @@ static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
 }
 
 bool check_escapes(Checker *checker, Span span, Expr *path) {
-    List *names = path ? ir_leaves(likely_value(checker, path)) : NULL;
+    List *names = path ? ir_leaves(likely_value(path)) : NULL;
     EACH (Expr, name, names)
         if (name->op == OP_CONST && strpbrk(name->ref, "\n\t"))
             return fail(checker, span, "this path holds a %s; put / between directories, and write a backslash as \\\\",
