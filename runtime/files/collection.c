@@ -11,10 +11,10 @@ struct KoshiCollection {
     char stem[PATH_MAX]; // the path without .pvd
     const KoshiVariable *variables;
     int count;
-    char *earlier; // what NAME.pvd held when it was continued, up to the end of a frame's line
-    int earlier_frames;
-    double *times;      // of the frames since
-    int frames, pieces; // that are whole, and in the present frame
+    FILE *index; // a stream in memory: the text of NAME.pvd, up to the end of the last frame's line
+    char *index_text;
+    size_t index_bytes;
+    int frames, pieces; // the frames that are whole, and the pieces of the present frame
 };
 
 enum { LONGEST_PATH = PATH_MAX + 64 };
@@ -23,7 +23,8 @@ static const char end_of_list[] = "</Collection>\n", end_of_file[] = "</VTKFile>
 
 static KoshiCollection *allocate(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
     KoshiCollection *collection = calloc(1, sizeof *collection);
-    if (!collection) {
+    if (!collection || !(collection->index = open_memstream(&collection->index_text, &collection->index_bytes))) {
+        free(collection);
         koshi_files_no_memory(path, error);
         return NULL;
     }
@@ -33,10 +34,21 @@ static KoshiCollection *allocate(const char *path, const KoshiVariable *variable
     return collection;
 }
 
+static void put_opening(FILE *file, const char *type) {
+    fprintf(file,
+            "<?xml version=\"1.0\"?>\n<VTKFile type=\"%s\" version=\"1.0\" byte_order=\"%s\" header_type=\"UInt64\">\n",
+            type, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "LittleEndian" : "BigEndian");
+}
+
 KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *variables, int count,
                                          KoshiError *error) {
     remove(path); // an earlier run's, whose frames are about to be replaced
-    return allocate(path, variables, count, error);
+    KoshiCollection *collection = allocate(path, variables, count, error);
+    if (collection) {
+        put_opening(collection->index, "Collection");
+        fputs("<Collection>\n", collection->index);
+    }
+    return collection;
 }
 
 int64_t koshi_collection_closing_bytes(void) {
@@ -44,8 +56,8 @@ int64_t koshi_collection_closing_bytes(void) {
 }
 
 void koshi_collection_close(KoshiCollection *collection) {
-    free(collection->earlier);
-    free(collection->times);
+    fclose(collection->index);
+    free(collection->index_text);
     free(collection);
 }
 
@@ -54,20 +66,13 @@ int64_t koshi_collection_components(const KoshiVariable *variable, int dims) {
     return variable->on_grid && dims == 2 && variable->shape.rank == 1 && count == 2 ? 3 : count;
 }
 
-static FILE *open_file(const char *path, KoshiError *error) {
+// Without a type, the caller writes the opening lines.
+static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
     FILE *file = fopen(path, "we");
     if (!file)
         koshi_files_cannot_write(path, strerror(errno), error);
-    return file;
-}
-
-static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
-    FILE *file = open_file(path, error);
-    if (file)
-        fprintf(
-            file,
-            "<?xml version=\"1.0\"?>\n<VTKFile type=\"%s\" version=\"1.0\" byte_order=\"%s\" header_type=\"UInt64\">\n",
-            type, __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "LittleEndian" : "BigEndian");
+    else if (type)
+        put_opening(file, type);
     return file;
 }
 
@@ -158,11 +163,11 @@ bool koshi_collection_put(KoshiCollection *collection, const KoshiPiece *piece, 
     return end_file(file, path, error);
 }
 
-static void put_reference(FILE *file, const KoshiCollection *collection, int frame) {
+static void put_reference(FILE *file, const KoshiCollection *collection) {
     const char *slash = strrchr(collection->stem, '/');
     fputs(" file=\"", file);
     put_text(file, slash ? slash + 1 : collection->stem);
-    fprintf(file, "_%04d", frame);
+    fprintf(file, "_%04d", collection->frames);
 }
 
 static bool list_pieces(const KoshiCollection *collection, KoshiError *error) {
@@ -174,42 +179,36 @@ static bool list_pieces(const KoshiCollection *collection, KoshiError *error) {
     fputs("<vtkMultiBlockDataSet>\n", file);
     for (int k = 0; k < collection->pieces; k++) {
         fprintf(file, "<DataSet index=\"%d\"", k);
-        put_reference(file, collection, collection->frames);
+        put_reference(file, collection);
         fprintf(file, "/%d.vti\"/>\n", k);
     }
     fputs("</vtkMultiBlockDataSet>\n", file);
     return end_file(file, path, error);
 }
 
-// Through a file beside it, so that the series is whole whenever the run stops.
+// The index is written beside its place and renamed, so that the series is whole whenever the run stops.
 static bool list_frames(const KoshiCollection *collection, KoshiError *error) {
     char path[LONGEST_PATH], partial[LONGEST_PATH];
     snprintf(path, sizeof path, "%s.pvd", collection->stem);
     snprintf(partial, sizeof partial, "%s.pvd.part", collection->stem);
-    FILE *file = collection->earlier ? open_file(partial, error) : begin_file(partial, "Collection", error);
+    if (fflush(collection->index) != 0 || ferror(collection->index))
+        return koshi_files_no_memory(collection->stem, error);
+    FILE *file = begin_file(partial, NULL, error);
     if (!file)
         return false;
-    fputs(collection->earlier ? collection->earlier : "<Collection>\n", file);
-    for (int k = collection->earlier_frames; k < collection->frames; k++) {
-        fputs("<DataSet", file);
-        put_reals(file, "timestep", &collection->times[k - collection->earlier_frames], 1);
-        put_reference(file, collection, k);
-        fputs(".vtm\"/>\n", file);
-    }
+    fputs(collection->index_text, file);
     fputs(end_of_list, file);
     return end_file(file, partial, error) &&
            (rename(partial, path) == 0 || koshi_files_cannot_write(path, strerror(errno), error));
 }
 
 bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error) {
-    int since = collection->frames - collection->earlier_frames;
-    double *times = realloc(collection->times, sizeof *times * (size_t)(since + 1));
-    if (!times)
-        return koshi_files_no_memory(collection->stem, error);
-    collection->times = times;
     if (!list_pieces(collection, error))
         return false;
-    times[since] = t;
+    fputs("<DataSet", collection->index);
+    put_reals(collection->index, "timestep", &t, 1);
+    put_reference(collection->index, collection);
+    fputs(".vtm\"/>\n", collection->index);
     collection->frames++;
     collection->pieces = 0;
     return list_frames(collection, error);
@@ -221,11 +220,12 @@ KoshiCollection *koshi_collection_continue(const char *path, const KoshiVariable
     KoshiCollection *collection = allocate(path, variables, count, error);
     if (!collection)
         return NULL;
-    collection->frames = collection->earlier_frames = (int)extent.count;
-    collection->earlier = calloc((size_t)extent.bytes + 1, 1);
-    if (!collection->earlier || !koshi_read_at(path, 0, collection->earlier, (size_t)extent.bytes))
-        koshi_files_cannot_write(path, strerror(errno), error);
-    else if (list_frames(collection, error))
+    collection->frames = (int)extent.count;
+    char *kept = calloc((size_t)extent.bytes + 1, 1);
+    bool ok = (kept && koshi_read_at(path, 0, kept, (size_t)extent.bytes) && fputs(kept, collection->index) >= 0) ||
+              koshi_files_cannot_write(path, strerror(errno), error);
+    free(kept);
+    if (ok && list_frames(collection, error))
         return collection;
     koshi_collection_close(collection);
     return NULL;

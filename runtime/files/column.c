@@ -1,3 +1,4 @@
+// Reads a column from a file of whichever format.
 #include "files/column.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 // One column of a CSV file, as spreadsheets and scripts save it. What could be read two ways is an error.
 #include "files/column.h"
-#include "files/csv_header.h"
-#include "files/csv_number.h"
+#include "files/csv.h"
 #include "files/units.h"
 
 #include <errno.h>
@@ -17,10 +16,10 @@ enum { HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 32 };
 // What a '.' or a ',' is used for, beyond doubt, in some cells.
 typedef struct {
     bool in_decimals, in_thousands;
-} Use;
+} MarkUse;
 
 typedef struct {
-    Use point, comma;
+    MarkUse point, comma;
 } Marks;
 
 typedef struct {
@@ -31,7 +30,7 @@ typedef struct {
     KoshiCsvRow *rows; // of data
     int64_t count, place;
     Marks own, others; // in the column, and in the other columns of numbers
-    bool is_surveyed;
+    bool knows_marks;
 } Table;
 
 static bool split(Table *table, const char *text) {
@@ -44,30 +43,26 @@ static bool split(Table *table, const char *text) {
     return koshi_csv_split(text, delimiter, too_many, &table->csv) || koshi_files_no_memory(table->path, table->error);
 }
 
-static bool fault(const Table *table, int64_t line, const char *cause) {
-    return koshi_error(table->error, KOSHI_MODEL_FAULT, "%s, line %" PRId64 ": %s", table->path, line, cause);
-}
+#define FAULT(table, line, ...) koshi_bad_line((table)->error, (table)->path, line, __VA_ARGS__)
 
 static bool take_header(Table *table) {
     bool has_name;
     int64_t index = koshi_csv_find_header(&table->csv, table->name, &has_name);
     if (table->csv.open_quote)
-        return fault(table, table->csv.open_quote, "this quote is never closed");
+        return FAULT(table, table->csv.open_quote, "this quote is never closed");
     if (index < 0)
-        return koshi_error(table->error, KOSHI_MODEL_FAULT, "%s has no header and no rows", table->path);
+        return koshi_bad_data(table->error, "%s has no header and no rows", table->path);
     table->header = table->csv.rows[index];
     table->rows = table->csv.rows + index + 1;
     table->count = table->csv.count - index - 1;
     if (has_name)
         return koshi_csv_find_name(&table->header, table->name, &table->place) == 1 ||
-               koshi_error(table->error, KOSHI_MODEL_FAULT, "%s, line %" PRId64 ": several columns are named '%s'",
-                           table->path, table->header.line, table->name);
+               FAULT(table, table->header.line, "several columns are named '%s'", table->name);
     KoshiNameList names = {0};
     for (int64_t k = 0; k < table->header.width; k++)
         koshi_name_list_add(&names, table->header.cells[k]);
-    return koshi_error(table->error, KOSHI_MODEL_FAULT,
-                       "%s has no column '%s'; its header, on line %" PRId64 ", has: %s", table->path, table->name,
-                       table->header.line, names.text);
+    return koshi_bad_data(table->error, "%s has no column '%s'; its header, on line %" PRId64 ", has: %s", table->path,
+                          table->name, table->header.line, names.text);
 }
 
 // NOAA's buoy files have a header that starts "#YY", and then units that start "#yr".
@@ -79,19 +74,18 @@ static bool continues_header(const Table *table, const KoshiCsvRow *row) {
 static bool check_row(const Table *table, const KoshiCsvRow *row) {
     if (row->comment) // such as a row that starts with #N/A
         return row->comment == ' ' || row->count != table->header.count || continues_header(table, row) ||
-               fault(table, row->line,
+               FAULT(table, row->line,
                      "this could be a comment or a row; put a space after the # of a comment, or quote the cell");
     if (row->count >= table->header.width && row->width <= table->header.count)
         return true;
-    return koshi_error(table->error, KOSHI_MODEL_FAULT,
-                       "%s, line %" PRId64 ": the header on line %" PRId64 " has %" PRId64
-                       " cells, but this row has %" PRId64 "; %s",
-                       table->path, row->line, table->header.line, table->header.width, row->count,
-                       row->count < table->header.width   ? "fill it in, or start it with \"# \" if it is a note"
-                       : koshi_csv_is_spaced(&table->csv) ? "quote any cell that holds a space"
-                       : table->header.count == 1 && table->csv.delimiter == ','
-                           ? "if that is a decimal comma, make \"sep=;\" the first line"
-                           : "quote any cell that holds the delimiter");
+    return FAULT(table, row->line,
+                 "the header on line %" PRId64 " has %" PRId64 " cells, but this row has %" PRId64 "; %s",
+                 table->header.line, table->header.width, row->count,
+                 row->count < table->header.width   ? "fill it in, or start it with \"# \" if it is a note"
+                 : koshi_csv_is_spaced(&table->csv) ? "quote any cell that holds a space"
+                 : table->header.count == 1 && table->csv.delimiter == ','
+                     ? "if that is a decimal comma, make \"sep=;\" the first line"
+                     : "quote any cell that holds the delimiter");
 }
 
 static bool take_rows(Table *table) {
@@ -104,8 +98,8 @@ static bool take_rows(Table *table) {
     }
     table->count = kept;
     return kept <= KOSHI_LONGEST_COLUMN ||
-           koshi_error(table->error, KOSHI_MODEL_FAULT, "%s has more than %d rows, which is all that an array holds",
-                       table->path, KOSHI_LONGEST_COLUMN);
+           koshi_bad_data(table->error, "%s has more than %d rows, which is all that an array holds", table->path,
+                          KOSHI_LONGEST_COLUMN);
 }
 
 // An address such as 192.168.100.101 only looks like a number with separators.
@@ -117,7 +111,7 @@ static bool is_address(const char *cell) {
 }
 
 // Adds nothing if the column holds text.
-static void survey_column(const Table *table, int64_t place, Marks *marks) {
+static void note_marks(const Table *table, int64_t place, Marks *marks) {
     Marks found = *marks;
     for (const KoshiCsvRow *row = table->rows; row < table->rows + table->count; row++) {
         if (place >= row->width || !*row->cells[place])
@@ -135,14 +129,15 @@ static void survey_column(const Table *table, int64_t place, Marks *marks) {
     *marks = found;
 }
 
-// The mark in 1.234 is what the rest of its column uses it for. If that says nothing, the mark is decimal or else the
-// cell is refused; other columns and the delimiter only decide which, so they never change a number.
+// The mark in 1.234 means what it does in the rest of its column. If the column does not tell, other columns and the
+// delimiter decide between a decimal mark and a refusal, so they never change a number.
 static bool settle_mark(Table *table, KoshiCsvNumber *number) {
-    for (int64_t place = 0; !table->is_surveyed && place < table->header.width; place++)
-        survey_column(table, place, place == table->place ? &table->own : &table->others);
-    table->is_surveyed = true;
+    for (int64_t place = 0; !table->knows_marks && place < table->header.width; place++)
+        note_marks(table, place, place == table->place ? &table->own : &table->others);
+    table->knows_marks = true;
     bool is_point = number->mark == '.';
-    Use own = is_point ? table->own.point : table->own.comma, rival = is_point ? table->own.comma : table->own.point;
+    MarkUse own = is_point ? table->own.point : table->own.comma,
+            rival = is_point ? table->own.comma : table->own.point;
     if (is_point && table->csv.delimiter == ',' && (own.in_decimals || !rival.in_decimals))
         return true;
     if (own.in_thousands && !own.in_decimals) {
@@ -170,7 +165,7 @@ static bool check_last_row(const Table *table, const double *numbers) {
         sum += numbers[k];
     bool is_labelled = koshi_csv_find_name(last, "total", &place) || koshi_csv_find_name(last, "sum", &place);
     return table->count < 3 || !is_labelled || fabs(sum - total) > 1e-3 * fabs(total) ||
-           fault(table, last->line, "this row holds the totals of the others; remove it, or start it with \"# \"");
+           FAULT(table, last->line, "this row holds the totals of the others; remove it, or start it with \"# \"");
 }
 
 static bool take_numbers(Table *table, KoshiColumn *column) {
@@ -181,14 +176,13 @@ static bool take_numbers(Table *table, KoshiColumn *column) {
     for (int64_t k = 0; k < table->count; k++) {
         KoshiCsvNumber number = koshi_csv_number(cell_of(table, k));
         if (!number.is_number)
-            return koshi_error(table->error, KOSHI_MODEL_FAULT,
-                               "%s, line %" PRId64 ": the cell under '%s' is empty; fill it in or remove the row",
-                               table->path, table->rows[k].line, table->name);
+            return FAULT(table, table->rows[k].line, "the cell under '%s' is empty; fill it in or remove the row",
+                         table->name);
         if (number.may_be_grouped && !settle_mark(table, &number))
-            return koshi_error(table->error, KOSHI_MODEL_FAULT,
-                               "%s, line %" PRId64 ": the '%c' in %s, under '%s', could mark decimals or thousands; "
-                               "save the file with commas between cells, decimal points and no thousands separators",
-                               table->path, table->rows[k].line, number.mark, cell_of(table, k), table->name);
+            return FAULT(table, table->rows[k].line,
+                         "the '%c' in %s, under '%s', could mark decimals or thousands; "
+                         "save the file with commas between cells, decimal points and no thousands separators",
+                         number.mark, cell_of(table, k), table->name);
         column->numbers[k] = number.value;
         if (!number.is_integer)
             column->type = KOSHI_F64;
@@ -259,12 +253,12 @@ static bool check_first_row(const Table *table) {
         }
     }
     return (units == 0 && (words < 2 || ones > 0 || !has_numbers_below(table, table->place))) ||
-           fault(table, row->line, "this is a row of units, and not of data; remove it, or start it with \"# \"");
+           FAULT(table, row->line, "this is a row of units, and not of data; remove it, or start it with \"# \"");
 }
 
 static bool take_column(Table *table, KoshiColumn *column) {
     if (table->count <= 0)
-        return fault(table, table->header.line, "there are no rows under this header");
+        return FAULT(table, table->header.line, "there are no rows under this header");
     if (!check_first_row(table))
         return false;
     column->shape = (KoshiShape){1, {table->count}};
@@ -276,16 +270,12 @@ static bool take_column(Table *table, KoshiColumn *column) {
 }
 
 static bool load(const Table *table, const KoshiInput *input, char *text) {
-    FILE *file = fopen(input->resolved, "re");
-    size_t length = file ? fread(text, 1, input->size, file) : 0;
-    bool ok = (file && !ferror(file)) ||
-              koshi_error(table->error, KOSHI_SYSTEM_FAULT, "cannot read %s: %s", table->path, strerror(errno));
-    if (file)
-        fclose(file);
-    return ok && (strlen(text) == length ||
-                  koshi_error(table->error, KOSHI_MODEL_FAULT,
-                              "%s is not UTF-8 text, netCDF or HDF5; from a spreadsheet, save it as \"CSV UTF-8\"",
-                              table->path));
+    if (!koshi_read_at(input->resolved, 0, text, input->size))
+        return koshi_error(table->error, KOSHI_SYSTEM_FAULT, "cannot read %s: %s", table->path, strerror(errno));
+    return strlen(text) == (size_t)input->size ||
+           koshi_bad_data(table->error,
+                          "%s is not UTF-8 text, netCDF or HDF5; from a spreadsheet, save it as \"CSV UTF-8\"",
+                          table->path);
 }
 
 // Numbers are the same in any encoding that spreadsheets use, so this is asked only where text matters.
@@ -298,7 +288,7 @@ static bool check_encoding(const Table *table, char *text) {
     while (iconv(decoder, &at, &left, &(char *){decoded}, &(size_t){sizeof decoded}) == (size_t)-1 && errno == E2BIG)
         continue;
     iconv_close(decoder);
-    return left == 0 || fault(table, koshi_csv_line_of(text, at),
+    return left == 0 || FAULT(table, koshi_csv_line_of(text, at),
                               "this is not UTF-8 text; from a spreadsheet, save it as \"CSV UTF-8\"");
 }
 
@@ -306,8 +296,8 @@ bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char
                            KoshiError *error) {
     Table table = {.path = path, .name = name, .error = error};
     if (input->size > MOST_MEGABYTES << 20)
-        return koshi_error(
-            error, KOSHI_MODEL_FAULT,
+        return koshi_bad_data(
+            error,
             "%s is too large: a CSV table is at most %d MiB; keep only the columns that are read, or save it as netCDF",
             path, MOST_MEGABYTES);
     char *text = calloc(input->size + 1, 1);

@@ -14,7 +14,7 @@ typedef struct {
 } Variable;
 
 static bool reject(const Variable *variable, const char *cause) {
-    return koshi_error(variable->error, KOSHI_MODEL_FAULT, "%s: '%s' %s", variable->path, variable->name, cause);
+    return koshi_bad_data(variable->error, "%s: '%s' %s", variable->path, variable->name, cause);
 }
 
 static bool read_shape(const Variable *variable, KoshiShape *shape) {
@@ -31,9 +31,8 @@ static bool read_shape(const Variable *variable, KoshiShape *shape) {
     }
     bool is_text = rank > 0 && koshi_nc_type(variable->group, variable->id) == NC_CHAR;
     if (count > (is_text ? 16 : 1) * KOSHI_LONGEST_COLUMN)
-        return koshi_error(variable->error, KOSHI_MODEL_FAULT,
-                           "%s: '%s' has %.0f values, and an array holds %d; read it into a field", variable->path,
-                           variable->name, count, KOSHI_LONGEST_COLUMN);
+        return koshi_bad_data(variable->error, "%s: '%s' has %.0f values, and an array holds %d; read it into a field",
+                              variable->path, variable->name, count, KOSHI_LONGEST_COLUMN);
     return count > 0 || reject(variable, "is empty");
 }
 
@@ -52,9 +51,9 @@ static bool read_numbers(const Variable *variable, KoshiColumn *column) {
     column->type = type == NC_FLOAT || type == NC_DOUBLE || koshi_is_packed(&packing) ? KOSHI_F64 : KOSHI_I64;
     for (int64_t k = 0; k < count; k++) {
         if (koshi_is_missing(&packing, column->numbers[k]))
-            return koshi_error(variable->error, KOSHI_MODEL_FAULT,
-                               "%s: element %" PRId64 " of '%s' is missing, not finite or outside its valid range",
-                               variable->path, k, variable->name);
+            return koshi_bad_data(variable->error,
+                                  "%s: element %" PRId64 " of '%s' is missing, not finite or outside its valid range",
+                                  variable->path, k, variable->name);
         column->numbers[k] = koshi_unpack(&packing, column->numbers[k]);
         if (fabs(column->numbers[k]) >= KOSHI_EXACT_INTEGERS)
             column->type = KOSHI_F64;
@@ -62,39 +61,26 @@ static bool read_numbers(const Variable *variable, KoshiColumn *column) {
     return true;
 }
 
-static bool read_strings(const Variable *variable, KoshiColumn *column) {
-    int64_t count = koshi_shape_count(&column->shape);
-    char **stored = calloc(count, sizeof *stored);
-    column->strings = calloc(count, sizeof *stored);
-    bool ok = stored && column->strings ? koshi_nc_check(nc_get_var_string(variable->group, variable->id, stored),
-                                                         variable->path, variable->error)
-                                        : koshi_files_no_memory(variable->path, variable->error);
-    for (int64_t k = 0; ok && stored && column->strings && k < count; k++) {
-        column->strings[k] = strdup(stored[k] ? stored[k] : "");
-        ok = column->strings[k] || koshi_files_no_memory(variable->path, variable->error);
-    }
-    if (stored)
-        nc_free_string(count, stored);
-    free(stored);
-    return ok;
-}
-
-// The last dimension runs along each string.
-static bool read_characters(const Variable *variable, KoshiColumn *column) {
-    int64_t width = column->shape.rank > 0 ? column->shape.length[--column->shape.rank] : 1;
-    int64_t count = koshi_shape_count(&column->shape);
-    char *stored = calloc(count, width);
+// Text is a string for each element, or else characters whose last dimension runs along each string.
+static bool read_strings(const Variable *variable, bool has_characters, KoshiColumn *column) {
+    KoshiShape *shape = &column->shape;
+    size_t width = !has_characters ? sizeof(char *) : shape->rank > 0 ? (size_t)shape->length[--shape->rank] : 1;
+    int64_t count = koshi_shape_count(shape);
+    char *stored = calloc(count, width), **strings = (char **)stored;
     column->strings = calloc(count, sizeof(char *));
-    bool ok = stored && column->strings ? koshi_nc_check(nc_get_var_text(variable->group, variable->id, stored),
-                                                         variable->path, variable->error)
-                                        : koshi_files_no_memory(variable->path, variable->error);
+    bool ok = stored && column->strings
+                  ? koshi_nc_check(nc_get_var(variable->group, variable->id, stored), variable->path, variable->error)
+                  : koshi_files_no_memory(variable->path, variable->error);
     for (int64_t k = 0; ok && stored && column->strings && k < count; k++) {
-        size_t length = strnlen(stored + k * width, width);
-        while (length > 0 && stored[k * width + length - 1] == ' ')
+        const char *text = has_characters ? stored + k * width : strings[k] ? strings[k] : "";
+        size_t length = strnlen(text, has_characters ? width : PTRDIFF_MAX);
+        while (has_characters && length > 0 && text[length - 1] == ' ')
             length--;
-        column->strings[k] = strndup(stored + k * width, length);
+        column->strings[k] = strndup(text, length);
         ok = column->strings[k] || koshi_files_no_memory(variable->path, variable->error);
     }
+    if (stored && !has_characters)
+        nc_free_string(count, strings);
     free(stored);
     return ok;
 }
@@ -108,7 +94,7 @@ static bool read_values(const Variable *variable, KoshiColumn *column) {
     column->type = KOSHI_STRING;
     if (asprintf(&column->doubt, "%s stores '%s' as text", variable->path, variable->name) < 0)
         column->doubt = NULL;
-    return type == NC_STRING ? read_strings(variable, column) : read_characters(variable, column);
+    return read_strings(variable, type == NC_CHAR, column);
 }
 
 bool koshi_column_read_netcdf(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,

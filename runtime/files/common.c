@@ -1,8 +1,10 @@
+// Finds input files, words the usual failures, and makes the names that messages and files show.
 #include "files/common.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +23,7 @@ static KoshiFileKind kind_of(int file, int64_t size) {
 }
 
 bool koshi_files_cannot_read(const char *path, const char *cause, KoshiError *error) {
-    return koshi_error(error, KOSHI_MODEL_FAULT, "cannot read %s: %s", path, cause);
+    return koshi_bad_data(error, "cannot read %s: %s", path, cause);
 }
 
 static const char *why_absent(const char *path) {
@@ -48,6 +50,15 @@ bool koshi_input_find(const char *path, KoshiInput *input, KoshiError *error) {
     input->kind = kind_of(file, input->size);
     close(file);
     return true;
+}
+
+bool koshi_bad_line(KoshiError *error, const char *path, int64_t line, const char *format, ...) {
+    char cause[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return koshi_bad_data(error, "%s, line %" PRId64 ": %s", path, line, cause);
 }
 
 bool koshi_files_no_memory(const char *path, KoshiError *error) {

@@ -1,3 +1,4 @@
+// Splits delimited text into rows and cells.
 #include "files/csv.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ static bool ends_line(const char *at) {
     return *at == '\n' || (*at == '\r' && at[1] != '\n');
 }
 
-// The length of the space that starts the text, or 0. The wide ones are the no-break and the ideographic space.
+// The length of the space that starts the text, or 0. The no-break and the ideographic space count too.
 static size_t space_at(const char *text) {
     if (*text == ' ' || *text == '\t')
         return 1;

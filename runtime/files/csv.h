@@ -1,4 +1,4 @@
-// Delimited text, split into rows and cells.
+// Delimited text: its rows and cells, its header, and its numbers.
 #ifndef KOSHI_CSV_H
 #define KOSHI_CSV_H
 
@@ -35,5 +35,28 @@ char koshi_csv_declared_delimiter(const char *text);
 bool koshi_csv_split(const char *text, char delimiter, int64_t most_rows, KoshiCsv *csv);
 void koshi_csv_free(KoshiCsv *csv);
 int64_t koshi_csv_line_of(const char *text, const char *place);
+
+// ---- csv_header.c
+
+enum { KOSHI_HEADER_SEARCH_ROWS = 30 };
+
+bool koshi_csv_has_number(const KoshiCsvRow *row);
+// How many cells have the name, and the place of the last. Exact matches hide loose ones.
+int koshi_csv_find_name(const KoshiCsvRow *row, const char *name, int64_t *place);
+// The header's row. Where none has the name, this is the likeliest, or -1 if there are no rows.
+int64_t koshi_csv_find_header(const KoshiCsv *csv, const char *name, bool *has_name);
+char koshi_csv_likeliest_delimiter(const char *text, const char *name);
+
+// ---- csv_number.c
+
+typedef struct {
+    bool is_number, is_integer;
+    char mark;           // of decimals: '.', ',' or 0
+    char separator;      // of thousands, if it is '.' or ',' and can be nothing else, as in 1,234.5; else 0
+    bool may_be_grouped; // as 1.234 and 1,234 are
+    double value;        // taking the mark as decimal
+} KoshiCsvNumber;
+
+KoshiCsvNumber koshi_csv_number(const char *cell);
 
 #endif

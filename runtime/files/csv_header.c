@@ -1,6 +1,7 @@
-#include "files/csv_header.h"
+// Finds a table's delimiter and its header, given the name of one column.
+#include "files/csv.h"
 
-#include "files/csv_number.h"
+#include "files/csv.h"
 
 #include <string.h>
 
@@ -91,25 +92,25 @@ int64_t koshi_csv_find_header(const KoshiCsv *csv, const char *name, bool *has_n
 typedef struct {
     bool has_name, is_even; // The rows are even if they have as many cells as the header.
     int64_t width;
-} Trial;
+} DelimiterFit;
 
 // pandas prints an index with no name above it. If two other cells then nearly touch, the row seems to fit the header.
 static bool has_unnamed_cell(const KoshiCsv *csv, const KoshiCsvRow *header, const KoshiCsvRow *row) {
     return csv->delimiter == KOSHI_CSV_GAP && row->indent + (int64_t)strlen(row->cells[0]) <= header->indent;
 }
 
-static Trial try_delimiter(const char *text, char delimiter, const char *name) {
+static DelimiterFit try_delimiter(const char *text, char delimiter, const char *name) {
     KoshiCsv csv;
-    Trial trial = {.is_even = true};
+    DelimiterFit fit = {.is_even = true};
     int64_t header = koshi_csv_split(text, delimiter, KOSHI_HEADER_SEARCH_ROWS, &csv)
-                         ? koshi_csv_find_header(&csv, name, &trial.has_name)
+                         ? koshi_csv_find_header(&csv, name, &fit.has_name)
                          : -1;
-    trial.width = header < 0 ? 0 : csv.rows[header].width;
+    fit.width = header < 0 ? 0 : csv.rows[header].width;
     for (int64_t k = header + 1; header >= 0 && k < csv.count; k++)
-        trial.is_even &= csv.rows[k].comment || (csv.rows[k].count >= trial.width && csv.rows[k].width <= trial.width &&
-                                                 !has_unnamed_cell(&csv, &csv.rows[header], &csv.rows[k]));
+        fit.is_even &= csv.rows[k].comment || (csv.rows[k].count >= fit.width && csv.rows[k].width <= fit.width &&
+                                               !has_unnamed_cell(&csv, &csv.rows[header], &csv.rows[k]));
     koshi_csv_free(&csv);
-    return trial;
+    return fit;
 }
 
 // The delimiter is the one that shows the name in the widest header. Spaces part the cells only where no other does,
@@ -117,26 +118,26 @@ static Trial try_delimiter(const char *text, char delimiter, const char *name) {
 char koshi_csv_likeliest_delimiter(const char *text, const char *name) {
     char best = ',';
     int64_t best_score = 0;
-    Trial found = {0};
+    DelimiterFit found = {0};
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-        Trial trial = try_delimiter(text, *delimiter, name);
-        int64_t score = trial.width;
-        if (trial.has_name)
+        DelimiterFit fit = try_delimiter(text, *delimiter, name);
+        int64_t score = fit.width;
+        if (fit.has_name)
             score += INT32_MAX;
         else if (*delimiter != ',' && score > 1) // decimal commas also make rows look wide
             score += INT16_MAX;
         if (score > best_score) {
             best_score = score;
             best = *delimiter;
-            found = trial;
+            found = fit;
         }
     }
     if (found.has_name && (best != '\t' || found.is_even))
         return best;
-    Trial gapped = try_delimiter(text, KOSHI_CSV_GAP, name);
+    DelimiterFit gapped = try_delimiter(text, KOSHI_CSV_GAP, name);
     if (gapped.has_name && gapped.is_even && gapped.width > 1)
         return KOSHI_CSV_GAP;
-    Trial spaced = try_delimiter(text, ' ', name);
+    DelimiterFit spaced = try_delimiter(text, ' ', name);
     bool is_spaced = spaced.has_name && (spaced.is_even || (!found.has_name && (found.width <= 1 || !found.is_even)));
     return (char)(is_spaced ? ' ' : best);
 }

@@ -1,4 +1,5 @@
-#include "files/csv_number.h"
+// Reads numbers as spreadsheets write them, in any country.
+#include "files/csv.h"
 
 #include "files/column.h"
 #include "files/number.h"

@@ -20,7 +20,7 @@ KoshiRaster *koshi_raster_open_cells(const char *path, const char *variable, Kos
 // The file's own cells, with axes ascending, in `units` or with NULL in the file's. Fails if they are not evenly
 // spaced. What `grid` points to lasts until the raster is closed.
 bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *grid, KoshiError *error);
-// Tells a grid what the file knows of its place and it does not. That, too, lasts until the raster is closed.
+// Gives a grid the file's units and map projection, where it has none. These, too, last until the raster is closed.
 bool koshi_raster_inform(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
 // Samples at the centres of the window's cells, and reads no more of the file than they need.
 bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
@@ -53,9 +53,9 @@ typedef struct {
     bool on_grid; // one value of that shape a cell
 } KoshiVariable;
 
-// How much a file holds. A `continue` drops whatever follows that, and adds to the rest.
+// How much a file holds. A function that continues the file first drops whatever follows this extent.
 typedef struct {
-    int64_t count, bytes; // rows or frames, and where the last ends
+    int64_t count, bytes; // rows or frames, and the offset where they end
     uint64_t mark;        // a digest of the last few of those bytes
 } KoshiExtent;
 
@@ -66,7 +66,7 @@ bool koshi_has_extent(const char *path, const KoshiExtent *extent);
 // A CSV time series: `t`, then a column for each element of each variable.
 typedef struct KoshiSeries KoshiSeries;
 
-// It goes on after the file's first `kept_bytes`, or with none begins afresh.
+// The series goes on after the file's first `kept_bytes`, or begins afresh if that is 0.
 KoshiSeries *koshi_series_open(const char *path, const KoshiVariable *variables, int count, int64_t kept_bytes,
                                KoshiError *error);
 // values[k] points to the elements of variable k, in its type; NULL leaves its cells empty.

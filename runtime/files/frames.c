@@ -1,6 +1,6 @@
 // Frames as classic netCDF. Unlike HDF5 it takes no lock and has no index to corrupt: a frame is appended, and then the
-// count in the header goes up. GDAL reads the 64-bit offset format, but not CDF-5, so that serves only where one
-// variable of a frame is too large for the other.
+// count in the header goes up. GDAL reads the 64-bit offset format, but not CDF-5, so CDF-5 serves only where one
+// variable of a frame is too large for 64-bit offsets.
 #include "files/frames.h"
 
 #include "files/netcdf_path.h"
@@ -33,17 +33,21 @@ static bool needs_wide_format(const KoshiGrid *grid, const KoshiVariable *variab
     return is_needed;
 }
 
-static bool create_file(KoshiFrames *frames, KoshiError *error) {
-    struct stat about;
-    int file, old_fill;
-    if (stat(frames->path, &about) == 0 && !S_ISREG(about.st_mode))
-        return koshi_files_cannot_write(frames->path, "it is not a plain file", error);
-    if (!koshi_frames_check(
-            frames, koshi_nc_create_path(frames->path, frames->is_wide ? NC_64BIT_DATA : NC_64BIT_OFFSET, &file),
-            error))
+static bool open_file(KoshiFrames *frames, bool is_new, KoshiError *error) {
+    int file,
+        status = is_new ? koshi_nc_create_path(frames->path, frames->is_wide ? NC_64BIT_DATA : NC_64BIT_OFFSET, &file)
+                        : koshi_nc_open_path(frames->path, NC_WRITE, &file);
+    if (!koshi_frames_check(frames, status, error))
         return false;
     frames->file = file;
-    return koshi_frames_check(frames, nc_set_fill(file, NC_NOFILL, &old_fill), error);
+    return koshi_frames_check(frames, nc_set_fill(file, NC_NOFILL, &(int){0}), error);
+}
+
+static bool create_file(KoshiFrames *frames, KoshiError *error) {
+    struct stat about;
+    if (stat(frames->path, &about) == 0 && !S_ISREG(about.st_mode))
+        return koshi_files_cannot_write(frames->path, "it is not a plain file", error);
+    return open_file(frames, true, error);
 }
 
 static void abandon(KoshiFrames *frames) {
@@ -92,10 +96,9 @@ static bool keep_only_ended(const KoshiFrames *frames, KoshiError *error) {
            koshi_files_cannot_write(frames->path, strerror(errno), error);
 }
 
-// The count falls before the file shrinks, so it is whole throughout.
+// The count falls before the file shrinks, so the file is whole throughout.
 static bool reopen_file(KoshiFrames *frames, int64_t bytes, KoshiError *error) {
     char version;
-    int file, old_fill;
     if (!koshi_read_at(frames->path, VERSION_OFFSET, &version, 1))
         return koshi_files_cannot_write(frames->path, strerror(errno), error);
     frames->is_wide = version == 5;
@@ -103,10 +106,7 @@ static bool reopen_file(KoshiFrames *frames, int64_t bytes, KoshiError *error) {
         return false;
     if (truncate(frames->path, bytes) != 0)
         return koshi_files_cannot_write(frames->path, strerror(errno), error);
-    if (!koshi_frames_check(frames, koshi_nc_open_path(frames->path, NC_WRITE, &file), error))
-        return false;
-    frames->file = file;
-    return koshi_frames_check(frames, nc_set_fill(file, NC_NOFILL, &old_fill), error);
+    return open_file(frames, false, error);
 }
 
 static bool find_variables(KoshiFrames *frames, const KoshiVariable *variables, int count, KoshiError *error) {
@@ -141,10 +141,10 @@ static bool put_values(const KoshiFrames *frames, int id, KoshiType type, const 
     const int64_t *ints = values;
     for (int64_t k = 0; k < total && !frames->is_wide; k++)
         if (ints[k] > MOST_EXACT_INT || ints[k] < -MOST_EXACT_INT)
-            return koshi_error(error, KOSHI_MODEL_FAULT,
-                               "%s: a frame holds ints up to 2^53, and not %" PRId64
-                               "; record it instead, or write it as a real",
-                               frames->path, ints[k]);
+            return koshi_bad_data(error,
+                                  "%s: a frame holds ints up to 2^53, and not %" PRId64
+                                  "; record it instead, or write it as a real",
+                                  frames->path, ints[k]);
     return koshi_frames_check(frames, nc_put_vara_long(frames->file, id, first, count, ints), error);
 }
 

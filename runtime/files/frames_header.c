@@ -7,20 +7,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_name(const KoshiFrames *frames, int status, const char *name, KoshiError *error) {
-    if (status == NC_ENAMEINUSE)
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "%s: the name '%s' is taken, by an axis, the time, the step or another value; "
-                           "choose another, as in write(..., my_%s = ...)",
-                           frames->path, name, name);
-    if (status == NC_EBADNAME || status == NC_EMAXNAME)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: netCDF does not allow the name '%s'", frames->path, name);
-    return koshi_frames_check(frames, status, error);
+// Defining goes on after a failure, which is harmless as the file is then removed. Only the first failure is reported.
+typedef struct {
+    KoshiFrames *frames;
+    const KoshiGrid *grid;
+    const KoshiVariable *variables;
+    int count;
+    KoshiError *error;
+    bool ok;
+} Header;
+
+static void check(Header *header, int status) {
+    header->ok = header->ok && koshi_frames_check(header->frames, status, header->error);
 }
 
-static bool annotate(const KoshiFrames *frames, int variable, const char *name, const char *text, KoshiError *error) {
-    return !text ||
-           koshi_frames_check(frames, nc_put_att_text(frames->file, variable, name, strlen(text), text), error);
+static void check_name(Header *header, int status, const char *name) {
+    const char *path = header->frames->path;
+    if (header->ok && status == NC_ENAMEINUSE)
+        header->ok = koshi_bad_data(header->error,
+                                    "%s: the name '%s' is taken, by an axis, the time, the step or another value; "
+                                    "choose another, as in write(..., my_%s = ...)",
+                                    path, name, name);
+    if (header->ok && (status == NC_EBADNAME || status == NC_EMAXNAME))
+        header->ok = koshi_bad_data(header->error, "%s: netCDF does not allow the name '%s'", path, name);
+    check(header, status);
+}
+
+static void annotate(Header *header, int variable, const char *name, const char *text) {
+    if (text)
+        check(header, nc_put_att_text(header->frames->file, variable, name, strlen(text), text));
 }
 
 static nc_type stored_type(const KoshiFrames *frames, KoshiType type) {
@@ -34,43 +49,46 @@ static nc_type stored_type(const KoshiFrames *frames, KoshiType type) {
     }
 }
 
-static bool define(const KoshiFrames *frames, const char *name, KoshiType type, int rank, const int *dimensions,
-                   int *id, KoshiError *error) {
-    if (stored_type(frames, type) == NC_NAT)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is not a number or a bool, so a frame cannot hold it",
-                           frames->path, name);
-    return check_name(frames, nc_def_var(frames->file, name, stored_type(frames, type), rank, dimensions, id), name,
-                      error) &&
-           annotate(frames, *id, "long_name", name, error) &&
-           annotate(frames, *id, "dtype", type == KOSHI_BOOL ? "bool" : NULL, error); // xarray's mark for bools
+// Gives the variable's id.
+static int define(Header *header, const char *name, KoshiType type, int rank, const int *dimensions) {
+    const KoshiFrames *frames = header->frames;
+    int id = 0;
+    if (header->ok && stored_type(frames, type) == NC_NAT)
+        header->ok = koshi_bad_data(header->error, "%s: '%s' is not a number or a bool, so a frame cannot hold it",
+                                    frames->path, name);
+    check_name(header, nc_def_var(frames->file, name, stored_type(frames, type), rank, dimensions, &id), name);
+    annotate(header, id, "long_name", name);
+    annotate(header, id, "dtype", type == KOSHI_BOOL ? "bool" : NULL); // xarray's mark for bools
+    return id;
 }
 
 // CF wants a unit and an epoch, which a model's time lacks. With a capital S, UDUNITS takes these, while xarray leaves
 // the numbers as they are and does not make dates of them.
-static bool define_time(KoshiFrames *frames, KoshiError *error) {
-    return koshi_frames_check(frames, nc_def_dim(frames->file, "time", NC_UNLIMITED, &frames->dimensions[0]), error) &&
-           define(frames, "time", KOSHI_F64, 1, frames->dimensions, &frames->time, error) &&
-           annotate(frames, frames->time, "standard_name", "time", error) &&
-           annotate(frames, frames->time, "units", "seconds Since 1970-01-01", error) &&
-           annotate(frames, frames->time, "calendar", "standard", error) &&
-           annotate(frames, frames->time, "axis", "T", error) &&
-           annotate(frames, frames->time, "comment", "The model's t. The unit and the epoch are nominal.", error);
+static void define_time(Header *header) {
+    KoshiFrames *frames = header->frames;
+    check(header, nc_def_dim(frames->file, "time", NC_UNLIMITED, &frames->dimensions[0]));
+    frames->time = define(header, "time", KOSHI_F64, 1, frames->dimensions);
+    annotate(header, frames->time, "standard_name", "time");
+    annotate(header, frames->time, "units", "seconds Since 1970-01-01");
+    annotate(header, frames->time, "calendar", "standard");
+    annotate(header, frames->time, "axis", "T");
+    annotate(header, frames->time, "comment", "The model's t. The unit and the epoch are nominal.");
 }
 
-// GDAL and CF want lengths on the axes of a map. A label that is not one goes in the long name.
-static bool annotate_length(const KoshiFrames *frames, int id, const char *name, const char *label, KoshiError *error) {
+// GDAL and CF want lengths on the axes of a map. A label that is not a length goes in the long name.
+static void annotate_length(Header *header, int id, const char *name, const char *label) {
     KoshiUnit unit = koshi_unit(label);
-    if (unit.kind == KOSHI_LENGTH)
-        return annotate(frames, id, "units", unit.name ? unit.name : label, error);
+    bool is_length = unit.kind == KOSHI_LENGTH;
     char long_name[NC_MAX_NAME];
     snprintf(long_name, sizeof long_name, "%s (%s)", name, label ? label : "");
-    return annotate(frames, id, "units", "m", error) && annotate(frames, id, "comment", KOSHI_NOMINAL_UNITS, error) &&
-           annotate(frames, id, "long_name", label ? long_name : NULL, error);
+    annotate(header, id, "units", !is_length ? "m" : unit.name ? unit.name : label);
+    annotate(header, id, "comment", is_length ? NULL : KOSHI_NOMINAL_UNITS);
+    annotate(header, id, "long_name", label && !is_length ? long_name : NULL);
 }
 
 // GDAL places a Cartesian grid by the standard names. It gets no axis attributes, as ParaView would take X and Y for
 // degrees, and wrap the grid on a sphere.
-static bool define_axis(KoshiFrames *frames, const KoshiGrid *grid, int d, KoshiError *error) {
+static void define_axis(Header *header, int d) {
     static const struct {
         const char *name, *standard_name, *units, *axis, *positive;
     } AXES[] = {{.name = "x", .standard_name = "projection_x_coordinate"},
@@ -79,125 +97,122 @@ static bool define_axis(KoshiFrames *frames, const KoshiGrid *grid, int d, Koshi
                 {.name = "lon", .standard_name = "longitude", .units = "degrees_east", .axis = "X"},
                 {.name = "lat", .standard_name = "latitude", .units = "degrees_north", .axis = "Y"},
                 {.name = "z", .standard_name = "height", .axis = "Z", .positive = "up"}};
-    int kind = grid->geographic ? 3 + d : d;
-    int *dimension = &frames->dimensions[grid->dims - d], *id = &frames->axes[d];
-    const char *name = AXES[kind].name, *label = grid->units || d == 2 ? grid->units : grid->file_units;
-    return koshi_frames_check(frames, nc_def_dim(frames->file, name, grid->cells[d], dimension), error) &&
-           define(frames, name, KOSHI_F64, 1, dimension, id, error) &&
-           annotate(frames, *id, "standard_name", AXES[kind].standard_name, error) &&
-           (AXES[kind].units ? annotate(frames, *id, "units", AXES[kind].units, error)
-                             : annotate_length(frames, *id, name, label, error)) &&
-           annotate(frames, *id, "axis", AXES[kind].axis, error) &&
-           annotate(frames, *id, "positive", AXES[kind].positive, error);
+    const KoshiGrid *grid = header->grid;
+    int kind = grid->geographic ? 3 + d : d, *dimension = &header->frames->dimensions[grid->dims - d];
+    check(header, nc_def_dim(header->frames->file, AXES[kind].name, grid->cells[d], dimension));
+    int id = header->frames->axes[d] = define(header, AXES[kind].name, KOSHI_F64, 1, dimension);
+    annotate(header, id, "standard_name", AXES[kind].standard_name);
+    annotate(header, id, "units", AXES[kind].units);
+    if (!AXES[kind].units)
+        annotate_length(header, id, AXES[kind].name, grid->units || d == 2 ? grid->units : grid->file_units);
+    annotate(header, id, "axis", AXES[kind].axis);
+    annotate(header, id, "positive", AXES[kind].positive);
 }
 
 // Each element is a variable of its own, as ParaView takes every dimension but time for an axis in space.
-static bool define_cells(const KoshiFrames *frames, const KoshiVariable *variable, int *first, KoshiError *error) {
-    bool ok = true;
-    for (int64_t element = 0; ok && element < koshi_shape_count(&variable->shape); element++) {
-        int later;
+// Gives the id of the first element.
+static int define_cells(Header *header, const KoshiVariable *variable) {
+    const KoshiFrames *frames = header->frames;
+    int first = 0;
+    for (int element = 0; header->ok && element < koshi_shape_count(&variable->shape); element++) {
         char *name = koshi_element_name(variable, element);
-        ok = name ? define(frames, name, variable->type, 1 + frames->dims, frames->dimensions,
-                           element == 0 ? first : &later, error)
-                  : koshi_files_no_memory(frames->path, error);
+        if (name)
+            first = define(header, name, variable->type, 1 + frames->dims, frames->dimensions) - element;
+        else
+            header->ok = koshi_files_no_memory(frames->path, header->error);
         free(name);
     }
-    return ok;
+    return first;
 }
 
-static bool define_array(const KoshiFrames *frames, const KoshiVariable *variable, int *id, KoshiError *error) {
+static int define_array(Header *header, const KoshiVariable *variable) {
+    const KoshiFrames *frames = header->frames;
     int dimensions[1 + KOSHI_MAX_RANK] = {frames->dimensions[0]};
-    if (koshi_shape_count(&variable->shape) == 0)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is an empty array", frames->path, variable->name);
+    if (header->ok && koshi_shape_count(&variable->shape) == 0)
+        header->ok = koshi_bad_data(header->error, "%s: '%s' is an empty array", frames->path, variable->name);
     for (int k = 0; k < variable->shape.rank; k++) {
         char name[NC_MAX_NAME + KOSHI_NUMBER_TEXT];
         snprintf(name, sizeof name, "%s_index%d", variable->name, k);
-        int status = nc_def_dim(frames->file, name, variable->shape.length[k], &dimensions[1 + k]);
-        if (!check_name(frames, status, variable->name, error))
-            return false;
+        check_name(header, nc_def_dim(frames->file, name, variable->shape.length[k], &dimensions[1 + k]),
+                   variable->name);
     }
-    return define(frames, variable->name, variable->type, 1 + variable->shape.rank, dimensions, id, error);
+    return define(header, variable->name, variable->type, 1 + variable->shape.rank, dimensions);
 }
 
-static bool define_variables(KoshiFrames *frames, const KoshiVariable *variables, int count, KoshiError *error) {
-    for (int k = 0; k < count; k++) {
-        if (!(variables[k].on_grid ? define_cells : define_array)(frames, &variables[k], &frames->variables[k].id,
-                                                                  error))
-            return false;
-    }
-    return define(frames, "step", KOSHI_I64, 1, frames->dimensions, &frames->step, error);
-}
-
-static bool put_axis(const KoshiFrames *frames, const KoshiGrid *grid, int d, KoshiError *error) {
+static void put_axis(Header *header, int d) {
+    const KoshiGrid *grid = header->grid;
     double *centres = malloc(grid->cells[d] * sizeof *centres);
-    if (!centres)
-        return koshi_files_no_memory(frames->path, error);
-    for (int64_t i = 0; i < grid->cells[d]; i++)
-        centres[i] = grid->from[d] + ((double)i + 0.5) * (grid->to[d] - grid->from[d]) / (double)grid->cells[d];
-    int status = nc_put_var_double(frames->file, frames->axes[d], centres);
+    for (int64_t i = 0; centres && i < grid->cells[d]; i++)
+        centres[i] = koshi_cell_centre(grid, d, i);
+    if (centres)
+        check(header, nc_put_var_double(header->frames->file, header->frames->axes[d], centres));
+    else
+        header->ok = koshi_files_no_memory(header->frames->path, header->error);
     free(centres);
-    return koshi_frames_check(frames, status, error);
 }
 
-static bool put_parameter(const KoshiFrames *frames, int id, const KoshiMappingParameter *parameter,
-                          KoshiError *error) {
+static void put_parameter(Header *header, int id, const KoshiMappingParameter *parameter) {
     if (parameter->count == 0)
-        return annotate(frames, id, parameter->name, parameter->text, error);
-    return koshi_frames_check(
-        frames, nc_put_att_double(frames->file, id, parameter->name, NC_DOUBLE, parameter->count, parameter->numbers),
-        error);
+        annotate(header, id, parameter->name, parameter->text);
+    else
+        check(header, nc_put_att_double(header->frames->file, id, parameter->name, NC_DOUBLE, parameter->count,
+                                        parameter->numbers));
 }
 
-static bool annotate_cells(const KoshiFrames *frames, const KoshiVariable *variables, int count, const char *name,
-                           const char *text, KoshiError *error) {
-    for (int k = 0; k < count; k++)
+static void annotate_cells(Header *header, const char *name, const char *text) {
+    const KoshiVariable *variables = header->variables;
+    for (int k = 0; k < header->count; k++)
         for (int element = 0; variables[k].on_grid && element < koshi_shape_count(&variables[k].shape); element++)
-            if (!annotate(frames, frames->variables[k].id + element, name, text, error))
-                return false;
-    return true;
+            annotate(header, header->frames->variables[k].id + element, name, text);
 }
 
 // Degrees are taken to be on WGS 84 unless a file says otherwise. A projection that is known only as text makes no CF
-// grid mapping, but GDAL also looks for one in the attribute crs. `holder` becomes the mapping's variable, if it has
-// one.
-static bool define_mapping(const KoshiFrames *frames, const KoshiGrid *grid, const KoshiVariable *variables, int count,
-                           int *holder, KoshiError *error) {
+// grid mapping, but GDAL also looks for one in the attribute crs. Gives the mapping's variable, or -1.
+static int define_mapping(Header *header) {
     static const char WGS84[] =
         "GEOGCS[\"WGS 84\",DATUM[\"WGS_1984\",SPHEROID[\"WGS 84\",6378137,298.257223563]],"
         "PRIMEM[\"Greenwich\",0],UNIT[\"degree\",0.0174532925199433],AUTHORITY[\"EPSG\",\"4326\"]]";
+    const KoshiGrid *grid = header->grid;
     const KoshiMapping *mapping = grid->mapping;
     const char *wkt = mapping && *mapping->wkt                           ? mapping->wkt
                       : grid->geographic && !(mapping && mapping->count) ? WGS84
                                                                          : NULL;
     const char *kind = grid->geographic ? "latitude_longitude" : mapping && *mapping->name ? mapping->name : NULL;
-    if (!kind)
-        return annotate_cells(frames, variables, count, "crs", wkt, error);
+    if (!kind) {
+        annotate_cells(header, "crs", wkt);
+        return -1;
+    }
     char name[KOSHI_NUMBER_TEXT] = "crs";
-    for (int k = 1; nc_inq_varid(frames->file, name, &(int){0}) == NC_NOERR; k++)
+    for (int k = 1; nc_inq_varid(header->frames->file, name, &(int){0}) == NC_NOERR; k++)
         snprintf(name, sizeof name, "crs%d", k);
-    bool ok = define(frames, name, KOSHI_I32, 0, NULL, holder, error) &&
-              annotate(frames, *holder, "grid_mapping_name", kind, error) &&
-              annotate(frames, *holder, "crs_wkt", wkt, error);
-    for (int k = 0; ok && mapping && k < mapping->count; k++)
-        ok = put_parameter(frames, *holder, &mapping->parameters[k], error);
-    return ok && annotate_cells(frames, variables, count, "grid_mapping", name, error);
+    int id = define(header, name, KOSHI_I32, 0, NULL);
+    annotate(header, id, "grid_mapping_name", kind);
+    annotate(header, id, "crs_wkt", wkt);
+    for (int k = 0; mapping && k < mapping->count; k++)
+        put_parameter(header, id, &mapping->parameters[k]);
+    annotate_cells(header, "grid_mapping", name);
+    return id;
 }
 
 bool koshi_frames_define(KoshiFrames *frames, const char *title, const KoshiGrid *grid, const KoshiVariable *variables,
                          int count, KoshiError *error) {
-    int holder = -1;
-    const char *conventions = frames->is_wide ? "CF-1.9" : "CF-1.8"; // The later one allows 64-bit ints.
-    bool ok = annotate(frames, NC_GLOBAL, "Conventions", conventions, error) &&
-              annotate(frames, NC_GLOBAL, "title", title, error) &&
-              annotate(frames, NC_GLOBAL, "source", "Koshi", error) &&
-              annotate(frames, NC_GLOBAL, "history", "Written by Koshi", error) && define_time(frames, error);
-    for (int d = 0; ok && grid && d < grid->dims; d++)
-        ok = define_axis(frames, grid, d, error);
-    ok = ok && define_variables(frames, variables, count, error) &&
-         (!grid || grid->dims < 2 || define_mapping(frames, grid, variables, count, &holder, error)) &&
-         koshi_frames_check(frames, nc_enddef(frames->file), error) &&
-         (holder < 0 || koshi_frames_check(frames, nc_put_var_int(frames->file, holder, &(int){0}), error));
-    for (int d = 0; ok && grid && d < grid->dims; d++)
-        ok = put_axis(frames, grid, d, error);
-    return ok && koshi_frames_check(frames, nc_sync(frames->file), error);
+    Header header = {frames, grid, variables, count, error, true};
+    annotate(&header, NC_GLOBAL, "Conventions", frames->is_wide ? "CF-1.9" : "CF-1.8"); // CF-1.9 allows 64-bit ints.
+    annotate(&header, NC_GLOBAL, "title", title);
+    annotate(&header, NC_GLOBAL, "source", "Koshi");
+    annotate(&header, NC_GLOBAL, "history", "Written by Koshi");
+    define_time(&header);
+    for (int d = 0; grid && d < grid->dims; d++)
+        define_axis(&header, d);
+    for (int k = 0; k < count; k++)
+        frames->variables[k].id = (variables[k].on_grid ? define_cells : define_array)(&header, &variables[k]);
+    frames->step = define(&header, "step", KOSHI_I64, 1, frames->dimensions);
+    int mapping = grid && grid->dims >= 2 ? define_mapping(&header) : -1;
+    if (header.ok)
+        check(&header, nc_enddef(frames->file));
+    if (mapping >= 0)
+        check(&header, nc_put_var_int(frames->file, mapping, &(int){0}));
+    for (int d = 0; header.ok && grid && d < grid->dims; d++)
+        put_axis(&header, d);
+    return header.ok && koshi_frames_check(frames, nc_sync(frames->file), error);
 }

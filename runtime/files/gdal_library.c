@@ -1,3 +1,4 @@
+// Loads GDAL when a file first needs it.
 #include "files/gdal_library.h"
 
 #include <dlfcn.h>

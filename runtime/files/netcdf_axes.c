@@ -1,6 +1,6 @@
+// Tells which axis each dimension of a netCDF variable is, and finds its coordinates.
 #include "files/netcdf_axes.h"
 
-#include "files/mapping.h"
 #include "files/units.h"
 
 #include <ctype.h>
@@ -43,7 +43,7 @@ static const char *const HINTS[] = {
     [KOSHI_ROLE_Z] = "z zc zi zt zw zl nz zz zdim zaxis zcoord depth height",
 };
 
-// These tell it even within a word, such as NbLatitudes.
+// These stems tell an axis even within a word, such as NbLatitudes.
 static const char *const STEMS[] = {
     [KOSHI_ROLE_X] = "longitude", [KOSHI_ROLE_Y] = "latitude", [KOSHI_ROLE_Z] = "altitude"};
 
@@ -109,8 +109,8 @@ static bool is_axis_of(KoshiNcVariable other, KoshiNcVariable of, bool overrules
     return mark.role != KOSHI_ROLE_NONE && (is_listed || !mark.is_hinted);
 }
 
-// Coordinates are the variable with the dimension's name. Where there is none, or it only counts cells, they are
-// another along that dimension that is marked as an axis, such as lon(nx). The stations of a transect have both a
+// Coordinates are the variable with the dimension's name. If that is absent or only counts cells, they are another
+// variable along the dimension that is marked as an axis, such as lon(nx). The stations of a transect have both a
 // longitude and a latitude, so their counter stays.
 static KoshiNcVariable find_coordinates(const KoshiNcFile *file, KoshiNcVariable of, const KoshiNcDimension *along) {
     KoshiNcVariable named, found = {.id = -1};
@@ -135,13 +135,13 @@ static KoshiNcVariable find_coordinates(const KoshiNcFile *file, KoshiNcVariable
 }
 
 // Names that differ in one letter, as xpos and ypos or gridZ and gridX do, are told apart by that letter.
-static void mark_twins(KoshiNcDimension *dimension, const KoshiNcDimension *other) {
-    const char *own = dimension->name, *twin = other->name;
-    for (; *own && *own == *twin; own++)
-        twin++;
-    int letter = tolower((unsigned char)*own), rival = tolower((unsigned char)*twin);
+static void mark_by_differing_letter(KoshiNcDimension *dimension, const KoshiNcDimension *other) {
+    const char *own = dimension->name, *others = other->name;
+    for (; *own && *own == *others; own++)
+        others++;
+    int letter = tolower((unsigned char)*own), rival = tolower((unsigned char)*others);
     if (dimension->mark.role == KOSHI_ROLE_NONE && letter != rival && letter >= 'x' && letter <= 'z' && rival >= 'x' &&
-        rival <= 'z' && strcmp(own + 1, twin + 1) == 0 && dimension->coordinates.id >= 0)
+        rival <= 'z' && strcmp(own + 1, others + 1) == 0 && dimension->coordinates.id >= 0)
         dimension->mark.role = (KoshiRole)(KOSHI_ROLE_X + letter - 'x');
 }
 
@@ -163,7 +163,7 @@ void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, Kosh
     }
     for (int i = 0; i < dimensions->count && i < KOSHI_MAX_RANK; i++)
         for (int j = 0; j < dimensions->count && j < KOSHI_MAX_RANK; j++)
-            mark_twins(&dimensions->at[i], &dimensions->at[j]);
+            mark_by_differing_letter(&dimensions->at[i], &dimensions->at[j]);
 }
 
 void koshi_nc_drop_times(KoshiNcDimensions *dimensions) {

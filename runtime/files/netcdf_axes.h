@@ -1,8 +1,9 @@
-// What the dimensions of a netCDF variable stand for.
+// What the dimensions of a netCDF variable stand for, which variables are maps, and where on the Earth a map lies.
 #ifndef KOSHI_NETCDF_AXES_H
 #define KOSHI_NETCDF_AXES_H
 
 #include "files/netcdf_groups.h"
+#include "files/raster.h"
 
 typedef enum { KOSHI_ROLE_X, KOSHI_ROLE_Y, KOSHI_ROLE_Z, KOSHI_ROLE_TIME, KOSHI_ROLE_NONE } KoshiRole;
 
@@ -35,5 +36,14 @@ bool koshi_nc_has_nominal_units(KoshiNcVariable variable);
 bool koshi_nc_counts_cells(KoshiNcVariable variable, int64_t length);
 void koshi_nc_dimensions(const KoshiNcFile *file, KoshiNcVariable variable, KoshiNcDimensions *dimensions);
 void koshi_nc_drop_times(KoshiNcDimensions *dimensions);
+
+// ---- netcdf_maps.c and netcdf_place.c
+
+// Finds the file's only grid variable. With `any_will_do` there may be several, if they have the same cells.
+bool koshi_nc_choose_map(const KoshiNcFile *file, bool any_will_do, KoshiNcVariable *map, KoshiError *error);
+
+// Sets the raster's frame and mapping, and refuses a map that is rotated or curvilinear.
+bool koshi_nc_place_map(const KoshiNcFile *file, KoshiNcVariable map, const KoshiNcDimensions *dimensions,
+                        KoshiRaster *raster, KoshiError *error);
 
 #endif

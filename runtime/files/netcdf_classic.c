@@ -1,5 +1,5 @@
-// Checks a classic netCDF file before libnetcdf sees it. The library trusts the counts in a header, so a damaged one
-// can crash it, and it reads zeros past the end of a file that is cut short.
+// Checks a classic netCDF file before libnetcdf sees it. The library trusts the counts in a header, so a damaged
+// header can crash it, and it reads zeros past the end of a file that is cut short.
 #include "files/netcdf_input.h"
 
 #include <errno.h>
@@ -84,7 +84,7 @@ static void add_variable(Header *header) {
     }
 }
 
-// The size that the header promises, or -1 if memory runs out.
+// Gives the size that the header promises, or -1 if memory runs out.
 static double walk(Header *header) {
     int64_t version = number(header, WORD_BYTES, INT64_MAX) & 255;
     header->count_bytes = version == 5 ? 8 : 4;
@@ -125,12 +125,11 @@ bool koshi_nc_check_classic(const char *path, const KoshiInput *input, KoshiErro
     if (promised < 0)
         return koshi_files_no_memory(path, error);
     if (!header.is_sound)
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "cannot read %s: it is damaged, cut short or still being written (its header breaks off "
-                           "at byte %" PRId64 ")",
-                           path, header.at < header.size ? header.at : header.size);
+        return koshi_bad_data(error,
+                              "cannot read %s: it is damaged, cut short or still being written (its header breaks off "
+                              "at byte %" PRId64 ")",
+                              path, header.at < header.size ? header.at : header.size);
     return promised <= (double)input->size ||
-           koshi_error(error, KOSHI_MODEL_FAULT,
-                       "%s is cut short: it has %" PRId64 " bytes and needs %.0f; copy or download it again", path,
-                       input->size, promised);
+           koshi_bad_data(error, "%s is cut short: it has %" PRId64 " bytes and needs %.0f; copy or download it again",
+                          path, input->size, promised);
 }

@@ -1,3 +1,4 @@
+// Lists and finds the variables of a netCDF file, in whichever group they are.
 #include "files/netcdf_groups.h"
 
 #include <stdio.h>
@@ -79,8 +80,8 @@ bool koshi_nc_find(const char *path, int root, const char *name, KoshiNcVariable
         return true;
     KoshiNameList members = members_of(found->group);
     int reached = (int)(rest - name);
-    return koshi_error(error, KOSHI_MODEL_FAULT, "%s has no variable '%s'; %.*s%s has: %s", path, name, reached, name,
-                       reached ? "" : "it", members.count ? members.text : "nothing");
+    return koshi_bad_data(error, "%s has no variable '%s'; %.*s%s has: %s", path, name, reached, name,
+                          reached ? "" : "it", members.count ? members.text : "nothing");
 }
 
 bool koshi_nc_refer(int group, const char *name, KoshiNcVariable *found) {

@@ -1,3 +1,4 @@
+// Opens a netCDF file for reading, and reads its attributes.
 #include "files/netcdf_input.h"
 
 #include "files/netcdf_path.h"
@@ -10,8 +11,8 @@ bool koshi_nc_check(int status, const char *path, KoshiError *error) {
     if (status == NC_ENOMEM)
         return koshi_files_no_memory(path, error);
     return status == NC_NOERR ||
-           koshi_error(error, KOSHI_MODEL_FAULT, "cannot read %s: it is damaged, cut short or still being written (%s)",
-                       path, nc_strerror(status));
+           koshi_bad_data(error, "cannot read %s: it is damaged, cut short or still being written (%s)", path,
+                          nc_strerror(status));
 }
 
 bool koshi_nc_open(const char *path, const KoshiInput *input, int *file, KoshiError *error) {

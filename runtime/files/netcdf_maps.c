@@ -1,5 +1,5 @@
 // Chooses the map in a netCDF file for a model that names none.
-#include "files/netcdf_maps.h"
+#include "files/netcdf_axes.h"
 
 #include <stdlib.h>
 
@@ -61,10 +61,10 @@ static bool has_no_map(const KoshiNcFile *file, KoshiError *error) {
     KoshiNameList all = {0};
     for (int k = 0; k < file->count; k++)
         koshi_name_list_add(&all, koshi_nc_full_name(file->variables[k]).text);
-    return koshi_error(error, KOSHI_MODEL_FAULT,
-                       "%s has no grid variable, that is, one with 1D coordinates along each dimension "
-                       "(a curvilinear grid must be regridded first); its variables are: %s",
-                       file->path, all.count ? all.text : "none");
+    return koshi_bad_data(error,
+                          "%s has no grid variable, that is, one with 1D coordinates along each dimension "
+                          "(a curvilinear grid must be regridded first); its variables are: %s",
+                          file->path, all.count ? all.text : "none");
 }
 
 bool koshi_nc_choose_map(const KoshiNcFile *file, bool any_will_do, KoshiNcVariable *map, KoshiError *error) {
@@ -85,11 +85,10 @@ bool koshi_nc_choose_map(const KoshiNcFile *file, bool any_will_do, KoshiNcVaria
         return has_no_map(file, error);
     if (any_will_do)
         return !maps.cells_differ ||
-               koshi_error(
-                   error, KOSHI_MODEL_FAULT,
-                   "%s has several grid variables on different cells: %s; name one, as in like = [path, \"%s\"]",
+               koshi_bad_data(
+                   error, "%s has several grid variables on different cells: %s; name one, as in like = [path, \"%s\"]",
                    file->path, maps.names.text, koshi_nc_full_name(*map).text);
-    return maps.names.count == 1 || koshi_error(error, KOSHI_MODEL_FAULT,
-                                                "%s has several grid variables: %s; name one, as in read(path, \"%s\")",
-                                                file->path, maps.names.text, koshi_nc_full_name(*map).text);
+    return maps.names.count == 1 ||
+           koshi_bad_data(error, "%s has several grid variables: %s; name one, as in read(path, \"%s\")", file->path,
+                          maps.names.text, koshi_nc_full_name(*map).text);
 }

@@ -52,22 +52,21 @@ static int get_numbers(Reader *reader, const char *attribute, double *numbers, i
         count = (int)length;
     if (count == 0 || count >= fewest)
         return count;
-    reader->is_sound =
-        koshi_error(reader->error, KOSHI_MODEL_FAULT, "%s: the %s of '%s' should be %s; set it with `ncatted`",
-                    reader->path, attribute, koshi_nc_name(reader->file, reader->variable).text,
-                    room == 1   ? "one number"
-                    : room == 2 ? "two numbers"
-                                : "one number, or a few");
+    reader->is_sound = koshi_bad_data(reader->error, "%s: the %s of '%s' should be %s; set it with `ncatted`",
+                                      reader->path, attribute, koshi_nc_name(reader->file, reader->variable).text,
+                                      room == 1   ? "one number"
+                                      : room == 2 ? "two numbers"
+                                                  : "one number, or a few");
     return 0;
 }
 
-// The same, for an attribute that marks holes. There, a word such as "none" names no number.
+// As get_numbers, for an attribute that marks holes, in which a word such as "none" names no number.
 static int get_marks(Reader *reader, const char *attribute, double *numbers, int fewest, int room) {
     KoshiNcText text = koshi_nc_text(reader->file, reader->variable, attribute);
     return *text.text && !strpbrk(text.text, "0123456789") ? 0 : get_numbers(reader, attribute, numbers, fewest, room);
 }
 
-// What was never written holds this. Bytes have no such value, as all 256 are commonly used.
+// An element that was never written holds this value. Bytes have no such value, as all 256 are commonly used.
 static double default_fill(nc_type type) {
     switch (type) {
     case NC_SHORT: return NC_FILL_SHORT;
@@ -116,7 +115,7 @@ static double wrap_of(Reader *reader) {
     return has_range && range[0] >= 0 && (range[1] < 0 || (range[1] > 127 && range[1] < 256)) ? 0x1p8 : 0;
 }
 
-// CF gives limits as stored numbers. Files that give unpacked ones for packed ints give them the scale's type.
+// CF gives limits as stored numbers. A file that gives unpacked limits for packed ints gives them the scale's type.
 static void narrow(const Reader *reader, const char *attribute, double least, double most, KoshiPacking *packing) {
     nc_type type = attribute_type(reader, attribute);
     double ends[2] = {least, most}, margin = 0;
@@ -159,8 +158,7 @@ bool koshi_nc_packing(const char *path, int file, int variable, KoshiPacking *pa
         packing->fills[packing->fill_count++] = koshi_unwrap(packing, default_fill(reader.type));
     add_fills(&reader, "missing_value", packing);
     add_limits(&reader, packing);
-    return reader.is_sound &&
-           (isfinite(packing->scale + packing->offset) ||
-            koshi_error(error, KOSHI_MODEL_FAULT, "%s: the scale_factor or the add_offset of '%s' is not finite", path,
-                        koshi_nc_name(file, variable).text));
+    return reader.is_sound && (isfinite(packing->scale + packing->offset) ||
+                               koshi_bad_data(error, "%s: the scale_factor or the add_offset of '%s' is not finite",
+                                              path, koshi_nc_name(file, variable).text));
 }

@@ -1,3 +1,4 @@
+// Opens a netCDF file by its literal path.
 #include "files/netcdf_path.h"
 
 #include <errno.h>

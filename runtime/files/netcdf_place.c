@@ -1,5 +1,5 @@
 // Where a netCDF map lies: its grid mapping, and any 2D coordinates that overrule its axes.
-#include "files/netcdf_maps.h"
+#include "files/netcdf_axes.h"
 #include "files/number.h"
 
 #include <stdio.h>
@@ -13,40 +13,40 @@ typedef struct {
     KoshiError *error;
 } Placing;
 
-static void take_parameter(KoshiNcVariable holder, const char *name, KoshiMapping *mapping) {
+static void take_parameter(KoshiNcVariable crs, const char *name, KoshiMapping *mapping) {
     size_t length = 0;
     if (*name == '_' || strlen(name) >= sizeof mapping->parameters->name ||
         mapping->count == KOSHI_MAPPING_PARAMETERS ||
         koshi_is_among(name, "grid_mapping_name crs_wkt spatial_ref GeoTransform long_name units"))
         return;
     KoshiMappingParameter parameter = {0};
-    KoshiNcText text = koshi_nc_attribute(holder, name);
+    KoshiNcText text = koshi_nc_attribute(crs, name);
     snprintf(parameter.name, sizeof parameter.name, "%.63s", name);
     if (*text.text && strlen(text.text) < sizeof parameter.text)
         snprintf(parameter.text, sizeof parameter.text, "%.127s", text.text);
-    else if (nc_inq_attlen(holder.group, holder.id, name, &length) == NC_NOERR && length <= KOSHI_MAPPING_NUMBERS &&
-             nc_get_att_double(holder.group, holder.id, name, parameter.numbers) == NC_NOERR)
+    else if (nc_inq_attlen(crs.group, crs.id, name, &length) == NC_NOERR && length <= KOSHI_MAPPING_NUMBERS &&
+             nc_get_att_double(crs.group, crs.id, name, parameter.numbers) == NC_NOERR)
         parameter.count = (int)length;
     if (*parameter.text || parameter.count)
         mapping->parameters[mapping->count++] = parameter;
 }
 
-static void take_mapping(KoshiNcVariable holder, KoshiMapping *mapping) {
+static void take_mapping(KoshiNcVariable crs, KoshiMapping *mapping) {
     int count = 0;
-    koshi_nc_long_text(holder.group, holder.id, "grid_mapping_name", mapping->name, sizeof mapping->name);
-    koshi_nc_long_text(holder.group, holder.id, "crs_wkt", mapping->wkt, sizeof mapping->wkt);
+    koshi_nc_long_text(crs.group, crs.id, "grid_mapping_name", mapping->name, sizeof mapping->name);
+    koshi_nc_long_text(crs.group, crs.id, "crs_wkt", mapping->wkt, sizeof mapping->wkt);
     if (!*mapping->wkt)
-        koshi_nc_long_text(holder.group, holder.id, "spatial_ref", mapping->wkt, sizeof mapping->wkt);
-    nc_inq_varnatts(holder.group, holder.id, &count);
+        koshi_nc_long_text(crs.group, crs.id, "spatial_ref", mapping->wkt, sizeof mapping->wkt);
+    nc_inq_varnatts(crs.group, crs.id, &count);
     for (int k = 0; k < count; k++) {
         char name[NC_MAX_NAME + 1] = "";
-        nc_inq_attname(holder.group, holder.id, k, name);
-        take_parameter(holder, name, mapping);
+        nc_inq_attname(crs.group, crs.id, k, name);
+        take_parameter(crs, name, mapping);
     }
 }
 
-static bool has_turned_transform(KoshiNcVariable holder) {
-    KoshiNcText text = koshi_nc_attribute(holder, "GeoTransform");
+static bool has_turned_transform(KoshiNcVariable crs) {
+    KoshiNcText text = koshi_nc_attribute(crs, "GeoTransform");
     double transform[6];
     char *rest = text.text;
     for (int k = 0; k < 6; k++)
@@ -72,17 +72,17 @@ static bool has_rotated_pole(const Placing *placing) {
 static bool read_mapping(const Placing *placing) {
     KoshiRaster *raster = placing->raster;
     KoshiNcText named = koshi_nc_attribute(placing->map, "grid_mapping");
-    KoshiNcVariable holder;
-    if (koshi_nc_refer_next(placing->map.group, &(const char *){named.text}, &holder)) {
-        take_mapping(holder, &raster->mapping);
-        if (has_turned_transform(holder))
+    KoshiNcVariable crs;
+    if (koshi_nc_refer_next(placing->map.group, &(const char *){named.text}, &crs)) {
+        take_mapping(crs, &raster->mapping);
+        if (has_turned_transform(crs))
             return koshi_raster_is_rotated(raster, placing->error);
     } else {
         koshi_nc_long_text(placing->map.group, placing->map.id, "crs", raster->mapping.wkt, sizeof raster->mapping.wkt);
     }
     return !has_rotated_pole(placing) ||
-           koshi_error(placing->error, KOSHI_MODEL_FAULT,
-                       "%s is on a rotated-pole grid; convert it with `gdalwarp -t_srs EPSG:4326`", raster->path);
+           koshi_bad_data(placing->error, "%s is on a rotated-pole grid; convert it with `gdalwarp -t_srs EPSG:4326`",
+                          raster->path);
 }
 
 static const KoshiNcDimension *with_role(const KoshiNcDimensions *dimensions, KoshiRole role) {
@@ -107,7 +107,7 @@ static KoshiFrameKind declared_frame(const Placing *placing) {
     return is_projected ? KOSHI_FRAME_PROJECTED : KOSHI_FRAME_UNKNOWN;
 }
 
-// Finds the two of the map's dimensions that `other` lies along, if it has just those, as `own` lists them.
+// Does `other` lie along just two dimensions, both of the map? `own` gets its dimensions.
 static bool spans_two_axes(const Placing *placing, KoshiNcVariable other, KoshiNcDimensions *own) {
     int shared = 0;
     koshi_nc_dimensions(placing->file, other, own);
@@ -153,7 +153,7 @@ static bool is_coordinate_of(KoshiNcVariable map, KoshiNcVariable other) {
     return false;
 }
 
-// A projected map may carry 2D longitudes and latitudes. A curvilinear one has nothing else to place it by.
+// A projected map may carry 2D longitudes and latitudes. A curvilinear map has nothing else to place it by.
 static bool check_against(const Placing *placing, KoshiNcVariable other) {
     KoshiNcMark mark = koshi_nc_mark(other);
     KoshiNcDimensions own;
@@ -164,10 +164,11 @@ static bool check_against(const Placing *placing, KoshiNcVariable other) {
         repeats_axis(other, &own, with_role(&own, mark.role)))
         return true;
     if (!stands_alone(&own.at[0], mark, is_listed) && !stands_alone(&own.at[1], mark, is_listed))
-        return koshi_error(placing->error, KOSHI_MODEL_FAULT,
-                           "%s: '%s' is on a curvilinear or rotated grid, whose places are in the 2D variable '%s'; "
-                           "regrid it first, as with `gdalwarp -geoloc` or `cdo remapbil`",
-                           placing->file->path, koshi_nc_full_name(placing->map).text, koshi_nc_full_name(other).text);
+        return koshi_bad_data(placing->error,
+                              "%s: '%s' is on a curvilinear or rotated grid, whose places are in the 2D variable '%s'; "
+                              "regrid it first, as with `gdalwarp -geoloc` or `cdo remapbil`",
+                              placing->file->path, koshi_nc_full_name(placing->map).text,
+                              koshi_nc_full_name(other).text);
     if (is_listed && mark.in_degrees && placing->raster->frame == KOSHI_FRAME_UNKNOWN)
         placing->raster->frame = KOSHI_FRAME_PROJECTED;
     return true;

@@ -1,3 +1,4 @@
+// Prints and parses reals with a decimal point, whatever the locale.
 #include "files/number.h"
 
 #include <float.h>
@@ -6,43 +7,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// glibc gives the same static object each time, so there is nothing to free.
+static locale_t c_locale(void) {
+    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
 // Only the calling thread changes its locale, so a host program's own output is not disturbed.
-static locale_t enter_c_locale(void) {
-    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
-static void leave_c_locale(locale_t previous) {
-    locale_t c_locale = uselocale(previous);
-    if (c_locale != previous)
-        freelocale(c_locale);
-}
-
-static void print_digits(double value, int digits, char text[KOSHI_NUMBER_TEXT]) {
-    snprintf(text, KOSHI_NUMBER_TEXT, "%.*g", digits, isnan(value) ? NAN : value); // never "-nan"
-}
-
 const char *koshi_format_digits(double value, int digits, char text[KOSHI_NUMBER_TEXT]) {
-    locale_t previous = enter_c_locale();
-    print_digits(value, digits, text);
-    leave_c_locale(previous);
+    locale_t previous = uselocale(c_locale());
+    snprintf(text, KOSHI_NUMBER_TEXT, "%.*g", digits, isnan(value) ? NAN : value); // never "-nan"
+    uselocale(previous);
     return text;
 }
 
 double koshi_parse_real(const char *text, char **end) {
-    locale_t previous = enter_c_locale();
-    double value = strtod(text, end);
-    leave_c_locale(previous);
-    return value;
+    return strtod_l(text, end, c_locale());
 }
 
 static const char *format_shortest(double value, bool single, int fewest, int most, char text[KOSHI_NUMBER_TEXT]) {
-    locale_t previous = enter_c_locale();
     for (int digits = fewest; digits <= most; digits++) {
-        print_digits(value, digits, text);
-        if ((single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+        koshi_format_digits(value, digits, text);
+        if ((single ? strtof_l(text, NULL, c_locale()) : koshi_parse_real(text, NULL)) == value)
             break;
     }
-    leave_c_locale(previous);
     return text;
 }
 

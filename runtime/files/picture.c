@@ -28,7 +28,7 @@ typedef struct {
     double width, height;
 } Figure;
 
-// True to scale, unless that would leave a sliver.
+// A map is true to scale, unless that would leave a sliver.
 static KoshiBox plot_size(const KoshiGrid *grid) {
     if (grid->dims == 1)
         return (KoshiBox){.width = 680, .height = 380};
@@ -116,7 +116,7 @@ static void draw_ruling(const Figure *figure) {
                   plot.width, 0, RULING);
 }
 
-// On the box's left side (-1) or its right (1).
+// The ticks go on the box's left side (-1) or its right (1).
 static void draw_side_ticks(const Figure *figure, const KoshiTicks *ticks, KoshiBox box, int side) {
     KoshiTextStyle style = TICK_TEXT;
     style.align = side < 0;
@@ -194,7 +194,7 @@ static cairo_status_t put_bytes(void *file, const unsigned char *bytes, unsigned
     return fwrite(bytes, 1, length, file) == length ? CAIRO_STATUS_SUCCESS : CAIRO_STATUS_WRITE_ERROR;
 }
 
-// Through a file beside it, so that a viewer sees the old picture or the new one and never a part.
+// The picture is written beside its place and renamed, so that a viewer never sees a part of it.
 static bool save(const char *path, cairo_surface_t *surface, KoshiError *error) {
     char partial[PATH_MAX + KOSHI_NUMBER_TEXT];
     snprintf(partial, sizeof partial, "%s.%d.part", path, (int)gettid());
@@ -219,7 +219,7 @@ static bool can_be_drawn(const KoshiGrid *grid) {
 bool koshi_picture_write(const char *path, const KoshiPicture *picture, KoshiError *error) {
     Figure figure = {.picture = picture, .is_map = picture->grid.dims == 2};
     if (!can_be_drawn(&picture->grid))
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: a picture needs values along one or two rising axes", path);
+        return koshi_bad_data(error, "%s: a picture needs values along one or two rising axes", path);
     if (!koshi_scale_choose(path, picture, &figure.scale, error))
         return false;
     figure.canvas = (KoshiCanvas){new_page(1, 1), koshi_canvas_finds_fonts()}; // to measure text on

@@ -34,12 +34,12 @@ static double mean_over(const KoshiPicture *picture, Cells x, Cells y) {
     return 2 * shown >= all ? sum * (all / shown) : NAN;
 }
 
-// Among cell centres, counted from 0: where a pixel's centre lies.
+// Where a pixel's centre lies among the centres of the cells, which count from 0.
 static double place_of(int pixel, int pixels, int64_t cells) {
     return fmin(fmax((pixel + 0.5) * (double)cells / pixels - 0.5, 0), (double)(cells - 1));
 }
 
-// Bilinear among the cells that are shown, so that land lends the sea no colour. NaN where blank ones weigh more.
+// Interpolates among the cells that are shown, so that land lends the sea no colour. NaN where blank cells weigh more.
 static double blend_at(const KoshiPicture *picture, double x, double y) {
     double sum = 0, shown = 0;
     for (int64_t j = (int64_t)y; j <= (int64_t)ceil(y); j++)
@@ -97,7 +97,7 @@ bool koshi_draw_map(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, c
     return ok;
 }
 
-// One pixel wide, in a grey that shows on dark colours and on light ones.
+// An outline is one pixel wide, in a grey that shows on dark colours and on light ones.
 void koshi_draw_outlines(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture) {
     double across = box.width * KOSHI_PIXELS / (double)picture->grid.cells[0],
            up = box.height * KOSHI_PIXELS / (double)picture->grid.cells[1];
@@ -144,7 +144,7 @@ static double height_of(KoshiBox box, const KoshiScale *scale, double value) {
     return box.top + box.height * (1 - fmin(fmax(koshi_fraction(scale->low, scale->high, value), -100), 100));
 }
 
-// Where cells outnumber pixels, each pixel's lowest and highest stand for them, so that no spike is lost.
+// Where cells outnumber pixels, each pixel shows its lowest and highest value, so that no spike is lost.
 static void trace(cairo_t *cairo, KoshiBox box, const KoshiPicture *picture, const KoshiScale *scale) {
     int points = (int)fmin((double)picture->grid.cells[0], box.width * KOSHI_PIXELS);
     for (int point = 0; point < points; point++) {

@@ -1,3 +1,4 @@
+// Chooses a picture's range, colours and ticks.
 #include "files/picture_scale.h"
 
 #include "files/common.h"
@@ -11,8 +12,8 @@ enum { VIRIDIS, INFERNO, MAGMA, DIVERGING, GREY, STOPS = 9 };
 
 const char *const koshi_colour_map_names[] = {"viridis", "inferno", "magma", "diverging", "grey", NULL};
 
-// The first three are samples of the maps by Smith, van der Walt and Firing (CC0). The others take equal steps of
-// lightness in Oklab.
+// Viridis, inferno and magma are samples of the maps by Smith, van der Walt and Firing (CC0). The other two maps take
+// equal steps of lightness in Oklab.
 static const uint32_t COLOURS[][STOPS] = {
     [VIRIDIS] = {0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c, 0x28ae80, 0x5ec962, 0xaddc30, 0xfde725},
     [INFERNO] = {0x000004, 0x210c4a, 0x57106e, 0x8a226a, 0xbc3754, 0xe45a31, 0xf98e09, 0xf9cb35, 0xfcffa4},
@@ -66,8 +67,7 @@ static bool choose_map(const char *path, const char *name, KoshiScale *scale, Ko
             return true;
         koshi_name_list_add(&names, koshi_colour_map_names[scale->map]);
     }
-    return koshi_error(error, KOSHI_MODEL_FAULT, "%s: there is no colour map '%s'; there are: %s", path, name,
-                       names.text);
+    return koshi_bad_data(error, "%s: there is no colour map '%s'; there are: %s", path, name, names.text);
 }
 
 static void widen(KoshiScale *scale, double margin) {
@@ -85,8 +85,8 @@ bool koshi_scale_choose(const char *path, const KoshiPicture *picture, KoshiScal
     if (style->has_range) {
         double low = style->range[0], high = style->range[1];
         if (!(low < high) || !isfinite(low) || !isfinite(high))
-            return koshi_error(error, KOSHI_MODEL_FAULT, "%s: the range must rise, but it is [%s, %s]", path,
-                               KOSHI_BRIEF(low), KOSHI_BRIEF(high));
+            return koshi_bad_data(error, "%s: the range must rise, but it is [%s, %s]", path, KOSHI_BRIEF(low),
+                                  KOSHI_BRIEF(high));
         *scale = (KoshiScale){.low = low, .high = high, .has_lower = least < low, .has_higher = high < most};
         return choose_map(path, style->colours, scale, error);
     }

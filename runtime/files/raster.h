@@ -18,12 +18,12 @@ typedef struct {
     bool even;
 } KoshiAxis;
 
-// A grid cell's place along a file's axis: `weight` of the way from one centre to the next. On a centre the two
-// are the same, so that a neighbour is never read.
+// A grid cell's place along a file's axis: `weight` of the way from the centre `below` to the centre `above`. For a
+// cell on a centre they are the same, so that a neighbour is never read.
 typedef struct {
     int64_t below, above;
     double weight;
-    bool is_outside; // the file, whose nearest centre it then names
+    bool is_outside; // The cell lies outside the file, and gets the nearest centre.
 } KoshiTap;
 
 typedef enum { KOSHI_FRAME_UNKNOWN, KOSHI_FRAME_GEOGRAPHIC, KOSHI_FRAME_PROJECTED } KoshiFrameKind;
@@ -68,7 +68,7 @@ bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable,
 KoshiPositive koshi_declared_sign(const char *positive, const char *standard_name);
 // Whether one of GDAL's affine transforms turns or shears the map.
 bool koshi_is_turned(const double transform[6]);
-// Refuses such a map.
+// Refuses a map that is turned or sheared.
 bool koshi_raster_is_rotated(const KoshiRaster *raster, KoshiError *error);
 
 // Completes an axis from two or more `centres` in the file's order. False if they are not strictly monotonic.

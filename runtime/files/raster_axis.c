@@ -46,7 +46,7 @@ bool koshi_axis_finish(KoshiAxis *axis) {
 bool koshi_raster_even_axis(KoshiRaster *raster, int d, int64_t count, double edge, double step, KoshiError *error) {
     double other_edge = edge + (double)count * step;
     if (count < 1 || !isfinite(other_edge) || other_edge == edge)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: its %c axis has no extent", raster->path, "xyz"[d]);
+        return koshi_bad_data(error, "%s: its %c axis has no extent", raster->path, "xyz"[d]);
     KoshiAxis *axis = &raster->axes[d];
     axis->count = count;
     axis->centres = malloc(count * sizeof(double));
@@ -103,7 +103,7 @@ bool koshi_axis_locate(const KoshiAxis *axis, bool is_longitude, const KoshiGrid
         *tap = (KoshiTap){.below = cell, .above = cell};
         return true;
     }
-    double point = grid->from[d] + ((double)cell + 0.5) * (grid->to[d] - grid->from[d]) / (double)grid->cells[d];
+    double point = koshi_cell_centre(grid, d, cell);
     double first = axis->centres[0], last = axis->centres[axis->count - 1];
     double low = axis->low - tolerance(axis, first_step(axis)), high = axis->high + tolerance(axis, last_step(axis));
     if (is_longitude && (point < first || point > last)) {

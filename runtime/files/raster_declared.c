@@ -21,5 +21,5 @@ bool koshi_is_turned(const double transform[6]) {
 }
 
 bool koshi_raster_is_rotated(const KoshiRaster *raster, KoshiError *error) {
-    return koshi_error(error, KOSHI_MODEL_FAULT, "%s is rotated; turn it north up with `gdalwarp`", raster->path);
+    return koshi_bad_data(error, "%s is rotated; turn it north up with `gdalwarp`", raster->path);
 }

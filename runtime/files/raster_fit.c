@@ -52,11 +52,11 @@ static double unit_ratio(const KoshiRaster *raster, const KoshiGrid *grid, int d
 static bool check_units(const KoshiRaster *raster, const KoshiGrid *grid, KoshiError *error) {
     for (int d = 0; d < raster->dims; d++)
         if (unit_ratio(raster, grid, d) == 0)
-            return koshi_error(error, KOSHI_MODEL_FAULT,
-                               "%s: its %c axis is in %s, but the grid's is in %s; give the grid in the file's "
-                               "coordinates, or convert the file with `gdalwarp -t_srs %s`",
-                               raster->path, "xyz"[d], axis_units(raster, d), grid_units(grid, d),
-                               grid -> geographic ? "EPSG:4326" : "PROJECTION");
+            return koshi_bad_data(error,
+                                  "%s: its %c axis is in %s, but the grid's is in %s; give the grid in the file's "
+                                  "coordinates, or convert the file with `gdalwarp -t_srs %s`",
+                                  raster->path, "xyz"[d], axis_units(raster, d), grid_units(grid, d),
+                                  grid -> geographic ? "EPSG:4326" : "PROJECTION");
     return true;
 }
 
@@ -74,8 +74,8 @@ static bool check_value_units(const KoshiRaster *raster, const KoshiSource *sour
                          (koshi_unit(grid->units).kind == KOSHI_LENGTH && stored.size > 0.3);
     if (source->units || stored.kind != KOSHI_LENGTH || is_expected || !could_mislead)
         return true;
-    return koshi_error(
-        error, KOSHI_MODEL_FAULT,
+    return koshi_bad_data(
+        error,
         "%s gives its values in %s, which the model may not expect; add units = \"m\" to the read to convert them, or "
         "units = \"%s\" to keep them",
         raster->path, raster->units, raster->units);
@@ -105,10 +105,10 @@ static bool has_degrees(const KoshiRaster *raster) {
 bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *grid, KoshiError *error) {
     for (int d = 0; d < raster->dims; d++)
         if (!raster->axes[d].even)
-            return koshi_error(error, KOSHI_MODEL_FAULT,
-                               "%s: its %c axis is not evenly spaced, so a grid cannot be like it; "
-                               "give the grid cells, from and to, and the file is interpolated",
-                               raster->path, "xyz"[d]);
+            return koshi_bad_data(error,
+                                  "%s: its %c axis is not evenly spaced, so a grid cannot be like it; "
+                                  "give the grid cells, from and to, and the file is interpolated",
+                                  raster->path, "xyz"[d]);
     *grid = extent_of(raster);
     bool says_degrees = units && strcmp(units, "degrees") == 0;
     // A section's longitudes must not be labelled with the metres of its depths.
@@ -130,10 +130,10 @@ bool koshi_raster_inform(const KoshiRaster *raster, KoshiGrid *grid, KoshiError 
     KoshiUnit own = koshi_unit(units), earlier = koshi_unit(grid->file_units);
     if (!grid_units(grid, 0) && own.kind != KOSHI_OTHER_UNIT) {
         if (grid->file_units && (own.kind != earlier.kind || own.size != earlier.size))
-            return koshi_error(error, KOSHI_MODEL_FAULT,
-                               "%s has its x axis in %s, but another file that is read has it in %s; "
-                               "say which the grid is in, as in grid { units = \"%s\" }",
-                               raster->path, units, grid->file_units, grid->file_units);
+            return koshi_bad_data(error,
+                                  "%s has its x axis in %s, but another file that is read has it in %s; "
+                                  "say which the grid is in, as in grid { units = \"%s\" }",
+                                  raster->path, units, grid->file_units, grid->file_units);
         grid->file_units = units;
     }
     // The units of a grid with three axes may be meant for its heights alone.
@@ -169,8 +169,8 @@ static bool check_dims(const KoshiRaster *raster, const KoshiGrid *grid, KoshiEr
     bool is_map = raster->dims == 2 && !raster->is_section; // which holds at every height
     for (int d = raster->dims; d < grid->dims; d++)
         fits = fits && (is_map || grid->cells[d] == 1);
-    return fits || koshi_error(error, KOSHI_MODEL_FAULT, "%s holds %dD data, but the grid is %dD", raster->path,
-                               raster->dims, grid->dims);
+    return fits ||
+           koshi_bad_data(error, "%s holds %dD data, but the grid is %dD", raster->path, raster->dims, grid->dims);
 }
 
 static void describe_axis(const KoshiGrid *grid, int d, const char *units, KoshiNameList *list) {
@@ -188,12 +188,12 @@ static bool does_not_fit(const KoshiRaster *raster, const KoshiGrid *grid, const
         describe_axis(grid, d, grid_units(grid, d), &wanted);
     for (int d = 0; d < raster->dims; d++)
         describe_axis(&extent, d, axis_units(raster, d), &found);
-    return koshi_error(error, KOSHI_MODEL_FAULT, "%s: %s: the grid covers %s; the file covers %s%s", raster->path,
-                       cause, wanted.text, found.text,
-                       raster->frame == KOSHI_FRAME_PROJECTED && !grid->units
-                           ? " in projected coordinates. Give the grid in those, or convert the file to degrees "
-                             "with `gdalwarp -t_srs EPSG:4326`"
-                           : "");
+    return koshi_bad_data(error, "%s: %s: the grid covers %s; the file covers %s%s", raster->path, cause, wanted.text,
+                          found.text,
+                          raster->frame == KOSHI_FRAME_PROJECTED && !grid->units
+                              ? " in projected coordinates. Give the grid in those, or convert the file to degrees "
+                                "with `gdalwarp -t_srs EPSG:4326`"
+                              : "");
 }
 
 bool koshi_raster_locate(const KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,

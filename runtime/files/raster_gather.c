@@ -49,10 +49,10 @@ static bool report_missing(const Gather *gather, const int64_t place[3]) {
     for (int d = 0; d < gather->raster->dims && d < 3; d++)
         koshi_name_list_add(&point,
                             KOSHI_BRIEF(gather->raster->axes[d].centres[gather->lattice->indices[d][place[d]]]));
-    return koshi_error(gather->error, KOSHI_MODEL_FAULT,
-                       "%s has no value at (%s), which the grid needs; "
-                       "say what stands for missing values, as in read(..., missing = 0)",
-                       gather->raster->path, point.text);
+    return koshi_bad_data(gather->error,
+                          "%s has no value at (%s), which the grid needs; "
+                          "say what stands for missing values, as in read(..., missing = 0)",
+                          gather->raster->path, point.text);
 }
 
 // Decodes the run along x at place[1] and place[2]. The file's point i of that row is stored[start + i * stride].
@@ -127,9 +127,9 @@ static bool find_factor(Gather *gather) {
     if (!source->units || stored.kind == KOSHI_OTHER_UNIT)
         return true;
     gather->factor *= stored.size / wanted.size;
-    return stored.kind == wanted.kind || koshi_error(gather->error, KOSHI_MODEL_FAULT,
-                                                     "%s gives its values in '%s', which can't be converted to '%s'",
-                                                     raster->path, raster->units, source->units);
+    return stored.kind == wanted.kind ||
+           koshi_bad_data(gather->error, "%s gives its values in '%s', which can't be converted to '%s'", raster->path,
+                          raster->units, source->units);
 }
 
 bool koshi_raster_gather(KoshiRaster *raster, const KoshiSource *source, KoshiLattice *lattice, KoshiError *error) {

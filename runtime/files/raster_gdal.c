@@ -45,8 +45,8 @@ static bool read_band(const KoshiRaster *raster, void *band, const KoshiWindow *
         gdal->GDALFlushRasterCache(band);
     bool ok = gdal->GDALRasterIO(band, KOSHI_GDAL_READ, (int)box->first[0], (int)box->first[1], width, height, values,
                                  width, height, KOSHI_GDAL_FLOAT64, 0, 0) == 0 ||
-              koshi_error(error, KOSHI_MODEL_FAULT, "cannot read %s: it is damaged or cut short (%s)", raster->path,
-                          gdal->CPLGetLastErrorMsg());
+              koshi_bad_data(error, "cannot read %s: it is damaged or cut short (%s)", raster->path,
+                             gdal->CPLGetLastErrorMsg());
     gdal->CPLPopErrorHandler();
     return ok;
 }
@@ -99,11 +99,11 @@ static bool choose_band(const KoshiRaster *raster, Dataset *data, const char *wa
         koshi_name_list_add(&names, *description ? description : numbered);
     }
     if (!data->band)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s has no band '%s'; it has: %s", raster->path,
-                           wanted ? wanted : "Band1", names.text);
+        return koshi_bad_data(error, "%s has no band '%s'; it has: %s", raster->path, wanted ? wanted : "Band1",
+                              names.text);
     return wanted || names.count == 1 || raster->only_cells ||
-           koshi_error(error, KOSHI_MODEL_FAULT, "%s has several bands: %s; name one, as in read(path, \"Band1\")",
-                       raster->path, names.text);
+           koshi_bad_data(error, "%s has several bands: %s; name one, as in read(path, \"Band1\")", raster->path,
+                          names.text);
 }
 
 // The names are those of UDUNITS, as frames pass them on.
@@ -145,8 +145,8 @@ static bool read_axes(KoshiRaster *raster, const Dataset *data, KoshiError *erro
     const KoshiGdal *gdal = data->gdal;
     double transform[6];
     if (gdal->GDALGetGeoTransform(data->dataset, transform) != 0)
-        return koshi_error(
-            error, KOSHI_MODEL_FAULT, "%s does not say where its cells are%s", raster->path,
+        return koshi_bad_data(
+            error, "%s does not say where its cells are%s", raster->path,
             gdal->GDALGetGCPCount(data->dataset)
                 ? ", but by ground control points, so it may be rotated or curvilinear; regrid it with `gdalwarp`"
                 : "; give it corners with `gdal_translate -a_ullr`");
@@ -218,8 +218,8 @@ static bool open_dataset(KoshiRaster *raster, const KoshiInput *input, const cha
     data->dataset = data->gdal->GDALOpenEx(local, KOSHI_GDAL_OPEN_RASTER, DRIVERS, OPTIONS, backslash ? alone : NULL);
     if (!data->dataset) {
         const char *cause = data->gdal->CPLGetLastErrorMsg();
-        return koshi_error(
-            error, KOSHI_MODEL_FAULT,
+        return koshi_bad_data(
+            error,
             "%s is not a sound netCDF, GeoTIFF, ESRI, GeoClaw, xyz, Surfer or SRTM grid; unpack it if it is an "
             "archive, or convert it with `gdal_translate -of netCDF`%s%s",
             raster->path, *cause ? ". GDAL says: " : "", cause);

@@ -69,12 +69,11 @@ bool koshi_raster_open_gmt3(KoshiRaster *raster, int file, const char *variable,
     raster->read = read_box;
     raster->dims = 2;
     if (variable && strcmp(variable, "z") != 0)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s has no variable '%s'; it has: z", raster->path, variable);
+        return koshi_bad_data(error, "%s has no variable '%s'; it has: z", raster->path, variable);
     double cells[2] = {0};
     get_pair(file, "dimension", cells);
     if (cells[0] < 1 || cells[1] < 1 || cells[0] * cells[1] != (double)find_list(file, "z", &gmt->z))
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: this GMT 3 grid's dimension does not match the length of z",
-                           raster->path);
+        return koshi_bad_data(error, "%s: this GMT 3 grid's dimension does not match the length of z", raster->path);
     int x_range = -1;
     find_list(file, "x_range", &x_range);
     KoshiNcText units = koshi_nc_text(file, x_range, "units");

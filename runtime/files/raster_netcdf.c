@@ -1,5 +1,5 @@
 // Rasters in netCDF files with coordinate variables, as in the COARDS and CF conventions.
-#include "files/netcdf_maps.h"
+#include "files/netcdf_axes.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -39,31 +39,30 @@ static bool read_box(KoshiRaster *raster, const KoshiWindow *box, double *stored
 static bool check_dimension(const char *path, const char *name, const KoshiNcDimension *dimension, KoshiError *error) {
     const char *along = dimension->name;
     if (dimension->length == 0)
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is empty along '%s'", path, name, along);
+        return koshi_bad_data(error, "%s: '%s' is empty along '%s'", path, name, along);
     if (dimension->mark.role == KOSHI_ROLE_TIME)
-        return koshi_error(error, KOSHI_MODEL_FAULT,
-                           "%s: '%s' has %" PRId64 " times; cut one out first, as with `ncks -d %s,0`", path, name,
-                           dimension->length, along);
+        return koshi_bad_data(error, "%s: '%s' has %" PRId64 " times; cut one out first, as with `ncks -d %s,0`", path,
+                              name, dimension->length, along);
     return dimension->coordinates.id >= 0 ||
-           koshi_error(error, KOSHI_MODEL_FAULT,
-                       "%s: '%s' has no coordinate variable along '%s', so its cells have no known place", path, name,
-                       along);
+           koshi_bad_data(error, "%s: '%s' has no coordinate variable along '%s', so its cells have no known place",
+                          path, name, along);
 }
 
-// One dimension with no known role takes the first that is free. Two could be either way round.
+// One dimension with no known role takes the first free role. Two such dimensions could be either way round.
 static bool assign_roles(const char *path, const char *name, KoshiNcDimensions *dimensions, KoshiError *error) {
-    const KoshiNcDimension *holders[KOSHI_ROLE_NONE + 1] = {NULL};
+    const KoshiNcDimension *by_role[KOSHI_ROLE_NONE + 1] = {NULL};
     for (int k = 0; k < dimensions->count; k++) {
-        const KoshiNcDimension *dimension = &dimensions->at[k], *rival = holders[dimension->mark.role];
+        const KoshiNcDimension *dimension = &dimensions->at[k], *rival = by_role[dimension->mark.role];
         if (rival)
-            return koshi_error(error, KOSHI_MODEL_FAULT,
-                               "%s: the axes '%s' and '%s' of '%s' can't be told apart; say which is x and which is y, "
-                               "as with `ncatted -a axis,%s,o,c,X -a axis,%s,o,c,Y`",
-                               path, rival->name, dimension->name, name, rival->name, dimension->name);
-        holders[dimension->mark.role] = dimension;
+            return koshi_bad_data(
+                error,
+                "%s: the axes '%s' and '%s' of '%s' can't be told apart; say which is x and which is y, "
+                "as with `ncatted -a axis,%s,o,c,X -a axis,%s,o,c,Y`",
+                path, rival->name, dimension->name, name, rival->name, dimension->name);
+        by_role[dimension->mark.role] = dimension;
     }
     KoshiRole free_role = KOSHI_ROLE_X;
-    while (holders[free_role])
+    while (by_role[free_role])
         free_role++;
     for (int k = 0; k < dimensions->count; k++)
         if (dimensions->at[k].mark.role == KOSHI_ROLE_NONE)
@@ -88,8 +87,7 @@ static bool read_centres(const char *path, const KoshiNcDimension *dimension, Ko
     bool is_float = koshi_nc_type(group, id) == NC_FLOAT;
     for (int64_t i = 0; i < axis->count; i++) {
         if (!isfinite(axis->centres[i]) || fabs(axis->centres[i]) == NC_FILL_DOUBLE)
-            return koshi_error(error, KOSHI_MODEL_FAULT, "%s: coordinate %" PRId64 " along '%s' is missing", path, i,
-                               dimension->name);
+            return koshi_bad_data(error, "%s: coordinate %" PRId64 " along '%s' is missing", path, i, dimension->name);
         axis->centres[i] = koshi_unpack(&packing, axis->centres[i]);
         if (is_float)
             axis->rounding = fmax(axis->rounding, FLT_EPSILON * fabs(axis->centres[i]));
@@ -112,8 +110,8 @@ static bool read_axis(const char *path, const KoshiNcDimension *dimension, Koshi
         koshi_nc_long_text(dimension->coordinates.group, dimension->coordinates.id, "units", axis->units,
                            sizeof axis->units);
     return koshi_axis_finish(axis) ||
-           koshi_error(error, KOSHI_MODEL_FAULT, "%s: the coordinates along '%s' neither rise nor fall throughout",
-                       path, dimension->name);
+           koshi_bad_data(error, "%s: the coordinates along '%s' neither rise nor fall throughout", path,
+                          dimension->name);
 }
 
 static bool find_dimensions(KoshiRaster *raster, const Netcdf *netcdf, KoshiNcDimensions *dimensions,
@@ -129,8 +127,8 @@ static bool find_dimensions(KoshiRaster *raster, const Netcdf *netcdf, KoshiNcDi
         if (!check_dimension(raster->path, name.text, &dimensions->at[k], error))
             return false;
     if (dimensions->count < 1 || dimensions->count > 3 || !koshi_nc_is_numeric(netcdf->map.group, netcdf->map.id))
-        return koshi_error(error, KOSHI_MODEL_FAULT, "%s: '%s' is not a grid of numbers along one to three axes",
-                           raster->path, name.text);
+        return koshi_bad_data(error, "%s: '%s' is not a grid of numbers along one to three axes", raster->path,
+                              name.text);
     return assign_roles(raster->path, name.text, dimensions, error);
 }
 

@@ -103,10 +103,10 @@ static bool choose_columns(Reader *reader, const KoshiTextLine *first) {
     Header *header = &reader->header;
     if (!fits(first, header->width)) {
         if (!fits(first, 3) || (header->width && (header->columns[X] != X || header->columns[Y] != Y)))
-            return koshi_text_fault(&reader->text, first->number, reader->error,
-                                    "this has %d values, but a grid's points are x, y and z; "
-                                    "name each column in a first line such as \"x y depth source\"",
-                                    first->count);
+            return koshi_bad_line(reader->error, reader->text.path, first->number,
+                                  "this has %d values, but a grid's points are x, y and z; "
+                                  "name each column in a first line such as \"x y depth source\"",
+                                  first->count);
         bool is_named = variable && strcmp(variable, "Band1") != 0;
         *header = (Header){.columns = {X, Y, is_named ? -1 : Z}, .width = 3, .maps = {"Band1", 1}};
     }
@@ -114,18 +114,17 @@ static bool choose_columns(Reader *reader, const KoshiTextLine *first) {
     for (int k = X; k <= Z; k++)
         memcpy(k == Z ? raster->units : raster->axes[k].units, header->units[k], KOSHI_UNITS_TEXT);
     if (header->columns[Z] < 0)
-        return koshi_error(reader->error, KOSHI_MODEL_FAULT, "%s has no column '%s'; it has: %s", raster->path,
-                           variable, header->maps.text);
+        return koshi_bad_data(reader->error, "%s has no column '%s'; it has: %s", raster->path, variable,
+                              header->maps.text);
     return header->is_chosen || header->maps.count == 1 || raster->only_cells ||
-           koshi_error(reader->error, KOSHI_MODEL_FAULT,
-                       "%s has several columns of values: %s; name one, as in read(path, name)", raster->path,
-                       header->maps.text);
+           koshi_bad_data(reader->error, "%s has several columns of values: %s; name one, as in read(path, name)",
+                          raster->path, header->maps.text);
 }
 
 static bool add_point(Reader *reader, const KoshiTextLine *line) {
     if (!fits(line, reader->header.width))
-        return koshi_text_fault(&reader->text, line->number, reader->error,
-                                "this has %d values, but the first point has %d", line->count, reader->header.width);
+        return koshi_bad_line(reader->error, reader->text.path, line->number,
+                              "this has %d values, but the first point has %d", line->count, reader->header.width);
     if (reader->count == reader->room) {
         reader->room = 2 * reader->room + FIRST_POINTS;
         Point *points = reallocarray(reader->points, reader->room, sizeof *points);
@@ -140,7 +139,7 @@ static bool add_point(Reader *reader, const KoshiTextLine *line) {
         const char *word = column < line->count ? line->words[column] : "";
         point->at[k] = koshi_word_value(word);
         if (!isfinite(point->at[k]) && !(k == Z && (!*word || koshi_is_hole_word(word))))
-            return koshi_text_fault(&reader->text, line->number, reader->error, "'%.40s' is not a number", word);
+            return koshi_bad_line(reader->error, reader->text.path, line->number, "'%.40s' is not a number", word);
     }
     return true;
 }
@@ -166,8 +165,8 @@ static bool read_points(Reader *reader) {
 }
 
 static bool is_scattered(const Reader *reader) {
-    return koshi_error(
-        reader->error, KOSHI_MODEL_FAULT,
+    return koshi_bad_data(
+        reader->error,
         "%s: its points are not on a regular grid; grid them first, as with `gmt surface` or `gdal_grid`",
         reader->raster->path);
 }
@@ -241,9 +240,9 @@ static bool place_points(const Reader *reader, double *values, bool *is_given) {
         if (cell < 0)
             return is_scattered(reader);
         if (is_given[cell] && values[cell] != point->at[Z] && !(isnan(values[cell]) && isnan(point->at[Z])))
-            return koshi_text_fault(&reader->text, point->line, reader->error,
-                                    "the point (%s, %s) is given twice, with different values",
-                                    KOSHI_BRIEF(point->at[X]), KOSHI_BRIEF(point->at[Y]));
+            return koshi_bad_line(reader->error, reader->text.path, point->line,
+                                  "the point (%s, %s) is given twice, with different values", KOSHI_BRIEF(point->at[X]),
+                                  KOSHI_BRIEF(point->at[Y]));
         is_given[cell] = true;
         values[cell] = point->at[Z];
     }

@@ -63,11 +63,9 @@ static bool check_distinct(const char *path, char **names, int64_t count, KoshiE
     qsort(names, count, sizeof *names, compare_names);
     for (int64_t k = 0; k < count; k++) {
         if (strcmp(names[k], "t") == 0)
-            return koshi_error(error, KOSHI_MODEL_FAULT, "%s: the column 't' holds the time; choose another name",
-                               path);
+            return koshi_bad_data(error, "%s: the column 't' holds the time; choose another name", path);
         if (k > 0 && strcmp(names[k - 1], names[k]) == 0)
-            return koshi_error(error, KOSHI_MODEL_FAULT, "%s: two columns would be named '%s'; rename one", path,
-                               names[k]);
+            return koshi_bad_data(error, "%s: two columns would be named '%s'; rename one", path, names[k]);
     }
     return true;
 }

@@ -39,8 +39,6 @@ void koshi_text_seek(KoshiText *text, int64_t at, int64_t line);
 // These skip blank lines, and give false at the end of the file. After a word, text->line is that word's.
 bool koshi_text_line(KoshiText *text, KoshiTextLine *line);
 bool koshi_text_word(KoshiText *text, char word[KOSHI_WORD_TEXT]);
-bool koshi_text_fault(const KoshiText *text, int64_t line, KoshiError *error, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
 
 // Whether it is a number, with a decimal point or comma.
 bool koshi_is_number_word(const char *word);

@@ -47,17 +47,17 @@ static bool set_key(const KoshiText *text, const KoshiTextLine *line, int key, c
                     KoshiError *error) {
     double value = koshi_word_value(word);
     if (keys->is_given[key])
-        return koshi_text_fault(text, line->number, error, "the header has given this already");
+        return koshi_bad_line(error, text->path, line->number, "the header has given this already");
     keys->is_given[key] = true;
     keys->values[key] = value;
     if (key >= FILL || (key >= DX  ? value > 0 && isfinite(value)
                         : key >= X ? isfinite(value)
                                    : value >= 1 && value < 0x1p31 && value == floor(value)))
         return true;
-    return koshi_text_fault(text, line->number, error, "'%.40s' should be a %s", word,
-                            key >= DX  ? "positive number"
-                            : key >= X ? "number"
-                                       : "count of cells");
+    return koshi_bad_line(error, text->path, line->number, "'%.40s' should be a %s", word,
+                          key >= DX  ? "positive number"
+                          : key >= X ? "number"
+                                     : "count of cells");
 }
 
 // GeoClaw's cellsize may be two numbers, for x and y.
@@ -68,7 +68,7 @@ static bool take_line(const KoshiText *text, const KoshiTextLine *line, Keys *ke
     while (place == 0 && count + 1 < line->count && (count == 0 || koshi_is_number_word(values[count])))
         count++;
     if (count == 0 || count > (key == DX ? 2 : 1))
-        return koshi_text_fault(text, line->number, error, "%s should have one value", line->words[place]);
+        return koshi_bad_line(error, text->path, line->number, "%s should have one value", line->words[place]);
     keys->is_corner[key] = strcasestr(line->words[place], "corner") != NULL;
     header->is_for_gdal &= place == 0;
     if (key == FILL)
@@ -81,8 +81,8 @@ static bool take_line(const KoshiText *text, const KoshiTextLine *line, Keys *ke
 static bool take_keys(const KoshiText *text, Keys *keys, KoshiTextHeader *header, KoshiError *error) {
     for (int key = COLUMNS; key <= DX; key++)
         if (!keys->is_given[key])
-            return koshi_text_fault(text, text->line, error, "the header ends here, without %.*s",
-                                    (int)strcspn(WORDS[key], " "), WORDS[key]);
+            return koshi_bad_line(error, text->path, text->line, "the header ends here, without %.*s",
+                                  (int)strcspn(WORDS[key], " "), WORDS[key]);
     for (int d = 0; d < 2; d++) {
         header->cells[d] = (int64_t)keys->values[COLUMNS + d];
         header->step[d] = keys->values[keys->is_given[DY] ? DX + d : DX];
@@ -102,8 +102,8 @@ static bool read_surfer(KoshiText *text, KoshiTextHeader *header, KoshiError *er
         koshi_text_word(text, word);
         double number = numbers[k] = koshi_word_value(word);
         if (k < 2 ? !(number >= 2 && number < 0x1p31 && number == floor(number)) : k < 6 && !isfinite(number))
-            return koshi_text_fault(text, text->line, error, "'%.40s' should be a %s", word,
-                                    k < 2 ? "count of nodes" : "number");
+            return koshi_bad_line(error, text->path, text->line, "'%.40s' should be a %s", word,
+                                  k < 2 ? "count of nodes" : "number");
     }
     for (int d = 0; d < 2; d++) {
         header->cells[d] = (int64_t)numbers[d];

@@ -3,8 +3,6 @@
 #include "files/text_grid.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 
 enum { OPENING_LINES = 100, OPENING_BYTES = 1 << 16, DOS_END_OF_FILE = 0x1a };
@@ -130,15 +128,6 @@ bool koshi_text_line(KoshiText *text, KoshiTextLine *line) {
             byte = next_byte(text);
     }
     return line->count > 0;
-}
-
-bool koshi_text_fault(const KoshiText *text, int64_t line, KoshiError *error, const char *format, ...) {
-    char cause[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    return koshi_error(error, KOSHI_MODEL_FAULT, "%s, line %" PRId64 ": %s", text->path, line, cause);
 }
 
 static const char *past_sign(const char *word) {

@@ -1,3 +1,4 @@
+// Knows the units of length and angle by their names.
 #include "files/units.h"
 
 #include "files/common.h"
