@@ -34,7 +34,6 @@ typedef struct {
     Map *before, *after; // Field -> the Change of each element, when the stencil is called and as it goes on
     Map *changes;        // of the stencil's expressions
     Map *divergences;    // by their values
-    Map *waves;          // the values of those that drive a wave
     int call;
     const Assignment *assignment;
 } Tracer;
@@ -95,13 +94,6 @@ static Order total_order(Tracer *tracer, const Term *term) {
     Order flux = order_of(&tracer->orders, weighted_fluxes(term));
     double time = term->order.time + flux.time;
     return (Order){time, fmax(term->order.space + fmax(flux.space, 0), fmin(1 - time, 0)), term->order.mixed};
-}
-
-bool reads_lagging_copy(const Assignment *assignment) {
-    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
-        if (((const Field *)load->ref)->lags)
-            return true;
-    return false;
 }
 
 // Is the term an amount that crosses the face in a step? One of a higher order is too if it only amends such an amount,
@@ -298,7 +290,7 @@ static const Change *derive_change(Tracer *tracer, Expr *expr) {
     const Divergence *divergence = map_get(tracer->divergences, expr);
     if (divergence) {
         Change *change = NEW(Change, list_new(), ir_real(0), .pure = true);
-        Expr *unmatched = tracer->region->subcycled && map_get(tracer->waves, expr)
+        Expr *unmatched = tracer->region->subcycled && divergence->drives_wave
                               ? steps_by_level(tracer->model->refinement)
                               : ir_bool(false);
         list_add(change->terms, NEW(Term, tracer->call, tracer->assignment, divergence, ir_real(1),
@@ -329,11 +321,6 @@ static const Change *change_of(Tracer *tracer, Expr *expr) {
 static void trace_stencil(Tracer *tracer, const Stencil *stencil) {
     tracer->changes = map_new();
     tracer->divergences = map_new();
-    tracer->waves = map_new();
-    EACH (Assignment, assignment, stencil->assignments)
-        EACH (Divergence, divergence, assignment->divergences)
-            if (drives_wave(tracer->model, tracer->region, assignment, divergence))
-                g_hash_table_add(tracer->waves, divergence->value);
     EACH (Assignment, assignment, stencil->assignments) {
         const Change **changes = NEW_ARRAY(const Change *, assignment->written->count);
         tracer->assignment = assignment;

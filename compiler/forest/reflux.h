@@ -27,13 +27,6 @@ typedef struct {
     List *columns, *corrections;
 } Reflux;
 
-// ---- waves.c
-
-bool drives_wave(const Model *model, const Region *region, const Assignment *assignment, const Divergence *divergence);
-
-// ---- reflux.c
-
-bool reads_lagging_copy(const Assignment *assignment);
 Reflux derive_reflux(const Model *model, const Region *region);
 
 #endif

@@ -22,6 +22,13 @@ Expr *cells_at_level(const Refinement *refinement, Expr *base_cells) {
     return IR_CALL(HELPER_DOUBLED, base_cells, ir_symbol(refinement->doublings));
 }
 
+bool reads_lagging_copy(const Assignment *assignment) {
+    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
+        if (((const Field *)load->ref)->lags)
+            return true;
+    return false;
+}
+
 static Expr *undouble(Rewriter *rewriter, Expr *expr) {
     if (!(expr->varies & VARIES_PARAM))
         return expr;

@@ -15,8 +15,9 @@ typedef struct {
 // One number of a call of `divergence`.
 typedef struct {
     Expr *value;
-    Expr *fluxes; // through the high face on each axis
-    bool filters; // it only smooths its field, so the total matters and no steady state does
+    Expr *fluxes;     // through the high face on each axis
+    bool filters;     // it only smooths its field, so the total matters and no steady state does
+    bool drives_wave; // so subcycled levels must not match it
 } Divergence;
 
 typedef struct Refinement {
@@ -44,6 +45,8 @@ Expr *cells_at_level(const Refinement *refinement, Expr *base_cells);
 Expr *on_base_grid(const Model *model, Expr *value); // the same value if the grid is uniform
 Expr *steps_by_level(const Refinement *refinement);  // does each level step by itself, with its own dt?
 Expr *finest_steps(const Refinement *refinement);    // in one of the base grid, if that is subcycled
+
+bool reads_lagging_copy(const Assignment *assignment);
 
 static inline bool may_subcycle(const Refinement *refinement) {
     return !ir_is(refinement->subcycle, false);

@@ -22,8 +22,12 @@ Test(clocks, so_it_does_where_vars_stand_for_dt) {
                     text_of("stand_ins.koshi:%d:", 67 + k), causes[k]);
 }
 
+Test(clocks, a_step_that_cannot_see_dt_is_not_cut_short) {
+    cr_expect_lt(report_number(RUN_MODEL("tests/physics/fixed_steps.koshi"), "error"), 1e-12);
+}
+
 Test(clocks, a_break_counts_the_step_that_the_fields_have_taken) {
-    cr_expect_eq(report_number(RUN_MODEL("tests/physics/breaks.koshi"), "step"), 28);
+    cr_expect_eq(report_number(RUN_MODEL("tests/physics/breaks.koshi"), "step"), 34);
 }
 
 Test(clocks, sources_and_gauges_wrap_at_a_periodic_seam) {

@@ -192,6 +192,16 @@ Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is
     g_string_replace(subcycled, "subcycle = false", "subcycle = true", 1);
     expect_refusal(subcycled->str, STEP, "u' = u + dt * v; v' = v + dt * laplacian(u', 2); a' = (a + a@[-1, 0]) / 2",
                    "'v' takes a difference of the new 'u'");
+    static const char *const spelt_out[] = {
+        "let half = v + dt / 2 * laplacian(u, 2); let next = u + dt * half; u' = next; v' = half + dt / 2 * "
+        "laplacian(next, 2)",
+        "let half = u + dt / 2 * v; v' = v + dt * laplacian(half, 2); u' = half + dt / 2 * v'"};
+    for (int k = 0; k < 2; k++)
+        expect_refusal(subcycled->str, STEP, text_of("%s; a' = a@[-1, 0]", spelt_out[k]),
+                       "'v' takes a difference of the new 'u'");
+    const char *midpoint =
+        "u' = u + dt * (v + dt / 2 * laplacian(u, 2)); v' = v + dt * laplacian(u + dt / 2 * v, 2); a' = a@[-1, 0]";
+    assert_success(check_changed(subcycled->str, STEP, midpoint));
     expect_refusal(subcycled->str, STEP, "a' = exp(-dx); u' = a' * u + dt * v; v' = v + dt * laplacian(u', 2)",
                    "'u' needs each level's own time step");
 }

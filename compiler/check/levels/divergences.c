@@ -17,7 +17,7 @@ void note_divergence(Checker *checker, Expr *total, Expr *fluxes) {
         Expr *key = unshifted(checker->unshifted, sum);
         if (!map_get(checker->divergences, key))
             map_put(checker->divergences, key, list_new());
-        list_add(map_get(checker->divergences, key), NEW(Divergence, sum, ir_array(fluxes->count, own), false));
+        list_add(map_get(checker->divergences, key), NEW(Divergence, sum, .fluxes = ir_array(fluxes->count, own)));
     }
 }
 
@@ -40,7 +40,7 @@ static Divergence *as_divergence(Checker *checker, Expr *node) {
         for (int axis = 0; axis < 3; axis++)
             offset[axis] = to->offset[axis] - from->offset[axis];
         if (ir_shift(written->value, offset) == node)
-            return NEW(Divergence, node, ir_shift(written->fluxes, offset), false);
+            return NEW(Divergence, node, .fluxes = ir_shift(written->fluxes, offset));
     }
     return NULL;
 }

@@ -74,6 +74,11 @@ Expr *share_of_level(const Refinement *refinement); // the finest level's dt ove
 void choose_lockstep(Checker *checker);
 void add_finest_steps(Checker *checker, const List *calls, List *block); // a loop of as many as make a step
 
+// ---- waves.c
+
+// Refuses the waves of a step that would grow, and marks the forces of the others. `tied` rules out lockstep.
+void review_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied);
+
 // ---- lags.c
 
 const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting); // NULL unless it lags behind one

@@ -46,34 +46,6 @@ static const Field *tied_to_levels(Checker *checker, Map *lasting) {
 
 // ---- The choice
 
-// Of the waves that must be subcycled, only those are stable that take their differences before anything moves.
-static void refuse_late_differences(Checker *checker, const List *calls, const List *waves, const Field *tied) {
-    List *assignments = assignments_in(calls), *moved = list_new(), *staged = list_new();
-    EACH (Assignment, assignment, assignments)
-        if (!list_add_once(moved, assignment->field))
-            list_add(staged, assignment->field);
-    moved = list_new();
-    EACH (Stmt, call, calls) {
-        int before_call = list_length(moved);
-        EACH (Assignment, assignment, call->stencil->assignments) {
-            EACH (Expr, load, list_find(waves, assignment->field) >= 0 ? ir_find(assignment->written, OP_LOAD) : NULL) {
-                int at = load->ref == assignment->field ? -1 : list_find(moved, load->ref);
-                if (at < 0 || (!load->primed && at >= before_call) || !reads_neighbours(load))
-                    continue;
-                forbid_on_levels(
-                    checker, checker->model->refinement->subcycle, assignment->span,
-                    text_format("'%s' takes a difference of the new '%s', so their wave would grow between "
-                                "subcycled levels, and '%s' needs each level's own time step; set "
-                                "subcycle = false, with a dt that suits the finest level",
-                                assignment->field->name, ((const Field *)load->ref)->name, tied->name));
-                return;
-            }
-            if (list_find(waves, assignment->field) >= 0 && list_find(staged, assignment->field) < 0)
-                list_add(moved, assignment->field);
-        }
-    }
-}
-
 // For a trial, the terms that lockstep would shorten count as made of dt. Gives the stencils that the calls had.
 static List *put_dt_for_cells(Checker *checker, const List *calls) {
     List *stencils = list_new();
@@ -103,7 +75,7 @@ static List *choose_for_run(Checker *checker) {
     for (int k = 0; k < list_length(calls); k++)
         ((Stmt *)list_at(calls, k))->ref = list_at(stencils, k);
     EACH (List, step, tied ? steps_of(model) : NULL)
-        refuse_late_differences(checker, step, found.waves, tied);
+        review_waves_in_turns(checker, step, found.waves, tied);
     refinement->lockstep = lasting && !tied ? cause : NULL;
     if (refinement->lockstep)
         shorten_lags(checker, lasting);

@@ -27,7 +27,7 @@ List *vars_that_step(const StandIns *stand_ins, Expr *values);   // dt or stand-
 
 // ---- breaks.c
 
-void count_broken_steps(Checker *checker);
+void count_broken_steps(const StandIns *stand_ins);
 
 // ---- time_step.c
 

@@ -59,6 +59,54 @@ static List *sizes_in(const Step *step, const Stmt *stmt, Destination destinatio
     return steps;
 }
 
+// A formula with its reductions written out, so that two which are written alike are the same.
+static Expr *use_reduced_values(Rewriter *rewriter, Expr *expr) {
+    EACH (Stmt, stmt, symbol_in(expr) && (expr->varies & VARIES_QUERY) ? rewriter->data : NULL)
+        if (stmt->query->result == expr->ref)
+            return ir_cast(expr->type, list_at(ir_leaves(stmt->query->values), 0));
+    return NULL;
+}
+
+// The params and vars that hold what the body sets dt to, though dt is not set from them.
+static List *twins_of_dt(const Step *step) {
+    Rewriter rewriter = {.visit = use_reduced_values, .data = stmt_find(step->model->run, STMT_QUERY)};
+    List *twins = list_new();
+    EACH (Stmt, set, stmt_find(step->advance->body, STMT_SET)) {
+        if (!sets_dt(step->model, set) || set->value->constant)
+            continue;
+        list_add(twins, set->value);
+        EACH (Stmt, other, step->stand_ins->sets)
+            if (ir_rewrite(&rewriter, other->value) == ir_rewrite(&rewriter, set->value))
+                list_add(twins, other->target);
+    }
+    EACH (Expr, var, step->stand_ins->vars)
+        g_ptr_array_remove(twins, var);
+    return twins;
+}
+
+// Does a field step by a Courant number, by streaming, or by a number that dt only happens to equal? Cutting dt short
+// would then part the clock from it. Beside fields that dt moves, one that only counts or adds up takes no step.
+static bool ignores_dt(const Step *step) {
+    List *assignments = assignments_in(step->advance->body), *twins = twins_of_dt(step);
+    Map *timed = map_new();
+    EACH (Assignment, assignment, assignments)
+        if (reads_any(assignment->values, step->stand_ins->vars) && reads_field(assignment, assignment->field))
+            map_put(timed, assignment->field, assignment);
+    bool has_steps = list_length(step->used) || stmt_any(step->advance->body, STMT_BATCHES);
+    Map *fed = fields_fed_by(timed, assignments);
+    EACH (Assignment, assignment, assignments) {
+        const Field *field = assignment->field;
+        if (field->type != TYPE_REAL || keeps_extreme(assignment))
+            continue;
+        bool is_apart = !map_get(fed, field) && !reads_any(assignment->values, step->stand_ins->vars) &&
+                        (!has_steps || reads_beside(assignment->written, field));
+        if ((is_apart || reads_any(without_dt(step->model, assignment->written), twins)) &&
+            feeds_itself(field, assignments))
+            return true;
+    }
+    return false;
+}
+
 static void find_steps(Step *step) {
     List *all = stmt_all(step->advance->body);
     for (Destination destination = 0; destination < DESTINATIONS && !list_length(step->used); destination++)
@@ -209,6 +257,8 @@ static void follow_advance(StandIns *stand_ins, List *block, int at) {
     Known known = {list_new(), list_new(), NULL};
     list_add(known.cut, ir_symbol(step.model->dt));
     find_steps(&step);
+    if (step.advance->timed && step.advance->hint == HINT_SETS_DT && ignores_dt(&step))
+        step.advance->hint = HINT_NONE;
     follow_block(&step, step.advance->body, &known);
     restore_cuts(&step, step.advance->otherwise, 0);
     if (stmt_any(step.advance->body, STMT_BREAK))
@@ -247,5 +297,5 @@ void follow_time_steps(Checker *checker) {
         follow_advances(&stand_ins, checker->model->run);
         add_shadows(&stand_ins);
     }
-    count_broken_steps(checker);
+    count_broken_steps(&stand_ins);
 }
