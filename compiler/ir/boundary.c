@@ -1,8 +1,9 @@
+// Replaces each read beyond a wall by the field's boundary rule.
 #include "ir/boundary.h"
 
 enum {
     DEEPEST_RULES = 8,
-    WIDEST_EDGE = 8, // a test of the index this near a side is an edge case; a wider one is part of the model
+    WIDEST_EDGE = 8, // a test of the index this near a side is an edge case; a test further in is part of the model
 };
 
 typedef struct {

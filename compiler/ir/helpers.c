@@ -1,3 +1,4 @@
+// The tables of helpers and members, and the nodes that refer to them.
 #include "ir/helpers.h"
 
 // The tables give a type by the end of its name.

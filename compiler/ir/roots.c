@@ -1,3 +1,4 @@
+// Recognises and builds the square roots that give distances.
 #include "ir/roots.h"
 
 #include "ir/algebra.h"

@@ -9,7 +9,7 @@ List *squared_terms(const Expr *root); // the a and b of sqrt(a^2 + b^2); NULL f
 
 // sqrt(pivot^2 + excess) - pivot, in a form that cancels nothing. The pivot is positive.
 Expr *root_above(Expr *excess, Expr *pivot);
-Expr *positive_pivot(Expr *pivot); // one that may be 0, raised by too little to matter
+Expr *positive_pivot(Expr *pivot); // raises a pivot that may be 0, by too little to matter
 Expr *pivot_of(const Expr *expr);  // NULL unless it has that form, with a pivot on the host; its excess is args[0]
 
 #endif

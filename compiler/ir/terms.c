@@ -1,3 +1,4 @@
+// Joins the like terms of a sum.
 #include "ir/terms.h"
 
 #include "ir/algebra.h"

@@ -19,10 +19,10 @@ IntChecks *int_checks_new(const Program *program);
 void assume_assigned(IntChecks *checks, Expr *variable, IntRange range, Expr *value); // the range holds all its values
 Expr *kernel_int_fault(IntChecks *checks, Expr *operation, Span span);
 
-// Only of the products in a value that the host gives to a kernel. A 64-bit sum is beyond a kernel's use.
+// The faults of only the products in a value that the host gives to a kernel. A 64-bit sum is beyond a kernel's use.
 Expr *product_fault(Expr *value);
 
-// Of finite values that the field's storage can't hold. The result has the type `site`.
+// The fault of finite values that the field's storage can't hold. The result has the type `site`.
 Expr *storage_fault(const Field *field, Expr *values, Type site, Span span);
 CellCode stored_in(const Field *field, CellCode code, Span span); // rounded for the field, and with that fault
 

@@ -1,3 +1,4 @@
+// Arithmetic on curves along a flight, and the distances to their roots.
 #include "particle/curve.h"
 
 #include "ir/algebra.h"
@@ -112,8 +113,8 @@ Curve *curve_excess(const Curve *a, const Curve *b) {
     return curve_sum(OP_SUBTRACT, a, b);
 }
 
-// It is never 0, so that a particle on a surface through the origin has a side. A root with a pivot is small, so the
-// roundings of its shift and of the pivot count too.
+// The error is never 0, so that a particle on a surface through the origin has a side. A root with a pivot is small, so
+// the roundings of its shift and of the pivot count too.
 static Expr *error_of(const Curve *curve, Expr *rounding) {
     const double least = 1e-37;
     Expr *size = curve->size, *zero = ir_real(0);
@@ -152,7 +153,7 @@ Expr *curve_distance_to(const Curve *curve, Expr *level, Expr *rounding) {
         Expr *distance = times(gap, inverse(curve->c[1]));
         return ir_named(ir_select(both(is_apart, is_positive(distance)), distance, never()), "to_plane");
     }
-    // Of the two forms of each root, the one that cancels nothing.
+    // Each root is taken in the form that cancels nothing.
     gap = ir_select(is_apart, gap, ir_real(0));
     Expr *half_slope = times(ir_real(0.5), curve->c[1]);
     Expr *discriminant = ir_named(plus(times(half_slope, half_slope), times(curve->c[2], gap)), "discriminant");

@@ -20,7 +20,7 @@ Curve *curve_sum(Op add_or_subtract, const Curve *a, const Curve *b);
 Curve *curve_product(const Curve *a, const Curve *b);
 Curve *curve_excess(const Curve *a, const Curve *b); // has the sign of a - b
 Curve *curve_root(const Curve *a, Expr *pivot);
-Curve *curve_pick(const List *curves, Expr *index); // for two, the index may be a bool that is true for the first
+Curve *curve_pick(const List *curves, Expr *index); // a bool index picks the first of two curves if true
 
 // Within `rounding` times its size of a level, a curve counts as having crossed it already.
 Expr *curve_value_ahead(const Curve *curve, Expr *rounding);

@@ -1,17 +1,16 @@
 // Takes the branches out of a pack's flight. Vectors run both sides of a branch anyway, but an OpenCL compiler must
 // mask the loads and stores there, which without AVX-512 costs a jump for each lane. Koshi knows that every lookup is
-// in range, so here all lanes run everything, and those that did not take a branch then get their old values back.
+// in range, so here all lanes run everything, and lanes that did not take a branch get their old values back.
 #include "particle/transport.h"
 
-enum { CHEAP_MATH = 3 }; // what has an instruction of its own
+enum { CHEAP_MATH = 3 }; // the highest cost of a function that is one instruction
 
 typedef struct {
     const Symbol *label;
-    Expr *lanes; // that are on their way to it
+    Expr *lanes; // true in the lanes that have jumped, and not yet arrived
 } Jump;
 
 typedef struct {
-    Builder *builder;
     List *into, *jumps;
 } Flattener;
 
@@ -19,29 +18,25 @@ typedef struct {
 typedef struct {
     Expr *taken;
     List *declared, *changed, *old_values;
-} Stretch;
+} MaskedRun;
 
 // A library function may keep the loop out of vectors, and one lane alone is better off with its branches.
 bool can_be_flattened(const List *flight) {
-    EACH (Stmt, stmt, stmt_all(flight)) {
-        EACH (Expr, call, stmt->value ? ir_find(stmt->value, OP_MATH) : NULL)
-            if (((const MathFunction *)call->ref)->cost > CHEAP_MATH)
-                return false;
-        if (stmt->value && ir_picks_from_variables(stmt->value))
+    Expr *values = stmt_values(flight);
+    EACH (Expr, call, ir_find(values, OP_MATH))
+        if (((const MathFunction *)call->ref)->cost > CHEAP_MATH)
             return false;
-    }
-    return true;
+    return !ir_picks_from_variables(values);
 }
 
-static void remember(const Flattener *flattener, Stretch *stretch, Expr *place) {
+static void remember(const Flattener *flattener, MaskedRun *run, Expr *place) {
     const Symbol *symbol = place->ref;
-    if (ir_is(stretch->taken, true) || list_find(stretch->declared, symbol) >= 0 ||
-        !list_add_once(stretch->changed, place))
+    if (ir_is(run->taken, true) || list_find(run->declared, symbol) >= 0 || !list_add_once(run->changed, place))
         return;
-    list_add(stretch->old_values, stmt_define(flattener->into, text_format("old_%s", symbol->name), place));
+    list_add(run->old_values, stmt_define(flattener->into, text_format("old_%s", symbol->name), place));
 }
 
-static void remember_effects(const Flattener *flattener, Stretch *stretch, Expr *value) {
+static void remember_effects(const Flattener *flattener, MaskedRun *run, Expr *value) {
     static const struct {
         HelperId helper;
         Member member;
@@ -53,51 +48,48 @@ static void remember_effects(const Flattener *flattener, Stretch *stretch, Expr 
     EACH (Expr, call, ir_find(value, OP_CALL))
         for (size_t k = 0; k < G_N_ELEMENTS(effects); k++)
             if (ir_calls(call, effects[k].helper))
-                remember(flattener, stretch, ir_member(effects[k].member));
+                remember(flattener, run, ir_member(effects[k].member));
 }
 
 // A choice is shorter than saving the old value, but a compiler may move a costly side of it into a branch.
-static bool is_simply_chosen(const Stretch *stretch, const Stmt *stmt) {
+static bool is_simply_chosen(const MaskedRun *run, const Stmt *stmt) {
     if (stmt->kind != STMT_SET || stmt->hint != HINT_NONE || ir_is_array(stmt->target) ||
-        list_find(stretch->declared, stmt->target->ref) >= 0)
+        list_find(run->declared, stmt->target->ref) >= 0)
         return false;
     return stmt->value->count == 0 || ir_calls(stmt->value, HELPER_MARK);
 }
 
-static void add_statement(const Flattener *flattener, Stretch *stretch, Stmt stmt) {
-    if (is_simply_chosen(stretch, &stmt)) {
-        stmt_set(flattener->into, stmt.target, ir_select(stretch->taken, stmt.value, stmt.target));
+static void add_statement(const Flattener *flattener, MaskedRun *run, Stmt stmt) {
+    if (is_simply_chosen(run, &stmt)) {
+        stmt_set(flattener->into, stmt.target, ir_select(run->taken, stmt.value, stmt.target));
         return;
     }
     EACH (Expr, target, stmt.kind == STMT_SET && stmt.hint == HINT_NONE ? ir_leaves(stmt.target) : NULL)
-        remember(flattener, stretch, target);
+        remember(flattener, run, target);
     if (stmt.value)
-        remember_effects(flattener, stretch, stmt.value);
+        remember_effects(flattener, run, stmt.value);
     if (stmt.kind == STMT_DECLARE)
-        list_add(stretch->declared, stmt.symbol);
+        list_add(run->declared, stmt.symbol);
     if (stmt.hint == HINT_SUM) {
         Expr *term = stmt_define(flattener->into, "term", stmt.value->args[1]);
-        stmt.value = ir_binary(OP_ADD, stmt.target, ir_select(stretch->taken, term, ir_constant(term->type, 0)));
+        stmt.value = ir_binary(OP_ADD, stmt.target, ir_select(run->taken, term, ir_constant(term->type, 0)));
     }
     stmt_add(flattener->into, stmt);
 }
 
-static Expr *name_lanes(const Flattener *flattener, const char *name, Expr *lanes) {
-    return lanes->op == OP_SYMBOL ? lanes : stmt_define(flattener->into, name, lanes);
-}
-
-static Stretch open_stretch(const Flattener *flattener, Expr *lanes) {
+static MaskedRun open_run(const Flattener *flattener, Expr *lanes) {
     EACH (Jump, jump, flattener->jumps)
         lanes = ir_binary(OP_AND, lanes, ir_unary(OP_NOT, jump->lanes));
-    return (Stretch){name_lanes(flattener, "goes_on", lanes), list_new(), list_new(), list_new()};
+    lanes = lanes->op == OP_SYMBOL ? lanes : stmt_define(flattener->into, "goes_on", lanes);
+    return (MaskedRun){lanes, list_new(), list_new(), list_new()};
 }
 
-static void close_stretch(const Flattener *flattener, const Stretch *stretch) {
-    for (int k = 0; k < list_length(stretch->changed); k++) {
-        Expr *place = list_at(stretch->changed, k);
+static void close_run(const Flattener *flattener, const MaskedRun *run) {
+    for (int k = 0; k < list_length(run->changed); k++) {
+        Expr *place = list_at(run->changed, k);
         stmt_set(flattener->into, place,
                  ir_intern((Expr){OP_SELECT, place->type, 3,
-                                  .args = (Expr *[]){stretch->taken, place, list_at(stretch->old_values, k)}}));
+                                  .args = (Expr *[]){run->taken, place, list_at(run->old_values, k)}}));
     }
 }
 
@@ -120,18 +112,18 @@ static void flatten_if(Flattener *flattener, const Stmt *stmt, Expr *outer) {
                       stmt_define(flattener->into, "passed", ir_binary(OP_AND, outer, ir_unary(OP_NOT, taken))));
 }
 
-static void flatten_statement(Flattener *flattener, Stretch *stretch, const Stmt *stmt) {
+static void flatten_statement(Flattener *flattener, MaskedRun *run, const Stmt *stmt) {
     switch (stmt->kind) {
-    case STMT_IF: flatten_if(flattener, stmt, stretch->taken); break;
-    case STMT_JUMP: list_add(flattener->jumps, NEW(Jump, stmt->symbol, stretch->taken)); break;
+    case STMT_IF: flatten_if(flattener, stmt, run->taken); break;
+    case STMT_JUMP: list_add(flattener->jumps, NEW(Jump, stmt->symbol, run->taken)); break;
     case STMT_LABEL: arrive(flattener, stmt->symbol); break;
-    default: add_statement(flattener, stretch, *stmt);
+    default: add_statement(flattener, run, *stmt);
     }
 }
 
-// A stretch ends where lanes jump away or arrive. Those that were away before the block are not among `taken`.
+// A masked run ends where lanes jump away or arrive. Lanes that were away before the block are not among `taken`.
 static void flatten_block(Flattener *flattener, const List *block, Expr *taken) {
-    Flattener inner = {flattener->builder, flattener->into, list_new()};
+    Flattener inner = {flattener->into, list_new()};
     for (int k = 0; k < list_length(block);) {
         const Stmt *first = list_at(block, k);
         if (first->kind == STMT_LABEL) {
@@ -139,14 +131,14 @@ static void flatten_block(Flattener *flattener, const List *block, Expr *taken) 
             k++;
             continue;
         }
-        Stretch stretch = open_stretch(&inner, taken);
+        MaskedRun run = open_run(&inner, taken);
         for (int away = list_length(inner.jumps); k < list_length(block) && list_length(inner.jumps) == away; k++)
-            flatten_statement(&inner, &stretch, list_at(block, k));
-        close_stretch(&inner, &stretch);
+            flatten_statement(&inner, &run, list_at(block, k));
+        close_run(&inner, &run);
     }
     list_extend(flattener->jumps, inner.jumps);
 }
 
-void flatten_flight(Builder *builder, const List *flight, List *into) {
-    flatten_block(&(Flattener){builder, into, list_new()}, flight, ir_bool(true));
+void flatten_flight(const List *flight, List *into) {
+    flatten_block(&(Flattener){into, list_new()}, flight, ir_bool(true));
 }

@@ -10,7 +10,7 @@ bool needs_surfaces(const Model *model);
 // NULL after an error.
 List *build_flight(const Program *program, const Batches *batches);
 
-// Scores the tallies of one kind of event, where the particle is.
+// Scores the births of so many copies of the particle, where it is.
 List *birth_scores(const Particles *particles, Expr *copies);
 
 #endif

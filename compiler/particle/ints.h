@@ -8,7 +8,7 @@
 typedef struct ParticleInts ParticleInts;
 
 ParticleInts *particle_ints_new(const Program *program, const Batches *batches, Ranges *ranges);
-Expr *particle_fault(ParticleInts *ints, Expr *values, Span span); // as ir_fault, with those too
+Expr *particle_fault(ParticleInts *ints, Expr *values, Span span); // as ir_fault, with the faults of ints too
 
 // Could the value be a NaN wherever the particle is, by the functions and the fields in it?
 bool may_be_nan_by_itself(Expr *value);

@@ -1,3 +1,4 @@
+// Turns a particle's statements into a kernel's: it rounds values, adds checks and makes calls of effects.
 #include "particle/transport.h"
 
 #include "particle/flight.h"
@@ -48,11 +49,11 @@ static Expr *word_of(const Symbol *record, int word) {
     return ir_element(record, ir_i32(word));
 }
 
-// `*block` becomes the one in which the record is ready, and `copies` can be read.
+// `*block` becomes the block in which the record is ready, and `copies` can be read.
 static Expr *make_record(Lane *lane, List **block, const List *scalars, Expr **copies) {
     List *values = ir_leaves(lower_values(lane, ir_array_of(scalars), (Span){0}));
     list_add(values, *copies);
-    *block = put_off(lane, *block, list_length(values), (Expr **)values->pdata);
+    *block = defer(lane, *block, list_length(values), (Expr **)values->pdata);
     *copies = list_last(values);
     const Symbol *record = stmt_declare(*block, "record", KOSHI_I32, record_words(lane, scalars));
     for (int k = 0, word = 0; k < list_length(scalars); word += words_of(lane, list_at(scalars, k++))) {
@@ -81,7 +82,7 @@ static void push(Lane *lane, List *block, Expr *copies, bool unborn) {
             IR_CALL(HELPER_PUSH, lane->lane, record, ir_i32(lane->transport->record_words), copies, ir_bool(unborn)));
 }
 
-// Copies that part in a source or in birth are born there too.
+// Copies that split off in a source or in birth score their births there too.
 static void lower_fork(Lane *lane, const Stmt *stmt, List *block) {
     if (lane->starting)
         lower_block(lane, birth_scores(lane->particles, stmt->value), block);
@@ -145,7 +146,7 @@ static void lower_if(Lane *lane, const Stmt *stmt, List *block) {
     lower_block(lane, stmt->otherwise, branch->otherwise);
 }
 
-// One that has the same form in a kernel.
+// Lowers a statement that has the same form in a kernel.
 static void lower_common(Lane *lane, const Stmt *stmt, List *block) {
     Stmt lowered = *stmt;
     if (stmt->value && stmt->hint != HINT_UNCHECKED)

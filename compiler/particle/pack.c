@@ -1,15 +1,15 @@
 // A CPU's work-item keeps its lanes' state in arrays, and flies them all in one loop that the OpenCL compiler turns
 // into masked vectors. Births, banking and the stack are rare and scattered, so the flight only marks the lanes that
-// need them, and those are attended to one by one.
+// need them, and the marked lanes are attended to one by one.
 #include "particle/transport.h"
 
 // The marks of one lane are the bits of an int.
-enum { MOST_PUT_OFF = 31 };
+enum { MOST_DEFERRED = 31 };
 
 typedef struct Pack {
-    List *arrays;                        // takes their declarations
-    List *later, *scatter;               // for one marked lane; for every lane
-    List *clear;                         // at the start of each lane's flight
+    List *arrays;                        // takes the declarations of the lanes' arrays
+    List *later, *scatter;               // run after the flight: for each marked lane, and for every lane
+    List *clear;                         // runs at the start of each lane's flight
     Expr *flying, *attended, *scattered; // the lane's place in the arrays, in each of the three loops
     Expr *marks;
     int mark_count;
@@ -19,9 +19,9 @@ typedef struct {
     Expr *scalar;
     Symbol *array;
     bool in_flight;
-} Kept;
+} LaneArray;
 
-static int count_put_off(const Stmt *stmt) {
+static int count_deferred(const Stmt *stmt) {
     if (stmt->kind != STMT_SCORE)
         return stmt->kind == STMT_BANK ? 2 : stmt->kind == STMT_FORK;
     const Tally *tally = stmt->ref;
@@ -37,24 +37,24 @@ static int branch_depth(const List *block) {
     return deepest;
 }
 
-// No compiler makes vectors of a loop that holds another, and one takes minutes over a long chain of `else if`.
+// No compiler makes vectors of a loop that holds another loop, and a compiler may take minutes over a long chain of
+// `else if`.
 bool can_be_packed(const List *flight) {
-    int marks = 0;
-    EACH (Stmt, stmt, stmt_all(flight)) {
-        if (stmt->kind == STMT_FOR || stmt->kind == STMT_WHILE ||
-            (stmt->value && list_length(ir_find(stmt->value, OP_LOOP))))
-            return false;
-        marks += count_put_off(stmt);
-    }
     enum { DEEPEST_BRANCH = 64 };
-    return marks <= MOST_PUT_OFF && branch_depth(flight) <= DEEPEST_BRANCH;
+    if (stmt_any(flight, STMT_FOR) || stmt_any(flight, STMT_WHILE) ||
+        list_length(ir_find(stmt_values(flight), OP_LOOP)))
+        return false;
+    int marks = 0;
+    EACH (Stmt, stmt, stmt_all(flight))
+        marks += count_deferred(stmt);
+    return marks <= MOST_DEFERRED && branch_depth(flight) <= DEEPEST_BRANCH;
 }
 
 static Symbol *new_array(const Lane *lane, const Pack *pack, const char *name, Type type) {
     return stmt_declare(pack->arrays, name, type == KOSHI_BOOL ? KOSHI_I32 : type, lane->transport->width);
 }
 
-List *put_off(Lane *lane, List *block, int count, Expr **values) {
+List *defer(Lane *lane, List *block, int count, Expr **values) {
     Pack *pack = lane->pack;
     if (!pack)
         return block;
@@ -86,22 +86,22 @@ void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed) {
 static List *keep_in_arrays(Lane *lane, const Pack *pack) {
     List *kept = list_new();
     EACH (Expr, scalar, lane->particles->state)
-        list_add(kept, NEW(Kept, lane_variable(lane, scalar), .in_flight = true));
-    list_add(kept, NEW(Kept, lane_variable(lane, lane->particles->alive), .in_flight = true));
-    list_add(kept, NEW(Kept, pack->marks, .in_flight = true));
+        list_add(kept, NEW(LaneArray, lane_variable(lane, scalar), .in_flight = true));
+    list_add(kept, NEW(LaneArray, lane_variable(lane, lane->particles->alive), .in_flight = true));
+    list_add(kept, NEW(LaneArray, pack->marks, .in_flight = true));
     for (Member member = LANE_STREAM; member <= LANE_WAITING; member++)
-        list_add(kept, NEW(Kept, ir_member(member), .in_flight = member <= LANE_WORKING));
-    EACH (Kept, one, kept)
-        one->array =
-            new_array(lane, pack, text_format("all_%s", ((const Symbol *)one->scalar->ref)->name), one->scalar->type);
+        list_add(kept, NEW(LaneArray, ir_member(member), .in_flight = member <= LANE_WORKING));
+    EACH (LaneArray, variable, kept)
+        variable->array = new_array(lane, pack, text_format("all_%s", ((const Symbol *)variable->scalar->ref)->name),
+                                    variable->scalar->type);
     return kept;
 }
 
 static void copy_state(const List *kept, List *block, Expr *which, bool saving, bool only_in_flight) {
-    EACH (Kept, one, kept)
-        if (one->in_flight || !only_in_flight)
-            stmt_set(block, saving ? ir_element(one->array, which) : one->scalar,
-                     saving ? one->scalar : ir_element(one->array, which));
+    EACH (LaneArray, variable, kept)
+        if (variable->in_flight || !only_in_flight)
+            stmt_set(block, saving ? ir_element(variable->array, which) : variable->scalar,
+                     saving ? variable->scalar : ir_element(variable->array, which));
 }
 
 static Stmt *for_each_lane(const Lane *lane, List *block, Expr **which) {
@@ -137,7 +137,7 @@ static void fly_all(Lane *lane, Pack *pack, const List *kept, const List *flight
     fly(lane, flight, flying);
     lane->pack = NULL;
     if (can_be_flattened(flying))
-        flatten_flight(lane->builder, flying, loop->body);
+        flatten_flight(flying, loop->body);
     else
         list_extend(loop->body, flying);
     copy_state(kept, loop->body, pack->flying, true, true);

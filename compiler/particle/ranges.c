@@ -1,3 +1,4 @@
+// Widens the bounds of each int variable until they hold all that is assigned to it.
 #include "particle/ranges.h"
 
 #include "kernel/split.h"
@@ -52,7 +53,7 @@ Expr *with_ranges(Ranges *ranges, Expr *expr) {
     return ir_rewrite(&ranges->rewriter, expr);
 }
 
-// Nodes keep the bounds that they were made with, so wider ones need a new symbol.
+// Nodes keep the bounds that they were made with, so wider bounds need a new symbol.
 static bool widen_to(Ranges *ranges, const Symbol *symbol, Expr *value, bool for_ever) {
     if (!type_is_int(symbol->type))
         return false;

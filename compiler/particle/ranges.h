@@ -10,7 +10,8 @@ typedef struct Ranges Ranges;
 Ranges *find_ranges(const List *statements, Type real);
 Symbol *ranged_symbol(Ranges *ranges, const Symbol *symbol);
 
-// In terms of those symbols, but still in the checker's types. Guards are dropped: take the faults first.
+// The expression in terms of the ranged symbols, but still in the checker's types. Guards are dropped: take the faults
+// first.
 Expr *with_ranges(Ranges *ranges, Expr *expr);
 
 #endif

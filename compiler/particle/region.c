@@ -1,15 +1,10 @@
+// Moves a point that has rounded across a surface back to its own side.
 #include "particle/region.h"
 
 #include "ir/algebra.h"
 #include "particle/walls.h"
 
 enum { LONG_STEP = 256 }; // roundings
-
-static void add_values(List *values, const List *block) {
-    EACH (Stmt, stmt, stmt_all(block))
-        if (stmt->value)
-            list_add(values, stmt->value);
-}
 
 // A comparison or a cell's index can disagree with `matter`. A smooth value can't, and nor can a test of the weight.
 static bool tells_places_apart(const Particles *particles, Expr *value) {
@@ -24,12 +19,11 @@ static bool tells_places_apart(const Particles *particles, Expr *value) {
 
 bool collisions_read_place(const Particles *particles) {
     bool banks = stmt_any(particles->collide, STMT_BANK);
-    List *values = list_new();
+    List *values =
+        list_of_one(stmt_values(list_extend(list_copy(particles->collide), banks ? particles->birth : NULL)));
     EACH (Tally, tally, particles->tallies)
         if (tally->on == ON_COLLISION || (tally->on == ON_BIRTH && banks))
             list_add(values, tally->sample);
-    add_values(values, particles->collide);
-    add_values(values, banks ? particles->birth : NULL);
     return tells_places_apart(particles, ir_array_of(values));
 }
 
@@ -40,8 +34,8 @@ static List *if_astray(List *block, Expr *test) {
     return stmt_if(block, ir_symbol(astray))->body;
 }
 
-// A step along each axis crosses a cell's face at any angle of flight. Only one along the flight is sure to cross a
-// slanting surface. Gives the block for when neither was enough.
+// A step along each axis crosses a cell's face at any angle of flight. Only a step along the flight is sure to cross a
+// slanting surface. Gives the block for when the longer step has been taken.
 static List *step_towards(List *block, Expr *astray, Expr *point, Expr *inner, Expr *rounding) {
     Expr *gaps[3], *moved[3], *distance = ir_real(0);
     for (int axis = 0; axis < 3; axis++) {

@@ -1,5 +1,5 @@
-// A point that a flight reaches just inside a surface may round to the other side of it. These move it back by a few
-// roundings, so that `matter`, the fields and the tallies' cells all belong to one place.
+// A point that a flight reaches just inside a surface may round to the other side of it. These functions move it back
+// by a few roundings, so that `matter`, the fields and the tallies' cells all belong to one place.
 #ifndef KOSHI_REGION_H
 #define KOSHI_REGION_H
 

@@ -8,11 +8,11 @@ typedef struct Surfaces Surfaces;
 
 Surfaces *surfaces_new(const Model *model);
 
-// The distance to the nearest. NULL if one can't be derived, with that comparison or floor in `culprit`.
+// The distance to the nearest surface. NULL if a surface can't be derived, with that comparison or floor in `culprit`.
 Expr *surface_distance(Surfaces *surfaces, Expr *values, Expr **culprit);
 
-// The same for values that matter only where `condition` holds, less the surfaces of `watched`. Those must include the
-// condition's, and surface_distance must have derived them all.
+// The same for values that matter only where `condition` holds, less the surfaces of `watched`. `watched` must have the
+// condition's surfaces, and surface_distance must have derived them all.
 Expr *further_surface_distance(Surfaces *surfaces, Expr *condition, Expr *values, Expr *watched);
 
 // Does any of the values change between surfaces?

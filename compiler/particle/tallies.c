@@ -11,7 +11,7 @@ enum {
     GLOBAL_COPIES = 32,
 };
 
-// Those on the grid come last, as their size is known only when running.
+// Tallies on the grid come last, as their size is known only when running.
 void lay_out_tallies(Program *program) {
     const List *tallies = program->model->particles->tallies;
     program->tally_layouts = NEW_ARRAY(TallyLayout, list_length(tallies));
@@ -78,7 +78,7 @@ void open_tallies(Lane *lane, List *block) {
                                : transport->schedule->own[TALLY_COPIES] ? transport->schedule->own[TALLY_COPIES]
                                : own_copies                             ? 0
                                                                         : GLOBAL_COPIES;
-    if (lane->transport->schedule->own[TALLY_MEMORY] == TALLY_LOCAL)
+    if (transport->schedule->own[TALLY_MEMORY] == TALLY_LOCAL)
         lane->builder->table_room = MIN(free_bytes, LOCAL_BYTES_FOR_TABLES);
 }
 
@@ -95,8 +95,7 @@ static Expr *fixed_point(Lane *lane, List *block, Expr *scale, Expr *slot, Expr 
         return IR_CALL(HELPER_FIXED, lane->lane, scale, slot, score);
     score = stmt_define(block, "score", score);
     Expr *unsuited[] = {scale, slot, score};
-    List *later =
-        put_off(lane, stmt_if(block, IR_CALL(HELPER_IS_UNSUITED, lane->lane, scale, score))->body, 3, unsuited);
+    List *later = defer(lane, stmt_if(block, IR_CALL(HELPER_IS_UNSUITED, lane->lane, scale, score))->body, 3, unsuited);
     stmt_do(later, IR_CALL(HELPER_TAKE_UNSUITED, lane->lane, unsuited[0], unsuited[1], unsuited[2]));
     return IR_CALL(HELPER_SCALED, lane->lane, scale, score);
 }
@@ -138,7 +137,7 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
 void miss_tally(Lane *lane, List *block, const Tally *tally) {
     Expr *number = ir_i32(list_find(lane->particles->tallies, tally));
     block = stmt_if(block, IR_CALL(HELPER_IS_WATCHED, lane->lane, number))->body;
-    stmt_do(put_off(lane, block, 0, NULL), IR_CALL(HELPER_NOTE_MISS, lane->lane, number));
+    stmt_do(defer(lane, block, 0, NULL), IR_CALL(HELPER_NOTE_MISS, lane->lane, number));
 }
 
 void close_tallies(Lane *lane, List *block) {

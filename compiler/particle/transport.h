@@ -8,10 +8,10 @@
 
 // The options of `refill` alone.
 enum {
-    LANE_COUNT,   // that follow particles, on one compute unit
-    IDLE_LANES,   // of a warp, before they start new particles
+    LANE_COUNT,   // the lanes that follow particles on one compute unit
+    IDLE_LANES,   // how many lanes of a warp must be idle before they start new particles
     TALLY_MEMORY, // where tallies with bins are summed
-    TALLY_COPIES, // of them, to spread the atomic additions
+    TALLY_COPIES, // copies of those tallies, to spread the atomic additions
 };
 enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
 
@@ -50,14 +50,14 @@ enum { WIDEST_PACK = 32 };
 bool can_be_packed(const List *flight);
 void build_pack_loop(Lane *lane, const List *flight, List *block);
 
-// What vectors can't do is put off until after the flight. Gives the block to do it in, and replaces the values that
-// it needs. Outside a pack, that is `block` itself.
-List *put_off(Lane *lane, List *block, int count, Expr **values);
+// Work that vectors can't do is deferred until after the flight. Gives the block for that work, and replaces `values`
+// by copies that last until then. Outside a pack it gives `block` itself.
+List *defer(Lane *lane, List *block, int count, Expr **values);
 void add_after_flight(Lane *lane, List *block, Expr *slot, Expr *fixed); // to a tally in global memory
 
 // ---- flatten.c: a pack's flight, in the kernel's statements, without branches
 bool can_be_flattened(const List *flight);
-void flatten_flight(Builder *builder, const List *flight, List *into);
+void flatten_flight(const List *flight, List *into);
 
 // ---- lower.c: from the checker's statements to the kernel's
 void lower_block(Lane *lane, const List *block, List *into);

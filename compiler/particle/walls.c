@@ -1,3 +1,4 @@
+// Mirrors, wraps and stops particles at the sides of the box.
 #include "particle/walls.h"
 
 #include "ir/algebra.h"

@@ -1,4 +1,4 @@
-// save and load, and the mistakes round them that would spoil a resumed run.
+// Checks the calls of save and load, and finds the mistakes that would spoil a resumed run.
 #include "check/restart/resuming.h"
 #include "check/values/data.h"
 
@@ -19,10 +19,6 @@ bool is_load(const Node *node) {
     return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "load");
 }
 
-static void warn(Checker *checker, Span span, const char *message) {
-    diagnose(checker->at.diagnostics, SEVERITY_WARNING, span, message);
-}
-
 static const char *file_added_to(const Checker *checker, const Stmt *stmt) {
     bool is_plot = stmt->kind == STMT_OUTPUT && stmt->output->kind == OUTPUT_PLOT;
     return is_plot ? NULL : file_of(checker->model, stmt);
@@ -41,7 +37,7 @@ static Map *check_names_differ(Checker *checker, const List *all) {
     return outputs;
 }
 
-// A run that has saved nothing yet loads another's checkpoint, and should continue that one's files.
+// A run that has saved nothing yet loads an earlier run's checkpoint, and should continue that run's files.
 static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
     List *early = list_new();
     EACH (Stmt, stmt, checker->model->run) {
@@ -49,22 +45,25 @@ static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
             list_add(early, stmt);
         EACH (Stmt, output, stmt_holds(stmt, STMT_LOAD) ? early : NULL)
             if (((const Stmt *)map_get(last_outputs, file_added_to(checker, output)))->span.begin > stmt->span.begin)
-                warn(checker, output->span,
-                     text_format(
-                         "this begins %s afresh before the load, so a resumed run would move the earlier one aside "
-                         "and not continue it; do it only when not loading",
-                         file_added_to(checker, output)));
+                diagnose_warning(
+                    checker->at.diagnostics, output->span,
+                    "this begins %s afresh before the load, so a resumed run would move the earlier one aside "
+                    "and not continue it; do it only when not loading",
+                    file_added_to(checker, output));
         if (stmt_holds(stmt, STMT_LOAD) || stmt_holds(stmt, STMT_SAVE))
             return;
     }
 }
 
-// `declared` has the vars of the blocks round this one.
+bool is_saved(const Model *model, const Symbol *var) {
+    return var == model->dt || list_find(model->globals, var) >= 0;
+}
+
+// `declared` has the vars of the enclosing blocks.
 static void warn_of_unsaved_vars(Checker *checker, const List *block, Map *declared) {
-    const Model *model = checker->model;
     EACH (Stmt, stmt, block) {
         const Symbol *var = assigned_by(stmt);
-        if (var && var != model->dt && list_find(model->globals, var) < 0)
+        if (var && !is_saved(checker->model, var))
             map_put(declared, var, var);
         if (stmt->kind == STMT_IF) {
             warn_of_unsaved_vars(checker, stmt->body, declared);
@@ -72,14 +71,12 @@ static void warn_of_unsaved_vars(Checker *checker, const List *block, Map *decla
         }
         if (stmt->kind == STMT_IF || !stmt_holds(stmt, STMT_SAVE) || stmt_holds(stmt, STMT_LOAD))
             continue;
-        List *inside = stmt_all(stmt->body);
-        list_extend(inside, stmt_all(stmt->otherwise));
-        EACH (Stmt, set, inside)
-            if (assigned_by(set) && g_hash_table_remove(declared, assigned_by(set)))
-                warn(checker, set->span,
-                     text_format(
-                         "save does not keep '%s', so a resumed run would start it again; declare it at top level",
-                         assigned_by(set)->name));
+        EACH (Stmt, set, stmt_find(list_of_one(stmt), STMT_SET))
+            if (g_hash_table_remove(declared, assigned_by(set)))
+                diagnose_warning(
+                    checker->at.diagnostics, set->span,
+                    "save does not keep '%s', so a resumed run would start it again; declare it at top level",
+                    assigned_by(set)->name);
     }
 }
 

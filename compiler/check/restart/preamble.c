@@ -1,19 +1,19 @@
 // A run block's preamble is what comes before it first loads or steps. A resumed run repeats it with its own
-// settings, so a var or a field that is assigned only there is settled. Any other that is assigned evolves.
+// settings, so a var or a field that is assigned only there is settled. A value assigned later *evolves*.
 #include "check/restart/resuming.h"
 
-typedef enum { IN_PREAMBLE, SKIPPED, RESUMED } Stage; // a run that loads passes no SKIPPED statement
+typedef enum { IN_PREAMBLE, SKIPPED, RESUMED } RunPart; // a run that loads passes no SKIPPED statement
 
 typedef struct {
     Graph *graph;
-    Stage stage;
-    List *conditions; // the conditions and ranges round the present statement
-    List *switches;   // the conditions round the loads
-    Map *setting_up;  // Definition of a var or a field -> that of the statements that set it up
+    RunPart part;
+    List *conditions; // the conditions and ranges that enclose the present statement
+    List *switches;   // the conditions that enclose the loads
+    Map *setting_up;  // the Definition of a var or a field -> the Definition of the statements that set it up
     Map *called;      // the Globals of stencils and rays
     int last_load;    // the place of the last load in the text
     bool computes;    // the run block steps or calls a kernel after its preamble
-} Survey;
+} RunWalk;
 
 static bool calls_any(const Node *node, const char *const *names) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
@@ -33,7 +33,7 @@ static bool steps(const Node *node) {
     return calls_any(node, (const char *[]){"advance", "eigenvalue", "fixed_source", NULL});
 }
 
-// A switch's condition, and whether it holds in a run that loads.
+// A switch is a condition that decides whether the run loads. It `holds`, or not, in a run that loads.
 typedef struct {
     const char *text;
     bool holds;
@@ -45,7 +45,7 @@ static Switch switch_of(const Node *condition, bool holds) {
     return (Switch){span_text(condition->span), holds};
 }
 
-static void find_switches(Survey *walk, const Node *node, Definition *deciding) {
+static void find_switches(RunWalk *walk, const Node *node, Definition *deciding) {
     if (node->kind == NODE_IF && loads(node)) {
         bool holds = loads(node_child(node, 1));
         Switch found = switch_of(node_child(node, 0), holds);
@@ -58,7 +58,7 @@ static void find_switches(Survey *walk, const Node *node, Definition *deciding) 
         find_switches(walk, child, deciding);
 }
 
-static bool is_skipped(const Survey *walk, const Node *condition, bool if_it_holds) {
+static bool is_skipped(const RunWalk *walk, const Node *condition, bool if_it_holds) {
     Switch branch = switch_of(condition, if_it_holds);
     EACH (Switch, found, walk->switches)
         if (text_equal(found->text, branch.text) && found->holds != branch.holds)
@@ -66,16 +66,16 @@ static bool is_skipped(const Survey *walk, const Node *condition, bool if_it_hol
     return false;
 }
 
-static void use_statement(Survey *walk, Definition *user, const Node *statement) {
+static void use_statement(RunWalk *walk, Definition *user, const Node *statement) {
     user->digest = digest_syntax(walk->graph, user->digest, statement);
     add_uses(walk->graph, user, statement);
     EACH (Node, condition, walk->conditions)
         add_uses(walk->graph, user, condition);
 }
 
-static void assign(Survey *walk, Definition *target, const Node *statement) {
-    target->traits |= walk->stage == IN_PREAMBLE ? KOSHI_IS_SET_UP : KOSHI_EVOLVES;
-    if (walk->stage == RESUMED && statement->span.begin > walk->last_load)
+static void assign(RunWalk *walk, Definition *target, const Node *statement) {
+    target->traits |= walk->part == IN_PREAMBLE ? KOSHI_IS_SET_UP : KOSHI_EVOLVES;
+    if (walk->part == RESUMED && statement->span.begin > walk->last_load)
         return;
     Definition *setting_up = map_get(walk->setting_up, target);
     if (!setting_up) {
@@ -102,13 +102,13 @@ static List *fields_assigned_by(const Global *kernel) {
 }
 
 // A load replaces a refined grid's mesh, and so every field that was assigned on it.
-static void walk_call(Survey *walk, const Node *call) {
+static void walk_call(RunWalk *walk, const Node *call) {
     Graph *graph = walk->graph;
     const Node *callee = node_child(call, 0);
     Global *kernel = callee->kind == NODE_NAME ? find_global(graph->checker, callee->text, (Span){0}) : NULL;
     if (!is_kernel(kernel))
         return;
-    walk->computes |= walk->stage == RESUMED;
+    walk->computes |= walk->part == RESUMED;
     map_put(walk->called, kernel, kernel);
     EACH (Field, field, fields_assigned_by(kernel)) {
         assign(walk, definition_of_field(graph, field), call);
@@ -116,54 +116,54 @@ static void walk_call(Survey *walk, const Node *call) {
     }
 }
 
-static void walk_assignment(Survey *walk, const Node *node) {
+static void walk_assignment(RunWalk *walk, const Node *node) {
     Graph *graph = walk->graph;
     const Node *root = assignment_root(node_child(node, 0));
     if (root->kind != NODE_NAME)
         return;
     Global *global = find_global(graph->checker, root->text, (Span){0});
     Definition *local = map_get(graph->of_locals, root->text);
-    if (local && walk->stage != RESUMED)
+    if (local && walk->part != RESUMED)
         use_statement(walk, local, node);
     if (global ? global->node->kind == NODE_VAR : text_equal(root->text, "dt"))
         assign(walk, global ? definition_of(graph, global) : graph->dt, node);
 }
 
-static void walk_local(Survey *walk, const Node *node) {
+static void walk_local(RunWalk *walk, const Node *node) {
     Definition *local = add_definition(walk->graph, text_format("%s in run", node->text), KOSHI_OF_TEXT);
     local->traits = KOSHI_SETS_UP;
     use_statement(walk, local, node);
     map_put(walk->graph->of_locals, node->text, local);
 }
 
-static void walk_statement(Survey *walk, const Node *node);
+static void walk_statement(RunWalk *walk, const Node *node);
 
-static void walk_if(Survey *walk, const Node *node) {
-    Stage before = walk->stage, after = before;
+static void walk_if(RunWalk *walk, const Node *node) {
+    RunPart before = walk->part, after = before;
     list_add(walk->conditions, node_child(node, 0));
     for (int k = 1; k < node_count(node); k++) {
         bool skipped = is_skipped(walk, node_child(node, 0), k == 1);
-        walk->stage = skipped ? SKIPPED : before;
+        walk->part = skipped ? SKIPPED : before;
         walk_statement(walk, node_child(node, k));
-        after = skipped ? after : MAX(after, walk->stage);
+        after = skipped ? after : MAX(after, walk->part);
     }
     list_truncate(walk->conditions, list_length(walk->conditions) - 1);
-    walk->stage = after;
+    walk->part = after;
 }
 
-static void walk_body(Survey *walk, const Node *node) {
+static void walk_body(RunWalk *walk, const Node *node) {
     list_add(walk->conditions, node_child(node, 0));
     walk_statement(walk, node_child(node, 1));
     list_truncate(walk->conditions, list_length(walk->conditions) - 1);
 }
 
 // Outputs and requirements before the load act on no result.
-static void walk_statement(Survey *walk, const Node *node) {
+static void walk_statement(RunWalk *walk, const Node *node) {
     bool is_compound = node->kind == NODE_LIST || node->kind == NODE_IF;
-    if (!is_compound && walk->stage == IN_PREAMBLE && (loads(node) || steps(node)))
-        walk->stage = RESUMED;
+    if (!is_compound && walk->part == IN_PREAMBLE && (loads(node) || steps(node)))
+        walk->part = RESUMED;
     bool has_body = node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK;
-    if (walk->stage == RESUMED && node->kind != NODE_LIST && !is_require(node)) {
+    if (walk->part == RESUMED && node->kind != NODE_LIST && !is_require(node)) {
         add_uses(walk->graph, walk->graph->acting, has_body || is_compound ? node_child(node, 0) : node);
         walk->computes |= !is_compound && steps(has_body ? node_child(node, 0) : node);
     }
@@ -175,14 +175,14 @@ static void walk_statement(Survey *walk, const Node *node) {
         walk_call(walk, node);
     else if (node->kind == NODE_ASSIGN)
         walk_assignment(walk, node);
-    else if ((node->kind == NODE_LET || node->kind == NODE_VAR) && walk->stage != RESUMED)
+    else if ((node->kind == NODE_LET || node->kind == NODE_VAR) && walk->part != RESUMED)
         walk_local(walk, node);
     EACH (Node, statement, node->kind == NODE_LIST ? node->children : NULL)
         walk_statement(walk, statement);
 }
 
 // Tallies assign fields too, and a program that embeds the model may call a stencil that the run block does not.
-static void add_other_assignments(const Survey *walk) {
+static void add_other_assignments(const RunWalk *walk) {
     Graph *graph = walk->graph;
     EACH (Global, global, graph->checker->declarations) {
         bool is_spare = is_kernel(global) && !map_get(walk->called, global);
@@ -195,7 +195,7 @@ static void add_other_assignments(const Survey *walk) {
     }
 }
 
-// A value that depends on whether the run loads is not the one that an unbroken run would have.
+// A value that depends on whether the run loads differs from an unbroken run's, so it counts as evolving.
 static void mark_switches(Graph *graph, Definition *deciding) {
     EACH (Definition, definition, used_from(deciding, false))
         definition->traits |=
@@ -211,7 +211,7 @@ static void mark_switches(Graph *graph, Definition *deciding) {
 
 bool trace_run_block(Graph *graph) {
     const Global *run = graph->checker->run;
-    Survey walk = {graph, IN_PREAMBLE, list_new(), list_new(), map_new(), .called = map_new()};
+    RunWalk walk = {graph, IN_PREAMBLE, list_new(), list_new(), map_new(), .called = map_new()};
     Definition *deciding = NEW(Definition, .uses = list_new());
     graph->checker->at.module = run->module;
     graph->is_in_run = true;

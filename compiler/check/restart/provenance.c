@@ -66,7 +66,7 @@ bool is_of_library(const Checker *checker, const Module *module) {
            text_equal(resolved(module->source->directory), resolved(checker->options->library));
 }
 
-// An import's name starts from that of the model, which may be a link in another directory.
+// An import's name starts from the model's name, which may be a link in another directory.
 static const char *path_of(const Checker *checker, const Source *source) {
     if (checker->options->relative_paths)
         return source->name;
@@ -89,6 +89,6 @@ void trace_provenance(Checker *checker) {
     if (!stmt_any(model->run, STMT_SAVE) && !stmt_any(model->run, STMT_LOAD))
         return;
     provenance->definitions = list_definitions(checker);
-    find_intents(checker, provenance->definitions);
+    find_expected_non_finite(checker, provenance->definitions);
     add_saves_on_stop(model);
 }

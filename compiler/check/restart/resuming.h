@@ -5,6 +5,9 @@
 #include "check/checker.h"
 #include "ir/provenance.h"
 
+// ---- checkpoints.c
+bool is_saved(const Model *model, const Symbol *var);
+
 // ---- provenance.c
 void note_compiled_file(Checker *checker, const char *path);
 bool is_of_library(const Checker *checker, const Module *module);
@@ -20,7 +23,7 @@ typedef struct {
     List *untraced;  // the Globals whose uses are yet to be added
     Map *of_globals; // Global -> Definition
     Map *of_locals;  // a name that the run block declares before its load -> Definition
-    Map *names;      // how many definitions have each
+    Map *names;      // a name -> how many definitions have it
     Map *reads;      // the text of a `read` of a grid -> its Stmt
     Definition *dt;
     bool is_in_run;
@@ -29,18 +32,18 @@ typedef struct {
 
 Definition *add_definition(Graph *graph, const char *name, KoshiDefinitionKind kind);
 Definition *definition_of(Graph *graph, Global *global);
-void add_uses(Graph *graph, Definition *user, const Node *node); // which is in the checker's present module
+void add_uses(Graph *graph, Definition *user, const Node *node); // the node is in the checker's present module
 void trace_globals(Graph *graph);
 uint64_t digest_syntax(const Graph *graph, uint64_t digest, const Node *node);
-// The definitions that `start` leads to, itself too. Unless `through_evolving`, what evolves is left out with its uses.
+// `start` and the definitions that it leads to. The walk stops at evolving definitions unless `through_evolving`.
 List *used_from(Definition *start, bool through_evolving);
 List *list_definitions(Checker *checker);
 
 // ---- preamble.c
 bool trace_run_block(Graph *graph); // gives whether the block computes after the place where it loads
 
-// ---- intents.c
-void find_intents(Checker *checker, const List *definitions);
+// ---- non_finite.c
+void find_expected_non_finite(Checker *checker, const List *definitions);
 
 // ---- stops.c
 void add_saves_on_stop(Model *model);
