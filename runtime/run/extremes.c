@@ -27,16 +27,26 @@ static Extreme candidate(const double *values, int64_t at, KoshiCell cell, const
     return (Extreme){rank, flatness, cell};
 }
 
+static inline void offer(Extreme *best, double rank, const double *values, int64_t at, KoshiCell corner,
+                         const int64_t count[3]) {
+    enum { NEIGHBOURS = 6 };
+    if (rank > best->rank || (rank == best->rank && best->flatness == NEIGHBOURS))
+        return;
+    Extreme next = candidate(values, at, corner, count, rank);
+    if (rank < best->rank || next.flatness > best->flatness)
+        *best = next;
+}
+
 static void search_box(Extreme *found, const double *values, KoshiCell corner, const int64_t count[3]) {
-    for (int64_t at = 0; at < count[0] * count[1] * count[2]; at++)
-        for (int kind = 0; kind < EXTREMES; kind++) {
-            double rank = rank_as(kind, values[at]);
-            if (isinf(rank) || rank > found[kind].rank || (rank == found[kind].rank && found[kind].flatness == 6))
-                continue;
-            Extreme next = candidate(values, at, corner, count, rank);
-            if (rank < found[kind].rank || next.flatness > found[kind].flatness)
-                found[kind] = next;
+    for (int64_t at = 0, cells = count[0] * count[1] * count[2]; at < cells; at++) {
+        double size = fabs(values[at]);
+        if (size == 0) {
+            offer(&found[ZERO], 0, values, at, corner, count);
+        } else if (isfinite(size)) {
+            offer(&found[LEAST], size, values, at, corner, count);
+            offer(&found[LARGEST], 1 / size, values, at, corner, count);
         }
+    }
 }
 
 static void search_leaves(KoshiRun *run, int field, int element, Extreme *found) {

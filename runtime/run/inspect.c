@@ -6,7 +6,13 @@
 #include <float.h>
 
 // These bound what an inspection costs.
-enum { MOST_FIELD_TERMS = 256, TERMS_ESTIMATED = 1 << 15, FEWEST_SPOTS = 32, MOST_CLOSE_LOOKS = 48 };
+enum {
+    MOST_FIELD_TERMS = 256,
+    TERMS_ESTIMATED = 1 << 15,
+    FEWEST_SPOTS = 32,
+    MOST_CLOSE_LOOKS = 48,
+    CLOSE_LOOKS_ON_A_LARGE_GRID = 12
+};
 
 static const double faint = 0x1p-10;         // of a field's height
 static const double faded = 0x1p-110;        // so near to 0 that a tail may be taken to end there
@@ -222,7 +228,8 @@ static void note_outcome(Inspector *inspector, int k, int spot, bool is_confirme
 // Neighbours take a copy each, so they are read only where a guess at them shows something.
 static bool confirm(Inspector *inspector, int spot) {
     find_settings(inspector, spot, false);
-    if (!may_do_harm(inspector) || (inspector->field_count && inspector->close_looks++ >= MOST_CLOSE_LOOKS))
+    int most = inspector->spots->is_large ? CLOSE_LOOKS_ON_A_LARGE_GRID : MOST_CLOSE_LOOKS;
+    if (!may_do_harm(inspector) || (inspector->field_count && inspector->close_looks++ >= most))
         return false;
     find_settings(inspector, spot, true);
     if (!may_do_harm(inspector))

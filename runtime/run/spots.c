@@ -3,7 +3,13 @@
 
 // A uniform grid gives its evenly spread spots in one strided copy. A refined one takes a copy for each, as does an
 // extreme.
-enum { MOST_SPOTS = 2048, MOST_SPOTS_ON_LEAVES = 32, MOST_EXTREMES = 24, STRIDES_TRIED = 32 };
+enum {
+    MOST_SPOTS = 2048,
+    SPOTS_ON_A_LARGE_GRID = 128,
+    MOST_SPOTS_ON_LEAVES = 32,
+    MOST_EXTREMES = 24,
+    STRIDES_TRIED = 32
+};
 
 static KoshiCell cell_at_offset(const KoshiBox *box, int64_t offset) {
     int64_t rest = offset % box->plane, index[3] = {rest % box->row, rest / box->row, offset / box->plane};
@@ -28,8 +34,8 @@ static double spacing_of(const KoshiBox *box, int64_t stride, int64_t span) {
 }
 
 // A stride that nearly divides a row would put all the spots in a few columns.
-static int64_t even_stride(const KoshiBox *box, int64_t span) {
-    int64_t least = (span + MOST_SPOTS - 1) / MOST_SPOTS, best = least;
+static int64_t even_stride(const KoshiBox *box, int64_t span, int64_t most) {
+    int64_t least = (span + most - 1) / most, best = least;
     double widest = 0;
     for (int64_t k = 0; least > 1 && k < koshi_min_int(STRIDES_TRIED, least); k++) {
         int64_t stride = least + k + k * k * (least / (4L * STRIDES_TRIED * STRIDES_TRIED));
@@ -63,7 +69,9 @@ static KoshiCell scattered_cell(const KoshiRun *run, int spot) {
 static void spread_spots(KoshiRun *run, KoshiSpots *spots) {
     const KoshiBox *box = &run->box;
     int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
-    spots->stride = run->model->refinement ? 0 : even_stride(box, span);
+    spots->is_large = !run->model->refinement && span >= KOSHI_SMALL_GRID;
+    spots->stride =
+        run->model->refinement ? 0 : even_stride(box, span, spots->is_large ? SPOTS_ON_A_LARGE_GRID : MOST_SPOTS);
     spots->count = spots->spread = spots->stride ? (int)koshi_max_int(span / spots->stride, 1) : MOST_SPOTS_ON_LEAVES;
     spots->room = spots->spread + MOST_EXTREMES;
     spots->fields = koshi_keep(run, sizeof(KoshiSpotValues *) * (size_t)run->model->field_count);
@@ -86,7 +94,7 @@ KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, 
     if (!own->values) {
         size_t count = (size_t)spots->room;
         double *all = koshi_keep(run, 4 * count * sizeof *all);
-        *own = (KoshiSpotValues){all, all + count, all + 2 * count, all + 3 * count};
+        *own = (KoshiSpotValues){all, all + count, all + 2 * count, .stated = all + 3 * count};
     }
     return own;
 }
@@ -108,6 +116,7 @@ static void read_strided(KoshiRun *run, const KoshiSpots *spots, int field, int 
 
 void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) {
     KoshiSpotValues *own = koshi_spot_values(run, spots, field, element);
+    own->has_whole = false;
     if (!run->fields[field].copy[0].buffer)
         return;
     if (!run->model->refinement)
@@ -121,11 +130,30 @@ void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) 
     }
 }
 
+// One copy of a small grid takes less time than a few dozen of single cells.
+static double value_in_whole(KoshiRun *run, KoshiSpotValues *own, const KoshiTerm *field, KoshiCell cell) {
+    const KoshiBox *box = &run->box;
+    KoshiWindow all = {{box->origin[0], box->origin[1], box->origin[2]},
+                       {box->extent[0], box->extent[1], box->extent[2]}};
+    KoshiType type = run->model->fields[field->a].type;
+    if (!own->whole)
+        own->whole = koshi_keep(run, koshi_type_size(type) * (size_t)koshi_window_cells(&all));
+    if (!own->has_whole)
+        koshi_copy_window(run, field->a, field->b, &all, own->whole, false);
+    own->has_whole = true;
+    int64_t at = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        at = at * all.count[axis] + cell.index[axis] - all.first[axis];
+    return koshi_number_at(own->whole, type, at);
+}
+
 double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step) {
     KoshiCell cell = spots->cells[spot];
     cell.index[axis] += step;
     bool inside = cell.index[axis] >= 0 && cell.index[axis] < run->grid->cells[axis] << cell.level;
-    return inside && run->layout->holds(run, cell) && run->fields[field->a].copy[0].buffer
-               ? run->layout->value_in(run, field->a, field->b, cell)
-               : koshi_spot_values(run, spots, field->a, field->b)->values[spot];
+    KoshiSpotValues *own = koshi_spot_values(run, spots, field->a, field->b);
+    if (!inside || !run->layout->holds(run, cell) || !run->fields[field->a].copy[0].buffer)
+        return own->values[spot];
+    return run->model->refinement || spots->is_large ? run->layout->value_in(run, field->a, field->b, cell)
+                                                     : value_in_whole(run, own, field, cell);
 }

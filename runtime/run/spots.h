@@ -5,6 +5,9 @@
 
 #include "run/estimate.h"
 
+// An inspection idles the device. Speed matters on a grid of more cells than this, so there they are small and rare.
+enum { KOSHI_SMALL_GRID = 1 << 17 };
+
 // ---- spots.c
 
 // One element of a field. The arrays go by spot.
@@ -12,6 +15,8 @@ typedef struct {
     double *values, *peaks; // at the last reading, and the largest size at any
     double *vanished;       // 0, or the value that was assigned, if 0 was stored in its place
     double *stated;         // 0, or an initial value that the model gives as a number, and so is no tail
+    void *whole;            // on a small grid, this rank's cells as stored, once a neighbour of a spot is wanted
+    bool has_whole;         // as of the last reading
 } KoshiSpotValues;
 
 typedef struct {
@@ -20,6 +25,7 @@ typedef struct {
     int64_t stride;   // from one to the next in a field's buffer, on a uniform grid
     KoshiCell *cells; // `leaf` is negative if this rank has no such cell
     KoshiSpotValues **fields;
+    bool is_large; // this rank's part of a uniform grid
     bool has_news; // a value has vanished, which the watches that read it may not have seen
 } KoshiSpots;
 

@@ -9,10 +9,9 @@
 enum { CALLS_BEFORE_A_VERDICT = 1024, DOUBLINGS_BETWEEN_INSPECTIONS = 4 };
 enum { MOST_ROUNDS = 4 }; // of inspections, in which a lost value is passed from field to field
 
-// An inspection idles the device for a millisecond or so. That is worth saving on a large grid, until the terms that
-// the device has computed dwarf it.
-static const double large_grid = 1 << 17, terms_that_dwarf_an_inspection = 2e13;
-static const double free_search = 1 << 21; // values that may be searched for their extremes without a suspicion
+static const double terms_that_dwarf_an_inspection = 2e13; // computed by the device, on a large grid
+static const double free_search = 1 << 18; // values that may be searched for their extremes without a suspicion
+static const double small_data = 1e-6;     // the size of a file's values that raises one
 static const double new_scale = 1024;      // intervals overestimate, so a field's bounds follow only so large a change
 static const double surge = 32;            // more than an accumulating result grows while the number of calls doubles
 static const double least_growth = 1.001;  // more than a field's rounding
@@ -348,9 +347,19 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
     return false;
 }
 
+static double count_cells(const KoshiRun *run) {
+    return run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
+                                  : (double)koshi_grid_cells(run->grid);
+}
+
+static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
+    return run->in_run_block && count_cells(run) >= KOSHI_SMALL_GRID &&
+           (double)run->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
+}
+
 // Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
 // was made once can be inspected only while the fields are as it saw them.
-static void catch_up(KoshiRun *run, Watched *watched, bool again) {
+static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
     KoshiOutcomeKind kind =
         watched->watch && watched->watch->outcome_count ? watched->watch->outcomes->kind : KOSHI_INITIALISES;
     if (kind == KOSHI_INITIALISES ||
@@ -359,7 +368,10 @@ static void catch_up(KoshiRun *run, Watched *watched, bool again) {
     bool is_new = has_new_scale(run, watched);
     if (is_new)
         estimate_call(run, watched);
-    if (again || is_new || watched->calls >= 2 * watched->inspected_at)
+    bool is_due = at_end ? watched->calls >= 2 * watched->inspected_at
+                         : watched->calls >= 4 * watched->inspected_at &&
+                               (!watched->inspected_at || !puts_off_inspection(run, watched));
+    if (again || is_new || is_due)
         inspect(run, watched);
 }
 
@@ -371,7 +383,7 @@ static void settle(KoshiRun *run, bool at_end) {
     for (int round = 0; round == 0 || (round < MOST_ROUNDS && koshi_highest_of_ranks(run, spots->has_news)); round++) {
         spots->has_news = round == 0 && spots->has_news;
         for (int k = 0; k < run->watches->room; k++)
-            catch_up(run, &run->watches->watched[k], round > 0);
+            catch_up(run, &run->watches->watched[k], round > 0, at_end);
     }
     spots->has_news = false;
     judge(run, at_end);
@@ -383,11 +395,6 @@ void koshi_judge_underflow(KoshiRun *run) {
 
 void koshi_judge_before_files(KoshiRun *run) {
     settle(run, false);
-}
-
-static double count_cells(const KoshiRun *run) {
-    return run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
-                                  : (double)koshi_grid_cells(run->grid);
 }
 
 // As in k = inside ? 1e-30 : 1e-10.
@@ -402,23 +409,20 @@ static bool chooses_a_tiny_value(const KoshiRun *run, const Watched *watched) {
     return chooses && has_tiny;
 }
 
-// A refined grid takes a copy for each block, and gives its fields their values again on each mesh that it tries.
-static void inspect_initial_value(KoshiRun *run, Watched *watched) {
-    const KoshiWatch *watch = watched->watch;
-    double cost = count_cells(run) * (run->model->refinement ? 4 : 1);
-    for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++) {
-        if (watch->terms[outcome->term].kind == KOSHI_TERM_HOST ||
-            (run->watches->searched + cost > free_search && !chooses_a_tiny_value(run, watched)))
-            continue;
-        run->watches->searched += cost;
-        koshi_add_extreme_spots(run, &run->watches->spots, outcome->field, outcome->element);
-    }
-    inspect(run, watched);
+static bool may_search(KoshiRun *run, bool is_suspect) {
+    double cost = count_cells(run) * (run->model->refinement ? 4 : 1); // as each block takes a copy
+    bool may = is_suspect || run->watches->searched + cost <= free_search;
+    run->watches->searched += may ? cost : 0;
+    return may;
 }
 
-static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
-    return run->in_run_block && count_cells(run) >= large_grid &&
-           (double)run->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
+// A refined grid gives its fields their values again on each mesh that it tries.
+static void inspect_initial_value(KoshiRun *run, Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
+    for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++)
+        if (watch->terms[outcome->term].kind != KOSHI_TERM_HOST && may_search(run, chooses_a_tiny_value(run, watched)))
+            koshi_add_extreme_spots(run, &run->watches->spots, outcome->field, outcome->element);
+    inspect(run, watched);
 }
 
 // It looks at calls 1, 2, 4 and so on, and at every call while in doubt, so as not to miss a short pulse's peak.
@@ -483,6 +487,6 @@ void koshi_watch_input(KoshiRun *run, int field, int site) {
         KOSHI_TOLERANCE * size)
         fail_as_lost(run, size, "any cell", storage, site);
     sizes_of(run, field)->bounds[0] = bounds;
-    if (storage != KOSHI_F64)
+    if (storage != KOSHI_F64 && may_search(run, size < small_data))
         koshi_add_extreme_spots(run, &run->watches->spots, field, 0);
 }
