@@ -1,6 +1,6 @@
 // A `break` that leaves an advance after the fields have taken the step. The clock then takes that step too.
 #include "check/levels/levels.h"
-#include "check/restart/offers.h"
+#include "check/restart/candidates.h"
 #include "check/run/stepping.h"
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
     bool has_dt;        // the calls read dt or a var that stands for it, so that others don't move time on
     bool has_state;     // in fields; or else the step is one of vars
     List *vars, *steps; // all that are made from dt, and those that equal it
-    Scope scope;
+    LoopScope scope;
     Expr *moved; // a hidden var: are the fields a step ahead of the clock?
 } Loop;
 
