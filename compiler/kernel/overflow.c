@@ -1,5 +1,6 @@
 #include "kernel/overflow.h"
 
+#include "ir/algebra.h"
 #include "kernel/roll.h"
 
 #include <math.h>
@@ -15,9 +16,7 @@ static Expr *overflows(const Expr *operation) {
     case OP_MULTIPLY: return IR_CALL(HELPER_PRODUCT_OVERFLOWS, a, b);
     case OP_NEGATE:
     case OP_ABS: return IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, ir_int(0), a);
-    case OP_QUOTIENT:
-        return ir_binary(OP_AND, ir_binary(OP_EQUAL, b, ir_int(-1)),
-                         IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, ir_int(0), a));
+    case OP_QUOTIENT: return both(is_equal(b, ir_int(-1)), IR_CALL(HELPER_DIFFERENCE_OVERFLOWS, ir_int(0), a));
     default: return ir_bool(false);
     }
 }
@@ -118,10 +117,9 @@ static Expr *saturation_fault(IntChecks *checks, Expr *value) {
         return ir_int(0);
     IntRange range = kernel_range(checks->ranges, value);
     int64_t most = INT32_MAX - (value == cast ? 0 : 16 * SMALL_OFFSET);
-    Expr *lowest = range.low < (double)-most ? ir_binary(OP_LESS_EQUAL, value, ir_int(-most - 1)) : ir_bool(false);
-    Expr *highest = range.high >= (double)most ? ir_binary(OP_GREATER_EQUAL, value, ir_int(most)) : ir_bool(false);
-    return cell_fault_if(checks, ir_binary(OP_OR, lowest, highest), cast,
-                         "this is too large for a kernel's 32-bit int");
+    Expr *lowest = range.low < (double)-most ? is_at_most(value, ir_int(-most - 1)) : ir_bool(false);
+    Expr *highest = range.high >= (double)most ? is_at_least(value, ir_int(most)) : ir_bool(false);
+    return cell_fault_if(checks, either(lowest, highest), cast, "this is too large for a kernel's 32-bit int");
 }
 
 // A saturated int still clamps and compares as the true one would, and as an index it has a fault of its own.
@@ -148,8 +146,7 @@ static Expr *overflows_in_kernel(const IntChecks *checks, const Expr *operation)
     Expr *a = operation->args[0], *b = operation->args[operation->count > 1];
     if ((operation->op != OP_ADD && operation->op != OP_SUBTRACT) || kernel_range(checks->ranges, b).low < 0)
         return overflows(operation);
-    return operation->op == OP_ADD ? ir_binary(OP_GREATER, a, ir_binary(OP_SUBTRACT, ir_int(INT32_MAX), b))
-                                   : ir_binary(OP_LESS, a, ir_binary(OP_ADD, ir_int(INT32_MIN), b));
+    return operation->op == OP_ADD ? is_above(a, minus(ir_int(INT32_MAX), b)) : is_below(a, plus(ir_int(INT32_MIN), b));
 }
 
 static Expr *kernel_overflow(const IntChecks *checks, Expr *operation) {
@@ -168,7 +165,7 @@ static Expr *cell_rule(void *data, Expr *operation) {
         return makes_int_of_real(operation) ? ir_cast_fault(operation) : ir_own_fault(operation);
     Expr *a = operation->args[0];
     if (makes_int_of_real(operation))
-        return cell_fault_if(checks, ir_binary(OP_NOT_EQUAL, a, a), operation, "this makes an int of a NaN");
+        return cell_fault_if(checks, differs(a, a), operation, "this makes an int of a NaN");
     return ir_either_fault(ir_either_fault(ir_own_fault(operation), saturated_arguments(checks, operation)),
                            kernel_overflow(checks, operation));
 }
@@ -207,17 +204,16 @@ static Expr *outgrows(Type storage, Expr *values) {
     for (int k = 0; k < values->count; k++) {
         Expr *size = surely_fits(storage, values->args[k]) ? NULL : ir_unary(OP_ABS, values->args[k]);
         if (size && largest)
-            size = type_is_int(type)                           ? ir_binary(OP_MAX, largest, size)
+            size = type_is_int(type)                           ? greater(largest, size)
                    : type == KOSHI_F32 && storage == KOSHI_F16 ? IR_CALL(HELPER_MAX_HALF, largest, size)
                                                                : ir_math("fmax", largest, size);
         largest = size ? size : largest;
     }
     if (!largest || type_is_int(type))
-        return largest ? ir_binary(OP_GREATER, largest, ir_int(INT32_MAX)) : ir_bool(false);
+        return largest ? is_above(largest, ir_int(INT32_MAX)) : ir_bool(false);
     Expr *limit = ir_intern((Expr){OP_CONST, type, .real = too_large_for(storage, type)});
-    return ir_binary(OP_AND,
-                     ir_binary(OP_GREATER_EQUAL, ir_named(largest, largest->op == OP_CONST ? NULL : "largest"), limit),
-                     ir_binary(OP_LESS, largest, ir_intern((Expr){OP_CONST, type, .real = INFINITY})));
+    return both(is_at_least(ir_named(largest, largest->op == OP_CONST ? NULL : "largest"), limit),
+                is_below(largest, ir_intern((Expr){OP_CONST, type, .real = INFINITY})));
 }
 
 Expr *storage_fault(const Field *field, Expr *values, Type site, Span span) {

@@ -11,6 +11,10 @@ typedef struct {
     Expr *fault;  // 0, or the site of what is wrong in this cell
 } CellCode;
 
+static inline Expr *with_fault(CellCode code) { // as one expression, for walks
+    return ir_array(2, (Expr *[]){code.values, code.fault});
+}
+
 Uniforms *uniforms_new(const char *name);
 
 typedef enum {

@@ -119,7 +119,7 @@ static Expr *error_of(const Curve *curve, Expr *rounding) {
     const double least = 1e-37;
     Expr *size = curve->size, *zero = ir_real(0);
     if (curve->scale && !ir_is(curve->pivot, 0)) {
-        Expr *shift = ir_select(ir_binary(OP_EQUAL, curve->scale, zero), zero, over(curve->shift, curve->scale));
+        Expr *shift = ir_select(is_equal(curve->scale, zero), zero, over(curve->shift, curve->scale));
         Expr *length = plus(magnitude(shift), times(ir_real(DBL_EPSILON), curve->pivot));
         size = plus(size, times(plus(curve->pivot, curve->pivot), length));
     }
@@ -128,7 +128,7 @@ static Expr *error_of(const Curve *curve, Expr *rounding) {
 
 Expr *curve_value_ahead(const Curve *curve, Expr *rounding) {
     Expr *error = error_of(curve, rounding), *slope = curve->c[1];
-    Expr *nudge = ir_select(ir_binary(OP_EQUAL, slope, ir_real(0)), ir_real(0), ir_math("copysign", error, slope));
+    Expr *nudge = ir_select(is_equal(slope, ir_real(0)), ir_real(0), ir_math("copysign", error, slope));
     Expr *value = plus(curve->c[0], nudge);
     if (!curve->scale)
         return value;

@@ -1,6 +1,7 @@
 // Takes the branches out of a pack's flight. Vectors run both sides of a branch anyway, but an OpenCL compiler must
 // mask the loads and stores there, which without AVX-512 costs a jump for each lane. Koshi knows that every lookup is
 // in range, so here all lanes run everything, and lanes that did not take a branch get their old values back.
+#include "ir/algebra.h"
 #include "particle/transport.h"
 
 enum { CHEAP_MATH = 3 }; // the highest cost of a function that is one instruction
@@ -72,14 +73,14 @@ static void add_statement(const Flattener *flattener, MaskedRun *run, Stmt stmt)
         list_add(run->declared, stmt.symbol);
     if (stmt.hint == HINT_SUM) {
         Expr *term = stmt_define(flattener->into, "term", stmt.value->args[1]);
-        stmt.value = ir_binary(OP_ADD, stmt.target, ir_select(run->taken, term, ir_constant(term->type, 0)));
+        stmt.value = plus(stmt.target, ir_select(run->taken, term, ir_constant(term->type, 0)));
     }
     stmt_add(flattener->into, stmt);
 }
 
 static MaskedRun open_run(const Flattener *flattener, Expr *lanes) {
     EACH (Jump, jump, flattener->jumps)
-        lanes = ir_binary(OP_AND, lanes, ir_unary(OP_NOT, jump->lanes));
+        lanes = both(lanes, ir_unary(OP_NOT, jump->lanes));
     lanes = lanes->op == OP_SYMBOL ? lanes : stmt_define(flattener->into, "goes_on", lanes);
     return (MaskedRun){lanes, list_new(), list_new(), list_new()};
 }
@@ -103,13 +104,12 @@ static void flatten_block(Flattener *flattener, const List *block, Expr *taken);
 
 // The condition comes first, so that no load in it is conditional.
 static void flatten_if(Flattener *flattener, const Stmt *stmt, Expr *outer) {
-    Stmt test = {STMT_DEFINE, stmt->span, local_new("taken", KOSHI_BOOL, 0),
-                 .value = ir_binary(OP_AND, stmt->value, outer)};
+    Stmt test = {STMT_DEFINE, stmt->span, local_new("taken", KOSHI_BOOL, 0), .value = both(stmt->value, outer)};
     Expr *taken = ir_symbol(stmt_add(flattener->into, test)->symbol);
     flatten_block(flattener, stmt->body, taken);
     if (list_length(stmt->otherwise))
         flatten_block(flattener, stmt->otherwise,
-                      stmt_define(flattener->into, "passed", ir_binary(OP_AND, outer, ir_unary(OP_NOT, taken))));
+                      stmt_define(flattener->into, "passed", both(outer, ir_unary(OP_NOT, taken))));
 }
 
 static void flatten_statement(Flattener *flattener, MaskedRun *run, const Stmt *stmt) {

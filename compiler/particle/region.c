@@ -58,7 +58,7 @@ void keep_in_region(const Particles *particles, List *block, Expr *point, Expr *
     const double tolerance = 1e-4; // the two rates may be rounded differently
     Expr *position = particles->position, *fill = particles->geometry.fill, *astray = ir_bool(false);
     if (ir_reads(fill, position))
-        astray = ir_binary(OP_NOT_EQUAL, ir_substitute(fill, position, point), particles->matter);
+        astray = differs(ir_substitute(fill, position, point), particles->matter);
     if (ir_reads(particles->rate, position)) {
         Expr *rate = ir_substitute(particles->rate, position, inner);
         Expr *change = magnitude(minus(ir_substitute(particles->rate, position, point), rate));
@@ -70,8 +70,7 @@ void keep_in_region(const Particles *particles, List *block, Expr *point, Expr *
 
 void step_back_inside(const Particles *particles, List *block, Expr *rounding, bool knows_matter) {
     const Geometry *geometry = &particles->geometry;
-    Expr *astray = knows_matter ? ir_binary(OP_NOT_EQUAL, geometry->fill, particles->matter)
-                                : is_outside(particles, geometry->fill);
+    Expr *astray = knows_matter ? differs(geometry->fill, particles->matter) : is_outside(particles, geometry->fill);
     if (ir_reads(astray, particles->position)) {
         if (before_wrapping(particles) != particles->position)
             stmt_set(if_astray(block, astray), particles->position, before_wrapping(particles));

@@ -101,7 +101,7 @@ Expr *inside_box(const Particles *particles, Expr *value) {
 
 static Expr *distance_to_plane(const Axis *axis, Expr *if_rising, Expr *if_falling) {
     Expr *gap = minus(ir_select(is_positive(axis->heading), if_rising, if_falling), axis->along);
-    return ir_select(ir_binary(OP_EQUAL, axis->heading, ir_real(0)), never(), times(gap, inverse(axis->heading)));
+    return ir_select(is_equal(axis->heading, ir_real(0)), never(), times(gap, inverse(axis->heading)));
 }
 
 Expr *distance_to_vacuum(const Particles *particles) {

@@ -12,7 +12,7 @@ typedef struct {
     Expr *first[3], *end[3]; // of the piece
     Expr *ring_origin, *ring_row, *step, *steps_left, *is_first, *is_last;
     Expr *wraps;             // do its rows span a periodic axis, so that they need no margins?
-    Expr *front, *rows_done; // the rows are those of `fetching`, at this front
+    Expr *front, *rows_done; // `rows_done` counts the rows that `fetching` has computed at this front
     const Stage *fetching;   // prefetches for all stages
     int row_parts;           // among how many of its rows one row of the fields is shared
     bool fetches_nearby;     // instead, a lone stage prefetches along the rows that it is reading
@@ -26,7 +26,8 @@ typedef struct {
 // A plane of a field or of a ring, indexed as the box is.
 typedef struct {
     const char *name;
-    Expr *outermost, *step;   // where the first holds it is a plane of `ends`, and else of a step's ring of `kept`
+    Expr *outermost,
+        *step; // if `outermost` holds, the plane is in the field of `ends`; else in `step`'s ring of `kept`
     const Stage *ends, *kept; // the first step reads the fields themselves, and the last writes them
     int offset;
 } Plane;

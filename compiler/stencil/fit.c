@@ -12,11 +12,9 @@ static int carried_words(const Pipeline *pipeline) {
     Map *oldest = map_new();
     int words = 0;
     EACH (Stage, stage, pipeline->pass->stages) {
-        List *loads = stage_loads(stage, false);
-        EACH (Expr, load, loads) {
+        EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load);
-            int *ages = map_get(oldest, source),
-                age = ((const Window *)source->storage)->reloaded ? 0 : age_of(pipeline, stage, load);
+            int *ages = map_get(oldest, source), age = source->window->reloaded ? 0 : age_of(pipeline, stage, load);
             if (!ages)
                 map_put(oldest, source, ages = NEW_ARRAY(int, field_elements(source->field)));
             words += MAX(age - ages[load->integer], 0) * words_of(source->field);
@@ -28,7 +26,7 @@ static int carried_words(const Pipeline *pipeline) {
 
 static int fetched_words(const Pipeline *pipeline, const Stage *stage) {
     int words = 0;
-    EACH (Fetch, fetch, (List *)map_get(pipeline->fetches, stage))
+    EACH (Fetch, fetch, map_get(pipeline->fetches, stage))
         words += fetch->interior ? patch_cells(fetch->cells) * words_of(fetch->source->field) : 0;
     return words;
 }
@@ -42,9 +40,7 @@ static int registers_of(const Pipeline *pipeline) {
                                    MIN(stage->update->operations / 4, 64) * words);
     }
     EACH (Stage, input, pipeline->pass->inputs)
-        loaded += ((const Window *)input->storage)->reloaded
-                      ? 0
-                      : field_elements(input->field) * words_of(input->field) * cells;
+        loaded += input->window->reloaded ? 0 : field_elements(input->field) * words_of(input->field) * cells;
     // A compiler also keeps values that it computed for an earlier plane, or moved out of the loop.
     int kept = pipeline->resident ? loaded / 2
                                   : carried_words(pipeline) * cells +
@@ -95,7 +91,7 @@ static double instructions_of(const Pipeline *pipeline, bool interior) {
 
 typedef struct {
     double tiles, halo_share;
-    double edge_share; // of the tiles, those with boundary cases
+    double edge_share; // the share of the tiles that have boundary cases
     double slots;      // groups that the device holds at once
 } Cover;
 
@@ -184,7 +180,7 @@ static int best_unrolling(const Pipeline *pipeline) {
     enum { LIGHT = 12, MOST_COPIES = 3 };
     int planes = 1;
     EACH (Stage, stage, pipeline->pass->stages)
-        planes = MAX(planes, ((const Window *)stage->storage)->oldest + 1);
+        planes = MAX(planes, stage->window->oldest + 1);
     return pipeline->pass->operations <= LIGHT ? MIN(planes, MOST_COPIES) : 1;
 }
 

@@ -57,10 +57,10 @@ Builder *begin_fused(Program *program, const Region *region, const Pass *pass, c
 // A region of several calls is divided, and its parts report for themselves.
 void report_gpu_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
     if (was_named && list_length(region->stencils) == 1)
-        diagnose(program->diagnostics, SEVERITY_WARNING, region->span,
-                 text_format("--schedule %s does not fit this stencil on this device (too wide a margin for its tile, "
-                             "too much local memory, or an illegal group), so it runs plain",
-                             schedule_text(schedule, region->over->dims)));
+        diagnose_warning(program->diagnostics, region->span,
+                         "--schedule %s does not fit this stencil on this device (too wide a margin for its tile, "
+                         "too much local memory, or an illegal group), so it runs plain",
+                         schedule_text(schedule, region->over->dims));
 }
 
 bool may_slide(const Field *field, const Schedule *schedule) {

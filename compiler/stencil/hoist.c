@@ -10,35 +10,34 @@ typedef struct {
     int threshold;
     List *terms;
     Map *changes;
-} Search;
+} Hoister;
 
-static bool leaf_changes(const Search *search, const Expr *expr) {
+static bool leaf_changes(const Hoister *hoister, const Expr *expr) {
     if (expr->op == OP_UNIFORM)
         return !is_steady(((const Uniform *)expr->ref)->value);
     if (expr->op == OP_TABLE)
         return !((const Table *)expr->ref)->steady;
     if (expr->op != OP_LOAD)
         return false;
-    EACH (Update, update, search->updates)
+    EACH (Update, update, hoister->updates)
         if (update->field == expr->ref)
             return true;
     return ((const Field *)expr->ref)->unsteady;
 }
 
-static bool changes(Search *search, const Expr *expr) {
-    if (!map_get(search->changes, expr)) {
-        bool changing = leaf_changes(search, expr);
+static bool changes(Hoister *hoister, const Expr *expr) {
+    if (!map_get(hoister->changes, expr)) {
+        bool changing = leaf_changes(hoister, expr);
         for (int k = 0; k < expr->count && !changing; k++)
-            changing = changes(search, expr->args[k]);
-        map_put(search->changes, expr, GINT_TO_POINTER(1 + changing));
+            changing = changes(hoister, expr->args[k]);
+        map_put(hoister->changes, expr, GINT_TO_POINTER(1 + changing));
     }
-    return GPOINTER_TO_INT(map_get(search->changes, expr)) == 2;
+    return GPOINTER_TO_INT(map_get(hoister->changes, expr)) == 2;
 }
 
 static uint64_t input_triggers(Program *program, Expr *value) {
     uint64_t triggers = TRIGGER_OUTSIDE;
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes) {
+    EACH (Expr, node, ir_nodes(value)) {
         if (node->op == OP_LOAD)
             triggers |= new_trigger(program, node->ref);
         else if (node->op == OP_TABLE)
@@ -49,22 +48,22 @@ static uint64_t input_triggers(Program *program, Expr *value) {
     return triggers;
 }
 
-static Expr *store_in_field(Search *search, Expr *value) {
+static Expr *store_in_field(Hoister *hoister, Expr *value) {
     Field *field = NEW(Field, text_format("%s_hoisted", value->name ? value->name : "term"), .role = FIELD_HOISTED,
                        .type = value->type, .storage = value->type,
-                       .domain = ((const Update *)list_last(search->updates))->field->domain,
-                       .index = list_length(search->program->fields) + list_length(search->terms));
-    list_add(search->terms, NEW(Assignment, field, .values = ir_array(1, &value)));
+                       .domain = ((const Update *)list_last(hoister->updates))->field->domain,
+                       .index = list_length(hoister->program->fields) + list_length(hoister->terms));
+    list_add(hoister->terms, NEW(Assignment, field, .values = ir_array(1, &value)));
     return field_load(field, 0, NULL, false);
 }
 
 static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
-    Search *search = rewriter->data;
-    bool edges_cost = search->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
-    if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(search, expr)) {
-        bool pays = list_length(search->terms) < MOST_HOISTED &&
-                    ir_cost(edges_cost ? expr : interior_of(expr)) >= search->threshold;
-        return pays ? store_in_field(search, expr) : expr;
+    Hoister *hoister = rewriter->data;
+    bool edges_cost = hoister->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
+    if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(hoister, expr)) {
+        bool pays = list_length(hoister->terms) < MOST_HOISTED &&
+                    ir_cost(edges_cost ? expr : interior_of(expr)) >= hoister->threshold;
+        return pays ? store_in_field(hoister, expr) : expr;
     }
     // What only boundary cells compute is not worth a field.
     const Expr *inside =
@@ -79,14 +78,14 @@ static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
 Hoisting find_invariants(const Program *program, const List *updates, int threshold) {
     if (!threshold)
         return (Hoisting){updates, NULL};
-    Search search = {program, updates, threshold, list_new(), map_new()};
-    Rewriter rewriter = {.visit = hoist_node, .data = &search, .exact = true};
+    Hoister hoister = {program, updates, threshold, list_new(), map_new()};
+    Rewriter rewriter = {.visit = hoist_node, .data = &hoister, .exact = true};
     List *hoisted = list_new();
     EACH (Update, update, updates) {
         CellCode code = {ir_rewrite(&rewriter, update->code.values), update->code.fault};
         list_add(hoisted, update_new(update->field, update->stencil, update->starts_call, code));
     }
-    return (Hoisting){hoisted, search.terms};
+    return (Hoisting){hoisted, hoister.terms};
 }
 
 const List *store_invariants(Program *program, const Region *region, Hoisting hoisting) {

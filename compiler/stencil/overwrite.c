@@ -1,6 +1,6 @@
 // Where one step on a CPU can store over values that are done with. A field that is read only in its own cell takes its
-// new values itself. One that only keeps another's values from the step before, as `before' = p` does, needs no
-// copying: the step writes p' over `before`, and the runtime then swaps the two fields' buffers.
+// new values itself. A field that only keeps another's values from the step before, as `before' = p` does, needs
+// no copying: the step writes p' over `before`, and the runtime then swaps the two fields' buffers.
 #include "stencil/cpu.h"
 
 // The input that the stage hands on unchanged, if that is all it does. Such a value always fits its storage.
@@ -29,8 +29,7 @@ static bool reads_input(const Stage *stage, const Expr *load, const Field *field
 static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
     CellCode code = writer->update->code;
     for (int element = 0; element < code.values->count; element++) {
-        List *loads = ir_find(code.values->args[element], OP_LOAD);
-        EACH (Expr, load, loads)
+        EACH (Expr, load, ir_find(code.values->args[element], OP_LOAD))
             if (reads_input(writer, load, field) && load->integer < element)
                 return true;
     }

@@ -44,8 +44,7 @@ static Expr *drop_test(Rewriter *rewriter, Expr *expr) {
     Expr *near = expr->args[0], *rule = expr->args[1], *inside = expr->args[2];
     if (near->op != OP_NEAR || rule != ir_constant(rule->type, 0) || !is_zero_near(reader, inside, near))
         return NULL;
-    List *loads = ir_find(inside, OP_LOAD);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(inside, OP_LOAD))
         list_add(reader->anchored, load->ref);
     return ir_rewrite(rewriter, inside);
 }

@@ -1,8 +1,7 @@
+// Chains the steps of a region into stages, and finds their footprints, lags and boundary cases.
 #include "stencil/pass.h"
 
-static Expr *with_fault(CellCode code) {
-    return ir_array(2, (Expr *[]){code.values, code.fault});
-}
+#include "ir/algebra.h"
 
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code) {
     Expr *all = with_fault(code), *interior = interior_of(all);
@@ -21,8 +20,7 @@ static Expr *earlier_value(const Stage *stage, int element) {
 List *stage_loads(const Stage *stage, bool interior) {
     if (interior || !stage->skippable)
         return interior ? stage->update->interior_loads : stage->update->loads;
-    List *loads = list_new();
-    g_ptr_array_extend(loads, stage->update->loads, NULL, NULL);
+    List *loads = list_copy(stage->update->loads);
     for (int element = 0; element < field_elements(stage->field); element++)
         list_add(loads, earlier_value(stage, element));
     return loads;
@@ -82,21 +80,24 @@ static void spread_needs(const List *all) {
     }
 }
 
-static void widen_edges(Pass *pass, const Update *update) {
-    List *tests = ir_find(with_fault(update->code), OP_NEAR);
-    EACH (Expr, near, tests)
-        pass->edge[near->integer] = MAX(pass->edge[near->integer], near->offset[0]);
+List *inputs_and_stages(const Pass *pass) {
+    return list_extend(list_copy(pass->inputs), pass->stages);
+}
+
+void note_edges(int depths[SIDES], Expr *code) {
+    EACH (Expr, near, ir_find(code, OP_NEAR))
+        depths[near->integer] = MAX(depths[near->integer], near->offset[0]);
 }
 
 void pass_find_edges(Pass *pass) {
     memset(pass->edge, 0, sizeof pass->edge);
     EACH (Stage, stage, pass->stages)
-        widen_edges(pass, stage->update);
+        note_edges(pass->edge, with_fault(stage->update->code));
 }
 
 static void measure(Pass *pass, const List *updates) {
     EACH (Update, update, updates) {
-        widen_edges(pass, update);
+        note_edges(pass->edge, with_fault(update->code));
         pass->reach = reach_union(pass->reach, reach_of(with_fault(update->code)));
         pass->operations += update->operations;
     }
@@ -134,7 +135,7 @@ const char *stage_title(const Pass *pass, const Stage *stage) {
 static Expr *is_active(const Stage *stage, const Place *place) {
     if (place->interior || !stage->skippable)
         return ir_bool(true);
-    return ir_binary(OP_LESS_EQUAL, ir_member(WORK_FIRST_STEP), place->step);
+    return is_at_most(ir_member(WORK_FIRST_STEP), place->step);
 }
 
 static Expr *unless_skipped(const Stage *stage, const Place *place, Expr *code) {
@@ -157,9 +158,7 @@ Expr *stage_inner_values(const Stage *stage, const Place *place) {
 
 Expr *stage_meets_edge(const Stage *stage, const Place *place, const int size[3]) {
     int depths[SIDES] = {0};
-    List *tests = ir_find(stage->update->code.values, OP_NEAR);
-    EACH (Expr, near, tests)
-        depths[near->integer] = MAX(depths[near->integer], near->offset[0]);
+    note_edges(depths, stage->update->code.values);
     Expr *any = ir_bool(false);
     for (int side = 0; side < SIDES; side++) {
         if (!depths[side])
@@ -167,15 +166,15 @@ Expr *stage_meets_edge(const Stage *stage, const Place *place, const int size[3]
         Expr *first = ir_plus(grid_side(place->builder, side), side % 2 ? -depths[side] : 0),
              *index = place->index[side / 2];
         int before = size[side / 2] - 1;
-        Expr *meets = depths[side] + before == 1 ? ir_binary(OP_EQUAL, index, first)
+        Expr *meets = depths[side] + before == 1 ? is_equal(index, first)
                                                  : within(index, ir_plus(first, -before), ir_plus(first, depths[side]));
-        any = ir_binary(OP_OR, any, meets);
+        any = either(any, meets);
     }
-    return ir_binary(OP_AND, is_active(stage, place), any);
+    return both(is_active(stage, place), any);
 }
 
 void stage_fault(const Stage *stage, const Place *place, List *block, Expr *counts) {
-    place_fault(place, block, stage->update->code.fault, ir_binary(OP_AND, counts, is_active(stage, place)));
+    place_fault(place, block, stage->update->code.fault, both(counts, is_active(stage, place)));
 }
 
 void pass_set_lags(Pass *pass, int axis) {
@@ -183,27 +182,30 @@ void pass_set_lags(Pass *pass, int axis) {
         input->lag = 0;
     EACH (Stage, stage, pass->stages) {
         stage->lag = 0;
-        List *loads = stage_loads(stage, false);
-        EACH (Expr, load, loads)
+        EACH (Expr, load, stage_loads(stage, false))
             stage->lag = MAX(stage->lag, stage_source(stage, load)->lag + load->offset[axis]);
     }
     EACH (Stage, input, pass->inputs)
         input->lag = INT_MAX;
-    EACH (Stage, stage, pass->stages) {
-        List *loads = stage_loads(stage, false);
-        EACH (Expr, load, loads) {
+    EACH (Stage, stage, pass->stages)
+        EACH (Expr, load, stage_loads(stage, false)) {
             Stage *source = stage_source(stage, load);
             source->lag = source->update ? source->lag : MIN(source->lag, stage->lag - load->offset[axis]);
         }
+}
+
+Reach grown_by_steps(Reach need, Reach growth, int steps) {
+    for (int axis = 0; axis < 3; axis++) {
+        need.low[axis] += (steps - 1) * growth.low[axis];
+        need.high[axis] += (steps - 1) * growth.high[axis];
     }
+    return need;
 }
 
 Reach pass_margin(const Pass *pass, bool with_inputs) {
     Reach margin = {0};
-    EACH (Stage, stage, pass->stages)
+    EACH (Stage, stage, with_inputs ? inputs_and_stages(pass) : pass->stages)
         margin = reach_union(margin, stage->need);
-    EACH (Stage, input, with_inputs ? pass->inputs : NULL)
-        margin = reach_union(margin, input->need);
     return margin;
 }
 
@@ -216,10 +218,9 @@ Stage *pass_output(const Pass *pass, const Field *field) {
 
 Expr *is_clear(Builder *builder, const Pass *pass, int axis, Expr *first, Expr *end) {
     int low = pass->edge[2 * axis], high = pass->edge[2 * axis + 1];
-    Expr *above = low ? ir_binary(OP_GREATER_EQUAL, first, ir_plus(grid_side(builder, 2 * axis), low)) : ir_bool(true);
-    Expr *below =
-        high ? ir_binary(OP_LESS_EQUAL, end, ir_plus(grid_side(builder, 2 * axis + 1), -high)) : ir_bool(true);
-    return ir_binary(OP_AND, above, below);
+    Expr *above = low ? is_at_least(first, ir_plus(grid_side(builder, 2 * axis), low)) : ir_bool(true);
+    Expr *below = high ? is_at_most(end, ir_plus(grid_side(builder, 2 * axis + 1), -high)) : ir_bool(true);
+    return both(above, below);
 }
 
 bool pass_has_edges(const Pass *pass) {

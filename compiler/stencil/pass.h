@@ -27,16 +27,21 @@ typedef struct Stage {
     bool skippable;                 // in a short pass it hands on the field's earlier values
     bool output, read, read_inside; // is it stored; read by a stage; read even in the interior?
     Reach need;                     // beyond the cells that are stored
-    Reach step_need;                // the same, before a schedule that loops over the pass widens it
+    Reach step_need;                // `need`, before a schedule that loops over the pass widens it
     int lag;                        // when streaming, how many planes it trails the front
     const Field *overwrites;        // the field whose buffer takes it, if not its own field's next copy
-    void *storage;                  // the schedule's own
+    union {                         // where the schedule keeps its values
+        void *storage;
+        struct Ring *ring;
+        struct Window *window;
+        struct LocalTile *local_tile;
+    };
 } Stage;
 
 typedef struct {
     const Domain *grid;
     int steps;
-    List *fields; // that it reads or assigns, in order
+    List *fields; // the fields that it reads or assigns, in order
     List *inputs, *stages;
     List *anchored;  // fields that must not slide in their buffers
     int edge[SIDES]; // how deep the cells with boundary cases lie at each side
@@ -48,6 +53,9 @@ typedef struct {
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code);
 Pass *pass_new(const Domain *grid, const List *updates, int steps);
 void pass_find_edges(Pass *pass); // again, after a change to its stages' updates
+
+List *inputs_and_stages(const Pass *pass);
+void note_edges(int depths[SIDES], Expr *code); // deepens them to hold the code's boundary cases
 
 Stage *stage_source(const Stage *stage, const Expr *load);
 List *stage_loads(const Stage *stage, bool interior);
@@ -63,6 +71,7 @@ void stage_fault(const Stage *stage, const Place *place, List *block, Expr *coun
 
 // Sets each stage's lag so that it computes a plane as early as it can, and loads each input as late as it can.
 void pass_set_lags(Pass *pass, int axis);
+Reach grown_by_steps(Reach need, Reach growth, int steps); // what the first of so many steps needs
 Reach pass_margin(const Pass *pass, bool with_inputs);
 Stage *pass_output(const Pass *pass, const Field *field); // NULL if the pass does not assign it
 

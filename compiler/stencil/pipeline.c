@@ -1,3 +1,4 @@
+// Plans the windows, exchanges and phases of a streamed or resident kernel.
 #include "stencil/pipeline.h"
 
 static int in_plane(const Pipeline *pipeline, const int along[3], int which) {
@@ -10,7 +11,7 @@ static bool is_lasting(const Pipeline *pipeline, const Stage *source) {
 }
 
 static Route route_for(const Schedule *schedule, const Stage *source, const int neighbour[2]) {
-    if (!source->update && (schedule->own[DIRECT] == YES || ((const Window *)source->storage)->reloaded))
+    if (!source->update && (schedule->own[DIRECT] == YES || source->window->reloaded))
         return FROM_MEMORY;
     return schedule->exchange == EXCHANGE_SHUFFLE && neighbour[1] == 0 ? FROM_SHUFFLE : FROM_LOCAL;
 }
@@ -45,11 +46,11 @@ static int floor_divide(int value, int divisor) {
     return (int)koshi_quotient(value, divisor);
 }
 
-// A load moves the work-item's patch onto those of up to four work-items.
+// A load moves the work-item's patch onto the patches of up to four work-items.
 static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const Stage *stage, const Expr *load,
                       bool interior, List *fetches) {
     const Stage *source = stage_source(stage, load);
-    Window *window = source->storage;
+    Window *window = source->window;
     const int *cells = pipeline->cells, offset[2] = {load->offset[0], in_plane(pipeline, load->offset, 1)};
     window->oldest = MAX(window->oldest, age_of(pipeline, stage, load));
     for (int k = 0; k < 2; k++) {
@@ -74,16 +75,15 @@ static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
     EACH (Stage, input, pass->inputs) {
         bool reloaded = !input->read_inside && !pipeline->resident;
-        input->storage = NEW(Window, .reloaded = reloaded);
+        input->window = NEW(Window, .reloaded = reloaded);
         input->lag -= schedule->prefetch == YES && !reloaded;
     }
     EACH (Stage, stage, pass->stages)
-        stage->storage = NEW(Window, .reloaded = false);
+        stage->window = NEW(Window, .reloaded = false);
     EACH (Stage, stage, pass->stages) {
         List *fetches = list_new();
         for (int interior = 1; interior >= 0; interior--) {
-            List *loads = stage_loads(stage, interior);
-            EACH (Expr, load, loads)
+            EACH (Expr, load, stage_loads(stage, interior))
                 plan_load(pipeline, schedule, stage, load, interior, fetches);
         }
         map_put(pipeline->fetches, stage, fetches);
@@ -95,27 +95,22 @@ static void widen_needs(Pass *pass, int steps) {
     Reach growth = {0};
     EACH (Stage, input, pass->inputs)
         growth = pass_output(pass, input->field) ? reach_union(growth, input->step_need) : growth;
-    for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? pass->stages : pass->inputs)
-            for (int axis = 0; axis < 3; axis++) {
-                stage->need.low[axis] = stage->step_need.low[axis] + (steps - 1) * growth.low[axis];
-                stage->need.high[axis] = stage->step_need.high[axis] + (steps - 1) * growth.high[axis];
-            }
+    EACH (Stage, stage, inputs_and_stages(pass))
+        stage->need = grown_by_steps(stage->step_need, growth, steps);
 }
 
 static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
     Reach margin = pass_margin(pass, false);
     pipeline->lead = INT_MIN;
-    for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? pass->stages : pass->inputs) {
-            bool held = k || !((const Window *)stage->storage)->reloaded;
-            if (held && schedule->own[DIRECT] != YES && !is_lasting(pipeline, stage))
-                margin = reach_union(margin, stage->need);
-            if (held)
-                pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
-            pipeline->trail = MAX(pipeline->trail, k ? stage->lag : 0);
-        }
+    EACH (Stage, stage, inputs_and_stages(pass)) {
+        bool held = stage->update || !stage->window->reloaded;
+        if (held && schedule->own[DIRECT] != YES && !is_lasting(pipeline, stage))
+            margin = reach_union(margin, stage->need);
+        if (held)
+            pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
+        pipeline->trail = MAX(pipeline->trail, stage->update ? stage->lag : 0);
+    }
     for (int k = 0; k < 2; k++) {
         // Whole vectors along x, so that every load and store is aligned.
         pipeline->margin_low[k] = round_up(in_plane(pipeline, margin.low, k), k ? 1 : pipeline->cells[0]);
@@ -165,7 +160,7 @@ static bool join_phase(Pipeline *pipeline, Phase *phase, const Stage *stage, int
 // Phases alternate between two banks, so one barrier each is enough.
 static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     EACH (Stage, stage, pipeline->pass->stages)
-        EACH (Fetch, fetch, (List *)map_get(pipeline->fetches, stage))
+        EACH (Fetch, fetch, map_get(pipeline->fetches, stage))
             pipeline->guard =
                 MAX(pipeline->guard, abs(fetch->neighbour[0]) + abs(fetch->neighbour[1]) * pipeline->group[0]);
     int used[KOSHI_STRING] = {0};
@@ -207,7 +202,7 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
 
 bool mends_edges(const Pipeline *pipeline, const Stage *stage) {
     const Update *update = stage->update;
-    int ratio = pipeline->resident ? 5 : 2; // there, much of a rule leaves the loop
+    int ratio = pipeline->resident ? 5 : 2; // in a resident kernel, much of a rule leaves the loop
     return update->has_edge_values &&
            (pipeline->mend ? pipeline->mend == YES : update->edge_operations > ratio * update->operations);
 }

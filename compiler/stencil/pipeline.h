@@ -5,7 +5,6 @@
 
 #include "stencil/schedules.h"
 
-// Cells of a plane, counted from a work-item's first: x, then y (which has one row in 2D).
 // The options of `streamed` alone.
 enum {
     STRETCH, // the planes of the last axis that a group streams through; the runtime chooses if it is 0
@@ -13,12 +12,13 @@ enum {
     UNROLL,  // iterations of the loop along the last axis
 };
 
+// Cells of a plane, counted from a work-item's first: x, then y (which has one row in 2D).
 typedef struct {
     int first[2], end[2];
 } Patch;
 
 // A stage's latest planes over a work-item's cells, with a rim for its neighbours'. Age 0 is this iteration's.
-typedef struct {
+typedef struct Window {
     int oldest;
     int rim_low[2], rim_high[2];
     bool reloaded; // read from memory at each use
@@ -34,7 +34,7 @@ typedef struct {
     int neighbour[2]; // the work-item that has them, relative to this one
     Patch cells;
     Route route;
-    bool interior; // needed there too, not only at boundaries
+    bool interior; // needed in the interior too, not only at boundaries
     int slot;      // FROM_LOCAL: the first of its rows in the local array for its type
 } Fetch;
 
@@ -48,16 +48,15 @@ typedef struct {
     Pass *pass;
     const GpuRates *gpu;
     bool resident;
-    int axis;               // streamed along; in a resident kernel, one that the grid lacks
-    int cells[2], group[2]; // a work-item has, and a group has of those
-    int margin_low[2],
-        tile[2]; // the cells that a group computes only for its neighbours' sake, and those that it stores
-    int margin_high[2];
-    int lead, trail; // iterations before a stretch's first plane and after its last
-    Map *fetches;    // Stage -> List of Fetch
-    List *lasting;   // the fetches that serve all of a resident kernel's steps
+    int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks
+    int cells[2], group[2];            // the cells of a work-item, and the work-items of a group
+    int tile[2];                       // the cells that a group stores
+    int margin_low[2], margin_high[2]; // the cells beyond those, which it computes only for their neighbours' sake
+    int lead, trail;                   // iterations before a stretch's first plane and after its last
+    Map *fetches;                      // Stage -> List of Fetch
+    List *lasting;                     // the fetches that serve all of a resident kernel's steps
     List *phases;
-    int mend;                // as in Schedule
+    int mend;                // the option of that name in Schedule
     int slots[KOSHI_STRING]; // of each type, in each of two banks of local memory
     int guard;               // entries on either side of a local array, for the lanes at its ends to read
     int local_bytes;

@@ -1,5 +1,6 @@
 // The oracle: one kernel an assignment, one work-item a cell, every value straight from memory.
 // Initial values and hoisted fields are computed this way too.
+#include "ir/algebra.h"
 #include "kernel/overflow.h"
 #include "stencil/schedules.h"
 
@@ -17,7 +18,7 @@ Place take_cell(Builder *builder) {
         place.index[axis] =
             stmt_define(builder->body, text_format("i%s", axis_names[axis]), kernel_id(HELPER_GLOBAL_ID, axis));
         if (axis < 2)
-            outside = ir_binary(OP_OR, outside, ir_binary(OP_GREATER_EQUAL, place.index[axis], builder->extent[axis]));
+            outside = either(outside, is_at_least(place.index[axis], builder->extent[axis]));
     }
     stmt_add(stmt_if(builder->body, outside)->body, (Stmt){.kind = STMT_RETURN});
     place.address = stmt_define(builder->body, "cell", cell_address(builder, place.index));
@@ -53,14 +54,13 @@ static Expr *place_on_host(Rewriter *rewriter, Expr *expr) {
         return host_index(grid, axis, place->index[axis], expr->offset[axis]);
     if (expr->op == OP_NEAR) {
         Expr *index = place->index[axis / 2];
-        return ir_binary(OP_LESS, axis % 2 ? ir_plus(ir_binary(OP_SUBTRACT, grid->cells[axis / 2], index), -1) : index,
-                         ir_int(expr->offset[0]));
+        return is_below(axis % 2 ? ir_plus(minus(grid->cells[axis / 2], index), -1) : index, ir_int(expr->offset[0]));
     }
     if (expr->op != OP_LOAD)
         return NULL;
     kernel_needs(place->builder, reach_shifted((Reach){0}, expr->offset));
     Expr *value = host_access(place, HELPER_HOST_LOAD, expr->ref, (int)expr->integer, expr->offset, NULL);
-    return expr->type == KOSHI_BOOL ? ir_binary(OP_NOT_EQUAL, value, ir_real(0)) : ir_cast(expr->type, value);
+    return expr->type == KOSHI_BOOL ? differs(value, ir_real(0)) : ir_cast(expr->type, value);
 }
 
 // For a device without doubles: the checker's own expressions, in a loop on the host.

@@ -1,10 +1,11 @@
 // What a `cpu` kernel asks for early: the next front of the fields, and the next cells of the rows that it reads.
+#include "ir/algebra.h"
 #include "stencil/cpu.h"
 
 enum {
     MOST_RING_STREAMS = 8,
     FIRST_TOUCH_BYTES = 1024, // how far ahead to ask for a plane that comes from memory, or from the shared cache
-    AGAIN_BYTES = 192,        // and for one that was read at an earlier front
+    AGAIN_BYTES = 192,        // and for a plane that was read at an earlier front
 };
 
 // What a row prefetches of a field, as it goes along.
@@ -23,28 +24,27 @@ static Stream *stream_ahead(const PieceSweep *sweep, List *block, const Stage *s
     int elements = field_elements(stage->field), parts = sweep->row_parts;
     Stream *stream = NEW(Stream, .elements = elements < parts ? elements : (elements + parts - 1) / parts,
                          .stretches = elements < parts ? parts : 1);
-    Expr *index[3] = {sweep->first[0], ir_binary(OP_ADD, ir_plus(sweep->first[1], -margin.low[1]), row)};
-    index[axis] = ir_binary(OP_MAX, ir_plus(sweep->front, 1 - lag), ir_plus(sweep->first[axis], -margin.low[axis]));
+    Expr *index[3] = {sweep->first[0], plus(ir_plus(sweep->first[1], -margin.low[1]), row)};
+    index[axis] = greater(ir_plus(sweep->front, 1 - lag), ir_plus(sweep->first[axis], -margin.low[axis]));
     for (int k = 1; k <= axis; k++)
-        index[k] = ir_binary(OP_MIN, index[k], ir_plus(sweep->end[k], margin.high[k] - 1));
-    Expr *before = ir_binary(OP_MULTIPLY, part, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]));
+        index[k] = lesser(index[k], ir_plus(sweep->end[k], margin.high[k] - 1));
+    Expr *before = times(part, minus(sweep->end[0], sweep->first[0]));
     if (stream->stretches > 1)
-        before = ir_cast(KOSHI_I64, ir_binary(OP_DIVIDE, before, ir_i32(parts)));
+        before = ir_cast(KOSHI_I64, over(before, ir_i32(parts)));
     else
-        before = ir_binary(OP_MULTIPLY, ir_member(BOX_VOLUME),
-                           ir_binary(OP_MIN, ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
+        before =
+            times(ir_member(BOX_VOLUME), lesser(ir_times(part, stream->elements), ir_i32(elements - stream->elements)));
     const Symbol *field = stage_buffer(builder, stage, stage->update ? KOSHI_WRITE : KOSHI_READ);
-    stream->cells = stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
-                               ir_address(ir_element(field, ir_binary(OP_ADD, cell_address(builder, index), before))),
-                               HINT_READ_ONLY);
+    stream->cells =
+        stmt_point(block, text_format("%s_ahead", field->name), stage->field->storage,
+                   ir_address(ir_element(field, plus(cell_address(builder, index), before))), HINT_READ_ONLY);
     return stream;
 }
 
 // Only the first step and the last touch memory. All steps share the fetching, so that it overlaps their arithmetic.
 void aim_streams(PieceSweep *sweep, List *block) {
     Expr *parts = ir_i32(sweep->row_parts);
-    Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", ir_binary(OP_DIVIDE, sweep->rows_done, parts))
-                                      : ir_i32(0);
+    Expr *row = sweep->wave.axis == 2 ? stmt_define(block, "row_ahead", over(sweep->rows_done, parts)) : ir_i32(0);
     Expr *part = stmt_define(block, "part_ahead", ir_binary(OP_MODULO, sweep->rows_done, parts));
     EACH (Stage, input, sweep->pass->inputs)
         if (input->read_inside)
@@ -70,7 +70,7 @@ void plan_prefetching(PieceSweep *sweep, List *block, const Schedule *schedule) 
         int computed = sweep->steps * (2 * tile[1] + (sweep->steps - 1) * growth) / 2;
         sweep->row_parts = MAX(computed / (tile[1] + widest.low[1] + widest.high[1]), 1);
     }
-    sweep->rows_done = ir_symbol(stmt_declare(block, "rows_done", KOSHI_I32, 0));
+    sweep->rows_done = stmt_variable(block, "rows_done", KOSHI_I32);
 }
 
 static bool is_ahead(const Expr *load, const Expr *other) {
@@ -80,7 +80,8 @@ static bool is_ahead(const Expr *load, const Expr *other) {
     return load->offset[axis] > other->offset[axis];
 }
 
-// Of each field and element that the stage reads, or of each of their planes, the load that comes to a cell first.
+// The loads that come to a cell first: one for each field and element that the stage reads, or for each of their
+// planes.
 static List *leading_loads(const Stage *stage, bool of_each_plane) {
     List *loads = stage_loads(stage, false), *leading = list_new();
     EACH (Expr, load, loads) {
@@ -100,8 +101,8 @@ static void prefetch_beyond(List *block, Expr *cell, int bytes) {
 }
 
 static void prefetch_nearby(PieceSweep *sweep, List *block) {
-    List *first = leading_loads(sweep->stage, false), *planes = leading_loads(sweep->stage, true);
-    EACH (Expr, load, planes)
+    List *first = leading_loads(sweep->stage, false);
+    EACH (Expr, load, leading_loads(sweep->stage, true))
         prefetch_beyond(block, load_from_plane(&(Place){.data = sweep}, load),
                         list_find(first, load) >= 0 ? FIRST_TOUCH_BYTES : AGAIN_BYTES);
 }
@@ -120,12 +121,12 @@ bool row_prefetches(const PieceSweep *sweep) {
 }
 
 void prefetch_for_vector(PieceSweep *sweep, List *block, Expr *start) {
-    Expr *along = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, start, sweep->first[0]));
+    Expr *along = ir_cast(KOSHI_I64, minus(start, sweep->first[0]));
     EACH (Stream, stream, sweep->streams) {
         int bytes = type_bytes(stream->cells->type);
         stmt_do(block, IR_CALL(HELPER_PREFETCH_ELEMENTS, ir_address(ir_element(stream->cells, ir_int(0))),
-                               ir_binary(OP_DIVIDE, ir_times(along, bytes), ir_int(stream->stretches)),
-                               ir_i32(stream->elements), ir_times(ir_member(BOX_VOLUME), bytes)));
+                               over(ir_times(along, bytes), ir_int(stream->stretches)), ir_i32(stream->elements),
+                               ir_times(ir_member(BOX_VOLUME), bytes)));
     }
     sweep->index[0] = start;
     (sweep->fetches_nearby ? prefetch_nearby : prefetch_from_rings)(sweep, block);

@@ -1,4 +1,5 @@
 // Kernels that sum a cell expression, or find its extremes. Each work-group leaves one total of each element.
+#include "ir/algebra.h"
 #include "stencil/schedules.h"
 
 enum { LONGEST_RUN = 4096, SHORTEST_RUN = 64, RUN_BYTES = 64 << 10 };
@@ -9,8 +10,8 @@ static Expr *cell_number(const Place *place, Expr *along_row) {
     Expr *number = ir_int(0);
     for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
         Expr *origin = builder->origin[axis];
-        Expr *index = ir_cast(KOSHI_I64, ir_binary(OP_ADD, origin, axis ? place->index[axis] : along_row));
-        number = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, number, ir_member_at(BOX_CELLS, axis)), index);
+        Expr *index = ir_cast(KOSHI_I64, plus(origin, axis ? place->index[axis] : along_row));
+        number = plus(times(number, ir_member_at(BOX_CELLS, axis)), index);
     }
     return number;
 }
@@ -22,7 +23,7 @@ Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count) {
         return stmt_for(builder->body, counter, ir_cast(count->type, item), count, ir_cast(count->type, items));
     Expr *all = stmt_define(builder->body, "all", ir_cast(KOSHI_I64, count)), *ends[2];
     for (int k = 0; k < 2; k++)
-        ends[k] = ir_cast(count->type, ir_binary(OP_DIVIDE, ir_binary(OP_MULTIPLY, all, ir_plus(item, k)), items));
+        ends[k] = ir_cast(count->type, over(times(all, ir_plus(item, k)), items));
     return stmt_for(builder->body, counter, ends[0], stmt_define(builder->body, "share_end", ends[1]), NULL);
 }
 
@@ -33,17 +34,15 @@ static List *loop_over_segments(Place *place) {
     Expr *across = ir_member_at(WORK_COUNT, 0), *length = ir_member_at(WORK_SIZE, 0);
     Expr *segments = ir_cast(KOSHI_I64, across);
     for (int axis = 1; axis < dims; axis++)
-        segments = ir_binary(OP_MULTIPLY, segments, builder->extent[axis]);
+        segments = times(segments, builder->extent[axis]);
     Stmt *loop = loop_over_share(builder, "segment", segments);
     Expr *rest = ir_symbol(loop->symbol);
     for (int axis = 0; axis < dims; axis++) {
         Expr *count = axis ? builder->extent[axis] : across;
-        Expr *above = axis + 1 < dims
-                          ? stmt_define(loop->body, axis ? "plane" : "row", ir_binary(OP_DIVIDE, rest, count))
-                          : ir_int(0);
-        Expr *index = ir_cast(KOSHI_I32, ir_binary(OP_SUBTRACT, rest, ir_binary(OP_MULTIPLY, above, count)));
+        Expr *above = axis + 1 < dims ? stmt_define(loop->body, axis ? "plane" : "row", over(rest, count)) : ir_int(0);
+        Expr *index = ir_cast(KOSHI_I32, minus(rest, times(above, count)));
         place->index[axis] = stmt_define(loop->body, axis ? text_format("i%s", axis_names[axis]) : "start",
-                                         axis ? index : ir_binary(OP_MULTIPLY, index, length));
+                                         axis ? index : times(index, length));
         rest = above;
     }
     return loop->body;
@@ -54,11 +53,10 @@ static Stmt *loop_over_runs(const Place *place, CellLoop *walk, List *block, Exp
     Expr *first = ir_symbol(runs->symbol);
     walk->run = runs->body;
     walk->first_number = cell_number(place, first);
-    walk->run_length = stmt_define(walk->run, "count",
-                                   ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, end, first), ir_i32(walk->longest_run)));
-    Stmt *cells = stmt_for(walk->run, "ix", first, ir_binary(OP_ADD, first, walk->run_length), NULL);
+    walk->run_length = stmt_define(walk->run, "count", lesser(minus(end, first), ir_i32(walk->longest_run)));
+    Stmt *cells = stmt_for(walk->run, "ix", first, plus(first, walk->run_length), NULL);
     cells->hint = HINT_INDEPENDENT;
-    walk->place_in_run = ir_binary(OP_SUBTRACT, ir_symbol(cells->symbol), first);
+    walk->place_in_run = minus(ir_symbol(cells->symbol), first);
     return cells;
 }
 
@@ -66,13 +64,12 @@ static Stmt *loop_over_runs(const Place *place, CellLoop *walk, List *block, Exp
 void walk_segments(Place *place, CellLoop *walk) {
     Builder *builder = place->builder;
     List *block = loop_over_segments(place);
-    Expr *start = place->index[0], *whole = ir_binary(OP_ADD, start, ir_member_at(WORK_SIZE, 0));
-    Expr *end = stmt_define(block, "end", ir_binary(OP_MIN, whole, builder->extent[0]));
+    Expr *start = place->index[0], *whole = plus(start, ir_member_at(WORK_SIZE, 0));
+    Expr *end = stmt_define(block, "end", lesser(whole, builder->extent[0]));
     int lanes = builder->kernel->group[0];
-    Stmt *cells =
-        walk->longest_run ? loop_over_runs(place, walk, block, end)
-        : lanes > 1 ? stmt_for(block, "ix", ir_binary(OP_ADD, start, kernel_id(HELPER_LOCAL_ID, 0)), end, ir_i32(lanes))
-                    : stmt_for(block, "ix", start, end, NULL);
+    Stmt *cells = walk->longest_run ? loop_over_runs(place, walk, block, end)
+                  : lanes > 1 ? stmt_for(block, "ix", plus(start, kernel_id(HELPER_LOCAL_ID, 0)), end, ir_i32(lanes))
+                              : stmt_for(block, "ix", start, end, NULL);
     place->index[0] = ir_symbol(cells->symbol);
     place->address = stmt_define(cells->body, "cell", cell_address(builder, place->index));
     walk->cell = cells->body;
@@ -148,8 +145,7 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
     Stmt *batches = stmt_for(outer, "element", ir_i32(0), ir_i32(count), ir_i32(at_once));
     builder->body = batches->body;
     Expr *first = ir_symbol(batches->symbol), *total, *k;
-    Expr *taken = stmt_define(builder->body, "elements",
-                              ir_binary(OP_MIN, ir_binary(OP_SUBTRACT, ir_i32(count), first), ir_i32(at_once)));
+    Expr *taken = stmt_define(builder->body, "elements", lesser(minus(ir_i32(count), first), ir_i32(at_once)));
     List *block = each_total(builder->body, totals, taken, &total, &k);
     stmt_do(block, IR_CALL(HELPER_TOTAL_CLEAR, total, kind));
     CellLoop walk = {0};
@@ -157,11 +153,11 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
     stmt_add(walk.cell, (Stmt){STMT_DECLARE, .symbol = held, .text = name_of(type)});
     stmt_set(walk.cell, ir_symbol(held), place_code(place, code.values));
     block = each_total(walk.cell, totals, taken, &total, &k);
-    stmt_do(block, add_to_total(total, kind, ir_element(held, ir_binary(OP_ADD, first, k)), walk.number));
+    stmt_do(block, add_to_total(total, kind, ir_element(held, plus(first, k)), walk.number));
     place_fault(place, walk.cell, code.fault, ir_bool(true));
     block = each_total(builder->body, totals, taken, &total, &k);
     stmt_do(block, IR_CALL(HELPER_TOTAL_LEAVE, total, kind, ir_address(ir_element(shared, ir_i32(0))),
-                           results_start(builder), ir_binary(OP_ADD, first, k), ir_i32(count)));
+                           results_start(builder), plus(first, k), ir_i32(count)));
     builder->body = outer;
 }
 

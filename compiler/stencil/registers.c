@@ -1,4 +1,7 @@
+// Builds the loads, exchanges, stages and stores of a work-item that keeps a patch in registers.
 #include "stencil/registers.h"
+
+#include "ir/algebra.h"
 
 static Patch own_patch(const RegisterTile *registers) {
     return (Patch){{0, 0}, {registers->pipeline->cells[0], registers->pipeline->cells[1]}};
@@ -19,7 +22,7 @@ static List *loop_over(RegisterTile *registers, List *block, Patch patch) {
 }
 
 static Expr *in_window(const RegisterTile *registers, const Stage *stage, int element, int age, int dx, int dy) {
-    const Window *window = stage->storage;
+    const Window *window = stage->window;
     Expr *indices[4] = {ir_i32(age)};
     int count = 1;
     if (stage->field->shape.rank)
@@ -31,7 +34,7 @@ static Expr *in_window(const RegisterTile *registers, const Stage *stage, int el
 }
 
 static void declare_window(const RegisterTile *registers, const Stage *stage) {
-    Window *window = stage->storage;
+    Window *window = stage->window;
     KoshiShape shape = {1, {window->oldest + 1}};
     if (stage->field->shape.rank)
         shape.length[shape.rank++] = field_elements(stage->field);
@@ -47,8 +50,8 @@ static Expr *in_memory(const RegisterTile *registers, const Stage *stage, int el
     int offset[3] = {0};
     offset[registers->pipeline->axis] = -behind;
     Expr *address = offset_address(registers->cell, offset, element);
-    address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, ir_member(BOX_ROW), registers->at[1]));
-    address = ir_binary(OP_ADD, address, registers->at[0]);
+    address = plus(address, times(ir_member(BOX_ROW), registers->at[1]));
+    address = plus(address, registers->at[0]);
     const Symbol *buffer = field_argument(builder, stage->field, stage->update,
                                           stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
     return ir_intern(
@@ -76,10 +79,10 @@ static void load_patch(RegisterTile *registers, List *block, const Stage *input,
 
 // Is the cell `at` of this stage's plane one that the work-item stores?
 static Expr *is_stored(const RegisterTile *registers, const Stage *stage) {
-    Expr *stored = ir_binary(OP_AND, registers->owns,
-                             within(ir_plus(registers->front, -stage->lag), registers->start, registers->end));
+    Expr *stored =
+        both(registers->owns, within(ir_plus(registers->front, -stage->lag), registers->start, registers->end));
     return registers->pipeline->axis == 2
-               ? ir_binary(OP_AND, stored, within(registers->at[1], registers->owned_from, registers->owned_to))
+               ? both(stored, within(registers->at[1], registers->owned_from, registers->owned_to))
                : stored;
 }
 
@@ -99,10 +102,10 @@ static Expr *in_bank(const RegisterTile *registers, int bank, const Fetch *fetch
     const Pipeline *pipeline = registers->pipeline;
     const Patch *patch = &fetch->cells;
     int size = pipeline->group[0] * pipeline->group[1], width = patch->end[0] - patch->first[0];
-    Expr *slot = ir_binary(OP_ADD, ir_times(registers->at[1], (int64_t)width * size), ir_times(registers->at[0], size));
+    Expr *slot = plus(ir_times(registers->at[1], (int64_t)width * size), ir_times(registers->at[0], size));
     int first = (fetch->slot - patch->first[1] * width - patch->first[0]) * size + pipeline->guard + from_member;
     return ir_element(registers->banks[bank][register_type(fetch->source->field)],
-                      ir_plus(ir_binary(OP_ADD, registers->member, slot), first));
+                      ir_plus(plus(registers->member, slot), first));
 }
 
 // The cell of this work-item that is `at` for the neighbour that fetches it.
@@ -146,7 +149,7 @@ static Place place_cell(const RegisterTile *registers, bool interior) {
                    load_from_window,
                    .data = registers};
     for (int k = 0; k < registers->pipeline->axis; k++)
-        place.index[k] = ir_binary(OP_ADD, registers->first[k], registers->at[k]);
+        place.index[k] = plus(registers->first[k], registers->at[k]);
     place.index[registers->pipeline->axis] = ir_plus(registers->front, -registers->stage->lag);
     return place;
 }
@@ -176,7 +179,7 @@ static void mend_edges(RegisterTile *registers, List *block, const Stage *stage)
 static void compute_stage(RegisterTile *registers, List *block, int bank, const Stage *stage, bool interior) {
     registers->stage = stage;
     stmt_comment(block, stage_title(registers->pass, stage));
-    EACH (Fetch, fetch, (List *)map_get(registers->pipeline->fetches, stage))
+    EACH (Fetch, fetch, map_get(registers->pipeline->fetches, stage))
         if (fetch->interior || !interior)
             fetch_cells(registers, block, bank, fetch);
     bool mends = !interior && mends_edges(registers->pipeline, stage);
@@ -184,8 +187,8 @@ static void compute_stage(RegisterTile *registers, List *block, int bank, const 
     Place place = place_cell(registers, interior);
     stmt_set(body, whole_cell(registers, stage),
              mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
-    Expr *in_row = ir_binary(OP_LESS, place.index[0], registers->builder->extent[0]);
-    stage_fault(stage, &place, body, ir_binary(OP_AND, is_stored(registers, stage), in_row));
+    Expr *in_row = is_below(place.index[0], registers->builder->extent[0]);
+    stage_fault(stage, &place, body, both(is_stored(registers, stage), in_row));
     if (mends)
         mend_edges(registers, block, stage);
 }
@@ -211,18 +214,16 @@ static Expr *find_cells(RegisterTile *registers, int axis) {
     Expr *corner = stmt_define(builder->body, text_format("tile_%s", name),
                                ir_times(kernel_id(HELPER_GROUP_ID, axis), pipeline->tile[axis]));
     Expr *end = stmt_define(builder->body, text_format("tile_%s_end", name),
-                            ir_binary(OP_MIN, ir_plus(corner, pipeline->tile[axis]), extent));
-    Expr *first = ir_plus(ir_binary(OP_ADD, corner, ir_times(kernel_id(HELPER_LOCAL_ID, axis), cells)), -low);
+                            lesser(ir_plus(corner, pipeline->tile[axis]), extent));
+    Expr *first = ir_plus(plus(corner, ir_times(kernel_id(HELPER_LOCAL_ID, axis), cells)), -low);
     // Work-items far beyond the box are held at its rim, where their loads are safe.
-    Expr *rim = axis ? ir_plus(extent, high)
-                     : ir_times(ir_binary(OP_DIVIDE, ir_plus(extent, high + cells - 1), ir_i32(cells)), cells);
-    first = registers->first[axis] =
-        stmt_define(builder->body, text_format("i%s", name), ir_binary(OP_MIN, first, rim));
+    Expr *rim = axis ? ir_plus(extent, high) : ir_times(over(ir_plus(extent, high + cells - 1), ir_i32(cells)), cells);
+    first = registers->first[axis] = stmt_define(builder->body, text_format("i%s", name), lesser(first, rim));
     if (axis == 0) {
         registers->owns = stmt_define(builder->body, "owns", within(first, corner, end));
     } else {
-        registers->owned_from = stmt_define(builder->body, "first_owned", ir_binary(OP_SUBTRACT, corner, first));
-        registers->owned_to = stmt_define(builder->body, "end_owned", ir_binary(OP_SUBTRACT, end, first));
+        registers->owned_from = stmt_define(builder->body, "first_owned", minus(corner, first));
+        registers->owned_to = stmt_define(builder->body, "end_owned", minus(end, first));
     }
     return is_clear(builder, registers->pass, axis, ir_plus(corner, -low),
                     ir_plus(corner, pipeline->tile[axis] + high));
@@ -241,8 +242,7 @@ static void declare_banks(RegisterTile *registers) {
         }
     Expr *row = pipeline->axis == 2 ? ir_times(kernel_id(HELPER_LOCAL_ID, 1), pipeline->group[0]) : ir_i32(0);
     if (pipeline->local_bytes)
-        registers->member =
-            stmt_define(registers->builder->body, "member", ir_binary(OP_ADD, row, kernel_id(HELPER_LOCAL_ID, 0)));
+        registers->member = stmt_define(registers->builder->body, "member", plus(row, kernel_id(HELPER_LOCAL_ID, 0)));
 }
 
 Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipeline) {
@@ -257,16 +257,15 @@ Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipel
         builder->kernel->tile[k] = pipeline->tile[k];
         touched.low[k] = pipeline->margin_low[k] + reach->low[k];
         touched.high[k] = pipeline->margin_high[k] + (k ? 1 : 2) * pipeline->cells[k] + reach->high[k];
-        clear = ir_binary(OP_AND, clear, find_cells(registers, k));
+        clear = both(clear, find_cells(registers, k));
     }
     kernel_touches(builder, touched);
     return clear;
 }
 
 void registers_declare_windows(const RegisterTile *registers) {
-    for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? registers->pass->stages : registers->pass->inputs)
-            declare_window(registers, stage);
+    EACH (Stage, stage, inputs_and_stages(registers->pass))
+        declare_window(registers, stage);
 }
 
 void registers_load_inputs(RegisterTile *registers, List *block) {
@@ -274,8 +273,7 @@ void registers_load_inputs(RegisterTile *registers, List *block) {
     index[registers->pipeline->axis] = registers->front;
     registers->cell = stmt_define(block, "cell", cell_address(registers->builder, index));
     EACH (Stage, input, registers->pass->inputs)
-        for (int element = 0; !((const Window *)input->storage)->reloaded && element < field_elements(input->field);
-             element++)
+        for (int element = 0; !input->window->reloaded && element < field_elements(input->field); element++)
             load_patch(registers, block, input, element, 0, own_patch(registers));
     EACH (Fetch, fetch, registers->pipeline->lasting)
         load_patch(registers, block, fetch->source, fetch->element, 0, fetch->cells);
@@ -283,7 +281,7 @@ void registers_load_inputs(RegisterTile *registers, List *block) {
 
 // This hides the rest of memory's latency without a register. Further ahead, lines are evicted before their use.
 void registers_prefetch_inputs(RegisterTile *registers, List *block) {
-    block = stmt_if(block, ir_binary(OP_LESS, ir_plus(registers->front, 1), registers->end))->body;
+    block = stmt_if(block, is_below(ir_plus(registers->front, 1), registers->end))->body;
     block = loop_over(registers, block, (Patch){{0, 0}, {1, registers->pipeline->cells[1]}});
     EACH (Stage, input, registers->pass->inputs)
         for (int element = 0; input->read_inside && element < field_elements(input->field); element++)
@@ -299,7 +297,7 @@ void registers_run_phases(RegisterTile *registers, List *block, bool interior) {
         if (!registers->step)
             registers_store_outputs(registers, block, phase->stages);
     }
-    // Else the next iteration would write the bank that this one read last.
+    // Else the next iteration would write the bank that this iteration read last.
     if (exchanges % 2)
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
 }

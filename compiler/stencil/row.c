@@ -1,5 +1,6 @@
 // A row of a `cpu` kernel, in branch-free loops over whole vectors. Its few boundary cells are either computed again
 // one by one, or lie in vectors that have code of their own.
+#include "ir/algebra.h"
 #include "stencil/cpu.h"
 
 enum { LONGEST_VECTOR_EDGE = 600 }; // operations
@@ -12,7 +13,7 @@ List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *
 }
 
 Expr *vector_start(Expr *index) {
-    return ir_binary(OP_SUBTRACT, index, ir_binary(OP_MODULO, index, ir_i32(LANES)));
+    return minus(index, ir_binary(OP_MODULO, index, ir_i32(LANES)));
 }
 
 // Not index + (-index & 15): LLVM counts such a loop in 4-bit integers, which Oclgrind does not wrap.
@@ -34,7 +35,7 @@ static List *loop_over_vectors(PieceSweep *sweep, List *block, Expr *first, Expr
 static List *loop_over_lanes(PieceSweep *sweep, List *block, Expr *start) {
     List *lanes = loop_along_row(sweep, block, "lane", ir_i32(0), ir_i32(LANES));
     ((Stmt *)list_last(block))->copies = reads_many_rows(sweep->stage) ? LANES : 1;
-    sweep->index[0] = stmt_define(lanes, "ix", ir_binary(OP_ADD, start, sweep->index[0]));
+    sweep->index[0] = stmt_define(lanes, "ix", plus(start, sweep->index[0]));
     return lanes;
 }
 
@@ -52,7 +53,7 @@ static List *loop_over_whole_vectors(PieceSweep *sweep, List *block, const Row *
 
 typedef enum {
     INTERIOR, // with no boundary cases
-    ROW_ENDS, // with those along x
+    ROW_ENDS, // with the boundary cases along x
     ANYWHERE,
 } Cases;
 
@@ -66,10 +67,9 @@ static Place place_cell(PieceSweep *sweep, Cases cases) {
                    .clear_row = cases == ROW_ENDS};
 }
 
-// One that doesn't is looked for once a row, as gathering the faults of a vector's lanes is slow.
+// A fault that does not vary is looked for once a row, as gathering the faults of a vector's lanes is slow.
 static bool fault_varies_along_rows(const Update *update) {
-    List *nodes = ir_nodes(update->code.fault);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(update->code.fault))
         if (node->op == OP_LOAD || (node->op == OP_INDEX && node->integer == 0) ||
             (node->op == OP_NEAR && node->integer < 2) ||
             (node->op == OP_TABLE && ((const Table *)node->ref)->axis == 0))
@@ -77,8 +77,8 @@ static bool fault_varies_along_rows(const Update *update) {
     return false;
 }
 
-// At sweep->index. A cell that is not the row's may come out wrong, and does not fault. The fault is assigned together
-// with the values, as it shares their work and they may be stored over what it reads.
+// Computes the cell at sweep->index. A cell outside the row may come out wrong, and does not fault. The fault is
+// assigned with the values, as it shares their work and they may be stored over what it reads.
 static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
     Place place = place_cell(sweep, cases);
     Expr *targets = cell_of_plane(sweep, row->out), *values = stage_values(sweep->stage, &place);
@@ -86,7 +86,7 @@ static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases c
     if (fault_varies_along_rows(sweep->stage->update)) {
         Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
         Expr *asked = within(place.index[0], row->first, row->end);
-        stage_fault(sweep->stage, &place, checks, cases == INTERIOR ? ir_binary(OP_AND, asked, clear) : asked);
+        stage_fault(sweep->stage, &place, checks, cases == INTERIOR ? both(asked, clear) : asked);
     }
     EACH (Stmt, check, checks) {
         targets = ir_array(2, (Expr *[]){targets, check->target});
@@ -95,21 +95,21 @@ static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases c
     stmt_set(block, targets, values);
 }
 
-// Computes again the cells at both ends of a clear row, or all of another, with one copy of the code.
+// Computes again the cells at both ends of a clear row, or all of any other row, with one copy of the code.
 static void mend_row(PieceSweep *sweep, List *block, const Row *row, Expr *clear) {
     const int *edge = sweep->pass->edge;
     Expr *low_end = edge[0] ? ir_plus(grid_side(sweep->builder, 0), edge[0]) : row->first;
     Expr *high_start = edge[1] ? ir_plus(grid_side(sweep->builder, 1), -edge[1]) : row->end;
-    low_end = ir_select(clear, ir_binary(OP_MIN, low_end, row->end), row->end);
-    high_start = ir_select(clear, ir_binary(OP_MAX, high_start, row->first), row->end);
+    low_end = ir_select(clear, lesser(low_end, row->end), row->end);
+    high_start = ir_select(clear, greater(high_start, row->first), row->end);
     Stmt *sides = stmt_for(block, "side", ir_i32(0), ir_i32(2), NULL);
-    Expr *low = ir_binary(OP_EQUAL, ir_symbol(sides->symbol), ir_i32(0));
+    Expr *low = is_equal(ir_symbol(sides->symbol), ir_i32(0));
     Expr *from = stmt_define(sides->body, "from", ir_select(low, row->first, high_start));
     Expr *to = stmt_define(sides->body, "to", ir_select(low, low_end, row->end));
     compute_cell(sweep, loop_along_row(sweep, sides->body, "ix", from, to), row, ANYWHERE);
 }
 
-// Each vector once, and in one loop: a second would have to set up the pointers to all its rows again.
+// Computes each vector once, in one loop: a second loop would have to set up the pointers to all its rows again.
 static void compute_clear_row(PieceSweep *sweep, List *block, const Row *row) {
     Expr *start;
     block = loop_over_vectors(sweep, block, row->first, row->end, &start);
@@ -132,8 +132,7 @@ static bool ends_in_vectors(const PieceSweep *sweep) {
 }
 
 static bool has_boundary_cases(const Update *update) {
-    return interior_of(update->code.values) != update->code.values ||
-           interior_of(update->code.fault) != update->code.fault;
+    return update->has_edge_values || interior_of(update->code.fault) != update->code.fault;
 }
 
 void compute_row(PieceSweep *sweep, List *block, const Row *row) {
@@ -149,8 +148,7 @@ void compute_row(PieceSweep *sweep, List *block, const Row *row) {
     }
     Expr *clear = ir_bool(true);
     for (int axis = 1; axis < builder->grid->dims; axis++)
-        clear = ir_binary(OP_AND, clear,
-                          is_clear(builder, sweep->pass, axis, sweep->index[axis], ir_plus(sweep->index[axis], 1)));
+        clear = both(clear, is_clear(builder, sweep->pass, axis, sweep->index[axis], ir_plus(sweep->index[axis], 1)));
     clear = ir_is(clear, true) ? clear : stmt_define(block, "clear_row", clear);
     Stmt *branch = ir_is(clear, true) ? NULL : stmt_if(block, clear);
     List *if_clear = branch ? branch->body : block;

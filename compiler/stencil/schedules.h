@@ -26,13 +26,13 @@ Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode co
 CellCode round_query(Builder *builder, const Query *query);
 const char *query_purpose(const Query *query);
 Expr *results_start(Builder *builder);
-// Element by element: `count` of the first, then as many of the second. Gives their places.
+// Stores `count` samples of the first element, then as many of the second, and so on. Gives their places.
 Expr *store_samples(const Place *place, List *block, CellCode code, Expr *position, Expr *count);
 void note_if_not_finite(Builder *builder, List *block, Expr *samples);
 
 // ---- reduction.c
 
-// How a work-item goes through its cells. A run is some with consecutive numbers, which a CPU adds up together.
+// How a work-item goes through its cells. A run is cells with consecutive numbers, which a CPU adds up together.
 typedef struct {
     int longest_run; // asked for; 0 if the cells go one by one
     List *cell, *run;

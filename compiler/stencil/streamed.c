@@ -1,6 +1,7 @@
 // 2.5D streaming. A work-group sweeps a tile along the last axis. In each iteration it loads one plane, and every
 // stage of every step computes one, a few planes behind the stage before it. The planes in between stay in registers,
 // so memory sees one read and one write however many steps the pass has.
+#include "ir/algebra.h"
 #include "stencil/registers.h"
 
 static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Expr *end, bool interior) {
@@ -11,16 +12,13 @@ static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Exp
     if (registers->pass->steps > 1 && registers->builder->grid->dims > 1)
         registers_prefetch_inputs(registers, block);
     registers_run_phases(registers, block, interior);
-    for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? registers->pass->stages : registers->pass->inputs) {
-            const Window *window = stage->storage;
-            if (window->oldest > 0 && !window->reloaded)
-                stmt_add(block, (Stmt){STMT_AGE, .symbol = window->array});
-        }
+    EACH (Stage, stage, inputs_and_stages(registers->pass))
+        if (stage->window->oldest > 0 && !stage->window->reloaded)
+            stmt_add(block, (Stmt){STMT_AGE, .symbol = stage->window->array});
     return loop;
 }
 
-// The iterations that meet no boundary case have a loop of their own, between two turns of the general one.
+// The iterations that meet no boundary case have a loop of their own, between two turns of the general loop.
 static Stmt *sweep_stretch(RegisterTile *registers, Expr *clear_tile) {
     Builder *builder = registers->builder;
     const Pipeline *pipeline = registers->pipeline;
@@ -29,14 +27,13 @@ static Stmt *sweep_stretch(RegisterTile *registers, Expr *clear_tile) {
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
         return sweep_planes(registers, builder->body, first, end, true);
     Expr *from =
-        edge[0] ? ir_binary(OP_MAX, first, ir_plus(grid_side(builder, 2 * pipeline->axis), edge[0] + pipeline->trail))
-                : first;
-    from = stmt_define(builder->body, "clear_from", ir_select(clear_tile, ir_binary(OP_MIN, from, end), end));
-    Expr *to = edge[1] ? ir_binary(OP_MIN, end, ir_plus(grid_side(builder, 2 * pipeline->axis + 1), -edge[1])) : end;
-    to = stmt_define(builder->body, "clear_to", ir_binary(OP_MAX, from, to));
+        edge[0] ? greater(first, ir_plus(grid_side(builder, 2 * pipeline->axis), edge[0] + pipeline->trail)) : first;
+    from = stmt_define(builder->body, "clear_from", ir_select(clear_tile, lesser(from, end), end));
+    Expr *to = edge[1] ? lesser(end, ir_plus(grid_side(builder, 2 * pipeline->axis + 1), -edge[1])) : end;
+    to = stmt_define(builder->body, "clear_to", greater(from, to));
     Stmt *turns = stmt_for(builder->body, "turn", ir_i32(0), ir_i32(2), NULL);
     turns->hint = HINT_ROLLED;
-    Expr *early = ir_binary(OP_EQUAL, ir_symbol(turns->symbol), ir_i32(0));
+    Expr *early = is_equal(ir_symbol(turns->symbol), ir_i32(0));
     stmt_comment(turns->body, "Near a wall, or in a short pass");
     sweep_planes(registers, turns->body, ir_select(early, first, to), ir_select(early, from, end), false)->hint =
         HINT_ROLLED;
@@ -62,12 +59,10 @@ static Kernel *build_streamed(Program *program, Region *region, const Schedule *
     RegisterTile registers;
     Expr *clear = registers_begin(&registers, builder, pipeline), *length = ir_member_at(WORK_SIZE, axis);
     if (pass->steps > 1)
-        clear = ir_binary(OP_AND, ir_binary(OP_EQUAL, ir_member(WORK_FIRST_STEP), ir_i32(0)), clear);
+        clear = both(is_equal(ir_member(WORK_FIRST_STEP), ir_i32(0)), clear);
     clear = stmt_define(builder->body, "clear_tile", clear);
-    registers.start =
-        stmt_define(builder->body, "start", ir_binary(OP_MULTIPLY, kernel_id(HELPER_GROUP_ID, axis), length));
-    registers.end = stmt_define(builder->body, "end",
-                                ir_binary(OP_MIN, ir_binary(OP_ADD, registers.start, length), builder->extent[axis]));
+    registers.start = stmt_define(builder->body, "start", times(kernel_id(HELPER_GROUP_ID, axis), length));
+    registers.end = stmt_define(builder->body, "end", lesser(plus(registers.start, length), builder->extent[axis]));
     stmt_comment(builder->body, "Each stage's latest planes over this work-item's cells, newest first");
     registers_declare_windows(&registers);
     Stmt *sweep = sweep_stretch(&registers, clear);

@@ -1,11 +1,12 @@
 // Overlapped tiles in local memory (Tanida et al. 2012). A work-group computes each stage on its tile and as much
 // of a rim as later stages read, so a whole pass is one kernel and only its last values reach global memory.
+#include "ir/algebra.h"
 #include "stencil/schedules.h"
 
 #include <math.h>
 
 // Two local arrays a field are enough: a version is read no more once the second after it is computed.
-typedef struct {
+typedef struct LocalTile {
     Reach rim;
     bool used[2];
     Symbol *arrays[2];
@@ -45,17 +46,16 @@ static int cells_in(const int tile[3], Reach rim) {
 static int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
     Map *local_tiles = map_new();
     List *owners = list_new();
-    for (int k = 0; k < 2; k++)
-        EACH (Stage, stage, k ? pass->stages : pass->inputs) {
-            stage->storage = NULL;
-            if (k ? !stage->read : !with_inputs || !is_read_twice(pass, stage))
-                continue;
-            if (list_add_once(owners, stage->field))
-                map_put(local_tiles, stage->field, NEW(LocalTile, .used = {false}));
-            LocalTile *local_tile = stage->storage = map_get(local_tiles, stage->field);
-            local_tile->rim = reach_union(local_tile->rim, stage->need);
-            local_tile->used[stage->version % 2] = true;
-        }
+    EACH (Stage, stage, inputs_and_stages(pass)) {
+        stage->local_tile = NULL;
+        if (stage->update ? !stage->read : !with_inputs || !is_read_twice(pass, stage))
+            continue;
+        if (list_add_once(owners, stage->field))
+            map_put(local_tiles, stage->field, NEW(LocalTile, .used = {false}));
+        LocalTile *local_tile = stage->local_tile = map_get(local_tiles, stage->field);
+        local_tile->rim = reach_union(local_tile->rim, stage->need);
+        local_tile->used[stage->version % 2] = true;
+    }
     int64_t bytes = 0;
     EACH (Field, field, owners) {
         const LocalTile *local_tile = map_get(local_tiles, field);
@@ -99,11 +99,11 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
                         (cells_in(tile, stage->need) / own);
     double waste = pass->steps > 1 ? 1.15 : 1.05; // of the memory's bandwidth
     EACH (Stage, input, pass->inputs)
-        waste = input->storage ? 1.15 : waste;
-    EACH (Stage, input, pass->inputs)
-        instructions += input->storage ? (INDEXING + 2 * ACCESS * field_elements(input->field)) *
-                                             (cells_in(tile, input->need) / own)
-                                       : 0;
+        if (input->local_tile) {
+            waste = 1.15;
+            instructions +=
+                (INDEXING + 2 * ACCESS * field_elements(input->field)) * (cells_in(tile, input->need) / own);
+        }
     // Only the large levels of a refined grid take passes.
     double cells = pass->grid->kind == DOMAIN_FOREST ? 1e7 : likely_cells(pass->grid);
     double busy = fmin(cells / own / (2 * program->target.units), 1);
@@ -147,7 +147,7 @@ double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
 }
 
 static Expr *in_local_memory(const Tiling *tiling, const Stage *stage, int element, const int offset[3]) {
-    const LocalTile *local_tile = stage->storage;
+    const LocalTile *local_tile = stage->local_tile;
     Expr *indices[4];
     int count = 0;
     if (stage->field->shape.rank)
@@ -202,7 +202,7 @@ static Expr *in_memory(const Place *place, const Stage *stage, int element, cons
 static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
     EACH (Expr, load, stage_loads(stage, false)) {
         const Stage *source = stage_source(stage, load);
-        for (int axis = 0; !source->storage && axis < 3; axis++)
+        for (int axis = 0; !source->local_tile && axis < 3; axis++)
             if (wraps(tiling, source->need, axis) && !wraps_everywhere(tiling, axis))
                 return true;
     }
@@ -212,8 +212,8 @@ static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
 static Expr *load_in_tile(const Place *place, const Expr *load) {
     const Tiling *tiling = place->data;
     const Stage *source = stage_source(tiling->stage, load);
-    return source->storage ? in_local_memory(tiling, source, (int)load->integer, load->offset)
-                           : in_memory(place, source, (int)load->integer, load->offset);
+    return source->local_tile ? in_local_memory(tiling, source, (int)load->integer, load->offset)
+                              : in_memory(place, source, (int)load->integer, load->offset);
 }
 
 static Expr *all_elements(const Place *place, const Stage *stage, bool in_tile) {
@@ -234,17 +234,16 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
     *own = ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         int width = tiling->tile[axis] + rim.low[axis] + rim.high[axis];
-        Expr *above = axis + 1 < builder->grid->dims ? ir_binary(OP_DIVIDE, rest, ir_i32(width)) : ir_i32(0);
-        Expr *local = ir_plus(ir_binary(OP_SUBTRACT, rest, ir_times(above, width)), -rim.low[axis]);
+        Expr *above = axis + 1 < builder->grid->dims ? over(rest, ir_i32(width)) : ir_i32(0);
+        Expr *local = ir_plus(minus(rest, ir_times(above, width)), -rim.low[axis]);
         local = tiling->local[axis] = stmt_define(loop->body, text_format("%c", 'i' + axis), local);
-        place->index[axis] = stmt_define(loop->body, text_format("i%s", axis_names[axis]),
-                                         ir_binary(OP_ADD, tiling->corner[axis], local));
+        place->index[axis] =
+            stmt_define(loop->body, text_format("i%s", axis_names[axis]), plus(tiling->corner[axis], local));
         Expr *extent = builder->extent[axis];
-        needed = ir_binary(OP_AND, needed, ir_binary(OP_LESS, place->index[axis], ir_plus(extent, rim.high[axis])));
+        needed = both(needed, is_below(place->index[axis], ir_plus(extent, rim.high[axis])));
         if (rim.low[axis] || rim.high[axis])
-            *own = ir_binary(OP_AND, *own,
-                             ir_binary(OP_AND, within(local, ir_i32(0), ir_i32(tiling->tile[axis])),
-                                       ir_binary(OP_LESS, place->index[axis], extent)));
+            *own = both(
+                *own, both(within(local, ir_i32(0), ir_i32(tiling->tile[axis])), is_below(place->index[axis], extent)));
         rest = above;
     }
     List *body = stmt_if(loop->body, needed)->body;
@@ -266,17 +265,17 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
     Builder *builder = tiling->builder;
     // A fault that is kept until the kernel ends costs a large stencil a quarter more registers.
     if (!ir_is(stage->update->code.fault, 0))
-        builder->fault = ir_symbol(stmt_declare(body, "fault", KOSHI_I32, 0));
-    if (stage->storage || stage->output)
-        stmt_set(body, all_elements(&place, stage, stage->storage), stage_values(stage, &place));
-    stage_fault(stage, &place, body, tiling->home ? ir_binary(OP_AND, own, tiling->home->is_right) : own);
-    if (stage->storage && stage->output)
+        builder->fault = stmt_variable(body, "fault", KOSHI_I32);
+    if (stage->local_tile || stage->output)
+        stmt_set(body, all_elements(&place, stage, stage->local_tile), stage_values(stage, &place));
+    stage_fault(stage, &place, body, tiling->home ? both(own, tiling->home->is_right) : own);
+    if (stage->local_tile && stage->output)
         stmt_set(stmt_if(body, own)->body, all_elements(&place, stage, false), all_elements(&place, stage, true));
     report_fault(builder, body);
 }
 
 static void declare_arrays(const Tiling *tiling, const Stage *stage) {
-    LocalTile *local_tile = stage->storage;
+    LocalTile *local_tile = stage->local_tile;
     if (!local_tile || local_tile->arrays[stage->version % 2])
         return;
     KoshiShape shape = {0};
@@ -292,25 +291,24 @@ static void declare_arrays(const Tiling *tiling, const Stage *stage) {
 // A box that is only part of an axis has a halo there.
 static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
     Expr *extent = tiling->builder->extent[axis];
-    return ir_binary(OP_OR, ir_binary(OP_LESS, extent, ir_member_at(BOX_CELLS, axis)),
-                     within(tiling->corner[axis], ir_i32(read.low[axis]),
-                            ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
+    return either(is_below(extent, ir_member_at(BOX_CELLS, axis)),
+                  within(tiling->corner[axis], ir_i32(read.low[axis]),
+                         ir_plus(extent, 1 - tiling->tile[axis] - read.high[axis])));
 }
 
 static void find_tile(Tiling *tiling) {
     Builder *builder = tiling->builder;
     Reach rim = pass_margin(tiling->pass, false), farthest = rim, read = pass_margin(tiling->pass, true);
-    Expr *clear = tiling->pass->steps > 1 ? ir_binary(OP_EQUAL, ir_member(WORK_FIRST_STEP), ir_i32(0)) : ir_bool(true);
+    Expr *clear = tiling->pass->steps > 1 ? is_equal(ir_member(WORK_FIRST_STEP), ir_i32(0)) : ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         Expr *corner = stmt_define(builder->body, text_format("%s0", axis_names[axis]),
                                    tiling->home ? tiling->home->corner[axis]
                                                 : ir_times(kernel_id(HELPER_GROUP_ID, axis), tiling->tile[axis]));
         tiling->corner[axis] = corner;
-        clear = ir_binary(OP_AND, clear,
-                          is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
-                                   ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
+        clear = both(clear, is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
+                                     ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
         if (wraps(tiling, read, axis) && !wraps_everywhere(tiling, axis))
-            clear = ir_binary(OP_AND, clear, stays_unwrapped(tiling, axis, read));
+            clear = both(clear, stays_unwrapped(tiling, axis, read));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
     }
@@ -327,9 +325,9 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
     bool shares = false;
     EACH (Stage, input, pass->inputs) {
         declare_arrays(&tiling, tiling.stage = input);
-        if (input->storage)
+        if (input->local_tile)
             build_stage(&tiling, builder->body, false);
-        shares |= input->storage != NULL;
+        shares |= input->local_tile != NULL;
     }
     EACH (Stage, stage, pass->stages) {
         if (shares)
@@ -341,7 +339,7 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
         if (branch)
             build_stage(&tiling, branch->body, true);
         build_stage(&tiling, branch ? branch->otherwise : builder->body, false);
-        shares |= stage->storage != NULL;
+        shares |= stage->local_tile != NULL;
     }
 }
 

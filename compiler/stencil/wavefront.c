@@ -1,3 +1,4 @@
+// Sizes the rings of a cpu kernel, and finds how far each stage trails.
 #include "stencil/wavefront.h"
 
 enum { POINTER_REGISTERS = 12 };
@@ -17,7 +18,7 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
                         *kept = source->update ? source : pass_output(pass, source->field);
             if (!kept || (!source->update && steps == 1) || needs_no_ring(source, steps))
                 continue;
-            Ring *ring = kept->storage;
+            Ring *ring = kept->ring;
             int behind = (source->update ? 0 : wave->step_lag) + stage->lag - load->offset[wave->axis] - kept->lag;
             ring->depths[load->integer] = MAX(ring->depths[load->integer], behind + 1);
             ring->reaches[load->integer] =
@@ -25,7 +26,7 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
             ring->read_within_step |= source->update != NULL;
         }
     EACH (Stage, stage, pass->stages) {
-        Ring *ring = stage->storage;
+        Ring *ring = stage->ring;
         for (int element = 0; element < field_elements(stage->field); element++) {
             int *depth = &ring->depths[element];
             *depth = MAX(*depth, steps > 1 || !stage->output || ring->read_within_step);
@@ -38,8 +39,8 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
 static Wavefront wavefront_of_lags(Pass *pass, int axis, int steps) {
     Wavefront wave = {.axis = axis};
     EACH (Stage, stage, pass->stages) {
-        stage->storage = NEW(Ring, .depths = NEW_ARRAY(int, field_elements(stage->field)),
-                             .reaches = NEW_ARRAY(Reach, field_elements(stage->field)));
+        stage->ring = NEW(Ring, .depths = NEW_ARRAY(int, field_elements(stage->field)),
+                          .reaches = NEW_ARRAY(Reach, field_elements(stage->field)));
         EACH (Expr, load, stage_loads(stage, false)) {
             const Stage *source = stage_source(stage, load),
                         *earlier = source->update ? NULL : pass_output(pass, source->field);
@@ -70,11 +71,7 @@ Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps) {
 }
 
 Reach whole_margin(const Wavefront *wave, Reach need, int steps) {
-    for (int axis = 0; axis < 3; axis++) {
-        need.low[axis] += (steps - 1) * wave->growth.low[axis];
-        need.high[axis] += (steps - 1) * wave->growth.high[axis];
-    }
-    return need;
+    return grown_by_steps(need, wave->growth, steps);
 }
 
 bool reads_many_rows(const Stage *stage) {

@@ -8,7 +8,7 @@
 enum { LANES = 16 }; // rows are computed in multiples of this, aligned
 
 // The latest planes of a stage, for each step.
-typedef struct {
+typedef struct Ring {
     int *depths, depth; // of each element, and the greatest
     Reach *reaches;     // of the loads of each element
     bool read_within_step;
@@ -27,8 +27,8 @@ Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps); // and give
 bool has_no_rim(const Stage *stage);
 bool needs_no_ring(const Stage *stage, int steps); // as later stages can read what it has stored
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
-bool reads_many_rows(const Stage *stage); // of one field and element, more than there are registers to point at
-bool is_deep(const Pass *pass);           // does any stage?
+bool reads_many_rows(const Stage *stage); // more rows of one element than there are registers to point at
+bool is_deep(const Pass *pass);           // does any stage read many rows?
 
 // ---- cpu_fit.c
 

@@ -2,6 +2,7 @@
 // which a resumed run goes on as an unbroken one would.
 #include "check/restart/candidates.h"
 #include "check/run/stepping.h"
+#include "ir/algebra.h"
 #include "ir/uses.h"
 
 Expr *runtime_call(HelperId helper, Expr *argument) {
@@ -30,7 +31,7 @@ static List *joined(const List *before, const List *block, int first, int end, c
 }
 
 static Stmt *stop_statement(const LoopScope *scope, Expr *condition, const List *candidates) {
-    Stmt *stop = stmt_if(list_new(), ir_binary(OP_AND, condition, runtime_call(HELPER_MUST_STOP, NULL)));
+    Stmt *stop = stmt_if(list_new(), both(condition, runtime_call(HELPER_MUST_STOP, NULL)));
     add_best_saves(scope, candidates, stop->body);
     list_add(stop->body, runtime_statement(HELPER_STOP_AFTER_SAVES, NULL));
     return stop;
@@ -141,9 +142,8 @@ static Expr *has_turns_left(const LoopScope *before, const Stmt *loop) {
     bool is_counted = false;
     EACH (Stmt, stmt, loop->body)
         is_counted |= is_read_in(before->model, stmt, loop->symbol);
-    return ir_binary(
-        OP_AND, is_counted ? ir_binary(OP_EQUAL, first, counter) : ir_bool(true),
-        ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, limit, first), ir_binary(OP_SUBTRACT, loop->limit, counter)));
+    return both(is_counted ? is_equal(first, counter) : ir_bool(true),
+                is_equal(minus(limit, first), minus(loop->limit, counter)));
 }
 
 // The condition under which a resumed run that comes to the loop finishes it as an unbroken run does.
@@ -215,14 +215,13 @@ static List *borrowed_candidates(const Surroundings *outer, const LoopScope *sco
             candidate->timing = AT_ONE_MOMENT;
         } else if (!ir_is(resumes, true) && candidate->timing > AT_ONE_MOMENT) {
             list_add(candidates, NEW(SaveCandidate, candidate->save, candidate->condition, .timing = AT_ONE_MOMENT));
-            candidate->condition = ir_binary(OP_AND, candidate->condition, resumes);
+            candidate->condition = both(candidate->condition, resumes);
         }
         EACH (SaveCandidate, rival, own)
             if (rival->timing > AT_ONE_MOMENT || candidate->timing == AT_ONE_MOMENT)
-                candidate->condition =
-                    rival->condition == candidate->condition
-                        ? ir_bool(false)
-                        : ir_binary(OP_AND, candidate->condition, ir_unary(OP_NOT, rival->condition));
+                candidate->condition = rival->condition == candidate->condition
+                                           ? ir_bool(false)
+                                           : both(candidate->condition, ir_unary(OP_NOT, rival->condition));
         if (!ir_is(candidate->condition, false))
             list_add(borrowed, candidate);
     }
