@@ -99,30 +99,41 @@ static Order order_of_load(Orders *orders, Expr *load) {
 typedef struct {
     const Model *model;
     int level;
+    double place;  // along each axis, from 0 to 1
+    bool at_start; // fields have their initial values, and dt is 1
 } Probe;
 
 static Expr *place_on_level(Rewriter *rewriter, Expr *expr) {
     const Probe *probe = rewriter->data;
-    const double somewhere = 0.375;
+    const Assignment *start = probe->at_start && expr->op == OP_LOAD ? initial_value(probe->model, expr->ref) : NULL;
+    if (start)
+        return ir_rewrite(rewriter, start->values->args[expr->integer]);
+    if (probe->at_start && expr == ir_symbol(probe->model->dt))
+        return ir_real(1);
     if (expr->op == OP_INDEX) {
         const Expr *cells = ir_rewrite(rewriter, probe->model->grid.cells[expr->integer]);
-        return ir_int((int64_t)(somewhere * (double)cells->integer) + expr->offset[expr->integer]);
+        return ir_int((int64_t)(probe->place * (double)cells->integer) + expr->offset[expr->integer]);
     }
     if (ir_calls(expr, HELPER_DOUBLED))
         return ir_times(ir_rewrite(rewriter, expr->args[0]), 1 << probe->level);
     return symbol_in(expr) && symbol_in(expr)->likely ? likely_value(ir_rewrite_arguments(rewriter, expr)) : NULL;
 }
 
+static double probed(Probe probe, Expr *expr) {
+    const Expr *value = ir_rewrite(&(Rewriter){.visit = place_on_level, .data = &probe}, expr);
+    return value->op == OP_CONST ? value->real : NAN;
+}
+
+double value_at_start(const Model *model, Expr *expr, double place) {
+    return probed((Probe){model, 0, place, true}, expr);
+}
+
 // The leading terms of a geometric factor may cancel, as in the volume between two radii. So it is evaluated at one
 // place on two fine levels. This gives 0 if that shows nothing.
 static double measured_order(const Model *model, Expr *expr) {
     enum { FINE_LEVEL = 6 };
-    double values[2];
-    for (int k = 0; k < 2; k++) {
-        const Expr *value = ir_rewrite(&(Rewriter){place_on_level, &(Probe){model, FINE_LEVEL + k}, false, NULL}, expr);
-        values[k] = value->op == OP_CONST ? value->real : 0;
-    }
-    double order = log2(values[0] / values[1]);
+    double order = log2(probed((Probe){model, FINE_LEVEL, 0.375, false}, expr) /
+                        probed((Probe){model, FINE_LEVEL + 1, 0.375, false}, expr));
     return fabs(order - rint(order)) < 0.05 ? rint(order) : 0;
 }
 

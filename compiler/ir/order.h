@@ -21,6 +21,8 @@ Order order_of(Orders *orders, Expr *expr);
 Order order_product(Order a, Order b, double power); // of a * b^power
 
 Expr *without_dt(const Model *model, Expr *expr); // what is left as dt goes to 0
+// With dt = 1, and each field as it starts at a place from 0 to 1 along the grid's diagonal. NaN if that is not known.
+double value_at_start(const Model *model, Expr *expr, double place);
 
 // Is it the index of a cell plus a half, which the cell's size then makes a coordinate?
 static inline bool is_centre_index(const Expr *expr) {

@@ -340,9 +340,28 @@ static Offsets offsets_in(Rebaser *rebaser, Expr *distance, Expr *radius) {
     return (Offsets){positive_pivot(ir_select(is_far, pivot, zero)), excess};
 }
 
-static Expr *definition_of(const Rebaser *rebaser, const Expr *symbol) {
+// The first value of a variable that may be a distance, or NULL.
+static Expr *distance_in(const Rebaser *rebaser, const Expr *symbol) {
     const Variable *variable = map_get(rebaser->variables, symbol);
-    return variable && variable->is_constant ? list_at(variable->values, 0) : NULL;
+    EACH (Expr, value, variable ? variable->values : NULL)
+        if (is_square_root(value))
+            return value;
+    return NULL;
+}
+
+// A base would cost a small value its digits, though not a 0 that is only a placeholder.
+static bool stays_far(Rebaser *rebaser, Expr *symbol, Expr *pivot) {
+    bool has_zero = false, moves = false;
+    EACH (Expr, value, ((const Variable *)map_get(rebaser->variables, symbol))->values) {
+        const Expr *own = offsets_in(rebaser, value, never()).pivot;
+        if (ir_is(value, 0))
+            has_zero = true;
+        else if (is_sum(value) && value->args[0] == symbol)
+            moves = true;
+        else if (own != pivot && !(own && own->constant && pivot->constant && own->real > pivot->real / 2))
+            return false;
+    }
+    return !has_zero || !moves;
 }
 
 static bool holds_distance(const Rebaser *rebaser, const Expr *symbol) {
@@ -352,11 +371,14 @@ static bool holds_distance(const Rebaser *rebaser, const Expr *symbol) {
 
 // A name for a far distance gets a base once the distance is wanted apart.
 static void anchor_distance(Rebaser *rebaser, Expr *symbol, Expr *radius) {
-    Expr *value = definition_of(rebaser, symbol);
+    Expr *value = distance_in(rebaser, symbol);
     if (!value || map_get(rebaser->anchors, symbol) || !offsets_in(rebaser, value, radius).pivot)
         return;
+    Expr *pivot = offsets_in(rebaser, value, never()).pivot;
+    if (!stays_far(rebaser, symbol, pivot))
+        return;
     ((Variable *)map_get(rebaser->variables, symbol))->holds_distance = true;
-    give_base(rebaser, symbol, offsets_in(rebaser, value, never()).pivot, beyond_reach(rebaser->size));
+    give_base(rebaser, symbol, pivot, beyond_reach(rebaser->size));
 }
 
 // A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
@@ -403,7 +425,7 @@ static Parts linear_parts(Rebaser *rebaser, Expr *expr, int depth, int *count) {
 }
 
 static int roots_in(const Rebaser *rebaser, const Expr *expr, int depth) {
-    int roots = definition_of(rebaser, expr) && is_square_root(definition_of(rebaser, expr));
+    int roots = distance_in(rebaser, expr) != NULL;
     bool is_linear = is_sum(expr) || expr->op == OP_MULTIPLY || expr->op == OP_DIVIDE;
     for (int k = 0; is_linear && depth <= DEEPEST_DISTANCE && k < 2; k++)
         roots += roots_in(rebaser, expr->args[k], depth + 1);

@@ -30,6 +30,13 @@ Test(place, two_far_distances_keep_their_difference) {
     assert_findings(RUN_PARTICLES("far_pair", "--set", "tracking=delta", "--set", "corner=7e6"));
 }
 
+Test(place, and_so_do_those_that_vars_hold) {
+    Numbers seen = report_array(RUN_MODEL("tests/particles/far_vars.koshi"), "seen");
+    const double exact[] = {1.2, 1.8, 1.45, 0.001};
+    for (int k = 0; k < 4; k++)
+        ASSERT_NEAR(seen.at[k], exact[k], 1e-5 * exact[k]);
+}
+
 Test(place, so_do_layers_above_a_planet_wherever_the_origin_is) {
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface"));
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface", "--set", "ground=0"));

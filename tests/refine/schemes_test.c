@@ -119,6 +119,13 @@ Test(refined_schemes, a_field_on_faces_is_refused_by_name) {
         {"a' = u - dt * backward_difference(v, 0); b' = v - dt * forward_difference(u, 0) }; stencil two { "
          "u' = u - dt * backward_difference(b, 0); v' = v - dt * forward_difference(a, 0)",
          "is staggered"},
+        // Upwinded by a flow that is too slow to damp the waves, and by one that starts from rest.
+        {"v' = v - dt * (forward_difference(u, 0) + turns / 1e3 * backward_difference(v, 0))"
+         "; u' = u - dt * divergence([v' + turns / 1e3 * u, 0])" SECOND,
+         "'v' is staggered"},
+        {"v' = v - dt * (forward_difference(u, 0) + v * backward_difference(v, 0))"
+         "; u' = u - dt * divergence([(1 + u) * v, 0])" SECOND,
+         "'v' is staggered"},
     };
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
         expect_refusal(sea, STEP SECOND, cases[k][0], cases[k][1]);

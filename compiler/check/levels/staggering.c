@@ -1,8 +1,11 @@
 // Finds the fields that a scheme puts on faces, which a transfer would move between levels as though at centres.
 //
 // If u's update reads v in cells that centre half a cell ahead, and v's reads u half a cell behind, the two lie half a
-// cell apart. An upwind scheme also reads to one side, but it reads each field itself to one side too, which damps it.
+// cell apart. An upwind scheme also reads to one side, but it reads each field itself to one side too, which damps it
+// unless the flow is far slower than the waves.
 #include "check/levels/levels.h"
+
+#include <math.h>
 
 // The lowest and highest offsets at which a value is read, on each axis.
 typedef struct {
@@ -21,6 +24,7 @@ enum { BEHIND = 1, AHEAD = 2 };
 enum { MOST_ELEMENTS = 64 }; // of a field that are looked at, as their pairs grow with the square of that
 
 typedef struct {
+    const Model *model;
     Map *unshifted;
     Map *by_pair;
     List *readings;
@@ -116,11 +120,36 @@ static unsigned side_of(const Reading *reading, int axis) {
     return side || !reading || reading->sides[axis] == (BEHIND | AHEAD) ? side : reading->sides[axis];
 }
 
+// How much an update changes with the neighbour that it leans to, in the initial state. NaN if that is not known.
+static double gain_of(const Scheme *scheme, const Reading *reading, int axis, double place) {
+    int offset[3] = {0};
+    offset[axis] = side_of(reading, axis) == AHEAD ? 1 : -1;
+    double start = value_at_start(scheme->model, reading->read, place), nudge = 1e-6 * (start == 0 ? 1 : start);
+    Expr *update = reading->assignment->written->args[reading->reader->integer], *nudged = update;
+    for (int primed = 0; primed < 2; primed++)
+        nudged = ir_substitute(nudged, field_load(reading->read->ref, (int)reading->read->integer, offset, primed),
+                               ir_real(start + nudge));
+    return nudged == update ? NAN
+                            : value_at_start(scheme->model, ir_binary(OP_SUBTRACT, nudged, update), place) / nudge;
+}
+
+static bool are_upwinded(const Scheme *scheme, const Reading *there, const Reading *back, int axis) {
+    enum { PLACES = 16 };
+    const double least_speed = 0.03; // of the flow, over that of the waves
+    const Reading *a = find_reading(scheme, there->reader, there->reader),
+                  *b = find_reading(scheme, back->reader, back->reader);
+    for (int k = 0; side_of(a, axis) && side_of(b, axis) && k < PLACES; k++) {
+        double place = (k + 0.5) / PLACES, flow = gain_of(scheme, a, axis, place) * gain_of(scheme, b, axis, place);
+        double waves = gain_of(scheme, there, axis, place) * gain_of(scheme, back, axis, place);
+        if (!(fabs(flow) < least_speed * least_speed * fabs(waves)))
+            return true;
+    }
+    return false;
+}
+
 static bool lie_apart(const Scheme *scheme, const Reading *reading, int axis) {
-    Expr *a = reading->reader, *b = reading->read;
-    unsigned there = side_of(reading, axis), back = side_of(find_reading(scheme, b, a), axis);
-    bool is_upwind = side_of(find_reading(scheme, a, a), axis) && side_of(find_reading(scheme, b, b), axis);
-    return a != b && there && back && there != back && !is_upwind;
+    const Reading *back = find_reading(scheme, reading->read, reading->reader);
+    return side_of(reading, axis) + side_of(back, axis) == BEHIND + AHEAD && !are_upwinded(scheme, reading, back, axis);
 }
 
 static const char *name_of(const Expr *value) {
@@ -230,7 +259,7 @@ static bool is_stored_flux(const Scheme *scheme, Expr *value) {
 
 void refuse_fields_on_faces(Checker *checker) {
     const Model *model = checker->model;
-    Scheme scheme = {map_new(), map_new(), list_new(), map_new(), map_new(), map_new()};
+    Scheme scheme = {model, map_new(), map_new(), list_new(), map_new(), map_new(), map_new()};
     List *calls = calls_in(model->run), *stencils = model->run ? list_new() : model->stencils;
     EACH (Stmt, call, calls)
         list_add(stencils, call->ref);
