@@ -1,6 +1,7 @@
 // Conservation between levels. Both sides of a face where the level changes note their fluxes, and the coarser cell
 // then takes up the difference, as reflux.c derives. The stencil's own kernel knows nothing of this.
 #include "forest/forest.h"
+#include "ir/algebra.h"
 #include "ir/boundary.h"
 #include "kernel/overflow.h"
 
@@ -26,97 +27,93 @@ typedef struct {
     const Stencil *stencil;
     List *fluxes, *values; // the stencil's columns
     Expr *row, *across[3], *is_high;
-} Noting;
+} FaceWriter;
 
-static Expr *with_rules(const Noting *noting, const Column *column, Expr *written) {
-    Program *program = noting->visit->builder->program;
+static Expr *with_rules(const FaceWriter *writer, const Column *column, Expr *written) {
+    Program *program = writer->visit->builder->program;
     List *earlier = list_new();
-    for (int k = 0; list_at(noting->stencil->assignments, k) != column->assignment; k++)
-        list_add(earlier, list_at(noting->stencil->assignments, k));
-    Domain grid = *noting->visit->builder->grid; // a flux needs no more cells than the checker found for its divergence
+    for (int k = 0; list_at(writer->stencil->assignments, k) != column->assignment; k++)
+        list_add(earlier, list_at(writer->stencil->assignments, k));
+    Domain grid = *writer->visit->builder->grid; // a flux needs no more cells than the checker found for its divergence
     Expr *closed = lower_boundaries(&grid, written, earlier, column->assignment->span, program->diagnostics);
     return closed ? closed : ir_real(0);
 }
 
-static Expr *targets_of(const Noting *noting, const List *columns) {
+static Expr *targets_of(const FaceWriter *writer, const List *columns) {
     List *targets = list_new();
     EACH (Column, column, columns)
-        list_add(targets, on_face(noting->visit, noting->reflux, noting->row, column, noting->across));
+        list_add(targets, on_face(writer->visit, writer->reflux, writer->row, column, writer->across));
     return ir_array_of(targets);
 }
 
 // A low face is the high face of the cell outside. A finer side keeps the mean of its two steps.
-static void note_fluxes(const Noting *noting, List *block, int axis) {
-    Visit *visit = noting->visit;
+static void note_fluxes(const FaceWriter *writer, List *block, int axis) {
+    Visit *visit = writer->visit;
     Type real = visit->builder->program->model->real;
-    visit->place.index[axis] = ir_select(noting->is_high, ir_i32(visit->refinement->block - 1), ir_i32(-1));
+    visit->place.index[axis] = ir_select(writer->is_high, ir_i32(visit->refinement->block - 1), ir_i32(-1));
     List *fluxes = list_new(), *means = list_new();
-    EACH (Column, column, noting->fluxes)
-        list_add(fluxes, ir_binary(OP_DIVIDE, with_rules(noting, column, column->written->args[axis]),
-                                   grid_spacing(visit->builder->grid, axis)));
-    Expr *values = placed(visit, fluxes, noting->stencil->span), *targets = targets_of(noting, noting->fluxes);
-    Expr *is_second =
-        ir_binary(OP_AND, ir_member(WORK_FIRST_STEP), ir_binary(OP_LESS, ir_member_at(FACE_FINER, 0), ir_i32(0)));
-    Expr *sign = ir_named(convert(real, ir_select(noting->is_high, ir_i32(1), ir_i32(-1))), "outward");
+    EACH (Column, column, writer->fluxes)
+        list_add(fluxes, over(with_rules(writer, column, column->written->args[axis]),
+                              grid_spacing(visit->builder->grid, axis)));
+    Expr *values = placed(visit, fluxes, writer->stencil->span), *targets = targets_of(writer, writer->fluxes);
+    Expr *is_second = both(ir_member(WORK_FIRST_STEP), is_below(ir_member_at(FACE_FINER, 0), ir_i32(0)));
+    Expr *sign = ir_named(convert(real, ir_select(writer->is_high, ir_i32(1), ir_i32(-1))), "outward");
     Expr *half = ir_intern((Expr){OP_CONST, real, .real = 0.5});
     for (int k = 0; k < values->count; k++) {
-        Expr *outflow = ir_binary(OP_MULTIPLY, sign, values->args[k]);
-        list_add(means, ir_select(ir_named(is_second, "is_second"),
-                                  ir_binary(OP_MULTIPLY, half, ir_binary(OP_ADD, targets->args[k], outflow)), outflow));
+        Expr *outflow = times(sign, values->args[k]);
+        list_add(means,
+                 ir_select(ir_named(is_second, "is_second"), times(half, plus(targets->args[k], outflow)), outflow));
     }
     stmt_set(block, targets, ir_array_of(means));
 }
 
-static void note_values(const Noting *noting, List *block, int axis) {
-    Visit *visit = noting->visit;
+static void note_values(const FaceWriter *writer, List *block, int axis) {
+    Visit *visit = writer->visit;
     List *values = list_new();
-    visit->place.index[axis] = ir_select(noting->is_high, ir_i32(visit->refinement->block - 1), ir_i32(0));
-    EACH (Column, column, noting->values)
-        list_add(values, with_rules(noting, column, column->written));
-    stmt_set(stmt_if(block, ir_binary(OP_GREATER_EQUAL, ir_member_at(FACE_FINER, 0), ir_i32(0)))->body,
-             targets_of(noting, noting->values), placed(visit, values, noting->stencil->span));
+    visit->place.index[axis] = ir_select(writer->is_high, ir_i32(visit->refinement->block - 1), ir_i32(0));
+    EACH (Column, column, writer->values)
+        list_add(values, with_rules(writer, column, column->written));
+    stmt_set(stmt_if(block, is_at_least(ir_member_at(FACE_FINER, 0), ir_i32(0)))->body,
+             targets_of(writer, writer->values), placed(visit, values, writer->stencil->span));
 }
 
-static void note_axis(const Noting *noting, List *block, int axis) {
+static void note_axis(const FaceWriter *writer, List *block, int axis) {
     for (int other = 0; other < 3; other++)
-        noting->visit->place.index[other] = noting->across[other - (other > axis)];
-    if (list_length(noting->fluxes))
-        note_fluxes(noting, block, axis);
-    if (list_length(noting->values))
-        note_values(noting, block, axis);
+        writer->visit->place.index[other] = writer->across[other - (other > axis)];
+    if (list_length(writer->fluxes))
+        note_fluxes(writer, block, axis);
+    if (list_length(writer->values))
+        note_values(writer, block, axis);
 }
 
 Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Stencil *stencil) {
-    Noting noting = {.reflux = reflux, .stencil = stencil, .fluxes = list_new(), .values = list_new()};
+    FaceWriter writer = {.reflux = reflux, .stencil = stencil, .fluxes = list_new(), .values = list_new()};
     EACH (Column, column, reflux->columns)
         if (column->call == call)
-            list_add(column->is_flux ? noting.fluxes : noting.values, column);
-    if (!list_length(noting.fluxes) && !list_length(noting.values))
+            list_add(column->is_flux ? writer.fluxes : writer.values, column);
+    if (!list_length(writer.fluxes) && !list_length(writer.values))
         return NULL;
     const char *name = text_format("%s_faces", stencil->name);
     Builder *builder =
         begin_on_blocks(program, name, text_format("the fluxes of %s through faces between levels", stencil->name),
                         uniforms_new(name), KOSHI_BY_FACES);
     int dims = builder->grid->dims, block = program->model->refinement->block;
-    Visit *visit = noting.visit = visit_task(builder, cube(block, dims - 1));
+    Visit *visit = writer.visit = visit_task(builder, cube(block, dims - 1));
     visit->wide = true;
     fluxes_argument(builder, KOSHI_WRITE);
-    noting.row = stmt_define(builder->body, "row", task_row(visit));
-    take_row(visit, KOSHI_FACES, FACE_POINTER, noting.row);
+    writer.row = stmt_define(builder->body, "row", task_row(visit));
+    take_row(visit, KOSHI_FACES, FACE_POINTER, writer.row);
     take_node(visit, builder->body, ir_member(FACE_NODE));
     Expr *side = ir_member(FACE_SIDE);
-    noting.is_high =
-        stmt_define(builder->body, "is_high", ir_binary(OP_EQUAL, ir_binary(OP_MODULO, side, ir_i32(2)), ir_i32(1)));
-    List *body = each_cell(visit, builder->body, dims - 1, block, NO_MEMBER, false, noting.across);
+    writer.is_high = stmt_define(builder->body, "is_high", is_equal(ir_binary(OP_MODULO, side, ir_i32(2)), ir_i32(1)));
+    List *body = each_cell(visit, builder->body, dims - 1, block, NO_MEMBER, false, writer.across);
     for (int axis = 0; axis < dims; axis++)
-        note_axis(&noting,
-                  stmt_if(body, ir_binary(OP_EQUAL, ir_binary(OP_QUOTIENT, side, ir_i32(2)), ir_i32(axis)))->body,
-                  axis);
+        note_axis(&writer, stmt_if(body, is_equal(ir_binary(OP_QUOTIENT, side, ir_i32(2)), ir_i32(axis)))->body, axis);
     return kernel_end(builder);
 }
 
 static Expr *variable_for(Visit *visit, Map *variables, List *block, const Expr *stand_in, const char *name) {
-    Expr *variable = ir_symbol(stmt_declare(block, name, visit->builder->program->model->real, 0));
+    Expr *variable = stmt_variable(block, name, visit->builder->program->model->real);
     map_put(variables, stand_in->ref, variable);
     return variable;
 }
@@ -126,21 +123,21 @@ static void read_face(Visit *visit, const Reflux *reflux, Map *variables, List *
                       Expr *face) {
     Builder *builder = visit->builder;
     Expr *const *index = visit->place.index;
-    Expr *across[3] = {stmt_define(block, "u", ir_select(ir_binary(OP_LESS, side, ir_i32(2)), index[1], index[0])),
-                       stmt_define(block, "v", ir_select(ir_binary(OP_LESS, side, ir_i32(4)), index[2], index[1]))};
+    Expr *across[3] = {stmt_define(block, "u", ir_select(is_below(side, ir_i32(2)), index[1], index[0])),
+                       stmt_define(block, "v", ir_select(is_below(side, ir_i32(4)), index[2], index[1]))};
     Expr *faces =
         ir_symbol(kernel_argument(builder, KOSHI_FACES, NULL, KOSHI_READ, row_table_name(KOSHI_FACES), KOSHI_BOOL));
     EACH (Column, column, reflux->columns) {
         Expr *own = variable_for(visit, variables, head, column->own, column->is_flux ? "own_flux" : "noted");
         Expr *value = on_face(visit, reflux, face, column, across);
-        stmt_set(block, own, column->is_flux ? ir_binary(OP_ADD, own, value) : value);
+        stmt_set(block, own, column->is_flux ? plus(own, value) : value);
         if (!column->is_flux)
             continue;
         Expr *finer = variable_for(visit, variables, head, column->finer, "finer_flux");
         value = IR_CALL_AS(finer->type, HELPER_FINER_FLUX, faces, ir_symbol(fluxes_argument(builder, KOSHI_READ)), face,
                            ir_i32(list_length(reflux->columns)), ir_i32(list_find(reflux->columns, column)), across[0],
                            across[1]);
-        stmt_set(block, finer, ir_binary(OP_ADD, finer, value));
+        stmt_set(block, finer, plus(finer, value));
     }
 }
 
@@ -161,7 +158,7 @@ static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, Lis
         const Correction *correction = list_at(reflux->corrections, k);
         Expr *cell = list_at(cells, k), *value = list_at(values, k);
         if (!correction->replaces)
-            value = ir_binary(OP_ADD, convert(value->type, cell), value);
+            value = plus(convert(value->type, cell), value);
         fault = ir_either_fault(fault, storage_fault(correction->field, ir_array(1, &value), KOSHI_I32, span));
         values->pdata[k] = convert(cell->type, value);
     }
@@ -189,8 +186,7 @@ Kernel *build_match(Program *program, const Reflux *reflux, Region *region) {
     Expr *side = ir_symbol(sides->symbol);
     Expr *face = stmt_define(sides->body, "across", IR_CALL(HELPER_FACE_AT, match, side, index[0], index[1], index[2]));
     Map *variables = map_new();
-    read_face(visit, reflux, variables, body, stmt_if(sides->body, ir_binary(OP_GREATER_EQUAL, face, ir_i32(0)))->body,
-              side, face);
+    read_face(visit, reflux, variables, body, stmt_if(sides->body, is_at_least(face, ir_i32(0)))->body, side, face);
     list_add(body, sides);
     correct_cell(visit, reflux, variables, body, ((const Stencil *)list_last(region->stencils))->span);
     return kernel_end(builder);

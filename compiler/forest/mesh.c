@@ -5,21 +5,14 @@
 typedef struct {
     Program *program;
     Uniforms *uniforms;
-    Map *values; // Field -> its initial ones
+    Map *values; // Field -> its initial values
 } Inlining;
 
 static CellCode initial_code(Inlining *inlining, const Assignment *initial);
 
-static const Assignment *initial_value_of(const Model *model, const Field *field) {
-    EACH (Stmt, stmt, model->start)
-        if (stmt->kind == STMT_INITIALISE && stmt->assignment->field == field)
-            return stmt->ref;
-    return NULL;
-}
-
 static Expr *inline_load(Rewriter *rewriter, Expr *expr) {
     Inlining *inlining = rewriter->data;
-    const Assignment *initial = expr->op == OP_LOAD ? initial_value_of(inlining->program->model, expr->ref) : NULL;
+    const Assignment *initial = expr->op == OP_LOAD ? initial_value(inlining->program->model, expr->ref) : NULL;
     if (!initial)
         return NULL;
     if (!map_get(inlining->values, expr->ref))
@@ -43,8 +36,7 @@ Kernel *build_initial_blocks(Program *program, const Region *region) {
     const Field *field = initial->field;
     const char *name = region->name;
     Inlining inlining = {program, uniforms_new(name), map_new()};
-    Stores stores = {list_new(), initial_code(&inlining, initial)};
-    list_add(stores.fields, field);
+    Stores stores = {list_of_one(field), initial_code(&inlining, initial)};
     need_depth(program, radius_of(stores.code), initial->span, "this initial value");
     Builder *builder = begin_on_blocks(program, name, text_format("the initial value of %s", field->name),
                                        inlining.uniforms, KOSHI_BY_BLOCKS);

@@ -2,13 +2,9 @@
 // made in the halos, which widen to suit; so a step never needs values that another level has yet to compute.
 #include "forest/forest.h"
 
-static Expr *whole(CellCode code) {
-    return ir_array(2, (Expr *[]){code.values, code.fault});
-}
-
 int radius_of(CellCode code) {
     Reach reach = {0};
-    EACH (Expr, load, ir_find(whole(code), OP_LOAD))
+    EACH (Expr, load, ir_find(with_fault(code), OP_LOAD))
         reach = reach_union(reach, reach_shifted((Reach){0}, load->offset));
     return reach_radius(reach);
 }
@@ -24,8 +20,7 @@ void need_depth(Program *program, int depth, Span span, const char *what) {
 
 static Expr *is_inner_block(Visit *visit, Expr *code) {
     Pass edges = {0};
-    EACH (Expr, near, ir_find(code, OP_NEAR))
-        edges.edge[near->integer] = MAX(edges.edge[near->integer], near->offset[0]);
+    note_edges(edges.edge, code);
     Expr *clear = ir_bool(true);
     for (int axis = 0; axis < visit->builder->grid->dims; axis++)
         clear = ir_binary(OP_AND, clear,
@@ -50,7 +45,7 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
     Visit *visit = visit_task(builder, cube(builder->program->model->refinement->block, builder->grid->dims));
     take_node(visit, builder->body, task_row(visit));
     bool splits = kind == KOSHI_NEXT && !is_plain(&builder->kernel->region->schedule);
-    Expr *inner = splits ? is_inner_block(visit, whole(stores.code)) : ir_bool(true);
+    Expr *inner = splits ? is_inner_block(visit, with_fault(stores.code)) : ir_bool(true);
     Stmt *branch = ir_is(inner, true) ? NULL : stmt_if(builder->body, inner);
     store_cells(visit, branch ? branch->otherwise : builder->body, kind, stores);
     visit->place.interior = true;
@@ -85,7 +80,8 @@ static Expr *use_known(Rewriter *rewriter, Expr *expr) {
 }
 
 static void join(Fusion *fusion, const Pass *pass, const Update *update) {
-    Expr *code = ir_rewrite(&(Rewriter){.visit = use_known, .data = fusion->known, .exact = true}, whole(update->code));
+    Expr *code =
+        ir_rewrite(&(Rewriter){.visit = use_known, .data = fusion->known, .exact = true}, with_fault(update->code));
     map_put(fusion->known, update->field, code->args[0]);
     list_add(fusion->fields, update->field);
     list_extend(fusion->values, ir_leaves(code->args[0]));

@@ -82,7 +82,7 @@ Area area_of_ports(int count, int bits) {
                      area_plus(area_of_memory(bits, BLOCK_WORDS), (Area){.logic = LOGIC_A_PORT + bits}, 1), count);
 }
 
-// Of a kernel with a work-item a cell, which has a port for each load and store.
+// A kernel with a work-item a cell has a port for each load and store.
 static Area area_of_plain_kernel(const Kernel *kernel) {
     List *code = list_new();
     EACH (Stmt, stmt, stmt_all(kernel->body)) {

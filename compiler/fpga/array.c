@@ -11,17 +11,17 @@ static const int tile_sides[] = {2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256};
 typedef struct {
     int units[3], tile[3];
     double penalty; // on its cycles, since more hardware must pay clearly
-    double cost;    // the least that it could be, until it is timed
-} Shape;
+    double cost;    // a lower bound, until the shape is timed
+} ArrayShape;
 
 typedef struct {
     Array *array;
     const Schedule *wanted;
     const Forecast *forecast;
     Area room;
-    List *fitting;  // Shape
-    Shape smallest; // of the rest
-} Search;
+    List *fitting;       // Shape
+    ArrayShape smallest; // of the shapes that do not fit
+} ArraySearch;
 
 static double block_cells(const Array *array) {
     double cells = 1;
@@ -30,7 +30,7 @@ static double block_cells(const Array *array) {
     return cells;
 }
 
-static void consider(Search *search) {
+static void consider(ArraySearch *search) {
     Array *array = search->array;
     if (block_cells(array) > MOST_CELLS)
         return;
@@ -40,7 +40,7 @@ static void consider(Search *search) {
     if (!fits && cost_when_cramped(array->program, area, 1) >= search->smallest.cost)
         return;
     double cycles = forecast_least_cycles(search->forecast, array);
-    Shape *shape = NEW(Shape, .penalty = 1 + 0.1 * area_fullness(area, search->room));
+    ArrayShape *shape = NEW(ArrayShape, .penalty = 1 + 0.1 * area_fullness(area, search->room));
     memcpy(shape->units, array->units, sizeof shape->units);
     memcpy(shape->tile, array->tile, sizeof shape->tile);
     shape->cost = fits ? shape->penalty * cycles : cost_when_cramped(array->program, area, cycles);
@@ -50,12 +50,12 @@ static void consider(Search *search) {
         search->smallest = *shape;
 }
 
-static int option_on_axis(const Search *search, const int option[3], int axis, int otherwise) {
+static int option_on_axis(const ArraySearch *search, const int option[3], int axis, int otherwise) {
     return axis >= search->array->program->model->grid.dims ? 1 : option[axis] ? option[axis] : otherwise;
 }
 
 // Any axis of the grid may lie along any of the array's, so a tile's sides are alike unless they are given.
-static void search_tiles(Search *search) {
+static void search_tiles(ArraySearch *search) {
     Array *array = search->array;
     const int64_t *size = array->program->model->grid.likely_size;
     for (size_t k = 0; k < G_N_ELEMENTS(tile_sides); k++) {
@@ -67,7 +67,7 @@ static void search_tiles(Search *search) {
     }
 }
 
-static void search_units(Search *search, int axis) {
+static void search_units(ArraySearch *search, int axis) {
     if (axis == 3) {
         search_tiles(search);
         return;
@@ -77,22 +77,22 @@ static void search_units(Search *search, int axis) {
         search_units(search, axis + 1);
 }
 
-static void take_shape(Array *array, const Shape *shape) {
+static void take_shape(Array *array, const ArrayShape *shape) {
     memcpy(array->units, shape->units, sizeof array->units);
     memcpy(array->tile, shape->tile, sizeof array->tile);
     lay_out_array(array);
 }
 
 static int cheapest_first(const void *left, const void *right) {
-    double difference = (*(Shape *const *)left)->cost - (*(Shape *const *)right)->cost;
+    double difference = (*(ArrayShape *const *)left)->cost - (*(ArrayShape *const *)right)->cost;
     return (difference > 0) - (difference < 0);
 }
 
-// Timing a shape is slow, so only those that could win are timed. If none fits, the smallest has the best chance.
-static const Shape *best_shape(const Search *search) {
-    const Shape *best = NULL;
+// Timing a shape is slow, so only shapes that could win are timed. If none fits, the smallest has the best chance.
+static const ArrayShape *best_shape(const ArraySearch *search) {
+    const ArrayShape *best = NULL;
     g_ptr_array_sort(search->fitting, cheapest_first);
-    EACH (Shape, shape, search->fitting) {
+    EACH (ArrayShape, shape, search->fitting) {
         if (best && shape->cost >= best->cost)
             break;
         take_shape(search->array, shape);
@@ -104,12 +104,12 @@ static const Shape *best_shape(const Search *search) {
 
 static bool fit_array(Array *array, Schedule *schedule) {
     Design *design = array->design;
-    Search search = {array,
-                     schedule,
-                     forecast_new(array),
-                     share_of_board(array->program),
-                     list_new(),
-                     .smallest = {.cost = INFINITY}};
+    ArraySearch search = {array,
+                          schedule,
+                          forecast_new(array),
+                          share_of_board(array->program),
+                          list_new(),
+                          .smallest = {.cost = INFINITY}};
     search_units(&search, 0);
     if (!list_length(search.fitting) && isinf(search.smallest.cost))
         return false;
@@ -120,25 +120,8 @@ static bool fit_array(Array *array, Schedule *schedule) {
     design->work = forecast_crossings(search.forecast);
     design->unit = "crossings";
     design->launch = text_format("a sweep of %.0f crossings", design->work);
-    design->loops = list_length(ir_find(array_code(array), OP_LOOP)) > 0;
+    design->loops = list_length(ir_find(all_ray_code(array->code), OP_LOOP)) > 0;
     return true;
-}
-
-static Kernel *build_array(Array *array, Schedule *schedule) {
-    if (!fit_array(array, schedule)) {
-        diagnose_error(
-            array->program->diagnostics, array->ray->span,
-            "with the schedule %s, this ray's array would hold more than %d cells, which fit on no FPGA; ask "
-            "for a smaller tile or array",
-            schedule_text(schedule, 3), MOST_CELLS);
-        return NULL;
-    }
-    Kernel *reader = build_feed(array);
-    build_inlets(array);
-    build_elements(array);
-    build_outlets(array);
-    build_drain(array);
-    return reader;
 }
 
 // Rays that went round a periodic axis would need a cycle of channels. The array's shape is left to `build`, as it
@@ -159,7 +142,20 @@ static Kernel *build_arrayed(Program *program, Region *region, const Schedule *s
     RayPlan *sweep = region->sweep;
     List *variables = list_new();
     RayCode code = begin_staged_sweep(program, region, variables);
-    sweep->tuned = build_array(array_new(program, sweep->ray, code, variables, region->uniforms), &region->schedule);
+    Array *array = array_new(program, sweep->ray, code, variables, region->uniforms);
+    if (fit_array(array, &region->schedule)) {
+        sweep->tuned = build_feed(array);
+        build_boundaries(array, false);
+        build_elements(array);
+        build_boundaries(array, true);
+        build_drain(array);
+    } else {
+        diagnose_error(
+            program->diagnostics, array->ray->span,
+            "with the schedule %s, this ray's array would hold more than %d cells, which fit on no FPGA; ask "
+            "for a smaller tile or array",
+            schedule_text(schedule, 3), MOST_CELLS);
+    }
     memcpy(sweep->array, schedule->own, sizeof sweep->array);
     return end_sweep(program, region, KOSHI_SWEEP_ARRAY);
 }

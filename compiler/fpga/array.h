@@ -1,8 +1,8 @@
 // Parallel rays on an FPGA (Fujita et al. 2017): reader -> buffer -> an array of processing elements, with boundary
 // elements on its faces -> buffer -> writer. The array's axes are the rays' own, so they always flow the same way.
 //
-// A launch *visits* one block of the grid. The directions of one class are a *job*: with the first, each element takes
-// in its tile of cells, and with the last it gives out their sums.
+// A launch *visits* one block of the grid. The directions of one class are a *job*. Each element takes in its tile of
+// cells with a job's first direction, and gives out their sums with the last.
 //
 // No call can block for ever. Every branch and link holds all that a job's cells, or one direction, put in it. So the
 // kernels could run one at a time in the order of the flow, a direction each. And with blocking calls, a network that
@@ -30,8 +30,8 @@ typedef struct {
 typedef struct {
     Record *ray, *cell, *given; // may be NULL
     Record *sums, *report;
-    const Symbol *peaks, *fault; // of a report; the second may be NULL
-} Cargoes;
+    const Symbol *peaks, *fault; // the members of a report; `fault` may be NULL
+} Messages;
 
 typedef struct {
     Program *program;
@@ -40,7 +40,7 @@ typedef struct {
     const List *cell_values; // the variables that stand for them in the code
     Uniforms *uniforms;
     List *tables; // by index, which each element holds whole
-    Cargoes cargoes;
+    Messages messages;
     int faces; // the axes on which rays pass between elements
 
     int units[3], tile[3];
@@ -65,13 +65,12 @@ static inline Expr *address_of(const Symbol *variable) {
 
 // ---- array_layout.c
 
-enum { LINK_DIRECTIONS = 2 }; // that a link between two elements holds
+enum { LINK_DIRECTIONS = 2 }; // how many directions a link between two elements holds
 
 Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cell_values, Uniforms *uniforms);
-Expr *array_code(const Array *array);       // all that an element computes
 void lay_out_array(Array *array);           // makes its design's channels, for its present shape
 int rays_ahead(const Array *array);         // the directions whose rays a buffer holds
-int legs_ahead(const Array *array);         // and whose segments
+int legs_ahead(const Array *array);         // the directions whose segments a buffer holds
 List *arriving_streams(const Array *array); // of a direction's turn
 List *departing_streams(const Array *array);
 int turn_ticks(const List *streams);
@@ -88,11 +87,11 @@ typedef struct Forecast Forecast;
 Forecast *forecast_new(const Array *array); // of a sweep of the likely grid
 double forecast_crossings(const Forecast *forecast);
 double forecast_cycles(const Forecast *forecast, const Array *array);
-double forecast_least_cycles(const Forecast *forecast, const Array *array); // a bound on those, and quick to find
+double forecast_least_cycles(const Forecast *forecast, const Array *array); // a lower bound, which is quick to find
 
 // ---- array_ends.c
 
-Kernel *build_feed(Array *array); // the reader, which it gives, and its buffer
+Kernel *build_feed(Array *array); // builds the reader and its buffer, and gives the reader
 void build_drain(Array *array);   // the other buffer and the writer
 
 // ---- array_elements.c
@@ -100,8 +99,7 @@ void build_drain(Array *array);   // the other buffer and the writer
 // Does the grid go on before the block on this axis? And after it?
 Expr *rays_arrive(const Symbol *visit, int axis);
 Expr *rays_depart(const Array *array, const Symbol *visit, int axis);
-void build_inlets(Array *array);
+void build_boundaries(Array *array, bool are_outlets);
 void build_elements(Array *array);
-void build_outlets(Array *array);
 
 #endif

@@ -39,12 +39,6 @@ static Expr *further(const Expr *unit, int axis, int by) {
     return ir_array(3, indices);
 }
 
-static Symbol *receive_new(List *block, const char *name, const Channel *channel, Expr *unit) {
-    Symbol *word = declare_record(block, name, channel->record);
-    channel_receive(block, channel, unit, word);
-    return word;
-}
-
 // ---- Boundary elements
 
 static void build_boundary(const Array *array, int axis, bool is_outlet) {
@@ -58,10 +52,9 @@ static void build_boundary(const Array *array, int axis, bool is_outlet) {
         face->units);
     builder->kernel->area = boundary_area(array);
     Expr *unit = unit_among(face->units);
-    const Symbol *visit =
-        receive_new(builder->body, "visit", is_outlet ? array->outlet_visits[axis] : array->inlet_visits[axis], unit);
-    Expr *rays = ir_times(ir_cast(KOSHI_I64, ir_symbol(member_named(visit, "directions", KOSHI_I32, -1))),
-                          product_of(face->tile));
+    const Symbol *visit = channel_receive_new(
+        builder->body, is_outlet ? array->outlet_visits[axis] : array->inlet_visits[axis], unit, "visit");
+    Expr *rays = ir_times(ir_cast(KOSHI_I64, int_member(visit, "directions")), product_of(face->tile));
     List *body = pipelined_loop(builder->body, "clock", rays)->body;
     const Symbol *ray = declare_record(body, "passing", face->record);
     if (is_outlet) {
@@ -74,28 +67,23 @@ static void build_boundary(const Array *array, int axis, bool is_outlet) {
     design_add(array->design, builder);
 }
 
-void build_inlets(Array *array) {
+void build_boundaries(Array *array, bool are_outlets) {
     for (int axis = 0; axis < array->faces; axis++)
-        build_boundary(array, axis, false);
-}
-
-void build_outlets(Array *array) {
-    for (int axis = 0; axis < array->faces; axis++)
-        build_boundary(array, axis, true);
+        build_boundary(array, axis, are_outlets);
 }
 
 // ---- Processing elements
-
-static Expr *flag(const Element *element, const char *name) {
-    return ir_symbol(member_named(element->element, name, KOSHI_BOOL, -1));
-}
 
 static Expr *axis_flag(const Element *element, const char *name, int axis) {
     return ir_symbol(member_named(element->element, name, KOSHI_BOOL, axis));
 }
 
+static Expr *flag(const Element *element, const char *name) {
+    return axis_flag(element, name, -1);
+}
+
 static Expr *in_memory(const Element *element, const Symbol *memory) {
-    return ir_element(memory, ir_symbol(member_named(element->element, "cell", KOSHI_I32, -1)));
+    return ir_element(memory, int_member(element->element, "cell"));
 }
 
 static Expr *parts_of(const Symbol *word, const Record *record) {
@@ -109,18 +97,18 @@ static void receive_all(const Element *element, List *block, const Stream *strea
     values->shape = (KoshiShape){1, {stream_words(stream)}};
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = values});
     Stmt *loop = pipelined_loop(block, "k", ir_i32(stream_words(stream)));
-    const Symbol *value = receive_new(loop->body, "value", stream->branches, element->unit);
+    const Symbol *value = channel_receive_new(loop->body, stream->branches, element->unit, "value");
     stmt_set(loop->body, ir_element(values, ir_symbol(loop->symbol)), ir_symbol(value));
 }
 
-// What a kernel without arguments can't otherwise know. Gives the scales.
-static const Symbol *take_orders(Element *element, Builder *builder) {
+// An element has no arguments, so the reader sends a header with the same values. Gives the scales.
+static const Symbol *receive_header(Element *element, Builder *builder) {
     const Array *array = element->array;
     List *block = builder->head;
     Symbol *scales = local_new("scales", array->program->model->real, 0);
-    element->visit = receive_new(block, "visit", array->visits->branches, element->unit);
+    element->visit = channel_receive_new(block, array->visits->branches, element->unit, "visit");
     if (array->given)
-        receive_new(block, "given", array->given->branches, element->unit)->identifier = "given";
+        channel_receive_new(block, array->given->branches, element->unit, "given")->identifier = "given";
     receive_all(element, block, array->scales, scales);
     EACH (Stream, stream, array->table_streams) {
         const Table *table = stream->table;
@@ -134,18 +122,18 @@ static int plane_of(const Array *array) {
     return array->tile[1] * array->tile[2];
 }
 
-// In clocks, since the crossing of the segment before that a ray comes from.
+// The clocks since a ray that comes along this axis made its last crossing.
 static int age_of(const Array *array, int axis) {
     return plane_of(array) + (axis == 2 ? array->tile[1] : axis);
 }
 
 static void declare_memories(Element *element, List *block) {
     const Array *array = element->array;
-    const Cargoes *cargoes = &array->cargoes;
-    if (cargoes->cell)
-        element->cells = declare_memory(block, "cells", cargoes->cell, product_of(array->tile));
-    element->sums = declare_memory(block, "totals", cargoes->sums, product_of(array->tile));
-    EACH (Symbol, member, cargoes->ray ? cargoes->ray->members : NULL) {
+    const Messages *messages = &array->messages;
+    if (messages->cell)
+        element->cells = declare_memory(block, "cells", messages->cell, product_of(array->tile));
+    element->sums = declare_memory(block, "totals", messages->sums, product_of(array->tile));
+    EACH (Symbol, member, messages->ray ? messages->ray->members : NULL) {
         Symbol *window =
             local_new(text_format("%s_before", member->name), member->type, age_of(array, array->faces - 1) + 1);
         stmt_add(block, (Stmt){STMT_WINDOW, .symbol = window});
@@ -182,9 +170,9 @@ static void find_ray(const Element *element, List *block) {
         stmt_set(stmt_if(block, axis_flag(element, "moved", axis))->body, state, taps(element, age_of(array, axis)));
     for (int axis = 0; axis < array->faces; axis++) {
         List *takes = stmt_if(block, axis_flag(element, "takes", axis))->body;
-        const Symbol *ray = receive_new(takes, "coming", array->links[axis], element->unit);
+        const Symbol *ray = channel_receive_new(takes, array->links[axis], element->unit, "coming");
         stmt_set(axis ? stmt_if(takes, axis_flag(element, "moved", axis))->body : takes, state,
-                 parts_of(ray, array->cargoes.ray));
+                 parts_of(ray, array->messages.ray));
     }
 }
 
@@ -192,22 +180,19 @@ static void find_ray(const Element *element, List *block) {
 static const Symbol *find_cell(const Element *element, List *block) {
     const Array *array = element->array;
     stmt_comment(block, "the cell, which a job's first direction brings in");
-    const Symbol *sums = declare_record(block, "sums", array->cargoes.sums);
+    const Symbol *sums = declare_record(block, "sums", array->messages.sums);
     stmt_set(stmt_if(block, ir_unary(OP_NOT, flag(element, "is_first_visit")))->body, ir_symbol(sums),
              in_memory(element, element->sums));
     if (!array->cells)
         return sums;
-    const Symbol *cell = declare_record(block, "cell", array->cargoes.cell);
+    const Symbol *cell = declare_record(block, "cell", array->messages.cell);
     Stmt *branch = stmt_if(block, flag(element, "is_first_visit"));
     channel_receive(branch->body, array->cells->branches, element->unit, cell);
     stmt_set(branch->body, in_memory(element, element->cells), ir_symbol(cell));
     stmt_set(branch->otherwise, ir_symbol(cell), in_memory(element, element->cells));
-    const Expr *held = parts_of(cell, array->cargoes.cell);
-    for (int k = 0; k < held->count; k++) {
-        const Expr *variable = list_at(array->cell_values, k);
-        stmt_add(block, (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref,
-                               .value = from_held(variable->type, held->args[k])});
-    }
+    for (int k = 0; k < list_length(array->cell_values); k++)
+        define_cell_value(block, list_at(array->cell_values, k),
+                          ir_symbol(member_of(cell, list_at(array->messages.cell->members, k))));
     return sums;
 }
 
@@ -218,7 +203,7 @@ static void cross(const Element *element, List *block, const Symbol *sums) {
     if (tracer->state->count)
         start_ray(tracer, stmt_if(block, ir_member(RAY_IS_FRESH))->body);
     List *deposits = cross_cell(tracer, block);
-    const Expr *parts = parts_of(sums, element->array->cargoes.sums);
+    const Expr *parts = parts_of(sums, element->array->messages.sums);
     for (int k = 0; k < parts->count; k++)
         stmt_set(block, parts->args[k], ir_binary(OP_ADD, parts->args[k], list_at(deposits, k)));
 }
@@ -245,24 +230,24 @@ static void run_clock(const Element *element, List *block) {
 
 static void run_job(Element *element, List *block) {
     const Array *array = element->array;
-    const Symbol *job = receive_new(block, "job", array->jobs->branches, element->unit);
+    const Symbol *job = channel_receive_new(block, array->jobs->branches, element->unit, "job");
     element->element = declare_record(block, "element", record_of_type("KoshiElement", 0));
     element->leg = declare_record(block, "leg", array->legs->record);
     stmt_do(block,
             IR_CALL(HELPER_START_JOB, address_of(element->element), element->tracer->walk, address_of(element->visit),
                     address_of(job), int_vector(element->unit->args), int_triple(array->tile)));
-    Expr *segments = ir_cast(KOSHI_I64, ir_symbol(member_named(job, "segments", KOSHI_I32, -1)));
+    Expr *segments = ir_cast(KOSHI_I64, int_member(job, "segments"));
     Stmt *loop = pipelined_loop(block, "clock", ir_times(segments, plane_of(array)));
     loop->copies = plane_of(array); // a cell comes round again no sooner
     run_clock(element, loop->body);
 }
 
 static void send_report(const Element *element, Builder *builder) {
-    const Cargoes *cargoes = &element->array->cargoes;
-    const Symbol *report = declare_record(builder->body, "report", cargoes->report);
-    stmt_set(builder->body, ir_symbol(member_of(report, cargoes->peaks)), ir_symbol(element->tracer->peaks));
+    const Messages *messages = &element->array->messages;
+    const Symbol *report = declare_record(builder->body, "report", messages->report);
+    stmt_set(builder->body, ir_symbol(member_of(report, messages->peaks)), ir_symbol(element->tracer->peaks));
     if (builder->fault)
-        stmt_set(builder->body, ir_symbol(member_of(report, cargoes->fault)), builder->fault);
+        stmt_set(builder->body, ir_symbol(member_of(report, messages->fault)), builder->fault);
     channel_send(builder->body, element->array->reports->branches, element->unit, report);
     builder->fault = NULL;
 }
@@ -272,11 +257,11 @@ void build_elements(Array *array) {
                                    "a tile of cells in each unit, and a crossing a clock", array->units);
     builder->kernel->area = element_area(array);
     Element element = {array, .unit = unit_among(array->units), .windows = list_new()};
-    element.tracer = tracer_begin_unit(builder, array->ray, array->code, take_orders(&element, builder));
+    element.tracer = tracer_begin_unit(builder, array->ray, array->code, receive_header(&element, builder));
     declare_memories(&element, builder->body);
-    Expr *jobs = ir_symbol(member_named(element.visit, "jobs", KOSHI_I32, -1));
+    Expr *jobs = int_member(element.visit, "jobs");
     run_job(&element, stmt_for(builder->body, "number", ir_i32(0), jobs, NULL)->body);
     send_report(&element, builder);
-    list_truncate(builder->kernel->arguments, 0); // the orders stand in for them
+    list_truncate(builder->kernel->arguments, 0); // the header stands in for them
     design_add(array->design, builder);
 }

@@ -13,49 +13,41 @@ enum {
 static const KoshiShape scalar = {0};
 static const int one[3] = {1, 1, 1};
 
-Expr *array_code(const Array *array) {
-    RayCode code = array->code;
-    return ir_array(4, (Expr *[]){code.segment.values, code.segment.fault, code.start.values, code.start.fault});
-}
-
 static Record *record_named(const Array *array, const char *name) {
     return record_new(array->design, text_format("%s_%s", array->ray->name, name));
 }
 
 static void describe_results(Array *array) {
-    Cargoes *cargoes = &array->cargoes;
-    cargoes->sums = record_named(array, "sums");
+    Messages *messages = &array->messages;
+    messages->sums = record_named(array, "sums");
     EACH (Field, field, array->ray->fields)
         for (int element = 0; element < field_elements(field); element++)
-            record_add(cargoes->sums, load_name(field_load(field, element, NULL, false)), KOSHI_I64, scalar);
-    cargoes->report = record_named(array, "report");
-    cargoes->peaks = record_add(cargoes->report, "peaks", KOSHI_I32, (KoshiShape){1, {peak_count(array->ray)}});
+            record_add(messages->sums, load_name(field_load(field, element, NULL, false)), KOSHI_I64, scalar);
+    messages->report = record_named(array, "report");
+    messages->peaks = record_add(messages->report, "peaks", KOSHI_I32, (KoshiShape){1, {peak_count(array->ray)}});
     if (!ir_is(array->code.segment.fault, 0) || !ir_is(array->code.start.fault, 0))
-        cargoes->fault = record_add(cargoes->report, "fault", KOSHI_I32, scalar);
+        messages->fault = record_add(messages->report, "fault", KOSHI_I32, scalar);
 }
 
 static void describe_inputs(Array *array) {
-    Cargoes *cargoes = &array->cargoes;
+    Messages *messages = &array->messages;
     Type real = array->program->model->real;
     List *state = ir_leaves(array->ray->state);
-    cargoes->ray = list_length(state) ? record_named(array, "ray") : NULL;
+    messages->ray = list_length(state) ? record_named(array, "ray") : NULL;
     EACH (Expr, part, state)
-        record_add(cargoes->ray, ((const Symbol *)part->ref)->name, narrowed_type(part->type, real), scalar);
-    cargoes->cell = list_length(array->cell_values) ? record_named(array, "cell") : NULL;
+        record_add(messages->ray, ((const Symbol *)part->ref)->name, narrowed_type(part->type, real), scalar);
+    messages->cell = list_length(array->cell_values) ? record_named(array, "cell") : NULL;
     EACH (Expr, value, array->cell_values)
-        record_add(cargoes->cell, ((const Symbol *)value->ref)->name, real, scalar);
-    if (list_length(ir_find(array_code(array), OP_UNIFORM))) {
-        cargoes->given = NEW(Record, .uniforms = array->uniforms);
-        EACH (Uniform, uniform, array->uniforms->uniforms)
-            cargoes->given->bits += 8 * MAX(type_bytes(uniform->member->type), 4);
-    }
+        record_add(messages->cell, ((const Symbol *)value->ref)->name, real, scalar);
+    messages->given =
+        list_length(ir_find(all_ray_code(array->code), OP_UNIFORM)) ? record_of_uniforms(array->uniforms) : NULL;
 }
 
 Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cell_values, Uniforms *uniforms) {
     Array *array =
         NEW(Array, program, ray, code, cell_values, uniforms, list_new(),
             .faces = ray->state->count ? program->model->grid.dims : 0, .design = design_new(program, ray->name));
-    EACH (Expr, lookup, ir_find(array_code(array), OP_TABLE))
+    EACH (Expr, lookup, ir_find(all_ray_code(array->code), OP_TABLE))
         list_add_once(array->tables, lookup->ref);
     describe_inputs(array);
     describe_results(array);
@@ -64,12 +56,12 @@ Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cel
 
 // ---- Channels
 
-// Each layer of elements works on the direction before that of the layer upwind.
+// Each layer of elements works one direction behind the layer upwind.
 int rays_ahead(const Array *array) {
     return array->units[0] + 2;
 }
 
-// Enough to work on while the reader sends the next job's cells.
+// The elements need enough to work on while the reader sends the next job's cells.
 int legs_ahead(const Array *array) {
     return array->units[0] + product_of(array->units) + 1;
 }
@@ -103,7 +95,7 @@ static Stream *face_stream(const Array *array, const char *name, int axis) {
     memcpy(tile, array->tile, sizeof tile);
     units[axis] = tile[axis] = 1;
     Stream *stream =
-        stream_new(array, text_format("%s_%d", name, axis), array->cargoes.ray, units, tile, units, rays_ahead(array));
+        stream_new(array, text_format("%s_%d", name, axis), array->messages.ray, units, tile, units, rays_ahead(array));
     stream->axis = axis;
     return stream;
 }
@@ -126,7 +118,7 @@ static void lay_out_faces(Array *array, int axis) {
     array->outlet_visits[axis] = visits_for(array, "outlet", face);
 }
 
-// The second buffer gets a copy of what says how much is to come, and passes it on to the writer.
+// The second buffer gets a copy of the visit and the jobs, which say how much is to come, and passes them on.
 static Stream *copy_for_ending(const Array *array, Stream *stream, int depth) {
     Stream *copy = stream_new(array, text_format("ending_%s", stream->name), stream->record, one, one, one, depth);
     list_add(stream->also, copy->branches);
@@ -134,12 +126,12 @@ static Stream *copy_for_ending(const Array *array, Stream *stream, int depth) {
 }
 
 void lay_out_array(Array *array) {
-    const Cargoes *cargoes = &array->cargoes;
+    const Messages *messages = &array->messages;
     const int *units = array->units, layers[3] = {units[0], 1, 1};
     Type real = array->program->model->real;
     array->design->channels = list_new();
     array->visits = to_all(array, "visit", record_of_type("KoshiVisit", 8 * sizeof(KoshiVisit)), 1);
-    array->given = to_all(array, "uniforms", cargoes->given, 1);
+    array->given = to_all(array, "uniforms", messages->given, 1);
     array->scales = to_all(array, "scales", record_of_scalar(real), array->ray->deposits->count);
     array->table_streams = list_new();
     EACH (Table, table, array->tables) {
@@ -148,15 +140,15 @@ void lay_out_array(Array *array) {
     }
     array->jobs = stream_new(array, "jobs", record_of_type("KoshiJob", 8 * sizeof(KoshiJob)), layers, one, units,
                              SHALLOW_CHANNEL);
-    array->cells = stream_new(array, "cells", cargoes->cell, units, array->tile, units, 1);
+    array->cells = stream_new(array, "cells", messages->cell, units, array->tile, units, 1);
     array->legs = stream_new(array, "legs", record_of_type("KoshiLeg", 8 * (8 * type_bytes(real) + 4)), layers,
                              (int[]){array->tile[0], KOSHI_PHASES, 1}, units, legs_ahead(array));
     for (int axis = 0; axis < array->faces; axis++)
         lay_out_faces(array, axis);
     array->ending_visits = copy_for_ending(array, array->visits, 1);
     array->ending_jobs = copy_for_ending(array, array->jobs, SHALLOW_CHANNEL);
-    array->sums = stream_new(array, "deposits", cargoes->sums, units, array->tile, units, 1);
-    array->reports = stream_new(array, "reports", cargoes->report, units, one, units, 1);
+    array->sums = stream_new(array, "deposits", messages->sums, units, array->tile, units, 1);
+    array->reports = stream_new(array, "reports", messages->report, units, one, units, 1);
 }
 
 static List *with_faces(const Array *array, List *streams, Stream *const faces[3]) {
@@ -166,8 +158,7 @@ static List *with_faces(const Array *array, List *streams, Stream *const faces[3
 }
 
 List *arriving_streams(const Array *array) {
-    List *streams = list_of_one(array->legs);
-    return with_faces(array, streams, array->arriving);
+    return with_faces(array, list_of_one(array->legs), array->arriving);
 }
 
 List *departing_streams(const Array *array) {
@@ -188,22 +179,22 @@ static int bits_of(const Record *record) {
 }
 
 Area element_area(const Array *array) {
-    const Cargoes *cargoes = &array->cargoes;
+    const Messages *messages = &array->messages;
     int cells = product_of(array->tile), row = array->tile[1];
-    Area area = area_plus(area_of_code(array_code(array)), (Area){.logic = LOGIC_AN_ELEMENT}, 1);
+    Area area = area_plus(area_of_code(all_ray_code(array->code)), (Area){.logic = LOGIC_AN_ELEMENT}, 1);
     area = area_plus(area, (Area){.multipliers = 1, .logic = LOGIC_A_DEPOSIT}, array->ray->deposits->count);
-    area = area_plus(area, area_of_memory(bits_of(cargoes->cell), cells), 1);
-    area = area_plus(area, area_of_memory(bits_of(cargoes->sums), cells), 1);
-    area = area_plus(area, area_of_memory(bits_of(cargoes->ray), (int64_t)row * array->tile[2]), 1);
-    area = area_plus(area, area_of_memory(bits_of(cargoes->ray), row), 1);
-    area.logic += bits_of(cargoes->ray) * array->faces + bits_of(cargoes->given) / 2.0; // selects, and registers
+    area = area_plus(area, area_of_memory(bits_of(messages->cell), cells), 1);
+    area = area_plus(area, area_of_memory(bits_of(messages->sums), cells), 1);
+    area = area_plus(area, area_of_memory(bits_of(messages->ray), (int64_t)row * array->tile[2]), 1);
+    area = area_plus(area, area_of_memory(bits_of(messages->ray), row), 1);
+    area.logic += bits_of(messages->ray) * array->faces + bits_of(messages->given) / 2.0; // selects, and registers
     EACH (Table, table, array->tables)
         area = area_plus(area, area_of_memory(8 * type_bytes(table->type), table->length), 1);
     return area;
 }
 
 Area boundary_area(const Array *array) {
-    return (Area){.logic = LOGIC_A_BOUNDARY + bits_of(array->cargoes.ray) / 2.0};
+    return (Area){.logic = LOGIC_A_BOUNDARY + bits_of(array->messages.ray) / 2.0};
 }
 
 // To gather takes a select for each bit of each branch. The memories are the branches themselves.

@@ -7,7 +7,7 @@
 enum {
     CHANNEL_CLOCKS = 10,     // from a call in one kernel to the next
     MEMORY_CLOCKS = 200,     // from a load of global memory to its value
-    MOST_FOLLOWED = 1 << 14, // turns of directions in a round's launches, past which a sample stands for them
+    MOST_FOLLOWED = 1 << 14, // turns of directions in a group's launches, past which a sample stands for them
     SUM_CLOCKS = 6,          // to read a sum from on-chip memory, add to it and write it
 };
 
@@ -22,7 +22,7 @@ struct Forecast {
     Heading *headings; // by class
     int count;
     double cells;
-    int latency, recurrence; // of a crossing: from its inputs, and from its ray's state to the next
+    int latency, recurrence; // a crossing's clocks: from its inputs, and from a ray's state to its next state
 };
 
 // Directions that are not constants are taken to be spread evenly, on a spiral.
@@ -34,7 +34,7 @@ static void likely_direction(const Ray *ray, int number, double given[3]) {
         given[axis] = ir_is_constant(direction) ? direction->args[axis]->real : spiral[axis];
 }
 
-// And cells are taken to be cubes, unless the grid's sides are constants.
+// Cells are taken to be cubes, unless the grid's sides are constants.
 static double likely_spacing(const Domain *grid, int axis) {
     for (int k = 0; k < grid->dims; k++)
         if (grid->from[k]->op != OP_CONST || grid->to[k]->op != OP_CONST)
@@ -42,7 +42,7 @@ static double likely_spacing(const Domain *grid, int axis) {
     return (grid->to[axis]->real - grid->from[axis]->real) / (double)grid->likely_size[axis];
 }
 
-// With the idle ones of layers beyond the grid.
+// This counts the idle segments of layers beyond the grid too.
 static double segments_before(const Heading *heading, int64_t layer) {
     double segments = (double)layer, inside = (double)MIN(layer, heading->extent[0]);
     for (int k = 1; k < 3; k++)
@@ -100,44 +100,44 @@ double forecast_crossings(const Forecast *forecast) {
 // The clocks that each part of the design takes in one launch.
 typedef struct {
     const Array *array;
-    double latency, plane, skew;              // of a segment; the last is from the first element of a layer to its last
+    double latency, plane, skew;              // of a segment; the skew is from the first element of a layer to its last
     double loading, storing, feeding, taking; // a job's cells and its sums; a direction's turn at each end
     int ahead;                                // the directions that the first buffer holds
     bool carries;                             // do rays go on to other blocks?
-} Pace;
+} Latencies;
 
-// A word a clock, or as fast as memory lets it. The reader and the writer each have half of that.
+// A word a clock, or as fast as memory lets it. The reader and the writer each get half of its bandwidth.
 static double stream_clocks(const Array *array, int words, double bits) {
     const Board *board = array->program->target.board;
     return fmax(words, bits / 8 / (board->bytes_a_second / 2) * board->megahertz * 1e6);
 }
 
-static Pace pace_of(const Forecast *forecast, const Array *array, bool carries) {
+static Latencies latencies_of(const Forecast *forecast, const Array *array, bool carries) {
     const int *units = array->units, *tile = array->tile;
     int cells = stream_words(array->sums), plane = tile[1] * tile[2];
     double ray_bits = 0;
     for (int axis = 0; carries && axis < array->faces; axis++)
-        ray_bits += (double)stream_words(array->arriving[axis]) * array->cargoes.ray->bits;
+        ray_bits += (double)stream_words(array->arriving[axis]) * array->messages.ray->bits;
     // A ray and a sum come round again after one layer of the tile. If that is too soon, the compiler slows the loop.
     double interval = ceil((double)forecast->recurrence / plane);
-    return (Pace){array,
-                  .latency = forecast->latency,
-                  .plane = interval * plane,
-                  .skew = (units[1] - 1) * (interval * tile[1] + forecast->latency) +
-                          (units[2] - 1) * (interval * plane + forecast->latency),
-                  .loading =
-                      MEMORY_CLOCKS +
-                      (array->cells ? stream_clocks(array, cells, (double)cells * array->cargoes.cell->bits) : 0),
-                  .storing = MEMORY_CLOCKS + stream_clocks(array, cells, 2.0 * cells * array->cargoes.sums->bits),
-                  .feeding = stream_clocks(array, turn_ticks(arriving_streams(array)), ray_bits),
-                  .taking = carries ? stream_clocks(array, turn_ticks(departing_streams(array)), ray_bits) : 0,
-                  .ahead = carries ? rays_ahead(array) : legs_ahead(array),
-                  .carries = carries};
+    return (Latencies){array,
+                       .latency = forecast->latency,
+                       .plane = interval * plane,
+                       .skew = (units[1] - 1) * (interval * tile[1] + forecast->latency) +
+                               (units[2] - 1) * (interval * plane + forecast->latency),
+                       .loading =
+                           MEMORY_CLOCKS +
+                           (array->cells ? stream_clocks(array, cells, (double)cells * array->messages.cell->bits) : 0),
+                       .storing = MEMORY_CLOCKS + stream_clocks(array, cells, 2.0 * cells * array->messages.sums->bits),
+                       .feeding = stream_clocks(array, turn_ticks(arriving_streams(array)), ray_bits),
+                       .taking = carries ? stream_clocks(array, turn_ticks(departing_streams(array)), ray_bits) : 0,
+                       .ahead = carries ? rays_ahead(array) : legs_ahead(array),
+                       .carries = carries};
 }
 
 // The times at which the parts have done with each direction so far.
 typedef struct {
-    Pace pace;
+    Latencies latencies;
     int64_t corner;   // the block's first layer
     double *finished; // by direction, then by the array's layer of elements, and last by the writer
     double fed;
@@ -145,7 +145,7 @@ typedef struct {
 } Timeline;
 
 static double *finish(const Timeline *timeline, int direction, int part) {
-    return &timeline->finished[(size_t)direction * (timeline->pace.array->units[0] + 1) + part];
+    return &timeline->finished[(size_t)direction * (timeline->latencies.array->units[0] + 1) + part];
 }
 
 static double finished_at(const Timeline *timeline, int direction, int part) {
@@ -153,35 +153,36 @@ static double finished_at(const Timeline *timeline, int direction, int part) {
 }
 
 static void cross_layers(Timeline *timeline, const Heading *heading, int direction, bool opens, bool closes) {
-    const Pace *pace = &timeline->pace;
-    int layers = pace->array->units[0], depth = pace->array->tile[0];
+    const Latencies *latencies = &timeline->latencies;
+    int layers = latencies->array->units[0], depth = latencies->array->tile[0];
     for (int unit = 0; unit < layers; unit++) {
         int64_t first = timeline->corner + (int64_t)unit * depth;
-        double work = pace->plane * (segments_before(heading, first + depth) - segments_before(heading, first));
-        double arrival = unit ? *finish(timeline, direction, unit - 1) - pace->plane + pace->latency : timeline->fed;
-        double start = fmax(finished_at(timeline, direction - 1, unit) + (opens ? pace->latency : 0), arrival);
-        // What it sends needs room: in its link, in the buffer for rays, and in that for sums.
+        double work = latencies->plane * (segments_before(heading, first + depth) - segments_before(heading, first));
+        double arrival =
+            unit ? *finish(timeline, direction, unit - 1) - latencies->plane + latencies->latency : timeline->fed;
+        double start = fmax(finished_at(timeline, direction - 1, unit) + (opens ? latencies->latency : 0), arrival);
+        // What it sends needs room: in its link, and in the buffers for rays and for sums.
         double room = unit + 1 < layers ? finished_at(timeline, direction - LINK_DIRECTIONS - 1, unit + 1) : 0;
-        room = fmax(room, pace->carries ? finished_at(timeline, direction - pace->ahead, layers) : 0);
+        room = fmax(room, latencies->carries ? finished_at(timeline, direction - latencies->ahead, layers) : 0);
         *finish(timeline, direction, unit) = fmax(fmax(start, closes ? timeline->sums_stored : 0) + work, room);
     }
 }
 
 static void follow(Timeline *timeline, const Heading *heading, int direction, bool opens, bool closes) {
-    const Pace *pace = &timeline->pace;
-    int writer = pace->array->units[0], last = writer - 1;
+    const Latencies *latencies = &timeline->latencies;
+    int writer = latencies->array->units[0], last = writer - 1;
     if (opens)
-        timeline->fed = fmax(timeline->fed, timeline->cells_taken) + pace->loading + MEMORY_CLOCKS;
-    timeline->fed =
-        fmax(timeline->fed, finished_at(timeline, direction - pace->ahead, last) + pace->skew) + pace->feeding;
+        timeline->fed = fmax(timeline->fed, timeline->cells_taken) + latencies->loading + MEMORY_CLOCKS;
+    timeline->fed = fmax(timeline->fed, finished_at(timeline, direction - latencies->ahead, last) + latencies->skew) +
+                    latencies->feeding;
     cross_layers(timeline, heading, direction, opens, closes);
-    double left = *finish(timeline, direction, last) + pace->latency + pace->skew;
+    double left = *finish(timeline, direction, last) + latencies->latency + latencies->skew;
     double taken = fmax(fmax(finished_at(timeline, direction - 1, writer), timeline->sums_stored), left);
-    *finish(timeline, direction, writer) = taken + pace->taking;
+    *finish(timeline, direction, writer) = taken + latencies->taking;
     if (opens)
         timeline->cells_taken = left;
     if (closes)
-        timeline->sums_stored = taken + pace->taking + pace->storing;
+        timeline->sums_stored = taken + latencies->taking + latencies->storing;
 }
 
 static double launch_cycles(Timeline timeline, const Heading *headings, int count) {
@@ -196,54 +197,55 @@ typedef struct {
     const Heading *headings;
     int count;
     int64_t blocks[3];
-    Pace pace;
-} Round;
+    Latencies latencies;
+} LaunchGroup;
 
 // The blocks along a column of the grid take much the same time, but for the last.
-static double column_cycles(const Round *round) {
-    const Array *array = round->pace.array;
-    int64_t whole = round->blocks[0] - 1, samples = MIN(whole, MAX(MOST_FOLLOWED / round->count, 1));
-    Timeline timeline = {round->pace, .finished = g_new0(double, (size_t)round->count *(array->units[0] + 1))};
+static double column_cycles(const LaunchGroup *group) {
+    const Array *array = group->latencies.array;
+    int64_t whole = group->blocks[0] - 1, samples = MIN(whole, MAX(MOST_FOLLOWED / group->count, 1));
+    Timeline timeline = {group->latencies, .finished = g_new0(double, (size_t)group->count *(array->units[0] + 1))};
     double cycles = 0;
     for (int64_t k = 0; k <= samples; k++) {
         timeline.corner = (k < samples ? k * whole / samples : whole) * array->units[0] * array->tile[0];
-        cycles += launch_cycles(timeline, round->headings, round->count) *
+        cycles += launch_cycles(timeline, group->headings, group->count) *
                   (k < samples ? (double)whole / (double)samples : 1);
     }
     g_free(timeline.finished);
     return cycles;
 }
 
-// If no element ever waited, or else the reader never did.
-static double least_column_cycles(const Round *round) {
-    const Array *array = round->pace.array;
-    double blocks = (double)round->blocks[0];
-    double segments = round->count * (blocks * array->units[0] * array->tile[0] - (double)round->headings->extent[0]);
-    for (int k = 0; k < round->count; k++)
-        segments += round->headings[k].segments;
+// The cycles if no element ever waited, or if the reader never did, whichever is more.
+static double least_column_cycles(const LaunchGroup *group) {
+    const Array *array = group->latencies.array;
+    double blocks = (double)group->blocks[0];
+    double segments = group->count * (blocks * array->units[0] * array->tile[0] - (double)group->headings->extent[0]);
+    for (int k = 0; k < group->count; k++)
+        segments += group->headings[k].segments;
     return blocks * LAUNCH_CLOCKS +
-           fmax(round->pace.plane * segments / array->units[0], blocks * round->count * round->pace.feeding);
+           fmax(group->latencies.plane * segments / array->units[0], blocks * group->count * group->latencies.feeding);
 }
 
-static Round round_from(const Forecast *forecast, const Array *array, int first) {
+static LaunchGroup group_from(const Forecast *forecast, const Array *array, int first) {
     const Heading *headings = forecast->headings + first;
-    Round round = {headings, .count = 1};
-    while (first + round.count < forecast->count &&
-           memcmp(headings[round.count].extent, headings->extent, sizeof headings->extent) == 0)
-        round.count++;
+    LaunchGroup group = {headings, .count = 1};
+    while (first + group.count < forecast->count &&
+           memcmp(headings[group.count].extent, headings->extent, sizeof headings->extent) == 0)
+        group.count++;
     for (int axis = 0; axis < 3; axis++)
-        round.blocks[axis] = (headings->extent[axis] - 1) / ((int64_t)array->units[axis] * array->tile[axis]) + 1;
-    round.pace = pace_of(forecast, array, array->faces && round.blocks[0] * round.blocks[1] * round.blocks[2] > 1);
-    return round;
+        group.blocks[axis] = (headings->extent[axis] - 1) / ((int64_t)array->units[axis] * array->tile[axis]) + 1;
+    group.latencies =
+        latencies_of(forecast, array, array->faces && group.blocks[0] * group.blocks[1] * group.blocks[2] > 1);
+    return group;
 }
 
 // One kernel stages the cells before the array's launches, and one turns their sums into fields after.
-static double sweep_cycles(const Forecast *forecast, const Array *array, double column(const Round *)) {
+static double sweep_cycles(const Forecast *forecast, const Array *array, double column(const LaunchGroup *)) {
     double cycles = (array->cells ? 2 : 1) * (LAUNCH_CLOCKS + forecast->cells);
     for (int first = 0; first < forecast->count;) {
-        Round round = round_from(forecast, array, first);
-        cycles += (double)(round.blocks[1] * round.blocks[2]) * column(&round);
-        first += round.count;
+        LaunchGroup group = group_from(forecast, array, first);
+        cycles += (double)(group.blocks[1] * group.blocks[2]) * column(&group);
+        first += group.count;
     }
     return cycles;
 }

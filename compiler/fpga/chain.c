@@ -1,6 +1,8 @@
-// The kernels of a chain. Before the cells, the reader sends what a kernel without arguments can't otherwise know: the
-// box, the first step of a short pass, each step's uniforms, and the tables by index. Faults follow the cells.
+// The kernels of a chain. A stage has no arguments, so the reader sends a header before the cells: the box, the first
+// step of a short pass, each step's uniforms, and the tables by index. Faults follow the cells.
 #include "fpga/chain.h"
+
+#include "ir/algebra.h"
 #include "koshi_box.h"
 
 typedef struct {
@@ -11,20 +13,20 @@ typedef struct {
     Map *tables; // Table -> Channel
     const Symbol *in, *out;
     Expr *route;
-} Line;
+} ChainBuilder;
 
 // A lane of a word, while a stage computes it.
 typedef struct {
-    const Line *line;
+    const ChainBuilder *line;
     const Stage *stage;
     Expr *lane;
 } WordLane;
 
-static Channel *line_of(const Line *line, const char *name, const Record *record, int count, int depth) {
+static Channel *channels_along(const ChainBuilder *line, const char *name, const Record *record, int count, int depth) {
     return channel_new(line->design, name, record, (KoshiShape){1, {count}}, depth);
 }
 
-static void declare_channels(Line *line, const Uniforms *uniforms) {
+static void declare_channels(ChainBuilder *line, const Uniforms *uniforms) {
     Chain *chain = line->chain;
     line->word = record_new(line->design, text_format("%s_word", line->design->name));
     EACH (Signal, signal, chain->signals) {
@@ -34,20 +36,18 @@ static void declare_channels(Line *line, const Uniforms *uniforms) {
             has_elements ? (KoshiShape){2, {field_elements(signal->field), signal->width}}
                          : (KoshiShape){1, {signal->width}});
     }
-    line->words = line_of(line, "words", line->word, chain->steps + 1, SHALLOW_CHANNEL);
-    line->box = line_of(line, "box", record_of_type("KoshiBox", 8 * sizeof(KoshiBox)), chain->steps, 1);
-    line->first_step = line_of(line, "first_step", record_of_scalar(KOSHI_I32), chain->steps, 1);
-    Record *given = NEW(Record, .uniforms = uniforms);
-    EACH (Uniform, uniform, uniforms->uniforms)
-        given->bits += 8 * MAX(type_bytes(uniform->member->type), 4);
-    line->given = given->bits ? line_of(line, "given", given, chain->steps, 1) : NULL;
+    line->words = channels_along(line, "words", line->word, chain->steps + 1, SHALLOW_CHANNEL);
+    line->box = channels_along(line, "box", record_of_type("KoshiBox", 8 * sizeof(KoshiBox)), chain->steps, 1);
+    line->first_step = channels_along(line, "first_step", record_of_scalar(KOSHI_I32), chain->steps, 1);
+    Record *given = record_of_uniforms(uniforms);
+    line->given = given->bits ? channels_along(line, "given", given, chain->steps, 1) : NULL;
     EACH (Table, table, chain->tables)
-        map_put(line->tables, table, line_of(line, table->name, record_of_scalar(table->type), chain->steps, 1));
-    line->faults = chain->faults ? line_of(line, "faults", record_of_scalar(KOSHI_I32), chain->steps, 1) : NULL;
+        map_put(line->tables, table, channels_along(line, table->name, record_of_scalar(table->type), chain->steps, 1));
+    line->faults = chain->faults ? channels_along(line, "faults", record_of_scalar(KOSHI_I32), chain->steps, 1) : NULL;
 }
 
 // Gives the number of words.
-static Expr *plan_route(Line *line, Builder *builder) {
+static Expr *plan_route(ChainBuilder *line, Builder *builder) {
     const Chain *chain = line->chain;
     stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = member_symbol(ROUTE_RECORD), .text = "KoshiRoute"});
     line->route = ir_address(ir_member(ROUTE_RECORD));
@@ -62,27 +62,16 @@ static Expr *new_cursor(Builder *builder) {
     return ir_address(ir_symbol(declare_record(builder->body, "cursor", record_of_type("KoshiCursor", 0))));
 }
 
-static void move_cursor(const Line *line, List *block, Expr *cursor, Expr *moves) {
+static void move_cursor(const ChainBuilder *line, List *block, Expr *cursor, Expr *moves) {
     stmt_do(block, IR_CALL(HELPER_MOVE, cursor, line->route, moves));
 }
 
-static Place place_of_word(const Line *line, Builder *builder, List *block, Expr *cursor) {
+static Place place_of_word(const ChainBuilder *line, Builder *builder, List *block, Expr *cursor) {
     Place place = {builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
     for (int axis = 0; axis < builder->grid->dims; axis++)
         place.index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]),
                                         IR_CALL(HELPER_INDEX_AT, cursor, line->route, ir_i32(axis)));
     return place;
-}
-
-// Gives the block for one lane.
-static List *each_lane(List *block, int lanes, Expr **lane) {
-    Stmt *loop = lanes > 1 ? unrolled_loop(block, "k", lanes) : NULL;
-    *lane = loop ? ir_symbol(loop->symbol) : ir_i32(0);
-    return loop ? loop->body : block;
-}
-
-static int signal_elements(const Signal *signal) {
-    return signal->field ? field_elements(signal->field) : 1;
 }
 
 static Expr *in_word(const Symbol *word, const Signal *signal, int element, Expr *lane) {
@@ -92,13 +81,13 @@ static Expr *in_word(const Symbol *word, const Signal *signal, int element, Expr
 }
 
 static Expr *in_memory(const Place *place, const Symbol *buffer, int element, Expr *lane) {
-    Expr *address = ir_binary(OP_ADD, offset_address(place->address, NULL, element), lane);
+    Expr *address = plus(offset_address(place->address, NULL, element), lane);
     return element_at_indices(buffer, 1, &address);
 }
 
 // ---- The reader
 
-static void send_orders(const Line *line, Builder *builder) {
+static void send_header(const ChainBuilder *line, Builder *builder) {
     List *block = builder->body;
     channel_send(block, line->box, ir_i32(0), member_symbol(BOX_RECORD));
     channel_send(block, line->first_step, ir_i32(0), member_symbol(WORK_FIRST_STEP));
@@ -120,7 +109,7 @@ static void send_orders(const Line *line, Builder *builder) {
     }
 }
 
-static void load_word(const Line *line, Place place, List *block, const Symbol *word) {
+static void load_word(const ChainBuilder *line, Place place, List *block, const Symbol *word) {
     Builder *builder = place.builder;
     Reach touched = line->chain->margin;
     KoshiAccess access = kernel_needs(builder, touched);
@@ -131,8 +120,8 @@ static void load_word(const Line *line, Place place, List *block, const Symbol *
     kernel_touches(builder, touched);
     place.address = stmt_define(block, "cell", cell_address(builder, place.index));
     Expr *lane;
-    List *body = each_lane(block, line->chain->lanes, &lane);
-    place.index[0] = ir_binary(OP_ADD, place.index[0], lane);
+    List *body = unrolled_loop(block, "k", line->chain->lanes, &lane);
+    place.index[0] = plus(place.index[0], lane);
     EACH (Signal, signal, line->chain->signals) {
         if (signal->table)
             stmt_set(signal->width > 1 ? body : block, in_word(word, signal, 0, lane),
@@ -143,13 +132,13 @@ static void load_word(const Line *line, Place place, List *block, const Symbol *
     }
 }
 
-static Kernel *build_reader(Line *line, Program *program, Uniforms *uniforms) {
+static Kernel *build_reader(ChainBuilder *line, Program *program, Uniforms *uniforms) {
     const Chain *chain = line->chain;
     Builder *builder = task_begin(program, text_format("%s_reader", line->design->name),
                                   "streams the blocks of the grid into the chain", uniforms);
     builder->kernel->steps = chain->steps;
     builder->kernel->area = chain_end_area(chain, false);
-    send_orders(line, builder);
+    send_header(line, builder);
     Expr *words = plan_route(line, builder), *cursor = new_cursor(builder);
     const Symbol *word = declare_record(builder->body, "word", line->word);
     List *body = pipelined_loop(builder->body, "clock", words)->body;
@@ -162,34 +151,33 @@ static Kernel *build_reader(Line *line, Program *program, Uniforms *uniforms) {
 
 // ---- A stage
 
-static void pass_on(const Line *line, List *block, const Channel *channel, const Symbol *variable, Expr *condition) {
+static void pass_on(const ChainBuilder *line, List *block, const Channel *channel, const Symbol *variable,
+                    Expr *condition) {
     Expr *next = ir_plus(stage_unit(0), 1);
-    condition = ir_binary(OP_AND, ir_binary(OP_LESS, next, ir_i32(line->chain->steps)), condition);
+    condition = both(is_below(next, ir_i32(line->chain->steps)), condition);
     if (line->chain->steps > 1)
         channel_send(stmt_if(block, condition)->body, channel, next, variable);
 }
 
-static Symbol *relay(const Line *line, List *block, const Channel *channel, const char *name) {
-    Symbol *variable = declare_record(block, name, channel->record);
-    channel_receive(block, channel, stage_unit(0), variable);
+static Symbol *relay(const ChainBuilder *line, List *block, const Channel *channel, const char *name) {
+    Symbol *variable = channel_receive_new(block, channel, stage_unit(0), name);
     pass_on(line, block, channel, variable, ir_bool(true));
     return variable;
 }
 
-// The uniforms of this step come first, and those of the steps after it follow.
-static void take_uniforms(const Line *line, List *block) {
+// The uniforms of this step come first, and the uniforms of later steps follow.
+static void take_uniforms(const ChainBuilder *line, List *block) {
     Symbol *given = declare_record(block, "given", line->given->record);
     given->identifier = "given";
     Stmt *loop = stmt_for(block, "k", stage_unit(0), ir_i32(line->chain->steps), NULL);
-    Expr *own = ir_binary(OP_EQUAL, ir_symbol(loop->symbol), stage_unit(0));
-    const Symbol *values = declare_record(loop->body, "values", line->given->record);
-    channel_receive(loop->body, line->given, stage_unit(0), values);
+    Expr *own = is_equal(ir_symbol(loop->symbol), stage_unit(0));
+    const Symbol *values = channel_receive_new(loop->body, line->given, stage_unit(0), "values");
     stmt_set(stmt_if(loop->body, own)->body, ir_symbol(given), ir_symbol(values));
     pass_on(line, loop->body, line->given, values, ir_unary(OP_NOT, own));
 }
 
-// Gives whether this stage's step is one of the pass.
-static Expr *take_orders(const Line *line, Builder *builder) {
+// Gives whether the pass includes this stage's step.
+static Expr *receive_header(const ChainBuilder *line, Builder *builder) {
     List *block = builder->head;
     relay(line, block, line->box, "box")->identifier = "box";
     Expr *first_step = ir_symbol(relay(line, block, line->first_step, "first_step"));
@@ -204,7 +192,7 @@ static Expr *take_orders(const Line *line, Builder *builder) {
         Symbol *value = relay(line, loop->body, map_get(line->tables, table), "value");
         stmt_set(loop->body, ir_element(values, ir_symbol(loop->symbol)), ir_symbol(value));
     }
-    return stmt_define(block, "active", ir_binary(OP_GREATER_EQUAL, stage_unit(0), first_step));
+    return stmt_define(block, "active", is_at_least(stage_unit(0), first_step));
 }
 
 static const char *window_name(const Chain *chain, const ShiftRegister *window) {
@@ -245,17 +233,18 @@ static bool needs_cursor(const Update *update) {
            list_length(ir_find(update->code.values, OP_INDEX));
 }
 
-static void compute(const Line *line, Builder *builder, List *block, const Stage *stage, Expr *clock, Expr *active) {
+static void compute(const ChainBuilder *line, Builder *builder, List *block, const Stage *stage, Expr *clock,
+                    Expr *active) {
     const Chain *chain = line->chain;
     stmt_comment(block, text_format("%s, %d word%s behind the input", stage_title(chain->step, stage), stage->lag,
                                     stage->lag == 1 ? "" : "s"));
     Expr *cursor = needs_cursor(stage->update) ? new_cursor(builder) : NULL,
-         *started = stage->lag ? ir_binary(OP_GREATER_EQUAL, clock, ir_int(stage->lag)) : ir_bool(true);
+         *started = stage->lag ? is_at_least(clock, ir_int(stage->lag)) : ir_bool(true);
     Place place = cursor ? place_of_word(line, builder, block, cursor)
                          : (Place){builder, {ir_i32(0), ir_i32(0), ir_i32(0)}, .step = ir_i32(0)};
     WordLane at = {line, stage, NULL};
-    List *body = each_lane(block, chain->lanes, &at.lane), *targets = list_new(), *values = list_new();
-    place.index[0] = ir_binary(OP_ADD, place.index[0], at.lane);
+    List *body = unrolled_loop(block, "k", chain->lanes, &at.lane), *targets = list_new(), *values = list_new();
+    place.index[0] = plus(place.index[0], at.lane);
     place.load = load_from_window;
     place.data = &at;
     Rewriter tables = {.visit = tables_from_windows, .data = &at, .exact = true};
@@ -269,19 +258,18 @@ static void compute(const Line *line, Builder *builder, List *block, const Stage
         stmt_set(body, ir_array_of(targets), ir_array_of(values));
     if (!cursor)
         return;
-    place_fault(
-        &place, body, ir_rewrite(&tables, stage->update->code.fault),
-        ir_binary(OP_AND, ir_binary(OP_AND, active, started), IR_CALL(HELPER_IS_OWN, cursor, line->route, at.lane)));
+    place_fault(&place, body, ir_rewrite(&tables, stage->update->code.fault),
+                both(both(active, started), IR_CALL(HELPER_IS_OWN, cursor, line->route, at.lane)));
     move_cursor(line, block, cursor, started);
 }
 
-static void take_in(const Line *line, List *block) {
+static void take_in(const ChainBuilder *line, List *block) {
     const Chain *chain = line->chain;
     EACH (ShiftRegister, window, chain->windows)
         if (window->length > window->width)
             stmt_add(block, (Stmt){STMT_SHIFT, .symbol = window->symbol, .copies = window->width});
     Expr *lane;
-    List *body = each_lane(block, chain->lanes, &lane);
+    List *body = unrolled_loop(block, "k", chain->lanes, &lane);
     EACH (Signal, signal, chain->signals)
         for (int element = 0; element < signal_elements(signal); element++) {
             const void *source = signal->table ? (const void *)signal->table : signal->input;
@@ -292,13 +280,13 @@ static void take_in(const Line *line, List *block) {
 }
 
 // A stage that a short pass skips hands on each word as it comes.
-static void give_out(const Line *line, List *block, Expr *active) {
+static void give_out(const ChainBuilder *line, List *block, Expr *active) {
     const Chain *chain = line->chain;
     stmt_comment(block, "the word for the next stage");
     Stmt *branch = stmt_if(block, active);
     stmt_set(branch->otherwise, ir_symbol(line->out), ir_symbol(line->in));
     Expr *lane;
-    List *body = each_lane(branch->body, chain->lanes, &lane);
+    List *body = unrolled_loop(branch->body, "k", chain->lanes, &lane);
     EACH (Signal, signal, chain->signals)
         for (int element = 0; element < signal_elements(signal); element++) {
             const Stage *last = signal->output ? signal->output : signal->input;
@@ -308,19 +296,18 @@ static void give_out(const Line *line, List *block, Expr *active) {
         }
 }
 
-static void relay_faults(const Line *line, Builder *builder) {
+static void relay_faults(const ChainBuilder *line, Builder *builder) {
     List *block = builder->body;
     Symbol *earlier = stmt_declare(block, "earlier", KOSHI_I32, 0);
     if (line->chain->steps > 1)
-        channel_receive(stmt_if(block, ir_binary(OP_GREATER, stage_unit(0), ir_i32(0)))->body, line->faults,
+        channel_receive(stmt_if(block, is_above(stage_unit(0), ir_i32(0)))->body, line->faults,
                         ir_plus(stage_unit(0), -1), earlier);
-    Expr *worst =
-        stmt_define(block, "worst", ir_binary(OP_MAX, ir_symbol(earlier), builder->fault ? builder->fault : ir_i32(0)));
+    Expr *worst = stmt_define(block, "worst", greater(ir_symbol(earlier), builder->fault ? builder->fault : ir_i32(0)));
     channel_send(block, line->faults, stage_unit(0), worst->ref);
     builder->fault = NULL;
 }
 
-static void build_stage(Line *line, Program *program) {
+static void build_stage(ChainBuilder *line, Program *program) {
     const Chain *chain = line->chain;
     const char *name = line->design->name;
     Builder *builder = stage_begin(
@@ -329,7 +316,7 @@ static void build_stage(Line *line, Program *program) {
         (int[]){chain->steps, 1, 1});
     builder->kernel->area = chain_stage_area(chain);
     builder->kernel->operations = chain->step->operations;
-    Expr *active = take_orders(line, builder), *words = plan_route(line, builder);
+    Expr *active = receive_header(line, builder), *words = plan_route(line, builder);
     Expr *lag = stmt_define(builder->body, "lag", ir_select(active, ir_i32(chain->lag), ir_i32(0)));
     EACH (ShiftRegister, window, chain->windows) {
         window->symbol = local_new(window_name(chain, window), window->type, window->length);
@@ -338,25 +325,24 @@ static void build_stage(Line *line, Program *program) {
     line->in = declare_record(builder->body, "in", line->word);
     line->out = declare_record(builder->body, "out", line->word);
     List *later = list_new(); // as cursors are still to be declared
-    Stmt *loop = pipelined_loop(later, "clock", ir_binary(OP_ADD, words, lag));
+    Stmt *loop = pipelined_loop(later, "clock", plus(words, lag));
     Expr *clock = ir_symbol(loop->symbol);
-    channel_receive(stmt_if(loop->body, ir_binary(OP_LESS, clock, words))->body, line->words, stage_unit(0), line->in);
+    channel_receive(stmt_if(loop->body, is_below(clock, words))->body, line->words, stage_unit(0), line->in);
     take_in(line, loop->body);
     EACH (Stage, stage, chain->step->stages)
         compute(line, builder, loop->body, stage, clock, active);
     give_out(line, loop->body, active);
-    channel_send(stmt_if(loop->body, ir_binary(OP_GREATER_EQUAL, clock, lag))->body, line->words,
-                 ir_plus(stage_unit(0), 1), line->out);
+    channel_send(stmt_if(loop->body, is_at_least(clock, lag))->body, line->words, ir_plus(stage_unit(0), 1), line->out);
     list_add(builder->body, loop);
     if (line->faults)
         relay_faults(line, builder);
-    list_truncate(builder->kernel->arguments, 0); // the orders stand in for them
+    list_truncate(builder->kernel->arguments, 0); // the header stands in for them
     design_add(line->design, builder);
 }
 
 // ---- The writer
 
-static void build_writer(Line *line, Program *program) {
+static void build_writer(ChainBuilder *line, Program *program) {
     const Chain *chain = line->chain;
     const char *name = text_format("%s_writer", line->design->name);
     Builder *builder =
@@ -370,7 +356,7 @@ static void build_writer(Line *line, Program *program) {
     List *own = stmt_if(body, IR_CALL(HELPER_IS_OWN, cursor, line->route, ir_i32(0)))->body;
     Place place = place_of_word(line, builder, own, cursor);
     place.address = stmt_define(own, "cell", cell_address(builder, place.index));
-    List *stores = each_lane(own, chain->lanes, &lane);
+    List *stores = unrolled_loop(own, "k", chain->lanes, &lane);
     EACH (Signal, signal, chain->signals)
         for (int element = 0; signal->output && element < signal_elements(signal); element++)
             stmt_set(stores,
@@ -388,7 +374,7 @@ static void build_writer(Line *line, Program *program) {
 static Kernel *build_chain(Program *program, Region *region, const Schedule *schedule) {
     Chain *chain = schedule->fitted;
     Uniforms *uniforms = region->uniforms;
-    Line line = {chain, design_new(program, region->name), .tables = map_new()};
+    ChainBuilder line = {chain, design_new(program, region->name), .tables = map_new()};
     line.design->cycles = chain_cycles(program, chain);
     line.design->work = likely_cells(chain->grid) * chain->steps;
     line.design->unit = "cell steps";

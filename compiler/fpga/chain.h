@@ -27,7 +27,7 @@ typedef struct {
 } ShiftRegister;
 
 typedef struct {
-    int age; // in values, of the first lane's behind the newest word's
+    int age; // how many values its first lane lies behind the newest word's first lane
 } Tap;
 
 typedef struct {
@@ -35,12 +35,16 @@ typedef struct {
     Pass *step;
     int steps, lanes;
     int size[3];  // of a block with its margins; 0 along the last axis, which is streamed whole
-    Reach margin; // that the steps use up
+    Reach margin; // the cells that the steps use up
     int lag;      // of a stage's output behind its input, in words
     List *signals, *windows;
     List *tables; // by index, which each stage holds whole
     bool faults, loops;
 } Chain;
+
+static inline int signal_elements(const Signal *signal) {
+    return signal->field ? field_elements(signal->field) : 1;
+}
 
 // ---- chain_fit.c
 

@@ -48,10 +48,6 @@ static void tap_table(Chain *chain, int reader_lag, Expr *table) {
     add_tap(chain, (ShiftRegister){table, 0, width, table->type, .length = 0}, reader_lag * width);
 }
 
-static List *tables_of(const Update *update) {
-    return ir_find(ir_array(2, (Expr *[]){update->code.values, update->code.fault}), OP_TABLE);
-}
-
 // An assignment runs as soon as the furthest value that it reads has arrived.
 static void set_lags(Chain *chain) {
     chain->lag = 0;
@@ -70,7 +66,7 @@ static void lay_out(Chain *chain) {
     EACH (Stage, stage, chain->step->stages) {
         EACH (Expr, load, stage->update->loads)
             tap_stage(chain, stage->lag, stage_source(stage, load), (int)load->integer, load->offset);
-        EACH (Expr, table, tables_of(stage->update))
+        EACH (Expr, table, ir_find(with_fault(stage->update->code), OP_TABLE))
             if (((const Table *)table->ref)->axis >= 0)
                 tap_table(chain, stage->lag, table);
     }
@@ -95,7 +91,7 @@ static void list_signals(Chain *chain) {
     EACH (Stage, stage, chain->step->stages) {
         chain->faults |= !ir_is(stage->update->code.fault, 0);
         chain->loops |= list_length(ir_find(stage->update->code.values, OP_LOOP)) > 0;
-        EACH (Expr, table, tables_of(stage->update))
+        EACH (Expr, table, ir_find(with_fault(stage->update->code), OP_TABLE))
             if (((const Table *)table->ref)->axis < 0)
                 list_add_once(chain->tables, table->ref);
             else if (list_add_once(seen, table))
@@ -120,16 +116,10 @@ static Area window_area(const ShiftRegister *window) {
     return area;
 }
 
-static int signal_bits(const Signal *signal) {
-    return 8 * type_bytes(signal->type) * signal->width;
-}
-
 Area chain_stage_area(const Chain *chain) {
     Area area = {.logic = LOGIC_A_STAGE};
     EACH (Stage, stage, chain->step->stages)
-        area = area_plus(area,
-                         area_of_code(ir_array(2, (Expr *[]){stage->update->code.values, stage->update->code.fault})),
-                         chain->lanes);
+        area = area_plus(area, area_of_code(with_fault(stage->update->code)), chain->lanes);
     EACH (ShiftRegister, window, chain->windows)
         area = area_plus(area, window_area(window), 1);
     EACH (Table, table, chain->tables)
@@ -141,14 +131,14 @@ Area chain_end_area(const Chain *chain, bool writer) {
     int ports = 0;
     EACH (Signal, signal, chain->signals)
         if (writer ? signal->output != NULL : signal->input || signal->table)
-            ports += signal->field ? field_elements(signal->field) : 1;
+            ports += signal_elements(signal);
     return area_of_ports(ports, 32 * chain->lanes);
 }
 
 static Area link_area(const Chain *chain) {
     int bits = 8 * (int)sizeof(int32_t[20]); // the box, and the rest that precedes the cells
     EACH (Signal, signal, chain->signals)
-        bits += signal_bits(signal) * (signal->field ? field_elements(signal->field) : 1);
+        bits += 8 * type_bytes(signal->type) * signal->width * signal_elements(signal);
     return area_of_memory(bits, SHALLOW_CHANNEL);
 }
 
@@ -181,11 +171,11 @@ typedef struct {
     Area room;
     Chain best;
     bool fits;
-    double cost; // of the best: its cycles a step, if it fits
-} Search;
+    double cost; // of the best chain; if that fits, its cycles a step
+} ChainSearch;
 
 // More hardware must pay clearly. If nothing fits, the smallest has the best chance.
-static void consider(Search *search, const Chain *chain, Area area) {
+static void consider(ChainSearch *search, const Chain *chain, Area area) {
     double cycles = chain_cycles(search->program, chain), full = area_fullness(area, search->room);
     bool fits = area_fits(area, search->room);
     double cost = fits ? cycles / chain->steps * (1 + 0.1 * full)
@@ -204,7 +194,7 @@ static double longest_window(const Chain *chain) {
            list_length(chain->step->stages);
 }
 
-static void search_steps(Search *search, Chain *chain) {
+static void search_steps(ChainSearch *search, Chain *chain) {
     if (longest_window(chain) > MOST_WINDOW)
         return;
     lay_out(chain);
@@ -220,7 +210,7 @@ static void search_steps(Search *search, Chain *chain) {
 }
 
 // Sizes go up by a half and a third in turn, until one block holds the likely grid.
-static void search_sizes(Search *search, Chain *chain, int axis) {
+static void search_sizes(ChainSearch *search, Chain *chain, int axis) {
     if (axis == chain->grid->dims - 1) {
         search_steps(search, chain);
         return;
@@ -241,8 +231,8 @@ double fit_chain(const Program *program, const Region *region, Schedule *schedul
     int most_steps = region->most_steps;
     Chain chain = {region->over, pass_new(region->over, region->updates, 1), .signals = list_new(),
                    .tables = list_new()};
-    Search search = {program,         schedule, NEW_ARRAY(Reach, most_steps + 1), most_steps, share_of_board(program),
-                     .cost = INFINITY};
+    ChainSearch search = {
+        program, schedule, NEW_ARRAY(Reach, most_steps + 1), most_steps, share_of_board(program), .cost = INFINITY};
     list_signals(&chain);
     for (int steps = 1; steps <= most_steps; steps++)
         search.margins[steps] = pass_margin(pass_new(region->over, region->updates, steps), true);

@@ -23,6 +23,13 @@ Record *record_of_scalar(Type type) {
     return record_of_type(names[type], 8 * type_bytes(type));
 }
 
+Record *record_of_uniforms(const Uniforms *uniforms) {
+    Record *record = NEW(Record, .uniforms = uniforms);
+    EACH (Uniform, uniform, uniforms->uniforms)
+        record->bits += 8 * MAX(type_bytes(uniform->member->type), 4);
+    return record;
+}
+
 const Symbol *record_add(Record *record, const char *name, Type type, KoshiShape shape) {
     list_add(record->members, symbol_new(name, SYMBOL_LOCAL, type, shape));
     record->bits += 8 * type_bytes(type) * (int)koshi_shape_count(&shape);
@@ -77,6 +84,10 @@ const Symbol *member_of(const Symbol *variable, const Symbol *member) {
     return part;
 }
 
+Expr *int_member(const Symbol *variable, const char *name) {
+    return ir_symbol(member_named(variable, name, KOSHI_I32, -1));
+}
+
 Expr *int_vector(Expr **parts) {
     return ir_intern((Expr){OP_VECTOR, KOSHI_RECORD, 3, .args = parts});
 }
@@ -98,14 +109,24 @@ void channel_receive(List *block, const Channel *channel, Expr *index, const Sym
     call_channel(block, STMT_RECEIVE, channel, index, variable);
 }
 
+Symbol *channel_receive_new(List *block, const Channel *channel, Expr *index, const char *name) {
+    Symbol *variable = declare_record(block, name, channel->record);
+    channel_receive(block, channel, index, variable);
+    return variable;
+}
+
 void channel_fence(List *block) {
     stmt_do(block, ir_call(KOSHI_VOID, HELPER_FENCE_CHANNELS, 0, NULL));
 }
 
-Stmt *unrolled_loop(List *block, const char *counter, int count) {
-    Stmt *loop = stmt_for(block, counter, ir_i32(0), ir_i32(count), NULL);
+List *unrolled_loop(List *block, const char *counter, int count, Expr **index) {
+    *index = ir_i32(0);
+    if (count <= 1)
+        return block;
+    Stmt *loop = stmt_for(block, counter, *index, ir_i32(count), NULL);
     loop->hint = HINT_UNROLL;
-    return loop;
+    *index = ir_symbol(loop->symbol);
+    return loop->body;
 }
 
 Stmt *pipelined_loop(List *block, const char *counter, Expr *count) {

@@ -30,7 +30,7 @@ typedef struct {
     List *links; // as check_design finds them
 } Channel;
 
-// Kernels that run together. The host starts the first and waits for the last.
+// Kernels that run together. The host starts the first kernel and waits for the last.
 typedef struct Design {
     const char *name;
     bool autorun;
@@ -48,6 +48,7 @@ Design *design_new(Program *program, const char *name);
 Record *record_new(Design *design, const char *name);
 Record *record_of_type(const char *name, int bits);
 Record *record_of_scalar(Type type);
+Record *record_of_uniforms(const Uniforms *uniforms);
 const Symbol *record_add(Record *record, const char *name, Type type, KoshiShape shape);
 Channel *channel_new(Design *design, const char *name, const Record *record, KoshiShape shape, int depth);
 
@@ -55,22 +56,25 @@ Channel *channel_new(Design *design, const char *name, const Record *record, Kos
 Builder *task_begin(Program *program, const char *name, const char *purpose, Uniforms *uniforms);
 // An array of kernels without arguments: autorun, if the design is. Each does one launch's work and ends.
 Builder *stage_begin(Program *program, const Design *design, const char *name, const char *purpose, const int units[3]);
-Expr *stage_unit(int axis);                           // which of them this is: a constant in each
+Expr *stage_unit(int axis);                           // the unit's index, which is a constant in each
 Kernel *design_add(Design *design, Builder *builder); // ends the kernel; add them in order, with no other between
 
 Symbol *declare_record(List *block, const char *name, const Record *record);
 Symbol *declare_memory(List *block, const char *name, const Record *record, int words); // on chip, and not zeroed
 const Symbol *member_of(const Symbol *variable, const Symbol *member);
-Expr *int_vector(Expr **parts); // an int3
+Expr *int_member(const Symbol *variable, const char *name); // of a struct that the helpers declare
+Expr *int_vector(Expr **parts);                             // an int3
 Expr *int_triple(const int parts[3]);
-// These block. `index` is an int, an array of them, or NULL for a lone channel.
+// These calls block. `index` is an int, an array of them, or NULL for a lone channel.
 void channel_send(List *block, const Channel *channel, Expr *index, const Symbol *variable);
 void channel_receive(List *block, const Channel *channel, Expr *index, const Symbol *variable);
-void channel_fence(List *block); // keeps the calls before it before those after it
+Symbol *channel_receive_new(List *block, const Channel *channel, Expr *index, const char *name); // declares it
+void channel_fence(List *block); // keeps earlier calls before later calls
 
-Stmt *unrolled_loop(List *block, const char *counter, int count);
+// Gives the body, and sets `index` to the counter. A single turn needs no loop.
+List *unrolled_loop(List *block, const char *counter, int count, Expr **index);
 // A loop that must start an iteration in every clock, which check_design holds to the rules for that. Its `copies`,
-// if set, promise that no iteration uses memory that one fewer than that many before it has written.
+// if set, are the least number of iterations between a write to memory and a use of it.
 Stmt *pipelined_loop(List *block, const char *counter, Expr *count);
 
 // ---- graph.c
@@ -82,8 +86,8 @@ const char *check_design(Design *design);
 
 Area area_plus(Area a, Area b, double times); // a + b * times
 Area area_of_code(Expr *code);
-int clocks_of_code(Expr *code,
-                   const List *sources); // on its longest path from those symbols or, for NULL, from anything
+// The clocks on the code's longest path from the symbols in `sources`, or from anything if that is NULL.
+int clocks_of_code(Expr *code, const List *sources);
 Area area_of_memory(int bits, int64_t words);
 Area area_of_channel(const Channel *channel);
 Area area_of_ports(int count, int bits);           // to global memory, with the kernel that has them
@@ -93,11 +97,11 @@ Area area_of_program(const Program *program);      // so far, with the board's o
 
 // ---- board.c
 
-const Board *board_named(const char *name); // NULL if there is none; the usual one for NULL
+const Board *board_named(const char *name); // NULL if it is unknown; a NULL name gives the default
 List *board_names(void);
 bool area_fits(Area area, Area room);
 double area_fullness(Area area, Area room); // in the scarcest part
-// Ranks designs of which none fits its share, almost by their size alone.
+// The cost of a design when no design fits its share of the board. It depends almost on size alone.
 double cost_when_cramped(const Program *program, Area area, double cycles);
 // What the next design may take by default: its share of what is left.
 Area share_of_board(const Program *program);

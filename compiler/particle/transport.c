@@ -39,8 +39,8 @@ static void open_lane(Lane *lane, List *block) {
 
 typedef struct {
     Expr *unborn; // a banked copy, before its birth
-    Expr *is_new; // that, or a source's particle
-} Start;
+    Expr *is_new; // an unborn copy, or a source's particle
+} StartFlags;
 
 static void read_record(Lane *lane, List *block, HelperId reader, const List *scalars, Expr *result) {
     int words = record_words(lane, scalars);
@@ -59,7 +59,7 @@ static void lower_start(Lane *lane, const List *event, List *block) {
     lane->starting = false;
 }
 
-static void start_history(Lane *lane, List *block, Start start) {
+static void start_history(Lane *lane, List *block, StartFlags start) {
     const Batches *batches = lane->transport->batches;
     stmt_set(block, lane_variable(lane, lane->particles->alive), ir_bool(true));
     stmt_set(block, start.is_new, ir_bool(true));
@@ -81,7 +81,7 @@ static void end_event(Lane *lane, List *block) {
 void start_particle(Lane *lane, List *block) {
     const Particles *particles = lane->particles;
     Expr *alive = lane_variable(lane, particles->alive);
-    Start start = {stmt_variable(block, "unborn", KOSHI_BOOL), stmt_variable(block, "is_new", KOSHI_BOOL)};
+    StartFlags start = {stmt_variable(block, "unborn", KOSHI_BOOL), stmt_variable(block, "is_new", KOSHI_BOOL)};
     List *otherwise = block;
     if (lane->transport->record_words) {
         Stmt *waiting = stmt_if(block, ir_member(LANE_WAITING));
@@ -152,10 +152,7 @@ static Kernel *build_transport(Program *program, Transport *transport, const cha
     const Particles *particles = program->model->particles;
     const char *purpose = text_format("one batch from %s, by %s tracking: %s", batches->source_name,
                                       batches->surface ? "surface" : "delta", schedule_text(transport->schedule, 1));
-    List *all = list_new();
-    const List *parts[] = {batches->source, particles->birth, flight};
-    for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
-        list_extend(all, parts[k]);
+    List *all = list_extend(list_extend(list_copy(batches->source), particles->birth), flight);
     Ranges *ranges = find_ranges(all, program->model->real);
     Lane lane = {kernel_begin(program, name, purpose, uniforms_new(name)),
                  particles,

@@ -7,26 +7,23 @@ typedef struct {
     const List *cell_values;
     Expr *width, *pitch;
     Symbol *cells, *sums, *rays; // of the present row
-} Row;
+} RayRow;
 
-static Expr *in_row(const Row *row, const Symbol *array, int which, Expr *column) {
+static Expr *in_row(const RayRow *row, const Symbol *array, int which, Expr *column) {
     return ir_element(array, ir_binary(OP_ADD, ir_times(row->pitch, which), column));
 }
 
 // Gives the loop, with the cell's values read.
-static Stmt *for_columns(const Row *row, List *block, Expr *first) {
+static Stmt *for_columns(const RayRow *row, List *block, Expr *first) {
     Stmt *loop = stmt_for(block, "i", first, row->width, NULL);
     stmt_do(loop->body, IR_CALL(HELPER_LOCATE_COLUMN, row->tracer->walk, ir_symbol(loop->symbol)));
-    for (int k = 0; k < list_length(row->cell_values); k++) {
-        const Expr *variable = list_at(row->cell_values, k);
-        stmt_add(loop->body,
-                 (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref,
-                        .value = from_held(variable->type, in_row(row, row->cells, k, ir_symbol(loop->symbol)))});
-    }
+    for (int k = 0; k < list_length(row->cell_values); k++)
+        define_cell_value(loop->body, list_at(row->cell_values, k),
+                          in_row(row, row->cells, k, ir_symbol(loop->symbol)));
     return loop;
 }
 
-static void store_rays(const Row *row, List *block, Expr *column) {
+static void store_rays(const RayRow *row, List *block, Expr *column) {
     Expr *state = row->tracer->state;
     for (int k = 0; k < state->count; k++)
         stmt_set(block, in_row(row, row->rays, k, column), as_held(row->tracer->real, state->args[k]));
@@ -38,7 +35,7 @@ static void pass_between_ranks(Tracer *tracer, List *block, bool leaves) {
 }
 
 // Rows are laid out so that rays move down them: each is stored behind what the loop has still to read.
-static void run_segment(Row *row, List *block) {
+static void run_segment(RayRow *row, List *block) {
     Tracer *tracer = row->tracer;
     Expr *state = tracer->state;
     row->cells = stmt_point(block, "cells", tracer->real, IR_CALL_AS(tracer->real, HELPER_ROW_CELLS, tracer->walk),
@@ -67,7 +64,7 @@ static void run_segment(Row *row, List *block) {
 
 void build_rows(Tracer *tracer, const List *cell_values) {
     Builder *builder = tracer->builder;
-    Row row = {tracer, cell_values, ir_member_at(BUNDLE_EXTENT, 1), .pitch = ir_member(SWEEP_PITCH)};
+    RayRow row = {tracer, cell_values, ir_member_at(BUNDLE_EXTENT, 1), .pitch = ir_member(SWEEP_PITCH)};
     stmt_do(builder->body, IR_CALL(HELPER_OPEN_ROWS, tracer->walk, sweep_buffer(builder, KOSHI_STATES),
                                    ir_i32(list_length(cell_values)), ir_i32(tracer->ray->deposits->count),
                                    ir_i32(tracer->state->count)));

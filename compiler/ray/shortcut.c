@@ -19,7 +19,7 @@ static Expr *assuming(Expr *choice, bool holds) {
     return with_replaced(choice, ir_leaves(choice->args[0]), ir_leaves(ir_bool(holds)));
 }
 
-// Only the outermost choices, as an inner one may not be reached at all.
+// Only the outermost choices count, as an inner choice may not be reached at all.
 static void add_shortcuts(List *found, Map *seen, Expr *expr) {
     if (expr->op == OP_LOOP || !g_hash_table_add(seen, expr))
         return;

@@ -1,3 +1,4 @@
+// Moves what depends only on the cell into a kernel that runs before a sweep, and writes its sums to fields after.
 #include "ray/sweep.h"
 
 enum { OF_CELL = 1, OF_RAY = 2, KNOWN = 4 };
@@ -27,9 +28,7 @@ static void add_cell_values(List *found, Map *memo, Map *seen, Expr *expr) {
 
 List *find_cell_values(RayCode code) {
     List *found = list_new();
-    add_cell_values(
-        found, map_new(), map_new(),
-        ir_array(4, (Expr *[]){code.segment.values, code.segment.fault, code.start.values, code.start.fault}));
+    add_cell_values(found, map_new(), map_new(), all_ray_code(code));
     return found;
 }
 
@@ -80,7 +79,7 @@ Kernel *build_staging(Builder *builder, const List *values) {
     return kernel_end(builder);
 }
 
-// It surveys the totals of each pass, and after the last is launched once more to write the fields.
+// The kernel surveys the totals of each pass, and after the last pass is launched once more to write the fields.
 Kernel *build_finish(Builder *builder, const Ray *ray) {
     Type real = builder->program->model->real;
     shape_for_both_layouts(builder);

@@ -76,11 +76,10 @@ static Builder *begin(Program *program, const Ray *ray, const char *suffix, cons
 
 void lower_ray(Program *program, Region *region) {
     const Ray *ray = region_body(region);
-    List *both = ir_leaves(ray->next);
-    list_extend(both, ir_leaves(ray->deposits));
+    Expr *results = ir_array_of(list_extend(ir_leaves(ray->next), ir_leaves(ray->deposits)));
     region->uniforms = uniforms_new(ray->name);
     CellCode start = round_code(program, region->uniforms, ray->initial, ray->start_span);
-    CellCode segment = round_code(program, region->uniforms, ir_array_of(both), ray->segment_span);
+    CellCode segment = round_code(program, region->uniforms, results, ray->segment_span);
     region->sweep = NEW(RayPlan, ray, NEW(RayCode, start, segment), .at_once = 1);
     program->uses_fp64 |= program->model->real == KOSHI_F64;
 }

@@ -13,6 +13,10 @@ typedef struct RayCode {
     CellCode segment; // the next state, then the deposits
 } RayCode;
 
+static inline Expr *all_ray_code(RayCode code) { // as one expression, for walks
+    return ir_array(4, (Expr *[]){code.segment.values, code.segment.fault, code.start.values, code.start.fault});
+}
+
 // What every kind of sweep builds its kernel with.
 typedef struct {
     Builder *builder;
@@ -23,7 +27,7 @@ typedef struct {
     Expr *walk;         // the address of the kernel's KoshiWalk
     Expr *state;        // a flat array of variables
     Symbol *peaks;      // of the deposits, then whether a total of 0 may hide some
-    Symbol *cell_peaks; // if a work-item sums a cell's deposits itself: of those, which end_cell then takes in
+    Symbol *cell_peaks; // the peaks of one cell, if a work-item sums its deposits itself; end_cell takes them in
     List *scales;
     bool takes_shortcuts;
 } Tracer;
@@ -54,6 +58,7 @@ static inline int peak_count(const Ray *ray) {
 // Any scalar as a real that only memory holds, and back.
 Expr *as_held(Type real, Expr *value);
 Expr *from_held(Type type, Expr *held);
+void define_cell_value(List *block, const Expr *variable, Expr *held); // which begin_staged_sweep has made
 
 // ---- staging.c: what a segment needs of its cell is computed once a sweep, and laid out to suit each axis
 List *find_cell_values(RayCode code);

@@ -1,13 +1,13 @@
 // The GPU's sweep. A work-group takes a tile of the plane through all its layers, for a bundle of directions. A
 // work-item owns a cell of each layer: it reads the cell once, runs every segment that the bundle has there, and adds
-// its sums to memory once. Rays wait in local memory, where moving to a neighbour only changes who reads them. Those
-// that leave the tile are left for the next one, which sweeps that layer later.
+// its sums to memory once. Rays wait in local memory, where moving to a neighbour only changes who reads them. Rays
+// that leave the tile are left for the next tile, which sweeps that layer later.
 #include "ray/sweep.h"
 
 typedef struct {
     Tracer *tracer;
     Symbol *waiting; // the rays' state
-    int slots;       // of each scalar of it
+    int slots;       // for each scalar of that state
     Symbol *sums;
     Symbol *inflow; // the state of a new ray, if that is the same for all
     bool starts_alike;
@@ -72,8 +72,8 @@ static void run_phase(const Tile *tile, List *block, Expr *layer, Expr *phase) {
     run_segment(tile, segments->body);
 }
 
-// In each phase every direction takes at most one step, so no two work-items touch one ray. After the last, rays go
-// straight on to the next layer, and stay with their work-items.
+// In each phase every direction takes at most one step, so no two work-items touch one ray. After the last phase, rays
+// go straight on to the next layer, and stay with their work-items.
 static void run_phases(const Tile *tile, List *block, Expr *layer) {
     Tracer *tracer = tile->tracer;
     Stmt *phases = stmt_for(block, "phase", ir_i32(0), ir_i32(KOSHI_PHASES), NULL);
@@ -105,13 +105,10 @@ void build_tiles(Tracer *tracer, const List *cell_values, const Schedule *schedu
     prepare_inflow(&tile, builder->body);
     Stmt *loop = stmt_for(builder->body, "layer", ir_i32(0), layers, NULL);
     stmt_do(loop->body, IR_CALL(HELPER_OPEN_LAYER, tracer->walk, ir_symbol(loop->symbol)));
-    for (int k = 0; k < list_length(cell_values); k++) {
-        const Expr *variable = list_at(cell_values, k);
-        Expr *held =
-            IR_CALL_AS(tracer->real, HELPER_STAGED, tracer->walk, sweep_buffer(builder, KOSHI_STAGED), ir_i32(k));
-        stmt_add(loop->body,
-                 (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref, .value = from_held(variable->type, held)});
-    }
+    for (int k = 0; k < list_length(cell_values); k++)
+        define_cell_value(
+            loop->body, list_at(cell_values, k),
+            IR_CALL_AS(tracer->real, HELPER_STAGED, tracer->walk, sweep_buffer(builder, KOSHI_STAGED), ir_i32(k)));
     tile.sums = stmt_declare(loop->body, "sums", KOSHI_I64, tracer->ray->deposits->count);
     tracer->cell_peaks = stmt_declare(loop->body, "cell_peak", KOSHI_I32, tracer->ray->deposits->count);
     run_phases(&tile, loop->body, ir_symbol(loop->symbol));

@@ -1,3 +1,4 @@
+// What all sweeps share: a ray's state, the crossing of a cell, and the peaks of its deposits.
 #include "ray/sweep.h"
 
 Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind) {
@@ -22,7 +23,11 @@ Expr *from_held(Type type, Expr *held) {
     return type_is_real(type) ? held : IR_CALL_AS(type, HELPER_HELD_INT, held);
 }
 
-// The checker's symbols for the state have its types, so each kernel has its own.
+void define_cell_value(List *block, const Expr *variable, Expr *held) {
+    stmt_add(block, (Stmt){STMT_DEFINE, .symbol = (Symbol *)variable->ref, .value = from_held(variable->type, held)});
+}
+
+// The checker's symbols for the state have the checker's types, so each kernel has its own.
 static Expr *declare_state(Tracer *tracer) {
     List *variables = list_new(), *rounded = list_new();
     EACH (Expr, scalar, ir_leaves(tracer->ray->state)) {
@@ -112,7 +117,7 @@ List *cross_cell(Tracer *tracer, List *block) {
             list_add(deposits,
                      stmt_variable(block, text_format("into_%s", load_name(field_load(field, element, NULL, false))),
                                    tracer->real));
-    // The deposits first, as they read the state.
+    // The deposits are assigned first, as they read the state.
     for (int k = 0; k < results->count; k++) {
         int which = (k + states) % results->count;
         list_add(targets, which < states ? tracer->state->args[which] : list_at(deposits, which - states));

@@ -2,13 +2,15 @@
 // stage of every step a few planes behind the one before, in rings of planes that stay in its cache.
 #include "stencil/cpu.h"
 
+#include "ir/algebra.h"
+
 static Expr *in_ring(const PieceSweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
-    const Ring *ring = stage->storage;
+    const Ring *ring = stage->ring;
     Expr *slot = ring->depths[element] > 1 ? ir_binary(OP_MODULO, plane, ir_i32(ring->depths[element])) : ir_i32(0);
-    slot = ir_binary(OP_ADD, ir_times(step, ring->depth), slot);
+    slot = plus(ir_times(step, ring->depth), slot);
     Expr *start = ir_times(ir_cast(KOSHI_I64, slot), (int64_t)sweep->ring_plane * field_elements(stage->field));
-    return ir_address(ir_element(ring->memory, ir_binary(OP_ADD, start, sweep->ring_origin)));
+    return ir_address(ir_element(ring->memory, plus(start, sweep->ring_origin)));
 }
 
 const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access) {
@@ -21,7 +23,7 @@ static Expr *in_field(const PieceSweep *sweep, const Stage *stage, Expr *plane) 
     KoshiAccess access =
         stage->update ? KOSHI_WRITE : kernel_needs(builder, whole_margin(&sweep->wave, stage->need, sweep->steps));
     Expr *stride = ir_member(sweep->wave.axis == 2 ? BOX_PLANE : BOX_ROW);
-    return ir_address(ir_element(stage_buffer(builder, stage, access), ir_binary(OP_MULTIPLY, stride, plane)));
+    return ir_address(ir_element(stage_buffer(builder, stage, access), times(stride, plane)));
 }
 
 static Symbol *point_at(const PieceSweep *sweep, const Plane *plane, int element) {
@@ -42,9 +44,9 @@ static Expr *in_plane(const PieceSweep *sweep, const Plane *plane, int element, 
     Expr *address = ir_times(volume, element);
     if (sweep->wave.axis == 2) {
         Expr *row = ir_select(plane->outermost, ir_member(BOX_ROW), sweep->ring_row);
-        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, row, ir_plus(sweep->index[1], offset[1])));
+        address = plus(address, times(row, ir_plus(sweep->index[1], offset[1])));
     }
-    address = ir_binary(OP_ADD, address, ir_cast(KOSHI_I64, sweep->index[0]));
+    address = plus(address, ir_cast(KOSHI_I64, sweep->index[0]));
     return element_at_indices(point_at(sweep, plane, element), 1, (Expr *[]){ir_plus(address, offset[0])});
 }
 
@@ -74,20 +76,19 @@ Expr *cell_of_plane(const PieceSweep *sweep, const Plane *plane) {
 static void needed_range(const PieceSweep *sweep, const Reach *need, Expr *steps_left, int axis, Expr *range[2]) {
     Builder *builder = sweep->builder;
     const Reach *growth = &sweep->wave.growth;
-    range[0] =
-        ir_plus(ir_binary(OP_SUBTRACT, sweep->first[axis], ir_times(steps_left, growth->low[axis])), -need->low[axis]);
-    range[1] = ir_plus(ir_binary(OP_ADD, sweep->end[axis], ir_times(steps_left, growth->high[axis])), need->high[axis]);
+    range[0] = ir_plus(minus(sweep->first[axis], ir_times(steps_left, growth->low[axis])), -need->low[axis]);
+    range[1] = ir_plus(plus(sweep->end[axis], ir_times(steps_left, growth->high[axis])), need->high[axis]);
     if (!builder->grid->periodic[axis] && range[0] != sweep->first[axis])
-        range[0] = ir_binary(OP_MAX, range[0], grid_side(builder, 2 * axis));
+        range[0] = greater(range[0], grid_side(builder, 2 * axis));
     if (!builder->grid->periodic[axis] && range[1] != sweep->end[axis])
-        range[1] = ir_binary(OP_MIN, range[1], grid_side(builder, 2 * axis + 1));
+        range[1] = lesser(range[1], grid_side(builder, 2 * axis + 1));
 }
 
 // A field that later stages of the same step read from its ring goes there first, and from there to memory.
 static void copy_out(PieceSweep *sweep, List *block, const Plane *ring) {
     Expr *own = sweep->is_last;
     for (int axis = 1; axis <= sweep->wave.axis; axis++)
-        own = ir_binary(OP_AND, own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
+        own = both(own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
     const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
     block = stmt_if(block, own)->body;
     List *cells = loop_along_row(sweep, block, "ix", sweep->first[0], sweep->end[0]);
@@ -103,7 +104,7 @@ static void wrap_cell(PieceSweep *sweep, List *block, const Plane *ring, int ele
 
 // Copying the few cells that are read beyond each end costs far less than computing a vector of them.
 static void wrap_row(PieceSweep *sweep, List *block, const Plane *out) {
-    const Reach *reaches = ((const Ring *)sweep->stage->storage)->reaches;
+    const Reach *reaches = sweep->stage->ring->reaches;
     Expr *length = sweep->end[0];
     List *copies = list_new();
     for (int element = 0; element < field_elements(sweep->stage->field); element++) {
@@ -113,12 +114,12 @@ static void wrap_row(PieceSweep *sweep, List *block, const Plane *out) {
             wrap_cell(sweep, copies, out, element, ir_plus(length, k), ir_i32(k));
     }
     if (list_length(copies))
-        stmt_if(block, ir_binary(OP_AND, sweep->wraps, ir_unary(OP_NOT, out->outermost)))->body = copies;
+        stmt_if(block, both(sweep->wraps, ir_unary(OP_NOT, out->outermost)))->body = copies;
 }
 
 static void sweep_stage(PieceSweep *sweep, List *block, const Stage *stage, Expr *step_front) {
     int axis = sweep->wave.axis;
-    const Ring *ring = stage->storage;
+    const Ring *ring = stage->ring;
     Expr *range[2], *row[2];
     sweep->stage = stage;
     sweep->pointers = map_new();
@@ -148,11 +149,11 @@ static void sweep_stage(PieceSweep *sweep, List *block, const Stage *stage, Expr
         wrap_row(sweep, body, out);
     if (stage->output && !direct)
         copy_out(sweep, body, out);
-    g_ptr_array_extend(block, rows, NULL, NULL);
+    list_extend(block, rows);
 }
 
 static int64_t ring_bytes(const PieceSweep *sweep, const Stage *stage) {
-    return (int64_t)round_up(sweep->ring_plane, 64) * ((const Ring *)stage->storage)->depth * sweep->steps *
+    return (int64_t)round_up(sweep->ring_plane, 64) * stage->ring->depth * sweep->steps *
            field_cell_bytes(stage->field);
 }
 
@@ -178,7 +179,7 @@ static void place_rings(PieceSweep *sweep, const int tile[3]) {
         bytes += ring_bytes(sweep, stage);
     builder->kernel->scratch = (size_t)bytes;
     EACH (Stage, stage, sweep->pass->stages) {
-        Ring *ring = stage->storage;
+        Ring *ring = stage->ring;
         if (!ring->depth)
             continue;
         const Symbol *scratch = kernel_argument(builder, KOSHI_SCRATCH, NULL, KOSHI_WRITE, "scratch", KOSHI_BOOL);
@@ -191,14 +192,14 @@ static void place_rings(PieceSweep *sweep, const int tile[3]) {
 
 // A ring's rows are just the vectors that are computed, with no gaps, so that the hardware sees one long stream.
 static void lay_out_ring_planes(PieceSweep *sweep, List *block) {
-    Expr *origin = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[0]), sweep->first[0]));
+    Expr *origin = ir_cast(KOSHI_I64, minus(ir_i32(sweep->rim[0]), sweep->first[0]));
     if (sweep->wave.axis == 2) {
-        Expr *row[2], *rows_before = ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, ir_i32(sweep->rim[1]), sweep->first[1]));
+        Expr *row[2], *rows_before = ir_cast(KOSHI_I64, minus(ir_i32(sweep->rim[1]), sweep->first[1]));
         Reach need = pass_margin(sweep->pass, false);
         needed_range(sweep, &need, ir_i32(sweep->steps - 1), 0, row);
-        sweep->ring_row = stmt_define(
-            block, "ring_row", ir_cast(KOSHI_I64, ir_binary(OP_SUBTRACT, vector_end(row[1]), vector_start(row[0]))));
-        origin = ir_binary(OP_ADD, origin, ir_binary(OP_MULTIPLY, rows_before, sweep->ring_row));
+        sweep->ring_row =
+            stmt_define(block, "ring_row", ir_cast(KOSHI_I64, minus(vector_end(row[1]), vector_start(row[0]))));
+        origin = plus(origin, times(rows_before, sweep->ring_row));
     }
     sweep->ring_origin = stmt_define(block, "ring_origin", origin);
 }
@@ -207,24 +208,21 @@ static List *loop_over_pieces(PieceSweep *sweep) {
     Builder *builder = sweep->builder;
     Expr *pieces = ir_i32(1);
     for (int axis = 0; axis <= sweep->wave.axis; axis++)
-        pieces = ir_binary(OP_MULTIPLY, pieces, ir_member_at(WORK_COUNT, axis));
+        pieces = times(pieces, ir_member_at(WORK_COUNT, axis));
     Stmt *loop =
         stmt_for(builder->body, "piece", kernel_id(HELPER_GLOBAL_ID, 0), pieces, kernel_id(HELPER_GLOBAL_SIZE, 0));
     Expr *rest = ir_symbol(loop->symbol);
     for (int axis = 0; axis <= sweep->wave.axis; axis++) {
         Expr *count = ir_member_at(WORK_COUNT, axis), *size = ir_member_at(WORK_SIZE, axis);
         Expr *part = axis < sweep->wave.axis ? ir_binary(OP_MODULO, rest, count) : rest;
-        sweep->first[axis] =
-            stmt_define(loop->body, text_format("%s0", axis_names[axis]), ir_binary(OP_MULTIPLY, part, size));
-        sweep->end[axis] =
-            stmt_define(loop->body, text_format("%s1", axis_names[axis]),
-                        ir_binary(OP_MIN, ir_binary(OP_ADD, sweep->first[axis], size), builder->extent[axis]));
-        rest = ir_binary(OP_DIVIDE, rest, count);
+        sweep->first[axis] = stmt_define(loop->body, text_format("%s0", axis_names[axis]), times(part, size));
+        sweep->end[axis] = stmt_define(loop->body, text_format("%s1", axis_names[axis]),
+                                       lesser(plus(sweep->first[axis], size), builder->extent[axis]));
+        rest = over(rest, count);
     }
     if (builder->kernel->scratch && builder->grid->periodic[0])
-        sweep->wraps = stmt_define(
-            loop->body, "wraps",
-            ir_binary(OP_EQUAL, ir_binary(OP_SUBTRACT, sweep->end[0], sweep->first[0]), ir_member_at(BOX_CELLS, 0)));
+        sweep->wraps = stmt_define(loop->body, "wraps",
+                                   is_equal(minus(sweep->end[0], sweep->first[0]), ir_member_at(BOX_CELLS, 0)));
     if (builder->kernel->scratch)
         lay_out_ring_planes(sweep, loop->body);
     return loop->body;
@@ -238,10 +236,9 @@ static List *loop_over_steps(PieceSweep *sweep, List *block) {
     Expr *first = ir_member(WORK_FIRST_STEP);
     Stmt *loop = stmt_for(block, "step", first, ir_i32(sweep->steps), NULL);
     sweep->step = ir_symbol(loop->symbol);
-    sweep->steps_left =
-        stmt_define(loop->body, "steps_left", ir_binary(OP_SUBTRACT, ir_i32(sweep->steps - 1), sweep->step));
-    sweep->is_first = stmt_define(loop->body, "is_first", ir_binary(OP_EQUAL, sweep->step, first));
-    sweep->is_last = stmt_define(loop->body, "is_last", ir_binary(OP_EQUAL, sweep->steps_left, ir_i32(0)));
+    sweep->steps_left = stmt_define(loop->body, "steps_left", minus(ir_i32(sweep->steps - 1), sweep->step));
+    sweep->is_first = stmt_define(loop->body, "is_first", is_equal(sweep->step, first));
+    sweep->is_last = stmt_define(loop->body, "is_last", is_equal(sweep->steps_left, ir_i32(0)));
     return loop->body;
 }
 
@@ -249,7 +246,7 @@ static void note_swaps(Builder *builder, const Pass *pass) {
     EACH (Stage, stage, pass->stages)
         if (stage->overwrites)
             list_add(builder->kernel->swaps, NEW(Swap, stage->field, stage->overwrites));
-    g_ptr_array_extend(builder->program->anchored, pass->anchored, NULL, NULL);
+    list_extend(builder->program->anchored, pass->anchored);
 }
 
 Pass *pass_for_cpu(const Region *region, const Schedule *schedule) {
@@ -287,7 +284,7 @@ static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule)
     if (schedule->prefetch == YES)
         plan_prefetching(&sweep, fronts->body, schedule);
     block = loop_over_steps(&sweep, fronts->body);
-    Expr *step_front = ir_binary(OP_SUBTRACT, sweep.front, ir_times(sweep.step, sweep.wave.step_lag));
+    Expr *step_front = minus(sweep.front, ir_times(sweep.step, sweep.wave.step_lag));
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
     EACH (Stage, stage, pass->stages)
         sweep_stage(&sweep, block, stage, step_front);

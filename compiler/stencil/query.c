@@ -1,4 +1,5 @@
 // Kernels that evaluate a cell expression for the host: over all cells, around gauges, or over a window.
+#include "ir/algebra.h"
 #include "stencil/schedules.h"
 
 Expr *results_start(Builder *builder) {
@@ -11,7 +12,7 @@ Expr *store_samples(const Place *place, List *block, CellCode code, Expr *positi
     const Symbol *out = stmt_point(block, "out", code.values->type, results_start(builder), HINT_NONE);
     List *targets = list_new();
     for (int element = 0; element < code.values->count; element++)
-        list_add(targets, ir_element(out, ir_binary(OP_ADD, position, ir_times(count, element))));
+        list_add(targets, ir_element(out, plus(position, ir_times(count, element))));
     stmt_set(block, ir_array_of(targets), place_code(place, code.values));
     place_fault(place, block, code.fault, ir_bool(true));
     return ir_array_of(targets);
@@ -26,7 +27,7 @@ void note_if_not_finite(Builder *builder, List *block, Expr *samples) {
 
 static Expr *take_position(Builder *builder, const char *name, int axis) {
     Expr *position = stmt_define(builder->body, name, kernel_id(HELPER_GLOBAL_ID, axis));
-    Stmt *beyond = stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, position, ir_member_at(WORK_COUNT, axis)));
+    Stmt *beyond = stmt_if(builder->body, is_at_least(position, ir_member_at(WORK_COUNT, axis)));
     stmt_add(beyond->body, (Stmt){.kind = STMT_RETURN});
     return position;
 }
@@ -49,11 +50,10 @@ static void build_window(Place *place, CellCode code) {
     Expr *position = ir_i32(0), *count = ir_i32(1);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         Expr *along = take_position(builder, text_format("%c", 'i' + axis), axis);
-        Expr *index = ir_binary(OP_ADD, ir_member_at(WORK_FIRST, axis),
-                                ir_binary(OP_MULTIPLY, along, ir_member_at(WORK_STRIDE, axis)));
+        Expr *index = plus(ir_member_at(WORK_FIRST, axis), times(along, ir_member_at(WORK_STRIDE, axis)));
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]), index);
-        position = ir_binary(OP_ADD, position, ir_binary(OP_MULTIPLY, along, count));
-        count = ir_binary(OP_MULTIPLY, count, ir_member_at(WORK_COUNT, axis));
+        position = plus(position, times(along, count));
+        count = times(count, ir_member_at(WORK_COUNT, axis));
     }
     place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
     note_if_not_finite(builder, builder->body, store_samples(place, builder->body, code, position, count));

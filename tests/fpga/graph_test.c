@@ -47,7 +47,7 @@ Test(fpga_graphs, each_channel_has_one_writer_and_one_reader_at_constant_indices
     expect_problem(sending_to(unknown), "stage indexes sample_line by what is not a constant within it");
     expect_problem(sending_to(ir_plus(next, 1)), "stage indexes sample_line by what is not a constant within it");
     Sample unrolled = begin_sample();
-    channel_send(unrolled_loop(unrolled.stage->body, "k", 2)->body, unrolled.line, next, unrolled.word);
+    channel_send(unrolled_loop(unrolled.stage->body, "k", 2, &(Expr *){NULL}), unrolled.line, next, unrolled.word);
     expect_problem(unrolled, "stage is a second place that writes sample_line[1]");
 }
 
