@@ -45,7 +45,7 @@ typedef struct {
 
     int units[3], tile[3];
     Design *design;
-    Stream *visits, *given, *scales, *jobs, *cells, *legs, *arriving[3];
+    Stream *visits, *given, *scales, *jobs, *cells, *segments, *arriving[3];
     List *table_streams;
     Channel *links[3], *inlet_visits[3], *outlet_visits[3];
     Stream *ending_visits, *ending_jobs, *departing[3], *sums, *reports;
@@ -70,7 +70,7 @@ enum { LINK_DIRECTIONS = 2 }; // how many directions a link between two elements
 Array *array_new(Program *program, const Ray *ray, RayCode code, const List *cell_values, Uniforms *uniforms);
 void lay_out_array(Array *array);           // makes its design's channels, for its present shape
 int rays_ahead(const Array *array);         // the directions whose rays a buffer holds
-int legs_ahead(const Array *array);         // the directions whose segments a buffer holds
+int segments_ahead(const Array *array);     // the directions whose segments a buffer holds
 List *arriving_streams(const Array *array); // of a direction's turn
 List *departing_streams(const Array *array);
 int turn_ticks(const List *streams);

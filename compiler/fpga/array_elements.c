@@ -7,7 +7,7 @@ typedef struct {
     const Array *array;
     Tracer *tracer;
     Expr *unit;
-    const Symbol *visit, *element, *leg;
+    const Symbol *visit, *element, *segment;
     const Symbol *cells, *sums; // on-chip memories
     List *windows;              // one for each scalar of the state
 } Element;
@@ -210,10 +210,10 @@ static void cross(const Element *element, List *block, const Symbol *sums) {
 
 static void run_clock(const Element *element, List *block) {
     const Array *array = element->array;
-    Expr *self = address_of(element->element), *leg = address_of(element->leg);
-    channel_receive(stmt_if(block, IR_CALL(HELPER_NEEDS_LEG, self))->body, array->legs->branches, element->unit,
-                    element->leg);
-    stmt_do(block, IR_CALL(HELPER_ENTER_CELL, self, element->tracer->walk, address_of(element->visit), leg));
+    Expr *self = address_of(element->element), *segment = address_of(element->segment);
+    channel_receive(stmt_if(block, IR_CALL(HELPER_NEEDS_SEGMENT, self))->body, array->segments->branches, element->unit,
+                    element->segment);
+    stmt_do(block, IR_CALL(HELPER_ENTER_CELL, self, element->tracer->walk, address_of(element->visit), segment));
     const Symbol *sums = find_cell(element, block);
     if (array->faces)
         find_ray(element, block);
@@ -225,14 +225,14 @@ static void run_clock(const Element *element, List *block) {
     }
     stmt_set(block, in_memory(element, element->sums), ir_symbol(sums));
     channel_send(stmt_if(block, flag(element, "is_last_visit"))->body, array->sums->branches, element->unit, sums);
-    stmt_do(block, IR_CALL(HELPER_LEAVE_CELL, self, leg));
+    stmt_do(block, IR_CALL(HELPER_LEAVE_CELL, self, segment));
 }
 
 static void run_job(Element *element, List *block) {
     const Array *array = element->array;
     const Symbol *job = channel_receive_new(block, array->jobs->branches, element->unit, "job");
     element->element = declare_record(block, "element", record_of_type("KoshiElement", 0));
-    element->leg = declare_record(block, "leg", array->legs->record);
+    element->segment = declare_record(block, "segment", array->segments->record);
     stmt_do(block,
             IR_CALL(HELPER_START_JOB, address_of(element->element), element->tracer->walk, address_of(element->visit),
                     address_of(job), int_vector(element->unit->args), int_triple(array->tile)));

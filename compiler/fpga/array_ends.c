@@ -8,7 +8,7 @@ typedef struct Endpoint Endpoint;
 // A word on its way, and where it is in its stream.
 typedef struct {
     const Stream *stream;
-    const Symbol *word, *spot;
+    const Symbol *word, *place;
     Expr *count;        // the words before it, if its stream is sent alone
     const Symbol *turn; // if several streams are sent side by side
 } StreamWord;
@@ -28,18 +28,18 @@ struct Endpoint {
 // A buffer must know which unit a word belongs to; the reader and the writer, which cell or segment it is.
 static StreamWord move_begin(const Endpoint *end, List *block, const Stream *stream, const char *word) {
     const Array *array = end->array;
-    bool has_spot = end->walk ? stream == array->cells || stream == array->legs || stream == array->sums
-                              : product_of(stream->units) > 1;
+    bool has_place = end->walk ? stream == array->cells || stream == array->segments || stream == array->sums
+                               : product_of(stream->units) > 1;
     StreamWord move = {stream, declare_record(block, word, stream->record), .count = ir_i32(0)};
-    if (has_spot)
-        move.spot = declare_record(block, text_format("%s_spot", word), record_of_type("KoshiSpot", 0));
+    if (has_place)
+        move.place = declare_record(block, text_format("%s_place", word), record_of_type("KoshiStreamPlace", 0));
     return move;
 }
 
 static void move_word(Endpoint *end, List *block, StreamWord move) {
     end->move(end, block, move);
-    if (move.spot)
-        stmt_do(block, IR_CALL(HELPER_NEXT_SPOT, address_of(move.spot), int_triple(move.stream->units),
+    if (move.place)
+        stmt_do(block, IR_CALL(HELPER_NEXT_PLACE, address_of(move.place), int_triple(move.stream->units),
                                int_triple(move.stream->tile)));
 }
 
@@ -63,7 +63,7 @@ static const Symbol *move_stream(Endpoint *end, List *block, const Stream *strea
 // Segments always come. Rays come and go only where the grid goes on.
 static Expr *is_used(const Endpoint *end, const Stream *stream) {
     const Array *array = end->array;
-    return stream == array->legs                     ? ir_bool(true)
+    return stream == array->segments                 ? ir_bool(true)
            : stream == array->arriving[stream->axis] ? rays_arrive(end->visit, stream->axis)
                                                      : rays_depart(array, end->visit, stream->axis);
 }
@@ -76,8 +76,8 @@ static void move_turns(Endpoint *end, List *block, const List *streams) {
     Expr *any = ir_bool(false);
     List *body = list_new();
     EACH (Stream, stream, streams) {
-        StreamWord move =
-            move_begin(end, block, stream, stream == end->array->legs ? "leg" : text_format("ray_%d", stream->axis));
+        StreamWord move = move_begin(end, block, stream,
+                                     stream == end->array->segments ? "segment" : text_format("ray_%d", stream->axis));
         Expr *due = stream_words(stream) < ticks ? is_below(int_member(turn, "tick"), ir_i32(stream_words(stream)))
                                                  : ir_bool(true);
         due = both(due, is_used(end, stream));
@@ -134,7 +134,7 @@ static List *each_branch(List *block, const Channel *branches, StreamWord move, 
         block = unrolled_loop(block, counters[axis], (int)branches->shape.length[axis], &indices[axis]);
         if (move.stream->units[axis] > 1)
             chosen =
-                both(chosen, is_equal(int_member(member_named(move.spot, "unit", KOSHI_RECORD, -1), axis_names[axis]),
+                both(chosen, is_equal(int_member(member_named(move.place, "unit", KOSHI_RECORD, -1), axis_names[axis]),
                                       indices[axis]));
     }
     *index = ir_array(3, indices);
@@ -149,7 +149,7 @@ static void deal_to(List *block, const Channel *branches, StreamWord move) {
 
 static void deal(Endpoint *end, List *block, StreamWord move) {
     channel_receive(block, move.stream->trunk, NULL, move.word);
-    if (move.stream == end->array->legs)
+    if (move.stream == end->array->segments)
         block = stmt_if(block, differs(int_member(move.word, "code"), ir_i32(0)))->body;
     deal_to(block, move.stream->branches, move);
     EACH (Channel, branches, move.stream->also)
@@ -178,7 +178,7 @@ static Endpoint buffer_begin(const Array *array, bool gathers) {
 
 // Gives the block for a cell of the grid.
 static List *if_inside(const Endpoint *end, List *block, StreamWord move) {
-    Expr *inside = IR_CALL(HELPER_FIND_SPOT, end->walk, address_of(move.spot), int_triple(end->array->tile));
+    Expr *inside = IR_CALL(HELPER_FIND_PLACE, end->walk, address_of(move.place), int_triple(end->array->tile));
     return stmt_if(block, inside)->body;
 }
 
@@ -226,9 +226,9 @@ static Expr *whole_word(const Endpoint *end, StreamWord move) {
         return ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, move.count);
     if (stream == array->jobs)
         return IR_CALL(HELPER_READ_JOB, end->walk, plus(ir_times(end->number, array->units[0]), move.count));
-    if (stream == array->legs)
-        return IR_CALL(HELPER_READ_LEG, end->walk, address_of(end->job), address_of(move.turn), address_of(move.spot),
-                       ir_i32(array->tile[0]));
+    if (stream == array->segments)
+        return IR_CALL(HELPER_READ_SEGMENT, end->walk, address_of(end->job), address_of(move.turn),
+                       address_of(move.place), ir_i32(array->tile[0]));
     return stream == array->visits ? ir_member(SWEEP_VISIT) : NULL;
 }
 

@@ -62,7 +62,7 @@ int rays_ahead(const Array *array) {
 }
 
 // The elements need enough to work on while the reader sends the next job's cells.
-int legs_ahead(const Array *array) {
+int segments_ahead(const Array *array) {
     return array->units[0] + product_of(array->units) + 1;
 }
 
@@ -141,8 +141,9 @@ void lay_out_array(Array *array) {
     array->jobs = stream_new(array, "jobs", record_of_type("KoshiJob", 8 * sizeof(KoshiJob)), layers, one, units,
                              SHALLOW_CHANNEL);
     array->cells = stream_new(array, "cells", messages->cell, units, array->tile, units, 1);
-    array->legs = stream_new(array, "legs", record_of_type("KoshiLeg", 8 * (8 * type_bytes(real) + 4)), layers,
-                             (int[]){array->tile[0], KOSHI_PHASES, 1}, units, legs_ahead(array));
+    array->segments =
+        stream_new(array, "segments", record_of_type("KoshiStreamSegment", 8 * (8 * type_bytes(real) + 4)), layers,
+                   (int[]){array->tile[0], KOSHI_PHASES, 1}, units, segments_ahead(array));
     for (int axis = 0; axis < array->faces; axis++)
         lay_out_faces(array, axis);
     array->ending_visits = copy_for_ending(array, array->visits, 1);
@@ -158,7 +159,7 @@ static List *with_faces(const Array *array, List *streams, Stream *const faces[3
 }
 
 List *arriving_streams(const Array *array) {
-    return with_faces(array, list_of_one(array->legs), array->arriving);
+    return with_faces(array, list_of_one(array->segments), array->arriving);
 }
 
 List *departing_streams(const Array *array) {

@@ -131,7 +131,7 @@ static Latencies latencies_of(const Forecast *forecast, const Array *array, bool
                        .storing = MEMORY_CLOCKS + stream_clocks(array, cells, 2.0 * cells * array->messages.sums->bits),
                        .feeding = stream_clocks(array, turn_ticks(arriving_streams(array)), ray_bits),
                        .taking = carries ? stream_clocks(array, turn_ticks(departing_streams(array)), ray_bits) : 0,
-                       .ahead = carries ? rays_ahead(array) : legs_ahead(array),
+                       .ahead = carries ? rays_ahead(array) : segments_ahead(array),
                        .carries = carries};
 }
 

@@ -5,20 +5,20 @@
 typedef struct {
     koshi_real length, share, direction[3], entry[3];
     int code;
-} KoshiLeg;
+} KoshiStreamSegment;
 
 // A word of a stream: the unit that it is for or from, and its place in that unit's tile. It is kept by counting, as a
 // division would not fit in a clock.
 typedef struct {
     int3 unit, within;
-} KoshiSpot;
+} KoshiStreamPlace;
 
 // After the last comes the first.
-KOSHI_INLINE void koshi_next_spot(KoshiSpot *spot, int3 units, int3 tile) {
-    const int3 ends_tile = spot->within == tile - 1, ends = ends_tile && spot->unit == units - 1;
+KOSHI_INLINE void koshi_next_place(KoshiStreamPlace *place, int3 units, int3 tile) {
+    const int3 ends_tile = place->within == tile - 1, ends = ends_tile && place->unit == units - 1;
     const int3 moves = (int3)(ends.y & ends.z, -1, ends.y);
-    spot->unit = select(spot->unit, select(spot->unit + 1, (int3)0, ends), moves && ends_tile);
-    spot->within = select(spot->within, select(spot->within + 1, (int3)0, ends_tile), moves);
+    place->unit = select(place->unit, select(place->unit + 1, (int3)0, ends), moves && ends_tile);
+    place->within = select(place->within, select(place->within + 1, (int3)0, ends_tile), moves);
 }
 
 // Each direction of a job has a turn, in which its segments and the rays at each face go side by side.
@@ -50,38 +50,38 @@ KOSHI_INLINE KoshiJob koshi_read_job(const KoshiWalk *ray, int number) {
     return ((global const KoshiJob *)(ray->pattern + ray->sweep.jobs))[number];
 }
 
-KOSHI_INLINE bool koshi_find_spot(KoshiWalk *ray, const KoshiSpot *spot, int3 tile) {
-    const bool is_inside = koshi_go_to(ray, &ray->sweep.visit, spot->unit * tile + spot->within);
+KOSHI_INLINE bool koshi_find_place(KoshiWalk *ray, const KoshiStreamPlace *place, int3 tile) {
+    const bool is_inside = koshi_go_to(ray, &ray->sweep.visit, place->unit * tile + place->within);
     koshi_find_cell(ray);
     return is_inside;
 }
 
-// With no periodic axis a layer has at most one segment in each phase, which is the spot's y. A layer beyond the grid
+// With no periodic axis a layer has at most one segment in each phase, which is the place's y. A layer beyond the grid
 // has one idle segment.
-KOSHI_INLINE KoshiLeg koshi_read_leg(const KoshiWalk *ray, const KoshiJob *job, const KoshiTurn *turn,
-                                     const KoshiSpot *spot, int layers) {
+KOSHI_INLINE KoshiStreamSegment koshi_read_segment(const KoshiWalk *ray, const KoshiJob *job, const KoshiTurn *turn,
+                                                   const KoshiStreamPlace *place, int layers) {
     const KoshiSweep *sweep = &ray->sweep;
-    const int layer = sweep->visit.corner[0] + spot->unit.x * layers + spot->within.x, phase = spot->within.y;
+    const int layer = sweep->visit.corner[0] + place->unit.x * layers + place->within.x, phase = place->within.y;
     const int direction = sweep->first_bundle + job->first + turn->direction;
-    KoshiLeg leg = {.code = phase == 0 ? KOSHI_NEXT_LAYER : 0};
+    KoshiStreamSegment segment = {.code = phase == 0 ? KOSHI_NEXT_LAYER : 0};
     if (layer >= sweep->visit.extent[0])
-        return leg;
+        return segment;
     global const int *starts = (global const int *)(ray->pattern + sweep->starts) +
                                ((global const KoshiBundle *)ray->pattern)[direction].first_start;
     const int number = starts[layer * KOSHI_PHASES + phase];
     if (number == starts[layer * KOSHI_PHASES + phase + 1])
-        return leg;
-    const KoshiSegment segment = ((global const KoshiSegment *)(ray->pattern + sweep->segments))[number];
-    leg.length = segment.length;
-    leg.share = segment.share;
-    leg.code = segment.code;
+        return segment;
+    const KoshiSegment listed = ((global const KoshiSegment *)(ray->pattern + sweep->segments))[number];
+    segment.length = listed.length;
+    segment.share = listed.share;
+    segment.code = listed.code;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        leg.direction[axis] = ((global const koshi_real *)(ray->pattern + sweep->directions))[3 * direction + axis];
+        segment.direction[axis] = ((global const koshi_real *)(ray->pattern + sweep->directions))[3 * direction + axis];
         if (sweep->entries)
-            leg.entry[axis] = ((global const koshi_real *)(ray->pattern + sweep->entries))[3 * number + axis];
+            segment.entry[axis] = ((global const koshi_real *)(ray->pattern + sweep->entries))[3 * number + axis];
     }
-    return leg;
+    return segment;
 }
 
 // ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next. In each
@@ -110,54 +110,54 @@ KOSHI_INLINE void koshi_start_job(KoshiElement *element, KoshiWalk *ray, const K
     }
 }
 
-KOSHI_INLINE bool koshi_needs_leg(const KoshiElement *element) {
+KOSHI_INLINE bool koshi_needs_segment(const KoshiElement *element) {
     return element->at.y == 0 && element->at.z == 0;
 }
 
-KOSHI_INLINE bool koshi_ends_layer(const KoshiLeg *leg) {
-    return leg->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
+KOSHI_INLINE bool koshi_ends_layer(const KoshiStreamSegment *segment) {
+    return segment->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
 }
 
-KOSHI_INLINE void koshi_plan_exchanges(KoshiElement *element, const KoshiLeg *leg) {
+KOSHI_INLINE void koshi_plan_exchanges(KoshiElement *element, const KoshiStreamSegment *segment) {
     const int3 is_first = element->at == 0, is_last = element->at == element->tile - 1;
     bool exchanges[3];
 #pragma unroll
     for (int k = 1; k < 3; k++) {
-        element->moved[k] = leg->code & KOSHI_ENTERS << k;
-        exchanges[k] = element->moved[k] || (koshi_ends_layer(leg) && !(element->layer_so_far & KOSHI_ENTERS << k));
+        element->moved[k] = segment->code & KOSHI_ENTERS << k;
+        exchanges[k] = element->moved[k] || (koshi_ends_layer(segment) && !(element->layer_so_far & KOSHI_ENTERS << k));
     }
     element->moved[0] = !element->layer_so_far;
     element->takes[0] = is_first.x && element->moved[0];
     element->takes[1] = is_first.y && exchanges[1];
     element->takes[2] = is_first.z && exchanges[2];
-    element->passes[0] = is_last.x && koshi_ends_layer(leg);
+    element->passes[0] = is_last.x && koshi_ends_layer(segment);
     element->passes[1] = is_last.y && exchanges[1];
     element->passes[2] = is_last.z && exchanges[2];
 }
 
 KOSHI_INLINE void koshi_enter_cell(KoshiElement *element, KoshiWalk *ray, const KoshiVisit *visit,
-                                   const KoshiLeg *leg) {
+                                   const KoshiStreamSegment *segment) {
     const int3 at = element->at, tile = element->tile;
-    koshi_plan_exchanges(element, leg);
+    koshi_plan_exchanges(element, segment);
     element->cell = (at.x * tile.z + at.z) * tile.y + at.y;
     element->is_inside = koshi_go_to(ray, visit, element->first + at);
     element->is_first_visit = element->direction == 0 && element->moved[0];
-    element->is_last_visit = element->direction == element->last_direction && koshi_ends_layer(leg);
-    ray->length = leg->length;
-    ray->share = leg->share;
-    ray->code = leg->code;
+    element->is_last_visit = element->direction == element->last_direction && koshi_ends_layer(segment);
+    ray->length = segment->length;
+    ray->share = segment->share;
+    ray->code = segment->code;
     koshi_find_sides(ray);
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        ray->direction[axis] = leg->direction[axis];
-        ray->entry[axis] = ray->index[axis] + leg->entry[axis];
+        ray->direction[axis] = segment->direction[axis];
+        ray->entry[axis] = ray->index[axis] + segment->entry[axis];
     }
 }
 
-KOSHI_INLINE void koshi_leave_cell(KoshiElement *element, const KoshiLeg *leg) {
+KOSHI_INLINE void koshi_leave_cell(KoshiElement *element, const KoshiStreamSegment *segment) {
     const int3 is_last = element->at == element->tile - 1;
-    const int plane = is_last.y & is_last.z, layer = koshi_ends_layer(leg) ? plane : 0;
+    const int plane = is_last.y & is_last.z, layer = koshi_ends_layer(segment) ? plane : 0;
     element->at = select(element->at, select(element->at + 1, (int3)0, is_last), (int3)(layer, -1, is_last.y));
-    element->layer_so_far = layer ? 0 : element->layer_so_far | (plane & leg->code);
+    element->layer_so_far = layer ? 0 : element->layer_so_far | (plane & segment->code);
     element->direction += layer && is_last.x;
 }
