@@ -1,7 +1,5 @@
 #include "emit/branch.h"
 
-enum { DEEPEST_BRACES = 16 };
-
 Branch open_branch(Printer *printer, const char *condition, bool two_sided) {
     if (printer->indent < DEEPEST_BRACES) {
         open_block(printer, "if (%s)", condition);

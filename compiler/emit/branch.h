@@ -4,6 +4,8 @@
 
 #include "emit/printer.h"
 
+enum { DEEPEST_BRACES = 16 };
+
 typedef struct {
     const char *otherwise, *end; // its labels, if it is made of jumps
 } Branch;

@@ -131,7 +131,9 @@ static void print_calls(Host *host) {
 
 static void print_procedure(Host *host, const void *owner, const char *name, const List *block) {
     open_function(host, owner, name, "");
+    begin_reuse(host->code);
     print_block(host->code, block);
+    host->code->reuse = NULL;
     if (owner == &host->model->setup)
         print_grid(host);
     close_block(host->code, "");
@@ -173,7 +175,7 @@ const char *emit_host(Shared *shared) {
     const Model *model = shared->program->model;
     Host host = {shared->program, model, .functions = map_new()};
     Printer *types = printer_new(shared, false);
-    types->print_special = print_host_statement;
+    types->print = print_host_statement;
     types->data = &host;
     reserve_names(types->namer, model);
     print_state(types, shared->program);

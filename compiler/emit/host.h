@@ -21,7 +21,7 @@ const char *emit_host(Shared *shared);
 const char *member_name(const Printer *printer, const Symbol *symbol); // in KoshiState
 
 // ---- run_block.c
-bool print_host_statement(Printer *printer, const Stmt *stmt);
+void print_host_statement(Printer *printer, const Stmt *stmt);
 // Waits for the queries that `values` needs, and stops the run if evaluating it is an error.
 void print_readiness(Printer *printer, Expr *values);
 const char *array_pointer(Printer *printer, Expr *value); // to its scalars, between begin_values and end_values

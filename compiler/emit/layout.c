@@ -5,7 +5,7 @@ enum { WIDTH = 120, INDENT = 4, DEEPEST_INDENT = 20 };
 
 Printer *printer_new(Shared *shared, bool device) {
     return NEW(Printer, .shared = shared, .device = device, .out = text_buffer(), .constants = text_buffer(),
-               .tables = map_new(), .symbols = map_new(), .namer = namer_new(NULL));
+               .tables = map_new(), .symbols = map_new(), .namer = namer_new(NULL), .print = print_statement);
 }
 
 // The last space that fits, outside strings and in as few brackets as leave the line reasonably full; or NULL.

@@ -31,14 +31,15 @@ typedef struct Printer {
     Map *symbols;       // Symbol -> its name in the code
     Namer *namer;
     int indent;
-    Span span;        // for a fault that has no place of its own
-    bool vectorising; // so branches are dear, and loads should not be conditional
-    Sharing *sharing; // of the statement being printed
+    Span span;           // for a fault that has no place of its own
+    bool vectorising;    // so branches are dear, and loads should not be conditional
+    Sharing *sharing;    // of the statement being printed
+    const char *subject; // what that statement assigns or calls, after which its nameless values are called
+    struct Reuse *reuse; // on the host, where statements share values; else NULL
 
     bool files[HELPER_FILES]; // that the code so far needs
 
-    // The host's own statements; false leaves one to the printer.
-    bool (*print_special)(struct Printer *printer, const Stmt *stmt);
+    void (*print)(struct Printer *printer, const Stmt *stmt); // print_statement, or the host's own
     void *data;
 } Printer;
 
@@ -86,10 +87,20 @@ const char *value_text(Printer *printer, Expr *expr, Precedence least);
 const char *value_name(Printer *printer, Expr *expr); // evaluated now, so that assignments can't change it
 const char *lone_value(Printer *printer, Expr *expr); // begin, text, end
 
+// ---- naming.c
+// `user` is the first operation that takes the value, and `whole` the nearest value with a name that it goes into.
+const char *name_for_value(const Printer *printer, const Expr *expr, const Expr *user, const Expr *whole);
+
+// ---- reuse.c
+void begin_reuse(Printer *printer); // for one function
+void remember(Printer *printer, const Expr *value, const char *name);
+const char *recall(const Printer *printer, Expr *value); // NULL if its definition is out of scope or out of date
+void outdate(Printer *printer, const Stmt *stmt);        // all that the statement may change; NULL: everything
+
 // ---- statement.c
 const char *dimensions_text(KoshiShape shape);
 void print_block(Printer *printer, const List *block);
-void print_statement(Printer *printer, const Stmt *stmt); // without asking print_special
+void print_statement(Printer *printer, const Stmt *stmt);
 
 // ---- uniforms.c
 void name_kernels(Shared *shared);

@@ -10,16 +10,33 @@ static int site_of(Printer *printer, const Stmt *stmt) {
     return site_number(printer, stmt->span, NULL);
 }
 
-static void print_wait(Printer *printer, const Expr *values) {
-    if (values->varies & VARIES_QUERY)
+// Notes that something is about to be done, and tells whether that is still needed.
+static bool is_first_time(Printer *printer, Expr *deed) {
+    if (recall(printer, deed))
+        return false;
+    remember(printer, deed, "");
+    return true;
+}
+
+static void print_wait(Printer *printer, Expr *values) {
+    List *nodes = values->varies & VARIES_QUERY ? ir_nodes(values) : NULL;
+    bool waits = false;
+    EACH (Expr, node, nodes)
+        if ((node->op == OP_SYMBOL || node->op == OP_ELEMENT) && ((const Symbol *)node->ref)->kind == SYMBOL_QUERY)
+            waits |= is_first_time(printer, IR_TUPLE("awaited", node));
+    if (waits)
         print_line(printer, "koshi_wait(m->run);");
 }
 
 void print_readiness(Printer *printer, Expr *values) {
     print_wait(printer, values);
     Expr *fault = host_fault(values);
-    if (!ir_is(fault, 0))
-        print_line(printer, "koshi_check(m->run, %s);", lone_value(printer, fault));
+    if (ir_is(fault, 0) || !is_first_time(printer, IR_TUPLE("checked", fault)))
+        return;
+    // What the check shares with the values gets a name, which the statement then uses.
+    begin_values(printer, printer->reuse ? ir_array(2, (Expr *[]){fault, values}) : fault);
+    print_line(printer, "koshi_check(m->run, %s);", value_text(printer, fault, CHOICE));
+    end_values(printer);
 }
 
 // The first of the scalars, if they are all neighbours in one variable.
@@ -77,7 +94,8 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
-static void print_loop_body(Printer *printer, const List *body, const char *step_label) {
+static void print_loop_body(Printer *printer, const Stmt *loop, const List *body, const char *step_label) {
+    outdate(printer, loop);
     Host *host = printer->data;
     const char *outer = host->step_label;
     host->step_label = step_label;
@@ -95,7 +113,7 @@ static void print_counted_loop(Printer *printer, const Stmt *loop) {
     const char *first = value_text(printer, loop->value, CHOICE), *limit = value_text(printer, loop->limit, SUM);
     end_values(printer);
     open_block(printer, "for (%s%s = %s; %s < %s; %s%s++)", before, counter, first, counter, limit, before, counter);
-    print_loop_body(printer, loop->body, NULL);
+    print_loop_body(printer, loop, loop->body, NULL);
     close_block(printer, "");
 }
 
@@ -111,9 +129,11 @@ static void print_advance(Printer *printer, const Stmt *advance) {
     const char *label = text_format("end_of_step_%d", site_of(printer, advance));
     host->continued = false;
     open_block(printer, "while (koshi_advancing(m->run))");
-    print_loop_body(printer, advance->body, label);
+    print_loop_body(printer, advance, advance->body, label);
     print_line(printer, "%skoshi_end_step(m->run);", host->continued ? text_format("%s: ", label) : "");
-    print_loop_body(printer, advance->otherwise, NULL);
+    if (host->continued) // the jump may have passed definitions
+        outdate(printer, NULL);
+    print_loop_body(printer, advance, advance->otherwise, NULL);
     close_block(printer, "");
     print_line(printer, "koshi_end_advance(m->run);");
 }
@@ -127,6 +147,7 @@ static void print_every(Printer *printer, const Stmt *every) {
     print_readiness(printer, every->value);
     open_block(printer, "if (koshi_every_%s(m->run, %s, %d))", every->timed ? "time" : "steps",
                lone_value(printer, every->value), site_of(printer, every));
+    outdate(printer, every);
     print_block(printer, every->body);
     close_block(printer, "");
 }
@@ -155,8 +176,8 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
                list_length(stmt->body) ? "true" : "false", site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
-    print_block(printer, stmt->otherwise);
-    print_loop_body(printer, stmt->body, NULL);
+    print_loop_body(printer, stmt, stmt->otherwise, NULL);
+    print_loop_body(printer, stmt, stmt->body, NULL);
     close_block(printer, "");
     print_line(printer, "koshi_end_batches(m->run);");
 }
@@ -258,7 +279,7 @@ static bool print_flow(Printer *printer, const Stmt *stmt) {
     case STMT_EVERY: print_every(printer, stmt); return true;
     case STMT_WHILE:
         open_block(printer, "for (;;)");
-        print_loop_body(printer, stmt->body, NULL);
+        print_loop_body(printer, stmt, stmt->body, NULL);
         close_block(printer, "");
         return true;
     case STMT_CONTINUE:
@@ -286,13 +307,18 @@ static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     case STMT_SAVE:
     case STMT_LOAD: print_checkpoint(printer, stmt); return true;
     case STMT_DO: print_readiness(printer, stmt->value); return false;
-    case STMT_FOR: return stmt->symbol->kind != SYMBOL_LOCAL && print_flow(printer, stmt);
+    case STMT_FOR:
+        if (stmt->symbol->kind != SYMBOL_LOCAL)
+            return print_flow(printer, stmt);
+        outdate(printer, stmt);
+        return false;
     default: return print_flow(printer, stmt);
     }
 }
 
-bool print_host_statement(Printer *printer, const Stmt *stmt) {
-    bool printed = print_own_statement(printer, stmt);
+void print_host_statement(Printer *printer, const Stmt *stmt) {
+    if (!print_own_statement(printer, stmt))
+        print_statement(printer, stmt);
     print_watches(printer, stmt);
-    return printed;
+    outdate(printer, stmt);
 }

@@ -1,10 +1,12 @@
 // Turns a statement's expression graph into definitions: a value that is shared or that the user named gets a name,
 // a costly side of a choice gets a branch, and a loop gets its statements.
 #include "emit/branch.h"
+#include "ir/label.h"
 
 enum {
     LONGEST_INLINE = 84,
     LONGEST_INLINE_CALL = 400,
+    WIDEST_NAME = 9,
     DEEPEST_CONST = 200, // clang tries to evaluate a chain of consts by recursion, and runs out of stack
     WORTH_A_BRANCH = 24, // operations
     WORTH_A_BRANCH_IN_VECTORS = 400,
@@ -19,10 +21,11 @@ typedef struct Arm {
 typedef struct {
     List *operands;
     int uses;
-    Arm *arm;       // the innermost that holds all its uses
-    Arm *sides;     // of a choice: its two
-    bool invariant; // of a loop that uses it
-    bool whole;     // the statement itself takes it
+    const Expr *user, *within; // as name_for_value takes them
+    Arm *arm;                  // the innermost that holds all its uses
+    Arm *sides;                // of a choice: its two
+    bool invariant;            // of a loop that uses it
+    bool whole;                // the statement itself takes it
 } Usage;
 
 struct Sharing {
@@ -64,16 +67,21 @@ static List *operands_of(Expr *expr) {
     return operands;
 }
 
-static void count_uses(Sharing *sharing, List *order, Expr *expr) {
+static void count_uses(Printer *printer, List *order, Expr *expr, const Expr *user, const Expr *within) {
+    Sharing *sharing = printer->sharing;
     Usage *usage = map_get(sharing->usages, expr);
     if (usage) {
         usage->uses++;
         return;
     }
-    map_put(sharing->usages, expr, usage = NEW(Usage, .uses = 1));
+    map_put(sharing->usages, expr, usage = NEW(Usage, .uses = 1, .user = user, .within = within));
+    const char *earlier = expr->count ? recall(printer, expr) : NULL;
+    if (earlier)
+        map_put(sharing->names, expr, earlier);
     usage->operands = expr->count && !defined_name(sharing, expr) ? operands_of(expr) : NULL;
+    bool has_name = (expr->name || expr->label) && expr->op != OP_ELEMENT;
     EACH (Expr, operand, usage->operands)
-        count_uses(sharing, order, operand);
+        count_uses(printer, order, operand, expr->op == OP_ADDRESS ? expr->args[0] : expr, has_name ? expr : within);
     list_add(order, expr);
 }
 
@@ -111,9 +119,10 @@ static void enter(Printer *printer, Map *usages) {
     printer->sharing = NEW(Sharing, printer->sharing, usages, map_new(), 0);
 }
 
-static void analyse(Sharing *sharing, Expr *root) {
+static void analyse(Printer *printer, Expr *root) {
+    const Sharing *sharing = printer->sharing;
     List *order = list_new();
-    count_uses(sharing, order, root);
+    count_uses(printer, order, root, NULL, NULL);
     place_in_arms(sharing, order);
     List *leaves = root->constant ? NULL : ir_leaves(root);
     EACH (Expr, leaf, leaves)
@@ -123,7 +132,7 @@ static void analyse(Sharing *sharing, Expr *root) {
 
 void begin_values(Printer *printer, Expr *root) {
     enter(printer, map_new());
-    analyse(printer->sharing, root);
+    analyse(printer, root);
 }
 
 void end_values(Printer *printer) {
@@ -145,32 +154,20 @@ static bool is_trivial(const Expr *expr, int depth) {
     return trivial;
 }
 
-static const char *wanted_name(const Expr *expr) {
-    if (expr->name)
-        return expr->name;
-    if (expr->op == OP_MATH)
-        return text_format("%s_value", ((const MathFunction *)expr->ref)->name);
-    switch (expr->op) {
-    case OP_ARRAY: return "items";
-    case OP_ADD:
-    case OP_FMA: return "sum";
-    case OP_SUBTRACT: return "difference";
-    case OP_MULTIPLY: return "product";
-    case OP_DIVIDE: return "ratio";
-    case OP_SELECT: return "choice";
-    case OP_CHECKED: return "index";
-    default: return expr->type == KOSHI_BOOL ? "test" : "value";
-    }
+static const char *wanted_name(const Printer *printer, const Expr *expr) {
+    const Usage *usage = map_get(printer->sharing->usages, expr);
+    return name_for_value(printer, expr, usage->user, usage->within);
 }
 
 static const char *bind(Printer *printer, const Expr *expr, const char *wanted) {
     const char *name = namer_claim(printer->namer, wanted);
     map_put(printer->sharing->names, expr, name);
+    remember(printer, expr, name);
     return name;
 }
 
 static Code define(Printer *printer, const Expr *expr, Code code) {
-    const char *name = bind(printer, expr, wanted_name(expr)), *type = type_name(printer, expr->type);
+    const char *name = bind(printer, expr, wanted_name(printer, expr)), *type = type_name(printer, expr->type);
     if (expr->op == OP_ELEMENT && expr->integer)
         type = text_format("%s%d", memory_type(printer, expr->type), (int)expr->integer);
     bool plain = expr->type == KOSHI_STRING || expr->depth > DEEPEST_CONST;
@@ -195,7 +192,7 @@ static Code print_branch(Printer *printer, Expr *choice, const Usage *usage) {
     const char *condition = value_text(printer, choice->args[0], CHOICE);
     for (int side = 0; side < 2; side++)
         define_shared(printer, map_new(), choice->args[side + 1], &usage->sides[side]);
-    const char *name = bind(printer, choice, wanted_name(choice));
+    const char *name = bind(printer, choice, wanted_name(printer, choice));
     print_line(printer, "%s %s;", type_name(printer, choice->type), name);
     Branch branch = open_branch(printer, condition, true);
     for (int side = 0; side < 2; side++) {
@@ -238,7 +235,7 @@ static void print_loop_body(Printer *printer, Expr *loop, const List *own, const
     printer->sharing->rebound = 1U << loop->integer;
     EACH (Expr, node, own)
         map_put(printer->sharing->names, node, node->op == OP_COUNTER ? counter : states[node->offset[0]]);
-    analyse(printer->sharing, next);
+    analyse(printer, next);
     for (int k = 0; k < next->count; k++)
         values[k] = next->count > 1 ? value_name(printer, next->args[k]) : value_text(printer, next->args[k], CHOICE);
     for (int k = 0; k < next->count; k++)
@@ -268,14 +265,33 @@ static void print_loop(Printer *printer, Expr *loop, const Usage *usage) {
     map_put(printer->sharing->names, loop, counter);
 }
 
+// Long names count as short ones, so that they don't split a statement into more lines and so reorder its operations.
+static int nominal_width(const char *text) {
+    int width = 0;
+    while (*text) {
+        int word = 0;
+        while (g_ascii_isalnum(text[word]) || text[word] == '_')
+            word++;
+        width += g_ascii_isdigit(*text) || text[word] == '(' ? MAX(word, 1) : CLAMP(word, 1, WIDEST_NAME);
+        text += MAX(word, 1);
+    }
+    return width;
+}
+
+// The host would otherwise compute it again in each statement that uses it.
+static bool is_let_of_query(const Printer *printer, const Expr *expr) {
+    return printer->reuse && expr->name && (expr->varies & VARIES_QUERY) && !expr->loops && !ir_is_array(expr);
+}
+
 static bool deserves_name(const Printer *printer, const Expr *expr, const Usage *usage, Code code) {
     if (is_trivial(expr, 0) || (expr->op == OP_SELECT && !usage->sides)) // a choice of pointers
         return false;
     bool conditional = usage->arm->outer, load = expr->op == OP_ELEMENT;
-    return usage->uses > 1 || usage->invariant || ir_is_array(expr) ||
+    int width = nominal_width(code.text);
+    return usage->uses > 1 || usage->invariant || ir_is_array(expr) || is_let_of_query(printer, expr) ||
            (load ? printer->vectorising && conditional : expr->name && !conditional) ||
-           (strlen(code.text) > LONGEST_INLINE && expr->op != OP_CALL) ||
-           (strlen(code.text) > LONGEST_INLINE_CALL && expr->type > KOSHI_BOOL && expr->type < KOSHI_VOID);
+           (width > LONGEST_INLINE && expr->op != OP_CALL) ||
+           (width > LONGEST_INLINE_CALL && expr->type > KOSHI_BOOL && expr->type < KOSHI_VOID);
 }
 
 static Code code_of(Printer *printer, Expr *expr, bool may_define) {
@@ -300,7 +316,7 @@ static Code code_of(Printer *printer, Expr *expr, bool may_define) {
 Code value_code(Printer *printer, Expr *expr) {
     const Usage *usage = map_get(printer->sharing->usages, expr);
     // A value that a statement takes whole needs no name of its own, unless it is used again.
-    return code_of(printer, expr, usage && (usage->uses > 1 || !usage->whole));
+    return code_of(printer, expr, usage && (usage->uses > 1 || !usage->whole || is_let_of_query(printer, expr)));
 }
 
 const char *value_text(Printer *printer, Expr *expr, Precedence least) {
@@ -313,7 +329,7 @@ const char *value_name(Printer *printer, Expr *expr) {
     bool changes = expr->op == OP_STATE || (expr->op != OP_CONST && !defined_name(printer->sharing, expr));
     if (!changes)
         return code.text;
-    const char *name = namer_claim(printer->namer, expr->name ? expr->name : "next");
+    const char *name = namer_claim(printer->namer, label_text(expr) ? label_text(expr) : "next");
     print_line(printer, "%s%s %s = %s;", expr->type == KOSHI_STRING ? "" : "const ", type_name(printer, expr->type),
                name, code.text);
     return name;

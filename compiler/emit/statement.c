@@ -54,8 +54,12 @@ static void print_set(Printer *printer, const Stmt *stmt) {
         list_add(needed, ir_address(target));
     begin_values(printer, ir_array_of(needed));
     bool overlaps = reads_earlier_target(targets, values);
-    EACH (Expr, value, values)
+    for (int k = 0; k < list_length(values); k++) {
+        Expr *value = list_at(values, k);
+        printer->subject =
+            ((const Symbol *)((const Expr *)list_at(targets, MIN(k, list_length(targets) - 1)))->ref)->name;
         list_add(texts, overlaps ? value_name(printer, value) : value_text(printer, value, CHOICE));
+    }
     // One target for several values is a vector.
     for (int k = 0; k < list_length(targets); k++)
         print_store(printer, list_at(targets, k),
@@ -197,10 +201,18 @@ void print_statement(Printer *printer, const Stmt *stmt) {
     }
 }
 
+static const char *subject_of(const Stmt *stmt) {
+    if (stmt->symbol)
+        return stmt->symbol->name;
+    if (stmt->kind == STMT_DO && stmt->value->op == OP_CALL)
+        return ((const Helper *)stmt->value->ref)->name + strlen("koshi_");
+    return stmt->kind == STMT_IF || stmt->kind == STMT_REQUIRE ? "condition" : NULL;
+}
+
 void print_block(Printer *printer, const List *block) {
     EACH (Stmt, stmt, block) {
         printer->span = stmt->span.source ? stmt->span : printer->span;
-        if (!printer->print_special || !printer->print_special(printer, stmt))
-            print_statement(printer, stmt);
+        printer->subject = subject_of(stmt);
+        printer->print(printer, stmt);
     }
 }

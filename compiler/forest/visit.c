@@ -65,14 +65,6 @@ static Expr *element_of(const Visit *visit, const Symbol *pool, Expr *cell, int 
     return element_at_indices(pool, 1, (Expr *[]){ir_plus(cell, element * volume)});
 }
 
-static const char *offset_name(const char *noun, const int offset[3]) {
-    GString *name = g_string_append(text_buffer(), noun);
-    for (int axis = 0; axis < 3; axis++)
-        if (offset[axis])
-            g_string_append_printf(name, "_%s%c%d", axis_names[axis], offset[axis] < 0 ? 'm' : 'p', abs(offset[axis]));
-    return name->str;
-}
-
 static Expr *cell_at(const Visit *visit, const Field *field, Expr *x, const int offset[3]) {
     Expr *const *index = visit->place.index;
     return IR_CALL(HELPER_CELL, visit->node, slot_size(visit, field), x, ir_plus(index[1], offset[1]),

@@ -1,4 +1,4 @@
-#include "ir/expr.h"
+#include "ir/label.h"
 
 #include <math.h>
 
@@ -176,6 +176,7 @@ static Expr *new_node(const Expr *prototype) {
     Expr *expr = arena_copy(prototype, sizeof *prototype);
     expr->args = arena_copy(prototype->args, sizeof(Expr *) * prototype->count);
     expr->name = NULL;
+    expr->label = NULL;
     derive(expr);
     nodes.count++;
     return expr;
@@ -264,6 +265,9 @@ Expr *ir_named(Expr *expr, const char *name) {
         return expr;
     meter_spend(expr->count);
     expr->name = name;
+    expr->label = NULL;
+    if (expr->op == OP_NEGATE) // simplification may move the sign away
+        label_result(expr->args[0], text_format("minus_%s", name));
     for (int k = 0; ir_is_array(expr) && !expr->constant && k < expr->count; k++)
         if (!expr->args[k]->name)
             ir_named(expr->args[k], text_format("%s_%d", name, k));

@@ -117,6 +117,7 @@ typedef struct Expr {
 
     // Hints from the first source that made it; no part of its identity
     const char *name;
+    const struct Label *label; // see label.h
     Span span;
 
     uint64_t last_walk; // the call of ir_nodes that last reached it

@@ -1,5 +1,6 @@
 // Traversals. Each visits a shared node once, so its time is linear in the size of the graph.
 #include "ir/helpers.h"
+#include "ir/label.h"
 
 Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr) {
     Expr prototype = *expr, *few[4];
@@ -27,7 +28,7 @@ Expr *ir_rewrite(Rewriter *rewriter, Expr *expr) {
     if (!result) {
         meter_spend((int64_t)STEPS_OF_A_MISS * (1 + expr->count));
         result = rewriter->visit(rewriter, expr);
-        result = result ? result : ir_rewrite_arguments(rewriter, expr);
+        result = label_like(result ? result : ir_rewrite_arguments(rewriter, expr), expr, NULL);
         map_put(rewriter->memo, expr, result);
     }
     return result;
@@ -63,7 +64,7 @@ static Expr *shift_leaf(Rewriter *rewriter, Expr *expr) {
     if (expr->op == OP_NEAR)
         return ir_near(side, expr->offset[0] + (side % 2 ? offset[side / 2] : -offset[side / 2]));
     if (expr->op != OP_LOAD && expr->op != OP_INDEX && (expr->op != OP_TABLE || expr->count))
-        return NULL;
+        return label_like(ir_rewrite_arguments(rewriter, expr), expr, offset);
     Expr moved = *expr;
     for (int axis = 0; axis < 3; axis++)
         if (expr->op != OP_INDEX || axis == expr->integer)

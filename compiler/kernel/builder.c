@@ -161,20 +161,6 @@ Expr *rounded_for(const Field *field, Expr *values) {
     return ir_array(values->count, rounded);
 }
 
-const char *load_name(const Expr *load) {
-    const Field *field = load->ref;
-    GString *name = g_string_append(text_buffer(), field->name);
-    if (field->shape.rank)
-        g_string_append_printf(name, "%d", (int)load->integer);
-    if (load->primed)
-        g_string_append(name, "_new");
-    for (int axis = 0; axis < 3; axis++)
-        if (load->offset[axis])
-            g_string_append_printf(name, "_%s%c%d", axis_names[axis], load->offset[axis] < 0 ? 'm' : 'p',
-                                   abs(load->offset[axis]));
-    return name->str;
-}
-
 Expr *load_from_memory(const Place *place, const Expr *load) {
     Builder *builder = place->builder;
     const Symbol *buffer = field_argument(builder, load->ref, load->primed,
@@ -234,13 +220,20 @@ static Expr *place_uniform(const Place *place, const Expr *uniform) {
     return ir_intern((Expr){OP_UNIFORM, uniform->type, steps > 1, &step, .ref = uniform->ref});
 }
 
+// The field's bare name is its buffer's.
+static Expr *place_load(const Place *place, const Expr *load) {
+    const char *name = load_name(load);
+    bool is_bare = text_equal(name, ((const Field *)load->ref)->name);
+    return convert(load->type, ir_named(place->load(place, load), is_bare ? text_format("%s_here", name) : name));
+}
+
 static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
     Builder *builder = place->builder;
     int axis = (int)expr->integer;
     builder->program->uses_fp64 |= expr->type == KOSHI_F64;
     switch (expr->op) {
-    case OP_LOAD: return convert(expr->type, ir_named(place->load(place, expr), load_name(expr)));
+    case OP_LOAD: return place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_NEAR: return place_near(place, expr);
     case OP_INDEX: return ir_plus(ir_binary(OP_ADD, builder->origin[axis], place->index[axis]), expr->offset[axis]);

@@ -2,6 +2,7 @@
 #ifndef KOSHI_BUILDER_H
 #define KOSHI_BUILDER_H
 
+#include "ir/label.h"
 #include "kernel/split.h"
 
 typedef struct {
@@ -55,7 +56,6 @@ Type register_type(const Field *field); // f16 is held as the float that it roun
 Expr *rounded_for(const Field *field, Expr *values);
 Expr *convert(Type type, Expr *value);
 
-const char *load_name(const Expr *load);
 Expr *place_code(const Place *place, Expr *code);
 Expr *load_from_memory(const Place *place, const Expr *load);
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);

@@ -1,5 +1,6 @@
 #include "kernel/split.h"
 
+#include "ir/label.h"
 #include "kernel/digits.h"
 #include "kernel/overflow.h"
 
@@ -104,8 +105,8 @@ static const char *name_for(const Expr *expr, int depth) {
         return symbol_of(expr)->name;
     if (expr->op == OP_CONST || depth == 3)
         return NULL;
-    if (expr->name)
-        return expr->name;
+    if (label_text(expr))
+        return label_text(expr);
     if (expr->op == OP_DIVIDE && ir_is(expr->args[0], 1) && name_for(expr->args[1], depth))
         return text_format("inv_%s", name_for(expr->args[1], depth));
     List *parts = list_new();

@@ -1,5 +1,6 @@
 // Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
 #include "check/checker.h"
+#include "ir/label.h"
 
 // What return, break and continue leave behind is held in vars with names that no model can write.
 typedef struct {
@@ -392,6 +393,8 @@ Expr *apply_function(Checker *checker, Global *function, Span span, Expr *argume
         bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
     result = acts ? run_with_effects(checker, function->node) : run_body(checker, function->node);
     checker->at = outer;
+    if (result)
+        label_result(result, function->node->text);
     if (result && effects == checker->effects && !lost_its_cells(checker, cell_values, result))
         map_put(*results, arguments, result);
     return result;
