@@ -28,14 +28,6 @@ IntRanges *int_ranges_new(const Model *model) {
     return NEW(IntRanges, model, map_new(), map_new(), NULL);
 }
 
-static IntRange hull(IntRange a, IntRange b) {
-    return (IntRange){fmin(a.low, b.low), fmax(a.high, b.high)};
-}
-
-static double magnitude(IntRange range) {
-    return fmax(-range.low, range.high);
-}
-
 static bool is_within(const Expr *value, double bound) {
     return value->low >= -bound && value->high <= bound;
 }
@@ -90,7 +82,7 @@ static bool widen_field(IntRanges *ranges, const Assignment *assignment) {
     }
     if (given.low >= field->range.low && given.high <= field->range.high)
         return false;
-    field->range = ++field->widenings > MOST_WIDENINGS ? any_int : hull(field->range, given);
+    field->range = ++field->widenings > MOST_WIDENINGS ? any_int : koshi_hull(field->range, given);
     return true;
 }
 
@@ -132,17 +124,15 @@ static IntRange range_of_index(const Model *model, const Expr *index) {
 }
 
 static IntRange range_of_arithmetic(Op op, IntRange a, IntRange b) {
-    IntRange by_low = {fmin(a.low * b.low, a.low * b.high), fmax(a.low * b.low, a.low * b.high)};
-    IntRange by_high = {fmin(a.high * b.low, a.high * b.high), fmax(a.high * b.low, a.high * b.high)};
     switch (op) {
     case OP_NEGATE: return (IntRange){-a.high, -a.low};
-    case OP_ABS: return (IntRange){0, magnitude(a)};
+    case OP_ABS: return (IntRange){0, koshi_size_of(a)};
     case OP_ADD: return (IntRange){a.low + b.low, a.high + b.high};
     case OP_SUBTRACT: return (IntRange){a.low - b.high, a.high - b.low};
-    case OP_MULTIPLY: return hull(by_low, by_high);
+    case OP_MULTIPLY: return koshi_product(a, b);
     case OP_QUOTIENT:
         return b.low > 0 ? (IntRange){floor(fmin(a.low, 0) / b.low), floor(fmax(a.high, 0) / b.low)}
-                         : (IntRange){-magnitude(a), magnitude(a)};
+                         : (IntRange){-koshi_size_of(a), koshi_size_of(a)};
     case OP_MODULO: return (IntRange){fmin(b.low + 1, 0), fmax(b.high - 1, 0)};
     case OP_MIN: return (IntRange){fmin(a.low, b.low), fmin(a.high, b.high)};
     case OP_MAX: return (IntRange){fmax(a.low, b.low), fmax(a.high, b.high)};
@@ -153,7 +143,7 @@ static IntRange range_of_arithmetic(Op op, IntRange a, IntRange b) {
 static IntRange range_of_choices(IntRanges *ranges, Expr **choices, int count) {
     IntRange range = {INFINITY, -INFINITY};
     for (int k = 0; k < count; k++)
-        range = hull(range, kernel_range(ranges, choices[k]));
+        range = koshi_hull(range, kernel_range(ranges, choices[k]));
     return range;
 }
 

@@ -2,11 +2,10 @@
 #ifndef KOSHI_OVERFLOW_H
 #define KOSHI_OVERFLOW_H
 
+#include "core/bounds.h"
 #include "kernel/split.h"
 
-typedef struct {
-    double low, high;
-} IntRange;
+typedef KoshiBounds IntRange;
 
 // ---- overflow.c: these are as ir_fault, and also find the ints that overflow
 

@@ -11,14 +11,6 @@ double koshi_least_float(const KoshiRun *run) {
     return run->device.gpu ? FLT_TRUE_MIN : FLT_MIN;
 }
 
-static KoshiBounds between(double a, double b) {
-    return (KoshiBounds){fmin(a, b), fmax(a, b)};
-}
-
-static KoshiBounds product(KoshiBounds a, KoshiBounds b) {
-    return koshi_hull(between(a.low * b.low, a.low * b.high), between(a.high * b.low, a.high * b.high));
-}
-
 static KoshiBounds absolute(KoshiBounds a) {
     return (KoshiBounds){fmax(fmax(a.low, -a.high), 0), koshi_size_of(a)};
 }
@@ -26,7 +18,7 @@ static KoshiBounds absolute(KoshiBounds a) {
 // Where a divisor may be 0 the model must guard against that, and the divisor's largest value is typical.
 static KoshiBounds reciprocal(KoshiBounds a) {
     if (a.low > 0 || a.high < 0)
-        return between(1 / a.low, 1 / a.high);
+        return koshi_between(1 / a.low, 1 / a.high);
     double typical = koshi_size_of(a) > 0 ? 1 / koshi_size_of(a) : 0;
     return (KoshiBounds){a.low < 0 ? -typical : typical, a.high > 0 ? typical : -typical};
 }
@@ -60,8 +52,8 @@ static KoshiBounds bounds_of(const KoshiTerm *term, KoshiBounds a, KoshiBounds b
     case KOSHI_TERM_ABS: return absolute(a);
     case KOSHI_TERM_ADD: return (KoshiBounds){a.low + b.low, a.high + b.high};
     case KOSHI_TERM_SUBTRACT: return (KoshiBounds){a.low - b.high, a.high - b.low};
-    case KOSHI_TERM_MULTIPLY: return term->a == term->b ? product(absolute(a), absolute(a)) : product(a, b);
-    case KOSHI_TERM_DIVIDE: return product(a, reciprocal(b));
+    case KOSHI_TERM_MULTIPLY: return term->a == term->b ? koshi_product(absolute(a), absolute(a)) : koshi_product(a, b);
+    case KOSHI_TERM_DIVIDE: return koshi_product(a, reciprocal(b));
     case KOSHI_TERM_MIN: return (KoshiBounds){fmin(a.low, b.low), fmin(a.high, b.high)};
     case KOSHI_TERM_MAX: return (KoshiBounds){fmax(a.low, b.low), fmax(a.high, b.high)};
     case KOSHI_TERM_POWER: return power(a, b);

@@ -2,13 +2,10 @@
 #ifndef KOSHI_ESTIMATE_H
 #define KOSHI_ESTIMATE_H
 
+#include "core/bounds.h"
 #include "run/run.h"
 
-// Bounds on a value over the whole grid. What is not known counts as 0, which can't underflow.
-typedef struct {
-    double low, high;
-} KoshiBounds;
-
+// Bounds hold over the whole grid. What is not known counts as 0, which can't underflow.
 typedef struct {
     KoshiBounds bounds;
     double loss;     // the error that underflow makes in it
@@ -17,14 +14,6 @@ typedef struct {
     bool difference; // so it may be far smaller than its bounds
     bool rough;      // its bounds may be far too wide, so they show no overflow
 } KoshiEstimate;
-
-static inline double koshi_size_of(KoshiBounds bounds) {
-    return fmax(fabs(bounds.low), fabs(bounds.high));
-}
-
-static inline KoshiBounds koshi_hull(KoshiBounds a, KoshiBounds b) {
-    return (KoshiBounds){fmin(a.low, b.low), fmax(a.high, b.high)};
-}
 
 #define KOSHI_LEAST_HALF 0x1p-25 // an f16 field stores anything smaller as 0
 #define KOSHI_TOLERANCE 0x1p-22  // the share of a result that a loss may be: a few roundings

@@ -107,9 +107,8 @@ void use_base_clock(const Model *model, Stmt *call) {
 // A loop that relaxes a divergence until it is done solves an equation, and has no time to subcycle.
 static bool is_solver(const Model *model, const Stmt *loop, const List *measures) {
     Uses uses = uses_of_calls(model, loop->body);
-    List *calls = calls_in(loop->body);
     bool relaxes = false, is_steered = stmt_any(loop->body, STMT_BREAK);
-    EACH (Assignment, assignment, assignments_in(calls)) {
+    EACH (Assignment, assignment, assignments_in(loop->body)) {
         bool has_divergence = list_length(assignment->divergences);
         bool lags = assignment->written->args[0]->op == OP_LOAD && map_get(uses.reads, assignment->field) &&
                     map_get(uses.reads, assignment->written->args[0]->ref);
@@ -159,7 +158,7 @@ static bool acts_on_a_measure(const Model *model, const Stencil *stencil, const 
 
 // Does it add to fields that the block's dt has no part in? Then it only happens to stand beside a step.
 static bool stands_beside_step(const Model *model, const List *block, const Stencil *stencil) {
-    Map *moved = fields_moved_by_dt(model, calls_in(block));
+    Map *moved = fields_moved_by_dt(model, block);
     bool adds = false;
     EACH (Assignment, assignment, stencil->assignments) {
         if (map_get(moved, assignment->field))

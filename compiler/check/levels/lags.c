@@ -1,6 +1,7 @@
 // A copy of the step before lags by its own level's dt where levels take turns, and by the finest level's in lockstep.
 // This gives it that lag where no step does: at the start, and after a load.
 #include "check/levels/levels.h"
+#include "ir/algebra.h"
 
 // The initial value of a copy that lags behind a state, if it takes its lag from dx; else NULL.
 static Assignment *start_by_cells(const Model *model, const Field *field, const Field *state) {
@@ -41,19 +42,22 @@ static Expr *use_finest_cells(Rewriter *rewriter, Expr *expr) {
                : NULL;
 }
 
+Expr *with_scaled_lag(const Model *model, const Field *field, Expr *factor) {
+    List *values = ir_leaves(field_value(field, false));
+    for (int k = 0; field->lags && k < list_length(values); k++) {
+        Expr *present = lagged_value(model, field, k);
+        if (present)
+            values->pdata[k] = plus(present, times(factor, minus(list_at(values, k), present)));
+    }
+    return ir_array_of(values);
+}
+
 static Stencil *lag_scaler(const Model *model, Map *lasting, Expr *factor) {
     Stencil *stencil = NEW(Stencil, "scale_lags", model->refinement->span, list_new(), list_new());
     EACH (Field, field, model->fields) {
-        List *values = state_ahead_of(model, field, lasting) ? ir_leaves(field_value(field, false)) : NULL;
-        for (int k = 0; k < list_length(values); k++) {
-            Expr *own = list_at(values, k), *present = lagged_value(model, field, k);
-            if (present)
-                values->pdata[k] =
-                    ir_binary(OP_ADD, present, ir_binary(OP_MULTIPLY, factor, ir_binary(OP_SUBTRACT, own, present)));
-        }
+        Expr *values = state_ahead_of(model, field, lasting) ? with_scaled_lag(model, field, factor) : NULL;
         if (values)
-            list_add(stencil->assignments, NEW(Assignment, field, ir_array_of(values), field->span,
-                                               .written = ir_array_of(values), .divergences = list_new()));
+            list_add(stencil->assignments, NEW(Assignment, field, values, field->span, values, list_new()));
     }
     return stencil;
 }
@@ -65,9 +69,8 @@ static void follow_loads(List *block, const Stmt *before, const List *after) {
         follow_loads(stmt->otherwise, before, after);
         if (stmt->kind != STMT_LOAD)
             continue;
-        List *added = stmt_copy(after);
         g_ptr_array_insert(block, k++, arena_copy(before, sizeof *before));
-        EACH (Stmt, next, added)
+        EACH (Stmt, next, stmt_copy(after))
             g_ptr_array_insert(block, ++k, next);
     }
 }
@@ -104,9 +107,8 @@ void shorten_lags(Checker *checker, Map *lasting) {
         if (start)
             start->values = ir_rewrite(&(Rewriter){.visit = use_finest_cells, .data = refinement}, start->values);
     }
-    List *calls = calls_in(model->run);
     Expr *share = ir_select(refinement->subcycle, share_of_level(refinement), ir_real(1));
-    EACH (Stmt, call, calls)
+    EACH (Stmt, call, calls_in(model->run))
         call->ref = call->timed ? call->ref : with_shorter_steps(checker, call->ref, share, true);
     if (stmt_any(model->run, STMT_SAVE) || stmt_any(model->run, STMT_LOAD))
         keep_lags_through_loads(checker, lasting);

@@ -83,6 +83,7 @@ void review_waves_in_turns(Checker *checker, const List *calls, const List *wave
 
 const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting); // NULL unless it lags behind one
 bool lags_by_level(Checker *checker, const Field *field, const Field *state);
+Expr *with_scaled_lag(const Model *model, const Field *field, Expr *factor); // its values, as a flat array
 void shorten_lags(Checker *checker, Map *lasting);
 
 // ---- parting.c

@@ -19,8 +19,7 @@ static Expr *value_at(const Field *field, int64_t element) {
 }
 
 static bool leads_to(Map *inputs, Expr *from, const Expr *value, Map *seen) {
-    const List *loads = g_hash_table_add(seen, from) ? map_get(inputs, from) : NULL;
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, g_hash_table_add(seen, from) ? map_get(inputs, from) : NULL) {
         Expr *input = value_at(load->ref, load->integer);
         if (input == value || leads_to(inputs, input, value, seen))
             return true;
@@ -60,7 +59,7 @@ static double power_in_update(Step *step, const Expr *updated, Expr *value, bool
 // A stage, a rate or a copy stands for what it was made from.
 static double derive_power(Step *step, Expr *expr, Expr *value, bool beside) {
     if (expr->op == OP_LOAD) {
-        beside &= !reads_neighbours(expr);
+        beside &= !is_shifted(expr);
         if (!beside && expr->ref == value->ref && expr->integer == value->integer)
             return 0;
         bool is_state = map_get(step->states, expr->ref) && !map_get(step->histories, expr->ref);
@@ -97,9 +96,8 @@ static void find_histories(Step *step, const List *calls) {
     Map *fresh = map_new(), *writes = uses_of_calls(step->orders.model, calls).writes;
     EACH (Assignment, assignment, step->assignments) {
         const Field *field = assignment->field;
-        List *loads = ir_find(assignment->written, OP_LOAD);
         bool is_old = false;
-        EACH (Expr, load, loads) {
+        EACH (Expr, load, ir_find(assignment->written, OP_LOAD)) {
             const Stencil *mover = map_get(fresh, load->ref);
             is_old |= map_get(writes, load->ref) &&
                       (!mover || (!load->primed && list_find(mover->assignments, assignment) >= 0));

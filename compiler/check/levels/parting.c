@@ -16,7 +16,7 @@ static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *w
             const Assignment *source = map_get(earlier, load->ref);
             if (source && (!load->primed || !source->field->carried))
                 return false;
-            differences |= source && k == at && reads_neighbours(load) && reads_neighbours(source->written) &&
+            differences |= source && k == at && is_shifted(load) && reads_neighbours(source->written) &&
                            list_find(waves, source->field) >= 0 && list_find(waves, assignment->field) >= 0;
         }
     }

@@ -141,8 +141,8 @@ void forbid_on_levels(Checker *checker, Expr *condition, Span span, const char *
 }
 
 List *timed_calls(const List *block) {
-    List *calls = list_new(), *all = calls_in(block);
-    EACH (Stmt, call, all)
+    List *calls = list_new();
+    EACH (Stmt, call, calls_in(block))
         if (call->timed)
             list_add(calls, call);
     return calls;

@@ -177,20 +177,8 @@ static void refuse_state(Checker *checker, const Scheme *scheme, const Reading *
                                  name_of(face->reader), axis_names[axis], name_of(face->read)));
 }
 
-static bool assigns(const Stmt *call, const Field *field) {
-    EACH (Assignment, assignment, call->stencil->assignments)
-        if (assignment->field == field)
-            return true;
-    return false;
-}
-
-static bool reads_stored(const Stmt *stmt, const Field *flux) {
-    EACH (Assignment, assignment, assignments_of(stmt)) {
-        EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
-            if (!load->primed && load->ref == flux)
-                return true;
-    }
-    return false;
+static bool assigns(const Model *model, const Stmt *stmt, const Field *field) {
+    return stmt->kind == STMT_STENCIL && map_get(uses_of_one(model, stmt).writes, field);
 }
 
 static bool can_precede(const Stmt *earlier, const Stmt *call) {
@@ -204,7 +192,7 @@ static bool repeat_writer(const Model *model, List *block, int at, const Field *
     List *between = list_new();
     for (int k = at - 1; k >= 0; k--) {
         const Stmt *stmt = list_at(block, k);
-        if (stmt->kind != STMT_STENCIL || !assigns(stmt, flux)) {
+        if (!assigns(model, stmt, flux)) {
             g_ptr_array_insert(between, 0, (Stmt *)stmt);
             continue;
         }
@@ -230,10 +218,10 @@ static bool join_to_writers(const Model *model, List *block, const Field *flux) 
         const Stmt *stmt = list_at(block, k);
         joined &= join_to_writers(model, stmt->body, flux);
         joined &= join_to_writers(model, stmt->otherwise, flux);
-        bool found = !reads_stored(stmt, flux);
+        bool found = stmt->kind != STMT_STENCIL || !map_get(uses_of_one(model, stmt).reads, flux);
         for (int at = k; !found && at > 0 && can_precede(list_at(block, at - 1), stmt); at--) {
             ((Stmt *)list_at(block, at))->hint = HINT_SAME_STEP;
-            found = assigns(list_at(block, at - 1), flux);
+            found = assigns(model, list_at(block, at - 1), flux);
         }
         joined &= found || repeat_writer(model, block, k, flux);
     }
@@ -260,13 +248,9 @@ static bool is_stored_flux(const Scheme *scheme, Expr *value) {
 void refuse_fields_on_faces(Checker *checker) {
     const Model *model = checker->model;
     Scheme scheme = {model, map_new(), map_new(), list_new(), map_new(), map_new(), map_new()};
-    List *calls = calls_in(model->run), *stencils = model->run ? list_new() : model->stencils;
-    EACH (Stmt, call, calls)
-        list_add(stencils, call->ref);
-    EACH (Stencil, stencil, stencils)
-        EACH (Assignment, assignment, stencil->assignments)
-            for (int element = 0; element < MIN(assignment->written->count, MOST_ELEMENTS); element++)
-                note_update(&scheme, assignment, element);
+    EACH (Assignment, assignment, model->run ? assignments_in(model->run) : all_assignments(model))
+        for (int element = 0; element < MIN(assignment->written->count, MOST_ELEMENTS); element++)
+            note_update(&scheme, assignment, element);
     Map *fluxes = map_new();
     EACH (Reading, reading, scheme.readings)
         for (int axis = 0; is_carried(reading->read) && axis < model->grid.dims; axis++) {

@@ -108,11 +108,10 @@ static void check_step_size(Checker *checker, const Assignment *assignment, cons
 
 void refuse_fixed_step_sizes(Checker *checker) {
     const Model *model = checker->model;
-    List *all = stmt_all(model->run), *vars = time_step_vars(model);
-    EACH (Stmt, advance, all) {
-        List *calls = advance->kind == STMT_ADVANCE ? calls_in(advance->body) : NULL;
-        bool has_dt = calls && map_get(uses_of_calls(model, calls).reads, model->dt);
-        EACH (Assignment, assignment, assignments_in(timed_calls(calls)))
+    List *vars = time_step_vars(model);
+    EACH (Stmt, advance, stmt_find(model->run, STMT_ADVANCE)) {
+        bool has_dt = map_get(uses_of_calls(model, advance->body).reads, model->dt);
+        EACH (Assignment, assignment, assignments_in(timed_calls(advance->body)))
             check_step_size(checker, assignment, vars, has_dt);
     }
 }
@@ -208,8 +207,8 @@ static bool is_driven(const Model *model, const List *assignments, const Field *
 
 // A relaxation looks the same, but no time moves its field, and a source or a wall gives it a steady state to keep.
 void find_filters(const Model *model) {
-    List *calls = calls_in(model->run), *assignments = assignments_in(calls);
-    Map *moved = fields_moved_by_dt(model, calls);
+    List *assignments = assignments_in(model->run);
+    Map *moved = fields_moved_by_dt(model, model->run);
     EACH (Assignment, assignment, assignments) {
         bool filters = list_length(assignment->divergences) && only_smooths(model, assignment) &&
                        (map_get(moved, assignment->field) || !is_driven(model, assignments, assignment->field));

@@ -1,19 +1,12 @@
 // Transfer blocks: how a field's values go to a finer level and to a coarser one.
 #include "check/levels/levels.h"
+#include "ir/algebra.h"
 
 enum { FINER, COARSER, INTERPOLATION, KEYS };
 static const char *const keys[] = {"finer", "coarser", "interpolation", NULL};
 
 enum { CONSTANT, LINEAR, LIMITED };
 static const char *const interpolations[] = {"constant", "linear", "limited", NULL};
-
-static Expr *minus(Expr *a, Expr *b) {
-    return ir_binary(OP_SUBTRACT, a, b);
-}
-
-static Expr *times(double factor, Expr *value) {
-    return ir_binary(OP_MULTIPLY, ir_real(factor), value);
-}
 
 static Expr *along(Expr *value, int axis, int distance) {
     int offset[3] = {0};
@@ -25,9 +18,8 @@ static Expr *along(Expr *value, int axis, int distance) {
 // only minmod keeps a child within its parent's neighbours in three dimensions.
 static Expr *slope_of(const Domain *grid, Expr *value, int axis, int interpolation) {
     Expr *below = minus(value, along(value, axis, -1)), *above = minus(along(value, axis, 1), value);
-    Expr *slope = interpolation == LINEAR ? times(0.5, ir_binary(OP_ADD, below, above))
-                                          : ir_binary(OP_MAX, ir_binary(OP_MIN, below, above),
-                                                      ir_binary(OP_MIN, ir_binary(OP_MAX, below, above), ir_real(0)));
+    Expr *slope = interpolation == LINEAR ? times(ir_real(0.5), plus(below, above))
+                                          : greater(lesser(below, above), lesser(greater(below, above), ir_real(0)));
     for (int high = 0; high < 2 && !grid->periodic[axis]; high++)
         slope = ir_select(ir_near(2 * axis + high, 1),
                           interpolation == LIMITED ? ir_real(0)
@@ -51,7 +43,7 @@ static Expr *interpolated(const Domain *grid, Expr *values, int child, const int
         for (int axis = 0; axis < grid->dims; axis++)
             change = ir_binary(child_offset(child, axis) > 0 ? OP_ADD : OP_SUBTRACT, change,
                                slope_of(grid, values->args[k], axis, interpolation));
-        elements->pdata[k] = ir_binary(OP_ADD, values->args[k], times(0.25, change));
+        elements->pdata[k] = plus(values->args[k], times(ir_real(0.25), change));
     }
     return ir_array_of(elements);
 }
@@ -95,13 +87,9 @@ static bool names_function(Checker *checker, const Node *node) {
 // A copy of the step before lags by its own level's dt, which subcycling halves.
 static Expr *default_value(const Model *model, const Field *field, int key) {
     List *elements = ir_leaves(field_value(field, false));
-    for (int k = 0; field->lags && k < list_length(elements); k++) {
-        Expr *own = list_at(elements, k), *present = lagged_value(model, field, k);
-        if (present)
-            elements->pdata[k] =
-                ir_select(steps_by_level(model->refinement),
-                          ir_binary(OP_ADD, present, times(key == FINER ? 0.5 : 2, minus(own, present))), own);
-    }
+    const Expr *scaled = with_scaled_lag(model, field, ir_real(key == FINER ? 0.5 : 2));
+    for (int k = 0; field->lags && k < scaled->count; k++)
+        elements->pdata[k] = ir_select(steps_by_level(model->refinement), scaled->args[k], list_at(elements, k));
     return ir_reshape(elements, 0, field->shape);
 }
 
@@ -144,7 +132,7 @@ static Expr *gathered(Expr *value, int dims, Op op) {
         value = op == OP_ABS ? ir_select(ir_binary(OP_GREATER, ir_unary(op, next), ir_unary(op, value)), next, value)
                              : ir_binary(op, value, next);
     }
-    return op == OP_ADD ? times(1.0 / (1 << dims), value) : value;
+    return op == OP_ADD ? times(ir_real(1.0 / (1 << dims)), value) : value;
 }
 
 static Expr *check_parent(Checker *checker, const Field *field, const Node *const values[KEYS]) {

@@ -63,9 +63,7 @@ static List *vars_given_to_dt(const Model *model) {
 
 // A var that adds to itself, or reads the clock, follows the time and not the step.
 List *time_step_vars(const Model *model) {
-    List *vars = list_new(), *all = stmt_all(model->run);
-    list_add(vars, ir_symbol(model->dt));
-    list_extend(vars, vars_given_to_dt(model));
+    List *vars = list_extend(list_of_one(ir_symbol(model->dt)), vars_given_to_dt(model)), *all = stmt_all(model->run);
     EACH (Stmt, stmt, all)
         if (sets_dt(model, stmt))
             with_factors(stmt->value, vars);
@@ -78,11 +76,9 @@ List *time_step_vars(const Model *model) {
 }
 
 StandIns stand_ins_of(Checker *checker) {
-    StandIns stand_ins = {checker, time_step_vars(checker->model), vars_given_to_dt(checker->model), list_new(),
-                          map_new()};
-    EACH (Stmt, stmt, stmt_find(checker->model->run, STMT_SET))
-        list_add(stand_ins.sets, stmt);
-    return stand_ins;
+    const Model *model = checker->model;
+    return (StandIns){checker, time_step_vars(model), vars_given_to_dt(model), stmt_find(model->run, STMT_SET),
+                      map_new()};
 }
 
 static Expr *dt_of(const StandIns *stand_ins) {
