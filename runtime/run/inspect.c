@@ -157,13 +157,16 @@ static bool is_stated(const Inspector *inspector, const KoshiOutcome *outcome) {
     return false;
 }
 
-// Any smooth field falls below f16's range somewhere, so there only a stated number counts.
+// Any smooth field falls below f16's range somewhere, and a state may start from a faint background. So there only a
+// coefficient's stated number counts.
 static bool is_too_small_to_store(const Inspector *inspector, const KoshiOutcome *outcome) {
-    double size = koshi_size_of(inspector->terms[outcome->term].bounds);
-    return inspector->run->model->fields[outcome->field].type == KOSHI_F16
-               ? size < KOSHI_LEAST_HALF &&
-                     (is_stated(inspector, outcome) || inspector->terms[outcome->term].loss > 0.99 * size)
-               : size < FLT_MIN;
+    const KoshiField *field = &inspector->run->model->fields[outcome->field];
+    KoshiEstimate result = inspector->terms[outcome->term];
+    double size = koshi_size_of(result.bounds);
+    if (field->type != KOSHI_F16)
+        return size < FLT_MIN;
+    return size < KOSHI_LEAST_HALF &&
+           ((field->copies == 1 && is_stated(inspector, outcome)) || result.loss > 0.99 * size);
 }
 
 // Does a field get 0 in place of the result?

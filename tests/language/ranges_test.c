@@ -271,7 +271,7 @@ Test(ranges, small_regions_are_found_and_floors_do_no_harm) {
         "field k = norm(position - [0.3, 0.6]) < 0.011 ? k0 : 1e-10; field r = ix == 77 and iy == 5 ? one : 1e-10\n"
         "field h: f16 = x < 0.5 ? h0 : 1.0; field dye: f16 = x < 0.1 ? 1.0 : 1e-10\n"
         "field tail: f16 = 1e-3 * exp(-40 * x); field rho = y < 0.5 ? 1.0 : 1e-20; field glow = 0.0\n"
-        "stencil s { sum' = sum + [k * c * 1e30, r * c * 1e30, 1e9 * h, 2 * tail]\n"
+        "stencil s { sum' = sum + [k * c * 1e30, r * c * 1e30, 1e9 * h, 2 * tail + dye]\n"
         "            dye' = 0.5 * dye; glow' = rho * rho * 1e4 }\n"
         "run { advance(steps = 4) { s() }; write(\"frame\", glow, dye, e = rho^2 * 1e6); report(least = grid.min(sum)) "
         "}\n";

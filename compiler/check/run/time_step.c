@@ -74,34 +74,40 @@ static List *twins_of_dt(const Step *step) {
     EACH (Stmt, set, stmt_find(step->advance->body, STMT_SET)) {
         if (!sets_dt(step->model, set) || set->value->constant)
             continue;
-        list_add(twins, set->value);
+        if (set->value->op == OP_SYMBOL)
+            list_add(twins, set->value);
         EACH (Stmt, other, step->stand_ins->sets)
             if (ir_rewrite(&rewriter, other->value) == ir_rewrite(&rewriter, set->value))
                 list_add(twins, other->target);
     }
-    EACH (Expr, var, step->stand_ins->vars)
-        g_ptr_array_remove(twins, var);
     return twins;
+}
+
+// The fields that dt has a part in. One that an inner loop relaxes for them goes with them.
+static Map *fields_timed_by_dt(const Step *step, const List *assignments) {
+    Map *timed = map_new();
+    EACH (Assignment, assignment, assignments)
+        if (reads_any(assignment->values, step->stand_ins->vars))
+            map_put(timed, assignment->field, assignment);
+    EACH (Stmt, stmt, list_length(step->used) ? stmt_all(step->advance->body) : NULL)
+        EACH (Assignment, assignment, stmt_is_loop(stmt) ? assignments_in(stmt->body) : NULL)
+            map_put(timed, assignment->field, assignment);
+    return fields_fed_by(timed, assignments);
 }
 
 // Does a field step by a Courant number, by streaming, or by a number that dt only happens to equal? Cutting dt short
 // would then part the clock from it. Beside fields that dt moves, one that only counts or adds up takes no step.
 static bool ignores_dt(const Step *step) {
     List *assignments = assignments_in(step->advance->body), *twins = twins_of_dt(step);
-    Map *timed = map_new();
-    EACH (Assignment, assignment, assignments)
-        if (reads_any(assignment->values, step->stand_ins->vars) && reads_field(assignment, assignment->field))
-            map_put(timed, assignment->field, assignment);
+    Map *timed = fields_timed_by_dt(step, assignments);
     bool has_steps = list_length(step->used) || stmt_any(step->advance->body, STMT_BATCHES);
-    Map *fed = fields_fed_by(timed, assignments);
     EACH (Assignment, assignment, assignments) {
         const Field *field = assignment->field;
-        if (field->type != TYPE_REAL || keeps_extreme(assignment))
+        if (field->type != TYPE_REAL || keeps_extreme(assignment) ||
+            reads_any(assignment->values, step->stand_ins->vars))
             continue;
-        bool is_apart = !map_get(fed, field) && !reads_any(assignment->values, step->stand_ins->vars) &&
-                        (!has_steps || reads_beside(assignment->written, field));
-        if ((is_apart || reads_any(without_dt(step->model, assignment->written), twins)) &&
-            feeds_itself(field, assignments))
+        bool is_apart = !map_get(timed, field) && (!has_steps || reads_beside(assignment->written, field));
+        if ((is_apart || reads_any(assignment->written, twins)) && feeds_itself(field, assignments))
             return true;
     }
     return false;
