@@ -14,7 +14,7 @@ static const char *word_for(const Printer *printer, const Expr *operand) {
     if (operand->op == OP_UNIFORM)
         return map_get(printer->shared->names, operand->ref);
     if (operand->op == OP_SYMBOL)
-        return ((const Symbol *)operand->ref)->name;
+        return operand->symbol->name;
     return label_text(operand);
 }
 
@@ -24,7 +24,7 @@ static const char *description(const Printer *printer, const Expr *expr) {
         [OP_ADD] = "plus",      [OP_SUBTRACT] = "minus",         [OP_MULTIPLY] = "times", [OP_DIVIDE] = "over",
         [OP_LESS] = "below",    [OP_LESS_EQUAL] = "at_most",     [OP_EQUAL] = "is",       [OP_NOT_EQUAL] = "is_not",
         [OP_GREATER] = "above", [OP_GREATER_EQUAL] = "at_least", [OP_AND] = "and",        [OP_OR] = "or"};
-    const char *function = expr->op == OP_MATH  ? ((const MathFunction *)expr->ref)->name
+    const char *function = expr->op == OP_MATH  ? expr->function->name
                            : expr->op == OP_ABS ? "abs"
                            : expr->op == OP_NOT ? "not"
                                                 : NULL;
@@ -68,7 +68,7 @@ const char *name_for_value(const Printer *printer, const Expr *expr, const Expr 
     if (described && strlen(described) <= LONGEST_DESCRIPTION)
         return described;
     if (user && user->op == OP_ELEMENT)
-        return text_format("%s_index", ((const Symbol *)user->ref)->name);
+        return text_format("%s_index", user->symbol->name);
     const char *subject = whole ? label_text(whole) : printer->subject;
     return subject ? text_format("%s_%s", subject, part) : part;
 }

@@ -61,8 +61,8 @@ static void print_call(Printer *printer, const Output *output, const char *table
 
 // The vars that a row reads, which may have changed by the time that it is written. The runtime keeps the clock.
 static List *kept_vars(Printer *printer, Expr *values) {
-    List *symbols = list_new(), *slices = list_new(), *nodes = ir_nodes(values);
-    EACH (Expr, node, nodes) {
+    List *symbols = list_new(), *slices = list_new();
+    EACH (Expr, node, ir_nodes(values)) {
         const Symbol *symbol = node->op == OP_SYMBOL || node->op == OP_ELEMENT ? node->ref : NULL;
         if (symbol && symbol->kind == SYMBOL_VAR && !symbol->identifier && list_add_once(symbols, symbol))
             list_add(slices,

@@ -44,8 +44,7 @@ const char *recall(const Printer *printer, Expr *value) {
         scope = scope->outer;
     if (!scope || definition->time < reuse->last_reset)
         return NULL;
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(value))
         if (last_change(printer, node) > definition->time)
             return NULL;
     return definition->name;
@@ -53,11 +52,10 @@ const char *recall(const Printer *printer, Expr *value) {
 
 static void note_changes(Reuse *reuse, const Stmt *stmt) {
     void *now = GINT_TO_POINTER(reuse->now);
-    List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL;
-    EACH (Expr, target, targets)
+    EACH (Expr, target, stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL)
         map_put(reuse->changes, target->ref, now);
     if (stmt->kind == STMT_FOR || stmt->kind == STMT_QUERY)
-        map_put(reuse->changes, stmt->kind == STMT_FOR ? stmt->symbol : ((const Query *)stmt->ref)->result, now);
+        map_put(reuse->changes, stmt->kind == STMT_FOR ? stmt->symbol : stmt->query->result, now);
     if (stmt->kind == STMT_LOAD || stmt->kind == STMT_BATCHES) // these set any number of variables
         reuse->last_reset = reuse->now;
     EACH (Stmt, inner, stmt->body)

@@ -58,9 +58,8 @@ static List *operands_of(Expr *expr) {
     List *operands = list_new();
     const Expr *parent = expr->op == OP_ADDRESS ? expr->args[0] : expr;
     if (expr->op == OP_LOOP) {
-        add_invariants(operands, map_new(), ir_array(2, (Expr *[]){expr->args[1], expr->args[3]}), (int)expr->integer,
-                       false);
-        g_ptr_array_extend(operands, ir_leaves(ir_array(2, (Expr *[]){expr->args[0], expr->args[2]})), NULL, NULL);
+        add_invariants(operands, map_new(), IR_ARRAY(expr->args[1], expr->args[3]), (int)expr->integer, false);
+        list_extend(operands, ir_leaves(IR_ARRAY(expr->args[0], expr->args[2])));
     }
     for (int k = 0; expr->op != OP_LOOP && !expr->constant && k < parent->count; k++)
         list_add(operands, parent->args[k]);
@@ -124,8 +123,7 @@ static void analyse(Printer *printer, Expr *root) {
     List *order = list_new();
     count_uses(printer, order, root, NULL, NULL);
     place_in_arms(sharing, order);
-    List *leaves = root->constant ? NULL : ir_leaves(root);
-    EACH (Expr, leaf, leaves)
+    EACH (Expr, leaf, root->constant ? NULL : ir_leaves(root))
         if (map_get(sharing->usages, leaf))
             ((Usage *)map_get(sharing->usages, leaf))->whole = true;
 }
@@ -144,8 +142,7 @@ static bool is_trivial(const Expr *expr, int depth) {
     if (expr->count == 0 || expr->op == OP_UNIFORM || expr->op == OP_ADDRESS || expr->op == OP_LANE ||
         expr->op == OP_VECTOR)
         return true;
-    bool of_host =
-        expr->op == OP_ELEMENT && ((const Symbol *)expr->ref)->kind != SYMBOL_LOCAL && expr->args[0]->op == OP_CONST;
+    bool of_host = expr->op == OP_ELEMENT && expr->symbol->kind != SYMBOL_LOCAL && expr->args[0]->op == OP_CONST;
     bool indexing =
         type_is_int(expr->type) && expr->op >= OP_CAST && expr->op <= OP_MULTIPLY && !type_is_real(expr->args[0]->type);
     bool trivial = of_host || (depth < 8 && (indexing || expr->op == OP_NEGATE));

@@ -150,9 +150,8 @@ static Kernel *build_restriction(Program *program) {
         Expr *values = place_code(&visit->place, code.values),
              *targets = taken_cells(visit, transfer->field, KOSHI_DESTINATION, parent);
         if (may_subcycle(visit->refinement)) {
-            targets = ir_array(
-                2, (Expr *[]){targets, taken_cells(visit, transfer->field, KOSHI_DESTINATION_EARLIER, parent)});
-            values = ir_array(2, (Expr *[]){values, values});
+            targets = IR_ARRAY(targets, taken_cells(visit, transfer->field, KOSHI_DESTINATION_EARLIER, parent));
+            values = IR_ARRAY(values, values);
         }
         stmt_set(body, targets, values);
         place_fault(&visit->place, body, code.fault, ir_bool(true));

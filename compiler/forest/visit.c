@@ -1,5 +1,6 @@
 // Finds a kernel's task, block and cells, and places cell code there.
 #include "forest/forest.h"
+#include "ir/algebra.h"
 
 enum { GROUP = 128 };
 
@@ -80,8 +81,7 @@ static Expr *along_row(Visit *visit, const Field *field, const int offset[3], in
                 stmt_define(visit->of_row.block, offset_name("row", (int[]){beside, offset[1], offset[2]}), start));
         move_up(&visit->of_row);
     }
-    return ir_plus(ir_binary(OP_ADD, map_get(visit->of_row.made, start), visit->place.index[0]),
-                   offset[0] - beside * block);
+    return ir_plus(plus(map_get(visit->of_row.made, start), visit->place.index[0]), offset[0] - beside * block);
 }
 
 // In vectors, a load that straddles two blocks is a choice between two whole rows, where a lookup would be a gather.
@@ -93,8 +93,7 @@ static Expr *load_element(Visit *visit, const Symbol *pool, const Field *field, 
     Expr *own = element_of(visit, pool, along_row(visit, field, offset, 0), element);
     if (!offset[0])
         return own;
-    Expr *inside = offset[0] < 0 ? ir_binary(OP_GREATER_EQUAL, x, ir_i32(0))
-                                 : ir_binary(OP_LESS, x, ir_i32(visit->refinement->block));
+    Expr *inside = offset[0] < 0 ? is_at_least(x, ir_i32(0)) : is_below(x, ir_i32(visit->refinement->block));
     return ir_select(inside, own,
                      element_of(visit, pool, along_row(visit, field, offset, offset[0] < 0 ? -1 : 1), element));
 }
@@ -115,7 +114,7 @@ static Expr *load_from_pool(const Place *place, const Expr *load) {
     if (!values[1] || !type_is_real(field->storage))
         return values[1] ? values[1] : values[0];
     Expr *half = ir_intern((Expr){OP_CONST, values[0]->type, .real = 0.5});
-    return ir_binary(OP_MULTIPLY, half, ir_binary(OP_ADD, values[1], values[0]));
+    return times(half, plus(values[1], values[0]));
 }
 
 Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element) {
@@ -143,12 +142,10 @@ Visit *visit_task(Builder *builder, int items) {
     kernel->tile[0] = visit->serial ? 1 : items;
     kernel->group[0] = visit->serial ? 1 : MIN(group, builder->program->target.largest_group);
     Expr *id = IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), *count = ir_int(kernel->tile[0]);
-    visit->task = stmt_define(builder->body, "task", ir_cast(KOSHI_I32, ir_binary(OP_DIVIDE, id, count)));
+    visit->task = stmt_define(builder->body, "task", ir_cast(KOSHI_I32, over(id, count)));
     if (kernel->tile[0] > 1)
-        visit->item =
-            stmt_define(builder->body, "item",
-                        ir_cast(KOSHI_I32, ir_binary(OP_SUBTRACT, id, ir_binary(OP_MULTIPLY, count, visit->task))));
-    Stmt *beyond = stmt_if(builder->body, ir_binary(OP_GREATER_EQUAL, visit->task, ir_member_at(WORK_COUNT, 0)));
+        visit->item = stmt_define(builder->body, "item", ir_cast(KOSHI_I32, minus(id, times(count, visit->task))));
+    Stmt *beyond = stmt_if(builder->body, is_at_least(visit->task, ir_member_at(WORK_COUNT, 0)));
     stmt_add(beyond->body, (Stmt){.kind = STMT_RETURN});
     return visit;
 }
@@ -179,8 +176,7 @@ void take_node(Visit *visit, List *block, Expr *row) {
         Expr *cells = IR_CALL_AS(KOSHI_I32, HELPER_DOUBLED, ir_member_at(BOX_CELLS, axis), builder->level);
         builder->origin[axis] = origin;
         builder->sides[2 * axis] = ir_unary(OP_NEGATE, origin);
-        builder->sides[2 * axis + 1] =
-            ir_named(ir_binary(OP_SUBTRACT, cells, origin), text_format("%s_high", axis_names[axis]));
+        builder->sides[2 * axis + 1] = ir_named(minus(cells, origin), text_format("%s_high", axis_names[axis]));
         builder->table_origin[axis] =
             ir_named(IR_CALL(HELPER_TABLE_ORIGIN, ir_member(BOX_RECORD), visit->node, ir_i32(axis)),
                      text_format("%s_origin", axis_names[axis]));
@@ -217,8 +213,7 @@ List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool
                                   ir_binary(OP_MODULO, axis ? rest : visit->item, ir_i32(size)));
         if (part)
             inside =
-                ir_binary(OP_AND, inside,
-                          within(index[axis], part_limit(part, "first", axis, 0), part_limit(part, "end", axis, 0)));
+                both(inside, within(index[axis], part_limit(part, "first", axis, 0), part_limit(part, "end", axis, 0)));
     }
     return ir_is(inside, true) ? block : stmt_if(block, inside)->body;
 }

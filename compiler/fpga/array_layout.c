@@ -35,10 +35,10 @@ static void describe_inputs(Array *array) {
     List *state = ir_leaves(array->ray->state);
     messages->ray = list_length(state) ? record_named(array, "ray") : NULL;
     EACH (Expr, part, state)
-        record_add(messages->ray, ((const Symbol *)part->ref)->name, narrowed_type(part->type, real), scalar);
+        record_add(messages->ray, part->symbol->name, narrowed_type(part->type, real), scalar);
     messages->cell = list_length(array->cell_values) ? record_named(array, "cell") : NULL;
     EACH (Expr, value, array->cell_values)
-        record_add(messages->cell, ((const Symbol *)value->ref)->name, real, scalar);
+        record_add(messages->cell, value->symbol->name, real, scalar);
     messages->given =
         list_length(ir_find(all_ray_code(array->code), OP_UNIFORM)) ? record_of_uniforms(array->uniforms) : NULL;
 }

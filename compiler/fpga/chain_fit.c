@@ -44,7 +44,7 @@ static void tap_stage(Chain *chain, int reader_lag, const Stage *source, int ele
 }
 
 static void tap_table(Chain *chain, int reader_lag, Expr *table) {
-    int width = ((const Table *)table->ref)->axis == 0 ? chain->lanes : 1;
+    int width = table->table->axis == 0 ? chain->lanes : 1;
     add_tap(chain, (ShiftRegister){table, 0, width, table->type, .length = 0}, reader_lag * width);
 }
 
@@ -67,11 +67,11 @@ static void lay_out(Chain *chain) {
         EACH (Expr, load, stage->update->loads)
             tap_stage(chain, stage->lag, stage_source(stage, load), (int)load->integer, load->offset);
         EACH (Expr, table, ir_find(with_fault(stage->update->code), OP_TABLE))
-            if (((const Table *)table->ref)->axis >= 0)
+            if (table->table->axis >= 0)
                 tap_table(chain, stage->lag, table);
     }
     EACH (Signal, signal, chain->signals) {
-        signal->width = signal->field || ((const Table *)signal->table->ref)->axis == 0 ? chain->lanes : 1;
+        signal->width = signal->field || signal->table->table->axis == 0 ? chain->lanes : 1;
         if (signal->table)
             tap_table(chain, chain->lag, signal->table);
         for (int element = 0; signal->field && element < field_elements(signal->field); element++)
@@ -92,7 +92,7 @@ static void list_signals(Chain *chain) {
         chain->faults |= !ir_is(stage->update->code.fault, 0);
         chain->loops |= list_length(ir_find(stage->update->code.values, OP_LOOP)) > 0;
         EACH (Expr, table, ir_find(with_fault(stage->update->code), OP_TABLE))
-            if (((const Table *)table->ref)->axis < 0)
+            if (table->table->axis < 0)
                 list_add_once(chain->tables, table->ref);
             else if (list_add_once(seen, table))
                 list_add(chain->signals, NEW(Signal, .table = table, .type = table->type));

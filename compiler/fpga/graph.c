@@ -98,7 +98,7 @@ static void walk_statement(DesignCheck *walk, const Stmt *stmt) {
         break;
     case STMT_SET:
         if (walk->windows) // the units tap alike
-            check_taps(walk, ir_array(2, (Expr *[]){stmt->target, stmt->value}));
+            check_taps(walk, IR_ARRAY(stmt->target, stmt->value));
         break;
     case STMT_BARRIER: complain(walk, "has a barrier"); break;
     case STMT_BREAK:

@@ -38,8 +38,7 @@ Reach reach_shifted(Reach reach, const int offset[3]) {
 
 Reach reach_of(Expr *code) {
     Reach reach = {0};
-    List *nodes = ir_nodes(code);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(code))
         if (node->op == OP_LOAD || node->op == OP_TABLE)
             reach = reach_union(reach, reach_shifted((Reach){0}, node->offset));
     return reach;

@@ -56,7 +56,7 @@ static unsigned own_variation(const Expr *expr) {
     static const unsigned of_symbol[] = {VARIES_PARAM, VARIES_VAR, VARIES_QUERY, VARIES_DATA};
     switch (expr->op) {
     case OP_SYMBOL:
-    case OP_ELEMENT: return of_symbol[((const Symbol *)expr->ref)->kind];
+    case OP_ELEMENT: return of_symbol[expr->symbol->kind];
     case OP_INDEX: return VARIES_X << expr->integer;
     case OP_LOAD:
     case OP_NEAR:
@@ -110,8 +110,8 @@ static void derive_bounds(Expr *expr) {
         return;
     if (expr->op == OP_CONST) {
         set_bounds(expr, (double)expr->integer, (double)expr->integer);
-    } else if (expr->op == OP_SYMBOL && ((const Symbol *)expr->ref)->bounded) {
-        set_bounds(expr, ((const Symbol *)expr->ref)->low, ((const Symbol *)expr->ref)->high);
+    } else if (expr->op == OP_SYMBOL && expr->symbol->bounded) {
+        set_bounds(expr, expr->symbol->low, expr->symbol->high);
     } else if (expr->op == OP_CAST) {
         set_bounds(expr, expr->args[0]->low, expr->args[0]->high);
     } else if (expr->op == OP_CHECKED) {
@@ -321,5 +321,5 @@ const char *const rounding_functions[] = {"floor", "ceil", "trunc", "round", "ri
 const char *const remainder_functions[] = {"fmod", "remainder", NULL};
 
 bool is_function(const Expr *expr, const char *const *names) {
-    return expr->op == OP_MATH && g_strv_contains(names, ((const MathFunction *)expr->ref)->name);
+    return expr->op == OP_MATH && g_strv_contains(names, expr->function->name);
 }

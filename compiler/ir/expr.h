@@ -103,7 +103,15 @@ typedef struct Expr {
     struct Expr **args;
     int64_t integer;
     double real;
-    const void *ref;
+    union { // `ref` is whichever of the others the Op uses
+        const void *ref;
+        const Symbol *symbol;
+        const struct Field *field;
+        const struct Table *table;
+        const struct MathFunction *function;
+        const struct Helper *helper;
+        const char *text;
+    };
     const char *directory;
     int offset[3];
     bool primed;
@@ -123,7 +131,7 @@ typedef struct Expr {
     uint64_t last_walk; // the call of ir_nodes that last reached it
 } Expr;
 
-typedef struct {
+typedef struct MathFunction {
     const char *name;
     int arity;
     int cost; // in simple instructions, roughly
@@ -172,6 +180,7 @@ Expr *ir_located(Expr *expr, Span span);
 
 #define IR_COUNT(...) (sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *))
 #define IR_TUPLE(tag, ...) ir_tuple(tag, IR_COUNT(__VA_ARGS__), (Expr *[]){__VA_ARGS__})
+#define IR_ARRAY(...) ir_array(IR_COUNT(__VA_ARGS__), (Expr *[]){__VA_ARGS__})
 
 static inline bool ir_is_array(const Expr *expr) {
     return expr->op == OP_ARRAY;
@@ -222,8 +231,8 @@ Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr);
 Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement); // of arrays, element by element
 bool ir_reads(Expr *expr, Expr *part);                         // or any element of it
 Expr *ir_shift(Expr *expr, const int offset[3]);
-List *ir_nodes(Expr *expr);           // each once, arguments first
-List *ir_find(Expr *expr, Op op);     // those of one kind
+List *ir_nodes(Expr *expr);           // each node once, arguments first; none for NULL
+List *ir_find(Expr *expr, Op op);     // the nodes of one kind
 Map *ir_use_counts(const Expr *root); // node -> GINT_TO_POINTER(uses)
 int ir_cost(Expr *expr);              // in simple instructions, roughly
 int ir_own_cost(const Expr *expr);    // without its arguments

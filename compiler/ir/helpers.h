@@ -38,7 +38,7 @@ typedef enum {
     HELPER_COUNT
 } HelperId;
 
-typedef struct {
+typedef struct Helper {
     const char *name;
     HelperFile file;
     Type result;

@@ -19,8 +19,7 @@ static void note_assignments(const Particles *particles, Rebaser *rebaser, const
              *values = targets ? ir_leaves(stmt->value) : NULL;
         for (int k = 0; k < list_length(targets); k++) {
             Expr *target = list_at(targets, k);
-            if (!ir_reads(ir_array(3, (Expr *[]){particles->position, particles->direction, particles->weight}),
-                          target))
+            if (!ir_reads(IR_ARRAY(particles->position, particles->direction, particles->weight), target))
                 rebaser_assign(rebaser, target, list_at(values, k), false);
         }
     }
@@ -38,8 +37,8 @@ static Expr *source_base(const Particles *particles, const List *source, int axi
             base = base_of(rebaser, list_at(ir_leaves(value), k));
         if (stmt->kind != STMT_DEFINE)
             continue;
-        known = ir_array(2, (Expr *[]){ir_symbol(stmt->symbol), known});
-        values = ir_array(2, (Expr *[]){value, values});
+        known = IR_ARRAY(ir_symbol(stmt->symbol), known);
+        values = IR_ARRAY(value, values);
     }
     return base;
 }
@@ -54,17 +53,16 @@ static Expr *sources_origin(const Particles *particles, const List *calls, int a
         low = low ? lesser(low, base) : base;
         high = high ? greater(high, base) : base;
     }
-    Expr *is_bare =
-        ir_reads(fill, particles->position->args[axis])
-            ? ir_substitute(is_outside(particles, fill), particles->position, ir_array(3, (Expr *[]){zero, zero, zero}))
-            : ir_bool(true);
+    Expr *is_bare = ir_reads(fill, particles->position->args[axis])
+                        ? ir_substitute(is_outside(particles, fill), particles->position, IR_ARRAY(zero, zero, zero))
+                        : ir_bool(true);
     if (!low || (is_bare->varies & VARIES_CELL))
         return zero;
     return ir_select(is_bare, far_origin(low, plus(high, longest_side(&particles->geometry))), zero);
 }
 
 static Expr *or_else(Expr *origin, Expr *other) {
-    return ir_is(other, 0) ? origin : ir_select(ir_binary(OP_EQUAL, origin, ir_real(0)), other, origin);
+    return ir_is(other, 0) ? origin : ir_select(is_equal(origin, ir_real(0)), other, origin);
 }
 
 static Expr *choose_origin(const Model *model, const List *calls, int axis) {
@@ -168,9 +166,9 @@ static void rewrite(const Frame *frame, Particles *particles, const List *calls,
 
 void measure_from_origin(const Model *model) {
     Particles *particles = model->particles;
-    List *all = stmt_all(model->run), *calls = list_new();
+    List *calls = list_new();
     bool must_stay = false;
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(model->run))
         if (stmt->kind == STMT_BATCHES) {
             list_add(calls, stmt->ref);
             must_stay |= stmt->batches->eigenvalue && stmt_any(stmt->body, STMT_SET);

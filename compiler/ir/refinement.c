@@ -24,7 +24,7 @@ Expr *cells_at_level(const Refinement *refinement, Expr *base_cells) {
 
 bool reads_lagging_copy(const Assignment *assignment) {
     EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
-        if (((const Field *)load->ref)->lags)
+        if (load->field->lags)
             return true;
     return false;
 }

@@ -14,8 +14,7 @@ static Access *add_access(Task *task, const Field *field, Mode mode) {
 }
 
 static Task *add_reads(Task *task, Expr *values) {
-    List *loads = values ? ir_find(values, OP_LOAD) : NULL;
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, ir_find(values, OP_LOAD)) {
         Access *access = add_access(task, load->ref, MODE_READ);
         access->reach = reach_union(access->reach, reach_shifted((Reach){0}, load->offset));
     }

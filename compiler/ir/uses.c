@@ -20,7 +20,7 @@ static void add(Map *set, const void *item) {
 }
 
 static void note_reads(Survey *survey, Expr *expr) {
-    EACH (Expr, node, expr ? ir_nodes(expr) : NULL)
+    EACH (Expr, node, ir_nodes(expr))
         if (symbol_in(node) || (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
             add(survey->uses.reads, node->ref);
 }
@@ -70,7 +70,7 @@ static void note_particles(Survey *survey, const Batches *batches) {
     const Particles *particles = survey->model->particles;
     for (int axis = 0; axis < 3; axis++)
         note_reads(survey, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
-    note_reads(survey, ir_array(3, (Expr *[]){batches->seed, particles->geometry.fill, particles->rate}));
+    note_reads(survey, IR_ARRAY(batches->seed, particles->geometry.fill, particles->rate));
     note_reads(survey, particles->majorant);
     EACH (Stmt, stmt,
           stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide))) {

@@ -49,8 +49,7 @@ Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement) {
 
 bool ir_reads(Expr *expr, Expr *part) {
     ir_nodes(expr); // marks them
-    List *parts = ir_leaves(part);
-    EACH (Expr, leaf, parts)
+    EACH (Expr, leaf, ir_leaves(part))
         if (leaf->last_walk == expr->last_walk)
             return true;
     return false;
@@ -84,7 +83,7 @@ static void forget_shifters(void *unused) {
 Expr *ir_shift(Expr *expr, const int offset[3]) {
     if (!shifters)
         shifters = arena_adopt(map_new(), forget_shifters);
-    Expr *key = ir_array(3, (Expr *[]){ir_int(offset[0]), ir_int(offset[1]), ir_int(offset[2])});
+    Expr *key = IR_ARRAY(ir_int(offset[0]), ir_int(offset[1]), ir_int(offset[2]));
     if (!map_get(shifters, key))
         map_put(shifters, key, NEW(Rewriter, .visit = shift_leaf, .data = arena_copy(offset, 3 * sizeof *offset)));
     return ir_rewrite(map_get(shifters, key), expr);
@@ -103,13 +102,14 @@ static void add_nodes(List *nodes, uint64_t walk, Expr *expr) {
 List *ir_nodes(Expr *expr) {
     static uint64_t walks;
     List *nodes = list_new();
-    add_nodes(nodes, ++walks, expr);
+    if (expr)
+        add_nodes(nodes, ++walks, expr);
     return nodes;
 }
 
 List *ir_find(Expr *expr, Op op) {
-    List *found = list_new(), *nodes = ir_nodes(expr);
-    EACH (Expr, node, nodes)
+    List *found = list_new();
+    EACH (Expr, node, ir_nodes(expr))
         if (node->op == op)
             list_add(found, node);
     return found;
@@ -131,8 +131,8 @@ Map *ir_use_counts(const Expr *root) {
 int ir_own_cost(const Expr *expr) {
     enum { LOOP_TRIPS = 16 };
     switch (expr->op) {
-    case OP_MATH: return ((const MathFunction *)expr->ref)->cost;
-    case OP_CALL: return ((const Helper *)expr->ref)->cost;
+    case OP_MATH: return expr->function->cost;
+    case OP_CALL: return expr->helper->cost;
     case OP_DIVIDE: return 10;
     case OP_QUOTIENT:
     case OP_MODULO: return 20;
@@ -156,8 +156,7 @@ int ir_cost(Expr *expr) {
 }
 
 bool ir_picks_from_variables(Expr *expr) {
-    List *picks = ir_find(expr, OP_PICK);
-    EACH (Expr, pick, picks)
+    EACH (Expr, pick, ir_find(expr, OP_PICK))
         if (!ir_is_constant(pick->args[0]))
             return true;
     return false;

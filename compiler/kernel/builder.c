@@ -1,3 +1,4 @@
+#include "ir/algebra.h"
 #include "kernel/roll.h"
 
 enum { LONGEST_NAME = 100 }; // PoCL names files after a kernel
@@ -48,7 +49,7 @@ Kernel *kernel_end(Builder *builder) {
         roll_block(builder, builder->body);
     kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
     g_ptr_array_sort(kernel->arguments, by_kind);
-    g_ptr_array_extend(builder->head, builder->body, NULL, NULL);
+    list_extend(builder->head, builder->body);
     kernel->body = builder->head;
     kernel->index = list_length(builder->program->kernels);
     list_add(builder->program->kernels, kernel);
@@ -64,7 +65,7 @@ Expr *grid_side(Builder *builder, int side) {
         Expr *end = side % 2 ? ir_member_at(BOX_CELLS, side / 2) : ir_i32(0);
         builder->sides[side] =
             stmt_define(builder->head, text_format("%s_%s", axis_names[side / 2], side % 2 ? "high" : "low"),
-                        ir_binary(OP_SUBTRACT, end, builder->origin[side / 2]));
+                        minus(end, builder->origin[side / 2]));
     }
     return builder->sides[side];
 }
@@ -119,8 +120,8 @@ static Expr *stride_along(int axis) {
 Expr *cell_address(Builder *builder, Expr *const index[3]) {
     Expr *address = ir_int(0);
     for (int axis = builder->grid->dims - 1; axis > 0; axis--)
-        address = ir_binary(OP_ADD, address, ir_binary(OP_MULTIPLY, stride_along(axis), index[axis]));
-    return ir_is(address, 0) ? ir_cast(KOSHI_I64, index[0]) : ir_binary(OP_ADD, address, index[0]);
+        address = plus(address, times(stride_along(axis), index[axis]));
+    return ir_is(address, 0) ? ir_cast(KOSHI_I64, index[0]) : plus(address, index[0]);
 }
 
 static Expr *plus_strides(Expr *address, Expr *stride, int count) {
@@ -140,7 +141,7 @@ Expr *element_at_indices(const Symbol *array, int count, Expr **indices) {
 }
 
 Expr *within(Expr *index, Expr *first, Expr *end) {
-    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, index, first), ir_binary(OP_LESS, index, end));
+    return both(is_at_least(index, first), is_below(index, end));
 }
 
 Type register_type(const Field *field) {
@@ -193,9 +194,8 @@ static Expr *place_table(Rewriter *rewriter, const Expr *load) {
                                   : ir_plus(place->index[table->axis], load->offset[table->axis]);
     const Builder *builder = place->builder;
     if (builder->level)
-        index = ir_binary(
-            OP_ADD, table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis],
-            index);
+        index =
+            plus(table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis], index);
     kernel_touches(place->builder, reach_shifted((Reach){0}, load->offset));
     return ir_named(ir_element(nearest_copy(place->builder, table), index), text_format("%s_here", table->name));
 }
@@ -223,7 +223,7 @@ static Expr *place_uniform(const Place *place, const Expr *uniform) {
 // The field's bare name is its buffer's.
 static Expr *place_load(const Place *place, const Expr *load) {
     const char *name = load_name(load);
-    bool is_bare = text_equal(name, ((const Field *)load->ref)->name);
+    bool is_bare = text_equal(name, load->field->name);
     return convert(load->type, ir_named(place->load(place, load), is_bare ? text_format("%s_here", name) : name));
 }
 
@@ -236,7 +236,7 @@ static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     case OP_LOAD: return place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_NEAR: return place_near(place, expr);
-    case OP_INDEX: return ir_plus(ir_binary(OP_ADD, builder->origin[axis], place->index[axis]), expr->offset[axis]);
+    case OP_INDEX: return ir_plus(plus(builder->origin[axis], place->index[axis]), expr->offset[axis]);
     case OP_UNIFORM: return place_uniform(place, expr);
     default: return NULL;
     }
@@ -268,15 +268,15 @@ void place_fault(const Place *place, List *block, Expr *fault, Expr *counts) {
     if (ir_is(fault, 0))
         return;
     if (!builder->fault)
-        builder->fault = ir_symbol(stmt_declare(builder->head, "fault", KOSHI_I32, 0));
-    fault = ir_binary(OP_MAX, builder->fault, ir_select(counts, fault, ir_i32(0)));
+        builder->fault = stmt_variable(builder->head, "fault", KOSHI_I32);
+    fault = greater(builder->fault, ir_select(counts, fault, ir_i32(0)));
     Stmt *last = list_last(block);
     if (!can_share(last, fault)) {
         stmt_set(block, builder->fault, fault);
         return;
     }
-    last->target = ir_array(2, (Expr *[]){last->target, builder->fault});
-    last->value = ir_array(2, (Expr *[]){last->value, fault});
+    last->target = IR_ARRAY(last->target, builder->fault);
+    last->value = IR_ARRAY(last->value, fault);
 }
 
 static Expr *leave_walls(Rewriter *rewriter, Expr *expr) {

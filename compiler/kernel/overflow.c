@@ -54,7 +54,7 @@ static Expr *product_rule(void *unused, Expr *operation) {
         return ir_int(0);
     // A table's own index is a cell's or an element's, which 32 bits hold.
     for (int k = 0; k < 2; k++)
-        if (operation->args[k]->op == OP_SYMBOL && ((const Symbol *)operation->args[k]->ref)->kind == SYMBOL_LOCAL &&
+        if (operation->args[k]->op == OP_SYMBOL && operation->args[k]->symbol->kind == SYMBOL_LOCAL &&
             fits_32_bits(operation->args[!k]))
             return ir_int(0);
     return host_overflow(operation);
@@ -190,7 +190,7 @@ static double too_large_for(Type storage, Type type) {
 
 static bool surely_fits(Type storage, const Expr *value) {
     if (value->op == OP_LOAD)
-        return type_bytes(((const Field *)value->ref)->storage) <= type_bytes(storage);
+        return type_bytes(value->field->storage) <= type_bytes(storage);
     if (type_bytes(value->type) <= type_bytes(storage) || fits_32_bits(value))
         return true;
     return value->op == OP_CONST && type_is_real(storage) &&

@@ -26,7 +26,7 @@ typedef struct {
 } Uniforms;
 
 // The same for values that vary only along one axis, or with one index.
-typedef struct {
+typedef struct Table {
     const char *name;
     int index;
     const Domain *over;

@@ -1,5 +1,7 @@
 #include "kernel/roll.h"
 
+#include "ir/algebra.h"
+
 enum { SHORTEST_LOOP = 16, MOST_EXCEPTIONS = 8 };
 enum { OWN_LEVEL = 30 }; // of loops in expressions: deeper than any of a model's
 
@@ -121,9 +123,8 @@ static Expr *merge(const Merger *merger, const Expr *members) {
 static Expr *roll_pick(Roller *roller, Expr *expr) {
     if (expr->args[0]->constant || expr->args[0]->count <= MOST_UNROLLED)
         return NULL;
-    List *items = ir_leaves(ir_rewrite(&roller->values, expr->args[0])), *classes = classes_of(roller, items),
-         *usual = NULL;
-    EACH (List, class, classes)
+    List *items = ir_leaves(ir_rewrite(&roller->values, expr->args[0])), *usual = NULL;
+    EACH (List, class, classes_of(roller, items))
         usual = list_length(class) > list_length(usual) ? class : usual;
     if (list_length(items) - list_length(usual) > MOST_EXCEPTIONS)
         return NULL;
@@ -131,7 +132,7 @@ static Expr *roll_pick(Roller *roller, Expr *expr) {
     int count = 0;
     for (int k = 0; k < list_length(items); k++)
         if (k - count == list_length(usual) || list_at(usual, k - count) != list_at(items, k)) {
-            exceptions[count][0] = ir_binary(OP_EQUAL, index, ir_constant(index->type, k));
+            exceptions[count][0] = is_equal(index, ir_constant(index->type, k));
             exceptions[count++][1] = list_at(items, k);
             items->pdata[k] = list_at(usual, 0);
         }
@@ -166,8 +167,7 @@ static Expr *roll_maximum(Roller *roller, Expr *chain) {
         return NULL;
     if (chain->loops || list_length(ir_find(chain, OP_LOOP)))
         return chain;
-    List *classes = classes_of(roller, items);
-    EACH (List, class, classes) {
+    EACH (List, class, classes_of(roller, items)) {
         if (list_length(class) >= SHORTEST_LOOP)
             value = maximum_in_loop(roller, chain, value, class);
         EACH (Expr, item, list_length(class) < SHORTEST_LOOP ? class : NULL)
@@ -205,8 +205,7 @@ static bool can_roll(const Stmt *set, const List *targets) {
             return false;
         map_put(written, target->ref, target);
     }
-    List *loads = ir_find(set->value, OP_ELEMENT);
-    EACH (Expr, load, loads)
+    EACH (Expr, load, ir_find(set->value, OP_ELEMENT))
         if (map_get(written, load->ref))
             return false;
     return true;
@@ -215,12 +214,12 @@ static bool can_roll(const Stmt *set, const List *targets) {
 static void roll_set(Roller *roller, List *block, const Stmt *set) {
     List *targets = ir_leaves(set->target), *values = ir_leaves(set->value), *pairs = list_new();
     for (int k = 0; k < list_length(targets); k++)
-        list_add(pairs, ir_array(2, (Expr *[]){list_at(targets, k), list_at(values, k)}));
-    List *classes = classes_of(roller, pairs), *rest = list_new();
-    EACH (List, class, classes) {
+        list_add(pairs, IR_ARRAY(list_at(targets, k), list_at(values, k)));
+    List *rest = list_new();
+    EACH (List, class, classes_of(roller, pairs)) {
         Expr *pair;
         if (list_length(class) < SHORTEST_LOOP) {
-            g_ptr_array_extend(rest, class, NULL, NULL);
+            list_extend(rest, class);
             continue;
         }
         List *body = loop_over(roller, block, class, true, &pair);
@@ -232,13 +231,13 @@ static void roll_set(Roller *roller, List *block, const Stmt *set) {
 
 // The terms of a greatest int, each under the conditions that guard it.
 static void add_terms(List *terms, Map *seen, Expr *guard, Expr *value) {
-    if (!g_hash_table_add(seen, ir_array(2, (Expr *[]){guard, value})))
+    if (!g_hash_table_add(seen, IR_ARRAY(guard, value)))
         return;
     if (value->op == OP_MAX) {
         add_terms(terms, seen, guard, value->args[0]);
         add_terms(terms, seen, guard, value->args[1]);
     } else if (value->op == OP_SELECT && value->args[1]->op == OP_MAX && ir_is(value->args[2], 0)) {
-        add_terms(terms, seen, ir_binary(OP_AND, guard, value->args[0]), value->args[1]);
+        add_terms(terms, seen, both(guard, value->args[0]), value->args[1]);
     } else {
         list_add(terms, ir_select(guard, value, ir_i32(0)));
     }
@@ -248,22 +247,21 @@ static void add_terms(List *terms, Map *seen, Expr *guard, Expr *value) {
 static bool roll_faults(Roller *roller, List *block, const Stmt *set) {
     Expr *fault = set->target;
     if (set->kind != STMT_SET || fault->type != KOSHI_I32 || set->value->op != OP_MAX || set->value->args[0] != fault ||
-        !text_equal(((const Symbol *)fault->ref)->name, "fault"))
+        !text_equal(fault->symbol->name, "fault"))
         return false;
     List *terms = list_new();
     add_terms(terms, map_new(), ir_bool(true), set->value->args[1]);
     if (list_length(terms) <= MOST_UNROLLED)
         return false;
-    List *classes = classes_of(roller, terms);
     Expr *rest = fault;
-    EACH (List, class, classes) {
+    EACH (List, class, classes_of(roller, terms)) {
         EACH (Expr, term, list_length(class) < SHORTEST_LOOP ? class : NULL)
-            rest = ir_binary(OP_MAX, rest, term);
+            rest = greater(rest, term);
         if (list_length(class) < SHORTEST_LOOP)
             continue;
         Expr *term;
         List *body = loop_over(roller, block, class, true, &term);
-        stmt_set(body, fault, ir_binary(OP_MAX, fault, term));
+        stmt_set(body, fault, greater(fault, term));
     }
     if (rest != fault)
         stmt_set(block, fault, rest);
@@ -305,8 +303,8 @@ static void roll_statements(Roller *roller, List *block) {
         if (stmt->otherwise)
             roll_statements(roller, stmt->otherwise);
     }
-    g_ptr_array_set_size(block, 0);
-    g_ptr_array_extend(block, rolled, NULL, NULL);
+    list_truncate(block, 0);
+    list_extend(block, rolled);
 }
 
 void roll_block(Builder *builder, List *block) {

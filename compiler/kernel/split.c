@@ -51,8 +51,7 @@ bool is_steady(Expr *value) {
 
 uint64_t triggers_of(Program *program, Expr *value) {
     uint64_t triggers = TRIGGER_OUTSIDE;
-    List *nodes = ir_nodes(value);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(value))
         if (symbol_of(node) && symbol_of(node)->kind == SYMBOL_VAR)
             triggers |= new_trigger(program, symbol_of(node));
     return triggers;
@@ -93,9 +92,8 @@ static Expr *narrow_constant(const Split *split, const Expr *expr) {
     else
         narrow.real = (float)expr->real;
     if (narrow.real == 0 && expr->real != 0)
-        diagnose(
-            split->program->diagnostics, SEVERITY_WARNING, span_of(split, expr),
-            text_format("a value here is %g, which is 0 in f32; change units, or write precision = f64", expr->real));
+        diagnose_warning(split->program->diagnostics, span_of(split, expr),
+                         "a value here is %g, which is 0 in f32; change units, or write precision = f64", expr->real);
     return ir_intern(narrow);
 }
 
@@ -111,7 +109,7 @@ static const char *name_for(const Expr *expr, int depth) {
         return text_format("inv_%s", name_for(expr->args[1], depth));
     List *parts = list_new();
     if (expr->op == OP_MATH)
-        list_add(parts, ((const MathFunction *)expr->ref)->name);
+        list_add(parts, expr->function->name);
     for (int k = 0; k < MIN(expr->count, 3) && list_length(parts) < 2; k++)
         if (name_for(expr->args[k], depth + 1) && (k == 0 || expr->args[k] != expr->args[0]))
             list_add(parts, name_for(expr->args[k], depth + 1));
@@ -193,8 +191,7 @@ static Table *table_of(const Split *split, Expr *value, int axis, const Expr *co
 // Shifted uses of one expression share a table.
 static Expr *as_axis_table(const Split *split, Expr *value, int axis) {
     int lowest = INT_MAX, back[3] = {0};
-    List *indices = ir_find(value, OP_INDEX);
-    EACH (Expr, index, indices)
+    EACH (Expr, index, ir_find(value, OP_INDEX))
         lowest = MIN(lowest, index->offset[axis]);
     back[axis] = -lowest;
     const Table *table = table_of(split, ir_shift(value, back), axis, NULL);
@@ -381,6 +378,6 @@ Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real
 
 CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span) {
     Expr *fault = cell_fault(program, values, span);
-    Expr *both = split_values(program, uniforms, ir_array(2, (Expr *[]){values, fault}), real, rounding, span);
+    Expr *both = split_values(program, uniforms, IR_ARRAY(values, fault), real, rounding, span);
     return (CellCode){both->args[0], both->args[1]};
 }

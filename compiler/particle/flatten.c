@@ -25,7 +25,7 @@ typedef struct {
 bool can_be_flattened(const List *flight) {
     Expr *values = stmt_values(flight);
     EACH (Expr, call, ir_find(values, OP_MATH))
-        if (((const MathFunction *)call->ref)->cost > CHEAP_MATH)
+        if (call->function->cost > CHEAP_MATH)
             return false;
     return !ir_picks_from_variables(values);
 }

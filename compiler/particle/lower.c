@@ -96,7 +96,7 @@ static void lower_bank(Lane *lane, const Stmt *stmt, List *block) {
                     ir_intern((Expr){OP_GREATER, KOSHI_BOOL, 2, .args = (Expr *[]){mean, ir_constant(mean->type, 0)}}))
                 ->body;
     add_to_tally(lane, block, list_at(lane->particles->tallies, 0),
-                 ir_array(4, (Expr *[]){ir_bool(true), ir_i32(0), ir_i32(0), mean}));
+                 IR_ARRAY(ir_bool(true), ir_i32(0), ir_i32(0), mean));
     Expr *copies = stmt_define(block, "copies", IR_CALL(HELPER_WHOLE_COPIES, lane->lane, mean));
     block = stmt_if(block, ir_binary(OP_GREATER, copies, ir_i32(0)))->body;
     if (!lane->transport->batches->eigenvalue) {

@@ -61,7 +61,7 @@ List *defer(Lane *lane, List *block, int count, Expr **values) {
     for (int k = 0; k < count; k++) {
         if (values[k]->op == OP_CONST)
             continue;
-        const char *name = values[k]->op == OP_SYMBOL ? ((const Symbol *)values[k]->ref)->name : "value";
+        const char *name = values[k]->op == OP_SYMBOL ? values[k]->symbol->name : "value";
         const Symbol *array = new_array(lane, pack, text_format("%s_then", name), values[k]->type);
         stmt_add(block, (Stmt){STMT_SET, .target = ir_element(array, pack->flying), .value = values[k],
                                .hint = HINT_HARMLESS});
@@ -92,8 +92,8 @@ static List *keep_in_arrays(Lane *lane, const Pack *pack) {
     for (Member member = LANE_STREAM; member <= LANE_WAITING; member++)
         list_add(kept, NEW(LaneArray, ir_member(member), .in_flight = member <= LANE_WORKING));
     EACH (LaneArray, variable, kept)
-        variable->array = new_array(lane, pack, text_format("all_%s", ((const Symbol *)variable->scalar->ref)->name),
-                                    variable->scalar->type);
+        variable->array =
+            new_array(lane, pack, text_format("all_%s", variable->scalar->symbol->name), variable->scalar->type);
     return kept;
 }
 

@@ -44,7 +44,7 @@ static Expr *bind_node(Rewriter *rewriter, Expr *expr) {
         return ir_rewrite(rewriter, expr->args[0]);
     if (expr->constant)
         return expr;
-    if (expr->op == OP_SYMBOL && ((const Symbol *)expr->ref)->kind == SYMBOL_LOCAL)
+    if (expr->op == OP_SYMBOL && expr->symbol->kind == SYMBOL_LOCAL)
         return ir_intern((Expr){OP_SYMBOL, expr->type, .ref = ranged_symbol(rewriter->data, expr->ref)});
     return decide_comparison(ir_rewrite_arguments(rewriter, expr));
 }

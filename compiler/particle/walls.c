@@ -38,7 +38,7 @@ static void mirror(const Axis *axis, List *block, bool high) {
     Expr *heading = at_zero ? times(axis->heading, ir_math("copysign", ir_real(1), axis->along))
                             : ir_select(beyond, opposite(axis->heading), axis->heading);
     Expr *inside = at_zero ? magnitude(axis->along) : ir_select(beyond, image, axis->along);
-    stmt_set(block, ir_array(2, (Expr *[]){axis->heading, axis->along}), ir_array(2, (Expr *[]){heading, inside}));
+    stmt_set(block, IR_ARRAY(axis->heading, axis->along), IR_ARRAY(heading, inside));
 }
 
 // Two mirrors repeat the box and its image, so they are a period of twice its length and then one mirror.

@@ -97,7 +97,7 @@ static Choice choose(const Contest *contest, const Region *region) {
 static bool is_too_large_to_fuse(const Region *region) {
     List *values = list_new();
     EACH (Task, task, region->tasks)
-        g_ptr_array_extend(values, ir_leaves(((const Assignment *)task->body)->values), NULL, NULL);
+        list_extend(values, ir_leaves(((const Assignment *)task->body)->values));
     return list_length(region->tasks) > MOST_FUSED_ASSIGNMENTS || list_length(values) > MOST_UNROLLED ||
            (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
 }
@@ -122,7 +122,7 @@ static Contest open_contest(const Program *program, const Region *region, const 
 static const char *tuning_key(const Program *program, const Region *region) {
     const Model *model = program->model;
     const Ray *ray = region->kind == TASK_SWEEP ? region_body(region) : NULL;
-    int size = ray ? list_length(ir_nodes(ir_array(2, (Expr *[]){ray->next, ray->deposits}))) : 0;
+    int size = ray ? list_length(ir_nodes(IR_ARRAY(ray->next, ray->deposits))) : 0;
     EACH (Task, task, region->kind == TASK_ASSIGN ? region->tasks : NULL)
         size += list_length(ir_nodes(((const Assignment *)task->body)->values));
     if (region->kind == TASK_TRANSPORT)
@@ -254,9 +254,9 @@ static void warn_if_unsuited(const Program *program) {
     Schedule wanted = named ? as_requested(&program->request, named) : (Schedule){0};
     EACH (Task, task, named && !is_plain(&wanted) ? program->tasks : NULL)
         if (task->kind == TASK_REGRID)
-            diagnose(program->diagnostics, SEVERITY_WARNING, task->span,
-                     text_format("--schedule %s is for a uniform grid, so this one runs as 'blocks'",
-                                 schedule_text(&wanted, task->over->dims)));
+            diagnose_warning(program->diagnostics, task->span,
+                             "--schedule %s is for a uniform grid, so this one runs as 'blocks'",
+                             schedule_text(&wanted, task->over->dims));
 }
 
 void schedule_regions(Program *program) {

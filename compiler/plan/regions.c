@@ -4,15 +4,13 @@
 enum { MANY_STEPS = 1 << 20 };
 
 static bool needs_fields(const Stmt *stmt) {
-    return stmt->kind == STMT_QUERY ||
-           (stmt->kind == STMT_OUTPUT && ((const Output *)stmt->ref)->kind != OUTPUT_RECORD) ||
+    return stmt->kind == STMT_QUERY || (stmt->kind == STMT_OUTPUT && stmt->output->kind != OUTPUT_RECORD) ||
            stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
            stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
 }
 
 static bool any_needs_fields(const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(block))
         if (needs_fields(stmt))
             return true;
     return false;
@@ -125,10 +123,9 @@ static void add_to_agenda(Program *program, Region *region) {
 }
 
 static void add_regions_in(Program *program, const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(block)) {
         add_to_agenda(program, stmt->kind == STMT_REGION ? stmt->ref : region_for(program, stmt->ref));
-        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? stmt->output->items : NULL)
             add_to_agenda(program, region_for(program, item->cells));
     }
 }
@@ -137,8 +134,7 @@ static void add_regions_in(Program *program, const List *block) {
 // matters.
 static List *join_interface_calls(Program *program, List *block) {
     block = join_calls(program, block, NULL, false);
-    List *all = stmt_all(block);
-    EACH (Stmt, call, all) {
+    EACH (Stmt, call, stmt_all(block)) {
         Region *region = call->kind == STMT_REGION ? call->ref : NULL;
         if (!region || region->is_on_agenda)
             continue;

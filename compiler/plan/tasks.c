@@ -13,15 +13,14 @@ static void add_stencil(Program *program, Map *seen, Stencil *stencil) {
 }
 
 static void add_tasks_in(Program *program, Map *seen, const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all) {
+    EACH (Stmt, stmt, stmt_all(block)) {
         if (stmt->kind == STMT_INITIALISE)
             list_add(program->tasks, initial_task(stmt->ref));
         if (stmt->kind == STMT_BATCHES)
             list_add(program->tasks, transport_task(program->model, stmt->ref));
         add_stencil(program, seen, stmt->kind == STMT_STENCIL ? stmt->ref : NULL);
         add_query(program, seen, stmt->kind == STMT_QUERY ? stmt->ref : NULL);
-        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->items : NULL)
+        EACH (OutputItem, item, stmt->kind == STMT_OUTPUT ? stmt->output->items : NULL)
             add_query(program, seen, item->cells);
     }
 }

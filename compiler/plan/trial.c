@@ -2,8 +2,7 @@
 #include "plan/plan.h"
 
 static bool computes(const List *block) {
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
+    EACH (Stmt, stmt, stmt_all(block))
         if (stmt->kind == STMT_REGION || stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
             return true;
     return false;
@@ -17,7 +16,7 @@ static void insert_call(List *block, int at, Expr *call) {
 static void prepare_block(const Program *program, List *block, Expr *run) {
     for (int k = list_length(block) - 1; k >= 0; k--) {
         Stmt *stmt = list_at(block, k);
-        OutputKind kind = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_RECORD;
+        OutputKind kind = stmt->kind == STMT_OUTPUT ? stmt->output->kind : OUTPUT_RECORD;
         if (kind == OUTPUT_WRITE || kind == OUTPUT_PLOT || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD)
             g_ptr_array_remove_index(block, (guint)k);
         prepare_block(program, stmt->body, run);

@@ -37,14 +37,13 @@ static const char *node_problem(const Expr *node, bool in_kernel) {
 }
 
 static const char *block_problem(const List *block, bool in_kernel) {
-    List *all = stmt_all(block), *values = list_new();
-    EACH (Stmt, stmt, all) {
+    List *values = list_new();
+    EACH (Stmt, stmt, stmt_all(block)) {
         if (in_kernel && stmt->kind > STMT_RECEIVE)
             return "a statement of the checker or the host is left";
-        g_ptr_array_extend(values, stmt_operands(stmt), NULL, NULL);
+        list_extend(values, stmt_operands(stmt));
     }
-    List *nodes = ir_nodes(ir_array_of(values));
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(ir_array_of(values)))
         if (node_problem(node, in_kernel))
             return node_problem(node, in_kernel);
     return NULL;

@@ -31,7 +31,7 @@ static void add_shortcuts(List *found, Map *seen, Expr *expr) {
     int anyway = special_functions(test);
     bool costly[2];
     for (int k = 0; k < 2; k++)
-        costly[k] = special_functions(ir_array(2, (Expr *[]){test, sides[k]})) > anyway;
+        costly[k] = special_functions(IR_ARRAY(test, sides[k])) > anyway;
     if (costly[0] != costly[1])
         list_add(found,
                  NEW(Shortcut, expr, costly[0] ? ir_unary(OP_NOT, test) : test, sides[costly[0]], sides[costly[1]]));

@@ -71,8 +71,7 @@ static Place place_cell(PieceSweep *sweep, Cases cases) {
 static bool fault_varies_along_rows(const Update *update) {
     EACH (Expr, node, ir_nodes(update->code.fault))
         if (node->op == OP_LOAD || (node->op == OP_INDEX && node->integer == 0) ||
-            (node->op == OP_NEAR && node->integer < 2) ||
-            (node->op == OP_TABLE && ((const Table *)node->ref)->axis == 0))
+            (node->op == OP_NEAR && node->integer < 2) || (node->op == OP_TABLE && node->table->axis == 0))
             return true;
     return false;
 }
@@ -89,8 +88,8 @@ static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases c
         stage_fault(sweep->stage, &place, checks, cases == INTERIOR ? both(asked, clear) : asked);
     }
     EACH (Stmt, check, checks) {
-        targets = ir_array(2, (Expr *[]){targets, check->target});
-        values = ir_array(2, (Expr *[]){values, check->value});
+        targets = IR_ARRAY(targets, check->target);
+        values = IR_ARRAY(values, check->value);
     }
     stmt_set(block, targets, values);
 }

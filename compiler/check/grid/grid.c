@@ -1,5 +1,6 @@
 // The grid block, and the names that it defines.
 #include "check/checker.h"
+#include "ir/algebra.h"
 
 const char *const grid_names[] = {"x",  "y",  "z",  "ix",       "iy",      "iz",   "nx",    "ny", "nz",
                                   "dx", "dy", "dz", "position", "spacing", "dims", "level", NULL};
@@ -76,7 +77,7 @@ static bool take_cells(Checker *checker, Domain *grid, const Node *const values[
         grid->likely_size[axis] = likely->op == OP_CONST ? MAX(likely->integer, 1) : 256;
         if (grid->cells[axis]->op == OP_CONST && likely->integer < 1)
             return fail(checker, values[CELLS]->span, "the %s axis needs at least one cell", axis_names[axis]);
-        if (ir_is(ir_binary(OP_LESS, grid->from[axis], grid->to[axis]), false))
+        if (ir_is(is_below(grid->from[axis], grid->to[axis]), false))
             return fail(checker, values[TO]->span, "'to' must lie above 'from' on the %s axis", axis_names[axis]);
     }
     return true;
@@ -128,9 +129,8 @@ bool is_grid_name(const char *name) {
 }
 
 static Expr *coordinate(const Domain *grid, int axis) {
-    Expr *centre = ir_binary(OP_ADD, widen(ir_index(axis), TYPE_REAL), ir_real(0.5));
-    return ir_named(ir_binary(OP_ADD, grid->from[axis], ir_binary(OP_MULTIPLY, centre, grid_spacing(grid, axis))),
-                    axis_names[axis]);
+    Expr *centre = plus(widen(ir_index(axis), TYPE_REAL), ir_real(0.5));
+    return ir_named(plus(grid->from[axis], times(centre, grid_spacing(grid, axis))), axis_names[axis]);
 }
 
 static Expr *on_each_axis(const Domain *grid, Expr *(*value)(const Domain *, int)) {

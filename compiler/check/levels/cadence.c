@@ -73,7 +73,7 @@ static bool is_impulse(const Model *model, const Stencil *stencil) {
             !reads_field(assignment, assignment->field))
             return false;
         EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
-            if (((const Field *)load->ref)->assigned && (load->ref != assignment->field || is_shifted(load)))
+            if (load->field->assigned && (load->ref != assignment->field || is_shifted(load)))
                 return false;
     }
     return true;
@@ -133,8 +133,8 @@ static Cadence cadence_within(const Model *model, const Stmt *stmt, const List *
 
 // The vars that a loop counts in, or takes from reductions, other than for its time step.
 static List *measured_vars(const Model *model) {
-    List *vars = list_new(), *all = stmt_all(model->run), *steps = time_step_vars(model);
-    EACH (Stmt, stmt, all) {
+    List *vars = list_new(), *steps = time_step_vars(model);
+    EACH (Stmt, stmt, stmt_all(model->run)) {
         const Symbol *var = assigned_by(stmt);
         if (var && var->unsteady && list_find(steps, ir_symbol(var)) < 0 && list_find(model->counters, var) < 0 &&
             ((stmt->value->varies & VARIES_QUERY) || reads_any(stmt->value, vars) ||

@@ -180,7 +180,7 @@ static Expr *lag_in(const Model *model, const List *calls, Expr *own) {
         EACH (Assignment, assignment, stencil->assignments) {
             Expr *copied =
                 assignment->field == own->ref ? copied_load(model, assignment->written->args[own->integer], own) : NULL;
-            if (copied && ((const Field *)copied->ref)->carried && list_find(assigned, copied->ref) < 0)
+            if (copied && copied->field->carried && list_find(assigned, copied->ref) < 0)
                 return copied;
         }
         EACH (Assignment, assignment, stencil->assignments)
@@ -194,8 +194,8 @@ static bool holds_loop(const List *block) {
 }
 
 List *steps_of(const Model *model) {
-    List *steps = list_new(), *all = stmt_all(model->run);
-    EACH (Stmt, loop, all)
+    List *steps = list_new();
+    EACH (Stmt, loop, stmt_all(model->run))
         if (stmt_is_loop(loop) && (loop->kind == STMT_ADVANCE || !holds_loop(loop->body)))
             list_add(steps, timed_calls(loop->body));
     return steps;
@@ -215,8 +215,7 @@ static bool adds_lagging_copy(const Model *model, Expr *sum, Map *uses) {
     if (GPOINTER_TO_INT(map_get(uses, sum)) > 1)
         return false;
     if (sum->op == OP_LOAD)
-        return ((const Field *)sum->ref)->lags && !reads_neighbours(sum) &&
-               lagged_value(model, sum->ref, (int)sum->integer);
+        return sum->field->lags && !reads_neighbours(sum) && lagged_value(model, sum->ref, (int)sum->integer);
     if (sum->op == OP_SUBTRACT || sum->op == OP_DIVIDE)
         return adds_lagging_copy(model, sum->args[0], uses);
     return (sum->op == OP_ADD || sum->op == OP_SELECT) && (adds_lagging_copy(model, sum->args[sum->count - 2], uses) ||

@@ -83,15 +83,15 @@ static void keep_lags_through_loads(Checker *checker, Map *lasting) {
     Symbol *counter = host_symbol(checker, "finest_steps", SYMBOL_VAR, ir_int(0));
     counter->unsteady = true;
     Expr *saved = ir_symbol(counter), *steps = finest_steps(refinement);
-    Expr *factor = ir_select(ir_binary(OP_EQUAL, saved, ir_int(0)), share_of_level(refinement),
-                             ir_binary(OP_DIVIDE, widen(saved, TYPE_REAL), widen(steps, TYPE_REAL)));
+    Expr *factor = ir_select(is_equal(saved, ir_int(0)), share_of_level(refinement),
+                             over(widen(saved, TYPE_REAL), widen(steps, TYPE_REAL)));
     Stencil *scaler = lag_scaler(model, lasting, factor);
     if (!list_length(scaler->assignments))
         return;
     list_add(model->counters, counter);
     stmt_set(model->start, saved, steps);
     List *after = list_new();
-    Stmt *differs = stmt_if(after, ir_binary(OP_AND, refinement->subcycle, ir_binary(OP_NOT_EQUAL, saved, steps)));
+    Stmt *differs = stmt_if(after, both(refinement->subcycle, ir_binary(OP_NOT_EQUAL, saved, steps)));
     stmt_add(differs->body, (Stmt){STMT_STENCIL, scaler->span, .ref = scaler});
     stmt_set(after, saved, steps);
     follow_loads(model->run, &(Stmt){STMT_SET, .target = saved, .value = ir_int(0)}, after);

@@ -29,8 +29,8 @@ static bool leads_to(Map *inputs, Expr *from, const Expr *value, Map *seen) {
 
 Map *lasting_fields(const Model *model, const List *calls) {
     Map *inputs = map_new(), *lasting = map_new();
-    List *assignments = assignments_in(calls), *values = list_new();
-    EACH (Assignment, assignment, assignments) {
+    List *values = list_new();
+    EACH (Assignment, assignment, assignments_in(calls)) {
         const Expr *at_rest = without_dt(model, assignment->written);
         for (int k = 0; k < MIN(at_rest->count, MOST_ELEMENTS + 1); k++) {
             Expr *value = value_at(assignment->field, k);

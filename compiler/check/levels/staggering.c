@@ -37,11 +37,11 @@ static Expr *value_of(const Expr *load) {
 }
 
 static bool is_carried(const Expr *value) {
-    return ((const Field *)value->ref)->carried;
+    return value->field->carried;
 }
 
 static Reading *find_reading(const Scheme *scheme, Expr *reader, Expr *read) {
-    return map_get(scheme->by_pair, ir_array(2, (Expr *[]){reader, read}));
+    return map_get(scheme->by_pair, IR_ARRAY(reader, read));
 }
 
 static void widen_footprint(Footprint *footprint, const Footprint *more, const int offset[3]) {
@@ -57,7 +57,7 @@ static Reading *reading_for(Scheme *scheme, const Assignment *assignment, Expr *
     Reading *reading = find_reading(scheme, reader, read);
     if (!reading) {
         list_add(scheme->readings, reading = NEW(Reading, reader, read, assignment, .footprint = nowhere));
-        map_put(scheme->by_pair, ir_array(2, (Expr *[]){reader, read}), reading);
+        map_put(scheme->by_pair, IR_ARRAY(reader, read), reading);
     }
     return reading;
 }
@@ -94,16 +94,15 @@ static void note_differences(Scheme *scheme, const Assignment *assignment, Expr 
 // A stage or a flux that is stored within the step stands for the carried values that it was made from.
 static void note_update(Scheme *scheme, const Assignment *assignment, int element) {
     Expr *reader = field_load(assignment->field, element, NULL, false), *value = assignment->written->args[element];
-    List *loads = ir_find(value, OP_LOAD), *sources = list_new();
-    EACH (Expr, load, loads) {
+    List *sources = list_new();
+    EACH (Expr, load, ir_find(value, OP_LOAD)) {
         Reading *direct = reading_for(scheme, assignment, reader, value_of(load));
         widen_footprint(&direct->footprint, &(Footprint){0}, load->offset);
         if (!load->primed)
             g_hash_table_add(scheme->read_later, direct->read);
         if (is_carried(load))
             list_add_once(sources, direct);
-        const List *through = map_get(scheme->sources, direct->read);
-        EACH (Reading, source, through) {
+        EACH (Reading, source, map_get(scheme->sources, direct->read)) {
             Reading *indirect = reading_for(scheme, assignment, reader, source->read);
             Footprint footprint = source->footprint;
             widen_footprint(&indirect->footprint, &footprint, load->offset);

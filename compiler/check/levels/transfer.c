@@ -129,7 +129,7 @@ static Expr *gathered(Expr *value, int dims, Op op) {
     op = value->type != KOSHI_BOOL ? op : op == OP_MAX ? OP_OR : OP_AND;
     for (int axis = 0; axis < dims; axis++) {
         Expr *next = along(value, axis, 1);
-        value = op == OP_ABS ? ir_select(ir_binary(OP_GREATER, ir_unary(op, next), ir_unary(op, value)), next, value)
+        value = op == OP_ABS ? ir_select(is_above(ir_unary(op, next), ir_unary(op, value)), next, value)
                              : ir_binary(op, value, next);
     }
     return op == OP_ADD ? times(ir_real(1.0 / (1 << dims)), value) : value;
@@ -139,8 +139,8 @@ static Expr *check_parent(Checker *checker, const Field *field, const Node *cons
     Expr *value = check_value(checker, field, values, COARSER);
     if (!value)
         return NULL;
-    List *loads = ir_find(value, OP_LOAD), *elements = ir_leaves(value);
-    EACH (Expr, load, loads)
+    List *elements = ir_leaves(value);
+    EACH (Expr, load, ir_find(value, OP_LOAD))
         if (values[COARSER] && is_shifted(load))
             return fail(checker, values[COARSER]->span,
                         "'coarser' can't shift a field: a fine level's halo is filled from what it gives");

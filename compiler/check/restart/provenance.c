@@ -26,11 +26,10 @@ static const char *extension_of(const Model *model, const Output *output) {
 const char *file_of(const Model *model, const Stmt *stmt) {
     const Output *output = stmt->kind == STMT_OUTPUT ? stmt->ref : NULL;
     const Expr *name = stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ? stmt->value : output ? output->file : NULL;
-    if (!name || name->op != OP_CONST || !*(const char *)name->ref)
+    if (!name || name->op != OP_CONST || !*name->text)
         return NULL;
     const char *extension = extension_of(model, output);
-    char *file =
-        text_format("%s%s", (const char *)name->ref, koshi_has_extension(name->ref, extension) ? "" : extension);
+    char *file = text_format("%s%s", name->text, koshi_has_extension(name->ref, extension) ? "" : extension);
     koshi_tidy_path(file + (file[0] == '/'));
     return file;
 }

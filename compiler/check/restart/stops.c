@@ -136,7 +136,7 @@ static bool changes_unsaved_var(const LoopScope *before, Map *reset, const Stmt 
 // The condition under which the `for`, if it began afresh now, would take just the turns that it has left.
 static Expr *has_turns_left(const LoopScope *before, const Stmt *loop) {
     Expr *first = without_lets(before, loop->value), *limit = without_lets(before, loop->limit);
-    Expr *counter = ir_symbol(loop->symbol), *range = ir_array(2, (Expr *[]){first, limit});
+    Expr *counter = ir_symbol(loop->symbol), *range = IR_ARRAY(first, limit);
     if (!(range->varies & VARIES_VAR) || (range->varies & VARIES_QUERY))
         return ir_bool(false);
     bool is_counted = false;
@@ -272,7 +272,7 @@ static void add_to_block(const Surroundings *outer, List *block) {
         here.before = joined(outer->before, block, 0, k, NULL);
         here.after = joined(NULL, block, k + 1, list_length(block), outer->after);
         if (stmt->kind == STMT_IF) {
-            here.condition = ir_array(2, (Expr *[]){outer->condition, stmt->value});
+            here.condition = IR_ARRAY(outer->condition, stmt->value);
             add_to_block(&here, stmt->body);
             add_to_block(&here, stmt->otherwise);
             continue;

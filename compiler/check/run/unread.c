@@ -135,11 +135,10 @@ static const char *result_name(const Model *model, const Stmt *maker, int which)
 }
 
 static void warn(Review *review, const Stmt *maker, const char *result, const char *replacer) {
-    diagnose(
-        review->checker->diagnostics, SEVERITY_WARNING, maker->span,
-        text_format(
-            "nothing reads what %s leaves in %s before %s replaces it; to add them up, keep a running total after each",
-            name_of(maker), result, replacer));
+    diagnose_warning(
+        review->checker->diagnostics, maker->span,
+        "nothing reads what %s leaves in %s before %s replaces it; to add them up, keep a running total after each",
+        name_of(maker), result, replacer);
 }
 
 // Is it run in every turn of a loop that changes its inputs and reads none of its results? Steps in time are

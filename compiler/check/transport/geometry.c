@@ -1,5 +1,6 @@
 // The geometry block, and where a particle is: in the box, and on the grid.
 #include "check/checker.h"
+#include "ir/algebra.h"
 #include "ir/rebase.h"
 
 #include <float.h>
@@ -62,7 +63,7 @@ static bool check_axis(Checker *checker, const Geometry *geometry, int axis) {
                     side_names[2 * axis + !walls[1]]);
     if ((walls[0] == WALL_PERIODIC) != (walls[1] == WALL_PERIODIC))
         return fail(checker, geometry->span, "one side of the %s axis is periodic, so the other must be too", name);
-    if (walls[0] && ir_is(ir_binary(OP_LESS, geometry->from[axis], geometry->to[axis]), false))
+    if (walls[0] && ir_is(is_below(geometry->from[axis], geometry->to[axis]), false))
         return fail(checker, geometry->span, "'to' must lie above 'from' on the %s axis", name);
     return true;
 }
@@ -88,10 +89,9 @@ static bool take_walls(Checker *checker, Global *global, const Node *all_sides, 
 
 // The first part of a particle's state, other than its position, that the value reads.
 static const char *other_state_in(const Checker *checker, Expr *value) {
-    List *symbols = ir_find(value, OP_SYMBOL);
-    EACH (Expr, symbol, symbols)
+    EACH (Expr, symbol, ir_find(value, OP_SYMBOL))
         if (list_find(checker->model->particles->state, symbol) >= 3)
-            return ((const Symbol *)symbol->ref)->name;
+            return symbol->symbol->name;
     return NULL;
 }
 
@@ -130,10 +130,8 @@ bool need_geometry(Checker *checker, Span span) {
 // Measured from a far origin, a kernel's coordinate may be finer than the host's roundings of the sides.
 static Expr *lies_between(Particles *particles, int axis, Expr *low, Expr *high) {
     Expr *along = particles->position->args[axis];
-    Expr *slack =
-        ir_binary(OP_MULTIPLY, ir_real(4 * DBL_EPSILON), ir_unary(OP_ABS, origin_of(&particles->geometry, axis)));
-    return ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, ir_binary(OP_ADD, along, slack), low),
-                     ir_binary(OP_LESS_EQUAL, ir_binary(OP_SUBTRACT, along, slack), high));
+    Expr *slack = times(ir_real(4 * DBL_EPSILON), ir_unary(OP_ABS, origin_of(&particles->geometry, axis)));
+    return both(is_at_least(plus(along, slack), low), is_at_most(minus(along, slack), high));
 }
 
 // Without `is_on_grid` to hold that condition, it is a fault to use the indices where it fails.
@@ -143,12 +141,10 @@ Expr *particle_cell(Checker *checker, Span span, Expr **is_on_grid) {
     need_uniform_grid(checker, span, is_on_grid ? "a tally with 'into'" : "a particle that reads its cell");
     for (int axis = 0; axis < grid->dims; axis++) {
         Expr *along = checker->model->particles->position->args[axis];
-        Expr *cells = ir_binary(OP_DIVIDE, ir_binary(OP_SUBTRACT, along, grid->from[axis]), grid_spacing(grid, axis));
-        Expr *index = ir_binary(OP_MAX, ir_cast(TYPE_INT, ir_math("floor", cells, NULL)), ir_int(0));
-        indices[axis] =
-            ir_named(ir_binary(OP_MIN, index, ir_plus(grid->cells[axis], -1)), text_format("i%s", axis_names[axis]));
-        inside =
-            ir_binary(OP_AND, inside, lies_between(checker->model->particles, axis, grid->from[axis], grid->to[axis]));
+        Expr *cells = over(minus(along, grid->from[axis]), grid_spacing(grid, axis));
+        Expr *index = greater(ir_cast(TYPE_INT, ir_math("floor", cells, NULL)), ir_int(0));
+        indices[axis] = ir_named(lesser(index, ir_plus(grid->cells[axis], -1)), text_format("i%s", axis_names[axis]));
+        inside = both(inside, lies_between(checker->model->particles, axis, grid->from[axis], grid->to[axis]));
     }
     for (int axis = 0; !is_on_grid && axis < grid->dims; axis++)
         indices[axis] = ir_guarded(indices[axis], inside, "a particle outside the grid has no cell to read", span);
@@ -177,8 +173,8 @@ static Expr *cell_centre(Checker *checker, Span span) {
     const Geometry *geometry = &checker->model->particles->geometry;
     Expr *known = grid_name(checker, &(Node){NODE_NAME, span, .text = "position"}), *centre[3];
     for (int axis = 0; known && axis < 3; axis++) {
-        Expr *ends = geometry->from[axis] ? ir_binary(OP_ADD, geometry->from[axis], geometry->to[axis]) : ir_real(0);
-        centre[axis] = axis < known->count ? known->args[axis] : ir_binary(OP_MULTIPLY, ir_real(0.5), ends);
+        Expr *ends = geometry->from[axis] ? plus(geometry->from[axis], geometry->to[axis]) : ir_real(0);
+        centre[axis] = axis < known->count ? known->args[axis] : times(ir_real(0.5), ends);
     }
     return known ? ir_array(3, centre) : NULL;
 }
@@ -210,16 +206,15 @@ static void look_for_inside(const Model *model, List *block) {
     Expr *start[3], *tried[3], *size = ir_real(0);
     for (int axis = 0; axis < 3; axis++) {
         start[axis] = stmt_define(block, text_format("start_%s", axis_names[axis]), particles->position->args[axis]);
-        size = ir_binary(OP_MAX, size,
-                         ir_unary(OP_ABS, ir_binary(OP_SUBTRACT, start[axis], particles->geometry.origin[axis])));
+        size = greater(size, ir_unary(OP_ABS, minus(start[axis], particles->geometry.origin[axis])));
     }
-    Expr *step = stmt_define(block, "step", ir_binary(OP_MULTIPLY, ir_real(roundings), size));
+    Expr *step = stmt_define(block, "step", times(ir_real(roundings), size));
     Stmt *loop = stmt_for(block, "side", ir_int(0), ir_int(SIDES + 1), NULL);
     for (int side = 0; side < SIDES; side++)
-        tried[side / 2] = ir_select(ir_binary(OP_EQUAL, ir_symbol(loop->symbol), ir_int(side)),
+        tried[side / 2] = ir_select(is_equal(ir_symbol(loop->symbol), ir_int(side)),
                                     ir_binary(side % 2 ? OP_ADD : OP_SUBTRACT, start[side / 2], step),
                                     side % 2 ? tried[side / 2] : start[side / 2]);
-    Expr *is_lost = ir_binary(OP_EQUAL, particles->matter, outside_material(particles));
+    Expr *is_lost = is_equal(particles->matter, outside_material(particles));
     place_at(particles, stmt_if(loop->body, is_lost)->body, ir_array(3, tried));
 }
 
@@ -231,17 +226,16 @@ void add_relocation(Checker *checker, Span span) {
     Expr *inside = ir_bool(true);
     for (int axis = 0; axis < 3; axis++) {
         Expr *along = particles->position->args[axis];
-        inside = ir_binary(OP_AND, inside,
-                           axis_is_finite(geometry, axis)
-                               ? lies_between(checker->model->particles, axis, geometry->from[axis], geometry->to[axis])
-                               : ir_binary(OP_LESS, ir_unary(OP_ABS, along), ir_real(INFINITY)));
+        inside = both(inside, axis_is_finite(geometry, axis) ? lies_between(checker->model->particles, axis,
+                                                                            geometry->from[axis], geometry->to[axis])
+                                                             : is_below(ir_unary(OP_ABS, along), ir_real(INFINITY)));
     }
     stmt_require(block, span, inside, "this puts a particle outside the geometry's box, or at NaN");
     place_at(particles, block, particles->position);
     if (ir_is(is_outside(particles, geometry->fill), false))
         return;
-    block = stmt_if(block, ir_binary(OP_EQUAL, particles->matter, outside_material(particles)))->body;
+    block = stmt_if(block, is_equal(particles->matter, outside_material(particles)))->body;
     look_for_inside(checker->model, block);
-    stmt_require(block, span, ir_binary(OP_NOT_EQUAL, particles->matter, outside_material(particles)),
+    stmt_require(block, span, differs(particles->matter, outside_material(particles)),
                  "this puts a particle outside the geometry, where 'fill' is outside");
 }

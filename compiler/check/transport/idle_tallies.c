@@ -53,6 +53,6 @@ void review_tallies(Checker *checker) {
     const Model *model = checker->model;
     EACH (Tally, tally, stmt_any(model->run, STMT_BATCHES) ? model->particles->tallies : NULL)
         if (tally->sample && why_idle(model, tally))
-            diagnose(checker->diagnostics, SEVERITY_WARNING, tally->span,
-                     text_format("the tally '%s' can never score: %s", tally->name, why_idle(model, tally)));
+            diagnose_warning(checker->diagnostics, tally->span, "the tally '%s' can never score: %s", tally->name,
+                             why_idle(model, tally));
 }

@@ -1,5 +1,6 @@
 // The ray block. Its segment runs on expressions as a function's body does, and each deposit is one more var.
 #include "check/checker.h"
+#include "ir/algebra.h"
 #include "ir/rebase.h"
 #include "ray/keys.h"
 
@@ -11,7 +12,7 @@ enum { MOST_SCALARS = 1024 };
 
 void add_ray_names(const Checker *checker, List *names) {
     EACH (Global, global, checker->rays) {
-        g_ptr_array_extend(names, list_of(built_in), NULL, NULL);
+        list_extend(names, list_of(built_in));
         EACH (Node, line, node_child(global->node, 1)->children)
             if (line->kind == NODE_VAR)
                 list_add(names, line->text);
@@ -21,7 +22,7 @@ void add_ray_names(const Checker *checker, List *names) {
 bool is_ray_name(const Checker *checker, const char *name) {
     List *names = list_new();
     add_ray_names(checker, names);
-    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+    return list_has_text(names, name);
 }
 
 Expr *ray_name(Checker *checker, const Node *name) {
@@ -128,8 +129,7 @@ static bool check_constant_origin(Checker *checker, const Ray *ray) {
     const Domain *grid = &checker->model->grid;
     KoshiError error;
     for (int axis = 0; ray->origin && axis < grid->dims; axis++) {
-        const double *known =
-            constant_reals(ir_array(3, (Expr *[]){grid->from[axis], grid->to[axis], ray->origin->args[axis]}));
+        const double *known = constant_reals(IR_ARRAY(grid->from[axis], grid->to[axis], ray->origin->args[axis]));
         if (!known)
             continue;
         KoshiGrid box = {.cells = {1, 1, 1}};
@@ -142,7 +142,7 @@ static bool check_constant_origin(Checker *checker, const Ray *ray) {
 }
 
 static Expr *walk_vector(Member member) {
-    return ir_array(3, (Expr *[]){ir_member_at(member, 0), ir_member_at(member, 1), ir_member_at(member, 2)});
+    return IR_ARRAY(ir_member_at(member, 0), ir_member_at(member, 1), ir_member_at(member, 2));
 }
 
 static Binding *bind_for_ray(Checker *checker, const char *name, Expr *value) {
@@ -172,8 +172,8 @@ typedef struct {
 
 // The kernel gives it in cells from the grid's corner.
 static Expr *entry_point(const Domain *grid, int axis) {
-    Expr *along = ir_binary(OP_MULTIPLY, ir_member_at(RAY_ENTRY, axis), grid_spacing(grid, axis));
-    return ir_named(ir_binary(OP_ADD, grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
+    Expr *along = times(ir_member_at(RAY_ENTRY, axis), grid_spacing(grid, axis));
+    return ir_named(plus(grid->from[axis], along), text_format("entry_%s", axis_names[axis]));
 }
 
 static Expr *replace_mark(Rewriter *rewriter, Expr *expr) {
@@ -184,7 +184,7 @@ static Expr *replace_mark(Rewriter *rewriter, Expr *expr) {
     Expr *point = entry->point[axis];
     Expr *moved = expr->args[0], *centre = entry->centre->args[axis];
     entry->ray->reads_entry = true;
-    return moved == centre ? point : ir_binary(OP_ADD, point, ir_binary(OP_SUBTRACT, moved, centre));
+    return moved == centre ? point : plus(point, minus(moved, centre));
 }
 
 static Expr *cell_centre(Checker *checker, const Ray *ray) {
@@ -255,7 +255,7 @@ static bool find_deposits(Checker *checker, Ray *ray, const Node *node, List *de
 static Expr *values_of(Checker *checker, Span span, const List *bindings) {
     List *values = list_new();
     EACH (Binding, binding, bindings)
-        g_ptr_array_extend(values, ir_leaves(binding->value), NULL, NULL);
+        list_extend(values, ir_leaves(binding->value));
     if (list_length(values) > MOST_SCALARS)
         return fail(checker, span, "a ray has at most %d values of state, and as many of deposits", MOST_SCALARS);
     return list_length(values) ? close_boundaries(checker, span, ir_array_of(values), NULL) : ir_array_of(values);
@@ -315,7 +315,7 @@ static void keep_far_digits(Checker *checker, Ray *ray) {
     Expr *origin[3] = {ir_real(0), ir_real(0), ir_real(0)}, *size = ir_real(0), *centre = cell_centre(checker, ray);
     for (int axis = 0; axis < grid->dims; axis++) {
         origin[axis] = far_origin(grid->from[axis], grid->to[axis]);
-        size = ir_binary(OP_MAX, size, ir_binary(OP_SUBTRACT, grid->to[axis], grid->from[axis]));
+        size = greater(size, minus(grid->to[axis], grid->from[axis]));
     }
     Rebaser *rebaser = rebaser_new(origin, size);
     for (int axis = 0; axis < grid->dims; axis++) {

@@ -33,8 +33,8 @@ static void declare_built_in_state(Checker *checker, Particles *particles) {
     particles->weight = add_built_in(checker, "weight", local_scalar("weight", TYPE_REAL));
     particles->matter = local_scalar("matter", KOSHI_MATERIAL);
     particles->alive = local_scalar("alive", KOSHI_BOOL);
-    particles->state = ir_leaves(
-        ir_array(4, (Expr *[]){particles->position, particles->direction, particles->weight, particles->matter}));
+    particles->state =
+        ir_leaves(IR_ARRAY(particles->position, particles->direction, particles->weight, particles->matter));
 }
 
 // A var is known by name from the start, and has its value once the particle is checked.
@@ -78,7 +78,7 @@ Expr *add_state(Checker *checker, const Node *declaration, Expr *like) {
     if (value)
         return value;
     value = scalars_like(declaration->text, like);
-    g_ptr_array_extend(checker->model->particles->state, ir_leaves(value), NULL, NULL);
+    list_extend(checker->model->particles->state, ir_leaves(value));
     EACH (StateVar, var, checker->state)
         var->value = text_equal(var->name, declaration->text) ? value : var->value;
     return value;
@@ -97,7 +97,7 @@ const StateVar *find_state(Checker *checker, const char *name) {
 }
 
 void add_particle_names(const Checker *checker, List *names) {
-    g_ptr_array_extend(names, list_of(built_in), NULL, NULL);
+    list_extend(names, list_of(built_in));
     EACH (StateVar, var, checker->state)
         list_add(names, var->name);
 }
@@ -106,7 +106,7 @@ bool is_particle_name(const Checker *checker, const char *name) {
     List *names = list_new();
     add_particle_names(checker, names);
     bool has_particles = checker->geometry || checker->particle || list_length(checker->materials);
-    return has_particles && g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+    return has_particles && list_has_text(names, name);
 }
 
 static Expr *all_materials(Checker *checker, Span span) {

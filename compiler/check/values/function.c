@@ -1,5 +1,6 @@
 // Inlines a function by running its body on expressions: a var is rebound, and an `if` becomes selects.
 #include "check/checker.h"
+#include "ir/algebra.h"
 #include "ir/label.h"
 
 // What return, break and continue leave behind is held in vars with names that no model can write.
@@ -22,11 +23,11 @@ static const char *var_name(const Binding *var) {
 }
 
 static Expr *jumped(const Flow *flow) {
-    return flow->broken ? ir_binary(OP_OR, flow->broken->value, flow->skipping->value) : ir_bool(false);
+    return flow->broken ? either(flow->broken->value, flow->skipping->value) : ir_bool(false);
 }
 
 static Expr *stopped(const Flow *flow) {
-    return ir_binary(OP_OR, flow->returned->value, jumped(flow));
+    return either(flow->returned->value, jumped(flow));
 }
 
 const Node *assignment_root(const Node *target) {
@@ -55,9 +56,9 @@ Expr *with_element(Checker *checker, const Node *target, Expr *value) {
         return NULL;
     Expr **elements = NEW_ARRAY(Expr *, array->count);
     for (int k = 0; k < array->count; k++)
-        elements[k] = index->op == OP_CONST ? (index->integer == k ? value : array->args[k])
-                                            : apply_choice(checker, target->span, ir_binary(OP_EQUAL, index, ir_int(k)),
-                                                           value, array->args[k]);
+        elements[k] = index->op == OP_CONST
+                          ? (index->integer == k ? value : array->args[k])
+                          : apply_choice(checker, target->span, is_equal(index, ir_int(k)), value, array->args[k]);
     return with_element(checker, node_child(target, 0), ir_array(array->count, elements));
 }
 
@@ -99,7 +100,7 @@ static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
     Expr *value = check_expression(checker, node_child(node, 0)), *stop = stopped(flow);
     flow->result->value =
         flow->result->value ? apply_choice(checker, node->span, stop, flow->result->value, value) : value;
-    flow->returned->value = ir_binary(OP_OR, flow->returned->value, ir_unary(OP_NOT, jumped(flow)));
+    flow->returned->value = either(flow->returned->value, ir_unary(OP_NOT, jumped(flow)));
     return flow->result->value;
 }
 
@@ -208,7 +209,7 @@ static Expr *run_on_states(Checker *checker, const Loop *loop, Expr *counter, Ex
     flow->broken->value = stopped(flow);
     EACH (Saved, state, sound ? loop->states : NULL)
         if (state->value)
-            g_ptr_array_extend(next, ir_leaves(state->binding->value), NULL, NULL);
+            list_extend(next, ir_leaves(state->binding->value));
     *result = flow->result ? flow->result->value : NULL;
     restore_vars(before);
     return sound ? ir_array_of(next) : NULL;
@@ -235,7 +236,7 @@ static Expr *build_for(Checker *checker, Expr *counter, void *data) {
         }
         done = state->binding == loop->flow->broken ? list_length(first) : done;
         if (state->value)
-            g_ptr_array_extend(first, ir_leaves(state->value), NULL, NULL);
+            list_extend(first, ir_leaves(state->value));
     }
     return next ? loop_new(counter, ir_array_of(first), next, done) : NULL;
 }
@@ -251,8 +252,7 @@ static bool unroll(Checker *checker, Flow *flow, const Node *node, const Sequenc
 
 static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence) {
     Loop state = {flow, node, list_new()};
-    List *vars = save_vars(checker);
-    EACH (Saved, var, vars)
+    EACH (Saved, var, save_vars(checker))
         if ((var->value || var->binding == flow->result) && changes(node, flow, var->binding))
             list_add(state.states, var);
     bool failed;

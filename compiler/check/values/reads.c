@@ -1,6 +1,7 @@
 // A `read` on a side of a choice that a cell does not take must do no harm. So the reader marks the cells for which a
 // file has nothing, and using such a cell is a fault.
 #include "check/values/data.h"
+#include "ir/algebra.h"
 
 #include <math.h>
 
@@ -11,21 +12,19 @@ Expr *guarded_samples(const Input *input, Span span) {
     // The runtime goes on to name the cell.
     const char *outside = text_format("this reads outside %s", file);
     const char *hole = text_format("this needs a stand-in, as in read(..., missing = 0), since %s has no value", file);
-    Expr *value = ir_guarded(samples, ir_binary(OP_NOT_EQUAL, samples, ir_real(-INFINITY)), outside, span);
-    return input->missing ? value : ir_guarded(value, ir_binary(OP_EQUAL, samples, samples), hole, span);
+    Expr *value = ir_guarded(samples, differs(samples, ir_real(-INFINITY)), outside, span);
+    return input->missing ? value : ir_guarded(value, is_equal(samples, samples), hole, span);
 }
 
 static Input *input_of(const Checker *checker, const Expr *load) {
-    return load->op == OP_LOAD && ((const Field *)load->ref)->role == FIELD_SAMPLES
-               ? map_get(checker->inputs, load->ref)
-               : NULL;
+    return load->op == OP_LOAD && load->field->role == FIELD_SAMPLES ? map_get(checker->inputs, load->ref) : NULL;
 }
 
 // Both sides need it, or else the side that params choose does.
 static Expr *needed_by_choice(Expr *condition, Expr *then, Expr *otherwise) {
     bool is_known =
         !(condition->varies & ~(unsigned)VARIES_PARAM) && !condition->loops && ir_is(ir_fault(condition), 0);
-    return is_known ? ir_select(condition, then, otherwise) : ir_binary(OP_AND, then, otherwise);
+    return is_known ? ir_select(condition, then, otherwise) : both(then, otherwise);
 }
 
 // The condition on params under which every cell of an expression uses one field.
@@ -35,16 +34,14 @@ static Expr *need_of(Rewriter *rewriter, Expr *expr) {
         return ir_bool(expr->op == OP_LOAD && expr->ref == rewriter->data);
     Expr *need = ir_rewrite(rewriter, args[0]);
     if (expr->op == OP_SELECT)
-        return ir_binary(OP_OR, need,
-                         needed_by_choice(args[0], ir_rewrite(rewriter, args[1]), ir_rewrite(rewriter, args[2])));
+        return either(need, needed_by_choice(args[0], ir_rewrite(rewriter, args[1]), ir_rewrite(rewriter, args[2])));
     if (expr->op == OP_AND || expr->op == OP_OR) {
         Expr *second = ir_rewrite(rewriter, args[1]);
-        return ir_binary(OP_OR, need,
-                         expr->op == OP_AND ? needed_by_choice(args[0], second, no)
-                                            : needed_by_choice(args[0], no, second));
+        return either(need, expr->op == OP_AND ? needed_by_choice(args[0], second, no)
+                                               : needed_by_choice(args[0], no, second));
     }
     for (int k = 1; k < expr->count; k++)
-        need = ir_binary(OP_OR, need, ir_rewrite(rewriter, args[k]));
+        need = either(need, ir_rewrite(rewriter, args[k]));
     return need;
 }
 
@@ -58,13 +55,12 @@ static Expr *drop_needless_guard(Rewriter *rewriter, Expr *expr) {
 
 Expr *settle_reads(Checker *checker, Expr *value) {
     bool reads = false;
-    List *loads = ir_find(value, OP_LOAD);
-    EACH (Expr, load, loads) {
+    EACH (Expr, load, ir_find(value, OP_LOAD)) {
         Input *input = input_of(checker, load);
         if (!input)
             continue;
         Expr *need = ir_rewrite(&(Rewriter){.visit = need_of, .data = input->field}, value);
-        input->optional = ir_binary(OP_AND, input->optional, ir_unary(OP_NOT, need));
+        input->optional = both(input->optional, ir_unary(OP_NOT, need));
         reads = true;
     }
     return reads ? ir_rewrite(&(Rewriter){.visit = drop_needless_guard, .data = checker}, value) : value;
