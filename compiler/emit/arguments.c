@@ -1,3 +1,4 @@
+// Prints a kernel's parameters, and the code that unpacks them where they are packed.
 #include "emit/arguments.h"
 #include "koshi_batch.h"
 #include "koshi_box.h"

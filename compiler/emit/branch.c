@@ -1,3 +1,4 @@
+// Prints an `if` with braces, or with jumps where it lies deep.
 #include "emit/branch.h"
 
 Branch open_branch(Printer *printer, const char *condition, bool two_sided) {

@@ -1,4 +1,4 @@
-// Prints an `if`. Compilers allow only so many braces within one another, so one that lies deep is made of jumps.
+// Prints an `if`. Compilers allow only so many braces within one another, so a deep `if` is made of jumps.
 #ifndef KOSHI_BRANCH_H
 #define KOSHI_BRANCH_H
 

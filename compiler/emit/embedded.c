@@ -1,3 +1,4 @@
+// The list of files whose text is built into the compiler.
 #include "emit/embedded.h"
 
 // Paths are from the repository's root, where make runs.

@@ -1,3 +1,4 @@
+// Makes unique identifiers that neither C nor OpenCL reserves.
 #include "emit/namer.h"
 #include "ir/expr.h"
 

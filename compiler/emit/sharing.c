@@ -42,7 +42,7 @@ static const char *defined_name(const Sharing *sharing, const Expr *expr) {
     return NULL;
 }
 
-// Of arrays, only one that is indexed is a value of its own.
+// An array is a value of its own only if it is indexed.
 static void add_invariants(List *found, Map *seen, Expr *expr, int level, bool indexed) {
     if (expr->constant || !g_hash_table_add(seen, expr))
         return;

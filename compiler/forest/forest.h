@@ -16,11 +16,11 @@ typedef struct {
 typedef struct {
     Builder *builder;
     const Refinement *refinement;
-    bool serial; // a work-item loops over the task's cells; else it has one
+    bool serial; // a work-item loops over the task's cells; else it has one cell
     Expr *task, *item;
     Expr *node;
     Expr *destination;        // the slot for its results, when it goes ahead
-    Preamble of_task, of_row; // the second is open in a loop that runs in vectors
+    Preamble of_task, of_row; // of_row is open in a loop that runs in vectors
     bool wide;                // the place may lie just outside the block
     bool between_steps;       // fields are read half-way between their earlier and present values
     Place place;
@@ -31,7 +31,7 @@ typedef struct {
 Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
                          KoshiLaunch launch);
 Visit *visit_new(Builder *builder);
-Visit *visit_task(Builder *builder, int items); // a work-item that has none returns
+Visit *visit_task(Builder *builder, int items); // a work-item that has no task returns
 Expr *task_row(Visit *visit);
 void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row); // its members are then name->...
 void take_node(Visit *visit, List *block, Expr *row);
@@ -69,7 +69,7 @@ Kernel *build_ahead(Program *program, const Region *region);
 
 // ---- faces.c
 
-// The first is for one call of the region, and NULL if that leaves nothing on faces.
+// build_faces is for one call of the region, and gives NULL if the call leaves nothing on faces.
 Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Stencil *stencil);
 Kernel *build_match(Program *program, const Reflux *reflux, Region *region);
 

@@ -1,3 +1,4 @@
+// A grid's measures, and how far an expression reads from its cell.
 #include "ir/domain.h"
 
 const char *const axis_names[3] = {"x", "y", "z"};

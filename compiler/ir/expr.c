@@ -1,3 +1,4 @@
+// Makes the nodes of expressions: interns each node, and derives its bounds and what it varies with.
 #include "ir/label.h"
 
 #include <math.h>

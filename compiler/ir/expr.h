@@ -87,13 +87,13 @@ typedef struct Symbol {
     SymbolKind kind;
     Type type;
     KoshiShape shape;
-    const char *identifier; // of one that the runtime or a helper declares; the printer names the others
+    const char *identifier; // if the runtime or a helper declares the symbol; else the printer names it
     bool unsteady;          // assigned in a loop, so not worth hoisting on
     bool bounded;           // an int that is known to stay from `low` to `high`
     double low, high;
     struct Expr *likely;                 // of a param: its value as now set, which is only a hint
     const struct Symbol *whole, *member; // the struct that holds it, and its member there if the printer names that
-    struct Expr *index;                  // of one that is an element of an array in a struct
+    struct Expr *index;                  // if the symbol is an element of an array in a struct
 } Symbol;
 
 typedef struct Expr {

@@ -1,3 +1,4 @@
+// Derives the labels of values, and the names that they print as.
 #include "ir/label.h"
 
 #include "ir/model.h"

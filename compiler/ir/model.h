@@ -22,10 +22,10 @@ typedef struct Field {
     const Domain *domain;
     int index;
     bool assigned; // by some stencil
-    bool unsteady; // by one that is called in a loop
+    bool unsteady; // by a stencil that is called in a loop
 
     // On a refined grid
-    bool carried; // a step reads it before assigning it, so it passes from one to the next
+    bool carried; // a step reads it before assigning it, so it passes from step to step
     bool lags;    // it holds another field's values of the step before
 } Field;
 
@@ -33,8 +33,8 @@ typedef struct Assignment {
     Field *field;
     Expr *values; // a flat array
     Span span;
-    Expr *written;     // of a stencil's: the values before boundary rules are applied
-    List *divergences; // in those, on a refined grid
+    Expr *written;     // in a stencil: the values before boundary rules are applied
+    List *divergences; // in `written`, on a refined grid
 } Assignment;
 
 typedef struct Stencil {
@@ -95,12 +95,12 @@ typedef struct {
     const Source *source;
     Type real;     // on the device
     Domain grid;   // that the model's text declares
-    List *domains; // starting with that
+    List *domains; // starting with `grid`
     Symbol *t, *dt, *step;
     List *params;
     List *symbols;  // every host variable but the clock's
-    List *globals;  // those that the C interface can read and write by name
-    List *counters; // those by which a stencil's calls draw different random numbers
+    List *globals;  // the variables that the C interface can read and write by name
+    List *counters; // the variables by which a stencil's calls draw different random numbers
     List *fields;
     List *stencils;
     List *rays;
@@ -138,7 +138,7 @@ List *assignments_of(const Stmt *stmt);           // NULL unless it calls a sten
 List *assignments_in(const List *block);          // of the calls at any depth, in order
 List *all_assignments(const Model *model);        // of every stencil
 Assignment *initial_value(const Model *model, const Field *field);
-bool reads_field(const Assignment *assignment, const Field *field); // of a stencil's
+bool reads_field(const Assignment *assignment, const Field *field); // the assignment is a stencil's
 bool reads_beside(Expr *value, const Field *field);                 // in another cell; any field if that is NULL
 bool is_read_by_a_stencil(const Model *model, const Field *field);
 Field *model_add_field(Model *model, Field field); // on the model's grid, unless it has a domain

@@ -1,3 +1,4 @@
+// Chooses the origin of a particle geometry, and rewrites the particles' code to measure from it.
 #include "ir/origin.h"
 
 #include "ir/algebra.h"
@@ -8,7 +9,7 @@
 typedef struct {
     Rebaser *rebaser;
     Expr *stand_ins, *meanings; // the geometry's `origin` and `last` as the checker has them, and as kernels do
-} Frame;
+} Coordinates;
 
 // Flights read and assign the direction and the weight as they are.
 static void note_assignments(const Particles *particles, Rebaser *rebaser, const List *block) {
@@ -76,7 +77,7 @@ static Expr *choose_origin(const Model *model, const List *calls, int axis) {
 }
 
 // Far enough inside that floor((x - from) / pitch) can't round up to the cell beyond the last. `from` counts only so
-// far: one that stands for infinity must not move the other side.
+// far: a bound that stands for infinity must not move the other side.
 static Expr *last_inside(const Model *model, Expr *from, Expr *to) {
     const double farthest_from = 200;
     Expr *size = greater(magnitude(to), lesser(magnitude(from), ir_real(farthest_from)));
@@ -95,7 +96,7 @@ static bool is_worth_measuring_from(const Particles *particles, Expr *origin, in
 }
 
 // A bank holds its sites from one batch to the next, so their origin must not follow a var that a body may assign.
-static Frame open_frame(const Model *model, const List *calls, bool must_stay) {
+static Coordinates open_coordinates(const Model *model, const List *calls, bool must_stay) {
     Particles *particles = model->particles;
     Geometry *geometry = &particles->geometry;
     Expr *origin[3], *stand_ins[6], *meanings[6];
@@ -119,47 +120,48 @@ static Frame open_frame(const Model *model, const List *calls, bool must_stay) {
         meanings[axis] = ir_real(0);
         meanings[3 + axis] = geometry->last[axis] = last_inside(model, geometry->from[axis], geometry->to[axis]);
     }
-    return (Frame){rebaser, ir_array(6, stand_ins), ir_array(6, meanings)};
+    return (Coordinates){rebaser, ir_array(6, stand_ins), ir_array(6, meanings)};
 }
 
 // Without `variables` to hold it, the value stays the same.
-static Expr *in_frame(const Frame *frame, Expr *variables, Expr *value) {
+static Expr *in_coordinates(const Coordinates *coordinates, Expr *variables, Expr *value) {
     if (!value)
         return NULL;
-    value = variables ? rebased_for(frame->rebaser, variables, value) : rebased(frame->rebaser, value);
-    return ir_substitute(value, frame->stand_ins, frame->meanings);
+    value = variables ? rebased_for(coordinates->rebaser, variables, value) : rebased(coordinates->rebaser, value);
+    return ir_substitute(value, coordinates->stand_ins, coordinates->meanings);
 }
 
-static List *block_in_frame(const Frame *frame, const List *block) {
+static List *block_in_coordinates(const Coordinates *coordinates, const List *block) {
     List *copy = block ? list_new() : NULL;
     EACH (Stmt, stmt, block) {
         Stmt *same = stmt_add(copy, *stmt);
-        same->value = in_frame(frame, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target, stmt->value);
-        same->limit = in_frame(frame, NULL, stmt->limit);
-        same->body = block_in_frame(frame, stmt->body);
-        same->otherwise = block_in_frame(frame, stmt->otherwise);
+        same->value = in_coordinates(coordinates, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target,
+                                     stmt->value);
+        same->limit = in_coordinates(coordinates, NULL, stmt->limit);
+        same->body = block_in_coordinates(coordinates, stmt->body);
+        same->otherwise = block_in_coordinates(coordinates, stmt->otherwise);
     }
     return copy;
 }
 
 // Until the frame has settled, this is done only for what it shows of the variables.
-static void rewrite(const Frame *frame, Particles *particles, const List *calls, bool for_good) {
+static void rewrite(const Coordinates *coordinates, Particles *particles, const List *calls, bool for_good) {
     Map *sources = map_new();
     EACH (Batches, call, calls) {
         if (!map_get(sources, call->source))
-            map_put(sources, call->source, block_in_frame(frame, call->source));
+            map_put(sources, call->source, block_in_coordinates(coordinates, call->source));
         call->source = for_good ? map_get(sources, call->source) : call->source;
     }
     EACH (Tally, tally, particles->tallies) {
-        Expr *sample = in_frame(frame, NULL, tally->sample);
+        Expr *sample = in_coordinates(coordinates, NULL, tally->sample);
         tally->sample = for_good ? sample : tally->sample;
     }
     Particles framed = *particles;
-    framed.birth = block_in_frame(frame, particles->birth);
-    framed.collide = block_in_frame(frame, particles->collide);
-    framed.geometry.fill = in_frame(frame, NULL, particles->geometry.fill);
-    framed.rate = in_frame(frame, NULL, particles->rate);
-    framed.majorant = in_frame(frame, NULL, particles->majorant);
+    framed.birth = block_in_coordinates(coordinates, particles->birth);
+    framed.collide = block_in_coordinates(coordinates, particles->collide);
+    framed.geometry.fill = in_coordinates(coordinates, NULL, particles->geometry.fill);
+    framed.rate = in_coordinates(coordinates, NULL, particles->rate);
+    framed.majorant = in_coordinates(coordinates, NULL, particles->majorant);
     if (for_good)
         *particles = framed;
 }
@@ -175,13 +177,13 @@ void measure_from_origin(const Model *model) {
         }
     if (!list_length(calls))
         return;
-    Frame frame = open_frame(model, calls, must_stay);
+    Coordinates coordinates = open_coordinates(model, calls, must_stay);
     EACH (Batches, call, calls)
-        note_assignments(particles, frame.rebaser, call->source);
-    note_assignments(particles, frame.rebaser, particles->birth);
-    note_assignments(particles, frame.rebaser, particles->collide);
+        note_assignments(particles, coordinates.rebaser, call->source);
+    note_assignments(particles, coordinates.rebaser, particles->birth);
+    note_assignments(particles, coordinates.rebaser, particles->collide);
     do
-        rewrite(&frame, particles, calls, false);
-    while (!rebaser_settled(frame.rebaser));
-    rewrite(&frame, particles, calls, true);
+        rewrite(&coordinates, particles, calls, false);
+    while (!rebaser_settled(coordinates.rebaser));
+    rewrite(&coordinates, particles, calls, true);
 }

@@ -14,8 +14,8 @@ typedef struct {
     Expr *last[3]; // where particles meet the high side: a few roundings short of `to`
     Expr *fill;
 
-    // The checker chooses this last of all. From then on the box and a particle's position are measured from it. Until
-    // then it and `last` are only symbols.
+    // The checker chooses the origin last of all. From then on the box and a particle's position are measured from it.
+    // Until then it and `last` are only symbols.
     Expr *origin[3];
     bool likely_far[3]; // may the box lie far from 0, with the params as now set?
 } Geometry;
@@ -23,18 +23,18 @@ typedef struct {
 typedef enum { ON_PATH, ON_COLLISION, ON_BIRTH, ON_ESCAPE, ON_BANK } TallyEvent;
 typedef enum { STATISTIC_MEAN, STATISTIC_SIGMA, STATISTIC_LAST, STATISTICS } Statistic;
 
-// What a particle adds to a tally is an array of these, then the scores.
+// What a particle adds to a tally is an array with these slots.
 enum { SAMPLE_COUNTS, SAMPLE_BIN, SAMPLE_CELL, SAMPLE_SCORES };
 
 typedef struct {
     const char *name;
     Span span;
     TallyEvent on;
-    KoshiShape shape; // its bins', then its score's
+    KoshiShape shape; // the shape of its bins, then of its score
     int components;   // of its score
     Expr *sample;
 
-    // Each statistic is made when the model first reads it. They are fields if the tally is `into` one.
+    // Each statistic is made when the model first reads it. They are fields if the tally is `into` a field.
     Symbol *symbols[STATISTICS];
     Field *fields[STATISTICS];
 } Tally;
@@ -45,7 +45,7 @@ typedef struct Batches {
     const char *source_name;
     List *source;
     Expr *histories, *batches, *discard, *seed, *max_events;
-    Span span, tracking_span; // the second has no source if the call leaves that to Koshi
+    Span span, tracking_span; // tracking_span has no source if the call leaves the tracking to Koshi
 } Batches;
 
 typedef struct Particles {
@@ -56,12 +56,12 @@ typedef struct Particles {
     Expr *alive;
     List *state; // the scalars that a copy of a particle needs, its position first
 
-    Expr *rate, *majorant; // the second may be NULL
+    Expr *rate, *majorant; // the majorant may be NULL
     Span rate_span, majorant_span;
     List *fresh; // gives the state its initial values, before a source runs
     List *birth, *collide;
 
-    List *tallies; // the first is the multiplication
+    List *tallies; // the first tally is the multiplication
     Symbol *batch, *entropy;
 } Particles;
 

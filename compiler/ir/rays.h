@@ -8,15 +8,15 @@
 typedef struct Ray {
     const char *name;
     Span span;
-    Expr *directions, *weights, *origin; // on the host; the last two may be NULL
+    Expr *directions, *weights, *origin; // on the host; the weights and the origin may be NULL
     Span directions_span, weights_span, origin_span;
     Span start_span, segment_span; // of the vars, and of the segment
 
     // Flat arrays. They read the segment's own values, such as its length, as members of RAY_RECORD
     Expr *state, *initial, *next;
     Expr *deposits;
-    List *fields;   // that those go to, element by element
-    Expr *entry[3]; // the point at which it comes in
+    List *fields;   // that the deposits go to, element by element
+    Expr *entry[3]; // the point at which the ray comes in
     bool reads_entry;
 } Ray;
 

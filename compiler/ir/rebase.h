@@ -14,11 +14,11 @@ Expr *far_origin(Expr *from, Expr *to);
 Rebaser *rebaser_new(Expr *const origin[3], Expr *size);
 // A coordinate on that axis is `local` plus the origin.
 void rebaser_anchor(Rebaser *rebaser, Expr *coordinate, int axis, Expr *local);
-// Variables that are given these values may come to hold only the rests of them. One that `is_constant` has no other.
+// Variables that are given these values may come to hold only the rests of them. A constant gets no other value.
 void rebaser_assign(Rebaser *rebaser, Expr *variables, Expr *values, bool is_constant);
 
 // Variables get their bases as uses call for them, which outdates what was rewritten before. So rewrite everything
-// until this says that it all stands.
+// until this function returns true.
 bool rebaser_settled(Rebaser *rebaser);
 
 Expr *rebased(Rebaser *rebaser, Expr *values);                      // the same values

@@ -1,3 +1,4 @@
+// Expressions for the levels and steps of a refined grid.
 #include "ir/refinement.h"
 
 static Symbol *level_symbol(void) {

@@ -29,8 +29,8 @@ typedef struct Refinement {
 
     // If `subcycle` holds, all levels take the finest level's steps together, for the sake of this field; or NULL
     const Field *lockstep;
-    Symbol *substep;      // the host variable that counts those within a step of the base grid
-    Map *interface_calls; // Stencil -> the block that takes them for the C interface
+    Symbol *substep;      // the host variable that counts such steps within a step of the base grid
+    Map *interface_calls; // Stencil -> the block that takes the substeps for the C interface
 
     int block;
     int deepest; // the highest level that kernels have room for
@@ -44,7 +44,7 @@ Refinement *refinement_new(Span span);
 Expr *cells_at_level(const Refinement *refinement, Expr *base_cells);
 Expr *on_base_grid(const Model *model, Expr *value); // the same value if the grid is uniform
 Expr *steps_by_level(const Refinement *refinement);  // does each level step by itself, with its own dt?
-Expr *finest_steps(const Refinement *refinement);    // in one of the base grid, if that is subcycled
+Expr *finest_steps(const Refinement *refinement);    // in a step of the base grid, when subcycled
 
 bool reads_lagging_copy(const Assignment *assignment);
 

@@ -1,3 +1,4 @@
+// Makes a task of each piece of the device's work, and lists the fields that the task touches.
 #include "ir/task.h"
 
 Access *task_access(const Task *task, const Field *field, Mode mode) {

@@ -1,3 +1,4 @@
+// Collects the fields and host variables that statements read and write.
 #include "ir/uses.h"
 
 #include "ir/particles.h"
@@ -13,72 +14,72 @@ typedef struct {
     List *assigned; // the fields that are certain to have been, so far
     bool only_calls;
     int loops;
-} Survey;
+} Collector;
 
 static void add(Map *set, const void *item) {
     map_put(set, item, item);
 }
 
-static void note_reads(Survey *survey, Expr *expr) {
+static void note_reads(Collector *collector, Expr *expr) {
     EACH (Expr, node, ir_nodes(expr))
-        if (symbol_in(node) || (node->op == OP_LOAD && !node->primed && list_find(survey->assigned, node->ref) < 0))
-            add(survey->uses.reads, node->ref);
+        if (symbol_in(node) || (node->op == OP_LOAD && !node->primed && list_find(collector->assigned, node->ref) < 0))
+            add(collector->uses.reads, node->ref);
 }
 
-static void note_call(Survey *survey, const Stmt *call) {
+static void note_call(Collector *collector, const Stmt *call) {
     const Stencil *stencil = call->ref;
     EACH (Assignment, assignment, stencil->assignments)
-        note_reads(survey, assignment->values);
+        note_reads(collector, assignment->values);
     EACH (Assignment, assignment, stencil->assignments) {
-        add(survey->uses.writes, assignment->field);
+        add(collector->uses.writes, assignment->field);
         if (!call->value)
-            list_add_once(survey->assigned, assignment->field);
+            list_add_once(collector->assigned, assignment->field);
     }
 }
 
-static void note_query(Survey *survey, const Query *query) {
-    add(survey->uses.reads, mesh);
-    note_reads(survey, query->values);
+static void note_query(Collector *collector, const Query *query) {
+    add(collector->uses.reads, mesh);
+    note_reads(collector, query->values);
     EACH (Expr, point, query->points)
-        note_reads(survey, point);
+        note_reads(collector, point);
     if (query->result)
-        add(survey->uses.writes, query->result);
+        add(collector->uses.writes, query->result);
 }
 
-static void note_output(Survey *survey, const Output *output) {
+static void note_output(Collector *collector, const Output *output) {
     Expr *const settings[] = {output->file,  output->title,    output->label,
                               output->range, output->outlines, output->colours};
     for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
-        note_reads(survey, settings[k]);
+        note_reads(collector, settings[k]);
     EACH (OutputItem, item, output->items) {
         if (item->cells)
-            note_query(survey, item->cells);
+            note_query(collector, item->cells);
         else
-            note_reads(survey, item->value);
+            note_reads(collector, item->value);
     }
-    add(survey->uses.writes, files);
+    add(collector->uses.writes, files);
 }
 
-static void note_sweep(Survey *survey, const Ray *ray) {
+static void note_sweep(Collector *collector, const Ray *ray) {
     Expr *parts[] = {ray->directions, ray->weights, ray->origin, ray->initial, ray->next, ray->deposits};
     for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
-        note_reads(survey, parts[k]);
+        note_reads(collector, parts[k]);
 }
 
 // The number of histories does not count, as it changes no expected result.
-static void note_particles(Survey *survey, const Batches *batches) {
-    const Particles *particles = survey->model->particles;
+static void note_particles(Collector *collector, const Batches *batches) {
+    const Particles *particles = collector->model->particles;
     for (int axis = 0; axis < 3; axis++)
-        note_reads(survey, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
-    note_reads(survey, IR_ARRAY(batches->seed, particles->geometry.fill, particles->rate));
-    note_reads(survey, particles->majorant);
+        note_reads(collector, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
+    note_reads(collector, IR_ARRAY(batches->seed, particles->geometry.fill, particles->rate));
+    note_reads(collector, particles->majorant);
     EACH (Stmt, stmt,
           stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide))) {
-        note_reads(survey, stmt->value);
-        note_reads(survey, stmt->limit);
+        note_reads(collector, stmt->value);
+        note_reads(collector, stmt->limit);
     }
     EACH (Tally, tally, particles->tallies)
-        note_reads(survey, tally->sample);
+        note_reads(collector, tally->sample);
 }
 
 List *results_of(const Model *model, const Stmt *stmt) {
@@ -94,67 +95,67 @@ List *results_of(const Model *model, const Stmt *stmt) {
     return results;
 }
 
-static void note_effects(Survey *survey, const Stmt *stmt) {
-    Map *writes = survey->uses.writes;
-    note_reads(survey, stmt->value);
-    note_reads(survey, stmt->limit);
-    EACH (List, result, results_of(survey->model, stmt))
+static void note_effects(Collector *collector, const Stmt *stmt) {
+    Map *writes = collector->uses.writes;
+    note_reads(collector, stmt->value);
+    note_reads(collector, stmt->limit);
+    EACH (List, result, results_of(collector->model, stmt))
         EACH (void, part, result)
             add(writes, part);
     if (stmt->kind == STMT_SWEEP)
-        note_sweep(survey, stmt->ray);
+        note_sweep(collector, stmt->ray);
     if (stmt->kind == STMT_BATCHES)
-        note_particles(survey, stmt->batches);
-    survey->uses.reads_all |= stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
+        note_particles(collector, stmt->batches);
+    collector->uses.reads_all |= stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
     switch (stmt->kind) {
     case STMT_SET:
-        note_reads(survey, stmt->target);
+        note_reads(collector, stmt->target);
         add(writes, assigned_by(stmt));
         break;
     case STMT_FOR: add(writes, stmt->symbol); break;
-    case STMT_QUERY: note_query(survey, stmt->ref); break;
-    case STMT_OUTPUT: note_output(survey, stmt->ref); break;
+    case STMT_QUERY: note_query(collector, stmt->ref); break;
+    case STMT_OUTPUT: note_output(collector, stmt->ref); break;
     case STMT_REQUIRE: add(writes, files); break;
     case STMT_REGRID:
-        note_reads(survey, survey->model->refinement->target);
+        note_reads(collector, collector->model->refinement->target);
         add(writes, mesh);
         break;
     case STMT_BREAK:
-    case STMT_CONTINUE: survey->uses.leaves |= !survey->loops; break;
+    case STMT_CONTINUE: collector->uses.leaves |= !collector->loops; break;
     case STMT_SAVE: // which waits for the end of the step
     case STMT_IF:
     case STMT_WHILE:
     case STMT_STENCIL: break;
-    default: survey->uses.is_fixed = true;
+    default: collector->uses.is_fixed = true;
     }
 }
 
-static void note_block(Survey *survey, const List *block) {
+static void note_block(Collector *collector, const List *block) {
     EACH (Stmt, stmt, block) {
         if (stmt->kind == STMT_STENCIL)
-            note_call(survey, stmt);
-        if (!survey->only_calls)
-            note_effects(survey, stmt);
-        int certain = list_length(survey->assigned);
-        survey->loops += stmt_is_loop(stmt);
-        note_block(survey, stmt->body);
+            note_call(collector, stmt);
+        if (!collector->only_calls)
+            note_effects(collector, stmt);
+        int certain = list_length(collector->assigned);
+        collector->loops += stmt_is_loop(stmt);
+        note_block(collector, stmt->body);
         if (stmt->kind == STMT_IF)
-            list_truncate(survey->assigned, certain);
-        note_block(survey, stmt->otherwise);
-        list_truncate(survey->assigned, certain);
-        survey->loops -= stmt_is_loop(stmt);
+            list_truncate(collector->assigned, certain);
+        note_block(collector, stmt->otherwise);
+        list_truncate(collector->assigned, certain);
+        collector->loops -= stmt_is_loop(stmt);
     }
 }
 
-static Uses survey_block(const Model *model, const List *block, bool only_calls) {
-    Survey survey = {model, {.reads = map_new(), .writes = map_new()}, list_new(), only_calls, 0};
-    note_block(&survey, block);
-    survey.uses.is_fixed |= survey.uses.leaves;
-    return survey.uses;
+static Uses collect_uses(const Model *model, const List *block, bool only_calls) {
+    Collector collector = {model, {.reads = map_new(), .writes = map_new()}, list_new(), only_calls, 0};
+    note_block(&collector, block);
+    collector.uses.is_fixed |= collector.uses.leaves;
+    return collector.uses;
 }
 
 Uses uses_of(const Model *model, const List *block) {
-    return survey_block(model, block, false);
+    return collect_uses(model, block, false);
 }
 
 Uses uses_of_one(const Model *model, const Stmt *stmt) {
@@ -162,7 +163,7 @@ Uses uses_of_one(const Model *model, const Stmt *stmt) {
 }
 
 Uses uses_of_calls(const Model *model, const List *block) {
-    return survey_block(model, block, true);
+    return collect_uses(model, block, true);
 }
 
 static gboolean is_in(void *key, void *value, void *set) {

@@ -15,9 +15,9 @@ typedef struct {
 Uses uses_of(const Model *model, const List *block);
 Uses uses_of_one(const Model *model, const Stmt *stmt);
 Uses uses_of_calls(const Model *model, const List *block);      // by its stencils alone
-Map *fields_fed_by(Map *from, const List *assignments);         // those that a set of fields has a part in
+Map *fields_fed_by(Map *from, const List *assignments);         // the fields that depend on a set of fields
 bool feeds_itself(const Field *field, const List *assignments); // directly, or through other fields
-// What a sweep or a run of particles replaces. Each is a List: a field, or the statistics of a tally.
+// What a sweep or a run of particles replaces. Each result is a List: a field, or the statistics of a tally.
 List *results_of(const Model *model, const Stmt *stmt);
 bool sets_meet(Map *a, Map *b);
 bool uses_conflict(Uses a, Uses b); // does their order matter?

@@ -1,3 +1,4 @@
+// Begins and ends a kernel, and gives it its arguments and the addresses of its cells.
 #include "ir/algebra.h"
 #include "kernel/roll.h"
 

@@ -1,3 +1,4 @@
+// Adds checks for values that may outgrow their types.
 #include "kernel/overflow.h"
 
 #include "ir/algebra.h"

@@ -1,3 +1,4 @@
+// Questions about a planned program's regions, buffers and margins.
 #include "kernel/program.h"
 
 Region *region_for(const Program *program, const void *body) {
@@ -9,7 +10,7 @@ uint64_t trigger_of(const Program *program, const void *cause) {
     return trigger ? *trigger : 0;
 }
 
-// Past 63 of them, triggers share a bit, which costs only needless refreshes.
+// Triggers past the 63rd share a bit, which costs only needless refreshes.
 uint64_t new_trigger(Program *program, const void *cause) {
     if (!trigger_of(program, cause))
         map_put(program->triggers, cause,

@@ -25,12 +25,12 @@ typedef struct {
     Map *nodes; // host expression -> OP_UNIFORM
 } Uniforms;
 
-// The same for values that vary only along one axis, or with one index.
+// The host's values of an expression that varies only along one axis, or with one index.
 typedef struct Table {
     const char *name;
     int index;
     const Domain *over;
-    int axis; // of that; -1: by index
+    int axis; // of the domain; -1 for a table by index
     int length;
     Type type;
     Symbol *counter;
@@ -45,7 +45,7 @@ typedef struct {
     const void *object; // Field or Table
     KoshiAccess access;
     Symbol *symbol;
-    Symbol *copies; // of a field on a refined grid: which of them each level means
+    Symbol *copies; // of a field on a refined grid: which copy each level means
 } Argument;
 
 // For an argument that is a refined grid's table, its rows' type and its name; else NULL.
@@ -62,7 +62,7 @@ struct Kernel {
     const char *name, *purpose;
     const Region *region;
     int index;
-    KoshiLaunch launch; // these as in KoshiKernel
+    KoshiLaunch launch; // these members are as in KoshiKernel
     int group[2], tile[3], halo[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
@@ -96,8 +96,8 @@ typedef struct {
     const Ray *ray;
     struct RayCode *code;
     KoshiSweepKind kind;
-    Kernel *plain;         // also the pilot of the others
-    Kernel *stage, *tuned; // NULL where there is only the plain one
+    Kernel *plain;         // also the pilot of the other kernels
+    Kernel *stage, *tuned; // NULL where there is only the plain kernel
     Kernel *finish;
     int staged, at_once; // values of a cell, and directions of a pass
     int array[3];        // of processing elements, on an FPGA
@@ -115,11 +115,11 @@ struct Region {
     const char *tuning_key; // changes when the region does; NULL if it has no options to tune
     Schedule schedule;
     Uniforms *uniforms;
-    List *kernels; // of a stencil's one step; else those of its task
+    List *kernels; // of a stencil's one step; else the kernels of its task
 
     // Of stencils
     List *stencils;
-    List *parts;      // if it is divided, the region of each of those
+    List *parts;      // if it is divided, the region of each stencil
     int likely_steps; // how many calls in a row the host program is likely to make
     int most_steps;   // of a pass; 0 if it was never to be fused
     bool repeated;    // is it called in a loop?
@@ -165,7 +165,7 @@ struct Program {
     Map *tuned; // as in PlanOptions
     Diagnostics *diagnostics;
 
-    // The model's, with what the planner adds
+    // The model's lists, with what the planner adds
     List *fields, *symbols;
     List *start, *run;
     List *calls; // for each stencil and ray, the block that calls it from the C interface
@@ -174,8 +174,8 @@ struct Program {
     List *agenda;                                  // the regions, in the order in which they are scheduled
     Map *region_for;                               // a task's body -> its Region
     const Region *building;                        // whose kernels are being made
-    List *regions, *queries, *transports, *sweeps; // those that are scheduled, by kind; the first are of stencils
-    List *tunables;                                // those whose schedules `koshi tune` may choose
+    List *regions, *queries, *transports, *sweeps; // the scheduled regions by kind; `regions` has the stencils'
+    List *tunables;                                // the regions whose schedules `koshi tune` may choose
 
     List *kernels, *tables;
     Map *table_for;
@@ -192,7 +192,7 @@ struct Program {
     List *reassigned;     // fields that one step there assigns twice, so it must also keep their earlier values
     const Field *sliding; // the field that may be updated in place, or NULL
     bool always_slides;
-    List *anchored; // fields that it can't be
+    List *anchored; // fields that can't be updated in place
     bool uses_fp64, uses_shuffles;
     const char *dump; // if one was asked for
 };

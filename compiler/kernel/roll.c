@@ -1,3 +1,4 @@
+// Rolls long runs of similar statements back into loops.
 #include "kernel/roll.h"
 
 #include "ir/algebra.h"

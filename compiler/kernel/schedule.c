@@ -1,3 +1,4 @@
+// Reads and prints a schedule's options, and lists its neighbours for the tuner.
 #include "kernel/schedule.h"
 
 const char *const truth_words[] = {"false", "true", NULL};
@@ -48,43 +49,43 @@ typedef struct {
     const Option *option;
     bool on_gpu;
     List *found;
-} Notching;
+} Neighbours;
 
 // Past an option's bounds the rate is flat or falls, and a search would only wander.
-static void add_variant(const Notching *notching, int part, int value) {
-    const Option *option = notching->option;
-    Schedule *variant = arena_copy(notching->centre, sizeof *variant);
-    int *values = values_of(variant, option), most = option->most[notching->on_gpu], product = 1;
+static void add_variant(const Neighbours *neighbours, int part, int value) {
+    const Option *option = neighbours->option;
+    Schedule *variant = arena_copy(neighbours->centre, sizeof *variant);
+    int *values = values_of(variant, option), most = option->most[neighbours->on_gpu], product = 1;
     if (value < 1 || value == values[part] || (!option->words && value > (most ? most : option->largest)))
         return;
     values[part] = value;
     for (int k = 0; option->least && k < option->count; k++)
         product *= MAX(values[k], 1);
     if (product >= option->least)
-        list_add(notching->found, variant);
+        list_add(neighbours->found, variant);
 }
 
-static void add_notches(const Notching *notching, int part) {
-    const Option *option = notching->option;
-    int value = option->is_threshold ? 0 : values_of(notching->centre, option)[part];
-    add_variant(notching, part, 2 * value);
-    add_variant(notching, part, value / 2);
+static void add_neighbours(const Neighbours *neighbours, int part) {
+    const Option *option = neighbours->option;
+    int value = option->is_threshold ? 0 : values_of(neighbours->centre, option)[part];
+    add_variant(neighbours, part, 2 * value);
+    add_variant(neighbours, part, value / 2);
     for (int by = -1; value && option->largest <= 64 && option->count == 1 && by <= 2; by++)
-        add_variant(notching, part, value + by);
+        add_variant(neighbours, part, value + by);
     for (int k = 0; !value && !part && k < 2; k++)
-        add_variant(notching, part, option->firsts[k]);
+        add_variant(neighbours, part, option->firsts[k]);
 }
 
 List *schedule_neighbours(const Schedule *schedule, TargetKind target) {
-    Notching notching = {schedule, schedule->by->options, target == TARGET_GPU, list_new()};
-    for (; notching.option->name; notching.option++) {
-        const Option *option = notching.option;
+    Neighbours neighbours = {schedule, schedule->by->options, target == TARGET_GPU, list_new()};
+    for (; neighbours.option->name; neighbours.option++) {
+        const Option *option = neighbours.option;
         if (!(option->tuned >> target & 1))
             continue;
         for (int word = 0; option->words && option->words[word]; word++)
-            add_variant(&notching, 0, word + 1);
+            add_variant(&neighbours, 0, word + 1);
         for (int part = 0; !option->words && part < option->count; part++)
-            add_notches(&notching, part);
+            add_neighbours(&neighbours, part);
     }
-    return notching.found;
+    return neighbours.found;
 }

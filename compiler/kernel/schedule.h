@@ -10,7 +10,7 @@ typedef struct Program Program;
 typedef struct Region Region;
 typedef struct Kernel Kernel;
 
-// An option that is 0 is left to the compiler. Those that take a word hold its position, from 1.
+// An option that is 0 is left to the compiler. An option that takes a word holds the word's position, from 1.
 enum { NO = 1, YES };
 enum { EXCHANGE_LOCAL = 1, EXCHANGE_SHUFFLE };
 enum { ON_DEVICE = 1, ON_HOST };
@@ -44,7 +44,7 @@ typedef struct {
     int firsts[2];      // what the tuner tries where it is 0
     int least, most[2]; // bounds of the tuner's search: on a GPU, and then on a CPU and a GPU
     bool is_threshold;  // near values mostly give the same kernel
-    bool is_for_all;    // it holds for each scheduler that has it, whichever one is named
+    bool is_for_all;    // it holds for each scheduler that has it, whichever scheduler is named
 } Option;
 
 extern const char *const truth_words[], *const exchange_words[], *const initial_words[];
@@ -75,20 +75,20 @@ typedef struct Scheduler {
     unsigned tasks; // a bit for each TaskKind that it takes
     DomainKind domain;
     unsigned targets;      // on which it competes unless another is named
-    const Option *options; // ending with one that has no name
+    const Option *options; // ending with an option that has no name
 
     // Fills in the options left open, and changes nothing else. Gives a cost to compare with its rivals', which for a
     // GPU's stencil is the seconds a cell and step; or infinity if the region can't be done this way.
     double (*fit)(const Program *program, const Region *region, Schedule *schedule);
-    // Adds the region's kernels. Gives the one that makes a whole pass of a stencil, if there is one.
+    // Adds the region's kernels. Gives the kernel that makes a whole pass of a stencil, if there is one.
     Kernel *(*build)(Program *program, Region *region, const Schedule *schedule);
     // Says why it does not fit. It may be NULL.
     void (*report_misfit)(const Program *program, const Region *region, const Schedule *schedule, bool was_named);
 
     // Of stencils
     Stepping stepping;
-    int hoist, eager_hoist; // its usual threshold, and a lower one that may pay; 0 if it has none
-    bool takes_one_call;    // a region of several is divided
+    int hoist, eager_hoist; // its usual threshold, and a lower threshold that may pay; 0 if it has none
+    bool takes_one_call;    // a region of several calls is divided
 } Scheduler;
 
 // What --schedule or a tuning file asks for.
@@ -107,6 +107,6 @@ const int *requested_value(const Request *request, const char *option); // NULL 
 Schedule as_requested(const Request *request, const Scheduler *scheduler);
 double fit_always(const Program *program, const Region *region, Schedule *schedule);
 const char *schedule_text(const Schedule *schedule, int dims);
-List *schedule_neighbours(const Schedule *schedule, TargetKind target); // those that differ by a notch in one option
+List *schedule_neighbours(const Schedule *schedule, TargetKind target); // each differs slightly in one option
 
 #endif

@@ -1,3 +1,4 @@
+// Moves the parts of a cell expression that do not vary from cell to cell into uniforms and tables.
 #include "kernel/split.h"
 
 #include "ir/label.h"

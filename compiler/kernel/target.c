@@ -1,3 +1,4 @@
+// The typical device of each kind, for builds that ask no real device.
 #include "kernel/target.h"
 
 // Other cards differ from this one more in their number of units than in their balance.

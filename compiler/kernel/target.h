@@ -14,14 +14,14 @@ typedef struct {
 
 typedef struct {
     const char *name, *title;
-    Area size, support; // the second is what the board's own interfaces take
+    Area size, support; // `support` is what the board's own interfaces take
     double megahertz, bytes_a_second;
 } Board;
 
 // The rates and sizes of one compute unit of a GPU.
 typedef struct {
     double bytes_a_second, instructions_a_second, cache_bytes;
-    double launch_seconds, queue_seconds;       // that a launch takes, and that the host takes to queue it
+    double launch_seconds, queue_seconds;       // the time of a launch, and the host's time to queue it
     double memory_seconds, instruction_seconds; // that a lone warp waits for each
     int registers, item_registers, local_bytes, items, groups;
 } GpuRates;
@@ -33,7 +33,7 @@ typedef struct {
     int few_cores;                       // that can't saturate the memory
     double operation, row_ends, launch;
     double cached_byte, shared_byte;                  // that a piece keeps in each of those caches
-    double last_level_byte, memory_byte, hidden_byte; // of traffic beyond them; prefetches hide part of the third
+    double last_level_byte, memory_byte, hidden_byte; // of traffic beyond them; hidden_byte is what prefetches hide
 } CpuRates;
 
 typedef struct {

@@ -22,7 +22,7 @@ typedef struct {
     Schedule schedule;
     double cost;
     Hoisting hoisting; // that the schedule is for
-} Choice;
+} Candidate;
 
 double predict_schedule(const Program *program, const Region *region, Schedule *schedule) {
     double cost = schedule->by->fit(program, region, schedule);
@@ -32,16 +32,16 @@ double predict_schedule(const Program *program, const Region *region, Schedule *
 }
 
 // With 0 steps, each scheduler chooses its own.
-static Choice cheapest_at(const Contest *contest, const Region *region, int steps) {
-    Choice best = {.cost = INFINITY};
+static Candidate cheapest_at(const Contest *contest, const Region *region, int steps) {
+    Candidate best = {.cost = INFINITY};
     EACH (Scheduler, scheduler, contest->rivals) {
-        Choice choice = {as_requested(contest->request, scheduler), .cost = INFINITY};
-        bool is_too_long = scheduler->stepping == STEPS_UNROLLED && !choice.schedule.steps && steps > 1 &&
+        Candidate candidate = {as_requested(contest->request, scheduler), .cost = INFINITY};
+        bool is_too_long = scheduler->stepping == STEPS_UNROLLED && !candidate.schedule.steps && steps > 1 &&
                            steps * list_length(region->updates) > MOST_STAGES;
-        choice.schedule.steps = steps ? steps : choice.schedule.steps;
+        candidate.schedule.steps = steps ? steps : candidate.schedule.steps;
         if (!is_too_long)
-            choice.cost = predict_schedule(contest->program, region, &choice.schedule);
-        best = choice.cost < best.cost ? choice : best;
+            candidate.cost = predict_schedule(contest->program, region, &candidate.schedule);
+        best = candidate.cost < best.cost ? candidate : best;
     }
     return best;
 }
@@ -50,28 +50,28 @@ static Schedule first_requested(const Contest *contest) {
     return as_requested(contest->request, list_at(contest->rivals, 0));
 }
 
-static Choice cheapest(const Contest *contest, const Region *region) {
+static Candidate cheapest(const Contest *contest, const Region *region) {
     Schedule wanted = first_requested(contest);
     if (wanted.steps || wanted.by->stepping == STEPS_BY_FIT)
         return cheapest_at(contest, region, MIN(wanted.steps, region->most_steps));
-    Choice best = {.cost = INFINITY};
+    Candidate best = {.cost = INFINITY};
     for (int steps = 1; steps <= region->most_steps; steps++) {
-        Choice choice = cheapest_at(contest, region, steps);
+        Candidate candidate = cheapest_at(contest, region, steps);
         // Unless the kernel loops over them, more steps cost compiling time and registers, so they must pay clearly.
-        if (isfinite(choice.cost) &&
-            choice.cost < (choice.schedule.by->stepping == STEPS_LOOPED ? 0.98 : 0.97) * best.cost)
-            best = choice;
+        if (isfinite(candidate.cost) &&
+            candidate.cost < (candidate.schedule.by->stepping == STEPS_LOOPED ? 0.98 : 0.97) * best.cost)
+            best = candidate;
     }
     return best;
 }
 
-static Choice cheapest_if_hoisted(const Contest *contest, const Region *region, int threshold) {
+static Candidate cheapest_if_hoisted(const Contest *contest, const Region *region, int threshold) {
     Hoisting hoisting = find_invariants(contest->program, region->updates, threshold);
     Region hoisted = *region;
     hoisted.updates = hoisting.updates;
-    Choice choice = cheapest(contest, &hoisted);
-    choice.hoisting = hoisting;
-    return choice;
+    Candidate candidate = cheapest(contest, &hoisted);
+    candidate.hoisting = hoisting;
+    return candidate;
 }
 
 static int usual_threshold(const Schedule *wanted, const Region *region) {
@@ -79,12 +79,12 @@ static int usual_threshold(const Schedule *wanted, const Region *region) {
 }
 
 // A pass that reads a stored term once for many steps may spare registers by it. Memory is spent only on a clear gain.
-static Choice choose(const Contest *contest, const Region *region) {
+static Candidate choose(const Contest *contest, const Region *region) {
     Schedule wanted = first_requested(contest);
-    Choice usual = cheapest_if_hoisted(contest, region,
-                                       wanted.by->stepping == STEPS_BY_FIT ? 0 : usual_threshold(&wanted, region));
+    Candidate usual = cheapest_if_hoisted(contest, region,
+                                          wanted.by->stepping == STEPS_BY_FIT ? 0 : usual_threshold(&wanted, region));
     EACH (Scheduler, scheduler, wanted.hoist || region->most_steps == 1 || !region->repeated ? NULL : contest->rivals) {
-        Choice eager = scheduler->eager_hoist ? cheapest_if_hoisted(contest, region, scheduler->eager_hoist) : usual;
+        Candidate eager = scheduler->eager_hoist ? cheapest_if_hoisted(contest, region, scheduler->eager_hoist) : usual;
         eager.schedule.hoist = scheduler->eager_hoist;
         if (eager.schedule.by == scheduler && eager.cost < 0.9 * usual.cost)
             return eager;
@@ -205,21 +205,21 @@ static void divide(Program *program, Region *region) {
     }
 }
 
-static Choice choose_or_fall_back(const Contest *contest, const Region *region, const Scheduler *plain) {
-    Choice choice =
-        list_length(contest->rivals) ? choose(contest, region) : (Choice){.hoisting.updates = region->updates};
+static Candidate choose_or_fall_back(const Contest *contest, const Region *region, const Scheduler *plain) {
+    Candidate candidate =
+        list_length(contest->rivals) ? choose(contest, region) : (Candidate){.hoisting.updates = region->updates};
     Region hoisted = *region;
     Schedule simplest = as_requested(contest->request, plain);
-    hoisted.updates = choice.hoisting.updates;
-    if (isinf(choice.cost) && first_requested(contest).by->report_misfit) {
+    hoisted.updates = candidate.hoisting.updates;
+    if (isinf(candidate.cost) && first_requested(contest).by->report_misfit) {
         Schedule wanted = first_requested(contest);
         wanted.by->report_misfit(contest->program, region, &wanted,
                                  text_equal(contest->request->name, wanted.by->name));
     }
-    if (!choice.schedule.by || (choice.schedule.by->stepping != STEPS_BY_FIT && !is_insisted_on(contest) &&
-                                choice.cost > plain->fit(contest->program, &hoisted, &simplest)))
-        choice.schedule = simplest;
-    return choice;
+    if (!candidate.schedule.by || (candidate.schedule.by->stepping != STEPS_BY_FIT && !is_insisted_on(contest) &&
+                                   candidate.cost > plain->fit(contest->program, &hoisted, &simplest)))
+        candidate.schedule = simplest;
+    return candidate;
 }
 
 static void schedule_region(Program *program, Region *region) {
@@ -235,13 +235,13 @@ static void schedule_region(Program *program, Region *region) {
         return;
     if (is_contested && region->kind == TASK_ASSIGN)
         prepare_updates(program, region, first_requested(&contest));
-    Choice choice = choose_or_fall_back(&contest, region, plain);
-    if (choice.schedule.by == plain && is_divisible) {
+    Candidate candidate = choose_or_fall_back(&contest, region, plain);
+    if (candidate.schedule.by == plain && is_divisible) {
         divide(program, region);
         return;
     }
-    region->schedule = choice.schedule;
-    region->updates = store_invariants(program, region, choice.hoisting);
+    region->schedule = candidate.schedule;
+    region->updates = store_invariants(program, region, candidate.hoisting);
     region->pass = region->schedule.by->build(program, region, &region->schedule);
     build_lone_step(program, region, &contest);
     enlist(program, region);

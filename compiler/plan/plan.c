@@ -1,3 +1,4 @@
+// The table of the planner's passes, and the loop that runs them.
 #include "plan/plan.h"
 
 #include "fpga/design.h"

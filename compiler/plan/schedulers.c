@@ -1,13 +1,14 @@
 // The table of schedulers, and the text by which a user or a tuning file asks for one.
 #include "plan/plan.h"
 
-// Of those that compete on a target, the earlier wins a tie.
+// Among the schedulers that compete on a target, the earlier row wins a tie.
 #define SCHEDULERS(ROW)                                                                                                \
     ROW(plain_stencil)                                                                                                 \
     ROW(plain_initial)                                                                                                 \
     ROW(plain_query)                                                                                                   \
-    ROW(plain_blocks) ROW(plain_transport) ROW(plain_sweep) ROW(tiled) ROW(streamed) ROW(resident) ROW(cpu)            \
-        ROW(chained) ROW(blocks) ROW(refill) ROW(bundled) ROW(arrayed)
+    ROW(plain_blocks)                                                                                                  \
+    ROW(plain_transport) ROW(plain_sweep) ROW(tiled) ROW(streamed) ROW(resident) ROW(cpu) ROW(chained) ROW(blocks)     \
+        ROW(refill) ROW(bundled) ROW(arrayed)
 
 #define DECLARE(name) extern const Scheduler name##_scheduler;
 #define ADDRESS(name) &name##_scheduler,

@@ -1,3 +1,4 @@
+// Tests whether a grid divides into blocks of a given size.
 #include "core/blocks.h"
 
 bool koshi_divides_into_blocks(int axis, int64_t cells, int block, KoshiError *error) {

@@ -1,3 +1,4 @@
+// The hash of bytes that checkpoints and lists of outputs store.
 #include "core/digest.h"
 
 #include <endian.h>

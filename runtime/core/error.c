@@ -1,3 +1,4 @@
+// Formats a failure as a KoshiError.
 #include "core/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+// Parses the numbers, strings and arrays that --set takes.
 #include "core/literal.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+// Tidies and tests the paths of outputs.
 #include "core/path.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+// Lists the machine's OpenCL devices, and chooses among them.
 #include "device/devices.h"
 
 #include <CL/cl_ext.h>

@@ -1,3 +1,4 @@
+// Loads Intel's FPGA emulator, and gives it enough threads for a design's kernels.
 #include "device/devices.h"
 
 #include <CL/cl_ext.h>

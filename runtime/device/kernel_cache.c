@@ -1,3 +1,4 @@
+// Gives PoCL a cache directory for each build of kernels, and empties a damaged cache.
 #include "device/kernel_cache.h"
 #include "core/digest.h"
 

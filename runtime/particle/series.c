@@ -1,3 +1,4 @@
+// Estimates the standard error of a mean over correlated batches.
 #include "particle/series.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+// Prints a run's progress, reports, notes and summary.
 #include "program/terminal.h"
 
 #include <unistd.h>

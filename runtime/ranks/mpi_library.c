@@ -1,3 +1,4 @@
+// Opens Open MPI at run time, and finds the functions that Koshi calls.
 #include "ranks/mpi_library.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+// Checks a ray's directions, weights and origin.
 #include "ray/keys.h"
 
 #include <math.h>

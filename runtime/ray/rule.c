@@ -1,3 +1,4 @@
+// Orders a direction's axes, and finds the plane from which its rays are launched.
 #include "ray/rule.h"
 
 // Where a ray starts in its cell: ARGOT's values, off centre so that no ray runs along an edge.

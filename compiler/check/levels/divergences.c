@@ -45,7 +45,7 @@ static Divergence *as_divergence(Checker *checker, Expr *node) {
     return NULL;
 }
 
-// Those within the flux of another are matched with it.
+// A divergence within the flux of another divergence is matched with the outer one.
 static bool add_divergences(Checker *checker, Expr *node, Map *seen, List *found) {
     if (!(node->varies & VARIES_CELL) || !g_hash_table_add(seen, node))
         return true;

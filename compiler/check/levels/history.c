@@ -33,7 +33,7 @@ void find_carried_fields(Checker *checker) {
 }
 
 // The directions in which an expression can take a value from its own.
-enum { RISES = 1, FALLS = 2, GROWS = 4 }; // the last is in size, with either sign
+enum { RISES = 1, FALLS = 2, GROWS = 4 }; // GROWS is in size, with either sign
 
 static Op as_extreme(const Expr *expr) {
     if (expr->op == OP_MAX || expr->op == OP_OR || CALLS(expr, "fmax"))
@@ -119,7 +119,7 @@ static unsigned direction_by_trial(Expr *value, Expr *own) {
     return stays && direction ? direction : RISES | FALLS;
 }
 
-// A value that does not read `own` starts it afresh, in no direction. So does one that has been `seen`.
+// A value that does not read `own` starts it afresh, in no direction. So does a value that has been `seen`.
 static unsigned direction_of(Expr *expr, Expr *own, Map *seen) {
     Expr **args = expr->args;
     if (expr == own || !g_hash_table_add(seen, expr))

@@ -6,10 +6,10 @@
 typedef struct {
     List *assignments;
     Map *carried;       // the fields that pass from one step to the next
-    Map *backups;       // field -> the one whose values from before the step it holds
+    Map *backups;       // field -> the field whose values from before the step it holds
     bool has_dt;        // the calls read dt or a var that stands for it, so that others don't move time on
     bool has_state;     // in fields; or else the step is one of vars
-    List *vars, *steps; // all that are made from dt, and those that equal it
+    List *vars, *steps; // the vars that are made from dt, and the vars that equal dt
     LoopScope scope;
     Expr *moved; // a hidden var: are the fields a step ahead of the clock?
 } Loop;
@@ -37,7 +37,7 @@ static void set_membership(List *set, const void *item, bool is_member) {
 }
 
 // Gives whether the call assigns any of the state. `ahead` has the fields that hold values of the next step, and
-// `states` those of them that are state and no scratch.
+// `states` has the fields of `ahead` that are state, not scratch.
 static bool follow_call(Loop *loop, const Stencil *stencil, List *ahead, List *states) {
     bool assigns_state = false;
     EACH (Assignment, assignment, stencil->assignments) {

@@ -10,7 +10,7 @@
 typedef struct {
     Checker *checker;
     List *vars;  // from time_step_vars
-    List *given; // those that dt is set to
+    List *given; // the vars that dt is set to
     List *sets;  // all the assignments of the run block
     Map *shadow; // var -> the hidden var that holds the dt which it was made from
 } StandIns;

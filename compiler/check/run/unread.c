@@ -1,5 +1,5 @@
-// A sweep replaces the fields that it deposits into, and a run of particles resets the tallies. Users expect two of
-// them to add up, so this warns where the first is lost. One that repeats with the same inputs loses nothing.
+// A sweep replaces the fields that it deposits into, and a run of particles resets the tallies. Users expect two such
+// results to add up, so this warns where the first result is lost. A repeat with the same inputs loses nothing.
 #include "check/run/unread.h"
 
 #include "ir/uses.h"
@@ -51,10 +51,10 @@ typedef struct {
     const List *result;
     const Stmt *replacer;
     List *passed; // the statements on the way to it, and itself
-} Search;
+} ResultSearch;
 
 // False once the result may have been read, or is sure to have been replaced. A loop is taken to have a turn.
-static bool search_block(Review *review, Search *search, const List *block, int first) {
+static bool search_block(Review *review, ResultSearch *search, const List *block, int first) {
     for (int k = first; k < list_length(block); k++) {
         const Stmt *stmt = list_at(block, k);
         const Uses *uses = known_uses(review, stmt);
@@ -80,8 +80,8 @@ static bool search_block(Review *review, Search *search, const List *block, int 
     return true;
 }
 
-static Search search_from(Review *review, const Path *path, const List *result) {
-    Search search = {result, .passed = list_new()};
+static ResultSearch search_from(Review *review, const Path *path, const List *result) {
+    ResultSearch search = {result, .passed = list_new()};
     for (; search_block(review, &search, path->block, path->index + 1) && path->outer; path = path->outer) {
         const Stmt *outer = stmt_at(path->outer);
         if (stmt_is_loop(outer) && reads_result(known_uses(review, outer), result))
@@ -111,7 +111,7 @@ static bool are_alike(const Stmt *a, const Stmt *b) {
 
 // A call that served for another of its results is sound, as every run of particles fills every tally. But a ray names
 // each field that it deposits into, and so means it to be read before anything else writes there.
-static bool is_lost(Review *review, const Stmt *maker, const List *results, const Search *search) {
+static bool is_lost(Review *review, const Stmt *maker, const List *results, const ResultSearch *search) {
     bool alike = are_alike(maker, search->replacer), differs = !alike, served = false;
     EACH (Stmt, between, search->passed) {
         differs = differs || changes_inputs(review, maker, between);
@@ -167,7 +167,7 @@ static void review_maker(Review *review, const Path *path) {
     for (int k = 0; k < list_length(results) && !serves_itself; k++) {
         const char *text = result_name(model, maker, k);
         const List *result = list_at(results, k);
-        Search search = search_from(review, path, result);
+        ResultSearch search = search_from(review, path, result);
         if (search.replacer && is_lost(review, maker, results, &search))
             warn(review, maker, text, name_of(search.replacer));
         else if (list_length(result) && is_lost_each_turn(review, path, results))

@@ -1,3 +1,4 @@
+// Warnings about results of sweeps and of particles that nothing can use.
 #ifndef KOSHI_UNREAD_H
 #define KOSHI_UNREAD_H
 
