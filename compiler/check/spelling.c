@@ -1,4 +1,4 @@
-// Finds unknown names in a function. Inlining would miss those in one that nothing calls, or in a branch never taken.
+// Finds unknown names in a function. Inlining would miss them in a function that nothing calls, or in a dead branch.
 #include "check/checker.h"
 
 static void visit(Checker *checker, const List *builtins, const Node *node);

@@ -6,7 +6,7 @@
 
 KoshiArgumentPacking kernel_packing(const Program *program, const Kernel *kernel);
 const char *parameters_text(Printer *printer, const Kernel *kernel);
-// These stand at the two ends of the kernel's body.
+// These two calls print at the two ends of the kernel's body.
 void begin_unpacking(Printer *printer, const Kernel *kernel);
 void end_unpacking(Printer *printer, const Kernel *kernel);
 

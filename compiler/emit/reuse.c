@@ -1,4 +1,4 @@
-// Lets a statement of the host program use the values that earlier statements defined, as long as those still hold.
+// Lets a statement of the host program use the values that earlier statements defined, as long as they are still valid.
 #include "emit/branch.h"
 #include "ir/refinement.h"
 

@@ -10,8 +10,8 @@ typedef struct {
     uint64_t hash;
 } Slot;
 
-// Every node, by open addressing. Making nodes is the compiler's inner loop, and small ints are most of those asked
-// for.
+// Every node, by open addressing. Making nodes is the compiler's inner loop, and most requests are for small
+// ints.
 static struct {
     Slot *slots;
     size_t capacity, count;

@@ -76,7 +76,7 @@ static Expr *choose_origin(const Model *model, const List *calls, int axis) {
                                              : sources_origin(model->particles, calls, axis));
 }
 
-// Far enough inside that floor((x - from) / pitch) can't round up to the cell beyond the last. `from` counts only so
+// A point so far inside that floor((x - from) / pitch) can't round up to a cell beyond the box. `from` counts only so
 // far: a bound that stands for infinity must not move the other side.
 static Expr *last_inside(const Model *model, Expr *from, Expr *to) {
     const double farthest_from = 200;

@@ -77,6 +77,11 @@ static inline bool axis_is_finite(const Geometry *geometry, int axis) {
     return geometry->walls[2 * axis] != WALL_NONE;
 }
 
+// Every statement that a particle may run, at any depth: its source, then `birth` and `collide`.
+static inline List *event_statements(const Particles *particles, const Batches *batches) {
+    return stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide));
+}
+
 Expr *material_constant(int number);
 Expr *outside_material(const Particles *particles);
 List *possible_materials(const Particles *particles, Expr *material); // as constants; `outside` may be one

@@ -58,10 +58,8 @@ Task *transport_task(const Model *model, const Batches *batches) {
     const Particles *particles = model->particles;
     const char *name = text_format("%s_%s", batches->eigenvalue ? "eigenvalue" : "fixed_source", batches->source_name);
     Task *task = task_new(TASK_TRANSPORT, name, batches->span, &model->grid, batches);
-    const List *events[] = {stmt_all(batches->source), stmt_all(particles->birth), stmt_all(particles->collide)};
-    for (size_t k = 0; k < G_N_ELEMENTS(events); k++)
-        EACH (Stmt, stmt, events[k])
-            add_reads(add_reads(task, stmt->value), stmt->limit);
+    EACH (Stmt, stmt, event_statements(particles, batches))
+        add_reads(add_reads(task, stmt->value), stmt->limit);
     EACH (Tally, tally, particles->tallies) {
         add_reads(task, tally->sample);
         if (tally_is_on_grid(tally))

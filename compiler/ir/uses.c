@@ -73,8 +73,7 @@ static void note_particles(Collector *collector, const Batches *batches) {
         note_reads(collector, ir_binary(OP_SUBTRACT, particles->geometry.to[axis], particles->geometry.from[axis]));
     note_reads(collector, IR_ARRAY(batches->seed, particles->geometry.fill, particles->rate));
     note_reads(collector, particles->majorant);
-    EACH (Stmt, stmt,
-          stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide))) {
+    EACH (Stmt, stmt, event_statements(particles, batches)) {
         note_reads(collector, stmt->value);
         note_reads(collector, stmt->limit);
     }

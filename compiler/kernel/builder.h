@@ -59,7 +59,7 @@ Expr *convert(Type type, Expr *value);
 Expr *place_code(const Place *place, Expr *code);
 Expr *load_from_memory(const Place *place, const Expr *load);
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);
-void report_fault(Builder *builder, List *block); // those placed so far; kernel_end reports the rest
+void report_fault(Builder *builder, List *block); // the faults placed so far; kernel_end reports the rest
 Expr *interior_of(Expr *code);                    // with every OP_NEAR false
 
 #endif

@@ -1,4 +1,4 @@
-// Places each fma. Contraction is off in the kernels, so these are the only ones, whatever the schedule.
+// Places each fma. Contraction is off in the kernels, so no other fma arises, whatever the schedule.
 #include "kernel/split.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-// Bounds on a kernel's ints. Beyond those of each node, they follow from the grid's size and from all that is ever
+// Bounds on a kernel's ints. They tighten each node's own bounds by the grid's size and by all that is ever
 // assigned to a field.
 #include "kernel/overflow.h"
 

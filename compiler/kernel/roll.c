@@ -24,7 +24,7 @@ static bool is_number(const Expr *expr) {
                                     (expr->type == KOSHI_I64 && expr->integer == (int32_t)expr->integer));
 }
 
-// A shape is an expression with its numbers blanked, but for those of a table that it picks from.
+// A shape is an expression with its numbers blanked, except the numbers of a table that it picks from.
 static Expr *blank_numbers(Rewriter *shapes, Expr *expr) {
     if (is_number(expr))
         return ir_intern((Expr){OP_CONST, expr->type, .ref = "any"});

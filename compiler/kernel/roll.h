@@ -1,5 +1,5 @@
 // The compiler spells out every array, and a driver takes far too long over thousands of like statements. So in a
-// finished kernel, those that differ only in their constants become loops again. No rounding changes.
+// finished kernel, statements that differ only in their constants become loops again. No rounding changes.
 #ifndef KOSHI_ROLL_H
 #define KOSHI_ROLL_H
 

@@ -10,7 +10,7 @@
 
 enum {
     LONGEST_SELECT_CHAIN = 8,
-    LONGEST_CONSTANT_ARRAY = 256, // constant memory is small; longer ones are tables
+    LONGEST_CONSTANT_ARRAY = 256, // constant memory is small; longer arrays are tables
     LONGEST_LOOP_TABLE = 1 << 20,
     MOST_TABLED_VALUES = 256, // of one field's initial value
 };
@@ -58,7 +58,7 @@ uint64_t triggers_of(Program *program, Expr *value) {
     return triggers;
 }
 
-// These change without an assignment, so no trigger could follow them.
+// The clock and the results of queries change without an assignment, so no trigger could follow them.
 bool reads_clock_or_query(const Model *model, Expr *value) {
     List *nodes = value->varies & VARIES_VAR ? ir_nodes(value) : NULL;
     return (value->varies & VARIES_QUERY) || list_find(nodes, ir_symbol(model->t)) >= 0 ||

@@ -28,7 +28,7 @@ static const CpuRates zen3 = {.cache_bytes = 640 << 10,
                               .memory_byte = 0.235,
                               .hidden_byte = 0.12};
 
-// Its limits are those that any device of the kind allows.
+// Any device of the kind allows the typical target's limits.
 Target typical_target(TargetKind kind) {
     return (Target){kind,
                     .fp64 = true,

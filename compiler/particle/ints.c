@@ -47,8 +47,7 @@ static void note_variable(ParticleInts *ints, Ranges *ranges, Expr *variable, Ex
 ParticleInts *particle_ints_new(const Program *program, const Batches *batches, Ranges *ranges) {
     const Particles *particles = program->model->particles;
     ParticleInts *ints = NEW(ParticleInts, int_checks_new(program), map_new());
-    EACH (Stmt, stmt,
-          stmt_all(list_extend(list_extend(list_copy(batches->source), particles->birth), particles->collide))) {
+    EACH (Stmt, stmt, event_statements(particles, batches)) {
         if (stmt->kind == STMT_DEFINE || stmt->kind == STMT_FOR)
             note_variable(ints, ranges, ir_symbol(stmt->symbol), stmt->value);
         List *targets = stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL,

@@ -2,10 +2,7 @@
 #include "plan/plan.h"
 
 static bool computes(const List *block) {
-    EACH (Stmt, stmt, stmt_all(block))
-        if (stmt->kind == STMT_REGION || stmt->kind == STMT_SWEEP || stmt->kind == STMT_BATCHES)
-            return true;
-    return false;
+    return stmt_any(block, STMT_REGION) || stmt_any(block, STMT_SWEEP) || stmt_any(block, STMT_BATCHES);
 }
 
 static void insert_call(List *block, int at, Expr *call) {

@@ -23,7 +23,7 @@ typedef struct {
 // The fields whose values reach the host, the mesh or a particle, where no watch follows them further.
 Map *exposed_fields(const Program *program);
 
-// These give NULL where nothing could underflow.
+// These functions give NULL where nothing could underflow.
 Watch *watch_stencil(const Program *program, const Stencil *stencil);
 Watch *watch_initial_value(const Program *program, const Assignment *initial);
 Watch *watch_ray(const Program *program, const Ray *ray);

@@ -16,13 +16,13 @@ static bool leaf_changes(const Hoister *hoister, const Expr *expr) {
     if (expr->op == OP_UNIFORM)
         return !is_steady(((const Uniform *)expr->ref)->value);
     if (expr->op == OP_TABLE)
-        return !((const Table *)expr->ref)->steady;
+        return !expr->table->steady;
     if (expr->op != OP_LOAD)
         return false;
     EACH (Update, update, hoister->updates)
         if (update->field == expr->ref)
             return true;
-    return ((const Field *)expr->ref)->unsteady;
+    return expr->field->unsteady;
 }
 
 static bool changes(Hoister *hoister, const Expr *expr) {
@@ -41,7 +41,7 @@ static uint64_t input_triggers(Program *program, Expr *value) {
         if (node->op == OP_LOAD)
             triggers |= new_trigger(program, node->ref);
         else if (node->op == OP_TABLE)
-            triggers |= ((const Table *)node->ref)->triggers;
+            triggers |= node->table->triggers;
         else if (node->op == OP_UNIFORM)
             triggers |= triggers_of(program, ((const Uniform *)node->ref)->value);
     }

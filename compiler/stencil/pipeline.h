@@ -51,7 +51,7 @@ typedef struct {
     int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks
     int cells[2], group[2];            // the cells of a work-item, and the work-items of a group
     int tile[2];                       // the cells that a group stores
-    int margin_low[2], margin_high[2]; // the cells beyond those, which it computes only for their neighbours' sake
+    int margin_low[2], margin_high[2]; // the cells beyond the tile, which it computes only for their neighbours' sake
     int lead, trail;                   // iterations before a stretch's first plane and after its last
     Map *fetches;                      // Stage -> List of Fetch
     List *lasting;                     // the fetches that serve all of a resident kernel's steps

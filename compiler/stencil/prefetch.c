@@ -15,8 +15,8 @@ typedef struct {
     int stretches; // it goes this many times more slowly than the row
 } Stream;
 
-// A part of a row that the first step will read at the next front, or that the last will write. The parts of an array
-// are some of its elements, and those of a scalar are stretches along x.
+// A part of a row that the first step will read at the next front, or that the last step will write. A part of an
+// array is some of its elements, and the parts of a scalar are stretches along x.
 static Stream *stream_ahead(const PieceSweep *sweep, List *block, const Stage *stage, Expr *row, Expr *part) {
     Builder *builder = sweep->builder;
     Reach margin = stage->update ? (Reach){0} : whole_margin(&sweep->wave, stage->need, sweep->steps);

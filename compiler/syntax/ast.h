@@ -71,7 +71,7 @@ static inline bool node_is_name(const Node *node, const char *name) {
 enum { LONGEST_NAME = 255 };
 enum { MOST_ERRORS = 1000 }; // text with more is no model, and the rest of it is not read
 
-// The file's statements, as a NODE_LIST; of a file with errors, those that parsed.
+// The file's statements, as a NODE_LIST; a file with errors gives the statements that parsed.
 Node *parse_source(const Source *source, Diagnostics *diagnostics);
 
 #endif

@@ -45,7 +45,7 @@ static bool continues_line(int kind) {
                                          AND, OR, NOT, 0});
 }
 
-// These can't be part of an expression, so they resynchronise after a bracket left open.
+// These keywords can't be part of an expression, so they resynchronise after a bracket left open.
 static bool starts_statement(int kind) {
     return is_one_of(kind, (const int[]){CONST, PARAM, LET, VAR, FIELD, FN, BOUNDARY, IMPORT, IF, WHILE, RETURN, 0});
 }

@@ -2,7 +2,7 @@
 #include "check/checker.h"
 #include "ir/boundary.h"
 
-// Checks the rules that `values` can reach, and those that they can in turn.
+// Checks the rules that `values` can reach, and the rules that such rules read in turn.
 static bool check_rules_for(Checker *checker, Span span, Expr *values, bool shifted_only, List *seen) {
     EACH (Expr, load, ir_find(values, OP_LOAD)) {
         const Global *field = map_get(checker->fields, load->ref);

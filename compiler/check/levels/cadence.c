@@ -1,6 +1,6 @@
-// Which calls a subcycled grid repeats on its finer levels. Those that every turn of a loop makes are its step. One
-// that only some turns make, under an `if` or in an `every`, runs once on each level, unless it too moves fields on in
-// time. So do the calls of a solver, and one that acts on what the host has just measured or counted.
+// Which calls a subcycled grid repeats on its finer levels. The calls that every turn of a loop makes are its step.
+// A call that only some turns make, under an `if` or in an `every`, runs once on each level, unless it too moves fields
+// on in time. So do the calls of a solver, and a call that acts on what the host has just measured or counted.
 #include "check/levels/levels.h"
 
 typedef enum { OUTSIDE_STEPS, IN_SOLVER, EACH_TURN, UNDER_IF, IN_EVERY } Cadence;
@@ -39,7 +39,7 @@ static bool adds_to_itself(const Assignment *assignment) {
     return false;
 }
 
-// Whether the calls of a block are steps in time. Those that also count themselves are not, unless the base grid's dt
+// Whether the calls of a block are steps in time. Calls that also count themselves are not, unless the base grid's dt
 // would not do on finer cells. A lattice Boltzmann step has no dt and no divergence, but its relaxation time depends on
 // the cell's size.
 static bool is_bound_to_levels(const Model *model, const List *block, Cadence cadence) {

@@ -19,7 +19,7 @@ static inline bool reads_neighbours(Expr *values) {
 // Refuses a model that has more than one level if `condition` holds. Where params decide that, it is an error now with
 // the present settings, and else when a run starts.
 void forbid_on_levels(Checker *checker, Expr *condition, Span span, const char *message);
-List *timed_calls(const List *block); // those that are part of a step
+List *timed_calls(const List *block); // the calls that are part of a step
 // A copy of a stencil, with the assignments that `chosen` picks rewritten; all of them if that is NULL.
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,
                            bool (*chosen)(const Model *, const Assignment *));
@@ -40,7 +40,7 @@ void refuse_fields_on_faces(Checker *checker);
 
 // ---- cadence.c
 
-// Leaves `timed` on only those. Gives the other calls in loops of steps, which then need `use_base_clock`.
+// Leaves only subcycled calls `timed`. Gives the other calls in loops of steps, which need `use_base_clock`.
 List *choose_subcycled_calls(Checker *checker);
 void use_base_clock(const Model *model, Stmt *call);
 Map *fields_moved_by_dt(const Model *model, const List *calls);
@@ -64,7 +64,7 @@ typedef struct {
     List *waves, *multistep; // fields
 } Oscillations;
 
-Map *lasting_fields(const Model *model, const List *calls); // those that still feed themselves as dt goes to 0
+Map *lasting_fields(const Model *model, const List *calls); // fields that still feed themselves as dt goes to 0
 Oscillations find_oscillations(const Model *model);
 
 // ---- lockstep.c
@@ -76,7 +76,7 @@ void add_finest_steps(Checker *checker, const List *calls, List *block); // a lo
 
 // ---- waves.c
 
-// Refuses the waves of a step that would grow, and marks the forces of the others. `tied` rules out lockstep.
+// Refuses the waves of a step that would grow, and marks the forces of stable waves. `tied` rules out lockstep.
 void review_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied);
 
 // ---- lags.c

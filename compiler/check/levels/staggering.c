@@ -21,14 +21,14 @@ typedef struct {
 } Reading;
 
 enum { BEHIND = 1, AHEAD = 2 };
-enum { MOST_ELEMENTS = 64 }; // of a field that are looked at, as their pairs grow with the square of that
+enum { MOST_ELEMENTS = 64 }; // only so many elements of a field are looked at, as the work is quadratic
 
 typedef struct {
     const Model *model;
     Map *unshifted;
     Map *by_pair;
     List *readings;
-    Map *sources;                 // a value that is not carried -> the Readings of carried ones that last made it
+    Map *sources;                 // a value that is not carried -> the Readings of carried values that last made it
     Map *read_whole, *read_later; // the values that are read outside any difference, and by a later call
 } Scheme;
 
@@ -67,7 +67,7 @@ static unsigned side_of_centre(const Footprint *footprint, int axis) {
     return twice == 1 ? AHEAD : twice == -1 ? BEHIND : 0;
 }
 
-// Only the outermost differences count, as those within are a limiter's slopes.
+// Only the outermost differences count, as inner differences are a limiter's slopes.
 static void note_differences(Scheme *scheme, const Assignment *assignment, Expr *reader, Expr *expr, Map *seen) {
     if (!(expr->varies & VARIES_DATA) || !g_hash_table_add(seen, expr))
         return;
@@ -156,8 +156,8 @@ static const char *name_of(const Expr *value) {
     return field->shape.rank == 1 ? text_format("%s[%d]", field->name, (int)value->integer) : field->name;
 }
 
-// A value in the centre lies apart from others on more axes than one on a face does. In a tie, the faces are the high
-// ones, as `divergence` has them.
+// A value in the centre lies apart from others on more axes than a value on a face does. A tie chooses the high
+// faces, as `divergence` has them.
 static int centrality(const Scheme *scheme, const Reading *of, int axis) {
     unsigned axes = 0;
     EACH (Reading, reading, scheme->readings)
@@ -210,7 +210,7 @@ static bool repeat_writer(const Model *model, List *block, int at, const Field *
 }
 
 // Within one step a flux is computed in the halos too, so it is never moved. False if a call that reads it can't be
-// joined to the one that assigns it.
+// joined to the call that assigns it.
 static bool join_to_writers(const Model *model, List *block, const Field *flux) {
     bool joined = true;
     for (int k = 0; k < list_length(block); k++) {

@@ -195,7 +195,7 @@ static bool can_wait(const Item *item) {
     return true;
 }
 
-// The waiting statements that must run before a call, with those that they need in turn.
+// The waiting statements that must run before a call, with the statements that they need in turn.
 static List *needed_before(const Gathering *gathering, const Item *call) {
     const Model *model = gathering->checker->model;
     List *needed = list_new();
@@ -210,7 +210,7 @@ static List *needed_before(const Gathering *gathering, const Item *call) {
     return needed;
 }
 
-// Calls that only derive fields from others can also be made beforehand, for a statement that looks at those.
+// Calls that only derive fields from other fields can also be made beforehand, for a statement that reads them.
 static bool can_pass(const Model *model, Uses step, Uses statement) {
     if (statement.is_fixed || (map_get(statement.writes, model->dt) && map_get(step.reads, model->dt)))
         return false;

@@ -1,4 +1,4 @@
-// Warns of a tally that constants alone keep from ever scoring. The runtime reports one whose scores all miss its bins.
+// Warns of a tally that constants alone keep from ever scoring. The runtime reports scores that all miss their bins.
 #include "check/run/unread.h"
 
 #include "ir/algebra.h"

@@ -199,7 +199,7 @@ static Expr *at_entry_point(Checker *checker, Ray *ray, const Node *node) {
     return value ? ir_rewrite(&(Rewriter){.visit = replace_mark, .data = &entry}, value) : NULL;
 }
 
-// Each is bound to its initial value, for those after it.
+// Each var is bound to its initial value, which later vars may read.
 static bool take_vars(Checker *checker, Ray *ray, const List *lines, List *vars) {
     bool sound = true;
     EACH (Node, line, lines) {
