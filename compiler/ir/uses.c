@@ -179,19 +179,29 @@ bool uses_conflict(Uses a, Uses b) {
            sets_meet(b.writes, a.reads);
 }
 
+static void feed(Map *readers, const void *field, Map *fed) {
+    EACH (Field, reader, map_get(readers, field))
+        if (g_hash_table_add(fed, reader))
+            feed(readers, reader, fed);
+}
+
 Map *fields_fed_by(Map *from, const List *assignments) {
-    Map *fed = map_new();
-    for (guint count = G_MAXUINT; count != g_hash_table_size(fed);) {
-        count = g_hash_table_size(fed);
-        EACH (Assignment, assignment, assignments)
-            EACH (Expr, load, map_get(fed, assignment->field) ? NULL : ir_find(assignment->written, OP_LOAD))
-                if (map_get(from, load->ref) || map_get(fed, load->ref))
-                    add(fed, assignment->field);
-    }
+    Map *readers = map_new(), *fed = map_new();
+    EACH (Assignment, assignment, assignments)
+        EACH (Expr, load, ir_find(assignment->written, OP_LOAD)) {
+            const void *source = map_get(from, load->ref) ? from : load->ref; // which stands for all its fields
+            if (!map_get(readers, source))
+                map_put(readers, source, list_new());
+            list_add(map_get(readers, source), assignment->field);
+        }
+    feed(readers, from, fed);
     return fed;
 }
 
 bool feeds_itself(const Field *field, const List *assignments) {
+    EACH (Assignment, assignment, assignments)
+        if (assignment->field == field && reads_field(assignment, field))
+            return true;
     Map *own = map_new();
     add(own, field);
     return map_get(fields_fed_by(own, assignments), field);

@@ -139,13 +139,18 @@ bool keeps_extreme(const Assignment *assignment) {
     return __builtin_popcount(direction) == 1 && !reads_beside(value, assignment->field);
 }
 
-Op running_extreme(const Model *model, const Field *field, int element) {
-    Expr *own = field_load(field, element, NULL, false);
+static bool returns_through_others(const Model *model, const Field *field) {
     List *others = list_new();
-    unsigned direction = 0;
-    EACH (Assignment, assignment, field->carried ? all_assignments(model) : NULL) {
+    EACH (Assignment, assignment, all_assignments(model))
         if (assignment->field != field || !reads_field(assignment, field))
             list_add(others, assignment);
+    return feeds_itself(field, others);
+}
+
+Op running_extreme(const Model *model, const Field *field, int element) {
+    Expr *own = field_load(field, element, NULL, false);
+    unsigned direction = 0;
+    EACH (Assignment, assignment, field->carried ? all_assignments(model) : NULL) {
         if (assignment->field != field)
             continue;
         Expr *value = assignment->written->args[element];
@@ -155,7 +160,7 @@ Op running_extreme(const Model *model, const Field *field, int element) {
         direction |= written == (RISES | FALLS) ? direction_by_trial(value, own) : written;
     }
     // A state that is copied back from other fields and then clipped is no extreme, though it looks like one.
-    if (__builtin_popcount(direction) != 1 || feeds_itself(field, others))
+    if (__builtin_popcount(direction) != 1 || returns_through_others(model, field))
         return OP_ADD;
     return direction == RISES ? OP_MAX : direction == FALLS ? OP_MIN : OP_ABS;
 }

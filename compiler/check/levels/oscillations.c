@@ -8,6 +8,7 @@ enum { MOST_ELEMENTS = 16 }; // of a field that are looked at, as their pairs gr
 
 typedef struct {
     List *assignments;
+    Map *by_field;           // Field -> its assignments
     Map *states, *histories; // the carried fields that last as dt goes to 0, and those that recall an earlier step
     Map *powers[2];          // value -> expression -> a result of `power_in`, anywhere and beside
     Orders orders;
@@ -50,10 +51,13 @@ static double power_in(Step *step, Expr *expr, Expr *value, bool beside);
 
 static double power_in_update(Step *step, const Expr *updated, Expr *value, bool beside) {
     double power = INFINITY;
-    EACH (Assignment, assignment, step->assignments)
-        if (assignment->field == updated->ref)
-            power = fmin(power, power_in(step, assignment->written->args[updated->integer], value, beside));
+    EACH (Assignment, assignment, map_get(step->by_field, updated->ref))
+        power = fmin(power, power_in(step, assignment->written->args[updated->integer], value, beside));
     return power;
+}
+
+static bool is_state(const Step *step, const Expr *load) {
+    return map_get(step->states, load->ref) && !map_get(step->histories, load->ref);
 }
 
 // A stage, a rate or a copy stands for what it was made from.
@@ -62,8 +66,7 @@ static double derive_power(Step *step, Expr *expr, Expr *value, bool beside) {
         beside &= !is_shifted(expr);
         if (!beside && expr->ref == value->ref && expr->integer == value->integer)
             return 0;
-        bool is_state = map_get(step->states, expr->ref) && !map_get(step->histories, expr->ref);
-        return is_state ? INFINITY : power_in_update(step, expr, value, beside);
+        return is_state(step, expr) ? INFINITY : power_in_update(step, expr, value, beside);
     }
     double power = INFINITY;
     for (int k = 0; k < expr->count; k++) {
@@ -111,7 +114,10 @@ static void find_histories(Step *step, const List *calls) {
 }
 
 static Step step_new(const Model *model, const List *calls) {
-    Step step = {assignments_in(calls), map_new(), map_new(), {map_new(), map_new()}, orders_new(model)};
+    Step step = {assignments_in(calls), map_new(), map_new(), map_new(), {map_new(), map_new()}, orders_new(model)};
+    EACH (Assignment, assignment, step.assignments)
+        map_put(step.by_field, assignment->field,
+                list_extend(list_of_one(assignment), map_get(step.by_field, assignment->field)));
     Map *lasting = lasting_fields(model, calls);
     EACH (Field, field, model->fields)
         if (field->carried && map_get(lasting, field))
@@ -133,6 +139,16 @@ static bool recalls(Step *step, Expr *state, Expr *history) {
                     power_in_update(step, state, state, true));
 }
 
+// The values that an update reads, itself or through stages. No others can make a pair with its value.
+static Map *with_inputs(const Step *step, const Expr *updated, Map *inputs) {
+    EACH (Assignment, assignment, map_get(step->by_field, updated->ref))
+        EACH (Expr, load, ir_find(assignment->written->args[updated->integer], OP_LOAD))
+            if (g_hash_table_add(inputs, field_load(load->ref, (int)load->integer, NULL, false)) &&
+                !is_state(step, load))
+                with_inputs(step, load, inputs);
+    return inputs;
+}
+
 static void find_in_step(const Model *model, const List *calls, Oscillations *found) {
     Step step = step_new(model, calls);
     List *states = list_new(), *histories = list_new();
@@ -142,13 +158,14 @@ static void find_in_step(const Model *model, const List *calls, Oscillations *fo
             list_add(kind, field_load(field, k, NULL, false));
     }
     EACH (Expr, a, states) {
+        Map *inputs = with_inputs(&step, a, map_new());
         EACH (Expr, b, states)
-            if (a != b && make_wave(&step, a, b)) {
+            if (a != b && map_get(inputs, b) && make_wave(&step, a, b)) {
                 list_add_once(found->waves, a->ref);
                 list_add_once(found->waves, b->ref);
             }
         EACH (Expr, history, histories)
-            if (recalls(&step, a, history))
+            if (map_get(inputs, history) && recalls(&step, a, history))
                 list_add_once(found->multistep, a->ref);
     }
 }
