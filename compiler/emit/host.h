@@ -9,8 +9,8 @@ typedef struct {
     const Program *program;
     const Model *model;
     Printer *outputs; // what the statements turn out to need
-    Printer *code;
-    Map *functions;         // Uniforms, Table or Kernel -> its function
+    Printer *types, *code, *watches;
+    Map *functions;         // a part of the program -> the name of its function, table or constant
     const char *step_label; // where `continue` goes in the body of an advance
     bool continued;
     int watch_count;

@@ -56,17 +56,33 @@ void print_blank(Printer *printer) {
         g_string_append_c(printer->out, '\n');
 }
 
-// The text may be the user's: nothing in it can end the comment, or join the next line to it.
+// The text may be the user's: nothing in it can end the comment, join the next line to it, or reorder what is shown.
 void print_comment(Printer *printer, const char *text) {
-    g_autofree char *safe = g_utf8_make_valid(text, -1);
-    bool cut = g_utf8_strlen(safe, -1) > WIDTH - 20;
-    if (cut)
-        *g_utf8_offset_to_pointer(safe, WIDTH - 24) = '\0';
-    for (char *c = safe; *c; c++)
-        if (g_ascii_iscntrl(*c) || *c == '\\' || (*c == '?' && c[1] == '?'))
-            *c = ' ';
-    g_string_append_printf(printer->out, "%*s// %s%s\n", printer->indent * INDENT, "", g_strchomp(safe),
-                           cut ? " ..." : "");
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *safe = text_buffer();
+    const char *c = valid;
+    for (int room = WIDTH - 20; *c && room > 0; c = g_utf8_next_char(c), room--) {
+        gunichar letter = g_utf8_get_char(c);
+        bool is_safe =
+            g_unichar_isgraph(letter) && !g_unichar_isspace(letter) && *c != '\\' && !g_str_has_prefix(c, "??");
+        g_string_append_unichar(safe, is_safe ? letter : ' ');
+    }
+    g_string_append_printf(printer->out, "%*s// %s%s\n", MIN(printer->indent, DEEPEST_INDENT) * INDENT, "",
+                           g_strchomp(safe->str), *c ? " ..." : "");
+}
+
+// A file goes by its last name, as its directory is this machine's business.
+void print_source(Printer *printer, Span span, int most_lines) {
+    const Span *last = &printer->quoted;
+    if (!span.source || (span.source == last->source && span.begin >= last->begin && span.begin < last->end))
+        return;
+    g_autofree char *file = g_path_get_basename(span.source->name);
+    for (Span rest = span; most_lines-- > 0 && rest.begin < MAX(span.end, span.begin + 1);) {
+        Span line = printer->quoted = span_line(rest);
+        if (*span_text(line))
+            print_comment(printer, text_format("%s:%d: %s", file, span_line_number(line), span_text(line)));
+        rest.begin = line.end + 1;
+    }
 }
 
 void open_block(Printer *printer, const char *format, ...) {
@@ -75,7 +91,7 @@ void open_block(Printer *printer, const char *format, ...) {
     const char *head = text_format_list(format, arguments);
     va_end(arguments);
     print_line(printer, "%s {", head);
-    printer->indent++;
+    printer->quoted = printer->indent++ ? printer->quoted : (Span){0};
     printer->namer = namer_new(printer->namer);
 }
 

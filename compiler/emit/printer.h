@@ -32,6 +32,7 @@ typedef struct Printer {
     Namer *namer;
     int indent;
     Span span;           // for a fault that has no place of its own
+    Span quoted;         // the last line of the model that a comment gave
     bool vectorising;    // so branches are dear, and loads should not be conditional
     Sharing *sharing;    // of the statement being printed
     const char *subject; // what that statement assigns or calls, after which its nameless values are called
@@ -60,6 +61,7 @@ Printer *printer_new(Shared *shared, bool device);
 void print_line(Printer *printer, const char *format, ...) G_GNUC_PRINTF(2, 3); // wrapped if it is long
 void print_blank(Printer *printer);
 void print_comment(Printer *printer, const char *text);
+void print_source(Printer *printer, Span span, int most_lines); // as comments, unless it has just been quoted
 void open_block(Printer *printer, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void close_block(Printer *printer, const char *after);
 void reopen_as_else(Printer *printer);
@@ -99,6 +101,7 @@ void outdate(Printer *printer, const Stmt *stmt);        // all that the stateme
 
 // ---- statement.c
 const char *dimensions_text(KoshiShape shape);
+void print_heading(Printer *printer, const char *text, Span source); // a blank line, and then comments
 void print_block(Printer *printer, const List *block);
 void print_statement(Printer *printer, const Stmt *stmt);
 

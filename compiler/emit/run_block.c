@@ -66,6 +66,26 @@ static const Program *program_of(const Printer *printer) {
     return printer->shared->program;
 }
 
+// A constant for the index of a row in one of the runtime's tables.
+static const char *row_name(Printer *printer, const void *row, const char *wanted, int index) {
+    Map *names = ((Host *)printer->data)->functions;
+    if (!map_get(names, row)) {
+        map_put(names, row, namer_claim_for_file(printer->namer, text_format("%s_id", wanted)));
+        g_string_append_printf(printer->constants, "enum { %s = %d };\n", (const char *)map_get(names, row), index);
+    }
+    return map_get(names, row);
+}
+
+static const char *region_name(Printer *printer, const Region *region) {
+    bool is_initial = region->kind == TASK_INITIALISE;
+    return row_name(printer, region, region->name, is_initial ? region_kernel(region)->index : region->index);
+}
+
+// That of a query, a ray, an initial value or a run of batches.
+static const char *task_name(Printer *printer, const void *body) {
+    return region_name(printer, region_for(program_of(printer), body));
+}
+
 // NULL if nothing that is hoisted depends on the var.
 static const char *will_change(const Printer *printer, const Symbol *symbol) {
     uint64_t trigger = trigger_of(program_of(printer), symbol);
@@ -170,10 +190,10 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
     print_readiness(printer, values);
     begin_values(printer, values);
     const char *counts = list_text(printer, values->args, 5), *from = list_text(printer, values->args[5]->args, 3);
-    print_line(printer, "koshi_begin_batches(m->run, %d, (KoshiBatches){%s, {%s}, {%s}, {%s}, %s}, %d);",
-               region_for(program_of(printer), batches)->index, counts, from,
-               list_text(printer, values->args[6]->args, 3), list_text(printer, values->args[7]->args, 3),
-               list_length(stmt->body) ? "true" : "false", site_of(printer, stmt));
+    print_line(printer, "koshi_begin_batches(m->run, %s, (KoshiBatches){%s, {%s}, {%s}, {%s}, %s}, %d);",
+               task_name(printer, batches), counts, from, list_text(printer, values->args[6]->args, 3),
+               list_text(printer, values->args[7]->args, 3), list_length(stmt->body) ? "true" : "false",
+               site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
     print_loop_body(printer, stmt, stmt->otherwise, NULL);
@@ -191,11 +211,11 @@ static void print_sweep(Printer *printer, const Stmt *stmt) {
     const char *pointers[3];
     for (int k = 0; k < 3; k++)
         pointers[k] = all->args[k] == none ? "NULL" : array_pointer(printer, all->args[k]);
-    print_line(printer, "koshi_aim(m->run, %d, %s, %s, %s);", region_for(program_of(printer), ray)->index, pointers[0],
-               pointers[1], pointers[2]);
+    print_line(printer, "koshi_aim(m->run, %s, %s, %s, %s);", task_name(printer, ray), pointers[0], pointers[1],
+               pointers[2]);
     end_values(printer);
     if (stmt->kind == STMT_SWEEP)
-        print_line(printer, "koshi_sweep(m->run, %d); // %s", region_for(program_of(printer), ray)->index, ray->name);
+        print_line(printer, "koshi_sweep(m->run, %s);", task_name(printer, ray));
 }
 
 static void print_requirement(Printer *printer, const Stmt *stmt) {
@@ -213,15 +233,15 @@ const char *layout_suffix(const Printer *printer) {
 static void print_region(Printer *printer, const Stmt *call) {
     const Region *region = call->ref;
     if (!*layout_suffix(printer) || call->timed) {
-        print_line(printer, "koshi_call%s(m->run, %d); // %s", layout_suffix(printer), region->index, region->name);
+        print_line(printer, "koshi_call%s(m->run, %s);", layout_suffix(printer), region_name(printer, region));
         return;
     }
     Expr *levels = ir_array(2, call->value ? (Expr *[]){call->value, call->limit}
                                            : (Expr *[]){ir_int(0), ir_int(KOSHI_DEEPEST_LEVEL + 1)});
     print_readiness(printer, levels);
     begin_values(printer, levels);
-    print_line(printer, "koshi_call_levels(m->run, %d, %s); // %s", region->index, list_text(printer, levels->args, 2),
-               region->name);
+    print_line(printer, "koshi_call_levels(m->run, %s, %s);", region_name(printer, region),
+               list_text(printer, levels->args, 2));
     end_values(printer);
 }
 
@@ -236,31 +256,30 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     const char *path = value_text(printer, input->path, CHOICE),
                *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL",
                *units = input->units ? value_text(printer, input->units, CHOICE) : "NULL";
-    print_line(printer, "koshi_read%s(m->run, %d, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
-               layout_suffix(printer), input->field->index, path, variable, senses[input->positive],
-               input->missing ? "true" : "false", value_text(printer, missing, CHOICE), units,
-               value_text(printer, input->optional, CHOICE), site_of(printer, stmt));
+    print_line(printer, "koshi_read%s(m->run, %s, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
+               layout_suffix(printer), row_name(printer, input->field, input->field->name, input->field->index), path,
+               variable, senses[input->positive], input->missing ? "true" : "false",
+               value_text(printer, missing, CHOICE), units, value_text(printer, input->optional, CHOICE),
+               site_of(printer, stmt));
     end_values(printer);
 }
 
 static void print_query(Printer *printer, const Query *query) {
     print_wait(printer, query->values);
     if (query->kind != QUERY_AT) {
-        print_line(printer, "koshi_reduce(m->run, %d);", region_for(program_of(printer), query)->index);
+        print_line(printer, "koshi_reduce(m->run, %s);", task_name(printer, query));
         return;
     }
     Expr *points = ir_array_of(query->points);
     print_readiness(printer, points);
     begin_values(printer, points);
-    print_line(printer, "koshi_gauge(m->run, %d, %s);", region_for(program_of(printer), query)->index,
-               array_pointer(printer, points));
+    print_line(printer, "koshi_gauge(m->run, %s, %s);", task_name(printer, query), array_pointer(printer, points));
     end_values(printer);
 }
 
 static void print_initial_value(Printer *printer, const Assignment *initial) {
     print_wait(printer, initial->values);
-    print_line(printer, "koshi_initialise%s(m->run, %d); // %s", layout_suffix(printer),
-               region_kernel(region_for(program_of(printer), initial))->index, initial->field->name);
+    print_line(printer, "koshi_initialise%s(m->run, %s);", layout_suffix(printer), task_name(printer, initial));
 }
 
 static void print_checkpoint(Printer *printer, const Stmt *stmt) {

@@ -175,10 +175,6 @@ void print_statement(Printer *printer, const Stmt *stmt) {
     case STMT_LABEL: print_line(printer, "%s:;", label_name(printer, stmt->symbol)); break;
     case STMT_BREAK: print_line(printer, "break;"); break;
     case STMT_CONTINUE: print_line(printer, "continue;"); break;
-    case STMT_COMMENT:
-        print_blank(printer);
-        print_comment(printer, stmt->text);
-        break;
     case STMT_DEFINE:
     case STMT_DECLARE:
     case STMT_SHARE: print_declaration(printer, stmt); break;
@@ -201,16 +197,30 @@ void print_statement(Printer *printer, const Stmt *stmt) {
     }
 }
 
+void print_heading(Printer *printer, const char *text, Span source) {
+    enum { MOST_LINES = 16 };
+    print_blank(printer);
+    print_comment(printer, text);
+    printer->quoted = (Span){0};
+    print_source(printer, source, MOST_LINES);
+}
+
 static const char *subject_of(const Stmt *stmt) {
     if (stmt->symbol)
         return stmt->symbol->name;
     if (stmt->kind == STMT_DO && stmt->value->op == OP_CALL)
-        return ((const Helper *)stmt->value->ref)->name + strlen("koshi_");
+        return ir_calls(stmt->value, HELPER_NOTE_FAULT) ? "check"
+                                                        : ((const Helper *)stmt->value->ref)->name + strlen("koshi_");
     return stmt->kind == STMT_IF || stmt->kind == STMT_REQUIRE ? "condition" : NULL;
 }
 
 void print_block(Printer *printer, const List *block) {
     EACH (Stmt, stmt, block) {
+        if (stmt->kind == STMT_COMMENT) {
+            print_heading(printer, stmt->text, stmt->span);
+            continue;
+        }
+        print_source(printer, stmt->span, 1);
         printer->span = stmt->span.source ? stmt->span : printer->span;
         printer->subject = subject_of(stmt);
         printer->print(printer, stmt);

@@ -23,12 +23,20 @@ static const char *print_fill(Printer *printer, const Watch *watch, const char *
     return function;
 }
 
+#define KIND(name) [KOSHI_TERM_##name] = "KOSHI_TERM_" #name
+
 static void print_terms(Printer *printer, const Watch *watch) {
-    enum { TERMS_A_LINE = 4 };
-    open_block(printer, "(const KoshiTerm[])");
+    static const char *const kinds[] = {
+        KIND(HOST), KIND(INDEX), KIND(FIELD),  KIND(SPAN), KIND(CHOICE), KIND(LESS),     KIND(EQUAL),    KIND(NOT),
+        KIND(AND),  KIND(OR),    KIND(NEGATE), KIND(ABS),  KIND(ADD),    KIND(SUBTRACT), KIND(MULTIPLY), KIND(DIVIDE),
+        KIND(MIN),  KIND(MAX),   KIND(POWER),  KIND(EXP),  KIND(SINE),   KIND(COSINE),   KIND(LOG)};
+    enum { TERMS_A_LINE = 2 };
+    open_block(printer, ".terms = (const KoshiTerm[])");
     List *line = list_new();
-    EACH (KoshiTerm, term, watch->terms) {
-        list_add(line, text_format("{%d, %d, %d, %d, %d}", term->kind, term->in_f32, term->a, term->b, term->c));
+    for (int k = 0; k < list_length(watch->terms); k++) {
+        const KoshiTerm *term = list_at(watch->terms, k);
+        list_add(line, text_format("[%d] = {%s, %s, %d, %d, %d}", k, kinds[term->kind], term->in_f32 ? "true" : "false",
+                                   term->a, term->b, term->c));
         if (list_length(line) < TERMS_A_LINE && term != list_last(watch->terms))
             continue;
         print_line(printer, "%s,", text_join(line, ", "));
@@ -48,9 +56,10 @@ static const char *outcomes_text(Host *host, const Watch *watch) {
     static const char *const kinds[] = {"TO_HOST", "INITIALISES", "ASSIGNS"};
     List *rows = list_new();
     EACH (Outcome, outcome, watch->outcomes)
-        list_add(rows, text_format("{KOSHI_%s, %d, %d, %d, %d, %d}", kinds[outcome->kind], outcome->term,
-                                   outcome->field ? outcome->field->index : -1, outcome->element,
-                                   site_number(host->outputs, outcome->span, NULL), is_internal(host, outcome->field)));
+        list_add(rows, text_format("{KOSHI_%s, .term = %d, .field = %d, .element = %d, .site = %d%s}",
+                                   kinds[outcome->kind], outcome->term, outcome->field ? outcome->field->index : -1,
+                                   outcome->element, site_number(host->watches, outcome->span, NULL),
+                                   is_internal(host, outcome->field) ? ", .is_internal = true" : ""));
     return text_join(rows, ", ");
 }
 
@@ -59,16 +68,24 @@ static const char *print_table(Host *host, const Watch *watch, const char *subje
     static const char *const scopes[] = {"EACH_CELL", "ALL_CELLS", "ALONG_PATHS"};
     if (!watch)
         return NULL;
-    Printer *printer = host->outputs;
+    Printer *printer = host->watches;
     const char *name = namer_claim_for_file(printer->namer, text_format("%s_watch", subject));
+    if (!host->watch_count) {
+        print_heading(host->types,
+                      "The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.",
+                      (Span){0});
+        print_heading(printer, "---- The arithmetic that the runtime watches: see koshi_watch.h", (Span){0});
+    }
     const char *fill = print_fill(printer, watch, name);
+    print_line(host->types, "static const KoshiWatch %s;", name);
     print_blank(printer);
-    print_comment(printer, text_format("The terms of %s, which the runtime watches for underflow", subject));
     open_block(printer, "static const KoshiWatch %s =", name);
-    print_line(printer, "%d, %d, %d, %d, KOSHI_%s, %s,", host->watch_count++, list_length(watch->values),
-               list_length(watch->terms), list_length(watch->outcomes), scopes[watch->scope], fill);
+    print_line(printer,
+               ".index = %d, .value_count = %d, .term_count = %d, .outcome_count = %d, .scope = KOSHI_%s, .fill = %s,",
+               host->watch_count++, list_length(watch->values), list_length(watch->terms), list_length(watch->outcomes),
+               scopes[watch->scope], fill);
     print_terms(printer, watch);
-    print_line(printer, "(const KoshiOutcome[]){%s},", outcomes_text(host, watch));
+    print_line(printer, ".outcomes = (const KoshiOutcome[]){%s},", outcomes_text(host, watch));
     close_block(printer, ";");
     return name;
 }

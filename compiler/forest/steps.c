@@ -57,14 +57,14 @@ Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
 
 // A run of assignments that read one another's new values only in their own cell.
 typedef struct {
-    List *fields, *values;
+    List *updates, *fields, *values;
     Expr *fault;
     Map *known; // Field -> its new values
     bool in_halos;
 } Fusion;
 
 static Fusion fusion_new(void) {
-    return (Fusion){list_new(), list_new(), ir_i32(0), map_new(), false};
+    return (Fusion){list_new(), list_new(), list_new(), ir_i32(0), map_new(), false};
 }
 
 static bool can_join(const Fusion *fusion, const Update *update) {
@@ -83,6 +83,7 @@ static void join(Fusion *fusion, const Pass *pass, const Update *update) {
     Expr *code =
         ir_rewrite(&(Rewriter){.visit = use_known, .data = fusion->known, .exact = true}, with_fault(update->code));
     map_put(fusion->known, update->field, code->args[0]);
+    list_add(fusion->updates, update);
     list_add(fusion->fields, update->field);
     list_extend(fusion->values, ir_leaves(code->args[0]));
     fusion->fault = ir_is(fusion->fault, 0) ? code->args[1] : ir_binary(OP_MAX, fusion->fault, code->args[1]);
@@ -99,9 +100,11 @@ static Kernel *build_fusion(Program *program, const Stencil *stencil, const Fusi
                            : text_format("%s_new_%s", stencil->name, ((const Field *)list_at(fusion->fields, 0))->name);
     const char *purpose = text_format("%s of %s, on leaves%s", text_join(names, ", "), stencil->name,
                                       fusion->in_halos ? " and their halos" : "");
-    return build_stores(
-        begin_on_blocks(program, name, purpose, uniforms, fusion->in_halos ? KOSHI_BY_BLOCKS : KOSHI_BY_LEAVES),
-        KOSHI_NEXT, (Stores){fusion->fields, {ir_array_of(fusion->values), fusion->fault}});
+    Builder *builder =
+        begin_on_blocks(program, name, purpose, uniforms, fusion->in_halos ? KOSHI_BY_BLOCKS : KOSHI_BY_LEAVES);
+    EACH (Update, update, fusion->updates)
+        describe_update(builder->body, update, "");
+    return build_stores(builder, KOSHI_NEXT, (Stores){fusion->fields, {ir_array_of(fusion->values), fusion->fault}});
 }
 
 int halo_depth(const Region *region) {

@@ -236,8 +236,8 @@ static bool needs_cursor(const Update *update) {
 static void compute(const ChainBuilder *line, Builder *builder, List *block, const Stage *stage, Expr *clock,
                     Expr *active) {
     const Chain *chain = line->chain;
-    stmt_comment(block, text_format("%s, %d word%s behind the input", stage_title(chain->step, stage), stage->lag,
-                                    stage->lag == 1 ? "" : "s"));
+    describe_update(block, stage->update,
+                    text_format(", %d word%s behind the input", stage->lag, stage->lag == 1 ? "" : "s"));
     Expr *cursor = needs_cursor(stage->update) ? new_cursor(builder) : NULL,
          *started = stage->lag ? is_at_least(clock, ir_int(stage->lag)) : ir_bool(true);
     Place place = cursor ? place_of_word(line, builder, block, cursor)

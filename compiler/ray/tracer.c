@@ -109,9 +109,10 @@ void end_cell(Tracer *tracer, List *block, const Symbol *sums) {
 List *cross_cell(Tracer *tracer, List *block) {
     List *deposits = list_new(), *fixed = list_new(), *targets = list_new(), *values = list_new();
     Expr *results = place_code(&tracer->place, tracer->code.segment.values);
-    int states = tracer->state->count;
+    int states = tracer->state->count, start = list_length(block);
     results = tracer->takes_shortcuts ? take_shortcuts(block, results) : results;
     place_fault(&tracer->place, block, tracer->code.segment.fault, ir_bool(true));
+    g_ptr_array_insert(block, start, NEW(Stmt, STMT_COMMENT, tracer->ray->segment_span, .text = "The segment"));
     EACH (Field, field, tracer->ray->fields)
         for (int element = 0; element < field_elements(field); element++)
             list_add(deposits,

@@ -125,7 +125,7 @@ static void sweep_stage(PieceSweep *sweep, List *block, const Stage *stage, Expr
     sweep->pointers = map_new();
     sweep->streams = list_new();
     needed_range(sweep, &stage->need, sweep->steps_left, axis, range);
-    stmt_comment(block, stage_title(sweep->pass, stage));
+    describe_stage(block, sweep->pass, stage);
     block = sweep->plane_block = stmt_if(block, within(ir_plus(step_front, -stage->lag), range[0], range[1]))->body;
     sweep->index[axis] = stmt_define(block, text_format("i%s", axis_names[axis]), ir_plus(step_front, -stage->lag));
     needed_range(sweep, &stage->need, sweep->steps_left, 0, row);

@@ -127,9 +127,16 @@ const char *stage_name(const Pass *pass, const Stage *stage) {
                                       : text_format("%d", stage->version));
 }
 
-const char *stage_title(const Pass *pass, const Stage *stage) {
-    const char *step = pass->steps > 1 ? text_format(", step %d", stage->step + 1) : "";
-    return text_format("%s' of %s%s", stage->field->name, stage->update->stencil->name, step);
+void describe_update(List *block, const Update *update, const char *remark) {
+    Stmt comment = {STMT_COMMENT,
+                    .text = text_format("%s' of %s%s", update->field->name, update->stencil->name, remark)};
+    EACH (Assignment, assignment, update->stencil->assignments)
+        comment.span = assignment->field == update->field ? assignment->span : comment.span;
+    stmt_add(block, comment);
+}
+
+void describe_stage(List *block, const Pass *pass, const Stage *stage) {
+    describe_update(block, stage->update, pass->steps > 1 ? text_format(", step %d", stage->step + 1) : "");
 }
 
 static Expr *is_active(const Stage *stage, const Place *place) {

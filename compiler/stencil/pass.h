@@ -59,8 +59,11 @@ void note_edges(int depths[SIDES], Expr *code); // deepens them to hold the code
 
 Stage *stage_source(const Stage *stage, const Expr *load);
 List *stage_loads(const Stage *stage, bool interior);
-const char *stage_name(const Pass *pass, const Stage *stage);  // for its values
-const char *stage_title(const Pass *pass, const Stage *stage); // for a comment
+const char *stage_name(const Pass *pass, const Stage *stage); // for its values
+
+// These add a comment that names the assignment and quotes its line.
+void describe_update(List *block, const Update *update, const char *remark);
+void describe_stage(List *block, const Pass *pass, const Stage *stage);
 
 // A stage's values at a place. Its loads reach `place->load` unchanged; stage_source tells where they come from.
 Expr *stage_values(const Stage *stage, const Place *place);

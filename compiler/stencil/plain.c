@@ -125,6 +125,7 @@ static Kernel *build_updates(Program *program, Region *region, const Schedule *s
         const char *name = text_format("%s_new_%s", region->name, update->field->name);
         Builder *builder =
             kernel_begin(program, name, text_format("%s' of %s", update->field->name, region->name), region->uniforms);
+        describe_update(builder->body, update, "");
         list_add(region->kernels, build_plain(builder, update->field, true, update->code));
     }
     return NULL;

@@ -178,7 +178,7 @@ static void mend_edges(RegisterTile *registers, List *block, const Stage *stage)
 
 static void compute_stage(RegisterTile *registers, List *block, int bank, const Stage *stage, bool interior) {
     registers->stage = stage;
-    stmt_comment(block, stage_title(registers->pass, stage));
+    describe_stage(block, registers->pass, stage);
     EACH (Fetch, fetch, map_get(registers->pipeline->fetches, stage))
         if (fetch->interior || !interior)
             fetch_cells(registers, block, bank, fetch);

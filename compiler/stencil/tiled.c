@@ -333,7 +333,7 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
         if (shares)
             stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
         declare_arrays(&tiling, tiling.stage = stage);
-        stmt_comment(builder->body, stage_title(pass, stage));
+        describe_stage(builder->body, pass, stage);
         bool differs = stage->skippable || stage->update->has_edge_values || reads_across_a_period(&tiling, stage);
         Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
         if (branch)

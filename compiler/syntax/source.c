@@ -6,7 +6,12 @@ enum { EXCERPT_CONTEXT = 100 }; // bytes of a very long line shown on either sid
 Source *source_new(const char *name, const char *directory, const char *text, size_t length) {
     size_t mark = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     char *copy = memcpy(arena_alloc(length + 1), text + mark, length - mark);
-    return NEW(Source, name, directory, copy, (int)(length - mark));
+    Source *source = NEW(Source, name, directory, copy, (int)(length - mark), list_new());
+    list_add(source->lines, copy);
+    for (const char *c = copy; c < copy + source->length; c++)
+        if (*c == '\n' || (*c == '\r' && c[1] != '\n'))
+            list_add(source->lines, c + 1);
+    return source;
 }
 
 char *span_text(Span span) {
@@ -26,19 +31,31 @@ static bool is_line_end(char c) {
     return c == '\n' || c == '\r';
 }
 
+int span_line_number(Span span) {
+    int low = 1, high = list_length(span.source->lines);
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if ((const char *)list_at(span.source->lines, middle) <= span.source->text + span.begin)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static const char *line_start(Span span) {
-    const char *start = span.source->text + span.begin;
-    while (start > span.source->text && !is_line_end(start[-1]))
-        start--;
-    return start;
+    return list_at(span.source->lines, span_line_number(span) - 1);
+}
+
+Span span_line(Span span) {
+    const char *text = span.source->text;
+    return (Span){span.source, (int)(line_start(span) - text), span.begin + (int)strcspn(text + span.begin, "\r\n")};
 }
 
 char *span_location(Span span) {
-    const char *text = span.source->text, *start = line_start(span);
-    int line = 1;
-    for (const char *c = text; c < start; c++)
-        line += *c == '\n' || (*c == '\r' && c[1] != '\n');
-    return text_format("%s:%d:%ld", span.source->name, line, g_utf8_strlen(start, text + span.begin - start) + 1);
+    const char *start = line_start(span);
+    return text_format("%s:%d:%ld", span.source->name, span_line_number(span),
+                       g_utf8_strlen(start, span.source->text + span.begin - start) + 1);
 }
 
 // Covers text with `fill`, a terminal column at a time.

@@ -9,6 +9,7 @@ typedef struct {
     const char *directory; // what its relative paths start from
     const char *text;      // without a byte order mark
     int length;
+    List *lines; // where each starts in the text
 } Source;
 
 // A range of bytes. Lines and columns are found only when something is reported.
@@ -19,6 +20,8 @@ typedef struct {
 
 Source *source_new(const char *name, const char *directory, const char *text, size_t length);
 
+Span span_line(Span span); // all of the line that it starts on
+int span_line_number(Span span);
 char *span_text(Span span);     // on one line
 char *span_location(Span span); // file:line:column
 char *span_excerpt(Span span);  // the line, and a caret under the span
