@@ -213,6 +213,19 @@ Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is
                    "'u' needs each level's own time step");
 }
 
+Test(refined_schemes, a_ring_of_hundreds_of_fields_is_checked_within_the_budget) {
+    enum { FIELDS = 600 };
+    g_autoptr(GString) text = g_string_new("grid { cells = [16]; from = [0]; to = [1]; periodic = [true] }\n"
+                                           "refine { levels = 1; subcycle = true; target = x < 0.2 ? 1 : 0 }\n"
+                                           "run { advance(until = 1) { dt = 0.1; turn(); if t > 5 { break } } }\n");
+    for (int k = 0; k < FIELDS; k++)
+        g_string_append_printf(text, "field f%d = x\n", k);
+    g_string_append(text, "stencil turn {\n");
+    for (int k = 0; k < FIELDS; k++)
+        g_string_append_printf(text, "f%d' = f%d + dt * (f%d@[1] - f%d)\n", k, k, (k + 1) % FIELDS, k);
+    assert_success(RUN_KOSHI("check", scratch_write("ring.koshi", text_of("%s}\n", text->str))));
+}
+
 Test(refined_schemes, a_param_that_would_break_a_built_program_is_refused_when_it_starts) {
     g_autoptr(GString) text = g_string_new(stages);
     g_string_replace(text, "one(); two()", "one(); gain = grid.max(u); two()", 1);
