@@ -12,11 +12,11 @@ const Helper helpers[HELPER_COUNT] = {
 };
 
 static const struct {
-    Member whole;
     const char *name;
+    Member whole;
     Type type;
 } members[MEMBER_COUNT] = {
-#define MEMBER(id, whole, name, type) [id] = {whole, name, KOSHI_##type},
+#define MEMBER(id, whole, name, type) [id] = {name, whole, KOSHI_##type},
 #include "ir/members.def"
 #undef MEMBER
 };

@@ -35,12 +35,15 @@ typedef struct {
 
 static bool split(Table *table, const char *text) {
     char delimiter = koshi_csv_declared_delimiter(text), *start = strndup(text, HEADER_SEARCH_BYTES);
-    if (!start)
-        return koshi_files_no_memory(table->path, table->error);
-    delimiter = delimiter ? delimiter : koshi_csv_likeliest_delimiter(start, table->name);
+    if (!delimiter && start)
+        delimiter = koshi_csv_likeliest_delimiter(start, table->name);
+    bool ok = start != NULL;
     free(start);
     int64_t too_many = KOSHI_LONGEST_COLUMN + KOSHI_HEADER_SEARCH_ROWS + 1;
-    return koshi_csv_split(text, delimiter, too_many, &table->csv) || koshi_files_no_memory(table->path, table->error);
+    ok = ok && koshi_csv_split(text, delimiter, too_many, &table->csv);
+    if (!ok)
+        koshi_files_no_memory(table->path, table->error);
+    return ok;
 }
 
 #define FAULT(table, line, ...) koshi_bad_line((table)->error, (table)->path, line, __VA_ARGS__)
