@@ -4,10 +4,10 @@
 
 #include "support/arena.h"
 
-// One scope. A name is never one that an enclosing scope holds.
+// One scope. It never gives out a name that an enclosing scope holds.
 typedef struct Namer {
     struct Namer *outer;
-    Map *taken; // name -> the last suffix given to one like it
+    Map *taken; // name -> the last suffix given to that name
 } Namer;
 
 Namer *namer_new(Namer *outer);

@@ -11,15 +11,16 @@ typedef struct {
     int steps, rim[2], ring_plane;
     Expr *first[3], *end[3]; // of the piece
     Expr *ring_origin, *ring_row, *step, *steps_left, *is_first, *is_last;
-    Expr *wraps;             // do its rows span a periodic axis, so that they need no margins?
+    Expr *wraps;             // do the rows span a periodic axis, so that they need no margins?
     Expr *front, *rows_done; // `rows_done` counts the rows that `fetching` has computed at this front
     const Stage *fetching;   // prefetches for all stages
-    int row_parts;           // among how many of its rows one row of the fields is shared
+    int row_parts;           // how many of that stage's rows share the prefetching of one row of the fields
     bool fetches_nearby;     // instead, a lone stage prefetches along the rows that it is reading
     const Stage *stage;
     Expr *index[3];
     List *plane_block;
-    List *streams; // of the stage
+    List *streams; // what the stage prefetches
+
     Map *pointers; // of the stage, by address and constness
 } PieceSweep;
 

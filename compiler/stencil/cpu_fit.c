@@ -49,8 +49,8 @@ static bool gains_by_prefetching(const CpuRates *cpu, const Pass *pass, const Sc
            (schedule->steps > 1 || streams <= MOST_PREFETCHED_STREAMS);
 }
 
-// Of traffic beyond a core's own cache. A few cores can't saturate the memory, so with one step their prefetches hide
-// half of its time.
+// The cost of traffic beyond a core's own cache. A few cores can't saturate the memory, so with one step their
+// prefetches hide half of its time.
 static double cycles_a_byte(const Program *program, const Pass *pass, const Schedule *schedule) {
     const CpuRates *cpu = &program->target.cpu;
     double bytes = likely_cells(pass->grid) * pass->bytes;

@@ -31,7 +31,7 @@ typedef enum { FROM_MEMORY, FROM_SHUFFLE, FROM_LOCAL } Route;
 typedef struct {
     const Stage *source;
     int element, age;
-    int neighbour[2]; // the work-item that has them, relative to this one
+    int neighbour[2]; // the work-item that has the cells, relative to the reader
     Patch cells;
     Route route;
     bool interior; // needed in the interior too, not only at boundaries
@@ -62,7 +62,7 @@ typedef struct {
     int local_bytes;
 } Pipeline;
 
-Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over them
+Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over steps
 double fit_pipeline(const Program *program, const Region *region, Schedule *schedule);
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);

@@ -96,7 +96,7 @@ static Kernel *build_initial_value(Program *program, Region *region, const Sched
         list_add(region->kernels, build_on_host(builder, field, initial->values));
         return NULL;
     }
-    // A constant is rounded here, which needs no doubles and finds one that the field can't hold.
+    // A constant is rounded here, which needs no doubles and finds a constant that the field can't hold.
     Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
     CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
                                type_is_real(real) ? real : TYPE_REAL, ROUNDING_AS_WRITTEN, initial->span);

@@ -77,7 +77,7 @@ static void load_patch(RegisterTile *registers, List *block, const Stage *input,
     ir_named(vector, "row");
 }
 
-// Is the cell `at` of this stage's plane one that the work-item stores?
+// Does the work-item store the cell `at` of this stage's plane?
 static Expr *is_stored(const RegisterTile *registers, const Stage *stage) {
     Expr *stored =
         both(registers->owns, within(ir_plus(registers->front, -stage->lag), registers->start, registers->end));

@@ -42,7 +42,7 @@ typedef struct {
 
 // Makes the loops. It leaves `run` NULL if it has no runs that short.
 typedef void Walker(Place *place, CellLoop *walk);
-Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // this work-item's, of so many
+Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // over this work-item's part of the count
 void walk_segments(Place *place, CellLoop *walk);                          // of the rows of a uniform grid
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker);
 
@@ -54,14 +54,14 @@ typedef struct {
     List *terms; // Assignment
 } Hoisting;
 
-Hoisting find_invariants(const Program *program, const List *updates, int threshold); // none if that is 0
+Hoisting find_invariants(const Program *program, const List *updates, int threshold); // a threshold of 0 finds none
 // Adds the fields to the program, with their kernels, and gives the updates.
 const List *store_invariants(Program *program, const Region *region, Hoisting hoisting);
 
 // ---- tiled.c
 
 double fit_tiles(const Program *program, Pass *pass, Schedule *schedule);
-bool halve_longest(int tile[3]); // false if it is one cell
+bool halve_longest(int tile[3]); // false if the tile is one cell
 
 // Where a tile's cells lie, if that is not in one box.
 typedef struct {

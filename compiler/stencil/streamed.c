@@ -1,6 +1,6 @@
 // 2.5D streaming. A work-group sweeps a tile along the last axis. In each iteration it loads one plane, and every
-// stage of every step computes one, a few planes behind the stage before it. The planes in between stay in registers,
-// so memory sees one read and one write however many steps the pass has.
+// stage of every step computes one plane, a few planes behind the stage before it. The planes in between stay in
+// registers, so memory sees one read and one write however many steps the pass has.
 #include "ir/algebra.h"
 #include "stencil/registers.h"
 

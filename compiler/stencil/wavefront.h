@@ -19,7 +19,7 @@ typedef struct Ring {
 typedef struct {
     int axis;
     Reach growth;         // of a step's cells over the next step's
-    int step_lag;         // how many planes a step trails the one before
+    int step_lag;         // how many planes a step trails the step before
     int plane_cell_bytes; // of all rings of one step
 } Wavefront;
 

@@ -63,9 +63,9 @@ Test(readable, a_quoted_line_stays_a_comment) {
 }
 
 // Gives how often the stand-in for aoc has run so far.
-static int builds_after(const char *model) {
+static int builds_after(const char *model, const char *board) {
     emitted(model, "fpga", "spring.cl");
-    assert_success(run_command(scratch_path("built"), ARGS("make", "images/spring.aocx", "AOC=../aoc", "BOARD=any")));
+    assert_success(run_command(scratch_path("built"), ARGS("make", "images/spring.aocx", "AOC=../aoc", board)));
     return matches(read_text(scratch_path("built/calls")), "called");
 }
 
@@ -73,11 +73,12 @@ Test(readable, moved_lines_and_new_comments_cost_no_image) {
     const char *aoc = scratch_write("aoc", "#!/bin/sh\necho called >> calls; touch images/spring.aocx\n");
     assert_success(run_command(NULL, ARGS("chmod", "+x", aoc)));
     const char *signature = strstr(emitted(spring_with("", ""), "fpga", "spring.cl"), "koshi_image_");
-    cr_assert_eq(builds_after(spring_with("", "")), 1);
-    cr_assert_eq(builds_after(spring_with("# A spring\n\n", "# relaxes")), 1);
+    cr_assert_eq(builds_after(spring_with("", ""), "BOARD=a"), 1);
+    cr_assert_eq(builds_after(spring_with("# A spring\n\n", "# relaxes"), "BOARD=a"), 1);
     assert_holds(read_text(scratch_path("built/spring.cl")), signature);
-    cr_assert_eq(builds_after(spring_with("", "+ 1")), 2);
+    cr_assert_eq(builds_after(spring_with("", "+ 1"), "BOARD=a"), 2);
     cr_assert_null(strstr(read_text(scratch_path("built/spring.cl")), signature));
+    cr_assert_eq(builds_after(spring_with("", "+ 1"), "BOARD=b"), 3);
 }
 
 Test(readable, the_host_computes_a_let_of_reductions_once) {

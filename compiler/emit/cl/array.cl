@@ -13,7 +13,7 @@ typedef struct {
     int3 unit, within;
 } KoshiStreamPlace;
 
-// After the last comes the first.
+// The first place follows the last place.
 KOSHI_INLINE void koshi_next_place(KoshiStreamPlace *place, int3 units, int3 tile) {
     const int3 ends_tile = place->within == tile - 1, ends = ends_tile && place->unit == units - 1;
     const int3 moves = (int3)(ends.y & ends.z, -1, ends.y);
@@ -32,7 +32,7 @@ KOSHI_INLINE void koshi_next_tick(KoshiTurn *turn, int ticks) {
     turn->tick = ends ? 0 : turn->tick + 1;
 }
 
-// Gives whether that cell of the block is one of the grid.
+// Gives whether that cell of the block lies in the grid.
 KOSHI_INLINE bool koshi_go_to(KoshiWalk *ray, const KoshiVisit *visit, int3 cell) {
     ray->at[0] = visit->corner[0] + cell.x;
     ray->at[1] = visit->corner[1] + cell.y;
@@ -84,12 +84,12 @@ KOSHI_INLINE KoshiStreamSegment koshi_read_segment(const KoshiWalk *ray, const K
     return segment;
 }
 
-// ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next. In each
-// layer it exchanges a line of rays with its neighbours on each side: when they move that way, or else an idle one at
-// the layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
+// ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next segment.
+// In each layer it exchanges a line of rays with its neighbours on each side: when they move that way, or else an idle
+// line at the layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
 typedef struct {
     int3 tile, first, at;
-    int direction, last_direction; // of the job
+    int direction, last_direction; // among the directions of the job
     int layer_so_far;              // the codes of this layer's earlier segments, or'd
 
     // What follows for the present crossing

@@ -27,8 +27,8 @@ static inline void koshi_copy_site(global int *to, global const int *from, int w
         to[k] = from[k];
 }
 
-// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. Those
-// that it takes for other ranks' histories go to `leaving`, in order.
+// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. The
+// sites that it takes for other ranks' histories go to `leaving`, in order.
 kernel void koshi_resample(const KoshiBatch batch, const KoshiResampling resampling, global const KoshiTotals *totals,
                            global const int *bank, global const int *offspring, global int *source, global int *leaving,
                            int words) {

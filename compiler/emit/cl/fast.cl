@@ -34,7 +34,7 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
 #if defined(__SSE4_1__) && defined(__has_builtin)
 #if __has_builtin(__builtin_elementwise_roundeven)
 #undef floor

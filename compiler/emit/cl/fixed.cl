@@ -9,7 +9,7 @@ typedef float koshi_real;
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+// What an addition of `value` to a pair of words leaves for the high word, if the low word held `before`.
 KOSHI_INLINE int koshi_carry(uint before, long value) {
     return (int)(value >> 32) + (before + (uint)value < before);
 }

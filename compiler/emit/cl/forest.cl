@@ -38,7 +38,7 @@ KOSHI_INLINE long koshi_table_origin(KoshiBox box, global const KoshiNode *node,
            node->origin[axis];
 }
 
-// The mask of the blocks that lie within `reach` of a cell, given that for the axes before this one.
+// The mask of the blocks that lie within `reach` of a cell, given the mask for the earlier axes.
 KOSHI_INLINE int koshi_spread(int mask, int stride, int index, int reach) {
     return (index < reach ? mask : 0) | mask << stride | (index >= KOSHI_BLOCK - reach ? mask << 2 * stride : 0);
 }
@@ -129,7 +129,7 @@ kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPo
     }
 }
 
-// Where a leaf leaves what it comes to when it goes ahead.
+// The slot that takes a leaf's values after a pass of several steps.
 KOSHI_INLINE int koshi_slot_ahead(global const KoshiNode *node, int spare) {
     return spare ? spare : node->near[KOSHI_NEAR / 2];
 }

@@ -1,5 +1,5 @@
 // Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
-// and `bytes_before` for those before this one.
+// and `bytes_before` for the fields before this field.
 kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
                                global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
                                int packs) {

@@ -39,7 +39,7 @@ KOSHI_INLINE bool koshi_take_over(KoshiWalk *ray, bool from_origin) {
     return true;
 }
 
-// Gives whether the ray goes on. A parallel one has taken its next segment already, and the next rank takes it again.
+// Gives whether the ray goes on. A parallel ray has taken its next segment already, and the next rank takes it again.
 KOSHI_INLINE bool koshi_hand_on(const KoshiWalk *ray, bool from_origin) {
     if (!KOSHI_SPLIT || get_global_id(0) >= ray->sweep.count)
         return false;

@@ -45,7 +45,7 @@ KOSHI_INLINE void koshi_move(KoshiCursor *cursor, const KoshiRoute *route, bool 
     cursor->corner.z = layer ? beyond.z : cursor->corner.z;
 }
 
-// Of the word's first cell, in the box.
+// The index in the box of the word's first cell.
 KOSHI_INLINE int koshi_index_at(const KoshiCursor *cursor, const KoshiRoute *route, int axis) {
     const int3 index = cursor->corner + cursor->within - route->low;
     return axis == 0 ? index.x : axis == 1 ? index.y : index.z;
@@ -55,7 +55,7 @@ KOSHI_INLINE bool koshi_is_needed(const KoshiCursor *cursor, const KoshiRoute *r
     return all(cursor->corner + cursor->within - route->low < route->end);
 }
 
-// Is the cell in this lane one that its block gives the result for?
+// Does the block give the result for the cell in this lane?
 KOSHI_INLINE bool koshi_is_own(const KoshiCursor *cursor, const KoshiRoute *route, int lane) {
     const int3 place = cursor->within + (int3)(lane, 0, 0) - route->low;
     return all(place >= 0 && place < route->own && cursor->corner + place < route->extent);

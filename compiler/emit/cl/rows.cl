@@ -31,8 +31,8 @@ KOSHI_INLINE global koshi_real *koshi_row_rays(const KoshiWalk *ray) {
            place * ray->scalars * ray->sweep.pitch;
 }
 
-// Goes on to the next rows, layer or bundle, and copies their values. Rays come only from the rows before, so one is
-// enough, unless they come round from the last.
+// Goes on to the next rows, layer or bundle, and copies their values. Rays come only from the rows before, so one row
+// is enough, unless they come round from the last row.
 KOSHI_INLINE bool koshi_take_rows(KoshiWalk *ray, global int *peaks, global const koshi_real *staged) {
     const int *extent = ray->bundle.extent;
     ray->first_row = ray->end_row < extent[2] ? ray->end_row : 0;
@@ -60,7 +60,7 @@ KOSHI_INLINE void koshi_locate_column(KoshiWalk *ray, int column) {
     koshi_locate(ray);
 }
 
-// The columns from here on have rays that enter the grid in this segment.
+// Gives the first of the columns whose rays enter the grid in this segment.
 KOSHI_INLINE int koshi_first_fresh(const KoshiWalk *ray) {
     int enters = ray->code & koshi_outer_sides(ray);
     return enters & (1 | (ray->at[2] == 0) << 2) * KOSHI_ENTERS
@@ -78,7 +78,7 @@ KOSHI_INLINE void koshi_wrap_row(const KoshiWalk *ray) {
         rays[k * ray->sweep.pitch + ray->bundle.extent[1] - 1] = rays[k * ray->sweep.pitch - 1];
 }
 
-// Takes this row's rays from another rank before a segment, or gives them to one after it.
+// Takes this row's rays from another rank before a segment, or gives them to another rank after it.
 KOSHI_INLINE void koshi_pass_row(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
     int axis_bit = koshi_gate_of_row(ray, leaves), width = ray->bundle.extent[1];
     if (!axis_bit)

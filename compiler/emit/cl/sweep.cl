@@ -1,4 +1,5 @@
-// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+// The runtime sets this where ranks share out the grid, so that a run on one rank pays nothing for rays that pass
+// between ranks.
 #ifndef KOSHI_SPLIT
 #define KOSHI_SPLIT 0
 #endif
@@ -74,7 +75,7 @@ KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
 }
 
 // A deposit that is too large has raised the peak, and the sweep will be done again; or this pass is for fainter cells
-// than its own. Some devices then convert it to an end of the range, and the others need a test.
+// than its own. Some devices then convert it to an end of the range, and other devices need a test.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
     koshi_real scaled = deposit * scale;
 #if !KOSHI_NVIDIA && !defined(__AVX512DQ__)
@@ -115,7 +116,7 @@ KOSHI_INLINE koshi_real koshi_deposited(KoshiSweep sweep, global long *totals, i
 }
 
 // A later pass replaces only the values that were faint. Where large deposits cancel, they overflow its scale; its
-// value then disagrees with the earlier one, which stays.
+// value then disagrees with the earlier value, which stays.
 KOSHI_INLINE void koshi_survey(KoshiSweep sweep, global long *totals, int deposits, int which, int x, int y, int z,
                                global const koshi_real *scales, global int *peaks) {
     global koshi_real *kept = koshi_value_so_far(sweep, totals, deposits, which, x, y, z);
@@ -211,7 +212,7 @@ KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
     koshi_find_entry(ray);
 }
 
-// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+// ---- A ray a work-item. The steps give its next segment, or false where the ray or the box ends.
 
 KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
 #pragma unroll
@@ -220,7 +221,7 @@ KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
     return ray->goes_on;
 }
 
-// From the indices of the grid to those of the box.
+// Turns the grid's indices into the box's indices.
 KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)

@@ -15,8 +15,8 @@ static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real sco
     return koshi_whole(koshi_is_unsuited(lane, scale, score) ? 0 : score * lane->scales[scale]);
 }
 
-// Atomics on one address take turns, and those of all lanes would outlast a small batch. So the first lane of a whole
-// warp takes the others' values, and leaves them 0. All its lanes must call this.
+// Atomics on one address take turns, and the atomics of all lanes would outlast a small batch. So the first lane of a
+// whole warp takes the others' values, and leaves them 0. All its lanes must call this.
 static inline long koshi_gather(const KoshiLane *lane, long value) {
 #if KOSHI_NVIDIA >= 7
     if (lane->warp != ~0U)
@@ -45,8 +45,8 @@ static inline void koshi_add_global(const KoshiLane *lane, long slot, long value
         koshi_hand_in(lane, slot, value);
 }
 
-// A faint score is added to the first tier whose scale gives it enough digits. Short tracks often need the first, so
-// that is kept quick. The host hears of the largest of the other scores, NaN included, and may repeat the batch at
+// A faint score is added to the first tier whose scale gives it enough digits. Short tracks often need the first tier,
+// so it is kept quick. The host hears of the largest of the other scores, NaN included, and may repeat the batch at
 // another scale.
 static inline void koshi_take_unsuited(const KoshiLane *lane, int scale, int slot, koshi_real score) {
     koshi_real scaled = score * lane->scales[scale] * lane->batch.tier_gain;
@@ -88,7 +88,7 @@ KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
         words[k] = 0;
 }
 
-// Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
+// Local memory adds 32 bits at a time, so the high words follow all the low words. Neighbouring lanes have their own
 // copies.
 KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));

@@ -1,8 +1,9 @@
-// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all of them.
-// Then each follows a few layers behind the two before it. Tiles are handed out in order, so those are sure to run.
+// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all tiles. Then
+// each tile follows a few layers behind the two tiles before it, which are sure to run, as tiles are handed out in
+// order.
 #define KOSHI_TRAIL 4
 
-// Other groups that see it also see this group's earlier writes, which they read as volatile.
+// Other groups that see the word also see this group's earlier writes, which they read as volatile.
 KOSHI_INLINE void koshi_announce(volatile global int *word, int value) {
 #if KOSHI_NVIDIA >= 7
     asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
@@ -26,8 +27,8 @@ KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edge
     return ticket;
 }
 
-// Barriers part these two from the exchanges that they concern, so one work-item speaks for the group: the last, which
-// seldom has rays to exchange.
+// Barriers part the waits and the announcements from the exchanges that they concern, so the last work-item speaks for
+// the group, as it seldom has rays to exchange.
 KOSHI_INLINE bool koshi_keeps_pace(const KoshiWalk *ray) {
     return ray->member == ray->sweep.places - 1 && ray->sweep.diagonal < 0;
 }
@@ -61,7 +62,7 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     ray->tile[0] = width;
     ray->tile[1] = height;
     ray->bank = (column + row) & 1;
-    ray->sweep.places = width * height; // the same, but known when compiling
+    ray->sweep.places = width * height; // the same number, but known when compiling
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
@@ -93,8 +94,8 @@ KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_re
     return *staged;
 }
 
-// A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
-// slot of one that has left.
+// A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and a ray that arrives takes the
+// slot of a ray that has left.
 KOSHI_INLINE int koshi_slot_of(const KoshiWalk *ray, int code, int member) {
     uint turned = (uint)code + ((uint)member << KOSHI_PLACE_SHIFT), ring = (ray->sweep.places - 1) << KOSHI_PLACE_SHIFT;
     return (int)((code ^ ((code ^ turned) & ring)) >> KOSHI_PLACE_SHIFT);
@@ -104,7 +105,7 @@ KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
     return koshi_slot_of(ray, ray->code, ray->member);
 }
 
-// Takes this cell's ray from another rank before a segment, or gives it to one after it.
+// Takes this cell's ray from another rank before a segment, or gives it to another rank after it.
 KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, int slots, global koshi_real *passing,
                                  int scalars, bool leaves) {
     int axis_bit = koshi_gate_of_row(ray, leaves);
@@ -129,9 +130,9 @@ KOSHI_INLINE void koshi_prefetch_segments(const KoshiWalk *ray, int first) {
 #endif
 }
 
-// Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
-// banks in turn, and read the other.
+// Every segment of this phase follows a move sideways. The rays that moved off the tile are left for the next tile.
+// Their slots go to the rays that the tile before left or, at a side of the box, to new rays. Each diagonal writes one
+// of two banks, and reads the other bank.
 KOSHI_INLINE void koshi_exchange_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
                                       global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
                                       int scalars) {

@@ -10,9 +10,9 @@ typedef struct {
     bool working, starts; // will it start a particle in this turn?
     int stopped, fault;   // for want of stack; at this site
     uint warp;
-    int number, lanes; // of all that run
+    int number, lanes; // among all the lanes that run
     int dealt;         // the history that it starts next
-    int next, left;    // of those that its warp has taken
+    int next, left;    // among the histories that its warp has taken
     long all_events;
 
     // Of the history
@@ -45,7 +45,7 @@ static inline ulong koshi_stream(ulong key, int history) {
     return upsample(mul_hi((uint)(mixed >> 32), KOSHI_MULTIPLIER - 2) + 1, (uint)mixed);
 }
 
-// Strictly between 0 and 1.
+// A draw lies strictly between 0 and 1.
 static inline koshi_real koshi_draw(KoshiLane *lane) {
 #if KOSHI_REAL_BITS == 64
     ulong high = koshi_draw_bits(lane);
@@ -94,7 +94,7 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
 #endif
 }
 
-// The lanes of this one's warp for which something holds, as bits. Where there are no warps, a lane is its own.
+// The lanes of this lane's warp for which something holds, as bits. Where there are no warps, a lane is its own warp.
 static inline uint koshi_ballot(const KoshiLane *lane, bool holds) {
     uint bits = holds;
 #if KOSHI_NVIDIA >= 7
@@ -128,9 +128,9 @@ static inline void koshi_deal_histories(KoshiLane *lane, bool wants) {
     lane->left -= count;
 }
 
-// Begins a turn, and gives whether the warp has more to do. All its lanes wait while any starts a particle, so that is
-// put off until a few are idle. The ballots also bring the lanes together each turn: without them a compiler may make
-// an inner loop of one particle's flights, at whose end all would wait for the longest.
+// Begins a turn, and gives whether the warp has more to do. All its lanes wait while any lane starts a particle, so
+// starts are put off until a few lanes are idle. The ballots also bring the lanes together each turn: without them a
+// compiler may make an inner loop of one particle's flights, at whose end all lanes would wait for the longest.
 static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) {
     bool idle = lane->working && !alive;
     uint flying = koshi_ballot(lane, alive), idlers = koshi_ballot(lane, idle);
@@ -142,7 +142,7 @@ static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) 
     return flying | idlers;
 }
 
-// The same for the plain schedule, where each lane has every so-many-th history.
+// Begins a turn of the plain schedule, where each lane has every so-many-th history.
 static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
     lane->starts = !alive;
     if (!alive && !lane->waiting)
@@ -150,7 +150,7 @@ static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
     return lane->working;
 }
 
-// On a CPU one work-item keeps a pack of lanes. It takes the lowest of those that need its attention.
+// On a CPU one work-item keeps a pack of lanes. It takes the lowest of the lanes that need its attention.
 static inline int koshi_attend(KoshiLane *lane, int *attention, int width) {
     uint marks = *attention;
     int which = 31 - clz(marks & -marks);
@@ -213,8 +213,8 @@ static inline bool koshi_end_event(KoshiLane *lane) {
     return lane->working = koshi_tick(lane) && !(lane->fault | lane->stopped);
 }
 
-// Word k of a lane's entry lies beside the other lanes'. The first says how many particles it stands for, with a minus
-// sign if they have yet to be born.
+// Word k of a lane's entry lies beside the other lanes'. The first word says how many particles it stands for, with a
+// minus sign if they have yet to be born.
 static inline global int *koshi_stack_word(const KoshiLane *lane, int entry, int words, int k) {
     return lane->stack + (entry * (words + 1) + k) * lane->lanes + lane->number;
 }
