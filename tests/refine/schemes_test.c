@@ -213,6 +213,19 @@ Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is
                    "'u' needs each level's own time step");
 }
 
+Test(refined_schemes, a_wave_beside_a_step_that_is_tied_to_its_level_keeps_its_mean_or_is_refused) {
+    const char *path = "tests/refine/damped.koshi", *model = read_text(path), *cause = "wave of second order in time";
+    Outcome outcome = RUN_MODEL(path);
+    for (int k = 0; k < 5; k++) {
+        cr_expect_lt(report_array(outcome, "heights").at[k], 1, "%s", outcome.out);
+        cr_expect_lt(fabs(report_array(outcome, "drifts").at[k]), 2e-3, "%s", outcome.out);
+    }
+    expect_refusal(model, "nu * laplacian(v, 2)", "-v", cause);
+    expect_stop(check_changed(model, "param nu = 1e-3", "param nu = 0.0"), "'v' has", cause);
+    expect_refusal(model, "adams + dt * (1.5 * slope(adams) - 0.5 * slope(before))",
+                   "2 * adams - before + dt^2 * laplacian(adams, 2)", cause);
+}
+
 Test(refined_schemes, a_ring_of_hundreds_of_fields_is_checked_within_the_budget) {
     enum { FIELDS = 600 };
     g_autoptr(GString) text = g_string_new("grid { cells = [16]; from = [0]; to = [1]; periodic = [true] }\n"

@@ -76,8 +76,8 @@ void add_finest_steps(Checker *checker, const List *calls, List *block); // a lo
 
 // ---- waves.c
 
-// Refuses the waves of a step that would grow, and marks the forces of stable waves. `tied` rules out lockstep.
-void review_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied);
+// `tied` is the field that rules out lockstep.
+void refuse_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied);
 
 // ---- lags.c
 

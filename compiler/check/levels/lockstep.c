@@ -75,7 +75,7 @@ static List *choose_for_run(Checker *checker) {
     for (int k = 0; k < list_length(calls); k++)
         ((Stmt *)list_at(calls, k))->ref = list_at(stencils, k);
     EACH (List, step, tied ? steps_of(model) : NULL)
-        review_waves_in_turns(checker, step, found.waves, tied);
+        refuse_waves_in_turns(checker, step, found.waves, tied);
     refinement->lockstep = lasting && !tied ? cause : NULL;
     if (refinement->lockstep)
         shorten_lags(checker, lasting);

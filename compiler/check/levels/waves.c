@@ -1,6 +1,6 @@
-// Waves in a model whose levels must take turns. A wave is stable there only if it takes its differences before
-// anything moves, and if a coarse cell does not take the forces of finer steps. Runge-Kutta stages are exempt, since
-// they sample the whole step and damp a little.
+// Refuses the waves that would go wrong in a model whose levels must take turns. A wave grows there if it takes a
+// difference of a new value. One of second order in time also grows if a coarse cell takes the forces of finer steps,
+// and drifts if it does not. Runge-Kutta stages and viscosity damp that growth.
 #include "check/levels/levels.h"
 
 typedef struct {
@@ -56,64 +56,62 @@ static const Field *new_in_difference(const Step *step, int at, int call_start, 
     return NULL;
 }
 
-static void refuse_late_differences(Checker *checker, const Step *step, const List *calls, const Field *tied) {
-    int at = 0;
-    EACH (Stmt, call, calls) {
-        int call_start = at;
-        EACH (Assignment, assignment, call->stencil->assignments) {
-            EACH (Expr, node, list_find(step->waves, assignment->field) >= 0 ? ir_nodes(assignment->written) : NULL) {
-                const Field *moved =
-                    node->count ? spelt_out(step, assignment, node) : new_in_difference(step, at, call_start, node);
-                if (!moved)
-                    continue;
-                forbid_on_levels(
-                    checker, step->model->refinement->subcycle, assignment->span,
-                    text_format("'%s' takes a difference of the new '%s', so their wave would grow between "
-                                "subcycled levels, and '%s' needs each level's own time step; set "
-                                "subcycle = false, with a dt that suits the finest level",
-                                assignment->field->name, moved->name, tied->name));
-                return;
-            }
-            at++;
-        }
+static const char *late_difference(const Step *step, int at, int call_start) {
+    const Assignment *assignment = list_at(step->assignments, at);
+    EACH (Expr, node, list_find(step->waves, assignment->field) >= 0 ? ir_nodes(assignment->written) : NULL) {
+        const Field *moved =
+            node->count ? spelt_out(step, assignment, node) : new_in_difference(step, at, call_start, node);
+        if (moved)
+            return text_format("takes a difference of the new '%s', so their wave would grow", moved->name);
     }
+    return NULL;
 }
 
-// The one assigned field that the flux reads, or NULL.
-static const Field *lone_field(const Divergence *divergence) {
-    const Field *lone = NULL;
-    EACH (Expr, load, ir_find(divergence->fluxes, OP_LOAD)) {
-        const Field *field = load->ref;
-        if (lone && field->assigned && field != lone)
-            return NULL;
-        lone = field->assigned ? field : lone;
+// Does a divergence of a displacement drive a velocity that takes no difference of itself, not even through a stage?
+static bool is_undamped_velocity(const Step *step, const Assignment *forced) {
+    const Field *velocity = forced->field;
+    bool has_displacement = false;
+    if (list_find(step->waves, velocity) < 0 || has_stages(step, velocity) ||
+        reads_beside(likely_value(forced->written), velocity))
+        return false;
+    EACH (Assignment, other, step->assignments) {
+        if (!reads_beside(forced->written, other->field) || !reads_field(other, velocity))
+            continue;
+        if (!other->field->carried)
+            return false;
+        has_displacement |= is_partner(step, forced, other->field) && !reads_beside(other->written, velocity);
     }
-    return lone;
+    return has_displacement;
 }
 
-// Is the divergence the force of a wave of second order in time, whose displacement follows from a velocity in its own
-// cell or from its earlier time level?
-static bool is_force(const Step *step, const Assignment *forced, const Divergence *divergence) {
-    const Field *displacement = lone_field(divergence);
-    bool is_wave = displacement && list_find(step->waves, forced->field) >= 0 && is_partner(step, forced, displacement);
-    EACH (Assignment, assignment, displacement ? step->assignments : NULL) {
-        is_wave &= assignment->field != displacement || !reads_beside(assignment->written, forced->field);
-        EACH (Divergence, other, assignment->divergences)
-            if (lone_field(other)
-                    ? !lone_field(other)->carried
-                    : ir_reads(other->fluxes, field_value(displacement, false)) && !reads_lagging_copy(assignment))
-                return false;
-    }
-    return is_wave || (displacement && reads_lagging_copy(forced));
+// An update such as 2 * p - before drifts even with viscosity.
+static const char *unsound_force(const Step *step, const Assignment *forced) {
+    if (!list_length(forced->divergences))
+        return NULL;
+    Assignment at_rest = {.written = without_dt(step->model, forced->written)};
+    return (reads_lagging_copy(&at_rest) && reads_field(&at_rest, forced->field)) || is_undamped_velocity(step, forced)
+               ? "has a wave of second order in time, which would grow or drift"
+               : NULL;
 }
 
-void review_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied) {
+void refuse_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied) {
     List *assignments = assignments_in(calls), *values = list_new();
     EACH (Assignment, assignment, assignments)
         list_add(values, assignment->written);
     Step step = {checker->model, waves, assignments, map_new(), ir_use_counts(ir_array_of(values))};
-    refuse_late_differences(checker, &step, calls, tied);
-    EACH (Assignment, assignment, assignments)
-        EACH (Divergence, divergence, assignment->divergences)
-            divergence->drives_wave |= is_force(&step, assignment, divergence);
+    int at = 0;
+    EACH (Stmt, call, calls) {
+        int call_start = at;
+        EACH (Assignment, assignment, call->stencil->assignments) {
+            const char *cause = late_difference(&step, at++, call_start);
+            cause = cause ? cause : unsound_force(&step, assignment);
+            if (!cause)
+                continue;
+            forbid_on_levels(checker, step.model->refinement->subcycle, assignment->span,
+                             text_format("'%s' %s between subcycled levels, and '%s' needs each level's own time step; "
+                                         "set subcycle = false, with a dt that suits the finest level",
+                                         assignment->field->name, cause, tied->name));
+            return;
+        }
+    }
 }
