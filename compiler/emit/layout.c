@@ -52,7 +52,8 @@ void print_line(Printer *printer, const char *format, ...) {
 }
 
 void print_blank(Printer *printer) {
-    if (!g_str_has_suffix(printer->out->str + MAX((gssize)printer->out->len - 2, 0), "{\n"))
+    const char *end = printer->out->str + MAX((gssize)printer->out->len - 2, 0);
+    if (!text_equal(end, "{\n") && !text_equal(end, "\n\n"))
         g_string_append_c(printer->out, '\n');
 }
 

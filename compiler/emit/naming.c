@@ -53,9 +53,8 @@ static const char *role(const Expr *expr, const Expr *user) {
     case OP_MULTIPLY: return "factor";
     case OP_DIVIDE: return expr == user->args[0] ? "numerator" : "divisor";
     case OP_SELECT: return "case";
-    case OP_PICK:
-    case OP_ELEMENT:
-    case OP_ADDRESS: return "index";
+    case OP_PICK: return "index";
+    case OP_CAST:
     case OP_ARRAY: return "value";
     default: return "part";
     }
@@ -64,11 +63,11 @@ static const char *role(const Expr *expr, const Expr *user) {
 const char *name_for_value(const Printer *printer, const Expr *expr, const Expr *user, const Expr *whole) {
     if (label_text(expr))
         return label_text(expr);
+    if (user && user->op == OP_ELEMENT)
+        return text_format("%s_index", label_text(user) ? label_text(user) : user->symbol->name);
     const char *described = description(printer, expr), *part = role(expr, user);
     if (described && strlen(described) <= LONGEST_DESCRIPTION)
         return described;
-    if (user && user->op == OP_ELEMENT)
-        return text_format("%s_index", user->symbol->name);
     const char *subject = whole ? label_text(whole) : printer->subject;
     return subject ? text_format("%s_%s", subject, part) : part;
 }

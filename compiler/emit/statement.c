@@ -139,7 +139,10 @@ static void print_declaration(Printer *printer, const Stmt *stmt) {
     else if (stmt->text)
         print_line(printer, "%s %s;", stmt->text, name);
     else
-        print_line(printer, "%s %s = %s;", type_name(printer, symbol->type), name, symbol->shape.rank ? "{0}" : "0");
+        print_line(printer, "%s %s = %s;", type_name(printer, symbol->type), name,
+                   symbol->shape.rank           ? "{0}"
+                   : symbol->type == KOSHI_BOOL ? "false"
+                                                : "0");
 }
 
 // The condition must need no definitions of its own, which would stand outside the loop.

@@ -76,7 +76,7 @@ Expr *take_shortcuts(List *block, Expr *values) {
     Map *tests = map_new();
     EACH (Shortcut, shortcut, shortcuts_in(values)) {
         const Expr *choice = shortcut->choice;
-        Expr *variable = stmt_variable(block, choice->name ? choice->name : "choice", choice->type);
+        Expr *variable = stmt_variable(block, label_text(choice) ? label_text(choice) : "choice", choice->type);
         list_add(choices, choice);
         list_add(variables, variable);
         list_add(cheap, shortcut->cheap);

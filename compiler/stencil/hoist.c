@@ -49,8 +49,8 @@ static uint64_t input_triggers(Program *program, Expr *value) {
 }
 
 static Expr *store_in_field(Hoister *hoister, Expr *value) {
-    Field *field = NEW(Field, text_format("%s_hoisted", value->name ? value->name : "term"), .role = FIELD_HOISTED,
-                       .type = value->type, .storage = value->type,
+    Field *field = NEW(Field, text_format("%s_hoisted", label_text(value) ? label_text(value) : "term"),
+                       .role = FIELD_HOISTED, .type = value->type, .storage = value->type,
                        .domain = ((const Update *)list_last(hoister->updates))->field->domain,
                        .index = list_length(hoister->program->fields) + list_length(hoister->terms));
     list_add(hoister->terms, NEW(Assignment, field, .values = ir_array(1, &value)));
