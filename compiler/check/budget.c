@@ -5,7 +5,7 @@ enum {
     DEEPEST_NESTING = 20000,
     DEEPEST_EXPRESSION = 200000,
     STEPS_OF_AN_EXPRESSION = 30,
-    STEPS_OF_SOURCE = 100, // to parse a byte
+    STEPS_OF_SOURCE = 500, // that each byte adds to the budget
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
     MOST_STEPS = 50000000, // so that a timeout means work that is not counted
 #else
@@ -32,7 +32,7 @@ static void run_out(void *data) {
 void check_within_budget(Checker *checker, void (*check)(Checker *)) {
     jmp_buf abandon;
     checker->abandon = &abandon;
-    meter = (Meter){checker->source_bytes * STEPS_OF_SOURCE, MOST_STEPS, run_out, checker};
+    meter = (Meter){0, MOST_STEPS + checker->source_bytes * STEPS_OF_SOURCE, run_out, checker, 0};
     if (setjmp(abandon) == 0)
         check(checker);
     meter = (Meter){0};

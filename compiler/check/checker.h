@@ -4,6 +4,7 @@
 
 #include "check/check.h"
 #include "files/files.h"
+#include "ir/array.h"
 #include "ir/particles.h"
 #include "ir/rays.h"
 #include "ir/refinement.h"
@@ -11,7 +12,7 @@
 
 #include <setjmp.h>
 
-enum { LONGEST_ARRAY = KOSHI_LONGEST_COLUMN, FARTHEST_OFFSET = 256 };
+enum { LONGEST_ARRAY = 1 << 27, LONGEST_SPELT = 1 << 20, FARTHEST_OFFSET = 256 };
 
 typedef struct {
     const Source *source;
@@ -102,6 +103,7 @@ typedef struct {
     List *block;              // takes host statements, such as reductions; may be NULL
     Expr *guard;              // the host condition under which those run
     List *counters;           // of the enclosing OP_LOOPs
+    int formulas;             // how many of those are the indices of comprehensions instead
     Stencil *stencil;
     Event *event;       // `block` takes its statements
     bool in_expression; // of an event: the function being inlined gives a value
@@ -195,6 +197,7 @@ Symbol *host_symbol(Checker *checker, const char *name, SymbolKind kind, Expr *l
 // ---- values.c
 const char *describe(Expr *value); // "a real", "an array of 3 ints"
 bool same_shape(KoshiShape a, KoshiShape b);
+bool shapes_match(const Expr *a, const Expr *b); // as far as both go
 bool is_number(const Expr *value);
 Expr *widen(Expr *value, Type type);
 typedef Expr *Elementwise(const void *data, Expr *a, Expr *b);
@@ -203,10 +206,15 @@ Expr *map_two(Checker *checker, Span span, Elementwise *apply, const void *data,
 bool fits_in_array(Checker *checker, Span span, Expr *element, int count);
 Expr *make_array(Checker *checker, Span span, const List *elements);
 Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what);
-Expr *expect(Checker *checker, const Node *node, Type type, const char *what); // a scalar
+Expr *conform_like(Checker *checker, Span span, Expr *value, Expr *like, const char *what); // which may stay long
+Expr *expect(Checker *checker, const Node *node, Type type, const char *what);              // a scalar
 Expr *on_host(Checker *checker, Span span, Expr *value, const char *what);
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what);
 Expr *flatten(Expr *value);
+Expr *packed(Expr *value); // as one node of data, if it is a long array that constants decide
+bool can_be_tabulated(Expr *value);
+bool must_be_spelt(const Checker *checker, Expr *value);
+Expr *spelt(Checker *checker, Span span, Expr *value);
 // Was it written as a cell expression, though constants have reduced it to a value of the host?
 bool lost_its_cells(const Checker *checker, int cell_values_before, const Expr *value);
 Expr *as_number(Expr *value); // a material as the int that numbers it; anything else as it is
@@ -225,9 +233,9 @@ void end_expression(Checker *checker, const Node *outer, const Expr *value);
 Unrolling begin_unrolling(Checker *checker, const Node *range, int turns); // returns the `longest` to restore
 
 // ---- expression.c
-Expr *check_expression(Checker *checker, const Node *node);
+Expr *check_value(Checker *checker, const Node *node);      // which may be a long array
+Expr *check_expression(Checker *checker, const Node *node); // with every array spelt out
 Expr *check_index(Checker *checker, const Node *index, int length);
-Expr *element_at(Expr *array, Expr *index);
 Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]);
 
 // ---- loops.c
@@ -237,9 +245,10 @@ typedef struct {
 } Sequence;
 bool check_sequence(Checker *checker, const Node *node, Sequence *sequence);
 int sequence_length(Checker *checker, const Node *node, const Sequence *sequence); // -1 after an error
-Expr *sequence_at(const Sequence *sequence, int index);
+Expr *sequence_at(const Sequence *sequence, Expr *index);
 Expr *check_comprehension(Checker *checker, const Node *node);
 Expr *check_fold(Checker *checker, const Node *argument, Op op, const char *name);
+Expr *fold_array(Checker *checker, Span span, Expr *array, Op op, const char *name);
 // Builds the body of a loop, and gives its OP_LOOP.
 typedef Expr *LoopBuilder(Checker *checker, Expr *counter, void *data);
 // The loop, if the sequence is better or only served by one. Else NULL, with `failed` set after an error.

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { MOST_SOURCE_BYTES = 1 << 20, DEEPEST_IMPORTS = 64, MOST_MODULES = 256 };
+enum { MOST_SOURCE_BYTES = 1 << 23, DEEPEST_IMPORTS = 64, MOST_MODULES = 256 };
 
 static char *owned(char *text) {
     return arena_adopt(text, g_free);

@@ -27,6 +27,7 @@ void *fail(Checker *checker, Span span, const char *format, ...) {
 
 Context enter(Checker *checker, const Global *global, CodeKind place) {
     Context outer = checker->at;
+    meter.longest = 0;
     bool at_start = place == PLACE_START || place == PLACE_INITIAL;
     checker->at = (Context){.module = global->module,
                             .place = place,
@@ -131,7 +132,7 @@ Symbol *host_symbol(Checker *checker, const char *name, SymbolKind kind, Expr *l
 
 static bool check_const(Checker *checker, Global *global) {
     const Node *node = node_child(global->node, 0);
-    Expr *value = constant(checker, node->span, check_expression(checker, node), "a const");
+    Expr *value = constant(checker, node->span, check_value(checker, node), "a const");
     Setting *setting;
     global->value = value ? ir_named(apply_setting(checker, global, value, &setting), global->node->text) : NULL;
     return global->value;
@@ -139,7 +140,7 @@ static bool check_const(Checker *checker, Global *global) {
 
 static bool check_param(Checker *checker, Global *global) {
     const Node *node = node_child(global->node, 0);
-    Expr *value = on_base_grid(checker->model, check_expression(checker, node));
+    Expr *value = on_base_grid(checker->model, check_value(checker, node));
     if (value && (value->varies & ~(unsigned)VARIES_PARAM))
         value = fail(checker, node->span, "a param's default may depend only on consts and other params");
     if (value && value->type == KOSHI_MATERIAL)
@@ -167,7 +168,7 @@ static bool check_param(Checker *checker, Global *global) {
 
 static bool check_var(Checker *checker, Global *global) {
     const Node *node = node_child(global->node, 0);
-    Expr *value = on_host(checker, node->span, check_expression(checker, node), "a var");
+    Expr *value = on_host(checker, node->span, check_value(checker, node), "a var");
     if (value && value->type == KOSHI_MATERIAL)
         value =
             fail(checker, node->span, "a top-level var can't be a material; let a bool or an int choose among them");
@@ -246,7 +247,7 @@ static Expr *check_let(Checker *checker, Global *let, Span use) {
     checker->at.call = NEW(Call, let, use, outer.call);
     int effects = checker->effects, cell_values = checker->cell_values;
     let->progress = CHECKING;
-    Expr *value = check_expression(checker, node_child(let->node, 0));
+    Expr *value = check_value(checker, node_child(let->node, 0));
     let->progress = value || outer.diagnostics != checker->diagnostics ? UNCHECKED : FAILED;
     checker->at = outer;
     if (value && effects == checker->effects && !lost_its_cells(checker, cell_values, value) &&

@@ -44,7 +44,7 @@ static void add_text(GChecksum *sum, const char *text) {
 static const char *content_key(const List *files) {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
     EACH (EmittedFile, file, files)
-        add_text(sum, file->text);
+        g_checksum_update(sum, (const guchar *)file->text, (gssize)file_bytes(file) + 1);
     // The compiler stands for the runtime's headers, which it was built with too.
     const char *const builds[] = {home_path(HOME_ARCHIVE), "/proc/self/exe"};
     for (size_t k = 0; k < G_N_ELEMENTS(builds); k++) {

@@ -12,7 +12,7 @@ bool write_files(const char *directory, const List *files, Diagnostics *diagnost
         g_autoptr(GError) error = NULL;
         const char *path = text_format("%s/%s", directory, file->name);
         g_unlink(path); // to replace a file, GLib would wait for the disk
-        if (!g_file_set_contents_full(path, file->text, -1,
+        if (!g_file_set_contents_full(path, file->text, (gssize)file_bytes(file),
                                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, &error))
             return diagnose_system(diagnostics, "%s", error->message);
     }

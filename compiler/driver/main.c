@@ -61,17 +61,20 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
         explain_program(program, machine);
     if (options->command == COMMAND_TUNE)
         tune_program(program, options, machine);
-    if (options->command == COMMAND_BUILD)
-        write_build(options->output, emit_program(program, runtime_paths(options->portable)), job->diagnostics);
-    if (options->command != COMMAND_RUN)
+    bool builds = options->command == COMMAND_BUILD;
+    List *files = builds || options->command == COMMAND_RUN
+                      ? emit_program(program, runtime_paths(builds && options->portable))
+                      : NULL;
+    if (files && builds)
+        write_build(options->output, files, job->diagnostics);
+    if (!files || builds)
         return;
     if (!program->model->run) {
         diagnose_error(job->diagnostics, (Span){0}, "'%s' has no run block, so there is nothing to run",
                        options->model);
         return;
     }
-    const char *path = cached_program(program->model->name, emit_program(program, runtime_paths(false)),
-                                      layout_of(program, options), job->diagnostics);
+    const char *path = cached_program(program->model->name, files, layout_of(program, options), job->diagnostics);
     job->command = path ? run_command(options, path, machine, job->diagnostics) : NULL;
 }
 

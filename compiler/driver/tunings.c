@@ -103,8 +103,8 @@ const char *save_tuning(const Model *model, const Machine *machine, Map *schedul
     List *files = list_new();
     EACH (char, key, sorted_keys(schedules))
         g_key_file_set_string(file, group, key, schedule_text(map_get(schedules, key), 3));
-    list_add(files,
-             NEW(EmittedFile, path + strlen(directory) + 1, arena_adopt(g_key_file_to_data(file, NULL, NULL), g_free)));
+    list_add(files, NEW(EmittedFile, path + strlen(directory) + 1,
+                        arena_adopt(g_key_file_to_data(file, NULL, NULL), g_free), 0));
     return write_files(directory, files, diagnostics) ? path : NULL;
 }
 

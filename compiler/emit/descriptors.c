@@ -175,8 +175,8 @@ static const char *query_row(Description *description, const void *item) {
         query->result ? text_format("offsetof(KoshiState, %s)", member_name(description->printer, query->result)) : "0";
     return text_format("{%s, %s, %s, %d, %d, %d, %d, %s}", string_literal(query->text), kinds[query->kind],
                        type_constant(query_type(description->host->program, query)), query->values->count,
-                       list_length(query->points), region_kernel(item)->index,
-                       site_number(description->printer, query->span, NULL), result);
+                       query->points ? (int)query->result->shape.length[0] / query->values->count : 0,
+                       region_kernel(item)->index, site_number(description->printer, query->span, NULL), result);
 }
 
 static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {

@@ -6,13 +6,18 @@
 
 typedef struct {
     const char *name, *text;
+    size_t bytes; // of a file that is not text; else 0
 } EmittedFile;
+
+static inline size_t file_bytes(const EmittedFile *file) {
+    return file->bytes ? file->bytes : strlen(file->text);
+}
 
 // Where the generated Makefile finds Koshi.
 typedef struct {
     const char *headers, *archive;
 } RuntimePaths;
 
-List *emit_program(const Program *program, RuntimePaths runtime);
+List *emit_program(const Program *program, RuntimePaths runtime); // NULL after an error
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct {
     const Program *program;
     const Model *model;
+    Printer *state;   // the members of KoshiState
     Printer *outputs; // what the statements turn out to need
     Printer *types, *code, *watches;
     Map *functions;         // a part of the program -> the name of its function, table or constant
@@ -24,7 +25,6 @@ const char *member_name(const Printer *printer, const Symbol *symbol); // in Kos
 void print_host_statement(Printer *printer, const Stmt *stmt);
 // Waits for the queries that `values` needs, and stops the run if evaluating it is an error.
 void print_readiness(Printer *printer, Expr *values);
-const char *array_pointer(Printer *printer, Expr *value); // to its scalars, between begin_values and end_values
 
 const char *layout_suffix(const Printer *printer); // of the runtime's calls that differ on a refined grid
 

@@ -18,6 +18,7 @@ typedef struct {
     Map *names;     // Kernel, Uniforms or Uniform -> its name
     List *uniforms; // each Uniforms that has any
     const char *signature;
+    GString *data; // the long const tables
 } Shared;
 
 typedef struct Sharing Sharing;
@@ -98,6 +99,15 @@ void begin_reuse(Printer *printer); // for one function
 void remember(Printer *printer, const Expr *value, const char *name);
 const char *recall(const Printer *printer, Expr *value); // NULL if its definition is out of scope or out of date
 void outdate(Printer *printer, const Stmt *stmt);        // all that the statement may change; NULL: everything
+
+bool is_defined(const Printer *printer, const Expr *expr);
+// Opens the loop over a formula, and begins the values of its element. Gives the counter.
+const char *open_formula(Printer *printer, Expr *formula);
+
+// ---- arrays.c
+const char *array_pointer(Printer *printer, Expr *value); // to its scalars, between begin_values and end_values
+const char *store_long_array(Printer *printer, Expr *value, const char *wanted); // gives its name
+bool print_array_assignment(Printer *printer, Expr *target, Expr *value);        // false if it is short or scattered
 
 // ---- statement.c
 const char *dimensions_text(KoshiShape shape);

@@ -48,17 +48,23 @@ static const char *makefile(const Program *program, RuntimePaths runtime) {
     return text->str;
 }
 
+static void add_file(List *files, const char *name, const char *text) {
+    list_add(files, NEW(EmittedFile, name, text, 0));
+}
+
 List *emit_program(const Program *program, RuntimePaths runtime) {
     const Model *model = program->model;
-    Shared shared = {program, list_new(), map_new_text(), map_new(), list_new(), NULL};
+    Shared shared = {program, list_new(), map_new_text(), map_new(), list_new(), NULL, text_buffer()};
     name_kernels(&shared);
     List *files = list_new();
-    list_add(files, NEW(EmittedFile, text_format("%s.cl", model->name), emit_opencl(&shared)));
+    add_file(files, text_format("%s.cl", model->name), emit_opencl(&shared));
     const char *host_code = emit_host(&shared);
-    list_add(files, NEW(EmittedFile, text_format("%s.c", model->name),
-                        text_format("%s\n%s", host_code, instantiate(embedded_interface, model))));
-    list_add(files, NEW(EmittedFile, text_format("%s.h", model->name), instantiate(embedded_header, model)));
-    list_add(files, NEW(EmittedFile, "main.c", instantiate(embedded_main, model)));
-    list_add(files, NEW(EmittedFile, "Makefile", makefile(program, runtime)));
-    return files;
+    add_file(files, text_format("%s.c", model->name),
+             text_format("%s\n%s", host_code, instantiate(embedded_interface, model)));
+    add_file(files, text_format("%s.h", model->name), instantiate(embedded_header, model));
+    add_file(files, "main.c", instantiate(embedded_main, model));
+    add_file(files, "Makefile", makefile(program, runtime));
+    if (shared.data->len)
+        list_add(files, NEW(EmittedFile, text_format("%s.data", model->name), shared.data->str, shared.data->len));
+    return diagnostics_status(program->diagnostics) == KOSHI_OK ? files : NULL;
 }

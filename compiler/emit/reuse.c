@@ -1,5 +1,6 @@
 // Lets a statement of the host program use the values that earlier statements defined, as long as they are still valid.
 #include "emit/branch.h"
+#include "ir/array.h"
 #include "ir/refinement.h"
 
 typedef struct {
@@ -52,7 +53,8 @@ const char *recall(const Printer *printer, Expr *value) {
 
 static void note_changes(Reuse *reuse, const Stmt *stmt) {
     void *now = GINT_TO_POINTER(reuse->now);
-    EACH (Expr, target, stmt->kind == STMT_SET ? ir_leaves(stmt->target) : NULL)
+    Expr *targets = stmt->kind == STMT_SET && stmt->target->is_long ? ir_first(stmt->target) : stmt->target;
+    EACH (Expr, target, stmt->kind == STMT_SET ? ir_leaves(targets) : NULL)
         map_put(reuse->changes, target->ref, now);
     if (stmt->kind == STMT_FOR || stmt->kind == STMT_QUERY)
         map_put(reuse->changes, stmt->kind == STMT_FOR ? stmt->symbol : stmt->query->result, now);

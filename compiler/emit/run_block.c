@@ -2,9 +2,8 @@
 #include "core/blocks.h"
 #include "emit/host.h"
 #include "emit/watches.h"
+#include "ir/array.h"
 #include "kernel/overflow.h"
-
-enum { SHORTEST_COPY = 9 };
 
 static int site_of(Printer *printer, const Stmt *stmt) {
     return site_number(printer, stmt->span, NULL);
@@ -39,29 +38,6 @@ void print_readiness(Printer *printer, Expr *values) {
     end_values(printer);
 }
 
-// The first of the scalars, if they are all neighbours in one variable.
-static Expr *first_of_stretch(const List *leaves) {
-    Expr *first = list_at(leaves, 0);
-    for (int k = 0; k < list_length(leaves); k++) {
-        const Expr *leaf = list_at(leaves, k);
-        if (leaf->op != OP_ELEMENT || leaf->ref != first->ref || leaf->args[0]->op != OP_CONST ||
-            leaf->args[0]->integer != first->args[0]->integer + k)
-            return NULL;
-    }
-    return first;
-}
-
-const char *array_pointer(Printer *printer, Expr *value) {
-    List *leaves = ir_leaves(value);
-    Expr *first = value->op == OP_SYMBOL ? value : first_of_stretch(leaves);
-    if (first)
-        return text_format("&%s", place_text(printer, first));
-    if (value->constant && list_length(leaves) >= SHORTEST_COPY)
-        return constant_table(printer, ir_named(ir_array_of(leaves), value->name));
-    return text_format("(%s[]){%s}", type_name(printer, value->type),
-                       list_text(printer, (Expr **)leaves->pdata, list_length(leaves)));
-}
-
 static const Program *program_of(const Printer *printer) {
     return printer->shared->program;
 }
@@ -94,8 +70,7 @@ static const char *will_change(const Printer *printer, const Symbol *symbol) {
 
 static void print_assignment(Printer *printer, const Stmt *stmt) {
     const Host *host = printer->data;
-    List *targets = ir_leaves(stmt->target);
-    const Symbol *symbol = ((const Expr *)list_at(targets, 0))->ref;
+    const Symbol *symbol = assigned_by(stmt);
     print_readiness(printer, ir_array(2, (Expr *[]){stmt->target, stmt->value}));
     if (symbol == host->model->dt) {
         print_line(printer, "koshi_set_dt(m->run, %s, %d);", lone_value(printer, stmt->value), site_of(printer, stmt));
@@ -103,15 +78,8 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
     }
     if (will_change(printer, symbol))
         print_line(printer, "%s;", will_change(printer, symbol));
-    if (list_length(targets) < SHORTEST_COPY || !first_of_stretch(targets)) {
+    if (!print_array_assignment(printer, stmt->target, stmt->value))
         print_statement(printer, stmt);
-        return;
-    }
-    begin_values(printer, stmt->value);
-    const char *source = array_pointer(printer, stmt->value);
-    print_line(printer, "memmove(%s, %s, %d * sizeof(%s));", array_pointer(printer, stmt->target), source,
-               list_length(targets), type_name(printer, symbol->type));
-    end_values(printer);
 }
 
 static void print_loop_body(Printer *printer, const Stmt *loop, const List *body, const char *step_label) {

@@ -1,6 +1,7 @@
 // Turns a statement's expression graph into definitions: a value that is shared or that the user named gets a name,
 // a costly side of a choice gets a branch, and a loop gets its statements.
 #include "emit/branch.h"
+#include "ir/array.h"
 #include "ir/label.h"
 
 enum {
@@ -42,12 +43,18 @@ static const char *defined_name(const Sharing *sharing, const Expr *expr) {
     return NULL;
 }
 
+bool is_defined(const Printer *printer, const Expr *expr) {
+    return defined_name(printer->sharing, expr);
+}
+
 // An array is a value of its own only if it is indexed.
 static void add_invariants(List *found, Map *seen, Expr *expr, int level, bool indexed) {
     if (expr->constant || !g_hash_table_add(seen, expr))
         return;
     if (expr->loops >> level == 0 && (indexed || !ir_is_array(expr)))
         list_add(found, expr);
+    else if (expr->op == OP_FORMULA)
+        add_invariants(found, seen, expr->args[0], MIN(level, (int)expr->integer), false);
     else
         for (int k = 0; k < expr->count; k++)
             add_invariants(found, seen, expr->args[k], level, expr->op == OP_PICK);
@@ -61,7 +68,9 @@ static List *operands_of(Expr *expr) {
         add_invariants(operands, map_new(), IR_ARRAY(expr->args[1], expr->args[3]), (int)expr->integer, false);
         list_extend(operands, ir_leaves(IR_ARRAY(expr->args[0], expr->args[2])));
     }
-    for (int k = 0; expr->op != OP_LOOP && !expr->constant && k < parent->count; k++)
+    if (expr->op == OP_FORMULA)
+        add_invariants(operands, map_new(), expr->args[0], (int)expr->integer, false);
+    for (int k = 0; expr->op != OP_LOOP && expr->op != OP_FORMULA && !expr->constant && k < parent->count; k++)
         list_add(operands, parent->args[k]);
     return operands;
 }
@@ -107,7 +116,7 @@ static void place_in_arms(const Sharing *sharing, const List *order) {
         for (int j = 0; j < list_length(usage->operands); j++) {
             Usage *operand = map_get(sharing->usages, list_at(usage->operands, j));
             operand->arm = common_arm(operand->arm, usage->sides && j ? &usage->sides[j - 1] : usage->arm);
-            operand->invariant |= expr->op == OP_LOOP;
+            operand->invariant |= expr->op == OP_LOOP || expr->op == OP_FORMULA;
         }
         for (Arm *arm = usage->arm; usage->operands && arm->outer; arm = arm->outer)
             arm->cost = MIN(arm->cost + ir_own_cost(expr), 1 << 24);
@@ -118,14 +127,19 @@ static void enter(Printer *printer, Map *usages) {
     printer->sharing = NEW(Sharing, printer->sharing, usages, map_new(), 0);
 }
 
+static void mark_whole(const Sharing *sharing, const Expr *root) {
+    for (int k = 0; root->op == OP_ARRAY && !root->constant && k < root->count; k++)
+        mark_whole(sharing, root->args[k]);
+    if (!ir_is_array(root) && map_get(sharing->usages, root))
+        ((Usage *)map_get(sharing->usages, root))->whole = true;
+}
+
 static void analyse(Printer *printer, Expr *root) {
     const Sharing *sharing = printer->sharing;
     List *order = list_new();
     count_uses(printer, order, root, NULL, NULL);
     place_in_arms(sharing, order);
-    EACH (Expr, leaf, root->constant ? NULL : ir_leaves(root))
-        if (map_get(sharing->usages, leaf))
-            ((Usage *)map_get(sharing->usages, leaf))->whole = true;
+    mark_whole(sharing, root);
 }
 
 void begin_values(Printer *printer, Expr *root) {
@@ -224,15 +238,31 @@ static const char *own_name(const List *own, Op op, int which, const char *fallb
     return fallback;
 }
 
+static void begin_body(Printer *printer, const Expr *loop, Expr *body, const List *own, const char *counter,
+                       const char *const *states) {
+    enter(printer, map_new());
+    printer->sharing->rebound = 1U << loop->integer;
+    EACH (Expr, node, own)
+        map_put(printer->sharing->names, node, node->op == OP_STATE && states ? states[node->offset[0]] : counter);
+    analyse(printer, body);
+}
+
+const char *open_formula(Printer *printer, Expr *formula) {
+    List *own = list_new();
+    add_own_nodes(own, map_new(), formula->args[0], (int)formula->integer);
+    EACH (Expr, operand, operands_of(formula))
+        value_code(printer, operand);
+    const char *counter = namer_claim(printer->namer, own_name(own, OP_COUNTER, 0, "k"));
+    open_block(printer, "for (int64_t %s = 0; %s < %d; %s++)", counter, counter, ir_length(formula), counter);
+    begin_body(printer, formula, formula->args[0], own, counter, NULL);
+    return counter;
+}
+
 static void print_loop_body(Printer *printer, Expr *loop, const List *own, const char *counter,
                             const char *const *states) {
     Expr *next = loop->args[3];
     const char **values = NEW_ARRAY(const char *, next->count);
-    enter(printer, map_new());
-    printer->sharing->rebound = 1U << loop->integer;
-    EACH (Expr, node, own)
-        map_put(printer->sharing->names, node, node->op == OP_COUNTER ? counter : states[node->offset[0]]);
-    analyse(printer, next);
+    begin_body(printer, loop, next, own, counter, states);
     for (int k = 0; k < next->count; k++)
         values[k] = next->count > 1 ? value_name(printer, next->args[k]) : value_text(printer, next->args[k], CHOICE);
     for (int k = 0; k < next->count; k++)
@@ -299,6 +329,8 @@ static Code code_of(Printer *printer, Expr *expr, bool may_define) {
             return print_branch(printer, expr, usage);
         if (expr->op == OP_LOOP)
             print_loop(printer, expr, usage);
+        if (expr->is_long && !expr->constant)
+            map_put(printer->sharing->names, expr, store_long_array(printer, expr, wanted_name(printer, expr)));
         if (expr->op == OP_RESULT)
             value_code(printer, expr->args[0]);
     }

@@ -1,100 +1,189 @@
-// Evaluates an expression of a loop's counter, which is many times quicker than checking its source for each value.
+// Evaluates constant loops and formulas without making a node of each result.
+#include "ir/array.h"
 #include "ir/scalar.h"
 
+enum { STEPS_OF_AN_EVALUATION = 10, SAMPLED_TURNS = 1024 };
+
 // A node, with what it last came to.
-struct Evaluator {
+typedef struct Term {
     const Expr *expr;
-    Evaluator **operands;
-    bool is_counter, evaluated;
-    int64_t of_value; // of the counter
-    Scalar scalar;
-    Expr *node; // for what is no scalar
-};
+    struct Term **operands;
+    int level;     // 1 + that of the innermost loop that it reads, or 0
+    uint64_t turn; // of that loop
+    Scalar value;
+    Scalar *states; // of a loop
+    Datum *stored;  // of a long array
+} Term;
 
-static Evaluator *prepare(Map *prepared, Expr *expr, const Expr *counter) {
-    Evaluator *evaluator = map_get(prepared, expr);
-    if (evaluator)
-        return evaluator;
-    map_put(prepared, expr, evaluator = NEW(Evaluator, expr, .is_counter = expr == counter));
-    if (expr->constant) {
-        evaluator->scalar = scalar_of(expr);
-        evaluator->node = expr;
-    } else if (expr != counter) {
-        evaluator->operands = NEW_ARRAY(Evaluator *, expr->count);
-        for (int k = 0; k < expr->count; k++)
-            evaluator->operands[k] = prepare(prepared, expr->args[k], counter);
+typedef struct {
+    uint64_t turn; // no two turns have the same number
+    int64_t counter;
+    const Scalar *states;
+} Level;
+
+typedef struct {
+    Map *terms;
+    Level levels[33];
+    uint64_t turns;
+} Evaluator;
+
+static const Scalar unknown;
+
+static Term *term_of(Evaluator *evaluator, const Expr *expr) {
+    Term *term = map_get(evaluator->terms, expr);
+    if (!term)
+        map_put(evaluator->terms, expr,
+                term = NEW(Term, expr, NEW_ARRAY(Term *, expr->count),
+                           .level = expr->loops ? (int)g_bit_storage(expr->loops) : 0));
+    return term;
+}
+
+static Term *operand(Evaluator *evaluator, Term *term, int64_t k) {
+    return term->operands[k] ? term->operands[k] : (term->operands[k] = term_of(evaluator, term->expr->args[k]));
+}
+
+static Scalar compute(Evaluator *evaluator, Term *term);
+
+static Scalar evaluate(Evaluator *evaluator, Term *term) {
+    uint64_t turn = evaluator->levels[term->level].turn;
+    if (term->turn != turn) {
+        meter_count(STEPS_OF_AN_EVALUATION);
+        term->value = compute(evaluator, term);
+        term->turn = turn;
     }
-    return evaluator;
+    return term->value;
 }
 
-Evaluator *evaluator_new(Expr *expr, const Expr *counter) {
-    return prepare(map_new(), expr, counter);
+static Scalar argument(Evaluator *evaluator, Term *term, int64_t k) {
+    return evaluate(evaluator, operand(evaluator, term, k));
 }
 
-// The checker refuses an overflow, and expands a constant power, which rounds differently. Both are left to it.
-static bool may_overflow(const Scalar *operand) {
-    return !type_is_real(operand->type) && (operand->integer > INT32_MAX || operand->integer < INT32_MIN);
+// The first turns of a loop show whether it would run far past the budget, which then ends at once.
+static void begin_turn(Evaluator *evaluator, const Expr *loop, Level level, int64_t end, int64_t *steps_before) {
+    level.turn = ++evaluator->turns;
+    evaluator->levels[loop->integer + 1] = level;
+    *steps_before = level.counter == 1 ? meter.steps : *steps_before;
+    bool is_sample = level.counter == SAMPLED_TURNS && (loop->op == OP_FORMULA || ir_folds_array(loop));
+    int64_t to_come = is_sample ? (meter.steps - *steps_before) / SAMPLED_TURNS * (end - SAMPLED_TURNS) : 0;
+    meter_spend(to_come / 4 > meter.limit ? meter.limit : STEPS_OF_AN_EVALUATION);
 }
 
-static bool is_power(const Expr *expr) {
-    return expr->op == OP_MATH && text_equal(((const MathFunction *)expr->ref)->name, "pow");
+// Stores the scalars of a value, and gives the place after them; or NULL if one has no value.
+static Datum *store(Evaluator *evaluator, Term *term, Datum *place) {
+    const Expr *expr = term->expr;
+    if (expr->op == OP_DATA)
+        return mempcpy(place, ((const Data *)expr->ref)->values, sizeof *place * ir_size(expr));
+    if (!ir_is_array(expr)) {
+        Scalar value = evaluate(evaluator, term);
+        place->integer = value.integer;
+        return value.known ? place + 1 : NULL;
+    }
+    Level outer = evaluator->levels[expr->integer + 1];
+    for (int64_t k = 0, steps = 0; place && k < ir_length(expr); k++) {
+        if (expr->op == OP_FORMULA)
+            begin_turn(evaluator, expr, (Level){.counter = k}, ir_length(expr), &steps);
+        place = store(evaluator, operand(evaluator, term, expr->op == OP_FORMULA ? 0 : k), place);
+    }
+    evaluator->levels[expr->integer + 1] = outer;
+    return place;
 }
 
-static Expr *result_of(const Evaluator *evaluator) {
-    return evaluator->node ? evaluator->node : scalar_node(evaluator->scalar);
+static Scalar store_array(Evaluator *evaluator, Term *term) {
+    int64_t size = ir_size(term->expr);
+    meter_allow(size);
+    term->stored = term->stored ? term->stored : NEW_ARRAY(Datum, size);
+    return (Scalar){store(evaluator, term, term->stored) != NULL, TYPE_INT, .integer = size};
 }
 
-// For arrays, picks and whatever else is no arithmetic on scalars.
-static void simplify_as_node(Evaluator *evaluator) {
-    Expr prototype = *evaluator->expr, *few[MOST_OPERANDS];
-    prototype.args = prototype.count <= MOST_OPERANDS ? few : NEW_ARRAY(Expr *, prototype.count);
-    for (int k = 0; k < prototype.count; k++)
-        prototype.args[k] = result_of(evaluator->operands[k]);
-    prototype.name = NULL;
-    Expr *result = ir_simplify(prototype);
-    evaluator->scalar = scalar_of(result);
-    evaluator->node = result->constant ? result : NULL;
+// A long loop that the model wrote is left for the run.
+static Scalar run_loop(Evaluator *evaluator, Term *term) {
+    const Expr *loop = term->expr;
+    Scalar start = argument(evaluator, term, 0), end = argument(evaluator, term, 1);
+    int count = loop->args[2]->count;
+    bool known = start.known && end.known &&
+                 (ir_folds_array(loop) || (double)end.integer - (double)start.integer <= LONGEST_FOLDED);
+    meter_allow(known ? end.integer - start.integer : 0);
+    term->states = term->states ? term->states : NEW_ARRAY(Scalar, 2 * count);
+    Scalar *states = term->states, *next = states + count;
+    for (int k = 0; k < count; k++)
+        known &= (states[k] = argument(evaluator, operand(evaluator, term, 2), k)).known;
+    Level outer = evaluator->levels[loop->integer + 1];
+    for (int64_t turn = start.integer, steps = 0;
+         known && turn < end.integer && !(loop->offset[0] && states[loop->offset[0] - 1].integer); turn++) {
+        begin_turn(evaluator, loop, (Level){0, turn, states}, end.integer, &steps);
+        for (int k = 0; k < count; k++)
+            known &= (next[k] = argument(evaluator, operand(evaluator, term, 3), k)).known;
+        memcpy(states, next, sizeof *states * count);
+    }
+    evaluator->levels[loop->integer + 1] = outer;
+    return (Scalar){.known = known};
 }
 
-static bool evaluate(Evaluator *evaluator, int64_t value);
-
-static void choose_operand(Evaluator *evaluator, int64_t value) {
-    if (!evaluate(evaluator->operands[0], value))
-        return;
-    Evaluator *chosen = evaluator->operands[evaluator->operands[0]->scalar.integer ? 1 : 2];
-    evaluate(chosen, value);
-    evaluator->scalar = chosen->scalar;
-    evaluator->node = chosen->node;
+static Scalar pick(Evaluator *evaluator, Term *term) {
+    Term *array = operand(evaluator, term, 0);
+    Scalar index = argument(evaluator, term, 1), size = evaluate(evaluator, array);
+    if (!index.known || !size.known)
+        return unknown;
+    int64_t at = CLAMP(index.integer, 0, size.integer - 1);
+    const Datum *values = array->expr->op == OP_DATA ? ((const Data *)array->expr->ref)->values : array->stored;
+    return values ? (Scalar){true, term->expr->type, .integer = values[at].integer} : argument(evaluator, array, at);
 }
 
-static void combine_operands(Evaluator *evaluator, int64_t value) {
+static Scalar arithmetic(Evaluator *evaluator, Term *term) {
     Scalar operands[MOST_OPERANDS];
-    for (int k = 0; k < evaluator->expr->count; k++) {
-        if (!evaluate(evaluator->operands[k], value) || may_overflow(&evaluator->operands[k]->scalar))
-            return;
-        if (k < MOST_OPERANDS)
-            operands[k] = evaluator->operands[k]->scalar;
-    }
-    evaluator->scalar = scalar_fold(evaluator->expr, operands);
-    if (!evaluator->scalar.known)
-        simplify_as_node(evaluator);
+    if (term->expr->op < OP_CAST)
+        return unknown;
+    for (int k = 0; k < term->expr->count; k++)
+        operands[k] = argument(evaluator, term, k);
+    bool overflows = term->expr->type == TYPE_INT && term->expr->count == 2 &&
+                     int_overflows(term->expr->op, operands[0].integer, operands[1].integer);
+    return overflows ? unknown : scalar_fold(term->expr, operands);
 }
 
-// False if it has no constant value.
-static bool evaluate(Evaluator *evaluator, int64_t value) {
-    if (!evaluator->expr->constant && !(evaluator->evaluated && evaluator->of_value == value)) {
-        evaluator->evaluated = true;
-        evaluator->of_value = value;
-        evaluator->node = NULL;
-        evaluator->scalar = (Scalar){evaluator->is_counter, TYPE_INT, .integer = value};
-        if (evaluator->expr->op == OP_SELECT)
-            choose_operand(evaluator, value);
-        else if (!evaluator->is_counter && !is_power(evaluator->expr))
-            combine_operands(evaluator, value);
+// Of a node that looks at its first argument before any other.
+static Scalar decide(Evaluator *evaluator, Term *term, Scalar first) {
+    const Expr *expr = term->expr;
+    switch (expr->op) {
+    case OP_RESULT: return term->operands[0]->states[expr->integer];
+    case OP_CHECKED: return first.integer >= 0 && first.integer < expr->integer ? first : unknown;
+    case OP_SELECT: return argument(evaluator, term, first.integer ? 1 : 2);
+    default: return first.integer == (expr->op == OP_OR) ? first : argument(evaluator, term, 1);
     }
-    return evaluator->scalar.known || evaluator->node;
 }
 
-Expr *evaluate_at(Evaluator *evaluator, int64_t value) {
-    return evaluate(evaluator, value) ? result_of(evaluator) : NULL;
+// An array gives its size. Equal strings have one address.
+static Scalar compute(Evaluator *evaluator, Term *term) {
+    const Expr *expr = term->expr;
+    const Level *level = &evaluator->levels[term->level];
+    switch (expr->op) {
+    case OP_CONST:
+        return expr->type == KOSHI_STRING ? (Scalar){true, TYPE_INT, .integer = (intptr_t)expr->ref} : scalar_of(expr);
+    case OP_COUNTER: return (Scalar){true, TYPE_INT, .integer = level->counter};
+    case OP_STATE: return level->states[expr->offset[0]];
+    case OP_DATA:
+    case OP_ARRAY:
+    case OP_FORMULA:
+        return expr->is_long && expr->op != OP_DATA ? store_array(evaluator, term)
+                                                    : (Scalar){true, TYPE_INT, .integer = ir_size(expr)};
+    case OP_PICK: return pick(evaluator, term);
+    case OP_LOOP: return run_loop(evaluator, term);
+    case OP_RESULT:
+    case OP_CHECKED:
+    case OP_SELECT:
+    case OP_AND:
+    case OP_OR: return argument(evaluator, term, 0).known ? decide(evaluator, term, term->operands[0]->value) : unknown;
+    default: return arithmetic(evaluator, term);
+    }
+}
+
+Expr *ir_evaluate(Expr *value) {
+    if (value->varies || value->loops || value->type == KOSHI_STRING)
+        return NULL;
+    if (value->op == OP_DATA || value->evaluated)
+        return value->evaluated ? value->evaluated : value;
+    Evaluator evaluator = {map_new(), {{.turn = 1}}, 1};
+    Term *term = term_of(&evaluator, value);
+    if (store_array(&evaluator, term).known)
+        value->evaluated = ir_named(ir_data(value->type, ir_shape(value), term->stored), value->name);
+    return value->evaluated;
 }

@@ -1,4 +1,5 @@
 // Makes the nodes of expressions: interns each node, and derives its bounds and what it varies with.
+#include "ir/array.h"
 #include "ir/label.h"
 
 #include <math.h>
@@ -117,7 +118,7 @@ static void derive_bounds(Expr *expr) {
         set_bounds(expr, expr->args[0]->low, expr->args[0]->high);
     } else if (expr->op == OP_CHECKED) {
         set_bounds(expr, 0, (double)expr->integer - 1);
-    } else if (expr->op == OP_ARRAY || expr->op == OP_SELECT) {
+    } else if (ir_is_array(expr) || expr->op == OP_SELECT) {
         double low = INFINITY, high = -INFINITY;
         for (int k = expr->op == OP_SELECT; k < expr->count; k++) {
             low = fmin(low, expr->args[k]->low);
@@ -133,14 +134,17 @@ static void derive(Expr *expr) {
     expr->varies = own_variation(expr);
     expr->loops = expr->op == OP_COUNTER || expr->op == OP_STATE ? 1U << expr->integer : 0;
     expr->depth = 1;
-    expr->constant = expr->op == OP_CONST || expr->op == OP_ARRAY;
+    expr->constant = expr->op == OP_CONST || expr->op == OP_ARRAY || expr->op == OP_DATA;
+    expr->is_long = expr->op == OP_DATA || expr->op == OP_FORMULA;
+    expr->evaluated = NULL;
     for (int k = 0; k < expr->count; k++) {
         expr->varies |= expr->args[k]->varies;
         expr->loops |= expr->args[k]->loops;
         expr->depth = MAX(expr->depth, expr->args[k]->depth + 1);
         expr->constant &= expr->args[k]->constant;
+        expr->is_long |= expr->op == OP_ARRAY && expr->args[k]->is_long;
     }
-    if (expr->op == OP_LOOP)
+    if (expr->op == OP_LOOP || expr->op == OP_FORMULA)
         expr->loops &= ~(1U << expr->integer);
     if (!expr->loops)
         expr->varies &= ~(unsigned)VARIES_STATE;
@@ -239,10 +243,9 @@ Expr *ir_element(const Symbol *symbol, Expr *index) {
 Expr *ir_symbol(const Symbol *symbol) {
     if (symbol->shape.rank == 0)
         return ir_intern((Expr){OP_SYMBOL, symbol->type, .ref = symbol});
-    List *elements = list_new();
-    for (int64_t k = 0; k < koshi_shape_count(&symbol->shape); k++)
-        list_add(elements, ir_element(symbol, ir_int(k)));
-    return ir_reshape(elements, 0, symbol->shape);
+    if (symbol->kind != SYMBOL_LOCAL)
+        return ir_view_of_symbol(symbol);
+    return ir_spelt(ir_view_of_symbol(symbol));
 }
 
 Expr *ir_index(int axis) {
@@ -269,7 +272,7 @@ Expr *ir_named(Expr *expr, const char *name) {
     expr->label = NULL;
     if (expr->op == OP_NEGATE) // simplification may move the sign away
         label_result(expr->args[0], text_format("minus_%s", name));
-    for (int k = 0; ir_is_array(expr) && !expr->constant && k < expr->count; k++)
+    for (int k = 0; expr->op == OP_ARRAY && !expr->constant && k < expr->count; k++)
         if (!expr->args[k]->name)
             ir_named(expr->args[k], text_format("%s_%d", name, k));
     return expr;
@@ -288,8 +291,12 @@ bool ir_is(const Expr *expr, double value) {
 
 KoshiShape ir_shape(const Expr *expr) {
     KoshiShape shape = {0};
-    for (; expr && ir_is_array(expr) && shape.rank < KOSHI_MAX_RANK; expr = expr->count ? expr->args[0] : NULL)
-        shape.length[shape.rank++] = expr->count;
+    for (; expr && ir_is_array(expr) && shape.rank < KOSHI_MAX_RANK; expr = expr->count ? expr->args[0] : NULL) {
+        const KoshiShape *rest = expr->op == OP_DATA ? &((const Data *)expr->ref)->shape : NULL;
+        shape.length[shape.rank++] = ir_length(expr);
+        for (int k = 1; rest && k < rest->rank && shape.rank < KOSHI_MAX_RANK; k++)
+            shape.length[shape.rank++] = rest->length[k];
+    }
     return shape;
 }
 
@@ -302,7 +309,7 @@ static void add_leaves(List *leaves, Expr *expr) {
 
 List *ir_leaves(Expr *expr) {
     List *leaves = list_new();
-    add_leaves(leaves, expr);
+    add_leaves(leaves, ir_spelt(expr));
     return leaves;
 }
 

@@ -24,13 +24,18 @@ typedef enum {
 
     // Structure
     OP_ARRAY,   // elements
-    OP_PICK,    // flat array, index
+    OP_DATA,    // ref: Data; offset[0]: its length. The arguments are a few of its values, which stand for all in
+                // analyses: the first, the extremes, one with the most digits, any NaN, and the last
+    OP_FORMULA, // an element, in terms of the counter of level `integer`; offset[0]: the length; offset[1]: whether
+                // it is a view of consecutive scalars
+    OP_PICK,    // an array as ir_flat gives it, flat index
     OP_ELEMENT, // ref: Symbol; indices (on the host, one flat index). With `integer` lanes, a vector of that many
     OP_LANE,    // vector; integer: which
     OP_CHECKED, // an index, clamped to a length of `integer`; a fault if that changes it
     OP_GUARDED, // a value, and a condition without which it is a fault; ref: the message
     OP_LOOP,    // start, end, then each state's first and next values, as two arrays; integer: nesting level;
-                // offset[0]: 0, or 1 + the state after which nothing changes once it is true
+                // offset[0]: 0, or 1 + the state after which nothing changes once it is true; offset[1]: whether
+                // it folds a long array
     OP_COUNTER, // start, end; integer: level; ref: name
     OP_STATE,   // integer: level; offset[0]: which; ref: name
     OP_RESULT,  // loop; integer: which state
@@ -122,6 +127,8 @@ typedef struct Expr {
     double low, high; // bounds of an int
     int depth;
     bool constant;
+    bool is_long;           // an array that is not wholly spelt out
+    struct Expr *evaluated; // what it has been found to come to
 
     // Hints from the first source that made it; no part of its identity
     const char *name;
@@ -183,7 +190,7 @@ Expr *ir_located(Expr *expr, Span span);
 #define IR_ARRAY(...) ir_array(IR_COUNT(__VA_ARGS__), (Expr *[]){__VA_ARGS__})
 
 static inline bool ir_is_array(const Expr *expr) {
-    return expr->op == OP_ARRAY;
+    return expr->op >= OP_ARRAY && expr->op <= OP_FORMULA;
 }
 
 static inline bool ir_is_constant(const Expr *expr) { // of an array, all of it
@@ -238,11 +245,6 @@ int ir_cost(Expr *expr);              // in simple instructions, roughly
 int ir_own_cost(const Expr *expr);    // without its arguments
 // By a computed index, from an array that is no constant table.
 bool ir_picks_from_variables(Expr *expr);
-
-// The constant that `expr` is for each value of a counter, or NULL if it is not simply had (evaluate.c).
-typedef struct Evaluator Evaluator;
-Evaluator *evaluator_new(Expr *expr, const Expr *counter);
-Expr *evaluate_at(Evaluator *evaluator, int64_t value);
 
 // 0 if evaluating `expr` is sound, else the OP_SITE of what is wrong. The side of a choice not taken is never wrong.
 Expr *ir_fault(Expr *expr);

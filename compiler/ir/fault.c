@@ -1,6 +1,6 @@
 // Run-time errors as values. Keeping them out of the expression itself lets a schedule compute cells twice, or
 // outside the grid, and still report only the faults of real cells.
-#include "ir/expr.h"
+#include "ir/array.h"
 
 Expr *ir_either_fault(Expr *a, Expr *b) {
     return ir_is(a, 0) ? b : ir_is(b, 0) ? a : ir_binary(OP_MAX, a, b);
@@ -79,6 +79,12 @@ static Expr *fault_of(Rewriter *rewriter, Expr *expr) {
     if (expr->op == OP_LOOP)
         return loop_fault(rewriter, expr);
     Expr **args = expr->args, *fault = ir_rewrite(rewriter, args[0]);
+    if (expr->op == OP_FORMULA) {
+        Expr faults = *expr;
+        faults.type = fault->type;
+        faults.args = &fault;
+        return fault->loops >> expr->integer ? ir_fold_array(OP_MAX, ir_intern(faults), "fault") : fault;
+    }
     if (expr->op == OP_SELECT)
         return ir_either_fault(fault, ir_select(args[0], ir_rewrite(rewriter, args[1]), ir_rewrite(rewriter, args[2])));
     if (expr->op == OP_AND || expr->op == OP_OR) {

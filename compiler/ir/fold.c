@@ -71,6 +71,13 @@ static Scalar fold_real(const Expr *expr, double a, double b, double c) {
     }
 }
 
+bool int_overflows(Op op, int64_t a, int64_t b) {
+    int64_t result;
+    return op == OP_ADD        ? __builtin_add_overflow(a, b, &result)
+           : op == OP_SUBTRACT ? __builtin_sub_overflow(a, b, &result)
+                               : op == OP_MULTIPLY && __builtin_mul_overflow(a, b, &result);
+}
+
 // Sums and products wrap, as they do in generated code.
 static Scalar fold_int(const Expr *expr, int64_t a, int64_t b) {
     Type type = expr->type;

@@ -1,4 +1,5 @@
 #include "ir/model.h"
+#include "ir/array.h"
 
 Expr *field_load(const Field *field, int element, const int offset[3], bool primed) {
     Expr load = {OP_LOAD, field->type, .integer = element, .ref = field, .primed = primed};
@@ -17,8 +18,7 @@ Field *model_add_field(Model *model, Field field) {
 
 static Expr *use_likely_value(Rewriter *rewriter, Expr *expr) {
     Expr *likely = symbol_in(expr) ? symbol_in(expr)->likely : NULL;
-    return likely && expr->count ? ir_pick(ir_array_of(ir_leaves(likely)), ir_rewrite(rewriter, expr->args[0]))
-                                 : likely;
+    return likely && expr->count ? ir_pick(ir_flat(likely), ir_rewrite(rewriter, expr->args[0])) : likely;
 }
 
 Expr *likely_value(Expr *value) {

@@ -169,6 +169,7 @@ static Order derive_order(Orders *orders, Expr *expr) {
         return order_product(order_of(orders, args[0]), order_of(orders, args[1]), expr->op == OP_DIVIDE ? -1 : 1);
     case OP_FMA: return order_of_sum(orders, (Expr *[]){ir_binary(OP_MULTIPLY, args[0], args[1]), args[2]}, 2);
     case OP_ARRAY:
+    case OP_FORMULA:
     case OP_ADD:
     case OP_SUBTRACT: return order_of_sum(orders, args, expr->count);
     case OP_MIN:

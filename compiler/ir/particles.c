@@ -1,6 +1,7 @@
 #include "ir/particles.h"
 
 #include "ir/algebra.h"
+#include "ir/array.h"
 
 Expr *material_constant(int number) {
     return ir_constant(KOSHI_MATERIAL, number);
@@ -15,7 +16,10 @@ static void add_possible(const Particles *particles, List *found, Map *seen, Exp
         return;
     if (material->op == OP_CONST) {
         list_add(found, material);
-    } else if (material->op == OP_SELECT || material->op == OP_PICK || material->op == OP_ARRAY) {
+    } else if (material->op == OP_DATA) {
+        for (int64_t k = 0; k < ir_size(material); k++)
+            add_possible(particles, found, seen, ir_scalar_at(material, ir_int(k)));
+    } else if (material->op == OP_SELECT || material->op == OP_PICK || ir_is_array(material)) {
         for (int k = 0; k < material->count; k++)
             if (material->args[k]->type == KOSHI_MATERIAL)
                 add_possible(particles, found, seen, material->args[k]);
@@ -56,9 +60,9 @@ static Expr *test_zero(Rewriter *rewriter, Expr *value) {
         return ir_binary(OP_OR, ir_rewrite(rewriter, value->args[0]), ir_rewrite(rewriter, value->args[1]));
     if (value->op != OP_PICK)
         return ir_bool(ir_is(value, 0));
-    const Expr *table = value->args[0], *index = value->args[1];
-    for (int k = 0; k < table->count; k++)
-        if (k >= index->low && k <= index->high && ir_is(ir_rewrite(rewriter, table->args[k]), false))
+    Expr *table = value->args[0], *index = value->args[1];
+    for (int k = (int)MAX(index->low, 0); k < ir_size(table) && k <= index->high; k++)
+        if (ir_is(ir_rewrite(rewriter, ir_scalar_at(table, ir_int(k))), false))
             return ir_bool(false);
     return ir_bool(true);
 }

@@ -21,7 +21,8 @@ const char *ir_type_name(Type type) {
 
 const char *ir_op_name(Op op) {
     return nth_word(
-        "const site symbol load index near table array pick element lane checked guarded loop counter state "
+        "const site symbol load index near table array data formula pick element lane checked guarded loop counter "
+        "state "
         "result uniform random call vector tuple address cast negate not abs add subtract multiply divide "
         "quotient modulo min max fma math less less_equal greater greater_equal equal not_equal and or select",
         OP_SELECT + 1, op);

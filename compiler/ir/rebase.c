@@ -1,6 +1,7 @@
 #include "ir/rebase.h"
 
 #include "ir/algebra.h"
+#include "ir/array.h"
 #include "ir/model.h"
 #include "ir/roots.h"
 #include "ir/terms.h"
@@ -231,11 +232,19 @@ static Parts choice_parts(Rebaser *rebaser, Expr *choice) {
     return (Parts){base, ir_simplify(shifted), reach};
 }
 
+static Expr *difference(const void *unused, Expr *const *terms) {
+    (void)unused;
+    return add(OP_SUBTRACT, terms[0], terms[1]);
+}
+
 static Parts pick_parts(Rebaser *rebaser, Expr *pick) {
-    Parts row =
-        choice_parts(rebaser, pick->op == OP_PICK ? pick->args[0] : ir_array_of(ir_leaves(ir_symbol(pick->ref))));
+    Expr *array = pick->op == OP_PICK ? pick->args[0] : ir_flat(ir_symbol(pick->ref));
+    Expr *ends[] = {ir_first(array), ir_scalar_at(array, ir_int(ir_size(array) - 1))};
+    Parts row = choice_parts(rebaser, array->is_long ? ir_array(2, ends) : array);
     if (ir_is(row.base, 0))
         return whole_parts(rebaser, pick);
+    if (array->is_long)
+        row.rest = ir_flat(ir_map(difference, NULL, 2, (Expr *[]){array, row.base}));
     return (Parts){row.base, ir_pick(row.rest, rebased(rebaser, pick->args[pick->count - 1])), row.reach};
 }
 

@@ -18,5 +18,6 @@ typedef struct {
 Scalar scalar_of(const Expr *expr);                           // not known unless it is a constant, and no string
 Expr *scalar_node(Scalar scalar);                             // NULL if it is not known
 Scalar scalar_fold(const Expr *expr, const Scalar *operands); // the operation of `expr`, on these
+bool int_overflows(Op op, int64_t a, int64_t b);
 
 #endif

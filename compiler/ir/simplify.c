@@ -1,5 +1,5 @@
 // Identities applied as nodes are made. On reals they change no finite value, save for the sign of a cell's zero.
-#include "ir/expr.h"
+#include "ir/array.h"
 
 enum { STEPS_OF_AN_OPERATION = 30 };
 
@@ -153,7 +153,24 @@ static Expr *pick_in_choice(Expr *row, Expr *index) {
                      ir_pick(ir_array(row->count, sides + row->count), index));
 }
 
+// Formulas that index one another would take exponential time if their elements were not remembered.
+static Expr *pick_in_long(Expr *array, Expr *index) {
+    if (ir_is_view(array)) {
+        Expr *first = ir_first(array);
+        if (first->op == OP_ELEMENT)
+            return ir_element(first->ref, ir_binary(OP_ADD, first->args[0], index));
+    }
+    if (index->op != OP_CONST)
+        return NULL;
+    if (array->op == OP_DATA)
+        return ir_scalar_at(array, index);
+    Expr *pick = ir_intern((Expr){OP_PICK, array->type, 2, .args = (Expr *[]){array, index}});
+    return pick->evaluated ? pick->evaluated : (pick->evaluated = ir_scalar_at(array, index));
+}
+
 static Expr *simplify_pick(Expr *array, Expr *index) {
+    if (array->is_long)
+        return pick_in_long(array, index);
     if (index->op == OP_CONST)
         return array->args[CLAMP(index->integer, 0, array->count - 1)];
     const Expr *first = array->args[0];
@@ -162,11 +179,10 @@ static Expr *simplify_pick(Expr *array, Expr *index) {
     // Picking from consecutive elements of a variable is indexing that variable.
     for (int k = 0; k < array->count; k++) {
         const Expr *element = array->args[k];
-        if (element->op != OP_ELEMENT || element->ref != first->ref || element->args[0]->op != OP_CONST ||
-            element->args[0]->integer != first->args[0]->integer + k)
+        if (element->op != OP_ELEMENT || element->ref != first->ref || element->args[0] != ir_plus(first->args[0], k))
             return NULL;
     }
-    return ir_element(first->ref, ir_plus(index, first->args[0]->integer));
+    return ir_element(first->ref, ir_binary(OP_ADD, index, first->args[0]));
 }
 
 static Expr *apply_identities(const Expr *expr) {
@@ -196,5 +212,11 @@ Expr *ir_simplify(Expr prototype) {
     Expr *simpler = prototype.count ? ir_fold(&prototype) : NULL;
     if (!simpler && prototype.count)
         simpler = apply_identities(&prototype);
-    return simpler ? simpler : ir_intern(prototype);
+    if (simpler)
+        return simpler;
+    Expr *expr = ir_intern(prototype);
+    bool is_folded = expr->op == OP_FORMULA ? ir_size(expr) <= LONGEST_FOLDED
+                                            : expr->op == OP_RESULT && ir_folds_array(expr->args[0]);
+    simpler = is_folded ? ir_evaluate(expr) : NULL;
+    return simpler ? simpler : expr;
 }

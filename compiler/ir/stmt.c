@@ -1,5 +1,6 @@
 // Making statements, and walking over them.
 #include "ir/stmt.h"
+#include "ir/array.h"
 
 Stmt *stmt_add(List *block, Stmt stmt) {
     Stmt *copy = arena_copy(&stmt, sizeof stmt);
@@ -116,7 +117,7 @@ List *stmt_copy(const List *block) {
 }
 
 const Symbol *assigned_by(const Stmt *stmt) {
-    return stmt->kind == STMT_SET ? ((const Expr *)list_at(ir_leaves(stmt->target), 0))->ref : NULL;
+    return stmt->kind == STMT_SET ? ir_first(stmt->target)->ref : NULL;
 }
 
 bool stmt_holds(const Stmt *stmt, StmtKind kind) {

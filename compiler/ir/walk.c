@@ -1,8 +1,11 @@
 // Traversals. Each visits a shared node once, so its time is linear in the size of the graph.
+#include "ir/array.h"
 #include "ir/helpers.h"
 #include "ir/label.h"
 
 Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr) {
+    if (expr->op == OP_DATA)
+        return expr;
     Expr prototype = *expr, *few[4];
     prototype.args = expr->count <= 4 ? few : NEW_ARRAY(Expr *, expr->count);
     bool changed = false, real = false;
@@ -16,7 +19,7 @@ Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr) {
     }
     if (!changed)
         return expr;
-    if (expr->op == OP_ARRAY)
+    if (ir_is_array(expr))
         prototype.type = prototype.args[0]->type;
     return rewriter->exact && real && expr->op != OP_SELECT ? ir_intern(prototype) : ir_simplify(prototype);
 }
@@ -48,7 +51,14 @@ Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement) {
 }
 
 bool ir_reads(Expr *expr, Expr *part) {
-    ir_nodes(expr); // marks them
+    List *nodes = ir_nodes(expr); // which it marks
+    if (part->is_long) {
+        const void *symbol = ir_first(part)->ref;
+        EACH (Expr, node, nodes)
+            if (node->op == OP_ELEMENT && node->ref == symbol)
+                return true;
+        return false;
+    }
     EACH (Expr, leaf, ir_leaves(part))
         if (leaf->last_walk == expr->last_walk)
             return true;

@@ -91,11 +91,12 @@ static bool is_likely_far(const Expr *variable) {
     const Symbol *symbol = variable->ref;
     if (variable->type != TYPE_REAL || symbol->kind == SYMBOL_LOCAL || symbol->identifier)
         return false;
-    List *values = symbol->likely ? ir_leaves(symbol->likely) : NULL;
-    EACH (Expr, value, values)
-        if (value->op != OP_CONST || fabs(value->real) > largest_modest_param)
+    if (!symbol->likely || !symbol->likely->constant)
+        return true;
+    EACH (Expr, value, ir_nodes(symbol->likely))
+        if (fabs(value->real) > largest_modest_param)
             return true;
-    return !values;
+    return false;
 }
 
 // Of a value whose arithmetic is not followed.

@@ -3,6 +3,7 @@
 // through as it would in floats.
 #include "kernel/digits.h"
 
+#include "ir/array.h"
 #include "koshi_math.h"
 
 typedef struct {
@@ -153,19 +154,20 @@ static const char *function_name(const Expr *call) {
     return ((const MathFunction *)call->ref)->name;
 }
 
-static Expr *low_part(Expr *value) {
+static Expr *low_part_of_scalar(const void *unused, Expr *const *scalar) {
+    (void)unused;
+    Expr *value = *scalar;
     if (value->op == OP_CONST)
         return ir_real((float)koshi_low_part(value->real));
+    return ir_named(IR_CALL(HELPER_LOW_PART, value), text_format("%s_low", host_value_name(value)));
+}
+
+static Expr *low_part(Expr *value) {
     if (value->op == OP_ELEMENT && value->args[0]->op != OP_CONST)
-        return ir_pick(low_part(ir_array_of(ir_leaves(ir_symbol(value->ref)))), value->args[0]);
+        return ir_pick(low_part(ir_flat(ir_symbol(value->ref))), value->args[0]);
     if (value->op == OP_PICK)
         return ir_pick(low_part(value->args[0]), value->args[1]);
-    if (!ir_is_array(value))
-        return ir_named(IR_CALL(HELPER_LOW_PART, value), text_format("%s_low", host_value_name(value)));
-    Expr **lows = NEW_ARRAY(Expr *, value->count);
-    for (int k = 0; k < value->count; k++)
-        lows[k] = low_part(value->args[k]);
-    return ir_array(value->count, lows);
+    return ir_map(low_part_of_scalar, NULL, 1, &value);
 }
 
 static Pair pair_of_int(Expr *whole) {

@@ -1,6 +1,7 @@
 // Moves the parts of a cell expression that do not vary from cell to cell into uniforms and tables.
 #include "kernel/split.h"
 
+#include "ir/array.h"
 #include "ir/label.h"
 #include "kernel/digits.h"
 #include "kernel/overflow.h"
@@ -10,8 +11,7 @@
 
 enum {
     LONGEST_SELECT_CHAIN = 8,
-    LONGEST_CONSTANT_ARRAY = 256, // constant memory is small; longer arrays are tables
-    LONGEST_LOOP_TABLE = 1 << 20,
+    LONGEST_LOOP_TABLE = 1 << 27,
     MOST_TABLED_VALUES = 256, // of one field's initial value
 };
 
@@ -178,7 +178,7 @@ static Table *table_of(const Split *split, Expr *value, int axis, const Expr *co
                 .steady = is_steady(value), .span = span_of(split, value));
     Indexing indexing = {program->building->over, counter, ir_symbol(table->counter)};
     if (ir_is_array(value)) {
-        table->length = value->count;
+        table->length = (int)ir_size(value);
         table->value = ir_pick(value, indexing.index);
     } else {
         table->length = counter ? (int)(counter->args[1]->integer - counter->args[0]->integer) : 0;
@@ -241,12 +241,15 @@ HostTest host_test(const Program *program) {
 
 static Expr *split_pick(Rewriter *rewriter, Expr *array, Expr *index) {
     const Split *split = rewriter->data;
+    bool is_table = is_uniform(array) && !reads_clock_or_query(split->program->model, array);
+    // A long formula that no table can follow is computed where it is read.
+    if (!is_table && array->op == OP_FORMULA && ir_size(array) > LONGEST_IN_CELLS && !ir_is_view(array))
+        return ir_rewrite(rewriter, ir_scalar_at(array, index));
+    array = is_table ? ir_flat(array) : ir_flat(ir_spelt(array));
     index = ir_rewrite(rewriter, index);
     // Neighbouring particles read different entries, and constant memory would serve them one by one.
-    int longest_inline = split->rounding == ROUNDING_FAST ? 3
-                         : array->constant                ? LONGEST_CONSTANT_ARRAY
-                                                          : LONGEST_SELECT_CHAIN;
-    if (array->count > longest_inline && is_uniform(array) && !reads_clock_or_query(split->program->model, array))
+    int longest_inline = split->rounding == ROUNDING_FAST ? 3 : array->constant ? LONGEST_PICKED : LONGEST_SELECT_CHAIN;
+    if (is_table && ir_size(array) > longest_inline)
         return look_up(table_of(split, array, -1, NULL), index);
     array = ir_rewrite(rewriter, array);
     if (array->count > (array->constant ? 4 : LONGEST_SELECT_CHAIN))
@@ -360,7 +363,7 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
     if (expr->op == OP_PICK)
         return split_pick(rewriter, expr->args[0], expr->args[1]);
     if (expr->op == OP_ELEMENT)
-        return split_pick(rewriter, ir_array_of(ir_leaves(ir_symbol(expr->ref))), expr->args[0]);
+        return split_pick(rewriter, ir_flat(ir_symbol(expr->ref)), expr->args[0]);
     if (expr->op != OP_DIVIDE || split->rounding == ROUNDING_AS_WRITTEN || !has_reciprocal(split, expr->args[1]))
         return in_fast_maths(split, narrow_node(rewriter, expr));
     return by_reciprocal(rewriter, expr);

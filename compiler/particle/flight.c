@@ -349,8 +349,9 @@ static Expr *all_surfaces(const Flight *flight) {
     if (!surface_distance(flight->surfaces, watched_by_tracks(particles), &culprit)) {
         diagnose_error(diagnostics, culprit_span(flight, culprit),
                        "surface tracking can't derive a surface from %s; use tracking = delta",
-                       culprit->op == OP_LOOP ? "a long loop over the position"
-                                              : "this, which is not at most quadratic in the position");
+                       culprit->op == OP_LOOP || culprit->loops
+                           ? "a long loop over the position"
+                           : "this, which is not at most quadratic in the position");
     } else if (varies_smoothly(flight->surfaces, particles->rate)) {
         diagnose_error(diagnostics, particles->rate_span,
                        "surface tracking needs a rate that is constant between surfaces, but this one varies smoothly "

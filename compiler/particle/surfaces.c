@@ -4,6 +4,7 @@
 #include "particle/surfaces.h"
 
 #include "ir/algebra.h"
+#include "ir/array.h"
 #include "ir/roots.h"
 #include "particle/curve.h"
 
@@ -177,9 +178,14 @@ static void add_sides(Surfaces *surfaces, List *found, Expr *condition, Expr *th
 
 static void find_distances(Surfaces *surfaces, List *found, Expr *expr) {
     bool chooses = expr->op == OP_SELECT || expr->op == OP_AND || expr->op == OP_OR;
-    if (expr->op == OP_LOOP && !surfaces->culprit)
-        surfaces->culprit = expr;
-    for (int k = 0; expr->op != OP_LOOP && k < (chooses || expr->op == OP_GUARDED ? 1 : expr->count); k++)
+    // A fold may move only by what lies outside it, as one over a material's key does.
+    bool moves_in_loop = expr->loops && (is_comparison(expr) || is_step(expr) || (chooses && expr->args[0]->loops) ||
+                                         !is_level(surfaces, expr));
+    if (moves_in_loop || (expr->op == OP_LOOP && !ir_folds_array(expr))) {
+        surfaces->culprit = surfaces->culprit ? surfaces->culprit : expr;
+        return;
+    }
+    for (int k = 0; k < (chooses || expr->op == OP_GUARDED ? 1 : expr->count); k++)
         EACH (Expr, distance, distances_in(surfaces, expr->args[k]))
             list_add_once(found, distance);
     if (chooses)

@@ -1,6 +1,5 @@
 // Completes the host program, once each region is scheduled.
 #include "plan/plan.h"
-#include "plan/reroll.h"
 
 // Appends the statements that do a region: its own call or, if it is divided, its parts'.
 static void add_call(const Stmt *call, List *block) {
@@ -38,5 +37,4 @@ void finish_host_code(Program *program) {
     EACH (Ray, ray, program->model->rays)
         if (is_fixed_at_start(ray->directions) && is_fixed_at_start(ray->weights) && is_fixed_at_start(ray->origin))
             stmt_add(program->start, (Stmt){STMT_AIM, ray->span, .ref = ray});
-    reroll_host_code(program->symbols, program->run);
 }

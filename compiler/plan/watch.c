@@ -1,6 +1,7 @@
 #include "plan/watch.h"
 
 #include "ir/algebra.h"
+#include "ir/array.h"
 #include "ir/refinement.h"
 
 #include <math.h>
@@ -83,7 +84,7 @@ static int any_element(Watching *watching, const Expr *array, bool in_f32) {
         int all = from_to(watching, ir_real(low), ir_real(high));
         return combined(watching, KOSHI_TERM_SPAN, in_f32, all, all);
     }
-    if (array->count > LONGEST_SPAN)
+    if (ir_size(array) > LONGEST_SPAN)
         return unknown(watching);
     int all = term_of(watching, array->args[0], in_f32);
     for (int k = 1; k < array->count; k++)
@@ -209,7 +210,7 @@ static int new_term(Watching *watching, Expr *expr, bool in_f32) {
     case OP_GUARDED:
     case OP_CHECKED: return term_of(watching, expr->args[0], in_f32);
     case OP_PICK: return any_element(watching, expr->args[0], in_f32);
-    case OP_ELEMENT: return any_element(watching, ir_array_of(ir_leaves(ir_symbol(expr->ref))), in_f32);
+    case OP_ELEMENT: return any_element(watching, ir_flat(ir_symbol(expr->ref)), in_f32);
     case OP_COUNTER: return any_element(watching, ir_array(2, expr->args), false);
     case OP_RESULT: return term_of_result(watching, expr, in_f32);
     case OP_SELECT:

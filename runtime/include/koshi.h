@@ -13,6 +13,12 @@
 #define KOSHI_VERSION "0.1.0"
 #define KOSHI_SIGNATURE "koshi_image_" // then 16 digits of the source's hash, _ and the model's name
 
+// Defines a const array as some bytes of a file, which the assembler reads.
+#define KOSHI_EMBED(type, name, file, first, bytes)                                                                    \
+    __asm__(".pushsection .rodata\n.balign 8\nkoshi_data_" #name ": .incbin \"" file "\", " #first ", " #bytes         \
+            "\n.popsection");                                                                                          \
+    extern const type name[] __asm__("koshi_data_" #name) __attribute__((visibility("hidden")))
+
 typedef struct KoshiRun KoshiRun;
 typedef struct KoshiState KoshiState; // a model's host variables: each generated file defines its own
 

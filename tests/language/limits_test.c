@@ -14,11 +14,11 @@ static Outcome check(const char *model) {
 
 Test(limits, source_with_its_imports) {
     const char *model = "import \"./long.koshi\"\n";
-    int rest = (1 << 20) - (int)strlen(model);
+    int rest = (1 << 23) - (int)strlen(model);
     scratch_write("long.koshi", repeated("#", rest));
     assert_success(check(model));
     scratch_write("long.koshi", repeated("#", rest + 1));
-    expect_stop(check(model), "m.koshi:1:8:", "a model and its imports hold at most 1048576 bytes");
+    expect_stop(check(model), "m.koshi:1:8:", "a model and its imports hold at most 8388608 bytes");
     expect_stop(check("import \"/dev/null\""), "m.koshi:1:8:", "not a plain file");
 }
 
@@ -78,9 +78,11 @@ Test(limits, chains_of_operations_and_names) {
 
 Test(limits, length_of_an_array) {
     assert_success(check("const a = [0.5 * k for k in 0..2^20]; const b = [0][round(a[2^20 - 1] - 524287.5)]"));
-    expect_stop(check("const a = [k for k in 0..2^20 + 1]"), "m.koshi:1:23:", "the limit is 1048576");
-    expect_stop(check("const a = [[k for k in 0..1024] for j in 0..1025]"), "m.koshi:1:11:", "1048576 elements");
-    expect_stop(check("import \"healpix\"\nconst a = healpix(200)"), "m.koshi:2:11:", "1048576 elements");
+    assert_success(check("var a = [k for k in 0..2^27]"));
+    expect_stop(check("const a = [k for k in 0..2^27 + 1]"), "m.koshi:1:23:", "the limit is 134217728");
+    expect_stop(check("const a = [[k for k in 0..2^14] for j in 0..2^13 + 1]"), "m.koshi:1:11:", "134217728 elements");
+    expect_stop(check("import \"healpix\"\nconst a = healpix(2000)"), "m.koshi:2:11:", "134217728 elements");
+    expect_stop(check(GRID "field v = [k for k in 0..2^21]"), "m.koshi:2:11:", "at most 1048576 elements");
     assert_success(check("const a = [[[[[[[[1]]]]]]]]"));
     expect_stop(check("const a = [[[[[[[[[1]]]]]]]]]"), "m.koshi:1:11:", "at most 8 indices");
 }

@@ -62,7 +62,7 @@ static const Symbol *step_var_in(const Model *model, const Addend *addend, const
     Expr *lasting = without_dt(model, addend->value);
     EACH (Expr, var, vars)
         if (ir_reads(lasting, var))
-            return ((const Expr *)list_at(ir_leaves(var), 0))->ref;
+            return ir_first(var)->ref;
     return NULL;
 }
 

@@ -93,7 +93,7 @@ static Expr *default_value(const Model *model, const Field *field, int key) {
     return ir_reshape(elements, 0, field->shape);
 }
 
-static Expr *check_value(Checker *checker, const Field *field, const Node *const values[KEYS], int key) {
+static Expr *check_rule_value(Checker *checker, const Field *field, const Node *const values[KEYS], int key) {
     if (!values[key])
         return default_value(checker->model, field, key);
     return conform(checker, values[key]->span, check_expression(checker, values[key]), field->type, field->shape,
@@ -110,7 +110,7 @@ static Expr *check_children(Checker *checker, const Transfer *transfer, const No
     for (int k = 0; k < field_elements(field); k++)
         of_element[k] =
             values[INTERPOLATION] || running_extreme(checker->model, field, k) == OP_ADD ? interpolation : CONSTANT;
-    Expr *value = check_value(checker, field, values, FINER), *children[8];
+    Expr *value = check_rule_value(checker, field, values, FINER), *children[8];
     Expr *closed = close_boundaries(checker, values[FINER] ? values[FINER]->span : transfer->span, value, NULL);
     for (int child = 0; child < 1 << grid->dims; child++) {
         if (!closed || interpolation < 0)
@@ -136,7 +136,7 @@ static Expr *gathered(Expr *value, int dims, Op op) {
 }
 
 static Expr *check_parent(Checker *checker, const Field *field, const Node *const values[KEYS]) {
-    Expr *value = check_value(checker, field, values, COARSER);
+    Expr *value = check_rule_value(checker, field, values, COARSER);
     if (!value)
         return NULL;
     List *elements = ir_leaves(value);

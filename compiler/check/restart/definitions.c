@@ -37,7 +37,19 @@ uint64_t digest_syntax(const Graph *graph, uint64_t digest, const Node *node) {
     return digest;
 }
 
+// Gives the same digest as the array does when it is spelt out.
+static uint64_t digest_data(uint64_t digest, const KoshiShape *shape, int index, const Datum **next) {
+    if (index == shape->rank)
+        return digest_number(digest, (*next)++->integer);
+    for (int64_t k = 0; k < shape->length[index]; k++)
+        digest = digest_data(digest, shape, index + 1, next);
+    return digest_number(digest, shape->length[index]);
+}
+
 static uint64_t digest_value(uint64_t digest, const Expr *value) {
+    const Data *data = value->ref;
+    if (value->op == OP_DATA)
+        return digest_data(digest, &data->shape, 0, &(const Datum *){data->values});
     int64_t bits = value->integer;
     for (int k = 0; k < value->count; k++)
         digest = digest_value(digest, value->args[k]);

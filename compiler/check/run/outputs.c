@@ -8,7 +8,8 @@ void add_guarded(Checker *checker, Stmt stmt) {
         stmt_add(ir_is(guard, true) ? checker->at.block : stmt_if(checker->at.block, guard)->body, stmt);
 }
 
-static bool can_act(Checker *checker, const Node *call) {
+// Of the enclosing loops, it can deal with so many.
+static bool can_act(Checker *checker, const Node *call, int loops) {
     const char *name = span_text(node_child(call, 0)->span);
     checker->effects++;
     if (!checker->at.block || for_particles(checker))
@@ -17,7 +18,7 @@ static bool can_act(Checker *checker, const Node *call) {
                     for_particles(checker)           ? "particle's code"
                     : checker->at.place == PLACE_RAY ? "ray"
                                                      : "stencil");
-    if (list_length(checker->at.counters))
+    if (list_length(checker->at.counters) > loops || checker->at.guard->loops)
         return fail(checker, call->span,
                     "%s can't be repeated here a number of times that is not constant; use 'for' in the run block",
                     name);
@@ -29,37 +30,50 @@ static Query *cell_query(Checker *checker, QueryKind kind, const Node *node, Exp
         return NULL;
     if (value->type == KOSHI_STRING)
         return fail(checker, node->span, "a cell expression can't be a string");
+    if (value->loops)
+        return fail(checker, node->span, "each element needs a query of its own");
     Expr *values = close_boundaries(checker, node->span, value, NULL);
     return values ? NEW(Query, .kind = kind, .over = &checker->model->grid, .span = node->span,
                         .text = span_text(node->span), .values = values, .written = flatten(value))
                   : NULL;
 }
 
-static Expr *result_of(const Query *query, int point, Expr *like) {
+static Expr *result_of(const Query *query, Expr *point, Expr *like) {
     List *elements = list_new();
     for (int k = 0; k < query->values->count; k++)
-        list_add(elements, ir_element(query->result, ir_int((int64_t)point * query->values->count + k)));
+        list_add(elements, ir_element(query->result, ir_plus(ir_times(point, query->values->count), k)));
     return ir_reshape(elements, 0, ir_shape(like));
 }
 
 static Expr *start_query(Checker *checker, Query *query, const char *name, Expr *like) {
     query->result = host_symbol(checker, name, SYMBOL_QUERY, query->values);
     add_guarded(checker, (Stmt){STMT_QUERY, query->span, .ref = query});
-    return result_of(query, 0, like);
+    return result_of(query, ir_int(0), like);
+}
+
+// The gauges of a comprehension are one query, with an array of points.
+static Expr *start_gauges(Checker *checker, Query *query, Expr *points, Expr *like) {
+    Expr *index = ir_int(0);
+    EACH (Expr, counter, checker->at.counters)
+        index = ir_binary(OP_ADD, ir_times(index, counter->args[1]->integer), counter);
+    for (int k = list_length(checker->at.counters) - 1; k >= 0; k--)
+        points = ir_formula(list_at(checker->at.counters, k), points);
+    query->points = list_of_one(points);
+    start_query(checker, query, "gauges", like);
+    query->result->shape.length[0] *= ir_size(points) / query->over->dims;
+    return result_of(query, index, like);
 }
 
 // Gauges of one expression that follow each other share a launch.
 static Expr *add_gauge(Checker *checker, Query *query, Expr *point, Expr *like) {
     const Stmt *last = list_last(checker->at.block);
     Query *earlier = last && last->kind == STMT_QUERY && ir_is(checker->at.guard, true) ? last->ref : NULL;
-    if (!earlier || earlier->kind != QUERY_AT || earlier->values != query->values || (point->varies & VARIES_QUERY)) {
-        query->points = list_new();
-        list_add(query->points, point);
-        return start_query(checker, query, "gauges", like);
-    }
+    if (!earlier || earlier->kind != QUERY_AT || earlier->values != query->values || (point->varies & VARIES_QUERY) ||
+        checker->at.formulas || ir_shape(list_last(earlier->points)).rank > 1)
+        return start_gauges(checker, query, point, like);
     list_add(earlier->points, point);
     earlier->result->shape.length[0] += query->values->count;
-    return result_of(earlier, list_length(earlier->points) - 1, like);
+    return result_of(earlier, ir_int(list_length(earlier->points) - 1), like);
 }
 
 static Expr *check_gauge(Checker *checker, const Node *call) {
@@ -123,7 +137,7 @@ Expr *check_query(Checker *checker, const Node *call) {
     if (!g_strv_contains(names, member->text))
         return fail(checker, member->text_span, "the grid has no '%s'%s", member->text,
                     suggestion(member->text, list_of(names)));
-    if (!can_act(checker, call))
+    if (!can_act(checker, call, checker->at.formulas))
         return NULL;
     return text_equal(member->text, "at") ? check_gauge(checker, call) : check_reduction(checker, call, member->text);
 }
@@ -153,7 +167,7 @@ bool check_require(Checker *checker, const Node *call) {
         return fail(checker, call->span, "%s", (const char *)message->ref);
     if (!checker->at.block && condition->varies == VARIES_PARAM)
         return constant(checker, arguments[0]->span, condition, "here a requirement");
-    if (!can_act(checker, call))
+    if (!can_act(checker, call, 0))
         return false;
     add_guarded(checker, (Stmt){STMT_REQUIRE, call->span, .value = condition, .limit = message});
     return true;
@@ -161,14 +175,14 @@ bool check_require(Checker *checker, const Node *call) {
 
 static OutputItem *host_item(Checker *checker, const char *name, const Node *node) {
     Expr *value =
-        on_host(checker, node->span, as_number(as_written(check_expression(checker, node))), text_format("'%s'", name));
+        on_host(checker, node->span, as_number(as_written(check_value(checker, node))), text_format("'%s'", name));
     return value ? NEW(OutputItem, .name = name, .span = node->span, .value = value) : NULL;
 }
 
 // A cell expression or a host value. A const that happens to be 0 doesn't change which, nor so a file's layout.
 static OutputItem *numeric_item(Checker *checker, const char *name, const Node *node, bool as_real) {
     int cell_values = checker->cell_values;
-    Expr *value = as_number(check_expression(checker, node));
+    Expr *value = as_number(check_value(checker, node));
     if (value && value->type == KOSHI_STRING)
         return fail(checker, node->span, "this takes numbers and bools, but '%s' is %s", name, describe(value));
     if (!value)

@@ -42,8 +42,8 @@ static bool is_of_cells(const Model *model, Expr *value) {
 // reads. So the host waits for the device only when it needs a value. So is a spelt int, which keeps its spelling.
 static void check_local(Checker *checker, const Node *node, const Binding *scope) {
     const Node *written = node_child(node, 0);
-    Expr *value = check_expression(checker, written);
-    if (node->kind == NODE_VAR)
+    Expr *value = check_value(checker, written);
+    if (value && node->kind == NODE_VAR)
         value = first_value_of_var(checker, node, value);
     Symbol *symbol = NULL;
     bool of_cells = value && node->kind == NODE_LET && is_of_cells(checker->model, value);
@@ -83,7 +83,7 @@ static Symbol *assignable_symbol(Checker *checker, const Node *root) {
 
 static void check_assignment(Checker *checker, const Node *node, Nest nest) {
     Symbol *symbol = assignable_symbol(checker, assignment_root(node_child(node, 0)));
-    Expr *target = symbol ? check_expression(checker, node_child(node, 0)) : NULL;
+    Expr *target = symbol ? check_value(checker, node_child(node, 0)) : NULL;
     Expr *value =
         on_host(checker, node_child(node, 1)->span, assigned_value(checker, node, target), "a value of the run block");
     *nest.sets_dt |= symbol == checker->model->dt;
@@ -154,7 +154,7 @@ static void check_for(Checker *checker, const Node *node, Nest nest) {
             Expr *all = ir_is_constant(sequence.elements)
                             ? sequence.elements
                             : ir_symbol(store(checker, "items", written->span, sequence.elements));
-            counter = element_at(all, counter);
+            counter = ir_item(all, counter);
         }
         stmt_add(checker->at.block, loop);
     }

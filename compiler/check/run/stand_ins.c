@@ -142,7 +142,7 @@ Expr *step_of(StandIns *stand_ins, Expr *var) {
         return formula_for_dt(stand_ins, var);
     if (map_get(stand_ins->shadow, var))
         return map_get(stand_ins->shadow, var);
-    const Symbol *symbol = ((const Expr *)list_at(ir_leaves(var), 0))->ref;
+    const Symbol *symbol = ir_first(var)->ref;
     map_put(stand_ins->shadow, var, hidden_var(stand_ins->checker, text_format("dt_of_%s", symbol->name), ir_real(0)));
     EACH (Stmt, set, stand_ins->sets)
         if (assigned_var(set) == var && source_of(stand_ins, set))

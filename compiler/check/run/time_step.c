@@ -43,7 +43,7 @@ static bool is_stepped(const Step *step, const Assignment *assignment, Expr *var
 static bool adds_to_a_var(const Step *step, const Stmt *stmt) {
     if (stmt->kind != STMT_SET || list_find(step->stand_ins->vars, assigned_var(stmt)) >= 0)
         return false;
-    const Expr *first = list_at(ir_leaves(stmt->value), 0);
+    const Expr *first = ir_first(stmt->value);
     return (first->op == OP_ADD || first->op == OP_SUBTRACT) && ir_reads(stmt->value, stmt->target);
 }
 
@@ -206,7 +206,7 @@ static Expr *size_of_use(Step *step, const Stmt *stmt, Expr *var, const Known *k
     Expr *size = step_of(step->stand_ins, var), *dt = ir_symbol(step->model->dt);
     if (size != map_get(step->stand_ins->shadow, var) || list_find(known->made, var) >= 0)
         return ir_is(size, 0) ? dt : size;
-    const char *name = ((const Symbol *)((const Expr *)list_at(ir_leaves(var), 0))->ref)->name;
+    const char *name = symbol_in(ir_first(var))->name;
     stmt_require(before, stmt->span,
                  ir_binary(OP_OR, ir_binary(OP_EQUAL, size, dt), ir_binary(OP_EQUAL, size, ir_real(0))),
                  text_format("this steps by '%s', which was made from another dt than the clock's; assign it again "

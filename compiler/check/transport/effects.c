@@ -29,15 +29,6 @@ Expr *draw_random(Checker *checker, const Node *call) {
     return can_have_effects(checker, call) ? stmt_draw(checker->at.block, "draw") : NULL;
 }
 
-// Do the weights depend on no real of the particle? Then the host will hold their running sums in a table.
-static bool can_be_tabulated(Expr *weights) {
-    List *nodes = ir_nodes(weights);
-    EACH (Expr, node, nodes)
-        if (node->op == OP_LOAD || (node->op == OP_SYMBOL && (node->varies & VARIES_CELL) && node->type == TYPE_REAL))
-            return false;
-    return true;
-}
-
 static Expr *step_if(Expr *index, Expr *condition, int step) {
     return ir_binary(OP_ADD, index, ir_select(condition, ir_int(step), ir_int(0)));
 }

@@ -202,19 +202,20 @@ static bool run_for(Checker *checker, Frame *frame, const Node *node) {
     if (!check_sequence(checker, written, &sequence))
         return false;
     Binding *outer = checker->at.bindings, *counter = bind_name(checker, node->text, NULL);
-    sequence.elements = freeze(checker, "items", written->span, sequence.elements);
+    if (sequence.elements && !is_uniform(sequence.elements))
+        sequence.elements = freeze(checker, "items", written->span, sequence.elements);
     bool sound = true, fixed = sequence.start->op == OP_CONST && sequence.end->op == OP_CONST;
     if (fixed && sequence.end->high - sequence.start->low <= LONGEST_UNROLLED && !holds(body, NODE_BREAK) &&
         !holds(body, NODE_CONTINUE)) {
         for (int k = 0; sound && sequence.start->integer + k < sequence.end->integer; k++) {
-            counter->value = sequence_at(&sequence, k);
+            counter->value = sequence_at(&sequence, ir_int(k));
             sound = run_block(checker, frame, body, checker->at.block);
         }
     } else {
         Expr *end = freeze(checker, "end", written->span, sequence.end);
         Stmt *loop = stmt_for(checker->at.block, node->text, sequence.start, end, NULL);
         counter->value =
-            sequence.elements ? element_at(sequence.elements, ir_symbol(loop->symbol)) : ir_symbol(loop->symbol);
+            sequence.elements ? ir_item(sequence.elements, ir_symbol(loop->symbol)) : ir_symbol(loop->symbol);
         sound = run_loop_body(checker, frame, body, loop->body);
     }
     checker->at.bindings = outer;

@@ -3,8 +3,10 @@
 
 typedef struct {
     Progress progress;
-    List *values; // by material, then zeros for `outside`; all of one type and shape
-    List *open;   // the materials whose own values are being checked
+    List *values;  // by material, then zeros for `outside`; all of one type and shape
+    Expr *table;   // of those that are the same everywhere, once it is needed
+    List *varying; // the numbers of the others
+    List *open;    // the materials whose own values are being checked
 } MaterialKey;
 
 static const Node *line_for(const Global *material, const char *key) {
@@ -33,7 +35,7 @@ static Expr *own_value(Checker *checker, const Global *material, const char *key
     Context outer = enter(checker, material, PLACE_PARTICLE);
     list_add(open, material);
     const Node *line = line_for(material, key);
-    Expr *value = line ? check_expression(checker, node_child(line, 1))
+    Expr *value = line ? check_value(checker, node_child(line, 1))
                        : fail(checker, material->node->text_span,
                               "'%s' lacks the key '%s', which '%s' has; all materials have the same keys",
                               material->node->text, key, first_with(checker, key)->node->text);
@@ -44,9 +46,9 @@ static Expr *own_value(Checker *checker, const Global *material, const char *key
     return value;
 }
 
-static Expr *nothing_like(const void *unused, Expr *like, Expr *other) {
-    (void)unused, (void)other;
-    return like->type == KOSHI_STRING ? ir_string("", NULL) : ir_constant(like->type, 0);
+static Expr *nothing_like(const void *type, Expr *like, Expr *unused) {
+    (void)like, (void)unused;
+    return *(const Type *)type == KOSHI_STRING ? ir_string("", NULL) : ir_constant(*(const Type *)type, 0);
 }
 
 // A scalar spreads over the key's shape. An array must have that very shape: a row is too easily taken for a table.
@@ -59,6 +61,7 @@ static bool unify(Checker *checker, const char *key, List *values) {
         type = type == TYPE_INT && value->type == TYPE_REAL ? TYPE_REAL : type;
     }
     Expr *example = list_at(values, widest);
+    Expr *blank = map_one(nothing_like, &type, example);
     bool sound = true;
     for (int k = 0; k < list_length(values); k++) {
         Expr *value = list_at(values, k);
@@ -66,11 +69,10 @@ static bool unify(Checker *checker, const char *key, List *values) {
         if (ir_is_array(value) && !same_shape(ir_shape(value), ir_shape(example)))
             value = fail(checker, span, "'%s' is %s here, but %s in '%s'", key, describe(value), describe(example),
                          (const char *)list_at(checker->model->particles->materials, widest));
-        values->pdata[k] = conform(checker, span, value, type, ir_shape(example), text_format("'%s'", key));
+        values->pdata[k] = conform_like(checker, span, value, blank, text_format("'%s'", key));
         sound &= list_at(values, k) != NULL;
     }
-    if (sound)
-        list_add(values, map_one(nothing_like, NULL, list_at(values, 0)));
+    list_add(values, blank);
     return sound;
 }
 
@@ -92,7 +94,7 @@ static bool check_key(Checker *checker, MaterialKey *key, const char *name, cons
     return key->progress == CHECKED;
 }
 
-static const MaterialKey *find_key(Checker *checker, const char *name, Span span) {
+static MaterialKey *find_key(Checker *checker, const char *name, Span span) {
     checker->keys = checker->keys ? checker->keys : map_new_text();
     MaterialKey *key = map_get(checker->keys, name);
     if (key && key->progress == CHECKING)
@@ -110,24 +112,32 @@ static const MaterialKey *find_key(Checker *checker, const char *name, Span span
 }
 
 // One that varies from place to place is chosen by a test, so that the others still make a table for the host.
-static Expr *look_up(Checker *checker, Span span, const MaterialKey *key, Expr *material, const char *name) {
+static void make_table(MaterialKey *key, const char *name) {
     List *fixed = list_new();
-    EACH (Expr, value, key->values)
+    key->varying = list_new();
+    EACH (Expr, value, key->values) {
+        if (value->varies & VARIES_CELL)
+            list_add(key->varying, material_constant(list_length(fixed)));
         list_add(fixed, value->varies & VARIES_CELL ? list_last(key->values) : value);
-    Expr *number = ir_checked(as_number(material), list_length(fixed), span);
-    Expr *result = element_at(ir_named(ir_array_of(fixed), name), number);
-    for (int k = 0; result && k < list_length(fixed); k++)
-        if (list_at(fixed, k) != list_at(key->values, k))
-            result = apply_choice(checker, span, ir_binary(OP_EQUAL, material, material_constant(k)),
-                                  as_seen_here(checker, span, list_at(key->values, k)), result);
+    }
+    key->table = packed(ir_named(ir_array_of(fixed), name));
+}
+
+static Expr *look_up(Checker *checker, Span span, MaterialKey *key, Expr *material, const char *name) {
+    if (!key->table)
+        make_table(key, name);
+    Expr *result = ir_item(key->table, ir_checked(as_number(material), list_length(key->values), span));
+    EACH (Expr, number, key->varying)
+        result = apply_choice(checker, span, ir_binary(OP_EQUAL, material, number),
+                              as_seen_here(checker, span, list_at(key->values, (int)number->integer)), result);
     return result;
 }
 
 Expr *material_key(Checker *checker, Expr *material, const Node *member) {
     if (ir_is_array(material)) {
         List *values = list_new();
-        for (int k = 0; k < material->count; k++) {
-            Expr *value = material_key(checker, material->args[k], member);
+        for (int k = 0; k < ir_length(material); k++) {
+            Expr *value = material_key(checker, ir_item(material, ir_int(k)), member);
             if (!value)
                 return NULL;
             list_add(values, value);
@@ -135,7 +145,7 @@ Expr *material_key(Checker *checker, Expr *material, const Node *member) {
         return make_array(checker, member->span, values);
     }
     // One material's value may be made from another's, before the key as a whole is known.
-    const MaterialKey *key = checker->keys ? map_get(checker->keys, member->text) : NULL;
+    MaterialKey *key = checker->keys ? map_get(checker->keys, member->text) : NULL;
     const Global *named = material->op == OP_CONST && material->integer < list_length(checker->materials)
                               ? list_at(checker->materials, (int)material->integer)
                               : NULL;

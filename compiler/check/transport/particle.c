@@ -105,11 +105,10 @@ static bool check_rates(Checker *checker, const Part parts[PARTS]) {
 }
 
 // It must hold in each material: now if that is known, else at the start, else at each collision there.
-static bool require_of_material(Checker *checker, const Global *material, Expr *condition, const char *message,
+static bool require_of_material(Checker *checker, const Global *material, Expr *holds, const char *message,
                                 List *late) {
     const Particles *particles = checker->model->particles;
     Span span = material->node->text_span;
-    Expr *holds = ir_substitute(condition, particles->matter, material->value);
     message = text_format("in '%s', %s", material->node->text, message);
     if (ir_is(holds, false))
         return fail(checker, span, "%s", message);
@@ -119,6 +118,32 @@ static bool require_of_material(Checker *checker, const Global *material, Expr *
     else
         stmt_require(checker->model->start, span, holds, message);
     return true;
+}
+
+// Whether it holds in each of many materials, as one array; NULL if more than params decide that.
+static Expr *in_all_materials(const Checker *checker, Expr *condition) {
+    Symbol *number = local_new("material", KOSHI_MATERIAL, 0);
+    number->bounded = true;
+    number->high = list_length(checker->materials) - 1;
+    if (number->high < SHORT_ARRAY)
+        return NULL;
+    Expr *key = ir_symbol(number);
+    Expr *all = ir_over(ir_substitute(condition, checker->model->particles->matter, key), list_of_one(key));
+    return all->varies & ~(unsigned)VARIES_PARAM ? NULL : all;
+}
+
+// One loop of the host finds the first material that fails.
+static void require_at_start(Checker *checker, Expr *all, const char *message) {
+    List *messages = list_new();
+    EACH (Global, material, checker->materials)
+        list_add(messages, ir_string(text_format("in '%s', %s", material->node->text, message), NULL));
+    Expr *counter = ir_counter(0, ir_length(all), NULL), *none = ir_int(ir_length(all));
+    Expr *first =
+        ir_fold_array(OP_MIN, ir_formula(counter, ir_select(ir_item(all, counter), none, counter)), "failing");
+    stmt_add(checker->model->start,
+             (Stmt){STMT_REQUIRE, ((const Global *)list_at(checker->materials, 0))->node->text_span,
+                    .value = ir_binary(OP_EQUAL, first, none),
+                    .limit = ir_pick(ir_array_of(messages), ir_binary(OP_MIN, first, ir_plus(none, -1)))});
 }
 
 static bool check_requirement(Checker *checker, const Part *part, List *late) {
@@ -135,8 +160,14 @@ static bool check_requirement(Checker *checker, const Part *part, List *late) {
     if (!condition || !message)
         return false;
     bool sound = true;
-    EACH (Global, material, checker->materials)
-        sound &= require_of_material(checker, material, condition, message->ref, late);
+    Expr *all = in_all_materials(checker, condition), *matter = checker->model->particles->matter;
+    if (all && all->varies)
+        require_at_start(checker, all, message->ref);
+    EACH (Global, material, all && all->varies ? NULL : checker->materials) {
+        Expr *holds =
+            all ? ir_item(all, as_number(material->value)) : ir_substitute(condition, matter, material->value);
+        sound &= ir_is(holds, true) || require_of_material(checker, material, holds, message->ref, late);
+    }
     return sound;
 }
 

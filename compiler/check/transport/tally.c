@@ -176,7 +176,7 @@ Expr *check_member(Checker *checker, const Node *node) {
                         object->text);
         return check_global(checker, global) ? statistic_of(checker, global->tally, node) : NULL;
     }
-    Expr *value = check_expression(checker, object);
+    Expr *value = check_value(checker, object);
     if (value && value->type != KOSHI_MATERIAL)
         return fail(checker, node->text_span, "only a material or a tally takes '.%s', but this is %s", node->text,
                     describe(value));

@@ -57,7 +57,7 @@ static Expr **numbers(Checker *checker, const Node *call, int count) {
     Expr **values = NEW_ARRAY(Expr *, 3);
     bool sound = arguments;
     for (int k = 0; arguments && k < count; k++) {
-        values[k] = check_expression(checker, arguments[k]);
+        values[k] = check_value(checker, arguments[k]);
         if (values[k] && !is_number(values[k]))
             values[k] = fail(checker, arguments[k]->span, "%s needs a number, but this is %s",
                              node_child(call, 0)->text, describe(values[k]));
@@ -132,9 +132,9 @@ static Expr *call_fold(Checker *checker, const Node *call) {
     const char *name = node_child(call, 0)->text;
     Op op = ops[CLAMP(word_index(names, name), 0, 4)];
     if (node_count(call) > 2 && (op == OP_MIN || op == OP_MAX)) {
-        Expr *result = check_expression(checker, node_child(call, 1));
+        Expr *result = check_value(checker, node_child(call, 1));
         for (int k = 2; k < node_count(call); k++)
-            result = apply_op(checker, call->span, op, result, check_expression(checker, node_child(call, k)));
+            result = apply_op(checker, call->span, op, result, check_value(checker, node_child(call, k)));
         return result;
     }
     Node **arguments = match_arguments(checker, call, (const char *[]){"array", NULL}, 1);
@@ -142,12 +142,9 @@ static Expr *call_fold(Checker *checker, const Node *call) {
 }
 
 static Expr *dot(Checker *checker, Span span, Expr *a, Expr *b) {
-    if (!ir_is_array(a) || !ir_is_array(b) || a->count != b->count)
+    if (!ir_is_array(a) || !ir_is_array(b) || ir_length(a) != ir_length(b))
         return fail(checker, span, "this needs arrays of one length, but has %s and %s", describe(a), describe(b));
-    Expr *total = apply_op(checker, span, OP_MULTIPLY, a->args[0], b->args[0]);
-    for (int k = 1; k < a->count; k++)
-        total = apply_op(checker, span, OP_ADD, total, apply_op(checker, span, OP_MULTIPLY, a->args[k], b->args[k]));
-    return total;
+    return fold_array(checker, span, apply_op(checker, span, OP_MULTIPLY, a, b), OP_ADD, "dot");
 }
 
 static Expr *call_dot(Checker *checker, const Node *call) {
@@ -184,11 +181,11 @@ static Expr *call_cross(Checker *checker, const Node *call) {
 static Expr *call_len(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"array", NULL}, 1);
     int cell_values = checker->cell_values;
-    Expr *array = arguments ? check_expression(checker, arguments[0]) : NULL;
+    Expr *array = arguments ? check_value(checker, arguments[0]) : NULL;
     checker->cell_values = cell_values;
     if (array && !ir_is_array(array))
         return fail(checker, arguments[0]->span, "len needs an array, but this is %s", describe(array));
-    return array ? ir_int(array->count) : NULL;
+    return array ? ir_int(ir_length(array)) : NULL;
 }
 
 static Expr *call_unit(Checker *checker, const Node *call) {

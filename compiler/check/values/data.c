@@ -10,12 +10,12 @@ static Expr *literal_value(const Checker *checker, const char *text, Expr *like,
     void *values = arena_alloc(8 * (size_t)count);
     if (!koshi_literal_parse(text, like->type, &shape, values, text_format("%s", text), error))
         return NULL;
+    if (is_number(like))
+        return ir_data(like->type, shape, values);
     List *leaves = list_new();
     for (int64_t k = 0; k < count; k++)
         list_add(leaves, like->type == KOSHI_STRING ? ir_string(((char **)values)[k], working_directory(checker))
-                         : like->type == KOSHI_BOOL ? ir_bool(((bool *)values)[k])
-                         : like->type == TYPE_INT   ? ir_int(((int64_t *)values)[k])
-                                                    : ir_real(((double *)values)[k]));
+                                                    : ir_bool(((bool *)values)[k]));
     return ir_reshape(leaves, 0, shape);
 }
 
@@ -85,6 +85,23 @@ typedef struct {
     const char *doubt;
 } Column;
 
+static Expr *column_of_numbers(const KoshiColumn *column) {
+    int64_t count = koshi_shape_count(&column->shape);
+    Datum *values = NEW_ARRAY(Datum, count);
+    for (int64_t k = 0; k < count; k++)
+        values[k] =
+            column->type == TYPE_INT ? (Datum){(int64_t)column->numbers[k]} : (Datum){.real = column->numbers[k]};
+    return ir_data(column->type, column->shape, values);
+}
+
+static Expr *column_of_text(const KoshiColumn *column, const char *directory) {
+    List *leaves = list_new();
+    for (int64_t k = 0; k < koshi_shape_count(&column->shape); k++)
+        list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], directory)
+                                                      : spelt_int((int64_t)column->numbers[k], column->strings[k]));
+    return ir_reshape(leaves, 0, column->shape);
+}
+
 static const Column *load_column(Checker *checker, Span span, const char *path, const char *name) {
     enum { STEPS_TO_OPEN = 100000, STEPS_TO_SPLIT = 5 }; // a byte
     KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
@@ -93,14 +110,9 @@ static const Column *load_column(Checker *checker, Span span, const char *path, 
     note_compiled_file(checker, path);
     if (!koshi_column_read(path, name, column, &error))
         return fail(checker, span, "%s", error.text);
+    meter_allow(koshi_shape_count(&column->shape));
     meter_spend(STEPS_TO_SPLIT * column->text_bytes);
-    List *leaves = list_new();
-    for (int64_t k = 0; k < koshi_shape_count(&column->shape); k++)
-        list_add(leaves, column->type == KOSHI_STRING ? ir_string(column->strings[k], span.source->directory)
-                         : column->strings            ? spelt_int((int64_t)column->numbers[k], column->strings[k])
-                         : column->type == TYPE_INT   ? ir_int((int64_t)column->numbers[k])
-                                                      : ir_real(column->numbers[k]));
-    Expr *value = ir_reshape(leaves, 0, column->shape);
+    Expr *value = column->strings ? column_of_text(column, span.source->directory) : column_of_numbers(column);
     const Column *loaded = NEW(Column, value, column->doubt ? text_format("%s", column->doubt) : NULL);
     koshi_column_free(column);
     return loaded;

@@ -18,7 +18,7 @@ static Expr *check_number(Checker *checker, const Node *node) {
 static Expr *check_array(Checker *checker, const Node *node) {
     List *elements = list_new();
     EACH (Node, child, node->children) {
-        Expr *element = check_expression(checker, child);
+        Expr *element = check_value(checker, child);
         if (element)
             list_add(elements, element);
     }
@@ -34,42 +34,30 @@ Expr *check_index(Checker *checker, const Node *node, int length) {
     return index ? ir_checked(index, length, node->span) : NULL;
 }
 
-static Expr *gather(Expr *array, Expr *first, Expr *like) {
-    KoshiShape shape = ir_shape(like);
-    Expr *flat = ir_named(flatten(array), array->name);
-    List *elements = list_new();
-    for (int64_t k = 0; k < koshi_shape_count(&shape); k++)
-        list_add(elements, ir_pick(flat, ir_plus(first, k)));
-    return ir_reshape(elements, 0, shape);
-}
-
-Expr *element_at(Expr *array, Expr *index) {
-    KoshiShape shape = ir_shape(array->args[0]);
-    return gather(array, ir_times(index, koshi_shape_count(&shape)), array->args[0]);
-}
-
 // Takes a[i][j] as a whole, so that run-time indices make one lookup in one table.
 static Expr *check_indexing(Checker *checker, const Node *node) {
     List *indices = list_new();
     for (; node->kind == NODE_INDEX; node = node_child(node, 0))
         list_add(indices, node_child(node, 1));
-    Expr *part = check_expression(checker, node), *table = NULL, *first = ir_int(0);
+    Expr *part = check_value(checker, node), *table = NULL, *first = ir_int(0);
     for (int k = list_length(indices) - 1; part && k >= 0; k--) {
         const Node *written = list_at(indices, k);
         if (!ir_is_array(part))
             return fail(checker, written->span, "only an array can be indexed, but this index is applied to %s",
                         describe(part));
-        Expr *index = check_index(checker, written, part->count);
+        Expr *index = check_index(checker, written, ir_length(part));
         if (!index)
             return NULL;
         if (part->type == KOSHI_STRING && (index->varies & VARIES_CELL))
             return fail(checker, written->span, "strings exist only on the host, so a cell can't choose among them");
-        table = table || index->op == OP_CONST ? table : part;
-        part = part->args[table ? 0 : index->integer];
+        bool is_item = index->op == OP_CONST || ir_is_view(part) || (part->is_long && (part->varies & VARIES_CELL)) ||
+                       (part->op == OP_FORMULA && is_uniform(index));
+        table = table || is_item ? table : part;
+        part = ir_item(part, table ? ir_int(0) : index);
         KoshiShape shape = ir_shape(part);
         first = table ? ir_binary(OP_ADD, first, ir_times(index, koshi_shape_count(&shape))) : first;
     }
-    return part && table ? gather(table, first, part) : part;
+    return part && table ? ir_view(ir_flat(table), first, ir_shape(part)) : part;
 }
 
 Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]) {
@@ -128,10 +116,16 @@ static Expr *check_by_kind(Checker *checker, const Node *node) {
     }
 }
 
-Expr *check_expression(Checker *checker, const Node *node) {
+Expr *check_value(Checker *checker, const Node *node) {
     const Node *outer = begin_expression(checker, node);
     Expr *value = check_by_kind(checker, node);
+    if (value && value->is_long && must_be_spelt(checker, value))
+        value = spelt(checker, node->span, value);
     end_expression(checker, outer, value);
     checker->cell_values += value && (value->varies & VARIES_CELL);
     return value;
+}
+
+Expr *check_expression(Checker *checker, const Node *node) {
+    return spelt(checker, node->span, check_value(checker, node));
 }

@@ -38,13 +38,13 @@ const Node *assignment_root(const Node *target) {
 
 Expr *assigned_value(Checker *checker, const Node *assignment, Expr *old) {
     const Node *written = node_child(assignment, 1);
-    Expr *value = check_expression(checker, written);
+    Expr *value = check_value(checker, written);
     if (assignment->text[1])
         value = apply_binary(checker, assignment->span, (char[]){assignment->text[0], '\0'}, old, value);
     if (old && value && value->type == old->type && same_shape(ir_shape(value), ir_shape(old)))
         return value;
     const char *what = text_format("a value for '%s'", span_text(node_child(assignment, 0)->span));
-    return old ? conform(checker, written->span, value, old->type, ir_shape(old), what) : NULL;
+    return old ? conform_like(checker, written->span, value, old, what) : NULL;
 }
 
 Expr *with_element(Checker *checker, const Node *target, Expr *value) {
@@ -54,6 +54,7 @@ Expr *with_element(Checker *checker, const Node *target, Expr *value) {
     Expr *index = array ? check_index(checker, node_child(target, 1), array->count) : NULL;
     if (!index)
         return NULL;
+    value = ir_spelt(value);
     Expr **elements = NEW_ARRAY(Expr *, array->count);
     for (int k = 0; k < array->count; k++)
         elements[k] = index->op == OP_CONST
@@ -69,7 +70,7 @@ static const char *assigned_name(const Node *root) {
 // The target's value, or with `value` its whole var's once it has that one.
 static Expr *through_target(Checker *checker, const Node *target, Expr *value) {
     checker->at.depositing = true;
-    value = value ? with_element(checker, target, value) : check_expression(checker, target);
+    value = value ? with_element(checker, target, value) : check_value(checker, target);
     checker->at.depositing = false;
     return value;
 }
@@ -97,7 +98,7 @@ static bool run_assignment(Checker *checker, const Flow *flow, const Node *node)
 static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
     if (!flow->result)
         return fail(checker, node->span, "only a function returns");
-    Expr *value = check_expression(checker, node_child(node, 0)), *stop = stopped(flow);
+    Expr *value = check_value(checker, node_child(node, 0)), *stop = stopped(flow);
     flow->result->value =
         flow->result->value ? apply_choice(checker, node->span, stop, flow->result->value, value) : value;
     flow->returned->value = either(flow->returned->value, ir_unary(OP_NOT, jumped(flow)));
@@ -245,7 +246,7 @@ static bool unroll(Checker *checker, Flow *flow, const Node *node, const Sequenc
     Unrolling outer = begin_unrolling(checker, node_child(node, 0), length);
     bool sound = true;
     for (int k = 0; sound && k < length && !ir_is(stopped(flow), true); k++)
-        sound = run_iteration(checker, flow, node, sequence_at(sequence, k));
+        sound = run_iteration(checker, flow, node, sequence_at(sequence, ir_int(k)));
     checker->at.longest = outer;
     return sound;
 }
@@ -286,7 +287,7 @@ static bool run_for(Checker *checker, const Flow *flow, const Node *node) {
 static bool run_statement(Checker *checker, Flow *flow, const Node *node, const Binding *scope) {
     switch (node->kind) {
     case NODE_LET:
-    case NODE_VAR: return bind_new(checker, node, check_expression(checker, node_child(node, 0)), scope)->value;
+    case NODE_VAR: return bind_new(checker, node, check_value(checker, node_child(node, 0)), scope)->value;
     case NODE_ASSIGN: return run_assignment(checker, flow, node);
     case NODE_RETURN: return run_return(checker, flow, node);
     case NODE_BREAK:
@@ -331,7 +332,7 @@ bool run_statements(Checker *checker, const Node *block) {
 static Expr *run_body(Checker *checker, const Node *function) {
     const Node *body = node_child(function, 1);
     if (body->kind != NODE_LIST)
-        return check_expression(checker, body);
+        return check_value(checker, body);
     Flow flow = {.result = bind_flag(checker, "#result")};
     flow.returned = bind_flag(checker, "#returned");
     flow.result->value = NULL;
@@ -358,7 +359,7 @@ static Expr *check_arguments(Checker *checker, const Node *function, const Node 
     Expr **values = NEW_ARRAY(Expr *, count);
     bool sound = true;
     for (int k = 0; k < count; k++)
-        sound &= (values[k] = check_expression(checker, arguments[k])) != NULL;
+        sound &= (values[k] = check_value(checker, arguments[k])) != NULL;
     return sound ? ir_tuple(function->text, count, values) : NULL;
 }
 

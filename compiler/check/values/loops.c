@@ -1,15 +1,12 @@
 // Comprehensions and folds, and the choice between unrolling them and keeping a loop.
-#include "check/checker.h"
+#include "check/values/data.h"
 
 enum {
     ALWAYS_UNROLLED = 4,
     LONG_LOOP = 64,
-    LONGEST_FOLDED = 1 << 16,    // a constant loop up to this long is evaluated when compiling
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
-    SHORTEST_TABLE = 32,         // a constant comprehension this long is checked once, and then evaluated
-    STEPS_OF_AN_EVALUATION = 15, // of a node
 };
 
 bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
@@ -22,11 +19,11 @@ bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
                                    on_base_grid(checker->model, sequence->end), NULL};
         return sequence->start && sequence->end;
     }
-    Expr *array = check_expression(checker, node);
+    Expr *array = check_value(checker, node);
     if (array && !ir_is_array(array))
         array = fail(checker, node->span, "expected a range a..b or an array, but this is %s", describe(array));
     if (array)
-        *sequence = (Sequence){ir_int(0), ir_int(array->count), array};
+        *sequence = (Sequence){ir_int(0), ir_int(ir_length(array)), array};
     return array;
 }
 
@@ -44,18 +41,18 @@ int sequence_length(Checker *checker, const Node *node, const Sequence *sequence
     }
     if (constant_length(sequence) <= LONGEST_ARRAY)
         return (int)constant_length(sequence);
-    fail(checker, node->span, "this range is too long to expand: the limit is %d", LONGEST_ARRAY);
+    fail(checker, node->span, "this range is too long: the limit is %d", LONGEST_ARRAY);
     return -1;
 }
 
-Expr *sequence_at(const Sequence *sequence, int index) {
-    return sequence->elements ? sequence->elements->args[index] : ir_int(sequence->start->integer + index);
+Expr *sequence_at(const Sequence *sequence, Expr *index) {
+    return sequence->elements ? ir_item(sequence->elements, index) : ir_plus(index, sequence->start->integer);
 }
 
 static Expr *element_with(Checker *checker, const Node *comprehension, Expr *counter) {
     Binding *outer = checker->at.bindings;
     bind_name(checker, comprehension->text, counter);
-    Expr *element = check_expression(checker, node_child(comprehension, 0));
+    Expr *element = check_value(checker, node_child(comprehension, 0));
     checker->at.bindings = outer;
     return element;
 }
@@ -73,66 +70,90 @@ static Expr *counter_for(const Checker *checker, const Node *loop, const Sequenc
                             .integer = list_length(checker->at.counters), .ref = g_intern_string(loop->text)});
 }
 
-static List *evaluate_all(Expr *element, const Expr *counter) {
-    int64_t steps = (int64_t)STEPS_OF_AN_EVALUATION * nodes_in_loop(element, counter->integer);
-    Evaluator *evaluator = evaluator_new(element, counter);
-    List *values = list_new();
-    for (int64_t k = counter->args[0]->integer; k < counter->args[1]->integer; k++) {
-        meter_spend(steps);
-        Expr *value = evaluate_at(evaluator, k);
-        if (!value)
-            return NULL;
-        list_add(values, value);
+// Checks an element aside. It must draw no number, and add no statement but queries, which go to `queries`.
+static Expr *try_element(Checker *checker, const Node *comprehension, const Sequence *sequence, Expr *index,
+                         List *queries) {
+    Context outer = checker->at;
+    int draws = checker->draws, level = list_length(outer.counters);
+    checker->at.diagnostics = diagnostics_new();
+    checker->at.block = outer.block ? queries : NULL;
+    if (index->op == OP_COUNTER) {
+        list_add(outer.counters, index);
+        checker->at.formulas++;
     }
-    return values;
+    Expr *element = element_with(checker, comprehension, sequence_at(sequence, index));
+    bool sound = element && !list_length(checker->at.diagnostics->list) && draws == checker->draws;
+    EACH (Stmt, stmt, queries)
+        sound &= stmt->kind == STMT_QUERY || (stmt->kind == STMT_IF && !outer.event);
+    list_truncate(outer.counters, level);
+    checker->at = outer;
+    checker->draws = draws;
+    return sound ? element : NULL;
 }
 
-// Gives all the elements, or NULL if they must be checked one by one, as they must for any error to be reported.
-static List *tabulate(Checker *checker, const Node *comprehension, const Sequence *sequence, const Expr *first) {
-    int level = list_length(checker->at.counters), effects = checker->effects, draws = checker->draws;
-    if (!first->constant || sequence->elements || checker->at.event || level == DEEPEST_LOOPS)
+// A whole power is a product, a spelt int keeps its text, and the ends may show a fault or a narrower type.
+static bool differs_from_elements(Checker *checker, const Node *comprehension, const Sequence *sequence, Expr *element,
+                                  int length) {
+    EACH (Expr, call, ir_find(element, OP_MATH))
+        if (CALLS(call, "pow") && call->args[1]->loops && !call->args[1]->varies)
+            return true;
+    if (element->varies & VARIES_QUERY)
+        return false;
+    Expr *first = try_element(checker, comprehension, sequence, ir_int(0), list_new());
+    Expr *last = try_element(checker, comprehension, sequence, ir_int(length - 1), list_new());
+    return !first || !last || (first->type != element->type && last->type != element->type) ||
+           !same_shape(ir_shape(first), ir_shape(element)) || as_written(element) != element;
+}
+
+// The array, from one check of its element. NULL if its elements must be checked one by one, as any error is found.
+static Expr *as_formula(Checker *checker, const Node *comprehension, const Sequence *sequence, int length) {
+    int level = list_length(checker->at.counters);
+    if (length <= SHORT_ARRAY || level == DEEPEST_LOOPS)
         return NULL;
-    Context outer = checker->at;
-    Expr *counter = counter_for(checker, comprehension, sequence);
-    checker->at.diagnostics = diagnostics_new();
-    list_add(outer.counters, counter);
-    Expr *element = element_with(checker, comprehension, counter);
-    bool sound = element && effects == checker->effects && !list_length(checker->at.diagnostics->list);
-    g_ptr_array_set_size(outer.counters, level);
-    checker->at = outer;
-    checker->draws = draws; // a trial leaves the random streams as they were
-    List *elements = sound ? evaluate_all(element, counter) : NULL;
-    return elements && list_at(elements, 0) == first ? elements : NULL;
+    List *queries = list_new();
+    Expr *counter = ir_counter((1U << level) - 1, length, comprehension->text);
+    Expr *element = try_element(checker, comprehension, sequence, counter, queries);
+    if (!element || ir_shape(element).rank == KOSHI_MAX_RANK)
+        return NULL;
+    Expr *array = ir_formula(counter, element);
+    bool has_fault = !array->varies && !array->loops && !array->constant && ir_size(array) <= LONGEST_FOLDED;
+    if (has_fault || must_be_spelt(checker, array) ||
+        (ir_size(array) <= 2 * LONGEST_FOLDED &&
+         differs_from_elements(checker, comprehension, sequence, element, length)))
+        return NULL;
+    if (checker->at.block)
+        list_extend(checker->at.block, queries);
+    return array;
 }
 
 static List *check_elements(Checker *checker, const Node *comprehension, const Sequence *sequence, int length,
                             bool makes_array) {
     List *elements = list_new();
     for (int k = 0; k < length; k++) {
-        Expr *element = element_with(checker, comprehension, sequence_at(sequence, k));
+        Expr *element = element_with(checker, comprehension, sequence_at(sequence, ir_int(k)));
         if (!element || (k == 0 && makes_array && !fits_in_array(checker, comprehension->span, element, length)))
             return NULL;
-        List *table = k == 0 && length >= SHORTEST_TABLE ? tabulate(checker, comprehension, sequence, element) : NULL;
-        if (table)
-            return table;
         list_add(elements, element);
     }
     return elements;
 }
 
-static List *expand(Checker *checker, const Node *comprehension, const Sequence *sequence, bool makes_array) {
+// Gives the array or, unless `makes_array`, may give elements that are unlike or none.
+static Expr *expand(Checker *checker, const Node *comprehension, const Sequence *sequence, bool makes_array) {
     int length = sequence_length(checker, node_child(comprehension, 1), sequence);
     Unrolling outer = begin_unrolling(checker, node_child(comprehension, 1), length);
-    List *elements = length < 0 ? NULL : check_elements(checker, comprehension, sequence, length, makes_array);
+    Expr *array = as_formula(checker, comprehension, sequence, length);
+    List *elements = array || length < 0 ? NULL : check_elements(checker, comprehension, sequence, length, makes_array);
     checker->at.longest = outer;
-    return elements;
+    if (array)
+        return !makes_array || fits_in_array(checker, comprehension->span, ir_item(array, ir_int(0)), length) ? array
+                                                                                                              : NULL;
+    return !elements ? NULL : makes_array ? make_array(checker, comprehension->span, elements) : ir_array_of(elements);
 }
 
 Expr *check_comprehension(Checker *checker, const Node *node) {
     Sequence sequence;
-    List *elements =
-        check_sequence(checker, node_child(node, 1), &sequence) ? expand(checker, node, &sequence, true) : NULL;
-    return elements ? make_array(checker, node->span, elements) : NULL;
+    return check_sequence(checker, node_child(node, 1), &sequence) ? expand(checker, node, &sequence, true) : NULL;
 }
 
 Expr *loop_state(const Expr *counter, const char *name, Expr *like, int first) {
@@ -190,7 +211,8 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
 }
 
 typedef struct {
-    const Node *node;
+    const Node *node; // of a comprehension
+    Span span;
     Op op;
     const char *name;
     Expr *element;
@@ -203,40 +225,41 @@ static Expr *fold_operand(Checker *checker, const Fold *fold, Expr *element) {
         return widen(element, TYPE_INT);
     bool logical = fold->op == OP_AND || fold->op == OP_OR;
     if (logical ? element->type != KOSHI_BOOL : !is_number(element))
-        return fail(checker, fold->node->span, "%s needs %s, but an element here is %s", fold->name,
+        return fail(checker, fold->span, "%s needs %s, but an element here is %s", fold->name,
                     logical ? "bools" : "numbers", describe(element));
     return element;
 }
 
 static Expr *identity(const void *op, Expr *like, Expr *unused) {
     (void)unused;
-    bool lowest = *(const Op *)op == OP_MAX;
-    if (!lowest && *(const Op *)op != OP_MIN)
-        return ir_constant(like->type, *(const Op *)op == OP_AND);
-    if (like->type == TYPE_REAL)
-        return ir_real(lowest ? -__builtin_inf() : __builtin_inf());
-    return ir_int(like->varies & VARIES_CELL ? (lowest ? INT32_MIN : INT32_MAX) : lowest ? -INT64_MAX : INT64_MAX);
+    return ir_identity(*(const Op *)op, like);
 }
 
 static Expr *build_fold(Checker *checker, Expr *counter, void *data) {
     Fold *fold = data;
     fold->element = fold_operand(checker, fold, element_with(checker, fold->node, counter));
-    if (!fold->element)
+    if (!fold->element ||
+        (fold->element->is_long && ir_size(fold->element) > LONGEST_PICKED && counter->args[1]->constant))
         return NULL;
     Expr *state = loop_state(counter, fold->name, fold->element, 0);
-    Expr *next = apply_op(checker, fold->node->span, fold->op, state, fold->element);
+    Expr *next = apply_op(checker, fold->span, fold->op, state, fold->element);
     return next ? loop_new(counter, flatten(map_one(identity, &fold->op, fold->element)), flatten(next), -1) : NULL;
 }
 
-static Expr *fold_elements(Checker *checker, const Fold *fold, const List *elements) {
-    if (!list_length(elements) && (fold->op == OP_MIN || fold->op == OP_MAX))
-        return fail(checker, fold->node->span, "%s needs at least one element", fold->name);
-    if (!list_length(elements))
-        return fold->op == OP_ADD ? ir_int(0) : ir_bool(fold->op == OP_AND);
-    Expr *result = fold_operand(checker, fold, list_at(elements, 0));
-    for (int k = 1; result && k < list_length(elements); k++)
-        result =
-            apply_op(checker, fold->node->span, fold->op, result, fold_operand(checker, fold, list_at(elements, k)));
+Expr *fold_array(Checker *checker, Span span, Expr *array, Op op, const char *name) {
+    if (!array)
+        return NULL;
+    if (!ir_length(array) && (op == OP_MIN || op == OP_MAX))
+        return fail(checker, span, "%s needs at least one element", name);
+    if (!ir_length(array))
+        return op == OP_ADD ? ir_int(0) : ir_bool(op == OP_AND);
+    Fold fold = {NULL, span, op, name, NULL};
+    array = array->op != OP_ARRAY && must_be_spelt(checker, array) ? ir_spelt(array) : array;
+    Expr *result = fold_operand(checker, &fold, ir_item(array, ir_int(0)));
+    if (result && array->op != OP_ARRAY)
+        return ir_fold_array(op, widen(array, result->type), name);
+    for (int k = 1; result && k < array->count; k++)
+        result = apply_op(checker, span, op, result, fold_operand(checker, &fold, array->args[k]));
     return result;
 }
 
@@ -248,22 +271,15 @@ static Expr *fold_comprehension(Checker *checker, Fold *fold) {
     Expr *loop = try_loop(checker, fold->node, &sequence, build_fold, fold, &failed);
     if (loop || failed)
         return loop ? loop_result(loop, fold->element, 0) : NULL;
-    List *elements = expand(checker, fold->node, &sequence, false);
-    return elements ? fold_elements(checker, fold, elements) : NULL;
+    return fold_array(checker, fold->span, expand(checker, fold->node, &sequence, false), fold->op, fold->name);
 }
 
 Expr *check_fold(Checker *checker, const Node *argument, Op op, const char *name) {
-    Fold fold = {argument, op, name, NULL};
     if (argument->kind == NODE_COMPREHENSION)
-        return fold_comprehension(checker, &fold);
-    Expr *array = check_expression(checker, argument);
-    if (!array)
-        return NULL;
-    if (!ir_is_array(array))
+        return fold_comprehension(checker, &(Fold){argument, argument->span, op, name, NULL});
+    Expr *array = check_value(checker, argument);
+    if (array && !ir_is_array(array))
         return fail(checker, argument->span, "%s folds an array, but this is %s%s", name, describe(array),
                     array->varies & VARIES_CELL ? text_format("; over the cells it is grid.%s", name) : "");
-    List *elements = list_new();
-    for (int k = 0; k < array->count; k++)
-        list_add(elements, array->args[k]);
-    return fold_elements(checker, &fold, elements);
+    return fold_array(checker, argument->span, array, op, name);
 }

@@ -1,5 +1,6 @@
 // Unary, binary and conditional operators.
 #include "check/values/data.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 
@@ -11,19 +12,11 @@ typedef struct {
     bool *overflowed;
 } Operation;
 
-static bool overflows(Op op, const Expr *a, const Expr *b) {
-    int64_t result;
-    if (a->op != OP_CONST || b->op != OP_CONST || a->type != TYPE_INT)
-        return false;
-    return op == OP_ADD        ? __builtin_add_overflow(a->integer, b->integer, &result)
-           : op == OP_SUBTRACT ? __builtin_sub_overflow(a->integer, b->integer, &result)
-                               : op == OP_MULTIPLY && __builtin_mul_overflow(a->integer, b->integer, &result);
-}
-
 static Expr *operate(const void *data, Expr *a, Expr *b) {
     const Operation *operation = data;
     Op op = operation->op;
-    *operation->overflowed |= overflows(op, a, b);
+    *operation->overflowed |=
+        a->op == OP_CONST && b->op == OP_CONST && a->type == TYPE_INT && int_overflows(op, a->integer, b->integer);
     if (a->type == TYPE_REAL && op == OP_QUOTIENT)
         return ir_math("floor", ir_binary(OP_DIVIDE, a, b), NULL);
     if (a->type == TYPE_REAL && op == OP_MODULO) {
@@ -83,7 +76,10 @@ Expr *apply_op(Checker *checker, Span span, Op op, Expr *a, Expr *b) {
 static Expr *apply_power(Checker *checker, Span span, Expr *base, Expr *exponent) {
     if (!is_number(base) || !is_number(exponent))
         return fail(checker, span, "this needs numbers, but has %s and %s", describe(base), describe(exponent));
-    bool stays_int = exponent->type == TYPE_INT && ir_is_constant(exponent) && exponent->low >= 0;
+    // A whole power is a product, so each constant exponent has a form of its own.
+    exponent = exponent->constant && ir_size(exponent) <= LONGEST_FOLDED ? ir_spelt(exponent) : exponent;
+    base = exponent->op == OP_ARRAY && exponent->constant ? ir_spelt(base) : base;
+    bool stays_int = exponent->type == TYPE_INT && exponent->constant && !exponent->is_long && exponent->low >= 0;
     return map_checked(checker, span, power, OP_MULTIPLY, stays_int ? base : widen(base, TYPE_REAL), exponent);
 }
 
@@ -101,26 +97,18 @@ Expr *apply_binary(Checker *checker, Span span, const char *sign, Expr *a, Expr 
     return a && b ? apply_power(checker, span, a, b) : NULL;
 }
 
-static Expr *choose(const void *condition, Expr *then, Expr *otherwise) {
-    return ir_select((Expr *)condition, then, otherwise);
+static Expr *choose(const void *unused, Expr *const *operands) {
+    (void)unused;
+    return ir_select(operands[0], operands[1], operands[2]);
 }
 
 static Expr *choose_each(Checker *checker, Span span, Expr *condition, Expr *then, Expr *otherwise) {
-    if (!ir_is_array(condition))
-        return map_two(checker, span, choose, condition, then, otherwise);
-    List *elements = list_new();
-    for (int k = 0; k < condition->count; k++) {
-        if ((ir_is_array(then) && then->count != condition->count) ||
-            (ir_is_array(otherwise) && otherwise->count != condition->count))
-            return fail(checker, span, "the shapes don't match: %s, %s and %s", describe(condition), describe(then),
-                        describe(otherwise));
-        Expr *element = choose_each(checker, span, condition->args[k], ir_is_array(then) ? then->args[k] : then,
-                                    ir_is_array(otherwise) ? otherwise->args[k] : otherwise);
-        if (!element)
-            return NULL;
-        list_add(elements, element);
-    }
-    return ir_array_of(elements);
+    if (!shapes_match(condition, then) || !shapes_match(condition, otherwise))
+        return fail(checker, span, "the shapes don't match: %s, %s and %s", describe(condition), describe(then),
+                    describe(otherwise));
+    if (!shapes_match(then, otherwise))
+        return fail(checker, span, "the shapes don't match: %s and %s", describe(then), describe(otherwise));
+    return ir_map(choose, NULL, 3, (Expr *[]){condition, then, otherwise});
 }
 
 Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Expr *otherwise) {
@@ -164,7 +152,7 @@ static Expr *check_side(Checker *checker, const Node *node, Expr *taken) {
         checker->at.diagnostics = diagnostics_new();
     List *block = checker->at.block, *effects = checker->at.event ? list_new() : NULL;
     checker->at.block = effects ? effects : block;
-    Expr *value = check_expression(checker, node);
+    Expr *value = check_value(checker, node);
     checker->at.block = block;
     checker->at.diagnostics = diagnostics;
     checker->at.guard = guard;
@@ -172,7 +160,7 @@ static Expr *check_side(Checker *checker, const Node *node, Expr *taken) {
 }
 
 static Expr *check_condition(Checker *checker, const Node *node) {
-    Expr *condition = check_expression(checker, node);
+    Expr *condition = check_value(checker, node);
     if (condition && condition->type != KOSHI_BOOL)
         return fail(checker, node->span, "a condition must be a bool, but this is %s", describe(condition));
     return condition;
@@ -203,7 +191,7 @@ static Expr *check_unary(Checker *checker, const Node *node) {
         Expr *condition = check_condition(checker, node_child(node, 0));
         return condition ? map_one(logical_not, NULL, condition) : NULL;
     }
-    Expr *operand = check_expression(checker, node_child(node, 0));
+    Expr *operand = check_value(checker, node_child(node, 0));
     if (operand && !is_number(operand))
         return fail(checker, node->span, "'%s' needs a number, but this is %s", node->text, describe(operand));
     return operand && node->text[0] == '-' ? map_one(negate, NULL, operand) : operand;
@@ -216,7 +204,7 @@ Expr *check_operator(Checker *checker, const Node *node) {
         return check_unary(checker, node);
     if (text_equal(node->text, "and") || text_equal(node->text, "or"))
         return check_logical(checker, node, node->text[0] == 'a' ? OP_AND : OP_OR);
-    Expr *left = check_expression(checker, node_child(node, 0));
-    Expr *right = check_expression(checker, node_child(node, 1));
+    Expr *left = check_value(checker, node_child(node, 0));
+    Expr *right = check_value(checker, node_child(node, 1));
     return apply_binary(checker, node->span, node->text, left, right);
 }

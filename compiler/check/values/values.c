@@ -29,23 +29,25 @@ bool is_number(const Expr *value) {
     return value->type == TYPE_INT || value->type == TYPE_REAL;
 }
 
-Expr *map_one(Elementwise *apply, const void *data, Expr *a) {
-    if (!ir_is_array(a))
-        return apply(data, a, NULL);
-    Expr **elements = NEW_ARRAY(Expr *, a->count);
-    for (int k = 0; k < a->count; k++)
-        elements[k] = map_one(apply, data, a->args[k]);
-    return ir_array(a->count, elements);
+typedef struct {
+    Elementwise *apply;
+    const void *data;
+} Application;
+
+static Expr *apply_to_scalars(const void *application, Expr *const *scalars) {
+    return ((const Application *)application)->apply(((const Application *)application)->data, scalars[0], scalars[1]);
 }
 
+// Constants that give no constant have a fault, which only their own elements can show.
 static Expr *map_pairs(Elementwise *apply, const void *data, Expr *a, Expr *b) {
-    if (!ir_is_array(a) && !ir_is_array(b))
-        return apply(data, a, b);
-    int count = ir_is_array(a) ? a->count : b->count;
-    Expr **elements = NEW_ARRAY(Expr *, count);
-    for (int k = 0; k < count; k++)
-        elements[k] = map_pairs(apply, data, ir_is_array(a) ? a->args[k] : a, ir_is_array(b) ? b->args[k] : b);
-    return ir_array(count, elements);
+    Expr *result = ir_map(apply_to_scalars, &(Application){apply, data}, b ? 2 : 1, (Expr *[]){a, b});
+    bool has_fault = result->is_long && !result->constant && a->constant && (!b || b->constant);
+    return has_fault && ir_size(result) <= LONGEST_FOLDED ? map_pairs(apply, data, ir_spelt(a), b ? ir_spelt(b) : NULL)
+                                                          : result;
+}
+
+Expr *map_one(Elementwise *apply, const void *data, Expr *a) {
+    return map_pairs(apply, data, a, NULL);
 }
 
 // Shapes are matched from the first index: each scalar of the shallower array spreads over the other's element.
@@ -54,9 +56,13 @@ static bool spreads_over(KoshiShape small, KoshiShape large) {
     return same_shape(small, large);
 }
 
+bool shapes_match(const Expr *a, const Expr *b) {
+    return !ir_is_array(a) || !ir_is_array(b) || spreads_over(ir_shape(a), ir_shape(b)) ||
+           spreads_over(ir_shape(b), ir_shape(a));
+}
+
 Expr *map_two(Checker *checker, Span span, Elementwise *apply, const void *data, Expr *a, Expr *b) {
-    if (ir_is_array(a) && ir_is_array(b) && !spreads_over(ir_shape(a), ir_shape(b)) &&
-        !spreads_over(ir_shape(b), ir_shape(a)))
+    if (!shapes_match(a, b))
         return fail(checker, span, "the shapes don't match: %s and %s", describe(a), describe(b));
     return map_pairs(apply, data, a, b);
 }
@@ -96,7 +102,36 @@ Expr *make_array(Checker *checker, Span span, const List *elements) {
     List *widened = list_new();
     EACH (Expr, element, elements)
         list_add(widened, widen(element, type));
-    return ir_array_of(widened);
+    Expr *array = ir_array_of(widened);
+    return array->constant ? packed(array) : array;
+}
+
+Expr *packed(Expr *value) {
+    bool may_pack = !value->varies && (value->is_long || ir_size(value) > LONGEST_PICKED) && as_written(value) == value;
+    Expr *data = may_pack ? ir_evaluate(value) : NULL;
+    return data ? data : value;
+}
+
+// Does it depend on no real of the particle? Then the host can hold it in a table.
+bool can_be_tabulated(Expr *value) {
+    EACH (Expr, node, ir_nodes(value))
+        if (node->op == OP_LOAD || (node->op == OP_SYMBOL && (node->varies & VARIES_CELL) && node->type == TYPE_REAL))
+            return false;
+    return true;
+}
+
+// A kernel keeps its own arrays in registers, and drops the terms whose weights are 0.
+bool must_be_spelt(const Checker *checker, Expr *value) {
+    bool is_of_kernel = (value->varies & (VARIES_CELL | VARIES_STATE)) && ir_size(value) <= LONGEST_IN_CELLS;
+    return ir_size(value) <= SHORT_ARRAY || value->type == KOSHI_STRING ||
+           (is_of_kernel && !(for_particles(checker) && can_be_tabulated(value)));
+}
+
+Expr *spelt(Checker *checker, Span span, Expr *value) {
+    if (!value || !value->is_long || ir_size(value) <= LONGEST_SPELT)
+        return value ? ir_spelt(value) : NULL;
+    return fail(checker, span, "an array that is used here has at most %d elements, but this is %s", LONGEST_SPELT,
+                describe(value));
 }
 
 static Expr *spread(Expr *value, KoshiShape shape, int index) {
@@ -104,24 +139,40 @@ static Expr *spread(Expr *value, KoshiShape shape, int index) {
         return value;
     Expr **elements = NEW_ARRAY(Expr *, shape.length[index]);
     for (int k = 0; k < shape.length[index]; k++)
-        elements[k] = spread(ir_is_array(value) ? value->args[k] : value, shape, index + 1);
+        elements[k] = spread(ir_is_array(value) ? ir_item(value, ir_int(k)) : value, shape, index + 1);
     return ir_array((int)shape.length[index], elements);
 }
 
-Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what) {
+// The value in that type, if it can spread over the shape.
+static Expr *suited(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what) {
     if (!value)
         return NULL;
     value = type == KOSHI_STRING ? as_written(value) : value;
     bool fits = value->type == type || (value->type == TYPE_INT && type == TYPE_REAL);
     if (fits && spreads_over(ir_shape(value), shape))
-        return spread(widen(value, type), shape, 0);
+        return widen(value, type);
     bool narrows = value->type == TYPE_REAL && type == TYPE_INT;
     return fail(checker, span, "%s must be %s, but this is %s%s", what, describe_type(type, shape), describe(value),
                 narrows ? "; floor() makes an int of a real, and a first value such as 0.0 declares a real" : "");
 }
 
+Expr *conform(Checker *checker, Span span, Expr *value, Type type, KoshiShape shape, const char *what) {
+    value = suited(checker, span, value, type, shape, what);
+    return value ? spread(value, shape, 0) : NULL;
+}
+
+static Expr *first_of_two(const void *unused, Expr *a, Expr *b) {
+    (void)unused, (void)b;
+    return a;
+}
+
+Expr *conform_like(Checker *checker, Span span, Expr *value, Expr *like, const char *what) {
+    value = suited(checker, span, value, like->type, ir_shape(like), what);
+    return !value || same_shape(ir_shape(value), ir_shape(like)) ? value : map_pairs(first_of_two, NULL, value, like);
+}
+
 Expr *expect(Checker *checker, const Node *node, Type type, const char *what) {
-    return conform(checker, node->span, check_expression(checker, node), type, (KoshiShape){0}, what);
+    return conform(checker, node->span, check_value(checker, node), type, (KoshiShape){0}, what);
 }
 
 Expr *on_host(Checker *checker, Span span, Expr *value, const char *what) {
@@ -133,12 +184,15 @@ Expr *on_host(Checker *checker, Span span, Expr *value, const char *what) {
 
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what) {
     value = on_base_grid(checker->model, value);
+    value = value && !value->constant ? packed(value) : value;
     if (!value || ir_is_constant(value))
         return value;
     if (!value->varies && !value->loops) {
         List *sites = ir_find(ir_fault(value), OP_SITE);
         EACH (Expr, site, sites)
             return fail(checker, site->span.source ? site->span : span, "%s", (const char *)site->ref);
+        if (list_length(ir_find(value, OP_LOOP)) || value->is_long)
+            return fail(checker, span, "this is too large for an int; write one operand as a real");
     }
     const Refinement *refinement = checker->model->refinement;
     bool of_level = refinement && ir_reads(value, ir_symbol(refinement->level));
