@@ -116,6 +116,18 @@ List *stmt_copy(const List *block) {
     return copy;
 }
 
+void stmt_surround(List *block, const Stmt *stmt, const List *before, const List *after) {
+    int at = list_find(block, stmt);
+    EACH (Stmt, outer, at < 0 ? block : NULL) {
+        stmt_surround(outer->body, stmt, before, after);
+        stmt_surround(outer->otherwise, stmt, before, after);
+    }
+    EACH (Stmt, added, at < 0 ? NULL : before)
+        g_ptr_array_insert(block, at++, added);
+    EACH (Stmt, added, at < 0 ? NULL : after)
+        g_ptr_array_insert(block, ++at, added);
+}
+
 const Symbol *assigned_by(const Stmt *stmt) {
     return stmt->kind == STMT_SET ? ir_first(stmt->target)->ref : NULL;
 }

@@ -118,6 +118,9 @@ static inline bool stmt_is_loop(const Stmt *stmt) {
 List *stmt_operands(const Stmt *stmt); // its own expressions
 List *stmt_copy(const List *block);    // at any depth
 
+// Inserts statements on each side of one that lies in the block at any depth. Either list may be NULL.
+void stmt_surround(List *block, const Stmt *stmt, const List *before, const List *after);
+
 // Every statement in a block, at any depth, in order.
 List *stmt_all(const List *block);
 List *stmt_find(const List *block, StmtKind kind); // only the statements of one kind

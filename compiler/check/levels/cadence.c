@@ -92,7 +92,7 @@ static Expr *on_base_clock(Rewriter *rewriter, Expr *expr) {
 
 static bool accumulates_by_clock(const Model *model, const Assignment *assignment) {
     return is_read_by_a_stencil(model, assignment->field) &&
-           (reads_dt(model, assignment) || ir_reads(assignment->written, ir_symbol(model->step)));
+           ir_reads(assignment->written, IR_ARRAY(ir_symbol(model->dt), ir_symbol(model->step)));
 }
 
 // The one call stands for a whole step of the base grid, so what it adds up takes that grid's dt and count of steps.

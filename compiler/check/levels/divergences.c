@@ -80,26 +80,19 @@ static Stencil *storing_stencil(Checker *checker, const Query *query, List *dive
 }
 
 // A residual must see the same fluxes as the stencil that relaxes it, or it would never fall.
-static void match_in_reductions(Checker *checker, List *block, Map *stores) {
-    for (int k = 0; k < list_length(block); k++) {
-        const Stmt *stmt = list_at(block, k);
-        match_in_reductions(checker, stmt->body, stores);
-        match_in_reductions(checker, stmt->otherwise, stores);
-        Query *query = stmt->kind == STMT_QUERY ? stmt->ref : NULL;
-        List *divergences =
-            query && query->kind != QUERY_AT ? find_divergences(checker, query->span, query->written) : NULL;
-        if (!query || !list_length(divergences))
+void match_reduced_divergences(Checker *checker) {
+    Map *stores = map_new();
+    EACH (Stmt, stmt, stmt_find(checker->model->run, STMT_QUERY)) {
+        Query *query = stmt->query;
+        List *divergences = query->kind == QUERY_AT ? NULL : find_divergences(checker, query->span, query->written);
+        if (!list_length(divergences))
             continue;
         if (!map_get(stores, query->written))
             map_put(stores, query->written, storing_stencil(checker, query, divergences));
         Stencil *stencil = map_get(stores, query->written);
         query->written = query->values = field_value(((Assignment *)list_at(stencil->assignments, 0))->field, false);
-        g_ptr_array_insert(block, k++,
-                           NEW(Stmt, STMT_STENCIL, stmt->span, .ref = stencil, .value = ir_int(0),
-                               .limit = ir_int(checker->model->refinement->deepest + 1)));
+        Stmt *call = NEW(Stmt, STMT_STENCIL, stmt->span, .ref = stencil, .value = ir_int(0),
+                         .limit = ir_int(checker->model->refinement->deepest + 1));
+        stmt_surround(checker->model->run, stmt, list_of_one(call), NULL);
     }
-}
-
-void match_reduced_divergences(Checker *checker) {
-    match_in_reductions(checker, checker->model->run, map_new());
 }

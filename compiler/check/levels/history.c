@@ -4,25 +4,20 @@
 #include <math.h>
 
 // A model without a run block is stepped through the C interface, perhaps by all its stencils in turn.
-static List *call_of_each_stencil(const Model *model) {
-    List *calls = list_new();
-    EACH (Stencil, stencil, model->stencils)
-        stmt_add(calls, (Stmt){STMT_STENCIL, stencil->span, .ref = stencil});
-    return calls;
-}
-
-static List *repeated_blocks(const Model *model) {
-    List *blocks = list_new(), *all = stmt_all(model->run);
-    list_add(blocks, model->run ? model->run : call_of_each_stencil(model));
-    EACH (Stmt, stmt, all)
-        if (stmt_is_loop(stmt))
-            list_add(blocks, list_extend(list_copy(stmt->body), stmt->otherwise));
-    return blocks;
+static const List *run_or_stencils(const Model *model) {
+    List *run = list_new(), *calls = stmt_while(run, NULL);
+    EACH (Stencil, stencil, model->run ? NULL : model->stencils)
+        stmt_add(calls, (Stmt){STMT_STENCIL, stencil->span, .ref = stencil, .timed = true});
+    return model->run ? model->run : run;
 }
 
 void find_carried_fields(Checker *checker) {
     const Model *model = checker->model;
-    EACH (List, block, repeated_blocks(model)) {
+    List *blocks = list_of_one(run_or_stencils(model));
+    EACH (Stmt, loop, stmt_all(model->run))
+        if (stmt_is_loop(loop))
+            list_add(blocks, list_extend(list_copy(loop->body), loop->otherwise));
+    EACH (List, block, blocks) {
         Uses uses = uses_of_calls(model, block);
         EACH (Field, field, model->fields)
             field->carried |= map_get(uses.reads, field) && map_get(uses.writes, field);
@@ -181,14 +176,13 @@ static Expr *copied_load(const Model *model, Expr *value, Expr *own) {
 static Expr *lag_in(const Model *model, const List *calls, Expr *own) {
     List *assigned = list_new();
     EACH (Stmt, call, calls) {
-        const Stencil *stencil = call->ref;
-        EACH (Assignment, assignment, stencil->assignments) {
+        EACH (Assignment, assignment, call->stencil->assignments) {
             Expr *copied =
                 assignment->field == own->ref ? copied_load(model, assignment->written->args[own->integer], own) : NULL;
             if (copied && copied->field->carried && list_find(assigned, copied->ref) < 0)
                 return copied;
         }
-        EACH (Assignment, assignment, stencil->assignments)
+        EACH (Assignment, assignment, call->stencil->assignments)
             list_add(assigned, assignment->field);
     }
     return NULL;
@@ -200,7 +194,7 @@ static bool holds_loop(const List *block) {
 
 List *steps_of(const Model *model) {
     List *steps = list_new();
-    EACH (Stmt, loop, stmt_all(model->run))
+    EACH (Stmt, loop, stmt_all(run_or_stencils(model)))
         if (stmt_is_loop(loop) && (loop->kind == STMT_ADVANCE || !holds_loop(loop->body)))
             list_add(steps, timed_calls(loop->body));
     return steps;
@@ -208,8 +202,6 @@ List *steps_of(const Model *model) {
 
 Expr *lagged_value(const Model *model, const Field *field, int element) {
     Expr *own = field_load(field, element, NULL, false), *copied = NULL;
-    if (!model->run)
-        return field->carried ? lag_in(model, call_of_each_stencil(model), own) : NULL;
     EACH (List, calls, field->carried ? steps_of(model) : NULL)
         copied = copied ? copied : lag_in(model, calls, own);
     return copied;
@@ -230,8 +222,7 @@ static bool adds_lagging_copy(const Model *model, Expr *sum, Map *uses) {
 // A scheme that steps on from the step before has a mode that changes sign in every step, and subcycling feeds it.
 void refuse_midpoint_leapfrog(Checker *checker) {
     const Model *model = checker->model;
-    List *calls = calls_in(model->run);
-    EACH (Assignment, assignment, assignments_in(timed_calls(calls)))
+    EACH (Assignment, assignment, assignments_in(timed_calls(model->run)))
         if (!assignment->field->lags && reads_neighbours(assignment->written) &&
             ir_reads(assignment->written, ir_symbol(model->dt)) &&
             adds_lagging_copy(model, assignment->written->args[0], ir_use_counts(assignment->written))) {

@@ -14,18 +14,12 @@ const Field *state_ahead_of(const Model *model, const Field *field, Map *lasting
     return present && map_get(lasting, present->ref) ? present->ref : NULL;
 }
 
-static bool has_shifts(Expr *values) {
-    EACH (Expr, node, ir_nodes(values))
-        if ((node->op == OP_LOAD || node->op == OP_INDEX) && is_shifted(node))
-            return true;
-    return false;
-}
-
 // Does something other than the steps give a lagging copy the lag of its own level?
 bool lags_by_level(Checker *checker, const Field *field, const Field *state) {
     const Model *model = checker->model;
     const Assignment *start = start_by_cells(model, field, state);
-    if (start && (has_shifts(start->values) || reads_cell_size(model, initial_value(model, state)->values)))
+    if (start && (unshifted(map_new(), start->values) != start->values ||
+                  reads_cell_size(model, initial_value(model, state)->values)))
         return true;
     EACH (Assignment, assignment, assignments_in(model->run))
         if (assignment->field == field && steps_by_cells(model, assignment))
@@ -62,19 +56,6 @@ static Stencil *lag_scaler(const Model *model, Map *lasting, Expr *factor) {
     return stencil;
 }
 
-static void follow_loads(List *block, const Stmt *before, const List *after) {
-    for (int k = 0; k < list_length(block); k++) {
-        const Stmt *stmt = list_at(block, k);
-        follow_loads(stmt->body, before, after);
-        follow_loads(stmt->otherwise, before, after);
-        if (stmt->kind != STMT_LOAD)
-            continue;
-        g_ptr_array_insert(block, k++, arena_copy(before, sizeof *before));
-        EACH (Stmt, next, stmt_copy(after))
-            g_ptr_array_insert(block, ++k, next);
-    }
-}
-
 // A checkpoint notes how many steps made one of the base grid, as a resumed run may have other levels. Where it notes
 // none, each level lags by its own dt.
 static void keep_lags_through_loads(Checker *checker, Map *lasting) {
@@ -94,7 +75,9 @@ static void keep_lags_through_loads(Checker *checker, Map *lasting) {
     Stmt *differs = stmt_if(after, both(refinement->subcycle, ir_binary(OP_NOT_EQUAL, saved, steps)));
     stmt_add(differs->body, (Stmt){STMT_STENCIL, scaler->span, .ref = scaler});
     stmt_set(after, saved, steps);
-    follow_loads(model->run, &(Stmt){STMT_SET, .target = saved, .value = ir_int(0)}, after);
+    EACH (Stmt, load, stmt_find(model->run, STMT_LOAD))
+        stmt_surround(model->run, load, list_of_one(NEW(Stmt, STMT_SET, .target = saved, .value = ir_int(0))),
+                      stmt_copy(after));
 }
 
 // Every level's copy must lag by the finest level's dt from the start.

@@ -24,13 +24,9 @@ static bool can_part(const Stencil *stencil, int at, Map *earlier, const List *w
 }
 
 void part_waves(const Model *model, List *block, const List *waves) {
-    for (int k = 0; k < list_length(block); k++) {
-        Stmt *stmt = list_at(block, k);
-        part_waves(model, stmt->body, waves);
-        part_waves(model, stmt->otherwise, waves);
-        const Stencil *whole = stmt->kind == STMT_STENCIL && stmt->timed ? stmt->ref : NULL;
-        if (!whole)
-            continue;
+    List *calls = timed_calls(block);
+    EACH (Stmt, stmt, calls) {
+        const Stencil *whole = stmt->stencil;
         Stencil *first = NEW(Stencil, whole->name, whole->span, list_new(), whole->prelude);
         Stencil rest = {whole->name, whole->span, list_new(), list_new()};
         Map *earlier = map_new();
@@ -47,6 +43,7 @@ void part_waves(const Model *model, List *block, const List *waves) {
         Stmt *second = arena_copy(stmt, sizeof *stmt);
         second->ref = rewritten_stencil(model, &rest, &(Rewriter){.visit = drop_primes, .data = earlier}, NULL);
         stmt->ref = first;
-        g_ptr_array_insert(block, k + 1, second);
+        stmt_surround(block, stmt, NULL, list_of_one(second));
+        list_add(calls, second);
     }
 }

@@ -90,21 +90,14 @@ static void follow_block(Loop *loop, List *block, List *ahead, List *states) {
     }
 }
 
-// Gives whether the block has a break that leaves the advance. With a flag, each such break first ends the step.
-static bool visit_breaks(List *block, Expr *moved) {
-    bool found = false;
-    for (int k = list_length(block) - 1; k >= 0; k--) {
-        const Stmt *stmt = list_at(block, k);
-        found |= stmt->kind == STMT_BREAK;
-        if (stmt->kind == STMT_IF)
-            found = visit_breaks(stmt->body, moved) + visit_breaks(stmt->otherwise, moved) || found;
-        if (stmt->kind != STMT_BREAK || !moved)
-            continue;
-        Stmt *end = stmt_if(list_new(), moved);
-        list_add(end->body, runtime_statement(HELPER_END_STEP, NULL));
-        g_ptr_array_insert(block, k, end);
-    }
-    return found;
+// Adds the breaks that leave the loop whose body this is.
+static List *with_breaks(const List *block, List *breaks) {
+    EACH (Stmt, stmt, block)
+        if (stmt->kind == STMT_BREAK)
+            list_add(breaks, stmt);
+        else if (stmt->kind == STMT_IF)
+            with_breaks(stmt->otherwise, with_breaks(stmt->body, breaks));
+    return breaks;
 }
 
 // Does a call outside the loop put back what a step has kept from before it? Then the break rejects that step.
@@ -132,12 +125,16 @@ static void count_broken_step(const StandIns *stand_ins, Stmt *advance) {
     }
     follow_block(&loop, advance->body, list_new(), list_new());
     g_ptr_array_insert(advance->body, 0, hidden_set(loop.moved, ir_bool(false)));
-    if (!is_undone_outside(&loop, calls_in(advance->body)))
-        visit_breaks(advance->body, loop.moved);
+    EACH (Stmt, stmt,
+          is_undone_outside(&loop, calls_in(advance->body)) ? NULL : with_breaks(advance->body, list_new())) {
+        List *end = list_new();
+        list_add(stmt_if(end, loop.moved)->body, runtime_statement(HELPER_END_STEP, NULL));
+        stmt_surround(advance->body, stmt, end, NULL);
+    }
 }
 
 void count_broken_steps(const StandIns *stand_ins) {
     EACH (Stmt, advance, stmt_find(stand_ins->checker->model->run, STMT_ADVANCE))
-        if (visit_breaks(advance->body, NULL))
+        if (list_length(with_breaks(advance->body, list_new())))
             count_broken_step(stand_ins, advance);
 }

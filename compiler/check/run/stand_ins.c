@@ -158,22 +158,14 @@ static Expr *shadow_after(StandIns *stand_ins, const Stmt *stmt, const Expr *var
     return source ? step_of(stand_ins, source) : ir_reads(stmt->value, stmt->target) ? NULL : ir_real(0);
 }
 
-static void add_shadows_to(StandIns *stand_ins, List *block) {
-    for (int k = list_length(block) - 1; k >= 0; k--) {
-        const Stmt *stmt = list_at(block, k);
-        add_shadows_to(stand_ins, stmt->body);
-        add_shadows_to(stand_ins, stmt->otherwise);
-        EACH (Expr, var, stand_ins->vars) {
-            Expr *shadow = map_get(stand_ins->shadow, var);
-            Expr *value = shadow && stmt->hint != HINT_UNCHECKED ? shadow_after(stand_ins, stmt, var) : NULL;
-            if (value)
-                g_ptr_array_insert(block, k + 1, hidden_set(shadow, value));
-        }
-    }
-}
-
 void add_shadows(StandIns *stand_ins) {
-    add_shadows_to(stand_ins, stand_ins->checker->model->run);
+    List *run = stand_ins->checker->model->run;
+    EACH (Stmt, stmt, stmt_all(run))
+        EACH (Expr, var, stmt->hint == HINT_UNCHECKED ? NULL : stand_ins->vars) {
+            Expr *shadow = map_get(stand_ins->shadow, var), *value = shadow ? shadow_after(stand_ins, stmt, var) : NULL;
+            if (value)
+                stmt_surround(run, stmt, NULL, list_of_one(hidden_set(shadow, value)));
+        }
 }
 
 typedef struct {

@@ -166,7 +166,8 @@ static void cut_short(Step *step, Expr *var, Known *known, List *before) {
     list_add(known->cut, var);
 }
 
-static void restore_cuts(const Step *step, List *block, int at) {
+// Adds its statements at the start of the block, and gives that.
+static List *restore_cuts(const Step *step, List *block) {
     EACH (Expr, var, step->stand_ins->vars) {
         const Expr *kept = map_get(step->cuts, var);
         if (!kept)
@@ -176,9 +177,10 @@ static void restore_cuts(const Step *step, List *block, int at) {
         if (is_given_to_dt(step->stand_ins, var))
             stmt_set(stmt_if(restore->body, ir_binary(OP_EQUAL, dt, var))->body, dt, kept->args[0]);
         list_add(restore->body, hidden_set(var, kept->args[0]));
-        g_ptr_array_insert(block, at, hidden_set(kept->args[1], ir_real(__builtin_nan(""))));
-        g_ptr_array_insert(block, at, restore);
+        g_ptr_array_insert(block, 0, hidden_set(kept->args[1], ir_real(__builtin_nan(""))));
+        g_ptr_array_insert(block, 0, restore);
     }
+    return block;
 }
 
 static void follow_assignment(Step *step, const Stmt *set, Known *known, List *before) {
@@ -257,32 +259,19 @@ static void follow_block(Step *step, List *block, Known *known) {
     }
 }
 
-static void follow_advance(StandIns *stand_ins, List *block, int at) {
-    Step step = {stand_ins,  stand_ins->checker->model, list_at(block, at), map_new(), list_new(),
-                 list_new(), .cuts = map_new()};
+static void follow_advance(StandIns *stand_ins, Stmt *advance) {
+    Step step = {stand_ins, stand_ins->checker->model, advance, map_new(), list_new(), list_new(), .cuts = map_new()};
     Known known = {list_new(), list_new(), NULL};
     list_add(known.cut, ir_symbol(step.model->dt));
     find_steps(&step);
-    if (step.advance->timed && step.advance->hint == HINT_SETS_DT && ignores_dt(&step))
-        step.advance->hint = HINT_NONE;
-    follow_block(&step, step.advance->body, &known);
-    restore_cuts(&step, step.advance->otherwise, 0);
-    if (stmt_any(step.advance->body, STMT_BREAK))
-        restore_cuts(&step, block, at + 1);
+    if (advance->timed && advance->hint == HINT_SETS_DT && ignores_dt(&step))
+        advance->hint = HINT_NONE;
+    follow_block(&step, advance->body, &known);
+    restore_cuts(&step, advance->otherwise);
+    if (stmt_any(advance->body, STMT_BREAK))
+        stmt_surround(step.model->run, advance, NULL, restore_cuts(&step, list_new()));
     if (step.cannot_cut)
-        step.advance->hint = HINT_NONE;
-}
-
-static void follow_advances(StandIns *stand_ins, List *block) {
-    for (int k = 0; k < list_length(block); k++) {
-        const Stmt *stmt = list_at(block, k);
-        if (stmt->kind == STMT_ADVANCE) {
-            follow_advance(stand_ins, block, k);
-        } else {
-            follow_advances(stand_ins, stmt->body);
-            follow_advances(stand_ins, stmt->otherwise);
-        }
-    }
+        advance->hint = HINT_NONE;
 }
 
 // Where dt is set just once, and no loop assigns it or a var that equals it, there is only one size of step.
@@ -300,7 +289,8 @@ static bool does_step_change(const StandIns *stand_ins) {
 void follow_time_steps(Checker *checker) {
     StandIns stand_ins = stand_ins_of(checker);
     if (does_step_change(&stand_ins)) {
-        follow_advances(&stand_ins, checker->model->run);
+        EACH (Stmt, advance, stmt_find(checker->model->run, STMT_ADVANCE))
+            follow_advance(&stand_ins, advance);
         add_shadows(&stand_ins);
     }
     count_broken_steps(&stand_ins);
