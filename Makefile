@@ -27,11 +27,11 @@ INCLUDES := -Iruntime -Iruntime/include -Icompiler -I$(BUILD)/compiler -I$(BUILD
 BASE := -std=c17 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -ffp-contract=off $(WARNINGS) $(INCLUDES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-RUNTIME := $(call objects,runtime/*/*.c)
+RUNTIME := $(call objects,runtime/*/*.c runtime/*/*/*.c)
 COMPILER := $(call objects,compiler/*/*.c compiler/*/*/*.c) $(BUILD)/compiler/syntax/parser.o $(BUILD)/compiler/syntax/lexer.o
 TESTS := $(call objects,tests/*/*.c)
-SOURCES := $(wildcard compiler/*/*.[ch] compiler/*/*/*.[ch] runtime/*/*.[ch] tests/*/*.[ch] tests/*/*/*.c bench/peers/*.[ch] \
-                      fuzz/*.c dsl/examples/*/*.c)
+SOURCES := $(wildcard compiler/*/*.[ch] compiler/*/*/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[ch] tests/*/*.[ch] \
+                      tests/*/*/*.c bench/peers/*.[ch] fuzz/*.c dsl/examples/*/*.c)
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
@@ -85,7 +85,7 @@ format:
 	clang-format -i $(SOURCES) $(KERNELS)
 
 lint: $(BUILD)/compiler/syntax/parser.h $(MODEL_HEADERS)
-	@tools/check-layers compiler
+	@tools/check-layers compiler runtime
 	@clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
 	@printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(ANALYSIS)
 

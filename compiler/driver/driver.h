@@ -3,9 +3,9 @@
 #define KOSHI_DRIVER_H
 
 #include "check/check.h"
+#include "core/work.h"
 #include "emit/emit.h"
 #include "plan/plan.h"
-#include "program/work.h"
 
 typedef enum {
     COMMAND_RUN,

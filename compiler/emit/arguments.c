@@ -16,8 +16,7 @@ static int uniform_bytes(const Kernel *kernel) {
 static int argument_bytes(const Kernel *kernel, const Argument *argument) {
     switch (argument->kind) {
     case KOSHI_UNIFORMS: return uniform_bytes(kernel);
-    case KOSHI_BATCH: return sizeof(KoshiBatch);
-    case KOSHI_SWEEP: return sizeof(KoshiSweep);
+    case KOSHI_STRUCT: return argument->index == KOSHI_BATCH ? sizeof(KoshiBatch) : sizeof(KoshiSweep);
     default: return argument->copies ? 2 * POINTER_BYTES : POINTER_BYTES;
     }
 }
@@ -50,19 +49,20 @@ static void print_steps_type(Printer *printer, const Kernel *kernel) {
 }
 
 static const char *pointer_type(const Printer *printer, const Argument *argument) {
-    const char *rows = row_type_name(argument->kind);
+
     return text_format("global %s%s *", argument->access == KOSHI_WRITE ? "" : "const ",
-                       rows ? rows : memory_type(printer, argument->symbol->type));
+                       argument->rows ? argument->rows : memory_type(printer, argument->symbol->type));
 }
 
 static const char *parameter(Printer *printer, const Kernel *kernel, const Argument *argument) {
     if (argument->kind == KOSHI_UNIFORMS)
         return text_format("const struct %s given", given_type(printer, kernel));
-    if (argument->kind == KOSHI_BATCH || argument->kind == KOSHI_SWEEP)
-        return argument->kind == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
+    if (argument->kind == KOSHI_STRUCT)
+        return argument->index == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
     // Faults are reported in the buffer that holds results, and a field's earlier copy may be its present one.
-    bool shared = argument->kind == KOSHI_FAULTS || argument->kind == KOSHI_RESULTS ||
-                  argument->kind == KOSHI_DESTINATION || argument->kind == KOSHI_DESTINATION_EARLIER;
+    bool shared = argument->kind == KOSHI_FAULTS ||
+                  (argument->kind == KOSHI_BUFFER && argument->index == KOSHI_RESULTS) ||
+                  argument->version == KOSHI_DESTINATION || argument->version == KOSHI_DESTINATION_EARLIER;
     const char *name = declare_symbol(printer, argument->symbol);
     return text_format("%s%s%s%s", pointer_type(printer, argument), shared ? "" : "restrict ", name,
                        argument->copies ? text_format(", uint %s", declare_symbol(printer, argument->copies)) : "");

@@ -4,11 +4,60 @@
 #include "ir/provenance.h"
 #include "ir/refinement.h"
 
+#define NAMED(constant) [constant] = #constant
+
 typedef struct {
     Host *host;
     Printer *printer;
     List *members; // of the KoshiModel
 } Description;
+
+static List *members_of(const char *const *pairs) {
+    static const char *const zeros[] = {"0", "false", "NULL", "{0}", "{0, 0, 0}", "{false, false, false}", NULL};
+    List *members = list_new();
+    for (; *pairs; pairs += 2)
+        if (pairs[1] && !g_strv_contains(zeros, pairs[1]))
+            list_add(members, text_format(".%s = %s", pairs[0], pairs[1]));
+    return members;
+}
+
+const char *record_text(const char *const *pairs) {
+    List *members = members_of(pairs);
+    return text_format("{%s}", list_length(members) ? text_join(members, ", ") : "0");
+}
+
+// Adds a line of members to the model.
+#define DESCRIBE(description, ...) describe(description, (const char *[]){__VA_ARGS__, NULL})
+
+static void describe(Description *description, const char *const *pairs) {
+    List *members = members_of(pairs);
+    if (list_length(members))
+        list_add(description->members, text_join(members, ", "));
+}
+
+static const char *number(int64_t value) {
+    return text_format("%" G_GINT64_FORMAT, value);
+}
+
+static const char *array_text(const char *type, const List *elements) {
+    return list_length(elements) ? text_format("(const %s){%s}", type, text_join(elements, ", ")) : NULL;
+}
+
+static const char *kernel_number(const Kernel *kernel) {
+    return number(kernel ? kernel->index : -1);
+}
+
+static int optional_site(Description *description, Span span) {
+    return span.source ? site_number(description->printer, span, NULL) : 0;
+}
+
+static const char *site_text(Description *description, Span span) {
+    return number(optional_site(description, span));
+}
+
+static const char *offset_text(const Description *description, const Symbol *symbol) {
+    return symbol ? text_format("offsetof(KoshiState, %s)", member_name(description->printer, symbol)) : NULL;
+}
 
 const char *type_constant(Type type) {
     return (const char *[]){"KOSHI_BOOL", "KOSHI_I32", "KOSHI_I64",   "KOSHI_F16",
@@ -19,7 +68,7 @@ const char *shape_text(KoshiShape shape) {
     List *lengths = list_new();
     for (int k = 0; k < shape.rank; k++)
         list_add(lengths, text_format("%d", (int)shape.length[k]));
-    return shape.rank ? text_format("{%d, {%s}}", shape.rank, text_join(lengths, ", ")) : "{0}";
+    return shape.rank ? text_format("{.rank = %d, .length = {%s}}", shape.rank, text_join(lengths, ", ")) : "{0}";
 }
 
 static const char *truth(bool value) {
@@ -35,8 +84,7 @@ static const char *mask(uint64_t triggers) {
 }
 
 static const char *function_of(const Description *description, const void *owner) {
-    const char *name = map_get(description->host->functions, owner);
-    return name ? name : "NULL";
+    return map_get(description->host->functions, owner);
 }
 
 typedef const char *Row(Description *description, const void *item);
@@ -63,9 +111,8 @@ static void print_rows(Description *description, const char *type, const char *n
 
 static const char *var_row(Description *description, const void *item) {
     const Symbol *symbol = item;
-    return text_format("{%s, %s, %s, offsetof(KoshiState, %s)}", string_literal(symbol->name),
-                       type_constant(symbol->type), shape_text(symbol->shape),
-                       member_name(description->printer, symbol));
+    return RECORD("name", string_literal(symbol->name), "type", type_constant(symbol->type), "shape",
+                  shape_text(symbol->shape), "offset", offset_text(description, symbol));
 }
 
 static const char *param_row(Description *description, const void *item) {
@@ -73,7 +120,7 @@ static const char *param_row(Description *description, const void *item) {
 }
 
 static const char *field_row(Description *description, const void *item) {
-    static const char *const roles[] = {"KOSHI_DECLARED", "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY"};
+    static const char *const roles[] = {NULL, "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY"};
     const Field *field = item;
     const Program *program = description->host->program;
     const Refresh *refresh = map_get(program->hoisted, field);
@@ -81,75 +128,60 @@ static const char *field_row(Description *description, const void *item) {
     EACH (Region, region, field->domain->kind == DOMAIN_FOREST ? program->agenda : NULL)
         if (region->kind == TASK_INITIALISE && ((const Assignment *)region_body(region))->field == field)
             kernel = region_kernel(region);
-    return text_format("{%s, %s, %d, %d, %s, %s, %s, %d}", string_literal(field->name),
-                       type_constant(stored_type(program, field)), field_elements(field), stored_copies(program, field),
-                       roles[field->role], mask(trigger_of(program, field)), mask(refresh ? refresh->triggers : 0),
-                       kernel ? kernel->index : -1);
+    return RECORD("name", string_literal(field->name), "domain", number(field->domain->index), "type",
+                  type_constant(stored_type(program, field)), "elements", number(field_elements(field)), "copies",
+                  number(stored_copies(program, field)), "role", roles[field->role], "trigger",
+                  mask(trigger_of(program, field)), "triggers", mask(refresh ? refresh->triggers : 0), "kernel",
+                  kernel_number(kernel));
 }
 
 static const char *table_row(Description *description, const void *item) {
     const Table *table = item;
-    return text_format("{%s, %d, %d, %s, %s}", type_constant(table->type), table->axis, table->length,
-                       function_of(description, table), mask(table->triggers));
+    return RECORD("type", type_constant(table->type), "domain", number(table->over ? table->over->index : 0), "axis",
+                  number(table->axis), "length", number(table->length), "fill", function_of(description, table),
+                  "triggers", mask(table->triggers));
 }
 
 static const char *argument_text(const Argument *argument) {
-    static const char *const kinds[] = {"FIELD",     "EARLIER",   "DESTINATION", "DESTINATION_EARLIER",
-                                        "NEXT",      "TABLE",     "UNIFORMS",    "FAULTS",
-                                        "RESULTS",   "POINTS",    "SCRATCH",     "BATCH",
-                                        "TOTALS",    "SCALES",    "SOURCE",      "BANK",
-                                        "OFFSPRING", "STACK",     "SWEEP",       "PATTERN",
-                                        "STAGED",    "STATES",    "PEAKS",       "PASSING",
-                                        "NODES",     "TRANSFERS", "FACES",       "MATCHES",
-                                        "FLUXES",    "SPARES"};
-    static const char *const accesses[] = {"READ", "READ_BESIDE", "READ_HALO", "WRITE"};
-    int index = argument->kind <= KOSHI_NEXT    ? ((const Field *)argument->object)->index
-                : argument->kind == KOSHI_TABLE ? ((const Table *)argument->object)->index
-                                                : 0;
-    return text_format("{KOSHI_%s, %d, KOSHI_%s}", kinds[argument->kind], index, accesses[argument->access]);
-}
-
-static const char *swaps_text(const Kernel *kernel) {
-    List *pairs = list_new();
-    EACH (Swap, swap, kernel->swaps)
-        if (swap->field != swap->earlier)
-            list_add(pairs, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
-    return list_length(pairs) ? text_format(", .swap_count = %d, .swaps = (const int[][2]){%s}", list_length(pairs),
-                                            text_join(pairs, ", "))
-                              : "";
+    static const char *const kinds[] = {NAMED(KOSHI_UNIFORMS), NAMED(KOSHI_FIELD),   NAMED(KOSHI_TABLE),
+                                        NAMED(KOSHI_FAULTS),   NAMED(KOSHI_SCRATCH), NAMED(KOSHI_BUFFER),
+                                        NAMED(KOSHI_STRUCT)};
+    static const char *const accesses[] = {NAMED(KOSHI_READ_BESIDE), NAMED(KOSHI_READ_HALO), NAMED(KOSHI_WRITE)};
+    static const char *const versions[] = {NAMED(KOSHI_EARLIER), NAMED(KOSHI_DESTINATION),
+                                           NAMED(KOSHI_DESTINATION_EARLIER), NAMED(KOSHI_NEXT)};
+    return RECORD("kind", kinds[argument->kind], "index", number(argument->index), "access", accesses[argument->access],
+                  "version", versions[argument->version]);
 }
 
 static const char *kernel_row(Description *description, const void *item) {
-    static const char *const launches[] = {"BY_TILES",     "BY_STREAMS", "BY_PIECES",  "AS_TASK",
-                                           "AS_STAGES",    "BY_AUTORUN", "BY_LEAVES",  "BY_BLOCKS",
-                                           "BY_TRANSFERS", "BY_FACES",   "BY_MATCHES", "AHEAD"};
-    static const char *const packings[] = {"", ", .packing = KOSHI_PACKS_VALUES",
-                                           ", .packing = KOSHI_PACKS_FIELDS_TOO"};
+    static const char *const launches[] = {NAMED(KOSHI_BY_TILES),  NAMED(KOSHI_BY_STREAMS), NAMED(KOSHI_BY_PIECES),
+                                           NAMED(KOSHI_AS_TASK),   NAMED(KOSHI_AS_STAGES),  NAMED(KOSHI_BY_AUTORUN),
+                                           NAMED(KOSHI_BY_LEAVES), NAMED(KOSHI_BY_BLOCKS),  NAMED(KOSHI_BY_TRANSFERS),
+                                           NAMED(KOSHI_BY_FACES),  NAMED(KOSHI_BY_MATCHES), NAMED(KOSHI_AHEAD)};
+    static const char *const packings[] = {NAMED(KOSHI_PACKS_VALUES), NAMED(KOSHI_PACKS_FIELDS_TOO)};
     const Kernel *kernel = item;
     Map *names = description->printer->shared->names;
-    const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms);
-    const char *halo =
-        kernel->halo[0] || kernel->halo[1] || kernel->halo[2] ? text_format(", .halo = %s", triple(kernel->halo)) : "";
+    const char *name = string_literal(map_get(names, kernel)), *given = map_get(names, kernel->uniforms),
+               *domain = number(kernel->region->over->index);
     if (kernel->on_host)
-        return text_format("{%s%s, .on_host = %s}", name, halo, function_of(description, kernel));
-    List *arguments = list_new();
+        return RECORD("name", name, "domain", domain, "halo", triple(kernel->halo), "on_host",
+                      function_of(description, kernel));
+    List *arguments = list_new(), *swaps = list_new();
     EACH (Argument, argument, kernel->arguments)
         list_add(arguments, argument_text(argument));
-    return text_format(
-        "{%s, KOSHI_%s, .group = {%d, %d}, .tile = %s, .steps = %d%s%s%s%s%s%s%s%s}", name, launches[kernel->launch],
-        kernel->group[0], kernel->group[1], triple(kernel->tile), kernel->steps, halo,
-        kernel->resident ? text_format(", .overlap = %d, .resident = %d", kernel->overlap, kernel->resident) : "",
-        kernel->ends_call  ? ", .ends_call = true"
-        : kernel->partners ? text_format(", .partners = %d", kernel->partners)
-                           : "",
-        kernel->scratch ? text_format(", .scratch = %zu", kernel->scratch) : "",
-        given ? text_format(", .uniforms = sizeof(struct %s), .fill = %s", given,
-                            function_of(description, kernel->uniforms))
-              : "",
-        list_length(arguments) ? text_format(", .argument_count = %d, .arguments = (const KoshiArgument[]){%s}",
-                                             list_length(arguments), text_join(arguments, ", "))
-                               : "",
-        packings[kernel_packing(description->host->program, kernel)], swaps_text(kernel));
+    EACH (Swap, swap, kernel->swaps)
+        if (swap->field != swap->earlier)
+            list_add(swaps, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
+    return RECORD("name", name, "domain", domain, "launch", launches[kernel->launch], "group",
+                  text_format("{%d, %d}", kernel->group[0], kernel->group[1]), "tile", triple(kernel->tile), "steps",
+                  number(kernel->steps), "halo", triple(kernel->halo), "overlap",
+                  number(kernel->resident ? kernel->overlap : 0), "resident", number(kernel->resident), "ends_call",
+                  truth(kernel->ends_call), "partners", number(kernel->partners), "scratch",
+                  number((int64_t)kernel->scratch), "uniforms", given ? text_format("sizeof(struct %s)", given) : NULL,
+                  "fill", given ? function_of(description, kernel->uniforms) : NULL, "argument_count",
+                  number(list_length(arguments)), "arguments", array_text("KoshiArgument[]", arguments), "packing",
+                  packings[kernel_packing(description->host->program, kernel)], "swap_count",
+                  number(list_length(swaps)), "swaps", array_text("int[][2]", swaps));
 }
 
 static bool any_knows_strides(const Program *program) {
@@ -161,58 +193,56 @@ static bool any_knows_strides(const Program *program) {
 
 static const char *region_row(Description *description, const void *item) {
     const Region *region = item;
-    const Kernel *first = region_kernel(region);
+
     (void)description;
-    return text_format("{%s, %d, %d, %d, %d, %d, %d}", string_literal(region->name), list_length(region->stencils),
-                       first ? first->index : -1, list_length(region->kernels), region->pass ? region->pass->index : -1,
-                       region->match ? region->match->index : -1, region->flux_columns);
+    return RECORD("name", string_literal(region->name), "domain", number(region->over->index), "calls",
+                  number(list_length(region->stencils)), "first_kernel", kernel_number(region_kernel(region)),
+                  "kernel_count", number(list_length(region->kernels)), "pass_kernel", kernel_number(region->pass),
+                  "match_kernel", kernel_number(region->match), "flux_columns", number(region->flux_columns));
 }
 
 static const char *query_row(Description *description, const void *item) {
     static const char *const kinds[] = {"KOSHI_SUM", "KOSHI_MIN", "KOSHI_MAX", "KOSHI_AT", "KOSHI_CELLS"};
     const Query *query = region_body(item);
-    const char *result =
-        query->result ? text_format("offsetof(KoshiState, %s)", member_name(description->printer, query->result)) : "0";
-    return text_format("{%s, %s, %s, %d, %d, %d, %d, %s}", string_literal(query->text), kinds[query->kind],
-                       type_constant(query_type(description->host->program, query)), query->values->count,
-                       query->points ? (int)query->result->shape.length[0] / query->values->count : 0,
-                       region_kernel(item)->index, site_number(description->printer, query->span, NULL), result);
+    return RECORD("text", string_literal(query->text), "kind", kinds[query->kind], "type",
+                  type_constant(query_type(description->host->program, query)), "elements",
+                  number(query->values->count), "points",
+                  number(query->points ? query->result->shape.length[0] / query->values->count : 0), "kernel",
+                  kernel_number(region_kernel(item)), "site", site_text(description, query->span), "result",
+                  offset_text(description, query->result));
 }
 
 static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {
     if (field)
         return text_format("{.field = %d}", field->index + 1);
-    return symbol ? text_format("{.offset = offsetof(KoshiState, %s), .trigger = %s}",
-                                member_name(description->printer, symbol),
-                                mask(trigger_of(description->host->program, symbol)))
-                  : "{0}";
+    return symbol ? RECORD("offset", offset_text(description, symbol), "trigger",
+                           mask(trigger_of(description->host->program, symbol)))
+                  : NULL;
 }
 
 static const char *tally_row(Description *description, const void *item) {
     const Tally *tally = item;
     const Program *program = description->host->program;
     const TallyLayout *layout = &program->tally_layouts[list_find(program->model->particles->tallies, tally)];
-    List *results = list_new();
+    const char *results[STATISTICS];
     for (Statistic which = 0; which < STATISTICS; which++)
-        list_add(results, result_text(description, tally->symbols[which], tally->fields[which]));
-    return text_format("{%s, %d, %d, %d, %d, %d, %d, %d, %s}", string_literal(tally->name),
-                       tally->span.source ? site_number(description->printer, tally->span, NULL) : 0,
-                       tally_elements(tally), tally->components, layout->first, layout->grids_before,
-                       layout->first_scale, layout->scales, text_join(results, ", "));
+        results[which] = result_text(description, tally->symbols[which], tally->fields[which]);
+    return RECORD("name", string_literal(tally->name), "site", site_text(description, tally->span), "elements",
+                  number(tally_elements(tally)), "components", number(tally->components), "first",
+                  number(layout->first), "grids_before", number(layout->grids_before), "first_scale",
+                  number(layout->first_scale), "scales", number(layout->scales), "mean", results[0], "sigma",
+                  results[1], "last", results[2]);
 }
 
 static const char *transport_row(Description *description, const void *item) {
     const Transport *transport = ((const Region *)item)->transport;
     const Model *model = description->host->model;
-    return text_format("{%d, %s, %s, %d, %d, %d, %d, %s, %s}", transport->kernel->index, type_constant(model->real),
-                       truth(transport->batches->eigenvalue), transport->site_words, transport->record_words,
-                       transport->width, transport->global_copies,
-                       result_text(description, model->particles->batch, NULL),
-                       result_text(description, model->particles->entropy, NULL));
-}
-
-static int optional_site(Description *description, Span span) {
-    return span.source ? site_number(description->printer, span, NULL) : 0;
+    return RECORD("kernel", kernel_number(transport->kernel), "real", type_constant(model->real), "eigenvalue",
+                  truth(transport->batches->eigenvalue), "site_words", number(transport->site_words), "record_words",
+                  number(transport->record_words), "width", number(transport->width), "copies",
+                  number(transport->global_copies), "batch", result_text(description, model->particles->batch, NULL),
+                  "entropy", result_text(description, model->particles->entropy, NULL), "record",
+                  transport->batches->eigenvalue ? "koshi_record" : NULL);
 }
 
 static const char *ray_row(Description *description, const void *item) {
@@ -222,21 +252,19 @@ static const char *ray_row(Description *description, const void *item) {
     const Ray *ray = sweep->ray;
     List *fields = list_new();
     EACH (Field, field, ray->fields)
-        list_add(fields, text_format("%d", field->index));
-    return text_format("{%s, KOSHI_SWEEP_%s, %s, %d, %d, %d, %d, .directions = %d, .at_once = %d, .staged = %d, "
-                       ".scalars = %d, .deposits = %d, "
-                       ".reads_entry = %s, .fields = (const int[]){%s}, .site = %d, .directions_site = %d, "
-                       ".weights_site = %d, .origin_site = %d%s}",
-                       string_literal(ray->name), kinds[sweep->kind], type_constant(description->host->model->real),
-                       sweep->plain->index, sweep->stage ? sweep->stage->index : -1,
-                       sweep->tuned ? sweep->tuned->index : -1, sweep->finish->index, ray->directions->count,
-                       sweep->at_once, sweep->staged, ray->state->count, ray->deposits->count, truth(ray->reads_entry),
-                       text_join(fields, ", "), optional_site(description, ray->span),
-                       optional_site(description, ray->directions_span), optional_site(description, ray->weights_span),
-                       optional_site(description, ray->origin_span),
-                       sweep->kind == KOSHI_SWEEP_ARRAY ? text_format(", .array = %s, .tile = %s", triple(sweep->array),
-                                                                      triple(region->schedule.tile))
-                                                        : "");
+        list_add(fields, number(field->index));
+    bool is_array = sweep->kind == KOSHI_SWEEP_ARRAY;
+    return RECORD("name", string_literal(ray->name), "kind", text_format("KOSHI_SWEEP_%s", kinds[sweep->kind]), "real",
+                  type_constant(description->host->model->real), "plain", kernel_number(sweep->plain), "stage",
+                  kernel_number(sweep->stage), "tuned", kernel_number(sweep->tuned), "finish",
+                  kernel_number(sweep->finish), "directions", number(ray->directions->count), "at_once",
+                  number(sweep->at_once), "staged", number(sweep->staged), "scalars", number(ray->state->count),
+                  "deposits", number(ray->deposits->count), "reads_entry", truth(ray->reads_entry), "fields",
+                  array_text("int[]", fields), "site", site_text(description, ray->span), "directions_site",
+                  site_text(description, ray->directions_span), "weights_site",
+                  site_text(description, ray->weights_span), "origin_site", site_text(description, ray->origin_span),
+                  "array", is_array ? triple(sweep->array) : NULL, "tile",
+                  is_array ? triple(region->schedule.tile) : NULL);
 }
 
 static const char *text_row(Description *description, const void *name) {
@@ -247,9 +275,9 @@ static const char *text_row(Description *description, const void *name) {
 static const char *site_row(Description *description, const void *item) {
     const Site *site = item;
     const char *location = site->span.source ? span_location(site->span) : description->host->model->source->name;
-    return text_format("{%s, %s, %s}", string_literal(location),
-                       string_literal(site->span.source ? span_excerpt(site->span) : ""),
-                       string_literal(site->message));
+    return RECORD("location", string_literal(location), "excerpt",
+                  string_literal(site->span.source ? span_excerpt(site->span) : ""), "message",
+                  string_literal(site->message));
 }
 
 static bool has_pieces(const Program *program) {
@@ -259,26 +287,46 @@ static bool has_pieces(const Program *program) {
     return false;
 }
 
-static void add_refinement(Description *description) {
+static const char *refinement_text(Description *description) {
     const Program *program = description->host->program;
     const Refinement *refinement = program->model->refinement;
-    list_add(
-        description->members,
-        text_format(
-            ".refinement = &(const KoshiRefinement){koshi_grow_forest, offsetof(KoshiState, mesh), %s, .block = %d, "
-            ".deepest = %d, .depth = %d, .reach = %d, .tags = %d, .prolongation = %d, .restriction = %d, "
-            ".transfers_vary = %d, .always_ahead = %d, .site = %d}",
-            type_constant(program->model->real), refinement->block, refinement->deepest, program->blocks.depth,
-            program->blocks.reach, program->blocks.tags->index, program->blocks.prolongation->index,
-            program->blocks.restriction->index, program->blocks.transfers_vary, program->blocks.always_ahead,
-            site_number(description->printer, refinement->span, NULL)));
+    return text_format("&(const KoshiRefinement)%s",
+                       RECORD("mesh_offset", "offsetof(KoshiState, mesh)", "real", type_constant(program->model->real),
+                              "block", number(refinement->block), "deepest", number(refinement->deepest), "depth",
+                              number(program->blocks.depth), "reach", number(program->blocks.reach), "tags",
+                              kernel_number(program->blocks.tags), "prolongation",
+                              kernel_number(program->blocks.prolongation), "restriction",
+                              kernel_number(program->blocks.restriction), "transfers_vary",
+                              truth(program->blocks.transfers_vary), "always_ahead",
+                              truth(program->blocks.always_ahead), "site", site_text(description, refinement->span)));
+}
+
+const DomainCode *domain_code(const Domain *domain) {
+    static const DomainCode kinds[] = {
+        [DOMAIN_BOX] = {"koshi_box_operations", "koshi_carry_cells", "koshi_paint_cells", "koshi_write_netcdf", true},
+        [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_carry_blocks", "koshi_paint_leaves", "koshi_write_vtk",
+                           false}};
+    return &kinds[domain ? domain->kind : DOMAIN_BOX];
+}
+
+static const char *domain_row(Description *description, const void *item) {
+    const Domain *grid = item;
+    Margins margins = margins_of(description->host->program, grid);
+    bool is_box = grid->kind == DOMAIN_BOX;
+    return RECORD(
+        "operations", text_format("&%s", domain_code(grid)->operations), "grid_offset",
+        text_format("offsetof(KoshiState, %s)", grid_member(grid)), "site",
+        grid->dims ? site_text(description, grid->span) : NULL, "periodic",
+        text_format("{%s, %s, %s}", truth(grid->periodic[0]), truth(grid->periodic[1]), truth(grid->periodic[2])),
+        "least_cells", triple(grid->least_cells), "halo", triple(margins.halo), "padding", triple(margins.padding),
+        "wraps_rows", truth(is_box && margins.padding[0] && !margins.overruns_rows), "refinement",
+        is_box ? NULL : refinement_text(description));
 }
 
 static const char *destination_row(Description *description, const void *item) {
     const Destination *destination = item;
-    return text_format("{%s, %d, %s, %s}", string_literal(destination->file),
-                       site_number(description->printer, destination->span, NULL), truth(destination->is_certain),
-                       truth(destination->is_series));
+    return RECORD("file", string_literal(destination->file), "site", site_text(description, destination->span),
+                  "is_certain", truth(destination->is_certain), "is_series", truth(destination->is_series));
 }
 
 // The table of vars ends with t, dt and step.
@@ -301,56 +349,46 @@ static const char *definition_row(Description *description, const void *item) {
     Map *seen = map_new();
     EACH (Definition, used, definition->uses)
         if (used != definition && g_hash_table_add(seen, used))
-            list_add(uses, text_format("%d", used->index));
-    return text_format(
-        "{%s, KOSHI_OF_%s, %d, .digest = %s, .traits = %s%s%s}", string_literal(definition->name),
-        kinds[definition->kind], index_of_defined(description, definition), mask(definition->digest),
-        mask(definition->traits),
-        list_length(uses) ? text_format(", %d, (const int[]){%s}", list_length(uses), text_join(uses, ", ")) : "",
-        intent->starts || intent->marks
-            ? text_format(", .intent = {%d, %d, %d}", intent->starts, intent->marks, intent->resets)
-            : "");
+            list_add(uses, number(used->index));
+    return RECORD("name", string_literal(definition->name), "kind", text_format("KOSHI_OF_%s", kinds[definition->kind]),
+                  "index", number(index_of_defined(description, definition)), "digest", mask(definition->digest),
+                  "traits", mask(definition->traits), "use_count", number(list_length(uses)), "uses",
+                  array_text("int[]", uses), "intent",
+                  intent->starts || intent->marks ? RECORD("starts", number(intent->starts), "marks",
+                                                           number(intent->marks), "resets", number(intent->resets))
+                                                  : NULL);
 }
 
 static void add_checkpoints(Description *description) {
     const Program *program = description->host->program;
     print_rows(description, "KoshiMember", "counter", program->model->counters, var_row);
     print_rows(description, "KoshiDefinition", "definition", program->model->provenance->definitions, definition_row);
-    list_add(description->members, text_format(".carriers = (KoshiCarrier *const[]){koshi_carry_%s, %s%sNULL}",
-                                               program->model->refinement ? "blocks" : "cells",
+    list_add(description->members, text_format(".carriers = (KoshiCarrier *const[]){%s, %s%sNULL}",
+                                               domain_code(&program->model->grid)->carrier,
                                                list_length(program->transports) ? "koshi_carry_particles, " : "",
                                                list_length(program->sweeps) ? "koshi_carry_rays, " : ""));
 }
 
+// The kernels are built once, so they can know the strides of only one domain.
 static void add_generalities(Description *description) {
     const Program *program = description->host->program;
     const Model *model = program->model;
-    const Domain *grid = &model->grid;
-    Margins margins = margins_of(program, grid);
-    List *members = description->members;
-    list_add(members, text_format(".name = %s, .target = \"%s\", .schedule = \"%s\"", string_literal(model->name),
-                                  target_name(program->target.kind), program_schedule(program)));
-    list_add(members, text_format(".source = (const char *)koshi_source, .signature = \"%s\"",
-                                  description->printer->shared->signature));
-    list_add(members, text_format(".needs_fp64 = %s, .needs_shuffles = %s, .needs_cpu = %s", truth(program->uses_fp64),
-                                  truth(program->uses_shuffles), truth(has_pieces(program))));
-    if (any_knows_strides(program))
-        list_add(members, ".wants_strides = true");
-    if (margins.padding[0] && !margins.overruns_rows && !model->refinement)
-        list_add(members, ".wraps_rows = true");
+    DESCRIBE(description, "name", string_literal(model->name), "target",
+             string_literal(target_name(program->target.kind)), "schedule", string_literal(program_schedule(program)));
+    DESCRIBE(description, "source", "(const char *)koshi_source", "signature",
+             string_literal(description->printer->shared->signature));
+    DESCRIBE(description, "needs_fp64", truth(program->uses_fp64), "needs_shuffles", truth(program->uses_shuffles),
+             "needs_cpu", truth(has_pieces(program)), "wants_strides",
+             truth(any_knows_strides(program) && list_length(model->domains) == 1));
     if (program->sliding)
-        list_add(members, text_format(".sliding_field = %d, .always_slides = %s", program->sliding->index + 1,
-                                      truth(program->always_slides)));
-    list_add(members, ".state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock)");
-    list_add(members, ".grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given)");
-    list_add(members, text_format(".dt_trigger = %s, .grid_site = %d", mask(trigger_of(program, model->dt)),
-                                  grid->dims ? site_number(description->printer, grid->span, NULL) : 0));
-    list_add(members, text_format(".periodic = {%s, %s, %s}, .least_cells = %s, .halo = %s, .padding = %s",
-                                  truth(grid->periodic[0]), truth(grid->periodic[1]), truth(grid->periodic[2]),
-                                  triple(grid->least_cells), triple(margins.halo), triple(margins.padding)));
-    list_add(members, text_format(".setup = %s, .start = %s, .call = %s, .run = %s",
-                                  function_of(description, &model->setup), function_of(description, &model->start),
-                                  function_of(description, &model->stencils), function_of(description, &model->run)));
+        DESCRIBE(description, "sliding_field", number(program->sliding->index + 1), "always_slides",
+                 truth(program->always_slides));
+    DESCRIBE(description, "state_size", "sizeof(KoshiState)", "clock_offset", "offsetof(KoshiState, clock)");
+    DESCRIBE(description, "given_offset", "offsetof(KoshiState, given)", "dt_trigger",
+             mask(trigger_of(program, model->dt)));
+    DESCRIBE(description, "setup", function_of(description, &model->setup), "start",
+             function_of(description, &model->start), "call", function_of(description, &model->stencils), "run",
+             function_of(description, &model->run));
 }
 
 static void print_tables(Description *description) {
@@ -389,8 +427,7 @@ void print_descriptors(Host *host) {
     Description description = {host, host->code, list_new()};
     Printer *printer = host->code;
     add_generalities(&description);
-    if (host->model->refinement)
-        add_refinement(&description);
+    print_rows(&description, "KoshiDomainInfo", "domain", host->model->domains, domain_row);
     if (stmt_any(host->model->run, STMT_SAVE) || stmt_any(host->model->run, STMT_LOAD))
         add_checkpoints(&description);
     print_tables(&description);

@@ -6,15 +6,20 @@ const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");
 }
 
+const char *grid_member(const Domain *domain) {
+    return domain->index ? text_format("grid_%d", domain->index + 1) : "grid";
+}
+
 static void print_state(Printer *printer, const Program *program) {
     const Model *model = program->model;
     Namer *members = printer->namer = namer_new(NULL);
-    namer_reserve(members, (const char *[]){"run", "clock", "grid", "mesh", "given", NULL});
+    namer_reserve(members, (const char *[]){"run", "clock", "mesh", "given", NULL});
     print_blank(printer);
     open_block(printer, "struct KoshiState");
     print_line(printer, "KoshiRun *run;");
     print_line(printer, "KoshiClock clock;");
-    print_line(printer, "KoshiGrid grid;");
+    EACH (Domain, domain, model->domains)
+        print_line(printer, "KoshiGrid %s;", namer_claim(members, grid_member(domain)));
     if (model->refinement)
         print_line(printer, "KoshiMesh mesh;");
     print_line(printer, "bool given[%d]; // has the user set each param?", MAX(list_length(model->params), 1));
@@ -86,8 +91,8 @@ static void print_table(Host *host, const Table *table) {
     const char *index = declare_symbol(printer, table->counter);
     const char *site = text_format("%d", site_number(printer, printer->span = table->span, NULL));
     if (table->axis >= 0)
-        site = text_format("%s >= 0 && %s < m->grid.cells[%d]%s ? %s : 0", index, index, table->axis,
-                           host->model->refinement ? " << m->mesh.level" : "", site);
+        site = text_format("%s >= 0 && %s < m->%s.cells[%d]%s ? %s : 0", index, index, grid_member(table->over),
+                           table->axis, table->over->kind == DOMAIN_FOREST ? " << m->mesh.level" : "", site);
     Expr *shared = shared_by_entries(table->value);
     begin_values(printer, shared);
     for (int k = 0; k < shared->count; k++)
@@ -108,24 +113,24 @@ static void print_setting(Host *host, const char *member, Expr *value) {
     print_line(host->code, "m->%s = %s;", member, lone_value(host->code, value));
 }
 
-static void print_grid(Host *host) {
+static void print_grid(Host *host, const Domain *grid) {
     Printer *printer = host->code;
-    const Domain *grid = &host->model->grid;
+    const char *member = grid_member(grid);
     const Refinement *refinement = host->model->refinement;
     printer->span = grid->span;
-    print_line(printer, "m->grid.dims = %d;", grid->dims);
+    print_line(printer, "m->%s.dims = %d;", member, grid->dims);
     if (grid->like)
-        print_line(printer, "koshi_grid_like(m->run, %s, %s, %s, %d);", lone_value(printer, grid->like),
+        print_line(printer, "koshi_grid_like(m->run, &m->%s, %s, %s, %s, %d);", member, lone_value(printer, grid->like),
                    grid->like_name ? lone_value(printer, grid->like_name) : "NULL",
                    grid->units ? lone_value(printer, grid->units) : "NULL", site_number(printer, grid->span, NULL));
     for (int axis = 0; !grid->like && axis < grid->dims; axis++) {
-        print_setting(host, text_format("grid.cells[%d]", axis), grid->cells[axis]);
-        print_setting(host, text_format("grid.from[%d]", axis), grid->from[axis]);
-        print_setting(host, text_format("grid.to[%d]", axis), grid->to[axis]);
+        print_setting(host, text_format("%s.cells[%d]", member, axis), grid->cells[axis]);
+        print_setting(host, text_format("%s.from[%d]", member, axis), grid->from[axis]);
+        print_setting(host, text_format("%s.to[%d]", member, axis), grid->to[axis]);
     }
     if (grid->units)
-        print_setting(host, "grid.units", grid->units);
-    if (!refinement)
+        print_setting(host, text_format("%s.units", member), grid->units);
+    if (grid->kind != DOMAIN_FOREST)
         return;
     print_setting(host, "mesh.levels", refinement->levels);
     print_setting(host, "mesh.margin", refinement->margin);
@@ -149,8 +154,8 @@ static void print_procedure(Host *host, const void *owner, const char *name, con
     begin_reuse(host->code);
     print_block(host->code, block);
     host->code->reuse = NULL;
-    if (owner == &host->model->setup)
-        print_grid(host);
+    EACH (Domain, domain, owner == &host->model->setup ? host->model->domains : NULL)
+        print_grid(host, domain);
     close_block(host->code, "");
 }
 

@@ -20,18 +20,29 @@ typedef struct {
 // ---- host.c
 const char *emit_host(Shared *shared);
 const char *member_name(const Printer *printer, const Symbol *symbol); // in KoshiState
+const char *grid_member(const Domain *domain);                         // the same
 
 // ---- run_block.c
 void print_host_statement(Printer *printer, const Stmt *stmt);
 // Waits for the queries that `values` needs, and stops the run if evaluating it is an error.
 void print_readiness(Printer *printer, Expr *values);
 
-const char *layout_suffix(const Printer *printer); // of the runtime's calls that differ on a refined grid
-
 // ---- outputs.c
+const Domain *output_domain(const Output *output); // NULL if it has no cells
 void print_output(Printer *printer, const Stmt *stmt);
 
 // ---- descriptors.c
+
+// The runtime's names for what differs between the kinds of domain.
+typedef struct {
+    const char *operations, *carrier, *painter, *writer;
+    bool writes_netcdf;
+} DomainCode;
+
+const DomainCode *domain_code(const Domain *domain); // values that are on no domain are written as a box's are
+// An initialiser with named members, from their names and values in turn. It leaves out those that are zero or NULL.
+#define RECORD(...) record_text((const char *[]){__VA_ARGS__, NULL})
+const char *record_text(const char *const *pairs);
 const char *type_constant(Type type);
 const char *shape_text(KoshiShape shape);
 void print_descriptors(Host *host);

@@ -11,10 +11,10 @@ static void print_origins(Printer *printer, const Kernel *kernel) {
     }
     EACH (Argument, argument, kernel->arguments) {
         bool along_axis = argument->kind == KOSHI_TABLE && ((const Table *)argument->object)->axis >= 0;
-        if (argument->kind <= KOSHI_NEXT && argument->object == printer->shared->program->sliding)
+        if (argument->kind == KOSHI_FIELD && argument->object == printer->shared->program->sliding)
             print_line(printer, "%s += box.first + box.slide[%d];", symbol_name(printer, argument->symbol),
-                       argument->kind == KOSHI_NEXT);
-        else if (argument->kind <= KOSHI_NEXT || along_axis)
+                       argument->version == KOSHI_NEXT);
+        else if (argument->kind == KOSHI_FIELD || along_axis)
             print_line(printer, "%s += box.%s;", symbol_name(printer, argument->symbol),
                        along_axis ? text_format("table_first[%d]", ((const Table *)argument->object)->axis) : "first");
     }

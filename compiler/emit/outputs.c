@@ -5,21 +5,37 @@
 
 static const char *const verbs[] = {"report", "record", "write", "plot"};
 
+const Domain *output_domain(const Output *output) {
+    EACH (OutputItem, item, output->items)
+        if (item->cells)
+            return item->cells->over;
+    return NULL;
+}
+
 // Prints the table that describes the output, and gives its name.
 static const char *describe_output(Printer *printer, const Stmt *stmt) {
     const Output *output = stmt->ref;
     Printer *tables = ((Host *)printer->data)->outputs;
     const char *name = namer_claim_for_file(printer->namer, text_format("%s_output", verbs[output->kind]));
     print_blank(tables);
-    open_block(tables, "static const KoshiOutput %s = {%d, %d, (const KoshiItem[])", name,
+    open_block(tables, "static const KoshiOutput %s = {.site = %d, .count = %d, .items = (const KoshiItem[])", name,
                site_number(printer, stmt->span, NULL), list_length(output->items));
+    const Program *program = printer->shared->program;
     EACH (OutputItem, item, output->items)
-        print_line(tables, "{%s, %s, %s, %d, %d},", string_literal(item->name),
-                   type_constant(item->cells ? query_type(printer->shared->program, item->cells) : item->value->type),
-                   shape_text(ir_shape(item->value)),
-                   item->cells ? region_for(printer->shared->program, item->cells)->index : -1,
-                   site_number(printer, item->span, NULL));
-    close_block(tables, "};");
+        print_line(tables, "%s,",
+                   RECORD("name", string_literal(item->name), "type",
+                          type_constant(item->cells ? query_type(program, item->cells) : item->value->type), "shape",
+                          shape_text(ir_shape(item->value)), "query",
+                          text_format("%d", item->cells ? region_for(program, item->cells)->index : -1), "site",
+                          text_format("%d", site_number(printer, item->span, NULL))));
+    const Domain *domain = output_domain(output);
+    const char *format = output->kind == OUTPUT_WRITE ? text_format(", .write = %s", domain_code(domain)->writer)
+                         : output->kind == OUTPUT_PLOT && domain
+                             ? text_format(", .paint = %s", domain_code(domain)->painter)
+                             : "";
+    close_block(
+        tables,
+        text_format("%s%s};", domain && domain->index ? text_format(", .domain = %d", domain->index) : "", format));
     return name;
 }
 
@@ -48,13 +64,12 @@ static const char *plot_style(Printer *printer, const Output *plot) {
 static void print_call(Printer *printer, const Output *output, const char *table) {
     begin_values(printer, host_values(output));
     List *pointers = list_new();
-    const char *suffix = "";
-    EACH (OutputItem, item, output->items) {
+
+    EACH (OutputItem, item, output->items)
         list_add(pointers, item->cells ? "NULL" : array_pointer(printer, item->value));
-        suffix = item->cells ? layout_suffix(printer) : suffix;
-    }
+
     const char *file = output->file ? text_format("%s, ", value_text(printer, output->file, CHOICE)) : "";
-    print_line(printer, "koshi_%s%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], suffix, table, file,
+    print_line(printer, "koshi_%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], table, file,
                text_join(pointers, ", "), output->kind == OUTPUT_PLOT ? plot_style(printer, output) : "");
     end_values(printer);
 }

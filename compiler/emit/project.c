@@ -22,7 +22,7 @@ static const char *libraries(const Program *program) {
     EACH (Stmt, stmt, all) {
         OutputKind output = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_REPORT;
         netcdf |= stmt->kind == STMT_READ || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ||
-                  (output == OUTPUT_WRITE && !model->refinement);
+                  (output == OUTPUT_WRITE && domain_code(output_domain(stmt->ref))->writes_netcdf);
         cairo |= output == OUTPUT_PLOT;
     }
     return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "", cairo ? " -lcairo" : "");

@@ -194,14 +194,10 @@ static void print_requirement(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
-const char *layout_suffix(const Printer *printer) {
-    return ((const Host *)printer->data)->model->refinement ? "_blocks" : "";
-}
-
 static void print_region(Printer *printer, const Stmt *call) {
     const Region *region = call->ref;
-    if (!*layout_suffix(printer) || call->timed) {
-        print_line(printer, "koshi_call%s(m->run, %s);", layout_suffix(printer), region_name(printer, region));
+    if (region->over->kind != DOMAIN_FOREST || call->timed) {
+        print_line(printer, "koshi_call(m->run, %s);", region_name(printer, region));
         return;
     }
     Expr *levels = ir_array(2, call->value ? (Expr *[]){call->value, call->limit}
@@ -224,11 +220,10 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     const char *path = value_text(printer, input->path, CHOICE),
                *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL",
                *units = input->units ? value_text(printer, input->units, CHOICE) : "NULL";
-    print_line(printer, "koshi_read%s(m->run, %s, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
-               layout_suffix(printer), row_name(printer, input->field, input->field->name, input->field->index), path,
-               variable, senses[input->positive], input->missing ? "true" : "false",
-               value_text(printer, missing, CHOICE), units, value_text(printer, input->optional, CHOICE),
-               site_of(printer, stmt));
+    print_line(printer, "koshi_read(m->run, %s, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
+               row_name(printer, input->field, input->field->name, input->field->index), path, variable,
+               senses[input->positive], input->missing ? "true" : "false", value_text(printer, missing, CHOICE), units,
+               value_text(printer, input->optional, CHOICE), site_of(printer, stmt));
     end_values(printer);
 }
 
@@ -247,7 +242,7 @@ static void print_query(Printer *printer, const Query *query) {
 
 static void print_initial_value(Printer *printer, const Assignment *initial) {
     print_wait(printer, initial->values);
-    print_line(printer, "koshi_initialise%s(m->run, %s);", layout_suffix(printer), task_name(printer, initial));
+    print_line(printer, "koshi_initialise(m->run, %s);", task_name(printer, initial));
 }
 
 static void print_checkpoint(Printer *printer, const Stmt *stmt) {

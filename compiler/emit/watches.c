@@ -84,6 +84,8 @@ static const char *print_table(Host *host, const Watch *watch, const char *subje
                ".index = %d, .value_count = %d, .term_count = %d, .outcome_count = %d, .scope = KOSHI_%s, .fill = %s,",
                host->watch_count++, list_length(watch->values), list_length(watch->terms), list_length(watch->outcomes),
                scopes[watch->scope], fill);
+    if (watch->over->index)
+        print_line(printer, ".domain = %d,", watch->over->index);
     print_terms(printer, watch);
     print_line(printer, ".outcomes = (const KoshiOutcome[]){%s},", outcomes_text(host, watch));
     close_block(printer, ";");

@@ -32,8 +32,7 @@ static TileHome find_leaf(Builder *builder, const Schedule *schedule) {
     builder->kernel->tile[0] = tiles * schedule->group[0];
     visit->task = stmt_define(builder->body, "task", ir_binary(OP_DIVIDE, group, ir_i32(tiles)));
     take_node(visit, builder->body, task_row(visit));
-    Expr *spare =
-        ir_element(kernel_argument(builder, KOSHI_SPARES, NULL, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
+    Expr *spare = ir_element(buffer_argument(builder, KOSHI_SPARES, KOSHI_READ, "spares", KOSHI_I32), task_row(visit));
     visit->destination = stmt_define(builder->body, "destination_slot", IR_CALL(HELPER_SLOT_AHEAD, visit->node, spare));
     home.is_right = ir_binary(OP_EQUAL, spare, ir_i32(0));
     return home;

@@ -6,7 +6,7 @@
 #include "kernel/overflow.h"
 
 static Symbol *fluxes_argument(Builder *builder, KoshiAccess access) {
-    return kernel_argument(builder, KOSHI_FLUXES, NULL, access, "fluxes", builder->program->model->real);
+    return buffer_argument(builder, KOSHI_FLUXES, access, "fluxes", builder->program->model->real);
 }
 
 static Expr *on_face(Visit *visit, const Reflux *reflux, Expr *face, const Column *column, Expr *const across[3]) {
@@ -125,8 +125,7 @@ static void read_face(Visit *visit, const Reflux *reflux, Map *variables, List *
     Expr *const *index = visit->place.index;
     Expr *across[3] = {stmt_define(block, "u", ir_select(is_below(side, ir_i32(2)), index[1], index[0])),
                        stmt_define(block, "v", ir_select(is_below(side, ir_i32(4)), index[2], index[1]))};
-    Expr *faces =
-        ir_symbol(kernel_argument(builder, KOSHI_FACES, NULL, KOSHI_READ, row_table_name(KOSHI_FACES), KOSHI_BOOL));
+    Expr *faces = ir_symbol(rows_argument(builder, KOSHI_FACES));
     EACH (Column, column, reflux->columns) {
         Expr *own = variable_for(visit, variables, head, column->own, column->is_flux ? "own_flux" : "noted");
         Expr *value = on_face(visit, reflux, face, column, across);
@@ -148,7 +147,7 @@ static Expr *use_variable(Rewriter *rewriter, Expr *expr) {
 static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, List *block, Span span) {
     List *cells = list_new(), *values = list_new();
     EACH (Correction, correction, reflux->corrections) {
-        list_add(cells, field_cell(visit, correction->field, KOSHI_FIELD, correction->element));
+        list_add(cells, field_cell(visit, correction->field, KOSHI_PRESENT, correction->element));
         list_add(values, correction->value);
     }
     values = ir_leaves(

@@ -33,15 +33,16 @@ Builder *begin_on_blocks(Program *program, const char *name, const char *purpose
 Visit *visit_new(Builder *builder);
 Visit *visit_task(Builder *builder, int items); // a work-item that has no task returns
 Expr *task_row(Visit *visit);
-void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row); // its members are then name->...
+Symbol *rows_argument(Builder *builder, int table);             // such as KOSHI_NODES
+void take_row(Visit *visit, int table, Member name, Expr *row); // its members are then name->...
 void take_node(Visit *visit, List *block, Expr *row);
 
 // Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` is a KoshiPart, or NO_MEMBER.
 List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]);
 int cube(int size, int dims);
 
-Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element); // to assign
-Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
+Expr *field_cell(Visit *visit, const Field *field, KoshiVersion version, int element); // to assign
+Expr *cell_in_slot(Visit *visit, const Field *field, KoshiVersion version, int element, Expr *slot,
                    Expr *const index[3]);
 
 // ---- steps.c
@@ -52,7 +53,7 @@ typedef struct {
     CellCode code; // all their values, in that order
 } Stores;
 
-Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores);
+Kernel *build_stores(Builder *builder, KoshiVersion version, Stores stores);
 int radius_of(CellCode code);
 // Raises the depth of halos, unless they would be deeper than a block.
 void need_depth(Program *program, int depth, Span span, const char *what);

@@ -4,7 +4,7 @@
 // A gauge's corner is given as a leaf, and indices that may lie just outside it.
 static void build_gauges(Builder *builder, CellCode code) {
     Visit *visit = visit_task(builder, 1);
-    const Symbol *corners = kernel_argument(builder, KOSHI_POINTS, NULL, KOSHI_READ, "corners", KOSHI_I32);
+    const Symbol *corners = buffer_argument(builder, KOSHI_POINTS, KOSHI_READ, "corners", KOSHI_I32);
     Expr *first = ir_times(visit->task, KOSHI_CORNER_WORDS);
     take_node(visit, builder->body, ir_element(corners, ir_plus(first, 3)));
     visit->wide = true;

@@ -40,7 +40,7 @@ Kernel *build_initial_blocks(Program *program, const Region *region) {
     need_depth(program, radius_of(stores.code), initial->span, "this initial value");
     Builder *builder = begin_on_blocks(program, name, text_format("the initial value of %s", field->name),
                                        inlining.uniforms, KOSHI_BY_BLOCKS);
-    return build_stores(builder, KOSHI_FIELD, stores);
+    return build_stores(builder, KOSHI_PRESENT, stores);
 }
 
 static Kernel *build_tags(Program *program) {
@@ -56,7 +56,7 @@ static Kernel *build_tags(Program *program) {
     Expr **index = visit->place.index;
     List *body = each_cell(visit, builder->body, builder->grid->dims, refinement->block, NO_MEMBER, false, index);
     Expr *values = place_code(&visit->place, code.values);
-    Expr *own = ir_element(kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "tags", KOSHI_I32),
+    Expr *own = ir_element(buffer_argument(builder, KOSHI_RESULTS, KOSHI_WRITE, "tags", KOSHI_I32),
                            ir_binary(OP_MULTIPLY, ir_member(TAG_WORDS), visit->task));
     stmt_do(body, IR_CALL(HELPER_TAG, ir_address(own), visit->node, values->args[0], values->args[1], index[0],
                           index[1], index[2]));
@@ -81,10 +81,10 @@ static Expr *in_parent(Visit *visit, Expr *const index[3], int axis) {
                                              : ir_i32(0);
 }
 
-static Expr *taken_cells(Visit *visit, const Field *field, KoshiArgumentKind kind, Expr *const index[3]) {
+static Expr *taken_cells(Visit *visit, const Field *field, KoshiVersion version, Expr *const index[3]) {
     List *cells = list_new();
     for (int element = 0; element < field_elements(field); element++)
-        list_add(cells, cell_in_slot(visit, field, kind, element, ir_member(TRANSFER_DESTINATION), index));
+        list_add(cells, cell_in_slot(visit, field, version, element, ir_member(TRANSFER_DESTINATION), index));
     return ir_array_of(cells);
 }
 

@@ -28,29 +28,29 @@ static Expr *is_inner_block(Visit *visit, Expr *code) {
     return clear;
 }
 
-static void store_cells(Visit *visit, List *block, KoshiArgumentKind kind, Stores stores) {
+static void store_cells(Visit *visit, List *block, KoshiVersion version, Stores stores) {
     KoshiLaunch launch = visit->builder->kernel->launch;
-    bool in_halos = launch == KOSHI_BY_BLOCKS, is_step = kind == KOSHI_NEXT;
+    bool in_halos = launch == KOSHI_BY_BLOCKS, is_step = version == KOSHI_NEXT;
     List *body = each_cell(visit, block, visit->builder->grid->dims, visit->refinement->block,
                            in_halos && is_step ? NODE_NEEDED : NO_MEMBER, is_step, visit->place.index);
     List *targets = list_new();
     EACH (Field, field, stores.fields)
         for (int element = 0; element < field_elements(field); element++)
-            list_add(targets, field_cell(visit, field, kind, element));
+            list_add(targets, field_cell(visit, field, version, element));
     stmt_set(body, ir_array_of(targets), place_code(&visit->place, stores.code.values));
     place_fault(&visit->place, body, stores.code.fault, in_halos ? ir_member(NODE_LEAF) : ir_bool(true));
 }
 
-Kernel *build_stores(Builder *builder, KoshiArgumentKind kind, Stores stores) {
+Kernel *build_stores(Builder *builder, KoshiVersion version, Stores stores) {
     Visit *visit = visit_task(builder, cube(builder->program->model->refinement->block, builder->grid->dims));
     take_node(visit, builder->body, task_row(visit));
-    bool splits = kind == KOSHI_NEXT && !is_plain(&builder->kernel->region->schedule);
+    bool splits = version == KOSHI_NEXT && !is_plain(&builder->kernel->region->schedule);
     Expr *inner = splits ? is_inner_block(visit, with_fault(stores.code)) : ir_bool(true);
     Stmt *branch = ir_is(inner, true) ? NULL : stmt_if(builder->body, inner);
-    store_cells(visit, branch ? branch->otherwise : builder->body, kind, stores);
+    store_cells(visit, branch ? branch->otherwise : builder->body, version, stores);
     visit->place.interior = true;
     if (branch)
-        store_cells(visit, branch->body, kind, stores);
+        store_cells(visit, branch->body, version, stores);
     builder->kernel->operations = ir_cost(interior_of(stores.code.values));
     return kernel_end(builder);
 }

@@ -12,14 +12,16 @@ Builder *begin_on_blocks(Program *program, const char *name, const char *purpose
     return builder;
 }
 
-const char *row_type_name(KoshiArgumentKind kind) {
-    static const char *const types[] = {"KoshiNode", "KoshiTransfer", "KoshiFace", "KoshiMatch"};
-    return kind >= KOSHI_NODES && kind <= KOSHI_MATCHES ? types[kind - KOSHI_NODES] : NULL;
-}
+static const struct {
+    const char *name, *type;
+} row_tables[] = {[KOSHI_NODES] = {"nodes", "KoshiNode"},
+                  [KOSHI_TRANSFERS] = {"transfers", "KoshiTransfer"},
+                  [KOSHI_FACES] = {"faces", "KoshiFace"},
+                  [KOSHI_MATCHES] = {"matches", "KoshiMatch"}};
 
-const char *row_table_name(KoshiArgumentKind kind) {
-    static const char *const names[] = {"nodes", "transfers", "faces", "matches"};
-    return row_type_name(kind) ? names[kind - KOSHI_NODES] : NULL;
+Symbol *rows_argument(Builder *builder, int table) {
+    return kernel_argument(builder, (Argument){KOSHI_BUFFER, table, .rows = row_tables[table].type},
+                           row_tables[table].name, KOSHI_POINTER);
 }
 
 int cube(int size, int dims) {
@@ -42,12 +44,13 @@ static Expr *slot_size(const Visit *visit, const Field *field) {
 }
 
 // The field's pool, from the copy that is meant.
-static const Symbol *pool_of(Visit *visit, const Field *field, KoshiArgumentKind kind, KoshiAccess access) {
+static const Symbol *pool_of(Visit *visit, const Field *field, KoshiVersion version, KoshiAccess access) {
     static const char *const roles[] = {"", "_earlier", "_destination", "_destination_earlier", "_next"};
-    const char *name = text_format("%s%s", field->name, roles[kind]);
+    const char *name = text_format("%s%s", field->name, roles[version]);
     bool single = pool_copies(visit->builder->program, field) == 1;
-    Symbol *pool = kernel_argument(visit->builder, kind, field, access, single ? name : text_format("%s_pool", name),
-                                   stored_type(visit->builder->program, field));
+    Symbol *pool =
+        kernel_argument(visit->builder, (Argument){KOSHI_FIELD, field->index, access, version, .object = field},
+                        single ? name : text_format("%s_pool", name), stored_type(visit->builder->program, field));
     if (single)
         return pool;
     if (!map_get(visit->of_task.made, pool)) {
@@ -107,7 +110,7 @@ static Expr *load_from_pool(const Place *place, const Expr *load) {
         const Symbol *pool = pool_of(visit, field,
                                      earlier        ? KOSHI_EARLIER
                                      : load->primed ? KOSHI_NEXT
-                                                    : KOSHI_FIELD,
+                                                    : KOSHI_PRESENT,
                                      access);
         values[earlier] = load_element(visit, pool, field, (int)load->integer, load->offset);
     }
@@ -117,14 +120,14 @@ static Expr *load_from_pool(const Place *place, const Expr *load) {
     return times(half, plus(values[1], values[0]));
 }
 
-Expr *field_cell(Visit *visit, const Field *field, KoshiArgumentKind kind, int element) {
-    return load_element(visit, pool_of(visit, field, kind, KOSHI_WRITE), field, element, (int[3]){0});
+Expr *field_cell(Visit *visit, const Field *field, KoshiVersion version, int element) {
+    return load_element(visit, pool_of(visit, field, version, KOSHI_WRITE), field, element, (int[3]){0});
 }
 
-Expr *cell_in_slot(Visit *visit, const Field *field, KoshiArgumentKind kind, int element, Expr *slot,
+Expr *cell_in_slot(Visit *visit, const Field *field, KoshiVersion version, int element, Expr *slot,
                    Expr *const index[3]) {
     Expr *cell = IR_CALL(HELPER_IN_SLOT, slot, slot_size(visit, field), index[0], index[1], index[2]);
-    return element_of(visit, pool_of(visit, field, kind, KOSHI_WRITE), ir_named(cell, "destination"), element);
+    return element_of(visit, pool_of(visit, field, version, KOSHI_WRITE), ir_named(cell, "destination"), element);
 }
 
 Visit *visit_new(Builder *builder) {
@@ -154,14 +157,14 @@ Expr *task_row(Visit *visit) {
     return IR_CALL(HELPER_ROW, ir_member(WORK_RECORD), visit->task);
 }
 
-static Expr *point_at_row(Visit *visit, List *block, KoshiArgumentKind table, Member name, Expr *row) {
-    const Symbol *rows = kernel_argument(visit->builder, table, NULL, KOSHI_READ, row_table_name(table), KOSHI_POINTER);
+static Expr *point_at_row(Visit *visit, List *block, int table, Member name, Expr *row) {
+    const Symbol *rows = rows_argument(visit->builder, table);
     stmt_add(block, (Stmt){STMT_POINT, .symbol = member_symbol(name), .value = ir_address(ir_element(rows, row)),
-                           .text = row_type_name(table), .hint = HINT_READ_ONLY});
+                           .text = row_tables[table].type, .hint = HINT_READ_ONLY});
     return ir_member(name);
 }
 
-void take_row(Visit *visit, KoshiArgumentKind table, Member name, Expr *row) {
+void take_row(Visit *visit, int table, Member name, Expr *row) {
     point_at_row(visit, visit->builder->body, table, name, row);
 }
 

@@ -112,8 +112,7 @@ static const Symbol *receive_header(Element *element, Builder *builder) {
     receive_all(element, block, array->scales, scales);
     EACH (Stream, stream, array->table_streams) {
         const Table *table = stream->table;
-        receive_all(element, block, stream,
-                    kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type));
+        receive_all(element, block, stream, table_argument(builder, table));
     }
     return scales;
 }

@@ -182,7 +182,7 @@ static List *if_inside(const Endpoint *end, List *block, StreamWord move) {
     return stmt_if(block, inside)->body;
 }
 
-static Expr *of_cell(const Endpoint *end, KoshiArgumentKind buffer, int which) {
+static Expr *of_cell(const Endpoint *end, int buffer, int which) {
     Expr *first = ir_times(ir_member(SWEEP_VOLUME), which);
     return ir_element(sweep_buffer(end->builder, buffer)->ref, plus(first, ir_member(RAY_CELL)));
 }
@@ -216,12 +216,11 @@ static Expr *whole_word(const Endpoint *end, StreamWord move) {
     const Table *table = stream->table;
     Builder *builder = end->builder;
     if (stream == array->given) {
-        kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+        uniforms_argument(builder);
         return ir_member(GIVEN_RECORD);
     }
     if (table)
-        return ir_element(kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type),
-                          move.count);
+        return ir_element(table_argument(builder, table), move.count);
     if (stream == array->scales)
         return ir_element(sweep_buffer(builder, KOSHI_SCALES)->ref, move.count);
     if (stream == array->jobs)

@@ -93,7 +93,7 @@ static void send_header(const ChainBuilder *line, Builder *builder) {
     channel_send(block, line->first_step, ir_i32(0), member_symbol(WORK_FIRST_STEP));
     channel_fence(block);
     if (line->given) {
-        kernel_argument(builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+        uniforms_argument(builder);
         Stmt *loop = stmt_for(block, "step", ir_i32(0), ir_i32(line->chain->steps), NULL);
         loop->symbol->identifier = "step";
         Symbol *of_step = arena_copy(member_symbol(GIVEN_AT), sizeof *of_step);
@@ -103,7 +103,7 @@ static void send_header(const ChainBuilder *line, Builder *builder) {
     }
     EACH (Table, table, line->chain->tables) {
         Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(table->length), NULL);
-        const Symbol *values = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+        const Symbol *values = table_argument(builder, table);
         Expr *value = stmt_define(loop->body, "value", ir_element(values, ir_symbol(loop->symbol)));
         channel_send(loop->body, map_get(line->tables, table), ir_i32(0), value->ref);
     }
@@ -185,7 +185,7 @@ static Expr *receive_header(const ChainBuilder *line, Builder *builder) {
     if (line->given)
         take_uniforms(line, block);
     EACH (Table, table, line->chain->tables) {
-        Symbol *values = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+        Symbol *values = table_argument(builder, table);
         values->shape = (KoshiShape){1, {table->length}};
         stmt_add(block, (Stmt){STMT_DECLARE, .symbol = values});
         Stmt *loop = stmt_for(block, "k", ir_i32(0), ir_i32(table->length), NULL);

@@ -78,3 +78,8 @@ bool reads_beside(Expr *value, const Field *field) {
             return true;
     return false;
 }
+
+const Domain *stencil_domain(const Model *model, const Stencil *stencil) {
+    const Assignment *last = list_last(stencil->assignments);
+    return last ? last->field->domain : &model->grid;
+}

@@ -137,6 +137,7 @@ Expr *use_copies(Rewriter *rewriter, Expr *expr); // a visitor, whose data maps 
 List *assignments_of(const Stmt *stmt);           // NULL unless it calls a stencil
 List *assignments_in(const List *block);          // of the calls at any depth, in order
 List *all_assignments(const Model *model);        // of every stencil
+const Domain *stencil_domain(const Model *model, const Stencil *stencil);
 Assignment *initial_value(const Model *model, const Field *field);
 bool reads_field(const Assignment *assignment, const Field *field); // the assignment is a stencil's
 bool reads_beside(Expr *value, const Field *field);                 // in another cell; any field if that is NULL

@@ -18,18 +18,18 @@ Builder *kernel_begin(Program *program, const char *name, const char *purpose, U
     return builder;
 }
 
-static int by_kind(const void *left, const void *right) {
+// Any order would do, as the runtime is told it. This one gives similar kernels similar parameters.
+static int compare_arguments(const void *left, const void *right) {
     const Argument *a = *(Argument *const *)left, *b = *(Argument *const *)right;
-    int first = a->kind == KOSHI_UNIFORMS ? -1 : (int)a->kind, second = b->kind == KOSHI_UNIFORMS ? -1 : (int)b->kind;
-    return first != second || a->kind > KOSHI_NEXT
-               ? first - second
-               : ((const Field *)a->object)->index - ((const Field *)b->object)->index;
+    int kinds = (int)MIN(a->kind, KOSHI_BUFFER) - (int)MIN(b->kind, KOSHI_BUFFER),
+        versions = (int)a->version - (int)b->version;
+    return kinds ? kinds : versions ? versions : a->kind == KOSHI_TABLE ? 0 : a->index - b->index;
 }
 
 static double bytes_moved(const Kernel *kernel) {
     double bytes = 0;
     EACH (Argument, argument, kernel->arguments) {
-        const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
+        const Field *field = argument->kind == KOSHI_FIELD ? argument->object : NULL;
         bytes += field ? field_cell_bytes(field) : 0;
     }
     return bytes;
@@ -38,7 +38,7 @@ static double bytes_moved(const Kernel *kernel) {
 void report_fault(Builder *builder, List *block) {
     if (!builder->fault)
         return;
-    Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+    Symbol *faults = faults_argument(builder);
     stmt_do(block, IR_CALL(HELPER_REPORT_FAULT, ir_symbol(faults), builder->fault, ir_member(WORK_POSITION)));
     builder->fault = NULL;
 }
@@ -49,7 +49,7 @@ Kernel *kernel_end(Builder *builder) {
     if (!kernel->on_host)
         roll_block(builder, builder->body);
     kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
-    g_ptr_array_sort(kernel->arguments, by_kind);
+    g_ptr_array_sort(kernel->arguments, compare_arguments);
     list_extend(builder->head, builder->body);
     kernel->body = builder->head;
     kernel->index = list_length(builder->program->kernels);
@@ -71,21 +71,37 @@ Expr *grid_side(Builder *builder, int side) {
     return builder->sides[side];
 }
 
-Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
-                        const char *name, Type type) {
+Symbol *kernel_argument(Builder *builder, Argument wanted, const char *name, Type type) {
     EACH (Argument, argument, builder->kernel->arguments)
-        if (argument->kind == kind && argument->object == object) {
-            argument->access = MAX(argument->access, access);
+        if (argument->kind == wanted.kind && argument->index == wanted.index && argument->version == wanted.version) {
+            argument->access = MAX(argument->access, wanted.access);
             return argument->symbol;
         }
-    Argument *argument = NEW(Argument, kind, object, access, local_new(name, type, 0), NULL);
-    list_add(builder->kernel->arguments, argument);
-    return argument->symbol;
+    wanted.symbol = local_new(name, type, 0);
+    list_add(builder->kernel->arguments, arena_copy(&wanted, sizeof wanted));
+    return wanted.symbol;
+}
+
+Symbol *buffer_argument(Builder *builder, int index, KoshiAccess access, const char *name, Type type) {
+    return kernel_argument(builder, (Argument){KOSHI_BUFFER, index, .access = access}, name, type);
+}
+
+Symbol *table_argument(Builder *builder, const Table *table) {
+    return kernel_argument(builder, (Argument){KOSHI_TABLE, table->index, .object = table}, table->name, table->type);
+}
+
+Symbol *faults_argument(Builder *builder) {
+    return kernel_argument(builder, (Argument){KOSHI_FAULTS, .access = KOSHI_WRITE}, "faults", KOSHI_I32);
+}
+
+void uniforms_argument(Builder *builder) {
+    kernel_argument(builder, (Argument){.kind = KOSHI_UNIFORMS}, "given", KOSHI_BOOL);
 }
 
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access) {
-    return kernel_argument(builder, next ? KOSHI_NEXT : KOSHI_FIELD, field, access,
-                           next ? text_format("%s_next", field->name) : field->name, field->storage);
+    return kernel_argument(
+        builder, (Argument){KOSHI_FIELD, field->index, access, next ? KOSHI_NEXT : KOSHI_PRESENT, .object = field},
+        next ? text_format("%s_next", field->name) : field->name, field->storage);
 }
 
 Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name) {
@@ -172,7 +188,7 @@ Expr *load_from_memory(const Place *place, const Expr *load) {
 
 // A local array's address is a constant, so lookups at one index share all their arithmetic.
 static const Symbol *nearest_copy(Builder *builder, const Table *table) {
-    const Symbol *buffer = kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+    const Symbol *buffer = table_argument(builder, table);
     int bytes = table->length * type_bytes(table->type) + 8;
     if (!map_get(builder->local_tables, table) && table->axis < 0 && table->type != KOSHI_BOOL &&
         bytes <= builder->table_room) {
@@ -217,7 +233,7 @@ static Expr *place_uniform(const Place *place, const Expr *uniform) {
     Expr *step = by_level                                  ? place->builder->level
                  : ((const Uniform *)uniform->ref)->steady ? ir_i32(steps - 1)
                                                            : place->step;
-    kernel_argument(place->builder, KOSHI_UNIFORMS, NULL, KOSHI_READ, "given", KOSHI_BOOL);
+    uniforms_argument(place->builder);
     return ir_intern((Expr){OP_UNIFORM, uniform->type, steps > 1, &step, .ref = uniform->ref});
 }
 

@@ -38,8 +38,11 @@ Kernel *kernel_end(Builder *builder);
 
 Expr *kernel_id(HelperId function, int dimension); // such as HELPER_LOCAL_ID
 Expr *grid_side(Builder *builder, int side);       // the first index inside a low side, or beyond a high one
-Symbol *kernel_argument(Builder *builder, KoshiArgumentKind kind, const void *object, KoshiAccess access,
-                        const char *name, Type type);
+Symbol *kernel_argument(Builder *builder, Argument wanted, const char *name, Type type); // added if the kernel lacks it
+Symbol *buffer_argument(Builder *builder, int index, KoshiAccess access, const char *name, Type type);
+Symbol *table_argument(Builder *builder, const Table *table);
+Symbol *faults_argument(Builder *builder);
+void uniforms_argument(Builder *builder);
 Symbol *field_argument(Builder *builder, const Field *field, bool next, KoshiAccess access);
 Expr *copies_argument(Builder *builder, const Symbol *pool, const char *name); // which follows that argument
 

@@ -30,7 +30,7 @@ Type query_type(const Program *program, const Query *query) {
 
 bool writes_next(const Kernel *kernel, const Field *field) {
     EACH (Argument, argument, kernel ? kernel->arguments : NULL)
-        if (argument->kind == KOSHI_NEXT && argument->object == field)
+        if (argument->version == KOSHI_NEXT && argument->object == field)
             return true;
     return false;
 }

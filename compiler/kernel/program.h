@@ -42,15 +42,14 @@ typedef struct Table {
 
 typedef struct {
     KoshiArgumentKind kind;
-    const void *object; // Field or Table
+    int index; // these three as in KoshiArgument
     KoshiAccess access;
+    KoshiVersion version;
+    const void *object; // Field or Table
+    const char *rows;   // the type of a buffer's elements, if they are structs
     Symbol *symbol;
-    Symbol *copies; // of a field on a refined grid: which copy each level means
+    Symbol *copies; // of a field on a refined grid: which of them each level means
 } Argument;
-
-// For an argument that is a refined grid's table, its rows' type and its name; else NULL.
-const char *row_type_name(KoshiArgumentKind kind);
-const char *row_table_name(KoshiArgumentKind kind);
 
 // A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones, or is
 // the field itself.

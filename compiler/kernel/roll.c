@@ -74,7 +74,7 @@ static const Symbol *table_of(Builder *builder, const Expr *numbers) {
         list_add(program->tables, table);
         map_put(program->table_for, numbers, table);
     }
-    return kernel_argument(builder, KOSHI_TABLE, table, KOSHI_READ, table->name, table->type);
+    return table_argument(builder, table);
 }
 
 static Expr *number_at(const Merger *merger, const Expr *numbers) {

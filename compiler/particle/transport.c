@@ -19,14 +19,14 @@ Expr *lane_variable(Lane *lane, const Expr *scalar) {
     return ir_symbol(ranged_symbol(lane->ranges, scalar->ref));
 }
 
-static Expr *buffer(Lane *lane, KoshiArgumentKind kind, KoshiAccess access, const char *name, Type type) {
-    return ir_symbol(kernel_argument(lane->builder, kind, NULL, access, name, type));
+static Expr *buffer(Lane *lane, int index, KoshiAccess access, const char *name, Type type) {
+    return ir_symbol(buffer_argument(lane->builder, index, access, name, type));
 }
 
 static void open_lane(Lane *lane, List *block) {
     stmt_add(block, (Stmt){STMT_DECLARE, .symbol = member_symbol(LANE_RECORD), .text = "KoshiLane"});
     lane->lane = ir_address(ir_member(LANE_RECORD));
-    kernel_argument(lane->builder, KOSHI_BATCH, NULL, KOSHI_READ, "batch", KOSHI_BOOL);
+    kernel_argument(lane->builder, (Argument){KOSHI_STRUCT, .index = KOSHI_BATCH}, "batch", KOSHI_BOOL);
     Expr *totals = buffer(lane, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64);
     Expr *scales = buffer(lane, KOSHI_SCALES, KOSHI_READ, "scales", lane->builder->program->model->real);
     Expr *source = buffer(lane, KOSHI_SOURCE, KOSHI_READ, "source", KOSHI_I32);

@@ -39,11 +39,6 @@ static Region *region_new(const Task *first) {
                .kernels = list_new());
 }
 
-static const Domain *domain_of(const Program *program, const Stencil *stencil) {
-    const Assignment *last = list_last(stencil->assignments);
-    return last ? last->field->domain : &program->model->grid;
-}
-
 Region *region_of_calls(Program *program, List *stencils) {
     List *names = list_new();
     Expr *key = ir_int(0);
@@ -54,8 +49,8 @@ Region *region_of_calls(Program *program, List *stencils) {
     if (region_for(program, key))
         return region_for(program, key);
     const Stencil *first = list_at(stencils, 0);
-    Region *region =
-        region_new(&(Task){TASK_ASSIGN, text_join(names, "_"), first->span, .over = domain_of(program, first)});
+    Region *region = region_new(
+        &(Task){TASK_ASSIGN, text_join(names, "_"), first->span, .over = stencil_domain(program->model, first)});
     region->stencils = stencils;
     EACH (Stencil, stencil, stencils)
         EACH (Task, task, program->tasks)
@@ -70,9 +65,9 @@ Region *region_of_calls(Program *program, List *stencils) {
 static bool can_join(const Program *program, const Stmt *run, const Stmt *call) {
     enum { MOST_CALLS = 16 };
     const Stencil *stencil = call->ref;
-    if (!run || domain_of(program, list_last(run->ref)) != domain_of(program, stencil))
+    if (!run || stencil_domain(program->model, list_last(run->ref)) != stencil_domain(program->model, stencil))
         return false;
-    if (domain_of(program, stencil)->kind == DOMAIN_FOREST)
+    if (stencil_domain(program->model, stencil)->kind == DOMAIN_FOREST)
         return call->hint == HINT_SAME_STEP;
     return list_length(run->ref) < MOST_CALLS && !(list_length(stencil->prelude) && list_find(run->ref, stencil) >= 0);
 }

@@ -70,7 +70,7 @@ static bool may_write(const Program *program, const Region *region, const Field 
 
 static const char *kernel_problem(const Program *program, const Kernel *kernel) {
     EACH (Argument, argument, kernel->arguments) {
-        const Field *field = argument->kind <= KOSHI_NEXT ? argument->object : NULL;
+        const Field *field = argument->kind == KOSHI_FIELD ? argument->object : NULL;
         if (field && field->domain != kernel->region->over)
             return text_format("%s lies on another domain", field->name);
         if (field && argument->access == KOSHI_WRITE && !may_write(program, kernel->region, field))

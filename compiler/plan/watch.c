@@ -9,7 +9,6 @@
 enum { LONGEST_SPAN = 64 }; // a longer array that is not constant counts as unknown
 
 typedef struct {
-    const Domain *grid;
     HostTest host;
     Watch *watch;
     Rewriter plain;
@@ -28,10 +27,9 @@ static Expr *at_full_height(Rewriter *rewriter, Expr *expr) {
     return pulse ? ir_real(1) : NULL;
 }
 
-static Watching begin_watching(const Program *program, KoshiWatchScope scope) {
-    return (Watching){&program->model->grid,
-                      host_test(program),
-                      NEW(Watch, list_new(), list_new(), list_new(), scope),
+static Watching begin_watching(const Program *program, const Domain *over, KoshiWatchScope scope) {
+    return (Watching){host_test(program),
+                      NEW(Watch, list_new(), list_new(), list_new(), scope, over),
                       {.visit = at_full_height},
                       map_new_text(),
                       map_new(),
@@ -181,7 +179,7 @@ static int term_of_result(Watching *watching, const Expr *result, bool in_f32) {
 static int term_of_variable(Watching *watching, const Expr *variable) {
     if (map_get(watching->variables, variable))
         return GPOINTER_TO_INT(map_get(watching->variables, variable)) - 1;
-    return variable == ir_member(RAY_LENGTH) ? from_to(watching, ir_real(0), grid_spacing(watching->grid, 0))
+    return variable == ir_member(RAY_LENGTH) ? from_to(watching, ir_real(0), grid_spacing(watching->watch->over, 0))
                                              : from_to(watching, ir_real(-1), ir_real(1));
 }
 
@@ -245,7 +243,7 @@ static bool uses_floats(const Model *model) {
 Watch *watch_stencil(const Program *program, const Stencil *stencil) {
     if (!uses_floats(program->model))
         return NULL;
-    Watching watching = begin_watching(program, KOSHI_EACH_CELL);
+    Watching watching = begin_watching(program, stencil_domain(program->model, stencil), KOSHI_EACH_CELL);
     EACH (Assignment, assignment, stencil->assignments)
         add_outcomes(&watching, (Outcome){KOSHI_ASSIGNS, .field = assignment->field, .span = assignment->span},
                      assignment->values, program->model->real == KOSHI_F32);
@@ -262,7 +260,7 @@ static bool is_all_zeros(const Expr *values) {
 Watch *watch_initial_value(const Program *program, const Assignment *initial) {
     if (!uses_floats(program->model) || is_all_zeros(initial->values))
         return NULL;
-    Watching watching = begin_watching(program, KOSHI_EACH_CELL);
+    Watching watching = begin_watching(program, initial->field->domain, KOSHI_EACH_CELL);
     add_outcomes(&watching, (Outcome){KOSHI_INITIALISES, .field = initial->field, .span = initial->span},
                  initial->values, false);
     return watching.watch;
@@ -283,7 +281,7 @@ Watch *watch_query(const Program *program, const Query *query) {
     if (program->model->real != KOSHI_F32 || !has_scaled_terms(query->values))
         return NULL;
     bool is_total = query->kind == QUERY_SUM || query->kind == QUERY_MAX;
-    Watching watching = begin_watching(program, is_total ? KOSHI_ALL_CELLS : KOSHI_EACH_CELL);
+    Watching watching = begin_watching(program, query->over, is_total ? KOSHI_ALL_CELLS : KOSHI_EACH_CELL);
     add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = query->span}, query->values, true);
     return watching.watch;
 }
@@ -305,7 +303,7 @@ static void assign(Watching *watching, Expr *variables, Expr *values) {
 Watch *watch_ray(const Program *program, const Ray *ray) {
     if (program->model->real != KOSHI_F32)
         return NULL;
-    Watching watching = begin_watching(program, KOSHI_ALONG_PATHS);
+    Watching watching = begin_watching(program, &program->model->grid, KOSHI_ALONG_PATHS);
     assign(&watching, ray->state, ray->initial);
     assign(&watching, ray->state, ray->next);
     Expr **deposits = ray->deposits->args;
@@ -369,14 +367,14 @@ static void prune(Watch *watch) {
     }
     EACH (Outcome, outcome, watch->outcomes)
         outcome->term = number[outcome->term];
-    *watch = (Watch){values, terms, watch->outcomes, watch->scope};
+    *watch = (Watch){values, terms, watch->outcomes, watch->scope, watch->over};
 }
 
 Watch *watch_particles(const Program *program, const Batches *batches) {
     const Particles *particles = program->model->particles;
     if (program->model->real != KOSHI_F32)
         return NULL;
-    Watching watching = begin_watching(program, KOSHI_ALONG_PATHS);
+    Watching watching = begin_watching(program, &program->model->grid, KOSHI_ALONG_PATHS);
     assign_place(&watching, particles);
     follow_block(&watching, batches->source, false);
     follow_block(&watching, particles->birth, false);

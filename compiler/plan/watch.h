@@ -18,6 +18,7 @@ typedef struct {
     List *terms;    // KoshiTerm
     List *outcomes; // Outcome
     KoshiWatchScope scope;
+    const Domain *over;
 } Watch;
 
 // The fields whose values reach the host, the mesh or a particle, where no watch follows them further.

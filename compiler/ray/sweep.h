@@ -46,7 +46,7 @@ Tracer *tracer_begin_unit(Builder *builder, const Ray *ray, RayCode code, const 
 Kernel *tracer_end(Tracer *tracer);
 Expr *open_walk(Builder *builder); // gives its address
 void report_peaks(Builder *builder, const Symbol *peaks);
-Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind);
+Expr *sweep_buffer(Builder *builder, int index);
 void start_ray(Tracer *tracer, List *block);
 List *cross_cell(Tracer *tracer, List *block); // gives the deposits, in fixed point
 void end_cell(Tracer *tracer, List *block, const Symbol *sums);

@@ -1,17 +1,17 @@
 // What all sweeps share: a ray's state, the crossing of a cell, and the peaks of its deposits.
 #include "ray/sweep.h"
 
-Expr *sweep_buffer(Builder *builder, KoshiArgumentKind kind) {
+Expr *sweep_buffer(Builder *builder, int index) {
     Type real = builder->program->model->real;
-    kernel_argument(builder, KOSHI_SWEEP, NULL, KOSHI_READ, "sweep", KOSHI_BOOL);
-    switch (kind) {
-    case KOSHI_PATTERN: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_READ, "pattern", KOSHI_I64));
-    case KOSHI_SCALES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_READ, "scales", real));
-    case KOSHI_STAGED: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "staged", real));
-    case KOSHI_STATES: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "states", real));
-    case KOSHI_PASSING: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "passing", real));
-    case KOSHI_PEAKS: return ir_symbol(kernel_argument(builder, kind, NULL, KOSHI_WRITE, "peaks", KOSHI_I32));
-    default: return ir_symbol(kernel_argument(builder, KOSHI_TOTALS, NULL, KOSHI_WRITE, "totals", KOSHI_I64));
+    kernel_argument(builder, (Argument){KOSHI_STRUCT, .index = KOSHI_SWEEP}, "sweep", KOSHI_BOOL);
+    switch (index) {
+    case KOSHI_PATTERN: return ir_symbol(buffer_argument(builder, index, KOSHI_READ, "pattern", KOSHI_I64));
+    case KOSHI_SCALES: return ir_symbol(buffer_argument(builder, index, KOSHI_READ, "scales", real));
+    case KOSHI_STAGED: return ir_symbol(buffer_argument(builder, index, KOSHI_WRITE, "staged", real));
+    case KOSHI_STATES: return ir_symbol(buffer_argument(builder, index, KOSHI_WRITE, "states", real));
+    case KOSHI_PASSING: return ir_symbol(buffer_argument(builder, index, KOSHI_WRITE, "passing", real));
+    case KOSHI_PEAKS: return ir_symbol(buffer_argument(builder, index, KOSHI_WRITE, "peaks", KOSHI_I32));
+    default: return ir_symbol(buffer_argument(builder, KOSHI_TOTALS, KOSHI_WRITE, "totals", KOSHI_I64));
     }
 }
 

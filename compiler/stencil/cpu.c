@@ -182,7 +182,8 @@ static void place_rings(PieceSweep *sweep, const int tile[3]) {
         Ring *ring = stage->ring;
         if (!ring->depth)
             continue;
-        const Symbol *scratch = kernel_argument(builder, KOSHI_SCRATCH, NULL, KOSHI_WRITE, "scratch", KOSHI_BOOL);
+        const Symbol *scratch =
+            kernel_argument(builder, (Argument){KOSHI_SCRATCH, .access = KOSHI_WRITE}, "scratch", KOSHI_BOOL);
         Expr *start = ir_plus(ir_times(IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), bytes), used);
         ring->memory = stmt_point(builder->body, text_format("%s_ring", stage->field->name), stage->field->storage,
                                   ir_address(ir_element(scratch, start)), HINT_NONE);

@@ -3,7 +3,7 @@
 #include "stencil/schedules.h"
 
 Expr *results_start(Builder *builder) {
-    const Symbol *bytes = kernel_argument(builder, KOSHI_RESULTS, NULL, KOSHI_WRITE, "results", KOSHI_BOOL);
+    const Symbol *bytes = buffer_argument(builder, KOSHI_RESULTS, KOSHI_WRITE, "results", KOSHI_BOOL);
     return ir_address(ir_element(bytes, ir_member(WORK_RESULT)));
 }
 
@@ -20,7 +20,7 @@ Expr *store_samples(const Place *place, List *block, CellCode code, Expr *positi
 
 void note_if_not_finite(Builder *builder, List *block, Expr *samples) {
     for (int k = 0; type_is_real(samples->type) && k < samples->count; k++) {
-        const Symbol *faults = kernel_argument(builder, KOSHI_FAULTS, NULL, KOSHI_WRITE, "faults", KOSHI_I32);
+        const Symbol *faults = faults_argument(builder);
         stmt_do(block, IR_CALL(HELPER_NOTE_SAMPLE, ir_symbol(faults), IR_CALL(HELPER_IS_FINITE, samples->args[k])));
     }
 }
@@ -36,7 +36,7 @@ static void build_gauges(Place *place, CellCode code) {
     Builder *builder = place->builder;
     builder->kernel->group[0] = MIN(builder->program->target.largest_group, 32);
     Expr *corner = take_position(builder, "corner", 0);
-    const Symbol *corners = kernel_argument(builder, KOSHI_POINTS, NULL, KOSHI_READ, "corners", KOSHI_I32);
+    const Symbol *corners = buffer_argument(builder, KOSHI_POINTS, KOSHI_READ, "corners", KOSHI_I32);
     for (int axis = 0; axis < builder->grid->dims; axis++)
         place->index[axis] = stmt_define(builder->body, text_format("i%s", axis_names[axis]),
                                          ir_element(corners, ir_plus(ir_times(corner, KOSHI_CORNER_WORDS), axis)));

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char version_attribute[] = "koshi_checkpoint";
@@ -20,8 +19,9 @@ void koshi_refuse(const KoshiCheckpoint *checkpoint, const char *format, ...) {
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     if (checkpoint->phase == KOSHI_LOADING)
-        koshi_fail(checkpoint->run, KOSHI_MODEL_FAULT, checkpoint->site, "cannot load %s: %s", checkpoint->path, cause);
-    koshi_fail(checkpoint->run, KOSHI_SYSTEM_FAULT, checkpoint->site,
+        koshi_fail(checkpoint->run->scope, KOSHI_MODEL_FAULT, checkpoint->site, "cannot load %s: %s", checkpoint->path,
+                   cause);
+    koshi_fail(checkpoint->run->scope, KOSHI_SYSTEM_FAULT, checkpoint->site,
                "cannot save %s: %s; any earlier checkpoint of that name is unchanged", checkpoint->path, cause);
 }
 
@@ -117,17 +117,18 @@ void koshi_open_archive(KoshiCheckpoint *checkpoint) {
     KoshiError error;
     int file;
     if (!koshi_input_find(checkpoint->path, &input, &error))
-        koshi_fail_with(checkpoint->run, checkpoint->site, &error);
+        koshi_fail_with(checkpoint->run->scope, checkpoint->site, &error);
     if (input.kind != KOSHI_FILE_CLASSIC)
         koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
-    if (checkpoint->run->ranks.rank == 0)
+    if (checkpoint->run->ranks->rank == 0)
         check_seal(checkpoint, &input);
     if (!koshi_nc_open(checkpoint->path, &input, &file, &error))
-        koshi_fail_with(checkpoint->run, checkpoint->site, &error);
+        koshi_fail_with(checkpoint->run->scope, checkpoint->site, &error);
     checkpoint->file = file;
     check_identity(checkpoint);
     nc_inq_nvars(file, &checkpoint->variables);
-    checkpoint->taken = koshi_need(checkpoint->run, calloc((size_t)checkpoint->variables + 1, sizeof(bool)));
+    checkpoint->taken =
+        koshi_keep_in(checkpoint->run->scope, &checkpoint->arena, sizeof(bool) * ((size_t)checkpoint->variables + 1));
 }
 
 void koshi_drop_archive(KoshiCheckpoint *checkpoint) {
@@ -135,9 +136,6 @@ void koshi_drop_archive(KoshiCheckpoint *checkpoint) {
         nc_abort(checkpoint->file);
     if (*checkpoint->partial)
         unlink(checkpoint->partial);
-    free(checkpoint->taken);
-    free(checkpoint->censuses);
-    free(checkpoint->table);
-    free(checkpoint->findings);
+    koshi_free_arena(&checkpoint->arena);
     *checkpoint = (KoshiCheckpoint){checkpoint->run, .file = -1};
 }

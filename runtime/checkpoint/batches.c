@@ -2,6 +2,7 @@
 // A load can only note the second, for the call of eigenvalue or fixed_source to take up.
 #include "checkpoint/checkpoint.h"
 #include "particle/particles.h"
+#include "run/turns.h"
 
 static KoshiNcText tally_name(const KoshiModel *model, int tally, const char *member) {
     int namesakes = 0;
@@ -92,18 +93,15 @@ typedef struct {
     const double *origin; // of their positions in the file
 } Sites;
 
-static void copy_sites(KoshiRun *run, const void *place, void *values, bool upward) {
+static void copy_sites(KoshiRun *run, const void *place, void *values, bool to_device) {
     const Sites *sites = place;
     const KoshiTransport *transport = run->particles->transport;
-    cl_mem source = run->particles->buffers[KOSHI_SOURCE];
-    if (upward)
+
+    if (to_device)
         koshi_move_sites(transport, values, sites->size / 4 / (size_t)transport->site_words, sites->origin,
                          run->particles->given.origin);
-    koshi_check_cl(
-        run,
-        upward ? clEnqueueWriteBuffer(run->queue, source, CL_TRUE, sites->offset, sites->size, values, 0, NULL, NULL)
-               : clEnqueueReadBuffer(run->queue, source, CL_TRUE, sites->offset, sites->size, values, 0, NULL, NULL),
-        "copying the bank");
+    koshi_start_copy(run->particles->buffers[KOSHI_SOURCE], sites->offset, sites->size, values, to_device);
+    koshi_finish(run->queue);
 }
 
 // A file has it only if it is not 0.
@@ -126,7 +124,7 @@ static void carry_bank(KoshiCheckpoint *checkpoint) {
     koshi_add_dimension(&entry, koshi_named("history"), run->particles->histories);
     koshi_add_dimension(&entry, koshi_named("word"), (int64_t)words);
     koshi_declare(checkpoint, &entry);
-    for (int rank = 0; rank < run->ranks.count; rank++) {
+    for (int rank = 0; rank < run->ranks->count; rank++) {
         size_t first = (size_t)koshi_first_history(run, rank), end = (size_t)koshi_first_history(run, rank + 1);
         for (size_t next = first; next < end; next += most) {
             KoshiSlab slab = {{next}, {end - next < most ? end - next : most, words}};
@@ -161,13 +159,14 @@ static int32_t present_call(const KoshiRun *run) {
 // A later call starts afresh. An earlier one would repeat work that the checkpoint and the output files already hold.
 static bool resume_batches(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    int32_t saved_in = carry_call(run->loaded, 0);
-    run->loaded->site = particles->site;
+    int32_t saved_in = carry_call(run->restart->loaded, 0);
+    run->restart->loaded->site = particles->site;
     if (saved_in > present_call(run))
-        koshi_refuse(run->loaded, "it was saved in a later run of batches, so a resumed run must skip this one");
+        koshi_refuse(run->restart->loaded,
+                     "it was saved in a later run of batches, so a resumed run must skip this one");
     if (saved_in == present_call(run)) {
         koshi_take_share(run, (int)particles->given.histories, 0);
-        carry_batches(run->loaded);
+        carry_batches(run->restart->loaded);
         particles->batch.from_source = !particles->transport->eigenvalue;
         particles->scales_changed = true;
     }
@@ -179,7 +178,8 @@ void koshi_carry_particles(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     carry_results(checkpoint);
     if (checkpoint->phase == KOSHI_LOADING) {
-        run->resume_batches = koshi_stored_count(checkpoint, koshi_named("batches.call")) ? resume_batches : NULL;
+        run->turns->resume_batches =
+            koshi_stored_count(checkpoint, koshi_named("batches.call")) ? resume_batches : NULL;
     } else if (run->particles) {
         carry_call(checkpoint, present_call(run));
         carry_batches(checkpoint);

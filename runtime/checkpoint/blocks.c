@@ -1,6 +1,6 @@
 // A refined grid in a checkpoint: its tree, node by node, and the cells of its leaves in that order.
 #include "checkpoint/checkpoint.h"
-#include "forest/mesh.h"
+#include "domain/forest/forest.h"
 
 enum { LEVEL, AT, ROLE = AT + 3, CHILDREN, IDLE, WAITS, COLUMNS };
 
@@ -53,10 +53,10 @@ static bool are_linked(const KoshiForest *forest, const Nodes *nodes) {
 
 // Leaves the forest with no blocks, and with a tree from which the saved one grows. The roots keep their places.
 static void replace_tree(KoshiRun *run, const Nodes *nodes) {
-    KoshiForest *forest = run->forest;
+    KoshiForest *forest = run->domain->forest;
     KoshiTree *tree = &forest->tree;
     if (!koshi_tree_make_room(tree, nodes->count))
-        koshi_need(run, NULL);
+        koshi_need(run->scope, NULL);
     tree->count = nodes->count;
     for (int k = 0; k < nodes->count; k++) {
         KoshiTreeNode node = {.children = column(nodes, CHILDREN)[k],
@@ -86,7 +86,7 @@ static bool has_grown_as_saved(const KoshiTree *tree, const Nodes *nodes) {
 
 static void regrow(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
     KoshiRun *run = checkpoint->run;
-    KoshiForest *forest = run->forest;
+    KoshiForest *forest = run->domain->forest;
     for (int k = 0; k < nodes->count; k++)
         if (column(nodes, LEVEL)[k] + (int64_t)(column(nodes, ROLE)[k] == KOSHI_PARENT) > forest->mesh->levels)
             koshi_refuse(checkpoint, "its mesh is finer than this run's 'levels', which is %lld",
@@ -95,16 +95,16 @@ static void regrow(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
         koshi_refuse(checkpoint, "its mesh is damaged");
     replace_tree(run, nodes);
     if (!koshi_tree_grow(&forest->before, &forest->tree))
-        koshi_need(run, NULL);
+        koshi_need(run->scope, NULL);
     if (!has_grown_as_saved(&forest->before, nodes))
         koshi_refuse(checkpoint, "its mesh is damaged, or is periodic on other axes");
-    koshi_change_mesh(run, false);
-    koshi_evaluate_fixed_fields(run);
+    koshi_change_mesh(forest, false);
+    koshi_evaluate_fixed_fields(forest);
 }
 
 static void carry_tree(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
-    KoshiForest *forest = run->forest;
+    KoshiForest *forest = run->domain->forest;
     bool loads = checkpoint->phase == KOSHI_LOADING;
     int32_t block = forest->block;
     koshi_carry(checkpoint, koshi_named("mesh.block"), KOSHI_I32, &block);
@@ -112,7 +112,7 @@ static void carry_tree(KoshiCheckpoint *checkpoint) {
         koshi_refuse(checkpoint, "its 'block' is %d, but this model's is %d", block, forest->block);
     int64_t count = loads ? koshi_stored_count(checkpoint, koshi_named("mesh.level")) : forest->tree.count;
     Nodes nodes = {.count = (int)koshi_clamp_int(count, 1, INT32_MAX)};
-    nodes.values = koshi_make_space(run, &forest->frame, sizeof(int32_t[COLUMNS]) * (size_t)nodes.count);
+    nodes.values = koshi_reserve(run->scope, &forest->frame, sizeof(int32_t[COLUMNS]) * (size_t)nodes.count);
     if (!loads)
         list_nodes(&forest->tree, &nodes);
     carry_nodes(checkpoint, &nodes);
@@ -126,35 +126,27 @@ typedef struct {
     int first_node, end_node;
 } Stretch;
 
-static size_t leaf_bytes(const KoshiRun *run, int field) {
-    const KoshiField *described = &run->model->fields[field];
-    return koshi_type_size(described->type) * (size_t)described->elements * (size_t)run->forest->volume;
-}
-
-static void copy_leaves(KoshiRun *run, const void *place, void *values, bool upward) {
+static void copy_leaves(KoshiRun *run, const void *place, void *values, bool to_device) {
     const Stretch *stretch = place;
-    const KoshiForest *forest = run->forest;
-    cl_mem pool = run->fields[stretch->field].copy[0].buffer;
-    size_t size = leaf_bytes(run, stretch->field);
-    cl_int code = CL_SUCCESS;
+    const KoshiForest *forest = run->domain->forest;
+    KoshiBuffer *pool = run->engine->fields[stretch->field].copy[0].buffer;
+    size_t size = koshi_block_bytes(forest, stretch->field);
     char *next = values;
-    for (int k = stretch->first_node; code == CL_SUCCESS && k < stretch->end_node; k++) {
+    for (int k = stretch->first_node; k < stretch->end_node; k++) {
         const KoshiTreeNode *leaf = &forest->tree.nodes[k];
         if (leaf->role != KOSHI_LEAF)
             continue;
-        size_t offset = koshi_block_offset(run, stretch->field, koshi_node_row(forest, &forest->nodes, leaf->row));
-        code = upward ? clEnqueueWriteBuffer(run->queue, pool, CL_FALSE, offset, size, next, 0, NULL, NULL)
-                      : clEnqueueReadBuffer(run->queue, pool, CL_FALSE, offset, size, next, 0, NULL, NULL);
+        size_t offset = koshi_block_offset(forest, stretch->field, koshi_node_row(forest, &forest->nodes, leaf->row));
+        koshi_start_copy(pool, offset, size, next, to_device);
         next += size;
     }
-    cl_int finished = clFinish(run->queue);
-    koshi_check_cl(run, code == CL_SUCCESS ? finished : code, "copying a field");
+    koshi_finish(run->queue);
 }
 
 // Starts it at the next leaf, and gives how many it has.
 static size_t next_stretch(const KoshiRun *run, Stretch *stretch) {
-    const KoshiTree *tree = &run->forest->tree;
-    size_t count = 0, most = KOSHI_PIECE_BYTES / leaf_bytes(run, stretch->field) + 1;
+    const KoshiTree *tree = &run->domain->forest->tree;
+    size_t count = 0, most = KOSHI_PIECE_BYTES / koshi_block_bytes(run->domain->forest, stretch->field) + 1;
     for (; stretch->end_node < tree->count && count < most; stretch->end_node++) {
         const KoshiTreeNode *node = &tree->nodes[stretch->end_node];
         if (node->role != KOSHI_LEAF)
@@ -171,16 +163,16 @@ static size_t next_stretch(const KoshiRun *run, Stretch *stretch) {
 static void carry_field(KoshiCheckpoint *checkpoint, int field) {
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_field_entry(run, field);
-    koshi_add_dimension(&entry, koshi_named("leaf"), run->leaves);
+    koshi_add_dimension(&entry, koshi_named("leaf"), run->domain->forest->leaf_count);
     koshi_add_elements(run, field, &entry);
-    for (int axis = run->grid->dims - 1; axis >= 0; axis--)
-        koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->forest->block);
+    for (int axis = run->domain->grid->dims - 1; axis >= 0; axis--)
+        koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->domain->forest->block);
     koshi_declare(checkpoint, &entry);
     KoshiSlab slab = koshi_all_of(&entry);
     for (Stretch stretch = {.field = field}; (slab.count[0] = next_stretch(run, &stretch));
          slab.first[0] += slab.count[0]) {
-        int owner = run->forest->tree.nodes[stretch.first_node].owner;
-        koshi_carry_held(checkpoint, &entry, &slab, run->ranks.split ? owner : koshi_holder_of_whole(checkpoint),
+        int owner = run->domain->forest->tree.nodes[stretch.first_node].owner;
+        koshi_carry_held(checkpoint, &entry, &slab, run->domain->split ? owner : koshi_owner_of_whole(checkpoint),
                          copy_leaves, &stretch);
     }
 }

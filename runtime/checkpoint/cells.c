@@ -1,60 +1,50 @@
 // The fields of a uniform grid in a checkpoint. They go a window of one rank's box at a time.
 #include "checkpoint/checkpoint.h"
+#include "domain/box/box.h"
 
 typedef struct {
     int field, element;
     KoshiWindow window;
 } Cells;
 
-static void copy_cells(KoshiRun *run, const void *place, void *values, bool upward) {
+static void copy_cells(KoshiRun *run, const void *place, void *values, bool to_device) {
     const Cells *cells = place;
-    koshi_copy_window(run, cells->field, cells->element, &cells->window, values, upward);
+    koshi_copy_window(koshi_domain_of(run->engine, cells->field), cells->field, cells->element, &cells->window, values,
+                      to_device);
 }
 
-static KoshiWindow box_of(const KoshiRun *run, int rank) {
-    const int64_t *cells = run->grid->cells;
-    KoshiWindow box = {.count = {cells[0], cells[1], cells[2]}};
-    for (int axis = 0; run->ranks.split && axis < 3; rank /= run->ranks.parts[axis++]) {
-        int place = rank % run->ranks.parts[axis];
-        box.first[axis] = koshi_part_first(run, axis, place);
-        box.count[axis] = koshi_part_first(run, axis, place + 1) - box.first[axis];
-    }
-    return box;
-}
-
-static void carry_box(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, Cells cells, int holder) {
-    KoshiWindow box = box_of(checkpoint->run, holder);
-    const KoshiGrid extent = {.cells = {box.count[0], box.count[1], box.count[2]}};
+static void carry_box(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, Cells cells, int owner) {
+    const KoshiDomain *domain = koshi_domain_of(checkpoint->run->engine, cells.field);
     int64_t most = KOSHI_PIECE_BYTES / (int64_t)koshi_type_size(entry->type);
-    for (KoshiWindow part = {0}; koshi_next_window(&extent, most, &part);) {
+    while (koshi_next_window(koshi_window_of_rank(domain, owner), most, &cells.window)) {
         KoshiSlab slab = {{(size_t)cells.element}, {1}};
-        cells.window = part;
-        for (int axis = 0; axis < checkpoint->run->grid->dims && axis < 3; axis++) {
-            cells.window.first[axis] += box.first[axis];
+        for (int axis = 0; axis < domain->grid->dims && axis < 3; axis++) {
             slab.first[entry->rank - 1 - axis] = (size_t)cells.window.first[axis];
-            slab.count[entry->rank - 1 - axis] = (size_t)part.count[axis];
+            slab.count[entry->rank - 1 - axis] = (size_t)cells.window.count[axis];
         }
-        koshi_carry_held(checkpoint, entry, &slab, holder, copy_cells, &cells);
+        koshi_carry_held(checkpoint, entry, &slab, owner, copy_cells, &cells);
     }
 }
 
 static void carry_field(KoshiCheckpoint *checkpoint, int field) {
+    KoshiDomain *domain = koshi_domain_of(checkpoint->run->engine, field);
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_field_entry(run, field);
     koshi_add_elements(run, field, &entry);
-    for (int axis = run->grid->dims - 1; axis >= 0; axis--)
-        koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->grid->cells[axis]);
+    for (int axis = domain->grid->dims - 1; axis >= 0; axis--)
+        koshi_add_dimension(&entry, koshi_numbered(koshi_named("%c", 'x' + axis), run->model->fields[field].domain),
+                            domain->grid->cells[axis]);
     koshi_declare(checkpoint, &entry);
     checkpoint->treatment = koshi_treatment_of(checkpoint, KOSHI_OF_FIELD, field);
     checkpoint->differs = false;
     for (Cells cells = {.field = field}; cells.element < run->model->fields[field].elements; cells.element++)
-        for (int rank = 0; rank < (run->ranks.split ? run->ranks.count : 1); rank++)
-            carry_box(checkpoint, &entry, cells, run->ranks.split ? rank : koshi_holder_of_whole(checkpoint));
-    if (checkpoint->treatment != KOSHI_RESTORE && koshi_highest_of_ranks(run, checkpoint->differs))
+        for (int rank = 0; rank < (domain->split ? run->ranks->count : 1); rank++)
+            carry_box(checkpoint, &entry, cells, domain->split ? rank : koshi_owner_of_whole(checkpoint));
+    if (checkpoint->treatment != KOSHI_RESTORE && koshi_highest_of_ranks(run->ranks, checkpoint->differs))
         koshi_note_difference(checkpoint, KOSHI_OF_FIELD, field);
     checkpoint->treatment = KOSHI_RESTORE;
     if (checkpoint->phase == KOSHI_LOADING)
-        memset(run->fields[field].copy[0].halo, 0, sizeof(int[3]));
+        memset(run->engine->fields[field].copy[0].halo, 0, sizeof(int[3]));
 }
 
 void koshi_carry_cells(KoshiCheckpoint *checkpoint) {

@@ -2,8 +2,7 @@
 // by keeping this run's values. A change that could only have acted before the checkpoint is refused.
 #include "checkpoint/checkpoint.h"
 #include "output/ledger.h"
-
-#include <stdlib.h>
+#include "run/inputs.h"
 
 // What a load finds of one definition.
 typedef struct KoshiFinding {
@@ -16,7 +15,7 @@ typedef struct KoshiFinding {
 } KoshiFinding;
 
 static uint64_t digest_of(const KoshiRun *run, const KoshiDefinition *definition) {
-    return definition->kind == KOSHI_OF_DATA ? run->data_digests[definition->index] : definition->digest;
+    return definition->kind == KOSHI_OF_DATA ? run->inputs->data_digests[definition->index] : definition->digest;
 }
 
 typedef struct {
@@ -28,10 +27,8 @@ typedef struct {
 
 static Table make_table(KoshiCheckpoint *checkpoint, int64_t count) {
     Table table = {.count = count};
-    free(checkpoint->table);
-    checkpoint->table = NULL;
-    checkpoint->table = table.digests = koshi_need(
-        checkpoint->run, calloc((size_t)count + 1, sizeof *table.digests + sizeof *table.names + sizeof *table.traits));
+    size_t row = sizeof *table.digests + sizeof *table.names + sizeof *table.traits;
+    table.digests = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena, row * (size_t)count);
     table.names = (const char **)(table.digests + count);
     table.traits = (uint32_t *)(table.names + count);
     return table;
@@ -102,8 +99,8 @@ void koshi_carry_definitions(KoshiCheckpoint *checkpoint) {
     Table table = make_table(checkpoint, koshi_stored_count(checkpoint, koshi_named("definitions.digests")));
     carry_table(checkpoint, &table);
     checkpoint->lists_definitions = table.count > 0;
-    checkpoint->findings =
-        koshi_need(checkpoint->run, calloc((size_t)model->definition_count + 1, sizeof *checkpoint->findings));
+    checkpoint->findings = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
+                                         sizeof *checkpoint->findings * ((size_t)model->definition_count + 1));
     for (int k = 0; k < model->definition_count; k++)
         checkpoint->findings[k] = compare(checkpoint, &table, k);
     spread_changes(model, checkpoint->findings);
@@ -127,7 +124,8 @@ KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefini
     int k = checkpoint->phase == KOSHI_LOADING ? find_definition(run->model, kind, index) : -1;
     if (k < 0 || !is_settled(&run->model->definitions[k], &checkpoint->findings[k]))
         return KOSHI_RESTORE;
-    if (checkpoint->findings[k].affected || run->was_put[index + (kind == KOSHI_OF_FIELD ? run->model->var_count : 0)])
+    if (checkpoint->findings[k].affected ||
+        run->inputs->was_put[index + (kind == KOSHI_OF_FIELD ? run->model->var_count : 0)])
         return KOSHI_KEEP;
     return checkpoint->lists_definitions ? KOSHI_RESTORE : KOSHI_COMPARE;
 }
@@ -190,7 +188,7 @@ static bool holds_values(const KoshiDefinition *definition) {
 // A checkpoint does not hold a refined grid's settled fields, so they take up every change.
 static bool is_applied(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
                        const KoshiFinding *finding) {
-    bool is_evaluated = checkpoint->run->forest && definition->kind == KOSHI_OF_FIELD;
+    bool is_evaluated = checkpoint->run->domain->described->refinement && definition->kind == KOSHI_OF_FIELD;
     return holds_values(definition) && (is_evaluated || finding->differs) &&
            koshi_treatment_of(checkpoint, definition->kind, definition->index) == KOSHI_KEEP;
 }

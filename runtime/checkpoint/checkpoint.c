@@ -1,6 +1,9 @@
 // save and load.
 #include "checkpoint/checkpoint.h"
 #include "output/ledger.h"
+#include "run/calls.h"
+#include "run/inputs.h"
+#include "run/turns.h"
 
 // A save that waits for the end of a step or a batch.
 typedef struct KoshiWantedSave {
@@ -20,7 +23,7 @@ static void carry_parts(KoshiCheckpoint *checkpoint) {
         koshi_refuse_late_changes(checkpoint);
     }
     koshi_carry_reports(checkpoint);
-    if (run->ranks.rank == 0)
+    if (run->ranks->rank == 0)
         koshi_carry_outputs(checkpoint);
 }
 
@@ -31,7 +34,7 @@ static void end_file_work(KoshiRun *run, KoshiFileTime before) {
 
 static bool replaces_own(const KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
-    const KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
+    const KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
     return row && row->resumed;
 }
 
@@ -62,11 +65,11 @@ static void end_file(KoshiCheckpoint *checkpoint) {
 }
 
 static void write_checkpoint(KoshiRun *run, void *checkpoint) {
-    if (run->ranks.rank == 0)
+    if (run->ranks->rank == 0)
         begin_file(checkpoint);
     koshi_end_definitions(checkpoint);
     carry_parts(checkpoint);
-    if (run->ranks.rank == 0)
+    if (run->ranks->rank == 0)
         end_file(checkpoint);
 }
 
@@ -78,13 +81,13 @@ static void save_now(KoshiRun *run, const char *name, int site) {
     KoshiStatus status = koshi_guard(run, write_checkpoint, &checkpoint);
     koshi_drop_archive(&checkpoint);
     if (status != KOSHI_OK)
-        longjmp(*run->escape, 1);
+        koshi_unwind(run->scope);
     end_file_work(run, before);
 }
 
 static void make_wanted_saves(KoshiRun *run) {
-    run->make_wanted_saves = NULL;
-    for (KoshiWantedSave *wanted = run->wanted_saves; wanted && wanted->name; wanted = wanted->next) {
+    run->turns->make_wanted_saves = NULL;
+    for (KoshiWantedSave *wanted = run->restart->wanted_saves; wanted && wanted->name; wanted = wanted->next) {
         save_now(run, wanted->name, wanted->site);
         wanted->name = NULL;
     }
@@ -92,54 +95,54 @@ static void make_wanted_saves(KoshiRun *run) {
 
 // A resumed run starts with a whole step or batch, so a save within one waits for its end.
 void koshi_save(KoshiRun *run, const char *name, int site) {
-    if (!run->loops) {
+    if (!run->turns->loops) {
         save_now(run, name, site);
         return;
     }
-    KoshiWantedSave **link = &run->wanted_saves;
+    KoshiWantedSave **link = &run->restart->wanted_saves;
     while (*link && (*link)->name && strcmp((*link)->name, name) != 0)
         link = &(*link)->next;
     if (!*link)
-        *link = koshi_keep(run, sizeof **link);
+        *link = koshi_keep(run->scope, sizeof **link);
     **link = (KoshiWantedSave){(*link)->next, name, site};
-    run->make_wanted_saves = make_wanted_saves;
+    run->turns->make_wanted_saves = make_wanted_saves;
 }
 
 void koshi_release_loaded(KoshiRun *run) {
-    koshi_drop_archive(run->loaded);
-    run->resume_batches = NULL;
+    koshi_drop_archive(run->restart->loaded);
+    run->turns->resume_batches = NULL;
 }
 
 // The first rank looks at the whole file before the others open it.
 static void open_on_all_ranks(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
-    if (run->ranks.rank == 0) {
+    if (run->ranks->rank == 0) {
         koshi_open_archive(checkpoint);
-        koshi_note_loaded_file(run, checkpoint->path);
+        koshi_note_input(run, checkpoint->path, true);
     }
-    koshi_highest_of_ranks(run, 0);
-    if (run->ranks.rank)
+    koshi_highest_of_ranks(run->ranks, 0);
+    if (run->ranks->rank)
         koshi_open_archive(checkpoint);
 }
 
 void koshi_load(KoshiRun *run, const char *name, int site) {
     koshi_settle_device(run);
     KoshiFileTime before = koshi_before_files(run);
-    if (run->loaded)
+    if (run->restart->loaded)
         koshi_release_loaded(run);
     else
-        run->loaded = koshi_keep(run, sizeof *run->loaded);
-    *run->loaded = (KoshiCheckpoint){run, KOSHI_LOADING, site, .file = -1};
-    run->release_loaded = koshi_release_loaded;
-    koshi_path_from_directory(run, name, ".nc", site, run->loaded->path);
-    open_on_all_ranks(run->loaded);
-    koshi_mark_changed(run, ~(KoshiTriggers)0);
-    carry_parts(run->loaded);
-    if (!run->has_loaded)
-        koshi_tell_of_load(run->loaded);
-    run->has_loaded = true;
-    run->at_load = koshi_milestone(run);
-    if (!run->resume_batches)
+        run->restart->loaded = koshi_keep(run->scope, sizeof *run->restart->loaded);
+    *run->restart->loaded = (KoshiCheckpoint){run, KOSHI_LOADING, site, .file = -1};
+    run->restart->release_loaded = koshi_release_loaded;
+    koshi_path_from_directory(run, name, ".nc", site, run->restart->loaded->path);
+    open_on_all_ranks(run->restart->loaded);
+    koshi_mark_changed(run->engine, ~(KoshiTriggers)0);
+    carry_parts(run->restart->loaded);
+    if (!run->turns->has_loaded)
+        koshi_tell_of_load(run->restart->loaded);
+    run->turns->has_loaded = true;
+    run->turns->at_load = koshi_milestone(run);
+    if (!run->turns->resume_batches)
         koshi_release_loaded(run);
     end_file_work(run, before);
 }

@@ -3,8 +3,9 @@
 #ifndef KOSHI_CHECKPOINT_H
 #define KOSHI_CHECKPOINT_H
 
+#include "checkpoint/restart.h"
 #include "files/netcdf_input.h"
-#include "run/run.h"
+#include "output/outputs.h"
 
 enum { KOSHI_CHECKPOINT_VERSION = 1, KOSHI_PIECE_BYTES = 16 << 20 };
 
@@ -23,7 +24,7 @@ struct KoshiCheckpoint {
     int file; // -1 unless it is open
     int variables;
     struct KoshiNonFinite *censuses; // in a save: of each variable's values that are not finite
-    void *table;                     // room for the model's definitions
+    KoshiArena arena;
 
     // In a load
     bool *taken; // has each variable been asked for?
@@ -90,13 +91,13 @@ void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t co
 void koshi_carry_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values);
 
 // Collective: carries a slab that one rank holds on its device. `copy` moves it between there and `values`.
-typedef void KoshiDeviceCopy(KoshiRun *run, const void *place, void *values, bool upward);
-void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int holder,
+typedef void KoshiDeviceCopy(KoshiRun *run, const void *place, void *values, bool to_device);
+void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
                       KoshiDeviceCopy *copy, const void *place);
 
 // Where no rank has only a part of the grid, the first saves it and each loads it.
-static inline int koshi_holder_of_whole(const KoshiCheckpoint *checkpoint) {
-    return checkpoint->phase == KOSHI_LOADING ? checkpoint->run->ranks.rank : 0;
+static inline int koshi_owner_of_whole(const KoshiCheckpoint *checkpoint) {
+    return checkpoint->phase == KOSHI_LOADING ? checkpoint->run->ranks->rank : 0;
 }
 
 // ---- host.c

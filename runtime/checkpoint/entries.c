@@ -157,7 +157,7 @@ void koshi_carry_row(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType ty
 
 static void load_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts) {
     int64_t length = koshi_max_int(koshi_stored_count(checkpoint, name), count);
-    char *all = koshi_keep(checkpoint->run, (size_t)(length + count));
+    char *all = koshi_keep(checkpoint->run->scope, (size_t)(length + count));
     koshi_carry_row(checkpoint, name, KOSHI_STRING, length, all);
     for (int64_t k = 0; k < count; all += strlen(all) + 1)
         texts[k++] = all;
@@ -172,7 +172,7 @@ void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t co
     size_t length = 0;
     for (int64_t k = 0; k < count; k++)
         length += strlen(texts[k]) + 1;
-    char *all = koshi_incoming(checkpoint->run, length + 1), *next = all;
+    char *all = koshi_incoming(checkpoint->run->ranks, length + 1), *next = all;
     for (int64_t k = 0; k < count; k++)
         next = stpcpy(next, texts[k]) + 1;
     koshi_carry_row(checkpoint, name, KOSHI_STRING, (int64_t)length, all);
@@ -182,7 +182,7 @@ static void load_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, cons
                       KoshiDeviceCopy *copy, const void *place) {
     size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
     bool compares = checkpoint->treatment != KOSHI_RESTORE;
-    char *values = koshi_incoming(checkpoint->run, compares ? 2 * size : size);
+    char *values = koshi_incoming(checkpoint->run->ranks, compares ? 2 * size : size);
     koshi_carry_slab(checkpoint, entry, slab, values);
     if (compares) {
         copy(checkpoint->run, place, values + size, false);
@@ -192,10 +192,10 @@ static void load_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, cons
         copy(checkpoint->run, place, values, true);
 }
 
-void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int holder,
+void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
                       KoshiDeviceCopy *copy, const void *place) {
     KoshiRun *run = checkpoint->run;
-    bool holds = holder == run->ranks.rank, writes = run->ranks.rank == 0 && checkpoint->phase == KOSHI_SAVING;
+    bool holds = owner == run->ranks->rank, writes = run->ranks->rank == 0 && checkpoint->phase == KOSHI_SAVING;
     if (checkpoint->phase == KOSHI_DEFINING || !(holds || writes))
         return;
     if (checkpoint->phase == KOSHI_LOADING) {
@@ -203,13 +203,13 @@ void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, cons
         return;
     }
     size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
-    void *values = koshi_incoming(run, size);
+    void *values = koshi_incoming(run->ranks, size);
     if (holds)
         copy(run, place, values, false);
     if (!writes)
-        koshi_send(run, 0, values, size);
+        koshi_send(run->ranks, 0, values, size);
     if (!holds)
-        koshi_receive(run, holder, values, size);
-    koshi_complete(run, NULL);
+        koshi_receive(run->ranks, owner, values, size);
+    koshi_complete(run->ranks, 0);
     koshi_carry_slab(checkpoint, entry, slab, values);
 }

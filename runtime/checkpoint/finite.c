@@ -3,8 +3,6 @@
 // explains none.
 #include "checkpoint/checkpoint.h"
 
-#include <stdlib.h>
-
 enum { INFINITE, NOT_A_NUMBER, KINDS };
 
 typedef struct KoshiNonFinite {
@@ -41,8 +39,8 @@ static void count_values(KoshiNonFinite *census, KoshiType type, const void *val
 void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const void *values, size_t count) {
     if (!checkpoint->censuses) {
         nc_inq_nvars(checkpoint->file, &checkpoint->variables);
-        checkpoint->censuses =
-            koshi_need(checkpoint->run, calloc((size_t)checkpoint->variables, sizeof(KoshiNonFinite)));
+        checkpoint->censuses = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
+                                             sizeof(KoshiNonFinite) * (size_t)checkpoint->variables);
     }
     count_values(&checkpoint->censuses[entry->id], entry->type, values, count);
 }
@@ -52,7 +50,7 @@ static void count_slab(KoshiCheckpoint *earlier, const KoshiEntry *entry, KoshiS
                        KoshiNonFinite *census) {
     size_t count = koshi_values_in(entry, &slab), most = KOSHI_PIECE_BYTES / sizeof(double);
     if (count <= most) {
-        void *values = koshi_incoming(earlier->run, count * sizeof(double));
+        void *values = koshi_incoming(earlier->run->ranks, count * sizeof(double));
         koshi_carry_slab(earlier, entry, &slab, values);
         count_values(census, entry->type, values, count);
         return;
@@ -94,7 +92,7 @@ typedef struct {
 static bool has_spread(const Comparison *both, const KoshiNonFinite *now, const KoshiNonFinite *before, int kind) {
     if (!now->count[kind])
         return false;
-    if (both->continues && now->all == before->all && !both->checkpoint->run->forest)
+    if (both->continues && now->all == before->all && !both->checkpoint->run->domain->described->refinement)
         return now->count[kind] > before->count[kind];
     return !before->count[kind] || (is_all_bad(now) && !is_all_bad(before));
 }
@@ -116,7 +114,7 @@ static void judge_entry(Comparison *both, KoshiNcText name, const KoshiNonFinite
                  kind == INFINITE ? "infinite" : "NaN", (long long)now->count[kind], (long long)now->all,
                  (long long)run->clock->step);
         if (before.all)
-            koshi_fail(run, KOSHI_MODEL_FAULT, checkpoint->site,
+            koshi_fail(run->scope, KOSHI_MODEL_FAULT, checkpoint->site,
                        "%s, so this state is not saved, and %s keeps the last one", fault, checkpoint->path);
         if (is_all_bad(now))
             koshi_note(run, "%s: warning: %s", run->model->sites[checkpoint->site].location, fault);
@@ -159,5 +157,5 @@ void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues) {
     KoshiStatus status = koshi_guard(run, judge_entries, &both);
     koshi_drop_archive(&both.earlier);
     if (status != KOSHI_OK)
-        longjmp(*run->escape, 1);
+        koshi_unwind(run->scope);
 }

@@ -1,17 +1,10 @@
 // What every checkpoint holds: the grid's extent, the clock, the params, the top-level vars and the stencils' counts of
 // calls.
 #include "checkpoint/checkpoint.h"
-
-static void *place_of(const KoshiRun *run, const KoshiMember *member) {
-    return (char *)run->state + member->offset;
-}
-
-static size_t size_of(const KoshiMember *member) {
-    return (size_t)koshi_shape_count(&member->shape) * koshi_type_size(member->type);
-}
+#include "run/clock.h"
 
 static void carry_grid(KoshiCheckpoint *checkpoint) {
-    const KoshiGrid *own = checkpoint->run->grid;
+    const KoshiGrid *own = checkpoint->run->domain->grid;
     KoshiGrid grid = *own;
     char stored_cells[80], own_cells[80];
     koshi_carry_row(checkpoint, koshi_named("grid.cells"), KOSHI_I64, grid.dims, grid.cells);
@@ -36,10 +29,10 @@ static void carry_clock_as(KoshiCheckpoint *checkpoint, const char *name, KoshiC
 static void carry_clock(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     KoshiClock clock = *run->clock;
-    clock.dt = run->advance.wanted_dt > 0 ? run->advance.wanted_dt : clock.dt;
+    clock.dt = run->advance->wanted_dt > 0 ? run->advance->wanted_dt : clock.dt;
     carry_clock_as(checkpoint, "clock", &clock);
-    carry_clock_as(checkpoint, "clock.anchor", &run->advance.anchor);
-    koshi_carry(checkpoint, koshi_named("clock.reached"), KOSHI_F64, &run->advance.reached);
+    carry_clock_as(checkpoint, "clock.anchor", &run->engine->anchor);
+    koshi_carry(checkpoint, koshi_named("clock.reached"), KOSHI_F64, &run->advance->reached);
     if (checkpoint->phase != KOSHI_LOADING)
         return;
     if (!isfinite(clock.t) || !isfinite(clock.dt) || clock.dt <= 0 || clock.step < 0)
@@ -50,7 +43,7 @@ static void carry_clock(KoshiCheckpoint *checkpoint) {
         koshi_note_difference(checkpoint, KOSHI_OF_VAR, dt);
     clock.dt = treatment == KOSHI_KEEP ? run->clock->dt : clock.dt;
     *run->clock = clock;
-    run->advance.resumed = true;
+    run->advance->resumed = true;
 }
 
 static KoshiNcText member_name(const char *kind, const KoshiMember *first, const KoshiMember *member) {
@@ -75,25 +68,25 @@ static bool is_of_clock(const KoshiModel *model, const KoshiMember *var) {
 static void carry_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counter) {
     KoshiNcText name = member_name("random", checkpoint->run->model->counters, counter);
     if (checkpoint->phase != KOSHI_LOADING || koshi_stored_count(checkpoint, name))
-        carry_member(checkpoint, name, counter, place_of(checkpoint->run, counter));
+        carry_member(checkpoint, name, counter, koshi_member_place(checkpoint->run, counter));
 }
 
 static bool is_stored_alike(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member) {
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_array_entry(name, member->type, &member->shape);
-    size_t count = (size_t)koshi_shape_count(&member->shape), size = size_of(member);
+    size_t count = (size_t)koshi_shape_count(&member->shape), size = koshi_member_size(member);
     if (member->type == KOSHI_STRING)
         entry = koshi_array_entry(
             entry.name, KOSHI_STRING,
             &(KoshiShape){1, {koshi_max_int(koshi_stored_count(checkpoint, entry.name), (int64_t)count)}});
     if (!koshi_has_entry(checkpoint, &entry))
         return count == 0;
-    void *stored = koshi_incoming(run, size);
+    void *stored = koshi_incoming(run->ranks, size);
     carry_member(checkpoint, entry.name, member, stored);
     if (member->type != KOSHI_STRING)
-        return memcmp(stored, place_of(run, member), size) == 0;
+        return memcmp(stored, koshi_member_place(run, member), size) == 0;
     for (size_t k = 0; k < count; k++)
-        if (strcmp(((const char **)stored)[k], ((const char **)place_of(run, member))[k]) != 0)
+        if (strcmp(((const char **)stored)[k], ((const char **)koshi_member_place(run, member))[k]) != 0)
             return false;
     return true;
 }
@@ -115,7 +108,8 @@ static void carry_var(KoshiCheckpoint *checkpoint, int index) {
     if (treatment != KOSHI_RESTORE && !is_stored_alike(checkpoint, name, var))
         koshi_note_difference(checkpoint, KOSHI_OF_VAR, index);
     carry_member(checkpoint, name, var,
-                 treatment == KOSHI_KEEP ? koshi_incoming(run, size_of(var)) : place_of(run, var));
+                 treatment == KOSHI_KEEP ? koshi_incoming(run->ranks, koshi_member_size(var))
+                                         : koshi_member_place(run, var));
 }
 
 // Params are saved only to be compared: a resumed run has its own. One that acted only before the checkpoint is saved
@@ -124,13 +118,14 @@ static void carry_param(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiMember *param = &run->model->params[index];
     KoshiNcText name = member_name("param", run->model->params, param);
-    if (!run->spent_params)
-        run->spent_params = koshi_keep(run, sizeof *run->spent_params * (size_t)run->model->param_count);
-    void **spent = &run->spent_params[index];
+    if (!run->restart->spent_params)
+        run->restart->spent_params =
+            koshi_keep(run->scope, sizeof *run->restart->spent_params * (size_t)run->model->param_count);
+    void **spent = &run->restart->spent_params[index];
     if (checkpoint->phase != KOSHI_LOADING) {
-        carry_member(checkpoint, name, param, *spent ? *spent : place_of(run, param));
+        carry_member(checkpoint, name, param, *spent ? *spent : koshi_member_place(run, param));
     } else if (koshi_is_spent(checkpoint, index)) {
-        *spent = *spent ? *spent : koshi_keep(run, size_of(param));
+        *spent = *spent ? *spent : koshi_keep(run->scope, koshi_member_size(param));
         carry_member(checkpoint, name, param, *spent);
     } else {
         *spent = NULL;

@@ -1,6 +1,8 @@
 // How far each output file had come at a checkpoint. A run that loads it continues the file from there.
 #include "checkpoint/checkpoint.h"
 #include "output/ledger.h"
+#include "run/inputs.h"
+#include "run/turns.h"
 
 #include <unistd.h>
 
@@ -8,9 +10,9 @@
 void koshi_measure_outputs(KoshiRun *run) {
     KoshiError error;
     koshi_flush_files(run);
-    for (KoshiOpenFile *file = run->files; file; file = file->next)
+    for (KoshiOpenFile *file = run->outputs->files; file; file = file->next)
         if (file->handle && !koshi_measure_extent(file->path, file->closing_bytes, &file->extent, &error))
-            koshi_fail_with(run, file->output->site, &error);
+            koshi_fail_with(run->scope, file->output->site, &error);
 }
 
 static void carry_file(KoshiCheckpoint *checkpoint, int number, const char **name, KoshiOpenFile *file) {
@@ -71,20 +73,20 @@ static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool di
     char path[PATH_MAX];
     KoshiOpenFile file = listed_file(checkpoint, number, path);
     const KoshiOpenFile *begun = koshi_find_file(run, path);
-    if (begun && begun->extent.count < file.extent.count && !run->has_loaded)
+    if (begun && begun->extent.count < file.extent.count && !run->turns->has_loaded)
         warn(checkpoint, path, "was begun afresh before this load, so it lacks what the checkpoint's run wrote");
     if (begun)
         return NULL;
     if (diverged || !is_there(run, path, file.extent)) {
         koshi_add_row_for(run, koshi_name_in_directory(run, path), 0)->diverged = true;
-        if (!run->has_loaded)
+        if (!run->turns->has_loaded)
             warn(checkpoint, path,
                  is_there(run, path, file.extent) ? "is another run's, so a new one starts from the checkpoint"
                                                   : "is not there to be continued, so it starts from the checkpoint");
         return NULL;
     }
-    file.path = koshi_keep_text(run, path);
-    return memcpy(koshi_keep(run, sizeof file), &file, sizeof file);
+    file.path = koshi_keep_text(run->scope, path);
+    return memcpy(koshi_keep(run->scope, sizeof file), &file, sizeof file);
 }
 
 static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
@@ -95,7 +97,7 @@ static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
         KoshiSeries *series = koshi_series_open(file->path, NULL, 0, file->extent.bytes, &error);
         done = series && koshi_series_close(series, &error);
     } else if (file->extent.bytes && koshi_has_extension(file->path, ".nc")) {
-        KoshiFrames *frames = koshi_frames_continue(file->path, run->grid->dims, NULL, 0, file->extent, &error);
+        KoshiFrames *frames = koshi_frames_continue(file->path, run->domain->grid->dims, NULL, 0, file->extent, &error);
         done = frames && koshi_frames_close(frames, &error);
     } else if (file->extent.bytes) {
         KoshiCollection *collection = koshi_collection_continue(file->path, NULL, 0, file->extent, &error);
@@ -104,11 +106,11 @@ static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
             koshi_collection_close(collection);
     }
     if (!done)
-        koshi_fail_with(run, 0, &error);
+        koshi_fail_with(run->scope, 0, &error);
 }
 
 void koshi_trim_outputs(KoshiRun *run) {
-    for (KoshiOpenFile *file = run->files; file; file = file->next)
+    for (KoshiOpenFile *file = run->outputs->files; file; file = file->next)
         if (!file->row && !koshi_is_input(run, file->path, true))
             trim_file(run, file);
 }
@@ -127,13 +129,13 @@ static void trim_certain_series(KoshiRun *run) {
 
 // The files keep their saved order, so that later checkpoints are those of an unbroken run.
 static void load_files(KoshiCheckpoint *checkpoint) {
-    KoshiOpenFile **link = &checkpoint->run->files;
+    KoshiOpenFile **link = &checkpoint->run->outputs->files;
     KoshiLedgerRow *row = koshi_row_of_checkpoint(checkpoint->run, checkpoint->path);
     if (row) {
         koshi_refuse_namesake(checkpoint, row);
         koshi_take_over(checkpoint->run, row);
     }
-    checkpoint->run->trim_outputs = trim_certain_series;
+    checkpoint->run->outputs->trim = trim_certain_series;
     bool diverged = have_files_diverged(checkpoint, !row);
     for (int k = 0; lists_file(checkpoint, k); k++) {
         KoshiOpenFile *file = load_file(checkpoint, k, diverged);
@@ -151,7 +153,7 @@ void koshi_carry_outputs(KoshiCheckpoint *checkpoint) {
         load_files(checkpoint);
         return;
     }
-    for (KoshiOpenFile *file = checkpoint->run->files; file; file = file->next)
+    for (KoshiOpenFile *file = checkpoint->run->outputs->files; file; file = file->next)
         if (file->extent.count)
             carry_file(checkpoint, number++, &(const char *){koshi_name_in_directory(checkpoint->run, file->path)},
                        file);

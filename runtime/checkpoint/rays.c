@@ -12,7 +12,7 @@ static void carry_scales(KoshiCheckpoint *checkpoint, int index) {
     KoshiNcText name = koshi_numbered(koshi_named("ray.%s.scales", rays[index].name), namesakes);
     if (checkpoint->phase == KOSHI_LOADING) {
         size_t size = sizeof *aimed->exponents * (size_t)rays[index].deposits;
-        aimed->exponents = koshi_stored_count(checkpoint, name) ? koshi_keep(run, size) : NULL;
+        aimed->exponents = koshi_stored_count(checkpoint, name) ? koshi_keep(run->scope, size) : NULL;
         aimed->scales_loaded = true;
     }
     if (aimed->exponents)

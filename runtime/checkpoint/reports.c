@@ -19,13 +19,13 @@ static void load_report(KoshiCheckpoint *checkpoint, const char *name) {
         return;
     const char *json = "";
     int64_t count = koshi_stored_count(checkpoint, koshi_named("reported.%s", name));
-    KoshiItem *item = koshi_keep(run, sizeof *item);
-    *item = (KoshiItem){koshi_keep_text(run, name), count ? KOSHI_F64 : KOSHI_STRING, {1, {count}}, .query = -1};
+    KoshiItem *item = koshi_keep(run->scope, sizeof *item);
+    *item = (KoshiItem){koshi_keep_text(run->scope, name), count ? KOSHI_F64 : KOSHI_STRING, {1, {count}}, .query = -1};
     koshi_carry_texts(checkpoint, koshi_named("%s%s", prefix, name), 1, &json);
-    KoshiReported *entry = koshi_keep(run, sizeof *entry);
-    *entry = (KoshiReported){.item = item, .json = koshi_need(run, strdup(json))};
+    KoshiReported *entry = koshi_keep(run->scope, sizeof *entry);
+    *entry = (KoshiReported){.item = item, .json = koshi_need(run->scope, strdup(json))};
     *link = entry;
-    entry->numbers = count ? koshi_need(run, calloc((size_t)count, sizeof(double))) : NULL;
+    entry->numbers = count ? koshi_need(run->scope, calloc((size_t)count, sizeof(double))) : NULL;
     carry_numbers(checkpoint, entry);
 }
 
@@ -38,7 +38,7 @@ void koshi_carry_reports(KoshiCheckpoint *checkpoint) {
         }
         return;
     }
-    for (const KoshiReported *entry = checkpoint->run->reported; entry; entry = entry->next) {
+    for (const KoshiReported *entry = checkpoint->run->outputs->reported; entry; entry = entry->next) {
         koshi_carry_texts(checkpoint, koshi_named("%s%s", prefix, entry->item->name), 1, &(const char *){entry->json});
         carry_numbers(checkpoint, entry);
     }

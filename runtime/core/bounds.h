@@ -24,4 +24,10 @@ static inline KoshiBounds koshi_product(KoshiBounds a, KoshiBounds b) {
     return koshi_hull(koshi_between(a.low * b.low, a.low * b.high), koshi_between(a.high * b.low, a.high * b.high));
 }
 
+static inline KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value) {
+    if (!isfinite(value))
+        return bounds;
+    return (KoshiBounds){value < bounds.low ? value : bounds.low, value > bounds.high ? value : bounds.high};
+}
+
 #endif

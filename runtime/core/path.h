@@ -8,5 +8,6 @@
 void koshi_tidy_path(char *path);
 bool koshi_is_within_directory(const char *file);
 bool koshi_has_extension(const char *file, const char *extension);
+bool koshi_is_same_file(const char *a, const char *b); // false for a pipe or a device
 
 #endif

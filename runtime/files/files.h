@@ -113,7 +113,7 @@ void koshi_collection_close(KoshiCollection *collection);
 int64_t koshi_collection_components(const KoshiVariable *variable, int dims);
 
 // A curve (dims 1) or a map (dims 2) of evenly spaced values, with x fastest and y ascending.
-typedef struct {
+typedef struct KoshiPicture {
     KoshiGrid grid;
     const char *axis_names[2];
     const double *values;

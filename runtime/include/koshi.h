@@ -19,6 +19,10 @@
             "\n.popsection");                                                                                          \
     extern const type name[] __asm__("koshi_data_" #name) __attribute__((visibility("hidden")))
 
+// In cells. A CPU's kernels take vectors of the first length, and no kernel stores a longer stretch than the second at
+// once.
+enum { KOSHI_VECTOR_CELLS = 16, KOSHI_WIDEST_STORE = 32 };
+
 typedef struct KoshiRun KoshiRun;
 typedef struct KoshiState KoshiState; // a model's host variables: each generated file defines its own
 
@@ -54,6 +58,7 @@ typedef struct {
     KoshiFieldRole role;
     KoshiTriggers trigger, triggers;
     int kernel; // that computes a hoisted field
+    int domain;
 } KoshiField;
 
 // Values that the host computes, for each cell along an axis or for each index of an array.
@@ -63,47 +68,44 @@ typedef struct {
     int length;
     void (*fill)(KoshiState *m, void *values, int64_t first, int64_t end);
     KoshiTriggers triggers;
+    int domain;
 } KoshiTable;
 
 typedef enum {
-    KOSHI_FIELD,
-    KOSHI_EARLIER,             // on a refined grid: a field before its level's last step
-    KOSHI_DESTINATION,         // the field on the level that a transfer fills
-    KOSHI_DESTINATION_EARLIER, // both of those
-    KOSHI_NEXT,                // a field's second copy
-    KOSHI_TABLE,
     KOSHI_UNIFORMS,
+    KOSHI_FIELD,
+    KOSHI_TABLE,
     KOSHI_FAULTS,
+    KOSHI_SCRATCH,
+    KOSHI_BUFFER, // that the caller of the launch gives, by its index below
+    KOSHI_STRUCT, // that the caller gives by value
+} KoshiArgumentKind;
+
+// The indices of what callers give: to a grid's kernels, to a transport kernel, and to a ray's, which also take totals
+// and scales. KOSHI_OFFSPRING counts the sites that each history has banked, and KOSHI_PASSING holds rays between
+// ranks.
+enum {
     KOSHI_RESULTS,
     KOSHI_POINTS,
-    KOSHI_SCRATCH,
-
-    // Of a transport kernel
-    KOSHI_BATCH,
-    KOSHI_TOTALS,
-    KOSHI_SCALES,
-    KOSHI_SOURCE,
-    KOSHI_BANK,
-    KOSHI_OFFSPRING, // how many sites each history has banked
-    KOSHI_STACK,
-
-    // Of a ray's kernels, with TOTALS and SCALES
-    KOSHI_SWEEP,
-    KOSHI_PATTERN,
-    KOSHI_STAGED,
-    KOSHI_STATES,
-    KOSHI_PEAKS,
-    KOSHI_PASSING, // between ranks
-
-    // Of a refined grid
     KOSHI_NODES,
     KOSHI_TRANSFERS,
     KOSHI_FACES,
     KOSHI_MATCHES,
     KOSHI_FLUXES,
-    KOSHI_SPARES,
-    KOSHI_ARGUMENT_KINDS
-} KoshiArgumentKind;
+    KOSHI_SPARES
+};
+enum { KOSHI_BATCH, KOSHI_TOTALS, KOSHI_SCALES, KOSHI_SOURCE, KOSHI_BANK, KOSHI_OFFSPRING, KOSHI_STACK };
+enum { KOSHI_SWEEP = KOSHI_SCALES + 1, KOSHI_PATTERN, KOSHI_STAGED, KOSHI_STATES, KOSHI_PEAKS, KOSHI_PASSING };
+enum { KOSHI_MOST_BUFFERS = KOSHI_PASSING + 1 };
+
+// Which values of a field an argument means.
+typedef enum {
+    KOSHI_PRESENT,
+    KOSHI_EARLIER,             // on a refined grid: those before the level's last step
+    KOSHI_DESTINATION,         // those on the level that a transfer fills
+    KOSHI_DESTINATION_EARLIER, // that level's before its last step
+    KOSHI_NEXT,
+} KoshiVersion;
 
 typedef enum {
     KOSHI_READ,
@@ -116,6 +118,7 @@ typedef struct {
     KoshiArgumentKind kind;
     int index;
     KoshiAccess access;
+    KoshiVersion version;
 } KoshiArgument;
 
 // A device takes only so many bytes of a kernel's arguments. A kernel that needs more is packed: after its other
@@ -127,8 +130,8 @@ typedef enum { KOSHI_UNPACKED, KOSHI_PACKS_VALUES, KOSHI_PACKS_FIELDS_TOO } Kosh
 enum { KOSHI_PLACE_WORDS = 2, KOSHI_BANKS = 16 };
 
 static inline bool koshi_packs_argument(KoshiArgumentPacking packing, KoshiArgumentKind kind) {
-    return kind <= KOSHI_NEXT ? packing == KOSHI_PACKS_FIELDS_TOO
-                              : packing != KOSHI_UNPACKED && (kind == KOSHI_TABLE || kind == KOSHI_UNIFORMS);
+    return kind == KOSHI_FIELD ? packing == KOSHI_PACKS_FIELDS_TOO
+                               : packing != KOSHI_UNPACKED && (kind == KOSHI_TABLE || kind == KOSHI_UNIFORMS);
 }
 
 typedef enum {
@@ -170,6 +173,7 @@ typedef struct {
     int swap_count;
     const int (*swaps)[2];          // pairs of fields that then have each other's buffers
     void (*on_host)(KoshiState *m); // instead of all that
+    int domain;
 } KoshiKernel;
 
 // Stencils that are called together. Calls are queued until a pass is full or something needs their result.
@@ -179,6 +183,7 @@ typedef struct {
     int first_kernel, kernel_count; // for one step
     int pass_kernel;                // for several; -1 if there is none
     int match_kernel, flux_columns; // on a refined grid, if it has divergences
+    int domain;
 } KoshiRegion;
 
 typedef enum { KOSHI_SUM, KOSHI_MIN, KOSHI_MAX, KOSHI_AT, KOSHI_CELLS } KoshiQueryKind;
@@ -204,12 +209,26 @@ typedef struct {
     int site;
 } KoshiItem;
 
+typedef struct KoshiOutput KoshiOutput;
+struct KoshiPicture;
+
+// What `write` and `plot` do with the cells of each kind of domain. An output names its own, so that a program links
+// only the formats that it writes. A painter fills a picture's grid, values and mask, and gives the grid that it
+// sampled.
+typedef void KoshiWriter(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
+typedef KoshiGrid KoshiPainter(KoshiRun *run, const KoshiOutput *output, struct KoshiPicture *picture);
+KoshiWriter koshi_write_netcdf, koshi_write_vtk;
+KoshiPainter koshi_paint_cells, koshi_paint_leaves;
+
 // One report, record, write or plot.
-typedef struct {
+struct KoshiOutput {
     int site;
     int count;
     const KoshiItem *items;
-} KoshiOutput;
+    int domain;
+    KoshiWriter *write;
+    KoshiPainter *paint;
+};
 
 // Where the runtime leaves a value for the model: in the state, in a field, or nowhere if the model never reads it.
 typedef struct {
@@ -236,6 +255,7 @@ typedef struct {
     int width;                    // the lanes of a work-item
     int copies;                   // of the tallies; 0 gives each work-item its own
     KoshiResult batch, entropy;
+    KoshiWriter *record; // of each generation, if there are any
 } KoshiTransport;
 
 typedef enum {
@@ -269,7 +289,6 @@ typedef struct {
 } KoshiMesh;
 
 typedef struct {
-    void (*grow)(KoshiRun *run); // named here, so that a uniform model links none of the forest's code
     size_t mesh_offset;
     KoshiType real;
     int block, deepest, depth;           // the last two: the level that kernels have room for, and of halos
@@ -279,6 +298,23 @@ typedef struct {
     bool always_ahead;                   // even on a level with few leaves
     int site;
 } KoshiRefinement;
+
+// A domain names the operations of its kind, so that a uniform model links none of the forest's code.
+typedef struct KoshiDomainOperations KoshiDomainOperations;
+extern const KoshiDomainOperations koshi_box_operations, koshi_forest_operations;
+
+// What fields are indexed by.
+typedef struct {
+    const KoshiDomainOperations *operations;
+    size_t grid_offset; // of its KoshiGrid, in KoshiState
+    int site;
+    bool periodic[3];
+    int least_cells[3];
+    int halo[3];                       // the deepest of the kernels'
+    int padding[3];                    // cells beyond any side that kernels touch
+    bool wraps_rows;                   // in its kernels, so that on one rank they need no padding
+    const KoshiRefinement *refinement; // of a forest, which is its model's only domain
+} KoshiDomainInfo;
 
 // A file that an output or a `save` names by a constant.
 typedef struct {
@@ -329,22 +365,16 @@ typedef struct {
     const char *signature; // the name of an empty kernel that only this source has
     bool needs_fp64, needs_shuffles, needs_cpu;
 
-    size_t state_size, clock_offset, grid_offset, given_offset;
+    size_t state_size, clock_offset, given_offset;
     KoshiTriggers dt_trigger;
 
     int sliding_field;  // whose copies may overlap, counted from 1
     bool always_slides; // even on a small grid
     bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
-    bool wraps_rows;    // in its kernels, so that on one rank they need no padding
 
-    int grid_site;
-    bool periodic[3];
-    int least_cells[3];
-    int halo[3];    // the deepest of the kernels'
-    int padding[3]; // cells beyond any side that kernels touch
-
-    int param_count, var_count, field_count, table_count, kernel_count, region_count, query_count, stencil_count,
-        transport_count, tally_count, ray_count, site_count;
+    int domain_count, param_count, var_count, field_count, table_count, kernel_count, region_count, query_count,
+        stencil_count, transport_count, tally_count, ray_count, site_count;
+    const KoshiDomainInfo *domains; // the first is the model's own grid, which particles and rays cross
     const KoshiMember *params, *vars;
     const KoshiField *fields;
     const KoshiTable *tables;
@@ -354,9 +384,8 @@ typedef struct {
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
     const KoshiRay *rays;
-    const KoshiRefinement *refinement; // NULL on a uniform grid
-    const char *const *stencils;       // and the rays: all that the C interface can call
-    const KoshiSite *sites;            // from 1
+    const char *const *stencils; // and the rays: all that the C interface can call
+    const KoshiSite *sites;      // from 1
 
     const char *const *inputs; // the files that were compiled in, starting with the model's own
     const KoshiDestination *destinations;
@@ -383,10 +412,12 @@ float koshi_fit_float(KoshiRun *run, double value, int site); // with site 0, no
 int32_t koshi_fit_int(KoshiRun *run, int64_t value, int site);
 void koshi_will_change(KoshiRun *run, KoshiTriggers trigger);
 
-void koshi_grid_like(KoshiRun *run, const char *path, const char *variable, const char *units, int site);
+void koshi_grid_like(KoshiRun *run, KoshiGrid *grid, const char *path, const char *variable, const char *units,
+                     int site);
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
 void koshi_initialise(KoshiRun *run, int kernel);
-int64_t koshi_box_first(const KoshiRun *run, int axis); // of this rank's cells
+int64_t koshi_box_first(const KoshiRun *run,
+                        int axis); // of this rank's cells, while the host computes an initial value
 int64_t koshi_box_end(const KoshiRun *run, int axis);
 double koshi_host_load(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz);
 void koshi_host_store(KoshiRun *run, int field, int element, int64_t ix, int64_t iy, int64_t iz, double value);
@@ -451,15 +482,7 @@ void koshi_let_stop_wait(KoshiRun *run, bool waits);
 bool koshi_must_stop(const KoshiRun *run);
 void koshi_stop_after_saves(KoshiRun *run);
 
-// On a refined grid, these take the place of those without the suffix.
-void koshi_read_blocks(KoshiRun *run, int field, KoshiSource source, int site);
-void koshi_initialise_blocks(KoshiRun *run, int kernel);
-void koshi_call_blocks(KoshiRun *run, int region);
-void koshi_write_blocks(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values);
-void koshi_plot_blocks(KoshiRun *run, const KoshiOutput *output, const char *file, const void *const *values,
-                       KoshiPlotStyle style, bool numbered);
-
-void koshi_grow_forest(KoshiRun *run); // the first mesh, with its initial values
+// Only on a refined grid
 void koshi_regrid(KoshiRun *run);
 void koshi_call_levels(KoshiRun *run, int region, int64_t first, int64_t end); // once on each
 

@@ -41,17 +41,17 @@ typedef struct {
     unsigned corners; // a bit for each that touches the edge, numbered as children are
 } KoshiJoin;
 
-// Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
+// Cells of a block that travel between ranks. A message has box after box, and in each, field after field.
 typedef struct {
-    long before;    // the room that the table's earlier parcels take, in cells
+    long before;    // the room that the table's earlier boxes take, in cells
     int rank, node; // the other rank, and the block in the tree
     int slot;
     unsigned char piece, level;
     KoshiPart part;
-} KoshiBlockParcel;
+} KoshiBlockBox;
 
 // So that every field's values start aligned.
-#define KOSHI_PARCEL_ROOM(cells) (((cells) + 7) / 8 * 8)
+#define KOSHI_PADDED_CELLS(cells) (((cells) + 7) / 8 * 8)
 
 typedef struct {
     int width, elements, volume, copies; // of a slot: bytes a value, values a cell, and so on
@@ -62,7 +62,7 @@ typedef struct {
     int first_row, first_level, end_level;
     int cell_bytes, bytes_before; // of a cell: in all the fields that travel, and in those before this one
     int packs;
-} KoshiShipment;
+} KoshiBlockPacking;
 
 // A leaf's refinement tags are for the levels from one below its own. Each is a mask of the blocks near it that should
 // have it.

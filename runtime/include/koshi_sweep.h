@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long offsets;                   // the same: where each segment's rays come from other ranks, and go to them
     long volume;                    // between one staged value or total of a cell and the next
     int cells[3], origin[3];        // of this rank's box
     int grid[3];                    // the cells of all ranks

@@ -60,6 +60,7 @@ typedef struct {
     void (*fill)(struct KoshiState *m, double *values);
     const KoshiTerm *terms;
     const KoshiOutcome *outcomes;
+    int domain;
 } KoshiWatch;
 
 void koshi_watch(struct KoshiRun *run, const KoshiWatch *watch);   // after each call of what it describes

@@ -1,5 +1,6 @@
 // Removes, moves or copies all the files of one output. Those that are kept go to the folders earlier-1, earlier-2, ...
 #include "output/ledger.h"
+#include "run/inputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ static bool is_collection(const char *path) {
 static void path_with_number(KoshiRun *run, const char *path, int64_t number, const char *ending, char out[PATH_MAX]) {
     int stem = (int)koshi_max_int((int64_t)strlen(path) - (int64_t)strlen(".png"), 0);
     if (snprintf(out, PATH_MAX, "%.*s_%04lld%s", stem, path, (long long)number, ending) >= PATH_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, 0, "the path '%.200s' is too long", path);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, 0, "the path '%.200s' is too long", path);
 }
 
 void koshi_numbered_path(KoshiRun *run, const char *path, int64_t number, char numbered[PATH_MAX]) {
@@ -48,7 +49,7 @@ static int make_folder(KoshiRun *run) {
         if (mkdir(path, 0777) == 0)
             return folder;
         if (errno != EEXIST)
-            koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot make '%s': %s", path, strerror(errno));
+            koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot make '%s': %s", path, strerror(errno));
     }
 }
 
@@ -62,7 +63,7 @@ static bool has_room(KoshiRun *run, int folder, const KoshiLedgerRow *row) {
 
 // The files of one checkpoint gather in one folder, even if several runs move them.
 int koshi_folder_for(KoshiRun *run, const KoshiLedgerRow *row) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     for (const KoshiLedgerRow *other = ledger->rows; other && *row->checkpoint; other = other->next)
         if (other->folder && strcmp(other->checkpoint, row->checkpoint) == 0 && has_room(run, other->folder, row))
             return other->folder;
@@ -106,7 +107,7 @@ static bool dispose_of_file(KoshiRun *run, const char *path, char *target, Koshi
                 : fate == KOSHI_MOVE ? move_file(path, target, S_ISLNK(about.st_mode))
                                      : copy_file(path, target);
     if (!done)
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot %s the earlier '%s': %s",
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot %s the earlier '%s': %s",
                    fate == KOSHI_REMOVE ? "replace" : "keep", path, strerror(errno));
     return true;
 }
@@ -131,7 +132,7 @@ void koshi_dispose_of_numbered(KoshiRun *run, const KoshiLedgerRow *row, int64_t
     for (int64_t k = first; k < row->numbered; k++) {
         koshi_numbered_path(run, path, k, from);
         koshi_numbered_path(run, target, k, to);
-        if (!koshi_find_row(run->ledger, koshi_name_in_directory(run, from),
+        if (!koshi_find_row(run->outputs->ledger, koshi_name_in_directory(run, from),
                             0)) // a listed file is an output of its own
             dispose_of_file(run, from, to, fate);
         if (is_collection(path))

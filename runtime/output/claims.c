@@ -1,17 +1,19 @@
 // Before a run writes a file it claims the name. It is refused a file that the model reads or that another of its
 // outputs has, and it clears away what an earlier run left there.
 #include "output/ledger.h"
+#include "run/inputs.h"
+#include "run/turns.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 const char *koshi_name_in_directory(const KoshiRun *run, const char *path) {
-    return path + strlen(run->directory) + 1;
+    return path + strlen(run->outputs->directory) + 1;
 }
 
 static _Noreturn void refuse_input(KoshiRun *run, const char *path, int site) {
-    koshi_fail(run, KOSHI_MODEL_FAULT, site,
+    koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                "the model reads %s, so it can't write over it; give the output another name, or choose another "
                "directory with -o",
                path);
@@ -38,10 +40,12 @@ static bool is_numbered_file_of(KoshiRun *run, const KoshiLedgerRow *row, const 
 
 static void refuse_shared(KoshiRun *run, const char *path, int site) {
     char other[PATH_MAX];
-    for (const KoshiLedgerRow *row = access(path, F_OK) == 0 ? run->ledger->rows : NULL; row; row = row->next) {
+    for (const KoshiLedgerRow *row = access(path, F_OK) == 0 ? run->outputs->ledger->rows : NULL; row;
+         row = row->next) {
         koshi_row_path(run, row->name, 0, other);
         if (row->written && (koshi_is_same_file(other, path) || is_numbered_file_of(run, row, path)))
-            koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s already holds this run's %s '%s'; give one another name", path,
+            koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
+                       "%s already holds this run's %s '%s'; give one another name", path,
                        row->is_checkpoint ? "checkpoint"
                        : row->numbered    ? "series"
                                           : "output",
@@ -57,9 +61,10 @@ static void guard_output(KoshiRun *run, const char *path, int site) {
 }
 
 void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site) {
-    const KoshiLedgerRow *row = koshi_find_row(run->ledger, koshi_name_in_directory(run, path), 0);
+    const KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, koshi_name_in_directory(run, path), 0);
     if (koshi_find_file(run, path))
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "%s holds this run's frames; give the checkpoint another name", path);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "%s holds this run's frames; give the checkpoint another name",
+                   path);
     koshi_guard_path(run, path, site);
     if (!row || !row->written)
         refuse_shared(run, path, site);
@@ -85,7 +90,7 @@ static KoshiLedgerRow *earlier_row(KoshiRun *run, const char *path) {
 }
 
 static KoshiLedgerRow *enter_row(KoshiRun *run, const char *path, int64_t numbered, bool is_checkpoint) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
     *row = (KoshiLedgerRow){row->next,      row->name, is_checkpoint ? row->name : ledger->checkpoint,
                             ledger->model,  numbered,  .is_checkpoint = is_checkpoint,
@@ -122,7 +127,7 @@ static void copy_aside(KoshiRun *run, const KoshiLedgerRow *row) {
     koshi_dispose_of(run, row, KOSHI_COPY, folder);
     koshi_append_row(run, koshi_copy_row(run, row, folder));
     koshi_note(run, "%s: copied %s/%s aside to %s/earlier-%d before cutting it back, as %s", run->model->name,
-               run->directory, row->name, run->directory, folder, koshi_why_kept(run, row));
+               run->outputs->directory, row->name, run->outputs->directory, folder, koshi_why_kept(run, row));
 }
 
 void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site) {
@@ -148,7 +153,7 @@ void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char pat
 
 // A checkpoint that the ledger does not list vouches for the report beside it.
 void koshi_retire_report(KoshiRun *run) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     if (ledger->report_is_gone)
         return;
     ledger->report_is_gone = true;
@@ -162,7 +167,7 @@ void koshi_retire_stale_series(KoshiRun *run) {
     char path[PATH_MAX];
     for (int k = 0; k < run->model->destination_count; k++) {
         const KoshiDestination *destination = &run->model->destinations[k];
-        if (!destination->is_series || (run->has_loaded && !(destination->is_certain && koshi_has_gone_on(run))))
+        if (!destination->is_series || (run->turns->has_loaded && !(destination->is_certain && koshi_has_gone_on(run))))
             continue;
         koshi_output_path(run, destination->file, "", destination->site, path);
         KoshiLedgerRow *row = earlier_row(run, path);

@@ -1,5 +1,7 @@
 // The output directory and the files that stay open in it.
 #include "output/ledger.h"
+#include "run/calls.h"
+#include "run/inputs.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -17,32 +19,33 @@ static bool make_parents(char *path) {
 
 void koshi_path_from_directory(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
     bool absolute = file[0] == '/';
-    if (snprintf(path, PATH_MAX, "%s%s%s%s", absolute ? "" : run->directory, absolute ? "" : "/", file,
+    if (snprintf(path, PATH_MAX, "%s%s%s%s", absolute ? "" : run->outputs->directory, absolute ? "" : "/", file,
                  koshi_has_extension(file, extension) ? "" : extension) >= PATH_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "the path of '%.200s' is too long", file);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "the path of '%.200s' is too long", file);
 }
 
 void koshi_output_path(KoshiRun *run, const char *file, const char *extension, int site, char path[PATH_MAX]) {
     if (!koshi_is_within_directory(file))
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "'%s' is not a name within the output directory; -o chooses that",
-                   file);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
+                   "'%s' is not a name within the output directory; -o chooses that", file);
     koshi_path_from_directory(run, file, extension, site, path);
-    koshi_tidy_path(path + strlen(run->directory) + 1);
+    koshi_tidy_path(path + strlen(run->outputs->directory) + 1);
 }
 
 void koshi_make_directory_for(KoshiRun *run, char *path) {
     if (!make_parents(path))
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot make a directory for '%s': %s", path, strerror(errno));
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot make a directory for '%s': %s", path, strerror(errno));
 }
 
 // An output that is sure to be refused is refused now, before the work is done. An earlier report goes at once too,
 // unless it would have to be moved aside.
 void koshi_open_directory(KoshiRun *run) {
     char path[PATH_MAX];
-    if (run->ranks.rank)
+    if (run->ranks->rank)
         return;
     koshi_open_ledger(run);
-    koshi_note_compiled_inputs(run);
+    for (int k = 0; k < run->model->input_count; k++)
+        koshi_note_input(run, run->model->inputs[k], false);
     for (const KoshiDestination *to = run->model->destinations;
          to < run->model->destinations + run->model->destination_count; to++)
         if (to->is_certain) {
@@ -51,30 +54,30 @@ void koshi_open_directory(KoshiRun *run) {
         }
     koshi_output_path(run, "report", ".json", 0, path);
     koshi_guard_path(run, path, 0);
-    run->ledger->has_begun = true;
-    const KoshiLedgerRow *report = koshi_find_row(run->ledger, "report.json", 0);
+    run->outputs->ledger->has_begun = true;
+    const KoshiLedgerRow *report = koshi_find_row(run->outputs->ledger, "report.json", 0);
     if (report && koshi_is_replaceable(run, report))
         koshi_retire_report(run);
 }
 
 static bool has_own_report(KoshiRun *run) {
-    const KoshiLedgerRow *report = koshi_find_row(run->ledger, "report.json", 0);
+    const KoshiLedgerRow *report = koshi_find_row(run->outputs->ledger, "report.json", 0);
     return report ? koshi_is_own(run, report) : koshi_report_names_model(run);
 }
 
 // A run that has failed before it wrote anything leaves all as it was, but for a report that could pass for its own.
 void koshi_tidy_directory(KoshiRun *run) {
-    if (!run->ledger || !run->ledger->has_begun)
+    if (!run->outputs->ledger || !run->outputs->ledger->has_begun)
         return;
-    bool has_acted = !run->broken || run->ledger->has_written;
-    for (KoshiLedgerRow *row = run->ledger->rows; row && !has_acted; row = row->next)
+    bool has_acted = !run->broken || run->outputs->ledger->has_written;
+    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row && !has_acted; row = row->next)
         row->resumed = false;
     if (has_acted || has_own_report(run))
         koshi_retire_report(run);
     if (has_acted)
         koshi_retire_stale_series(run);
-    if (run->trim_outputs && !run->broken)
-        run->trim_outputs(run);
+    if (run->outputs->trim && !run->broken)
+        run->outputs->trim(run);
     koshi_store_ledger(run);
 }
 
@@ -94,7 +97,7 @@ static const char *items_text(KoshiRun *run, const KoshiOutput *output) {
     size_t size = 1;
     for (int k = 0; k < output->count; k++)
         size += strlen(output->items[k].name) + (1 + (size_t)output->items[k].shape.rank) * KOSHI_NUMBER_TEXT;
-    char *text = koshi_keep(run, size), *end = text;
+    char *text = koshi_keep(run->scope, size), *end = text;
     for (const KoshiItem *item = output->items; item < output->items + output->count; item++) {
         end += sprintf(end, "%s%s %s", end > text ? ", " : "", item->name, koshi_type_name(item->type));
         for (int k = 0; k < item->shape.rank; k++)
@@ -108,7 +111,7 @@ static const char *items_text(KoshiRun *run, const KoshiOutput *output) {
 static void take_items(KoshiRun *run, KoshiOpenFile *file, const KoshiOutput *output) {
     const char *items = items_text(run, output);
     if (file->extent.bytes && strcmp(items, file->items) != 0)
-        koshi_fail(run, KOSHI_MODEL_FAULT, output->site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site,
                    "%s can't be continued with other names, types or shapes than its own (%.400s); move it away to "
                    "begin a new one",
                    file->path, file->items);
@@ -117,7 +120,7 @@ static void take_items(KoshiRun *run, KoshiOpenFile *file, const KoshiOutput *ou
 }
 
 KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path) {
-    KoshiOpenFile *file = run->files;
+    KoshiOpenFile *file = run->outputs->files;
     while (file && strcmp(file->path, path) != 0)
         file = file->next;
     return file;
@@ -133,13 +136,14 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
     koshi_output_path(run, name, extension, output->site, path);
     KoshiOpenFile *file = koshi_find_file(run, path);
     if (file && file->handle && !same_items(file->output, output))
-        koshi_fail(run, KOSHI_MODEL_FAULT, output->site, "'%s' was begun with other names, types or shapes, at %s",
-                   name, run->model->sites[file->output->site].location);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site,
+                   "'%s' was begun with other names, types or shapes, at %s", name,
+                   run->model->sites[file->output->site].location);
     if (!file) {
         koshi_make_directory_for(run, path);
-        file = koshi_keep(run, sizeof *file);
-        *file = (KoshiOpenFile){.next = run->files, .path = koshi_keep_text(run, path)};
-        run->files = file;
+        file = koshi_keep(run->scope, sizeof *file);
+        *file = (KoshiOpenFile){.next = run->outputs->files, .path = koshi_keep_text(run->scope, path)};
+        run->outputs->files = file;
     }
     if (!file->output)
         take_items(run, file, output);
@@ -149,7 +153,7 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
 }
 
 KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output) {
-    KoshiVariable *variables = koshi_keep(run, sizeof *variables * (size_t)output->count);
+    KoshiVariable *variables = koshi_keep(run->scope, sizeof *variables * (size_t)output->count);
     for (int k = 0; k < output->count; k++) {
         const KoshiItem *item = &output->items[k];
         variables[k] = (KoshiVariable){item->name, item->type, item->shape, item->query >= 0};
@@ -164,7 +168,7 @@ void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *con
         for (int64_t j = 0; holds_reals && j < koshi_shape_count(&item->shape); j++) {
             double value = ((const double *)values[k])[j];
             if (!isfinite(value))
-                koshi_fail(run, KOSHI_MODEL_FAULT, item->site, "%s'%s' is %s at step %lld",
+                koshi_fail(run->scope, KOSHI_MODEL_FAULT, item->site, "%s'%s' is %s at step %lld",
                            item->shape.rank ? "an element of " : "", item->name, isnan(value) ? "NaN" : "infinite",
                            (long long)run->clock->step);
         }
@@ -173,17 +177,24 @@ void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *con
 
 void koshi_flush_files(KoshiRun *run) {
     KoshiError error;
-    for (const KoshiOpenFile *file = run->files; file; file = file->next)
+    for (const KoshiOpenFile *file = run->outputs->files; file; file = file->next)
         if (file->handle && file->flush && !file->flush(file->handle, &error))
-            koshi_fail_with(run, file->output->site, &error);
+            koshi_fail_with(run->scope, file->output->site, &error);
 }
 
 // Closes them all, even if one fails.
 void koshi_close_files(KoshiRun *run) {
     KoshiError error, first = {.status = KOSHI_OK};
-    for (; run->files; run->files = run->files->next)
-        if (run->files->handle && !run->files->close(run->files->handle, &error) && first.status == KOSHI_OK)
+    for (; run->outputs->files; run->outputs->files = run->outputs->files->next)
+        if (run->outputs->files->handle && !run->outputs->files->close(run->outputs->files->handle, &error) &&
+            first.status == KOSHI_OK)
             first = error;
     if (first.status != KOSHI_OK)
-        koshi_fail_with(run, 0, &first);
+        koshi_fail_with(run->scope, 0, &first);
+}
+
+void koshi_write(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
+    koshi_settle_device(run);
+    koshi_check_items(run, output, values);
+    output->write(run, output, name, values);
 }

@@ -15,7 +15,7 @@ enum { NAME, FOLDER, KIND, NUMBERED, CHECKPOINT, MODEL, SOURCE, RELATIVE_SOURCE,
 static const double seconds_to_claim = 5;
 
 static _Noreturn void fail_to_write(KoshiRun *run) {
-    koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write in '%s': %s", run->directory, strerror(errno));
+    koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot write in '%s': %s", run->outputs->directory, strerror(errno));
 }
 
 // On a file system without locks, the run goes on unguarded.
@@ -24,14 +24,8 @@ static void lock(KoshiRun *run, int file) {
         fail_to_write(run);
     for (double since = koshi_seconds(); flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; usleep(10000))
         if (koshi_seconds() - since > seconds_to_claim)
-            koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "another run is using %s; end it, or choose another with -o",
-                       run->directory);
-}
-
-bool koshi_is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && S_ISREG(first.st_mode) && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+            koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "another run is using %s; end it, or choose another with -o",
+                       run->outputs->directory);
 }
 
 // Both paths are resolved.
@@ -39,7 +33,7 @@ static const char *relative_path(KoshiRun *run, const char *directory, const cha
     size_t shared = 0, length = strlen(directory);
     for (size_t k = 0; k <= length && path[k] == (k < length ? directory[k] : '/'); k++)
         shared = path[k] == '/' ? k : shared;
-    char *relative = koshi_keep(run, 3 * length + strlen(path) + 1), *end = relative;
+    char *relative = koshi_keep(run->scope, 3 * length + strlen(path) + 1), *end = relative;
     for (size_t k = shared; k + 1 < length; k++)
         end = stpcpy(end, directory[k] == '/' ? "../" : "");
     stpcpy(end, path + shared + 1);
@@ -50,19 +44,19 @@ static KoshiOwner identify_model(KoshiRun *run) {
     char source[PATH_MAX];
     if (!realpath(run->model->inputs[0], source))
         return (KoshiOwner){run->model->name, "", ""};
-    return (KoshiOwner){run->model->name, koshi_keep_text(run, source),
-                        relative_path(run, run->ledger->resolved, source)};
+    return (KoshiOwner){run->model->name, koshi_keep_text(run->scope, source),
+                        relative_path(run, run->outputs->ledger->resolved, source)};
 }
 
 // A model may move, and a built program needs no source. So namesakes differ only while both sources are there.
 bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row) {
-    const KoshiOwner *own = &run->ledger->model, *owner = &row->owner;
+    const KoshiOwner *own = &run->outputs->ledger->model, *owner = &row->owner;
     char beside[2 * PATH_MAX];
     if (strcmp(owner->name, own->name) != 0)
         return false;
     if (!*owner->source || !*own->source || strcmp(owner->source, own->source) == 0)
         return true;
-    snprintf(beside, sizeof beside, "%s/%s", run->ledger->resolved, owner->relative_source);
+    snprintf(beside, sizeof beside, "%s/%s", run->outputs->ledger->resolved, owner->relative_source);
     return koshi_is_same_file(owner->source, own->source) || koshi_is_same_file(beside, own->source) ||
            (access(owner->source, F_OK) != 0 && access(beside, F_OK) != 0);
 }
@@ -81,11 +75,12 @@ KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int 
 }
 
 KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder) {
-    KoshiLedgerRow *row = koshi_find_row(run->ledger, name, folder), **link = place_of_row(run->ledger, name, folder);
+    KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, name, folder),
+                   **link = place_of_row(run->outputs->ledger, name, folder);
     if (row)
         return row;
-    row = koshi_keep(run, sizeof *row);
-    *row = (KoshiLedgerRow){*link, koshi_keep_text(run, name), "", {"", "", ""}, .folder = folder};
+    row = koshi_keep(run->scope, sizeof *row);
+    *row = (KoshiLedgerRow){*link, koshi_keep_text(run->scope, name), "", {"", "", ""}, .folder = folder};
     return *link = row;
 }
 
@@ -118,16 +113,16 @@ static const char *read_row(KoshiRun *run, const char *text, const char *end) {
 }
 
 static void read_rows(KoshiRun *run) {
-    size_t size = (size_t)koshi_max_int(lseek(run->ledger->file, 0, SEEK_END), 0);
-    char *text = koshi_keep(run, size + 1);
-    const char *end = text + koshi_max_int(pread(run->ledger->file, text, size, 0), 0);
+    size_t size = (size_t)koshi_max_int(lseek(run->outputs->ledger->file, 0, SEEK_END), 0);
+    char *text = koshi_keep(run->scope, size + 1);
+    const char *end = text + koshi_max_int(pread(run->outputs->ledger->file, text, size, 0), 0);
     for (const char *next = text; next;)
         next = read_row(run, next, end);
 }
 
 // The user may have removed files and checkpoints since the last run.
 static void forget_missing(KoshiRun *run) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     char path[PATH_MAX];
     for (const KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
         koshi_row_path(run, row->name, row->folder, path);
@@ -145,15 +140,15 @@ static void forget_missing(KoshiRun *run) {
 // NFS tells other nodes only of the lock on the file, and Koshi 0.1.0 takes only that on the directory.
 void koshi_open_ledger(KoshiRun *run) {
     char path[PATH_MAX];
-    KoshiLedger *ledger = run->ledger = koshi_keep(run, sizeof *ledger);
+    KoshiLedger *ledger = run->outputs->ledger = koshi_keep(run->scope, sizeof *ledger);
     *ledger = (KoshiLedger){-1, -1, .checkpoint = ""};
     koshi_output_path(run, KOSHI_LEDGER_FILE, "", 0, path);
     koshi_make_directory_for(run, path);
-    lock(run, ledger->directory = open(run->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    lock(run, ledger->directory = open(run->outputs->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     lock(run, ledger->file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
-    if (!realpath(run->directory, path) || access(path, W_OK) != 0)
+    if (!realpath(run->outputs->directory, path) || access(path, W_OK) != 0)
         fail_to_write(run);
-    ledger->resolved = koshi_keep_text(run, path);
+    ledger->resolved = koshi_keep_text(run->scope, path);
     ledger->model = identify_model(run);
     read_rows(run);
     forget_missing(run);
@@ -161,11 +156,11 @@ void koshi_open_ledger(KoshiRun *run) {
 }
 
 void koshi_close_ledger(KoshiRun *run) {
-    if (run->ledger && run->ledger->file >= 0)
-        close(run->ledger->file);
-    if (run->ledger && run->ledger->directory >= 0)
-        close(run->ledger->directory);
-    run->ledger = NULL;
+    if (run->outputs->ledger && run->outputs->ledger->file >= 0)
+        close(run->outputs->ledger->file);
+    if (run->outputs->ledger && run->outputs->ledger->directory >= 0)
+        close(run->outputs->ledger->directory);
+    run->outputs->ledger = NULL;
 }
 
 static void print_row(FILE *out, const KoshiLedgerRow *row) {
@@ -179,11 +174,11 @@ static void print_row(FILE *out, const KoshiLedgerRow *row) {
 static void write_rows(KoshiRun *run, const KoshiLedgerRow *first, const KoshiLedgerRow *end) {
     char *text;
     size_t size;
-    FILE *out = koshi_need(run, open_memstream(&text, &size));
+    FILE *out = koshi_need(run->scope, open_memstream(&text, &size));
     for (const KoshiLedgerRow *row = first; row != end; row = row->next)
         print_row(out, row);
     errno = ENOSPC;
-    bool written = fclose(out) == 0 && write(run->ledger->file, text, size) == (ssize_t)size;
+    bool written = fclose(out) == 0 && write(run->outputs->ledger->file, text, size) == (ssize_t)size;
     free(text);
     if (!written)
         fail_to_write(run);
@@ -195,9 +190,9 @@ void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row) {
 
 // The file is rewritten in place, as it holds a lock.
 void koshi_store_ledger(KoshiRun *run) {
-    int file = run->ledger->file;
+    int file = run->outputs->ledger->file;
     lseek(file, 0, SEEK_SET);
-    write_rows(run, run->ledger->rows, NULL);
+    write_rows(run, run->outputs->ledger->rows, NULL);
     if (ftruncate(file, lseek(file, 0, SEEK_CUR)) != 0)
         fail_to_write(run);
 }

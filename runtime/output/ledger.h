@@ -4,7 +4,7 @@
 #define KOSHI_LEDGER_H
 
 #include "core/path.h"
-#include "run/run.h"
+#include "output/outputs.h"
 
 #define KOSHI_LEDGER_FILE ".koshi-ledger"
 
@@ -47,7 +47,6 @@ KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder); 
 KoshiLedgerRow *koshi_copy_row(KoshiRun *run, const KoshiLedgerRow *row, int folder);
 void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row);
 bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row);
-bool koshi_is_same_file(const char *a, const char *b); // false for a pipe or a device
 
 // ---- aside.c
 typedef enum { KOSHI_REMOVE, KOSHI_MOVE, KOSHI_COPY } KoshiFate;
@@ -85,10 +84,5 @@ bool koshi_has_written(const KoshiRun *run, const char *path);
 
 // ---- report.c
 bool koshi_report_names_model(KoshiRun *run);
-
-// ---- inputs.c
-bool koshi_is_input(const KoshiRun *run, const char *path, bool checkpoints_too);
-void koshi_note_loaded_file(KoshiRun *run, const char *path);
-void koshi_note_compiled_inputs(KoshiRun *run);
 
 #endif

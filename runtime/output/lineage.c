@@ -1,6 +1,7 @@
 // Which earlier files a run may replace. They must be its own model's, and go with no checkpoint but one that it has
 // loaded. All others are moved aside, and those of a checkpoint come back if a later run loads it.
 #include "output/ledger.h"
+#include "run/inputs.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,13 +10,13 @@
 enum { LONGEST_REASON = 600 };
 
 bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row) {
-    const KoshiLedgerRow *checkpoint = koshi_find_row(run->ledger, row->checkpoint, 0);
+    const KoshiLedgerRow *checkpoint = koshi_find_row(run->outputs->ledger, row->checkpoint, 0);
     return row->written || row->resumed ||
            (!row->diverged && koshi_is_own(run, row) && (!checkpoint || checkpoint->resumed));
 }
 
 const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
-    char *reason = koshi_keep(run, LONGEST_REASON);
+    char *reason = koshi_keep(run->scope, LONGEST_REASON);
     const KoshiOwner *owner = &row->owner;
     if (!*owner->name)
         return "there is no record that this model wrote it";
@@ -33,18 +34,18 @@ const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
 
 static KoshiLedgerRow *move_row(KoshiRun *run, KoshiLedgerRow *row, int folder) {
     koshi_dispose_of(run, row, KOSHI_MOVE, folder);
-    koshi_drop_row(run->ledger, row);
+    koshi_drop_row(run->outputs->ledger, row);
     return koshi_copy_row(run, row, folder);
 }
 
 static void tell_of_move(KoshiRun *run, const KoshiLedgerRow *row, int folder, const char *reason) {
-    koshi_note(run, "%s: moved %s/%s%s aside to %s/earlier-%d, as %s", run->model->name, run->directory, row->name,
-               row->numbered ? " and its series" : "", run->directory, folder, reason);
+    koshi_note(run, "%s: moved %s/%s%s aside to %s/earlier-%d, as %s", run->model->name, run->outputs->directory,
+               row->name, row->numbered ? " and its series" : "", run->outputs->directory, folder, reason);
 }
 
 // The checkpoint's other output follows it, so that its folder is one that a run can resume in.
 static void send_after(KoshiRun *run, const KoshiLedgerRow *checkpoint, int folder) {
-    for (KoshiLedgerRow *row = run->ledger->rows; row; row = row->next) {
+    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row; row = row->next) {
         char path[PATH_MAX];
         koshi_row_path(run, row->name, 0, path);
         if (row->written || strcmp(row->checkpoint, checkpoint->name) != 0)
@@ -59,7 +60,7 @@ static void send_after(KoshiRun *run, const KoshiLedgerRow *checkpoint, int fold
             koshi_dispose_of(run, row, KOSHI_MOVE, folder);
             tell_of_move(run, row, folder, "it goes with that checkpoint");
         }
-        koshi_drop_row(run->ledger, row);
+        koshi_drop_row(run->outputs->ledger, row);
     }
 }
 
@@ -68,7 +69,7 @@ void koshi_move_aside(KoshiRun *run, KoshiLedgerRow *row, const char *reason) {
     const KoshiLedgerRow *moved = move_row(run, row, folder);
     tell_of_move(run, row, folder, reason);
     if (row->is_checkpoint || !*row->checkpoint)
-        koshi_drop_row(run->ledger, moved);
+        koshi_drop_row(run->outputs->ledger, moved);
     if (row->is_checkpoint)
         send_after(run, row, folder);
     koshi_store_ledger(run);
@@ -97,11 +98,11 @@ void koshi_vacate(KoshiRun *run, KoshiLedgerRow *row) {
         koshi_move_aside(run, row, "it is read-only");
     else if (!row->is_checkpoint)
         koshi_dispose_of(run, row, KOSHI_REMOVE, 0);
-    koshi_drop_row(run->ledger, row);
+    koshi_drop_row(run->outputs->ledger, row);
 }
 
 void koshi_note_saved(KoshiRun *run, KoshiLedgerRow *checkpoint) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     bool changed = false;
     checkpoint->resumed = true;
     ledger->checkpoint = checkpoint->name;
@@ -116,13 +117,14 @@ void koshi_note_saved(KoshiRun *run, KoshiLedgerRow *checkpoint) {
 
 KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path) {
     char own[PATH_MAX], resolved[PATH_MAX];
-    for (KoshiLedgerRow *row = run->ledger->rows; row && !row->folder; row = row->next) {
+    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row && !row->folder; row = row->next) {
         koshi_row_path(run, row->name, 0, own);
         if (row->is_checkpoint && koshi_is_same_file(own, path))
             return row;
     }
-    size_t length = strlen(run->ledger->resolved);
-    if (!realpath(path, resolved) || strncmp(resolved, run->ledger->resolved, length) != 0 || resolved[length] != '/')
+    size_t length = strlen(run->outputs->ledger->resolved);
+    if (!realpath(path, resolved) || strncmp(resolved, run->outputs->ledger->resolved, length) != 0 ||
+        resolved[length] != '/')
         return NULL;
     KoshiLedgerRow *row = koshi_add_row_for(run, resolved + length + 1, 0);
     row->is_checkpoint = true;
@@ -138,7 +140,8 @@ static bool bring_back(KoshiRun *run, KoshiLedgerRow *row) {
         return false;
     koshi_vacate(run, present);
     move_row(run, row, 0);
-    koshi_note(run, "%s: brought %s back from %s/earlier-%d", run->model->name, row->name, run->directory, row->folder);
+    koshi_note(run, "%s: brought %s back from %s/earlier-%d", run->model->name, row->name, run->outputs->directory,
+               row->folder);
     koshi_row_path(run, "", row->folder, folder);
     rmdir(folder);
     return true;
@@ -146,7 +149,7 @@ static bool bring_back(KoshiRun *run, KoshiLedgerRow *row) {
 
 // A run that has begun one of the checkpoint's files afresh does not continue it, so its `save` moves it aside too.
 void koshi_take_over(KoshiRun *run, KoshiLedgerRow *checkpoint) {
-    KoshiLedger *ledger = run->ledger;
+    KoshiLedger *ledger = run->outputs->ledger;
     bool whole = true;
     ledger->checkpoint = checkpoint->name;
     if (checkpoint->resumed)

@@ -1,5 +1,5 @@
 // record: rows of a CSV file.
-#include "run/run.h"
+#include "output/outputs.h"
 
 static bool flush_series(void *series, KoshiError *error) {
     return koshi_series_flush(series, error);
@@ -11,7 +11,7 @@ static bool close_series(void *series, KoshiError *error) {
 
 void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
     koshi_check_items(run, output, values);
-    if (run->ranks.rank)
+    if (run->ranks->rank)
         return;
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".csv");
@@ -22,6 +22,6 @@ void koshi_record(KoshiRun *run, const KoshiOutput *output, const char *name, co
         file->close = close_series;
     }
     if (!file->handle || !koshi_series_append(file->handle, run->clock->t, values, &error))
-        koshi_fail_with(run, output->site, &error);
+        koshi_fail_with(run->scope, output->site, &error);
     file->extent.count++;
 }

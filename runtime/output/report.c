@@ -1,6 +1,7 @@
 // report, and the JSON that sums up a run.
 #include "files/common.h"
 #include "output/ledger.h"
+#include "run/calls.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static void put_value(FILE *out, const KoshiItem *item, const void *values, int 
 }
 
 KoshiReported **koshi_find_reported(KoshiRun *run, const char *name) {
-    KoshiReported **link = &run->reported;
+    KoshiReported **link = &run->outputs->reported;
     while (*link && strcmp((*link)->item->name, name) != 0)
         link = &(*link)->next;
     return link;
@@ -51,7 +52,7 @@ KoshiReported **koshi_find_reported(KoshiRun *run, const char *name) {
 static KoshiReported *entry_for(KoshiRun *run, const KoshiItem *item) {
     KoshiReported **link = koshi_find_reported(run, item->name);
     if (!*link)
-        *link = koshi_keep(run, sizeof **link);
+        *link = koshi_keep(run->scope, sizeof **link);
     free((*link)->json);
     free((*link)->numbers);
     **link = (KoshiReported){.next = (*link)->next, .item = item};
@@ -65,10 +66,10 @@ void koshi_report(KoshiRun *run, const KoshiOutput *output, const void *const *v
         const KoshiItem *item = &output->items[k];
         KoshiReported *entry = entry_for(run, item);
         size_t length, count = (size_t)koshi_shape_count(&item->shape);
-        FILE *out = koshi_need(run, open_memstream(&entry->json, &length));
+        FILE *out = koshi_need(run->scope, open_memstream(&entry->json, &length));
         put_value(out, item, values[k], 0, &(int64_t){0});
         fclose(out);
-        entry->numbers = item->type == KOSHI_STRING ? NULL : koshi_need(run, calloc(count, sizeof(double)));
+        entry->numbers = item->type == KOSHI_STRING ? NULL : koshi_need(run->scope, calloc(count, sizeof(double)));
         for (size_t j = 0; entry->numbers && j < count; j++)
             entry->numbers[j] = koshi_number_at(values[k], item->type, (int64_t)j);
         if (run->listener.report)
@@ -76,13 +77,12 @@ void koshi_report(KoshiRun *run, const KoshiOutput *output, const void *const *v
     }
 }
 
-static void put_ranks(FILE *out, const KoshiRanks *ranks) {
+static void put_ranks(FILE *out, const KoshiRanks *ranks, const int parts[3]) {
     const KoshiRankCosts *costs = &ranks->costs;
     const char *const names[] = {"computing", "waiting", "exchanging", "imbalance"};
     const double values[] = {costs->computing / ranks->count, costs->waiting / ranks->count,
                              costs->exchanging / ranks->count, koshi_imbalance(ranks)};
-    fprintf(out, ", \"ranks\": {\"count\": %d, \"split\": [%d, %d, %d]", ranks->count, ranks->parts[0], ranks->parts[1],
-            ranks->parts[2]);
+    fprintf(out, ", \"ranks\": {\"count\": %d, \"split\": [%d, %d, %d]", ranks->count, parts[0], parts[1], parts[2]);
     for (int k = 0; k < 4; k++) {
         fprintf(out, ", \"%s\": ", names[k]);
         put_real(out, rint(values[k] * 1e6) / 1e6);
@@ -92,13 +92,13 @@ static void put_ranks(FILE *out, const KoshiRanks *ranks) {
 
 const char *koshi_json(KoshiRun *run) {
     const char *const heads[][2] = {{"model", run->model->name},
-                                    {"device", run->device.name},
+                                    {"device", run->device->name},
                                     {"target", run->model->target},
                                     {"schedule", run->model->schedule}};
     size_t length;
-    free(run->json);
-    run->json = NULL;
-    FILE *out = open_memstream(&run->json, &length);
+    free(run->outputs->json);
+    run->outputs->json = NULL;
+    FILE *out = open_memstream(&run->outputs->json, &length);
     if (!out)
         return NULL;
     for (int k = 0; k < 4; k++) {
@@ -106,20 +106,20 @@ const char *koshi_json(KoshiRun *run) {
         put_string(out, heads[k][1]);
     }
     fputs(", \"report\": {", out);
-    for (const KoshiReported *entry = run->reported; entry; entry = entry->next)
+    for (const KoshiReported *entry = run->outputs->reported; entry; entry = entry->next)
         fprintf(out, "\"%s\": %s%s", entry->item->name, entry->json, entry->next ? ", " : "");
     fprintf(out, "}, \"work\": {\"cell_updates\": %lld, \"histories\": %lld, \"crossings\": %lld}, ",
-            (long long)run->cell_updates, (long long)run->histories, (long long)run->crossings);
-    fprintf(out, "\"bytes\": {\"fields\": %lld}, \"seconds\": {\"total\": ", (long long)run->field_bytes);
-    put_real(out, rint(run->total_seconds * 1e6) / 1e6);
+            (long long)run->engine->cell_updates, (long long)run->meter->histories, (long long)run->meter->crossings);
+    fprintf(out, "\"bytes\": {\"fields\": %lld}, \"seconds\": {\"total\": ", (long long)run->engine->field_bytes);
+    put_real(out, rint(run->meter->total_seconds * 1e6) / 1e6);
     fputs(", \"compute\": ", out);
-    put_real(out, rint(run->compute_seconds * 1e6) / 1e6);
+    put_real(out, rint(run->meter->compute_seconds * 1e6) / 1e6);
     fputc('}', out);
-    if (run->ranks.count > 1)
-        put_ranks(out, &run->ranks);
+    if (run->ranks->count > 1)
+        put_ranks(out, run->ranks, run->domain->parts);
     fputc('}', out);
     fclose(out);
-    return run->json;
+    return run->outputs->json;
 }
 
 bool koshi_report_names_model(KoshiRun *run) {
@@ -130,15 +130,15 @@ bool koshi_report_names_model(KoshiRun *run) {
 }
 
 void koshi_save_report(KoshiRun *run) {
-    if (run->ranks.rank)
+    if (run->ranks->rank)
         return;
     char path[PATH_MAX];
     koshi_output_path(run, "report", ".json", 0, path);
-    const char *json = koshi_need(run, (void *)koshi_json(run));
+    const char *json = koshi_need(run->scope, (void *)koshi_json(run));
     koshi_claim_path(run, path, false);
     koshi_store_ledger(run);
     FILE *file = fopen(path, "w");
     bool written = file && fprintf(file, "%s\n", json) > 0;
     if (!file || fclose(file) != 0 || !written)
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write '%s': %s", path, strerror(errno));
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot write '%s': %s", path, strerror(errno));
 }

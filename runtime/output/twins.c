@@ -1,5 +1,6 @@
 // A rerun that makes the very files that were put aside has lost nothing, so it leaves no second copy of them.
 #include "output/ledger.h"
+#include "run/inputs.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -33,7 +34,7 @@ static bool hold_the_same(FILE *a, FILE *b, bool are_reports) {
 static bool has_twin(const KoshiRun *run, const char *path, const char *name) {
     char twin[2 * PATH_MAX];
     struct stat about;
-    snprintf(twin, sizeof twin, "%s/%s", run->directory, name);
+    snprintf(twin, sizeof twin, "%s/%s", run->outputs->directory, name);
     if (lstat(path, &about) != 0 || !S_ISREG(about.st_mode) || !(about.st_mode & S_IWUSR) ||
         strcmp(name, KOSHI_LEDGER_FILE) == 0 || lstat(twin, &about) != 0 || !S_ISREG(about.st_mode) ||
         koshi_is_input(run, path, true))
@@ -81,14 +82,15 @@ static void drop_if_twin(KoshiRun *run, int folder) {
     koshi_row_path(run, "", folder, path);
     size_t root = strlen(path);
     path[root - 1] = '\0';
-    if (!is_listed(run->ledger, folder) && visit_tree(run, path, root, false) && visit_tree(run, path, root, true))
+    if (!is_listed(run->outputs->ledger, folder) && visit_tree(run, path, root, false) &&
+        visit_tree(run, path, root, true))
         koshi_note(run, "%s: removed %s, as this run has made the same files again", run->model->name, path);
 }
 
 // Several models may take turns in a directory, and each then puts another's report in the lowest free folder. So a run
 // that has made a folder also looks at the nearby ones.
 void koshi_drop_twin_folders(KoshiRun *run) {
-    int own = run->ledger ? run->ledger->folder : 0;
+    int own = run->outputs->ledger ? run->outputs->ledger->folder : 0;
     for (int folder = (int)koshi_max_int(own - NEARBY_FOLDERS, 1); own && folder <= own + NEARBY_FOLDERS; folder++)
         drop_if_twin(run, folder);
 }

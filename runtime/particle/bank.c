@@ -25,17 +25,15 @@ void koshi_count_bank(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     size_t groups[3] = {groups_for(particles->batch.segment_sites / CENSUS_SITES_A_LANE + 1),
                         (size_t)particles->batch.segments, 1};
-    koshi_launch_helper(run, KOSHI_TAKE_CENSUS, group, groups,
-                        (KoshiPassed[]){KOSHI_PASS(particles->batch),
-                                        KOSHI_PASS(particles->census),
-                                        KOSHI_PASS(particles->buffers[KOSHI_TOTALS]),
-                                        KOSHI_PASS(particles->buffers[KOSHI_BANK]),
-                                        KOSHI_PASS(particles->transport->site_words),
-                                        {0}});
+    koshi_launch_helper(run->queue, "koshi_take_census", group, groups,
+                        KOSHI_ARGUMENTS(KOSHI_PASS(particles->batch), KOSHI_PASS(particles->census),
+                                        koshi_passed_buffer(particles->buffers[KOSHI_TOTALS]),
+                                        koshi_passed_buffer(particles->buffers[KOSHI_BANK]),
+                                        KOSHI_PASS(particles->transport->site_words)));
 }
 
 int koshi_bank_sites(const KoshiRun *run) {
-    return (int)run->particles->sites_before[run->ranks.count];
+    return (int)run->particles->sites_before[run->ranks->count];
 }
 
 double koshi_bank_entropy(const KoshiRun *run) {
@@ -51,9 +49,9 @@ void koshi_scan_offspring(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     for (int first = 0, count = particles->batch.histories; count > 1;) {
         int runs = (count + KOSHI_SCAN - 1) / KOSHI_SCAN;
-        koshi_launch_helper(
-            run, KOSHI_SCAN_OFFSPRING, group, (size_t[]){groups_for(runs), 1, 1},
-            (KoshiPassed[]){KOSHI_PASS(particles->buffers[KOSHI_OFFSPRING]), KOSHI_PASS(first), KOSHI_PASS(runs), {0}});
+        koshi_launch_helper(run->queue, "koshi_scan_offspring", group, (size_t[]){groups_for(runs), 1, 1},
+                            KOSHI_ARGUMENTS(koshi_passed_buffer(particles->buffers[KOSHI_OFFSPRING]), KOSHI_PASS(first),
+                                            KOSHI_PASS(runs)));
         first += runs * KOSHI_SCAN;
         count = runs;
     }
@@ -61,20 +59,16 @@ void koshi_scan_offspring(KoshiRun *run) {
 
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
     const KoshiParticles *particles = run->particles;
-    const cl_mem *buffers = particles->buffers;
+    KoshiBuffer *const *buffers = particles->buffers;
     KoshiResampling resampling = koshi_plan_resampling(run, random_bits);
-    koshi_launch_helper(run, KOSHI_RESAMPLE, group,
-                        (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
-                        (KoshiPassed[]){KOSHI_PASS(particles->batch),
-                                        KOSHI_PASS(resampling),
-                                        KOSHI_PASS(buffers[KOSHI_TOTALS]),
-                                        KOSHI_PASS(buffers[KOSHI_BANK]),
-                                        KOSHI_PASS(buffers[KOSHI_OFFSPRING]),
-                                        KOSHI_PASS(buffers[KOSHI_SOURCE]),
-                                        KOSHI_PASS(particles->leaving.device),
-                                        KOSHI_PASS(particles->transport->site_words),
-                                        {0}});
-    koshi_trade_sites(run, &resampling);
+    koshi_launch_helper(
+        run->queue, "koshi_resample", group,
+        (size_t[]){groups_for(particles->batch.segment_sites), (size_t)particles->batch.segments, 1},
+        KOSHI_ARGUMENTS(KOSHI_PASS(particles->batch), KOSHI_PASS(resampling),
+                        koshi_passed_buffer(buffers[KOSHI_TOTALS]), koshi_passed_buffer(buffers[KOSHI_BANK]),
+                        koshi_passed_buffer(buffers[KOSHI_OFFSPRING]), koshi_passed_buffer(buffers[KOSHI_SOURCE]),
+                        koshi_passed_buffer(particles->leaving), KOSHI_PASS(particles->transport->site_words)));
+    koshi_exchange_sites(run, &resampling);
 }
 
 void koshi_move_sites(const KoshiTransport *transport, void *sites, size_t count, const double from[3],

@@ -1,6 +1,10 @@
 // eigenvalue and fixed_source. A batch is a function of its source, its key and its scales, so one that outgrows a
 // buffer or a scale is simply run again.
+#include "domain/box/box.h"
 #include "particle/particles.h"
+#include "run/calls.h"
+#include "run/trial.h"
+#include "run/turns.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -12,31 +16,34 @@ enum {
     EVENT_LIMIT_GROWTH = 16,
 };
 
-static void release_particles(KoshiRun *run) {
-    if (!run->particles)
+static void release_particles(void *data) {
+    KoshiRun *run = data;
+    KoshiParticles *particles = run->particles;
+    if (!particles)
         return;
-    koshi_release_particle_buffers(run);
-    koshi_release_statistics(run);
-    koshi_release_shares(run);
-    free(run->particles->generations);
-    free(run->particles);
+    for (int which = 0; which < KOSHI_MOST_BUFFERS; which++)
+        koshi_free(&particles->buffers[which]);
+    koshi_free(&particles->pinned_totals);
+    koshi_free(&particles->leaving);
+    koshi_free_arena(&particles->arena);
+    free(particles);
     run->particles = NULL;
 }
 
 static void check_counts(KoshiRun *run, const KoshiBatches *given, int site) {
     if (given->histories < 1 || given->histories > MOST_HISTORIES)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "a batch has 1 to %d histories, not %lld", MOST_HISTORIES,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "a batch has 1 to %d histories, not %lld", MOST_HISTORIES,
                    (long long)given->histories);
     if (given->discard < 0 || given->batches <= given->discard)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                    "of %lld batches with %lld discarded, none would count; 'batches' includes 'discard'",
                    (long long)given->batches, (long long)given->discard);
     if (given->max_events < 1)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "max_events must be 1 or more, not %lld",
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "max_events must be 1 or more, not %lld",
                    (long long)given->max_events);
     for (int axis = 0; axis < 3; axis++)
         if (given->from[axis] >= given->to[axis] || isinf(given->to[axis] - given->from[axis]))
-            koshi_fail(run, KOSHI_MODEL_FAULT, site,
+            koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                        "the geometry's %c axis runs from %g to %g; 'to' must lie above 'from'", 'x' + axis,
                        given->origin[axis] + given->from[axis], given->origin[axis] + given->to[axis]);
 }
@@ -48,7 +55,7 @@ static void check_digits(KoshiRun *run, const KoshiTransport *transport, const K
     for (int axis = 0; transport->real == KOSHI_F32 && axis < 3; axis++)
         if (fmax(given->from[axis], -given->to[axis]) > farthest * (given->to[axis] - given->from[axis]))
             koshi_fail(
-                run, KOSHI_MODEL_FAULT, site,
+                run->scope, KOSHI_MODEL_FAULT, site,
                 "the geometry's %c axis runs from %.12g to %.12g, where f32 has too few digits; build the model with "
                 "these settings and a box that no var moves, or write precision = f64",
                 'x' + axis, given->from[axis], given->to[axis]);
@@ -71,8 +78,9 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
              origin[0] + totals->faulty_position[0], digits, origin[1] + totals->faulty_position[1], digits,
              origin[2] + totals->faulty_position[2]);
     if (totals->fault)
-        koshi_fail(run, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message, where);
-    koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, totals->fault, "%s (%s)", run->model->sites[totals->fault].message,
+                   where);
+    koshi_fail(run->scope, KOSHI_MODEL_FAULT, particles->site,
                "a history has not ended after max_events = %d (%s): nothing absorbs its particle or lets it escape%s; "
                "if it is only long, raise max_events",
                particles->batch.max_events, where,
@@ -82,41 +90,30 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
 // The device goes on to order the bank, while the host looks at them.
 static void read_totals(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    cl_event read;
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, particles->buffers[KOSHI_TOTALS], CL_FALSE, 0,
-                                       koshi_totals_in_use(&particles->batch), particles->totals, 0, NULL, &read),
-                   "running a kernel");
+    koshi_start_copy(particles->buffers[KOSHI_TOTALS], 0, koshi_totals_in_use(&particles->batch), particles->totals,
+                     false);
+    KoshiMarker read = koshi_mark(run->queue);
     if (particles->batch.segments)
         koshi_scan_offspring(run);
-    clFlush(run->queue);
-    cl_int code = clWaitForEvents(1, &read);
-    clReleaseEvent(read);
-    koshi_check_cl(run, code, "running a kernel");
+    koshi_await(run->queue, read);
 }
 
 // The plain schedule starts from history 0 whatever `first_history` is.
 static void attempt(KoshiRun *run, int first_history) {
     KoshiParticles *particles = run->particles;
     const KoshiBatch *batch = &particles->batch;
-    cl_mem totals = particles->buffers[KOSHI_TOTALS];
-    KoshiDispatch dispatch = {.groups = {particles->groups, 1, 1}, .batch = batch};
+    KoshiBuffer *totals = particles->buffers[KOSHI_TOTALS];
+    KoshiDispatch dispatch = {.groups = {particles->groups, 1, 1}, .record = KOSHI_PASS(*batch)};
     memcpy(dispatch.buffers, particles->buffers, sizeof dispatch.buffers);
     koshi_send_scales(run);
-    koshi_check_cl(
-        run,
-        clEnqueueFillBuffer(run->queue, totals, &(cl_long){0}, 8, 0, particles->sizes[KOSHI_TOTALS], 0, NULL, NULL),
-        "running a kernel");
+    koshi_clear(totals, 0, particles->sizes[KOSHI_TOTALS]);
     if (first_history)
-        koshi_check_cl(run,
-                       clEnqueueFillBuffer(run->queue, totals, &first_history, sizeof first_history,
-                                           offsetof(KoshiTotals, taken), sizeof first_history, 0, NULL, NULL),
-                       "running a kernel");
-    koshi_launch(run, particles->transport->kernel, &dispatch);
+        koshi_store_int(totals, offsetof(KoshiTotals, taken), first_history);
+    koshi_launch(run->domain, particles->transport->kernel, &dispatch);
     if (batch->copies > 1)
-        koshi_launch_helper(run, KOSHI_MERGE_COPIES, (int[]){64, 1},
+        koshi_launch_helper(run->queue, "koshi_merge_copies", (int[]){64, 1},
                             (size_t[]){(size_t)(batch->stride + 63) / 64, 1, 1},
-                            (KoshiPassed[]){KOSHI_PASS(*batch), KOSHI_PASS(totals), {0}});
+                            KOSHI_ARGUMENTS(KOSHI_PASS(*batch), koshi_passed_buffer(totals)));
     if (batch->segments)
         koshi_count_bank(run);
     read_totals(run);
@@ -189,29 +186,32 @@ enum { TRIAL_BATCHES = 9 };
 void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int site) {
     check_counts(run, &given, site);
     check_digits(run, &run->model->transports[transport], &given, site);
-    if (run->trial.asked) { // a few of each kind of batch
+    if (run->trial->asked) { // a few of each kind of batch
         int64_t discard = koshi_min_int(given.discard, TRIAL_BATCHES / 3);
         given.batches = koshi_min_int(given.batches - given.discard + discard, TRIAL_BATCHES);
         given.discard = discard;
     }
     koshi_flush_steps(run);
     koshi_wait(run);
-    KoshiParticles *particles = run->particles = koshi_need(run, malloc(sizeof *particles));
-    *particles =
-        (KoshiParticles){&run->model->transports[transport], given, site, .started = koshi_seconds() - run->building};
-    run->release_particles = release_particles;
+    KoshiParticles *particles = run->particles = koshi_need(run->scope, malloc(sizeof *particles));
+    *particles = (KoshiParticles){&run->model->transports[transport], given, site,
+                                  .started = koshi_seconds() - run->queue->building};
+    koshi_defer(run->scope, release_particles, run);
     particles->batch = (KoshiBatch){.max_events = event_limit(&given, FIRST_EVENT_LIMIT),
                                     .from_source = true,
                                     .scoring = true,
-                                    .cells = (int)koshi_grid_cells(run->grid)};
-    particles->generations = koshi_need(
-        run, calloc(particles->transport->eigenvalue ? (size_t)given.batches : 1, sizeof *particles->generations));
-    particles->sites_before = koshi_need(run, calloc((size_t)run->ranks.count + 1, sizeof *particles->sites_before));
+                                    .cells = (int)koshi_grid_cells(run->domain->grid)};
+    if (particles->transport->eigenvalue) // the cap keeps the product from wrapping, and no memory holds so many
+        particles->generations =
+            koshi_keep_in(run->scope, &particles->arena,
+                          sizeof(KoshiGeneration) * (size_t)koshi_min_int(given.batches, INT64_MAX >> 8));
+    particles->sites_before =
+        koshi_keep_in(run->scope, &particles->arena, sizeof *particles->sites_before * ((size_t)run->ranks->count + 1));
     koshi_prepare_census(particles);
     koshi_start_statistics(run);
     koshi_make_particle_buffers(run);
-    run->loops++;
-    if (!run->resume_batches || !run->resume_batches(run))
+    run->turns->loops++;
+    if (!run->turns->resume_batches || !run->turns->resume_batches(run))
         run_pilot(run);
 }
 
@@ -219,7 +219,7 @@ static void breed(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     double k = particles->scores[0].last[0], entropy = koshi_bank_entropy(run);
     if (koshi_bank_sites(run) == 0)
-        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, particles->site,
                    "the bank is empty after batch %lld, whose multiplication is %g: %s", (long long)particles->done + 1,
                    k,
                    k > 0 ? "that needs more histories"
@@ -233,10 +233,11 @@ static void breed(KoshiRun *run) {
 
 static void tell_progress(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
-    double now = koshi_seconds(), spent = now - run->building - particles->started, done = (double)particles->done;
+    double now = koshi_seconds(), spent = now - run->queue->building - particles->started,
+           done = (double)particles->done;
     KoshiProgress progress = {done / (double)particles->given.batches,
                               spent * ((double)particles->given.batches - done) / done,
-                              now - run->run_started,
+                              now - run->meter->run_started,
                               done * (double)particles->given.histories / spent,
                               " histories",
                               true,
@@ -262,7 +263,7 @@ bool koshi_next_batch(KoshiRun *run) {
     koshi_take_scores(run, given->histories, counts);
     if (particles->transport->eigenvalue)
         breed(run);
-    run->histories += given->histories;
+    run->meter->histories += given->histories;
     particles->done++;
     koshi_publish(run, &particles->transport->batch, &particles->done, sizeof particles->done);
     if (given->has_body || particles->done == given->batches)

@@ -1,8 +1,6 @@
 // The device memory of a run of particles. The bank and the stacks start small, and grow when a batch outgrows them.
 #include "particle/particles.h"
 
-#include <stdlib.h>
-
 enum {
     FIRST_STACK_DEPTH = 1,
     DEEPEST_STACK = 1 << 14,
@@ -15,17 +13,17 @@ enum {
 
 static const double bank_margin = 1.15;
 
-static void resize(KoshiRun *run, KoshiArgumentKind kind, double bytes, const char *part) {
+static void resize(KoshiRun *run, int which, double bytes, const char *part) {
     KoshiParticles *particles = run->particles;
     double all = bytes;
-    for (KoshiArgumentKind other = KOSHI_TOTALS; other < KOSHI_ARGUMENT_KINDS; other++)
-        all += other == kind ? 0 : (double)particles->sizes[other];
+    for (int other = KOSHI_TOTALS; other < KOSHI_MOST_BUFFERS; other++)
+        all += other == which ? 0 : (double)particles->sizes[other];
     char what[160];
     snprintf(what, sizeof what, "%s of %lld histories a batch", part, (long long)particles->given.histories);
-    koshi_need_memory(run, particles->site, what, bytes, all);
-    koshi_release_buffer(&particles->buffers[kind]);
-    particles->sizes[kind] = (size_t)fmax(bytes, 16);
-    particles->buffers[kind] = koshi_buffer(run, particles->sizes[kind], NULL);
+    koshi_need_memory(run->queue, particles->site, what, bytes, all);
+    koshi_free(&particles->buffers[which]);
+    particles->sizes[which] = (size_t)fmax(bytes, 16);
+    particles->buffers[which] = koshi_allocate(run->queue, particles->sizes[which], NULL);
 }
 
 static const KoshiKernel *kernel_of(const KoshiRun *run) {
@@ -36,7 +34,7 @@ static void size_bank(KoshiRun *run, double sites_a_segment) {
     KoshiBatch *batch = &run->particles->batch;
     double sites = bank_margin * sites_a_segment + 4 * sqrt(sites_a_segment) + 16;
     if (sites * batch->segments > INT32_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, run->particles->site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, run->particles->site,
                    "a batch banks %.3g sites, and at most %d can be counted", sites * batch->segments, INT32_MAX);
     batch->segment_sites = (int)sites;
     resize(run, KOSHI_BANK, 4.0 * batch->segments * batch->segment_sites * (run->particles->transport->site_words + 2),
@@ -56,7 +54,7 @@ static void size_stack(KoshiRun *run, int depth) {
 void koshi_deepen_stack(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     if (particles->batch.stack_depth >= DEEPEST_STACK)
-        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, particles->site,
                    "one history has more than %d particles waiting, and grows on: %s", DEEPEST_STACK,
                    particles->transport->eigenvalue
                        ? "it splits without end"
@@ -81,8 +79,8 @@ static void count_slots(KoshiRun *run) {
     for (int k = 0; k < run->model->tally_count; k++)
         batch->slots += particles->scores[k].count;
     if (batch->slots > INT32_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, particles->site, "the tallies have %lld bins, and at most %d can be counted",
-                   (long long)batch->slots, INT32_MAX);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, particles->site,
+                   "the tallies have %lld bins, and at most %d can be counted", (long long)batch->slots, INT32_MAX);
 }
 
 static void size_totals(KoshiRun *run, int tiers) {
@@ -97,9 +95,9 @@ static void size_totals(KoshiRun *run, int tiers) {
         (int)koshi_clamp_int(COPIES_BYTES / 8 / batch->stride, 1, koshi_min_int(wanted, (int64_t)particles->groups));
     batch->own_copy = (size_t)batch->copies >= particles->groups && kernel_of(run)->group[0] == 1;
     resize(run, KOSHI_TOTALS, 8.0 * (double)(batch->first_sum + batch->copies * batch->stride), "the tallies");
-    koshi_unpin(run, particles->totals, &particles->pinned_totals);
-    particles->totals = NULL;
-    particles->totals = koshi_pin(run, 8 * (size_t)(batch->first_sum + batch->stride), &particles->pinned_totals);
+    koshi_free(&particles->pinned_totals);
+    particles->pinned_totals = koshi_allocate_mapped(run->queue, 8 * (size_t)(batch->first_sum + batch->stride));
+    particles->totals = particles->pinned_totals->mapped;
     memset(particles->totals, 0, 8 * (size_t)(batch->first_sum + batch->stride));
 }
 
@@ -115,13 +113,13 @@ bool koshi_tiers_held_all(KoshiRun *run) {
 void koshi_make_particle_buffers(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     const KoshiKernel *kernel = kernel_of(run);
-    int64_t histories = (particles->given.histories - 1) / run->ranks.count + 1,
+    int64_t histories = (particles->given.histories - 1) / run->ranks->count + 1,
             least_share = koshi_max_int(kernel->group[0], KOSHI_CHUNK);
     double banked = particles->transport->eigenvalue ? (double)histories : 0;
     particles->groups =
-        (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device.units * kernel->resident);
+        (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device->units * kernel->resident);
     // A GPU's lanes that can't act as a warp take their histories one by one.
-    particles->batch.chunk = run->device.gpu && run->device.nvidia_generation < 7 ? 1 : KOSHI_CHUNK;
+    particles->batch.chunk = run->device->gpu && run->device->nvidia_generation < 7 ? 1 : KOSHI_CHUNK;
     bool segmented = histories >= LEAST_HISTORIES_A_SEGMENT * KOSHI_SEGMENTS;
     particles->batch.segments = !particles->transport->eigenvalue ? 0 : segmented ? KOSHI_SEGMENTS : 1;
     count_slots(run);
@@ -131,10 +129,4 @@ void koshi_make_particle_buffers(KoshiRun *run) {
     resize(run, KOSHI_OFFSPRING, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 8 * KOSHI_SCAN), "the bank's order");
     size_bank(run, banked / fmax(particles->batch.segments, 1));
     size_stack(run, FIRST_STACK_DEPTH);
-}
-
-void koshi_release_particle_buffers(KoshiRun *run) {
-    for (int kind = 0; kind < KOSHI_ARGUMENT_KINDS; kind++)
-        koshi_release_buffer(&run->particles->buffers[kind]);
-    koshi_unpin(run, run->particles->totals, &run->particles->pinned_totals);
 }

@@ -10,10 +10,11 @@ static void record_generation(KoshiRun *run, const double values[4], int64_t cou
                                       {"entropy", KOSHI_F64, .query = -1},
                                       {"k_mean", KOSHI_F64, .query = -1},
                                       {"k_sigma", KOSHI_F64, .query = -1}};
-    static const KoshiOutput columns = {0, 5, items};
-    koshi_record(run, &columns, "eigenvalue",
-                 (const void *[]){&run->particles->done, values, values + 1, counted > 0 ? values + 2 : NULL,
-                                  counted > 1 ? values + 3 : NULL});
+    static const KoshiOutput columns = {.count = 5, .items = items};
+    run->particles->transport->record(run, &columns, "eigenvalue",
+                                      (const void *[]){&run->particles->done, values, values + 1,
+                                                       counted > 0 ? values + 2 : NULL,
+                                                       counted > 1 ? values + 3 : NULL});
 }
 
 void koshi_show_generation(KoshiRun *run) {

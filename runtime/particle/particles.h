@@ -2,6 +2,7 @@
 #ifndef KOSHI_RUNTIME_PARTICLES_H
 #define KOSHI_RUNTIME_PARTICLES_H
 
+#include "koshi_batch.h"
 #include "particle/series.h"
 #include "run/run.h"
 
@@ -16,30 +17,24 @@ typedef struct {
     double k, entropy;
 } KoshiGeneration;
 
-// Sites on their way between ranks.
-typedef struct {
-    char *host;
-    cl_mem device; // of those that leave
-    size_t size;
-} KoshiTraffic;
-
 typedef struct KoshiParticles {
     const KoshiTransport *transport;
     KoshiBatches given;
     int site;
     int64_t done; // batches
     double started;
+    KoshiArena arena;
 
     int histories, first_history; // of the present batch on all ranks, and the first of this one's
     int64_t *sites_before;        // in the bank, for each rank; then all that there are
-    KoshiTraffic leaving, arriving;
+    KoshiBuffer *leaving;         // sites for other ranks
 
     KoshiBatch batch; // this rank's share
-    cl_mem buffers[KOSHI_ARGUMENT_KINDS];
-    size_t sizes[KOSHI_ARGUMENT_KINDS];
+    KoshiBuffer *buffers[KOSHI_MOST_BUFFERS];
+    size_t sizes[KOSHI_MOST_BUFFERS];
     size_t groups;
-    KoshiTotals *totals;  // as the last attempt left them, then merged with the other ranks'
-    cl_mem pinned_totals; // or their read would hold up the kernels behind it
+    KoshiTotals *totals;        // as the last attempt left them, then merged with the other ranks'
+    KoshiBuffer *pinned_totals; // or their read would hold up the kernels behind it
     KoshiCensus census;
 
     int scale_count;
@@ -67,7 +62,6 @@ static inline size_t koshi_totals_in_use(const KoshiBatch *batch) {
 
 // ---- buffers.c
 void koshi_make_particle_buffers(KoshiRun *run);
-void koshi_release_particle_buffers(KoshiRun *run);
 void koshi_deepen_stack(KoshiRun *run);
 bool koshi_bank_held_all(KoshiRun *run);  // if it did not, it now would
 bool koshi_tiers_held_all(KoshiRun *run); // the same
@@ -88,10 +82,9 @@ int koshi_first_history(const KoshiRun *run, int rank);
 void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
 // These are collective. The first fails on all ranks if it is told of a failure on any.
 void koshi_merge_shares(KoshiRun *run, KoshiStatus status);
-void koshi_trade_sites(KoshiRun *run, const KoshiResampling *resampling);
+void koshi_exchange_sites(KoshiRun *run, const KoshiResampling *resampling);
 KoshiResampling koshi_plan_resampling(KoshiRun *run,
                                       uint64_t random_bits); // and make room for the sites that will travel
-void koshi_release_shares(KoshiRun *run);
 
 // ---- scales.c
 void koshi_forget_scales(KoshiRun *run);
@@ -103,7 +96,6 @@ bool koshi_scales_suit(KoshiRun *run, bool may_refine);
 
 // ---- statistics.c
 void koshi_start_statistics(KoshiRun *run);
-void koshi_release_statistics(KoshiRun *run);
 void koshi_take_scores(KoshiRun *run, int64_t histories, bool counts);
 double koshi_tally_mean(const KoshiScores *scores, int64_t element);
 double koshi_tally_sigma(const KoshiParticles *particles, const KoshiScores *scores, int64_t element);

@@ -4,6 +4,7 @@
 #include "particle/particles.h"
 
 #include <float.h>
+#include <limits.h>
 
 enum {
     UNKNOWN = INT_MAX, // an infinite scale: any score is too large for it, and so is reported
@@ -61,11 +62,8 @@ void koshi_send_scales(KoshiRun *run) {
     send_limits(particles);
     for (int k = 0; k < particles->scale_count; k++)
         koshi_set_number(particles->spare, real, k, ldexp(1, particles->exponents[k]));
-    koshi_check_cl(run,
-                   clEnqueueWriteBuffer(run->queue, particles->buffers[KOSHI_SCALES], CL_TRUE, 0,
-                                        koshi_type_size(real) * (size_t)particles->scale_count, particles->spare, 0,
-                                        NULL, NULL),
-                   "running a kernel");
+    koshi_write_buffer(particles->buffers[KOSHI_SCALES], 0, koshi_type_size(real) * (size_t)particles->scale_count,
+                       particles->spare);
     particles->scales_changed = false;
 }
 
@@ -119,7 +117,7 @@ static bool tally_suits(KoshiRun *run, const KoshiTally *tally, const KoshiScore
         int *exponent = &particles->exponents[tally->first_scale + k];
         double peak = koshi_peak_value(koshi_peaks(particles)[tally->first_scale + k], particles->transport->real);
         if (!isfinite(peak))
-            koshi_fail(run, KOSHI_MODEL_FAULT, tally->site, "a score of '%s' is %s, in batch %lld", tally->name,
+            koshi_fail(run->scope, KOSHI_MODEL_FAULT, tally->site, "a score of '%s' is %s, in batch %lld", tally->name,
                        isnan(peak) ? "NaN" : "infinite", (long long)particles->done + 1);
         bool overflows = peak > 0 && ldexp(peak, *exponent) >= particles->batch.limit;
         bool is_coarse =

@@ -1,7 +1,7 @@
 // From a batch's fixed-point sums to each tally's mean, sigma and last value.
 #include "particle/particles.h"
-
-#include <stdlib.h>
+#include "run/calls.h"
+#include "run/trial.h"
 
 enum { LARGE_TALLY = 1 << 16, BLOCKS_OF_LARGE_TALLY = 32 };
 
@@ -10,14 +10,15 @@ static bool is_wanted(const KoshiResult *result) {
 }
 
 static double *doubles(KoshiRun *run, int64_t count) {
-    return koshi_need(run, calloc((size_t)count, sizeof(double)));
+    return koshi_keep_in(run->scope, &run->particles->arena, sizeof(double) * (size_t)count);
 }
 
 void koshi_start_statistics(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    int64_t cells = koshi_grid_cells(run->grid), longest = 0,
+    int64_t cells = koshi_grid_cells(run->domain->grid), longest = 0,
             active = particles->given.batches - particles->given.discard;
-    particles->scores = koshi_need(run, calloc((size_t)run->model->tally_count, sizeof *particles->scores));
+    particles->scores =
+        koshi_keep_in(run->scope, &particles->arena, sizeof *particles->scores * (size_t)run->model->tally_count);
     for (int k = 0; k < run->model->tally_count; k++) {
         const KoshiTally *tally = &run->model->tallies[k];
         KoshiScores *scores = &particles->scores[k];
@@ -35,19 +36,8 @@ void koshi_start_statistics(KoshiRun *run) {
         longest = koshi_max_int(longest, koshi_max_int(scores->count, particles->scale_count));
     }
     particles->spare = doubles(run, longest + 1);
-    particles->exponents = koshi_need(run, calloc((size_t)particles->scale_count + 1, sizeof *particles->exponents));
-}
-
-void koshi_release_statistics(KoshiRun *run) {
-    KoshiParticles *particles = run->particles;
-    for (int k = 0; particles->scores && k < run->model->tally_count; k++) {
-        free(particles->scores[k].last);
-        free(particles->scores[k].total);
-        free(particles->scores[k].blocks);
-    }
-    free(particles->scores);
-    free(particles->spare);
-    free(particles->exponents);
+    particles->exponents = koshi_keep_in(run->scope, &particles->arena,
+                                         sizeof *particles->exponents * ((size_t)particles->scale_count + 1));
 }
 
 static double cell_volume(const KoshiGrid *grid) {
@@ -61,7 +51,7 @@ static void convert(KoshiRun *run, const KoshiTally *tally, KoshiScores *scores,
     const KoshiParticles *particles = run->particles;
     const int64_t *sums = koshi_sums(particles) + scores->first;
     int64_t cells = scores->count / tally->elements;
-    double share = 1 / ((double)histories * (tally->mean.field ? cell_volume(run->grid) : 1));
+    double share = 1 / ((double)histories * (tally->mean.field ? cell_volume(run->domain->grid) : 1));
     for (int element = 0; element < tally->elements; element++) {
         double unit = ldexp(share, -particles->exponents[tally->first_scale + element % tally->scales]);
         for (int64_t k = element * cells; k < (element + 1) * cells; k++)
@@ -108,7 +98,7 @@ void koshi_publish(KoshiRun *run, const KoshiResult *result, const void *values,
     koshi_digest(run, values, size);
     if (result->field) {
         koshi_flush_steps(run);
-        koshi_put_field(run, result->field - 1, values);
+        run->domain->operations->put_field(run->domain, result->field - 1, values);
     } else if (result->offset) {
         koshi_will_change(run, result->trigger);
         memcpy((char *)run->state + result->offset, values, size);

@@ -1,6 +1,9 @@
 // The command line of a generated program. Only this directory of libkoshi prints.
+#include "output/outputs.h"
+#include "program/interface.h"
 #include "program/signals.h"
 #include "program/terminal.h"
+#include "run/trial.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -30,7 +33,8 @@ static void print_help(const KoshiModel *model) {
 }
 
 static int refuse(KoshiRun *run, const char *problem, const char *word) {
-    koshi_error(&run->error, KOSHI_USAGE_FAULT, "%s: error: %s '%s'; see --help", run->model->name, problem, word);
+    koshi_error(&run->scope->error, KOSHI_USAGE_FAULT, "%s: error: %s '%s'; see --help", run->model->name, problem,
+                word);
     return KOSHI_USAGE_FAULT;
 }
 
@@ -51,7 +55,7 @@ static int set_split(KoshiRun *run, const char *text) {
         long parts = rest ? strtol(rest, &end, 10) : 1;
         if (parts < 1 || parts > 1 << 20 || (end && *end && (*end != 'x' || axis == 2)))
             return refuse(run, "--split takes up to three numbers, joined by x, not", text);
-        run->ranks.parts[axis] = (int)parts;
+        run->ranks->asked_parts[axis] = (int)parts;
         rest = end && *end ? end + 1 : NULL;
     }
     return KOSHI_OK;
@@ -61,8 +65,8 @@ static int set_partition(KoshiRun *run, const char *text) {
     static const char *const names[] = {"curve", "trees", "eighths"};
     for (KoshiPartition partition = KOSHI_BY_CURVE; partition <= KOSHI_BY_EIGHTHS; partition++)
         if (strcmp(text, names[partition]) == 0) {
-            run->ranks.partition = partition;
-            run->ranks.partition_given = true;
+            run->ranks->partition = partition;
+            run->ranks->partition_given = true;
             return KOSHI_OK;
         }
     return refuse(run, "--partition takes curve, trees or eighths, not", text);
@@ -101,19 +105,19 @@ static int read_options(KoshiRun *run, int argc, char **argv, Options *options) 
 
 static void save_image(KoshiRun *run, void *path) {
     if (!run->model->kernel_count)
-        koshi_fail(run, KOSHI_USAGE_FAULT, 0, "the model has no kernels, so there is no image to save");
-    run->saves_binary = true;
+        koshi_fail(run->scope, KOSHI_USAGE_FAULT, 0, "the model has no kernels, so there is no image to save");
+    run->interface->saves_binary = true;
     koshi_set_up(run);
     koshi_open_device(run);
-    if (run->ranks.rank == 0)
+    if (run->ranks->rank == 0)
         koshi_save_binary(run, path);
 }
 
 static int run_model(KoshiRun *run, const Options *options) {
-    if (run->ranks.rank)
+    if (run->ranks->rank)
         return koshi_execute_stoppably(run);
     koshi_begin_trial(run);
-    if (run->trial.asked) {
+    if (run->trial->asked) {
         int status = koshi_execute(run);
         return status == KOSHI_OK ? (int)koshi_attempt(run, koshi_end_trial, NULL) : status;
     }
@@ -123,7 +127,7 @@ static int run_model(KoshiRun *run, const Options *options) {
     koshi_terminal_clear(&terminal);
     run->listener = (KoshiListener){0};
     if (status == KOSHI_OK && options->json)
-        puts(run->json);
+        puts(run->outputs->json);
     else if (status == KOSHI_OK)
         koshi_terminal_summary(run);
     return status;
@@ -131,13 +135,13 @@ static int run_model(KoshiRun *run, const Options *options) {
 
 static void join_ranks(KoshiRun *run, void *unused) {
     (void)unused;
-    koshi_join_ranks(run);
+    koshi_join_ranks(run->ranks);
 }
 
 static void finish_printing(KoshiRun *run, void *unused) {
     (void)unused;
     if (fflush(stdout) != 0 || ferror(stdout))
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "cannot write to standard output");
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "cannot write to standard output");
 }
 
 int koshi_main(int argc, char **argv, const KoshiModel *model) {
@@ -145,20 +149,20 @@ int koshi_main(int argc, char **argv, const KoshiModel *model) {
     Options options = {0};
     int status = koshi_attempt(run, join_ranks, NULL);
     status = status == KOSHI_OK ? read_options(run, argc, argv, &options) : status;
-    if (status == KOSHI_OK && options.help && run->ranks.rank == 0)
+    if (status == KOSHI_OK && options.help && run->ranks->rank == 0)
         print_help(model);
-    else if (status == KOSHI_OK && options.version && run->ranks.rank == 0)
+    else if (status == KOSHI_OK && options.version && run->ranks->rank == 0)
         printf("%s (koshi %s)\n", model->name, KOSHI_VERSION);
     else if (status == KOSHI_OK && !options.help && !options.version)
         status = options.image ? (int)koshi_attempt(run, save_image, (void *)options.image) : run_model(run, &options);
     if (status == KOSHI_OK)
         status = (int)koshi_attempt(run, finish_printing, NULL);
     if (run)
-        koshi_leave_ranks(run, status);
+        koshi_leave_ranks(run->ranks, status);
     if (status != KOSHI_OK)
         fprintf(stderr, "%s\n", koshi_message(run));
     if (run && status != KOSHI_OK)
-        koshi_abort_ranks(run, status);
+        koshi_abort_ranks(run->ranks, status);
     koshi_destroy(run);
     return koshi_end_if_stopped(status);
 }

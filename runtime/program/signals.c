@@ -1,6 +1,8 @@
 // How a generated program answers a signal to stop: it goes on to the next place where its files are whole, and in a
 // loop that saves, to the next place where it can save.
 #include "program/signals.h"
+#include "program/interface.h"
+#include "run/turns.h"
 
 #include <unistd.h>
 
@@ -17,8 +19,8 @@ static KoshiRun *watched;
 
 static void end_unless_busy(int unused) {
     (void)unused;
-    int patience = watched->stop_waits && !is_impatient ? SECONDS_TO_SAVE : SECONDS_TO_STOP;
-    if (++seconds_waited < patience || watched->at_files)
+    int patience = watched->turns->stop_waits && !is_impatient ? SECONDS_TO_SAVE : SECONDS_TO_STOP;
+    if (++seconds_waited < patience || watched->turns->at_files)
         alarm(1);
     else
         koshi_end_by_signal(caught);
@@ -27,13 +29,15 @@ static void end_unless_busy(int unused) {
 // A second one is no more urgent: `timeout` and batch systems send each process two. After a hang-up, whatever read the
 // program's messages may be gone.
 static void ask_to_stop(int number) {
-    watched->stop_is_urgent |= number != KOSHI_STOP_RANKS && !watched->stop_waits;
+    if (!watched)
+        return;
+    watched->ranks->stop_is_urgent |= number != KOSHI_STOP_RANKS && !watched->turns->stop_waits;
     is_impatient |= number == SIGINT;
     if (caught)
         return;
     caught = number;
-    watched->stop_asked = true;
-    if (!watched->in_run_block)
+    watched->turns->stop_asked = true;
+    if (!watched->turns->in_run_block)
         koshi_end_by_signal(number);
     signal(SIGPIPE, SIG_IGN);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_unless_busy, .sa_flags = SA_RESTART}, NULL);
@@ -78,6 +82,7 @@ int koshi_execute_stoppably(KoshiRun *run) {
         sigaction(numbers[k], &before[k], NULL);
     if (caught)
         alarm(0);
+    watched = NULL; // as the handlers may outlast the run
     return status;
 }
 

@@ -1,5 +1,7 @@
 // Prints a run's progress, reports, notes and summary.
 #include "program/terminal.h"
+#include "output/outputs.h"
+#include "run/progress.h"
 
 #include <unistd.h>
 
@@ -64,15 +66,15 @@ KoshiListener koshi_terminal_listener(KoshiTerminal *terminal, bool print_report
 }
 
 void koshi_terminal_summary(const KoshiRun *run) {
-    fprintf(stderr, "%s: %.3g s of computing", run->model->name, run->compute_seconds);
+    fprintf(stderr, "%s: %.3g s of computing", run->model->name, run->meter->compute_seconds);
     const char *unit;
     double work = koshi_main_work(koshi_milestone(run), &unit);
     if (work > 0) {
         fputs(" at ", stderr);
-        print_rate(work / run->compute_seconds, unit);
+        print_rate(work / run->meter->compute_seconds, unit);
     }
-    fprintf(stderr, " on %s; output is in %s\n", run->device.name, run->directory);
-    const KoshiRanks *ranks = &run->ranks;
+    fprintf(stderr, " on %s; output is in %s\n", run->device->name, run->outputs->directory);
+    const KoshiRanks *ranks = run->ranks;
     if (ranks->count > 1)
         fprintf(stderr,
                 "%d ranks: on average %.3g s computing, %.3g s waiting and %.3g s exchanging; imbalance %.1f%%\n",

@@ -2,7 +2,7 @@
 #include "device/kernel_cache.h"
 #include "ranks/launcher.h"
 #include "ranks/mpi_library.h"
-#include "run/run.h"
+#include "ranks/ranks.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -24,15 +24,14 @@ static void share_cores(const KoshiRanks *ranks) {
     setenv("POCL_MAX_PTHREAD_COUNT", text, false);
 }
 
-void koshi_join_ranks(KoshiRun *run) {
-    KoshiRanks *ranks = &run->ranks;
+void koshi_join_ranks(KoshiRanks *ranks) {
     koshi_enter_kernel_cache();
     KoshiCompany company = koshi_company();
     const KoshiMpi *mpi = company == KOSHI_ALONE ? NULL : koshi_mpi();
     if (!mpi && company != KOSHI_SEVERAL)
         return;
     if (!mpi)
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0,
+        koshi_fail(ranks->scope, KOSHI_SYSTEM_FAULT, 0,
                    "a run on several ranks needs Open MPI's libmpi.so.40 (on Debian or Ubuntu: sudo apt install "
                    "openmpi-bin). %s",
                    way_out);
@@ -41,7 +40,7 @@ void koshi_join_ranks(KoshiRun *run) {
     mpi->MPI_Comm_rank(mpi->world, &ranks->rank);
     mpi->MPI_Comm_size(mpi->world, &ranks->count);
     if (ranks->count == 1 && company == KOSHI_SEVERAL)
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0,
+        koshi_fail(ranks->scope, KOSHI_SYSTEM_FAULT, 0,
                    "the launcher started several tasks, but Open MPI does not see them; use its own mpirun, or srun "
                    "--mpi=pmix. %s",
                    way_out);
@@ -52,26 +51,27 @@ void koshi_join_ranks(KoshiRun *run) {
     share_cores(ranks);
 }
 
-static void raise_alarm(const KoshiRun *run) {
+static void raise_alarm(const KoshiRanks *ranks) {
     const KoshiMpi *mpi = koshi_mpi();
     void *request;
-    mpi->MPI_Isend(&run->error, sizeof run->error, mpi->byte, 0, KOSHI_TAG_ALARM, mpi->world, &request);
+    mpi->MPI_Isend(&ranks->scope->error, sizeof ranks->scope->error, mpi->byte, 0, KOSHI_TAG_ALARM, mpi->world,
+                   &request);
     // In turn, so that if the first rank is deaf, only one other prints.
-    double patience = seconds_to_be_heard + log2(run->ranks.rank);
+    double patience = seconds_to_be_heard + log2(ranks->rank);
     for (double since = koshi_seconds(); koshi_seconds() - since < patience; usleep(1000))
         mpi->MPI_Iprobe(0, KOSHI_TAG_ALARM, mpi->world, &(int){0}, NULL); // which moves messages along
 }
 
-void koshi_leave_ranks(KoshiRun *run, KoshiStatus status) {
-    if (run->ranks.joined && status == KOSHI_OK)
+void koshi_leave_ranks(KoshiRanks *ranks, KoshiStatus status) {
+    if (ranks->joined && status == KOSHI_OK)
         koshi_mpi()->MPI_Finalize();
-    else if (run->ranks.joined && run->ranks.rank)
-        raise_alarm(run);
+    else if (ranks->joined && ranks->rank)
+        raise_alarm(ranks);
 }
 
 // mpirun ends the job when a rank fails. After MPI_Abort, that of Open MPI 5 may drop the rank's last words.
-void koshi_abort_ranks(const KoshiRun *run, KoshiStatus status) {
-    if (!run->ranks.joined)
+void koshi_abort_ranks(const KoshiRanks *ranks, KoshiStatus status) {
+    if (!ranks->joined)
         return;
     fflush(NULL);
     if (getenv("OMPI_COMM_WORLD_RANK"))
@@ -80,33 +80,32 @@ void koshi_abort_ranks(const KoshiRun *run, KoshiStatus status) {
 }
 
 // Ranks must cut their work alike, so all go by the smallest device.
-void koshi_share_devices(KoshiRun *run) {
-    KoshiDevice *device = &run->device;
-    if (run->ranks.count == 1)
+void koshi_share_devices(KoshiRanks *ranks, const char *text, KoshiDevice *device) {
+    if (ranks->count == 1)
         return;
-    koshi_device_take_turn(run->device_text, run->ranks.local_rank, device);
+    koshi_device_take_turn(text, ranks->local_rank, device);
     int64_t most[] = {-device->units, device->gpu, !device->gpu};
-    koshi_combine(run, most, sizeof most, koshi_merge_highest);
+    koshi_combine(ranks, most, sizeof most, koshi_merge_highest, NULL);
     if (most[1] && most[2])
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "some ranks have a GPU and some have none; name one kind with --device");
+        koshi_fail(ranks->scope, KOSHI_SYSTEM_FAULT, 0,
+                   "some ranks have a GPU and some have none; name one kind with --device");
     device->units = (int)-most[0];
 }
 
-static void merge_costs(KoshiRun *run, void *into, const void *from, size_t size) {
+static void merge_costs(const void *context, void *into, const void *from, size_t size) {
     KoshiRankCosts *sum = into;
     const KoshiRankCosts *more = from;
-    (void)run, (void)size;
+    (void)context, (void)size;
     *sum = (KoshiRankCosts){sum->computing + more->computing, fmax(sum->most_computing, more->most_computing),
                             sum->waiting + more->waiting,     sum->exchanging + more->exchanging,
                             sum->messages + more->messages,   sum->bytes + more->bytes};
 }
 
-void koshi_sum_costs(KoshiRun *run) {
-    KoshiRankCosts costs = run->ranks.costs;
-    costs.computing = costs.most_computing = fmax(run->compute_seconds - costs.waiting - costs.exchanging, 0);
-    koshi_combine(run, &costs, sizeof costs, merge_costs);
-    run->field_bytes = (double)koshi_highest_of_ranks(run, (int64_t)run->field_bytes);
-    run->ranks.costs = costs;
+void koshi_sum_costs(KoshiRanks *ranks, double seconds) {
+    KoshiRankCosts costs = ranks->costs;
+    costs.computing = costs.most_computing = fmax(seconds - costs.waiting - costs.exchanging, 0);
+    koshi_combine(ranks, &costs, sizeof costs, merge_costs, NULL);
+    ranks->costs = costs;
 }
 
 double koshi_imbalance(const KoshiRanks *ranks) {

@@ -1,8 +1,7 @@
 // Sweeps with an FPGA's array. A launch visits one block of the grid with the directions of a round. Blocks go in the
 // order of travel, and the rays that leave one wait in memory for the next.
 #include "ray/rays.h"
-
-#include <stdlib.h>
+#include "run/run.h"
 
 static int block_side(const KoshiRay *ray, int axis) {
     return ray->array[axis] * ray->tile[axis];
@@ -41,9 +40,10 @@ double koshi_most_job_bytes(const KoshiRay *ray, int64_t layers) {
 
 // ---- Listing rounds and their jobs. The pattern has a bundle for each direction, and those of a class are together.
 
-static int end_of_round(const KoshiRun *run, const KoshiRay *ray, const KoshiBundle *bundles, int first, int count) {
+static int end_of_round(const KoshiDomain *domain, const KoshiRay *ray, const KoshiBundle *bundles, int first,
+                        int count) {
     const int *extent = bundles[first].extent;
-    double most = koshi_room_for_waiting_rays(run) / fmax(waiting_bytes(ray, extent), 1);
+    double most = koshi_room_for_waiting_rays(domain) / fmax(waiting_bytes(ray, extent), 1);
     int end = first + 1;
     while (end < count && end - first + 1 <= most && memcmp(bundles[end].extent, extent, sizeof bundles->extent) == 0)
         end++;
@@ -85,20 +85,21 @@ static KoshiJob *list_round(const KoshiRay *ray, const int *starts, const KoshiB
     return jobs;
 }
 
-void koshi_list_jobs(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern) {
+void koshi_list_jobs(KoshiDomain *domain, KoshiAimed *aimed, KoshiPattern *pattern) {
     const KoshiRay *ray = aimed->ray;
     const KoshiBundle *bundles = aimed->building;
     char *bytes = aimed->building;
     KoshiJob *jobs = (KoshiJob *)(bytes + pattern->sweep.jobs);
-    KoshiVisit *visit = pattern->visits = koshi_need(run, calloc((size_t)ray->directions, sizeof *visit));
+    KoshiVisit *visit = pattern->visits =
+        koshi_keep_in(domain->scope, &pattern->arena, sizeof *visit * (size_t)ray->directions);
     double most_bytes = 0;
     for (int first = 0; first < pattern->sweep.count; first += visit++->directions) {
-        visit->directions = end_of_round(run, ray, bundles, first, pattern->sweep.count) - first;
+        visit->directions = end_of_round(domain, ray, bundles, first, pattern->sweep.count) - first;
         memcpy(visit->extent, bundles[first].extent, sizeof visit->extent);
         jobs = list_round(ray, (const int *)(bytes + pattern->sweep.starts), bundles + first, visit, jobs);
         most_bytes = fmax(most_bytes, visit->directions * waiting_bytes(ray, visit->extent));
     }
-    koshi_size_ray_buffer(run, aimed, KOSHI_STATES, most_bytes);
+    koshi_size_ray_buffer(domain, aimed, KOSHI_STATES, most_bytes);
 }
 
 // ---- Launching
@@ -118,23 +119,23 @@ static void find_waiting_rays(const KoshiRay *ray, KoshiSweep *sweep) {
     }
 }
 
-static void visit_plane(KoshiRun *run, const KoshiAimed *aimed, KoshiSweep sweep) {
+static void visit_plane(KoshiDomain *domain, const KoshiAimed *aimed, KoshiSweep sweep) {
     const KoshiRay *ray = aimed->ray;
     int *corner = sweep.visit.corner;
     for (corner[2] = 0; corner[2] < sweep.visit.extent[2]; corner[2] += block_side(ray, 2))
         for (corner[1] = 0; corner[1] < sweep.visit.extent[1]; corner[1] += block_side(ray, 1)) {
             find_waiting_rays(ray, &sweep);
-            koshi_launch_for_ray(run, aimed, ray->tuned, &aimed->whole, sweep, (KoshiDispatch){.groups = {1, 1, 1}});
+            koshi_launch_for_ray(domain, aimed, ray->tuned, &aimed->whole, sweep, (KoshiDispatch){.groups = {1, 1, 1}});
         }
 }
 
-void koshi_launch_array(KoshiRun *run, const KoshiAimed *aimed) {
+void koshi_launch_array(KoshiDomain *domain, const KoshiAimed *aimed) {
     const KoshiRay *ray = aimed->ray;
     KoshiSweep sweep = aimed->whole.sweep;
     for (const KoshiVisit *round = aimed->whole.visits; sweep.first_bundle < sweep.count; round++) {
         for (sweep.visit = *round; sweep.visit.corner[0] < round->extent[0];
              sweep.visit.corner[0] += block_side(ray, 0)) {
-            visit_plane(run, aimed, sweep);
+            visit_plane(domain, aimed, sweep);
             sweep.jobs += (long)sizeof(KoshiJob) * round->jobs * ray->array[0];
         }
         sweep.first_bundle += round->directions;

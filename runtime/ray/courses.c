@@ -13,22 +13,22 @@ static double next_plane(const KoshiCourse *course, int k, int64_t passed) {
     return k == 0 ? (double)passed + 1 : (first_plane(course, k) + (double)passed) / course->slope[k];
 }
 
-static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCourse *course) {
+static void set_course(KoshiDomain *domain, const KoshiRay *ray, int number, KoshiCourse *course) {
     double rates[3];
     for (int axis = 0; axis < 3; axis++)
-        rates[axis] = fabs(course->unit[axis]) / koshi_spacing(run->grid, axis);
-    const bool open[3] = {koshi_is_open(run, 0), koshi_is_open(run, 1), koshi_is_open(run, 2)};
+        rates[axis] = fabs(course->unit[axis]) / koshi_spacing(domain->grid, axis);
+    const bool open[3] = {koshi_is_open(domain, 0), koshi_is_open(domain, 1), koshi_is_open(domain, 2)};
     int through = koshi_order_axes(rates, open, course->axes) ? course->axes[0] : -1;
-    double layers = through < 0 ? 0 : (double)run->grid->cells[through];
+    double layers = through < 0 ? 0 : (double)domain->grid->cells[through];
     if (through < 0 || layers * (rates[0] + rates[1] + rates[2]) / rates[through] > fmax(most_segments, 4 * layers))
         koshi_fail(
-            run, KOSHI_MODEL_FAULT, ray->directions_site,
+            domain->scope, KOSHI_MODEL_FAULT, ray->directions_site,
             "direction %d is [%g, %g, %g]: its rays would circle the periodic axes all but for ever; leave it out",
             number, course->unit[0], course->unit[1], course->unit[2]);
     course->moves = 0;
     for (int k = 0; k < 3; k++) {
         double slope = rates[course->axes[k]] / rates[through];
-        course->slope[k] = koshi_is_open(run, course->axes[k]) ? fmin(slope, 1) : slope;
+        course->slope[k] = koshi_is_open(domain, course->axes[k]) ? fmin(slope, 1) : slope;
         int64_t passed = k && slope > 0 ? (int64_t)fmax(course->slope[k] * layers - 2, 0) : 0;
         while (k && next_plane(course, k, passed) < layers)
             passed++;
@@ -37,18 +37,18 @@ static void set_course(KoshiRun *run, const KoshiRay *ray, int number, KoshiCour
     course->segments = (int64_t)layers + course->moves;
 }
 
-void koshi_plot_courses(KoshiRun *run, KoshiAimed *aimed, const double *directions, const double *weights) {
+void koshi_plot_courses(KoshiDomain *domain, KoshiAimed *aimed, const double *directions, const double *weights) {
     const KoshiRay *ray = aimed->ray;
     KoshiError error;
     for (int k = 0; k < ray->directions; k++) {
         KoshiCourse *course = &aimed->courses[k];
-        if (!koshi_take_direction(k, directions + 3 * k, run->grid->dims, run->model->periodic, course->unit, &error))
-            koshi_fail_with(run, ray->directions_site, &error);
-        set_course(run, ray, k, course);
+        if (!koshi_take_direction(k, directions + 3 * k, domain->grid->dims, domain->periodic, course->unit, &error))
+            koshi_fail_with(domain->scope, ray->directions_site, &error);
+        set_course(domain, ray, k, course);
         course->weight = weights ? weights[k] : 1.0 / ray->directions;
     }
     if (weights && !koshi_check_weights(weights, ray->directions, &error))
-        koshi_fail_with(run, ray->weights_site, &error);
+        koshi_fail_with(domain->scope, ray->weights_site, &error);
 }
 
 KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker) {
@@ -71,12 +71,12 @@ KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker) {
     return step;
 }
 
-KoshiCourse koshi_course_in_box(const KoshiRun *run, const KoshiCourse *course) {
+KoshiCourse koshi_course_in_box(const KoshiDomain *domain, const KoshiCourse *course) {
     KoshiCourse part = *course;
-    int axis = course->axes[0], layers = run->box.extent[axis], origin = run->box.origin[axis];
-    if (layers == run->grid->cells[axis])
+    int axis = course->axes[0], layers = domain->box.extent[axis], origin = domain->box.origin[axis];
+    if (layers == domain->grid->cells[axis])
         return part;
-    int64_t first = course->unit[axis] < 0 ? run->grid->cells[axis] - origin - layers : origin;
+    int64_t first = course->unit[axis] < 0 ? domain->grid->cells[axis] - origin - layers : origin;
     while (part.start.passed[0] < first)
         koshi_take_step(course, &part.start);
     part.segments = 0;

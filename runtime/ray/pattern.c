@@ -1,16 +1,15 @@
 // Sorts directions into bundles, and lists each bundle's segments in the order that its kernel runs them.
 #include "ray/rays.h"
+#include "run/run.h"
 
-#include <stdlib.h>
-
-enum { BUNDLES_A_CORE = 4, ROW_ALIGNMENT = 16, SPARE_ROWS = 2, OCTANTS = 8, THINNEST_BUNDLE = 8 };
+enum { BUNDLES_A_CORE = 4, SPARE_ROWS = 2, OCTANTS = 8, THINNEST_BUNDLE = 8 };
 
 // The rays that tiles or blocks leave for each other may take this much, or this much a cell. Past that, bundles go in
 // rounds.
 static const double edge_bytes = 320e6, edge_bytes_a_cell = 64;
 
 typedef struct {
-    KoshiRun *run;
+    KoshiDomain *domain;
     const KoshiRay *ray;
     KoshiSweepKind kind;
     KoshiSweep *sweep;
@@ -38,9 +37,9 @@ static KoshiBundle bundle_for(const Listing *listing, const KoshiCourse *course)
         bundle.side[k] = 2 * axis + falls;
         bundle.stride[k] = falls ? -strides[turned][axis] : strides[turned][axis];
         bundle.first_cell += falls * strides[turned][axis] * (cells[axis] - 1);
-        bundle.open |= listing->run->model->periodic[axis] ? 0 : (KOSHI_ENTERS | KOSHI_LEAVES) << k;
+        bundle.open |= listing->domain->periodic[axis] ? 0 : (KOSHI_ENTERS | KOSHI_LEAVES) << k;
     }
-    bundle.shared = listing->kind == KOSHI_SWEEP_WALKS ? 0 : koshi_shared_sides(listing->run, &bundle);
+    bundle.shared = listing->kind == KOSHI_SWEEP_WALKS ? 0 : koshi_shared_sides(listing->domain, &bundle);
     return bundle;
 }
 
@@ -56,7 +55,7 @@ static void add_segment(Listing *listing, const KoshiBundle *bundle, const Koshi
     int64_t offset = 0, edge = first_edge + passed[1] + passed[2], layer = passed[0] - course->start.passed[0];
     if (listing->kind == KOSHI_SWEEP_TILES)
         offset =
-            koshi_modulo(-passed[1] - passed[2] * listing->run->model->kernels[ray->tuned].group[0], sweep->places);
+            koshi_modulo(-passed[1] - passed[2] * listing->domain->model->kernels[ray->tuned].group[0], sweep->places);
     if (listing->kind == KOSHI_SWEEP_ROWS)
         edge = koshi_modulo(-passed[2], bundle->open & KOSHI_ENTERS << 2 ? sweep->places : bundle->extent[2]);
     KoshiStep step = koshi_take_step(course, walker);
@@ -65,7 +64,7 @@ static void add_segment(Listing *listing, const KoshiBundle *bundle, const Koshi
     code |= step.leaves || layer == bundle->extent[0] - 1 ? KOSHI_LEAVES << step.leaves : KOSHI_NEXT_LAYER;
     char *segment = listing->bytes + sweep->segments + koshi_segment_size(ray) * (size_t)listing->segments;
     koshi_set_number(segment, ray->real, 0,
-                     step.fraction * koshi_spacing(listing->run->grid, course->axes[0]) /
+                     step.fraction * koshi_spacing(listing->domain->grid, course->axes[0]) /
                          fabs(course->unit[course->axes[0]]));
     koshi_set_number(segment, ray->real, 1, step.fraction * course->weight);
     memcpy(segment + 2 * koshi_type_size(ray->real), (int[]){code, (int)edge}, 2 * sizeof(int));
@@ -108,9 +107,9 @@ static double bytes_an_edge(const Listing *listing) {
     return 2.0 * listing->sweep->edge_row * listing->ray->scalars * (double)koshi_type_size(listing->ray->real);
 }
 
-double koshi_room_for_waiting_rays(const KoshiRun *run) {
-    double room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_largest_part(run));
-    return fmin(fmin(room, 4e9), (double)run->device.memory / 8);
+double koshi_room_for_waiting_rays(const KoshiDomain *domain) {
+    double room = fmax(edge_bytes, edge_bytes_a_cell * (double)koshi_largest_part(domain));
+    return fmin(fmin(room, 4e9), (double)domain->device->memory / 8);
 }
 
 static void end_round_if_full(Listing *listing, KoshiPattern *pattern, const KoshiCourse *const *courses, int count) {
@@ -118,7 +117,7 @@ static void end_round_if_full(Listing *listing, KoshiPattern *pattern, const Kos
     for (int k = 0; k < count; k++)
         edges += (double)courses[k]->moves;
     if (listing->sweep->count - (listing->rounds ? pattern->rounds[listing->rounds - 1] : 0) == KOSHI_MOST_GROUPS ||
-        (listing->edges && edges * bytes_an_edge(listing) > koshi_room_for_waiting_rays(listing->run))) {
+        (listing->edges && edges * bytes_an_edge(listing) > koshi_room_for_waiting_rays(listing->domain))) {
         pattern->rounds[listing->rounds++] = listing->sweep->count;
         listing->edges = 0;
     }
@@ -143,7 +142,7 @@ static void add_class(Listing *listing, KoshiPattern *pattern, const KoshiCourse
         if (held * bundles < left)
             continue;
         if (!listing->waves ||
-            before * listing->waves / in_octant + koshi_ranks_upwind(listing->run, members[0]) == listing->stage) {
+            before * listing->waves / in_octant + koshi_ranks_upwind(listing->domain, members[0]) == listing->stage) {
             if (listing->kind == KOSHI_SWEEP_TILES)
                 end_round_if_full(listing, pattern, members, held);
             add_bundle(listing, members, held);
@@ -156,9 +155,10 @@ static void add_class(Listing *listing, KoshiPattern *pattern, const KoshiCourse
 }
 
 static void add_stages(Listing *listing, KoshiPattern *pattern, const KoshiCourse *courses, int count) {
-    const int *parts = listing->run->ranks.parts;
+    const int *parts = listing->domain->parts;
     pattern->stage_count = listing->waves ? listing->waves + parts[0] + parts[1] + parts[2] - 3 : 1;
-    pattern->stages = koshi_need(listing->run, calloc((size_t)pattern->stage_count, sizeof *pattern->stages));
+    pattern->stages =
+        koshi_keep_in(listing->domain->scope, &pattern->arena, sizeof *pattern->stages * (size_t)pattern->stage_count);
     for (; listing->stage < pattern->stage_count; listing->stage++) {
         listing->edges = 0;
         for (int class = 0; class < KOSHI_CLASSES; class ++)
@@ -170,22 +170,23 @@ static void add_stages(Listing *listing, KoshiPattern *pattern, const KoshiCours
 
 // The most layers, the widest row and the most rows of any of the courses. All ranks must make the same bundles, so
 // they go by the largest box.
-static void measure_planes(const KoshiRun *run, bool in_box, const KoshiCourse *courses, int count, int64_t widest[3]) {
+static void measure_planes(const KoshiDomain *domain, bool in_box, const KoshiCourse *courses, int count,
+                           int64_t widest[3]) {
     for (int k = 0; k < count; k++)
         for (int j = 0; j < 3; j++) {
             int axis = courses[k].axes[j];
             widest[j] =
-                koshi_max_int(widest[j], (run->grid->cells[axis] - 1) / (in_box ? run->ranks.parts[axis] : 1) + 1);
+                koshi_max_int(widest[j], (domain->grid->cells[axis] - 1) / (in_box ? domain->parts[axis] : 1) + 1);
         }
 }
 
 // Enough for two turns of every compute unit, unless there is only one.
 static int bundles_to_keep_busy(const Listing *listing, const int64_t widest[3]) {
-    const int *tile = listing->run->model->kernels[listing->ray->tuned].group;
+    const int *tile = listing->domain->model->kernels[listing->ray->tuned].group;
     int64_t diagonal = listing->kind == KOSHI_SWEEP_TILES
                            ? koshi_min_int((widest[1] - 1) / tile[0], (widest[2] - 1) / tile[1]) + 1
                            : 1;
-    return (int)((2 * listing->run->device.units - 2) / diagonal + 1);
+    return (int)((2 * listing->domain->device->units - 2) / diagonal + 1);
 }
 
 static int most_bundles_of_an_octant(const KoshiCourse *courses, int count, int at_once) {
@@ -207,21 +208,21 @@ static int most_waves(const Listing *listing, const KoshiCourse *courses, int co
 
 // Gives the directions of a bundle: fewer, if that leaves a core without one or a pipeline short of waves, or a
 // segment's code can't hold their places.
-static int shape_rows(KoshiRun *run, KoshiAimed *aimed, KoshiSweep *sweep, const int64_t widest[3]) {
+static int shape_rows(KoshiDomain *domain, KoshiAimed *aimed, KoshiSweep *sweep, const int64_t widest[3]) {
     const KoshiRay *ray = aimed->ray;
     size_t real = koshi_type_size(ray->real);
     sweep->places = (int)widest[2] + SPARE_ROWS;
     int64_t most = koshi_min_int(ray->at_once, (INT32_MAX >> KOSHI_PLACE_SHIFT) / sweep->places + 1);
-    if (run->ranks.split)
-        most = koshi_min_int(most,
-                             koshi_max_int(ray->directions / (OCTANTS * koshi_waves_to_overlap(run)), THINNEST_BUNDLE));
-    int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * run->device.units), 1, most);
-    sweep->pitch = (int)(widest[1] / ROW_ALIGNMENT + 1) * ROW_ALIGNMENT;
-    sweep->rows_at_once = run->model->periodic[1] || run->model->periodic[2] ? (int)widest[2] : 1;
+    if (domain->split)
+        most = koshi_min_int(
+            most, koshi_max_int(ray->directions / (OCTANTS * koshi_waves_to_overlap(domain)), THINNEST_BUNDLE));
+    int at_once = (int)koshi_clamp_int(ray->directions / (BUNDLES_A_CORE * domain->device->units), 1, most);
+    sweep->pitch = (int)(widest[1] / KOSHI_VECTOR_CELLS + 1) * KOSHI_VECTOR_CELLS;
+    sweep->rows_at_once = domain->periodic[1] || domain->periodic[2] ? (int)widest[2] : 1;
     long rows = sweep->rows_at_once * (long)(ray->deposits * 8 / real + ray->staged) +
                 (long)at_once * sweep->places * ray->scalars;
-    sweep->scratch = rows * sweep->pitch + ROW_ALIGNMENT;
-    koshi_size_ray_buffer(run, aimed, KOSHI_STATES, (double)sweep->scratch * (double)real * run->device.units);
+    sweep->scratch = rows * sweep->pitch + KOSHI_VECTOR_CELLS;
+    koshi_size_ray_buffer(domain, aimed, KOSHI_STATES, (double)sweep->scratch * (double)real * domain->device->units);
     return at_once;
 }
 
@@ -238,7 +239,7 @@ static long lay_out_pattern(const Listing *listing, const KoshiCourse *courses, 
     for (int k = 0; k < count; k++)
         segments += (double)courses[k].segments;
     if (segments > INT32_MAX / 4)
-        koshi_fail(listing->run, KOSHI_MODEL_FAULT, ray->directions_site,
+        koshi_fail(listing->domain->scope, KOSHI_MODEL_FAULT, ray->directions_site,
                    "one ray of each direction has %.3g segments in all, and at most %d can be listed", segments,
                    INT32_MAX / 4);
     sweep->starts = aligned(bundles * sizeof(KoshiBundle));
@@ -247,50 +248,50 @@ static long lay_out_pattern(const Listing *listing, const KoshiCourse *courses, 
     long end = sweep->segments + aligned((segments + KOSHI_SEGMENTS_AHEAD) * (double)koshi_segment_size(ray));
     sweep->entries = ray->reads_entry ? end : 0;
     end += ray->reads_entry ? aligned(3 * segments * reals) : 0;
-    sweep->gates = end;
+    sweep->offsets = end;
     end += listing->waves ? aligned(2 * segments * sizeof(long)) : 0;
     sweep->jobs = end;
     return end + (listing->kind == KOSHI_SWEEP_ARRAY ? aligned(koshi_most_job_bytes(ray, layers)) : 0);
 }
 
-static void keep_bundles(KoshiRun *run, const KoshiAimed *aimed, KoshiPattern *pattern) {
+static void keep_bundles(KoshiDomain *domain, const KoshiAimed *aimed, KoshiPattern *pattern) {
     size_t size = sizeof *pattern->bundles * (size_t)pattern->sweep.count;
-    pattern->bundles = memcpy(koshi_need(run, malloc(size)), aimed->building, size);
+    pattern->bundles = memcpy(koshi_keep_in(domain->scope, &pattern->arena, size), aimed->building, size);
 }
 
-void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
-                        KoshiPattern *pattern) {
+void koshi_make_pattern(KoshiDomain *domain, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses,
+                        int count, KoshiPattern *pattern) {
     const KoshiRay *ray = aimed->ray;
     KoshiSweep *sweep = &pattern->sweep;
-    Listing listing = {run, ray, kind, .sweep = sweep};
+    Listing listing = {domain, ray, kind, .sweep = sweep};
     int64_t widest[3] = {0};
-    measure_planes(run, kind != KOSHI_SWEEP_WALKS, courses, count, widest);
-    const int *group = kind == KOSHI_SWEEP_TILES ? run->model->kernels[ray->tuned].group : (int[]){1, 1};
+    measure_planes(domain, kind != KOSHI_SWEEP_WALKS, courses, count, widest);
+    const int *group = kind == KOSHI_SWEEP_TILES ? domain->model->kernels[ray->tuned].group : (int[]){1, 1};
     sweep->places = group[0] * group[1];
     for (int k = 0; k < 2; k++)
         sweep->tiles[k] = (int)((widest[k + 1] - 1) / group[k] + 1);
     sweep->edge_row = (int)koshi_max_int(widest[1], widest[2]);
-    int at_once = kind == KOSHI_SWEEP_ROWS    ? shape_rows(run, aimed, sweep, widest)
+    int at_once = kind == KOSHI_SWEEP_ROWS    ? shape_rows(domain, aimed, sweep, widest)
                   : kind == KOSHI_SWEEP_TILES ? ray->at_once
                                               : 1;
     double bundles = fmin(count, floor((double)count / at_once) + KOSHI_CLASSES);
     listing.at_once = at_once;
-    if (run->ranks.split && kind != KOSHI_SWEEP_WALKS)
-        listing.waves = koshi_count_waves(run, ray, most_waves(&listing, courses, count, widest));
+    if (domain->split && kind != KOSHI_SWEEP_WALKS)
+        listing.waves = koshi_count_waves(domain, ray, most_waves(&listing, courses, count, widest));
     long end = lay_out_pattern(&listing, courses, count, bundles, widest[0]);
-    listing.bytes = koshi_start_building(run, aimed, (double)end);
-    pattern->rounds = koshi_need(run, calloc((size_t)bundles + 1, sizeof *pattern->rounds));
+    listing.bytes = koshi_start_building(domain, aimed, (double)end);
+    pattern->rounds = koshi_keep_in(domain->scope, &pattern->arena, sizeof *pattern->rounds * ((size_t)bundles + 1));
     add_stages(&listing, pattern, courses, count);
     if (listing.waves)
-        koshi_list_gates(run, aimed, pattern);
-    else if (run->ranks.split)
-        keep_bundles(run, aimed, pattern);
+        koshi_list_offsets(domain, aimed, pattern);
+    else if (domain->split)
+        keep_bundles(domain, aimed, pattern);
     if (kind == KOSHI_SWEEP_ARRAY)
-        koshi_list_jobs(run, aimed, pattern);
-    koshi_finish_building(run, aimed, pattern, (size_t)end);
+        koshi_list_jobs(domain, aimed, pattern);
+    koshi_finish_building(domain, aimed, pattern, (size_t)end);
     if (kind == KOSHI_SWEEP_TILES) {
         sweep->edge_bank = (int)(listing.most_edges * ray->scalars * sweep->edge_row);
-        koshi_size_ray_buffer(run, aimed, KOSHI_STATES,
+        koshi_size_ray_buffer(domain, aimed, KOSHI_STATES,
                               (double)listing.most_edges * bytes_an_edge(&listing) +
                                   (double)koshi_progress_bytes(sweep, sweep->count));
     }

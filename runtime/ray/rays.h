@@ -2,13 +2,15 @@
 #ifndef KOSHI_RUNTIME_RAYS_H
 #define KOSHI_RUNTIME_RAYS_H
 
+#include "domain/box/box.h"
+#include "koshi_sweep.h"
 #include "ray/keys.h"
 #include "ray/rule.h"
-#include "run/run.h"
 
 enum {
     KOSHI_MOST_GROUPS = 65535, // on a launch's second axis
     KOSHI_PILOT_RAYS = 1024,
+    KOSHI_MOST_NEIGHBOURS = 26,
     KOSHI_SUM_BITS = 62,     // that no total of a cell outgrows
     KOSHI_MOST_AT_ONCE = 64, // directions in a bundle
 };
@@ -38,16 +40,11 @@ typedef struct {
     size_t arriving[6], leaving[6]; // bytes, by the side of the box
 } KoshiStage;
 
-// Host memory for rays between ranks.
-typedef struct {
-    char *bytes;
-    size_t size;
-} KoshiSack;
-
 // Where rays go, for one kernel.
 typedef struct {
-    cl_mem buffer;
+    KoshiBuffer *buffer;
     KoshiSweep sweep;
+    KoshiArena arena;
     int *rounds;        // of tiles: the bundle that each round ends before
     KoshiVisit *visits; // of an array: the first of each round
     KoshiStage *stages; // of tiles and rows
@@ -62,31 +59,38 @@ static inline size_t koshi_progress_bytes(const KoshiSweep *sweep, int64_t bundl
 
 typedef struct KoshiAimed {
     const KoshiRay *ray;
+    double *all_bytes;             // of all rays' buffers
     KoshiSweepKind kind;           // the ray's own, unless the ranks can't sweep it so
     double *given;                 // the directions, the weights and the origin, as they were
     KoshiCourse *courses, *in_box; // through the whole grid, and through the layers of this rank
     int source[3];                 // a cell at the origin
-    KoshiSack in, out;
-    void *building; // a pattern on its way to the device
+    KoshiHostBuffer in, out;       // rays that are relayed
+    int64_t arriving[KOSHI_MOST_NEIGHBOURS], leaving[KOSHI_MOST_NEIGHBOURS]; // their numbers
+    void *building;                                                          // a pattern on its way to the device
 
     KoshiPattern whole, pilot;
     int64_t crossings;
     int limit_exponent; // of a fixed-point deposit, so that no cell's sum can wrap
 
-    cl_mem buffers[KOSHI_ARGUMENT_KINDS];
-    size_t sizes[KOSHI_ARGUMENT_KINDS];
+    KoshiBuffer *buffers[KOSHI_MOST_BUFFERS];
+    size_t sizes[KOSHI_MOST_BUFFERS];
     int *exponents;     // of the scales; NULL until a pilot has given them
     bool scales_loaded; // and the device has others than those of a first pass
     int32_t *peaks;
     void *scales;
 } KoshiAimed;
 
+typedef struct KoshiRays {
+    double bytes;
+    KoshiAimed aimed[];
+} KoshiRays;
+
 static inline bool koshi_is_tuned(const KoshiAimed *aimed) {
     return aimed->kind != KOSHI_SWEEP_WALKS && aimed->kind != KOSHI_SWEEP_FAN;
 }
 
-static inline bool koshi_is_open(const KoshiRun *run, int axis) {
-    return axis < run->grid->dims && !run->model->periodic[axis];
+static inline bool koshi_is_open(const KoshiDomain *domain, int axis) {
+    return axis < domain->grid->dims && !domain->periodic[axis];
 }
 
 static inline double koshi_spacing(const KoshiGrid *grid, int axis) {
@@ -95,7 +99,7 @@ static inline double koshi_spacing(const KoshiGrid *grid, int axis) {
 
 // ---- courses.c
 // Checks the directions and the weights, and gives each direction its course.
-void koshi_plot_courses(KoshiRun *run, KoshiAimed *aimed, const double *directions, const double *weights);
+void koshi_plot_courses(KoshiDomain *domain, KoshiAimed *aimed, const double *directions, const double *weights);
 
 typedef struct {
     double fraction;    // of the path through a layer
@@ -104,55 +108,53 @@ typedef struct {
 } KoshiStep;
 
 KoshiStep koshi_take_step(const KoshiCourse *course, KoshiWalker *walker);
-KoshiCourse koshi_course_in_box(const KoshiRun *run, const KoshiCourse *course);
+KoshiCourse koshi_course_in_box(const KoshiDomain *domain, const KoshiCourse *course);
 
 // ---- pattern.c
-void koshi_make_pattern(KoshiRun *run, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses, int count,
-                        KoshiPattern *pattern);
-double koshi_room_for_waiting_rays(const KoshiRun *run); // in bytes
+void koshi_make_pattern(KoshiDomain *domain, KoshiAimed *aimed, KoshiSweepKind kind, const KoshiCourse *courses,
+                        int count, KoshiPattern *pattern);
+double koshi_room_for_waiting_rays(const KoshiDomain *domain); // in bytes
 size_t koshi_segment_size(const KoshiRay *ray);
 
 // ---- pipeline.c
-int koshi_shared_sides(const KoshiRun *run, const KoshiBundle *bundle);
-int koshi_ranks_upwind(const KoshiRun *run, const KoshiCourse *course);
-int koshi_waves_to_overlap(const KoshiRun *run);
+int koshi_shared_sides(const KoshiDomain *domain, const KoshiBundle *bundle);
+int koshi_ranks_upwind(const KoshiDomain *domain, const KoshiCourse *course);
+int koshi_waves_to_overlap(const KoshiDomain *domain);
 // Collective. The waves that each octant's directions go in: at most `most`, unless memory needs more.
-int koshi_count_waves(KoshiRun *run, const KoshiRay *ray, int most);
-void koshi_list_gates(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
+int koshi_count_waves(KoshiDomain *domain, const KoshiRay *ray, int most);
+void koshi_list_offsets(KoshiDomain *domain, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
 // Collective. `launch` sweeps the bundles of one stage.
-void koshi_run_pipeline(KoshiRun *run, KoshiAimed *aimed,
-                        void (*launch)(KoshiRun *run, const KoshiAimed *aimed, int first, int end));
-void koshi_grow_sack(KoshiRun *run, KoshiSack *sack, size_t size); // keeps what it holds
-void koshi_copy_passing(KoshiRun *run, const KoshiAimed *aimed, bool to_device, size_t offset, size_t size, char *host);
+void koshi_run_pipeline(KoshiDomain *domain, KoshiAimed *aimed,
+                        void (*launch)(KoshiDomain *domain, const KoshiAimed *aimed, int first, int end));
 
 // ---- relay.c
 // Collective. Follows the first `count` of a pattern's bundles, or of a fan's rays.
-void koshi_relay(KoshiRun *run, KoshiAimed *aimed, const KoshiPattern *pattern, int count);
+void koshi_relay(KoshiDomain *domain, KoshiAimed *aimed, const KoshiPattern *pattern, int count);
 
 // ---- array.c
 double koshi_most_job_bytes(const KoshiRay *ray, int64_t layers);
-void koshi_list_jobs(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
-void koshi_launch_array(KoshiRun *run, const KoshiAimed *aimed);
+void koshi_list_jobs(KoshiDomain *domain, KoshiAimed *aimed, KoshiPattern *pattern); // while that is being built
+void koshi_launch_array(KoshiDomain *domain, const KoshiAimed *aimed);
 
 // ---- sweep.c
-void koshi_launch_for_ray(KoshiRun *run, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern,
+void koshi_launch_for_ray(KoshiDomain *domain, const KoshiAimed *aimed, int kernel, const KoshiPattern *pattern,
                           KoshiSweep sweep, KoshiDispatch dispatch);
 
 // ---- scales.c
 // Gives whether the scales suited the peaks. Those that didn't, or all after a pilot, now do.
-bool koshi_fit_ray_scales(KoshiRun *run, KoshiAimed *aimed, bool all);
-void koshi_send_ray_scales(KoshiRun *run, KoshiAimed *aimed, int pass);
+bool koshi_fit_ray_scales(KoshiDomain *domain, KoshiAimed *aimed, bool all);
+void koshi_send_ray_scales(KoshiAimed *aimed, int pass);
 // After a pass has been surveyed. `hidden` is what the first pass found of KOSHI_HIDDEN.
 bool koshi_needs_finer_pass(const KoshiAimed *aimed, int pass, bool hidden);
 
 // ---- fan.c
-void koshi_make_fan(KoshiRun *run, KoshiAimed *aimed, const double origin[3]);
+void koshi_make_fan(KoshiDomain *domain, KoshiAimed *aimed, const double origin[3]);
 
 // ---- aim.c
 KoshiAimed *koshi_find_aimed(KoshiRun *run, int index);
-int64_t koshi_widest_plane(const KoshiRun *run, const KoshiAimed *aimed); // in cells
-void koshi_size_ray_buffer(KoshiRun *run, KoshiAimed *aimed, KoshiArgumentKind kind, double bytes);
-void *koshi_start_building(KoshiRun *run, KoshiAimed *aimed, double bytes); // zeroed
-void koshi_finish_building(KoshiRun *run, KoshiAimed *aimed, KoshiPattern *pattern, size_t bytes);
+int64_t koshi_widest_plane(const KoshiDomain *domain, const KoshiAimed *aimed); // in cells
+void koshi_size_ray_buffer(KoshiDomain *domain, KoshiAimed *aimed, int which, double bytes);
+void *koshi_start_building(KoshiDomain *domain, KoshiAimed *aimed, double bytes); // zeroed
+void koshi_finish_building(KoshiDomain *domain, KoshiAimed *aimed, KoshiPattern *pattern, size_t bytes);
 
 #endif

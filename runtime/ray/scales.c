@@ -1,6 +1,7 @@
 // The scales of fixed-point deposits, one for each element of a field. A sweep's first pass suits its largest deposit.
 // The cells that this leaves too few digits get their values from further passes, each at a finer scale.
 #include "ray/rays.h"
+#include "run/run.h"
 
 #include <float.h>
 
@@ -36,7 +37,7 @@ static int exponent_in(const KoshiAimed *aimed, int deposit, int pass) {
 }
 
 // Without exponents the scales are 0, and nothing is deposited.
-void koshi_send_ray_scales(KoshiRun *run, KoshiAimed *aimed, int pass) {
+void koshi_send_ray_scales(KoshiAimed *aimed, int pass) {
     const KoshiRay *ray = aimed->ray;
     for (int k = 0; aimed->exponents && k < ray->deposits; k++) {
         int exponent = exponent_in(aimed, k, pass), before = exponent_in(aimed, k, pass - 1);
@@ -49,11 +50,8 @@ void koshi_send_ray_scales(KoshiRun *run, KoshiAimed *aimed, int pass) {
         for (int row = 0; row < KOSHI_SCALE_ROWS; row++)
             koshi_set_number(aimed->scales, ray->real, row * ray->deposits + k, rows[row]);
     }
-    koshi_check_cl(run,
-                   clEnqueueWriteBuffer(run->queue, aimed->buffers[KOSHI_SCALES], CL_TRUE, 0,
-                                        KOSHI_SCALE_ROWS * koshi_type_size(ray->real) * (size_t)ray->deposits,
-                                        aimed->scales, 0, NULL, NULL),
-                   "running a kernel");
+    koshi_write_buffer(aimed->buffers[KOSHI_SCALES], 0,
+                       KOSHI_SCALE_ROWS * koshi_type_size(ray->real) * (size_t)ray->deposits, aimed->scales);
 }
 
 // Schedules differ in when they suspect hidden deposits, but a pass that finds none changes no value.
@@ -63,25 +61,26 @@ bool koshi_needs_finer_pass(const KoshiAimed *aimed, int pass, bool hidden) {
     return reached < RANGE && (found[KOSHI_FAINT_CELLS] || (found[KOSHI_DARK_CELLS] && hidden));
 }
 
-static _Noreturn void fail_in_deposit(KoshiRun *run, const KoshiRay *ray, int deposit, double peak) {
+static _Noreturn void fail_in_deposit(KoshiDomain *domain, const KoshiRay *ray, int deposit, double peak) {
     const int *field = ray->fields;
-    for (; deposit >= run->model->fields[*field].elements; field++)
-        deposit -= run->model->fields[*field].elements;
+    for (; deposit >= domain->model->fields[*field].elements; field++)
+        deposit -= domain->model->fields[*field].elements;
     char element[32] = "";
-    if (run->model->fields[*field].elements > 1)
+    if (domain->model->fields[*field].elements > 1)
         snprintf(element, sizeof element, "element %d of ", deposit);
-    koshi_fail(run, KOSHI_MODEL_FAULT, ray->site, "a deposit of '%s' into %s'%s' is %s, at step %lld", ray->name,
-               element, run->model->fields[*field].name, isnan(peak) ? "NaN" : "infinite", (long long)run->clock->step);
+    koshi_fail(domain->scope, KOSHI_MODEL_FAULT, ray->site, "a deposit of '%s' into %s'%s' is %s, at step %lld",
+               ray->name, element, domain->model->fields[*field].name, isnan(peak) ? "NaN" : "infinite",
+               (long long)domain->engine->clock->step);
 }
 
-bool koshi_fit_ray_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
+bool koshi_fit_ray_scales(KoshiDomain *domain, KoshiAimed *aimed, bool all) {
     const KoshiRay *ray = aimed->ray;
     int finest = finest_exponent(ray);
     bool suited = !all;
     for (int k = 0; k < ray->deposits; k++) {
         double peak = koshi_peak_value(aimed->peaks[k], ray->real);
         if (!isfinite(peak))
-            fail_in_deposit(run, ray, k, peak);
+            fail_in_deposit(domain, ray, k, peak);
         int highest = peak > 0 ? aimed->limit_exponent - (ilogb(peak) + 1) : finest + HEADROOM,
             wanted = (int)koshi_min_int(highest - HEADROOM, finest);
         if (all || aimed->exponents[k] > highest ||
@@ -91,6 +90,6 @@ bool koshi_fit_ray_scales(KoshiRun *run, KoshiAimed *aimed, bool all) {
         }
     }
     if (!suited)
-        koshi_send_ray_scales(run, aimed, 0);
+        koshi_send_ray_scales(aimed, 0);
     return suited;
 }

@@ -1,5 +1,6 @@
 // t, dt and step: advance and every.
-#include "run/run.h"
+#include "run/clock.h"
+#include "run/turns.h"
 
 #include <float.h>
 
@@ -20,13 +21,13 @@ static void change_dt(KoshiRun *run, double dt) {
 }
 
 static bool is_landing(const KoshiRun *run, double dt) {
-    const KoshiAdvance *advance = &run->advance;
+    const KoshiAdvance *advance = run->advance;
     double left = advance->end - run->clock->t;
     return advance->active && advance->lands && left > reached_within * dt && left < dt;
 }
 
 double koshi_cut_step(const KoshiRun *run, double dt) {
-    return is_landing(run, dt) ? run->advance.end - run->clock->t : dt;
+    return is_landing(run, dt) ? run->advance->end - run->clock->t : dt;
 }
 
 static bool is_dt_used(const KoshiAdvance *advance) {
@@ -35,12 +36,12 @@ static bool is_dt_used(const KoshiAdvance *advance) {
 
 void koshi_set_dt(KoshiRun *run, double dt, int site) {
     if (!(dt > 0) || isinf(dt))
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "dt must be positive and finite, but at step %lld it is %g",
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "dt must be positive and finite, but at step %lld it is %g",
                    (long long)run->clock->step, dt);
-    run->advance.set_site = site;
-    run->advance.set_before_use |= run->advance.in_step && !is_dt_used(&run->advance);
-    double cut = run->advance.in_step ? koshi_cut_step(run, dt) : dt;
-    run->advance.wanted_dt = cut < dt ? dt : 0;
+    run->advance->set_site = site;
+    run->advance->set_before_use |= run->advance->in_step && !is_dt_used(run->advance);
+    double cut = run->advance->in_step ? koshi_cut_step(run, dt) : dt;
+    run->advance->wanted_dt = cut < dt ? dt : 0;
     change_dt(run, cut);
 }
 
@@ -48,13 +49,13 @@ void koshi_set_dt(KoshiRun *run, double dt, int site) {
 // dt, and are no parts of a longer step.
 void koshi_use_step(KoshiRun *run, int user, double dt, bool is_share) {
     dt = dt > 0 ? dt : run->clock->dt;
-    KoshiDtUse **link = &run->advance.uses;
+    KoshiDtUse **link = &run->advance->uses;
     while (*link && (*link)->user != user)
         link = &(*link)->next;
-    KoshiDtUse *use = *link ? *link : koshi_keep(run, sizeof *use);
+    KoshiDtUse *use = *link ? *link : koshi_keep(run->scope, sizeof *use);
     *link = use->next;
-    *use = (KoshiDtUse){run->advance.uses, user, dt, is_share && dt != run->clock->dt ? dt : use->total + dt};
-    run->advance.uses = use;
+    *use = (KoshiDtUse){run->advance->uses, user, dt, is_share && dt != run->clock->dt ? dt : use->total + dt};
+    run->advance->uses = use;
 }
 
 // A stencil that is called again after dt has changed has either tried the step anew, or taken it in parts.
@@ -68,7 +69,7 @@ static const KoshiDtUse *use_that_differs(const KoshiAdvance *advance, double dt
 // A dt that is set only after its use is meant for the next step. One that was also set before may be the whole of a
 // step that was taken in parts.
 static double dt_taken(KoshiRun *run) {
-    const KoshiAdvance *advance = &run->advance;
+    const KoshiAdvance *advance = run->advance;
     if (!is_dt_used(advance))
         return run->clock->dt;
     double last = advance->uses->last;
@@ -76,7 +77,7 @@ static double dt_taken(KoshiRun *run) {
     if (!use_that_differs(advance, run->clock->dt) && (other || advance->set_before_use))
         return run->clock->dt;
     if (other)
-        koshi_fail(run, KOSHI_MODEL_FAULT, advance->set_site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, advance->set_site,
                    "in step %lld some fields took a dt of %g and others one of %g, so the clock can't follow both; set "
                    "dt, and any var that stands for it, before the first stencil that reads them, or after the last",
                    (long long)run->clock->step, other->last, last);
@@ -84,30 +85,30 @@ static double dt_taken(KoshiRun *run) {
 }
 
 static void begin_advance(KoshiRun *run, int site) {
-    KoshiAdvance *advance = &run->advance;
-    run->loops++;
+    KoshiAdvance *advance = run->advance;
+    run->turns->loops++;
     advance->active = true;
     advance->first_step = run->clock->step;
     advance->start = run->clock->t;
-    advance->started = koshi_seconds() - run->building;
+    advance->started = koshi_seconds() - run->queue->building;
     advance->site = site;
 }
 
 void koshi_advance_steps(KoshiRun *run, int64_t steps, int site) {
     if (steps < 0 || steps > INT64_MAX - run->clock->step)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "advance can't take %lld steps", (long long)steps);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "advance can't take %lld steps", (long long)steps);
     begin_advance(run, site);
-    run->advance.timed = run->advance.lands = false;
-    run->advance.last_step = run->clock->step + steps;
+    run->advance->timed = run->advance->lands = false;
+    run->advance->last_step = run->clock->step + steps;
 }
 
 void koshi_advance_until(KoshiRun *run, double end, bool lands, int site) {
     if (!isfinite(end))
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "advance would never reach t = %g", end);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "advance would never reach t = %g", end);
     begin_advance(run, site);
-    run->advance.timed = true;
-    run->advance.lands = lands;
-    run->advance.end = end;
+    run->advance->timed = true;
+    run->advance->lands = lands;
+    run->advance->end = end;
 }
 
 static void forget_uses(KoshiAdvance *advance) {
@@ -116,7 +117,7 @@ static void forget_uses(KoshiAdvance *advance) {
 }
 
 bool koshi_advancing(KoshiRun *run) {
-    KoshiAdvance *advance = &run->advance;
+    KoshiAdvance *advance = run->advance;
     const KoshiClock *clock = run->clock;
     koshi_between_turns(run);
     // A body that sets dt has not done so before its first step, and the dt that stands may be of any size.
@@ -133,32 +134,21 @@ bool koshi_advancing(KoshiRun *run) {
     return true;
 }
 
-static KoshiClock anchor_of(const KoshiRun *run) {
-    const KoshiClock *clock = run->clock, *anchor = &run->advance.anchor;
-    bool holds = anchor->dt == clock->dt && anchor->t + (double)(clock->step - anchor->step) * anchor->dt == clock->t;
-    return holds ? *anchor : *clock;
-}
-
-double koshi_time_after(const KoshiRun *run, double steps) {
-    KoshiClock anchor = anchor_of(run);
-    return anchor.t + ((double)(run->clock->step - anchor.step) + steps) * anchor.dt;
-}
-
 void koshi_end_step(KoshiRun *run) {
-    KoshiAdvance *advance = &run->advance;
+    KoshiAdvance *advance = run->advance;
     KoshiClock *clock = run->clock;
     double before = clock->t, next_dt = clock->dt;
     clock->dt = dt_taken(run);
-    advance->anchor = anchor_of(run);
+    run->engine->anchor = koshi_anchor(run->engine);
     advance->reached_before = fmax(advance->reached, before);
-    clock->t = koshi_time_after(run, 1);
+    clock->t = koshi_time_after(run->engine, 1);
     clock->step++;
     if (advance->active && advance->lands &&
         fabs(clock->t - advance->end) <= reached_within * clock->dt + 4 * DBL_EPSILON * fabs(advance->end))
         clock->t = advance->end;
     else if (advance->active && advance->timed && before + clock->dt == before)
-        koshi_fail(run, KOSHI_MODEL_FAULT, advance->site, "at step %lld dt is %g, too small to move t on from %g",
-                   (long long)clock->step, clock->dt, before);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, advance->site,
+                   "at step %lld dt is %g, too small to move t on from %g", (long long)clock->step, clock->dt, before);
     advance->reached = clock->t + reached_within * clock->dt;
     advance->in_step = advance->resumed = false;
     clock->dt = next_dt;
@@ -166,7 +156,7 @@ void koshi_end_step(KoshiRun *run) {
 
 // A resumed run rightly passes the loops that it had finished.
 static void warn_if_idle(KoshiRun *run) {
-    KoshiAdvance *advance = &run->advance;
+    KoshiAdvance *advance = run->advance;
     if (advance->in_step || run->clock->step != advance->first_step || advance->resumed ||
         advance->idle_site == advance->site)
         return;
@@ -183,22 +173,23 @@ static void warn_if_idle(KoshiRun *run) {
 
 void koshi_end_advance(KoshiRun *run) {
     warn_if_idle(run);
-    forget_uses(&run->advance);
-    if (run->advance.wanted_dt > 0)
-        change_dt(run, run->advance.wanted_dt);
-    run->advance.wanted_dt = 0;
-    run->advance.active = run->advance.in_step = false;
+    forget_uses(run->advance);
+    if (run->advance->wanted_dt > 0)
+        change_dt(run, run->advance->wanted_dt);
+    run->advance->wanted_dt = 0;
+    run->advance->active = run->advance->in_step = false;
     koshi_leave_loop(run);
 }
 
 bool koshi_every_steps(KoshiRun *run, int64_t steps, int site) {
     if (steps < 1)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "every needs at least 1 step, but is given %lld", (long long)steps);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "every needs at least 1 step, but is given %lld",
+                   (long long)steps);
     return run->clock->step % steps == 0;
 }
 
 bool koshi_every_time(KoshiRun *run, double interval, int site) {
     if (!(interval > 0))
-        koshi_fail(run, KOSHI_MODEL_FAULT, site, "every needs a positive time, but is given %g", interval);
-    return floor(run->advance.reached / interval) > floor(run->advance.reached_before / interval);
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "every needs a positive time, but is given %g", interval);
+    return floor(run->advance->reached / interval) > floor(run->advance->reached_before / interval);
 }

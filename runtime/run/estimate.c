@@ -7,8 +7,8 @@
 // The cells that matter hold at least this share of a term's bound. A smooth field's differences are far below theirs.
 static const double share_of_a_term = 0x1p-6, share_of_a_difference = 0x1p-12;
 
-double koshi_least_float(const KoshiRun *run) {
-    return run->device.gpu ? FLT_TRUE_MIN : FLT_MIN;
+double koshi_least_float(const KoshiDevice *device) {
+    return device->gpu ? FLT_TRUE_MIN : FLT_MIN;
 }
 
 static KoshiBounds absolute(KoshiBounds a) {

@@ -2,7 +2,6 @@
 #ifndef KOSHI_ESTIMATE_H
 #define KOSHI_ESTIMATE_H
 
-#include "core/bounds.h"
 #include "run/run.h"
 
 // Bounds hold over the whole grid. What is not known counts as 0, which can't underflow.
@@ -20,7 +19,7 @@ typedef struct {
 
 // ---- estimate.c. `least` is the least float that the device keeps.
 
-double koshi_least_float(const KoshiRun *run);
+double koshi_least_float(const KoshiDevice *device);
 KoshiEstimate koshi_estimate_operation(const KoshiTerm *term, const KoshiEstimate *earlier);
 KoshiEstimate koshi_estimate_rounded(KoshiEstimate estimate, KoshiType type, double least);
 // The same for one cell and its neighbours, where bounds are tight.
@@ -34,15 +33,12 @@ typedef struct {
 } KoshiMeasure;
 
 void koshi_measure_field(KoshiRun *run, int field, KoshiMeasure *elements);
-// Moves a window, which starts as zeros, on through this rank's part of a uniform grid. Its values go in the slab.
-bool koshi_download_next(KoshiRun *run, int field, int element, KoshiWindow *window);
-double koshi_largest_of_ranks(KoshiRun *run, double size);
-KoshiBounds koshi_bounds_of_ranks(KoshiRun *run, KoshiBounds own);
-KoshiBounds koshi_bounds_with(KoshiBounds bounds, double value);
+double koshi_largest_of_ranks(KoshiRanks *ranks, double size);
+KoshiBounds koshi_bounds_of_ranks(KoshiRanks *ranks, KoshiBounds own);
 
 // ---- watch.c
 
-void koshi_note_upload(KoshiRun *run, int field, KoshiBounds bounds); // before rounding
-void koshi_check_fit(KoshiRun *run, int field, KoshiBounds bounds, KoshiStatus status, int site);
+void koshi_judge_underflow(KoshiRun *run);    // as a run ends: fails if a term that matters has been lost
+void koshi_judge_before_files(KoshiRun *run); // the same, unless what is to come may yet dwarf the loss
 
 #endif

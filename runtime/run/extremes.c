@@ -49,22 +49,6 @@ static void search_box(Extreme *found, const double *values, KoshiCell corner, c
     }
 }
 
-static void search_leaves(KoshiRun *run, int field, int element, Extreme *found) {
-    int64_t block = run->model->refinement->block, dims = run->grid->dims;
-    int64_t count[3] = {block, dims > 1 ? block : 1, dims > 2 ? block : 1}, volume = count[0] * count[1] * count[2];
-    for (int leaf = 0; leaf < run->leaves; leaf++) {
-        KoshiCell corner = run->layout->cell_numbered(run, leaf * volume);
-        if (corner.leaf >= 0)
-            search_box(found, run->layout->values_of_leaf(run, field, element, corner.leaf), corner, count);
-    }
-}
-
-static void search_grid(KoshiRun *run, int field, int element, Extreme *found) {
-    for (KoshiWindow window = {0}; koshi_download_next(run, field, element, &window);)
-        search_box(found, run->slab, (KoshiCell){.index = {window.first[0], window.first[1], window.first[2]}},
-                   window.count);
-}
-
 static bool is_sampled(const KoshiSpots *spots, const double *values, int kind, double rank) {
     for (int spot = 0; spot < spots->count; spot++)
         if (spots->cells[spot].leaf >= 0 && rank_as(kind, values[spot]) <= unlike * rank)
@@ -72,14 +56,18 @@ static bool is_sampled(const KoshiSpots *spots, const double *values, int kind, 
     return false;
 }
 
-void koshi_add_extreme_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) {
+void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element) {
     Extreme found[EXTREMES] = {{.rank = INFINITY}, {.rank = INFINITY}, {.rank = INFINITY}};
-    koshi_place_spots(run, spots);
-    if (spots->count == spots->room || !run->fields[field].copy[0].buffer)
+    koshi_place_spots(domain, spots);
+    if (spots->count == spots->room || !domain->engine->fields[field].copy[0].buffer)
         return;
-    (run->model->refinement ? search_leaves : search_grid)(run, field, element, found);
-    koshi_read_spots(run, spots, field, element);
-    const double *values = koshi_spot_values(run, spots, field, element)->values;
+    for (KoshiScan scan = {0}; domain->operations->scan(domain, field, element, &scan);) {
+        const int64_t *first = scan.window.first;
+        search_box(found, scan.values, (KoshiCell){{first[0], first[1], first[2]}, scan.level, scan.leaf},
+                   scan.window.count);
+    }
+    koshi_read_spots(domain, spots, field, element);
+    const double *values = koshi_spot_values(domain, spots, field, element)->values;
     KoshiSpots before = *spots;
     for (int kind = 0; kind < EXTREMES && spots->count < spots->room; kind++)
         if (isfinite(found[kind].rank) && !is_sampled(&before, values, kind, found[kind].rank))

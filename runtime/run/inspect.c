@@ -28,7 +28,7 @@ typedef struct {
 } Survey;
 
 typedef struct {
-    KoshiRun *run;
+    KoshiDomain *domain;
     KoshiSpots *spots;
     KoshiInspection is;
     Survey surveys[MOST_FIELD_TERMS]; // these two by field term
@@ -42,7 +42,7 @@ static const KoshiTerm *field_term(const Inspector *inspector, int k) {
 }
 
 static KoshiSpotValues *values_of(const Inspector *inspector, int k) {
-    return koshi_spot_values(inspector->run, inspector->spots, field_term(inspector, k)->a,
+    return koshi_spot_values(inspector->domain, inspector->spots, field_term(inspector, k)->a,
                              field_term(inspector, k)->b);
 }
 
@@ -60,7 +60,7 @@ static KoshiBounds index_at(const KoshiTerm *term, KoshiCell cell) {
 }
 
 static void estimate_at(Inspector *inspector, int spot) {
-    double least = koshi_least_float(inspector->run);
+    double least = koshi_least_float(inspector->domain->device);
     for (int k = 0, field = 0; k < inspector->is.watch->term_count; k++) {
         const KoshiTerm *term = &inspector->is.watch->terms[k];
         KoshiEstimate estimate = {0};
@@ -80,12 +80,12 @@ static void estimate_at(Inspector *inspector, int spot) {
 }
 
 static bool is_falling(Inspector *inspector, int k, int spot) {
-    KoshiRun *run = inspector->run;
+    KoshiDomain *domain = inspector->domain;
     double value = values_of(inspector, k)->values[spot];
-    for (int axis = 0; axis < run->grid->dims; axis++) {
-        double cells = ldexp((double)run->grid->cells[axis], inspector->spots->cells[spot].level), bend = 0;
+    for (int axis = 0; axis < domain->grid->dims; axis++) {
+        double cells = ldexp((double)domain->grid->cells[axis], inspector->spots->cells[spot].level), bend = 0;
         for (int step = -1; step <= 1; step += 2) {
-            double beside = koshi_value_beside(run, inspector->spots, spot, field_term(inspector, k), axis, step);
+            double beside = koshi_value_beside(domain, inspector->spots, spot, field_term(inspector, k), axis, step);
             double rise = beside == value ? 0 : log(beside / value);
             if (!(fabs(rise) * cells < steep))
                 return true;
@@ -137,8 +137,8 @@ static void take_values(Inspector *inspector, int spot, bool with_neighbours) {
         if (term->c && (!with_neighbours || has_vanished(values_of(inspector, k), spot)))
             *around = koshi_bounds_with(*around, value * (1 + guessed_step));
         else
-            for (int side = 0; term->c && side < 2 * inspector->run->grid->dims; side++)
-                *around = koshi_bounds_with(*around, koshi_value_beside(inspector->run, inspector->spots, spot, term,
+            for (int side = 0; term->c && side < 2 * inspector->domain->grid->dims; side++)
+                *around = koshi_bounds_with(*around, koshi_value_beside(inspector->domain, inspector->spots, spot, term,
                                                                         side / 2, side % 2 ? 1 : -1));
     }
 }
@@ -160,7 +160,7 @@ static bool is_stated(const Inspector *inspector, const KoshiOutcome *outcome) {
 // Any smooth field falls below f16's range somewhere, and a state may start from a faint background. So there only a
 // coefficient's stated number counts.
 static bool is_too_small_to_store(const Inspector *inspector, const KoshiOutcome *outcome) {
-    const KoshiField *field = &inspector->run->model->fields[outcome->field];
+    const KoshiField *field = &inspector->domain->model->fields[outcome->field];
     KoshiEstimate result = inspector->terms[outcome->term];
     double size = koshi_size_of(result.bounds);
     if (field->type != KOSHI_F16)
@@ -172,14 +172,14 @@ static bool is_too_small_to_store(const Inspector *inspector, const KoshiOutcome
 // Does a field get 0 in place of the result?
 static bool vanishes(const Inspector *inspector, const KoshiOutcome *outcome) {
     KoshiEstimate result = inspector->terms[outcome->term];
-    KoshiType type = outcome->kind == KOSHI_TO_HOST ? KOSHI_F64 : inspector->run->model->fields[outcome->field].type;
+    KoshiType type = outcome->kind == KOSHI_TO_HOST ? KOSHI_F64 : inspector->domain->model->fields[outcome->field].type;
     double size = koshi_size_of(result.bounds);
     return (type == KOSHI_F32 || type == KOSHI_F16) && size > 0 &&
            (is_too_small_to_store(inspector, outcome) || result.loss > 0.99 * size);
 }
 
 static void note_stored(Inspector *inspector, const KoshiOutcome *outcome, int spot, bool is_lost) {
-    KoshiSpotValues *own = koshi_spot_values(inspector->run, inspector->spots, outcome->field, outcome->element);
+    KoshiSpotValues *own = koshi_spot_values(inspector->domain, inspector->spots, outcome->field, outcome->element);
     KoshiBounds result = inspector->terms[outcome->term].bounds;
     inspector->spots->has_news |= is_lost && own->vanished[spot] == 0;
     own->vanished[spot] = is_lost ? copysign(koshi_size_of(result), result.low + result.high) : 0;
@@ -254,7 +254,7 @@ static void inspect_spot(Inspector *inspector, int spot) {
 
 // Gives the spot where the field is least, but not 0; or -1.
 static int survey_field(Inspector *inspector, int k) {
-    koshi_read_spots(inspector->run, inspector->spots, field_term(inspector, k)->a, field_term(inspector, k)->b);
+    koshi_read_spots(inspector->domain, inspector->spots, field_term(inspector, k)->a, field_term(inspector, k)->b);
     const KoshiSpotValues *own = values_of(inspector, k);
     Survey *survey = &inspector->surveys[k];
     int least = -1;
@@ -280,17 +280,17 @@ static bool list_fields(Inspector *inspector) {
     return inspector->is.watch->outcome_count <= MOST_FIELD_TERMS;
 }
 
-void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection) {
+void koshi_inspect(KoshiDomain *domain, KoshiSpots *spots, KoshiInspection inspection) {
     const int64_t scatter = 2654435761; // a prime, so that each spot comes once, and the first few lie far apart
-    Inspector inspector = {run, spots, inspection, .terms = inspection.terms};
+    Inspector inspector = {domain, spots, inspection, .terms = inspection.terms};
     if (inspection.watch->scope == KOSHI_ALONG_PATHS || !list_fields(&inspector))
         return;
-    koshi_place_spots(run, spots);
+    koshi_place_spots(domain, spots);
     int extremes[MOST_FIELD_TERMS], fields = inspector.field_count;
     for (int k = 0; k < fields; k++)
         extremes[k] = survey_field(&inspector, k);
     if (fields)
-        koshi_combine(run, inspector.surveys, sizeof(Survey) * (size_t)fields, koshi_merge_highest);
+        koshi_combine(domain->ranks, inspector.surveys, sizeof(Survey) * (size_t)fields, koshi_merge_highest, NULL);
     int64_t most = koshi_max_int(TERMS_ESTIMATED / inspection.watch->term_count, FEWEST_SPOTS);
     for (int k = 0; k < koshi_min_int(fields, most); k++)
         inspect_spot(&inspector, extremes[k]);
@@ -300,7 +300,7 @@ void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection)
         inspect_spot(&inspector, (int)(k * scatter % spots->spread));
     for (int k = 0; k < inspection.watch->outcome_count; k++)
         if (inspection.watch->outcomes[k].kind == KOSHI_INITIALISES) // for the peaks, from which the field may decay
-            koshi_read_spots(run, spots, inspection.watch->outcomes[k].field, inspection.watch->outcomes[k].element);
+            koshi_read_spots(domain, spots, inspection.watch->outcomes[k].field, inspection.watch->outcomes[k].element);
 }
 
 // Such as the square of a floor under a density.
@@ -308,15 +308,16 @@ static bool is_negligible(double size, double peak) {
     return size < (size < FLT_MIN / KOSHI_TOLERANCE ? 1e-24 : 1e-32) * peak;
 }
 
-double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings) {
+double koshi_culprit_at_spots(KoshiDomain *domain, KoshiSpots *spots, const KoshiOutcome *outcome,
+                              KoshiFindings findings) {
     if (findings.largest.loss > KOSHI_TOLERANCE * findings.peak)
         return findings.largest.culprit;
     if (findings.gravest.loss == 0 || is_negligible(findings.gravest.size, findings.peak))
         return 0;
     if (outcome->kind == KOSHI_TO_HOST)
         return findings.gravest.culprit;
-    koshi_place_spots(run, spots);
-    koshi_read_spots(run, spots, outcome->field, outcome->element);
-    double peak = koshi_spot_values(run, spots, outcome->field, outcome->element)->peaks[findings.gravest.spot];
+    koshi_place_spots(domain, spots);
+    koshi_read_spots(domain, spots, outcome->field, outcome->element);
+    double peak = koshi_spot_values(domain, spots, outcome->field, outcome->element)->peaks[findings.gravest.spot];
     return findings.gravest.loss > KOSHI_TOLERANCE * peak ? findings.gravest.culprit : 0;
 }

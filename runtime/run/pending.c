@@ -1,21 +1,23 @@
 // Results that nothing has waited for yet. Queries and the records that follow them stand in one line, in program
 // order, and a single read brings back what all of them need.
-#include "run/run.h"
+#include "run/queries.h"
+#include "run/turns.h"
 
 #include <stdlib.h>
 
 enum { MOST_PENDING_BYTES = 16 << 20 };
 
 KoshiPending *koshi_add_pending(KoshiRun *run, size_t data_size, size_t result_size) {
-    if (run->results_used + result_size + 16 > run->results_size || run->pending_bytes > MOST_PENDING_BYTES)
+    if (run->engine->results_used + result_size + 16 > run->results->size ||
+        run->results->pending_bytes > MOST_PENDING_BYTES)
         koshi_wait(run);
-    KoshiPending *pending = koshi_need(run, calloc(1, sizeof *pending + data_size));
+    KoshiPending *pending = koshi_need(run->scope, calloc(1, sizeof *pending + data_size));
     pending->clock = *run->clock;
-    pending->result = run->results_used;
-    run->results_used += (result_size / 16 + 1) * 16;
-    run->pending_bytes += sizeof *pending + data_size;
-    *run->pending_end = pending;
-    run->pending_end = &pending->next;
+    pending->result = run->engine->results_used;
+    run->engine->results_used += (result_size / 16 + 1) * 16;
+    run->results->pending_bytes += sizeof *pending + data_size;
+    *run->results->pending_end = pending;
+    run->results->pending_end = &pending->next;
     return pending;
 }
 
@@ -28,33 +30,33 @@ static void free_line(KoshiPending **line) {
 }
 
 static void start_line(KoshiRun *run) {
-    run->pending = NULL;
-    run->pending_end = &run->pending;
-    run->pending_bytes = 0;
-    run->results_used = KOSHI_FIRST_RESULT;
-    run->may_have_faulted = false;
+    run->results->pending = NULL;
+    run->results->pending_end = &run->results->pending;
+    run->results->pending_bytes = 0;
+    run->engine->results_used = KOSHI_FIRST_RESULT;
+    run->engine->may_have_faulted = false;
 }
 
 void koshi_drop_pending(KoshiRun *run) {
-    free_line(&run->pending);
-    free_line(&run->finishing);
+    free_line(&run->results->pending);
+    free_line(&run->results->finishing);
     start_line(run);
 }
 
 // A kernel notes how far the results had come when it faulted, so the rows from before are kept and no later ones.
 static void check_fault(KoshiRun *run, size_t position, int64_t step) {
     int32_t fault[2];
-    memcpy(fault, run->results_copy, sizeof fault);
+    memcpy(fault, run->results->copy, sizeof fault);
     if (fault[0] && (size_t)(INT32_MAX - fault[1]) <= position)
-        koshi_fail(run, KOSHI_MODEL_FAULT, fault[0], "%s in some cell, at or before step %lld",
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, fault[0], "%s in some cell, at or before step %lld",
                    run->model->sites[fault[0]].message, (long long)step);
 }
 
-static void merge_results(KoshiRun *run, void *into, const void *from, size_t size) {
+static void merge_results(const void *line, void *into, const void *from, size_t size) {
     (void)size;
     for (int k = 0; k <= KOSHI_BAD_SAMPLE; k++) // after a fault's site and its place
         ((int32_t *)into)[k] = (int32_t)koshi_max_int(((int32_t *)into)[k], ((const int32_t *)from)[k]);
-    for (const KoshiPending *pending = run->finishing; pending && run->ranks.split; pending = pending->next)
+    for (const KoshiPending *pending = line; pending; pending = pending->next)
         if (pending->merge)
             pending->merge(pending, (unsigned char *)into + pending->result,
                            (const unsigned char *)from + pending->result);
@@ -62,42 +64,33 @@ static void merge_results(KoshiRun *run, void *into, const void *from, size_t si
 
 static void share_results(KoshiRun *run, size_t used) {
     int64_t range[] = {(int64_t)used, -(int64_t)used};
-    if (run->ranks.failing)
-        koshi_combine(run, range, sizeof range, koshi_merge_highest);
+    if (run->ranks->failing)
+        koshi_combine(run->ranks, range, sizeof range, koshi_merge_highest, NULL);
     if (range[0] != -range[1])
-        koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "the ranks have failed at different places");
-    for (KoshiPending *pending = run->finishing; pending && run->ranks.split; pending = pending->next)
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "the ranks have failed at different places");
+    KoshiPending *line = run->domain->split ? run->results->finishing : NULL;
+    for (KoshiPending *pending = line; pending; pending = pending->next)
         if (pending->share)
             pending->share(run, pending);
-    koshi_combine(run, run->results_copy, run->ranks.split ? used : KOSHI_FIRST_RESULT, merge_results);
+    koshi_combine(run->ranks, run->results->copy, run->domain->split ? used : KOSHI_FIRST_RESULT, merge_results, line);
 }
 
 // Collective. A rank that had no part in a launch can't tell whether it may have faulted, so ranks always look.
 void koshi_wait(KoshiRun *run) {
-    if (run->finishing || (!run->pending && !run->may_have_faulted && run->ranks.count == 1))
+    if (run->results->finishing || (!run->results->pending && !run->engine->may_have_faulted && run->ranks->count == 1))
         return;
-    size_t used = run->results_used;
-    run->finishing = run->pending;
+    size_t used = run->engine->results_used;
+    run->results->finishing = run->results->pending;
     start_line(run);
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, run->results, CL_TRUE, 0, used, run->results_copy, 0, NULL, NULL),
-                   "running a kernel");
-    if (run->ranks.count > 1)
+    koshi_read_buffer(run->engine->results, 0, used, run->results->copy);
+    if (run->ranks->count > 1)
         share_results(run, used);
-    for (KoshiPending *pending = run->finishing; pending; pending = pending->next) {
+    for (KoshiPending *pending = run->results->finishing; pending; pending = pending->next) {
         check_fault(run, pending->result, pending->clock.step);
         pending->finish(run, pending);
     }
-    free_line(&run->finishing);
+    free_line(&run->results->finishing);
     check_fault(run, used, run->clock->step);
-}
-
-void koshi_swap_bytes(unsigned char *a, unsigned char *b, size_t size) {
-    for (size_t k = 0; k < size; k++) {
-        unsigned char byte = a[k];
-        a[k] = b[k];
-        b[k] = byte;
-    }
 }
 
 // Exchanges the state's present values with those that the record kept.
@@ -116,7 +109,7 @@ static void finish_later(KoshiRun *run, KoshiPending *pending) {
 }
 
 void koshi_later(KoshiRun *run, void (*then)(KoshiState *m), int count, const KoshiSlice *kept) {
-    if (!run->pending) {
+    if (!run->results->pending) {
         then(run->state);
         koshi_stop_if_asked(run); // a loop of the host alone may call nothing else
         return;

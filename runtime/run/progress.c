@@ -1,8 +1,9 @@
 // How far a run has come, and how fast it goes.
-#include "run/run.h"
+#include "run/progress.h"
+#include "run/clock.h"
 
 KoshiMilestone koshi_milestone(const KoshiRun *run) {
-    return (KoshiMilestone){*run->clock, run->cell_updates, run->histories, run->crossings};
+    return (KoshiMilestone){*run->clock, run->engine->cell_updates, run->meter->histories, run->meter->crossings};
 }
 
 double koshi_work_done(KoshiMilestone milestone, KoshiWorkKind kind) {
@@ -20,21 +21,22 @@ double koshi_main_work(KoshiMilestone milestone, const char **unit) {
 }
 
 void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done) {
-    const KoshiAdvance *advance = &run->advance;
+    const KoshiAdvance *advance = run->advance;
     if (!run->listener.progress)
         return;
     double now = koshi_seconds();
-    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->run_started, .count = done.clock.step};
-    progress.rate = koshi_main_work(done, &progress.unit) / (progress.elapsed - run->building - run->on_files);
+    KoshiProgress progress = {.fraction = -1, .elapsed = now - run->meter->run_started, .count = done.clock.step};
+    progress.rate = koshi_main_work(done, &progress.unit) / koshi_seconds_computing(run);
     if (advance->active) {
         progress.fraction = advance->timed ? (done.clock.t - advance->start) / (advance->end - advance->start)
                                            : (double)(done.clock.step - advance->first_step) /
                                                  (double)(advance->last_step - advance->first_step);
-        progress.seconds_left = (now - run->building - advance->started) * (1 - progress.fraction) / progress.fraction;
+        progress.seconds_left =
+            (now - run->queue->building - advance->started) * (1 - progress.fraction) / progress.fraction;
     }
     run->listener.progress(run->listener.data, &progress);
 }
 
-void koshi_tell_progress(KoshiRun *run) {
-    koshi_tell_progress_at(run, koshi_milestone(run));
+double koshi_seconds_computing(const KoshiRun *run) {
+    return koshi_seconds() - run->meter->run_started - run->queue->building - run->meter->on_files;
 }

@@ -1,18 +1,26 @@
 // Reductions and gauges of cell expressions.
-#include "run/run.h"
 
 #include "koshi_total.h"
+#include "run/calls.h"
+#include "run/queries.h"
 
 #include <stdlib.h>
 
-enum { SEGMENT_CELLS = 4096, GROUPS_A_GPU_UNIT = 8, CELLS_A_WORK_ITEM = 8 };
+enum { GROUPS_A_GPU_UNIT = 8 };
 enum { RESULT_BYTES_A_UNIT = 64 << 10, MOST_RESULT_BYTES = 8 << 20 };
+
+// The corners of a query's gauges.
+typedef struct KoshiPoints {
+    KoshiBuffer *buffer;
+    int32_t *cells; // that it holds
+    void *corners;
+} KoshiPoints;
 
 // What all of a query's gauges give, or one work-group of a reduction.
 static size_t result_bytes(const KoshiRun *run, const KoshiQuery *query) {
-    return (size_t)query->elements * (query->kind == KOSHI_AT
-                                          ? ((size_t)query->points << run->grid->dims) * koshi_type_size(query->type)
-                                          : sizeof(KoshiTotal));
+    size_t corners = (size_t)query->points << koshi_domain_of_kernel(run, query->kernel)->grid->dims;
+    return (size_t)query->elements *
+           (query->kind == KOSHI_AT ? corners * koshi_type_size(query->type) : sizeof(KoshiTotal));
 }
 
 // The larger the device, the more totals a reduction leaves, and the more a wait for room would cost.
@@ -20,17 +28,19 @@ void koshi_make_results(KoshiRun *run) {
     int64_t size = RESULT_BYTES_A_UNIT;
     for (int k = 0; k < run->model->query_count; k++)
         size = koshi_max_int(size, 2 * (int64_t)result_bytes(run, &run->model->queries[k]));
-    run->results_size = (size_t)koshi_min_int(size * run->device.units, MOST_RESULT_BYTES);
-    run->results_copy = koshi_keep(run, run->results_size);
-    run->results = koshi_buffer(run, run->results_size, NULL);
+    run->results->size = (size_t)koshi_min_int(size * run->device->units, MOST_RESULT_BYTES);
+    run->results->copy = koshi_keep(run->scope, run->results->size);
+    run->results->points = koshi_keep(run->scope, sizeof(KoshiPoints) * (size_t)run->model->query_count);
+    run->engine->results = koshi_allocate(run->queue, run->results->size, NULL);
 }
 
 static bool field_is_finite_at(KoshiRun *run, int field, KoshiCell cell) {
+    KoshiDomain *domain = koshi_domain_of(run->engine, field);
     double value = 0;
-    int elements = run->layout->holds(run, cell) ? run->model->fields[field].elements : 0;
+    int elements = domain->operations->holds(domain, cell) ? run->model->fields[field].elements : 0;
     for (int element = 0; element < elements && isfinite(value); element++)
-        value = run->layout->value_in(run, field, element, cell);
-    return !koshi_highest_of_ranks(run, !isfinite(value));
+        value = domain->operations->value_in(domain, field, element, cell);
+    return !koshi_highest_of_ranks(run->ranks, !isfinite(value));
 }
 
 // Names the fields behind a bad value: those that are not finite in that cell, or else all that were read.
@@ -39,7 +49,8 @@ static void blame_fields(KoshiRun *run, const KoshiQuery *query, KoshiCell cell,
     for (int spoilt_only = 1, named = 0; spoilt_only >= 0 && !named; spoilt_only--)
         for (int k = 0; k < kernel->argument_count; k++) {
             const KoshiArgument *argument = &kernel->arguments[k];
-            if (argument->kind != KOSHI_FIELD || (spoilt_only && field_is_finite_at(run, argument->index, cell)))
+            if (argument->kind != KOSHI_FIELD || argument->version != KOSHI_PRESENT ||
+                (spoilt_only && field_is_finite_at(run, argument->index, cell)))
                 continue;
             fprintf(out, "%s'%s'",
                     named++       ? ", "
@@ -50,22 +61,21 @@ static void blame_fields(KoshiRun *run, const KoshiQuery *query, KoshiCell cell,
 }
 
 void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value, KoshiClock clock) {
-    const KoshiGrid of_level = koshi_grid_at_level(run->grid, cell.level), *grid = &of_level;
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
+    const KoshiGrid of_level = koshi_grid_at_level(domain->grid, cell.level), *grid = &of_level;
     KoshiError error = {.status = KOSHI_MODEL_FAULT};
-    FILE *out = koshi_need(run, fmemopen(error.text, sizeof error.text - 1, "w"));
+    FILE *out = koshi_need(run->scope, fmemopen(error.text, sizeof error.text - 1, "w"));
     fprintf(out, "'%.200s' is %s in cell [", query->text, isnan(value) ? "NaN" : "infinite");
     int dims = grid->dims < 3 ? grid->dims : 3;
     for (int axis = 0; axis < dims; axis++)
         fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell.index[axis]);
-    fprintf(out, run->model->refinement ? "] of level %d" : "]", cell.level);
+    fprintf(out, domain->described->refinement ? "] of level %d" : "]", cell.level);
     for (int axis = 0; axis < dims; axis++)
-        fprintf(out, "%s%c = %g", axis ? ", " : " (", 'x' + axis,
-                grid->from[axis] +
-                    ((double)cell.index[axis] + 0.5) * (grid->to[axis] - grid->from[axis]) / (double)grid->cells[axis]);
+        fprintf(out, "%s%c = %g", axis ? ", " : " (", 'x' + axis, koshi_cell_centre(grid, axis, cell.index[axis]));
     fprintf(out, ") at step %lld, t = %g", (long long)clock.step, clock.t);
     blame_fields(run, query, cell, out);
     fclose(out);
-    koshi_fail_with(run, query->site, &error);
+    koshi_fail_with(run->scope, query->site, &error);
 }
 
 static double sum_of(const KoshiTotal *total, KoshiType type) {
@@ -88,10 +98,11 @@ static int kind_of_total(const KoshiQuery *query) {
 }
 
 static void number_bad_cells(KoshiRun *run, KoshiPending *pending) {
-    KoshiTotal *totals = (KoshiTotal *)(run->results_copy + pending->result);
+    KoshiTotal *totals = (KoshiTotal *)(run->results->copy + pending->result);
     for (int k = 0; k < pending->count * pending->query->elements; k++)
         if (totals[k].bad != KOSHI_NO_BAD_CELL)
-            totals[k].bad = 2 * run->layout->number_among_all(run, totals[k].bad / 2) + totals[k].bad % 2;
+            totals[k].bad = 2 * pending->domain->operations->number_among_all(pending->domain, totals[k].bad / 2) +
+                            totals[k].bad % 2;
 }
 
 static void merge_totals(const KoshiPending *pending, unsigned char *into, const unsigned char *from) {
@@ -101,7 +112,7 @@ static void merge_totals(const KoshiPending *pending, unsigned char *into, const
 
 static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     const KoshiQuery *query = pending->query;
-    const KoshiTotal *partial = (const KoshiTotal *)(run->results_copy + pending->result);
+    const KoshiTotal *partial = (const KoshiTotal *)(run->results->copy + pending->result);
     char *results = (char *)run->state + query->result;
     int kind = kind_of_total(query);
     for (int element = 0; element < query->elements; element++) {
@@ -110,7 +121,7 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
         for (int group = 0; group < pending->count; group++)
             koshi_total_merge(&total, partial[group * query->elements + element], kind);
         if (total.bad != KOSHI_NO_BAD_CELL)
-            koshi_fail_in_cell(run, query, run->layout->cell_numbered(run, total.bad / 2),
+            koshi_fail_in_cell(run, query, pending->domain->operations->cell_numbered(pending->domain, total.bad / 2),
                                total.bad % 2 ? INFINITY : NAN, pending->clock);
         if (query->type == KOSHI_I32)
             ((int64_t *)results)[element] = total.bin[0];
@@ -120,30 +131,31 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     }
 }
 
-// Work-items share the segments of rows, or the leaves. Each group leaves one total, and the host merges those.
+// Launches a query, whose results will go where the pending one has room.
+static void launch_query(KoshiRun *run, const KoshiQuery *query, KoshiPending *pending, KoshiDispatch *dispatch) {
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
+    pending->query = query;
+    pending->domain = domain;
+    dispatch->work.result = (long)pending->result;
+    dispatch->buffers[KOSHI_RESULTS] = run->engine->results;
+    domain->operations->launch(domain, query->kernel, dispatch);
+}
+
+// Each work-group leaves one total, and the host merges those.
 void koshi_reduce(KoshiRun *run, int index) {
     const KoshiQuery *query = &run->model->queries[index];
-    const int *group = run->model->kernels[query->kernel].group;
+    const KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
     koshi_flush_steps(run);
     size_t bytes = result_bytes(run, query);
-    int64_t most = koshi_min_int((int64_t)run->device.units * (run->device.gpu ? GROUPS_A_GPU_UNIT : 1),
-                                 (int64_t)(run->results_size / 2 / bytes));
-    int64_t cells = koshi_largest_part(run); // so that all ranks leave as many totals
-    int64_t groups = koshi_clamp_int(
-        run->forest ? run->leaves / group[1] : cells / ((int64_t)CELLS_A_WORK_ITEM * group[0] * group[1]), 1, most);
-    int64_t segment = koshi_clamp_int(cells / (groups * group[1]) / group[0] * group[0], group[0], SEGMENT_CELLS);
-    KoshiPending *pending = koshi_add_pending(run, 0, bytes * (size_t)groups);
+    int64_t most = koshi_min_int((int64_t)run->device->units * (run->device->gpu ? GROUPS_A_GPU_UNIT : 1),
+                                 (int64_t)(run->results->size / 2 / bytes));
+    KoshiDispatch dispatch = domain->operations->cut_reduction(domain, run->model->kernels[query->kernel].group, most);
+    KoshiPending *pending = koshi_add_pending(run, 0, bytes * dispatch.groups[1]);
     pending->finish = finish_reduction;
-    pending->share = run->layout->number_among_all ? number_bad_cells : NULL;
+    pending->share = domain->operations->number_among_all ? number_bad_cells : NULL;
     pending->merge = merge_totals;
-    pending->query = query;
-    pending->count = (int)groups;
-    KoshiDispatch dispatch = {.groups = {1, (size_t)groups, 1}, .buffers[KOSHI_RESULTS] = run->results};
-    dispatch.work =
-        (KoshiWork){.result = (long)pending->result,
-                    .size = {(int)segment},
-                    .count = {run->forest ? run->own_leaves : (int)((run->box.extent[0] - 1) / segment + 1)}};
-    run->layout->launch(run, query->kernel, &dispatch);
+    pending->count = (int)dispatch.groups[1];
+    launch_query(run, query, pending, &dispatch);
 }
 
 // One of the cells around a gauge, on the level of the leaf that it lies in.
@@ -154,43 +166,42 @@ typedef struct {
     bool held; // by this rank
 } Corner;
 
-static double place_along(KoshiRun *run, const KoshiQuery *query, const double *point, int axis) {
-    const KoshiGrid *grid = run->grid;
+static double place_along(KoshiDomain *domain, const KoshiQuery *query, const double *point, int axis) {
+    const KoshiGrid *grid = domain->grid;
     double place = (point[axis] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]);
-    place -= run->model->periodic[axis] ? floor(place) : 0;
+    place -= domain->periodic[axis] ? floor(place) : 0;
     if (!(place >= -1e-12 && place <= 1 + 1e-12))
-        koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
+        koshi_fail(domain->scope, KOSHI_MODEL_FAULT, query->site,
                    "a point with %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis,
                    point[axis], grid->from[axis], grid->to[axis]);
     return place;
 }
 
-static void find_corners(KoshiRun *run, const KoshiQuery *query, const double *point, Corner *corners) {
-    int dims = run->grid->dims < 3 ? run->grid->dims : 3;
+static void find_corners(KoshiDomain *domain, const KoshiQuery *query, const double *point, Corner *corners) {
+    int dims = domain->grid->dims < 3 ? domain->grid->dims : 3;
     double places[3] = {0};
     for (int axis = 0; axis < dims; axis++)
-        places[axis] = place_along(run, query, point, axis);
-    KoshiCell first = run->layout->first_cell_of_leaf(run, places);
+        places[axis] = place_along(domain, query, point, axis);
+    KoshiCell first = domain->operations->first_cell_of_leaf(domain, places);
     for (int k = 0; k < 1 << dims; k++)
         corners[k] = (Corner){1, first, .words[3] = first.leaf};
     for (int axis = 0; axis < dims; axis++) {
-        int64_t cells = run->grid->cells[axis] << first.level;
+        int64_t cells = domain->grid->cells[axis] << first.level;
         double place = places[axis] * (double)cells - 0.5;
-        place = run->model->periodic[axis] ? place : fmin(fmax(place, 0), (double)cells - 1);
+        place = domain->periodic[axis] ? place : fmin(fmax(place, 0), (double)cells - 1);
         // A point on a cell's centre gives that cell's value exactly.
         place = fabs(place - rint(place)) < 1e-9 ? rint(place) : place;
         for (int k = 0; k < 1 << dims; k++) {
             bool above = k >> axis & 1;
             int64_t index = (int64_t)(above ? ceil(place) : floor(place));
             corners[k].cell.index[axis] = (index + cells) % cells;
-            // A leaf finds a cell across a periodic seam as it does any other neighbour.
-            index = run->forest ? index : corners[k].cell.index[axis];
+            index = domain->operations->wraps_gauges ? index : corners[k].cell.index[axis];
             corners[k].words[axis] = (int32_t)(index - first.index[axis]);
             corners[k].weight *= above ? place - floor(place) : 1 - (place - floor(place));
         }
     }
     for (int k = 0; k < 1 << dims; k++)
-        corners[k].held = run->layout->holds(run, corners[k].cell);
+        corners[k].held = domain->operations->holds(domain, corners[k].cell);
 }
 
 // A kernel has taken only the corners that this rank holds. Moves each to its place among all, with zeros between.
@@ -198,7 +209,7 @@ static void spread_gauges(KoshiRun *run, KoshiPending *pending) {
     const Corner *corners = (const Corner *)pending->data;
     size_t size = koshi_type_size(pending->query->type), from = 0,
            all = (size_t)pending->count * (size_t)pending->query->elements;
-    unsigned char *values = run->results_copy + pending->result;
+    unsigned char *values = run->results->copy + pending->result;
     for (int k = 0; k < pending->count; k++)
         from += corners[k].held ? (size_t)pending->query->elements : 0;
     for (size_t to = all; to-- > 0;)
@@ -220,11 +231,11 @@ static void finish_gauges(KoshiRun *run, KoshiPending *pending) {
     memset(results, 0, sizeof *results * (size_t)query->points * (size_t)query->elements);
     for (int k = 0; k < pending->count; k++)
         for (int element = 0; element < query->elements; element++) {
-            double value = koshi_number_at(run->results_copy + pending->result, query->type,
+            double value = koshi_number_at(run->results->copy + pending->result, query->type,
                                            (int64_t)element * pending->count + k);
             if (!isfinite(value))
                 koshi_fail_in_cell(run, query, corners[k].cell, value, pending->clock);
-            results[(k >> run->grid->dims) * query->elements + element] += corners[k].weight * value;
+            results[(k >> pending->domain->grid->dims) * query->elements + element] += corners[k].weight * value;
         }
 }
 
@@ -241,38 +252,37 @@ static int send_corners(KoshiRun *run, KoshiPoints *points, int count) {
         memcpy(words, corners[k].words, sizeof corners[k].words);
     }
     if (moved || !points->buffer) {
-        koshi_release_buffer(&points->buffer);
-        points->buffer = koshi_buffer(run, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count, points->cells);
+        koshi_free(&points->buffer);
+        points->buffer = koshi_allocate(run->queue, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count, points->cells);
     }
     return held;
 }
 
 void koshi_gauge(KoshiRun *run, int index, const double *coordinates) {
     const KoshiQuery *query = &run->model->queries[index];
-    KoshiPoints *points = &run->points[index];
-    int dims = run->grid->dims, count = query->points << dims;
+    KoshiPoints *points = &run->results->points[index];
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
+    int dims = domain->grid->dims, count = query->points << dims;
     size_t bytes = result_bytes(run, query);
-    if (bytes > run->results_size / 2)
-        koshi_fail(run, KOSHI_MODEL_FAULT, query->site,
+    if (bytes > run->results->size / 2)
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, query->site,
                    "these %d gauges are too many to take at once; write a frame instead", query->points);
     if (!points->cells) {
-        points->cells = koshi_keep(run, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count);
-        points->corners = koshi_keep(run, sizeof(Corner) * (size_t)count);
+        points->cells = koshi_keep(run->scope, sizeof(int32_t[KOSHI_CORNER_WORDS]) * (size_t)count);
+        points->corners = koshi_keep(run->scope, sizeof(Corner) * (size_t)count);
     }
     for (int k = 0; k < query->points; k++)
-        find_corners(run, query, coordinates + k * dims, (Corner *)points->corners + (k << dims));
+        find_corners(domain, query, coordinates + k * dims, (Corner *)points->corners + (k << dims));
     koshi_flush_steps(run);
     int held = send_corners(run, points, count), group = run->model->kernels[query->kernel].group[0];
-    KoshiDispatch dispatch = {.buffers = {[KOSHI_RESULTS] = run->results, [KOSHI_POINTS] = points->buffer}};
     KoshiPending *pending = koshi_add_pending(run, sizeof(Corner) * (size_t)count, bytes);
     memcpy(pending->data, points->corners, sizeof(Corner) * (size_t)count);
     pending->finish = finish_gauges;
     pending->share = spread_gauges;
     pending->merge = merge_gauges;
-    pending->query = query;
     pending->count = count;
-    dispatch.work = (KoshiWork){.result = (long)pending->result, .count = {held, 1, 1}};
-    dispatch.groups[0] = (size_t)((held + group - 1) / group);
-    dispatch.groups[1] = dispatch.groups[2] = 1;
-    run->layout->launch(run, query->kernel, &dispatch);
+    launch_query(run, query, pending,
+                 &(KoshiDispatch){.work.count = {held, 1, 1},
+                                  .groups = {(size_t)((held + group - 1) / group), 1, 1},
+                                  .buffers[KOSHI_POINTS] = points->buffer});
 }

@@ -1,108 +1,89 @@
-// The values of a cell expression over a window of the grid, for a frame or a plot.
-#include "run/run.h"
+// The values of a cell expression at some cells, for a frame or a plot.
+#include "run/calls.h"
+#include "run/queries.h"
 
-static int64_t first_bad(const void *values, KoshiType type, int64_t count) {
-    for (int64_t k = 0; k < count; k++)
-        if (!isfinite(koshi_number_at(values, type, k)))
-            return k;
-    return -1;
-}
-
-int64_t koshi_fetch_samples(KoshiRun *run, const KoshiQuery *query, int64_t cells) {
-    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
-    koshi_wait(run);
-    if (!bytes)
-        return -1;
-    koshi_check_cl(run,
-                   clEnqueueReadBuffer(run->queue, run->staging, CL_TRUE, 0, bytes, koshi_slab(run), 0, NULL, NULL),
-                   "running a kernel");
-    bool any_bad = ((const int32_t *)run->results_copy)[KOSHI_BAD_SAMPLE];
-    return any_bad ? first_bad(run->slab, query->type, cells * query->elements) : -1;
-}
-
-static int64_t samples_before(const KoshiWindow *window, const int64_t stride[3], int axis, int64_t index) {
-    return koshi_clamp_int(koshi_quotient(index - window->first[axis] + stride[axis] - 1, stride[axis]), 0,
-                           window->count[axis]);
-}
-
-// Those of the window's samples that a rank holds, counted in samples.
-static KoshiWindow part_of(const KoshiRun *run, int rank, const KoshiWindow *window, const int64_t stride[3]) {
-    KoshiWindow part;
-    for (int axis = 0; axis < 3; rank /= run->ranks.parts[axis++]) {
-        int place = rank % run->ranks.parts[axis];
-        part.first[axis] = samples_before(window, stride, axis, koshi_part_first(run, axis, place));
-        part.count[axis] =
-            samples_before(window, stride, axis, koshi_part_first(run, axis, place + 1)) - part.first[axis];
+// From an index among this rank's values, which it has for `own` cells, to one among those of all ranks.
+static int64_t among_all(const KoshiDomain *domain, const KoshiSamples *samples, int64_t own, int64_t index) {
+    for (int64_t first = 0, rest = index % own;;) {
+        KoshiStretch stretch = domain->operations->stretch_from(domain, samples, first);
+        if (stretch.rank == domain->rank && rest < stretch.count)
+            return index / own * koshi_window_cells(&samples->window) + first + rest;
+        rest -= stretch.rank == domain->rank ? stretch.count : 0;
+        first += stretch.count;
     }
-    return part;
 }
 
-// From an index among a part's values to one among the whole window's.
-static int64_t in_window(const KoshiWindow *window, const KoshiWindow *part, int64_t index) {
-    int64_t place = 0, step = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        int64_t count = koshi_max_int(part->count[axis], 1);
-        place += step * (part->first[axis] + index % count);
-        index /= count;
-        step *= window->count[axis];
+// Gives twice the place of this rank's first value that is not finite, plus 1 for an infinity; or INT64_MAX.
+static int64_t find_bad_value(KoshiDomain *domain, const KoshiQuery *query, const KoshiSamples *samples, int64_t own) {
+    for (int64_t k = 0; k < own * query->elements; k++) {
+        double value = koshi_number_at(koshi_slab(domain), query->type, k);
+        if (!isfinite(value))
+            return 2 * among_all(domain, samples, own, k) + !isnan(value);
     }
-    return place + step * index;
+    return INT64_MAX;
 }
 
-void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
-    const KoshiKernel *kernel = &run->model->kernels[query->kernel];
-    KoshiWindow part = part_of(run, run->ranks.rank, window, stride);
+// Gives the bytes of this rank's values.
+static size_t sample_own(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
     koshi_flush_steps(run);
-    KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = run->staging};
-    for (int axis = 0; axis < 3; axis++) {
-        dispatch.work.first[axis] =
-            (int)(window->first[axis] + part.first[axis] * stride[axis] - run->box.origin[axis]);
-        dispatch.work.stride[axis] = (int)stride[axis];
-        dispatch.work.count[axis] = (int)part.count[axis];
-        dispatch.groups[axis] = (size_t)((part.count[axis] + kernel->tile[axis] - 1) / kernel->tile[axis]);
-    }
-    koshi_launch(run, query->kernel, &dispatch);
-    int64_t own = koshi_fetch_samples(run, query, koshi_window_cells(&part));
-    // Twice the first bad value's place, plus 1 for an infinity.
-    int64_t bad = -koshi_highest_of_ranks(
-        run, own < 0 ? -INT64_MAX
-                     : -(2 * in_window(window, &part, own) + !isnan(koshi_number_at(run->slab, query->type, own))));
+    int64_t own = domain->operations->sample(domain, query->kernel, samples);
+    size_t bytes = (size_t)(own * query->elements) * koshi_type_size(query->type);
+    koshi_wait(run);
+    if (bytes)
+        koshi_read_buffer(domain->staging, 0, bytes, koshi_slab(domain));
+    bool any_bad = ((const int32_t *)run->results->copy)[KOSHI_BAD_SAMPLE];
+    int64_t bad = -koshi_highest_of_ranks(run->ranks, -find_bad_value(domain, query, samples, any_bad ? own : 0));
     if (bad == INT64_MAX)
-        return;
-    KoshiCell cell = {0};
-    for (int64_t axis = 0, rest = bad / 2; axis < 3; rest /= window->count[axis++])
-        cell.index[axis] = window->first[axis] + rest % window->count[axis] * stride[axis];
+        return bytes;
+    KoshiCell cell = domain->operations->sampled_cell(domain, samples, bad / 2 % koshi_window_cells(&samples->window));
     koshi_fail_in_cell(run, query, cell, bad % 2 ? INFINITY : NAN, *run->clock);
 }
 
-// One rank after another, so that the first never holds more than a window and a part.
-static void gather(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
-    size_t size = koshi_type_size(query->type);
-    for (int rank = 0; rank < run->ranks.count; rank++) {
-        KoshiWindow part = part_of(run, rank, window, stride);
-        int64_t count = koshi_window_cells(&part) * query->elements;
-        char *values = koshi_incoming(run, size * (size_t)count);
-        if (rank)
-            koshi_receive(run, rank, values, size * (size_t)count);
-        else
-            memcpy(values, run->slab, size * (size_t)count);
-        koshi_complete(run, NULL);
-        for (int64_t k = 0; k < count; k += part.count[0])
-            memcpy((char *)run->slab + size * (size_t)in_window(window, &part, k), values + size * (size_t)k,
-                   size * (size_t)part.count[0]);
+void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
+    sample_own(run, query, samples);
+}
+
+// Gives each rank's values, end to end, and where each rank's start.
+static char *receive_values(KoshiDomain *domain, const KoshiSamples *samples, size_t cell_bytes, size_t **starts) {
+    int64_t cells = koshi_window_cells(&samples->window);
+    size_t ranks = (size_t)domain->ranks->count, head = sizeof(size_t) * (ranks + 1);
+    size_t *first = *starts = memset(koshi_incoming(domain->ranks, head + cell_bytes * (size_t)cells), 0, head);
+    char *values = (char *)first + head;
+    for (int64_t k = 0; k < cells;) {
+        KoshiStretch stretch = domain->operations->stretch_from(domain, samples, k);
+        first[stretch.rank + 1] += cell_bytes * (size_t)stretch.count;
+        k += stretch.count;
+    }
+    memcpy(values, koshi_slab(domain), first[1]);
+    for (size_t rank = 1; rank < ranks; rank++) {
+        koshi_receive(domain->ranks, (int)rank, values + first[rank], first[rank + 1]);
+        first[rank + 1] += first[rank];
+    }
+    koshi_complete(domain->ranks, 0);
+    return values;
+}
+
+static void gather(KoshiDomain *domain, const KoshiQuery *query, const KoshiSamples *samples) {
+    size_t size = koshi_type_size(query->type), *next;
+    const char *values = receive_values(domain, samples, size * (size_t)query->elements, &next);
+    for (int64_t k = 0, cells = koshi_window_cells(&samples->window); k < cells * query->elements;) {
+        KoshiStretch stretch = domain->operations->stretch_from(domain, samples, k % cells);
+        memcpy((char *)koshi_slab(domain) + size * (size_t)k, values + next[stretch.rank],
+               size * (size_t)stretch.count);
+        next[stretch.rank] += size * (size_t)stretch.count;
+        k += stretch.count;
     }
 }
 
-void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiWindow *window, const int64_t stride[3]) {
-    koshi_slab(run);
-    koshi_check_samples(run, query, window, stride);
-    if (run->ranks.split && run->ranks.rank == 0) {
-        gather(run, query, window, stride);
-    } else if (run->ranks.split) {
-        KoshiWindow part = part_of(run, run->ranks.rank, window, stride);
-        koshi_send(run, 0, run->slab,
-                   koshi_type_size(query->type) * (size_t)(koshi_window_cells(&part) * query->elements));
-        koshi_complete(run, NULL);
+const void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
+    size_t bytes = sample_own(run, query, samples);
+    if (domain->rank) {
+        koshi_send(run->ranks, 0, koshi_slab(domain), bytes);
+        koshi_complete(run->ranks, 0);
+    } else if (domain->split) {
+        gather(domain, query, samples);
     }
-    return run->slab;
+    return koshi_slab(domain);
 }

@@ -47,113 +47,99 @@ static int64_t even_stride(const KoshiBox *box, int64_t span, int64_t most) {
 }
 
 // A spot stays in its place when the mesh changes.
-static KoshiCell cell_on_leaf(const KoshiRun *run, KoshiCell before) {
+static KoshiCell cell_on_leaf(const KoshiDomain *domain, KoshiCell before) {
     double place[3] = {0};
-    for (int axis = 0; axis < run->grid->dims && axis < 3; axis++)
-        place[axis] = ldexp((double)before.index[axis] + 0.5, -before.level) / (double)run->grid->cells[axis];
-    KoshiCell cell = run->layout->first_cell_of_leaf(run, place);
+    for (int axis = 0; axis < domain->grid->dims && axis < 3; axis++)
+        place[axis] = ldexp((double)before.index[axis] + 0.5, -before.level) / (double)domain->grid->cells[axis];
+    KoshiCell cell = domain->operations->first_cell_of_leaf(domain, place);
     for (int axis = 0; axis < 3; axis++)
-        cell.index[axis] = (int64_t)ldexp(place[axis] * (double)run->grid->cells[axis], cell.level);
+        cell.index[axis] = (int64_t)ldexp(place[axis] * (double)domain->grid->cells[axis], cell.level);
     return cell;
 }
 
 // Multiples of irrational numbers fill a cube evenly.
-static KoshiCell scattered_cell(const KoshiRun *run, int spot) {
+static KoshiCell scattered_cell(const KoshiDomain *domain, int spot) {
     const double turns[3] = {1.0 / MOST_SPOTS_ON_LEAVES, (sqrt(5) - 1) / 2, sqrt(2) - 1};
     KoshiCell cell = {0};
     for (int axis = 0; axis < 3; axis++)
-        cell.index[axis] = (int64_t)(fmod((spot + 0.5) * turns[axis], 1) * (double)run->grid->cells[axis]);
+        cell.index[axis] = (int64_t)(fmod((spot + 0.5) * turns[axis], 1) * (double)domain->grid->cells[axis]);
     return cell;
 }
 
-static void spread_spots(KoshiRun *run, KoshiSpots *spots) {
-    const KoshiBox *box = &run->box;
+static void spread_spots(KoshiDomain *domain, KoshiSpots *spots) {
+    const KoshiBox *box = &domain->box;
     int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
-    spots->is_large = !run->model->refinement && span >= KOSHI_SMALL_GRID;
-    spots->stride =
-        run->model->refinement ? 0 : even_stride(box, span, spots->is_large ? SPOTS_ON_A_LARGE_GRID : MOST_SPOTS);
+    bool is_array = domain->operations->read_strided;
+    spots->is_large = is_array && span >= KOSHI_SMALL_GRID;
+    spots->stride = !is_array ? 0 : even_stride(box, span, spots->is_large ? SPOTS_ON_A_LARGE_GRID : MOST_SPOTS);
     spots->count = spots->spread = spots->stride ? (int)koshi_max_int(span / spots->stride, 1) : MOST_SPOTS_ON_LEAVES;
     spots->room = spots->spread + MOST_EXTREMES;
-    spots->fields = koshi_keep(run, sizeof(KoshiSpotValues *) * (size_t)run->model->field_count);
-    spots->cells = koshi_keep(run, sizeof(KoshiCell) * (size_t)spots->room);
+    spots->fields = koshi_keep(domain->scope, sizeof(KoshiSpotValues *) * (size_t)domain->model->field_count);
+    spots->cells = koshi_keep(domain->scope, sizeof(KoshiCell) * (size_t)spots->room);
     for (int spot = 0; spot < spots->spread; spot++)
-        spots->cells[spot] = spots->stride ? cell_at_offset(box, spot * spots->stride) : scattered_cell(run, spot);
+        spots->cells[spot] = spots->stride ? cell_at_offset(box, spot * spots->stride) : scattered_cell(domain, spot);
 }
 
-void koshi_place_spots(KoshiRun *run, KoshiSpots *spots) {
+void koshi_place_spots(KoshiDomain *domain, KoshiSpots *spots) {
     if (!spots->fields)
-        spread_spots(run, spots);
-    for (int spot = 0; run->model->refinement && spot < spots->count; spot++)
-        spots->cells[spot] = cell_on_leaf(run, spots->cells[spot]);
+        spread_spots(domain, spots);
+    for (int spot = 0; !spots->stride && spot < spots->count; spot++)
+        spots->cells[spot] = cell_on_leaf(domain, spots->cells[spot]);
 }
 
-KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, int element) {
+KoshiSpotValues *koshi_spot_values(KoshiDomain *domain, KoshiSpots *spots, int field, int element) {
     if (!spots->fields[field])
-        spots->fields[field] = koshi_keep(run, sizeof(KoshiSpotValues) * (size_t)run->model->fields[field].elements);
+        spots->fields[field] =
+            koshi_keep(domain->scope, sizeof(KoshiSpotValues) * (size_t)domain->model->fields[field].elements);
     KoshiSpotValues *own = &spots->fields[field][element];
     if (!own->values) {
         size_t count = (size_t)spots->room;
-        double *all = koshi_keep(run, 4 * count * sizeof *all);
+        double *all = koshi_keep(domain->scope, 4 * count * sizeof *all);
         *own = (KoshiSpotValues){all, all + count, all + 2 * count, .stated = all + 3 * count};
     }
     return own;
 }
 
-static void read_strided(KoshiRun *run, const KoshiSpots *spots, int field, int element, double *values) {
-    const KoshiCopy *copy = &run->fields[field].copy[0];
-    const KoshiBox box = koshi_box_of(run, copy);
-    KoshiType type = run->model->fields[field].type;
-    size_t size = koshi_type_size(type), pitch = size * (size_t)spots->stride;
-    size_t at = size * (size_t)(box.first + element * box.volume), origin[3] = {at % pitch, at / pitch, 0};
-    koshi_check_cl(run,
-                   clEnqueueReadBufferRect(run->queue, copy->buffer, CL_TRUE, origin, (size_t[3]){0},
-                                           (size_t[3]){size, (size_t)spots->spread, 1}, pitch, 0, 0, 0, values, 0, NULL,
-                                           NULL),
-                   "copying a field");
-    for (int spot = spots->spread - 1; spot >= 0; spot--)
-        koshi_set_number(values, KOSHI_F64, spot, koshi_number_at(values, type, spot));
-}
-
-void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element) {
-    KoshiSpotValues *own = koshi_spot_values(run, spots, field, element);
+void koshi_read_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element) {
+    KoshiSpotValues *own = koshi_spot_values(domain, spots, field, element);
     own->has_whole = false;
-    if (!run->fields[field].copy[0].buffer)
+    if (!domain->engine->fields[field].copy[0].buffer)
         return;
-    if (!run->model->refinement)
-        read_strided(run, spots, field, element, own->values);
+    if (spots->stride)
+        domain->operations->read_strided(domain, field, element, spots->stride, spots->spread, own->values);
     for (int spot = 0; spot < spots->count; spot++) {
         if (spots->cells[spot].leaf < 0)
             continue;
-        if (run->model->refinement || spot >= spots->spread)
-            own->values[spot] = run->layout->value_in(run, field, element, spots->cells[spot]);
+        if (!spots->stride || spot >= spots->spread)
+            own->values[spot] = domain->operations->value_in(domain, field, element, spots->cells[spot]);
         own->peaks[spot] = fmax(own->peaks[spot], fabs(own->values[spot]));
     }
 }
 
 // One copy of a small grid takes less time than a few dozen of single cells.
-static double value_in_whole(KoshiRun *run, KoshiSpotValues *own, const KoshiTerm *field, KoshiCell cell) {
-    const KoshiBox *box = &run->box;
-    KoshiWindow all = {{box->origin[0], box->origin[1], box->origin[2]},
-                       {box->extent[0], box->extent[1], box->extent[2]}};
-    KoshiType type = run->model->fields[field->a].type;
+static double value_in_whole(KoshiDomain *domain, KoshiSpotValues *own, const KoshiTerm *field, KoshiCell cell) {
+    const KoshiBox *box = &domain->box;
+    size_t size = sizeof *own->whole * (size_t)box->extent[0] * (size_t)box->extent[1] * (size_t)box->extent[2];
+    KoshiScan scan = {0};
     if (!own->whole)
-        own->whole = koshi_keep(run, koshi_type_size(type) * (size_t)koshi_window_cells(&all));
-    if (!own->has_whole)
-        koshi_copy_window(run, field->a, field->b, &all, own->whole, false);
+        own->whole = koshi_keep(domain->scope, size);
+    if (!own->has_whole && domain->operations->scan(domain, field->a, field->b, &scan))
+        memcpy(own->whole, scan.values, size);
     own->has_whole = true;
     int64_t at = 0;
     for (int axis = 2; axis >= 0; axis--)
-        at = at * all.count[axis] + cell.index[axis] - all.first[axis];
-    return koshi_number_at(own->whole, type, at);
+        at = at * box->extent[axis] + cell.index[axis] - box->origin[axis];
+    return own->whole[at];
 }
 
-double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step) {
+double koshi_value_beside(KoshiDomain *domain, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis,
+                          int step) {
     KoshiCell cell = spots->cells[spot];
     cell.index[axis] += step;
-    bool inside = cell.index[axis] >= 0 && cell.index[axis] < run->grid->cells[axis] << cell.level;
-    KoshiSpotValues *own = koshi_spot_values(run, spots, field->a, field->b);
-    if (!inside || !run->layout->holds(run, cell) || !run->fields[field->a].copy[0].buffer)
+    bool inside = cell.index[axis] >= 0 && cell.index[axis] < domain->grid->cells[axis] << cell.level;
+    KoshiSpotValues *own = koshi_spot_values(domain, spots, field->a, field->b);
+    if (!inside || !domain->operations->holds(domain, cell) || !domain->engine->fields[field->a].copy[0].buffer)
         return own->values[spot];
-    return run->model->refinement || spots->is_large ? run->layout->value_in(run, field->a, field->b, cell)
-                                                     : value_in_whole(run, own, field, cell);
+    return !spots->stride || spots->is_large ? domain->operations->value_in(domain, field->a, field->b, cell)
+                                             : value_in_whole(domain, own, field, cell);
 }

@@ -15,7 +15,7 @@ typedef struct {
     double *values, *peaks; // at the last reading, and the largest size at any
     double *vanished;       // 0, or the value that was assigned, if 0 was stored in its place
     double *stated;         // 0, or an initial value that the model gives as a number, and so is no tail
-    void *whole;            // on a small grid, this rank's cells as stored, once a neighbour of a spot is wanted
+    double *whole;          // on a small grid, this rank's cells, once a neighbour of a spot is wanted
     bool has_whole;         // as of the last reading
 } KoshiSpotValues;
 
@@ -29,15 +29,15 @@ typedef struct {
     bool has_news; // a value has vanished, which the watches that read it may not have seen
 } KoshiSpots;
 
-void koshi_place_spots(KoshiRun *run, KoshiSpots *spots); // before they are read, since a mesh may have changed
-KoshiSpotValues *koshi_spot_values(KoshiRun *run, KoshiSpots *spots, int field, int element);
-void koshi_read_spots(KoshiRun *run, KoshiSpots *spots, int field, int element);
+void koshi_place_spots(KoshiDomain *domain, KoshiSpots *spots); // before they are read, since a mesh may have changed
+KoshiSpotValues *koshi_spot_values(KoshiDomain *domain, KoshiSpots *spots, int field, int element);
+void koshi_read_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element);
 // The value in the next cell along an axis, by a step of 1 or -1. It is the spot's own if this rank has none there.
-double koshi_value_beside(KoshiRun *run, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step);
+double koshi_value_beside(KoshiDomain *domain, KoshiSpots *spots, int spot, const KoshiTerm *field, int axis, int step);
 
 // ---- extremes.c
 
-void koshi_add_extreme_spots(KoshiRun *run, KoshiSpots *spots, int field, int element);
+void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element);
 
 // ---- inspect.c
 
@@ -64,8 +64,9 @@ typedef struct {
     KoshiFindings *findings; // by outcome
 } KoshiInspection;
 
-void koshi_inspect(KoshiRun *run, KoshiSpots *spots, KoshiInspection inspection); // collective
+void koshi_inspect(KoshiDomain *domain, KoshiSpots *spots, KoshiInspection inspection); // collective
 // The size of a term whose loss matters in some cell of this rank, or 0.
-double koshi_culprit_at_spots(KoshiRun *run, KoshiSpots *spots, const KoshiOutcome *outcome, KoshiFindings findings);
+double koshi_culprit_at_spots(KoshiDomain *domain, KoshiSpots *spots, const KoshiOutcome *outcome,
+                              KoshiFindings findings);
 
 #endif

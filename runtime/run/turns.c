@@ -1,54 +1,72 @@
-// The gaps between steps and between batches, where a run may save or stop.
-#include "run/run.h"
-
-static _Noreturn void stop_now(KoshiRun *run) {
-    koshi_fail(run, KOSHI_SYSTEM_FAULT, 0, "the run was stopped by a signal");
-}
+#include "run/turns.h"
+#include "run/estimate.h"
 
 void koshi_stop(KoshiRun *run) {
-    if (!run->stop_waits)
-        stop_now(run);
-    run->stop_is_agreed = true;
+    if (!run->turns->stop_waits)
+        koshi_fail_as_stopped(run->scope);
+    run->turns->stop_is_agreed = true;
 }
 
 // Ranks hear of a signal at different times, so they stop only where they can agree on it.
 void koshi_stop_if_asked(KoshiRun *run) {
-    if (run->stop_asked && run->ranks.count == 1)
+    if (run->turns->stop_asked && run->ranks->count == 1)
         koshi_stop(run);
 }
 
 // A rank that saves must wait for the others, however urgent the stop is.
 void koshi_let_stop_wait(KoshiRun *run, bool waits) {
-    run->stop_waits = waits;
-    run->stop_is_urgent &= !waits;
-    if (run->stop_is_agreed)
+    run->turns->stop_waits = waits;
+    run->ranks->stop_is_urgent &= !waits;
+    if (run->turns->stop_is_agreed)
         koshi_stop(run);
 }
 
 bool koshi_must_stop(const KoshiRun *run) {
-    return run->stop_is_agreed || (run->stop_asked && run->ranks.count == 1);
+    return run->turns->stop_is_agreed || (run->turns->stop_asked && run->ranks->count == 1);
 }
 
 void koshi_stop_after_saves(KoshiRun *run) {
-    if (!run->loops)
-        stop_now(run);
-    run->stop_is_due = true;
+    if (!run->turns->loops)
+        koshi_fail_as_stopped(run->scope);
+    run->turns->stop_is_due = true;
 }
 
 void koshi_between_turns(KoshiRun *run) {
-    if (run->make_wanted_saves && run->loops == 1)
-        run->make_wanted_saves(run);
-    if (run->stop_is_due && run->loops == 1)
-        stop_now(run);
+    if (run->turns->make_wanted_saves && run->turns->loops == 1)
+        run->turns->make_wanted_saves(run);
+    if (run->turns->stop_is_due && run->turns->loops == 1)
+        koshi_fail_as_stopped(run->scope);
     koshi_stop_if_asked(run);
 }
 
 void koshi_leave_loop(KoshiRun *run) {
     koshi_between_turns(run);
-    run->loops--;
+    run->turns->loops--;
 }
 
 bool koshi_has_gone_on(const KoshiRun *run) {
-    const KoshiMilestone *then = &run->at_load;
-    return run->clock->step != then->clock.step || run->histories != then->histories;
+    const KoshiMilestone *then = &run->turns->at_load;
+    return run->clock->step != then->clock.step || run->meter->histories != then->histories;
+}
+
+KoshiFileTime koshi_before_files(KoshiRun *run) {
+    KoshiFileTime before = {koshi_seconds(), run->meter->on_files, run->queue->building, run->ranks->costs};
+    koshi_judge_before_files(run);
+    run->turns->at_files = true;
+    return before;
+}
+
+void koshi_charge_to_files(KoshiRun *run, KoshiFileTime before) {
+    run->meter->on_files = before.on_files + koshi_seconds() - before.now - (run->queue->building - before.building);
+}
+
+void koshi_meet_after_files(KoshiRun *run, KoshiFileTime before) {
+    bool stops = koshi_highest_of_ranks(run->ranks, run->turns->stop_asked);
+    run->turns->at_files = false;
+    if (stops)
+        koshi_stop(run);
+    if (run->ranks->count == 1)
+        return;
+    koshi_charge_to_files(run, before);
+    run->ranks->costs = before.costs;
 }

@@ -2,7 +2,9 @@
 // values and from what is assigned to them, and are measured only to confirm a suspicion. A loss counts against the
 // largest that the result has ever been, so a field may decay through the denormals or grow out of them. Hence the
 // verdict waits for the end of the run, unless nothing is surging when a file is to be written, or after many steps.
+#include "run/calls.h"
 #include "run/spots.h"
+#include "run/turns.h"
 
 #include <float.h>
 
@@ -22,13 +24,15 @@ typedef struct {
     double *peaks;  // of all that was assigned to it
     double *firsts; // the size of its first values other than 0
     bool is_internal, is_rough;
-    KoshiBounds uploaded;
+
     int64_t counts;      // of an int field: the calls that may have added to it
     int64_t measured_in; // which verdict
 } FieldSizes;
 
 typedef struct {
     const KoshiWatch *watch;
+    KoshiDomain *domain;
+    KoshiSpots *spots;
     int64_t calls, estimated_at, inspected_at; // the last counts only the calls that the device had been given
     int64_t judged_at;                         // a watch that has had no call since the last verdict does not surge
     int64_t updates;                           // of cells, by its last call
@@ -47,35 +51,36 @@ struct KoshiWatches {
     Watched *watched; // by index
     int room;
     int64_t verdicts;
-    double searched; // values, for their extremes
-    KoshiSpots spots;
+    double searched;    // values, for their extremes
+    KoshiSpots spots[]; // by domain
 };
-
-static FieldSizes *sizes_of(KoshiRun *run, int field) {
-    FieldSizes *sizes = &run->watches->fields[field];
-    size_t elements = (size_t)run->model->fields[field].elements;
-    if (!sizes->bounds) {
-        sizes->measured = koshi_keep(run, sizeof(KoshiMeasure) * elements);
-        sizes->peaks = koshi_keep(run, sizeof(double) * elements);
-        sizes->firsts = koshi_keep(run, sizeof(double) * elements);
-        sizes->bounds = koshi_keep(run, sizeof(KoshiBounds) * elements);
-    }
-    return sizes;
-}
 
 static struct KoshiWatches *watches_of(KoshiRun *run) {
     if (!run->watches) {
-        FieldSizes *fields = koshi_keep(run, sizeof(FieldSizes) * (size_t)run->model->field_count);
-        run->watches = koshi_keep(run, sizeof *run->watches);
+        FieldSizes *fields = koshi_keep(run->scope, sizeof(FieldSizes) * (size_t)run->model->field_count);
+        run->watches =
+            koshi_keep(run->scope, sizeof *run->watches + sizeof(KoshiSpots) * (size_t)run->model->domain_count);
         run->watches->fields = fields;
     }
     return run->watches;
 }
 
+static FieldSizes *sizes_of(KoshiRun *run, int field) {
+    FieldSizes *sizes = &watches_of(run)->fields[field];
+    size_t elements = (size_t)run->model->fields[field].elements;
+    if (!sizes->bounds) {
+        sizes->measured = koshi_keep(run->scope, sizeof(KoshiMeasure) * elements);
+        sizes->peaks = koshi_keep(run->scope, sizeof(double) * elements);
+        sizes->firsts = koshi_keep(run->scope, sizeof(double) * elements);
+        sizes->bounds = koshi_keep(run->scope, sizeof(KoshiBounds) * elements);
+    }
+    return sizes;
+}
+
 static Watched *watched_of(KoshiRun *run, const KoshiWatch *watch) {
     struct KoshiWatches *watches = watches_of(run);
     if (watch->index >= watches->room) {
-        Watched *more = koshi_keep(run, sizeof *more * 2 * ((size_t)watch->index + 1));
+        Watched *more = koshi_keep(run->scope, sizeof *more * 2 * ((size_t)watch->index + 1));
         for (int k = 0; k < watches->room; k++)
             more[k] = watches->watched[k];
         watches->watched = more;
@@ -86,16 +91,18 @@ static Watched *watched_of(KoshiRun *run, const KoshiWatch *watch) {
            outcomes = (size_t)watch->outcome_count;
     if (!watched->watch)
         *watched = (Watched){watch,
-                             .values = koshi_keep(run, sizeof(double) * values),
-                             .new_values = koshi_keep(run, sizeof(double) * values),
-                             .peaks = koshi_keep(run, sizeof(double) * outcomes),
-                             .sure_peaks = koshi_keep(run, sizeof(double) * outcomes),
-                             .earlier_peaks = koshi_keep(run, sizeof(double) * outcomes),
-                             .terms = koshi_keep(run, sizeof(KoshiEstimate) * terms),
-                             .terms_in_cell = koshi_keep(run, sizeof(KoshiEstimate) * terms),
-                             .heights = koshi_keep(run, sizeof(double) * terms),
-                             .settings = koshi_keep(run, sizeof(KoshiSetting) * terms),
-                             .findings = koshi_keep(run, sizeof(KoshiFindings) * outcomes)};
+                             &run->engine->domains[watch->domain],
+                             &watches->spots[watch->domain],
+                             .values = koshi_keep(run->scope, sizeof(double) * values),
+                             .new_values = koshi_keep(run->scope, sizeof(double) * values),
+                             .peaks = koshi_keep(run->scope, sizeof(double) * outcomes),
+                             .sure_peaks = koshi_keep(run->scope, sizeof(double) * outcomes),
+                             .earlier_peaks = koshi_keep(run->scope, sizeof(double) * outcomes),
+                             .terms = koshi_keep(run->scope, sizeof(KoshiEstimate) * terms),
+                             .terms_in_cell = koshi_keep(run->scope, sizeof(KoshiEstimate) * terms),
+                             .heights = koshi_keep(run->scope, sizeof(double) * terms),
+                             .settings = koshi_keep(run->scope, sizeof(KoshiSetting) * terms),
+                             .findings = koshi_keep(run->scope, sizeof(KoshiFindings) * outcomes)};
     return watched;
 }
 
@@ -124,14 +131,15 @@ static void estimate_terms(KoshiRun *run, Watched *watched, Cells cells) {
         if (term->kind == KOSHI_TERM_HOST)
             estimate.bounds = (KoshiBounds){watched->values[term->a], watched->values[term->a]};
         else if (term->kind == KOSHI_TERM_INDEX)
-            estimate.bounds = (KoshiBounds){0, (double)run->grid->cells[term->a]};
+            estimate.bounds = (KoshiBounds){0, (double)watched->domain->grid->cells[term->a]};
         else if (field)
             estimate.bounds = bounds_of_field(field, term->b, cells);
         else
             estimate = koshi_estimate_operation(term, watched->terms);
         estimate.rough |= field && field->is_rough;
         bool in_f32 = field ? field->is_internal : term->in_f32;
-        watched->terms[k] = koshi_estimate_rounded(estimate, in_f32 ? KOSHI_F32 : KOSHI_F64, koshi_least_float(run));
+        watched->terms[k] =
+            koshi_estimate_rounded(estimate, in_f32 ? KOSHI_F32 : KOSHI_F64, koshi_least_float(run->device));
     }
 }
 
@@ -140,7 +148,8 @@ static KoshiType storage_of(const KoshiRun *run, const KoshiOutcome *outcome) {
 }
 
 static KoshiEstimate estimate_of(const KoshiRun *run, const Watched *watched, const KoshiOutcome *outcome) {
-    return koshi_estimate_rounded(watched->terms[outcome->term], storage_of(run, outcome), koshi_least_float(run));
+    return koshi_estimate_rounded(watched->terms[outcome->term], storage_of(run, outcome),
+                                  koshi_least_float(run->device));
 }
 
 // The first outcome whose loss matters, or NULL. A tiny initial value may only hold the place of larger ones. An
@@ -224,21 +233,21 @@ static const KoshiOutcome *confirmed_loss(KoshiRun *run, Watched *watched) {
 static _Noreturn void fail_as_lost(KoshiRun *run, double size, const char *cells, KoshiType storage, int site) {
     const char *spoils = run->clock->step > 1 ? ". The results so far are wrong" : "";
     if (size > FLT_MAX)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                    "a divisor here has a term of up to %.2g, which overflows in f32, so the quotient is lost; change "
                    "units, or write precision = f64%s",
                    size, spoils);
     if (storage != KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                    "a field that is read here should be %.2g in %s, but it underflows in its storage, or a term of it "
                    "does in f32; change units, or "
                    "compute and store it in f64, with precision = f64%s",
                    size, cells, spoils);
     if (storage == KOSHI_F16 && size >= FLT_MIN / KOSHI_TOLERANCE)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                    "this is at most %.2g in any cell, too small for f16; change units, or store it in f32 or f64%s",
                    size, spoils);
-    koshi_fail(run, KOSHI_MODEL_FAULT, site,
+    koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                "a term here is at most %.2g in %s, so it underflows in f32 and is lost; change units, or compute "
                "and store it in f64, with precision = f64%s",
                size, cells, spoils);
@@ -264,8 +273,8 @@ static void inspect(KoshiRun *run, Watched *watched) {
         const FieldSizes *sizes = term->kind == KOSHI_TERM_FIELD ? sizes_of(run, term->a) : NULL;
         watched->heights[k] = sizes ? sizes->firsts[term->b] : 0;
     }
-    watched->inspected_at = watched->calls - run->queued_steps;
-    koshi_inspect(run, &run->watches->spots,
+    watched->inspected_at = watched->calls - run->calls->queued;
+    koshi_inspect(watched->domain, watched->spots,
                   (KoshiInspection){watch, watched->values, watched->heights, watched->terms_in_cell, watched->settings,
                                     watched->findings});
 }
@@ -274,7 +283,7 @@ static bool has_lost_at_spots(KoshiRun *run, const Watched *watched) {
     bool lost = false;
     for (int k = 0; k < watched->watch->outcome_count; k++)
         lost |= watched->findings[k].largest.loss > 0;
-    return koshi_highest_of_ranks(run, lost);
+    return koshi_highest_of_ranks(run->ranks, lost);
 }
 
 // The spots may miss a narrow peak, which the bounds on the whole grid show unless they are rough.
@@ -283,9 +292,9 @@ static void judge_spots(KoshiRun *run, Watched *watched) {
     for (int k = 0; k < count; k++) {
         const KoshiOutcome *outcome = &watched->watch->outcomes[k];
         KoshiFindings findings = watched->findings[k];
-        findings.peak = fmax(koshi_largest_of_ranks(run, findings.peak), watched->sure_peaks[k]);
-        double culprit =
-            koshi_largest_of_ranks(run, koshi_culprit_at_spots(run, &run->watches->spots, outcome, findings));
+        findings.peak = fmax(koshi_largest_of_ranks(run->ranks, findings.peak), watched->sure_peaks[k]);
+        double culprit = koshi_largest_of_ranks(
+            run->ranks, koshi_culprit_at_spots(watched->domain, watched->spots, outcome, findings));
         if (culprit > 0)
             fail_as_lost(run, culprit, "some cells", KOSHI_F32, outcome->site);
     }
@@ -347,14 +356,9 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
     return false;
 }
 
-static double count_cells(const KoshiRun *run) {
-    return run->model->refinement ? run->leaves * pow(run->model->refinement->block, run->grid->dims)
-                                  : (double)koshi_grid_cells(run->grid);
-}
-
 static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
-    return run->in_run_block && count_cells(run) >= KOSHI_SMALL_GRID &&
-           (double)run->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
+    return run->turns->in_run_block && watched->domain->cells >= KOSHI_SMALL_GRID &&
+           (double)run->engine->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
 }
 
 // Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
@@ -363,7 +367,7 @@ static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
     KoshiOutcomeKind kind =
         watched->watch && watched->watch->outcome_count ? watched->watch->outcomes->kind : KOSHI_INITIALISES;
     if (kind == KOSHI_INITIALISES ||
-        (kind == KOSHI_TO_HOST && watched->calls == 1 && watched->updates != run->cell_updates))
+        (kind == KOSHI_TO_HOST && watched->calls == 1 && watched->updates != run->engine->cell_updates))
         return;
     bool is_new = has_new_scale(run, watched);
     if (is_new)
@@ -375,17 +379,23 @@ static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
         inspect(run, watched);
 }
 
+// Gives whether a value has vanished on any rank since this was last asked.
+static bool take_news(KoshiRun *run) {
+    bool has_news = false;
+    for (int k = 0; k < run->model->domain_count; k++) {
+        has_news |= run->watches->spots[k].has_news;
+        run->watches->spots[k].has_news = false;
+    }
+    return koshi_highest_of_ranks(run->ranks, has_news);
+}
+
 static void settle(KoshiRun *run, bool at_end) {
     if (!run->watches || !run->watches->room)
         return;
     koshi_flush_steps(run);
-    KoshiSpots *spots = &run->watches->spots;
-    for (int round = 0; round == 0 || (round < MOST_ROUNDS && koshi_highest_of_ranks(run, spots->has_news)); round++) {
-        spots->has_news = round == 0 && spots->has_news;
+    for (int round = 0; round == 0 || (take_news(run) && round < MOST_ROUNDS); round++)
         for (int k = 0; k < run->watches->room; k++)
             catch_up(run, &run->watches->watched[k], round > 0, at_end);
-    }
-    spots->has_news = false;
     judge(run, at_end);
 }
 
@@ -409,8 +419,8 @@ static bool chooses_a_tiny_value(const KoshiRun *run, const Watched *watched) {
     return chooses && has_tiny;
 }
 
-static bool may_search(KoshiRun *run, bool is_suspect) {
-    double cost = count_cells(run) * (run->model->refinement ? 4 : 1); // as each block takes a copy
+static bool may_search(KoshiRun *run, const KoshiDomain *domain, bool is_suspect) {
+    double cost = (double)domain->cells * (domain->operations->read_strided ? 1 : 4); // as each block takes a copy
     bool may = is_suspect || run->watches->searched + cost <= free_search;
     run->watches->searched += may ? cost : 0;
     return may;
@@ -420,8 +430,9 @@ static bool may_search(KoshiRun *run, bool is_suspect) {
 static void inspect_initial_value(KoshiRun *run, Watched *watched) {
     const KoshiWatch *watch = watched->watch;
     for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++)
-        if (watch->terms[outcome->term].kind != KOSHI_TERM_HOST && may_search(run, chooses_a_tiny_value(run, watched)))
-            koshi_add_extreme_spots(run, &run->watches->spots, outcome->field, outcome->element);
+        if (watch->terms[outcome->term].kind != KOSHI_TERM_HOST &&
+            may_search(run, watched->domain, chooses_a_tiny_value(run, watched)))
+            koshi_add_extreme_spots(watched->domain, watched->spots, outcome->field, outcome->element);
     inspect(run, watched);
 }
 
@@ -429,7 +440,7 @@ static void inspect_initial_value(KoshiRun *run, Watched *watched) {
 void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     Watched *watched = watched_of(run, watch);
     int64_t calls = ++watched->calls;
-    watched->updates = run->cell_updates;
+    watched->updates = run->engine->cell_updates;
     bool due = (calls & (calls - 1)) == 0;
     if (due || watched->suspect)
         estimate_call(run, watched);
@@ -451,42 +462,22 @@ void koshi_watch_count(KoshiRun *run, int field, int site) {
     int64_t *counts = &watches_of(run)->fields[field].counts;
     *counts = (*counts ? *counts : run->clock->step) + 1;
     if (*counts > KOSHI_MOST_COUNTS)
-        koshi_fail(run, KOSHI_MODEL_FAULT, site,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                    "after %d calls, the count in '%s' may overflow a kernel's 32-bit int; count in a real, with "
                    "precision = f64",
                    KOSHI_MOST_COUNTS, run->model->fields[field].name);
 }
 
-void koshi_note_upload(KoshiRun *run, int field, KoshiBounds bounds) {
-    KoshiBounds *uploaded = &watches_of(run)->fields[field].uploaded;
-    *uploaded = koshi_hull(*uploaded, bounds);
-}
-
-void koshi_check_fit(KoshiRun *run, int field, KoshiBounds bounds, KoshiStatus status, int site) {
-    const KoshiField *described = &run->model->fields[field];
-    double size = koshi_size_of(bounds), stored[1];
-    koshi_set_number(stored, described->type, 0, size);
-    if (described->type == KOSHI_I32 ? size > INT32_MAX : isinf(koshi_number_at(stored, described->type, 0)))
-        koshi_fail(run, status, site, "'%s' gets %g, which is too large for %s", described->name,
-                   size > bounds.high ? -size : size,
-                   described->type == KOSHI_I32   ? "a 32-bit int"
-                   : described->type == KOSHI_F16 ? "f16"
-                                                  : "f32");
-}
-
 void koshi_watch_input(KoshiRun *run, int field, int site) {
     KoshiType storage = run->model->fields[field].type;
-    KoshiBounds bounds = koshi_bounds_of_ranks(run, watches_of(run)->fields[field].uploaded);
-    if (run->model->refinement) {
-        koshi_measure_field(run, field, sizes_of(run, field)->measured);
-        bounds = sizes_of(run, field)->measured->values;
-    }
-    koshi_check_fit(run, field, bounds, KOSHI_MODEL_FAULT, site);
+    KoshiDomain *domain = koshi_domain_of(run->engine, field);
+    KoshiBounds bounds = koshi_bounds_of_ranks(run->ranks, run->engine->fields[field].uploaded);
+    koshi_check_fit(domain, field, bounds, KOSHI_MODEL_FAULT, site);
     double size = koshi_size_of(bounds);
-    if (koshi_estimate_rounded((KoshiEstimate){.bounds = bounds}, storage, koshi_least_float(run)).loss >
+    if (koshi_estimate_rounded((KoshiEstimate){.bounds = bounds}, storage, koshi_least_float(run->device)).loss >
         KOSHI_TOLERANCE * size)
         fail_as_lost(run, size, "any cell", storage, site);
     sizes_of(run, field)->bounds[0] = bounds;
-    if (storage != KOSHI_F64 && may_search(run, size < small_data))
-        koshi_add_extreme_spots(run, &run->watches->spots, field, 0);
+    if (storage != KOSHI_F64 && may_search(run, domain, size < small_data))
+        koshi_add_extreme_spots(domain, &watches_of(run)->spots[run->model->fields[field].domain], field, 0);
 }

@@ -1,5 +1,5 @@
 // Random refinement tags, against a map of the finest blocks that knows nothing of trees.
-#include "forest/tree.h"
+#include "domain/forest/tree.h"
 #include "schedules/terms.h"
 
 TestSuite(tree, .init = support_setup, .fini = support_teardown);

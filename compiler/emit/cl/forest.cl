@@ -106,25 +106,24 @@ KOSHI_INLINE void koshi_copy_value(global uchar *to, global const uchar *from, i
         *to = *from;
 }
 
-// Packs a pool's parcels for other ranks, or unpacks theirs, with a work-group for each.
-kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPoolShape shape,
-                                     global const KoshiBlockParcel *parcels, global uchar *pool,
-                                     global uchar *mailbox) {
-    global const KoshiBlockParcel *parcel = parcels + shipment.first_row + get_group_id(0);
-    if (parcel->level < shipment.first_level || parcel->level >= shipment.end_level)
+// Packs a pool's boxes for other ranks, or unpacks theirs, with a work-group for each.
+kernel void koshi_pack_blocks(const KoshiBlockPacking order, const KoshiPoolShape shape,
+                              global const KoshiBlockBox *boxes, global uchar *pool, global uchar *messages) {
+    global const KoshiBlockBox *box = boxes + order.first_row + get_group_id(0);
+    if (box->level < order.first_level || box->level >= order.end_level)
         return;
-    global const uchar *first = parcel->part.first, *end = parcel->part.end;
+    global const uchar *first = box->part.first, *end = box->part.end;
     const int nx = end[0] - first[0], ny = end[1] - first[1], cells = nx * ny * (end[2] - first[2]);
-    const long copy = (long)parcel->slot * shape.copies + (shape.present >> 2 * parcel->level & 3);
+    const long copy = (long)box->slot * shape.copies + (shape.present >> 2 * box->level & 3);
     pool += (copy * shape.elements * shape.volume + koshi_in_slot(0, 0, first[0], first[1], first[2])) * shape.width;
-    mailbox += parcel->before * shipment.cell_bytes + (long)KOSHI_PARCEL_ROOM(cells) * shipment.bytes_before;
+    messages += box->before * order.cell_bytes + (long)KOSHI_PADDED_CELLS(cells) * order.bytes_before;
     for (int k = get_local_id(0); k < cells; k += get_local_size(0)) {
         const int row = k / nx, plane = row / ny;
         const long cell = koshi_in_slot(0, 0, k - row * nx, row - plane * ny, plane);
         for (long element = 0; element < shape.elements; element++) {
             global uchar *stored = pool + (element * shape.volume + cell) * shape.width;
-            global uchar *packed = mailbox + (element * cells + k) * shape.width;
-            koshi_copy_value(shipment.packs ? packed : stored, shipment.packs ? stored : packed, shape.width);
+            global uchar *packed = messages + (element * cells + k) * shape.width;
+            koshi_copy_value(order.packs ? packed : stored, order.packs ? stored : packed, shape.width);
         }
     }
 }

@@ -55,19 +55,19 @@ KOSHI_INLINE bool koshi_hand_on(const KoshiWalk *ray, bool from_origin) {
     return ray->goes_on;
 }
 
-// Bundled rays pass a face of the box all at once. A segment's gate holds them, one scalar after another.
+// Bundled rays pass a face of the box all at once. They lie at their segment's offset, one scalar after another.
 
-KOSHI_INLINE global koshi_real *koshi_gate(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
-    return passing + ((global const long *)(ray->pattern + ray->sweep.gates))[2 * ray->number + leaves];
+KOSHI_INLINE global koshi_real *koshi_passing_rays(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
+    return passing + ((global const long *)(ray->pattern + ray->sweep.offsets))[2 * ray->number + leaves];
 }
 
 // The bit of the axis by which a segment in this row enters or leaves for another rank, if any of its rays do.
-KOSHI_INLINE int koshi_gate_of_row(const KoshiWalk *ray, bool leaves) {
+KOSHI_INLINE int koshi_passing_axis(const KoshiWalk *ray, bool leaves) {
     int axes = (ray->code & ray->bundle.shared) / (leaves ? KOSHI_LEAVES : KOSHI_ENTERS);
     return KOSHI_SPLIT ? axes & (3 | (ray->at[2] == (leaves ? ray->bundle.extent[2] - 1 : 0)) << 2) : 0;
 }
 
-KOSHI_INLINE long koshi_in_gate(const KoshiWalk *ray, int axis_bit, int scalar, int column) {
+KOSHI_INLINE long koshi_passing_offset(const KoshiWalk *ray, int axis_bit, int scalar, int column) {
     long width = axis_bit & 2 ? 1 : ray->bundle.extent[1], height = axis_bit & 4 ? 1 : ray->bundle.extent[2];
     return (scalar * height + (axis_bit & 4 ? 0 : ray->at[2])) * width + (axis_bit & 2 ? 0 : column);
 }

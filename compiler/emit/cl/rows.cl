@@ -80,15 +80,16 @@ KOSHI_INLINE void koshi_wrap_row(const KoshiWalk *ray) {
 
 // Takes this row's rays from another rank before a segment, or gives them to another rank after it.
 KOSHI_INLINE void koshi_pass_row(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
-    int axis_bit = koshi_gate_of_row(ray, leaves), width = ray->bundle.extent[1];
+    int axis_bit = koshi_passing_axis(ray, leaves), width = ray->bundle.extent[1];
     if (!axis_bit)
         return;
     global koshi_real *rays = koshi_row_rays(ray) + (axis_bit != 2 ? 0 : leaves ? -1 : width - 1);
     for (int k = 0; k < ray->scalars; k++) {
-        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, 0),
+        global koshi_real *passed =
+                              koshi_passing_rays(ray, passing, leaves) + koshi_passing_offset(ray, axis_bit, k, 0),
                           *row = rays + k * ray->sweep.pitch;
         for (int i = 0; i < (axis_bit == 2 ? 1 : width); i++)
-            (leaves ? gate : row)[i] = (leaves ? row : gate)[i];
+            (leaves ? passed : row)[i] = (leaves ? row : passed)[i];
     }
 }
 

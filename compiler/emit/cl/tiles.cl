@@ -108,15 +108,16 @@ KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
 // Takes this cell's ray from another rank before a segment, or gives it to another rank after it.
 KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, int slots, global koshi_real *passing,
                                  int scalars, bool leaves) {
-    int axis_bit = koshi_gate_of_row(ray, leaves);
+    int axis_bit = koshi_passing_axis(ray, leaves);
     if (!axis_bit || (axis_bit == 2 && ray->at[1] != (leaves ? ray->bundle.extent[1] - 1 : 0)))
         return;
     for (int k = 0; k < scalars; k++) {
-        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, ray->at[1]);
+        global koshi_real *passed =
+            koshi_passing_rays(ray, passing, leaves) + koshi_passing_offset(ray, axis_bit, k, ray->at[1]);
         if (leaves)
-            *gate = slot[k * slots];
+            *passed = slot[k * slots];
         else
-            slot[k * slots] = *gate;
+            slot[k * slots] = *passed;
     }
 }
 

@@ -1,0 +1,139 @@
+// A forest's table of operations, and those of them that find the cells of leaves.
+#include "domain/forest/forest.h"
+
+// The cell's leaf is a row of this rank's table, or -1 if another rank has it.
+static KoshiCell cell_of_leaf(const KoshiForest *forest, int node, int64_t number) {
+    const KoshiTreeNode *leaf = &forest->tree.nodes[node];
+    KoshiCell cell = {.level = leaf->level, .leaf = leaf->owner == forest->rank ? leaf->row : -1};
+    for (int axis = 0; axis < 3; number /= forest->block, axis++)
+        cell.index[axis] = (int64_t)leaf->at[axis] * forest->block + number % forest->block;
+    return cell;
+}
+
+static KoshiDispatch cut_reduction(const KoshiDomain *domain, const int group[2], int64_t most_groups) {
+    size_t groups = (size_t)koshi_clamp_int(domain->forest->leaf_count / group[1], 1, most_groups);
+    return (KoshiDispatch){.work.count = {domain->forest->own_leaves}, .groups = {1, groups, 1}};
+}
+
+static KoshiCell cell_numbered(const KoshiDomain *domain, int64_t number) {
+    const KoshiForest *forest = domain->forest;
+    return cell_of_leaf(forest, ((const int32_t *)forest->leaves.data)[number / forest->volume],
+                        number % forest->volume);
+}
+
+static int64_t number_among_all(const KoshiDomain *domain, int64_t number) {
+    const KoshiForest *forest = domain->forest;
+    return (int64_t)((const int32_t *)forest->own.data)[number / forest->volume] * forest->volume +
+           number % forest->volume;
+}
+
+static KoshiCell first_cell_of_leaf(const KoshiDomain *domain, const double place[3]) {
+    const KoshiTree *tree = &domain->forest->tree;
+    return cell_of_leaf(domain->forest, (int)(koshi_tree_find(tree, place) - tree->nodes), 0);
+}
+
+static bool holds(const KoshiDomain *domain, KoshiCell cell) {
+    (void)domain;
+    return cell.leaf >= 0;
+}
+
+KoshiSamples koshi_samples_of_leaves(const KoshiForest *forest, const KoshiQuery *query, const int32_t *leaves,
+                                     int count) {
+    size_t most =
+        forest->domain->slab_size / (koshi_type_size(query->type) * (size_t)query->elements * (size_t)forest->volume);
+    return (KoshiSamples){.window.count = {forest->volume, koshi_min_int(count, (int64_t)most), 1}, .leaves = leaves};
+}
+
+static int64_t sample(KoshiDomain *domain, int kernel, const KoshiSamples *samples) {
+    KoshiForest *forest = domain->forest;
+    KoshiRows *rows = &forest->sampled;
+    koshi_clear_rows(rows);
+    for (int k = 0; k < samples->window.count[1]; k++)
+        if (forest->tree.nodes[samples->leaves[k]].owner == forest->rank)
+            koshi_add_node(forest, rows, samples->leaves[k], KOSHI_LEVELS);
+    koshi_send_rows(forest, rows);
+    koshi_fill_halos(forest);
+    koshi_launch_tasks(forest, kernel, (KoshiTasks){rows, .count = {rows->count}}, domain->staging);
+    return (int64_t)rows->count * forest->volume;
+}
+
+static KoshiStretch stretch_from(const KoshiDomain *domain, const KoshiSamples *samples, int64_t first) {
+    const KoshiForest *forest = domain->forest;
+    return (KoshiStretch){forest->tree.nodes[samples->leaves[first / forest->volume]].owner, forest->volume};
+}
+
+static KoshiCell sampled_cell(const KoshiDomain *domain, const KoshiSamples *samples, int64_t number) {
+    const KoshiForest *forest = domain->forest;
+    return cell_of_leaf(forest, samples->leaves[number / forest->volume], number % forest->volume);
+}
+
+static const double *values_of_leaf(KoshiForest *forest, int field, int element, const KoshiNode *leaf) {
+    KoshiType type = forest->model->fields[field].type;
+    size_t size = koshi_type_size(type) * (size_t)forest->volume, first = koshi_block_offset(forest, field, leaf);
+    double *values = koshi_reserve(forest->scope, &forest->scratch, sizeof *values * (size_t)forest->volume);
+    koshi_read_buffer(forest->engine->fields[field].copy[0].buffer, first + size * (size_t)element, size, values);
+    koshi_widen(values, type, forest->volume);
+    return values;
+}
+
+// A gauge's cell may lie just outside its leaf, and then the nearest one inside stands for it.
+static double value_in(KoshiDomain *domain, int field, int element, KoshiCell cell) {
+    KoshiForest *forest = domain->forest;
+    const KoshiNode *leaf = koshi_node_row(forest, &forest->nodes, cell.leaf);
+    int64_t at = 0;
+    for (int axis = forest->shape.dims - 1; axis >= 0; axis--)
+        at = at * forest->block + koshi_clamp_int(cell.index[axis] - leaf->origin[axis], 0, forest->block - 1);
+    return values_of_leaf(forest, field, element, leaf)[at];
+}
+
+static bool scan_leaves(KoshiDomain *domain, int field, int element, KoshiScan *scan) {
+    KoshiForest *forest = domain->forest;
+    int row = scan->values ? scan->leaf + 1 : 0;
+    if (row == forest->own_leaves)
+        return false;
+    const KoshiNode *leaf = koshi_node_row(forest, &forest->nodes, row);
+    *scan = (KoshiScan){koshi_window_of_block(forest, leaf), leaf->level, row,
+                        values_of_leaf(forest, field, element, leaf)};
+    return true;
+}
+
+// The mean over each cell of the base grid.
+static void get_field(KoshiDomain *domain, int field, double *values) {
+    const KoshiForest *forest = domain->forest;
+    const int64_t *cells = domain->grid->cells, count = koshi_grid_cells(domain->grid);
+    for (int element = 0; element < domain->model->fields[field].elements; element++, values += count) {
+        memset(values, 0, sizeof *values * (size_t)count);
+        for (KoshiScan scan = {0}; scan_leaves(domain, field, element, &scan);)
+            for (int k = 0; k < forest->volume; k++) {
+                KoshiCell cell = cell_of_leaf(forest, koshi_node_of_own(forest, scan.leaf), k);
+                int64_t at = 0;
+                for (int axis = 2; axis >= 0; axis--)
+                    at = at * cells[axis] + (cell.index[axis] >> cell.level);
+                values[at] += ldexp(scan.values[k], -cell.level * forest->shape.dims);
+            }
+    }
+}
+
+const KoshiDomainOperations koshi_forest_operations = {
+    .lay_out = koshi_lay_out_forest,
+    .open = koshi_plant_forest,
+    .initialise = koshi_initialise_forest,
+    .read = koshi_feed_forest,
+    .settle = koshi_settle_forest,
+    .note_call = koshi_note_forest_call,
+    .make_calls = koshi_make_calls,
+    .launch = koshi_launch_on_leaves,
+    .fill_table = koshi_fill_level_of_table,
+    .cut_reduction = cut_reduction,
+    .number_among_all = number_among_all,
+    .cell_numbered = cell_numbered,
+    .first_cell_of_leaf = first_cell_of_leaf,
+    .holds = holds,
+    .wraps_gauges = true,
+    .sample = sample,
+    .stretch_from = stretch_from,
+    .sampled_cell = sampled_cell,
+    .value_in = value_in,
+    .scan = scan_leaves,
+    .get_field = get_field,
+};

@@ -1,0 +1,95 @@
+// plot, on a refined grid: the leaves are painted on the cells of the finest level.
+#include "output/plot.h"
+#include "run/progress.h"
+#include "run/queries.h"
+
+#include "domain/forest/forest.h"
+
+typedef struct {
+    KoshiSamples plane;
+    int finest;
+    int count;             // of the leaves that show
+    int32_t *leaves;       // their nodes
+    KoshiWindow *outlines; // and the cells that each covers
+} Canvas;
+
+// The plane's cells that a leaf covers. False if there are none.
+static bool covered_by(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf,
+                       KoshiWindow *covered) {
+    const KoshiSamples *plane = &canvas->plane;
+    int shift = canvas->finest - leaf->level;
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t stride = plane->stride[axis], ends[2];
+        for (int high = 0; high < 2; high++) {
+            int64_t cell = (int64_t)(leaf->at[axis] + high) * forest->block << shift;
+            ends[high] =
+                koshi_clamp_int((cell - plane->window.first[axis] + stride - 1) / stride, 0, plane->window.count[axis]);
+        }
+        covered->first[axis] = ends[0];
+        covered->count[axis] = ends[1] - ends[0];
+    }
+    return koshi_window_cells(covered) > 0;
+}
+
+static int cell_under(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf,
+                      const int64_t pixel[3]) {
+    int cell = 0;
+    for (int axis = 2; axis >= 0; axis--) {
+        int64_t finest = canvas->plane.window.first[axis] + pixel[axis] * canvas->plane.stride[axis];
+        cell = cell * forest->block + (int)(finest >> (canvas->finest - leaf->level)) - leaf->at[axis] * forest->block;
+    }
+    return cell;
+}
+
+// Only the first rank has pixels.
+static void paint_query(KoshiRun *run, const Canvas *canvas, const KoshiQuery *query, void *pixels, KoshiType type) {
+    const KoshiForest *forest = run->domain->forest;
+    const void *values = NULL;
+    for (int k = 0, first = 0, end = 0; k < canvas->count; k++) {
+        if (k == end) {
+            KoshiSamples samples = koshi_samples_of_leaves(forest, query, canvas->leaves + k, canvas->count - k);
+            values = koshi_sample(run, query, &samples);
+            first = k;
+            end = k + (int)samples.window.count[1];
+        }
+        const KoshiTreeNode *leaf = &forest->tree.nodes[canvas->leaves[k]];
+        KoshiWindow covered = run->ranks->rank ? (KoshiWindow){0} : canvas->outlines[k];
+        for (int64_t j = covered.first[1]; j < covered.first[1] + covered.count[1]; j++)
+            for (int64_t i = covered.first[0]; i < covered.first[0] + covered.count[0]; i++) {
+                int64_t cell =
+                    (int64_t)(k - first) * forest->volume + cell_under(forest, canvas, leaf, (int64_t[]){i, j, 0});
+                koshi_set_number(pixels, type, j * canvas->plane.window.count[0] + i,
+                                 koshi_number_at(values, query->type, cell));
+            }
+    }
+}
+
+static void list_shown(const KoshiRun *run, Canvas *canvas) {
+    const KoshiForest *forest = run->domain->forest;
+    for (const int32_t *leaves = forest->leaves.data, *leaf = leaves; leaf < leaves + forest->leaf_count; leaf++)
+        if (covered_by(forest, canvas, &forest->tree.nodes[*leaf], &canvas->outlines[canvas->count]))
+            canvas->leaves[canvas->count++] = *leaf;
+}
+
+KoshiGrid koshi_paint_leaves(KoshiRun *run, const KoshiOutput *output, KoshiPicture *picture) {
+    KoshiForest *forest = run->domain->forest;
+    double since = koshi_seconds(), building = run->queue->building;
+    KoshiGrid finest = koshi_grid_at_level(run->domain->grid, forest->tree.levels - 1);
+    Canvas canvas = {koshi_choose_plane(&finest, &picture->grid), .finest = forest->tree.levels - 1};
+    size_t cells = run->ranks->rank ? 0 : (size_t)koshi_window_cells(&canvas.plane.window),
+           leaves = (size_t)forest->leaf_count;
+    canvas.leaves = koshi_reserve(run->scope, &forest->boxes, leaves * sizeof(int32_t));
+    canvas.outlines = koshi_reserve(run->scope, &forest->frame,
+                                    leaves * sizeof(KoshiWindow) + cells * (sizeof(double) + sizeof(bool)));
+    double *values = (double *)(canvas.outlines + leaves);
+    list_shown(run, &canvas);
+    paint_query(run, &canvas, &run->model->queries[output->items[0].query], values, KOSHI_F64);
+    if (output->count > 1)
+        paint_query(run, &canvas, &run->model->queries[output->items[1].query], values + cells, KOSHI_BOOL);
+    picture->values = values;
+    picture->mask = output->count > 1 ? (const bool *)(values + cells) : NULL;
+    picture->outlines = canvas.outlines;
+    picture->outline_count = picture->style.outlines ? canvas.count : 0;
+    run->meter->on_files += koshi_seconds() - since - (run->queue->building - building);
+    return finest;
+}
