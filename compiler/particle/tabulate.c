@@ -5,7 +5,8 @@
 
 enum {
     MOST_ROWS = 4096,       // more would not stay in a GPU's first cache
-    MOST_ENTRIES = 1 << 27, // of a table that spares each particle a long row or a loop
+    MOST_ENTRIES = 1 << 20, // where the only other way is to compute a whole row for each particle
+    WORTH_A_LARGE_TABLE = 64, // operations
 };
 
 struct Tabulator {
@@ -14,7 +15,7 @@ struct Tabulator {
     Map *keys;   // node -> List of the ints that decide it, or NULL
     List *order; // of all keys, so that equal sets give one index
     Rewriter rewriter;
-    Tabulator *larger; // for what is worth a table of any size
+    Tabulator *larger; // takes what is left, with any number of rows
 };
 
 static double values_of(const Expr *key) {
@@ -98,36 +99,36 @@ static Expr *look_up(const List *keys, Expr *value, const char *name, Expr *inde
                   : table->args[0];
 }
 
+// A table may be about as large as the largest that it is made from.
+static bool may_have(const List *keys, Expr *value) {
+    double entries = rows_for(keys) * (double)ir_size(value), most = rows_for(keys) <= MOST_ROWS ? MOST_ENTRIES : 0;
+    EACH (Expr, pick, entries > most ? ir_find(value, OP_PICK) : NULL)
+        most = MAX(most, 2 * (double)ir_size(pick->args[0]));
+    return list_length(keys) && entries <= most;
+}
+
 static Expr *tabulate_row(Rewriter *rewriter, Expr *row, Expr *index) {
     Tabulator *tabulator = rewriter->data;
-    const List *keys = row->loops || row->is_long ? NULL : keys_of(tabulator, row);
-    if (!keys && !row->loops && !row->is_long && row->count > SHORT_ARRAY)
-        keys = keys_of(tabulator->larger, row);
-    if (!list_length(keys) || rows_for(keys) * row->count > MOST_ENTRIES)
+    if (row->loops || row->is_long || !tabulator->larger)
+        return NULL;
+    const List *keys = keys_of(tabulator, row);
+    keys = keys || row->count <= SHORT_ARRAY ? keys : keys_of(tabulator->larger, row);
+    if (!may_have(keys, row))
         return NULL;
     return look_up(keys, row, row->name,
                    ir_binary(OP_ADD, ir_times(row_index(rewriter, keys), row->count), ir_rewrite(rewriter, index)));
 }
 
-// NULL unless a table of the value is worth having.
-static const List *keys_for_table(Tabulator *tabulator, Expr *expr, List *names) {
-    const List *keys = keys_of(tabulator, expr);
-    if (keys)
-        return list_length(keys) && cost_beyond(keys, map_new(), names, expr) > 2 * list_length(keys) ? keys : NULL;
-    bool is_costly = expr->op == OP_RESULT || expr->depth > SHORT_ARRAY;
-    keys = is_costly ? keys_of(tabulator->larger, expr) : NULL;
-    return keys && (expr->op == OP_RESULT || cost_beyond(keys, map_new(), names, expr) > 4 * SHORT_ARRAY) ? keys : NULL;
-}
-
 static Expr *tabulate_node(Rewriter *rewriter, Expr *expr) {
     if (is_uniform(expr))
         return expr;
+    Tabulator *tabulator = rewriter->data;
     Expr *in_row = expr->op == OP_PICK ? tabulate_row(rewriter, expr->args[0], expr->args[1]) : NULL;
+    bool is_value = !in_row && !ir_is_array(expr) && !expr->loops && expr->op != OP_LOOP;
+    const List *keys = is_value ? keys_of(tabulator, expr) : NULL;
     List *names = list_new();
-    const List *keys = in_row || ir_is_array(expr) || expr->loops || expr->op == OP_LOOP
-                           ? NULL
-                           : keys_for_table(rewriter->data, expr, names);
-    if (!keys)
+    int least_cost = tabulator->larger ? 2 * list_length(keys) : WORTH_A_LARGE_TABLE;
+    if (!keys || cost_beyond(keys, map_new(), names, expr) <= least_cost || !may_have(keys, expr))
         return in_row;
     const char *name = expr->name                 ? expr->name
                        : expr->type == KOSHI_BOOL ? "test"
@@ -136,13 +137,16 @@ static Expr *tabulate_node(Rewriter *rewriter, Expr *expr) {
     return look_up(keys, expr, name, row_index(rewriter, keys));
 }
 
-Tabulator *tabulator_new(const Model *model) {
-    Tabulator *tabulator = NEW(Tabulator, model, MOST_ROWS, map_new(), list_new(),
-                               .larger = NEW(Tabulator, model, MOST_ENTRIES, map_new(), .order = list_new()));
+static Tabulator *tabulator_up_to(const Model *model, double most_rows, Tabulator *larger) {
+    Tabulator *tabulator = NEW(Tabulator, model, most_rows, map_new(), list_new(), .larger = larger);
     tabulator->rewriter = (Rewriter){.visit = tabulate_node, .data = tabulator};
     return tabulator;
 }
 
+Tabulator *tabulator_new(const Model *model) {
+    return tabulator_up_to(model, MOST_ROWS, tabulator_up_to(model, INT32_MAX, NULL));
+}
+
 Expr *tabulate(Tabulator *tabulator, Expr *values) {
-    return ir_rewrite(&tabulator->rewriter, values);
+    return ir_rewrite(&tabulator->larger->rewriter, ir_rewrite(&tabulator->rewriter, values));
 }
