@@ -38,7 +38,7 @@ typedef struct Global {
     Ray *ray;
     List *source;
 
-    // These are kept apart for cells and for particles, where the same names mean other things
+    // These values are kept apart for cells and for particles, where the same names mean other things
     Expr *kept[3];   // a let's value
     Map *results[3]; // a function's, by the array of its arguments
     enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects;
@@ -76,8 +76,8 @@ typedef struct Call {
 
 // A block of a particle's code that is being checked.
 typedef struct {
-    Symbol *end;   // the label that kill() jumps to, once there is one
-    Symbol *twins; // how many particles this one stands for, once it may have split
+    Symbol *end;          // the label that kill() jumps to, once there is one
+    Symbol *multiplicity; // how many particles this one stands for, once it may have split
     bool moved, turned;
 } Event;
 

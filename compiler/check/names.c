@@ -19,7 +19,7 @@ void *fail(Checker *checker, Span span, const char *format, ...) {
     meter_count((int64_t)STEPS_OF_A_LINK * shown);
     // A string where a number belongs most often comes from a stray cell in a table. Each is mentioned once.
     if (strstr(message, " string") && checker->at.diagnostics == checker->diagnostics) {
-        g_ptr_array_extend(checker->diagnostics->list, checker->doubts, NULL, NULL);
+        list_extend(checker->diagnostics->list, checker->doubts);
         checker->doubts = list_new();
     }
     return NULL;

@@ -1,9 +1,10 @@
 // Run-time errors as values. Keeping them out of the expression itself lets a schedule compute cells twice, or
 // outside the grid, and still report only the faults of real cells.
+#include "ir/algebra.h"
 #include "ir/array.h"
 
 Expr *ir_either_fault(Expr *a, Expr *b) {
-    return ir_is(a, 0) ? b : ir_is(b, 0) ? a : ir_binary(OP_MAX, a, b);
+    return ir_is(a, 0) ? b : ir_is(b, 0) ? a : greater(a, b);
 }
 
 Expr *ir_fault_if(Expr *condition, Type type, Span span, const char *message) {
@@ -22,7 +23,7 @@ static Expr *fault_if(Expr *condition, const Expr *where, const char *message) {
 }
 
 Expr *ir_cast_fault(const Expr *cast) {
-    Expr *fits = ir_binary(OP_LESS, ir_unary(OP_ABS, cast->args[0]), ir_real(0x1p63));
+    Expr *fits = is_below(ir_unary(OP_ABS, cast->args[0]), ir_real(0x1p63));
     return fault_if(ir_unary(OP_NOT, fits), cast, "this is NaN, infinite or too large for an int");
 }
 
@@ -30,12 +31,12 @@ Expr *ir_own_fault(Expr *expr) {
     Expr *a = expr->args[0];
     if (expr->op == OP_CHECKED) {
         const char *message = text_format("this index is outside 0..%" G_GINT64_FORMAT, expr->integer);
-        return fault_if(ir_binary(OP_NOT_EQUAL, a, expr), expr, message);
+        return fault_if(differs(a, expr), expr, message);
     }
     if (expr->op == OP_GUARDED)
         return fault_if(ir_unary(OP_NOT, expr->args[1]), expr, expr->ref);
     if ((expr->op == OP_QUOTIENT || expr->op == OP_MODULO) && expr->args[1]->low <= 0 && expr->args[1]->high >= 0)
-        return fault_if(ir_binary(OP_EQUAL, expr->args[1], ir_int(0)), expr, "integer division by zero");
+        return fault_if(is_equal(expr->args[1], ir_int(0)), expr, "integer division by zero");
     if (expr->op == OP_CAST && type_is_real(a->type) && !(a->varies & (VARIES_CELL | VARIES_STATE)))
         return ir_cast_fault(expr);
     return ir_int(0);
@@ -63,7 +64,7 @@ static Expr *loop_fault(Rewriter *rewriter, Expr *loop) {
 typedef struct {
     FaultRule *rule;
     void *data;
-} Search;
+} FaultSearch;
 
 // By halves, so that a long array makes no deep expression.
 static Expr *any_fault(Rewriter *rewriter, Expr **args, int count) {
@@ -91,12 +92,12 @@ static Expr *fault_of(Rewriter *rewriter, Expr *expr) {
         Expr *goes_on = expr->op == OP_AND ? args[0] : ir_unary(OP_NOT, args[0]);
         return ir_either_fault(fault, ir_select(goes_on, ir_rewrite(rewriter, args[1]), ir_int(0)));
     }
-    const Search *search = rewriter->data;
+    const FaultSearch *search = rewriter->data;
     return ir_either_fault(any_fault(rewriter, args, expr->count), search->rule(search->data, expr));
 }
 
 Expr *ir_fault_by(Expr *expr, FaultRule *rule, void *data) {
-    return ir_rewrite(&(Rewriter){.visit = fault_of, .data = &(Search){rule, data}}, expr);
+    return ir_rewrite(&(Rewriter){.visit = fault_of, .data = &(FaultSearch){rule, data}}, expr);
 }
 
 static Expr *usual_rule(void *unused, Expr *operation) {

@@ -1,3 +1,4 @@
+// Finds an expression's order in the cell size and the time step.
 #include "ir/order.h"
 
 #include <math.h>
@@ -138,7 +139,7 @@ static double measured_order(const Model *model, Expr *expr) {
 }
 
 static Order order_of_function(Orders *orders, Expr *expr) {
-    const char *name = expr->op == OP_MATH ? ((const MathFunction *)expr->ref)->name : "";
+    const char *name = expr->op == OP_MATH ? expr->function->name : "";
     if (text_equal(name, "fmin") || text_equal(name, "fmax") || text_equal(name, "hypot"))
         return order_of_choice(orders, expr->args);
     if (text_equal(name, "sqrt") || (text_equal(name, "pow") && expr->args[1]->op == OP_CONST))

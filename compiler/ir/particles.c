@@ -1,3 +1,4 @@
+// Questions about a model's materials and geometry.
 #include "ir/particles.h"
 
 #include "ir/algebra.h"
@@ -46,7 +47,7 @@ static Expr *test_outside(Rewriter *rewriter, Expr *material) {
         return test_each_side(rewriter, material);
     if (list_find(possible_materials(particles, material), outside_material(particles)) < 0)
         return ir_bool(false);
-    return ir_binary(OP_EQUAL, material, outside_material(particles));
+    return is_equal(material, outside_material(particles));
 }
 
 Expr *is_outside(const Particles *particles, Expr *material) {
@@ -57,7 +58,7 @@ static Expr *test_zero(Rewriter *rewriter, Expr *value) {
     if (value->op == OP_CAST || value->op == OP_DIVIDE)
         return ir_rewrite(rewriter, value->args[0]);
     if (value->op == OP_MULTIPLY)
-        return ir_binary(OP_OR, ir_rewrite(rewriter, value->args[0]), ir_rewrite(rewriter, value->args[1]));
+        return either(ir_rewrite(rewriter, value->args[0]), ir_rewrite(rewriter, value->args[1]));
     if (value->op != OP_PICK)
         return ir_bool(ir_is(value, 0));
     Expr *table = value->args[0], *index = value->args[1];
@@ -125,8 +126,7 @@ Expr *clamp_to_box(const Geometry *geometry, Expr *position) {
     for (int axis = 0; axis < 3; axis++) {
         inside[axis] = position->args[axis];
         if (axis_is_finite(geometry, axis))
-            inside[axis] =
-                ir_binary(OP_MIN, ir_binary(OP_MAX, inside[axis], geometry->from[axis]), geometry->last[axis]);
+            inside[axis] = lesser(greater(inside[axis], geometry->from[axis]), geometry->last[axis]);
     }
     return ir_array(3, inside);
 }

@@ -1,3 +1,4 @@
+// Prints expressions and statements as text, for people who work on the compiler.
 #include "ir/print.h"
 
 #include "ir/model.h"
@@ -49,18 +50,17 @@ static const char *head_of(const Expr *expr) {
         offset[0] || offset[1] || offset[2] ? text_format("@[%d, %d, %d]", offset[0], offset[1], offset[2]) : "";
     switch (expr->op) {
     case OP_CONST:
-        return expr->type == KOSHI_STRING ? text_format("\"%s\"", (const char *)expr->ref)
+        return expr->type == KOSHI_STRING ? text_format("\"%s\"", expr->text)
                : type_is_real(expr->type) ? text_format("%#.9g", expr->real)
                                           : text_format("%" G_GINT64_FORMAT, expr->integer);
     case OP_SYMBOL:
     case OP_ELEMENT: return symbol_text(expr->ref);
     case OP_LOAD:
-        return text_format("%s%s[%d]%s", ((const Field *)expr->ref)->name, expr->primed ? "'" : "", (int)expr->integer,
-                           shift);
+        return text_format("%s%s[%d]%s", expr->field->name, expr->primed ? "'" : "", (int)expr->integer, shift);
     case OP_NEAR: return text_format("near(%s, %d)", side_names[expr->integer], offset[0]);
     case OP_INDEX: return text_format("i%s%s", axis_names[expr->integer], shift);
-    case OP_CALL: return ((const Helper *)expr->ref)->name;
-    case OP_MATH: return ((const MathFunction *)expr->ref)->name;
+    case OP_CALL: return expr->helper->name;
+    case OP_MATH: return expr->function->name;
     case OP_CAST: return ir_type_name(expr->type);
     default:
         return text_format("%s%s%s", ir_op_name(expr->op), expr->integer ? text_format(".%d", (int)expr->integer) : "",
@@ -100,7 +100,7 @@ void ir_print_value(GString *out, const char *label, Expr *value) {
 
 static const char *subject_of(const Stmt *stmt) {
     if (stmt->kind == STMT_INITIALISE)
-        return ((const Assignment *)stmt->ref)->field->name;
+        return stmt->assignment->field->name;
     if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_REGION || stmt->kind == STMT_SWEEP)
         return *(const char *const *)stmt->ref; // each of those starts with its name
     return stmt->symbol ? symbol_text(stmt->symbol) : stmt->text;

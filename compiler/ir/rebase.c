@@ -1,3 +1,4 @@
+// Splits values that lie far from the origin into a base and a small rest.
 #include "ir/rebase.h"
 
 #include "ir/algebra.h"
@@ -85,7 +86,7 @@ static Expr *nearer_reach(Expr *a, Expr *b) {
 
 // Where params turn out to leave an origin at 0, no base is far, and the arithmetic is as it was written.
 static Expr *reach_about(const Rebaser *rebaser, Expr *origin) {
-    return ir_select(ir_binary(OP_EQUAL, origin, ir_real(0)), never(), beyond_reach(rebaser->size));
+    return ir_select(is_equal(origin, ir_real(0)), never(), beyond_reach(rebaser->size));
 }
 
 static bool is_step(const Expr *expr) {
@@ -148,7 +149,7 @@ static Expr *origin_near(const Rebaser *rebaser, Expr *so_far, Expr *base) {
         Expr *bound = lesser(over(magnitude(origin), ir_real(POINT_SPREAD)), magnitude(minus(base, nearest)));
         nearest = ir_is(origin, 0) ? nearest : ir_select(is_below(gap, bound), origin, nearest);
     }
-    return ir_is(nearest, 0) ? so_far : ir_select(ir_binary(OP_EQUAL, so_far, ir_real(0)), nearest, so_far);
+    return ir_is(nearest, 0) ? so_far : ir_select(is_equal(so_far, ir_real(0)), nearest, so_far);
 }
 
 static void give_base(Rebaser *rebaser, Expr *symbol, Expr *base, Expr *reach) {
@@ -261,7 +262,7 @@ static Parts step_parts(Rebaser *rebaser, Expr *step) {
     Expr *rest = rest_from(parts, base);
     rest = CALLS(step, "trunc")
                ? ir_select(has_sign(parts, OP_LESS), ir_math("ceil", rest, NULL), ir_math("floor", rest, NULL))
-               : ir_math(((const MathFunction *)step->ref)->name, rest, NULL);
+               : ir_math(step->function->name, rest, NULL);
     return (Parts){base, ir_located(rest, step->span), parts->reach};
 }
 
@@ -546,7 +547,7 @@ static Expr *whole_value(Rebaser *rebaser, Expr *expr) {
     if (ir_is(parts->base, 0))
         return NULL;
     return expr->op == OP_CAST ? joined(parts)
-                               : ir_math(((const MathFunction *)expr->ref)->name,
+                               : ir_math(expr->function->name,
                                          plus(parts->rest, ir_math("fmod", parts->base, ir_real(2 * G_PI))), NULL);
 }
 

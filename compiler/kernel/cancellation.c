@@ -1,5 +1,5 @@
 // Finds the operations in which large coordinates, times or host values may cancel. A field has only a float's digits
-// to begin with, and so has the result of most functions, so no operation on those alone counts.
+// to begin with, and so has the result of most functions, so an operation on such values alone does not count.
 #include "kernel/digits.h"
 
 #include "ir/roots.h"
@@ -99,7 +99,7 @@ static bool is_likely_far(const Expr *variable) {
     return false;
 }
 
-// Of a value whose arithmetic is not followed.
+// The traits of a value whose arithmetic is not followed.
 static int traits_of_whole(Expr *value) {
     if ((value->varies & (VARIES_DATA | VARIES_STATE)) || (value->low >= -MODEST_COUNT && value->high <= MODEST_COUNT))
         return 0;
@@ -178,7 +178,7 @@ bool has_low_part(Cancellation *cancellation, Expr *value) {
 
 // Two sides cancel only if both are large. The difference of a place and a host value is cheap enough to keep even on a
 // grid near the origin. A sum with a field in it is most often an update, and a curved term is most often a distance
-// within the grid, so those count only on better evidence.
+// within the grid, so these two cases count only on better evidence.
 static bool sides_may_cancel(Cancellation *cancellation, const Expr *operation) {
     Expr **sides = operation->args;
     int a = traits_of(cancellation, sides[0]), b = traits_of(cancellation, sides[1]), either = a | b;

@@ -151,7 +151,7 @@ static Pair left_over(const char *rounding, Pair a, Pair b) {
 static Pair pair_of(Digits *digits, Expr *value);
 
 static const char *function_name(const Expr *call) {
-    return ((const MathFunction *)call->ref)->name;
+    return call->function->name;
 }
 
 static Expr *low_part_of_scalar(const void *unused, Expr *const *scalar) {

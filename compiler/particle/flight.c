@@ -129,7 +129,7 @@ static Expr *highest_rate(const Flight *flight) {
 static Expr *with_floor(const Geometry *geometry, Expr *majorant) {
     Expr *longest = longest_side(geometry);
     if (ir_is(longest, 0))
-        return ir_select(ir_binary(OP_EQUAL, majorant, ir_real(0)), ir_real(1), majorant);
+        return ir_select(is_equal(majorant, ir_real(0)), ir_real(1), majorant);
     return greater(majorant, inverse(longest));
 }
 
@@ -167,7 +167,7 @@ static void arrive(const Flight *flight, List *block, List **escape) {
     Expr *matter = at_point(particles, &point, geometry->fill);
     if (!ir_is(is_outside(particles, geometry->fill), false)) {
         matter = define_at(block, geometry->fill_span, "found", matter);
-        Stmt *branch = stmt_if(block, ir_binary(OP_EQUAL, matter, outside_material(particles)));
+        Stmt *branch = stmt_if(block, is_equal(matter, outside_material(particles)));
         *escape = branch->body;
         block = branch->otherwise;
     }
@@ -295,8 +295,7 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     middle = flight->majorant ? middle : locate(particles, block, middle.position);
     Expr *fill = at_point(particles, &middle, geometry->fill), *leaves = is_outside(particles, fill);
     if (!flight->majorant && !ir_is(leaves, false))
-        leaves = ir_binary(OP_EQUAL, fill = define_at(block, geometry->fill_span, "found", fill),
-                           outside_material(particles));
+        leaves = is_equal(fill = define_at(block, geometry->fill_span, "found", fill), outside_material(particles));
     Stmt *branch = stmt_if(block, leaves);
     stmt_set(branch->body, flight->escaped, ir_bool(true));
     if (!flight->majorant)
@@ -304,7 +303,7 @@ static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
     cross_stretch(flight, branch->otherwise, stretch, sides, middle);
     List *escape = stmt_if(block, flight->escaped)->body;
     stmt_set(escape, particles->alive, ir_bool(false));
-    if (ir_reads(samples_on(particles, ON_ESCAPE), ir_array(2, (Expr *[]){particles->position, particles->matter})))
+    if (ir_reads(samples_on(particles, ON_ESCAPE), IR_ARRAY(particles->position, particles->matter)))
         step_back_inside(particles, escape, rounding_at_escape(flight), !flight->majorant);
     add_scores(particles, escape, ON_ESCAPE);
 }
@@ -318,7 +317,7 @@ static Expr *with_fill(const Particles *particles, Expr *values) {
 }
 
 static Expr *watched_with(const Particles *particles, Expr *samples) {
-    return with_fill(particles, ir_array(3, (Expr *[]){particles->geometry.fill, particles->rate, samples}));
+    return with_fill(particles, IR_ARRAY(particles->geometry.fill, particles->rate, samples));
 }
 
 static Expr *watched_by_tracks(const Particles *particles) {

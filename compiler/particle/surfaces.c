@@ -96,7 +96,7 @@ static Expr *hold_node(Rewriter *rewriter, Expr *expr) {
     Expr *ahead = curve_value_ahead(curve, surfaces->rounding);
     if (is_comparison(expr))
         return ir_binary(expr->op, ahead, ir_real(0));
-    return ir_math(rounds_to_nearest(expr) ? "floor" : ((const MathFunction *)expr->ref)->name, ahead, NULL);
+    return ir_math(rounds_to_nearest(expr) ? "floor" : expr->function->name, ahead, NULL);
 }
 
 static Expr *held(Surfaces *surfaces, Expr *expr) {

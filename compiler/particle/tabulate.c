@@ -1,3 +1,4 @@
+// Replaces values that depend only on a few small ints by lookups in tables.
 #include "particle/tabulate.h"
 
 #include "ir/array.h"

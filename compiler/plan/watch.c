@@ -1,3 +1,4 @@
+// Turns cell expressions into the terms that the runtime searches for underflow.
 #include "plan/watch.h"
 
 #include "ir/algebra.h"

@@ -4,12 +4,12 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 16 }; // of a field that are looked at, as their pairs grow with the square of that
+enum { MOST_ELEMENTS = 16 }; // only so many elements of a field are looked at, as the work is quadratic
 
 typedef struct {
     List *assignments;
     Map *by_field;           // Field -> its assignments
-    Map *states, *histories; // the carried fields that last as dt goes to 0, and those that recall an earlier step
+    Map *states, *histories; // the carried fields that last as dt goes to 0, and the fields that recall an earlier step
     Map *powers[2];          // value -> expression -> a result of `power_in`, anywhere and beside
     Orders orders;
 } Step;

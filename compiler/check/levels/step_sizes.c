@@ -172,9 +172,9 @@ Stencil *with_shorter_steps(Checker *checker, Stencil *stencil, Expr *share, boo
 
 // It takes divergences of its own field alone, by amounts that shrink with the cell and not with dt.
 static bool only_smooths(const Model *model, const Assignment *assignment) {
-    List *loads = ir_find(assignment->written, OP_LOAD), *addends = addends_of(model, assignment);
-    EACH (Expr, load, loads)
-        if (load->ref != assignment->field && ((const Field *)load->ref)->assigned)
+    List *addends = addends_of(model, assignment);
+    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
+        if (load->ref != assignment->field && load->field->assigned)
             return false;
     EACH (Addend, addend, addends)
         if (addend->has_divergence && addend->order.space <= 0)
@@ -183,7 +183,7 @@ static bool only_smooths(const Model *model, const Assignment *assignment) {
 }
 
 static Expr *put_dt_for_field(Rewriter *rewriter, Expr *expr) {
-    return expr->op == OP_LOAD && ((const Field *)expr->ref)->assigned ? rewriter->data : NULL;
+    return expr->op == OP_LOAD && expr->field->assigned ? rewriter->data : NULL;
 }
 
 // Is any of the values other than 0 where the assigned fields are 0?

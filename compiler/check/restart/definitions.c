@@ -3,7 +3,7 @@
 #include "check/restart/resuming.h"
 #include "core/digest.h"
 
-Definition *add_definition(Graph *graph, const char *name, KoshiDefinitionKind kind) {
+Definition *add_definition(DefinitionGraph *graph, const char *name, KoshiDefinitionKind kind) {
     int namesakes = GPOINTER_TO_INT(map_get(graph->names, name));
     map_put(graph->names, name, GINT_TO_POINTER(namesakes + 1));
     Definition *definition = NEW(Definition, namesakes ? text_format("%s.%d", name, namesakes + 1) : name, kind,
@@ -20,13 +20,13 @@ static uint64_t digest_text(uint64_t digest, const char *text) {
     return koshi_digest_bytes(digest, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-static const Stmt *grid_read_by(const Graph *graph, const Node *node) {
+static const Stmt *grid_read_by(const DefinitionGraph *graph, const Node *node) {
     bool is_read = node->kind == NODE_CALL && node_is_name(node_child(node, 0), "read");
     return is_read ? map_get(graph->reads, span_text(node->span)) : NULL;
 }
 
 // The samples stand for the arguments of a `read`, so a data file may move.
-uint64_t digest_syntax(const Graph *graph, uint64_t digest, const Node *node) {
+uint64_t digest_syntax(const DefinitionGraph *graph, uint64_t digest, const Node *node) {
     if (grid_read_by(graph, node))
         return digest_text(digest, "read");
     bool is_number = node->kind == NODE_INT || node->kind == NODE_REAL;
@@ -68,7 +68,7 @@ static const char *name_of(const Node *node) {
 }
 
 // A table is a const, and its value is all that matters of it. The standard library changes only with the release.
-Definition *definition_of(Graph *graph, Global *global) {
+Definition *definition_of(DefinitionGraph *graph, Global *global) {
     Definition *definition = map_get(graph->of_globals, global);
     if (definition)
         return definition;
@@ -89,13 +89,13 @@ Definition *definition_of(Graph *graph, Global *global) {
     return definition;
 }
 
-static void use_global(Graph *graph, Definition *user, Global *global) {
+static void use_global(DefinitionGraph *graph, Definition *user, Global *global) {
     if (global)
         list_add(user->uses, definition_of(graph, global));
 }
 
 // A name that a function's own hides counts too. That only makes a change seem to reach further than it does.
-static void use_name(Graph *graph, Definition *user, const char *name) {
+static void use_name(DefinitionGraph *graph, Definition *user, const char *name) {
     Checker *checker = graph->checker;
     if (graph->is_in_run && map_get(graph->of_locals, name))
         list_add(user->uses, map_get(graph->of_locals, name));
@@ -110,7 +110,7 @@ static void use_name(Graph *graph, Definition *user, const char *name) {
 }
 
 // What decides the arguments counts as acting, so that a new path is never refused for itself.
-static void use_data(Graph *graph, Definition *user, const Node *call, const Stmt *read) {
+static void use_data(DefinitionGraph *graph, Definition *user, const Node *call, const Stmt *read) {
     Definition *data = add_definition(graph, text_format("the data of %s", user->name), KOSHI_OF_DATA);
     data->read = read->span;
     list_add(user->uses, data);
@@ -118,7 +118,7 @@ static void use_data(Graph *graph, Definition *user, const Node *call, const Stm
         add_uses(graph, graph->acting, argument);
 }
 
-void add_uses(Graph *graph, Definition *user, const Node *node) {
+void add_uses(DefinitionGraph *graph, Definition *user, const Node *node) {
     const Stmt *read = user == graph->acting ? NULL : grid_read_by(graph, node);
     if (read)
         use_data(graph, user, node, read);
@@ -129,7 +129,7 @@ void add_uses(Graph *graph, Definition *user, const Node *node) {
             add_uses(graph, user, child);
 }
 
-void trace_globals(Graph *graph) {
+void trace_globals(DefinitionGraph *graph) {
     Module *module = graph->checker->at.module;
     bool was_in_run = graph->is_in_run;
     graph->is_in_run = false;
@@ -161,7 +161,7 @@ static bool is_of_particles(const Node *node) {
 }
 
 // A let, a function or a const of an import is listed only if something uses it.
-static void add_globals(Graph *graph, Definition *transport) {
+static void add_globals(DefinitionGraph *graph, Definition *transport) {
     EACH (Global, global, graph->checker->declarations) {
         const Node *node = global->node;
         bool acts = node->kind == NODE_BOUNDARY || (node->kind == NODE_BLOCK && !is_kernel(global));
@@ -180,7 +180,7 @@ static void mark_reach(Definition *start, unsigned trait) {
 }
 
 // The statements that set a value up are left out, as an edit may just have moved them.
-static void mark_only_initial(Graph *graph) {
+static void mark_only_initial(DefinitionGraph *graph) {
     Definition initial = {.uses = list_new()};
     EACH (Definition, definition, graph->all)
         if (definition->traits & KOSHI_EVOLVES) {
@@ -195,7 +195,7 @@ static void mark_only_initial(Graph *graph) {
 }
 
 // Batches with another seed are still batches of the same problem.
-static void mark_transport(Graph *graph, Definition *transport) {
+static void mark_transport(DefinitionGraph *graph, Definition *transport) {
     Global *seed = find_seed(graph->checker);
     mark_reach(transport, KOSHI_IN_TRANSPORT);
     if (seed)
@@ -203,8 +203,9 @@ static void mark_transport(Graph *graph, Definition *transport) {
 }
 
 List *list_definitions(Checker *checker) {
-    Graph graph = {checker,        list_new(),     list_new(),     map_new(),
-                   map_new_text(), map_new_text(), map_new_text(), .acting = NEW(Definition, .uses = list_new())};
+    DefinitionGraph graph = {
+        checker,        list_new(),     list_new(),     map_new(),
+        map_new_text(), map_new_text(), map_new_text(), .acting = NEW(Definition, .uses = list_new())};
     Definition transport = {.uses = list_new()};
     EACH (Stmt, stmt, stmt_find(checker->model->start, STMT_READ))
         map_put(graph.reads, span_text(stmt->span), stmt);

@@ -5,7 +5,7 @@
 typedef enum { IN_PREAMBLE, SKIPPED, RESUMED } RunPart; // a run that loads passes no SKIPPED statement
 
 typedef struct {
-    Graph *graph;
+    DefinitionGraph *graph;
     RunPart part;
     List *conditions; // the conditions and ranges that enclose the present statement
     List *switches;   // the conditions that enclose the loads
@@ -87,7 +87,7 @@ static void assign(RunWalk *walk, Definition *target, const Node *statement) {
     use_statement(walk, setting_up, statement);
 }
 
-static Definition *definition_of_field(Graph *graph, const Field *field) {
+static Definition *definition_of_field(DefinitionGraph *graph, const Field *field) {
     Global *global = map_get(graph->checker->fields, field);
     return global ? definition_of(graph, global) : NULL;
 }
@@ -103,7 +103,7 @@ static List *fields_assigned_by(const Global *kernel) {
 
 // A load replaces a refined grid's mesh, and so every field that was assigned on it.
 static void walk_call(RunWalk *walk, const Node *call) {
-    Graph *graph = walk->graph;
+    DefinitionGraph *graph = walk->graph;
     const Node *callee = node_child(call, 0);
     Global *kernel = callee->kind == NODE_NAME ? find_global(graph->checker, callee->text, (Span){0}) : NULL;
     if (!is_kernel(kernel))
@@ -117,7 +117,7 @@ static void walk_call(RunWalk *walk, const Node *call) {
 }
 
 static void walk_assignment(RunWalk *walk, const Node *node) {
-    Graph *graph = walk->graph;
+    DefinitionGraph *graph = walk->graph;
     const Node *root = assignment_root(node_child(node, 0));
     if (root->kind != NODE_NAME)
         return;
@@ -183,7 +183,7 @@ static void walk_statement(RunWalk *walk, const Node *node) {
 
 // Tallies assign fields too, and a program that embeds the model may call a stencil that the run block does not.
 static void add_other_assignments(const RunWalk *walk) {
-    Graph *graph = walk->graph;
+    DefinitionGraph *graph = walk->graph;
     EACH (Global, global, graph->checker->declarations) {
         bool is_spare = is_kernel(global) && !map_get(walk->called, global);
         List *fields = is_spare ? fields_assigned_by(global) : list_new();
@@ -196,7 +196,7 @@ static void add_other_assignments(const RunWalk *walk) {
 }
 
 // A value that depends on whether the run loads differs from an unbroken run's, so it counts as evolving.
-static void mark_switches(Graph *graph, Definition *deciding) {
+static void mark_switches(DefinitionGraph *graph, Definition *deciding) {
     EACH (Definition, definition, used_from(deciding, false))
         definition->traits |=
             definition->kind == KOSHI_OF_PARAM || definition->kind == KOSHI_OF_TEXT ? KOSHI_SWITCH : 0;
@@ -209,7 +209,7 @@ static void mark_switches(Graph *graph, Definition *deciding) {
     list_add(graph->acting->uses, deciding);
 }
 
-bool trace_run_block(Graph *graph) {
+bool trace_run_block(DefinitionGraph *graph) {
     const Global *run = graph->checker->run;
     RunWalk walk = {graph, IN_PREAMBLE, list_new(), list_new(), map_new(), .called = map_new()};
     Definition *deciding = NEW(Definition, .uses = list_new());

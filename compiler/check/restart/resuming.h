@@ -28,19 +28,20 @@ typedef struct {
     Definition *dt;
     bool is_in_run;
     Definition *acting; // uses all that still acts once a run has loaded; it is not one of `all`
-} Graph;
+} DefinitionGraph;
 
-Definition *add_definition(Graph *graph, const char *name, KoshiDefinitionKind kind);
-Definition *definition_of(Graph *graph, Global *global);
-void add_uses(Graph *graph, Definition *user, const Node *node); // the node is in the checker's present module
-void trace_globals(Graph *graph);
-uint64_t digest_syntax(const Graph *graph, uint64_t digest, const Node *node);
+Definition *add_definition(DefinitionGraph *graph, const char *name, KoshiDefinitionKind kind);
+Definition *definition_of(DefinitionGraph *graph, Global *global);
+void add_uses(DefinitionGraph *graph, Definition *user,
+              const Node *node); // the node is in the checker's present module
+void trace_globals(DefinitionGraph *graph);
+uint64_t digest_syntax(const DefinitionGraph *graph, uint64_t digest, const Node *node);
 // `start` and the definitions that it leads to. The walk stops at evolving definitions unless `through_evolving`.
 List *used_from(Definition *start, bool through_evolving);
 List *list_definitions(Checker *checker);
 
 // ---- preamble.c
-bool trace_run_block(Graph *graph); // gives whether the block computes after the place where it loads
+bool trace_run_block(DefinitionGraph *graph); // gives whether the block computes after the place where it loads
 
 // ---- non_finite.c
 void find_expected_non_finite(Checker *checker, const List *definitions);

@@ -164,7 +164,7 @@ bool check_require(Checker *checker, const Node *call) {
     // Outside the run block, a requirement that constants break is an error of the model itself.
     if (checker->at.place != PLACE_RUN && condition->op == OP_CONST && message->op == OP_CONST &&
         ir_is(checker->at.guard, true))
-        return fail(checker, call->span, "%s", (const char *)message->ref);
+        return fail(checker, call->span, "%s", message->text);
     if (!checker->at.block && condition->varies == VARIES_PARAM)
         return constant(checker, arguments[0]->span, condition, "here a requirement");
     if (!can_act(checker, call, 0))

@@ -1,6 +1,7 @@
 // The run block: the host program.
 #include "check/checker.h"
 #include "check/values/data.h"
+#include "ir/algebra.h"
 
 typedef struct {
     Stmt *advance;  // the enclosing one
@@ -142,8 +143,7 @@ static void check_for(Checker *checker, const Node *node, Nest nest) {
     Expr *counter = NULL;
     loop.symbol->unsteady = true;
     if (check_sequence(checker, written, &sequence) &&
-        on_host(checker, written->span,
-                sequence.elements ? sequence.elements : ir_binary(OP_LESS, sequence.start, sequence.end),
+        on_host(checker, written->span, sequence.elements ? sequence.elements : is_below(sequence.start, sequence.end),
                 "this range")) {
         loop.value = sequence.start;
         loop.limit = sequence.end->varies & ~(unsigned)VARIES_PARAM
@@ -225,9 +225,7 @@ static void check_every(Checker *checker, const Node *node, Nest nest) {
 }
 
 static List *if_on_base_level(Checker *checker, const Stmt *call) {
-    return stmt_if(checker->at.block, ir_binary(OP_AND, ir_binary(OP_LESS_EQUAL, call->value, ir_int(0)),
-                                                ir_binary(OP_GREATER, call->limit, ir_int(0))))
-        ->body;
+    return stmt_if(checker->at.block, both(is_at_most(call->value, ir_int(0)), is_above(call->limit, ir_int(0))))->body;
 }
 
 static void check_stencil_call(Checker *checker, const Node *call, Global *global, Nest nest) {

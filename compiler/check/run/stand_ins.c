@@ -19,7 +19,7 @@ Expr *assigned_var(const Stmt *set) {
 
 static List *with_factors(Expr *product, List *vars) {
     if (product->op == OP_SYMBOL && (product->varies & VARIES_VAR) && product->type == TYPE_REAL &&
-        !((const Symbol *)product->ref)->identifier)
+        !product->symbol->identifier)
         list_add_once(vars, product);
     if (product->op == OP_MULTIPLY || product->op == OP_DIVIDE)
         with_factors(product->args[0], vars);
@@ -172,10 +172,10 @@ typedef struct {
     const StandIns *stand_ins;
     Map *seen, *has_dt, *has_t;
     List *found;
-} Search;
+} StepSearch;
 
 // Does the value vanish with dt? A host value that has dt in it, such as (dt + dt_before) / 2, counts as well.
-static bool is_share_of_dt(const Search *search, const Expr *value) {
+static bool is_share_of_dt(const StepSearch *search, const Expr *value) {
     if (is_uniform(value) && map_get(search->has_dt, value))
         return true;
     return (value->op == OP_MULTIPLY && is_share_of_dt(search, value->args[1])) ||
@@ -184,7 +184,7 @@ static bool is_share_of_dt(const Search *search, const Expr *value) {
 }
 
 // Is the argument a condition, a coefficient, a bound or the step of a rate, and so no step that the value takes?
-static bool is_aside(const Search *search, const Expr *value, int argument) {
+static bool is_aside(const StepSearch *search, const Expr *value, int argument) {
     Expr *part = value->args[argument];
     if (part->type == KOSHI_BOOL)
         return true;
@@ -195,7 +195,7 @@ static bool is_aside(const Search *search, const Expr *value, int argument) {
     return map_get(search->has_dt, value) && value->op != OP_ARRAY && value->op != OP_SELECT;
 }
 
-static void search_terms(Search *search, Expr *value) {
+static void search_terms(StepSearch *search, Expr *value) {
     if (!(value->varies & VARIES_VAR) || !g_hash_table_add(search->seen, value))
         return;
     bool is_sum = value->op == OP_ADD || value->op == OP_SUBTRACT || value->op == OP_ARRAY;
@@ -222,8 +222,8 @@ Map *readers_of(Expr *values, const Expr *symbol) {
 
 // A function of t, such as a pulse that lasts so many steps, is a source and no step.
 List *vars_that_step(const StandIns *stand_ins, Expr *values) {
-    Search search = {stand_ins, map_new(), readers_of(values, dt_of(stand_ins)),
-                     readers_of(values, ir_symbol(stand_ins->checker->model->t)), list_new()};
+    StepSearch search = {stand_ins, map_new(), readers_of(values, dt_of(stand_ins)),
+                         readers_of(values, ir_symbol(stand_ins->checker->model->t)), list_new()};
     search_terms(&search, values);
     if (map_get(search.has_dt, values))
         list_add_once(search.found, dt_of(stand_ins));

@@ -2,6 +2,7 @@
 // a stencil takes, so that it moves the clock as far as the fields went, or stops if they went different ways.
 #include "check/levels/levels.h"
 #include "check/run/stepping.h"
+#include "ir/algebra.h"
 
 Expr *hidden_var(Checker *checker, const char *name, Expr *like) {
     Symbol *symbol = host_symbol(checker, name, SYMBOL_VAR, like);
@@ -68,19 +69,19 @@ static Expr *use_reduced_values(Rewriter *rewriter, Expr *expr) {
 }
 
 // The params and vars that hold what the body sets dt to, though dt is not set from them.
-static List *twins_of_dt(const Step *step) {
+static List *aliases_of_dt(const Step *step) {
     Rewriter rewriter = {.visit = use_reduced_values, .data = stmt_find(step->model->run, STMT_QUERY)};
-    List *twins = list_new();
+    List *aliases = list_new();
     EACH (Stmt, set, stmt_find(step->advance->body, STMT_SET)) {
         if (!sets_dt(step->model, set) || set->value->constant)
             continue;
         if (set->value->op == OP_SYMBOL)
-            list_add(twins, set->value);
+            list_add(aliases, set->value);
         EACH (Stmt, other, step->stand_ins->sets)
             if (ir_rewrite(&rewriter, other->value) == ir_rewrite(&rewriter, set->value))
-                list_add(twins, other->target);
+                list_add(aliases, other->target);
     }
-    return twins;
+    return aliases;
 }
 
 // The fields that dt has a part in. One that an inner loop relaxes for them goes with them.
@@ -96,9 +97,9 @@ static Map *fields_timed_by_dt(const Step *step, const List *assignments) {
 }
 
 // Does a field step by a Courant number, by streaming, or by a number that dt only happens to equal? Cutting dt short
-// would then part the clock from it. Beside fields that dt moves, one that only counts or adds up takes no step.
+// would then part the clock from it. Beside fields that dt moves, a mere counter or running sum takes no step.
 static bool ignores_dt(const Step *step) {
-    List *assignments = assignments_in(step->advance->body), *twins = twins_of_dt(step);
+    List *assignments = assignments_in(step->advance->body), *aliases = aliases_of_dt(step);
     Map *timed = fields_timed_by_dt(step, assignments);
     bool has_steps = list_length(step->used) || stmt_any(step->advance->body, STMT_BATCHES);
     EACH (Assignment, assignment, assignments) {
@@ -107,7 +108,7 @@ static bool ignores_dt(const Step *step) {
             reads_any(assignment->values, step->stand_ins->vars))
             continue;
         bool is_apart = !map_get(timed, field) && (!has_steps || reads_beside(assignment->written, field));
-        if ((is_apart || reads_any(assignment->written, twins)) && feeds_itself(field, assignments))
+        if ((is_apart || reads_any(assignment->written, aliases)) && feeds_itself(field, assignments))
             return true;
     }
     return false;
@@ -131,13 +132,13 @@ static void find_steps(Step *step) {
 
 // What holds at a place in the body, on every way there.
 typedef struct {
-    List *made; // the stand-ins that this step has assigned
-    List *cut;  // those that shrink with a last step which is cut short
-    Expr *twin; // the one that dt was set to, while neither has changed
+    List *made;  // the stand-ins that this step has assigned
+    List *cut;   // the stand-ins that shrink with a last step which is cut short
+    Expr *alias; // the stand-in that dt was set to, while neither has changed
 } Known;
 
 static Known copy_of(const Known *known) {
-    return (Known){list_copy(known->made), list_copy(known->cut), known->twin};
+    return (Known){list_copy(known->made), list_copy(known->cut), known->alias};
 }
 
 static List *common(const List *a, const List *b) {
@@ -153,13 +154,13 @@ static void cut_short(Step *step, Expr *var, Known *known, List *before) {
     if (!step->advance->timed || step->advance->hint != HINT_SETS_DT || list_find(known->cut, var) >= 0 ||
         !equals_step(step->stand_ins, var))
         return;
-    const char *name = ((const Symbol *)var->ref)->name;
+    const char *name = var->symbol->name;
     if (!map_get(step->cuts, var))
         map_put(step->cuts, var,
-                ir_array(2, (Expr *[]){hidden_var(step->stand_ins->checker, text_format("whole_%s", name), var),
-                                       hidden_var(step->stand_ins->checker, text_format("cut_%s", name), var)}));
+                IR_ARRAY(hidden_var(step->stand_ins->checker, text_format("whole_%s", name), var),
+                         hidden_var(step->stand_ins->checker, text_format("cut_%s", name), var)));
     Expr **kept = ((Expr *)map_get(step->cuts, var))->args, *cut = runtime_call(HELPER_CUT_STEP, var);
-    List *body = stmt_if(before, ir_binary(OP_LESS, cut, var))->body;
+    List *body = stmt_if(before, is_below(cut, var))->body;
     list_add(body, hidden_set(kept[0], var));
     list_add(body, hidden_set(kept[1], cut));
     list_add(body, hidden_set(var, kept[1]));
@@ -172,10 +173,10 @@ static List *restore_cuts(const Step *step, List *block) {
         const Expr *kept = map_get(step->cuts, var);
         if (!kept)
             continue;
-        Stmt *restore = stmt_if(list_new(), ir_binary(OP_EQUAL, var, kept->args[1]));
+        Stmt *restore = stmt_if(list_new(), is_equal(var, kept->args[1]));
         Expr *dt = ir_symbol(step->model->dt);
         if (is_given_to_dt(step->stand_ins, var))
-            stmt_set(stmt_if(restore->body, ir_binary(OP_EQUAL, dt, var))->body, dt, kept->args[0]);
+            stmt_set(stmt_if(restore->body, is_equal(dt, var))->body, dt, kept->args[0]);
         list_add(restore->body, hidden_set(var, kept->args[0]));
         g_ptr_array_insert(block, 0, hidden_set(kept->args[1], ir_real(__builtin_nan(""))));
         g_ptr_array_insert(block, 0, restore);
@@ -185,10 +186,10 @@ static List *restore_cuts(const Step *step, List *block) {
 
 static void follow_assignment(Step *step, const Stmt *set, Known *known, List *before) {
     Expr *var = assigned_var(set);
-    if (sets_dt(step->model, set) || var == known->twin)
-        known->twin = var != set->value && list_find(step->stand_ins->vars, set->value) > 0 && var != known->twin
-                          ? set->value
-                          : NULL;
+    if (sets_dt(step->model, set) || var == known->alias)
+        known->alias = var != set->value && list_find(step->stand_ins->vars, set->value) > 0 && var != known->alias
+                           ? set->value
+                           : NULL;
     if (list_find(step->stand_ins->vars, var) <= 0)
         return;
     Expr *source = source_of(step->stand_ins, set);
@@ -209,8 +210,7 @@ static Expr *size_of_use(Step *step, const Stmt *stmt, Expr *var, const Known *k
     if (size != map_get(step->stand_ins->shadow, var) || list_find(known->made, var) >= 0)
         return ir_is(size, 0) ? dt : size;
     const char *name = symbol_in(ir_first(var))->name;
-    stmt_require(before, stmt->span,
-                 ir_binary(OP_OR, ir_binary(OP_EQUAL, size, dt), ir_binary(OP_EQUAL, size, ir_real(0))),
+    stmt_require(before, stmt->span, either(is_equal(size, dt), is_equal(size, ir_real(0))),
                  text_format("this steps by '%s', which was made from another dt than the clock's; assign it again "
                              "after dt changes, or make it a top-level let",
                              name));
@@ -220,8 +220,8 @@ static Expr *size_of_use(Step *step, const Stmt *stmt, Expr *var, const Known *k
 static void follow_uses(Step *step, const Stmt *stmt, Known *known, List *before) {
     List *vars = map_get(step->steps, stmt);
     EACH (Assignment, assignment, assignments_of(stmt))
-        if (known->twin && list_length(vars) && ir_reads(assignment->values, known->twin))
-            cut_short(step, known->twin, known, before);
+        if (known->alias && list_length(vars) && ir_reads(assignment->values, known->alias))
+            cut_short(step, known->alias, known, before);
     EACH (Expr, var, vars) {
         cut_short(step, var, known, before);
         step->cannot_cut |= list_find(known->cut, var) < 0;
@@ -255,7 +255,7 @@ static void follow_block(Step *step, List *block, Known *known) {
         follow_block(step, stmt->body, &inside);
         follow_block(step, stmt->otherwise, known);
         *known = (Known){common(known->made, inside.made), common(known->cut, inside.cut),
-                         known->twin == inside.twin ? known->twin : NULL};
+                         known->alias == inside.alias ? known->alias : NULL};
     }
 }
 

@@ -1,5 +1,6 @@
 // random, choose, kill, bank and split, as a particle's statements.
 #include "check/checker.h"
+#include "ir/algebra.h"
 
 #include <math.h>
 
@@ -30,7 +31,7 @@ Expr *draw_random(Checker *checker, const Node *call) {
 }
 
 static Expr *step_if(Expr *index, Expr *condition, int step) {
-    return ir_binary(OP_ADD, index, ir_select(condition, ir_int(step), ir_int(0)));
+    return plus(index, ir_select(condition, ir_int(step), ir_int(0)));
 }
 
 // How many of the rising `limits` the draw has reached. Its last is never reached.
@@ -39,7 +40,7 @@ static Expr *count_reached(List *limits, Expr *draw, bool by_halves) {
     Expr *index = ir_int(0);
     if (!by_halves) {
         for (int k = 0; k + 1 < count; k++)
-            index = step_if(index, ir_binary(OP_GREATER_EQUAL, draw, list_at(limits, k)), 1);
+            index = step_if(index, is_at_least(draw, list_at(limits, k)), 1);
         return index;
     }
     int size = 1 << g_bit_storage((gulong)count - 1);
@@ -47,8 +48,8 @@ static Expr *count_reached(List *limits, Expr *draw, bool by_halves) {
         list_add(limits, ir_real(1));
     Expr *table = ir_named(ir_array_of(limits), "cumulative");
     for (int step = size / 2; step > 0; step /= 2)
-        index = step_if(index, ir_binary(OP_GREATER_EQUAL, draw, ir_pick(table, ir_plus(index, step - 1))), step);
-    return ir_binary(OP_MIN, index, ir_int(count - 1));
+        index = step_if(index, is_at_least(draw, ir_pick(table, ir_plus(index, step - 1))), step);
+    return lesser(index, ir_int(count - 1));
 }
 
 Expr *check_choose(Checker *checker, const Node *call) {
@@ -62,21 +63,20 @@ Expr *check_choose(Checker *checker, const Node *call) {
     List *sums = list_new(), *limits = list_new();
     Expr *total = ir_real(0), *sound = ir_bool(true);
     for (int k = 0; k < weights->count; k++) {
-        list_add(sums, total = ir_binary(OP_ADD, total, weights->args[k]));
-        sound = ir_binary(OP_AND, sound, ir_binary(OP_GREATER_EQUAL, weights->args[k], ir_real(0)));
+        list_add(sums, total = plus(total, weights->args[k]));
+        sound = both(sound, is_at_least(weights->args[k], ir_real(0)));
     }
-    sound = ir_binary(OP_AND, sound, ir_binary(OP_LESS, total, ir_real(INFINITY)));
+    sound = both(sound, is_below(total, ir_real(INFINITY)));
     stmt_require(checker->at.block, call->span, sound, "a weight given to choose is negative, infinite or NaN");
-    stmt_require(checker->at.block, call->span, ir_binary(OP_GREATER, total, ir_real(0)),
+    stmt_require(checker->at.block, call->span, is_above(total, ir_real(0)),
                  "the weights given to choose are all zero");
     if (weights->count == 1)
         return ir_int(0);
     Expr *draw = stmt_draw(checker->at.block, "draw");
     bool tabulated = can_be_tabulated(weights);
     EACH (Expr, sum, sums)
-        list_add(limits, tabulated ? ir_named(ir_binary(OP_DIVIDE, sum, total), "cumulative") : sum);
-    return count_reached(limits, tabulated ? draw : ir_binary(OP_MULTIPLY, draw, total),
-                         tabulated && weights->count > LONGEST_SCAN);
+        list_add(limits, tabulated ? ir_named(over(sum, total), "cumulative") : sum);
+    return count_reached(limits, tabulated ? draw : times(draw, total), tabulated && weights->count > LONGEST_SCAN);
 }
 
 static void add_kill(Checker *checker, List *block) {
@@ -91,17 +91,17 @@ static void add_split(Checker *checker, Span span, Expr *mean) {
     Event *event = checker->at.event;
     List *block = checker->at.block;
     Expr *weight = checker->model->particles->weight;
-    bool is_again = event->twins;
-    event->twins = event->twins ? event->twins : local_new("twins", TYPE_REAL, 0);
+    bool is_again = event->multiplicity;
+    event->multiplicity = event->multiplicity ? event->multiplicity : local_new("twins", TYPE_REAL, 0);
     // Compared, not added and floored: a sum would round away a small chance of survival.
     Expr *whole = ir_math("floor", mean, NULL), *draw = stmt_draw(block, "draw");
-    Expr *one_more = ir_binary(OP_LESS, draw, ir_binary(OP_SUBTRACT, mean, whole));
-    Expr *copies = stmt_define(block, "copies", ir_select(one_more, ir_binary(OP_ADD, whole, ir_real(1)), whole));
-    add_kill(checker, stmt_if(block, ir_binary(OP_EQUAL, copies, ir_real(0)))->body);
-    stmt_set(block, weight, ir_binary(OP_DIVIDE, weight, mean));
-    stmt_set(block, ir_symbol(event->twins), ir_binary(OP_MULTIPLY, ir_symbol(event->twins), copies));
+    Expr *one_more = is_below(draw, minus(mean, whole));
+    Expr *copies = stmt_define(block, "copies", ir_select(one_more, plus(whole, ir_real(1)), whole));
+    add_kill(checker, stmt_if(block, is_equal(copies, ir_real(0)))->body);
+    stmt_set(block, weight, over(weight, mean));
+    stmt_set(block, ir_symbol(event->multiplicity), times(ir_symbol(event->multiplicity), copies));
     if (is_again)
-        stmt_require(block, span, ir_binary(OP_LESS_EQUAL, ir_symbol(event->twins), ir_real(MOST_COPIES)),
+        stmt_require(block, span, is_at_most(ir_symbol(event->multiplicity), ir_real(MOST_COPIES)),
                      text_format("with the splits before it, this makes more than %d copies", MOST_COPIES));
 }
 
@@ -118,9 +118,7 @@ bool check_action(Checker *checker, const Node *call) {
         return true;
     }
     mean = stmt_define(block, "mean_copies", mean);
-    stmt_require(block, call->span,
-                 ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, mean, ir_real(0)),
-                           ir_binary(OP_LESS_EQUAL, mean, ir_real(MOST_COPIES))),
+    stmt_require(block, call->span, both(is_at_least(mean, ir_real(0)), is_at_most(mean, ir_real(MOST_COPIES))),
                  text_format("the copies asked of %s are negative, NaN or more than %d", name, MOST_COPIES));
     if (text_equal(name, "split")) {
         add_split(checker, call->span, mean);
@@ -132,16 +130,14 @@ bool check_action(Checker *checker, const Node *call) {
     return true;
 }
 
-static void part_twins(List *block, Symbol *symbol) {
-    Expr *twins = ir_symbol(symbol);
-    List *all = stmt_all(block);
-    EACH (Stmt, stmt, all)
-        if (stmt->kind == STMT_BANK)
-            stmt->value = ir_binary(OP_MULTIPLY, stmt->value, twins);
+static void fork_copies(List *block, Symbol *symbol) {
+    Expr *multiplicity = ir_symbol(symbol);
+    EACH (Stmt, stmt, stmt_find(block, STMT_BANK))
+        stmt->value = times(stmt->value, multiplicity);
     g_ptr_array_insert(block, 0, NEW(Stmt, STMT_DECLARE, .symbol = symbol));
-    g_ptr_array_insert(block, 1, NEW(Stmt, STMT_SET, .target = twins, .value = ir_real(1)));
-    stmt_add(stmt_if(block, ir_binary(OP_GREATER, twins, ir_real(1)))->body,
-             (Stmt){STMT_FORK, .value = ir_plus(ir_cast(TYPE_INT, twins), -1)});
+    g_ptr_array_insert(block, 1, NEW(Stmt, STMT_SET, .target = multiplicity, .value = ir_real(1)));
+    stmt_add(stmt_if(block, is_above(multiplicity, ir_real(1)))->body,
+             (Stmt){STMT_FORK, .value = ir_plus(ir_cast(TYPE_INT, multiplicity), -1)});
 }
 
 void end_event(Checker *checker, Span span) {
@@ -150,14 +146,14 @@ void end_event(Checker *checker, Span span) {
     List *block = checker->at.block;
     Expr *direction = checker->model->particles->direction, *excess = ir_real(-1);
     for (int axis = 0; axis < 3; axis++)
-        excess = ir_binary(OP_ADD, excess, ir_binary(OP_MULTIPLY, direction->args[axis], direction->args[axis]));
+        excess = plus(excess, times(direction->args[axis], direction->args[axis]));
     if (event->turned)
-        stmt_require(block, span, ir_binary(OP_LESS, ir_unary(OP_ABS, excess), ir_real(tolerance)),
+        stmt_require(block, span, is_below(ir_unary(OP_ABS, excess), ir_real(tolerance)),
                      "this leaves a particle with a direction that is NaN, or not of unit length");
     if (event->moved)
         add_relocation(checker, span);
-    if (event->twins)
-        part_twins(block, event->twins);
+    if (event->multiplicity)
+        fork_copies(block, event->multiplicity);
     if (event->end)
         stmt_add(block, (Stmt){STMT_LABEL, .symbol = event->end});
 }

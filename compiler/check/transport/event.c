@@ -13,9 +13,9 @@ typedef struct {
     Symbol *end;       // their label
     List *top;         // takes that variable
     bool returns_real; // a later return gives a real, where the first gives an int
-} Frame;
+} InlinedCall;
 
-static bool run_block(Checker *checker, Frame *frame, const Node *block, List *into);
+static bool run_block(Checker *checker, InlinedCall *frame, const Node *block, List *into);
 
 static bool holds(const Node *node, NodeKind kind) {
     bool found = node->kind == kind;
@@ -50,8 +50,7 @@ bool has_effects(Checker *checker, Global *function) {
 
 static Expr *declare_like(List *block, const char *name, Expr *like) {
     Expr *variable = scalars_like(name, like);
-    List *leaves = ir_leaves(variable);
-    EACH (Expr, leaf, leaves)
+    EACH (Expr, leaf, ir_leaves(variable))
         stmt_add(block, (Stmt){STMT_DECLARE, .symbol = (Symbol *)leaf->ref});
     return variable;
 }
@@ -92,7 +91,7 @@ Expr *under_condition(Checker *checker, Expr *condition, List *effects, Expr *va
     if (ir_is(condition, false))
         return value;
     if (ir_is_array(condition) || ir_is(condition, true)) {
-        g_ptr_array_extend(checker->at.block, effects, NULL, NULL);
+        list_extend(checker->at.block, effects);
         return value;
     }
     Expr *chosen = value->varies & VARIES_CELL ? declare_like(checker->at.block, "chosen", value) : value;
@@ -113,7 +112,7 @@ static bool run_declaration(Checker *checker, const Node *node, const Binding *s
     return bind_new(checker, node, variable ? variable : freeze(checker, node->text, span, value), scope)->value;
 }
 
-static Expr *assignable(Checker *checker, const Frame *frame, const Node *root) {
+static Expr *assignable(Checker *checker, const InlinedCall *frame, const Node *root) {
     if (root->kind != NODE_NAME)
         return fail(checker, root->span,
                     root->kind == NODE_PRIME ? "a particle can't assign a field; a tally can score into one"
@@ -131,7 +130,7 @@ static Expr *assignable(Checker *checker, const Frame *frame, const Node *root) 
     return variable;
 }
 
-static bool run_assignment(Checker *checker, const Frame *frame, const Node *node) {
+static bool run_assignment(Checker *checker, const InlinedCall *frame, const Node *node) {
     const Particles *particles = checker->model->particles;
     const Node *target = node_child(node, 0);
     Expr *variable = assignable(checker, frame, assignment_root(target));
@@ -149,7 +148,7 @@ static bool run_assignment(Checker *checker, const Frame *frame, const Node *nod
     return value;
 }
 
-static bool run_return(Checker *checker, Frame *frame, const Node *node) {
+static bool run_return(Checker *checker, InlinedCall *frame, const Node *node) {
     if (!frame->is_function)
         return fail(checker, node->span, "only a function returns; kill() ends a particle");
     Expr *value = check_expression(checker, node_child(node, 0));
@@ -170,7 +169,7 @@ static bool run_return(Checker *checker, Frame *frame, const Node *node) {
     return value;
 }
 
-static bool run_if(Checker *checker, Frame *frame, const Node *node) {
+static bool run_if(Checker *checker, InlinedCall *frame, const Node *node) {
     Expr *condition = expect(checker, node_child(node, 0), KOSHI_BOOL, "a condition");
     const Node *otherwise = node_count(node) > 2 ? node_child(node, 2) : NULL;
     if (!condition)
@@ -184,19 +183,19 @@ static bool run_if(Checker *checker, Frame *frame, const Node *node) {
 }
 
 // What is assigned late in a loop is also assigned before the start of its next turn.
-static bool run_loop_body(Checker *checker, Frame *frame, const Node *block, List *into) {
+static bool run_loop_body(Checker *checker, InlinedCall *frame, const Node *block, List *into) {
     bool in_loop = frame->in_loop;
     frame->in_loop = true;
     bool moved = checker->at.event->moved, sound = run_block(checker, frame, block, into);
     if (sound && checker->at.event->moved != moved) {
-        g_ptr_array_set_size(into, 0);
+        list_truncate(into, 0);
         sound = run_block(checker, frame, block, into);
     }
     frame->in_loop = in_loop;
     return sound;
 }
 
-static bool run_for(Checker *checker, Frame *frame, const Node *node) {
+static bool run_for(Checker *checker, InlinedCall *frame, const Node *node) {
     const Node *written = node_child(node, 0), *body = node_child(node, 1);
     Sequence sequence;
     if (!check_sequence(checker, written, &sequence))
@@ -223,7 +222,7 @@ static bool run_for(Checker *checker, Frame *frame, const Node *node) {
 }
 
 // Each turn counts as an event, so max_events ends one that would never end.
-static bool run_while(Checker *checker, Frame *frame, const Node *node) {
+static bool run_while(Checker *checker, InlinedCall *frame, const Node *node) {
     Node *leave = node_new(NODE_LIST, node->span, node_new(NODE_BREAK, node->span, NULL, NULL, NULL), NULL, NULL);
     Node *test =
         node_new(NODE_IF, node->span, node_child(node, 0), node_new(NODE_LIST, node->span, NULL, NULL, NULL), leave);
@@ -234,7 +233,7 @@ static bool run_while(Checker *checker, Frame *frame, const Node *node) {
     return sound;
 }
 
-static bool run_call(Checker *checker, const Frame *frame, const Node *call) {
+static bool run_call(Checker *checker, const InlinedCall *frame, const Node *call) {
     const Node *callee = node_child(call, 0);
     Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
     if (global && global->node->kind == NODE_FUNCTION) {
@@ -250,7 +249,7 @@ static bool run_call(Checker *checker, const Frame *frame, const Node *call) {
     return check_expression(checker, call) && fail(checker, call->span, "this value is not used");
 }
 
-static bool run_statement(Checker *checker, Frame *frame, const Node *node, const Binding *scope) {
+static bool run_statement(Checker *checker, InlinedCall *frame, const Node *node, const Binding *scope) {
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: return run_declaration(checker, node, scope);
@@ -271,7 +270,7 @@ static bool run_statement(Checker *checker, Frame *frame, const Node *node, cons
     }
 }
 
-static bool run_block(Checker *checker, Frame *frame, const Node *block, List *into) {
+static bool run_block(Checker *checker, InlinedCall *frame, const Node *block, List *into) {
     meter_spend(STEPS_OF_A_LOOKUP);
     Context outer = checker->at;
     bool sound = true;
@@ -291,8 +290,8 @@ static bool always_returns(const Node *block) {
 }
 
 // The type of the result is known only after the last return, so a body may have to be taken twice.
-static List *run_function_body(Checker *checker, Frame *frame, const Node *body) {
-    Frame first = *frame;
+static List *run_function_body(Checker *checker, InlinedCall *frame, const Node *body) {
+    InlinedCall first = *frame;
     int declared = list_length(frame->top);
     List *statements = list_new();
     if (!run_block(checker, frame, body, statements))
@@ -301,7 +300,7 @@ static List *run_function_body(Checker *checker, Frame *frame, const Node *body)
         return statements;
     *frame = first;
     frame->returns_real = true;
-    g_ptr_array_set_size(frame->top, declared);
+    list_truncate(frame->top, declared);
     return run_function_body(checker, frame, body);
 }
 
@@ -312,8 +311,8 @@ Expr *run_with_effects(Checker *checker, const Node *function) {
         return NULL;
     for (Binding *argument = checker->at.bindings; argument; argument = argument->next)
         argument->value = freeze(checker, argument->name, checker->at.call->span, argument->value);
-    Frame frame = {list_last(body->children), true, .may_assign_state = !checker->at.in_expression,
-                   .top = checker->at.block};
+    InlinedCall frame = {list_last(body->children), true, .may_assign_state = !checker->at.in_expression,
+                         .top = checker->at.block};
     if (body->kind == NODE_CALL && frame.may_assign_state)
         return run_call(checker, &frame, body) ? ir_bool(true) : NULL;
     checker->at.in_expression = true;
@@ -324,7 +323,7 @@ Expr *run_with_effects(Checker *checker, const Node *function) {
         return NULL;
     if (!frame.may_assign_state && !always_returns(body) && holds(body, NODE_RETURN))
         return fail(checker, function->text_span, "'%s' can reach its end without a return", function->text);
-    g_ptr_array_extend(checker->at.block, statements, NULL, NULL);
+    list_extend(checker->at.block, statements);
     if (frame.end)
         stmt_add(checker->at.block, (Stmt){STMT_LABEL, .symbol = frame.end});
     return frame.result ? frame.result : ir_bool(true);
@@ -334,7 +333,7 @@ List *check_event(Checker *checker, const Node *block, bool moved) {
     Context outer = checker->at;
     List *statements = checker->at.block = list_new();
     checker->at.event = NEW(Event, .moved = moved);
-    bool sound = run_block(checker, &(Frame){.may_assign_state = true}, block, statements);
+    bool sound = run_block(checker, &(InlinedCall){.may_assign_state = true}, block, statements);
     if (sound)
         end_event(checker, block->text_span.source ? block->text_span : block->span);
     checker->at = outer;

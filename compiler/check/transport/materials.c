@@ -41,7 +41,7 @@ static Expr *own_value(Checker *checker, const Global *material, const char *key
                               material->node->text, key, first_with(checker, key)->node->text);
     if (line && value && ir_reads(value, checker->model->particles->matter))
         value = fail(checker, line->span, "a material's key can't depend on 'matter'");
-    g_ptr_array_set_size(open, list_length(open) - 1);
+    list_truncate(open, list_length(open) - 1);
     checker->at = outer;
     return value;
 }
@@ -166,8 +166,7 @@ void note_key_shapes(Checker *checker) {
     if (!checker->keys || !list_length(checker->materials))
         return;
     const Global *first = list_at(checker->materials, 0);
-    List *names = key_names(first);
-    EACH (char, name, names) {
+    EACH (char, name, key_names(first)) {
         const MaterialKey *key = map_get(checker->keys, name);
         if (key && key->progress == CHECKED)
             diagnose(checker->diagnostics, SEVERITY_NOTE, node_child(line_for(first, name), 0)->span,

@@ -1,5 +1,6 @@
 // The particle blocks, merged into one kind of particle, and the sources that start it.
 #include "check/checker.h"
+#include "ir/algebra.h"
 
 enum { RATE, MAJORANT, BIRTH, COLLIDE, PARTS };
 static const char *const part_names[] = {"rate", "majorant", "birth", "collide", NULL};
@@ -113,8 +114,7 @@ static bool require_of_material(Checker *checker, const Global *material, Expr *
     if (ir_is(holds, false))
         return fail(checker, span, "%s", message);
     if (holds->varies & ~(unsigned)VARIES_PARAM)
-        stmt_require(late, span, ir_binary(OP_OR, ir_binary(OP_NOT_EQUAL, particles->matter, material->value), holds),
-                     message);
+        stmt_require(late, span, either(differs(particles->matter, material->value), holds), message);
     else
         stmt_require(checker->model->start, span, holds, message);
     return true;
@@ -142,8 +142,8 @@ static void require_at_start(Checker *checker, Expr *all, const char *message) {
         ir_fold_array(OP_MIN, ir_formula(counter, ir_select(ir_item(all, counter), none, counter)), "failing");
     stmt_add(checker->model->start,
              (Stmt){STMT_REQUIRE, ((const Global *)list_at(checker->materials, 0))->node->text_span,
-                    .value = ir_binary(OP_EQUAL, first, none),
-                    .limit = ir_pick(ir_array_of(messages), ir_binary(OP_MIN, first, ir_plus(none, -1)))});
+                    .value = is_equal(first, none),
+                    .limit = ir_pick(ir_array_of(messages), lesser(first, ir_plus(none, -1)))});
 }
 
 static bool check_requirement(Checker *checker, const Part *part, List *late) {
@@ -178,7 +178,7 @@ static List *check_part(Checker *checker, Part part) {
 
 static void set_defaults(Particles *particles) {
     particles->fresh = list_new();
-    stmt_set(particles->fresh, particles->position, ir_array(3, (Expr *[]){ir_real(0), ir_real(0), ir_real(0)}));
+    stmt_set(particles->fresh, particles->position, IR_ARRAY(ir_real(0), ir_real(0), ir_real(0)));
     stmt_set(particles->fresh, particles->weight, ir_real(1));
 }
 
@@ -219,12 +219,11 @@ bool need_particle(Checker *checker, Span span) {
 
 static void point_anywhere(const Particles *particles, List *block) {
     stmt_comment(block, "Any direction, unless the source gives one");
-    Expr *rise = ir_binary(OP_SUBTRACT, ir_binary(OP_MULTIPLY, ir_real(2), stmt_draw(block, "draw")), ir_real(1));
-    Expr *angle = ir_binary(OP_MULTIPLY, ir_real(2 * G_PI), stmt_draw(block, "draw"));
-    Expr *across = ir_math("sqrt", ir_binary(OP_SUBTRACT, ir_real(1), ir_binary(OP_MULTIPLY, rise, rise)), NULL);
+    Expr *rise = minus(times(ir_real(2), stmt_draw(block, "draw")), ir_real(1));
+    Expr *angle = times(ir_real(2 * G_PI), stmt_draw(block, "draw"));
+    Expr *across = ir_math("sqrt", minus(ir_real(1), times(rise, rise)), NULL);
     stmt_set(block, particles->direction,
-             ir_array(3, (Expr *[]){ir_binary(OP_MULTIPLY, across, ir_math("cos", angle, NULL)),
-                                    ir_binary(OP_MULTIPLY, across, ir_math("sin", angle, NULL)), rise}));
+             IR_ARRAY(times(across, ir_math("cos", angle, NULL)), times(across, ir_math("sin", angle, NULL)), rise));
 }
 
 bool check_source(Checker *checker, Global *global) {
@@ -237,12 +236,12 @@ bool check_source(Checker *checker, Global *global) {
     if (!own)
         return false;
     global->source = list_new();
-    g_ptr_array_extend(global->source, particles->fresh, NULL, NULL);
+    list_extend(global->source, particles->fresh);
     bool aimed = true;
     for (int axis = 0; axis < 3; axis++)
         aimed &= overwrites(own, particles->direction->args[axis]);
     if (!aimed)
         point_anywhere(particles, global->source);
-    g_ptr_array_extend(global->source, own, NULL, NULL);
+    list_extend(global->source, own);
     return true;
 }

@@ -1,5 +1,6 @@
 // Tallies, and what follows a dot: their statistics, and the keys of materials.
 #include "check/checker.h"
+#include "ir/algebra.h"
 
 enum { SCORE, BINS, INDEX, ON, INTO, KEYS };
 static const char *const keys[] = {"score", "bins", "index", "on", "into", NULL};
@@ -44,9 +45,8 @@ static bool take_bins(Checker *checker, Tally *tally, const Node *node) {
     if (bins->type != TYPE_INT || ir_shape(bins).rank > 1 || bins->low < 1 || bins->count > KOSHI_MAX_RANK)
         return fail(checker, node->span, "'bins' is a count from 1 up, or an array of at most %d of them",
                     KOSHI_MAX_RANK);
-    List *lengths = ir_leaves(bins);
     double count = 1;
-    EACH (Expr, length, lengths)
+    EACH (Expr, length, ir_leaves(bins))
         count *= (double)(tally->shape.length[tally->shape.rank++] = length->integer);
     return count <= LONGEST_ARRAY ||
            fail(checker, node->span, "a tally has at most %d bins; a finer mesh is a field, with 'into'",
@@ -64,20 +64,18 @@ static bool take_index(Checker *checker, const Tally *tally, const Node *node, E
                     tally->shape.rank, describe(index));
     for (int k = 0; k < tally->shape.rank; k++) {
         Expr *along = list_at(indices, k), *length = ir_int(tally->shape.length[k]);
-        Expr *in_range =
-            ir_binary(OP_AND, ir_binary(OP_GREATER_EQUAL, along, ir_int(0)), ir_binary(OP_LESS, along, length));
-        sample[SAMPLE_COUNTS] = ir_binary(OP_AND, sample[SAMPLE_COUNTS], in_range);
-        sample[SAMPLE_BIN] = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, sample[SAMPLE_BIN], length), along);
+        Expr *in_range = both(is_at_least(along, ir_int(0)), is_below(along, length));
+        sample[SAMPLE_COUNTS] = both(sample[SAMPLE_COUNTS], in_range);
+        sample[SAMPLE_BIN] = plus(times(sample[SAMPLE_BIN], length), along);
     }
     return true;
 }
 
 static void take_cell(Checker *checker, const Tally *tally, Expr **sample) {
     Expr *is_on_grid, *cell = particle_cell(checker, tally->span, &is_on_grid);
-    sample[SAMPLE_COUNTS] = ir_binary(OP_AND, sample[SAMPLE_COUNTS], is_on_grid);
+    sample[SAMPLE_COUNTS] = both(sample[SAMPLE_COUNTS], is_on_grid);
     for (int axis = cell->count - 1; axis >= 0; axis--)
-        sample[SAMPLE_CELL] = ir_binary(
-            OP_ADD, ir_binary(OP_MULTIPLY, sample[SAMPLE_CELL], checker->model->grid.cells[axis]), cell->args[axis]);
+        sample[SAMPLE_CELL] = plus(times(sample[SAMPLE_CELL], checker->model->grid.cells[axis]), cell->args[axis]);
 }
 
 static Expr *take_score(Checker *checker, Tally *tally, const Node *node) {
@@ -117,7 +115,7 @@ static bool take_keys(Checker *checker, Tally *tally, const Node *const values[K
                     describe(field_value(tally->fields[STATISTIC_MEAN], false)));
     if (values[INTO])
         take_cell(checker, tally, head);
-    tally->sample = flatten(ir_array(2, (Expr *[]){ir_array(SAMPLE_SCORES, head), score}));
+    tally->sample = flatten(IR_ARRAY(ir_array(SAMPLE_SCORES, head), score));
     return true;
 }
 

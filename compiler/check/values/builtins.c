@@ -249,12 +249,10 @@ static const char *const statements[] = {"advance",    "every",        "report",
                                          "eigenvalue", "fixed_source", "regrid", "save",   "load",  NULL};
 
 void add_builtin_names(List *names) {
-    g_ptr_array_extend(names,
-                       list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", "periodic", "finest_level",
-                                                "block_cells", NULL}),
-                       NULL, NULL);
-    g_ptr_array_extend(names, list_of(grid_names), NULL, NULL);
-    g_ptr_array_extend(names, list_of(statements), NULL, NULL);
+    list_extend(names, list_of((const char *[]){"t", "dt", "step", "pi", "epsilon", "grid", "periodic", "finest_level",
+                                                "block_cells", NULL}));
+    list_extend(names, list_of(grid_names));
+    list_extend(names, list_of(statements));
     for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
         list_add(names, builtins[k].name);
     for (const MathFunction *function = math_functions; function->name; function++)

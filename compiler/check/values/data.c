@@ -54,7 +54,7 @@ static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
         return text;
     if (text->op == OP_CONST) {
         bool whole = g_path_is_absolute(text->ref) || !text->directory || text_equal(text->directory, ".");
-        return ir_string(whole ? text->ref : text_format("%s/%s", text->directory, (const char *)text->ref), NULL);
+        return ir_string(whole ? text->ref : text_format("%s/%s", text->directory, text->text), NULL);
     }
     EACH (Param, param, checker->model->params)
         if (param->symbol == text->ref)
@@ -64,8 +64,7 @@ static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
 }
 
 bool check_escapes(Checker *checker, Span span, Expr *path) {
-    List *names = path ? ir_leaves(likely_value(path)) : NULL;
-    EACH (Expr, name, names)
+    EACH (Expr, name, path ? ir_leaves(likely_value(path)) : NULL)
         if (name->op == OP_CONST && strpbrk(name->ref, "\n\t"))
             return fail(checker, span, "this path holds a %s; put / between directories, and write a backslash as \\\\",
                         strchr(name->ref, '\n') ? "newline, which \\n stands for" : "tab, which \\t stands for");

@@ -71,8 +71,7 @@ Expr *shift_at(Checker *checker, Span span, Expr *value, const int offset[3]) {
     for (const Call *call = checker->at.call; call && span.source != checker->model->source; call = call->caller)
         span = call->span;
     Expr *flat = flatten(moved);
-    List *loads = flat->depth < 32 ? ir_find(flat, OP_LOAD) : NULL;
-    EACH (Expr, load, loads)
+    EACH (Expr, load, flat->depth < 32 ? ir_find(flat, OP_LOAD) : NULL)
         ir_located(load, span);
     return moved;
 }

@@ -59,8 +59,7 @@ static Expr *element_with(Checker *checker, const Node *comprehension, Expr *cou
 
 static int nodes_in_loop(Expr *expr, int64_t level) {
     int count = 0;
-    List *nodes = ir_nodes(expr);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(expr))
         count += node->loops >> level & 1;
     return count;
 }
@@ -184,8 +183,7 @@ static bool worth_a_loop(Expr *loop, double length) {
         return length > LONGEST_FOLDED;
     int size = nodes_in_loop(loop, loop->integer);
     bool indexes_cells = false;
-    List *nodes = ir_nodes(loop);
-    EACH (Expr, node, nodes)
+    EACH (Expr, node, ir_nodes(loop))
         indexes_cells |= node->op == OP_PICK && (node->args[0]->varies & (VARIES_CELL | VARIES_STATE));
     return length > LONG_LOOP || (length * size > UNROLL_BUDGET && !indexes_cells);
 }
@@ -204,7 +202,7 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     checker->at.diagnostics = fixed ? diagnostics_new() : outer.diagnostics;
     list_add(outer.counters, counter);
     Expr *loop = build(checker, counter, data);
-    g_ptr_array_set_size(outer.counters, level);
+    list_truncate(outer.counters, level);
     checker->at = outer;
     *failed = !loop && !fixed;
     return loop && (!fixed || worth_a_loop(loop, constant_length(sequence))) ? loop : NULL;

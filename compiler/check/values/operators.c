@@ -1,5 +1,6 @@
 // Unary, binary and conditional operators.
 #include "check/values/data.h"
+#include "ir/algebra.h"
 #include "ir/scalar.h"
 
 #include <math.h>
@@ -18,12 +19,11 @@ static Expr *operate(const void *data, Expr *a, Expr *b) {
     *operation->overflowed |=
         a->op == OP_CONST && b->op == OP_CONST && a->type == TYPE_INT && int_overflows(op, a->integer, b->integer);
     if (a->type == TYPE_REAL && op == OP_QUOTIENT)
-        return ir_math("floor", ir_binary(OP_DIVIDE, a, b), NULL);
+        return ir_math("floor", over(a, b), NULL);
     if (a->type == TYPE_REAL && op == OP_MODULO) {
         Expr *rest = ir_math("fmod", a, b), *zero = ir_real(0);
-        Expr *opposed =
-            ir_select(ir_binary(OP_LESS, b, zero), ir_binary(OP_GREATER, rest, zero), ir_binary(OP_LESS, rest, zero));
-        return ir_select(opposed, ir_binary(OP_ADD, rest, b), rest);
+        Expr *opposed = ir_select(is_below(b, zero), is_above(rest, zero), is_below(rest, zero));
+        return ir_select(opposed, plus(rest, b), rest);
     }
     return ir_located(ir_binary(op, a, b), operation->span);
 }
@@ -46,7 +46,7 @@ static Expr *power(const void *data, Expr *base, Expr *exponent) {
     if (exponent->op != OP_CONST || n != floor(n) || fabs(n) > HIGHEST_EXPANDED_POWER)
         return ir_located(ir_math("pow", base, exponent), multiply.span);
     Expr *product = power_by_squaring(multiply, base, (int64_t)fabs(n));
-    return n < 0 ? ir_binary(OP_DIVIDE, ir_real(1), product) : product;
+    return n < 0 ? over(ir_real(1), product) : product;
 }
 
 static Expr *map_checked(Checker *checker, Span span, Elementwise *apply, Op op, Expr *a, Expr *b) {
@@ -130,7 +130,7 @@ Expr *apply_choice(Checker *checker, Span span, Expr *condition, Expr *then, Exp
 Expr *guard_with(Checker *checker, Expr *condition) {
     Expr *outer = checker->at.guard;
     if (condition && !ir_is_array(condition) && !(condition->varies & VARIES_CELL) && condition->type == KOSHI_BOOL)
-        checker->at.guard = ir_binary(OP_AND, outer, condition);
+        checker->at.guard = both(outer, condition);
     return outer;
 }
 

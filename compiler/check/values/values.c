@@ -188,9 +188,8 @@ Expr *constant(Checker *checker, Span span, Expr *value, const char *what) {
     if (!value || ir_is_constant(value))
         return value;
     if (!value->varies && !value->loops) {
-        List *sites = ir_find(ir_fault(value), OP_SITE);
-        EACH (Expr, site, sites)
-            return fail(checker, site->span.source ? site->span : span, "%s", (const char *)site->ref);
+        EACH (Expr, site, ir_find(ir_fault(value), OP_SITE))
+            return fail(checker, site->span.source ? site->span : span, "%s", site->text);
         if (list_length(ir_find(value, OP_LOOP)) || value->is_long)
             return fail(checker, span, "this is too large for an int; write one operand as a real");
     }
