@@ -12,7 +12,7 @@ typedef struct {
 } Coordinates;
 
 // Flights read and assign the direction and the weight as they are.
-static void note_assignments(const Particles *particles, Rebaser *rebaser, const List *block) {
+static void note_assignments(const Particles *particles, Rebaser *rebaser, const List *block, bool must_stay) {
     EACH (Stmt, stmt, stmt_all(block)) {
         if (stmt->kind == STMT_DEFINE)
             rebaser_assign(rebaser, ir_symbol(stmt->symbol), stmt->value, true);
@@ -20,8 +20,11 @@ static void note_assignments(const Particles *particles, Rebaser *rebaser, const
              *values = targets ? ir_leaves(stmt->value) : NULL;
         for (int k = 0; k < list_length(targets); k++) {
             Expr *target = list_at(targets, k);
-            if (!ir_reads(IR_ARRAY(particles->position, particles->direction, particles->weight), target))
-                rebaser_assign(rebaser, target, list_at(values, k), false);
+            if (ir_reads(IR_ARRAY(particles->position, particles->direction, particles->weight), target))
+                continue;
+            rebaser_assign(rebaser, target, list_at(values, k), false);
+            if (must_stay && list_find(particles->state, target) >= 0 && !overwrites(particles->birth, target))
+                rebaser_keep_base(rebaser, target);
         }
     }
 }
@@ -132,19 +135,16 @@ static Expr *in_coordinates(const Coordinates *coordinates, Expr *variables, Exp
 }
 
 static List *block_in_coordinates(const Coordinates *coordinates, const List *block) {
-    List *copy = block ? list_new() : NULL;
-    EACH (Stmt, stmt, block) {
-        Stmt *same = stmt_add(copy, *stmt);
-        same->value = in_coordinates(coordinates, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target,
+    List *copy = stmt_copy(block);
+    EACH (Stmt, stmt, stmt_all(copy)) {
+        stmt->value = in_coordinates(coordinates, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target,
                                      stmt->value);
-        same->limit = in_coordinates(coordinates, NULL, stmt->limit);
-        same->body = block_in_coordinates(coordinates, stmt->body);
-        same->otherwise = block_in_coordinates(coordinates, stmt->otherwise);
+        stmt->limit = in_coordinates(coordinates, NULL, stmt->limit);
     }
     return copy;
 }
 
-// Until the frame has settled, this is done only for what it shows of the variables.
+// Until the bases have settled, this is done only for what it shows of the variables.
 static void rewrite(const Coordinates *coordinates, Particles *particles, const List *calls, bool for_good) {
     Map *sources = map_new();
     EACH (Batches, call, calls) {
@@ -178,10 +178,11 @@ void measure_from_origin(const Model *model) {
     if (!list_length(calls))
         return;
     Coordinates coordinates = open_coordinates(model, calls, must_stay);
+    List *events = list_new();
     EACH (Batches, call, calls)
-        note_assignments(particles, coordinates.rebaser, call->source);
-    note_assignments(particles, coordinates.rebaser, particles->birth);
-    note_assignments(particles, coordinates.rebaser, particles->collide);
+        list_extend(events, call->source);
+    note_assignments(particles, coordinates.rebaser,
+                     list_extend(list_extend(events, particles->birth), particles->collide), must_stay);
     do
         rewrite(&coordinates, particles, calls, false);
     while (!rebaser_settled(coordinates.rebaser));

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     List *values;
     bool is_constant;
+    bool must_stay;      // its base may follow only params
     bool holds_distance; // less that of the region's corner
 } Variable;
 
@@ -152,11 +153,12 @@ static Expr *origin_near(const Rebaser *rebaser, Expr *so_far, Expr *base) {
     return ir_is(nearest, 0) ? so_far : ir_select(is_equal(so_far, ir_real(0)), nearest, so_far);
 }
 
-static void give_base(Rebaser *rebaser, Expr *symbol, Expr *base, Expr *reach) {
-    if (ir_is(base, 0))
-        return;
+static bool give_base(Rebaser *rebaser, Expr *symbol, Expr *base, Expr *reach) {
+    const Variable *variable = map_get(rebaser->variables, symbol);
+    if (ir_is(base, 0) || (variable->must_stay && (base->varies & ~(unsigned)VARIES_PARAM)))
+        return false;
     map_put(rebaser->anchors, symbol, NEW(Parts, base, symbol, reach));
-    rebaser->grew = true;
+    return rebaser->grew = true;
 }
 
 static void examine(Rebaser *rebaser, Expr *symbol) {
@@ -385,10 +387,8 @@ static void anchor_distance(Rebaser *rebaser, Expr *symbol, Expr *radius) {
     if (!value || map_get(rebaser->anchors, symbol) || !offsets_in(rebaser, value, radius).pivot)
         return;
     Expr *pivot = offsets_in(rebaser, value, never()).pivot;
-    if (!stays_far(rebaser, symbol, pivot))
-        return;
-    ((Variable *)map_get(rebaser->variables, symbol))->holds_distance = true;
-    give_base(rebaser, symbol, pivot, beyond_reach(rebaser->size));
+    ((Variable *)map_get(rebaser->variables, symbol))->holds_distance =
+        stays_far(rebaser, symbol, pivot) && give_base(rebaser, symbol, pivot, beyond_reach(rebaser->size));
 }
 
 // A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
@@ -584,6 +584,10 @@ void rebaser_assign(Rebaser *rebaser, Expr *variables, Expr *values, bool is_con
             map_put(rebaser->variables, list_at(symbols, k), NEW(Variable, list_new(), .is_constant = is_constant));
         list_add(((Variable *)map_get(rebaser->variables, list_at(symbols, k)))->values, list_at(leaves, k));
     }
+}
+
+void rebaser_keep_base(Rebaser *rebaser, const Expr *variable) {
+    ((Variable *)map_get(rebaser->variables, variable))->must_stay = true;
 }
 
 bool rebaser_settled(Rebaser *rebaser) {

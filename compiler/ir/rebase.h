@@ -16,6 +16,8 @@ Rebaser *rebaser_new(Expr *const origin[3], Expr *size);
 void rebaser_anchor(Rebaser *rebaser, Expr *coordinate, int axis, Expr *local);
 // Variables that are given these values may come to hold only the rests of them. A constant gets no other value.
 void rebaser_assign(Rebaser *rebaser, Expr *variables, Expr *values, bool is_constant);
+// An assigned variable lives on while host vars change, so its base must not follow them.
+void rebaser_keep_base(Rebaser *rebaser, const Expr *variable);
 
 // Variables get their bases as uses call for them, which outdates what was rewritten before. So rewrite everything
 // until this function returns true.

@@ -251,15 +251,11 @@ Watch *watch_stencil(const Program *program, const Stencil *stencil) {
     return watching.watch;
 }
 
-static bool is_all_zeros(const Expr *values) {
-    for (int k = 0; k < values->count; k++)
-        if (!ir_is(values->args[k], 0))
-            return false;
-    return true;
-}
-
 Watch *watch_initial_value(const Program *program, const Assignment *initial) {
-    if (!uses_floats(program->model) || is_all_zeros(initial->values))
+    bool is_zero = true;
+    EACH (Expr, value, ir_leaves(initial->values))
+        is_zero &= ir_is(value, 0);
+    if (!uses_floats(program->model) || is_zero)
         return NULL;
     Watching watching = begin_watching(program, initial->field->domain, KOSHI_EACH_CELL);
     add_outcomes(&watching, (Outcome){KOSHI_INITIALISES, .field = initial->field, .span = initial->span},

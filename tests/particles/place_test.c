@@ -37,7 +37,11 @@ Test(place, and_so_do_those_that_vars_hold) {
         ASSERT_NEAR(seen.at[k], exact[k], 1e-5 * exact[k]);
 }
 
-Test(place, so_do_layers_above_a_planet_wherever_the_origin_is) {
+Test(place, a_banked_var_keeps_its_value_when_a_far_centre_moves) {
+    ASSERT_NEAR(report_number(RUN_MODEL("tests/particles/far_mast.koshi"), "gap"), 1, 1e-3);
+}
+
+Test(place, layers_above_a_planet_keep_their_digits_wherever_the_origin_is) {
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface"));
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=surface", "--set", "ground=0"));
     assert_findings(RUN_PARTICLES("layers", "--set", "tracking=delta", "--set", "ground=0"));
