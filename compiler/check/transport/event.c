@@ -13,9 +13,9 @@ typedef struct {
     Symbol *end;       // their label
     List *top;         // takes that variable
     bool returns_real; // a later return gives a real, where the first gives an int
-} InlinedCall;
+} CallFrame;
 
-static bool run_block(Checker *checker, InlinedCall *frame, const Node *block, List *into);
+static bool run_block(Checker *checker, CallFrame *frame, const Node *block, List *into);
 
 static bool holds(const Node *node, NodeKind kind) {
     bool found = node->kind == kind;
@@ -112,7 +112,7 @@ static bool run_declaration(Checker *checker, const Node *node, const Binding *s
     return bind_new(checker, node, variable ? variable : freeze(checker, node->text, span, value), scope)->value;
 }
 
-static Expr *assignable(Checker *checker, const InlinedCall *frame, const Node *root) {
+static Expr *assignable(Checker *checker, const CallFrame *frame, const Node *root) {
     if (root->kind != NODE_NAME)
         return fail(checker, root->span,
                     root->kind == NODE_PRIME ? "a particle can't assign a field; a tally can score into one"
@@ -130,7 +130,7 @@ static Expr *assignable(Checker *checker, const InlinedCall *frame, const Node *
     return variable;
 }
 
-static bool run_assignment(Checker *checker, const InlinedCall *frame, const Node *node) {
+static bool run_assignment(Checker *checker, const CallFrame *frame, const Node *node) {
     const Particles *particles = checker->model->particles;
     const Node *target = node_child(node, 0);
     Expr *variable = assignable(checker, frame, assignment_root(target));
@@ -148,7 +148,7 @@ static bool run_assignment(Checker *checker, const InlinedCall *frame, const Nod
     return value;
 }
 
-static bool run_return(Checker *checker, InlinedCall *frame, const Node *node) {
+static bool run_return(Checker *checker, CallFrame *frame, const Node *node) {
     if (!frame->is_function)
         return fail(checker, node->span, "only a function returns; kill() ends a particle");
     Expr *value = check_expression(checker, node_child(node, 0));
@@ -169,7 +169,7 @@ static bool run_return(Checker *checker, InlinedCall *frame, const Node *node) {
     return value;
 }
 
-static bool run_if(Checker *checker, InlinedCall *frame, const Node *node) {
+static bool run_if(Checker *checker, CallFrame *frame, const Node *node) {
     Expr *condition = expect(checker, node_child(node, 0), KOSHI_BOOL, "a condition");
     const Node *otherwise = node_count(node) > 2 ? node_child(node, 2) : NULL;
     if (!condition)
@@ -183,7 +183,7 @@ static bool run_if(Checker *checker, InlinedCall *frame, const Node *node) {
 }
 
 // What is assigned late in a loop is also assigned before the start of its next turn.
-static bool run_loop_body(Checker *checker, InlinedCall *frame, const Node *block, List *into) {
+static bool run_loop_body(Checker *checker, CallFrame *frame, const Node *block, List *into) {
     bool in_loop = frame->in_loop;
     frame->in_loop = true;
     bool moved = checker->at.event->moved, sound = run_block(checker, frame, block, into);
@@ -195,7 +195,7 @@ static bool run_loop_body(Checker *checker, InlinedCall *frame, const Node *bloc
     return sound;
 }
 
-static bool run_for(Checker *checker, InlinedCall *frame, const Node *node) {
+static bool run_for(Checker *checker, CallFrame *frame, const Node *node) {
     const Node *written = node_child(node, 0), *body = node_child(node, 1);
     Sequence sequence;
     if (!check_sequence(checker, written, &sequence))
@@ -222,7 +222,7 @@ static bool run_for(Checker *checker, InlinedCall *frame, const Node *node) {
 }
 
 // Each turn counts as an event, so max_events ends one that would never end.
-static bool run_while(Checker *checker, InlinedCall *frame, const Node *node) {
+static bool run_while(Checker *checker, CallFrame *frame, const Node *node) {
     Node *leave = node_new(NODE_LIST, node->span, node_new(NODE_BREAK, node->span, NULL, NULL, NULL), NULL, NULL);
     Node *test =
         node_new(NODE_IF, node->span, node_child(node, 0), node_new(NODE_LIST, node->span, NULL, NULL, NULL), leave);
@@ -233,7 +233,7 @@ static bool run_while(Checker *checker, InlinedCall *frame, const Node *node) {
     return sound;
 }
 
-static bool run_call(Checker *checker, const InlinedCall *frame, const Node *call) {
+static bool run_call(Checker *checker, const CallFrame *frame, const Node *call) {
     const Node *callee = node_child(call, 0);
     Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
     if (global && global->node->kind == NODE_FUNCTION) {
@@ -249,7 +249,7 @@ static bool run_call(Checker *checker, const InlinedCall *frame, const Node *cal
     return check_expression(checker, call) && fail(checker, call->span, "this value is not used");
 }
 
-static bool run_statement(Checker *checker, InlinedCall *frame, const Node *node, const Binding *scope) {
+static bool run_statement(Checker *checker, CallFrame *frame, const Node *node, const Binding *scope) {
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: return run_declaration(checker, node, scope);
@@ -270,7 +270,7 @@ static bool run_statement(Checker *checker, InlinedCall *frame, const Node *node
     }
 }
 
-static bool run_block(Checker *checker, InlinedCall *frame, const Node *block, List *into) {
+static bool run_block(Checker *checker, CallFrame *frame, const Node *block, List *into) {
     meter_spend(STEPS_OF_A_LOOKUP);
     Context outer = checker->at;
     bool sound = true;
@@ -290,8 +290,8 @@ static bool always_returns(const Node *block) {
 }
 
 // The type of the result is known only after the last return, so a body may have to be taken twice.
-static List *run_function_body(Checker *checker, InlinedCall *frame, const Node *body) {
-    InlinedCall first = *frame;
+static List *run_function_body(Checker *checker, CallFrame *frame, const Node *body) {
+    CallFrame first = *frame;
     int declared = list_length(frame->top);
     List *statements = list_new();
     if (!run_block(checker, frame, body, statements))
@@ -311,8 +311,8 @@ Expr *run_with_effects(Checker *checker, const Node *function) {
         return NULL;
     for (Binding *argument = checker->at.bindings; argument; argument = argument->next)
         argument->value = freeze(checker, argument->name, checker->at.call->span, argument->value);
-    InlinedCall frame = {list_last(body->children), true, .may_assign_state = !checker->at.in_expression,
-                         .top = checker->at.block};
+    CallFrame frame = {list_last(body->children), true, .may_assign_state = !checker->at.in_expression,
+                       .top = checker->at.block};
     if (body->kind == NODE_CALL && frame.may_assign_state)
         return run_call(checker, &frame, body) ? ir_bool(true) : NULL;
     checker->at.in_expression = true;
@@ -333,7 +333,7 @@ List *check_event(Checker *checker, const Node *block, bool moved) {
     Context outer = checker->at;
     List *statements = checker->at.block = list_new();
     checker->at.event = NEW(Event, .moved = moved);
-    bool sound = run_block(checker, &(InlinedCall){.may_assign_state = true}, block, statements);
+    bool sound = run_block(checker, &(CallFrame){.may_assign_state = true}, block, statements);
     if (sound)
         end_event(checker, block->text_span.source ? block->text_span : block->span);
     checker->at = outer;
