@@ -24,6 +24,8 @@ const char *grid_member(const Domain *domain);                         // the sa
 
 // ---- run_block.c
 void print_host_statement(Printer *printer, const Stmt *stmt);
+const char *member_text(Printer *printer, Expr *value, const char *absent); // as a member's initialiser
+void print_check(Printer *printer, Expr *fault, Expr *values); // stops the run if the values have that fault
 // Waits for the queries that `values` needs, and stops the run if evaluating it is an error.
 void print_readiness(Printer *printer, Expr *values);
 

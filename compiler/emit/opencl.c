@@ -45,6 +45,7 @@ static void print_launched_kernel(Printer *printer, const Kernel *kernel) {
 static void print_kernel(Printer *printer, const Kernel *kernel) {
     Namer *file = printer->namer;
     printer->namer = namer_new(file);
+    print_blank(printer);
     if (kernel->launch == KOSHI_AS_STAGES || kernel->launch == KOSHI_BY_AUTORUN) {
         print_purpose(printer, kernel);
         print_units(printer, kernel);
@@ -54,71 +55,53 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
     printer->namer = file;
 }
 
-static void add_each(GString *file, const char *const *texts, size_t count) {
-    for (size_t k = 0; k < count; k++)
-        if (texts[k])
-            g_string_append_printf(file, "\n%s", texts[k]);
-}
-
-static void add_tracking_helpers(GString *file, const Program *program, const bool needs[HELPER_FILES]) {
-    const char *const shared[] = {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(program->model->real)),
-                                  embedded_fast, program->model->real == KOSHI_F64 ? embedded_fast64 : NULL,
-                                  embedded_fixed};
-    const char *const particles[] = {embedded_batch, embedded_transport, embedded_tally, embedded_bank};
-    const char *const rays[] = {embedded_sweep_types,
-                                embedded_sweep,
-                                needs[FILE_PASSING] ? embedded_passing : NULL,
-                                needs[FILE_TILES] ? embedded_tiles : NULL,
-                                needs[FILE_ROWS] ? embedded_rows : NULL,
-                                needs[FILE_ARRAY] ? embedded_array : NULL};
-    add_each(file, shared, G_N_ELEMENTS(shared));
-    add_each(file, particles, list_length(program->transports) ? G_N_ELEMENTS(particles) : 0);
-    add_each(file, rays, list_length(program->sweeps) ? G_N_ELEMENTS(rays) : 0);
-}
-
-static void add_forest_helpers(GString *file, const Model *model) {
-    int dims = model->grid.dims;
-    const char *const texts[] = {
-        text_format("#define KOSHI_DIMS %d\n#define KOSHI_BLOCK %d\n#define KOSHI_NEAR %d\n#define KOSHI_FLUX %s\n",
-                    dims, model->refinement->block,
-                    dims == 1   ? 3
-                    : dims == 2 ? 9
-                                : 27,
-                    model->real == KOSHI_F64 ? "double" : "float"),
-        embedded_forest_types, embedded_forest};
-    add_each(file, texts, G_N_ELEMENTS(texts));
+static const char *forest_definitions(const Model *model) {
+    static const int neighbours[] = {1, 3, 9, 27};
+    return text_format("#define KOSHI_DIMS %d\n#define KOSHI_BLOCK %d\n#define KOSHI_NEAR %d\n#define KOSHI_FLUX %s\n",
+                       model->grid.dims, model->refinement->block, neighbours[model->grid.dims],
+                       model->real == KOSHI_F64 ? "double" : "float");
 }
 
 static void add_helpers(GString *file, const Program *program, const bool needs[HELPER_FILES]) {
-    bool reduces = needs[FILE_REDUCE];
+    const Model *model = program->model;
+    bool particles = list_length(program->transports), rays = list_length(program->sweeps), tracks = particles || rays;
     bool has_halo = false, wraps = false;
-    EACH (Domain, domain, program->model->domains) {
+    EACH (Domain, domain, model->domains) {
         Margins margins = domain->kind == DOMAIN_BOX ? margins_of(program, domain) : (Margins){0};
         has_halo |= margins.has_halo;
         wraps |= margins.wraps;
     }
-    const char *const texts[] = {embedded_options,
-                                 embedded_box,
-                                 embedded_basics,
-                                 needs[FILE_HALF] ? text_format("#define KOSHI_FOR_CPU %d\n%s",
-                                                                program->target.kind == TARGET_CPU, embedded_half)
-                                                  : NULL,
-                                 needs[FILE_PREFETCH] ? embedded_prefetch : NULL,
-                                 needs[FILE_PHILOX] ? embedded_philox : NULL,
-                                 reduces ? embedded_total : NULL,
-                                 reduces ? embedded_reduce : NULL,
-                                 needs[FILE_RUNS] ? embedded_runs : NULL,
-                                 needs[FILE_STREAM] ? embedded_stream : NULL,
-                                 wraps ? embedded_wrap : NULL,
-                                 has_halo ? embedded_halo_types : NULL,
-                                 has_halo ? embedded_halo : NULL,
-                                 list_length(program->designs) ? embedded_channels : NULL,
-                                 needs[FILE_ROUTE] ? embedded_route : NULL};
-    add_each(file, texts, G_N_ELEMENTS(texts));
-    if (program->model->refinement)
-        add_forest_helpers(file, program->model);
-    if (list_length(program->transports) || list_length(program->sweeps))
-        add_tracking_helpers(file, program, needs);
+    const struct {
+        bool is_needed;
+        const char *texts[4];
+    } parts[] = {
+        {true, {embedded_options, embedded_box, embedded_basics}},
+        {needs[FILE_HALF],
+         {text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)}},
+        {needs[FILE_PREFETCH], {embedded_prefetch}},
+        {needs[FILE_PHILOX], {embedded_philox}},
+        {needs[FILE_REDUCE], {embedded_total, embedded_reduce}},
+        {needs[FILE_RUNS], {embedded_runs}},
+        {needs[FILE_STREAM], {embedded_stream}},
+        {wraps, {embedded_wrap}},
+        {has_halo, {embedded_halo_types, embedded_halo}},
+        {list_length(program->designs), {embedded_channels}},
+        {needs[FILE_ROUTE], {embedded_route}},
+        {model->refinement,
+         {model->refinement ? forest_definitions(model) : NULL, embedded_forest_types, embedded_forest}},
+        {tracks, {text_format("#define KOSHI_REAL_BITS %d\n", 8 * type_bytes(model->real)), embedded_fast}},
+        {tracks && model->real == KOSHI_F64, {embedded_fast64}},
+        {tracks, {embedded_fixed}},
+        {particles, {embedded_batch, embedded_transport, embedded_tally, embedded_bank}},
+        {rays, {embedded_sweep_types, embedded_sweep}},
+        {needs[FILE_PASSING], {embedded_passing}},
+        {needs[FILE_TILES], {embedded_tiles}},
+        {needs[FILE_ROWS], {embedded_rows}},
+        {needs[FILE_ARRAY], {embedded_array}},
+    };
+    for (size_t k = 0; k < G_N_ELEMENTS(parts); k++)
+        for (int j = 0; parts[k].is_needed && j < 4 && parts[k].texts[j]; j++)
+            g_string_append_printf(file, "\n%s", parts[k].texts[j]);
 }
 
 const char *emit_opencl(Shared *shared) {

@@ -53,21 +53,18 @@ static Expr *host_values(const Output *output) {
 }
 
 static const char *plot_style(Printer *printer, const Output *plot) {
-    const char *texts = list_text(printer, (Expr *[]){plot->title, plot->label}, 2);
-    return text_format(", (KoshiPlotStyle){%s, %s, %s, {%s}, %s}, %s", texts,
-                       plot->colours ? value_text(printer, plot->colours, CHOICE) : "NULL",
-                       plot->range ? "true" : "false", plot->range ? list_text(printer, plot->range->args, 2) : "0",
-                       plot->outlines ? value_text(printer, plot->outlines, CHOICE) : "true",
-                       plot->numbered ? "true" : "false");
+    const char *style = RECORD(
+        "title", member_text(printer, plot->title, "NULL"), "label", member_text(printer, plot->label, "NULL"),
+        "colours", member_text(printer, plot->colours, "NULL"), "has_range", plot->range ? "true" : "false", "range",
+        member_text(printer, plot->range, "0"), "outlines", member_text(printer, plot->outlines, "true"));
+    return text_format(", (KoshiPlotStyle)%s, %s", style, plot->numbered ? "true" : "false");
 }
 
 static void print_call(Printer *printer, const Output *output, const char *table) {
     begin_values(printer, host_values(output));
     List *pointers = list_new();
-
     EACH (OutputItem, item, output->items)
         list_add(pointers, item->cells ? "NULL" : array_pointer(printer, item->value));
-
     const char *file = output->file ? text_format("%s, ", value_text(printer, output->file, CHOICE)) : "";
     print_line(printer, "koshi_%s(m->run, &%s, %s(const void *[]){%s}%s);", verbs[output->kind], table, file,
                text_join(pointers, ", "), output->kind == OUTPUT_PLOT ? plot_style(printer, output) : "");
@@ -90,13 +87,14 @@ static List *kept_vars(Printer *printer, Expr *values) {
 static void print_record(Printer *printer, const Stmt *stmt, const char *table) {
     Printer *functions = ((Host *)printer->data)->outputs;
     const char *name = namer_claim_for_file(printer->namer, "record_row");
-    Expr *values = host_values(stmt->ref), *fault = host_fault(values);
+    Expr *values = host_values(stmt->ref);
     print_blank(functions);
     functions->span = stmt->span;
     open_block(functions, "static void %s(KoshiState *m)", name);
-    if (!ir_is(fault, 0))
-        print_line(functions, "koshi_check(m->run, %s);", lone_value(functions, fault));
-    print_call(functions, stmt->ref, table);
+    begin_reuse(functions);
+    print_check(functions, host_fault(values), values);
+    print_call(functions, stmt->output, table);
+    functions->reuse = NULL;
     close_block(functions, "");
     List *kept = kept_vars(printer, values);
     print_line(printer, "koshi_later(m->run, %s, %d, %s);", name, list_length(kept),

@@ -27,15 +27,24 @@ static void print_wait(Printer *printer, Expr *values) {
         print_line(printer, "koshi_wait(m->run);");
 }
 
-void print_readiness(Printer *printer, Expr *values) {
-    print_wait(printer, values);
-    Expr *fault = host_fault(values);
+void print_check(Printer *printer, Expr *fault, Expr *values) {
     if (ir_is(fault, 0) || !is_first_time(printer, IR_TUPLE("checked", fault)))
         return;
     // What the check shares with the values gets a name, which the statement then uses.
     begin_values(printer, printer->reuse ? ir_array(2, (Expr *[]){fault, values}) : fault);
     print_line(printer, "koshi_check(m->run, %s);", value_text(printer, fault, CHOICE));
     end_values(printer);
+}
+
+void print_readiness(Printer *printer, Expr *values) {
+    print_wait(printer, values);
+    print_check(printer, host_fault(values), values);
+}
+
+const char *member_text(Printer *printer, Expr *value, const char *absent) {
+    if (value && ir_is_array(value))
+        return text_format("{%s}", list_text(printer, value->args, value->count));
+    return value ? value_text(printer, value, CHOICE) : absent;
 }
 
 static const Program *program_of(const Printer *printer) {
@@ -157,10 +166,13 @@ static void print_batches(Printer *printer, const Stmt *stmt) {
                                geometry_corner(geometry, geometry->to), ir_array(3, (Expr **)geometry->origin)});
     print_readiness(printer, values);
     begin_values(printer, values);
-    const char *counts = list_text(printer, values->args, 5), *from = list_text(printer, values->args[5]->args, 3);
-    print_line(printer, "koshi_begin_batches(m->run, %s, (KoshiBatches){%s, {%s}, {%s}, {%s}, %s}, %d);",
-               task_name(printer, batches), counts, from, list_text(printer, values->args[6]->args, 3),
-               list_text(printer, values->args[7]->args, 3), list_length(stmt->body) ? "true" : "false",
+    static const char *const members[] = {"histories",  "batches", "discard", "seed",
+                                          "max_events", "from",    "to",      "origin"};
+    List *parts = list_new();
+    for (int k = 0; k < values->count; k++)
+        list_add(parts, text_format(".%s = %s", members[k], member_text(printer, values->args[k], NULL)));
+    print_line(printer, "koshi_begin_batches(m->run, %s, (KoshiBatches){%s, .has_body = %s}, %d);",
+               task_name(printer, batches), text_join(parts, ", "), list_length(stmt->body) ? "true" : "false",
                site_of(printer, stmt));
     end_values(printer);
     open_block(printer, "while (koshi_next_batch(m->run))");
@@ -217,13 +229,14 @@ static void print_read(Printer *printer, const Stmt *stmt) {
                                        input->units ? input->units : none, input->optional});
     print_readiness(printer, all);
     begin_values(printer, all);
-    const char *path = value_text(printer, input->path, CHOICE),
-               *variable = input->variable ? value_text(printer, input->variable, CHOICE) : "NULL",
-               *units = input->units ? value_text(printer, input->units, CHOICE) : "NULL";
-    print_line(printer, "koshi_read(m->run, %s, (KoshiSource){%s, %s, %s, %s, %s, %s, %s}, %d);",
-               row_name(printer, input->field, input->field->name, input->field->index), path, variable,
-               senses[input->positive], input->missing ? "true" : "false", value_text(printer, missing, CHOICE), units,
-               value_text(printer, input->optional, CHOICE), site_of(printer, stmt));
+    const char *source = RECORD(
+        "path", member_text(printer, input->path, "NULL"), "variable", member_text(printer, input->variable, "NULL"),
+        "positive", senses[input->positive], "replace_missing", input->missing ? "true" : "false", "missing",
+        member_text(printer, input->missing, "0"), "units", member_text(printer, input->units, "NULL"), "is_optional",
+        member_text(printer, input->optional, "false"));
+    print_line(printer, "koshi_read(m->run, %s, (KoshiSource)%s, %d);",
+               row_name(printer, input->field, input->field->name, input->field->index), source,
+               site_of(printer, stmt));
     end_values(printer);
 }
 

@@ -177,13 +177,13 @@ static const char *bind(Printer *printer, const Expr *expr, const char *wanted) 
     return name;
 }
 
-static Code define(Printer *printer, const Expr *expr, Code code) {
-    const char *name = bind(printer, expr, wanted_name(printer, expr)), *type = type_name(printer, expr->type);
+static const char *print_constant(Printer *printer, const Expr *expr, const char *name, Code code) {
+    const char *type = type_name(printer, expr->type);
     if (expr->op == OP_ELEMENT && expr->integer)
         type = text_format("%s%d", memory_type(printer, expr->type), (int)expr->integer);
     bool plain = expr->type == KOSHI_STRING || expr->depth > DEEPEST_CONST;
     print_line(printer, "%s%s %s%s = %s;", plain ? "" : "const ", type, name, ir_is_array(expr) ? "[]" : "", code.text);
-    return (Code){name, ATOM};
+    return name;
 }
 
 // What a side shares with the code around it is defined before the branch. What belongs further out was defined before
@@ -339,7 +339,9 @@ static Code code_of(Printer *printer, Expr *expr, bool may_define) {
     if (name)
         return (Code){name, ATOM};
     Code code = operation_code(printer, expr);
-    return usage && may_define && deserves_name(printer, expr, usage, code) ? define(printer, expr, code) : code;
+    if (!usage || !may_define || !deserves_name(printer, expr, usage, code))
+        return code;
+    return (Code){print_constant(printer, expr, bind(printer, expr, wanted_name(printer, expr)), code), ATOM};
 }
 
 Code value_code(Printer *printer, Expr *expr) {
@@ -358,10 +360,10 @@ const char *value_name(Printer *printer, Expr *expr) {
     bool changes = expr->op == OP_STATE || (expr->op != OP_CONST && !defined_name(printer->sharing, expr));
     if (!changes)
         return code.text;
-    const char *name = namer_claim(printer->namer, label_text(expr) ? label_text(expr) : "next");
-    print_line(printer, "%s%s %s = %s;", expr->type == KOSHI_STRING ? "" : "const ", type_name(printer, expr->type),
-               name, code.text);
-    return name;
+    const char *wanted = label_text(expr)   ? label_text(expr)
+                         : printer->subject ? text_format("new_%s", printer->subject)
+                                            : "next";
+    return print_constant(printer, expr, namer_claim(printer->namer, wanted), code);
 }
 
 const char *lone_value(Printer *printer, Expr *expr) {

@@ -92,60 +92,56 @@ static const char *print_table(Host *host, const Watch *watch, const char *subje
     return name;
 }
 
-static void print_call(Printer *printer, const char *table) {
-    if (table)
-        print_line(printer, "koshi_watch(m->run, &%s);", table);
+static Watch *watch_for(const Program *program, TaskKind kind, const void *subject) {
+    switch (kind) {
+    case TASK_INITIALISE: return watch_initial_value(program, subject);
+    case TASK_ASSIGN: return watch_stencil(program, subject);
+    case TASK_QUERY: return watch_query(program, subject);
+    case TASK_SWEEP: return watch_ray(program, subject);
+    default: return watch_particles(program, subject);
+    }
 }
 
-// A stencil, a query or a ray may be used in several places, and has one table.
-static const char *table_of_stencil(Host *host, const Stencil *stencil) {
-    if (!map_get(host->functions, stencil))
-        map_put(host->functions, stencil, print_table(host, watch_stencil(host->program, stencil), stencil->name));
-    return map_get(host->functions, stencil);
-}
-
-static const char *table_of_query(Host *host, const Query *query) {
-    if (!map_get(host->functions, query->values))
-        map_put(host->functions, query->values,
-                print_table(host, watch_query(host->program, query), region_for(host->program, query)->name));
-    return map_get(host->functions, query->values);
-}
-
-static const char *table_of_ray(Host *host, const Ray *ray) {
-    if (!map_get(host->functions, ray))
-        map_put(host->functions, ray, print_table(host, watch_ray(host->program, ray), ray->name));
-    return map_get(host->functions, ray);
+// A stencil or a ray may be called in several places, and has one table. So have all queries of the same values.
+static void print_call(Printer *printer, TaskKind kind, const void *subject) {
+    Host *host = printer->data;
+    const void *key = kind == TASK_QUERY ? ((const Query *)subject)->values : subject;
+    const char *name =
+        kind == TASK_ASSIGN ? ((const Stencil *)subject)->name : region_for(host->program, subject)->name;
+    if (!map_get(host->functions, key))
+        map_put(host->functions, key, print_table(host, watch_for(host->program, kind, subject), name));
+    if (map_get(host->functions, key))
+        print_line(printer, "koshi_watch(m->run, &%s);", (const char *)map_get(host->functions, key));
 }
 
 static void print_stencil_watches(Printer *printer, const Stencil *stencil) {
-    Host *host = printer->data;
-    print_call(printer, table_of_stencil(host, stencil));
+    print_call(printer, TASK_ASSIGN, stencil);
     EACH (Assignment, assignment, stencil->assignments)
-        if (is_count(host->program->model, assignment->field))
+        if (is_count(printer->shared->program->model, assignment->field))
             print_line(printer, "koshi_watch_count(m->run, %d, %d);", assignment->field->index,
                        site_number(printer, assignment->span, NULL));
 }
 
 void print_output_watches(Printer *printer, const Output *output) {
     EACH (OutputItem, item, output->items)
-        print_call(printer, item->cells ? table_of_query(printer->data, item->cells) : NULL);
+        if (item->cells)
+            print_call(printer, TASK_QUERY, item->cells);
 }
 
 void print_watches(Printer *printer, const Stmt *stmt) {
-    Host *host = printer->data;
-    const Assignment *initial = stmt->kind == STMT_INITIALISE ? stmt->ref : NULL;
-    if (initial)
-        print_call(printer, print_table(host, watch_initial_value(host->program, initial),
-                                        region_for(host->program, initial)->name));
-    if (stmt->kind == STMT_READ)
+    switch (stmt->kind) {
+    case STMT_INITIALISE: print_call(printer, TASK_INITIALISE, stmt->ref); break;
+    case STMT_SWEEP: print_call(printer, TASK_SWEEP, stmt->ref); break;
+    case STMT_BATCHES: print_call(printer, TASK_TRANSPORT, stmt->ref); break;
+    case STMT_QUERY: print_call(printer, TASK_QUERY, stmt->ref); break;
+    case STMT_READ:
         print_line(printer, "koshi_watch_input(m->run, %d, %d);", ((const Input *)stmt->ref)->field->index,
                    site_number(printer, stmt->span, NULL));
-    if (stmt->kind == STMT_SWEEP)
-        print_call(printer, table_of_ray(host, stmt->ref));
-    if (stmt->kind == STMT_BATCHES)
-        print_call(printer, print_table(host, watch_particles(host->program, stmt->ref), "transport"));
-    if (stmt->kind == STMT_QUERY)
-        print_call(printer, table_of_query(host, stmt->ref));
-    EACH (Stencil, stencil, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->stencils : NULL)
-        print_stencil_watches(printer, stencil);
+        break;
+    case STMT_REGION:
+        EACH (Stencil, stencil, ((const Region *)stmt->ref)->stencils)
+            print_stencil_watches(printer, stencil);
+        break;
+    default: break;
+    }
 }

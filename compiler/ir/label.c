@@ -13,7 +13,7 @@ void label_result(Expr *result, const char *function) {
         return;
     result->label = NEW(Label, .stem = function);
     for (int k = 0; ir_is_array(result) && k < result->count; k++)
-        label_result(result->args[k], text_format("%s_%d", function, k));
+        label_result(result->args[k], result->op == OP_ARRAY ? text_format("%s_%d", function, k) : function);
 }
 
 static const char *load_stem(const Expr *load) {

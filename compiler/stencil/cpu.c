@@ -55,9 +55,9 @@ Expr *load_from_plane(const Place *place, const Expr *load) {
     const Stage *source = stage_source(sweep->stage, load),
                 *kept = source->update ? source : pass_output(sweep->pass, source->field);
     int offset = load->offset[sweep->wave.axis];
-    const char *name = text_format(
-        "%s%s", stage_name(sweep->pass, source),
-        offset ? text_format("_%s%c%d", axis_names[sweep->wave.axis], offset < 0 ? 'm' : 'p', abs(offset)) : "");
+    int shift[3] = {0};
+    shift[sweep->wave.axis] = offset;
+    const char *name = offset_name(stage_name(sweep->pass, source), shift);
     Expr *outermost = source->update ? ir_bool(needs_no_ring(source, sweep->steps))
                       : kept         ? sweep->is_first
                                      : ir_bool(true);

@@ -81,6 +81,18 @@ Test(readable, moved_lines_and_new_comments_cost_no_image) {
     cr_assert_eq(builds_after(spring_with("", "+ 1"), "BOARD=b"), 3);
 }
 
+static const char *embedded_kernels(const char *model) {
+    emitted(model, "gpu", "spring.cl");
+    assert_success(run_command(scratch_path("built"), ARGS("make", "-B", "spring.cl.inc")));
+    return read_text(scratch_path("built/spring.cl.inc"));
+}
+
+Test(readable, moved_lines_leave_the_text_that_a_driver_caches) {
+    const char *before = embedded_kernels(spring_with("", ""));
+    cr_assert(g_str_equal(embedded_kernels(spring_with("# A spring\n\n", "# relaxes")), before));
+    cr_assert_not(g_str_equal(embedded_kernels(spring_with("", "+ 1")), before));
+}
+
 Test(readable, the_host_computes_a_let_of_reductions_once) {
     const char *host = emitted("dsl/examples/heat.koshi", "gpu", "heat.c");
     cr_assert_eq(matches(host, "longest_step\\w* = 1.8 / \\(m"), 1);
