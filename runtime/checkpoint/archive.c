@@ -1,4 +1,4 @@
-// A checkpoint's file. It is written beside the last one, which it replaces only when it is whole and on the disk.
+// A checkpoint's file. It is written beside the last checkpoint, and replaces that only once it is whole on the disk.
 #include "checkpoint/checkpoint.h"
 #include "core/digest.h"
 #include "files/netcdf_path.h"
@@ -63,14 +63,14 @@ void koshi_end_definitions(KoshiCheckpoint *checkpoint) {
 }
 
 // The last variable is a digest of all the bytes before it. libnetcdf may have left spare bytes after that.
-static bool seal(const char *path, int64_t size) {
+static bool append_checksum(const char *path, int64_t size) {
     uint64_t checksum;
     int64_t offset = size - (int64_t)sizeof checksum;
     return truncate(path, size) == 0 && koshi_digest_file(path, 0, offset, &checksum) &&
            koshi_write_at(path, offset, &(uint64_t){htobe64(checksum)}, sizeof checksum) && koshi_sync_to_disk(path);
 }
 
-void koshi_seal_archive(KoshiCheckpoint *checkpoint) {
+void koshi_finish_archive(KoshiCheckpoint *checkpoint) {
     KoshiInput written;
     koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
     koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
@@ -79,7 +79,7 @@ void koshi_seal_archive(KoshiCheckpoint *checkpoint) {
     int status = nc_close(checkpoint->file);
     checkpoint->file = -1;
     koshi_check_archive(checkpoint, status);
-    check_system(checkpoint, seal(checkpoint->partial, size));
+    check_system(checkpoint, append_checksum(checkpoint->partial, size));
 }
 
 void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
@@ -102,7 +102,7 @@ static void check_identity(const KoshiCheckpoint *checkpoint) {
 }
 
 // Before libnetcdf sees the file, as a damaged header can crash it.
-static void check_seal(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
+static void check_checksum(const KoshiCheckpoint *checkpoint, const KoshiInput *input) {
     uint64_t checksum = KOSHI_FIRST_DIGEST, stored = 0;
     int64_t offset = input->size - (int64_t)sizeof stored;
     check_system(checkpoint, offset < 0 || (koshi_digest_file(input->resolved, 0, offset, &checksum) &&
@@ -121,7 +121,7 @@ void koshi_open_archive(KoshiCheckpoint *checkpoint) {
     if (input.kind != KOSHI_FILE_CLASSIC)
         koshi_refuse(checkpoint, "it is not a checkpoint, or is cut short");
     if (checkpoint->run->ranks->rank == 0)
-        check_seal(checkpoint, &input);
+        check_checksum(checkpoint, &input);
     if (!koshi_nc_open(checkpoint->path, &input, &file, &error))
         koshi_fail_with(checkpoint->run->scope, checkpoint->site, &error);
     checkpoint->file = file;

@@ -1,5 +1,5 @@
 // Particles in a checkpoint: the tallies' results and, from the middle of a run of batches, all that it goes on from.
-// A load can only note the second, for the call of eigenvalue or fixed_source to take up.
+// A load only notes that the batches were interrupted. The call of eigenvalue or fixed_source then restores them.
 #include "checkpoint/checkpoint.h"
 #include "particle/particles.h"
 #include "run/turns.h"
@@ -12,7 +12,7 @@ static KoshiNcText tally_name(const KoshiModel *model, int tally, const char *me
                        member);
 }
 
-// The state has only those that the model reads, and a model may have come to read more.
+// The state has only the results that the model reads, and a model may have come to read more.
 static void carry_result(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count,
                          const KoshiResult *result) {
     if (result->offset && (checkpoint->phase != KOSHI_LOADING || koshi_stored_count(checkpoint, name)))
@@ -90,7 +90,7 @@ static void carry_scores(KoshiCheckpoint *checkpoint, int tally) {
 
 typedef struct {
     size_t offset, size;
-    const double *origin; // of their positions in the file
+    const double *origin; // from which the file measures the sites' positions
 } Sites;
 
 static void copy_sites(KoshiRun *run, const void *place, void *values, bool to_device) {
@@ -104,7 +104,7 @@ static void copy_sites(KoshiRun *run, const void *place, void *values, bool to_d
     koshi_finish(run->queue);
 }
 
-// A file has it only if it is not 0.
+// A file has the origin only if it is not 0.
 static void carry_origin(KoshiCheckpoint *checkpoint, double origin[3]) {
     KoshiNcText name = koshi_named("batches.origin");
     bool loads = checkpoint->phase == KOSHI_LOADING;
@@ -114,7 +114,7 @@ static void carry_origin(KoshiCheckpoint *checkpoint, double origin[3]) {
         koshi_carry_row(checkpoint, name, KOSHI_F64, 3, origin);
 }
 
-// As it is once resampled: a site for each history of the next batch.
+// The bank is saved once it is resampled: a site for each history of the next batch.
 static void carry_bank(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     size_t words = (size_t)run->particles->transport->site_words, most = KOSHI_PIECE_BYTES / (4 * words);
@@ -156,7 +156,7 @@ static int32_t present_call(const KoshiRun *run) {
     return (int32_t)(run->particles->transport - run->model->transports);
 }
 
-// A later call starts afresh. An earlier one would repeat work that the checkpoint and the output files already hold.
+// A later call starts afresh. An earlier call would repeat work that the checkpoint and the output files already hold.
 static bool resume_batches(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     int32_t saved_in = carry_call(run->restart->loaded, 0);

@@ -39,7 +39,7 @@ static void carry_nodes(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
     }
 }
 
-// As far as growing a tree from them needs: children lie within the list, and one level down.
+// Checks what growing a tree from the nodes needs: children lie within the list, and one level down.
 static bool are_linked(const KoshiForest *forest, const Nodes *nodes) {
     const int32_t *level = column(nodes, LEVEL), *children = column(nodes, CHILDREN);
     bool sound = nodes->count >= forest->tree.first[1];
@@ -51,7 +51,7 @@ static bool are_linked(const KoshiForest *forest, const Nodes *nodes) {
     return sound;
 }
 
-// Leaves the forest with no blocks, and with a tree from which the saved one grows. The roots keep their places.
+// Leaves the forest with no blocks, and with a tree from which the saved tree grows. The roots keep their places.
 static void replace_tree(KoshiRun *run, const Nodes *nodes) {
     KoshiForest *forest = run->domain->forest;
     KoshiTree *tree = &forest->tree;
@@ -124,36 +124,36 @@ static void carry_tree(KoshiCheckpoint *checkpoint) {
 typedef struct {
     int field;
     int first_node, end_node;
-} Stretch;
+} LeafRange;
 
 static void copy_leaves(KoshiRun *run, const void *place, void *values, bool to_device) {
-    const Stretch *stretch = place;
+    const LeafRange *range = place;
     const KoshiForest *forest = run->domain->forest;
-    KoshiBuffer *pool = run->engine->fields[stretch->field].copy[0].buffer;
-    size_t size = koshi_block_bytes(forest, stretch->field);
+    KoshiBuffer *pool = run->engine->fields[range->field].copy[0].buffer;
+    size_t size = koshi_block_bytes(forest, range->field);
     char *next = values;
-    for (int k = stretch->first_node; k < stretch->end_node; k++) {
+    for (int k = range->first_node; k < range->end_node; k++) {
         const KoshiTreeNode *leaf = &forest->tree.nodes[k];
         if (leaf->role != KOSHI_LEAF)
             continue;
-        size_t offset = koshi_block_offset(forest, stretch->field, koshi_node_row(forest, &forest->nodes, leaf->row));
+        size_t offset = koshi_block_offset(forest, range->field, koshi_node_row(forest, &forest->nodes, leaf->row));
         koshi_start_copy(pool, offset, size, next, to_device);
         next += size;
     }
     koshi_finish(run->queue);
 }
 
-// Starts it at the next leaf, and gives how many it has.
-static size_t next_stretch(const KoshiRun *run, Stretch *stretch) {
+// Starts the range at the next leaf, and gives how many leaves it has.
+static size_t next_range(const KoshiRun *run, LeafRange *range) {
     const KoshiTree *tree = &run->domain->forest->tree;
-    size_t count = 0, most = KOSHI_PIECE_BYTES / koshi_block_bytes(run->domain->forest, stretch->field) + 1;
-    for (; stretch->end_node < tree->count && count < most; stretch->end_node++) {
-        const KoshiTreeNode *node = &tree->nodes[stretch->end_node];
+    size_t count = 0, most = KOSHI_PIECE_BYTES / koshi_block_bytes(run->domain->forest, range->field) + 1;
+    for (; range->end_node < tree->count && count < most; range->end_node++) {
+        const KoshiTreeNode *node = &tree->nodes[range->end_node];
         if (node->role != KOSHI_LEAF)
             continue;
         if (!count)
-            stretch->first_node = stretch->end_node;
-        if (node->owner != tree->nodes[stretch->first_node].owner)
+            range->first_node = range->end_node;
+        if (node->owner != tree->nodes[range->first_node].owner)
             break;
         count++;
     }
@@ -169,11 +169,11 @@ static void carry_field(KoshiCheckpoint *checkpoint, int field) {
         koshi_add_dimension(&entry, koshi_named("%c", 'x' + axis), run->domain->forest->block);
     koshi_declare(checkpoint, &entry);
     KoshiSlab slab = koshi_all_of(&entry);
-    for (Stretch stretch = {.field = field}; (slab.count[0] = next_stretch(run, &stretch));
+    for (LeafRange range = {.field = field}; (slab.count[0] = next_range(run, &range));
          slab.first[0] += slab.count[0]) {
-        int owner = run->domain->forest->tree.nodes[stretch.first_node].owner;
+        int owner = run->domain->forest->tree.nodes[range.first_node].owner;
         koshi_carry_held(checkpoint, &entry, &slab, run->domain->split ? owner : koshi_owner_of_whole(checkpoint),
-                         copy_leaves, &stretch);
+                         copy_leaves, &range);
     }
 }
 

@@ -6,6 +6,8 @@
 
 // What a load finds of one definition.
 typedef struct KoshiFinding {
+    const KoshiCheckpoint *checkpoint;
+    const KoshiDefinition *definition;
     bool stored;     // the checkpoint lists it
     unsigned traits; // the traits that the checkpoint gives it
     bool edited;     // its digest is not the checkpoint's
@@ -23,10 +25,10 @@ typedef struct {
     const char **names;
     uint64_t *digests;
     uint32_t *traits;
-} Table;
+} DefinitionTable;
 
-static Table make_table(KoshiCheckpoint *checkpoint, int64_t count) {
-    Table table = {.count = count};
+static DefinitionTable make_table(KoshiCheckpoint *checkpoint, int64_t count) {
+    DefinitionTable table = {.count = count};
     size_t row = sizeof *table.digests + sizeof *table.names + sizeof *table.traits;
     table.digests = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena, row * (size_t)count);
     table.names = (const char **)(table.digests + count);
@@ -34,7 +36,7 @@ static Table make_table(KoshiCheckpoint *checkpoint, int64_t count) {
     return table;
 }
 
-static void carry_table(KoshiCheckpoint *checkpoint, const Table *table) {
+static void carry_table(KoshiCheckpoint *checkpoint, const DefinitionTable *table) {
     koshi_carry_texts(checkpoint, koshi_named("definitions.names"), table->count, table->names);
     koshi_carry_row(checkpoint, koshi_named("definitions.digests"), KOSHI_I64, table->count, table->digests);
     koshi_carry_row(checkpoint, koshi_named("definitions.traits"), KOSHI_I32, table->count, table->traits);
@@ -42,7 +44,7 @@ static void carry_table(KoshiCheckpoint *checkpoint, const Table *table) {
 
 static void save_definitions(KoshiCheckpoint *checkpoint) {
     const KoshiModel *model = checkpoint->run->model;
-    Table table = make_table(checkpoint, model->definition_count);
+    DefinitionTable table = make_table(checkpoint, model->definition_count);
     for (int k = 0; k < model->definition_count; k++) {
         table.names[k] = model->definitions[k].name;
         table.digests[k] = digest_of(checkpoint->run, &model->definitions[k]);
@@ -52,7 +54,7 @@ static void save_definitions(KoshiCheckpoint *checkpoint) {
 }
 
 // The search starts at the same row, where the definition is unless the model has been edited.
-static int64_t stored_row(const Table *table, const char *name, int64_t start) {
+static int64_t stored_row(const DefinitionTable *table, const char *name, int64_t start) {
     for (int64_t k = 0; k < table->count; k++)
         if (strcmp(table->names[(start + k) % table->count], name) == 0)
             return (start + k) % table->count;
@@ -61,13 +63,13 @@ static int64_t stored_row(const Table *table, const char *name, int64_t start) {
 
 // Data that one of the runs did not read has the digest 0. A checkpoint of Koshi 0.1.0 has no table, so there any data
 // may have changed.
-static KoshiFinding compare(KoshiCheckpoint *checkpoint, const Table *table, int index) {
+static KoshiFinding compare(KoshiCheckpoint *checkpoint, const DefinitionTable *table, int index) {
     const KoshiRun *run = checkpoint->run;
     const KoshiDefinition *definition = &run->model->definitions[index];
     int64_t row = stored_row(table, definition->name, index);
     uint64_t own = digest_of(run, definition);
     bool is_data = definition->kind == KOSHI_OF_DATA;
-    KoshiFinding finding = {row >= 0, .traits = row >= 0 ? table->traits[row] : 0};
+    KoshiFinding finding = {checkpoint, definition, row >= 0, .traits = row >= 0 ? table->traits[row] : 0};
     finding.edited = row >= 0 && table->digests[row] != own && !(is_data && (!own || !table->digests[row]));
     finding.changed = definition->kind == KOSHI_OF_PARAM
                           ? !koshi_was_saved_alike(checkpoint, &run->model->params[definition->index])
@@ -96,7 +98,7 @@ void koshi_carry_definitions(KoshiCheckpoint *checkpoint) {
         save_definitions(checkpoint);
         return;
     }
-    Table table = make_table(checkpoint, koshi_stored_count(checkpoint, koshi_named("definitions.digests")));
+    DefinitionTable table = make_table(checkpoint, koshi_stored_count(checkpoint, koshi_named("definitions.digests")));
     carry_table(checkpoint, &table);
     checkpoint->lists_definitions = table.count > 0;
     checkpoint->findings = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
@@ -114,15 +116,15 @@ static int find_definition(const KoshiModel *model, KoshiDefinitionKind kind, in
 }
 
 // A value must be settled in both runs, and still have the statements that set it up.
-static bool is_settled(const KoshiDefinition *definition, const KoshiFinding *finding) {
-    return !((definition->traits | finding->traits) & KOSHI_EVOLVES) &&
-           !(finding->traits & ~definition->traits & KOSHI_IS_SET_UP);
+static bool is_settled(const KoshiFinding *finding) {
+    unsigned traits = finding->definition->traits;
+    return !((traits | finding->traits) & KOSHI_EVOLVES) && !(finding->traits & ~traits & KOSHI_IS_SET_UP);
 }
 
 KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index) {
     const KoshiRun *run = checkpoint->run;
     int k = checkpoint->phase == KOSHI_LOADING ? find_definition(run->model, kind, index) : -1;
-    if (k < 0 || !is_settled(&run->model->definitions[k], &checkpoint->findings[k]))
+    if (k < 0 || !is_settled(&checkpoint->findings[k]))
         return KOSHI_RESTORE;
     if (checkpoint->findings[k].affected ||
         run->inputs->was_put[index + (kind == KOSHI_OF_FIELD ? run->model->var_count : 0)])
@@ -142,65 +144,64 @@ void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind
     checkpoint->findings[find_definition(checkpoint->run->model, kind, index)].differs = true;
 }
 
-typedef bool Test(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition, const KoshiFinding *finding);
+typedef bool Test(const KoshiFinding *finding);
 
-static KoshiNameList those(const KoshiCheckpoint *checkpoint, Test *test) {
+static KoshiNameList names_where(const KoshiCheckpoint *checkpoint, Test *test) {
     const KoshiModel *model = checkpoint->run->model;
     KoshiNameList names = {0};
     for (int k = 0; k < model->definition_count; k++)
-        if (test(checkpoint, &model->definitions[k], &checkpoint->findings[k]))
+        if (test(&checkpoint->findings[k]))
             koshi_name_list_add(&names, model->definitions[k].name);
     return names;
 }
 
-static bool is_changed_param(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                             const KoshiFinding *finding) {
-    (void)checkpoint;
-    return finding->changed && definition->kind == KOSHI_OF_PARAM;
+static bool is_changed_param(const KoshiFinding *finding) {
+    return finding->changed && finding->definition->kind == KOSHI_OF_PARAM;
 }
 
-static bool is_edited(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                      const KoshiFinding *finding) {
-    (void)checkpoint;
-    return finding->changed && definition->kind != KOSHI_OF_PARAM;
+static bool is_edited(const KoshiFinding *finding) {
+    return finding->changed && finding->definition->kind != KOSHI_OF_PARAM;
+}
+
+static bool may_have_been_saved(const KoshiFinding *finding) {
+    return finding->stored || !finding->checkpoint->lists_definitions;
 }
 
 // A param that has only been left at its default asks for nothing.
-static bool comes_too_late(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                           const KoshiFinding *finding) {
-    const KoshiRun *run = checkpoint->run;
+static bool comes_too_late(const KoshiFinding *finding) {
+    const KoshiDefinition *definition = finding->definition;
+    const KoshiRun *run = finding->checkpoint->run;
     const bool *given = (const bool *)((const char *)run->state + run->model->given_offset);
     bool is_asked_for = definition->kind != KOSHI_OF_PARAM || finding->edited ||
-                        (given[definition->index] && (finding->stored || !checkpoint->lists_definitions));
+                        (given[definition->index] && may_have_been_saved(finding));
     return finding->changed && (definition->traits & KOSHI_ONLY_INITIAL) && is_asked_for;
 }
 
-static bool changes_transport(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                              const KoshiFinding *finding) {
-    return finding->changed && (definition->traits & KOSHI_IN_TRANSPORT) &&
-           (finding->stored || !checkpoint->lists_definitions);
+static bool changes_transport(const KoshiFinding *finding) {
+    return finding->changed && (finding->definition->traits & KOSHI_IN_TRANSPORT) && may_have_been_saved(finding);
 }
 
 static bool holds_values(const KoshiDefinition *definition) {
     return definition->kind == KOSHI_OF_VAR || definition->kind == KOSHI_OF_FIELD;
 }
 
-// A checkpoint does not hold a refined grid's settled fields, so they take up every change.
-static bool is_applied(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                       const KoshiFinding *finding) {
-    bool is_evaluated = checkpoint->run->domain->described->refinement && definition->kind == KOSHI_OF_FIELD;
-    return holds_values(definition) && (is_evaluated || finding->differs) &&
-           koshi_treatment_of(checkpoint, definition->kind, definition->index) == KOSHI_KEEP;
+static bool is_kept(const KoshiFinding *finding) {
+    return koshi_treatment_of(finding->checkpoint, finding->definition->kind, finding->definition->index) == KOSHI_KEEP;
 }
 
-static bool is_overruled(const KoshiCheckpoint *checkpoint, const KoshiDefinition *definition,
-                         const KoshiFinding *finding) {
-    return holds_values(definition) && (finding->affected || finding->differs) &&
-           koshi_treatment_of(checkpoint, definition->kind, definition->index) != KOSHI_KEEP;
+// A checkpoint does not hold a refined grid's settled fields, so they take up every change.
+static bool is_applied(const KoshiFinding *finding) {
+    bool is_evaluated =
+        finding->checkpoint->run->domain->described->refinement && finding->definition->kind == KOSHI_OF_FIELD;
+    return holds_values(finding->definition) && (is_evaluated || finding->differs) && is_kept(finding);
+}
+
+static bool is_overruled(const KoshiFinding *finding) {
+    return holds_values(finding->definition) && (finding->affected || finding->differs) && !is_kept(finding);
 }
 
 static void refuse_changes(const KoshiCheckpoint *checkpoint, Test *test, const char *reason) {
-    KoshiNameList changed = those(checkpoint, test);
+    KoshiNameList changed = names_where(checkpoint, test);
     if (changed.count)
         koshi_refuse(checkpoint,
                      "the change to %.400s can't be applied, as %s; undo the change, or start without loading",
@@ -210,7 +211,7 @@ static void refuse_changes(const KoshiCheckpoint *checkpoint, Test *test, const 
 void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint) {
     char reason[500];
     snprintf(reason, sizeof reason, "it acts only on the initial value of %.400s, which the checkpoint replaces",
-             those(checkpoint, is_overruled).text);
+             names_where(checkpoint, is_overruled).text);
     refuse_changes(checkpoint, comes_too_late, reason);
 }
 
@@ -219,19 +220,19 @@ void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint) {
 }
 
 // A copy of a model with the same text and data is the same model.
-void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const KoshiLedgerRow *row) {
+void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const KoshiLedgerEntry *entry) {
     bool differs = false;
     for (int k = 0; k < checkpoint->run->model->definition_count; k++)
         differs |= checkpoint->findings[k].edited;
-    if (differs && *row->owner.name && !koshi_is_own(checkpoint->run, row))
+    if (differs && *entry->owner.name && !koshi_is_own(checkpoint->run, entry))
         koshi_refuse(checkpoint,
                      "it belongs to %.400s, another model of this name; to start from it all the same, choose another "
                      "directory with -o, and load it by its path",
-                     row->owner.source);
+                     entry->owner.source);
 }
 
 static void tell(const KoshiCheckpoint *checkpoint, const char *heading, Test *test) {
-    KoshiNameList names = those(checkpoint, test);
+    KoshiNameList names = names_where(checkpoint, test);
     if (names.count)
         koshi_note(checkpoint->run, "%s: %s: %s", checkpoint->run->model->name, heading, names.text);
 }
@@ -239,7 +240,7 @@ static void tell(const KoshiCheckpoint *checkpoint, const char *heading, Test *t
 // The changes are listed so that a forgotten --set is seen.
 void koshi_tell_of_load(const KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
-    KoshiNameList params = those(checkpoint, is_changed_param);
+    KoshiNameList params = names_where(checkpoint, is_changed_param);
     char when[80] = "";
     if (run->clock->step)
         snprintf(when, sizeof when, " at step %lld, t = %g", (long long)run->clock->step, run->clock->t);

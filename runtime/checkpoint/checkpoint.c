@@ -1,4 +1,4 @@
-// save and load.
+// The statements `save` and `load`, which pass a checkpoint through each part of the run.
 #include "checkpoint/checkpoint.h"
 #include "output/ledger.h"
 #include "run/calls.h"
@@ -34,8 +34,9 @@ static void end_file_work(KoshiRun *run, KoshiFileTime before) {
 
 static bool replaces_own(const KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
-    const KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
-    return row && row->resumed;
+    const KoshiLedgerEntry *entry =
+        koshi_find_entry(run->outputs->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
+    return entry && entry->resumed;
 }
 
 // Once the checkpoint that a run has loaded is replaced, the frames beyond it belong to no run.
@@ -52,7 +53,7 @@ static void begin_file(KoshiCheckpoint *checkpoint) {
 static void end_file(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     koshi_refuse_blow_up(checkpoint, replaces_own(checkpoint));
-    koshi_seal_archive(checkpoint);
+    koshi_finish_archive(checkpoint);
     koshi_note_saved(run, koshi_claim_path(run, checkpoint->path, true));
     koshi_commit_archive(checkpoint);
     const char *stopped = strstr(koshi_name_in_directory(run, checkpoint->path), ".stopped.nc");

@@ -12,10 +12,14 @@ enum { KOSHI_CHECKPOINT_VERSION = 1, KOSHI_PIECE_BYTES = 16 << 20 };
 // netCDF wants all its variables defined first, so a save goes through the parts twice.
 typedef enum { KOSHI_DEFINING, KOSHI_SAVING, KOSHI_LOADING } KoshiPhase;
 
-// What a load does with a var or a field. The last two also find whether this run's values are the checkpoint's.
-typedef enum { KOSHI_RESTORE, KOSHI_COMPARE, KOSHI_KEEP } KoshiTreatment; // only the last restores nothing
+// What a load does with a var or a field.
+typedef enum {
+    KOSHI_RESTORE, // takes the checkpoint's values
+    KOSHI_COMPARE, // takes them, and notes whether this run's values differed
+    KOSHI_KEEP,    // keeps this run's values, and notes whether they differ
+} KoshiTreatment;
 
-// The first rank alone has the file in a save. In a load each reads its own share.
+// The first rank alone has the file in a save. In a load each rank reads its own share.
 struct KoshiCheckpoint {
     KoshiRun *run;
     KoshiPhase phase;
@@ -23,7 +27,7 @@ struct KoshiCheckpoint {
     char path[PATH_MAX], partial[PATH_MAX + 8];
     int file; // -1 unless it is open
     int variables;
-    struct KoshiNonFinite *censuses; // in a save: of each variable's values that are not finite
+    struct KoshiNonFinite *non_finite; // in a save: of each variable's values that are not finite
     KoshiArena arena;
 
     // In a load
@@ -59,7 +63,7 @@ void koshi_release_loaded(KoshiRun *run);
 // ---- archive.c
 void koshi_create_archive(KoshiCheckpoint *checkpoint);
 void koshi_end_definitions(KoshiCheckpoint *checkpoint);
-void koshi_seal_archive(KoshiCheckpoint *checkpoint);
+void koshi_finish_archive(KoshiCheckpoint *checkpoint);
 void koshi_commit_archive(KoshiCheckpoint *checkpoint);                  // only now does it replace the last one
 void koshi_open_archive(KoshiCheckpoint *checkpoint);                    // the first rank also checks every byte
 void koshi_drop_archive(KoshiCheckpoint *checkpoint);                    // if it is open
@@ -72,12 +76,12 @@ KoshiNcText koshi_named(const char *format, ...) __attribute__((format(printf, 1
 KoshiNcText koshi_numbered(KoshiNcText name, int namesakes_before);
 void koshi_add_dimension(KoshiEntry *entry, KoshiNcText name, int64_t length);
 void koshi_declare(KoshiCheckpoint *checkpoint, KoshiEntry *entry); // defines it, or finds it and checks it
-int64_t koshi_stored_count(const KoshiCheckpoint *checkpoint, KoshiNcText name);  // in a load; 0 if there is no such
+int64_t koshi_stored_count(const KoshiCheckpoint *checkpoint, KoshiNcText name);  // in a load; 0 if it is missing
 bool koshi_has_entry(const KoshiCheckpoint *checkpoint, const KoshiEntry *entry); // of that type and shape
 void koshi_refuse_leftovers(const KoshiCheckpoint *checkpoint);
 KoshiSlab koshi_all_of(const KoshiEntry *entry);
 size_t koshi_values_in(const KoshiEntry *entry, const KoshiSlab *slab);
-// Its id is -1 if the file has none of that name that Koshi could have written.
+// The entry's id is -1 if the file has no variable of that name that Koshi could have written.
 KoshiEntry koshi_stored_entry(const KoshiCheckpoint *checkpoint, KoshiNcText name);
 
 KoshiEntry koshi_array_entry(KoshiNcText name, KoshiType type, const KoshiShape *shape);
@@ -95,7 +99,7 @@ typedef void KoshiDeviceCopy(KoshiRun *run, const void *place, void *values, boo
 void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
                       KoshiDeviceCopy *copy, const void *place);
 
-// Where no rank has only a part of the grid, the first saves it and each loads it.
+// Where no rank has only a part of the grid, the first rank saves the grid and every rank loads it.
 static inline int koshi_owner_of_whole(const KoshiCheckpoint *checkpoint) {
     return checkpoint->phase == KOSHI_LOADING ? checkpoint->run->ranks->rank : 0;
 }
@@ -114,12 +118,12 @@ bool koshi_is_spent(const KoshiCheckpoint *checkpoint, int param); // it differs
 void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
 void koshi_refuse_late_changes(const KoshiCheckpoint *checkpoint);
 void koshi_refuse_mixed_tallies(const KoshiCheckpoint *checkpoint);
-void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const struct KoshiLedgerRow *row);
+void koshi_refuse_namesake(const KoshiCheckpoint *checkpoint, const struct KoshiLedgerEntry *entry);
 void koshi_tell_of_load(const KoshiCheckpoint *checkpoint);
 
 // ---- finite.c: on the first rank
 void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const void *values, size_t count);
-// `continues` says whether the run has saved or loaded the checkpoint that this one would replace.
+// `continues` says whether the run has saved or loaded the checkpoint that this save would replace.
 void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues);
 
 // ---- reports.c

@@ -10,7 +10,7 @@ typedef struct KoshiNonFinite {
 } KoshiNonFinite;
 
 // Testing the bits costs far less than writing the values. An exponent of all ones marks both kinds.
-static inline void count_words(KoshiNonFinite *census, const char *values, size_t count, size_t size,
+static inline void count_words(KoshiNonFinite *counts, const char *values, size_t count, size_t size,
                                uint64_t exponent) {
     uint64_t magnitude = exponent | (exponent - 1);
     for (size_t k = 0; k < count; k++) {
@@ -22,52 +22,52 @@ static inline void count_words(KoshiNonFinite *census, const char *values, size_
         memcpy(&word, values + k * size, size);
         uint64_t bits = (size == 2 ? word.f16 : size == 4 ? word.f32 : word.f64) & magnitude;
         if (bits >= exponent)
-            census->count[bits > exponent]++;
+            counts->count[bits > exponent]++;
     }
-    census->all += (int64_t)count;
+    counts->all += (int64_t)count;
 }
 
-static void count_values(KoshiNonFinite *census, KoshiType type, const void *values, size_t count) {
+static void count_values(KoshiNonFinite *counts, KoshiType type, const void *values, size_t count) {
     if (type == KOSHI_F16)
-        count_words(census, values, count, 2, 0x7C00);
+        count_words(counts, values, count, 2, 0x7C00);
     else if (type == KOSHI_F32)
-        count_words(census, values, count, 4, 0x7F800000);
+        count_words(counts, values, count, 4, 0x7F800000);
     else if (type == KOSHI_F64)
-        count_words(census, values, count, 8, 0x7FF0000000000000);
+        count_words(counts, values, count, 8, 0x7FF0000000000000);
 }
 
 void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const void *values, size_t count) {
-    if (!checkpoint->censuses) {
+    if (!checkpoint->non_finite) {
         nc_inq_nvars(checkpoint->file, &checkpoint->variables);
-        checkpoint->censuses = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
-                                             sizeof(KoshiNonFinite) * (size_t)checkpoint->variables);
+        checkpoint->non_finite = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
+                                               sizeof(KoshiNonFinite) * (size_t)checkpoint->variables);
     }
-    count_values(&checkpoint->censuses[entry->id], entry->type, values, count);
+    count_values(&checkpoint->non_finite[entry->id], entry->type, values, count);
 }
 
 // Takes the rest of the slab whole once that fits in a piece.
 static void count_slab(KoshiCheckpoint *earlier, const KoshiEntry *entry, KoshiSlab slab, int index,
-                       KoshiNonFinite *census) {
+                       KoshiNonFinite *counts) {
     size_t count = koshi_values_in(entry, &slab), most = KOSHI_PIECE_BYTES / sizeof(double);
     if (count <= most) {
         void *values = koshi_incoming(earlier->run->ranks, count * sizeof(double));
         koshi_carry_slab(earlier, entry, &slab, values);
-        count_values(census, entry->type, values, count);
+        count_values(counts, entry->type, values, count);
         return;
     }
     size_t length = slab.count[index], stride = most / (count / length) ? most / (count / length) : 1;
     for (slab.first[index] = 0; slab.first[index] < length; slab.first[index] += stride) {
         slab.count[index] = length - slab.first[index] < stride ? length - slab.first[index] : stride;
-        count_slab(earlier, entry, slab, index + 1, census);
+        count_slab(earlier, entry, slab, index + 1, counts);
     }
 }
 
-static KoshiNonFinite census_in(KoshiCheckpoint *earlier, KoshiNcText name) {
-    KoshiNonFinite census = {0};
+static KoshiNonFinite counts_in(KoshiCheckpoint *earlier, KoshiNcText name) {
+    KoshiNonFinite counts = {0};
     KoshiEntry entry = earlier->file >= 0 ? koshi_stored_entry(earlier, name) : (KoshiEntry){.id = -1};
     if (entry.id >= 0)
-        count_slab(earlier, &entry, koshi_all_of(&entry), 0, &census);
-    return census;
+        count_slab(earlier, &entry, koshi_all_of(&entry), 0, &counts);
+    return counts;
 }
 
 static KoshiIntent intent_for(const KoshiRun *run, KoshiNcText name) {
@@ -79,8 +79,8 @@ static KoshiIntent intent_for(const KoshiRun *run, KoshiNcText name) {
     return (KoshiIntent){0};
 }
 
-static bool is_all_bad(const KoshiNonFinite *census) {
-    return census->all && census->count[INFINITE] + census->count[NOT_A_NUMBER] == census->all;
+static bool is_all_bad(const KoshiNonFinite *counts) {
+    return counts->all && counts->count[INFINITE] + counts->count[NOT_A_NUMBER] == counts->all;
 }
 
 typedef struct {
@@ -105,7 +105,7 @@ static bool is_meant(const Comparison *both, KoshiIntent intent, const KoshiNonF
 static void judge_entry(Comparison *both, KoshiNcText name, const KoshiNonFinite *now) {
     const KoshiCheckpoint *checkpoint = both->checkpoint;
     KoshiRun *run = checkpoint->run;
-    KoshiNonFinite before = census_in(&both->earlier, name);
+    KoshiNonFinite before = counts_in(&both->earlier, name);
     for (int kind = NOT_A_NUMBER; kind >= INFINITE; kind--) {
         if (!has_spread(both, now, &before, kind) || is_meant(both, intent_for(run, name), now, kind))
             continue;
@@ -140,7 +140,7 @@ static void judge_entries(KoshiRun *run, void *data) {
     const KoshiCheckpoint *checkpoint = both->checkpoint;
     bool is_open = false;
     for (int id = 0; id < checkpoint->variables; id++) {
-        const KoshiNonFinite *now = &checkpoint->censuses[id];
+        const KoshiNonFinite *now = &checkpoint->non_finite[id];
         if (!(now->count[INFINITE] || now->count[NOT_A_NUMBER]) || !is_state(koshi_nc_name(checkpoint->file, id)))
             continue;
         if (!is_open && koshi_guard(run, open_earlier, &both->earlier) != KOSHI_OK)

@@ -112,8 +112,8 @@ static void carry_var(KoshiCheckpoint *checkpoint, int index) {
                                          : koshi_member_place(run, var));
 }
 
-// Params are saved only to be compared: a resumed run has its own. One that acted only before the checkpoint is saved
-// again with the value that acted, so that leaving it out of one resumed run does not bar it from the next.
+// Params are saved only to be compared: a resumed run has its own. A param that acted only before the checkpoint is
+// saved again with the value that acted, so that leaving it out of one resumed run does not bar it from the next.
 static void carry_param(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiMember *param = &run->model->params[index];

@@ -66,8 +66,8 @@ static bool is_there(KoshiRun *run, const char *path, KoshiExtent extent) {
     return access(path, F_OK) == 0 || (koshi_has_extension(path, ".png") && access(last, F_OK) == 0);
 }
 
-// Gives the file if it is to be continued. One that this run has begun goes on as it is, so a loop may load again and
-// again, and gather its results.
+// Gives the file if it is to be continued. A file that this run has begun goes on as it is, so a loop may load again
+// and again, and gather its results.
 static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool diverged) {
     KoshiRun *run = checkpoint->run;
     char path[PATH_MAX];
@@ -78,7 +78,7 @@ static KoshiOpenFile *load_file(KoshiCheckpoint *checkpoint, int number, bool di
     if (begun)
         return NULL;
     if (diverged || !is_there(run, path, file.extent)) {
-        koshi_add_row_for(run, koshi_name_in_directory(run, path), 0)->diverged = true;
+        koshi_entry_for(run, koshi_name_in_directory(run, path), 0)->diverged = true;
         if (!run->turns->has_loaded)
             warn(checkpoint, path,
                  is_there(run, path, file.extent) ? "is another run's, so a new one starts from the checkpoint"
@@ -111,32 +111,32 @@ static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
 
 void koshi_trim_outputs(KoshiRun *run) {
     for (KoshiOpenFile *file = run->outputs->files; file; file = file->next)
-        if (!file->row && !koshi_is_input(run, file->path, true))
+        if (!file->entry && !koshi_is_input(run, file->path, true))
             trim_file(run, file);
 }
 
-// A run that has gone on from a checkpoint has taken the place of the earlier one in every series that it can't skip.
+// A run that has gone on from a checkpoint has taken the place of the earlier run in every series that it can't skip.
 static void trim_certain_series(KoshiRun *run) {
     char path[PATH_MAX];
     for (int k = 0; koshi_has_gone_on(run) && k < run->model->destination_count; k++) {
         const KoshiDestination *destination = &run->model->destinations[k];
         koshi_output_path(run, destination->file, "", destination->site, path);
         KoshiOpenFile *file = koshi_find_file(run, path);
-        if (destination->is_certain && destination->is_series && file && !file->row)
+        if (destination->is_certain && destination->is_series && file && !file->entry)
             trim_file(run, file);
     }
 }
 
-// The files keep their saved order, so that later checkpoints are those of an unbroken run.
+// The files keep their saved order, so that later checkpoints equal an unbroken run's.
 static void load_files(KoshiCheckpoint *checkpoint) {
     KoshiOpenFile **link = &checkpoint->run->outputs->files;
-    KoshiLedgerRow *row = koshi_row_of_checkpoint(checkpoint->run, checkpoint->path);
-    if (row) {
-        koshi_refuse_namesake(checkpoint, row);
-        koshi_take_over(checkpoint->run, row);
+    KoshiLedgerEntry *entry = koshi_entry_of_checkpoint(checkpoint->run, checkpoint->path);
+    if (entry) {
+        koshi_refuse_namesake(checkpoint, entry);
+        koshi_take_over(checkpoint->run, entry);
     }
     checkpoint->run->outputs->trim = trim_certain_series;
-    bool diverged = have_files_diverged(checkpoint, !row);
+    bool diverged = have_files_diverged(checkpoint, !entry);
     for (int k = 0; lists_file(checkpoint, k); k++) {
         KoshiOpenFile *file = load_file(checkpoint, k, diverged);
         if (!file)

@@ -27,29 +27,29 @@ void koshi_guard_path(KoshiRun *run, const char *path, int site) {
         refuse_input(run, path, site);
 }
 
-static bool is_numbered_file_of(KoshiRun *run, const KoshiLedgerRow *row, const char *path) {
+static bool is_numbered_file_of(KoshiRun *run, const KoshiLedgerEntry *entry, const char *path) {
     char head[PATH_MAX], numbered[PATH_MAX];
     const char *digits = strrchr(path, '_');
     int64_t number = digits ? strtoll(digits + 1, NULL, 10) : -1;
-    if (number < 0 || number >= row->numbered)
+    if (number < 0 || number >= entry->numbered)
         return false;
-    koshi_row_path(run, row->name, 0, head);
+    koshi_entry_path(run, entry->name, 0, head);
     koshi_numbered_path(run, head, number, numbered);
     return koshi_is_same_file(numbered, path);
 }
 
 static void refuse_shared(KoshiRun *run, const char *path, int site) {
     char other[PATH_MAX];
-    for (const KoshiLedgerRow *row = access(path, F_OK) == 0 ? run->outputs->ledger->rows : NULL; row;
-         row = row->next) {
-        koshi_row_path(run, row->name, 0, other);
-        if (row->written && (koshi_is_same_file(other, path) || is_numbered_file_of(run, row, path)))
+    for (const KoshiLedgerEntry *entry = access(path, F_OK) == 0 ? run->outputs->ledger->entries : NULL; entry;
+         entry = entry->next) {
+        koshi_entry_path(run, entry->name, 0, other);
+        if (entry->written && (koshi_is_same_file(other, path) || is_numbered_file_of(run, entry, path)))
             koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
                        "%s already holds this run's %s '%s'; give one another name", path,
-                       row->is_checkpoint ? "checkpoint"
-                       : row->numbered    ? "series"
-                                          : "output",
-                       row->name);
+                       entry->is_checkpoint ? "checkpoint"
+                       : entry->numbered    ? "series"
+                                            : "output",
+                       entry->name);
     }
 }
 
@@ -61,12 +61,12 @@ static void guard_output(KoshiRun *run, const char *path, int site) {
 }
 
 void koshi_guard_checkpoint(KoshiRun *run, const char *path, int site) {
-    const KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, koshi_name_in_directory(run, path), 0);
+    const KoshiLedgerEntry *entry = koshi_find_entry(run->outputs->ledger, koshi_name_in_directory(run, path), 0);
     if (koshi_find_file(run, path))
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "%s holds this run's frames; give the checkpoint another name",
                    path);
     koshi_guard_path(run, path, site);
-    if (!row || !row->written)
+    if (!entry || !entry->written)
         refuse_shared(run, path, site);
 }
 
@@ -82,73 +82,74 @@ static bool names_series(const KoshiModel *model, const char *name) {
 }
 
 // A series that the ledger does not list is taken to reach as far as its numbers do.
-static KoshiLedgerRow *earlier_row(KoshiRun *run, const char *path) {
-    KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
-    if (!*row->owner.name && may_be_numbered(path) && (access(path, F_OK) == 0 || names_series(run->model, row->name)))
-        row->numbered = koshi_count_numbered(run, row->name);
-    return row;
+static KoshiLedgerEntry *earlier_entry(KoshiRun *run, const char *path) {
+    KoshiLedgerEntry *entry = koshi_entry_for(run, koshi_name_in_directory(run, path), 0);
+    if (!*entry->owner.name && may_be_numbered(path) &&
+        (access(path, F_OK) == 0 || names_series(run->model, entry->name)))
+        entry->numbered = koshi_count_numbered(run, entry->name);
+    return entry;
 }
 
-static KoshiLedgerRow *enter_row(KoshiRun *run, const char *path, int64_t numbered, bool is_checkpoint) {
+static KoshiLedgerEntry *list_as_written(KoshiRun *run, const char *path, int64_t numbered, bool is_checkpoint) {
     KoshiLedger *ledger = run->outputs->ledger;
-    KoshiLedgerRow *row = koshi_add_row_for(run, koshi_name_in_directory(run, path), 0);
-    *row = (KoshiLedgerRow){row->next,      row->name, is_checkpoint ? row->name : ledger->checkpoint,
-                            ledger->model,  numbered,  .is_checkpoint = is_checkpoint,
-                            .written = true};
+    KoshiLedgerEntry *entry = koshi_entry_for(run, koshi_name_in_directory(run, path), 0);
+    *entry = (KoshiLedgerEntry){entry->next,    entry->name, is_checkpoint ? entry->name : ledger->checkpoint,
+                                ledger->model,  numbered,    .is_checkpoint = is_checkpoint,
+                                .written = true};
     ledger->has_written = true;
-    koshi_append_row(run, row);
-    return row;
+    koshi_append_entry(run, entry);
+    return entry;
 }
 
-KoshiLedgerRow *koshi_claim_path(KoshiRun *run, const char *path, bool is_checkpoint) {
+KoshiLedgerEntry *koshi_claim_path(KoshiRun *run, const char *path, bool is_checkpoint) {
     koshi_retire_report(run);
-    KoshiLedgerRow *row = earlier_row(run, path);
-    if (row->written)
-        return row;
-    koshi_vacate(run, row);
-    return enter_row(run, path, 0, is_checkpoint);
+    KoshiLedgerEntry *entry = earlier_entry(run, path);
+    if (entry->written)
+        return entry;
+    koshi_clear_earlier(run, entry);
+    return list_as_written(run, path, 0, is_checkpoint);
 }
 
 void koshi_claim_afresh(KoshiRun *run, KoshiOpenFile *file, int site) {
     guard_output(run, file->path, site);
-    file->row = koshi_claim_path(run, file->path, false);
+    file->entry = koshi_claim_path(run, file->path, false);
 }
 
-static bool has_more_than(const KoshiLedgerRow *row, const KoshiOpenFile *file) {
+static bool has_more_than(const KoshiLedgerEntry *entry, const KoshiOpenFile *file) {
     struct stat about;
-    if (row->numbered)
-        return row->numbered > file->extent.count;
+    if (entry->numbered)
+        return entry->numbered > file->extent.count;
     return stat(file->path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size > file->extent.bytes;
 }
 
 // What was written after the checkpoint is dropped, unless a later checkpoint or another model counts on it.
-static void copy_aside(KoshiRun *run, const KoshiLedgerRow *row) {
-    int folder = koshi_folder_for(run, row);
-    koshi_dispose_of(run, row, KOSHI_COPY, folder);
-    koshi_append_row(run, koshi_copy_row(run, row, folder));
+static void copy_aside(KoshiRun *run, const KoshiLedgerEntry *entry) {
+    int folder = koshi_folder_for(run, entry);
+    koshi_dispose_of(run, entry, KOSHI_COPY, folder);
+    koshi_append_entry(run, koshi_copy_entry(run, entry, folder));
     koshi_note(run, "%s: copied %s/%s aside to %s/earlier-%d before cutting it back, as %s", run->model->name,
-               run->outputs->directory, row->name, run->outputs->directory, folder, koshi_why_kept(run, row));
+               run->outputs->directory, entry->name, run->outputs->directory, folder, koshi_why_kept(run, entry));
 }
 
 void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site) {
     guard_output(run, file->path, site);
     koshi_retire_report(run);
-    const KoshiLedgerRow *row = earlier_row(run, file->path);
-    if (*row->owner.name && !koshi_is_replaceable(run, row) && has_more_than(row, file))
-        copy_aside(run, row);
-    koshi_dispose_of_numbered(run, row, file->extent.count, KOSHI_REMOVE, 0);
-    file->row = enter_row(run, file->path, may_be_numbered(file->path) ? file->extent.count : 0, false);
+    const KoshiLedgerEntry *entry = earlier_entry(run, file->path);
+    if (*entry->owner.name && !koshi_is_replaceable(run, entry) && has_more_than(entry, file))
+        copy_aside(run, entry);
+    koshi_dispose_of_numbered(run, entry, file->extent.count, KOSHI_REMOVE, 0);
+    file->entry = list_as_written(run, file->path, may_be_numbered(file->path) ? file->extent.count : 0, false);
 }
 
-// The ledger has the picture or the frame before the disk does, so a run that is killed leaves none that is unlisted.
+// The ledger has the picture or the frame before the disk does, so a run that is killed leaves no unlisted file.
 void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]) {
     koshi_numbered_path(run, file->path, file->extent.count++, path);
     if (access(path, F_OK) == 0) {
         guard_output(run, path, site);
-        koshi_vacate(run, koshi_add_row_for(run, koshi_name_in_directory(run, path), 0));
+        koshi_clear_earlier(run, koshi_entry_for(run, koshi_name_in_directory(run, path), 0));
     }
-    file->row->numbered = file->extent.count;
-    koshi_append_row(run, file->row);
+    file->entry->numbered = file->extent.count;
+    koshi_append_entry(run, file->entry);
 }
 
 // A checkpoint that the ledger does not list vouches for the report beside it.
@@ -157,12 +158,12 @@ void koshi_retire_report(KoshiRun *run) {
     if (ledger->report_is_gone)
         return;
     ledger->report_is_gone = true;
-    KoshiLedgerRow *row = koshi_add_row_for(run, "report.json", 0);
-    row->resumed = !*row->owner.name && *ledger->checkpoint && koshi_report_names_model(run);
-    koshi_vacate(run, row);
+    KoshiLedgerEntry *entry = koshi_entry_for(run, "report.json", 0);
+    entry->resumed = !*entry->owner.name && *ledger->checkpoint && koshi_report_names_model(run);
+    koshi_clear_earlier(run, entry);
 }
 
-// These are the series that the model's loops would have begun, had they come so far.
+// A stale series is an earlier run's, which this run's loops would have begun again had they come so far.
 void koshi_retire_stale_series(KoshiRun *run) {
     char path[PATH_MAX];
     for (int k = 0; k < run->model->destination_count; k++) {
@@ -170,13 +171,13 @@ void koshi_retire_stale_series(KoshiRun *run) {
         if (!destination->is_series || (run->turns->has_loaded && !(destination->is_certain && koshi_has_gone_on(run))))
             continue;
         koshi_output_path(run, destination->file, "", destination->site, path);
-        KoshiLedgerRow *row = earlier_row(run, path);
-        bool is_stale = *row->owner.name ? koshi_is_own(run, row) : row->numbered > 0;
-        if (!is_stale || row->written || koshi_find_file(run, path) || koshi_is_input(run, path, true))
+        KoshiLedgerEntry *entry = earlier_entry(run, path);
+        bool is_stale = *entry->owner.name ? koshi_is_own(run, entry) : entry->numbered > 0;
+        if (!is_stale || entry->written || koshi_find_file(run, path) || koshi_is_input(run, path, true))
             continue;
         if (destination->is_certain)
-            koshi_vacate(run, row);
+            koshi_clear_earlier(run, entry);
         else
-            koshi_move_aside(run, row, "it is an earlier run's, and this run has written none");
+            koshi_move_aside(run, entry, "it is an earlier run's, and this run has written none");
     }
 }

@@ -55,13 +55,13 @@ void koshi_open_directory(KoshiRun *run) {
     koshi_output_path(run, "report", ".json", 0, path);
     koshi_guard_path(run, path, 0);
     run->outputs->ledger->has_begun = true;
-    const KoshiLedgerRow *report = koshi_find_row(run->outputs->ledger, "report.json", 0);
+    const KoshiLedgerEntry *report = koshi_find_entry(run->outputs->ledger, "report.json", 0);
     if (report && koshi_is_replaceable(run, report))
         koshi_retire_report(run);
 }
 
 static bool has_own_report(KoshiRun *run) {
-    const KoshiLedgerRow *report = koshi_find_row(run->outputs->ledger, "report.json", 0);
+    const KoshiLedgerEntry *report = koshi_find_entry(run->outputs->ledger, "report.json", 0);
     return report ? koshi_is_own(run, report) : koshi_report_names_model(run);
 }
 
@@ -70,8 +70,8 @@ void koshi_tidy_directory(KoshiRun *run) {
     if (!run->outputs->ledger || !run->outputs->ledger->has_begun)
         return;
     bool has_acted = !run->broken || run->outputs->ledger->has_written;
-    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row && !has_acted; row = row->next)
-        row->resumed = false;
+    for (KoshiLedgerEntry *entry = run->outputs->ledger->entries; entry && !has_acted; entry = entry->next)
+        entry->resumed = false;
     if (has_acted || has_own_report(run))
         koshi_retire_report(run);
     if (has_acted)
@@ -128,7 +128,7 @@ KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path) {
 
 bool koshi_has_written(const KoshiRun *run, const char *path) {
     const KoshiOpenFile *file = koshi_find_file(run, path);
-    return file && file->row;
+    return file && file->entry;
 }
 
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *name, const char *extension) {
@@ -147,7 +147,7 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
     }
     if (!file->output)
         take_items(run, file, output);
-    if (!file->row)
+    if (!file->entry)
         (file->extent.count ? koshi_claim_continued : koshi_claim_afresh)(run, file, output->site);
     return file;
 }
@@ -175,6 +175,12 @@ void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *con
     }
 }
 
+void koshi_end_file_step(KoshiRun *run, const KoshiOutput *output, double since, bool done, const KoshiError *error) {
+    run->meter->on_files += koshi_seconds() - since;
+    if (!done)
+        koshi_fail_with(run->scope, output->site, error);
+}
+
 void koshi_flush_files(KoshiRun *run) {
     KoshiError error;
     for (const KoshiOpenFile *file = run->outputs->files; file; file = file->next)
@@ -182,12 +188,11 @@ void koshi_flush_files(KoshiRun *run) {
             koshi_fail_with(run->scope, file->output->site, &error);
 }
 
-// Closes them all, even if one fails.
+// Closes every file, even if some fail to close.
 void koshi_close_files(KoshiRun *run) {
     KoshiError error, first = {.status = KOSHI_OK};
-    for (; run->outputs->files; run->outputs->files = run->outputs->files->next)
-        if (run->outputs->files->handle && !run->outputs->files->close(run->outputs->files->handle, &error) &&
-            first.status == KOSHI_OK)
+    for (KoshiOpenFile *file; (file = run->outputs->files); run->outputs->files = file->next)
+        if (file->handle && !file->close(file->handle, &error) && first.status == KOSHI_OK)
             first = error;
     if (first.status != KOSHI_OK)
         koshi_fail_with(run->scope, 0, &first);

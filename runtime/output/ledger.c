@@ -1,5 +1,5 @@
-// The ledger's file, `.koshi-ledger`. A row is a line of cells that each end in a zero byte, and a later row replaces
-// an earlier one of the same name. A file whose row is lost counts as a stranger's, so damage here destroys nothing.
+// The ledger's file, `.koshi-ledger`. An entry is a line of cells that each end in a zero byte, and it replaces any
+// earlier entry of its name. A file whose entry is lost counts as a stranger's, so damage here destroys nothing.
 #include "output/ledger.h"
 
 #include <errno.h>
@@ -49,8 +49,8 @@ static KoshiOwner identify_model(KoshiRun *run) {
 }
 
 // A model may move, and a built program needs no source. So namesakes differ only while both sources are there.
-bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row) {
-    const KoshiOwner *own = &run->outputs->ledger->model, *owner = &row->owner;
+bool koshi_is_own(const KoshiRun *run, const KoshiLedgerEntry *entry) {
+    const KoshiOwner *own = &run->outputs->ledger->model, *owner = &entry->owner;
     char beside[2 * PATH_MAX];
     if (strcmp(owner->name, own->name) != 0)
         return false;
@@ -61,83 +61,84 @@ bool koshi_is_own(const KoshiRun *run, const KoshiLedgerRow *row) {
            (access(owner->source, F_OK) != 0 && access(beside, F_OK) != 0);
 }
 
-// Rows stay in order, so that equal runs leave equal ledgers.
-static KoshiLedgerRow **place_of_row(const KoshiLedger *ledger, const char *name, int folder) {
-    KoshiLedgerRow **link = (KoshiLedgerRow **)&ledger->rows;
+// Entries stay in order, so that equal runs leave equal ledgers.
+static KoshiLedgerEntry **place_of_entry(const KoshiLedger *ledger, const char *name, int folder) {
+    KoshiLedgerEntry **link = (KoshiLedgerEntry **)&ledger->entries;
     while (*link && ((*link)->folder != folder ? (*link)->folder < folder : strcmp((*link)->name, name) < 0))
         link = &(*link)->next;
     return link;
 }
 
-KoshiLedgerRow *koshi_find_row(const KoshiLedger *ledger, const char *name, int folder) {
-    KoshiLedgerRow *row = *place_of_row(ledger, name, folder);
-    return row && row->folder == folder && strcmp(row->name, name) == 0 ? row : NULL;
+KoshiLedgerEntry *koshi_find_entry(const KoshiLedger *ledger, const char *name, int folder) {
+    KoshiLedgerEntry *entry = *place_of_entry(ledger, name, folder);
+    return entry && entry->folder == folder && strcmp(entry->name, name) == 0 ? entry : NULL;
 }
 
-KoshiLedgerRow *koshi_add_row_for(KoshiRun *run, const char *name, int folder) {
-    KoshiLedgerRow *row = koshi_find_row(run->outputs->ledger, name, folder),
-                   **link = place_of_row(run->outputs->ledger, name, folder);
-    if (row)
-        return row;
-    row = koshi_keep(run->scope, sizeof *row);
-    *row = (KoshiLedgerRow){*link, koshi_keep_text(run->scope, name), "", {"", "", ""}, .folder = folder};
-    return *link = row;
+KoshiLedgerEntry *koshi_entry_for(KoshiRun *run, const char *name, int folder) {
+    KoshiLedgerEntry *entry = koshi_find_entry(run->outputs->ledger, name, folder),
+                     **link = place_of_entry(run->outputs->ledger, name, folder);
+    if (entry)
+        return entry;
+    entry = koshi_keep(run->scope, sizeof *entry);
+    *entry = (KoshiLedgerEntry){*link, koshi_keep_text(run->scope, name), "", {"", "", ""}, .folder = folder};
+    return *link = entry;
 }
 
-KoshiLedgerRow *koshi_copy_row(KoshiRun *run, const KoshiLedgerRow *row, int folder) {
-    KoshiLedgerRow *copy = koshi_add_row_for(run, row->name, folder);
-    *copy = (KoshiLedgerRow){copy->next, row->name, row->checkpoint, row->owner, row->numbered, .folder = folder};
+KoshiLedgerEntry *koshi_copy_entry(KoshiRun *run, const KoshiLedgerEntry *entry, int folder) {
+    KoshiLedgerEntry *copy = koshi_entry_for(run, entry->name, folder);
+    *copy =
+        (KoshiLedgerEntry){copy->next, entry->name, entry->checkpoint, entry->owner, entry->numbered, .folder = folder};
     return copy;
 }
 
-// The row keeps its link, so a walk over the rows may drop the present one.
-void koshi_drop_row(KoshiLedger *ledger, const KoshiLedgerRow *row) {
-    KoshiLedgerRow **link = place_of_row(ledger, row->name, row->folder);
-    if (*link == row)
-        *link = row->next;
+// The entry keeps its link, so a walk over the entries may drop the present entry.
+void koshi_drop_entry(KoshiLedger *ledger, const KoshiLedgerEntry *entry) {
+    KoshiLedgerEntry **link = place_of_entry(ledger, entry->name, entry->folder);
+    if (*link == entry)
+        *link = entry->next;
 }
 
-// Gives the start of the next row, or NULL if this one is not whole. The text ends in a spare zero byte.
-static const char *read_row(KoshiRun *run, const char *text, const char *end) {
+// Gives the start of the next entry, or NULL if this entry is not whole. The text ends in a spare zero byte.
+static const char *read_entry(KoshiRun *run, const char *text, const char *end) {
     const char *cells[CELLS];
     for (int k = 0; k < CELLS && text < end; text += strlen(text) + 1)
         cells[k++] = text;
     if (text >= end || *text != '\n' || !koshi_is_within_directory(cells[NAME]))
         return NULL;
-    KoshiLedgerRow *row = koshi_add_row_for(run, cells[NAME], (int)strtol(cells[FOLDER], NULL, 10));
-    row->is_checkpoint = strcmp(cells[KIND], "checkpoint") == 0;
-    row->numbered = koshi_clamp_int(strtoll(cells[NUMBERED], NULL, 10), 0, INT32_MAX);
-    row->checkpoint = cells[CHECKPOINT];
-    row->owner = (KoshiOwner){cells[MODEL], cells[SOURCE], cells[RELATIVE_SOURCE]};
+    KoshiLedgerEntry *entry = koshi_entry_for(run, cells[NAME], (int)strtol(cells[FOLDER], NULL, 10));
+    entry->is_checkpoint = strcmp(cells[KIND], "checkpoint") == 0;
+    entry->numbered = koshi_clamp_int(strtoll(cells[NUMBERED], NULL, 10), 0, INT32_MAX);
+    entry->checkpoint = cells[CHECKPOINT];
+    entry->owner = (KoshiOwner){cells[MODEL], cells[SOURCE], cells[RELATIVE_SOURCE]};
     return text + 1;
 }
 
-static void read_rows(KoshiRun *run) {
+static void read_entries(KoshiRun *run) {
     size_t size = (size_t)koshi_max_int(lseek(run->outputs->ledger->file, 0, SEEK_END), 0);
     char *text = koshi_keep(run->scope, size + 1);
     const char *end = text + koshi_max_int(pread(run->outputs->ledger->file, text, size, 0), 0);
     for (const char *next = text; next;)
-        next = read_row(run, next, end);
+        next = read_entry(run, next, end);
 }
 
 // The user may have removed files and checkpoints since the last run.
 static void forget_missing(KoshiRun *run) {
     KoshiLedger *ledger = run->outputs->ledger;
     char path[PATH_MAX];
-    for (const KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
-        koshi_row_path(run, row->name, row->folder, path);
-        if (access(path, F_OK) != 0 && (row->folder || !row->numbered))
-            koshi_drop_row(ledger, row);
+    for (const KoshiLedgerEntry *entry = ledger->entries; entry; entry = entry->next) {
+        koshi_entry_path(run, entry->name, entry->folder, path);
+        if (access(path, F_OK) != 0 && (entry->folder || !entry->numbered))
+            koshi_drop_entry(ledger, entry);
     }
-    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
-        if (!koshi_find_row(ledger, row->checkpoint, 0))
-            row->checkpoint = row->is_checkpoint && !row->folder ? row->name : "";
-        if (row->folder && !*row->checkpoint)
-            koshi_drop_row(ledger, row);
+    for (KoshiLedgerEntry *entry = ledger->entries; entry; entry = entry->next) {
+        if (!koshi_find_entry(ledger, entry->checkpoint, 0))
+            entry->checkpoint = entry->is_checkpoint && !entry->folder ? entry->name : "";
+        if (entry->folder && !*entry->checkpoint)
+            koshi_drop_entry(ledger, entry);
     }
 }
 
-// NFS tells other nodes only of the lock on the file, and Koshi 0.1.0 takes only that on the directory.
+// NFS tells other nodes only of the lock on the file, and Koshi 0.1.0 locks only the directory.
 void koshi_open_ledger(KoshiRun *run) {
     char path[PATH_MAX];
     KoshiLedger *ledger = run->outputs->ledger = koshi_keep(run->scope, sizeof *ledger);
@@ -150,33 +151,34 @@ void koshi_open_ledger(KoshiRun *run) {
         fail_to_write(run);
     ledger->resolved = koshi_keep_text(run->scope, path);
     ledger->model = identify_model(run);
-    read_rows(run);
+    read_entries(run);
     forget_missing(run);
     koshi_store_ledger(run);
 }
 
 void koshi_close_ledger(KoshiRun *run) {
-    if (run->outputs->ledger && run->outputs->ledger->file >= 0)
-        close(run->outputs->ledger->file);
-    if (run->outputs->ledger && run->outputs->ledger->directory >= 0)
-        close(run->outputs->ledger->directory);
+    const KoshiLedger *ledger = run->outputs->ledger;
+    if (ledger && ledger->file >= 0)
+        close(ledger->file);
+    if (ledger && ledger->directory >= 0)
+        close(ledger->directory);
     run->outputs->ledger = NULL;
 }
 
-static void print_row(FILE *out, const KoshiLedgerRow *row) {
-    if (*row->owner.name)
-        fprintf(out, "%s%c%d%c%s%c%lld%c%s%c%s%c%s%c%s%c\n", row->name, 0, row->folder, 0,
-                row->is_checkpoint ? "checkpoint" : "output", 0, (long long)row->numbered, 0, row->checkpoint, 0,
-                row->owner.name, 0, row->owner.source, 0, row->owner.relative_source, 0);
+static void print_entry(FILE *out, const KoshiLedgerEntry *entry) {
+    if (*entry->owner.name)
+        fprintf(out, "%s%c%d%c%s%c%lld%c%s%c%s%c%s%c%s%c\n", entry->name, 0, entry->folder, 0,
+                entry->is_checkpoint ? "checkpoint" : "output", 0, (long long)entry->numbered, 0, entry->checkpoint, 0,
+                entry->owner.name, 0, entry->owner.source, 0, entry->owner.relative_source, 0);
 }
 
-// The rows go out in one write, at the file's present place.
-static void write_rows(KoshiRun *run, const KoshiLedgerRow *first, const KoshiLedgerRow *end) {
+// The entries go out in one write, at the file's present place.
+static void write_entries(KoshiRun *run, const KoshiLedgerEntry *first, const KoshiLedgerEntry *end) {
     char *text;
     size_t size;
     FILE *out = koshi_need(run->scope, open_memstream(&text, &size));
-    for (const KoshiLedgerRow *row = first; row != end; row = row->next)
-        print_row(out, row);
+    for (const KoshiLedgerEntry *entry = first; entry != end; entry = entry->next)
+        print_entry(out, entry);
     errno = ENOSPC;
     bool written = fclose(out) == 0 && write(run->outputs->ledger->file, text, size) == (ssize_t)size;
     free(text);
@@ -184,15 +186,15 @@ static void write_rows(KoshiRun *run, const KoshiLedgerRow *first, const KoshiLe
         fail_to_write(run);
 }
 
-void koshi_append_row(KoshiRun *run, const KoshiLedgerRow *row) {
-    write_rows(run, row, row->next);
+void koshi_append_entry(KoshiRun *run, const KoshiLedgerEntry *entry) {
+    write_entries(run, entry, entry->next);
 }
 
 // The file is rewritten in place, as it holds a lock.
 void koshi_store_ledger(KoshiRun *run) {
     int file = run->outputs->ledger->file;
     lseek(file, 0, SEEK_SET);
-    write_rows(run, run->outputs->ledger->rows, NULL);
+    write_entries(run, run->outputs->ledger->entries, NULL);
     if (ftruncate(file, lseek(file, 0, SEEK_CUR)) != 0)
         fail_to_write(run);
 }

@@ -1,5 +1,5 @@
-// Which earlier files a run may replace. They must be its own model's, and go with no checkpoint but one that it has
-// loaded. All others are moved aside, and those of a checkpoint come back if a later run loads it.
+// Which earlier files a run may replace. Such a file must be its own model's, and go with no checkpoint that the run
+// has not loaded. All other files are moved aside, and a checkpoint's files come back if a later run loads it.
 #include "output/ledger.h"
 #include "run/inputs.h"
 
@@ -9,162 +9,162 @@
 
 enum { LONGEST_REASON = 600 };
 
-bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerRow *row) {
-    const KoshiLedgerRow *checkpoint = koshi_find_row(run->outputs->ledger, row->checkpoint, 0);
-    return row->written || row->resumed ||
-           (!row->diverged && koshi_is_own(run, row) && (!checkpoint || checkpoint->resumed));
+bool koshi_is_replaceable(const KoshiRun *run, const KoshiLedgerEntry *entry) {
+    const KoshiLedgerEntry *checkpoint = koshi_find_entry(run->outputs->ledger, entry->checkpoint, 0);
+    return entry->written || entry->resumed ||
+           (!entry->diverged && koshi_is_own(run, entry) && (!checkpoint || checkpoint->resumed));
 }
 
-const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerRow *row) {
+const char *koshi_why_kept(KoshiRun *run, const KoshiLedgerEntry *entry) {
     char *reason = koshi_keep(run->scope, LONGEST_REASON);
-    const KoshiOwner *owner = &row->owner;
+    const KoshiOwner *owner = &entry->owner;
     if (!*owner->name)
         return "there is no record that this model wrote it";
-    if (!koshi_is_own(run, row))
+    if (!koshi_is_own(run, entry))
         snprintf(reason, LONGEST_REASON, "another model wrote it: %s", *owner->source ? owner->source : owner->name);
-    else if (row->diverged)
+    else if (entry->diverged)
         return "it does not go on from the checkpoint that this run has loaded";
-    else if (row->is_checkpoint)
+    else if (entry->is_checkpoint)
         return "this run does not continue that checkpoint";
     else
         snprintf(reason, LONGEST_REASON, "it goes with the checkpoint %s, which this run has not loaded",
-                 row->checkpoint);
+                 entry->checkpoint);
     return reason;
 }
 
-static KoshiLedgerRow *move_row(KoshiRun *run, KoshiLedgerRow *row, int folder) {
-    koshi_dispose_of(run, row, KOSHI_MOVE, folder);
-    koshi_drop_row(run->outputs->ledger, row);
-    return koshi_copy_row(run, row, folder);
+static KoshiLedgerEntry *move_entry(KoshiRun *run, KoshiLedgerEntry *entry, int folder) {
+    koshi_dispose_of(run, entry, KOSHI_MOVE, folder);
+    koshi_drop_entry(run->outputs->ledger, entry);
+    return koshi_copy_entry(run, entry, folder);
 }
 
-static void tell_of_move(KoshiRun *run, const KoshiLedgerRow *row, int folder, const char *reason) {
+static void tell_of_move(KoshiRun *run, const KoshiLedgerEntry *entry, int folder, const char *reason) {
     koshi_note(run, "%s: moved %s/%s%s aside to %s/earlier-%d, as %s", run->model->name, run->outputs->directory,
-               row->name, row->numbered ? " and its series" : "", run->outputs->directory, folder, reason);
+               entry->name, entry->numbered ? " and its series" : "", run->outputs->directory, folder, reason);
 }
 
-// The checkpoint's other output follows it, so that its folder is one that a run can resume in.
-static void send_after(KoshiRun *run, const KoshiLedgerRow *checkpoint, int folder) {
-    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row; row = row->next) {
+// The checkpoint's other output follows it, so that a run can resume in its folder.
+static void move_with_checkpoint(KoshiRun *run, const KoshiLedgerEntry *checkpoint, int folder) {
+    for (KoshiLedgerEntry *entry = run->outputs->ledger->entries; entry; entry = entry->next) {
         char path[PATH_MAX];
-        koshi_row_path(run, row->name, 0, path);
-        if (row->written || strcmp(row->checkpoint, checkpoint->name) != 0)
+        koshi_entry_path(run, entry->name, 0, path);
+        if (entry->written || strcmp(entry->checkpoint, checkpoint->name) != 0)
             continue;
-        if (!row->folder && (row->is_checkpoint || koshi_is_input(run, path, true) || koshi_find_file(run, path))) {
-            if (!row->is_checkpoint && koshi_find_file(run, path)) // this run is yet to continue the file
-                koshi_dispose_of(run, row, KOSHI_COPY, folder);
-            row->checkpoint = row->is_checkpoint ? row->name : "";
+        if (!entry->folder && (entry->is_checkpoint || koshi_is_input(run, path, true) || koshi_find_file(run, path))) {
+            if (!entry->is_checkpoint && koshi_find_file(run, path)) // this run is yet to continue the file
+                koshi_dispose_of(run, entry, KOSHI_COPY, folder);
+            entry->checkpoint = entry->is_checkpoint ? entry->name : "";
             continue;
         }
-        if (!row->folder) {
-            koshi_dispose_of(run, row, KOSHI_MOVE, folder);
-            tell_of_move(run, row, folder, "it goes with that checkpoint");
+        if (!entry->folder) {
+            koshi_dispose_of(run, entry, KOSHI_MOVE, folder);
+            tell_of_move(run, entry, folder, "it goes with that checkpoint");
         }
-        koshi_drop_row(run->outputs->ledger, row);
+        koshi_drop_entry(run->outputs->ledger, entry);
     }
 }
 
-void koshi_move_aside(KoshiRun *run, KoshiLedgerRow *row, const char *reason) {
-    int folder = koshi_folder_for(run, row);
-    const KoshiLedgerRow *moved = move_row(run, row, folder);
-    tell_of_move(run, row, folder, reason);
-    if (row->is_checkpoint || !*row->checkpoint)
-        koshi_drop_row(run->outputs->ledger, moved);
-    if (row->is_checkpoint)
-        send_after(run, row, folder);
+void koshi_move_aside(KoshiRun *run, KoshiLedgerEntry *entry, const char *reason) {
+    int folder = koshi_folder_for(run, entry);
+    const KoshiLedgerEntry *moved = move_entry(run, entry, folder);
+    tell_of_move(run, entry, folder, reason);
+    if (entry->is_checkpoint || !*entry->checkpoint)
+        koshi_drop_entry(run->outputs->ledger, moved);
+    if (entry->is_checkpoint)
+        move_with_checkpoint(run, entry, folder);
     koshi_store_ledger(run);
 }
 
 // A pipe, a device or a link to a file that is yet to be written is the user's way to redirect an output.
-static bool holds_anything(KoshiRun *run, const KoshiLedgerRow *row) {
+static bool holds_anything(KoshiRun *run, const KoshiLedgerEntry *entry) {
     char path[PATH_MAX];
     struct stat about;
-    koshi_row_path(run, row->name, 0, path);
-    return row->numbered || (stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size > 0);
+    koshi_entry_path(run, entry->name, 0, path);
+    return entry->numbered || (stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size > 0);
 }
 
-static bool is_read_only(KoshiRun *run, const KoshiLedgerRow *row) {
+static bool is_read_only(KoshiRun *run, const KoshiLedgerEntry *entry) {
     char path[PATH_MAX];
     struct stat about;
-    koshi_row_path(run, row->name, 0, path);
+    koshi_entry_path(run, entry->name, 0, path);
     return lstat(path, &about) == 0 && !(about.st_mode & S_IWUSR);
 }
 
 // A file is removed and not truncated, as it may have hard links. A checkpoint stays until the next is renamed over it.
-void koshi_vacate(KoshiRun *run, KoshiLedgerRow *row) {
-    if (holds_anything(run, row) && !koshi_is_replaceable(run, row))
-        koshi_move_aside(run, row, koshi_why_kept(run, row));
-    else if (is_read_only(run, row))
-        koshi_move_aside(run, row, "it is read-only");
-    else if (!row->is_checkpoint)
-        koshi_dispose_of(run, row, KOSHI_REMOVE, 0);
-    koshi_drop_row(run->outputs->ledger, row);
+void koshi_clear_earlier(KoshiRun *run, KoshiLedgerEntry *entry) {
+    if (holds_anything(run, entry) && !koshi_is_replaceable(run, entry))
+        koshi_move_aside(run, entry, koshi_why_kept(run, entry));
+    else if (is_read_only(run, entry))
+        koshi_move_aside(run, entry, "it is read-only");
+    else if (!entry->is_checkpoint)
+        koshi_dispose_of(run, entry, KOSHI_REMOVE, 0);
+    koshi_drop_entry(run->outputs->ledger, entry);
 }
 
-void koshi_note_saved(KoshiRun *run, KoshiLedgerRow *checkpoint) {
+void koshi_note_saved(KoshiRun *run, KoshiLedgerEntry *checkpoint) {
     KoshiLedger *ledger = run->outputs->ledger;
     bool changed = false;
     checkpoint->resumed = true;
     ledger->checkpoint = checkpoint->name;
-    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next)
-        if (row->written && strcmp(row->checkpoint, checkpoint->name) != 0) {
-            row->checkpoint = checkpoint->name;
+    for (KoshiLedgerEntry *entry = ledger->entries; entry; entry = entry->next)
+        if (entry->written && strcmp(entry->checkpoint, checkpoint->name) != 0) {
+            entry->checkpoint = checkpoint->name;
             changed = true;
         }
     if (changed)
         koshi_store_ledger(run);
 }
 
-KoshiLedgerRow *koshi_row_of_checkpoint(KoshiRun *run, const char *path) {
+KoshiLedgerEntry *koshi_entry_of_checkpoint(KoshiRun *run, const char *path) {
     char own[PATH_MAX], resolved[PATH_MAX];
-    for (KoshiLedgerRow *row = run->outputs->ledger->rows; row && !row->folder; row = row->next) {
-        koshi_row_path(run, row->name, 0, own);
-        if (row->is_checkpoint && koshi_is_same_file(own, path))
-            return row;
+    for (KoshiLedgerEntry *entry = run->outputs->ledger->entries; entry && !entry->folder; entry = entry->next) {
+        koshi_entry_path(run, entry->name, 0, own);
+        if (entry->is_checkpoint && koshi_is_same_file(own, path))
+            return entry;
     }
     size_t length = strlen(run->outputs->ledger->resolved);
     if (!realpath(path, resolved) || strncmp(resolved, run->outputs->ledger->resolved, length) != 0 ||
         resolved[length] != '/')
         return NULL;
-    KoshiLedgerRow *row = koshi_add_row_for(run, resolved + length + 1, 0);
-    row->is_checkpoint = true;
-    row->checkpoint = row->name;
-    return row;
+    KoshiLedgerEntry *entry = koshi_entry_for(run, resolved + length + 1, 0);
+    entry->is_checkpoint = true;
+    entry->checkpoint = entry->name;
+    return entry;
 }
 
 // Gives whether the file came back. It can't if this run has begun a file of that name.
-static bool bring_back(KoshiRun *run, KoshiLedgerRow *row) {
+static bool bring_back(KoshiRun *run, KoshiLedgerEntry *entry) {
     char folder[PATH_MAX];
-    KoshiLedgerRow *present = koshi_add_row_for(run, row->name, 0);
+    KoshiLedgerEntry *present = koshi_entry_for(run, entry->name, 0);
     if (present->written)
         return false;
-    koshi_vacate(run, present);
-    move_row(run, row, 0);
-    koshi_note(run, "%s: brought %s back from %s/earlier-%d", run->model->name, row->name, run->outputs->directory,
-               row->folder);
-    koshi_row_path(run, "", row->folder, folder);
+    koshi_clear_earlier(run, present);
+    move_entry(run, entry, 0);
+    koshi_note(run, "%s: brought %s back from %s/earlier-%d", run->model->name, entry->name, run->outputs->directory,
+               entry->folder);
+    koshi_entry_path(run, "", entry->folder, folder);
     rmdir(folder);
     return true;
 }
 
 // A run that has begun one of the checkpoint's files afresh does not continue it, so its `save` moves it aside too.
-void koshi_take_over(KoshiRun *run, KoshiLedgerRow *checkpoint) {
+void koshi_take_over(KoshiRun *run, KoshiLedgerEntry *checkpoint) {
     KoshiLedger *ledger = run->outputs->ledger;
     bool whole = true;
     ledger->checkpoint = checkpoint->name;
     if (checkpoint->resumed)
         return;
-    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
-        bool is_too_late = ledger->report_is_gone && strcmp(row->name, "report.json") == 0;
-        if (row->folder && strcmp(row->checkpoint, checkpoint->name) == 0 && !is_too_late)
-            whole &= bring_back(run, row);
+    for (KoshiLedgerEntry *entry = ledger->entries; entry; entry = entry->next) {
+        bool is_too_late = ledger->report_is_gone && strcmp(entry->name, "report.json") == 0;
+        if (entry->folder && strcmp(entry->checkpoint, checkpoint->name) == 0 && !is_too_late)
+            whole &= bring_back(run, entry);
     }
-    for (KoshiLedgerRow *row = ledger->rows; row; row = row->next) {
-        if (row != checkpoint && strcmp(row->checkpoint, checkpoint->name) != 0)
+    for (KoshiLedgerEntry *entry = ledger->entries; entry; entry = entry->next) {
+        if (entry != checkpoint && strcmp(entry->checkpoint, checkpoint->name) != 0)
             continue;
-        row->owner = ledger->model;
-        if (row->folder && whole)
-            koshi_drop_row(ledger, row);
+        entry->owner = ledger->model;
+        if (entry->folder && whole)
+            koshi_drop_entry(ledger, entry);
     }
     checkpoint->resumed = whole;
     koshi_store_ledger(run);

@@ -89,9 +89,7 @@ static void draw(KoshiRun *run, const KoshiOutput *output, const char *name, con
         koshi_claim_numbered(run, file, output->site, path);
         done = koshi_picture_write(path, picture, &error);
     }
-    run->meter->on_files += koshi_seconds() - since;
-    if (!done)
-        koshi_fail_with(run->scope, output->site, &error);
+    koshi_end_file_step(run, output, since, done, &error);
 }
 
 void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values,

@@ -4,7 +4,7 @@
 
 #include "run/run.h"
 
-// The middle plane of a 3D grid, or all of a smaller one.
+// The middle plane of a 3D grid, or all of a 1D or 2D grid.
 KoshiSamples koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn);
 
 #endif

@@ -14,13 +14,6 @@ static bool next_samples(const KoshiDomain *domain, const KoshiQuery *query, Kos
     return koshi_next_window(koshi_whole_window(domain->grid), (int64_t)most, &samples->window);
 }
 
-// Charges the time since `since` to files, and stops if the step that took it failed.
-static void settle(KoshiRun *run, double since, bool done, int site, const KoshiError *error) {
-    run->meter->on_files += koshi_seconds() - since;
-    if (!done)
-        koshi_fail_with(run->scope, site, error);
-}
-
 static void put_cells(KoshiRun *run, KoshiFrames *frames, const KoshiOutput *output, int item, bool in_slab) {
     KoshiDomain *domain = &run->engine->domains[output->domain];
     const KoshiQuery *query = &run->model->queries[output->items[item].query];
@@ -30,10 +23,9 @@ static void put_cells(KoshiRun *run, KoshiFrames *frames, const KoshiOutput *out
         size_t bytes = (size_t)koshi_window_cells(&samples.window) * koshi_type_size(query->type);
         for (int element = 0; frames && element < query->elements; element++) {
             double since = koshi_seconds();
-            settle(run, since,
-                   koshi_frames_put_cells(frames, item, element, &samples.window, values + bytes * (size_t)element,
-                                          &error),
-                   output->site, &error);
+            bool done = koshi_frames_put_cells(frames, item, element, &samples.window, values + bytes * (size_t)element,
+                                               &error);
+            koshi_end_file_step(run, output, since, done, &error);
         }
     }
 }
@@ -69,7 +61,7 @@ static KoshiFrames *begin_frame(KoshiRun *run, const KoshiOutput *output, const 
     bool done = file->handle && koshi_frames_begin(file->handle, run->clock->t, run->clock->step, &error);
     for (int k = 0; done && k < output->count; k++)
         done = output->items[k].query >= 0 || koshi_frames_put(file->handle, k, values[k], &error);
-    settle(run, since, done, output->site, &error);
+    koshi_end_file_step(run, output, since, done, &error);
     file->extent.count++;
     return file->handle;
 }
@@ -84,6 +76,6 @@ void koshi_write_netcdf(KoshiRun *run, const KoshiOutput *output, const char *na
             put_cells(run, frames, output, k, k == kept);
     double since = koshi_seconds();
     KoshiError error;
-    settle(run, since, !frames || koshi_frames_end(frames, &error), output->site, &error);
+    koshi_end_file_step(run, output, since, !frames || koshi_frames_end(frames, &error), &error);
     koshi_meet_after_files(run, before);
 }

@@ -11,8 +11,8 @@ enum { BATCH_BYTES = 16 << 20 };
 typedef struct {
     KoshiCollection *collection;
     KoshiVariable *variables;
-    const void **values; // of each item: all of one that is on the host, or else one box's cells
-} Series;
+    const void **values; // for each item: a host item's values, or a grid item's cells in one box
+} OpenCollection;
 
 typedef struct {
     int first;    // among the members
@@ -23,7 +23,7 @@ typedef struct {
     KoshiRun *run;
     KoshiForest *forest;
     const KoshiOutput *output;
-    Series *series; // NULL on all ranks but the first
+    OpenCollection *series; // NULL on all ranks but the first
     Box *boxes;
     int box_count;
     int32_t *members; // the leaves, box by box, and in each with x fastest
@@ -59,7 +59,7 @@ static int end_of(const Box *box) {
     return box->first + box->count[0] * box->count[1] * box->count[2];
 }
 
-// The free leaf above one along an axis, short of a periodic side; or -1.
+// The free leaf above `leaf` along an axis, short of a periodic side; or -1.
 static int32_t leaf_above(const Frame *frame, int leaf, int axis) {
     static const int strides[3] = {1, 3, 9};
     const KoshiForest *forest = frame->forest;
@@ -175,9 +175,8 @@ static void put_box(const Frame *frame, const Box *box) {
             frame->series->values[k] = next;
         }
     KoshiError error;
-    if (!koshi_collection_put(frame->series->collection, &piece, &error))
-        koshi_fail_with(run->scope, frame->output->site, &error);
-    run->meter->on_files += koshi_seconds() - since;
+    bool done = koshi_collection_put(frame->series->collection, &piece, &error);
+    koshi_end_file_step(run, frame->output, since, done, &error);
 }
 
 // Gives the first box that it had no room for.
@@ -196,13 +195,13 @@ static const Box *put_batch(Frame *frame, const Box *box) {
 
 static bool close_series(void *series, KoshiError *error) {
     (void)error;
-    koshi_collection_close(((Series *)series)->collection);
+    koshi_collection_close(((OpenCollection *)series)->collection);
     return true;
 }
 
-static Series *open_series(KoshiRun *run, const KoshiOutput *output, KoshiOpenFile *file) {
+static OpenCollection *open_series(KoshiRun *run, const KoshiOutput *output, KoshiOpenFile *file) {
     KoshiError error;
-    Series *series = koshi_keep(run->scope, sizeof *series);
+    OpenCollection *series = koshi_keep(run->scope, sizeof *series);
     series->variables = koshi_output_variables(run, output);
     series->values = koshi_keep(run->scope, sizeof(void *) * (size_t)output->count);
     series->collection =
@@ -216,7 +215,7 @@ static Series *open_series(KoshiRun *run, const KoshiOutput *output, KoshiOpenFi
     return series;
 }
 
-static Series *begin_frame(KoshiRun *run, const KoshiOutput *output, const char *name) {
+static OpenCollection *begin_frame(KoshiRun *run, const KoshiOutput *output, const char *name) {
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".pvd");
     if (!file->handle)
         file->handle = open_series(run, output, file);
@@ -227,9 +226,8 @@ static Series *begin_frame(KoshiRun *run, const KoshiOutput *output, const char 
 static void end_frame(const Frame *frame) {
     double since = koshi_seconds();
     KoshiError error;
-    if (!koshi_collection_end_frame(frame->series->collection, frame->run->clock->t, &error))
-        koshi_fail_with(frame->run->scope, frame->output->site, &error);
-    frame->run->meter->on_files += koshi_seconds() - since;
+    bool done = koshi_collection_end_frame(frame->series->collection, frame->run->clock->t, &error);
+    koshi_end_file_step(frame->run, frame->output, since, done, &error);
 }
 
 void koshi_write_vtk(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {

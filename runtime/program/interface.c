@@ -270,7 +270,7 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_close_files(run);
     run->meter->total_seconds = koshi_seconds() - run->meter->created;
     koshi_save_report(run);
-    koshi_drop_twin_folders(run);
+    koshi_drop_duplicate_folders(run);
     koshi_close_ledger(run);
     run->turns->at_files = false;
     koshi_highest_of_ranks(run->ranks, 0); // so that none leaves while another can still fail

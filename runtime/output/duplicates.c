@@ -31,15 +31,15 @@ static bool hold_the_same(FILE *a, FILE *b, bool are_reports) {
 }
 
 // A link or a read-only file is there by the user's wish, and a ledger shows that a run has worked in the folder.
-static bool has_twin(const KoshiRun *run, const char *path, const char *name) {
-    char twin[2 * PATH_MAX];
+static bool is_duplicate(const KoshiRun *run, const char *path, const char *name) {
+    char original[2 * PATH_MAX];
     struct stat about;
-    snprintf(twin, sizeof twin, "%s/%s", run->outputs->directory, name);
+    snprintf(original, sizeof original, "%s/%s", run->outputs->directory, name);
     if (lstat(path, &about) != 0 || !S_ISREG(about.st_mode) || !(about.st_mode & S_IWUSR) ||
-        strcmp(name, KOSHI_LEDGER_FILE) == 0 || lstat(twin, &about) != 0 || !S_ISREG(about.st_mode) ||
+        strcmp(name, KOSHI_LEDGER_FILE) == 0 || lstat(original, &about) != 0 || !S_ISREG(about.st_mode) ||
         koshi_is_input(run, path, true))
         return false;
-    FILE *a = fopen(path, "rbe"), *b = fopen(twin, "rbe");
+    FILE *a = fopen(path, "rbe"), *b = fopen(original, "rbe");
     bool same = a && b && hold_the_same(a, b, strcmp(name, "report.json") == 0);
     if (a)
         fclose(a);
@@ -48,12 +48,12 @@ static bool has_twin(const KoshiRun *run, const char *path, const char *name) {
     return same;
 }
 
-// Gives whether the tree at `path` holds files, and only such as have twins. Their names begin at `path + root`. With
-// `removes`, it takes their twins on trust and removes the tree.
+// Gives whether the tree at `path` holds files, each a duplicate of a file in the output directory. Their names begin
+// at `path + root`. With `removes`, it compares nothing and removes the tree.
 static bool visit_tree(const KoshiRun *run, const char *path, size_t root, bool removes) {
     struct stat about;
     if (lstat(path, &about) != 0 || !S_ISDIR(about.st_mode))
-        return strlen(path) > root && (removes ? unlink(path) == 0 : has_twin(run, path, path + root));
+        return strlen(path) > root && (removes ? unlink(path) == 0 : is_duplicate(run, path, path + root));
     DIR *directory = opendir(path);
     bool any = false, all = directory;
     for (const struct dirent *entry; all && (entry = readdir(directory));) {
@@ -71,15 +71,15 @@ static bool visit_tree(const KoshiRun *run, const char *path, size_t root, bool 
 
 // The ledger lists a folder's files only while their checkpoint may still call them back.
 static bool is_listed(const KoshiLedger *ledger, int folder) {
-    const KoshiLedgerRow *row = ledger->rows;
-    while (row && row->folder != folder)
-        row = row->next;
-    return row;
+    const KoshiLedgerEntry *entry = ledger->entries;
+    while (entry && entry->folder != folder)
+        entry = entry->next;
+    return entry;
 }
 
-static void drop_if_twin(KoshiRun *run, int folder) {
+static void drop_if_duplicate(KoshiRun *run, int folder) {
     char path[PATH_MAX];
-    koshi_row_path(run, "", folder, path);
+    koshi_entry_path(run, "", folder, path);
     size_t root = strlen(path);
     path[root - 1] = '\0';
     if (!is_listed(run->outputs->ledger, folder) && visit_tree(run, path, root, false) &&
@@ -88,9 +88,9 @@ static void drop_if_twin(KoshiRun *run, int folder) {
 }
 
 // Several models may take turns in a directory, and each then puts another's report in the lowest free folder. So a run
-// that has made a folder also looks at the nearby ones.
-void koshi_drop_twin_folders(KoshiRun *run) {
+// that has made a folder also looks at the nearby folders.
+void koshi_drop_duplicate_folders(KoshiRun *run) {
     int own = run->outputs->ledger ? run->outputs->ledger->folder : 0;
     for (int folder = (int)koshi_max_int(own - NEARBY_FOLDERS, 1); own && folder <= own + NEARBY_FOLDERS; folder++)
-        drop_if_twin(run, folder);
+        drop_if_duplicate(run, folder);
 }
