@@ -106,7 +106,7 @@ static bool store(const char *built, const char *program, Diagnostics *diagnosti
 
 const char *cached_program(const char *name, const List *files, const char *layout, Diagnostics *diagnostics) {
     const char *cache = cache_directory(), *program = text_format("%s/%.100s-%s", cache, name, content_key(files));
-    place_kernel_cache(text_format("%s%s", layout, ((const EmittedFile *)list_at(files, 0))->text));
+    place_kernel_cache(text_format("%s%s", layout, without_comments(((const EmittedFile *)list_at(files, 0))->text)));
     if (is_whole(program))
         return program;
     char *directory = text_format("%s/building-XXXXXX", cache);

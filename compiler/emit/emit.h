@@ -20,4 +20,7 @@ typedef struct {
 
 List *emit_program(const Program *program, RuntimePaths runtime); // NULL after an error
 
+// Comments quote the model's lines, so images and cached kernels are told apart by the rest of the text.
+const char *without_comments(const char *kernels);
+
 #endif

@@ -81,16 +81,20 @@ Test(readable, moved_lines_and_new_comments_cost_no_image) {
     cr_assert_eq(builds_after(spring_with("", "+ 1"), "BOARD=b"), 3);
 }
 
-static const char *embedded_kernels(const char *model) {
-    emitted(model, "gpu", "spring.cl");
-    assert_success(run_command(scratch_path("built"), ARGS("make", "-B", "spring.cl.inc")));
-    return read_text(scratch_path("built/spring.cl.inc"));
+// Gives how many builds of kernels the cache holds after a run of the model. Other drivers than PoCL leave none there.
+static int cached_after(const char *model) {
+    const char *script = "XDG_CACHE_HOME=\"$1/cache\" \"$0\" run \"$2\" --schedule plain -o \"$1/out\" >&2\n"
+                         "find \"$1/cache\" -name program.bc";
+    Outcome outcome = run_command(NULL, ARGS("sh", "-ec", script, koshi_path(), scratch_path(""), model));
+    return matches(assert_success(outcome).out, "program.bc");
 }
 
-Test(readable, moved_lines_leave_the_text_that_a_driver_caches) {
-    const char *before = embedded_kernels(spring_with("", ""));
-    cr_assert(g_str_equal(embedded_kernels(spring_with("# A spring\n\n", "# relaxes")), before));
-    cr_assert_not(g_str_equal(embedded_kernels(spring_with("", "+ 1")), before));
+Test(readable, moved_lines_compile_no_kernel_again) {
+    int before = cached_after(spring_with("", ""));
+    if (!before)
+        cr_skip_test("the device is not PoCL's");
+    cr_assert_eq(cached_after(spring_with("# A spring\n\n", "# relaxes")), before);
+    cr_assert_gt(cached_after(spring_with("", "+ 1")), before);
 }
 
 Test(readable, the_host_computes_a_let_of_reductions_once) {
