@@ -2,7 +2,7 @@
 #ifndef KOSHI_EMBEDDED_H
 #define KOSHI_EMBEDDED_H
 
-#define EMBED(name, path) extern const char name[];
+#define EMBED(name, path) extern const char(name)[];
 #include "emit/embedded.def"
 #undef EMBED
 
