@@ -12,7 +12,7 @@
 
 #include <setjmp.h>
 
-enum { LONGEST_ARRAY = 1 << 27, LONGEST_SPELT = 1 << 20, FARTHEST_OFFSET = 256 };
+enum { LONGEST_ARRAY = KOSHI_LONGEST_COLUMN, LONGEST_SPELT = 1 << 20, FARTHEST_OFFSET = 256 };
 
 typedef struct {
     const Source *source;
@@ -133,7 +133,7 @@ typedef struct {
     const Node *rate;
     Map *fields;      // Field -> Global
     Map *defaults;    // Symbol of a param -> its default
-    Map *inputs;      // the arguments of a read -> what it gave
+    Map *inputs;      // the arguments of a read -> what it gave; a path -> its KoshiCsv
     Map *repeats;     // Stencil -> Symbol that counts its calls within a step
     Map *divergences; // an unshifted value -> each Divergence that has it
     Map *unshifted;   // the memo of those
@@ -211,7 +211,7 @@ Expr *expect(Checker *checker, const Node *node, Type type, const char *what);  
 Expr *on_host(Checker *checker, Span span, Expr *value, const char *what);
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what);
 Expr *flatten(Expr *value);
-Expr *packed(Expr *value); // as one node of data, if it is a long array that constants decide
+Expr *packed(Expr *value); // a long array of the host as data or as one formula, where it can be
 bool can_be_tabulated(Expr *value);
 bool must_be_spelt(const Checker *checker, Expr *value);
 Expr *spelt(Checker *checker, Span span, Expr *value);

@@ -63,7 +63,8 @@ static void begin_turn(Evaluator *evaluator, const Expr *loop, Level level, int6
     level.turn = ++evaluator->turns;
     evaluator->levels[loop->integer + 1] = level;
     *steps_before = level.counter == 1 ? meter.steps : *steps_before;
-    bool is_sample = level.counter == SAMPLED_TURNS && (loop->op == OP_FORMULA || ir_folds_array(loop));
+    bool is_sample =
+        level.counter == SAMPLED_TURNS && (loop->op == OP_FORMULA || (ir_folds_array(loop) && !loop->offset[0]));
     int64_t to_come = is_sample ? (meter.steps - *steps_before) / SAMPLED_TURNS * (end - SAMPLED_TURNS) : 0;
     meter_spend(to_come / 4 > meter.limit ? meter.limit : STEPS_OF_AN_EVALUATION);
 }

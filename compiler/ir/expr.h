@@ -35,7 +35,7 @@ typedef enum {
     OP_GUARDED, // a value, and a condition without which it is a fault; ref: the message
     OP_LOOP,    // start, end, then each state's first and next values, as two arrays; integer: nesting level;
                 // offset[0]: 0, or 1 + the state after which nothing changes once it is true; offset[1]: whether
-                // it folds a long array
+                // it folds a long array, or is in a const
     OP_COUNTER, // start, end; integer: level; ref: name
     OP_STATE,   // integer: level; offset[0]: which; ref: name
     OP_RESULT,  // loop; integer: which state

@@ -2,6 +2,7 @@
 #include "kernel/roll.h"
 
 #include "ir/algebra.h"
+#include "ir/merge.h"
 
 enum { SHORTEST_LOOP = 16, MOST_EXCEPTIONS = 8 };
 enum { OWN_LEVEL = 30 }; // of loops in expressions: deeper than any of a model's
@@ -11,29 +12,10 @@ typedef struct {
     Rewriter shapes, values;
 } Roller;
 
-// Makes one expression of several with the same shape.
 typedef struct {
     Builder *builder;
-    Expr *index;  // which of them is meant
-    List *before; // takes definitions of what they have in common; may be NULL
-    Map *made;
-} Merger;
-
-static bool is_number(const Expr *expr) {
-    return expr->op == OP_CONST && (expr->type == KOSHI_I32 || type_is_real(expr->type) ||
-                                    (expr->type == KOSHI_I64 && expr->integer == (int32_t)expr->integer));
-}
-
-// A shape is an expression with its numbers blanked, except the numbers of a table that it picks from.
-static Expr *blank_numbers(Rewriter *shapes, Expr *expr) {
-    if (is_number(expr))
-        return ir_intern((Expr){OP_CONST, expr->type, .ref = "any"});
-    Expr shape = *expr;
-    shape.args = NEW_ARRAY(Expr *, expr->count);
-    for (int k = 0; k < expr->count; k++)
-        shape.args[k] = expr->op == OP_PICK && k == 0 ? expr->args[0] : ir_rewrite(shapes, expr->args[k]);
-    return ir_intern(shape);
-}
+    List *before; // takes definitions of what the members of a loop have in common; may be NULL
+} Rolling;
 
 // Lists of the items that have one shape, in the order of their first members.
 static List *classes_of(Roller *roller, const List *items) {
@@ -77,47 +59,24 @@ static const Symbol *table_of(Builder *builder, const Expr *numbers) {
     return table_argument(builder, table);
 }
 
-static Expr *number_at(const Merger *merger, const Expr *numbers) {
+static Expr *number_at(const Merger *merger, Expr *numbers) {
     if (!is_evenly_spaced(numbers))
-        return convert(numbers->type, ir_element(table_of(merger->builder, numbers), merger->index));
+        return convert(numbers->type,
+                       ir_element(table_of(((const Rolling *)merger->data)->builder, numbers), merger->index));
     int64_t first = numbers->args[0]->integer;
     return ir_plus(ir_times(convert(numbers->type, merger->index), numbers->args[1]->integer - first), first);
 }
 
 static Expr *in_common(const Merger *merger, Expr *value) {
+    List *before = ((const Rolling *)merger->data)->before;
     bool movable = value->count && !value->loops && !ir_is_array(value) && value->op != OP_LOOP &&
                    value->op != OP_ADDRESS && value->type > KOSHI_BOOL && value->type < KOSHI_VOID;
-    return merger->before && movable ? stmt_define(merger->before, value->name ? value->name : "common", value) : value;
+    return before && movable ? stmt_define(before, value->name ? value->name : "common", value) : value;
 }
 
-static Expr *arguments_at(const Expr *members, int position) {
-    Expr **arguments = NEW_ARRAY(Expr *, members->count);
-    for (int k = 0; k < members->count; k++)
-        arguments[k] = members->args[k]->args[position];
-    return ir_array(members->count, arguments);
-}
-
-static Expr *merge(const Merger *merger, const Expr *members) {
-    Expr *merged = map_get(merger->made, members), *first = members->args[0];
-    if (merged)
-        return merged;
-    bool same = true;
-    for (int k = 1; k < members->count; k++)
-        same &= members->args[k] == first;
-    if (same) {
-        merged = in_common(merger, first);
-    } else if (first->op == OP_CONST) {
-        merged = number_at(merger, members);
-    } else {
-        Expr node = *first;
-        node.name = NULL;
-        node.args = NEW_ARRAY(Expr *, first->count);
-        for (int k = 0; k < first->count; k++)
-            node.args[k] = merge(merger, arguments_at(members, k));
-        merged = ir_intern(node);
-    }
-    map_put(merger->made, members, merged);
-    return merged;
+static Expr *merge_at(Builder *builder, Expr *index, List *before, const List *members) {
+    return ir_merge(&(Merger){number_at, in_common, &(Rolling){builder, before}, index, map_new()},
+                    ir_array_of(members));
 }
 
 // An element is computed when it is picked, in place of an array of them all.
@@ -137,7 +96,7 @@ static Expr *roll_pick(Roller *roller, Expr *expr) {
             exceptions[count++][1] = list_at(items, k);
             items->pdata[k] = list_at(usual, 0);
         }
-    Expr *value = merge(&(Merger){roller->builder, index, NULL, map_new()}, ir_array_of(items));
+    Expr *value = merge_at(roller->builder, index, NULL, items);
     while (count--)
         value = ir_select(exceptions[count][0], exceptions[count][1], value);
     return value;
@@ -151,7 +110,7 @@ static Expr *maximum_in_loop(Roller *roller, const Expr *like, Expr *start, cons
     Expr *ends[] = {ir_i32(0), ir_i32(list_length(class))};
     Expr *counter = ir_intern((Expr){OP_COUNTER, KOSHI_I32, 2, ends, .integer = OWN_LEVEL, .ref = "k"});
     Expr *state = ir_intern((Expr){OP_STATE, like->type, .integer = OWN_LEVEL, .ref = "largest"});
-    Expr *next = joined(like, state, merge(&(Merger){roller->builder, counter, NULL, map_new()}, ir_array_of(class)));
+    Expr *next = joined(like, state, merge_at(roller->builder, counter, NULL, class));
     Expr *loop =
         ir_intern((Expr){OP_LOOP, KOSHI_BOOL, 4, (Expr *[]){ends[0], ends[1], ir_array(1, &start), ir_array(1, &next)},
                          .integer = OWN_LEVEL});
@@ -190,8 +149,7 @@ static List *loop_over(Roller *roller, List *block, const List *class, bool move
     List *own = list_new();
     Stmt *loop = stmt_for(own, "k", ir_i32(0), ir_i32(list_length(class)), NULL);
     loop->hint = HINT_ROLLED;
-    *item = merge(&(Merger){roller->builder, ir_symbol(loop->symbol), moves_common ? block : NULL, map_new()},
-                  ir_array_of(class));
+    *item = merge_at(roller->builder, ir_symbol(loop->symbol), moves_common ? block : NULL, class);
     list_add(block, loop);
     return loop->body;
 }

@@ -3,12 +3,12 @@
 
 #include <stdlib.h>
 
-bool koshi_column_read(const char *path, const char *name, KoshiColumn *column, KoshiError *error) {
+bool koshi_column_read(const char *path, const char *name, KoshiCsv *split, KoshiColumn *column, KoshiError *error) {
     KoshiInput input;
     *column = (KoshiColumn){0};
     if (!koshi_input_find(path, &input, error))
         return false;
-    bool ok = input.kind == KOSHI_FILE_OTHER ? koshi_column_read_csv(path, &input, name, column, error)
+    bool ok = input.kind == KOSHI_FILE_OTHER ? koshi_column_read_csv(path, &input, name, split, column, error)
                                              : koshi_column_read_netcdf(path, &input, name, column, error);
     if (!ok)
         koshi_column_free(column);

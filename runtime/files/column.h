@@ -4,8 +4,8 @@
 
 #include "files/common.h"
 
-bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,
-                           KoshiError *error);
+bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char *name, KoshiCsv *split,
+                           KoshiColumn *column, KoshiError *error);
 bool koshi_column_read_netcdf(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,
                               KoshiError *error);
 

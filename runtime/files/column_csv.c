@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 32 };
+enum { HEADER_SEARCH_BYTES = 1 << 20, MOST_MEGABYTES = 256 };
+_Static_assert((MOST_MEGABYTES << 20) / 2 <= KOSHI_LONGEST_COLUMN, "an array holds the rows of any file");
 
 // What a '.' or a ',' is used for, beyond doubt, in some cells.
 typedef struct {
@@ -30,20 +31,30 @@ typedef struct {
     KoshiCsvRow *rows; // of data
     int64_t count, place;
     Marks own, others; // in the column, and in the other columns of numbers
-    bool knows_marks;
+    bool knows_own, knows_others;
 } Table;
 
-static bool split(Table *table, const char *text) {
+static bool split(Table *table, const char *text, KoshiCsv *csv) {
     char delimiter = koshi_csv_declared_delimiter(text), *start = strndup(text, HEADER_SEARCH_BYTES);
     if (!delimiter && start)
         delimiter = koshi_csv_likeliest_delimiter(start, table->name);
     bool ok = start != NULL;
     free(start);
-    int64_t too_many = KOSHI_LONGEST_COLUMN + KOSHI_HEADER_SEARCH_ROWS + 1;
-    ok = ok && koshi_csv_split(text, delimiter, too_many, &table->csv);
-    if (!ok)
+    if (ok && (!csv->rows || csv->delimiter != delimiter)) {
+        KoshiCsv old = *csv;
+        ok = koshi_csv_split(text, delimiter, INT64_MAX, csv);
+        csv->file = old.file;
+        old.file = NULL;
+        koshi_csv_free(&old);
+    }
+    // The table drops the comments from its own copy of the rows.
+    table->csv = *csv;
+    table->csv.rows = ok ? malloc(sizeof *csv->rows * (size_t)(csv->count + 1)) : NULL;
+    if (table->csv.rows)
+        memcpy(table->csv.rows, csv->rows, sizeof *csv->rows * (size_t)csv->count);
+    else
         koshi_files_no_memory(table->path, table->error);
-    return ok;
+    return table->csv.rows;
 }
 
 #define FAULT(table, line, ...) koshi_bad_line((table)->error, (table)->path, line, __VA_ARGS__)
@@ -100,9 +111,7 @@ static bool take_rows(Table *table) {
             table->rows[kept++] = table->rows[k];
     }
     table->count = kept;
-    return kept <= KOSHI_LONGEST_COLUMN ||
-           koshi_bad_data(table->error, "%s has more than %d rows, which is all that an array holds", table->path,
-                          KOSHI_LONGEST_COLUMN);
+    return true;
 }
 
 // An address such as 192.168.100.101 only looks like a number with separators.
@@ -135,9 +144,9 @@ static void note_marks(const Table *table, int64_t place, Marks *marks) {
 // The mark in 1.234 means what it does in the rest of its column. If the column does not tell, other columns and the
 // delimiter decide between a decimal mark and a refusal, so they never change a number.
 static bool settle_mark(Table *table, KoshiCsvNumber *number) {
-    for (int64_t place = 0; !table->knows_marks && place < table->header.width; place++)
-        note_marks(table, place, place == table->place ? &table->own : &table->others);
-    table->knows_marks = true;
+    if (!table->knows_own)
+        note_marks(table, table->place, &table->own);
+    table->knows_own = true;
     bool is_point = number->mark == '.';
     MarkUse own = is_point ? table->own.point : table->own.comma,
             rival = is_point ? table->own.comma : table->own.point;
@@ -148,6 +157,10 @@ static bool settle_mark(Table *table, KoshiCsvNumber *number) {
         return true;
     }
     if (!own.in_decimals && !rival.in_decimals) {
+        for (int64_t place = 0; !table->knows_others && place < table->header.width; place++)
+            if (place != table->place)
+                note_marks(table, place, &table->others);
+        table->knows_others = true;
         own = is_point ? table->others.point : table->others.comma;
         rival = is_point ? table->others.comma : table->others.point;
     }
@@ -295,23 +308,24 @@ static bool check_encoding(const Table *table, char *text) {
                               "this is not UTF-8 text; from a spreadsheet, save it as \"CSV UTF-8\"");
 }
 
-bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char *name, KoshiColumn *column,
-                           KoshiError *error) {
+bool koshi_column_read_csv(const char *path, const KoshiInput *input, const char *name, KoshiCsv *csv,
+                           KoshiColumn *column, KoshiError *error) {
     Table table = {.path = path, .name = name, .error = error};
     if (input->size > MOST_MEGABYTES << 20)
         return koshi_bad_data(
             error,
             "%s is too large: a CSV table is at most %d MiB; keep only the columns that are read, or save it as netCDF",
             path, MOST_MEGABYTES);
-    char *text = calloc(input->size + 1, 1);
+    bool is_new = !csv->rows;
+    free(is_new ? csv->file : NULL);
+    char *text = is_new ? csv->file = calloc(input->size + 1, 1) : csv->file;
     if (!text)
         return koshi_files_no_memory(path, error);
-    column->text_bytes = input->size;
-    bool is_text = load(&table, input, text) && split(&table, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0));
+    bool is_text = (!is_new || load(&table, input, text)) &&
+                   split(&table, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), csv);
     bool ok = is_text && take_header(&table) && take_rows(&table) && take_column(&table, column);
     if (is_text && (!ok || column->type == KOSHI_STRING))
         ok &= check_encoding(&table, text);
-    koshi_csv_free(&table.csv);
-    free(text);
+    free(table.csv.rows);
     return ok;
 }

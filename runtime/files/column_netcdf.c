@@ -29,8 +29,7 @@ static bool read_shape(const Variable *variable, KoshiShape *shape) {
         shape->length[shape->rank] = (int64_t)length;
         count *= (double)length;
     }
-    bool is_text = rank > 0 && koshi_nc_type(variable->group, variable->id) == NC_CHAR;
-    if (count > (is_text ? 16 : 1) * KOSHI_LONGEST_COLUMN)
+    if (count > KOSHI_LONGEST_COLUMN)
         return koshi_bad_data(variable->error, "%s: '%s' has %.0f values, and an array holds %d; read it into a field",
                               variable->path, variable->name, count, KOSHI_LONGEST_COLUMN);
     return count > 0 || reject(variable, "is empty");

@@ -135,6 +135,7 @@ void koshi_csv_free(KoshiCsv *csv) {
     free(csv->rows);
     free(csv->cells);
     free(csv->characters);
+    free(csv->file);
     *csv = (KoshiCsv){0};
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     int64_t count;
     int64_t open_quote; // the line of a quote that is never closed, or 0
     char **cells, *characters;
+    char *file; // its whole text, where a reader keeps that here
 } KoshiCsv;
 
 static inline bool koshi_csv_is_spaced(const KoshiCsv *csv) {

@@ -4,6 +4,7 @@
 #define KOSHI_FILES_H
 
 #include "core/error.h"
+#include "files/csv.h"
 
 // A box of grid cells. Values over it are stored with x fastest.
 typedef struct {
@@ -29,18 +30,18 @@ void koshi_raster_close(KoshiRaster *raster);
 
 // ---- Tables: a whole CSV column, or a whole netCDF or HDF5 variable
 
-enum { KOSHI_LONGEST_COLUMN = 1 << 20 }; // in values; a longer one is refused before it is read
+enum { KOSHI_LONGEST_COLUMN = 1 << 27 }; // in values; a longer one is refused before it is read
 
 typedef struct {
     KoshiType type; // KOSHI_I64, KOSHI_F64 or KOSHI_STRING
     KoshiShape shape;
-    double *numbers;    // for KOSHI_I64 and KOSHI_F64
-    char **strings;     // for KOSHI_STRING; also for ints with leading zeros, which may be names
-    char *doubt;        // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
-    int64_t text_bytes; // of the CSV file that was split to find it
+    double *numbers; // for KOSHI_I64 and KOSHI_F64
+    char **strings;  // for KOSHI_STRING; also for ints with leading zeros, which may be names
+    char *doubt;     // for KOSHI_STRING: why the column was not read as numbers, with the line; else NULL
 } KoshiColumn;
 
-bool koshi_column_read(const char *path, const char *name, KoshiColumn *column, KoshiError *error);
+// `split` starts as zeros, and keeps a CSV file for its other columns until koshi_csv_free.
+bool koshi_column_read(const char *path, const char *name, KoshiCsv *split, KoshiColumn *column, KoshiError *error);
 void koshi_column_free(KoshiColumn *column);
 
 // ---- Output

@@ -15,7 +15,10 @@ TestSuite(files_column, .init = files_enter_scratch, .fini = finish);
 
 static bool read_from(const char *path, const char *name) {
     koshi_column_free(&column);
-    return koshi_column_read(path, name, &column, &files_error);
+    KoshiCsv split = {0};
+    bool ok = koshi_column_read(path, name, &split, &column, &files_error);
+    koshi_csv_free(&split);
+    return ok;
 }
 
 static bool read_csv(const char *text, const char *name) {
@@ -170,20 +173,11 @@ Test(files_column, utf16_is_refused_with_the_remedy) {
 }
 
 Test(files_column, a_table_too_large_for_an_array_is_refused) {
-    FILE *file = fopen("a.csv", "w");
-    fputs("a\n", file);
-    for (int k = 0; k < KOSHI_LONGEST_COLUMN; k++)
-        fputs("7\n", file);
-    fflush(file);
-    FILES_OK(read_from("a.csv", "a"));
-    cr_assert_eq(column.shape.length[0], 1048576);
-    fputs("7\n", file);
-    fclose(file);
-    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "more than 1048576 rows");
-    cr_assert_eq(truncate("a.csv", (32 << 20) + 1), 0);
-    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "at most 32 MiB");
+    FILES_OK(read_csv("a\n7\n", "a"));
+    cr_assert_eq(truncate("a.csv", (256 << 20) + 1), 0);
+    FILES_FAILS(read_from("a.csv", "a"), KOSHI_MODEL_FAULT, "at most 256 MiB");
     files_make_netcdf("a.nc", "nc4", "dimensions: n=100000; variables: float a(n, n);");
-    FILES_FAILS(read_from("a.nc", "a"), KOSHI_MODEL_FAULT, "has 10000000000 values, and an array holds 1048576");
+    FILES_FAILS(read_from("a.nc", "a"), KOSHI_MODEL_FAULT, "has 10000000000 values, and an array holds 134217728");
 }
 
 Test(files_column, a_last_row_that_only_resembles_totals_is_data) {

@@ -28,7 +28,7 @@ static bool fill(KoshiFrames *frames, int step) {
 
 static void check_last(const char *name, int64_t frames, double value) {
     KoshiColumn column;
-    FILES_OK(koshi_column_read("a.nc", name, &column, &files_error));
+    FILES_OK(koshi_column_read("a.nc", name, &(KoshiCsv){0}, &column, &files_error));
     cr_assert_eq(column.shape.length[0], frames);
     cr_assert_eq(column.numbers[koshi_shape_count(&column.shape) - 1], value);
     koshi_column_free(&column);

@@ -34,32 +34,56 @@ static Expr *step_if(Expr *index, Expr *condition, int step) {
     return plus(index, ir_select(condition, ir_int(step), ir_int(0)));
 }
 
-// How many of the rising `limits` the draw has reached. Its last is never reached.
+// How many of the rising limits the draw has reached, by a table of them that ones pad to a power of two.
+static Expr *count_by_halves(Expr *table, int count, Expr *draw) {
+    Expr *index = ir_int(0);
+    for (int step = ir_length(table) / 2; step > 0; step /= 2)
+        index =
+            step_if(index, is_at_least(draw, ir_pick(ir_named(table, "cumulative"), ir_plus(index, step - 1))), step);
+    return lesser(index, ir_int(count - 1));
+}
+
+static int padded_length(int count) {
+    return 1 << g_bit_storage((gulong)count - 1);
+}
+
+// The last limit is never reached.
 static Expr *count_reached(List *limits, Expr *draw, bool by_halves) {
     int count = list_length(limits);
     Expr *index = ir_int(0);
-    if (!by_halves) {
-        for (int k = 0; k + 1 < count; k++)
-            index = step_if(index, is_at_least(draw, list_at(limits, k)), 1);
-        return index;
-    }
-    int size = 1 << g_bit_storage((gulong)count - 1);
-    while (list_length(limits) < size)
+    for (int k = 0; !by_halves && k + 1 < count; k++)
+        index = step_if(index, is_at_least(draw, list_at(limits, k)), 1);
+    while (by_halves && list_length(limits) < padded_length(count))
         list_add(limits, ir_real(1));
-    Expr *table = ir_named(ir_array_of(limits), "cumulative");
-    for (int step = size / 2; step > 0; step /= 2)
-        index = step_if(index, is_at_least(draw, ir_pick(table, ir_plus(index, step - 1))), step);
-    return lesser(index, ir_int(count - 1));
+    return by_halves ? count_by_halves(ir_array_of(limits), count, draw) : index;
+}
+
+// NULL unless the weights are data, and sound.
+static Expr *cumulative_data(Expr *weights) {
+    const Data *data = weights->op == OP_DATA ? weights->ref : NULL;
+    int count = ir_length(weights), length = data ? padded_length(count) : 0;
+    Datum *limits = NEW_ARRAY(Datum, length);
+    double total = 0;
+    for (int k = 0; data && k < count; k++)
+        limits[k].real = total += data->values[k].real >= 0 ? data->values[k].real : NAN;
+    for (int k = 0; k < length; k++)
+        limits[k].real = k < count ? limits[k].real / total : 1;
+    return total > 0 && isfinite(total) ? ir_data(TYPE_REAL, (KoshiShape){1, {length}}, limits) : NULL;
 }
 
 Expr *check_choose(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"weights", NULL}, 1);
-    Expr *weights = arguments ? check_expression(checker, arguments[0]) : NULL;
+    Expr *weights = arguments ? check_value(checker, arguments[0]) : NULL;
     if (!weights || !can_have_effects(checker, call))
         return NULL;
     if (!is_number(weights) || ir_shape(weights).rank != 1)
         return fail(checker, arguments[0]->span, "choose needs a row of weights, but this is %s", describe(weights));
     weights = widen(weights, TYPE_REAL);
+    Expr *table = weights->varies ? NULL : cumulative_data(packed(weights));
+    if (table)
+        return count_by_halves(table, ir_length(weights), stmt_draw(checker->at.block, "draw"));
+    if (!(weights = spelt(checker, arguments[0]->span, weights)))
+        return NULL;
     List *sums = list_new(), *limits = list_new();
     Expr *total = ir_real(0), *sound = ir_bool(true);
     for (int k = 0; k < weights->count; k++) {

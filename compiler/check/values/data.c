@@ -102,15 +102,22 @@ static Expr *column_of_text(const KoshiColumn *column, const char *directory) {
 }
 
 static const Column *load_column(Checker *checker, Span span, const char *path, const char *name) {
-    enum { STEPS_TO_OPEN = 100000, STEPS_TO_SPLIT = 5 }; // a byte
+    enum { STEPS_TO_FAIL = 1000000 };
     KoshiColumn *column = arena_adopt(NEW(KoshiColumn, 0), (GDestroyNotify)koshi_column_free);
     KoshiError error;
-    meter_spend(STEPS_TO_OPEN);
+    const char *file = g_intern_string(path);
+    if (!map_get(checker->inputs, file))
+        map_put(checker->inputs, file, arena_adopt(NEW(KoshiCsv, 0), (GDestroyNotify)koshi_csv_free));
     note_compiled_file(checker, path);
-    if (!koshi_column_read(path, name, column, &error))
+    if (!koshi_column_read(path, name, map_get(checker->inputs, file), column, &error)) {
+        meter_spend(STEPS_TO_FAIL);
         return fail(checker, span, "%s", error.text);
-    meter_allow(koshi_shape_count(&column->shape));
-    meter_spend(STEPS_TO_SPLIT * column->text_bytes);
+    }
+    int64_t count = koshi_shape_count(&column->shape);
+    if (column->strings && count > LONGEST_SPELT)
+        return fail(checker, span, "a column of text has at most %d rows%s%s", LONGEST_SPELT, column->doubt ? "; " : "",
+                    column->doubt ? column->doubt : "");
+    meter.limit += STEPS_A_VALUE * (count + SHORT_ARRAY);
     Expr *value = column->strings ? column_of_text(column, span.source->directory) : column_of_numbers(column);
     const Column *loaded = NEW(Column, value, column->doubt ? text_format("%s", column->doubt) : NULL);
     koshi_column_free(column);

@@ -189,6 +189,7 @@ static bool changes(const Node *node, const Flow *flow, const Binding *var) {
 typedef struct {
     Flow *flow;
     const Node *node;
+    const Sequence *sequence;
     List *states; // Saved: the vars that the body changes, with their values before it
 } Loop;
 
@@ -206,7 +207,8 @@ static Expr *run_on_states(Checker *checker, const Loop *loop, Expr *counter, Ex
             state->binding->value = loop_state(counter, state_name(flow, state->binding), state->value, first);
             first += list_length(ir_leaves(state->value));
         }
-    bool sound = run_iteration(checker, flow, loop->node, counter);
+    bool sound = run_iteration(checker, flow, loop->node,
+                               loop->sequence->elements ? ir_item(loop->sequence->elements, counter) : counter);
     flow->broken->value = stopped(flow);
     EACH (Saved, state, sound ? loop->states : NULL)
         if (state->value)
@@ -252,12 +254,15 @@ static bool unroll(Checker *checker, Flow *flow, const Node *node, const Sequenc
 }
 
 static bool run_loop(Checker *checker, Flow *flow, const Node *node, const Sequence *sequence) {
-    Loop state = {flow, node, list_new()};
+    Loop state = {flow, node, sequence, list_new()};
     EACH (Saved, var, save_vars(checker))
         if ((var->value || var->binding == flow->result) && changes(node, flow, var->binding))
             list_add(state.states, var);
-    bool failed;
-    Expr *loop = try_loop(checker, node, sequence, build_for, &state, &failed);
+    // A loop's states are scalars, so a few turns on a long array are better as a chain of formulas.
+    bool failed = false, unrolls = false;
+    EACH (Saved, var, sequence->start->constant && sequence->end->constant ? state.states : NULL)
+        unrolls |= var->value && ir_size(var->value) > LONGEST_IN_CELLS;
+    Expr *loop = unrolls ? NULL : try_loop(checker, node, sequence, build_for, &state, &failed);
     int first = 0;
     EACH (Saved, var, loop ? state.states : NULL)
         if (var->value) {

@@ -7,6 +7,7 @@ enum {
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
     DEEPEST_LOOPS = 30,
+    LONGEST_EXACT = 1 << 17, // up to this size, a constant is what its elements or turns give one by one
 };
 
 bool check_sequence(Checker *checker, const Node *node, Sequence *sequence) {
@@ -117,8 +118,7 @@ static Expr *as_formula(Checker *checker, const Node *comprehension, const Seque
     Expr *array = ir_formula(counter, element);
     bool has_fault = !array->varies && !array->loops && !array->constant && ir_size(array) <= LONGEST_FOLDED;
     if (has_fault || must_be_spelt(checker, array) ||
-        (ir_size(array) <= 2 * LONGEST_FOLDED &&
-         differs_from_elements(checker, comprehension, sequence, element, length)))
+        (ir_size(array) <= LONGEST_EXACT && differs_from_elements(checker, comprehension, sequence, element, length)))
         return NULL;
     if (checker->at.block)
         list_extend(checker->at.block, queries);
@@ -173,7 +173,7 @@ Expr *loop_result(Expr *loop, Expr *like, int first) {
     KoshiShape shape = ir_shape(like);
     List *results = list_new();
     for (int k = 0; k < koshi_shape_count(&shape); k++)
-        list_add(results, ir_intern((Expr){OP_RESULT, like->type, 1, &loop, .integer = first + k}));
+        list_add(results, ir_simplify((Expr){OP_RESULT, like->type, 1, &loop, .integer = first + k}));
     return ir_reshape(results, 0, shape);
 }
 
@@ -194,8 +194,11 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     int level = list_length(checker->at.counters);
     *failed = false;
     int unrolled = for_particles(checker) && !checker->at.event ? LONGEST_OF_PARTICLES : ALWAYS_UNROLLED;
-    if (sequence->elements || level == DEEPEST_LOOPS ||
-        (fixed && (constant_length(sequence) <= unrolled || checker->at.place == PLACE_CONST)))
+    bool in_const = checker->at.place == PLACE_CONST;
+    // A fold of an array, or one in a const, has a loop of its own.
+    if (sequence->elements || in_const)
+        unrolled = node->kind == NODE_COMPREHENSION ? LONGEST_ARRAY : in_const ? LONGEST_EXACT : LONGEST_IN_CELLS;
+    if (level == DEEPEST_LOOPS || (fixed && constant_length(sequence) <= unrolled))
         return NULL;
     Context outer = checker->at;
     Expr *counter = counter_for(checker, node, sequence);
@@ -205,6 +208,11 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     list_truncate(outer.counters, level);
     checker->at = outer;
     *failed = !loop && !fixed;
+    if (loop && fixed && in_const) {
+        Expr folding = *loop;
+        folding.offset[1] = true;
+        return constant_length(sequence) <= LONGEST_ARRAY ? ir_intern(folding) : NULL;
+    }
     return loop && (!fixed || worth_a_loop(loop, constant_length(sequence))) ? loop : NULL;
 }
 

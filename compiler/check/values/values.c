@@ -1,5 +1,6 @@
 // Types and shapes: widening, spreading a scalar over an array, and saying what went wrong.
 #include "check/values/data.h"
+#include "ir/merge.h"
 
 static const char *type_word(Type type) {
     if (type == KOSHI_MATERIAL)
@@ -103,13 +104,16 @@ Expr *make_array(Checker *checker, Span span, const List *elements) {
     EACH (Expr, element, elements)
         list_add(widened, widen(element, type));
     Expr *array = ir_array_of(widened);
-    return array->constant ? packed(array) : array;
+    return array->constant || array->varies ? packed(array) : array;
 }
 
 Expr *packed(Expr *value) {
-    bool may_pack = !value->varies && (value->is_long || ir_size(value) > LONGEST_PICKED) && as_written(value) == value;
-    Expr *data = may_pack ? ir_evaluate(value) : NULL;
-    return data ? data : value;
+    int64_t size = ir_size(value);
+    if (!is_uniform(value) || (!value->is_long && size <= LONGEST_PICKED) || as_written(value)->type == KOSHI_STRING)
+        return value;
+    bool may_merge = value->op == OP_ARRAY && value->count > SHORT_ARRAY && size <= LONGEST_SPELT;
+    Expr *whole = !value->varies ? ir_evaluate(value) : may_merge ? ir_as_formula(value) : NULL;
+    return whole ? whole : value;
 }
 
 // Does it depend on no real of the particle? Then the host can hold it in a table.
@@ -184,7 +188,7 @@ Expr *on_host(Checker *checker, Span span, Expr *value, const char *what) {
 
 Expr *constant(Checker *checker, Span span, Expr *value, const char *what) {
     value = on_base_grid(checker->model, value);
-    value = value && !value->constant ? packed(value) : value;
+    value = value && !value->constant && !value->varies ? packed(value) : value;
     if (!value || ir_is_constant(value))
         return value;
     if (!value->varies && !value->loops) {
