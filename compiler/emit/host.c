@@ -48,12 +48,6 @@ static const char *fitted(Printer *printer, Expr *value, Type type, const char *
     return text_format("koshi_fit_%s(m->run, %s, %s)", type == KOSHI_F32 ? "float" : "int", text, site);
 }
 
-static void check_products(Printer *printer, Expr *value) {
-    Expr *fault = product_fault(value);
-    if (!ir_is(fault, 0))
-        print_line(printer, "koshi_check(m->run, %s);", lone_value(printer, fault));
-}
-
 static void print_uniforms(Host *host, const Uniforms *uniforms) {
     Printer *printer = host->code;
     open_function(host, uniforms, text_format("give_%s", uniforms->name), ", void *memory");
@@ -61,7 +55,7 @@ static void print_uniforms(Host *host, const Uniforms *uniforms) {
     List *values = list_new();
     EACH (Uniform, uniform, uniforms->uniforms)
         list_add(values, uniform->inverted ? ir_binary(OP_DIVIDE, ir_real(1), uniform->value) : uniform->value);
-    check_products(printer, ir_array_of(values));
+    print_check(printer, product_fault(ir_array_of(values)), ir_array_of(values));
     begin_values(printer, ir_array_of(values));
     for (int k = 0; k < list_length(values); k++) {
         const Uniform *uniform = list_at(uniforms->uniforms, k);
@@ -98,7 +92,7 @@ static void print_table(Host *host, const Table *table) {
     for (int k = 0; k < shared->count; k++)
         value_code(printer, shared->args[k]);
     open_block(printer, "for (int64_t %s = first; %s < end; %s++)", index, index, index);
-    check_products(printer, table->value);
+    print_check(printer, product_fault(table->value), table->value);
     begin_values(printer, table->value);
     print_line(printer, "values[%s - first] = %s;", index, fitted(printer, table->value, table->type, site));
     end_values(printer);

@@ -71,7 +71,7 @@ static Expr *in_common(const Merger *merger, Expr *value) {
     List *before = ((const Rolling *)merger->data)->before;
     bool movable = value->count && !value->loops && !ir_is_array(value) && value->op != OP_LOOP &&
                    value->op != OP_ADDRESS && value->type > KOSHI_BOOL && value->type < KOSHI_VOID;
-    return before && movable ? stmt_define(before, value->name ? value->name : "common", value) : value;
+    return before && movable ? stmt_define(before, label_text(value) ? label_text(value) : "common", value) : value;
 }
 
 static Expr *merge_at(Builder *builder, Expr *index, List *before, const List *members) {

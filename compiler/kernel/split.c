@@ -121,11 +121,12 @@ static const char *name_for(const Expr *expr, int depth) {
 
 static const char *name_or(const Expr *expr, const char *fallback) {
     const char *name = name_for(expr, 0);
-    return name && strlen(name) < 32 ? name : fallback;
+    return name ? text_format("%.32s", name) : fallback;
 }
 
 const char *host_value_name(const Expr *value) {
-    return name_or(value, "value");
+    bool is_fault = type_is_int(value->type) && list_length(ir_find((Expr *)value, OP_SITE));
+    return is_fault ? "fault" : name_or(value, "value");
 }
 
 static Expr *as_uniform(const Split *split, Expr *value) {
