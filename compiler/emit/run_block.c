@@ -159,18 +159,23 @@ static Expr *geometry_corner(const Geometry *geometry, Expr *const corner[3]) {
 
 static void print_batches(Printer *printer, const Stmt *stmt) {
     const Batches *batches = stmt->ref;
-    const Geometry *geometry = &((Host *)printer->data)->model->particles->geometry;
+    const Particles *particles = ((Host *)printer->data)->model->particles;
+    const Geometry *geometry = &particles->geometry;
+    Expr *bases = batches->eigenvalue ? particles->bases : NULL;
     Expr *values =
-        ir_array(8, (Expr *[]){batches->histories, batches->batches, batches->discard, batches->seed,
-                               batches->max_events, geometry_corner(geometry, geometry->from),
-                               geometry_corner(geometry, geometry->to), ir_array(3, (Expr **)geometry->origin)});
+        ir_array(bases ? 9 : 8,
+                 (Expr *[]){batches->histories, batches->batches, batches->discard, batches->seed, batches->max_events,
+                            geometry_corner(geometry, geometry->from), geometry_corner(geometry, geometry->to),
+                            ir_array(3, (Expr **)geometry->origin), bases});
     print_readiness(printer, values);
     begin_values(printer, values);
-    static const char *const members[] = {"histories",  "batches", "discard", "seed",
-                                          "max_events", "from",    "to",      "origin"};
+    static const char *const members[] = {"histories", "batches", "discard", "seed", "max_events",
+                                          "from",      "to",      "origin",  "bases"};
     List *parts = list_new();
     for (int k = 0; k < values->count; k++)
-        list_add(parts, text_format(".%s = %s", members[k], member_text(printer, values->args[k], NULL)));
+        list_add(parts, text_format(".%s = %s", members[k],
+                                    text_equal(members[k], "bases") ? array_pointer(printer, bases)
+                                                                    : member_text(printer, values->args[k], NULL)));
     print_line(printer, "koshi_begin_batches(m->run, %s, (KoshiBatches){%s, .has_body = %s}, %d);",
                task_name(printer, batches), text_join(parts, ", "), list_length(stmt->body) ? "true" : "false",
                site_of(printer, stmt));

@@ -285,13 +285,8 @@ static const Change *change_if_linear(Refluxer *refluxer, Expr *expr) {
 static const Change *derive_change(Refluxer *refluxer, Expr *expr) {
     const Divergence *divergence = map_get(refluxer->divergences, expr);
     if (divergence) {
-        Change *change = NEW(Change, list_new(), ir_real(0), .pure = true);
-        Expr *unmatched = refluxer->region->subcycled && divergence->drives_wave
-                              ? steps_by_level(refluxer->model->refinement)
-                              : ir_bool(false);
-        list_add(change->terms, NEW(Term, refluxer->call, refluxer->assignment, divergence, ir_real(1),
-                                    .factor = ir_select(unmatched, ir_real(0), ir_real(1))));
-        return ir_is(unmatched, true) ? NULL : change;
+        Term *term = NEW(Term, refluxer->call, refluxer->assignment, divergence, ir_real(1), .factor = ir_real(1));
+        return NEW(Change, list_of_one(term), ir_real(0), .pure = true);
     }
     if (expr->op == OP_LOAD)
         return change_of_load(refluxer, expr);

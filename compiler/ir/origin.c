@@ -23,7 +23,7 @@ static void note_assignments(const Particles *particles, Rebaser *rebaser, const
             if (ir_reads(IR_ARRAY(particles->position, particles->direction, particles->weight), target))
                 continue;
             rebaser_assign(rebaser, target, list_at(values, k), false);
-            if (must_stay && list_find(particles->state, target) >= 0 && !overwrites(particles->birth, target))
+            if (must_stay && list_find(particles->site, target) >= 0)
                 rebaser_keep_base(rebaser, target);
         }
     }
@@ -166,6 +166,25 @@ static void rewrite(const Coordinates *coordinates, Particles *particles, const 
         *particles = framed;
 }
 
+static List *site_scalars(const Particles *particles) {
+    List *site = list_new();
+    EACH (Expr, scalar, particles->state)
+        if (list_length(site) < 3 || (scalar != particles->weight && !overwrites(particles->birth, scalar)))
+            list_add(site, scalar);
+    return site;
+}
+
+// A checkpoint notes them, since the run that loads it may have other bases.
+static Expr *site_bases(const Rebaser *rebaser, const List *site) {
+    List *bases = list_new();
+    bool has_base = false;
+    for (int k = 3; k < list_length(site); k++) {
+        list_add(bases, held_base(rebaser, list_at(site, k)));
+        has_base |= !ir_is(list_last(bases), 0);
+    }
+    return has_base ? ir_array_of(bases) : NULL;
+}
+
 void measure_from_origin(const Model *model) {
     Particles *particles = model->particles;
     List *calls = list_new();
@@ -177,6 +196,7 @@ void measure_from_origin(const Model *model) {
         }
     if (!list_length(calls))
         return;
+    particles->site = site_scalars(particles);
     Coordinates coordinates = open_coordinates(model, calls, must_stay);
     List *events = list_new();
     EACH (Batches, call, calls)
@@ -187,4 +207,5 @@ void measure_from_origin(const Model *model) {
         rewrite(&coordinates, particles, calls, false);
     while (!rebaser_settled(coordinates.rebaser));
     rewrite(&coordinates, particles, calls, true);
+    particles->bases = site_bases(coordinates.rebaser, particles->site);
 }

@@ -55,6 +55,8 @@ typedef struct Particles {
     Expr *position, *direction, *weight, *matter;
     Expr *alive;
     List *state; // the scalars that a copy of a particle needs, its position first
+    List *site;  // the scalars of the state that a banked particle needs, likewise
+    Expr *bases; // from which kernels measure the site's other scalars; NULL if all are 0
 
     Expr *rate, *majorant; // the majorant may be NULL
     Span rate_span, majorant_span;

@@ -623,6 +623,11 @@ Expr *base_of(Rebaser *rebaser, Expr *value) {
     return parts_of(rebaser, value)->base;
 }
 
+Expr *held_base(const Rebaser *rebaser, const Expr *variable) {
+    const Parts *held = map_get(rebaser->anchors, variable);
+    return held ? held->base : ir_real(0);
+}
+
 Expr *less_origin(Rebaser *rebaser, Expr *value, int axis) {
     return rest_from(parts_of(rebaser, value), rebaser->origin[axis]);
 }

@@ -26,6 +26,7 @@ bool rebaser_settled(Rebaser *rebaser);
 Expr *rebased(Rebaser *rebaser, Expr *values);                      // the same values
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values); // what those variables are to hold
 Expr *base_of(Rebaser *rebaser, Expr *value);
+Expr *held_base(const Rebaser *rebaser, const Expr *variable); // that the rewritten code measures it from
 Expr *less_origin(Rebaser *rebaser, Expr *value, int axis);
 
 #endif

@@ -15,9 +15,8 @@ typedef struct {
 // One number of a call of `divergence`.
 typedef struct {
     Expr *value;
-    Expr *fluxes;     // through the high face on each axis
-    bool filters;     // it only smooths its field, so the total matters and no steady state does
-    bool drives_wave; // so subcycled levels must not match it
+    Expr *fluxes; // through the high face on each axis
+    bool filters; // it only smooths its field, so the total matters and no steady state does
 } Divergence;
 
 typedef struct Refinement {

@@ -6,15 +6,6 @@
 
 enum { GPU_GROUP = 256, GPU_IDLE = 3, GPU_LANES = 1024, CPU_LANES = 32, PLAIN_GROUP = 64 };
 
-// The bank needs no more of a particle than its birth will keep.
-static List *site_scalars(const Particles *particles) {
-    List *site = list_new();
-    EACH (Expr, scalar, particles->state)
-        if (list_length(site) < 3 || (scalar != particles->weight && !overwrites(particles->birth, scalar)))
-            list_add(site, scalar);
-    return site;
-}
-
 Expr *lane_variable(Lane *lane, const Expr *scalar) {
     return ir_symbol(ranged_symbol(lane->ranges, scalar->ref));
 }
@@ -160,7 +151,7 @@ static Kernel *build_transport(Program *program, Transport *transport, const cha
                  ranges,
                  particle_ints_new(program, batches, ranges),
                  tabulator_new(program->model),
-                 .site = site_scalars(particles)};
+                 .site = particles->site};
     bool banks = lane.banks = stmt_any(all, STMT_BANK);
     if (batches->eigenvalue && !banks)
         diagnose_error(program->diagnostics, batches->span,

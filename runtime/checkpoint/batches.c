@@ -90,36 +90,46 @@ static void carry_scores(KoshiCheckpoint *checkpoint, int tally) {
 
 typedef struct {
     size_t offset, size;
-    const double *origin; // from which the file measures the sites' positions
+    const double *bases; // of their words in the file
 } Sites;
+
+// Only an f32 has a base.
+static void move_to_own_bases(const KoshiParticles *particles, const Sites *sites, float *words) {
+    size_t count = (size_t)particles->transport->site_words;
+    for (size_t word = 0; word < count; word++) {
+        double shift = sites->bases[word] - particles->bases[word];
+        for (size_t at = word; shift != 0 && at < sites->size / sizeof *words; at += count)
+            words[at] = (float)(words[at] + shift);
+    }
+}
 
 static void copy_sites(KoshiRun *run, const void *place, void *values, bool to_device) {
     const Sites *sites = place;
-    const KoshiTransport *transport = run->particles->transport;
-
     if (to_device)
-        koshi_move_sites(transport, values, sites->size / 4 / (size_t)transport->site_words, sites->origin,
-                         run->particles->given.origin);
+        move_to_own_bases(run->particles, sites, values);
     koshi_start_copy(run->particles->buffers[KOSHI_SOURCE], sites->offset, sites->size, values, to_device);
     koshi_finish(run->queue);
 }
 
-// A file has the origin only if it is not 0.
-static void carry_origin(KoshiCheckpoint *checkpoint, double origin[3]) {
+// A file has the bases only if some are not 0.
+static const double *carry_bases(KoshiCheckpoint *checkpoint, size_t words) {
+    KoshiParticles *particles = checkpoint->run->particles;
     KoshiNcText name = koshi_named("batches.origin");
-    bool loads = checkpoint->phase == KOSHI_LOADING;
-    for (int axis = 0; axis < 3; axis++)
-        origin[axis] = loads ? 0 : checkpoint->run->particles->given.origin[axis];
-    if (loads ? koshi_stored_count(checkpoint, name) > 0 : origin[0] != 0 || origin[1] != 0 || origin[2] != 0)
-        koshi_carry_row(checkpoint, name, KOSHI_F64, 3, origin);
+    bool loads = checkpoint->phase == KOSHI_LOADING, has_bases = loads && koshi_stored_count(checkpoint, name) > 0;
+    double *bases =
+        loads ? koshi_keep_in(checkpoint->run->scope, &particles->arena, words * sizeof *bases) : particles->bases;
+    for (size_t word = 0; word < words; word++)
+        has_bases |= bases[word] != 0;
+    if (has_bases)
+        koshi_carry_row(checkpoint, name, KOSHI_F64, (int64_t)words, bases);
+    return bases;
 }
 
 // The bank is saved once it is resampled: a site for each history of the next batch.
 static void carry_bank(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     size_t words = (size_t)run->particles->transport->site_words, most = KOSHI_PIECE_BYTES / (4 * words);
-    double origin[3];
-    carry_origin(checkpoint, origin);
+    const double *bases = carry_bases(checkpoint, words);
     KoshiEntry entry = {koshi_named("batches.bank"), .type = KOSHI_I32};
     koshi_add_dimension(&entry, koshi_named("history"), run->particles->histories);
     koshi_add_dimension(&entry, koshi_named("word"), (int64_t)words);
@@ -129,7 +139,7 @@ static void carry_bank(KoshiCheckpoint *checkpoint) {
         for (size_t next = first; next < end; next += most) {
             KoshiSlab slab = {{next}, {end - next < most ? end - next : most, words}};
             koshi_carry_held(checkpoint, &entry, &slab, rank, copy_sites,
-                             &(Sites){4 * words * (next - first), 4 * words * slab.count[0], origin});
+                             &(Sites){4 * words * (next - first), 4 * words * slab.count[0], bases});
         }
     }
 }

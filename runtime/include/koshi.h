@@ -443,6 +443,7 @@ typedef struct {
     int64_t histories, batches, discard, seed, max_events;
     double from[3], to[3]; // of the geometry; NaN on an infinite axis
     double origin[3];      // from which those, and the kernels' positions, are measured
+    const double *bases;   // the same for each word of a site after its position, in f32; NULL if all are 0
     bool has_body;         // so the tallies' results are wanted after each batch
 } KoshiBatches;
 

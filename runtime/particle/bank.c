@@ -70,12 +70,3 @@ void koshi_resample_bank(KoshiRun *run, uint64_t random_bits) {
                         koshi_passed_buffer(particles->leaving), KOSHI_PASS(particles->transport->site_words)));
     koshi_exchange_sites(run, &resampling);
 }
-
-void koshi_move_sites(const KoshiTransport *transport, void *sites, size_t count, const double from[3],
-                      const double to[3]) {
-    for (int axis = 0; transport->real == KOSHI_F32 && axis < 3; axis++)
-        for (size_t k = 0; from[axis] != to[axis] && k < count; k++) {
-            float *along = (float *)sites + k * (size_t)transport->site_words + axis;
-            *along = (float)(*along + (from[axis] - to[axis]));
-        }
-}

@@ -207,6 +207,10 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches given, int s
                           sizeof(KoshiGeneration) * (size_t)koshi_min_int(given.batches, INT64_MAX >> 8));
     particles->sites_before =
         koshi_keep_in(run->scope, &particles->arena, sizeof *particles->sites_before * ((size_t)run->ranks->count + 1));
+    int words = particles->transport->site_words;
+    particles->bases = koshi_keep_in(run->scope, &particles->arena, sizeof(double) * (size_t)words);
+    for (int word = 0; word < words; word++)
+        particles->bases[word] = word < 3 ? given.origin[word] : given.bases ? given.bases[word - 3] : 0;
     koshi_prepare_census(particles);
     koshi_start_statistics(run);
     koshi_make_particle_buffers(run);

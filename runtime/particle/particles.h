@@ -27,6 +27,7 @@ typedef struct KoshiParticles {
 
     int histories, first_history; // of the present batch on all ranks, and the first of this one's
     int64_t *sites_before;        // in the bank, for each rank; then all that there are
+    double *bases;                // by word of a site: the origin, and then the given bases
     KoshiBuffer *leaving;         // sites for other ranks
 
     KoshiBatch batch; // this rank's share
@@ -73,9 +74,6 @@ void koshi_scan_offspring(KoshiRun *run);  // once, before resampling
 int koshi_bank_sites(const KoshiRun *run); // of all ranks
 double koshi_bank_entropy(const KoshiRun *run);
 void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
-// In host memory. It makes the positions of sites that were measured from one origin those from another.
-void koshi_move_sites(const KoshiTransport *transport, void *sites, size_t count, const double from[3],
-                      const double to[3]);
 
 // ---- shares.c
 int koshi_first_history(const KoshiRun *run, int rank);

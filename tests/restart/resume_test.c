@@ -122,6 +122,22 @@ static void expect_fixture_goes_on(const char *name, const char *options, const 
     assert_success(run_command(scratch_path(""), ARGS("rm", "-r", "out", "whole")));
 }
 
+// The release measured from 0, and a longer box has no origin either.
+Test(restart, banked_vars_that_hold_far_values_are_loaded_whatever_their_bases_were) {
+    const char *model = "tests/restart/outpost.koshi";
+    static const char *const runs[][2] = {
+        {NULL, ""}, {"", ""}, {"", "--set corner=999"}, {"", "--set reach=900"}, {"--set reach=900", ""}};
+    assert_success(
+        run_command(NULL, ARGS("install", "-D", "tests/restart/version1/outpost.nc", scratch_path("out/state.nc"))));
+    for (size_t k = 0; k < G_N_ELEMENTS(runs); k++) {
+        if (runs[k][0])
+            assert_success(run_into(model, "out", runs[k][0]));
+        Numbers offsets = report_array(assert_success(resume(model, runs[k][1])), "offsets");
+        ASSERT_NEAR(offsets.at[0], 0.25, 1e-3);
+        ASSERT_NEAR(offsets.at[1], 0.5, 1e-3);
+    }
+}
+
 Test(restart, checkpoints_of_version_1_still_load) {
     expect_fixture_goes_on("mixer", "--schedule plain", ARGS("t", "stirs", "mass", "count"), 1e-4);
     expect_fixture_goes_on("wanderer", "", ARGS("t", "cells", "moment"), 1e-4);

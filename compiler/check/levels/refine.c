@@ -160,9 +160,8 @@ Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter 
         changed->written = ir_rewrite(rewriter, assignment->written);
         changed->divergences = list_new();
         EACH (Divergence, divergence, assignment->divergences)
-            list_add(changed->divergences,
-                     NEW(Divergence, ir_rewrite(rewriter, divergence->value), ir_rewrite(rewriter, divergence->fluxes),
-                         divergence->filters, divergence->drives_wave));
+            list_add(changed->divergences, NEW(Divergence, ir_rewrite(rewriter, divergence->value),
+                                               ir_rewrite(rewriter, divergence->fluxes), divergence->filters));
     }
     return copy;
 }
