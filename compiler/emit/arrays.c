@@ -77,7 +77,7 @@ bool print_array_assignment(Printer *printer, Expr *target, Expr *value) {
     Expr *first = ir_size(target) >= SHORTEST_COPY ? first_of_stretch(target) : NULL;
     if (!first)
         return false;
-    begin_values(printer, ir_array(2, (Expr *[]){value, first->args[0]}));
+    begin_values(printer, IR_ARRAY(value, first->args[0]));
     if (value->is_long && !value->constant && !first_of_stretch(value) && !ir_reads(value, target))
         print_stores(printer, symbol_name(printer, first->ref), value_text(printer, first->args[0], SUM), value);
     else

@@ -395,7 +395,7 @@ static void print_tables(Description *description) {
     const Program *program = description->host->program;
     const Model *model = program->model;
     List *vars = list_new(), *sites = list_new();
-    g_ptr_array_extend(vars, model->globals, NULL, NULL);
+    list_extend(vars, model->globals);
     list_add(vars, model->t);
     list_add(vars, model->dt);
     list_add(vars, model->step);
@@ -419,7 +419,7 @@ static void print_tables(Description *description) {
     print_rows(description, "char *const", "input", model->provenance->files, text_row);
     print_rows(description, "KoshiDestination", "destination", model->provenance->destinations, destination_row);
     list_add(sites, NEW(Site, .message = NULL)); // site 0 is no place
-    g_ptr_array_extend(sites, description->printer->shared->sites, NULL, NULL);
+    list_extend(sites, description->printer->shared->sites);
     print_rows(description, "KoshiSite", "site", sites, site_row);
 }
 

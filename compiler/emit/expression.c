@@ -216,7 +216,7 @@ Code operation_code(Printer *printer, Expr *expr) {
     case OP_MIN:
     case OP_MAX: return extreme(printer, expr);
     case OP_FMA: return call(printer, "fma", expr);
-    case OP_MATH: return call(printer, ((const MathFunction *)expr->ref)->name, expr);
+    case OP_MATH: return call(printer, expr->function->name, expr);
     case OP_AND: return conjunction(printer, expr);
     case OP_OR: return infix(printer, expr, "||", LOGICAL_OR);
     case OP_SELECT: return choice(printer, expr);

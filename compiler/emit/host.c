@@ -1,3 +1,4 @@
+// Prints NAME.c, the model's host program.
 #include "emit/host.h"
 #include "ir/refinement.h"
 #include "kernel/overflow.h"

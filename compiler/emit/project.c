@@ -18,9 +18,9 @@ static const char *libraries(const Program *program) {
     const Model *model = program->model;
     bool netcdf = model->grid.like, cairo = false;
     List *all = stmt_all(program->start);
-    g_ptr_array_extend(all, stmt_all(program->run), NULL, NULL);
+    list_extend(all, stmt_all(program->run));
     EACH (Stmt, stmt, all) {
-        OutputKind output = stmt->kind == STMT_OUTPUT ? ((const Output *)stmt->ref)->kind : OUTPUT_REPORT;
+        OutputKind output = stmt->kind == STMT_OUTPUT ? stmt->output->kind : OUTPUT_REPORT;
         netcdf |= stmt->kind == STMT_READ || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ||
                   (output == OUTPUT_WRITE && domain_code(output_domain(stmt->ref))->writes_netcdf);
         cairo |= output == OUTPUT_PLOT;

@@ -9,7 +9,7 @@ const char *dimensions_text(KoshiShape shape) {
 }
 
 static void print_store(Printer *printer, const Expr *target, const char *value) {
-    Type stored = ((const Symbol *)target->ref)->type;
+    Type stored = target->symbol->type;
     const char *place = place_text(printer, target),
                *lanes = target->integer ? text_format("%d", (int)target->integer) : "";
     if (*lanes)
@@ -30,8 +30,7 @@ static void print_store(Printer *printer, const Expr *target, const char *value)
 static bool reads_earlier_target(const List *targets, const List *values) {
     Map *assigned = map_new();
     for (int k = 0; k < list_length(targets); k++) {
-        List *nodes = k ? ir_nodes(list_at(values, k)) : NULL;
-        EACH (Expr, node, nodes)
+        EACH (Expr, node, k ? ir_nodes(list_at(values, k)) : NULL)
             if ((node->op == OP_ELEMENT || node->op == OP_SYMBOL) && map_get(assigned, node->ref))
                 return true;
         map_put(assigned, ((const Expr *)list_at(targets, k))->ref, targets);
@@ -42,7 +41,7 @@ static bool reads_earlier_target(const List *targets, const List *values) {
 // Storing a half rounds it anyway.
 static Expr *as_stored(const Expr *target, Expr *value) {
     bool rounded = ir_calls(value, HELPER_ROUND_TO_HALF);
-    return rounded && ((const Symbol *)target->ref)->type == KOSHI_F16 ? value->args[0] : value;
+    return rounded && target->symbol->type == KOSHI_F16 ? value->args[0] : value;
 }
 
 static void print_set(Printer *printer, const Stmt *stmt) {
@@ -81,14 +80,14 @@ static void print_if(Printer *printer, const Stmt *stmt) {
 static bool runs_in_lanes(const Stmt *loop) {
     if (loop->hint != HINT_INDEPENDENT)
         return false;
-    List *body = stmt_all(loop->body), *parts = list_new();
-    EACH (Stmt, stmt, body)
-        g_ptr_array_extend(parts, stmt_operands(stmt), NULL, NULL);
+    List *parts = list_new();
+    EACH (Stmt, stmt, stmt_all(loop->body))
+        list_extend(parts, stmt_operands(stmt));
     return !list_length(parts) || !ir_picks_from_variables(ir_array_of(parts));
 }
 
 static void print_for(Printer *printer, const Stmt *stmt) {
-    begin_values(printer, ir_array(3, (Expr *[]){stmt->value, stmt->limit, stmt->stride ? stmt->stride : ir_int(1)}));
+    begin_values(printer, IR_ARRAY(stmt->value, stmt->limit, stmt->stride ? stmt->stride : ir_int(1)));
     const char *first = value_text(printer, stmt->value, CHOICE), *limit = value_text(printer, stmt->limit, SUM);
     const char *advance = stmt->stride ? text_format(" += %s", value_text(printer, stmt->stride, CHOICE)) : "++";
     end_values(printer);
@@ -212,8 +211,7 @@ static const char *subject_of(const Stmt *stmt) {
     if (stmt->symbol)
         return stmt->symbol->name;
     if (stmt->kind == STMT_DO && stmt->value->op == OP_CALL)
-        return ir_calls(stmt->value, HELPER_NOTE_FAULT) ? "check"
-                                                        : ((const Helper *)stmt->value->ref)->name + strlen("koshi_");
+        return ir_calls(stmt->value, HELPER_NOTE_FAULT) ? "check" : stmt->value->helper->name + strlen("koshi_");
     return stmt->kind == STMT_IF || stmt->kind == STMT_REQUIRE ? "condition" : NULL;
 }
 

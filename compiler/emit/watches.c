@@ -1,3 +1,4 @@
+// Prints the tables and calls by which the runtime watches for underflow.
 #include "emit/watches.h"
 
 #include "emit/host.h"
@@ -135,7 +136,7 @@ void print_watches(Printer *printer, const Stmt *stmt) {
     case STMT_BATCHES: print_call(printer, TASK_TRANSPORT, stmt->ref); break;
     case STMT_QUERY: print_call(printer, TASK_QUERY, stmt->ref); break;
     case STMT_READ:
-        print_line(printer, "koshi_watch_input(m->run, %d, %d);", ((const Input *)stmt->ref)->field->index,
+        print_line(printer, "koshi_watch_input(m->run, %d, %d);", stmt->input->field->index,
                    site_number(printer, stmt->span, NULL));
         break;
     case STMT_REGION:

@@ -31,10 +31,10 @@ static void declare_channels(ChainBuilder *line, const Uniforms *uniforms) {
     line->word = record_new(line->design, text_format("%s_word", line->design->name));
     EACH (Signal, signal, chain->signals) {
         bool has_elements = signal->field && signal->field->shape.rank;
-        signal->member = record_add(
-            line->word, signal->field ? signal->field->name : ((const Table *)signal->table->ref)->name, signal->type,
-            has_elements ? (KoshiShape){2, {field_elements(signal->field), signal->width}}
-                         : (KoshiShape){1, {signal->width}});
+        signal->member =
+            record_add(line->word, signal->field ? signal->field->name : signal->table->table->name, signal->type,
+                       has_elements ? (KoshiShape){2, {field_elements(signal->field), signal->width}}
+                                    : (KoshiShape){1, {signal->width}});
     }
     line->words = channels_along(line, "words", line->word, chain->steps + 1, SHALLOW_CHANNEL);
     line->box = channels_along(line, "box", record_of_type("KoshiBox", 8 * sizeof(KoshiBox)), chain->steps, 1);
@@ -223,9 +223,9 @@ static Expr *load_from_window(const Place *place, const Expr *load) {
 
 static Expr *tables_from_windows(Rewriter *rewriter, Expr *expr) {
     const WordLane *at = rewriter->data;
-    if (expr->op != OP_TABLE || ((const Table *)expr->ref)->axis < 0)
+    if (expr->op != OP_TABLE || expr->table->axis < 0)
         return NULL;
-    return ir_named(tap_table(at->line->chain, expr, at->stage->lag, at->lane), ((const Table *)expr->ref)->name);
+    return ir_named(tap_table(at->line->chain, expr, at->stage->lag, at->lane), expr->table->name);
 }
 
 static bool needs_cursor(const Update *update) {

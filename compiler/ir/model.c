@@ -1,3 +1,4 @@
+// Questions about a model's fields and assignments.
 #include "ir/model.h"
 #include "ir/array.h"
 

@@ -48,7 +48,7 @@ typedef struct {
     const void *object; // Field or Table
     const char *rows;   // the type of a buffer's elements, if they are structs
     Symbol *symbol;
-    Symbol *copies; // of a field on a refined grid: which of them each level means
+    Symbol *copies; // of a field on a refined grid: which copy each level means
 } Argument;
 
 // A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones, or is

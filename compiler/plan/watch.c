@@ -199,8 +199,7 @@ static int new_term(Watching *watching, Expr *expr, bool in_f32) {
     }
     switch (expr->op) {
     case OP_LOAD:
-        return term_in_cell(watching, expr,
-                            (KoshiTerm){KOSHI_TERM_FIELD, .a = ((const Field *)expr->ref)->index, (int)expr->integer});
+        return term_in_cell(watching, expr, (KoshiTerm){KOSHI_TERM_FIELD, .a = expr->field->index, (int)expr->integer});
     case OP_INDEX: return term_in_cell(watching, expr, (KoshiTerm){KOSHI_TERM_INDEX, .a = (int)expr->integer});
     case OP_SYMBOL: return term_of_variable(watching, expr);
     case OP_NEAR:
@@ -322,8 +321,8 @@ static void assign_place(Watching *watching, const Particles *particles) {
     }
     for (int axis = 0; axis < 3; axis++) {
         Expr *ends[] = {particles->position->args[axis], particles->direction->args[axis]};
-        assign(watching, ir_array(2, ends), ir_array(2, (Expr *[]){size, ir_real(1)}));
-        assign(watching, ir_array(2, ends), ir_array(2, (Expr *[]){opposite(size), ir_real(-1)}));
+        assign(watching, ir_array(2, ends), IR_ARRAY(size, ir_real(1)));
+        assign(watching, ir_array(2, ends), IR_ARRAY(opposite(size), ir_real(-1)));
     }
 }
 
@@ -376,8 +375,7 @@ Watch *watch_particles(const Program *program, const Batches *batches) {
     follow_block(&watching, batches->source, false);
     follow_block(&watching, particles->birth, false);
     follow_block(&watching, particles->collide, true);
-    add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = particles->rate_span},
-                 ir_array(1, (Expr *[]){particles->rate}), true);
+    add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = particles->rate_span}, IR_ARRAY(particles->rate), true);
     EACH (Tally, tally, particles->tallies)
         if (tally->sample)
             add_outcomes(&watching, (Outcome){KOSHI_TO_HOST, .span = tally->span},

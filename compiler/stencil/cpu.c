@@ -32,7 +32,7 @@ static Symbol *point_at(const PieceSweep *sweep, const Plane *plane, int element
     Expr *ring = ir_is(plane->outermost, true) ? NULL : in_ring(sweep, plane->kept, plane->step, index, element);
     Expr *address = field && ring ? ir_select(plane->outermost, field, ring) : field ? field : ring;
     Hint hint = plane->ends == sweep->stage ? HINT_NONE : HINT_READ_ONLY;
-    Expr *key = ir_array(2, (Expr *[]){address, ir_i32(hint)});
+    Expr *key = IR_ARRAY(address, ir_i32(hint));
     if (!map_get(sweep->pointers, key))
         map_put(sweep->pointers, key,
                 stmt_point(sweep->plane_block, plane->name, plane->ends->field->storage, address, hint));

@@ -10,7 +10,7 @@ Update *update_new(const Field *field, const Stencil *stencil, bool starts_call,
 }
 
 Stage *stage_source(const Stage *stage, const Expr *load) {
-    return (load->primed ? stage->after : stage->before)[((const Field *)load->ref)->index];
+    return (load->primed ? stage->after : stage->before)[load->field->index];
 }
 
 static Expr *earlier_value(const Stage *stage, int element) {

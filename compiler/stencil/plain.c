@@ -112,7 +112,7 @@ static double fit_updates(const Program *program, const Region *region, Schedule
         Map *counted = map_new();
         EACH (Expr, load, update->interior_loads)
             if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))
-                bytes += type_bytes(((const Field *)load->ref)->storage);
+                bytes += type_bytes(load->field->storage);
         seconds += gpu_seconds(program, 1.25 * bytes * cells,
                                (ir_cost(update->code.values) + 4 * list_length(update->loads) + 20) * cells, 1);
     }
