@@ -51,12 +51,14 @@ static const char *head_of(const Expr *expr) {
     switch (expr->op) {
     case OP_CONST:
         return expr->type == KOSHI_STRING ? text_format("\"%s\"", expr->text)
-               : type_is_real(expr->type) ? text_format("%#.9g", expr->real)
+               : type_is_real(expr->type) ? text_format(expr->type == KOSHI_F64 ? "%.17g" : "%.9gf", expr->real)
                                           : text_format("%" G_GINT64_FORMAT, expr->integer);
     case OP_SYMBOL:
     case OP_ELEMENT: return symbol_text(expr->ref);
     case OP_LOAD:
         return text_format("%s%s[%d]%s", expr->field->name, expr->primed ? "'" : "", (int)expr->integer, shift);
+    case OP_SITE: return text_format("site(\"%s\")", expr->ref ? (const char *)expr->ref : "");
+    case OP_UNIFORM: return (*(const Symbol *const *)expr->ref)->name; // A Uniform starts with its member.
     case OP_NEAR: return text_format("near(%s, %d)", side_names[expr->integer], offset[0]);
     case OP_INDEX: return text_format("i%s%s", axis_names[expr->integer], shift);
     case OP_CALL: return expr->helper->name;
@@ -101,6 +103,8 @@ void ir_print_value(GString *out, const char *label, Expr *value) {
 static const char *subject_of(const Stmt *stmt) {
     if (stmt->kind == STMT_INITIALISE)
         return stmt->assignment->field->name;
+    if (stmt->kind == STMT_QUERY)
+        return ((const Query *)stmt->ref)->text;
     if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_REGION || stmt->kind == STMT_SWEEP)
         return *(const char *const *)stmt->ref; // each of those starts with its name
     return stmt->symbol ? symbol_text(stmt->symbol) : stmt->text;

@@ -37,19 +37,20 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t offset; // in Schedule
-    int count, largest;
+    size_t offset;      // in Schedule
+    int count, largest; // how many numbers it takes, and their bound
     const char *const *words;
-    unsigned tuned;     // the targets on which the tuner varies it
-    int firsts[2];      // what the tuner tries where it is 0
-    int least, most[2]; // bounds of the tuner's search: on a GPU, and then on a CPU and a GPU
-    bool is_threshold;  // near values mostly give the same kernel
-    bool is_for_all;    // it holds for each scheduler that has it, whichever scheduler is named
+    unsigned tuned;    // the targets on which the tuner varies it
+    int firsts[2];     // what the tuner tries where it is 0
+    int least;         // that the product of its numbers may be in the tuner's search
+    int most[2];       // that the search goes up to, on a CPU and on a GPU; 0 for `largest`
+    bool is_threshold; // near values mostly give the same kernel
+    bool is_for_all;   // it holds for each scheduler that has it, whichever scheduler is named
 } Option;
 
 extern const char *const truth_words[], *const exchange_words[], *const initial_words[];
 
-// The start of an Option. Initial values may round otherwise on the host, and memory is not for the tuner to spend.
+// Each of these starts an Option. The tuner varies neither `initial`, which may change bits, nor `inplace`.
 #define OPTION(member) #member, offsetof(Schedule, member)
 #define OWN_OPTION(name, slot) name, offsetof(Schedule, own[slot])
 #define OPTION_STEPS OPTION(steps), 1, 64, .tuned = ON_CPU | ON_GPU

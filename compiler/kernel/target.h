@@ -29,7 +29,7 @@ typedef struct {
 // The costs of one core of a CPU, in cycles, and its caches.
 typedef struct {
     int cache_bytes, shared_cache_bytes; // its own, and its share of the last level
-    int prefetched_bytes;                // a smaller grid may well stay in that level
+    int prefetched_bytes;                // the least size of a grid that is worth prefetching
     int few_cores;                       // that can't saturate the memory
     double operation, row_ends, launch;
     double cached_byte, shared_byte;                  // that a piece keeps in each of those caches
@@ -48,7 +48,7 @@ typedef struct {
     GpuRates gpu;       // any device has both, as a GPU's schedules also run on a CPU
     CpuRates cpu;
     const Board *board; // of an FPGA
-    double reserve;     // the part of its even share of the board that each design but the last leaves to later ones
+    double reserve;     // the fraction of its share of an FPGA that a design leaves to later designs
 } Target;
 
 Target typical_target(TargetKind kind);

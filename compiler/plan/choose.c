@@ -12,10 +12,15 @@ enum {
     MOST_FUSED_ASSIGNMENTS = 128,
 };
 
+// The schedulers that compete for one region.
 typedef struct {
     const Program *program;
     const Request *request;
-    const List *rivals; // Scheduler
+    const List *rivals;  // empty if the region is to be plain
+    bool is_named;       // the request names the one rival
+    bool searches_steps; // some rival leaves the number of steps to the planner
+    int steps, hoist;    // as requested, or 0
+    int usual_hoist;
 } Contest;
 
 typedef struct {
@@ -26,6 +31,8 @@ typedef struct {
 
 double predict_schedule(const Program *program, const Region *region, Schedule *schedule) {
     double cost = schedule->by->fit(program, region, schedule);
+    if (region->kind == TASK_ASSIGN && region->over->kind == DOMAIN_BOX)
+        schedule->steps = MAX(schedule->steps, 1);
     if (schedule->by->stepping == STEPS_BY_FIT)
         return cost;
     return fmax(cost, program->target.gpu.queue_seconds / likely_cells(region->over) / schedule->steps);
@@ -38,22 +45,18 @@ static Candidate cheapest_at(const Contest *contest, const Region *region, int s
         Candidate candidate = {as_requested(contest->request, scheduler), .cost = INFINITY};
         bool is_too_long = scheduler->stepping == STEPS_UNROLLED && !candidate.schedule.steps && steps > 1 &&
                            steps * list_length(region->updates) > MOST_STAGES;
-        candidate.schedule.steps = steps ? steps : candidate.schedule.steps;
-        if (!is_too_long)
+        bool has_steps = scheduler->stepping != STEPS_BY_FIT || candidate.schedule.steps;
+        candidate.schedule.steps = has_steps ? steps : 0;
+        if (!is_too_long && (has_steps || !contest->steps))
             candidate.cost = predict_schedule(contest->program, region, &candidate.schedule);
         best = candidate.cost < best.cost ? candidate : best;
     }
     return best;
 }
 
-static Schedule first_requested(const Contest *contest) {
-    return as_requested(contest->request, list_at(contest->rivals, 0));
-}
-
 static Candidate cheapest(const Contest *contest, const Region *region) {
-    Schedule wanted = first_requested(contest);
-    if (wanted.steps || wanted.by->stepping == STEPS_BY_FIT)
-        return cheapest_at(contest, region, MIN(wanted.steps, region->most_steps));
+    if (contest->steps || !contest->searches_steps)
+        return cheapest_at(contest, region, MIN(contest->steps, region->most_steps));
     Candidate best = {.cost = INFINITY};
     for (int steps = 1; steps <= region->most_steps; steps++) {
         Candidate candidate = cheapest_at(contest, region, steps);
@@ -74,16 +77,16 @@ static Candidate cheapest_if_hoisted(const Contest *contest, const Region *regio
     return candidate;
 }
 
-static int usual_threshold(const Schedule *wanted, const Region *region) {
-    return wanted->hoist ? wanted->hoist : region->repeated ? wanted->by->hoist : 0;
+static int hoist_threshold(const Contest *contest, const Region *region) {
+    return contest->hoist ? contest->hoist : region->repeated ? contest->usual_hoist : 0;
 }
 
-// A pass that reads a stored term once for many steps may spare registers by it. Memory is spent only on a clear gain.
+// A long pass may gain by storing cheap terms too, as that frees registers. It costs memory, so the gain must be clear.
 static Candidate choose(const Contest *contest, const Region *region) {
-    Schedule wanted = first_requested(contest);
-    Candidate usual = cheapest_if_hoisted(contest, region,
-                                          wanted.by->stepping == STEPS_BY_FIT ? 0 : usual_threshold(&wanted, region));
-    EACH (Scheduler, scheduler, wanted.hoist || region->most_steps == 1 || !region->repeated ? NULL : contest->rivals) {
+    Candidate usual =
+        cheapest_if_hoisted(contest, region, contest->searches_steps ? hoist_threshold(contest, region) : 0);
+    EACH (Scheduler, scheduler,
+          contest->hoist || region->most_steps == 1 || !region->repeated ? NULL : contest->rivals) {
         Candidate eager = scheduler->eager_hoist ? cheapest_if_hoisted(contest, region, scheduler->eager_hoist) : usual;
         eager.schedule.hoist = scheduler->eager_hoist;
         if (eager.schedule.by == scheduler && eager.cost < 0.9 * usual.cost)
@@ -102,23 +105,26 @@ static bool is_too_large_to_fuse(const Region *region) {
            (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
 }
 
-static bool is_insisted_on(const Contest *contest) {
-    return first_requested(contest).steps || text_equal(contest->request->name, first_requested(contest).by->name);
-}
-
-// The schedulers that compete for the region. There are none if it is to be plain.
 static Contest open_contest(const Program *program, const Region *region, const Scheduler *plain) {
     const Request *tuned = program->tuned && region->tuning_key ? map_get(program->tuned, region->tuning_key) : NULL;
     const Request *request = tuned && scheduler_named(tuned->name, region) ? tuned : &program->request;
     const Scheduler *named = scheduler_named(request->name, region);
-    Contest contest = {program, request, named ? list_of_one(named) : default_schedulers(program, region)};
-    if (named == plain ||
-        (plain->takes_one_call && (region->on_demand || (!is_insisted_on(&contest) && is_too_large_to_fuse(region)))))
-        contest.rivals = NULL;
+    Contest contest = {program, request, named ? list_of_one(named) : default_schedulers(program, region),
+                       .is_named = named};
+    EACH (Scheduler, rival, contest.rivals) {
+        Schedule wanted = as_requested(request, rival);
+        contest.searches_steps |= rival->stepping != STEPS_BY_FIT;
+        contest.steps = MAX(contest.steps, wanted.steps);
+        contest.hoist = MAX(contest.hoist, wanted.hoist);
+        contest.usual_hoist = MAX(contest.usual_hoist, rival->hoist);
+    }
+    bool is_unfusable =
+        plain->takes_one_call && (region->on_demand || (!named && !contest.steps && is_too_large_to_fuse(region)));
+    contest.rivals = named == plain || is_unfusable ? NULL : contest.rivals;
     return contest;
 }
 
-// Tuning files hold these keys. The number is anything that an edit of the region would change.
+// Tuning files hold these keys. The number is the size of the code, which most edits change.
 static const char *tuning_key(const Program *program, const Region *region) {
     const Model *model = program->model;
     const Ray *ray = region->kind == TASK_SWEEP ? region_body(region) : NULL;
@@ -175,12 +181,12 @@ static bool lower(Program *program, Region *region) {
     return region->kind != TASK_TRANSPORT || lower_flight(program, region);
 }
 
-// A scheduler without rivals has its terms stored first, as on an FPGA their kernels take some of its room.
-static void prepare_updates(Program *program, Region *region, Schedule wanted) {
-    region->most_steps = most_steps(program, wanted.steps, region->likely_steps, region->uniforms);
-    if (wanted.by->stepping == STEPS_BY_FIT)
-        region->updates = store_invariants(program, region,
-                                           find_invariants(program, region->updates, usual_threshold(&wanted, region)));
+// Where no search of steps could undo it, terms are stored before the fit, as on an FPGA their kernels take its room.
+static void prepare_updates(Program *program, Region *region, const Contest *contest) {
+    region->most_steps = most_steps(program, contest->steps, region->likely_steps, region->uniforms);
+    Hoisting hoisting =
+        find_invariants(program, region->updates, contest->searches_steps ? 0 : hoist_threshold(contest, region));
+    region->updates = store_invariants(program, region, hoisting);
 }
 
 // A lone step, at the end of a loop or between two outputs, need not pay for a whole pass.
@@ -211,13 +217,13 @@ static Candidate choose_or_fall_back(const Contest *contest, const Region *regio
     Region hoisted = *region;
     Schedule simplest = as_requested(contest->request, plain);
     hoisted.updates = candidate.hoisting.updates;
-    if (isinf(candidate.cost) && first_requested(contest).by->report_misfit) {
-        Schedule wanted = first_requested(contest);
-        wanted.by->report_misfit(contest->program, region, &wanted,
-                                 text_equal(contest->request->name, wanted.by->name));
+    EACH (Scheduler, rival, isinf(candidate.cost) ? contest->rivals : NULL) {
+        Schedule wanted = as_requested(contest->request, rival);
+        if (rival->report_misfit)
+            rival->report_misfit(contest->program, region, &wanted, contest->is_named);
     }
-    if (!candidate.schedule.by || (candidate.schedule.by->stepping != STEPS_BY_FIT && !is_insisted_on(contest) &&
-                                   candidate.cost > plain->fit(contest->program, &hoisted, &simplest)))
+    bool may_lose = contest->searches_steps && !contest->is_named && !contest->steps;
+    if (!candidate.schedule.by || (may_lose && candidate.cost > plain->fit(contest->program, &hoisted, &simplest)))
         candidate.schedule = simplest;
     return candidate;
 }
@@ -234,7 +240,7 @@ static void schedule_region(Program *program, Region *region) {
     if ((is_contested || !is_divisible) && !lower(program, region))
         return;
     if (is_contested && region->kind == TASK_ASSIGN)
-        prepare_updates(program, region, first_requested(&contest));
+        prepare_updates(program, region, &contest);
     Candidate candidate = choose_or_fall_back(&contest, region, plain);
     if (candidate.schedule.by == plain && is_divisible) {
         divide(program, region);

@@ -18,7 +18,7 @@ typedef struct {
 Program *plan_model(const Model *model, const PlanOptions *options, Diagnostics *diagnostics);
 List *pass_names(void);
 
-// ---- The passes, each in the file of its name
+// ---- The passes, in order
 
 void lower_to_tasks(Program *program);
 void form_regions(Program *program);

@@ -35,7 +35,7 @@ static int likely_steps(const Stmt *loop, const List *body, const Stmt *call) {
 }
 
 static Region *region_new(const Task *first) {
-    return NEW(Region, first->name, first->kind, first->over, first->span, list_new(), .index = 0, .likely_steps = 1,
+    return NEW(Region, first->name, first->kind, first->over, first->span, list_new(), .likely_steps = 1,
                .kernels = list_new());
 }
 
@@ -100,7 +100,7 @@ static List *join_calls(Program *program, const List *block, const Stmt *loop, b
         if (stmt->kind != STMT_REGION)
             continue;
         Region *region = stmt->ref = region_of_calls(program, stmt->ref);
-        if (region->is_on_agenda) // The run block has said how it is used.
+        if (region->is_on_agenda) // The run block calls it too, and its use there decides the schedule.
             continue;
         region->repeated |= loop != NULL;
         region->subcycled |= stmt->timed;

@@ -1,19 +1,15 @@
-// The table of schedulers, and the text by which a user or a tuning file asks for one.
+// Finds schedulers in their table, also from the text by which a user or a tuning file asks for one.
 #include "plan/plan.h"
 
-// Among the schedulers that compete on a target, the earlier row wins a tie.
-#define SCHEDULERS(ROW)                                                                                                \
-    ROW(plain_stencil)                                                                                                 \
-    ROW(plain_initial)                                                                                                 \
-    ROW(plain_query)                                                                                                   \
-    ROW(plain_blocks)                                                                                                  \
-    ROW(plain_transport) ROW(plain_sweep) ROW(tiled) ROW(streamed) ROW(resident) ROW(cpu) ROW(chained) ROW(blocks)     \
-        ROW(refill) ROW(bundled) ROW(arrayed)
+#define ROW(name) extern const Scheduler name##_scheduler;
+#include "plan/schedulers.def"
+#undef ROW
 
-#define DECLARE(name) extern const Scheduler name##_scheduler;
-#define ADDRESS(name) &name##_scheduler,
-SCHEDULERS(DECLARE)
-const Scheduler *const schedulers[] = {SCHEDULERS(ADDRESS) NULL};
+const Scheduler *const schedulers[] = {
+#define ROW(name) &name##_scheduler,
+#include "plan/schedulers.def"
+#undef ROW
+    NULL};
 
 // Particles read a refined grid no differently from a uniform one, as the checker keeps them from its fields.
 static bool takes(const Scheduler *scheduler, const Region *region) {

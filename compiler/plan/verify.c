@@ -79,6 +79,24 @@ static const char *kernel_problem(const Program *program, const Kernel *kernel) 
     return block_problem(kernel->body, true);
 }
 
+// Nobody would fill or exchange a halo that the kernels do not declare. Later tasks may read what the pass itself
+// makes.
+static const char *halo_problem(const Region *region) {
+    List *kernels = list_copy(region->kernels);
+    int deepest = 0;
+    if (region->pass)
+        list_add(kernels, region->pass);
+    EACH (Kernel, kernel, kernels)
+        deepest = MAX(deepest, MAX(kernel->halo[0], MAX(kernel->halo[1], kernel->halo[2])));
+    bool is_checked =
+        region->over->kind == DOMAIN_BOX && list_length(region->stencils) == 1 && list_length(region->tasks);
+    EACH (Access, access, is_checked ? ((const Task *)list_at(region->tasks, 0))->accesses : NULL)
+        if (access->field->assigned && deepest < reach_radius(access->reach))
+            return text_format("in the region %s, no kernel declares the halo of %s", region->name,
+                               access->field->name);
+    return NULL;
+}
+
 const char *verify_program(const Program *program) {
     EACH (Task, task, program->tasks)
         if (task_problem(program, task))
@@ -88,6 +106,12 @@ const char *verify_program(const Program *program) {
         if (problem)
             return text_format("in the kernel %s, %s", kernel->name, problem);
     }
-    const char *problem = block_problem(program->start, false);
-    return problem ? problem : block_problem(program->run, false);
+    EACH (Region, region, program->regions)
+        if (halo_problem(region))
+            return halo_problem(region);
+    List *host = list_copy(program->start);
+    list_extend(host, program->run);
+    EACH (List, call, program->calls)
+        list_extend(host, call);
+    return block_problem(host, false);
 }

@@ -58,8 +58,8 @@ Builder *begin_fused(Program *program, const Region *region, const Pass *pass, c
 void report_gpu_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named) {
     if (was_named && list_length(region->stencils) == 1)
         diagnose_warning(program->diagnostics, region->span,
-                         "--schedule %s does not fit this stencil on this device (too wide a margin for its tile, "
-                         "too much local memory, or an illegal group), so it runs plain",
+                         "--schedule %s does not fit this stencil on this device, so it runs plain. It may not take "
+                         "such a grid, or the margins, the local memory or the group may be too large",
                          schedule_text(schedule, region->over->dims));
 }
 

@@ -78,6 +78,9 @@ Test(passes, the_verifier_names_the_kernel_and_what_is_wrong_with_it) {
     expect_problem(program, "'add' gives f32, but takes f64");
     added->value = single;
     cr_expect_null(verify_program(program));
+    EACH (Kernel, each, program->kernels)
+        memset(each->halo, 0, sizeof each->halo);
+    expect_problem(program, "no kernel declares the halo of T");
     list_add(kernel->arguments, NEW(Argument, KOSHI_FIELD, .object = conductivity, .access = KOSHI_WRITE));
     expect_problem(program, "k is written, though by none of its tasks");
 }
