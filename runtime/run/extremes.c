@@ -3,8 +3,6 @@
 
 enum { LEAST, ZERO, LARGEST, EXTREMES };
 
-static const double unlike = 1024; // a factor by which an extreme must differ from the spots to be worth one
-
 typedef struct {
     double rank;  // the lowest is the most extreme; infinite until a cell is found
     int flatness; // how many neighbours have the same value, which picks the inside of a region
@@ -51,12 +49,12 @@ static void search_box(Extreme *found, const double *values, KoshiCell corner, c
 
 static bool is_sampled(const KoshiSpots *spots, const double *values, int kind, double rank) {
     for (int spot = 0; spot < spots->count; spot++)
-        if (spots->cells[spot].leaf >= 0 && rank_as(kind, values[spot]) <= unlike * rank)
+        if (spots->cells[spot].leaf >= 0 && rank_as(kind, values[spot]) <= rank)
             return true;
     return false;
 }
 
-void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element) {
+void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element, double unlike) {
     Extreme found[EXTREMES] = {{.rank = INFINITY}, {.rank = INFINITY}, {.rank = INFINITY}};
     koshi_place_spots(domain, spots);
     if (spots->count == spots->room || !domain->engine->fields[field].copy[0].buffer)
@@ -70,6 +68,6 @@ void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, 
     const double *values = koshi_spot_values(domain, spots, field, element)->values;
     KoshiSpots before = *spots;
     for (int kind = 0; kind < EXTREMES && spots->count < spots->room; kind++)
-        if (isfinite(found[kind].rank) && !is_sampled(&before, values, kind, found[kind].rank))
+        if (isfinite(found[kind].rank) && !is_sampled(&before, values, kind, unlike * found[kind].rank))
             spots->cells[spots->count++] = found[kind].cell;
 }

@@ -6,13 +6,7 @@
 #include <float.h>
 
 // These bound what an inspection costs.
-enum {
-    MOST_FIELD_TERMS = 256,
-    TERMS_ESTIMATED = 1 << 15,
-    FEWEST_SPOTS = 32,
-    MOST_CLOSE_LOOKS = 48,
-    CLOSE_LOOKS_ON_A_LARGE_GRID = 12
-};
+enum { TERMS_ESTIMATED = 1 << 15, FEWEST_SPOTS = 32, MOST_CLOSE_LOOKS = 48, CLOSE_LOOKS_ON_A_LARGE_GRID = 12 };
 
 static const double faint = 0x1p-10;         // of a field's height
 static const double faded = 0x1p-110;        // so near to 0 that a tail may be taken to end there
@@ -22,23 +16,16 @@ static const double guessed_step = 0x1p-10;  // from a cell to its neighbour, un
 // more curved where two of them meet.
 static const double steep = 6, curved = 16;
 
-// Sizes, whose bits order as they do.
-typedef struct {
-    double height, has_faded;
-} Survey;
-
 typedef struct {
     KoshiDomain *domain;
     KoshiSpots *spots;
     KoshiInspection is;
-    Survey surveys[MOST_FIELD_TERMS]; // these two by field term
-    KoshiBounds around[MOST_FIELD_TERMS];
-    int fields[MOST_FIELD_TERMS], field_count, close_looks;
+    int field_count, close_looks;
     KoshiEstimate *terms;
 } Inspector;
 
 static const KoshiTerm *field_term(const Inspector *inspector, int k) {
-    return &inspector->is.watch->terms[inspector->fields[k]];
+    return &inspector->is.watch->terms[inspector->is.fields[k].term];
 }
 
 static KoshiSpotValues *values_of(const Inspector *inspector, int k) {
@@ -70,7 +57,7 @@ static void estimate_at(Inspector *inspector, int spot) {
             estimate.bounds = index_at(term, inspector->spots->cells[spot]);
         } else if (term->kind == KOSHI_TERM_FIELD) {
             bool is_lost = has_vanished(values_of(inspector, field), spot);
-            estimate.bounds = inspector->around[field++];
+            estimate.bounds = inspector->is.fields[field++].around;
             estimate.loss = estimate.culprit = is_lost ? koshi_size_of(estimate.bounds) : 0;
         } else {
             estimate = koshi_estimate_in_cell(term, inspector->terms);
@@ -100,7 +87,7 @@ static bool is_falling(Inspector *inspector, int k, int spot) {
 static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool with_neighbours) {
     const KoshiSpotValues *own = values_of(inspector, k);
     double size = fabs(value_at(own, spot));
-    double first = inspector->is.heights[inspector->fields[k]], height = inspector->surveys[k].height;
+    double first = inspector->is.heights[inspector->is.fields[k].term], height = inspector->is.surveys[k].height;
     // The first size is only an estimate, so it shows a decay only of a field that is small everywhere.
     bool has_decayed = height < faint * faint * fmin(first, faint * faint) && !has_vanished(own, spot);
     if (size > 0 && (size < faint * own->peaks[spot] || has_decayed))
@@ -109,7 +96,7 @@ static KoshiSetting setting_of_field(Inspector *inspector, int k, int spot, bool
     if (!with_neighbours || (size == 0 && !field_term(inspector, k)->c) || size >= faint * fmax(height, first) ||
         has_vanished(own, spot) || (size > 0 && size == own->stated[spot]) || !is_falling(inspector, k, spot))
         return KOSHI_IN_A_REGION;
-    return inspector->surveys[k].has_faded ? KOSHI_FADING_OUT : KOSHI_IN_A_TAIL;
+    return inspector->is.surveys[k].has_faded ? KOSHI_FADING_OUT : KOSHI_IN_A_TAIL;
 }
 
 // A term is in a tail if any of its operands is, or if it is an exponential that is far from 1.
@@ -132,7 +119,7 @@ static void take_values(Inspector *inspector, int spot, bool with_neighbours) {
     for (int k = 0; k < inspector->field_count; k++) {
         const KoshiTerm *term = field_term(inspector, k);
         double value = value_at(values_of(inspector, k), spot);
-        KoshiBounds *around = &inspector->around[k];
+        KoshiBounds *around = &inspector->is.fields[k].around;
         *around = (KoshiBounds){value, value};
         if (term->c && (!with_neighbours || has_vanished(values_of(inspector, k), spot)))
             *around = koshi_bounds_with(*around, value * (1 + guessed_step));
@@ -183,8 +170,11 @@ static void note_stored(Inspector *inspector, const KoshiOutcome *outcome, int s
     KoshiBounds result = inspector->terms[outcome->term].bounds;
     inspector->spots->has_news |= is_lost && own->vanished[spot] == 0;
     own->vanished[spot] = is_lost ? copysign(koshi_size_of(result), result.low + result.high) : 0;
-    if (outcome->kind == KOSHI_INITIALISES && is_stated(inspector, outcome))
+    bool is_switched = koshi_is_switch(inspector->is.watch, outcome->term);
+    if ((outcome->kind == KOSHI_INITIALISES || is_switched) && is_stated(inspector, outcome))
         own->stated[spot] = fabsf((float)result.low);
+    if (is_switched) // so the field has not decayed, however far it fell
+        own->peaks[spot] = 0;
 }
 
 // That of the term that is lost, so that one field's tail does not excuse another's loss. An outcome that loses nothing
@@ -256,44 +246,37 @@ static void inspect_spot(Inspector *inspector, int spot) {
 static int survey_field(Inspector *inspector, int k) {
     koshi_read_spots(inspector->domain, inspector->spots, field_term(inspector, k)->a, field_term(inspector, k)->b);
     const KoshiSpotValues *own = values_of(inspector, k);
-    Survey *survey = &inspector->surveys[k];
+    KoshiSurvey *survey = &inspector->is.surveys[k];
     int least = -1;
-    *survey = (Survey){0};
+    *survey = (KoshiSurvey){0};
     for (int spot = 0; spot < inspector->spots->count; spot++) {
         double size = fabs(value_at(own, spot));
         if (inspector->spots->cells[spot].leaf < 0 || !isfinite(size))
             continue;
-        *survey = (Survey){size > survey->height ? size : survey->height, survey->has_faded || size < faded};
+        *survey = (KoshiSurvey){size > survey->height ? size : survey->height, survey->has_faded || size < faded};
         least = size > 0 && (least < 0 || size < fabs(value_at(own, least))) ? spot : least;
     }
     return least;
 }
 
-static bool list_fields(Inspector *inspector) {
-    for (int k = 0; k < inspector->is.watch->term_count; k++) {
-        if (inspector->is.watch->terms[k].kind != KOSHI_TERM_FIELD)
-            continue;
-        if (inspector->field_count == MOST_FIELD_TERMS)
-            return false;
-        inspector->fields[inspector->field_count++] = k;
-    }
-    return inspector->is.watch->outcome_count <= MOST_FIELD_TERMS;
-}
-
 void koshi_inspect(KoshiDomain *domain, KoshiSpots *spots, KoshiInspection inspection) {
     const int64_t scatter = 2654435761; // a prime, so that each spot comes once, and the first few lie far apart
     Inspector inspector = {domain, spots, inspection, .terms = inspection.terms};
-    if (inspection.watch->scope == KOSHI_ALONG_PATHS || !list_fields(&inspector))
+    if (inspection.watch->scope == KOSHI_ALONG_PATHS)
         return;
     koshi_place_spots(domain, spots);
-    int extremes[MOST_FIELD_TERMS], fields = inspector.field_count;
+    for (int k = 0; k < inspection.watch->term_count; k++)
+        if (inspection.watch->terms[k].kind == KOSHI_TERM_FIELD)
+            inspection.fields[inspector.field_count++].term = k;
+    int fields = inspector.field_count;
     for (int k = 0; k < fields; k++)
-        extremes[k] = survey_field(&inspector, k);
+        inspection.fields[k].least = survey_field(&inspector, k);
     if (fields)
-        koshi_combine(domain->ranks, inspector.surveys, sizeof(Survey) * (size_t)fields, koshi_merge_highest, NULL);
+        koshi_combine(domain->ranks, inspection.surveys, sizeof(KoshiSurvey) * (size_t)fields, koshi_merge_highest,
+                      NULL);
     int64_t most = koshi_max_int(TERMS_ESTIMATED / inspection.watch->term_count, FEWEST_SPOTS);
     for (int k = 0; k < koshi_min_int(fields, most); k++)
-        inspect_spot(&inspector, extremes[k]);
+        inspect_spot(&inspector, inspection.fields[k].least);
     for (int spot = spots->spread; spot < spots->count; spot++)
         inspect_spot(&inspector, spot);
     for (int64_t k = 0; k < koshi_min_int(spots->spread, most); k++)

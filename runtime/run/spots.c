@@ -5,6 +5,7 @@
 // extreme.
 enum {
     MOST_SPOTS = 2048,
+    MOST_VALUES_AT_SPOTS = 1 << 20,
     SPOTS_ON_A_LARGE_GRID = 128,
     MOST_SPOTS_ON_LEAVES = 32,
     MOST_EXTREMES = 24,
@@ -71,7 +72,11 @@ static void spread_spots(KoshiDomain *domain, KoshiSpots *spots) {
     int64_t span = (box->extent[2] - 1) * box->plane + (box->extent[1] - 1) * box->row + box->extent[0];
     bool is_array = domain->operations->read_strided;
     spots->is_large = is_array && span >= KOSHI_SMALL_GRID;
-    spots->stride = !is_array ? 0 : even_stride(box, span, spots->is_large ? SPOTS_ON_A_LARGE_GRID : MOST_SPOTS);
+    int64_t values = 1;
+    for (int field = 0; field < domain->model->field_count; field++)
+        values += domain->model->fields[field].elements;
+    int64_t most = koshi_clamp_int(MOST_VALUES_AT_SPOTS / values, SPOTS_ON_A_LARGE_GRID, MOST_SPOTS);
+    spots->stride = !is_array ? 0 : even_stride(box, span, spots->is_large ? SPOTS_ON_A_LARGE_GRID : most);
     spots->count = spots->spread = spots->stride ? (int)koshi_max_int(span / spots->stride, 1) : MOST_SPOTS_ON_LEAVES;
     spots->room = spots->spread + MOST_EXTREMES;
     spots->fields = koshi_keep(domain->scope, sizeof(KoshiSpotValues *) * (size_t)domain->model->field_count);

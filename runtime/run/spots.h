@@ -37,7 +37,8 @@ double koshi_value_beside(KoshiDomain *domain, KoshiSpots *spots, int spot, cons
 
 // ---- extremes.c
 
-void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element);
+// An extreme is added only if it differs from the field's values at all spots by more than the factor `unlike`.
+void koshi_add_extreme_spots(KoshiDomain *domain, KoshiSpots *spots, int field, int element, double unlike);
 
 // ---- inspect.c
 
@@ -55,6 +56,24 @@ typedef struct {
     KoshiWitness gravest; // the largest outside tails, which counts against its own cell's result too
 } KoshiFindings;
 
+// Sizes of a field over the spots. Their bits order as they do.
+typedef struct {
+    double height, has_faded;
+} KoshiSurvey;
+
+typedef struct {
+    int term, least;    // the second is the spot where the field is least
+    KoshiBounds around; // the spot in hand
+} KoshiFieldTerm;
+
+// Is the term a choice among host values, as k = melted ? 1e-30 : 1e-10 is?
+static inline bool koshi_is_switch(const KoshiWatch *watch, int k) {
+    const KoshiTerm *terms = watch->terms, *term = &terms[k];
+    return term->kind == KOSHI_TERM_CHOICE &&
+           (terms[term->b].kind == KOSHI_TERM_HOST || terms[term->b].kind == KOSHI_TERM_CHOICE) &&
+           (terms[term->c].kind == KOSHI_TERM_HOST || terms[term->c].kind == KOSHI_TERM_CHOICE);
+}
+
 typedef struct {
     const KoshiWatch *watch;
     const double *values;  // from the host
@@ -62,6 +81,8 @@ typedef struct {
     KoshiEstimate *terms;  // these two are room to work in, by term
     KoshiSetting *settings;
     KoshiFindings *findings; // by outcome
+    KoshiSurvey *surveys;    // these two are room to work in, for each term that is a field
+    KoshiFieldTerm *fields;
 } KoshiInspection;
 
 void koshi_inspect(KoshiDomain *domain, KoshiSpots *spots, KoshiInspection inspection); // collective

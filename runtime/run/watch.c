@@ -13,6 +13,7 @@ enum { MOST_ROUNDS = 4 }; // of inspections, in which a lost value is passed fro
 
 static const double terms_that_dwarf_an_inspection = 2e13; // computed by the device, on a large grid
 static const double free_search = 1 << 18; // values that may be searched for their extremes without a suspicion
+static const double unlike = 1024;         // by which an extreme must differ from the spots to be worth one
 static const double small_data = 1e-6;     // the size of a file's values that raises one
 static const double new_scale = 1024;      // intervals overestimate, so a field's bounds follow only so large a change
 static const double surge = 32;            // more than an accumulating result grows while the number of calls doubles
@@ -44,6 +45,9 @@ typedef struct {
     double *heights;
     KoshiSetting *settings;
     KoshiFindings *findings;
+    KoshiSurvey *surveys;
+    KoshiFieldTerm *fields;
+    bool *steers; // by term: it goes into the condition of a switch to a tiny value
 } Watched;
 
 struct KoshiWatches {
@@ -102,7 +106,10 @@ static Watched *watched_of(KoshiRun *run, const KoshiWatch *watch) {
                              .terms_in_cell = koshi_keep(run->scope, sizeof(KoshiEstimate) * terms),
                              .heights = koshi_keep(run->scope, sizeof(double) * terms),
                              .settings = koshi_keep(run->scope, sizeof(KoshiSetting) * terms),
-                             .findings = koshi_keep(run->scope, sizeof(KoshiFindings) * outcomes)};
+                             .findings = koshi_keep(run->scope, sizeof(KoshiFindings) * outcomes),
+                             .surveys = koshi_keep(run->scope, sizeof(KoshiSurvey) * terms),
+                             .fields = koshi_keep(run->scope, sizeof(KoshiFieldTerm) * terms),
+                             .steers = koshi_keep(run->scope, sizeof(bool) * terms)};
     return watched;
 }
 
@@ -276,7 +283,7 @@ static void inspect(KoshiRun *run, Watched *watched) {
     watched->inspected_at = watched->calls - run->calls->queued;
     koshi_inspect(watched->domain, watched->spots,
                   (KoshiInspection){watch, watched->values, watched->heights, watched->terms_in_cell, watched->settings,
-                                    watched->findings});
+                                    watched->findings, watched->surveys, watched->fields});
 }
 
 static bool has_lost_at_spots(KoshiRun *run, const Watched *watched) {
@@ -356,9 +363,50 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
     return false;
 }
 
+// An inspection takes a copy for each value of a cell, so a wide stencil's is as dear as a large grid's.
 static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
-    return run->turns->in_run_block && watched->domain->cells >= KOSHI_SMALL_GRID &&
+    enum { MANY_VALUES = 256 };
+    int values = 0;
+    for (int k = 0; k < watched->watch->term_count; k++)
+        values += watched->watch->terms[k].kind == KOSHI_TERM_FIELD;
+    bool is_dear = watched->domain->cells >= KOSHI_SMALL_GRID || values > MANY_VALUES ||
+                   watched->watch->outcome_count > MANY_VALUES;
+    return run->turns->in_run_block && is_dear &&
            (double)run->engine->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
+}
+
+static bool is_tiny(double value, KoshiType storage) {
+    return value != 0 && fabs(value) < (storage == KOSHI_F16 ? KOSHI_LEAST_HALF : 1e-12);
+}
+
+static bool switches_to_tiny(const Watched *watched, int k, KoshiType storage) {
+    const KoshiTerm *terms = watched->watch->terms;
+    for (int side = 0; side < 2 && koshi_is_switch(watched->watch, k); side++) {
+        const KoshiTerm *value = &terms[side ? terms[k].c : terms[k].b];
+        if (value->kind == KOSHI_TERM_HOST && is_tiny(watched->values[value->a], storage))
+            return true;
+    }
+    return false;
+}
+
+// A region that has formed where a stencil switches to a tiny value holds an extreme of the field that stores the
+// value, or of a field that the condition reads. Few models have such a switch, so others pay nothing for the search.
+static void seek_switched_regions(KoshiRun *run, Watched *watched) {
+    const KoshiWatch *watch = watched->watch;
+    for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++)
+        if (outcome->kind == KOSHI_ASSIGNS && switches_to_tiny(watched, outcome->term, storage_of(run, outcome))) {
+            koshi_add_extreme_spots(watched->domain, watched->spots, outcome->field, outcome->element, unlike);
+            watched->spots->has_news = true;
+        }
+    for (int k = watch->term_count - 1; k >= 0; k--) {
+        const KoshiTerm *term = &watch->terms[k];
+        if (switches_to_tiny(watched, k, KOSHI_F32))
+            watched->steers[term->a] = watched->spots->has_news = true;
+        if (watched->steers[k] && term->kind == KOSHI_TERM_FIELD)
+            koshi_add_extreme_spots(watched->domain, watched->spots, term->a, term->b, 1);
+        else if (watched->steers[k] && term->kind > KOSHI_TERM_FIELD)
+            watched->steers[term->a] = watched->steers[term->b] = watched->steers[term->c] = true;
+    }
 }
 
 // Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
@@ -372,6 +420,8 @@ static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
     bool is_new = has_new_scale(run, watched);
     if (is_new)
         estimate_call(run, watched);
+    if (at_end && !again && watched->watch->scope != KOSHI_ALONG_PATHS)
+        seek_switched_regions(run, watched);
     bool is_due = at_end ? watched->calls >= 2 * watched->inspected_at
                          : watched->calls >= 4 * watched->inspected_at &&
                                (!watched->inspected_at || !puts_off_inspection(run, watched));
@@ -410,12 +460,11 @@ void koshi_judge_before_files(KoshiRun *run) {
 // As in k = inside ? 1e-30 : 1e-10.
 static bool chooses_a_tiny_value(const KoshiRun *run, const Watched *watched) {
     const KoshiWatch *watch = watched->watch;
-    double tiny = storage_of(run, watch->outcomes) == KOSHI_F16 ? KOSHI_LEAST_HALF : 1e-12;
     bool chooses = false, has_tiny = false;
     for (int k = 0; k < watch->term_count; k++)
         chooses |= watch->terms[k].kind == KOSHI_TERM_CHOICE;
     for (int k = 0; k < watch->value_count; k++)
-        has_tiny |= watched->values[k] != 0 && fabs(watched->values[k]) < tiny;
+        has_tiny |= is_tiny(watched->values[k], storage_of(run, watch->outcomes));
     return chooses && has_tiny;
 }
 
@@ -432,7 +481,7 @@ static void inspect_initial_value(KoshiRun *run, Watched *watched) {
     for (const KoshiOutcome *outcome = watch->outcomes; outcome < watch->outcomes + watch->outcome_count; outcome++)
         if (watch->terms[outcome->term].kind != KOSHI_TERM_HOST &&
             may_search(run, watched->domain, chooses_a_tiny_value(run, watched)))
-            koshi_add_extreme_spots(watched->domain, watched->spots, outcome->field, outcome->element);
+            koshi_add_extreme_spots(watched->domain, watched->spots, outcome->field, outcome->element, unlike);
     inspect(run, watched);
 }
 
@@ -479,5 +528,5 @@ void koshi_watch_input(KoshiRun *run, int field, int site) {
         fail_as_lost(run, size, "any cell", storage, site);
     sizes_of(run, field)->bounds[0] = bounds;
     if (storage != KOSHI_F64 && may_search(run, domain, size < small_data))
-        koshi_add_extreme_spots(domain, &watches_of(run)->spots[run->model->fields[field].domain], field, 0);
+        koshi_add_extreme_spots(domain, &watches_of(run)->spots[run->model->fields[field].domain], field, 0, unlike);
 }

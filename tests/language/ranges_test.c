@@ -286,6 +286,36 @@ Test(ranges, small_regions_are_found_and_floors_do_no_harm) {
     expect_stops(text_of("%srefine { levels = 1; target = x < 0.4 ? 1 : 0 }\n", model), stops, 1, "plain");
 }
 
+// A spot of some dozen cells in 260,000 melts in the last steps, and each product is then scaled up to 0.01 again.
+Test(ranges, regions_that_form_during_the_run_are_found) {
+    static const char model[] =
+        "param k0 = 1e-20; param r0 = 1e-20; param n = 512\n"
+        "grid { cells = [n, n]; from = [0, 0]; to = [1, 1] }; field c = 1e-12; field heat = 1.0; field k = 1e-10\n"
+        "field a = 0.0; field b = 0.0\n"
+        "stencil warm { heat' = heat + 0.1 * exp(-1e3 * norm(position - [0.43, 0.37])^2); k' = heat > 2.8 ? k0 : 1e-10 "
+        "}\n"
+        "stencil stored { a' = k * c * (k < 1e-15 ? 1e10 / k0 : 1e20) }\n"
+        "stencil direct { b' = (heat > 2.8 ? r0 : 1e-10) * c * (heat > 2.8 ? 1e10 / r0 : 1e20) }\n"
+        "run { advance(steps = 20) { warm(); stored(); direct() }; report(least = grid.min([a, b])) }\n";
+    static const Stop stops[] = {{"k0=1e-27", "5", "in some cells"}, {"r0=1e-27", "6", "in some cells"}};
+    Outcome sound = EXPECT_STOPS(model, stops, "plain");
+    for (int k = 0; k < 2; k++)
+        ASSERT_NEAR(report_array(sound, "least").at[k], 0.01, 1e-8);
+    expect_stop(RUN_KOSHI("run", scratch_path("m.koshi"), "--schedule", "plain", "--set", "n=64", "--set", "k0=1e-27",
+                          "-o", scratch_path("out")),
+                "m.koshi:5:", "in some cells");
+}
+
+Test(ranges, a_region_is_found_in_a_stencil_of_hundreds_of_values) {
+    static const char model[] = "param k0 = 1e-20\n"
+                                "grid { cells = [40]; from = [0]; to = [1] }; field k = x < 0.3 ? k0 : 1e-10\n"
+                                "field c = [1e-12 for j in 0..300]; field sum = [0.0 for j in 0..300]\n"
+                                "stencil s { sum' = sum + k * c * 1e30 }\n"
+                                "run { advance(steps = 4) { s() }; report(least = grid.min(sum[299])) }\n";
+    static const Stop stops[] = {{"k0=1e-30", "4", "in some cells"}};
+    ASSERT_NEAR(report_number(EXPECT_STOPS(model, stops, "plain"), "least"), 0.04, 1e-7);
+}
+
 Test(ranges, the_verdict_comes_before_the_files_that_it_spoils) {
     static const char text[] =
         "param kind = 0; param late = false; var D = 0.2; grid { cells = [50]; from = [0]; to = [1]; periodic = [true] "
