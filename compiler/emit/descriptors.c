@@ -302,10 +302,10 @@ static const char *refinement_text(Description *description) {
 }
 
 const DomainCode *domain_code(const Domain *domain) {
-    static const DomainCode kinds[] = {
-        [DOMAIN_BOX] = {"koshi_box_operations", "koshi_carry_cells", "koshi_paint_cells", "koshi_write_netcdf", true},
-        [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_carry_blocks", "koshi_paint_leaves", "koshi_write_vtk",
-                           false}};
+    static const DomainCode kinds[] = {[DOMAIN_BOX] = {"koshi_box_operations", "koshi_serialize_cells",
+                                                       "koshi_paint_cells", "koshi_write_netcdf", true},
+                                       [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_serialize_blocks",
+                                                          "koshi_paint_leaves", "koshi_write_vtk", false}};
     return &kinds[domain ? domain->kind : DOMAIN_BOX];
 }
 
@@ -344,7 +344,7 @@ static int index_of_defined(Description *description, const Definition *definiti
 static const char *definition_row(Description *description, const void *item) {
     static const char *const kinds[] = {"TEXT", "PARAM", "DATA", "VAR", "FIELD"};
     const Definition *definition = item;
-    const KoshiIntent *intent = &definition->intent;
+    const KoshiNonFiniteUse *non_finite = &definition->non_finite;
     List *uses = list_new();
     Map *seen = map_new();
     EACH (Definition, used, definition->uses)
@@ -353,20 +353,21 @@ static const char *definition_row(Description *description, const void *item) {
     return RECORD("name", string_literal(definition->name), "kind", text_format("KOSHI_OF_%s", kinds[definition->kind]),
                   "index", number(index_of_defined(description, definition)), "digest", mask(definition->digest),
                   "traits", mask(definition->traits), "use_count", number(list_length(uses)), "uses",
-                  array_text("int[]", uses), "intent",
-                  intent->starts || intent->marks ? RECORD("starts", number(intent->starts), "marks",
-                                                           number(intent->marks), "resets", number(intent->resets))
-                                                  : NULL);
+                  array_text("int[]", uses), "non_finite",
+                  non_finite->starts || non_finite->marks
+                      ? RECORD("starts", number(non_finite->starts), "marks", number(non_finite->marks), "resets",
+                               number(non_finite->resets))
+                      : NULL);
 }
 
 static void add_checkpoints(Description *description) {
     const Program *program = description->host->program;
     print_rows(description, "KoshiMember", "counter", program->model->counters, var_row);
     print_rows(description, "KoshiDefinition", "definition", program->model->provenance->definitions, definition_row);
-    list_add(description->members, text_format(".carriers = (KoshiCarrier *const[]){%s, %s%sNULL}",
-                                               domain_code(&program->model->grid)->carrier,
-                                               list_length(program->transports) ? "koshi_carry_particles, " : "",
-                                               list_length(program->sweeps) ? "koshi_carry_rays, " : ""));
+    list_add(description->members, text_format(".serializers = (KoshiSerializer *const[]){%s, %s%sNULL}",
+                                               domain_code(&program->model->grid)->serializer,
+                                               list_length(program->transports) ? "koshi_serialize_particles, " : "",
+                                               list_length(program->sweeps) ? "koshi_serialize_rays, " : ""));
 }
 
 // The kernels are built once, so they can know the strides of only one domain.

@@ -1,3 +1,4 @@
+// Makes, measures and indexes arrays of any length.
 #include "ir/array.h"
 
 #include <math.h>

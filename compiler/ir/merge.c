@@ -1,3 +1,4 @@
+// Merges expressions that differ only in their numbers into one formula of an index.
 #include "ir/merge.h"
 
 #include "ir/array.h"

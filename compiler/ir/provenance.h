@@ -14,7 +14,7 @@ typedef struct {
     Span read; // of data
     uint64_t digest;
     unsigned traits;
-    KoshiIntent intent;
+    KoshiNonFiniteUse non_finite;
     List *uses; // Definition
     int index;
 } Definition;

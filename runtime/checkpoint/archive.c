@@ -56,7 +56,7 @@ void koshi_create_archive(KoshiCheckpoint *checkpoint) {
 }
 
 void koshi_end_definitions(KoshiCheckpoint *checkpoint) {
-    koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, NULL);
+    koshi_serialize(checkpoint, koshi_named("checksum"), KOSHI_I64, NULL);
     if (checkpoint->file >= 0)
         koshi_check_archive(checkpoint, nc_enddef(checkpoint->file));
     checkpoint->phase = KOSHI_SAVING;
@@ -72,7 +72,7 @@ static bool append_checksum(const char *path, int64_t size) {
 
 void koshi_finish_archive(KoshiCheckpoint *checkpoint) {
     KoshiInput written;
-    koshi_carry(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
+    koshi_serialize(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
     koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
     check_system(checkpoint, realpath(checkpoint->partial, written.resolved));
     int64_t size = koshi_nc_classic_size(checkpoint->file, &written);

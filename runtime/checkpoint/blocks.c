@@ -29,13 +29,13 @@ static void list_nodes(const KoshiTree *tree, const Nodes *nodes) {
     }
 }
 
-static void carry_nodes(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
+static void serialize_nodes(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
     static const char *const names[COLUMNS] = {"level", "x", "y", "z", "role", "children", "idle", "waits"};
     for (int which = 0; which < COLUMNS; which++) {
         KoshiEntry entry = {koshi_named("mesh.%s", names[which]), .type = KOSHI_I32};
         koshi_add_dimension(&entry, koshi_named("node"), nodes->count);
         koshi_declare(checkpoint, &entry);
-        koshi_carry_slab(checkpoint, &entry, &(KoshiSlab){.count = {(size_t)nodes->count}}, column(nodes, which));
+        koshi_serialize_slab(checkpoint, &entry, &(KoshiSlab){.count = {(size_t)nodes->count}}, column(nodes, which));
     }
 }
 
@@ -102,12 +102,12 @@ static void regrow(KoshiCheckpoint *checkpoint, const Nodes *nodes) {
     koshi_evaluate_fixed_fields(forest);
 }
 
-static void carry_tree(KoshiCheckpoint *checkpoint) {
+static void serialize_tree(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     KoshiForest *forest = run->domain->forest;
     bool loads = checkpoint->phase == KOSHI_LOADING;
     int32_t block = forest->block;
-    koshi_carry(checkpoint, koshi_named("mesh.block"), KOSHI_I32, &block);
+    koshi_serialize(checkpoint, koshi_named("mesh.block"), KOSHI_I32, &block);
     if (block != forest->block)
         koshi_refuse(checkpoint, "its 'block' is %d, but this model's is %d", block, forest->block);
     int64_t count = loads ? koshi_stored_count(checkpoint, koshi_named("mesh.level")) : forest->tree.count;
@@ -115,7 +115,7 @@ static void carry_tree(KoshiCheckpoint *checkpoint) {
     nodes.values = koshi_reserve(run->scope, &forest->frame, sizeof(int32_t[COLUMNS]) * (size_t)nodes.count);
     if (!loads)
         list_nodes(&forest->tree, &nodes);
-    carry_nodes(checkpoint, &nodes);
+    serialize_nodes(checkpoint, &nodes);
     if (loads)
         regrow(checkpoint, &nodes);
 }
@@ -160,7 +160,7 @@ static size_t next_range(const KoshiRun *run, LeafRange *range) {
     return count;
 }
 
-static void carry_field(KoshiCheckpoint *checkpoint, int field) {
+static void serialize_field(KoshiCheckpoint *checkpoint, int field) {
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_field_entry(run, field);
     koshi_add_dimension(&entry, koshi_named("leaf"), run->domain->forest->leaf_count);
@@ -172,16 +172,16 @@ static void carry_field(KoshiCheckpoint *checkpoint, int field) {
     for (LeafRange range = {.field = field}; (slab.count[0] = next_range(run, &range));
          slab.first[0] += slab.count[0]) {
         int owner = run->domain->forest->tree.nodes[range.first_node].owner;
-        koshi_carry_held(checkpoint, &entry, &slab, run->domain->split ? owner : koshi_owner_of_whole(checkpoint),
-                         copy_leaves, &range);
+        koshi_serialize_device(checkpoint, &entry, &slab, run->domain->split ? owner : koshi_owner_of_whole(checkpoint),
+                               copy_leaves, &range);
     }
 }
 
 // A field that no stencil assigns is evaluated on the blocks again, as after any regrid.
-void koshi_carry_blocks(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_blocks(KoshiCheckpoint *checkpoint) {
     const KoshiModel *model = checkpoint->run->model;
-    carry_tree(checkpoint);
+    serialize_tree(checkpoint);
     for (int k = 0; k < model->field_count; k++)
         if (model->fields[k].role == KOSHI_DECLARED && model->fields[k].copies > 1)
-            carry_field(checkpoint, k);
+            serialize_field(checkpoint, k);
 }

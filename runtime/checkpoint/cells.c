@@ -13,7 +13,7 @@ static void copy_cells(KoshiRun *run, const void *place, void *values, bool to_d
                       to_device);
 }
 
-static void carry_box(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, Cells cells, int owner) {
+static void serialize_box(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, Cells cells, int owner) {
     const KoshiDomain *domain = koshi_domain_of(checkpoint->run->engine, cells.field);
     int64_t most = KOSHI_PIECE_BYTES / (int64_t)koshi_type_size(entry->type);
     while (koshi_next_window(koshi_window_of_rank(domain, owner), most, &cells.window)) {
@@ -22,11 +22,11 @@ static void carry_box(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, Cell
             slab.first[entry->rank - 1 - axis] = (size_t)cells.window.first[axis];
             slab.count[entry->rank - 1 - axis] = (size_t)cells.window.count[axis];
         }
-        koshi_carry_held(checkpoint, entry, &slab, owner, copy_cells, &cells);
+        koshi_serialize_device(checkpoint, entry, &slab, owner, copy_cells, &cells);
     }
 }
 
-static void carry_field(KoshiCheckpoint *checkpoint, int field) {
+static void serialize_field(KoshiCheckpoint *checkpoint, int field) {
     KoshiDomain *domain = koshi_domain_of(checkpoint->run->engine, field);
     KoshiRun *run = checkpoint->run;
     KoshiEntry entry = koshi_field_entry(run, field);
@@ -39,7 +39,7 @@ static void carry_field(KoshiCheckpoint *checkpoint, int field) {
     checkpoint->differs = false;
     for (Cells cells = {.field = field}; cells.element < run->model->fields[field].elements; cells.element++)
         for (int rank = 0; rank < (domain->split ? run->ranks->count : 1); rank++)
-            carry_box(checkpoint, &entry, cells, domain->split ? rank : koshi_owner_of_whole(checkpoint));
+            serialize_box(checkpoint, &entry, cells, domain->split ? rank : koshi_owner_of_whole(checkpoint));
     if (checkpoint->treatment != KOSHI_RESTORE && koshi_highest_of_ranks(run->ranks, checkpoint->differs))
         koshi_note_difference(checkpoint, KOSHI_OF_FIELD, field);
     checkpoint->treatment = KOSHI_RESTORE;
@@ -47,9 +47,9 @@ static void carry_field(KoshiCheckpoint *checkpoint, int field) {
         memset(run->engine->fields[field].copy[0].halo, 0, sizeof(int[3]));
 }
 
-void koshi_carry_cells(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_cells(KoshiCheckpoint *checkpoint) {
     const KoshiModel *model = checkpoint->run->model;
     for (int k = 0; k < model->field_count; k++)
         if (model->fields[k].role == KOSHI_DECLARED)
-            carry_field(checkpoint, k);
+            serialize_field(checkpoint, k);
 }

@@ -36,10 +36,10 @@ static DefinitionTable make_table(KoshiCheckpoint *checkpoint, int64_t count) {
     return table;
 }
 
-static void carry_table(KoshiCheckpoint *checkpoint, const DefinitionTable *table) {
-    koshi_carry_texts(checkpoint, koshi_named("definitions.names"), table->count, table->names);
-    koshi_carry_row(checkpoint, koshi_named("definitions.digests"), KOSHI_I64, table->count, table->digests);
-    koshi_carry_row(checkpoint, koshi_named("definitions.traits"), KOSHI_I32, table->count, table->traits);
+static void serialize_table(KoshiCheckpoint *checkpoint, const DefinitionTable *table) {
+    koshi_serialize_texts(checkpoint, koshi_named("definitions.names"), table->count, table->names);
+    koshi_serialize_row(checkpoint, koshi_named("definitions.digests"), KOSHI_I64, table->count, table->digests);
+    koshi_serialize_row(checkpoint, koshi_named("definitions.traits"), KOSHI_I32, table->count, table->traits);
 }
 
 static void save_definitions(KoshiCheckpoint *checkpoint) {
@@ -50,7 +50,7 @@ static void save_definitions(KoshiCheckpoint *checkpoint) {
         table.digests[k] = digest_of(checkpoint->run, &model->definitions[k]);
         table.traits[k] = model->definitions[k].traits & (KOSHI_EVOLVES | KOSHI_IS_SET_UP);
     }
-    carry_table(checkpoint, &table);
+    serialize_table(checkpoint, &table);
 }
 
 // The search starts at the same row, where the definition is unless the model has been edited.
@@ -92,14 +92,14 @@ static void spread_changes(const KoshiModel *model, KoshiFinding *findings) {
     }
 }
 
-void koshi_carry_definitions(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_definitions(KoshiCheckpoint *checkpoint) {
     const KoshiModel *model = checkpoint->run->model;
     if (checkpoint->phase != KOSHI_LOADING) {
         save_definitions(checkpoint);
         return;
     }
     DefinitionTable table = make_table(checkpoint, koshi_stored_count(checkpoint, koshi_named("definitions.digests")));
-    carry_table(checkpoint, &table);
+    serialize_table(checkpoint, &table);
     checkpoint->lists_definitions = table.count > 0;
     checkpoint->findings = koshi_keep_in(checkpoint->run->scope, &checkpoint->arena,
                                          sizeof *checkpoint->findings * ((size_t)model->definition_count + 1));

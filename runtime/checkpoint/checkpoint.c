@@ -12,19 +12,19 @@ typedef struct KoshiWantedSave {
     int site;
 } KoshiWantedSave;
 
-static void carry_parts(KoshiCheckpoint *checkpoint) {
+static void serialize_parts(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
-    koshi_carry_definitions(checkpoint);
-    koshi_carry_host(checkpoint);
-    for (KoshiCarrier *const *carry = run->model->carriers; *carry; carry++)
-        (*carry)(checkpoint);
+    koshi_serialize_definitions(checkpoint);
+    koshi_serialize_host(checkpoint);
+    for (KoshiSerializer *const *serialize = run->model->serializers; *serialize; serialize++)
+        (*serialize)(checkpoint);
     if (checkpoint->phase == KOSHI_LOADING) {
         koshi_refuse_leftovers(checkpoint);
         koshi_refuse_late_changes(checkpoint);
     }
-    koshi_carry_reports(checkpoint);
+    koshi_serialize_reports(checkpoint);
     if (run->ranks->rank == 0)
-        koshi_carry_outputs(checkpoint);
+        koshi_serialize_outputs(checkpoint);
 }
 
 static void end_file_work(KoshiRun *run, KoshiFileTime before) {
@@ -47,7 +47,7 @@ static void begin_file(KoshiCheckpoint *checkpoint) {
         koshi_trim_outputs(run);
     koshi_measure_outputs(run);
     koshi_create_archive(checkpoint);
-    carry_parts(checkpoint);
+    serialize_parts(checkpoint);
 }
 
 static void end_file(KoshiCheckpoint *checkpoint) {
@@ -69,7 +69,7 @@ static void write_checkpoint(KoshiRun *run, void *checkpoint) {
     if (run->ranks->rank == 0)
         begin_file(checkpoint);
     koshi_end_definitions(checkpoint);
-    carry_parts(checkpoint);
+    serialize_parts(checkpoint);
     if (run->ranks->rank == 0)
         end_file(checkpoint);
 }
@@ -138,7 +138,7 @@ void koshi_load(KoshiRun *run, const char *name, int site) {
     koshi_path_from_directory(run, name, ".nc", site, run->restart->loaded->path);
     open_on_all_ranks(run->restart->loaded);
     koshi_mark_changed(run->engine, ~(KoshiTriggers)0);
-    carry_parts(run->restart->loaded);
+    serialize_parts(run->restart->loaded);
     if (!run->turns->has_loaded)
         koshi_tell_of_load(run->restart->loaded);
     run->turns->has_loaded = true;

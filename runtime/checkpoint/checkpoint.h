@@ -1,4 +1,4 @@
-// A checkpoint that is being saved or loaded. Each part of a run has one function that *carries* its state in either
+// A checkpoint that is being saved or loaded. Each part of a run has one function that serializes its state in either
 // direction, so the two can't disagree. The names that they give are a promise, which docs/restart.md records.
 #ifndef KOSHI_CHECKPOINT_H
 #define KOSHI_CHECKPOINT_H
@@ -34,7 +34,7 @@ struct KoshiCheckpoint {
     bool *taken; // has each variable been asked for?
     bool lists_definitions;
     struct KoshiFinding *findings; // for each of this model's definitions
-    KoshiTreatment treatment;      // of the field that is being carried
+    KoshiTreatment treatment;      // of the field that is being serialized
     bool differs;                  // does that field differ from the checkpoint's, on this rank?
 };
 
@@ -86,18 +86,18 @@ KoshiEntry koshi_stored_entry(const KoshiCheckpoint *checkpoint, KoshiNcText nam
 
 KoshiEntry koshi_array_entry(KoshiNcText name, KoshiType type, const KoshiShape *shape);
 
-// These declare and carry values that every rank has.
-void koshi_carry(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, void *value);
-void koshi_carry_row(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count, void *values);
-void koshi_carry_array(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, const KoshiShape *shape,
-                       void *values);
-void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts);
-void koshi_carry_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values);
+// These declare and serialize values that every rank has.
+void koshi_serialize(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, void *value);
+void koshi_serialize_row(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count, void *values);
+void koshi_serialize_array(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, const KoshiShape *shape,
+                           void *values);
+void koshi_serialize_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts);
+void koshi_serialize_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values);
 
-// Collective: carries a slab that one rank holds on its device. `copy` moves it between there and `values`.
+// Collective: serializes a slab that one rank holds on its device. `copy` moves it between there and `values`.
 typedef void KoshiDeviceCopy(KoshiRun *run, const void *place, void *values, bool to_device);
-void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
-                      KoshiDeviceCopy *copy, const void *place);
+void koshi_serialize_device(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
+                            KoshiDeviceCopy *copy, const void *place);
 
 // Where no rank has only a part of the grid, the first rank saves the grid and every rank loads it.
 static inline int koshi_owner_of_whole(const KoshiCheckpoint *checkpoint) {
@@ -105,14 +105,14 @@ static inline int koshi_owner_of_whole(const KoshiCheckpoint *checkpoint) {
 }
 
 // ---- host.c
-void koshi_carry_host(KoshiCheckpoint *checkpoint);
+void koshi_serialize_host(KoshiCheckpoint *checkpoint);
 bool koshi_was_saved_alike(KoshiCheckpoint *checkpoint, const KoshiMember *param);
 KoshiNcText koshi_var_name(const KoshiRun *run, int var);
 KoshiEntry koshi_field_entry(const KoshiRun *run, int field); // with no dimension yet
 void koshi_add_elements(const KoshiRun *run, int field, KoshiEntry *entry);
 
 // ---- changes.c
-void koshi_carry_definitions(KoshiCheckpoint *checkpoint); // before all else
+void koshi_serialize_definitions(KoshiCheckpoint *checkpoint); // before all else
 KoshiTreatment koshi_treatment_of(const KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
 bool koshi_is_spent(const KoshiCheckpoint *checkpoint, int param); // it differs, but acted only before the checkpoint
 void koshi_note_difference(KoshiCheckpoint *checkpoint, KoshiDefinitionKind kind, int index);
@@ -127,11 +127,11 @@ void koshi_count_saved(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, con
 void koshi_refuse_blow_up(KoshiCheckpoint *checkpoint, bool continues);
 
 // ---- reports.c
-void koshi_carry_reports(KoshiCheckpoint *checkpoint);
+void koshi_serialize_reports(KoshiCheckpoint *checkpoint);
 
 // ---- outputs.c: on the first rank
 void koshi_measure_outputs(KoshiRun *run); // and make them as durable as the checkpoint
-void koshi_carry_outputs(KoshiCheckpoint *checkpoint);
+void koshi_serialize_outputs(KoshiCheckpoint *checkpoint);
 void koshi_trim_outputs(KoshiRun *run); // cuts back the files that the run has not continued yet
 
 #endif

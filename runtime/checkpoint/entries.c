@@ -120,7 +120,7 @@ void koshi_refuse_leftovers(const KoshiCheckpoint *checkpoint) {
     }
 }
 
-void koshi_carry_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values) {
+void koshi_serialize_slab(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, void *values) {
     if (checkpoint->phase == KOSHI_LOADING)
         koshi_check_archive(checkpoint, nc_get_vara(checkpoint->file, entry->id, slab->first, slab->count, values));
     if (checkpoint->phase != KOSHI_SAVING || checkpoint->file < 0)
@@ -137,34 +137,34 @@ KoshiEntry koshi_array_entry(KoshiNcText name, KoshiType type, const KoshiShape 
 }
 
 // An empty array is left out, as netCDF takes a length of 0 for an unlimited one.
-void koshi_carry_array(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, const KoshiShape *shape,
-                       void *values) {
+void koshi_serialize_array(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, const KoshiShape *shape,
+                           void *values) {
     if (koshi_shape_count(shape) == 0)
         return;
     KoshiEntry entry = koshi_array_entry(name, type, shape);
     koshi_declare(checkpoint, &entry);
     KoshiSlab all = koshi_all_of(&entry);
-    koshi_carry_slab(checkpoint, &entry, &all, values);
+    koshi_serialize_slab(checkpoint, &entry, &all, values);
 }
 
-void koshi_carry(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, void *value) {
-    koshi_carry_array(checkpoint, name, type, &(KoshiShape){0}, value);
+void koshi_serialize(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, void *value) {
+    koshi_serialize_array(checkpoint, name, type, &(KoshiShape){0}, value);
 }
 
-void koshi_carry_row(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count, void *values) {
-    koshi_carry_array(checkpoint, name, type, &(KoshiShape){1, {count}}, values);
+void koshi_serialize_row(KoshiCheckpoint *checkpoint, KoshiNcText name, KoshiType type, int64_t count, void *values) {
+    koshi_serialize_array(checkpoint, name, type, &(KoshiShape){1, {count}}, values);
 }
 
 static void load_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts) {
     int64_t length = koshi_max_int(koshi_stored_count(checkpoint, name), count);
     char *all = koshi_keep(checkpoint->run->scope, (size_t)(length + count));
-    koshi_carry_row(checkpoint, name, KOSHI_STRING, length, all);
+    koshi_serialize_row(checkpoint, name, KOSHI_STRING, length, all);
     for (int64_t k = 0; k < count; all += strlen(all) + 1)
         texts[k++] = all;
 }
 
 // End to end, each with its closing zero.
-void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts) {
+void koshi_serialize_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t count, const char **texts) {
     if (checkpoint->phase == KOSHI_LOADING) {
         load_texts(checkpoint, name, count, texts);
         return;
@@ -175,15 +175,15 @@ void koshi_carry_texts(KoshiCheckpoint *checkpoint, KoshiNcText name, int64_t co
     char *all = koshi_incoming(checkpoint->run->ranks, length + 1), *next = all;
     for (int64_t k = 0; k < count; k++)
         next = stpcpy(next, texts[k]) + 1;
-    koshi_carry_row(checkpoint, name, KOSHI_STRING, (int64_t)length, all);
+    koshi_serialize_row(checkpoint, name, KOSHI_STRING, (int64_t)length, all);
 }
 
-static void load_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab,
-                      KoshiDeviceCopy *copy, const void *place) {
+static void load_to_device(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab,
+                           KoshiDeviceCopy *copy, const void *place) {
     size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
     bool compares = checkpoint->treatment != KOSHI_RESTORE;
     char *values = koshi_incoming(checkpoint->run->ranks, compares ? 2 * size : size);
-    koshi_carry_slab(checkpoint, entry, slab, values);
+    koshi_serialize_slab(checkpoint, entry, slab, values);
     if (compares) {
         copy(checkpoint->run, place, values + size, false);
         checkpoint->differs |= memcmp(values, values + size, size) != 0;
@@ -192,14 +192,14 @@ static void load_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, cons
         copy(checkpoint->run, place, values, true);
 }
 
-void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
-                      KoshiDeviceCopy *copy, const void *place) {
+void koshi_serialize_device(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, const KoshiSlab *slab, int owner,
+                            KoshiDeviceCopy *copy, const void *place) {
     KoshiRun *run = checkpoint->run;
     bool holds = owner == run->ranks->rank, writes = run->ranks->rank == 0 && checkpoint->phase == KOSHI_SAVING;
     if (checkpoint->phase == KOSHI_DEFINING || !(holds || writes))
         return;
     if (checkpoint->phase == KOSHI_LOADING) {
-        load_held(checkpoint, entry, slab, copy, place);
+        load_to_device(checkpoint, entry, slab, copy, place);
         return;
     }
     size_t size = koshi_values_in(entry, slab) * koshi_type_size(entry->type);
@@ -211,5 +211,5 @@ void koshi_carry_held(KoshiCheckpoint *checkpoint, const KoshiEntry *entry, cons
     if (!holds)
         koshi_receive(run->ranks, owner, values, size);
     koshi_complete(run->ranks, 0);
-    koshi_carry_slab(checkpoint, entry, slab, values);
+    koshi_serialize_slab(checkpoint, entry, slab, values);
 }

@@ -51,7 +51,7 @@ static void count_slab(KoshiCheckpoint *earlier, const KoshiEntry *entry, KoshiS
     size_t count = koshi_values_in(entry, &slab), most = KOSHI_PIECE_BYTES / sizeof(double);
     if (count <= most) {
         void *values = koshi_incoming(earlier->run->ranks, count * sizeof(double));
-        koshi_carry_slab(earlier, entry, &slab, values);
+        koshi_serialize_slab(earlier, entry, &slab, values);
         count_values(counts, entry->type, values, count);
         return;
     }
@@ -70,13 +70,13 @@ static KoshiNonFinite counts_in(KoshiCheckpoint *earlier, KoshiNcText name) {
     return counts;
 }
 
-static KoshiIntent intent_for(const KoshiRun *run, KoshiNcText name) {
+static KoshiNonFiniteUse use_for(const KoshiRun *run, KoshiNcText name) {
     const KoshiModel *model = run->model;
     for (const KoshiDefinition *it = model->definitions; it < model->definitions + model->definition_count; it++)
         if ((it->kind == KOSHI_OF_FIELD && strcmp(koshi_field_entry(run, it->index).name.text, name.text) == 0) ||
             (it->kind == KOSHI_OF_VAR && strcmp(koshi_var_name(run, it->index).text, name.text) == 0))
-            return it->intent;
-    return (KoshiIntent){0};
+            return it->non_finite;
+    return (KoshiNonFiniteUse){0};
 }
 
 static bool is_all_bad(const KoshiNonFinite *counts) {
@@ -97,8 +97,9 @@ static bool has_spread(const Comparison *both, const KoshiNonFinite *now, const 
     return !before->count[kind] || (is_all_bad(now) && !is_all_bad(before));
 }
 
-static bool is_meant(const Comparison *both, KoshiIntent intent, const KoshiNonFinite *now, int kind) {
-    unsigned meant = intent.resets | (is_all_bad(now) ? 0 : intent.marks) | (both->continues ? 0 : intent.starts);
+static bool is_meant(const Comparison *both, KoshiNonFiniteUse non_finite, const KoshiNonFinite *now, int kind) {
+    unsigned meant =
+        non_finite.resets | (is_all_bad(now) ? 0 : non_finite.marks) | (both->continues ? 0 : non_finite.starts);
     return meant & 1U << kind;
 }
 
@@ -107,7 +108,7 @@ static void judge_entry(Comparison *both, KoshiNcText name, const KoshiNonFinite
     KoshiRun *run = checkpoint->run;
     KoshiNonFinite before = counts_in(&both->earlier, name);
     for (int kind = NOT_A_NUMBER; kind >= INFINITE; kind--) {
-        if (!has_spread(both, now, &before, kind) || is_meant(both, intent_for(run, name), now, kind))
+        if (!has_spread(both, now, &before, kind) || is_meant(both, use_for(run, name), now, kind))
             continue;
         char fault[400];
         snprintf(fault, sizeof fault, "'%.256s' is %s in %lld of its %lld values at step %lld", name.text,

@@ -3,13 +3,13 @@
 #include "checkpoint/checkpoint.h"
 #include "run/clock.h"
 
-static void carry_grid(KoshiCheckpoint *checkpoint) {
+static void serialize_grid(KoshiCheckpoint *checkpoint) {
     const KoshiGrid *own = checkpoint->run->domain->grid;
     KoshiGrid grid = *own;
     char stored_cells[80], own_cells[80];
-    koshi_carry_row(checkpoint, koshi_named("grid.cells"), KOSHI_I64, grid.dims, grid.cells);
-    koshi_carry_row(checkpoint, koshi_named("grid.from"), KOSHI_F64, grid.dims, grid.from);
-    koshi_carry_row(checkpoint, koshi_named("grid.to"), KOSHI_F64, grid.dims, grid.to);
+    koshi_serialize_row(checkpoint, koshi_named("grid.cells"), KOSHI_I64, grid.dims, grid.cells);
+    koshi_serialize_row(checkpoint, koshi_named("grid.from"), KOSHI_F64, grid.dims, grid.from);
+    koshi_serialize_row(checkpoint, koshi_named("grid.to"), KOSHI_F64, grid.dims, grid.to);
     if (memcmp(grid.cells, own->cells, sizeof grid.cells) != 0)
         koshi_refuse(checkpoint, "its grid has %s cells, but this run's has %s", koshi_cells_text(&grid, stored_cells),
                      koshi_cells_text(own, own_cells));
@@ -19,20 +19,20 @@ static void carry_grid(KoshiCheckpoint *checkpoint) {
                          'x' + axis, grid.from[axis], grid.to[axis], own->from[axis], own->to[axis]);
 }
 
-static void carry_clock_as(KoshiCheckpoint *checkpoint, const char *name, KoshiClock *clock) {
-    koshi_carry(checkpoint, koshi_named("%s.t", name), KOSHI_F64, &clock->t);
-    koshi_carry(checkpoint, koshi_named("%s.dt", name), KOSHI_F64, &clock->dt);
-    koshi_carry(checkpoint, koshi_named("%s.step", name), KOSHI_I64, &clock->step);
+static void serialize_clock_as(KoshiCheckpoint *checkpoint, const char *name, KoshiClock *clock) {
+    koshi_serialize(checkpoint, koshi_named("%s.t", name), KOSHI_F64, &clock->t);
+    koshi_serialize(checkpoint, koshi_named("%s.dt", name), KOSHI_F64, &clock->dt);
+    koshi_serialize(checkpoint, koshi_named("%s.step", name), KOSHI_I64, &clock->step);
 }
 
 // A last step that was cut short is over by now, so dt is saved as the advance will leave it.
-static void carry_clock(KoshiCheckpoint *checkpoint) {
+static void serialize_clock(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     KoshiClock clock = *run->clock;
     clock.dt = run->advance->wanted_dt > 0 ? run->advance->wanted_dt : clock.dt;
-    carry_clock_as(checkpoint, "clock", &clock);
-    carry_clock_as(checkpoint, "clock.anchor", &run->engine->anchor);
-    koshi_carry(checkpoint, koshi_named("clock.reached"), KOSHI_F64, &run->advance->reached);
+    serialize_clock_as(checkpoint, "clock", &clock);
+    serialize_clock_as(checkpoint, "clock.anchor", &run->engine->anchor);
+    koshi_serialize(checkpoint, koshi_named("clock.reached"), KOSHI_F64, &run->advance->reached);
     if (checkpoint->phase != KOSHI_LOADING)
         return;
     if (!isfinite(clock.t) || !isfinite(clock.dt) || clock.dt <= 0 || clock.step < 0)
@@ -53,11 +53,11 @@ static KoshiNcText member_name(const char *kind, const KoshiMember *first, const
     return koshi_numbered(koshi_named("%s.%s", kind, member->name), namesakes);
 }
 
-static void carry_member(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member, void *values) {
+static void serialize_member(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member, void *values) {
     if (member->type == KOSHI_STRING)
-        koshi_carry_texts(checkpoint, name, koshi_shape_count(&member->shape), values);
+        koshi_serialize_texts(checkpoint, name, koshi_shape_count(&member->shape), values);
     else
-        koshi_carry_array(checkpoint, name, member->type, &member->shape, values);
+        koshi_serialize_array(checkpoint, name, member->type, &member->shape, values);
 }
 
 static bool is_of_clock(const KoshiModel *model, const KoshiMember *var) {
@@ -65,10 +65,10 @@ static bool is_of_clock(const KoshiModel *model, const KoshiMember *var) {
 }
 
 // A stencil that has been added since has not been called.
-static void carry_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counter) {
+static void serialize_counter(KoshiCheckpoint *checkpoint, const KoshiMember *counter) {
     KoshiNcText name = member_name("random", checkpoint->run->model->counters, counter);
     if (checkpoint->phase != KOSHI_LOADING || koshi_stored_count(checkpoint, name))
-        carry_member(checkpoint, name, counter, koshi_member_place(checkpoint->run, counter));
+        serialize_member(checkpoint, name, counter, koshi_member_place(checkpoint->run, counter));
 }
 
 static bool is_stored_alike(KoshiCheckpoint *checkpoint, KoshiNcText name, const KoshiMember *member) {
@@ -82,7 +82,7 @@ static bool is_stored_alike(KoshiCheckpoint *checkpoint, KoshiNcText name, const
     if (!koshi_has_entry(checkpoint, &entry))
         return count == 0;
     void *stored = koshi_incoming(run->ranks, size);
-    carry_member(checkpoint, entry.name, member, stored);
+    serialize_member(checkpoint, entry.name, member, stored);
     if (member->type != KOSHI_STRING)
         return memcmp(stored, koshi_member_place(run, member), size) == 0;
     for (size_t k = 0; k < count; k++)
@@ -100,21 +100,21 @@ KoshiNcText koshi_var_name(const KoshiRun *run, int var) {
 }
 
 // A var that keeps this run's value must still be in the file, with its type and shape.
-static void carry_var(KoshiCheckpoint *checkpoint, int index) {
+static void serialize_var(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiMember *var = &run->model->vars[index];
     KoshiNcText name = koshi_var_name(run, index);
     KoshiTreatment treatment = koshi_treatment_of(checkpoint, KOSHI_OF_VAR, index);
     if (treatment != KOSHI_RESTORE && !is_stored_alike(checkpoint, name, var))
         koshi_note_difference(checkpoint, KOSHI_OF_VAR, index);
-    carry_member(checkpoint, name, var,
-                 treatment == KOSHI_KEEP ? koshi_incoming(run->ranks, koshi_member_size(var))
-                                         : koshi_member_place(run, var));
+    serialize_member(checkpoint, name, var,
+                     treatment == KOSHI_KEEP ? koshi_incoming(run->ranks, koshi_member_size(var))
+                                             : koshi_member_place(run, var));
 }
 
 // Params are saved only to be compared: a resumed run has its own. A param that acted only before the checkpoint is
 // saved again with the value that acted, so that leaving it out of one resumed run does not bar it from the next.
-static void carry_param(KoshiCheckpoint *checkpoint, int index) {
+static void serialize_param(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiMember *param = &run->model->params[index];
     KoshiNcText name = member_name("param", run->model->params, param);
@@ -123,27 +123,27 @@ static void carry_param(KoshiCheckpoint *checkpoint, int index) {
             koshi_keep(run->scope, sizeof *run->restart->spent_params * (size_t)run->model->param_count);
     void **spent = &run->restart->spent_params[index];
     if (checkpoint->phase != KOSHI_LOADING) {
-        carry_member(checkpoint, name, param, *spent ? *spent : koshi_member_place(run, param));
+        serialize_member(checkpoint, name, param, *spent ? *spent : koshi_member_place(run, param));
     } else if (koshi_is_spent(checkpoint, index)) {
         *spent = *spent ? *spent : koshi_keep(run->scope, koshi_member_size(param));
-        carry_member(checkpoint, name, param, *spent);
+        serialize_member(checkpoint, name, param, *spent);
     } else {
         *spent = NULL;
     }
 }
 
-void koshi_carry_host(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_host(KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
     const KoshiModel *model = run->model;
-    carry_grid(checkpoint);
-    carry_clock(checkpoint);
+    serialize_grid(checkpoint);
+    serialize_clock(checkpoint);
     for (int k = 0; k < model->param_count; k++)
-        carry_param(checkpoint, k);
+        serialize_param(checkpoint, k);
     for (int k = 0; k < model->var_count; k++)
         if (!is_of_clock(model, &model->vars[k]))
-            carry_var(checkpoint, k);
+            serialize_var(checkpoint, k);
     for (int k = 0; k < model->counter_count; k++)
-        carry_counter(checkpoint, &model->counters[k]);
+        serialize_counter(checkpoint, &model->counters[k]);
 }
 
 KoshiEntry koshi_field_entry(const KoshiRun *run, int field) {

@@ -15,12 +15,12 @@ void koshi_measure_outputs(KoshiRun *run) {
             koshi_fail_with(run->scope, file->output->site, &error);
 }
 
-static void carry_file(KoshiCheckpoint *checkpoint, int number, const char **name, KoshiOpenFile *file) {
-    koshi_carry_texts(checkpoint, koshi_named("output.%d.name", number), 1, name);
-    koshi_carry_texts(checkpoint, koshi_named("output.%d.items", number), 1, &file->items);
-    koshi_carry(checkpoint, koshi_named("output.%d.count", number), KOSHI_I64, &file->extent.count);
-    koshi_carry(checkpoint, koshi_named("output.%d.bytes", number), KOSHI_I64, &file->extent.bytes);
-    koshi_carry(checkpoint, koshi_named("output.%d.mark", number), KOSHI_I64, &file->extent.mark);
+static void serialize_file(KoshiCheckpoint *checkpoint, int number, const char **name, KoshiOpenFile *file) {
+    koshi_serialize_texts(checkpoint, koshi_named("output.%d.name", number), 1, name);
+    koshi_serialize_texts(checkpoint, koshi_named("output.%d.items", number), 1, &file->items);
+    koshi_serialize(checkpoint, koshi_named("output.%d.count", number), KOSHI_I64, &file->extent.count);
+    koshi_serialize(checkpoint, koshi_named("output.%d.bytes", number), KOSHI_I64, &file->extent.bytes);
+    koshi_serialize(checkpoint, koshi_named("output.%d.mark", number), KOSHI_I64, &file->extent.mark);
 }
 
 static void warn(const KoshiCheckpoint *checkpoint, const char *path, const char *trouble) {
@@ -35,7 +35,7 @@ static bool lists_file(const KoshiCheckpoint *checkpoint, int number) {
 static KoshiOpenFile listed_file(KoshiCheckpoint *checkpoint, int number, char path[PATH_MAX]) {
     KoshiOpenFile file = {0};
     const char *name = "";
-    carry_file(checkpoint, number, &name, &file);
+    serialize_file(checkpoint, number, &name, &file);
     if (!koshi_is_within_directory(name) || file.extent.count < 1 || file.extent.bytes < 0)
         koshi_refuse(checkpoint, "its list of output files is damaged");
     koshi_output_path(checkpoint->run, name, "", checkpoint->site, path);
@@ -147,7 +147,7 @@ static void load_files(KoshiCheckpoint *checkpoint) {
     }
 }
 
-void koshi_carry_outputs(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_outputs(KoshiCheckpoint *checkpoint) {
     int number = 0;
     if (checkpoint->phase == KOSHI_LOADING) {
         load_files(checkpoint);
@@ -155,6 +155,6 @@ void koshi_carry_outputs(KoshiCheckpoint *checkpoint) {
     }
     for (KoshiOpenFile *file = checkpoint->run->outputs->files; file; file = file->next)
         if (file->extent.count)
-            carry_file(checkpoint, number++, &(const char *){koshi_name_in_directory(checkpoint->run, file->path)},
-                       file);
+            serialize_file(checkpoint, number++, &(const char *){koshi_name_in_directory(checkpoint->run, file->path)},
+                           file);
 }

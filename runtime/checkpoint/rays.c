@@ -2,7 +2,7 @@
 #include "ray/rays.h"
 #include "checkpoint/checkpoint.h"
 
-static void carry_scales(KoshiCheckpoint *checkpoint, int index) {
+static void serialize_scales(KoshiCheckpoint *checkpoint, int index) {
     KoshiRun *run = checkpoint->run;
     const KoshiRay *rays = run->model->rays;
     KoshiAimed *aimed = koshi_find_aimed(run, index);
@@ -16,10 +16,10 @@ static void carry_scales(KoshiCheckpoint *checkpoint, int index) {
         aimed->scales_loaded = true;
     }
     if (aimed->exponents)
-        koshi_carry_row(checkpoint, name, KOSHI_I32, rays[index].deposits, aimed->exponents);
+        koshi_serialize_row(checkpoint, name, KOSHI_I32, rays[index].deposits, aimed->exponents);
 }
 
-void koshi_carry_rays(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_rays(KoshiCheckpoint *checkpoint) {
     for (int k = 0; k < checkpoint->run->model->ray_count; k++)
-        carry_scales(checkpoint, k);
+        serialize_scales(checkpoint, k);
 }

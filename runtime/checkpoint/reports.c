@@ -5,10 +5,10 @@
 
 static const char prefix[] = "report.";
 
-static void carry_numbers(KoshiCheckpoint *checkpoint, const KoshiReported *entry) {
+static void serialize_numbers(KoshiCheckpoint *checkpoint, const KoshiReported *entry) {
     if (entry->numbers)
-        koshi_carry_row(checkpoint, koshi_named("reported.%s", entry->item->name), KOSHI_F64,
-                        koshi_shape_count(&entry->item->shape), entry->numbers);
+        koshi_serialize_row(checkpoint, koshi_named("reported.%s", entry->item->name), KOSHI_F64,
+                            koshi_shape_count(&entry->item->shape), entry->numbers);
 }
 
 // A value that this run has reported stays.
@@ -21,15 +21,15 @@ static void load_report(KoshiCheckpoint *checkpoint, const char *name) {
     int64_t count = koshi_stored_count(checkpoint, koshi_named("reported.%s", name));
     KoshiItem *item = koshi_keep(run->scope, sizeof *item);
     *item = (KoshiItem){koshi_keep_text(run->scope, name), count ? KOSHI_F64 : KOSHI_STRING, {1, {count}}, .query = -1};
-    koshi_carry_texts(checkpoint, koshi_named("%s%s", prefix, name), 1, &json);
+    koshi_serialize_texts(checkpoint, koshi_named("%s%s", prefix, name), 1, &json);
     KoshiReported *entry = koshi_keep(run->scope, sizeof *entry);
     *entry = (KoshiReported){.item = item, .json = koshi_need(run->scope, strdup(json))};
     *link = entry;
     entry->numbers = count ? koshi_need(run->scope, calloc((size_t)count, sizeof(double))) : NULL;
-    carry_numbers(checkpoint, entry);
+    serialize_numbers(checkpoint, entry);
 }
 
-void koshi_carry_reports(KoshiCheckpoint *checkpoint) {
+void koshi_serialize_reports(KoshiCheckpoint *checkpoint) {
     if (checkpoint->phase == KOSHI_LOADING) {
         for (int id = 0; id < checkpoint->variables; id++) {
             KoshiNcText name = koshi_nc_name(checkpoint->file, id);
@@ -39,7 +39,8 @@ void koshi_carry_reports(KoshiCheckpoint *checkpoint) {
         return;
     }
     for (const KoshiReported *entry = checkpoint->run->outputs->reported; entry; entry = entry->next) {
-        koshi_carry_texts(checkpoint, koshi_named("%s%s", prefix, entry->item->name), 1, &(const char *){entry->json});
-        carry_numbers(checkpoint, entry);
+        koshi_serialize_texts(checkpoint, koshi_named("%s%s", prefix, entry->item->name), 1,
+                              &(const char *){entry->json});
+        serialize_numbers(checkpoint, entry);
     }
 }

@@ -1,3 +1,4 @@
+// Unwinds from failures, and frees what a scope owns.
 #include "core/scope.h"
 
 #include <stdarg.h>

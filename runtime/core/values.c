@@ -1,3 +1,4 @@
+// Reads, writes and converts numbers of each stored type.
 #include "core/values.h"
 #include "koshi_math.h"
 

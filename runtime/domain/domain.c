@@ -86,7 +86,7 @@ static uint64_t scrambled(uint64_t word) {
 // does not depend on how the grid is cut into windows and ranks.
 uint64_t koshi_digest_samples(const KoshiDomain *domain, const KoshiWindow *window, const double *values) {
     uint64_t sum = 0, bits;
-    for (int64_t z = 0; domain->model->carriers && z < window->count[2]; z++)
+    for (int64_t z = 0; domain->model->serializers && z < window->count[2]; z++)
         for (int64_t y = 0; y < window->count[1]; y++) {
             uint64_t row =
                 scrambled(scrambled((uint64_t)(window->first[2] + z + 1)) + (uint64_t)(window->first[1] + y));

@@ -1,3 +1,4 @@
+// Makes a model's engine and domains, and keeps its clock and its notes of what has changed.
 #include "domain/domain.h"
 
 enum { LAUNCHES_BETWEEN_MARKERS = 128 };

@@ -337,10 +337,10 @@ enum {
 
 enum { KOSHI_INFINITY = 1, KOSHI_NAN = 2 };
 
-// Which of those two a var or a field holds on purpose: at the start, in some of its cells later, or in all again.
+// The kinds of non-finite value that a var or a field holds on purpose: at first, later in some cells, or in all again.
 typedef struct {
     unsigned char starts, marks, resets;
-} KoshiIntent;
+} KoshiNonFiniteUse;
 
 // A named part of a model. A checkpoint has a digest of each, so that a resumed run can tell which have changed.
 typedef struct {
@@ -351,13 +351,13 @@ typedef struct {
     unsigned traits;
     int use_count;
     const int *uses; // other definitions
-    KoshiIntent intent;
+    KoshiNonFiniteUse non_finite;
 } KoshiDefinition;
 
 // Saves or loads one part of a run. A model names those that it has, so that it links the code of no others.
 typedef struct KoshiCheckpoint KoshiCheckpoint;
-typedef void KoshiCarrier(KoshiCheckpoint *checkpoint);
-KoshiCarrier koshi_carry_cells, koshi_carry_blocks, koshi_carry_particles, koshi_carry_rays;
+typedef void KoshiSerializer(KoshiCheckpoint *checkpoint);
+KoshiSerializer koshi_serialize_cells, koshi_serialize_blocks, koshi_serialize_particles, koshi_serialize_rays;
 
 typedef struct {
     const char *name, *target, *schedule;
@@ -394,8 +394,8 @@ typedef struct {
     // Only in a model that saves or loads
     const KoshiDefinition *definitions;
     int definition_count;
-    KoshiCarrier *const *carriers; // ending with NULL
-    const KoshiMember *counters;   // of stencils' calls, which key their random numbers
+    KoshiSerializer *const *serializers; // ending with NULL
+    const KoshiMember *counters;         // of stencils' calls, which key their random numbers
     int counter_count;
 
     void (*setup)(KoshiState *m); // params and the grid

@@ -1,3 +1,4 @@
+// Plans an exchange between ranks, and sends and receives its messages.
 #include "ranks/exchange.h"
 
 KoshiExchange *koshi_plan_exchange(KoshiRanks *ranks, const KoshiBuffer *from, const KoshiBuffer *to) {

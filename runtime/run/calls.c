@@ -1,3 +1,4 @@
+// Queues the calls of a region, and launches them as passes.
 #include "run/calls.h"
 #include "run/turns.h"
 

@@ -57,7 +57,7 @@ void koshi_read(KoshiRun *run, int field, KoshiSource source, int site) {
     keep_grid(run, domain->grid, grid);
     koshi_note_input(run, source.path, false);
     uint64_t digest = domain->operations->read(domain, feed);
-    if (run->model->carriers)
+    if (run->model->serializers)
         koshi_combine(run->ranks, &digest, sizeof digest, koshi_merge_sums, NULL);
     run->inputs->data_digests[site] += digest;
     if (!run->engine->fields[field].feed)

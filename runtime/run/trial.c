@@ -1,3 +1,4 @@
+// Notes a run's digests and batches for `koshi tune`.
 #include "run/trial.h"
 #include "core/digest.h"
 

@@ -1,3 +1,4 @@
+// Saves or stops a run between steps, between batches and around files.
 #include "run/turns.h"
 #include "run/estimate.h"
 

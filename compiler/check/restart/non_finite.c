@@ -9,10 +9,10 @@ static unsigned kind_of(const Expr *expr) {
     return isnan(expr->real) ? KOSHI_NAN : isinf(expr->real) ? KOSHI_INFINITY : 0;
 }
 
-// `expected` maps a Field or a Symbol to its KoshiIntent.
-static KoshiIntent *expected_in(Map *expected, const void *variable) {
+// `expected` maps a Field or a Symbol to its KoshiNonFiniteUse.
+static KoshiNonFiniteUse *expected_in(Map *expected, const void *variable) {
     if (!map_get(expected, variable))
-        map_put(expected, variable, NEW(KoshiIntent, 0));
+        map_put(expected, variable, NEW(KoshiNonFiniteUse, 0));
     return map_get(expected, variable);
 }
 
@@ -43,12 +43,12 @@ static void note_test(Map *expected, const Expr *test) {
 
 // An infinity or a NaN that is chosen by what cells hold marks some cells. Elsewhere it resets a value that started so.
 static void note_assignment(Map *expected, const void *variable, Expr *value) {
-    KoshiIntent *intent = expected_in(expected, variable);
+    KoshiNonFiniteUse *non_finite = expected_in(expected, variable);
     EACH (Expr, node, ir_nodes(value)) {
         note_test(expected, node);
-        intent->resets |= kinds_in(node) & intent->starts;
+        non_finite->resets |= kinds_in(node) & non_finite->starts;
         if (node->op == OP_SELECT && (node->args[0]->varies & VARIES_DATA))
-            intent->marks |= kinds_in(node->args[1]) | kinds_in(node->args[2]);
+            non_finite->marks |= kinds_in(node->args[1]) | kinds_in(node->args[2]);
     }
 }
 
@@ -85,10 +85,10 @@ void find_expected_non_finite(Checker *checker, const List *definitions) {
         note_assignment(expected, assigned_by(stmt), stmt->value);
     EACH (Definition, definition, definitions) {
         if (definition->kind == KOSHI_OF_VAR || definition->field)
-            definition->intent =
+            definition->non_finite =
                 *expected_in(expected, definition->field ? (const void *)definition->field : definition->symbol);
         bool is_fixed = !(definition->traits & (KOSHI_EVOLVES | KOSHI_IS_SET_UP));
         if (definition->field && (is_fixed || (definition->field->assigned && !map_get(read, definition->field))))
-            definition->intent.marks = KOSHI_INFINITY | KOSHI_NAN;
+            definition->non_finite.marks = KOSHI_INFINITY | KOSHI_NAN;
     }
 }

@@ -38,7 +38,7 @@ static uint64_t digest_feed(KoshiDomain *domain, const KoshiFeed *feed) {
 uint64_t koshi_feed_forest(KoshiDomain *domain, KoshiFeed *feed) {
     domain->engine->fields[feed->field].feed = feed;
     domain->forest->has_feeds = true;
-    uint64_t digest = domain->model->carriers ? digest_feed(domain, feed) : 0;
+    uint64_t digest = domain->model->serializers ? digest_feed(domain, feed) : 0;
     koshi_fill_from_feed(domain->forest, feed, &domain->forest->nodes);
     return digest;
 }
