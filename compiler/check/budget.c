@@ -1,5 +1,5 @@
 // Bounds on what inlining and unrolling may make, so that a runaway model gets a message, and soon.
-#include "check/checker.h"
+#include "check/restart/resuming.h"
 
 enum {
     DEEPEST_NESTING = 20000,
@@ -13,11 +13,28 @@ enum {
 #endif
 };
 
+static bool is_in_library(const Checker *checker, Span span) {
+    EACH (Module, module, checker->modules)
+        if (module->source == span.source)
+            return is_of_library(checker, module);
+    return false;
+}
+
+// Outside any call, the library's code is a particle's, whose sizes are those of the materials.
+Span users_span(const Checker *checker, Span span) {
+    for (const Call *call = checker->at.call; call && is_in_library(checker, span); call = call->caller)
+        span = call->span;
+    const Global *material = list_last(checker->materials);
+    return !is_in_library(checker, span) ? span
+           : material                    ? material->node->text_span
+                                         : (Span){.source = checker->model->source};
+}
+
 // Even in code that is only being tried, and nothing more is checked.
 G_GNUC_NORETURN static void give_up(Checker *checker, Span span, const char *message) {
     meter = (Meter){0};
     checker->at.diagnostics = checker->diagnostics;
-    fail(checker, span, "%s", message);
+    fail(checker, users_span(checker, span), "%s", message);
     longjmp(*checker->abandon, 1);
 }
 

@@ -153,9 +153,9 @@ static void check_unused_let(Checker *checker, const Global *let) {
     checker->at.block = list_new();
     checker->at.event = NEW(Event, .end = NULL);
     checker->at.in_expression = true;
-    if (!checker->geometry || !check_expression(checker, node_child(let->node, 0))) {
+    if (!checker->geometry || !check_value(checker, node_child(let->node, 0))) {
         enter(checker, let, PLACE_UNUSED);
-        check_expression(checker, node_child(let->node, 0));
+        check_value(checker, node_child(let->node, 0));
     }
     checker->at = outer;
 }

@@ -228,6 +228,7 @@ Expr *guard_with(Checker *checker, Expr *condition); // returns the guard to res
 
 // ---- budget.c: a model that passes a limit gets an error, and `check` is abandoned there and then
 void check_within_budget(Checker *checker, void (*check)(Checker *));
+Span users_span(const Checker *checker, Span span); // that place or, if it is in the library, the one that led there
 const Node *begin_expression(Checker *checker, const Node *node); // returns `outer`, for end_expression
 void end_expression(Checker *checker, const Node *outer, const Expr *value);
 Unrolling begin_unrolling(Checker *checker, const Node *range, int turns); // returns the `longest` to restore

@@ -81,7 +81,11 @@ Test(limits, length_of_an_array) {
     assert_success(check("var a = [k for k in 0..2^27]"));
     expect_stop(check("const a = [k for k in 0..2^27 + 1]"), "m.koshi:1:23:", "the limit is 134217728");
     expect_stop(check("const a = [[k for k in 0..2^14] for j in 0..2^13 + 1]"), "m.koshi:1:11:", "134217728 elements");
-    expect_stop(check("import \"healpix\"\nconst a = healpix(2000)"), "m.koshi:2:11:", "134217728 elements");
+    expect_stop(check("import \"healpix\"\nconst a = healpix(2000)"), "m.koshi:2:11: error", "134217728 elements");
+    expect_stop(
+        check("import \"neutron\"; geometry { from = [0]; to = [1]; x = vacuum; fill = m }\n"
+              "material m { total = [1 for g in 0..12000]; absorption = 1; scatter = 0; nu_fission = 0; chi = 1 }"),
+        "m.koshi:2:10: error", "134217728 elements");
     expect_stop(check(GRID "field v = [k for k in 0..2^21]"), "m.koshi:2:11:", "at most 1048576 elements");
     assert_success(check("const a = [[[[[[[[1]]]]]]]]"));
     expect_stop(check("const a = [[[[[[[[[1]]]]]]]]]"), "m.koshi:1:11:", "at most 8 indices");

@@ -228,3 +228,38 @@ Test(long_arrays, many_materials_and_groups_give_the_exact_multiplication) {
     assert_failure(RUN_KOSHI("run", scratch_path("m.koshi"), "--set", "yield=-1", "-o", scratch_path("out")), 1,
                    "in 'm0', a nu_fission cross section is negative");
 }
+
+// The weights rise in proportion to their index, so the mean index is (2 n - 1) / 3.
+Test(long_arrays, particles_draw_from_long_tables_and_functions_loop_over_them) {
+    Outcome outcome = RUN_MODEL(scratch_write(
+        "m.koshi",
+        "const n = 1500000\nconst rising = [k for k in 0..n]\nparam least = 1000\n"
+        "fn count_from(a, low) { var count = 0; for v in a { if v >= low { count += 1 } }; return count }\n"
+        "const upper = count_from(rising, n / 3)\n"
+        "fn draw_from(weights) { let all = weights; return choose(all) }\n"
+        "material m { s = 1.0 }\ngeometry { from = [0]; to = [1]; x = vacuum; fill = m }\n"
+        "particle { var e = 0; rate = matter.s; collide { kill() } }\n"
+        "source s { position = [0.5, 0, 0]; e = draw_from(rising) }\n"
+        "tally drawn { on = birth; score = rising[e] / n }\n"
+        "run { fixed_source(s, 10000, 2); report(mean = drawn.mean, upper, most = count_from(rising, least)) }\n"));
+    ASSERT_NEAR(report_number(outcome, "mean"), 2.0 / 3, 4 * sqrt(1.0 / 18 / 20000));
+    ASSERT_NEAR(report_number(outcome, "upper"), 1000000, 0);
+    ASSERT_NEAR(report_number(outcome, "most"), 1499000, 0);
+}
+
+// A param scales each key, by a factor of its own in each material and in one of several forms.
+Test(long_arrays, keys_that_params_scale_are_one_table) {
+    const char *materials = repeated("material a$ { s = [rho * $, rho + $] }; material b$ { s = [$, $ / rho] }\n", 200);
+    const char *model =
+        scratch_write("m.koshi", text_of("precision = f64\nparam rho = 1.0\n%s"
+                                         "grid { cells = [400]; from = [0]; to = [400] }\nfield i = ix\n"
+                                         "run { write(\"keys\", s = materials[i].s[i %% 4 // 2]) }\n",
+                                         materials));
+    RUN_MODEL(model, "--set", "rho=4");
+    Numbers keys = netcdf_variable(output_path("keys.nc"), "s");
+    for (int k = 0; k < 400; k++) {
+        int own = k / 2;
+        const double wanted[] = {4 * own, own, 4 + own, own / 4.0};
+        ASSERT_NEAR(keys.at[k], wanted[k % 4], 0);
+    }
+}

@@ -59,7 +59,7 @@ bool check_stencil(Checker *checker, Global *global) {
     bool sound = true;
     EACH (Node, node, node_child(global->node, 1)->children) {
         if (node->kind == NODE_LET)
-            sound &= bind_new(checker, node, check_expression(checker, node_child(node, 0)), NULL)->value != NULL;
+            sound &= bind_new(checker, node, check_value(checker, node_child(node, 0)), NULL)->value != NULL;
         else if (node->kind == NODE_ASSIGN)
             sound &= check_assignment(checker, stencil, node);
         else

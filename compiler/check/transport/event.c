@@ -69,8 +69,8 @@ static void add_set(Checker *checker, Span span, Expr *target, Expr *value) {
 
 // The value as it is now, whatever is assigned later.
 static Expr *freeze(Checker *checker, const char *name, Span span, Expr *value) {
-    if (!value)
-        return NULL;
+    if (!value || !(value->varies & VARIES_CELL))
+        return value;
     List *leaves = ir_leaves(value), *frozen = list_new();
     for (int k = 0; k < list_length(leaves); k++) {
         Expr *leaf = list_at(leaves, k);
@@ -103,7 +103,7 @@ Expr *under_condition(Checker *checker, Expr *condition, List *effects, Expr *va
 
 static bool run_declaration(Checker *checker, const Node *node, const Binding *scope) {
     Span span = node_child(node, 0)->span;
-    Expr *value = check_expression(checker, node_child(node, 0));
+    Expr *value = check_value(checker, node_child(node, 0));
     if (value && node->kind == NODE_VAR && value->type == KOSHI_STRING)
         value = fail(checker, span, "strings exist only on the host, so a particle can't hold one");
     Expr *variable = value && node->kind == NODE_VAR ? declare_like(checker->at.block, node->text, value) : NULL;
@@ -201,8 +201,7 @@ static bool run_for(Checker *checker, CallFrame *frame, const Node *node) {
     if (!check_sequence(checker, written, &sequence))
         return false;
     Binding *outer = checker->at.bindings, *counter = bind_name(checker, node->text, NULL);
-    if (sequence.elements && !is_uniform(sequence.elements))
-        sequence.elements = freeze(checker, "items", written->span, sequence.elements);
+    sequence.elements = freeze(checker, "items", written->span, sequence.elements);
     bool sound = true, fixed = sequence.start->op == OP_CONST && sequence.end->op == OP_CONST;
     if (fixed && sequence.end->high - sequence.start->low <= LONGEST_UNROLLED && !holds(body, NODE_BREAK) &&
         !holds(body, NODE_CONTINUE)) {

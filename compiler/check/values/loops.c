@@ -42,7 +42,7 @@ int sequence_length(Checker *checker, const Node *node, const Sequence *sequence
     }
     if (constant_length(sequence) <= LONGEST_ARRAY)
         return (int)constant_length(sequence);
-    fail(checker, node->span, "this range is too long: the limit is %d", LONGEST_ARRAY);
+    fail(checker, users_span(checker, node->span), "this range is too long: the limit is %d", LONGEST_ARRAY);
     return -1;
 }
 

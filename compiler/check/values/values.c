@@ -82,7 +82,8 @@ Expr *widen(Expr *value, Type type) {
 bool fits_in_array(Checker *checker, Span span, Expr *element, int count) {
     KoshiShape shape = ir_shape(element);
     return (shape.rank < KOSHI_MAX_RANK && koshi_shape_count(&shape) * count <= LONGEST_ARRAY) ||
-           fail(checker, span, "an array has at most %d indices and %d elements", KOSHI_MAX_RANK, LONGEST_ARRAY);
+           fail(checker, users_span(checker, span), "an array has at most %d indices and %d elements", KOSHI_MAX_RANK,
+                LONGEST_ARRAY);
 }
 
 Expr *make_array(Checker *checker, Span span, const List *elements) {
@@ -134,8 +135,8 @@ bool must_be_spelt(const Checker *checker, Expr *value) {
 Expr *spelt(Checker *checker, Span span, Expr *value) {
     if (!value || !value->is_long || ir_size(value) <= LONGEST_SPELT)
         return value ? ir_spelt(value) : NULL;
-    return fail(checker, span, "an array that is used here has at most %d elements, but this is %s", LONGEST_SPELT,
-                describe(value));
+    return fail(checker, users_span(checker, span),
+                "an array that is used here has at most %d elements, but this is %s", LONGEST_SPELT, describe(value));
 }
 
 static Expr *spread(Expr *value, KoshiShape shape, int index) {
