@@ -17,7 +17,9 @@ static const char *break_point(const char *text, int room, int *depth) {
         c += quoted && *c == '\\' ? 1 : (quoted ^= *c == '"', 0);
         level += quoted ? 0 : (*c == '(' || *c == '[' || *c == '{') - (*c == ')' || *c == ']' || *c == '}');
         int score = (int)(c - text) - 24 * level + (c > text && c[-1] == ',' ? 12 : 0);
-        if (!quoted && *c == ' ' && c > text && strchr(",+-*?:&|=", c[-1]) && c[1] != '{' && score >= best_score) {
+        bool in_member = level > 0 && c - text > 1 && c[-1] == '=' && c[-2] == ' '; // as in {.name = value}
+        if (!quoted && !in_member && *c == ' ' && c > text && strchr(",+-*?:&|=", c[-1]) && c[1] != '{' &&
+            score >= best_score) {
             best = c;
             best_score = score;
             *depth = level;

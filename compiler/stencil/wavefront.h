@@ -5,7 +5,7 @@
 
 #include "stencil/schedules.h"
 
-enum { LANES = 16 }; // rows are computed in multiples of this, aligned
+enum { LANES = KOSHI_VECTOR_CELLS }; // rows are computed in multiples of this, aligned
 
 // The latest planes of a stage, for each step.
 typedef struct Ring {

@@ -108,7 +108,7 @@ void koshi_enqueue(KoshiLoadedKernel *kernel, const int group[2], const size_t g
 // Launches a kernel that comes with the helpers, not from the model. Its name is a literal.
 void koshi_launch_helper(KoshiQueue *queue, const char *name, const int group[2], const size_t groups[3],
                          const KoshiPassed *arguments);
-// These are for kernels of one work-item. The first runs one beside the queue, once that has passed the marker.
+// These run a kernel of one work-item: beside the queue once that has passed the marker, or in it to the end.
 void koshi_start_beside(KoshiLoadedKernel *kernel, KoshiMarker marker);
 void koshi_run_if_present(KoshiQueue *queue, const char *name);
 void koshi_release_kernels(const KoshiLoadedKernel *list);

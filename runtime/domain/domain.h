@@ -73,7 +73,7 @@ typedef struct KoshiFeed {
     double *seconds; // to which the time that this takes is added
 } KoshiFeed;
 
-// Those that launch kernels are collective.
+// The operations that launch kernels are collective.
 struct KoshiDomainOperations {
     // Starting
     void (*lay_out)(KoshiDomain *domain); // before the kernels are built; it refuses a grid that is too large
@@ -98,12 +98,12 @@ struct KoshiDomainOperations {
     bool (*holds)(const KoshiDomain *domain, KoshiCell cell);                          // does this rank?
     bool wraps_gauges; // its kernels find a cell across a periodic seam as they do any other neighbour
 
-    // Samples. The first leaves this rank's in the staging buffer, element by element, and gives their number.
+    // Samples. `sample` leaves this rank's in the staging buffer, element by element, and gives their number.
     int64_t (*sample)(KoshiDomain *domain, int kernel, const KoshiSamples *samples);
     KoshiStretch (*stretch_from)(const KoshiDomain *domain, const KoshiSamples *samples, int64_t first);
     KoshiCell (*sampled_cell)(const KoshiDomain *domain, const KoshiSamples *samples, int64_t number);
 
-    // Fields. The last two are NULL unless a field is one array.
+    // Fields. `put_field` and `read_strided` are NULL unless a field is one array.
     double (*value_in)(KoshiDomain *domain, int field, int element, KoshiCell cell);
     bool (*scan)(KoshiDomain *domain, int field, int element, KoshiScan *scan); // moves on; false at the end
     void (*get_field)(KoshiDomain *domain, int field, double *values);

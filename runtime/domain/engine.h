@@ -30,7 +30,7 @@ typedef struct {
 } KoshiTableBuffer;
 
 typedef struct {
-    KoshiLoadedKernel *loaded, **stages; // the second for each unit of an FPGA's array
+    KoshiLoadedKernel *loaded, **stages; // an FPGA's array has a stage for each unit
     struct KoshiPack *pack;
 } KoshiKernelState;
 

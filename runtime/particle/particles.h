@@ -78,7 +78,7 @@ void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
 // ---- shares.c
 int koshi_first_history(const KoshiRun *run, int rank);
 void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
-// These are collective. The first fails on all ranks if it is told of a failure on any.
+// These are collective. Merging fails on all ranks if the status is a failure on any.
 void koshi_merge_shares(KoshiRun *run, KoshiStatus status);
 void koshi_exchange_sites(KoshiRun *run, const KoshiResampling *resampling);
 KoshiResampling koshi_plan_resampling(KoshiRun *run,

@@ -263,8 +263,8 @@ static void execute(KoshiRun *run, void *unused) {
         run->restart->release_loaded(run);
     run->meter->compute_seconds = koshi_seconds_computing(run);
     koshi_judge_underflow(run);
-    koshi_sum_costs(run->ranks, run->meter->compute_seconds);
-    run->engine->field_bytes = (double)koshi_highest_of_ranks(run->ranks, (int64_t)run->engine->field_bytes);
+    koshi_sum_costs(run->ranks, run->meter->compute_seconds, run->engine->field_bytes);
+    run->engine->field_bytes = run->ranks->costs.field_bytes;
     run->turns->at_files = true;
     koshi_tidy_directory(run);
     koshi_close_files(run);

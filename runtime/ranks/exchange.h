@@ -32,7 +32,7 @@ KoshiExchange *koshi_plan_exchange(KoshiRanks *ranks, const KoshiBuffer *from, c
 void koshi_add_message(KoshiExchange *plan, bool sends, KoshiMessage message); // unless it is empty
 void koshi_exchange(KoshiExchange *plan);
 
-// The same in halves. The kernels that are launched between them run while the messages travel.
+// An exchange in halves. The kernels that are launched between them run while the messages travel.
 void koshi_begin_exchange(KoshiExchange *plan);
 void koshi_end_exchange(KoshiExchange *plan, bool overlaps);
 

@@ -13,6 +13,7 @@ typedef enum { KOSHI_BY_CURVE, KOSHI_BY_TREES, KOSHI_BY_EIGHTHS } KoshiPartition
 typedef struct {
     double computing, most_computing, waiting, exchanging;
     int64_t messages, bytes;
+    double field_bytes; // the most that any rank has
 } KoshiRankCosts;
 
 typedef struct {
@@ -45,7 +46,8 @@ void koshi_leave_ranks(KoshiRanks *ranks, KoshiStatus status);
 void koshi_abort_ranks(const KoshiRanks *ranks, KoshiStatus status);
 // Collective: gives each rank a device of its own, of the kind that `text` has chosen.
 void koshi_share_devices(KoshiRanks *ranks, const char *text, KoshiDevice *device);
-void koshi_sum_costs(KoshiRanks *ranks, double seconds); // collective; the seconds include waits and exchanges
+void koshi_sum_costs(KoshiRanks *ranks, double seconds,
+                     double field_bytes);        // collective; the seconds include waits and exchanges
 double koshi_imbalance(const KoshiRanks *ranks); // then: how much longer than the mean the busiest rank computed
 
 // ---- messages.c

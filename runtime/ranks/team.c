@@ -96,13 +96,18 @@ static void merge_costs(const void *context, void *into, const void *from, size_
     KoshiRankCosts *sum = into;
     const KoshiRankCosts *more = from;
     (void)context, (void)size;
-    *sum = (KoshiRankCosts){sum->computing + more->computing, fmax(sum->most_computing, more->most_computing),
-                            sum->waiting + more->waiting,     sum->exchanging + more->exchanging,
-                            sum->messages + more->messages,   sum->bytes + more->bytes};
+    *sum = (KoshiRankCosts){sum->computing + more->computing,
+                            fmax(sum->most_computing, more->most_computing),
+                            sum->waiting + more->waiting,
+                            sum->exchanging + more->exchanging,
+                            sum->messages + more->messages,
+                            sum->bytes + more->bytes,
+                            fmax(sum->field_bytes, more->field_bytes)};
 }
 
-void koshi_sum_costs(KoshiRanks *ranks, double seconds) {
+void koshi_sum_costs(KoshiRanks *ranks, double seconds, double field_bytes) {
     KoshiRankCosts costs = ranks->costs;
+    costs.field_bytes = field_bytes;
     costs.computing = costs.most_computing = fmax(seconds - costs.waiting - costs.exchanging, 0);
     koshi_combine(ranks, &costs, sizeof costs, merge_costs, NULL);
     ranks->costs = costs;

@@ -39,7 +39,7 @@ void koshi_make_results(KoshiRun *run);
 _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value,
                                   KoshiClock clock);
 
-// ---- sample.c. Both are collective, and fail unless all the samples are finite.
+// ---- sample.c. These functions are collective, and fail unless all the samples are finite.
 void koshi_check_samples(KoshiRun *run, const KoshiQuery *query,
                          const KoshiSamples *samples); // leaves each rank's in its slab
 const void *koshi_sample(KoshiRun *run, const KoshiQuery *query,

@@ -1,10 +1,8 @@
 // Reductions and gauges of cell expressions.
-
-#include "koshi_total.h"
 #include "run/calls.h"
 #include "run/queries.h"
 
-#include <stdlib.h>
+#include "koshi_total.h"
 
 enum { GROUPS_A_GPU_UNIT = 8 };
 enum { RESULT_BYTES_A_UNIT = 64 << 10, MOST_RESULT_BYTES = 8 << 20 };

@@ -10,7 +10,7 @@
 typedef struct KoshiTrial {
     bool asked, digesting;
     KoshiWorkKind kind; // of the part that is tried
-    int points, passed; // the second starts below zero, if the part that is tried comes late
+    int points, passed; // turns; `passed` starts below zero if the part that is tried comes late
     int unreached;      // of the parts, in a run that only scouts for them
     bool *reached;
     uint64_t digest;

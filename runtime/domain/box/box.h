@@ -52,7 +52,7 @@ bool koshi_note_box_call(KoshiDomain *domain, const KoshiRegion *region, int cal
 void koshi_launch_pass(KoshiDomain *domain, const KoshiRegion *region, int steps);
 
 // ---- overlap.c
-// Launches a kernel that has a work-item or a tile for all the box: the interior while its halos travel, then the rest.
+// Launches a kernel on all the box. If halos must travel, the interior goes meanwhile, and the rest after them.
 void koshi_launch_overlapped(KoshiDomain *domain, int kernel, const KoshiDispatch *dispatch);
 
 // ---- cut.c

@@ -78,7 +78,7 @@ typedef struct KoshiForest {
     KoshiRows faces, matches;
     KoshiRows moves, fresh; // the transfers and new nodes of a regrid
     KoshiRows fluxes, tags, sampled;
-    KoshiHostBuffer scratch, frame, boxes; // the last two for output
+    KoshiHostBuffer scratch, frame, boxes; // outputs use `frame` and `boxes`
 
     int slots, slots_used;   // in each pool, and up to the last that was ever taken
     KoshiHostBuffer slot_of; // 0 for node -1, then each node's
@@ -188,7 +188,7 @@ void koshi_list_faces(KoshiForest *forest);
 
 void koshi_check_room(KoshiForest *forest, double slots);
 void koshi_take_slots(KoshiForest *forest); // for the new tree, leaving those of the tree before as they are
-void koshi_free_slots(KoshiForest *forest); // those that only the tree before has, and of leaves that have left
+void koshi_free_slots(KoshiForest *forest); // of blocks that only the tree before has, or that have migrated
 // Slots that no block has, which may be used until the mesh changes. False if the device has no room for them.
 bool koshi_have_spare_slots(KoshiForest *forest, int count);
 int koshi_spare_slot(const KoshiForest *forest, int which);
@@ -236,7 +236,7 @@ void koshi_check_mesh(KoshiForest *forest);
 void koshi_tag_leaves(KoshiForest *forest); // before each judgement
 KoshiVerdict koshi_judge_mesh(KoshiForest *forest, bool may_coarsen);
 void koshi_change_mesh(KoshiForest *forest, bool keeps_values);
-void koshi_evaluate_fixed_fields(KoshiForest *forest); // those that no stencil assigns, on the new blocks
+void koshi_evaluate_fixed_fields(KoshiForest *forest); // which no stencil assigns, on the new blocks
 
 // ---- feeds.c
 

@@ -94,6 +94,7 @@ void koshi_launch_tasks(KoshiForest *forest, int index, KoshiTasks tasks, KoshiB
     int count = tasks.count[0] + tasks.count[1];
     if (!count)
         return;
+    bool visits_nodes = kernel->launch == KOSHI_BY_LEAVES || kernel->launch == KOSHI_BY_BLOCKS;
     KoshiDispatch dispatch = {
         .work = {.first = {tasks.first[0], tasks.first[1]},
                  .count = {count},
@@ -102,7 +103,7 @@ void koshi_launch_tasks(KoshiForest *forest, int index, KoshiTasks tasks, KoshiB
         .uniforms = tasks.uniforms,
         .groups = {((size_t)count * (size_t)kernel->tile[0] - 1) / (size_t)kernel->group[0] + 1, 1, 1},
         .buffers = {[KOSHI_RESULTS] = results,
-                    [KOSHI_NODES] = kernel->launch <= KOSHI_BY_BLOCKS ? tasks.rows->buffer : forest->nodes.buffer,
+                    [KOSHI_NODES] = visits_nodes ? tasks.rows->buffer : forest->nodes.buffer,
                     [KOSHI_TRANSFERS] = tasks.rows->buffer,
                     [KOSHI_SPARES] = forest->ahead.spares.buffer,
                     [KOSHI_FACES] = forest->faces.buffer,

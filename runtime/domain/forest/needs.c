@@ -20,7 +20,7 @@ static Cells cells_of(KoshiPart part) {
     return (Cells){{part.first[0], part.first[1], part.first[2]}, {part.end[0], part.end[1], part.end[2]}};
 }
 
-// Those of the cells that lie in a cube, counted from its corner.
+// The part of the cells that lies in a cube, counted from the cube's corner.
 static KoshiPart clipped(const KoshiForest *forest, Cells cells, const int corner[3], int size) {
     KoshiPart part = {.end = {1, 1, 1}};
     for (int axis = 0; axis < forest->shape.dims && axis < 3; axis++) {

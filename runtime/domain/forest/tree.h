@@ -14,7 +14,7 @@ typedef enum {
 
 typedef struct {
     int32_t at[3];            // among its level's blocks
-    int32_t parent, children; // the first of those; -1 for none
+    int32_t parent, children; // the first child; -1 for none
     int32_t before;           // the same block in the tree that this one grew from, or -1
     int32_t slot, row;        // in the pools and the table of nodes; 0 and -1 for none
     int32_t owner;            // the rank that has a leaf
