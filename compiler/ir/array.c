@@ -157,9 +157,7 @@ Expr *ir_item(Expr *array, Expr *index) {
         int64_t at = CLAMP(index->integer, 0, ir_length(array) - 1);
         return array->op == OP_DATA ? data_item(array, at) : array->args[at];
     }
-    bool is_quick = is_uniform(index) && array->depth <= SHORT_ARRAY;
-    if (array->op == OP_FORMULA &&
-        (index->op == OP_CONST || is_quick || ir_is_view(array) || (array->varies & VARIES_CELL)))
+    if (array->op == OP_FORMULA && (is_uniform(index) || ir_is_view(array) || (array->varies & VARIES_CELL)))
         return instantiate(array, index);
     KoshiShape shape = item_shape(ir_shape(array));
     return ir_view(ir_flat(array), ir_times(index, koshi_shape_count(&shape)), shape);

@@ -2,7 +2,7 @@
 #include "ir/array.h"
 #include "ir/scalar.h"
 
-enum { STEPS_OF_AN_EVALUATION = 10, SAMPLED_TURNS = 1024 };
+enum { STEPS_OF_AN_EVALUATION = 10, SAMPLED_STEPS = 20000000 };
 
 // A node, with what it last came to.
 typedef struct Term {
@@ -63,10 +63,11 @@ static void begin_turn(Evaluator *evaluator, const Expr *loop, Level level, int6
     level.turn = ++evaluator->turns;
     evaluator->levels[loop->integer + 1] = level;
     *steps_before = level.counter == 1 ? meter.steps : *steps_before;
+    int64_t spent = meter.steps - *steps_before;
     bool is_sample =
-        level.counter == SAMPLED_TURNS && (loop->op == OP_FORMULA || (ir_folds_array(loop) && !loop->offset[0]));
-    int64_t to_come = is_sample ? (meter.steps - *steps_before) / SAMPLED_TURNS * (end - SAMPLED_TURNS) : 0;
-    meter_spend(to_come / 4 > meter.limit ? meter.limit : STEPS_OF_AN_EVALUATION);
+        level.counter > 2 && *steps_before && spent > SAMPLED_STEPS && !(loop->op == OP_LOOP && loop->offset[0]);
+    double to_come = is_sample ? (double)spent / (double)(level.counter - 1) * (double)(end - level.counter) : 0;
+    meter_spend(to_come > 4 * (double)meter.limit ? meter.limit : STEPS_OF_AN_EVALUATION);
 }
 
 // Stores the scalars of a value, and gives the place after them; or NULL if one has no value.
