@@ -114,7 +114,7 @@ Kernel *build_faces(Program *program, const Reflux *reflux, int call, const Sten
 
 static Expr *variable_for(Visit *visit, Map *variables, List *block, const Expr *stand_in, const char *name) {
     Expr *variable = stmt_variable(block, name, visit->builder->program->model->real);
-    map_put(variables, stand_in->ref, variable);
+    map_put(variables, stand_in->ref, variable->ref);
     return variable;
 }
 
@@ -140,10 +140,6 @@ static void read_face(Visit *visit, const Reflux *reflux, Map *variables, List *
     }
 }
 
-static Expr *use_variable(Rewriter *rewriter, Expr *expr) {
-    return expr->op == OP_SYMBOL ? map_get(rewriter->data, expr->ref) : NULL;
-}
-
 static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, List *block, Span span) {
     List *cells = list_new(), *values = list_new();
     EACH (Correction, correction, reflux->corrections) {
@@ -151,7 +147,7 @@ static void correct_cell(Visit *visit, const Reflux *reflux, Map *variables, Lis
         list_add(values, correction->value);
     }
     values = ir_leaves(
-        ir_rewrite(&(Rewriter){.visit = use_variable, .data = variables, .exact = true}, placed(visit, values, span)));
+        ir_rewrite(&(Rewriter){.visit = use_copies, .data = variables, .exact = true}, placed(visit, values, span)));
     Expr *fault = ir_i32(0);
     for (int k = 0; k < list_length(values); k++) {
         const Correction *correction = list_at(reflux->corrections, k);

@@ -5,7 +5,7 @@
 // and a filter keeps the whole correction.
 #include "forest/reflux.h"
 
-#include <math.h>
+#include "ir/algebra.h"
 
 // The change in a divergence, times a weight that goes into its flux and a factor that is the coarse cell's.
 typedef struct {
@@ -40,12 +40,8 @@ typedef struct {
 
 static const Change unchanged;
 
-static Expr *plus(Expr *a, Expr *b) {
-    return ir_is(a, 0) ? b : ir_binary(OP_ADD, a, b);
-}
-
-static Expr *times(Expr *a, Expr *b) {
-    return ir_binary(OP_MULTIPLY, a, b);
+static Expr *added(Expr *a, Expr *b) {
+    return ir_is(a, 0) ? b : plus(a, b);
 }
 
 static Expr *stand_in(Refluxer *refluxer, Column *column, const char *name) {
@@ -73,10 +69,10 @@ static Expr *noted(Refluxer *refluxer, Expr *expr) {
     if (type_is_real(expr->type))
         return column_for(refluxer, (Column){refluxer->call, refluxer->assignment, .written = expr})->own;
     if (expr->type == KOSHI_BOOL)
-        return ir_binary(OP_NOT_EQUAL, noted(refluxer, ir_select(expr, ir_real(1), ir_real(0))), ir_real(0));
+        return differs(noted(refluxer, ir_select(expr, ir_real(1), ir_real(0))), ir_real(0));
     Expr *high = noted(refluxer, ir_cast(TYPE_REAL, ir_binary(OP_QUOTIENT, expr, ir_int(HALF))));
     Expr *low = noted(refluxer, ir_cast(TYPE_REAL, ir_binary(OP_MODULO, expr, ir_int(HALF))));
-    return ir_binary(OP_ADD, ir_times(ir_cast(expr->type, high), HALF), ir_cast(expr->type, low));
+    return plus(ir_times(ir_cast(expr->type, high), HALF), ir_cast(expr->type, low));
 }
 
 static Expr *weighted_fluxes(const Term *term) {
@@ -84,7 +80,7 @@ static Expr *weighted_fluxes(const Term *term) {
     Expr *weighted[3];
     for (int axis = 0; axis < fluxes->count; axis++)
         weighted[axis] = ir_is(term->weight, 1) ? fluxes->args[axis]
-                                                : ir_select(ir_binary(OP_EQUAL, term->weight, ir_real(0)), ir_real(0),
+                                                : ir_select(is_equal(term->weight, ir_real(0)), ir_real(0),
                                                             times(term->weight, fluxes->args[axis]));
     return ir_array(fluxes->count, weighted);
 }
@@ -132,7 +128,7 @@ static Expr *finer_scale(Refluxer *refluxer, const Term *term) {
 
 // A cell that did not take the divergence may have a NaN for its flux.
 static Expr *times_unless_zero(Expr *factor, Expr *value) {
-    return ir_select(ir_binary(OP_EQUAL, factor, ir_real(0)), ir_real(0), times(factor, value));
+    return ir_select(is_equal(factor, ir_real(0)), ir_real(0), times(factor, value));
 }
 
 static Expr *settled(Refluxer *refluxer, const Change *change) {
@@ -140,8 +136,8 @@ static Expr *settled(Refluxer *refluxer, const Change *change) {
     EACH (Term, term, change->terms) {
         const Column *column =
             column_for(refluxer, (Column){term->call, term->assignment, weighted_fluxes(term), .is_flux = true});
-        Expr *excess = ir_binary(OP_ADD, column->own, times(finer_scale(refluxer, term), column->finer));
-        sum = ir_binary(OP_SUBTRACT, sum, times_unless_zero(term->factor, ir_named(excess, "excess")));
+        Expr *excess = plus(column->own, times(finer_scale(refluxer, term), column->finer));
+        sum = minus(sum, times_unless_zero(term->factor, ir_named(excess, "excess")));
     }
     return sum;
 }
@@ -167,10 +163,10 @@ static Change *sum_of(Refluxer *refluxer, const Change *a, const Change *b) {
             list_add(sum->terms, arena_copy(term, sizeof *term));
             continue;
         }
-        alike->factor = ir_binary(OP_ADD, alike->factor, term->factor);
+        alike->factor = plus(alike->factor, term->factor);
         alike->order.mixed |= term->order.mixed;
     }
-    sum->rest = b ? plus(sum->rest, b->rest) : sum->rest;
+    sum->rest = b ? added(sum->rest, b->rest) : sum->rest;
     sum->pure &= b && b->pure;
     EACH (Term, term, sum->pure ? NULL : sum->terms)
         if (!term->scale && is_amount(refluxer, term))
@@ -241,14 +237,13 @@ static Expr *with_corrected_arguments(Refluxer *refluxer, const Expr *expr) {
 static Expr *corrected(Refluxer *refluxer, Expr *expr) {
     const Change *change = change_of(refluxer, expr);
     if (change)
-        return change->value ? change->value : plus(settled(refluxer, change), noted(refluxer, expr));
+        return change->value ? change->value : added(settled(refluxer, change), noted(refluxer, expr));
     return is_one_number(expr) ? noted(refluxer, expr) : with_corrected_arguments(refluxer, expr);
 }
 
 static Change *replaced_by(Refluxer *refluxer, Expr *expr, Expr *value) {
     bool has_size = type_is_real(expr->type) && is_one_number(expr);
-    return NEW(Change, list_new(), has_size ? ir_binary(OP_SUBTRACT, value, noted(refluxer, expr)) : ir_real(0), value,
-               false);
+    return NEW(Change, list_new(), has_size ? minus(value, noted(refluxer, expr)) : ir_real(0), value, false);
 }
 
 static const Change *change_of_load(Refluxer *refluxer, Expr *load) {
@@ -271,7 +266,7 @@ static const Change *change_if_linear(Refluxer *refluxer, Expr *expr) {
     case OP_SUBTRACT: return sum_of(refluxer, a, b ? scaled(refluxer, b, OP_MULTIPLY, ir_real(-1)) : NULL);
     case OP_MULTIPLY: return a && b ? NULL : scaled(refluxer, a ? a : b, OP_MULTIPLY, args[a != NULL]);
     case OP_DIVIDE: return b ? NULL : scaled(refluxer, a, OP_DIVIDE, args[1]);
-    case OP_FMA: return change_of(refluxer, ir_binary(OP_ADD, times(args[0], args[1]), args[2]));
+    case OP_FMA: return change_of(refluxer, plus(times(args[0], args[1]), args[2]));
     case OP_SELECT: {
         const Change *c = change_of(refluxer, args[2]);
         if (a || (b && b->value) || (c && c->value))

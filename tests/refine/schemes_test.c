@@ -221,9 +221,29 @@ Test(refined_schemes, a_wave_beside_a_step_that_is_tied_to_its_level_keeps_its_m
         cr_expect_lt(fabs(report_array(outcome, "drifts").at[k]), 2e-3, "%s", outcome.out);
     }
     expect_refusal(model, "nu * laplacian(v, 2)", "-v", cause);
+    expect_refusal(model, "w' = w + dt * laplacian(kelvin + 1e-3 * w, 2)",
+                   "force' = laplacian(kelvin, 2); w' = w + dt * force'", cause);
+    expect_refusal(model, "pair' = pair",
+                   "let rate = pair[1] + dt * laplacian(pair[0], 2); pair' = [pair[0] + dt * rate, rate]", cause);
     expect_stop(check_changed(model, "param nu = 1e-3", "param nu = 0.0"), "'v' has", cause);
     expect_refusal(model, "adams + dt * (1.5 * slope(adams) - 0.5 * slope(before))",
                    "2 * adams - before + dt^2 * laplacian(adams, 2)", cause);
+    const char *stages = "field start = [0.0, 0.0]; field p = x; field q = 0.0; var share = 0.0\n"
+                         "stencil begin { start' = [p, q] }\n"
+                         "stencil stage { p' = share * start[0] + (1 - share) * (p + dt * q)\n"
+                         "q' = share * start[1] + (1 - share) * (q + dt * laplacian(p, 2)) }\n"
+                         "run { dt = dx / 9; advance(steps = 2) { wave(); begin(); ";
+    for (const char *const *calls =
+             ARGS("for k in 0..2 { share = k / 2; stage() }", "share = 0; stage(); share = 0.5; stage()");
+         *calls; calls++)
+        assert_success(check_changed(model, "run {", text_of("%s%s }\n", stages, *calls)));
+    assert_success(check_changed(
+        model, "run {",
+        "field p = x; field q = 0.0; field s = 0.0; field r = 0.0; field k = [0.0, 0.0]; var share = 0.0\n"
+        "stencil begin { s' = p; r' = q; k' = [0, 0] }; stencil finish { p' = p + dt * k[0]; q' = q + dt * k[1] }\n"
+        "stencil stage { k' = k + share * [r, laplacian(s, 2)]; s' = p + dt / 2 * r; r' = q + dt / 2 * laplacian(s, 2) "
+        "}\n"
+        "run { dt = dx / 9; advance(steps = 2) { begin(); for j in 0..2 { share = j; stage() }; finish() }\n"));
 }
 
 Test(refined_schemes, a_ring_of_hundreds_of_fields_is_checked_within_the_budget) {

@@ -62,6 +62,7 @@ bool has_own_transfer(Checker *checker, const Field *field); // a `finer` or a `
 
 typedef struct {
     List *waves, *multistep; // fields
+    List *undamped; // the velocities of waves of second order in time, if they take no differences of themselves
 } Oscillations;
 
 Map *lasting_fields(const Model *model, const List *calls); // fields that still feed themselves as dt goes to 0
@@ -77,7 +78,7 @@ void add_finest_steps(Checker *checker, const List *calls, List *block); // a lo
 // ---- waves.c
 
 // `tied` is the field that rules out lockstep.
-void refuse_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied);
+void refuse_waves_in_turns(Checker *checker, const List *calls, Oscillations found, const Field *tied);
 
 // ---- lags.c
 

@@ -46,16 +46,6 @@ static const Field *tied_to_levels(Checker *checker, Map *lasting) {
 
 // ---- The choice
 
-// For a trial, the terms that lockstep would shorten count as made of dt. Gives the stencils that the calls had.
-static List *put_dt_for_cells(Checker *checker, const List *calls) {
-    List *stencils = list_new();
-    EACH (Stmt, call, calls) {
-        list_add(stencils, call->ref);
-        call->ref = with_shorter_steps(checker, call->ref, ir_symbol(checker->model->dt), !call->timed);
-    }
-    return stencils;
-}
-
 Expr *share_of_level(const Refinement *refinement) {
     return ir_binary(OP_DIVIDE, widen(cells_at_level(refinement, ir_int(1)), TYPE_REAL),
                      widen(finest_steps(refinement), TYPE_REAL));
@@ -63,19 +53,23 @@ Expr *share_of_level(const Refinement *refinement) {
 
 // Gives the fields of the waves.
 static List *choose_for_run(Checker *checker) {
-    const Model *model = checker->model;
+    Model *model = checker->model;
     Refinement *refinement = model->refinement;
-    List *calls = may_subcycle(refinement) ? calls_in(model->run) : NULL, *stencils = put_dt_for_cells(checker, calls);
+    List *run = model->run;
+    // In a trial copy of the run block, the terms that lockstep would shorten count as made of dt.
+    model->run = stmt_copy(run);
+    List *calls = may_subcycle(refinement) ? calls_in(model->run) : NULL;
+    EACH (Stmt, call, calls)
+        call->ref = with_shorter_steps(checker, call->ref, ir_symbol(model->dt), !call->timed);
     Oscillations found = find_oscillations(model);
     const Field *cause = list_length(found.waves)       ? list_at(found.waves, 0)
                          : list_length(found.multistep) ? list_at(found.multistep, 0)
                                                         : NULL;
     Map *lasting = cause && calls ? lasting_fields(model, timed_calls(model->run)) : NULL;
     const Field *tied = lasting ? tied_to_levels(checker, lasting) : NULL;
-    for (int k = 0; k < list_length(calls); k++)
-        ((Stmt *)list_at(calls, k))->ref = list_at(stencils, k);
+    model->run = run;
     EACH (List, step, tied ? steps_of(model) : NULL)
-        refuse_waves_in_turns(checker, step, found.waves, tied);
+        refuse_waves_in_turns(checker, step, found, tied);
     refinement->lockstep = lasting && !tied ? cause : NULL;
     if (refinement->lockstep)
         shorten_lags(checker, lasting);

@@ -163,6 +163,8 @@ static void find_in_step(const Model *model, const List *calls, Oscillations *fo
             if (a != b && map_get(inputs, b) && make_wave(&step, a, b)) {
                 list_add_once(found->waves, a->ref);
                 list_add_once(found->waves, b->ref);
+                if (isinf(power_in_update(&step, a, a, true)) && isinf(power_in_update(&step, b, a, true)))
+                    list_add_once(found->undamped, a->ref);
             }
         EACH (Expr, history, histories)
             if (map_get(inputs, history) && recalls(&step, a, history))
@@ -171,7 +173,7 @@ static void find_in_step(const Model *model, const List *calls, Oscillations *fo
 }
 
 Oscillations find_oscillations(const Model *model) {
-    Oscillations found = {list_new(), list_new()};
+    Oscillations found = {list_new(), list_new(), list_new()};
     EACH (List, calls, steps_of(model))
         find_in_step(model, calls, &found);
     return found;

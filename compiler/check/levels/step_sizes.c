@@ -11,9 +11,8 @@ static Expr *hide_coordinate(Rewriter *rewriter, Expr *expr) {
 }
 
 bool reads_cell_size(const Model *model, Expr *values) {
-    values = ir_rewrite(&(Rewriter){.visit = hide_coordinate}, values);
-    return ir_reads(values, ir_symbol(model->refinement->doublings)) ||
-           ir_reads(values, ir_symbol(model->refinement->level));
+    return ir_reads(ir_rewrite(&(Rewriter){.visit = hide_coordinate}, values),
+                    IR_ARRAY(ir_symbol(model->refinement->doublings), ir_symbol(model->refinement->level)));
 }
 
 // One of the terms that an assignment adds up, on any side of its choices.

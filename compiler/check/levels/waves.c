@@ -5,8 +5,8 @@
 
 typedef struct {
     const Model *model;
-    const List *waves; // fields
-    List *assignments; // of the step
+    const List *waves, *undamped; // fields
+    List *assignments;            // of the step
     Map *unshifted;
     Map *uses; // how often the step reads each node
 } Step;
@@ -67,12 +67,11 @@ static const char *late_difference(const Step *step, int at, int call_start) {
     return NULL;
 }
 
-// Does a divergence of a displacement drive a velocity that takes no difference of itself, not even through a stage?
-static bool is_undamped_velocity(const Step *step, const Assignment *forced) {
+// With the params as now set, does a displacement drive a velocity that takes no difference of itself or of a stage?
+static bool lacks_viscosity_as_set(const Step *step, const Assignment *forced) {
     const Field *velocity = forced->field;
     bool has_displacement = false;
-    if (list_find(step->waves, velocity) < 0 || has_stages(step, velocity) ||
-        reads_beside(likely_value(forced->written), velocity))
+    if (list_find(step->waves, velocity) < 0 || reads_beside(likely_value(forced->written), velocity))
         return false;
     EACH (Assignment, other, step->assignments) {
         if (!reads_beside(forced->written, other->field) || !reads_field(other, velocity))
@@ -84,26 +83,54 @@ static bool is_undamped_velocity(const Step *step, const Assignment *forced) {
     return has_displacement;
 }
 
-// An update such as 2 * p - before drifts even with viscosity.
-static const char *unsound_force(const Step *step, const Assignment *forced) {
-    if (!list_length(forced->divergences))
-        return NULL;
-    Assignment at_rest = {.written = without_dt(step->model, forced->written)};
-    return (reads_lagging_copy(&at_rest) && reads_field(&at_rest, forced->field)) || is_undamped_velocity(step, forced)
-               ? "has a wave of second order in time, which would grow or drift"
-               : NULL;
+// Runge-Kutta stages assign a field in more than one way, or return to a copy of it. A repeated call does neither.
+static bool is_runge_kutta_stage(const Model *model, const Assignment *stage) {
+    EACH (Assignment, other, assignments_in(timed_calls(model->run)))
+        if (other->field == stage->field ? other != stage
+                                         : !other->field->carried && !list_length(other->divergences) &&
+                                               reads_field(other, stage->field) && reads_field(stage, other->field))
+            return true;
+    return false;
 }
 
-void refuse_waves_in_turns(Checker *checker, const List *calls, const List *waves, const Field *tied) {
+// As 2 * p - before does. Such a wave drifts even with viscosity.
+static bool has_three_time_levels(const Model *model, const Assignment *assignment) {
+    bool reads_present = false, reads_past = false;
+    EACH (Expr, load, ir_find(without_dt(model, assignment->written), OP_LOAD)) {
+        const Expr *present = load->field->lags ? lagged_value(model, load->ref, (int)load->integer) : NULL;
+        reads_present |= load->ref == assignment->field;
+        reads_past |= present && present->ref == assignment->field;
+    }
+    return reads_present && reads_past;
+}
+
+// A force may be stored in a field of its own.
+static const char *unsound_force(const Step *step, const Assignment *forced) {
+    const Field *field = forced->field;
+    bool is_matched = list_length(forced->divergences);
+    EACH (Assignment, other, is_matched || list_find(step->undamped, field) < 0 ? NULL : step->assignments)
+        is_matched |= list_length(other->divergences) && !other->field->carried && reads_field(forced, other->field);
+    if (!is_matched)
+        return NULL;
+    bool is_undamped = list_find(step->undamped, field) >= 0 || lacks_viscosity_as_set(step, forced);
+    bool is_unsound =
+        has_three_time_levels(step->model, forced) || (is_undamped && !is_runge_kutta_stage(step->model, forced));
+    return is_unsound ? "has a wave of second order in time, which would grow or drift" : NULL;
+}
+
+void refuse_waves_in_turns(Checker *checker, const List *calls, Oscillations found, const Field *tied) {
     List *assignments = assignments_in(calls), *values = list_new();
     EACH (Assignment, assignment, assignments)
         list_add(values, assignment->written);
-    Step step = {checker->model, waves, assignments, map_new(), ir_use_counts(ir_array_of(values))};
+    Step step = {checker->model, found.waves, found.undamped,
+                 assignments,    map_new(),   ir_use_counts(ir_array_of(values))};
     int at = 0;
     EACH (Stmt, call, calls) {
         int call_start = at;
         EACH (Assignment, assignment, call->stencil->assignments) {
-            const char *cause = late_difference(&step, at++, call_start);
+            bool is_repeat = list_find(assignments, assignment) < at;
+            const char *cause = is_repeat ? NULL : late_difference(&step, at, call_start);
+            at++;
             cause = cause ? cause : unsound_force(&step, assignment);
             if (!cause)
                 continue;
