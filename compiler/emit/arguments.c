@@ -49,7 +49,6 @@ static void print_steps_type(Printer *printer, const Kernel *kernel) {
 }
 
 static const char *pointer_type(const Printer *printer, const Argument *argument) {
-
     return text_format("global %s%s *", argument->access == KOSHI_WRITE ? "" : "const ",
                        argument->rows ? argument->rows : memory_type(printer, argument->symbol->type));
 }

@@ -153,6 +153,21 @@ static const char *argument_text(const Argument *argument) {
                   "version", versions[argument->version]);
 }
 
+// Prints a kernel's arguments, each with the name that the kernel gives it, and gives the name of their array.
+static const char *print_arguments(Printer *printer, const Kernel *kernel, const char *kernel_name) {
+    if (!list_length(kernel->arguments))
+        return NULL;
+    const char *name = namer_claim(printer->namer, text_format("%s_arguments", kernel_name));
+    print_blank(printer);
+    open_block(printer, "static const KoshiArgument %s[] =", name);
+    EACH (Argument, argument, kernel->arguments)
+        g_string_append_printf(printer->out, "    %s, // %s\n", argument_text(argument),
+                               g_strcanon((char *)text_format("%s", argument->symbol->name),
+                                          G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'));
+    close_block(printer, ";");
+    return name;
+}
+
 static const char *kernel_row(Description *description, const void *item) {
     static const char *const launches[] = {NAMED(KOSHI_BY_TILES),  NAMED(KOSHI_BY_STREAMS), NAMED(KOSHI_BY_PIECES),
                                            NAMED(KOSHI_AS_TASK),   NAMED(KOSHI_AS_STAGES),  NAMED(KOSHI_BY_AUTORUN),
@@ -166,9 +181,8 @@ static const char *kernel_row(Description *description, const void *item) {
     if (kernel->on_host)
         return RECORD("name", name, "domain", domain, "halo", triple(kernel->halo), "on_host",
                       function_of(description, kernel));
-    List *arguments = list_new(), *swaps = list_new();
-    EACH (Argument, argument, kernel->arguments)
-        list_add(arguments, argument_text(argument));
+    const char *arguments = print_arguments(description->printer, kernel, map_get(names, kernel));
+    List *swaps = list_new();
     EACH (Swap, swap, kernel->swaps)
         if (swap->field != swap->earlier)
             list_add(swaps, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
@@ -179,7 +193,7 @@ static const char *kernel_row(Description *description, const void *item) {
                   truth(kernel->ends_call), "partners", number(kernel->partners), "scratch",
                   number((int64_t)kernel->scratch), "uniforms", given ? text_format("sizeof(struct %s)", given) : NULL,
                   "fill", given ? function_of(description, kernel->uniforms) : NULL, "argument_count",
-                  number(list_length(arguments)), "arguments", array_text("KoshiArgument[]", arguments), "packing",
+                  number(list_length(kernel->arguments)), "arguments", arguments, "packing",
                   packings[kernel_packing(description->host->program, kernel)], "swap_count",
                   number(list_length(swaps)), "swaps", array_text("int[][2]", swaps));
 }
@@ -193,7 +207,6 @@ static bool any_knows_strides(const Program *program) {
 
 static const char *region_row(Description *description, const void *item) {
     const Region *region = item;
-
     (void)description;
     return RECORD("name", string_literal(region->name), "domain", number(region->over->index), "calls",
                   number(list_length(region->stencils)), "first_kernel", kernel_number(region_kernel(region)),

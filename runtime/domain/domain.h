@@ -47,6 +47,7 @@ typedef struct {
     KoshiWindow window;
     int level, leaf;
     const double *values;
+    int first_slot; // of the part of a pool that the host has
 } KoshiScan;
 
 // Cells to sample. On a box they are every stride[axis]-th from the window's first. On a forest they are those of some

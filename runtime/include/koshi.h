@@ -101,8 +101,8 @@ enum { KOSHI_MOST_BUFFERS = KOSHI_PASSING + 1 };
 // Which values of a field an argument means.
 typedef enum {
     KOSHI_PRESENT,
-    KOSHI_EARLIER,             // on a refined grid: those before the level's last step
-    KOSHI_DESTINATION,         // those on the level that a transfer fills
+    KOSHI_EARLIER,             // on a refined grid: the values before the level's last step
+    KOSHI_DESTINATION,         // the values on the level that a transfer fills
     KOSHI_DESTINATION_EARLIER, // that level's before its last step
     KOSHI_NEXT,
 } KoshiVersion;
@@ -291,7 +291,7 @@ typedef struct {
 typedef struct {
     size_t mesh_offset;
     KoshiType real;
-    int block, deepest, depth;           // the last two: the level that kernels have room for, and of halos
+    int block, deepest, depth;           // a block's side, the last level that kernels have room for, and halos' depth
     int reach;                           // of interpolation, in cells of the coarser level
     int tags, prolongation, restriction; // kernels
     bool transfers_vary;                 // they read a var or the clock, so halos go stale though no field changes
@@ -451,7 +451,7 @@ void koshi_begin_batches(KoshiRun *run, int transport, KoshiBatches batches, int
 bool koshi_next_batch(KoshiRun *run);
 void koshi_end_batches(KoshiRun *run);
 
-// The last two may be NULL.
+// The weights and the origin may be NULL.
 void koshi_aim(KoshiRun *run, int ray, const double *directions, const double *weights, const double *origin);
 void koshi_sweep(KoshiRun *run, int ray);
 

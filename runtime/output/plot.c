@@ -72,7 +72,6 @@ static void frame_array(const KoshiShape *shape, const double *values, KoshiPict
 
 static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *caption, size_t size) {
     int used = run->clock->step ? snprintf(caption, size, "t = %g", run->clock->t) : 0;
-
     if (grid->dims == 3)
         snprintf(caption + used, size - (size_t)used, "%sz = %g", used ? ",  " : "",
                  koshi_cell_centre(grid, 2, grid->cells[2] / 2));

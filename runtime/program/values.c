@@ -79,7 +79,6 @@ static bool keeps_grids(KoshiRun *run) {
 
 // Once the model has started, a param may change only if the grid stays as it is. `value` is spoilt.
 static void change_param(KoshiRun *run, const KoshiMember *param, void *value) {
-
     bool *given = (bool *)((char *)run->state + run->model->given_offset) + (param - run->model->params);
     bool was_given = *given;
     koshi_will_change(run, ~(KoshiTriggers)0);

@@ -25,7 +25,6 @@ typedef struct {
     double *peaks;  // of all that was assigned to it
     double *firsts; // the size of its first values other than 0
     bool is_internal, is_rough;
-
     int64_t counts;      // of an int field: the calls that may have added to it
     int64_t measured_in; // which verdict
 } FieldSizes;

@@ -4,7 +4,6 @@
 // False if too little of the box is interior to pay for the launches of its rims. Kernels store whole vectors from the
 // start of a row, so cuts across x fall between those.
 static bool find_interior(const KoshiDomain *domain, const int halo[3], KoshiSubBox *interior) {
-
     double share = 1;
     for (int axis = 0; axis < 3; axis++) {
         int extent = domain->box.extent[axis], step = axis ? 1 : KOSHI_WIDEST_STORE;

@@ -78,7 +78,7 @@ typedef struct KoshiForest {
     KoshiRows faces, matches;
     KoshiRows moves, fresh; // the transfers and new nodes of a regrid
     KoshiRows fluxes, tags, sampled;
-    KoshiHostBuffer scratch, frame, boxes; // outputs use `frame` and `boxes`
+    KoshiHostBuffer scratch, scanned, frame, boxes; // outputs use `frame` and `boxes`
 
     int slots, slots_used;   // in each pool, and up to the last that was ever taken
     KoshiHostBuffer slot_of; // 0 for node -1, then each node's

@@ -13,7 +13,6 @@ static void size_rows(const KoshiModel *model, KoshiForest *forest) {
     forest->ahead.spares.row_size = sizeof(int32_t);
     forest->faces.row_size = sizeof(KoshiFace);
     forest->matches.row_size = sizeof(KoshiMatch);
-
     forest->tags.row_size = sizeof(int32_t[KOSHI_TAG_WORDS]);
     forest->fluxes.row_size =
         koshi_type_size(forest->described->real) * (size_t)(columns * (forest->volume / forest->block));

@@ -67,10 +67,14 @@ static KoshiCell sampled_cell(const KoshiDomain *domain, const KoshiSamples *sam
     return cell_of_leaf(forest, samples->leaves[number / forest->volume], number % forest->volume);
 }
 
+static double *block_of_doubles(KoshiForest *forest) {
+    return koshi_reserve(forest->scope, &forest->scratch, sizeof(double) * (size_t)forest->volume);
+}
+
 static const double *values_of_leaf(KoshiForest *forest, int field, int element, const KoshiNode *leaf) {
     KoshiType type = forest->model->fields[field].type;
     size_t size = koshi_type_size(type) * (size_t)forest->volume, first = koshi_block_offset(forest, field, leaf);
-    double *values = koshi_reserve(forest->scope, &forest->scratch, sizeof *values * (size_t)forest->volume);
+    double *values = block_of_doubles(forest);
     koshi_read_buffer(forest->engine->fields[field].copy[0].buffer, first + size * (size_t)element, size, values);
     koshi_widen(values, type, forest->volume);
     return values;
@@ -86,31 +90,50 @@ static double value_in(KoshiDomain *domain, int field, int element, KoshiCell ce
     return values_of_leaf(forest, field, element, leaf)[at];
 }
 
+// A copy for each leaf would be slow, so the pool comes a slab of slots at a time: one element of each of their copies.
 static bool scan_leaves(KoshiDomain *domain, int field, int element, KoshiScan *scan) {
     KoshiForest *forest = domain->forest;
-    int row = scan->values ? scan->leaf + 1 : 0;
-    if (row == forest->own_leaves)
-        return false;
-    const KoshiNode *leaf = koshi_node_row(forest, &forest->nodes, row);
-    *scan = (KoshiScan){koshi_window_of_block(forest, leaf), leaf->level, row,
-                        values_of_leaf(forest, field, element, leaf)};
-    return true;
+    const KoshiField *described = &domain->model->fields[field];
+    size_t size = koshi_type_size(described->type) * (size_t)forest->volume, pitch = koshi_block_bytes(forest, field);
+    size_t copies = (size_t)described->copies, most = domain->slab_size / (size * copies) + 1;
+    char *slots = koshi_reserve(forest->scope, &forest->scanned, size * copies * most);
+    for (int row = scan->values ? scan->leaf + 1 : 0; scan->first_slot < forest->slots;
+         scan->first_slot += (int)most, row = 0) {
+        size_t first = copies * (size_t)scan->first_slot,
+               count = copies * (size_t)koshi_min_int((int64_t)most, forest->slots - scan->first_slot);
+        if (row == 0)
+            koshi_copy_rows(domain->engine->fields[field].copy[0].buffer, pitch * first + size * (size_t)element, pitch,
+                            size, count, slots, false);
+        for (; row < forest->own_leaves; row++) {
+            const KoshiNode *leaf = koshi_node_row(forest, &forest->nodes, row);
+            size_t copy = koshi_block_offset(forest, field, leaf) / pitch;
+            if (copy < first || copy >= first + count)
+                continue;
+            double *values = memcpy(block_of_doubles(forest), slots + size * (copy - first), size);
+            koshi_widen(values, described->type, forest->volume);
+            *scan = (KoshiScan){koshi_window_of_block(forest, leaf), leaf->level, row, values, scan->first_slot};
+            return true;
+        }
+    }
+    return false;
 }
 
-// The mean over each cell of the base grid.
+// The mean over each cell of the base grid. Leaves are summed in the tree's order, which no history of slots changes.
 static void get_field(KoshiDomain *domain, int field, double *values) {
-    const KoshiForest *forest = domain->forest;
+    KoshiForest *forest = domain->forest;
     const int64_t *cells = domain->grid->cells, count = koshi_grid_cells(domain->grid);
     for (int element = 0; element < domain->model->fields[field].elements; element++, values += count) {
         memset(values, 0, sizeof *values * (size_t)count);
-        for (KoshiScan scan = {0}; scan_leaves(domain, field, element, &scan);)
+        for (int leaf = 0; leaf < forest->own_leaves; leaf++) {
+            const double *block = values_of_leaf(forest, field, element, koshi_node_row(forest, &forest->nodes, leaf));
             for (int k = 0; k < forest->volume; k++) {
-                KoshiCell cell = cell_of_leaf(forest, koshi_node_of_own(forest, scan.leaf), k);
+                KoshiCell cell = cell_of_leaf(forest, koshi_node_of_own(forest, leaf), k);
                 int64_t at = 0;
                 for (int axis = 2; axis >= 0; axis--)
                     at = at * cells[axis] + (cell.index[axis] >> cell.level);
-                values[at] += ldexp(scan.values[k], -cell.level * forest->shape.dims);
+                values[at] += ldexp(block[k], -cell.level * forest->shape.dims);
             }
+        }
     }
 }
 
