@@ -161,7 +161,7 @@ static Scalar compute(Evaluator *evaluator, Term *term) {
     case OP_CONST:
         return expr->type == KOSHI_STRING ? (Scalar){true, TYPE_INT, .integer = (intptr_t)expr->ref} : scalar_of(expr);
     case OP_COUNTER: return (Scalar){true, TYPE_INT, .integer = level->counter};
-    case OP_STATE: return level->states[expr->offset[0]];
+    case OP_STATE: return level->states ? level->states[expr->offset[0]] : unknown;
     case OP_DATA:
     case OP_ARRAY:
     case OP_FORMULA:

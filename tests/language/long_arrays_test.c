@@ -180,8 +180,10 @@ Test(long_arrays, the_gauges_of_a_comprehension_are_one_query) {
                    "}\n");
     Numbers net = report_array(RUN_MODEL(model), "net");
     cr_assert_eq(net.count, 2400);
-    for (int k = 0; k < 2400; k++)
-        ASSERT_NEAR(net.at[k], (k % 2 ? -1 : 1) * (203 + k % 80 / 2 * 0.25 + 25 * (k / 80)), 1e-9);
+    for (int k = 0; k < 2400; k++) {
+        int i = k % 80 / 2, j = k / 80;
+        ASSERT_NEAR(net.at[k], (k % 2 ? -1 : 1) * (203 + 0.25 * i + 25 * j), 1e-9);
+    }
     ASSERT_NEAR(csv_column(output_path("line.csv"), "line_2560").at[1], 313, 1e-9);
     assert_success(RUN_KOSHI("build", model, "-o", scratch_path("built")));
     cr_assert(strlen(read_text(scratch_path("built/m.c"))) < 20000);
