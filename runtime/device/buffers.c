@@ -157,3 +157,14 @@ void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, siz
                                                       0, 0, 0, host, 0, NULL, NULL);
     koshi_check_cl(buffer->queue, code, "copying memory");
 }
+
+// A GPU would send each value to the host by itself, so the device first puts them side by side.
+void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t count, void *host) {
+    KoshiQueue *queue = buffer->queue;
+    const size_t origin[3] = {offset % pitch, offset / pitch, 0}, start[3] = {0}, region[3] = {size, count, 1};
+    koshi_grow(queue, &queue->gathered, size * count);
+    cl_int code = clEnqueueCopyBufferRect(queue->commands, buffer->handle, queue->gathered->handle, origin, start,
+                                          region, pitch, 0, size, 0, 0, NULL, NULL);
+    koshi_check_cl(queue, code, "copying memory");
+    koshi_read_buffer(queue->gathered, 0, size * count, host);
+}

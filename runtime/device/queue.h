@@ -15,7 +15,7 @@ typedef struct {
     KoshiScope *scope;
     const KoshiDevice *device;
     double building; // seconds spent waiting for the driver to build kernels
-    struct KoshiBuffer *buffers;
+    struct KoshiBuffer *buffers, *gathered;
     uint64_t buffers_made, huge_buffers_made;
     struct KoshiLoadedKernel *kernels, *helpers;
     KoshiMarker last_marker;
@@ -76,6 +76,8 @@ void koshi_write_buffer(const KoshiBuffer *buffer, size_t offset, size_t size, c
 // The rows lie `pitch` apart in the buffer, and end to end on the host.
 void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t rows, void *host,
                      bool to_device);
+// Reads `count` small values that lie `pitch` apart.
+void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t count, void *host);
 
 // ---- kernels.c
 

@@ -61,7 +61,7 @@ static void read_strided(KoshiDomain *domain, int field, int element, int64_t st
     KoshiType type = domain->model->fields[field].type;
     size_t size = koshi_type_size(type),
            first = (size_t)(koshi_box_of(domain, copy).first + element * domain->box.volume);
-    koshi_copy_rows(copy->buffer, size * first, size * (size_t)stride, size, (size_t)count, values, false);
+    koshi_read_strided(copy->buffer, size * first, size * (size_t)stride, size, (size_t)count, values);
     koshi_widen(values, type, count);
 }
 
