@@ -388,7 +388,7 @@ static void anchor_distance(Rebaser *rebaser, Expr *symbol, Expr *radius) {
         return;
     Expr *pivot = offsets_in(rebaser, value, never()).pivot;
     ((Variable *)map_get(rebaser->variables, symbol))->holds_distance =
-        stays_far(rebaser, symbol, pivot) && give_base(rebaser, symbol, pivot, beyond_reach(rebaser->size));
+        pivot && stays_far(rebaser, symbol, pivot) && give_base(rebaser, symbol, pivot, beyond_reach(rebaser->size));
 }
 
 // A distance from a centre that lies far outside the region has that of the region's corner as its base. The rest is
