@@ -5,8 +5,8 @@
 #include "kernel/split.h"
 
 enum {
-    MOST_ROWS = 4096,       // more would not stay in a GPU's first cache
-    MOST_ENTRIES = 1 << 20, // where the only other way is to compute a whole row for each particle
+    MOST_ROWS = 4096,         // more would not stay in a GPU's first cache
+    MOST_ENTRIES = 1 << 20,   // where the only other way is to compute a whole row for each particle
     WORTH_A_LARGE_TABLE = 64, // operations
 };
 

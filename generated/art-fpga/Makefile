@@ -27,11 +27,12 @@ libart.so: art.o $(OBJECTS)
 
 # The model's arithmetic needs these flags: no fused products, and ints that wrap.
 # The compiler follows a long chain of operations on its stack.
-art.o: art.c art.h art.cl.inc | need-koshi
+art.o: art.c art.h art.cl.inc $(wildcard art.data) | need-koshi
 	ulimit -s $$(ulimit -H -s); $(CC) $(CFLAGS) -std=c17 -ffp-contract=off -fwrapv -fPIC -I$(KOSHI_HEADERS) -c $< -o $@
 
+# A driver caches kernels by their text. So the comments stay out, as they change whenever a line of the model moves.
 art.cl.inc: art.cl
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	LC_ALL=C sed 's|^ *//.*||' $< | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
 
 # This code suits only the runtime of its own version.
 need-koshi:
@@ -56,11 +57,18 @@ aocx: images/art.aocx art
 report: art.cl | need-aoc need-board
 	$(AOC) -rtl -report -board=$(BOARD) $(AOCFLAGS) $< -o images/art.aocr
 
-images/emulated.aocx: art.cl | need-aoc
-	$(AOC) -march=emulator $(if $(BOARD),-board=$(BOARD)) -DKOSHI_DEEP_CHANNELS=1 $(AOCFLAGS) $< -o $@
+# An image takes hours, so it is built again only for another board, other options, or kernels that differ in more than
+# their comments.
+images/art.sum: need-board
+images/%.sum: art.cl need-aoc
+	@sum=$$({ LC_ALL=C sed '/^ *\/\//d' $<; echo $(BOARD) $(AOCFLAGS); } | cksum); \
+		test "$$sum" = "$$(cat $@ 2>/dev/null)" || echo "$$sum" > $@
 
-images/art.aocx: art.cl | need-aoc need-board
-	$(AOC) -board=$(BOARD) $(AOCFLAGS) $< -o $@
+images/emulated.aocx: images/emulated.sum
+	$(AOC) -march=emulator $(if $(BOARD),-board=$(BOARD)) -DKOSHI_DEEP_CHANNELS=1 $(AOCFLAGS) art.cl -o $@
+
+images/art.aocx: images/art.sum
+	$(AOC) -board=$(BOARD) $(AOCFLAGS) art.cl -o $@
 
 need-aoc:
 	@command -v $(AOC) >/dev/null || { echo "$(AOC) is not installed, or not on PATH. It comes with the Intel FPGA" \

@@ -40,6 +40,20 @@ struct gauge_of_J_given {
     float energy_2_term_3;
 };
 
+// The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.
+static const KoshiWatch initial_opacity_watch;
+static const KoshiWatch initial_emission_watch;
+static const KoshiWatch diffuse_watch;
+static const KoshiWatch sample_of_cells_watch;
+static const KoshiWatch sample_of_cells_watch_2;
+static const KoshiWatch sample_of_J_watch;
+static const KoshiWatch sample_of_J_watch_2;
+static const KoshiWatch sample_of_J_watch_3;
+static const KoshiWatch sum_of_opacity_watch;
+
+enum { initial_opacity_id = 0 };
+enum { initial_emission_id = 1 };
+enum { initial_J_id = 2 };
 static const double directions_table[] = {0.1435838411676066, 0.14358384116760659, 0.9791666666666666,
     -0.14358384116760659, 0.1435838411676066, 0.9791666666666666, -0.1435838411676066, -0.14358384116760659,
     0.9791666666666666, 0.14358384116760656, -0.1435838411676066, 0.9791666666666666, 0.36923088214675404,
@@ -144,292 +158,31 @@ static const double directions_table[] = {0.1435838411676066, 0.1435838411676065
     0.36923088214675404, -0.15294043903216742, -0.9166666666666666, 0.14358384116760656, 0.1435838411676066,
     -0.9791666666666666, -0.1435838411676066, 0.14358384116760659, -0.9791666666666666, -0.14358384116760659,
     -0.1435838411676066, -0.9791666666666666, 0.1435838411676066, -0.14358384116760659, -0.9791666666666666};
+enum { diffuse_id = 0 };
+enum { gauge_of_J_id = 6 };
+enum { gauge_of_J_id_2 = 7 };
+enum { sum_of_opacity_id = 8 };
+enum { sum_of_emission_id = 9 };
 
-static void fill_initial_opacity_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){3085.7000000000003, 6.3, 0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 0.7,
-        0.999, 6.0, 4.0, 1.24, 7.83, 0.08, 0.123, 2.1, 1.575, 2.0}, 21 * sizeof *values);
-}
+static const KoshiOutput write_output = {.site = 9, .count = 5, .items = (const KoshiItem[]) {
+    {.name = "absorbers", .type = KOSHI_F32, .shape = {.rank = 1, .length = {3}}, .site = 1},
+    {.name = "ions", .type = KOSHI_F32, .shape = {.rank = 1, .length = {3}}, .query = 1, .site = 10},
+    {.name = "J", .type = KOSHI_F32, .shape = {.rank = 1, .length = {3}}, .query = 2, .site = 11},
+    {.name = "ionisation", .type = KOSHI_F32, .shape = {.rank = 1, .length = {3}}, .query = 3, .site = 12},
+    {.name = "heating", .type = KOSHI_F32, .shape = {.rank = 1, .length = {3}}, .query = 4, .site = 2},
+}, .write = koshi_write_netcdf};
 
-// The terms of initial_opacity, which the runtime watches for underflow
-static const KoshiWatch initial_opacity_watch = {
-    0, 21, 85, 3, KOSHI_EACH_CELL, fill_initial_opacity_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0},
-        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {1, 0, 0, 0, 0}, {0, 0, 6, 0, 0},
-        {12, 0, 6, 7, 7}, {0, 0, 7, 0, 0}, {14, 0, 8, 9, 9}, {12, 0, 5, 10, 10},
-        {0, 0, 8, 0, 0}, {13, 0, 11, 12, 12}, {14, 0, 13, 13, 13}, {1, 0, 1, 0, 0},
-        {12, 0, 15, 7, 7}, {14, 0, 16, 9, 9}, {12, 0, 5, 17, 17}, {0, 0, 9, 0, 0},
-        {13, 0, 18, 19, 19}, {14, 0, 20, 20, 20}, {12, 0, 14, 21, 21}, {1, 0, 2, 0, 0},
-        {12, 0, 23, 7, 7}, {14, 0, 24, 9, 9}, {12, 0, 5, 25, 25}, {14, 0, 26, 26, 26},
-        {12, 0, 22, 27, 27}, {18, 0, 28, 7, 7}, {0, 0, 10, 0, 0}, {15, 0, 29, 30, 30},
-        {14, 0, 31, 31, 31}, {10, 0, 32, 32, 32}, {19, 0, 33, 33, 33}, {14, 0, 4, 34, 34},
-        {12, 0, 3, 35, 35}, {14, 0, 2, 36, 36}, {0, 0, 11, 0, 0}, {13, 0, 3, 34, 34},
-        {14, 0, 38, 39, 39}, {0, 0, 12, 0, 0}, {14, 0, 11, 11, 11}, {14, 0, 18, 18, 18},
-        {12, 0, 42, 43, 43}, {12, 0, 44, 27, 27}, {18, 0, 45, 7, 7}, {0, 0, 13, 0, 0},
-        {13, 0, 46, 47, 47}, {14, 0, 41, 48, 48}, {19, 0, 49, 49, 49}, {12, 0, 3, 50, 50},
-        {15, 0, 40, 51, 51}, {13, 0, 3, 52, 52}, {14, 0, 37, 53, 53}, {14, 0, 1, 54, 54},
-        {14, 0, 0, 55, 55}, {0, 0, 14, 0, 0}, {14, 0, 57, 54, 54}, {0, 0, 15, 0, 0},
-        {0, 0, 16, 0, 0}, {14, 0, 60, 53, 53}, {14, 0, 37, 61, 61}, {14, 0, 59, 62, 62},
-        {12, 0, 58, 63, 63}, {14, 0, 0, 64, 64}, {0, 0, 17, 0, 0}, {14, 0, 66, 54, 54},
-        {0, 0, 18, 0, 0}, {14, 0, 68, 62, 62}, {12, 0, 67, 69, 69}, {0, 0, 19, 0, 0},
-        {14, 0, 60, 52, 52}, {0, 0, 20, 0, 0}, {13, 0, 46, 73, 73}, {14, 0, 41, 74, 74},
-        {19, 0, 75, 75, 75}, {12, 0, 3, 76, 76}, {15, 0, 3, 77, 77}, {13, 0, 3, 78, 78},
-        {14, 0, 72, 79, 79}, {14, 0, 37, 80, 80}, {14, 0, 71, 81, 81}, {12, 0, 70, 82, 82},
-        {14, 0, 0, 83, 83},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 56, 0, 0, 6, 0}, {KOSHI_INITIALISES, 65, 0, 1, 6, 0}, {KOSHI_INITIALISES,
-        84, 0, 2, 6, 0}},
-};
+static const KoshiOutput plot_output = {.site = 13, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 5, .site = 14},
+}, .paint = koshi_paint_cells};
 
-static void fill_initial_emission_watch(KoshiState *m, double *values) {
-    const double ratio = 315614.0 / m->temperature;
-    const double to_ground_0 = 1.269e-13 * pow(ratio, 1.503) / pow(1.0 + pow(ratio / 0.522, 0.47), 1.923) - 2.753e-14 *
-        pow(ratio, 1.5) / pow(1.0 + pow(ratio / 2.74, 0.407), 2.242);
-    const double ratio_2 = 570670.0 / m->temperature;
-    const double to_ground_1 = 3e-14 * pow(ratio_2, 0.654) - 1.26e-14 * pow(ratio_2, 0.75);
-    const double ratio_3 = 1263030.0 / m->temperature;
-    const double difference = 1.269e-13 * pow(ratio_3, 1.503) / pow(1.0 + pow(ratio_3 / 0.522, 0.47), 1.923) -
-        2.753e-14 * pow(ratio_3, 1.5) / pow(1.0 + pow(ratio_3 / 2.74, 0.407), 2.242);
-    const double to_ground_2 = 2.0 * difference;
-    memcpy(values, (double[]){2.4555220394933073e+20 * to_ground_0, 0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n,
-        1.8, 0.8, 0.7, 0.999, 6.0, 4.0, 0.08, 2.0, 2.4555220394933073e+20 * to_ground_1, 2.4555220394933073e+20 *
-        to_ground_2}, 17 * sizeof *values);
-}
-
-// The terms of initial_emission, which the runtime watches for underflow
-static const KoshiWatch initial_emission_watch = {
-    1, 17, 76, 3, KOSHI_EACH_CELL, fill_initial_emission_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0},
-        {0, 0, 4, 0, 0}, {1, 0, 0, 0, 0}, {0, 0, 5, 0, 0}, {12, 0, 5, 6, 6},
-        {0, 0, 6, 0, 0}, {14, 0, 7, 8, 8}, {12, 0, 4, 9, 9}, {0, 0, 7, 0, 0},
-        {13, 0, 10, 11, 11}, {14, 0, 12, 12, 12}, {1, 0, 1, 0, 0}, {12, 0, 14, 6, 6},
-        {14, 0, 15, 8, 8}, {12, 0, 4, 16, 16}, {0, 0, 8, 0, 0}, {13, 0, 17, 18, 18},
-        {14, 0, 19, 19, 19}, {12, 0, 13, 20, 20}, {1, 0, 2, 0, 0}, {12, 0, 22, 6, 6},
-        {14, 0, 23, 8, 8}, {12, 0, 4, 24, 24}, {14, 0, 25, 25, 25}, {12, 0, 21, 26, 26},
-        {18, 0, 27, 6, 6}, {0, 0, 9, 0, 0}, {15, 0, 28, 29, 29}, {14, 0, 30, 30, 30},
-        {10, 0, 31, 31, 31}, {19, 0, 32, 32, 32}, {14, 0, 3, 33, 33}, {12, 0, 2, 34, 34},
-        {14, 0, 1, 35, 35}, {0, 0, 10, 0, 0}, {13, 0, 2, 33, 33}, {14, 0, 37, 38, 38},
-        {0, 0, 11, 0, 0}, {14, 0, 10, 10, 10}, {14, 0, 17, 17, 17}, {12, 0, 41, 42, 42},
-        {12, 0, 43, 26, 26}, {18, 0, 44, 6, 6}, {0, 0, 12, 0, 0}, {13, 0, 45, 46, 46},
-        {14, 0, 40, 47, 47}, {19, 0, 48, 48, 48}, {12, 0, 2, 49, 49}, {15, 0, 39, 50, 50},
-        {14, 0, 36, 51, 51}, {0, 0, 13, 0, 0}, {0, 0, 14, 0, 0}, {13, 0, 45, 54, 54},
-        {14, 0, 40, 55, 55}, {19, 0, 56, 56, 56}, {12, 0, 2, 57, 57}, {15, 0, 2, 58, 58},
-        {13, 0, 2, 59, 59}, {14, 0, 53, 60, 60}, {14, 0, 52, 61, 61}, {12, 0, 52, 62, 62},
-        {14, 0, 53, 59, 59}, {14, 0, 52, 64, 64}, {14, 0, 65, 54, 54}, {12, 0, 63, 66, 66},
-        {14, 0, 0, 67, 67}, {14, 0, 68, 52, 52}, {0, 0, 15, 0, 0}, {14, 0, 70, 67, 67},
-        {14, 0, 71, 62, 62}, {0, 0, 16, 0, 0}, {14, 0, 73, 67, 67}, {14, 0, 74, 65, 65},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 69, 1, 0, 7, 0}, {KOSHI_INITIALISES, 72, 1, 1, 7, 0}, {KOSHI_INITIALISES,
-        75, 1, 2, 7, 0}},
-};
-
-static void fill_diffuse_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.0, 10.0 / (double)m->n, 0.25, 1.0, 0.5, 0.16666666666666666, 0.041666666666666664,
-        0.008333333333333333, 0.001388888888888889, 0.0001984126984126984, -1.0}, 11 * sizeof *values);
-}
-
-// The terms of diffuse, which the runtime watches for underflow
-static const KoshiWatch diffuse_watch = {
-    2, 11, 130, 3, KOSHI_ALONG_PATHS, fill_diffuse_watch,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {3, 0, 0, 0, 0}, {2, 0, 0, 0, 0}, {0, 0, 0, 0, 0},
-        {0, 0, 1, 0, 0}, {3, 0, 3, 4, 4}, {14, 1, 2, 5, 5}, {11, 1, 6, 6, 6},
-        {0, 0, 2, 0, 0}, {5, 1, 7, 8, 8}, {0, 1, 3, 0, 0}, {0, 1, 4, 0, 0},
-        {0, 1, 5, 0, 0}, {0, 1, 6, 0, 0}, {0, 1, 7, 0, 0}, {0, 1, 8, 0, 0},
-        {0, 1, 9, 0, 0}, {14, 1, 6, 16, 16}, {13, 1, 15, 17, 17}, {14, 1, 6, 18, 18},
-        {13, 1, 14, 19, 19}, {14, 1, 6, 20, 20}, {13, 1, 13, 21, 21}, {14, 1, 6, 22, 22},
-        {13, 1, 12, 23, 23}, {14, 1, 6, 24, 24}, {13, 1, 11, 25, 25}, {14, 1, 6, 26, 26},
-        {13, 1, 10, 27, 27}, {10, 1, 6, 6, 6}, {19, 1, 29, 29, 29}, {13, 1, 10, 30, 30},
-        {15, 1, 10, 6, 6}, {14, 1, 31, 32, 32}, {4, 0, 9, 28, 33}, {14, 1, 6, 34, 34},
-        {13, 1, 10, 35, 35}, {4, 0, 9, 36, 30}, {14, 1, 1, 37, 37}, {2, 0, 1, 0, 0},
-        {14, 1, 39, 5, 5}, {14, 1, 40, 34, 34}, {12, 1, 38, 41, 41}, {2, 0, 0, 1, 0},
-        {14, 1, 43, 5, 5}, {11, 1, 44, 44, 44}, {5, 1, 45, 8, 8}, {14, 1, 44, 16, 16},
-        {13, 1, 15, 47, 47}, {14, 1, 44, 48, 48}, {13, 1, 14, 49, 49}, {14, 1, 44, 50, 50},
-        {13, 1, 13, 51, 51}, {14, 1, 44, 52, 52}, {13, 1, 12, 53, 53}, {14, 1, 44, 54, 54},
-        {13, 1, 11, 55, 55}, {14, 1, 44, 56, 56}, {13, 1, 10, 57, 57}, {10, 1, 44, 44, 44},
-        {19, 1, 59, 59, 59}, {13, 1, 10, 60, 60}, {15, 1, 10, 44, 44}, {14, 1, 61, 62, 62},
-        {4, 0, 46, 58, 63}, {14, 1, 44, 64, 64}, {13, 1, 10, 65, 65}, {4, 0, 46, 66, 60},
-        {14, 1, 1, 67, 67}, {2, 0, 1, 1, 0}, {14, 1, 69, 5, 5}, {14, 1, 70, 64, 64},
-        {12, 1, 68, 71, 71}, {2, 0, 0, 2, 0}, {14, 1, 73, 5, 5}, {11, 1, 74, 74, 74},
-        {5, 1, 75, 8, 8}, {14, 1, 74, 16, 16}, {13, 1, 15, 77, 77}, {14, 1, 74, 78, 78},
-        {13, 1, 14, 79, 79}, {14, 1, 74, 80, 80}, {13, 1, 13, 81, 81}, {14, 1, 74, 82, 82},
-        {13, 1, 12, 83, 83}, {14, 1, 74, 84, 84}, {13, 1, 11, 85, 85}, {14, 1, 74, 86, 86},
-        {13, 1, 10, 87, 87}, {10, 1, 74, 74, 74}, {19, 1, 89, 89, 89}, {13, 1, 10, 90, 90},
-        {15, 1, 10, 74, 74}, {14, 1, 91, 92, 92}, {4, 0, 76, 88, 93}, {14, 1, 74, 94, 94},
-        {13, 1, 10, 95, 95}, {4, 0, 76, 96, 90}, {14, 1, 1, 97, 97}, {2, 0, 1, 2, 0},
-        {14, 1, 99, 5, 5}, {14, 1, 100, 94, 94}, {12, 1, 98, 101, 101}, {3, 0, 1, 42, 42},
-        {3, 0, 1, 72, 72}, {3, 0, 1, 102, 102}, {0, 0, 10, 0, 0}, {0, 0, 3, 0, 0},
-        {3, 0, 106, 107, 107}, {14, 1, 103, 34, 34}, {13, 1, 10, 34, 34}, {14, 1, 110, 32, 32},
-        {4, 0, 9, 26, 111}, {14, 1, 40, 112, 112}, {12, 1, 109, 113, 113}, {14, 1, 108, 114, 114},
-        {14, 1, 104, 64, 64}, {13, 1, 10, 64, 64}, {14, 1, 117, 62, 62}, {4, 0, 46, 56, 118},
-        {14, 1, 70, 119, 119}, {12, 1, 116, 120, 120}, {14, 1, 108, 121, 121}, {14, 1, 105, 94, 94},
-        {13, 1, 10, 94, 94}, {14, 1, 124, 92, 92}, {4, 0, 76, 86, 125}, {14, 1, 100, 126, 126},
-        {12, 1, 123, 127, 127}, {14, 1, 108, 128, 128},
-    },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 115, 2, 0, 8, 0}, {KOSHI_ASSIGNS, 122, 2, 1, 8, 0}, {KOSHI_ASSIGNS, 129, 2,
-        2, 8, 0}},
-};
-
-static const KoshiOutput write_output = {9, 5, (const KoshiItem[]) {
-    {"absorbers", KOSHI_F32, {1, {3}}, 0, 1},
-    {"ions", KOSHI_F32, {1, {3}}, 1, 10},
-    {"J", KOSHI_F32, {1, {3}}, 2, 11},
-    {"ionisation", KOSHI_F32, {1, {3}}, 3, 12},
-    {"heating", KOSHI_F32, {1, {3}}, 4, 2},
+static const KoshiOutput report_output = {.site = 15, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "ionisation", .type = KOSHI_F64, .shape = {.rank = 1, .length = {3}}, .query = -1, .site = 16},
+    {.name = "heating", .type = KOSHI_F64, .shape = {.rank = 1, .length = {3}}, .query = -1, .site = 17},
 }};
 
-static void fill_sample_of_cells_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286, 0.999, 6.0,
-        4.0, 0.08, 2.0}, 14 * sizeof *values);
-}
-
-// The terms of sample_of_cells, which the runtime watches for underflow
-static const KoshiWatch sample_of_cells_watch = {
-    3, 14, 71, 3, KOSHI_EACH_CELL, fill_sample_of_cells_watch,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 1, 2, 0, 0}, {0, 0, 3, 0, 0},
-        {1, 0, 0, 0, 0}, {0, 0, 4, 0, 0}, {12, 0, 4, 5, 5}, {0, 0, 5, 0, 0},
-        {14, 0, 6, 7, 7}, {12, 0, 3, 8, 8}, {0, 0, 6, 0, 0}, {13, 0, 9, 10, 10},
-        {14, 0, 11, 11, 11}, {3, 1, 12, 12, 12}, {1, 0, 1, 0, 0}, {12, 0, 14, 5, 5},
-        {14, 0, 15, 7, 7}, {12, 0, 3, 16, 16}, {0, 0, 7, 0, 0}, {13, 0, 17, 18, 18},
-        {14, 0, 19, 19, 19}, {3, 1, 20, 20, 20}, {12, 1, 13, 21, 21}, {1, 0, 2, 0, 0},
-        {12, 0, 23, 5, 5}, {14, 0, 24, 7, 7}, {12, 0, 3, 25, 25}, {14, 0, 26, 26, 26},
-        {3, 1, 27, 27, 27}, {12, 1, 22, 28, 28}, {18, 1, 29, 5, 5}, {0, 1, 8, 0, 0},
-        {14, 1, 30, 31, 31}, {14, 1, 32, 32, 32}, {10, 1, 33, 33, 33}, {19, 1, 34, 34, 34},
-        {14, 1, 2, 35, 35}, {12, 1, 1, 36, 36}, {14, 1, 0, 37, 37}, {0, 1, 9, 0, 0},
-        {13, 1, 1, 35, 35}, {14, 1, 39, 40, 40}, {0, 1, 10, 0, 0}, {14, 0, 9, 9, 9},
-        {3, 1, 43, 43, 43}, {14, 0, 17, 17, 17}, {3, 1, 45, 45, 45}, {12, 1, 44, 46, 46},
-        {12, 1, 47, 28, 28}, {18, 1, 48, 5, 5}, {0, 1, 11, 0, 0}, {13, 1, 49, 50, 50},
-        {14, 1, 42, 51, 51}, {19, 1, 52, 52, 52}, {12, 1, 1, 53, 53}, {15, 1, 41, 54, 54},
-        {13, 1, 1, 55, 55}, {14, 1, 38, 56, 56}, {0, 1, 12, 0, 0}, {14, 1, 58, 56, 56},
-        {14, 1, 38, 59, 59}, {14, 1, 58, 55, 55}, {0, 1, 13, 0, 0}, {13, 1, 49, 62, 62},
-        {14, 1, 42, 63, 63}, {19, 1, 64, 64, 64}, {12, 1, 1, 65, 65}, {15, 1, 1, 66, 66},
-        {13, 1, 1, 67, 67}, {14, 1, 61, 68, 68}, {14, 1, 38, 69, 69},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 57, -1, 0, 1, 0}, {KOSHI_TO_HOST, 60, -1, 1, 1, 0}, {KOSHI_TO_HOST, 70, -1,
-        2, 1, 0}},
-};
-
-static void fill_sample_of_cells_watch_2(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286, 0.999, 6.0,
-        4.0, 0.08, 2.0}, 14 * sizeof *values);
-}
-
-// The terms of sample_of_cells, which the runtime watches for underflow
-static const KoshiWatch sample_of_cells_watch_2 = {
-    4, 14, 69, 3, KOSHI_EACH_CELL, fill_sample_of_cells_watch_2,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 1, 2, 0, 0}, {0, 0, 3, 0, 0},
-        {1, 0, 0, 0, 0}, {0, 0, 4, 0, 0}, {12, 0, 4, 5, 5}, {0, 0, 5, 0, 0},
-        {14, 0, 6, 7, 7}, {12, 0, 3, 8, 8}, {0, 0, 6, 0, 0}, {13, 0, 9, 10, 10},
-        {14, 0, 11, 11, 11}, {3, 1, 12, 12, 12}, {1, 0, 1, 0, 0}, {12, 0, 14, 5, 5},
-        {14, 0, 15, 7, 7}, {12, 0, 3, 16, 16}, {0, 0, 7, 0, 0}, {13, 0, 17, 18, 18},
-        {14, 0, 19, 19, 19}, {3, 1, 20, 20, 20}, {12, 1, 13, 21, 21}, {1, 0, 2, 0, 0},
-        {12, 0, 23, 5, 5}, {14, 0, 24, 7, 7}, {12, 0, 3, 25, 25}, {14, 0, 26, 26, 26},
-        {3, 1, 27, 27, 27}, {12, 1, 22, 28, 28}, {18, 1, 29, 5, 5}, {0, 1, 8, 0, 0},
-        {14, 1, 30, 31, 31}, {14, 1, 32, 32, 32}, {10, 1, 33, 33, 33}, {19, 1, 34, 34, 34},
-        {14, 1, 2, 35, 35}, {12, 1, 1, 36, 36}, {14, 1, 0, 37, 37}, {0, 1, 9, 0, 0},
-        {13, 1, 1, 35, 35}, {14, 1, 39, 40, 40}, {0, 1, 10, 0, 0}, {14, 0, 9, 9, 9},
-        {3, 1, 43, 43, 43}, {14, 0, 17, 17, 17}, {3, 1, 45, 45, 45}, {12, 1, 44, 46, 46},
-        {12, 1, 47, 28, 28}, {18, 1, 48, 5, 5}, {0, 1, 11, 0, 0}, {13, 1, 49, 50, 50},
-        {14, 1, 42, 51, 51}, {19, 1, 52, 52, 52}, {12, 1, 1, 53, 53}, {15, 1, 41, 54, 54},
-        {14, 1, 38, 55, 55}, {0, 1, 12, 0, 0}, {0, 1, 13, 0, 0}, {13, 1, 49, 58, 58},
-        {14, 1, 42, 59, 59}, {19, 1, 60, 60, 60}, {12, 1, 1, 61, 61}, {15, 1, 1, 62, 62},
-        {13, 1, 1, 63, 63}, {14, 1, 57, 64, 64}, {14, 1, 56, 65, 65}, {14, 1, 57, 63, 63},
-        {14, 1, 56, 67, 67},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 56, -1, 0, 10, 0}, {KOSHI_TO_HOST, 66, -1, 1, 10, 0}, {KOSHI_TO_HOST, 68, -1,
-        2, 10, 0}},
-};
-
-static void fill_sample_of_J_watch(KoshiState *m, double *values) {
-    (void)m;
-    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123, 7.83, 2.1, 1.575}, 7 * sizeof *values);
-}
-
-// The terms of sample_of_J, which the runtime watches for underflow
-static const KoshiWatch sample_of_J_watch = {
-    5, 7, 22, 3, KOSHI_EACH_CELL, fill_sample_of_J_watch,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {2, 0, 2, 0, 0}, {14, 1, 1, 2, 2},
-        {0, 1, 2, 0, 0}, {2, 0, 2, 1, 0}, {14, 1, 4, 5, 5}, {12, 1, 3, 6, 6},
-        {0, 1, 3, 0, 0}, {2, 0, 2, 2, 0}, {14, 1, 8, 9, 9}, {12, 1, 7, 10, 10},
-        {14, 1, 0, 11, 11}, {0, 1, 4, 0, 0}, {14, 1, 13, 5, 5}, {0, 1, 5, 0, 0},
-        {14, 1, 15, 9, 9}, {12, 1, 14, 16, 16}, {14, 1, 0, 17, 17}, {0, 1, 6, 0, 0},
-        {14, 1, 19, 9, 9}, {14, 1, 0, 20, 20},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 12, 0}, {KOSHI_TO_HOST, 18, -1, 1, 12, 0}, {KOSHI_TO_HOST, 21, -1,
-        2, 12, 0}},
-};
-
-static void fill_sample_of_J_watch_2(KoshiState *m, double *values) {
-    const double product = 4.3085e-05 * m->temperature;
-    const double energy_0 = 13.6 + product;
-    const double energy_1 = 24.6 + product;
-    const double energy_2 = 54.4 + product;
-    memcpy(values, (double[]){2.0133549971802137e-29, 6.3 * (energy_0 - 13.6), 1.24 * (energy_1 - 13.6),
-        0.123 * (energy_2 - 13.6), 0.0 * (energy_0 - 24.6), 7.83 * (energy_1 - 24.6), 2.1 * (energy_2 - 24.6),
-        0.0 * (energy_0 - 54.4), 0.0 * (energy_1 - 54.4), 1.575 * (energy_2 - 54.4)}, 10 * sizeof *values);
-}
-
-// The terms of sample_of_J, which the runtime watches for underflow
-static const KoshiWatch sample_of_J_watch_2 = {
-    6, 10, 31, 3, KOSHI_EACH_CELL, fill_sample_of_J_watch_2,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {2, 0, 2, 0, 0}, {14, 1, 1, 2, 2},
-        {0, 1, 2, 0, 0}, {2, 0, 2, 1, 0}, {14, 1, 4, 5, 5}, {12, 1, 3, 6, 6},
-        {0, 1, 3, 0, 0}, {2, 0, 2, 2, 0}, {14, 1, 8, 9, 9}, {12, 1, 7, 10, 10},
-        {14, 1, 0, 11, 11}, {0, 1, 4, 0, 0}, {14, 1, 13, 2, 2}, {0, 1, 5, 0, 0},
-        {14, 1, 15, 5, 5}, {12, 1, 14, 16, 16}, {0, 1, 6, 0, 0}, {14, 1, 18, 9, 9},
-        {12, 1, 17, 19, 19}, {14, 1, 0, 20, 20}, {0, 1, 7, 0, 0}, {14, 1, 22, 2, 2},
-        {0, 1, 8, 0, 0}, {14, 1, 24, 5, 5}, {12, 1, 23, 25, 25}, {0, 1, 9, 0, 0},
-        {14, 1, 27, 9, 9}, {12, 1, 26, 28, 28}, {14, 1, 0, 29, 29},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 2, 0}, {KOSHI_TO_HOST, 21, -1, 1, 2, 0}, {KOSHI_TO_HOST, 30, -1,
-        2, 2, 0}},
-};
-
-static const KoshiOutput plot_output = {13, 1, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 5, 14},
-}};
-
-static void fill_sample_of_J_watch_3(KoshiState *m, double *values) {
-    (void)m;
-    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123}, 4 * sizeof *values);
-}
-
-// The terms of sample_of_J, which the runtime watches for underflow
-static const KoshiWatch sample_of_J_watch_3 = {
-    7, 4, 13, 1, KOSHI_EACH_CELL, fill_sample_of_J_watch_3,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {0, 1, 1, 0, 0}, {2, 0, 2, 0, 0}, {14, 1, 1, 2, 2},
-        {0, 1, 2, 0, 0}, {2, 0, 2, 1, 0}, {14, 1, 4, 5, 5}, {12, 1, 3, 6, 6},
-        {0, 1, 3, 0, 0}, {2, 0, 2, 2, 0}, {14, 1, 8, 9, 9}, {12, 1, 7, 10, 10},
-        {14, 1, 0, 11, 11},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 12, -1, 0, 14, 0}},
-};
-
-static const KoshiOutput report_output = {15, 2, (const KoshiItem[]) {
-    {"ionisation", KOSHI_F64, {1, {3}}, -1, 16},
-    {"heating", KOSHI_F64, {1, {3}}, -1, 17},
-}};
-
-// The terms of sum_of_opacity, which the runtime watches for underflow
-static const KoshiWatch sum_of_opacity_watch = {
-    8, 0, 9, 3, KOSHI_ALL_CELLS, NULL,
-    (const KoshiTerm[]) {
-        {2, 0, 0, 0, 0}, {2, 0, 2, 0, 0}, {14, 1, 0, 1, 1}, {2, 0, 0, 1, 0},
-        {2, 0, 2, 1, 0}, {14, 1, 3, 4, 4}, {2, 0, 0, 2, 0}, {2, 0, 2, 2, 0},
-        {14, 1, 6, 7, 7},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 18, 0}, {KOSHI_TO_HOST, 5, -1, 1, 18, 0}, {KOSHI_TO_HOST, 8, -1, 2,
-        18, 0}},
-};
-
-static const KoshiOutput report_output_2 = {19, 1, (const KoshiItem[]) {
-    {"absorbed_share", KOSHI_F64, {1, {3}}, -1, 20},
+static const KoshiOutput report_output_2 = {.site = 19, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "absorbed_share", .type = KOSHI_F64, .shape = {.rank = 1, .length = {3}}, .query = -1, .site = 20},
 }};
 
 static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -437,8 +190,8 @@ static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) {
         const double dx = 10.0 / (double)m->n;
         const double x = -5.0 + ((double)i + 0.5) * dx;
-        const double difference = x - 1.8;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 1 : 0);
+        const double factor = x - 1.8;
+        values[i - first] = koshi_fit_float(m->run, factor * factor, i >= 0 && i < m->grid.cells[0] ? 1 : 0);
     }
 }
 
@@ -447,8 +200,8 @@ static void fill_y_term(KoshiState *m, void *memory, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) {
         const double dx = 10.0 / (double)m->n;
         const double y = -5.0 + ((double)i + 0.5) * dx;
-        const double difference = y - 0.8;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 1 : 0);
+        const double factor = y - 0.8;
+        values[i - first] = koshi_fit_float(m->run, factor * factor, i >= 0 && i < m->grid.cells[1] ? 1 : 0);
     }
 }
 
@@ -481,12 +234,12 @@ static void fill_y_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
 
 static void give_sample_of_J(KoshiState *m, void *memory) {
     struct sample_of_J_given *given = memory;
-    const double product = 4.3085e-05 * m->temperature;
-    const double energy_0 = 13.6 + product;
+    const double energy_0_term = 4.3085e-05 * m->temperature;
+    const double energy_0 = 13.6 + energy_0_term;
     given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 2);
-    const double energy_1 = 24.6 + product;
+    const double energy_1 = 24.6 + energy_0_term;
     given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 2);
-    const double energy_2 = 54.4 + product;
+    const double energy_2 = 54.4 + energy_0_term;
     given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 2);
     given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 2);
     given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 2);
@@ -498,12 +251,12 @@ static void give_sample_of_J(KoshiState *m, void *memory) {
 
 static void give_gauge_of_J(KoshiState *m, void *memory) {
     struct gauge_of_J_given *given = memory;
-    const double product = 4.3085e-05 * m->temperature;
-    const double energy_0 = 13.6 + product;
+    const double energy_0_term = 4.3085e-05 * m->temperature;
+    const double energy_0 = 13.6 + energy_0_term;
     given->energy_0_term = koshi_fit_float(m->run, 6.3 * (energy_0 - 13.6), 3);
-    const double energy_1 = 24.6 + product;
+    const double energy_1 = 24.6 + energy_0_term;
     given->energy_1_term = koshi_fit_float(m->run, 1.24 * (energy_1 - 13.6), 3);
-    const double energy_2 = 54.4 + product;
+    const double energy_2 = 54.4 + energy_0_term;
     given->energy_2_term = koshi_fit_float(m->run, 0.123 * (energy_2 - 13.6), 3);
     given->energy_0_term_2 = koshi_fit_float(m->run, 0.0 * (energy_0 - 24.6), 3);
     given->energy_1_term_2 = koshi_fit_float(m->run, 7.83 * (energy_1 - 24.6), 3);
@@ -519,81 +272,77 @@ static void initial_opacity(KoshiState *m) {
             for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
                 const double dx = 10.0 / (double)m->n;
                 const double x = -5.0 + ((double)ix + 0.5) * dx;
-                const double difference = x - 1.8;
+                const double clump_factor = x - 1.8;
                 const double y = -5.0 + ((double)iy + 0.5) * dx;
-                const double difference_2 = y - 0.8;
+                const double clump_factor_2 = y - 0.8;
                 const double z = -5.0 + ((double)iz + 0.5) * dx;
-                const double product = z * z;
-                const double ratio = sqrt(difference * difference + difference_2 * difference_2 + product) / 0.7;
-                const double clump = exp(-(ratio * ratio));
+                const double z_squared = z * z;
+                const double clump_factor_3 = sqrt(clump_factor * clump_factor + clump_factor_2 * clump_factor_2 +
+                    z_squared) / 0.7;
+                const double clump = exp(-(clump_factor_3 * clump_factor_3));
                 const double hydrogen = 0.001 * (1.0 + 9.0 * clump);
-                const double r = sqrt(x * x + y * y + product);
+                const double r = sqrt(x * x + y * y + z_squared);
                 const double ionised = 0.999 * (1.0 - clump) / (1.0 + exp(6.0 * (r - 4.0)));
-                const double difference_3 = 1.0 - ionised;
-                const double absorbers_0 = hydrogen * difference_3;
-                const double absorbers_1 = hydrogen * (0.08 * difference_3);
-                const double fmax_value = fmax(fabs(3085.7000000000003 * (6.3 * absorbers_0)),
+                const double present_0 = 1.0 - ionised;
+                const double absorbers_0 = hydrogen * present_0;
+                const double absorbers_1 = hydrogen * (0.08 * present_0);
+                const double largest_part = fmax(fabs(3085.7000000000003 * (6.3 * absorbers_0)),
                     fabs(3085.7000000000003 * (1.24 * absorbers_0 + 7.83 * absorbers_1)));
                 const double stripped = 1.0 / (1.0 + exp(6.0 * (r - 2.0)));
                 const double absorbers_2 = hydrogen * (0.08 * ionised * (1.0 - stripped));
-                const double value = fabs(3085.7000000000003 * (0.123 * absorbers_0 + 2.1 * absorbers_1 + 1.575 *
-                    absorbers_2));
-                const double largest = fmax(fmax_value, value);
+                const double largest = fmax(largest_part,
+                    fabs(3085.7000000000003 * (0.123 * absorbers_0 + 2.1 * absorbers_1 + 1.575 * absorbers_2)));
                 koshi_check(m->run, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 4 : 0);
-                const double dx_2 = 10.0 / (double)m->n;
-                const double x_2 = -5.0 + ((double)ix + 0.5) * dx_2;
-                const double difference_4 = x_2 - 1.8;
-                const double y_2 = -5.0 + ((double)iy + 0.5) * dx_2;
-                const double difference_5 = y_2 - 0.8;
-                const double z_2 = -5.0 + ((double)iz + 0.5) * dx_2;
-                const double product_2 = z_2 * z_2;
-                const double ratio_2 = sqrt(difference_4 * difference_4 + difference_5 * difference_5 +
-                    product_2) / 0.7;
-                const double clump_2 = exp(-(ratio_2 * ratio_2));
+                const double x_2 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_4 = x_2 - 1.8;
+                const double y_2 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_5 = y_2 - 0.8;
+                const double z_2 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_2 = z_2 * z_2;
+                const double clump_factor_6 = sqrt(clump_factor_4 * clump_factor_4 + clump_factor_5 * clump_factor_5 +
+                    z_squared_2) / 0.7;
+                const double clump_2 = exp(-(clump_factor_6 * clump_factor_6));
                 const double hydrogen_2 = 0.001 * (1.0 + 9.0 * clump_2);
-                const double r_2 = sqrt(x_2 * x_2 + y_2 * y_2 + product_2);
+                const double r_2 = sqrt(x_2 * x_2 + y_2 * y_2 + z_squared_2);
                 const double ionised_2 = 0.999 * (1.0 - clump_2) / (1.0 + exp(6.0 * (r_2 - 4.0)));
                 const double absorbers_0_2 = hydrogen_2 * (1.0 - ionised_2);
                 koshi_host_store(m->run, 0, 0, ix, iy, iz, 3085.7000000000003 * (6.3 * absorbers_0_2));
-                const double dx_3 = 10.0 / (double)m->n;
-                const double x_3 = -5.0 + ((double)ix + 0.5) * dx_3;
-                const double difference_6 = x_3 - 1.8;
-                const double y_3 = -5.0 + ((double)iy + 0.5) * dx_3;
-                const double difference_7 = y_3 - 0.8;
-                const double z_3 = -5.0 + ((double)iz + 0.5) * dx_3;
-                const double product_3 = z_3 * z_3;
-                const double ratio_3 = sqrt(difference_6 * difference_6 + difference_7 * difference_7 +
-                    product_3) / 0.7;
-                const double clump_3 = exp(-(ratio_3 * ratio_3));
+                const double x_3 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_7 = x_3 - 1.8;
+                const double y_3 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_8 = y_3 - 0.8;
+                const double z_3 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_3 = z_3 * z_3;
+                const double clump_factor_9 = sqrt(clump_factor_7 * clump_factor_7 + clump_factor_8 * clump_factor_8 +
+                    z_squared_3) / 0.7;
+                const double clump_3 = exp(-(clump_factor_9 * clump_factor_9));
                 const double hydrogen_3 = 0.001 * (1.0 + 9.0 * clump_3);
-                const double r_3 = sqrt(x_3 * x_3 + y_3 * y_3 + product_3);
+                const double r_3 = sqrt(x_3 * x_3 + y_3 * y_3 + z_squared_3);
                 const double ionised_3 = 0.999 * (1.0 - clump_3) / (1.0 + exp(6.0 * (r_3 - 4.0)));
-                const double difference_8 = 1.0 - ionised_3;
-                const double absorbers_0_3 = hydrogen_3 * difference_8;
-                const double absorbers_1_2 = hydrogen_3 * (0.08 * difference_8);
+                const double present_0_2 = 1.0 - ionised_3;
+                const double absorbers_0_3 = hydrogen_3 * present_0_2;
+                const double absorbers_1_2 = hydrogen_3 * (0.08 * present_0_2);
                 koshi_host_store(m->run, 0, 1, ix, iy, iz, 3085.7000000000003 * (1.24 * absorbers_0_3 + 7.83 *
                     absorbers_1_2));
-                const double dx_4 = 10.0 / (double)m->n;
-                const double x_4 = -5.0 + ((double)ix + 0.5) * dx_4;
-                const double difference_9 = x_4 - 1.8;
-                const double y_4 = -5.0 + ((double)iy + 0.5) * dx_4;
-                const double difference_10 = y_4 - 0.8;
-                const double z_4 = -5.0 + ((double)iz + 0.5) * dx_4;
-                const double product_4 = z_4 * z_4;
-                const double ratio_4 = sqrt(difference_9 * difference_9 + difference_10 * difference_10 +
-                    product_4) / 0.7;
-                const double clump_4 = exp(-(ratio_4 * ratio_4));
+                const double x_4 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_10 = x_4 - 1.8;
+                const double y_4 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_11 = y_4 - 0.8;
+                const double z_4 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_4 = z_4 * z_4;
+                const double clump_factor_12 = sqrt(clump_factor_10 * clump_factor_10 + clump_factor_11 *
+                    clump_factor_11 + z_squared_4) / 0.7;
+                const double clump_4 = exp(-(clump_factor_12 * clump_factor_12));
                 const double hydrogen_4 = 0.001 * (1.0 + 9.0 * clump_4);
-                const double r_4 = sqrt(x_4 * x_4 + y_4 * y_4 + product_4);
+                const double r_4 = sqrt(x_4 * x_4 + y_4 * y_4 + z_squared_4);
                 const double ionised_4 = 0.999 * (1.0 - clump_4) / (1.0 + exp(6.0 * (r_4 - 4.0)));
-                const double difference_11 = 1.0 - ionised_4;
-                const double absorbers_0_4 = hydrogen_4 * difference_11;
-                const double absorbers_1_3 = hydrogen_4 * (0.08 * difference_11);
+                const double present_0_3 = 1.0 - ionised_4;
+                const double absorbers_0_4 = hydrogen_4 * present_0_3;
+                const double absorbers_1_3 = hydrogen_4 * (0.08 * present_0_3);
                 const double stripped_2 = 1.0 / (1.0 + exp(6.0 * (r_4 - 2.0)));
                 const double absorbers_2_2 = hydrogen_4 * (0.08 * ionised_4 * (1.0 - stripped_2));
-                const double product_5 = 3085.7000000000003 * (0.123 * absorbers_0_4 + 2.1 * absorbers_1_3 + 1.575 *
-                    absorbers_2_2);
-                koshi_host_store(m->run, 0, 2, ix, iy, iz, product_5);
+                koshi_host_store(m->run, 0, 2, ix, iy, iz, 3085.7000000000003 * (0.123 * absorbers_0_4 + 2.1 *
+                    absorbers_1_3 + 1.575 * absorbers_2_2));
             }
         }
     }
@@ -603,105 +352,97 @@ static void initial_emission(KoshiState *m) {
     for (int64_t iz = koshi_box_first(m->run, 2); iz < koshi_box_end(m->run, 2); iz++) {
         for (int64_t iy = koshi_box_first(m->run, 1); iy < koshi_box_end(m->run, 1); iy++) {
             for (int64_t ix = koshi_box_first(m->run, 0); ix < koshi_box_end(m->run, 0); ix++) {
-                const double ratio = 315614.0 / m->temperature;
-                const double to_ground_0 = 1.269e-13 * pow(ratio, 1.503) / pow(1.0 + pow(ratio / 0.522, 0.47), 1.923) -
-                    2.753e-14 * pow(ratio, 1.5) / pow(1.0 + pow(ratio / 2.74, 0.407), 2.242);
+                const double to_ground_0_part = 315614.0 / m->temperature;
+                const double to_ground_0 = 1.269e-13 * pow(to_ground_0_part, 1.503) / pow(1.0 +
+                    pow(to_ground_0_part / 0.522, 0.47), 1.923) - 2.753e-14 * pow(to_ground_0_part, 1.5) / pow(1.0 +
+                    pow(to_ground_0_part / 2.74, 0.407), 2.242);
                 const double dx = 10.0 / (double)m->n;
                 const double x = -5.0 + ((double)ix + 0.5) * dx;
-                const double difference = x - 1.8;
+                const double clump_factor = x - 1.8;
                 const double y = -5.0 + ((double)iy + 0.5) * dx;
-                const double difference_2 = y - 0.8;
+                const double clump_factor_2 = y - 0.8;
                 const double z = -5.0 + ((double)iz + 0.5) * dx;
-                const double product = z * z;
-                const double ratio_2 = sqrt(difference * difference + difference_2 * difference_2 + product) / 0.7;
-                const double clump = exp(-(ratio_2 * ratio_2));
+                const double z_squared = z * z;
+                const double clump_factor_3 = sqrt(clump_factor * clump_factor + clump_factor_2 * clump_factor_2 +
+                    z_squared) / 0.7;
+                const double clump = exp(-(clump_factor_3 * clump_factor_3));
                 const double hydrogen = 0.001 * (1.0 + 9.0 * clump);
-                const double r = sqrt(x * x + y * y + product);
+                const double r = sqrt(x * x + y * y + z_squared);
                 const double ionised = 0.999 * (1.0 - clump) / (1.0 + exp(6.0 * (r - 4.0)));
                 const double ions_0 = hydrogen * ionised;
                 const double stripped = 1.0 / (1.0 + exp(6.0 * (r - 2.0)));
                 const double ions_1 = ions_0 * (0.08 * (1.0 - stripped));
                 const double ions_2 = ions_0 * (0.08 * stripped);
                 const double electrons = ions_0 + ions_1 + ions_2 * 2.0;
-                const double ratio_3 = 570670.0 / m->temperature;
-                const double to_ground_1 = 3e-14 * pow(ratio_3, 0.654) - 1.26e-14 * pow(ratio_3, 0.75);
-                const double fmax_value = fmax(fabs(2.4555220394933073e+20 * to_ground_0 * electrons * ions_0),
+                const double to_ground_1_part = 570670.0 / m->temperature;
+                const double to_ground_1 = 3e-14 * pow(to_ground_1_part, 0.654) - 1.26e-14 * pow(to_ground_1_part,
+                    0.75);
+                const double largest_part = fmax(fabs(2.4555220394933073e+20 * to_ground_0 * electrons * ions_0),
                     fabs(2.4555220394933073e+20 * to_ground_1 * electrons * ions_1));
-                const double ratio_4 = 1263030.0 / m->temperature;
-                const double difference_3 = 1.269e-13 * pow(ratio_4, 1.503) / pow(1.0 + pow(ratio_4 / 0.522, 0.47),
-                    1.923) - 2.753e-14 * pow(ratio_4, 1.5) / pow(1.0 + pow(ratio_4 / 2.74, 0.407), 2.242);
-                const double to_ground_2 = 2.0 * difference_3;
-                const double largest = fmax(fmax_value, fabs(2.4555220394933073e+20 * to_ground_2 * electrons *
+                const double like_hydrogen_part = 1263030.0 / m->temperature;
+                const double like_hydrogen = 1.269e-13 * pow(like_hydrogen_part, 1.503) / pow(1.0 +
+                    pow(like_hydrogen_part / 0.522, 0.47), 1.923) - 2.753e-14 * pow(like_hydrogen_part, 1.5) / pow(1.0 +
+                    pow(like_hydrogen_part / 2.74, 0.407), 2.242);
+                const double to_ground_2 = 2.0 * like_hydrogen;
+                const double largest = fmax(largest_part, fabs(2.4555220394933073e+20 * to_ground_2 * electrons *
                     ions_2));
                 koshi_check(m->run, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 5 : 0);
-                const double ratio_5 = 315614.0 / m->temperature;
-                const double to_ground_0_2 = 1.269e-13 * pow(ratio_5, 1.503) / pow(1.0 + pow(ratio_5 / 0.522, 0.47),
-                    1.923) - 2.753e-14 * pow(ratio_5, 1.5) / pow(1.0 + pow(ratio_5 / 2.74, 0.407), 2.242);
-                const double dx_2 = 10.0 / (double)m->n;
-                const double x_2 = -5.0 + ((double)ix + 0.5) * dx_2;
-                const double difference_4 = x_2 - 1.8;
-                const double y_2 = -5.0 + ((double)iy + 0.5) * dx_2;
-                const double difference_5 = y_2 - 0.8;
-                const double z_2 = -5.0 + ((double)iz + 0.5) * dx_2;
-                const double product_2 = z_2 * z_2;
-                const double ratio_6 = sqrt(difference_4 * difference_4 + difference_5 * difference_5 +
-                    product_2) / 0.7;
-                const double clump_2 = exp(-(ratio_6 * ratio_6));
+                const double x_2 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_4 = x_2 - 1.8;
+                const double y_2 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_5 = y_2 - 0.8;
+                const double z_2 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_2 = z_2 * z_2;
+                const double clump_factor_6 = sqrt(clump_factor_4 * clump_factor_4 + clump_factor_5 * clump_factor_5 +
+                    z_squared_2) / 0.7;
+                const double clump_2 = exp(-(clump_factor_6 * clump_factor_6));
                 const double hydrogen_2 = 0.001 * (1.0 + 9.0 * clump_2);
-                const double r_2 = sqrt(x_2 * x_2 + y_2 * y_2 + product_2);
+                const double r_2 = sqrt(x_2 * x_2 + y_2 * y_2 + z_squared_2);
                 const double ionised_2 = 0.999 * (1.0 - clump_2) / (1.0 + exp(6.0 * (r_2 - 4.0)));
                 const double ions_0_2 = hydrogen_2 * ionised_2;
                 const double stripped_2 = 1.0 / (1.0 + exp(6.0 * (r_2 - 2.0)));
                 const double ions_1_2 = ions_0_2 * (0.08 * (1.0 - stripped_2));
                 const double ions_2_2 = ions_0_2 * (0.08 * stripped_2);
                 const double electrons_2 = ions_0_2 + ions_1_2 + ions_2_2 * 2.0;
-                koshi_host_store(m->run, 1, 0, ix, iy, iz, 2.4555220394933073e+20 * to_ground_0_2 * electrons_2 *
+                koshi_host_store(m->run, 1, 0, ix, iy, iz, 2.4555220394933073e+20 * to_ground_0 * electrons_2 *
                     ions_0_2);
-                const double ratio_7 = 570670.0 / m->temperature;
-                const double to_ground_1_2 = 3e-14 * pow(ratio_7, 0.654) - 1.26e-14 * pow(ratio_7, 0.75);
-                const double dx_3 = 10.0 / (double)m->n;
-                const double x_3 = -5.0 + ((double)ix + 0.5) * dx_3;
-                const double difference_6 = x_3 - 1.8;
-                const double y_3 = -5.0 + ((double)iy + 0.5) * dx_3;
-                const double difference_7 = y_3 - 0.8;
-                const double z_3 = -5.0 + ((double)iz + 0.5) * dx_3;
-                const double product_3 = z_3 * z_3;
-                const double ratio_8 = sqrt(difference_6 * difference_6 + difference_7 * difference_7 +
-                    product_3) / 0.7;
-                const double clump_3 = exp(-(ratio_8 * ratio_8));
+                const double x_3 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_7 = x_3 - 1.8;
+                const double y_3 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_8 = y_3 - 0.8;
+                const double z_3 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_3 = z_3 * z_3;
+                const double clump_factor_9 = sqrt(clump_factor_7 * clump_factor_7 + clump_factor_8 * clump_factor_8 +
+                    z_squared_3) / 0.7;
+                const double clump_3 = exp(-(clump_factor_9 * clump_factor_9));
                 const double hydrogen_3 = 0.001 * (1.0 + 9.0 * clump_3);
-                const double r_3 = sqrt(x_3 * x_3 + y_3 * y_3 + product_3);
+                const double r_3 = sqrt(x_3 * x_3 + y_3 * y_3 + z_squared_3);
                 const double ionised_3 = 0.999 * (1.0 - clump_3) / (1.0 + exp(6.0 * (r_3 - 4.0)));
                 const double ions_0_3 = hydrogen_3 * ionised_3;
                 const double stripped_3 = 1.0 / (1.0 + exp(6.0 * (r_3 - 2.0)));
                 const double ions_1_3 = ions_0_3 * (0.08 * (1.0 - stripped_3));
                 const double ions_2_3 = ions_0_3 * (0.08 * stripped_3);
                 const double electrons_3 = ions_0_3 + ions_1_3 + ions_2_3 * 2.0;
-                koshi_host_store(m->run, 1, 1, ix, iy, iz, 2.4555220394933073e+20 * to_ground_1_2 * electrons_3 *
+                koshi_host_store(m->run, 1, 1, ix, iy, iz, 2.4555220394933073e+20 * to_ground_1 * electrons_3 *
                     ions_1_3);
-                const double ratio_9 = 1263030.0 / m->temperature;
-                const double difference_8 = 1.269e-13 * pow(ratio_9, 1.503) / pow(1.0 + pow(ratio_9 / 0.522, 0.47),
-                    1.923) - 2.753e-14 * pow(ratio_9, 1.5) / pow(1.0 + pow(ratio_9 / 2.74, 0.407), 2.242);
-                const double to_ground_2_2 = 2.0 * difference_8;
-                const double dx_4 = 10.0 / (double)m->n;
-                const double x_4 = -5.0 + ((double)ix + 0.5) * dx_4;
-                const double difference_9 = x_4 - 1.8;
-                const double y_4 = -5.0 + ((double)iy + 0.5) * dx_4;
-                const double difference_10 = y_4 - 0.8;
-                const double z_4 = -5.0 + ((double)iz + 0.5) * dx_4;
-                const double product_4 = z_4 * z_4;
-                const double ratio_10 = sqrt(difference_9 * difference_9 + difference_10 * difference_10 +
-                    product_4) / 0.7;
-                const double clump_4 = exp(-(ratio_10 * ratio_10));
+                const double x_4 = -5.0 + ((double)ix + 0.5) * dx;
+                const double clump_factor_10 = x_4 - 1.8;
+                const double y_4 = -5.0 + ((double)iy + 0.5) * dx;
+                const double clump_factor_11 = y_4 - 0.8;
+                const double z_4 = -5.0 + ((double)iz + 0.5) * dx;
+                const double z_squared_4 = z_4 * z_4;
+                const double clump_factor_12 = sqrt(clump_factor_10 * clump_factor_10 + clump_factor_11 *
+                    clump_factor_11 + z_squared_4) / 0.7;
+                const double clump_4 = exp(-(clump_factor_12 * clump_factor_12));
                 const double hydrogen_4 = 0.001 * (1.0 + 9.0 * clump_4);
-                const double r_4 = sqrt(x_4 * x_4 + y_4 * y_4 + product_4);
+                const double r_4 = sqrt(x_4 * x_4 + y_4 * y_4 + z_squared_4);
                 const double ionised_4 = 0.999 * (1.0 - clump_4) / (1.0 + exp(6.0 * (r_4 - 4.0)));
                 const double ions_0_4 = hydrogen_4 * ionised_4;
                 const double stripped_4 = 1.0 / (1.0 + exp(6.0 * (r_4 - 2.0)));
                 const double ions_1_4 = ions_0_4 * (0.08 * (1.0 - stripped_4));
                 const double ions_2_4 = ions_0_4 * (0.08 * stripped_4);
                 const double electrons_4 = ions_0_4 + ions_1_4 + ions_2_4 * 2.0;
-                koshi_host_store(m->run, 1, 2, ix, iy, iz, 2.4555220394933073e+20 * to_ground_2_2 * electrons_4 *
+                koshi_host_store(m->run, 1, 2, ix, iy, iz, 2.4555220394933073e+20 * to_ground_2 * electrons_4 *
                     ions_2_4);
             }
         }
@@ -710,9 +451,11 @@ static void initial_emission(KoshiState *m) {
 
 static void set_up(KoshiState *m) {
     if (!m->given[0]) {
+        // art.koshi:8: param n = 48
         m->n = 48;
     }
     if (!m->given[1]) {
+        // art.koshi:9: param temperature = 1e4 # K
         m->temperature = 10000.0;
     }
     m->grid.dims = 3;
@@ -729,155 +472,271 @@ static void set_up(KoshiState *m) {
 }
 
 static void start_fields(KoshiState *m) {
-    koshi_initialise(m->run, 0); // opacity
+    // art.koshi:38: field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for ...
+    koshi_initialise(m->run, initial_opacity_id);
     koshi_watch(m->run, &initial_opacity_watch);
-    koshi_initialise(m->run, 1); // emission
+    // art.koshi:39: field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..band ...
+    koshi_initialise(m->run, initial_emission_id);
     koshi_watch(m->run, &initial_emission_watch);
-    koshi_initialise(m->run, 2); // J
-    koshi_aim(m->run, 0, directions_table, NULL, NULL);
+    // art.koshi:40: field J = [0.0 for b in 0..bands]
+    koshi_initialise(m->run, initial_J_id);
+    // art.koshi:42: ray diffuse {
+    koshi_aim(m->run, diffuse_id, directions_table, NULL, NULL);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
-        koshi_aim(m->run, 0, directions_table, NULL, NULL);
-        koshi_sweep(m->run, 0); // diffuse
+        // art.koshi:42: ray diffuse {
+        koshi_aim(m->run, diffuse_id, directions_table, NULL, NULL);
+        koshi_sweep(m->run, diffuse_id);
         koshi_watch(m->run, &diffuse_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
-    koshi_aim(m->run, 0, directions_table, NULL, NULL);
-    koshi_sweep(m->run, 0); // diffuse
+    // art.koshi:57: diffuse()
+    koshi_aim(m->run, diffuse_id, directions_table, NULL, NULL);
+    koshi_sweep(m->run, diffuse_id);
     koshi_watch(m->run, &diffuse_watch);
+    // art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
     koshi_watch(m->run, &sample_of_cells_watch);
     koshi_watch(m->run, &sample_of_cells_watch_2);
     koshi_watch(m->run, &sample_of_J_watch);
     koshi_watch(m->run, &sample_of_J_watch_2);
     koshi_write(m->run, &write_output, "rates", (const void *[]){NULL, NULL, NULL, NULL, NULL});
+    // art.koshi:59: plot("ionisation", ionisation[0], title = "Ionisation of hydrogen by diffuse light", l ...
     koshi_watch(m->run, &sample_of_J_watch_3);
     koshi_plot(m->run, &plot_output, "ionisation", (const void *[]){NULL},
-        (KoshiPlotStyle){"Ionisation of hydrogen by diffuse light", "1 / s", "inferno", false, {0}, true}, false);
-    koshi_gauge(m->run, 6, (double[]){0.0, 0.0, 0.0});
+        (KoshiPlotStyle){.title = "Ionisation of hydrogen by diffuse light", .label = "1 / s", .colours = "inferno",
+        .outlines = true}, false);
+    // art.koshi:60: report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, ...
+    koshi_gauge(m->run, gauge_of_J_id, (double[]){0.0, 0.0, 0.0});
     koshi_watch(m->run, &sample_of_J_watch);
-    koshi_gauge(m->run, 7, (double[]){0.0, 0.0, 0.0});
+    koshi_gauge(m->run, gauge_of_J_id_2, (double[]){0.0, 0.0, 0.0});
     koshi_watch(m->run, &sample_of_J_watch_2);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output, (const void *[]){&m->gauges[0], &m->gauges_2[0]});
-    koshi_reduce(m->run, 8);
+    // art.koshi:61: report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))
+    koshi_reduce(m->run, sum_of_opacity_id);
     koshi_watch(m->run, &sum_of_opacity_watch);
-    koshi_reduce(m->run, 9);
+    koshi_reduce(m->run, sum_of_emission_id);
     koshi_wait(m->run);
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){m->grid_sum[0] / m->grid_sum_2[0],
         m->grid_sum[1] / m->grid_sum_2[1], m->grid_sum[2] / m->grid_sum_2[2]}});
 }
 
+static const KoshiDomainInfo domains[] = {
+    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 21},
+};
+
 static const KoshiMember params[] = {
-    {"n", KOSHI_I64, {0}, offsetof(KoshiState, n)},
-    {"temperature", KOSHI_F64, {0}, offsetof(KoshiState, temperature)},
+    {.name = "n", .type = KOSHI_I64, .offset = offsetof(KoshiState, n)},
+    {.name = "temperature", .type = KOSHI_F64, .offset = offsetof(KoshiState, temperature)},
 };
 
 static const KoshiMember vars[] = {
-    {"t", KOSHI_F64, {0}, offsetof(KoshiState, clock.t)},
-    {"dt", KOSHI_F64, {0}, offsetof(KoshiState, clock.dt)},
-    {"step", KOSHI_I64, {0}, offsetof(KoshiState, clock.step)},
+    {.name = "t", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.t)},
+    {.name = "dt", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.dt)},
+    {.name = "step", .type = KOSHI_I64, .offset = offsetof(KoshiState, clock.step)},
 };
 
 static const KoshiField fields[] = {
-    {"opacity", KOSHI_F32, 3, 1, KOSHI_DECLARED, 0, 0, -1},
-    {"emission", KOSHI_F32, 3, 1, KOSHI_DECLARED, 0, 0, -1},
-    {"J", KOSHI_F32, 3, 1, KOSHI_DECLARED, 0, 0, -1},
+    {.name = "opacity", .type = KOSHI_F32, .elements = 3, .copies = 1, .kernel = -1},
+    {.name = "emission", .type = KOSHI_F32, .elements = 3, .copies = 1, .kernel = -1},
+    {.name = "J", .type = KOSHI_F32, .elements = 3, .copies = 1, .kernel = -1},
 };
 
 static const KoshiTable tables[] = {
-    {KOSHI_F32, 0, 0, fill_x_term, 0x1},
-    {KOSHI_F32, 1, 0, fill_y_term, 0x1},
-    {KOSHI_F32, 2, 0, fill_z_term, 0x1},
-    {KOSHI_F32, 0, 0, fill_x_term_2, 0x1},
-    {KOSHI_F32, 1, 0, fill_y_term_2, 0x1},
+    {.type = KOSHI_F32, .fill = fill_x_term, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_y_term, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 2, .fill = fill_z_term, .triggers = 0x1},
+    {.type = KOSHI_F32, .fill = fill_x_term_2, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_y_term_2, .triggers = 0x1},
+};
+
+static const KoshiArgument initial_J_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_WRITE}, // J
+};
+
+static const KoshiArgument sample_of_cells_arguments[] = {
+    {.kind = KOSHI_TABLE}, // x_term
+    {.kind = KOSHI_TABLE, .index = 1}, // y_term
+    {.kind = KOSHI_TABLE, .index = 2}, // z_term
+    {.kind = KOSHI_TABLE, .index = 3}, // x_term
+    {.kind = KOSHI_TABLE, .index = 4}, // y_term
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_cells_2_arguments[] = {
+    {.kind = KOSHI_TABLE}, // x_term
+    {.kind = KOSHI_TABLE, .index = 1}, // y_term
+    {.kind = KOSHI_TABLE, .index = 2}, // z_term
+    {.kind = KOSHI_TABLE, .index = 3}, // x_term
+    {.kind = KOSHI_TABLE, .index = 4}, // y_term
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_J_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_J_2_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_J_3_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_J_4_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument gauge_of_J_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument gauge_of_J_2_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument sum_of_opacity_arguments[] = {
+    {.kind = KOSHI_FIELD}, // opacity
+    {.kind = KOSHI_FIELD, .index = 2}, // J
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sum_of_emission_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // emission
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument diffuse_pilot_arguments[] = {
+    {.kind = KOSHI_FIELD}, // opacity
+    {.kind = KOSHI_FIELD, .index = 1}, // emission
+    {.kind = KOSHI_BUFFER, .index = 1, .access = KOSHI_WRITE}, // totals
+    {.kind = KOSHI_BUFFER, .index = 2}, // scales
+    {.kind = KOSHI_STRUCT, .index = 3}, // sweep
+    {.kind = KOSHI_BUFFER, .index = 4}, // pattern
+    {.kind = KOSHI_BUFFER, .index = 7, .access = KOSHI_WRITE}, // peaks
+};
+
+static const KoshiArgument diffuse_stage_arguments[] = {
+    {.kind = KOSHI_FIELD}, // opacity
+    {.kind = KOSHI_FIELD, .index = 1}, // emission
+    {.kind = KOSHI_STRUCT, .index = 3}, // sweep
+    {.kind = KOSHI_BUFFER, .index = 5, .access = KOSHI_WRITE}, // staged
+};
+
+static const KoshiArgument diffuse_reader_arguments[] = {
+    {.kind = KOSHI_BUFFER, .index = 2}, // scales
+    {.kind = KOSHI_STRUCT, .index = 3}, // sweep
+    {.kind = KOSHI_BUFFER, .index = 4}, // pattern
+    {.kind = KOSHI_BUFFER, .index = 5, .access = KOSHI_WRITE}, // staged
+    {.kind = KOSHI_BUFFER, .index = 6, .access = KOSHI_WRITE}, // states
+};
+
+static const KoshiArgument diffuse_writer_arguments[] = {
+    {.kind = KOSHI_BUFFER, .index = 1, .access = KOSHI_WRITE}, // totals
+    {.kind = KOSHI_STRUCT, .index = 3}, // sweep
+    {.kind = KOSHI_BUFFER, .index = 4}, // pattern
+    {.kind = KOSHI_BUFFER, .index = 6, .access = KOSHI_WRITE}, // states
+    {.kind = KOSHI_BUFFER, .index = 7, .access = KOSHI_WRITE}, // peaks
+};
+
+static const KoshiArgument diffuse_finish_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_WRITE}, // J
+    {.kind = KOSHI_BUFFER, .index = 1, .access = KOSHI_WRITE}, // totals
+    {.kind = KOSHI_BUFFER, .index = 2}, // scales
+    {.kind = KOSHI_STRUCT, .index = 3}, // sweep
+    {.kind = KOSHI_BUFFER, .index = 7, .access = KOSHI_WRITE}, // peaks
 };
 
 static const KoshiKernel kernels[] = {
-    {"initial_opacity", .on_host = initial_opacity},
-    {"initial_emission", .on_host = initial_emission},
-    {"initial_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}}},
-    {"sample_of_cells", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
-        .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 0, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE,
-        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_cells_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 7,
-        .arguments = (const KoshiArgument[]){{KOSHI_TABLE, 0, KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE,
-        2, KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}}},
-    {"sample_of_J_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_J_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"gauge_of_J", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
-        KOSHI_READ}}},
-    {"gauge_of_J_2", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .uniforms =
-        sizeof(struct gauge_of_J_given), .fill = give_gauge_of_J, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}, {KOSHI_POINTS, 0, KOSHI_READ}}},
-    {"sum_of_opacity", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}}},
-    {"sum_of_emission", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"diffuse_pilot", KOSHI_BY_TILES, .group = {64, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 7, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_TOTALS, 0,
-        KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PATTERN, 0,
-        KOSHI_READ}, {KOSHI_PEAKS, 0, KOSHI_WRITE}}},
-    {"diffuse_stage", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 4,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_SWEEP,
-        0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}}},
-    {"diffuse_reader", KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .partners = 10, .argument_count =
-        5, .arguments = (const KoshiArgument[]){{KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0,
-        KOSHI_READ}, {KOSHI_PATTERN, 0, KOSHI_READ}, {KOSHI_STAGED, 0, KOSHI_WRITE}, {KOSHI_STATES, 0, KOSHI_WRITE}}},
-    {"diffuse_buffer_in", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1},
-    {"diffuse_inlet_0", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
-    {"diffuse_inlet_1", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 2}, .steps = 1},
-    {"diffuse_inlet_2", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 1}, .steps = 1},
-    {"diffuse_element", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
-    {"diffuse_outlet_0", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
-    {"diffuse_outlet_1", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 2}, .steps = 1},
-    {"diffuse_outlet_2", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 1}, .steps = 1},
-    {"diffuse_buffer_out", KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1},
-    {"diffuse_writer", KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 5, .arguments =
-        (const KoshiArgument[]){{KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PATTERN, 0,
-        KOSHI_READ}, {KOSHI_STATES, 0, KOSHI_WRITE}, {KOSHI_PEAKS, 0, KOSHI_WRITE}}},
-    {"diffuse_finish", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 5,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TOTALS, 0,
-        KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SWEEP, 0, KOSHI_READ}, {KOSHI_PEAKS, 0, KOSHI_WRITE}}},
+    {.name = "initial_opacity", .on_host = initial_opacity},
+    {.name = "initial_emission", .on_host = initial_emission},
+    {.name = "initial_J", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 1, .arguments = initial_J_arguments},
+    {.name = "sample_of_cells", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 7, .arguments = sample_of_cells_arguments},
+    {.name = "sample_of_cells_2", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 7, .arguments = sample_of_cells_2_arguments},
+    {.name = "sample_of_J", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_J_arguments},
+    {.name = "sample_of_J_2", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_J_2_arguments},
+    {.name = "sample_of_J_3", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct sample_of_J_given), .fill = give_sample_of_J, .argument_count = 4,
+        .arguments = sample_of_J_3_arguments},
+    {.name = "sample_of_J_4", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_J_4_arguments},
+    {.name = "gauge_of_J", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_J_arguments},
+    {.name = "gauge_of_J_2", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .uniforms = sizeof(struct gauge_of_J_given), .fill = give_gauge_of_J, .argument_count = 4,
+        .arguments = gauge_of_J_2_arguments},
+    {.name = "sum_of_opacity", .launch = KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sum_of_opacity_arguments},
+    {.name = "sum_of_emission", .launch = KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 2, .arguments = sum_of_emission_arguments},
+    {.name = "diffuse_pilot", .launch = KOSHI_BY_TILES, .group = {64, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 7, .arguments = diffuse_pilot_arguments},
+    {.name = "diffuse_stage", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 4, .arguments = diffuse_stage_arguments},
+    {.name = "diffuse_reader", .launch = KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .partners = 10,
+        .argument_count = 5, .arguments = diffuse_reader_arguments},
+    {.name = "diffuse_buffer_in", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1},
+    {.name = "diffuse_inlet_0", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
+    {.name = "diffuse_inlet_1", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 2}, .steps = 1},
+    {.name = "diffuse_inlet_2", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 1}, .steps = 1},
+    {.name = "diffuse_element", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
+    {.name = "diffuse_outlet_0", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 2}, .steps = 1},
+    {.name = "diffuse_outlet_1", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 2}, .steps = 1},
+    {.name = "diffuse_outlet_2", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 3, 1}, .steps = 1},
+    {.name = "diffuse_buffer_out", .launch = KOSHI_BY_AUTORUN, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1},
+    {.name = "diffuse_writer", .launch = KOSHI_AS_TASK, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 5, .arguments = diffuse_writer_arguments},
+    {.name = "diffuse_finish", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 5, .arguments = diffuse_finish_arguments},
 };
 
 static const KoshiQuery queries[] = {
-    {"absorbers", KOSHI_CELLS, KOSHI_F32, 3, 0, 3, 1, 0},
-    {"ions", KOSHI_CELLS, KOSHI_F32, 3, 0, 4, 10, 0},
-    {"J", KOSHI_CELLS, KOSHI_F32, 3, 0, 5, 11, 0},
-    {"ionisation", KOSHI_CELLS, KOSHI_F32, 3, 0, 6, 12, 0},
-    {"heating", KOSHI_CELLS, KOSHI_F32, 3, 0, 7, 2, 0},
-    {"ionisation[0]", KOSHI_CELLS, KOSHI_F32, 1, 0, 8, 14, 0},
-    {"ionisation", KOSHI_AT, KOSHI_F32, 3, 1, 9, 22, offsetof(KoshiState, gauges)},
-    {"heating", KOSHI_AT, KOSHI_F32, 3, 1, 10, 3, offsetof(KoshiState, gauges_2)},
-    {"opacity * J", KOSHI_SUM, KOSHI_F32, 3, 0, 11, 18, offsetof(KoshiState, grid_sum)},
-    {"emission", KOSHI_SUM, KOSHI_F32, 3, 0, 12, 23, offsetof(KoshiState, grid_sum_2)},
+    {.text = "absorbers", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 3, .kernel = 3, .site = 1},
+    {.text = "ions", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 3, .kernel = 4, .site = 10},
+    {.text = "J", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 3, .kernel = 5, .site = 11},
+    {.text = "ionisation", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 3, .kernel = 6, .site = 12},
+    {.text = "heating", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 3, .kernel = 7, .site = 2},
+    {.text = "ionisation[0]", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 8, .site = 14},
+    {.text = "ionisation", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 3, .points = 1, .kernel = 9, .site = 22,
+        .result = offsetof(KoshiState, gauges)},
+    {.text = "heating", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 3, .points = 1, .kernel = 10, .site = 3,
+        .result = offsetof(KoshiState, gauges_2)},
+    {.text = "opacity * J", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 3, .kernel = 11, .site = 18,
+        .result = offsetof(KoshiState, grid_sum)},
+    {.text = "emission", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 3, .kernel = 12, .site = 23,
+        .result = offsetof(KoshiState, grid_sum_2)},
 };
 
 static const KoshiRay rays[] = {
-    {"diffuse", KOSHI_SWEEP_ARRAY, KOSHI_F32, 13, 14, 15, 26, .directions = 192, .at_once = 1, .staged = 6,
-        .scalars = 3, .deposits = 3, .reads_entry = false, .fields = (const int[]){2}, .site = 25, .directions_site =
-        24, .weights_site = 0, .origin_site = 0, .array = {1, 3, 2}, .tile = {8, 8, 8}},
+    {.name = "diffuse", .kind = KOSHI_SWEEP_ARRAY, .real = KOSHI_F32, .plain = 13, .stage = 14, .tuned = 15,
+        .finish = 26, .directions = 192, .at_once = 1, .staged = 6, .scalars = 3, .deposits = 3,
+        .fields = (const int[]){2}, .site = 24, .directions_site = 25, .array = {1, 3, 2}, .tile = {8, 8, 8}},
 };
 
 static const char *const stencils[] = {
@@ -889,79 +748,62 @@ static const char *const inputs[] = {
 };
 
 static const KoshiDestination destinations[] = {
-    {"rates.nc", 9, true, false},
-    {"ionisation.png", 13, true, false},
+    {.file = "rates.nc", .site = 9, .is_certain = true},
+    {.file = "ionisation.png", .site = 13, .is_certain = true},
 };
 
 static const KoshiSite sites[] = {
-    {"dsl/examples/art.koshi", "", NULL},
-    {"dsl/examples/art.koshi:58:20",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                       ^~~~~~~~~", NULL},
-    {"dsl/examples/art.koshi:58:52",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                                       ^~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:60:75",
-        "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                              ^~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:38:7",
-        "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~",
-        "'opacity' gets a value too large for f32"},
-    {"dsl/examples/art.koshi:39:7",
-        "    field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..bands]\n          ^~~~~~~~",
-        "'emission' gets a value too large for f32"},
-    {"dsl/examples/art.koshi:38:7",
-        "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:39:7",
-        "    field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..bands]\n          ^~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:46:5", "        segment {\n        ^~~~~~~~~", NULL},
-    {"dsl/examples/art.koshi:58:5",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:58:31",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                  ^~~~",
-        NULL},
-    {"dsl/examples/art.koshi:58:37",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                        ^",
-        NULL},
-    {"dsl/examples/art.koshi:58:40",
-        "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                           ^~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:59:5",
-        "        plot(\"ionisation\", ionisation[0], title = \"Ionisation of hydrogen by diffuse light\", label = \"1 / s\"\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:59:24",
-        "        plot(\"ionisation\", ionisation[0], title = \"Ionisation of hydrogen by diffuse light\", label = \"1 / s\", colours = inferno\n                           ^~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:60:5",
-        "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:60:25",
-        "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:60:67",
-        "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                      ^~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:61:38",
-        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                         ^~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:61:5",
-        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:61:29",
-        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:25:1",
-        "    grid { cells = [n, n, n]; from = [-5, -5, -5]; to = [5, 5, 5]; units = \"kpc\" }\n    ^~~~", NULL},
-    {"dsl/examples/art.koshi:60:33",
-        "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                    ^~~~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:61:62",
-        "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                                                 ^~~~~~~~",
-        NULL},
-    {"dsl/examples/art.koshi:43:18", "        directions = healpix(nside)\n                     ^~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/art.koshi:42:5", "    ray diffuse {\n        ^~~~~~~", NULL},
+    {.location = "dsl/examples/art.koshi", .excerpt = ""},
+    {.location = "dsl/examples/art.koshi:58:20",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                       ^~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:58:52",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                                       ^~~~~~~"},
+    {.location = "dsl/examples/art.koshi:60:75",
+        .excerpt = "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                              ^~~~~~~"},
+    {.location = "dsl/examples/art.koshi:38:7",
+        .excerpt = "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~",
+        .message = "'opacity' gets a value too large for f32"},
+    {.location = "dsl/examples/art.koshi:39:7",
+        .excerpt = "    field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..bands]\n          ^~~~~~~~",
+        .message = "'emission' gets a value too large for f32"},
+    {.location = "dsl/examples/art.koshi:38:7",
+        .excerpt = "    field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for b in 0..bands]\n          ^~~~~~~"},
+    {.location = "dsl/examples/art.koshi:39:7",
+        .excerpt = "    field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..bands]\n          ^~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:46:5", .excerpt = "        segment {\n        ^~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:58:5",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:58:31",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                  ^~~~"},
+    {.location = "dsl/examples/art.koshi:58:37",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                        ^"},
+    {.location = "dsl/examples/art.koshi:58:40",
+        .excerpt = "        write(\"rates\", absorbers, ions, J, ionisation, heating)\n                                           ^~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:59:5",
+        .excerpt = "        plot(\"ionisation\", ionisation[0], title = \"Ionisation of hydrogen by diffuse light\", label = \"1 / s\"\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:59:24",
+        .excerpt = "        plot(\"ionisation\", ionisation[0], title = \"Ionisation of hydrogen by diffuse light\", label = \"1 / s\", colours = inferno\n                           ^~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:60:5",
+        .excerpt = "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:60:25",
+        .excerpt = "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:60:67",
+        .excerpt = "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                                                      ^~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:61:38",
+        .excerpt = "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                         ^~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:61:5",
+        .excerpt = "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:61:29",
+        .excerpt = "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:25:1",
+        .excerpt = "    grid { cells = [n, n, n]; from = [-5, -5, -5]; to = [5, 5, 5]; units = \"kpc\" }\n    ^~~~"},
+    {.location = "dsl/examples/art.koshi:60:33",
+        .excerpt = "        report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, 0]))\n                                    ^~~~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:61:62",
+        .excerpt = "        report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))\n                                                                 ^~~~~~~~"},
+    {.location = "dsl/examples/art.koshi:42:5", .excerpt = "    ray diffuse {\n        ^~~~~~~"},
+    {.location = "dsl/examples/art.koshi:43:18",
+        .excerpt = "        directions = healpix(nside)\n                     ^~~~~~~~~~~~~~"},
 };
 
 static const unsigned char koshi_source[] = {
@@ -971,13 +813,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "fpga", .schedule = "arrayed,array=1x3x2,tile=8x8x8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_956a55095ff58982_art",
-    .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
+    .source = (const char *)koshi_source, .signature = "koshi_image_abce7f7e0e8ac131_art",
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
-    .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0, .grid_site = 21,
-    .periodic = {false, false, false}, .least_cells = {0, 0, 0}, .halo = {0, 0, 0}, .padding = {0, 0, 0},
+    .given_offset = offsetof(KoshiState, given),
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
+    .domains = domains, .domain_count = 1,
     .params = params, .param_count = 2,
     .vars = vars, .var_count = 3,
     .fields = fields, .field_count = 3,
@@ -989,6 +829,407 @@ static const KoshiModel koshi_description = {
     .inputs = inputs, .input_count = 1,
     .destinations = destinations, .destination_count = 2,
     .sites = sites, .site_count = 26,
+};
+
+// ---- The arithmetic that the runtime watches: see koshi_watch.h
+
+static void fill_initial_opacity_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){3085.7000000000003, 6.3, 0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 0.7,
+        0.999, 6.0, 4.0, 1.24, 7.83, 0.08, 0.123, 2.1, 1.575, 2.0}, 21 * sizeof *values);
+}
+
+static const KoshiWatch initial_opacity_watch = {
+    .index = 0, .value_count = 21, .term_count = 85, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_opacity_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 4, 0, 0}, [5] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [6] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [7] = {KOSHI_TERM_HOST, false, 6, 0, 0},
+        [8] = {KOSHI_TERM_ADD, false, 6, 7, 7}, [9] = {KOSHI_TERM_HOST, false, 7, 0, 0},
+        [10] = {KOSHI_TERM_MULTIPLY, false, 8, 9, 9}, [11] = {KOSHI_TERM_ADD, false, 5, 10, 10},
+        [12] = {KOSHI_TERM_HOST, false, 8, 0, 0}, [13] = {KOSHI_TERM_SUBTRACT, false, 11, 12, 12},
+        [14] = {KOSHI_TERM_MULTIPLY, false, 13, 13, 13}, [15] = {KOSHI_TERM_INDEX, false, 1, 0, 0},
+        [16] = {KOSHI_TERM_ADD, false, 15, 7, 7}, [17] = {KOSHI_TERM_MULTIPLY, false, 16, 9, 9},
+        [18] = {KOSHI_TERM_ADD, false, 5, 17, 17}, [19] = {KOSHI_TERM_HOST, false, 9, 0, 0},
+        [20] = {KOSHI_TERM_SUBTRACT, false, 18, 19, 19}, [21] = {KOSHI_TERM_MULTIPLY, false, 20, 20, 20},
+        [22] = {KOSHI_TERM_ADD, false, 14, 21, 21}, [23] = {KOSHI_TERM_INDEX, false, 2, 0, 0},
+        [24] = {KOSHI_TERM_ADD, false, 23, 7, 7}, [25] = {KOSHI_TERM_MULTIPLY, false, 24, 9, 9},
+        [26] = {KOSHI_TERM_ADD, false, 5, 25, 25}, [27] = {KOSHI_TERM_MULTIPLY, false, 26, 26, 26},
+        [28] = {KOSHI_TERM_ADD, false, 22, 27, 27}, [29] = {KOSHI_TERM_POWER, false, 28, 7, 7},
+        [30] = {KOSHI_TERM_HOST, false, 10, 0, 0}, [31] = {KOSHI_TERM_DIVIDE, false, 29, 30, 30},
+        [32] = {KOSHI_TERM_MULTIPLY, false, 31, 31, 31}, [33] = {KOSHI_TERM_NEGATE, false, 32, 32, 32},
+        [34] = {KOSHI_TERM_EXP, false, 33, 33, 33}, [35] = {KOSHI_TERM_MULTIPLY, false, 4, 34, 34},
+        [36] = {KOSHI_TERM_ADD, false, 3, 35, 35}, [37] = {KOSHI_TERM_MULTIPLY, false, 2, 36, 36},
+        [38] = {KOSHI_TERM_HOST, false, 11, 0, 0}, [39] = {KOSHI_TERM_SUBTRACT, false, 3, 34, 34},
+        [40] = {KOSHI_TERM_MULTIPLY, false, 38, 39, 39}, [41] = {KOSHI_TERM_HOST, false, 12, 0, 0},
+        [42] = {KOSHI_TERM_MULTIPLY, false, 11, 11, 11}, [43] = {KOSHI_TERM_MULTIPLY, false, 18, 18, 18},
+        [44] = {KOSHI_TERM_ADD, false, 42, 43, 43}, [45] = {KOSHI_TERM_ADD, false, 44, 27, 27},
+        [46] = {KOSHI_TERM_POWER, false, 45, 7, 7}, [47] = {KOSHI_TERM_HOST, false, 13, 0, 0},
+        [48] = {KOSHI_TERM_SUBTRACT, false, 46, 47, 47}, [49] = {KOSHI_TERM_MULTIPLY, false, 41, 48, 48},
+        [50] = {KOSHI_TERM_EXP, false, 49, 49, 49}, [51] = {KOSHI_TERM_ADD, false, 3, 50, 50},
+        [52] = {KOSHI_TERM_DIVIDE, false, 40, 51, 51}, [53] = {KOSHI_TERM_SUBTRACT, false, 3, 52, 52},
+        [54] = {KOSHI_TERM_MULTIPLY, false, 37, 53, 53}, [55] = {KOSHI_TERM_MULTIPLY, false, 1, 54, 54},
+        [56] = {KOSHI_TERM_MULTIPLY, false, 0, 55, 55}, [57] = {KOSHI_TERM_HOST, false, 14, 0, 0},
+        [58] = {KOSHI_TERM_MULTIPLY, false, 57, 54, 54}, [59] = {KOSHI_TERM_HOST, false, 15, 0, 0},
+        [60] = {KOSHI_TERM_HOST, false, 16, 0, 0}, [61] = {KOSHI_TERM_MULTIPLY, false, 60, 53, 53},
+        [62] = {KOSHI_TERM_MULTIPLY, false, 37, 61, 61}, [63] = {KOSHI_TERM_MULTIPLY, false, 59, 62, 62},
+        [64] = {KOSHI_TERM_ADD, false, 58, 63, 63}, [65] = {KOSHI_TERM_MULTIPLY, false, 0, 64, 64},
+        [66] = {KOSHI_TERM_HOST, false, 17, 0, 0}, [67] = {KOSHI_TERM_MULTIPLY, false, 66, 54, 54},
+        [68] = {KOSHI_TERM_HOST, false, 18, 0, 0}, [69] = {KOSHI_TERM_MULTIPLY, false, 68, 62, 62},
+        [70] = {KOSHI_TERM_ADD, false, 67, 69, 69}, [71] = {KOSHI_TERM_HOST, false, 19, 0, 0},
+        [72] = {KOSHI_TERM_MULTIPLY, false, 60, 52, 52}, [73] = {KOSHI_TERM_HOST, false, 20, 0, 0},
+        [74] = {KOSHI_TERM_SUBTRACT, false, 46, 73, 73}, [75] = {KOSHI_TERM_MULTIPLY, false, 41, 74, 74},
+        [76] = {KOSHI_TERM_EXP, false, 75, 75, 75}, [77] = {KOSHI_TERM_ADD, false, 3, 76, 76},
+        [78] = {KOSHI_TERM_DIVIDE, false, 3, 77, 77}, [79] = {KOSHI_TERM_SUBTRACT, false, 3, 78, 78},
+        [80] = {KOSHI_TERM_MULTIPLY, false, 72, 79, 79}, [81] = {KOSHI_TERM_MULTIPLY, false, 37, 80, 80},
+        [82] = {KOSHI_TERM_MULTIPLY, false, 71, 81, 81}, [83] = {KOSHI_TERM_ADD, false, 70, 82, 82},
+        [84] = {KOSHI_TERM_MULTIPLY, false, 0, 83, 83},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 56, .field = 0, .element = 0,
+        .site = 6}, {KOSHI_INITIALISES, .term = 65, .field = 0, .element = 1, .site = 6}, {KOSHI_INITIALISES,
+        .term = 84, .field = 0, .element = 2, .site = 6}},
+};
+
+static void fill_initial_emission_watch(KoshiState *m, double *values) {
+    const double to_ground_0_part = 315614.0 / m->temperature;
+    const double to_ground_0 = 1.269e-13 * pow(to_ground_0_part, 1.503) / pow(1.0 + pow(to_ground_0_part / 0.522, 0.47),
+        1.923) - 2.753e-14 * pow(to_ground_0_part, 1.5) / pow(1.0 + pow(to_ground_0_part / 2.74, 0.407), 2.242);
+    const double to_ground_1_part = 570670.0 / m->temperature;
+    const double to_ground_1 = 3e-14 * pow(to_ground_1_part, 0.654) - 1.26e-14 * pow(to_ground_1_part, 0.75);
+    const double like_hydrogen_part = 1263030.0 / m->temperature;
+    const double like_hydrogen = 1.269e-13 * pow(like_hydrogen_part, 1.503) / pow(1.0 + pow(like_hydrogen_part / 0.522,
+        0.47), 1.923) - 2.753e-14 * pow(like_hydrogen_part, 1.5) / pow(1.0 + pow(like_hydrogen_part / 2.74, 0.407),
+        2.242);
+    const double to_ground_2 = 2.0 * like_hydrogen;
+    memcpy(values, (double[]){2.4555220394933073e+20 * to_ground_0, 0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n,
+        1.8, 0.8, 0.7, 0.999, 6.0, 4.0, 0.08, 2.0, 2.4555220394933073e+20 * to_ground_1, 2.4555220394933073e+20 *
+        to_ground_2}, 17 * sizeof *values);
+}
+
+static const KoshiWatch initial_emission_watch = {
+    .index = 1, .value_count = 17, .term_count = 76, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_emission_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 4, 0, 0}, [5] = {KOSHI_TERM_INDEX, false, 0, 0, 0},
+        [6] = {KOSHI_TERM_HOST, false, 5, 0, 0}, [7] = {KOSHI_TERM_ADD, false, 5, 6, 6},
+        [8] = {KOSHI_TERM_HOST, false, 6, 0, 0}, [9] = {KOSHI_TERM_MULTIPLY, false, 7, 8, 8},
+        [10] = {KOSHI_TERM_ADD, false, 4, 9, 9}, [11] = {KOSHI_TERM_HOST, false, 7, 0, 0},
+        [12] = {KOSHI_TERM_SUBTRACT, false, 10, 11, 11}, [13] = {KOSHI_TERM_MULTIPLY, false, 12, 12, 12},
+        [14] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [15] = {KOSHI_TERM_ADD, false, 14, 6, 6},
+        [16] = {KOSHI_TERM_MULTIPLY, false, 15, 8, 8}, [17] = {KOSHI_TERM_ADD, false, 4, 16, 16},
+        [18] = {KOSHI_TERM_HOST, false, 8, 0, 0}, [19] = {KOSHI_TERM_SUBTRACT, false, 17, 18, 18},
+        [20] = {KOSHI_TERM_MULTIPLY, false, 19, 19, 19}, [21] = {KOSHI_TERM_ADD, false, 13, 20, 20},
+        [22] = {KOSHI_TERM_INDEX, false, 2, 0, 0}, [23] = {KOSHI_TERM_ADD, false, 22, 6, 6},
+        [24] = {KOSHI_TERM_MULTIPLY, false, 23, 8, 8}, [25] = {KOSHI_TERM_ADD, false, 4, 24, 24},
+        [26] = {KOSHI_TERM_MULTIPLY, false, 25, 25, 25}, [27] = {KOSHI_TERM_ADD, false, 21, 26, 26},
+        [28] = {KOSHI_TERM_POWER, false, 27, 6, 6}, [29] = {KOSHI_TERM_HOST, false, 9, 0, 0},
+        [30] = {KOSHI_TERM_DIVIDE, false, 28, 29, 29}, [31] = {KOSHI_TERM_MULTIPLY, false, 30, 30, 30},
+        [32] = {KOSHI_TERM_NEGATE, false, 31, 31, 31}, [33] = {KOSHI_TERM_EXP, false, 32, 32, 32},
+        [34] = {KOSHI_TERM_MULTIPLY, false, 3, 33, 33}, [35] = {KOSHI_TERM_ADD, false, 2, 34, 34},
+        [36] = {KOSHI_TERM_MULTIPLY, false, 1, 35, 35}, [37] = {KOSHI_TERM_HOST, false, 10, 0, 0},
+        [38] = {KOSHI_TERM_SUBTRACT, false, 2, 33, 33}, [39] = {KOSHI_TERM_MULTIPLY, false, 37, 38, 38},
+        [40] = {KOSHI_TERM_HOST, false, 11, 0, 0}, [41] = {KOSHI_TERM_MULTIPLY, false, 10, 10, 10},
+        [42] = {KOSHI_TERM_MULTIPLY, false, 17, 17, 17}, [43] = {KOSHI_TERM_ADD, false, 41, 42, 42},
+        [44] = {KOSHI_TERM_ADD, false, 43, 26, 26}, [45] = {KOSHI_TERM_POWER, false, 44, 6, 6},
+        [46] = {KOSHI_TERM_HOST, false, 12, 0, 0}, [47] = {KOSHI_TERM_SUBTRACT, false, 45, 46, 46},
+        [48] = {KOSHI_TERM_MULTIPLY, false, 40, 47, 47}, [49] = {KOSHI_TERM_EXP, false, 48, 48, 48},
+        [50] = {KOSHI_TERM_ADD, false, 2, 49, 49}, [51] = {KOSHI_TERM_DIVIDE, false, 39, 50, 50},
+        [52] = {KOSHI_TERM_MULTIPLY, false, 36, 51, 51}, [53] = {KOSHI_TERM_HOST, false, 13, 0, 0},
+        [54] = {KOSHI_TERM_HOST, false, 14, 0, 0}, [55] = {KOSHI_TERM_SUBTRACT, false, 45, 54, 54},
+        [56] = {KOSHI_TERM_MULTIPLY, false, 40, 55, 55}, [57] = {KOSHI_TERM_EXP, false, 56, 56, 56},
+        [58] = {KOSHI_TERM_ADD, false, 2, 57, 57}, [59] = {KOSHI_TERM_DIVIDE, false, 2, 58, 58},
+        [60] = {KOSHI_TERM_SUBTRACT, false, 2, 59, 59}, [61] = {KOSHI_TERM_MULTIPLY, false, 53, 60, 60},
+        [62] = {KOSHI_TERM_MULTIPLY, false, 52, 61, 61}, [63] = {KOSHI_TERM_ADD, false, 52, 62, 62},
+        [64] = {KOSHI_TERM_MULTIPLY, false, 53, 59, 59}, [65] = {KOSHI_TERM_MULTIPLY, false, 52, 64, 64},
+        [66] = {KOSHI_TERM_MULTIPLY, false, 65, 54, 54}, [67] = {KOSHI_TERM_ADD, false, 63, 66, 66},
+        [68] = {KOSHI_TERM_MULTIPLY, false, 0, 67, 67}, [69] = {KOSHI_TERM_MULTIPLY, false, 68, 52, 52},
+        [70] = {KOSHI_TERM_HOST, false, 15, 0, 0}, [71] = {KOSHI_TERM_MULTIPLY, false, 70, 67, 67},
+        [72] = {KOSHI_TERM_MULTIPLY, false, 71, 62, 62}, [73] = {KOSHI_TERM_HOST, false, 16, 0, 0},
+        [74] = {KOSHI_TERM_MULTIPLY, false, 73, 67, 67}, [75] = {KOSHI_TERM_MULTIPLY, false, 74, 65, 65},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 69, .field = 1, .element = 0,
+        .site = 7}, {KOSHI_INITIALISES, .term = 72, .field = 1, .element = 1, .site = 7}, {KOSHI_INITIALISES,
+        .term = 75, .field = 1, .element = 2, .site = 7}},
+};
+
+static void fill_diffuse_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, 10.0 / (double)m->n, 0.25, 1.0, 0.5, 0.16666666666666666, 0.041666666666666664,
+        0.008333333333333333, 0.001388888888888889, 0.0001984126984126984, -1.0}, 11 * sizeof *values);
+}
+
+static const KoshiWatch diffuse_watch = {
+    .index = 2, .value_count = 11, .term_count = 130, .outcome_count = 3, .scope = KOSHI_ALONG_PATHS,
+        .fill = fill_diffuse_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_SPAN, false, 0, 0, 0},
+        [2] = {KOSHI_TERM_FIELD, false, 0, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 0, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 1, 0, 0}, [5] = {KOSHI_TERM_SPAN, false, 3, 4, 4},
+        [6] = {KOSHI_TERM_MULTIPLY, true, 2, 5, 5}, [7] = {KOSHI_TERM_ABS, true, 6, 6, 6},
+        [8] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [9] = {KOSHI_TERM_LESS, true, 7, 8, 8},
+        [10] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [11] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [12] = {KOSHI_TERM_HOST, true, 5, 0, 0}, [13] = {KOSHI_TERM_HOST, true, 6, 0, 0},
+        [14] = {KOSHI_TERM_HOST, true, 7, 0, 0}, [15] = {KOSHI_TERM_HOST, true, 8, 0, 0},
+        [16] = {KOSHI_TERM_HOST, true, 9, 0, 0}, [17] = {KOSHI_TERM_MULTIPLY, true, 6, 16, 16},
+        [18] = {KOSHI_TERM_SUBTRACT, true, 15, 17, 17}, [19] = {KOSHI_TERM_MULTIPLY, true, 6, 18, 18},
+        [20] = {KOSHI_TERM_SUBTRACT, true, 14, 19, 19}, [21] = {KOSHI_TERM_MULTIPLY, true, 6, 20, 20},
+        [22] = {KOSHI_TERM_SUBTRACT, true, 13, 21, 21}, [23] = {KOSHI_TERM_MULTIPLY, true, 6, 22, 22},
+        [24] = {KOSHI_TERM_SUBTRACT, true, 12, 23, 23}, [25] = {KOSHI_TERM_MULTIPLY, true, 6, 24, 24},
+        [26] = {KOSHI_TERM_SUBTRACT, true, 11, 25, 25}, [27] = {KOSHI_TERM_MULTIPLY, true, 6, 26, 26},
+        [28] = {KOSHI_TERM_SUBTRACT, true, 10, 27, 27}, [29] = {KOSHI_TERM_NEGATE, true, 6, 6, 6},
+        [30] = {KOSHI_TERM_EXP, true, 29, 29, 29}, [31] = {KOSHI_TERM_SUBTRACT, true, 10, 30, 30},
+        [32] = {KOSHI_TERM_DIVIDE, true, 10, 6, 6}, [33] = {KOSHI_TERM_MULTIPLY, true, 31, 32, 32},
+        [34] = {KOSHI_TERM_CHOICE, false, 9, 28, 33}, [35] = {KOSHI_TERM_MULTIPLY, true, 6, 34, 34},
+        [36] = {KOSHI_TERM_SUBTRACT, true, 10, 35, 35}, [37] = {KOSHI_TERM_CHOICE, false, 9, 36, 30},
+        [38] = {KOSHI_TERM_MULTIPLY, true, 1, 37, 37}, [39] = {KOSHI_TERM_FIELD, false, 1, 0, 0},
+        [40] = {KOSHI_TERM_MULTIPLY, true, 39, 5, 5}, [41] = {KOSHI_TERM_MULTIPLY, true, 40, 34, 34},
+        [42] = {KOSHI_TERM_ADD, true, 38, 41, 41}, [43] = {KOSHI_TERM_FIELD, false, 0, 1, 0},
+        [44] = {KOSHI_TERM_MULTIPLY, true, 43, 5, 5}, [45] = {KOSHI_TERM_ABS, true, 44, 44, 44},
+        [46] = {KOSHI_TERM_LESS, true, 45, 8, 8}, [47] = {KOSHI_TERM_MULTIPLY, true, 44, 16, 16},
+        [48] = {KOSHI_TERM_SUBTRACT, true, 15, 47, 47}, [49] = {KOSHI_TERM_MULTIPLY, true, 44, 48, 48},
+        [50] = {KOSHI_TERM_SUBTRACT, true, 14, 49, 49}, [51] = {KOSHI_TERM_MULTIPLY, true, 44, 50, 50},
+        [52] = {KOSHI_TERM_SUBTRACT, true, 13, 51, 51}, [53] = {KOSHI_TERM_MULTIPLY, true, 44, 52, 52},
+        [54] = {KOSHI_TERM_SUBTRACT, true, 12, 53, 53}, [55] = {KOSHI_TERM_MULTIPLY, true, 44, 54, 54},
+        [56] = {KOSHI_TERM_SUBTRACT, true, 11, 55, 55}, [57] = {KOSHI_TERM_MULTIPLY, true, 44, 56, 56},
+        [58] = {KOSHI_TERM_SUBTRACT, true, 10, 57, 57}, [59] = {KOSHI_TERM_NEGATE, true, 44, 44, 44},
+        [60] = {KOSHI_TERM_EXP, true, 59, 59, 59}, [61] = {KOSHI_TERM_SUBTRACT, true, 10, 60, 60},
+        [62] = {KOSHI_TERM_DIVIDE, true, 10, 44, 44}, [63] = {KOSHI_TERM_MULTIPLY, true, 61, 62, 62},
+        [64] = {KOSHI_TERM_CHOICE, false, 46, 58, 63}, [65] = {KOSHI_TERM_MULTIPLY, true, 44, 64, 64},
+        [66] = {KOSHI_TERM_SUBTRACT, true, 10, 65, 65}, [67] = {KOSHI_TERM_CHOICE, false, 46, 66, 60},
+        [68] = {KOSHI_TERM_MULTIPLY, true, 1, 67, 67}, [69] = {KOSHI_TERM_FIELD, false, 1, 1, 0},
+        [70] = {KOSHI_TERM_MULTIPLY, true, 69, 5, 5}, [71] = {KOSHI_TERM_MULTIPLY, true, 70, 64, 64},
+        [72] = {KOSHI_TERM_ADD, true, 68, 71, 71}, [73] = {KOSHI_TERM_FIELD, false, 0, 2, 0},
+        [74] = {KOSHI_TERM_MULTIPLY, true, 73, 5, 5}, [75] = {KOSHI_TERM_ABS, true, 74, 74, 74},
+        [76] = {KOSHI_TERM_LESS, true, 75, 8, 8}, [77] = {KOSHI_TERM_MULTIPLY, true, 74, 16, 16},
+        [78] = {KOSHI_TERM_SUBTRACT, true, 15, 77, 77}, [79] = {KOSHI_TERM_MULTIPLY, true, 74, 78, 78},
+        [80] = {KOSHI_TERM_SUBTRACT, true, 14, 79, 79}, [81] = {KOSHI_TERM_MULTIPLY, true, 74, 80, 80},
+        [82] = {KOSHI_TERM_SUBTRACT, true, 13, 81, 81}, [83] = {KOSHI_TERM_MULTIPLY, true, 74, 82, 82},
+        [84] = {KOSHI_TERM_SUBTRACT, true, 12, 83, 83}, [85] = {KOSHI_TERM_MULTIPLY, true, 74, 84, 84},
+        [86] = {KOSHI_TERM_SUBTRACT, true, 11, 85, 85}, [87] = {KOSHI_TERM_MULTIPLY, true, 74, 86, 86},
+        [88] = {KOSHI_TERM_SUBTRACT, true, 10, 87, 87}, [89] = {KOSHI_TERM_NEGATE, true, 74, 74, 74},
+        [90] = {KOSHI_TERM_EXP, true, 89, 89, 89}, [91] = {KOSHI_TERM_SUBTRACT, true, 10, 90, 90},
+        [92] = {KOSHI_TERM_DIVIDE, true, 10, 74, 74}, [93] = {KOSHI_TERM_MULTIPLY, true, 91, 92, 92},
+        [94] = {KOSHI_TERM_CHOICE, false, 76, 88, 93}, [95] = {KOSHI_TERM_MULTIPLY, true, 74, 94, 94},
+        [96] = {KOSHI_TERM_SUBTRACT, true, 10, 95, 95}, [97] = {KOSHI_TERM_CHOICE, false, 76, 96, 90},
+        [98] = {KOSHI_TERM_MULTIPLY, true, 1, 97, 97}, [99] = {KOSHI_TERM_FIELD, false, 1, 2, 0},
+        [100] = {KOSHI_TERM_MULTIPLY, true, 99, 5, 5}, [101] = {KOSHI_TERM_MULTIPLY, true, 100, 94, 94},
+        [102] = {KOSHI_TERM_ADD, true, 98, 101, 101}, [103] = {KOSHI_TERM_SPAN, false, 1, 42, 42},
+        [104] = {KOSHI_TERM_SPAN, false, 1, 72, 72}, [105] = {KOSHI_TERM_SPAN, false, 1, 102, 102},
+        [106] = {KOSHI_TERM_HOST, false, 10, 0, 0}, [107] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [108] = {KOSHI_TERM_SPAN, false, 106, 107, 107}, [109] = {KOSHI_TERM_MULTIPLY, true, 103, 34, 34},
+        [110] = {KOSHI_TERM_SUBTRACT, true, 10, 34, 34}, [111] = {KOSHI_TERM_MULTIPLY, true, 110, 32, 32},
+        [112] = {KOSHI_TERM_CHOICE, false, 9, 26, 111}, [113] = {KOSHI_TERM_MULTIPLY, true, 40, 112, 112},
+        [114] = {KOSHI_TERM_ADD, true, 109, 113, 113}, [115] = {KOSHI_TERM_MULTIPLY, true, 108, 114, 114},
+        [116] = {KOSHI_TERM_MULTIPLY, true, 104, 64, 64}, [117] = {KOSHI_TERM_SUBTRACT, true, 10, 64, 64},
+        [118] = {KOSHI_TERM_MULTIPLY, true, 117, 62, 62}, [119] = {KOSHI_TERM_CHOICE, false, 46, 56, 118},
+        [120] = {KOSHI_TERM_MULTIPLY, true, 70, 119, 119}, [121] = {KOSHI_TERM_ADD, true, 116, 120, 120},
+        [122] = {KOSHI_TERM_MULTIPLY, true, 108, 121, 121}, [123] = {KOSHI_TERM_MULTIPLY, true, 105, 94, 94},
+        [124] = {KOSHI_TERM_SUBTRACT, true, 10, 94, 94}, [125] = {KOSHI_TERM_MULTIPLY, true, 124, 92, 92},
+        [126] = {KOSHI_TERM_CHOICE, false, 76, 86, 125}, [127] = {KOSHI_TERM_MULTIPLY, true, 100, 126, 126},
+        [128] = {KOSHI_TERM_ADD, true, 123, 127, 127}, [129] = {KOSHI_TERM_MULTIPLY, true, 108, 128, 128},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_ASSIGNS, .term = 115, .field = 2, .element = 0,
+        .site = 8}, {KOSHI_ASSIGNS, .term = 122, .field = 2, .element = 1, .site = 8}, {KOSHI_ASSIGNS, .term = 129,
+        .field = 2, .element = 2, .site = 8}},
+};
+
+static void fill_sample_of_cells_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286, 0.999, 6.0,
+        4.0, 0.08, 2.0}, 14 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_cells_watch = {
+    .index = 3, .value_count = 14, .term_count = 71, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_cells_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [2] = {KOSHI_TERM_HOST, true, 2, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [4] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [5] = {KOSHI_TERM_HOST, false, 4, 0, 0},
+        [6] = {KOSHI_TERM_ADD, false, 4, 5, 5}, [7] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [8] = {KOSHI_TERM_MULTIPLY, false, 6, 7, 7}, [9] = {KOSHI_TERM_ADD, false, 3, 8, 8},
+        [10] = {KOSHI_TERM_HOST, false, 6, 0, 0}, [11] = {KOSHI_TERM_SUBTRACT, false, 9, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, false, 11, 11, 11}, [13] = {KOSHI_TERM_SPAN, true, 12, 12, 12},
+        [14] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [15] = {KOSHI_TERM_ADD, false, 14, 5, 5},
+        [16] = {KOSHI_TERM_MULTIPLY, false, 15, 7, 7}, [17] = {KOSHI_TERM_ADD, false, 3, 16, 16},
+        [18] = {KOSHI_TERM_HOST, false, 7, 0, 0}, [19] = {KOSHI_TERM_SUBTRACT, false, 17, 18, 18},
+        [20] = {KOSHI_TERM_MULTIPLY, false, 19, 19, 19}, [21] = {KOSHI_TERM_SPAN, true, 20, 20, 20},
+        [22] = {KOSHI_TERM_ADD, true, 13, 21, 21}, [23] = {KOSHI_TERM_INDEX, false, 2, 0, 0},
+        [24] = {KOSHI_TERM_ADD, false, 23, 5, 5}, [25] = {KOSHI_TERM_MULTIPLY, false, 24, 7, 7},
+        [26] = {KOSHI_TERM_ADD, false, 3, 25, 25}, [27] = {KOSHI_TERM_MULTIPLY, false, 26, 26, 26},
+        [28] = {KOSHI_TERM_SPAN, true, 27, 27, 27}, [29] = {KOSHI_TERM_ADD, true, 22, 28, 28},
+        [30] = {KOSHI_TERM_POWER, true, 29, 5, 5}, [31] = {KOSHI_TERM_HOST, true, 8, 0, 0},
+        [32] = {KOSHI_TERM_MULTIPLY, true, 30, 31, 31}, [33] = {KOSHI_TERM_MULTIPLY, true, 32, 32, 32},
+        [34] = {KOSHI_TERM_NEGATE, true, 33, 33, 33}, [35] = {KOSHI_TERM_EXP, true, 34, 34, 34},
+        [36] = {KOSHI_TERM_MULTIPLY, true, 2, 35, 35}, [37] = {KOSHI_TERM_ADD, true, 1, 36, 36},
+        [38] = {KOSHI_TERM_MULTIPLY, true, 0, 37, 37}, [39] = {KOSHI_TERM_HOST, true, 9, 0, 0},
+        [40] = {KOSHI_TERM_SUBTRACT, true, 1, 35, 35}, [41] = {KOSHI_TERM_MULTIPLY, true, 39, 40, 40},
+        [42] = {KOSHI_TERM_HOST, true, 10, 0, 0}, [43] = {KOSHI_TERM_MULTIPLY, false, 9, 9, 9},
+        [44] = {KOSHI_TERM_SPAN, true, 43, 43, 43}, [45] = {KOSHI_TERM_MULTIPLY, false, 17, 17, 17},
+        [46] = {KOSHI_TERM_SPAN, true, 45, 45, 45}, [47] = {KOSHI_TERM_ADD, true, 44, 46, 46},
+        [48] = {KOSHI_TERM_ADD, true, 47, 28, 28}, [49] = {KOSHI_TERM_POWER, true, 48, 5, 5},
+        [50] = {KOSHI_TERM_HOST, true, 11, 0, 0}, [51] = {KOSHI_TERM_SUBTRACT, true, 49, 50, 50},
+        [52] = {KOSHI_TERM_MULTIPLY, true, 42, 51, 51}, [53] = {KOSHI_TERM_EXP, true, 52, 52, 52},
+        [54] = {KOSHI_TERM_ADD, true, 1, 53, 53}, [55] = {KOSHI_TERM_DIVIDE, true, 41, 54, 54},
+        [56] = {KOSHI_TERM_SUBTRACT, true, 1, 55, 55}, [57] = {KOSHI_TERM_MULTIPLY, true, 38, 56, 56},
+        [58] = {KOSHI_TERM_HOST, true, 12, 0, 0}, [59] = {KOSHI_TERM_MULTIPLY, true, 58, 56, 56},
+        [60] = {KOSHI_TERM_MULTIPLY, true, 38, 59, 59}, [61] = {KOSHI_TERM_MULTIPLY, true, 58, 55, 55},
+        [62] = {KOSHI_TERM_HOST, true, 13, 0, 0}, [63] = {KOSHI_TERM_SUBTRACT, true, 49, 62, 62},
+        [64] = {KOSHI_TERM_MULTIPLY, true, 42, 63, 63}, [65] = {KOSHI_TERM_EXP, true, 64, 64, 64},
+        [66] = {KOSHI_TERM_ADD, true, 1, 65, 65}, [67] = {KOSHI_TERM_DIVIDE, true, 1, 66, 66},
+        [68] = {KOSHI_TERM_SUBTRACT, true, 1, 67, 67}, [69] = {KOSHI_TERM_MULTIPLY, true, 61, 68, 68},
+        [70] = {KOSHI_TERM_MULTIPLY, true, 38, 69, 69},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 57, .field = -1, .element = 0,
+        .site = 1}, {KOSHI_TO_HOST, .term = 60, .field = -1, .element = 1, .site = 1}, {KOSHI_TO_HOST, .term = 70,
+        .field = -1, .element = 2, .site = 1}},
+};
+
+static void fill_sample_of_cells_watch_2(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.001, 1.0, 9.0, -5.0, 0.5, 10.0 / (double)m->n, 1.8, 0.8, 1.4285714285714286, 0.999, 6.0,
+        4.0, 0.08, 2.0}, 14 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_cells_watch_2 = {
+    .index = 4, .value_count = 14, .term_count = 69, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_cells_watch_2,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [2] = {KOSHI_TERM_HOST, true, 2, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [4] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [5] = {KOSHI_TERM_HOST, false, 4, 0, 0},
+        [6] = {KOSHI_TERM_ADD, false, 4, 5, 5}, [7] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [8] = {KOSHI_TERM_MULTIPLY, false, 6, 7, 7}, [9] = {KOSHI_TERM_ADD, false, 3, 8, 8},
+        [10] = {KOSHI_TERM_HOST, false, 6, 0, 0}, [11] = {KOSHI_TERM_SUBTRACT, false, 9, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, false, 11, 11, 11}, [13] = {KOSHI_TERM_SPAN, true, 12, 12, 12},
+        [14] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [15] = {KOSHI_TERM_ADD, false, 14, 5, 5},
+        [16] = {KOSHI_TERM_MULTIPLY, false, 15, 7, 7}, [17] = {KOSHI_TERM_ADD, false, 3, 16, 16},
+        [18] = {KOSHI_TERM_HOST, false, 7, 0, 0}, [19] = {KOSHI_TERM_SUBTRACT, false, 17, 18, 18},
+        [20] = {KOSHI_TERM_MULTIPLY, false, 19, 19, 19}, [21] = {KOSHI_TERM_SPAN, true, 20, 20, 20},
+        [22] = {KOSHI_TERM_ADD, true, 13, 21, 21}, [23] = {KOSHI_TERM_INDEX, false, 2, 0, 0},
+        [24] = {KOSHI_TERM_ADD, false, 23, 5, 5}, [25] = {KOSHI_TERM_MULTIPLY, false, 24, 7, 7},
+        [26] = {KOSHI_TERM_ADD, false, 3, 25, 25}, [27] = {KOSHI_TERM_MULTIPLY, false, 26, 26, 26},
+        [28] = {KOSHI_TERM_SPAN, true, 27, 27, 27}, [29] = {KOSHI_TERM_ADD, true, 22, 28, 28},
+        [30] = {KOSHI_TERM_POWER, true, 29, 5, 5}, [31] = {KOSHI_TERM_HOST, true, 8, 0, 0},
+        [32] = {KOSHI_TERM_MULTIPLY, true, 30, 31, 31}, [33] = {KOSHI_TERM_MULTIPLY, true, 32, 32, 32},
+        [34] = {KOSHI_TERM_NEGATE, true, 33, 33, 33}, [35] = {KOSHI_TERM_EXP, true, 34, 34, 34},
+        [36] = {KOSHI_TERM_MULTIPLY, true, 2, 35, 35}, [37] = {KOSHI_TERM_ADD, true, 1, 36, 36},
+        [38] = {KOSHI_TERM_MULTIPLY, true, 0, 37, 37}, [39] = {KOSHI_TERM_HOST, true, 9, 0, 0},
+        [40] = {KOSHI_TERM_SUBTRACT, true, 1, 35, 35}, [41] = {KOSHI_TERM_MULTIPLY, true, 39, 40, 40},
+        [42] = {KOSHI_TERM_HOST, true, 10, 0, 0}, [43] = {KOSHI_TERM_MULTIPLY, false, 9, 9, 9},
+        [44] = {KOSHI_TERM_SPAN, true, 43, 43, 43}, [45] = {KOSHI_TERM_MULTIPLY, false, 17, 17, 17},
+        [46] = {KOSHI_TERM_SPAN, true, 45, 45, 45}, [47] = {KOSHI_TERM_ADD, true, 44, 46, 46},
+        [48] = {KOSHI_TERM_ADD, true, 47, 28, 28}, [49] = {KOSHI_TERM_POWER, true, 48, 5, 5},
+        [50] = {KOSHI_TERM_HOST, true, 11, 0, 0}, [51] = {KOSHI_TERM_SUBTRACT, true, 49, 50, 50},
+        [52] = {KOSHI_TERM_MULTIPLY, true, 42, 51, 51}, [53] = {KOSHI_TERM_EXP, true, 52, 52, 52},
+        [54] = {KOSHI_TERM_ADD, true, 1, 53, 53}, [55] = {KOSHI_TERM_DIVIDE, true, 41, 54, 54},
+        [56] = {KOSHI_TERM_MULTIPLY, true, 38, 55, 55}, [57] = {KOSHI_TERM_HOST, true, 12, 0, 0},
+        [58] = {KOSHI_TERM_HOST, true, 13, 0, 0}, [59] = {KOSHI_TERM_SUBTRACT, true, 49, 58, 58},
+        [60] = {KOSHI_TERM_MULTIPLY, true, 42, 59, 59}, [61] = {KOSHI_TERM_EXP, true, 60, 60, 60},
+        [62] = {KOSHI_TERM_ADD, true, 1, 61, 61}, [63] = {KOSHI_TERM_DIVIDE, true, 1, 62, 62},
+        [64] = {KOSHI_TERM_SUBTRACT, true, 1, 63, 63}, [65] = {KOSHI_TERM_MULTIPLY, true, 57, 64, 64},
+        [66] = {KOSHI_TERM_MULTIPLY, true, 56, 65, 65}, [67] = {KOSHI_TERM_MULTIPLY, true, 57, 63, 63},
+        [68] = {KOSHI_TERM_MULTIPLY, true, 56, 67, 67},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 56, .field = -1, .element = 0,
+        .site = 10}, {KOSHI_TO_HOST, .term = 66, .field = -1, .element = 1, .site = 10}, {KOSHI_TO_HOST, .term = 68,
+        .field = -1, .element = 2, .site = 10}},
+};
+
+static void fill_sample_of_J_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123, 7.83, 2.1, 1.575}, 7 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_J_watch = {
+    .index = 5, .value_count = 7, .term_count = 22, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_J_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [2] = {KOSHI_TERM_FIELD, false, 2, 0, 0}, [3] = {KOSHI_TERM_MULTIPLY, true, 1, 2, 2},
+        [4] = {KOSHI_TERM_HOST, true, 2, 0, 0}, [5] = {KOSHI_TERM_FIELD, false, 2, 1, 0},
+        [6] = {KOSHI_TERM_MULTIPLY, true, 4, 5, 5}, [7] = {KOSHI_TERM_ADD, true, 3, 6, 6},
+        [8] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [9] = {KOSHI_TERM_FIELD, false, 2, 2, 0},
+        [10] = {KOSHI_TERM_MULTIPLY, true, 8, 9, 9}, [11] = {KOSHI_TERM_ADD, true, 7, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, true, 0, 11, 11}, [13] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [14] = {KOSHI_TERM_MULTIPLY, true, 13, 5, 5}, [15] = {KOSHI_TERM_HOST, true, 5, 0, 0},
+        [16] = {KOSHI_TERM_MULTIPLY, true, 15, 9, 9}, [17] = {KOSHI_TERM_ADD, true, 14, 16, 16},
+        [18] = {KOSHI_TERM_MULTIPLY, true, 0, 17, 17}, [19] = {KOSHI_TERM_HOST, true, 6, 0, 0},
+        [20] = {KOSHI_TERM_MULTIPLY, true, 19, 9, 9}, [21] = {KOSHI_TERM_MULTIPLY, true, 0, 20, 20},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 12, .field = -1, .element = 0,
+        .site = 12}, {KOSHI_TO_HOST, .term = 18, .field = -1, .element = 1, .site = 12}, {KOSHI_TO_HOST, .term = 21,
+        .field = -1, .element = 2, .site = 12}},
+};
+
+static void fill_sample_of_J_watch_2(KoshiState *m, double *values) {
+    const double energy_0_term = 4.3085e-05 * m->temperature;
+    const double energy_0 = 13.6 + energy_0_term;
+    const double energy_1 = 24.6 + energy_0_term;
+    const double energy_2 = 54.4 + energy_0_term;
+    memcpy(values, (double[]){2.0133549971802137e-29, 6.3 * (energy_0 - 13.6), 1.24 * (energy_1 - 13.6),
+        0.123 * (energy_2 - 13.6), 0.0 * (energy_0 - 24.6), 7.83 * (energy_1 - 24.6), 2.1 * (energy_2 - 24.6),
+        0.0 * (energy_0 - 54.4), 0.0 * (energy_1 - 54.4), 1.575 * (energy_2 - 54.4)}, 10 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_J_watch_2 = {
+    .index = 6, .value_count = 10, .term_count = 31, .outcome_count = 3, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_J_watch_2,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [2] = {KOSHI_TERM_FIELD, false, 2, 0, 0}, [3] = {KOSHI_TERM_MULTIPLY, true, 1, 2, 2},
+        [4] = {KOSHI_TERM_HOST, true, 2, 0, 0}, [5] = {KOSHI_TERM_FIELD, false, 2, 1, 0},
+        [6] = {KOSHI_TERM_MULTIPLY, true, 4, 5, 5}, [7] = {KOSHI_TERM_ADD, true, 3, 6, 6},
+        [8] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [9] = {KOSHI_TERM_FIELD, false, 2, 2, 0},
+        [10] = {KOSHI_TERM_MULTIPLY, true, 8, 9, 9}, [11] = {KOSHI_TERM_ADD, true, 7, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, true, 0, 11, 11}, [13] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [14] = {KOSHI_TERM_MULTIPLY, true, 13, 2, 2}, [15] = {KOSHI_TERM_HOST, true, 5, 0, 0},
+        [16] = {KOSHI_TERM_MULTIPLY, true, 15, 5, 5}, [17] = {KOSHI_TERM_ADD, true, 14, 16, 16},
+        [18] = {KOSHI_TERM_HOST, true, 6, 0, 0}, [19] = {KOSHI_TERM_MULTIPLY, true, 18, 9, 9},
+        [20] = {KOSHI_TERM_ADD, true, 17, 19, 19}, [21] = {KOSHI_TERM_MULTIPLY, true, 0, 20, 20},
+        [22] = {KOSHI_TERM_HOST, true, 7, 0, 0}, [23] = {KOSHI_TERM_MULTIPLY, true, 22, 2, 2},
+        [24] = {KOSHI_TERM_HOST, true, 8, 0, 0}, [25] = {KOSHI_TERM_MULTIPLY, true, 24, 5, 5},
+        [26] = {KOSHI_TERM_ADD, true, 23, 25, 25}, [27] = {KOSHI_TERM_HOST, true, 9, 0, 0},
+        [28] = {KOSHI_TERM_MULTIPLY, true, 27, 9, 9}, [29] = {KOSHI_TERM_ADD, true, 26, 28, 28},
+        [30] = {KOSHI_TERM_MULTIPLY, true, 0, 29, 29},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 12, .field = -1, .element = 0,
+        .site = 2}, {KOSHI_TO_HOST, .term = 21, .field = -1, .element = 1, .site = 2}, {KOSHI_TO_HOST, .term = 30,
+        .field = -1, .element = 2, .site = 2}},
+};
+
+static void fill_sample_of_J_watch_3(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){1.2566370614359173e-17, 6.3, 1.24, 0.123}, 4 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_J_watch_3 = {
+    .index = 7, .value_count = 4, .term_count = 13, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_J_watch_3,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [2] = {KOSHI_TERM_FIELD, false, 2, 0, 0}, [3] = {KOSHI_TERM_MULTIPLY, true, 1, 2, 2},
+        [4] = {KOSHI_TERM_HOST, true, 2, 0, 0}, [5] = {KOSHI_TERM_FIELD, false, 2, 1, 0},
+        [6] = {KOSHI_TERM_MULTIPLY, true, 4, 5, 5}, [7] = {KOSHI_TERM_ADD, true, 3, 6, 6},
+        [8] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [9] = {KOSHI_TERM_FIELD, false, 2, 2, 0},
+        [10] = {KOSHI_TERM_MULTIPLY, true, 8, 9, 9}, [11] = {KOSHI_TERM_ADD, true, 7, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, true, 0, 11, 11},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 12, .field = -1, .element = 0, .site = 14}},
+};
+
+static const KoshiWatch sum_of_opacity_watch = {
+    .index = 8, .value_count = 0, .term_count = 9, .outcome_count = 3, .scope = KOSHI_ALL_CELLS, .fill = NULL,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 0, 0, 0}, [1] = {KOSHI_TERM_FIELD, false, 2, 0, 0},
+        [2] = {KOSHI_TERM_MULTIPLY, true, 0, 1, 1}, [3] = {KOSHI_TERM_FIELD, false, 0, 1, 0},
+        [4] = {KOSHI_TERM_FIELD, false, 2, 1, 0}, [5] = {KOSHI_TERM_MULTIPLY, true, 3, 4, 4},
+        [6] = {KOSHI_TERM_FIELD, false, 0, 2, 0}, [7] = {KOSHI_TERM_FIELD, false, 2, 2, 0},
+        [8] = {KOSHI_TERM_MULTIPLY, true, 6, 7, 7},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 2, .field = -1, .element = 0,
+        .site = 18}, {KOSHI_TO_HOST, .term = 5, .field = -1, .element = 1, .site = 18}, {KOSHI_TO_HOST, .term = 8,
+        .field = -1, .element = 2, .site = 18}},
 };
 
 // ---- The interface that art.h documents

@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -410,7 +411,7 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
 #if defined(__SSE4_1__) && defined(__has_builtin)
 #if __has_builtin(__builtin_elementwise_roundeven)
 #undef floor
@@ -487,7 +488,7 @@ typedef float koshi_real;
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+// What an addition of `value` to a pair of words leaves for the high word, if the low word held `before`.
 KOSHI_INLINE int koshi_carry(uint before, long value) {
     return (int)(value >> 32) + (before + (uint)value < before);
 }
@@ -553,7 +554,7 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long offsets;                   // the same: where each segment's rays come from other ranks, and go to them
     long volume;                    // between one staged value or total of a cell and the next
     int cells[3], origin[3];        // of this rank's box
     int grid[3];                    // the cells of all ranks
@@ -613,7 +614,8 @@ enum {
     KOSHI_FAN_REALS
 };
 
-// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+// The runtime sets this where ranks share out the grid, so that a run on one rank pays nothing for rays that pass
+// between ranks.
 #ifndef KOSHI_SPLIT
 #define KOSHI_SPLIT 0
 #endif
@@ -689,7 +691,7 @@ KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
 }
 
 // A deposit that is too large has raised the peak, and the sweep will be done again; or this pass is for fainter cells
-// than its own. Some devices then convert it to an end of the range, and the others need a test.
+// than its own. Some devices then convert it to an end of the range, and other devices need a test.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
     koshi_real scaled = deposit * scale;
 #if !KOSHI_NVIDIA && !defined(__AVX512DQ__)
@@ -730,7 +732,7 @@ KOSHI_INLINE koshi_real koshi_deposited(KoshiSweep sweep, global long *totals, i
 }
 
 // A later pass replaces only the values that were faint. Where large deposits cancel, they overflow its scale; its
-// value then disagrees with the earlier one, which stays.
+// value then disagrees with the earlier value, which stays.
 KOSHI_INLINE void koshi_survey(KoshiSweep sweep, global long *totals, int deposits, int which, int x, int y, int z,
                                global const koshi_real *scales, global int *peaks) {
     global koshi_real *kept = koshi_value_so_far(sweep, totals, deposits, which, x, y, z);
@@ -826,7 +828,7 @@ KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
     koshi_find_entry(ray);
 }
 
-// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+// ---- A ray a work-item. The steps give its next segment, or false where the ray or the box ends.
 
 KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
 #pragma unroll
@@ -835,7 +837,7 @@ KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
     return ray->goes_on;
 }
 
-// From the indices of the grid to those of the box.
+// Turns the grid's indices into the box's indices.
 KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
@@ -923,20 +925,20 @@ KOSHI_INLINE bool koshi_step_from_origin(KoshiWalk *ray) {
 typedef struct {
     koshi_real length, share, direction[3], entry[3];
     int code;
-} KoshiLeg;
+} KoshiStreamSegment;
 
 // A word of a stream: the unit that it is for or from, and its place in that unit's tile. It is kept by counting, as a
 // division would not fit in a clock.
 typedef struct {
     int3 unit, within;
-} KoshiSpot;
+} KoshiStreamPlace;
 
-// After the last comes the first.
-KOSHI_INLINE void koshi_next_spot(KoshiSpot *spot, int3 units, int3 tile) {
-    const int3 ends_tile = spot->within == tile - 1, ends = ends_tile && spot->unit == units - 1;
+// The first place follows the last place.
+KOSHI_INLINE void koshi_next_place(KoshiStreamPlace *place, int3 units, int3 tile) {
+    const int3 ends_tile = place->within == tile - 1, ends = ends_tile && place->unit == units - 1;
     const int3 moves = (int3)(ends.y & ends.z, -1, ends.y);
-    spot->unit = select(spot->unit, select(spot->unit + 1, (int3)0, ends), moves && ends_tile);
-    spot->within = select(spot->within, select(spot->within + 1, (int3)0, ends_tile), moves);
+    place->unit = select(place->unit, select(place->unit + 1, (int3)0, ends), moves && ends_tile);
+    place->within = select(place->within, select(place->within + 1, (int3)0, ends_tile), moves);
 }
 
 // Each direction of a job has a turn, in which its segments and the rays at each face go side by side.
@@ -950,7 +952,7 @@ KOSHI_INLINE void koshi_next_tick(KoshiTurn *turn, int ticks) {
     turn->tick = ends ? 0 : turn->tick + 1;
 }
 
-// Gives whether that cell of the block is one of the grid.
+// Gives whether that cell of the block lies in the grid.
 KOSHI_INLINE bool koshi_go_to(KoshiWalk *ray, const KoshiVisit *visit, int3 cell) {
     ray->at[0] = visit->corner[0] + cell.x;
     ray->at[1] = visit->corner[1] + cell.y;
@@ -968,46 +970,46 @@ KOSHI_INLINE KoshiJob koshi_read_job(const KoshiWalk *ray, int number) {
     return ((global const KoshiJob *)(ray->pattern + ray->sweep.jobs))[number];
 }
 
-KOSHI_INLINE bool koshi_find_spot(KoshiWalk *ray, const KoshiSpot *spot, int3 tile) {
-    const bool is_inside = koshi_go_to(ray, &ray->sweep.visit, spot->unit * tile + spot->within);
+KOSHI_INLINE bool koshi_find_place(KoshiWalk *ray, const KoshiStreamPlace *place, int3 tile) {
+    const bool is_inside = koshi_go_to(ray, &ray->sweep.visit, place->unit * tile + place->within);
     koshi_find_cell(ray);
     return is_inside;
 }
 
-// With no periodic axis a layer has at most one segment in each phase, which is the spot's y. A layer beyond the grid
+// With no periodic axis a layer has at most one segment in each phase, which is the place's y. A layer beyond the grid
 // has one idle segment.
-KOSHI_INLINE KoshiLeg koshi_read_leg(const KoshiWalk *ray, const KoshiJob *job, const KoshiTurn *turn,
-                                     const KoshiSpot *spot, int layers) {
+KOSHI_INLINE KoshiStreamSegment koshi_read_segment(const KoshiWalk *ray, const KoshiJob *job, const KoshiTurn *turn,
+                                                   const KoshiStreamPlace *place, int layers) {
     const KoshiSweep *sweep = &ray->sweep;
-    const int layer = sweep->visit.corner[0] + spot->unit.x * layers + spot->within.x, phase = spot->within.y;
+    const int layer = sweep->visit.corner[0] + place->unit.x * layers + place->within.x, phase = place->within.y;
     const int direction = sweep->first_bundle + job->first + turn->direction;
-    KoshiLeg leg = {.code = phase == 0 ? KOSHI_NEXT_LAYER : 0};
+    KoshiStreamSegment segment = {.code = phase == 0 ? KOSHI_NEXT_LAYER : 0};
     if (layer >= sweep->visit.extent[0])
-        return leg;
+        return segment;
     global const int *starts = (global const int *)(ray->pattern + sweep->starts) +
                                ((global const KoshiBundle *)ray->pattern)[direction].first_start;
     const int number = starts[layer * KOSHI_PHASES + phase];
     if (number == starts[layer * KOSHI_PHASES + phase + 1])
-        return leg;
-    const KoshiSegment segment = ((global const KoshiSegment *)(ray->pattern + sweep->segments))[number];
-    leg.length = segment.length;
-    leg.share = segment.share;
-    leg.code = segment.code;
+        return segment;
+    const KoshiSegment listed = ((global const KoshiSegment *)(ray->pattern + sweep->segments))[number];
+    segment.length = listed.length;
+    segment.share = listed.share;
+    segment.code = listed.code;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        leg.direction[axis] = ((global const koshi_real *)(ray->pattern + sweep->directions))[3 * direction + axis];
+        segment.direction[axis] = ((global const koshi_real *)(ray->pattern + sweep->directions))[3 * direction + axis];
         if (sweep->entries)
-            leg.entry[axis] = ((global const koshi_real *)(ray->pattern + sweep->entries))[3 * number + axis];
+            segment.entry[axis] = ((global const koshi_real *)(ray->pattern + sweep->entries))[3 * number + axis];
     }
-    return leg;
+    return segment;
 }
 
-// ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next. In each
-// layer it exchanges a line of rays with its neighbours on each side: when they move that way, or else an idle one at
-// the layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
+// ---- A processing element. It runs a segment in every cell of one layer of its tile, and then takes the next segment.
+// In each layer it exchanges a line of rays with its neighbours on each side: when they move that way, or else an idle
+// line at the layer's end. So what goes down a channel for a direction is always one face, whatever the direction.
 typedef struct {
     int3 tile, first, at;
-    int direction, last_direction; // of the job
+    int direction, last_direction; // among the directions of the job
     int layer_so_far;              // the codes of this layer's earlier segments, or'd
 
     // What follows for the present crossing
@@ -1028,55 +1030,55 @@ KOSHI_INLINE void koshi_start_job(KoshiElement *element, KoshiWalk *ray, const K
     }
 }
 
-KOSHI_INLINE bool koshi_needs_leg(const KoshiElement *element) {
+KOSHI_INLINE bool koshi_needs_segment(const KoshiElement *element) {
     return element->at.y == 0 && element->at.z == 0;
 }
 
-KOSHI_INLINE bool koshi_ends_layer(const KoshiLeg *leg) {
-    return leg->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
+KOSHI_INLINE bool koshi_ends_layer(const KoshiStreamSegment *segment) {
+    return segment->code & (KOSHI_LEAVES | KOSHI_NEXT_LAYER);
 }
 
-KOSHI_INLINE void koshi_plan_exchanges(KoshiElement *element, const KoshiLeg *leg) {
+KOSHI_INLINE void koshi_plan_exchanges(KoshiElement *element, const KoshiStreamSegment *segment) {
     const int3 is_first = element->at == 0, is_last = element->at == element->tile - 1;
     bool exchanges[3];
 #pragma unroll
     for (int k = 1; k < 3; k++) {
-        element->moved[k] = leg->code & KOSHI_ENTERS << k;
-        exchanges[k] = element->moved[k] || (koshi_ends_layer(leg) && !(element->layer_so_far & KOSHI_ENTERS << k));
+        element->moved[k] = segment->code & KOSHI_ENTERS << k;
+        exchanges[k] = element->moved[k] || (koshi_ends_layer(segment) && !(element->layer_so_far & KOSHI_ENTERS << k));
     }
     element->moved[0] = !element->layer_so_far;
     element->takes[0] = is_first.x && element->moved[0];
     element->takes[1] = is_first.y && exchanges[1];
     element->takes[2] = is_first.z && exchanges[2];
-    element->passes[0] = is_last.x && koshi_ends_layer(leg);
+    element->passes[0] = is_last.x && koshi_ends_layer(segment);
     element->passes[1] = is_last.y && exchanges[1];
     element->passes[2] = is_last.z && exchanges[2];
 }
 
 KOSHI_INLINE void koshi_enter_cell(KoshiElement *element, KoshiWalk *ray, const KoshiVisit *visit,
-                                   const KoshiLeg *leg) {
+                                   const KoshiStreamSegment *segment) {
     const int3 at = element->at, tile = element->tile;
-    koshi_plan_exchanges(element, leg);
+    koshi_plan_exchanges(element, segment);
     element->cell = (at.x * tile.z + at.z) * tile.y + at.y;
     element->is_inside = koshi_go_to(ray, visit, element->first + at);
     element->is_first_visit = element->direction == 0 && element->moved[0];
-    element->is_last_visit = element->direction == element->last_direction && koshi_ends_layer(leg);
-    ray->length = leg->length;
-    ray->share = leg->share;
-    ray->code = leg->code;
+    element->is_last_visit = element->direction == element->last_direction && koshi_ends_layer(segment);
+    ray->length = segment->length;
+    ray->share = segment->share;
+    ray->code = segment->code;
     koshi_find_sides(ray);
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        ray->direction[axis] = leg->direction[axis];
-        ray->entry[axis] = ray->index[axis] + leg->entry[axis];
+        ray->direction[axis] = segment->direction[axis];
+        ray->entry[axis] = ray->index[axis] + segment->entry[axis];
     }
 }
 
-KOSHI_INLINE void koshi_leave_cell(KoshiElement *element, const KoshiLeg *leg) {
+KOSHI_INLINE void koshi_leave_cell(KoshiElement *element, const KoshiStreamSegment *segment) {
     const int3 is_last = element->at == element->tile - 1;
-    const int plane = is_last.y & is_last.z, layer = koshi_ends_layer(leg) ? plane : 0;
+    const int plane = is_last.y & is_last.z, layer = koshi_ends_layer(segment) ? plane : 0;
     element->at = select(element->at, select(element->at + 1, (int3)0, is_last), (int3)(layer, -1, is_last.y));
-    element->layer_so_far = layer ? 0 : element->layer_so_far | (plane & leg->code);
+    element->layer_so_far = layer ? 0 : element->layer_so_far | (plane & segment->code);
     element->direction += layer && is_last.x;
 }
 
@@ -1139,8 +1141,8 @@ channel KoshiJob diffuse_jobs_trunk KOSHI_DEPTH(1);
 channel KoshiJob diffuse_jobs[1][3][2] KOSHI_DEPTH(8);
 channel struct diffuse_cell diffuse_cells_trunk KOSHI_DEPTH(8);
 channel struct diffuse_cell diffuse_cells[1][3][2] KOSHI_DEPTH(512);
-channel KoshiLeg diffuse_legs_trunk KOSHI_DEPTH(8);
-channel KoshiLeg diffuse_legs[1][3][2] KOSHI_DEPTH(192);
+channel KoshiStreamSegment diffuse_segments_trunk KOSHI_DEPTH(8);
+channel KoshiStreamSegment diffuse_segments[1][3][2] KOSHI_DEPTH(192);
 channel struct diffuse_ray diffuse_arriving_0_trunk KOSHI_DEPTH(8);
 channel struct diffuse_ray diffuse_arriving_0[1][3][2] KOSHI_DEPTH(192);
 channel struct diffuse_ray diffuse_links_0[2][3][2] KOSHI_DEPTH(128);
@@ -1172,6 +1174,7 @@ channel struct diffuse_report diffuse_reports_trunk KOSHI_DEPTH(8);
 channel struct diffuse_report diffuse_reports[1][3][2] KOSHI_DEPTH(1);
 
 // the initial value of J
+// art.koshi:40: field J = [0.0 for b in 0..bands]
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *restrict J) {
     J += box.first;
@@ -1188,6 +1191,7 @@ kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // sample absorbers
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
@@ -1215,28 +1219,29 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global con
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float product = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(product * product));
+    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
+    const float clump = exp(-(clump_factor * clump_factor));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
     const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
-    const float difference = 1.0f - ionised;
+    const float present_0 = 1.0f - ionised;
     const float stripped = 1.0f / (1.0f + exp(6.0f * (r - 2.0f)));
-    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = hydrogen * difference;
+    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = hydrogen * present_0;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
-        hydrogen * (0.08f * difference);
+        hydrogen * (0.08f * present_0);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = hydrogen * (0.08f * ionised * (1.0f - stripped));
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ions
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
@@ -1264,8 +1269,8 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float product = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(product * product));
+    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
+    const float clump = exp(-(clump_factor * clump_factor));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
     const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
@@ -1277,15 +1282,16 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = ions_0 * (0.08f * stripped);
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample J
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1313,15 +1319,16 @@ kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const f
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = J[cell + 2 * box.volume];
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ionisation
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1352,15 +1359,16 @@ kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 1.2566371e-17f * (1.575f * J2);
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample heating
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct sample_of_J_given given,
     global const float *restrict J, global int *faults, global uchar *results) {
@@ -1385,24 +1393,24 @@ kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct
     const float J2 = J[cell + 2 * box.volume];
     const float J1 = J[cell + box.volume];
     const float J0 = J[cell];
-    const float sum = fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
-    const float sum_2 = fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1, given.energy_0_term_3 * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 2.013355e-29f * fma(given.energy_2_term, J2,
         fma(given.energy_1_term, J1, given.energy_0_term * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
-        2.013355e-29f * sum;
+        2.013355e-29f * fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
-        work.count[2])] = 2.013355e-29f * sum_2;
+        work.count[2])] = 2.013355e-29f * fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1,
+        given.energy_0_term_3 * J0));
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ionisation[0]
+// art.koshi:59: plot("ionisation", ionisation[0], title = "Ionisation of hydrogen by diffuse light", l ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1424,12 +1432,14 @@ kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const
     const int iz = work.first[2] + k * work.stride[2];
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
-    const float sum = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume], 6.3f * J[cell]));
-    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * sum;
+    const float ionisation_0_factor = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume],
+        6.3f * J[cell]));
+    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * ionisation_0_factor;
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
 }
 
 // gauge ionisation
+// art.koshi:60: report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global uchar *results,
     global const int *restrict corners) {
@@ -1451,6 +1461,7 @@ kernel void gauge_of_J(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // gauge heating
+// art.koshi:60: report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_J_2(const KoshiBox box, const KoshiWork work, const struct gauge_of_J_given given,
     global const float *restrict J, global uchar *results, global const int *restrict corners) {
@@ -1467,14 +1478,15 @@ kernel void gauge_of_J_2(const KoshiBox box, const KoshiWork work, const struct 
     const float J2 = J[cell + 2 * box.volume];
     const float J1 = J[cell + box.volume];
     const float J0 = J[cell];
-    const float sum = fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
-    const float sum_2 = fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1, given.energy_0_term_3 * J0));
     out[corner] = 2.013355e-29f * fma(given.energy_2_term, J2, fma(given.energy_1_term, J1, given.energy_0_term * J0));
-    out[corner + work.count[0]] = 2.013355e-29f * sum;
-    out[corner + 2 * work.count[0]] = 2.013355e-29f * sum_2;
+    out[corner + work.count[0]] = 2.013355e-29f * fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1,
+        given.energy_0_term_2 * J0));
+    out[corner + 2 * work.count[0]] = 2.013355e-29f * fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1,
+        given.energy_0_term_3 * J0));
 }
 
 // sum opacity * J
+// art.koshi:61: report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void sum_of_opacity(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict J, global uchar *results) {
@@ -1515,6 +1527,7 @@ kernel void sum_of_opacity(const KoshiBox box, const KoshiWork work, global cons
 }
 
 // sum emission
+// art.koshi:61: report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global const float *restrict emission,
     global uchar *results) {
@@ -1554,6 +1567,7 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // diffuse: a ray a work-item
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(64, 1, 1)))
 kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, global long *restrict totals, global const float *restrict scales,
@@ -1575,50 +1589,73 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
             I_1 = 0.0f;
             I_2 = 0.0f;
         }
+
+        // The segment
+        // art.koshi:46: segment {
+        // art.koshi:47: J' += share * mean_intensity(I, opacity, emission, length)
+        // art.koshi:48: I = intensity_at_end(I, opacity, emission, length)
+        // art.koshi:49: }
         float into_J0 = 0;
         float into_J1 = 0;
         float into_J2 = 0;
-        const float product = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0]] * ray.length;
+        const float emission0_times_length = emission[box.plane * ray.index[2] + box.row * ray.index[1] +
+            ray.index[0]] * ray.length;
         const float depth_0 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0]] * ray.length;
-        const bool test = fabs(depth_0) < 0.25f;
-        const float value = -depth_0;
-        const float sum = fma(value, fma(value, fma(value, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
-        const float sum_2 = fma(value, fma(value, sum, 0.16666667f), 0.5f);
-        const float value_2 = koshi_fast_exp(value);
-        const float value_3 = koshi_fast_divide(1.0f, depth_0);
-        const float choice = test ? fma(value, sum_2, 1.0f) : (1.0f - value_2) * value_3;
+        const bool mean_built_up_0_test = fabs(depth_0) < 0.25f;
+        const float thin_series_0_factor = -depth_0;
+        const float thin_series_0_factor_2 = fma(thin_series_0_factor, fma(thin_series_0_factor,
+            fma(thin_series_0_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_0 = fma(thin_series_0_factor, fma(thin_series_0_factor, thin_series_0_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_0_term = koshi_fast_exp(thin_series_0_factor);
+        const float mean_transmitted_0_factor = koshi_fast_divide(1.0f, depth_0);
+        const float mean_transmitted_0 = mean_built_up_0_test ? fma(thin_series_0_factor, thin_series_0, 1.0f) :
+            (1.0f - mean_transmitted_0_term) * mean_transmitted_0_factor;
+        const float mean_intensity_0 = fma(emission0_times_length, mean_built_up_0_test ? thin_series_0 :
+            (1.0f - mean_transmitted_0) * mean_transmitted_0_factor, I_0 * mean_transmitted_0);
         const float emission1 = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + box.volume];
-        const float product_2 = emission1 * ray.length;
+        const float emission1_times_length = emission1 * ray.length;
         const float opacity1 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + box.volume];
         const float depth_1 = opacity1 * ray.length;
-        const bool test_2 = fabs(depth_1) < 0.25f;
-        const float value_4 = -depth_1;
-        const float sum_3 = fma(value_4, fma(value_4, fma(value_4, 0.0001984127f, 0.0013888889f), 0.008333334f),
-            0.041666668f);
-        const float sum_4 = fma(value_4, fma(value_4, sum_3, 0.16666667f), 0.5f);
-        const float value_5 = koshi_fast_exp(value_4);
-        const float value_6 = koshi_fast_divide(1.0f, depth_1);
-        const float choice_2 = test_2 ? fma(value_4, sum_4, 1.0f) : (1.0f - value_5) * value_6;
+        const bool mean_built_up_1_test = fabs(depth_1) < 0.25f;
+        const float thin_series_1_factor = -depth_1;
+        const float thin_series_1_factor_2 = fma(thin_series_1_factor, fma(thin_series_1_factor,
+            fma(thin_series_1_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_1 = fma(thin_series_1_factor, fma(thin_series_1_factor, thin_series_1_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_1_term = koshi_fast_exp(thin_series_1_factor);
+        const float mean_transmitted_1_factor = koshi_fast_divide(1.0f, depth_1);
+        const float mean_transmitted_1 = mean_built_up_1_test ? fma(thin_series_1_factor, thin_series_1, 1.0f) :
+            (1.0f - mean_transmitted_1_term) * mean_transmitted_1_factor;
+        const float mean_intensity_1 = fma(emission1_times_length, mean_built_up_1_test ? thin_series_1 :
+            (1.0f - mean_transmitted_1) * mean_transmitted_1_factor, I_1 * mean_transmitted_1);
         const float emission2 = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + 2 *
             box.volume];
-        const float product_3 = emission2 * ray.length;
+        const float emission2_times_length = emission2 * ray.length;
         const float opacity2 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + 2 *
             box.volume];
         const float depth_2 = opacity2 * ray.length;
-        const bool test_3 = fabs(depth_2) < 0.25f;
-        const float value_7 = -depth_2;
-        const float sum_5 = fma(value_7, fma(value_7, fma(value_7, 0.0001984127f, 0.0013888889f), 0.008333334f),
-            0.041666668f);
-        const float sum_6 = fma(value_7, fma(value_7, sum_5, 0.16666667f), 0.5f);
-        const float value_8 = koshi_fast_exp(value_7);
-        const float value_9 = koshi_fast_divide(1.0f, depth_2);
-        const float choice_3 = test_3 ? fma(value_7, sum_6, 1.0f) : (1.0f - value_8) * value_9;
-        into_J0 = ray.share * fma(product, test ? sum_2 : (1.0f - choice) * value_3, I_0 * choice);
-        into_J1 = ray.share * fma(product_2, test_2 ? sum_4 : (1.0f - choice_2) * value_6, I_1 * choice_2);
-        into_J2 = ray.share * fma(product_3, test_3 ? sum_6 : (1.0f - choice_3) * value_9, I_2 * choice_3);
-        I_0 = fma(product, choice, I_0 * (test ? fma(value, choice, 1.0f) : value_2));
-        I_1 = fma(product_2, choice_2, I_1 * (test_2 ? fma(value_4, choice_2, 1.0f) : value_5));
-        I_2 = fma(product_3, choice_3, I_2 * (test_3 ? fma(value_7, choice_3, 1.0f) : value_8));
+        const bool mean_built_up_2_test = fabs(depth_2) < 0.25f;
+        const float thin_series_2_factor = -depth_2;
+        const float thin_series_2_factor_2 = fma(thin_series_2_factor, fma(thin_series_2_factor,
+            fma(thin_series_2_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_2 = fma(thin_series_2_factor, fma(thin_series_2_factor, thin_series_2_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_2_term = koshi_fast_exp(thin_series_2_factor);
+        const float mean_transmitted_2_factor = koshi_fast_divide(1.0f, depth_2);
+        const float mean_transmitted_2 = mean_built_up_2_test ? fma(thin_series_2_factor, thin_series_2, 1.0f) :
+            (1.0f - mean_transmitted_2_term) * mean_transmitted_2_factor;
+        const float mean_intensity_2 = fma(emission2_times_length, mean_built_up_2_test ? thin_series_2 :
+            (1.0f - mean_transmitted_2) * mean_transmitted_2_factor, I_2 * mean_transmitted_2);
+        into_J0 = ray.share * mean_intensity_0;
+        into_J1 = ray.share * mean_intensity_1;
+        into_J2 = ray.share * mean_intensity_2;
+        I_0 = fma(emission0_times_length, mean_transmitted_0, I_0 * (mean_built_up_0_test ? fma(thin_series_0_factor,
+            mean_transmitted_0, 1.0f) : mean_transmitted_0_term));
+        I_1 = fma(emission1_times_length, mean_transmitted_1, I_1 * (mean_built_up_1_test ? fma(thin_series_1_factor,
+            mean_transmitted_1, 1.0f) : mean_transmitted_1_term));
+        I_2 = fma(emission2_times_length, mean_transmitted_2, I_2 * (mean_built_up_2_test ? fma(thin_series_2_factor,
+            mean_transmitted_2, 1.0f) : mean_transmitted_2_term));
         peak[0] = koshi_higher_peak(peak[0], into_J0);
         peak[3] = koshi_may_hide(peak[3], into_J0, scale_0);
         peak[1] = koshi_higher_peak(peak[1], into_J1);
@@ -1636,6 +1673,7 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
 }
 
 // diffuse: what its segments need of each cell
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, const KoshiSweep sweep, global float *restrict staged) {
@@ -1664,6 +1702,7 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
 }
 
 // streams a block's cells, its segments and the rays from the blocks before
+// art.koshi:42: ray diffuse {
 KOSHI_TASK
 kernel void diffuse_reader(const KoshiBox box, const KoshiWork work, global const float *restrict scales,
     const KoshiSweep sweep, global const long *restrict pattern, global float *restrict staged,
@@ -1687,9 +1726,9 @@ kernel void diffuse_reader(const KoshiBox box, const KoshiWork work, global cons
         koshi_fence_channels();
         koshi_open_job(&ray, &job);
         struct diffuse_cell cell = {0};
-        KoshiSpot cell_spot = {0};
+        KoshiStreamPlace cell_place = {0};
         for (int k = 0; k < 3072; k++) {
-            if (koshi_find_spot(&ray, &cell_spot, (int3)(8, 8, 8))) {
+            if (koshi_find_place(&ray, &cell_place, (int3)(8, 8, 8))) {
                 cell.emission0 = staged[ray.cell];
                 cell.opacity0 = staged[sweep.volume + ray.cell];
                 cell.emission1 = staged[2 * sweep.volume + ray.cell];
@@ -1698,20 +1737,20 @@ kernel void diffuse_reader(const KoshiBox box, const KoshiWork work, global cons
                 cell.opacity2 = staged[5 * sweep.volume + ray.cell];
             }
             KOSHI_SEND(diffuse_cells_trunk, cell);
-            koshi_next_spot(&cell_spot, (int3)(1, 3, 2), (int3)(8, 8, 8));
+            koshi_next_place(&cell_place, (int3)(1, 3, 2), (int3)(8, 8, 8));
         }
         koshi_fence_channels();
         KoshiTurn turn = {0};
-        KoshiLeg leg = {0};
-        KoshiSpot leg_spot = {0};
+        KoshiStreamSegment segment = {0};
+        KoshiStreamPlace segment_place = {0};
         struct diffuse_ray ray_0 = {0};
         struct diffuse_ray ray_1 = {0};
         struct diffuse_ray ray_2 = {0};
         for (long clock = 0; clock < 384 * (long)job.directions; clock++) {
             if (turn.tick < 24) {
-                leg = koshi_read_leg(&ray, &job, &turn, &leg_spot, 8);
-                KOSHI_SEND(diffuse_legs_trunk, leg);
-                koshi_next_spot(&leg_spot, (int3)(1, 1, 1), (int3)(8, 3, 1));
+                segment = koshi_read_segment(&ray, &job, &turn, &segment_place, 8);
+                KOSHI_SEND(diffuse_segments_trunk, segment);
+                koshi_next_place(&segment_place, (int3)(1, 1, 1), (int3)(8, 3, 1));
             }
             if (visit.corner[0] > 0) {
                 const long first = sweep.arriving[0] + 3 * (384 * (long)(job.first + turn.direction) + turn.tick);
@@ -1741,6 +1780,7 @@ kernel void diffuse_reader(const KoshiBox box, const KoshiWork work, global cons
 }
 
 // deals the reader's words out to the array
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_buffer_in(const int unit_x) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_visit_trunk, visit);
@@ -1808,38 +1848,38 @@ KOSHI_UNIT void diffuse_buffer_in(const int unit_x) {
         KOSHI_SEND(diffuse_ending_jobs[0][0][0], job);
         koshi_fence_channels();
         struct diffuse_cell cell = {0};
-        KoshiSpot cell_spot = {0};
+        KoshiStreamPlace cell_place = {0};
         for (int k = 0; k < 3072; k++) {
             KOSHI_RECEIVE(diffuse_cells_trunk, cell);
             #pragma unroll
             for (int b = 0; b < 3; b++) {
                 #pragma unroll
                 for (int c = 0; c < 2; c++) {
-                    if (cell_spot.unit.y == b && cell_spot.unit.z == c) {
+                    if (cell_place.unit.y == b && cell_place.unit.z == c) {
                         KOSHI_SEND(diffuse_cells[0][b][c], cell);
                     }
                 }
             }
-            koshi_next_spot(&cell_spot, (int3)(1, 3, 2), (int3)(8, 8, 8));
+            koshi_next_place(&cell_place, (int3)(1, 3, 2), (int3)(8, 8, 8));
         }
         koshi_fence_channels();
         KoshiTurn turn = {0};
-        KoshiLeg leg = {0};
+        KoshiStreamSegment segment = {0};
         struct diffuse_ray ray_0 = {0};
-        KoshiSpot ray_0_spot = {0};
+        KoshiStreamPlace ray_0_place = {0};
         struct diffuse_ray ray_1 = {0};
-        KoshiSpot ray_1_spot = {0};
+        KoshiStreamPlace ray_1_place = {0};
         struct diffuse_ray ray_2 = {0};
-        KoshiSpot ray_2_spot = {0};
+        KoshiStreamPlace ray_2_place = {0};
         for (long clock = 0; clock < 384 * (long)job.directions; clock++) {
             if (turn.tick < 24) {
-                KOSHI_RECEIVE(diffuse_legs_trunk, leg);
-                if (leg.code != 0) {
+                KOSHI_RECEIVE(diffuse_segments_trunk, segment);
+                if (segment.code != 0) {
                     #pragma unroll
                     for (int b = 0; b < 3; b++) {
                         #pragma unroll
                         for (int c = 0; c < 2; c++) {
-                            KOSHI_SEND(diffuse_legs[0][b][c], leg);
+                            KOSHI_SEND(diffuse_segments[0][b][c], segment);
                         }
                     }
                 }
@@ -1850,32 +1890,32 @@ KOSHI_UNIT void diffuse_buffer_in(const int unit_x) {
                 for (int b = 0; b < 3; b++) {
                     #pragma unroll
                     for (int c = 0; c < 2; c++) {
-                        if (ray_0_spot.unit.y == b && ray_0_spot.unit.z == c) {
+                        if (ray_0_place.unit.y == b && ray_0_place.unit.z == c) {
                             KOSHI_SEND(diffuse_arriving_0[0][b][c], ray_0);
                         }
                     }
                 }
-                koshi_next_spot(&ray_0_spot, (int3)(1, 3, 2), (int3)(1, 8, 8));
+                koshi_next_place(&ray_0_place, (int3)(1, 3, 2), (int3)(1, 8, 8));
             }
             if (turn.tick < 128 && visit.corner[1] > 0) {
                 KOSHI_RECEIVE(diffuse_arriving_1_trunk, ray_1);
                 #pragma unroll
                 for (int c = 0; c < 2; c++) {
-                    if (ray_1_spot.unit.z == c) {
+                    if (ray_1_place.unit.z == c) {
                         KOSHI_SEND(diffuse_arriving_1[0][0][c], ray_1);
                     }
                 }
-                koshi_next_spot(&ray_1_spot, (int3)(1, 1, 2), (int3)(8, 1, 8));
+                koshi_next_place(&ray_1_place, (int3)(1, 1, 2), (int3)(8, 1, 8));
             }
             if (turn.tick < 192 && visit.corner[2] > 0) {
                 KOSHI_RECEIVE(diffuse_arriving_2_trunk, ray_2);
                 #pragma unroll
                 for (int b = 0; b < 3; b++) {
-                    if (ray_2_spot.unit.y == b) {
+                    if (ray_2_place.unit.y == b) {
                         KOSHI_SEND(diffuse_arriving_2[0][b][0], ray_2);
                     }
                 }
-                koshi_next_spot(&ray_2_spot, (int3)(1, 3, 1), (int3)(8, 8, 1));
+                koshi_next_place(&ray_2_place, (int3)(1, 3, 1), (int3)(8, 8, 1));
             }
             koshi_next_tick(&turn, 384);
         }
@@ -1891,6 +1931,7 @@ kernel void koshi_diffuse_buffer_in(void) {
 }
 
 // gives the rays that enter through the layers: blank ones at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_inlet_0(const int unit_x, const int unit_y, const int unit_z) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_inlet_0_visit[0][unit_y][unit_z], visit);
@@ -1911,6 +1952,7 @@ kernel void koshi_diffuse_inlet_0(void) {
 }
 
 // gives the rays that enter along the rows: blank ones at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_inlet_1(const int unit_x, const int unit_y, const int unit_z) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_inlet_1_visit[0][0][unit_z], visit);
@@ -1931,6 +1973,7 @@ kernel void koshi_diffuse_inlet_1(void) {
 }
 
 // gives the rays that enter across the rows: blank ones at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_inlet_2(const int unit_x, const int unit_y) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_inlet_2_visit[0][unit_y][0], visit);
@@ -1951,6 +1994,7 @@ kernel void koshi_diffuse_inlet_2(void) {
 }
 
 // a tile of cells in each unit, and a crossing a clock
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_element(const int unit_x, const int unit_y, const int unit_z) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_visit[0][unit_y][unit_z], visit);
@@ -1977,14 +2021,14 @@ KOSHI_UNIT void diffuse_element(const int unit_x, const int unit_y, const int un
         KoshiJob job = {0};
         KOSHI_RECEIVE(diffuse_jobs[0][unit_y][unit_z], job);
         KoshiElement element = {0};
-        KoshiLeg leg = {0};
+        KoshiStreamSegment segment = {0};
         koshi_start_job(&element, &ray, &visit, &job, (int3)(0, unit_y, unit_z), (int3)(8, 8, 8));
         #pragma ivdep safelen(64)
         for (long clock = 0; clock < 64 * (long)job.segments; clock++) {
-            if (koshi_needs_leg(&element)) {
-                KOSHI_RECEIVE(diffuse_legs[0][unit_y][unit_z], leg);
+            if (koshi_needs_segment(&element)) {
+                KOSHI_RECEIVE(diffuse_segments[0][unit_y][unit_z], segment);
             }
-            koshi_enter_cell(&element, &ray, &visit, &leg);
+            koshi_enter_cell(&element, &ray, &visit, &segment);
 
             // the cell, which a job's first direction brings in
             struct diffuse_sums sums = {0};
@@ -2069,45 +2113,69 @@ KOSHI_UNIT void diffuse_element(const int unit_x, const int unit_y, const int un
                     I_1 = 0.0f;
                     I_2 = 0.0f;
                 }
+
+                // The segment
+                // art.koshi:46: segment {
+                // art.koshi:47: J' += share * mean_intensity(I, opacity, emission, length)
+                // art.koshi:48: I = intensity_at_end(I, opacity, emission, length)
+                // art.koshi:49: }
                 float into_J0 = 0;
                 float into_J1 = 0;
                 float into_J2 = 0;
-                const float product = emission0 * ray.length;
+                const float emission0_times_length = emission0 * ray.length;
                 const float depth_0 = opacity0 * ray.length;
-                const bool test = fabs(depth_0) < 0.25f;
-                const float value = -depth_0;
-                const float sum = fma(value, fma(value, fma(value, 0.0001984127f, 0.0013888889f), 0.008333334f),
-                    0.041666668f);
-                const float sum_2 = fma(value, fma(value, sum, 0.16666667f), 0.5f);
-                const float value_2 = koshi_fast_exp(value);
-                const float value_3 = koshi_fast_divide(1.0f, depth_0);
-                const float choice = test ? fma(value, sum_2, 1.0f) : (1.0f - value_2) * value_3;
-                const float product_2 = emission1 * ray.length;
+                const bool mean_built_up_0_test = fabs(depth_0) < 0.25f;
+                const float thin_series_0_factor = -depth_0;
+                const float thin_series_0_factor_2 = fma(thin_series_0_factor, fma(thin_series_0_factor,
+                    fma(thin_series_0_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                const float thin_series_0 = fma(thin_series_0_factor, fma(thin_series_0_factor, thin_series_0_factor_2,
+                    0.16666667f), 0.5f);
+                const float mean_transmitted_0_term = koshi_fast_exp(thin_series_0_factor);
+                const float mean_transmitted_0_factor = koshi_fast_divide(1.0f, depth_0);
+                const float mean_transmitted_0 = mean_built_up_0_test ? fma(thin_series_0_factor, thin_series_0, 1.0f) :
+                    (1.0f - mean_transmitted_0_term) * mean_transmitted_0_factor;
+                const float mean_intensity_0 = fma(emission0_times_length, mean_built_up_0_test ? thin_series_0 :
+                    (1.0f - mean_transmitted_0) * mean_transmitted_0_factor, I_0 * mean_transmitted_0);
+                const float emission1_times_length = emission1 * ray.length;
                 const float depth_1 = opacity1 * ray.length;
-                const bool test_2 = fabs(depth_1) < 0.25f;
-                const float value_4 = -depth_1;
-                const float sum_3 = fma(value_4, fma(value_4, fma(value_4, 0.0001984127f, 0.0013888889f), 0.008333334f),
-                    0.041666668f);
-                const float sum_4 = fma(value_4, fma(value_4, sum_3, 0.16666667f), 0.5f);
-                const float value_5 = koshi_fast_exp(value_4);
-                const float value_6 = koshi_fast_divide(1.0f, depth_1);
-                const float choice_2 = test_2 ? fma(value_4, sum_4, 1.0f) : (1.0f - value_5) * value_6;
-                const float product_3 = emission2 * ray.length;
+                const bool mean_built_up_1_test = fabs(depth_1) < 0.25f;
+                const float thin_series_1_factor = -depth_1;
+                const float thin_series_1_factor_2 = fma(thin_series_1_factor, fma(thin_series_1_factor,
+                    fma(thin_series_1_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                const float thin_series_1 = fma(thin_series_1_factor, fma(thin_series_1_factor, thin_series_1_factor_2,
+                    0.16666667f), 0.5f);
+                const float mean_transmitted_1_term = koshi_fast_exp(thin_series_1_factor);
+                const float mean_transmitted_1_factor = koshi_fast_divide(1.0f, depth_1);
+                const float mean_transmitted_1 = mean_built_up_1_test ? fma(thin_series_1_factor, thin_series_1, 1.0f) :
+                    (1.0f - mean_transmitted_1_term) * mean_transmitted_1_factor;
+                const float mean_intensity_1 = fma(emission1_times_length, mean_built_up_1_test ? thin_series_1 :
+                    (1.0f - mean_transmitted_1) * mean_transmitted_1_factor, I_1 * mean_transmitted_1);
+                const float emission2_times_length = emission2 * ray.length;
                 const float depth_2 = opacity2 * ray.length;
-                const bool test_3 = fabs(depth_2) < 0.25f;
-                const float value_7 = -depth_2;
-                const float sum_5 = fma(value_7, fma(value_7, fma(value_7, 0.0001984127f, 0.0013888889f), 0.008333334f),
-                    0.041666668f);
-                const float sum_6 = fma(value_7, fma(value_7, sum_5, 0.16666667f), 0.5f);
-                const float value_8 = koshi_fast_exp(value_7);
-                const float value_9 = koshi_fast_divide(1.0f, depth_2);
-                const float choice_3 = test_3 ? fma(value_7, sum_6, 1.0f) : (1.0f - value_8) * value_9;
-                into_J0 = ray.share * fma(product, test ? sum_2 : (1.0f - choice) * value_3, I_0 * choice);
-                into_J1 = ray.share * fma(product_2, test_2 ? sum_4 : (1.0f - choice_2) * value_6, I_1 * choice_2);
-                into_J2 = ray.share * fma(product_3, test_3 ? sum_6 : (1.0f - choice_3) * value_9, I_2 * choice_3);
-                I_0 = fma(product, choice, I_0 * (test ? fma(value, choice, 1.0f) : value_2));
-                I_1 = fma(product_2, choice_2, I_1 * (test_2 ? fma(value_4, choice_2, 1.0f) : value_5));
-                I_2 = fma(product_3, choice_3, I_2 * (test_3 ? fma(value_7, choice_3, 1.0f) : value_8));
+                const bool mean_built_up_2_test = fabs(depth_2) < 0.25f;
+                const float thin_series_2_factor = -depth_2;
+                const float thin_series_2_factor_2 = fma(thin_series_2_factor, fma(thin_series_2_factor,
+                    fma(thin_series_2_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                const float thin_series_2 = fma(thin_series_2_factor, fma(thin_series_2_factor, thin_series_2_factor_2,
+                    0.16666667f), 0.5f);
+                const float mean_transmitted_2_term = koshi_fast_exp(thin_series_2_factor);
+                const float mean_transmitted_2_factor = koshi_fast_divide(1.0f, depth_2);
+                const float mean_transmitted_2 = mean_built_up_2_test ? fma(thin_series_2_factor, thin_series_2, 1.0f) :
+                    (1.0f - mean_transmitted_2_term) * mean_transmitted_2_factor;
+                const float mean_intensity_2 = fma(emission2_times_length, mean_built_up_2_test ? thin_series_2 :
+                    (1.0f - mean_transmitted_2) * mean_transmitted_2_factor, I_2 * mean_transmitted_2);
+                into_J0 = ray.share * mean_intensity_0;
+                into_J1 = ray.share * mean_intensity_1;
+                into_J2 = ray.share * mean_intensity_2;
+                I_0 = fma(emission0_times_length, mean_transmitted_0,
+                    I_0 * (mean_built_up_0_test ? fma(thin_series_0_factor, mean_transmitted_0, 1.0f) :
+                    mean_transmitted_0_term));
+                I_1 = fma(emission1_times_length, mean_transmitted_1,
+                    I_1 * (mean_built_up_1_test ? fma(thin_series_1_factor, mean_transmitted_1, 1.0f) :
+                    mean_transmitted_1_term));
+                I_2 = fma(emission2_times_length, mean_transmitted_2,
+                    I_2 * (mean_built_up_2_test ? fma(thin_series_2_factor, mean_transmitted_2, 1.0f) :
+                    mean_transmitted_2_term));
                 peak[0] = koshi_higher_peak(peak[0], into_J0);
                 peak[3] = koshi_may_hide(peak[3], into_J0, scale_0);
                 peak[1] = koshi_higher_peak(peak[1], into_J1);
@@ -2134,7 +2202,7 @@ KOSHI_UNIT void diffuse_element(const int unit_x, const int unit_y, const int un
             if (element.is_last_visit) {
                 KOSHI_SEND(diffuse_deposits[0][unit_y][unit_z], sums);
             }
-            koshi_leave_cell(&element, &leg);
+            koshi_leave_cell(&element, &segment);
         }
     }
     struct diffuse_report report = {0};
@@ -2153,6 +2221,7 @@ kernel void koshi_diffuse_element(void) {
 }
 
 // takes the rays that leave through the layers, and drops them at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_outlet_0(const int unit_x, const int unit_y, const int unit_z) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_outlet_0_visit[0][unit_y][unit_z], visit);
@@ -2173,6 +2242,7 @@ kernel void koshi_diffuse_outlet_0(void) {
 }
 
 // takes the rays that leave along the rows, and drops them at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_outlet_1(const int unit_x, const int unit_y, const int unit_z) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_outlet_1_visit[0][0][unit_z], visit);
@@ -2193,6 +2263,7 @@ kernel void koshi_diffuse_outlet_1(void) {
 }
 
 // takes the rays that leave across the rows, and drops them at the grid's side
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_outlet_2(const int unit_x, const int unit_y) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_outlet_2_visit[0][unit_y][0], visit);
@@ -2213,6 +2284,7 @@ kernel void koshi_diffuse_outlet_2(void) {
 }
 
 // gathers the sums, and the rays that go on, for the writer
+// art.koshi:42: ray diffuse {
 KOSHI_UNIT void diffuse_buffer_out(const int unit_x) {
     KoshiVisit visit = {0};
     KOSHI_RECEIVE(diffuse_ending_visit[0][0][0], visit);
@@ -2225,81 +2297,81 @@ KOSHI_UNIT void diffuse_buffer_out(const int unit_x) {
         koshi_fence_channels();
         KoshiTurn turn = {0};
         struct diffuse_ray ray_0 = {0};
-        KoshiSpot ray_0_spot = {0};
+        KoshiStreamPlace ray_0_place = {0};
         struct diffuse_ray ray_1 = {0};
-        KoshiSpot ray_1_spot = {0};
+        KoshiStreamPlace ray_1_place = {0};
         struct diffuse_ray ray_2 = {0};
-        KoshiSpot ray_2_spot = {0};
-        const bool test = visit.corner[0] + 8 < visit.extent[0] || visit.corner[1] + 24 < visit.extent[1] ||
+        KoshiStreamPlace ray_2_place = {0};
+        const bool clock_test = visit.corner[0] + 8 < visit.extent[0] || visit.corner[1] + 24 < visit.extent[1] ||
             visit.corner[2] + 16 < visit.extent[2];
-        for (long clock = 0; clock < (test ? 384 * (long)job.directions : 0); clock++) {
+        for (long clock = 0; clock < (clock_test ? 384 * (long)job.directions : 0); clock++) {
             if (visit.corner[0] + 8 < visit.extent[0]) {
                 #pragma unroll
                 for (int b = 0; b < 3; b++) {
                     #pragma unroll
                     for (int c = 0; c < 2; c++) {
-                        if (ray_0_spot.unit.y == b && ray_0_spot.unit.z == c) {
+                        if (ray_0_place.unit.y == b && ray_0_place.unit.z == c) {
                             KOSHI_RECEIVE(diffuse_departing_0[0][b][c], ray_0);
                         }
                     }
                 }
                 KOSHI_SEND(diffuse_departing_0_trunk, ray_0);
-                koshi_next_spot(&ray_0_spot, (int3)(1, 3, 2), (int3)(1, 8, 8));
+                koshi_next_place(&ray_0_place, (int3)(1, 3, 2), (int3)(1, 8, 8));
             }
             if (turn.tick < 128 && visit.corner[1] + 24 < visit.extent[1]) {
                 #pragma unroll
                 for (int c = 0; c < 2; c++) {
-                    if (ray_1_spot.unit.z == c) {
+                    if (ray_1_place.unit.z == c) {
                         KOSHI_RECEIVE(diffuse_departing_1[0][0][c], ray_1);
                     }
                 }
                 KOSHI_SEND(diffuse_departing_1_trunk, ray_1);
-                koshi_next_spot(&ray_1_spot, (int3)(1, 1, 2), (int3)(8, 1, 8));
+                koshi_next_place(&ray_1_place, (int3)(1, 1, 2), (int3)(8, 1, 8));
             }
             if (turn.tick < 192 && visit.corner[2] + 16 < visit.extent[2]) {
                 #pragma unroll
                 for (int b = 0; b < 3; b++) {
-                    if (ray_2_spot.unit.y == b) {
+                    if (ray_2_place.unit.y == b) {
                         KOSHI_RECEIVE(diffuse_departing_2[0][b][0], ray_2);
                     }
                 }
                 KOSHI_SEND(diffuse_departing_2_trunk, ray_2);
-                koshi_next_spot(&ray_2_spot, (int3)(1, 3, 1), (int3)(8, 8, 1));
+                koshi_next_place(&ray_2_place, (int3)(1, 3, 1), (int3)(8, 8, 1));
             }
             koshi_next_tick(&turn, 384);
         }
         koshi_fence_channels();
         struct diffuse_sums sums = {0};
-        KoshiSpot sums_spot = {0};
+        KoshiStreamPlace sums_place = {0};
         for (int k = 0; k < 3072; k++) {
             #pragma unroll
             for (int b = 0; b < 3; b++) {
                 #pragma unroll
                 for (int c = 0; c < 2; c++) {
-                    if (sums_spot.unit.y == b && sums_spot.unit.z == c) {
+                    if (sums_place.unit.y == b && sums_place.unit.z == c) {
                         KOSHI_RECEIVE(diffuse_deposits[0][b][c], sums);
                     }
                 }
             }
             KOSHI_SEND(diffuse_deposits_trunk, sums);
-            koshi_next_spot(&sums_spot, (int3)(1, 3, 2), (int3)(8, 8, 8));
+            koshi_next_place(&sums_place, (int3)(1, 3, 2), (int3)(8, 8, 8));
         }
         koshi_fence_channels();
     }
     struct diffuse_report report = {0};
-    KoshiSpot report_spot = {0};
+    KoshiStreamPlace report_place = {0};
     for (int k = 0; k < 6; k++) {
         #pragma unroll
         for (int b = 0; b < 3; b++) {
             #pragma unroll
             for (int c = 0; c < 2; c++) {
-                if (report_spot.unit.y == b && report_spot.unit.z == c) {
+                if (report_place.unit.y == b && report_place.unit.z == c) {
                     KOSHI_RECEIVE(diffuse_reports[0][b][c], report);
                 }
             }
         }
         KOSHI_SEND(diffuse_reports_trunk, report);
-        koshi_next_spot(&report_spot, (int3)(1, 3, 2), (int3)(1, 1, 1));
+        koshi_next_place(&report_place, (int3)(1, 3, 2), (int3)(1, 1, 1));
     }
     koshi_fence_channels();
 }
@@ -2312,6 +2384,7 @@ kernel void koshi_diffuse_buffer_out(void) {
 }
 
 // adds a block's sums to the totals, and keeps the rays for the blocks after
+// art.koshi:42: ray diffuse {
 KOSHI_TASK
 kernel void diffuse_writer(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     const KoshiSweep sweep, global const long *restrict pattern, global float *restrict states,
@@ -2331,9 +2404,9 @@ kernel void diffuse_writer(const KoshiBox box, const KoshiWork work, global long
         struct diffuse_ray ray_0 = {0};
         struct diffuse_ray ray_1 = {0};
         struct diffuse_ray ray_2 = {0};
-        const bool test = visit.corner[0] + 8 < visit.extent[0] || visit.corner[1] + 24 < visit.extent[1] ||
+        const bool clock_test = visit.corner[0] + 8 < visit.extent[0] || visit.corner[1] + 24 < visit.extent[1] ||
             visit.corner[2] + 16 < visit.extent[2];
-        for (long clock = 0; clock < (test ? 384 * (long)job.directions : 0); clock++) {
+        for (long clock = 0; clock < (clock_test ? 384 * (long)job.directions : 0); clock++) {
             if (visit.corner[0] + 8 < visit.extent[0]) {
                 KOSHI_RECEIVE(diffuse_departing_0_trunk, ray_0);
                 const long first = sweep.departing[0] + 3 * (384 * (long)(job.first + turn.direction) + turn.tick);
@@ -2359,16 +2432,16 @@ kernel void diffuse_writer(const KoshiBox box, const KoshiWork work, global long
         }
         koshi_fence_channels();
         struct diffuse_sums sums = {0};
-        KoshiSpot sums_spot = {0};
+        KoshiStreamPlace sums_place = {0};
         #pragma ivdep safelen(3072)
         for (int k = 0; k < 3072; k++) {
             KOSHI_RECEIVE(diffuse_deposits_trunk, sums);
-            if (koshi_find_spot(&ray, &sums_spot, (int3)(8, 8, 8))) {
+            if (koshi_find_place(&ray, &sums_place, (int3)(8, 8, 8))) {
                 totals[ray.cell] = totals[ray.cell] + sums.J0;
                 totals[sweep.volume + ray.cell] = totals[sweep.volume + ray.cell] + sums.J1;
                 totals[2 * sweep.volume + ray.cell] = totals[2 * sweep.volume + ray.cell] + sums.J2;
             }
-            koshi_next_spot(&sums_spot, (int3)(1, 3, 2), (int3)(8, 8, 8));
+            koshi_next_place(&sums_place, (int3)(1, 3, 2), (int3)(8, 8, 8));
         }
         koshi_fence_channels();
     }
@@ -2388,6 +2461,7 @@ kernel void diffuse_writer(const KoshiBox box, const KoshiWork work, global long
 }
 
 // diffuse: from its fixed-point sums to fields
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global float *restrict J,
     global long *restrict totals, global const float *restrict scales, const KoshiSweep sweep,
@@ -2412,5 +2486,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_956a55095ff58982_art(void) {
+kernel void koshi_image_abce7f7e0e8ac131_art(void) {
 }

@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -336,7 +337,7 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
 #if defined(__SSE4_1__) && defined(__has_builtin)
 #if __has_builtin(__builtin_elementwise_roundeven)
 #undef floor
@@ -413,7 +414,7 @@ typedef float koshi_real;
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+// What an addition of `value` to a pair of words leaves for the high word, if the low word held `before`.
 KOSHI_INLINE int koshi_carry(uint before, long value) {
     return (int)(value >> 32) + (before + (uint)value < before);
 }
@@ -479,7 +480,7 @@ typedef struct {
 
 typedef struct {
     long starts, segments, entries, directions; // where they lie in the pattern, which the bundles begin; in bytes
-    long gates;                     // the same: where each segment's rays come from other ranks, and go to them
+    long offsets;                   // the same: where each segment's rays come from other ranks, and go to them
     long volume;                    // between one staged value or total of a cell and the next
     int cells[3], origin[3];        // of this rank's box
     int grid[3];                    // the cells of all ranks
@@ -539,7 +540,8 @@ enum {
     KOSHI_FAN_REALS
 };
 
-// The runtime sets this where ranks share out the grid, so that one rank pays nothing for them.
+// The runtime sets this where ranks share out the grid, so that a run on one rank pays nothing for rays that pass
+// between ranks.
 #ifndef KOSHI_SPLIT
 #define KOSHI_SPLIT 0
 #endif
@@ -615,7 +617,7 @@ KOSHI_INLINE int koshi_sum_may_hide(int so_far, int peak, long sum) {
 }
 
 // A deposit that is too large has raised the peak, and the sweep will be done again; or this pass is for fainter cells
-// than its own. Some devices then convert it to an end of the range, and the others need a test.
+// than its own. Some devices then convert it to an end of the range, and other devices need a test.
 KOSHI_INLINE long koshi_to_fixed(koshi_real deposit, koshi_real scale) {
     koshi_real scaled = deposit * scale;
 #if !KOSHI_NVIDIA && !defined(__AVX512DQ__)
@@ -656,7 +658,7 @@ KOSHI_INLINE koshi_real koshi_deposited(KoshiSweep sweep, global long *totals, i
 }
 
 // A later pass replaces only the values that were faint. Where large deposits cancel, they overflow its scale; its
-// value then disagrees with the earlier one, which stays.
+// value then disagrees with the earlier value, which stays.
 KOSHI_INLINE void koshi_survey(KoshiSweep sweep, global long *totals, int deposits, int which, int x, int y, int z,
                                global const koshi_real *scales, global int *peaks) {
     global koshi_real *kept = koshi_value_so_far(sweep, totals, deposits, which, x, y, z);
@@ -752,7 +754,7 @@ KOSHI_INLINE void koshi_locate(KoshiWalk *ray) {
     koshi_find_entry(ray);
 }
 
-// ---- A ray a work-item. The steps give its next segment, or false at its end or at that of the box.
+// ---- A ray a work-item. The steps give its next segment, or false where the ray or the box ends.
 
 KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
 #pragma unroll
@@ -761,7 +763,7 @@ KOSHI_INLINE bool koshi_leaves_box(KoshiWalk *ray, const int cell[3]) {
     return ray->goes_on;
 }
 
-// From the indices of the grid to those of the box.
+// Turns the grid's indices into the box's indices.
 KOSHI_INLINE void koshi_enter_box(KoshiWalk *ray) {
 #pragma unroll
     for (int axis = 0; axis < 3; axis++)
@@ -883,7 +885,7 @@ KOSHI_INLINE bool koshi_take_over(KoshiWalk *ray, bool from_origin) {
     return true;
 }
 
-// Gives whether the ray goes on. A parallel one has taken its next segment already, and the next rank takes it again.
+// Gives whether the ray goes on. A parallel ray has taken its next segment already, and the next rank takes it again.
 KOSHI_INLINE bool koshi_hand_on(const KoshiWalk *ray, bool from_origin) {
     if (!KOSHI_SPLIT || get_global_id(0) >= ray->sweep.count)
         return false;
@@ -899,28 +901,29 @@ KOSHI_INLINE bool koshi_hand_on(const KoshiWalk *ray, bool from_origin) {
     return ray->goes_on;
 }
 
-// Bundled rays pass a face of the box all at once. A segment's gate holds them, one scalar after another.
+// Bundled rays pass a face of the box all at once. They lie at their segment's offset, one scalar after another.
 
-KOSHI_INLINE global koshi_real *koshi_gate(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
-    return passing + ((global const long *)(ray->pattern + ray->sweep.gates))[2 * ray->number + leaves];
+KOSHI_INLINE global koshi_real *koshi_passing_rays(const KoshiWalk *ray, global koshi_real *passing, bool leaves) {
+    return passing + ((global const long *)(ray->pattern + ray->sweep.offsets))[2 * ray->number + leaves];
 }
 
 // The bit of the axis by which a segment in this row enters or leaves for another rank, if any of its rays do.
-KOSHI_INLINE int koshi_gate_of_row(const KoshiWalk *ray, bool leaves) {
+KOSHI_INLINE int koshi_passing_axis(const KoshiWalk *ray, bool leaves) {
     int axes = (ray->code & ray->bundle.shared) / (leaves ? KOSHI_LEAVES : KOSHI_ENTERS);
     return KOSHI_SPLIT ? axes & (3 | (ray->at[2] == (leaves ? ray->bundle.extent[2] - 1 : 0)) << 2) : 0;
 }
 
-KOSHI_INLINE long koshi_in_gate(const KoshiWalk *ray, int axis_bit, int scalar, int column) {
+KOSHI_INLINE long koshi_passing_offset(const KoshiWalk *ray, int axis_bit, int scalar, int column) {
     long width = axis_bit & 2 ? 1 : ray->bundle.extent[1], height = axis_bit & 4 ? 1 : ray->bundle.extent[2];
     return (scalar * height + (axis_bit & 4 ? 0 : ray->at[2])) * width + (axis_bit & 2 ? 0 : column);
 }
 
-// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all of them.
-// Then each follows a few layers behind the two before it. Tiles are handed out in order, so those are sure to run.
+// ---- A tile of the plane a work-group. A launch has the tiles of one diagonal of each bundle, or else all tiles. Then
+// each tile follows a few layers behind the two tiles before it, which are sure to run, as tiles are handed out in
+// order.
 #define KOSHI_TRAIL 4
 
-// Other groups that see it also see this group's earlier writes, which they read as volatile.
+// Other groups that see the word also see this group's earlier writes, which they read as volatile.
 KOSHI_INLINE void koshi_announce(volatile global int *word, int value) {
 #if KOSHI_NVIDIA >= 7
     asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
@@ -944,8 +947,8 @@ KOSHI_INLINE int koshi_take_ticket(const KoshiWalk *ray, global koshi_real *edge
     return ticket;
 }
 
-// Barriers part these two from the exchanges that they concern, so one work-item speaks for the group: the last, which
-// seldom has rays to exchange.
+// Barriers part the waits and the announcements from the exchanges that they concern, so the last work-item speaks for
+// the group, as it seldom has rays to exchange.
 KOSHI_INLINE bool koshi_keeps_pace(const KoshiWalk *ray) {
     return ray->member == ray->sweep.places - 1 && ray->sweep.diagonal < 0;
 }
@@ -979,7 +982,7 @@ KOSHI_INLINE int koshi_open_tile(KoshiWalk *ray, int width, int height, global k
     ray->tile[0] = width;
     ray->tile[1] = height;
     ray->bank = (column + row) & 1;
-    ray->sweep.places = width * height; // the same, but known when compiling
+    ray->sweep.places = width * height; // the same number, but known when compiling
     ray->at[1] = column * width + (int)get_local_id(0);
     ray->at[2] = row * height + (int)get_local_id(1);
     ray->is_inside = row >= 0 && ray->at[1] < extent[1] && ray->at[2] < extent[2];
@@ -1011,8 +1014,8 @@ KOSHI_INLINE koshi_real koshi_staged(const KoshiWalk *ray, global const koshi_re
     return *staged;
 }
 
-// A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and one that arrives takes the
-// slot of one that has left.
+// A direction's rays lie in a ring, which turns as they move. So a ray keeps its slot, and a ray that arrives takes the
+// slot of a ray that has left.
 KOSHI_INLINE int koshi_slot_of(const KoshiWalk *ray, int code, int member) {
     uint turned = (uint)code + ((uint)member << KOSHI_PLACE_SHIFT), ring = (ray->sweep.places - 1) << KOSHI_PLACE_SHIFT;
     return (int)((code ^ ((code ^ turned) & ring)) >> KOSHI_PLACE_SHIFT);
@@ -1022,18 +1025,19 @@ KOSHI_INLINE int koshi_slot(const KoshiWalk *ray) {
     return koshi_slot_of(ray, ray->code, ray->member);
 }
 
-// Takes this cell's ray from another rank before a segment, or gives it to one after it.
+// Takes this cell's ray from another rank before a segment, or gives it to another rank after it.
 KOSHI_INLINE void koshi_pass_ray(const KoshiWalk *ray, local koshi_real *slot, int slots, global koshi_real *passing,
                                  int scalars, bool leaves) {
-    int axis_bit = koshi_gate_of_row(ray, leaves);
+    int axis_bit = koshi_passing_axis(ray, leaves);
     if (!axis_bit || (axis_bit == 2 && ray->at[1] != (leaves ? ray->bundle.extent[1] - 1 : 0)))
         return;
     for (int k = 0; k < scalars; k++) {
-        global koshi_real *gate = koshi_gate(ray, passing, leaves) + koshi_in_gate(ray, axis_bit, k, ray->at[1]);
+        global koshi_real *passed =
+            koshi_passing_rays(ray, passing, leaves) + koshi_passing_offset(ray, axis_bit, k, ray->at[1]);
         if (leaves)
-            *gate = slot[k * slots];
+            *passed = slot[k * slots];
         else
-            slot[k * slots] = *gate;
+            slot[k * slots] = *passed;
     }
 }
 
@@ -1047,9 +1051,9 @@ KOSHI_INLINE void koshi_prefetch_segments(const KoshiWalk *ray, int first) {
 #endif
 }
 
-// Every segment of this phase follows a move sideways. For each, the rays that moved off the tile are left for the
-// next, and those that the tile before left take their slots, or at a side of the box new ones. Diagonals write the two
-// banks in turn, and read the other.
+// Every segment of this phase follows a move sideways. The rays that moved off the tile are left for the next tile.
+// Their slots go to the rays that the tile before left or, at a side of the box, to new rays. Each diagonal writes one
+// of two banks, and reads the other bank.
 KOSHI_INLINE void koshi_exchange_rays(const KoshiWalk *ray, int phase, local koshi_real *waiting, int slots,
                                       global koshi_real *edges, const koshi_real *inflow, koshi_real *arriving,
                                       int scalars) {
@@ -1130,6 +1134,7 @@ struct gauge_of_J_given {
 };
 
 // the initial value of opacity
+// art.koshi:38: field opacity = [1e-18 * kpc * sum([sigma[b][s] * absorbers[s] for s in 0..bands]) for ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_opacity(const KoshiBox box, const KoshiWork work, global float *restrict opacity,
     global const double *restrict x_term, global const double *restrict y_term, global const double *restrict z_term,
@@ -1149,28 +1154,29 @@ kernel void initial_opacity(const KoshiBox box, const KoshiWork work, global flo
     }
     const long cell = box.plane * iz + box.row * iy + ix;
     const double z_term_here = z_term[iz];
-    const double ratio = sqrt(x_term[ix] + y_term[iy] + z_term_here) / 0.7;
-    const double clump = exp(-(ratio * ratio));
+    const double clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) / 0.7;
+    const double clump = exp(-(clump_factor * clump_factor));
     const double hydrogen = 0.001 * (1.0 + 9.0 * clump);
     const double r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const double ionised = 0.999 * (1.0 - clump) / (1.0 + exp(6.0 * (r - 4.0)));
-    const double difference = 1.0 - ionised;
-    const double absorbers_0 = hydrogen * difference;
-    const double product = 3085.7000000000003 * (6.3 * absorbers_0);
-    const double absorbers_1 = hydrogen * (0.08 * difference);
-    const double product_2 = 3085.7000000000003 * (1.24 * absorbers_0 + 7.83 * absorbers_1);
+    const double present_0 = 1.0 - ionised;
+    const double absorbers_0 = hydrogen * present_0;
+    const double opacity_value = 3085.7000000000003 * (6.3 * absorbers_0);
+    const double absorbers_1 = hydrogen * (0.08 * present_0);
+    const double opacity_value_2 = 3085.7000000000003 * (1.24 * absorbers_0 + 7.83 * absorbers_1);
     const double stripped = 1.0 / (1.0 + exp(6.0 * (r - 2.0)));
     const double absorbers_2 = hydrogen * (0.08 * ionised * (1.0 - stripped));
-    const double product_3 = 3085.7000000000003 * (0.123 * absorbers_0 + 2.1 * absorbers_1 + 1.575 * absorbers_2);
-    const double largest = fmax(fmax(fabs(product), fabs(product_2)), fabs(product_3));
-    opacity[cell] = (float)product;
-    opacity[cell + box.volume] = (float)product_2;
-    opacity[cell + 2 * box.volume] = (float)product_3;
+    const double opacity_value_3 = 3085.7000000000003 * (0.123 * absorbers_0 + 2.1 * absorbers_1 + 1.575 * absorbers_2);
+    const double largest = fmax(fmax(fabs(opacity_value), fabs(opacity_value_2)), fabs(opacity_value_3));
+    opacity[cell] = (float)opacity_value;
+    opacity[cell + box.volume] = (float)opacity_value_2;
+    opacity[cell + 2 * box.volume] = (float)opacity_value_3;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of emission
+// art.koshi:39: field emission = [kpc / (4 * pi) * to_ground[b] * electrons * ions[b] for b in 0..band ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_emission(const KoshiBox box, const KoshiWork work, const struct initial_emission_given given,
     global float *restrict emission, global const double *restrict x_term, global const double *restrict y_term,
@@ -1191,8 +1197,8 @@ kernel void initial_emission(const KoshiBox box, const KoshiWork work, const str
     }
     const long cell = box.plane * iz + box.row * iy + ix;
     const double z_term_here = z_term[iz];
-    const double ratio = sqrt(x_term[ix] + y_term[iy] + z_term_here) / 0.7;
-    const double clump = exp(-(ratio * ratio));
+    const double clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) / 0.7;
+    const double clump = exp(-(clump_factor * clump_factor));
     const double hydrogen = 0.001 * (1.0 + 9.0 * clump);
     const double r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const double ionised = 0.999 * (1.0 - clump) / (1.0 + exp(6.0 * (r - 4.0)));
@@ -1201,18 +1207,19 @@ kernel void initial_emission(const KoshiBox box, const KoshiWork work, const str
     const double ions_1 = ions_0 * (0.08 * (1.0 - stripped));
     const double ions_2 = ions_0 * (0.08 * stripped);
     const double electrons = ions_0 + ions_1 + ions_2 * 2.0;
-    const double product = given.to_ground_0_term * electrons * ions_0;
-    const double product_2 = given.to_ground_1_term * electrons * ions_1;
-    const double product_3 = given.to_ground_2_term * electrons * ions_2;
-    const double largest = fmax(fmax(fabs(product), fabs(product_2)), fabs(product_3));
-    emission[cell] = (float)product;
-    emission[cell + box.volume] = (float)product_2;
-    emission[cell + 2 * box.volume] = (float)product_3;
+    const double emission_value = given.to_ground_0_term * electrons * ions_0;
+    const double emission_value_2 = given.to_ground_1_term * electrons * ions_1;
+    const double emission_value_3 = given.to_ground_2_term * electrons * ions_2;
+    const double largest = fmax(fmax(fabs(emission_value), fabs(emission_value_2)), fabs(emission_value_3));
+    emission[cell] = (float)emission_value;
+    emission[cell + box.volume] = (float)emission_value_2;
+    emission[cell + 2 * box.volume] = (float)emission_value_3;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 2 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of J
+// art.koshi:40: field J = [0.0 for b in 0..bands]
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *restrict J) {
     J += box.first;
@@ -1229,6 +1236,7 @@ kernel void initial_J(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // diffuse: a ray a work-item
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(64, 1, 1)))
 kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, global long *restrict totals, global const float *restrict scales,
@@ -1257,50 +1265,73 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
             I_1 = 0.0f;
             I_2 = 0.0f;
         }
+
+        // The segment
+        // art.koshi:46: segment {
+        // art.koshi:47: J' += share * mean_intensity(I, opacity, emission, length)
+        // art.koshi:48: I = intensity_at_end(I, opacity, emission, length)
+        // art.koshi:49: }
         float into_J0 = 0;
         float into_J1 = 0;
         float into_J2 = 0;
-        const float product = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0]] * ray.length;
+        const float emission0_times_length = emission[box.plane * ray.index[2] + box.row * ray.index[1] +
+            ray.index[0]] * ray.length;
         const float depth_0 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0]] * ray.length;
-        const bool test = fabs(depth_0) < 0.25f;
-        const float value = -depth_0;
-        const float sum = fma(value, fma(value, fma(value, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
-        const float sum_2 = fma(value, fma(value, sum, 0.16666667f), 0.5f);
-        const float value_2 = koshi_fast_exp(value);
-        const float value_3 = koshi_fast_divide(1.0f, depth_0);
-        const float choice = test ? fma(value, sum_2, 1.0f) : (1.0f - value_2) * value_3;
+        const bool mean_built_up_0_test = fabs(depth_0) < 0.25f;
+        const float thin_series_0_factor = -depth_0;
+        const float thin_series_0_factor_2 = fma(thin_series_0_factor, fma(thin_series_0_factor,
+            fma(thin_series_0_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_0 = fma(thin_series_0_factor, fma(thin_series_0_factor, thin_series_0_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_0_term = koshi_fast_exp(thin_series_0_factor);
+        const float mean_transmitted_0_factor = koshi_fast_divide(1.0f, depth_0);
+        const float mean_transmitted_0 = mean_built_up_0_test ? fma(thin_series_0_factor, thin_series_0, 1.0f) :
+            (1.0f - mean_transmitted_0_term) * mean_transmitted_0_factor;
+        const float mean_intensity_0 = fma(emission0_times_length, mean_built_up_0_test ? thin_series_0 :
+            (1.0f - mean_transmitted_0) * mean_transmitted_0_factor, I_0 * mean_transmitted_0);
         const float emission1 = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + box.volume];
-        const float product_2 = emission1 * ray.length;
+        const float emission1_times_length = emission1 * ray.length;
         const float opacity1 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + box.volume];
         const float depth_1 = opacity1 * ray.length;
-        const bool test_2 = fabs(depth_1) < 0.25f;
-        const float value_4 = -depth_1;
-        const float sum_3 = fma(value_4, fma(value_4, fma(value_4, 0.0001984127f, 0.0013888889f), 0.008333334f),
-            0.041666668f);
-        const float sum_4 = fma(value_4, fma(value_4, sum_3, 0.16666667f), 0.5f);
-        const float value_5 = koshi_fast_exp(value_4);
-        const float value_6 = koshi_fast_divide(1.0f, depth_1);
-        const float choice_2 = test_2 ? fma(value_4, sum_4, 1.0f) : (1.0f - value_5) * value_6;
+        const bool mean_built_up_1_test = fabs(depth_1) < 0.25f;
+        const float thin_series_1_factor = -depth_1;
+        const float thin_series_1_factor_2 = fma(thin_series_1_factor, fma(thin_series_1_factor,
+            fma(thin_series_1_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_1 = fma(thin_series_1_factor, fma(thin_series_1_factor, thin_series_1_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_1_term = koshi_fast_exp(thin_series_1_factor);
+        const float mean_transmitted_1_factor = koshi_fast_divide(1.0f, depth_1);
+        const float mean_transmitted_1 = mean_built_up_1_test ? fma(thin_series_1_factor, thin_series_1, 1.0f) :
+            (1.0f - mean_transmitted_1_term) * mean_transmitted_1_factor;
+        const float mean_intensity_1 = fma(emission1_times_length, mean_built_up_1_test ? thin_series_1 :
+            (1.0f - mean_transmitted_1) * mean_transmitted_1_factor, I_1 * mean_transmitted_1);
         const float emission2 = emission[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + 2 *
             box.volume];
-        const float product_3 = emission2 * ray.length;
+        const float emission2_times_length = emission2 * ray.length;
         const float opacity2 = opacity[box.plane * ray.index[2] + box.row * ray.index[1] + ray.index[0] + 2 *
             box.volume];
         const float depth_2 = opacity2 * ray.length;
-        const bool test_3 = fabs(depth_2) < 0.25f;
-        const float value_7 = -depth_2;
-        const float sum_5 = fma(value_7, fma(value_7, fma(value_7, 0.0001984127f, 0.0013888889f), 0.008333334f),
-            0.041666668f);
-        const float sum_6 = fma(value_7, fma(value_7, sum_5, 0.16666667f), 0.5f);
-        const float value_8 = koshi_fast_exp(value_7);
-        const float value_9 = koshi_fast_divide(1.0f, depth_2);
-        const float choice_3 = test_3 ? fma(value_7, sum_6, 1.0f) : (1.0f - value_8) * value_9;
-        into_J0 = ray.share * fma(product, test ? sum_2 : (1.0f - choice) * value_3, I_0 * choice);
-        into_J1 = ray.share * fma(product_2, test_2 ? sum_4 : (1.0f - choice_2) * value_6, I_1 * choice_2);
-        into_J2 = ray.share * fma(product_3, test_3 ? sum_6 : (1.0f - choice_3) * value_9, I_2 * choice_3);
-        I_0 = fma(product, choice, I_0 * (test ? fma(value, choice, 1.0f) : value_2));
-        I_1 = fma(product_2, choice_2, I_1 * (test_2 ? fma(value_4, choice_2, 1.0f) : value_5));
-        I_2 = fma(product_3, choice_3, I_2 * (test_3 ? fma(value_7, choice_3, 1.0f) : value_8));
+        const bool mean_built_up_2_test = fabs(depth_2) < 0.25f;
+        const float thin_series_2_factor = -depth_2;
+        const float thin_series_2_factor_2 = fma(thin_series_2_factor, fma(thin_series_2_factor,
+            fma(thin_series_2_factor, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+        const float thin_series_2 = fma(thin_series_2_factor, fma(thin_series_2_factor, thin_series_2_factor_2,
+            0.16666667f), 0.5f);
+        const float mean_transmitted_2_term = koshi_fast_exp(thin_series_2_factor);
+        const float mean_transmitted_2_factor = koshi_fast_divide(1.0f, depth_2);
+        const float mean_transmitted_2 = mean_built_up_2_test ? fma(thin_series_2_factor, thin_series_2, 1.0f) :
+            (1.0f - mean_transmitted_2_term) * mean_transmitted_2_factor;
+        const float mean_intensity_2 = fma(emission2_times_length, mean_built_up_2_test ? thin_series_2 :
+            (1.0f - mean_transmitted_2) * mean_transmitted_2_factor, I_2 * mean_transmitted_2);
+        into_J0 = ray.share * mean_intensity_0;
+        into_J1 = ray.share * mean_intensity_1;
+        into_J2 = ray.share * mean_intensity_2;
+        I_0 = fma(emission0_times_length, mean_transmitted_0, I_0 * (mean_built_up_0_test ? fma(thin_series_0_factor,
+            mean_transmitted_0, 1.0f) : mean_transmitted_0_term));
+        I_1 = fma(emission1_times_length, mean_transmitted_1, I_1 * (mean_built_up_1_test ? fma(thin_series_1_factor,
+            mean_transmitted_1, 1.0f) : mean_transmitted_1_term));
+        I_2 = fma(emission2_times_length, mean_transmitted_2, I_2 * (mean_built_up_2_test ? fma(thin_series_2_factor,
+            mean_transmitted_2, 1.0f) : mean_transmitted_2_term));
         peak[0] = koshi_higher_peak(peak[0], into_J0);
         peak[3] = koshi_may_hide(peak[3], into_J0, scale_0);
         peak[1] = koshi_higher_peak(peak[1], into_J1);
@@ -1323,6 +1354,7 @@ kernel void diffuse_pilot(const KoshiBox box, const KoshiWork work, global const
 }
 
 // diffuse: what its segments need of each cell
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict emission, const KoshiSweep sweep, global float *restrict staged) {
@@ -1351,6 +1383,7 @@ kernel void diffuse_stage(const KoshiBox box, const KoshiWork work, global const
 }
 
 // diffuse: bundled,group=16x16,directions=6
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long *restrict totals,
     global const float *restrict scales, const KoshiSweep sweep, global const long *restrict pattern,
@@ -1395,74 +1428,83 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
                     I_0 = waiting[slot];
                     I_1 = waiting[slot + 1536];
                     I_2 = waiting[slot + 3072];
+
+                    // The segment
+                    // art.koshi:46: segment {
+                    // art.koshi:47: J' += share * mean_intensity(I, opacity, emission, length)
+                    // art.koshi:48: I = intensity_at_end(I, opacity, emission, length)
+                    // art.koshi:49: }
                     const float depth_0 = opacity0 * ray.length;
                     const float depth_1 = opacity1 * ray.length;
                     const float depth_2 = opacity2 * ray.length;
-                    float choice = 0;
-                    float choice_2 = 0;
-                    float choice_3 = 0;
-                    float choice_4 = 0;
-                    float choice_5 = 0;
-                    float choice_6 = 0;
-                    float choice_7 = 0;
-                    float choice_8 = 0;
-                    float choice_9 = 0;
-                    const float sum = fma(-depth_0, fma(-depth_0, fma(-depth_0, 0.0001984127f, 0.0013888889f),
-                        0.008333334f), 0.041666668f);
-                    const float sum_2 = fma(-depth_0, fma(-depth_0, sum, 0.16666667f), 0.5f);
-                    const float sum_3 = fma(-depth_0, sum_2, 1.0f);
-                    const float sum_4 = fma(-depth_1, fma(-depth_1, fma(-depth_1, 0.0001984127f, 0.0013888889f),
-                        0.008333334f), 0.041666668f);
-                    const float sum_5 = fma(-depth_1, fma(-depth_1, sum_4, 0.16666667f), 0.5f);
-                    const float sum_6 = fma(-depth_1, sum_5, 1.0f);
-                    const float sum_7 = fma(-depth_2, fma(-depth_2, fma(-depth_2, 0.0001984127f, 0.0013888889f),
-                        0.008333334f), 0.041666668f);
-                    const float sum_8 = fma(-depth_2, fma(-depth_2, sum_7, 0.16666667f), 0.5f);
-                    const float sum_9 = fma(-depth_2, sum_8, 1.0f);
-                    choice = sum_3;
-                    choice_2 = fma(-depth_0, sum_3, 1.0f);
-                    choice_3 = sum_6;
-                    choice_4 = fma(-depth_1, sum_6, 1.0f);
-                    choice_5 = sum_9;
-                    choice_6 = fma(-depth_2, sum_9, 1.0f);
-                    choice_7 = sum_2;
-                    choice_8 = sum_5;
-                    choice_9 = sum_8;
+                    float mean_transmitted_0 = 0;
+                    float transmitted_0 = 0;
+                    float mean_transmitted_1 = 0;
+                    float transmitted_1 = 0;
+                    float mean_transmitted_2 = 0;
+                    float transmitted_2 = 0;
+                    float mean_built_up_0 = 0;
+                    float mean_built_up_1 = 0;
+                    float mean_built_up_2 = 0;
+                    const float thin_series_0_factor = fma(-depth_0,
+                        fma(-depth_0, fma(-depth_0, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                    const float thin_series_0 = fma(-depth_0, fma(-depth_0, thin_series_0_factor, 0.16666667f), 0.5f);
+                    const float mean_transmitted_0_2 = fma(-depth_0, thin_series_0, 1.0f);
+                    const float thin_series_1_factor = fma(-depth_1,
+                        fma(-depth_1, fma(-depth_1, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                    const float thin_series_1 = fma(-depth_1, fma(-depth_1, thin_series_1_factor, 0.16666667f), 0.5f);
+                    const float mean_transmitted_1_2 = fma(-depth_1, thin_series_1, 1.0f);
+                    const float thin_series_2_factor = fma(-depth_2,
+                        fma(-depth_2, fma(-depth_2, 0.0001984127f, 0.0013888889f), 0.008333334f), 0.041666668f);
+                    const float thin_series_2 = fma(-depth_2, fma(-depth_2, thin_series_2_factor, 0.16666667f), 0.5f);
+                    const float mean_transmitted_2_2 = fma(-depth_2, thin_series_2, 1.0f);
+                    mean_transmitted_0 = mean_transmitted_0_2;
+                    transmitted_0 = fma(-depth_0, mean_transmitted_0_2, 1.0f);
+                    mean_transmitted_1 = mean_transmitted_1_2;
+                    transmitted_1 = fma(-depth_1, mean_transmitted_1_2, 1.0f);
+                    mean_transmitted_2 = mean_transmitted_2_2;
+                    transmitted_2 = fma(-depth_2, mean_transmitted_2_2, 1.0f);
+                    mean_built_up_0 = thin_series_0;
+                    mean_built_up_1 = thin_series_1;
+                    mean_built_up_2 = thin_series_2;
                     if (!(fabs(depth_0) < 0.25f && fabs(depth_1) < 0.25f && fabs(depth_2) < 0.25f)) {
-                        const bool test = fabs(depth_0) < 0.25f;
-                        const float value = koshi_fast_exp(-depth_0);
-                        const float value_2 = koshi_fast_divide(1.0f, depth_0);
-                        const float product = (1.0f - value) * value_2;
-                        const bool test_2 = fabs(depth_1) < 0.25f;
-                        const float value_3 = koshi_fast_exp(-depth_1);
-                        const float value_4 = koshi_fast_divide(1.0f, depth_1);
-                        const float product_2 = (1.0f - value_3) * value_4;
-                        const bool test_3 = fabs(depth_2) < 0.25f;
-                        const float value_5 = koshi_fast_exp(-depth_2);
-                        const float value_6 = koshi_fast_divide(1.0f, depth_2);
-                        const float product_3 = (1.0f - value_5) * value_6;
-                        choice = test ? choice : product;
-                        choice_2 = test ? choice_2 : value;
-                        choice_3 = test_2 ? choice_3 : product_2;
-                        choice_4 = test_2 ? choice_4 : value_3;
-                        choice_5 = test_3 ? choice_5 : product_3;
-                        choice_6 = test_3 ? choice_6 : value_5;
-                        choice_7 = test ? choice_7 : (1.0f - product) * value_2;
-                        choice_8 = test_2 ? choice_8 : (1.0f - product_2) * value_4;
-                        choice_9 = test_3 ? choice_9 : (1.0f - product_3) * value_6;
+                        const bool mean_transmitted_0_test = fabs(depth_0) < 0.25f;
+                        const float transmitted_0_2 = koshi_fast_exp(-depth_0);
+                        const float mean_transmitted_0_factor = koshi_fast_divide(1.0f, depth_0);
+                        const float mean_transmitted_0_3 = (1.0f - transmitted_0_2) * mean_transmitted_0_factor;
+                        const bool mean_transmitted_1_test = fabs(depth_1) < 0.25f;
+                        const float transmitted_1_2 = koshi_fast_exp(-depth_1);
+                        const float mean_transmitted_1_factor = koshi_fast_divide(1.0f, depth_1);
+                        const float mean_transmitted_1_3 = (1.0f - transmitted_1_2) * mean_transmitted_1_factor;
+                        const bool mean_transmitted_2_test = fabs(depth_2) < 0.25f;
+                        const float transmitted_2_2 = koshi_fast_exp(-depth_2);
+                        const float mean_transmitted_2_factor = koshi_fast_divide(1.0f, depth_2);
+                        const float mean_transmitted_2_3 = (1.0f - transmitted_2_2) * mean_transmitted_2_factor;
+                        mean_transmitted_0 = mean_transmitted_0_test ? mean_transmitted_0 : mean_transmitted_0_3;
+                        transmitted_0 = mean_transmitted_0_test ? transmitted_0 : transmitted_0_2;
+                        mean_transmitted_1 = mean_transmitted_1_test ? mean_transmitted_1 : mean_transmitted_1_3;
+                        transmitted_1 = mean_transmitted_1_test ? transmitted_1 : transmitted_1_2;
+                        mean_transmitted_2 = mean_transmitted_2_test ? mean_transmitted_2 : mean_transmitted_2_3;
+                        transmitted_2 = mean_transmitted_2_test ? transmitted_2 : transmitted_2_2;
+                        mean_built_up_0 = mean_transmitted_0_test ? mean_built_up_0 : (1.0f - mean_transmitted_0_3) *
+                            mean_transmitted_0_factor;
+                        mean_built_up_1 = mean_transmitted_1_test ? mean_built_up_1 : (1.0f - mean_transmitted_1_3) *
+                            mean_transmitted_1_factor;
+                        mean_built_up_2 = mean_transmitted_2_test ? mean_built_up_2 : (1.0f - mean_transmitted_2_3) *
+                            mean_transmitted_2_factor;
                     }
                     float into_J0 = 0;
                     float into_J1 = 0;
                     float into_J2 = 0;
-                    const float product = emission0 * ray.length;
-                    const float product_2 = emission1 * ray.length;
-                    const float product_3 = emission2 * ray.length;
-                    into_J0 = ray.share * fma(product, choice_7, I_0 * choice);
-                    into_J1 = ray.share * fma(product_2, choice_8, I_1 * choice_3);
-                    into_J2 = ray.share * fma(product_3, choice_9, I_2 * choice_5);
-                    I_0 = fma(product, choice, I_0 * choice_2);
-                    I_1 = fma(product_2, choice_3, I_1 * choice_4);
-                    I_2 = fma(product_3, choice_5, I_2 * choice_6);
+                    const float emission0_times_length = emission0 * ray.length;
+                    const float emission1_times_length = emission1 * ray.length;
+                    const float emission2_times_length = emission2 * ray.length;
+                    into_J0 = ray.share * fma(emission0_times_length, mean_built_up_0, I_0 * mean_transmitted_0);
+                    into_J1 = ray.share * fma(emission1_times_length, mean_built_up_1, I_1 * mean_transmitted_1);
+                    into_J2 = ray.share * fma(emission2_times_length, mean_built_up_2, I_2 * mean_transmitted_2);
+                    I_0 = fma(emission0_times_length, mean_transmitted_0, I_0 * transmitted_0);
+                    I_1 = fma(emission1_times_length, mean_transmitted_1, I_1 * transmitted_1);
+                    I_2 = fma(emission2_times_length, mean_transmitted_2, I_2 * transmitted_2);
                     cell_peak[0] = koshi_higher_peak(cell_peak[0], into_J0);
                     cell_peak[1] = koshi_higher_peak(cell_peak[1], into_J1);
                     cell_peak[2] = koshi_higher_peak(cell_peak[2], into_J2);
@@ -1502,6 +1544,7 @@ kernel void diffuse_sweep(const KoshiBox box, const KoshiWork work, global long 
 }
 
 // diffuse: from its fixed-point sums to fields
+// art.koshi:42: ray diffuse {
 __attribute__((reqd_work_group_size(16, 16, 1)))
 kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global float *restrict J,
     global long *restrict totals, global const float *restrict scales, const KoshiSweep sweep,
@@ -1526,6 +1569,7 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // sample absorbers
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
@@ -1553,28 +1597,29 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global con
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float product = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(product * product));
+    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
+    const float clump = exp(-(clump_factor * clump_factor));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
     const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
-    const float difference = 1.0f - ionised;
+    const float present_0 = 1.0f - ionised;
     const float stripped = 1.0f / (1.0f + exp(6.0f * (r - 2.0f)));
-    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = hydrogen * difference;
+    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = hydrogen * present_0;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
-        hydrogen * (0.08f * difference);
+        hydrogen * (0.08f * present_0);
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = hydrogen * (0.08f * ionised * (1.0f - stripped));
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ions
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global const float *restrict x_term,
     global const float *restrict y_term, global const float *restrict z_term, global const float *restrict x_term_2,
@@ -1602,8 +1647,8 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float product = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(product * product));
+    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
+    const float clump = exp(-(clump_factor * clump_factor));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
     const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
     const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
@@ -1615,15 +1660,16 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = ions_0 * (0.08f * stripped);
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample J
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1651,15 +1697,16 @@ kernel void sample_of_J(const KoshiBox box, const KoshiWork work, global const f
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = J[cell + 2 * box.volume];
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ionisation
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1690,15 +1737,16 @@ kernel void sample_of_J_2(const KoshiBox box, const KoshiWork work, global const
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
         work.count[2])] = 1.2566371e-17f * (1.575f * J2);
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample heating
+// art.koshi:58: write("rates", absorbers, ions, J, ionisation, heating)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct sample_of_J_given given,
     global const float *restrict J, global int *faults, global uchar *results) {
@@ -1723,24 +1771,24 @@ kernel void sample_of_J_3(const KoshiBox box, const KoshiWork work, const struct
     const float J2 = J[cell + 2 * box.volume];
     const float J1 = J[cell + box.volume];
     const float J0 = J[cell];
-    const float sum = fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
-    const float sum_2 = fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1, given.energy_0_term_3 * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 2.013355e-29f * fma(given.energy_2_term, J2,
         fma(given.energy_1_term, J1, given.energy_0_term * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
-        2.013355e-29f * sum;
+        2.013355e-29f * fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 * (work.count[0] * work.count[1] *
-        work.count[2])] = 2.013355e-29f * sum_2;
+        work.count[2])] = 2.013355e-29f * fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1,
+        given.energy_0_term_3 * J0));
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
-    const float value = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
+    const float note_sample_part = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] *
         work.count[1] * work.count[2]];
-    koshi_note_sample(faults, isfinite(value));
-    const float value_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
+    koshi_note_sample(faults, isfinite(note_sample_part));
+    const float note_sample_part_2 = out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + 2 *
         (work.count[0] * work.count[1] * work.count[2])];
-    koshi_note_sample(faults, isfinite(value_2));
+    koshi_note_sample(faults, isfinite(note_sample_part_2));
 }
 
 // sample ionisation[0]
+// art.koshi:59: plot("ionisation", ionisation[0], title = "Ionisation of hydrogen by diffuse light", l ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const float *restrict J, global int *faults,
     global uchar *results) {
@@ -1762,12 +1810,14 @@ kernel void sample_of_J_4(const KoshiBox box, const KoshiWork work, global const
     const int iz = work.first[2] + k * work.stride[2];
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
-    const float sum = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume], 6.3f * J[cell]));
-    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * sum;
+    const float ionisation_0_factor = fma(0.123f, J[cell + 2 * box.volume], fma(1.24f, J[cell + box.volume],
+        6.3f * J[cell]));
+    out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = 1.2566371e-17f * ionisation_0_factor;
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0] + k * (work.count[0] * work.count[1])]));
 }
 
 // gauge ionisation
+// art.koshi:60: report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_J(const KoshiBox box, const KoshiWork work, global const float *restrict J, global uchar *results,
     global const int *restrict corners) {
@@ -1789,6 +1839,7 @@ kernel void gauge_of_J(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // gauge heating
+// art.koshi:60: report(ionisation = grid.at(ionisation, [0, 0, 0]), heating = grid.at(heating, [0, 0, ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_J_2(const KoshiBox box, const KoshiWork work, const struct gauge_of_J_given given,
     global const float *restrict J, global uchar *results, global const int *restrict corners) {
@@ -1805,14 +1856,15 @@ kernel void gauge_of_J_2(const KoshiBox box, const KoshiWork work, const struct 
     const float J2 = J[cell + 2 * box.volume];
     const float J1 = J[cell + box.volume];
     const float J0 = J[cell];
-    const float sum = fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1, given.energy_0_term_2 * J0));
-    const float sum_2 = fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1, given.energy_0_term_3 * J0));
     out[corner] = 2.013355e-29f * fma(given.energy_2_term, J2, fma(given.energy_1_term, J1, given.energy_0_term * J0));
-    out[corner + work.count[0]] = 2.013355e-29f * sum;
-    out[corner + 2 * work.count[0]] = 2.013355e-29f * sum_2;
+    out[corner + work.count[0]] = 2.013355e-29f * fma(given.energy_2_term_2, J2, fma(given.energy_1_term_2, J1,
+        given.energy_0_term_2 * J0));
+    out[corner + 2 * work.count[0]] = 2.013355e-29f * fma(given.energy_2_term_3, J2, fma(given.energy_1_term_3, J1,
+        given.energy_0_term_3 * J0));
 }
 
 // sum opacity * J
+// art.koshi:61: report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void sum_of_opacity(const KoshiBox box, const KoshiWork work, global const float *restrict opacity,
     global const float *restrict J, global uchar *results) {
@@ -1853,6 +1905,7 @@ kernel void sum_of_opacity(const KoshiBox box, const KoshiWork work, global cons
 }
 
 // sum emission
+// art.koshi:61: report(absorbed_share = grid.sum(opacity * J) / grid.sum(emission))
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global const float *restrict emission,
     global uchar *results) {
@@ -1892,5 +1945,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_117ce3126856175b_art(void) {
+kernel void koshi_image_9edcda828bd57177_art(void) {
 }

@@ -27,11 +27,12 @@ libcylinder.so: cylinder.o $(OBJECTS)
 
 # The model's arithmetic needs these flags: no fused products, and ints that wrap.
 # The compiler follows a long chain of operations on its stack.
-cylinder.o: cylinder.c cylinder.h cylinder.cl.inc | need-koshi
+cylinder.o: cylinder.c cylinder.h cylinder.cl.inc $(wildcard cylinder.data) | need-koshi
 	ulimit -s $$(ulimit -H -s); $(CC) $(CFLAGS) -std=c17 -ffp-contract=off -fwrapv -fPIC -I$(KOSHI_HEADERS) -c $< -o $@
 
+# A driver caches kernels by their text. So the comments stay out, as they change whenever a line of the model moves.
 cylinder.cl.inc: cylinder.cl
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	LC_ALL=C sed 's|^ *//.*||' $< | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
 
 # This code suits only the runtime of its own version.
 need-koshi:

@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -346,17 +347,17 @@ typedef struct {
     unsigned corners; // a bit for each that touches the edge, numbered as children are
 } KoshiJoin;
 
-// Cells of a block that travel between ranks. A message has parcel after parcel, and in each, field after field.
+// Cells of a block that travel between ranks. A message has box after box, and in each, field after field.
 typedef struct {
-    long before;    // the room that the table's earlier parcels take, in cells
+    long before;    // the room that the table's earlier boxes take, in cells
     int rank, node; // the other rank, and the block in the tree
     int slot;
     unsigned char piece, level;
     KoshiPart part;
-} KoshiBlockParcel;
+} KoshiBlockBox;
 
 // So that every field's values start aligned.
-#define KOSHI_PARCEL_ROOM(cells) (((cells) + 7) / 8 * 8)
+#define KOSHI_PADDED_CELLS(cells) (((cells) + 7) / 8 * 8)
 
 typedef struct {
     int width, elements, volume, copies; // of a slot: bytes a value, values a cell, and so on
@@ -367,7 +368,7 @@ typedef struct {
     int first_row, first_level, end_level;
     int cell_bytes, bytes_before; // of a cell: in all the fields that travel, and in those before this one
     int packs;
-} KoshiShipment;
+} KoshiBlockPacking;
 
 // A leaf's refinement tags are for the levels from one below its own. Each is a mask of the blocks near it that should
 // have it.
@@ -413,7 +414,7 @@ KOSHI_INLINE long koshi_table_origin(KoshiBox box, global const KoshiNode *node,
            node->origin[axis];
 }
 
-// The mask of the blocks that lie within `reach` of a cell, given that for the axes before this one.
+// The mask of the blocks that lie within `reach` of a cell, given the mask for the earlier axes.
 KOSHI_INLINE int koshi_spread(int mask, int stride, int index, int reach) {
     return (index < reach ? mask : 0) | mask << stride | (index >= KOSHI_BLOCK - reach ? mask << 2 * stride : 0);
 }
@@ -481,30 +482,29 @@ KOSHI_INLINE void koshi_copy_value(global uchar *to, global const uchar *from, i
         *to = *from;
 }
 
-// Packs a pool's parcels for other ranks, or unpacks theirs, with a work-group for each.
-kernel void koshi_copy_block_parcels(const KoshiShipment shipment, const KoshiPoolShape shape,
-                                     global const KoshiBlockParcel *parcels, global uchar *pool,
-                                     global uchar *mailbox) {
-    global const KoshiBlockParcel *parcel = parcels + shipment.first_row + get_group_id(0);
-    if (parcel->level < shipment.first_level || parcel->level >= shipment.end_level)
+// Packs a pool's boxes for other ranks, or unpacks theirs, with a work-group for each.
+kernel void koshi_pack_blocks(const KoshiBlockPacking order, const KoshiPoolShape shape,
+                              global const KoshiBlockBox *boxes, global uchar *pool, global uchar *messages) {
+    global const KoshiBlockBox *box = boxes + order.first_row + get_group_id(0);
+    if (box->level < order.first_level || box->level >= order.end_level)
         return;
-    global const uchar *first = parcel->part.first, *end = parcel->part.end;
+    global const uchar *first = box->part.first, *end = box->part.end;
     const int nx = end[0] - first[0], ny = end[1] - first[1], cells = nx * ny * (end[2] - first[2]);
-    const long copy = (long)parcel->slot * shape.copies + (shape.present >> 2 * parcel->level & 3);
+    const long copy = (long)box->slot * shape.copies + (shape.present >> 2 * box->level & 3);
     pool += (copy * shape.elements * shape.volume + koshi_in_slot(0, 0, first[0], first[1], first[2])) * shape.width;
-    mailbox += parcel->before * shipment.cell_bytes + (long)KOSHI_PARCEL_ROOM(cells) * shipment.bytes_before;
+    messages += box->before * order.cell_bytes + (long)KOSHI_PADDED_CELLS(cells) * order.bytes_before;
     for (int k = get_local_id(0); k < cells; k += get_local_size(0)) {
         const int row = k / nx, plane = row / ny;
         const long cell = koshi_in_slot(0, 0, k - row * nx, row - plane * ny, plane);
         for (long element = 0; element < shape.elements; element++) {
             global uchar *stored = pool + (element * shape.volume + cell) * shape.width;
-            global uchar *packed = mailbox + (element * cells + k) * shape.width;
-            koshi_copy_value(shipment.packs ? packed : stored, shipment.packs ? stored : packed, shape.width);
+            global uchar *packed = messages + (element * cells + k) * shape.width;
+            koshi_copy_value(order.packs ? packed : stored, order.packs ? stored : packed, shape.width);
         }
     }
 }
 
-// Where a leaf leaves what it comes to when it goes ahead.
+// The slot that takes a leaf's values after a pass of several steps.
 KOSHI_INLINE int koshi_slot_ahead(global const KoshiNode *node, int spare) {
     return spare ? spare : node->near[KOSHI_NEAR / 2];
 }
@@ -597,6 +597,7 @@ struct restriction_given {
 };
 
 // the initial value of distance
+// cylinder.koshi:18: field distance = norm(position - [0.2, 0.2]) - diameter / 2
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void initial_distance(const KoshiBox box, const KoshiWork work, global float *restrict distance,
     global const double *restrict x_term, global const double *restrict y_term, global int *faults,
@@ -612,16 +613,17 @@ kernel void initial_distance(const KoshiBox box, const KoshiWork work, global fl
     const int j = ((item >> 4) & 15);
     const long x_origin = koshi_table_origin(box, node, 0);
     const long y_origin = koshi_table_origin(box, node, 1);
-    const double difference = sqrt(x_term[x_origin + i] + y_term[y_origin + j]) - 0.05;
-    const double largest = fabs(difference);
-    const int choice = node->leaf ? (largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0) : 0;
+    const double distance_value = sqrt(x_term[x_origin + i] + y_term[y_origin + j]) - 0.05;
+    const double largest = fabs(distance_value);
+    const int fault_part = node->leaf ? (largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0) : 0;
     const long cell = koshi_cell(node, 256, i, j, 0);
-    distance[cell] = (float)difference;
-    fault = max(fault, choice);
+    distance[cell] = (float)distance_value;
+    fault = max(fault, fault_part);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of f
+// cylinder.koshi:19: field f = equilibrium(d2q9, 1, [0, 0])
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void initial_f(const KoshiBox box, const KoshiWork work, global float *restrict f_pool, uint f_copies,
     global const KoshiNode *restrict nodes) {
@@ -656,6 +658,8 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
     global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
     global float *restrict f_next_pool, uint f_next_copies, global const float *restrict along_y,
     global const KoshiNode *restrict nodes) {
+    // f' of flow
+    // cylinder.koshi:24: stencil flow { f' = distance < 0 ? equilibrium(d2q9, 1, [0, 0]) : bgk(arriving, t ...
     const int task = (int)(get_global_id(0) / 256);
     const int item = (int)(get_global_id(0) - (long)256 * task);
     if (task >= work.count[0]) {
@@ -670,315 +674,324 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const int i = (item & 15);
         const int j = ((item >> 4) & 15);
         const long cell = koshi_cell(node, 256, i, j, 0);
-        const float distance_2 = distance[cell];
-        const bool test = distance_2 < 0.0f;
+        const float distance_here = distance[cell];
+        const bool distance_here_below_0 = distance_here < 0.0f;
         const long cell_2 = koshi_cell(node, 4608, i, j, 0);
         const float f0 = f[cell_2];
-        const bool test_2 = distance_2 >= 0.0f;
+        const bool distance_here_at_least_0 = distance_here >= 0.0f;
         const long cell_xm1 = koshi_cell(node, 256, i - 1, j, 0);
         const float distance_xm1 = distance[cell_xm1];
-        const bool test_3 = distance_xm1 < 0.0f;
-        const float product = 2.0f * distance_2;
-        const long sum = cell_2 + 512;
-        const float f2 = f[sum];
+        const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
+        const float distance_here_times_2 = 2.0f * distance_here;
+        const long f2_index = cell_2 + 512;
+        const float f2 = f[f2_index];
         const long cell_xp1 = koshi_cell(node, 256, i + 1, j, 0);
         const float distance_xp1 = distance[cell_xp1];
-        const bool test_4 = distance_xp1 < 0.0f;
+        const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
         const long cell_xp1_2 = koshi_cell(node, 4608, i + 1, j, 0);
         const float f2_xp1 = f[cell_xp1_2 + 512];
-        const long sum_2 = cell_2 + 256;
-        const float f1 = f[sum_2];
+        const long f1_index = cell_2 + 256;
+        const float f1 = f[f1_index];
         const long cell_xm1_2 = koshi_cell(node, 4608, i - 1, j, 0);
         const float f1_xm1 = f[cell_xm1_2 + 256];
         float arriving_1;
-        if (test_2 && test_3) {
-            const float path = product / (distance_2 - distance_xm1);
-            const float behind = test_4 ? f2 : f2_xp1;
+        if (distance_here_at_least_0 && distance_xm1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1);
+            const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
             arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
         } else {
             arriving_1 = f1_xm1;
         }
         float arriving_2;
-        if (test_2 && test_4) {
-            const float path = product / (distance_2 - distance_xp1);
-            const float behind = test_3 ? f1 : f1_xm1;
+        if (distance_here_at_least_0 && distance_xp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1);
+            const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
             arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + (f1 - f2) / path;
         } else {
             arriving_2 = f2_xp1;
         }
-        const float sum_3 = arriving_1 + arriving_2;
+        const float arriving_1_plus_arriving_2 = arriving_1 + arriving_2;
         const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
         const float distance_ym1 = distance[cell_ym1];
-        const bool test_5 = distance_ym1 < 0.0f;
-        const long sum_4 = cell_2 + 1024;
-        const float f4 = f[sum_4];
+        const bool distance_ym1_below_0 = distance_ym1 < 0.0f;
+        const long f4_index = cell_2 + 1024;
+        const float f4 = f[f4_index];
         const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
         const float distance_yp1 = distance[cell_yp1];
-        const bool test_6 = distance_yp1 < 0.0f;
+        const bool distance_yp1_below_0 = distance_yp1 < 0.0f;
         const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
         const float f4_yp1 = f[cell_yp1_2 + 1024];
-        const long sum_5 = cell_2 + 768;
-        const float f3 = f[sum_5];
+        const long f3_index = cell_2 + 768;
+        const float f3 = f[f3_index];
         const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
         const float f3_ym1 = f[cell_ym1_2 + 768];
         float arriving_3;
-        if (test_2 && test_5) {
-            const float path = product / (distance_2 - distance_ym1);
-            const float behind = test_6 ? f4 : f4_yp1;
+        if (distance_here_at_least_0 && distance_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_ym1);
+            const float behind = distance_yp1_below_0 ? f4 : f4_yp1;
             arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
         } else {
             arriving_3 = f3_ym1;
         }
         float arriving_4;
-        if (test_2 && test_6) {
-            const float path = product / (distance_2 - distance_yp1);
-            const float behind = test_5 ? f3 : f3_ym1;
+        if (distance_here_at_least_0 && distance_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_yp1);
+            const float behind = distance_ym1_below_0 ? f3 : f3_ym1;
             arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + (f3 - f4) / path;
         } else {
             arriving_4 = f4_yp1;
         }
-        const float sum_6 = arriving_3 + arriving_4;
+        const float arriving_3_plus_arriving_4 = arriving_3 + arriving_4;
         const long cell_xm1_ym1 = koshi_cell(node, 256, i - 1, j - 1, 0);
         const float distance_xm1_ym1 = distance[cell_xm1_ym1];
-        const bool test_7 = distance_xm1_ym1 < 0.0f;
-        const long sum_7 = cell_2 + 1536;
-        const float f6 = f[sum_7];
+        const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
+        const long f6_index = cell_2 + 1536;
+        const float f6 = f[f6_index];
         const long cell_xp1_yp1 = koshi_cell(node, 256, i + 1, j + 1, 0);
         const float distance_xp1_yp1 = distance[cell_xp1_yp1];
-        const bool test_8 = distance_xp1_yp1 < 0.0f;
+        const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
         const long cell_xp1_yp1_2 = koshi_cell(node, 4608, i + 1, j + 1, 0);
         const float f6_xp1_yp1 = f[cell_xp1_yp1_2 + 1536];
-        const long sum_8 = cell_2 + 1280;
-        const float f5 = f[sum_8];
+        const long f5_index = cell_2 + 1280;
+        const float f5 = f[f5_index];
         const long cell_xm1_ym1_2 = koshi_cell(node, 4608, i - 1, j - 1, 0);
         const float f5_xm1_ym1 = f[cell_xm1_ym1_2 + 1280];
         float arriving_5;
-        if (test_2 && test_7) {
-            const float path = product / (distance_2 - distance_xm1_ym1);
-            const float behind = test_8 ? f6 : f6_xp1_yp1;
+        if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
+            const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
             arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
         } else {
             arriving_5 = f5_xm1_ym1;
         }
         float arriving_6;
-        if (test_2 && test_8) {
-            const float path = product / (distance_2 - distance_xp1_yp1);
-            const float behind = test_7 ? f5 : f5_xm1_ym1;
+        if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
+            const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
             arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + (f5 - f6) / path;
         } else {
             arriving_6 = f6_xp1_yp1;
         }
-        const float sum_9 = arriving_5 + arriving_6;
+        const float arriving_5_plus_arriving_6 = arriving_5 + arriving_6;
         const long cell_xm1_yp1 = koshi_cell(node, 256, i - 1, j + 1, 0);
         const float distance_xm1_yp1 = distance[cell_xm1_yp1];
-        const bool test_9 = distance_xm1_yp1 < 0.0f;
-        const long sum_10 = cell_2 + 2048;
-        const float f8 = f[sum_10];
+        const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
+        const long f8_index = cell_2 + 2048;
+        const float f8 = f[f8_index];
         const long cell_xp1_ym1 = koshi_cell(node, 256, i + 1, j - 1, 0);
         const float distance_xp1_ym1 = distance[cell_xp1_ym1];
-        const bool test_10 = distance_xp1_ym1 < 0.0f;
+        const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
         const long cell_xp1_ym1_2 = koshi_cell(node, 4608, i + 1, j - 1, 0);
         const float f8_xp1_ym1 = f[cell_xp1_ym1_2 + 2048];
-        const long sum_11 = cell_2 + 1792;
-        const float f7 = f[sum_11];
+        const long f7_index = cell_2 + 1792;
+        const float f7 = f[f7_index];
         const long cell_xm1_yp1_2 = koshi_cell(node, 4608, i - 1, j + 1, 0);
         const float f7_xm1_yp1 = f[cell_xm1_yp1_2 + 1792];
         float arriving_7;
-        if (test_2 && test_9) {
-            const float path = product / (distance_2 - distance_xm1_yp1);
-            const float behind = test_10 ? f8 : f8_xp1_ym1;
+        if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
+            const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
             arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
         } else {
             arriving_7 = f7_xm1_yp1;
         }
         float arriving_8;
-        if (test_2 && test_10) {
-            const float path = product / (distance_2 - distance_xp1_ym1);
-            const float behind = test_9 ? f7 : f7_xm1_yp1;
+        if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
+            const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
             arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + (f7 - f8) / path;
         } else {
             arriving_8 = f8_xp1_ym1;
         }
-        const float sum_12 = arriving_7 + arriving_8;
-        const float sum_13 = f0 + (sum_3 + sum_6 + sum_9 + sum_12);
-        const float volume = 1.0f / (1.0f + sum_13);
-        const float difference = arriving_1 - arriving_2;
-        const float difference_2 = arriving_5 - arriving_6;
-        const float difference_3 = arriving_7 - arriving_8;
-        const float j_0 = difference + difference_2 + difference_3;
-        const float product_2 = j_0 * j_0;
-        const float difference_4 = arriving_3 - arriving_4;
-        const float j_1 = difference_4 + difference_2 - difference_3;
-        const float product_3 = j_1 * j_1;
-        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), product_2 + product_3, sum_13);
-        const float product_4 = given.at[node->level].inv_tau_term_3 * volume;
-        const float product_5 = 0.11111111f * common;
-        const float even_0 = fma(given.at[node->level].inv_tau_term_2, sum_3, fma(product_4, product_2, product_5));
+        const float arriving_7_plus_arriving_8 = arriving_7 + arriving_8;
+        const float excess_density = f0 + (arriving_1_plus_arriving_2 + arriving_3_plus_arriving_4 +
+            arriving_5_plus_arriving_6 + arriving_7_plus_arriving_8);
+        const float volume = 1.0f / (1.0f + excess_density);
+        const float arriving_1_minus_arriving_2 = arriving_1 - arriving_2;
+        const float arriving_5_minus_arriving_6 = arriving_5 - arriving_6;
+        const float arriving_7_minus_arriving_8 = arriving_7 - arriving_8;
+        const float j_0 = arriving_1_minus_arriving_2 + arriving_5_minus_arriving_6 + arriving_7_minus_arriving_8;
+        const float j_0_squared = j_0 * j_0;
+        const float arriving_3_minus_arriving_4 = arriving_3 - arriving_4;
+        const float j_1 = arriving_3_minus_arriving_4 + arriving_5_minus_arriving_6 - arriving_7_minus_arriving_8;
+        const float j_1_squared = j_1 * j_1;
+        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
+            excess_density);
+        const float inv_tau_term_3_times_volume = given.at[node->level].inv_tau_term_3 * volume;
+        const float even_0_term = 0.11111111f * common;
+        const float even_0 = fma(given.at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
+            fma(inv_tau_term_3_times_volume, j_0_squared, even_0_term));
         const float odd_0 = fma(given.at[node->level].inv_tau_term_4, j_0, given.at[node->level].inv_tau_term_2 *
-            difference);
-        const float even_1 = fma(given.at[node->level].inv_tau_term_2, sum_6, fma(product_4, product_3, product_5));
+            arriving_1_minus_arriving_2);
+        const float even_1 = fma(given.at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
+            fma(inv_tau_term_3_times_volume, j_1_squared, even_0_term));
         const float odd_1 = fma(given.at[node->level].inv_tau_term_4, j_1, given.at[node->level].inv_tau_term_2 *
-            difference_4);
-        const float product_6 = given.at[node->level].inv_tau_term_5 * volume;
+            arriving_3_minus_arriving_4);
+        const float inv_tau_term_5_times_volume = given.at[node->level].inv_tau_term_5 * volume;
         const float along_2 = j_0 + j_1;
-        const float product_7 = 0.027777778f * common;
-        const float even_2 = fma(given.at[node->level].inv_tau_term_2, sum_9, fma(product_6, along_2 * along_2,
-            product_7));
+        const float even_2_term = 0.027777778f * common;
+        const float even_2 = fma(given.at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
+            fma(inv_tau_term_5_times_volume, along_2 * along_2, even_2_term));
         const float odd_2 = fma(given.at[node->level].inv_tau_term_6, along_2, given.at[node->level].inv_tau_term_2 *
-            difference_2);
+            arriving_5_minus_arriving_6);
         const float along_3 = j_0 - j_1;
-        const float even_3 = fma(given.at[node->level].inv_tau_term_2, sum_12, fma(product_6, along_3 * along_3,
-            product_7));
+        const float even_3 = fma(given.at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
+            fma(inv_tau_term_5_times_volume, along_3 * along_3, even_2_term));
         const float odd_3 = fma(given.at[node->level].inv_tau_term_6, along_3, given.at[node->level].inv_tau_term_2 *
-            difference_3);
-        f_next[cell_2] = test ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term * f0);
-        f_next[sum_2] = test ? 0.0f : even_0 + odd_0;
-        f_next[sum] = test ? 0.0f : even_0 - odd_0;
-        f_next[sum_5] = test ? 0.0f : even_1 + odd_1;
-        f_next[sum_4] = test ? 0.0f : even_1 - odd_1;
-        f_next[sum_8] = test ? 0.0f : even_2 + odd_2;
-        f_next[sum_7] = test ? 0.0f : even_2 - odd_2;
-        f_next[sum_11] = test ? 0.0f : even_3 + odd_3;
-        f_next[sum_10] = test ? 0.0f : even_3 - odd_3;
+            arriving_7_minus_arriving_8);
+        f_next[cell_2] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term *
+            f0);
+        f_next[f1_index] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
+        f_next[f2_index] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
+        f_next[f3_index] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
+        f_next[f4_index] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
+        f_next[f5_index] = distance_here_below_0 ? 0.0f : even_2 + odd_2;
+        f_next[f6_index] = distance_here_below_0 ? 0.0f : even_2 - odd_2;
+        f_next[f7_index] = distance_here_below_0 ? 0.0f : even_3 + odd_3;
+        f_next[f8_index] = distance_here_below_0 ? 0.0f : even_3 - odd_3;
     } else {
         const int i = (item & 15);
         const int j = ((item >> 4) & 15);
         const long cell = koshi_cell(node, 256, i, j, 0);
-        const float distance_2 = distance[cell];
-        const bool test = distance_2 < 0.0f;
+        const float distance_here = distance[cell];
+        const bool distance_here_below_0 = distance_here < 0.0f;
         const long cell_2 = koshi_cell(node, 4608, i, j, 0);
         const float f0 = f[cell_2];
-        const bool test_2 = distance_2 >= 0.0f;
+        const bool distance_here_at_least_0 = distance_here >= 0.0f;
         const bool near_x_low = i < 1 - node->origin[0];
-        const float choice = near_x_low ? distance_2 : distance[koshi_cell(node, 256, i - 1, j, 0)];
-        const bool test_3 = choice < 0.0f;
-        const float product = 2.0f * distance_2;
-        const long sum = cell_2 + 512;
-        const float f2 = f[sum];
+        const float distance_xm1 = near_x_low ? distance_here : distance[koshi_cell(node, 256, i - 1, j, 0)];
+        const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
+        const float distance_here_times_2 = 2.0f * distance_here;
+        const long f2_index = cell_2 + 512;
+        const float f2 = f[f2_index];
         const int x_high_2 = koshi_doubled(box.cells[0], node->level) - node->origin[0];
         const bool near_x_high = i >= x_high_2 - 1;
-        const float choice_2 = near_x_high ? distance_2 : distance[koshi_cell(node, 256, i + 1, j, 0)];
-        const bool test_4 = choice_2 < 0.0f;
-        const long sum_2 = cell_2 + 256;
-        const float f1 = f[sum_2];
-        const float difference = f1 - f2;
-        const long sum_3 = cell_2 + 1280;
-        const float f5 = f[sum_3];
-        const long sum_4 = cell_2 + 1536;
-        const float f6 = f[sum_4];
-        const float difference_2 = f5 - f6;
-        const long sum_5 = cell_2 + 1792;
-        const float f7 = f[sum_5];
-        const long sum_6 = cell_2 + 2048;
-        const float f8 = f[sum_6];
-        const float difference_3 = f7 - f8;
-        const long sum_7 = cell_2 + 768;
-        const float f3 = f[sum_7];
-        const long sum_8 = cell_2 + 1024;
-        const float f4 = f[sum_8];
-        const float sum_9 = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-        const float sum_10 = 1.0f + sum_9;
-        const float ratio = 1.0f / sum_10;
-        const float product_2 = (difference + difference_2 + difference_3) * ratio;
-        const float product_3 = 4.5f * product_2;
-        const float difference_4 = 3.0f - product_3;
-        const float difference_5 = f3 - f4;
-        const float product_4 = (difference_5 + difference_2 - difference_3) * ratio;
-        const float sum_11 = fma(product_4, product_4, product_2 * product_2);
-        const float product_5 = sum_10 * product_2;
-        const float value = -(1.5f * sum_10);
-        const float even = fma(value, sum_11, sum_9);
-        const float sum_12 = fma(-0.11111111f, fma(product_2, difference_4, 1.5f * sum_11),
-            fma(-0.11111111f, fma(-product_5, difference_4, even), f2));
-        const float choice_3 = near_x_high ? sum_12 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
+        const float distance_xp1 = near_x_high ? distance_here : distance[koshi_cell(node, 256, i + 1, j, 0)];
+        const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
+        const long f1_index = cell_2 + 256;
+        const float f1 = f[f1_index];
+        const float f1_minus_f2 = f1 - f2;
+        const long f5_index = cell_2 + 1280;
+        const float f5 = f[f5_index];
+        const long f6_index = cell_2 + 1536;
+        const float f6 = f[f6_index];
+        const float f5_minus_f6 = f5 - f6;
+        const long f7_index = cell_2 + 1792;
+        const float f7 = f[f7_index];
+        const long f8_index = cell_2 + 2048;
+        const float f8 = f[f8_index];
+        const float f7_minus_f8 = f7 - f8;
+        const long f3_index = cell_2 + 768;
+        const float f3 = f[f3_index];
+        const long f4_index = cell_2 + 1024;
+        const float f4 = f[f4_index];
+        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+        const float density = 1.0f + excess_density;
+        const float velocity_0_factor = 1.0f / density;
+        const float velocity_0 = (f1_minus_f2 + f5_minus_f6 + f7_minus_f8) * velocity_0_factor;
+        const float pressure_outlet_2_term = 4.5f * velocity_0;
+        const float pressure_outlet_2_factor = 3.0f - pressure_outlet_2_term;
+        const float f3_minus_f4 = f3 - f4;
+        const float velocity_1 = (f3_minus_f4 + f5_minus_f6 - f7_minus_f8) * velocity_0_factor;
+        const float minus_even_factor = fma(velocity_1, velocity_1, velocity_0 * velocity_0);
+        const float density_times_velocity_0 = density * velocity_0;
+        const float even_factor = -(1.5f * density);
+        const float even = fma(even_factor, minus_even_factor, excess_density);
+        const float pressure_outlet_2 = fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor,
+            1.5f * minus_even_factor), fma(-0.11111111f, fma(-density_times_velocity_0, pressure_outlet_2_factor, even),
+            f2));
+        const float f2_xp1 = near_x_high ? pressure_outlet_2 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
         const long y_origin = koshi_table_origin(box, node, 1);
         const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f, 0.05f);
-        const float sum_13 = inflow_0 + given.at[node->level].inflow_1_term_2;
-        const float sum_14 = fma(sum_10 * sum_13, fma(4.5f, sum_13, 3.0f),
-            fma(value, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), sum_9));
-        const float sum_15 = fma(0.11111111f, sum_14, fma(-0.11111111f, fma(product_5, 3.0f + product_3, even), f1));
-        const float choice_4 = near_x_low ? sum_15 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
+        const float inflow_0_plus_inflow_1_term_2 = inflow_0 + given.at[node->level].inflow_1_term_2;
+        const float velocity_inlet_1_factor = fma(density * inflow_0_plus_inflow_1_term_2,
+            fma(4.5f, inflow_0_plus_inflow_1_term_2, 3.0f),
+            fma(even_factor, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density));
+        const float velocity_inlet_1 = fma(0.11111111f, velocity_inlet_1_factor,
+            fma(-0.11111111f, fma(density_times_velocity_0, 3.0f + pressure_outlet_2_term, even), f1));
+        const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
         float arriving_1;
-        if (test_2 && test_3) {
-            const float path = product / (distance_2 - choice);
-            const float behind = test_4 ? f2 : choice_3;
+        if (distance_here_at_least_0 && distance_xm1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1);
+            const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
             arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
         } else {
-            arriving_1 = choice_4;
+            arriving_1 = f1_xm1;
         }
         float arriving_2;
-        if (test_2 && test_4) {
-            const float path = product / (distance_2 - choice_2);
-            const float behind = test_3 ? f1 : choice_4;
-            arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + difference / path;
+        if (distance_here_at_least_0 && distance_xp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1);
+            const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
+            arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + f1_minus_f2 / path;
         } else {
-            arriving_2 = choice_3;
+            arriving_2 = f2_xp1;
         }
-        const float sum_16 = arriving_1 + arriving_2;
+        const float arriving_1_plus_arriving_2 = arriving_1 + arriving_2;
         const bool near_y_low = j < 1 - node->origin[1];
         const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
         const float distance_ym1 = distance[cell_ym1];
-        const float choice_5 = near_y_low ? distance_2 : distance_ym1;
-        const bool test_5 = choice_5 < 0.0f;
+        const float distance_ym1_2 = near_y_low ? distance_here : distance_ym1;
+        const bool distance_ym1_below_0 = distance_ym1_2 < 0.0f;
         const int y_high_2 = koshi_doubled(box.cells[1], node->level) - node->origin[1];
         const bool near_y_high = j >= y_high_2 - 1;
         const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
         const float distance_yp1 = distance[cell_yp1];
-        const float choice_6 = near_y_high ? distance_2 : distance_yp1;
-        const bool test_6 = choice_6 < 0.0f;
+        const float distance_yp1_2 = near_y_high ? distance_here : distance_yp1;
+        const bool distance_yp1_below_0 = distance_yp1_2 < 0.0f;
         const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
         const float f4_yp1 = f[cell_yp1_2 + 1024];
-        const float choice_7 = near_y_high ? f3 : f4_yp1;
+        const float f4_yp1_2 = near_y_high ? f3 : f4_yp1;
         const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
         const float f3_ym1 = f[cell_ym1_2 + 768];
-        const float choice_8 = near_y_low ? f4 : f3_ym1;
+        const float f3_ym1_2 = near_y_low ? f4 : f3_ym1;
         float arriving_3;
-        if (test_2 && test_5) {
-            const float path = product / (distance_2 - choice_5);
-            const float behind = test_6 ? f4 : choice_7;
+        if (distance_here_at_least_0 && distance_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_ym1_2);
+            const float behind = distance_yp1_below_0 ? f4 : f4_yp1_2;
             arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
         } else {
-            arriving_3 = choice_8;
+            arriving_3 = f3_ym1_2;
         }
         float arriving_4;
-        if (test_2 && test_6) {
-            const float path = product / (distance_2 - choice_6);
-            const float behind = test_5 ? f3 : choice_8;
-            arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + difference_5 / path;
+        if (distance_here_at_least_0 && distance_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_yp1_2);
+            const float behind = distance_ym1_below_0 ? f3 : f3_ym1_2;
+            arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + f3_minus_f4 / path;
         } else {
-            arriving_4 = choice_7;
+            arriving_4 = f4_yp1_2;
         }
-        const float sum_17 = arriving_3 + arriving_4;
-        const float choice_9 = near_y_low ? choice : near_x_low ? distance_ym1 : distance[koshi_cell(node, 256, i - 1,
-            j - 1, 0)];
-        const bool test_7 = choice_9 < 0.0f;
-        const float choice_10 = near_y_high ? choice_2 : near_x_high ? distance_yp1 :
+        const float arriving_3_plus_arriving_4 = arriving_3 + arriving_4;
+        const float distance_xm1_ym1 = near_y_low ? distance_xm1 : near_x_low ? distance_ym1 :
+            distance[koshi_cell(node, 256, i - 1, j - 1, 0)];
+        const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
+        const float distance_xp1_yp1 = near_y_high ? distance_xp1 : near_x_high ? distance_yp1 :
             distance[koshi_cell(node, 256, i + 1, j + 1, 0)];
-        const bool test_8 = choice_10 < 0.0f;
+        const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
         const float f1_yp1 = f[cell_yp1_2 + 256];
         const float f2_yp1 = f[cell_yp1_2 + 512];
         const float f5_yp1 = f[cell_yp1_2 + 1280];
         const float f6_yp1 = f[cell_yp1_2 + 1536];
-        const float difference_6 = f5_yp1 - f6_yp1;
+        const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
         const float f7_yp1 = f[cell_yp1_2 + 1792];
         const float f8_yp1 = f[cell_yp1_2 + 2048];
-        const float difference_7 = f7_yp1 - f8_yp1;
+        const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
         const float f3_yp1 = f[cell_yp1_2 + 768];
-        const float sum_18 = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+        const float excess_density_2 = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
             (f7_yp1 + f8_yp1));
-        const float sum_19 = 1.0f + sum_18;
-        const float ratio_2 = 1.0f / sum_19;
-        const float product_6 = (f1_yp1 - f2_yp1 + difference_6 + difference_7) * ratio_2;
-        const float product_7 = (f3_yp1 - f4_yp1 + difference_6 - difference_7) * ratio_2;
-        const float sum_20 = product_6 + product_7;
-        const float sum_21 = fma(-4.5f, sum_20, 3.0f);
-        const float sum_22 = fma(product_7, product_7, product_6 * product_6);
-        const float value_2 = -(1.5f * sum_19);
-        const float even_2 = fma(value_2, sum_22, sum_18);
-        const float sum_23 = fma(-0.027777778f, fma(sum_20, sum_21, 1.5f * sum_22),
-            fma(-0.027777778f, fma(-(sum_19 * sum_20), sum_21, even_2), f6_yp1));
-        const float choice_11 = near_y_high ? f5 : near_x_high ? sum_23 : f[koshi_cell(node, 4608, i + 1, j + 1, 0) +
-            1536];
+        const float density_2 = 1.0f + excess_density_2;
+        const float velocity_0_factor_2 = 1.0f / density_2;
+        const float velocity_0_2 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_0_factor_2;
+        const float velocity_1_2 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_0_factor_2;
+        const float velocity_0_plus_velocity_1 = velocity_0_2 + velocity_1_2;
+        const float pressure_outlet_6_factor = fma(-4.5f, velocity_0_plus_velocity_1, 3.0f);
+        const float minus_even_factor_2 = fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2);
+        const float even_factor_2 = -(1.5f * density_2);
+        const float even_2 = fma(even_factor_2, minus_even_factor_2, excess_density_2);
+        const float pressure_outlet_6 = fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
+            1.5f * minus_even_factor_2), fma(-0.027777778f, fma(-(density_2 * velocity_0_plus_velocity_1),
+            pressure_outlet_6_factor, even_2), f6_yp1));
+        const float f6_xp1_yp1 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 :
+            f[koshi_cell(node, 4608, i + 1, j + 1, 0) + 1536];
         const float f1_ym1 = f[cell_ym1_2 + 256];
         const float f2_ym1 = f[cell_ym1_2 + 512];
         const float f4_ym1 = f[cell_ym1_2 + 1024];
@@ -986,123 +999,133 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const float f6_ym1 = f[cell_ym1_2 + 1536];
         const float f7_ym1 = f[cell_ym1_2 + 1792];
         const float f8_ym1 = f[cell_ym1_2 + 2048];
-        const float sum_24 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
+        const float excess_density_3 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
             (f7_ym1 + f8_ym1));
-        const float sum_25 = 1.0f + sum_24;
+        const float density_3 = 1.0f + excess_density_3;
         const float inflow_0_2 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j - 1)], 20.0f,
             0.05f);
-        const float sum_26 = inflow_0_2 + given.at[node->level].inflow_1;
-        const float value_3 = -(1.5f * sum_25);
-        const float even_3 = fma(value_3, fma(inflow_0_2, inflow_0_2, given.at[node->level].inflow_1_term), sum_24);
-        const float difference_8 = f5_ym1 - f6_ym1;
-        const float difference_9 = f7_ym1 - f8_ym1;
-        const float ratio_3 = 1.0f / sum_25;
-        const float product_8 = (f1_ym1 - f2_ym1 + difference_8 + difference_9) * ratio_3;
-        const float product_9 = (f3_ym1 - f4_ym1 + difference_8 - difference_9) * ratio_3;
-        const float sum_27 = product_8 + product_9;
-        const float sum_28 = fma(product_9, product_9, product_8 * product_8);
-        const float even_4 = fma(value_3, sum_28, sum_24);
-        const float sum_29 = fma(0.027777778f, fma(sum_25 * sum_26, fma(4.5f, sum_26, 3.0f), even_3),
-            fma(-0.027777778f, fma(sum_25 * sum_27, fma(4.5f, sum_27, 3.0f), even_4), f5_ym1));
-        const float choice_12 = near_y_low ? f6 : near_x_low ? sum_29 : f[koshi_cell(node, 4608, i - 1, j - 1, 0) +
-            1280];
+        const float inflow_0_plus_inflow_1 = inflow_0_2 + given.at[node->level].inflow_1;
+        const float even_factor_3 = -(1.5f * density_3);
+        const float even_3 = fma(even_factor_3, fma(inflow_0_2, inflow_0_2, given.at[node->level].inflow_1_term),
+            excess_density_3);
+        const float f5_ym1_minus_f6_ym1 = f5_ym1 - f6_ym1;
+        const float f7_ym1_minus_f8_ym1 = f7_ym1 - f8_ym1;
+        const float velocity_0_factor_3 = 1.0f / density_3;
+        const float velocity_0_3 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) * velocity_0_factor_3;
+        const float velocity_1_3 = (f3_ym1 - f4_ym1 + f5_ym1_minus_f6_ym1 - f7_ym1_minus_f8_ym1) * velocity_0_factor_3;
+        const float velocity_0_plus_velocity_1_2 = velocity_0_3 + velocity_1_3;
+        const float even_factor_4 = fma(velocity_1_3, velocity_1_3, velocity_0_3 * velocity_0_3);
+        const float even_4 = fma(even_factor_3, even_factor_4, excess_density_3);
+        const float nonequilibrium_5 = fma(-0.027777778f, fma(density_3 * velocity_0_plus_velocity_1_2,
+            fma(4.5f, velocity_0_plus_velocity_1_2, 3.0f), even_4), f5_ym1);
+        const float velocity_inlet_5 = fma(0.027777778f, fma(density_3 * inflow_0_plus_inflow_1,
+            fma(4.5f, inflow_0_plus_inflow_1, 3.0f), even_3), nonequilibrium_5);
+        const float f5_xm1_ym1 = near_y_low ? f6 : near_x_low ? velocity_inlet_5 :
+            f[koshi_cell(node, 4608, i - 1, j - 1, 0) + 1280];
         float arriving_5;
-        if (test_2 && test_7) {
-            const float path = product / (distance_2 - choice_9);
-            const float behind = test_8 ? f6 : choice_11;
+        if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
+            const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
             arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
         } else {
-            arriving_5 = choice_12;
+            arriving_5 = f5_xm1_ym1;
         }
         float arriving_6;
-        if (test_2 && test_8) {
-            const float path = product / (distance_2 - choice_10);
-            const float behind = test_7 ? f5 : choice_12;
-            arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + difference_2 / path;
+        if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
+            const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
+            arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + f5_minus_f6 / path;
         } else {
-            arriving_6 = choice_11;
+            arriving_6 = f6_xp1_yp1;
         }
-        const float sum_30 = arriving_5 + arriving_6;
-        const float choice_13 = near_y_high ? choice : near_x_low ? distance_yp1 : distance[koshi_cell(node, 256, i - 1,
-            j + 1, 0)];
-        const bool test_9 = choice_13 < 0.0f;
-        const float choice_14 = near_y_low ? choice_2 : near_x_high ? distance_ym1 :
+        const float arriving_5_plus_arriving_6 = arriving_5 + arriving_6;
+        const float distance_xm1_yp1 = near_y_high ? distance_xm1 : near_x_low ? distance_yp1 :
+            distance[koshi_cell(node, 256, i - 1, j + 1, 0)];
+        const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
+        const float distance_xp1_ym1 = near_y_low ? distance_xp1 : near_x_high ? distance_ym1 :
             distance[koshi_cell(node, 256, i + 1, j - 1, 0)];
-        const bool test_10 = choice_14 < 0.0f;
-        const float difference_10 = product_9 - product_8;
-        const float sum_31 = fma(4.5f, difference_10, 3.0f);
-        const float sum_32 = fma(0.027777778f, difference_10 * sum_31 - 1.5f * sum_28,
-            fma(-0.027777778f, fma(sum_25 * difference_10, sum_31, even_4), f8_ym1));
-        const float choice_15 = near_y_low ? f7 : near_x_high ? sum_32 : f[koshi_cell(node, 4608, i + 1, j - 1, 0) +
-            2048];
+        const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
+        const float velocity_1_minus_velocity_0 = velocity_1_3 - velocity_0_3;
+        const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
+        const float pressure_outlet_8 = fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
+            1.5f * even_factor_4, fma(-0.027777778f, fma(density_3 * velocity_1_minus_velocity_0,
+            pressure_outlet_8_factor, even_4), f8_ym1));
+        const float f8_xp1_ym1 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 :
+            f[koshi_cell(node, 4608, i + 1, j - 1, 0) + 2048];
         const float inflow_0_3 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j + 1)], 20.0f,
             0.05f);
-        const float difference_11 = inflow_0_3 - given.at[node->level].inflow_1;
-        const float even_5 = fma(value_2, fma(inflow_0_3, inflow_0_3, given.at[node->level].inflow_1_term), sum_18);
-        const float difference_12 = product_6 - product_7;
-        const float sum_33 = fma(-0.027777778f, fma(sum_19 * difference_12, fma(4.5f, difference_12, 3.0f), even_2),
-            f7_yp1);
-        const float sum_34 = fma(0.027777778f, fma(sum_19 * difference_11, fma(4.5f, difference_11, 3.0f), even_5),
-            sum_33);
-        const float choice_16 = near_y_high ? f8 : near_x_low ? sum_34 : f[koshi_cell(node, 4608, i - 1, j + 1, 0) +
-            1792];
+        const float inflow_0_minus_inflow_1 = inflow_0_3 - given.at[node->level].inflow_1;
+        const float even_5 = fma(even_factor_2, fma(inflow_0_3, inflow_0_3, given.at[node->level].inflow_1_term),
+            excess_density_2);
+        const float velocity_0_minus_velocity_1 = velocity_0_2 - velocity_1_2;
+        const float nonequilibrium_7 = fma(-0.027777778f, fma(density_2 * velocity_0_minus_velocity_1,
+            fma(4.5f, velocity_0_minus_velocity_1, 3.0f), even_2), f7_yp1);
+        const float velocity_inlet_7 = fma(0.027777778f, fma(density_2 * inflow_0_minus_inflow_1,
+            fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_5), nonequilibrium_7);
+        const float f7_xm1_yp1 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 :
+            f[koshi_cell(node, 4608, i - 1, j + 1, 0) + 1792];
         float arriving_7;
-        if (test_2 && test_9) {
-            const float path = product / (distance_2 - choice_13);
-            const float behind = test_10 ? f8 : choice_15;
+        if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
+            const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
             arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
         } else {
-            arriving_7 = choice_16;
+            arriving_7 = f7_xm1_yp1;
         }
         float arriving_8;
-        if (test_2 && test_10) {
-            const float path = product / (distance_2 - choice_14);
-            const float behind = test_9 ? f7 : choice_16;
-            arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + difference_3 / path;
+        if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
+            const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
+            const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
+            arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + f7_minus_f8 / path;
         } else {
-            arriving_8 = choice_15;
+            arriving_8 = f8_xp1_ym1;
         }
-        const float sum_35 = arriving_7 + arriving_8;
-        const float sum_36 = f0 + (sum_16 + sum_17 + sum_30 + sum_35);
-        const float volume = 1.0f / (1.0f + sum_36);
-        const float difference_13 = arriving_1 - arriving_2;
-        const float difference_14 = arriving_5 - arriving_6;
-        const float difference_15 = arriving_7 - arriving_8;
-        const float j_0 = difference_13 + difference_14 + difference_15;
-        const float product_10 = j_0 * j_0;
-        const float difference_16 = arriving_3 - arriving_4;
-        const float j_1 = difference_16 + difference_14 - difference_15;
-        const float product_11 = j_1 * j_1;
-        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), product_10 + product_11, sum_36);
-        const float product_12 = given.at[node->level].inv_tau_term_3 * volume;
-        const float product_13 = 0.11111111f * common;
-        const float even_0 = fma(given.at[node->level].inv_tau_term_2, sum_16, fma(product_12, product_10, product_13));
+        const float arriving_7_plus_arriving_8 = arriving_7 + arriving_8;
+        const float excess_density_4 = f0 + (arriving_1_plus_arriving_2 + arriving_3_plus_arriving_4 +
+            arriving_5_plus_arriving_6 + arriving_7_plus_arriving_8);
+        const float volume = 1.0f / (1.0f + excess_density_4);
+        const float arriving_1_minus_arriving_2 = arriving_1 - arriving_2;
+        const float arriving_5_minus_arriving_6 = arriving_5 - arriving_6;
+        const float arriving_7_minus_arriving_8 = arriving_7 - arriving_8;
+        const float j_0 = arriving_1_minus_arriving_2 + arriving_5_minus_arriving_6 + arriving_7_minus_arriving_8;
+        const float j_0_squared = j_0 * j_0;
+        const float arriving_3_minus_arriving_4 = arriving_3 - arriving_4;
+        const float j_1 = arriving_3_minus_arriving_4 + arriving_5_minus_arriving_6 - arriving_7_minus_arriving_8;
+        const float j_1_squared = j_1 * j_1;
+        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
+            excess_density_4);
+        const float inv_tau_term_3_times_volume = given.at[node->level].inv_tau_term_3 * volume;
+        const float even_0_term = 0.11111111f * common;
+        const float even_0 = fma(given.at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
+            fma(inv_tau_term_3_times_volume, j_0_squared, even_0_term));
         const float odd_0 = fma(given.at[node->level].inv_tau_term_4, j_0, given.at[node->level].inv_tau_term_2 *
-            difference_13);
-        const float even_1 = fma(given.at[node->level].inv_tau_term_2, sum_17, fma(product_12, product_11, product_13));
+            arriving_1_minus_arriving_2);
+        const float even_1 = fma(given.at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
+            fma(inv_tau_term_3_times_volume, j_1_squared, even_0_term));
         const float odd_1 = fma(given.at[node->level].inv_tau_term_4, j_1, given.at[node->level].inv_tau_term_2 *
-            difference_16);
-        const float product_14 = given.at[node->level].inv_tau_term_5 * volume;
+            arriving_3_minus_arriving_4);
+        const float inv_tau_term_5_times_volume = given.at[node->level].inv_tau_term_5 * volume;
         const float along_2 = j_0 + j_1;
-        const float product_15 = 0.027777778f * common;
-        const float even_2_2 = fma(given.at[node->level].inv_tau_term_2, sum_30, fma(product_14, along_2 * along_2,
-            product_15));
+        const float even_2_term = 0.027777778f * common;
+        const float even_2_2 = fma(given.at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
+            fma(inv_tau_term_5_times_volume, along_2 * along_2, even_2_term));
         const float odd_2 = fma(given.at[node->level].inv_tau_term_6, along_2, given.at[node->level].inv_tau_term_2 *
-            difference_14);
+            arriving_5_minus_arriving_6);
         const float along_3 = j_0 - j_1;
-        const float even_3_2 = fma(given.at[node->level].inv_tau_term_2, sum_35, fma(product_14, along_3 * along_3,
-            product_15));
+        const float even_3_2 = fma(given.at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
+            fma(inv_tau_term_5_times_volume, along_3 * along_3, even_2_term));
         const float odd_3 = fma(given.at[node->level].inv_tau_term_6, along_3, given.at[node->level].inv_tau_term_2 *
-            difference_15);
-        f_next[cell_2] = test ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term * f0);
-        f_next[sum_2] = test ? 0.0f : even_0 + odd_0;
-        f_next[sum] = test ? 0.0f : even_0 - odd_0;
-        f_next[sum_7] = test ? 0.0f : even_1 + odd_1;
-        f_next[sum_8] = test ? 0.0f : even_1 - odd_1;
-        f_next[sum_3] = test ? 0.0f : even_2_2 + odd_2;
-        f_next[sum_4] = test ? 0.0f : even_2_2 - odd_2;
-        f_next[sum_5] = test ? 0.0f : even_3_2 + odd_3;
-        f_next[sum_6] = test ? 0.0f : even_3_2 - odd_3;
+            arriving_7_minus_arriving_8);
+        f_next[cell_2] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term *
+            f0);
+        f_next[f1_index] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
+        f_next[f2_index] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
+        f_next[f3_index] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
+        f_next[f4_index] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
+        f_next[f5_index] = distance_here_below_0 ? 0.0f : even_2_2 + odd_2;
+        f_next[f6_index] = distance_here_below_0 ? 0.0f : even_2_2 - odd_2;
+        f_next[f7_index] = distance_here_below_0 ? 0.0f : even_3_2 + odd_3;
+        f_next[f8_index] = distance_here_below_0 ? 0.0f : even_3_2 - odd_3;
     }
 }
 
@@ -1111,6 +1134,7 @@ struct sum_of_distance_given_steps {
 };
 
 // sum force_density(f, arriving, distance < 0, [0, 0])
+// cylinder.koshi:42: let force = lattice_speed^2 * grid.integral(force_density(f, arriving, distance < ...
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const struct sum_of_distance_given_steps given,
     global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
@@ -1128,65 +1152,66 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
             const int j = ((item >> 4) & 15);
             float value[2] = {0};
             const long cell = koshi_cell(node, 256, i, j, 0);
-            const float distance_2 = distance[cell];
-            const bool test = distance_2 < 0.0f;
+            const float distance_here = distance[cell];
+            const bool distance_here_below_0 = distance_here < 0.0f;
             const bool near_x_low = i < 1 - node->origin[0];
-            const float choice = near_x_low ? distance_2 : distance[koshi_cell(node, 256, i - 1, j, 0)];
+            const float distance_xm1 = near_x_low ? distance_here : distance[koshi_cell(node, 256, i - 1, j, 0)];
             const long cell_2 = koshi_cell(node, 4608, i, j, 0);
-            const bool test_2 = distance_2 >= 0.0f;
-            const float product = 2.0f * distance_2;
+            const bool distance_here_at_least_0 = distance_here >= 0.0f;
+            const float distance_here_times_2 = 2.0f * distance_here;
             const int x_high = koshi_doubled(box.cells[0], node->level) - node->origin[0];
             const bool near_x_high = i >= x_high - 1;
-            const float choice_2 = near_x_high ? distance_2 : distance[koshi_cell(node, 256, i + 1, j, 0)];
+            const float distance_xp1 = near_x_high ? distance_here : distance[koshi_cell(node, 256, i + 1, j, 0)];
             const float f5 = f[cell_2 + 1280];
             const float f6 = f[cell_2 + 1536];
-            const float difference = f5 - f6;
+            const float f5_minus_f6 = f5 - f6;
             const float f7 = f[cell_2 + 1792];
             const float f8 = f[cell_2 + 2048];
-            const float difference_2 = f7 - f8;
+            const float f7_minus_f8 = f7 - f8;
             const float f3 = f[cell_2 + 768];
             const float f4 = f[cell_2 + 1024];
-            const float difference_3 = f3 - f4;
+            const float f3_minus_f4 = f3 - f4;
             const long y_origin = koshi_table_origin(box, node, 1);
             const bool near_y_low = j < 1 - node->origin[1];
             const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
             const float distance_ym1 = distance[cell_ym1];
-            const float choice_3 = near_y_low ? choice : near_x_low ? distance_ym1 :
+            const float distance_xm1_ym1 = near_y_low ? distance_xm1 : near_x_low ? distance_ym1 :
                 distance[koshi_cell(node, 256, i - 1, j - 1, 0)];
-            const bool test_3 = choice_3 < 0.0f;
+            const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
             const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
             const bool near_y_high = j >= y_high - 1;
             const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
             const float distance_yp1 = distance[cell_yp1];
-            const float choice_4 = near_y_high ? choice_2 : near_x_high ? distance_yp1 :
+            const float distance_xp1_yp1 = near_y_high ? distance_xp1 : near_x_high ? distance_yp1 :
                 distance[koshi_cell(node, 256, i + 1, j + 1, 0)];
-            const bool test_4 = choice_4 < 0.0f;
+            const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
             const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
             const float f1_yp1 = f[cell_yp1_2 + 256];
             const float f2_yp1 = f[cell_yp1_2 + 512];
             const float f5_yp1 = f[cell_yp1_2 + 1280];
             const float f6_yp1 = f[cell_yp1_2 + 1536];
-            const float difference_4 = f5_yp1 - f6_yp1;
+            const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
             const float f7_yp1 = f[cell_yp1_2 + 1792];
             const float f8_yp1 = f[cell_yp1_2 + 2048];
-            const float difference_5 = f7_yp1 - f8_yp1;
+            const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
             const float f3_yp1 = f[cell_yp1_2 + 768];
             const float f4_yp1 = f[cell_yp1_2 + 1024];
-            const float sum = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+            const float excess_density = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
                 (f7_yp1 + f8_yp1));
-            const float sum_2 = 1.0f + sum;
-            const float ratio = 1.0f / sum_2;
-            const float product_2 = (f1_yp1 - f2_yp1 + difference_4 + difference_5) * ratio;
-            const float product_3 = (f3_yp1 - f4_yp1 + difference_4 - difference_5) * ratio;
-            const float sum_3 = product_2 + product_3;
-            const float sum_4 = fma(-4.5f, sum_3, 3.0f);
-            const float sum_5 = fma(product_3, product_3, product_2 * product_2);
-            const float value_2 = -(1.5f * sum_2);
-            const float even = fma(value_2, sum_5, sum);
-            const float sum_6 = fma(-0.027777778f, fma(sum_3, sum_4, 1.5f * sum_5),
-                fma(-0.027777778f, fma(-(sum_2 * sum_3), sum_4, even), f6_yp1));
-            const float choice_5 = near_y_high ? f5 : near_x_high ? sum_6 : f[koshi_cell(node, 4608, i + 1, j + 1, 0) +
-                1536];
+            const float density = 1.0f + excess_density;
+            const float velocity_0_factor = 1.0f / density;
+            const float velocity_0 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_0_factor;
+            const float velocity_1 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_0_factor;
+            const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
+            const float pressure_outlet_6_factor = fma(-4.5f, velocity_0_plus_velocity_1, 3.0f);
+            const float minus_even_factor = fma(velocity_1, velocity_1, velocity_0 * velocity_0);
+            const float even_factor = -(1.5f * density);
+            const float even = fma(even_factor, minus_even_factor, excess_density);
+            const float pressure_outlet_6 = fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
+                1.5f * minus_even_factor), fma(-0.027777778f, fma(-(density * velocity_0_plus_velocity_1),
+                pressure_outlet_6_factor, even), f6_yp1));
+            const float f6_xp1_yp1 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 :
+                f[koshi_cell(node, 4608, i + 1, j + 1, 0) + 1536];
             const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
             const float f1_ym1 = f[cell_ym1_2 + 256];
             const float f2_ym1 = f[cell_ym1_2 + 512];
@@ -1196,203 +1221,213 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
             const float f6_ym1 = f[cell_ym1_2 + 1536];
             const float f7_ym1 = f[cell_ym1_2 + 1792];
             const float f8_ym1 = f[cell_ym1_2 + 2048];
-            const float sum_7 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
+            const float excess_density_2 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
                 (f7_ym1 + f8_ym1));
-            const float sum_8 = 1.0f + sum_7;
+            const float density_2 = 1.0f + excess_density_2;
             const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j - 1)], 20.0f,
                 0.05f);
-            const float sum_9 = inflow_0 + given.at[node->level].inflow_1;
-            const float value_3 = -(1.5f * sum_8);
-            const float sum_10 = fma(sum_8 * sum_9, fma(4.5f, sum_9, 3.0f),
-                fma(value_3, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), sum_7));
-            const float difference_6 = f5_ym1 - f6_ym1;
-            const float difference_7 = f7_ym1 - f8_ym1;
-            const float ratio_2 = 1.0f / sum_8;
-            const float product_4 = (f1_ym1 - f2_ym1 + difference_6 + difference_7) * ratio_2;
-            const float product_5 = (f3_ym1 - f4_ym1 + difference_6 - difference_7) * ratio_2;
-            const float sum_11 = product_4 + product_5;
-            const float sum_12 = fma(product_5, product_5, product_4 * product_4);
-            const float even_2 = fma(value_3, sum_12, sum_7);
-            const float sum_13 = fma(0.027777778f, sum_10,
-                fma(-0.027777778f, fma(sum_8 * sum_11, fma(4.5f, sum_11, 3.0f), even_2), f5_ym1));
-            const float choice_6 = near_y_low ? f6 : near_x_low ? sum_13 : f[koshi_cell(node, 4608, i - 1, j - 1, 0) +
-                1280];
-            float choice_7;
-            if (test_3) {
+            const float inflow_0_plus_inflow_1 = inflow_0 + given.at[node->level].inflow_1;
+            const float even_factor_2 = -(1.5f * density_2);
+            const float velocity_inlet_5_factor = fma(density_2 * inflow_0_plus_inflow_1,
+                fma(4.5f, inflow_0_plus_inflow_1, 3.0f),
+                fma(even_factor_2, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density_2));
+            const float f5_ym1_minus_f6_ym1 = f5_ym1 - f6_ym1;
+            const float f7_ym1_minus_f8_ym1 = f7_ym1 - f8_ym1;
+            const float velocity_0_factor_2 = 1.0f / density_2;
+            const float velocity_0_2 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) *
+                velocity_0_factor_2;
+            const float velocity_1_2 = (f3_ym1 - f4_ym1 + f5_ym1_minus_f6_ym1 - f7_ym1_minus_f8_ym1) *
+                velocity_0_factor_2;
+            const float velocity_0_plus_velocity_1_2 = velocity_0_2 + velocity_1_2;
+            const float even_factor_3 = fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2);
+            const float even_2 = fma(even_factor_2, even_factor_3, excess_density_2);
+            const float nonequilibrium_5 = fma(-0.027777778f, fma(density_2 * velocity_0_plus_velocity_1_2,
+                fma(4.5f, velocity_0_plus_velocity_1_2, 3.0f), even_2), f5_ym1);
+            const float f5_xm1_ym1_case = near_x_low ? fma(0.027777778f, velocity_inlet_5_factor, nonequilibrium_5) :
+                f[koshi_cell(node, 4608, i - 1, j - 1, 0) + 1280];
+            const float f5_xm1_ym1 = near_y_low ? f6 : f5_xm1_ym1_case;
+            float given_0_term;
+            if (distance_xm1_ym1_below_0) {
                 float arriving_5;
-                if (test_2 && test_3) {
-                    const float path = product / (distance_2 - choice_3);
-                    const float behind = test_4 ? f6 : choice_5;
+                if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
+                    const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
+                    const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
                     arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
                 } else {
-                    arriving_5 = choice_6;
+                    arriving_5 = f5_xm1_ym1;
                 }
-                choice_7 = -(f6 + arriving_5);
+                given_0_term = -(f6 + arriving_5);
             } else {
-                choice_7 = 0.0f;
+                given_0_term = 0.0f;
             }
-            float choice_8;
-            if (test_4) {
+            float given_0_term_2;
+            if (distance_xp1_yp1_below_0) {
                 float arriving_6;
-                if (test_2 && test_4) {
-                    const float path = product / (distance_2 - choice_4);
-                    const float behind = test_3 ? f5 : choice_6;
-                    arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + difference / path;
+                if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
+                    const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
+                    const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
+                    arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + f5_minus_f6 / path;
                 } else {
-                    arriving_6 = choice_5;
+                    arriving_6 = f6_xp1_yp1;
                 }
-                choice_8 = f5 + arriving_6;
+                given_0_term_2 = f5 + arriving_6;
             } else {
-                choice_8 = 0.0f;
+                given_0_term_2 = 0.0f;
             }
-            const float choice_9 = near_y_high ? choice : near_x_low ? distance_yp1 :
+            const float distance_xm1_yp1 = near_y_high ? distance_xm1 : near_x_low ? distance_yp1 :
                 distance[koshi_cell(node, 256, i - 1, j + 1, 0)];
-            const bool test_5 = choice_9 < 0.0f;
-            const float choice_10 = near_y_low ? choice_2 : near_x_high ? distance_ym1 :
+            const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
+            const float distance_xp1_ym1 = near_y_low ? distance_xp1 : near_x_high ? distance_ym1 :
                 distance[koshi_cell(node, 256, i + 1, j - 1, 0)];
-            const bool test_6 = choice_10 < 0.0f;
-            const float difference_8 = product_5 - product_4;
-            const float sum_14 = fma(4.5f, difference_8, 3.0f);
-            const float sum_15 = fma(0.027777778f, difference_8 * sum_14 - 1.5f * sum_12,
-                fma(-0.027777778f, fma(sum_8 * difference_8, sum_14, even_2), f8_ym1));
-            const float choice_11 = near_y_low ? f7 : near_x_high ? sum_15 : f[koshi_cell(node, 4608, i + 1, j - 1, 0) +
-                2048];
+            const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
+            const float velocity_1_minus_velocity_0 = velocity_1_2 - velocity_0_2;
+            const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
+            const float pressure_outlet_8 = fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
+                1.5f * even_factor_3, fma(-0.027777778f, fma(density_2 * velocity_1_minus_velocity_0,
+                pressure_outlet_8_factor, even_2), f8_ym1));
+            const float f8_xp1_ym1 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 :
+                f[koshi_cell(node, 4608, i + 1, j - 1, 0) + 2048];
             const float inflow_0_2 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j + 1)], 20.0f,
                 0.05f);
-            const float difference_9 = inflow_0_2 - given.at[node->level].inflow_1;
-            const float sum_16 = fma(sum_2 * difference_9, fma(4.5f, difference_9, 3.0f),
-                fma(value_2, fma(inflow_0_2, inflow_0_2, given.at[node->level].inflow_1_term), sum));
-            const float difference_10 = product_2 - product_3;
-            const float sum_17 = fma(-0.027777778f, fma(sum_2 * difference_10, fma(4.5f, difference_10, 3.0f), even),
-                f7_yp1);
-            const float choice_12 = near_x_low ? fma(0.027777778f, sum_16, sum_17) :
+            const float inflow_0_minus_inflow_1 = inflow_0_2 - given.at[node->level].inflow_1;
+            const float even_3 = fma(even_factor, fma(inflow_0_2, inflow_0_2, given.at[node->level].inflow_1_term),
+                excess_density);
+            const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
+            const float nonequilibrium_7 = fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1,
+                fma(4.5f, velocity_0_minus_velocity_1, 3.0f), even), f7_yp1);
+            const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
+                fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_3), nonequilibrium_7);
+            const float f7_xm1_yp1 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 :
                 f[koshi_cell(node, 4608, i - 1, j + 1, 0) + 1792];
-            const float choice_13 = near_y_high ? f8 : choice_12;
             float arriving_7;
-            if (test_2 && test_5) {
-                const float path = product / (distance_2 - choice_9);
-                const float behind = test_6 ? f8 : choice_11;
+            if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
+                const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
+                const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
                 arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
             } else {
-                arriving_7 = choice_13;
+                arriving_7 = f7_xm1_yp1;
             }
-            const float sum_18 = f8 + arriving_7;
+            const float f8_plus_arriving_7 = f8 + arriving_7;
             float arriving_8;
-            if (test_2 && test_6) {
-                const float path = product / (distance_2 - choice_10);
-                const float behind = test_5 ? f7 : choice_13;
-                arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + difference_2 / path;
+            if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
+                const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
+                const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
+                arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + f7_minus_f8 / path;
             } else {
-                arriving_8 = choice_11;
+                arriving_8 = f8_xp1_ym1;
             }
-            const float sum_19 = f7 + arriving_8;
-            float choice_14;
-            if (test) {
-                choice_14 = 0.0f;
+            const float f7_plus_arriving_8 = f7 + arriving_8;
+            float force_density_0;
+            if (distance_here_below_0) {
+                force_density_0 = 0.0f;
             } else {
-                const bool test_7 = choice < 0.0f;
+                const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
                 const float f2 = f[cell_2 + 512];
-                const bool test_8 = choice_2 < 0.0f;
+                const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
                 const float f1 = f[cell_2 + 256];
-                const float difference_11 = f1 - f2;
-                const float sum_20 = f[cell_2] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-                const float sum_21 = 1.0f + sum_20;
-                const float ratio_3 = 1.0f / sum_21;
-                const float product_6 = (difference_11 + difference + difference_2) * ratio_3;
-                const float product_7 = 4.5f * product_6;
-                const float difference_12 = 3.0f - product_7;
-                const float product_8 = (difference_3 + difference - difference_2) * ratio_3;
-                const float sum_22 = fma(product_8, product_8, product_6 * product_6);
-                const float product_9 = sum_21 * product_6;
-                const float value_4 = -(1.5f * sum_21);
-                const float even_3 = fma(value_4, sum_22, sum_20);
-                const float sum_23 = fma(-0.11111111f, fma(product_6, difference_12, 1.5f * sum_22),
-                    fma(-0.11111111f, fma(-product_9, difference_12, even_3), f2));
-                const float choice_15 = near_x_high ? sum_23 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
+                const float f1_minus_f2 = f1 - f2;
+                const float excess_density_3 = f[cell_2] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+                const float density_3 = 1.0f + excess_density_3;
+                const float velocity_0_factor_3 = 1.0f / density_3;
+                const float velocity_0_3 = (f1_minus_f2 + f5_minus_f6 + f7_minus_f8) * velocity_0_factor_3;
+                const float pressure_outlet_2_term = 4.5f * velocity_0_3;
+                const float pressure_outlet_2_factor = 3.0f - pressure_outlet_2_term;
+                const float velocity_1_3 = (f3_minus_f4 + f5_minus_f6 - f7_minus_f8) * velocity_0_factor_3;
+                const float minus_even_factor_2 = fma(velocity_1_3, velocity_1_3, velocity_0_3 * velocity_0_3);
+                const float density_times_velocity_0 = density_3 * velocity_0_3;
+                const float even_factor_4 = -(1.5f * density_3);
+                const float even_4 = fma(even_factor_4, minus_even_factor_2, excess_density_3);
+                const float pressure_outlet_2 = fma(-0.11111111f, fma(velocity_0_3, pressure_outlet_2_factor,
+                    1.5f * minus_even_factor_2), fma(-0.11111111f, fma(-density_times_velocity_0,
+                    pressure_outlet_2_factor, even_4), f2));
+                const float f2_xp1 = near_x_high ? pressure_outlet_2 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
                 const float inflow_0_3 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f,
                     0.05f);
-                const float sum_24 = inflow_0_3 + given.at[node->level].inflow_1_term_2;
-                const float even_4 = fma(value_4, fma(inflow_0_3, inflow_0_3, given.at[node->level].inflow_1_term),
-                    sum_20);
-                const float sum_25 = fma(0.11111111f, fma(sum_21 * sum_24, fma(4.5f, sum_24, 3.0f), even_4),
-                    fma(-0.11111111f, fma(product_9, 3.0f + product_7, even_3), f1));
-                const float choice_16 = near_x_low ? sum_25 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
-                float choice_17;
-                if (test_7) {
+                const float inflow_0_plus_inflow_1_term_2 = inflow_0_3 + given.at[node->level].inflow_1_term_2;
+                const float even_5 = fma(even_factor_4, fma(inflow_0_3, inflow_0_3,
+                    given.at[node->level].inflow_1_term), excess_density_3);
+                const float velocity_inlet_1 = fma(0.11111111f, fma(density_3 * inflow_0_plus_inflow_1_term_2,
+                    fma(4.5f, inflow_0_plus_inflow_1_term_2, 3.0f), even_5),
+                    fma(-0.11111111f, fma(density_times_velocity_0, 3.0f + pressure_outlet_2_term, even_4), f1));
+                const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
+                float given_0_term_3;
+                if (distance_xm1_below_0) {
                     float arriving_1;
-                    if (test_2 && test_7) {
-                        const float path = product / (distance_2 - choice);
-                        const float behind = test_8 ? f2 : choice_15;
+                    if (distance_here_at_least_0 && distance_xm1_below_0) {
+                        const float path = distance_here_times_2 / (distance_here - distance_xm1);
+                        const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
                         arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
                     } else {
-                        arriving_1 = choice_16;
+                        arriving_1 = f1_xm1;
                     }
-                    choice_17 = -(f2 + arriving_1);
+                    given_0_term_3 = -(f2 + arriving_1);
                 } else {
-                    choice_17 = 0.0f;
+                    given_0_term_3 = 0.0f;
                 }
-                float choice_18;
-                if (test_8) {
+                float given_0_term_4;
+                if (distance_xp1_below_0) {
                     float arriving_2;
-                    if (test_2 && test_8) {
-                        const float path = product / (distance_2 - choice_2);
-                        const float behind = test_7 ? f1 : choice_16;
-                        arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + difference_11 / path;
+                    if (distance_here_at_least_0 && distance_xp1_below_0) {
+                        const float path = distance_here_times_2 / (distance_here - distance_xp1);
+                        const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
+                        arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + f1_minus_f2 / path;
                     } else {
-                        arriving_2 = choice_15;
+                        arriving_2 = f2_xp1;
                     }
-                    choice_18 = f1 + arriving_2;
+                    given_0_term_4 = f1 + arriving_2;
                 } else {
-                    choice_18 = 0.0f;
+                    given_0_term_4 = 0.0f;
                 }
-                const float given_0 = choice_17 + choice_18 + choice_7 + choice_8 + (test_5 ? -sum_18 : 0.0f) +
-                    (test_6 ? sum_19 : 0.0f);
-                choice_14 = given_0 * given.at[node->level].inv_dx;
+                const float given_0 = given_0_term_3 + given_0_term_4 + given_0_term + given_0_term_2 +
+                    (distance_xm1_yp1_below_0 ? -f8_plus_arriving_7 : 0.0f) + (distance_xp1_ym1_below_0 ?
+                    f7_plus_arriving_8 : 0.0f);
+                force_density_0 = given_0 * given.at[node->level].inv_dx;
             }
-            float choice_15;
-            if (test) {
-                choice_15 = 0.0f;
+            float force_density_1;
+            if (distance_here_below_0) {
+                force_density_1 = 0.0f;
             } else {
-                const float choice_16 = near_y_low ? distance_2 : distance_ym1;
-                const bool test_7 = choice_16 < 0.0f;
-                const float choice_17 = near_y_high ? distance_2 : distance_yp1;
-                const bool test_8 = choice_17 < 0.0f;
-                const float choice_18 = near_y_high ? f3 : f4_yp1;
-                const float choice_19 = near_y_low ? f4 : f3_ym1;
-                float choice_20;
-                if (test_7) {
+                const float distance_ym1_2 = near_y_low ? distance_here : distance_ym1;
+                const bool distance_ym1_below_0 = distance_ym1_2 < 0.0f;
+                const float distance_yp1_2 = near_y_high ? distance_here : distance_yp1;
+                const bool distance_yp1_below_0 = distance_yp1_2 < 0.0f;
+                const float f4_yp1_2 = near_y_high ? f3 : f4_yp1;
+                const float f3_ym1_2 = near_y_low ? f4 : f3_ym1;
+                float given_1_term;
+                if (distance_ym1_below_0) {
                     float arriving_3;
-                    if (test_2 && test_7) {
-                        const float path = product / (distance_2 - choice_16);
-                        const float behind = test_8 ? f4 : choice_18;
+                    if (distance_here_at_least_0 && distance_ym1_below_0) {
+                        const float path = distance_here_times_2 / (distance_here - distance_ym1_2);
+                        const float behind = distance_yp1_below_0 ? f4 : f4_yp1_2;
                         arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
                     } else {
-                        arriving_3 = choice_19;
+                        arriving_3 = f3_ym1_2;
                     }
-                    choice_20 = -(f4 + arriving_3);
+                    given_1_term = -(f4 + arriving_3);
                 } else {
-                    choice_20 = 0.0f;
+                    given_1_term = 0.0f;
                 }
-                float choice_21;
-                if (test_8) {
+                float given_1_term_2;
+                if (distance_yp1_below_0) {
                     float arriving_4;
-                    if (test_2 && test_8) {
-                        const float path = product / (distance_2 - choice_17);
-                        const float behind = test_7 ? f3 : choice_19;
-                        arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + difference_3 / path;
+                    if (distance_here_at_least_0 && distance_yp1_below_0) {
+                        const float path = distance_here_times_2 / (distance_here - distance_yp1_2);
+                        const float behind = distance_ym1_below_0 ? f3 : f3_ym1_2;
+                        arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + f3_minus_f4 / path;
                     } else {
-                        arriving_4 = choice_18;
+                        arriving_4 = f4_yp1_2;
                     }
-                    choice_21 = f3 + arriving_4;
+                    given_1_term_2 = f3 + arriving_4;
                 } else {
-                    choice_21 = 0.0f;
+                    given_1_term_2 = 0.0f;
                 }
-                const float given_1 = choice_20 + choice_21 + choice_7 + choice_8 + (test_5 ? sum_18 : 0.0f) +
-                    (test_6 ? -sum_19 : 0.0f);
-                choice_15 = given_1 * given.at[node->level].inv_dx;
+                const float given_1 = given_1_term + given_1_term_2 + given_0_term + given_0_term_2 +
+                    (distance_xm1_yp1_below_0 ? f8_plus_arriving_7 : 0.0f) + (distance_xp1_ym1_below_0 ?
+                    -f7_plus_arriving_8 : 0.0f);
+                force_density_1 = given_1 * given.at[node->level].inv_dx;
             }
-            value[0] = choice_14 * given.at[node->level].share;
-            value[1] = choice_15 * given.at[node->level].share;
+            value[0] = force_density_0 * given.at[node->level].share;
+            value[1] = force_density_1 * given.at[node->level].share;
             koshi_total_add_float(&total, KOSHI_TOTAL_SUM, value[0], 16 * (16 * (long)leaf + j) + i);
             koshi_total_add_float(&total_2, KOSHI_TOTAL_SUM, value[1], 16 * (16 * (long)leaf + j) + i);
         }
@@ -1402,6 +1437,7 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
 }
 
 // sample u
+// cylinder.koshi:46: every(time = 0.5) { write("wake", u, vorticity, level) }
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_f(const KoshiBox box, const KoshiWork work, global const float *restrict f_pool, uint f_copies,
     global int *faults, global uchar *results, global const KoshiNode *restrict nodes) {
@@ -1420,15 +1456,16 @@ kernel void sample_of_f(const KoshiBox box, const KoshiWork work, global const f
     const float f2 = f[cell + 512];
     const float f5 = f[cell + 1280];
     const float f6 = f[cell + 1536];
-    const float difference = f5 - f6;
+    const float f5_minus_f6 = f5 - f6;
     const float f7 = f[cell + 1792];
     const float f8 = f[cell + 2048];
-    const float difference_2 = f7 - f8;
+    const float f7_minus_f8 = f7 - f8;
     const float f3 = f[cell + 768];
     const float f4 = f[cell + 1024];
-    const float ratio = 1.0f / (1.0f + (f[cell] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8))));
-    out[16 * (16 * task + j) + i] = 20.0f * ((f1 - f2 + difference + difference_2) * ratio);
-    out[16 * (16 * task + j) + i + 256 * work.count[0]] = 20.0f * ((f3 - f4 + difference - difference_2) * ratio);
+    const float velocity_0_factor = 1.0f / (1.0f + (f[cell] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8))));
+    out[16 * (16 * task + j) + i] = 20.0f * ((f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_0_factor);
+    out[16 * (16 * task + j) + i + 256 * work.count[0]] = 20.0f * ((f3 - f4 + f5_minus_f6 - f7_minus_f8) *
+        velocity_0_factor);
     koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i]));
     koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i + 256 * work.count[0]]));
 }
@@ -1438,6 +1475,7 @@ struct sample_of_f_2_given_steps {
 };
 
 // sample vorticity
+// cylinder.koshi:46: every(time = 0.5) { write("wake", u, vorticity, level) }
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct sample_of_f_2_given_steps given,
     global const float *restrict f_pool, uint f_copies, global const float *restrict along_y, global int *faults,
@@ -1459,132 +1497,146 @@ kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct
     const float f4 = f[cell + 1024];
     const float f5 = f[cell + 1280];
     const float f6 = f[cell + 1536];
-    const float difference = f5 - f6;
+    const float f5_minus_f6 = f5 - f6;
     const float f7 = f[cell + 1792];
     const float f8 = f[cell + 2048];
-    const float difference_2 = f7 - f8;
+    const float f7_minus_f8 = f7 - f8;
     const float f0 = f[cell];
     const float f1 = f[cell + 256];
     const float f2 = f[cell + 512];
-    const float sum = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-    const float sum_2 = 1.0f + sum;
-    const float ratio = 1.0f / sum_2;
-    const float product = (f3 - f4 + difference - difference_2) * ratio;
-    const float product_2 = 4.5f * product;
-    const float sum_3 = 3.0f + product_2;
-    const float product_3 = (f1 - f2 + difference + difference_2) * ratio;
-    const float sum_4 = fma(product, product, product_3 * product_3);
-    const float product_4 = 1.5f * sum_4;
-    const float product_5 = sum_2 * product;
-    const float value = -(1.5f * sum_2);
-    const float even = fma(value, sum_4, sum);
-    const float sum_5 = fma(-0.11111111f, fma(product_5, sum_3, even), f3);
+    const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+    const float density = 1.0f + excess_density;
+    const float velocity_1_factor = 1.0f / density;
+    const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
+    const float pressure_outlet_3_term = 4.5f * velocity_1;
+    const float pressure_outlet_3_factor = 3.0f + pressure_outlet_3_term;
+    const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
+    const float minus_even_factor = fma(velocity_1, velocity_1, velocity_0 * velocity_0);
+    const float minus_even = 1.5f * minus_even_factor;
+    const float density_times_velocity_1 = density * velocity_1;
+    const float even_factor = -(1.5f * density);
+    const float even = fma(even_factor, minus_even_factor, excess_density);
+    const float nonequilibrium_3 = fma(-0.11111111f, fma(density_times_velocity_1, pressure_outlet_3_factor, even), f3);
     const long cell_xp1 = koshi_cell(node, 4608, i + 1, j, 0);
-    const float choice = near_x_high ? fma(0.11111111f, product * sum_3 - product_4, sum_5) : f[cell_xp1 + 768];
-    const float difference_3 = 3.0f - product_2;
-    const float sum_6 = fma(-0.11111111f, fma(-product_5, difference_3, even), f4);
-    const float choice_2 = near_x_high ? fma(-0.11111111f, fma(product, difference_3, product_4), sum_6) :
-        f[cell_xp1 + 1024];
-    const float sum_7 = product_3 + product;
-    const float product_6 = 4.5f * sum_7;
-    const float sum_8 = 3.0f + product_6;
-    const float product_7 = sum_2 * sum_7;
-    const float sum_9 = fma(-0.027777778f, fma(product_7, sum_8, even), f5);
-    const float choice_3 = near_x_high ? fma(0.027777778f, sum_7 * sum_8 - product_4, sum_9) : f[cell_xp1 + 1280];
-    const float difference_4 = 3.0f - product_6;
-    const float sum_10 = fma(-0.027777778f, fma(-product_7, difference_4, even), f6);
-    const float choice_4 = near_x_high ? fma(-0.027777778f, fma(sum_7, difference_4, product_4), sum_10) :
-        f[cell_xp1 + 1536];
-    const float difference_5 = product_3 - product;
-    const float sum_11 = fma(4.5f, difference_5, 3.0f);
-    const float sum_12 = fma(-0.027777778f, fma(sum_2 * difference_5, sum_11, even), f7);
-    const float choice_5 = near_x_high ? fma(0.027777778f, difference_5 * sum_11 - product_4, sum_12) :
-        f[cell_xp1 + 1792];
-    const float difference_6 = product - product_3;
-    const float sum_13 = fma(4.5f, difference_6, 3.0f);
-    const float sum_14 = fma(-0.027777778f, fma(sum_2 * difference_6, sum_13, even), f8);
-    const float choice_6 = near_x_high ? fma(0.027777778f, difference_6 * sum_13 - product_4, sum_14) :
-        f[cell_xp1 + 2048];
-    const float sum_15 = fma(-0.44444445f, even, f0);
-    const float product_8 = 4.5f * product_3;
-    const float sum_16 = 3.0f + product_8;
-    const float product_9 = sum_2 * product_3;
-    const float sum_17 = fma(-0.11111111f, fma(product_9, sum_16, even), f1);
-    const float choice_7 = near_x_high ? fma(0.11111111f, product_3 * sum_16 - product_4, sum_17) : f[cell_xp1 + 256];
-    const float difference_7 = 3.0f - product_8;
-    const float sum_18 = fma(-0.11111111f, fma(-product_9, difference_7, even), f2);
-    const float choice_8 = near_x_high ? fma(-0.11111111f, fma(product_3, difference_7, product_4), sum_18) :
-        f[cell_xp1 + 512];
-    const float sum_19 = choice_7 + choice_8 + (choice + choice_2) + (choice_3 + choice_4) + (choice_5 + choice_6);
-    const float ratio_2 = 1.0f / (1.0f + ((near_x_high ? fma(-0.44444445f, product_4, sum_15) : f[cell_xp1]) + sum_19));
-    const float u_1 = 20.0f * ((choice - choice_2 + (choice_3 - choice_4) - (choice_5 - choice_6)) * ratio_2);
+    const float f3_xp1 = near_x_high ? fma(0.11111111f, velocity_1 * pressure_outlet_3_factor - minus_even,
+        nonequilibrium_3) : f[cell_xp1 + 768];
+    const float pressure_outlet_4_factor = 3.0f - pressure_outlet_3_term;
+    const float nonequilibrium_4 = fma(-0.11111111f, fma(-density_times_velocity_1, pressure_outlet_4_factor, even),
+        f4);
+    const float f4_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_1, pressure_outlet_4_factor, minus_even),
+        nonequilibrium_4) : f[cell_xp1 + 1024];
+    const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
+    const float pressure_outlet_5_term = 4.5f * velocity_0_plus_velocity_1;
+    const float pressure_outlet_5_factor = 3.0f + pressure_outlet_5_term;
+    const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
+    const float nonequilibrium_5 = fma(-0.027777778f, fma(nonequilibrium_5_factor, pressure_outlet_5_factor, even), f5);
+    const float f5_xp1 = near_x_high ? fma(0.027777778f, velocity_0_plus_velocity_1 * pressure_outlet_5_factor -
+        minus_even, nonequilibrium_5) : f[cell_xp1 + 1280];
+    const float pressure_outlet_6_factor = 3.0f - pressure_outlet_5_term;
+    const float nonequilibrium_6 = fma(-0.027777778f, fma(-nonequilibrium_5_factor, pressure_outlet_6_factor, even),
+        f6);
+    const float f6_xp1 = near_x_high ? fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
+        minus_even), nonequilibrium_6) : f[cell_xp1 + 1536];
+    const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
+    const float pressure_outlet_7_factor = fma(4.5f, velocity_0_minus_velocity_1, 3.0f);
+    const float nonequilibrium_7 = fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1,
+        pressure_outlet_7_factor, even), f7);
+    const float f7_xp1 = near_x_high ? fma(0.027777778f, velocity_0_minus_velocity_1 * pressure_outlet_7_factor -
+        minus_even, nonequilibrium_7) : f[cell_xp1 + 1792];
+    const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
+    const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
+    const float nonequilibrium_8 = fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0,
+        pressure_outlet_8_factor, even), f8);
+    const float f8_xp1 = near_x_high ? fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
+        minus_even, nonequilibrium_8) : f[cell_xp1 + 2048];
+    const float nonequilibrium_0 = fma(-0.44444445f, even, f0);
+    const float pressure_outlet_1_term = 4.5f * velocity_0;
+    const float pressure_outlet_1_factor = 3.0f + pressure_outlet_1_term;
+    const float density_times_velocity_0 = density * velocity_0;
+    const float nonequilibrium_1 = fma(-0.11111111f, fma(density_times_velocity_0, pressure_outlet_1_factor, even), f1);
+    const float f1_xp1 = near_x_high ? fma(0.11111111f, velocity_0 * pressure_outlet_1_factor - minus_even,
+        nonequilibrium_1) : f[cell_xp1 + 256];
+    const float pressure_outlet_2_factor = 3.0f - pressure_outlet_1_term;
+    const float nonequilibrium_2 = fma(-0.11111111f, fma(-density_times_velocity_0, pressure_outlet_2_factor, even),
+        f2);
+    const float f2_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor, minus_even),
+        nonequilibrium_2) : f[cell_xp1 + 512];
+    const float excess_density_xp1 = (near_x_high ? fma(-0.44444445f, minus_even, nonequilibrium_0) : f[cell_xp1]) +
+        (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
+    const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + (f5_xp1 - f6_xp1) - (f7_xp1 - f8_xp1)) *
+        (1.0f / (1.0f + excess_density_xp1));
+    const float u_1_xp1 = 20.0f * velocity_1_xp1;
     const bool near_x_low = i < 1 - node->origin[0];
     const long y_origin = koshi_table_origin(box, node, 1);
     const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f, 0.05f);
-    const float even_2 = fma(value, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), sum);
-    const float sum_20 = fma(sum_2 * given.at[node->level].inflow_1_term_2, given.at[node->level].value, even_2);
+    const float even_2 = fma(even_factor, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density);
+    const float velocity_inlet_3 = fma(0.11111111f, fma(density * given.at[node->level].inflow_1_term_2,
+        given.at[node->level].value, even_2), nonequilibrium_3);
     const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
-    const float choice_9 = near_x_low ? fma(0.11111111f, sum_20, sum_5) : f[cell_xm1 + 768];
-    const float sum_21 = fma(sum_2 * given.at[node->level].inflow_1_term_3, given.at[node->level].value_2, even_2);
-    const float choice_10 = near_x_low ? fma(0.11111111f, sum_21, sum_6) : f[cell_xm1 + 1024];
-    const float sum_22 = inflow_0 + given.at[node->level].inflow_1;
-    const float product_10 = sum_2 * sum_22;
-    const float product_11 = 4.5f * sum_22;
-    const float choice_11 = near_x_low ? fma(0.027777778f, fma(product_10, 3.0f + product_11, even_2), sum_9) :
-        f[cell_xm1 + 1280];
-    const float choice_12 = near_x_low ? fma(0.027777778f, fma(-product_10, 3.0f - product_11, even_2), sum_10) :
-        f[cell_xm1 + 1536];
-    const float difference_8 = inflow_0 - given.at[node->level].inflow_1;
-    const float sum_23 = fma(0.027777778f, fma(sum_2 * difference_8, fma(4.5f, difference_8, 3.0f), even_2), sum_12);
-    const float choice_13 = near_x_low ? sum_23 : f[cell_xm1 + 1792];
-    const float difference_9 = given.at[node->level].inflow_1 - inflow_0;
-    const float sum_24 = fma(0.027777778f, fma(sum_2 * difference_9, fma(4.5f, difference_9, 3.0f), even_2), sum_14);
-    const float choice_14 = near_x_low ? sum_24 : f[cell_xm1 + 2048];
-    const float sum_25 = fma(sum_2 * given.at[node->level].inflow_1_term_4, given.at[node->level].value_3, even_2);
-    const float sum_26 = inflow_0 + given.at[node->level].inflow_1_term_5;
-    const float choice_15 = near_x_low ? fma(0.11111111f, fma(sum_2 * sum_26, fma(4.5f, sum_26, 3.0f), even_2),
-        sum_17) : f[cell_xm1 + 256];
-    const float difference_10 = given.at[node->level].inflow_1_term_5 - inflow_0;
-    const float sum_27 = fma(0.11111111f, fma(sum_2 * difference_10, fma(4.5f, difference_10, 3.0f), even_2), sum_18);
-    const float sum_28 = choice_15 + (near_x_low ? sum_27 : f[cell_xm1 + 512]) + (choice_9 + choice_10) +
-        (choice_11 + choice_12);
-    const float sum_29 = (near_x_low ? fma(0.44444445f, sum_25, sum_15) : f[cell_xm1]) +
-        (sum_28 + (choice_13 + choice_14));
-    const float product_12 = (choice_9 - choice_10 + (choice_11 - choice_12) - (choice_13 - choice_14)) *
-        (1.0f / (1.0f + sum_29));
-    const float u_1_2 = 20.0f * product_12;
+    const float f3_xm1 = near_x_low ? velocity_inlet_3 : f[cell_xm1 + 768];
+    const float velocity_inlet_4_factor = fma(density * given.at[node->level].inflow_1_term_3,
+        given.at[node->level].value_2, even_2);
+    const float f4_xm1 = near_x_low ? fma(0.11111111f, velocity_inlet_4_factor, nonequilibrium_4) : f[cell_xm1 + 1024];
+    const float inflow_0_plus_inflow_1 = inflow_0 + given.at[node->level].inflow_1;
+    const float velocity_inlet_5_factor = density * inflow_0_plus_inflow_1;
+    const float velocity_inlet_5_term = 4.5f * inflow_0_plus_inflow_1;
+    const float f5_xm1 = near_x_low ? fma(0.027777778f, fma(velocity_inlet_5_factor, 3.0f + velocity_inlet_5_term,
+        even_2), nonequilibrium_5) : f[cell_xm1 + 1280];
+    const float f6_xm1 = near_x_low ? fma(0.027777778f, fma(-velocity_inlet_5_factor, 3.0f - velocity_inlet_5_term,
+        even_2), nonequilibrium_6) : f[cell_xm1 + 1536];
+    const float inflow_0_minus_inflow_1 = inflow_0 - given.at[node->level].inflow_1;
+    const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
+        fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_2), nonequilibrium_7);
+    const float f7_xm1 = near_x_low ? velocity_inlet_7 : f[cell_xm1 + 1792];
+    const float inflow_1_minus_inflow_0 = given.at[node->level].inflow_1 - inflow_0;
+    const float velocity_inlet_8 = fma(0.027777778f, fma(density * inflow_1_minus_inflow_0,
+        fma(4.5f, inflow_1_minus_inflow_0, 3.0f), even_2), nonequilibrium_8);
+    const float f8_xm1 = near_x_low ? velocity_inlet_8 : f[cell_xm1 + 2048];
+    const float velocity_inlet_0_factor = fma(density * given.at[node->level].inflow_1_term_4,
+        given.at[node->level].value_3, even_2);
+    const float inflow_0_plus_inflow_1_term_5 = inflow_0 + given.at[node->level].inflow_1_term_5;
+    const float velocity_inlet_1 = fma(0.11111111f, fma(density * inflow_0_plus_inflow_1_term_5,
+        fma(4.5f, inflow_0_plus_inflow_1_term_5, 3.0f), even_2), nonequilibrium_1);
+    const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[cell_xm1 + 256];
+    const float inflow_1_term_5_minus_inflow_0 = given.at[node->level].inflow_1_term_5 - inflow_0;
+    const float velocity_inlet_2 = fma(0.11111111f, fma(density * inflow_1_term_5_minus_inflow_0,
+        fma(4.5f, inflow_1_term_5_minus_inflow_0, 3.0f), even_2), nonequilibrium_2);
+    const float excess_density_xm1_term = f1_xm1 + (near_x_low ? velocity_inlet_2 : f[cell_xm1 + 512]) +
+        (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1);
+    const float excess_density_xm1 = (near_x_low ? fma(0.44444445f, velocity_inlet_0_factor, nonequilibrium_0) :
+        f[cell_xm1]) + (excess_density_xm1_term + (f7_xm1 + f8_xm1));
+    const float velocity_1_xm1 = (f3_xm1 - f4_xm1 + (f5_xm1 - f6_xm1) - (f7_xm1 - f8_xm1)) *
+        (1.0f / (1.0f + excess_density_xm1));
+    const float u_1_xm1 = 20.0f * velocity_1_xm1;
     const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
     const bool near_y_high = j >= y_high - 1;
     const long cell_yp1 = koshi_cell(node, 4608, i, j + 1, 0);
-    const float choice_16 = near_y_high ? choice_8 : f[cell_yp1 + 256];
-    const float choice_17 = near_y_high ? choice_15 : f[cell_yp1 + 512];
-    const float choice_18 = near_y_high ? choice_4 : f[cell_yp1 + 1280];
-    const float choice_19 = near_y_high ? choice_11 : f[cell_yp1 + 1536];
-    const float choice_20 = near_y_high ? choice_6 : f[cell_yp1 + 1792];
-    const float choice_21 = near_y_high ? choice_13 : f[cell_yp1 + 2048];
-    const float sum_30 = choice_16 + choice_17 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
+    const float f1_yp1 = near_y_high ? f2_xp1 : f[cell_yp1 + 256];
+    const float f2_yp1 = near_y_high ? f1_xm1 : f[cell_yp1 + 512];
+    const float f5_yp1 = near_y_high ? f6_xp1 : f[cell_yp1 + 1280];
+    const float f6_yp1 = near_y_high ? f5_xm1 : f[cell_yp1 + 1536];
+    const float f7_yp1 = near_y_high ? f8_xp1 : f[cell_yp1 + 1792];
+    const float f8_yp1 = near_y_high ? f7_xm1 : f[cell_yp1 + 2048];
+    const float excess_density_term = f1_yp1 + f2_yp1 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
         (near_y_high ? f3 : f[cell_yp1 + 1024]));
-    const float sum_31 = (near_y_high ? f0 : f[cell_yp1]) + (sum_30 + (choice_18 + choice_19) +
-        (choice_20 + choice_21));
-    const float product_13 = (choice_16 - choice_17 + (choice_18 - choice_19) + (choice_20 - choice_21)) *
-        (1.0f / (1.0f + sum_31));
-    const float u_0 = 20.0f * product_13;
+    const float density_2 = 1.0f + ((near_y_high ? f0 : f[cell_yp1]) + (excess_density_term + (f5_yp1 + f6_yp1) +
+        (f7_yp1 + f8_yp1)));
+    const float u_0_yp1 = 20.0f * ((f1_yp1 - f2_yp1 + (f5_yp1 - f6_yp1) + (f7_yp1 - f8_yp1)) * (1.0f / density_2));
     const bool near_y_low = j < 1 - node->origin[1];
     const long cell_ym1 = koshi_cell(node, 4608, i, j - 1, 0);
-    const float choice_22 = near_y_low ? choice_8 : f[cell_ym1 + 256];
-    const float choice_23 = near_y_low ? choice_15 : f[cell_ym1 + 512];
-    const float choice_24 = near_y_low ? choice_4 : f[cell_ym1 + 1280];
-    const float choice_25 = near_y_low ? choice_11 : f[cell_ym1 + 1536];
-    const float choice_26 = near_y_low ? choice_6 : f[cell_ym1 + 1792];
-    const float choice_27 = near_y_low ? choice_13 : f[cell_ym1 + 2048];
-    const float sum_32 = choice_22 + choice_23 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
+    const float f1_ym1 = near_y_low ? f2_xp1 : f[cell_ym1 + 256];
+    const float f2_ym1 = near_y_low ? f1_xm1 : f[cell_ym1 + 512];
+    const float f5_ym1 = near_y_low ? f6_xp1 : f[cell_ym1 + 1280];
+    const float f6_ym1 = near_y_low ? f5_xm1 : f[cell_ym1 + 1536];
+    const float f7_ym1 = near_y_low ? f8_xp1 : f[cell_ym1 + 1792];
+    const float f8_ym1 = near_y_low ? f7_xm1 : f[cell_ym1 + 2048];
+    const float excess_density_term_2 = f1_ym1 + f2_ym1 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
         (near_y_low ? f3 : f[cell_ym1 + 1024]));
-    const float sum_33 = (near_y_low ? f0 : f[cell_ym1]) + (sum_32 + (choice_24 + choice_25) + (choice_26 + choice_27));
-    const float product_14 = (choice_22 - choice_23 + (choice_24 - choice_25) + (choice_26 - choice_27)) *
-        (1.0f / (1.0f + sum_33));
-    const float u_0_2 = 20.0f * product_14;
-    out[16 * (16 * task + j) + i] = given.at[node->level].dx_term * (u_1 - u_1_2) - given.at[node->level].dy_term *
-        (u_0 - u_0_2);
+    const float density_3 = 1.0f + ((near_y_low ? f0 : f[cell_ym1]) + (excess_density_term_2 + (f5_ym1 + f6_ym1) +
+        (f7_ym1 + f8_ym1)));
+    const float u_0_ym1 = 20.0f * ((f1_ym1 - f2_ym1 + (f5_ym1 - f6_ym1) + (f7_ym1 - f8_ym1)) * (1.0f / density_3));
+    out[16 * (16 * task + j) + i] = given.at[node->level].dx_term * (u_1_xp1 - u_1_xm1) -
+        given.at[node->level].dy_term * (u_0_yp1 - u_0_ym1);
     koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i]));
 }
 
@@ -1593,6 +1645,7 @@ struct sample_of_cells_given_steps {
 };
 
 // sample level
+// cylinder.koshi:46: every(time = 0.5) { write("wake", u, vorticity, level) }
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, const struct sample_of_cells_given_steps given,
     global uchar *results, global const KoshiNode *restrict nodes) {
@@ -1609,6 +1662,7 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, const stru
 }
 
 // sample distance < 0
+// cylinder.koshi:48: plot("wake", vorticity, title = "Vortices behind a cylinder", range = [-40, 40], ...
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void sample_of_distance(const KoshiBox box, const KoshiWork work, global const float *restrict distance,
     global uchar *results, global const KoshiNode *restrict nodes) {
@@ -1630,6 +1684,7 @@ struct tags_given_steps {
 };
 
 // the levels that the cells of each leaf want
+// cylinder.koshi:29: refine {
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_given_steps given,
     global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
@@ -1644,9 +1699,9 @@ kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_giv
     const int i = (item & 15);
     const int j = ((item >> 4) & 15);
     const long cell = koshi_cell(node, 256, i, j, 0);
-    int choice;
+    int tag_part;
     if (distance[cell] < 0.03f) {
-        choice = given.at[node->level].levels;
+        tag_part = given.at[node->level].levels;
     } else {
         const bool near_x_high = i >= koshi_doubled(box.cells[0], node->level) - node->origin[0] - 1;
         const long cell_2 = koshi_cell(node, 4608, i, j, 0);
@@ -1654,138 +1709,151 @@ kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_giv
         const float f4 = f[cell_2 + 1024];
         const float f5 = f[cell_2 + 1280];
         const float f6 = f[cell_2 + 1536];
-        const float difference = f5 - f6;
+        const float f5_minus_f6 = f5 - f6;
         const float f7 = f[cell_2 + 1792];
         const float f8 = f[cell_2 + 2048];
-        const float difference_2 = f7 - f8;
+        const float f7_minus_f8 = f7 - f8;
         const float f0 = f[cell_2];
         const float f1 = f[cell_2 + 256];
         const float f2 = f[cell_2 + 512];
-        const float sum = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-        const float sum_2 = 1.0f + sum;
-        const float ratio = 1.0f / sum_2;
-        const float product = (f3 - f4 + difference - difference_2) * ratio;
-        const float product_2 = 4.5f * product;
-        const float sum_3 = 3.0f + product_2;
-        const float product_3 = (f1 - f2 + difference + difference_2) * ratio;
-        const float sum_4 = fma(product, product, product_3 * product_3);
-        const float product_4 = 1.5f * sum_4;
-        const float product_5 = sum_2 * product;
-        const float value = -(1.5f * sum_2);
-        const float even = fma(value, sum_4, sum);
-        const float sum_5 = fma(-0.11111111f, fma(product_5, sum_3, even), f3);
+        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+        const float density = 1.0f + excess_density;
+        const float velocity_1_factor = 1.0f / density;
+        const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
+        const float pressure_outlet_3_term = 4.5f * velocity_1;
+        const float pressure_outlet_3_factor = 3.0f + pressure_outlet_3_term;
+        const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
+        const float minus_even_factor = fma(velocity_1, velocity_1, velocity_0 * velocity_0);
+        const float minus_even = 1.5f * minus_even_factor;
+        const float density_times_velocity_1 = density * velocity_1;
+        const float even_factor = -(1.5f * density);
+        const float even = fma(even_factor, minus_even_factor, excess_density);
+        const float nonequilibrium_3 = fma(-0.11111111f, fma(density_times_velocity_1, pressure_outlet_3_factor, even),
+            f3);
         const long cell_xp1 = koshi_cell(node, 4608, i + 1, j, 0);
-        const float choice_2 = near_x_high ? fma(0.11111111f, product * sum_3 - product_4, sum_5) : f[cell_xp1 + 768];
-        const float difference_3 = 3.0f - product_2;
-        const float sum_6 = fma(-0.11111111f, fma(-product_5, difference_3, even), f4);
-        const float choice_3 = near_x_high ? fma(-0.11111111f, fma(product, difference_3, product_4), sum_6) :
-            f[cell_xp1 + 1024];
-        const float sum_7 = product_3 + product;
-        const float product_6 = 4.5f * sum_7;
-        const float sum_8 = 3.0f + product_6;
-        const float product_7 = sum_2 * sum_7;
-        const float sum_9 = fma(-0.027777778f, fma(product_7, sum_8, even), f5);
-        const float choice_4 = near_x_high ? fma(0.027777778f, sum_7 * sum_8 - product_4, sum_9) : f[cell_xp1 + 1280];
-        const float difference_4 = 3.0f - product_6;
-        const float sum_10 = fma(-0.027777778f, fma(-product_7, difference_4, even), f6);
-        const float choice_5 = near_x_high ? fma(-0.027777778f, fma(sum_7, difference_4, product_4), sum_10) :
-            f[cell_xp1 + 1536];
-        const float difference_5 = product_3 - product;
-        const float sum_11 = fma(4.5f, difference_5, 3.0f);
-        const float sum_12 = fma(-0.027777778f, fma(sum_2 * difference_5, sum_11, even), f7);
-        const float choice_6 = near_x_high ? fma(0.027777778f, difference_5 * sum_11 - product_4, sum_12) :
-            f[cell_xp1 + 1792];
-        const float difference_6 = product - product_3;
-        const float sum_13 = fma(4.5f, difference_6, 3.0f);
-        const float sum_14 = fma(-0.027777778f, fma(sum_2 * difference_6, sum_13, even), f8);
-        const float choice_7 = near_x_high ? fma(0.027777778f, difference_6 * sum_13 - product_4, sum_14) :
-            f[cell_xp1 + 2048];
-        const float sum_15 = fma(-0.44444445f, even, f0);
-        const float product_8 = 4.5f * product_3;
-        const float sum_16 = 3.0f + product_8;
-        const float product_9 = sum_2 * product_3;
-        const float sum_17 = fma(-0.11111111f, fma(product_9, sum_16, even), f1);
-        const float choice_8 = near_x_high ? fma(0.11111111f, product_3 * sum_16 - product_4, sum_17) :
-            f[cell_xp1 + 256];
-        const float difference_7 = 3.0f - product_8;
-        const float sum_18 = fma(-0.11111111f, fma(-product_9, difference_7, even), f2);
-        const float choice_9 = near_x_high ? fma(-0.11111111f, fma(product_3, difference_7, product_4), sum_18) :
-            f[cell_xp1 + 512];
-        const float sum_19 = choice_8 + choice_9 + (choice_2 + choice_3) + (choice_4 + choice_5) +
-            (choice_6 + choice_7);
-        const float ratio_2 = 1.0f / (1.0f + ((near_x_high ? fma(-0.44444445f, product_4, sum_15) : f[cell_xp1]) +
-            sum_19));
-        const float u_1 = 20.0f * ((choice_2 - choice_3 + (choice_4 - choice_5) - (choice_6 - choice_7)) * ratio_2);
+        const float f3_xp1 = near_x_high ? fma(0.11111111f, velocity_1 * pressure_outlet_3_factor - minus_even,
+            nonequilibrium_3) : f[cell_xp1 + 768];
+        const float pressure_outlet_4_factor = 3.0f - pressure_outlet_3_term;
+        const float nonequilibrium_4 = fma(-0.11111111f, fma(-density_times_velocity_1, pressure_outlet_4_factor, even),
+            f4);
+        const float f4_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_1, pressure_outlet_4_factor, minus_even),
+            nonequilibrium_4) : f[cell_xp1 + 1024];
+        const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
+        const float pressure_outlet_5_term = 4.5f * velocity_0_plus_velocity_1;
+        const float pressure_outlet_5_factor = 3.0f + pressure_outlet_5_term;
+        const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
+        const float nonequilibrium_5 = fma(-0.027777778f, fma(nonequilibrium_5_factor, pressure_outlet_5_factor, even),
+            f5);
+        const float f5_xp1 = near_x_high ? fma(0.027777778f, velocity_0_plus_velocity_1 * pressure_outlet_5_factor -
+            minus_even, nonequilibrium_5) : f[cell_xp1 + 1280];
+        const float pressure_outlet_6_factor = 3.0f - pressure_outlet_5_term;
+        const float nonequilibrium_6 = fma(-0.027777778f, fma(-nonequilibrium_5_factor, pressure_outlet_6_factor, even),
+            f6);
+        const float f6_xp1 = near_x_high ? fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
+            minus_even), nonequilibrium_6) : f[cell_xp1 + 1536];
+        const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
+        const float pressure_outlet_7_factor = fma(4.5f, velocity_0_minus_velocity_1, 3.0f);
+        const float nonequilibrium_7 = fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1,
+            pressure_outlet_7_factor, even), f7);
+        const float f7_xp1 = near_x_high ? fma(0.027777778f, velocity_0_minus_velocity_1 * pressure_outlet_7_factor -
+            minus_even, nonequilibrium_7) : f[cell_xp1 + 1792];
+        const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
+        const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
+        const float nonequilibrium_8 = fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0,
+            pressure_outlet_8_factor, even), f8);
+        const float f8_xp1 = near_x_high ? fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
+            minus_even, nonequilibrium_8) : f[cell_xp1 + 2048];
+        const float nonequilibrium_0 = fma(-0.44444445f, even, f0);
+        const float pressure_outlet_1_term = 4.5f * velocity_0;
+        const float pressure_outlet_1_factor = 3.0f + pressure_outlet_1_term;
+        const float density_times_velocity_0 = density * velocity_0;
+        const float nonequilibrium_1 = fma(-0.11111111f, fma(density_times_velocity_0, pressure_outlet_1_factor, even),
+            f1);
+        const float f1_xp1 = near_x_high ? fma(0.11111111f, velocity_0 * pressure_outlet_1_factor - minus_even,
+            nonequilibrium_1) : f[cell_xp1 + 256];
+        const float pressure_outlet_2_factor = 3.0f - pressure_outlet_1_term;
+        const float nonequilibrium_2 = fma(-0.11111111f, fma(-density_times_velocity_0, pressure_outlet_2_factor, even),
+            f2);
+        const float f2_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor, minus_even),
+            nonequilibrium_2) : f[cell_xp1 + 512];
+        const float excess_density_xp1 = (near_x_high ? fma(-0.44444445f, minus_even, nonequilibrium_0) : f[cell_xp1]) +
+            (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
+        const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + (f5_xp1 - f6_xp1) - (f7_xp1 - f8_xp1)) *
+            (1.0f / (1.0f + excess_density_xp1));
         const bool near_x_low = i < 1 - node->origin[0];
         const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[koshi_table_origin(box, node, 1) +
             j], 20.0f, 0.05f);
-        const float even_2 = fma(value, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), sum);
-        const float sum_20 = fma(sum_2 * given.at[node->level].inflow_1_term_2, given.at[node->level].value, even_2);
+        const float even_2 = fma(even_factor, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term),
+            excess_density);
+        const float velocity_inlet_3 = fma(0.11111111f, fma(density * given.at[node->level].inflow_1_term_2,
+            given.at[node->level].value, even_2), nonequilibrium_3);
         const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
-        const float choice_10 = near_x_low ? fma(0.11111111f, sum_20, sum_5) : f[cell_xm1 + 768];
-        const float sum_21 = fma(sum_2 * given.at[node->level].inflow_1_term_3, given.at[node->level].value_2, even_2);
-        const float choice_11 = near_x_low ? fma(0.11111111f, sum_21, sum_6) : f[cell_xm1 + 1024];
-        const float sum_22 = inflow_0 + given.at[node->level].inflow_1;
-        const float product_10 = sum_2 * sum_22;
-        const float product_11 = 4.5f * sum_22;
-        const float choice_12 = near_x_low ? fma(0.027777778f, fma(product_10, 3.0f + product_11, even_2), sum_9) :
-            f[cell_xm1 + 1280];
-        const float choice_13 = near_x_low ? fma(0.027777778f, fma(-product_10, 3.0f - product_11, even_2), sum_10) :
-            f[cell_xm1 + 1536];
-        const float difference_8 = inflow_0 - given.at[node->level].inflow_1;
-        const float sum_23 = fma(0.027777778f, fma(sum_2 * difference_8, fma(4.5f, difference_8, 3.0f), even_2),
-            sum_12);
-        const float choice_14 = near_x_low ? sum_23 : f[cell_xm1 + 1792];
-        const float difference_9 = given.at[node->level].inflow_1 - inflow_0;
-        const float sum_24 = fma(0.027777778f, fma(sum_2 * difference_9, fma(4.5f, difference_9, 3.0f), even_2),
-            sum_14);
-        const float choice_15 = near_x_low ? sum_24 : f[cell_xm1 + 2048];
-        const float sum_25 = fma(sum_2 * given.at[node->level].inflow_1_term_4, given.at[node->level].value_3, even_2);
-        const float sum_26 = inflow_0 + given.at[node->level].inflow_1_term_5;
-        const float choice_16 = near_x_low ? fma(0.11111111f, fma(sum_2 * sum_26, fma(4.5f, sum_26, 3.0f), even_2),
-            sum_17) : f[cell_xm1 + 256];
-        const float difference_10 = given.at[node->level].inflow_1_term_5 - inflow_0;
-        const float sum_27 = fma(0.11111111f, fma(sum_2 * difference_10, fma(4.5f, difference_10, 3.0f), even_2),
-            sum_18);
-        const float sum_28 = choice_16 + (near_x_low ? sum_27 : f[cell_xm1 + 512]) + (choice_10 + choice_11) +
-            (choice_12 + choice_13);
-        const float sum_29 = (near_x_low ? fma(0.44444445f, sum_25, sum_15) : f[cell_xm1]) +
-            (sum_28 + (choice_14 + choice_15));
-        const float product_12 = (choice_10 - choice_11 + (choice_12 - choice_13) - (choice_14 - choice_15)) *
-            (1.0f / (1.0f + sum_29));
+        const float f3_xm1 = near_x_low ? velocity_inlet_3 : f[cell_xm1 + 768];
+        const float velocity_inlet_4_factor = fma(density * given.at[node->level].inflow_1_term_3,
+            given.at[node->level].value_2, even_2);
+        const float f4_xm1 = near_x_low ? fma(0.11111111f, velocity_inlet_4_factor, nonequilibrium_4) :
+            f[cell_xm1 + 1024];
+        const float inflow_0_plus_inflow_1 = inflow_0 + given.at[node->level].inflow_1;
+        const float velocity_inlet_5_factor = density * inflow_0_plus_inflow_1;
+        const float velocity_inlet_5_term = 4.5f * inflow_0_plus_inflow_1;
+        const float f5_xm1 = near_x_low ? fma(0.027777778f, fma(velocity_inlet_5_factor, 3.0f + velocity_inlet_5_term,
+            even_2), nonequilibrium_5) : f[cell_xm1 + 1280];
+        const float f6_xm1 = near_x_low ? fma(0.027777778f, fma(-velocity_inlet_5_factor, 3.0f - velocity_inlet_5_term,
+            even_2), nonequilibrium_6) : f[cell_xm1 + 1536];
+        const float inflow_0_minus_inflow_1 = inflow_0 - given.at[node->level].inflow_1;
+        const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
+            fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_2), nonequilibrium_7);
+        const float f7_xm1 = near_x_low ? velocity_inlet_7 : f[cell_xm1 + 1792];
+        const float inflow_1_minus_inflow_0 = given.at[node->level].inflow_1 - inflow_0;
+        const float velocity_inlet_8 = fma(0.027777778f, fma(density * inflow_1_minus_inflow_0,
+            fma(4.5f, inflow_1_minus_inflow_0, 3.0f), even_2), nonequilibrium_8);
+        const float f8_xm1 = near_x_low ? velocity_inlet_8 : f[cell_xm1 + 2048];
+        const float velocity_inlet_0_factor = fma(density * given.at[node->level].inflow_1_term_4,
+            given.at[node->level].value_3, even_2);
+        const float inflow_0_plus_inflow_1_term_5 = inflow_0 + given.at[node->level].inflow_1_term_5;
+        const float velocity_inlet_1 = fma(0.11111111f, fma(density * inflow_0_plus_inflow_1_term_5,
+            fma(4.5f, inflow_0_plus_inflow_1_term_5, 3.0f), even_2), nonequilibrium_1);
+        const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[cell_xm1 + 256];
+        const float inflow_1_term_5_minus_inflow_0 = given.at[node->level].inflow_1_term_5 - inflow_0;
+        const float velocity_inlet_2 = fma(0.11111111f, fma(density * inflow_1_term_5_minus_inflow_0,
+            fma(4.5f, inflow_1_term_5_minus_inflow_0, 3.0f), even_2), nonequilibrium_2);
+        const float excess_density_xm1_term = f1_xm1 + (near_x_low ? velocity_inlet_2 : f[cell_xm1 + 512]) +
+            (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1);
+        const float excess_density_xm1 = (near_x_low ? fma(0.44444445f, velocity_inlet_0_factor, nonequilibrium_0) :
+            f[cell_xm1]) + (excess_density_xm1_term + (f7_xm1 + f8_xm1));
+        const float velocity_1_xm1 = (f3_xm1 - f4_xm1 + (f5_xm1 - f6_xm1) - (f7_xm1 - f8_xm1)) *
+            (1.0f / (1.0f + excess_density_xm1));
         const bool near_y_high = j >= koshi_doubled(box.cells[1], node->level) - node->origin[1] - 1;
         const long cell_yp1 = koshi_cell(node, 4608, i, j + 1, 0);
-        const float choice_17 = near_y_high ? choice_9 : f[cell_yp1 + 256];
-        const float choice_18 = near_y_high ? choice_16 : f[cell_yp1 + 512];
-        const float choice_19 = near_y_high ? choice_5 : f[cell_yp1 + 1280];
-        const float choice_20 = near_y_high ? choice_12 : f[cell_yp1 + 1536];
-        const float choice_21 = near_y_high ? choice_7 : f[cell_yp1 + 1792];
-        const float choice_22 = near_y_high ? choice_14 : f[cell_yp1 + 2048];
-        const float sum_30 = choice_17 + choice_18 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
+        const float f1_yp1 = near_y_high ? f2_xp1 : f[cell_yp1 + 256];
+        const float f2_yp1 = near_y_high ? f1_xm1 : f[cell_yp1 + 512];
+        const float f5_yp1 = near_y_high ? f6_xp1 : f[cell_yp1 + 1280];
+        const float f6_yp1 = near_y_high ? f5_xm1 : f[cell_yp1 + 1536];
+        const float f7_yp1 = near_y_high ? f8_xp1 : f[cell_yp1 + 1792];
+        const float f8_yp1 = near_y_high ? f7_xm1 : f[cell_yp1 + 2048];
+        const float excess_density_term = f1_yp1 + f2_yp1 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
             (near_y_high ? f3 : f[cell_yp1 + 1024]));
-        const float sum_31 = (near_y_high ? f0 : f[cell_yp1]) + (sum_30 + (choice_19 + choice_20) +
-            (choice_21 + choice_22));
-        const float product_13 = (choice_17 - choice_18 + (choice_19 - choice_20) + (choice_21 - choice_22)) *
-            (1.0f / (1.0f + sum_31));
+        const float density_2 = 1.0f + ((near_y_high ? f0 : f[cell_yp1]) + (excess_density_term + (f5_yp1 + f6_yp1) +
+            (f7_yp1 + f8_yp1)));
+        const float u_0_yp1 = 20.0f * ((f1_yp1 - f2_yp1 + (f5_yp1 - f6_yp1) + (f7_yp1 - f8_yp1)) * (1.0f / density_2));
         const bool near_y_low = j < 1 - node->origin[1];
         const long cell_ym1 = koshi_cell(node, 4608, i, j - 1, 0);
-        const float choice_23 = near_y_low ? choice_9 : f[cell_ym1 + 256];
-        const float choice_24 = near_y_low ? choice_16 : f[cell_ym1 + 512];
-        const float choice_25 = near_y_low ? choice_5 : f[cell_ym1 + 1280];
-        const float choice_26 = near_y_low ? choice_12 : f[cell_ym1 + 1536];
-        const float choice_27 = near_y_low ? choice_7 : f[cell_ym1 + 1792];
-        const float choice_28 = near_y_low ? choice_14 : f[cell_ym1 + 2048];
-        const float sum_32 = choice_23 + choice_24 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
+        const float f1_ym1 = near_y_low ? f2_xp1 : f[cell_ym1 + 256];
+        const float f2_ym1 = near_y_low ? f1_xm1 : f[cell_ym1 + 512];
+        const float f5_ym1 = near_y_low ? f6_xp1 : f[cell_ym1 + 1280];
+        const float f6_ym1 = near_y_low ? f5_xm1 : f[cell_ym1 + 1536];
+        const float f7_ym1 = near_y_low ? f8_xp1 : f[cell_ym1 + 1792];
+        const float f8_ym1 = near_y_low ? f7_xm1 : f[cell_ym1 + 2048];
+        const float excess_density_term_2 = f1_ym1 + f2_ym1 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
             (near_y_low ? f3 : f[cell_ym1 + 1024]));
-        const float sum_33 = (near_y_low ? f0 : f[cell_ym1]) + (sum_32 + (choice_25 + choice_26) +
-            (choice_27 + choice_28));
-        const float product_14 = (choice_23 - choice_24 + (choice_25 - choice_26) + (choice_27 - choice_28)) *
-            (1.0f / (1.0f + sum_33));
-        const float vorticity = given.at[node->level].dx_term * (u_1 - 20.0f * product_12) -
-            given.at[node->level].dy_term * (20.0f * product_13 - 20.0f * product_14);
-        choice = fabs(vorticity) > 20.0f ? given.at[node->level].levels_term : 0;
+        const float density_3 = 1.0f + ((near_y_low ? f0 : f[cell_ym1]) + (excess_density_term_2 + (f5_ym1 + f6_ym1) +
+            (f7_ym1 + f8_ym1)));
+        const float u_0_ym1 = 20.0f * ((f1_ym1 - f2_ym1 + (f5_ym1 - f6_ym1) + (f7_ym1 - f8_ym1)) * (1.0f / density_3));
+        const float vorticity = given.at[node->level].dx_term * (20.0f * velocity_1_xp1 - 20.0f * velocity_1_xm1) -
+            given.at[node->level].dy_term * (u_0_yp1 - u_0_ym1);
+        tag_part = fabs(vorticity) > 20.0f ? given.at[node->level].levels_term : 0;
     }
-    koshi_tag(&tags[KOSHI_TAG_WORDS * task], node, min(choice, given.at[node->level].levels), 8, i, j, 0);
+    koshi_tag(&tags[KOSHI_TAG_WORDS * task], node, min(tag_part, given.at[node->level].levels), 8, i, j, 0);
 }
 
 struct prolongation_given_steps {
@@ -1793,6 +1861,7 @@ struct prolongation_given_steps {
 };
 
 // fills a halo, or a new leaf, from the level below
+// cylinder.koshi:29: refine {
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct prolongation_given_steps given,
     global const float *restrict f_pool, uint f_copies, global const float *restrict f_earlier_pool,
@@ -1818,387 +1887,443 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const bool near_x_high = ix >= x_high - 1;
         const long cell = koshi_cell(node, 4608, ix, iy, 0);
         const float f0 = 0.5f * (f_earlier[cell] + f[cell]);
-        const long sum = cell + 256;
-        const float f1 = 0.5f * (f_earlier[sum] + f[sum]);
-        const long sum_2 = cell + 512;
-        const float f2 = 0.5f * (f_earlier[sum_2] + f[sum_2]);
-        const long sum_3 = cell + 768;
-        const float f3 = 0.5f * (f_earlier[sum_3] + f[sum_3]);
-        const long sum_4 = cell + 1024;
-        const float f4 = 0.5f * (f_earlier[sum_4] + f[sum_4]);
-        const long sum_5 = cell + 1280;
-        const float f5 = 0.5f * (f_earlier[sum_5] + f[sum_5]);
-        const long sum_6 = cell + 1536;
-        const float f6 = 0.5f * (f_earlier[sum_6] + f[sum_6]);
-        const long sum_7 = cell + 1792;
-        const float f7 = 0.5f * (f_earlier[sum_7] + f[sum_7]);
-        const long sum_8 = cell + 2048;
-        const float f8 = 0.5f * (f_earlier[sum_8] + f[sum_8]);
-        const float sum_9 = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-        const float sum_10 = 1.0f + sum_9;
-        const float difference = f5 - f6;
-        const float difference_2 = f7 - f8;
-        const float ratio = 1.0f / sum_10;
-        const float product = (f3 - f4 + difference - difference_2) * ratio;
-        const float product_2 = (f1 - f2 + difference + difference_2) * ratio;
-        const float even = fma(-(1.5f * sum_10), fma(product, product, product_2 * product_2), sum_9);
-        const float sum_11 = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0);
+        const long f_earlier_index = cell + 256;
+        const float f1 = 0.5f * (f_earlier[f_earlier_index] + f[f_earlier_index]);
+        const long f_earlier_index_2 = cell + 512;
+        const float f2 = 0.5f * (f_earlier[f_earlier_index_2] + f[f_earlier_index_2]);
+        const long f_earlier_index_3 = cell + 768;
+        const float f3 = 0.5f * (f_earlier[f_earlier_index_3] + f[f_earlier_index_3]);
+        const long f_earlier_index_4 = cell + 1024;
+        const float f4 = 0.5f * (f_earlier[f_earlier_index_4] + f[f_earlier_index_4]);
+        const long f_earlier_index_5 = cell + 1280;
+        const float f5 = 0.5f * (f_earlier[f_earlier_index_5] + f[f_earlier_index_5]);
+        const long f_earlier_index_6 = cell + 1536;
+        const float f6 = 0.5f * (f_earlier[f_earlier_index_6] + f[f_earlier_index_6]);
+        const long f_earlier_index_7 = cell + 1792;
+        const float f7 = 0.5f * (f_earlier[f_earlier_index_7] + f[f_earlier_index_7]);
+        const long f_earlier_index_8 = cell + 2048;
+        const float f8 = 0.5f * (f_earlier[f_earlier_index_8] + f[f_earlier_index_8]);
+        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+        const float density = 1.0f + excess_density;
+        const float f5_minus_f6 = f5 - f6;
+        const float f7_minus_f8 = f7 - f8;
+        const float velocity_1_factor = 1.0f / density;
+        const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
+        const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
+        const float even = fma(-(1.5f * density), fma(velocity_1, velocity_1, velocity_0 * velocity_0), excess_density);
+        const float to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0);
         const long cell_xm1 = koshi_cell(node, 4608, ix - 1, iy, 0);
         const float f0_xm1 = 0.5f * (f_earlier[cell_xm1] + f[cell_xm1]);
-        const long sum_12 = cell_xm1 + 256;
-        const float f1_xm1 = 0.5f * (f_earlier[sum_12] + f[sum_12]);
-        const long sum_13 = cell_xm1 + 512;
-        const float f2_xm1 = 0.5f * (f_earlier[sum_13] + f[sum_13]);
-        const long sum_14 = cell_xm1 + 768;
-        const float f3_xm1 = 0.5f * (f_earlier[sum_14] + f[sum_14]);
-        const long sum_15 = cell_xm1 + 1024;
-        const float f4_xm1 = 0.5f * (f_earlier[sum_15] + f[sum_15]);
-        const long sum_16 = cell_xm1 + 1280;
-        const float f5_xm1 = 0.5f * (f_earlier[sum_16] + f[sum_16]);
-        const long sum_17 = cell_xm1 + 1536;
-        const float f6_xm1 = 0.5f * (f_earlier[sum_17] + f[sum_17]);
-        const long sum_18 = cell_xm1 + 1792;
-        const float f7_xm1 = 0.5f * (f_earlier[sum_18] + f[sum_18]);
-        const long sum_19 = cell_xm1 + 2048;
-        const float f8_xm1 = 0.5f * (f_earlier[sum_19] + f[sum_19]);
-        const float sum_20 = f0_xm1 + (f1_xm1 + f2_xm1 + (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1) + (f7_xm1 + f8_xm1));
-        const float sum_21 = 1.0f + sum_20;
-        const float difference_3 = f5_xm1 - f6_xm1;
-        const float difference_4 = f7_xm1 - f8_xm1;
-        const float ratio_2 = 1.0f / sum_21;
-        const float product_3 = (f3_xm1 - f4_xm1 + difference_3 - difference_4) * ratio_2;
-        const float product_4 = (f1_xm1 - f2_xm1 + difference_3 + difference_4) * ratio_2;
-        const float even_2 = fma(-(1.5f * sum_21), fma(product_3, product_3, product_4 * product_4), sum_20);
-        const float difference_5 = sum_11 - fma(given.at[node->level].value, fma(-0.44444445f, even_2, f0_xm1), f0_xm1);
+        const long f_earlier_index_9 = cell_xm1 + 256;
+        const float f1_xm1 = 0.5f * (f_earlier[f_earlier_index_9] + f[f_earlier_index_9]);
+        const long f_earlier_index_10 = cell_xm1 + 512;
+        const float f2_xm1 = 0.5f * (f_earlier[f_earlier_index_10] + f[f_earlier_index_10]);
+        const long f_earlier_index_11 = cell_xm1 + 768;
+        const float f3_xm1 = 0.5f * (f_earlier[f_earlier_index_11] + f[f_earlier_index_11]);
+        const long f_earlier_index_12 = cell_xm1 + 1024;
+        const float f4_xm1 = 0.5f * (f_earlier[f_earlier_index_12] + f[f_earlier_index_12]);
+        const long f_earlier_index_13 = cell_xm1 + 1280;
+        const float f5_xm1 = 0.5f * (f_earlier[f_earlier_index_13] + f[f_earlier_index_13]);
+        const long f_earlier_index_14 = cell_xm1 + 1536;
+        const float f6_xm1 = 0.5f * (f_earlier[f_earlier_index_14] + f[f_earlier_index_14]);
+        const long f_earlier_index_15 = cell_xm1 + 1792;
+        const float f7_xm1 = 0.5f * (f_earlier[f_earlier_index_15] + f[f_earlier_index_15]);
+        const long f_earlier_index_16 = cell_xm1 + 2048;
+        const float f8_xm1 = 0.5f * (f_earlier[f_earlier_index_16] + f[f_earlier_index_16]);
+        const float excess_density_xm1 = f0_xm1 + (f1_xm1 + f2_xm1 + (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1) +
+            (f7_xm1 + f8_xm1));
+        const float density_xm1 = 1.0f + excess_density_xm1;
+        const float f5_xm1_minus_f6_xm1 = f5_xm1 - f6_xm1;
+        const float f7_xm1_minus_f8_xm1 = f7_xm1 - f8_xm1;
+        const float velocity_1_xm1_factor = 1.0f / density_xm1;
+        const float velocity_1_xm1 = (f3_xm1 - f4_xm1 + f5_xm1_minus_f6_xm1 - f7_xm1_minus_f8_xm1) *
+            velocity_1_xm1_factor;
+        const float velocity_0_xm1 = (f1_xm1 - f2_xm1 + f5_xm1_minus_f6_xm1 + f7_xm1_minus_f8_xm1) *
+            velocity_1_xm1_factor;
+        const float even_xm1 = fma(-(1.5f * density_xm1), fma(velocity_1_xm1, velocity_1_xm1, velocity_0_xm1 *
+            velocity_0_xm1), excess_density_xm1);
+        const float to_finer_0_minus_to_finer_0_xm1 = to_finer_0 - fma(given.at[node->level].value,
+            fma(-0.44444445f, even_xm1, f0_xm1), f0_xm1);
         const bool near_x_low = ix < 1 - node->origin[0];
         const long cell_xp1 = koshi_cell(node, 4608, ix + 1, iy, 0);
         const float f0_xp1 = 0.5f * (f_earlier[cell_xp1] + f[cell_xp1]);
-        const long sum_22 = cell_xp1 + 256;
-        const float f1_xp1 = 0.5f * (f_earlier[sum_22] + f[sum_22]);
-        const long sum_23 = cell_xp1 + 512;
-        const float f2_xp1 = 0.5f * (f_earlier[sum_23] + f[sum_23]);
-        const long sum_24 = cell_xp1 + 768;
-        const float f3_xp1 = 0.5f * (f_earlier[sum_24] + f[sum_24]);
-        const long sum_25 = cell_xp1 + 1024;
-        const float f4_xp1 = 0.5f * (f_earlier[sum_25] + f[sum_25]);
-        const long sum_26 = cell_xp1 + 1280;
-        const float f5_xp1 = 0.5f * (f_earlier[sum_26] + f[sum_26]);
-        const long sum_27 = cell_xp1 + 1536;
-        const float f6_xp1 = 0.5f * (f_earlier[sum_27] + f[sum_27]);
-        const long sum_28 = cell_xp1 + 1792;
-        const float f7_xp1 = 0.5f * (f_earlier[sum_28] + f[sum_28]);
-        const long sum_29 = cell_xp1 + 2048;
-        const float f8_xp1 = 0.5f * (f_earlier[sum_29] + f[sum_29]);
-        const float sum_30 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
-        const float sum_31 = 1.0f + sum_30;
-        const float difference_6 = f5_xp1 - f6_xp1;
-        const float difference_7 = f7_xp1 - f8_xp1;
-        const float ratio_3 = 1.0f / sum_31;
-        const float product_5 = (f3_xp1 - f4_xp1 + difference_6 - difference_7) * ratio_3;
-        const float product_6 = (f1_xp1 - f2_xp1 + difference_6 + difference_7) * ratio_3;
-        const float even_3 = fma(-(1.5f * sum_31), fma(product_5, product_5, product_6 * product_6), sum_30);
-        const float difference_8 = fma(given.at[node->level].value, fma(-0.44444445f, even_3, f0_xp1), f0_xp1) - sum_11;
-        const float slope_x = near_x_high ? difference_5 : near_x_low ? difference_8 : 0.5f *
-            (difference_5 + difference_8);
+        const long f_earlier_index_17 = cell_xp1 + 256;
+        const float f1_xp1 = 0.5f * (f_earlier[f_earlier_index_17] + f[f_earlier_index_17]);
+        const long f_earlier_index_18 = cell_xp1 + 512;
+        const float f2_xp1 = 0.5f * (f_earlier[f_earlier_index_18] + f[f_earlier_index_18]);
+        const long f_earlier_index_19 = cell_xp1 + 768;
+        const float f3_xp1 = 0.5f * (f_earlier[f_earlier_index_19] + f[f_earlier_index_19]);
+        const long f_earlier_index_20 = cell_xp1 + 1024;
+        const float f4_xp1 = 0.5f * (f_earlier[f_earlier_index_20] + f[f_earlier_index_20]);
+        const long f_earlier_index_21 = cell_xp1 + 1280;
+        const float f5_xp1 = 0.5f * (f_earlier[f_earlier_index_21] + f[f_earlier_index_21]);
+        const long f_earlier_index_22 = cell_xp1 + 1536;
+        const float f6_xp1 = 0.5f * (f_earlier[f_earlier_index_22] + f[f_earlier_index_22]);
+        const long f_earlier_index_23 = cell_xp1 + 1792;
+        const float f7_xp1 = 0.5f * (f_earlier[f_earlier_index_23] + f[f_earlier_index_23]);
+        const long f_earlier_index_24 = cell_xp1 + 2048;
+        const float f8_xp1 = 0.5f * (f_earlier[f_earlier_index_24] + f[f_earlier_index_24]);
+        const float excess_density_xp1 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) +
+            (f7_xp1 + f8_xp1));
+        const float density_xp1 = 1.0f + excess_density_xp1;
+        const float f5_xp1_minus_f6_xp1 = f5_xp1 - f6_xp1;
+        const float f7_xp1_minus_f8_xp1 = f7_xp1 - f8_xp1;
+        const float velocity_1_xp1_factor = 1.0f / density_xp1;
+        const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + f5_xp1_minus_f6_xp1 - f7_xp1_minus_f8_xp1) *
+            velocity_1_xp1_factor;
+        const float velocity_0_xp1 = (f1_xp1 - f2_xp1 + f5_xp1_minus_f6_xp1 + f7_xp1_minus_f8_xp1) *
+            velocity_1_xp1_factor;
+        const float even_xp1 = fma(-(1.5f * density_xp1), fma(velocity_1_xp1, velocity_1_xp1, velocity_0_xp1 *
+            velocity_0_xp1), excess_density_xp1);
+        const float to_finer_0_xp1_minus_to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even_xp1,
+            f0_xp1), f0_xp1) - to_finer_0;
+        const float slope_x = near_x_high ? to_finer_0_minus_to_finer_0_xm1 : near_x_low ?
+            to_finer_0_xp1_minus_to_finer_0 : 0.5f * (to_finer_0_minus_to_finer_0_xm1 +
+            to_finer_0_xp1_minus_to_finer_0);
         const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
         const bool near_y_high = iy >= y_high - 1;
         const long cell_ym1 = koshi_cell(node, 4608, ix, iy - 1, 0);
         const float f0_ym1 = 0.5f * (f_earlier[cell_ym1] + f[cell_ym1]);
-        const long sum_32 = cell_ym1 + 256;
-        const float f1_ym1 = 0.5f * (f_earlier[sum_32] + f[sum_32]);
-        const long sum_33 = cell_ym1 + 512;
-        const float f2_ym1 = 0.5f * (f_earlier[sum_33] + f[sum_33]);
-        const long sum_34 = cell_ym1 + 768;
-        const float f3_ym1 = 0.5f * (f_earlier[sum_34] + f[sum_34]);
-        const long sum_35 = cell_ym1 + 1024;
-        const float f4_ym1 = 0.5f * (f_earlier[sum_35] + f[sum_35]);
-        const long sum_36 = cell_ym1 + 1280;
-        const float f5_ym1 = 0.5f * (f_earlier[sum_36] + f[sum_36]);
-        const long sum_37 = cell_ym1 + 1536;
-        const float f6_ym1 = 0.5f * (f_earlier[sum_37] + f[sum_37]);
-        const long sum_38 = cell_ym1 + 1792;
-        const float f7_ym1 = 0.5f * (f_earlier[sum_38] + f[sum_38]);
-        const long sum_39 = cell_ym1 + 2048;
-        const float f8_ym1 = 0.5f * (f_earlier[sum_39] + f[sum_39]);
-        const float sum_40 = f0_ym1 + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) + (f7_ym1 + f8_ym1));
-        const float sum_41 = 1.0f + sum_40;
-        const float difference_9 = f5_ym1 - f6_ym1;
-        const float difference_10 = f7_ym1 - f8_ym1;
-        const float ratio_4 = 1.0f / sum_41;
-        const float product_7 = (f3_ym1 - f4_ym1 + difference_9 - difference_10) * ratio_4;
-        const float product_8 = (f1_ym1 - f2_ym1 + difference_9 + difference_10) * ratio_4;
-        const float even_4 = fma(-(1.5f * sum_41), fma(product_7, product_7, product_8 * product_8), sum_40);
-        const float difference_11 = sum_11 - fma(given.at[node->level].value, fma(-0.44444445f, even_4, f0_ym1),
-            f0_ym1);
+        const long f_earlier_index_25 = cell_ym1 + 256;
+        const float f1_ym1 = 0.5f * (f_earlier[f_earlier_index_25] + f[f_earlier_index_25]);
+        const long f_earlier_index_26 = cell_ym1 + 512;
+        const float f2_ym1 = 0.5f * (f_earlier[f_earlier_index_26] + f[f_earlier_index_26]);
+        const long f_earlier_index_27 = cell_ym1 + 768;
+        const float f3_ym1 = 0.5f * (f_earlier[f_earlier_index_27] + f[f_earlier_index_27]);
+        const long f_earlier_index_28 = cell_ym1 + 1024;
+        const float f4_ym1 = 0.5f * (f_earlier[f_earlier_index_28] + f[f_earlier_index_28]);
+        const long f_earlier_index_29 = cell_ym1 + 1280;
+        const float f5_ym1 = 0.5f * (f_earlier[f_earlier_index_29] + f[f_earlier_index_29]);
+        const long f_earlier_index_30 = cell_ym1 + 1536;
+        const float f6_ym1 = 0.5f * (f_earlier[f_earlier_index_30] + f[f_earlier_index_30]);
+        const long f_earlier_index_31 = cell_ym1 + 1792;
+        const float f7_ym1 = 0.5f * (f_earlier[f_earlier_index_31] + f[f_earlier_index_31]);
+        const long f_earlier_index_32 = cell_ym1 + 2048;
+        const float f8_ym1 = 0.5f * (f_earlier[f_earlier_index_32] + f[f_earlier_index_32]);
+        const float excess_density_2 = f0_ym1 + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
+            (f7_ym1 + f8_ym1));
+        const float density_2 = 1.0f + excess_density_2;
+        const float f5_ym1_minus_f6_ym1 = f5_ym1 - f6_ym1;
+        const float f7_ym1_minus_f8_ym1 = f7_ym1 - f8_ym1;
+        const float velocity_1_factor_2 = 1.0f / density_2;
+        const float velocity_1_2 = (f3_ym1 - f4_ym1 + f5_ym1_minus_f6_ym1 - f7_ym1_minus_f8_ym1) * velocity_1_factor_2;
+        const float velocity_0_2 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) * velocity_1_factor_2;
+        const float even_2 = fma(-(1.5f * density_2), fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2),
+            excess_density_2);
+        const float to_finer_0_minus_to_finer_0_ym1 = to_finer_0 - fma(given.at[node->level].value,
+            fma(-0.44444445f, even_2, f0_ym1), f0_ym1);
         const bool near_y_low = iy < 1 - node->origin[1];
         const long cell_yp1 = koshi_cell(node, 4608, ix, iy + 1, 0);
         const float f0_yp1 = 0.5f * (f_earlier[cell_yp1] + f[cell_yp1]);
-        const long sum_42 = cell_yp1 + 256;
-        const float f1_yp1 = 0.5f * (f_earlier[sum_42] + f[sum_42]);
-        const long sum_43 = cell_yp1 + 512;
-        const float f2_yp1 = 0.5f * (f_earlier[sum_43] + f[sum_43]);
-        const long sum_44 = cell_yp1 + 768;
-        const float f3_yp1 = 0.5f * (f_earlier[sum_44] + f[sum_44]);
-        const long sum_45 = cell_yp1 + 1024;
-        const float f4_yp1 = 0.5f * (f_earlier[sum_45] + f[sum_45]);
-        const long sum_46 = cell_yp1 + 1280;
-        const float f5_yp1 = 0.5f * (f_earlier[sum_46] + f[sum_46]);
-        const long sum_47 = cell_yp1 + 1536;
-        const float f6_yp1 = 0.5f * (f_earlier[sum_47] + f[sum_47]);
-        const long sum_48 = cell_yp1 + 1792;
-        const float f7_yp1 = 0.5f * (f_earlier[sum_48] + f[sum_48]);
-        const long sum_49 = cell_yp1 + 2048;
-        const float f8_yp1 = 0.5f * (f_earlier[sum_49] + f[sum_49]);
-        const float sum_50 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) + (f7_yp1 + f8_yp1));
-        const float sum_51 = 1.0f + sum_50;
-        const float difference_12 = f5_yp1 - f6_yp1;
-        const float difference_13 = f7_yp1 - f8_yp1;
-        const float ratio_5 = 1.0f / sum_51;
-        const float product_9 = (f3_yp1 - f4_yp1 + difference_12 - difference_13) * ratio_5;
-        const float product_10 = (f1_yp1 - f2_yp1 + difference_12 + difference_13) * ratio_5;
-        const float even_5 = fma(-(1.5f * sum_51), fma(product_9, product_9, product_10 * product_10), sum_50);
-        const float difference_14 = fma(given.at[node->level].value, fma(-0.44444445f, even_5, f0_yp1), f0_yp1) -
-            sum_11;
-        const float slope_y = near_y_high ? difference_11 : near_y_low ? difference_14 : 0.5f *
-            (difference_11 + difference_14);
-        const float sum_52 = slope_x + slope_y;
-        const float product_11 = sum_10 * product_2;
-        const float product_12 = 4.5f * product_2;
-        const float sum_53 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_11, 3.0f + product_12,
-            even), f1), f1);
-        const float product_13 = sum_21 * product_4;
-        const float product_14 = 4.5f * product_4;
-        const float sum_54 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_13, 3.0f + product_14,
-            even_2), f1_xm1), f1_xm1);
-        const float difference_15 = sum_53 - sum_54;
-        const float product_15 = sum_31 * product_6;
-        const float product_16 = 4.5f * product_6;
-        const float sum_55 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_15, 3.0f + product_16,
-            even_3), f1_xp1), f1_xp1);
-        const float difference_16 = sum_55 - sum_53;
-        const float slope_x_2 = near_x_high ? difference_15 : near_x_low ? difference_16 : 0.5f *
-            (difference_15 + difference_16);
-        const float product_17 = sum_41 * product_8;
-        const float product_18 = 4.5f * product_8;
-        const float sum_56 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_17, 3.0f + product_18,
-            even_4), f1_ym1), f1_ym1);
-        const float difference_17 = sum_53 - sum_56;
-        const float product_19 = sum_51 * product_10;
-        const float product_20 = 4.5f * product_10;
-        const float sum_57 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_19, 3.0f + product_20,
-            even_5), f1_yp1), f1_yp1);
-        const float difference_18 = sum_57 - sum_53;
-        const float slope_y_2 = near_y_high ? difference_17 : near_y_low ? difference_18 : 0.5f *
-            (difference_17 + difference_18);
-        const float sum_58 = slope_x_2 + slope_y_2;
-        const float sum_59 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_11, 3.0f - product_12,
-            even), f2), f2);
-        const float sum_60 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_13, 3.0f - product_14,
-            even_2), f2_xm1), f2_xm1);
-        const float difference_19 = sum_59 - sum_60;
-        const float sum_61 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_15, 3.0f - product_16,
-            even_3), f2_xp1), f2_xp1);
-        const float difference_20 = sum_61 - sum_59;
-        const float slope_x_3 = near_x_high ? difference_19 : near_x_low ? difference_20 : 0.5f *
-            (difference_19 + difference_20);
-        const float sum_62 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_17, 3.0f - product_18,
-            even_4), f2_ym1), f2_ym1);
-        const float difference_21 = sum_59 - sum_62;
-        const float sum_63 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_19, 3.0f - product_20,
-            even_5), f2_yp1), f2_yp1);
-        const float difference_22 = sum_63 - sum_59;
-        const float slope_y_3 = near_y_high ? difference_21 : near_y_low ? difference_22 : 0.5f *
-            (difference_21 + difference_22);
-        const float sum_64 = slope_x_3 + slope_y_3;
-        const float product_21 = sum_10 * product;
-        const float product_22 = 4.5f * product;
-        const float sum_65 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_21, 3.0f + product_22,
-            even), f3), f3);
-        const float product_23 = sum_21 * product_3;
-        const float product_24 = 4.5f * product_3;
-        const float sum_66 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_23, 3.0f + product_24,
-            even_2), f3_xm1), f3_xm1);
-        const float difference_23 = sum_65 - sum_66;
-        const float product_25 = sum_31 * product_5;
-        const float product_26 = 4.5f * product_5;
-        const float sum_67 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_25, 3.0f + product_26,
-            even_3), f3_xp1), f3_xp1);
-        const float difference_24 = sum_67 - sum_65;
-        const float slope_x_4 = near_x_high ? difference_23 : near_x_low ? difference_24 : 0.5f *
-            (difference_23 + difference_24);
-        const float product_27 = sum_41 * product_7;
-        const float product_28 = 4.5f * product_7;
-        const float sum_68 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_27, 3.0f + product_28,
-            even_4), f3_ym1), f3_ym1);
-        const float difference_25 = sum_65 - sum_68;
-        const float product_29 = sum_51 * product_9;
-        const float product_30 = 4.5f * product_9;
-        const float sum_69 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_29, 3.0f + product_30,
-            even_5), f3_yp1), f3_yp1);
-        const float difference_26 = sum_69 - sum_65;
-        const float slope_y_4 = near_y_high ? difference_25 : near_y_low ? difference_26 : 0.5f *
-            (difference_25 + difference_26);
-        const float sum_70 = slope_x_4 + slope_y_4;
-        const float sum_71 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_21, 3.0f - product_22,
-            even), f4), f4);
-        const float sum_72 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_23, 3.0f - product_24,
-            even_2), f4_xm1), f4_xm1);
-        const float difference_27 = sum_71 - sum_72;
-        const float sum_73 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_25, 3.0f - product_26,
-            even_3), f4_xp1), f4_xp1);
-        const float difference_28 = sum_73 - sum_71;
-        const float slope_x_5 = near_x_high ? difference_27 : near_x_low ? difference_28 : 0.5f *
-            (difference_27 + difference_28);
-        const float sum_74 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_27, 3.0f - product_28,
-            even_4), f4_ym1), f4_ym1);
-        const float difference_29 = sum_71 - sum_74;
-        const float sum_75 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_29, 3.0f - product_30,
-            even_5), f4_yp1), f4_yp1);
-        const float difference_30 = sum_75 - sum_71;
-        const float slope_y_5 = near_y_high ? difference_29 : near_y_low ? difference_30 : 0.5f *
-            (difference_29 + difference_30);
-        const float sum_76 = slope_x_5 + slope_y_5;
-        const float sum_77 = product_2 + product;
-        const float product_31 = sum_10 * sum_77;
-        const float product_32 = 4.5f * sum_77;
-        const float sum_78 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_31, 3.0f + product_32,
-            even), f5), f5);
-        const float sum_79 = product_4 + product_3;
-        const float product_33 = sum_21 * sum_79;
-        const float product_34 = 4.5f * sum_79;
-        const float sum_80 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_33, 3.0f + product_34,
-            even_2), f5_xm1), f5_xm1);
-        const float difference_31 = sum_78 - sum_80;
-        const float sum_81 = product_6 + product_5;
-        const float product_35 = sum_31 * sum_81;
-        const float product_36 = 4.5f * sum_81;
-        const float sum_82 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_35, 3.0f + product_36,
-            even_3), f5_xp1), f5_xp1);
-        const float difference_32 = sum_82 - sum_78;
-        const float slope_x_6 = near_x_high ? difference_31 : near_x_low ? difference_32 : 0.5f *
-            (difference_31 + difference_32);
-        const float sum_83 = product_8 + product_7;
-        const float product_37 = sum_41 * sum_83;
-        const float product_38 = 4.5f * sum_83;
-        const float sum_84 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_37, 3.0f + product_38,
-            even_4), f5_ym1), f5_ym1);
-        const float difference_33 = sum_78 - sum_84;
-        const float sum_85 = product_10 + product_9;
-        const float product_39 = sum_51 * sum_85;
-        const float product_40 = 4.5f * sum_85;
-        const float sum_86 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_39, 3.0f + product_40,
-            even_5), f5_yp1), f5_yp1);
-        const float difference_34 = sum_86 - sum_78;
-        const float slope_y_6 = near_y_high ? difference_33 : near_y_low ? difference_34 : 0.5f *
-            (difference_33 + difference_34);
-        const float sum_87 = slope_x_6 + slope_y_6;
-        const float sum_88 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_31, 3.0f - product_32,
-            even), f6), f6);
-        const float sum_89 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_33, 3.0f - product_34,
-            even_2), f6_xm1), f6_xm1);
-        const float difference_35 = sum_88 - sum_89;
-        const float sum_90 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_35, 3.0f - product_36,
-            even_3), f6_xp1), f6_xp1);
-        const float difference_36 = sum_90 - sum_88;
-        const float slope_x_7 = near_x_high ? difference_35 : near_x_low ? difference_36 : 0.5f *
-            (difference_35 + difference_36);
-        const float sum_91 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_37, 3.0f - product_38,
-            even_4), f6_ym1), f6_ym1);
-        const float difference_37 = sum_88 - sum_91;
-        const float sum_92 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_39, 3.0f - product_40,
-            even_5), f6_yp1), f6_yp1);
-        const float difference_38 = sum_92 - sum_88;
-        const float slope_y_7 = near_y_high ? difference_37 : near_y_low ? difference_38 : 0.5f *
-            (difference_37 + difference_38);
-        const float sum_93 = slope_x_7 + slope_y_7;
-        const float difference_39 = product_2 - product;
-        const float sum_94 = fma(-0.027777778f, fma(sum_10 * difference_39, fma(4.5f, difference_39, 3.0f), even), f7);
-        const float sum_95 = fma(given.at[node->level].value, sum_94, f7);
-        const float difference_40 = product_4 - product_3;
-        const float sum_96 = fma(-0.027777778f, fma(sum_21 * difference_40, fma(4.5f, difference_40, 3.0f), even_2),
-            f7_xm1);
-        const float difference_41 = sum_95 - fma(given.at[node->level].value, sum_96, f7_xm1);
-        const float difference_42 = product_6 - product_5;
-        const float sum_97 = fma(-0.027777778f, fma(sum_31 * difference_42, fma(4.5f, difference_42, 3.0f), even_3),
-            f7_xp1);
-        const float difference_43 = fma(given.at[node->level].value, sum_97, f7_xp1) - sum_95;
-        const float slope_x_8 = near_x_high ? difference_41 : near_x_low ? difference_43 : 0.5f *
-            (difference_41 + difference_43);
-        const float difference_44 = product_8 - product_7;
-        const float sum_98 = fma(-0.027777778f, fma(sum_41 * difference_44, fma(4.5f, difference_44, 3.0f), even_4),
-            f7_ym1);
-        const float difference_45 = sum_95 - fma(given.at[node->level].value, sum_98, f7_ym1);
-        const float difference_46 = product_10 - product_9;
-        const float sum_99 = fma(-0.027777778f, fma(sum_51 * difference_46, fma(4.5f, difference_46, 3.0f), even_5),
-            f7_yp1);
-        const float difference_47 = fma(given.at[node->level].value, sum_99, f7_yp1) - sum_95;
-        const float slope_y_8 = near_y_high ? difference_45 : near_y_low ? difference_47 : 0.5f *
-            (difference_45 + difference_47);
-        const float sum_100 = slope_x_8 + slope_y_8;
-        const float difference_48 = product - product_2;
-        const float sum_101 = fma(-0.027777778f, fma(sum_10 * difference_48, fma(4.5f, difference_48, 3.0f), even), f8);
-        const float sum_102 = fma(given.at[node->level].value, sum_101, f8);
-        const float difference_49 = product_3 - product_4;
-        const float sum_103 = fma(-0.027777778f, fma(sum_21 * difference_49, fma(4.5f, difference_49, 3.0f), even_2),
-            f8_xm1);
-        const float difference_50 = sum_102 - fma(given.at[node->level].value, sum_103, f8_xm1);
-        const float difference_51 = product_5 - product_6;
-        const float sum_104 = fma(-0.027777778f, fma(sum_31 * difference_51, fma(4.5f, difference_51, 3.0f), even_3),
-            f8_xp1);
-        const float difference_52 = fma(given.at[node->level].value, sum_104, f8_xp1) - sum_102;
-        const float slope_x_9 = near_x_high ? difference_50 : near_x_low ? difference_52 : 0.5f *
-            (difference_50 + difference_52);
-        const float difference_53 = product_7 - product_8;
-        const float sum_105 = fma(-0.027777778f, fma(sum_41 * difference_53, fma(4.5f, difference_53, 3.0f), even_4),
+        const long f_earlier_index_33 = cell_yp1 + 256;
+        const float f1_yp1 = 0.5f * (f_earlier[f_earlier_index_33] + f[f_earlier_index_33]);
+        const long f_earlier_index_34 = cell_yp1 + 512;
+        const float f2_yp1 = 0.5f * (f_earlier[f_earlier_index_34] + f[f_earlier_index_34]);
+        const long f_earlier_index_35 = cell_yp1 + 768;
+        const float f3_yp1 = 0.5f * (f_earlier[f_earlier_index_35] + f[f_earlier_index_35]);
+        const long f_earlier_index_36 = cell_yp1 + 1024;
+        const float f4_yp1 = 0.5f * (f_earlier[f_earlier_index_36] + f[f_earlier_index_36]);
+        const long f_earlier_index_37 = cell_yp1 + 1280;
+        const float f5_yp1 = 0.5f * (f_earlier[f_earlier_index_37] + f[f_earlier_index_37]);
+        const long f_earlier_index_38 = cell_yp1 + 1536;
+        const float f6_yp1 = 0.5f * (f_earlier[f_earlier_index_38] + f[f_earlier_index_38]);
+        const long f_earlier_index_39 = cell_yp1 + 1792;
+        const float f7_yp1 = 0.5f * (f_earlier[f_earlier_index_39] + f[f_earlier_index_39]);
+        const long f_earlier_index_40 = cell_yp1 + 2048;
+        const float f8_yp1 = 0.5f * (f_earlier[f_earlier_index_40] + f[f_earlier_index_40]);
+        const float excess_density_3 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+            (f7_yp1 + f8_yp1));
+        const float density_3 = 1.0f + excess_density_3;
+        const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
+        const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
+        const float velocity_1_factor_3 = 1.0f / density_3;
+        const float velocity_1_3 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_1_factor_3;
+        const float velocity_0_3 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_1_factor_3;
+        const float even_3 = fma(-(1.5f * density_3), fma(velocity_1_3, velocity_1_3, velocity_0_3 * velocity_0_3),
+            excess_density_3);
+        const float to_finer_0_yp1_minus_to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even_3,
+            f0_yp1), f0_yp1) - to_finer_0;
+        const float slope_y = near_y_high ? to_finer_0_minus_to_finer_0_ym1 : near_y_low ?
+            to_finer_0_yp1_minus_to_finer_0 : 0.5f * (to_finer_0_minus_to_finer_0_ym1 +
+            to_finer_0_yp1_minus_to_finer_0);
+        const float slope_x_plus_slope_y = slope_x + slope_y;
+        const float density_times_velocity_0 = density * velocity_0;
+        const float nonequilibrium_1_term = 4.5f * velocity_0;
+        const float to_finer_1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
+            3.0f + nonequilibrium_1_term, even), f1), f1);
+        const float density_xm1_times_velocity_0_xm1 = density_xm1 * velocity_0_xm1;
+        const float nonequilibrium_1_xm1_term = 4.5f * velocity_0_xm1;
+        const float to_finer_1_xm1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xm1_times_velocity_0_xm1, 3.0f + nonequilibrium_1_xm1_term, even_xm1),
+            f1_xm1), f1_xm1);
+        const float to_finer_1_minus_to_finer_1_xm1 = to_finer_1 - to_finer_1_xm1;
+        const float density_xp1_times_velocity_0_xp1 = density_xp1 * velocity_0_xp1;
+        const float nonequilibrium_1_xp1_term = 4.5f * velocity_0_xp1;
+        const float to_finer_1_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xp1_times_velocity_0_xp1, 3.0f + nonequilibrium_1_xp1_term, even_xp1),
+            f1_xp1), f1_xp1);
+        const float to_finer_1_xp1_minus_to_finer_1 = to_finer_1_xp1 - to_finer_1;
+        const float slope_x_2 = near_x_high ? to_finer_1_minus_to_finer_1_xm1 : near_x_low ?
+            to_finer_1_xp1_minus_to_finer_1 : 0.5f * (to_finer_1_minus_to_finer_1_xm1 +
+            to_finer_1_xp1_minus_to_finer_1);
+        const float density_times_velocity_0_2 = density_2 * velocity_0_2;
+        const float nonequilibrium_1_ym1_term = 4.5f * velocity_0_2;
+        const float to_finer_1_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_2,
+            3.0f + nonequilibrium_1_ym1_term, even_2), f1_ym1), f1_ym1);
+        const float to_finer_1_minus_to_finer_1_ym1 = to_finer_1 - to_finer_1_ym1;
+        const float density_times_velocity_0_3 = density_3 * velocity_0_3;
+        const float nonequilibrium_1_yp1_term = 4.5f * velocity_0_3;
+        const float to_finer_1_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_3,
+            3.0f + nonequilibrium_1_yp1_term, even_3), f1_yp1), f1_yp1);
+        const float to_finer_1_yp1_minus_to_finer_1 = to_finer_1_yp1 - to_finer_1;
+        const float slope_y_2 = near_y_high ? to_finer_1_minus_to_finer_1_ym1 : near_y_low ?
+            to_finer_1_yp1_minus_to_finer_1 : 0.5f * (to_finer_1_minus_to_finer_1_ym1 +
+            to_finer_1_yp1_minus_to_finer_1);
+        const float slope_x_plus_slope_y_2 = slope_x_2 + slope_y_2;
+        const float to_finer_2 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
+            3.0f - nonequilibrium_1_term, even), f2), f2);
+        const float to_finer_2_xm1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xm1_times_velocity_0_xm1, 3.0f - nonequilibrium_1_xm1_term, even_xm1),
+            f2_xm1), f2_xm1);
+        const float to_finer_2_minus_to_finer_2_xm1 = to_finer_2 - to_finer_2_xm1;
+        const float to_finer_2_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xp1_times_velocity_0_xp1, 3.0f - nonequilibrium_1_xp1_term, even_xp1),
+            f2_xp1), f2_xp1);
+        const float to_finer_2_xp1_minus_to_finer_2 = to_finer_2_xp1 - to_finer_2;
+        const float slope_x_3 = near_x_high ? to_finer_2_minus_to_finer_2_xm1 : near_x_low ?
+            to_finer_2_xp1_minus_to_finer_2 : 0.5f * (to_finer_2_minus_to_finer_2_xm1 +
+            to_finer_2_xp1_minus_to_finer_2);
+        const float to_finer_2_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0_2,
+            3.0f - nonequilibrium_1_ym1_term, even_2), f2_ym1), f2_ym1);
+        const float to_finer_2_minus_to_finer_2_ym1 = to_finer_2 - to_finer_2_ym1;
+        const float to_finer_2_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0_3,
+            3.0f - nonequilibrium_1_yp1_term, even_3), f2_yp1), f2_yp1);
+        const float to_finer_2_yp1_minus_to_finer_2 = to_finer_2_yp1 - to_finer_2;
+        const float slope_y_3 = near_y_high ? to_finer_2_minus_to_finer_2_ym1 : near_y_low ?
+            to_finer_2_yp1_minus_to_finer_2 : 0.5f * (to_finer_2_minus_to_finer_2_ym1 +
+            to_finer_2_yp1_minus_to_finer_2);
+        const float slope_x_plus_slope_y_3 = slope_x_3 + slope_y_3;
+        const float density_times_velocity_1 = density * velocity_1;
+        const float nonequilibrium_3_term = 4.5f * velocity_1;
+        const float to_finer_3 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
+            3.0f + nonequilibrium_3_term, even), f3), f3);
+        const float density_xm1_times_velocity_1_xm1 = density_xm1 * velocity_1_xm1;
+        const float nonequilibrium_3_xm1_term = 4.5f * velocity_1_xm1;
+        const float to_finer_3_xm1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xm1_times_velocity_1_xm1, 3.0f + nonequilibrium_3_xm1_term, even_xm1),
+            f3_xm1), f3_xm1);
+        const float to_finer_3_minus_to_finer_3_xm1 = to_finer_3 - to_finer_3_xm1;
+        const float density_xp1_times_velocity_1_xp1 = density_xp1 * velocity_1_xp1;
+        const float nonequilibrium_3_xp1_term = 4.5f * velocity_1_xp1;
+        const float to_finer_3_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xp1_times_velocity_1_xp1, 3.0f + nonequilibrium_3_xp1_term, even_xp1),
+            f3_xp1), f3_xp1);
+        const float to_finer_3_xp1_minus_to_finer_3 = to_finer_3_xp1 - to_finer_3;
+        const float slope_x_4 = near_x_high ? to_finer_3_minus_to_finer_3_xm1 : near_x_low ?
+            to_finer_3_xp1_minus_to_finer_3 : 0.5f * (to_finer_3_minus_to_finer_3_xm1 +
+            to_finer_3_xp1_minus_to_finer_3);
+        const float density_times_velocity_1_2 = density_2 * velocity_1_2;
+        const float nonequilibrium_3_ym1_term = 4.5f * velocity_1_2;
+        const float to_finer_3_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_2,
+            3.0f + nonequilibrium_3_ym1_term, even_2), f3_ym1), f3_ym1);
+        const float to_finer_3_minus_to_finer_3_ym1 = to_finer_3 - to_finer_3_ym1;
+        const float density_times_velocity_1_3 = density_3 * velocity_1_3;
+        const float nonequilibrium_3_yp1_term = 4.5f * velocity_1_3;
+        const float to_finer_3_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_3,
+            3.0f + nonequilibrium_3_yp1_term, even_3), f3_yp1), f3_yp1);
+        const float to_finer_3_yp1_minus_to_finer_3 = to_finer_3_yp1 - to_finer_3;
+        const float slope_y_4 = near_y_high ? to_finer_3_minus_to_finer_3_ym1 : near_y_low ?
+            to_finer_3_yp1_minus_to_finer_3 : 0.5f * (to_finer_3_minus_to_finer_3_ym1 +
+            to_finer_3_yp1_minus_to_finer_3);
+        const float slope_x_plus_slope_y_4 = slope_x_4 + slope_y_4;
+        const float to_finer_4 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
+            3.0f - nonequilibrium_3_term, even), f4), f4);
+        const float to_finer_4_xm1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xm1_times_velocity_1_xm1, 3.0f - nonequilibrium_3_xm1_term, even_xm1),
+            f4_xm1), f4_xm1);
+        const float to_finer_4_minus_to_finer_4_xm1 = to_finer_4 - to_finer_4_xm1;
+        const float to_finer_4_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xp1_times_velocity_1_xp1, 3.0f - nonequilibrium_3_xp1_term, even_xp1),
+            f4_xp1), f4_xp1);
+        const float to_finer_4_xp1_minus_to_finer_4 = to_finer_4_xp1 - to_finer_4;
+        const float slope_x_5 = near_x_high ? to_finer_4_minus_to_finer_4_xm1 : near_x_low ?
+            to_finer_4_xp1_minus_to_finer_4 : 0.5f * (to_finer_4_minus_to_finer_4_xm1 +
+            to_finer_4_xp1_minus_to_finer_4);
+        const float to_finer_4_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1_2,
+            3.0f - nonequilibrium_3_ym1_term, even_2), f4_ym1), f4_ym1);
+        const float to_finer_4_minus_to_finer_4_ym1 = to_finer_4 - to_finer_4_ym1;
+        const float to_finer_4_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1_3,
+            3.0f - nonequilibrium_3_yp1_term, even_3), f4_yp1), f4_yp1);
+        const float to_finer_4_yp1_minus_to_finer_4 = to_finer_4_yp1 - to_finer_4;
+        const float slope_y_5 = near_y_high ? to_finer_4_minus_to_finer_4_ym1 : near_y_low ?
+            to_finer_4_yp1_minus_to_finer_4 : 0.5f * (to_finer_4_minus_to_finer_4_ym1 +
+            to_finer_4_yp1_minus_to_finer_4);
+        const float slope_x_plus_slope_y_5 = slope_x_5 + slope_y_5;
+        const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
+        const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
+        const float nonequilibrium_5_term = 4.5f * velocity_0_plus_velocity_1;
+        const float to_finer_5 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
+            3.0f + nonequilibrium_5_term, even), f5), f5);
+        const float nonequilibrium_5_xm1_factor = velocity_0_xm1 + velocity_1_xm1;
+        const float nonequilibrium_5_xm1_factor_2 = density_xm1 * nonequilibrium_5_xm1_factor;
+        const float nonequilibrium_5_xm1_term = 4.5f * nonequilibrium_5_xm1_factor;
+        const float to_finer_5_xm1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_xm1_factor_2, 3.0f + nonequilibrium_5_xm1_term, even_xm1), f5_xm1),
+            f5_xm1);
+        const float to_finer_5_minus_to_finer_5_xm1 = to_finer_5 - to_finer_5_xm1;
+        const float nonequilibrium_5_xp1_factor = velocity_0_xp1 + velocity_1_xp1;
+        const float nonequilibrium_5_xp1_factor_2 = density_xp1 * nonequilibrium_5_xp1_factor;
+        const float nonequilibrium_5_xp1_term = 4.5f * nonequilibrium_5_xp1_factor;
+        const float to_finer_5_xp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_xp1_factor_2, 3.0f + nonequilibrium_5_xp1_term, even_xp1), f5_xp1),
+            f5_xp1);
+        const float to_finer_5_xp1_minus_to_finer_5 = to_finer_5_xp1 - to_finer_5;
+        const float slope_x_6 = near_x_high ? to_finer_5_minus_to_finer_5_xm1 : near_x_low ?
+            to_finer_5_xp1_minus_to_finer_5 : 0.5f * (to_finer_5_minus_to_finer_5_xm1 +
+            to_finer_5_xp1_minus_to_finer_5);
+        const float velocity_0_plus_velocity_1_2 = velocity_0_2 + velocity_1_2;
+        const float nonequilibrium_5_factor_2 = density_2 * velocity_0_plus_velocity_1_2;
+        const float nonequilibrium_5_term_2 = 4.5f * velocity_0_plus_velocity_1_2;
+        const float to_finer_5_ym1 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor_2,
+            3.0f + nonequilibrium_5_term_2, even_2), f5_ym1), f5_ym1);
+        const float to_finer_5_minus_to_finer_5_ym1 = to_finer_5 - to_finer_5_ym1;
+        const float velocity_0_plus_velocity_1_3 = velocity_0_3 + velocity_1_3;
+        const float nonequilibrium_5_yp1_factor = density_3 * velocity_0_plus_velocity_1_3;
+        const float nonequilibrium_5_yp1_term = 4.5f * velocity_0_plus_velocity_1_3;
+        const float to_finer_5_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_yp1_factor, 3.0f + nonequilibrium_5_yp1_term, even_3), f5_yp1),
+            f5_yp1);
+        const float to_finer_5_yp1_minus_to_finer_5 = to_finer_5_yp1 - to_finer_5;
+        const float slope_y_6 = near_y_high ? to_finer_5_minus_to_finer_5_ym1 : near_y_low ?
+            to_finer_5_yp1_minus_to_finer_5 : 0.5f * (to_finer_5_minus_to_finer_5_ym1 +
+            to_finer_5_yp1_minus_to_finer_5);
+        const float slope_x_plus_slope_y_6 = slope_x_6 + slope_y_6;
+        const float to_finer_6 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
+            3.0f - nonequilibrium_5_term, even), f6), f6);
+        const float to_finer_6_xm1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_xm1_factor_2, 3.0f - nonequilibrium_5_xm1_term, even_xm1), f6_xm1),
+            f6_xm1);
+        const float to_finer_6_minus_to_finer_6_xm1 = to_finer_6 - to_finer_6_xm1;
+        const float to_finer_6_xp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_xp1_factor_2, 3.0f - nonequilibrium_5_xp1_term, even_xp1), f6_xp1),
+            f6_xp1);
+        const float to_finer_6_xp1_minus_to_finer_6 = to_finer_6_xp1 - to_finer_6;
+        const float slope_x_7 = near_x_high ? to_finer_6_minus_to_finer_6_xm1 : near_x_low ?
+            to_finer_6_xp1_minus_to_finer_6 : 0.5f * (to_finer_6_minus_to_finer_6_xm1 +
+            to_finer_6_xp1_minus_to_finer_6);
+        const float to_finer_6_ym1 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor_2,
+            3.0f - nonequilibrium_5_term_2, even_2), f6_ym1), f6_ym1);
+        const float to_finer_6_minus_to_finer_6_ym1 = to_finer_6 - to_finer_6_ym1;
+        const float to_finer_6_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_yp1_factor, 3.0f - nonequilibrium_5_yp1_term, even_3), f6_yp1),
+            f6_yp1);
+        const float to_finer_6_yp1_minus_to_finer_6 = to_finer_6_yp1 - to_finer_6;
+        const float slope_y_7 = near_y_high ? to_finer_6_minus_to_finer_6_ym1 : near_y_low ?
+            to_finer_6_yp1_minus_to_finer_6 : 0.5f * (to_finer_6_minus_to_finer_6_ym1 +
+            to_finer_6_yp1_minus_to_finer_6);
+        const float slope_x_plus_slope_y_7 = slope_x_7 + slope_y_7;
+        const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
+        const float to_finer_7 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1, fma(4.5f, velocity_0_minus_velocity_1, 3.0f),
+            even), f7), f7);
+        const float nonequilibrium_7_xm1_factor = velocity_0_xm1 - velocity_1_xm1;
+        const float nonequilibrium_7_xm1 = fma(-0.027777778f, fma(density_xm1 * nonequilibrium_7_xm1_factor,
+            fma(4.5f, nonequilibrium_7_xm1_factor, 3.0f), even_xm1), f7_xm1);
+        const float to_finer_7_minus_to_finer_7_xm1 = to_finer_7 - fma(given.at[node->level].value,
+            nonequilibrium_7_xm1, f7_xm1);
+        const float nonequilibrium_7_xp1_factor = velocity_0_xp1 - velocity_1_xp1;
+        const float nonequilibrium_7_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_7_xp1_factor,
+            fma(4.5f, nonequilibrium_7_xp1_factor, 3.0f), even_xp1), f7_xp1);
+        const float to_finer_7_xp1_minus_to_finer_7 = fma(given.at[node->level].value, nonequilibrium_7_xp1, f7_xp1) -
+            to_finer_7;
+        const float slope_x_8 = near_x_high ? to_finer_7_minus_to_finer_7_xm1 : near_x_low ?
+            to_finer_7_xp1_minus_to_finer_7 : 0.5f * (to_finer_7_minus_to_finer_7_xm1 +
+            to_finer_7_xp1_minus_to_finer_7);
+        const float velocity_0_minus_velocity_1_2 = velocity_0_2 - velocity_1_2;
+        const float nonequilibrium_7_ym1 = fma(-0.027777778f, fma(density_2 * velocity_0_minus_velocity_1_2,
+            fma(4.5f, velocity_0_minus_velocity_1_2, 3.0f), even_2), f7_ym1);
+        const float to_finer_7_minus_to_finer_7_ym1 = to_finer_7 - fma(given.at[node->level].value,
+            nonequilibrium_7_ym1, f7_ym1);
+        const float velocity_0_minus_velocity_1_3 = velocity_0_3 - velocity_1_3;
+        const float nonequilibrium_7 = fma(-0.027777778f, fma(density_3 * velocity_0_minus_velocity_1_3,
+            fma(4.5f, velocity_0_minus_velocity_1_3, 3.0f), even_3), f7_yp1);
+        const float to_finer_7_yp1_minus_to_finer_7 = fma(given.at[node->level].value, nonequilibrium_7, f7_yp1) -
+            to_finer_7;
+        const float slope_y_8 = near_y_high ? to_finer_7_minus_to_finer_7_ym1 : near_y_low ?
+            to_finer_7_yp1_minus_to_finer_7 : 0.5f * (to_finer_7_minus_to_finer_7_ym1 +
+            to_finer_7_yp1_minus_to_finer_7);
+        const float slope_x_plus_slope_y_8 = slope_x_8 + slope_y_8;
+        const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
+        const float to_finer_8 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0, fma(4.5f, velocity_1_minus_velocity_0, 3.0f),
+            even), f8), f8);
+        const float nonequilibrium_8_xm1_factor = velocity_1_xm1 - velocity_0_xm1;
+        const float nonequilibrium_8_xm1 = fma(-0.027777778f, fma(density_xm1 * nonequilibrium_8_xm1_factor,
+            fma(4.5f, nonequilibrium_8_xm1_factor, 3.0f), even_xm1), f8_xm1);
+        const float to_finer_8_minus_to_finer_8_xm1 = to_finer_8 - fma(given.at[node->level].value,
+            nonequilibrium_8_xm1, f8_xm1);
+        const float nonequilibrium_8_xp1_factor = velocity_1_xp1 - velocity_0_xp1;
+        const float nonequilibrium_8_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_8_xp1_factor,
+            fma(4.5f, nonequilibrium_8_xp1_factor, 3.0f), even_xp1), f8_xp1);
+        const float to_finer_8_xp1_minus_to_finer_8 = fma(given.at[node->level].value, nonequilibrium_8_xp1, f8_xp1) -
+            to_finer_8;
+        const float slope_x_9 = near_x_high ? to_finer_8_minus_to_finer_8_xm1 : near_x_low ?
+            to_finer_8_xp1_minus_to_finer_8 : 0.5f * (to_finer_8_minus_to_finer_8_xm1 +
+            to_finer_8_xp1_minus_to_finer_8);
+        const float velocity_1_minus_velocity_0_2 = velocity_1_2 - velocity_0_2;
+        const float nonequilibrium_8 = fma(-0.027777778f, fma(density_2 * velocity_1_minus_velocity_0_2,
+            fma(4.5f, velocity_1_minus_velocity_0_2, 3.0f), even_2), f8_ym1);
+        const float to_finer_8_minus_to_finer_8_ym1 = to_finer_8 - fma(given.at[node->level].value, nonequilibrium_8,
             f8_ym1);
-        const float difference_54 = sum_102 - fma(given.at[node->level].value, sum_105, f8_ym1);
-        const float difference_55 = product_9 - product_10;
-        const float sum_106 = fma(-0.027777778f, fma(sum_51 * difference_55, fma(4.5f, difference_55, 3.0f), even_5),
-            f8_yp1);
-        const float difference_56 = fma(given.at[node->level].value, sum_106, f8_yp1) - sum_102;
-        const float slope_y_9 = near_y_high ? difference_54 : near_y_low ? difference_56 : 0.5f *
-            (difference_54 + difference_56);
-        const float sum_107 = slope_x_9 + slope_y_9;
+        const float velocity_1_minus_velocity_0_3 = velocity_1_3 - velocity_0_3;
+        const float nonequilibrium_8_yp1 = fma(-0.027777778f, fma(density_3 * velocity_1_minus_velocity_0_3,
+            fma(4.5f, velocity_1_minus_velocity_0_3, 3.0f), even_3), f8_yp1);
+        const float to_finer_8_yp1_minus_to_finer_8 = fma(given.at[node->level].value, nonequilibrium_8_yp1, f8_yp1) -
+            to_finer_8;
+        const float slope_y_9 = near_y_high ? to_finer_8_minus_to_finer_8_ym1 : near_y_low ?
+            to_finer_8_yp1_minus_to_finer_8 : 0.5f * (to_finer_8_minus_to_finer_8_ym1 +
+            to_finer_8_yp1_minus_to_finer_8);
+        const float slope_x_plus_slope_y_9 = slope_x_9 + slope_y_9;
         const long destination = koshi_in_slot(transfer->destination, 4608, 2 * i, 2 * j, 0);
-        f_destination[destination] = fma(-0.25f, sum_52, sum_11);
-        f_destination[destination + 256] = fma(-0.25f, sum_58, sum_53);
-        f_destination[destination + 512] = fma(-0.25f, sum_64, sum_59);
-        f_destination[destination + 768] = fma(-0.25f, sum_70, sum_65);
-        f_destination[destination + 1024] = fma(-0.25f, sum_76, sum_71);
-        f_destination[destination + 1280] = fma(-0.25f, sum_87, sum_78);
-        f_destination[destination + 1536] = fma(-0.25f, sum_93, sum_88);
-        f_destination[destination + 1792] = fma(-0.25f, sum_100, sum_95);
-        f_destination[destination + 2048] = fma(-0.25f, sum_107, sum_102);
+        f_destination[destination] = fma(-0.25f, slope_x_plus_slope_y, to_finer_0);
+        f_destination[destination + 256] = fma(-0.25f, slope_x_plus_slope_y_2, to_finer_1);
+        f_destination[destination + 512] = fma(-0.25f, slope_x_plus_slope_y_3, to_finer_2);
+        f_destination[destination + 768] = fma(-0.25f, slope_x_plus_slope_y_4, to_finer_3);
+        f_destination[destination + 1024] = fma(-0.25f, slope_x_plus_slope_y_5, to_finer_4);
+        f_destination[destination + 1280] = fma(-0.25f, slope_x_plus_slope_y_6, to_finer_5);
+        f_destination[destination + 1536] = fma(-0.25f, slope_x_plus_slope_y_7, to_finer_6);
+        f_destination[destination + 1792] = fma(-0.25f, slope_x_plus_slope_y_8, to_finer_7);
+        f_destination[destination + 2048] = fma(-0.25f, slope_x_plus_slope_y_9, to_finer_8);
         const long destination_2 = koshi_in_slot(transfer->destination, 4608, 2 * i + 1, 2 * j, 0);
-        f_destination[destination_2] = fma(0.25f, slope_x - slope_y, sum_11);
-        f_destination[destination_2 + 256] = fma(0.25f, slope_x_2 - slope_y_2, sum_53);
-        f_destination[destination_2 + 512] = fma(0.25f, slope_x_3 - slope_y_3, sum_59);
-        f_destination[destination_2 + 768] = fma(0.25f, slope_x_4 - slope_y_4, sum_65);
-        f_destination[destination_2 + 1024] = fma(0.25f, slope_x_5 - slope_y_5, sum_71);
-        f_destination[destination_2 + 1280] = fma(0.25f, slope_x_6 - slope_y_6, sum_78);
-        f_destination[destination_2 + 1536] = fma(0.25f, slope_x_7 - slope_y_7, sum_88);
-        f_destination[destination_2 + 1792] = fma(0.25f, slope_x_8 - slope_y_8, sum_95);
-        f_destination[destination_2 + 2048] = fma(0.25f, slope_x_9 - slope_y_9, sum_102);
+        f_destination[destination_2] = fma(0.25f, slope_x - slope_y, to_finer_0);
+        f_destination[destination_2 + 256] = fma(0.25f, slope_x_2 - slope_y_2, to_finer_1);
+        f_destination[destination_2 + 512] = fma(0.25f, slope_x_3 - slope_y_3, to_finer_2);
+        f_destination[destination_2 + 768] = fma(0.25f, slope_x_4 - slope_y_4, to_finer_3);
+        f_destination[destination_2 + 1024] = fma(0.25f, slope_x_5 - slope_y_5, to_finer_4);
+        f_destination[destination_2 + 1280] = fma(0.25f, slope_x_6 - slope_y_6, to_finer_5);
+        f_destination[destination_2 + 1536] = fma(0.25f, slope_x_7 - slope_y_7, to_finer_6);
+        f_destination[destination_2 + 1792] = fma(0.25f, slope_x_8 - slope_y_8, to_finer_7);
+        f_destination[destination_2 + 2048] = fma(0.25f, slope_x_9 - slope_y_9, to_finer_8);
         const long destination_3 = koshi_in_slot(transfer->destination, 4608, 2 * i, 2 * j + 1, 0);
-        f_destination[destination_3] = fma(0.25f, slope_y - slope_x, sum_11);
-        f_destination[destination_3 + 256] = fma(0.25f, slope_y_2 - slope_x_2, sum_53);
-        f_destination[destination_3 + 512] = fma(0.25f, slope_y_3 - slope_x_3, sum_59);
-        f_destination[destination_3 + 768] = fma(0.25f, slope_y_4 - slope_x_4, sum_65);
-        f_destination[destination_3 + 1024] = fma(0.25f, slope_y_5 - slope_x_5, sum_71);
-        f_destination[destination_3 + 1280] = fma(0.25f, slope_y_6 - slope_x_6, sum_78);
-        f_destination[destination_3 + 1536] = fma(0.25f, slope_y_7 - slope_x_7, sum_88);
-        f_destination[destination_3 + 1792] = fma(0.25f, slope_y_8 - slope_x_8, sum_95);
-        f_destination[destination_3 + 2048] = fma(0.25f, slope_y_9 - slope_x_9, sum_102);
+        f_destination[destination_3] = fma(0.25f, slope_y - slope_x, to_finer_0);
+        f_destination[destination_3 + 256] = fma(0.25f, slope_y_2 - slope_x_2, to_finer_1);
+        f_destination[destination_3 + 512] = fma(0.25f, slope_y_3 - slope_x_3, to_finer_2);
+        f_destination[destination_3 + 768] = fma(0.25f, slope_y_4 - slope_x_4, to_finer_3);
+        f_destination[destination_3 + 1024] = fma(0.25f, slope_y_5 - slope_x_5, to_finer_4);
+        f_destination[destination_3 + 1280] = fma(0.25f, slope_y_6 - slope_x_6, to_finer_5);
+        f_destination[destination_3 + 1536] = fma(0.25f, slope_y_7 - slope_x_7, to_finer_6);
+        f_destination[destination_3 + 1792] = fma(0.25f, slope_y_8 - slope_x_8, to_finer_7);
+        f_destination[destination_3 + 2048] = fma(0.25f, slope_y_9 - slope_x_9, to_finer_8);
         const long destination_4 = koshi_in_slot(transfer->destination, 4608, 2 * i + 1, 2 * j + 1, 0);
-        f_destination[destination_4] = fma(0.25f, sum_52, sum_11);
-        f_destination[destination_4 + 256] = fma(0.25f, sum_58, sum_53);
-        f_destination[destination_4 + 512] = fma(0.25f, sum_64, sum_59);
-        f_destination[destination_4 + 768] = fma(0.25f, sum_70, sum_65);
-        f_destination[destination_4 + 1024] = fma(0.25f, sum_76, sum_71);
-        f_destination[destination_4 + 1280] = fma(0.25f, sum_87, sum_78);
-        f_destination[destination_4 + 1536] = fma(0.25f, sum_93, sum_88);
-        f_destination[destination_4 + 1792] = fma(0.25f, sum_100, sum_95);
-        f_destination[destination_4 + 2048] = fma(0.25f, sum_107, sum_102);
+        f_destination[destination_4] = fma(0.25f, slope_x_plus_slope_y, to_finer_0);
+        f_destination[destination_4 + 256] = fma(0.25f, slope_x_plus_slope_y_2, to_finer_1);
+        f_destination[destination_4 + 512] = fma(0.25f, slope_x_plus_slope_y_3, to_finer_2);
+        f_destination[destination_4 + 768] = fma(0.25f, slope_x_plus_slope_y_4, to_finer_3);
+        f_destination[destination_4 + 1024] = fma(0.25f, slope_x_plus_slope_y_5, to_finer_4);
+        f_destination[destination_4 + 1280] = fma(0.25f, slope_x_plus_slope_y_6, to_finer_5);
+        f_destination[destination_4 + 1536] = fma(0.25f, slope_x_plus_slope_y_7, to_finer_6);
+        f_destination[destination_4 + 1792] = fma(0.25f, slope_x_plus_slope_y_8, to_finer_7);
+        f_destination[destination_4 + 2048] = fma(0.25f, slope_x_plus_slope_y_9, to_finer_8);
     }
 }
 
@@ -2207,6 +2332,7 @@ struct restriction_given_steps {
 };
 
 // fills a halo, or a new leaf, from the level above
+// cylinder.koshi:29: refine {
 __attribute__((reqd_work_group_size(128, 1, 1)))
 kernel void restriction(const KoshiBox box, const KoshiWork work, const struct restriction_given_steps given,
     global const float *restrict f_pool, uint f_copies, global float *f_destination_pool, uint f_destination_copies,
@@ -2237,14 +2363,14 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6 = f[cell + 1536];
         const float f7 = f[cell + 1792];
         const float f8 = f[cell + 2048];
-        const float sum = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-        const float sum_2 = 1.0f + sum;
-        const float difference = f5 - f6;
-        const float difference_2 = f7 - f8;
-        const float ratio = 1.0f / sum_2;
-        const float product = (f3 - f4 + difference - difference_2) * ratio;
-        const float product_2 = (f1 - f2 + difference + difference_2) * ratio;
-        const float even = fma(-(1.5f * sum_2), fma(product, product, product_2 * product_2), sum);
+        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+        const float density = 1.0f + excess_density;
+        const float f5_minus_f6 = f5 - f6;
+        const float f7_minus_f8 = f7 - f8;
+        const float velocity_1_factor = 1.0f / density;
+        const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
+        const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
+        const float even = fma(-(1.5f * density), fma(velocity_1, velocity_1, velocity_0 * velocity_0), excess_density);
         const long cell_xp1 = koshi_cell(node, 4608, 2 * i + 1, 2 * j, 0);
         const float f0_xp1 = f[cell_xp1];
         const float f1_xp1 = f[cell_xp1 + 256];
@@ -2255,16 +2381,20 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6_xp1 = f[cell_xp1 + 1536];
         const float f7_xp1 = f[cell_xp1 + 1792];
         const float f8_xp1 = f[cell_xp1 + 2048];
-        const float sum_3 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
-        const float sum_4 = 1.0f + sum_3;
-        const float difference_3 = f5_xp1 - f6_xp1;
-        const float difference_4 = f7_xp1 - f8_xp1;
-        const float ratio_2 = 1.0f / sum_4;
-        const float product_3 = (f3_xp1 - f4_xp1 + difference_3 - difference_4) * ratio_2;
-        const float product_4 = (f1_xp1 - f2_xp1 + difference_3 + difference_4) * ratio_2;
-        const float even_2 = fma(-(1.5f * sum_4), fma(product_3, product_3, product_4 * product_4), sum_3);
-        const float sum_5 = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0) +
-            fma(given.at[node->level].value, fma(-0.44444445f, even_2, f0_xp1), f0_xp1);
+        const float excess_density_xp1 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) +
+            (f7_xp1 + f8_xp1));
+        const float density_xp1 = 1.0f + excess_density_xp1;
+        const float f5_xp1_minus_f6_xp1 = f5_xp1 - f6_xp1;
+        const float f7_xp1_minus_f8_xp1 = f7_xp1 - f8_xp1;
+        const float velocity_1_xp1_factor = 1.0f / density_xp1;
+        const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + f5_xp1_minus_f6_xp1 - f7_xp1_minus_f8_xp1) *
+            velocity_1_xp1_factor;
+        const float velocity_0_xp1 = (f1_xp1 - f2_xp1 + f5_xp1_minus_f6_xp1 + f7_xp1_minus_f8_xp1) *
+            velocity_1_xp1_factor;
+        const float even_xp1 = fma(-(1.5f * density_xp1), fma(velocity_1_xp1, velocity_1_xp1, velocity_0_xp1 *
+            velocity_0_xp1), excess_density_xp1);
+        const float f_destination_term = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0) +
+            fma(given.at[node->level].value, fma(-0.44444445f, even_xp1, f0_xp1), f0_xp1);
         const long cell_yp1 = koshi_cell(node, 4608, 2 * i, 2 * j + 1, 0);
         const float f0_yp1 = f[cell_yp1];
         const float f1_yp1 = f[cell_yp1 + 256];
@@ -2275,14 +2405,16 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6_yp1 = f[cell_yp1 + 1536];
         const float f7_yp1 = f[cell_yp1 + 1792];
         const float f8_yp1 = f[cell_yp1 + 2048];
-        const float sum_6 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) + (f7_yp1 + f8_yp1));
-        const float sum_7 = 1.0f + sum_6;
-        const float difference_5 = f5_yp1 - f6_yp1;
-        const float difference_6 = f7_yp1 - f8_yp1;
-        const float ratio_3 = 1.0f / sum_7;
-        const float product_5 = (f3_yp1 - f4_yp1 + difference_5 - difference_6) * ratio_3;
-        const float product_6 = (f1_yp1 - f2_yp1 + difference_5 + difference_6) * ratio_3;
-        const float even_3 = fma(-(1.5f * sum_7), fma(product_5, product_5, product_6 * product_6), sum_6);
+        const float excess_density_2 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+            (f7_yp1 + f8_yp1));
+        const float density_2 = 1.0f + excess_density_2;
+        const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
+        const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
+        const float velocity_1_factor_2 = 1.0f / density_2;
+        const float velocity_1_2 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_1_factor_2;
+        const float velocity_0_2 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_1_factor_2;
+        const float even_2 = fma(-(1.5f * density_2), fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2),
+            excess_density_2);
         const long cell_xp1_yp1 = koshi_cell(node, 4608, 2 * i + 1, 2 * j + 1, 0);
         const float f0_xp1_yp1 = f[cell_xp1_yp1];
         const float f1_xp1_yp1 = f[cell_xp1_yp1 + 256];
@@ -2293,164 +2425,193 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6_xp1_yp1 = f[cell_xp1_yp1 + 1536];
         const float f7_xp1_yp1 = f[cell_xp1_yp1 + 1792];
         const float f8_xp1_yp1 = f[cell_xp1_yp1 + 2048];
-        const float sum_8 = f1_xp1_yp1 + f2_xp1_yp1 + (f3_xp1_yp1 + f4_xp1_yp1) + (f5_xp1_yp1 + f6_xp1_yp1) +
-            (f7_xp1_yp1 + f8_xp1_yp1);
-        const float sum_9 = f0_xp1_yp1 + sum_8;
-        const float sum_10 = 1.0f + sum_9;
-        const float difference_7 = f5_xp1_yp1 - f6_xp1_yp1;
-        const float difference_8 = f7_xp1_yp1 - f8_xp1_yp1;
-        const float ratio_4 = 1.0f / sum_10;
-        const float product_7 = (f3_xp1_yp1 - f4_xp1_yp1 + difference_7 - difference_8) * ratio_4;
-        const float product_8 = (f1_xp1_yp1 - f2_xp1_yp1 + difference_7 + difference_8) * ratio_4;
-        const float even_4 = fma(-(1.5f * sum_10), fma(product_7, product_7, product_8 * product_8), sum_9);
-        const float sum_11 = fma(given.at[node->level].value, fma(-0.44444445f, even_3, f0_yp1), f0_yp1) +
-            fma(given.at[node->level].value, fma(-0.44444445f, even_4, f0_xp1_yp1), f0_xp1_yp1);
-        const float product_9 = 0.25f * (sum_5 + sum_11);
-        const float product_10 = sum_2 * product_2;
-        const float product_11 = 4.5f * product_2;
-        const float sum_12 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_10, 3.0f + product_11,
-            even), f1), f1);
-        const float product_12 = sum_4 * product_4;
-        const float product_13 = 4.5f * product_4;
-        const float sum_13 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_12, 3.0f + product_13,
-            even_2), f1_xp1), f1_xp1);
-        const float product_14 = sum_7 * product_6;
-        const float product_15 = 4.5f * product_6;
-        const float sum_14 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_14, 3.0f + product_15,
-            even_3), f1_yp1), f1_yp1);
-        const float product_16 = sum_10 * product_8;
-        const float product_17 = 4.5f * product_8;
-        const float sum_15 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_16, 3.0f + product_17,
-            even_4), f1_xp1_yp1), f1_xp1_yp1);
-        const float product_18 = 0.25f * (sum_12 + sum_13 + (sum_14 + sum_15));
-        const float sum_16 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_10, 3.0f - product_11,
-            even), f2), f2);
-        const float sum_17 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_12, 3.0f - product_13,
-            even_2), f2_xp1), f2_xp1);
-        const float sum_18 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_14, 3.0f - product_15,
-            even_3), f2_yp1), f2_yp1);
-        const float sum_19 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_16, 3.0f - product_17,
-            even_4), f2_xp1_yp1), f2_xp1_yp1);
-        const float product_19 = 0.25f * (sum_16 + sum_17 + (sum_18 + sum_19));
-        const float product_20 = sum_2 * product;
-        const float product_21 = 4.5f * product;
-        const float sum_20 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_20, 3.0f + product_21,
-            even), f3), f3);
-        const float product_22 = sum_4 * product_3;
-        const float product_23 = 4.5f * product_3;
-        const float sum_21 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_22, 3.0f + product_23,
-            even_2), f3_xp1), f3_xp1);
-        const float product_24 = sum_7 * product_5;
-        const float product_25 = 4.5f * product_5;
-        const float sum_22 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_24, 3.0f + product_25,
-            even_3), f3_yp1), f3_yp1);
-        const float product_26 = sum_10 * product_7;
-        const float product_27 = 4.5f * product_7;
-        const float sum_23 = fma(given.at[node->level].value, fma(-0.11111111f, fma(product_26, 3.0f + product_27,
-            even_4), f3_xp1_yp1), f3_xp1_yp1);
-        const float product_28 = 0.25f * (sum_20 + sum_21 + (sum_22 + sum_23));
-        const float sum_24 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_20, 3.0f - product_21,
-            even), f4), f4);
-        const float sum_25 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_22, 3.0f - product_23,
-            even_2), f4_xp1), f4_xp1);
-        const float sum_26 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_24, 3.0f - product_25,
-            even_3), f4_yp1), f4_yp1);
-        const float sum_27 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-product_26, 3.0f - product_27,
-            even_4), f4_xp1_yp1), f4_xp1_yp1);
-        const float product_29 = 0.25f * (sum_24 + sum_25 + (sum_26 + sum_27));
-        const float sum_28 = product_2 + product;
-        const float product_30 = sum_2 * sum_28;
-        const float product_31 = 4.5f * sum_28;
-        const float sum_29 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_30, 3.0f + product_31,
-            even), f5), f5);
-        const float sum_30 = product_4 + product_3;
-        const float product_32 = sum_4 * sum_30;
-        const float product_33 = 4.5f * sum_30;
-        const float sum_31 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_32, 3.0f + product_33,
-            even_2), f5_xp1), f5_xp1);
-        const float sum_32 = product_6 + product_5;
-        const float product_34 = sum_7 * sum_32;
-        const float product_35 = 4.5f * sum_32;
-        const float sum_33 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_34, 3.0f + product_35,
-            even_3), f5_yp1), f5_yp1);
-        const float sum_34 = product_8 + product_7;
-        const float product_36 = sum_10 * sum_34;
-        const float product_37 = 4.5f * sum_34;
-        const float sum_35 = fma(given.at[node->level].value, fma(-0.027777778f, fma(product_36, 3.0f + product_37,
-            even_4), f5_xp1_yp1), f5_xp1_yp1);
-        const float product_38 = 0.25f * (sum_29 + sum_31 + (sum_33 + sum_35));
-        const float sum_36 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_30, 3.0f - product_31,
-            even), f6), f6);
-        const float sum_37 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_32, 3.0f - product_33,
-            even_2), f6_xp1), f6_xp1);
-        const float sum_38 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_34, 3.0f - product_35,
-            even_3), f6_yp1), f6_yp1);
-        const float sum_39 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-product_36, 3.0f - product_37,
-            even_4), f6_xp1_yp1), f6_xp1_yp1);
-        const float product_39 = 0.25f * (sum_36 + sum_37 + (sum_38 + sum_39));
-        const float difference_9 = product_2 - product;
-        const float sum_40 = fma(-0.027777778f, fma(sum_2 * difference_9, fma(4.5f, difference_9, 3.0f), even), f7);
-        const float difference_10 = product_4 - product_3;
-        const float sum_41 = fma(-0.027777778f, fma(sum_4 * difference_10, fma(4.5f, difference_10, 3.0f), even_2),
-            f7_xp1);
-        const float sum_42 = fma(given.at[node->level].value, sum_40, f7) + fma(given.at[node->level].value, sum_41,
-            f7_xp1);
-        const float difference_11 = product_6 - product_5;
-        const float sum_43 = fma(-0.027777778f, fma(sum_7 * difference_11, fma(4.5f, difference_11, 3.0f), even_3),
-            f7_yp1);
-        const float difference_12 = product_8 - product_7;
-        const float sum_44 = fma(-0.027777778f, fma(sum_10 * difference_12, fma(4.5f, difference_12, 3.0f), even_4),
-            f7_xp1_yp1);
-        const float sum_45 = fma(given.at[node->level].value, sum_43, f7_yp1) + fma(given.at[node->level].value, sum_44,
-            f7_xp1_yp1);
-        const float product_40 = 0.25f * (sum_42 + sum_45);
-        const float difference_13 = product - product_2;
-        const float sum_46 = fma(-0.027777778f, fma(sum_2 * difference_13, fma(4.5f, difference_13, 3.0f), even), f8);
-        const float difference_14 = product_3 - product_4;
-        const float sum_47 = fma(-0.027777778f, fma(sum_4 * difference_14, fma(4.5f, difference_14, 3.0f), even_2),
-            f8_xp1);
-        const float sum_48 = fma(given.at[node->level].value, sum_46, f8) + fma(given.at[node->level].value, sum_47,
-            f8_xp1);
-        const float difference_15 = product_5 - product_6;
-        const float sum_49 = fma(-0.027777778f, fma(sum_7 * difference_15, fma(4.5f, difference_15, 3.0f), even_3),
-            f8_yp1);
-        const float difference_16 = product_7 - product_8;
-        const float sum_50 = fma(-0.027777778f, fma(sum_10 * difference_16, fma(4.5f, difference_16, 3.0f), even_4),
-            f8_xp1_yp1);
-        const float sum_51 = fma(given.at[node->level].value, sum_49, f8_yp1) + fma(given.at[node->level].value, sum_50,
-            f8_xp1_yp1);
-        const float product_41 = 0.25f * (sum_48 + sum_51);
+        const float excess_density_xp1_yp1_term = f1_xp1_yp1 + f2_xp1_yp1 + (f3_xp1_yp1 + f4_xp1_yp1) +
+            (f5_xp1_yp1 + f6_xp1_yp1) + (f7_xp1_yp1 + f8_xp1_yp1);
+        const float excess_density_xp1_yp1 = f0_xp1_yp1 + excess_density_xp1_yp1_term;
+        const float density_xp1_yp1 = 1.0f + excess_density_xp1_yp1;
+        const float f5_xp1_yp1_minus_f6_xp1_yp1 = f5_xp1_yp1 - f6_xp1_yp1;
+        const float f7_xp1_yp1_minus_f8_xp1_yp1 = f7_xp1_yp1 - f8_xp1_yp1;
+        const float velocity_1_xp1_yp1_factor = 1.0f / density_xp1_yp1;
+        const float velocity_1_xp1_yp1 = (f3_xp1_yp1 - f4_xp1_yp1 + f5_xp1_yp1_minus_f6_xp1_yp1 -
+            f7_xp1_yp1_minus_f8_xp1_yp1) * velocity_1_xp1_yp1_factor;
+        const float velocity_0_xp1_yp1 = (f1_xp1_yp1 - f2_xp1_yp1 + f5_xp1_yp1_minus_f6_xp1_yp1 +
+            f7_xp1_yp1_minus_f8_xp1_yp1) * velocity_1_xp1_yp1_factor;
+        const float even_xp1_yp1 = fma(-(1.5f * density_xp1_yp1), fma(velocity_1_xp1_yp1, velocity_1_xp1_yp1,
+            velocity_0_xp1_yp1 * velocity_0_xp1_yp1), excess_density_xp1_yp1);
+        const float f_destination_term_2 = fma(given.at[node->level].value, fma(-0.44444445f, even_2, f0_yp1), f0_yp1) +
+            fma(given.at[node->level].value, fma(-0.44444445f, even_xp1_yp1, f0_xp1_yp1), f0_xp1_yp1);
+        const float f_destination_value = 0.25f * (f_destination_term + f_destination_term_2);
+        const float density_times_velocity_0 = density * velocity_0;
+        const float nonequilibrium_1_term = 4.5f * velocity_0;
+        const float to_coarser_1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
+            3.0f + nonequilibrium_1_term, even), f1), f1);
+        const float density_xp1_times_velocity_0_xp1 = density_xp1 * velocity_0_xp1;
+        const float nonequilibrium_1_xp1_term = 4.5f * velocity_0_xp1;
+        const float to_coarser_1_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xp1_times_velocity_0_xp1, 3.0f + nonequilibrium_1_xp1_term, even_xp1),
+            f1_xp1), f1_xp1);
+        const float density_times_velocity_0_2 = density_2 * velocity_0_2;
+        const float nonequilibrium_1_yp1_term = 4.5f * velocity_0_2;
+        const float to_coarser_1_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_times_velocity_0_2, 3.0f + nonequilibrium_1_yp1_term, even_2), f1_yp1),
+            f1_yp1);
+        const float nonequilibrium_1_xp1_yp1_factor = density_xp1_yp1 * velocity_0_xp1_yp1;
+        const float nonequilibrium_1_xp1_yp1_term = 4.5f * velocity_0_xp1_yp1;
+        const float to_coarser_1_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(nonequilibrium_1_xp1_yp1_factor, 3.0f + nonequilibrium_1_xp1_yp1_term, even_xp1_yp1),
+            f1_xp1_yp1), f1_xp1_yp1);
+        const float f_destination_value_2 = 0.25f * (to_coarser_1 + to_coarser_1_xp1 +
+            (to_coarser_1_yp1 + to_coarser_1_xp1_yp1));
+        const float to_coarser_2 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
+            3.0f - nonequilibrium_1_term, even), f2), f2);
+        const float to_coarser_2_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xp1_times_velocity_0_xp1, 3.0f - nonequilibrium_1_xp1_term, even_xp1),
+            f2_xp1), f2_xp1);
+        const float to_coarser_2_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_0_2, 3.0f - nonequilibrium_1_yp1_term, even_2), f2_yp1),
+            f2_yp1);
+        const float to_coarser_2_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-nonequilibrium_1_xp1_yp1_factor, 3.0f - nonequilibrium_1_xp1_yp1_term, even_xp1_yp1),
+            f2_xp1_yp1), f2_xp1_yp1);
+        const float f_destination_value_3 = 0.25f * (to_coarser_2 + to_coarser_2_xp1 +
+            (to_coarser_2_yp1 + to_coarser_2_xp1_yp1));
+        const float density_times_velocity_1 = density * velocity_1;
+        const float nonequilibrium_3_term = 4.5f * velocity_1;
+        const float to_coarser_3 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
+            3.0f + nonequilibrium_3_term, even), f3), f3);
+        const float density_xp1_times_velocity_1_xp1 = density_xp1 * velocity_1_xp1;
+        const float nonequilibrium_3_xp1_term = 4.5f * velocity_1_xp1;
+        const float to_coarser_3_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_xp1_times_velocity_1_xp1, 3.0f + nonequilibrium_3_xp1_term, even_xp1),
+            f3_xp1), f3_xp1);
+        const float density_times_velocity_1_2 = density_2 * velocity_1_2;
+        const float nonequilibrium_3_yp1_term = 4.5f * velocity_1_2;
+        const float to_coarser_3_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(density_times_velocity_1_2, 3.0f + nonequilibrium_3_yp1_term, even_2), f3_yp1),
+            f3_yp1);
+        const float nonequilibrium_3_xp1_yp1_factor = density_xp1_yp1 * velocity_1_xp1_yp1;
+        const float nonequilibrium_3_xp1_yp1_term = 4.5f * velocity_1_xp1_yp1;
+        const float to_coarser_3_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(nonequilibrium_3_xp1_yp1_factor, 3.0f + nonequilibrium_3_xp1_yp1_term, even_xp1_yp1),
+            f3_xp1_yp1), f3_xp1_yp1);
+        const float f_destination_value_4 = 0.25f * (to_coarser_3 + to_coarser_3_xp1 +
+            (to_coarser_3_yp1 + to_coarser_3_xp1_yp1));
+        const float to_coarser_4 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
+            3.0f - nonequilibrium_3_term, even), f4), f4);
+        const float to_coarser_4_xp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_xp1_times_velocity_1_xp1, 3.0f - nonequilibrium_3_xp1_term, even_xp1),
+            f4_xp1), f4_xp1);
+        const float to_coarser_4_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_1_2, 3.0f - nonequilibrium_3_yp1_term, even_2), f4_yp1),
+            f4_yp1);
+        const float to_coarser_4_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.11111111f, fma(-nonequilibrium_3_xp1_yp1_factor, 3.0f - nonequilibrium_3_xp1_yp1_term, even_xp1_yp1),
+            f4_xp1_yp1), f4_xp1_yp1);
+        const float f_destination_value_5 = 0.25f * (to_coarser_4 + to_coarser_4_xp1 +
+            (to_coarser_4_yp1 + to_coarser_4_xp1_yp1));
+        const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
+        const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
+        const float nonequilibrium_5_term = 4.5f * velocity_0_plus_velocity_1;
+        const float to_coarser_5 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
+            3.0f + nonequilibrium_5_term, even), f5), f5);
+        const float nonequilibrium_5_xp1_factor = velocity_0_xp1 + velocity_1_xp1;
+        const float nonequilibrium_5_xp1_factor_2 = density_xp1 * nonequilibrium_5_xp1_factor;
+        const float nonequilibrium_5_xp1_term = 4.5f * nonequilibrium_5_xp1_factor;
+        const float to_coarser_5_xp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_xp1_factor_2, 3.0f + nonequilibrium_5_xp1_term, even_xp1), f5_xp1),
+            f5_xp1);
+        const float velocity_0_plus_velocity_1_2 = velocity_0_2 + velocity_1_2;
+        const float nonequilibrium_5_yp1_factor = density_2 * velocity_0_plus_velocity_1_2;
+        const float nonequilibrium_5_yp1_term = 4.5f * velocity_0_plus_velocity_1_2;
+        const float to_coarser_5_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_yp1_factor, 3.0f + nonequilibrium_5_yp1_term, even_2), f5_yp1),
+            f5_yp1);
+        const float nonequilibrium_5_xp1_yp1_factor = velocity_0_xp1_yp1 + velocity_1_xp1_yp1;
+        const float nonequilibrium_5_xp1_yp1_factor_2 = density_xp1_yp1 * nonequilibrium_5_xp1_yp1_factor;
+        const float nonequilibrium_5_xp1_yp1_term = 4.5f * nonequilibrium_5_xp1_yp1_factor;
+        const float to_coarser_5_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(nonequilibrium_5_xp1_yp1_factor_2, 3.0f + nonequilibrium_5_xp1_yp1_term,
+            even_xp1_yp1), f5_xp1_yp1), f5_xp1_yp1);
+        const float f_destination_value_6 = 0.25f * (to_coarser_5 + to_coarser_5_xp1 +
+            (to_coarser_5_yp1 + to_coarser_5_xp1_yp1));
+        const float to_coarser_6 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
+            3.0f - nonequilibrium_5_term, even), f6), f6);
+        const float to_coarser_6_xp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_xp1_factor_2, 3.0f - nonequilibrium_5_xp1_term, even_xp1), f6_xp1),
+            f6_xp1);
+        const float to_coarser_6_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_yp1_factor, 3.0f - nonequilibrium_5_yp1_term, even_2), f6_yp1),
+            f6_yp1);
+        const float to_coarser_6_xp1_yp1 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_xp1_yp1_factor_2, 3.0f - nonequilibrium_5_xp1_yp1_term,
+            even_xp1_yp1), f6_xp1_yp1), f6_xp1_yp1);
+        const float f_destination_value_7 = 0.25f * (to_coarser_6 + to_coarser_6_xp1 +
+            (to_coarser_6_yp1 + to_coarser_6_xp1_yp1));
+        const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
+        const float to_coarser_7 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1, fma(4.5f, velocity_0_minus_velocity_1, 3.0f),
+            even), f7), f7);
+        const float nonequilibrium_7_xp1_factor = velocity_0_xp1 - velocity_1_xp1;
+        const float nonequilibrium_7_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_7_xp1_factor,
+            fma(4.5f, nonequilibrium_7_xp1_factor, 3.0f), even_xp1), f7_xp1);
+        const float velocity_0_minus_velocity_1_2 = velocity_0_2 - velocity_1_2;
+        const float nonequilibrium_7 = fma(-0.027777778f, fma(density_2 * velocity_0_minus_velocity_1_2,
+            fma(4.5f, velocity_0_minus_velocity_1_2, 3.0f), even_2), f7_yp1);
+        const float nonequilibrium_7_xp1_yp1_factor = velocity_0_xp1_yp1 - velocity_1_xp1_yp1;
+        const float nonequilibrium_7_xp1_yp1 = fma(-0.027777778f, fma(density_xp1_yp1 * nonequilibrium_7_xp1_yp1_factor,
+            fma(4.5f, nonequilibrium_7_xp1_yp1_factor, 3.0f), even_xp1_yp1), f7_xp1_yp1);
+        const float f_destination_term_3 = fma(given.at[node->level].value, nonequilibrium_7, f7_yp1) +
+            fma(given.at[node->level].value, nonequilibrium_7_xp1_yp1, f7_xp1_yp1);
+        const float f_destination_value_8 = 0.25f * (to_coarser_7 + fma(given.at[node->level].value,
+            nonequilibrium_7_xp1, f7_xp1) + f_destination_term_3);
+        const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
+        const float to_coarser_8 = fma(given.at[node->level].value,
+            fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0, fma(4.5f, velocity_1_minus_velocity_0, 3.0f),
+            even), f8), f8);
+        const float nonequilibrium_8_xp1_factor = velocity_1_xp1 - velocity_0_xp1;
+        const float nonequilibrium_8_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_8_xp1_factor,
+            fma(4.5f, nonequilibrium_8_xp1_factor, 3.0f), even_xp1), f8_xp1);
+        const float velocity_1_minus_velocity_0_2 = velocity_1_2 - velocity_0_2;
+        const float nonequilibrium_8_yp1 = fma(-0.027777778f, fma(density_2 * velocity_1_minus_velocity_0_2,
+            fma(4.5f, velocity_1_minus_velocity_0_2, 3.0f), even_2), f8_yp1);
+        const float nonequilibrium_8_xp1_yp1_factor = velocity_1_xp1_yp1 - velocity_0_xp1_yp1;
+        const float nonequilibrium_8_xp1_yp1 = fma(-0.027777778f, fma(density_xp1_yp1 * nonequilibrium_8_xp1_yp1_factor,
+            fma(4.5f, nonequilibrium_8_xp1_yp1_factor, 3.0f), even_xp1_yp1), f8_xp1_yp1);
+        const float f_destination_term_4 = fma(given.at[node->level].value, nonequilibrium_8_yp1, f8_yp1) +
+            fma(given.at[node->level].value, nonequilibrium_8_xp1_yp1, f8_xp1_yp1);
+        const float f_destination_value_9 = 0.25f * (to_coarser_8 + fma(given.at[node->level].value,
+            nonequilibrium_8_xp1, f8_xp1) + f_destination_term_4);
         const long destination = koshi_in_slot(transfer->destination, 4608, transfer->corner[0] + i,
             transfer->corner[1] + j, 0);
-        f_destination[destination] = product_9;
-        const long sum_52 = destination + 256;
-        f_destination[sum_52] = product_18;
-        const long sum_53 = destination + 512;
-        f_destination[sum_53] = product_19;
-        const long sum_54 = destination + 768;
-        f_destination[sum_54] = product_28;
-        const long sum_55 = destination + 1024;
-        f_destination[sum_55] = product_29;
-        const long sum_56 = destination + 1280;
-        f_destination[sum_56] = product_38;
-        const long sum_57 = destination + 1536;
-        f_destination[sum_57] = product_39;
-        const long sum_58 = destination + 1792;
-        f_destination[sum_58] = product_40;
-        const long sum_59 = destination + 2048;
-        f_destination[sum_59] = product_41;
-        f_destination_earlier[destination] = product_9;
-        f_destination_earlier[sum_52] = product_18;
-        f_destination_earlier[sum_53] = product_19;
-        f_destination_earlier[sum_54] = product_28;
-        f_destination_earlier[sum_55] = product_29;
-        f_destination_earlier[sum_56] = product_38;
-        f_destination_earlier[sum_57] = product_39;
-        f_destination_earlier[sum_58] = product_40;
-        f_destination_earlier[sum_59] = product_41;
+        f_destination[destination] = f_destination_value;
+        const long f_destination_index = destination + 256;
+        f_destination[f_destination_index] = f_destination_value_2;
+        const long f_destination_index_2 = destination + 512;
+        f_destination[f_destination_index_2] = f_destination_value_3;
+        const long f_destination_index_3 = destination + 768;
+        f_destination[f_destination_index_3] = f_destination_value_4;
+        const long f_destination_index_4 = destination + 1024;
+        f_destination[f_destination_index_4] = f_destination_value_5;
+        const long f_destination_index_5 = destination + 1280;
+        f_destination[f_destination_index_5] = f_destination_value_6;
+        const long f_destination_index_6 = destination + 1536;
+        f_destination[f_destination_index_6] = f_destination_value_7;
+        const long f_destination_index_7 = destination + 1792;
+        f_destination[f_destination_index_7] = f_destination_value_8;
+        const long f_destination_index_8 = destination + 2048;
+        f_destination[f_destination_index_8] = f_destination_value_9;
+        f_destination_earlier[destination] = f_destination_value;
+        f_destination_earlier[f_destination_index] = f_destination_value_2;
+        f_destination_earlier[f_destination_index_2] = f_destination_value_3;
+        f_destination_earlier[f_destination_index_3] = f_destination_value_4;
+        f_destination_earlier[f_destination_index_4] = f_destination_value_5;
+        f_destination_earlier[f_destination_index_5] = f_destination_value_6;
+        f_destination_earlier[f_destination_index_6] = f_destination_value_7;
+        f_destination_earlier[f_destination_index_7] = f_destination_value_8;
+        f_destination_earlier[f_destination_index_8] = f_destination_value_9;
     }
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_6a23681ab7ca0917_cylinder(void) {
+kernel void koshi_image_20bb23229e052e05_cylinder(void) {
 }

@@ -42,95 +42,25 @@ struct conduct_given {
     float plug_radius;
 };
 
-static void fill_initial_k_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.5, 0.2 / (double)m->cells[0], 0.06, 0.1 / (double)m->cells[1], 0.05, m->plug_radius,
-        16.0, 400.0}, 8 * sizeof *values);
-}
+// The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.
+static const KoshiWatch initial_k_watch;
+static const KoshiWatch initial_T_watch;
+static const KoshiWatch conduct_watch;
+static const KoshiWatch min_of_cells_watch;
 
-// The terms of initial_k, which the runtime watches for underflow
-static const KoshiWatch initial_k_watch = {
-    0, 8, 22, 1, KOSHI_EACH_CELL, fill_initial_k_watch,
-    (const KoshiTerm[]) {
-        {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {12, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
-        {14, 0, 2, 3, 3}, {0, 0, 2, 0, 0}, {13, 0, 4, 5, 5}, {14, 0, 6, 6, 6},
-        {1, 0, 1, 0, 0}, {12, 0, 8, 1, 1}, {0, 0, 3, 0, 0}, {14, 0, 9, 10, 10},
-        {0, 0, 4, 0, 0}, {13, 0, 11, 12, 12}, {14, 0, 13, 13, 13}, {12, 0, 7, 14, 14},
-        {18, 0, 15, 1, 1}, {0, 0, 5, 0, 0}, {5, 0, 16, 17, 17}, {0, 0, 6, 0, 0},
-        {0, 0, 7, 0, 0}, {4, 0, 18, 19, 20},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 21, 0, 0, 3, 0}},
-};
+enum { initial_k_id = 0 };
+enum { initial_T_id = 1 };
+enum { conduct_id = 0 };
+enum { max_of_k_id = 0 };
+enum { min_of_cells_id = 1 };
+enum { sum_of_T_id = 2 };
+enum { gauge_of_T_id = 3 };
+enum { sum_of_T_id_2 = 6 };
+enum { gauge_of_T_id_2 = 7 };
 
-static void fill_initial_T_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){m->cold}, 1 * sizeof *values);
-}
-
-// The terms of initial_T, which the runtime watches for underflow
-static const KoshiWatch initial_T_watch = {
-    1, 1, 1, 1, KOSHI_EACH_CELL, fill_initial_T_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 1, 0, 5, 0}},
-};
-
-static void fill_conduct_watch(KoshiState *m, double *values) {
-    const double dx = 0.2 / (double)m->cells[0];
-    const double dy = 0.1 / (double)m->cells[1];
-    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 2.0, 2.0 * m->hot, 1.0 / dx, 2.0 * m->cold, 1.0 / dy, 0.5, dx,
-        0.06, dy, 0.05, m->plug_radius, 3900000.0, 3450000.0}, 16 * sizeof *values);
-}
-
-// The terms of conduct, which the runtime watches for underflow
-static const KoshiWatch conduct_watch = {
-    2, 16, 77, 1, KOSHI_EACH_CELL, fill_conduct_watch,
-    (const KoshiTerm[]) {
-        {2, 0, 1, 0, 1}, {0, 1, 0, 0, 0}, {0, 0, 1, 0, 0}, {0, 0, 2, 0, 0},
-        {3, 0, 2, 3, 3}, {2, 0, 0, 0, 1}, {4, 0, 4, 5, 5}, {12, 1, 6, 5, 5},
-        {6, 1, 7, 2, 2}, {0, 1, 1, 0, 0}, {0, 1, 3, 0, 0}, {14, 1, 10, 6, 6},
-        {15, 1, 5, 7, 7}, {14, 1, 11, 12, 12}, {4, 0, 8, 9, 13}, {0, 1, 4, 0, 0},
-        {13, 1, 15, 0, 0}, {4, 0, 4, 16, 0}, {13, 1, 0, 17, 17}, {0, 1, 5, 0, 0},
-        {14, 1, 18, 19, 19}, {14, 1, 14, 20, 20}, {14, 1, 1, 21, 21}, {12, 1, 5, 6, 6},
-        {6, 1, 23, 2, 2}, {14, 1, 10, 5, 5}, {15, 1, 6, 23, 23}, {14, 1, 25, 26, 26},
-        {4, 0, 24, 9, 27}, {0, 1, 6, 0, 0}, {13, 1, 29, 0, 0}, {4, 0, 4, 30, 0},
-        {13, 1, 31, 0, 0}, {14, 1, 32, 19, 19}, {14, 1, 28, 33, 33}, {14, 1, 1, 34, 34},
-        {13, 1, 22, 35, 35}, {14, 1, 36, 19, 19}, {4, 0, 4, 0, 0}, {13, 1, 0, 38, 38},
-        {0, 1, 7, 0, 0}, {14, 1, 39, 40, 40}, {14, 1, 14, 41, 41}, {14, 1, 1, 42, 42},
-        {13, 1, 38, 0, 0}, {14, 1, 44, 40, 40}, {14, 1, 28, 45, 45}, {14, 1, 1, 46, 46},
-        {13, 1, 43, 47, 47}, {14, 1, 48, 40, 40}, {12, 1, 37, 49, 49}, {1, 0, 0, 0, 0},
-        {0, 0, 8, 0, 0}, {12, 0, 51, 52, 52}, {0, 0, 9, 0, 0}, {14, 0, 53, 54, 54},
-        {0, 0, 10, 0, 0}, {13, 0, 55, 56, 56}, {14, 0, 57, 57, 57}, {3, 1, 58, 58, 58},
-        {1, 0, 1, 0, 0}, {12, 0, 60, 52, 52}, {0, 0, 11, 0, 0}, {14, 0, 61, 62, 62},
-        {0, 0, 12, 0, 0}, {13, 0, 63, 64, 64}, {14, 0, 65, 65, 65}, {3, 1, 66, 66, 66},
-        {12, 1, 59, 67, 67}, {18, 1, 68, 52, 52}, {0, 0, 13, 0, 0}, {5, 1, 69, 70, 70},
-        {0, 1, 14, 0, 0}, {0, 1, 15, 0, 0}, {4, 0, 71, 72, 73}, {15, 1, 50, 74, 74},
-        {13, 1, 0, 75, 75},
-    },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 76, 1, 0, 6, 0}},
-};
-
-static void fill_min_of_cells_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.5, 0.2 / (double)m->cells[0], 0.06, 0.1 / (double)m->cells[1], 0.05, m->plug_radius,
-        3900000.0, 3450000.0}, 8 * sizeof *values);
-}
-
-// The terms of min_of_cells, which the runtime watches for underflow
-static const KoshiWatch min_of_cells_watch = {
-    3, 8, 24, 1, KOSHI_EACH_CELL, fill_min_of_cells_watch,
-    (const KoshiTerm[]) {
-        {1, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {12, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
-        {14, 0, 2, 3, 3}, {0, 0, 2, 0, 0}, {13, 0, 4, 5, 5}, {14, 0, 6, 6, 6},
-        {3, 1, 7, 7, 7}, {1, 0, 1, 0, 0}, {12, 0, 9, 1, 1}, {0, 0, 3, 0, 0},
-        {14, 0, 10, 11, 11}, {0, 0, 4, 0, 0}, {13, 0, 12, 13, 13}, {14, 0, 14, 14, 14},
-        {3, 1, 15, 15, 15}, {12, 1, 8, 16, 16}, {18, 1, 17, 1, 1}, {0, 0, 5, 0, 0},
-        {5, 1, 18, 19, 19}, {0, 1, 6, 0, 0}, {0, 1, 7, 0, 0}, {4, 0, 20, 21, 22},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 23, -1, 0, 4, 0}},
-};
-
-static const KoshiOutput record_output = {11, 2, (const KoshiItem[]) {
-    {"mean", KOSHI_F64, {0}, -1, 12},
-    {"plug", KOSHI_F64, {0}, -1, 13},
+static const KoshiOutput record_output = {.site = 11, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 12},
+    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 13},
 }};
 
 static void record_row(KoshiState *m) {
@@ -138,18 +68,18 @@ static void record_row(KoshiState *m) {
         (const void *[]){(double[]){m->grid_mean[0] / ((double)m->cells[0] * (double)m->cells[1])}, &m->gauges[0]});
 }
 
-static const KoshiOutput write_output = {14, 1, (const KoshiItem[]) {
-    {"T", KOSHI_F32, {0}, 4, 15},
-}};
+static const KoshiOutput write_output = {.site = 14, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "T", .type = KOSHI_F32, .query = 4, .site = 15},
+}, .write = koshi_write_netcdf};
 
-static const KoshiOutput plot_output = {16, 1, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 5, 17},
-}};
+static const KoshiOutput plot_output = {.site = 16, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 5, .site = 17},
+}, .paint = koshi_paint_cells};
 
-static const KoshiOutput report_output = {18, 3, (const KoshiItem[]) {
-    {"steps", KOSHI_I64, {0}, -1, 19},
-    {"mean", KOSHI_F64, {0}, -1, 20},
-    {"plug", KOSHI_F64, {0}, -1, 21},
+static const KoshiOutput report_output = {.site = 18, .count = 3, .items = (const KoshiItem[]) {
+    {.name = "steps", .type = KOSHI_I64, .query = -1, .site = 19},
+    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 20},
+    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 21},
 }};
 
 static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -157,8 +87,8 @@ static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) {
         const double dx = 0.2 / (double)m->cells[0];
         const double x = ((double)i + 0.5) * dx;
-        const double difference = x - 0.06;
-        values[i - first] = difference * difference;
+        const double factor = x - 0.06;
+        values[i - first] = factor * factor;
     }
 }
 
@@ -167,8 +97,8 @@ static void fill_y_term(KoshiState *m, void *memory, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) {
         const double dy = 0.1 / (double)m->cells[1];
         const double y = ((double)i + 0.5) * dy;
-        const double difference = y - 0.05;
-        values[i - first] = difference * difference;
+        const double factor = y - 0.05;
+        values[i - first] = factor * factor;
     }
 }
 
@@ -177,8 +107,8 @@ static void fill_x_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
     for (int64_t i = first; i < end; i++) {
         const double dx = 0.2 / (double)m->cells[0];
         const double x = ((double)i + 0.5) * dx;
-        const double difference = x - 0.06;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[0] ? 4 : 0);
+        const double factor = x - 0.06;
+        values[i - first] = koshi_fit_float(m->run, factor * factor, i >= 0 && i < m->grid.cells[0] ? 4 : 0);
     }
 }
 
@@ -187,8 +117,8 @@ static void fill_y_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
     for (int64_t i = first; i < end; i++) {
         const double dy = 0.1 / (double)m->cells[1];
         const double y = ((double)i + 0.5) * dy;
-        const double difference = y - 0.05;
-        values[i - first] = koshi_fit_float(m->run, difference * difference, i >= 0 && i < m->grid.cells[1] ? 4 : 0);
+        const double factor = y - 0.05;
+        values[i - first] = koshi_fit_float(m->run, factor * factor, i >= 0 && i < m->grid.cells[1] ? 4 : 0);
     }
 }
 
@@ -221,19 +151,24 @@ static void give_conduct(KoshiState *m, void *memory) {
 
 static void set_up(KoshiState *m) {
     if (!m->given[0]) {
+        // heat.koshi:5: param cells = [200, 100]
         m->cells[0] = 200;
         m->cells[1] = 100;
     }
     if (!m->given[1]) {
+        // heat.koshi:6: param plug_radius = 0.025 # m
         m->plug_radius = 0.025;
     }
     if (!m->given[2]) {
+        // heat.koshi:7: param duration = 60.0 # s
         m->duration = 60.0;
     }
     if (!m->given[3]) {
+        // heat.koshi:8: param hot = 100.0 # °C
         m->hot = 100.0;
     }
     if (!m->given[4]) {
+        // heat.koshi:9: param cold = 20.0
         m->cold = 20.0;
     }
     m->grid.dims = 2;
@@ -247,168 +182,243 @@ static void set_up(KoshiState *m) {
 }
 
 static void start_fields(KoshiState *m) {
-    koshi_initialise(m->run, 0); // k
+    // heat.koshi:16: field k = in_plug ? 16.0 : 400.0 # W / (m K)
+    koshi_initialise(m->run, initial_k_id);
     koshi_watch(m->run, &initial_k_watch);
-    koshi_initialise(m->run, 1); // T
+    // heat.koshi:17: field T = cold
+    koshi_initialise(m->run, initial_T_id);
     koshi_watch(m->run, &initial_T_watch);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
-        koshi_call(m->run, 0); // conduct
+        koshi_call(m->run, conduct_id);
         koshi_watch(m->run, &conduct_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
-    koshi_reduce(m->run, 0);
-    koshi_reduce(m->run, 1);
+    // heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
+    koshi_reduce(m->run, max_of_k_id);
+    koshi_reduce(m->run, min_of_cells_id);
     koshi_watch(m->run, &min_of_cells_watch);
+    // heat.koshi:30: dt = duration / steps
     koshi_wait(m->run);
     const double dx = 0.2 / (double)m->cells[0];
     const double dy = 0.1 / (double)m->cells[1];
     const double longest_step = 1.8 / (m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx * dx) + 1.0 / (dy * dy))));
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step)) < 9.223372036854776e+18 ? 0 : 7);
-    const double dx_2 = 0.2 / (double)m->cells[0];
-    const double dy_2 = 0.1 / (double)m->cells[1];
-    const double product = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_2 * dx_2) + 1.0 / (dy_2 * dy_2)));
-    const double longest_step_2 = 1.8 / product;
-    const int64_t steps = koshi_to_int(ceil(m->duration / longest_step_2));
+    const double steps_part = ceil(m->duration / longest_step);
+    koshi_check(m->run, fabs(steps_part) < 9.223372036854776e+18 ? 0 : 7);
+    const int64_t steps = koshi_to_int(steps_part);
     koshi_set_dt(m->run, m->duration / (double)steps, 8);
-    koshi_wait(m->run);
-    const double dx_3 = 0.2 / (double)m->cells[0];
-    const double dy_3 = 0.1 / (double)m->cells[1];
-    const double product_2 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_3 * dx_3) + 1.0 / (dy_3 * dy_3)));
-    const double longest_step_3 = 1.8 / product_2;
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step_3)) < 9.223372036854776e+18 ? 0 : 7);
-    const double dx_4 = 0.2 / (double)m->cells[0];
-    const double dy_4 = 0.1 / (double)m->cells[1];
-    const double product_3 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_4 * dx_4) + 1.0 / (dy_4 * dy_4)));
-    const double longest_step_4 = 1.8 / product_3;
-    koshi_advance_steps(m->run, koshi_to_int(ceil(m->duration / longest_step_4)), 9);
+    // heat.koshi:31: advance(steps = steps) {
+    koshi_advance_steps(m->run, steps, 9);
     while (koshi_advancing(m->run)) {
-        koshi_call(m->run, 0); // conduct
+        // heat.koshi:32: conduct()
+        koshi_call(m->run, conduct_id);
         koshi_watch(m->run, &conduct_watch);
         koshi_end_step(m->run);
+        // heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
         if (koshi_every_time(m->run, m->duration / 100.0, 10)) {
-            koshi_reduce(m->run, 2);
-            koshi_gauge(m->run, 3, (double[]){0.06, 0.05});
+            koshi_reduce(m->run, sum_of_T_id);
+            koshi_gauge(m->run, gauge_of_T_id, (double[]){0.06, 0.05});
             koshi_later(m->run, record_row, 0, NULL);
         }
     }
     koshi_end_advance(m->run);
+    // heat.koshi:35: write("temperature", T)
     koshi_write(m->run, &write_output, "temperature", (const void *[]){NULL});
-    koshi_plot(m->run, &plot_output, "temperature", (const void *[]){NULL}, (KoshiPlotStyle){"Temperature", "\302\260C",
-        "inferno", false, {0}, true}, false);
-    koshi_reduce(m->run, 6);
-    koshi_gauge(m->run, 7, (double[]){0.06, 0.05});
+    // heat.koshi:36: plot("temperature", T, title = "Temperature", label = "°C", colours = inferno)
+    koshi_plot(m->run, &plot_output, "temperature", (const void *[]){NULL}, (KoshiPlotStyle){.title = "Temperature",
+        .label = "\302\260C", .colours = "inferno", .outlines = true}, false);
+    // heat.koshi:37: report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))
+    koshi_reduce(m->run, sum_of_T_id_2);
+    koshi_gauge(m->run, gauge_of_T_id_2, (double[]){0.06, 0.05});
     koshi_wait(m->run);
-    const double dx_5 = 0.2 / (double)m->cells[0];
-    const double dy_5 = 0.1 / (double)m->cells[1];
-    const double product_4 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_5 * dx_5) + 1.0 / (dy_5 * dy_5)));
-    const double longest_step_5 = 1.8 / product_4;
-    koshi_check(m->run, fabs(ceil(m->duration / longest_step_5)) < 9.223372036854776e+18 ? 0 : 7);
-    const double value = (double)m->cells[0];
-    const double dx_6 = 0.2 / value;
-    const double value_2 = (double)m->cells[1];
-    const double dy_6 = 0.1 / value_2;
-    const double product_5 = m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx_6 * dx_6) + 1.0 / (dy_6 * dy_6)));
-    const double longest_step_6 = 1.8 / product_5;
-    koshi_report(m->run, &report_output, (const void *[]){(int64_t[]){koshi_to_int(ceil(m->duration / longest_step_6))},
-        (double[]){m->grid_mean_2[0] / (value * value_2)}, &m->gauges_2[0]});
+    koshi_report(m->run, &report_output, (const void *[]){(int64_t[]){steps},
+        (double[]){m->grid_mean_2[0] / ((double)m->cells[0] * (double)m->cells[1])}, &m->gauges_2[0]});
 }
 
+static const KoshiDomainInfo domains[] = {
+    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 22,
+        .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {5, 5, 0}},
+};
+
 static const KoshiMember params[] = {
-    {"cells", KOSHI_I64, {1, {2}}, offsetof(KoshiState, cells)},
-    {"plug_radius", KOSHI_F64, {0}, offsetof(KoshiState, plug_radius)},
-    {"duration", KOSHI_F64, {0}, offsetof(KoshiState, duration)},
-    {"hot", KOSHI_F64, {0}, offsetof(KoshiState, hot)},
-    {"cold", KOSHI_F64, {0}, offsetof(KoshiState, cold)},
+    {.name = "cells", .type = KOSHI_I64, .shape = {.rank = 1, .length = {2}}, .offset = offsetof(KoshiState, cells)},
+    {.name = "plug_radius", .type = KOSHI_F64, .offset = offsetof(KoshiState, plug_radius)},
+    {.name = "duration", .type = KOSHI_F64, .offset = offsetof(KoshiState, duration)},
+    {.name = "hot", .type = KOSHI_F64, .offset = offsetof(KoshiState, hot)},
+    {.name = "cold", .type = KOSHI_F64, .offset = offsetof(KoshiState, cold)},
 };
 
 static const KoshiMember vars[] = {
-    {"t", KOSHI_F64, {0}, offsetof(KoshiState, clock.t)},
-    {"dt", KOSHI_F64, {0}, offsetof(KoshiState, clock.dt)},
-    {"step", KOSHI_I64, {0}, offsetof(KoshiState, clock.step)},
+    {.name = "t", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.t)},
+    {.name = "dt", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.dt)},
+    {.name = "step", .type = KOSHI_I64, .offset = offsetof(KoshiState, clock.step)},
 };
 
 static const KoshiField fields[] = {
-    {"k", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0x4, 0, -1},
-    {"T", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
-    {"term_hoisted", KOSHI_F32, 1, 1, KOSHI_HOISTED, 0, 0x5, 4},
-    {"term_hoisted", KOSHI_F32, 1, 1, KOSHI_HOISTED, 0, 0x5, 5},
-    {"term_hoisted", KOSHI_F32, 1, 1, KOSHI_HOISTED, 0, 0x5, 6},
-    {"term_hoisted", KOSHI_F32, 1, 1, KOSHI_HOISTED, 0, 0x5, 7},
-    {"capacity_hoisted", KOSHI_F32, 1, 1, KOSHI_HOISTED, 0, 0x1, 8},
+    {.name = "k", .type = KOSHI_F32, .elements = 1, .copies = 1, .trigger = 0x4, .kernel = -1},
+    {.name = "T", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
+    {.name = "face_harmonic_mean_ym1_hoisted", .type = KOSHI_F32, .elements = 1, .copies = 1, .role = KOSHI_HOISTED,
+        .triggers = 0x5, .kernel = 4},
+    {.name = "face_harmonic_mean_hoisted", .type = KOSHI_F32, .elements = 1, .copies = 1, .role = KOSHI_HOISTED,
+        .triggers = 0x5, .kernel = 5},
+    {.name = "face_harmonic_mean_xm1_hoisted", .type = KOSHI_F32, .elements = 1, .copies = 1, .role = KOSHI_HOISTED,
+        .triggers = 0x5, .kernel = 6},
+    {.name = "face_harmonic_mean_hoisted", .type = KOSHI_F32, .elements = 1, .copies = 1, .role = KOSHI_HOISTED,
+        .triggers = 0x5, .kernel = 7},
+    {.name = "capacity_hoisted", .type = KOSHI_F32, .elements = 1, .copies = 1, .role = KOSHI_HOISTED, .triggers = 0x1,
+        .kernel = 8},
 };
 
 static const KoshiTable tables[] = {
-    {KOSHI_F64, 0, 0, fill_x_term, 0x1},
-    {KOSHI_F64, 1, 0, fill_y_term, 0x1},
-    {KOSHI_F32, 0, 0, fill_x_term_2, 0x1},
-    {KOSHI_F32, 1, 0, fill_y_term_2, 0x1},
+    {.type = KOSHI_F64, .fill = fill_x_term, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = 1, .fill = fill_y_term, .triggers = 0x1},
+    {.type = KOSHI_F32, .fill = fill_x_term_2, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_y_term_2, .triggers = 0x1},
+};
+
+static const KoshiArgument initial_k_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .access = KOSHI_WRITE}, // k
+    {.kind = KOSHI_TABLE}, // x_term
+    {.kind = KOSHI_TABLE, .index = 1}, // y_term
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument initial_T_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_WRITE}, // T
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument max_of_k_arguments[] = {
+    {.kind = KOSHI_FIELD}, // k
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument min_of_cells_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_TABLE, .index = 2}, // x_term
+    {.kind = KOSHI_TABLE, .index = 3}, // y_term
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument compute_face_harmonic_mean_ym1_hoisted_arguments[] = {
+    {.kind = KOSHI_FIELD, .access = KOSHI_READ_BESIDE}, // k
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_WRITE}, // face_harmonic_mean_ym1_hoisted
+};
+
+static const KoshiArgument compute_face_harmonic_mean_hoisted_arguments[] = {
+    {.kind = KOSHI_FIELD, .access = KOSHI_READ_BESIDE}, // k
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_WRITE}, // face_harmonic_mean_hoisted
+};
+
+static const KoshiArgument compute_face_harmonic_mean_xm1_hoisted_arguments[] = {
+    {.kind = KOSHI_FIELD, .access = KOSHI_READ_BESIDE}, // k
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_WRITE}, // face_harmonic_mean_xm1_hoisted
+};
+
+static const KoshiArgument compute_face_harmonic_mean_hoisted_2_arguments[] = {
+    {.kind = KOSHI_FIELD, .access = KOSHI_READ_BESIDE}, // k
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_WRITE}, // face_harmonic_mean_hoisted
+};
+
+static const KoshiArgument compute_capacity_hoisted_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_WRITE}, // capacity_hoisted
+    {.kind = KOSHI_TABLE, .index = 2}, // x_term
+    {.kind = KOSHI_TABLE, .index = 3}, // y_term
+};
+
+static const KoshiArgument conduct_5_steps_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_READ_BESIDE}, // T
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_READ_BESIDE}, // face_harmonic_mean_ym1_hoisted
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_READ_BESIDE}, // face_harmonic_mean_hoisted
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_READ_BESIDE}, // face_harmonic_mean_xm1_hoisted
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_READ_BESIDE}, // face_harmonic_mean_hoisted
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_READ_BESIDE}, // capacity_hoisted
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // T_next
+    {.kind = KOSHI_SCRATCH, .access = KOSHI_WRITE}, // scratch
+};
+
+static const KoshiArgument sum_of_T_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // T
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument gauge_of_T_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // T
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument sample_of_T_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // T
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
 };
 
 static const KoshiKernel kernels[] = {
-    {"initial_k", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_k_given), .fill = give_initial_k, .argument_count = 5, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 0, KOSHI_WRITE}, {KOSHI_TABLE, 0,
-        KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"initial_T", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_T_given), .fill = give_initial_T, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}}},
-    {"max_of_k", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"min_of_cells", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .uniforms =
-        sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
-        KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"compute_term_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {0, 1, 0},
-        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_WRITE}}},
-    {"compute_term_hoisted_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {0, 1, 0},
-        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_WRITE}}},
-    {"compute_term_hoisted_3", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {1, 0, 0},
-        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_WRITE}}},
-    {"compute_term_hoisted_4", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .halo = {1, 0, 0},
-        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_WRITE}}},
-    {"compute_capacity_hoisted", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}, {KOSHI_TABLE, 2,
-        KOSHI_READ}, {KOSHI_TABLE, 3, KOSHI_READ}}},
-    {"conduct_5_steps", KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 5, .halo = {5, 5, 0},
-        .overlap = 5, .resident = 1, .scratch = 23040, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
-        .argument_count = 9, .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1,
-        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4,
-        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 1,
-        KOSHI_WRITE}, {KOSHI_SCRATCH, 0, KOSHI_WRITE}}},
-    {"sum_of_T", KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"gauge_of_T", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
-        KOSHI_READ}}},
-    {"sample_of_T", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}}},
+    {.name = "initial_k", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct initial_k_given), .fill = give_initial_k, .argument_count = 5,
+        .arguments = initial_k_arguments},
+    {.name = "initial_T", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct initial_T_given), .fill = give_initial_T, .argument_count = 3,
+        .arguments = initial_T_arguments},
+    {.name = "max_of_k", .launch = KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
+        .arguments = max_of_k_arguments},
+    {.name = "min_of_cells", .launch = KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .uniforms = sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4,
+        .arguments = min_of_cells_arguments},
+    {.name = "compute_face_harmonic_mean_ym1_hoisted", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1},
+        .steps = 1, .halo = {0, 1, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .argument_count = 2, .arguments = compute_face_harmonic_mean_ym1_hoisted_arguments},
+    {.name = "compute_face_harmonic_mean_hoisted", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1},
+        .steps = 1, .halo = {0, 1, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .argument_count = 2, .arguments = compute_face_harmonic_mean_hoisted_arguments},
+    {.name = "compute_face_harmonic_mean_xm1_hoisted", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1},
+        .steps = 1, .halo = {1, 0, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .argument_count = 2, .arguments = compute_face_harmonic_mean_xm1_hoisted_arguments},
+    {.name = "compute_face_harmonic_mean_hoisted_2", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1},
+        .steps = 1, .halo = {1, 0, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct,
+        .argument_count = 2, .arguments = compute_face_harmonic_mean_hoisted_2_arguments},
+    {.name = "compute_capacity_hoisted", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 4,
+        .arguments = compute_capacity_hoisted_arguments},
+    {.name = "conduct_5_steps", .launch = KOSHI_BY_PIECES, .group = {1, 1}, .tile = {256, 0, 1}, .steps = 5,
+        .halo = {5, 5, 0}, .overlap = 5, .resident = 1, .scratch = 23040, .uniforms = sizeof(struct conduct_given),
+        .fill = give_conduct, .argument_count = 9, .arguments = conduct_5_steps_arguments},
+    {.name = "sum_of_T", .launch = KOSHI_BY_TILES, .group = {1, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
+        .arguments = sum_of_T_arguments},
+    {.name = "gauge_of_T", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_T_arguments},
+    {.name = "sample_of_T", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_T_arguments},
 };
 
 static const KoshiRegion regions[] = {
-    {"conduct", 1, -1, 0, 9, -1, 0},
+    {.name = "conduct", .calls = 1, .first_kernel = -1, .pass_kernel = 9, .match_kernel = -1},
 };
 
 static const KoshiQuery queries[] = {
-    {"k", KOSHI_MAX, KOSHI_F32, 1, 0, 2, 23, offsetof(KoshiState, grid_max)},
-    {"capacity", KOSHI_MIN, KOSHI_F32, 1, 0, 3, 4, offsetof(KoshiState, grid_min)},
-    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 24, offsetof(KoshiState, grid_mean)},
-    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 25, offsetof(KoshiState, gauges)},
-    {"T", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 15, 0},
-    {"T", KOSHI_CELLS, KOSHI_F32, 1, 0, 12, 17, 0},
-    {"T", KOSHI_SUM, KOSHI_F32, 1, 0, 10, 26, offsetof(KoshiState, grid_mean_2)},
-    {"T", KOSHI_AT, KOSHI_F32, 1, 1, 11, 27, offsetof(KoshiState, gauges_2)},
+    {.text = "k", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 2, .site = 23,
+        .result = offsetof(KoshiState, grid_max)},
+    {.text = "capacity", .kind = KOSHI_MIN, .type = KOSHI_F32, .elements = 1, .kernel = 3, .site = 4,
+        .result = offsetof(KoshiState, grid_min)},
+    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 10, .site = 24,
+        .result = offsetof(KoshiState, grid_mean)},
+    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 11, .site = 25,
+        .result = offsetof(KoshiState, gauges)},
+    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 12, .site = 15},
+    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 12, .site = 17},
+    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 10, .site = 26,
+        .result = offsetof(KoshiState, grid_mean_2)},
+    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 11, .site = 27,
+        .result = offsetof(KoshiState, gauges_2)},
 };
 
 static const char *const stencils[] = {
@@ -420,75 +430,68 @@ static const char *const inputs[] = {
 };
 
 static const KoshiDestination destinations[] = {
-    {"history.csv", 11, true, true},
-    {"temperature.nc", 14, true, false},
-    {"temperature.png", 16, true, false},
+    {.file = "history.csv", .site = 11, .is_certain = true, .is_series = true},
+    {.file = "temperature.nc", .site = 14, .is_certain = true},
+    {.file = "temperature.png", .site = 16, .is_certain = true},
 };
 
 static const KoshiSite sites[] = {
-    {"dsl/examples/heat.koshi", "", NULL},
-    {"dsl/examples/heat.koshi:16:7", "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^",
-        "'k' gets a value too large for f32"},
-    {"dsl/examples/heat.koshi:17:7", "    field T = cold\n          ^", "'T' gets a value too large for f32"},
-    {"dsl/examples/heat.koshi:16:7", "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^", NULL},
-    {"dsl/examples/heat.koshi:28:54",
-        "        let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = 2))\n                                                         ^~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:17:7", "    field T = cold\n          ^", NULL},
-    {"dsl/examples/heat.koshi:24:5", "        T' = T - divergence(dt * flux) / capacity\n        ^~", NULL},
-    {"dsl/examples/heat.koshi:29:17",
-        "        let steps = ceil(duration / longest_step)\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "this is NaN, infinite or too large for an int"},
-    {"dsl/examples/heat.koshi:30:5", "        dt = duration / steps\n        ^~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/heat.koshi:31:5", "        advance(steps = steps) {\n        ^~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/heat.koshi:33:9",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:33:40",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:33:65",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                    ^~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:33:86",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                                         ^~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:35:5", "        write(\"temperature\", T)\n        ^~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/heat.koshi:35:26", "        write(\"temperature\", T)\n                             ^", NULL},
-    {"dsl/examples/heat.koshi:36:5",
-        "        plot(\"temperature\", T, title = \"Temperature\", label = \"\302\260C\", colours = inferno)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:36:25",
-        "        plot(\"temperature\", T, title = \"Temperature\", label = \"\302\260C\", colours = inferno)\n                            ^",
-        NULL},
-    {"dsl/examples/heat.koshi:37:5",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:37:12",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n               ^~~~~", NULL},
-    {"dsl/examples/heat.koshi:37:26",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                             ^~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:37:47",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                                  ^~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/heat.koshi:11:1",
-        "    grid { cells = cells; from = [0, 0]; to = [0.2, 0.1]; units = \"m\" }\n    ^~~~", NULL},
-    {"dsl/examples/heat.koshi:28:40",
-        "        let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = 2))\n                                           ^",
-        NULL},
-    {"dsl/examples/heat.koshi:33:75",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                              ^",
-        NULL},
-    {"dsl/examples/heat.koshi:33:94",
-        "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                                                 ^",
-        NULL},
-    {"dsl/examples/heat.koshi:37:36",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                       ^",
-        NULL},
-    {"dsl/examples/heat.koshi:37:55",
-        "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                                          ^",
-        NULL},
+    {.location = "dsl/examples/heat.koshi", .excerpt = ""},
+    {.location = "dsl/examples/heat.koshi:16:7",
+        .excerpt = "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^",
+        .message = "'k' gets a value too large for f32"},
+    {.location = "dsl/examples/heat.koshi:17:7", .excerpt = "    field T = cold\n          ^",
+        .message = "'T' gets a value too large for f32"},
+    {.location = "dsl/examples/heat.koshi:16:7",
+        .excerpt = "    field k = in_plug ? 16.0 : 400.0             # W / (m K)\n          ^"},
+    {.location = "dsl/examples/heat.koshi:28:54",
+        .excerpt = "        let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = 2))\n                                                         ^~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:17:7", .excerpt = "    field T = cold\n          ^"},
+    {.location = "dsl/examples/heat.koshi:24:5",
+        .excerpt = "        T' = T - divergence(dt * flux) / capacity\n        ^~"},
+    {.location = "dsl/examples/heat.koshi:29:17",
+        .excerpt = "        let steps = ceil(duration / longest_step)\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "this is NaN, infinite or too large for an int"},
+    {.location = "dsl/examples/heat.koshi:30:5",
+        .excerpt = "        dt = duration / steps\n        ^~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:31:5",
+        .excerpt = "        advance(steps = steps) {\n        ^~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:33:9",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:33:40",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:33:65",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                    ^~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:33:86",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                                         ^~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:35:5",
+        .excerpt = "        write(\"temperature\", T)\n        ^~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:35:26",
+        .excerpt = "        write(\"temperature\", T)\n                             ^"},
+    {.location = "dsl/examples/heat.koshi:36:5",
+        .excerpt = "        plot(\"temperature\", T, title = \"Temperature\", label = \"\302\260C\", colours = inferno)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:36:25",
+        .excerpt = "        plot(\"temperature\", T, title = \"Temperature\", label = \"\302\260C\", colours = inferno)\n                            ^"},
+    {.location = "dsl/examples/heat.koshi:37:5",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:37:12",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n               ^~~~~"},
+    {.location = "dsl/examples/heat.koshi:37:26",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                             ^~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:37:47",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                                  ^~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/heat.koshi:11:1",
+        .excerpt = "    grid { cells = cells; from = [0, 0]; to = [0.2, 0.1]; units = \"m\" }\n    ^~~~"},
+    {.location = "dsl/examples/heat.koshi:28:40",
+        .excerpt = "        let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = 2))\n                                           ^"},
+    {.location = "dsl/examples/heat.koshi:33:75",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                              ^"},
+    {.location = "dsl/examples/heat.koshi:33:94",
+        .excerpt = "            every(time = duration / 100) { record(\"history\", mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05])) }\n                                                                                                 ^"},
+    {.location = "dsl/examples/heat.koshi:37:36",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                       ^"},
+    {.location = "dsl/examples/heat.koshi:37:55",
+        .excerpt = "        report(steps, mean = grid.mean(T), plug = grid.at(T, [0.06, 0.05]))\n                                                          ^"},
 };
 
 static const unsigned char koshi_source[] = {
@@ -498,13 +501,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=5,tile=256,prefetch=false",
-    .source = (const char *)koshi_source, .signature = "koshi_image_5f27bc7681419b07_heat",
-    .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = true,
+    .source = (const char *)koshi_source, .signature = "koshi_image_6d6412e66b4f1c5d_heat",
+    .needs_fp64 = true, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
-    .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0x2, .grid_site = 22,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {5, 5, 0},
+    .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
+    .domains = domains, .domain_count = 1,
     .params = params, .param_count = 5,
     .vars = vars, .var_count = 3,
     .fields = fields, .field_count = 7,
@@ -516,6 +518,124 @@ static const KoshiModel koshi_description = {
     .inputs = inputs, .input_count = 1,
     .destinations = destinations, .destination_count = 3,
     .sites = sites, .site_count = 28,
+};
+
+// ---- The arithmetic that the runtime watches: see koshi_watch.h
+
+static void fill_initial_k_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.5, 0.2 / (double)m->cells[0], 0.06, 0.1 / (double)m->cells[1], 0.05, m->plug_radius,
+        16.0, 400.0}, 8 * sizeof *values);
+}
+
+static const KoshiWatch initial_k_watch = {
+    .index = 0, .value_count = 8, .term_count = 22, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_k_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 0, 0, 0},
+        [2] = {KOSHI_TERM_ADD, false, 0, 1, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_MULTIPLY, false, 2, 3, 3}, [5] = {KOSHI_TERM_HOST, false, 2, 0, 0},
+        [6] = {KOSHI_TERM_SUBTRACT, false, 4, 5, 5}, [7] = {KOSHI_TERM_MULTIPLY, false, 6, 6, 6},
+        [8] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [9] = {KOSHI_TERM_ADD, false, 8, 1, 1},
+        [10] = {KOSHI_TERM_HOST, false, 3, 0, 0}, [11] = {KOSHI_TERM_MULTIPLY, false, 9, 10, 10},
+        [12] = {KOSHI_TERM_HOST, false, 4, 0, 0}, [13] = {KOSHI_TERM_SUBTRACT, false, 11, 12, 12},
+        [14] = {KOSHI_TERM_MULTIPLY, false, 13, 13, 13}, [15] = {KOSHI_TERM_ADD, false, 7, 14, 14},
+        [16] = {KOSHI_TERM_POWER, false, 15, 1, 1}, [17] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [18] = {KOSHI_TERM_LESS, false, 16, 17, 17}, [19] = {KOSHI_TERM_HOST, false, 6, 0, 0},
+        [20] = {KOSHI_TERM_HOST, false, 7, 0, 0}, [21] = {KOSHI_TERM_CHOICE, false, 18, 19, 20},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 21, .field = 0, .element = 0, .site = 3}},
+};
+
+static void fill_initial_T_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){m->cold}, 1 * sizeof *values);
+}
+
+static const KoshiWatch initial_T_watch = {
+    .index = 1, .value_count = 1, .term_count = 1, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_T_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 0, .field = 1, .element = 0, .site = 5}},
+};
+
+static void fill_conduct_watch(KoshiState *m, double *values) {
+    const double dx = 0.2 / (double)m->cells[0];
+    const double dy = 0.1 / (double)m->cells[1];
+    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 2.0, 2.0 * m->hot, 1.0 / dx, 2.0 * m->cold, 1.0 / dy, 0.5, dx,
+        0.06, dy, 0.05, m->plug_radius, 3900000.0, 3450000.0}, 16 * sizeof *values);
+}
+
+static const KoshiWatch conduct_watch = {
+    .index = 2, .value_count = 16, .term_count = 77, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_conduct_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 1, 0, 1}, [1] = {KOSHI_TERM_HOST, true, 0, 0, 0},
+        [2] = {KOSHI_TERM_HOST, false, 1, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 2, 0, 0},
+        [4] = {KOSHI_TERM_SPAN, false, 2, 3, 3}, [5] = {KOSHI_TERM_FIELD, false, 0, 0, 1},
+        [6] = {KOSHI_TERM_CHOICE, false, 4, 5, 5}, [7] = {KOSHI_TERM_ADD, true, 6, 5, 5},
+        [8] = {KOSHI_TERM_EQUAL, true, 7, 2, 2}, [9] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [10] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [11] = {KOSHI_TERM_MULTIPLY, true, 10, 6, 6},
+        [12] = {KOSHI_TERM_DIVIDE, true, 5, 7, 7}, [13] = {KOSHI_TERM_MULTIPLY, true, 11, 12, 12},
+        [14] = {KOSHI_TERM_CHOICE, false, 8, 9, 13}, [15] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [16] = {KOSHI_TERM_SUBTRACT, true, 15, 0, 0}, [17] = {KOSHI_TERM_CHOICE, false, 4, 16, 0},
+        [18] = {KOSHI_TERM_SUBTRACT, true, 0, 17, 17}, [19] = {KOSHI_TERM_HOST, true, 5, 0, 0},
+        [20] = {KOSHI_TERM_MULTIPLY, true, 18, 19, 19}, [21] = {KOSHI_TERM_MULTIPLY, true, 14, 20, 20},
+        [22] = {KOSHI_TERM_MULTIPLY, true, 1, 21, 21}, [23] = {KOSHI_TERM_ADD, true, 5, 6, 6},
+        [24] = {KOSHI_TERM_EQUAL, true, 23, 2, 2}, [25] = {KOSHI_TERM_MULTIPLY, true, 10, 5, 5},
+        [26] = {KOSHI_TERM_DIVIDE, true, 6, 23, 23}, [27] = {KOSHI_TERM_MULTIPLY, true, 25, 26, 26},
+        [28] = {KOSHI_TERM_CHOICE, false, 24, 9, 27}, [29] = {KOSHI_TERM_HOST, true, 6, 0, 0},
+        [30] = {KOSHI_TERM_SUBTRACT, true, 29, 0, 0}, [31] = {KOSHI_TERM_CHOICE, false, 4, 30, 0},
+        [32] = {KOSHI_TERM_SUBTRACT, true, 31, 0, 0}, [33] = {KOSHI_TERM_MULTIPLY, true, 32, 19, 19},
+        [34] = {KOSHI_TERM_MULTIPLY, true, 28, 33, 33}, [35] = {KOSHI_TERM_MULTIPLY, true, 1, 34, 34},
+        [36] = {KOSHI_TERM_SUBTRACT, true, 22, 35, 35}, [37] = {KOSHI_TERM_MULTIPLY, true, 36, 19, 19},
+        [38] = {KOSHI_TERM_CHOICE, false, 4, 0, 0}, [39] = {KOSHI_TERM_SUBTRACT, true, 0, 38, 38},
+        [40] = {KOSHI_TERM_HOST, true, 7, 0, 0}, [41] = {KOSHI_TERM_MULTIPLY, true, 39, 40, 40},
+        [42] = {KOSHI_TERM_MULTIPLY, true, 14, 41, 41}, [43] = {KOSHI_TERM_MULTIPLY, true, 1, 42, 42},
+        [44] = {KOSHI_TERM_SUBTRACT, true, 38, 0, 0}, [45] = {KOSHI_TERM_MULTIPLY, true, 44, 40, 40},
+        [46] = {KOSHI_TERM_MULTIPLY, true, 28, 45, 45}, [47] = {KOSHI_TERM_MULTIPLY, true, 1, 46, 46},
+        [48] = {KOSHI_TERM_SUBTRACT, true, 43, 47, 47}, [49] = {KOSHI_TERM_MULTIPLY, true, 48, 40, 40},
+        [50] = {KOSHI_TERM_ADD, true, 37, 49, 49}, [51] = {KOSHI_TERM_INDEX, false, 0, 0, 0},
+        [52] = {KOSHI_TERM_HOST, false, 8, 0, 0}, [53] = {KOSHI_TERM_ADD, false, 51, 52, 52},
+        [54] = {KOSHI_TERM_HOST, false, 9, 0, 0}, [55] = {KOSHI_TERM_MULTIPLY, false, 53, 54, 54},
+        [56] = {KOSHI_TERM_HOST, false, 10, 0, 0}, [57] = {KOSHI_TERM_SUBTRACT, false, 55, 56, 56},
+        [58] = {KOSHI_TERM_MULTIPLY, false, 57, 57, 57}, [59] = {KOSHI_TERM_SPAN, true, 58, 58, 58},
+        [60] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [61] = {KOSHI_TERM_ADD, false, 60, 52, 52},
+        [62] = {KOSHI_TERM_HOST, false, 11, 0, 0}, [63] = {KOSHI_TERM_MULTIPLY, false, 61, 62, 62},
+        [64] = {KOSHI_TERM_HOST, false, 12, 0, 0}, [65] = {KOSHI_TERM_SUBTRACT, false, 63, 64, 64},
+        [66] = {KOSHI_TERM_MULTIPLY, false, 65, 65, 65}, [67] = {KOSHI_TERM_SPAN, true, 66, 66, 66},
+        [68] = {KOSHI_TERM_ADD, true, 59, 67, 67}, [69] = {KOSHI_TERM_POWER, true, 68, 52, 52},
+        [70] = {KOSHI_TERM_HOST, false, 13, 0, 0}, [71] = {KOSHI_TERM_LESS, true, 69, 70, 70},
+        [72] = {KOSHI_TERM_HOST, true, 14, 0, 0}, [73] = {KOSHI_TERM_HOST, true, 15, 0, 0},
+        [74] = {KOSHI_TERM_CHOICE, false, 71, 72, 73}, [75] = {KOSHI_TERM_DIVIDE, true, 50, 74, 74},
+        [76] = {KOSHI_TERM_SUBTRACT, true, 0, 75, 75},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_ASSIGNS, .term = 76, .field = 1, .element = 0, .site = 6}},
+};
+
+static void fill_min_of_cells_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.5, 0.2 / (double)m->cells[0], 0.06, 0.1 / (double)m->cells[1], 0.05, m->plug_radius,
+        3900000.0, 3450000.0}, 8 * sizeof *values);
+}
+
+static const KoshiWatch min_of_cells_watch = {
+    .index = 3, .value_count = 8, .term_count = 24, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_min_of_cells_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 0, 0, 0},
+        [2] = {KOSHI_TERM_ADD, false, 0, 1, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_MULTIPLY, false, 2, 3, 3}, [5] = {KOSHI_TERM_HOST, false, 2, 0, 0},
+        [6] = {KOSHI_TERM_SUBTRACT, false, 4, 5, 5}, [7] = {KOSHI_TERM_MULTIPLY, false, 6, 6, 6},
+        [8] = {KOSHI_TERM_SPAN, true, 7, 7, 7}, [9] = {KOSHI_TERM_INDEX, false, 1, 0, 0},
+        [10] = {KOSHI_TERM_ADD, false, 9, 1, 1}, [11] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [12] = {KOSHI_TERM_MULTIPLY, false, 10, 11, 11}, [13] = {KOSHI_TERM_HOST, false, 4, 0, 0},
+        [14] = {KOSHI_TERM_SUBTRACT, false, 12, 13, 13}, [15] = {KOSHI_TERM_MULTIPLY, false, 14, 14, 14},
+        [16] = {KOSHI_TERM_SPAN, true, 15, 15, 15}, [17] = {KOSHI_TERM_ADD, true, 8, 16, 16},
+        [18] = {KOSHI_TERM_POWER, true, 17, 1, 1}, [19] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [20] = {KOSHI_TERM_LESS, true, 18, 19, 19}, [21] = {KOSHI_TERM_HOST, true, 6, 0, 0},
+        [22] = {KOSHI_TERM_HOST, true, 7, 0, 0}, [23] = {KOSHI_TERM_CHOICE, false, 20, 21, 22},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 23, .field = -1, .element = 0, .site = 4}},
 };
 
 // ---- The interface that heat.h documents

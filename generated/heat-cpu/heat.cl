@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -336,29 +337,29 @@ KOSHI_ADD_RUN(float, int, INT_MAX)
 KOSHI_ADD_RUN(double, long, LONG_MAX)
 #endif
 
-// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+// A box of cells that one rank sends to another for its halo. A message holds each field's boxes in turn.
 typedef struct {
     long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
-    long before;                       // those of its message's earlier parcels
+    long before;                       // those of its message's earlier boxes
     int count[3], unused;
-} KoshiParcel;
+} KoshiHaloBox;
 
-// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
-// and `bytes_before` for those before this one.
-kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
-                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
-                               int packs) {
-    const KoshiParcel parcel = parcels[get_global_id(1)];
-    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
-    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+// Packs a field's boxes for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for the fields before this field.
+kernel void koshi_pack_halos(const KoshiBox box, global const KoshiHaloBox *boxes, global uchar *field,
+                             global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                             int packs) {
+    const KoshiHaloBox halo = boxes[get_global_id(1)];
+    const int cells = halo.count[0] * halo.count[1] * halo.count[2];
+    messages += halo.message_first * cell_bytes + halo.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
-        const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
-                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const int row = k / halo.count[0], plane = row / halo.count[1];
+        const long cell = box.first + halo.first + k - row * halo.count[0] + (row - plane * halo.count[1]) * box.row +
+                          plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
-            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *packed = messages + (halo.before * elements + (long)element * cells + k) * width;
             global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
             if (width == 4)
                 *(global uint *)to = *(global uint *)from;
@@ -396,6 +397,7 @@ struct conduct_given {
 };
 
 // the initial value of k
+// heat.koshi:16: field k = in_plug ? 16.0 : 400.0 # W / (m K)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct initial_k_given given,
     global float *restrict k, global const double *restrict x_term, global const double *restrict y_term,
@@ -411,14 +413,15 @@ kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct ini
     }
     const long cell = box.row * iy + ix;
     const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
-    const double choice = in_plug ? 16.0 : 400.0;
-    const double largest = fabs(choice);
-    k[cell] = (float)choice;
+    const double k_value = in_plug ? 16.0 : 400.0;
+    const double largest = fabs(k_value);
+    k[cell] = (float)k_value;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of T
+// heat.koshi:17: field T = cold
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct initial_T_given given,
     global float *restrict T, global int *faults) {
@@ -437,6 +440,7 @@ kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct ini
 }
 
 // max k
+// heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const float *restrict k, global uchar *results) {
     k += box.first;
@@ -466,6 +470,7 @@ kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // min capacity
+// heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct min_of_cells_given given,
     global const float *restrict x_term, global const float *restrict y_term, global uchar *results) {
@@ -499,10 +504,10 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
 
 // a term that does not change in time
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void compute_term_hoisted(const KoshiBox box, const KoshiWork work, global const float *restrict k,
-    global float *restrict term_hoisted) {
+kernel void compute_face_harmonic_mean_ym1_hoisted(const KoshiBox box, const KoshiWork work,
+    global const float *restrict k, global float *restrict face_harmonic_mean_ym1_hoisted) {
     k += box.first;
-    term_hoisted += box.first;
+    face_harmonic_mean_ym1_hoisted += box.first;
     const int y_low = -box.origin[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
@@ -511,18 +516,19 @@ kernel void compute_term_hoisted(const KoshiBox box, const KoshiWork work, globa
     }
     const long cell = box.row * iy + ix;
     const bool near_y_low = iy < y_low + 1;
-    const float k_2 = k[cell];
-    const float choice = near_y_low ? k_2 : k[cell - box.row];
-    const float sum = choice + k_2;
-    term_hoisted[cell] = sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum);
+    const float k_here = k[cell];
+    const float k_ym1 = near_y_low ? k_here : k[cell - box.row];
+    const float k_ym1_plus_k_here = k_ym1 + k_here;
+    face_harmonic_mean_ym1_hoisted[cell] = k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+        (k_here / k_ym1_plus_k_here);
 }
 
 // a term that does not change in time
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void compute_term_hoisted_2(const KoshiBox box, const KoshiWork work, global const float *restrict k,
-    global float *restrict term_hoisted) {
+kernel void compute_face_harmonic_mean_hoisted(const KoshiBox box, const KoshiWork work, global const float *restrict k,
+    global float *restrict face_harmonic_mean_hoisted) {
     k += box.first;
-    term_hoisted += box.first;
+    face_harmonic_mean_hoisted += box.first;
     const int y_high = box.cells[1] - box.origin[1];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
@@ -530,19 +536,19 @@ kernel void compute_term_hoisted_2(const KoshiBox box, const KoshiWork work, glo
         return;
     }
     const long cell = box.row * iy + ix;
-    const float k_2 = k[cell];
+    const float k_here = k[cell];
     const bool near_y_high = iy >= y_high - 1;
-    const float choice = near_y_high ? k_2 : k[cell + box.row];
-    const float sum = k_2 + choice;
-    term_hoisted[cell] = sum == 0.0f ? 0.0f : 2.0f * k_2 * (choice / sum);
+    const float k_yp1 = near_y_high ? k_here : k[cell + box.row];
+    const float k_here_plus_k_yp1 = k_here + k_yp1;
+    face_harmonic_mean_hoisted[cell] = k_here_plus_k_yp1 == 0.0f ? 0.0f : 2.0f * k_here * (k_yp1 / k_here_plus_k_yp1);
 }
 
 // a term that does not change in time
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void compute_term_hoisted_3(const KoshiBox box, const KoshiWork work, global const float *restrict k,
-    global float *restrict term_hoisted) {
+kernel void compute_face_harmonic_mean_xm1_hoisted(const KoshiBox box, const KoshiWork work,
+    global const float *restrict k, global float *restrict face_harmonic_mean_xm1_hoisted) {
     k += box.first;
-    term_hoisted += box.first;
+    face_harmonic_mean_xm1_hoisted += box.first;
     const int x_low = -box.origin[0];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
@@ -551,18 +557,19 @@ kernel void compute_term_hoisted_3(const KoshiBox box, const KoshiWork work, glo
     }
     const long cell = box.row * iy + ix;
     const bool near_x_low = ix < x_low + 1;
-    const float k_2 = k[cell];
-    const float choice = near_x_low ? k_2 : k[cell - 1];
-    const float sum = choice + k_2;
-    term_hoisted[cell] = sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum);
+    const float k_here = k[cell];
+    const float k_xm1 = near_x_low ? k_here : k[cell - 1];
+    const float k_xm1_plus_k_here = k_xm1 + k_here;
+    face_harmonic_mean_xm1_hoisted[cell] = k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+        (k_here / k_xm1_plus_k_here);
 }
 
 // a term that does not change in time
 __attribute__((reqd_work_group_size(64, 4, 1)))
-kernel void compute_term_hoisted_4(const KoshiBox box, const KoshiWork work, global const float *restrict k,
-    global float *restrict term_hoisted) {
+kernel void compute_face_harmonic_mean_hoisted_2(const KoshiBox box, const KoshiWork work,
+    global const float *restrict k, global float *restrict face_harmonic_mean_hoisted) {
     k += box.first;
-    term_hoisted += box.first;
+    face_harmonic_mean_hoisted += box.first;
     const int x_high = box.cells[0] - box.origin[0];
     const int ix = (int)get_global_id(0);
     const int iy = (int)get_global_id(1);
@@ -570,11 +577,11 @@ kernel void compute_term_hoisted_4(const KoshiBox box, const KoshiWork work, glo
         return;
     }
     const long cell = box.row * iy + ix;
-    const float k_2 = k[cell];
+    const float k_here = k[cell];
     const bool near_x_high = ix >= x_high - 1;
-    const float choice = near_x_high ? k_2 : k[cell + 1];
-    const float sum = k_2 + choice;
-    term_hoisted[cell] = sum == 0.0f ? 0.0f : 2.0f * k_2 * (choice / sum);
+    const float k_xp1 = near_x_high ? k_here : k[cell + 1];
+    const float k_here_plus_k_xp1 = k_here + k_xp1;
+    face_harmonic_mean_hoisted[cell] = k_here_plus_k_xp1 == 0.0f ? 0.0f : 2.0f * k_here * (k_xp1 / k_here_plus_k_xp1);
 }
 
 // a term that does not change in time
@@ -601,15 +608,16 @@ struct conduct_5_steps_given_steps {
 // up to 5 steps of conduct: cpu,steps=5,tile=256,prefetch=false
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const struct conduct_5_steps_given_steps given,
-    global const float *restrict T, global const float *restrict term_hoisted,
-    global const float *restrict term_hoisted_2, global const float *restrict term_hoisted_3,
-    global const float *restrict term_hoisted_4, global const float *restrict capacity_hoisted,
+    global const float *restrict T, global const float *restrict face_harmonic_mean_ym1_hoisted,
+    global const float *restrict face_harmonic_mean_hoisted,
+    global const float *restrict face_harmonic_mean_xm1_hoisted,
+    global const float *restrict face_harmonic_mean_hoisted_2, global const float *restrict capacity_hoisted,
     global float *restrict T_next, global uchar *restrict scratch) {
     T += box.first;
-    term_hoisted += box.first;
-    term_hoisted_2 += box.first;
-    term_hoisted_3 += box.first;
-    term_hoisted_4 += box.first;
+    face_harmonic_mean_ym1_hoisted += box.first;
+    face_harmonic_mean_hoisted += box.first;
+    face_harmonic_mean_xm1_hoisted += box.first;
+    face_harmonic_mean_hoisted_2 += box.first;
     capacity_hoisted += box.first;
     T_next += box.first;
     const int y_low = -box.origin[1];
@@ -631,6 +639,7 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                 const int step_front = front - step;
 
                 // T' of conduct
+                // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
                 if (step_front - 1 >= max(y0 - steps_left, y_low) && step_front - 1 < min(y1 + steps_left, y_high)) {
                     const int iy = step_front - 1;
                     const int row_first = max(x0 - steps_left, x_low);
@@ -639,31 +648,38 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                         &T_ring[336 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *T_in = is_first ? &T[box.row * iy] :
                         &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
-                    global const float *term_hoisted_in = &term_hoisted[box.row * iy];
+                    global const float *face_harmonic_mean_ym1_hoisted_in = &face_harmonic_mean_ym1_hoisted[box.row *
+                        iy];
                     global const float *T_in_ym1 = is_first ? &T[box.row * (iy - 1)] :
                         &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy - 1, 3)) + ring_origin];
-                    global const float *term_hoisted_in_2 = &term_hoisted_2[box.row * iy];
+                    global const float *face_harmonic_mean_hoisted_in = &face_harmonic_mean_hoisted[box.row * iy];
                     global const float *T_in_yp1 = is_first ? &T[box.row * (iy + 1)] :
                         &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy + 1, 3)) + ring_origin];
-                    global const float *term_hoisted_in_3 = &term_hoisted_3[box.row * iy];
-                    global const float *term_hoisted_in_4 = &term_hoisted_4[box.row * iy];
+                    global const float *face_harmonic_mean_xm1_hoisted_in = &face_harmonic_mean_xm1_hoisted[box.row *
+                        iy];
+                    global const float *face_harmonic_mean_hoisted_in_2 = &face_harmonic_mean_hoisted_2[box.row * iy];
                     global const float *capacity_hoisted_in = &capacity_hoisted[box.row * iy];
                     const bool clear_row = iy >= y_low + 1 && iy + 1 <= y_high - 1;
                     if (clear_row) {
                         KOSHI_VECTORISE
                         for (int ix = row_first - (row_first & 15); ix < row_end + 15 - ((row_end + 15) & 15); ix++) {
-                            const float T_2 = T_in[(long)ix];
-                            const float product = given.at[4].dt * (term_hoisted_in[(long)ix] *
-                                ((T_2 - T_in_ym1[(long)ix]) * given.at[4].inv_dy));
-                            const float product_2 = given.at[4].dt * (term_hoisted_in_2[(long)ix] *
-                                ((T_in_yp1[(long)ix] - T_2) * given.at[4].inv_dy));
-                            const float product_3 = given.at[4].dt * (term_hoisted_in_3[(long)ix] *
-                                ((T_2 - T_in[(long)ix - 1]) * given.at[4].inv_dx));
-                            const float product_4 = given.at[4].dt * (term_hoisted_in_4[(long)ix] *
-                                ((T_in[(long)ix + 1] - T_2) * given.at[4].inv_dx));
-                            const float sum = fma(product - product_2, given.at[4].inv_dy, (product_3 - product_4) *
+                            const float T_here = T_in[(long)ix];
+                            const float dt_times_minus_flux_1_ym1 = given.at[4].dt *
+                                (face_harmonic_mean_ym1_hoisted_in[(long)ix] * ((T_here - T_in_ym1[(long)ix]) *
+                                given.at[4].inv_dy));
+                            const float dt_times_minus_flux_1 = given.at[4].dt *
+                                (face_harmonic_mean_hoisted_in[(long)ix] * ((T_in_yp1[(long)ix] - T_here) *
+                                given.at[4].inv_dy));
+                            const float dt_times_minus_flux_0_xm1 = given.at[4].dt *
+                                (face_harmonic_mean_xm1_hoisted_in[(long)ix] * ((T_here - T_in[(long)ix - 1]) *
+                                given.at[4].inv_dx));
+                            const float dt_times_minus_flux_0 = given.at[4].dt *
+                                (face_harmonic_mean_hoisted_in_2[(long)ix] * ((T_in[(long)ix + 1] - T_here) *
+                                given.at[4].inv_dx));
+                            const float out_numerator = fma(dt_times_minus_flux_1_ym1 - dt_times_minus_flux_1,
+                                given.at[4].inv_dy, (dt_times_minus_flux_0_xm1 - dt_times_minus_flux_0) *
                                 given.at[4].inv_dx);
-                            out[(long)ix] = T_2 - sum / capacity_hoisted_in[(long)ix];
+                            out[(long)ix] = T_here - out_numerator / capacity_hoisted_in[(long)ix];
                         }
                     }
                     for (int side = 0; side < 2; side++) {
@@ -671,27 +687,30 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                         const int to = side == 0 ? (clear_row ? min(x_low + 1, row_end) : row_end) : row_end;
                         KOSHI_VECTORISE
                         for (int ix = from; ix < to; ix++) {
-                            const float T_2 = T_in[(long)ix];
+                            const float T_here = T_in[(long)ix];
                             const bool near_y_low = iy < y_low + 1;
                             const float T_ym1 = T_in_ym1[(long)ix];
-                            const float product = term_hoisted_in[(long)ix] * ((T_2 - (near_y_low ? T_2 : T_ym1)) *
-                                given.at[4].inv_dy);
+                            const float dt_times_minus_flux_1_ym1 = given.at[4].dt *
+                                (face_harmonic_mean_ym1_hoisted_in[(long)ix] *
+                                ((T_here - (near_y_low ? T_here : T_ym1)) * given.at[4].inv_dy));
                             const bool near_y_high = iy >= y_high - 1;
                             const float T_yp1 = T_in_yp1[(long)ix];
-                            const float product_2 = term_hoisted_in_2[(long)ix] * (((near_y_high ? T_2 : T_yp1) - T_2) *
-                                given.at[4].inv_dy);
+                            const float dt_times_minus_flux_1 = given.at[4].dt *
+                                (face_harmonic_mean_hoisted_in[(long)ix] * (((near_y_high ? T_here : T_yp1) - T_here) *
+                                given.at[4].inv_dy));
                             const bool near_x_low = ix < x_low + 1;
                             const float T_xm1 = T_in[(long)ix - 1];
-                            const float product_3 = term_hoisted_in_3[(long)ix] *
-                                ((T_2 - (near_x_low ? given.at[4].hot_term - T_2 : T_xm1)) * given.at[4].inv_dx);
+                            const float minus_flux_0_xm1 = face_harmonic_mean_xm1_hoisted_in[(long)ix] *
+                                ((T_here - (near_x_low ? given.at[4].hot_term - T_here : T_xm1)) * given.at[4].inv_dx);
                             const bool near_x_high = ix >= x_high - 1;
                             const float T_xp1 = T_in[(long)ix + 1];
-                            const float product_4 = term_hoisted_in_4[(long)ix] *
-                                (((near_x_high ? given.at[4].cold_term - T_2 : T_xp1) - T_2) * given.at[4].inv_dx);
-                            const float sum = fma(given.at[4].dt * product - given.at[4].dt * product_2,
-                                given.at[4].inv_dy, (given.at[4].dt * product_3 - given.at[4].dt * product_4) *
+                            const float minus_flux_0 = face_harmonic_mean_hoisted_in_2[(long)ix] *
+                                (((near_x_high ? given.at[4].cold_term - T_here : T_xp1) - T_here) *
                                 given.at[4].inv_dx);
-                            out[(long)ix] = T_2 - sum / capacity_hoisted_in[(long)ix];
+                            const float out_numerator = fma(dt_times_minus_flux_1_ym1 - dt_times_minus_flux_1,
+                                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt *
+                                minus_flux_0) * given.at[4].inv_dx);
+                            out[(long)ix] = T_here - out_numerator / capacity_hoisted_in[(long)ix];
                         }
                     }
                 }
@@ -701,6 +720,7 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
 }
 
 // sum T
+// heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results) {
     T += box.first;
@@ -730,6 +750,7 @@ kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // gauge T
+// heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results,
     global const int *restrict corners) {
@@ -746,6 +767,7 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // sample T
+// heat.koshi:35: write("temperature", T)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global int *faults,
     global uchar *results) {
@@ -767,5 +789,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_5f27bc7681419b07_heat(void) {
+kernel void koshi_image_6d6412e66b4f1c5d_heat(void) {
 }

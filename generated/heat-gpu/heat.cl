@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -298,29 +299,29 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
 
-// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+// A box of cells that one rank sends to another for its halo. A message holds each field's boxes in turn.
 typedef struct {
     long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
-    long before;                       // those of its message's earlier parcels
+    long before;                       // those of its message's earlier boxes
     int count[3], unused;
-} KoshiParcel;
+} KoshiHaloBox;
 
-// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
-// and `bytes_before` for those before this one.
-kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
-                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
-                               int packs) {
-    const KoshiParcel parcel = parcels[get_global_id(1)];
-    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
-    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+// Packs a field's boxes for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for the fields before this field.
+kernel void koshi_pack_halos(const KoshiBox box, global const KoshiHaloBox *boxes, global uchar *field,
+                             global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                             int packs) {
+    const KoshiHaloBox halo = boxes[get_global_id(1)];
+    const int cells = halo.count[0] * halo.count[1] * halo.count[2];
+    messages += halo.message_first * cell_bytes + halo.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
-        const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
-                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const int row = k / halo.count[0], plane = row / halo.count[1];
+        const long cell = box.first + halo.first + k - row * halo.count[0] + (row - plane * halo.count[1]) * box.row +
+                          plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
-            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *packed = messages + (halo.before * elements + (long)element * cells + k) * width;
             global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
             if (width == 4)
                 *(global uint *)to = *(global uint *)from;
@@ -358,6 +359,7 @@ struct conduct_given {
 };
 
 // the initial value of k
+// heat.koshi:16: field k = in_plug ? 16.0 : 400.0 # W / (m K)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct initial_k_given given,
     global float *restrict k, global const double *restrict x_term, global const double *restrict y_term,
@@ -373,14 +375,15 @@ kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct ini
     }
     const long cell = box.row * iy + ix;
     const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
-    const double choice = in_plug ? 16.0 : 400.0;
-    const double largest = fabs(choice);
-    k[cell] = (float)choice;
+    const double k_value = in_plug ? 16.0 : 400.0;
+    const double largest = fabs(k_value);
+    k[cell] = (float)k_value;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of T
+// heat.koshi:17: field T = cold
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct initial_T_given given,
     global float *restrict T, global int *faults) {
@@ -399,6 +402,7 @@ kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct ini
 }
 
 // max k
+// heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const float *restrict k, global uchar *results) {
     k += box.first;
@@ -423,6 +427,7 @@ kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // min capacity
+// heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct min_of_cells_given given,
     global const float *restrict x_term, global const float *restrict y_term, global uchar *results) {
@@ -500,34 +505,36 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
+            // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
             T_in[0][2][1] = exchange[member + 288];
             T_in[0][1][0] = exchange[member + 527];
             T_in[0][1][2] = exchange[member + 785];
-            const float T_2 = T_in[0][1][1];
+            const float T_here = T_in[0][1][1];
             const float k_ym1 = k_in[0][0][1];
-            const float k_2 = k_in[0][1][1];
-            const float sum = k_ym1 + k_2;
-            const float product = (sum == 0.0f ? 0.0f : 2.0f * k_ym1 * (k_2 / sum)) * ((T_2 - T_in[0][0][1]) *
-                given.at[4].inv_dy);
+            const float k_here = k_in[0][1][1];
+            const float k_ym1_plus_k_here = k_ym1 + k_here;
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                (k_here / k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.at[4].inv_dy);
             const float k_yp1 = k_in[0][2][1];
-            const float sum_2 = k_2 + k_yp1;
-            const float product_2 = 2.0f * k_2;
-            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (k_yp1 / sum_2)) * ((T_in[0][2][1] - T_2) *
-                given.at[4].inv_dy);
+            const float k_here_plus_k_yp1 = k_here + k_yp1;
+            const float k_here_times_2 = 2.0f * k_here;
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_yp1 / k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.at[4].inv_dy);
             const float k_xm1 = k_in[0][1][0];
-            const float sum_3 = k_xm1 + k_2;
-            const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * k_xm1 * (k_2 / sum_3)) * ((T_2 - T_in[0][1][0]) *
-                given.at[4].inv_dx);
+            const float k_xm1_plus_k_here = k_xm1 + k_here;
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                (k_here / k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.at[4].inv_dx);
             const float k_xp1 = k_in[0][1][2];
-            const float sum_4 = k_2 + k_xp1;
-            const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (k_xp1 / sum_4)) * ((T_in[0][1][2] - T_2) *
+            const float k_here_plus_k_xp1 = k_here + k_xp1;
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_xp1 / k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.at[4].inv_dx);
+            const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
+                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt * minus_flux_0) *
                 given.at[4].inv_dx);
-            const float sum_5 = fma(given.at[4].dt * product - given.at[4].dt * product_3, given.at[4].inv_dy,
-                (given.at[4].dt * product_4 - given.at[4].dt * product_5) * given.at[4].inv_dx);
             const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            T_new[0][0][0] = T_here - T_new_numerator / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
             T_in[0][1][1] = T_new[0][0][0];
         }
@@ -541,42 +548,43 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
+            // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
             T_in[0][2][1] = exchange[member + 288];
             T_in[0][1][0] = exchange[member + 527];
             T_in[0][1][2] = exchange[member + 785];
-            const float T_2 = T_in[0][1][1];
+            const float T_here = T_in[0][1][1];
             const bool near_y_low = iy < y_low + 1;
-            const float k_2 = k_in[0][1][1];
-            const float choice = near_y_low ? k_2 : k_in[0][0][1];
-            const float sum = choice + k_2;
-            const float product = (sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum)) *
-                ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.at[4].inv_dy);
+            const float k_here = k_in[0][1][1];
+            const float k_ym1 = near_y_low ? k_here : k_in[0][0][1];
+            const float k_ym1_plus_k_here = k_ym1 + k_here;
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                (k_here / k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.at[4].inv_dy);
             const bool near_y_high = iy >= y_high - 1;
-            const float choice_2 = near_y_high ? k_2 : k_in[0][2][1];
-            const float sum_2 = k_2 + choice_2;
-            const float product_2 = 2.0f * k_2;
-            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (choice_2 / sum_2)) *
-                (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.at[4].inv_dy);
+            const float k_yp1 = near_y_high ? k_here : k_in[0][2][1];
+            const float k_here_plus_k_yp1 = k_here + k_yp1;
+            const float k_here_times_2 = 2.0f * k_here;
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_yp1 / k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.at[4].inv_dy);
             const bool near_x_low = ix < x_low + 1;
-            const float choice_3 = near_x_low ? k_2 : k_in[0][1][0];
-            const float sum_3 = choice_3 + k_2;
-            const float product_4 = (T_2 - (near_x_low ? given.at[4].hot_term - T_2 : T_in[0][1][0])) *
-                given.at[4].inv_dx;
-            const float product_5 = given.at[4].dt * ((sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
-                product_4);
+            const float k_xm1 = near_x_low ? k_here : k_in[0][1][0];
+            const float k_xm1_plus_k_here = k_xm1 + k_here;
+            const float forward_difference_xm1 = (T_here - (near_x_low ? given.at[4].hot_term - T_here :
+                T_in[0][1][0])) * given.at[4].inv_dx;
+            const float dt_times_minus_flux_0_xm1 = given.at[4].dt * ((k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                (k_here / k_xm1_plus_k_here)) * forward_difference_xm1);
             const bool near_x_high = ix >= x_high - 1;
-            const float choice_4 = near_x_high ? k_2 : k_in[0][1][2];
-            const float sum_4 = k_2 + choice_4;
-            const float product_6 = ((near_x_high ? given.at[4].cold_term - T_2 : T_in[0][1][2]) - T_2) *
+            const float k_xp1 = near_x_high ? k_here : k_in[0][1][2];
+            const float k_here_plus_k_xp1 = k_here + k_xp1;
+            const float forward_difference = ((near_x_high ? given.at[4].cold_term - T_here : T_in[0][1][2]) - T_here) *
                 given.at[4].inv_dx;
-            const float product_7 = given.at[4].dt * ((sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
-                product_6);
-            const float sum_5 = fma(given.at[4].dt * product - given.at[4].dt * product_3, given.at[4].inv_dy,
-                (product_5 - product_7) * given.at[4].inv_dx);
+            const float dt_times_minus_flux_0 = given.at[4].dt * ((k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_xp1 / k_here_plus_k_xp1)) * forward_difference);
+            const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
+                given.at[4].inv_dy, (dt_times_minus_flux_0_xm1 - dt_times_minus_flux_0) * given.at[4].inv_dx);
             const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            T_new[0][0][0] = T_here - T_new_numerator / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
             T_in[0][1][1] = T_new[0][0][0];
         }
@@ -633,34 +641,35 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
+            // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
             T_in[0][2][1] = exchange[member + 288];
             T_in[0][1][0] = exchange[member + 527];
             T_in[0][1][2] = exchange[member + 785];
-            const float T_2 = T_in[0][1][1];
+            const float T_here = T_in[0][1][1];
             const float k_ym1 = k_in[0][0][1];
-            const float k_2 = k_in[0][1][1];
-            const float sum = k_ym1 + k_2;
-            const float product = (sum == 0.0f ? 0.0f : 2.0f * k_ym1 * (k_2 / sum)) * ((T_2 - T_in[0][0][1]) *
-                given.inv_dy);
+            const float k_here = k_in[0][1][1];
+            const float k_ym1_plus_k_here = k_ym1 + k_here;
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                (k_here / k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.inv_dy);
             const float k_yp1 = k_in[0][2][1];
-            const float sum_2 = k_2 + k_yp1;
-            const float product_2 = 2.0f * k_2;
-            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (k_yp1 / sum_2)) * ((T_in[0][2][1] - T_2) *
-                given.inv_dy);
+            const float k_here_plus_k_yp1 = k_here + k_yp1;
+            const float k_here_times_2 = 2.0f * k_here;
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_yp1 / k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.inv_dy);
             const float k_xm1 = k_in[0][1][0];
-            const float sum_3 = k_xm1 + k_2;
-            const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * k_xm1 * (k_2 / sum_3)) * ((T_2 - T_in[0][1][0]) *
-                given.inv_dx);
+            const float k_xm1_plus_k_here = k_xm1 + k_here;
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                (k_here / k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.inv_dx);
             const float k_xp1 = k_in[0][1][2];
-            const float sum_4 = k_2 + k_xp1;
-            const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (k_xp1 / sum_4)) * ((T_in[0][1][2] - T_2) *
-                given.inv_dx);
-            const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
-                (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
+            const float k_here_plus_k_xp1 = k_here + k_xp1;
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_xp1 / k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.inv_dx);
+            const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
+                (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
             const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            T_new[0][0][0] = T_here - T_new_numerator / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
         }
     } else {
@@ -673,38 +682,41 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
+            // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
             T_in[0][2][1] = exchange[member + 288];
             T_in[0][1][0] = exchange[member + 527];
             T_in[0][1][2] = exchange[member + 785];
-            const float T_2 = T_in[0][1][1];
+            const float T_here = T_in[0][1][1];
             const bool near_y_low = iy < y_low + 1;
-            const float k_2 = k_in[0][1][1];
-            const float choice = near_y_low ? k_2 : k_in[0][0][1];
-            const float sum = choice + k_2;
-            const float product = (sum == 0.0f ? 0.0f : 2.0f * choice * (k_2 / sum)) *
-                ((T_2 - (near_y_low ? T_2 : T_in[0][0][1])) * given.inv_dy);
+            const float k_here = k_in[0][1][1];
+            const float k_ym1 = near_y_low ? k_here : k_in[0][0][1];
+            const float k_ym1_plus_k_here = k_ym1 + k_here;
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                (k_here / k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.inv_dy);
             const bool near_y_high = iy >= y_high - 1;
-            const float choice_2 = near_y_high ? k_2 : k_in[0][2][1];
-            const float sum_2 = k_2 + choice_2;
-            const float product_2 = 2.0f * k_2;
-            const float product_3 = (sum_2 == 0.0f ? 0.0f : product_2 * (choice_2 / sum_2)) *
-                (((near_y_high ? T_2 : T_in[0][2][1]) - T_2) * given.inv_dy);
+            const float k_yp1 = near_y_high ? k_here : k_in[0][2][1];
+            const float k_here_plus_k_yp1 = k_here + k_yp1;
+            const float k_here_times_2 = 2.0f * k_here;
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_yp1 / k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.inv_dy);
             const bool near_x_low = ix < x_low + 1;
-            const float choice_3 = near_x_low ? k_2 : k_in[0][1][0];
-            const float sum_3 = choice_3 + k_2;
-            const float product_4 = (sum_3 == 0.0f ? 0.0f : 2.0f * choice_3 * (k_2 / sum_3)) *
-                ((T_2 - (near_x_low ? given.hot_term - T_2 : T_in[0][1][0])) * given.inv_dx);
+            const float k_xm1 = near_x_low ? k_here : k_in[0][1][0];
+            const float k_xm1_plus_k_here = k_xm1 + k_here;
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                (k_here / k_xm1_plus_k_here)) * ((T_here - (near_x_low ? given.hot_term - T_here : T_in[0][1][0])) *
+                given.inv_dx);
             const bool near_x_high = ix >= x_high - 1;
-            const float choice_4 = near_x_high ? k_2 : k_in[0][1][2];
-            const float sum_4 = k_2 + choice_4;
-            const float product_5 = (sum_4 == 0.0f ? 0.0f : product_2 * (choice_4 / sum_4)) *
-                (((near_x_high ? given.cold_term - T_2 : T_in[0][1][2]) - T_2) * given.inv_dx);
-            const float sum_5 = fma(given.dt * product - given.dt * product_3, given.inv_dy,
-                (given.dt * product_4 - given.dt * product_5) * given.inv_dx);
+            const float k_xp1 = near_x_high ? k_here : k_in[0][1][2];
+            const float k_here_plus_k_xp1 = k_here + k_xp1;
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                (k_xp1 / k_here_plus_k_xp1)) * (((near_x_high ? given.cold_term - T_here : T_in[0][1][2]) - T_here) *
+                given.inv_dx);
+            const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
+                (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
             const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_2 - sum_5 / capacity;
+            T_new[0][0][0] = T_here - T_new_numerator / capacity;
             barrier(CLK_LOCAL_MEM_FENCE);
         }
     }
@@ -714,6 +726,7 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
 }
 
 // sum T
+// heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results) {
     T += box.first;
@@ -738,6 +751,7 @@ kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // gauge T
+// heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results,
     global const int *restrict corners) {
@@ -754,6 +768,7 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // sample T
+// heat.koshi:35: write("temperature", T)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global int *faults,
     global uchar *results) {
@@ -775,5 +790,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_677c64400ced2abb_heat(void) {
+kernel void koshi_image_56d3234786e6f461_heat(void) {
 }

@@ -29,6 +29,9 @@ struct eigenvalue_start_given {
     float inv_weight_survive;
 };
 
+// The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.
+static const KoshiWatch eigenvalue_start_watch;
+
 static const double cumulative_table[] = {1.0, (double)NAN, (double)NAN, (double)NAN};
 static const double chance_table[] = {0.8937879193344171, 1.0, 0.34043024839535563, 0.05128750993541481,
     0.6314611933220657, 1.0, 0.13220899551318685, 0.007336729854938535};
@@ -37,40 +40,23 @@ static const double absorption_total_table[] = {0.9618943581722712, 0.9983368734
     0.9963776741143395, 0.8476892859893708, 0.9876582847971207, 0.1620343971305067, 0.8898786834167522};
 static const double cumulative_table_2[] = {0.8939582798098754, 0.7739381684831619, 0.9990478331739392,
     0.9981163426450397, 0.0, 0.0, 0.0, 0.0};
+enum { eigenvalue_start_id = 0 };
 
-static void fill_transport_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){1.0, 0.0, 1.64482, 0.182224, 1.0 / m->weight_survive}, 5 * sizeof *values);
-}
-
-// The terms of transport, which the runtime watches for underflow
-static const KoshiWatch transport_watch = {
-    0, 5, 21, 2, KOSHI_ALONG_PATHS, fill_transport_watch,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {3, 0, 0, 0, 0}, {0, 1, 1, 0, 0}, {0, 0, 1, 0, 0},
-        {0, 0, 2, 0, 0}, {3, 0, 3, 4, 4}, {3, 1, 5, 5, 5}, {0, 0, 3, 0, 0},
-        {3, 0, 3, 7, 7}, {3, 1, 8, 8, 8}, {15, 1, 9, 6, 6}, {13, 1, 0, 10, 10},
-        {14, 1, 1, 11, 11}, {3, 0, 1, 12, 12}, {3, 0, 13, 2, 2}, {0, 1, 4, 0, 0},
-        {14, 1, 14, 15, 15}, {3, 0, 16, 16, 16}, {15, 1, 14, 17, 17}, {3, 0, 14, 18, 18},
-        {3, 0, 19, 2, 2},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 6, -1, 0, 16, 0}, {KOSHI_TO_HOST, 20, -1, 0, 17, 0}},
-};
-
-static const KoshiOutput report_output = {18, 2, (const KoshiItem[]) {
-    {"k", KOSHI_F64, {0}, -1, 19},
-    {"k_sigma", KOSHI_F64, {0}, -1, 20},
+static const KoshiOutput report_output = {.site = 18, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "k", .type = KOSHI_F64, .query = -1, .site = 19},
+    {.name = "k_sigma", .type = KOSHI_F64, .query = -1, .site = 20},
 }};
 
-static const KoshiOutput report_output_2 = {21, 2, (const KoshiItem[]) {
-    {"flux", KOSHI_F64, {2, {2, 3}}, -1, 22},
-    {"flux_sigma", KOSHI_F64, {2, {2, 3}}, -1, 23},
+static const KoshiOutput report_output_2 = {.site = 21, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "flux", .type = KOSHI_F64, .shape = {.rank = 2, .length = {2, 3}}, .query = -1, .site = 22},
+    {.name = "flux_sigma", .type = KOSHI_F64, .shape = {.rank = 2, .length = {2, 3}}, .query = -1, .site = 23},
 }};
 
 static void fill_chi(KoshiState *m, void *memory, int64_t first, int64_t end) {
     int32_t *values = memory;
+    const int64_t chi_1 = koshi_max_int(0, 8);
+    const int64_t chi[] = {0, chi_1, chi_1, chi_1};
     for (int64_t i = first; i < end; i++) {
-        const int64_t chi_1 = koshi_max_int(0, 8);
-        const int64_t chi[] = {0, chi_1, chi_1, chi_1};
         values[i - first] = koshi_fit_int(m->run, chi[i], 7);
     }
 }
@@ -119,24 +105,31 @@ static void give_eigenvalue_start(KoshiState *m, void *memory) {
 
 static void set_up(KoshiState *m) {
     if (!m->given[0]) {
+        // neutron.koshi:5: param weight_cutoff = 0.01
         m->weight_cutoff = 0.01;
     }
     if (!m->given[1]) {
+        // neutron.koshi:6: param weight_survive = 1.0
         m->weight_survive = 1.0;
     }
     if (!m->given[2]) {
+        // takeda.koshi:8: param rod_in = false
         m->rod_in = false;
     }
     if (!m->given[3]) {
+        // takeda.koshi:5: param histories = 100000
         m->histories = 100000;
     }
     if (!m->given[4]) {
+        // takeda.koshi:6: param batches = 120
         m->batches = 120;
     }
     if (!m->given[5]) {
+        // takeda.koshi:7: param discard = 20
         m->discard = 20;
     }
     if (!m->given[6]) {
+        // takeda.koshi:9: param seed = 1
         m->seed = 1;
     }
     m->grid.dims = 0;
@@ -149,25 +142,31 @@ static void call_stencil(KoshiState *m, int stencil) {
 }
 
 static void run_block(KoshiState *m) {
-    koshi_begin_batches(m->run, 0, (KoshiBatches){m->histories, m->batches, m->discard, m->seed,
-        10000000, {0.0, 0.0, 0.0}, {25.0, 25.0, 25.0}, {0.0, 0.0, 0.0}, false}, 15);
+    // takeda.koshi:55: eigenvalue(start, histories, batches, discard, seed, tracking)
+    koshi_begin_batches(m->run, eigenvalue_start_id, (KoshiBatches){.histories = m->histories, .batches = m->batches,
+        .discard = m->discard, .seed = m->seed, .max_events = 10000000, .from = {0.0, 0.0, 0.0},
+        .to = {25.0, 25.0, 25.0}, .origin = {0.0, 0.0, 0.0}, .has_body = false}, 15);
     while (koshi_next_batch(m->run)) {
     }
     koshi_end_batches(m->run);
-    koshi_watch(m->run, &transport_watch);
+    koshi_watch(m->run, &eigenvalue_start_watch);
+    // takeda.koshi:57: let density = [flux.mean[g] / volume for g in 0..2]
     m->density[0] = m->flux_mean[0] / 3375.0;
     m->density[1] = m->flux_mean[1] / 11625.0;
     m->density[2] = m->flux_mean[2] / 625.0;
     m->density[3] = m->flux_mean[3] / 3375.0;
     m->density[4] = m->flux_mean[4] / 11625.0;
     m->density[5] = m->flux_mean[5] / 625.0;
+    // takeda.koshi:58: let sigma = [flux.sigma[g] / volume for g in 0..2]
     m->sigma[0] = m->flux_sigma[0] / 3375.0;
     m->sigma[1] = m->flux_sigma[1] / 11625.0;
     m->sigma[2] = m->flux_sigma[2] / 625.0;
     m->sigma[3] = m->flux_sigma[3] / 3375.0;
     m->sigma[4] = m->flux_sigma[4] / 11625.0;
     m->sigma[5] = m->flux_sigma[5] / 625.0;
+    // takeda.koshi:59: report(k = multiplication.mean, k_sigma = multiplication.sigma)
     koshi_report(m->run, &report_output, (const void *[]){&m->multiplication_mean, &m->multiplication_sigma});
+    // takeda.koshi:60: report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){m->density[0] / m->density[0],
         m->density[1] / m->density[0], m->density[2] / m->density[0], m->density[3] / m->density[0],
         m->density[4] / m->density[0], m->density[5] / m->density[0]}, (double[]){m->sigma[0] / m->density[0],
@@ -175,50 +174,69 @@ static void run_block(KoshiState *m) {
         m->sigma[4] / m->density[0], m->sigma[5] / m->density[0]}});
 }
 
+static const KoshiDomainInfo domains[] = {
+    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid)},
+};
+
 static const KoshiMember params[] = {
-    {"weight_cutoff", KOSHI_F64, {0}, offsetof(KoshiState, weight_cutoff)},
-    {"weight_survive", KOSHI_F64, {0}, offsetof(KoshiState, weight_survive)},
-    {"rod_in", KOSHI_BOOL, {0}, offsetof(KoshiState, rod_in)},
-    {"histories", KOSHI_I64, {0}, offsetof(KoshiState, histories)},
-    {"batches", KOSHI_I64, {0}, offsetof(KoshiState, batches)},
-    {"discard", KOSHI_I64, {0}, offsetof(KoshiState, discard)},
-    {"seed", KOSHI_I64, {0}, offsetof(KoshiState, seed)},
+    {.name = "weight_cutoff", .type = KOSHI_F64, .offset = offsetof(KoshiState, weight_cutoff)},
+    {.name = "weight_survive", .type = KOSHI_F64, .offset = offsetof(KoshiState, weight_survive)},
+    {.name = "rod_in", .type = KOSHI_BOOL, .offset = offsetof(KoshiState, rod_in)},
+    {.name = "histories", .type = KOSHI_I64, .offset = offsetof(KoshiState, histories)},
+    {.name = "batches", .type = KOSHI_I64, .offset = offsetof(KoshiState, batches)},
+    {.name = "discard", .type = KOSHI_I64, .offset = offsetof(KoshiState, discard)},
+    {.name = "seed", .type = KOSHI_I64, .offset = offsetof(KoshiState, seed)},
 };
 
 static const KoshiMember vars[] = {
-    {"t", KOSHI_F64, {0}, offsetof(KoshiState, clock.t)},
-    {"dt", KOSHI_F64, {0}, offsetof(KoshiState, clock.dt)},
-    {"step", KOSHI_I64, {0}, offsetof(KoshiState, clock.step)},
+    {.name = "t", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.t)},
+    {.name = "dt", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.dt)},
+    {.name = "step", .type = KOSHI_I64, .offset = offsetof(KoshiState, clock.step)},
 };
 
 static const KoshiTable tables[] = {
-    {KOSHI_I32, -1, 4, fill_chi, 0x1},
-    {KOSHI_F32, -1, 4, fill_cumulative, 0x1},
-    {KOSHI_F32, -1, 8, fill_chance, 0x1},
-    {KOSHI_F32, -1, 8, fill_nu_fission_total, 0x1},
-    {KOSHI_F32, -1, 8, fill_absorption_total, 0x1},
-    {KOSHI_F32, -1, 8, fill_cumulative_2, 0x1},
+    {.type = KOSHI_I32, .axis = -1, .length = 4, .fill = fill_chi, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = -1, .length = 4, .fill = fill_cumulative, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = -1, .length = 8, .fill = fill_chance, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = -1, .length = 8, .fill = fill_nu_fission_total, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = -1, .length = 8, .fill = fill_absorption_total, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = -1, .length = 8, .fill = fill_cumulative_2, .triggers = 0x1},
+};
+
+static const KoshiArgument eigenvalue_start_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_TABLE}, // chi
+    {.kind = KOSHI_TABLE, .index = 1}, // cumulative
+    {.kind = KOSHI_TABLE, .index = 2}, // chance
+    {.kind = KOSHI_TABLE, .index = 3}, // nu_fission_total
+    {.kind = KOSHI_TABLE, .index = 4}, // absorption_total
+    {.kind = KOSHI_TABLE, .index = 5}, // cumulative
+    {.kind = KOSHI_STRUCT}, // batch
+    {.kind = KOSHI_BUFFER, .index = 1, .access = KOSHI_WRITE}, // totals
+    {.kind = KOSHI_BUFFER, .index = 2}, // scales
+    {.kind = KOSHI_BUFFER, .index = 3}, // source
+    {.kind = KOSHI_BUFFER, .index = 4, .access = KOSHI_WRITE}, // bank
+    {.kind = KOSHI_BUFFER, .index = 5, .access = KOSHI_WRITE}, // offspring
+    {.kind = KOSHI_BUFFER, .index = 6, .access = KOSHI_WRITE}, // stack
 };
 
 static const KoshiKernel kernels[] = {
-    {"eigenvalue_start", KOSHI_BY_TILES, .group = {256, 1}, .tile = {1, 1, 1}, .steps = 1, .overlap = 0, .resident = 4,
-        .uniforms = sizeof(struct eigenvalue_start_given), .fill = give_eigenvalue_start, .argument_count = 14,
-        .arguments = (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_TABLE, 0,
-        KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
-        KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_BATCH, 0,
-        KOSHI_READ}, {KOSHI_TOTALS, 0, KOSHI_WRITE}, {KOSHI_SCALES, 0, KOSHI_READ}, {KOSHI_SOURCE, 0,
-        KOSHI_READ}, {KOSHI_BANK, 0, KOSHI_WRITE}, {KOSHI_OFFSPRING, 0, KOSHI_WRITE}, {KOSHI_STACK, 0, KOSHI_WRITE}}},
+    {.name = "eigenvalue_start", .launch = KOSHI_BY_TILES, .group = {256, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .resident = 4, .uniforms = sizeof(struct eigenvalue_start_given), .fill = give_eigenvalue_start,
+        .argument_count = 14, .arguments = eigenvalue_start_arguments},
 };
 
 static const KoshiTransport transports[] = {
-    {0, KOSHI_F32, true, 4, 9, 1, 1, {0}, {0}},
+    {.real = KOSHI_F32, .eigenvalue = true, .site_words = 4, .record_words = 9, .width = 1, .copies = 1,
+        .record = koshi_record},
 };
 
 static const KoshiTally tallies[] = {
-    {"multiplication", 0, 1, 1, 0, 0, 0, 1, {.offset = offsetof(KoshiState, multiplication_mean),
-        .trigger = 0}, {.offset = offsetof(KoshiState, multiplication_sigma), .trigger = 0}, {0}},
-    {"flux", 17, 6, 1, 1, 0, 1, 6, {.offset = offsetof(KoshiState, flux_mean), .trigger = 0}, {.offset =
-        offsetof(KoshiState, flux_sigma), .trigger = 0}, {0}},
+    {.name = "multiplication", .elements = 1, .components = 1, .scales = 1,
+        .mean = {.offset = offsetof(KoshiState, multiplication_mean)},
+        .sigma = {.offset = offsetof(KoshiState, multiplication_sigma)}},
+    {.name = "flux", .site = 17, .elements = 6, .components = 1, .first = 1, .first_scale = 1, .scales = 6,
+        .mean = {.offset = offsetof(KoshiState, flux_mean)}, .sigma = {.offset = offsetof(KoshiState, flux_sigma)}},
 };
 
 static const char *const inputs[] = {
@@ -226,67 +244,59 @@ static const char *const inputs[] = {
 };
 
 static const KoshiDestination destinations[] = {
-    {"eigenvalue.csv", 15, true, true},
+    {.file = "eigenvalue.csv", .site = 15, .is_certain = true, .is_series = true},
 };
 
 static const KoshiSite sites[] = {
-    {"dsl/examples/takeda.koshi", "", NULL},
-    {"dsl/examples/takeda.koshi:47:8", "    source start {\n           ^~~~~",
-        "this leaves a particle with a direction that is NaN, or not of unit length"},
-    {"dsl/examples/takeda.koshi:47:8", "    source start {\n           ^~~~~",
-        "this puts a particle outside the geometry's box, or at NaN"},
-    {"std/neutron.koshi:56:11", "        birth {\n              ^",
-        "this leaves a particle with a direction that is NaN, or not of unit length"},
-    {"std/neutron.koshi:16:5",
-        "        bank(weight * (by_group(matter.nu_fission)[group] / rate))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "the copies asked of bank are negative, NaN or more than 1048576"},
-    {"std/neutron.koshi:33:33",
-        "        if weight < weight_cutoff { split(weight / weight_survive) }\n                                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "the copies asked of split are negative, NaN or more than 1048576"},
-    {"std/neutron.koshi:61:13", "        collide {\n                ^",
-        "this leaves a particle with a direction that is NaN, or not of unit length"},
-    {"std/neutron.koshi:57:17",
-        "            group = choose(by_group(matter.chi))\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"std/neutron.koshi:57:17",
-        "            group = choose(by_group(matter.chi))\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "the weights given to choose are all zero"},
-    {"std/neutron.koshi:57:9",
-        "            group = choose(by_group(matter.chi))\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/takeda.koshi", "", NULL},
-    {"std/neutron.koshi:25:5", "        weight *= 1 - absorbed_share\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"std/neutron.koshi:29:5",
-        "        group = choose(by_groups(matter.scatter)[group])\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:44:12",
-        "        fill = [core, reflector, rod_in ? rod : empty][zone]\n               ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"std/neutron.koshi:33:8",
-        "        if weight < weight_cutoff { split(weight / weight_survive) }\n           ^~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:55:5",
-        "        eigenvalue(start, histories, batches, discard, seed, tracking)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"std/neutron.koshi:45:12", "        rate = matter.total[group]\n               ^~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/takeda.koshi:52:7",
-        "    tally flux { bins = [2, 3]; index = [group, zone]; score = weight }\n          ^~~~", NULL},
-    {"dsl/examples/takeda.koshi:59:5",
-        "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:59:16",
-        "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n                   ^~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:59:47",
-        "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n                                                  ^~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:60:5",
-        "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:60:19",
-        "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n                      ^~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/takeda.koshi:60:57",
-        "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n                                                            ^~~~~~~~~~~~~~~~~~~~~",
-        NULL},
+    {.location = "dsl/examples/takeda.koshi", .excerpt = ""},
+    {.location = "dsl/examples/takeda.koshi:47:8", .excerpt = "    source start {\n           ^~~~~",
+        .message = "this leaves a particle with a direction that is NaN, or not of unit length"},
+    {.location = "dsl/examples/takeda.koshi:47:8", .excerpt = "    source start {\n           ^~~~~",
+        .message = "this puts a particle outside the geometry's box, or at NaN"},
+    {.location = "std/neutron.koshi:56:11", .excerpt = "        birth {\n              ^",
+        .message = "this leaves a particle with a direction that is NaN, or not of unit length"},
+    {.location = "std/neutron.koshi:16:5",
+        .excerpt = "        bank(weight * (by_group(matter.nu_fission)[group] / rate))\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "the copies asked of bank are negative, NaN or more than 1048576"},
+    {.location = "std/neutron.koshi:33:33",
+        .excerpt = "        if weight < weight_cutoff { split(weight / weight_survive) }\n                                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "the copies asked of split are negative, NaN or more than 1048576"},
+    {.location = "std/neutron.koshi:61:13", .excerpt = "        collide {\n                ^",
+        .message = "this leaves a particle with a direction that is NaN, or not of unit length"},
+    {.location = "std/neutron.koshi:57:17",
+        .excerpt = "            group = choose(by_group(matter.chi))\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "std/neutron.koshi:57:17",
+        .excerpt = "            group = choose(by_group(matter.chi))\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "the weights given to choose are all zero"},
+    {.location = "std/neutron.koshi:57:9",
+        .excerpt = "            group = choose(by_group(matter.chi))\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi", .excerpt = ""},
+    {.location = "std/neutron.koshi:25:5",
+        .excerpt = "        weight *= 1 - absorbed_share\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "std/neutron.koshi:29:5",
+        .excerpt = "        group = choose(by_groups(matter.scatter)[group])\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:44:12",
+        .excerpt = "        fill = [core, reflector, rod_in ? rod : empty][zone]\n               ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "std/neutron.koshi:33:8",
+        .excerpt = "        if weight < weight_cutoff { split(weight / weight_survive) }\n           ^~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:55:5",
+        .excerpt = "        eigenvalue(start, histories, batches, discard, seed, tracking)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "std/neutron.koshi:45:12",
+        .excerpt = "        rate = matter.total[group]\n               ^~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:52:7",
+        .excerpt = "    tally flux { bins = [2, 3]; index = [group, zone]; score = weight }\n          ^~~~"},
+    {.location = "dsl/examples/takeda.koshi:59:5",
+        .excerpt = "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:59:16",
+        .excerpt = "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n                   ^~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:59:47",
+        .excerpt = "        report(k = multiplication.mean, k_sigma = multiplication.sigma)\n                                                  ^~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:60:5",
+        .excerpt = "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:60:19",
+        .excerpt = "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n                      ^~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/takeda.koshi:60:57",
+        .excerpt = "        report(flux = density / density[0][0], flux_sigma = sigma / density[0][0])\n                                                            ^~~~~~~~~~~~~~~~~~~~~"},
 };
 
 static const unsigned char koshi_source[] = {
@@ -296,13 +306,11 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_f510b363b6ef02d8_takeda",
-    .needs_fp64 = false, .needs_shuffles = false, .needs_cpu = false,
+    .source = (const char *)koshi_source, .signature = "koshi_image_f127de9de505ef92_takeda",
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
-    .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0, .grid_site = 0,
-    .periodic = {false, false, false}, .least_cells = {0, 0, 0}, .halo = {0, 0, 0}, .padding = {0, 0, 0},
+    .given_offset = offsetof(KoshiState, given),
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
+    .domains = domains, .domain_count = 1,
     .params = params, .param_count = 7,
     .vars = vars, .var_count = 3,
     .tables = tables, .table_count = 6,
@@ -312,6 +320,32 @@ static const KoshiModel koshi_description = {
     .inputs = inputs, .input_count = 1,
     .destinations = destinations, .destination_count = 1,
     .sites = sites, .site_count = 24,
+};
+
+// ---- The arithmetic that the runtime watches: see koshi_watch.h
+
+static void fill_eigenvalue_start_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){1.0, 0.0, 1.64482, 0.182224, 1.0 / m->weight_survive}, 5 * sizeof *values);
+}
+
+static const KoshiWatch eigenvalue_start_watch = {
+    .index = 0, .value_count = 5, .term_count = 21, .outcome_count = 2, .scope = KOSHI_ALONG_PATHS,
+        .fill = fill_eigenvalue_start_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_SPAN, false, 0, 0, 0},
+        [2] = {KOSHI_TERM_HOST, true, 1, 0, 0}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [5] = {KOSHI_TERM_SPAN, false, 3, 4, 4},
+        [6] = {KOSHI_TERM_SPAN, true, 5, 5, 5}, [7] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [8] = {KOSHI_TERM_SPAN, false, 3, 7, 7}, [9] = {KOSHI_TERM_SPAN, true, 8, 8, 8},
+        [10] = {KOSHI_TERM_DIVIDE, true, 9, 6, 6}, [11] = {KOSHI_TERM_SUBTRACT, true, 0, 10, 10},
+        [12] = {KOSHI_TERM_MULTIPLY, true, 1, 11, 11}, [13] = {KOSHI_TERM_SPAN, false, 1, 12, 12},
+        [14] = {KOSHI_TERM_SPAN, false, 13, 2, 2}, [15] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [16] = {KOSHI_TERM_MULTIPLY, true, 14, 15, 15}, [17] = {KOSHI_TERM_SPAN, false, 16, 16, 16},
+        [18] = {KOSHI_TERM_DIVIDE, true, 14, 17, 17}, [19] = {KOSHI_TERM_SPAN, false, 14, 18, 18},
+        [20] = {KOSHI_TERM_SPAN, false, 19, 2, 2},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 6, .field = -1, .element = 0,
+        .site = 16}, {KOSHI_TO_HOST, .term = 20, .field = -1, .element = 0, .site = 17}},
 };
 
 // ---- The interface that takeda.h documents

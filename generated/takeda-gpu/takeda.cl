@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -198,7 +198,7 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one for each.
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
 #if defined(__SSE4_1__) && defined(__has_builtin)
 #if __has_builtin(__builtin_elementwise_roundeven)
 #undef floor
@@ -275,7 +275,7 @@ typedef float koshi_real;
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
 
-// What an addition of `value` to a pair of words leaves for the high one, if the low one held `before`.
+// What an addition of `value` to a pair of words leaves for the high word, if the low word held `before`.
 KOSHI_INLINE int koshi_carry(uint before, long value) {
     return (int)(value >> 32) + (before + (uint)value < before);
 }
@@ -372,9 +372,9 @@ typedef struct {
     bool working, starts; // will it start a particle in this turn?
     int stopped, fault;   // for want of stack; at this site
     uint warp;
-    int number, lanes; // of all that run
+    int number, lanes; // among all the lanes that run
     int dealt;         // the history that it starts next
-    int next, left;    // of those that its warp has taken
+    int next, left;    // among the histories that its warp has taken
     long all_events;
 
     // Of the history
@@ -407,7 +407,7 @@ static inline ulong koshi_stream(ulong key, int history) {
     return upsample(mul_hi((uint)(mixed >> 32), KOSHI_MULTIPLIER - 2) + 1, (uint)mixed);
 }
 
-// Strictly between 0 and 1.
+// A draw lies strictly between 0 and 1.
 static inline koshi_real koshi_draw(KoshiLane *lane) {
 #if KOSHI_REAL_BITS == 64
     ulong high = koshi_draw_bits(lane);
@@ -456,7 +456,7 @@ static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global lon
 #endif
 }
 
-// The lanes of this one's warp for which something holds, as bits. Where there are no warps, a lane is its own.
+// The lanes of this lane's warp for which something holds, as bits. Where there are no warps, a lane is its own warp.
 static inline uint koshi_ballot(const KoshiLane *lane, bool holds) {
     uint bits = holds;
 #if KOSHI_NVIDIA >= 7
@@ -490,9 +490,9 @@ static inline void koshi_deal_histories(KoshiLane *lane, bool wants) {
     lane->left -= count;
 }
 
-// Begins a turn, and gives whether the warp has more to do. All its lanes wait while any starts a particle, so that is
-// put off until a few are idle. The ballots also bring the lanes together each turn: without them a compiler may make
-// an inner loop of one particle's flights, at whose end all would wait for the longest.
+// Begins a turn, and gives whether the warp has more to do. All its lanes wait while any lane starts a particle, so
+// starts are put off until a few lanes are idle. The ballots also bring the lanes together each turn: without them a
+// compiler may make an inner loop of one particle's flights, at whose end all lanes would wait for the longest.
 static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) {
     bool idle = lane->working && !alive;
     uint flying = koshi_ballot(lane, alive), idlers = koshi_ballot(lane, idle);
@@ -504,7 +504,7 @@ static inline bool koshi_next_turn(KoshiLane *lane, bool alive, int least_idle) 
     return flying | idlers;
 }
 
-// The same for the plain schedule, where each lane has every so-many-th history.
+// Begins a turn of the plain schedule, where each lane has every so-many-th history.
 static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
     lane->starts = !alive;
     if (!alive && !lane->waiting)
@@ -512,7 +512,7 @@ static inline bool koshi_next_own_turn(KoshiLane *lane, bool alive) {
     return lane->working;
 }
 
-// On a CPU one work-item keeps a pack of lanes. It takes the lowest of those that need its attention.
+// On a CPU one work-item keeps a pack of lanes. It takes the lowest of the lanes that need its attention.
 static inline int koshi_attend(KoshiLane *lane, int *attention, int width) {
     uint marks = *attention;
     int which = 31 - clz(marks & -marks);
@@ -575,8 +575,8 @@ static inline bool koshi_end_event(KoshiLane *lane) {
     return lane->working = koshi_tick(lane) && !(lane->fault | lane->stopped);
 }
 
-// Word k of a lane's entry lies beside the other lanes'. The first says how many particles it stands for, with a minus
-// sign if they have yet to be born.
+// Word k of a lane's entry lies beside the other lanes'. The first word says how many particles it stands for, with a
+// minus sign if they have yet to be born.
 static inline global int *koshi_stack_word(const KoshiLane *lane, int entry, int words, int k) {
     return lane->stack + (entry * (words + 1) + k) * lane->lanes + lane->number;
 }
@@ -648,8 +648,8 @@ static inline long koshi_scaled(const KoshiLane *lane, int scale, koshi_real sco
     return koshi_whole(koshi_is_unsuited(lane, scale, score) ? 0 : score * lane->scales[scale]);
 }
 
-// Atomics on one address take turns, and those of all lanes would outlast a small batch. So the first lane of a whole
-// warp takes the others' values, and leaves them 0. All its lanes must call this.
+// Atomics on one address take turns, and the atomics of all lanes would outlast a small batch. So the first lane of a
+// whole warp takes the others' values, and leaves them 0. All its lanes must call this.
 static inline long koshi_gather(const KoshiLane *lane, long value) {
 #if KOSHI_NVIDIA >= 7
     if (lane->warp != ~0U)
@@ -678,8 +678,8 @@ static inline void koshi_add_global(const KoshiLane *lane, long slot, long value
         koshi_hand_in(lane, slot, value);
 }
 
-// A faint score is added to the first tier whose scale gives it enough digits. Short tracks often need the first, so
-// that is kept quick. The host hears of the largest of the other scores, NaN included, and may repeat the batch at
+// A faint score is added to the first tier whose scale gives it enough digits. Short tracks often need the first tier,
+// so it is kept quick. The host hears of the largest of the other scores, NaN included, and may repeat the batch at
 // another scale.
 static inline void koshi_take_unsuited(const KoshiLane *lane, int scale, int slot, koshi_real score) {
     koshi_real scaled = score * lane->scales[scale] * lane->batch.tier_gain;
@@ -721,7 +721,7 @@ KOSHI_INLINE void koshi_clear_local(local int *words, int count) {
         words[k] = 0;
 }
 
-// Local memory adds 32 bits at a time, so the high words follow all the low ones. Neighbouring lanes have their own
+// Local memory adds 32 bits at a time, so the high words follow all the low words. Neighbouring lanes have their own
 // copies.
 KOSHI_INLINE void koshi_add_local(local int *words, int slots, int copies, int element, long value) {
     int slot = element * copies + ((int)get_local_id(0) & (copies - 1));
@@ -796,8 +796,8 @@ static inline void koshi_copy_site(global int *to, global const int *from, int w
         to[k] = from[k];
 }
 
-// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. Those
-// that it takes for other ranks' histories go to `leaving`, in order.
+// Systematic resampling takes no site twice while there are enough, and repeats all evenly when there are not. The
+// sites that it takes for other ranks' histories go to `leaving`, in order.
 kernel void koshi_resample(const KoshiBatch batch, const KoshiResampling resampling, global const KoshiTotals *totals,
                            global const int *bank, global const int *offspring, global int *source, global int *leaving,
                            int words) {
@@ -857,6 +857,7 @@ struct eigenvalue_start_given {
 };
 
 // one batch from start, by delta tracking: refill,group=256,lanes=1024,idle=3,tallies=local
+// takeda.koshi:55: eigenvalue(start, histories, batches, discard, seed, tracking)
 __attribute__((reqd_work_group_size(256, 1, 1)))
 kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const struct eigenvalue_start_given given,
     global const int *restrict chi, global const float *restrict cumulative, global const float *restrict chance,
@@ -911,11 +912,11 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
     float weight = 0;
     int matter = 0;
     int group = 0;
-    bool alive = 0;
+    bool alive = false;
     while (koshi_next_turn(&lane, alive, 3)) {
         if (lane.starts) {
-            bool unborn = 0;
-            bool is_new = 0;
+            bool unborn = false;
+            bool is_new = false;
             if (lane.waiting) {
                 int record[9] = {0};
                 unborn = koshi_pop(&lane, &record[0], 9);
@@ -940,34 +941,44 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                         y = 0.0f;
                         z = 0.0f;
                         weight = 1.0f;
+                        // neutron.koshi:44: var group = 0
                         group = 0;
                         const float draw = koshi_draw(&lane);
                         const float draw_2 = koshi_draw(&lane);
                         const float draw_3 = koshi_draw(&lane);
+                        // takeda.koshi:48: position = [15 * random() for d in 0..3]
                         x = 15.0f * draw;
                         y = 15.0f * draw_2;
                         z = 15.0f * draw_3;
                         const float draw_4 = koshi_draw(&lane);
+                        // shapes.koshi:21: let mu = 2 * random() - 1
                         const float mu = fma(2.0f, draw_4, -1.0f);
                         const float draw_5 = koshi_draw(&lane);
+                        // shapes.koshi:22: let phi = 2 * pi * random()
                         const float phi = 6.2831855f * draw_5;
+                        // shapes.koshi:23: let r = sqrt(1 - mu^2)
                         const float r = koshi_fast_sqrt(fma(-mu, mu, 1.0f));
+                        // takeda.koshi:49: direction = isotropic()
                         direction_x = r * koshi_fast_cos(phi);
                         direction_y = r * koshi_fast_sin(phi);
                         direction_z = mu;
-                        const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
+                        // takeda.koshi:47: source start {
+                        const float check_part = fma(direction_z, direction_z, fma(direction_y, direction_y,
                             fma(direction_x, direction_x, -1.0f)));
-                        koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 1);
-                        const int choice = ((x >= 0.0f) & (x <= 25.0f) & (y >= 0.0f) & (y <= 25.0f) & (z >= 0.0f) &
-                            (z <= 25.0f)) ? 0 : 2;
-                        koshi_note_fault(&lane, choice);
+                        koshi_note_fault(&lane, fabs(check_part) < 0.001f ? 0 : 1);
+                        const int check_part_2 = ((x >= 0.0f) & (x <= 25.0f) & (y >= 0.0f) & (y <= 25.0f) &
+                            (z >= 0.0f) & (z <= 25.0f)) ? 0 : 2;
+                        koshi_note_fault(&lane, check_part_2);
                         x = koshi_minf(koshi_maxf(x, 0.0f), 24.999989f);
                         y = koshi_minf(koshi_maxf(y, 0.0f), 24.999989f);
                         z = koshi_minf(koshi_maxf(z, 0.0f), 24.999989f);
-                        const bool test = y >= 0.0f;
-                        const bool test_2 = z >= 0.0f;
-                        const int zone = ((x >= 0.0f) & test & test_2 & (x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 :
-                            ((x >= 15.0f) & test & test_2 & (x < 20.0f) & (y < 5.0f) & (z < 25.0f)) ? 2 : 1;
+                        // takeda.koshi:44: fill = [core, reflector, rod_in ? rod : empty][zone]
+                        const bool y_at_least_0 = y >= 0.0f;
+                        const bool z_at_least_0 = z >= 0.0f;
+                        const int zone_case = ((x >= 15.0f) & y_at_least_0 & z_at_least_0 & (x < 20.0f) & (y < 5.0f) &
+                            (z < 25.0f)) ? 2 : 1;
+                        const int zone = ((x >= 0.0f) & y_at_least_0 & z_at_least_0 & (x < 15.0f) & (y < 15.0f) &
+                            (z < 15.0f)) ? 0 : zone_case;
                         matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                     } else {
                         int record[4] = {0};
@@ -983,20 +994,26 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             if (unborn) {
                 // birth
                 weight = 1.0f;
+                // neutron.koshi:57: group = choose(by_group(matter.chi))
                 koshi_note_fault(&lane, chi_local[matter]);
                 const float draw = koshi_draw(&lane);
                 group = draw >= cumulative_local[matter] ? 1 : 0;
                 const float draw_2 = koshi_draw(&lane);
+                // shapes.koshi:21: let mu = 2 * random() - 1
                 const float mu = fma(2.0f, draw_2, -1.0f);
                 const float draw_3 = koshi_draw(&lane);
+                // shapes.koshi:22: let phi = 2 * pi * random()
                 const float phi = 6.2831855f * draw_3;
+                // shapes.koshi:23: let r = sqrt(1 - mu^2)
                 const float r = koshi_fast_sqrt(fma(-mu, mu, 1.0f));
+                // neutron.koshi:58: direction = isotropic()
                 direction_x = r * koshi_fast_cos(phi);
                 direction_y = r * koshi_fast_sin(phi);
                 direction_z = mu;
-                const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
+                // neutron.koshi:56: birth {
+                const float check_part = fma(direction_z, direction_z, fma(direction_y, direction_y,
                     fma(direction_x, direction_x, -1.0f)));
-                koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 3);
+                koshi_note_fault(&lane, fabs(check_part) < 0.001f ? 0 : 3);
             }
             if (lane.working) {
                 alive = koshi_end_event(&lane) && alive;
@@ -1019,6 +1036,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
             if ((x <= 24.999989f) & (y <= 24.999989f) & (z <= 24.999989f)) {
                 const int zone = ((x < 15.0f) & (y < 15.0f) & (z < 15.0f)) ? 0 : ((x >= 15.0f) & (x < 20.0f) &
                     (y < 5.0f)) ? 2 : 1;
+                // takeda.koshi:44: fill = [core, reflector, rod_in ? rod : empty][zone]
                 matter = zone == 0 ? 0 : zone == 1 ? 1 : given.rod_in_term;
                 if (batch.scoring) {
                     const int bin = group * 3 + zone;
@@ -1031,6 +1049,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                     float twins = 0;
                     twins = 1.0f;
                     const float mean_copies = weight * nu_fission_total_local[4 * group + matter];
+                    // neutron.koshi:16: bank(weight * (by_group(matter.nu_fission)[group] / rate))
                     koshi_note_fault(&lane, ((mean_copies >= 0.0f) & (mean_copies <= 1048576.0f)) ? 0 : 4);
                     const float offspring_2 = mean_copies * twins;
                     if (offspring_2 > 0.0f) {
@@ -1045,23 +1064,31 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                             koshi_bank(&lane, &record[0], 4, copies);
                         }
                     }
+                    // neutron.koshi:25: weight *= 1 - absorbed_share
                     weight = weight * absorption_total_local[4 * group + matter];
                     const float draw_3 = koshi_draw(&lane);
+                    // neutron.koshi:29: group = choose(by_groups(matter.scatter)[group])
                     group = draw_3 >= cumulative_local_2[4 * group + matter] ? 1 : 0;
                     const float draw_4 = koshi_draw(&lane);
+                    // shapes.koshi:21: let mu = 2 * random() - 1
                     const float mu = fma(2.0f, draw_4, -1.0f);
                     const float draw_5 = koshi_draw(&lane);
+                    // shapes.koshi:22: let phi = 2 * pi * random()
                     const float phi = 6.2831855f * draw_5;
+                    // shapes.koshi:23: let r = sqrt(1 - mu^2)
                     const float r = koshi_fast_sqrt(fma(-mu, mu, 1.0f));
+                    // neutron.koshi:63: direction = isotropic()
                     direction_x = r * koshi_fast_cos(phi);
                     direction_y = r * koshi_fast_sin(phi);
                     direction_z = mu;
+                    // neutron.koshi:33: if weight < weight_cutoff { split(weight / weight_survive) }
                     if (weight < given.weight_cutoff) {
                         const float mean_copies_2 = weight * given.inv_weight_survive;
                         koshi_note_fault(&lane, ((mean_copies_2 >= 0.0f) & (mean_copies_2 <= 1048576.0f)) ? 0 : 5);
                         const float draw_6 = koshi_draw(&lane);
-                        const float floor_value = floor(mean_copies_2);
-                        const float copies = draw_6 < mean_copies_2 - floor_value ? floor_value + 1.0f : floor_value;
+                        const float floor_mean_copies = floor(mean_copies_2);
+                        const float copies = draw_6 < mean_copies_2 - floor_mean_copies ? floor_mean_copies + 1.0f :
+                            floor_mean_copies;
                         if (copies == 0.0f) {
                             alive = false;
                             goto ended;
@@ -1069,9 +1096,10 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
                         weight = koshi_fast_divide(weight, mean_copies_2);
                         twins = twins * copies;
                     }
-                    const float sum = fma(direction_z, direction_z, fma(direction_y, direction_y,
+                    // neutron.koshi:61: collide {
+                    const float check_part = fma(direction_z, direction_z, fma(direction_y, direction_y,
                         fma(direction_x, direction_x, -1.0f)));
-                    koshi_note_fault(&lane, fabs(sum) < 0.001f ? 0 : 6);
+                    koshi_note_fault(&lane, fabs(check_part) < 0.001f ? 0 : 6);
                     if (twins > 1.0f) {
                         int record[9] = {0};
                         koshi_pack(&record[0], x);
@@ -1100,5 +1128,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f510b363b6ef02d8_takeda(void) {
+kernel void koshi_image_f127de9de505ef92_takeda(void) {
 }

@@ -27,11 +27,12 @@ libtsunami.so: tsunami.o $(OBJECTS)
 
 # The model's arithmetic needs these flags: no fused products, and ints that wrap.
 # The compiler follows a long chain of operations on its stack.
-tsunami.o: tsunami.c tsunami.h tsunami.cl.inc | need-koshi
+tsunami.o: tsunami.c tsunami.h tsunami.cl.inc $(wildcard tsunami.data) | need-koshi
 	ulimit -s $$(ulimit -H -s); $(CC) $(CFLAGS) -std=c17 -ffp-contract=off -fwrapv -fPIC -I$(KOSHI_HEADERS) -c $< -o $@
 
+# A driver caches kernels by their text. So the comments stay out, as they change whenever a line of the model moves.
 tsunami.cl.inc: tsunami.cl
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	LC_ALL=C sed 's|^ *//.*||' $< | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' > $@
 
 # This code suits only the runtime of its own version.
 need-koshi:
@@ -56,11 +57,18 @@ aocx: images/tsunami.aocx tsunami
 report: tsunami.cl | need-aoc need-board
 	$(AOC) -rtl -report -board=$(BOARD) $(AOCFLAGS) $< -o images/tsunami.aocr
 
-images/emulated.aocx: tsunami.cl | need-aoc
-	$(AOC) -march=emulator $(if $(BOARD),-board=$(BOARD)) -DKOSHI_DEEP_CHANNELS=1 $(AOCFLAGS) $< -o $@
+# An image takes hours, so it is built again only for another board, other options, or kernels that differ in more than
+# their comments.
+images/tsunami.sum: need-board
+images/%.sum: tsunami.cl need-aoc
+	@sum=$$({ LC_ALL=C sed '/^ *\/\//d' $<; echo $(BOARD) $(AOCFLAGS); } | cksum); \
+		test "$$sum" = "$$(cat $@ 2>/dev/null)" || echo "$$sum" > $@
 
-images/tsunami.aocx: tsunami.cl | need-aoc need-board
-	$(AOC) -board=$(BOARD) $(AOCFLAGS) $< -o $@
+images/emulated.aocx: images/emulated.sum
+	$(AOC) -march=emulator $(if $(BOARD),-board=$(BOARD)) -DKOSHI_DEEP_CHANNELS=1 $(AOCFLAGS) tsunami.cl -o $@
+
+images/tsunami.aocx: images/tsunami.sum
+	$(AOC) -board=$(BOARD) $(AOCFLAGS) tsunami.cl -o $@
 
 need-aoc:
 	@command -v $(AOC) >/dev/null || { echo "$(AOC) is not installed, or not on PATH. It comes with the Intel FPGA" \

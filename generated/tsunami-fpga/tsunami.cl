@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -298,29 +299,29 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
 
-// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+// A box of cells that one rank sends to another for its halo. A message holds each field's boxes in turn.
 typedef struct {
     long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
-    long before;                       // those of its message's earlier parcels
+    long before;                       // those of its message's earlier boxes
     int count[3], unused;
-} KoshiParcel;
+} KoshiHaloBox;
 
-// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
-// and `bytes_before` for those before this one.
-kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
-                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
-                               int packs) {
-    const KoshiParcel parcel = parcels[get_global_id(1)];
-    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
-    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+// Packs a field's boxes for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for the fields before this field.
+kernel void koshi_pack_halos(const KoshiBox box, global const KoshiHaloBox *boxes, global uchar *field,
+                             global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                             int packs) {
+    const KoshiHaloBox halo = boxes[get_global_id(1)];
+    const int cells = halo.count[0] * halo.count[1] * halo.count[2];
+    messages += halo.message_first * cell_bytes + halo.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
-        const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
-                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const int row = k / halo.count[0], plane = row / halo.count[1];
+        const long cell = box.first + halo.first + k - row * halo.count[0] + (row - plane * halo.count[1]) * box.row +
+                          plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
-            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *packed = messages + (halo.before * elements + (long)element * cells + k) * width;
             global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
             if (width == 4)
                 *(global uint *)to = *(global uint *)from;
@@ -455,7 +456,7 @@ KOSHI_INLINE void koshi_move(KoshiCursor *cursor, const KoshiRoute *route, bool 
     cursor->corner.z = layer ? beyond.z : cursor->corner.z;
 }
 
-// Of the word's first cell, in the box.
+// The index in the box of the word's first cell.
 KOSHI_INLINE int koshi_index_at(const KoshiCursor *cursor, const KoshiRoute *route, int axis) {
     const int3 index = cursor->corner + cursor->within - route->low;
     return axis == 0 ? index.x : axis == 1 ? index.y : index.z;
@@ -465,7 +466,7 @@ KOSHI_INLINE bool koshi_is_needed(const KoshiCursor *cursor, const KoshiRoute *r
     return all(cursor->corner + cursor->within - route->low < route->end);
 }
 
-// Is the cell in this lane one that its block gives the result for?
+// Does the block give the result for the cell in this lane?
 KOSHI_INLINE bool koshi_is_own(const KoshiCursor *cursor, const KoshiRoute *route, int lane) {
     const int3 place = cursor->within + (int3)(lane, 0, 0) - route->low;
     return all(place >= 0 && place < route->own && cursor->corner + place < route->extent);
@@ -474,7 +475,7 @@ KOSHI_INLINE bool koshi_is_own(const KoshiCursor *cursor, const KoshiRoute *rout
 // ---- tsunami
 
 struct max_of_h_given {
-    int value;
+    int fault;
 };
 
 struct sample_of_arrival_given {
@@ -483,11 +484,11 @@ struct sample_of_arrival_given {
 
 struct wave_given {
     float dt;
-    int value;
+    int fault;
     float dt_term;
-    int value_2;
+    int fault_2;
     float inv_height;
-    int value_3;
+    int fault_3;
     float threshold;
     float t_dt;
 };
@@ -501,9 +502,9 @@ struct wave_word {
     float highest[2];
     float arrival[2];
     float speed_hoisted[2];
-    float cos_term[1];
-    float cos_term_2[1];
-    float inv_height_cos[1];
+    float cosd[1];
+    float cosd_2[1];
+    float inv_height_cosd[1];
     float inv_width[1];
 };
 
@@ -514,6 +515,7 @@ channel struct wave_given wave_given[24] KOSHI_DEPTH(1);
 channel int wave_faults[24] KOSHI_DEPTH(1);
 
 // the initial value of m
+// tsunami.koshi:40: field m = 0.0 # discharge through a cell's east face
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_m(const KoshiBox box, const KoshiWork work, global float *restrict m) {
     m += box.first;
@@ -527,6 +529,7 @@ kernel void initial_m(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // the initial value of n
+// tsunami.koshi:41: field n = 0.0 # and through its north face
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_n(const KoshiBox box, const KoshiWork work, global float *restrict n) {
     n += box.first;
@@ -540,6 +543,7 @@ kernel void initial_n(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // max h
+// tsunami.koshi:65: require(grid.max(h) > 0, "there is no sea in this region")
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h, global uchar *results) {
     h += box.first;
@@ -564,6 +568,7 @@ kernel void max_of_h(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h, global uchar *results,
     global const int *restrict corners) {
@@ -581,6 +586,7 @@ kernel void gauge_of_h(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // max speed * norm([1 / width, 1 / height])
+// tsunami.koshi:72: let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct max_of_h_given given,
     global const float *restrict h, global const float *restrict sqrt_term, global int *faults, global uchar *results) {
@@ -603,7 +609,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
             value = speed * sqrt_term[iy];
             koshi_total_add_float(&total, KOSHI_TOTAL_MAX, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
-            fault = max(fault, given.value);
+            fault = max(fault, given.fault);
         }
     }
     koshi_total_leave(&total, KOSHI_TOTAL_MAX, &totals[0], &results[work.result], 0, 1);
@@ -611,6 +617,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
 }
 
 // max abs(eta)
+// tsunami.koshi:75: let peak = grid.max(abs(eta))
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global uchar *results) {
@@ -636,6 +643,7 @@ kernel void max_of_eta(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // sample uplift
+// tsunami.koshi:77: plot("uplift", uplift, title = "Uplift of the sea floor", label = "metres", range ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global const float *restrict uplift,
     global int *faults, global uchar *results) {
@@ -657,6 +665,7 @@ kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global co
 }
 
 // sample land
+// tsunami.koshi:77: plot("uplift", uplift, title = "Uplift of the sea floor", label = "metres", range ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h,
     global uchar *results) {
@@ -678,6 +687,7 @@ kernel void sample_of_h(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global uchar *results, global const int *restrict corners) {
@@ -694,6 +704,7 @@ kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const 
 }
 
 // sample eta
+// tsunami.koshi:79: write("frames", eta)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global int *faults, global uchar *results) {
@@ -715,6 +726,7 @@ kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const
 }
 
 // sample h
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const float *restrict h, global int *faults,
     global uchar *results) {
@@ -736,6 +748,7 @@ kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const
 }
 
 // sample highest
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global int *faults, global uchar *results) {
@@ -757,6 +770,7 @@ kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global c
 }
 
 // sample arrival
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global const float *restrict arrival,
     global int *faults, global uchar *results) {
@@ -778,6 +792,7 @@ kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global c
 }
 
 // sample floor(arrival / band) * band / 60
+// tsunami.koshi:93: plot("arrival", floor(arrival / band) * band / 60, title = "Arrival time", label = ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const struct sample_of_arrival_given given,
     global const float *restrict arrival, global int *faults, global uchar *results) {
@@ -799,6 +814,7 @@ kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const 
 }
 
 // max highest
+// tsunami.koshi:95: highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highe ...
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void max_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global uchar *results) {
@@ -824,6 +840,7 @@ kernel void max_of_highest(const KoshiBox box, const KoshiWork work, global cons
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global uchar *results, global const int *restrict corners) {
@@ -840,6 +857,7 @@ kernel void gauge_of_highest(const KoshiBox box, const KoshiWork work, global co
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global const float *restrict arrival,
     global uchar *results, global const int *restrict corners) {
@@ -879,9 +897,8 @@ KOSHI_TASK
 kernel void wave_reader(const KoshiBox box, const KoshiWork work, const struct wave_reader_given_steps given,
     global const float *restrict h, global const float *restrict uplift, global const float *restrict eta,
     global const float *restrict m, global const float *restrict n, global const float *restrict highest,
-    global const float *restrict arrival, global const float *restrict speed_hoisted,
-    global const float *restrict cos_term, global const float *restrict inv_height_cos,
-    global const float *restrict inv_width) {
+    global const float *restrict arrival, global const float *restrict speed_hoisted, global const float *restrict cosd,
+    global const float *restrict inv_height_cosd, global const float *restrict inv_width) {
     h += box.first;
     uplift += box.first;
     eta += box.first;
@@ -890,8 +907,8 @@ kernel void wave_reader(const KoshiBox box, const KoshiWork work, const struct w
     highest += box.first;
     arrival += box.first;
     speed_hoisted += box.first;
-    cos_term += box.table_first[1];
-    inv_height_cos += box.table_first[1];
+    cosd += box.table_first[1];
+    inv_height_cosd += box.table_first[1];
     inv_width += box.table_first[1];
     KOSHI_SEND(wave_box[0], box);
     KOSHI_SEND(wave_first_step[0], work.first_step);
@@ -919,9 +936,9 @@ kernel void wave_reader(const KoshiBox box, const KoshiWork work, const struct w
                 word.arrival[k] = arrival[cell + k];
                 word.speed_hoisted[k] = speed_hoisted[cell + k];
             }
-            word.cos_term[0] = cos_term[iy];
-            word.cos_term_2[0] = cos_term[iy - 1];
-            word.inv_height_cos[0] = inv_height_cos[iy];
+            word.cosd[0] = cosd[iy];
+            word.cosd_2[0] = cosd[iy - 1];
+            word.inv_height_cosd[0] = inv_height_cosd[iy];
             word.inv_width[0] = inv_width[iy];
         }
         KOSHI_SEND(wave_words[0], word);
@@ -966,9 +983,9 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
     KOSHI_WINDOW(float, speed_hoisted_in, 258);
     KOSHI_WINDOW(float, eta_in, 2);
     KOSHI_WINDOW(float, m_in, 4);
-    KOSHI_WINDOW(float, cos_term_in, 129);
-    KOSHI_WINDOW(float, cos_term_in_2, 129);
-    KOSHI_WINDOW(float, inv_height_cos_in, 129);
+    KOSHI_WINDOW(float, cosd_in, 129);
+    KOSHI_WINDOW(float, cosd_in_2, 129);
+    KOSHI_WINDOW(float, inv_height_cosd_in, 129);
     KOSHI_WINDOW(float, inv_width_in, 129);
     KOSHI_WINDOW(float, eta_new, 258);
     KOSHI_WINDOW(float, h_in, 258);
@@ -991,9 +1008,9 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
         KOSHI_SHIFT(n_in, 258, 2);
         KOSHI_SHIFT(speed_hoisted_in, 258, 2);
         KOSHI_SHIFT(m_in, 4, 2);
-        KOSHI_SHIFT(cos_term_in, 129, 1);
-        KOSHI_SHIFT(cos_term_in_2, 129, 1);
-        KOSHI_SHIFT(inv_height_cos_in, 129, 1);
+        KOSHI_SHIFT(cosd_in, 129, 1);
+        KOSHI_SHIFT(cosd_in_2, 129, 1);
+        KOSHI_SHIFT(inv_height_cosd_in, 129, 1);
         KOSHI_SHIFT(inv_width_in, 129, 1);
         KOSHI_SHIFT(eta_new, 258, 2);
         KOSHI_SHIFT(h_in, 258, 2);
@@ -1012,78 +1029,83 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
             arrival_in[k] = in.arrival[k];
             speed_hoisted_in[k + 256] = in.speed_hoisted[k];
         }
-        cos_term_in[128] = in.cos_term[0];
-        cos_term_in_2[128] = in.cos_term_2[0];
-        inv_height_cos_in[128] = in.inv_height_cos[0];
+        cosd_in[128] = in.cosd[0];
+        cosd_in_2[128] = in.cosd_2[0];
+        inv_height_cosd_in[128] = in.inv_height_cosd[0];
         inv_width_in[128] = in.inv_width[0];
 
         // eta' of wave, 0 words behind the input
+        // tsunami.koshi:55: eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * c ...
         const int ix = koshi_index_at(&cursor, &route, 0);
         const int iy = koshi_index_at(&cursor, &route, 1);
         #pragma unroll
         for (int k = 0; k < 2; k++) {
-            const float north = n_in[k + 256] * cos_term_in[128];
+            const float north = n_in[k + 256] * cosd_in[128];
             const bool near_y_low = iy < y_low + 1;
-            const float eta = eta_in[k];
-            const float value = -(speed_hoisted_in[k + 256] * eta);
-            const float north_2 = (near_y_low ? value : n_in[k]) * cos_term_in_2[128];
+            const float eta_here = eta_in[k];
+            const float n_ym1_case = -(speed_hoisted_in[k + 256] * eta_here);
+            const float north_ym1 = (near_y_low ? n_ym1_case : n_in[k]) * cosd_in_2[128];
             const bool near_x_low = ix + k < x_low + 1;
-            const float sum = fma(north - north_2, inv_height_cos_in[128],
-                (m_in[k + 2] - (near_x_low ? value : m_in[k + 1])) * inv_width_in[128]);
-            eta_new[k + 256] = fma(-given.dt, sum, eta);
-            fault = max(fault, active && koshi_is_own(&cursor, &route, k) ? given.value : 0);
+            const float eta_new_factor = fma(north - north_ym1, inv_height_cosd_in[128],
+                (m_in[k + 2] - (near_x_low ? n_ym1_case : m_in[k + 1])) * inv_width_in[128]);
+            eta_new[k + 256] = fma(-given.dt, eta_new_factor, eta_here);
+            fault = max(fault, active && koshi_is_own(&cursor, &route, k) ? given.fault : 0);
         }
         koshi_move(&cursor, &route, true);
 
         // m' of wave, 1 word behind the input
+        // tsunami.koshi:56: m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta ...
         const int ix_2 = koshi_index_at(&cursor_2, &route, 0);
         const int iy_2 = koshi_index_at(&cursor_2, &route, 1);
         #pragma unroll
         for (int k = 0; k < 2; k++) {
             const bool near_x_high = ix_2 + k >= x_high - 1;
             const float eta_new_2 = eta_new[k + 254];
-            const float h = h_in[k + 254];
-            const float choice = near_x_high ? h : h_in[k + 255];
-            const float product = given.dt_term * (h > 0.0f && choice > 0.0f ? (h + choice) * 0.5f : 0.0f) *
+            const float h_here = h_in[k + 254];
+            const float h_xp1 = near_x_high ? h_here : h_in[k + 255];
+            const float m_new_part = given.dt_term * (h_here > 0.0f && h_xp1 > 0.0f ? (h_here + h_xp1) * 0.5f : 0.0f) *
                 ((near_x_high ? eta_new_2 : eta_new[k + 255]) - eta_new_2);
-            const int choice_2 = active && clock >= 1 && koshi_is_own(&cursor_2, &route, k) ?
-                (near_x_high ? 0 : given.value_2) : 0;
-            m_new[k + 254] = near_x_high ? speed_hoisted_in[k + 254] * eta_new_2 : fma(-product, inv_width_in[127],
+            const int fault_part = active && clock >= 1 && koshi_is_own(&cursor_2, &route, k) ?
+                (near_x_high ? 0 : given.fault_2) : 0;
+            m_new[k + 254] = near_x_high ? speed_hoisted_in[k + 254] * eta_new_2 : fma(-m_new_part, inv_width_in[127],
                 m_in[k]);
-            fault = max(fault, choice_2);
+            fault = max(fault, fault_part);
         }
         koshi_move(&cursor_2, &route, clock >= 1);
 
         // n' of wave, 128 words behind the input
+        // tsunami.koshi:57: n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta ...
         const int ix_3 = koshi_index_at(&cursor_3, &route, 0);
         const int iy_3 = koshi_index_at(&cursor_3, &route, 1);
         #pragma unroll
         for (int k = 0; k < 2; k++) {
             const bool near_y_high = iy_3 >= y_high - 1;
             const float eta_new_2 = eta_new[k];
-            const float h = h_in[k];
-            const float choice = near_y_high ? h : h_in[k + 256];
-            const float product = given.dt_term * (h > 0.0f && choice > 0.0f ? (h + choice) * 0.5f : 0.0f) *
+            const float h_here = h_in[k];
+            const float h_yp1 = near_y_high ? h_here : h_in[k + 256];
+            const float n_new_part = given.dt_term * (h_here > 0.0f && h_yp1 > 0.0f ? (h_here + h_yp1) * 0.5f : 0.0f) *
                 ((near_y_high ? eta_new_2 : eta_new[k + 256]) - eta_new_2);
-            const int choice_2 = active && clock >= 128 && koshi_is_own(&cursor_3, &route, k) ?
-                (near_y_high ? 0 : given.value_3) : 0;
-            n_new[k] = near_y_high ? speed_hoisted_in[k] * eta_new_2 : fma(-product, given.inv_height, n_in[k]);
-            fault = max(fault, choice_2);
+            const int fault_part = active && clock >= 128 && koshi_is_own(&cursor_3, &route, k) ?
+                (near_y_high ? 0 : given.fault_3) : 0;
+            n_new[k] = near_y_high ? speed_hoisted_in[k] * eta_new_2 : fma(-n_new_part, given.inv_height, n_in[k]);
+            fault = max(fault, fault_part);
         }
         koshi_move(&cursor_3, &route, clock >= 128);
 
         // highest' of wave, 0 words behind the input
+        // tsunami.koshi:58: highest' = max(highest, eta')
         #pragma unroll
         for (int k = 0; k < 2; k++) {
             highest_new[k + 256] = koshi_maxf(highest_in[k], eta_new[k + 256]);
         }
 
         // arrival' of wave, 0 words behind the input
+        // tsunami.koshi:59: arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival
         #pragma unroll
         for (int k = 0; k < 2; k++) {
-            const float arrival = arrival_in[k];
-            arrival_new[k + 256] = fabs(eta_new[k + 256] - uplift_in[k + 256]) > given.threshold ? koshi_minf(arrival,
-                given.t_dt) : arrival;
+            const float arrival_here = arrival_in[k];
+            arrival_new[k + 256] = fabs(eta_new[k + 256] - uplift_in[k + 256]) > given.threshold ?
+                koshi_minf(arrival_here, given.t_dt) : arrival_here;
         }
 
         // the word for the next stage
@@ -1099,9 +1121,9 @@ KOSHI_UNIT void wave_stage(const int unit_x) {
                 out.arrival[k] = arrival_new[k];
                 out.speed_hoisted[k] = speed_hoisted_in[k];
             }
-            out.cos_term[0] = cos_term_in[0];
-            out.cos_term_2[0] = cos_term_in_2[0];
-            out.inv_height_cos[0] = inv_height_cos_in[0];
+            out.cosd[0] = cosd_in[0];
+            out.cosd_2[0] = cosd_in_2[0];
+            out.inv_height_cosd[0] = inv_height_cosd_in[0];
             out.inv_width[0] = inv_width_in[0];
         } else {
             out = in;
@@ -1162,5 +1184,5 @@ kernel void wave_writer(const KoshiBox box, const KoshiWork work, global float *
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_4672ee35f856d021_tsunami(void) {
+kernel void koshi_image_44a14eca37a3b243_tsunami(void) {
 }

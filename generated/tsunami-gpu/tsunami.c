@@ -30,17 +30,17 @@ struct KoshiState {
 };
 
 struct initial_uplift_given {
-    int32_t value;
-    int32_t value_2;
-    int32_t value_3;
-    int32_t value_4;
-    int32_t value_5;
-    int32_t value_6;
-    int32_t value_7;
-    int32_t value_8;
-    int32_t value_9;
-    int32_t value_10;
-    int32_t value_11;
+    int32_t fault;
+    int32_t fault_2;
+    int32_t fault_3;
+    int32_t fault_4;
+    int32_t fault_5;
+    int32_t fault_6;
+    int32_t fault_7;
+    int32_t fault_8;
+    int32_t fault_9;
+    int32_t fault_10;
+    int32_t fault_11;
 };
 
 struct initial_arrival_given {
@@ -48,16 +48,16 @@ struct initial_arrival_given {
 };
 
 struct max_of_h_given {
-    int32_t value;
+    int32_t fault;
 };
 
 struct wave_given {
     float dt;
-    int32_t value;
+    int32_t fault;
     float dt_term;
-    int32_t value_2;
+    int32_t fault_2;
     float inv_height;
-    int32_t value_3;
+    int32_t fault_3;
     float threshold;
     float t_dt;
 };
@@ -65,6 +65,17 @@ struct wave_given {
 struct sample_of_arrival_given {
     float band;
 };
+
+// The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.
+static const KoshiWatch initial_h_watch;
+static const KoshiWatch initial_uplift_watch;
+static const KoshiWatch initial_eta_watch;
+static const KoshiWatch initial_highest_watch;
+static const KoshiWatch initial_arrival_watch;
+static const KoshiWatch wave_watch;
+static const KoshiWatch max_of_h_watch;
+static const KoshiWatch sample_of_arrival_watch;
+static const KoshiWatch gauge_of_arrival_watch;
 
 static const double faults_table[] = {136.462, 32.867, 1.0, 45.0, 45.0, 250.0, 13.0, 120.0, 0.85, 0.5, 0.0, 136.008,
     32.728, 1.0, 45.0, 45.0, 250.0, 13.0, 120.0, 3.63, 0.5, 0.0, 135.554, 32.59, 1.0, 45.0, 45.0, 250.0, 13.0, 120.0,
@@ -81,251 +92,38 @@ static const double faults_table[] = {136.462, 32.867, 1.0, 45.0, 45.0, 250.0, 1
     250.0, 13.0, 120.0, 1.99, 0.5, 0.0, 135.071, 33.702, 31.368, 45.0, 45.0, 250.0, 13.0, 120.0, 0.92, 0.5, 0.0,
     134.617, 33.564, 31.368, 45.0, 45.0, 250.0, 13.0, 120.0, 0.44, 0.5, 0.0, 133.709, 33.287, 31.368, 45.0, 45.0, 250.0,
     13.0, 120.0, 1.79, 0.5, 0.0, 133.255, 33.148, 31.368, 45.0, 45.0, 250.0, 13.0, 120.0, 2.69, 0.5, 0.0};
+enum { samples_id = 0 };
+enum { initial_h_id = 0 };
+enum { initial_uplift_id = 1 };
+enum { initial_eta_id = 2 };
+enum { initial_m_id = 3 };
+enum { initial_n_id = 4 };
+enum { initial_highest_id = 5 };
+enum { initial_arrival_id = 6 };
+enum { wave_id = 0 };
+enum { max_of_h_id = 0 };
+enum { gauge_of_h_id = 1 };
 static const char *const gauge_names_table[] = {"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
     "off Owase", "off Omaezaki", "open sea"};
+enum { max_of_h_id_2 = 2 };
+enum { max_of_eta_id = 3 };
+enum { gauge_of_eta_id = 6 };
+enum { gauge_of_eta_id_2 = 8 };
+enum { max_of_highest_id = 20 };
+enum { gauge_of_highest_id = 21 };
+enum { gauge_of_arrival_id = 22 };
 
-static void fill_initial_h_watch(KoshiState *m, double *values) {
-    (void)m;
-    memcpy(values, (double[]){-0.01, 10.0, 0.0}, 3 * sizeof *values);
-}
-
-// The terms of initial_h, which the runtime watches for underflow
-static const KoshiWatch initial_h_watch = {
-    0, 3, 8, 1, KOSHI_EACH_CELL, fill_initial_h_watch,
-    (const KoshiTerm[]) {
-        {2, 0, 0, 0, 0}, {0, 0, 0, 0, 0}, {5, 0, 0, 1, 1}, {10, 0, 0, 0, 0},
-        {0, 0, 1, 0, 0}, {17, 0, 3, 4, 4}, {0, 0, 2, 0, 0}, {4, 0, 2, 5, 6},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 7, 1, 0, 15, 0}},
-};
-
-static void fill_initial_uplift_watch(KoshiState *m, double *values) {
-    const double difference = m->longitudes[1] - m->longitudes[0];
-    const double difference_2 = m->latitudes[1] - m->latitudes[0];
-    memcpy(values, (double[]){0.0, 250.0, 0.017453292519943295, 111194.92664455873, -180.0, m->longitudes[0], 0.5,
-        difference / (double)koshi_to_int(round(m->cells_per_degree * difference)), 180.0, 360.0, 1000.0,
-        m->latitudes[0], difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2)), 1.0, 1e-06,
-        -0.5, 6.283185307179586}, 17 * sizeof *values);
-}
-
-// The terms of initial_uplift, which the runtime watches for underflow
-static const KoshiWatch initial_uplift_watch = {
-    1, 17, 384, 1, KOSHI_EACH_CELL, fill_initial_uplift_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0}, {0, 0, 1, 0, 0}, {3, 0, 0, 1, 1}, {3, 0, 2, 2, 2},
-        {0, 0, 2, 0, 0}, {14, 0, 3, 4, 4}, {21, 0, 5, 5, 5}, {0, 0, 3, 0, 0},
-        {0, 0, 4, 0, 0}, {0, 0, 5, 0, 0}, {1, 0, 0, 0, 0}, {0, 0, 6, 0, 0},
-        {12, 0, 10, 11, 11}, {0, 0, 7, 0, 0}, {14, 0, 12, 13, 13}, {12, 0, 9, 14, 14},
-        {13, 0, 15, 3, 3}, {0, 0, 8, 0, 0}, {12, 0, 16, 17, 17}, {0, 0, 9, 0, 0},
-        {3, 0, 18, 19, 19}, {5, 0, 20, 0, 0}, {12, 0, 20, 19, 19}, {4, 0, 21, 22, 20},
-        {12, 0, 8, 23, 23}, {14, 0, 24, 6, 6}, {14, 0, 7, 25, 25}, {0, 0, 10, 0, 0},
-        {15, 0, 26, 27, 27}, {20, 0, 5, 5, 5}, {14, 0, 28, 29, 29}, {0, 0, 11, 0, 0},
-        {1, 0, 1, 0, 0}, {12, 0, 32, 11, 11}, {0, 0, 12, 0, 0}, {14, 0, 33, 34, 34},
-        {12, 0, 31, 35, 35}, {13, 0, 36, 3, 3}, {14, 0, 7, 37, 37}, {15, 0, 38, 27, 27},
-        {14, 0, 39, 6, 6}, {12, 0, 30, 40, 40}, {3, 0, 3, 3, 3}, {14, 0, 3, 42, 42},
-        {12, 0, 41, 43, 43}, {14, 0, 44, 44, 44}, {14, 0, 39, 29, 29}, {14, 0, 28, 6, 6},
-        {13, 0, 46, 47, 47}, {0, 0, 13, 0, 0}, {13, 0, 49, 3, 3}, {14, 0, 50, 3, 3},
-        {14, 0, 51, 6, 6}, {12, 0, 48, 52, 52}, {11, 0, 6, 6, 6}, {0, 0, 14, 0, 0},
-        {5, 0, 54, 55, 55}, {4, 0, 56, 0, 6}, {14, 0, 53, 57, 57}, {14, 0, 51, 29, 29},
-        {12, 0, 3, 59, 59}, {11, 0, 49, 49, 49}, {4, 0, 56, 61, 29}, {14, 0, 60, 62, 62},
-        {12, 0, 58, 63, 63}, {14, 0, 64, 64, 64}, {12, 0, 45, 65, 65}, {14, 0, 53, 62, 62},
-        {14, 0, 60, 57, 57}, {13, 0, 67, 68, 68}, {14, 0, 69, 69, 69}, {12, 0, 66, 70, 70},
-        {18, 0, 71, 11, 11}, {6, 0, 72, 0, 0}, {14, 0, 64, 62, 62}, {14, 0, 69, 57, 57},
-        {13, 0, 74, 75, 75}, {5, 0, 64, 0, 0}, {12, 0, 45, 70, 70}, {13, 0, 72, 64, 64},
-        {15, 0, 78, 79, 79}, {12, 0, 72, 64, 64}, {4, 0, 77, 80, 81}, {6, 0, 82, 0, 0},
-        {14, 0, 72, 82, 82}, {15, 0, 69, 84, 84}, {4, 0, 83, 0, 85}, {14, 0, 76, 86, 86},
-        {14, 0, 72, 86, 86}, {14, 0, 88, 62, 62}, {12, 0, 87, 89, 89}, {6, 0, 57, 0, 0},
-        {0, 0, 15, 0, 0}, {14, 0, 92, 69, 69}, {12, 0, 72, 76, 76}, {15, 0, 93, 94, 94},
-        {15, 0, 11, 57, 57}, {22, 0, 94, 94, 94}, {22, 0, 79, 79, 79}, {10, 0, 98, 98, 98},
-        {22, 0, 82, 82, 82}, {4, 0, 83, 99, 100}, {14, 0, 62, 101, 101}, {13, 0, 97, 102, 102},
-        {14, 0, 96, 103, 103}, {4, 0, 91, 95, 104}, {14, 0, 105, 62, 62}, {12, 0, 90, 106, 106},
-        {0, 0, 16, 0, 0}, {15, 0, 107, 108, 108}, {10, 0, 109, 109, 109}, {4, 0, 73, 0, 110},
-        {13, 0, 64, 3, 3}, {14, 0, 112, 112, 112}, {12, 0, 45, 113, 113}, {12, 0, 114, 70, 70},
-        {18, 0, 115, 11, 11}, {6, 0, 116, 0, 0}, {14, 0, 112, 62, 62}, {13, 0, 118, 75, 75},
-        {5, 0, 112, 0, 0}, {13, 0, 116, 112, 112}, {15, 0, 78, 121, 121}, {12, 0, 116, 112, 112},
-        {4, 0, 120, 122, 123}, {6, 0, 124, 0, 0}, {14, 0, 116, 124, 124}, {15, 0, 69, 126, 126},
-        {4, 0, 125, 0, 127}, {14, 0, 119, 128, 128}, {14, 0, 116, 128, 128}, {14, 0, 130, 62, 62},
-        {12, 0, 129, 131, 131}, {12, 0, 116, 119, 119}, {15, 0, 93, 133, 133}, {22, 0, 133, 133, 133},
-        {22, 0, 121, 121, 121}, {10, 0, 136, 136, 136}, {22, 0, 124, 124, 124}, {4, 0, 125, 137, 138},
-        {14, 0, 62, 139, 139}, {13, 0, 135, 140, 140}, {14, 0, 96, 141, 141}, {4, 0, 91, 134, 142},
-        {14, 0, 143, 62, 62}, {12, 0, 132, 144, 144}, {15, 0, 145, 108, 108}, {10, 0, 146, 146, 146},
-        {4, 0, 117, 0, 147}, {13, 0, 111, 148, 148}, {13, 0, 44, 3, 3}, {14, 0, 150, 150, 150},
-        {12, 0, 151, 65, 65}, {12, 0, 152, 70, 70}, {18, 0, 153, 11, 11}, {6, 0, 154, 0, 0},
-        {12, 0, 151, 70, 70}, {13, 0, 154, 64, 64}, {15, 0, 156, 157, 157}, {12, 0, 154, 64, 64},
-        {4, 0, 77, 158, 159}, {6, 0, 160, 0, 0}, {14, 0, 154, 160, 160}, {15, 0, 69, 162, 162},
-        {4, 0, 161, 0, 163}, {14, 0, 76, 164, 164}, {14, 0, 154, 164, 164}, {14, 0, 166, 62, 62},
-        {12, 0, 165, 167, 167}, {12, 0, 154, 76, 76}, {15, 0, 93, 169, 169}, {22, 0, 169, 169, 169},
-        {22, 0, 157, 157, 157}, {10, 0, 172, 172, 172}, {22, 0, 160, 160, 160}, {4, 0, 161, 173, 174},
-        {14, 0, 62, 175, 175}, {13, 0, 171, 176, 176}, {14, 0, 96, 177, 177}, {4, 0, 91, 170, 178},
-        {14, 0, 179, 62, 62}, {12, 0, 168, 180, 180}, {15, 0, 181, 108, 108}, {10, 0, 182, 182, 182},
-        {4, 0, 155, 0, 183}, {13, 0, 149, 184, 184}, {12, 0, 151, 113, 113}, {12, 0, 186, 70, 70},
-        {18, 0, 187, 11, 11}, {6, 0, 188, 0, 0}, {13, 0, 188, 112, 112}, {15, 0, 156, 190, 190},
-        {12, 0, 188, 112, 112}, {4, 0, 120, 191, 192}, {6, 0, 193, 0, 0}, {14, 0, 188, 193, 193},
-        {15, 0, 69, 195, 195}, {4, 0, 194, 0, 196}, {14, 0, 119, 197, 197}, {14, 0, 188, 197, 197},
-        {14, 0, 199, 62, 62}, {12, 0, 198, 200, 200}, {12, 0, 188, 119, 119}, {15, 0, 93, 202, 202},
-        {22, 0, 202, 202, 202}, {22, 0, 190, 190, 190}, {10, 0, 205, 205, 205}, {22, 0, 193, 193, 193},
-        {4, 0, 194, 206, 207}, {14, 0, 62, 208, 208}, {13, 0, 204, 209, 209}, {14, 0, 96, 210, 210},
-        {4, 0, 91, 203, 211}, {14, 0, 212, 62, 62}, {12, 0, 201, 213, 213}, {15, 0, 214, 108, 108},
-        {10, 0, 215, 215, 215}, {4, 0, 189, 0, 216}, {12, 0, 185, 217, 217}, {14, 0, 6, 218, 218},
-        {5, 0, 44, 0, 0}, {12, 0, 65, 70, 70}, {13, 0, 72, 44, 44}, {15, 0, 221, 222, 222},
-        {12, 0, 72, 44, 44}, {4, 0, 220, 223, 224}, {6, 0, 225, 0, 0}, {14, 0, 72, 225, 225},
-        {15, 0, 69, 227, 227}, {4, 0, 226, 0, 228}, {14, 0, 76, 229, 229}, {6, 0, 69, 0, 0},
-        {14, 0, 44, 64, 64}, {14, 0, 69, 72, 72}, {15, 0, 232, 233, 233}, {20, 0, 234, 234, 234},
-        {4, 0, 231, 0, 235}, {14, 0, 236, 62, 62}, {12, 0, 230, 237, 237}, {6, 0, 44, 0, 0},
-        {14, 0, 92, 44, 44}, {14, 0, 240, 62, 62}, {15, 0, 241, 94, 94}, {15, 0, 49, 57, 57},
-        {18, 0, 78, 11, 11}, {12, 0, 244, 75, 75}, {14, 0, 64, 245, 245}, {12, 0, 72, 244, 244},
-        {14, 0, 244, 247, 247}, {14, 0, 248, 62, 62}, {12, 0, 246, 249, 249}, {14, 0, 44, 247, 247},
-        {14, 0, 251, 57, 57}, {15, 0, 250, 252, 252}, {20, 0, 253, 253, 253}, {14, 0, 243, 254, 254},
-        {4, 0, 91, 242, 255}, {4, 0, 239, 0, 256}, {14, 0, 257, 62, 62}, {14, 0, 258, 57, 57},
-        {13, 0, 238, 259, 259}, {15, 0, 260, 108, 108}, {10, 0, 261, 261, 261}, {4, 0, 73, 0, 262},
-        {12, 0, 113, 70, 70}, {13, 0, 116, 44, 44}, {15, 0, 264, 265, 265}, {12, 0, 116, 44, 44},
-        {4, 0, 220, 266, 267}, {6, 0, 268, 0, 0}, {14, 0, 116, 268, 268}, {15, 0, 69, 270, 270},
-        {4, 0, 269, 0, 271}, {14, 0, 119, 272, 272}, {14, 0, 44, 112, 112}, {14, 0, 69, 116, 116},
-        {15, 0, 274, 275, 275}, {20, 0, 276, 276, 276}, {4, 0, 231, 0, 277}, {14, 0, 278, 62, 62},
-        {12, 0, 273, 279, 279}, {15, 0, 241, 133, 133}, {14, 0, 112, 245, 245}, {12, 0, 116, 244, 244},
-        {14, 0, 244, 283, 283}, {14, 0, 284, 62, 62}, {12, 0, 282, 285, 285}, {14, 0, 44, 283, 283},
-        {14, 0, 287, 57, 57}, {15, 0, 286, 288, 288}, {20, 0, 289, 289, 289}, {14, 0, 243, 290, 290},
-        {4, 0, 91, 281, 291}, {4, 0, 239, 0, 292}, {14, 0, 293, 62, 62}, {14, 0, 294, 57, 57},
-        {13, 0, 280, 295, 295}, {15, 0, 296, 108, 108}, {10, 0, 297, 297, 297}, {4, 0, 117, 0, 298},
-        {13, 0, 263, 299, 299}, {5, 0, 150, 0, 0}, {13, 0, 154, 150, 150}, {15, 0, 221, 302, 302},
-        {12, 0, 154, 150, 150}, {4, 0, 301, 303, 304}, {6, 0, 305, 0, 0}, {14, 0, 154, 305, 305},
-        {15, 0, 69, 307, 307}, {4, 0, 306, 0, 308}, {14, 0, 76, 309, 309}, {14, 0, 150, 64, 64},
-        {14, 0, 69, 154, 154}, {15, 0, 311, 312, 312}, {20, 0, 313, 313, 313}, {4, 0, 231, 0, 314},
-        {14, 0, 315, 62, 62}, {12, 0, 310, 316, 316}, {6, 0, 150, 0, 0}, {14, 0, 92, 150, 150},
-        {14, 0, 319, 62, 62}, {15, 0, 320, 169, 169}, {18, 0, 156, 11, 11}, {12, 0, 322, 75, 75},
-        {14, 0, 64, 323, 323}, {12, 0, 154, 322, 322}, {14, 0, 322, 325, 325}, {14, 0, 326, 62, 62},
-        {12, 0, 324, 327, 327}, {14, 0, 150, 325, 325}, {14, 0, 329, 57, 57}, {15, 0, 328, 330, 330},
-        {20, 0, 331, 331, 331}, {14, 0, 243, 332, 332}, {4, 0, 91, 321, 333}, {4, 0, 318, 0, 334},
-        {14, 0, 335, 62, 62}, {14, 0, 336, 57, 57}, {13, 0, 317, 337, 337}, {15, 0, 338, 108, 108},
-        {10, 0, 339, 339, 339}, {4, 0, 155, 0, 340}, {13, 0, 300, 341, 341}, {13, 0, 188, 150, 150},
-        {15, 0, 264, 343, 343}, {12, 0, 188, 150, 150}, {4, 0, 301, 344, 345}, {6, 0, 346, 0, 0},
-        {14, 0, 188, 346, 346}, {15, 0, 69, 348, 348}, {4, 0, 347, 0, 349}, {14, 0, 119, 350, 350},
-        {14, 0, 150, 112, 112}, {14, 0, 69, 188, 188}, {15, 0, 352, 353, 353}, {20, 0, 354, 354, 354},
-        {4, 0, 231, 0, 355}, {14, 0, 356, 62, 62}, {12, 0, 351, 357, 357}, {15, 0, 320, 202, 202},
-        {14, 0, 112, 323, 323}, {12, 0, 188, 322, 322}, {14, 0, 322, 361, 361}, {14, 0, 362, 62, 62},
-        {12, 0, 360, 363, 363}, {14, 0, 150, 361, 361}, {14, 0, 365, 57, 57}, {15, 0, 364, 366, 366},
-        {20, 0, 367, 367, 367}, {14, 0, 243, 368, 368}, {4, 0, 91, 359, 369}, {4, 0, 318, 0, 370},
-        {14, 0, 371, 62, 62}, {14, 0, 372, 57, 57}, {13, 0, 358, 373, 373}, {15, 0, 374, 108, 108},
-        {10, 0, 375, 375, 375}, {4, 0, 189, 0, 376}, {12, 0, 342, 377, 377}, {14, 0, 29, 378, 378},
-        {12, 0, 219, 379, 379}, {14, 0, 3, 380, 380}, {12, 0, 0, 381, 381}, {3, 0, 0, 382, 382},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 383, 2, 0, 5, 0}},
-};
-
-static void fill_initial_eta_watch(KoshiState *m, double *values) {
-    (void)m;
-    memcpy(values, (double[]){0.0}, 1 * sizeof *values);
-}
-
-// The terms of initial_eta, which the runtime watches for underflow
-static const KoshiWatch initial_eta_watch = {
-    2, 1, 5, 1, KOSHI_EACH_CELL, fill_initial_eta_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0}, {2, 0, 1, 0, 0}, {5, 0, 0, 1, 1}, {2, 0, 2, 0, 0},
-        {4, 0, 2, 3, 0},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 3, 0, 16, 0}},
-};
-
-// The terms of initial_highest, which the runtime watches for underflow
-static const KoshiWatch initial_highest_watch = {
-    3, 0, 1, 1, KOSHI_EACH_CELL, NULL,
-    (const KoshiTerm[]) {
-        {2, 0, 3, 0, 0},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 0, 6, 0, 17, 0}},
-};
-
-static void fill_initial_arrival_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){0.0, m->duration}, 2 * sizeof *values);
-}
-
-// The terms of initial_arrival, which the runtime watches for underflow
-static const KoshiWatch initial_arrival_watch = {
-    4, 2, 5, 1, KOSHI_EACH_CELL, fill_initial_arrival_watch,
-    (const KoshiTerm[]) {
-        {0, 0, 0, 0, 0}, {2, 0, 1, 0, 0}, {5, 0, 0, 1, 1}, {0, 0, 1, 0, 0},
-        {4, 0, 2, 3, 0},
-    },
-    (const KoshiOutcome[]){{KOSHI_INITIALISES, 4, 7, 0, 9, 0}},
-};
-
-static void fill_wave_watch(KoshiState *m, double *values) {
-    const double difference = m->longitudes[1] - m->longitudes[0];
-    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
-    const double difference_2 = m->latitudes[1] - m->latitudes[0];
-    const double dy = difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2));
-    const double height = 111194.92664455873 * dy;
-    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 9.81, 0.5, 111194.92664455873 * dx, m->latitudes[0], dy,
-        0.017453292519943295, dy / 2.0, height, m->clock.dt * 9.81, 1.0 / height, m->threshold, m->clock.t +
-        m->clock.dt}, 15 * sizeof *values);
-}
-
-// The terms of wave, which the runtime watches for underflow
-static const KoshiWatch wave_watch = {
-    5, 15, 79, 5, KOSHI_EACH_CELL, fill_wave_watch,
-    (const KoshiTerm[]) {
-        {2, 0, 3, 0, 1}, {0, 1, 0, 0, 0}, {2, 0, 4, 0, 1}, {0, 0, 1, 0, 0},
-        {0, 0, 2, 0, 0}, {3, 0, 3, 4, 4}, {0, 1, 3, 0, 0}, {2, 0, 1, 0, 1},
-        {14, 1, 6, 7, 7}, {0, 0, 4, 0, 0}, {18, 1, 8, 9, 9}, {14, 1, 10, 0, 0},
-        {10, 1, 11, 11, 11}, {4, 0, 5, 12, 2}, {13, 1, 2, 13, 13}, {0, 0, 5, 0, 0},
-        {0, 0, 6, 0, 0}, {1, 0, 1, 0, 1}, {12, 0, 17, 9, 9}, {0, 0, 7, 0, 0},
-        {14, 0, 18, 19, 19}, {12, 0, 16, 20, 20}, {0, 0, 8, 0, 0}, {14, 0, 21, 22, 22},
-        {21, 0, 23, 23, 23}, {14, 0, 15, 24, 24}, {15, 0, 4, 25, 25}, {3, 1, 26, 26, 26},
-        {14, 1, 14, 27, 27}, {2, 0, 5, 0, 1}, {0, 0, 9, 0, 0}, {12, 0, 21, 30, 30},
-        {14, 0, 31, 22, 22}, {21, 0, 32, 32, 32}, {3, 1, 33, 33, 33}, {14, 1, 29, 34, 34},
-        {4, 0, 5, 12, 29}, {14, 1, 36, 34, 34}, {13, 1, 35, 37, 37}, {0, 0, 10, 0, 0},
-        {14, 0, 39, 24, 24}, {15, 0, 4, 40, 40}, {3, 1, 41, 41, 41}, {14, 1, 38, 42, 42},
-        {12, 1, 28, 43, 43}, {14, 1, 1, 44, 44}, {13, 1, 0, 45, 45}, {0, 1, 11, 0, 0},
-        {5, 1, 3, 7, 7}, {4, 0, 5, 7, 7}, {5, 1, 3, 49, 49}, {8, 1, 48, 50, 50},
-        {12, 1, 7, 49, 49}, {0, 1, 4, 0, 0}, {14, 1, 52, 53, 53}, {0, 1, 1, 0, 0},
-        {4, 0, 51, 54, 55}, {14, 1, 47, 56, 56}, {4, 0, 5, 0, 0}, {13, 1, 58, 0, 0},
-        {14, 1, 57, 59, 59}, {14, 1, 60, 27, 27}, {13, 1, 2, 61, 61}, {4, 0, 5, 11, 62},
-        {0, 1, 12, 0, 0}, {14, 1, 60, 64, 64}, {13, 1, 29, 65, 65}, {4, 0, 5, 11, 66},
-        {2, 0, 6, 0, 0}, {17, 1, 68, 0, 0}, {0, 0, 13, 0, 0}, {2, 0, 2, 0, 0},
-        {13, 1, 0, 71, 71}, {11, 1, 72, 72, 72}, {5, 1, 70, 73, 73}, {2, 0, 7, 0, 0},
-        {0, 1, 14, 0, 0}, {16, 1, 75, 76, 76}, {4, 0, 74, 77, 75},
-    },
-    (const KoshiOutcome[]){{KOSHI_ASSIGNS, 46, 3, 0, 7, 0}, {KOSHI_ASSIGNS, 63, 4, 0, 10, 1}, {KOSHI_ASSIGNS, 67, 5, 0,
-        11, 1}, {KOSHI_ASSIGNS, 69, 6, 0, 18, 0}, {KOSHI_ASSIGNS, 78, 7, 0, 12, 0}},
-};
-
-static const KoshiOutput report_output = {21, 1, (const KoshiItem[]) {
-    {"gauge_on_land", KOSHI_STRING, {0}, -1, 22},
+static const KoshiOutput report_output = {.site = 21, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "gauge_on_land", .type = KOSHI_STRING, .query = -1, .site = 22},
 }};
 
-static void fill_max_of_h_watch(KoshiState *m, double *values) {
-    const double difference = m->longitudes[1] - m->longitudes[0];
-    const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
-    const double difference_2 = m->latitudes[1] - m->latitudes[0];
-    const double dy = difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2));
-    const double height = 111194.92664455873 * dy;
-    const double ratio = 1.0 / height;
-    memcpy(values, (double[]){9.81, 0.5, 1.0, 111194.92664455873 * dx, m->latitudes[0], dy, 0.017453292519943295,
-        ratio * ratio}, 8 * sizeof *values);
-}
+static const KoshiOutput plot_output = {.site = 27, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 4, .site = 28},
+    {.name = "mask", .type = KOSHI_BOOL, .query = 5, .site = 29},
+}, .paint = koshi_paint_cells};
 
-// The terms of max_of_h, which the runtime watches for underflow
-static const KoshiWatch max_of_h_watch = {
-    6, 8, 24, 1, KOSHI_ALL_CELLS, fill_max_of_h_watch,
-    (const KoshiTerm[]) {
-        {0, 1, 0, 0, 0}, {2, 0, 1, 0, 0}, {14, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
-        {18, 1, 2, 3, 3}, {0, 0, 2, 0, 0}, {0, 0, 3, 0, 0}, {0, 0, 4, 0, 0},
-        {1, 0, 1, 0, 0}, {12, 0, 8, 3, 3}, {0, 0, 5, 0, 0}, {14, 0, 9, 10, 10},
-        {12, 0, 7, 11, 11}, {0, 0, 6, 0, 0}, {14, 0, 12, 13, 13}, {21, 0, 14, 14, 14},
-        {14, 0, 6, 15, 15}, {15, 0, 5, 16, 16}, {14, 0, 17, 17, 17}, {0, 0, 7, 0, 0},
-        {12, 0, 18, 19, 19}, {18, 0, 20, 3, 3}, {3, 1, 21, 21, 21}, {14, 1, 4, 22, 22},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 23, -1, 0, 6, 0}},
-};
-
-static const KoshiOutput plot_output = {27, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 4, 28},
-    {"mask", KOSHI_BOOL, {0}, 5, 29},
-}};
-
-static const KoshiOutput record_output = {30, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 31},
+static const KoshiOutput record_output = {.site = 30, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "eta", .type = KOSHI_F64, .shape = {.rank = 1, .length = {8}}, .query = -1, .site = 31},
 }};
 
 static void record_row(KoshiState *m) {
@@ -335,12 +133,12 @@ static void record_row(KoshiState *m) {
         m->gauges_2[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output = {32, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 7, 33},
-}};
+static const KoshiOutput write_output = {.site = 32, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "eta", .type = KOSHI_F32, .query = 7, .site = 33},
+}, .write = koshi_write_netcdf};
 
-static const KoshiOutput record_output_2 = {36, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F64, {1, {8}}, -1, 37},
+static const KoshiOutput record_output_2 = {.site = 36, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "eta", .type = KOSHI_F64, .shape = {.rank = 1, .length = {8}}, .query = -1, .site = 37},
 }};
 
 static void record_row_2(KoshiState *m) {
@@ -350,71 +148,42 @@ static void record_row_2(KoshiState *m) {
         m->gauges_3[7] / m->gauges[7]}});
 }
 
-static const KoshiOutput write_output_2 = {39, 1, (const KoshiItem[]) {
-    {"eta", KOSHI_F32, {0}, 9, 40},
+static const KoshiOutput write_output_2 = {.site = 39, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "eta", .type = KOSHI_F32, .query = 9, .site = 40},
+}, .write = koshi_write_netcdf};
+
+static const KoshiOutput plot_output_2 = {.site = 41, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 10, .site = 42},
+    {.name = "mask", .type = KOSHI_BOOL, .query = 11, .site = 43},
+}, .paint = koshi_paint_cells};
+
+static const KoshiOutput write_output_3 = {.site = 44, .count = 4, .items = (const KoshiItem[]) {
+    {.name = "depth", .type = KOSHI_F32, .query = 12, .site = 45},
+    {.name = "uplift", .type = KOSHI_F32, .query = 13, .site = 46},
+    {.name = "highest", .type = KOSHI_F32, .query = 14, .site = 47},
+    {.name = "arrival", .type = KOSHI_F32, .query = 15, .site = 48},
+}, .write = koshi_write_netcdf};
+
+static const KoshiOutput plot_output_3 = {.site = 49, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 16, .site = 50},
+    {.name = "mask", .type = KOSHI_BOOL, .query = 17, .site = 51},
+}, .paint = koshi_paint_cells};
+
+static const KoshiOutput plot_output_4 = {.site = 52, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 18, .site = 13},
+    {.name = "mask", .type = KOSHI_BOOL, .query = 19, .site = 53},
+}, .paint = koshi_paint_cells};
+
+static const KoshiOutput report_output_2 = {.site = 55, .count = 6, .items = (const KoshiItem[]) {
+    {.name = "magnitude", .type = KOSHI_F64, .query = -1, .site = 56},
+    {.name = "time_step", .type = KOSHI_F64, .query = -1, .site = 57},
+    {.name = "highest", .type = KOSHI_F64, .query = -1, .site = 58},
+    {.name = "gauges", .type = KOSHI_STRING, .shape = {.rank = 1, .length = {8}}, .query = -1, .site = 59},
+    {.name = "gauge_highest", .type = KOSHI_F64, .shape = {.rank = 1, .length = {8}}, .query = -1, .site = 60},
+    {.name = "gauge_arrival_minutes", .type = KOSHI_F64, .shape = {.rank = 1, .length = {8}}, .query = -1, .site = 61},
 }};
 
-static const KoshiOutput plot_output_2 = {41, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 10, 42},
-    {"mask", KOSHI_BOOL, {0}, 11, 43},
-}};
-
-static const KoshiOutput write_output_3 = {44, 4, (const KoshiItem[]) {
-    {"depth", KOSHI_F32, {0}, 12, 45},
-    {"uplift", KOSHI_F32, {0}, 13, 46},
-    {"highest", KOSHI_F32, {0}, 14, 47},
-    {"arrival", KOSHI_F32, {0}, 15, 48},
-}};
-
-static const KoshiOutput plot_output_3 = {49, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 16, 50},
-    {"mask", KOSHI_BOOL, {0}, 17, 51},
-}};
-
-static const KoshiOutput plot_output_4 = {52, 2, (const KoshiItem[]) {
-    {"value", KOSHI_F32, {0}, 18, 13},
-    {"mask", KOSHI_BOOL, {0}, 19, 53},
-}};
-
-static void fill_sample_of_arrival_watch(KoshiState *m, double *values) {
-    memcpy(values, (double[]){1.0 / m->band, 1.0, m->band, 0.016666666666666666}, 4 * sizeof *values);
-}
-
-// The terms of sample_of_arrival, which the runtime watches for underflow
-static const KoshiWatch sample_of_arrival_watch = {
-    7, 4, 9, 1, KOSHI_EACH_CELL, fill_sample_of_arrival_watch,
-    (const KoshiTerm[]) {
-        {2, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {14, 1, 0, 1, 1}, {0, 0, 1, 0, 0},
-        {3, 1, 2, 3, 3}, {0, 1, 2, 0, 0}, {14, 1, 4, 5, 5}, {0, 1, 3, 0, 0},
-        {14, 1, 6, 7, 7},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 8, -1, 0, 13, 0}},
-};
-
-static void fill_gauge_of_arrival_watch(KoshiState *m, double *values) {
-    (void)m;
-    memcpy(values, (double[]){0.016666666666666666}, 1 * sizeof *values);
-}
-
-// The terms of gauge_of_arrival, which the runtime watches for underflow
-static const KoshiWatch gauge_of_arrival_watch = {
-    8, 1, 3, 1, KOSHI_EACH_CELL, fill_gauge_of_arrival_watch,
-    (const KoshiTerm[]) {
-        {2, 0, 7, 0, 0}, {0, 1, 0, 0, 0}, {14, 1, 0, 1, 1},
-    },
-    (const KoshiOutcome[]){{KOSHI_TO_HOST, 2, -1, 0, 54, 0}},
-};
-
-static const KoshiOutput report_output_2 = {55, 6, (const KoshiItem[]) {
-    {"magnitude", KOSHI_F64, {0}, -1, 56},
-    {"time_step", KOSHI_F64, {0}, -1, 57},
-    {"highest", KOSHI_F64, {0}, -1, 58},
-    {"gauges", KOSHI_STRING, {1, {8}}, -1, 59},
-    {"gauge_highest", KOSHI_F64, {1, {8}}, -1, 60},
-    {"gauge_arrival_minutes", KOSHI_F64, {1, {8}}, -1, 61},
-}};
-
-static void fill_cos_rake(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_cosd(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double rake = faults_table[11 * i + 7];
@@ -425,20 +194,20 @@ static void fill_cos_rake(KoshiState *m, void *memory, int64_t first, int64_t en
 static void fill_x(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->longitudes[1] - m->longitudes[0];
-        const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+        const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+        const double dx = dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator));
         values[i - first] = m->longitudes[0] + ((double)i + 0.5) * dx;
     }
 }
 
-static void fill_cos_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_cosd_2(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         values[i - first] = cos(faults_table[11 * i + 1] * 0.017453292519943295);
     }
 }
 
-static void fill_sin_strike(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_sind(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double strike = faults_table[11 * i + 5];
@@ -449,13 +218,13 @@ static void fill_sin_strike(KoshiState *m, void *memory, int64_t first, int64_t 
 static void fill_y(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->latitudes[1] - m->latitudes[0];
-        const double dy = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+        const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+        const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
         values[i - first] = m->latitudes[0] + ((double)i + 0.5) * dy;
     }
 }
 
-static void fill_cos_strike(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_cosd_3(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double strike = faults_table[11 * i + 5];
@@ -471,7 +240,7 @@ static void fill_length_before(KoshiState *m, void *memory, int64_t first, int64
     }
 }
 
-static void fill_width_below_cos(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_width_below_cosd(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double width = faults_table[11 * i + 4];
@@ -485,9 +254,9 @@ static void fill_c(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double dip = faults_table[11 * i + 6];
-        const double cos_value = cos(dip * 0.017453292519943295);
-        const bool vertical = fabs(cos_value) < 1e-06;
-        values[i - first] = vertical ? 0.0 : cos_value;
+        const double cosd = cos(dip * 0.017453292519943295);
+        const bool vertical = fabs(cosd) < 1e-06;
+        values[i - first] = vertical ? 0.0 : cosd;
     }
 }
 
@@ -498,11 +267,11 @@ static void fill_frame_2_s(KoshiState *m, void *memory, int64_t first, int64_t e
         const double width = faults_table[11 * i + 4];
         const double width_below = (1.0 - faults_table[11 * i + 10]) * width;
         const double dip = faults_table[11 * i + 6];
-        const double product = dip * 0.017453292519943295;
-        const double sin_value = sin(product);
-        const double frame_2 = depth + width_below * sin_value;
-        const bool vertical = fabs(cos(product)) < 1e-06;
-        const double s = vertical ? copysign(1.0, sin_value) : sin_value;
+        const double sind_part = dip * 0.017453292519943295;
+        const double sind = sin(sind_part);
+        const double frame_2 = depth + width_below * sind;
+        const bool vertical = fabs(cos(sind_part)) < 1e-06;
+        const double s = vertical ? copysign(1.0, sind) : sind;
         values[i - first] = frame_2 * s;
     }
 }
@@ -511,10 +280,10 @@ static void fill_s(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double dip = faults_table[11 * i + 6];
-        const double product = dip * 0.017453292519943295;
-        const bool vertical = fabs(cos(product)) < 1e-06;
-        const double sin_value = sin(product);
-        values[i - first] = vertical ? copysign(1.0, sin_value) : sin_value;
+        const double cosd_part = dip * 0.017453292519943295;
+        const bool vertical = fabs(cos(cosd_part)) < 1e-06;
+        const double sind = sin(cosd_part);
+        values[i - first] = vertical ? copysign(1.0, sind) : sind;
     }
 }
 
@@ -525,11 +294,11 @@ static void fill_frame_2_c(KoshiState *m, void *memory, int64_t first, int64_t e
         const double width = faults_table[11 * i + 4];
         const double width_below = (1.0 - faults_table[11 * i + 10]) * width;
         const double dip = faults_table[11 * i + 6];
-        const double product = dip * 0.017453292519943295;
-        const double frame_2 = depth + width_below * sin(product);
-        const double cos_value = cos(product);
-        const bool vertical = fabs(cos_value) < 1e-06;
-        const double c = vertical ? 0.0 : cos_value;
+        const double sind_part = dip * 0.017453292519943295;
+        const double frame_2 = depth + width_below * sin(sind_part);
+        const double cosd = cos(sind_part);
+        const bool vertical = fabs(cosd) < 1e-06;
+        const double c = vertical ? 0.0 : cosd;
         values[i - first] = frame_2 * c;
     }
 }
@@ -538,9 +307,9 @@ static void fill_c_term(KoshiState *m, void *memory, int64_t first, int64_t end)
     bool *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double dip = faults_table[11 * i + 6];
-        const double cos_value = cos(dip * 0.017453292519943295);
-        const bool vertical = fabs(cos_value) < 1e-06;
-        const double c = vertical ? 0.0 : cos_value;
+        const double cosd = cos(dip * 0.017453292519943295);
+        const bool vertical = fabs(cosd) < 1e-06;
+        const double c = vertical ? 0.0 : cosd;
         values[i - first] = c == 0.0;
     }
 }
@@ -549,14 +318,14 @@ static void fill_c_term_2(KoshiState *m, void *memory, int64_t first, int64_t en
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double dip = faults_table[11 * i + 6];
-        const double cos_value = cos(dip * 0.017453292519943295);
-        const bool vertical = fabs(cos_value) < 1e-06;
-        const double c = vertical ? 0.0 : cos_value;
+        const double cosd = cos(dip * 0.017453292519943295);
+        const bool vertical = fabs(cosd) < 1e-06;
+        const double c = vertical ? 0.0 : cosd;
         values[i - first] = 0.5 / c;
     }
 }
 
-static void fill_sin_rake(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_sind_2(KoshiState *m, void *memory, int64_t first, int64_t end) {
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double rake = faults_table[11 * i + 7];
@@ -568,9 +337,9 @@ static void fill_inv_c(KoshiState *m, void *memory, int64_t first, int64_t end) 
     double *values = memory;
     for (int64_t i = first; i < end; i++) {
         const double dip = faults_table[11 * i + 6];
-        const double cos_value = cos(dip * 0.017453292519943295);
-        const bool vertical = fabs(cos_value) < 1e-06;
-        const double c = vertical ? 0.0 : cos_value;
+        const double cosd = cos(dip * 0.017453292519943295);
+        const bool vertical = fabs(cosd) < 1e-06;
+        const double c = vertical ? 0.0 : cosd;
         values[i - first] = 1.0 / c;
     }
 }
@@ -578,16 +347,16 @@ static void fill_inv_c(KoshiState *m, void *memory, int64_t first, int64_t end) 
 static void fill_sqrt_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->longitudes[1] - m->longitudes[0];
-        const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
-        const double difference_2 = m->latitudes[1] - m->latitudes[0];
-        const double dy = difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2));
+        const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+        const double dx = dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator));
+        const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+        const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         const double width = 111194.92664455873 * dx * cos(y * 0.017453292519943295);
-        const double ratio = 1.0 / width;
+        const double factor = 1.0 / width;
         const double height = 111194.92664455873 * dy;
-        const double ratio_2 = 1.0 / height;
-        values[i - first] = koshi_fit_float(m->run, sqrt(ratio * ratio + ratio_2 * ratio_2),
+        const double factor_2 = 1.0 / height;
+        values[i - first] = koshi_fit_float(m->run, sqrt(factor * factor + factor_2 * factor_2),
             i >= 0 && i < m->grid.cells[1] ? 6 : 0);
     }
 }
@@ -595,32 +364,32 @@ static void fill_sqrt_term(KoshiState *m, void *memory, int64_t first, int64_t e
 static void fill_inv_width(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->longitudes[1] - m->longitudes[0];
-        const double dx = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
-        const double difference_2 = m->latitudes[1] - m->latitudes[0];
-        const double dy = difference_2 / (double)koshi_to_int(round(m->cells_per_degree * difference_2));
+        const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+        const double dx = dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator));
+        const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+        const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         const double width = 111194.92664455873 * dx * cos(y * 0.017453292519943295);
         values[i - first] = koshi_fit_float(m->run, 1.0 / width, i >= 0 && i < m->grid.cells[1] ? 7 : 0);
     }
 }
 
-static void fill_cos_term_2(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_cosd_4(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->latitudes[1] - m->latitudes[0];
-        const double dy = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+        const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+        const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         values[i - first] = koshi_fit_float(m->run, cos((y + dy / 2.0) * 0.017453292519943295),
             i >= 0 && i < m->grid.cells[1] ? 7 : 0);
     }
 }
 
-static void fill_inv_height_cos(KoshiState *m, void *memory, int64_t first, int64_t end) {
+static void fill_inv_height_cosd(KoshiState *m, void *memory, int64_t first, int64_t end) {
     float *values = memory;
     for (int64_t i = first; i < end; i++) {
-        const double difference = m->latitudes[1] - m->latitudes[0];
-        const double dy = difference / (double)koshi_to_int(round(m->cells_per_degree * difference));
+        const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+        const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
         const double height = 111194.92664455873 * dy;
         const double y = m->latitudes[0] + ((double)i + 0.5) * dy;
         values[i - first] = koshi_fit_float(m->run, 1.0 / (height * cos(y * 0.017453292519943295)),
@@ -630,30 +399,31 @@ static void fill_inv_height_cos(KoshiState *m, void *memory, int64_t first, int6
 
 static void give_initial_uplift(KoshiState *m, void *memory) {
     struct initial_uplift_given *given = memory;
-    const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice = test ? 0 : 8;
-    const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice_2 = test_2 ? 0 : 8;
-    const int64_t value = koshi_max_int(choice, choice_2);
-    const int64_t value_2 = koshi_max_int(choice_2, choice);
-    const int64_t value_3 = koshi_max_int(value, value_2);
-    const int64_t value_4 = koshi_max_int(value_3, value_2);
-    given->value = koshi_fit_int(m->run, value_4, 5);
-    given->value_2 = koshi_fit_int(m->run, value_2, 5);
-    const int64_t value_5 = koshi_max_int(value_4, value_2);
-    given->value_3 = koshi_fit_int(m->run, koshi_max_int(value_3, value_5), 5);
-    given->value_4 = koshi_fit_int(m->run, value_5, 5);
-    given->value_5 = koshi_fit_int(m->run, koshi_max_int(value_2, value_5), 5);
-    given->value_6 = koshi_fit_int(m->run, value, 5);
-    const int64_t value_6 = koshi_max_int(value_4, value);
-    given->value_7 = koshi_fit_int(m->run, koshi_max_int(value_2, value_6), 5);
-    given->value_8 = koshi_fit_int(m->run, value_6, 5);
-    const int64_t value_7 = koshi_max_int(value_2, value_4);
-    given->value_9 = koshi_fit_int(m->run, koshi_max_int(value_3, value_7), 5);
-    given->value_10 = koshi_fit_int(m->run, koshi_max_int(value, value_5), 5);
-    const int64_t value_8 = koshi_max_int(value_4, value_3);
-    given->value_11 = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(value_7, koshi_max_int(value_3, value_8)),
-        koshi_max_int(value, value_8)), 5);
+    const bool dx_test =
+        fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
+    const int64_t dx = dx_test ? 0 : 8;
+    const bool dy_test = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
+    const int64_t dy = dy_test ? 0 : 8;
+    const int64_t frame_0 = koshi_max_int(dx, dy);
+    const int64_t frame_1 = koshi_max_int(dy, dx);
+    const int64_t chi = koshi_max_int(frame_0, frame_1);
+    const int64_t r = koshi_max_int(chi, frame_1);
+    given->fault = koshi_fit_int(m->run, r, 5);
+    given->fault_2 = koshi_fit_int(m->run, frame_1, 5);
+    const int64_t part = koshi_max_int(r, frame_1);
+    given->fault_3 = koshi_fit_int(m->run, koshi_max_int(chi, part), 5);
+    given->fault_4 = koshi_fit_int(m->run, part, 5);
+    given->fault_5 = koshi_fit_int(m->run, koshi_max_int(frame_1, part), 5);
+    given->fault_6 = koshi_fit_int(m->run, frame_0, 5);
+    const int64_t part_2 = koshi_max_int(r, frame_0);
+    given->fault_7 = koshi_fit_int(m->run, koshi_max_int(frame_1, part_2), 5);
+    given->fault_8 = koshi_fit_int(m->run, part_2, 5);
+    const int64_t part_3 = koshi_max_int(frame_1, r);
+    given->fault_9 = koshi_fit_int(m->run, koshi_max_int(chi, part_3), 5);
+    given->fault_10 = koshi_fit_int(m->run, koshi_max_int(frame_0, part), 5);
+    const int64_t part_4 = koshi_max_int(r, chi);
+    given->fault_11 = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(part_3, koshi_max_int(chi, part_4)),
+        koshi_max_int(frame_0, part_4)), 5);
 }
 
 static void give_initial_arrival(KoshiState *m, void *memory) {
@@ -663,27 +433,29 @@ static void give_initial_arrival(KoshiState *m, void *memory) {
 
 static void give_max_of_h(KoshiState *m, void *memory) {
     struct max_of_h_given *given = memory;
-    const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    const int64_t choice = test_2 ? 0 : 8;
-    given->value = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(test ? 0 : 8, choice), choice), 6);
+    const bool dx_test =
+        fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
+    const bool dy_test = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
+    const int64_t dy = dy_test ? 0 : 8;
+    given->fault = koshi_fit_int(m->run, koshi_max_int(koshi_max_int(dx_test ? 0 : 8, dy), dy), 6);
 }
 
 static void give_wave(KoshiState *m, void *memory) {
     struct wave_given *given = memory;
     given->dt = koshi_fit_float(m->run, m->clock.dt, 7);
-    const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    const double difference = m->latitudes[1] - m->latitudes[0];
-    const double round_value = round(m->cells_per_degree * difference);
-    const int64_t choice = fabs(round_value) < 9.223372036854776e+18 ? 0 : 8;
-    const int64_t value = koshi_max_int(test ? 0 : 8, choice);
-    given->value = koshi_fit_int(m->run, koshi_max_int(value, choice), 7);
+    const bool dx_test =
+        fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
+    const double dy_factor = m->latitudes[1] - m->latitudes[0];
+    const double dy_part = round(m->cells_per_degree * dy_factor);
+    const int64_t dy = fabs(dy_part) < 9.223372036854776e+18 ? 0 : 8;
+    const int64_t frame_0 = koshi_max_int(dx_test ? 0 : 8, dy);
+    given->fault = koshi_fit_int(m->run, koshi_max_int(frame_0, dy), 7);
     given->dt_term = koshi_fit_float(m->run, m->clock.dt * 9.81, 10);
-    given->value_2 = koshi_fit_int(m->run, value, 10);
-    const double dy = difference / (double)koshi_to_int(round_value);
-    const double height = 111194.92664455873 * dy;
+    given->fault_2 = koshi_fit_int(m->run, frame_0, 10);
+    const double dy_2 = dy_factor / (double)koshi_to_int(dy_part);
+    const double height = 111194.92664455873 * dy_2;
     given->inv_height = koshi_fit_float(m->run, 1.0 / height, 11);
-    given->value_3 = koshi_fit_int(m->run, choice, 11);
+    given->fault_3 = koshi_fit_int(m->run, dy, 11);
     given->threshold = koshi_fit_float(m->run, m->threshold, 12);
     given->t_dt = koshi_fit_float(m->run, m->clock.t + m->clock.dt, 12);
 }
@@ -695,39 +467,48 @@ static void give_sample_of_arrival(KoshiState *m, void *memory) {
 
 static void set_up(KoshiState *m) {
     if (!m->given[0]) {
+        // tsunami.koshi:8: param bathymetry = "data/nankai_etopo5.nc"
         m->bathymetry = "data/nankai_etopo5.nc";
     }
     if (!m->given[1]) {
+        // tsunami.koshi:9: param longitudes = [130.5, 140.5]
         m->longitudes[0] = 130.5;
         m->longitudes[1] = 140.5;
     }
     if (!m->given[2]) {
+        // tsunami.koshi:10: param latitudes = [29.5, 35.9]
         m->latitudes[0] = 29.5;
         m->latitudes[1] = 35.9;
     }
     if (!m->given[3]) {
+        // tsunami.koshi:11: param cells_per_degree = 60.0
         m->cells_per_degree = 60.0;
     }
     if (!m->given[4]) {
+        // tsunami.koshi:12: param duration = 7200.0 # s, as are the intervals
         m->duration = 7200.0;
     }
     if (!m->given[5]) {
+        // tsunami.koshi:13: param gauge_interval = 30.0
         m->gauge_interval = 30.0;
     }
     if (!m->given[6]) {
+        // tsunami.koshi:14: param frame_interval = 600.0
         m->frame_interval = 600.0;
     }
     if (!m->given[7]) {
+        // tsunami.koshi:15: param threshold = 0.05 # m: the wave has arrived once the surface has moved this f ...
         m->threshold = 0.05;
     }
     m->grid.dims = 2;
-    const bool test = fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
-    koshi_check(m->run, test ? 0 : 8);
+    const bool dx_test =
+        fabs(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0]))) < 9.223372036854776e+18;
+    koshi_check(m->run, dx_test ? 0 : 8);
     m->grid.cells[0] = koshi_to_int(round(m->cells_per_degree * (m->longitudes[1] - m->longitudes[0])));
     m->grid.from[0] = m->longitudes[0];
     m->grid.to[0] = m->longitudes[1];
-    const bool test_2 = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
-    koshi_check(m->run, test_2 ? 0 : 8);
+    const bool dy_test = fabs(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0]))) < 9.223372036854776e+18;
+    koshi_check(m->run, dy_test ? 0 : 8);
     m->grid.cells[1] = koshi_to_int(round(m->cells_per_degree * (m->latitudes[1] - m->latitudes[0])));
     m->grid.from[1] = m->latitudes[0];
     m->grid.to[1] = m->latitudes[1];
@@ -735,169 +516,186 @@ static void set_up(KoshiState *m) {
 }
 
 static void start_fields(KoshiState *m) {
-    koshi_read(m->run, 0, (KoshiSource){m->given[0] ? m->bathymetry : "dsl/examples/data/nankai_etopo5.nc", NULL,
-        KOSHI_POSITIVE_UP, true, 0.0, "m", false}, 14);
+    // tsunami.koshi:32: let bed = read(bathymetry, positive = up, missing = 0, units = "m")
+    koshi_read(m->run, samples_id, (KoshiSource){.path = m->given[0] ? m->bathymetry :
+        "dsl/examples/data/nankai_etopo5.nc", .positive = KOSHI_POSITIVE_UP, .replace_missing = true, .missing = 0.0,
+        .units = "m"}, 14);
     koshi_watch_input(m->run, 0, 14);
-    koshi_initialise(m->run, 0); // h
+    // tsunami.koshi:37: field h = bed < -0.01 ? max(-bed, 10) : 0 # depth: 0 on land, and at least 10 m at ...
+    koshi_initialise(m->run, initial_h_id);
     koshi_watch(m->run, &initial_h_watch);
-    koshi_initialise(m->run, 1); // uplift
+    // tsunami.koshi:38: field uplift = fault_uplift(faults, position)
+    koshi_initialise(m->run, initial_uplift_id);
     koshi_watch(m->run, &initial_uplift_watch);
-    koshi_initialise(m->run, 2); // eta
+    // tsunami.koshi:39: field eta = wet ? uplift : 0 # the sea's surface
+    koshi_initialise(m->run, initial_eta_id);
     koshi_watch(m->run, &initial_eta_watch);
-    koshi_initialise(m->run, 3); // m
-    koshi_initialise(m->run, 4); // n
-    koshi_initialise(m->run, 5); // highest
+    // tsunami.koshi:40: field m = 0.0 # discharge through a cell's east face
+    koshi_initialise(m->run, initial_m_id);
+    // tsunami.koshi:41: field n = 0.0 # and through its north face
+    koshi_initialise(m->run, initial_n_id);
+    // tsunami.koshi:42: field highest = eta
+    koshi_initialise(m->run, initial_highest_id);
     koshi_watch(m->run, &initial_highest_watch);
-    koshi_initialise(m->run, 6); // arrival
+    // tsunami.koshi:43: field arrival = wet ? duration : 0 # stays at `duration` where no wave arrives
+    koshi_initialise(m->run, initial_arrival_id);
     koshi_watch(m->run, &initial_arrival_watch);
 }
 
 static void call_stencil(KoshiState *m, int stencil) {
     if (stencil == 0) {
-        koshi_call(m->run, 0); // wave
+        koshi_call(m->run, wave_id);
         koshi_watch(m->run, &wave_watch);
     }
 }
 
 static void run_block(KoshiState *m) {
-    koshi_reduce(m->run, 0);
+    // tsunami.koshi:65: require(grid.max(h) > 0, "there is no sea in this region")
+    koshi_reduce(m->run, max_of_h_id);
     koshi_wait(m->run);
     koshi_require(m->run, m->grid_max[0] > 0.0, "there is no sea in this region", 19);
-    const double fmod_value = fmod(135.75 - m->longitudes[0], 360.0);
-    const double fmod_value_2 = fmod(134.25 - m->longitudes[0], 360.0);
-    const double fmod_value_3 = fmod(133.58333 - m->longitudes[0], 360.0);
-    const double fmod_value_4 = fmod(133.08333 - m->longitudes[0], 360.0);
-    const double fmod_value_5 = fmod(131.83333 - m->longitudes[0], 360.0);
-    const double fmod_value_6 = fmod(136.41667 - m->longitudes[0], 360.0);
-    const double fmod_value_7 = fmod(138.25 - m->longitudes[0], 360.0);
-    const double fmod_value_8 = fmod(135.0 - m->longitudes[0], 360.0);
-    koshi_gauge(m->run, 1, (double[]){m->longitudes[0] + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value), 33.33333,
-        m->longitudes[0] + (fmod_value_2 < 0.0 ? fmod_value_2 + 360.0 : fmod_value_2), 33.16667, m->longitudes[0] +
-        (fmod_value_3 < 0.0 ? fmod_value_3 + 360.0 : fmod_value_3), 33.33333, m->longitudes[0] +
-        (fmod_value_4 < 0.0 ? fmod_value_4 + 360.0 : fmod_value_4), 32.66667, m->longitudes[0] +
-        (fmod_value_5 < 0.0 ? fmod_value_5 + 360.0 : fmod_value_5), 32.41667, m->longitudes[0] +
-        (fmod_value_6 < 0.0 ? fmod_value_6 + 360.0 : fmod_value_6), 34.0, m->longitudes[0] +
-        (fmod_value_7 < 0.0 ? fmod_value_7 + 360.0 : fmod_value_7), 34.5, m->longitudes[0] +
-        (fmod_value_8 < 0.0 ? fmod_value_8 + 360.0 : fmod_value_8), 30.0});
+    // tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
+    const double wrap_longitude_part = fmod(135.75 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_2 = fmod(134.25 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_3 = fmod(133.58333 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_4 = fmod(133.08333 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_5 = fmod(131.83333 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_6 = fmod(136.41667 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_7 = fmod(138.25 - m->longitudes[0], 360.0);
+    const double wrap_longitude_part_8 = fmod(135.0 - m->longitudes[0], 360.0);
+    koshi_gauge(m->run, gauge_of_h_id, (double[]){m->longitudes[0] + (wrap_longitude_part < 0.0 ? wrap_longitude_part +
+        360.0 : wrap_longitude_part), 33.33333, m->longitudes[0] + (wrap_longitude_part_2 < 0.0 ?
+        wrap_longitude_part_2 + 360.0 : wrap_longitude_part_2), 33.16667, m->longitudes[0] +
+        (wrap_longitude_part_3 < 0.0 ? wrap_longitude_part_3 + 360.0 : wrap_longitude_part_3), 33.33333,
+        m->longitudes[0] + (wrap_longitude_part_4 < 0.0 ? wrap_longitude_part_4 + 360.0 : wrap_longitude_part_4),
+        32.66667, m->longitudes[0] + (wrap_longitude_part_5 < 0.0 ? wrap_longitude_part_5 + 360.0 :
+        wrap_longitude_part_5), 32.41667, m->longitudes[0] + (wrap_longitude_part_6 < 0.0 ? wrap_longitude_part_6 +
+        360.0 : wrap_longitude_part_6), 34.0, m->longitudes[0] + (wrap_longitude_part_7 < 0.0 ? wrap_longitude_part_7 +
+        360.0 : wrap_longitude_part_7), 34.5, m->longitudes[0] + (wrap_longitude_part_8 < 0.0 ? wrap_longitude_part_8 +
+        360.0 : wrap_longitude_part_8), 30.0});
+    // tsunami.koshi:67: for k in 0..len(gauge_names) {
     for (m->k = 0; m->k < 8; m->k++) {
+        // tsunami.koshi:68: if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }
         koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
-        if (m->gauges[koshi_clamp_int(m->k, 0, 7)] == 0.0) {
-            koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
-            koshi_report(m->run, &report_output,
-                (const void *[]){(const char *[]){gauge_names_table[koshi_clamp_int(m->k, 0, 7)]}});
+        const int64_t condition_part = koshi_clamp_int(m->k, 0, 7);
+        koshi_check(m->run, m->k != condition_part ? 20 : 0);
+        if (m->gauges[condition_part] == 0.0) {
+            koshi_report(m->run, &report_output, (const void *[]){(const char *[]){gauge_names_table[condition_part]}});
         }
-        koshi_wait(m->run);
-        koshi_check(m->run, m->k != koshi_clamp_int(m->k, 0, 7) ? 20 : 0);
-        koshi_require(m->run, m->gauges[koshi_clamp_int(m->k, 0, 7)] > 0.0, "a gauge is on land", 23);
+        // tsunami.koshi:69: require(sea_share[k] > 0, "a gauge is on land")
+        koshi_require(m->run, m->gauges[condition_part] > 0.0, "a gauge is on land", 23);
     }
-    koshi_reduce(m->run, 2);
+    // tsunami.koshi:72: let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))
+    koshi_reduce(m->run, max_of_h_id_2);
     koshi_watch(m->run, &max_of_h_watch);
+    // tsunami.koshi:73: dt = gauge_interval / ceil(gauge_interval / longest_step)
     koshi_wait(m->run);
     const double longest_step = 0.85 / m->grid_max_2[0];
-    koshi_check(m->run, fabs(ceil(m->gauge_interval / longest_step)) < 9.223372036854776e+18 ? 0 : 24);
-    const double longest_step_2 = 0.85 / m->grid_max_2[0];
-    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(ceil(m->gauge_interval / longest_step_2)), 25);
-    koshi_reduce(m->run, 3);
+    const double part = ceil(m->gauge_interval / longest_step);
+    koshi_check(m->run, fabs(part) < 9.223372036854776e+18 ? 0 : 24);
+    koshi_set_dt(m->run, m->gauge_interval / (double)koshi_to_int(part), 25);
+    // tsunami.koshi:75: let peak = grid.max(abs(eta))
+    koshi_reduce(m->run, max_of_eta_id);
+    // tsunami.koshi:76: require(peak > 0, "the subfaults move no sea in this region")
     koshi_wait(m->run);
     koshi_require(m->run, m->grid_max_3[0] > 0.0, "the subfaults move no sea in this region", 26);
-    koshi_wait(m->run);
-    koshi_plot(m->run, &plot_output, "uplift", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Uplift of the sea floor",
-        "metres", NULL, true, {-m->grid_max_3[0], m->grid_max_3[0]}, true}, false);
-    const double fmod_value_9 = fmod(135.75 - m->longitudes[0], 360.0);
-    const double fmod_value_10 = fmod(134.25 - m->longitudes[0], 360.0);
-    const double fmod_value_11 = fmod(133.58333 - m->longitudes[0], 360.0);
-    const double fmod_value_12 = fmod(133.08333 - m->longitudes[0], 360.0);
-    const double fmod_value_13 = fmod(131.83333 - m->longitudes[0], 360.0);
-    const double fmod_value_14 = fmod(136.41667 - m->longitudes[0], 360.0);
-    const double fmod_value_15 = fmod(138.25 - m->longitudes[0], 360.0);
-    const double fmod_value_16 = fmod(135.0 - m->longitudes[0], 360.0);
-    koshi_gauge(m->run, 6, (double[]){m->longitudes[0] + (fmod_value_9 < 0.0 ? fmod_value_9 + 360.0 : fmod_value_9),
-        33.33333, m->longitudes[0] + (fmod_value_10 < 0.0 ? fmod_value_10 + 360.0 : fmod_value_10), 33.16667,
-        m->longitudes[0] + (fmod_value_11 < 0.0 ? fmod_value_11 + 360.0 : fmod_value_11), 33.33333, m->longitudes[0] +
-        (fmod_value_12 < 0.0 ? fmod_value_12 + 360.0 : fmod_value_12), 32.66667, m->longitudes[0] +
-        (fmod_value_13 < 0.0 ? fmod_value_13 + 360.0 : fmod_value_13), 32.41667, m->longitudes[0] +
-        (fmod_value_14 < 0.0 ? fmod_value_14 + 360.0 : fmod_value_14), 34.0, m->longitudes[0] +
-        (fmod_value_15 < 0.0 ? fmod_value_15 + 360.0 : fmod_value_15), 34.5, m->longitudes[0] +
-        (fmod_value_16 < 0.0 ? fmod_value_16 + 360.0 : fmod_value_16), 30.0});
+    // tsunami.koshi:77: plot("uplift", uplift, title = "Uplift of the sea floor", label = "metres", range ...
+    koshi_plot(m->run, &plot_output, "uplift", (const void *[]){NULL, NULL},
+        (KoshiPlotStyle){.title = "Uplift of the sea floor", .label = "metres", .has_range = true,
+        .range = {-m->grid_max_3[0], m->grid_max_3[0]}, .outlines = true}, false);
+    // tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
+    koshi_gauge(m->run, gauge_of_eta_id,
+        (double[]){m->longitudes[0] + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 : wrap_longitude_part),
+        33.33333, m->longitudes[0] + (wrap_longitude_part_2 < 0.0 ? wrap_longitude_part_2 + 360.0 :
+        wrap_longitude_part_2), 33.16667, m->longitudes[0] + (wrap_longitude_part_3 < 0.0 ? wrap_longitude_part_3 +
+        360.0 : wrap_longitude_part_3), 33.33333, m->longitudes[0] + (wrap_longitude_part_4 < 0.0 ?
+        wrap_longitude_part_4 + 360.0 : wrap_longitude_part_4), 32.66667, m->longitudes[0] +
+        (wrap_longitude_part_5 < 0.0 ? wrap_longitude_part_5 + 360.0 : wrap_longitude_part_5), 32.41667,
+        m->longitudes[0] + (wrap_longitude_part_6 < 0.0 ? wrap_longitude_part_6 + 360.0 : wrap_longitude_part_6), 34.0,
+        m->longitudes[0] + (wrap_longitude_part_7 < 0.0 ? wrap_longitude_part_7 + 360.0 : wrap_longitude_part_7), 34.5,
+        m->longitudes[0] + (wrap_longitude_part_8 < 0.0 ? wrap_longitude_part_8 + 360.0 : wrap_longitude_part_8),
+        30.0});
+    // tsunami.koshi:78: record("gauges", eta = at_gauges(eta) / sea_share)
     koshi_later(m->run, record_row, 0, NULL);
+    // tsunami.koshi:79: write("frames", eta)
     koshi_write(m->run, &write_output, "frames", (const void *[]){NULL});
+    // tsunami.koshi:81: advance(until = duration) {
     koshi_advance_until(m->run, m->duration, false, 34);
     while (koshi_advancing(m->run)) {
-        koshi_call(m->run, 0); // wave
+        // tsunami.koshi:82: wave()
+        koshi_call(m->run, wave_id);
         koshi_watch(m->run, &wave_watch);
         koshi_end_step(m->run);
+        // tsunami.koshi:83: every(time = gauge_interval) { record("gauges", eta = at_gauges(eta) / sea_share) ...
         if (koshi_every_time(m->run, m->gauge_interval, 35)) {
-            const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
-            const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
-            const double fmod_value_19 = fmod(133.58333 - m->longitudes[0], 360.0);
-            const double fmod_value_20 = fmod(133.08333 - m->longitudes[0], 360.0);
-            const double fmod_value_21 = fmod(131.83333 - m->longitudes[0], 360.0);
-            const double fmod_value_22 = fmod(136.41667 - m->longitudes[0], 360.0);
-            const double fmod_value_23 = fmod(138.25 - m->longitudes[0], 360.0);
-            const double fmod_value_24 = fmod(135.0 - m->longitudes[0], 360.0);
-            koshi_gauge(m->run, 8, (double[]){m->longitudes[0] + (fmod_value_17 < 0.0 ? fmod_value_17 + 360.0 :
-                fmod_value_17), 33.33333, m->longitudes[0] + (fmod_value_18 < 0.0 ? fmod_value_18 + 360.0 :
-                fmod_value_18), 33.16667, m->longitudes[0] + (fmod_value_19 < 0.0 ? fmod_value_19 + 360.0 :
-                fmod_value_19), 33.33333, m->longitudes[0] + (fmod_value_20 < 0.0 ? fmod_value_20 + 360.0 :
-                fmod_value_20), 32.66667, m->longitudes[0] + (fmod_value_21 < 0.0 ? fmod_value_21 + 360.0 :
-                fmod_value_21), 32.41667, m->longitudes[0] + (fmod_value_22 < 0.0 ? fmod_value_22 + 360.0 :
-                fmod_value_22), 34.0, m->longitudes[0] + (fmod_value_23 < 0.0 ? fmod_value_23 + 360.0 : fmod_value_23),
-                34.5, m->longitudes[0] + (fmod_value_24 < 0.0 ? fmod_value_24 + 360.0 : fmod_value_24), 30.0});
+            // tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
+            koshi_gauge(m->run, gauge_of_eta_id_2,
+                (double[]){m->longitudes[0] + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 :
+                wrap_longitude_part), 33.33333, m->longitudes[0] + (wrap_longitude_part_2 < 0.0 ?
+                wrap_longitude_part_2 + 360.0 : wrap_longitude_part_2), 33.16667, m->longitudes[0] +
+                (wrap_longitude_part_3 < 0.0 ? wrap_longitude_part_3 + 360.0 : wrap_longitude_part_3), 33.33333,
+                m->longitudes[0] + (wrap_longitude_part_4 < 0.0 ? wrap_longitude_part_4 + 360.0 :
+                wrap_longitude_part_4), 32.66667, m->longitudes[0] + (wrap_longitude_part_5 < 0.0 ?
+                wrap_longitude_part_5 + 360.0 : wrap_longitude_part_5), 32.41667, m->longitudes[0] +
+                (wrap_longitude_part_6 < 0.0 ? wrap_longitude_part_6 + 360.0 : wrap_longitude_part_6), 34.0,
+                m->longitudes[0] + (wrap_longitude_part_7 < 0.0 ? wrap_longitude_part_7 + 360.0 :
+                wrap_longitude_part_7), 34.5, m->longitudes[0] + (wrap_longitude_part_8 < 0.0 ? wrap_longitude_part_8 +
+                360.0 : wrap_longitude_part_8), 30.0});
+            // tsunami.koshi:83: every(time = gauge_interval) { record("gauges", eta = at_gauges(eta) / sea_share) ...
             koshi_later(m->run, record_row_2, 0, NULL);
         }
+        // tsunami.koshi:84: every(time = frame_interval) {
         if (koshi_every_time(m->run, m->frame_interval, 38)) {
+            // tsunami.koshi:85: write("frames", eta)
             koshi_write(m->run, &write_output_2, "frames", (const void *[]){NULL});
-            koshi_wait(m->run);
-            const double ratio = m->grid_max_3[0] / 3.0;
-            koshi_plot(m->run, &plot_output_2, "surface", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Sea surface",
-                "metres", NULL, true, {-ratio, ratio}, true}, true);
+            // tsunami.koshi:86: plot("surface", eta, title = "Sea surface", label = "metres", range = [-peak, peak ...
+            const double peak_over_3 = m->grid_max_3[0] / 3.0;
+            koshi_plot(m->run, &plot_output_2, "surface", (const void *[]){NULL, NULL},
+                (KoshiPlotStyle){.title = "Sea surface", .label = "metres", .has_range = true, .range = {-peak_over_3,
+                peak_over_3}, .outlines = true}, true);
         }
     }
     koshi_end_advance(m->run);
+    // tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
     koshi_write(m->run, &write_output_3, "maps", (const void *[]){NULL, NULL, NULL, NULL});
-    koshi_wait(m->run);
-    koshi_plot(m->run, &plot_output_3, "highest", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Highest wave",
-        "metres", "inferno", true, {0.0, m->grid_max_3[0]}, true}, false);
+    // tsunami.koshi:91: plot("highest", highest, title = "Highest wave", label = "metres", range = [0, pea ...
+    koshi_plot(m->run, &plot_output_3, "highest", (const void *[]){NULL, NULL},
+        (KoshiPlotStyle){.title = "Highest wave", .label = "metres", .colours = "inferno", .has_range = true,
+        .range = {0.0, m->grid_max_3[0]}, .outlines = true}, false);
+    // tsunami.koshi:92: let band = duration / 24 # the edges of the bands show the wave's front
     koshi_will_change(m->run, 0x4);
     m->band = m->duration / 24.0;
+    // tsunami.koshi:93: plot("arrival", floor(arrival / band) * band / 60, title = "Arrival time", label = ...
     koshi_watch(m->run, &sample_of_arrival_watch);
-    koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL}, (KoshiPlotStyle){"Arrival time",
-        "minutes", NULL, false, {0}, true}, false);
-    koshi_reduce(m->run, 20);
-    const double fmod_value_17 = fmod(135.75 - m->longitudes[0], 360.0);
-    const double fmod_value_18 = fmod(134.25 - m->longitudes[0], 360.0);
-    const double fmod_value_19 = fmod(133.58333 - m->longitudes[0], 360.0);
-    const double fmod_value_20 = fmod(133.08333 - m->longitudes[0], 360.0);
-    const double fmod_value_21 = fmod(131.83333 - m->longitudes[0], 360.0);
-    const double fmod_value_22 = fmod(136.41667 - m->longitudes[0], 360.0);
-    const double fmod_value_23 = fmod(138.25 - m->longitudes[0], 360.0);
-    const double fmod_value_24 = fmod(135.0 - m->longitudes[0], 360.0);
-    koshi_gauge(m->run, 21, (double[]){m->longitudes[0] + (fmod_value_17 < 0.0 ? fmod_value_17 + 360.0 : fmod_value_17),
-        33.33333, m->longitudes[0] + (fmod_value_18 < 0.0 ? fmod_value_18 + 360.0 : fmod_value_18), 33.16667,
-        m->longitudes[0] + (fmod_value_19 < 0.0 ? fmod_value_19 + 360.0 : fmod_value_19), 33.33333, m->longitudes[0] +
-        (fmod_value_20 < 0.0 ? fmod_value_20 + 360.0 : fmod_value_20), 32.66667, m->longitudes[0] +
-        (fmod_value_21 < 0.0 ? fmod_value_21 + 360.0 : fmod_value_21), 32.41667, m->longitudes[0] +
-        (fmod_value_22 < 0.0 ? fmod_value_22 + 360.0 : fmod_value_22), 34.0, m->longitudes[0] +
-        (fmod_value_23 < 0.0 ? fmod_value_23 + 360.0 : fmod_value_23), 34.5, m->longitudes[0] +
-        (fmod_value_24 < 0.0 ? fmod_value_24 + 360.0 : fmod_value_24), 30.0});
-    const double fmod_value_25 = fmod(135.75 - m->longitudes[0], 360.0);
-    const double fmod_value_26 = fmod(134.25 - m->longitudes[0], 360.0);
-    const double fmod_value_27 = fmod(133.58333 - m->longitudes[0], 360.0);
-    const double fmod_value_28 = fmod(133.08333 - m->longitudes[0], 360.0);
-    const double fmod_value_29 = fmod(131.83333 - m->longitudes[0], 360.0);
-    const double fmod_value_30 = fmod(136.41667 - m->longitudes[0], 360.0);
-    const double fmod_value_31 = fmod(138.25 - m->longitudes[0], 360.0);
-    const double fmod_value_32 = fmod(135.0 - m->longitudes[0], 360.0);
-    koshi_gauge(m->run, 22, (double[]){m->longitudes[0] + (fmod_value_25 < 0.0 ? fmod_value_25 + 360.0 : fmod_value_25),
-        33.33333, m->longitudes[0] + (fmod_value_26 < 0.0 ? fmod_value_26 + 360.0 : fmod_value_26), 33.16667,
-        m->longitudes[0] + (fmod_value_27 < 0.0 ? fmod_value_27 + 360.0 : fmod_value_27), 33.33333, m->longitudes[0] +
-        (fmod_value_28 < 0.0 ? fmod_value_28 + 360.0 : fmod_value_28), 32.66667, m->longitudes[0] +
-        (fmod_value_29 < 0.0 ? fmod_value_29 + 360.0 : fmod_value_29), 32.41667, m->longitudes[0] +
-        (fmod_value_30 < 0.0 ? fmod_value_30 + 360.0 : fmod_value_30), 34.0, m->longitudes[0] +
-        (fmod_value_31 < 0.0 ? fmod_value_31 + 360.0 : fmod_value_31), 34.5, m->longitudes[0] +
-        (fmod_value_32 < 0.0 ? fmod_value_32 + 360.0 : fmod_value_32), 30.0});
+    koshi_plot(m->run, &plot_output_4, "arrival", (const void *[]){NULL, NULL},
+        (KoshiPlotStyle){.title = "Arrival time", .label = "minutes", .outlines = true}, false);
+    // tsunami.koshi:95: highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highe ...
+    koshi_reduce(m->run, max_of_highest_id);
+    // tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
+    koshi_gauge(m->run, gauge_of_highest_id,
+        (double[]){m->longitudes[0] + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 : wrap_longitude_part),
+        33.33333, m->longitudes[0] + (wrap_longitude_part_2 < 0.0 ? wrap_longitude_part_2 + 360.0 :
+        wrap_longitude_part_2), 33.16667, m->longitudes[0] + (wrap_longitude_part_3 < 0.0 ? wrap_longitude_part_3 +
+        360.0 : wrap_longitude_part_3), 33.33333, m->longitudes[0] + (wrap_longitude_part_4 < 0.0 ?
+        wrap_longitude_part_4 + 360.0 : wrap_longitude_part_4), 32.66667, m->longitudes[0] +
+        (wrap_longitude_part_5 < 0.0 ? wrap_longitude_part_5 + 360.0 : wrap_longitude_part_5), 32.41667,
+        m->longitudes[0] + (wrap_longitude_part_6 < 0.0 ? wrap_longitude_part_6 + 360.0 : wrap_longitude_part_6), 34.0,
+        m->longitudes[0] + (wrap_longitude_part_7 < 0.0 ? wrap_longitude_part_7 + 360.0 : wrap_longitude_part_7), 34.5,
+        m->longitudes[0] + (wrap_longitude_part_8 < 0.0 ? wrap_longitude_part_8 + 360.0 : wrap_longitude_part_8),
+        30.0});
+    koshi_gauge(m->run, gauge_of_arrival_id,
+        (double[]){m->longitudes[0] + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 : wrap_longitude_part),
+        33.33333, m->longitudes[0] + (wrap_longitude_part_2 < 0.0 ? wrap_longitude_part_2 + 360.0 :
+        wrap_longitude_part_2), 33.16667, m->longitudes[0] + (wrap_longitude_part_3 < 0.0 ? wrap_longitude_part_3 +
+        360.0 : wrap_longitude_part_3), 33.33333, m->longitudes[0] + (wrap_longitude_part_4 < 0.0 ?
+        wrap_longitude_part_4 + 360.0 : wrap_longitude_part_4), 32.66667, m->longitudes[0] +
+        (wrap_longitude_part_5 < 0.0 ? wrap_longitude_part_5 + 360.0 : wrap_longitude_part_5), 32.41667,
+        m->longitudes[0] + (wrap_longitude_part_6 < 0.0 ? wrap_longitude_part_6 + 360.0 : wrap_longitude_part_6), 34.0,
+        m->longitudes[0] + (wrap_longitude_part_7 < 0.0 ? wrap_longitude_part_7 + 360.0 : wrap_longitude_part_7), 34.5,
+        m->longitudes[0] + (wrap_longitude_part_8 < 0.0 ? wrap_longitude_part_8 + 360.0 : wrap_longitude_part_8),
+        30.0});
     koshi_watch(m->run, &gauge_of_arrival_watch);
+    // tsunami.koshi:94: report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time ...
     koshi_wait(m->run);
     koshi_report(m->run, &report_output_2, (const void *[]){(double[]){8.351932785720827}, &m->clock.dt,
         &m->grid_max_4[0], (const char *[]){"off Kushimoto", "off Muroto", "Tosa Bay", "off Ashizuri", "off Hyuga",
@@ -909,172 +707,343 @@ static void run_block(KoshiState *m) {
         m->gauges_5[5] / m->gauges[5], m->gauges_5[6] / m->gauges[6], m->gauges_5[7] / m->gauges[7]}});
 }
 
+static const KoshiDomainInfo domains[] = {
+    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 62,
+        .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {17, 9, 0}},
+};
+
 static const KoshiMember params[] = {
-    {"bathymetry", KOSHI_STRING, {0}, offsetof(KoshiState, bathymetry)},
-    {"longitudes", KOSHI_F64, {1, {2}}, offsetof(KoshiState, longitudes)},
-    {"latitudes", KOSHI_F64, {1, {2}}, offsetof(KoshiState, latitudes)},
-    {"cells_per_degree", KOSHI_F64, {0}, offsetof(KoshiState, cells_per_degree)},
-    {"duration", KOSHI_F64, {0}, offsetof(KoshiState, duration)},
-    {"gauge_interval", KOSHI_F64, {0}, offsetof(KoshiState, gauge_interval)},
-    {"frame_interval", KOSHI_F64, {0}, offsetof(KoshiState, frame_interval)},
-    {"threshold", KOSHI_F64, {0}, offsetof(KoshiState, threshold)},
+    {.name = "bathymetry", .type = KOSHI_STRING, .offset = offsetof(KoshiState, bathymetry)},
+    {.name = "longitudes", .type = KOSHI_F64, .shape = {.rank = 1, .length = {2}}, .offset = offsetof(KoshiState,
+        longitudes)},
+    {.name = "latitudes", .type = KOSHI_F64, .shape = {.rank = 1, .length = {2}}, .offset = offsetof(KoshiState,
+        latitudes)},
+    {.name = "cells_per_degree", .type = KOSHI_F64, .offset = offsetof(KoshiState, cells_per_degree)},
+    {.name = "duration", .type = KOSHI_F64, .offset = offsetof(KoshiState, duration)},
+    {.name = "gauge_interval", .type = KOSHI_F64, .offset = offsetof(KoshiState, gauge_interval)},
+    {.name = "frame_interval", .type = KOSHI_F64, .offset = offsetof(KoshiState, frame_interval)},
+    {.name = "threshold", .type = KOSHI_F64, .offset = offsetof(KoshiState, threshold)},
 };
 
 static const KoshiMember vars[] = {
-    {"t", KOSHI_F64, {0}, offsetof(KoshiState, clock.t)},
-    {"dt", KOSHI_F64, {0}, offsetof(KoshiState, clock.dt)},
-    {"step", KOSHI_I64, {0}, offsetof(KoshiState, clock.step)},
+    {.name = "t", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.t)},
+    {.name = "dt", .type = KOSHI_F64, .offset = offsetof(KoshiState, clock.dt)},
+    {.name = "step", .type = KOSHI_I64, .offset = offsetof(KoshiState, clock.step)},
 };
 
 static const KoshiField fields[] = {
-    {"samples", KOSHI_F64, 1, 1, KOSHI_SAMPLES, 0, 0, -1},
-    {"h", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0, 0, -1},
-    {"uplift", KOSHI_F32, 1, 1, KOSHI_DECLARED, 0, 0, -1},
-    {"eta", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
-    {"m", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
-    {"n", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
-    {"highest", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
-    {"arrival", KOSHI_F32, 1, 2, KOSHI_DECLARED, 0, 0, -1},
+    {.name = "samples", .type = KOSHI_F64, .elements = 1, .copies = 1, .role = KOSHI_SAMPLES, .kernel = -1},
+    {.name = "h", .type = KOSHI_F32, .elements = 1, .copies = 1, .kernel = -1},
+    {.name = "uplift", .type = KOSHI_F32, .elements = 1, .copies = 1, .kernel = -1},
+    {.name = "eta", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
+    {.name = "m", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
+    {.name = "n", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
+    {.name = "highest", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
+    {.name = "arrival", .type = KOSHI_F32, .elements = 1, .copies = 2, .kernel = -1},
 };
 
 static const KoshiTable tables[] = {
-    {KOSHI_F64, -1, 23, fill_cos_rake, 0x1},
-    {KOSHI_F64, 0, 0, fill_x, 0x1},
-    {KOSHI_F64, -1, 23, fill_cos_term, 0x1},
-    {KOSHI_F64, -1, 23, fill_sin_strike, 0x1},
-    {KOSHI_F64, 1, 0, fill_y, 0x1},
-    {KOSHI_F64, -1, 23, fill_cos_strike, 0x1},
-    {KOSHI_F64, -1, 23, fill_length_before, 0x1},
-    {KOSHI_F64, -1, 23, fill_width_below_cos, 0x1},
-    {KOSHI_F64, -1, 23, fill_c, 0x1},
-    {KOSHI_F64, -1, 23, fill_frame_2_s, 0x1},
-    {KOSHI_F64, -1, 23, fill_s, 0x1},
-    {KOSHI_F64, -1, 23, fill_frame_2_c, 0x1},
-    {KOSHI_BOOL, -1, 23, fill_c_term, 0x1},
-    {KOSHI_F64, -1, 23, fill_c_term_2, 0x1},
-    {KOSHI_F64, -1, 23, fill_sin_rake, 0x1},
-    {KOSHI_F64, -1, 23, fill_inv_c, 0x1},
-    {KOSHI_F32, 1, 0, fill_sqrt_term, 0x1},
-    {KOSHI_F32, 1, 0, fill_inv_width, 0x1},
-    {KOSHI_F32, 1, 0, fill_cos_term_2, 0x1},
-    {KOSHI_F32, 1, 0, fill_inv_height_cos, 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_cosd, .triggers = 0x1},
+    {.type = KOSHI_F64, .fill = fill_x, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_cosd_2, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_sind, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = 1, .fill = fill_y, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_cosd_3, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_length_before, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_width_below_cosd, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_c, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_frame_2_s, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_s, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_frame_2_c, .triggers = 0x1},
+    {.type = KOSHI_BOOL, .axis = -1, .length = 23, .fill = fill_c_term, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_c_term_2, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_sind_2, .triggers = 0x1},
+    {.type = KOSHI_F64, .axis = -1, .length = 23, .fill = fill_inv_c, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_sqrt_term, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_inv_width, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_cosd_4, .triggers = 0x1},
+    {.type = KOSHI_F32, .axis = 1, .fill = fill_inv_height_cosd, .triggers = 0x1},
+};
+
+static const KoshiArgument initial_h_arguments[] = {
+    {.kind = KOSHI_FIELD}, // samples
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_WRITE}, // h
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument initial_uplift_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_WRITE}, // uplift
+    {.kind = KOSHI_TABLE}, // cosd
+    {.kind = KOSHI_TABLE, .index = 1}, // x
+    {.kind = KOSHI_TABLE, .index = 2}, // cosd
+    {.kind = KOSHI_TABLE, .index = 3}, // sind
+    {.kind = KOSHI_TABLE, .index = 4}, // y
+    {.kind = KOSHI_TABLE, .index = 5}, // cosd
+    {.kind = KOSHI_TABLE, .index = 6}, // length_before
+    {.kind = KOSHI_TABLE, .index = 7}, // width_below_cosd
+    {.kind = KOSHI_TABLE, .index = 8}, // c
+    {.kind = KOSHI_TABLE, .index = 9}, // frame_2_s
+    {.kind = KOSHI_TABLE, .index = 10}, // s
+    {.kind = KOSHI_TABLE, .index = 11}, // frame_2_c
+    {.kind = KOSHI_TABLE, .index = 12}, // c_term
+    {.kind = KOSHI_TABLE, .index = 13}, // c_term
+    {.kind = KOSHI_TABLE, .index = 14}, // sind
+    {.kind = KOSHI_TABLE, .index = 15}, // inv_c
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument initial_eta_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_FIELD, .index = 2}, // uplift
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_WRITE}, // eta
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument initial_m_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_WRITE}, // m
+};
+
+static const KoshiArgument initial_n_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_WRITE}, // n
+};
+
+static const KoshiArgument initial_highest_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 3}, // eta
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_WRITE}, // highest
+};
+
+static const KoshiArgument initial_arrival_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_FIELD, .index = 7, .access = KOSHI_WRITE}, // arrival
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument max_of_h_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument gauge_of_h_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument max_of_h_2_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_TABLE, .index = 16}, // sqrt_term
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument max_of_eta_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 3}, // eta
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_uplift_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 2}, // uplift
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_h_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument gauge_of_eta_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 3}, // eta
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument sample_of_eta_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 3}, // eta
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument wave_6_steps_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_READ_BESIDE}, // h
+    {.kind = KOSHI_FIELD, .index = 2, .access = KOSHI_READ_BESIDE}, // uplift
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_READ_BESIDE}, // eta
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_READ_BESIDE}, // m
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_READ_BESIDE}, // n
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_READ_BESIDE}, // highest
+    {.kind = KOSHI_FIELD, .index = 7, .access = KOSHI_READ_BESIDE}, // arrival
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // eta_next
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // m_next
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // n_next
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // highest_next
+    {.kind = KOSHI_FIELD, .index = 7, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // arrival_next
+    {.kind = KOSHI_TABLE, .index = 18}, // cosd
+    {.kind = KOSHI_TABLE, .index = 19}, // inv_height_cosd
+    {.kind = KOSHI_TABLE, .index = 17}, // inv_width
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument wave_step_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_READ_BESIDE}, // h
+    {.kind = KOSHI_FIELD, .index = 2}, // uplift
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_READ_BESIDE}, // eta
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_READ_BESIDE}, // m
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_READ_BESIDE}, // n
+    {.kind = KOSHI_FIELD, .index = 6}, // highest
+    {.kind = KOSHI_FIELD, .index = 7}, // arrival
+    {.kind = KOSHI_FIELD, .index = 3, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // eta_next
+    {.kind = KOSHI_FIELD, .index = 4, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // m_next
+    {.kind = KOSHI_FIELD, .index = 5, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // n_next
+    {.kind = KOSHI_FIELD, .index = 6, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // highest_next
+    {.kind = KOSHI_FIELD, .index = 7, .access = KOSHI_WRITE, .version = KOSHI_NEXT}, // arrival_next
+    {.kind = KOSHI_TABLE, .index = 18}, // cosd
+    {.kind = KOSHI_TABLE, .index = 19}, // inv_height_cosd
+    {.kind = KOSHI_TABLE, .index = 17}, // inv_width
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+};
+
+static const KoshiArgument sample_of_h_2_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 1}, // h
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_highest_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 6}, // highest
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_arrival_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 7}, // arrival
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument sample_of_arrival_2_arguments[] = {
+    {.kind = KOSHI_UNIFORMS}, // given
+    {.kind = KOSHI_FIELD, .index = 7}, // arrival
+    {.kind = KOSHI_FAULTS, .access = KOSHI_WRITE}, // faults
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument max_of_highest_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 6}, // highest
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+};
+
+static const KoshiArgument gauge_of_highest_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 6}, // highest
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
+};
+
+static const KoshiArgument gauge_of_arrival_arguments[] = {
+    {.kind = KOSHI_FIELD, .index = 7}, // arrival
+    {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
+    {.kind = KOSHI_BUFFER, .index = 1}, // corners
 };
 
 static const KoshiKernel kernels[] = {
-    {"initial_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_WRITE}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}}},
-    {"initial_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_uplift_given), .fill = give_initial_uplift, .argument_count = 19, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_WRITE}, {KOSHI_TABLE, 0,
-        KOSHI_READ}, {KOSHI_TABLE, 1, KOSHI_READ}, {KOSHI_TABLE, 2, KOSHI_READ}, {KOSHI_TABLE, 3,
-        KOSHI_READ}, {KOSHI_TABLE, 4, KOSHI_READ}, {KOSHI_TABLE, 5, KOSHI_READ}, {KOSHI_TABLE, 6,
-        KOSHI_READ}, {KOSHI_TABLE, 7, KOSHI_READ}, {KOSHI_TABLE, 8, KOSHI_READ}, {KOSHI_TABLE, 9,
-        KOSHI_READ}, {KOSHI_TABLE, 10, KOSHI_READ}, {KOSHI_TABLE, 11, KOSHI_READ}, {KOSHI_TABLE, 12,
-        KOSHI_READ}, {KOSHI_TABLE, 13, KOSHI_READ}, {KOSHI_TABLE, 14, KOSHI_READ}, {KOSHI_TABLE, 15,
-        KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"initial_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FIELD, 3,
-        KOSHI_WRITE}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"initial_m", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 4, KOSHI_WRITE}}},
-    {"initial_n", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 1, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 5, KOSHI_WRITE}}},
-    {"initial_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FIELD, 6, KOSHI_WRITE}}},
-    {"initial_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct initial_arrival_given), .fill = give_initial_arrival, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FIELD, 7,
-        KOSHI_WRITE}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"max_of_h", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"gauge_of_h", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
-        KOSHI_READ}}},
-    {"max_of_h_2", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .uniforms =
-        sizeof(struct max_of_h_given), .fill = give_max_of_h, .argument_count = 5, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_TABLE, 16,
-        KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"max_of_eta", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_uplift", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 2, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_h", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 2, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"gauge_of_eta", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3, .arguments =
-        (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}, {KOSHI_POINTS, 0,
-        KOSHI_READ}}},
-    {"sample_of_eta", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 3, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"wave_6_steps", KOSHI_BY_TILES, .group = {16, 16}, .tile = {48, 20, 1}, .steps = 6, .halo = {6, 6, 0}, .uniforms =
-        sizeof(struct wave_given), .fill = give_wave, .argument_count = 17, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
-        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5,
-        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 7, KOSHI_READ_BESIDE}, {KOSHI_NEXT, 3,
-        KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5, KOSHI_WRITE}, {KOSHI_NEXT, 6,
-        KOSHI_WRITE}, {KOSHI_NEXT, 7, KOSHI_WRITE}, {KOSHI_TABLE, 18, KOSHI_READ}, {KOSHI_TABLE, 19,
-        KOSHI_READ}, {KOSHI_TABLE, 17, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"wave_step", KOSHI_BY_TILES, .group = {8, 8}, .tile = {12, 14, 1}, .steps = 1, .halo = {1, 1, 0}, .uniforms =
-        sizeof(struct wave_given), .fill = give_wave, .argument_count = 17, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 1, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 2,
-        KOSHI_READ}, {KOSHI_FIELD, 3, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 4, KOSHI_READ_BESIDE}, {KOSHI_FIELD, 5,
-        KOSHI_READ_BESIDE}, {KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_NEXT, 3,
-        KOSHI_WRITE}, {KOSHI_NEXT, 4, KOSHI_WRITE}, {KOSHI_NEXT, 5, KOSHI_WRITE}, {KOSHI_NEXT, 6,
-        KOSHI_WRITE}, {KOSHI_NEXT, 7, KOSHI_WRITE}, {KOSHI_TABLE, 18, KOSHI_READ}, {KOSHI_TABLE, 19,
-        KOSHI_READ}, {KOSHI_TABLE, 17, KOSHI_READ}, {KOSHI_FAULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_h_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 1, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_highest", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_arrival", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"sample_of_arrival_2", KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1, .uniforms =
-        sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 4, .arguments =
-        (const KoshiArgument[]){{KOSHI_UNIFORMS, 0, KOSHI_READ}, {KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_FAULTS, 0,
-        KOSHI_WRITE}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"max_of_highest", KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0, KOSHI_WRITE}}},
-    {"gauge_of_highest", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 6, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}, {KOSHI_POINTS, 0, KOSHI_READ}}},
-    {"gauge_of_arrival", KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 3,
-        .arguments = (const KoshiArgument[]){{KOSHI_FIELD, 7, KOSHI_READ}, {KOSHI_RESULTS, 0,
-        KOSHI_WRITE}, {KOSHI_POINTS, 0, KOSHI_READ}}},
+    {.name = "initial_h", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = initial_h_arguments},
+    {.name = "initial_uplift", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct initial_uplift_given), .fill = give_initial_uplift, .argument_count = 19,
+        .arguments = initial_uplift_arguments},
+    {.name = "initial_eta", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 4, .arguments = initial_eta_arguments},
+    {.name = "initial_m", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 1, .arguments = initial_m_arguments},
+    {.name = "initial_n", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 1, .arguments = initial_n_arguments},
+    {.name = "initial_highest", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 2, .arguments = initial_highest_arguments},
+    {.name = "initial_arrival", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct initial_arrival_given), .fill = give_initial_arrival, .argument_count = 4,
+        .arguments = initial_arrival_arguments},
+    {.name = "max_of_h", .launch = KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1, .argument_count = 2,
+        .arguments = max_of_h_arguments},
+    {.name = "gauge_of_h", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_h_arguments},
+    {.name = "max_of_h_2", .launch = KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1,
+        .uniforms = sizeof(struct max_of_h_given), .fill = give_max_of_h, .argument_count = 5,
+        .arguments = max_of_h_2_arguments},
+    {.name = "max_of_eta", .launch = KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 2, .arguments = max_of_eta_arguments},
+    {.name = "sample_of_uplift", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_uplift_arguments},
+    {.name = "sample_of_h", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 2, .arguments = sample_of_h_arguments},
+    {.name = "gauge_of_eta", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_eta_arguments},
+    {.name = "sample_of_eta", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_eta_arguments},
+    {.name = "wave_6_steps", .launch = KOSHI_BY_TILES, .group = {16, 16}, .tile = {48, 20, 1}, .steps = 6,
+        .halo = {6, 6, 0}, .uniforms = sizeof(struct wave_given), .fill = give_wave, .argument_count = 17,
+        .arguments = wave_6_steps_arguments},
+    {.name = "wave_step", .launch = KOSHI_BY_TILES, .group = {8, 8}, .tile = {12, 14, 1}, .steps = 1, .halo = {1, 1, 0},
+        .uniforms = sizeof(struct wave_given), .fill = give_wave, .argument_count = 17,
+        .arguments = wave_step_arguments},
+    {.name = "sample_of_h_2", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_h_2_arguments},
+    {.name = "sample_of_highest", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_highest_arguments},
+    {.name = "sample_of_arrival", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .argument_count = 3, .arguments = sample_of_arrival_arguments},
+    {.name = "sample_of_arrival_2", .launch = KOSHI_BY_TILES, .group = {64, 4}, .tile = {64, 4, 1}, .steps = 1,
+        .uniforms = sizeof(struct sample_of_arrival_given), .fill = give_sample_of_arrival, .argument_count = 4,
+        .arguments = sample_of_arrival_2_arguments},
+    {.name = "max_of_highest", .launch = KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 2, .arguments = max_of_highest_arguments},
+    {.name = "gauge_of_highest", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_highest_arguments},
+    {.name = "gauge_of_arrival", .launch = KOSHI_BY_TILES, .group = {32, 1}, .tile = {1, 1, 1}, .steps = 1,
+        .argument_count = 3, .arguments = gauge_of_arrival_arguments},
 };
 
 static const KoshiRegion regions[] = {
-    {"wave", 1, 16, 1, 15, -1, 0},
+    {.name = "wave", .calls = 1, .first_kernel = 16, .kernel_count = 1, .pass_kernel = 15, .match_kernel = -1},
 };
 
 static const KoshiQuery queries[] = {
-    {"h", KOSHI_MAX, KOSHI_F32, 1, 0, 7, 63, offsetof(KoshiState, grid_max)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 8, 54, offsetof(KoshiState, gauges)},
-    {"speed * norm([1 / width, 1 / height])", KOSHI_MAX, KOSHI_F32, 1, 0, 9, 6, offsetof(KoshiState, grid_max_2)},
-    {"abs(eta)", KOSHI_MAX, KOSHI_F32, 1, 0, 10, 64, offsetof(KoshiState, grid_max_3)},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 28, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 29, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_2)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 33, 0},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 13, 54, offsetof(KoshiState, gauges_3)},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 40, 0},
-    {"eta", KOSHI_CELLS, KOSHI_F32, 1, 0, 14, 42, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 43, 0},
-    {"h", KOSHI_CELLS, KOSHI_F32, 1, 0, 17, 45, 0},
-    {"uplift", KOSHI_CELLS, KOSHI_F32, 1, 0, 11, 46, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 47, 0},
-    {"arrival", KOSHI_CELLS, KOSHI_F32, 1, 0, 19, 48, 0},
-    {"highest", KOSHI_CELLS, KOSHI_F32, 1, 0, 18, 50, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 51, 0},
-    {"floor(arrival / band) * band / 60", KOSHI_CELLS, KOSHI_F32, 1, 0, 20, 13, 0},
-    {"land", KOSHI_CELLS, KOSHI_BOOL, 1, 0, 12, 53, 0},
-    {"highest", KOSHI_MAX, KOSHI_F32, 1, 0, 21, 65, offsetof(KoshiState, grid_max_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 22, 54, offsetof(KoshiState, gauges_4)},
-    {"v", KOSHI_AT, KOSHI_F32, 1, 8, 23, 54, offsetof(KoshiState, gauges_5)},
+    {.text = "h", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 7, .site = 63,
+        .result = offsetof(KoshiState, grid_max)},
+    {.text = "v", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 8, .kernel = 8, .site = 54,
+        .result = offsetof(KoshiState, gauges)},
+    {.text = "speed * norm([1 / width, 1 / height])", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 9,
+        .site = 6, .result = offsetof(KoshiState, grid_max_2)},
+    {.text = "abs(eta)", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 10, .site = 64,
+        .result = offsetof(KoshiState, grid_max_3)},
+    {.text = "uplift", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 11, .site = 28},
+    {.text = "land", .kind = KOSHI_CELLS, .type = KOSHI_BOOL, .elements = 1, .kernel = 12, .site = 29},
+    {.text = "v", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 8, .kernel = 13, .site = 54,
+        .result = offsetof(KoshiState, gauges_2)},
+    {.text = "eta", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 14, .site = 33},
+    {.text = "v", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 8, .kernel = 13, .site = 54,
+        .result = offsetof(KoshiState, gauges_3)},
+    {.text = "eta", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 14, .site = 40},
+    {.text = "eta", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 14, .site = 42},
+    {.text = "land", .kind = KOSHI_CELLS, .type = KOSHI_BOOL, .elements = 1, .kernel = 12, .site = 43},
+    {.text = "h", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 17, .site = 45},
+    {.text = "uplift", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 11, .site = 46},
+    {.text = "highest", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 18, .site = 47},
+    {.text = "arrival", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 19, .site = 48},
+    {.text = "highest", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 18, .site = 50},
+    {.text = "land", .kind = KOSHI_CELLS, .type = KOSHI_BOOL, .elements = 1, .kernel = 12, .site = 51},
+    {.text = "floor(arrival / band) * band / 60", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 20,
+        .site = 13},
+    {.text = "land", .kind = KOSHI_CELLS, .type = KOSHI_BOOL, .elements = 1, .kernel = 12, .site = 53},
+    {.text = "highest", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 21, .site = 65,
+        .result = offsetof(KoshiState, grid_max_4)},
+    {.text = "v", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 8, .kernel = 22, .site = 54,
+        .result = offsetof(KoshiState, gauges_4)},
+    {.text = "v", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 8, .kernel = 23, .site = 54,
+        .result = offsetof(KoshiState, gauges_5)},
 };
 
 static const char *const stencils[] = {
@@ -1088,190 +1057,154 @@ static const char *const inputs[] = {
 };
 
 static const KoshiDestination destinations[] = {
-    {"uplift.png", 27, true, false},
-    {"gauges.csv", 30, true, false},
-    {"frames.nc", 32, true, false},
-    {"gauges.csv", 36, true, true},
-    {"frames.nc", 39, true, true},
-    {"surface.png", 41, true, true},
-    {"maps.nc", 44, true, false},
-    {"highest.png", 49, true, false},
-    {"arrival.png", 52, true, false},
+    {.file = "uplift.png", .site = 27, .is_certain = true},
+    {.file = "gauges.csv", .site = 30, .is_certain = true},
+    {.file = "frames.nc", .site = 32, .is_certain = true},
+    {.file = "gauges.csv", .site = 36, .is_certain = true, .is_series = true},
+    {.file = "frames.nc", .site = 39, .is_certain = true, .is_series = true},
+    {.file = "surface.png", .site = 41, .is_certain = true, .is_series = true},
+    {.file = "maps.nc", .site = 44, .is_certain = true},
+    {.file = "highest.png", .site = 49, .is_certain = true},
+    {.file = "arrival.png", .site = 52, .is_certain = true},
 };
 
 static const KoshiSite sites[] = {
-    {"dsl/examples/tsunami.koshi", "", NULL},
-    {"dsl/examples/tsunami.koshi:37:7",
-        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
-        "'h' gets a value too large for f32"},
-    {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~",
-        "'uplift' gets a value too large for f32"},
-    {"dsl/examples/tsunami.koshi:39:7",
-        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~",
-        "'eta' gets a value too large for f32"},
-    {"dsl/examples/tsunami.koshi:43:7",
-        "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
-        "'arrival' gets a value too large for f32"},
-    {"dsl/examples/tsunami.koshi:38:7", "    field uplift = fault_uplift(faults, position)\n          ^~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:72:40",
-        "        let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:55:5",
-        "        eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * cosd(y)))\n        ^~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:24:13",
-        "        cells = round(cells_per_degree * [longitudes[1] - longitudes[0], latitudes[1] - latitudes[0]])\n                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "this is NaN, infinite or too large for an int"},
-    {"dsl/examples/tsunami.koshi:43:7",
-        "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:56:5",
-        "        m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta') / width\n        ^~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:57:5",
-        "        n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta') / height\n        ^~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:59:5",
-        "        arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival\n        ^~~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:93:21",
-        "        plot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:32:11",
-        "    let bed = read(bathymetry, positive = up, missing = 0, units = \"m\")\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:37:7",
-        "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
-        NULL},
-    {"dsl/examples/tsunami.koshi:39:7",
-        "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~", NULL},
-    {"dsl/examples/tsunami.koshi:42:7", "    field highest = eta\n          ^~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:58:5", "        highest' = max(highest, eta')\n        ^~~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:65:5",
-        "        require(grid.max(h) > 0, \"there is no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:68:22",
-        "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                         ^",
-        "this index is outside 0..8"},
-    {"dsl/examples/tsunami.koshi:68:32",
-        "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                                   ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:68:55",
-        "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                                                          ^~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:69:9",
-        "            require(sea_share[k] > 0, \"a gauge is on land\")\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:73:27",
-        "        dt = gauge_interval / ceil(gauge_interval / longest_step)\n                              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        "this is NaN, infinite or too large for an int"},
-    {"dsl/examples/tsunami.koshi:73:5",
-        "        dt = gauge_interval / ceil(gauge_interval / longest_step)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:76:5",
-        "        require(peak > 0, \"the subfaults move no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:77:5",
-        "        plot(\"uplift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], m\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:77:20",
-        "        plot(\"uplift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], mask = land)\n                       ^~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:77:111",
-        "    plift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], mask = land)\n                                                                                                       ^~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:78:5",
-        "        record(\"gauges\", eta = at_gauges(eta) / sea_share)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:78:28",
-        "        record(\"gauges\", eta = at_gauges(eta) / sea_share)\n                               ^~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:79:5", "        write(\"frames\", eta)\n        ^~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:79:21", "        write(\"frames\", eta)\n                        ^~~", NULL},
-    {"dsl/examples/tsunami.koshi:81:5", "        advance(until = duration) {\n        ^~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:83:9",
-        "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:83:40",
-        "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:83:63",
-        "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n                                                                  ^~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:84:9",
-        "            every(time = frame_interval) {\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:85:13", "                write(\"frames\", eta)\n                ^~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:85:29", "                write(\"frames\", eta)\n                                ^~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:86:13",
-        "                plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land\n                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:86:29",
-        "                plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land)\n                                ^~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:86:109",
-        "       plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land)\n                                                                                                       ^~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:90:5",
-        "        write(\"maps\", depth = h, uplift, highest, arrival)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:90:27",
-        "        write(\"maps\", depth = h, uplift, highest, arrival)\n                              ^", NULL},
-    {"dsl/examples/tsunami.koshi:90:30",
-        "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                 ^~~~~~", NULL},
-    {"dsl/examples/tsunami.koshi:90:38",
-        "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                         ^~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:90:47",
-        "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                                  ^~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:91:5",
-        "        plot(\"highest\", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = infe\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:91:21",
-        "        plot(\"highest\", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = inferno, mask = land\n                        ^~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:91:117",
-        "    \", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = inferno, mask = land)\n                                                                                                       ^~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:93:5",
-        "        plot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask =\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:93:106",
-        "    ot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                                                                                                       ^~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:62:28",
-        "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^",
-        NULL},
-    {"dsl/examples/tsunami.koshi:94:5",
-        "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:94:24",
-        "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:94:95",
-        "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n                                                                                                  ^~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:95:22",
-        "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                         ^~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:95:50",
-        "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                                     ^~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:95:79",
-        "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                                                                  ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:96:36",
-        "               gauge_arrival_minutes = at_gauges(arrival / 60) / sea_share)\n                                       ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:23:1", "    grid {\n    ^~~~", NULL},
-    {"dsl/examples/tsunami.koshi:65:22",
-        "        require(grid.max(h) > 0, \"there is no sea in this region\")\n                         ^", NULL},
-    {"dsl/examples/tsunami.koshi:75:25", "        let peak = grid.max(abs(eta))\n                            ^~~~~~~~",
-        NULL},
-    {"dsl/examples/tsunami.koshi:95:31",
-        "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                  ^~~~~~~",
-        NULL},
+    {.location = "dsl/examples/tsunami.koshi", .excerpt = ""},
+    {.location = "dsl/examples/tsunami.koshi:37:7",
+        .excerpt = "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^",
+        .message = "'h' gets a value too large for f32"},
+    {.location = "dsl/examples/tsunami.koshi:38:7",
+        .excerpt = "    field uplift = fault_uplift(faults, position)\n          ^~~~~~",
+        .message = "'uplift' gets a value too large for f32"},
+    {.location = "dsl/examples/tsunami.koshi:39:7",
+        .excerpt = "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~",
+        .message = "'eta' gets a value too large for f32"},
+    {.location = "dsl/examples/tsunami.koshi:43:7",
+        .excerpt = "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~",
+        .message = "'arrival' gets a value too large for f32"},
+    {.location = "dsl/examples/tsunami.koshi:38:7",
+        .excerpt = "    field uplift = fault_uplift(faults, position)\n          ^~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:72:40",
+        .excerpt = "        let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:55:5",
+        .excerpt = "        eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * cosd(y)))\n        ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:24:13",
+        .excerpt = "        cells = round(cells_per_degree * [longitudes[1] - longitudes[0], latitudes[1] - latitudes[0]])\n                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "this is NaN, infinite or too large for an int"},
+    {.location = "dsl/examples/tsunami.koshi:43:7",
+        .excerpt = "    field arrival = wet ? duration : 0           # stays at `duration` where no wave arrives\n          ^~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:56:5",
+        .excerpt = "        m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta') / width\n        ^~"},
+    {.location = "dsl/examples/tsunami.koshi:57:5",
+        .excerpt = "        n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta') / height\n        ^~"},
+    {.location = "dsl/examples/tsunami.koshi:59:5",
+        .excerpt = "        arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival\n        ^~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:93:21",
+        .excerpt = "        plot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:32:11",
+        .excerpt = "    let bed = read(bathymetry, positive = up, missing = 0, units = \"m\")\n              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:37:7",
+        .excerpt = "    field h = bed < -0.01 ? max(-bed, 10) : 0    # depth: 0 on land, and at least 10 m at sea\n          ^"},
+    {.location = "dsl/examples/tsunami.koshi:39:7",
+        .excerpt = "    field eta = wet ? uplift : 0                 # the sea's surface\n          ^~~"},
+    {.location = "dsl/examples/tsunami.koshi:42:7", .excerpt = "    field highest = eta\n          ^~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:58:5",
+        .excerpt = "        highest' = max(highest, eta')\n        ^~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:65:5",
+        .excerpt = "        require(grid.max(h) > 0, \"there is no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:68:22",
+        .excerpt = "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                         ^",
+        .message = "this index is outside 0..8"},
+    {.location = "dsl/examples/tsunami.koshi:68:32",
+        .excerpt = "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                                   ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:68:55",
+        .excerpt = "            if sea_share[k] == 0 { report(gauge_on_land = gauge_names[k]) }\n                                                          ^~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:69:9",
+        .excerpt = "            require(sea_share[k] > 0, \"a gauge is on land\")\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:73:27",
+        .excerpt = "        dt = gauge_interval / ceil(gauge_interval / longest_step)\n                              ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
+        .message = "this is NaN, infinite or too large for an int"},
+    {.location = "dsl/examples/tsunami.koshi:73:5",
+        .excerpt = "        dt = gauge_interval / ceil(gauge_interval / longest_step)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:76:5",
+        .excerpt = "        require(peak > 0, \"the subfaults move no sea in this region\")\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:77:5",
+        .excerpt = "        plot(\"uplift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], m\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:77:20",
+        .excerpt = "        plot(\"uplift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], mask = land)\n                       ^~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:77:111",
+        .excerpt = "    plift\", uplift, title = \"Uplift of the sea floor\", label = \"metres\", range = [-peak, peak], mask = land)\n                                                                                                       ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:78:5",
+        .excerpt = "        record(\"gauges\", eta = at_gauges(eta) / sea_share)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:78:28",
+        .excerpt = "        record(\"gauges\", eta = at_gauges(eta) / sea_share)\n                               ^~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:79:5",
+        .excerpt = "        write(\"frames\", eta)\n        ^~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:79:21",
+        .excerpt = "        write(\"frames\", eta)\n                        ^~~"},
+    {.location = "dsl/examples/tsunami.koshi:81:5",
+        .excerpt = "        advance(until = duration) {\n        ^~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:83:9",
+        .excerpt = "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:83:40",
+        .excerpt = "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n                                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:83:63",
+        .excerpt = "            every(time = gauge_interval) { record(\"gauges\", eta = at_gauges(eta) / sea_share) }\n                                                                  ^~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:84:9",
+        .excerpt = "            every(time = frame_interval) {\n            ^~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:85:13",
+        .excerpt = "                write(\"frames\", eta)\n                ^~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:85:29",
+        .excerpt = "                write(\"frames\", eta)\n                                ^~~"},
+    {.location = "dsl/examples/tsunami.koshi:86:13",
+        .excerpt = "                plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land\n                ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:86:29",
+        .excerpt = "                plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land)\n                                ^~~"},
+    {.location = "dsl/examples/tsunami.koshi:86:109",
+        .excerpt = "       plot(\"surface\", eta, title = \"Sea surface\", label = \"metres\", range = [-peak, peak] / 3, mask = land)\n                                                                                                       ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:90:5",
+        .excerpt = "        write(\"maps\", depth = h, uplift, highest, arrival)\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:90:27",
+        .excerpt = "        write(\"maps\", depth = h, uplift, highest, arrival)\n                              ^"},
+    {.location = "dsl/examples/tsunami.koshi:90:30",
+        .excerpt = "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                 ^~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:90:38",
+        .excerpt = "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                         ^~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:90:47",
+        .excerpt = "        write(\"maps\", depth = h, uplift, highest, arrival)\n                                                  ^~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:91:5",
+        .excerpt = "        plot(\"highest\", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = infe\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:91:21",
+        .excerpt = "        plot(\"highest\", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = inferno, mask = land\n                        ^~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:91:117",
+        .excerpt = "    \", highest, title = \"Highest wave\", label = \"metres\", range = [0, peak], colours = inferno, mask = land)\n                                                                                                       ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:93:5",
+        .excerpt = "        plot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask =\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:93:106",
+        .excerpt = "    ot(\"arrival\", floor(arrival / band) * band / 60, title = \"Arrival time\", label = \"minutes\", mask = land)\n                                                                                                       ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:62:28",
+        .excerpt = "    fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_lat[k]]) for k in 0..len(gauge_lon)]\n                               ^"},
+    {.location = "dsl/examples/tsunami.koshi:94:5",
+        .excerpt = "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n        ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:94:24",
+        .excerpt = "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n                           ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:94:95",
+        .excerpt = "        report(magnitude = moment_magnitude(seismic_moment(faults, rigidity = 40e9)), time_step = dt,\n                                                                                                  ^~"},
+    {.location = "dsl/examples/tsunami.koshi:95:22",
+        .excerpt = "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                         ^~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:95:50",
+        .excerpt = "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                                     ^~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:95:79",
+        .excerpt = "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                                                                  ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:96:36",
+        .excerpt = "               gauge_arrival_minutes = at_gauges(arrival / 60) / sea_share)\n                                       ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:23:1", .excerpt = "    grid {\n    ^~~~"},
+    {.location = "dsl/examples/tsunami.koshi:65:22",
+        .excerpt = "        require(grid.max(h) > 0, \"there is no sea in this region\")\n                         ^"},
+    {.location = "dsl/examples/tsunami.koshi:75:25",
+        .excerpt = "        let peak = grid.max(abs(eta))\n                            ^~~~~~~~"},
+    {.location = "dsl/examples/tsunami.koshi:95:31",
+        .excerpt = "               highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highest) / sea_share,\n                                  ^~~~~~~"},
 };
 
 static const unsigned char koshi_source[] = {
@@ -1281,13 +1214,12 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_5870c20445860eeb_tsunami",
-    .needs_fp64 = true, .needs_shuffles = false, .needs_cpu = false,
+    .source = (const char *)koshi_source, .signature = "koshi_image_7c5c87565cf05dc5_tsunami",
+    .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
-    .grid_offset = offsetof(KoshiState, grid), .given_offset = offsetof(KoshiState, given),
-    .dt_trigger = 0x2, .grid_site = 62,
-    .periodic = {false, false, false}, .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {17, 9, 0},
+    .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,
+    .domains = domains, .domain_count = 1,
     .params = params, .param_count = 8,
     .vars = vars, .var_count = 3,
     .fields = fields, .field_count = 8,
@@ -1299,6 +1231,398 @@ static const KoshiModel koshi_description = {
     .inputs = inputs, .input_count = 3,
     .destinations = destinations, .destination_count = 9,
     .sites = sites, .site_count = 66,
+};
+
+// ---- The arithmetic that the runtime watches: see koshi_watch.h
+
+static void fill_initial_h_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){-0.01, 10.0, 0.0}, 3 * sizeof *values);
+}
+
+static const KoshiWatch initial_h_watch = {
+    .index = 0, .value_count = 3, .term_count = 8, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_h_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 0, 0, 0},
+        [2] = {KOSHI_TERM_LESS, false, 0, 1, 1}, [3] = {KOSHI_TERM_NEGATE, false, 0, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 1, 0, 0}, [5] = {KOSHI_TERM_MAX, false, 3, 4, 4},
+        [6] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [7] = {KOSHI_TERM_CHOICE, false, 2, 5, 6},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 7, .field = 1, .element = 0, .site = 15}},
+};
+
+static void fill_initial_uplift_watch(KoshiState *m, double *values) {
+    const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+    const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+    memcpy(values, (double[]){0.0, 250.0, 0.017453292519943295, 111194.92664455873, -180.0, m->longitudes[0], 0.5,
+        dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator)), 180.0, 360.0, 1000.0,
+        m->latitudes[0], dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator)), 1.0, 1e-06,
+        -0.5, 6.283185307179586}, 17 * sizeof *values);
+}
+
+static const KoshiWatch initial_uplift_watch = {
+    .index = 1, .value_count = 17, .term_count = 384, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_uplift_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0}, [1] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_SPAN, false, 0, 1, 1}, [3] = {KOSHI_TERM_SPAN, false, 2, 2, 2},
+        [4] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [5] = {KOSHI_TERM_MULTIPLY, false, 3, 4, 4},
+        [6] = {KOSHI_TERM_COSINE, false, 5, 5, 5}, [7] = {KOSHI_TERM_HOST, false, 3, 0, 0},
+        [8] = {KOSHI_TERM_HOST, false, 4, 0, 0}, [9] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [10] = {KOSHI_TERM_INDEX, false, 0, 0, 0}, [11] = {KOSHI_TERM_HOST, false, 6, 0, 0},
+        [12] = {KOSHI_TERM_ADD, false, 10, 11, 11}, [13] = {KOSHI_TERM_HOST, false, 7, 0, 0},
+        [14] = {KOSHI_TERM_MULTIPLY, false, 12, 13, 13}, [15] = {KOSHI_TERM_ADD, false, 9, 14, 14},
+        [16] = {KOSHI_TERM_SUBTRACT, false, 15, 3, 3}, [17] = {KOSHI_TERM_HOST, false, 8, 0, 0},
+        [18] = {KOSHI_TERM_ADD, false, 16, 17, 17}, [19] = {KOSHI_TERM_HOST, false, 9, 0, 0},
+        [20] = {KOSHI_TERM_SPAN, false, 18, 19, 19}, [21] = {KOSHI_TERM_LESS, false, 20, 0, 0},
+        [22] = {KOSHI_TERM_ADD, false, 20, 19, 19}, [23] = {KOSHI_TERM_CHOICE, false, 21, 22, 20},
+        [24] = {KOSHI_TERM_ADD, false, 8, 23, 23}, [25] = {KOSHI_TERM_MULTIPLY, false, 24, 6, 6},
+        [26] = {KOSHI_TERM_MULTIPLY, false, 7, 25, 25}, [27] = {KOSHI_TERM_HOST, false, 10, 0, 0},
+        [28] = {KOSHI_TERM_DIVIDE, false, 26, 27, 27}, [29] = {KOSHI_TERM_SINE, false, 5, 5, 5},
+        [30] = {KOSHI_TERM_MULTIPLY, false, 28, 29, 29}, [31] = {KOSHI_TERM_HOST, false, 11, 0, 0},
+        [32] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [33] = {KOSHI_TERM_ADD, false, 32, 11, 11},
+        [34] = {KOSHI_TERM_HOST, false, 12, 0, 0}, [35] = {KOSHI_TERM_MULTIPLY, false, 33, 34, 34},
+        [36] = {KOSHI_TERM_ADD, false, 31, 35, 35}, [37] = {KOSHI_TERM_SUBTRACT, false, 36, 3, 3},
+        [38] = {KOSHI_TERM_MULTIPLY, false, 7, 37, 37}, [39] = {KOSHI_TERM_DIVIDE, false, 38, 27, 27},
+        [40] = {KOSHI_TERM_MULTIPLY, false, 39, 6, 6}, [41] = {KOSHI_TERM_ADD, false, 30, 40, 40},
+        [42] = {KOSHI_TERM_SPAN, false, 3, 3, 3}, [43] = {KOSHI_TERM_MULTIPLY, false, 3, 42, 42},
+        [44] = {KOSHI_TERM_ADD, false, 41, 43, 43}, [45] = {KOSHI_TERM_MULTIPLY, false, 44, 44, 44},
+        [46] = {KOSHI_TERM_MULTIPLY, false, 39, 29, 29}, [47] = {KOSHI_TERM_MULTIPLY, false, 28, 6, 6},
+        [48] = {KOSHI_TERM_SUBTRACT, false, 46, 47, 47}, [49] = {KOSHI_TERM_HOST, false, 13, 0, 0},
+        [50] = {KOSHI_TERM_SUBTRACT, false, 49, 3, 3}, [51] = {KOSHI_TERM_MULTIPLY, false, 50, 3, 3},
+        [52] = {KOSHI_TERM_MULTIPLY, false, 51, 6, 6}, [53] = {KOSHI_TERM_ADD, false, 48, 52, 52},
+        [54] = {KOSHI_TERM_ABS, false, 6, 6, 6}, [55] = {KOSHI_TERM_HOST, false, 14, 0, 0},
+        [56] = {KOSHI_TERM_LESS, false, 54, 55, 55}, [57] = {KOSHI_TERM_CHOICE, false, 56, 0, 6},
+        [58] = {KOSHI_TERM_MULTIPLY, false, 53, 57, 57}, [59] = {KOSHI_TERM_MULTIPLY, false, 51, 29, 29},
+        [60] = {KOSHI_TERM_ADD, false, 3, 59, 59}, [61] = {KOSHI_TERM_ABS, false, 49, 49, 49},
+        [62] = {KOSHI_TERM_CHOICE, false, 56, 61, 29}, [63] = {KOSHI_TERM_MULTIPLY, false, 60, 62, 62},
+        [64] = {KOSHI_TERM_ADD, false, 58, 63, 63}, [65] = {KOSHI_TERM_MULTIPLY, false, 64, 64, 64},
+        [66] = {KOSHI_TERM_ADD, false, 45, 65, 65}, [67] = {KOSHI_TERM_MULTIPLY, false, 53, 62, 62},
+        [68] = {KOSHI_TERM_MULTIPLY, false, 60, 57, 57}, [69] = {KOSHI_TERM_SUBTRACT, false, 67, 68, 68},
+        [70] = {KOSHI_TERM_MULTIPLY, false, 69, 69, 69}, [71] = {KOSHI_TERM_ADD, false, 66, 70, 70},
+        [72] = {KOSHI_TERM_POWER, false, 71, 11, 11}, [73] = {KOSHI_TERM_EQUAL, false, 72, 0, 0},
+        [74] = {KOSHI_TERM_MULTIPLY, false, 64, 62, 62}, [75] = {KOSHI_TERM_MULTIPLY, false, 69, 57, 57},
+        [76] = {KOSHI_TERM_SUBTRACT, false, 74, 75, 75}, [77] = {KOSHI_TERM_LESS, false, 64, 0, 0},
+        [78] = {KOSHI_TERM_ADD, false, 45, 70, 70}, [79] = {KOSHI_TERM_SUBTRACT, false, 72, 64, 64},
+        [80] = {KOSHI_TERM_DIVIDE, false, 78, 79, 79}, [81] = {KOSHI_TERM_ADD, false, 72, 64, 64},
+        [82] = {KOSHI_TERM_CHOICE, false, 77, 80, 81}, [83] = {KOSHI_TERM_EQUAL, false, 82, 0, 0},
+        [84] = {KOSHI_TERM_MULTIPLY, false, 72, 82, 82}, [85] = {KOSHI_TERM_DIVIDE, false, 69, 84, 84},
+        [86] = {KOSHI_TERM_CHOICE, false, 83, 0, 85}, [87] = {KOSHI_TERM_MULTIPLY, false, 76, 86, 86},
+        [88] = {KOSHI_TERM_MULTIPLY, false, 72, 86, 86}, [89] = {KOSHI_TERM_MULTIPLY, false, 88, 62, 62},
+        [90] = {KOSHI_TERM_ADD, false, 87, 89, 89}, [91] = {KOSHI_TERM_EQUAL, false, 57, 0, 0},
+        [92] = {KOSHI_TERM_HOST, false, 15, 0, 0}, [93] = {KOSHI_TERM_MULTIPLY, false, 92, 69, 69},
+        [94] = {KOSHI_TERM_ADD, false, 72, 76, 76}, [95] = {KOSHI_TERM_DIVIDE, false, 93, 94, 94},
+        [96] = {KOSHI_TERM_DIVIDE, false, 11, 57, 57}, [97] = {KOSHI_TERM_LOG, false, 94, 94, 94},
+        [98] = {KOSHI_TERM_LOG, false, 79, 79, 79}, [99] = {KOSHI_TERM_NEGATE, false, 98, 98, 98},
+        [100] = {KOSHI_TERM_LOG, false, 82, 82, 82}, [101] = {KOSHI_TERM_CHOICE, false, 83, 99, 100},
+        [102] = {KOSHI_TERM_MULTIPLY, false, 62, 101, 101}, [103] = {KOSHI_TERM_SUBTRACT, false, 97, 102, 102},
+        [104] = {KOSHI_TERM_MULTIPLY, false, 96, 103, 103}, [105] = {KOSHI_TERM_CHOICE, false, 91, 95, 104},
+        [106] = {KOSHI_TERM_MULTIPLY, false, 105, 62, 62}, [107] = {KOSHI_TERM_ADD, false, 90, 106, 106},
+        [108] = {KOSHI_TERM_HOST, false, 16, 0, 0}, [109] = {KOSHI_TERM_DIVIDE, false, 107, 108, 108},
+        [110] = {KOSHI_TERM_NEGATE, false, 109, 109, 109}, [111] = {KOSHI_TERM_CHOICE, false, 73, 0, 110},
+        [112] = {KOSHI_TERM_SUBTRACT, false, 64, 3, 3}, [113] = {KOSHI_TERM_MULTIPLY, false, 112, 112, 112},
+        [114] = {KOSHI_TERM_ADD, false, 45, 113, 113}, [115] = {KOSHI_TERM_ADD, false, 114, 70, 70},
+        [116] = {KOSHI_TERM_POWER, false, 115, 11, 11}, [117] = {KOSHI_TERM_EQUAL, false, 116, 0, 0},
+        [118] = {KOSHI_TERM_MULTIPLY, false, 112, 62, 62}, [119] = {KOSHI_TERM_SUBTRACT, false, 118, 75, 75},
+        [120] = {KOSHI_TERM_LESS, false, 112, 0, 0}, [121] = {KOSHI_TERM_SUBTRACT, false, 116, 112, 112},
+        [122] = {KOSHI_TERM_DIVIDE, false, 78, 121, 121}, [123] = {KOSHI_TERM_ADD, false, 116, 112, 112},
+        [124] = {KOSHI_TERM_CHOICE, false, 120, 122, 123}, [125] = {KOSHI_TERM_EQUAL, false, 124, 0, 0},
+        [126] = {KOSHI_TERM_MULTIPLY, false, 116, 124, 124}, [127] = {KOSHI_TERM_DIVIDE, false, 69, 126, 126},
+        [128] = {KOSHI_TERM_CHOICE, false, 125, 0, 127}, [129] = {KOSHI_TERM_MULTIPLY, false, 119, 128, 128},
+        [130] = {KOSHI_TERM_MULTIPLY, false, 116, 128, 128}, [131] = {KOSHI_TERM_MULTIPLY, false, 130, 62, 62},
+        [132] = {KOSHI_TERM_ADD, false, 129, 131, 131}, [133] = {KOSHI_TERM_ADD, false, 116, 119, 119},
+        [134] = {KOSHI_TERM_DIVIDE, false, 93, 133, 133}, [135] = {KOSHI_TERM_LOG, false, 133, 133, 133},
+        [136] = {KOSHI_TERM_LOG, false, 121, 121, 121}, [137] = {KOSHI_TERM_NEGATE, false, 136, 136, 136},
+        [138] = {KOSHI_TERM_LOG, false, 124, 124, 124}, [139] = {KOSHI_TERM_CHOICE, false, 125, 137, 138},
+        [140] = {KOSHI_TERM_MULTIPLY, false, 62, 139, 139}, [141] = {KOSHI_TERM_SUBTRACT, false, 135, 140, 140},
+        [142] = {KOSHI_TERM_MULTIPLY, false, 96, 141, 141}, [143] = {KOSHI_TERM_CHOICE, false, 91, 134, 142},
+        [144] = {KOSHI_TERM_MULTIPLY, false, 143, 62, 62}, [145] = {KOSHI_TERM_ADD, false, 132, 144, 144},
+        [146] = {KOSHI_TERM_DIVIDE, false, 145, 108, 108}, [147] = {KOSHI_TERM_NEGATE, false, 146, 146, 146},
+        [148] = {KOSHI_TERM_CHOICE, false, 117, 0, 147}, [149] = {KOSHI_TERM_SUBTRACT, false, 111, 148, 148},
+        [150] = {KOSHI_TERM_SUBTRACT, false, 44, 3, 3}, [151] = {KOSHI_TERM_MULTIPLY, false, 150, 150, 150},
+        [152] = {KOSHI_TERM_ADD, false, 151, 65, 65}, [153] = {KOSHI_TERM_ADD, false, 152, 70, 70},
+        [154] = {KOSHI_TERM_POWER, false, 153, 11, 11}, [155] = {KOSHI_TERM_EQUAL, false, 154, 0, 0},
+        [156] = {KOSHI_TERM_ADD, false, 151, 70, 70}, [157] = {KOSHI_TERM_SUBTRACT, false, 154, 64, 64},
+        [158] = {KOSHI_TERM_DIVIDE, false, 156, 157, 157}, [159] = {KOSHI_TERM_ADD, false, 154, 64, 64},
+        [160] = {KOSHI_TERM_CHOICE, false, 77, 158, 159}, [161] = {KOSHI_TERM_EQUAL, false, 160, 0, 0},
+        [162] = {KOSHI_TERM_MULTIPLY, false, 154, 160, 160}, [163] = {KOSHI_TERM_DIVIDE, false, 69, 162, 162},
+        [164] = {KOSHI_TERM_CHOICE, false, 161, 0, 163}, [165] = {KOSHI_TERM_MULTIPLY, false, 76, 164, 164},
+        [166] = {KOSHI_TERM_MULTIPLY, false, 154, 164, 164}, [167] = {KOSHI_TERM_MULTIPLY, false, 166, 62, 62},
+        [168] = {KOSHI_TERM_ADD, false, 165, 167, 167}, [169] = {KOSHI_TERM_ADD, false, 154, 76, 76},
+        [170] = {KOSHI_TERM_DIVIDE, false, 93, 169, 169}, [171] = {KOSHI_TERM_LOG, false, 169, 169, 169},
+        [172] = {KOSHI_TERM_LOG, false, 157, 157, 157}, [173] = {KOSHI_TERM_NEGATE, false, 172, 172, 172},
+        [174] = {KOSHI_TERM_LOG, false, 160, 160, 160}, [175] = {KOSHI_TERM_CHOICE, false, 161, 173, 174},
+        [176] = {KOSHI_TERM_MULTIPLY, false, 62, 175, 175}, [177] = {KOSHI_TERM_SUBTRACT, false, 171, 176, 176},
+        [178] = {KOSHI_TERM_MULTIPLY, false, 96, 177, 177}, [179] = {KOSHI_TERM_CHOICE, false, 91, 170, 178},
+        [180] = {KOSHI_TERM_MULTIPLY, false, 179, 62, 62}, [181] = {KOSHI_TERM_ADD, false, 168, 180, 180},
+        [182] = {KOSHI_TERM_DIVIDE, false, 181, 108, 108}, [183] = {KOSHI_TERM_NEGATE, false, 182, 182, 182},
+        [184] = {KOSHI_TERM_CHOICE, false, 155, 0, 183}, [185] = {KOSHI_TERM_SUBTRACT, false, 149, 184, 184},
+        [186] = {KOSHI_TERM_ADD, false, 151, 113, 113}, [187] = {KOSHI_TERM_ADD, false, 186, 70, 70},
+        [188] = {KOSHI_TERM_POWER, false, 187, 11, 11}, [189] = {KOSHI_TERM_EQUAL, false, 188, 0, 0},
+        [190] = {KOSHI_TERM_SUBTRACT, false, 188, 112, 112}, [191] = {KOSHI_TERM_DIVIDE, false, 156, 190, 190},
+        [192] = {KOSHI_TERM_ADD, false, 188, 112, 112}, [193] = {KOSHI_TERM_CHOICE, false, 120, 191, 192},
+        [194] = {KOSHI_TERM_EQUAL, false, 193, 0, 0}, [195] = {KOSHI_TERM_MULTIPLY, false, 188, 193, 193},
+        [196] = {KOSHI_TERM_DIVIDE, false, 69, 195, 195}, [197] = {KOSHI_TERM_CHOICE, false, 194, 0, 196},
+        [198] = {KOSHI_TERM_MULTIPLY, false, 119, 197, 197}, [199] = {KOSHI_TERM_MULTIPLY, false, 188, 197, 197},
+        [200] = {KOSHI_TERM_MULTIPLY, false, 199, 62, 62}, [201] = {KOSHI_TERM_ADD, false, 198, 200, 200},
+        [202] = {KOSHI_TERM_ADD, false, 188, 119, 119}, [203] = {KOSHI_TERM_DIVIDE, false, 93, 202, 202},
+        [204] = {KOSHI_TERM_LOG, false, 202, 202, 202}, [205] = {KOSHI_TERM_LOG, false, 190, 190, 190},
+        [206] = {KOSHI_TERM_NEGATE, false, 205, 205, 205}, [207] = {KOSHI_TERM_LOG, false, 193, 193, 193},
+        [208] = {KOSHI_TERM_CHOICE, false, 194, 206, 207}, [209] = {KOSHI_TERM_MULTIPLY, false, 62, 208, 208},
+        [210] = {KOSHI_TERM_SUBTRACT, false, 204, 209, 209}, [211] = {KOSHI_TERM_MULTIPLY, false, 96, 210, 210},
+        [212] = {KOSHI_TERM_CHOICE, false, 91, 203, 211}, [213] = {KOSHI_TERM_MULTIPLY, false, 212, 62, 62},
+        [214] = {KOSHI_TERM_ADD, false, 201, 213, 213}, [215] = {KOSHI_TERM_DIVIDE, false, 214, 108, 108},
+        [216] = {KOSHI_TERM_NEGATE, false, 215, 215, 215}, [217] = {KOSHI_TERM_CHOICE, false, 189, 0, 216},
+        [218] = {KOSHI_TERM_ADD, false, 185, 217, 217}, [219] = {KOSHI_TERM_MULTIPLY, false, 6, 218, 218},
+        [220] = {KOSHI_TERM_LESS, false, 44, 0, 0}, [221] = {KOSHI_TERM_ADD, false, 65, 70, 70},
+        [222] = {KOSHI_TERM_SUBTRACT, false, 72, 44, 44}, [223] = {KOSHI_TERM_DIVIDE, false, 221, 222, 222},
+        [224] = {KOSHI_TERM_ADD, false, 72, 44, 44}, [225] = {KOSHI_TERM_CHOICE, false, 220, 223, 224},
+        [226] = {KOSHI_TERM_EQUAL, false, 225, 0, 0}, [227] = {KOSHI_TERM_MULTIPLY, false, 72, 225, 225},
+        [228] = {KOSHI_TERM_DIVIDE, false, 69, 227, 227}, [229] = {KOSHI_TERM_CHOICE, false, 226, 0, 228},
+        [230] = {KOSHI_TERM_MULTIPLY, false, 76, 229, 229}, [231] = {KOSHI_TERM_EQUAL, false, 69, 0, 0},
+        [232] = {KOSHI_TERM_MULTIPLY, false, 44, 64, 64}, [233] = {KOSHI_TERM_MULTIPLY, false, 69, 72, 72},
+        [234] = {KOSHI_TERM_DIVIDE, false, 232, 233, 233}, [235] = {KOSHI_TERM_SINE, false, 234, 234, 234},
+        [236] = {KOSHI_TERM_CHOICE, false, 231, 0, 235}, [237] = {KOSHI_TERM_MULTIPLY, false, 236, 62, 62},
+        [238] = {KOSHI_TERM_ADD, false, 230, 237, 237}, [239] = {KOSHI_TERM_EQUAL, false, 44, 0, 0},
+        [240] = {KOSHI_TERM_MULTIPLY, false, 92, 44, 44}, [241] = {KOSHI_TERM_MULTIPLY, false, 240, 62, 62},
+        [242] = {KOSHI_TERM_DIVIDE, false, 241, 94, 94}, [243] = {KOSHI_TERM_DIVIDE, false, 49, 57, 57},
+        [244] = {KOSHI_TERM_POWER, false, 78, 11, 11}, [245] = {KOSHI_TERM_ADD, false, 244, 75, 75},
+        [246] = {KOSHI_TERM_MULTIPLY, false, 64, 245, 245}, [247] = {KOSHI_TERM_ADD, false, 72, 244, 244},
+        [248] = {KOSHI_TERM_MULTIPLY, false, 244, 247, 247}, [249] = {KOSHI_TERM_MULTIPLY, false, 248, 62, 62},
+        [250] = {KOSHI_TERM_ADD, false, 246, 249, 249}, [251] = {KOSHI_TERM_MULTIPLY, false, 44, 247, 247},
+        [252] = {KOSHI_TERM_MULTIPLY, false, 251, 57, 57}, [253] = {KOSHI_TERM_DIVIDE, false, 250, 252, 252},
+        [254] = {KOSHI_TERM_SINE, false, 253, 253, 253}, [255] = {KOSHI_TERM_MULTIPLY, false, 243, 254, 254},
+        [256] = {KOSHI_TERM_CHOICE, false, 91, 242, 255}, [257] = {KOSHI_TERM_CHOICE, false, 239, 0, 256},
+        [258] = {KOSHI_TERM_MULTIPLY, false, 257, 62, 62}, [259] = {KOSHI_TERM_MULTIPLY, false, 258, 57, 57},
+        [260] = {KOSHI_TERM_SUBTRACT, false, 238, 259, 259}, [261] = {KOSHI_TERM_DIVIDE, false, 260, 108, 108},
+        [262] = {KOSHI_TERM_NEGATE, false, 261, 261, 261}, [263] = {KOSHI_TERM_CHOICE, false, 73, 0, 262},
+        [264] = {KOSHI_TERM_ADD, false, 113, 70, 70}, [265] = {KOSHI_TERM_SUBTRACT, false, 116, 44, 44},
+        [266] = {KOSHI_TERM_DIVIDE, false, 264, 265, 265}, [267] = {KOSHI_TERM_ADD, false, 116, 44, 44},
+        [268] = {KOSHI_TERM_CHOICE, false, 220, 266, 267}, [269] = {KOSHI_TERM_EQUAL, false, 268, 0, 0},
+        [270] = {KOSHI_TERM_MULTIPLY, false, 116, 268, 268}, [271] = {KOSHI_TERM_DIVIDE, false, 69, 270, 270},
+        [272] = {KOSHI_TERM_CHOICE, false, 269, 0, 271}, [273] = {KOSHI_TERM_MULTIPLY, false, 119, 272, 272},
+        [274] = {KOSHI_TERM_MULTIPLY, false, 44, 112, 112}, [275] = {KOSHI_TERM_MULTIPLY, false, 69, 116, 116},
+        [276] = {KOSHI_TERM_DIVIDE, false, 274, 275, 275}, [277] = {KOSHI_TERM_SINE, false, 276, 276, 276},
+        [278] = {KOSHI_TERM_CHOICE, false, 231, 0, 277}, [279] = {KOSHI_TERM_MULTIPLY, false, 278, 62, 62},
+        [280] = {KOSHI_TERM_ADD, false, 273, 279, 279}, [281] = {KOSHI_TERM_DIVIDE, false, 241, 133, 133},
+        [282] = {KOSHI_TERM_MULTIPLY, false, 112, 245, 245}, [283] = {KOSHI_TERM_ADD, false, 116, 244, 244},
+        [284] = {KOSHI_TERM_MULTIPLY, false, 244, 283, 283}, [285] = {KOSHI_TERM_MULTIPLY, false, 284, 62, 62},
+        [286] = {KOSHI_TERM_ADD, false, 282, 285, 285}, [287] = {KOSHI_TERM_MULTIPLY, false, 44, 283, 283},
+        [288] = {KOSHI_TERM_MULTIPLY, false, 287, 57, 57}, [289] = {KOSHI_TERM_DIVIDE, false, 286, 288, 288},
+        [290] = {KOSHI_TERM_SINE, false, 289, 289, 289}, [291] = {KOSHI_TERM_MULTIPLY, false, 243, 290, 290},
+        [292] = {KOSHI_TERM_CHOICE, false, 91, 281, 291}, [293] = {KOSHI_TERM_CHOICE, false, 239, 0, 292},
+        [294] = {KOSHI_TERM_MULTIPLY, false, 293, 62, 62}, [295] = {KOSHI_TERM_MULTIPLY, false, 294, 57, 57},
+        [296] = {KOSHI_TERM_SUBTRACT, false, 280, 295, 295}, [297] = {KOSHI_TERM_DIVIDE, false, 296, 108, 108},
+        [298] = {KOSHI_TERM_NEGATE, false, 297, 297, 297}, [299] = {KOSHI_TERM_CHOICE, false, 117, 0, 298},
+        [300] = {KOSHI_TERM_SUBTRACT, false, 263, 299, 299}, [301] = {KOSHI_TERM_LESS, false, 150, 0, 0},
+        [302] = {KOSHI_TERM_SUBTRACT, false, 154, 150, 150}, [303] = {KOSHI_TERM_DIVIDE, false, 221, 302, 302},
+        [304] = {KOSHI_TERM_ADD, false, 154, 150, 150}, [305] = {KOSHI_TERM_CHOICE, false, 301, 303, 304},
+        [306] = {KOSHI_TERM_EQUAL, false, 305, 0, 0}, [307] = {KOSHI_TERM_MULTIPLY, false, 154, 305, 305},
+        [308] = {KOSHI_TERM_DIVIDE, false, 69, 307, 307}, [309] = {KOSHI_TERM_CHOICE, false, 306, 0, 308},
+        [310] = {KOSHI_TERM_MULTIPLY, false, 76, 309, 309}, [311] = {KOSHI_TERM_MULTIPLY, false, 150, 64, 64},
+        [312] = {KOSHI_TERM_MULTIPLY, false, 69, 154, 154}, [313] = {KOSHI_TERM_DIVIDE, false, 311, 312, 312},
+        [314] = {KOSHI_TERM_SINE, false, 313, 313, 313}, [315] = {KOSHI_TERM_CHOICE, false, 231, 0, 314},
+        [316] = {KOSHI_TERM_MULTIPLY, false, 315, 62, 62}, [317] = {KOSHI_TERM_ADD, false, 310, 316, 316},
+        [318] = {KOSHI_TERM_EQUAL, false, 150, 0, 0}, [319] = {KOSHI_TERM_MULTIPLY, false, 92, 150, 150},
+        [320] = {KOSHI_TERM_MULTIPLY, false, 319, 62, 62}, [321] = {KOSHI_TERM_DIVIDE, false, 320, 169, 169},
+        [322] = {KOSHI_TERM_POWER, false, 156, 11, 11}, [323] = {KOSHI_TERM_ADD, false, 322, 75, 75},
+        [324] = {KOSHI_TERM_MULTIPLY, false, 64, 323, 323}, [325] = {KOSHI_TERM_ADD, false, 154, 322, 322},
+        [326] = {KOSHI_TERM_MULTIPLY, false, 322, 325, 325}, [327] = {KOSHI_TERM_MULTIPLY, false, 326, 62, 62},
+        [328] = {KOSHI_TERM_ADD, false, 324, 327, 327}, [329] = {KOSHI_TERM_MULTIPLY, false, 150, 325, 325},
+        [330] = {KOSHI_TERM_MULTIPLY, false, 329, 57, 57}, [331] = {KOSHI_TERM_DIVIDE, false, 328, 330, 330},
+        [332] = {KOSHI_TERM_SINE, false, 331, 331, 331}, [333] = {KOSHI_TERM_MULTIPLY, false, 243, 332, 332},
+        [334] = {KOSHI_TERM_CHOICE, false, 91, 321, 333}, [335] = {KOSHI_TERM_CHOICE, false, 318, 0, 334},
+        [336] = {KOSHI_TERM_MULTIPLY, false, 335, 62, 62}, [337] = {KOSHI_TERM_MULTIPLY, false, 336, 57, 57},
+        [338] = {KOSHI_TERM_SUBTRACT, false, 317, 337, 337}, [339] = {KOSHI_TERM_DIVIDE, false, 338, 108, 108},
+        [340] = {KOSHI_TERM_NEGATE, false, 339, 339, 339}, [341] = {KOSHI_TERM_CHOICE, false, 155, 0, 340},
+        [342] = {KOSHI_TERM_SUBTRACT, false, 300, 341, 341}, [343] = {KOSHI_TERM_SUBTRACT, false, 188, 150, 150},
+        [344] = {KOSHI_TERM_DIVIDE, false, 264, 343, 343}, [345] = {KOSHI_TERM_ADD, false, 188, 150, 150},
+        [346] = {KOSHI_TERM_CHOICE, false, 301, 344, 345}, [347] = {KOSHI_TERM_EQUAL, false, 346, 0, 0},
+        [348] = {KOSHI_TERM_MULTIPLY, false, 188, 346, 346}, [349] = {KOSHI_TERM_DIVIDE, false, 69, 348, 348},
+        [350] = {KOSHI_TERM_CHOICE, false, 347, 0, 349}, [351] = {KOSHI_TERM_MULTIPLY, false, 119, 350, 350},
+        [352] = {KOSHI_TERM_MULTIPLY, false, 150, 112, 112}, [353] = {KOSHI_TERM_MULTIPLY, false, 69, 188, 188},
+        [354] = {KOSHI_TERM_DIVIDE, false, 352, 353, 353}, [355] = {KOSHI_TERM_SINE, false, 354, 354, 354},
+        [356] = {KOSHI_TERM_CHOICE, false, 231, 0, 355}, [357] = {KOSHI_TERM_MULTIPLY, false, 356, 62, 62},
+        [358] = {KOSHI_TERM_ADD, false, 351, 357, 357}, [359] = {KOSHI_TERM_DIVIDE, false, 320, 202, 202},
+        [360] = {KOSHI_TERM_MULTIPLY, false, 112, 323, 323}, [361] = {KOSHI_TERM_ADD, false, 188, 322, 322},
+        [362] = {KOSHI_TERM_MULTIPLY, false, 322, 361, 361}, [363] = {KOSHI_TERM_MULTIPLY, false, 362, 62, 62},
+        [364] = {KOSHI_TERM_ADD, false, 360, 363, 363}, [365] = {KOSHI_TERM_MULTIPLY, false, 150, 361, 361},
+        [366] = {KOSHI_TERM_MULTIPLY, false, 365, 57, 57}, [367] = {KOSHI_TERM_DIVIDE, false, 364, 366, 366},
+        [368] = {KOSHI_TERM_SINE, false, 367, 367, 367}, [369] = {KOSHI_TERM_MULTIPLY, false, 243, 368, 368},
+        [370] = {KOSHI_TERM_CHOICE, false, 91, 359, 369}, [371] = {KOSHI_TERM_CHOICE, false, 318, 0, 370},
+        [372] = {KOSHI_TERM_MULTIPLY, false, 371, 62, 62}, [373] = {KOSHI_TERM_MULTIPLY, false, 372, 57, 57},
+        [374] = {KOSHI_TERM_SUBTRACT, false, 358, 373, 373}, [375] = {KOSHI_TERM_DIVIDE, false, 374, 108, 108},
+        [376] = {KOSHI_TERM_NEGATE, false, 375, 375, 375}, [377] = {KOSHI_TERM_CHOICE, false, 189, 0, 376},
+        [378] = {KOSHI_TERM_ADD, false, 342, 377, 377}, [379] = {KOSHI_TERM_MULTIPLY, false, 29, 378, 378},
+        [380] = {KOSHI_TERM_ADD, false, 219, 379, 379}, [381] = {KOSHI_TERM_MULTIPLY, false, 3, 380, 380},
+        [382] = {KOSHI_TERM_ADD, false, 0, 381, 381}, [383] = {KOSHI_TERM_SPAN, false, 0, 382, 382},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 383, .field = 2, .element = 0, .site = 5}},
+};
+
+static void fill_initial_eta_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.0}, 1 * sizeof *values);
+}
+
+static const KoshiWatch initial_eta_watch = {
+    .index = 2, .value_count = 1, .term_count = 5, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_eta_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0}, [1] = {KOSHI_TERM_FIELD, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_LESS, false, 0, 1, 1}, [3] = {KOSHI_TERM_FIELD, false, 2, 0, 0},
+        [4] = {KOSHI_TERM_CHOICE, false, 2, 3, 0},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 4, .field = 3, .element = 0, .site = 16}},
+};
+
+static const KoshiWatch initial_highest_watch = {
+    .index = 3, .value_count = 0, .term_count = 1, .outcome_count = 1, .scope = KOSHI_EACH_CELL, .fill = NULL,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 3, 0, 0},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 0, .field = 6, .element = 0, .site = 17}},
+};
+
+static void fill_initial_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){0.0, m->duration}, 2 * sizeof *values);
+}
+
+static const KoshiWatch initial_arrival_watch = {
+    .index = 4, .value_count = 2, .term_count = 5, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_initial_arrival_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, false, 0, 0, 0}, [1] = {KOSHI_TERM_FIELD, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_LESS, false, 0, 1, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_CHOICE, false, 2, 3, 0},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_INITIALISES, .term = 4, .field = 7, .element = 0, .site = 9}},
+};
+
+static void fill_wave_watch(KoshiState *m, double *values) {
+    const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+    const double dx = dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator));
+    const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+    const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
+    const double height = 111194.92664455873 * dy;
+    memcpy(values, (double[]){m->clock.dt, 0.0, 1.0, 9.81, 0.5, 111194.92664455873 * dx, m->latitudes[0], dy,
+        0.017453292519943295, dy / 2.0, height, m->clock.dt * 9.81, 1.0 / height, m->threshold, m->clock.t +
+        m->clock.dt}, 15 * sizeof *values);
+}
+
+static const KoshiWatch wave_watch = {
+    .index = 5, .value_count = 15, .term_count = 79, .outcome_count = 5, .scope = KOSHI_EACH_CELL,
+        .fill = fill_wave_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 3, 0, 1}, [1] = {KOSHI_TERM_HOST, true, 0, 0, 0},
+        [2] = {KOSHI_TERM_FIELD, false, 4, 0, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_HOST, false, 2, 0, 0}, [5] = {KOSHI_TERM_SPAN, false, 3, 4, 4},
+        [6] = {KOSHI_TERM_HOST, true, 3, 0, 0}, [7] = {KOSHI_TERM_FIELD, false, 1, 0, 1},
+        [8] = {KOSHI_TERM_MULTIPLY, true, 6, 7, 7}, [9] = {KOSHI_TERM_HOST, false, 4, 0, 0},
+        [10] = {KOSHI_TERM_POWER, true, 8, 9, 9}, [11] = {KOSHI_TERM_MULTIPLY, true, 10, 0, 0},
+        [12] = {KOSHI_TERM_NEGATE, true, 11, 11, 11}, [13] = {KOSHI_TERM_CHOICE, false, 5, 12, 2},
+        [14] = {KOSHI_TERM_SUBTRACT, true, 2, 13, 13}, [15] = {KOSHI_TERM_HOST, false, 5, 0, 0},
+        [16] = {KOSHI_TERM_HOST, false, 6, 0, 0}, [17] = {KOSHI_TERM_INDEX, false, 1, 0, 1},
+        [18] = {KOSHI_TERM_ADD, false, 17, 9, 9}, [19] = {KOSHI_TERM_HOST, false, 7, 0, 0},
+        [20] = {KOSHI_TERM_MULTIPLY, false, 18, 19, 19}, [21] = {KOSHI_TERM_ADD, false, 16, 20, 20},
+        [22] = {KOSHI_TERM_HOST, false, 8, 0, 0}, [23] = {KOSHI_TERM_MULTIPLY, false, 21, 22, 22},
+        [24] = {KOSHI_TERM_COSINE, false, 23, 23, 23}, [25] = {KOSHI_TERM_MULTIPLY, false, 15, 24, 24},
+        [26] = {KOSHI_TERM_DIVIDE, false, 4, 25, 25}, [27] = {KOSHI_TERM_SPAN, true, 26, 26, 26},
+        [28] = {KOSHI_TERM_MULTIPLY, true, 14, 27, 27}, [29] = {KOSHI_TERM_FIELD, false, 5, 0, 1},
+        [30] = {KOSHI_TERM_HOST, false, 9, 0, 0}, [31] = {KOSHI_TERM_ADD, false, 21, 30, 30},
+        [32] = {KOSHI_TERM_MULTIPLY, false, 31, 22, 22}, [33] = {KOSHI_TERM_COSINE, false, 32, 32, 32},
+        [34] = {KOSHI_TERM_SPAN, true, 33, 33, 33}, [35] = {KOSHI_TERM_MULTIPLY, true, 29, 34, 34},
+        [36] = {KOSHI_TERM_CHOICE, false, 5, 12, 29}, [37] = {KOSHI_TERM_MULTIPLY, true, 36, 34, 34},
+        [38] = {KOSHI_TERM_SUBTRACT, true, 35, 37, 37}, [39] = {KOSHI_TERM_HOST, false, 10, 0, 0},
+        [40] = {KOSHI_TERM_MULTIPLY, false, 39, 24, 24}, [41] = {KOSHI_TERM_DIVIDE, false, 4, 40, 40},
+        [42] = {KOSHI_TERM_SPAN, true, 41, 41, 41}, [43] = {KOSHI_TERM_MULTIPLY, true, 38, 42, 42},
+        [44] = {KOSHI_TERM_ADD, true, 28, 43, 43}, [45] = {KOSHI_TERM_MULTIPLY, true, 1, 44, 44},
+        [46] = {KOSHI_TERM_SUBTRACT, true, 0, 45, 45}, [47] = {KOSHI_TERM_HOST, true, 11, 0, 0},
+        [48] = {KOSHI_TERM_LESS, true, 3, 7, 7}, [49] = {KOSHI_TERM_CHOICE, false, 5, 7, 7},
+        [50] = {KOSHI_TERM_LESS, true, 3, 49, 49}, [51] = {KOSHI_TERM_AND, true, 48, 50, 50},
+        [52] = {KOSHI_TERM_ADD, true, 7, 49, 49}, [53] = {KOSHI_TERM_HOST, true, 4, 0, 0},
+        [54] = {KOSHI_TERM_MULTIPLY, true, 52, 53, 53}, [55] = {KOSHI_TERM_HOST, true, 1, 0, 0},
+        [56] = {KOSHI_TERM_CHOICE, false, 51, 54, 55}, [57] = {KOSHI_TERM_MULTIPLY, true, 47, 56, 56},
+        [58] = {KOSHI_TERM_CHOICE, false, 5, 0, 0}, [59] = {KOSHI_TERM_SUBTRACT, true, 58, 0, 0},
+        [60] = {KOSHI_TERM_MULTIPLY, true, 57, 59, 59}, [61] = {KOSHI_TERM_MULTIPLY, true, 60, 27, 27},
+        [62] = {KOSHI_TERM_SUBTRACT, true, 2, 61, 61}, [63] = {KOSHI_TERM_CHOICE, false, 5, 11, 62},
+        [64] = {KOSHI_TERM_HOST, true, 12, 0, 0}, [65] = {KOSHI_TERM_MULTIPLY, true, 60, 64, 64},
+        [66] = {KOSHI_TERM_SUBTRACT, true, 29, 65, 65}, [67] = {KOSHI_TERM_CHOICE, false, 5, 11, 66},
+        [68] = {KOSHI_TERM_FIELD, false, 6, 0, 0}, [69] = {KOSHI_TERM_MAX, true, 68, 0, 0},
+        [70] = {KOSHI_TERM_HOST, false, 13, 0, 0}, [71] = {KOSHI_TERM_FIELD, false, 2, 0, 0},
+        [72] = {KOSHI_TERM_SUBTRACT, true, 0, 71, 71}, [73] = {KOSHI_TERM_ABS, true, 72, 72, 72},
+        [74] = {KOSHI_TERM_LESS, true, 70, 73, 73}, [75] = {KOSHI_TERM_FIELD, false, 7, 0, 0},
+        [76] = {KOSHI_TERM_HOST, true, 14, 0, 0}, [77] = {KOSHI_TERM_MIN, true, 75, 76, 76},
+        [78] = {KOSHI_TERM_CHOICE, false, 74, 77, 75},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_ASSIGNS, .term = 46, .field = 3, .element = 0, .site = 7}, {KOSHI_ASSIGNS,
+        .term = 63, .field = 4, .element = 0, .site = 10, .is_internal = true}, {KOSHI_ASSIGNS, .term = 67, .field = 5,
+        .element = 0, .site = 11, .is_internal = true}, {KOSHI_ASSIGNS, .term = 69, .field = 6, .element = 0,
+        .site = 18}, {KOSHI_ASSIGNS, .term = 78, .field = 7, .element = 0, .site = 12}},
+};
+
+static void fill_max_of_h_watch(KoshiState *m, double *values) {
+    const double dx_numerator = m->longitudes[1] - m->longitudes[0];
+    const double dx = dx_numerator / (double)koshi_to_int(round(m->cells_per_degree * dx_numerator));
+    const double dy_numerator = m->latitudes[1] - m->latitudes[0];
+    const double dy = dy_numerator / (double)koshi_to_int(round(m->cells_per_degree * dy_numerator));
+    const double height = 111194.92664455873 * dy;
+    const double factor = 1.0 / height;
+    memcpy(values, (double[]){9.81, 0.5, 1.0, 111194.92664455873 * dx, m->latitudes[0], dy, 0.017453292519943295,
+        factor * factor}, 8 * sizeof *values);
+}
+
+static const KoshiWatch max_of_h_watch = {
+    .index = 6, .value_count = 8, .term_count = 24, .outcome_count = 1, .scope = KOSHI_ALL_CELLS,
+        .fill = fill_max_of_h_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_HOST, true, 0, 0, 0}, [1] = {KOSHI_TERM_FIELD, false, 1, 0, 0},
+        [2] = {KOSHI_TERM_MULTIPLY, true, 0, 1, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_POWER, true, 2, 3, 3}, [5] = {KOSHI_TERM_HOST, false, 2, 0, 0},
+        [6] = {KOSHI_TERM_HOST, false, 3, 0, 0}, [7] = {KOSHI_TERM_HOST, false, 4, 0, 0},
+        [8] = {KOSHI_TERM_INDEX, false, 1, 0, 0}, [9] = {KOSHI_TERM_ADD, false, 8, 3, 3},
+        [10] = {KOSHI_TERM_HOST, false, 5, 0, 0}, [11] = {KOSHI_TERM_MULTIPLY, false, 9, 10, 10},
+        [12] = {KOSHI_TERM_ADD, false, 7, 11, 11}, [13] = {KOSHI_TERM_HOST, false, 6, 0, 0},
+        [14] = {KOSHI_TERM_MULTIPLY, false, 12, 13, 13}, [15] = {KOSHI_TERM_COSINE, false, 14, 14, 14},
+        [16] = {KOSHI_TERM_MULTIPLY, false, 6, 15, 15}, [17] = {KOSHI_TERM_DIVIDE, false, 5, 16, 16},
+        [18] = {KOSHI_TERM_MULTIPLY, false, 17, 17, 17}, [19] = {KOSHI_TERM_HOST, false, 7, 0, 0},
+        [20] = {KOSHI_TERM_ADD, false, 18, 19, 19}, [21] = {KOSHI_TERM_POWER, false, 20, 3, 3},
+        [22] = {KOSHI_TERM_SPAN, true, 21, 21, 21}, [23] = {KOSHI_TERM_MULTIPLY, true, 4, 22, 22},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 23, .field = -1, .element = 0, .site = 6}},
+};
+
+static void fill_sample_of_arrival_watch(KoshiState *m, double *values) {
+    memcpy(values, (double[]){1.0 / m->band, 1.0, m->band, 0.016666666666666666}, 4 * sizeof *values);
+}
+
+static const KoshiWatch sample_of_arrival_watch = {
+    .index = 7, .value_count = 4, .term_count = 9, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_sample_of_arrival_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 7, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 0, 0, 0},
+        [2] = {KOSHI_TERM_MULTIPLY, true, 0, 1, 1}, [3] = {KOSHI_TERM_HOST, false, 1, 0, 0},
+        [4] = {KOSHI_TERM_SPAN, true, 2, 3, 3}, [5] = {KOSHI_TERM_HOST, true, 2, 0, 0},
+        [6] = {KOSHI_TERM_MULTIPLY, true, 4, 5, 5}, [7] = {KOSHI_TERM_HOST, true, 3, 0, 0},
+        [8] = {KOSHI_TERM_MULTIPLY, true, 6, 7, 7},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 8, .field = -1, .element = 0, .site = 13}},
+};
+
+static void fill_gauge_of_arrival_watch(KoshiState *m, double *values) {
+    (void)m;
+    memcpy(values, (double[]){0.016666666666666666}, 1 * sizeof *values);
+}
+
+static const KoshiWatch gauge_of_arrival_watch = {
+    .index = 8, .value_count = 1, .term_count = 3, .outcome_count = 1, .scope = KOSHI_EACH_CELL,
+        .fill = fill_gauge_of_arrival_watch,
+    .terms = (const KoshiTerm[]) {
+        [0] = {KOSHI_TERM_FIELD, false, 7, 0, 0}, [1] = {KOSHI_TERM_HOST, true, 0, 0, 0},
+        [2] = {KOSHI_TERM_MULTIPLY, true, 0, 1, 1},
+    },
+    .outcomes = (const KoshiOutcome[]){{KOSHI_TO_HOST, .term = 2, .field = -1, .element = 0, .site = 54}},
 };
 
 // ---- The interface that tsunami.h documents

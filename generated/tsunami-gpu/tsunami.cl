@@ -49,8 +49,8 @@ typedef struct {
 #define KOSHI_VECTORISE
 #endif
 
-// A call that stayed one would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a local
-// array that it takes would also be shared by all work-groups.
+// A call that was not inlined would keep its caller's state in memory, and its loop out of vectors. On PoCL 3.1, a
+// local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
 // Starts to bring a line of memory into a GPU's shared cache.
@@ -285,7 +285,8 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
                                     int element, int elements) {
     int member = get_local_id(1) * get_local_size(0) + get_local_id(0);
     int others = get_local_size(0) * get_local_size(1) / 2;
-    // If a loop with barriers can be skipped, each one in a row multiplies the time that PoCL takes to build them.
+    // If a loop with barriers can be skipped, each such loop in a row multiplies the time that PoCL takes to build
+    // them.
     do {
         totals[member] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -298,29 +299,29 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
 
-// A box of cells that one rank sends to another for its halo. A message holds each field's parcels in turn.
+// A box of cells that one rank sends to another for its halo. A message holds each field's boxes in turn.
 typedef struct {
     long first;                        // where its first cell lies, from the box's
     long message_first, message_cells; // the cells of all earlier messages, and of its own
-    long before;                       // those of its message's earlier parcels
+    long before;                       // those of its message's earlier boxes
     int count[3], unused;
-} KoshiParcel;
+} KoshiHaloBox;
 
-// Packs a field's parcels for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
-// and `bytes_before` for those before this one.
-kernel void koshi_copy_parcels(const KoshiBox box, global const KoshiParcel *parcels, global uchar *field,
-                               global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
-                               int packs) {
-    const KoshiParcel parcel = parcels[get_global_id(1)];
-    const int cells = parcel.count[0] * parcel.count[1] * parcel.count[2];
-    messages += parcel.message_first * cell_bytes + parcel.message_cells * bytes_before;
+// Packs a field's boxes for other ranks, or unpacks theirs. A cell takes `cell_bytes` for all the fields that travel,
+// and `bytes_before` for the fields before this field.
+kernel void koshi_pack_halos(const KoshiBox box, global const KoshiHaloBox *boxes, global uchar *field,
+                             global uchar *messages, int elements, int width, int cell_bytes, int bytes_before,
+                             int packs) {
+    const KoshiHaloBox halo = boxes[get_global_id(1)];
+    const int cells = halo.count[0] * halo.count[1] * halo.count[2];
+    messages += halo.message_first * cell_bytes + halo.message_cells * bytes_before;
     for (int k = get_global_id(0); k < cells; k += get_global_size(0)) {
-        const int row = k / parcel.count[0], plane = row / parcel.count[1];
-        const long cell = box.first + parcel.first + k - row * parcel.count[0] +
-                          (row - plane * parcel.count[1]) * box.row + plane * box.plane;
+        const int row = k / halo.count[0], plane = row / halo.count[1];
+        const long cell = box.first + halo.first + k - row * halo.count[0] + (row - plane * halo.count[1]) * box.row +
+                          plane * box.plane;
         for (int element = 0; element < elements; element++) {
             global uchar *stored = field + (cell + element * box.volume) * width;
-            global uchar *packed = messages + (parcel.before * elements + (long)element * cells + k) * width;
+            global uchar *packed = messages + (halo.before * elements + (long)element * cells + k) * width;
             global uchar *to = packs ? packed : stored, *from = packs ? stored : packed;
             if (width == 4)
                 *(global uint *)to = *(global uint *)from;
@@ -353,17 +354,17 @@ constant double faults_table[] = {136.462, 32.867, 1.0, 45.0, 45.0, 250.0, 13.0,
     0.0, 133.255, 33.148, 31.368, 45.0, 45.0, 250.0, 13.0, 120.0, 2.69, 0.5, 0.0};
 
 struct initial_uplift_given {
-    int value;
-    int value_2;
-    int value_3;
-    int value_4;
-    int value_5;
-    int value_6;
-    int value_7;
-    int value_8;
-    int value_9;
-    int value_10;
-    int value_11;
+    int fault;
+    int fault_2;
+    int fault_3;
+    int fault_4;
+    int fault_5;
+    int fault_6;
+    int fault_7;
+    int fault_8;
+    int fault_9;
+    int fault_10;
+    int fault_11;
 };
 
 struct initial_arrival_given {
@@ -371,16 +372,16 @@ struct initial_arrival_given {
 };
 
 struct max_of_h_given {
-    int value;
+    int fault;
 };
 
 struct wave_given {
     float dt;
-    int value;
+    int fault;
     float dt_term;
-    int value_2;
+    int fault_2;
     float inv_height;
-    int value_3;
+    int fault_3;
     float threshold;
     float t_dt;
 };
@@ -390,6 +391,7 @@ struct sample_of_arrival_given {
 };
 
 // the initial value of h
+// tsunami.koshi:37: field h = bed < -0.01 ? max(-bed, 10) : 0 # depth: 0 on land, and at least 10 m at ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_h(const KoshiBox box, const KoshiWork work, global const double *restrict samples,
     global float *restrict h, global int *faults) {
@@ -402,23 +404,24 @@ kernel void initial_h(const KoshiBox box, const KoshiWork work, global const dou
         return;
     }
     const long cell = box.row * iy + ix;
-    const double samples_2 = samples[cell];
-    const double choice = samples_2 < -0.01 ? koshi_max(-samples_2, 10.0) : 0.0;
-    const double largest = fabs(choice);
-    h[cell] = (float)choice;
+    const double samples_here = samples[cell];
+    const double h_value = samples_here < -0.01 ? koshi_max(-samples_here, 10.0) : 0.0;
+    const double largest = fabs(h_value);
+    h[cell] = (float)h_value;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 1 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of uplift
+// tsunami.koshi:38: field uplift = fault_uplift(faults, position)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struct initial_uplift_given given,
-    global float *restrict uplift, global const double *restrict cos_rake, global const double *restrict x,
-    global const double *restrict cos_term, global const double *restrict sin_strike, global const double *restrict y,
-    global const double *restrict cos_strike, global const double *restrict length_before,
-    global const double *restrict width_below_cos, global const double *restrict c,
+    global float *restrict uplift, global const double *restrict cosd, global const double *restrict x,
+    global const double *restrict cosd_2, global const double *restrict sind, global const double *restrict y,
+    global const double *restrict cosd_3, global const double *restrict length_before,
+    global const double *restrict width_below_cosd, global const double *restrict c,
     global const double *restrict frame_2_s, global const double *restrict s, global const double *restrict frame_2_c,
-    global const uchar *restrict c_term, global const double *restrict c_term_2, global const double *restrict sin_rake,
+    global const uchar *restrict c_term, global const double *restrict c_term_2, global const double *restrict sind_2,
     global const double *restrict inv_c, global int *faults) {
     uplift += box.first;
     x += box.table_first[0];
@@ -434,555 +437,567 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
     const double y_here = y[iy];
     double sum = 0.0;
     for (int row = 0; row < 23; row++) {
-        const int product = 11 * row;
-        const double fmod_value = fmod(x_here - faults_table[product] + 180.0, 360.0);
-        const double product_2 = 111194.92664455873 * ((-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
-            cos_term[row]);
-        const double offset_0 = product_2 / 1000.0;
-        const double sin_strike_here = sin_strike[row];
-        const double offset_1 = 111194.92664455873 * (y_here - faults_table[product + 1]) / 1000.0;
-        const double cos_strike_here = cos_strike[row];
-        const double frame_0 = offset_0 * sin_strike_here + offset_1 * cos_strike_here + length_before[row];
-        const double product_3 = frame_0 * frame_0;
-        const double frame_1 = offset_1 * sin_strike_here - offset_0 * cos_strike_here + width_below_cos[row];
+        const int slip_term = 11 * row;
+        const double wrap_longitude_part = fmod(x_here - faults_table[slip_term] + 180.0, 360.0);
+        const double map_offset_0 = 111194.92664455873 *
+            ((-180.0 + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 : wrap_longitude_part)) * cosd_2[row]);
+        const double offset_0 = map_offset_0 / 1000.0;
+        const double sind_here = sind[row];
+        const double offset_1 = 111194.92664455873 * (y_here - faults_table[slip_term + 1]) / 1000.0;
+        const double cosd_here = cosd_3[row];
+        const double frame_0 = offset_0 * sind_here + offset_1 * cosd_here + length_before[row];
+        const double frame_0_squared = frame_0 * frame_0;
+        const double frame_1 = offset_1 * sind_here - offset_0 * cosd_here + width_below_cosd[row];
         const double c_here = c[row];
         const double p = frame_1 * c_here + frame_2_s[row];
-        const double product_4 = p * p;
+        const double p_squared = p * p;
         const double s_here = s[row];
         const double q = frame_1 * s_here - frame_2_c[row];
-        const double product_5 = q * q;
-        const double r = sqrt(product_3 + product_4 + product_5);
-        const bool test = r == 0.0;
-        const double product_6 = q * c_here;
-        const double d_bar = p * s_here - product_6;
-        const bool test_2 = p < 0.0;
-        const double sum_2 = product_3 + product_5;
+        const double q_squared = q * q;
+        const double r = sqrt(frame_0_squared + p_squared + q_squared);
+        const bool r_is_0 = r == 0.0;
+        const double q_times_c_here = q * c_here;
+        const double d_bar = p * s_here - q_times_c_here;
+        const bool p_below_0 = p < 0.0;
+        const double r_eta_numerator = frame_0_squared + q_squared;
         const bool c_term_here = c_term[row];
-        const double product_7 = -0.5 * q;
-        const double sum_3 = r + d_bar;
+        const double i4_numerator = -0.5 * q;
+        const double r_plus_d_bar = r + d_bar;
         const double c_term_here_2 = c_term_2[row];
-        double choice;
-        if (test) {
-            choice = 0.0;
+        double okada_corner_0;
+        if (r_is_0) {
+            okada_corner_0 = 0.0;
         } else {
-            const double difference = r - p;
-            const double r_eta = test_2 ? sum_2 / difference : r + p;
-            const bool test_3 = r_eta == 0.0;
-            const double q_eta = test_3 ? 0.0 : q / (r * r_eta);
+            const double r_minus_p = r - p;
+            const double r_eta = p_below_0 ? r_eta_numerator / r_minus_p : r + p;
+            const bool r_eta_is_0 = r_eta == 0.0;
+            const double q_eta = r_eta_is_0 ? 0.0 : q / (r * r_eta);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_3;
+                i4 = i4_numerator / r_plus_d_bar;
             } else {
-                i4 = c_term_here_2 * (log(sum_3) - s_here * (test_3 ? -log(difference) : log(r_eta)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
-            choice = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double difference = p - faults_table[product + 4];
-        const double product_8 = difference * difference;
-        const double r_2 = sqrt(product_3 + product_8 + product_5);
-        const bool test_3 = r_2 == 0.0;
-        const double d_bar_2 = difference * s_here - product_6;
-        const bool test_4 = difference < 0.0;
-        const double sum_4 = r_2 + d_bar_2;
-        double choice_2;
-        if (test_3) {
-            choice_2 = 0.0;
+        const double p_minus_width = p - faults_table[slip_term + 4];
+        const double r_term = p_minus_width * p_minus_width;
+        const double r_2 = sqrt(frame_0_squared + r_term + q_squared);
+        const bool r_is_0_2 = r_2 == 0.0;
+        const double d_bar_2 = p_minus_width * s_here - q_times_c_here;
+        const bool r_eta_test = p_minus_width < 0.0;
+        const double r_plus_d_bar_2 = r_2 + d_bar_2;
+        double okada_corner_0_2;
+        if (r_is_0_2) {
+            okada_corner_0_2 = 0.0;
         } else {
-            const double difference_2 = r_2 - difference;
-            const double r_eta = test_4 ? sum_2 / difference_2 : r_2 + difference;
-            const bool test_5 = r_eta == 0.0;
-            const double q_eta = test_5 ? 0.0 : q / (r_2 * r_eta);
+            const double r_eta_divisor = r_2 - p_minus_width;
+            const double r_eta = r_eta_test ? r_eta_numerator / r_eta_divisor : r_2 + p_minus_width;
+            const bool r_eta_is_0 = r_eta == 0.0;
+            const double q_eta = r_eta_is_0 ? 0.0 : q / (r_2 * r_eta);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_4;
+                i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                i4 = c_term_here_2 * (log(sum_4) - s_here * (test_5 ? -log(difference_2) : log(r_eta)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
             }
-            choice_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double difference_2 = frame_0 - faults_table[product + 3];
-        const double product_9 = difference_2 * difference_2;
-        const double r_3 = sqrt(product_9 + product_4 + product_5);
-        const bool test_5 = r_3 == 0.0;
-        const double sum_5 = product_9 + product_5;
-        const double sum_6 = r_3 + d_bar;
-        double choice_3;
-        if (test_5) {
-            choice_3 = 0.0;
+        const double frame_0_minus_length = frame_0 - faults_table[slip_term + 3];
+        const double r_term_2 = frame_0_minus_length * frame_0_minus_length;
+        const double r_3 = sqrt(r_term_2 + p_squared + q_squared);
+        const bool r_is_0_3 = r_3 == 0.0;
+        const double r_eta_numerator_2 = r_term_2 + q_squared;
+        const double r_plus_d_bar_3 = r_3 + d_bar;
+        double okada_corner_0_3;
+        if (r_is_0_3) {
+            okada_corner_0_3 = 0.0;
         } else {
-            const double difference_3 = r_3 - p;
-            const double r_eta = test_2 ? sum_5 / difference_3 : r_3 + p;
-            const bool test_6 = r_eta == 0.0;
-            const double q_eta = test_6 ? 0.0 : q / (r_3 * r_eta);
+            const double r_minus_p = r_3 - p;
+            const double r_eta = p_below_0 ? r_eta_numerator_2 / r_minus_p : r_3 + p;
+            const bool r_eta_is_0 = r_eta == 0.0;
+            const double q_eta = r_eta_is_0 ? 0.0 : q / (r_3 * r_eta);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_6;
+                i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                i4 = c_term_here_2 * (log(sum_6) - s_here * (test_6 ? -log(difference_3) : log(r_eta)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
-            choice_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double r_4 = sqrt(product_9 + product_8 + product_5);
-        const bool test_6 = r_4 == 0.0;
-        const double sum_7 = r_4 + d_bar_2;
-        double choice_4;
-        if (test_6) {
-            choice_4 = 0.0;
+        const double r_4 = sqrt(r_term_2 + r_term + q_squared);
+        const bool r_is_0_4 = r_4 == 0.0;
+        const double r_plus_d_bar_4 = r_4 + d_bar_2;
+        double okada_corner_0_4;
+        if (r_is_0_4) {
+            okada_corner_0_4 = 0.0;
         } else {
-            const double difference_3 = r_4 - difference;
-            const double r_eta = test_4 ? sum_5 / difference_3 : r_4 + difference;
-            const bool test_7 = r_eta == 0.0;
-            const double q_eta = test_7 ? 0.0 : q / (r_4 * r_eta);
+            const double r_eta_divisor = r_4 - p_minus_width;
+            const double r_eta = r_eta_test ? r_eta_numerator_2 / r_eta_divisor : r_4 + p_minus_width;
+            const bool r_eta_is_0 = r_eta == 0.0;
+            const double q_eta = r_eta_is_0 ? 0.0 : q / (r_4 * r_eta);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_7;
+                i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                i4 = c_term_here_2 * (log(sum_7) - s_here * (test_7 ? -log(difference_3) : log(r_eta)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
             }
-            choice_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double response_0 = choice - choice_2 - choice_3 + choice_4;
-        const bool test_7 = frame_0 < 0.0;
-        const double sum_8 = product_4 + product_5;
-        const bool test_8 = q == 0.0;
-        const bool test_9 = frame_0 == 0.0;
-        const double product_10 = -0.5 * frame_0 * s_here;
+        const double response_0 = okada_corner_0 - okada_corner_0_2 - okada_corner_0_3 + okada_corner_0_4;
+        const bool frame_0_below_0 = frame_0 < 0.0;
+        const double r_xi_numerator = p_squared + q_squared;
+        const bool q_is_0 = q == 0.0;
+        const bool frame_0_is_0 = frame_0 == 0.0;
+        const double i5_numerator = -0.5 * frame_0 * s_here;
         const double inv_c_here = inv_c[row];
-        const double chi = sqrt(sum_2);
-        const double sum_9 = chi + product_6;
-        double choice_5;
-        if (test) {
-            choice_5 = 0.0;
+        const double chi = sqrt(r_eta_numerator);
+        const double i5_factor = chi + q_times_c_here;
+        double okada_corner_1;
+        if (r_is_0) {
+            okada_corner_1 = 0.0;
         } else {
-            const double r_xi = test_7 ? sum_8 / (r - frame_0) : r + frame_0;
+            const double r_xi = frame_0_below_0 ? r_xi_numerator / (r - frame_0) : r + frame_0;
             double theta;
-            if (test_8) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
                 theta = atan(frame_0 * p / (q * r));
             }
             double i5;
-            if (test_9) {
+            if (frame_0_is_0) {
                 i5 = 0.0;
             } else {
-                double choice_6;
+                double i5_case;
                 if (c_term_here) {
-                    choice_6 = product_10 / sum_3;
+                    i5_case = i5_numerator / r_plus_d_bar;
                 } else {
-                    const double sum_10 = r + chi;
-                    choice_6 = inv_c_here * atan((p * sum_9 + chi * sum_10 * s_here) / (frame_0 * sum_10 * c_here));
+                    const double r_plus_chi = r + chi;
+                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
-                i5 = choice_6;
+                i5 = i5_case;
             }
-            const double ratio = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r * r_xi)) + theta * s_here - i5 * s_here *
-                c_here) / 6.283185307179586;
-            choice_5 = -ratio;
+            const double okada_corner_1_part = (d_bar * (r_xi == 0.0 ? 0.0 : q / (r * r_xi)) + theta * s_here - i5 *
+                s_here * c_here) / 6.283185307179586;
+            okada_corner_1 = -okada_corner_1_part;
         }
-        const double sum_10 = product_8 + product_5;
-        double choice_6;
-        if (test_3) {
-            choice_6 = 0.0;
+        const double r_xi_numerator_2 = r_term + q_squared;
+        double okada_corner_1_2;
+        if (r_is_0_2) {
+            okada_corner_1_2 = 0.0;
         } else {
-            const double r_xi = test_7 ? sum_10 / (r_2 - frame_0) : r_2 + frame_0;
+            const double r_xi = frame_0_below_0 ? r_xi_numerator_2 / (r_2 - frame_0) : r_2 + frame_0;
             double theta;
-            if (test_8) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * difference / (q * r_2));
+                theta = atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
-            if (test_9) {
+            if (frame_0_is_0) {
                 i5 = 0.0;
             } else {
-                double choice_7;
+                double i5_case;
                 if (c_term_here) {
-                    choice_7 = product_10 / sum_4;
+                    i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
-                    const double sum_11 = r_2 + chi;
-                    const double product_11 = inv_c_here *
-                        atan((difference * sum_9 + chi * sum_11 * s_here) / (frame_0 * sum_11 * c_here));
-                    choice_7 = product_11;
+                    const double r_plus_chi = r_2 + chi;
+                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = inv_c_here * i5_factor_2;
                 }
-                i5 = choice_7;
+                i5 = i5_case;
             }
-            const double difference_3 = d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_2 * r_xi)) + theta * s_here - i5 *
+            const double minus_terms_1 = d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_2 * r_xi)) + theta * s_here - i5 *
                 s_here * c_here;
-            choice_6 = -(difference_3 / 6.283185307179586);
+            okada_corner_1_2 = -(minus_terms_1 / 6.283185307179586);
         }
-        const bool test_10 = difference_2 < 0.0;
-        const bool test_11 = difference_2 == 0.0;
-        const double product_11 = -0.5 * difference_2 * s_here;
-        const double chi_2 = sqrt(sum_5);
-        const double sum_11 = chi_2 + product_6;
-        double choice_7;
-        if (test_5) {
-            choice_7 = 0.0;
+        const bool r_xi_test = frame_0_minus_length < 0.0;
+        const bool i5_test = frame_0_minus_length == 0.0;
+        const double i5_numerator_2 = -0.5 * frame_0_minus_length * s_here;
+        const double chi_2 = sqrt(r_eta_numerator_2);
+        const double i5_factor_2 = chi_2 + q_times_c_here;
+        double okada_corner_1_3;
+        if (r_is_0_3) {
+            okada_corner_1_3 = 0.0;
         } else {
-            const double r_xi = test_10 ? sum_8 / (r_3 - difference_2) : r_3 + difference_2;
+            const double r_xi = r_xi_test ? r_xi_numerator / (r_3 - frame_0_minus_length) : r_3 + frame_0_minus_length;
             double theta;
-            if (test_8) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(difference_2 * p / (q * r_3));
+                theta = atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
-            if (test_11) {
+            if (i5_test) {
                 i5 = 0.0;
             } else {
-                double choice_8;
+                double i5_case;
                 if (c_term_here) {
-                    choice_8 = product_11 / sum_6;
+                    i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
-                    const double sum_12 = r_3 + chi_2;
-                    const double product_12 = inv_c_here * atan((p * sum_11 + chi_2 * sum_12 * s_here) / (difference_2 *
-                        sum_12 * c_here));
-                    choice_8 = product_12;
+                    const double r_plus_chi = r_3 + chi_2;
+                    const double i5_factor_3 =
+                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
+                        c_here));
+                    i5_case = inv_c_here * i5_factor_3;
                 }
-                i5 = choice_8;
+                i5 = i5_case;
             }
-            const double difference_3 = d_bar * (r_xi == 0.0 ? 0.0 : q / (r_3 * r_xi)) + theta * s_here - i5 * s_here *
+            const double minus_terms_1 = d_bar * (r_xi == 0.0 ? 0.0 : q / (r_3 * r_xi)) + theta * s_here - i5 * s_here *
                 c_here;
-            choice_7 = -(difference_3 / 6.283185307179586);
+            okada_corner_1_3 = -(minus_terms_1 / 6.283185307179586);
         }
-        double choice_8;
-        if (test_6) {
-            choice_8 = 0.0;
+        double okada_corner_1_4;
+        if (r_is_0_4) {
+            okada_corner_1_4 = 0.0;
         } else {
-            const double r_xi = test_10 ? sum_10 / (r_4 - difference_2) : r_4 + difference_2;
+            const double r_xi = r_xi_test ? r_xi_numerator_2 / (r_4 - frame_0_minus_length) : r_4 +
+                frame_0_minus_length;
             double theta;
-            if (test_8) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(difference_2 * difference / (q * r_4));
+                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
-            if (test_11) {
+            if (i5_test) {
                 i5 = 0.0;
             } else {
-                double choice_9;
+                double i5_case;
                 if (c_term_here) {
-                    choice_9 = product_11 / sum_7;
+                    i5_case = i5_numerator_2 / r_plus_d_bar_4;
                 } else {
-                    const double sum_12 = r_4 + chi_2;
-                    const double atan_value = atan((difference * sum_11 + chi_2 * sum_12 * s_here) / (difference_2 *
-                        sum_12 * c_here));
-                    choice_9 = inv_c_here * atan_value;
+                    const double r_plus_chi = r_4 + chi_2;
+                    const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
+                        s_here) / (frame_0_minus_length * r_plus_chi * c_here);
+                    i5_case = inv_c_here * atan(i5_part);
                 }
-                i5 = choice_9;
+                i5 = i5_case;
             }
-            const double difference_3 = d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_4 * r_xi)) + theta * s_here - i5 *
+            const double minus_terms_1 = d_bar_2 * (r_xi == 0.0 ? 0.0 : q / (r_4 * r_xi)) + theta * s_here - i5 *
                 s_here * c_here;
-            choice_8 = -(difference_3 / 6.283185307179586);
+            okada_corner_1_4 = -(minus_terms_1 / 6.283185307179586);
         }
-        const double response_1 = choice_5 - choice_6 - choice_7 + choice_8;
-        const double product_12 = faults_table[product + 8] * (cos_rake[row] * response_0 + sin_rake[row] * response_1);
-        sum = sum + product_12;
+        const double response_1 = okada_corner_1 - okada_corner_1_2 - okada_corner_1_3 + okada_corner_1_4;
+        sum = sum + faults_table[slip_term + 8] * (cosd[row] * response_0 + sind_2[row] * response_1);
     }
     double sum_2 = 0.0;
     int fault_2 = 0;
     for (int row_2 = 0; row_2 < 23; row_2++) {
-        const int product = 11 * row_2;
-        const double fmod_value = fmod(x_here - faults_table[product] + 180.0, 360.0);
-        const double product_2 = 111194.92664455873 * ((-180.0 + (fmod_value < 0.0 ? fmod_value + 360.0 : fmod_value)) *
-            cos_term[row_2]);
-        const double offset_0 = product_2 / 1000.0;
-        const double sin_strike_here = sin_strike[row_2];
-        const double offset_1 = 111194.92664455873 * (y_here - faults_table[product + 1]) / 1000.0;
-        const double cos_strike_here = cos_strike[row_2];
-        const double frame_0 = offset_0 * sin_strike_here + offset_1 * cos_strike_here + length_before[row_2];
-        const double product_3 = frame_0 * frame_0;
-        const double frame_1 = offset_1 * sin_strike_here - offset_0 * cos_strike_here + width_below_cos[row_2];
+        const int slip_term = 11 * row_2;
+        const double wrap_longitude_part = fmod(x_here - faults_table[slip_term] + 180.0, 360.0);
+        const double map_offset_0 = 111194.92664455873 *
+            ((-180.0 + (wrap_longitude_part < 0.0 ? wrap_longitude_part + 360.0 : wrap_longitude_part)) *
+            cosd_2[row_2]);
+        const double offset_0 = map_offset_0 / 1000.0;
+        const double sind_here = sind[row_2];
+        const double offset_1 = 111194.92664455873 * (y_here - faults_table[slip_term + 1]) / 1000.0;
+        const double cosd_here = cosd_3[row_2];
+        const double frame_0 = offset_0 * sind_here + offset_1 * cosd_here + length_before[row_2];
+        const double frame_0_squared = frame_0 * frame_0;
+        const double frame_1 = offset_1 * sind_here - offset_0 * cosd_here + width_below_cosd[row_2];
         const double c_here = c[row_2];
         const double p = frame_1 * c_here + frame_2_s[row_2];
-        const double product_4 = p * p;
+        const double p_squared = p * p;
         const double s_here = s[row_2];
         const double q = frame_1 * s_here - frame_2_c[row_2];
-        const double product_5 = q * q;
-        const double r = sqrt(product_3 + product_4 + product_5);
-        const bool test = r == 0.0;
-        const double product_6 = q * c_here;
-        const double d_bar = p * s_here - product_6;
-        const bool test_2 = p < 0.0;
-        const double sum_3 = product_3 + product_5;
-        const double difference = r - p;
-        const double r_eta = test_2 ? sum_3 / difference : r + p;
-        const bool test_3 = r_eta == 0.0;
+        const double q_squared = q * q;
+        const double r = sqrt(frame_0_squared + p_squared + q_squared);
+        const bool r_is_0 = r == 0.0;
+        const double q_times_c_here = q * c_here;
+        const double d_bar = p * s_here - q_times_c_here;
+        const bool p_below_0 = p < 0.0;
+        const double r_eta_numerator = frame_0_squared + q_squared;
+        const double r_minus_p = r - p;
+        const double r_eta = p_below_0 ? r_eta_numerator / r_minus_p : r + p;
+        const bool r_eta_is_0 = r_eta == 0.0;
         const bool c_term_here = c_term[row_2];
-        const double product_7 = -0.5 * q;
-        const double sum_4 = r + d_bar;
+        const double i4_numerator = -0.5 * q;
+        const double r_plus_d_bar = r + d_bar;
         const double c_term_here_2 = c_term_2[row_2];
-        double choice;
-        if (test) {
-            choice = 0.0;
+        double okada_corner_0;
+        if (r_is_0) {
+            okada_corner_0 = 0.0;
         } else {
-            const double q_eta = test_3 ? 0.0 : q / (r * r_eta);
+            const double q_eta = r_eta_is_0 ? 0.0 : q / (r * r_eta);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_4;
+                i4 = i4_numerator / r_plus_d_bar;
             } else {
-                i4 = c_term_here_2 * (log(sum_4) - s_here * (test_3 ? -log(difference) : log(r_eta)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
-            choice = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double difference_2 = p - faults_table[product + 4];
-        const double product_8 = difference_2 * difference_2;
-        const double r_2 = sqrt(product_3 + product_8 + product_5);
-        const bool test_4 = r_2 == 0.0;
-        const double d_bar_2 = difference_2 * s_here - product_6;
-        const bool test_5 = difference_2 < 0.0;
-        const double difference_3 = r_2 - difference_2;
-        const double r_eta_2 = test_5 ? sum_3 / difference_3 : r_2 + difference_2;
-        const bool test_6 = r_eta_2 == 0.0;
-        const double sum_5 = r_2 + d_bar_2;
-        double choice_2;
-        if (test_4) {
-            choice_2 = 0.0;
+        const double p_minus_width = p - faults_table[slip_term + 4];
+        const double r_term = p_minus_width * p_minus_width;
+        const double r_2 = sqrt(frame_0_squared + r_term + q_squared);
+        const bool r_is_0_2 = r_2 == 0.0;
+        const double d_bar_2 = p_minus_width * s_here - q_times_c_here;
+        const bool r_eta_test = p_minus_width < 0.0;
+        const double r_eta_divisor = r_2 - p_minus_width;
+        const double r_eta_2 = r_eta_test ? r_eta_numerator / r_eta_divisor : r_2 + p_minus_width;
+        const bool r_eta_is_0_2 = r_eta_2 == 0.0;
+        const double r_plus_d_bar_2 = r_2 + d_bar_2;
+        double okada_corner_0_2;
+        if (r_is_0_2) {
+            okada_corner_0_2 = 0.0;
         } else {
-            const double q_eta = test_6 ? 0.0 : q / (r_2 * r_eta_2);
+            const double q_eta = r_eta_is_0_2 ? 0.0 : q / (r_2 * r_eta_2);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_5;
+                i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                i4 = c_term_here_2 * (log(sum_5) - s_here * (test_6 ? -log(difference_3) : log(r_eta_2)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0_2 ? -log(r_eta_divisor) :
+                    log(r_eta_2)));
             }
-            choice_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double difference_4 = frame_0 - faults_table[product + 3];
-        const double product_9 = difference_4 * difference_4;
-        const double r_3 = sqrt(product_9 + product_4 + product_5);
-        const bool test_7 = r_3 == 0.0;
-        const double sum_6 = product_9 + product_5;
-        const double difference_5 = r_3 - p;
-        const double r_eta_3 = test_2 ? sum_6 / difference_5 : r_3 + p;
-        const bool test_8 = r_eta_3 == 0.0;
-        const double sum_7 = r_3 + d_bar;
-        double choice_3;
-        if (test_7) {
-            choice_3 = 0.0;
+        const double frame_0_minus_length = frame_0 - faults_table[slip_term + 3];
+        const double r_term_2 = frame_0_minus_length * frame_0_minus_length;
+        const double r_3 = sqrt(r_term_2 + p_squared + q_squared);
+        const bool r_is_0_3 = r_3 == 0.0;
+        const double r_eta_numerator_2 = r_term_2 + q_squared;
+        const double r_minus_p_2 = r_3 - p;
+        const double r_eta_3 = p_below_0 ? r_eta_numerator_2 / r_minus_p_2 : r_3 + p;
+        const bool r_eta_is_0_3 = r_eta_3 == 0.0;
+        const double r_plus_d_bar_3 = r_3 + d_bar;
+        double okada_corner_0_3;
+        if (r_is_0_3) {
+            okada_corner_0_3 = 0.0;
         } else {
-            const double q_eta = test_8 ? 0.0 : q / (r_3 * r_eta_3);
+            const double q_eta = r_eta_is_0_3 ? 0.0 : q / (r_3 * r_eta_3);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_7;
+                i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                i4 = c_term_here_2 * (log(sum_7) - s_here * (test_8 ? -log(difference_5) : log(r_eta_3)));
+                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0_3 ? -log(r_minus_p_2) : log(r_eta_3)));
             }
-            choice_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double r_4 = sqrt(product_9 + product_8 + product_5);
-        const bool test_9 = r_4 == 0.0;
-        const double difference_6 = r_4 - difference_2;
-        const double r_eta_4 = test_5 ? sum_6 / difference_6 : r_4 + difference_2;
-        const bool test_10 = r_eta_4 == 0.0;
-        const double sum_8 = r_4 + d_bar_2;
-        double choice_4;
-        if (test_9) {
-            choice_4 = 0.0;
+        const double r_4 = sqrt(r_term_2 + r_term + q_squared);
+        const bool r_is_0_4 = r_4 == 0.0;
+        const double r_eta_divisor_2 = r_4 - p_minus_width;
+        const double r_eta_4 = r_eta_test ? r_eta_numerator_2 / r_eta_divisor_2 : r_4 + p_minus_width;
+        const bool r_eta_is_0_4 = r_eta_4 == 0.0;
+        const double r_plus_d_bar_4 = r_4 + d_bar_2;
+        double okada_corner_0_4;
+        if (r_is_0_4) {
+            okada_corner_0_4 = 0.0;
         } else {
-            const double q_eta = test_10 ? 0.0 : q / (r_4 * r_eta_4);
+            const double q_eta = r_eta_is_0_4 ? 0.0 : q / (r_4 * r_eta_4);
             double i4;
             if (c_term_here) {
-                i4 = product_7 / sum_8;
+                i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                const double product_10 = c_term_here_2 * (log(sum_8) - s_here * (test_10 ? -log(difference_6) :
+                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0_4 ? -log(r_eta_divisor_2) :
                     log(r_eta_4)));
-                i4 = product_10;
             }
-            choice_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
+            okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
-        const double response_0 = choice - choice_2 - choice_3 + choice_4;
-        const bool test_11 = frame_0 < 0.0;
-        const double sum_9 = product_4 + product_5;
-        const double r_xi = test_11 ? sum_9 / (r - frame_0) : r + frame_0;
-        const bool test_12 = r_xi == 0.0;
-        const bool test_13 = q == 0.0;
-        const bool test_14 = frame_0 == 0.0;
-        const double product_10 = -0.5 * frame_0 * s_here;
+        const double response_0 = okada_corner_0 - okada_corner_0_2 - okada_corner_0_3 + okada_corner_0_4;
+        const bool frame_0_below_0 = frame_0 < 0.0;
+        const double r_xi_numerator = p_squared + q_squared;
+        const double r_xi = frame_0_below_0 ? r_xi_numerator / (r - frame_0) : r + frame_0;
+        const bool r_xi_is_0 = r_xi == 0.0;
+        const bool q_is_0 = q == 0.0;
+        const bool frame_0_is_0 = frame_0 == 0.0;
+        const double i5_numerator = -0.5 * frame_0 * s_here;
         const double inv_c_here = inv_c[row_2];
-        const double chi = sqrt(sum_3);
-        const double sum_10 = chi + product_6;
-        double choice_5;
-        if (test) {
-            choice_5 = 0.0;
+        const double chi = sqrt(r_eta_numerator);
+        const double i5_factor = chi + q_times_c_here;
+        double okada_corner_1;
+        if (r_is_0) {
+            okada_corner_1 = 0.0;
         } else {
             double theta;
-            if (test_13) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
                 theta = atan(frame_0 * p / (q * r));
             }
             double i5;
-            if (test_14) {
+            if (frame_0_is_0) {
                 i5 = 0.0;
             } else {
-                double choice_6;
+                double i5_case;
                 if (c_term_here) {
-                    choice_6 = product_10 / sum_4;
+                    i5_case = i5_numerator / r_plus_d_bar;
                 } else {
-                    const double sum_11 = r + chi;
-                    const double product_11 = inv_c_here * atan((p * sum_10 + chi * sum_11 * s_here) / (frame_0 *
-                        sum_11 * c_here));
-                    choice_6 = product_11;
+                    const double r_plus_chi = r + chi;
+                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
-                i5 = choice_6;
+                i5 = i5_case;
             }
-            const double ratio = (d_bar * (test_12 ? 0.0 : q / (r * r_xi)) + theta * s_here - i5 * s_here *
-                c_here) / 6.283185307179586;
-            choice_5 = -ratio;
+            const double okada_corner_1_part = (d_bar * (r_xi_is_0 ? 0.0 : q / (r * r_xi)) + theta * s_here - i5 *
+                s_here * c_here) / 6.283185307179586;
+            okada_corner_1 = -okada_corner_1_part;
         }
-        const double sum_11 = product_8 + product_5;
-        const double r_xi_2 = test_11 ? sum_11 / (r_2 - frame_0) : r_2 + frame_0;
-        const bool test_15 = r_xi_2 == 0.0;
-        double choice_6;
-        if (test_4) {
-            choice_6 = 0.0;
+        const double r_xi_numerator_2 = r_term + q_squared;
+        const double r_xi_2 = frame_0_below_0 ? r_xi_numerator_2 / (r_2 - frame_0) : r_2 + frame_0;
+        const bool r_xi_is_0_2 = r_xi_2 == 0.0;
+        double okada_corner_1_2;
+        if (r_is_0_2) {
+            okada_corner_1_2 = 0.0;
         } else {
             double theta;
-            if (test_13) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * difference_2 / (q * r_2));
+                theta = atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
-            if (test_14) {
+            if (frame_0_is_0) {
                 i5 = 0.0;
             } else {
-                double choice_7;
+                double i5_case;
                 if (c_term_here) {
-                    choice_7 = product_10 / sum_5;
+                    i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
-                    const double sum_12 = r_2 + chi;
-                    const double product_11 = inv_c_here *
-                        atan((difference_2 * sum_10 + chi * sum_12 * s_here) / (frame_0 * sum_12 * c_here));
-                    choice_7 = product_11;
+                    const double r_plus_chi = r_2 + chi;
+                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = inv_c_here * i5_factor_2;
                 }
-                i5 = choice_7;
+                i5 = i5_case;
             }
-            const double difference_7 = d_bar_2 * (test_15 ? 0.0 : q / (r_2 * r_xi_2)) + theta * s_here - i5 * s_here *
-                c_here;
-            choice_6 = -(difference_7 / 6.283185307179586);
+            const double minus_terms_1 = d_bar_2 * (r_xi_is_0_2 ? 0.0 : q / (r_2 * r_xi_2)) + theta * s_here - i5 *
+                s_here * c_here;
+            okada_corner_1_2 = -(minus_terms_1 / 6.283185307179586);
         }
-        const bool test_16 = difference_4 < 0.0;
-        const double r_xi_3 = test_16 ? sum_9 / (r_3 - difference_4) : r_3 + difference_4;
-        const bool test_17 = r_xi_3 == 0.0;
-        const bool test_18 = difference_4 == 0.0;
-        const double product_11 = -0.5 * difference_4 * s_here;
-        const double chi_2 = sqrt(sum_6);
-        const double sum_12 = chi_2 + product_6;
-        double choice_7;
-        if (test_7) {
-            choice_7 = 0.0;
+        const bool r_xi_test = frame_0_minus_length < 0.0;
+        const double r_xi_3 = r_xi_test ? r_xi_numerator / (r_3 - frame_0_minus_length) : r_3 + frame_0_minus_length;
+        const bool r_xi_is_0_3 = r_xi_3 == 0.0;
+        const bool i5_test = frame_0_minus_length == 0.0;
+        const double i5_numerator_2 = -0.5 * frame_0_minus_length * s_here;
+        const double chi_2 = sqrt(r_eta_numerator_2);
+        const double i5_factor_2 = chi_2 + q_times_c_here;
+        double okada_corner_1_3;
+        if (r_is_0_3) {
+            okada_corner_1_3 = 0.0;
         } else {
             double theta;
-            if (test_13) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(difference_4 * p / (q * r_3));
+                theta = atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
-            if (test_18) {
+            if (i5_test) {
                 i5 = 0.0;
             } else {
-                double choice_8;
+                double i5_case;
                 if (c_term_here) {
-                    choice_8 = product_11 / sum_7;
+                    i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
-                    const double sum_13 = r_3 + chi_2;
-                    const double product_12 = inv_c_here * atan((p * sum_12 + chi_2 * sum_13 * s_here) / (difference_4 *
-                        sum_13 * c_here));
-                    choice_8 = product_12;
+                    const double r_plus_chi = r_3 + chi_2;
+                    const double i5_factor_3 =
+                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
+                        c_here));
+                    i5_case = inv_c_here * i5_factor_3;
                 }
-                i5 = choice_8;
+                i5 = i5_case;
             }
-            const double ratio = (d_bar * (test_17 ? 0.0 : q / (r_3 * r_xi_3)) + theta * s_here - i5 * s_here *
-                c_here) / 6.283185307179586;
-            choice_7 = -ratio;
+            const double minus_terms_1 = d_bar * (r_xi_is_0_3 ? 0.0 : q / (r_3 * r_xi_3)) + theta * s_here - i5 *
+                s_here * c_here;
+            okada_corner_1_3 = -(minus_terms_1 / 6.283185307179586);
         }
-        const double r_xi_4 = test_16 ? sum_11 / (r_4 - difference_4) : r_4 + difference_4;
-        const bool test_19 = r_xi_4 == 0.0;
-        double choice_8;
-        if (test_9) {
-            choice_8 = 0.0;
+        const double r_xi_4 = r_xi_test ? r_xi_numerator_2 / (r_4 - frame_0_minus_length) : r_4 + frame_0_minus_length;
+        const bool r_xi_is_0_4 = r_xi_4 == 0.0;
+        double okada_corner_1_4;
+        if (r_is_0_4) {
+            okada_corner_1_4 = 0.0;
         } else {
             double theta;
-            if (test_13) {
+            if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(difference_4 * difference_2 / (q * r_4));
+                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
-            if (test_18) {
+            if (i5_test) {
                 i5 = 0.0;
             } else {
-                double choice_9;
+                double i5_case;
                 if (c_term_here) {
-                    choice_9 = product_11 / sum_8;
+                    i5_case = i5_numerator_2 / r_plus_d_bar_4;
                 } else {
-                    const double sum_13 = r_4 + chi_2;
-                    const double atan_value = atan((difference_2 * sum_12 + chi_2 * sum_13 * s_here) / (difference_4 *
-                        sum_13 * c_here));
-                    choice_9 = inv_c_here * atan_value;
+                    const double r_plus_chi = r_4 + chi_2;
+                    const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
+                        s_here) / (frame_0_minus_length * r_plus_chi * c_here);
+                    i5_case = inv_c_here * atan(i5_part);
                 }
-                i5 = choice_9;
+                i5 = i5_case;
             }
-            const double difference_7 = d_bar_2 * (test_19 ? 0.0 : q / (r_4 * r_xi_4)) + theta * s_here - i5 * s_here *
-                c_here;
-            choice_8 = -(difference_7 / 6.283185307179586);
+            const double minus_terms_1 = d_bar_2 * (r_xi_is_0_4 ? 0.0 : q / (r_4 * r_xi_4)) + theta * s_here - i5 *
+                s_here * c_here;
+            okada_corner_1_4 = -(minus_terms_1 / 6.283185307179586);
         }
-        const double response_1 = choice_5 - choice_6 - choice_7 + choice_8;
-        const double product_12 = faults_table[product + 8] * (cos_rake[row_2] * response_0 + sin_rake[row_2] *
+        const double response_1 = okada_corner_1 - okada_corner_1_2 - okada_corner_1_3 + okada_corner_1_4;
+        const double new_fault = sum_2 + faults_table[slip_term + 8] * (cosd[row_2] * response_0 + sind_2[row_2] *
             response_1);
-        const double next = sum_2 + product_12;
-        const int value = max(given.value_2, test_2 ? given.value_3 : given.value_4);
-        const int value_2 = max(given.value_2, max(given.value, value));
-        const int value_3 = max(value, test_3 ? 0 : value_2);
-        const int choice_9 = c_term_here ? given.value_5 : max(given.value_4, max(value, test_3 ? given.value_4 :
-            value));
-        const int choice_10 = test ? 0 : max(max(max(given.value_2, value_3), max(given.value, value_3)), choice_9);
-        const int value_4 = max(given.value_2, test_5 ? given.value_3 : given.value_4);
-        const int value_5 = max(given.value_2, max(given.value, value_4));
-        const int value_6 = max(value_4, test_6 ? 0 : value_5);
-        const int choice_11 = c_term_here ? given.value_5 : max(given.value_4, max(value_4, test_6 ? given.value_4 :
-            value_4));
-        const int choice_12 = test_4 ? 0 : max(max(max(given.value_2, value_6), max(given.value, value_6)), choice_11);
-        const int value_7 = max(value, test_8 ? 0 : value_2);
-        const int choice_13 = c_term_here ? given.value_5 : max(given.value_4, max(value, test_8 ? given.value_4 :
-            value));
-        const int choice_14 = test_7 ? 0 : max(max(max(given.value_2, value_7), max(given.value, value_7)), choice_13);
-        const int value_8 = max(max(max(given.value, choice_10), max(given.value, choice_12)),
-            max(given.value, choice_14));
-        const int value_9 = max(value_4, test_10 ? 0 : value_5);
-        const int choice_15 = c_term_here ? given.value_5 : max(given.value_4, max(value_4, test_10 ? given.value_4 :
-            value_4));
-        const int choice_16 = test_9 ? 0 : max(max(max(given.value_2, value_9), max(given.value, value_9)), choice_15);
-        const int value_10 = max(given.value_6, test_11 ? given.value_7 : given.value_8);
-        const int value_11 = max(given.value_2, max(given.value, value_10));
-        const int value_12 = max(given.value_2, test_13 ? 0 : given.value_9);
-        const int choice_17 = c_term_here ? given.value_10 : given.value_11;
-        const int value_13 = max(given.value_6, test_14 ? 0 : choice_17);
-        const int value_14 = max(max(max(given.value_2, max(value_10, test_12 ? 0 : value_11)), value_12), value_13);
-        const int value_15 = max(max(max(given.value_2, max(value_10, test_15 ? 0 : value_11)), value_12), value_13);
-        const int value_16 = max(given.value_6, test_16 ? given.value_7 : given.value_8);
-        const int value_17 = max(given.value_2, max(given.value, value_16));
-        const int value_18 = max(given.value_6, test_18 ? 0 : choice_17);
-        const int value_19 = max(max(max(given.value_2, max(value_16, test_17 ? 0 : value_17)), value_12), value_18);
-        const int value_20 = max(max(max(given.value, test ? 0 : value_14), max(given.value, test_4 ? 0 : value_15)),
-            max(given.value, test_7 ? 0 : value_19));
-        const int value_21 = max(max(max(given.value_2, max(value_16, test_19 ? 0 : value_17)), value_12), value_18);
-        const int value_22 = max(max(value_8, max(given.value, choice_16)),
-            max(value_20, max(given.value, test_9 ? 0 : value_21)));
-        const int next_2 = max(fault_2, value_22);
-        sum_2 = next;
-        fault_2 = next_2;
+        const int r_eta_5 = max(given.fault_2, p_below_0 ? given.fault_3 : given.fault_4);
+        const int q_eta_case = max(given.fault_2, max(given.fault, r_eta_5));
+        const int q_eta = max(r_eta_5, r_eta_is_0 ? 0 : q_eta_case);
+        const int i4 = c_term_here ? given.fault_5 : max(given.fault_4, max(r_eta_5, r_eta_is_0 ? given.fault_4 :
+            r_eta_5));
+        const int okada_corner_0_5 = max(given.fault, r_is_0 ? 0 :
+            max(max(max(given.fault_2, q_eta), max(given.fault, q_eta)), i4));
+        const int r_eta_6 = max(given.fault_2, r_eta_test ? given.fault_3 : given.fault_4);
+        const int q_eta_case_2 = max(given.fault_2, max(given.fault, r_eta_6));
+        const int q_eta_2 = max(r_eta_6, r_eta_is_0_2 ? 0 : q_eta_case_2);
+        const int i4_2 = c_term_here ? given.fault_5 : max(given.fault_4, max(r_eta_6, r_eta_is_0_2 ? given.fault_4 :
+            r_eta_6));
+        const int okada_corner_0_part = r_is_0_2 ? 0 : max(max(max(given.fault_2, q_eta_2), max(given.fault, q_eta_2)),
+            i4_2);
+        const int q_eta_3 = max(r_eta_5, r_eta_is_0_3 ? 0 : q_eta_case);
+        const int i4_3 = c_term_here ? given.fault_5 : max(given.fault_4, max(r_eta_5, r_eta_is_0_3 ? given.fault_4 :
+            r_eta_5));
+        const int okada_corner_0_part_2 = r_is_0_3 ? 0 : max(max(max(given.fault_2, q_eta_3),
+            max(given.fault, q_eta_3)), i4_3);
+        const int q_eta_4 = max(r_eta_6, r_eta_is_0_4 ? 0 : q_eta_case_2);
+        const int i4_4 = c_term_here ? given.fault_5 : max(given.fault_4, max(r_eta_6, r_eta_is_0_4 ? given.fault_4 :
+            r_eta_6));
+        const int okada_corner_0_part_3 = r_is_0_4 ? 0 : max(max(max(given.fault_2, q_eta_4),
+            max(given.fault, q_eta_4)), i4_4);
+        const int response_0_2 = max(max(max(okada_corner_0_5, max(given.fault, okada_corner_0_part)),
+            max(given.fault, okada_corner_0_part_2)), max(given.fault, okada_corner_0_part_3));
+        const int r_xi_5 = max(given.fault_6, frame_0_below_0 ? given.fault_7 : given.fault_8);
+        const int q_xi_case = max(given.fault_2, max(given.fault, r_xi_5));
+        const int theta = max(given.fault_2, q_is_0 ? 0 : given.fault_9);
+        const int i5_case = c_term_here ? given.fault_10 : given.fault_11;
+        const int i5 = max(given.fault_6, frame_0_is_0 ? 0 : i5_case);
+        const int okada_corner_1_part = r_is_0 ? 0 : max(max(max(given.fault_2, max(r_xi_5, r_xi_is_0 ? 0 : q_xi_case)),
+            theta), i5);
+        const int okada_corner_1_part_2 = r_is_0_2 ? 0 :
+            max(max(max(given.fault_2, max(r_xi_5, r_xi_is_0_2 ? 0 : q_xi_case)), theta), i5);
+        const int r_xi_6 = max(given.fault_6, r_xi_test ? given.fault_7 : given.fault_8);
+        const int q_xi_case_2 = max(given.fault_2, max(given.fault, r_xi_6));
+        const int i5_2 = max(given.fault_6, i5_test ? 0 : i5_case);
+        const int okada_corner_1_part_3 = r_is_0_3 ? 0 :
+            max(max(max(given.fault_2, max(r_xi_6, r_xi_is_0_3 ? 0 : q_xi_case_2)), theta), i5_2);
+        const int response_1_part = max(max(max(given.fault, okada_corner_1_part),
+            max(given.fault, okada_corner_1_part_2)), max(given.fault, okada_corner_1_part_3));
+        const int okada_corner_1_part_4 = r_is_0_4 ? 0 :
+            max(max(max(given.fault_2, max(r_xi_6, r_xi_is_0_4 ? 0 : q_xi_case_2)), theta), i5_2);
+        const int new_fault_2 = max(fault_2,
+            max(response_0_2, max(response_1_part, max(given.fault, okada_corner_1_part_4))));
+        sum_2 = new_fault;
+        fault_2 = new_fault_2;
     }
     const double largest = fabs(sum);
-    const int value = max(fault_2, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 2 : 0);
+    const int fault_part = max(fault_2, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 2 : 0);
     uplift[cell] = (float)sum;
-    fault = max(fault, value);
+    fault = max(fault, fault_part);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of eta
+// tsunami.koshi:39: field eta = wet ? uplift : 0 # the sea's surface
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_eta(const KoshiBox box, const KoshiWork work, global const float *restrict h,
     global const float *restrict uplift, global float *restrict eta, global int *faults) {
@@ -997,14 +1012,15 @@ kernel void initial_eta(const KoshiBox box, const KoshiWork work, global const f
     }
     const long cell = box.row * iy + ix;
     const bool wet = (double)h[cell] > 0.0;
-    const double choice = wet ? (double)uplift[cell] : 0.0;
-    const double largest = fabs(choice);
-    eta[cell] = (float)choice;
+    const double eta_value = wet ? (double)uplift[cell] : 0.0;
+    const double largest = fabs(eta_value);
+    eta[cell] = (float)eta_value;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 3 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // the initial value of m
+// tsunami.koshi:40: field m = 0.0 # discharge through a cell's east face
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_m(const KoshiBox box, const KoshiWork work, global float *restrict m) {
     m += box.first;
@@ -1018,6 +1034,7 @@ kernel void initial_m(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // the initial value of n
+// tsunami.koshi:41: field n = 0.0 # and through its north face
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_n(const KoshiBox box, const KoshiWork work, global float *restrict n) {
     n += box.first;
@@ -1031,6 +1048,7 @@ kernel void initial_n(const KoshiBox box, const KoshiWork work, global float *re
 }
 
 // the initial value of highest
+// tsunami.koshi:42: field highest = eta
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_highest(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global float *restrict highest) {
@@ -1046,6 +1064,7 @@ kernel void initial_highest(const KoshiBox box, const KoshiWork work, global con
 }
 
 // the initial value of arrival
+// tsunami.koshi:43: field arrival = wet ? duration : 0 # stays at `duration` where no wave arrives
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void initial_arrival(const KoshiBox box, const KoshiWork work, const struct initial_arrival_given given,
     global const float *restrict h, global float *restrict arrival, global int *faults) {
@@ -1059,14 +1078,15 @@ kernel void initial_arrival(const KoshiBox box, const KoshiWork work, const stru
     }
     const long cell = box.row * iy + ix;
     const bool wet = (double)h[cell] > 0.0;
-    const double choice = wet ? given.duration : 0.0;
-    const double largest = fabs(choice);
-    arrival[cell] = (float)choice;
+    const double arrival_value = wet ? given.duration : 0.0;
+    const double largest = fabs(arrival_value);
+    arrival[cell] = (float)arrival_value;
     fault = max(fault, largest >= 3.4028235677973366e+38 && largest < (double)INFINITY ? 4 : 0);
     koshi_report_fault(faults, fault, work.position);
 }
 
 // max h
+// tsunami.koshi:65: require(grid.max(h) > 0, "there is no sea in this region")
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void max_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h, global uchar *results) {
     h += box.first;
@@ -1091,6 +1111,7 @@ kernel void max_of_h(const KoshiBox box, const KoshiWork work, global const floa
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h, global uchar *results,
     global const int *restrict corners) {
@@ -1108,6 +1129,7 @@ kernel void gauge_of_h(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // max speed * norm([1 / width, 1 / height])
+// tsunami.koshi:72: let longest_step = 0.85 / grid.max(speed * norm([1 / width, 1 / height]))
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct max_of_h_given given,
     global const float *restrict h, global const float *restrict sqrt_term, global int *faults, global uchar *results) {
@@ -1130,7 +1152,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
             value = speed * sqrt_term[iy];
             koshi_total_add_float(&total, KOSHI_TOTAL_MAX, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
-            fault = max(fault, given.value);
+            fault = max(fault, given.fault);
         }
     }
     koshi_total_leave(&total, KOSHI_TOTAL_MAX, &totals[0], &results[work.result], 0, 1);
@@ -1138,6 +1160,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
 }
 
 // max abs(eta)
+// tsunami.koshi:75: let peak = grid.max(abs(eta))
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void max_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global uchar *results) {
@@ -1163,6 +1186,7 @@ kernel void max_of_eta(const KoshiBox box, const KoshiWork work, global const fl
 }
 
 // sample uplift
+// tsunami.koshi:77: plot("uplift", uplift, title = "Uplift of the sea floor", label = "metres", range ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global const float *restrict uplift,
     global int *faults, global uchar *results) {
@@ -1184,6 +1208,7 @@ kernel void sample_of_uplift(const KoshiBox box, const KoshiWork work, global co
 }
 
 // sample land
+// tsunami.koshi:77: plot("uplift", uplift, title = "Uplift of the sea floor", label = "metres", range ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_h(const KoshiBox box, const KoshiWork work, global const float *restrict h,
     global uchar *results) {
@@ -1205,6 +1230,7 @@ kernel void sample_of_h(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global uchar *results, global const int *restrict corners) {
@@ -1221,6 +1247,7 @@ kernel void gauge_of_eta(const KoshiBox box, const KoshiWork work, global const 
 }
 
 // sample eta
+// tsunami.koshi:79: write("frames", eta)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_eta(const KoshiBox box, const KoshiWork work, global const float *restrict eta,
     global int *faults, global uchar *results) {
@@ -1252,7 +1279,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
     global const float *restrict m, global const float *restrict n, global const float *restrict highest,
     global const float *restrict arrival, global float *restrict eta_next, global float *restrict m_next,
     global float *restrict n_next, global float *restrict highest_next, global float *restrict arrival_next,
-    global const float *restrict cos_term, global const float *restrict inv_height_cos,
+    global const float *restrict cosd, global const float *restrict inv_height_cosd,
     global const float *restrict inv_width, global int *faults) {
     h += box.first;
     uplift += box.first;
@@ -1266,8 +1293,8 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
     n_next += box.first;
     highest_next += box.first;
     arrival_next += box.first;
-    cos_term += box.table_first[1];
-    inv_height_cos += box.table_first[1];
+    cosd += box.table_first[1];
+    inv_height_cosd += box.table_first[1];
     inv_width += box.table_first[1];
     local float exchange[1568];
     local float exchange_2[1568];
@@ -1380,6 +1407,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // eta' of wave
+            // tsunami.koshi:55: eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * c ...
             #pragma unroll
             for (int i = 0; i < 4; i++) {
                 n_in[0][0][i] = exchange[member + (-1024 + 256 * i) + 1024];
@@ -1392,14 +1420,14 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
-                    const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
-                    const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
-                        inv_width[iy + j]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.at[5].value : 0;
-                    eta_new[0][j][i] = fma(-given.at[5].dt, sum, eta_in[0][j][i]);
-                    fault = max(fault, choice);
+                    const float north = n_in[0][j + 1][i] * cosd[iy + j];
+                    const float north_ym1 = n_in[0][j][i] * cosd[iy + j - 1];
+                    const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
+                        (m_in[0][j][i + 1] - m_in[0][j][i]) * inv_width[iy + j]);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].fault : 0;
+                    eta_new[0][j][i] = fma(-given.at[5].dt, eta_new_factor, eta_in[0][j][i]);
+                    fault = max(fault, fault_part);
                 }
             }
             #pragma unroll
@@ -1413,6 +1441,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // m' of wave
+            // tsunami.koshi:56: m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta ...
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 eta_new[0][j][4] = exchange_2[member + (256 * j + 1024) - 1007];
@@ -1421,20 +1450,21 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float h_2 = h_in[0][j][i];
-                    const bool wet = h_2 > 0.0f;
+                    const float h_here = h_in[0][j][i];
+                    const bool wet = h_here > 0.0f;
                     const float h_xp1 = h_in[0][j][i + 1];
-                    const bool wet_2 = h_xp1 > 0.0f;
-                    const float product = given.at[5].dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
+                    const bool wet_xp1 = h_xp1 > 0.0f;
+                    const float m_new_part = given.at[5].dt_term * (wet && wet_xp1 ? (h_here + h_xp1) * 0.5f : 0.0f) *
                         (eta_new[0][j][i + 1] - eta_new[0][j][i]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.at[5].value_2 : 0;
-                    m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
-                    fault = max(fault, choice);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].fault_2 : 0;
+                    m_new[0][j][i] = fma(-m_new_part, inv_width[iy + j], m_in[0][j][i + 1]);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // n' of wave
+            // tsunami.koshi:57: n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta ...
             #pragma unroll
             for (int i = 0; i < 4; i++) {
                 eta_new[0][2][i] = exchange_2[member + (2048 + 256 * i) - 1504];
@@ -1443,20 +1473,21 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float h_2 = h_in[0][j][i];
-                    const bool wet = h_2 > 0.0f;
+                    const float h_here = h_in[0][j][i];
+                    const bool wet = h_here > 0.0f;
                     const float h_yp1 = h_in[0][j + 1][i];
-                    const bool wet_2 = h_yp1 > 0.0f;
-                    const float product = given.at[5].dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
+                    const bool wet_yp1 = h_yp1 > 0.0f;
+                    const float n_new_part = given.at[5].dt_term * (wet && wet_yp1 ? (h_here + h_yp1) * 0.5f : 0.0f) *
                         (eta_new[0][j + 1][i] - eta_new[0][j][i]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.at[5].value_3 : 0;
-                    n_new[0][j][i] = fma(-product, given.at[5].inv_height, n_in[0][j + 1][i]);
-                    fault = max(fault, choice);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].fault_3 : 0;
+                    n_new[0][j][i] = fma(-n_new_part, given.at[5].inv_height, n_in[0][j + 1][i]);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // highest' of wave
+            // tsunami.koshi:58: highest' = max(highest, eta')
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
@@ -1466,13 +1497,14 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             }
 
             // arrival' of wave
+            // tsunami.koshi:59: arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float arrival_2 = arrival_in[0][j][i];
+                    const float arrival_here = arrival_in[0][j][i];
                     arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.at[5].threshold ?
-                        koshi_minf(arrival_2, given.at[step].t_dt) : arrival_2;
+                        koshi_minf(arrival_here, given.at[step].t_dt) : arrival_here;
                 }
             }
             #pragma unroll
@@ -1525,6 +1557,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // eta' of wave
+            // tsunami.koshi:55: eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * c ...
             #pragma unroll
             for (int i = 0; i < 4; i++) {
                 n_in[0][0][i] = exchange[member + (-1024 + 256 * i) + 1024];
@@ -1537,19 +1570,19 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
                     const float speed = sqrt(9.81f * h_in[0][j][i]);
-                    const float eta_2 = eta_in[0][j][i];
-                    const float value = -(speed * eta_2);
-                    const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
+                    const float eta_here = eta_in[0][j][i];
+                    const float n_ym1_case = -(speed * eta_here);
+                    const float north_ym1 = (near_y_low ? n_ym1_case : n_in[0][j][i]) * cosd[iy + j - 1];
                     const bool near_x_low = ix + i < x_low + 1;
-                    const float sum = fma(north - north_2, inv_height_cos[iy + j],
-                        (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.at[5].value : 0;
-                    eta_new[0][j][i] = fma(-given.at[5].dt, sum, eta_2);
-                    fault = max(fault, choice);
+                    const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
+                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1_case : m_in[0][j][i])) * inv_width[iy + j]);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.at[5].fault : 0;
+                    eta_new[0][j][i] = fma(-given.at[5].dt, eta_new_factor, eta_here);
+                    fault = max(fault, fault_part);
                 }
             }
             #pragma unroll
@@ -1563,6 +1596,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // m' of wave
+            // tsunami.koshi:56: m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta ...
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 eta_new[0][j][4] = exchange_2[member + (256 * j + 1024) - 1007];
@@ -1572,20 +1606,23 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
                     const bool near_x_high = ix + i >= x_high - 1;
-                    const float h_2 = h_in[0][j][i];
+                    const float h_here = h_in[0][j][i];
                     const float eta_new_2 = eta_new[0][j][i];
-                    const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
-                    const float product = given.at[5].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
-                        0.0f) * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
-                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        (near_x_high ? 0 : given.at[5].value_2) : 0;
-                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
-                        m_in[0][j][i + 1]);
-                    fault = max(fault, choice_2);
+                    const float h_xp1 = near_x_high ? h_here : h_in[0][j][i + 1];
+                    const float dt_term_times_face_depth = given.at[5].dt_term * (h_here > 0.0f && h_xp1 > 0.0f ?
+                        (h_here + h_xp1) * 0.5f : 0.0f);
+                    const float m_new_case =
+                        fma(-(dt_term_times_face_depth * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) -
+                        eta_new_2)), inv_width[iy + j], m_in[0][j][i + 1]);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (near_x_high ? 0 : given.at[5].fault_2) : 0;
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : m_new_case;
+                    fault = max(fault, fault_part);
                 }
             }
 
             // n' of wave
+            // tsunami.koshi:57: n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta ...
             #pragma unroll
             for (int i = 0; i < 4; i++) {
                 eta_new[0][2][i] = exchange_2[member + (2048 + 256 * i) - 1504];
@@ -1595,20 +1632,23 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
                     const bool near_y_high = iy + j >= y_high - 1;
-                    const float h_2 = h_in[0][j][i];
+                    const float h_here = h_in[0][j][i];
                     const float eta_new_2 = eta_new[0][j][i];
-                    const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
-                    const float product = given.at[5].dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f :
-                        0.0f) * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
-                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        (near_y_high ? 0 : given.at[5].value_3) : 0;
-                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.at[5].inv_height,
-                        n_in[0][j + 1][i]);
-                    fault = max(fault, choice_2);
+                    const float h_yp1 = near_y_high ? h_here : h_in[0][j + 1][i];
+                    const float dt_term_times_face_depth = given.at[5].dt_term * (h_here > 0.0f && h_yp1 > 0.0f ?
+                        (h_here + h_yp1) * 0.5f : 0.0f);
+                    const float n_new_case =
+                        fma(-(dt_term_times_face_depth * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) -
+                        eta_new_2)), given.at[5].inv_height, n_in[0][j + 1][i]);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (near_y_high ? 0 : given.at[5].fault_3) : 0;
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : n_new_case;
+                    fault = max(fault, fault_part);
                 }
             }
 
             // highest' of wave
+            // tsunami.koshi:58: highest' = max(highest, eta')
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
@@ -1618,13 +1658,14 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
             }
 
             // arrival' of wave
+            // tsunami.koshi:59: arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 4; i++) {
-                    const float arrival_2 = arrival_in[0][j][i];
+                    const float arrival_here = arrival_in[0][j][i];
                     arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.at[5].threshold ?
-                        koshi_minf(arrival_2, given.at[step].t_dt) : arrival_2;
+                        koshi_minf(arrival_here, given.at[step].t_dt) : arrival_here;
                 }
             }
             #pragma unroll
@@ -1709,7 +1750,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
     global const float *restrict m, global const float *restrict n, global const float *restrict highest,
     global const float *restrict arrival, global float *restrict eta_next, global float *restrict m_next,
     global float *restrict n_next, global float *restrict highest_next, global float *restrict arrival_next,
-    global const float *restrict cos_term, global const float *restrict inv_height_cos,
+    global const float *restrict cosd, global const float *restrict inv_height_cosd,
     global const float *restrict inv_width, global int *faults) {
     h += box.first;
     uplift += box.first;
@@ -1723,8 +1764,8 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
     n_next += box.first;
     highest_next += box.first;
     arrival_next += box.first;
-    cos_term += box.table_first[1];
-    inv_height_cos += box.table_first[1];
+    cosd += box.table_first[1];
+    inv_height_cosd += box.table_first[1];
     inv_width += box.table_first[1];
     local float exchange[272];
     local float exchange_2[272];
@@ -1821,6 +1862,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // eta' of wave
+            // tsunami.koshi:55: eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * c ...
             #pragma unroll
             for (int i = 0; i < 2; i++) {
                 n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
@@ -1833,14 +1875,13 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
-                    const float north_2 = n_in[0][j][i] * cos_term[iy + j - 1];
-                    const float sum = fma(north - north_2, inv_height_cos[iy + j], (m_in[0][j][i + 1] - m_in[0][j][i]) *
-                        inv_width[iy + j]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.value : 0;
-                    eta_new[0][j][i] = fma(-given.dt, sum, eta_in[0][j][i]);
-                    fault = max(fault, choice);
+                    const float north = n_in[0][j + 1][i] * cosd[iy + j];
+                    const float north_ym1 = n_in[0][j][i] * cosd[iy + j - 1];
+                    const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
+                        (m_in[0][j][i + 1] - m_in[0][j][i]) * inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.dt, eta_new_factor, eta_in[0][j][i]);
+                    fault = max(fault, owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.fault : 0);
                 }
             }
             #pragma unroll
@@ -1854,6 +1895,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // m' of wave
+            // tsunami.koshi:56: m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta ...
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
@@ -1862,20 +1904,21 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float h_2 = h_in[0][j][i];
-                    const bool wet = h_2 > 0.0f;
+                    const float h_here = h_in[0][j][i];
+                    const bool wet = h_here > 0.0f;
                     const float h_xp1 = h_in[0][j][i + 1];
-                    const bool wet_2 = h_xp1 > 0.0f;
-                    const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_xp1) * 0.5f : 0.0f) *
+                    const bool wet_xp1 = h_xp1 > 0.0f;
+                    const float m_new_part = given.dt_term * (wet && wet_xp1 ? (h_here + h_xp1) * 0.5f : 0.0f) *
                         (eta_new[0][j][i + 1] - eta_new[0][j][i]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.value_2 : 0;
-                    m_new[0][j][i] = fma(-product, inv_width[iy + j], m_in[0][j][i + 1]);
-                    fault = max(fault, choice);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.fault_2 : 0;
+                    m_new[0][j][i] = fma(-m_new_part, inv_width[iy + j], m_in[0][j][i + 1]);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // n' of wave
+            // tsunami.koshi:57: n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta ...
             #pragma unroll
             for (int i = 0; i < 2; i++) {
                 eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
@@ -1884,20 +1927,21 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float h_2 = h_in[0][j][i];
-                    const bool wet = h_2 > 0.0f;
+                    const float h_here = h_in[0][j][i];
+                    const bool wet = h_here > 0.0f;
                     const float h_yp1 = h_in[0][j + 1][i];
-                    const bool wet_2 = h_yp1 > 0.0f;
-                    const float product = given.dt_term * (wet && wet_2 ? (h_2 + h_yp1) * 0.5f : 0.0f) *
+                    const bool wet_yp1 = h_yp1 > 0.0f;
+                    const float n_new_part = given.dt_term * (wet && wet_yp1 ? (h_here + h_yp1) * 0.5f : 0.0f) *
                         (eta_new[0][j + 1][i] - eta_new[0][j][i]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.value_3 : 0;
-                    n_new[0][j][i] = fma(-product, given.inv_height, n_in[0][j + 1][i]);
-                    fault = max(fault, choice);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.fault_3 : 0;
+                    n_new[0][j][i] = fma(-n_new_part, given.inv_height, n_in[0][j + 1][i]);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // highest' of wave
+            // tsunami.koshi:58: highest' = max(highest, eta')
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
@@ -1907,13 +1951,14 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             }
 
             // arrival' of wave
+            // tsunami.koshi:59: arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float arrival_2 = arrival_in[0][j][i];
+                    const float arrival_here = arrival_in[0][j][i];
                     arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
-                        koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                        koshi_minf(arrival_here, given.t_dt) : arrival_here;
                 }
             }
         }
@@ -1931,6 +1976,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // eta' of wave
+            // tsunami.koshi:55: eta' = eta - dt * ((m - m@[-1, 0]) / width + (north - north@[0, -1]) / (height * c ...
             #pragma unroll
             for (int i = 0; i < 2; i++) {
                 n_in[0][0][i] = exchange[member + (-128 + 64 * i) + 128];
@@ -1943,19 +1989,18 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float north = n_in[0][j + 1][i] * cos_term[iy + j];
+                    const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
                     const float speed = sqrt(9.81f * h_in[0][j][i]);
-                    const float eta_2 = eta_in[0][j][i];
-                    const float value = -(speed * eta_2);
-                    const float north_2 = (near_y_low ? value : n_in[0][j][i]) * cos_term[iy + j - 1];
+                    const float eta_here = eta_in[0][j][i];
+                    const float n_ym1_case = -(speed * eta_here);
+                    const float north_ym1 = (near_y_low ? n_ym1_case : n_in[0][j][i]) * cosd[iy + j - 1];
                     const bool near_x_low = ix + i < x_low + 1;
-                    const float sum = fma(north - north_2, inv_height_cos[iy + j],
-                        (m_in[0][j][i + 1] - (near_x_low ? value : m_in[0][j][i])) * inv_width[iy + j]);
-                    const int choice = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        given.value : 0;
-                    eta_new[0][j][i] = fma(-given.dt, sum, eta_2);
-                    fault = max(fault, choice);
+                    const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
+                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1_case : m_in[0][j][i])) * inv_width[iy + j]);
+                    eta_new[0][j][i] = fma(-given.dt, eta_new_factor, eta_here);
+                    fault = max(fault, owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        given.fault : 0);
                 }
             }
             #pragma unroll
@@ -1969,6 +2014,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // m' of wave
+            // tsunami.koshi:56: m' = ix == nx - 1 ? speed * eta' : m - dt * g * face_depth(0) * (eta'@[1, 0] - eta ...
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 eta_new[0][j][2] = exchange_2[member + (64 * j + 128) - 119];
@@ -1978,20 +2024,21 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
                     const bool near_x_high = ix + i >= x_high - 1;
-                    const float h_2 = h_in[0][j][i];
+                    const float h_here = h_in[0][j][i];
                     const float eta_new_2 = eta_new[0][j][i];
-                    const float choice = near_x_high ? h_2 : h_in[0][j][i + 1];
-                    const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                        ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
-                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        (near_x_high ? 0 : given.value_2) : 0;
-                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, inv_width[iy + j],
-                        m_in[0][j][i + 1]);
-                    fault = max(fault, choice_2);
+                    const float h_xp1 = near_x_high ? h_here : h_in[0][j][i + 1];
+                    const float m_new_part = given.dt_term * (h_here > 0.0f && h_xp1 > 0.0f ? (h_here + h_xp1) * 0.5f :
+                        0.0f) * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (near_x_high ? 0 : given.fault_2) : 0;
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-m_new_part,
+                        inv_width[iy + j], m_in[0][j][i + 1]);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // n' of wave
+            // tsunami.koshi:57: n' = iy == ny - 1 ? speed * eta' : n - dt * g * face_depth(1) * (eta'@[0, 1] - eta ...
             #pragma unroll
             for (int i = 0; i < 2; i++) {
                 eta_new[0][2][i] = exchange_2[member + (256 + 64 * i) - 112];
@@ -2001,20 +2048,21 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
                     const bool near_y_high = iy + j >= y_high - 1;
-                    const float h_2 = h_in[0][j][i];
+                    const float h_here = h_in[0][j][i];
                     const float eta_new_2 = eta_new[0][j][i];
-                    const float choice = near_y_high ? h_2 : h_in[0][j + 1][i];
-                    const float product = given.dt_term * (h_2 > 0.0f && choice > 0.0f ? (h_2 + choice) * 0.5f : 0.0f) *
-                        ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
-                    const int choice_2 = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
-                        (near_y_high ? 0 : given.value_3) : 0;
-                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_2) * eta_new_2 : fma(-product, given.inv_height,
+                    const float h_yp1 = near_y_high ? h_here : h_in[0][j + 1][i];
+                    const float n_new_part = given.dt_term * (h_here > 0.0f && h_yp1 > 0.0f ? (h_here + h_yp1) * 0.5f :
+                        0.0f) * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
+                    const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
+                        (near_y_high ? 0 : given.fault_3) : 0;
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-n_new_part, given.inv_height,
                         n_in[0][j + 1][i]);
-                    fault = max(fault, choice_2);
+                    fault = max(fault, fault_part);
                 }
             }
 
             // highest' of wave
+            // tsunami.koshi:58: highest' = max(highest, eta')
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
@@ -2024,13 +2072,14 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
             }
 
             // arrival' of wave
+            // tsunami.koshi:59: arrival' = abs(eta' - uplift) > threshold ? min(arrival, t + dt) : arrival
             #pragma unroll
             for (int j = 0; j < 2; j++) {
                 #pragma unroll
                 for (int i = 0; i < 2; i++) {
-                    const float arrival_2 = arrival_in[0][j][i];
+                    const float arrival_here = arrival_in[0][j][i];
                     arrival_new[0][j][i] = fabs(eta_new[0][j][i] - uplift_in[0][j][i]) > given.threshold ?
-                        koshi_minf(arrival_2, given.t_dt) : arrival_2;
+                        koshi_minf(arrival_here, given.t_dt) : arrival_here;
                 }
             }
         }
@@ -2069,6 +2118,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
 }
 
 // sample h
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const float *restrict h, global int *faults,
     global uchar *results) {
@@ -2090,6 +2140,7 @@ kernel void sample_of_h_2(const KoshiBox box, const KoshiWork work, global const
 }
 
 // sample highest
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global int *faults, global uchar *results) {
@@ -2111,6 +2162,7 @@ kernel void sample_of_highest(const KoshiBox box, const KoshiWork work, global c
 }
 
 // sample arrival
+// tsunami.koshi:90: write("maps", depth = h, uplift, highest, arrival)
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global const float *restrict arrival,
     global int *faults, global uchar *results) {
@@ -2132,6 +2184,7 @@ kernel void sample_of_arrival(const KoshiBox box, const KoshiWork work, global c
 }
 
 // sample floor(arrival / band) * band / 60
+// tsunami.koshi:93: plot("arrival", floor(arrival / band) * band / 60, title = "Arrival time", label = ...
 __attribute__((reqd_work_group_size(64, 4, 1)))
 kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const struct sample_of_arrival_given given,
     global const float *restrict arrival, global int *faults, global uchar *results) {
@@ -2153,6 +2206,7 @@ kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const 
 }
 
 // max highest
+// tsunami.koshi:95: highest = grid.max(highest), gauges = gauge_names, gauge_highest = at_gauges(highe ...
 __attribute__((reqd_work_group_size(32, 4, 1)))
 kernel void max_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global uchar *results) {
@@ -2178,6 +2232,7 @@ kernel void max_of_highest(const KoshiBox box, const KoshiWork work, global cons
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_highest(const KoshiBox box, const KoshiWork work, global const float *restrict highest,
     global uchar *results, global const int *restrict corners) {
@@ -2194,6 +2249,7 @@ kernel void gauge_of_highest(const KoshiBox box, const KoshiWork work, global co
 }
 
 // gauge v
+// tsunami.koshi:62: fn at_gauges(v) = [grid.at(v, [wrap_longitude(gauge_lon[k], longitudes[0]), gauge_ ...
 __attribute__((reqd_work_group_size(32, 1, 1)))
 kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global const float *restrict arrival,
     global uchar *results, global const int *restrict corners) {
@@ -2210,5 +2266,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_5870c20445860eeb_tsunami(void) {
+kernel void koshi_image_7c5c87565cf05dc5_tsunami(void) {
 }
