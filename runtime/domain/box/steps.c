@@ -48,15 +48,19 @@ bool koshi_note_box_call(KoshiDomain *domain, const KoshiRegion *region, int cal
 
 static void launch_steps(KoshiDomain *domain, int index, int steps) {
     const KoshiKernel *kernel = &domain->model->kernels[index];
-    KoshiDispatch dispatch = {.work.first_step = kernel->steps - steps, .uniforms = domain->engine->queued_uniforms};
+    KoshiDispatch dispatch = koshi_cut_box(domain, kernel, &domain->box);
+    dispatch.work.first_step = kernel->steps - steps;
+    dispatch.uniforms = domain->engine->queued_uniforms;
     // A short pass does the last steps of a full one.
     if (steps < kernel->steps)
         memmove(domain->engine->queued_uniforms + kernel->uniforms * (size_t)dispatch.work.first_step,
                 domain->engine->queued_uniforms, kernel->uniforms * (size_t)steps);
     if (koshi_slides(domain, kernel))
         koshi_launch_sliding(domain, index, &dispatch);
-    else
+    else if (domain->split)
         koshi_launch_overlapped(domain, index, &dispatch);
+    else
+        koshi_launch(domain, index, &dispatch);
 }
 
 static void swap_copies(KoshiDomain *domain, const KoshiKernel *kernel) {
