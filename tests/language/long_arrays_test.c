@@ -265,3 +265,22 @@ Test(long_arrays, keys_that_params_scale_are_one_table) {
         ASSERT_NEAR(keys.at[k], wanted[k % 4], 0);
     }
 }
+
+// The first of the edges k / 4000 to lie above a value v is number floor(4000 v) + 1.
+Test(long_arrays, a_search_of_a_long_array_stays_a_loop) {
+    const char *model = scratch_write(
+        "m.koshi", "param limit = 0.3001\nconst edges = [k / 4000 for k in 0..4000]\n"
+                   "fn first_above(a, low) { var k = 0; for v in a { if v > low { return k }; k += 1 }; return -1 }\n"
+                   "fn reach(a, most) { var total = 0.0; for v in a { if total + v > most { break }; total += v }; "
+                   "return total }\n"
+                   "grid { cells = [8]; from = [0]; to = [1] }\nfield u = x + 0.0001\n"
+                   "run { report(host = first_above(edges, limit), none = first_above(edges, 4 * limit),\n"
+                   "    total = reach(edges, limit), cells = grid.sum(first_above(edges, u))) }\n");
+    RUN_KOSHI("build", model, "--portable", "--target", "cpu", "-o", scratch_path("built"));
+    cr_assert_lt(strlen(read_text(scratch_path("built/m.cl"))), 20000);
+    Outcome outcome = RUN_MODEL(model);
+    ASSERT_NEAR(report_number(outcome, "host"), 1201, 0);
+    ASSERT_NEAR(report_number(outcome, "none"), -1, 0);
+    ASSERT_NEAR(report_number(outcome, "total"), 48 * 49 / 8000.0, 1e-12);
+    ASSERT_NEAR(report_number(outcome, "cells"), 16008, 0);
+}

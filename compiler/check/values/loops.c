@@ -188,6 +188,19 @@ static bool worth_a_loop(Expr *loop, double length) {
     return length > LONG_LOOP || (length * size > UNROLL_BUDGET && !indexes_cells);
 }
 
+// Whether the run decides where the loop ends, and unrolling it would change no rounding. An unrolled power may be a
+// product, and an unrolled kernel leaves parts of its arithmetic to the host.
+static bool is_exact_search(Expr *loop) {
+    if (!loop->offset[0] || !(loop->args[3]->args[loop->offset[0] - 1]->varies & ~VARIES_STATE))
+        return false;
+    EACH (Expr, node, ir_nodes(loop)) {
+        bool rounds = node->type == TYPE_REAL && node->op >= OP_ADD && node->op <= OP_MATH && node->loops;
+        if (rounds && ((loop->varies & VARIES_CELL) || CALLS(node, "pow")))
+            return false;
+    }
+    return true;
+}
+
 Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, LoopBuilder *build, void *data,
                bool *failed) {
     bool fixed = sequence->start->op == OP_CONST && sequence->end->op == OP_CONST;
@@ -195,11 +208,16 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     *failed = false;
     int unrolled = for_particles(checker) && !checker->at.event ? LONGEST_OF_PARTICLES : ALWAYS_UNROLLED;
     bool in_const = checker->at.place == PLACE_CONST;
+    // C compilers take minutes over an unrolled search of a long array.
+    bool may_search = sequence->elements && sequence->elements->is_long && node->kind == NODE_FOR && !in_const &&
+                      constant_length(sequence) > MAX(unrolled, LONG_LOOP);
     // A fold of an array, or one in a const, has a loop of its own.
     if (sequence->elements || in_const)
         unrolled = node->kind == NODE_COMPREHENSION ? LONGEST_ARRAY : in_const ? LONGEST_EXACT : LONGEST_IN_CELLS;
-    if (level == DEEPEST_LOOPS || (fixed && constant_length(sequence) <= unrolled))
+    bool is_short = fixed && constant_length(sequence) <= unrolled;
+    if (level == DEEPEST_LOOPS || (is_short && !may_search))
         return NULL;
+    int draws = checker->draws;
     Context outer = checker->at;
     Expr *counter = counter_for(checker, node, sequence);
     checker->at.diagnostics = fixed ? diagnostics_new() : outer.diagnostics;
@@ -208,6 +226,10 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     list_truncate(outer.counters, level);
     checker->at = outer;
     *failed = !loop && !fixed;
+    if (is_short && !(loop && draws == checker->draws && is_exact_search(loop))) {
+        checker->draws = draws;
+        return NULL;
+    }
     if (loop && fixed && in_const) {
         Expr folding = *loop;
         folding.offset[1] = true;
