@@ -31,6 +31,12 @@ static Expr *spelt_data(Type type, KoshiShape shape, const Datum *values) {
     return ir_reshape(leaves, 0, shape);
 }
 
+// A mask of the zeros at the end of its bits, so a smaller mask means more digits.
+static uint64_t bits_below_lowest(Datum value) {
+    uint64_t bits = (uint64_t)value.integer;
+    return (bits & -bits) - 1;
+}
+
 Expr *ir_data(Type type, KoshiShape shape, const Datum *values) {
     enum { FIRST, LEAST, GREATEST, MOST_DIGITS, NOT_A_NUMBER, LAST, WITNESSES };
     int64_t count = koshi_shape_count(&shape);
@@ -44,8 +50,7 @@ Expr *ir_data(Type type, KoshiShape shape, const Datum *values) {
         if (real ? at->real > found[GREATEST].real || isnan(found[GREATEST].real)
                  : at->integer > found[GREATEST].integer)
             found[GREATEST] = *at;
-        if ((uint64_t)(at->integer & -at->integer) - 1 <
-            (uint64_t)(found[MOST_DIGITS].integer & -found[MOST_DIGITS].integer) - 1)
+        if (bits_below_lowest(*at) < bits_below_lowest(found[MOST_DIGITS]))
             found[MOST_DIGITS] = *at;
         if (real && isnan(at->real))
             found[NOT_A_NUMBER] = *at;
