@@ -284,3 +284,15 @@ Test(long_arrays, a_search_of_a_long_array_stays_a_loop) {
     ASSERT_NEAR(report_number(outcome, "total"), 48 * 49 / 8000.0, 1e-12);
     ASSERT_NEAR(report_number(outcome, "cells"), 16008, 0);
 }
+
+// (1 + 2^-30) (1 - 2^-30) - 1 is 0 unless the product is fused.
+Test(long_arrays, fma_applies_to_each_element) {
+    Outcome outcome =
+        RUN_MODEL(scratch_write("m.koshi", "param small = 2^-30\nconst ones = [1 for k in 0..300]\n"
+                                           "run { report(fused = sum(fma(ones + small, 1 - small, -ones)) / small^2,\n"
+                                           "    rows = fma([[1, 2], [3, 4]], [10, 100], 5)[1][0]) }\n"));
+    ASSERT_NEAR(report_number(outcome, "fused"), -300, 0);
+    ASSERT_NEAR(report_number(outcome, "rows"), 305, 0);
+    assert_failure(RUN_KOSHI("check", scratch_write("bad.koshi", "run { report(a = fma([1, 2], 1, [1, 2, 3])) }\n")), 1,
+                   "the shapes don't match");
+}

@@ -113,12 +113,20 @@ static Expr *call_classify(Checker *checker, const Node *call) {
     return values ? map_one(classify, node_child(call, 0)->text, widen(values[0], TYPE_REAL)) : NULL;
 }
 
+static Expr *fuse(const void *unused, Expr *const *scalars) {
+    (void)unused;
+    return ir_simplify((Expr){OP_FMA, TYPE_REAL, 3, .args = (Expr *[]){scalars[0], scalars[1], scalars[2]}});
+}
+
 static Expr *call_fma(Checker *checker, const Node *call) {
     Expr **values = numbers(checker, call, 3);
-    for (int k = 0; values && k < 3; k++)
-        values[k] = conform(checker, call->span, values[k], TYPE_REAL, (KoshiShape){0}, "each argument of fma");
-    return values && values[0] && values[1] && values[2] ? ir_simplify((Expr){OP_FMA, TYPE_REAL, 3, .args = values})
-                                                         : NULL;
+    for (int k = 0; values && k < 3; k++) {
+        Expr *next = values[(k + 1) % 3];
+        if (!shapes_match(values[k], next))
+            return fail(checker, call->span, "the shapes don't match: %s and %s", describe(values[k]), describe(next));
+        values[k] = widen(values[k], TYPE_REAL);
+    }
+    return values ? ir_map(fuse, NULL, 3, values) : NULL;
 }
 
 // OpenCL lacks nearbyint, which is rint in the one rounding mode that a model has.
