@@ -296,3 +296,14 @@ Test(long_arrays, fma_applies_to_each_element) {
     assert_failure(RUN_KOSHI("check", scratch_write("bad.koshi", "run { report(a = fma([1, 2], 1, [1, 2, 3])) }\n")), 1,
                    "the shapes don't match");
 }
+
+// As a loop with a state for each element, the running sum would take a C compiler minutes.
+Test(long_arrays, a_function_fills_a_long_array_one_element_at_a_time) {
+    const char *model =
+        scratch_write("m.koshi", "param scale = 2\nconst n = 1000\n"
+                                 "fn running(a) { var c = a; for k in 1..n { c[k] += c[k - 1] }; return c }\n"
+                                 "run { report(total = sum(running([scale * k for k in 0..n]))) }\n");
+    RUN_KOSHI("build", model, "--portable", "--target", "cpu", "-o", scratch_path("built"));
+    cr_assert_null(strstr(read_text(scratch_path("built/m.c")), "== 500 ?"));
+    ASSERT_NEAR(report_number(RUN_MODEL(model), "total"), 999.0 * 1000 * 1001 / 3, 0);
+}

@@ -6,6 +6,7 @@ enum {
     LONG_LOOP = 64,
     LONGEST_OF_PARTICLES = 1024, // unrolled, so that surfaces can be derived from it
     UNROLL_BUDGET = 2000,        // nodes
+    NODES_FOR_A_CHOICE = 32,     // that cost a C compiler as much
     DEEPEST_LOOPS = 30,
     LONGEST_EXACT = 1 << 17, // up to this size, a constant is what its elements or turns give one by one
 };
@@ -177,28 +178,42 @@ Expr *loop_result(Expr *loop, Expr *like, int first) {
     return ir_reshape(results, 0, shape);
 }
 
-// Unrolling folds constants and keeps a cell's arrays in registers; a loop keeps long or heavy code small.
-static bool worth_a_loop(Expr *loop, double length) {
-    if (!loop->varies && !loop->loops)
-        return length > LONGEST_FOLDED;
-    int size = nodes_in_loop(loop, loop->integer);
-    bool indexes_cells = false;
-    EACH (Expr, node, ir_nodes(loop))
-        indexes_cells |= node->op == OP_PICK && (node->args[0]->varies & (VARIES_CELL | VARIES_STATE));
-    return length > LONG_LOOP || (length * size > UNROLL_BUDGET && !indexes_cells);
-}
-
-// Whether the run decides where the loop ends, and unrolling it would change no rounding. An unrolled power may be a
-// product, and an unrolled kernel leaves parts of its arithmetic to the host.
-static bool is_exact_search(Expr *loop) {
-    if (!loop->offset[0] || !(loop->args[3]->args[loop->offset[0] - 1]->varies & ~VARIES_STATE))
-        return false;
+// An unrolled power may be a product, and an unrolled kernel leaves parts of its arithmetic to the host.
+static bool rounds_as_unrolled(Expr *loop) {
     EACH (Expr, node, ir_nodes(loop)) {
         bool rounds = node->type == TYPE_REAL && node->op >= OP_ADD && node->op <= OP_MATH && node->loops;
         if (rounds && ((loop->varies & VARIES_CELL) || CALLS(node, "pow")))
             return false;
     }
     return true;
+}
+
+static bool is_search(const Expr *loop) {
+    return loop->offset[0] && (loop->args[3]->args[loop->offset[0] - 1]->varies & ~VARIES_STATE);
+}
+
+// A turn that assigns one element chooses a value for every element, unless it is unrolled and so knows the index.
+static bool is_smaller_unrolled(const Expr *loop, double length, int size) {
+    int choices = 0;
+    for (int k = 0; k < loop->args[3]->count; k++) {
+        const Expr *next = loop->args[3]->args[k];
+        choices += next->op == OP_SELECT && !next->args[0]->varies && next->args[0]->loops == 1U << loop->integer;
+    }
+    // Each choice is three nodes: the state, the test and the choice itself.
+    return choices > LONG_LOOP && length * MAX(size - 3 * choices, 1) < (double)NODES_FOR_A_CHOICE * choices;
+}
+
+// Unrolling folds constants and keeps a cell's arrays in registers; a loop keeps long or heavy code small.
+static bool worth_a_loop(Expr *loop, double length) {
+    if (!loop->varies && !loop->loops)
+        return length > LONGEST_FOLDED;
+    int size = nodes_in_loop(loop, loop->integer);
+    if (!(loop->varies & VARIES_CELL) && is_smaller_unrolled(loop, length, size) && rounds_as_unrolled(loop))
+        return false;
+    bool indexes_cells = false;
+    EACH (Expr, node, ir_nodes(loop))
+        indexes_cells |= node->op == OP_PICK && (node->args[0]->varies & (VARIES_CELL | VARIES_STATE));
+    return length > LONG_LOOP || (length * size > UNROLL_BUDGET && !indexes_cells);
 }
 
 Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, LoopBuilder *build, void *data,
@@ -226,7 +241,7 @@ Expr *try_loop(Checker *checker, const Node *node, const Sequence *sequence, Loo
     list_truncate(outer.counters, level);
     checker->at = outer;
     *failed = !loop && !fixed;
-    if (is_short && !(loop && draws == checker->draws && is_exact_search(loop))) {
+    if (is_short && !(loop && draws == checker->draws && is_search(loop) && rounds_as_unrolled(loop))) {
         checker->draws = draws;
         return NULL;
     }
