@@ -160,6 +160,10 @@ void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, siz
 
 // A GPU would send each value to the host by itself, so the device first puts them side by side.
 void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t count, void *host) {
+    if (buffer->whole) { // PoCL 3.1 crashes on a rectangular copy from a sub-buffer.
+        koshi_copy_rows(buffer, offset, pitch, size, count, host, false);
+        return;
+    }
     KoshiQueue *queue = buffer->queue;
     const size_t origin[3] = {offset % pitch, offset / pitch, 0}, start[3] = {0}, region[3] = {size, count, 1};
     koshi_grow(queue, &queue->gathered, size * count);
