@@ -362,14 +362,15 @@ static bool has_new_scale(KoshiRun *run, Watched *watched) {
     return false;
 }
 
-// An inspection takes a copy for each value of a cell, so a wide stencil's is as dear as a large grid's.
+// An inspection takes a copy for each value of a cell, and on a refined grid for each spot too. So there, and for a
+// wide stencil, it is as dear as on a large grid.
 static bool puts_off_inspection(const KoshiRun *run, const Watched *watched) {
     enum { MANY_VALUES = 256 };
     int values = 0;
     for (int k = 0; k < watched->watch->term_count; k++)
         values += watched->watch->terms[k].kind == KOSHI_TERM_FIELD;
-    bool is_dear = watched->domain->cells >= KOSHI_SMALL_GRID || values > MANY_VALUES ||
-                   watched->watch->outcome_count > MANY_VALUES;
+    bool is_dear = watched->domain->cells >= KOSHI_SMALL_GRID || !watched->domain->operations->read_strided ||
+                   values > MANY_VALUES || watched->watch->outcome_count > MANY_VALUES;
     return run->turns->in_run_block && is_dear &&
            (double)run->engine->cell_updates * watched->watch->term_count < terms_that_dwarf_an_inspection;
 }
