@@ -409,6 +409,12 @@ static void seek_switched_regions(KoshiRun *run, Watched *watched) {
     }
 }
 
+// On a large grid, only initial values with suspect extremes earn an inspection before the end of a short run.
+static bool is_worth_an_early_look(KoshiRun *run, const Watched *watched) {
+    const KoshiSpots *spots = watched->spots;
+    return koshi_highest_of_ranks(run->ranks, !spots->is_large || spots->count > spots->spread);
+}
+
 // Takes in the calls since a watch was last looked at, if they are many or their host values are new. A query that
 // was made once can be inspected only while the fields are as it saw them.
 static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
@@ -424,7 +430,8 @@ static void catch_up(KoshiRun *run, Watched *watched, bool again, bool at_end) {
         seek_switched_regions(run, watched);
     bool is_due = at_end ? watched->calls >= 2 * watched->inspected_at
                          : watched->calls >= 4 * watched->inspected_at &&
-                               (!watched->inspected_at || !puts_off_inspection(run, watched));
+                               ((!watched->inspected_at && is_worth_an_early_look(run, watched)) ||
+                                !puts_off_inspection(run, watched));
     if (again || is_new || is_due)
         inspect(run, watched);
 }
