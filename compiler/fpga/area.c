@@ -100,7 +100,7 @@ Area area_of_kernel(const Kernel *kernel) {
                                   : area_of_plain_kernel(kernel);
 }
 
-// cl/halo.cl loads a parcel, and copies values of four widths. cl/wrap.cl has a kernel for each width.
+// cl/halo.cl loads a box to copy, and copies values of four widths. cl/wrap.cl has a kernel for each width.
 Area area_of_halo_kernels(const Program *program) {
     Margins margins = margins_of(program, &program->model->grid);
     return area_plus(margins.has_halo ? area_of_ports(9, 32) : (Area){0}, area_of_ports(2, 32), margins.wraps ? 4 : 0);
