@@ -3,6 +3,7 @@
 #include "device/queue.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { HUGE_PAGE = 2 << 20, STAGGER = 35 * 128, FILL_BYTES = 16 };
@@ -26,17 +27,28 @@ static void CL_CALLBACK free_pages(cl_mem buffer, void *pages) {
 
 // On a CPU, a stencil's many streams would miss the TLB in small pages. Buffers start at different places in a huge
 // one, or the same cell of each would fall in the same set of the cache.
-static cl_mem in_huge_pages(KoshiQueue *queue, size_t size, cl_int *code) {
-    size_t start = queue->huge_buffers_made++ % 32 * STAGGER,
+static cl_mem in_huge_pages(KoshiBuffer *buffer, cl_int *code) {
+    KoshiQueue *queue = buffer->queue;
+    size_t size = buffer->size, start = queue->huge_buffers_made++ % 32 * STAGGER,
            whole = (start + size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
     void *pages = koshi_need(queue->scope, aligned_alloc(HUGE_PAGE, whole));
     madvise(pages, whole, MADV_HUGEPAGE);
-    cl_mem buffer = clCreateBuffer(queue->context, CL_MEM_USE_HOST_PTR, size, (char *)pages + start, code);
+    if (size > queue->device->largest_object && size <= queue->device->largest_buffer) {
+        buffer->oversized = (char *)pages + start;
+        size = HUGE_PAGE;
+    }
+    cl_mem handle = clCreateBuffer(queue->context, CL_MEM_USE_HOST_PTR, size, (char *)pages + start, code);
     if (*code == CL_SUCCESS)
-        clSetMemObjectDestructorCallback(buffer, free_pages, pages);
+        clSetMemObjectDestructorCallback(handle, free_pages, pages);
     else
         free(pages);
-    return buffer;
+    return handle;
+}
+
+// The driver knows only the start of an oversized buffer, so the host fills and copies it, between kernels.
+static char *idle_pages(const KoshiBuffer *buffer, size_t offset) {
+    koshi_finish(buffer->queue);
+    return buffer->oversized + offset;
 }
 
 static KoshiBuffer *create(KoshiQueue *queue, cl_mem_flags flags, size_t size, const void *contents) {
@@ -47,7 +59,7 @@ static KoshiBuffer *create(KoshiQueue *queue, cl_mem_flags flags, size_t size, c
     queue->buffers = buffer;
     cl_int code;
     buffer->handle = !flags && queue->device->cpu && size >= HUGE_PAGE / 2
-                         ? in_huge_pages(queue, size, &code)
+                         ? in_huge_pages(buffer, &code)
                          : clCreateBuffer(queue->context, flags, size, (void *)contents, &code);
     koshi_check_cl(queue, code, "allocating memory");
     return buffer;
@@ -55,6 +67,12 @@ static KoshiBuffer *create(KoshiQueue *queue, cl_mem_flags flags, size_t size, c
 
 static void fill(const KoshiBuffer *buffer, const void *word, size_t word_size, size_t offset, size_t size) {
     KoshiQueue *queue = buffer->queue;
+    if (buffer->oversized) {
+        char *pages = idle_pages(buffer, offset);
+        for (size_t done = 0; done < size; done += word_size)
+            memcpy(pages + done, word, word_size);
+        return;
+    }
     koshi_check_cl(queue,
                    clEnqueueFillBuffer(queue->commands, buffer->handle, word, word_size, offset, size, 0, NULL, NULL),
                    "filling memory");
@@ -62,10 +80,12 @@ static void fill(const KoshiBuffer *buffer, const void *word, size_t word_size, 
 
 // Zeroing also makes a lazy driver allocate the memory now, rather than in a timed launch.
 KoshiBuffer *koshi_allocate(KoshiQueue *queue, size_t size, const void *contents) {
-    if (contents)
+    if (contents && size <= queue->device->largest_object)
         return create(queue, CL_MEM_COPY_HOST_PTR, size, contents);
     KoshiBuffer *buffer = create(queue, 0, (size + FILL_BYTES - 1) / FILL_BYTES * FILL_BYTES, NULL);
     fill(buffer, (char[FILL_BYTES]){0}, FILL_BYTES, 0, buffer->size);
+    if (contents)
+        koshi_write_buffer(buffer, 0, size, contents);
     return buffer;
 }
 
@@ -122,6 +142,10 @@ void koshi_store_int(const KoshiBuffer *buffer, size_t offset, int32_t value) {
 }
 
 void koshi_copy_buffer(const KoshiBuffer *to, size_t offset, const KoshiBuffer *from) {
+    if (to->oversized) {
+        koshi_read_buffer(from, 0, from->size, idle_pages(to, offset));
+        return;
+    }
     cl_int code =
         clEnqueueCopyBuffer(to->queue->commands, from->handle, to->handle, 0, offset, from->size, 0, NULL, NULL);
     koshi_check_cl(to->queue, code, "copying memory");
@@ -129,6 +153,11 @@ void koshi_copy_buffer(const KoshiBuffer *to, size_t offset, const KoshiBuffer *
 
 // A kernel that has failed often shows only in the next copy that waits for it.
 static void copy(const KoshiBuffer *buffer, size_t offset, size_t size, void *host, bool to_device, cl_bool waits) {
+    if (buffer->oversized) {
+        char *pages = idle_pages(buffer, offset);
+        memcpy(to_device ? pages : host, to_device ? host : pages, size);
+        return;
+    }
     cl_command_queue commands = buffer->queue->commands;
     cl_int code = to_device ? clEnqueueWriteBuffer(commands, buffer->handle, waits, offset, size, host, 0, NULL, NULL)
                             : clEnqueueReadBuffer(commands, buffer->handle, waits, offset, size, host, 0, NULL, NULL);
@@ -149,6 +178,11 @@ void koshi_write_buffer(const KoshiBuffer *buffer, size_t offset, size_t size, c
 
 void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t rows, void *host,
                      bool to_device) {
+    if (buffer->oversized) {
+        for (size_t row = 0; row < rows; row++)
+            copy(buffer, offset + row * pitch, size, (char *)host + row * size, to_device, CL_TRUE);
+        return;
+    }
     cl_command_queue commands = buffer->queue->commands;
     const size_t origin[3] = {offset % pitch, offset / pitch, 0}, start[3] = {0}, region[3] = {size, rows, 1};
     cl_int code = to_device ? clEnqueueWriteBufferRect(commands, buffer->handle, CL_TRUE, origin, start, region, pitch,
@@ -158,9 +192,9 @@ void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, siz
     koshi_check_cl(buffer->queue, code, "copying memory");
 }
 
-// A GPU would send each value to the host by itself, so the device first puts them side by side.
+// A GPU would send each value to the host by itself, so it first puts them side by side. A CPU gains nothing by that.
 void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, size_t size, size_t count, void *host) {
-    if (buffer->whole) { // PoCL 3.1 crashes on a rectangular copy from a sub-buffer.
+    if (buffer->queue->device->cpu) {
         koshi_copy_rows(buffer, offset, pitch, size, count, host, false);
         return;
     }

@@ -34,7 +34,7 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
         .argument_bytes = (int)property(id, CL_DEVICE_MAX_PARAMETER_SIZE),
         .alignment = (int)property(id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8,
         .memory = property(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-        .largest_buffer = property(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        .largest_object = property(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .local_memory = property(id, CL_DEVICE_LOCAL_MEM_SIZE),
         .cache = property(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
     };
@@ -45,6 +45,11 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
     device.emulated = device.fpga && strstr(device.platform, "Emulation");
     if (strstr(device.platform, "NVIDIA"))
         device.nvidia_generation = (int)property(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+    // NVIDIA's driver reports a quarter of the card as its limit, but does not enforce that. PoCL does enforce its
+    // limit, but a CPU's kernels work in the host's own pages, which may go on beyond a memory object.
+    device.largest_object = device.nvidia_generation ? device.memory : device.largest_object;
+    bool uses_host_pages = device.cpu && strstr(device.platform, "Portable Computing Language");
+    device.largest_buffer = uses_host_pages ? device.memory : device.largest_object;
     return device;
 }
 

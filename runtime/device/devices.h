@@ -20,7 +20,8 @@ typedef struct {
     int units, megahertz;
     int largest_group, argument_bytes;
     int alignment; // of a part of a buffer, in bytes
-    uint64_t memory, largest_buffer, local_memory, cache;
+    uint64_t memory, local_memory, cache;
+    uint64_t largest_buffer, largest_object; // that Koshi can make, and that the driver makes as one memory object
 } KoshiDevice;
 
 // Fails, saying what to install, if there are none. Koshi's own copy of the FPGA emulator is slow to load, so it is

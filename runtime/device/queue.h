@@ -52,6 +52,7 @@ typedef struct KoshiBuffer {
     uint64_t whole;  // the serial of the buffer that this is a part of, or 0
     size_t offset;   // in that buffer
     void *mapped;
+    char *oversized; // its host pages, if they go on beyond its memory object
     struct KoshiBuffer *next, **link;
     cl_mem handle;
 } KoshiBuffer;

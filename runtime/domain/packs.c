@@ -64,7 +64,7 @@ static void move_fields(KoshiEngine *engine) {
         int number = end;
         size_t size = 0;
         while (end < count && (!size || (size <= total / USUAL_BANKS &&
-                                         size + room_of_copy(engine, end) <= engine->queue->device->largest_buffer)))
+                                         size + room_of_copy(engine, end) <= engine->queue->device->largest_object)))
             size += room_of_copy(engine, end++);
         banks[bank] = size ? koshi_allocate(engine->queue, size, NULL) : NULL;
         for (size_t offset = 0; number < end; offset += room_of_copy(engine, number++))

@@ -153,3 +153,27 @@ Test(lattice, streaming_in_place_saves_a_copy_and_changes_no_bit) {
     cr_expect_lt(json_node_get_int(outcome_member(in_place, "bytes.fields")),
                  json_node_get_int(outcome_member(apart, "bytes.fields")) * 6 / 10);
 }
+
+static const char large_array[] =
+    "const width = 40\n"
+    "param resume = false\n"
+    "grid { cells = [2000, 1000]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+    "field f = [k + ix for k in 0..width]\n"
+    "stencil shift { f' = f@[1, 0] }\n"
+    "run {\n"
+    "    if resume { load(\"state\") }\n"
+    "    advance(steps = 2) { shift() }\n"
+    "    save(\"state\")\n"
+    "    report(corner = grid.at(f[width - 1], [1 - dx / 2, 1 - dy / 2]), total = grid.sum(f[width - 1]))\n"
+    "}\n";
+
+// With 1 GB, PoCL allows a memory object 268 MB, and the field takes 320.
+Test(lattice, an_array_field_may_be_larger_than_the_drivers_largest_object) {
+    g_setenv("POCL_MEMORY_LIMIT", "1", TRUE);
+    const char *model = scratch_write("large.koshi", large_array);
+    for (int steps = 2; steps <= 4; steps += 2) {
+        Outcome outcome = RUN_MODEL(model, "--target", "cpu", "--set", steps > 2 ? "resume=true" : "resume=false");
+        ASSERT_NEAR(report_number(outcome, "corner"), 39 + steps - 1, 1e-6);
+        cr_expect_eq(report_number(outcome, "total"), 2000 * 1000 * (39 + 999.5));
+    }
+}

@@ -79,7 +79,7 @@ static int changes_of_colour(const char *outlines) {
 // Each finer level has four times the blocks.
 static void expect_frames_to_outlast_a_full_device(void) {
     g_setenv("POCL_MEMORY_LIMIT", "1", TRUE);
-    Outcome outcome = RUN_KOSHI("run", FRAMES, "--target", "cpu", "--set", "levels=7", "--set", "flood=0.5", "-o",
+    Outcome outcome = RUN_KOSHI("run", FRAMES, "--target", "cpu", "--set", "levels=8", "--set", "flood=0.5", "-o",
                                 scratch_path("out"));
     assert_failure(outcome, 1, "at step 2 the mesh has outgrown the device: ");
     assert_failure(outcome, 1, " blocks of 16 cells need ");
