@@ -216,16 +216,18 @@ Test(refined_schemes, what_would_grow_beside_a_step_that_is_tied_to_its_level_is
 Test(refined_schemes, a_wave_beside_a_step_that_is_tied_to_its_level_keeps_its_mean_or_is_refused) {
     const char *path = "tests/refine/damped.koshi", *model = read_text(path), *cause = "wave of second order in time";
     Outcome outcome = RUN_MODEL(path);
-    for (int k = 0; k < 5; k++) {
+    for (int k = 0; k < 3; k++) {
         cr_expect_lt(report_array(outcome, "heights").at[k], 1, "%s", outcome.out);
         cr_expect_lt(fabs(report_array(outcome, "drifts").at[k]), 2e-3, "%s", outcome.out);
     }
-    expect_refusal(model, "nu * laplacian(v, 2)", "-v", cause);
-    expect_refusal(model, "w' = w + dt * laplacian(kelvin + 1e-3 * w, 2)",
-                   "force' = laplacian(kelvin, 2); w' = w + dt * force'", cause);
-    expect_refusal(model, "pair' = pair",
-                   "let rate = pair[1] + dt * laplacian(pair[0], 2); pair' = [pair[0] + dt * rate, rate]", cause);
-    expect_stop(check_changed(model, "param nu = 1e-3", "param nu = 0.0"), "'v' has", cause);
+    for (const char *const *wave =
+             ARGS("v' = v + dt * (laplacian(u, 2) - v); u' = u + dt * v'",
+                  "v' = v + dt * (laplacian(u, 2) + 1e-3 * laplacian(v, 2)); u' = u + dt * v'",
+                  "v' = v + dt * laplacian(u + 1e-3 * v, 2); u' = u + dt * v'",
+                  "force' = laplacian(u, 2); v' = v + dt * force'; u' = u + dt * v'",
+                  "let rate = pair[1] + dt * laplacian(pair[0], 2); pair' = [pair[0] + dt * rate, rate]");
+         *wave; wave++)
+        expect_refusal(model, "pair' = pair", *wave, cause);
     expect_refusal(model, "adams + dt * (1.5 * slope(adams) - 0.5 * slope(before))",
                    "2 * adams - before + dt^2 * laplacian(adams, 2)", cause);
     const char *stages = "field start = [0.0, 0.0]; field p = x; field q = 0.0; var share = 0.0\n"

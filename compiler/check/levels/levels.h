@@ -62,7 +62,7 @@ bool has_own_transfer(Checker *checker, const Field *field); // a `finer` or a `
 
 typedef struct {
     List *waves, *multistep; // fields
-    List *undamped; // the velocities of waves of second order in time, if they take no differences of themselves
+    List *velocities;        // of waves of second order in time, unless stages show in their differences
 } Oscillations;
 
 Map *lasting_fields(const Model *model, const List *calls); // fields that still feed themselves as dt goes to 0

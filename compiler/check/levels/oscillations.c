@@ -134,6 +134,12 @@ static bool make_wave(Step *step, Expr *a, Expr *b) {
            fmax(power_in_update(step, a, a, true), power_in_update(step, b, b, true)) > 1;
 }
 
+// A viscosity gives a velocity differences of itself times dt. Runge-Kutta stages give them times a higher power.
+static bool is_velocity(Step *step, Expr *a, Expr *b) {
+    double own = power_in_update(step, a, a, true);
+    return (isinf(own) || own <= 1) && isinf(power_in_update(step, b, a, true));
+}
+
 static bool recalls(Step *step, Expr *state, Expr *history) {
     return isfinite(power_in_update(step, state, history, false) + power_in_update(step, history, state, false) +
                     power_in_update(step, state, state, true));
@@ -163,8 +169,8 @@ static void find_in_step(const Model *model, const List *calls, Oscillations *fo
             if (a != b && map_get(inputs, b) && make_wave(&step, a, b)) {
                 list_add_once(found->waves, a->ref);
                 list_add_once(found->waves, b->ref);
-                if (isinf(power_in_update(&step, a, a, true)) && isinf(power_in_update(&step, b, a, true)))
-                    list_add_once(found->undamped, a->ref);
+                if (is_velocity(&step, a, b))
+                    list_add_once(found->velocities, a->ref);
             }
         EACH (Expr, history, histories)
             if (map_get(inputs, history) && recalls(&step, a, history))

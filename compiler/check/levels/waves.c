@@ -1,12 +1,12 @@
 // Refuses the waves that would go wrong in a model whose levels must take turns. A wave grows there if it takes a
 // difference of a new value. One of second order in time also grows if a coarse cell takes the forces of finer steps,
-// and drifts if it does not. Runge-Kutta stages and viscosity damp that growth.
+// and drifts if it does not. Runge-Kutta stages damp that growth. A viscosity does not, near the longest stable step.
 #include "check/levels/levels.h"
 
 typedef struct {
     const Model *model;
-    const List *waves, *undamped; // fields
-    List *assignments;            // of the step
+    const List *waves, *velocities; // fields
+    List *assignments;              // of the step
     Map *unshifted;
     Map *uses; // how often the step reads each node
 } Step;
@@ -67,22 +67,6 @@ static const char *late_difference(const Step *step, int at, int call_start) {
     return NULL;
 }
 
-// With the params as now set, does a displacement drive a velocity that takes no difference of itself or of a stage?
-static bool lacks_viscosity_as_set(const Step *step, const Assignment *forced) {
-    const Field *velocity = forced->field;
-    bool has_displacement = false;
-    if (list_find(step->waves, velocity) < 0 || reads_beside(likely_value(forced->written), velocity))
-        return false;
-    EACH (Assignment, other, step->assignments) {
-        if (!reads_beside(forced->written, other->field) || !reads_field(other, velocity))
-            continue;
-        if (!other->field->carried)
-            return false;
-        has_displacement |= is_partner(step, forced, other->field) && !reads_beside(other->written, velocity);
-    }
-    return has_displacement;
-}
-
 // Runge-Kutta stages assign a field in more than one way, or return to a copy of it. A repeated call does neither.
 static bool is_runge_kutta_stage(const Model *model, const Assignment *stage) {
     EACH (Assignment, other, assignments_in(timed_calls(model->run)))
@@ -93,7 +77,7 @@ static bool is_runge_kutta_stage(const Model *model, const Assignment *stage) {
     return false;
 }
 
-// As 2 * p - before does. Such a wave drifts even with viscosity.
+// As 2 * p - before does.
 static bool has_three_time_levels(const Model *model, const Assignment *assignment) {
     bool reads_present = false, reads_past = false;
     EACH (Expr, load, ir_find(without_dt(model, assignment->written), OP_LOAD)) {
@@ -107,14 +91,13 @@ static bool has_three_time_levels(const Model *model, const Assignment *assignme
 // A force may be stored in a field of its own.
 static const char *unsound_force(const Step *step, const Assignment *forced) {
     const Field *field = forced->field;
-    bool is_matched = list_length(forced->divergences);
-    EACH (Assignment, other, is_matched || list_find(step->undamped, field) < 0 ? NULL : step->assignments)
+    bool is_matched = list_length(forced->divergences), is_velocity = list_find(step->velocities, field) >= 0;
+    EACH (Assignment, other, is_velocity ? step->assignments : NULL)
         is_matched |= list_length(other->divergences) && !other->field->carried && reads_field(forced, other->field);
     if (!is_matched)
         return NULL;
-    bool is_undamped = list_find(step->undamped, field) >= 0 || lacks_viscosity_as_set(step, forced);
     bool is_unsound =
-        has_three_time_levels(step->model, forced) || (is_undamped && !is_runge_kutta_stage(step->model, forced));
+        has_three_time_levels(step->model, forced) || (is_velocity && !is_runge_kutta_stage(step->model, forced));
     return is_unsound ? "has a wave of second order in time, which would grow or drift" : NULL;
 }
 
@@ -122,7 +105,7 @@ void refuse_waves_in_turns(Checker *checker, const List *calls, Oscillations fou
     List *assignments = assignments_in(calls), *values = list_new();
     EACH (Assignment, assignment, assignments)
         list_add(values, assignment->written);
-    Step step = {checker->model, found.waves, found.undamped,
+    Step step = {checker->model, found.waves, found.velocities,
                  assignments,    map_new(),   ir_use_counts(ir_array_of(values))};
     int at = 0;
     EACH (Stmt, call, calls) {
