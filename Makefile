@@ -32,7 +32,7 @@ COMPILER := $(call objects,compiler/*/*.c compiler/*/*/*.c) $(BUILD)/compiler/sy
 TESTS := $(call objects,tests/*/*.c)
 SOURCES := $(wildcard compiler/*/*.[ch] compiler/*/*/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[ch] tests/*/*.[ch] \
                       tests/*/*/*.c bench/peers/*.[ch] fuzz/*.c dsl/examples/*/*.c)
-KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl)
+KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl bench/peers/cuda/*)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
 # Of the models that the examples in C include.

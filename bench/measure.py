@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -102,6 +103,14 @@ class Bench:
             libraries = ["build/libkoshi.a", "-lOpenCL", "-lm"]
             output_of("gcc", *flags, *includes, PEERS / f"{name}.c", *libraries, "-o", program)
         return json_from(program, *arguments)
+
+    def cuda_peer(self, name: str, **macros: object) -> Json | None:
+        """Builds and runs peers/cuda/NAME.cu, if the device is NVIDIA's and there is a compiler."""
+        if "NVIDIA" not in self.description or not shutil.which("nvcc"):
+            return None
+        defines = [f"-D{macro}={value}" for macro, value in macros.items()]
+        output_of("nvcc", "-O3", "-arch=native", *defines, PEERS / f"cuda/{name}.cu", "-o", self.scratch / name)
+        return json_from(self.scratch / name)
 
     @cached_property
     def copy_bandwidth(self) -> float:

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 
-from measure import PEERS, Bench, Json, Row, json_from
+from measure import PEERS, Bench, Json, Row, check_agreement, json_from
 
 MODELS = {"takeda": "bench/models/takeda.koshi", "c5g7": "bench/models/c5g7_bare.koshi"}
 CPU_HISTORIES, BATCHES = 20000, 120
 DISCARD = {"takeda": 20, "c5g7": 50}  # as in the models
+MCX = 267.0  # M photons/s on an H100, for cube60 (pmcx 0.8.1)
 WITH_PIN_POWERS = "dsl/examples/c5g7.koshi"
 
 
@@ -26,7 +27,23 @@ def openmc_rows(title: str, theirs: Json, ours: Json) -> Iterator[Row]:
     yield Row(f"{title}: 1 / (variance of k x time)", merits[0], "million/s", peer, merits[1])
 
 
+def voxel_rows(bench: Bench) -> Iterator[Row]:
+    name, peer = ("MCX on an H100, not run here", MCX) if bench.on_gpu else ("", None)
+    for tracking in "delta", "surface":
+        ours = bench.koshi("bench/models/cube60.koshi", tracking=tracking, histories=10**7 if bench.on_gpu else 50000)
+        check_agreement("cube60", ours["report"]["absorbed"], 0.1769, 0.01)
+        yield Row(f"cube60, {tracking} tracking", rate(ours), "M histories/s", name, peer, ours["schedule"])
+
+
+def small_batch_row(bench: Bench) -> Row:
+    batches = 1000 if bench.on_gpu else BATCHES
+    ours = bench.koshi(MODELS["takeda"], histories=10000, batches=batches)
+    return Row("takeda, 10000 histories a batch", 1e6 * ours["seconds"]["compute"] / batches, "µs a batch")
+
+
 def rows(bench: Bench) -> Iterator[Row]:
+    yield from voxel_rows(bench)
+    yield small_batch_row(bench)
     histories = 2560000 if bench.on_gpu else CPU_HISTORIES
     python = os.environ.get("OPENMC_PYTHON")
     for case, model in MODELS.items():

@@ -4,8 +4,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import commands
 import compiler
 import flow
+import kernels
 import particles
 import projection
 import ranks
@@ -18,10 +20,13 @@ from measure import Bench, Row
 GROUPS = {
     "stencils": stencils.rows,
     "waves": stencils.devito_rows,
+    "kernels": kernels.rows,
     "particles": particles.rows,
     "rays": rays.rows,
     "lattice": flow.lattice_rows,
     "refined": flow.refined_rows,
+    "commands": commands.small_rows,
+    "large": commands.large_rows,
     "compiler": compiler.rows,
     "ranks": ranks.rows,
     "projection": projection.rows,
