@@ -24,6 +24,8 @@ typedef struct Field {
     bool assigned; // by some stencil
     bool unsteady; // by a stencil that is called in a loop
 
+    const struct Query *reduction; // that takes its values in a fused kernel, so that they are never stored
+
     // On a refined grid
     bool carried; // a step reads it before assigning it, so it passes from step to step
     bool lags;    // it holds another field's values of the step before

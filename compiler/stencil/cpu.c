@@ -3,6 +3,7 @@
 #include "stencil/cpu.h"
 
 #include "ir/algebra.h"
+#include "kernel/totals.h"
 
 static Expr *in_ring(const PieceSweep *sweep, const Stage *stage, Expr *step, Expr *plane, int element) {
     g_assert(stage);
@@ -91,6 +92,12 @@ static void copy_out(PieceSweep *sweep, List *block, const Plane *ring) {
         own = both(own, within(sweep->index[axis], sweep->first[axis], sweep->end[axis]));
     const Plane *field = &(Plane){"stored", ir_bool(true), .ends = sweep->stage};
     block = stmt_if(block, own)->body;
+    if (sweep->stage->field->reduction) {
+        sweep->index[0] = sweep->first[0];
+        add_row_to_totals(sweep->builder, block, sweep->stage->field, cell_of_plane(sweep, ring),
+                          minus(sweep->end[0], sweep->first[0]));
+        return;
+    }
     List *cells = loop_along_row(sweep, block, "ix", sweep->first[0], sweep->end[0]);
     stmt_set(cells, cell_of_plane(sweep, field), cell_of_plane(sweep, ring));
 }

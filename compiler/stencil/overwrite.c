@@ -38,6 +38,8 @@ static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
 
 // Only the piece that owns a cell may read its old value, and only until the writer comes to it, which it must do once.
 static bool may_overwrite(const Pass *pass, const Stage *writer, const Field *field) {
+    if (writer->field->reduction || field->reduction)
+        return false;
     bool written = false;
     EACH (Stage, stage, pass->stages) {
         bool in_time = !written && stage->lag <= writer->lag && has_no_rim(stage);

@@ -112,7 +112,7 @@ Pass *pass_new(const Domain *grid, const List *updates, int steps) {
         stage->step_need = stage->need;
         if (is_live(stage))
             list_add(stage->update ? pass->stages : pass->inputs, stage);
-        if (stage->output || (!stage->update && stage->read_inside))
+        if (stage->update ? stage->output && !stage->field->reduction : stage->read_inside)
             pass->bytes += field_cell_bytes(stage->field);
     }
     measure(pass, updates);

@@ -1,5 +1,6 @@
 // Kernels that sum a cell expression, or find its extremes. Each work-group leaves one total of each element.
 #include "ir/algebra.h"
+#include "kernel/totals.h"
 #include "stencil/schedules.h"
 
 enum { LONGEST_RUN = 4096, SHORTEST_RUN = 64, RUN_BYTES = 64 << 10 };
@@ -78,24 +79,13 @@ void walk_segments(Place *place, CellLoop *walk) {
 
 static Expr **declare_totals(Builder *builder, Expr *kind, int count) {
     Expr **totals = NEW_ARRAY(Expr *, count);
-    for (int k = 0; k < count; k++) {
-        Symbol *total = local_new("total", KOSHI_RECORD, 0);
-        stmt_add(builder->body, (Stmt){STMT_DECLARE, .symbol = total, .text = "KoshiTotal"});
-        totals[k] = ir_address(ir_symbol(total));
-        stmt_do(builder->body, IR_CALL(HELPER_TOTAL_CLEAR, totals[k], kind));
-    }
+    for (int k = 0; k < count; k++)
+        totals[k] = declare_total(builder->body, kind);
     return totals;
 }
 
 static const char *name_of(Type type) {
     return type == KOSHI_I32 ? "int" : type == KOSHI_F32 ? "float" : "double";
-}
-
-static Expr *add_to_total(Expr *total, Expr *kind, Expr *value, Expr *cell_number) {
-    if (value->type == KOSHI_I32)
-        return IR_CALL(HELPER_TOTAL_ADD_INT, total, kind, value);
-    HelperId adder = value->type == KOSHI_F32 ? HELPER_TOTAL_ADD_FLOAT : HELPER_TOTAL_ADD_DOUBLE;
-    return IR_CALL(adder, total, kind, value, cell_number);
 }
 
 static void add_one_by_one(const CellLoop *walk, Expr *values, Expr **totals, Expr *kind) {
@@ -169,7 +159,7 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
         kernel->group[1] = 4;
     }
     int count = code.values->count;
-    Expr *kind = ir_member((Member[]){TOTAL_SUM, TOTAL_MIN, TOTAL_MAX}[query]);
+    Expr *kind = total_kind(query);
     Symbol *shared = local_new("totals", KOSHI_RECORD, (int64_t)kernel->group[0] * kernel->group[1]);
     stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = shared, .text = "KoshiTotal"});
     if (count > MOST_NAMED_TOTALS && !longest_run(builder, code.values)) {

@@ -2,6 +2,7 @@
 #include "stencil/registers.h"
 
 #include "ir/algebra.h"
+#include "kernel/totals.h"
 
 static Patch own_patch(const RegisterTile *registers) {
     return (Patch){{0, 0}, {registers->pipeline->cells[0], registers->pipeline->cells[1]}};
@@ -302,9 +303,18 @@ void registers_run_phases(RegisterTile *registers, List *block, bool interior) {
         stmt_add(block, (Stmt){.kind = STMT_BARRIER});
 }
 
+static void reduce_output(RegisterTile *registers, List *block, const Stage *stage) {
+    block = loop_over(registers, block, own_patch(registers));
+    Expr *in_row = is_below(plus(registers->first[0], registers->at[0]), registers->builder->extent[0]);
+    block = stmt_if(block, both(is_stored(registers, stage), in_row))->body;
+    add_to_totals(registers->builder, block, stage->field, whole_cell(registers, stage));
+}
+
 void registers_store_outputs(RegisterTile *registers, List *block, const List *stages) {
     EACH (Stage, stage, stages)
-        if (stage->output)
+        if (stage->field->reduction)
+            reduce_output(registers, block, stage);
+        else if (stage->output)
             store_output(registers, block, stage);
 }
 

@@ -1,6 +1,7 @@
 // Overlapped tiles in local memory (Tanida et al. 2012). A work-group computes each stage on its tile and as much
 // of a rim as later stages read, so a whole pass is one kernel and only its last values reach global memory.
 #include "ir/algebra.h"
+#include "kernel/totals.h"
 #include "stencil/schedules.h"
 
 #include <math.h>
@@ -266,7 +267,9 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
     // A fault that is kept until the kernel ends costs a large stencil a quarter more registers.
     if (!ir_is(stage->update->code.fault, 0))
         builder->fault = stmt_variable(body, "fault", KOSHI_I32);
-    if (stage->local_tile || stage->output)
+    if (stage->field->reduction)
+        add_to_totals(builder, body, stage->field, stage_values(stage, &place));
+    else if (stage->local_tile || stage->output)
         stmt_set(body, all_elements(&place, stage, stage->local_tile), stage_values(stage, &place));
     stage_fault(stage, &place, body, tiling->home ? both(own, tiling->home->is_right) : own);
     if (stage->local_tile && stage->output)

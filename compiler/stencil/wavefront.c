@@ -27,6 +27,7 @@ static void size_rings(Pass *pass, Wavefront *wave, int steps) {
         }
     EACH (Stage, stage, pass->stages) {
         Ring *ring = stage->ring;
+        ring->read_within_step |= stage->field->reduction != NULL; // its totals take each row from the ring
         for (int element = 0; element < field_elements(stage->field); element++) {
             int *depth = &ring->depths[element];
             *depth = MAX(*depth, steps > 1 || !stage->output || ring->read_within_step);

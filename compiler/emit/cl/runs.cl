@@ -1,7 +1,7 @@
 // Adds the values of a run of cells, as if one by one. With the largest known first, the bins stand still and the
 // values go through in vectors.
-#define KOSHI_ADD_RUN(Real, Bits, magnitude)                                                                           \
-    static void koshi_total_add_##Real##s(KoshiTotal *total, int kind, const Real *values, int count, long first) {    \
+#define KOSHI_ADD_RUN(name, space, Real, Bits, magnitude)                                                              \
+    static void name(KoshiTotal *total, int kind, space const Real *values, int count, long first) {                   \
         Bits least = magnitude, most = ~magnitude;                                                                     \
         KOSHI_TRY_VECTORS                                                                                              \
         for (int k = 0; k < count; k++) {                                                                              \
@@ -31,7 +31,14 @@
 #define KOSHI_TRY_VECTORS
 #endif
 
-KOSHI_ADD_RUN(float, int, INT_MAX)
+KOSHI_ADD_RUN(koshi_total_add_floats, private, float, int, INT_MAX)
+KOSHI_ADD_RUN(koshi_total_add_float_row, global, float, int, INT_MAX)
 #ifdef cl_khr_fp64
-KOSHI_ADD_RUN(double, long, LONG_MAX)
+KOSHI_ADD_RUN(koshi_total_add_doubles, private, double, long, LONG_MAX)
+KOSHI_ADD_RUN(koshi_total_add_double_row, global, double, long, LONG_MAX)
 #endif
+
+static void koshi_total_add_int_row(KoshiTotal *total, int kind, global const int *values, int count, long first) {
+    for (int k = 0; k < count; k++)
+        koshi_total_add_int(total, kind, values[k]);
+}
