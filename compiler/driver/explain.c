@@ -4,6 +4,14 @@
 
 #include <stdio.h>
 
+static void explain_swap(const Kernel *kernel, const Swap *swap) {
+    if (writes_next(kernel, swap->earlier))
+        printf("traded    %s takes the buffer of %s\n", swap->earlier->name, swap->field->name);
+    else
+        printf("in place  %s, over %s\n", swap->field->name,
+               swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
+}
+
 static void explain_memory(const Program *program) {
     const Domain *grid = &program->model->grid;
     List *sizes = list_new();
@@ -22,8 +30,7 @@ static void explain_memory(const Program *program) {
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     EACH (Kernel, kernel, program->kernels)
         EACH (Swap, swap, kernel->swaps)
-            printf("in place  %s, over %s\n", swap->field->name,
-                   swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
+            explain_swap(kernel, swap);
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

@@ -14,11 +14,6 @@ static Expr *in_ring(const PieceSweep *sweep, const Stage *stage, Expr *step, Ex
     return ir_address(ir_element(ring->memory, plus(start, sweep->ring_origin)));
 }
 
-const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access) {
-    return stage->overwrites ? field_argument(builder, stage->overwrites, false, access)
-                             : field_argument(builder, stage->field, stage->update, access);
-}
-
 static Expr *in_field(const PieceSweep *sweep, const Stage *stage, Expr *plane) {
     Builder *builder = sweep->builder;
     KoshiAccess access =
@@ -250,18 +245,19 @@ static List *loop_over_steps(PieceSweep *sweep, List *block) {
     return loop->body;
 }
 
-static void note_swaps(Builder *builder, const Pass *pass) {
-    EACH (Stage, stage, pass->stages)
-        if (stage->overwrites)
-            list_add(builder->kernel->swaps, NEW(Swap, stage->field, stage->overwrites));
-    list_extend(builder->program->anchored, pass->anchored);
+// What is overwritten can't be computed again, so a row's boundary cells must lie in vectors.
+static bool stores_once(const Pass *pass, const Stage *writer) {
+    return can_end_in_vectors(writer->update) && reads_before_storing(pass, writer);
 }
 
 Pass *pass_for_cpu(const Region *region, const Schedule *schedule) {
     Pass *pass = pass_new(region->over, region->updates, 1);
     read_zeros_from_padding(pass, schedule);
-    if (schedule->steps == 1 && schedule->inplace != NO)
-        plan_overwriting(pass, streamed_axis(region->over));
+    if (schedule->steps == 1 && schedule->inplace != NO) {
+        trade_buffers(pass);
+        pass_set_lags(pass, streamed_axis(region->over));
+        plan_overwriting(pass, stores_once);
+    }
     return pass;
 }
 
@@ -296,7 +292,6 @@ static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule)
     step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
     EACH (Stage, stage, pass->stages)
         sweep_stage(&sweep, block, stage, step_front);
-    note_swaps(builder, pass);
 }
 
 static Kernel *build_cpu(Program *program, Region *region, const Schedule *schedule) {

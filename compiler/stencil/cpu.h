@@ -40,8 +40,7 @@ typedef struct {
 
 // ---- cpu.c
 
-Expr *load_from_plane(const Place *place, const Expr *load); // the place's data is the PieceSweep
-const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access);
+Expr *load_from_plane(const Place *place, const Expr *load);      // the place's data is the PieceSweep
 Expr *cell_of_plane(const PieceSweep *sweep, const Plane *plane); // at sweep->index
 
 // ---- row.c
@@ -52,15 +51,6 @@ List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *
 bool can_end_in_vectors(const Update *update);
 void compute_row(PieceSweep *sweep, List *block, const Row *row);
 void clear_overrun(PieceSweep *sweep, List *block, const Row *row); // what its last vector stored beyond the wall
-
-// ---- overwrite.c
-
-void plan_overwriting(Pass *pass, int axis); // for a kernel of one step
-
-// ---- padding.c
-
-bool keeps_zeros_after_rows(const Field *field);
-void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
 // ---- prefetch.c
 

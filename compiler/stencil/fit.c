@@ -9,18 +9,14 @@ static int words_of(const Field *field) {
 
 // The words that a cell carries from one iteration to the next: for each element, as many as its oldest use.
 static int carried_words(const Pipeline *pipeline) {
-    Map *oldest = map_new();
     int words = 0;
-    EACH (Stage, stage, pipeline->pass->stages) {
-        EACH (Expr, load, stage_loads(stage, false)) {
-            const Stage *source = stage_source(stage, load);
-            int *ages = map_get(oldest, source), age = source->window->reloaded ? 0 : age_of(pipeline, stage, load);
-            if (!ages)
-                map_put(oldest, source, ages = NEW_ARRAY(int, field_elements(source->field)));
-            words += MAX(age - ages[load->integer], 0) * words_of(source->field);
-            ages[load->integer] = MAX(ages[load->integer], age);
+    EACH (Stage, stage, inputs_and_stages(pipeline->pass))
+        for (int element = 0; !stage->window->reloaded && element < field_elements(stage->field); element++) {
+            Ages ages = stage->window->ages[element];
+            words += is_held(stage, element)
+                         ? (ages.oldest - (stage->update ? 0 : ages.newest)) * words_of(stage->field)
+                         : 0;
         }
-    }
     return words;
 }
 

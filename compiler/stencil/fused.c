@@ -51,6 +51,8 @@ Builder *begin_fused(Program *program, const Region *region, const Pass *pass, c
     builder->kernel->steps = steps;
     builder->kernel->bytes = pass->bytes / steps;
     builder->kernel->operations = pass->operations;
+    builder->kernel->swaps = pass->swaps;
+    list_extend(program->anchored, pass->anchored);
     return builder;
 }
 

@@ -1,16 +1,21 @@
-// Where one step on a CPU can store over values that are done with. A field that is read only in its own cell takes its
-// new values itself. A field that only keeps another's values from the step before, as `before' = p` does, needs
-// no copying: the step writes p' over `before`, and the runtime then swaps the two fields' buffers.
-#include "stencil/cpu.h"
+// Decides which buffer takes each output of a pass. A field that only keeps another's earlier values, as `before' = p`
+// does, takes over that field's buffer, and nothing is copied. The new values at the head of such a chain of fields go
+// in the buffer of its tail, or in a field's own buffer if there is no chain. They overwrite the old values there if
+// those are read only in their own cell, and else go in the next copy.
+#include "stencil/schedules.h"
+
+static bool is_stored(const Stage *stage) {
+    return stage->output && !stage->field->reduction;
+}
 
 // The input that the stage hands on unchanged, if that is all it does. Such a value always fits its storage.
-static const Stage *copied_input(const Stage *stage) {
+static Stage *copied_input(const Stage *stage) {
     const Update *update = stage->update;
     int elements = field_elements(stage->field);
     if (list_length(update->loads) != elements)
         return NULL;
     Expr load = *(const Expr *)list_at(update->loads, 0);
-    const Stage *source = stage_source(stage, &load);
+    Stage *source = stage_source(stage, &load);
     bool rounds = type_bytes(load.type) < type_bytes(stage->field->storage);
     if (source->update || rounds || is_shifted(&load) || source->field->storage != stage->field->storage ||
         field_elements(source->field) != elements)
@@ -22,65 +27,96 @@ static const Stage *copied_input(const Stage *stage) {
 }
 
 static bool reads_input(const Stage *stage, const Expr *load, const Field *field) {
-    return load->ref == field && !stage_source(stage, load)->update;
+    const Stage *source = stage_source(stage, load);
+    return source->field == field && !source->update;
 }
 
-// The writer stores a cell's elements in turn.
-static bool reads_what_it_has_stored(const Stage *writer, const Field *field) {
+static bool reads_what_it_has_stored(const Stage *writer) {
     CellCode code = writer->update->code;
     for (int element = 0; element < code.values->count; element++) {
         EACH (Expr, load, ir_find(code.values->args[element], OP_LOAD))
-            if (reads_input(writer, load, field) && load->integer < element)
+            if (reads_input(writer, load, writer->home) && load->integer < element)
                 return true;
     }
     return false;
 }
 
-// Only the piece that owns a cell may read its old value, and only until the writer comes to it, which it must do once.
-static bool may_overwrite(const Pass *pass, const Stage *writer, const Field *field) {
-    if (writer->field->reduction || field->reduction)
-        return false;
+bool reads_before_storing(const Pass *pass, const Stage *writer) {
     bool written = false;
     EACH (Stage, stage, pass->stages) {
-        bool in_time = !written && stage->lag <= writer->lag && has_no_rim(stage);
-        EACH (Expr, load, stage->update->loads)
-            if (reads_input(stage, load, field) && !(in_time && !is_shifted(load)))
+        EACH (Expr, load, written || stage->lag > writer->lag ? stage_loads(stage, false) : NULL)
+            if (reads_input(stage, load, writer->home))
                 return false;
         written |= stage == writer;
     }
-    return has_no_rim(writer) && can_end_in_vectors(writer->update) && !reads_what_it_has_stored(writer, field);
+    return !reads_what_it_has_stored(writer);
 }
 
-static bool is_read_by_another(const Pass *pass, const Stage *input, const Stage *reader) {
+// Only the tile that owns a cell may read the value that is to be overwritten.
+static bool is_read_by_neighbours(const Pass *pass, const Field *field) {
     EACH (Stage, stage, pass->stages)
-        EACH (Expr, load, stage == reader ? NULL : stage->update->loads)
-            if (stage_source(stage, load) == input)
+        EACH (Expr, load, stage_loads(stage, false))
+            if (reads_input(stage, load, field) && (is_shifted(load) || !has_no_rim(stage)))
                 return true;
     return false;
 }
 
-static void swap_buffers(Pass *pass) {
-    for (int k = list_length(pass->stages) - 1; k >= 0; k--) {
-        const Stage *copy = list_at(pass->stages, k);
-        const Stage *source = copy->output && !copy->read && !copy->overwrites ? copied_input(copy) : NULL;
-        Stage *writer = source ? pass_output(pass, source->field) : NULL;
-        if (!writer || writer == copy || writer->overwrites || !is_read_by_another(pass, source, copy) ||
-            !may_overwrite(pass, writer, copy->field))
-            continue;
-        if (keeps_zeros_after_rows(copy->field) && !keeps_zeros_after_rows(writer->field))
-            continue;
-        writer->overwrites = copy->field;
-        list_add(pass->anchored, writer->field);
-        list_add(pass->anchored, copy->field);
-        pass->bytes -= field_cell_bytes(copy->field);
-        g_ptr_array_remove_index(pass->stages, (guint)k);
+// An output that only keeps the field's earlier values. Zeros beyond a row must come with the buffer.
+static Stage *find_keeper(const Pass *pass, const Field *field) {
+    EACH (Stage, stage, pass->stages) {
+        const Stage *source = is_stored(stage) ? copied_input(stage) : NULL;
+        if (source && source->field == field &&
+            (keeps_zeros_after_rows(field) || !keeps_zeros_after_rows(stage->field)))
+            return stage;
+    }
+    return NULL;
+}
+
+// What read the keeper reads its input.
+static void drop_keeper(Pass *pass, Stage *keeper) {
+    Stage *input = copied_input(keeper);
+    int index = keeper->field->index;
+    bool is_read = false;
+    g_ptr_array_remove(pass->stages, keeper);
+    EACH (Stage, stage, pass->stages) {
+        stage->before[index] = stage->before[index] == keeper ? input : stage->before[index];
+        stage->after[index] = stage->after[index] == keeper ? input : stage->after[index];
+        EACH (Expr, load, stage_loads(stage, false))
+            is_read |= stage_source(stage, load) == input;
+    }
+    if (!is_read)
+        g_ptr_array_remove(pass->inputs, input);
+    pass->bytes -= field_cell_bytes(keeper->field) * (is_read ? 1 : 2);
+}
+
+// The runtime swaps the buffers from the tail of the chain to its head.
+static void follow_chain(Pass *pass, Stage *head) {
+    for (Stage *keeper; (keeper = find_keeper(pass, head->home)); head->home = keeper->field) {
+        g_ptr_array_insert(pass->swaps, 0, NEW(Swap, head->home, keeper->field));
+        list_add(pass->anchored, head->home);
+        list_add(pass->anchored, keeper->field);
+        drop_keeper(pass, keeper);
     }
 }
 
-void plan_overwriting(Pass *pass, int axis) {
-    pass_set_lags(pass, axis);
-    swap_buffers(pass);
-    EACH (Stage, stage, pass->stages)
-        if (stage->output && !stage->overwrites && may_overwrite(pass, stage, stage->field))
-            stage->overwrites = stage->field;
+void trade_buffers(Pass *pass) {
+    List *heads = list_new();
+    EACH (Stage, stage, pass->steps == 1 ? pass->stages : NULL)
+        if (is_stored(stage) && !copied_input(stage))
+            list_add(heads, stage);
+    EACH (Stage, head, heads)
+        follow_chain(pass, head);
+}
+
+void plan_overwriting(Pass *pass, bool (*allows)(const Pass *pass, const Stage *writer)) {
+    EACH (Stage, stage, pass->stages) {
+        stage->overwrites = is_stored(stage) && has_no_rim(stage) && !is_read_by_neighbours(pass, stage->home) &&
+                            (!allows || allows(pass, stage));
+        if (stage->overwrites && stage->home == stage->field)
+            list_add(pass->swaps, NEW(Swap, stage->field, stage->field));
+    }
+}
+
+const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access) {
+    return field_argument(builder, stage->home, stage->update && !stage->overwrites, access);
 }

@@ -1,6 +1,6 @@
 // The padding around a field holds zeros, so a load from memory needs no test for a rule that gives zero. A row's
 // last vector may run into the padding, so a field with such a rule there has those zeros put back.
-#include "stencil/cpu.h"
+#include "stencil/schedules.h"
 
 enum { X_HIGH = 1 };
 

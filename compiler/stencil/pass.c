@@ -9,6 +9,10 @@ Update *update_new(const Field *field, const Stencil *stencil, bool starts_call,
                ir_cost(interior), ir_cost(all), interior_of(code.values) != code.values);
 }
 
+bool has_no_rim(const Stage *stage) {
+    return !memcmp(&stage->need, &(Reach){0}, sizeof(Reach));
+}
+
 Stage *stage_source(const Stage *stage, const Expr *load) {
     return (load->primed ? stage->after : stage->before)[load->field->index];
 }
@@ -104,12 +108,13 @@ static void measure(Pass *pass, const List *updates) {
 }
 
 Pass *pass_new(const Domain *grid, const List *updates, int steps) {
-    Pass *pass =
-        NEW(Pass, grid, steps, fields_of(updates), .inputs = list_new(), .stages = list_new(), .anchored = list_new());
+    Pass *pass = NEW(Pass, grid, steps, fields_of(updates), .inputs = list_new(), .stages = list_new(),
+                     .swaps = list_new(), .anchored = list_new());
     List *all = chain_stages(pass->fields, updates, steps);
     spread_needs(all);
     EACH (Stage, stage, all) {
         stage->step_need = stage->need;
+        stage->home = stage->field;
         if (is_live(stage))
             list_add(stage->update ? pass->stages : pass->inputs, stage);
         if (stage->update ? stage->output && !stage->field->reduction : stage->read_inside)

@@ -29,7 +29,8 @@ typedef struct Stage {
     Reach need;                     // beyond the cells that are stored
     Reach step_need;                // `need`, before a schedule that loops over the pass widens it
     int lag;                        // when streaming, how many planes it trails the front
-    const Field *overwrites;        // the field whose buffer takes it, if not its own field's next copy
+    const Field *home;              // whose buffer holds it: its own field, unless buffers are traded
+    bool overwrites;                // it is stored over its home's present values, and not in the next copy
     union {                         // where the schedule keeps its values
         void *storage;
         struct Ring *ring;
@@ -43,6 +44,7 @@ typedef struct {
     int steps;
     List *fields; // the fields that it reads or assigns, in order
     List *inputs, *stages;
+    List *swaps;     // Swap
     List *anchored;  // fields that must not slide in their buffers
     int edge[SIDES]; // how deep the cells with boundary cases lie at each side
     Reach reach;     // of one stage's reads, tables too
@@ -57,6 +59,7 @@ void pass_find_edges(Pass *pass); // again, after a change to its stages' update
 List *inputs_and_stages(const Pass *pass);
 void note_edges(int depths[SIDES], Expr *code); // deepens them to hold the code's boundary cases
 
+bool has_no_rim(const Stage *stage);
 Stage *stage_source(const Stage *stage, const Expr *load);
 List *stage_loads(const Stage *stage, bool interior);
 const char *stage_name(const Pass *pass, const Stage *stage); // for its values

@@ -16,10 +16,18 @@ static Route route_for(const Schedule *schedule, const Stage *source, const int 
     return schedule->exchange == EXCHANGE_SHUFFLE && neighbour[1] == 0 ? FROM_SHUFFLE : FROM_LOCAL;
 }
 
+static bool is_same_plane(const Fetch *a, const Fetch *b) {
+    return a->source == b->source && a->element == b->element && a->age == b->age;
+}
+
+static bool holds(Patch outer, Patch inner) {
+    return outer.first[0] <= inner.first[0] && outer.end[0] >= inner.end[0] && outer.first[1] <= inner.first[1] &&
+           outer.end[1] >= inner.end[1];
+}
+
 static void add_fetch(List *fetches, Fetch wanted) {
     EACH (Fetch, fetch, fetches) {
-        if (fetch->source != wanted.source || fetch->element != wanted.element || fetch->age != wanted.age ||
-            fetch->interior != wanted.interior ||
+        if (!is_same_plane(fetch, &wanted) || fetch->interior != wanted.interior ||
             memcmp(fetch->neighbour, wanted.neighbour, sizeof wanted.neighbour) != 0)
             continue;
         for (int k = 0; k < 2; k++) {
@@ -32,18 +40,20 @@ static void add_fetch(List *fetches, Fetch wanted) {
 }
 
 static bool is_covered(const List *fetches, const Fetch *wanted) {
-    EACH (Fetch, fetch, fetches) {
-        bool covers = fetch->source == wanted->source && fetch->element == wanted->element && fetch->age == wanted->age;
-        for (int k = 0; k < 2; k++)
-            covers &= fetch->cells.first[k] <= wanted->cells.first[k] && fetch->cells.end[k] >= wanted->cells.end[k];
-        if (covers)
+    EACH (Fetch, fetch, fetches)
+        if (is_same_plane(fetch, wanted) && holds(fetch->cells, wanted->cells))
             return true;
-    }
     return false;
 }
 
 static int floor_divide(int value, int divisor) {
     return (int)koshi_quotient(value, divisor);
+}
+
+static void hold_at_age(Window *window, int element, int age) {
+    window->oldest = MAX(window->oldest, age);
+    window->ages[element].newest = MIN(window->ages[element].newest, age - window->early);
+    window->ages[element].oldest = MAX(window->ages[element].oldest, age);
 }
 
 // A load moves the work-item's patch onto the patches of up to four work-items.
@@ -52,7 +62,7 @@ static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const 
     const Stage *source = stage_source(stage, load);
     Window *window = source->window;
     const int *cells = pipeline->cells, offset[2] = {load->offset[0], in_plane(pipeline, load->offset, 1)};
-    window->oldest = MAX(window->oldest, age_of(pipeline, stage, load));
+    hold_at_age(window, (int)load->integer, age_of(pipeline, stage, load));
     for (int k = 0; k < 2; k++) {
         window->rim_low[k] = MAX(window->rim_low[k], -offset[k]);
         window->rim_high[k] = MAX(window->rim_high[k], offset[k]);
@@ -71,15 +81,26 @@ static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const 
         }
 }
 
+// The plane after a stretch's last is another group's to overwrite.
+static bool is_overwritten(const Pass *pass, const Stage *input) {
+    EACH (Stage, stage, pass->stages)
+        if (stage->overwrites && stage->home == input->field)
+            return true;
+    return false;
+}
+
 static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
-    EACH (Stage, input, pass->inputs) {
-        bool reloaded = !input->read_inside && !pipeline->resident;
-        input->window = NEW(Window, .reloaded = reloaded);
-        input->lag -= schedule->prefetch == YES && !reloaded;
+    EACH (Stage, stage, inputs_and_stages(pass)) {
+        Window *window = stage->window =
+            NEW(Window, .reloaded = !stage->update && !stage->read_inside && !pipeline->resident);
+        window->early =
+            !stage->update && schedule->prefetch == YES && !window->reloaded && !is_overwritten(pass, stage);
+        stage->lag -= window->early;
+        window->ages = NEW_ARRAY(Ages, field_elements(stage->field));
+        for (int element = 0; element < field_elements(stage->field); element++)
+            window->ages[element] = (Ages){INT_MAX, -1};
     }
-    EACH (Stage, stage, pass->stages)
-        stage->window = NEW(Window, .reloaded = false);
     EACH (Stage, stage, pass->stages) {
         List *fetches = list_new();
         for (int interior = 1; interior >= 0; interior--) {
@@ -107,7 +128,7 @@ static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
         bool held = stage->update || !stage->window->reloaded;
         if (held && schedule->own[DIRECT] != YES && !is_lasting(pipeline, stage))
             margin = reach_union(margin, stage->need);
-        if (held)
+        if (stage->update)
             pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
         pipeline->trail = MAX(pipeline->trail, stage->update ? stage->lag : 0);
     }
@@ -131,9 +152,39 @@ static int bank_bytes(const Pipeline *pipeline, const int slots[KOSHI_STRING]) {
     return bytes;
 }
 
+// The cells that a work-item publishes for a fetch.
+static Patch offered_cells(const Pipeline *pipeline, const Fetch *fetch) {
+    Patch patch = fetch->cells;
+    for (int k = 0; k < 2; k++) {
+        patch.first[k] -= fetch->neighbour[k] * pipeline->cells[k];
+        patch.end[k] -= fetch->neighbour[k] * pipeline->cells[k];
+    }
+    return patch;
+}
+
+// Points the fetch at cells that are published for another, if there are any.
+static bool share_slots(const Pipeline *pipeline, const List *published, Fetch *fetch) {
+    Patch wanted = offered_cells(pipeline, fetch);
+    EACH (Fetch, other, published) {
+        Patch offered = offered_cells(pipeline, other);
+        if (!is_same_plane(fetch, other) || !holds(offered, wanted))
+            continue;
+        fetch->pitch = other->pitch;
+        fetch->slot =
+            other->slot + (wanted.first[1] - offered.first[1]) * other->pitch + wanted.first[0] - offered.first[0];
+        return true;
+    }
+    return false;
+}
+
+static int larger_first(const void *left, const void *right) {
+    return patch_cells((*(Fetch *const *)right)->cells) - patch_cells((*(Fetch *const *)left)->cells);
+}
+
 // Adds the stage's exchanges to a phase, if their values exist when it starts and there is room.
 static bool join_phase(Pipeline *pipeline, Phase *phase, const Stage *stage, int used[KOSHI_STRING], int room) {
-    const List *fetches = map_get(pipeline->fetches, stage);
+    List *fetches = list_copy(map_get(pipeline->fetches, stage)), *published = list_copy(phase->published);
+    g_ptr_array_sort(fetches, larger_first);
     int slots[KOSHI_STRING], widest[KOSHI_STRING];
     memcpy(slots, used, sizeof slots);
     EACH (Fetch, fetch, fetches) {
@@ -141,6 +192,10 @@ static bool join_phase(Pipeline *pipeline, Phase *phase, const Stage *stage, int
             continue;
         if (fetch->age == 0 && list_find(phase->stages, fetch->source) >= 0)
             return false;
+        if (share_slots(pipeline, published, fetch))
+            continue;
+        list_add(published, fetch);
+        fetch->pitch = fetch->cells.end[0] - fetch->cells.first[0];
         fetch->slot = slots[register_type(fetch->source->field)];
         slots[register_type(fetch->source->field)] += patch_cells(fetch->cells);
     }
@@ -150,9 +205,7 @@ static bool join_phase(Pipeline *pipeline, Phase *phase, const Stage *stage, int
         return false;
     memcpy(used, slots, sizeof slots);
     memcpy(pipeline->slots, widest, sizeof widest);
-    EACH (Fetch, fetch, fetches)
-        if (fetch->route == FROM_LOCAL)
-            list_add(phase->published, fetch);
+    phase->published = published;
     list_add(phase->stages, stage);
     return true;
 }
@@ -177,8 +230,33 @@ static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     return true;
 }
 
+// Is each cell computed by one work-item only, which needs nothing of another's?
+bool is_independent(const Pass *pass, const Schedule *schedule) {
+    Reach margin = pass_margin(pass, schedule->own[DIRECT] == NO);
+    return schedule->by->stepping == STEPS_UNROLLED && !memcmp(&margin, &(Reach){0}, sizeof margin);
+}
+
 Pass *pipeline_pass(const Region *region, const Schedule *schedule) {
-    return pass_new(region->over, region->updates, schedule->by->stepping == STEPS_LOOPED ? 1 : schedule->steps);
+    bool loops = schedule->by->stepping == STEPS_LOOPED;
+    Pass *pass = pass_new(region->over, region->updates, loops ? 1 : schedule->steps);
+    if (schedule->steps > 1)
+        return pass;
+    read_zeros_from_padding(pass, schedule);
+    if (schedule->inplace != NO)
+        trade_buffers(pass);
+    if (schedule->inplace != NO && is_independent(pass, schedule))
+        plan_overwriting(pass, NULL);
+    return pass;
+}
+
+// Stages that share nothing along the axis keep abreast, so that a stretch has no turns to spare.
+static void set_lags(Pass *pass, int axis, bool abreast) {
+    pass_set_lags(pass, axis);
+    int lag = 0;
+    EACH (Stage, stage, pass->stages)
+        lag = MAX(lag, stage->lag);
+    EACH (Stage, stage, abreast ? pass->stages : NULL)
+        stage->lag = lag;
 }
 
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
@@ -193,7 +271,7 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
         pipeline->cells[k] = MAX(schedule->cells[k], 1);
         pipeline->group[k] = MAX(schedule->group[k], 1);
     }
-    pass_set_lags(pass, pipeline->axis);
+    set_lags(pass, pipeline->axis, is_independent(pass, schedule));
     plan_windows(pipeline, schedule);
     if (!plan_margins(pipeline, schedule) || !plan_phases(pipeline, program->target.local_bytes))
         return NULL;

@@ -17,11 +17,17 @@ typedef struct {
     int first[2], end[2];
 } Patch;
 
+typedef struct {
+    int newest, oldest;
+} Ages;
+
 // A stage's latest planes over a work-item's cells, with a rim for its neighbours'. Age 0 is this iteration's.
 typedef struct Window {
     int oldest;
+    Ages *ages; // at which each element is held
     int rim_low[2], rim_high[2];
     bool reloaded; // read from memory at each use
+    bool early;    // loaded an iteration before its first use
     Symbol *array;
 } Window;
 
@@ -35,7 +41,8 @@ typedef struct {
     Patch cells;
     Route route;
     bool interior; // needed in the interior too, not only at boundaries
-    int slot;      // FROM_LOCAL: the first of its rows in the local array for its type
+    int slot;      // FROM_LOCAL: the first of its cells in the local array for its type
+    int pitch;     // and the slots from one of its rows to the next
 } Fetch;
 
 // Stages that can run between two barriers.
@@ -63,6 +70,7 @@ typedef struct {
 } Pipeline;
 
 Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over steps
+bool is_independent(const Pass *pass, const Schedule *schedule);
 double fit_pipeline(const Program *program, const Region *region, Schedule *schedule);
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
@@ -71,6 +79,10 @@ bool mends_edges(const Pipeline *pipeline, const Stage *stage);
 
 static inline int patch_cells(Patch patch) {
     return (patch.end[0] - patch.first[0]) * (patch.end[1] - patch.first[1]);
+}
+
+static inline bool is_held(const Stage *stage, int element) {
+    return stage->window->ages[element].oldest >= 0;
 }
 
 static inline int age_of(const Pipeline *pipeline, const Stage *stage, const Expr *load) {

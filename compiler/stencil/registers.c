@@ -53,28 +53,27 @@ static Expr *in_memory(const RegisterTile *registers, const Stage *stage, int el
     Expr *address = offset_address(registers->cell, offset, element);
     address = plus(address, times(ir_member(BOX_ROW), registers->at[1]));
     address = plus(address, registers->at[0]);
-    const Symbol *buffer = field_argument(builder, stage->field, stage->update,
-                                          stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
+    const Symbol *buffer =
+        stage_buffer(builder, stage, stage->update ? KOSHI_WRITE : kernel_needs(builder, stage->need));
     return ir_intern(
         (Expr){OP_ELEMENT, register_type(stage->field), 1, &address, .integer = lanes > 1 ? lanes : 0, .ref = buffer});
 }
 
-static Expr *row_of_window(const RegisterTile *registers, const Stage *stage, int element, int age, int lanes) {
-    Expr **cells = NEW_ARRAY(Expr *, lanes);
-    for (int lane = 0; lane < lanes; lane++)
-        cells[lane] = in_window(registers, stage, element, age, lane, 0);
-    return lanes > 1 ? ir_array(lanes, cells) : cells[0];
-}
-
-// Whole rows of a work-item's width are aligned, and come as vectors.
+// Each row comes as the narrowest aligned vector that holds it.
 static void load_patch(RegisterTile *registers, List *block, const Stage *input, int element, int age, Patch patch) {
-    int lanes = patch.end[0] - patch.first[0] == registers->pipeline->cells[0] ? registers->pipeline->cells[0] : 1;
-    patch.end[0] -= lanes - 1;
+    int first = patch.first[0], end = patch.end[0], lanes = 1;
+    while ((first & -lanes) + lanes < end)
+        lanes *= 2;
+    patch.first[0] = first & -lanes;
+    patch.end[0] = patch.first[0] + 1;
     block = loop_over(registers, block, patch);
-    Expr *vector = in_memory(registers, input, element, input->lag + age, lanes), **cells = NEW_ARRAY(Expr *, lanes);
-    for (int lane = 0; lane < lanes; lane++)
-        cells[lane] = ir_intern((Expr){OP_LANE, vector->type, 1, &vector, .integer = lane});
-    stmt_set(block, row_of_window(registers, input, element, age, lanes), lanes > 1 ? ir_array(lanes, cells) : vector);
+    Expr *vector = in_memory(registers, input, element, input->lag + age, lanes);
+    List *targets = list_new(), *cells = list_new();
+    for (int lane = first - patch.first[0]; lane < end - patch.first[0]; lane++) {
+        list_add(targets, in_window(registers, input, element, age, lane, 0));
+        list_add(cells, lanes > 1 ? ir_intern((Expr){OP_LANE, vector->type, 1, &vector, .integer = lane}) : vector);
+    }
+    stmt_set(block, ir_array_of(targets), ir_array_of(cells));
     ir_named(vector, "row");
 }
 
@@ -87,7 +86,20 @@ static Expr *is_stored(const RegisterTile *registers, const Stage *stage) {
                : stored;
 }
 
-// The last vector of a row may run into the padding.
+// The last vector of a row may run into the padding, where other kernels may rely on zeros.
+static Expr *row_to_store(const RegisterTile *registers, const Stage *stage, int element) {
+    bool may_overrun = !registers->interior || !registers->pass->edge[1];
+    List *cells = list_new();
+    for (int lane = 0; lane < registers->pipeline->cells[0]; lane++) {
+        Expr *cell = in_window(registers, stage, element, 0, lane, 0);
+        if (lane && may_overrun && keeps_zeros_after_rows(stage->field))
+            cell = ir_select(is_below(ir_plus(registers->first[0], lane), registers->builder->extent[0]), cell,
+                             ir_constant(cell->type, 0));
+        list_add(cells, cell);
+    }
+    return ir_array_of(cells);
+}
+
 static void store_output(RegisterTile *registers, List *block, const Stage *stage) {
     Patch rows = own_patch(registers);
     int lanes = rows.end[0];
@@ -96,13 +108,13 @@ static void store_output(RegisterTile *registers, List *block, const Stage *stag
     block = stmt_if(block, is_stored(registers, stage))->body;
     for (int element = 0; element < field_elements(stage->field); element++)
         stmt_set(block, in_memory(registers, stage, element, stage->lag, lanes),
-                 row_of_window(registers, stage, element, 0, lanes));
+                 row_to_store(registers, stage, element));
 }
 
 static Expr *in_bank(const RegisterTile *registers, int bank, const Fetch *fetch, int from_member) {
     const Pipeline *pipeline = registers->pipeline;
     const Patch *patch = &fetch->cells;
-    int size = pipeline->group[0] * pipeline->group[1], width = patch->end[0] - patch->first[0];
+    int size = pipeline->group[0] * pipeline->group[1], width = fetch->pitch;
     Expr *slot = plus(ir_times(registers->at[1], (int64_t)width * size), ir_times(registers->at[0], size));
     int first = (fetch->slot - patch->first[1] * width - patch->first[0]) * size + pipeline->guard + from_member;
     return ir_element(registers->banks[bank][register_type(fetch->source->field)],
@@ -256,7 +268,7 @@ Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipel
     for (int k = 0; k < pipeline->axis; k++) {
         builder->kernel->group[k] = pipeline->group[k];
         builder->kernel->tile[k] = pipeline->tile[k];
-        touched.low[k] = pipeline->margin_low[k] + reach->low[k];
+        touched.low[k] = pipeline->margin_low[k] + round_up(reach->low[k], k ? 1 : pipeline->cells[0]);
         touched.high[k] = pipeline->margin_high[k] + (k ? 1 : 2) * pipeline->cells[k] + reach->high[k];
         clear = both(clear, find_cells(registers, k));
     }
@@ -269,13 +281,29 @@ void registers_declare_windows(const RegisterTile *registers) {
         declare_window(registers, stage);
 }
 
-void registers_load_inputs(RegisterTile *registers, List *block) {
+static void find_plane(RegisterTile *registers, List *block, const char *name) {
     Expr *index[3] = {registers->first[0], registers->first[1], ir_i32(0)};
     index[registers->pipeline->axis] = registers->front;
-    registers->cell = stmt_define(block, "cell", cell_address(registers->builder, index));
+    registers->cell = stmt_define(block, name, cell_address(registers->builder, index));
+}
+
+void registers_fill_windows(RegisterTile *registers, List *block) {
+    List *loads = list_new(), *plane = list_new();
+    find_plane(registers, plane, "first_cell");
     EACH (Stage, input, registers->pass->inputs)
         for (int element = 0; !input->window->reloaded && element < field_elements(input->field); element++)
-            load_patch(registers, block, input, element, 0, own_patch(registers));
+            for (int age = input->window->ages[element].oldest; age > input->window->ages[element].newest; age--)
+                load_patch(registers, loads, input, element, age, own_patch(registers));
+    if (list_length(loads))
+        list_extend(list_extend(block, plane), loads);
+}
+
+void registers_load_inputs(RegisterTile *registers, List *block) {
+    find_plane(registers, block, "cell");
+    EACH (Stage, input, registers->pass->inputs)
+        for (int element = 0; !input->window->reloaded && element < field_elements(input->field); element++)
+            if (is_held(input, element))
+                load_patch(registers, block, input, element, input->window->ages[element].newest, own_patch(registers));
     EACH (Fetch, fetch, registers->pipeline->lasting)
         load_patch(registers, block, fetch->source, fetch->element, 0, fetch->cells);
 }
@@ -286,12 +314,15 @@ void registers_prefetch_inputs(RegisterTile *registers, List *block) {
     block = loop_over(registers, block, (Patch){{0, 0}, {1, registers->pipeline->cells[1]}});
     EACH (Stage, input, registers->pass->inputs)
         for (int element = 0; input->read_inside && element < field_elements(input->field); element++)
-            stmt_do(block,
-                    IR_CALL(HELPER_PREFETCH, ir_address(in_memory(registers, input, element, input->lag - 1, 1))));
+            if (is_held(input, element)) {
+                int behind = input->lag + input->window->ages[element].newest - 1;
+                stmt_do(block, IR_CALL(HELPER_PREFETCH, ir_address(in_memory(registers, input, element, behind, 1))));
+            }
 }
 
 void registers_run_phases(RegisterTile *registers, List *block, bool interior) {
     int exchanges = 0;
+    registers->interior = interior;
     EACH (Phase, phase, registers->pipeline->phases) {
         run_phase(registers, block, exchanges % 2, phase, interior);
         exchanges += list_length(phase->published) > 0;

@@ -15,7 +15,8 @@ typedef struct {
     Expr *start, *end, *front, *cell; // of the stretch; the iteration's plane, and its first cell there
     Expr *member;                     // its number in the group
     Symbol *banks[2][KOSHI_STRING];
-    Expr *step; // of the pass, where a loop counts them
+    Expr *step;    // of the pass, where a loop counts them
+    bool interior; // the latest phases were for a group that is clear of boundary cases
     const Stage *stage;
     Expr *at[2]; // the cell within the patch
 } RegisterTile;
@@ -24,6 +25,7 @@ typedef struct {
 Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipeline);
 void registers_declare_windows(const RegisterTile *registers);
 
+void registers_fill_windows(RegisterTile *registers, List *block);    // with the inputs' planes before `front`
 void registers_load_inputs(RegisterTile *registers, List *block);     // in the plane `front`
 void registers_prefetch_inputs(RegisterTile *registers, List *block); // the plane after that, into the cache
 void registers_run_phases(RegisterTile *registers, List *block, bool interior);

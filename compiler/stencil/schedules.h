@@ -58,6 +58,19 @@ Hoisting find_invariants(const Program *program, const List *updates, int thresh
 // Adds the fields to the program, with their kernels, and gives the updates.
 const List *store_invariants(Program *program, const Region *region, Hoisting hoisting);
 
+// ---- overwrite.c
+
+void trade_buffers(Pass *pass); // drops the stages that only keep earlier values, if the pass has one step
+// `allows` is the schedule's own condition. It is NULL if a cell's old values are all read before any is stored.
+void plan_overwriting(Pass *pass, bool (*allows)(const Pass *pass, const Stage *writer));
+bool reads_before_storing(const Pass *pass, const Stage *writer); // where stages, and elements, are stored in turn
+const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess access);
+
+// ---- padding.c
+
+bool keeps_zeros_after_rows(const Field *field);
+void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
+
 // ---- tiled.c
 
 double fit_tiles(const Program *program, Pass *pass, Schedule *schedule);

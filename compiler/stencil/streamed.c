@@ -24,6 +24,8 @@ static Stmt *sweep_stretch(RegisterTile *registers, Expr *clear_tile) {
     const Pipeline *pipeline = registers->pipeline;
     const int *edge = &registers->pass->edge[2 * pipeline->axis];
     Expr *first = ir_plus(registers->start, -pipeline->lead), *end = ir_plus(registers->end, pipeline->trail);
+    registers->front = first;
+    registers_fill_windows(registers, builder->body);
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
         return sweep_planes(registers, builder->body, first, end, true);
     Expr *from =

@@ -192,9 +192,8 @@ static Expr *in_memory(const Place *place, const Stage *stage, int element, cons
     if (home)
         return home->cell(place, stage, element, offset, home->data);
     Builder *builder = place->builder;
-    const Symbol *buffer =
-        field_argument(builder, stage->field, stage->update,
-                       stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
+    const Symbol *buffer = stage_buffer(
+        builder, stage, stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
     Expr *address =
         stage->update ? offset_address(place->address, offset, element) : input_address(place, element, offset);
     return element_at_indices(buffer, 1, &address);
@@ -267,11 +266,15 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
     // A fault that is kept until the kernel ends costs a large stencil a quarter more registers.
     if (!ir_is(stage->update->code.fault, 0))
         builder->fault = stmt_variable(body, "fault", KOSHI_I32);
+    Expr *counts = tiling->home ? both(own, tiling->home->is_right) : own;
+    if (stage->overwrites) // The fault may read what is overwritten.
+        stage_fault(stage, &place, body, counts);
     if (stage->field->reduction)
         add_to_totals(builder, body, stage->field, stage_values(stage, &place));
     else if (stage->local_tile || stage->output)
         stmt_set(body, all_elements(&place, stage, stage->local_tile), stage_values(stage, &place));
-    stage_fault(stage, &place, body, tiling->home ? both(own, tiling->home->is_right) : own);
+    if (!stage->overwrites)
+        stage_fault(stage, &place, body, counts);
     if (stage->local_tile && stage->output)
         stmt_set(stmt_if(body, own)->body, all_elements(&place, stage, false), all_elements(&place, stage, true));
     report_fault(builder, body);
@@ -346,12 +349,22 @@ void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, cons
     }
 }
 
+static Pass *tiled_pass(const Region *region, const Schedule *schedule) {
+    Pass *pass = pass_new(region->over, region->updates, schedule->steps);
+    read_zeros_from_padding(pass, schedule);
+    if (schedule->inplace != NO) {
+        trade_buffers(pass);
+        plan_overwriting(pass, reads_before_storing);
+    }
+    return pass;
+}
+
 static double fit_tiled(const Program *program, const Region *region, Schedule *schedule) {
-    return fit_tiles(program, pass_new(region->over, region->updates, schedule->steps), schedule);
+    return fit_tiles(program, tiled_pass(region, schedule), schedule);
 }
 
 static Kernel *build_tiled(Program *program, Region *region, const Schedule *schedule) {
-    Pass *pass = pass_new(region->over, region->updates, schedule->steps);
+    Pass *pass = tiled_pass(region, schedule);
     Builder *builder = begin_fused(program, region, pass, schedule);
     memcpy(builder->kernel->tile, schedule->tile, sizeof schedule->tile);
     build_tiles_in(builder, pass, schedule, NULL);

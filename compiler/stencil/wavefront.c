@@ -3,10 +3,6 @@
 
 enum { POINTER_REGISTERS = 12 };
 
-bool has_no_rim(const Stage *stage) {
-    return !memcmp(&stage->need, &(Reach){0}, sizeof(Reach));
-}
-
 bool needs_no_ring(const Stage *stage, int steps) {
     return steps == 1 && stage->output && has_no_rim(stage);
 }

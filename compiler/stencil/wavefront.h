@@ -24,8 +24,7 @@ typedef struct {
 } Wavefront;
 
 Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps); // and gives each stage its Ring
-bool has_no_rim(const Stage *stage);
-bool needs_no_ring(const Stage *stage, int steps); // as later stages can read what it has stored
+bool needs_no_ring(const Stage *stage, int steps);                   // as later stages can read what it has stored
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
 bool reads_many_rows(const Stage *stage); // more rows of one element than there are registers to point at
 bool is_deep(const Pass *pass);           // does any stage read many rows?

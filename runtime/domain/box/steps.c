@@ -91,10 +91,13 @@ void koshi_launch_pass(KoshiDomain *domain, const KoshiRegion *region, int steps
     bool as_pass = steps > 1 || region->kernel_count == 0;
     int first = as_pass ? region->pass_kernel : region->first_kernel,
         end = first + (as_pass ? 1 : region->kernel_count);
-    for (int k = first; k < end; k++)
+    const KoshiKernel *kernels = domain->model->kernels;
+    for (int k = first, swapped = first; k < end; k++) {
         launch_steps(domain, k, steps);
-    for (int k = first; k < end; k++)
-        swap_copies(domain, &domain->model->kernels[k + domain->model->kernels[k].partners]);
-    swap_buffers(domain, &domain->model->kernels[first]);
+        for (; swapped <= k && (k + 1 == end || kernels[k].ends_call); swapped++) {
+            swap_copies(domain, &kernels[swapped + kernels[swapped].partners]);
+            swap_buffers(domain, &kernels[swapped]);
+        }
+    }
     koshi_note_work(domain->engine, (double)koshi_largest_part(domain) * steps * region->calls);
 }
