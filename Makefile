@@ -103,7 +103,7 @@ $(BUILD)/libkoshi.a: $(RUNTIME)
 	$(AR) rcs $@ $^
 
 $(BUILD)/koshi-tests: $(TESTS) $(filter-out %/driver/main.o %/netcdf_plugin.o,$(COMPILER)) $(BUILD)/libkoshi.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo chealpix) -lOpenCL -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(call libs,criterion json-glib-1.0 netcdf cairo libisal chealpix) -lOpenCL -lm -o $@
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

@@ -25,7 +25,7 @@ static const char *libraries(const Program *program) {
                   (output == OUTPUT_WRITE && domain_code(output_domain(stmt->ref))->writes_netcdf);
         cairo |= output == OUTPUT_PLOT;
     }
-    return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "", cairo ? " -lcairo" : "");
+    return text_format("-lOpenCL%s%s -lm", netcdf ? " -lnetcdf" : "", cairo ? " -lcairo -lisal" : "");
 }
 
 static char *instantiate(const char *template, const Model *model) {

@@ -1,5 +1,6 @@
 // The statements `save` and `load`, which pass a checkpoint through each part of the run.
 #include "checkpoint/checkpoint.h"
+#include "output/backlog.h"
 #include "output/ledger.h"
 #include "run/calls.h"
 #include "run/inputs.h"
@@ -79,6 +80,7 @@ static void save_now(KoshiRun *run, const char *name, int site) {
     koshi_output_path(run, name, ".nc", site, checkpoint.path);
     koshi_settle_device(run);
     KoshiFileTime before = koshi_before_files(run);
+    koshi_await_backlog(run);
     KoshiStatus status = koshi_guard(run, write_checkpoint, &checkpoint);
     koshi_drop_archive(&checkpoint);
     if (status != KOSHI_OK)
@@ -129,6 +131,7 @@ static void open_on_all_ranks(KoshiCheckpoint *checkpoint) {
 void koshi_load(KoshiRun *run, const char *name, int site) {
     koshi_settle_device(run);
     KoshiFileTime before = koshi_before_files(run);
+    koshi_await_backlog(run);
     if (run->restart->loaded)
         koshi_release_loaded(run);
     else

@@ -2,6 +2,7 @@
 #include "core/values.h"
 #include "koshi_math.h"
 
+#include <endian.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -63,6 +64,32 @@ void koshi_set_number(void *values, KoshiType type, int64_t index, double value)
     case KOSHI_F32: memcpy(place, &(float){(float)value}, 4); break;
     case KOSHI_I64: memcpy(place, &(int64_t){koshi_to_int(value)}, 8); break;
     default: memcpy(place, &value, 8);
+    }
+}
+
+void *koshi_convert(void *to, KoshiType to_type, const void *from, KoshiType type, int64_t count) {
+    if (to_type == type)
+        return memcpy(to, from, (size_t)count * koshi_type_size(type));
+    if (to_type == KOSHI_F64 && type == KOSHI_F32)
+        for (int64_t k = 0; k < count; k++)
+            ((double *)to)[k] = ((const float *)from)[k];
+    else
+        for (int64_t k = 0; k < count; k++)
+            koshi_set_number(to, to_type, k, koshi_number_at(from, type, k));
+    return to;
+}
+
+void koshi_to_big_endian(void *to, const void *from, size_t size, int64_t count) {
+    Cell cell;
+    if (size == 1)
+        memmove(to, from, (size_t)count);
+    for (int64_t k = 0; size == 4 && k < 4 * count; k += 4) {
+        memcpy(&cell, (const char *)from + k, 4);
+        memcpy((char *)to + k, &(uint32_t){htobe32(cell.i32)}, 4);
+    }
+    for (int64_t k = 0; size == 8 && k < 8 * count; k += 8) {
+        memcpy(&cell, (const char *)from + k, 8);
+        memcpy((char *)to + k, &(uint64_t){htobe64(cell.i64)}, 8);
     }
 }
 

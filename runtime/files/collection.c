@@ -6,20 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct KoshiCollection {
     char stem[PATH_MAX]; // the path without .pvd
     const KoshiVariable *variables;
     int count;
-    FILE *index; // a stream in memory: the text of NAME.pvd, up to the end of the last frame's line
+    FILE *index; // a stream in memory: the text that NAME.pvd still lacks
     char *index_text;
     size_t index_bytes;
-    int frames, pieces; // the frames that are whole, and the pieces of the present frame
+    int64_t listed_bytes; // of NAME.pvd, up to the end of the last frame's line; 0 until this run has made the file
+    int frames, pieces;   // the frames that are whole, and the pieces of the present frame
 };
 
 enum { LONGEST_PATH = PATH_MAX + 64 };
 
-static const char end_of_list[] = "</Collection>\n", end_of_file[] = "</VTKFile>\n";
+#define END_OF_FILE "</VTKFile>\n"
+
+static const char end_of_index[] = "</Collection>\n" END_OF_FILE;
 
 static KoshiCollection *allocate(const char *path, const KoshiVariable *variables, int count, KoshiError *error) {
     KoshiCollection *collection = calloc(1, sizeof *collection);
@@ -52,7 +56,7 @@ KoshiCollection *koshi_collection_create(const char *path, const KoshiVariable *
 }
 
 int64_t koshi_collection_closing_bytes(void) {
-    return (int64_t)(strlen(end_of_list) + strlen(end_of_file));
+    return (int64_t)strlen(end_of_index);
 }
 
 void koshi_collection_close(KoshiCollection *collection) {
@@ -66,18 +70,17 @@ int64_t koshi_collection_components(const KoshiVariable *variable, int dims) {
     return variable->on_grid && dims == 2 && variable->shape.rank == 1 && count == 2 ? 3 : count;
 }
 
-// Without a type, the caller writes the opening lines.
 static FILE *begin_file(const char *path, const char *type, KoshiError *error) {
     FILE *file = fopen(path, "we");
     if (!file)
         koshi_files_cannot_write(path, strerror(errno), error);
-    else if (type)
+    else
         put_opening(file, type);
     return file;
 }
 
 static bool end_file(FILE *file, const char *path, KoshiError *error) {
-    bool written = fputs(end_of_file, file) >= 0 && !ferror(file);
+    bool written = fputs(END_OF_FILE, file) >= 0 && !ferror(file);
     return (fclose(file) == 0 && written) || koshi_files_cannot_write(path, strerror(errno), error);
 }
 
@@ -186,20 +189,36 @@ static bool list_pieces(const KoshiCollection *collection, KoshiError *error) {
     return end_file(file, path, error);
 }
 
-// The index is written beside its place and renamed, so that the series is whole whenever the run stops.
-static bool list_frames(const KoshiCollection *collection, KoshiError *error) {
-    char path[LONGEST_PATH], partial[LONGEST_PATH];
-    snprintf(path, sizeof path, "%s.pvd", collection->stem);
+// A new index is written beside its place and renamed, so that the series is whole whenever the run stops.
+static bool replace_index(const KoshiCollection *collection, const char *path) {
+    char partial[LONGEST_PATH];
     snprintf(partial, sizeof partial, "%s.pvd.part", collection->stem);
+    FILE *file = fopen(partial, "we");
+    bool written = file && fwrite(collection->index_text, 1, collection->index_bytes, file) == collection->index_bytes;
+    return file && fclose(file) == 0 && written && rename(partial, path) == 0;
+}
+
+// One write puts a line and the closing tags over the old tags. If the disk cuts it short, the old tags go back.
+static bool extend_index(const KoshiCollection *collection, const char *path) {
+    if (koshi_write_at(path, collection->listed_bytes, collection->index_text, collection->index_bytes))
+        return true;
+    int cause = errno;
+    if (truncate(path, collection->listed_bytes + koshi_collection_closing_bytes()) == 0)
+        koshi_write_at(path, collection->listed_bytes, end_of_index, strlen(end_of_index));
+    errno = cause;
+    return false;
+}
+
+static bool list_frames(KoshiCollection *collection, KoshiError *error) {
+    char path[LONGEST_PATH];
+    snprintf(path, sizeof path, "%s.pvd", collection->stem);
+    fputs(end_of_index, collection->index);
     if (fflush(collection->index) != 0 || ferror(collection->index))
         return koshi_files_no_memory(collection->stem, error);
-    FILE *file = begin_file(partial, NULL, error);
-    if (!file)
-        return false;
-    fputs(collection->index_text, file);
-    fputs(end_of_list, file);
-    return end_file(file, partial, error) &&
-           (rename(partial, path) == 0 || koshi_files_cannot_write(path, strerror(errno), error));
+    if (!(collection->listed_bytes ? extend_index : replace_index)(collection, path))
+        return koshi_files_cannot_write(path, strerror(errno), error);
+    collection->listed_bytes += (int64_t)collection->index_bytes - koshi_collection_closing_bytes();
+    return fseek(collection->index, 0, SEEK_SET) == 0 || koshi_files_no_memory(collection->stem, error);
 }
 
 bool koshi_collection_end_frame(KoshiCollection *collection, double t, KoshiError *error) {

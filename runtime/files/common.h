@@ -27,6 +27,7 @@ bool koshi_files_cannot_write(const char *path, const char *cause, KoshiError *e
 
 // These leave the cause of a failure in errno.
 bool koshi_read_at(const char *path, int64_t offset, void *bytes, size_t size);
+bool koshi_write_all(int file, int64_t offset, const void *bytes, size_t size);
 bool koshi_write_at(const char *path, int64_t offset, const void *bytes, size_t size);
 bool koshi_sync_to_disk(const char *path);
 bool koshi_digest_file(const char *path, int64_t first, int64_t end, uint64_t *digest);

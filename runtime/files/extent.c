@@ -25,10 +25,21 @@ bool koshi_read_at(const char *path, int64_t offset, void *bytes, size_t size) {
     return close_keeping_errno(file, file >= 0 && pread(file, bytes, size, offset) == (ssize_t)size);
 }
 
+// A write that meets the end of the disk is cut short, and only the next one tells why.
+bool koshi_write_all(int file, int64_t offset, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        errno = ENOSPC;
+        ssize_t more = pwrite(file, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (more <= 0)
+            return false;
+        done += (size_t)more;
+    }
+    return true;
+}
+
 bool koshi_write_at(const char *path, int64_t offset, const void *bytes, size_t size) {
     int file = open(path, O_WRONLY | O_CLOEXEC);
-    errno = file < 0 ? errno : ENOSPC;
-    return close_keeping_errno(file, file >= 0 && pwrite(file, bytes, size, offset) == (ssize_t)size);
+    return close_keeping_errno(file, file >= 0 && koshi_write_all(file, offset, bytes, size));
 }
 
 bool koshi_sync_to_disk(const char *path) {

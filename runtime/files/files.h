@@ -75,7 +75,8 @@ bool koshi_series_append(KoshiSeries *series, double t, const void *const *value
 bool koshi_series_flush(KoshiSeries *series, KoshiError *error);
 bool koshi_series_close(KoshiSeries *series, KoshiError *error);
 
-// A CF netCDF file of frames. It can be opened by others, whole, after each koshi_frames_end.
+// A CF netCDF file of frames. It can be opened by others, whole, after each koshi_frames_end. Only
+// koshi_frames_create and koshi_frames_continue use libnetcdf, so another thread may add the frames.
 typedef struct KoshiFrames KoshiFrames;
 
 // `grid` is NULL in a model that has none.
@@ -83,13 +84,14 @@ KoshiFrames *koshi_frames_create(const char *path, const char *title, const Kosh
                                  const KoshiVariable *variables, int count, KoshiError *error);
 KoshiFrames *koshi_frames_continue(const char *path, int dims, const KoshiVariable *variables, int count,
                                    KoshiExtent extent, KoshiError *error);
-bool koshi_frames_begin(KoshiFrames *frames, double t, int64_t step, KoshiError *error);
+// Whether the file holds these ints exactly. This may be asked while another thread adds a frame.
+bool koshi_frames_can_hold(const KoshiFrames *frames, const int64_t *ints, int64_t count, KoshiError *error);
 // One element of a variable that is on the grid, over a window.
 bool koshi_frames_put_cells(KoshiFrames *frames, int variable, int64_t element, const KoshiWindow *window,
                             const void *values, KoshiError *error);
 // All of a variable that is not on the grid.
 bool koshi_frames_put(KoshiFrames *frames, int variable, const void *values, KoshiError *error);
-bool koshi_frames_end(KoshiFrames *frames, KoshiError *error);
+bool koshi_frames_end(KoshiFrames *frames, double t, int64_t step, KoshiError *error);
 bool koshi_frames_close(KoshiFrames *frames, KoshiError *error);
 
 // Frames of a refined grid, as VTK's XML files: NAME.pvd lists each frame's NAME_0000.vtm, which lists its boxes.
@@ -128,7 +130,16 @@ typedef struct KoshiPicture {
 // The names that KoshiPlotStyle.colours takes, ending with NULL.
 extern const char *const koshi_colour_map_names[];
 
-bool koshi_picture_write(const char *path, const KoshiPicture *picture, KoshiError *error);
+typedef struct {
+    void *bytes; // for the caller to free
+    size_t size;
+} KoshiPng;
+
+// Finds the faults of a picture's grid and style, without reading its values.
+bool koshi_picture_check(const char *path, const KoshiPicture *picture, KoshiError *error);
+// The picture must have passed that check. Several threads may encode at once.
+bool koshi_picture_encode(const char *path, const KoshiPicture *picture, KoshiPng *png, KoshiError *error);
+bool koshi_png_save(const char *path, const KoshiPng *png, KoshiError *error);
 
 // ---- Text
 

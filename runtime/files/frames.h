@@ -14,12 +14,15 @@ typedef struct {
 
 struct KoshiFrames {
     char *path;
-    int file;     // -1 until it is open
-    bool is_wide; // in the CDF-5 format, which has 64-bit ints and counts
+    int file;       // libnetcdf's, which has the file only until its header is known; else -1
+    int descriptor; // from then on; else -1
+    bool is_wide;   // in the CDF-5 format, which has 64-bit ints and counts
     int dims;
     int dimensions[4]; // time, then the axes with x last
     int axes[3], time, step;
-    size_t ended;
+    int64_t cells[3];
+    int64_t *starts, frame_bytes; // each variable's offset in the first frame, and the distance to the next
+    int64_t ended;
     bool is_in_frame;
     KoshiFrameVariable variables[];
 };

@@ -18,6 +18,7 @@ typedef struct {
     bool is_sound;
     int64_t dimensions;
     double *lengths;
+    int64_t *starts, wanted_starts; // the offsets of the first few variables
     int record_variables;
     double fixed_end, first_record_end, record_bytes, lone_record_bytes;
 } Header;
@@ -62,7 +63,7 @@ static void skip_attributes(Header *header) {
     }
 }
 
-static void add_variable(Header *header) {
+static void add_variable(Header *header, int64_t id) {
     double bytes = 1;
     bool has_records = false;
     skip_name(header);
@@ -75,7 +76,10 @@ static void add_variable(Header *header) {
     bytes *= type_bytes(header);
     skip_padded(header, header->count_bytes); // the size as stored, which overflows for a large variable
     double *end = has_records ? &header->first_record_end : &header->fixed_end;
-    *end = fmax(*end, (double)number(header, header->offset_bytes, INT64_MAX) + bytes);
+    int64_t start = number(header, header->offset_bytes, INT64_MAX);
+    if (id < header->wanted_starts)
+        header->starts[id] = start;
+    *end = fmax(*end, (double)start + bytes);
     header->is_sound &= bytes < 0x1p62;
     if (has_records) {
         header->record_variables++;
@@ -99,21 +103,33 @@ static double walk(Header *header) {
         header->lengths[k] = (double)number(header, header->count_bytes, INT64_MAX);
     }
     skip_attributes(header);
-    for (int64_t left = list_length(header, VARIABLE_TAG); left > 0 && header->is_sound; left--)
-        add_variable(header);
+    for (int64_t id = 0, count = list_length(header, VARIABLE_TAG); id < count && header->is_sound; id++)
+        add_variable(header, id);
     free(header->lengths);
     double stride = header->record_variables == 1 ? header->lone_record_bytes : header->record_bytes;
     return fmax(header->fixed_end, records > 0 ? header->first_record_end + (records - 1) * stride : 0);
 }
 
-int64_t koshi_nc_classic_size(int file, const KoshiInput *input) {
-    Header header = {.size = INT32_MAX, .is_sound = nc_sync(file) == NC_NOERR};
-    header.file = fopen(input->resolved, "re");
-    if (!header.file)
+// Gives -1 if the header can't be read.
+static int64_t walk_written(int file, const char *path, Header *header) {
+    header->size = INT32_MAX;
+    header->is_sound = nc_sync(file) == NC_NOERR;
+    header->file = fopen(path, "re");
+    if (!header->file)
         return -1;
-    double promised = walk(&header);
-    fclose(header.file);
-    return header.is_sound ? (int64_t)promised : -1;
+    double promised = walk(header);
+    fclose(header->file);
+    return header->is_sound ? (int64_t)promised : -1;
+}
+
+int64_t koshi_nc_classic_size(int file, const KoshiInput *input) {
+    return walk_written(file, input->resolved, &(Header){0});
+}
+
+int64_t koshi_nc_classic_records(int file, const char *path, int variables, int64_t *starts) {
+    Header header = {.wanted_starts = variables};
+    header.starts = starts;
+    return walk_written(file, path, &header) < 0 ? -1 : (int64_t)header.record_bytes;
 }
 
 bool koshi_nc_check_classic(const char *path, const KoshiInput *input, KoshiError *error) {

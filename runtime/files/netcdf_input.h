@@ -16,6 +16,8 @@ bool koshi_nc_open(const char *path, const KoshiInput *input, int *file, KoshiEr
 bool koshi_nc_check(int status, const char *path, KoshiError *error);
 // The size that the header of a classic file promises, while it is open for writing. -1 if it can't be read.
 int64_t koshi_nc_classic_size(int file, const KoshiInput *input);
+// Likewise the size of a record of several variables, and where each variable starts.
+int64_t koshi_nc_classic_records(int file, const char *path, int variables, int64_t *starts);
 // Whether a classic file has a sound header, and all the data that this promises.
 bool koshi_nc_check_classic(const char *path, const KoshiInput *input, KoshiError *error);
 

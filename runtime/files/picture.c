@@ -1,10 +1,10 @@
-// Lays out a picture, draws its frame and labels, and saves it.
+// Lays out a picture, draws its frame and labels, and encodes and saves it.
 #include "files/picture.h"
 
 #include "files/common.h"
 
 #include <errno.h>
-#include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +16,9 @@ enum { RULING = 0xe4e7eb };
 static const KoshiTextStyle TICK_TEXT = {.size = 12, .colour = KOSHI_INK};
 static const KoshiTextStyle TITLE_TEXT = {.size = 17, .colour = KOSHI_INK, .room = 720, .bold = true};
 static const KoshiTextStyle CAPTION_TEXT = {.size = 13, .colour = KOSHI_FAINT_INK, .room = 720};
+
+// cairo opens each font through one FreeType library, which only one thread may use at a time.
+static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
 
 typedef struct {
     const KoshiPicture *picture;
@@ -170,14 +173,17 @@ static bool draw(const Figure *figure) {
         if (!koshi_draw_map(cairo, figure->plot, figure->picture, &figure->scale))
             return false;
         koshi_draw_colour_bar(cairo, figure->bar, &figure->scale);
-        draw_side_ticks(figure, &figure->bar_ticks, figure->bar, 1);
     } else {
         draw_ruling(figure);
         koshi_draw_curve(cairo, figure->plot, figure->picture, &figure->scale);
     }
     koshi_draw_outlines(cairo, figure->plot, figure->picture);
+    pthread_mutex_lock(&text_lock);
+    if (figure->is_map)
+        draw_side_ticks(figure, &figure->bar_ticks, figure->bar, 1);
     draw_axes(figure);
     draw_labels(figure);
+    pthread_mutex_unlock(&text_lock);
     return cairo_status(cairo) == CAIRO_STATUS_SUCCESS;
 }
 
@@ -190,18 +196,14 @@ static cairo_t *new_page(double width, double height) {
     return cairo;
 }
 
-static cairo_status_t put_bytes(void *file, const unsigned char *bytes, unsigned length) {
-    return fwrite(bytes, 1, length, file) == length ? CAIRO_STATUS_SUCCESS : CAIRO_STATUS_WRITE_ERROR;
-}
-
 // The picture is written beside its place and renamed, so that a viewer never sees a part of it.
-static bool save(const char *path, cairo_surface_t *surface, KoshiError *error) {
+bool koshi_png_save(const char *path, const KoshiPng *png, KoshiError *error) {
     char partial[PATH_MAX + KOSHI_NUMBER_TEXT];
     snprintf(partial, sizeof partial, "%s.%d.part", path, (int)gettid());
     FILE *file = fopen(partial, "we");
     if (!file)
         return koshi_files_cannot_write(path, strerror(errno), error);
-    bool written = cairo_surface_write_to_png_stream(surface, put_bytes, file) == CAIRO_STATUS_SUCCESS;
+    bool written = fwrite(png->bytes, 1, png->size, file) == png->size;
     if (fclose(file) == 0 && written && rename(partial, path) == 0)
         return true;
     koshi_files_cannot_write(path, strerror(errno), error);
@@ -216,18 +218,26 @@ static bool can_be_drawn(const KoshiGrid *grid) {
     return ok;
 }
 
-bool koshi_picture_write(const char *path, const KoshiPicture *picture, KoshiError *error) {
-    Figure figure = {.picture = picture, .is_map = picture->grid.dims == 2};
+// The style is judged as that of a picture with no cells.
+bool koshi_picture_check(const char *path, const KoshiPicture *picture, KoshiError *error) {
     if (!can_be_drawn(&picture->grid))
         return koshi_bad_data(error, "%s: a picture needs values along one or two rising axes", path);
+    return koshi_scale_choose(path, &(KoshiPicture){.style = picture->style}, &(KoshiScale){0}, error);
+}
+
+bool koshi_picture_encode(const char *path, const KoshiPicture *picture, KoshiPng *png, KoshiError *error) {
+    Figure figure = {.picture = picture, .is_map = picture->grid.dims == 2};
     if (!koshi_scale_choose(path, picture, &figure.scale, error))
         return false;
+    pthread_mutex_lock(&text_lock);
     figure.canvas = (KoshiCanvas){new_page(1, 1), koshi_canvas_finds_fonts()}; // to measure text on
     lay_out(&figure);
     cairo_destroy(figure.canvas.cairo);
+    pthread_mutex_unlock(&text_lock);
     figure.canvas.cairo = new_page(figure.width, figure.height);
-    bool ok =
-        draw(&figure) ? save(path, cairo_get_target(figure.canvas.cairo), error) : koshi_files_no_memory(path, error);
+    bool ok = draw(&figure) && koshi_png_encode(cairo_get_target(figure.canvas.cairo), png);
+    pthread_mutex_lock(&text_lock);
     cairo_destroy(figure.canvas.cairo);
-    return ok;
+    pthread_mutex_unlock(&text_lock);
+    return ok || koshi_files_no_memory(path, error);
 }

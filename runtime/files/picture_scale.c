@@ -22,9 +22,8 @@ static const uint32_t COLOURS[][STOPS] = {
     [GREY] = {0x0b0b0b, 0x222222, 0x3c3c3c, 0x575757, 0x747474, 0x939393, 0xb2b2b2, 0xd3d3d3, 0xf5f5f5},
 };
 
-uint32_t koshi_scale_colour(const KoshiScale *scale, double value) {
-    double low = scale->low, high = scale->high;
-    value = fmin(fmax(value, low), high);
+uint32_t koshi_scale_colour(const KoshiScale *scale, double fraction) {
+    double low = scale->low, high = scale->high, value = (1 - fraction) * low + fraction * high;
     if (scale->map == DIVERGING && low <= 0 && high >= 0) { // zero stays white in a lopsided range
         high = fmax(high, -low);
         low = -high;
@@ -41,15 +40,16 @@ uint32_t koshi_scale_colour(const KoshiScale *scale, double value) {
 
 static void find_extremes(const KoshiPicture *picture, double *least, double *most) {
     int64_t count = picture->grid.cells[0] * (picture->grid.dims > 1 ? picture->grid.cells[1] : 1);
-    *least = INFINITY;
-    *most = -INFINITY;
-    for (int64_t k = 0; k < count; k++)
-        if (isfinite(picture->values[k]) && !(picture->mask && picture->mask[k])) {
-            *least = fmin(*least, picture->values[k]);
-            *most = fmax(*most, picture->values[k]);
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t k = 0; k < count; k++) {
+        double value = picture->values[k];
+        if (isfinite(value) && !(picture->mask && picture->mask[k])) {
+            low = value < low ? value : low;
+            high = value > high ? value : high;
         }
-    if (*least > *most)
-        *least = *most = 0;
+    }
+    *least = low > high ? 0 : low;
+    *most = low > high ? 0 : high;
 }
 
 // A slight undershoot does not make a positive quantity signed.

@@ -12,8 +12,8 @@ typedef struct {
 
 // The range of a map's colours or of a curve's vertical axis.
 bool koshi_scale_choose(const char *path, const KoshiPicture *picture, KoshiScale *scale, KoshiError *error);
-// As 0xRRGGBB.
-uint32_t koshi_scale_colour(const KoshiScale *scale, double value);
+// The colour at a fraction of the range, as 0xRRGGBB.
+uint32_t koshi_scale_colour(const KoshiScale *scale, double fraction);
 
 // 0 at `low` and 1 at `high`. The halves keep the largest doubles from overflowing.
 static inline double koshi_fraction(double low, double high, double value) {

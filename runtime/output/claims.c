@@ -1,5 +1,6 @@
 // Before a run writes a file it claims the name. It is refused a file that the model reads or that another of its
 // outputs has, and it clears away what an earlier run left there.
+#include "output/backlog.h"
 #include "output/ledger.h"
 #include "run/inputs.h"
 #include "run/turns.h"
@@ -54,6 +55,7 @@ static void refuse_shared(KoshiRun *run, const char *path, int site) {
 }
 
 static void guard_output(KoshiRun *run, const char *path, int site) {
+    koshi_await_path(run, path);
     koshi_guard_path(run, path, site);
     refuse_shared(run, path, site);
     if (koshi_is_input(run, path, true))
@@ -144,6 +146,7 @@ void koshi_claim_continued(KoshiRun *run, KoshiOpenFile *file, int site) {
 // The ledger has the picture or the frame before the disk does, so a run that is killed leaves no unlisted file.
 void koshi_claim_numbered(KoshiRun *run, KoshiOpenFile *file, int site, char path[PATH_MAX]) {
     koshi_numbered_path(run, file->path, file->extent.count++, path);
+    koshi_await_path(run, path);
     if (access(path, F_OK) == 0) {
         guard_output(run, path, site);
         koshi_clear_earlier(run, koshi_entry_for(run, koshi_name_in_directory(run, path), 0));

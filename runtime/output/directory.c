@@ -1,4 +1,5 @@
 // The output directory and the files that stay open in it.
+#include "output/backlog.h"
 #include "output/ledger.h"
 #include "run/calls.h"
 #include "run/inputs.h"
@@ -175,14 +176,9 @@ void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *con
     }
 }
 
-void koshi_end_file_step(KoshiRun *run, const KoshiOutput *output, double since, bool done, const KoshiError *error) {
-    run->meter->on_files += koshi_seconds() - since;
-    if (!done)
-        koshi_fail_with(run->scope, output->site, error);
-}
-
 void koshi_flush_files(KoshiRun *run) {
     KoshiError error;
+    koshi_check_backlog(run);
     for (const KoshiOpenFile *file = run->outputs->files; file; file = file->next)
         if (file->handle && file->flush && !file->flush(file->handle, &error))
             koshi_fail_with(run->scope, file->output->site, &error);

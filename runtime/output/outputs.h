@@ -33,7 +33,8 @@ typedef struct KoshiOutputs {
     void (*trim)(KoshiRun *run); // cuts the files that the run has not continued back to its checkpoint
     KoshiReported *reported;
     char *json;
-    KoshiHostBuffer pixels;
+    struct KoshiBacklog *backlog; // NULL until the run block has a frame or a picture
+    struct KoshiDrawing *drawing; // the job of the picture that is being sampled
 } KoshiOutputs;
 
 // A path from koshi_path_from_directory may lead anywhere, so it is only for reading.
@@ -48,8 +49,6 @@ KoshiOpenFile *koshi_find_file(const KoshiRun *run, const char *path);
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *file, const char *extension);
 KoshiVariable *koshi_output_variables(KoshiRun *run, const KoshiOutput *output);
 void koshi_check_items(KoshiRun *run, const KoshiOutput *output, const void *const *values);
-// Charges the time since `since` to files, and fails with `error` unless the step was `done`.
-void koshi_end_file_step(KoshiRun *run, const KoshiOutput *output, double since, bool done, const KoshiError *error);
 void koshi_flush_files(KoshiRun *run);
 void koshi_close_files(KoshiRun *run);
 KoshiReported **koshi_find_reported(KoshiRun *run, const char *name); // or else the end of the list

@@ -1,11 +1,55 @@
 // plot: a PNG of a cell expression or a host array.
 #include "output/plot.h"
+#include "output/backlog.h"
 #include "output/ledger.h"
 #include "run/calls.h"
 #include "run/queries.h"
 #include "run/turns.h"
 
+#include <stdlib.h>
+
 enum { MOST_PIXELS = 2048 }; // along an axis: a larger grid is thinned
+
+// A job of the backlog.
+typedef struct KoshiDrawing {
+    KoshiPicture picture;
+    KoshiPng png;
+    const char *path;
+    char numbered[PATH_MAX]; // empty outside a loop
+    char caption[96];
+    KoshiWindow outlines[]; // then the values and the mask
+} KoshiDrawing;
+
+static bool encode_drawing(void *data, KoshiError *error) {
+    KoshiDrawing *drawing = data;
+    return koshi_picture_encode(drawing->path, &drawing->picture, &drawing->png, error);
+}
+
+static bool store_drawing(void *data, KoshiError *error) {
+    const KoshiDrawing *drawing = data;
+    return koshi_png_save(drawing->path, &drawing->png, error) &&
+           (!*drawing->numbered || koshi_png_save(drawing->numbered, &drawing->png, error));
+}
+
+static void release_drawing(void *data) {
+    free(((KoshiDrawing *)data)->png.bytes);
+}
+
+static const KoshiJobKind drawings = {encode_drawing, store_drawing, release_drawing, .encoded_bytes = 10 << 20};
+
+KoshiPictureRoom koshi_picture_room(KoshiRun *run, const KoshiOutput *output, KoshiPicture *picture) {
+    if (run->ranks->rank)
+        return (KoshiPictureRoom){0};
+    size_t cells = (size_t)koshi_grid_cells(&picture->grid), outlines = (size_t)picture->outline_count;
+    size_t size = sizeof(KoshiDrawing) + outlines * sizeof(KoshiWindow) + cells * (sizeof(double) + sizeof(bool));
+    KoshiDrawing *drawing = run->outputs->drawing = koshi_begin_job(run, &drawings, output->site, size);
+    double *values = (double *)(drawing->outlines + outlines);
+    KoshiPictureRoom room = {values, output->count > 1 ? (bool *)(values + cells) : NULL, drawing->outlines};
+    picture->values = room.values;
+    picture->mask = room.mask;
+    picture->outlines = room.outlines;
+    return room;
+}
 
 KoshiSamples koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn) {
     KoshiSamples plane = {.window = {.first = {0, 0, grid->cells[2] / 2}, .count = {1, 1, 1}}, .stride = {1, 1, 1}};
@@ -36,8 +80,9 @@ static void sample_plane(KoshiRun *run, int item_query, const KoshiSamples *plan
         rows->count[1] = koshi_min_int(most, plane->window.count[1] - row);
         const void *samples = koshi_sample(run, query, &some);
         double since = koshi_seconds();
-        for (int64_t k = 0; values && k < koshi_window_cells(rows); k++)
-            koshi_set_number(values, type, row * rows->count[0] + k, koshi_number_at(samples, query->type, k));
+        if (values)
+            koshi_convert((char *)values + koshi_type_size(type) * (size_t)(row * rows->count[0]), type, samples,
+                          query->type, koshi_window_cells(rows));
         run->meter->on_files += koshi_seconds() - since; // the first step of drawing
     }
 }
@@ -45,20 +90,19 @@ static void sample_plane(KoshiRun *run, int item_query, const KoshiSamples *plan
 KoshiGrid koshi_paint_cells(KoshiRun *run, const KoshiOutput *output, KoshiPicture *picture) {
     const KoshiGrid *grid = run->engine->domains[output->domain].grid;
     KoshiSamples plane = koshi_choose_plane(grid, &picture->grid);
-    size_t cells = (size_t)koshi_window_cells(&plane.window);
-    double *values = run->ranks->rank
-                         ? NULL
-                         : koshi_reserve(run->scope, &run->outputs->pixels, cells * (sizeof(double) + sizeof(bool)));
-    picture->values = values;
-    picture->mask = values && output->count > 1 ? (bool *)(values + cells) : NULL;
-    sample_plane(run, output->items[0].query, &plane, values, KOSHI_F64);
+    double since = koshi_seconds();
+    KoshiPictureRoom room = koshi_picture_room(run, output, picture);
+    run->meter->on_files += koshi_seconds() - since;
+    sample_plane(run, output->items[0].query, &plane, room.values, KOSHI_F64);
     if (output->count > 1)
-        sample_plane(run, output->items[1].query, &plane, (bool *)picture->mask, KOSHI_BOOL);
+        sample_plane(run, output->items[1].query, &plane, room.mask, KOSHI_BOOL);
     return *grid;
 }
 
 // The last index runs along x, and each element is centred on its index.
-static void frame_array(const KoshiShape *shape, const double *values, KoshiPicture *picture) {
+static void frame_array(KoshiRun *run, const KoshiOutput *output, const double *values, KoshiPicture *picture) {
+    const KoshiShape *shape = &output->items[0].shape;
+    double since = koshi_seconds();
     picture->grid = (KoshiGrid){.dims = shape->rank, .cells = {1, 1, 1}};
     for (int axis = 0; axis < shape->rank; axis++) {
         picture->grid.cells[axis] = shape->length[shape->rank - 1 - axis];
@@ -67,7 +111,10 @@ static void frame_array(const KoshiShape *shape, const double *values, KoshiPict
     }
     picture->axis_names[0] = shape->rank == 1 ? "index" : "second index";
     picture->axis_names[1] = "first index";
-    picture->values = values;
+    double *copy = koshi_picture_room(run, output, picture).values;
+    if (copy)
+        memcpy(copy, values, sizeof *values * (size_t)koshi_shape_count(shape));
+    run->meter->on_files += koshi_seconds() - since;
 }
 
 static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *caption, size_t size) {
@@ -77,18 +124,21 @@ static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *capt
                  koshi_cell_centre(grid, 2, grid->cells[2] / 2));
 }
 
-static void draw(KoshiRun *run, const KoshiOutput *output, const char *name, const KoshiPicture *picture,
-                 bool numbered) {
-    char path[PATH_MAX];
+// The model's own faults are found here, so that they stop the run at this statement.
+static void submit_drawing(KoshiRun *run, const KoshiOutput *output, const char *name, bool numbered) {
+    KoshiDrawing *drawing = run->outputs->drawing;
     double since = koshi_seconds();
     KoshiError error;
     KoshiOpenFile *file = koshi_output_file(run, output, name, ".png");
-    bool done = koshi_picture_write(file->path, picture, &error);
-    if (done && numbered) {
-        koshi_claim_numbered(run, file, output->site, path);
-        done = koshi_picture_write(path, picture, &error);
+    if (!koshi_picture_check(file->path, &drawing->picture, &error))
+        koshi_fail_with(run->scope, output->site, &error);
+    koshi_job_creates(run, drawing->path = file->path);
+    if (numbered) {
+        koshi_claim_numbered(run, file, output->site, drawing->numbered);
+        koshi_job_creates(run, drawing->numbered);
     }
-    koshi_end_file_step(run, output, since, done, &error);
+    koshi_submit_job(run);
+    run->meter->on_files += koshi_seconds() - since;
 }
 
 void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values,
@@ -96,16 +146,18 @@ void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *name, cons
     koshi_settle_device(run);
     koshi_check_items(run, output, values);
     KoshiFileTime before = koshi_before_files(run);
-    char caption[96] = "";
     KoshiPicture picture = {.axis_names = {"x", "y"}, .style = style};
     KoshiGrid sampled = {0};
     if (output->paint)
         sampled = output->paint(run, output, &picture);
     else
-        frame_array(&output->items[0].shape, values[0], &picture);
-    write_caption(run, &sampled, caption, sizeof caption);
-    picture.caption = *caption ? caption : NULL;
-    if (run->ranks->rank == 0)
-        draw(run, output, name, &picture, numbered);
+        frame_array(run, output, values[0], &picture);
+    if (run->ranks->rank == 0) {
+        KoshiDrawing *drawing = run->outputs->drawing;
+        *drawing = (KoshiDrawing){.picture = picture};
+        write_caption(run, &sampled, drawing->caption, sizeof drawing->caption);
+        drawing->picture.caption = *drawing->caption ? drawing->caption : NULL;
+        submit_drawing(run, output, name, numbered);
+    }
     koshi_meet_after_files(run, before);
 }

@@ -76,20 +76,17 @@ KoshiGrid koshi_paint_leaves(KoshiRun *run, const KoshiOutput *output, KoshiPict
     double since = koshi_seconds(), building = run->queue->building;
     KoshiGrid finest = koshi_grid_at_level(run->domain->grid, forest->tree.levels - 1);
     Canvas canvas = {koshi_choose_plane(&finest, &picture->grid), .finest = forest->tree.levels - 1};
-    size_t cells = run->ranks->rank ? 0 : (size_t)koshi_window_cells(&canvas.plane.window),
-           leaves = (size_t)forest->leaf_count;
+    size_t leaves = (size_t)forest->leaf_count;
     canvas.leaves = koshi_reserve(run->scope, &forest->boxes, leaves * sizeof(int32_t));
-    canvas.outlines = koshi_reserve(run->scope, &forest->frame,
-                                    leaves * sizeof(KoshiWindow) + cells * (sizeof(double) + sizeof(bool)));
-    double *values = (double *)(canvas.outlines + leaves);
+    canvas.outlines = koshi_reserve(run->scope, &forest->frame, leaves * sizeof(KoshiWindow));
     list_shown(run, &canvas);
-    paint_query(run, &canvas, &run->model->queries[output->items[0].query], values, KOSHI_F64);
-    if (output->count > 1)
-        paint_query(run, &canvas, &run->model->queries[output->items[1].query], values + cells, KOSHI_BOOL);
-    picture->values = values;
-    picture->mask = output->count > 1 ? (const bool *)(values + cells) : NULL;
-    picture->outlines = canvas.outlines;
     picture->outline_count = picture->style.outlines ? canvas.count : 0;
+    KoshiPictureRoom room = koshi_picture_room(run, output, picture);
+    if (room.outlines)
+        memcpy(room.outlines, canvas.outlines, sizeof(KoshiWindow) * (size_t)picture->outline_count);
+    paint_query(run, &canvas, &run->model->queries[output->items[0].query], room.values, KOSHI_F64);
+    if (output->count > 1)
+        paint_query(run, &canvas, &run->model->queries[output->items[1].query], room.mask, KOSHI_BOOL);
     run->meter->on_files += koshi_seconds() - since - (run->queue->building - building);
     return finest;
 }

@@ -1,6 +1,7 @@
 // write, on a refined grid: frames of a VTK collection. Leaves are joined into boxes, as each box is a file. The boxes
 // follow from the tree alone, so they are the same on any number of ranks, and the first rank holds a batch at a time.
 #include "domain/forest/forest.h"
+#include "output/backlog.h"
 #include "output/ledger.h"
 #include "run/queries.h"
 #include "run/turns.h"
@@ -11,8 +12,21 @@ enum { BATCH_BYTES = 16 << 20 };
 typedef struct {
     KoshiCollection *collection;
     KoshiVariable *variables;
-    const void **values; // for each item: a host item's values, or a grid item's cells in one box
+    const char *path;
 } OpenCollection;
+
+// A job of the backlog: one box.
+typedef struct {
+    KoshiCollection *collection;
+    KoshiPiece piece;
+    const void *values[]; // for each item; what they point to follows
+} BoxJob;
+
+// The job that finishes a frame.
+typedef struct {
+    KoshiCollection *collection;
+    double t;
+} Ending;
 
 typedef struct {
     int first;    // among the members
@@ -23,7 +37,8 @@ typedef struct {
     KoshiRun *run;
     KoshiForest *forest;
     const KoshiOutput *output;
-    OpenCollection *series; // NULL on all ranks but the first
+    const void *const *values; // of the host items
+    OpenCollection *series;    // NULL on all ranks but the first
     Box *boxes;
     int box_count;
     int32_t *members; // the leaves, box by box, and in each with x fastest
@@ -157,26 +172,51 @@ static void arrange_item(const Frame *frame, int item, const Box *box, const Kos
     }
 }
 
+static bool store_box(void *data, KoshiError *error) {
+    const BoxJob *job = data;
+    return koshi_collection_put(job->collection, &job->piece, error);
+}
+
+static bool store_ending(void *data, KoshiError *error) {
+    const Ending *ending = data;
+    return koshi_collection_end_frame(ending->collection, ending->t, error);
+}
+
+static const KoshiJobKind boxes = {.store = store_box}, endings = {.store = store_ending};
+
+static size_t bytes_in_box(const Frame *frame, int item, const KoshiPiece *piece) {
+    const KoshiVariable *variable = &frame->series->variables[item];
+    int64_t cells = variable->on_grid ? koshi_window_cells(&piece->window) : 1;
+    return koshi_type_size(variable->type) * (size_t)(cells * koshi_collection_components(variable, piece->grid.dims));
+}
+
 static void put_box(const Frame *frame, const Box *box) {
     KoshiRun *run = frame->run;
     KoshiForest *forest = run->domain->forest;
     double since = koshi_seconds();
     const KoshiTreeNode *leaf = &forest->tree.nodes[frame->members[box->first]];
-    KoshiPiece piece = {koshi_grid_at_level(run->domain->grid, leaf->level), .values = frame->series->values};
+    KoshiPiece piece = {koshi_grid_at_level(run->domain->grid, leaf->level), .values = NULL};
     for (int axis = 0; axis < 3; axis++) {
         piece.window.first[axis] = (int64_t)leaf->at[axis] * forest->block;
         piece.window.count[axis] = (int64_t)box->count[axis] * forest->whole.end[axis];
     }
-    size_t room = 2 * (size_t)(end_of(box) - box->first); // as vectors are padded
-    char *next = koshi_reserve(run->scope, &forest->boxes, room * leaf_bytes_before(frame, frame->output->count));
-    for (int k = 0; k < frame->output->count; next += room * leaf_bytes(frame, k++))
-        if (query_of(frame, k)) {
+    int items = frame->output->count;
+    size_t size = sizeof(BoxJob) + sizeof(void *) * (size_t)items;
+    for (int k = 0; k < items; k++)
+        size += bytes_in_box(frame, k, &piece);
+    BoxJob *job = koshi_begin_job(run, &boxes, frame->output->site, size);
+    piece.values = job->values;
+    *job = (BoxJob){frame->series->collection, piece};
+    char *next = (char *)(job->values + items);
+    for (int k = 0; k < items; next += bytes_in_box(frame, k++, &piece)) {
+        job->values[k] = next;
+        if (query_of(frame, k))
             arrange_item(frame, k, box, &piece.window, next);
-            frame->series->values[k] = next;
-        }
-    KoshiError error;
-    bool done = koshi_collection_put(frame->series->collection, &piece, &error);
-    koshi_end_file_step(run, frame->output, since, done, &error);
+        else
+            memcpy(next, frame->values[k], bytes_in_box(frame, k, &piece));
+    }
+    koshi_submit_job(run);
+    run->meter->on_files += koshi_seconds() - since;
 }
 
 // Gives the first box that it had no room for.
@@ -203,7 +243,7 @@ static OpenCollection *open_series(KoshiRun *run, const KoshiOutput *output, Kos
     KoshiError error;
     OpenCollection *series = koshi_keep(run->scope, sizeof *series);
     series->variables = koshi_output_variables(run, output);
-    series->values = koshi_keep(run->scope, sizeof(void *) * (size_t)output->count);
+    series->path = file->path;
     series->collection =
         file->extent.bytes
             ? koshi_collection_continue(file->path, series->variables, output->count, file->extent, &error)
@@ -224,18 +264,19 @@ static OpenCollection *begin_frame(KoshiRun *run, const KoshiOutput *output, con
 }
 
 static void end_frame(const Frame *frame) {
+    KoshiRun *run = frame->run;
     double since = koshi_seconds();
-    KoshiError error;
-    bool done = koshi_collection_end_frame(frame->series->collection, frame->run->clock->t, &error);
-    koshi_end_file_step(frame->run, frame->output, since, done, &error);
+    *(Ending *)koshi_begin_job(run, &endings, frame->output->site, sizeof(Ending)) =
+        (Ending){frame->series->collection, run->clock->t};
+    koshi_job_creates(run, frame->series->path);
+    koshi_submit_job(run);
+    run->meter->on_files += koshi_seconds() - since;
 }
 
 void koshi_write_vtk(KoshiRun *run, const KoshiOutput *output, const char *name, const void *const *values) {
     KoshiFileTime before = koshi_before_files(run);
-    Frame frame = {run, run->domain->forest, output,
+    Frame frame = {run, run->domain->forest, output, values,
                    .series = run->ranks->rank ? NULL : begin_frame(run, output, name)};
-    if (frame.series)
-        memcpy(frame.series->values, values, sizeof *values * (size_t)output->count);
     plan_frame(&frame);
     for (int k = 0; frame.most < frame.forest->leaf_count && k < output->count; k++)
         if (query_of(&frame, k))

@@ -2,6 +2,7 @@
 #include "program/interface.h"
 #include "checkpoint/restart.h"
 #include "device/kernel_cache.h"
+#include "output/backlog.h"
 #include "output/outputs.h"
 #include "run/calls.h"
 #include "run/clock.h"
@@ -62,9 +63,15 @@ KoshiRun *koshi_create(const KoshiModel *model) {
     return NULL;
 }
 
+static void end_backlog(KoshiRun *run, void *unused) {
+    (void)unused;
+    koshi_end_backlog(run);
+}
+
 void koshi_destroy(KoshiRun *run) {
     if (!run)
         return;
+    koshi_guard(run, end_backlog, NULL);
     if (run->restart->release_loaded)
         run->restart->release_loaded(run);
     koshi_close_ledger(run);
@@ -164,7 +171,8 @@ static void close_files(KoshiRun *run, void *unused) {
     koshi_close_files(run);
 }
 
-// After a failure, rows that were on their way are still written. A fault among them came first, so it is the one told.
+// After a failure, rows, frames and pictures that were on their way are still written. A fault among them came first,
+// so it is the one told.
 KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *data), void *data) {
     if (!run || run->broken)
         return run ? run->scope->error.status : KOSHI_SYSTEM_FAULT;
@@ -177,6 +185,8 @@ KoshiStatus koshi_attempt(KoshiRun *run, void (*action)(KoshiRun *run, void *dat
     run->turns->at_files = true;
     KoshiError error = run->scope->error;
     if (koshi_guard(run, collect, NULL) == KOSHI_MODEL_FAULT)
+        error = run->scope->error;
+    if (koshi_guard(run, end_backlog, NULL) != KOSHI_OK)
         error = run->scope->error;
     koshi_guard(run, tidy_directory, NULL);
     koshi_guard(run, close_files, NULL);
@@ -266,6 +276,7 @@ static void execute(KoshiRun *run, void *unused) {
     koshi_sum_costs(run->ranks, run->meter->compute_seconds, run->engine->field_bytes);
     run->engine->field_bytes = run->ranks->costs.field_bytes;
     run->turns->at_files = true;
+    koshi_end_backlog(run);
     koshi_tidy_directory(run);
     koshi_close_files(run);
     run->meter->total_seconds = koshi_seconds() - run->meter->created;

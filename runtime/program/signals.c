@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-// A run that is in one long launch, or in a loop of the host alone, never looks. It is not writing then either.
+// A run that is in one long launch, or in a loop of the host alone, never looks. It is ended once its files are whole.
 enum { SECONDS_TO_STOP = 5, SECONDS_TO_SAVE = 300 };
 
 // The last is ignored, so that a limit on the size of files is told as a full disk is.
@@ -20,7 +20,7 @@ static KoshiRun *watched;
 static void end_unless_busy(int unused) {
     (void)unused;
     int patience = watched->turns->stop_waits && !is_impatient ? SECONDS_TO_SAVE : SECONDS_TO_STOP;
-    if (++seconds_waited < patience || watched->turns->at_files)
+    if (++seconds_waited < patience || watched->turns->at_files || watched->turns->has_backlog)
         alarm(1);
     else
         koshi_end_by_signal(caught);

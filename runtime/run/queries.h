@@ -40,8 +40,9 @@ _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiC
                                   KoshiClock clock);
 
 // ---- sample.c. These functions are collective, and fail unless all the samples are finite.
-void koshi_check_samples(KoshiRun *run, const KoshiQuery *query,
-                         const KoshiSamples *samples); // leaves each rank's in its slab
+void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples);
+const void *koshi_read_samples(KoshiRun *run, const KoshiQuery *query,
+                               const KoshiSamples *samples); // that were checked last, on a grid that is not split
 const void *koshi_sample(KoshiRun *run, const KoshiQuery *query,
                          const KoshiSamples *samples); // by element, in the first rank's slab
 

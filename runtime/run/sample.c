@@ -23,25 +23,36 @@ static int64_t find_bad_value(KoshiDomain *domain, const KoshiQuery *query, cons
     return INT64_MAX;
 }
 
-// Gives the bytes of this rank's values.
-static size_t sample_own(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
+static size_t read_back(KoshiDomain *domain, const KoshiQuery *query, int64_t cells) {
+    size_t bytes = (size_t)(cells * query->elements) * koshi_type_size(query->type);
+    if (bytes)
+        koshi_read_buffer(domain->staging, 0, bytes, koshi_slab(domain));
+    return bytes;
+}
+
+// Gives the number of this rank's cells. Their values stay on the device, unless one of them is not finite.
+static int64_t sample_own(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
     KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
     koshi_flush_steps(run);
     int64_t own = domain->operations->sample(domain, query->kernel, samples);
-    size_t bytes = (size_t)(own * query->elements) * koshi_type_size(query->type);
     koshi_wait(run);
-    if (bytes)
-        koshi_read_buffer(domain->staging, 0, bytes, koshi_slab(domain));
-    bool any_bad = ((const int32_t *)run->results->copy)[KOSHI_BAD_SAMPLE];
-    int64_t bad = -koshi_highest_of_ranks(run->ranks, -find_bad_value(domain, query, samples, any_bad ? own : 0));
+    int64_t suspect = ((const int32_t *)run->results->copy)[KOSHI_BAD_SAMPLE] ? own : 0;
+    read_back(domain, query, suspect);
+    int64_t bad = -koshi_highest_of_ranks(run->ranks, -find_bad_value(domain, query, samples, suspect));
     if (bad == INT64_MAX)
-        return bytes;
+        return own;
     KoshiCell cell = domain->operations->sampled_cell(domain, samples, bad / 2 % koshi_window_cells(&samples->window));
     koshi_fail_in_cell(run, query, cell, bad % 2 ? INFINITY : NAN, *run->clock);
 }
 
 void koshi_check_samples(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
     sample_own(run, query, samples);
+}
+
+const void *koshi_read_samples(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
+    KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
+    read_back(domain, query, koshi_window_cells(&samples->window));
+    return koshi_slab(domain);
 }
 
 // Gives each rank's values, end to end, and where each rank's start.
@@ -78,7 +89,7 @@ static void gather(KoshiDomain *domain, const KoshiQuery *query, const KoshiSamp
 
 const void *koshi_sample(KoshiRun *run, const KoshiQuery *query, const KoshiSamples *samples) {
     KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
-    size_t bytes = sample_own(run, query, samples);
+    size_t bytes = read_back(domain, query, sample_own(run, query, samples));
     if (domain->rank) {
         koshi_send(run->ranks, 0, koshi_slab(domain), bytes);
         koshi_complete(run->ranks, 0);

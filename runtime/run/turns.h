@@ -4,6 +4,8 @@
 
 #include "run/progress.h"
 
+#include <stdatomic.h>
+
 typedef struct KoshiTurns {
     int loops;                        // of steps and of batches, that the run is in
     bool stop_is_agreed, stop_is_due; // by all ranks; and at the end of this turn
@@ -14,6 +16,7 @@ typedef struct KoshiTurns {
 
     // Shared with a program's signal handlers
     volatile sig_atomic_t stop_asked, in_run_block, at_files;
+    atomic_bool has_backlog;          // of output, which other threads are writing
     volatile sig_atomic_t stop_waits; // for a save that the present loop will make
 } KoshiTurns;
 

@@ -16,7 +16,7 @@ static KoshiFrames *create(void) {
 
 // u is 100 * step + 10 * element + the cell's number.
 static bool fill(KoshiFrames *frames, int step) {
-    bool ok = koshi_frames_begin(frames, step / 2.0, step, &files_error);
+    bool ok = true;
     for (int element = 0; element < 2; element++)
         for (int i = 0; i < 3; i++) {
             float first = (float)(100 * step + 10 * element + i);
@@ -24,6 +24,10 @@ static bool fill(KoshiFrames *frames, int step) {
                                               (float[]){first, first + 3}, &files_error);
         }
     return ok && koshi_frames_put(frames, 1, (double[]){step, -step}, &files_error);
+}
+
+static bool add_frame(KoshiFrames *frames, int step) {
+    return fill(frames, step) && koshi_frames_end(frames, step / 2.0, step, &files_error);
 }
 
 static void check_last(const char *name, int64_t frames, double value) {
@@ -43,12 +47,12 @@ static void check_frames(int count) {
 
 Test(files_frames, ended_frames_are_readable_at_once_and_an_unfinished_one_never) {
     KoshiFrames *frames = create();
-    FILES_OK(frames && fill(frames, 0) && koshi_frames_end(frames, &files_error));
+    FILES_OK(frames && add_frame(frames, 0));
     double values[6];
     FILES_OK(files_sample((KoshiSource){.path = "a.nc", .variable = "u_0"}, GRID, values));
     for (int k = 0; k < 6; k++)
         cr_assert_eq(values[k], k);
-    FILES_OK(fill(frames, 1) && koshi_frames_end(frames, &files_error) && fill(frames, 2));
+    FILES_OK(add_frame(frames, 1) && fill(frames, 2));
     check_frames(2);
     FILES_OK(koshi_frames_close(frames, &files_error));
     check_frames(2);
@@ -59,7 +63,7 @@ Test(files_frames, a_killed_writer_leaves_its_ended_frames) {
     if (child == 0) {
         KoshiFrames *frames = create();
         for (int step = 0; fill(frames, step) && step < 3; step++)
-            koshi_frames_end(frames, &files_error);
+            koshi_frames_end(frames, step / 2.0, step, &files_error);
         raise(SIGKILL);
     }
     waitpid(child, NULL, 0);
@@ -70,9 +74,8 @@ Test(files_frames, a_variable_may_pass_four_gigabytes) {
     KoshiGrid huge = {.dims = 2, .cells = {40000, 40000, 1}, .to = {1, 1}};
     KoshiFrames *frames = koshi_frames_create("a.nc", NULL, &huge, VARIABLES, 1, &files_error);
     KoshiWindow corner = {{39999, 39999, 0}, {1, 1, 1}}; // the rest stays a hole in the file
-    FILES_OK(frames && koshi_frames_begin(frames, 0, 0, &files_error) &&
-             koshi_frames_put_cells(frames, 0, 1, &corner, &(float){7}, &files_error) &&
-             koshi_frames_end(frames, &files_error) && koshi_frames_close(frames, &files_error));
+    FILES_OK(frames && koshi_frames_put_cells(frames, 0, 1, &corner, &(float){7}, &files_error) &&
+             koshi_frames_end(frames, 0, 0, &files_error) && koshi_frames_close(frames, &files_error));
     double value;
     KoshiGrid last = {.dims = 2, .cells = {1, 1}, .from = {1 - 2.5e-5, 1 - 2.5e-5}, .to = {1, 1}};
     FILES_OK(files_sample((KoshiSource){.path = "a.nc", .variable = "u_1"}, last, &value));
@@ -83,9 +86,8 @@ Test(files_frames, ints_are_exact_or_refused) {
     KoshiVariable variable = {.name = "n", .type = KOSHI_I64};
     KoshiFrames *frames = koshi_frames_create("a.nc", NULL, NULL, &variable, 1, &files_error);
     int64_t large = ((int64_t)1 << 53) - 1;
-    FILES_OK(frames && koshi_frames_begin(frames, 0, large, &files_error) &&
-             koshi_frames_put(frames, 0, &(int64_t){-large}, &files_error) && koshi_frames_end(frames, &files_error) &&
-             koshi_frames_begin(frames, 1, 1, &files_error));
+    FILES_OK(frames && koshi_frames_put(frames, 0, &(int64_t){-large}, &files_error) &&
+             koshi_frames_end(frames, 0, large, &files_error));
     FILES_FAILS(koshi_frames_put(frames, 0, &(int64_t){large + 2}, &files_error), KOSHI_MODEL_FAULT, "up to 2^53");
     FILES_OK(koshi_frames_close(frames, &files_error));
     check_last("step", 1, (double)large);
@@ -105,7 +107,7 @@ Test(files_frames, a_full_disk_is_the_systems_fault_and_spares_ended_frames) {
     KoshiFrames *frames = create();
     files_limit_size(4000);
     int ended = 0;
-    while (ended < 100 && fill(frames, ended) && koshi_frames_end(frames, &files_error))
+    while (ended < 100 && add_frame(frames, ended))
         ended++;
     FILES_FAILS(ended == 100, KOSHI_SYSTEM_FAULT, "cannot write a.nc");
     koshi_frames_close(frames, &files_error);

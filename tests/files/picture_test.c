@@ -23,6 +23,15 @@ typedef struct {
     double count, x, y;
 } Patch;
 
+static bool write_picture(const KoshiPicture *picture) {
+    KoshiPng png = {0};
+    bool written = koshi_picture_check("a.png", picture, &files_error) &&
+                   koshi_picture_encode("a.png", picture, &png, &files_error) &&
+                   koshi_png_save("a.png", &png, &files_error);
+    free(png.bytes);
+    return written;
+}
+
 // The pixels of one colour in a.png, and their centre.
 static Patch patch_of(uint32_t colour) {
     cairo_surface_t *image = cairo_image_surface_create_from_png("a.png");
@@ -48,7 +57,7 @@ static KoshiPicture square(const double *values) {
 Test(files_picture, cells_lie_with_x_rightward_and_y_upward) {
     KoshiPicture picture = square((double[]){0, 1, -1e9, 0.5});
     picture.mask = (bool[]){false, false, true, false};
-    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    FILES_OK(write_picture(&picture));
     Patch low = patch_of(VIRIDIS_LOW), high = patch_of(VIRIDIS_HIGH), land = patch_of(KOSHI_LAND);
     cr_assert(low.count > 1e5 && high.x > low.x + 300 && fabs(high.y - low.y) < 5);
     cr_assert(land.y < low.y - 300 && fabs(land.x - low.x) < 5);
@@ -56,7 +65,7 @@ Test(files_picture, cells_lie_with_x_rightward_and_y_upward) {
 
 Test(files_picture, signed_data_is_white_at_zero) {
     KoshiPicture picture = square((double[]){-1, 0, 0, 4});
-    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    FILES_OK(write_picture(&picture));
     cr_assert_float_eq(patch_of(WHITE_CENTRE).count / patch_of(DEEP_RED).count, 2, 0.02);
 }
 
@@ -71,7 +80,7 @@ Test(files_picture, a_fine_grid_is_smoothed_but_land_lends_no_colour) {
     KoshiPicture picture = square(values);
     picture.grid.cells[0] = picture.grid.cells[1] = CELLS;
     picture.mask = mask;
-    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    FILES_OK(write_picture(&picture));
     Patch low = patch_of(VIRIDIS_LOW), high = patch_of(VIRIDIS_HIGH), land = patch_of(KOSHI_LAND);
     cr_assert_float_eq(high.count / low.count, 1, 1e-3);
     // The step between the two halves of the sea becomes a ramp, one cell wide.
@@ -89,19 +98,19 @@ Test(files_picture, extreme_grids_and_values_draw) {
                                          .cells = {sizes[k][0], sizes[k][1]},
                                          .to = {(double)sizes[k][0], (double)sizes[k][1]}},
                                 .values = values};
-        FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+        FILES_OK(write_picture(&picture));
     }
 }
 
 Test(files_picture, no_fonts_is_no_trouble, .init = cr_redirect_stderr) {
     KoshiPicture picture = square((double[]){1, 2, 3, 4});
     setenv("FONTCONFIG_FILE", "./fonts.conf", 1);
-    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    FILES_OK(write_picture(&picture));
     files_write("fonts.conf", "<fontconfig></fontconfig>");
     char *path = realpath("fonts.conf", NULL);
     setenv("FONTCONFIG_FILE", path, 1);
     free(path);
-    FILES_OK(koshi_picture_write("a.png", &picture, &files_error));
+    FILES_OK(write_picture(&picture));
     cr_assert_stderr_eq_str("");
 }
 
@@ -109,11 +118,11 @@ Test(files_picture, a_failure_keeps_the_old_picture) {
     KoshiPicture picture = square((double[]){1, 2, 3, 4});
     files_write("a.png", "old");
     files_limit_size(100);
-    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_SYSTEM_FAULT, "cannot write a.png");
+    FILES_FAILS(write_picture(&picture), KOSHI_SYSTEM_FAULT, "cannot write a.png");
     picture.style.colours = "jet";
-    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_MODEL_FAULT, "there are: viridis");
+    FILES_FAILS(write_picture(&picture), KOSHI_MODEL_FAULT, "there are: viridis");
     picture.style = (KoshiPlotStyle){.has_range = true, .range = {1, 1}};
-    FILES_FAILS(koshi_picture_write("a.png", &picture, &files_error), KOSHI_MODEL_FAULT, "must rise");
+    FILES_FAILS(write_picture(&picture), KOSHI_MODEL_FAULT, "must rise");
     cr_assert_str_eq(files_read("a.png"), "old");
 }
 
