@@ -34,6 +34,28 @@ static int likely_steps(const Stmt *loop, const List *body, const Stmt *call) {
     return (int)CLAMP(steps, 1, MANY_STEPS);
 }
 
+// The block, with each `if` that the params decide replaced by the branch that it takes as they are now set.
+static List *likely_statements(const List *block) {
+    List *likely = list_new();
+    EACH (Stmt, stmt, block) {
+        const Expr *condition = stmt->kind == STMT_IF ? likely_value(stmt->value) : NULL;
+        if (condition && condition->op == OP_CONST)
+            list_extend(likely, likely_statements(condition->integer ? stmt->body : stmt->otherwise));
+        else
+            list_add(likely, stmt);
+    }
+    return likely;
+}
+
+static void note_likely_steps(const Stmt *loop) {
+    const List *body = likely_statements(loop->body);
+    EACH (Stmt, stmt, body) {
+        Region *region = stmt->kind == STMT_REGION ? stmt->ref : NULL;
+        if (region && !region->is_on_agenda)
+            region->likely_steps = MAX(region->likely_steps, likely_steps(loop, body, stmt));
+    }
+}
+
 static Region *region_new(const Task *first) {
     return NEW(Region, first->name, first->kind, first->over, first->span, list_new(), .likely_steps = 1,
                .kernels = list_new());
@@ -80,8 +102,7 @@ static void note_reassignments(Program *program, const Region *region) {
                 list_add_once(program->reassigned, access->field);
 }
 
-// `direct` says that the block is the body of `loop` itself.
-static List *join_calls(Program *program, const List *block, const Stmt *loop, bool direct) {
+static List *join_calls(Program *program, const List *block, bool in_loop) {
     List *joined = block ? list_new() : NULL;
     Stmt *run = NULL;
     EACH (Stmt, stmt, block) {
@@ -95,16 +116,17 @@ static List *join_calls(Program *program, const List *block, const Stmt *loop, b
             list_add(run->ref, stmt->ref);
     }
     EACH (Stmt, stmt, joined) {
-        stmt->body = join_calls(program, stmt->body, stmt_is_loop(stmt) ? stmt : loop, stmt_is_loop(stmt));
-        stmt->otherwise = join_calls(program, stmt->otherwise, stmt_is_loop(stmt) ? stmt : loop, false);
+        stmt->body = join_calls(program, stmt->body, in_loop || stmt_is_loop(stmt));
+        stmt->otherwise = join_calls(program, stmt->otherwise, in_loop || stmt_is_loop(stmt));
+        if (stmt_is_loop(stmt))
+            note_likely_steps(stmt);
         if (stmt->kind != STMT_REGION)
             continue;
         Region *region = stmt->ref = region_of_calls(program, stmt->ref);
         if (region->is_on_agenda) // The run block calls it too, and its use there decides the schedule.
             continue;
-        region->repeated |= loop != NULL;
+        region->repeated |= in_loop;
         region->subcycled |= stmt->timed;
-        region->likely_steps = MAX(region->likely_steps, direct ? likely_steps(loop, joined, stmt) : 1);
         note_reassignments(program, region);
     }
     return joined;
@@ -128,7 +150,7 @@ static void add_regions_in(Program *program, const List *block) {
 // A stencil that only the C interface calls by itself gets plain kernels, unless there is no run block to say what
 // matters.
 static List *join_interface_calls(Program *program, List *block) {
-    block = join_calls(program, block, NULL, false);
+    block = join_calls(program, block, false);
     EACH (Stmt, call, stmt_all(block)) {
         Region *region = call->kind == STMT_REGION ? call->ref : NULL;
         if (!region || region->is_on_agenda)
@@ -151,7 +173,7 @@ void form_regions(Program *program) {
             map_put(program->region_for, task->body, region_new(task));
             list_add(region_for(program, task->body)->tasks, task);
         }
-    program->run = join_calls(program, program->run, NULL, false);
+    program->run = join_calls(program, program->run, false);
     add_regions_in(program, program->start);
     EACH (Ray, ray, program->model->rays)
         add_to_agenda(program, region_for(program, ray));

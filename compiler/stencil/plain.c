@@ -2,7 +2,10 @@
 // Initial values and hoisted fields are computed this way too.
 #include "ir/algebra.h"
 #include "kernel/overflow.h"
+#include "stencil/mirrors.h"
 #include "stencil/schedules.h"
+
+#include <math.h>
 
 void shape_for_cells(Builder *builder) {
     Kernel *kernel = builder->kernel;
@@ -32,7 +35,7 @@ Kernel *build_plain(Builder *builder, const Field *field, bool next, CellCode co
     List *targets = list_new();
     for (int element = 0; element < field_elements(field); element++)
         list_add(targets, element_at_indices(buffer, 1, (Expr *[]){offset_address(place.address, NULL, element)}));
-    stmt_set(builder->body, ir_array_of(targets), place_code(&place, code.values));
+    stmt_set(builder->body, ir_array_of(targets), place_with_mirrors(&place, code.values));
     place_fault(&place, builder->body, code.fault, ir_bool(true));
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
@@ -113,8 +116,9 @@ static double fit_updates(const Program *program, const Region *region, Schedule
         EACH (Expr, load, update->interior_loads)
             if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))
                 bytes += type_bytes(load->field->storage);
-        seconds += gpu_seconds(program, 1.25 * bytes * cells,
-                               (ir_cost(update->code.values) + 4 * list_length(update->loads) + 20) * cells, 1);
+        double instructions = ir_cost(update->code.values) + 4 * list_length(update->loads) + 20;
+        seconds += fmax(gpu_seconds(program, 1.25 * bytes * cells, instructions * cells, 1),
+                        program->target.gpu.queue_seconds);
     }
     return seconds / cells;
 }
