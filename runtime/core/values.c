@@ -67,15 +67,27 @@ void koshi_set_number(void *values, KoshiType type, int64_t index, double value)
     }
 }
 
+// Whole grids come through here, so the usual pairs of types have loops of their own. Widening goes backward, so that
+// it too may be done in place.
 void *koshi_convert(void *to, KoshiType to_type, const void *from, KoshiType type, int64_t count) {
+    Cell cell;
     if (to_type == type)
-        return memcpy(to, from, (size_t)count * koshi_type_size(type));
+        return memmove(to, from, (size_t)count * koshi_type_size(type));
     if (to_type == KOSHI_F64 && type == KOSHI_F32)
-        for (int64_t k = 0; k < count; k++)
-            ((double *)to)[k] = ((const float *)from)[k];
+        for (int64_t k = count - 1; k >= 0; k--) {
+            memcpy(&cell, (const char *)from + 4 * k, 4);
+            memcpy((char *)to + 8 * k, &(double){cell.f32}, 8);
+        }
+    else if (to_type == KOSHI_F32 && type == KOSHI_F64)
+        for (int64_t k = 0; k < count; k++) {
+            memcpy(&cell, (const char *)from + 8 * k, 8);
+            memcpy((char *)to + 4 * k, &(float){(float)cell.f64}, 4);
+        }
     else
-        for (int64_t k = 0; k < count; k++)
-            koshi_set_number(to, to_type, k, koshi_number_at(from, type, k));
+        for (int64_t k = 0; k < count; k++) {
+            int64_t index = to_type == KOSHI_F64 ? count - 1 - k : k;
+            koshi_set_number(to, to_type, index, koshi_number_at(from, type, index));
+        }
     return to;
 }
 
@@ -94,8 +106,7 @@ void koshi_to_big_endian(void *to, const void *from, size_t size, int64_t count)
 }
 
 void koshi_widen(void *values, KoshiType type, int64_t count) {
-    for (int64_t k = count - 1; k >= 0; k--)
-        koshi_set_number(values, KOSHI_F64, k, koshi_number_at(values, type, k));
+    koshi_convert(values, KOSHI_F64, values, type, count);
 }
 
 double koshi_peak_value(int32_t magnitude, KoshiType real) {

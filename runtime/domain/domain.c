@@ -46,12 +46,11 @@ void *koshi_slab(KoshiDomain *domain) {
 }
 
 void koshi_narrow(KoshiDomain *domain, int field, double *values, int64_t count) {
-    KoshiBounds *uploaded = &domain->engine->fields[field].uploaded;
-    for (int64_t k = 0; k < count; k++) {
-        double value = koshi_number_at(values, KOSHI_F64, k);
-        *uploaded = koshi_bounds_with(*uploaded, value);
-        koshi_set_number(values, domain->model->fields[field].type, k, value);
-    }
+    KoshiBounds bounds = domain->engine->fields[field].uploaded;
+    for (int64_t k = 0; k < count; k++)
+        bounds = koshi_bounds_with(bounds, values[k]);
+    domain->engine->fields[field].uploaded = bounds;
+    koshi_convert(values, domain->model->fields[field].type, values, KOSHI_F64, count);
 }
 
 void koshi_check_fit(KoshiDomain *domain, int field, KoshiBounds bounds, KoshiStatus status, int site) {

@@ -31,36 +31,45 @@ static bool covered_by(const KoshiForest *forest, const Canvas *canvas, const Ko
     return koshi_window_cells(covered) > 0;
 }
 
-static int cell_under(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf,
-                      const int64_t pixel[3]) {
-    int cell = 0;
-    for (int axis = 2; axis >= 0; axis--) {
-        int64_t finest = canvas->plane.window.first[axis] + pixel[axis] * canvas->plane.stride[axis];
-        cell = cell * forest->block + (int)(finest >> (canvas->finest - leaf->level)) - leaf->at[axis] * forest->block;
+// A leaf's own index of the cell under one of the plane's.
+static int64_t cell_under(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf, int axis,
+                          int64_t pixel) {
+    int64_t finest = canvas->plane.window.first[axis] + pixel * canvas->plane.stride[axis];
+    return (finest >> (canvas->finest - leaf->level)) - (int64_t)leaf->at[axis] * forest->block;
+}
+
+// The pixels are doubles, or the bools of a mask.
+static void paint_leaf(const KoshiForest *forest, const Canvas *canvas, int shown, const double *cells, void *pixels,
+                       bool is_mask) {
+    const KoshiTreeNode *leaf = &forest->tree.nodes[canvas->leaves[shown]];
+    KoshiWindow covered = canvas->outlines[shown];
+    int64_t block = forest->block, plane = cell_under(forest, canvas, leaf, 2, 0);
+    for (int64_t j = covered.first[1]; j < covered.first[1] + covered.count[1]; j++) {
+        const double *row = cells + (plane * block + cell_under(forest, canvas, leaf, 1, j)) * block;
+        int64_t start = j * canvas->plane.window.count[0];
+        for (int64_t i = covered.first[0]; i < covered.first[0] + covered.count[0]; i++) {
+            double value = row[cell_under(forest, canvas, leaf, 0, i)];
+            if (is_mask)
+                ((bool *)pixels)[start + i] = value != 0;
+            else
+                ((double *)pixels)[start + i] = value;
+        }
     }
-    return cell;
 }
 
 // Only the first rank has pixels.
-static void paint_query(KoshiRun *run, const Canvas *canvas, const KoshiQuery *query, void *pixels, KoshiType type) {
-    const KoshiForest *forest = run->domain->forest;
-    const void *values = NULL;
-    for (int k = 0, first = 0, end = 0; k < canvas->count; k++) {
-        if (k == end) {
-            KoshiSamples samples = koshi_samples_of_leaves(forest, query, canvas->leaves + k, canvas->count - k);
-            values = koshi_sample(run, query, &samples);
-            first = k;
-            end = k + (int)samples.window.count[1];
+static void paint_query(KoshiRun *run, const Canvas *canvas, const KoshiQuery *query, void *pixels, bool is_mask) {
+    KoshiForest *forest = run->domain->forest;
+    size_t leaf_bytes = koshi_type_size(query->type) * (size_t)forest->volume;
+    for (int first = 0; first < canvas->count;) {
+        KoshiSamples samples = koshi_samples_of_leaves(forest, query, canvas->leaves + first, canvas->count - first);
+        const char *values = koshi_sample(run, query, &samples);
+        double *cells = koshi_reserve(run->scope, &forest->scratch, sizeof *cells * (size_t)forest->volume);
+        for (int k = 0; pixels && k < samples.window.count[1]; k++) {
+            koshi_convert(cells, KOSHI_F64, values + leaf_bytes * (size_t)k, query->type, forest->volume);
+            paint_leaf(forest, canvas, first + k, cells, pixels, is_mask);
         }
-        const KoshiTreeNode *leaf = &forest->tree.nodes[canvas->leaves[k]];
-        KoshiWindow covered = run->ranks->rank ? (KoshiWindow){0} : canvas->outlines[k];
-        for (int64_t j = covered.first[1]; j < covered.first[1] + covered.count[1]; j++)
-            for (int64_t i = covered.first[0]; i < covered.first[0] + covered.count[0]; i++) {
-                int64_t cell =
-                    (int64_t)(k - first) * forest->volume + cell_under(forest, canvas, leaf, (int64_t[]){i, j, 0});
-                koshi_set_number(pixels, type, j * canvas->plane.window.count[0] + i,
-                                 koshi_number_at(values, query->type, cell));
-            }
+        first += (int)samples.window.count[1];
     }
 }
 
@@ -84,9 +93,9 @@ KoshiGrid koshi_paint_leaves(KoshiRun *run, const KoshiOutput *output, KoshiPict
     KoshiPictureRoom room = koshi_picture_room(run, output, picture);
     if (room.outlines)
         memcpy(room.outlines, canvas.outlines, sizeof(KoshiWindow) * (size_t)picture->outline_count);
-    paint_query(run, &canvas, &run->model->queries[output->items[0].query], room.values, KOSHI_F64);
+    paint_query(run, &canvas, &run->model->queries[output->items[0].query], room.values, false);
     if (output->count > 1)
-        paint_query(run, &canvas, &run->model->queries[output->items[1].query], room.mask, KOSHI_BOOL);
+        paint_query(run, &canvas, &run->model->queries[output->items[1].query], room.mask, true);
     run->meter->on_files += koshi_seconds() - since - (run->queue->building - building);
     return finest;
 }

@@ -151,6 +151,19 @@ static void sample_item(const Frame *frame, int item, int end) {
     }
 }
 
+// A row of one leaf. Each cell's elements come together, and any further components are zeros.
+static void interleave(char *out, size_t stride, const char *cells, size_t count, size_t size, size_t elements,
+                       size_t volume) {
+    if (stride == size) {
+        memcpy(out, cells, count * size);
+        return;
+    }
+    memset(out, 0, count * stride);
+    for (size_t element = 0; element < elements; element++)
+        for (size_t i = 0; i < count; i++)
+            memcpy(out + i * stride + element * size, cells + (element * volume + i) * size, size);
+}
+
 static void arrange_item(const Frame *frame, int item, const Box *box, const KoshiWindow *window, char *out) {
     const KoshiForest *forest = frame->forest;
     const KoshiVariable *variable = &frame->series->variables[item];
@@ -162,13 +175,11 @@ static void arrange_item(const Frame *frame, int item, const Box *box, const Kos
     for (int64_t row = 0; row < window->count[1] * window->count[2]; row++) {
         int64_t j = row % window->count[1], k = row / window->count[1];
         int64_t first_leaf = (k / block * box->count[1] + j / block) * box->count[0];
-        for (int64_t i = 0; i < window->count[0]; i++, out += stride) {
-            const char *cell = cells + bytes * (size_t)(first_leaf + i / block) +
-                               size * (size_t)((k % block * block + j % block) * block + i % block);
-            memset(out, 0, stride);
-            for (size_t element = 0; element < elements; element++)
-                memcpy(out + element * size, cell + element * size * (size_t)forest->volume, size);
-        }
+        const char *first_row =
+            cells + bytes * (size_t)first_leaf + size * (size_t)((k % block * block + j % block) * block);
+        for (int leaf = 0; leaf < box->count[0]; leaf++, out += stride * (size_t)block)
+            interleave(out, stride, first_row + bytes * (size_t)leaf, (size_t)block, size, elements,
+                       (size_t)forest->volume);
     }
 }
 
