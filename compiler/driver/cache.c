@@ -1,5 +1,6 @@
 // The cache of built programs. A program's key is a hash of everything that went into it, so an entry is never stale,
 // and any of them may be deleted at any time. An entry ends with a checksum, so damage is only a miss.
+#include "core/digest.h"
 #include "device/kernel_cache.h"
 #include "driver/driver.h"
 
@@ -45,13 +46,15 @@ static const char *content_key(const List *files) {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA1);
     EACH (EmittedFile, file, files)
         g_checksum_update(sum, (const guchar *)file->text, (gssize)file_bytes(file) + 1);
-    // The compiler stands for the runtime's headers, which it was built with too.
+    // The compiler stands for the runtime's headers, which it was built with too. SHA-1 would take longer over
+    // these files than most models take to compile.
     const char *const builds[] = {home_path(HOME_ARCHIVE), "/proc/self/exe"};
     for (size_t k = 0; k < G_N_ELEMENTS(builds); k++) {
         g_autoptr(GMappedFile) file = g_mapped_file_new(builds[k], false, NULL);
-        if (file)
-            g_checksum_update(sum, (const guchar *)g_mapped_file_get_contents(file),
-                              (gssize)g_mapped_file_get_length(file));
+        uint64_t digest = file ? koshi_digest_bytes(KOSHI_FIRST_DIGEST, g_mapped_file_get_contents(file),
+                                                    g_mapped_file_get_length(file))
+                               : 0;
+        g_checksum_update(sum, (const guchar *)&digest, sizeof digest);
     }
     for (const char *const *name = (const char *[]){"CC", "CFLAGS", "LDFLAGS", "LDLIBS", NULL}; *name; name++)
         add_text(sum, g_getenv(*name) ? g_getenv(*name) : "");

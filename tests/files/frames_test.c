@@ -1,6 +1,8 @@
+#include "domain/domain.h"
 #include "files/files_support.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,6 +58,51 @@ Test(files_frames, ended_frames_are_readable_at_once_and_an_unfinished_one_never
     check_frames(2);
     FILES_OK(koshi_frames_close(frames, &files_error));
     check_frames(2);
+}
+
+static void put_in_windows(KoshiFrames *frames, int variable, KoshiType type, const KoshiGrid *grid, int64_t most) {
+    double values[9 * 9 * 9];
+    int64_t cell = 0;
+    for (KoshiWindow window = {0}; koshi_next_window(koshi_whole_window(grid), most, &window);) {
+        for (int64_t k = 0; k < koshi_window_cells(&window); k++)
+            koshi_set_number(values, type, k, (double)(cell++ % 5));
+        FILES_OK(koshi_frames_put_cells(frames, variable, 0, &window, values, &files_error));
+    }
+}
+
+// The frames are written without libnetcdf, which must find each value where it looks for it.
+Test(files_frames, libnetcdf_reads_back_any_grid_of_any_type) {
+    static const KoshiVariable variables[] = {{"a", KOSHI_BOOL, .on_grid = true},
+                                              {"b", KOSHI_F64, .on_grid = true},
+                                              {"c", KOSHI_I64, .on_grid = true},
+                                              {"d", KOSHI_I32, .on_grid = true},
+                                              {"e", KOSHI_F32, .on_grid = true}};
+    unsigned seed = 18;
+    for (int round = 0; round < 30; round++) {
+        KoshiGrid grid = {.dims = 1 + round % 3, .cells = {1, 1, 1}, .to = {1, 1, 1}};
+        for (int d = 0; d < grid.dims; d++)
+            grid.cells[d] = 1 + rand_r(&seed) % 9;
+        int64_t cells = koshi_grid_cells(&grid);
+        KoshiExtent extent = {0};
+        for (; extent.count < 3; extent.count++) {
+            KoshiFrames *frames = extent.count
+                                      ? koshi_frames_continue("a.nc", grid.dims, variables, 5, extent, &files_error)
+                                      : koshi_frames_create("a.nc", NULL, &grid, variables, 5, &files_error);
+            FILES_OK(frames);
+            for (int k = 0; k < 5; k++)
+                put_in_windows(frames, k, variables[k].type, &grid, 1 + rand_r(&seed) % cells);
+            FILES_OK(koshi_frames_end(frames, 0, 0, &files_error) && koshi_frames_close(frames, &files_error) &&
+                     koshi_measure_extent("a.nc", 0, &extent, &files_error));
+        }
+        for (int k = 0; k < 5; k++) {
+            KoshiColumn column;
+            FILES_OK(koshi_column_read("a.nc", variables[k].name, &(KoshiCsv){0}, &column, &files_error));
+            cr_assert_eq(koshi_shape_count(&column.shape), 3 * cells);
+            for (int64_t cell = 0; cell < 3 * cells; cell++)
+                cr_assert_eq(column.numbers[cell], k ? cell % cells % 5 : cell % cells % 5 > 0);
+            koshi_column_free(&column);
+        }
+    }
 }
 
 Test(files_frames, a_killed_writer_leaves_its_ended_frames) {

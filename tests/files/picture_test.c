@@ -87,6 +87,49 @@ Test(files_picture, a_fine_grid_is_smoothed_but_land_lends_no_colour) {
     cr_assert_float_eq((low.count + high.count) / land.count, (CELLS - 1.0) / CELLS, 5e-3);
 }
 
+// 3,600 cells span 1,200 pixels, so each pixel covers three of them along each axis.
+Test(files_picture, a_pixel_is_the_mean_of_the_cells_that_it_shows) {
+    enum { CELLS = 3600, VIRIDIS_MIDDLE = 0x21918c };
+    double *values = calloc((size_t)CELLS * 3, sizeof *values);
+    bool *mask = calloc((size_t)CELLS * 3, sizeof *mask);
+    for (int k = 0; k < CELLS * 3; k++) {
+        mask[k] = k % 3 == 0 || (k % 3 == 1 && k % CELLS >= CELLS / 2);
+        values[k] = mask[k] ? 1e300 : k % 3 - 1;
+    }
+    KoshiPicture picture = square(values);
+    picture.grid.cells[0] = CELLS;
+    picture.grid.cells[1] = 3;
+    picture.mask = mask;
+    FILES_OK(write_picture(&picture));
+    cr_assert_float_eq(patch_of(VIRIDIS_MIDDLE).count, 600 * 1200, 200); // The colour bar has a few.
+    cr_assert_eq(patch_of(KOSHI_LAND).count, 599 * 1200);
+    free(values);
+    free(mask);
+}
+
+Test(files_picture, any_page_is_decoded_to_its_own_pixels) {
+    unsigned seed = 18;
+    for (int round = 0; round < 12; round++) {
+        int width = 40 + rand_r(&seed) % 900, height = 40 + rand_r(&seed) % 300;
+        cairo_surface_t *page = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+        for (int j = 0; j < height; j++)
+            for (int i = 0; i < width; i++)
+                koshi_page_row(page, j)[i] = round % 2 ? (uint32_t)rand_r(&seed) : 0x010305U * (i / 7 + j / 3);
+        KoshiPng png;
+        FILES_OK(koshi_png_encode(page, &png) && koshi_png_save("a.png", &png, &files_error));
+        cairo_surface_t *image = cairo_image_surface_create_from_png("a.png");
+        cr_assert(cairo_image_surface_get_width(image) == width && cairo_image_surface_get_height(image) == height);
+        uint32_t differences = 0;
+        for (int j = 0; j < height; j++)
+            for (int i = 0; i < width; i++)
+                differences |= koshi_page_row(page, j)[i] ^ koshi_page_row(image, j)[i];
+        cr_assert_eq(differences & 0xffffff, 0);
+        free(png.bytes);
+        cairo_surface_destroy(page);
+        cairo_surface_destroy(image);
+    }
+}
+
 Test(files_picture, extreme_grids_and_values_draw) {
     static double values[100000];
     const double levels[] = {0, 5e-324, -DBL_MAX, NAN, 1};
