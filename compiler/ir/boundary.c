@@ -11,6 +11,7 @@ typedef struct {
     const List *assigned;
     Span span;
     Diagnostics *diagnostics;
+    Rewriter *rounding; // of rules, if the code is rounded
     bool failed;
 } Lowering;
 
@@ -24,11 +25,16 @@ typedef struct {
 
 static Expr *lower_load(Lowering *lowering, Expr *load, const Expr *origin, Knowledge known);
 
-static int assignment_index(const List *assigned, const Field *field) {
+int assignment_index(const List *assigned, const Field *field) {
     for (int k = 0; k < list_length(assigned); k++)
         if (((const Assignment *)list_at(assigned, k))->field == field)
             return k;
     return -1;
+}
+
+bool rule_sees_new(const List *assigned, const Expr *load, const Field *field) {
+    int order = assignment_index(assigned, field);
+    return load->primed && order >= 0 && order <= assignment_index(assigned, load->ref);
 }
 
 typedef struct {
@@ -41,17 +47,15 @@ typedef struct {
 // In a rule, fields are read from the mirror cell, and coordinates are the outside cell's.
 static Expr *place_rule(Rewriter *rewriter, Expr *expr) {
     const Application *rule = rewriter->data;
-    if (expr->op == OP_INDEX)
+    if (expr->op == OP_INDEX || (expr->op == OP_TABLE && !expr->count))
         return ir_shift(expr, rule->load->offset);
     if (expr->op != OP_LOAD)
         return expr->varies & VARIES_CELL ? NULL : expr;
-    const List *assigned = rule->lowering->assigned;
-    int order = assignment_index(assigned, expr->ref), offset[3];
-    bool primed = rule->load->primed && order >= 0 && order <= assignment_index(assigned, rule->load->ref);
+    Expr load = {OP_LOAD, expr->type, .integer = expr->integer, .ref = expr->ref,
+                 .primed = rule_sees_new(rule->lowering->assigned, rule->load, expr->ref)};
     for (int axis = 0; axis < 3; axis++)
-        offset[axis] = rule->mirror[axis] + expr->offset[axis];
-    return lower_load(rule->lowering, field_load(expr->ref, (int)expr->integer, offset, primed), rule->origin,
-                      rule->known);
+        load.offset[axis] = rule->mirror[axis] + expr->offset[axis];
+    return lower_load(rule->lowering, ir_intern(load), rule->origin, rule->known);
 }
 
 static Expr *refuse(Lowering *lowering, const Expr *origin, const char *message) {
@@ -85,7 +89,8 @@ static Expr *apply_rule(Lowering *lowering, Expr *load, const Expr *origin, Know
     known.distance[axis] = distance;
     Application rule = {lowering, load, origin, {load->offset[0], load->offset[1], load->offset[2]}, known};
     rule.mirror[axis] = outward * (distance + 1 - beyond);
-    return ir_rewrite(&(Rewriter){.visit = place_rule, .data = &rule}, field->rules[side]->args[load->integer]);
+    const Expr *values = lowering->rounding ? ir_rewrite(lowering->rounding, field->rules[side]) : field->rules[side];
+    return ir_rewrite(&(Rewriter){place_rule, &rule, .exact = lowering->rounding}, values->args[load->integer]);
 }
 
 static void need_cells(Domain *grid, int axis, int count) {
@@ -119,7 +124,7 @@ static Expr *lower_load(Lowering *lowering, Expr *load, const Expr *origin, Know
 }
 
 static Expr *lower_loads(Rewriter *rewriter, Expr *expr) {
-    if (expr->op == OP_LOAD)
+    if (expr->op == OP_LOAD && expr->field->role != FIELD_SHARED)
         return lower_load(rewriter->data, expr, expr, (Knowledge){.side = {-1, -1, -1}});
     return expr->varies & VARIES_DATA ? NULL : expr;
 }
@@ -182,8 +187,20 @@ static Expr *find_edge_tests(Rewriter *rewriter, Expr *expr) {
     return NULL;
 }
 
+Expr *with_edge_tests(const Domain *grid, Expr *values) {
+    return ir_rewrite(&(Rewriter){.visit = find_edge_tests, .data = (void *)grid}, values);
+}
+
+Expr *lower_rounded_boundaries(const Domain *grid, Expr *code, const List *assigned, Rewriter *rounding) {
+    Domain checked = *grid;
+    Lowering lowering = {&checked, assigned, .diagnostics = diagnostics_new(), .rounding = rounding};
+    code = ir_rewrite(&(Rewriter){.visit = lower_loads, .data = &lowering, .exact = true}, code);
+    g_assert(!lowering.failed);
+    return code;
+}
+
 Expr *lower_boundaries(Domain *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics) {
-    Lowering lowering = {grid, assigned, span, diagnostics, false};
+    Lowering lowering = {grid, assigned, span, diagnostics, NULL, false};
     values = ir_rewrite(&(Rewriter){.visit = lower_loads, .data = &lowering}, values);
     for (int axis = 0; axis < grid->dims && !lowering.failed; axis++)
         if (grid->cells[axis]->op == OP_CONST && grid->cells[axis]->integer < grid->least_cells[axis]) {
@@ -192,5 +209,5 @@ Expr *lower_boundaries(Domain *grid, Expr *values, const List *assigned, Span sp
                                axis_names[axis], (int)grid->cells[axis]->integer));
             grid->least_cells[axis] = 0;
         }
-    return lowering.failed ? NULL : ir_rewrite(&(Rewriter){.visit = find_edge_tests, .data = grid}, values);
+    return lowering.failed ? NULL : with_edge_tests(grid, values);
 }

@@ -10,4 +10,12 @@
 // Also raises the grid's least_cells to what the reads need. NULL after an error.
 Expr *lower_boundaries(Domain *grid, Expr *values, const List *assigned, Span span, Diagnostics *diagnostics);
 
+// Its two parts, for code that the checker has passed. `rounding` gives each rule as a kernel computes it.
+Expr *with_edge_tests(const Domain *grid, Expr *values);
+Expr *lower_rounded_boundaries(const Domain *grid, Expr *code, const List *assigned, Rewriter *rounding);
+
+int assignment_index(const List *assigned, const Field *field); // -1 if it has none
+// Does the rule for this load read the new values of that field?
+bool rule_sees_new(const List *assigned, const Expr *load, const Field *field);
+
 #endif

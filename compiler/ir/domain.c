@@ -10,6 +10,13 @@ Expr *grid_spacing(const Domain *grid, int axis) {
                     text_format("d%s", axis_names[axis]));
 }
 
+bool has_walls(const Domain *grid) {
+    for (int axis = 0; axis < grid->dims; axis++)
+        if (!grid->periodic[axis])
+            return true;
+    return false;
+}
+
 double likely_cells(const Domain *grid) {
     return (double)grid->likely_size[0] * (double)grid->likely_size[1] * (double)grid->likely_size[2];
 }

@@ -33,6 +33,7 @@ typedef struct {
 } Reach;
 
 Expr *grid_spacing(const Domain *grid, int axis);
+bool has_walls(const Domain *grid);
 double likely_cells(const Domain *grid);
 
 Reach reach_union(Reach a, Reach b);

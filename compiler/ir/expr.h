@@ -20,7 +20,7 @@ typedef enum {
     OP_LOAD,   // ref: Field; integer: element; offset; primed. A particle's has the cell's indices as arguments
     OP_INDEX,  // the cell's index on axis `integer`, plus offset
     OP_NEAR,   // is the cell among the offset[0] nearest to side `integer`?
-    OP_TABLE,  // ref: Table, along an axis; offset
+    OP_TABLE,  // ref: Table, along the axis `integer`; offset. Or else its one argument is the index
 
     // Structure
     OP_ARRAY,   // elements
@@ -238,11 +238,12 @@ Expr *ir_rewrite_arguments(Rewriter *rewriter, Expr *expr);
 Expr *ir_substitute(Expr *expr, Expr *old, Expr *replacement); // of arrays, element by element
 bool ir_reads(Expr *expr, Expr *part);                         // or any element of it
 Expr *ir_shift(Expr *expr, const int offset[3]);
-List *ir_nodes(Expr *expr);           // each node once, arguments first; none for NULL
-List *ir_find(Expr *expr, Op op);     // the nodes of one kind
-Map *ir_use_counts(const Expr *root); // node -> GINT_TO_POINTER(uses)
-int ir_cost(Expr *expr);              // in simple instructions, roughly
-int ir_own_cost(const Expr *expr);    // without its arguments
+Expr *ir_shift_exactly(Expr *expr, const int offset[3]); // of rounded code
+List *ir_nodes(Expr *expr);                              // each node once, arguments first; none for NULL
+List *ir_find(Expr *expr, Op op);                        // the nodes of one kind
+Map *ir_use_counts(const Expr *root);                    // node -> GINT_TO_POINTER(uses)
+int ir_cost(Expr *expr);                                 // in simple instructions, roughly
+int ir_own_cost(const Expr *expr);                       // without its arguments
 // By a computed index, from an array that is no constant table.
 bool ir_picks_from_variables(Expr *expr);
 

@@ -19,7 +19,7 @@ void label_result(Expr *result, const char *function) {
 static const char *load_stem(const Expr *load) {
     const Field *field = load->ref;
     const char *element = field->shape.rank ? text_format("%d", (int)load->integer) : "";
-    return text_format("%s%s%s", field->name, element, load->primed ? "_new" : "");
+    return text_format("%s%s%s", field->name, element, load->primed && field->role != FIELD_SHARED ? "_new" : "");
 }
 
 Expr *label_like(Expr *rewritten, const Expr *original, const int shift[3]) {
@@ -34,6 +34,10 @@ Expr *label_like(Expr *rewritten, const Expr *original, const int shift[3]) {
     if (label.stem)
         rewritten->label = original->label && !shift ? original->label : arena_copy(&label, sizeof label);
     return rewritten;
+}
+
+const char *label_stem(const Expr *expr) {
+    return expr->label ? expr->label->stem : expr->name;
 }
 
 const char *label_text(const Expr *expr) {

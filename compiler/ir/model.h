@@ -9,6 +9,7 @@ typedef enum {
     FIELD_SAMPLES,   // what a `read` gives, kept only while fields are initialised
     FIELD_HOISTED,   // values that a stencil would otherwise compute again each step
     FIELD_TEMPORARY, // values that a reduction is about to read
+    FIELD_SHARED,    // terms that a stencil reads at several offsets; they have no buffer, and a negative index
 } FieldRole;
 
 typedef struct Field {

@@ -76,7 +76,7 @@ static Expr *shift_leaf(Rewriter *rewriter, Expr *expr) {
         return label_like(ir_rewrite_arguments(rewriter, expr), expr, offset);
     Expr moved = *expr;
     for (int axis = 0; axis < 3; axis++)
-        if (expr->op != OP_INDEX || axis == expr->integer)
+        if (expr->op == OP_LOAD || axis == expr->integer)
             moved.offset[axis] += offset[axis];
     moved.span = (Span){0};
     moved.name = NULL;
@@ -90,13 +90,21 @@ static void forget_shifters(void *unused) {
     shifters = NULL;
 }
 
-Expr *ir_shift(Expr *expr, const int offset[3]) {
+static Expr *shifted(Expr *expr, const int offset[3], bool exact) {
     if (!shifters)
         shifters = arena_adopt(map_new(), forget_shifters);
-    Expr *key = IR_ARRAY(ir_int(offset[0]), ir_int(offset[1]), ir_int(offset[2]));
+    Expr *key = IR_ARRAY(ir_int(offset[0]), ir_int(offset[1]), ir_int(offset[2]), ir_int(exact));
     if (!map_get(shifters, key))
-        map_put(shifters, key, NEW(Rewriter, .visit = shift_leaf, .data = arena_copy(offset, 3 * sizeof *offset)));
+        map_put(shifters, key, NEW(Rewriter, shift_leaf, arena_copy(offset, 3 * sizeof *offset), .exact = exact));
     return ir_rewrite(map_get(shifters, key), expr);
+}
+
+Expr *ir_shift(Expr *expr, const int offset[3]) {
+    return shifted(expr, offset, false);
+}
+
+Expr *ir_shift_exactly(Expr *expr, const int offset[3]) {
+    return shifted(expr, offset, true);
 }
 
 static void add_nodes(List *nodes, uint64_t walk, Expr *expr) {

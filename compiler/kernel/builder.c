@@ -207,9 +207,11 @@ static const Symbol *nearest_copy(Builder *builder, const Table *table) {
 static Expr *place_table(Rewriter *rewriter, const Expr *load) {
     const Place *place = rewriter->data;
     const Table *table = load->ref;
-    Expr *index = table->axis < 0 ? ir_rewrite(rewriter, load->args[0])
-                                  : ir_plus(place->index[table->axis], load->offset[table->axis]);
     const Builder *builder = place->builder;
+    Expr *index = load->count ? ir_rewrite(rewriter, load->args[0])
+                              : ir_plus(place->index[table->axis], load->offset[table->axis]);
+    if (load->count && table->axis >= 0)
+        index = minus(index, builder->origin[table->axis]);
     if (builder->level)
         index =
             plus(table->axis < 0 ? ir_times(builder->level, table->length) : builder->table_origin[table->axis], index);
@@ -244,13 +246,30 @@ static Expr *place_load(const Place *place, const Expr *load) {
     return convert(load->type, ir_named(place->load(place, load), is_bare ? text_format("%s_here", name) : name));
 }
 
+// The cell that a ghost cell reflects comes from memory, wherever the schedule keeps the field.
+static Expr *place_reflected_load(Rewriter *rewriter, const Expr *load) {
+    Builder *builder = ((const Place *)rewriter->data)->builder;
+    Expr *index[3];
+    Reach reach;
+    for (int axis = 0; axis < 3; axis++) {
+        reach.low[axis] = reach.high[axis] = (int)load->args[3 + axis]->integer;
+        index[axis] = minus(ir_rewrite(rewriter, load->args[axis]), builder->origin[axis]);
+        if (builder->grid->periodic[axis])
+            index[axis] = IR_CALL(HELPER_WRAPPED, index[axis], builder->extent[axis], ir_member_at(BOX_CELLS, axis));
+    }
+    const Symbol *buffer =
+        field_argument(builder, load->ref, load->primed, MIN(kernel_needs(builder, reach), KOSHI_READ_BESIDE));
+    Expr *address = offset_address(ir_named(cell_address(builder, index), "reflected"), NULL, (int)load->integer);
+    return convert(load->type, element_at_indices(buffer, 1, &address));
+}
+
 static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
     Builder *builder = place->builder;
     int axis = (int)expr->integer;
     builder->program->uses_fp64 |= expr->type == KOSHI_F64;
     switch (expr->op) {
-    case OP_LOAD: return place_load(place, expr);
+    case OP_LOAD: return is_reflected(expr) ? place_reflected_load(rewriter, expr) : place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_NEAR: return place_near(place, expr);
     case OP_INDEX: return ir_plus(plus(builder->origin[axis], place->index[axis]), expr->offset[axis]);

@@ -60,6 +60,11 @@ Type register_type(const Field *field); // f16 is held as the float that it roun
 Expr *rounded_for(const Field *field, Expr *values);
 Expr *convert(Type type, Expr *value);
 
+// The load of a ghost cell has the three indices of the cell that it reflects, and then its reach on each axis.
+static inline bool is_reflected(const Expr *load) {
+    return load->count == 6;
+}
+
 Expr *place_code(const Place *place, Expr *code);
 Expr *load_from_memory(const Place *place, const Expr *load);
 void place_fault(const Place *place, List *block, Expr *fault, Expr *counts);

@@ -27,6 +27,7 @@ typedef struct {
     int prefetch; // load each plane an iteration early
     int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;    // store what does not change in time, if it saves this many operations a cell
+    int terms;    // keep shared terms as stages, rather than compute them at each use
     int inplace;  // do the two copies of the largest field overlap?
     int autorun;  // do an FPGA's inner kernels start by themselves?
     int initial;  // where initial values are computed
@@ -61,6 +62,7 @@ extern const char *const truth_words[], *const exchange_words[], *const initial_
 #define OPTION_PREFETCH OPTION(prefetch), 1, 0, truth_words, .tuned = ON_CPU | ON_GPU
 #define OPTION_MEND OPTION(mend), 1, 0, truth_words, .tuned = ON_GPU
 #define OPTION_HOIST OPTION(hoist), 1, 1 << 20, .tuned = ON_CPU | ON_GPU, .firsts = {4, 1000}, .is_threshold = true
+#define OPTION_TERMS OPTION(terms), 1, 0, .words = truth_words
 #define OPTION_INPLACE OPTION(inplace), 1, 0, .words = truth_words
 #define OPTION_AUTORUN OPTION(autorun), 1, 0, truth_words, .is_for_all = true
 #define OPTION_INITIAL OPTION(initial), 1, 0, initial_words, .is_for_all = true

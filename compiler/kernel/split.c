@@ -197,7 +197,7 @@ static Expr *as_axis_table(const Split *split, Expr *value, int axis) {
         lowest = MIN(lowest, index->offset[axis]);
     back[axis] = -lowest;
     const Table *table = table_of(split, ir_shift(value, back), axis, NULL);
-    Expr load = {OP_TABLE, table->type, .ref = table};
+    Expr load = {OP_TABLE, table->type, .integer = axis, .ref = table};
     load.offset[axis] = lowest;
     return ir_intern(load);
 }
@@ -270,11 +270,16 @@ static bool has_reciprocal(const Split *split, const Expr *divisor) {
 }
 
 // A rounded reciprocal could put a whole quotient just below its integer, so what floor or a comparison sees is
-// divided. A particle's coordinates are as good as never whole multiples of anything.
+// divided.
+bool is_truly_divided(const Expr *user, const Expr *operand) {
+    return operand->op == OP_DIVIDE &&
+           ((user->op >= OP_LESS && user->op <= OP_NOT_EQUAL) || is_function(user, rounding_functions));
+}
+
+// A particle's coordinates are as good as never whole multiples of anything.
 static Expr *split_operand(Rewriter *rewriter, const Expr *user, Expr *operand) {
     const Split *split = rewriter->data;
-    bool discrete = (user->op >= OP_LESS && user->op <= OP_NOT_EQUAL) || is_function(user, rounding_functions);
-    if (discrete && operand->op == OP_DIVIDE && (operand->varies & VARIES_CELL) && lone_axis(split, operand) < 0 &&
+    if (is_truly_divided(user, operand) && (operand->varies & VARIES_CELL) && lone_axis(split, operand) < 0 &&
         !(split->rounding == ROUNDING_FAST && operand->args[0]->op != OP_CAST &&
           has_reciprocal(split, operand->args[1])))
         return narrow_node(rewriter, operand);

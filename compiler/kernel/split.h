@@ -28,6 +28,7 @@ Expr *split_values(Program *program, Uniforms *uniforms, Expr *values, Type real
 CellCode split_cell(Program *program, Uniforms *uniforms, Expr *values, Type real, Rounding rounding, Span span);
 
 Type narrowed_type(Type type, Type real);
+bool is_truly_divided(const Expr *user, const Expr *operand); // even by a host value
 const char *host_value_name(const Expr *value);
 bool reads_clock_or_query(const Model *model, Expr *value);
 

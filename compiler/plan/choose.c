@@ -16,10 +16,10 @@ enum {
 typedef struct {
     const Program *program;
     const Request *request;
-    const List *rivals;  // empty if the region is to be plain
-    bool is_named;       // the request names the one rival
-    bool searches_steps; // some rival leaves the number of steps to the planner
-    int steps, hoist;    // as requested, or 0
+    const List *rivals;      // empty if the region is to be plain
+    bool is_named;           // the request names the one rival
+    bool searches_steps;     // some rival leaves the number of steps to the planner
+    int steps, hoist, terms; // as requested, or 0
     int usual_hoist;
 } Contest;
 
@@ -43,11 +43,11 @@ static Candidate cheapest_at(const Contest *contest, const Region *region, int s
     Candidate best = {.cost = INFINITY};
     EACH (Scheduler, scheduler, contest->rivals) {
         Candidate candidate = {as_requested(contest->request, scheduler), .cost = INFINITY};
-        bool is_too_long = scheduler->stepping == STEPS_UNROLLED && !candidate.schedule.steps && steps > 1 &&
-                           steps * list_length(region->updates) > MOST_STAGES;
+        bool has_many_stages = scheduler->stepping == STEPS_UNROLLED && !candidate.schedule.steps && steps > 1 &&
+                               steps * list_length(region->updates) > MOST_STAGES;
         bool has_steps = scheduler->stepping != STEPS_BY_FIT || candidate.schedule.steps;
         candidate.schedule.steps = has_steps ? steps : 0;
-        if (!is_too_long && (has_steps || !contest->steps))
+        if (!has_many_stages && (has_steps || !contest->steps))
             candidate.cost = predict_schedule(contest->program, region, &candidate.schedule);
         best = candidate.cost < best.cost ? candidate : best;
     }
@@ -95,14 +95,77 @@ static Candidate choose(const Contest *contest, const Region *region) {
     return usual;
 }
 
+// One form of some of a region's updates.
+typedef struct {
+    const List *updates;
+    int most_steps;
+    double cost;
+} Form;
+
+static bool is_too_long(const Contest *contest, const List *updates) {
+    List *values = list_new();
+    EACH (Update, update, updates)
+        list_add(values, update->code.values);
+    return !contest->is_named && !contest->steps && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES;
+}
+
+static double form_cost(const Contest *contest, const Region *region, const List *updates, int most) {
+    Region formed = *region;
+    formed.updates = updates;
+    formed.most_steps = most;
+    bool can_fuse = (most >= MAX(contest->steps, 1) || most == region->most_steps) && !is_too_long(contest, updates);
+    return can_fuse ? cheapest_if_hoisted(contest, &formed, hoist_threshold(contest, region)).cost : INFINITY;
+}
+
+// The updates as they are, or with shared terms as stages.
+static Form cheapest_form(const Contest *contest, const Region *region, const List *updates) {
+    Form best = {updates, region->most_steps, INFINITY};
+    if (contest->terms != YES)
+        best.cost = form_cost(contest, region, updates, region->most_steps);
+    for (int k = 0; contest->terms != NO && k < STAGED_FORMS; k++) {
+        const List *staged = in_staged_form(updates, k);
+        Form form = {staged, .most_steps = staged ? steps_with_ghosts(staged, region->most_steps) : 0};
+        form.cost = staged ? form_cost(contest, region, staged, form.most_steps) : INFINITY;
+        best = form.cost < best.cost ? form : best;
+    }
+    return best;
+}
+
+static double cost_of_each_call(const Contest *contest, const Region *region) {
+    Region part = *region;
+    List *call = list_new();
+    double cost = 0;
+    part.most_steps = 1;
+    for (int k = list_length(region->updates) - 1; k >= 0; k--) {
+        Update *update = list_at(region->updates, k);
+        g_ptr_array_insert(call, 0, update);
+        if (update->starts_call) {
+            cost += cheapest_form(contest, &part, call).cost;
+            call = list_new();
+        }
+    }
+    return cost;
+}
+
+// Gives the region the form of its updates that should be fastest. False if its calls are better made one by one.
+static bool choose_form(const Contest *contest, Region *region) {
+    if (!in_staged_form(region->updates, 0))
+        return true;
+    Form form = cheapest_form(contest, region, region->updates);
+    if (list_length(region->stencils) > 1 && contest->steps <= 1 && cost_of_each_call(contest, region) < form.cost)
+        return false;
+    region->updates = form.updates;
+    region->most_steps = form.most_steps;
+    return true;
+}
+
 // A fused kernel holds all of a cell's values at once, in several versions of its code. Past these sizes that gains
 // little, and a driver would take minutes to compile it.
-static bool is_too_large_to_fuse(const Region *region) {
-    List *values = list_new();
+static bool has_too_many_values(const Region *region) {
+    int values = 0;
     EACH (Task, task, region->tasks)
-        list_extend(values, ir_leaves(((const Assignment *)task->body)->values));
-    return list_length(region->tasks) > MOST_FUSED_ASSIGNMENTS || list_length(values) > MOST_UNROLLED ||
-           (list_length(values) && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES);
+        values += ((const Assignment *)task->body)->values->count;
+    return list_length(region->tasks) > MOST_FUSED_ASSIGNMENTS || values > MOST_UNROLLED;
 }
 
 static Contest open_contest(const Program *program, const Region *region, const Scheduler *plain) {
@@ -116,10 +179,11 @@ static Contest open_contest(const Program *program, const Region *region, const 
         contest.searches_steps |= rival->stepping != STEPS_BY_FIT;
         contest.steps = MAX(contest.steps, wanted.steps);
         contest.hoist = MAX(contest.hoist, wanted.hoist);
+        contest.terms = MAX(contest.terms, wanted.terms);
         contest.usual_hoist = MAX(contest.usual_hoist, rival->hoist);
     }
     bool is_unfusable =
-        plain->takes_one_call && (region->on_demand || (!named && !contest.steps && is_too_large_to_fuse(region)));
+        plain->takes_one_call && (region->on_demand || (!named && !contest.steps && has_too_many_values(region)));
     contest.rivals = named == plain || is_unfusable ? NULL : contest.rivals;
     return contest;
 }
@@ -183,7 +247,6 @@ static bool lower(Program *program, Region *region) {
 
 // Where no search of steps could undo it, terms are stored before the fit, as on an FPGA their kernels take its room.
 static void prepare_updates(Program *program, Region *region, const Contest *contest) {
-    region->most_steps = most_steps(program, contest->steps, region->likely_steps, region->uniforms);
     Hoisting hoisting =
         find_invariants(program, region->updates, contest->searches_steps ? 0 : hoist_threshold(contest, region));
     region->updates = store_invariants(program, region, hoisting);
@@ -222,7 +285,7 @@ static Candidate choose_or_fall_back(const Contest *contest, const Region *regio
         if (rival->report_misfit)
             rival->report_misfit(contest->program, region, &wanted, contest->is_named);
     }
-    bool may_lose = contest->searches_steps && !contest->is_named && !contest->steps;
+    bool may_lose = contest->searches_steps && !contest->is_named && !contest->steps && !keeps_terms(region->updates);
     if (!candidate.schedule.by || (may_lose && candidate.cost > plain->fit(contest->program, &hoisted, &simplest)))
         candidate.schedule = simplest;
     return candidate;
@@ -239,14 +302,24 @@ static void schedule_region(Program *program, Region *region) {
     program->building = region;
     if ((is_contested || !is_divisible) && !lower(program, region))
         return;
-    if (is_contested && region->kind == TASK_ASSIGN)
-        prepare_updates(program, region, &contest);
+    if (is_contested && region->kind == TASK_ASSIGN) {
+        region->most_steps = most_steps(program, contest.steps, region->likely_steps, region->uniforms);
+        if (!choose_form(&contest, region)) {
+            divide(program, region);
+            return;
+        }
+        if (plain->takes_one_call && is_too_long(&contest, region->updates))
+            contest.rivals = NULL;
+        else
+            prepare_updates(program, region, &contest);
+    }
     Candidate candidate = choose_or_fall_back(&contest, region, plain);
     if (candidate.schedule.by == plain && is_divisible) {
         divide(program, region);
         return;
     }
     region->schedule = candidate.schedule;
+    region->schedule.terms = keeps_terms(region->updates) ? YES : contest.terms == NO ? NO : 0;
     region->updates = store_invariants(program, region, candidate.hoisting);
     region->pass = region->schedule.by->build(program, region, &region->schedule);
     build_lone_step(program, region, &contest);

@@ -70,14 +70,15 @@ Expr *cell_of_plane(const PieceSweep *sweep, const Plane *plane) {
 
 // The cells on an axis: the piece, and what the rest of the pass needs around it.
 static void needed_range(const PieceSweep *sweep, const Reach *need, Expr *steps_left, int axis, Expr *range[2]) {
+    Reach ghosts = sweep->stage ? sweep->stage->ghosts : pass_ghosts(sweep->pass);
     Builder *builder = sweep->builder;
     const Reach *growth = &sweep->wave.growth;
     range[0] = ir_plus(minus(sweep->first[axis], ir_times(steps_left, growth->low[axis])), -need->low[axis]);
     range[1] = ir_plus(plus(sweep->end[axis], ir_times(steps_left, growth->high[axis])), need->high[axis]);
     if (!builder->grid->periodic[axis] && range[0] != sweep->first[axis])
-        range[0] = greater(range[0], grid_side(builder, 2 * axis));
+        range[0] = greater(range[0], ir_plus(grid_side(builder, 2 * axis), -ghosts.low[axis]));
     if (!builder->grid->periodic[axis] && range[1] != sweep->end[axis])
-        range[1] = lesser(range[1], grid_side(builder, 2 * axis + 1));
+        range[1] = lesser(range[1], ir_plus(grid_side(builder, 2 * axis + 1), ghosts.high[axis]));
 }
 
 // A field that later stages of the same step read from its ring goes there first, and from there to memory.
@@ -168,9 +169,9 @@ static void place_rings(PieceSweep *sweep, const int tile[3]) {
         around = axis ? around : round_up(around, LANES);
         if (axis < 2)
             sweep->rim[axis] = axis ? (sweep->wave.axis == 2) * (around + reach) : around + round_up(reach, LANES);
+        Reach beyond = builder->grid->periodic[axis] ? margin : pass_ghosts(sweep->pass);
         // The layout on a CPU allows for the rest of a row's first and last vectors.
-        touched.low[axis] = touched.high[axis] =
-            (builder->grid->periodic[axis] ? MAX(margin.low[axis], margin.high[axis]) : 0) + reach;
+        touched.low[axis] = touched.high[axis] = MAX(beyond.low[axis], beyond.high[axis]) + reach;
     }
     kernel_touches(builder, touched);
     sweep->ring_plane = (tile[0] + 2 * sweep->rim[0]) * (sweep->wave.axis == 2 ? tile[1] + 2 * sweep->rim[1] : 1);
@@ -301,7 +302,7 @@ static Kernel *build_cpu(Program *program, Region *region, const Schedule *sched
     return kernel_end(builder);
 }
 
-static const Option options[] = {
-    {OPTION_STEPS}, {OPTION_TILE}, {OPTION_PREFETCH}, {OPTION_HOIST}, {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
+static const Option options[] = {{OPTION_STEPS}, {OPTION_TILE},    {OPTION_PREFETCH}, {OPTION_HOIST},
+                                 {OPTION_TERMS}, {OPTION_INPLACE}, {OPTION_INITIAL},  {0}};
 
 const Scheduler cpu_scheduler = {"cpu", 1 << TASK_ASSIGN, DOMAIN_BOX, ON_CPU, options, fit_cpu, build_cpu, .hoist = 6};

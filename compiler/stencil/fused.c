@@ -1,5 +1,4 @@
-// What the schedules of stencils share: their rounded updates, a GPU's cost model, and the frame of a fused kernel.
-#include "kernel/overflow.h"
+// What the schedules of stencils share: a GPU's cost model, and the frame of a fused kernel.
 #include "stencil/schedules.h"
 
 #include <math.h>
@@ -16,20 +15,6 @@ double gpu_seconds(const Program *program, double bytes, double instructions, do
     double moving = bytes / (gpu->bytes_a_second * units) * (bytes < gpu->cache_bytes * units ? 0.5 : 1);
     double computing = instructions / (gpu->instructions_a_second * units);
     return gpu->launch_seconds + (fmax(moving, computing) + 0.25 * fmin(moving, computing)) / busy_share;
-}
-
-void lower_updates(Program *program, Region *region) {
-    List *updates = list_new();
-    region->uniforms = uniforms_new(region->name);
-    EACH (Task, task, region->tasks) {
-        const Assignment *assignment = task->body;
-        CellCode code =
-            split_cell(program, region->uniforms, assignment->values, program->model->real, ROUNDING_FUSED, task->span);
-        list_add(updates,
-                 update_new(assignment->field, task->stencil, assignment == list_at(task->stencil->assignments, 0),
-                            stored_in(assignment->field, code, task->span)));
-    }
-    region->updates = updates;
 }
 
 int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms) {

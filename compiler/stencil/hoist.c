@@ -82,7 +82,10 @@ Hoisting find_invariants(const Program *program, const List *updates, int thresh
     Rewriter rewriter = {.visit = hoist_node, .data = &hoister, .exact = true};
     List *hoisted = list_new();
     EACH (Update, update, updates) {
-        CellCode code = {ir_rewrite(&rewriter, update->code.values), update->code.fault};
+        // A stored term has no ghost cells.
+        bool has_ghosts = holds_terms(update->field) && has_walls(update->field->domain);
+        CellCode code = {has_ghosts ? update->code.values : ir_rewrite(&rewriter, update->code.values),
+                         update->code.fault};
         list_add(hoisted, update_new(update->field, update->stencil, update->starts_call, code));
     }
     return (Hoisting){hoisted, hoister.terms};

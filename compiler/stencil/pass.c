@@ -6,7 +6,7 @@
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code) {
     Expr *all = with_fault(code), *interior = interior_of(all);
     return NEW(Update, field, stencil, starts_call, code, ir_find(all, OP_LOAD), ir_find(interior, OP_LOAD),
-               ir_cost(interior), ir_cost(all), interior_of(code.values) != code.values);
+               ir_cost(interior), ir_cost(all), .has_edge_values = interior_of(code.values) != code.values);
 }
 
 bool has_no_rim(const Stage *stage) {
@@ -45,24 +45,33 @@ static List *fields_of(const List *updates) {
     return fields;
 }
 
+// A copy of a table of stages by the index of their fields, which may be negative.
+static Stage **copy_table(Stage **table, int first, int end) {
+    return (Stage **)arena_copy(table + first, sizeof(Stage *) * (size_t)(end - first)) - first;
+}
+
 // Every stage that the steps would compute, with the inputs first.
 static List *chain_stages(const List *fields, const List *updates, int steps) {
     List *all = list_new();
-    const Field *last = list_last(fields);
-    size_t size = sizeof(Stage *) * (size_t)(last ? last->index + 1 : 1);
-    Stage **latest = arena_alloc(size), **before = NULL;
+    int first = 0, end = 1;
+    EACH (Field, field, fields) {
+        first = MIN(first, field->index);
+        end = MAX(end, field->index + 1);
+    }
+    Stage **latest = NEW_ARRAY(Stage *, end - first) - first, **before = NULL;
     EACH (Field, field, fields)
         list_add(all, latest[field->index] = NEW(Stage, .field = field));
     for (int step = 0; step < steps; step++)
         EACH (Update, update, updates) {
-            before = update->starts_call ? arena_copy(latest, size) : before;
+            before = update->starts_call ? copy_table(latest, first, end) : before;
             Stage **slot = &latest[update->field->index];
             list_add(all, *slot = NEW(Stage, .field = update->field, .update = update, .step = step,
                                       .version = (*slot)->version + 1, .before = before,
-                                      .after = arena_copy(latest, size), .skippable = step < steps - 1));
+                                      .after = copy_table(latest, first, end),
+                                      .skippable = step < steps - 1 && !holds_terms(update->field)));
         }
     EACH (Field, field, fields)
-        latest[field->index]->output = latest[field->index]->update;
+        latest[field->index]->output = latest[field->index]->update && !holds_terms(field);
     return all;
 }
 
@@ -78,6 +87,8 @@ static void spread_needs(const List *all) {
             Stage *source = stage_source(stage, load);
             source->read = true;
             source->need = reach_union(source->need, reach_shifted(stage->need, load->offset));
+            if (holds_terms(source->field))
+                source->ghosts = reach_union(source->ghosts, reach_shifted(stage->ghosts, load->offset));
         }
         EACH (Expr, load, loads ? stage_loads(stage, true) : NULL)
             stage_source(stage, load)->read_inside = true;
@@ -125,6 +136,8 @@ Pass *pass_new(const Domain *grid, const List *updates, int steps) {
 }
 
 const char *stage_name(const Pass *pass, const Stage *stage) {
+    if (holds_terms(stage->field))
+        return stage->field->name;
     bool only = pass->steps == 1 && stage->output && stage->version == 1;
     return text_format("%s_%s", stage->field->name,
                        !stage->update ? "in"
@@ -133,8 +146,9 @@ const char *stage_name(const Pass *pass, const Stage *stage) {
 }
 
 void describe_update(List *block, const Update *update, const char *remark) {
+    const char *kind = holds_terms(update->field) ? ", shared terms" : "'";
     Stmt comment = {STMT_COMMENT,
-                    .text = text_format("%s' of %s%s", update->field->name, update->stencil->name, remark)};
+                    .text = text_format("%s%s of %s%s", update->field->name, kind, update->stencil->name, remark)};
     EACH (Assignment, assignment, update->stencil->assignments)
         comment.span = assignment->field == update->field ? assignment->span : comment.span;
     stmt_add(block, comment);
@@ -180,6 +194,9 @@ Expr *stage_meets_edge(const Stage *stage, const Place *place, const int size[3]
         int before = size[side / 2] - 1;
         Expr *meets = depths[side] + before == 1 ? is_equal(index, first)
                                                  : within(index, ir_plus(first, -before), ir_plus(first, depths[side]));
+        if (holds_terms(stage->field))
+            meets =
+                side % 2 ? is_at_least(index, ir_plus(first, -before)) : is_below(index, ir_plus(first, depths[side]));
         any = either(any, meets);
     }
     return both(is_active(stage, place), any);
@@ -219,6 +236,13 @@ Reach pass_margin(const Pass *pass, bool with_inputs) {
     EACH (Stage, stage, with_inputs ? inputs_and_stages(pass) : pass->stages)
         margin = reach_union(margin, stage->need);
     return margin;
+}
+
+Reach pass_ghosts(const Pass *pass) {
+    Reach ghosts = {0};
+    EACH (Stage, stage, pass->stages)
+        ghosts = reach_union(ghosts, stage->ghosts);
+    return ghosts;
 }
 
 Stage *pass_output(const Pass *pass, const Field *field) {

@@ -5,7 +5,9 @@
 
 #include "kernel/builder.h"
 
-// An assignment, ready for a kernel.
+enum { STAGED_FORMS = 2 };
+
+// An assignment, or some shared terms, ready for a kernel.
 typedef struct {
     const Field *field;
     const Stencil *stencil;
@@ -15,6 +17,7 @@ typedef struct {
     List *loads, *interior_loads;
     int operations, edge_operations; // in the interior, and with all the boundary cases
     bool has_edge_values;
+    const List *staged[STAGED_FORMS]; // updates that give the same bits, and keep its shared terms as stages; or NULL
 } Update;
 
 // The values of one field at one point of the pass: an input, or what an update gives.
@@ -27,6 +30,7 @@ typedef struct Stage {
     bool skippable;                 // in a short pass it hands on the field's earlier values
     bool output, read, read_inside; // is it stored; read by a stage; read even in the interior?
     Reach need;                     // beyond the cells that are stored
+    Reach ghosts;                   // the cells beyond a wall in which its terms are read
     Reach step_need;                // `need`, before a schedule that loops over the pass widens it
     int lag;                        // when streaming, how many planes it trails the front
     const Field *home;              // whose buffer holds it: its own field, unless buffers are traded
@@ -59,6 +63,10 @@ void pass_find_edges(Pass *pass); // again, after a change to its stages' update
 List *inputs_and_stages(const Pass *pass);
 void note_edges(int depths[SIDES], Expr *code); // deepens them to hold the code's boundary cases
 
+static inline bool holds_terms(const Field *field) { // which are computed in ghost cells too, and never stored
+    return field->role == FIELD_SHARED;
+}
+
 bool has_no_rim(const Stage *stage);
 Stage *stage_source(const Stage *stage, const Expr *load);
 List *stage_loads(const Stage *stage, bool interior);
@@ -79,6 +87,7 @@ void stage_fault(const Stage *stage, const Place *place, List *block, Expr *coun
 void pass_set_lags(Pass *pass, int axis);
 Reach grown_by_steps(Reach need, Reach growth, int steps); // what the first of so many steps needs
 Reach pass_margin(const Pass *pass, bool with_inputs);
+Reach pass_ghosts(const Pass *pass);
 Stage *pass_output(const Pass *pass, const Field *field); // NULL if the pass does not assign it
 
 // Are the cells from `first` up to `end` on this axis free of boundary cases?

@@ -36,9 +36,8 @@ static Kernel *build_resident(Program *program, Region *region, const Schedule *
     return kernel_end(builder);
 }
 
-static const Option options[] = {{OPTION_STEPS},    {OPTION_CELLS},   {OPTION_GROUP},
-                                 {OPTION_EXCHANGE}, {OPTION_MEND},    {OPTION_HOIST},
-                                 {OPTION_INPLACE},  {OPTION_INITIAL}, {0}};
+static const Option options[] = {{OPTION_STEPS}, {OPTION_CELLS}, {OPTION_GROUP},   {OPTION_EXCHANGE}, {OPTION_MEND},
+                                 {OPTION_HOIST}, {OPTION_TERMS}, {OPTION_INPLACE}, {OPTION_INITIAL},  {0}};
 
 const Scheduler resident_scheduler = {"resident",   1 << TASK_ASSIGN,  DOMAIN_BOX,     ON_GPU,
                                       options,      fit_pipeline,      build_resident, report_gpu_misfit,

@@ -46,6 +46,18 @@ Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // ov
 void walk_segments(Place *place, CellLoop *walk);                          // of the rows of a uniform grid
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker);
 
+// ---- updates.c
+
+void lower_updates(Program *program, Region *region);
+bool keeps_terms(const List *updates);
+const List *in_staged_form(const List *updates, int form); // NULL if that would change nothing
+
+// ---- ghosts.c
+
+// Ghost cells come from memory, so a pass must not change a field before it makes them. Gives the steps that a pass of
+// these updates can have, from 0 to `most`.
+int steps_with_ghosts(const List *updates, int most);
+
 // ---- hoist.c
 
 // Updates that read what does not change in time from new fields.
@@ -95,7 +107,6 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
 
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
-void lower_updates(Program *program, Region *region);
 int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms); // of a pass
 Builder *begin_fused(Program *program, const Region *region, const Pass *pass, const Schedule *schedule);
 void report_gpu_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named);

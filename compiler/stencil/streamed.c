@@ -74,19 +74,13 @@ static Kernel *build_streamed(Program *program, Region *region, const Schedule *
 }
 
 static const Option options[] = {
-    {OPTION_STEPS},
-    {OWN_OPTION("stretch", STRETCH), 1, 1 << 30, .tuned = ON_GPU, .firsts = {32, 256}},
-    {OPTION_CELLS},
-    {OPTION_GROUP},
-    {OPTION_EXCHANGE},
-    {OWN_OPTION("direct", DIRECT), 1, 0, truth_words, .tuned = ON_GPU},
-    {OPTION_PREFETCH},
-    {OWN_OPTION("unroll", UNROLL), 1, 8, .tuned = ON_GPU},
-    {OPTION_MEND},
-    {OPTION_HOIST},
-    {OPTION_INPLACE},
-    {OPTION_INITIAL},
-    {0},
+    {OPTION_STEPS},    {OWN_OPTION("stretch", STRETCH), 1, 1 << 30, .tuned = ON_GPU, .firsts = {32, 256}},
+    {OPTION_CELLS},    {OPTION_GROUP},
+    {OPTION_EXCHANGE}, {OWN_OPTION("direct", DIRECT), 1, 0, truth_words, .tuned = ON_GPU},
+    {OPTION_PREFETCH}, {OWN_OPTION("unroll", UNROLL), 1, 8, .tuned = ON_GPU},
+    {OPTION_MEND},     {OPTION_HOIST},
+    {OPTION_TERMS},    {OPTION_INPLACE},
+    {OPTION_INITIAL},  {0},
 };
 
 // A long pass reads a stored term once for many steps, so cheaper terms may be worth storing.

@@ -24,6 +24,7 @@ static Scope scope_of_rule(const Scope *model, int side, int reach) {
     scope.draws = false;
     for (int axis = 0; axis < 3; axis++) {
         bool sideways = axis < side / 2 || (axis > side / 2 && model->specimen->periodic[axis]);
+        sideways &= !model->specimen->has_fluxes; // such a rule has no ghost cells
         scope.low[axis] = sideways || side == 2 * axis + 1 ? reach : 0;
         scope.high[axis] = sideways || side == 2 * axis ? reach : 0;
     }
@@ -109,14 +110,17 @@ static void draw_axes(Scope *scope, Specimen *specimen) {
         specimen->periodic[axis] = chance(random, periodic);
         scope->low[axis] = chance(random, 70) ? radius : roll(random, 0, radius);
         scope->high[axis] = chance(random, 70) ? radius : roll(random, 0, radius);
+        if (specimen->has_fluxes)
+            scope->low[axis] = scope->high[axis] = axis == 0 && radius > 2 ? 4 : 2;
     }
 }
 
-const Specimen *specimen_new(int seed, Family family) {
+static const Specimen *draw_specimen(int seed, Family family, bool has_fluxes) {
     g_autoptr(GRand) random = g_rand_new_with_seed_array((guint32[]){seed, family}, 2);
     Specimen *specimen = keep(g_new0(Specimen, 1));
     Scope scope = {random, specimen, family, .draws = family != FAMILY_EXACT && chance(random, 30)};
     specimen->seed = seed;
+    specimen->has_fluxes = has_fluxes;
     specimen->f64 = family == FAMILY_EXACT || chance(random, 25);
     specimen->initial_on_host = chance(random, 80); // fewer kernels to build
     draw_axes(&scope, specimen);
@@ -127,4 +131,12 @@ const Specimen *specimen_new(int seed, Family family) {
     draw_run(&scope, &specimen->run);
     draw_sizes(&scope, specimen, rule_reach);
     return specimen;
+}
+
+const Specimen *specimen_new(int seed, Family family) {
+    return draw_specimen(seed, family, false);
+}
+
+const Specimen *specimen_with_fluxes(int seed, Family family) {
+    return draw_specimen(seed, family, true);
 }

@@ -45,17 +45,7 @@ ParameterizedTestParameters(schedules, plain_follows_the_definition) {
 }
 
 ParameterizedTest(const int *seed, schedules, plain_follows_the_definition) {
-    Trial plain = quick_gpu_trial(specimen_new(*seed, FAMILY_EXACT));
-    for (; plain.size < plain.specimen->size_count; plain.size++) {
-        Numbers expected = specimen_evaluate(plain.specimen, plain.size), found = trial_run(&plain).frames;
-        cr_assert_eq(found.count, expected.count, "%s", trial_text(&plain));
-        size_t k = 0;
-        // A last digit of a double may tip the rounding of a field that is stored as f32.
-        while (k < found.count && fabs(found.at[k] - expected.at[k]) < 1e-6)
-            k++;
-        cr_assert_eq(k, found.count, "value %zu is %.17g, not %.17g; %s", k, found.at[k], expected.at[k],
-                     trial_text(&plain));
-    }
+    assert_follows_definition(quick_gpu_trial(specimen_new(*seed, FAMILY_EXACT)));
 }
 
 // A model's first lines hold its options, one run a line.

@@ -79,6 +79,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         g_string_append_printf(text, ",hoist=%d", ONE_OF(random, 1, 1, 3, 1000));
     if (!g_str_equal(kind, "chained") && chance(random, 40))
         g_string_append(text, ",inplace=true");
+    if (specimen->has_fluxes)
+        g_string_append(text, ",terms=true");
     if (specimen->initial_on_host)
         g_string_append(text, ",initial=host");
     return keep(g_string_free(text, FALSE));

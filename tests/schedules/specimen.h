@@ -107,6 +107,7 @@ typedef struct {
     bool periodic[3];
     bool f64;
     bool initial_on_host;
+    bool has_fluxes; // costly terms that are read at several offsets
     int field_count, stencil_count;
     SpecimenField fields[MOST_FIELDS];
     SpecimenStencil stencils[MOST_STENCILS];
@@ -121,6 +122,7 @@ typedef enum {
 
 // The same seed and family give the same model everywhere (generate.c).
 const Specimen *specimen_new(int seed, Family family);
+const Specimen *specimen_with_fluxes(int seed, Family family);
 
 // The model's source, and a size as a value for `cells` (print.c). Every frame has the variable "state".
 const char *specimen_text(const Specimen *specimen);

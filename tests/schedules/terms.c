@@ -232,6 +232,27 @@ static const Term *draw_int_update(const Scope *scope, const Term *own) {
     return one(TERM_WRAP, two(TERM_ADD, sum, draw_int(scope, 1)));
 }
 
+// A costly function of a term here and at a few other cells.
+static const Term *draw_gathering(const Scope *scope, const Term *term) {
+    const Term *sum = term;
+    for (int k = 0; k < 3; k++)
+        sum = two(TERM_SUBTRACT, scaled(scope, 0.3, 0.6, sum), shifted(scope, term));
+    return one(TERM_SOFTEN, sum);
+}
+
+// A primitive variable, a flux that reads that at several cells, and a sum of such fluxes.
+static const Term *draw_fluxes(const Scope *scope, int field, int element) {
+    Scope half = *scope;
+    for (int axis = 0; axis < scope->specimen->dims; axis++) {
+        half.low[axis] = half.high[axis] = scope->low[axis] / 2;
+        half.primed = scope->specimen->periodic[axis] ? half.primed : 0; // ghost cells come from memory
+    }
+    Scope inner = unshifted(&half);
+    const Term *primitive = one(TERM_TANH, two(TERM_ADD, load(field, element, false), draw_real(&inner, 1)));
+    const Term *flux = draw_gathering(&half, primitive);
+    return draw_gathering(&half, two(TERM_DAMP, flux, draw_leaf(&half)));
+}
+
 const Term *draw_update(const Scope *scope, int field, int element) {
     GRand *random = scope->random;
     const SpecimenField *described = &scope->specimen->fields[field];
@@ -243,6 +264,8 @@ const Term *draw_update(const Scope *scope, int field, int element) {
         return two(TERM_DIFFERENT, own, draw_bool(scope, 1));
     // Now and then a field is only written, as a flux is.
     const Term *sum = scaled(scope, 0.5, 0.7, chance(random, 88) ? own : draw_wave(scope));
+    if (scope->specimen->has_fluxes)
+        return two(TERM_ADD, sum, scaled(scope, 0.3, 0.4, draw_fluxes(scope, field, element)));
     int count = described->elements > 1 ? 1 : roll(random, 1, 3);
     for (int k = 0; k < count; k++) {
         const Term *part = scaled(scope, 0.3 / count, 0.5 / count, draw_real(scope, roll(random, 0, 2)));

@@ -72,7 +72,9 @@ bool trial_fits(const Trial *trial) {
         return !*errors;
     }
     Outcome outcome = run_for(trial, build);
-    return !strstr(outcome.err, "runs plain");
+    bool lacks_terms = strstr(trial->schedule, "terms=true") &&
+                       !strstr(read_text(text_of("%s/specimen.cl", directory_of(trial))), "shared terms");
+    return !strstr(outcome.err, "runs plain") && !lacks_terms;
 }
 
 // Built once, so that the very same kernels meet every size.
@@ -164,5 +166,18 @@ void assert_same_bits(Trial plain, const Trial *trials, int count) {
                 draw_split(&trial);
             compare(&trial, expected, trial_run(&trial));
         }
+    }
+}
+
+void assert_follows_definition(Trial trial) {
+    for (; trial.size < trial.specimen->size_count; trial.size++) {
+        Numbers expected = specimen_evaluate(trial.specimen, trial.size), found = trial_run(&trial).frames;
+        cr_assert_eq(found.count, expected.count, "%s", trial_text(&trial));
+        size_t k = 0;
+        // A last digit of a double may tip the rounding of a field that is stored as f32.
+        while (k < found.count && fabs(found.at[k] - expected.at[k]) < 1e-6)
+            k++;
+        cr_assert_eq(k, found.count, "value %zu is %.17g, not %.17g; %s", k, found.at[k], expected.at[k],
+                     trial_text(&trial));
     }
 }

@@ -40,6 +40,8 @@ const char *trial_text(const Trial *trial);
 
 // Fails unless each trial gives the bits that `plain` does, at every size.
 void assert_same_bits(Trial plain, const Trial *trials, int count);
+// Fails unless it gives what the oracle does, at every size.
+void assert_follows_definition(Trial trial);
 
 // A command under Oclgrind, and the races and bad accesses that it then found.
 Outcome run_simulated(const char *const *command);
