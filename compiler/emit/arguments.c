@@ -34,7 +34,7 @@ KoshiArgumentPacking kernel_packing(const Program *program, const Kernel *kernel
                                                        : KOSHI_PACKS_FIELDS_TOO;
 }
 
-static const char *given_type(const Printer *printer, const Kernel *kernel) {
+const char *given_type(const Printer *printer, const Kernel *kernel) {
     Map *names = printer->shared->names;
     return kernel->steps == 1 ? map_get(names, kernel->uniforms)
                               : text_format("%s_given_steps", (const char *)map_get(names, kernel));
@@ -53,9 +53,9 @@ static const char *pointer_type(const Printer *printer, const Argument *argument
                        argument->rows ? argument->rows : memory_type(printer, argument->symbol->type));
 }
 
-static const char *parameter(Printer *printer, const Kernel *kernel, const Argument *argument) {
+const char *parameter_text(Printer *printer, const Kernel *kernel, const Argument *argument) {
     if (argument->kind == KOSHI_UNIFORMS)
-        return text_format("const struct %s given", given_type(printer, kernel));
+        return text_format("const struct %s %sgiven", given_type(printer, kernel), printer->points_at_given ? "*" : "");
     if (argument->kind == KOSHI_STRUCT)
         return argument->index == KOSHI_BATCH ? "const KoshiBatch batch" : "const KoshiSweep sweep";
     // Faults are reported in the buffer that holds results, and a field's earlier copy may be its present one.
@@ -81,7 +81,7 @@ const char *parameters_text(Printer *printer, const Kernel *kernel) {
         if (argument->kind == KOSHI_UNIFORMS && kernel->steps > 1)
             print_steps_type(printer, kernel);
         if (!koshi_packs_argument(packing, argument->kind))
-            list_add(parameters, parameter(printer, kernel, argument));
+            list_add(parameters, parameter_text(printer, kernel, argument));
     }
     if (packing)
         list_add(parameters, "global const ulong *restrict koshi_places, global const char *restrict koshi_tables");

@@ -10,4 +10,7 @@ const char *parameters_text(Printer *printer, const Kernel *kernel);
 void begin_unpacking(Printer *printer, const Kernel *kernel);
 void end_unpacking(Printer *printer, const Kernel *kernel);
 
+const char *given_type(const Printer *printer, const Kernel *kernel); // the tag of the struct of its uniforms
+const char *parameter_text(Printer *printer, const Kernel *kernel, const Argument *argument); // and declares it
+
 #endif

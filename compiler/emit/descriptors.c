@@ -1,6 +1,7 @@
 // The constant tables that tell the runtime all that it knows of a model.
 #include "emit/arguments.h"
 #include "emit/host.h"
+#include "emit/sequence.h"
 #include "ir/provenance.h"
 #include "ir/refinement.h"
 
@@ -190,9 +191,10 @@ static const char *kernel_row(Description *description, const void *item) {
                   text_format("{%d, %d}", kernel->group[0], kernel->group[1]), "tile", triple(kernel->tile), "steps",
                   number(kernel->steps), "halo", triple(kernel->halo), "overlap",
                   number(kernel->resident ? kernel->overlap : 0), "resident", number(kernel->resident), "ends_call",
-                  truth(kernel->ends_call), "partners", number(kernel->partners), "scratch",
-                  number((int64_t)kernel->scratch), "uniforms", given ? text_format("sizeof(struct %s)", given) : NULL,
-                  "fill", given ? function_of(description, kernel->uniforms) : NULL, "argument_count",
+                  truth(kernel->ends_call), "sequenced", truth(is_sequenced(description->host->program, kernel)),
+                  "partners", number(kernel->partners), "scratch", number((int64_t)kernel->scratch), "uniforms",
+                  given ? text_format("sizeof(struct %s)", given) : NULL, "fill",
+                  given ? function_of(description, kernel->uniforms) : NULL, "argument_count",
                   number(list_length(kernel->arguments)), "arguments", arguments, "packing",
                   packings[kernel_packing(description->host->program, kernel)], "swap_count",
                   number(list_length(swaps)), "swaps", array_text("int[][2]", swaps));
@@ -303,15 +305,15 @@ static bool has_pieces(const Program *program) {
 static const char *refinement_text(Description *description) {
     const Program *program = description->host->program;
     const Refinement *refinement = program->model->refinement;
-    return text_format("&(const KoshiRefinement)%s",
-                       RECORD("mesh_offset", "offsetof(KoshiState, mesh)", "real", type_constant(program->model->real),
-                              "block", number(refinement->block), "deepest", number(refinement->deepest), "depth",
-                              number(program->blocks.depth), "reach", number(program->blocks.reach), "tags",
-                              kernel_number(program->blocks.tags), "prolongation",
-                              kernel_number(program->blocks.prolongation), "restriction",
-                              kernel_number(program->blocks.restriction), "transfers_vary",
-                              truth(program->blocks.transfers_vary), "always_ahead",
-                              truth(program->blocks.always_ahead), "site", site_text(description, refinement->span)));
+    return text_format(
+        "&(const KoshiRefinement)%s",
+        RECORD("mesh_offset", "offsetof(KoshiState, mesh)", "real", type_constant(program->model->real), "block",
+               number(refinement->block), "deepest", number(refinement->deepest), "depth",
+               number(program->blocks.depth), "reach", number(program->blocks.reach), "tags",
+               kernel_number(program->blocks.tags), "prolongation", kernel_number(program->blocks.prolongation),
+               "restriction", kernel_number(program->blocks.restriction), "transfers_vary",
+               truth(program->blocks.transfers_vary), "always_ahead", truth(program->blocks.always_ahead),
+               "sequence_bytes", number(sequence_bytes(program)), "site", site_text(description, refinement->span)));
 }
 
 const DomainCode *domain_code(const Domain *domain) {

@@ -61,7 +61,8 @@ static Code element_code(Printer *printer, const Expr *element) {
 
 static Code uniform_code(Printer *printer, const Expr *uniform) {
     const char *step = uniform->count ? text_format("at[%s].", value_text(printer, uniform->args[0], CHOICE)) : "";
-    return CODE(ATOM, "given.%s%s", step, (const char *)map_get(printer->shared->names, uniform->ref));
+    return CODE(ATOM, "given%s%s%s", printer->points_at_given ? "->" : ".", step,
+                (const char *)map_get(printer->shared->names, uniform->ref));
 }
 
 // Might C give this only 32 bits?

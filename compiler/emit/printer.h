@@ -32,12 +32,13 @@ typedef struct Printer {
     Map *symbols;       // Symbol -> its name in the code
     Namer *namer;
     int indent;
-    Span span;           // for a fault that has no place of its own
-    Span quoted;         // the last line of the model that a comment gave
-    bool vectorising;    // so branches are dear, and loads should not be conditional
-    Sharing *sharing;    // of the statement being printed
-    const char *subject; // what that statement assigns or calls, after which its nameless values are called
-    struct Reuse *reuse; // on the host, where statements share values; else NULL
+    Span span;            // for a fault that has no place of its own
+    Span quoted;          // the last line of the model that a comment gave
+    bool vectorising;     // so branches are dear, and loads should not be conditional
+    bool points_at_given; // the uniforms are a pointer here
+    Sharing *sharing;     // of the statement being printed
+    const char *subject;  // what that statement assigns or calls, after which its nameless values are called
+    struct Reuse *reuse;  // on the host, where statements share values; else NULL
 
     bool files[HELPER_FILES]; // that the code so far needs
 

@@ -2,13 +2,23 @@
 #include "forest/forest.h"
 #include "ir/algebra.h"
 
-enum { GROUP = 128 };
+enum { GROUP = 128, MOST_SEQUENCED_CELLS = 1 << 20 };
+
+// Steps on a small base grid take a GPU less time than their launches do.
+static bool suits_sequences(const Program *program, const Kernel *kernel) {
+    const Region *region = kernel->region;
+    bool recurs = kernel->launch == KOSHI_BY_TRANSFERS || (region->kind == TASK_ASSIGN && region->repeated &&
+                                                           !region->on_demand && kernel->launch != KOSHI_AHEAD);
+    return recurs && program->target.kind == TARGET_GPU && !is_plain(&region->schedule) && kernel->steps > 1 &&
+           likely_cells(region->over) <= MOST_SEQUENCED_CELLS;
+}
 
 Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
                          KoshiLaunch launch) {
     Builder *builder = kernel_begin(program, name, purpose, uniforms);
     builder->kernel->launch = launch;
     builder->kernel->steps = program->model->refinement->deepest + 1;
+    builder->kernel->suits_sequences = suits_sequences(program, builder->kernel);
     return builder;
 }
 
@@ -145,6 +155,8 @@ Visit *visit_task(Builder *builder, int items) {
     kernel->tile[0] = visit->serial ? 1 : items;
     kernel->group[0] = visit->serial ? 1 : MIN(group, builder->program->target.largest_group);
     Expr *id = IR_CALL(HELPER_GLOBAL_ID, ir_i32(0)), *count = ir_int(kernel->tile[0]);
+    if (kernel->suits_sequences)
+        id = IR_CALL(HELPER_SEQUENCED_ID, ir_member(WORK_RECORD));
     visit->task = stmt_define(builder->body, "task", ir_cast(KOSHI_I32, over(id, count)));
     if (kernel->tile[0] > 1)
         visit->item = stmt_define(builder->body, "item", ir_cast(KOSHI_I32, minus(id, times(count, visit->task))));

@@ -68,6 +68,7 @@ struct Kernel {
     List *arguments, *swaps;
     List *body;
     bool on_host, ends_call, knows_strides;
+    bool suits_sequences;     // its launches on a refined grid are likely to be small and many
     double bytes, operations; // a cell and step
     Area area;                // of one unit of an FPGA's design
     int padding[3];           // cells beyond any side that it touches

@@ -73,9 +73,9 @@ static void fill(const KoshiBuffer *buffer, const void *word, size_t word_size, 
             memcpy(pages + done, word, word_size);
         return;
     }
-    koshi_check_cl(queue,
-                   clEnqueueFillBuffer(queue->commands, buffer->handle, word, word_size, offset, size, 0, NULL, NULL),
-                   "filling memory");
+    koshi_check_cl(
+        queue, clEnqueueFillBuffer(koshi_commands(queue), buffer->handle, word, word_size, offset, size, 0, NULL, NULL),
+        "filling memory");
 }
 
 // Zeroing also makes a lazy driver allocate the memory now, rather than in a timed launch.
@@ -102,6 +102,7 @@ void koshi_free(KoshiBuffer **buffer) {
     KoshiBuffer *old = *buffer;
     if (!old)
         return;
+    koshi_commands(old->queue); // work that is held back may need the buffer
     *buffer = NULL;
     if (old->mapped &&
         clEnqueueUnmapMemObject(old->queue->commands, old->handle, old->mapped, 0, NULL, NULL) == CL_SUCCESS)
@@ -147,7 +148,7 @@ void koshi_copy_buffer(const KoshiBuffer *to, size_t offset, const KoshiBuffer *
         return;
     }
     cl_int code =
-        clEnqueueCopyBuffer(to->queue->commands, from->handle, to->handle, 0, offset, from->size, 0, NULL, NULL);
+        clEnqueueCopyBuffer(koshi_commands(to->queue), from->handle, to->handle, 0, offset, from->size, 0, NULL, NULL);
     koshi_check_cl(to->queue, code, "copying memory");
 }
 
@@ -158,7 +159,7 @@ static void copy(const KoshiBuffer *buffer, size_t offset, size_t size, void *ho
         memcpy(to_device ? pages : host, to_device ? host : pages, size);
         return;
     }
-    cl_command_queue commands = buffer->queue->commands;
+    cl_command_queue commands = koshi_commands(buffer->queue);
     cl_int code = to_device ? clEnqueueWriteBuffer(commands, buffer->handle, waits, offset, size, host, 0, NULL, NULL)
                             : clEnqueueReadBuffer(commands, buffer->handle, waits, offset, size, host, 0, NULL, NULL);
     koshi_check_cl(buffer->queue, code, "running a kernel or copying memory");
@@ -183,7 +184,7 @@ void koshi_copy_rows(const KoshiBuffer *buffer, size_t offset, size_t pitch, siz
             copy(buffer, offset + row * pitch, size, (char *)host + row * size, to_device, CL_TRUE);
         return;
     }
-    cl_command_queue commands = buffer->queue->commands;
+    cl_command_queue commands = koshi_commands(buffer->queue);
     const size_t origin[3] = {offset % pitch, offset / pitch, 0}, start[3] = {0}, region[3] = {size, rows, 1};
     cl_int code = to_device ? clEnqueueWriteBufferRect(commands, buffer->handle, CL_TRUE, origin, start, region, pitch,
                                                        0, 0, 0, host, 0, NULL, NULL)
@@ -201,7 +202,7 @@ void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, 
     KoshiQueue *queue = buffer->queue;
     const size_t origin[3] = {offset % pitch, offset / pitch, 0}, start[3] = {0}, region[3] = {size, count, 1};
     koshi_grow(queue, &queue->gathered, size * count);
-    cl_int code = clEnqueueCopyBufferRect(queue->commands, buffer->handle, queue->gathered->handle, origin, start,
+    cl_int code = clEnqueueCopyBufferRect(koshi_commands(queue), buffer->handle, queue->gathered->handle, origin, start,
                                           region, pitch, 0, size, 0, 0, NULL, NULL);
     koshi_check_cl(queue, code, "copying memory");
     koshi_read_buffer(queue->gathered, 0, size * count, host);

@@ -15,6 +15,7 @@ void koshi_check_cl(const KoshiQueue *queue, cl_int code, const char *doing) {
 
 static void close_queue(void *data) {
     KoshiQueue *queue = data;
+    queue->held = (KoshiHeld){0};
     while (queue->buffers)
         koshi_free(&(KoshiBuffer *){queue->buffers});
     koshi_release_kernels(queue->kernels);
@@ -39,8 +40,16 @@ void koshi_open_queue(KoshiQueue *queue) {
     koshi_check_cl(queue, code, "starting");
 }
 
+cl_command_queue koshi_commands(KoshiQueue *queue) {
+    KoshiHeld held = queue->held;
+    queue->held = (KoshiHeld){0};
+    if (held.launch)
+        held.launch(held.owner);
+    return queue->commands;
+}
+
 void koshi_finish(KoshiQueue *queue) {
-    koshi_check_cl(queue, clFinish(queue->commands), "running a kernel");
+    koshi_check_cl(queue, clFinish(koshi_commands(queue)), "running a kernel");
 }
 
 void koshi_drain(KoshiQueue *queue) {
@@ -53,12 +62,12 @@ KoshiMarker koshi_mark(KoshiQueue *queue) {
     if (*event)
         clReleaseEvent(*event);
     *event = NULL;
-    koshi_check_cl(queue, clEnqueueMarkerWithWaitList(queue->commands, 0, NULL, event), "running a kernel");
+    koshi_check_cl(queue, clEnqueueMarkerWithWaitList(koshi_commands(queue), 0, NULL, event), "running a kernel");
     return queue->last_marker;
 }
 
 void koshi_submit(KoshiQueue *queue) {
-    koshi_check_cl(queue, clFlush(queue->commands), "running a kernel");
+    koshi_check_cl(queue, clFlush(koshi_commands(queue)), "running a kernel");
 }
 
 // If the ring has dropped the marker, a later one stands in for it.

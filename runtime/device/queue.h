@@ -11,6 +11,12 @@ enum { KOSHI_MARKERS = 8 };
 
 typedef uint64_t KoshiMarker; // a place in the queue; 0 is its start
 
+// Work that its owner holds back, to launch more at once. The queue has it launched before any other command.
+typedef struct {
+    void (*launch)(void *owner);
+    void *owner;
+} KoshiHeld;
+
 typedef struct {
     KoshiScope *scope;
     const KoshiDevice *device;
@@ -19,6 +25,7 @@ typedef struct {
     uint64_t buffers_made, huge_buffers_made;
     struct KoshiLoadedKernel *kernels, *helpers;
     KoshiMarker last_marker;
+    KoshiHeld held;
 
     cl_context context;
     cl_command_queue commands;
@@ -30,8 +37,9 @@ typedef struct {
 
 void koshi_open_queue(KoshiQueue *queue); // on its device, until its scope closes
 void koshi_check_cl(const KoshiQueue *queue, cl_int code, const char *doing);
-void koshi_finish(KoshiQueue *queue); // waits for all its commands
-void koshi_drain(KoshiQueue *queue);  // the same, but never fails
+cl_command_queue koshi_commands(KoshiQueue *queue); // after launching any work that is held back
+void koshi_finish(KoshiQueue *queue);               // waits for all its commands
+void koshi_drain(KoshiQueue *queue);                // the same, but never fails
 KoshiMarker koshi_mark(KoshiQueue *queue);
 void koshi_submit(KoshiQueue *queue);                    // has the device start on its commands
 void koshi_await(KoshiQueue *queue, KoshiMarker marker); // and submits

@@ -164,6 +164,7 @@ typedef struct {
     int steps;       // in a full pass
     int partners;    // the kernels after this one that run beside it
     bool ends_call;  // of a stencil on a refined grid, whose new values then become the present ones
+    bool sequenced;  // on a refined grid, the kernel koshi_run_sequence can do its work
     size_t scratch;  // bytes a work-item
     size_t uniforms; // bytes a step
     void (*fill)(KoshiState *m, void *uniforms);
@@ -296,6 +297,7 @@ typedef struct {
     int tags, prolongation, restriction; // kernels
     bool transfers_vary;                 // they read a var or the clock, so halos go stale though no field changes
     bool always_ahead;                   // even on a level with few leaves
+    int sequence_bytes;                  // of a KoshiSequence, if any kernel is sequenced
     int site;
 } KoshiRefinement;
 

@@ -41,6 +41,23 @@ typedef struct {
     unsigned corners; // a bit for each that touches the edge, numbered as children are
 } KoshiJoin;
 
+// A sequence is many small launches, which one kernel makes. It starts with these, and ends with their values.
+typedef struct {
+    int first_group, end_group; // among those of the sequence
+    int groups_before;          // that must have ended before it starts
+    int first[2], count[2];     // two ranges of rows
+    int position;               // as in KoshiWork
+    short copies, uniforms;     // places in the sequence: of a byte for each argument, and of the uniforms of level 0
+    short index, first_step; // the index is its kernel's
+} KoshiSequenced;
+
+typedef struct {
+    long groups;
+    unsigned taken, ended; // the groups of all earlier sequences
+} KoshiSequenceCounts;
+
+enum { KOSHI_SEQUENCE_GROUP = 128, KOSHI_ENDED_COUNTER = 64 };
+
 // Cells of a block that travel between ranks. A message has box after box, and in each, field after field.
 typedef struct {
     long before;    // the room that the table's earlier boxes take, in cells

@@ -12,6 +12,11 @@ KOSHI_INLINE int koshi_row(KoshiWork work, int task) {
     return task < work.size[0] ? work.first[0] + task : work.first[1] + task - work.size[0];
 }
 
+// In a sequence, a work-group stands in for one after another of a launch's own.
+KOSHI_INLINE long koshi_sequenced_id(KoshiWork work) {
+    return (int)get_global_id(0) + work.first[2];
+}
+
 // Which of a slot's copies of a field is meant differs from level to level, as they step apart.
 KOSHI_INLINE int koshi_copy(uint copies, global const KoshiNode *node) {
     return copies >> 2 * node->level & 3;

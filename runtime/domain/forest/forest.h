@@ -101,6 +101,7 @@ typedef struct KoshiForest {
     KoshiHostBuffer moments; // the host's state at each queued call
     int calls, call;         // that are being made together, or 0; and which this is
     KoshiAhead ahead;
+    struct KoshiSequence *sequence; // NULL if each kernel is launched by itself
 } KoshiForest;
 
 // A launch over rows of a table.
@@ -110,6 +111,7 @@ typedef struct {
     bool only_earlier;    // read the earlier copies of fields in place of the present ones
     int first_step;       // 1 in the second of a level's two steps; or as many as a short pass skips
     const void *uniforms; // NULL: each level's own
+    KoshiLevels levels;   // of the rows, if they are all that those levels have
 } KoshiTasks;
 
 static inline int koshi_part_cells(KoshiPart part) {
@@ -212,6 +214,12 @@ void koshi_set_copies(uint32_t *copies, uint32_t from, KoshiLevels levels);
 static inline KoshiLevels koshi_all_levels(const KoshiForest *forest) {
     return (KoshiLevels){0, forest->tree.levels};
 }
+
+// ---- sequence.c
+
+void koshi_prepare_sequences(KoshiForest *forest);
+bool koshi_suits_sequence(const KoshiForest *forest, int kernel, const KoshiTasks *tasks);
+void koshi_add_to_sequence(KoshiForest *forest, int kernel, const KoshiTasks *tasks); // of one level, with `chosen`
 
 // ---- steps.c
 

@@ -66,6 +66,7 @@ void koshi_plant_forest(KoshiDomain *domain) {
     forest->chosen = koshi_keep(domain->scope, sizeof *forest->chosen * (size_t)arguments);
     shape_forest(forest);
     size_rows(model, forest);
+    koshi_prepare_sequences(forest);
     koshi_check_mesh(forest);
     double roots = (double)forest->shape.roots[0] * forest->shape.roots[1] * forest->shape.roots[2];
     koshi_check_room(forest, domain->split ? ceil(roots / domain->ranks->count) : roots);

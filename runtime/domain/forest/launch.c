@@ -66,20 +66,27 @@ static uint32_t choose_copies(const KoshiForest *forest, int kernel, const Koshi
     return kernel == forest->described->prolongation ? taken >> 2 : taken << 2;
 }
 
-static void launch(KoshiForest *forest, int index, KoshiDispatch *dispatch, bool only_earlier) {
+static void prepare_arguments(KoshiForest *forest, int index, bool only_earlier) {
     const KoshiKernel *kernel = &forest->model->kernels[index];
     koshi_refresh_tables(forest->engine, kernel, forest->tree.levels);
     for (int k = 0; k < kernel->argument_count; k++)
         if (kernel->arguments[k].kind == KOSHI_FIELD)
             forest->chosen[k] = choose_copies(forest, index, &kernel->arguments[k], only_earlier);
-    dispatch->uniforms = dispatch->uniforms ? dispatch->uniforms : uniforms_by_level(forest, kernel);
+}
+
+static void launch(KoshiForest *forest, int index, KoshiDispatch *dispatch, bool only_earlier) {
+    prepare_arguments(forest, index, only_earlier);
+    dispatch->uniforms =
+        dispatch->uniforms ? dispatch->uniforms : uniforms_by_level(forest, &forest->model->kernels[index]);
     dispatch->copies = forest->chosen;
     koshi_launch_prepared(forest->engine, index, &forest->domain->box, dispatch);
 }
 
 KoshiTasks koshi_tasks_of(const KoshiRows *rows, KoshiLevels levels) {
-    return (KoshiTasks){
-        rows, {rows->first[levels.first]}, .count = {rows->first[levels.end] - rows->first[levels.first]}};
+    return (KoshiTasks){rows,
+                        {rows->first[levels.first]},
+                        .count = {rows->first[levels.end] - rows->first[levels.first]},
+                        .levels = levels};
 }
 
 KoshiTasks koshi_blocks_of(const KoshiForest *forest, KoshiLevels levels, bool halos) {
@@ -89,11 +96,27 @@ KoshiTasks koshi_blocks_of(const KoshiForest *forest, KoshiLevels levels, bool h
     return tasks;
 }
 
+static void add_levels_to_sequence(KoshiForest *forest, int index, KoshiTasks all) {
+    prepare_arguments(forest, index, all.only_earlier);
+    for (int level = all.levels.first; level < all.levels.end && level < forest->tree.levels; level++) {
+        KoshiLevels one = {level, level + 1};
+        KoshiTasks tasks = all.count[1] ? koshi_blocks_of(forest, one, true) : koshi_tasks_of(all.rows, one);
+        tasks.count[0] = all.count[0] ? tasks.count[0] : 0;
+        tasks.first_step = all.first_step;
+        if (tasks.count[0] + tasks.count[1])
+            koshi_add_to_sequence(forest, index, &tasks);
+    }
+}
+
 void koshi_launch_tasks(KoshiForest *forest, int index, KoshiTasks tasks, KoshiBuffer *results) {
     const KoshiKernel *kernel = &forest->model->kernels[index];
     int count = tasks.count[0] + tasks.count[1];
     if (!count)
         return;
+    if (koshi_suits_sequence(forest, index, &tasks)) {
+        add_levels_to_sequence(forest, index, tasks);
+        return;
+    }
     bool visits_nodes = kernel->launch == KOSHI_BY_LEAVES || kernel->launch == KOSHI_BY_BLOCKS;
     KoshiDispatch dispatch = {
         .work = {.first = {tasks.first[0], tasks.first[1]},
