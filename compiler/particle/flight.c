@@ -312,8 +312,9 @@ static Span culprit_span(const Flight *flight, const Expr *culprit) {
     return culprit->span.source ? culprit->span : flight->batches->span;
 }
 
+// No plane at a side of the box, or beyond it, is met before that side.
 static Expr *with_fill(const Particles *particles, Expr *values) {
-    return ir_substitute(values, particles->matter, particles->geometry.fill);
+    return inside_box(particles, ir_substitute(values, particles->matter, particles->geometry.fill));
 }
 
 static Expr *watched_with(const Particles *particles, Expr *samples) {
