@@ -118,7 +118,7 @@ void print_sequence_kernel(Printer *printer) {
     print_line(printer, "__attribute__((reqd_work_group_size(KOSHI_SEQUENCE_GROUP, 1, 1)))");
     open_block(printer, "kernel void koshi_run_sequence(%s)", sequence_parameters(printer, names));
     print_line(printer, "local int group;");
-    print_line(printer, "KoshiCursor cursor = {.next_group = koshi_take_group(counters, counts)};");
+    print_line(printer, "KoshiCursor cursor = {0};");
     open_block(printer, "while (koshi_begin_group(&cursor, &group, &sequence, counts, counters))");
     print_line(printer, "const KoshiSequenced *launch = koshi_launch_at(&sequence, cursor.launch);");
     print_line(printer, "const uchar *copies = (const uchar *)&sequence + launch->copies;");

@@ -116,6 +116,8 @@ void close_lane(Lane *lane, List *block) {
 
 static void build_lane_loop(Lane *lane, const List *flight, List *block) {
     Expr *goes_on = next_turn(lane, lane_variable(lane, lane->particles->alive));
+    if (!is_plain(lane->transport->schedule))
+        stmt_do(block, IR_CALL(HELPER_THIN_WARP, lane->lane));
     List *turn = stmt_while(block, goes_on);
     start_particle(lane, stmt_if(turn, ir_member(LANE_STARTS))->body);
     fly(lane, flight, turn);

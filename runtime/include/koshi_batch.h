@@ -12,12 +12,14 @@ enum {
 
 typedef struct {
     unsigned long key;      // of the batch's random streams
-    long first_sum, stride; // in the totals: of the tallies, and between their copies
+    long first_sum, stride; // in the totals: the place of the tallies' sums, and their number
+    long pitch;             // between the totals of batches that fly together, whose further copies follow in turn
+    long stack_words;       // of each of those batches
     long slots;             // of all the tallies; a copy has as many sums again for each tier
     int copies, own_copy;   // of the tallies; does each work-item have one to itself?
     int tiers, most_tiers;  // of sums for faint scores: those that there is room for, and that any score may want
     int histories, max_events;
-    int chunk; // of histories, that a warp takes at once
+    int chunk; // of histories, that a warp takes at once; and the lanes of it that work
     int from_source, scoring;
     int segments, segment_sites; // of the bank; none without one
     int stack_depth;

@@ -48,7 +48,7 @@ typedef struct {
     int first[2], count[2];     // two ranges of rows
     int position;               // as in KoshiWork
     short copies, uniforms;     // places in the sequence: of a byte for each argument, and of the uniforms of level 0
-    short index, first_step; // the index is its kernel's
+    short index, first_step;    // the index is its kernel's
 } KoshiSequenced;
 
 typedef struct {

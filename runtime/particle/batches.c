@@ -1,12 +1,10 @@
 // eigenvalue and fixed_source. A batch is a function of its source, its key and its scales, so one that outgrows a
 // buffer or a scale is simply run again.
-#include "domain/box/box.h"
 #include "particle/particles.h"
 #include "run/calls.h"
 #include "run/trial.h"
 #include "run/turns.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 enum {
@@ -61,12 +59,6 @@ static void check_digits(KoshiRun *run, const KoshiTransport *transport, const K
                 'x' + axis, given->from[axis], given->to[axis]);
 }
 
-// `which` is 0 for the histories' streams, and 1 for the resampling.
-static uint64_t batch_bits(const KoshiParticles *particles, int which) {
-    uint32_t low = (uint32_t)koshi_random_key(particles->given.seed, particles->done, -1, 2 * which);
-    return (uint64_t)(uint32_t)koshi_random_key(particles->given.seed, particles->done, -1, 2 * which + 1) << 32 | low;
-}
-
 static _Noreturn void fail_in_history(KoshiRun *run) {
     const KoshiParticles *particles = run->particles;
     const KoshiTotals *totals = particles->totals;
@@ -87,38 +79,6 @@ static _Noreturn void fail_in_history(KoshiRun *run) {
                particles->transport->eigenvalue ? "" : ", or the system is supercritical");
 }
 
-// The device goes on to order the bank, while the host looks at them.
-static void read_totals(KoshiRun *run) {
-    KoshiParticles *particles = run->particles;
-    koshi_start_copy(particles->buffers[KOSHI_TOTALS], 0, koshi_totals_in_use(&particles->batch), particles->totals,
-                     false);
-    KoshiMarker read = koshi_mark(run->queue);
-    if (particles->batch.segments)
-        koshi_scan_offspring(run);
-    koshi_await(run->queue, read);
-}
-
-// The plain schedule starts from history 0 whatever `first_history` is.
-static void attempt(KoshiRun *run, int first_history) {
-    KoshiParticles *particles = run->particles;
-    const KoshiBatch *batch = &particles->batch;
-    KoshiBuffer *totals = particles->buffers[KOSHI_TOTALS];
-    KoshiDispatch dispatch = {.groups = {particles->groups, 1, 1}, .record = KOSHI_PASS(*batch)};
-    memcpy(dispatch.buffers, particles->buffers, sizeof dispatch.buffers);
-    koshi_send_scales(run);
-    koshi_clear(totals, 0, particles->sizes[KOSHI_TOTALS]);
-    if (first_history)
-        koshi_store_int(totals, offsetof(KoshiTotals, taken), first_history);
-    koshi_launch(run->domain, particles->transport->kernel, &dispatch);
-    if (batch->copies > 1)
-        koshi_launch_helper(run->queue, "koshi_merge_copies", (int[]){64, 1},
-                            (size_t[]){(size_t)(batch->stride + 63) / 64, 1, 1},
-                            KOSHI_ARGUMENTS(KOSHI_PASS(*batch), koshi_passed_buffer(totals)));
-    if (batch->segments)
-        koshi_count_bank(run);
-    read_totals(run);
-}
-
 static int event_limit(const KoshiBatches *given, int64_t wanted) {
     return (int)koshi_min_int(koshi_min_int(wanted, given->max_events), INT32_MAX - (1 << 16));
 }
@@ -133,7 +93,7 @@ static void retry_faulty_history(KoshiRun *run) {
     if (limit == batch->max_events)
         fail_in_history(run);
     batch->histories = history + 1;
-    for (attempt(run, history); particles->totals->stopped; attempt(run, history)) {
+    for (koshi_fly_alone(run, history); particles->totals->stopped; koshi_fly_alone(run, history)) {
         if (particles->totals->faulty_history)
             fail_in_history(run);
         koshi_deepen_stack(run);
@@ -146,7 +106,7 @@ static void retry_faulty_history(KoshiRun *run) {
 static void run_to_completion(KoshiRun *run, void *unused) {
     (void)unused;
     for (;;) {
-        attempt(run, 0);
+        koshi_fly_batch(run);
         if (run->particles->totals->faulty_history)
             retry_faulty_history(run);
         else if (run->particles->totals->stopped)
@@ -173,10 +133,13 @@ static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
 static void run_pilot(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiBatch *batch = &particles->batch;
-    koshi_take_share(run, (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES), batch_bits(particles, 0));
+    koshi_take_share(run, (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES),
+                     koshi_batch_bits(particles, particles->done, 0));
     batch->bank_share = particles->transport->eigenvalue ? 0 : 1;
     koshi_forget_scales(run);
+    particles->in_pilot = true;
     run_at_suitable_scales(run, particles->histories / (double)particles->given.histories);
+    particles->in_pilot = false;
     koshi_take_scores(run, particles->histories, false);
     batch->bank_share = particles->transport->eigenvalue ? (float)(1 / fmax(particles->scores[0].last[0], 1)) : 1;
 }
@@ -228,7 +191,7 @@ static void breed(KoshiRun *run) {
                    k,
                    k > 0 ? "that needs more histories"
                          : "no particle collided in a fissile material, or in any that banks offspring");
-    koshi_resample_bank(run, batch_bits(particles, 1));
+    koshi_resample_bank(run, koshi_batch_bits(particles, particles->done, 1));
     particles->generations[particles->done] = (KoshiGeneration){k, entropy};
     particles->batch.bank_share = (float)(1 / k);
     particles->batch.from_source = false;
@@ -259,7 +222,7 @@ bool koshi_next_batch(KoshiRun *run) {
         return false;
     bool counts = particles->done >= given->discard;
     koshi_flush_steps(run);
-    koshi_take_share(run, (int)given->histories, batch_bits(particles, 0));
+    koshi_take_share(run, (int)given->histories, koshi_batch_bits(particles, particles->done, 0));
     particles->batch.scoring = counts || given->has_body;
     if (particles->done == given->discard)
         koshi_trial_batch(run, run_to_completion, given->histories);

@@ -6,7 +6,9 @@ enum {
     DEEPEST_STACK = 1 << 14,
     STACK_BYTES = 64 << 20,  // past this, deeper stacks mean fewer lanes
     COPIES_BYTES = 16 << 20, // the same for larger tallies and their copies
+    HISTORIES_A_LANE = 32,   // of a launch, after which the wait for the longest matters little
     LEAST_HISTORIES_A_SEGMENT = 4096,
+    LINE_WORDS = 16,
     COPIES_WITH_TIERS = 32, // at least: those are in global memory, wherever the schedule keeps the other sums
     FEW_SLOTS = 1 << 12,    // for which a spare tier costs less than the batch that it may save
 };
@@ -26,10 +28,6 @@ static void resize(KoshiRun *run, int which, double bytes, const char *part) {
     particles->buffers[which] = koshi_allocate(run->queue, particles->sizes[which], NULL);
 }
 
-static const KoshiKernel *kernel_of(const KoshiRun *run) {
-    return &run->model->kernels[run->particles->transport->kernel];
-}
-
 static void size_bank(KoshiRun *run, double sites_a_segment) {
     KoshiBatch *batch = &run->particles->batch;
     double sites = bank_margin * sites_a_segment + 4 * sqrt(sites_a_segment) + 16;
@@ -44,9 +42,10 @@ static void size_bank(KoshiRun *run, double sites_a_segment) {
 static void size_stack(KoshiRun *run, int depth) {
     KoshiParticles *particles = run->particles;
     int words = particles->transport->record_words;
-    double group_bytes = words ? 4.0 * (words + 1) * depth * kernel_of(run)->group[0] * particles->transport->width : 0;
+    double group_bytes =
+        words ? 4.0 * (words + 1) * depth * koshi_transport_kernel(run)->group[0] * particles->transport->width : 0;
     if (group_bytes * (double)particles->groups > STACK_BYTES)
-        particles->groups = (size_t)fmax(STACK_BYTES / group_bytes, 1);
+        particles->groups = (int64_t)fmax(STACK_BYTES / group_bytes, 1);
     particles->batch.stack_depth = depth;
     resize(run, KOSHI_STACK, group_bytes * (double)particles->groups, "the waiting particles");
 }
@@ -86,19 +85,20 @@ static void count_slots(KoshiRun *run) {
 static void size_totals(KoshiRun *run, int tiers) {
     KoshiParticles *particles = run->particles;
     KoshiBatch *batch = &particles->batch;
-    int64_t wanted = particles->transport->copies ? particles->transport->copies : (int64_t)particles->groups;
-    wanted = tiers ? koshi_max_int(wanted, COPIES_WITH_TIERS) : wanted;
+    int64_t wanted = particles->transport->copies ? particles->transport->copies : particles->groups;
+    particles->wanted_copies = tiers ? koshi_max_int(wanted, COPIES_WITH_TIERS) : wanted;
     batch->tiers = tiers;
     batch->stride = batch->slots * (1 + tiers);
     batch->first_sum = (long)(sizeof(KoshiTotals) / 8) + (particles->scale_count + 1) / 2;
-    batch->copies =
-        (int)koshi_clamp_int(COPIES_BYTES / 8 / batch->stride, 1, koshi_min_int(wanted, (int64_t)particles->groups));
-    batch->own_copy = (size_t)batch->copies >= particles->groups && kernel_of(run)->group[0] == 1;
-    resize(run, KOSHI_TOTALS, 8.0 * (double)(batch->first_sum + batch->copies * batch->stride), "the tallies");
+    batch->pitch = (batch->first_sum + batch->stride + LINE_WORDS - 1) / LINE_WORDS * LINE_WORDS;
+    particles->room =
+        koshi_clamp_int(COPIES_BYTES / 8 / batch->pitch, 1,
+                        koshi_min_int(particles->wanted_copies * particles->ahead.most, particles->groups));
+    particles->ahead.most = koshi_min_int(particles->ahead.most, particles->room);
+    resize(run, KOSHI_TOTALS, 8.0 * (double)(particles->room * batch->pitch), "the tallies");
     koshi_free(&particles->pinned_totals);
-    particles->pinned_totals = koshi_allocate_mapped(run->queue, 8 * (size_t)(batch->first_sum + batch->stride));
-    particles->totals = particles->pinned_totals->mapped;
-    memset(particles->totals, 0, 8 * (size_t)(batch->first_sum + batch->stride));
+    particles->pinned_totals = koshi_allocate_mapped(run->queue, 8 * (size_t)(particles->ahead.most * batch->pitch));
+    particles->totals = memset(particles->pinned_totals->mapped, 0, 8 * (size_t)batch->pitch);
 }
 
 bool koshi_tiers_held_all(KoshiRun *run) {
@@ -110,22 +110,37 @@ bool koshi_tiers_held_all(KoshiRun *run) {
     return held;
 }
 
+// A body may change any field, so batches that read one then fly alone.
+static int64_t most_together(const KoshiRun *run, int64_t histories) {
+    const KoshiParticles *particles = run->particles;
+    const KoshiKernel *kernel = koshi_transport_kernel(run);
+    for (int k = 0; particles->given.has_body && k < kernel->argument_count; k++)
+        if (kernel->arguments[k].kind == KOSHI_FIELD)
+            return 1;
+    int64_t lanes = (int64_t)run->device->units * kernel->resident * kernel->group[0] * particles->transport->width;
+    return koshi_clamp_int(lanes * HISTORIES_A_LANE / histories, 1,
+                           particles->transport->eigenvalue ? 1 : particles->given.batches);
+}
+
 void koshi_make_particle_buffers(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    const KoshiKernel *kernel = kernel_of(run);
-    int64_t histories = (particles->given.histories - 1) / run->ranks->count + 1,
-            least_share = koshi_max_int(kernel->group[0], KOSHI_CHUNK);
+    const KoshiKernel *kernel = koshi_transport_kernel(run);
+    int64_t histories = (particles->given.histories - 1) / run->ranks->count + 1;
     double banked = particles->transport->eigenvalue ? (double)histories : 0;
+    KoshiBatchesAhead *ahead = &particles->ahead;
+    ahead->most = most_together(run, histories);
     particles->groups =
-        (size_t)koshi_clamp_int(histories / least_share, 1, (int64_t)run->device->units * kernel->resident);
-    // A GPU's lanes that can't act as a warp take their histories one by one.
-    particles->batch.chunk = run->device->gpu && run->device->nvidia_generation < 7 ? 1 : KOSHI_CHUNK;
+        koshi_min_int(koshi_groups_for(run, histories, koshi_chunk_for(run->device, histories)) * ahead->most,
+                      (int64_t)run->device->units * kernel->resident);
     bool segmented = histories >= LEAST_HISTORIES_A_SEGMENT * KOSHI_SEGMENTS;
     particles->batch.segments = !particles->transport->eigenvalue ? 0 : segmented ? KOSHI_SEGMENTS : 1;
     count_slots(run);
     size_totals(run, 0);
     resize(run, KOSHI_SCALES, 8.0 * particles->scale_count, "the tallies");
-    resize(run, KOSHI_SOURCE, 4 * banked * particles->transport->site_words, "the source");
+    ahead->keys = koshi_keep_in(run->scope, &particles->arena, sizeof *ahead->keys * (size_t)ahead->most);
+    ahead->uniforms = koshi_keep_in(run->scope, &particles->arena, kernel->uniforms);
+    resize(run, KOSHI_SOURCE, fmax(4 * banked * particles->transport->site_words, 8.0 * (double)ahead->most),
+           "the source");
     resize(run, KOSHI_OFFSPRING, 4 * (banked * KOSHI_SCAN / (KOSHI_SCAN - 1) + 8 * KOSHI_SCAN), "the bank's order");
     size_bank(run, banked / fmax(particles->batch.segments, 1));
     size_stack(run, FIRST_STACK_DEPTH);

@@ -17,11 +17,21 @@ typedef struct {
     double k, entropy;
 } KoshiGeneration;
 
+// The batches that have flown together with an earlier one.
+typedef struct {
+    int64_t next, end;    // that await their turns
+    int64_t wanted, most; // in a launch
+    uint64_t *keys;
+    void *uniforms;        // that they flew with
+    uint64_t buffers_made; // by then
+} KoshiBatchesAhead;
+
 typedef struct KoshiParticles {
     const KoshiTransport *transport;
     KoshiBatches given;
     int site;
     int64_t done; // batches
+    bool in_pilot;
     double started;
     KoshiArena arena;
 
@@ -33,7 +43,9 @@ typedef struct KoshiParticles {
     KoshiBatch batch; // this rank's share
     KoshiBuffer *buffers[KOSHI_MOST_BUFFERS];
     size_t sizes[KOSHI_MOST_BUFFERS];
-    size_t groups;
+    int64_t groups;              // that a launch may have
+    int64_t room, wanted_copies; // for copies of the totals: in all, and for one batch
+    KoshiBatchesAhead ahead;
     KoshiTotals *totals;        // as the last attempt left them, then merged with the other ranks'
     KoshiBuffer *pinned_totals; // or their read would hold up the kernels behind it
     KoshiCensus census;
@@ -60,6 +72,19 @@ static inline const int64_t *koshi_sums(const KoshiParticles *particles) {
 static inline size_t koshi_totals_in_use(const KoshiBatch *batch) {
     return 8 * (size_t)(batch->first_sum + batch->stride - (batch->scoring ? 0 : batch->slots - 1));
 }
+
+static inline const KoshiKernel *koshi_transport_kernel(const KoshiRun *run) {
+    return &run->model->kernels[run->particles->transport->kernel];
+}
+
+// ---- launches.c
+// `which` is 0 for the histories' streams, and 1 for the resampling.
+uint64_t koshi_batch_bits(const KoshiParticles *particles, int64_t batch, int which);
+int koshi_chunk_for(const KoshiDevice *device, int64_t histories);
+int64_t koshi_groups_for(const KoshiRun *run, int64_t histories, int chunk); // that they can keep busy
+// Each of these is an attempt at the present batch, and leaves its totals.
+void koshi_fly_batch(KoshiRun *run);
+void koshi_fly_alone(KoshiRun *run, int first_history);
 
 // ---- buffers.c
 void koshi_make_particle_buffers(KoshiRun *run);

@@ -5,17 +5,12 @@ typedef struct {
 } KoshiSequence;
 
 typedef struct {
-    int launch;     // that the work-group has come to
-    int next_group; // which its first work-item has already taken
+    int launch; // that the work-group has come to
     KoshiWork work;
 } KoshiCursor;
 
 KOSHI_INLINE const KoshiSequenced *koshi_launch_at(const KoshiSequence *sequence, int launch) {
     return (const KoshiSequenced *)sequence + launch;
-}
-
-KOSHI_INLINE int koshi_take_group(global uint *counters, KoshiSequenceCounts counts) {
-    return get_local_id(0) ? 0 : atomic_inc(counters) - counts.taken;
 }
 
 // What the groups that have ended wrote is then seen. On other devices than NVIDIA's, one work-group does them all.
@@ -38,12 +33,11 @@ KOSHI_INLINE void koshi_end_group(global uint *counters) {
 KOSHI_INLINE bool koshi_begin_group(KoshiCursor *cursor, local int *shared, const KoshiSequence *sequence,
                                     KoshiSequenceCounts counts, global uint *counters) {
     if (!get_local_id(0))
-        *shared = cursor->next_group;
+        *shared = atomic_inc(counters) - counts.taken;
     barrier(CLK_LOCAL_MEM_FENCE);
     const int group = *shared;
     if (group >= counts.groups)
         return false;
-    cursor->next_group = koshi_take_group(counters, counts);
     while (group >= koshi_launch_at(sequence, cursor->launch)->end_group)
         cursor->launch++;
     const KoshiSequenced *launch = koshi_launch_at(sequence, cursor->launch);

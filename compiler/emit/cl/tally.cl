@@ -127,9 +127,9 @@ static inline void koshi_close_lane(KoshiLane *lane, float x, float y, float z) 
 }
 
 kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
-    global long *sum = totals + batch.first_sum + get_global_id(0);
+    global long *sum = totals + get_global_id(1) * batch.pitch + batch.first_sum + get_global_id(0);
     if (get_global_id(0) >= batch.stride)
         return;
     for (int copy = 1; copy < batch.copies; copy++)
-        *sum += sum[copy * batch.stride];
+        *sum += sum[copy * get_global_size(1) * batch.pitch];
 }

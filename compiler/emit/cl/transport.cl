@@ -75,7 +75,11 @@ static inline koshi_real koshi_unpack(const int *words) {
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
                                    global int *offspring, global int *stack, int group) {
-    global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
+    int together = get_num_groups(1), own = get_group_id(1); // among the batches of the launch
+    batch.key = together > 1 ? ((global const ulong *)source)[own] : batch.key;
+    totals += own * batch.pitch;
+    stack += own * batch.stack_words;
+    global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * together * batch.pitch;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
                         sums,
@@ -126,6 +130,10 @@ static inline void koshi_deal_histories(KoshiLane *lane, bool wants) {
     }
     lane->next += count;
     lane->left -= count;
+}
+
+static inline void koshi_thin_warp(KoshiLane *lane) {
+    lane->working = KOSHI_NVIDIA < 7 || get_local_id(0) % 32 < lane->batch.chunk;
 }
 
 // Begins a turn, and gives whether the warp has more to do. All its lanes wait while any lane starts a particle, so

@@ -2,10 +2,9 @@
 // wave that follows all the launches that it conflicts with, so the levels of a step run side by side where they can.
 #include "domain/forest/forest.h"
 
-#include <stdlib.h>
-
 enum { MOST_COPIES = 3, ROLES = KOSHI_GHOST + 1, ALL_ROLES = (1 << ROLES) - 1 };
-enum { GROUPS_A_UNIT = 2, MOST_TURNS = 8 }; // a launch that needs more turns of those groups is made by itself
+enum { TYPICAL_UNITS = 32 };
+enum { GROUPS_A_UNIT = 4, MOST_TURNS = 4 }; // a launch that needs more turns of those groups is made by itself
 
 // The last waves that read and wrote one copy of a field, in a level's blocks of one role.
 typedef struct {
@@ -34,14 +33,14 @@ typedef struct KoshiSequence {
 } KoshiSequence;
 
 static int groups_at_once(const KoshiDevice *device) {
-    return device->nvidia_generation >= 7 ? device->units * (getenv("G") ? atoi(getenv("G")) : GROUPS_A_UNIT) : 1;
+    return device->nvidia_generation >= 7 ? device->units * GROUPS_A_UNIT : 1;
 }
 
 // Other GPUs need not show one work-group what another has written. A CPU gives the whole sequence to one group.
 void koshi_prepare_sequences(KoshiForest *forest) {
     const KoshiDevice *device = forest->domain->device;
     size_t bytes = (size_t)forest->described->sequence_bytes;
-    if (!bytes || !(device->nvidia_generation >= 7 || device->cpu) || getenv("NOSEQ"))
+    if (!bytes || !(device->nvidia_generation >= 7 || device->cpu))
         return;
     KoshiSequence *sequence = forest->sequence = koshi_keep(forest->scope, sizeof *sequence);
     sequence->kernel = koshi_load_kernel(forest->domain->queue, "koshi_run_sequence");
@@ -65,13 +64,16 @@ static int room_for(const KoshiKernel *kernel) {
     return (int)sizeof(KoshiSequenced) + padded((size_t)kernel->argument_count) + padded(kernel->uniforms);
 }
 
+// A CPU that runs a GPU's schedule keeps to a GPU's sizes.
+static int64_t most_groups(const KoshiDevice *device) {
+    return (int64_t)MOST_TURNS * GROUPS_A_UNIT * (device->cpu ? TYPICAL_UNITS : device->units);
+}
+
 bool koshi_suits_sequence(const KoshiForest *forest, int index, const KoshiTasks *tasks) {
     const KoshiKernel *kernel = &forest->model->kernels[index];
     return forest->sequence && kernel->sequenced && tasks->rows != &forest->moves &&
            tasks->rows != &forest->ahead.rims && room_for(kernel) <= forest->described->sequence_bytes &&
-           groups_for(kernel, tasks) <= (int64_t)(getenv("TURNS") ? atoi(getenv("TURNS")) : MOST_TURNS) *
-                                            GROUPS_A_UNIT * forest->domain->device->units *
-                                            (forest->domain->device->cpu ? 64 : 1);
+           groups_for(kernel, tasks) <= most_groups(forest->domain->device);
 }
 
 static void pass_arguments(const KoshiForest *forest) {
