@@ -35,8 +35,9 @@ void koshi_enqueue(KoshiLoadedKernel *kernel, const int group[2], const size_t g
     if (!kernel->launched)
         koshi_finish(queue);
     double before = kernel->launched ? 0 : koshi_seconds();
-    cl_int code = clEnqueueNDRangeKernel(koshi_commands(queue), kernel->handle, 3, NULL, global, local, 0, NULL,
-                                         kernel->launched ? NULL : &first);
+    cl_int code =
+        clEnqueueNDRangeKernel(kernel->launched ? koshi_commands(queue) : queue->timed_commands, kernel->handle, 3,
+                               NULL, global, local, 0, NULL, kernel->launched ? NULL : &first);
     koshi_check_cl(queue, code, "launching a kernel");
     if (!first)
         return;

@@ -27,6 +27,8 @@ static void close_queue(void *data) {
         clReleaseProgram(queue->program);
     if (queue->commands)
         clReleaseCommandQueue(queue->commands);
+    if (queue->timed_commands)
+        clReleaseCommandQueue(queue->timed_commands);
     if (queue->context)
         clReleaseContext(queue->context);
 }
@@ -36,7 +38,9 @@ void koshi_open_queue(KoshiQueue *queue) {
     koshi_defer(queue->scope, close_queue, queue);
     queue->context = clCreateContext(NULL, 1, &queue->device->id, NULL, NULL, &code);
     koshi_check_cl(queue, code, "starting");
-    queue->commands = clCreateCommandQueue(queue->context, queue->device->id, CL_QUEUE_PROFILING_ENABLE, &code);
+    queue->commands = clCreateCommandQueue(queue->context, queue->device->id, 0, &code);
+    koshi_check_cl(queue, code, "starting");
+    queue->timed_commands = clCreateCommandQueue(queue->context, queue->device->id, CL_QUEUE_PROFILING_ENABLE, &code);
     koshi_check_cl(queue, code, "starting");
 }
 

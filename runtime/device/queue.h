@@ -29,6 +29,7 @@ typedef struct {
 
     cl_context context;
     cl_command_queue commands;
+    cl_command_queue timed_commands; // for first launches alone, as timing doubles what a copy or a marker costs
     cl_program program;
     cl_event markers[KOSHI_MARKERS]; // the latest, in a ring
 } KoshiQueue;
