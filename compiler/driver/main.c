@@ -1,6 +1,7 @@
 // koshi: text, to typed IR, to a planned program, to files; and for `run`, on to a process.
 #include "device/devices.h"
 #include "driver/driver.h"
+#include "program/signals.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -145,6 +146,7 @@ int main(int argc, char **argv) {
     Job job = {.diagnostics = diagnostics_new()};
     struct sigaction hang_up;
     sigaction(SIGHUP, NULL, &hang_up);
+    koshi_explain_crashes("koshi");
     if (parse_options(argc, argv, &job.options, job.diagnostics))
         perform(&job);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -8,8 +8,10 @@ bool koshi_column_read(const char *path, const char *name, KoshiCsv *split, Kosh
     *column = (KoshiColumn){0};
     if (!koshi_input_find(path, &input, error))
         return false;
+    koshi_file_being_read = path;
     bool ok = input.kind == KOSHI_FILE_OTHER ? koshi_column_read_csv(path, &input, name, split, column, error)
                                              : koshi_column_read_netcdf(path, &input, name, column, error);
+    koshi_file_being_read = NULL;
     if (!ok)
         koshi_column_free(column);
     return ok;

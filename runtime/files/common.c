@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+_Thread_local const char *koshi_file_being_read;
+
 static KoshiFileKind kind_of(int file, int64_t size) {
     char magic[8];
     if (pread(file, magic, 4, 0) == 4 && memcmp(magic, "CDF", 3) == 0 && magic[3] <= 5)

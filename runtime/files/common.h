@@ -14,6 +14,9 @@ typedef struct {
     KoshiFileKind kind;
 } KoshiInput;
 
+// The path that this thread is reading, or NULL, for the message of a crash.
+extern _Thread_local const char *koshi_file_being_read;
+
 // Checks that `path` is a local file with something in it, and tells its kind from its first bytes.
 bool koshi_input_find(const char *path, KoshiInput *input, KoshiError *error);
 

@@ -38,7 +38,10 @@ static KoshiRaster *open_raster(const char *path, const char *variable, bool onl
     if (!raster)
         return NULL;
     raster->only_cells = only_cells;
-    if (open_format(raster, variable, error))
+    koshi_file_being_read = path;
+    bool is_open = open_format(raster, variable, error);
+    koshi_file_being_read = NULL;
+    if (is_open)
         return raster;
     koshi_raster_close(raster);
     return NULL;
@@ -55,8 +58,10 @@ KoshiRaster *koshi_raster_open_cells(const char *path, const char *variable, Kos
 void koshi_raster_close(KoshiRaster *raster) {
     if (!raster)
         return;
+    koshi_file_being_read = raster->path;
     if (raster->release)
         raster->release(raster->format);
+    koshi_file_being_read = NULL;
     for (int d = 0; d < 3; d++)
         free(raster->axes[d].centres);
     free(raster->path);

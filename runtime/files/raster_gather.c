@@ -93,7 +93,10 @@ static bool read_box(const Gather *gather) {
         origin -= box.first[d] * size;
         size *= box.count[d];
     }
-    if (!gather->raster->read(gather->raster, &box, gather->stored, gather->error))
+    koshi_file_being_read = gather->raster->path;
+    bool is_read = gather->raster->read(gather->raster, &box, gather->stored, gather->error);
+    koshi_file_being_read = NULL;
+    if (!is_read)
         return false;
     for (place[2] = runs[2].begin; place[2] < runs[2].end; place[2]++)
         for (place[1] = runs[1].begin; place[1] < runs[1].end; place[1]++) {

@@ -147,6 +147,7 @@ static void finish_printing(KoshiRun *run, void *unused) {
 int koshi_main(int argc, char **argv, const KoshiModel *model) {
     // NVIDIA's driver would spend a tenth of a second on channels for eight queues, and a run has one.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
+    koshi_explain_crashes(model->name);
     KoshiRun *run = koshi_create(model);
     Options options = {0};
     int status = koshi_attempt(run, join_ranks, NULL);

@@ -28,6 +28,9 @@ static inline struct sigaction koshi_handle_signal(int number, void (*handler)(i
 int koshi_execute_stoppably(KoshiRun *run);
 int koshi_end_if_stopped(int status); // by the same signal, so that a shell's loop stops too
 
+// ---- crashes.c: in a generated program and in the compiler
+void koshi_explain_crashes(const char *name); // that happen while a file is read; the name begins the message
+
 // ---- relay.c: in the parent of mpirun, which then outlives the ranks
 void koshi_relay_signals(void);
 void koshi_take_relayed_signals(void); // in the child that becomes mpirun
