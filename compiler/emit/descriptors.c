@@ -4,6 +4,7 @@
 #include "emit/sequence.h"
 #include "ir/provenance.h"
 #include "ir/refinement.h"
+#include "kernel/legs.h"
 
 #define NAMED(constant) [constant] = #constant
 
@@ -146,7 +147,7 @@ static const char *table_row(Description *description, const void *item) {
 static const char *argument_text(const Argument *argument) {
     static const char *const kinds[] = {NAMED(KOSHI_UNIFORMS), NAMED(KOSHI_FIELD),   NAMED(KOSHI_TABLE),
                                         NAMED(KOSHI_FAULTS),   NAMED(KOSHI_SCRATCH), NAMED(KOSHI_BUFFER),
-                                        NAMED(KOSHI_STRUCT)};
+                                        NAMED(KOSHI_STRUCT),   NAMED(KOSHI_SCALARS)};
     static const char *const accesses[] = {NAMED(KOSHI_READ_BESIDE), NAMED(KOSHI_READ_HALO), NAMED(KOSHI_WRITE)};
     static const char *const versions[] = {NAMED(KOSHI_EARLIER), NAMED(KOSHI_DESTINATION),
                                            NAMED(KOSHI_DESTINATION_EARLIER), NAMED(KOSHI_NEXT)};
@@ -225,6 +226,33 @@ static const char *query_row(Description *description, const void *item) {
                   number(query->points ? query->result->shape.length[0] / query->values->count : 0), "kernel",
                   kernel_number(region_kernel(item)), "site", site_text(description, query->span), "result",
                   offset_text(description, query->result));
+}
+
+static const char *loop_row(Description *description, const void *item) {
+    const Loop *loop = item;
+    return RECORD("legs", number(list_length(loop->legs)), "fill", function_of(description, loop->variables),
+                  "variables", number(loop->variables_offset), "results", number(loop->results_offset), "stride",
+                  number(loop->stride), "size", number(loop->size));
+}
+
+static const char *leg_calls_text(const Description *description, const List *calls) {
+    List *rows = list_new();
+    EACH (LegCall, call, calls) {
+        const char *given = map_get(description->printer->shared->names, call->uniforms);
+        list_add(rows, RECORD("index", number(call->region->index), "offset", number(call->offset), "size",
+                              given ? text_format("sizeof(struct %s)", given) : NULL));
+    }
+    return array_text("KoshiLegCall[]", rows);
+}
+
+static const char *leg_row(Description *description, const void *item) {
+    const Program *program = description->host->program;
+    const Leg *leg = item;
+    return RECORD(
+        "loop", number(list_find(program->loops, leg->loop)), "next", number(list_find(program->legs, leg->next)),
+        "call_count", number(list_length(leg->calls)), "calls", leg_calls_text(description, leg->calls), "query_count",
+        number(list_length(leg->reductions)), "queries", leg_calls_text(description, leg->reductions), "first_region",
+        number(((const Region *)list_at(leg->regions, 0))->index), "region_count", number(list_length(leg->regions)));
 }
 
 static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {
@@ -422,6 +450,8 @@ static void print_tables(Description *description) {
     print_rows(description, "KoshiKernel", "kernel", program->kernels, kernel_row);
     print_rows(description, "KoshiRegion", "region", program->regions, region_row);
     print_rows(description, "KoshiQuery", "query", program->queries, query_row);
+    print_rows(description, "KoshiLoop", "loop", program->loops, loop_row);
+    print_rows(description, "KoshiLeg", "leg", program->legs, leg_row);
     print_rows(description, "KoshiTransport", "transport", program->transports, transport_row);
     print_rows(description, "KoshiTally", "tally", list_length(program->transports) ? model->particles->tallies : NULL,
                tally_row);

@@ -1,6 +1,7 @@
 // Prints NAME.c, the model's host program.
 #include "emit/host.h"
 #include "ir/refinement.h"
+#include "kernel/legs.h"
 #include "kernel/overflow.h"
 
 const char *member_name(const Printer *printer, const Symbol *symbol) {
@@ -160,6 +161,9 @@ static void print_functions(Host *host) {
         print_table(host, table);
     EACH (Uniforms, uniforms, host->code->shared->uniforms)
         print_uniforms(host, uniforms);
+    EACH (Loop, loop, host->program->loops)
+        if (list_length(loop->variables->uniforms))
+            print_uniforms(host, loop->variables);
     EACH (Kernel, kernel, host->program->kernels)
         if (kernel->on_host)
             print_procedure(host, kernel, kernel->name, kernel->body);
@@ -196,6 +200,7 @@ const char *emit_host(Shared *shared) {
     host.state = another_section(types);
     print_state(host.state, shared->program);
     print_uniform_types(types);
+    print_loop_types(types);
     host.outputs = another_section(types);
     host.code = another_section(types);
     host.watches = another_section(types);

@@ -119,6 +119,7 @@ void print_statement(Printer *printer, const Stmt *stmt);
 // ---- uniforms.c
 void name_kernels(Shared *shared);
 void print_uniform_types(Printer *printer);
+void print_loop_types(Printer *printer); // of the variables that the device keeps
 
 // ---- design.c
 const char *record_type(const Printer *printer, const void *record);

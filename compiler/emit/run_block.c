@@ -3,6 +3,7 @@
 #include "emit/host.h"
 #include "emit/watches.h"
 #include "ir/array.h"
+#include "kernel/legs.h"
 #include "kernel/overflow.h"
 
 static int site_of(Printer *printer, const Stmt *stmt) {
@@ -211,8 +212,35 @@ static void print_requirement(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
+static const char *turns_left(Printer *printer, const Stmt *loop) {
+    if (stmt_any(loop->body, STMT_BREAK) || stmt_any(loop->otherwise, STMT_BREAK) || loop->kind == STMT_WHILE)
+        return "0";
+    return loop->kind == STMT_ADVANCE
+               ? "koshi_steps_left(m->run)"
+               : lone_value(printer, ir_binary(OP_SUBTRACT, loop->limit, ir_symbol(loop->symbol)));
+}
+
+// False if the statement is no call of a leg.
+static bool print_leg_call(Printer *printer, const Stmt *stmt) {
+    const LegCall *call = NULL;
+    EACH (Loop, loop, program_of(printer)->loops)
+        call = call ? call : map_get(loop->calls, stmt);
+    if (!call)
+        return false;
+    const char *leg = row_name(printer, call->leg, ((const Region *)list_last(call->leg->regions))->name,
+                               list_find(program_of(printer)->legs, call->leg));
+    if (call->field)
+        print_line(printer, "koshi_reduce_in_leg(m->run, %s, %d, %s);", leg, call->place,
+                   turns_left(printer, call->leg->loop->stmt));
+    else
+        print_line(printer, "koshi_call_in_leg(m->run, %s, %d);", leg, call->place);
+    return true;
+}
+
 static void print_region(Printer *printer, const Stmt *call) {
     const Region *region = call->ref;
+    if (print_leg_call(printer, call))
+        return;
     if (region->over->kind != DOMAIN_FOREST || call->timed) {
         print_line(printer, "koshi_call(m->run, %s);", region_name(printer, region));
         return;
@@ -245,8 +273,11 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
-static void print_query(Printer *printer, const Query *query) {
+static void print_query(Printer *printer, const Stmt *stmt) {
+    const Query *query = stmt->query;
     print_wait(printer, query->values);
+    if (print_leg_call(printer, stmt))
+        return;
     if (query->kind != QUERY_AT) {
         print_line(printer, "koshi_reduce(m->run, %s);", task_name(printer, query));
         return;
@@ -300,7 +331,7 @@ static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     case STMT_READ: print_read(printer, stmt); return true;
     case STMT_REGION: print_region(printer, stmt); return true;
     case STMT_REGRID: print_line(printer, "koshi_regrid(m->run);"); return true;
-    case STMT_QUERY: print_query(printer, stmt->ref); return true;
+    case STMT_QUERY: print_query(printer, stmt); return true;
     case STMT_AIM:
     case STMT_SWEEP: print_sweep(printer, stmt); return true;
     case STMT_OUTPUT: print_output(printer, stmt); return true;

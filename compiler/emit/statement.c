@@ -118,8 +118,10 @@ static void print_for(Printer *printer, const Stmt *stmt) {
 
 static void print_pointer(Printer *printer, const Stmt *stmt) {
     const char *address = lone_value(printer, stmt->value);
-    const char *type = text_format("global %s%s *", stmt->hint == HINT_READ_ONLY ? "const " : "",
-                                   stmt->text ? stmt->text : memory_type(printer, stmt->symbol->type));
+    const char *target = stmt->ref ? text_format("struct %s", (const char *)map_get(printer->shared->names, stmt->ref))
+                         : stmt->text ? stmt->text
+                                      : memory_type(printer, stmt->symbol->type);
+    const char *type = text_format("global %s%s *", stmt->hint == HINT_READ_ONLY ? "const " : "", target);
     bool converts = stmt->value->type != stmt->symbol->type;
     print_line(printer, "%s%s = %s%s;", type, declare_symbol(printer, stmt->symbol),
                converts ? text_format("(%s)", type) : "", address);

@@ -18,7 +18,7 @@ typedef enum {
     STMT_DEFINE,  // symbol, a constant with this value
     STMT_DECLARE, // symbol, a variable, zeroed; or one of the helpers' type `text`, or of the Record `ref`
     STMT_SHARE,   // symbol, an array in local memory
-    STMT_POINT,   // symbol, a pointer to global memory at value, perhaps of the helpers' type `text`; hint
+    STMT_POINT,   // symbol, a pointer to global memory at value, perhaps to the helpers' `text` or Uniforms `ref`; hint
     STMT_DO,      // value, a call
     STMT_BARRIER,
     STMT_RETURN,

@@ -130,6 +130,10 @@ struct Region {
     Kernel *match; // of fluxes between levels; may be NULL
     int flux_columns;
 
+    // Of part of a leg
+    const struct Leg *leg;
+    const List *leg_calls;
+
     Transport *transport;
     RayPlan *sweep;
 };
@@ -164,6 +168,7 @@ struct Program {
     Request request;
     Map *tuned; // as in PlanOptions
     Diagnostics *diagnostics;
+    bool is_trial;
 
     // The model's lists, with what the planner adds
     List *fields, *symbols;
@@ -176,6 +181,7 @@ struct Program {
     const Region *building;                        // whose kernels are being made
     List *regions, *queries, *transports, *sweeps; // the scheduled regions by kind; `regions` has the stencils'
     List *tunables;                                // the regions whose schedules `koshi tune` may choose
+    List *loops, *legs;                            // that the device can run ahead in
 
     List *kernels, *tables;
     Map *table_for;

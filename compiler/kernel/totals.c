@@ -1,6 +1,8 @@
 // Declares a work-item's totals, and adds to them.
 #include "kernel/totals.h"
 
+#include "koshi_helm.h"
+
 Expr *total_kind(QueryKind query) {
     return ir_member((Member[]){TOTAL_SUM, TOTAL_MIN, TOTAL_MAX}[query]);
 }
@@ -20,7 +22,7 @@ Expr *add_to_total(Expr *total, Expr *kind, Expr *value, Expr *cell_number) {
     return IR_CALL(adder, total, kind, value, cell_number);
 }
 
-static const List *totals_of(Builder *builder, const Field *field) {
+const List *totals_of(Builder *builder, const Field *field) {
     builder->totals = builder->totals ? builder->totals : map_new();
     if (!map_get(builder->totals, field)) {
         List *totals = list_new();
@@ -47,4 +49,12 @@ void add_row_to_totals(Builder *builder, List *block, const Field *field, Expr *
     for (int k = 0; k < first->count; k++)
         stmt_do(block, IR_CALL(adder, list_at(totals_of(builder, field), k), total_kind(field->reduction->kind),
                                ir_address(first->args[k]), count, ir_int(0)));
+}
+
+void merge_in_group(Builder *builder, Expr *total, Expr *kind) {
+    if (builder->kernel->group[0] * builder->kernel->group[1] == 1)
+        return;
+    Symbol *words = local_new("words", KOSHI_I32, KOSHI_GROUP_WORDS);
+    stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = words, .text = "uint"});
+    stmt_do(builder->body, IR_CALL(HELPER_TOTAL_MERGE_GROUP, total, kind, ir_address(ir_element(words, ir_i32(0)))));
 }

@@ -13,6 +13,7 @@ static const struct {
     {"kernels", schedule_regions},     // a schedule for each region, and its kernels
     {"storage", choose_sliding_field}, // the field that is updated in place
     {"host", finish_host_code},        // the calls of the regions, and loops over long arrays
+    {"legs", plan_legs},               // the kernels of loops that the device runs ahead in
 };
 
 List *pass_names(void) {
@@ -23,13 +24,14 @@ List *pass_names(void) {
 }
 
 static Program *program_new(const Model *model, const PlanOptions *options, Diagnostics *diagnostics) {
-    return NEW(Program, model, options->target, options->request, options->tuned, diagnostics,
-               .fields = list_copy(model->fields), .symbols = list_copy(model->symbols),
-               .start = stmt_copy(model->start), .run = stmt_copy(model->run), .calls = list_new(), .tasks = list_new(),
-               .agenda = list_new(), .region_for = map_new(), .regions = list_new(), .queries = list_new(),
-               .transports = list_new(), .sweeps = list_new(), .tunables = list_new(), .kernels = list_new(),
-               .tables = list_new(), .table_for = map_new(), .hoisted = map_new(), .triggers = map_new(),
-               .designs = list_new(), .anchored = list_new(), .reassigned = list_new());
+    return NEW(Program, model, options->target, options->request, options->tuned, diagnostics, options->is_trial,
+               .loops = list_new(), .legs = list_new(), .fields = list_copy(model->fields),
+               .symbols = list_copy(model->symbols), .start = stmt_copy(model->start), .run = stmt_copy(model->run),
+               .calls = list_new(), .tasks = list_new(), .agenda = list_new(), .region_for = map_new(),
+               .regions = list_new(), .queries = list_new(), .transports = list_new(), .sweeps = list_new(),
+               .tunables = list_new(), .kernels = list_new(), .tables = list_new(), .table_for = map_new(),
+               .hoisted = map_new(), .triggers = map_new(), .designs = list_new(), .anchored = list_new(),
+               .reassigned = list_new());
 }
 
 static Program *run_passes(const Model *model, const PlanOptions *options, Diagnostics *diagnostics) {

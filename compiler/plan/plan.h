@@ -25,9 +25,13 @@ void form_regions(Program *program);
 void schedule_regions(Program *program);
 void choose_sliding_field(Program *program);
 void finish_host_code(Program *program);
+void plan_legs(Program *program);
 void prepare_trial(Program *program); // drops frames, plots and checkpoints, and marks where a trial may stop
 
-Region *region_of_calls(Program *program, List *stencils); // in regions.c
+// ---- regions.c
+
+Region *region_of_calls(Program *program, List *stencils);
+bool needs_fields(const Stmt *stmt); // itself, whatever it holds
 
 // ---- schedulers.c
 

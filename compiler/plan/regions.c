@@ -3,7 +3,7 @@
 
 enum { MANY_STEPS = 1 << 20 };
 
-static bool needs_fields(const Stmt *stmt) {
+bool needs_fields(const Stmt *stmt) {
     return stmt->kind == STMT_QUERY || (stmt->kind == STMT_OUTPUT && stmt->output->kind != OUTPUT_RECORD) ||
            stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
            stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;

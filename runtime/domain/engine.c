@@ -47,13 +47,7 @@ void koshi_note_work(KoshiEngine *engine, double cell_updates) {
         1.0 / LAUNCHES_BETWEEN_MARKERS);
 }
 
-KoshiClock koshi_anchor(const KoshiEngine *engine) {
-    const KoshiClock *clock = engine->clock, *anchor = &engine->anchor;
-    bool holds = anchor->dt == clock->dt && anchor->t + (double)(clock->step - anchor->step) * anchor->dt == clock->t;
-    return holds ? *anchor : *clock;
-}
-
 double koshi_time_after(const KoshiEngine *engine, double steps) {
-    KoshiClock anchor = koshi_anchor(engine);
-    return anchor.t + ((double)(engine->clock->step - anchor.step) + steps) * anchor.dt;
+    KoshiClock clock = *engine->clock;
+    return koshi_time_from(koshi_anchor_holds(engine->anchor, clock) ? engine->anchor : clock, clock.step, steps);
 }

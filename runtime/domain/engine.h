@@ -53,6 +53,8 @@ typedef struct {
     KoshiBuffer *results; // a fault's site, then what queries give
     size_t results_used;
     bool may_have_faulted;
+    const KoshiBuffer *scalars; // of the loop whose legs are being launched
+    size_t leg_results;         // where the present leg's go in those
 
     double field_bytes; // the most that fields have taken on the device
     int64_t cell_updates;
@@ -73,7 +75,6 @@ typedef struct {
 KoshiEngine *koshi_make_engine(const KoshiModel *model, KoshiRanks *ranks);
 void koshi_mark_changed(KoshiEngine *engine, KoshiTriggers triggers);
 void koshi_note_work(KoshiEngine *engine, double cell_updates); // of a launch
-KoshiClock koshi_anchor(const KoshiEngine *engine);
 double koshi_time_after(const KoshiEngine *engine, double steps);
 
 // ---- launch.c

@@ -59,6 +59,7 @@ static KoshiPassed value_of(KoshiEngine *engine, const KoshiKernel *kernel, cons
     case KOSHI_TABLE: return koshi_passed_buffer(engine->tables[argument->index].buffer);
     case KOSHI_FAULTS: engine->may_have_faulted = true; return koshi_passed_buffer(engine->results);
     case KOSHI_SCRATCH: return koshi_passed_buffer(engine->scratch);
+    case KOSHI_SCALARS: return koshi_passed_buffer(engine->scalars);
     case KOSHI_BUFFER: return koshi_passed_buffer(dispatch->buffers[argument->index]);
     default: return dispatch->record;
     }
@@ -72,6 +73,8 @@ static void pass_arguments(KoshiEngine *engine, int index, const KoshiBox *box, 
     }
     bool is_query = dispatch->buffers[KOSHI_RESULTS] == engine->results;
     dispatch->work.position = (int)(is_query ? (size_t)dispatch->work.result : engine->results_used);
+    if (!dispatch->buffers[KOSHI_RESULTS])
+        dispatch->work.result = (long)engine->leg_results;
     if (!engine->kernels[index].loaded)
         engine->kernels[index].loaded = koshi_load_kernel(engine->queue, kernel->name);
     const KoshiLoadedKernel *loaded = engine->kernels[index].loaded;

@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+#include "koshi_clock.h"
+
 #define KOSHI_VERSION "0.1.0"
 #define KOSHI_SIGNATURE "koshi_image_" // then 16 digits of the source's hash, _ and the model's name
 
@@ -25,11 +27,6 @@ enum { KOSHI_VECTOR_CELLS = 16, KOSHI_WIDEST_STORE = 32 };
 
 typedef struct KoshiRun KoshiRun;
 typedef struct KoshiState KoshiState; // a model's host variables: each generated file defines its own
-
-typedef struct {
-    double t, dt;
-    int64_t step;
-} KoshiClock;
 
 // A place in the model's source.
 typedef struct {
@@ -77,8 +74,9 @@ typedef enum {
     KOSHI_TABLE,
     KOSHI_FAULTS,
     KOSHI_SCRATCH,
-    KOSHI_BUFFER, // that the caller of the launch gives, by its index below
-    KOSHI_STRUCT, // that the caller gives by value
+    KOSHI_SCALARS, // of the loop that the device is running ahead in
+    KOSHI_BUFFER,  // that the caller of the launch gives, by its index below
+    KOSHI_STRUCT,  // that the caller gives by value
 } KoshiArgumentKind;
 
 // The indices of what callers give: to a grid's kernels, to a transport kernel, and to a ray's, which also take totals
@@ -201,6 +199,27 @@ typedef struct {
     int site;
     size_t result; // offset in KoshiState
 } KoshiQuery;
+
+// A loop that the device can run ahead of the host. Its offsets are into its scalars, which koshi_helm.h describes.
+typedef struct {
+    int legs; // a turn
+    void (*fill)(KoshiState *m, void *variables);
+    size_t variables, results, stride, size; // `stride` lies between the results of one leg and the next
+} KoshiLoop;
+
+typedef struct {
+    int index;           // of a region or a query
+    size_t offset, size; // of its uniforms among the loop's scalars
+} KoshiLegCall;
+
+// Some calls in a loop, and the reductions that follow them.
+typedef struct {
+    int loop;
+    int next; // -1 if the device can't go on by itself
+    int call_count, query_count;
+    const KoshiLegCall *calls, *queries;
+    int first_region, region_count; // that make all those in a burst
+} KoshiLeg;
 
 typedef struct {
     const char *name;
@@ -375,7 +394,7 @@ typedef struct {
     bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
 
     int domain_count, param_count, var_count, field_count, table_count, kernel_count, region_count, query_count,
-        stencil_count, transport_count, tally_count, ray_count, site_count;
+        stencil_count, transport_count, tally_count, ray_count, site_count, loop_count, leg_count;
     const KoshiDomainInfo *domains; // the first is the model's own grid, which particles and rays cross
     const KoshiMember *params, *vars;
     const KoshiField *fields;
@@ -383,6 +402,8 @@ typedef struct {
     const KoshiKernel *kernels;
     const KoshiRegion *regions;
     const KoshiQuery *queries;
+    const KoshiLoop *loops;
+    const KoshiLeg *legs;
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
     const KoshiRay *rays;
@@ -461,6 +482,11 @@ void koshi_sweep(KoshiRun *run, int ray);
 void koshi_reduce(KoshiRun *run, int query);
 void koshi_gauge(KoshiRun *run, int query, const double *points);
 void koshi_wait(KoshiRun *run);
+
+// koshi_call and koshi_reduce, for the calls of a leg by their places in it. `turns_left` is a hint, or 0.
+void koshi_call_in_leg(KoshiRun *run, int leg, int place);
+void koshi_reduce_in_leg(KoshiRun *run, int leg, int place, int64_t turns_left);
+int64_t koshi_steps_left(const KoshiRun *run); // in the advance, if dt stays as it is
 
 typedef struct {
     void *address;

@@ -1,5 +1,6 @@
 // Queues the calls of a region, and launches them as passes.
 #include "run/calls.h"
+#include "run/legs.h"
 #include "run/turns.h"
 
 static const double seconds_between_collections = 0.5;
@@ -7,6 +8,7 @@ static const double seconds_between_collections = 0.5;
 void koshi_flush_steps(KoshiRun *run) {
     KoshiCalls *calls = run->calls;
     int queued = calls->queued;
+    koshi_leave_leg(run);
     if (!queued)
         return;
     KoshiDomain *domain = &run->engine->domains[calls->region->domain];
@@ -46,7 +48,7 @@ void koshi_call(KoshiRun *run, int index) {
     KoshiCalls *calls = run->calls;
     const KoshiRegion *region = &run->model->regions[index];
     KoshiDomain *domain = &run->engine->domains[region->domain];
-    if (region != calls->region)
+    if (region != calls->region || calls->queued == 0)
         koshi_flush_steps(run);
     if (calls->queued == 0)
         koshi_pace(run);

@@ -2,10 +2,6 @@
 #include "run/clock.h"
 #include "run/turns.h"
 
-#include <float.h>
-
-static const double reached_within = 1e-6; // of dt
-
 // What one stencil, or one var, has taken in the present step.
 typedef struct KoshiDtUse {
     struct KoshiDtUse *next;
@@ -20,14 +16,8 @@ static void change_dt(KoshiRun *run, double dt) {
     run->clock->dt = dt;
 }
 
-static bool is_landing(const KoshiRun *run, double dt) {
-    const KoshiAdvance *advance = run->advance;
-    double left = advance->end - run->clock->t;
-    return advance->active && advance->lands && left > reached_within * dt && left < dt;
-}
-
 double koshi_cut_step(const KoshiRun *run, double dt) {
-    return is_landing(run, dt) ? run->advance->end - run->clock->t : dt;
+    return koshi_step_within(run->advance->goal, run->clock->t, dt);
 }
 
 static bool is_dt_used(const KoshiAdvance *advance) {
@@ -61,7 +51,7 @@ void koshi_use_step(KoshiRun *run, int user, double dt, bool is_share) {
 // A stencil that is called again after dt has changed has either tried the step anew, or taken it in parts.
 static const KoshiDtUse *use_that_differs(const KoshiAdvance *advance, double dt) {
     const KoshiDtUse *use = advance->uses;
-    while (use && (use->last == 0 || use->last == dt || fabs(use->total - dt) <= reached_within * dt))
+    while (use && (use->last == 0 || use->last == dt || fabs(use->total - dt) <= KOSHI_REACHED_WITHIN * dt))
         use = use->next;
     return use;
 }
@@ -87,8 +77,8 @@ static double dt_taken(KoshiRun *run) {
 static void begin_advance(KoshiRun *run, int site) {
     KoshiAdvance *advance = run->advance;
     run->turns->loops++;
-    advance->active = true;
-    advance->first_step = run->clock->step;
+    advance->goal.active = true;
+    advance->goal.first_step = run->clock->step;
     advance->start = run->clock->t;
     advance->started = koshi_seconds() - run->queue->building;
     advance->site = site;
@@ -98,17 +88,17 @@ void koshi_advance_steps(KoshiRun *run, int64_t steps, int site) {
     if (steps < 0 || steps > INT64_MAX - run->clock->step)
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "advance can't take %lld steps", (long long)steps);
     begin_advance(run, site);
-    run->advance->timed = run->advance->lands = false;
-    run->advance->last_step = run->clock->step + steps;
+    run->advance->goal.timed = run->advance->goal.lands = false;
+    run->advance->goal.last_step = run->clock->step + steps;
 }
 
 void koshi_advance_until(KoshiRun *run, double end, bool lands, int site) {
     if (!isfinite(end))
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "advance would never reach t = %g", end);
     begin_advance(run, site);
-    run->advance->timed = true;
-    run->advance->lands = lands;
-    run->advance->end = end;
+    run->advance->goal.timed = true;
+    run->advance->goal.lands = lands;
+    run->advance->goal.end = end;
 }
 
 static void forget_uses(KoshiAdvance *advance) {
@@ -120,16 +110,14 @@ bool koshi_advancing(KoshiRun *run) {
     KoshiAdvance *advance = run->advance;
     const KoshiClock *clock = run->clock;
     koshi_between_turns(run);
-    // A body that sets dt has not done so before its first step, and the dt that stands may be of any size.
-    double margin = advance->lands && clock->step == advance->first_step ? 0 : reached_within * clock->dt;
-    if (advance->timed ? clock->t >= advance->end - margin : clock->step >= advance->last_step)
+    if (koshi_is_at_goal(advance->goal, *clock))
         return false;
     advance->in_step = true;
     advance->set_before_use = false;
     forget_uses(advance);
-    if (is_landing(run, clock->dt)) {
+    if (koshi_cut_step(run, clock->dt) < clock->dt) {
         advance->wanted_dt = clock->dt;
-        change_dt(run, advance->end - clock->t);
+        change_dt(run, koshi_cut_step(run, clock->dt));
     }
     return true;
 }
@@ -139,17 +127,13 @@ void koshi_end_step(KoshiRun *run) {
     KoshiClock *clock = run->clock;
     double before = clock->t, next_dt = clock->dt;
     clock->dt = dt_taken(run);
-    run->engine->anchor = koshi_anchor(run->engine);
     advance->reached_before = fmax(advance->reached, before);
-    clock->t = koshi_time_after(run->engine, 1);
-    clock->step++;
-    if (advance->active && advance->lands &&
-        fabs(clock->t - advance->end) <= reached_within * clock->dt + 4 * DBL_EPSILON * fabs(advance->end))
-        clock->t = advance->end;
-    else if (advance->active && advance->timed && before + clock->dt == before)
+    koshi_move_clock(advance->goal, &run->engine->anchor, clock);
+    if (advance->goal.active && advance->goal.timed && before + clock->dt == before &&
+        !koshi_has_landed(advance->goal, *clock))
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, advance->site,
                    "at step %lld dt is %g, too small to move t on from %g", (long long)clock->step, clock->dt, before);
-    advance->reached = clock->t + reached_within * clock->dt;
+    advance->reached = koshi_time_reached(*clock);
     advance->in_step = advance->resumed = false;
     clock->dt = next_dt;
 }
@@ -157,16 +141,16 @@ void koshi_end_step(KoshiRun *run) {
 // A resumed run rightly passes the loops that it had finished.
 static void warn_if_idle(KoshiRun *run) {
     KoshiAdvance *advance = run->advance;
-    if (advance->in_step || run->clock->step != advance->first_step || advance->resumed ||
+    if (advance->in_step || run->clock->step != advance->goal.first_step || advance->resumed ||
         advance->idle_site == advance->site)
         return;
     advance->idle_site = advance->site;
     const char *place = run->model->sites[advance->site].location;
-    if (advance->timed)
+    if (advance->goal.timed)
         koshi_note(run,
                    "%s: warning: this advance takes no step, as t is already %g and 'until' is %g; to go on for a "
                    "time T, write until = t + T",
-                   place, run->clock->t, advance->end);
+                   place, run->clock->t, advance->goal.end);
     else
         koshi_note(run, "%s: warning: this advance takes no step, as 'steps' is 0", place);
 }
@@ -177,7 +161,7 @@ void koshi_end_advance(KoshiRun *run) {
     if (run->advance->wanted_dt > 0)
         change_dt(run, run->advance->wanted_dt);
     run->advance->wanted_dt = 0;
-    run->advance->active = run->advance->in_step = false;
+    run->advance->goal.active = run->advance->in_step = false;
     koshi_leave_loop(run);
 }
 
@@ -191,5 +175,26 @@ bool koshi_every_steps(KoshiRun *run, int64_t steps, int site) {
 bool koshi_every_time(KoshiRun *run, double interval, int site) {
     if (!(interval > 0))
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, site, "every needs a positive time, but is given %g", interval);
-    return floor(run->advance->reached / interval) > floor(run->advance->reached_before / interval);
+    return koshi_passes_multiple(run->advance->reached_before, run->advance->reached, interval);
+}
+
+int64_t koshi_steps_left(const KoshiRun *run) {
+    const KoshiGoal *goal = &run->advance->goal;
+    return goal->timed ? (int64_t)fmin(fmax((goal->end - run->clock->t) / run->clock->dt, 0) + 1, INT32_MAX)
+                       : goal->last_step - run->clock->step;
+}
+
+KoshiHelm koshi_helm_of_clock(const KoshiRun *run) {
+    const KoshiAdvance *advance = run->advance;
+    double used = is_dt_used(advance) ? advance->uses->last : 0;
+    for (const KoshiDtUse *use = advance->uses; use; use = use->next)
+        used = use->last == 0 || use->last == used ? used : -1;
+    return (KoshiHelm){.clock = *run->clock,
+                       .anchor = run->engine->anchor,
+                       .goal = advance->goal,
+                       .reached = advance->reached,
+                       .reached_before = advance->reached_before,
+                       .used_dt = used,
+                       .in_step = advance->in_step,
+                       .set_before_use = advance->set_before_use};
 }

@@ -4,12 +4,13 @@
 
 #include "run/run.h"
 
+#include "koshi_helm.h"
+
 typedef struct KoshiAdvance {
-    bool active, timed, in_step;
-    bool lands; // shorten the last step
-    int64_t first_step, last_step;
-    double start, end;
-    double wanted_dt;               // before that shortening, or 0
+    KoshiGoal goal;
+    bool in_step;
+    double start;
+    double wanted_dt;               // before the last step was shortened, or 0
     bool resumed;                   // no step has been taken since a load
     double reached, reached_before; // the latest time that counts as reached, after and before the last step
     double started;
@@ -19,5 +20,7 @@ typedef struct KoshiAdvance {
     int set_site;            // of its last assignment
     int idle_site;           // of the last advance that was reported for taking no step
 } KoshiAdvance;
+
+KoshiHelm koshi_helm_of_clock(const KoshiRun *run); // from which a device can go on
 
 #endif

@@ -27,10 +27,10 @@ void koshi_tell_progress_at(KoshiRun *run, KoshiMilestone done) {
     double now = koshi_seconds();
     KoshiProgress progress = {.fraction = -1, .elapsed = now - run->meter->run_started, .count = done.clock.step};
     progress.rate = koshi_main_work(done, &progress.unit) / koshi_seconds_computing(run);
-    if (advance->active) {
-        progress.fraction = advance->timed ? (done.clock.t - advance->start) / (advance->end - advance->start)
-                                           : (double)(done.clock.step - advance->first_step) /
-                                                 (double)(advance->last_step - advance->first_step);
+    if (advance->goal.active) {
+        progress.fraction = advance->goal.timed ? (done.clock.t - advance->start) / (advance->goal.end - advance->start)
+                                                : (double)(done.clock.step - advance->goal.first_step) /
+                                                      (double)(advance->goal.last_step - advance->goal.first_step);
         progress.seconds_left =
             (now - run->queue->building - advance->started) * (1 - progress.fraction) / progress.fraction;
     }

@@ -77,11 +77,9 @@ void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, 
 }
 
 static double sum_of(const KoshiTotal *total, KoshiType type) {
-    int lowest_exponent = type == KOSHI_F64 ? -1075 : -150;
-    long double sum = 0;
-    for (int k = KOSHI_BINS - 1; k >= 0; k--)
-        sum += ldexpl((long double)total->bin[k], KOSHI_BIN_BITS * (int)(total->top - k) + lowest_exponent);
-    return (double)sum;
+    KoshiWide sum;
+    koshi_total_sum(total, type == KOSHI_F64, &sum);
+    return (double)ldexpl(sum.negative ? -(long double)sum.digits : (long double)sum.digits, sum.exponent);
 }
 
 // Keys order as their values do: a real's key is its bits, with the magnitude inverted if it is negative.

@@ -40,6 +40,7 @@ struct KoshiRun {
 
     // This folder
     struct KoshiCalls *calls;
+    struct KoshiLegs *legs;
     struct KoshiResults *results;
     struct KoshiAdvance *advance;
     struct KoshiTurns *turns;

@@ -1,6 +1,7 @@
 // Saves or stops a run between steps, between batches and around files.
 #include "run/turns.h"
 #include "run/estimate.h"
+#include "run/legs.h"
 
 void koshi_stop(KoshiRun *run) {
     if (!run->turns->stop_waits)
@@ -9,8 +10,12 @@ void koshi_stop(KoshiRun *run) {
 }
 
 // Ranks hear of a signal at different times, so they stop only where they can agree on it.
+static bool has_heard_stop(const KoshiRun *run) {
+    return run->turns->stop_asked && run->ranks->count == 1 && !koshi_is_replaying(run);
+}
+
 void koshi_stop_if_asked(KoshiRun *run) {
-    if (run->turns->stop_asked && run->ranks->count == 1)
+    if (has_heard_stop(run))
         koshi_stop(run);
 }
 
@@ -23,13 +28,17 @@ void koshi_let_stop_wait(KoshiRun *run, bool waits) {
 }
 
 bool koshi_must_stop(const KoshiRun *run) {
-    return run->turns->stop_is_agreed || (run->turns->stop_asked && run->ranks->count == 1);
+    return run->turns->stop_is_agreed || has_heard_stop(run);
 }
 
 void koshi_stop_after_saves(KoshiRun *run) {
     if (!run->turns->loops)
         koshi_fail_as_stopped(run->scope);
     run->turns->stop_is_due = true;
+}
+
+bool koshi_has_business_between_turns(const KoshiRun *run) {
+    return run->turns->make_wanted_saves || run->turns->stop_asked;
 }
 
 void koshi_between_turns(KoshiRun *run) {

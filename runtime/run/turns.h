@@ -20,7 +20,8 @@ typedef struct KoshiTurns {
     volatile sig_atomic_t stop_waits; // for a save that the present loop will make
 } KoshiTurns;
 
-void koshi_between_turns(KoshiRun *run); // of a loop that `loops` counts
+void koshi_between_turns(KoshiRun *run);                    // of a loop that `loops` counts
+bool koshi_has_business_between_turns(const KoshiRun *run); // a save or a stop
 void koshi_leave_loop(KoshiRun *run);
 bool koshi_has_gone_on(const KoshiRun *run); // since its last load
 void koshi_stop(KoshiRun *run);              // collective; it returns only if the stop waits for a save

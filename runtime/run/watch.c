@@ -3,6 +3,7 @@
 // largest that the result has ever been, so a field may decay through the denormals or grow out of them. Hence the
 // verdict waits for the end of the run, unless nothing is surging when a file is to be written, or after many steps.
 #include "run/calls.h"
+#include "run/legs.h"
 #include "run/spots.h"
 #include "run/turns.h"
 
@@ -36,7 +37,7 @@ typedef struct {
     int64_t calls, estimated_at, inspected_at; // the last counts only the calls that the device had been given
     int64_t judged_at;                         // a watch that has had no call since the last verdict does not surge
     int64_t updates;                           // of cells, by its last call
-    bool suspect, surges;
+    bool suspect, surges, owes_inspection;
     double *values, *new_values;
     double *peaks, *earlier_peaks; // by outcome: now, and at the last doubling of the calls
     double *sure_peaks;            // without the estimates that are rough
@@ -54,6 +55,7 @@ struct KoshiWatches {
     Watched *watched; // by index
     int room;
     int64_t verdicts;
+    bool owes_inspections, owes_verdict;
     double searched;    // values, for their extremes
     KoshiSpots spots[]; // by domain
 };
@@ -492,6 +494,21 @@ static void inspect_initial_value(KoshiRun *run, Watched *watched) {
     inspect(run, watched);
 }
 
+// What needs the fields waits while the host replays turns that the device has already taken.
+static void look_at_fields(KoshiRun *run) {
+    struct KoshiWatches *watches = run->watches;
+    if (koshi_is_replaying(run))
+        return;
+    for (int k = 0; watches->owes_inspections && k < watches->room; k++) {
+        if (watches->watched[k].owes_inspection)
+            inspect(run, &watches->watched[k]);
+        watches->watched[k].owes_inspection = false;
+    }
+    if (watches->owes_verdict)
+        judge(run, false);
+    watches->owes_inspections = watches->owes_verdict = false;
+}
+
 // It looks at calls 1, 2, 4 and so on, and at every call while in doubt, so as not to miss a short pulse's peak.
 void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     Watched *watched = watched_of(run, watch);
@@ -503,14 +520,15 @@ void koshi_watch(KoshiRun *run, const KoshiWatch *watch) {
     bool initialises = watch->outcome_count && watch->outcomes->kind == KOSHI_INITIALISES;
     if (initialises)
         inspect_initial_value(run, watched);
-    if (!due)
-        return;
-    watched->surges = has_surged(watched);
-    memcpy(watched->earlier_peaks, watched->peaks, sizeof(double) * (size_t)watch->outcome_count);
-    if (!initialises && ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0 && !puts_off_inspection(run, watched))
-        inspect(run, watched);
-    if (calls >= CALLS_BEFORE_A_VERDICT)
-        judge(run, false);
+    if (due) {
+        watched->surges = has_surged(watched);
+        memcpy(watched->earlier_peaks, watched->peaks, sizeof(double) * (size_t)watch->outcome_count);
+        watched->owes_inspection |= !initialises && ilogb((double)calls) % DOUBLINGS_BETWEEN_INSPECTIONS == 0 &&
+                                    !puts_off_inspection(run, watched);
+        run->watches->owes_inspections |= watched->owes_inspection;
+        run->watches->owes_verdict |= calls >= CALLS_BEFORE_A_VERDICT;
+    }
+    look_at_fields(run);
 }
 
 // The steps before a checkpoint may have added to it as well.

@@ -50,6 +50,7 @@ void koshi_prepare(KoshiDomain *domain, int kernel); // brings what it reads up 
 void koshi_launch(KoshiDomain *domain, int kernel, KoshiDispatch *dispatch); // on all the box
 bool koshi_note_box_call(KoshiDomain *domain, const KoshiRegion *region, int call);
 void koshi_launch_pass(KoshiDomain *domain, const KoshiRegion *region, int steps);
+void koshi_take_back_step(KoshiDomain *domain, const KoshiRegion *region);
 
 // ---- overlap.c
 // Launches a kernel on all the box. If halos must travel, the interior goes meanwhile, and the rest after them.

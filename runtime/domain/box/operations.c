@@ -156,6 +156,7 @@ const KoshiDomainOperations koshi_box_operations = {
     .settle = koshi_settle_box,
     .note_call = koshi_note_box_call,
     .make_calls = koshi_launch_pass,
+    .take_back_call = koshi_take_back_step,
     .launch = koshi_launch,
     .fill_table = fill_table,
     .cut_reduction = koshi_cut_reduction,

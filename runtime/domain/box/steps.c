@@ -76,9 +76,9 @@ static void swap_copies(KoshiDomain *domain, const KoshiKernel *kernel) {
     }
 }
 
-static void swap_buffers(KoshiDomain *domain, const KoshiKernel *kernel) {
+static void swap_buffers(KoshiDomain *domain, const KoshiKernel *kernel, bool backwards) {
     for (int k = 0; k < kernel->swap_count; k++) {
-        const int *pair = kernel->swaps[k];
+        const int *pair = kernel->swaps[backwards ? kernel->swap_count - 1 - k : k];
         KoshiCopy first = domain->engine->fields[pair[0]].copy[0];
         domain->engine->fields[pair[0]].copy[0] = domain->engine->fields[pair[1]].copy[0];
         domain->engine->fields[pair[1]].copy[0] = first;
@@ -96,8 +96,17 @@ void koshi_launch_pass(KoshiDomain *domain, const KoshiRegion *region, int steps
         launch_steps(domain, k, steps);
         for (; swapped <= k && (k + 1 == end || kernels[k].ends_call); swapped++) {
             swap_copies(domain, &kernels[swapped + kernels[swapped].partners]);
-            swap_buffers(domain, &kernels[swapped]);
+            swap_buffers(domain, &kernels[swapped], false);
         }
     }
     koshi_note_work(domain->engine, (double)koshi_largest_part(domain) * steps * region->calls);
+}
+
+// Kernels that did nothing have left every value, and every halo, in the buffer that it was in.
+void koshi_take_back_step(KoshiDomain *domain, const KoshiRegion *region) {
+    int first = region->kernel_count ? region->first_kernel : region->pass_kernel;
+    for (int k = first + (region->kernel_count ? region->kernel_count - 1 : 0); k >= first; k--) {
+        swap_buffers(domain, &domain->model->kernels[k], true);
+        swap_copies(domain, &domain->model->kernels[k]);
+    }
 }

@@ -1,0 +1,89 @@
+// A leg's kernels run only if the leg before has let them, and take their uniforms from the device. The last of them
+// finishes the reductions, and steers.
+#include "kernel/legs.h"
+
+#include "ir/algebra.h"
+#include "kernel/totals.h"
+
+static Expr *scalars_at(const Loop *loop, Expr *offset) {
+    return ir_address(ir_element(loop->buffer, offset));
+}
+
+const Symbol *point_at_scalars(List *block, const Loop *loop, const Uniforms *members, int offset) {
+    const char *name = members == loop->variables ? "vars" : text_format("given_%s", members->name);
+    Symbol *pointer = stmt_point(block, name, KOSHI_POINTER, scalars_at(loop, ir_i32(offset)), HINT_NONE);
+    ((Stmt *)list_last(block))->ref = (void *)members;
+    return pointer;
+}
+
+Expr *scalar_member(const Symbol *pointer, const Uniform *uniform) {
+    const Symbol *member = uniform->member;
+    return ir_symbol(NEW(Symbol, member->name, SYMBOL_LOCAL, member->type, .whole = pointer, .member = member));
+}
+
+void begin_leg_kernel(Builder *builder) {
+    const Loop *loop = builder->kernel->region->leg->loop;
+    list_add(builder->kernel->arguments, NEW(Argument, KOSHI_SCALARS, .access = KOSHI_WRITE, .symbol = loop->buffer));
+    stmt_add(builder->head, (Stmt){STMT_POINT, .symbol = member_symbol(HELM_POINTER),
+                                   .value = scalars_at(loop, ir_i32(0)), .text = "KoshiHelm"});
+    builder->given = map_new();
+}
+
+Expr *leg_uniform(Builder *builder, const Uniform *uniform) {
+    EACH (LegCall, call, map_get(builder->given, uniform) ? NULL : builder->kernel->region->leg_calls) {
+        if (list_find(call->uniforms->uniforms, uniform) < 0)
+            continue;
+        if (!map_get(builder->given, call))
+            map_put(builder->given, call,
+                    point_at_scalars(builder->head, call->leg->loop, call->uniforms, call->offset));
+        map_put(
+            builder->given, uniform,
+            stmt_define(builder->head, uniform->member->name, scalar_member(map_get(builder->given, call), uniform)));
+    }
+    return map_get(builder->given, uniform);
+}
+
+static void take_result(List *block, const Loop *loop, const LegCall *reduction, int element, int number, Expr *total) {
+    const Field *field = reduction->field;
+    Expr *helm = ir_member(HELM_POINTER), *kind = total_kind(field->reduction->kind);
+    Expr *result = reduction->results->args[element];
+    stmt_add(block, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol,
+                           .value = field->storage == KOSHI_I32 ? IR_CALL(HELPER_TAKE_INT, helm, total, kind)
+                                                                : IR_CALL(HELPER_TAKE_REAL, helm, total, kind,
+                                                                          ir_bool(field->storage == KOSHI_F64))});
+    const Symbol *results =
+        stmt_point(block, "results", result->type, scalars_at(loop, ir_member(WORK_RESULT)), HINT_NONE);
+    stmt_set(block, ir_element(results, ir_i32(number)), result);
+}
+
+static void finish_reductions(Builder *builder, const Leg *leg) {
+    const Loop *loop = leg->loop;
+    Expr *helm = ir_member(HELM_POINTER);
+    List *first = list_new(), *last = list_new();
+    const Symbol *totals =
+        stmt_point(first, "totals", KOSHI_RECORD, scalars_at(loop, ir_i32(loop->totals_offset)), HINT_NONE);
+    ((Stmt *)list_last(first))->text = "KoshiGridTotal";
+    int number = 0;
+    stmt_comment(builder->body, "The last work-group to add its totals takes the results, and steers the loop");
+    EACH (LegCall, reduction, leg->reductions)
+        for (int element = 0; element < field_elements(reduction->field); element++, number++) {
+            Expr *own = list_at(totals_of(builder, reduction->field), element);
+            Expr *kind = total_kind(reduction->field->reduction->kind);
+            Expr *total = ir_address(ir_element(totals, ir_i32(number)));
+            merge_in_group(builder, own, kind);
+            stmt_do(first, IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, total));
+            take_result(last, loop, reduction, element, number, total);
+        }
+    stmt_if(last, IR_CALL(HELPER_IS_SOUND, helm, ir_symbol(faults_argument(builder))))->body = leg->steering;
+    stmt_if(first, IR_CALL(HELPER_ARRIVES_LAST, helm))->body = last;
+    stmt_if(builder->body, is_equal(ir_call(KOSHI_I32, HELPER_MEMBER, 0, NULL), ir_i32(0)))->body = first;
+    if (builder->kernel->group[0] * builder->kernel->group[1] > 1)
+        stmt_do(builder->body, ir_call(KOSHI_VOID, HELPER_RECONVERGE, 0, NULL));
+}
+
+void end_leg_kernel(Builder *builder) {
+    Stmt *halted = stmt_if(builder->head, differs(ir_member(HELM_NEXT), ir_member(WORK_RESULT)));
+    stmt_add(halted->body, (Stmt){.kind = STMT_RETURN});
+    if (builder->totals)
+        finish_reductions(builder, builder->kernel->region->leg);
+}

@@ -1,0 +1,115 @@
+// Makes the regions of a leg. Its reductions become stages of one kernel, with as many of the calls before them as
+// pays. Each earlier call is scheduled as it is elsewhere.
+#include "plan/legs.h"
+#include "stencil/schedules.h"
+
+#include <math.h>
+
+enum { MOST_FUSED_CALLS = 3 };
+
+void lower_reduction(Program *program, LegCall *reduction) {
+    const Query *query = reduction->stmt->query;
+    program->building = reduction->region;
+    CellCode code =
+        split_cell(program, reduction->uniforms, query->values, program->model->real, ROUNDING_FUSED, query->span);
+    Field *field = NEW(Field, reduction->region->name, query->span, FIELD_TEMPORARY, query->values->type,
+                       code.values->type, {1, {code.values->count}}, .domain = query->over,
+                       .index = list_length(program->fields) + reduction->region->index, .reduction = query);
+    Stencil *stencil =
+        NEW(Stencil, "the grid", query->span, .assignments = list_of_one(NEW(Assignment, field, .span = query->span)));
+    reduction->field = field;
+    reduction->updates = list_of_one(update_new(field, stencil, true, code));
+    List *results = list_new();
+    for (int k = 0; k < code.values->count; k++)
+        list_add(results, ir_symbol(local_new(query_verb(query), query->result->type, 0)));
+    reduction->results = ir_array_of(results);
+}
+
+static Region *region_of(const Leg *leg, const List *calls) {
+    const Region *first = ((const LegCall *)list_at(calls, 0))->region;
+    List *names = list_new(), *updates = list_new();
+    Region *region = NEW(Region, .kind = TASK_ASSIGN, .over = first->over, .span = first->span, .tasks = list_new(),
+                         .kernels = list_new(), .stencils = list_new(), .likely_steps = 1, .most_steps = 1,
+                         .repeated = true, .updates = updates, .leg = leg, .leg_calls = calls);
+    EACH (LegCall, call, calls) {
+        list_add(names, call->region->name);
+        list_extend(region->tasks, call->region->tasks);
+        list_extend(region->stencils, call->region->stencils);
+        list_extend(updates, call->updates);
+    }
+    region->name =
+        text_format("%s%s", text_join(names, "_"), ((const LegCall *)list_last(calls))->field ? "" : "_in_leg");
+    region->uniforms = uniforms_new(region->name);
+    return region;
+}
+
+// Gives the cost of the cheapest schedule of one step, which the region then has.
+static double choose_one_step(const Program *program, Region *region) {
+    const Scheduler *named = scheduler_named(program->request.name, region);
+    double least = INFINITY;
+    EACH (Scheduler, scheduler, named ? list_of_one(named) : default_schedulers(program, region)) {
+        Schedule schedule = as_requested(&program->request, scheduler);
+        schedule.steps = 1;
+        double cost = predict_schedule(program, region, &schedule);
+        region->schedule = cost < least ? schedule : region->schedule;
+        least = fmin(cost, least);
+    }
+    return least;
+}
+
+// One kernel tells the calls' uniforms apart by their structs.
+static bool may_host(const LegCall *call, const List *later) {
+    EACH (LegCall, other, later)
+        if (other->uniforms == call->uniforms || other->region->over != call->region->over)
+            return false;
+    return call->region->most_steps > 0 && list_length(call->region->kernels) <= 1;
+}
+
+// The region that ends the leg; NULL if no schedule can make it.
+static Region *fuse_reductions(const Program *program, const Leg *leg) {
+    List *fused = leg->reductions;
+    Region *best = region_of(leg, fused);
+    double cost = choose_one_step(program, best);
+    for (int k = list_length(leg->calls) - 1; k >= MAX(list_length(leg->calls) - MOST_FUSED_CALLS, 0); k--) {
+        LegCall *call = list_at(leg->calls, k);
+        if (!may_host(call, fused))
+            break;
+        fused = list_extend(list_of_one(call), fused);
+        Region *longer = region_of(leg, fused);
+        if (steps_with_ghosts(longer->updates, 1) < 1)
+            break;
+        double apart = cost + choose_one_step(program, region_of(leg, list_of_one(call)));
+        double together = choose_one_step(program, longer);
+        if (together >= apart)
+            break;
+        best = longer;
+        cost = together;
+    }
+    return isfinite(cost) ? best : NULL;
+}
+
+bool schedule_leg(const Program *program, Leg *leg) {
+    Region *last = fuse_reductions(program, leg);
+    leg->regions = list_new();
+    EACH (LegCall, call, last ? leg->calls : NULL) {
+        if (list_find(last->leg_calls, call) >= 0)
+            break;
+        Region *region = region_of(leg, list_of_one(call));
+        region->schedule = call->region->schedule;
+        if (region->schedule.steps > 1 && isinf(choose_one_step(program, region)))
+            return false;
+        list_add(leg->regions, region);
+    }
+    if (last)
+        list_add(leg->regions, last);
+    return last;
+}
+
+void build_leg(Program *program, const Leg *leg) {
+    EACH (Region, region, leg->regions) {
+        program->building = region;
+        region->pass = region->schedule.by->build(program, region, &region->schedule);
+        region->index = list_length(program->regions);
+        list_add(program->regions, region);
+    }
+}

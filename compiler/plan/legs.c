@@ -1,0 +1,203 @@
+// Cuts each loop that has a reduction in every turn into legs, and lays out its scalars on the device.
+#include "plan/legs.h"
+
+#include "ir/algebra.h"
+#include "koshi_helm.h"
+#include "stencil/pass.h"
+
+static bool is_reduction(const Stmt *stmt) {
+    return stmt->kind == STMT_QUERY && stmt->query->kind <= QUERY_MAX && stmt->query->values->count <= MOST_LEG_TOTALS;
+}
+
+// A field that slides takes several launches.
+static bool is_call(const Program *program, const Stmt *stmt) {
+    EACH (Task, task, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->tasks : NULL)
+        if (program->sliding && task_access(task, program->sliding, MODE_WRITE))
+            return false;
+    return stmt->kind == STMT_REGION;
+}
+
+bool needs_host(const Program *program, const Stmt *stmt) {
+    const Symbol *changed = stmt->kind == STMT_FOR ? stmt->symbol : assigned_by(stmt);
+    return needs_fields(stmt) || (changed && trigger_of(program, changed));
+}
+
+static bool is_barrier(const Program *program, const Stmt *stmt) {
+    EACH (Stmt, inner, stmt_is_loop(stmt) ? stmt_all(stmt->body) : NULL)
+        if (needs_host(program, inner))
+            return true;
+    return needs_host(program, stmt);
+}
+
+static void add_to_turn(List *turn, const List *block) {
+    EACH (Stmt, stmt, block)
+        if ((stmt->kind == STMT_EVERY && !stmt->timed && ir_is(stmt->value, 1)) ||
+            (stmt->kind == STMT_IF && stmt->value->op == OP_CONST))
+            add_to_turn(turn, ir_is(stmt->value, 1) ? stmt->body : stmt->otherwise);
+        else
+            list_add(turn, stmt);
+}
+
+static List *turn_of(const Stmt *loop) {
+    List *turn = list_new();
+    Expr *run = ir_member(STATE_RUN), *counter = loop->kind == STMT_FOR ? ir_symbol(loop->symbol) : NULL;
+    if (counter)
+        stmt_add(stmt_if(turn, is_at_least(counter, loop->limit))->body, (Stmt){.kind = STMT_BREAK});
+    if (loop->kind == STMT_ADVANCE)
+        stmt_do(turn, IR_CALL(HELPER_ADVANCING, run));
+    add_to_turn(turn, loop->body);
+    if (loop->kind == STMT_ADVANCE)
+        stmt_do(turn, IR_CALL(HELPER_END_STEP, run));
+    add_to_turn(turn, loop->otherwise);
+    if (counter)
+        stmt_set(turn, counter, ir_plus(counter, 1));
+    return turn;
+}
+
+static LegCall *call_new(const Stmt *stmt, int in_turn, Region *region) {
+    return NEW(LegCall, stmt, in_turn, region,
+               stmt->kind == STMT_REGION ? region->uniforms : region_kernel(region)->uniforms,
+               .updates = region->updates);
+}
+
+static int count_totals(const Leg *leg) {
+    int totals = 0;
+    EACH (LegCall, reduction, leg->reductions)
+        totals += field_elements(reduction->field);
+    return totals;
+}
+
+// A later reduction of the same values of the fields is made with the first. If statements lie between, the host may
+// never come to it, so it must not fault or depend on them.
+static bool may_join(const Leg *leg, const LegCall *reduction) {
+    const LegCall *first = list_at(leg->reductions, 0);
+    bool is_adjacent = reduction->in_turn == first->in_turn + list_length(leg->reductions);
+    EACH (LegCall, earlier, leg->reductions)
+        EACH (Uniform, uniform, reduction->uniforms->uniforms)
+            if (is_adjacent ? ir_reads(uniform->value, ir_symbol(earlier->stmt->query->result)) : !uniform->steady)
+                return false;
+    bool may_fault = !ir_is(((const Update *)list_at(reduction->updates, 0))->code.fault, 0);
+    return (is_adjacent || !may_fault) && first->region->over == reduction->region->over &&
+           count_totals(leg) + field_elements(reduction->field) <= MOST_LEG_TOTALS;
+}
+
+// A leg may span the end of the turn, so the cutting starts after the last of some reductions. -1 if there is nowhere.
+static int start_of_a_leg(const Program *program, const List *turn) {
+    int last = -1;
+    for (int k = 0; k < 2 * list_length(turn); k++) {
+        const Stmt *stmt = list_at(turn, k % list_length(turn));
+        if (is_reduction(stmt))
+            last = k;
+        else if (last >= 0 && is_barrier(program, stmt))
+            return last + 1;
+    }
+    return -1;
+}
+
+static void cut_into_legs(Program *program, Loop *loop) {
+    int start = start_of_a_leg(program, loop->turn), length = list_length(loop->turn);
+    List *calls = list_new();
+    Leg *leg = NULL; // that may take more reductions
+    for (int k = start; start >= 0 && k < start + length; k++) {
+        const Stmt *stmt = list_at(loop->turn, k % length);
+        if (is_reduction(stmt)) {
+            LegCall *reduction = call_new(stmt, k % length, region_for(program, stmt->query));
+            lower_reduction(program, reduction);
+            if (!leg || !may_join(leg, reduction))
+                list_add(loop->legs, leg = NEW(Leg, loop, .calls = calls, .reductions = list_new()));
+            list_add(leg->reductions, reduction);
+            calls = list_new();
+        } else if (is_barrier(program, stmt)) {
+            leg = NULL;
+            if (is_call(program, stmt))
+                list_add(calls, call_new(stmt, k % length, stmt->ref));
+            else
+                calls = list_new();
+        }
+    }
+}
+
+static List *calls_and_reductions(const Leg *leg) {
+    return list_extend(list_copy(leg->calls), leg->reductions);
+}
+
+// No member takes more than a double does.
+static int room_for(const Uniforms *uniforms) {
+    return (int)sizeof(double) * list_length(uniforms->uniforms);
+}
+
+static void lay_out_calls(Loop *loop) {
+    loop->variables_offset = sizeof(KoshiHelm);
+    EACH (Leg, leg, loop->legs) {
+        EACH (LegCall, call, calls_and_reductions(leg)) {
+            call->leg = leg;
+            call->place = list_find(call->field ? leg->reductions : leg->calls, call);
+            call->offset = loop->variables_offset;
+            loop->variables_offset += room_for(call->uniforms);
+            map_put(loop->calls, call->stmt, call);
+        }
+        loop->stride = MAX(loop->stride, KOSHI_RESULT_BYTES * count_totals(leg));
+    }
+}
+
+static void lay_out_results(Loop *loop) {
+    loop->results_offset = loop->variables_offset + room_for(loop->variables);
+    loop->totals_offset = loop->results_offset + KOSHI_LONGEST_BURST * loop->stride;
+    loop->size = loop->totals_offset + loop->stride / KOSHI_RESULT_BYTES * (int)sizeof(KoshiGridTotal);
+}
+
+// A reduction that only goes to a `record` makes the host wait for nothing.
+static bool waits_in_each_turn(const Loop *loop) {
+    EACH (Stmt, stmt, loop->turn)
+        if (stmt->kind != STMT_OUTPUT && stmt->value && (stmt->value->varies & VARIES_QUERY))
+            return true;
+    return false;
+}
+
+// Each burst ends in a wait, so a loop that has none gains only if its bursts are long.
+static bool gains(const Loop *loop) {
+    bool waits = waits_in_each_turn(loop), any = false;
+    EACH (Stmt, query, waits ? NULL : stmt_find(loop->turn, STMT_QUERY))
+        if (query->query->kind == QUERY_AT)
+            return false;
+    EACH (Leg, leg, loop->legs) {
+        if (!waits && !leg->next)
+            return false;
+        any |= leg->next || list_length(leg->calls);
+    }
+    return any;
+}
+
+static void plan_loop(Program *program, const Stmt *stmt) {
+    Loop *loop = NEW(Loop, stmt, turn_of(stmt), list_new(), map_new(), uniforms_new("loop"),
+                     .buffer = local_new("scalars", KOSHI_BOOL, 0));
+    cut_into_legs(program, loop);
+    if (!list_length(loop->legs))
+        return;
+    lay_out_calls(loop);
+    steer_legs(program, loop);
+    lay_out_results(loop);
+    bool is_sound = gains(loop);
+    EACH (Leg, leg, loop->legs)
+        is_sound = is_sound && schedule_leg(program, leg);
+    if (!is_sound)
+        return;
+    list_add(program->loops, loop);
+    EACH (Leg, leg, loop->legs) {
+        list_add(program->legs, leg);
+        build_leg(program, leg);
+    }
+}
+
+void plan_legs(Program *program) {
+    const Model *model = program->model;
+    if (model->refinement || program->target.kind == TARGET_FPGA || !program->target.fp64 || program->is_trial ||
+        text_equal(program->request.name, "plain"))
+        return;
+    program->target.local_bytes -= MOST_LEG_TOTALS * KOSHI_GROUP_WORDS * (int)sizeof(int64_t);
+    EACH (Stmt, stmt, stmt_all(program->run)) {
+        bool cuts_hoisted_dt = stmt->hint == HINT_SETS_DT && trigger_of(program, model->dt);
+        if (stmt_is_loop(stmt) && stmt->kind != STMT_BATCHES && !cuts_hoisted_dt)
+            plan_loop(program, stmt);
+    }
+}
