@@ -83,14 +83,18 @@ static void propose_neighbours(Tuner *tuner, const Candidate *parent) {
             propose(tuner, *neighbour, parent);
 }
 
-// For each scheduler and number of steps, the shape that the cost model likes best.
+// For each scheduler and number of steps, the shape that the cost model likes best. A GPU tries plain in any case.
 static void propose_rivals(Tuner *tuner, const Candidate *usual) {
     const Region *region = tuner->region;
-    EACH (Scheduler, rival, default_schedulers(tuner->program, region))
+    EACH (Scheduler, rival, default_schedulers(tuner->program, region)) {
         for (int steps = 1; steps <= region->most_steps; steps++)
-            propose(tuner, (Schedule){rival, .steps = steps}, usual);
-    if (tuner->program->target.kind == TARGET_GPU && list_length(region->stencils) == 1)
-        propose(tuner, (Schedule){.by = scheduler_named("plain", region)}, usual);
+            propose(tuner, (Schedule){rival, .steps = steps, .fission = NO}, usual);
+        propose(tuner, (Schedule){rival, .steps = 1, .fission = YES}, usual);
+    }
+    Schedule simplest = {.by = scheduler_named("plain", region)};
+    Candidate *plain = tuner->program->target.kind == TARGET_GPU ? propose(tuner, simplest, usual) : NULL;
+    if (plain)
+        plain->estimate = fmax(plain->estimate, worth_exploring * tuner->rate);
 }
 
 static Candidate *most_promising(const Tuner *tuner) {

@@ -14,6 +14,13 @@ const int *requested_value(const Request *request, const char *option) {
     return request->values ? map_get(request->values, option) : NULL;
 }
 
+bool has_option(const Scheduler *scheduler, const char *name) {
+    for (const Option *option = scheduler->options; option->name; option++)
+        if (text_equal(option->name, name))
+            return true;
+    return false;
+}
+
 Schedule as_requested(const Request *request, const Scheduler *scheduler) {
     Schedule schedule = {.by = scheduler};
     bool is_meant = !request->name || text_equal(request->name, scheduler->name);

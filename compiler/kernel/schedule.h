@@ -28,6 +28,7 @@ typedef struct {
     int mend;     // compute edge cells as interior ones and then again, rather than test in every cell
     int hoist;    // store what does not change in time, if it saves this many operations a cell
     int terms;    // keep shared terms as stages, rather than compute them at each use
+    int fission;  // cut a step into kernels that compute no rims
     int inplace;  // do the two copies of the largest field overlap?
     int autorun;  // do an FPGA's inner kernels start by themselves?
     int initial;  // where initial values are computed
@@ -63,6 +64,7 @@ extern const char *const truth_words[], *const exchange_words[], *const initial_
 #define OPTION_MEND OPTION(mend), 1, 0, truth_words, .tuned = ON_GPU
 #define OPTION_HOIST OPTION(hoist), 1, 1 << 20, .tuned = ON_CPU | ON_GPU, .firsts = {4, 1000}, .is_threshold = true
 #define OPTION_TERMS OPTION(terms), 1, 0, .words = truth_words
+#define OPTION_FISSION OPTION(fission), 1, 0, truth_words, .tuned = ON_GPU
 #define OPTION_INPLACE OPTION(inplace), 1, 0, .words = truth_words
 #define OPTION_AUTORUN OPTION(autorun), 1, 0, truth_words, .is_for_all = true
 #define OPTION_INITIAL OPTION(initial), 1, 0, initial_words, .is_for_all = true
@@ -107,6 +109,7 @@ static inline bool is_plain(const Schedule *schedule) {
 }
 
 const int *requested_value(const Request *request, const char *option); // NULL if it is not given
+bool has_option(const Scheduler *scheduler, const char *name);
 Schedule as_requested(const Request *request, const Scheduler *scheduler);
 double fit_always(const Program *program, const Region *region, Schedule *schedule);
 const char *schedule_text(const Schedule *schedule, int dims);

@@ -12,12 +12,16 @@ enum {
     MOST_FUSED_ASSIGNMENTS = 128,
 };
 
+static const double hopeless = 2; // times the least cost so far
+
 // The schedulers that compete for one region.
 typedef struct {
     const Program *program;
     const Request *request;
+    const Scheduler *plain;
     const List *rivals;      // empty if the region is to be plain
     bool is_named;           // the request names the one rival
+    bool is_asked;           // the request names it, or gives options that only the rivals have
     bool searches_steps;     // some rival leaves the number of steps to the planner
     int steps, hoist, terms; // as requested, or 0
     int usual_hoist;
@@ -27,15 +31,16 @@ typedef struct {
     Schedule schedule;
     double cost;
     Hoisting hoisting; // that the schedule is for
+    double plain_cost; // with the same hoisting, if plain may take its place
 } Candidate;
 
 double predict_schedule(const Program *program, const Region *region, Schedule *schedule) {
+    if (schedule->by->stepping != STEPS_BY_FIT)
+        return fit_whole_or_cut(program, region, schedule);
     double cost = schedule->by->fit(program, region, schedule);
     if (region->kind == TASK_ASSIGN && region->over->kind == DOMAIN_BOX)
         schedule->steps = MAX(schedule->steps, 1);
-    if (schedule->by->stepping == STEPS_BY_FIT)
-        return cost;
-    return fmax(cost, program->target.gpu.queue_seconds / likely_cells(region->over) / schedule->steps);
+    return cost;
 }
 
 // With 0 steps, each scheduler chooses its own.
@@ -64,6 +69,8 @@ static Candidate cheapest(const Contest *contest, const Region *region) {
         if (isfinite(candidate.cost) &&
             candidate.cost < (candidate.schedule.by->stepping == STEPS_LOOPED ? 0.98 : 0.97) * best.cost)
             best = candidate;
+        if (candidate.cost > hopeless * best.cost) // Rims and registers only grow with the steps.
+            break;
     }
     return best;
 }
@@ -73,7 +80,9 @@ static Candidate cheapest_if_hoisted(const Contest *contest, const Region *regio
     Region hoisted = *region;
     hoisted.updates = hoisting.updates;
     Candidate candidate = cheapest(contest, &hoisted);
+    bool may_lose = contest->searches_steps && !contest->is_asked && !keeps_terms(region->updates);
     candidate.hoisting = hoisting;
+    candidate.plain_cost = may_lose ? contest->plain->fit(contest->program, &hoisted, NULL) : INFINITY;
     return candidate;
 }
 
@@ -168,14 +177,36 @@ static bool has_too_many_values(const Region *region) {
     return list_length(region->tasks) > MOST_FUSED_ASSIGNMENTS || values > MOST_UNROLLED;
 }
 
-static Contest open_contest(const Program *program, const Region *region, const Scheduler *plain) {
+static int options_taken(const Request *request, const Scheduler *scheduler) {
+    int count = 0;
+    for (const Option *option = scheduler->options; !request->name && option->name; option++)
+        count += !option->is_for_all && requested_value(request, option->name);
+    return count;
+}
+
+// Of the schedulers that suit the target, those that take most of the options given.
+static List *unnamed_rivals(const Program *program, const Region *region, const Request *request) {
+    List *rivals = list_new();
+    int most = 0;
+    EACH (Scheduler, rival, default_schedulers(program, region)) {
+        int taken = options_taken(request, rival);
+        rivals = taken > most ? list_new() : rivals;
+        most = MAX(most, taken);
+        if (taken == most)
+            list_add(rivals, rival);
+    }
+    return rivals;
+}
+
+static Contest open_contest(const Program *program, const Region *region, const Request *usual) {
     const Request *tuned = program->tuned && region->tuning_key ? map_get(program->tuned, region->tuning_key) : NULL;
-    const Request *request = tuned && scheduler_named(tuned->name, region) ? tuned : &program->request;
-    const Scheduler *named = scheduler_named(request->name, region);
-    Contest contest = {program, request, named ? list_of_one(named) : default_schedulers(program, region),
+    const Request *request = tuned && scheduler_named(tuned->name, region) ? tuned : usual;
+    const Scheduler *named = scheduler_named(request->name, region), *plain = scheduler_named("plain", region);
+    Contest contest = {program, request, plain, named ? list_of_one(named) : unnamed_rivals(program, region, request),
                        .is_named = named};
     EACH (Scheduler, rival, contest.rivals) {
         Schedule wanted = as_requested(request, rival);
+        contest.is_asked |= named || options_taken(request, rival);
         contest.searches_steps |= rival->stepping != STEPS_BY_FIT;
         contest.steps = MAX(contest.steps, wanted.steps);
         contest.hoist = MAX(contest.hoist, wanted.hoist);
@@ -255,49 +286,49 @@ static void prepare_updates(Program *program, Region *region, const Contest *con
 // A lone step, at the end of a loop or between two outputs, need not pay for a whole pass.
 static void build_lone_step(Program *program, Region *region, const Contest *contest) {
     const Scheduler *scheduler = region->schedule.by;
-    Schedule lone = {scheduler, 1, .exchange = as_requested(contest->request, scheduler).exchange};
+    Schedule wanted = as_requested(contest->request, scheduler);
+    Schedule lone = {scheduler, 1, .exchange = wanted.exchange, .fission = NO, .inplace = wanted.inplace};
     if (scheduler->stepping != STEPS_BY_FIT && region->schedule.steps > 1 &&
         isfinite(predict_schedule(program, region, &lone)))
         list_add(region->kernels, scheduler->build(program, region, &lone));
 }
 
-static void schedule_region(Program *program, Region *region);
+static void schedule_region(Program *program, Region *region, const Request *usual);
 
-static void divide(Program *program, Region *region) {
+// If the region is tuned to be plain, so are its parts.
+static void divide(Program *program, Region *region, const Contest *contest) {
+    const Request *usual = text_equal(contest->request->name, "plain") ? contest->request : &program->request;
     region->parts = list_new();
     EACH (Stencil, stencil, region->stencils) {
         Region *part = region_of_calls(program, list_of_one(stencil));
         part->repeated |= region->repeated;
         part->on_demand &= part->schedule.by != NULL;
         list_add(region->parts, part);
-        schedule_region(program, part);
+        schedule_region(program, part, usual);
     }
 }
 
-static Candidate choose_or_fall_back(const Contest *contest, const Region *region, const Scheduler *plain) {
+static Candidate choose_or_fall_back(const Contest *contest, const Region *region) {
     Candidate candidate =
         list_length(contest->rivals) ? choose(contest, region) : (Candidate){.hoisting.updates = region->updates};
-    Region hoisted = *region;
-    Schedule simplest = as_requested(contest->request, plain);
-    hoisted.updates = candidate.hoisting.updates;
-    EACH (Scheduler, rival, isinf(candidate.cost) ? contest->rivals : NULL) {
-        Schedule wanted = as_requested(contest->request, rival);
-        if (rival->report_misfit)
-            rival->report_misfit(contest->program, region, &wanted, contest->is_named);
+    if (isinf(candidate.cost)) {
+        const Scheduler *first = list_at(contest->rivals, 0);
+        Schedule wanted = as_requested(contest->request, first);
+        if (first->report_misfit)
+            first->report_misfit(contest->program, region, &wanted, contest->is_asked);
     }
-    bool may_lose = contest->searches_steps && !contest->is_named && !contest->steps && !keeps_terms(region->updates);
-    if (!candidate.schedule.by || (may_lose && candidate.cost > plain->fit(contest->program, &hoisted, &simplest)))
-        candidate.schedule = simplest;
+    if (!candidate.schedule.by || candidate.cost > candidate.plain_cost)
+        candidate.schedule = as_requested(contest->request, contest->plain);
     return candidate;
 }
 
-static void schedule_region(Program *program, Region *region) {
+static void schedule_region(Program *program, Region *region, const Request *usual) {
     if (region->schedule.by || region->parts)
         return;
-    const Scheduler *plain = scheduler_named("plain", region);
-    bool is_divisible = plain->takes_one_call && list_length(region->stencils) > 1;
     region->tuning_key = tuning_key(program, region);
-    Contest contest = open_contest(program, region, plain);
+    Contest contest = open_contest(program, region, usual);
+    const Scheduler *plain = contest.plain;
+    bool is_divisible = plain->takes_one_call && list_length(region->stencils) > 1;
     bool is_contested = list_length(contest.rivals) > 0;
     program->building = region;
     if ((is_contested || !is_divisible) && !lower(program, region))
@@ -305,7 +336,7 @@ static void schedule_region(Program *program, Region *region) {
     if (is_contested && region->kind == TASK_ASSIGN) {
         region->most_steps = most_steps(program, contest.steps, region->likely_steps, region->uniforms);
         if (!choose_form(&contest, region)) {
-            divide(program, region);
+            divide(program, region, &contest);
             return;
         }
         if (plain->takes_one_call && is_too_long(&contest, region->updates))
@@ -313,15 +344,18 @@ static void schedule_region(Program *program, Region *region) {
         else
             prepare_updates(program, region, &contest);
     }
-    Candidate candidate = choose_or_fall_back(&contest, region, plain);
+    Candidate candidate = choose_or_fall_back(&contest, region);
     if (candidate.schedule.by == plain && is_divisible) {
-        divide(program, region);
+        divide(program, region, &contest);
         return;
     }
     region->schedule = candidate.schedule;
     region->schedule.terms = keeps_terms(region->updates) ? YES : contest.terms == NO ? NO : 0;
     region->updates = store_invariants(program, region, candidate.hoisting);
-    region->pass = region->schedule.by->build(program, region, &region->schedule);
+    if (region->schedule.fission == YES)
+        build_pieces(program, region);
+    else
+        region->pass = region->schedule.by->build(program, region, &region->schedule);
     build_lone_step(program, region, &contest);
     enlist(program, region);
     note_tunable(program, region);
@@ -338,13 +372,35 @@ static void warn_if_unsuited(const Program *program) {
                              schedule_text(&wanted, task->over->dims));
 }
 
+static bool is_option_of_a_region(const Program *program, const char *name) {
+    EACH (Region, region, program->agenda)
+        EACH (Scheduler, scheduler,
+              list_extend(default_schedulers(program, region), list_of_one(scheduler_named("plain", region))))
+            if (has_option(scheduler, name))
+                return true;
+    return false;
+}
+
+static void warn_of_idle_options(const Program *program) {
+    List *seen = list_new();
+    for (const Scheduler *const *row = schedulers; !program->request.name && *row; row++)
+        for (const Option *option = (*row)->options; option->name; option++) {
+            const int *values = requested_value(&program->request, option->name);
+            if (values && list_add_once(seen, values) && !is_option_of_a_region(program, option->name))
+                diagnose_warning(program->diagnostics, (Span){0},
+                                 "--schedule: '%s' is ignored, as no schedule of this model on the %s target has it",
+                                 option->name, target_name(program->target.kind));
+        }
+}
+
 void schedule_regions(Program *program) {
     warn_if_unsuited(program);
+    warn_of_idle_options(program);
     EACH (Region, region, program->agenda)
         program->designs_to_come += may_be_design(region);
     EACH (Region, region, program->agenda) {
         bool was_counted = may_be_design(region);
-        schedule_region(program, region);
+        schedule_region(program, region, &program->request);
         program->designs_to_come -= was_counted;
     }
 }

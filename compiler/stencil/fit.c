@@ -158,7 +158,7 @@ static int or_else(int given, int fallback) {
 
 static Schedule with_shape(const Program *program, const Domain *grid, Schedule schedule, const int shape[4],
                            int axes) {
-    bool shuffles = program->target.shuffles && or_else(schedule.group[0], shape[2]) <= WARP;
+    bool shuffles = program->target.shuffles && WARP % or_else(schedule.group[0], shape[2]) == 0;
     schedule.exchange = or_else(schedule.exchange, shuffles ? EXCHANGE_SHUFFLE : EXCHANGE_LOCAL);
     for (int k = 0; k < 2; k++) {
         schedule.cells[k] = k < axes ? or_else(schedule.cells[k], shape[k]) : 0;

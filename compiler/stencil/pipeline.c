@@ -230,8 +230,7 @@ static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     return true;
 }
 
-// Is each cell computed by one work-item only, which needs nothing of another's?
-bool is_independent(const Pass *pass, const Schedule *schedule) {
+static bool is_independent(const Pass *pass, const Schedule *schedule) {
     Reach margin = pass_margin(pass, schedule->own[DIRECT] == NO);
     return schedule->by->stepping == STEPS_UNROLLED && !memcmp(&margin, &(Reach){0}, sizeof margin);
 }
@@ -262,16 +261,17 @@ static void set_lags(Pass *pass, int axis, bool abreast) {
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
     const Domain *grid = pass->grid;
     bool resident = schedule->by->stepping == STEPS_LOOPED;
-    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
-                             .axis = resident ? grid->dims : streamed_axis(grid), .mend = schedule->mend,
-                             .fetches = map_new(), .lasting = list_new(), .phases = list_new());
+    Pipeline *pipeline =
+        NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
+            .is_independent = is_independent(pass, schedule), .axis = resident ? grid->dims : streamed_axis(grid),
+            .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
     if (resident)
         widen_needs(pass, schedule->steps);
     for (int k = 0; k < 2; k++) {
         pipeline->cells[k] = MAX(schedule->cells[k], 1);
         pipeline->group[k] = MAX(schedule->group[k], 1);
     }
-    set_lags(pass, pipeline->axis, is_independent(pass, schedule));
+    set_lags(pass, pipeline->axis, pipeline->is_independent);
     plan_windows(pipeline, schedule);
     if (!plan_margins(pipeline, schedule) || !plan_phases(pipeline, program->target.local_bytes))
         return NULL;

@@ -55,6 +55,7 @@ typedef struct {
     Pass *pass;
     const GpuRates *gpu;
     bool resident;
+    bool is_independent;               // each cell is computed by one work-item only, which needs nothing of another's
     int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks
     int cells[2], group[2];            // the cells of a work-item, and the work-items of a group
     int tile[2];                       // the cells that a group stores
@@ -70,7 +71,6 @@ typedef struct {
 } Pipeline;
 
 Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over steps
-bool is_independent(const Pass *pass, const Schedule *schedule);
 double fit_pipeline(const Program *program, const Region *region, Schedule *schedule);
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);

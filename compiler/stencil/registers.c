@@ -77,13 +77,27 @@ static void load_patch(RegisterTile *registers, List *block, const Stage *input,
     ir_named(vector, "row");
 }
 
-// Does the work-item store the cell `at` of this stage's plane?
+// Does the work-item store the cell `at` of this stage's plane? A compiler would move loads into a needless test, where
+// each waits for the one before.
 static Expr *is_stored(const RegisterTile *registers, const Stage *stage) {
-    Expr *stored =
-        both(registers->owns, within(ir_plus(registers->front, -stage->lag), registers->start, registers->end));
-    return registers->pipeline->axis == 2
-               ? both(stored, within(registers->at[1], registers->owned_from, registers->owned_to))
-               : stored;
+    const Pipeline *pipeline = registers->pipeline;
+    Expr *in_rows =
+        pipeline->axis == 2 ? within(registers->at[1], registers->owned_from, registers->owned_to) : ir_bool(true);
+    if (pipeline->is_independent)
+        return pipeline->cells[1] > 1 ? in_rows : ir_bool(true);
+    return both(both(registers->owns, within(ir_plus(registers->front, -stage->lag), registers->start, registers->end)),
+                in_rows);
+}
+
+List *registers_if_needed(const RegisterTile *registers, List *block) {
+    if (!registers->pipeline->is_independent)
+        return block;
+    Expr *has_rows = registers->pipeline->axis == 2 ? is_below(ir_i32(0), registers->owned_to) : ir_bool(true);
+    return stmt_if(block, both(registers->owns, has_rows))->body;
+}
+
+static List *only_if(List *block, Expr *condition) {
+    return ir_is(condition, true) ? block : stmt_if(block, condition)->body;
 }
 
 // The last vector of a row may run into the padding, where other kernels may rely on zeros.
@@ -105,7 +119,7 @@ static void store_output(RegisterTile *registers, List *block, const Stage *stag
     int lanes = rows.end[0];
     rows.end[0] = 1;
     block = loop_over(registers, block, rows);
-    block = stmt_if(block, is_stored(registers, stage))->body;
+    block = only_if(block, is_stored(registers, stage));
     for (int element = 0; element < field_elements(stage->field); element++)
         stmt_set(block, in_memory(registers, stage, element, stage->lag, lanes),
                  row_to_store(registers, stage, element));

@@ -23,6 +23,7 @@ typedef struct {
 
 // Shapes the kernel, and finds this work-item's cells. Gives whether the group is clear of boundary cases in the plane.
 Expr *registers_begin(RegisterTile *registers, Builder *builder, Pipeline *pipeline);
+List *registers_if_needed(const RegisterTile *registers, List *block); // gives the block for work-items that matter
 void registers_declare_windows(const RegisterTile *registers);
 
 void registers_fill_windows(RegisterTile *registers, List *block);    // with the inputs' planes before `front`

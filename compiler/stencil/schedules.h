@@ -70,6 +70,12 @@ Hoisting find_invariants(const Program *program, const List *updates, int thresh
 // Adds the fields to the program, with their kernels, and gives the updates.
 const List *store_invariants(Program *program, const Region *region, Hoisting hoisting);
 
+// ---- fission.c
+
+// Fits a scheduler that leaves the number of steps to the planner, and decides the option `fission`.
+double fit_whole_or_cut(const Program *program, const Region *region, Schedule *schedule);
+void build_pieces(Program *program, Region *region); // adds the kernels of a step that is cut
+
 // ---- overwrite.c
 
 void trade_buffers(Pass *pass); // drops the stages that only keep earlier values, if the pass has one step

@@ -19,21 +19,27 @@ static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Exp
 }
 
 // The iterations that meet no boundary case have a loop of their own, between two turns of the general loop.
-static Stmt *sweep_stretch(RegisterTile *registers, Expr *clear_tile) {
+static Stmt *sweep_stretch(RegisterTile *registers, List *block, Expr *clear_tile) {
     Builder *builder = registers->builder;
     const Pipeline *pipeline = registers->pipeline;
     const int *edge = &registers->pass->edge[2 * pipeline->axis];
     Expr *first = ir_plus(registers->start, -pipeline->lead), *end = ir_plus(registers->end, pipeline->trail);
     registers->front = first;
-    registers_fill_windows(registers, builder->body);
+    registers_fill_windows(registers, block);
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
-        return sweep_planes(registers, builder->body, first, end, true);
+        return sweep_planes(registers, block, first, end, true);
+    if (pipeline->is_independent && builder->kernel->tile[pipeline->axis] == 1) {
+        Stmt *branch = stmt_if(block, both(clear_tile, is_clear(builder, registers->pass, pipeline->axis,
+                                                                registers->start, registers->end)));
+        sweep_planes(registers, branch->otherwise, first, end, false);
+        return sweep_planes(registers, branch->body, first, end, true);
+    }
     Expr *from =
         edge[0] ? greater(first, ir_plus(grid_side(builder, 2 * pipeline->axis), edge[0] + pipeline->trail)) : first;
-    from = stmt_define(builder->body, "clear_from", ir_select(clear_tile, lesser(from, end), end));
+    from = stmt_define(block, "clear_from", ir_select(clear_tile, lesser(from, end), end));
     Expr *to = edge[1] ? lesser(end, ir_plus(grid_side(builder, 2 * pipeline->axis + 1), -edge[1])) : end;
-    to = stmt_define(builder->body, "clear_to", greater(from, to));
-    Stmt *turns = stmt_for(builder->body, "turn", ir_i32(0), ir_i32(2), NULL);
+    to = stmt_define(block, "clear_to", greater(from, to));
+    Stmt *turns = stmt_for(block, "turn", ir_i32(0), ir_i32(2), NULL);
     turns->hint = HINT_ROLLED;
     Expr *early = is_equal(ir_symbol(turns->symbol), ir_i32(0));
     stmt_comment(turns->body, "Near a wall, or in a short pass");
@@ -64,23 +70,33 @@ static Kernel *build_streamed(Program *program, Region *region, const Schedule *
         clear = both(is_equal(ir_member(WORK_FIRST_STEP), ir_i32(0)), clear);
     clear = stmt_define(builder->body, "clear_tile", clear);
     registers.start = stmt_define(builder->body, "start", times(kernel_id(HELPER_GROUP_ID, axis), length));
-    registers.end = stmt_define(builder->body, "end", lesser(plus(registers.start, length), builder->extent[axis]));
+    registers.end = kernel->tile[axis] == 1 ? ir_plus(registers.start, 1)
+                                            : stmt_define(builder->body, "end",
+                                                          lesser(plus(registers.start, length), builder->extent[axis]));
     stmt_comment(builder->body, "Each stage's latest planes over this work-item's cells, newest first");
     registers_declare_windows(&registers);
-    Stmt *sweep = sweep_stretch(&registers, clear);
+    Stmt *sweep = sweep_stretch(&registers, registers_if_needed(&registers, builder->body), clear);
     sweep->hint = HINT_ROLLED;
     sweep->copies = schedule->own[UNROLL];
     return kernel_end(builder);
 }
 
 static const Option options[] = {
-    {OPTION_STEPS},    {OWN_OPTION("stretch", STRETCH), 1, 1 << 30, .tuned = ON_GPU, .firsts = {32, 256}},
-    {OPTION_CELLS},    {OPTION_GROUP},
-    {OPTION_EXCHANGE}, {OWN_OPTION("direct", DIRECT), 1, 0, truth_words, .tuned = ON_GPU},
-    {OPTION_PREFETCH}, {OWN_OPTION("unroll", UNROLL), 1, 8, .tuned = ON_GPU},
-    {OPTION_MEND},     {OPTION_HOIST},
-    {OPTION_TERMS},    {OPTION_INPLACE},
-    {OPTION_INITIAL},  {0},
+    {OPTION_STEPS},
+    {OWN_OPTION("stretch", STRETCH), 1, 1 << 30, .tuned = ON_GPU, .firsts = {32, 256}},
+    {OPTION_CELLS},
+    {OPTION_GROUP},
+    {OPTION_EXCHANGE},
+    {OWN_OPTION("direct", DIRECT), 1, 0, truth_words, .tuned = ON_GPU},
+    {OPTION_PREFETCH},
+    {OWN_OPTION("unroll", UNROLL), 1, 8, .tuned = ON_GPU},
+    {OPTION_MEND},
+    {OPTION_HOIST},
+    {OPTION_TERMS},
+    {OPTION_FISSION},
+    {OPTION_INPLACE},
+    {OPTION_INITIAL},
+    {0},
 };
 
 // A long pass reads a stored term once for many steps, so cheaper terms may be worth storing.

@@ -371,8 +371,9 @@ static Kernel *build_tiled(Program *program, Region *region, const Schedule *sch
     return kernel_end(builder);
 }
 
-static const Option options[] = {{OPTION_STEPS}, {OPTION_TILE},    {OPTION_GROUP},   {OPTION_HOIST},
-                                 {OPTION_TERMS}, {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
+static const Option options[] = {{OPTION_STEPS},   {OPTION_TILE},    {OPTION_GROUP},
+                                 {OPTION_HOIST},   {OPTION_TERMS},   {OPTION_FISSION},
+                                 {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
 
 const Scheduler tiled_scheduler = {"tiled",   1 << TASK_ASSIGN, DOMAIN_BOX,        ON_GPU,         options,
                                    fit_tiled, build_tiled,      report_gpu_misfit, STEPS_UNROLLED, .hoist = GPU_HOIST};
