@@ -1,6 +1,8 @@
 // koshi: text, to typed IR, to a planned program, to files; and for `run`, on to a process.
 #include "device/devices.h"
+#include "device/kernel_cache.h"
 #include "driver/driver.h"
+#include "program/parts.h"
 #include "program/signals.h"
 
 #include <malloc.h>
@@ -54,6 +56,12 @@ static const char *layout_of(const Program *program, const Options *options) {
     return "";
 }
 
+// Only NVIDIA's driver gains, as PoCL does most of its work at each kernel's first launch.
+static void ask_for_parts(const Program *program) {
+    if (program->target.shuffles && g_getenv(KOSHI_KERNEL_CACHE))
+        g_setenv(KOSHI_KERNEL_PARTS, text_format("%u", g_get_num_processors()), false);
+}
+
 static void deliver(Job *job, const Program *program, const Machine *machine) {
     const Options *options = &job->options;
     if (program->dump)
@@ -76,6 +84,7 @@ static void deliver(Job *job, const Program *program, const Machine *machine) {
         return;
     }
     const char *path = cached_program(program->model->name, files, layout_of(program, options), job->diagnostics);
+    ask_for_parts(program);
     job->command = path ? run_command(options, path, machine, job->diagnostics) : NULL;
 }
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +20,7 @@ static const char seal_name[] = "seal";
 // There is one PoCL in a process. Its directory holds the lock, which every run shares while it lasts.
 static char directory[PATH_MAX];
 static int lock = -1;
+static bool is_new;
 static uint64_t digest;
 static long long bytes;
 
@@ -82,10 +82,15 @@ void koshi_enter_kernel_cache(void) {
     lock = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (lock < 0)
         return;
-    if (flock(lock, LOCK_EX | LOCK_NB) == 0 && !is_sealed())
+    is_new = flock(lock, LOCK_EX | LOCK_NB) == 0 && !is_sealed();
+    if (is_new)
         nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
     flock(lock, LOCK_SH);
     setenv("POCL_CACHE_DIR", directory, true);
+}
+
+bool koshi_kernels_are_new(void) {
+    return is_new;
 }
 
 void koshi_leave_kernel_cache(void) {

@@ -4,9 +4,12 @@
 #ifndef KOSHI_KERNEL_CACHE_H
 #define KOSHI_KERNEL_CACHE_H
 
+#include <stdbool.h>
+
 #define KOSHI_KERNEL_CACHE "KOSHI_KERNEL_CACHE" // names that directory; without it these functions do nothing
 
 void koshi_enter_kernel_cache(void); // before PoCL starts, which MPI may make it do
+bool koshi_kernels_are_new(void);    // no run of them has sealed the cache, whichever driver it had
 void koshi_leave_kernel_cache(void);
 
 #endif

@@ -1,10 +1,18 @@
 // Kernels, their arguments and their launches.
 #include "device/queue.h"
 
+static cl_kernel create_kernel(const KoshiQueue *queue, const char *name, cl_int *code) {
+    cl_kernel kernel = NULL;
+    *code = CL_INVALID_KERNEL_NAME;
+    for (int k = 0; k < queue->program_count && *code == CL_INVALID_KERNEL_NAME; k++)
+        kernel = clCreateKernel(queue->programs[k], name, code);
+    return kernel;
+}
+
 static KoshiLoadedKernel *load(KoshiQueue *queue, const char *name, KoshiLoadedKernel **list) {
     KoshiLoadedKernel *kernel = koshi_keep(queue->scope, sizeof *kernel);
     cl_int code;
-    *kernel = (KoshiLoadedKernel){queue, .next = *list, .handle = clCreateKernel(queue->program, name, &code)};
+    *kernel = (KoshiLoadedKernel){queue, .next = *list, .handle = create_kernel(queue, name, &code)};
     koshi_check_cl(queue, code, "loading a kernel");
     return *list = kernel;
 }
@@ -72,7 +80,7 @@ void koshi_start_beside(KoshiLoadedKernel *kernel, KoshiMarker marker) {
 
 void koshi_run_if_present(KoshiQueue *queue, const char *name) {
     cl_int code;
-    cl_kernel kernel = clCreateKernel(queue->program, name, &code);
+    cl_kernel kernel = create_kernel(queue, name, &code);
     if (code == CL_INVALID_KERNEL_NAME)
         return;
     koshi_check_cl(queue, code, "loading a kernel");

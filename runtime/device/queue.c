@@ -23,8 +23,8 @@ static void close_queue(void *data) {
     for (int k = 0; k < KOSHI_MARKERS; k++)
         if (queue->markers[k])
             clReleaseEvent(queue->markers[k]);
-    if (queue->program)
-        clReleaseProgram(queue->program);
+    for (int k = 0; k < KOSHI_MOST_PARTS && queue->programs[k]; k++)
+        clReleaseProgram(queue->programs[k]);
     if (queue->commands)
         clReleaseCommandQueue(queue->commands);
     if (queue->timed_commands)
@@ -91,36 +91,38 @@ bool koshi_has_passed(const KoshiQueue *queue, KoshiMarker marker) {
 
 const char *koshi_build_program(KoshiQueue *queue, const char *source, const char *options) {
     cl_int code;
-    queue->program = clCreateProgramWithSource(queue->context, 1, &source, NULL, &code);
+    cl_program program = queue->programs[queue->program_count++] =
+        clCreateProgramWithSource(queue->context, 1, &source, NULL, &code);
     koshi_check_cl(queue, code, "loading the kernels");
-    if (clBuildProgram(queue->program, 1, &queue->device->id, options, NULL, NULL) == CL_SUCCESS)
+    if (clBuildProgram(program, 1, &queue->device->id, options, NULL, NULL) == CL_SUCCESS)
         return NULL;
     size_t size = 0;
-    clGetProgramBuildInfo(queue->program, queue->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    clGetProgramBuildInfo(program, queue->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = koshi_keep(queue->scope, size + 1);
-    clGetProgramBuildInfo(queue->program, queue->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    clGetProgramBuildInfo(program, queue->device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     return log;
 }
 
 bool koshi_load_image(KoshiQueue *queue, const unsigned char *image, size_t size) {
     cl_int code;
-    queue->program = clCreateProgramWithBinary(queue->context, 1, &queue->device->id, &size, &image, NULL, &code);
-    return code == CL_SUCCESS && clBuildProgram(queue->program, 1, &queue->device->id, "", NULL, NULL) == CL_SUCCESS;
+    cl_program program = queue->programs[queue->program_count++] =
+        clCreateProgramWithBinary(queue->context, 1, &queue->device->id, &size, &image, NULL, &code);
+    return code == CL_SUCCESS && clBuildProgram(program, 1, &queue->device->id, "", NULL, NULL) == CL_SUCCESS;
 }
 
 const void *koshi_program_image(KoshiQueue *queue, size_t *size) {
-    koshi_check_cl(queue, clGetProgramInfo(queue->program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL),
+    koshi_check_cl(queue, clGetProgramInfo(queue->programs[0], CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL),
                    "saving the kernels");
     unsigned char *image = koshi_keep(queue->scope, *size);
-    koshi_check_cl(queue, clGetProgramInfo(queue->program, CL_PROGRAM_BINARIES, sizeof image, &image, NULL),
+    koshi_check_cl(queue, clGetProgramInfo(queue->programs[0], CL_PROGRAM_BINARIES, sizeof image, &image, NULL),
                    "saving the kernels");
     return image;
 }
 
 char *koshi_kernel_names(KoshiQueue *queue) {
     size_t size = 0;
-    clGetProgramInfo(queue->program, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
+    clGetProgramInfo(queue->programs[0], CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size);
     char *names = koshi_keep(queue->scope, size + 1);
-    clGetProgramInfo(queue->program, CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
+    clGetProgramInfo(queue->programs[0], CL_PROGRAM_KERNEL_NAMES, size, names, NULL);
     return names;
 }

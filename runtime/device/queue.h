@@ -7,7 +7,7 @@
 #include "core/scope.h"
 #include "device/devices.h"
 
-enum { KOSHI_MARKERS = 8 };
+enum { KOSHI_MARKERS = 8, KOSHI_MOST_PARTS = 6 };
 
 typedef uint64_t KoshiMarker; // a place in the queue; 0 is its start
 
@@ -29,8 +29,9 @@ typedef struct {
 
     cl_context context;
     cl_command_queue commands;
-    cl_command_queue timed_commands; // for first launches alone, as timing doubles what a copy or a marker costs
-    cl_program program;
+    cl_command_queue timed_commands;       // for first launches alone, as timing doubles what a copy or a marker costs
+    cl_program programs[KOSHI_MOST_PARTS]; // each with some of the kernels; an image has one
+    int program_count;
     cl_event markers[KOSHI_MARKERS]; // the latest, in a ring
 } KoshiQueue;
 
@@ -46,8 +47,8 @@ void koshi_submit(KoshiQueue *queue);                    // has the device start
 void koshi_await(KoshiQueue *queue, KoshiMarker marker); // and submits
 bool koshi_has_passed(const KoshiQueue *queue, KoshiMarker marker);
 
-const char *koshi_build_program(KoshiQueue *queue, const char *source,
-                                const char *options); // gives NULL, or a failure's log
+// Adds a program to those of the queue. Gives NULL, or a failure's log.
+const char *koshi_build_program(KoshiQueue *queue, const char *source, const char *options);
 bool koshi_load_image(KoshiQueue *queue, const unsigned char *image, size_t size);
 const void *koshi_program_image(KoshiQueue *queue, size_t *size);
 char *koshi_kernel_names(KoshiQueue *queue); // joined by semicolons

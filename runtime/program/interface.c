@@ -37,7 +37,7 @@ static void allocate(KoshiRun *run, void *unused) {
     KEEP(inputs);
     KEEP(outputs);
     KEEP(restart);
-    KEEP(interface);
+    KEEP(interface)->parts = (KoshiParts){.count = 1, .gate = -1};
     KEEP(results);
     koshi_drop_pending(run);
     run->inputs->was_put = koshi_keep(run->scope, (size_t)model->var_count + (size_t)model->field_count);

@@ -2,12 +2,13 @@
 #ifndef KOSHI_INTERFACE_H
 #define KOSHI_INTERFACE_H
 
-#include "run/run.h"
+#include "program/parts.h"
 
 typedef struct KoshiInterface {
     const char *device_text, *binary_path;
     bool saves_binary;     // which must suit a grid of any size
     KoshiHostBuffer spare; // a value on its way into a param or a var
+    KoshiParts parts;
 } KoshiInterface;
 
 // ---- interface.c

@@ -85,6 +85,16 @@ static const char *emulation_options(KoshiRun *run) {
     return exact ? " -DKOSHI_ROLL_CALL=1" : " -DKOSHI_ROLL_CALL=1 -DKOSHI_EMULATED=1 -DKOSHI_DEEP_CHANNELS=1";
 }
 
+static void build_part(KoshiRun *run, int part, const char *options) {
+    const char *source = koshi_source_of_part(run->scope, run->model->source, part, run->interface->parts.count);
+    const char *log = koshi_build_program(run->queue, source, options);
+    if (log)
+        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0,
+                   "%s could not build the kernels. This is a bug in Koshi or in the driver, not in the model; "
+                   "--schedule plain may avoid it. The driver says:\n%s",
+                   run->device->name, log);
+}
+
 static void build_source(KoshiRun *run) {
     const KoshiDevice *device = run->device;
     const char *emulation = emulation_options(run);
@@ -98,12 +108,13 @@ static void build_source(KoshiRun *run) {
              run->domain->split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              device->gpu ? "" : " -cl-denorms-are-zero", emulation, strides);
-    const char *log = koshi_build_program(run->queue, run->model->source, options);
-    if (log)
-        koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0,
-                   "%s could not build the kernels. This is a bug in Koshi or in the driver, not in the model; "
-                   "--schedule plain may avoid it. The driver says:\n%s",
-                   device->name, log);
+    KoshiParts *parts = &run->interface->parts;
+    build_part(run, parts->own, options);
+    if (parts->own)
+        return;
+    koshi_await_builders(parts);
+    for (int part = 1; part < parts->count; part++)
+        build_part(run, part, options);
 }
 
 void koshi_open_device(KoshiRun *run) {
@@ -120,7 +131,10 @@ void koshi_open_device(KoshiRun *run) {
         koshi_fail_with(run->scope, 0, &error);
     for (int k = 0; k < model->domain_count; k++)
         koshi_lay_out(&run->engine->domains[k]);
+    if (run->interface->parts.own)
+        koshi_pass_gate(&run->interface->parts);
     koshi_open_queue(run->queue);
+    koshi_pass_gate(&run->interface->parts);
     if (run->interface->binary_path)
         load_binary(run);
     else if (model->kernel_count)

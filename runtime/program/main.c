@@ -116,6 +116,7 @@ static void save_image(KoshiRun *run, void *path) {
 static int run_model(KoshiRun *run, const Options *options) {
     if (run->ranks->rank)
         return koshi_execute_stoppably(run);
+    koshi_start_builders(run);
     koshi_begin_trial(run);
     if (run->trial->asked) {
         int status = koshi_execute(run);

@@ -61,6 +61,26 @@ Test(cache, a_damaged_program_or_kernel_is_only_a_miss) {
                                        "total = 8.0 built\ntotal = 8.0 kept\ntotal = 8.0 built\ntotal = 8.0 kept\n");
 }
 
+// A mock notes which process makes each build.
+Test(cache, new_kernels_are_built_in_parts_by_several_processes) {
+    scratch_write("m.koshi", "grid { cells = [4]; from = [0]; to = [4] }\nfield u = x\nfield v = 2 * x\n"
+                             "stencil add { u' = u + v }\nrun { add(); report(total = grid.sum(u)) }\n");
+    scratch_write("mock.c",
+                  "#include <dlfcn.h>\n#include <stdio.h>\n#include <unistd.h>\n"
+                  "typedef int Build(void *, int, void *, void *, void *, void *);\n"
+                  "int clBuildProgram(void *program, int n, void *devices, void *options, void *f, void *data) {\n"
+                  "    FILE *log = fopen(\"builds\", \"a\");\n"
+                  "    fprintf(log, \"%d\\n\", getpid());\n"
+                  "    fclose(log);\n"
+                  "    return ((Build *)dlsym(RTLD_NEXT, __func__))(program, n, devices, options, f, data);\n}\n");
+    const char *script = "cc -D_GNU_SOURCE -shared -fPIC mock.c -o mock.so\n"
+                         "for turn in cold warm; do\n"
+                         "    : >builds; KOSHI_KERNEL_PARTS=3 LD_PRELOAD=$PWD/mock.so \"$0\" run m.koshi\n"
+                         "    echo $(sort builds | uniq -c | awk '{ print $1 }' | sort)\n"
+                         "done";
+    cr_assert_str_eq(in_shell(script), "total = 24.0\n1 1 3\ntotal = 24.0\n3\n");
+}
+
 // A run digests the cache that it uses, so that must not hold what other sizes of the grid have compiled.
 Test(cache, kernels_that_are_built_for_one_size_have_a_cache_of_their_own) {
     scratch_write("m.koshi",
