@@ -78,6 +78,7 @@ static void note_values(const FaceWriter *writer, List *block, int axis) {
 }
 
 static void note_axis(const FaceWriter *writer, List *block, int axis) {
+    load_first(writer->visit, block);
     for (int other = 0; other < 3; other++)
         writer->visit->place.index[other] = writer->across[other - (other > axis)];
     if (list_length(writer->fluxes))

@@ -21,6 +21,7 @@ typedef struct {
     Expr *node;
     Expr *destination;        // the slot for its results, when it goes ahead
     Preamble of_task, of_row; // of_row is open in a loop that runs in vectors
+    Preamble of_cell;         // open if the cell's loads are to come before its arithmetic
     bool wide;                // the place may lie just outside the block
     bool between_steps;       // fields are read half-way between their earlier and present values
     Place place;
@@ -28,6 +29,7 @@ typedef struct {
 
 // ---- visit.c
 
+bool has_small_launches(const Program *program, const Region *region);
 Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
                          KoshiLaunch launch);
 Visit *visit_new(Builder *builder);
@@ -39,6 +41,7 @@ void take_node(Visit *visit, List *block, Expr *row);
 
 // Gives the block for one cell of a cube with `dims` axes, and sets `index`. `part` is a KoshiPart, or NO_MEMBER.
 List *each_cell(Visit *visit, List *block, int dims, int size, Member part, bool vectors, Expr *index[3]);
+void load_first(Visit *visit, List *block); // in this block, from now on, if launches are likely to be small
 int cube(int size, int dims);
 
 Expr *field_cell(Visit *visit, const Field *field, KoshiVersion version, int element); // to assign

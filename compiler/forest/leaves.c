@@ -1,6 +1,8 @@
 // Queries on a refined grid: over its leaves, around gauges, or for a frame.
 #include "forest/forest.h"
 
+enum { LANES_A_SMALL_LEAF = 128 };
+
 // A gauge's corner is given as a leaf, and indices that may lie just outside it.
 static void build_gauges(Builder *builder, CellCode code) {
     Visit *visit = visit_task(builder, 1);
@@ -46,11 +48,24 @@ static void walk_leaves(Place *place, CellLoop *walk) {
     Expr *leaf = ir_cast(KOSHI_I64, ir_symbol(leaves->symbol));
     walk->run = cube(block, dims) <= walk->longest_run ? leaves->body : NULL;
     walk->cell = each_cell(visit, body, dims, block, NO_MEMBER, walk->run, place->index);
+    load_first(visit, walk->cell);
     walk->number = number_in(visit, leaf);
     walk->longest_run = cube(block, dims);
     walk->run_length = ir_i32(walk->longest_run);
     walk->first_number = ir_times(leaf, walk->longest_run);
     walk->place_in_run = number_in(visit, ir_i32(0));
+}
+
+// A small mesh has few leaves for each compute unit, so more lanes share each.
+static void reduce_on_leaves(Builder *builder, QueryKind kind, CellCode code) {
+    const Program *program = builder->program;
+    if (has_small_launches(program, builder->kernel->region) &&
+        program->target.largest_group >= 2 * LANES_A_SMALL_LEAF &&
+        cube(program->model->refinement->block, builder->grid->dims) >= LANES_A_SMALL_LEAF) {
+        builder->kernel->group[0] = LANES_A_SMALL_LEAF;
+        builder->kernel->group[1] = 2;
+    }
+    build_reduction(&visit_new(builder)->place, kind, code, walk_leaves);
 }
 
 Kernel *build_query_on_leaves(Program *program, const Region *region) {
@@ -65,7 +80,7 @@ Kernel *build_query_on_leaves(Program *program, const Region *region) {
     else if (query->kind == QUERY_CELLS)
         build_samples(builder, code);
     else
-        build_reduction(&visit_new(builder)->place, query->kind, code, walk_leaves);
+        reduce_on_leaves(builder, query->kind, code);
     builder->kernel->operations = ir_cost(code.values);
     return kernel_end(builder);
 }

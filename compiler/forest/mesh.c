@@ -55,6 +55,7 @@ static Kernel *build_tags(Program *program) {
     take_node(visit, builder->body, task_row(visit));
     Expr **index = visit->place.index;
     List *body = each_cell(visit, builder->body, builder->grid->dims, refinement->block, NO_MEMBER, false, index);
+    load_first(visit, body);
     Expr *values = place_code(&visit->place, code.values);
     Expr *own = ir_element(buffer_argument(builder, KOSHI_RESULTS, KOSHI_WRITE, "tags", KOSHI_I32),
                            ir_binary(OP_MULTIPLY, ir_member(TAG_WORDS), visit->task));
@@ -119,6 +120,7 @@ static Kernel *build_prolongation(Program *program) {
     for (int axis = 0; axis < dims; axis++)
         visit->place.index[axis] =
             stmt_define(body, text_format("i%s", axis_names[axis]), in_parent(visit, index, axis));
+    load_first(visit, body);
     EACH (Transfer, transfer, visit->refinement->transfers) {
         CellCode code = transfer_code(visit, transfer, transfer->children);
         check_interpolation_reach(program, transfer, radius_of(code));
@@ -145,6 +147,7 @@ static Kernel *build_restriction(Program *program) {
         visit->place.index[axis] = ir_times(index[axis], 2);
         parent[axis] = in_parent(visit, index, axis);
     }
+    load_first(visit, body);
     EACH (Transfer, transfer, visit->refinement->transfers) {
         CellCode code = transfer_code(visit, transfer, transfer->parent);
         Expr *values = place_code(&visit->place, code.values),

@@ -33,6 +33,8 @@ static void store_cells(Visit *visit, List *block, KoshiVersion version, Stores 
     bool in_halos = launch == KOSHI_BY_BLOCKS, is_step = version == KOSHI_NEXT;
     List *body = each_cell(visit, block, visit->builder->grid->dims, visit->refinement->block,
                            in_halos && is_step ? NODE_NEEDED : NO_MEMBER, is_step, visit->place.index);
+    if (is_step)
+        load_first(visit, body);
     List *targets = list_new();
     EACH (Field, field, stores.fields)
         for (int element = 0; element < field_elements(field); element++)

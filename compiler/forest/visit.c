@@ -2,15 +2,19 @@
 #include "forest/forest.h"
 #include "ir/algebra.h"
 
-enum { GROUP = 128, MOST_SEQUENCED_CELLS = 1 << 20 };
+enum { GROUP = 128, MOST_SEQUENCED_CELLS = 1 << 20, MOST_LOADED_FIRST = 128, LONGEST_LOADED_FIRST = 32 };
 
-// Steps on a small base grid take a GPU less time than their launches do.
+// On a small base grid, a GPU's time goes to launches and to the latency of memory.
+bool has_small_launches(const Program *program, const Region *region) {
+    return program->target.kind == TARGET_GPU && !is_plain(&region->schedule) &&
+           likely_cells(region->over) <= MOST_SEQUENCED_CELLS;
+}
+
 static bool suits_sequences(const Program *program, const Kernel *kernel) {
     const Region *region = kernel->region;
     bool recurs = kernel->launch == KOSHI_BY_TRANSFERS || (region->kind == TASK_ASSIGN && region->repeated &&
                                                            !region->on_demand && kernel->launch != KOSHI_AHEAD);
-    return recurs && program->target.kind == TARGET_GPU && !is_plain(&region->schedule) && kernel->steps > 1 &&
-           likely_cells(region->over) <= MOST_SEQUENCED_CELLS;
+    return recurs && kernel->steps > 1 && has_small_launches(program, region);
 }
 
 Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,
@@ -70,6 +74,7 @@ static const Symbol *pool_of(Visit *visit, const Field *field, KoshiVersion vers
                 stmt_point(visit->of_task.block, name, stored_type(visit->builder->program, field),
                            ir_address(ir_element(pool, first)), access == KOSHI_WRITE ? HINT_NONE : HINT_READ_ONLY));
         move_up(&visit->of_task);
+        visit->of_cell.position += visit->of_cell.block == visit->of_task.block;
     }
     return map_get(visit->of_task.made, pool);
 }
@@ -97,11 +102,28 @@ static Expr *along_row(Visit *visit, const Field *field, const int offset[3], in
     return ir_plus(plus(map_get(visit->of_row.made, start), visit->place.index[0]), offset[0] - beside * block);
 }
 
+// There are too few warps to hide the memory's latency, which each branch or division would expose again.
+void load_first(Visit *visit, List *block) {
+    if (has_small_launches(visit->builder->program, visit->builder->kernel->region))
+        visit->of_cell = preamble_here(block);
+}
+
+static Expr *early(Visit *visit, Expr *value, const char *name) {
+    Preamble *preamble = &visit->of_cell;
+    if (!preamble->block || (!map_get(preamble->made, value) && g_hash_table_size(preamble->made) >= MOST_LOADED_FIRST))
+        return ir_named(value, name);
+    if (!map_get(preamble->made, value)) {
+        map_put(preamble->made, value, stmt_define(preamble->block, name, value));
+        move_up(preamble);
+    }
+    return map_get(preamble->made, value);
+}
+
 // In vectors, a load that straddles two blocks is a choice between two whole rows, where a lookup would be a gather.
 static Expr *load_element(Visit *visit, const Symbol *pool, const Field *field, int element, const int offset[3]) {
     Expr *x = ir_plus(visit->place.index[0], offset[0]);
     if (!visit->of_row.block)
-        return element_of(visit, pool, ir_named(cell_at(visit, field, x, offset), offset_name("cell", offset)),
+        return element_of(visit, pool, early(visit, cell_at(visit, field, x, offset), offset_name("cell", offset)),
                           element);
     Expr *own = element_of(visit, pool, along_row(visit, field, offset, 0), element);
     if (!offset[0])
@@ -109,6 +131,11 @@ static Expr *load_element(Visit *visit, const Symbol *pool, const Field *field, 
     Expr *inside = offset[0] < 0 ? is_at_least(x, ir_i32(0)) : is_below(x, ir_i32(visit->refinement->block));
     return ir_select(inside, own,
                      element_of(visit, pool, along_row(visit, field, offset, offset[0] < 0 ? -1 : 1), element));
+}
+
+static const char *early_name(const Expr *load, bool earlier, bool between_steps) {
+    bool is_bare = text_equal(load_name(load), load->field->name);
+    return text_format("%s%s", load_name(load), earlier ? "_earlier" : between_steps ? "_now" : is_bare ? "_here" : "");
 }
 
 static Expr *load_from_pool(const Place *place, const Expr *load) {
@@ -123,6 +150,8 @@ static Expr *load_from_pool(const Place *place, const Expr *load) {
                                                     : KOSHI_PRESENT,
                                      access);
         values[earlier] = load_element(visit, pool, field, (int)load->integer, load->offset);
+        if (visit->of_cell.block && field_elements(field) <= LONGEST_LOADED_FIRST) // a longer one is rolled into loops
+            values[earlier] = early(visit, values[earlier], early_name(load, earlier, visit->between_steps));
     }
     if (!values[1] || !type_is_real(field->storage))
         return values[1] ? values[1] : values[0];

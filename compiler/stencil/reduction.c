@@ -154,7 +154,8 @@ static void reduce_in_loops(Place *place, Expr *kind, const Symbol *shared, Cell
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker) {
     Builder *builder = place->builder;
     Kernel *kernel = builder->kernel;
-    if (builder->program->target.kind == TARGET_GPU && builder->program->target.largest_group >= 128) {
+    if (builder->program->target.kind == TARGET_GPU && builder->program->target.largest_group >= 128 &&
+        kernel->group[0] == 1) {
         kernel->group[0] = 32;
         kernel->group[1] = 4;
     }

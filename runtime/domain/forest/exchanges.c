@@ -19,6 +19,7 @@ void koshi_note_writes(KoshiForest *forest, const KoshiKernel *kernel, KoshiLeve
         if (argument->kind == KOSHI_FIELD && argument->access == KOSHI_WRITE)
             forest->copies[argument->index].stale = true;
     include(&forest->stale_halos, levels);
+    forest->kept.count = 0;
 }
 
 void koshi_note_new_mesh(KoshiForest *forest) {
@@ -26,6 +27,7 @@ void koshi_note_new_mesh(KoshiForest *forest) {
         forest->copies[k].stale = true;
     forest->stale_halos = koshi_all_levels(forest);
     forest->halos_are_current = false;
+    forest->kept.count = 0;
 }
 
 // A field that no stencil assigns never travels, as each rank evaluates it on all its blocks.

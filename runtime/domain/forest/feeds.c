@@ -5,6 +5,7 @@ enum { MOST_DIGESTED_CELLS = 1 << 20 };
 
 void koshi_fill_from_feed(KoshiForest *forest, const KoshiFeed *feed, const KoshiRows *nodes) {
     double *values = koshi_reserve(forest->scope, &forest->scratch, sizeof *values * (size_t)forest->volume);
+    forest->kept.count = 0;
     for (int row = 0; row < nodes->count; row++) {
         const KoshiNode *node = koshi_node_row(forest, nodes, row);
         KoshiGrid grid = koshi_grid_at_level(forest->domain->grid, node->level);

@@ -53,6 +53,22 @@ typedef struct {
     int steps_left[KOSHI_LEVELS];
 } KoshiAhead;
 
+// Small tables pass through pinned memory, which is used as a ring, so that no copy of one waits for the device.
+typedef struct {
+    KoshiBuffer *buffer;
+    size_t used;
+} KoshiRing;
+
+// Blocks that the host has read since the fields last changed.
+enum { KOSHI_BLOCKS_KEPT = 128 };
+typedef struct {
+    struct {
+        int field, slot;
+    } blocks[KOSHI_BLOCKS_KEPT];
+    int count;
+    KoshiHostBuffer values;
+} KoshiKeptBlocks;
+
 typedef struct KoshiForest {
     KoshiDomain *domain;
     const KoshiModel *model;
@@ -79,6 +95,9 @@ typedef struct KoshiForest {
     KoshiRows moves, fresh; // the transfers and new nodes of a regrid
     KoshiRows fluxes, tags, sampled;
     KoshiHostBuffer scratch, scanned, frame, boxes; // outputs use `frame` and `boxes`
+    KoshiRing ring;
+    KoshiKeptBlocks kept;
+    const int32_t *read_tags;
 
     int slots, slots_used;   // in each pool, and up to the last that was ever taken
     KoshiHostBuffer slot_of; // 0 for node -1, then each node's
@@ -163,6 +182,7 @@ void koshi_migrate(KoshiForest *forest);
 
 void *koshi_add_row(KoshiForest *forest, KoshiRows *rows, int level); // zeroed; levels must not fall
 void koshi_clear_rows(KoshiRows *rows);
+void *koshi_room_in_ring(KoshiForest *forest, size_t size); // NULL if that is too much
 void koshi_send_rows(KoshiForest *forest, KoshiRows *rows);
 void koshi_reserve_rows(KoshiForest *forest, KoshiRows *rows, size_t count); // on the device alone
 void koshi_add_node(KoshiForest *forest, KoshiRows *rows, int node, int level);
@@ -241,7 +261,7 @@ void koshi_catch_up(KoshiForest *forest, const KoshiRegion *region, KoshiLevels 
 // ---- regrid.c
 
 void koshi_check_mesh(KoshiForest *forest);
-void koshi_tag_leaves(KoshiForest *forest); // before each judgement
+void koshi_tag_leaves(KoshiForest *forest); // only starts, before each judgement
 KoshiVerdict koshi_judge_mesh(KoshiForest *forest, bool may_coarsen);
 void koshi_change_mesh(KoshiForest *forest, bool keeps_values);
 void koshi_evaluate_fixed_fields(KoshiForest *forest); // which no stencil assigns, on the new blocks

@@ -1,6 +1,8 @@
 // A forest's table of operations, and those of them that find the cells of leaves.
 #include "domain/forest/forest.h"
 
+enum { MOST_KEPT_BYTES = 40 << 10 };
+
 // The cell's leaf is a row of this rank's table, or -1 if another rank has it.
 static KoshiCell cell_of_leaf(const KoshiForest *forest, int node, int64_t number) {
     const KoshiTreeNode *leaf = &forest->tree.nodes[node];
@@ -71,11 +73,34 @@ static double *block_of_doubles(KoshiForest *forest) {
     return koshi_reserve(forest->scope, &forest->scratch, sizeof(double) * (size_t)forest->volume);
 }
 
+// A copy costs the same for any small size, and inspections come back to a few blocks for each element.
+static const char *kept_block(KoshiForest *forest, int field, const KoshiNode *leaf) {
+    KoshiKeptBlocks *kept = &forest->kept;
+    int slot = leaf->near[forest->shape.directions / 2], k = 0;
+    while (k < kept->count && (kept->blocks[k].field != field || kept->blocks[k].slot != slot))
+        k++;
+    if (k < kept->count)
+        return (const char *)kept->values.data + (size_t)k * MOST_KEPT_BYTES;
+    k %= KOSHI_BLOCKS_KEPT;
+    char *values = (char *)koshi_reserve(forest->scope, &kept->values, (size_t)(k + 1) * MOST_KEPT_BYTES) +
+                   (size_t)k * MOST_KEPT_BYTES;
+    kept->count = k;
+    koshi_read_buffer(forest->engine->fields[field].copy[0].buffer, koshi_block_offset(forest, field, leaf),
+                      koshi_block_bytes(forest, field), values);
+    kept->blocks[kept->count].field = field;
+    kept->blocks[kept->count++].slot = slot;
+    return values;
+}
+
 static const double *values_of_leaf(KoshiForest *forest, int field, int element, const KoshiNode *leaf) {
     KoshiType type = forest->model->fields[field].type;
-    size_t size = koshi_type_size(type) * (size_t)forest->volume, first = koshi_block_offset(forest, field, leaf);
+    size_t size = koshi_type_size(type) * (size_t)forest->volume, first = size * (size_t)element;
     double *values = block_of_doubles(forest);
-    koshi_read_buffer(forest->engine->fields[field].copy[0].buffer, first + size * (size_t)element, size, values);
+    if (koshi_block_bytes(forest, field) <= MOST_KEPT_BYTES)
+        memcpy(values, kept_block(forest, field, leaf) + first, size);
+    else
+        koshi_read_buffer(forest->engine->fields[field].copy[0].buffer, koshi_block_offset(forest, field, leaf) + first,
+                          size, values);
     koshi_widen(values, type, forest->volume);
     return values;
 }

@@ -33,7 +33,9 @@ void koshi_tag_leaves(KoshiForest *forest) {
     koshi_clear(tags->buffer, 0, size);
     koshi_launch_tasks(forest, forest->described->tags, koshi_tasks_of(&forest->nodes, koshi_all_levels(forest)),
                        tags->buffer);
-    koshi_read_buffer(tags->buffer, 0, size, koshi_reserve(forest->scope, &tags->host, size));
+    void *room = koshi_room_in_ring(forest, size);
+    forest->read_tags = room = room ? room : koshi_reserve(forest->scope, &tags->host, size);
+    koshi_start_copy(tags->buffer, 0, size, room, false);
 }
 
 static void merge_levels(const void *context, void *into, const void *from, size_t size) {
@@ -43,7 +45,8 @@ static void merge_levels(const void *context, void *into, const void *from, size
 }
 
 KoshiVerdict koshi_judge_mesh(KoshiForest *forest, bool may_coarsen) {
-    const int32_t *tags = forest->tags.host.data;
+    const int32_t *tags = forest->read_tags;
+    koshi_finish(forest->domain->queue);
     for (int k = 0; k < forest->own_leaves * KOSHI_TAG_WORDS; k++) {
         if (!tags[k])
             continue;
@@ -104,6 +107,7 @@ static void list_fresh(KoshiForest *forest) {
 void koshi_evaluate_fixed_fields(KoshiForest *forest) {
     KoshiRows *rows = forest->has_feeds ? &forest->nodes : &forest->fresh;
     bool sent = forest->has_feeds;
+    forest->kept.count = 0;
     for (const KoshiField *field = forest->model->fields; field < forest->model->fields + forest->model->field_count;
          field++) {
         if (field->copies > 1 || field->kernel < 0)

@@ -1,6 +1,8 @@
 // The tables of nodes and of transfers between levels, made from the tree.
 #include "domain/forest/forest.h"
 
+enum { RING_BYTES = 1 << 20, RING_ALIGNMENT = 64 };
+
 void koshi_clear_rows(KoshiRows *rows) {
     rows->count = 0;
     memset(rows->first, 0, sizeof rows->first);
@@ -19,10 +21,29 @@ void koshi_reserve_rows(KoshiForest *forest, KoshiRows *rows, size_t count) {
     koshi_grow(forest->domain->queue, &rows->buffer, count * rows->row_size);
 }
 
+void *koshi_room_in_ring(KoshiForest *forest, size_t size) {
+    KoshiRing *ring = &forest->ring;
+    if (size > RING_BYTES / 4)
+        return NULL;
+    if (!ring->buffer)
+        ring->buffer = koshi_allocate_mapped(forest->domain->queue, RING_BYTES);
+    if (ring->used + size > RING_BYTES) {
+        koshi_finish(forest->domain->queue);
+        ring->used = 0;
+    }
+    char *room = (char *)ring->buffer->mapped + ring->used;
+    ring->used += (size + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
+    return room;
+}
+
 void koshi_send_rows(KoshiForest *forest, KoshiRows *rows) {
+    size_t size = rows->row_size * (size_t)rows->count;
     koshi_reserve_rows(forest, rows, (size_t)rows->count);
-    if (rows->count)
-        koshi_write_buffer(rows->buffer, 0, rows->row_size * (size_t)rows->count, rows->host.data);
+    void *copy = size ? koshi_room_in_ring(forest, size) : NULL;
+    if (copy)
+        koshi_start_copy(rows->buffer, 0, size, memcpy(copy, rows->host.data, size), true);
+    else if (size)
+        koshi_write_buffer(rows->buffer, 0, size, rows->host.data);
 }
 
 void koshi_add_node(KoshiForest *forest, KoshiRows *rows, int index, int level) {
