@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 enum { HUGE_PAGE = 2 << 20, STAGGER = 35 * 128, FILL_BYTES = 16 };
+static const size_t longest_fill = (size_t)1 << 32;
 
 void koshi_need_memory(const KoshiQueue *queue, int site, const char *what, double bytes, double all) {
     char needed[32], offered[32];
@@ -78,12 +79,24 @@ static void fill(const KoshiBuffer *buffer, const void *word, size_t word_size, 
         "filling memory");
 }
 
+// NVIDIA's driver counts a fill's words in 32 bits, so the rest of a very large buffer is copied from its start.
+static void zero(const KoshiBuffer *buffer) {
+    KoshiQueue *queue = buffer->queue;
+    size_t size = buffer->size, piece = buffer->oversized || size < longest_fill ? size : longest_fill;
+    fill(buffer, (char[FILL_BYTES]){0}, FILL_BYTES, 0, piece);
+    for (size_t done = piece; done < size; done += piece)
+        koshi_check_cl(queue,
+                       clEnqueueCopyBuffer(queue->commands, buffer->handle, buffer->handle, 0, done,
+                                           size - done < piece ? size - done : piece, 0, NULL, NULL),
+                       "filling memory");
+}
+
 // Zeroing also makes a lazy driver allocate the memory now, rather than in a timed launch.
 KoshiBuffer *koshi_allocate(KoshiQueue *queue, size_t size, const void *contents) {
     if (contents && size <= queue->device->largest_object)
         return create(queue, CL_MEM_COPY_HOST_PTR, size, contents);
     KoshiBuffer *buffer = create(queue, 0, (size + FILL_BYTES - 1) / FILL_BYTES * FILL_BYTES, NULL);
-    fill(buffer, (char[FILL_BYTES]){0}, FILL_BYTES, 0, buffer->size);
+    zero(buffer);
     if (contents)
         koshi_write_buffer(buffer, 0, size, contents);
     return buffer;
