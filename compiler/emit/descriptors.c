@@ -230,9 +230,8 @@ static const char *query_row(Description *description, const void *item) {
 
 static const char *loop_row(Description *description, const void *item) {
     const Loop *loop = item;
-    return RECORD("legs", number(list_length(loop->legs)), "fill", function_of(description, loop->variables),
-                  "variables", number(loop->variables_offset), "results", number(loop->results_offset), "stride",
-                  number(loop->stride), "size", number(loop->size));
+    return RECORD("legs", number(list_length(loop->legs)), "fill", function_of(description, loop->variables), "slots",
+                  number(loop->slots_offset), "stride", number(loop->stride), "size", number(loop->size));
 }
 
 static const char *leg_calls_text(const Description *description, const List *calls) {

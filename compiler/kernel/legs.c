@@ -4,16 +4,34 @@
 
 #include "ir/algebra.h"
 #include "kernel/totals.h"
+#include "koshi_helm.h"
 
 static Expr *scalars_at(const Loop *loop, Expr *offset) {
     return ir_address(ir_element(loop->buffer, offset));
 }
 
-const Symbol *point_at_scalars(List *block, const Loop *loop, const Uniforms *members, int offset) {
-    const char *name = members == loop->variables ? "vars" : text_format("given_%s", members->name);
-    Symbol *pointer = stmt_point(block, name, KOSHI_POINTER, scalars_at(loop, ir_i32(offset)), HINT_NONE);
-    ((Stmt *)list_last(block))->ref = (void *)members;
+static Expr *in_slot(const Loop *loop, int ahead, int offset) {
+    return scalars_at(loop, ir_plus(ir_member(WORK_RESULT), ahead * loop->stride + offset));
+}
+
+static const Symbol *point_at_struct(List *block, const char *name, const Uniforms *members, Expr *address) {
+    Symbol *pointer = local_new(name, KOSHI_POINTER, 0);
+    stmt_add(block, (Stmt){STMT_POINT, .symbol = pointer, .value = address, .ref = (void *)members});
     return pointer;
+}
+
+const Symbol *point_at_variables(List *block, const Loop *loop) {
+    return point_at_struct(block, "vars", loop->variables, scalars_at(loop, ir_i32(sizeof(KoshiHelm))));
+}
+
+const Symbol *point_at_uniforms(List *block, const LegCall *call, int ahead) {
+    return point_at_struct(block, text_format("%s_%s", ahead ? "next" : "this", call->uniforms->name), call->uniforms,
+                           in_slot(call->leg->loop, ahead, call->offset));
+}
+
+Expr *permit_of_slot(List *block, const Loop *loop, int ahead) {
+    const char *name = ahead ? "next_permit" : "permit";
+    return ir_element(stmt_point(block, name, KOSHI_I64, in_slot(loop, ahead, 0), HINT_NONE), ir_i32(0));
 }
 
 Expr *scalar_member(const Symbol *pointer, const Uniform *uniform) {
@@ -34,8 +52,7 @@ Expr *leg_uniform(Builder *builder, const Uniform *uniform) {
         if (list_find(call->uniforms->uniforms, uniform) < 0)
             continue;
         if (!map_get(builder->given, call))
-            map_put(builder->given, call,
-                    point_at_scalars(builder->head, call->leg->loop, call->uniforms, call->offset));
+            map_put(builder->given, call, point_at_uniforms(builder->head, call, 0));
         map_put(
             builder->given, uniform,
             stmt_define(builder->head, uniform->member->name, scalar_member(map_get(builder->given, call), uniform)));
@@ -52,8 +69,8 @@ static void take_result(List *block, const Loop *loop, const LegCall *reduction,
                                                                 : IR_CALL(HELPER_TAKE_REAL, helm, total, kind,
                                                                           ir_bool(field->storage == KOSHI_F64))});
     const Symbol *results =
-        stmt_point(block, "results", result->type, scalars_at(loop, ir_member(WORK_RESULT)), HINT_NONE);
-    stmt_set(block, ir_element(results, ir_i32(number)), result);
+        stmt_point(block, "result", result->type, in_slot(loop, 0, KOSHI_SLOT_WORD * (1 + number)), HINT_NONE);
+    stmt_set(block, ir_element(results, ir_i32(0)), result);
 }
 
 static void finish_reductions(Builder *builder, const Leg *leg) {
@@ -82,7 +99,8 @@ static void finish_reductions(Builder *builder, const Leg *leg) {
 }
 
 void end_leg_kernel(Builder *builder) {
-    Stmt *halted = stmt_if(builder->head, differs(ir_member(HELM_NEXT), ir_member(WORK_RESULT)));
+    Expr *permit = permit_of_slot(builder->head, builder->kernel->region->leg->loop, 0);
+    Stmt *halted = stmt_if(builder->head, differs(permit, ir_member(HELM_BURST)));
     stmt_add(halted->body, (Stmt){.kind = STMT_RETURN});
     if (builder->totals)
         finish_reductions(builder, builder->kernel->region->leg);

@@ -14,7 +14,7 @@ typedef struct {
     Map *calls;          // a statement -> its LegCall
     Uniforms *variables; // what the device's scalar code reads and assigns
     Symbol *buffer;
-    int variables_offset, results_offset, stride, totals_offset, size;
+    int slots_offset, stride, totals_offset, size;
 } Loop;
 
 // A call of a region, or a reduction.
@@ -24,7 +24,7 @@ typedef struct {
     Region *region; // that makes it outside a burst
     Uniforms *uniforms;
     const List *updates;
-    int offset; // of its uniforms
+    int offset; // of its uniforms, in a slot
     const struct Leg *leg;
     int place; // among the leg's calls or its reductions
 
@@ -42,8 +42,10 @@ typedef struct Leg {
     struct Leg *next; // NULL if the device always halts after it
 } Leg;
 
-// Declares a pointer to a struct among the loop's scalars.
-const Symbol *point_at_scalars(List *block, const Loop *loop, const Uniforms *members, int offset);
+// These declare pointers: to the loop's variables, and into the slot of this leg or, with `ahead` 1, of the next.
+const Symbol *point_at_variables(List *block, const Loop *loop);
+const Symbol *point_at_uniforms(List *block, const LegCall *call, int ahead);
+Expr *permit_of_slot(List *block, const Loop *loop, int ahead); // the burst in which it may run
 Expr *scalar_member(const Symbol *pointer, const Uniform *uniform);
 
 void begin_leg_kernel(Builder *builder);

@@ -117,33 +117,30 @@ static void cut_into_legs(Program *program, Loop *loop) {
     }
 }
 
-static List *calls_and_reductions(const Leg *leg) {
-    return list_extend(list_copy(leg->calls), leg->reductions);
-}
-
 // No member takes more than a double does.
 static int room_for(const Uniforms *uniforms) {
     return (int)sizeof(double) * list_length(uniforms->uniforms);
 }
 
-static void lay_out_calls(Loop *loop) {
-    loop->variables_offset = sizeof(KoshiHelm);
+static void lay_out_slot(Loop *loop) {
     EACH (Leg, leg, loop->legs) {
-        EACH (LegCall, call, calls_and_reductions(leg)) {
+        int used = KOSHI_SLOT_WORD * (1 + count_totals(leg));
+        EACH (LegCall, call, list_extend(list_copy(leg->calls), leg->reductions)) {
             call->leg = leg;
             call->place = list_find(call->field ? leg->reductions : leg->calls, call);
-            call->offset = loop->variables_offset;
-            loop->variables_offset += room_for(call->uniforms);
+            call->offset = used;
+            used += room_for(call->uniforms);
             map_put(loop->calls, call->stmt, call);
         }
-        loop->stride = MAX(loop->stride, KOSHI_RESULT_BYTES * count_totals(leg));
+        loop->stride = MAX(loop->stride, used);
     }
 }
 
-static void lay_out_results(Loop *loop) {
-    loop->results_offset = loop->variables_offset + room_for(loop->variables);
-    loop->totals_offset = loop->results_offset + KOSHI_LONGEST_BURST * loop->stride;
-    loop->size = loop->totals_offset + loop->stride / KOSHI_RESULT_BYTES * (int)sizeof(KoshiGridTotal);
+// A burst's last leg fills one slot more.
+static void lay_out_scalars(Loop *loop) {
+    loop->slots_offset = (int)sizeof(KoshiHelm) + room_for(loop->variables);
+    loop->totals_offset = loop->slots_offset + (KOSHI_LONGEST_BURST + 1) * loop->stride;
+    loop->size = loop->totals_offset + MOST_LEG_TOTALS * (int)sizeof(KoshiGridTotal);
 }
 
 // A reduction that only goes to a `record` makes the host wait for nothing.
@@ -174,9 +171,9 @@ static void plan_loop(Program *program, const Stmt *stmt) {
     cut_into_legs(program, loop);
     if (!list_length(loop->legs))
         return;
-    lay_out_calls(loop);
+    lay_out_slot(loop);
     steer_legs(program, loop);
-    lay_out_results(loop);
+    lay_out_scalars(loop);
     bool is_sound = gains(loop);
     EACH (Leg, leg, loop->legs)
         is_sound = is_sound && schedule_leg(program, leg);

@@ -198,20 +198,12 @@ static bool follow(Steering *steering, const Stmt *stmt, List *block) {
     }
 }
 
-static Expr *value_of(const Uniform *uniform) {
-    return uniform->inverted ? inverse(uniform->value) : uniform->value;
-}
-
-// The host gives all the uniforms of a burst's first leg, so those of a lone leg need only follow changes.
 static bool give_uniforms(Steering *steering, const LegCall *call, List *block) {
-    const Symbol *given = NULL;
+    const Symbol *given = list_length(call->uniforms->uniforms) ? point_at_uniforms(block, call, 1) : NULL;
     EACH (Uniform, uniform, call->uniforms->uniforms) {
-        if (list_length(steering->loop->legs) == 1 && !varies(steering, uniform->value))
-            continue;
-        Expr *value = translate(steering, value_of(uniform));
+        Expr *value = translate(steering, uniform->inverted ? inverse(uniform->value) : uniform->value);
         if (!value)
             return false;
-        given = given ? given : point_at_scalars(block, steering->loop, call->uniforms, call->offset);
         stmt_set(block, scalar_member(given, uniform), convert(uniform->member->type, value));
     }
     return true;
@@ -277,16 +269,14 @@ static void survey(Steering *steering) {
 
 void steer_legs(const Program *program, Loop *loop) {
     List *start = list_new();
-    Steering steering = {program,   loop,
-                         map_new(), map_new(),
-                         map_new(), .vars = point_at_scalars(start, loop, loop->variables, loop->variables_offset)};
+    Steering steering = {program, loop, map_new(), map_new(), map_new(), .vars = point_at_variables(start, loop)};
     survey(&steering);
     for (int k = 0; k < list_length(loop->legs); k++) {
         Leg *leg = list_at(loop->legs, k), *next = list_at(loop->legs, (k + 1) % list_length(loop->legs));
         List *block = list_new();
         steering.halt = local_new("halt", KOSHI_BOOL, 0);
         leg->next = follow_to_next(&steering, leg, next, block) ? next : NULL;
-        stmt_set(block, ir_member(HELM_NEXT), ir_plus(ir_member(WORK_RESULT), loop->stride));
+        stmt_set(block, permit_of_slot(block, loop, 1), ir_member(HELM_BURST));
         if (stmt_any(block, STMT_JUMP))
             stmt_add(block, (Stmt){STMT_LABEL, .symbol = steering.halt});
         bool has_vars = list_length(loop->variables->uniforms);

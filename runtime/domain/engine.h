@@ -54,7 +54,7 @@ typedef struct {
     size_t results_used;
     bool may_have_faulted;
     const KoshiBuffer *scalars; // of the loop whose legs are being launched
-    size_t leg_results;         // where the present leg's go in those
+    size_t slot;                // the present leg's, in those
 
     double field_bytes; // the most that fields have taken on the device
     int64_t cell_updates;

@@ -74,7 +74,7 @@ static void pass_arguments(KoshiEngine *engine, int index, const KoshiBox *box, 
     bool is_query = dispatch->buffers[KOSHI_RESULTS] == engine->results;
     dispatch->work.position = (int)(is_query ? (size_t)dispatch->work.result : engine->results_used);
     if (!dispatch->buffers[KOSHI_RESULTS])
-        dispatch->work.result = (long)engine->leg_results;
+        dispatch->work.result = (long)engine->slot;
     if (!engine->kernels[index].loaded)
         engine->kernels[index].loaded = koshi_load_kernel(engine->queue, kernel->name);
     const KoshiLoadedKernel *loaded = engine->kernels[index].loaded;

@@ -204,12 +204,12 @@ typedef struct {
 typedef struct {
     int legs; // a turn
     void (*fill)(KoshiState *m, void *variables);
-    size_t variables, results, stride, size; // `stride` lies between the results of one leg and the next
+    size_t slots, stride, size; // `stride` is the size of a slot
 } KoshiLoop;
 
 typedef struct {
     int index;           // of a region or a query
-    size_t offset, size; // of its uniforms among the loop's scalars
+    size_t offset, size; // of its uniforms, in a slot
 } KoshiLegCall;
 
 // Some calls in a loop, and the reductions that follow them.

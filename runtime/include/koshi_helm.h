@@ -1,9 +1,10 @@
-// The start of a loop's scalars on the device. After it come the uniforms of the loop's calls, its variables, the
-// results of each leg of a burst, and the totals that work-groups add to.
+// The start of a loop's scalars on the device. After it come the loop's variables, a slot for each leg of a burst, and
+// the totals that work-groups add to. A slot has the number of the burst in which its leg may run, and then that leg's
+// results and uniforms.
 typedef struct {
-    long next;      // the leg that may run, by where its results go
-    int arrived;    // the work-groups that have finished it
-    int is_unsound; // it met a fault, or has a result that is left to the host
+    long burst;
+    int arrived;    // the work-groups that have finished the present leg
+    int is_unsound; // the last leg met a fault, or has a result that is left to the host
     KoshiClock clock, anchor;
     KoshiGoal goal;
     double reached, reached_before;
@@ -11,7 +12,7 @@ typedef struct {
     int in_step, set_before_use;
 } KoshiHelm;
 
-enum { KOSHI_LONGEST_BURST = 256, KOSHI_RESULT_BYTES = 8 };
+enum { KOSHI_LONGEST_BURST = 256, KOSHI_SLOT_WORD = 8 };
 enum { KOSHI_ALL_BINS = 80, KOSHI_GROUP_WORDS = 17 };
 
 // A KoshiTotal with a place for every bin, so that atomic operations can build it in any order. It starts as zeros.

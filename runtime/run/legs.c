@@ -9,6 +9,7 @@ enum { FIRST_BURST = 8, MARKERS_A_BURST = 2 };
 
 typedef struct KoshiLoopState {
     KoshiBuffer *scalars, *copy; // on the device, and on the host
+    int64_t bursts;
     int64_t streak, last_streak; // the legs since the device last halted, and before that
 } KoshiLoopState;
 
@@ -24,8 +25,10 @@ void koshi_make_legs(KoshiRun *run) {
     }
 }
 
-static unsigned char *scalars_of(const KoshiRun *run, const KoshiLeg *leg) {
-    return run->legs->loops[leg->loop].copy->mapped;
+// The host's own calls leave their uniforms in the first slot.
+static unsigned char *slot_of(const KoshiRun *run, const KoshiLeg *leg, int number) {
+    const KoshiLoop *loop = &run->model->loops[leg->loop];
+    return (unsigned char *)run->legs->loops[leg->loop].copy->mapped + loop->slots + loop->stride * (size_t)number;
 }
 
 static const KoshiLeg *leg_after(const KoshiRun *run, const KoshiLeg *leg) {
@@ -48,7 +51,7 @@ void koshi_leave_leg(KoshiRun *run) {
     for (int k = 0; leg && k < legs->waiting; k++) {
         const KoshiRegion *region = &run->model->regions[leg->calls[k].index];
         KoshiDomain *domain = &run->engine->domains[region->domain];
-        memcpy(run->engine->queued_uniforms, scalars_of(run, leg) + leg->calls[k].offset, leg->calls[k].size);
+        memcpy(run->engine->queued_uniforms, slot_of(run, leg, 0) + leg->calls[k].offset, leg->calls[k].size);
         domain->operations->make_calls(domain, region, 1);
     }
 }
@@ -76,7 +79,7 @@ void koshi_call_in_leg(KoshiRun *run, int index, int place) {
         return;
     }
     domain->operations->note_call(domain, region, 0);
-    memcpy(scalars_of(run, leg) + call->offset, run->engine->queued_uniforms, call->size);
+    memcpy(slot_of(run, leg, 0) + call->offset, run->engine->queued_uniforms, call->size);
     run->legs->waiting++;
 }
 
@@ -96,12 +99,13 @@ static int burst_length(const KoshiRun *run, const KoshiLeg *leg, int64_t turns_
 
 static void send_scalars(KoshiRun *run, const KoshiLeg *leg) {
     const KoshiLoop *loop = &run->model->loops[leg->loop];
-    unsigned char *scalars = scalars_of(run, leg);
-    *(KoshiHelm *)scalars = koshi_helm_of_clock(run);
-    ((KoshiHelm *)scalars)->next = (long)loop->results;
+    KoshiLoopState *state = &run->legs->loops[leg->loop];
+    KoshiHelm *helm = state->copy->mapped;
+    *helm = koshi_helm_of_clock(run);
+    helm->burst = *(int64_t *)slot_of(run, leg, 0) = ++state->bursts;
     if (loop->fill)
-        loop->fill(run->state, scalars + loop->variables);
-    koshi_start_copy(run->legs->loops[leg->loop].scalars, 0, loop->results, scalars, true);
+        loop->fill(run->state, helm + 1);
+    koshi_start_copy(state->scalars, 0, loop->slots + loop->stride, helm, true);
 }
 
 // Gives how many it has launched.
@@ -112,7 +116,7 @@ static int launch_legs(KoshiRun *run, const KoshiLeg *leg, int most, const Koshi
     int count = 0;
     engine->scalars = run->legs->loops[leg->loop].scalars;
     for (; leg && count < most && engine->work_since_marker < enough; leg = leg_after(run, leg)) {
-        engine->leg_results = loop->results + loop->stride * (size_t)count;
+        engine->slot = loop->slots + loop->stride * (size_t)count;
         launched[count++] = leg;
         for (int k = 0; k < leg->region_count; k++) {
             const KoshiRegion *region = &run->model->regions[leg->first_region + k];
@@ -135,15 +139,17 @@ static void run_burst(KoshiRun *run, const KoshiLeg *first, int64_t turns_left) 
     KoshiLegs *legs = run->legs;
     const KoshiLoop *loop = &run->model->loops[first->loop];
     KoshiLoopState *state = &legs->loops[first->loop];
-    const KoshiHelm *helm = (const KoshiHelm *)scalars_of(run, first);
+    const KoshiHelm *helm = state->copy->mapped;
     const KoshiLeg *launched[KOSHI_LONGEST_BURST];
     legs->open = NULL;
     if (run->results->pending)
         koshi_wait(run);
     send_scalars(run, first);
     int count = launch_legs(run, first, burst_length(run, first, turns_left), launched);
-    koshi_read_buffer(state->scalars, 0, loop->results + loop->stride * (size_t)count, scalars_of(run, first));
-    int allowed = (int)(((size_t)helm->next - loop->results) / loop->stride) + 1;
+    koshi_read_buffer(state->scalars, 0, loop->slots + loop->stride * (size_t)(count + 1), state->copy->mapped);
+    int allowed = 1;
+    while (allowed <= count && *(const int64_t *)slot_of(run, first, allowed) == state->bursts)
+        allowed++;
     legs->ahead = (int)koshi_min_int(allowed, count);
     for (int k = count - 1; k >= allowed; k--)
         take_back(run, launched[k]);
@@ -154,7 +160,7 @@ static void run_burst(KoshiRun *run, const KoshiLeg *first, int64_t turns_left) 
     }
     legs->replayed = first;
     legs->ends_unsound = helm->is_unsound;
-    legs->results = scalars_of(run, first) + loop->results - loop->stride;
+    legs->slot = -1;
     run->engine->may_have_faulted = false;
 }
 
@@ -165,7 +171,7 @@ static void replay_leg(KoshiRun *run, const KoshiLeg *leg) {
     bool is_unsound = --legs->ahead == 0 && legs->ends_unsound;
     legs->replayed = leg_after(run, leg);
     legs->reduced = is_unsound ? NULL : leg;
-    legs->results += run->model->loops[leg->loop].stride;
+    legs->slot++;
     run->engine->may_have_faulted |= is_unsound;
 }
 
@@ -173,7 +179,7 @@ static void fill_queries(KoshiRun *run, const KoshiLeg *leg) {
     for (const KoshiLegCall *call = leg->queries; call < leg->queries + leg->query_count; call++)
         if (call->size)
             run->model->kernels[run->model->queries[call->index].kernel].fill(run->state,
-                                                                              scalars_of(run, leg) + call->offset);
+                                                                              slot_of(run, leg, 0) + call->offset);
 }
 
 void koshi_reduce_in_leg(KoshiRun *run, int index, int place, int64_t turns_left) {
@@ -192,9 +198,9 @@ void koshi_reduce_in_leg(KoshiRun *run, int index, int place, int64_t turns_left
         koshi_reduce(run, leg->queries[place].index);
         return;
     }
-    size_t earlier = 0;
+    size_t earlier = 1;
     for (int k = 0; k < place; k++)
         earlier += (size_t)run->model->queries[leg->queries[k].index].elements;
-    memcpy((char *)run->state + query->result, legs->results + KOSHI_RESULT_BYTES * earlier,
-           KOSHI_RESULT_BYTES * (size_t)query->elements);
+    memcpy((char *)run->state + query->result, slot_of(run, leg, legs->slot) + KOSHI_SLOT_WORD * earlier,
+           KOSHI_SLOT_WORD * (size_t)query->elements);
 }

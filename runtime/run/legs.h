@@ -14,7 +14,7 @@ typedef struct KoshiLegs {
     int ahead;                // how many those are
     bool ends_unsound;
     const KoshiLeg *reduced; // whose results are at hand, while the fields stay as they are
-    const unsigned char *results;
+    int slot;                // that has those
 } KoshiLegs;
 
 void koshi_make_legs(KoshiRun *run);

@@ -89,7 +89,7 @@ KOSHI_INLINE void koshi_total_publish(const KoshiTotal *total, int kind, global 
         if (total->bin[k])
             atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], total->bin[k]);
 #else
-    grid->is_bad = true; // which leaves the reduction to its own kernel
+    atomic_max(&grid->is_bad, 1U); // which leaves the reduction to its own kernel
 #endif
 }
 
@@ -109,7 +109,7 @@ KOSHI_INLINE bool koshi_arrives_last(global KoshiHelm *helm) {
     if (atomic_inc(&helm->arrived) + 1 < get_num_groups(0) * get_num_groups(1) * get_num_groups(2))
         return false;
     koshi_fence();
-    helm->arrived = 0;
+    atomic_and(&helm->arrived, 0);
     return true;
 }
 
@@ -120,28 +120,23 @@ KOSHI_INLINE void koshi_reconverge(void) {
 #endif
 }
 
-// Only an atomic operation is sure to see what other work-groups did, unless the fence has seen to that.
-#if KOSHI_NVIDIA || !KOSHI_WIDE_ATOMICS
-#define koshi_latest(word) (*(word))
-#define koshi_latest_wide(word) (*(word))
-#else
-#define koshi_latest(word) atomic_add(word, 0)
-#define koshi_latest_wide(word) atom_add(word, 0)
-#endif
-
-// Leaves zeros for the next leg.
+// Leaves zeros for the next leg. Only an atomic operation is sure to see what other work-groups did.
 KOSHI_INLINE void koshi_take_total(global KoshiHelm *helm, global KoshiGridTotal *grid, int kind, KoshiTotal *total) {
-    total->top = kind == KOSHI_TOTAL_SUM ? koshi_latest(&grid->top) : 0;
+    const uint is_bad = atomic_xchg(&grid->is_bad, 0U);
+#if KOSHI_WIDE_ATOMICS
+    total->top = kind == KOSHI_TOTAL_SUM ? atomic_xchg(&grid->top, 0U) : 0;
     if (kind != KOSHI_TOTAL_SUM)
-        total->bin[0] = koshi_rank(koshi_latest_wide(grid->bin), kind);
+        total->bin[0] = koshi_rank(atom_xchg(grid->bin, 0L), kind);
 #pragma unroll
     for (int k = 0; k < (kind == KOSHI_TOTAL_SUM ? KOSHI_BINS : 0); k++)
-        total->bin[k] = koshi_latest_wide(&grid->bin[total->top + KOSHI_BINS - 1 - k]);
-    if (koshi_latest(&grid->is_bad))
+        total->bin[k] = atom_xchg(&grid->bin[total->top + KOSHI_BINS - 1 - k], 0L);
+    for (int k = 0; k < (int)total->top; k++)
+        atom_and(&grid->bin[k], 0L);
+#else
+    koshi_total_clear(total, KOSHI_TOTAL_SUM);
+#endif
+    if (is_bad)
         helm->is_unsound = true;
-    grid->top = grid->is_bad = 0;
-    for (int k = 0; k < (int)total->top + KOSHI_BINS; k++)
-        grid->bin[k] = 0;
 }
 
 KOSHI_INLINE long koshi_take_int(global KoshiHelm *helm, global KoshiGridTotal *grid, int kind) {
@@ -173,7 +168,7 @@ KOSHI_INLINE double koshi_take_real(global KoshiHelm *helm, global KoshiGridTota
 }
 
 KOSHI_INLINE bool koshi_is_sound(global KoshiHelm *helm, global int *faults) {
-    if (koshi_latest(faults))
+    if (atomic_or(faults, 0))
         helm->is_unsound = true;
     return !helm->is_unsound;
 }
