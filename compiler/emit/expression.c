@@ -202,7 +202,19 @@ static Code structure_code(Printer *printer, Expr *expr) {
     }
 }
 
+const char *division_helper(const Printer *printer, const Expr *expr) {
+    if (!printer->batches_divisions)
+        return NULL;
+    if (expr->op == OP_DIVIDE && type_is_real(expr->type))
+        return expr->type == KOSHI_F32 ? "dividef" : "divide";
+    return expr->type == KOSHI_F32 && CALLS(expr, "sqrt") ? "sqrtf" : NULL;
+}
+
 Code operation_code(Printer *printer, Expr *expr) {
+    if (division_helper(printer, expr) && expr->args[0]->op != OP_CONST) {
+        needs_file(printer, FILE_DIVIDE);
+        return call(printer, text_format("koshi_lone_%s", division_helper(printer, expr)), expr);
+    }
     switch (expr->op) {
     case OP_CAST: return cast(printer, expr);
     case OP_NEGATE: return negation(printer, expr);

@@ -52,6 +52,8 @@ static void print_launched_kernel(Printer *printer, const Kernel *kernel) {
 static void print_kernel(Printer *printer, const Kernel *kernel) {
     Namer *file = printer->namer;
     printer->namer = namer_new(file);
+    printer->batches_divisions = printer->shared->program->target.kind == TARGET_GPU &&
+                                 (kernel->region->kind == TASK_ASSIGN || kernel->region->kind == TASK_QUERY);
     print_blank(printer);
     if (kernel->launch == KOSHI_AS_STAGES || kernel->launch == KOSHI_BY_AUTORUN) {
         print_purpose(printer, kernel);
@@ -95,6 +97,7 @@ static void add_helpers(GString *file, const Program *program, const bool needs[
         const char *texts[4];
     } parts[] = {
         {true, {embedded_options, embedded_box, embedded_basics}},
+        {needs[FILE_DIVIDE], {embedded_divide}},
         {needs[FILE_HALF],
          {text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)}},
         {needs[FILE_PREFETCH], {embedded_prefetch}},

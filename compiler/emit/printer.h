@@ -32,13 +32,14 @@ typedef struct Printer {
     Map *symbols;       // Symbol -> its name in the code
     Namer *namer;
     int indent;
-    Span span;            // for a fault that has no place of its own
-    Span quoted;          // the last line of the model that a comment gave
-    bool vectorising;     // so branches are dear, and loads should not be conditional
-    bool points_at_given; // the uniforms are a pointer here
-    Sharing *sharing;     // of the statement being printed
-    const char *subject;  // what that statement assigns or calls, after which its nameless values are called
-    struct Reuse *reuse;  // on the host, where statements share values; else NULL
+    Span span;              // for a fault that has no place of its own
+    Span quoted;            // the last line of the model that a comment gave
+    bool vectorising;       // so branches are dear, and loads should not be conditional
+    bool points_at_given;   // the uniforms are a pointer here
+    bool batches_divisions; // and square roots, so that several share one branch
+    Sharing *sharing;       // of the statement being printed
+    const char *subject;    // what that statement assigns or calls, after which its nameless values are called
+    struct Reuse *reuse;    // on the host, where statements share values; else NULL
 
     bool files[HELPER_FILES]; // that the code so far needs
 
@@ -80,6 +81,8 @@ const char *constant_table(Printer *printer, Expr *flat_array);
 const char *symbol_name(const Printer *printer, const Symbol *symbol);
 const char *declare_symbol(Printer *printer, const Symbol *symbol);
 Code operation_code(Printer *printer, Expr *expr); // the node itself; its operands come from value_code
+// "dividef" and the like, if the printer has a helper of cl/divide.cl for the node; else NULL.
+const char *division_helper(const Printer *printer, const Expr *expr);
 const char *place_text(Printer *printer, const Expr *place);
 const char *list_text(Printer *printer, Expr *const *values, int count);
 

@@ -1,5 +1,5 @@
 // Turns a statement's expression graph into definitions: a value that is shared or that the user named gets a name,
-// a costly side of a choice gets a branch, and a loop gets its statements.
+// a costly side of a choice gets a branch, a GPU's divisions come in batches, and a loop gets its statements.
 #include "emit/branch.h"
 #include "ir/array.h"
 #include "ir/label.h"
@@ -11,12 +11,15 @@ enum {
     DEEPEST_CONST = 200, // clang tries to evaluate a chain of consts by recursion, and runs out of stack
     WORTH_A_BRANCH = 24, // operations
     WORTH_A_BRANCH_IN_VECTORS = 400,
+    LARGEST_BATCH = 6, // of divisions
 };
 
 // The whole statement, or one side of a choice in it.
 typedef struct Arm {
     struct Arm *outer;
     int depth, cost;
+    const struct Arm *sides; // itself and the other side, if it is one of a choice
+    List *batches;           // the latest of each round
 } Arm;
 
 typedef struct {
@@ -25,6 +28,8 @@ typedef struct {
     const Expr *user, *within; // as name_for_value takes them
     Arm *arm;                  // the innermost that holds all its uses
     Arm *sides;                // of a choice: its two
+    int round;                 // the most divisions in a chain that ends with it
+    List *batch;               // of a division: those of its arm and round that share a branch with it
     bool invariant;            // of a loop that uses it
     bool whole;                // the statement itself takes it
 } Usage;
@@ -110,8 +115,9 @@ static void place_in_arms(const Sharing *sharing, const List *order) {
         const Expr *expr = list_at(order, k);
         Usage *usage = map_get(sharing->usages, expr);
         if (expr->op == OP_SELECT && usage->operands && expr->args[1]->op != OP_ADDRESS) {
-            Arm side = {usage->arm, usage->arm->depth + 1, 0};
+            Arm side = {usage->arm, .depth = usage->arm->depth + 1};
             usage->sides = arena_copy((Arm[]){side, side}, 2 * sizeof side);
+            usage->sides[0].sides = usage->sides[1].sides = usage->sides;
         }
         for (int j = 0; j < list_length(usage->operands); j++) {
             Usage *operand = map_get(sharing->usages, list_at(usage->operands, j));
@@ -120,6 +126,31 @@ static void place_in_arms(const Sharing *sharing, const List *order) {
         }
         for (Arm *arm = usage->arm; usage->operands && arm->outer; arm = arm->outer)
             arm->cost = MIN(arm->cost + ir_own_cost(expr), 1 << 24);
+    }
+}
+
+static bool deserves_branch(const Printer *printer, const Arm *sides) {
+    return sides &&
+           MAX(sides[0].cost, sides[1].cost) >= (printer->vectorising ? WORTH_A_BRANCH_IN_VECTORS : WORTH_A_BRANCH);
+}
+
+// Divisions of one round don't depend on each other. A side that has no branch may be there to avoid 0 / 0.
+static void batch_divisions(const Printer *printer, const List *order) {
+    Map *usages = printer->sharing->usages;
+    EACH (Expr, expr, order) {
+        Usage *usage = map_get(usages, expr);
+        EACH (Expr, operand, usage->operands)
+            usage->round = MAX(usage->round, ((const Usage *)map_get(usages, operand))->round);
+        Arm *arm = usage->arm;
+        if (!usage->operands || !division_helper(printer, expr) ||
+            (arm->outer && !deserves_branch(printer, arm->sides)))
+            continue;
+        arm->batches = arm->batches ? arm->batches : list_new();
+        while (list_length(arm->batches) <= usage->round)
+            list_add(arm->batches, list_new());
+        if (list_length(list_at(arm->batches, usage->round)) == LARGEST_BATCH)
+            arm->batches->pdata[usage->round] = list_new();
+        list_add(usage->batch = list_at(arm->batches, usage->round++), expr);
     }
 }
 
@@ -140,6 +171,8 @@ static void analyse(Printer *printer, Expr *root) {
     count_uses(printer, order, root, NULL, NULL);
     place_in_arms(sharing, order);
     mark_whole(sharing, root);
+    if (printer->batches_divisions)
+        batch_divisions(printer, order);
 }
 
 void begin_values(Printer *printer, Expr *root) {
@@ -215,6 +248,35 @@ static Code print_branch(Printer *printer, Expr *choice, const Usage *usage) {
     }
     close_branch(printer, branch);
     return (Code){name, ATOM};
+}
+
+static const char *operand_name(Printer *printer, Expr *operand) {
+    Code code = value_code(printer, operand);
+    if (!operand->count || defined_name(printer->sharing, operand))
+        return code.text;
+    return print_constant(printer, operand, bind(printer, operand, wanted_name(printer, operand)), code);
+}
+
+static void print_batch(Printer *printer, const List *batch) {
+    List *tries = list_new(), *repairs = list_new();
+    const char *is_exact = namer_claim(printer->namer, "is_exact");
+    EACH (Expr, expr, batch) {
+        const char *a = operand_name(printer, expr->args[0]), *b = operand_name(printer, expr->args[expr->count - 1]);
+        const char *name = bind(printer, expr, wanted_name(printer, expr));
+        list_add(tries, text_format("%s %s = koshi_try_%s(%s, &%s);", type_name(printer, expr->type), name,
+                                    division_helper(printer, expr), expr->count > 1 ? text_format("%s, %s", a, b) : a,
+                                    is_exact));
+        list_add(repairs,
+                 expr->count > 1 ? text_format("%s = %s / %s;", name, a, b) : text_format("%s = sqrt(%s);", name, a));
+    }
+    needs_file(printer, FILE_DIVIDE);
+    print_line(printer, "bool %s = true;", is_exact);
+    EACH (char, line, tries)
+        print_line(printer, "%s", line);
+    open_block(printer, "if (KOSHI_SELDOM(!%s))", is_exact);
+    EACH (char, line, repairs)
+        print_line(printer, "%s", line);
+    close_block(printer, "");
 }
 
 static Expr *result_of(Expr *loop, int which) {
@@ -324,9 +386,10 @@ static bool deserves_name(const Printer *printer, const Expr *expr, const Usage 
 static Code code_of(Printer *printer, Expr *expr, bool may_define) {
     const Usage *usage = map_get(printer->sharing->usages, expr);
     if (usage && !defined_name(printer->sharing, expr)) {
-        int worthwhile = printer->vectorising ? WORTH_A_BRANCH_IN_VECTORS : WORTH_A_BRANCH;
-        if (usage->sides && MAX(usage->sides[0].cost, usage->sides[1].cost) >= worthwhile)
+        if (deserves_branch(printer, usage->sides))
             return print_branch(printer, expr, usage);
+        if (list_length(usage->batch) > 1)
+            print_batch(printer, usage->batch);
         if (expr->op == OP_LOOP)
             print_loop(printer, expr, usage);
         if (expr->is_long && !expr->constant)

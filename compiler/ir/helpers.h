@@ -9,6 +9,7 @@
 typedef enum {
     FILE_NONE,
     FILE_BASICS,
+    FILE_DIVIDE,
     FILE_HALF,
     FILE_PREFETCH,
     FILE_PHILOX,

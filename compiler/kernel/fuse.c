@@ -14,6 +14,11 @@ static bool is_fusable(Map *uses, const Expr *expr) {
                                        is_power_of_two(expr->args[1]));
 }
 
+// Such a product is exact even for a denormal number, so fusing it changes no finite result.
+static bool is_doubling(const Expr *product) {
+    return is_power_of_two(product->args[0]) && fabs(product->args[0]->real) > 1;
+}
+
 static Expr *negated(Expr *expr) {
     if (expr->op == OP_CONST)
         return ir_intern((Expr){OP_CONST, expr->type, .real = -expr->real});
@@ -25,9 +30,10 @@ static Expr *fuse_node(Rewriter *rewriter, Expr *expr) {
         return NULL;
     bool subtracts = expr->op == OP_SUBTRACT;
     // Equal products must cancel exactly: a flux and its neighbour's at rest, or the terms under a square root.
-    if (subtracts && expr->args[0]->op == OP_MULTIPLY && expr->args[1]->op == OP_MULTIPLY)
-        return NULL;
-    int which = is_fusable(rewriter->data, expr->args[1]) ? 1 : is_fusable(rewriter->data, expr->args[0]) ? 0 : -1;
+    bool may_cancel = subtracts && expr->args[0]->op == OP_MULTIPLY && expr->args[1]->op == OP_MULTIPLY;
+    int which = 1;
+    while (which >= 0 && !(may_cancel ? is_doubling(expr->args[which]) : is_fusable(rewriter->data, expr->args[which])))
+        which--;
     if (which < 0)
         return NULL;
     const Expr *product = expr->args[which];

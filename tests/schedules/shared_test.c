@@ -37,3 +37,13 @@ ParameterizedTest(const int *seed, shared_terms, ranks_give_the_bits_of_one) {
     split.ranks = 3;
     assert_same_bits(plain, &split, 1);
 }
+
+// Only NVIDIA's GPUs take the steps of cl/divide.cl. On other devices this checks how divisions are batched.
+Test(shared_terms, quotients_and_roots_are_correctly_rounded) {
+    static const char *const precisions[] = {"precision=f32", "precision=f64"};
+    for (size_t k = 0; k < G_N_ELEMENTS(precisions); k++) {
+        Outcome outcome = RUN_MODEL("tests/schedules/quotients.koshi", "--target", "gpu", "--set", precisions[k]);
+        cr_assert_eq(report_number(outcome, "wrong"), 0, "%s", precisions[k]);
+        cr_assert_gt(report_number(outcome, "ordinary"), 0.5);
+    }
+}
