@@ -2,6 +2,7 @@
 #include "checkpoint/checkpoint.h"
 #include "core/digest.h"
 #include "files/netcdf_path.h"
+#include "output/backlog.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -12,6 +13,11 @@
 
 static const char version_attribute[] = "koshi_checkpoint";
 
+static bool cannot_save(const char *path, const char *cause, KoshiError *error) {
+    return koshi_error(error, KOSHI_SYSTEM_FAULT,
+                       "cannot save %s: %s; any earlier checkpoint of that name is unchanged", path, cause);
+}
+
 void koshi_refuse(const KoshiCheckpoint *checkpoint, const char *format, ...) {
     char cause[1000];
     va_list arguments;
@@ -21,8 +27,9 @@ void koshi_refuse(const KoshiCheckpoint *checkpoint, const char *format, ...) {
     if (checkpoint->phase == KOSHI_LOADING)
         koshi_fail(checkpoint->run->scope, KOSHI_MODEL_FAULT, checkpoint->site, "cannot load %s: %s", checkpoint->path,
                    cause);
-    koshi_fail(checkpoint->run->scope, KOSHI_SYSTEM_FAULT, checkpoint->site,
-               "cannot save %s: %s; any earlier checkpoint of that name is unchanged", checkpoint->path, cause);
+    KoshiError error;
+    cannot_save(checkpoint->path, cause, &error);
+    koshi_fail_with(checkpoint->run->scope, checkpoint->site, &error);
 }
 
 void koshi_check_archive(const KoshiCheckpoint *checkpoint, int status) {
@@ -70,7 +77,8 @@ static bool append_checksum(const char *path, int64_t size) {
            koshi_write_at(path, offset, &(uint64_t){htobe64(checksum)}, sizeof checksum) && koshi_sync_to_disk(path);
 }
 
-void koshi_finish_archive(KoshiCheckpoint *checkpoint) {
+// Gives the size of the file.
+static int64_t close_archive(KoshiCheckpoint *checkpoint) {
     KoshiInput written;
     koshi_serialize(checkpoint, koshi_named("checksum"), KOSHI_I64, &(int64_t){0});
     koshi_check_archive(checkpoint, nc_sync(checkpoint->file));
@@ -79,12 +87,52 @@ void koshi_finish_archive(KoshiCheckpoint *checkpoint) {
     int status = nc_close(checkpoint->file);
     checkpoint->file = -1;
     koshi_check_archive(checkpoint, status);
-    check_system(checkpoint, append_checksum(checkpoint->partial, size));
+    return size;
+}
+
+// Clears `partial` once that file is gone.
+static bool take_place(char *partial, const char *path) {
+    if (rename(partial, path) != 0)
+        return false;
+    koshi_sync_to_disk(dirname(partial)); // which not every file system allows
+    *partial = '\0';
+    return true;
+}
+
+void koshi_finish_archive(KoshiCheckpoint *checkpoint) {
+    check_system(checkpoint, append_checksum(checkpoint->partial, close_archive(checkpoint)));
 }
 
 void koshi_commit_archive(KoshiCheckpoint *checkpoint) {
-    check_system(checkpoint, rename(checkpoint->partial, checkpoint->path) == 0);
-    koshi_sync_to_disk(dirname(checkpoint->partial)); // which not every file system allows
+    check_system(checkpoint, take_place(checkpoint->partial, checkpoint->path));
+}
+
+// A job of the backlog, which does what those two functions do.
+typedef struct {
+    int64_t size;
+    char path[PATH_MAX], partial[sizeof((KoshiCheckpoint){0}.partial)];
+} Commit;
+
+static bool store_commit(void *data, KoshiError *error) {
+    Commit *commit = data;
+    return (append_checksum(commit->partial, commit->size) && take_place(commit->partial, commit->path)) ||
+           cannot_save(commit->path, strerror(errno), error);
+}
+
+static void release_commit(void *data) {
+    const Commit *commit = data;
+    if (*commit->partial)
+        unlink(commit->partial);
+}
+
+void koshi_submit_archive(KoshiCheckpoint *checkpoint) {
+    static const KoshiJobKind commits = {.store = store_commit, .release = release_commit};
+    int64_t size = close_archive(checkpoint);
+    Commit *commit = koshi_begin_job(checkpoint->run, &commits, checkpoint->site, sizeof *commit);
+    commit->size = size;
+    memcpy(commit->path, checkpoint->path, sizeof commit->path);
+    memcpy(commit->partial, checkpoint->partial, sizeof commit->partial);
+    koshi_submit_job(checkpoint->run);
     *checkpoint->partial = '\0';
 }
 

@@ -33,10 +33,13 @@ static void end_file_work(KoshiRun *run, KoshiFileTime before) {
     koshi_meet_after_files(run, before);
 }
 
-static bool replaces_own(const KoshiCheckpoint *checkpoint) {
+static KoshiLedgerEntry *entry_of(const KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
-    const KoshiLedgerEntry *entry =
-        koshi_find_entry(run->outputs->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
+    return koshi_find_entry(run->outputs->ledger, koshi_name_in_directory(run, checkpoint->path), 0);
+}
+
+static bool replaces_own(const KoshiCheckpoint *checkpoint) {
+    const KoshiLedgerEntry *entry = entry_of(checkpoint);
     return entry && entry->resumed;
 }
 
@@ -51,9 +54,16 @@ static void begin_file(KoshiCheckpoint *checkpoint) {
     serialize_parts(checkpoint);
 }
 
+// A name is claimed only for a file that is whole on the disk. Once the run has the name, it need not wait for that.
 static void end_file(KoshiCheckpoint *checkpoint) {
     KoshiRun *run = checkpoint->run;
     koshi_refuse_blow_up(checkpoint, replaces_own(checkpoint));
+    KoshiLedgerEntry *entry = entry_of(checkpoint);
+    if (entry && entry->written && !koshi_must_stop(run)) {
+        koshi_note_saved(run, entry);
+        koshi_submit_archive(checkpoint);
+        return;
+    }
     koshi_finish_archive(checkpoint);
     koshi_note_saved(run, koshi_claim_path(run, checkpoint->path, true));
     koshi_commit_archive(checkpoint);

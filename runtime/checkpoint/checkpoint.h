@@ -65,6 +65,7 @@ void koshi_create_archive(KoshiCheckpoint *checkpoint);
 void koshi_end_definitions(KoshiCheckpoint *checkpoint);
 void koshi_finish_archive(KoshiCheckpoint *checkpoint);
 void koshi_commit_archive(KoshiCheckpoint *checkpoint);                  // only now does it replace the last one
+void koshi_submit_archive(KoshiCheckpoint *checkpoint);                  // has the backlog finish and commit it
 void koshi_open_archive(KoshiCheckpoint *checkpoint);                    // the first rank also checks every byte
 void koshi_drop_archive(KoshiCheckpoint *checkpoint);                    // if it is open
 void koshi_check_archive(const KoshiCheckpoint *checkpoint, int status); // of libnetcdf
