@@ -12,6 +12,16 @@ typedef struct {
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
 
+#ifdef __OPENCL_VERSION__
+#define KOSHI_ROLLED _Pragma("unroll 1")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_ROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
+
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] = 0;
@@ -23,7 +33,8 @@ static inline void koshi_total_clear(KoshiTotal *total, int kind) {
 
 static inline void koshi_total_raise(KoshiTotal *total, long top) {
     // One bin at a time: fixed indices let a kernel keep the bins in registers.
-    for (int risen = 0; risen < top - total->top && risen < KOSHI_BINS; risen++)
+    KOSHI_ROLLED
+    for (int rise = (int)(top - total->top < KOSHI_BINS ? top - total->top : KOSHI_BINS); rise > 0; rise--)
         for (int k = KOSHI_BINS - 1; k >= 0; k--)
             total->bin[k] = k ? total->bin[k - 1] : 0;
     total->top = top;
@@ -51,14 +62,6 @@ typedef struct {
     unsigned long digits;
     int exponent, negative;
 } KoshiWide;
-
-#ifdef __OPENCL_VERSION__
-#define koshi_leading_zeros(bits) ((int)clz(bits))
-#define koshi_size_of_bin(bin) abs(bin)
-#else
-#define koshi_leading_zeros(bits) __builtin_clzl(bits)
-#define koshi_size_of_bin(bin) __builtin_labs(bin)
-#endif
 
 // Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
 static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
