@@ -108,7 +108,10 @@ bool schedule_leg(const Program *program, Leg *leg) {
 void build_leg(Program *program, const Leg *leg) {
     EACH (Region, region, leg->regions) {
         program->building = region;
-        region->pass = region->schedule.by->build(program, region, &region->schedule);
+        if (region->schedule.fission == YES)
+            build_pieces(program, region);
+        else
+            region->pass = region->schedule.by->build(program, region, &region->schedule);
         region->index = list_length(program->regions);
         list_add(program->regions, region);
     }

@@ -57,7 +57,7 @@ static bool is_exact(const Expr *expr) {
     if (expr->op == OP_MATH)
         return CALLS(expr, "sqrt", "fabs", "floor", "ceil", "trunc", "rint", "round", "copysign");
     return expr->op >= OP_CAST || is_variable(expr) || expr->op == OP_GUARDED || is_impure(expr) ||
-           ir_calls(expr, HELPER_LOW_PART);
+           ir_calls(expr, HELPER_LOW_PART) || ir_calls(expr, HELPER_RANDOM_KEY) || ir_calls(expr, HELPER_RANDOM_DRAW);
 }
 
 static Expr *long_modulo(Expr *a, Expr *b) {
@@ -95,7 +95,7 @@ static Expr *translate_node(Rewriter *rewriter, Expr *expr) {
         return ir_bool(false);
     if (ir_calls(expr, HELPER_CUT_STEP))
         return IR_CALL(HELPER_HELM_CUT_STEP, ir_member(HELM_POINTER), ir_rewrite(rewriter, expr->args[1]));
-    return type_is_int(expr->type) ? in_long_ints(rewriter, expr) : NULL;
+    return type_is_int(expr->type) && expr->op != OP_CALL ? in_long_ints(rewriter, expr) : NULL;
 }
 
 // NULL if the device can't compute it.
