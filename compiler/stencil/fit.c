@@ -74,8 +74,10 @@ static double instructions_of(const Pipeline *pipeline, bool interior) {
     EACH (Stage, stage, pipeline->pass->stages) {
         const Update *update = stage->update;
         double inner = (double)update->operations * cells;
-        double outer = mends_edges(pipeline, stage) ? inner + MENDING * update->edge_operations
-                                                    : 1.3 * update->edge_operations * cells;
+        double outer = pipeline->pass->has_ghost_values
+                           ? inner + 0.5 * (update->edge_operations - update->operations) * cells
+                       : mends_edges(pipeline, stage) ? inner + MENDING * update->edge_operations
+                                                      : 1.3 * update->edge_operations * cells;
         count += (interior ? inner : outer) * words_of(stage->field) + EXCHANGE * fetched_words(pipeline, stage);
     }
     EACH (Phase, phase, pipeline->phases)

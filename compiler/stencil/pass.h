@@ -32,6 +32,7 @@ typedef struct Stage {
     Reach need;                     // beyond the cells that are stored
     Reach ghosts;                   // the cells beyond a wall in which its terms are read
     Reach step_need;                // `need`, before a schedule that loops over the pass widens it
+    List *wall_terms;               // see find_wall_terms
     int lag;                        // when streaming, how many planes it trails the front
     const Field *home;              // whose buffer holds it: its own field, unless buffers are traded
     bool overwrites;                // it is stored over its home's present values, and not in the next copy
@@ -48,12 +49,13 @@ typedef struct {
     int steps;
     List *fields; // the fields that it reads or assigns, in order
     List *inputs, *stages;
-    List *swaps;     // Swap
-    List *anchored;  // fields that must not slide in their buffers
-    int edge[SIDES]; // how deep the cells with boundary cases lie at each side
-    Reach reach;     // of one stage's reads, tables too
-    double bytes;    // read and written for a cell
-    int operations;  // a cell and step, in the interior
+    List *swaps;           // Swap
+    List *anchored;        // fields that must not slide in their buffers
+    int edge[SIDES];       // how deep the cells with boundary cases lie at each side
+    Reach reach;           // of one stage's reads, tables too
+    bool has_ghost_values; // all its boundary cases are wall terms that agree
+    double bytes;          // read and written for a cell
+    int operations;        // a cell and step, in the interior
 } Pass;
 
 Update *update_new(const Field *field, const Stencil *stencil, bool starts_call, CellCode code);

@@ -81,21 +81,12 @@ static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const 
         }
 }
 
-// The plane after a stretch's last is another group's to overwrite.
-static bool is_overwritten(const Pass *pass, const Stage *input) {
-    EACH (Stage, stage, pass->stages)
-        if (stage->overwrites && stage->home == input->field)
-            return true;
-    return false;
-}
-
 static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
     const Pass *pass = pipeline->pass;
     EACH (Stage, stage, inputs_and_stages(pass)) {
         Window *window = stage->window =
             NEW(Window, .reloaded = !stage->update && !stage->read_inside && !pipeline->resident);
-        window->early =
-            !stage->update && schedule->prefetch == YES && !window->reloaded && !is_overwritten(pass, stage);
+        window->early = !stage->update && schedule->prefetch == YES && !window->reloaded && !pipeline->is_independent;
         stage->lag -= window->early;
         window->ages = NEW_ARRAY(Ages, field_elements(stage->field));
         for (int element = 0; element < field_elements(stage->field); element++)
@@ -235,16 +226,24 @@ static bool is_independent(const Pass *pass, const Schedule *schedule) {
     return schedule->by->stepping == STEPS_UNROLLED && !memcmp(&margin, &(Reach){0}, sizeof margin);
 }
 
+static bool has_deep_edges(const Pass *pass) {
+    for (int side = 0; side < SIDES; side++)
+        if (pass->edge[side] > 1)
+            return true;
+    return false;
+}
+
 Pass *pipeline_pass(const Region *region, const Schedule *schedule) {
     bool loops = schedule->by->stepping == STEPS_LOOPED;
     Pass *pass = pass_new(region->over, region->updates, loops ? 1 : schedule->steps);
-    if (schedule->steps > 1)
-        return pass;
-    read_zeros_from_padding(pass, schedule);
-    if (schedule->inplace != NO)
+    if (schedule->steps == 1)
+        read_zeros_from_padding(pass, schedule);
+    if (schedule->steps == 1 && schedule->inplace != NO)
         trade_buffers(pass);
-    if (schedule->inplace != NO && is_independent(pass, schedule))
+    if (schedule->steps == 1 && schedule->inplace != NO && is_independent(pass, schedule))
         plan_overwriting(pass, NULL);
+    pass->has_ghost_values =
+        !loops && !schedule->mend && (schedule->steps == 1 || has_deep_edges(pass)) && find_wall_terms(pass);
     return pass;
 }
 
@@ -265,6 +264,8 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
         NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
             .is_independent = is_independent(pass, schedule), .axis = resident ? grid->dims : streamed_axis(grid),
             .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
+    pipeline->prefetches =
+        grid->dims > 1 && (pass->steps > 1 || (pipeline->is_independent && schedule->prefetch == YES));
     if (resident)
         widen_needs(pass, schedule->steps);
     for (int k = 0; k < 2; k++) {
@@ -281,6 +282,6 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
 bool mends_edges(const Pipeline *pipeline, const Stage *stage) {
     const Update *update = stage->update;
     int ratio = pipeline->resident ? 5 : 2; // in a resident kernel, much of a rule leaves the loop
-    return update->has_edge_values &&
+    return update->has_edge_values && !pipeline->pass->has_ghost_values &&
            (pipeline->mend ? pipeline->mend == YES : update->edge_operations > ratio * update->operations);
 }

@@ -56,6 +56,7 @@ typedef struct {
     const GpuRates *gpu;
     bool resident;
     bool is_independent;               // each cell is computed by one work-item only, which needs nothing of another's
+    bool prefetches;                   // the next plane into the cache
     int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks
     int cells[2], group[2];            // the cells of a work-item, and the work-items of a group
     int tile[2];                       // the cells that a group stores

@@ -203,6 +203,53 @@ static void mend_edges(RegisterTile *registers, List *block, const Stage *stage)
     stmt_set(block, whole_cell(registers, stage), place_code(&place, stage->update->code.values));
 }
 
+static Expr *is_in_grid(const Place *place) {
+    Builder *builder = place->builder;
+    Expr *inside = ir_bool(true);
+    for (int axis = 0; axis < builder->grid->dims; axis++)
+        if (!builder->grid->periodic[axis])
+            inside = both(inside,
+                          within(place->index[axis], grid_side(builder, 2 * axis), grid_side(builder, 2 * axis + 1)));
+    return inside;
+}
+
+// A cell beyond a wall would give wrong values to the ghost cells that it reads.
+static void set_ghosts(RegisterTile *registers, List *block, const Stage *stage, bool clear_row) {
+    block = loop_over(registers, block, own_patch(registers));
+    Place place = place_cell(registers, false);
+    place.clear_row = clear_row;
+    List *ghosts = list_new(), *values = list_new();
+    EACH (Expr, term, stage->wall_terms) {
+        Expr *ghost = load_from_window(&place, interior_of(term)), *value = place_code(&place, term);
+        if (value != ghost) {
+            list_add(ghosts, ghost);
+            list_add(values, value);
+        }
+    }
+    if (list_length(ghosts))
+        stmt_set(only_if(block, is_in_grid(&place)), ir_array_of(ghosts), ir_array_of(values));
+}
+
+// Most work-items that meet a wall meet only an end of their rows, which has far fewer cases.
+static void fill_ghosts(RegisterTile *registers, List *block, const Stage *stage) {
+    const Pipeline *pipeline = registers->pipeline;
+    registers->at[0] = registers->at[1] = ir_i32(0);
+    Place place = place_cell(registers, false);
+    Expr *clear[3];
+    for (int axis = 0; axis < 3; axis++)
+        clear[axis] = is_clear(place.builder, registers->pass, axis, place.index[axis],
+                               ir_plus(place.index[axis], axis < pipeline->axis ? pipeline->cells[axis] : 1));
+    Expr *at_side = ir_unary(OP_NOT, both(clear[1], clear[2])), *at_end = ir_unary(OP_NOT, clear[0]);
+    stmt_comment(block, "The values beyond the walls");
+    if (!ir_is(at_side, false)) {
+        Stmt *branch = stmt_if(block, at_side);
+        set_ghosts(registers, branch->body, stage, false);
+        block = branch->otherwise;
+    }
+    if (!ir_is(at_end, false))
+        set_ghosts(registers, stmt_if(block, at_end)->body, stage, true);
+}
+
 static void compute_stage(RegisterTile *registers, List *block, int bank, const Stage *stage, bool interior) {
     registers->stage = stage;
     describe_stage(block, registers->pass, stage);
@@ -210,10 +257,13 @@ static void compute_stage(RegisterTile *registers, List *block, int bank, const 
         if (fetch->interior || !interior)
             fetch_cells(registers, block, bank, fetch);
     bool mends = !interior && mends_edges(registers->pipeline, stage);
+    bool has_ghosts = !interior && registers->pass->has_ghost_values;
+    if (has_ghosts && list_length(stage->wall_terms))
+        fill_ghosts(registers, block, stage);
     List *body = loop_over(registers, block, own_patch(registers));
     Place place = place_cell(registers, interior);
     stmt_set(body, whole_cell(registers, stage),
-             mends ? stage_inner_values(stage, &place) : stage_values(stage, &place));
+             mends || has_ghosts ? stage_inner_values(stage, &place) : stage_values(stage, &place));
     Expr *in_row = is_below(place.index[0], registers->builder->extent[0]);
     stage_fault(stage, &place, body, both(is_stored(registers, stage), in_row));
     if (mends)
@@ -324,7 +374,8 @@ void registers_load_inputs(RegisterTile *registers, List *block) {
 
 // This hides the rest of memory's latency without a register. Further ahead, lines are evicted before their use.
 void registers_prefetch_inputs(RegisterTile *registers, List *block) {
-    block = stmt_if(block, is_below(ir_plus(registers->front, 1), registers->end))->body;
+    Expr *end = ir_plus(registers->end, registers->pass->steps == 1 ? registers->pipeline->trail : 0);
+    block = stmt_if(block, is_below(ir_plus(registers->front, 1), end))->body;
     block = loop_over(registers, block, (Patch){{0, 0}, {1, registers->pipeline->cells[1]}});
     EACH (Stage, input, registers->pass->inputs)
         for (int element = 0; input->read_inside && element < field_elements(input->field); element++)

@@ -89,6 +89,10 @@ const Symbol *stage_buffer(Builder *builder, const Stage *stage, KoshiAccess acc
 bool keeps_zeros_after_rows(const Field *field);
 void read_zeros_from_padding(Pass *pass, const Schedule *schedule);
 
+// ---- wall_terms.c
+
+bool find_wall_terms(Pass *pass); // false unless they agree, and are its only boundary cases
+
 // ---- tiled.c
 
 double fit_tiles(const Program *program, Pass *pass, Schedule *schedule);

@@ -9,7 +9,7 @@ static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Exp
     registers->front = ir_symbol(loop->symbol);
     block = loop->body;
     registers_load_inputs(registers, block);
-    if (registers->pass->steps > 1 && registers->builder->grid->dims > 1)
+    if (registers->pipeline->prefetches)
         registers_prefetch_inputs(registers, block);
     registers_run_phases(registers, block, interior);
     EACH (Stage, stage, inputs_and_stages(registers->pass))
@@ -28,6 +28,8 @@ static Stmt *sweep_stretch(RegisterTile *registers, List *block, Expr *clear_til
     registers_fill_windows(registers, block);
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
         return sweep_planes(registers, block, first, end, true);
+    if (registers->pass->steps == 1 && registers->pass->has_ghost_values)
+        return sweep_planes(registers, block, first, end, false);
     if (pipeline->is_independent && builder->kernel->tile[pipeline->axis] == 1) {
         Stmt *branch = stmt_if(block, both(clear_tile, is_clear(builder, registers->pass, pipeline->axis,
                                                                 registers->start, registers->end)));
