@@ -81,6 +81,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         g_string_append(text, ",inplace=true");
     if (specimen->has_fluxes)
         g_string_append(text, ",terms=true");
+    if (steps == 1 && (g_str_equal(kind, "tiled") || g_str_equal(kind, "streamed")))
+        add_switch(text, random, "fission");
     if (specimen->initial_on_host)
         g_string_append(text, ",initial=host");
     return keep(g_string_free(text, FALSE));
