@@ -85,7 +85,7 @@ ParameterizedTestParameters(waves, other_forms_give_the_bits_of_plain) {
         {"boundary u = 2 * y - u\nboundary old = old\nstencil go { u' = " LEAP " + old@[1, -1] / 9; old' = u }", "go()",
          "traded    old takes the buffer of u"},
         // Three arrays, and walls that differ.
-        {"boundary u { x.low = u; x.high = 0; y.low = -u; y.high = old + x }\n"
+        {"boundary old = 0\nboundary u { x.low = u; x.high = 0; y.low = -u; y.high = old + x }\n"
          "stencil go { seen' = " LEAP " + u@[-2, 1] / 9 }\nstencil shift { old' = u; u' = seen }",
          "go(); shift()", "in place  u, over old"},
         // A test of the index that disagrees with the rule about a ghost cell.
