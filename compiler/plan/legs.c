@@ -29,20 +29,38 @@ static bool is_barrier(const Program *program, const Stmt *stmt) {
     return needs_host(program, stmt);
 }
 
+// As in `while first or grid.max(change) > tolerance`. A remainder tells of a reduction in only some turns.
+static bool is_usual_reduction(const Stmt *branch) {
+    EACH (Stmt, stmt, branch->body)
+        if (!is_reduction(stmt) && !is_usual_reduction(stmt))
+            return false;
+    return branch->kind == STMT_IF && list_length(branch->body) && !list_length(branch->otherwise) &&
+           !list_length(ir_find(branch->value, OP_MODULO));
+}
+
+static void leave_if(List *turn, Expr *condition) {
+    stmt_add(stmt_if(turn, condition)->body, (Stmt){.kind = STMT_BREAK});
+}
+
+// Follows the usual way through the block, and leaves it to the host to take any other.
 static void add_to_turn(List *turn, const List *block) {
     EACH (Stmt, stmt, block)
         if ((stmt->kind == STMT_EVERY && !stmt->timed && ir_is(stmt->value, 1)) ||
-            (stmt->kind == STMT_IF && stmt->value->op == OP_CONST))
+            (stmt->kind == STMT_IF && stmt->value->op == OP_CONST)) {
             add_to_turn(turn, ir_is(stmt->value, 1) ? stmt->body : stmt->otherwise);
-        else
+        } else if (is_usual_reduction(stmt)) {
+            leave_if(turn, opposite(stmt->value));
+            add_to_turn(turn, stmt->body);
+        } else {
             list_add(turn, stmt);
+        }
 }
 
 static List *turn_of(const Stmt *loop) {
     List *turn = list_new();
     Expr *run = ir_member(STATE_RUN), *counter = loop->kind == STMT_FOR ? ir_symbol(loop->symbol) : NULL;
     if (counter)
-        stmt_add(stmt_if(turn, is_at_least(counter, loop->limit))->body, (Stmt){.kind = STMT_BREAK});
+        leave_if(turn, is_at_least(counter, loop->limit));
     if (loop->kind == STMT_ADVANCE)
         stmt_do(turn, IR_CALL(HELPER_ADVANCING, run));
     add_to_turn(turn, loop->body);

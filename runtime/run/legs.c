@@ -13,12 +13,18 @@ typedef struct KoshiLoopState {
     int64_t streak, last_streak; // the legs since the device last halted, and before that
 } KoshiLoopState;
 
+// The times that the host has begun a leg: since it last came to the leg's reductions, and before that.
+typedef struct KoshiPassings {
+    int64_t now, before;
+} KoshiPassings;
+
 // Ranks would have to share each result, so they make their calls one by one.
 void koshi_make_legs(KoshiRun *run) {
     const KoshiModel *model = run->model;
     if (!model->loop_count || run->ranks->count > 1 || !run->device->fp64)
         return;
     run->legs->loops = koshi_keep(run->scope, sizeof(KoshiLoopState) * (size_t)model->loop_count);
+    run->legs->passings = koshi_keep(run->scope, sizeof(KoshiPassings) * (size_t)model->leg_count);
     for (int k = 0; k < model->loop_count; k++) {
         run->legs->loops[k].scalars = koshi_allocate(run->queue, model->loops[k].size, NULL);
         run->legs->loops[k].copy = koshi_allocate_mapped(run->queue, model->loops[k].size);
@@ -56,10 +62,17 @@ void koshi_leave_leg(KoshiRun *run) {
     }
 }
 
+// A loop may pass by a reduction, and its calls are then better blocked in time. A result that was not finite is told
+// when the host next waits, as it is on several ranks.
+static bool may_open(KoshiRun *run, const KoshiLeg *leg) {
+    KoshiPassings *passings = &run->legs->passings[leg - run->model->legs];
+    return ++passings->now == 1 && passings->before <= 1 && !(run->legs->ends_unsound && run->results->pending);
+}
+
 // Gives whether so many of the leg's calls are waiting, and none has been made in between.
 static bool is_open_at(KoshiRun *run, const KoshiLeg *leg, int calls) {
     KoshiLegs *legs = run->legs;
-    if (legs->loops && calls == 0) {
+    if (legs->loops && calls == 0 && may_open(run, leg)) {
         koshi_flush_steps(run);
         koshi_pace(run);
         legs->open = leg;
@@ -193,6 +206,8 @@ void koshi_reduce_in_leg(KoshiRun *run, int index, int place, int64_t turns_left
     } else if (place == 0 || legs->reduced != leg) {
         legs->reduced = NULL;
     }
+    if (place == 0 && legs->passings)
+        legs->passings[index] = (KoshiPassings){.before = legs->passings[index].now};
     const KoshiQuery *query = &run->model->queries[leg->queries[place].index];
     if (!legs->reduced) {
         koshi_reduce(run, leg->queries[place].index);
@@ -203,4 +218,5 @@ void koshi_reduce_in_leg(KoshiRun *run, int index, int place, int64_t turns_left
         earlier += (size_t)run->model->queries[leg->queries[k].index].elements;
     memcpy((char *)run->state + query->result, slot_of(run, leg, legs->slot) + KOSHI_SLOT_WORD * earlier,
            KOSHI_SLOT_WORD * (size_t)query->elements);
+    legs->reduced = place + 1 < leg->query_count ? leg : NULL;
 }

@@ -8,6 +8,7 @@
 
 typedef struct KoshiLegs {
     struct KoshiLoopState *loops;
+    struct KoshiPassings *passings;
     const KoshiLeg *open; // whose calls wait for its reductions
     int waiting;
     const KoshiLeg *replayed; // the next of those that the device has taken
