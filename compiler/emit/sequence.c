@@ -10,7 +10,7 @@
 enum { POINTER_BYTES = 8, LEAST_SEQUENCE_BYTES = 512 };
 
 static const char *const fixed_buffers[] = {
-    "global uint *counters",
+    "global uint *ended",
     "global int *faults",
     "global const KoshiNode *restrict nodes",
     "global const KoshiTransfer *restrict prolongations",
@@ -26,7 +26,7 @@ static bool may_be_sequenced(const Program *program, const Kernel *kernel) {
 
 int sequence_bytes(const Program *program) {
     int pointers = (int)G_N_ELEMENTS(fixed_buffers) + list_length(program->fields) + list_length(program->tables);
-    int others = (int)sizeof(KoshiBox) + (int)sizeof(KoshiSequenceCounts) + POINTER_BYTES * pointers;
+    int others = (int)sizeof(KoshiBox) + 2 * (int)sizeof(int) + POINTER_BYTES * pointers;
     int bytes = (program->target.argument_bytes - others) / 8 * 8;
     EACH (Kernel, kernel, bytes >= LEAST_SEQUENCE_BYTES ? program->kernels : NULL)
         if (may_be_sequenced(program, kernel) && kernel->launch != KOSHI_BY_TRANSFERS)
@@ -94,8 +94,8 @@ static void print_case(Printer *printer, const Kernel *kernel, Map *names) {
 static const char *sequence_parameters(Printer *printer, Map *names) {
     const Program *program = printer->shared->program;
     Namer *namer = namer_new(NULL);
-    List *parameters = list_of((const char *[]){"const KoshiBox box", "const KoshiSequence sequence",
-                                                "const KoshiSequenceCounts counts", NULL});
+    List *parameters =
+        list_of((const char *[]){"const KoshiBox box", "const KoshiSequence sequence", "int groups, uint first", NULL});
     for (size_t k = 0; k < G_N_ELEMENTS(fixed_buffers); k++)
         list_add(parameters, fixed_buffers[k]);
     EACH (Field, field, program->fields) {
@@ -117,9 +117,9 @@ void print_sequence_kernel(Printer *printer) {
     print_heading(printer, "many small launches of the kernels above, as one", (Span){0});
     print_line(printer, "__attribute__((reqd_work_group_size(KOSHI_SEQUENCE_GROUP, 1, 1)))");
     open_block(printer, "kernel void koshi_run_sequence(%s)", sequence_parameters(printer, names));
-    print_line(printer, "local int group;");
-    print_line(printer, "KoshiCursor cursor = {0};");
-    open_block(printer, "while (koshi_begin_group(&cursor, &group, &sequence, counts, counters))");
+    print_line(printer, "KoshiCursor cursor = {.group = get_group_id(0)};");
+    open_block(printer, "for (; cursor.group < groups; cursor.group += get_num_groups(0))");
+    print_line(printer, "koshi_begin_group(&cursor, &sequence, ended, first);");
     print_line(printer, "const KoshiSequenced *launch = koshi_launch_at(&sequence, cursor.launch);");
     print_line(printer, "const uchar *copies = (const uchar *)&sequence + launch->copies;");
     print_line(printer, "const uchar *given = (const uchar *)&sequence + launch->uniforms;");
@@ -128,7 +128,7 @@ void print_sequence_kernel(Printer *printer) {
         if (may_be_sequenced(program, kernel))
             print_case(printer, kernel, names);
     close_block(printer, "");
-    print_line(printer, "koshi_end_group(counters);");
+    print_line(printer, "koshi_end_group(ended);");
     close_block(printer, "");
     close_block(printer, "");
 }

@@ -175,7 +175,7 @@ static bool resume_batches(KoshiRun *run) {
         koshi_refuse(run->restart->loaded,
                      "it was saved in a later run of batches, so a resumed run must skip this one");
     if (saved_in == present_call(run)) {
-        koshi_take_share(run, (int)particles->given.histories, 0);
+        koshi_take_share(run, (int)particles->given.histories);
         serialize_batches(run->restart->loaded);
         particles->batch.from_source = !particles->transport->eigenvalue;
         particles->scales_changed = true;

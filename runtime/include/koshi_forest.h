@@ -51,12 +51,7 @@ typedef struct {
     short index, first_step;    // the index is its kernel's
 } KoshiSequenced;
 
-typedef struct {
-    long groups;
-    unsigned taken, ended; // the groups of all earlier sequences
-} KoshiSequenceCounts;
-
-enum { KOSHI_SEQUENCE_GROUP = 128, KOSHI_ENDED_COUNTER = 64 };
+enum { KOSHI_SEQUENCE_GROUP = 128 };
 
 // Cells of a block that travel between ranks. A message has box after box, and in each, field after field.
 typedef struct {

@@ -123,7 +123,7 @@ static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
             koshi_watch_for_misses(run);
             koshi_merge_shares(run, koshi_guard(run, run_to_completion, NULL));
             run->particles->missed |= (uint32_t)run->particles->totals->missed;
-        } while (!koshi_tiers_held_all(run));
+        } while (!koshi_tiers_held_all(run, (double)run->particles->totals->events / whole_batch_share));
         suitable = koshi_scales_suit(run, first);
         suitable &= koshi_limit_suits(run, (double)run->particles->totals->events / whole_batch_share);
     }
@@ -133,8 +133,7 @@ static void run_at_suitable_scales(KoshiRun *run, double whole_batch_share) {
 static void run_pilot(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiBatch *batch = &particles->batch;
-    koshi_take_share(run, (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES),
-                     koshi_batch_bits(particles, particles->done, 0));
+    koshi_take_share(run, (int)koshi_min_int(particles->given.histories, PILOT_HISTORIES));
     batch->bank_share = particles->transport->eigenvalue ? 0 : 1;
     koshi_forget_scales(run);
     particles->in_pilot = true;
@@ -222,11 +221,12 @@ bool koshi_next_batch(KoshiRun *run) {
         return false;
     bool counts = particles->done >= given->discard;
     koshi_flush_steps(run);
-    koshi_take_share(run, (int)given->histories, koshi_batch_bits(particles, particles->done, 0));
+    koshi_take_share(run, (int)given->histories);
     particles->batch.scoring = counts || given->has_body;
     if (particles->done == given->discard)
         koshi_trial_batch(run, run_to_completion, given->histories);
     run_at_suitable_scales(run, 1);
+    koshi_fly_on(run);
     koshi_take_scores(run, given->histories, counts);
     if (particles->transport->eigenvalue)
         breed(run);

@@ -6,11 +6,15 @@ enum {
     DEEPEST_STACK = 1 << 14,
     STACK_BYTES = 64 << 20,  // past this, deeper stacks mean fewer lanes
     COPIES_BYTES = 16 << 20, // the same for larger tallies and their copies
-    HISTORIES_A_LANE = 32,   // of a launch, after which the wait for the longest matters little
+    CHEAP_HISTORIES = 4,     // for each lane of a launch, which add little to the wait for the longest
+    MOST_HISTORIES = 256,    // after which that wait matters little
     LEAST_HISTORIES_A_SEGMENT = 4096,
     LINE_WORDS = 16,
-    COPIES_WITH_TIERS = 32, // at least: those are in global memory, wherever the schedule keeps the other sums
-    FEW_SLOTS = 1 << 12,    // for which a spare tier costs less than the batch that it may save
+    COPIES_WITH_TIERS = 32,    // at least: those are in global memory, wherever the schedule keeps the other sums
+    FEW_SLOTS = 1 << 12,       // for which a spare tier costs less than the batch that it may save
+    EVENTS_A_SLOT = 256,       // likewise
+    TOGETHER_BYTES = 64 << 20, // of the totals of batches that fly together
+    PINNED_BYTES = 1 << 20,    // of those, that the host reads at once
 };
 
 static const double bank_margin = 1.15;
@@ -91,34 +95,34 @@ static void size_totals(KoshiRun *run, int tiers) {
     batch->stride = batch->slots * (1 + tiers);
     batch->first_sum = (long)(sizeof(KoshiTotals) / 8) + (particles->scale_count + 1) / 2;
     batch->pitch = (batch->first_sum + batch->stride + LINE_WORDS - 1) / LINE_WORDS * LINE_WORDS;
+    int64_t most = particles->ahead.most = koshi_clamp_int(TOGETHER_BYTES / 8 / batch->pitch, 1, particles->ahead.most);
     particles->room =
-        koshi_clamp_int(COPIES_BYTES / 8 / batch->pitch, 1,
-                        koshi_min_int(particles->wanted_copies * particles->ahead.most, particles->groups));
-    particles->ahead.most = koshi_min_int(particles->ahead.most, particles->room);
+        koshi_clamp_int(COPIES_BYTES / 8 / batch->pitch, most,
+                        koshi_max_int(koshi_min_int(particles->wanted_copies * most, particles->groups), most));
     resize(run, KOSHI_TOTALS, 8.0 * (double)(particles->room * batch->pitch), "the tallies");
     koshi_free(&particles->pinned_totals);
-    particles->pinned_totals = koshi_allocate_mapped(run->queue, 8 * (size_t)(particles->ahead.most * batch->pitch));
+    particles->pinned_totals = koshi_allocate_mapped(
+        run->queue, 8 * (size_t)(batch->pitch * koshi_clamp_int(PINNED_BYTES / 8 / batch->pitch, 1, most)));
     particles->totals = memset(particles->pinned_totals->mapped, 0, 8 * (size_t)batch->pitch);
 }
 
-bool koshi_tiers_held_all(KoshiRun *run) {
+bool koshi_tiers_held_all(KoshiRun *run, double events) {
     const KoshiBatch *batch = &run->particles->batch;
     int wanted = run->particles->totals->tiers;
     bool held = wanted <= batch->tiers;
     if (!held)
-        size_totals(run, wanted + (batch->slots <= FEW_SLOTS));
+        size_totals(run, wanted + (batch->slots <= FEW_SLOTS || (double)batch->slots * EVENTS_A_SLOT <= events));
     return held;
 }
 
 // A body may change any field, so batches that read one then fly alone.
-static int64_t most_together(const KoshiRun *run, int64_t histories) {
+static int64_t batches_together(const KoshiRun *run, int64_t histories, int histories_a_lane) {
     const KoshiParticles *particles = run->particles;
     const KoshiKernel *kernel = koshi_transport_kernel(run);
     for (int k = 0; particles->given.has_body && k < kernel->argument_count; k++)
         if (kernel->arguments[k].kind == KOSHI_FIELD)
             return 1;
-    int64_t lanes = (int64_t)run->device->units * kernel->resident * kernel->group[0] * particles->transport->width;
-    return koshi_clamp_int(lanes * HISTORIES_A_LANE / histories, 1,
+    return koshi_clamp_int(koshi_lanes(run) * histories_a_lane / histories, 1,
                            particles->transport->eigenvalue ? 1 : particles->given.batches);
 }
 
@@ -128,7 +132,8 @@ void koshi_make_particle_buffers(KoshiRun *run) {
     int64_t histories = (particles->given.histories - 1) / run->ranks->count + 1;
     double banked = particles->transport->eigenvalue ? (double)histories : 0;
     KoshiBatchesAhead *ahead = &particles->ahead;
-    ahead->most = most_together(run, histories);
+    ahead->cheap = batches_together(run, histories, CHEAP_HISTORIES);
+    ahead->most = batches_together(run, histories, MOST_HISTORIES);
     particles->groups =
         koshi_min_int(koshi_groups_for(run, histories, koshi_chunk_for(run->device, histories)) * ahead->most,
                       (int64_t)run->device->units * kernel->resident);

@@ -7,8 +7,8 @@
 
 #include <stddef.h>
 
-enum { FIRST_TOGETHER = 16, GROWTH = 4, MERGING_GROUP = 64 };
-enum { WARP = 32, FEWEST_LANES = 4, WARPS_A_UNIT = 16 };
+enum { GROWTH = 4, MOST_EVENTS_A_LANE = 1 << 16, MERGING_GROUP = 64 };
+enum { WARP = 32, FEWEST_LANES = 4, WARPS_A_UNIT = 8 };
 
 uint64_t koshi_batch_bits(const KoshiParticles *particles, int64_t batch, int which) {
     uint32_t low = (uint32_t)koshi_random_key(particles->given.seed, batch, -1, 2 * which);
@@ -44,41 +44,58 @@ static size_t share_device(KoshiRun *run, int together) {
     return (size_t)groups;
 }
 
+// A rank counts its histories from 0, and its key is moved on to match.
+static uint64_t key_of(const KoshiParticles *particles, int64_t batch) {
+    return koshi_batch_bits(particles, batch, 0) + (uint64_t)particles->first_history * KOSHI_KEY_STEP;
+}
+
 // They take the place of the source, which only an eigenvalue run has.
-static void send_keys(KoshiRun *run, int together) {
+static void send_keys(KoshiRun *run, int64_t first, int together) {
     KoshiParticles *particles = run->particles;
-    uint64_t *keys = particles->ahead.keys,
-             of_rank = particles->batch.key - koshi_batch_bits(particles, particles->done, 0);
+    uint64_t *keys = particles->ahead.keys;
     for (int k = 0; k < together; k++)
-        keys[k] = koshi_batch_bits(particles, particles->done + k, 0) + of_rank;
+        keys[k] = key_of(particles, first + k);
     koshi_write_buffer(particles->buffers[KOSHI_SOURCE], 0, sizeof *keys * (size_t)together, keys);
 }
 
-// The device goes on to order the bank, while the host looks at them.
-static void read_totals(KoshiRun *run, int together) {
+// Reads the present batch's totals, and those of as many later ones as the host has room for. The device goes on to
+// order the bank, while the host looks at them.
+static void read_totals(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
+    KoshiBatchesAhead *ahead = &particles->ahead;
     const KoshiBatch *batch = &particles->batch;
+    size_t pitch = 8 * (size_t)batch->pitch;
+    ahead->end_read = koshi_min_int(ahead->end, particles->done + (int64_t)(particles->pinned_totals->size / pitch));
     particles->totals = particles->pinned_totals->mapped;
-    koshi_start_copy(particles->buffers[KOSHI_TOTALS], 0,
-                     8 * (size_t)(batch->pitch * (together - 1)) + koshi_totals_in_use(batch), particles->totals,
-                     false);
+    koshi_start_copy(particles->buffers[KOSHI_TOTALS], pitch * (size_t)(particles->done - ahead->first),
+                     pitch * (size_t)(ahead->end_read - particles->done - 1) + koshi_totals_in_use(batch),
+                     particles->totals, false);
     KoshiMarker read = koshi_mark(run->queue);
     if (batch->segments)
         koshi_scan_offspring(run);
     koshi_await(run->queue, read);
 }
 
-// The plain schedule starts from history 0 whatever `first_history` is.
-static void fly(KoshiRun *run, int together, int first_history) {
+static void take_totals(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
-    const KoshiBatch *batch = &particles->batch;
+    if (particles->ahead.next++ < particles->ahead.end_read)
+        particles->totals = (KoshiTotals *)((int64_t *)particles->totals + particles->batch.pitch);
+    else
+        read_totals(run);
+}
+
+// The plain schedule starts from history 0 whatever `first_history` is.
+static void launch(KoshiRun *run, int64_t first, int together, int first_history) {
+    KoshiParticles *particles = run->particles;
+    KoshiBatch *batch = &particles->batch;
+    batch->key = key_of(particles, first);
     KoshiBuffer *totals = particles->buffers[KOSHI_TOTALS];
     KoshiDispatch dispatch = {.groups = {share_device(run, together), (size_t)together, 1},
                               .record = KOSHI_PASS(*batch)};
     memcpy(dispatch.buffers, particles->buffers, sizeof dispatch.buffers);
     koshi_send_scales(run);
     if (together > 1)
-        send_keys(run, together);
+        send_keys(run, first, together);
     koshi_clear(totals, 0, 8 * (size_t)(batch->pitch * batch->copies * together));
     if (first_history)
         koshi_store_int(totals, offsetof(KoshiTotals, taken), first_history);
@@ -89,13 +106,15 @@ static void fly(KoshiRun *run, int together, int first_history) {
                             KOSHI_ARGUMENTS(KOSHI_PASS(*batch), koshi_passed_buffer(totals)));
     if (batch->segments)
         koshi_count_bank(run);
-    read_totals(run, together);
-    particles->ahead.next = particles->done + 1;
-    particles->ahead.end = particles->done + together;
+    KoshiBatchesAhead *ahead = &particles->ahead;
+    ahead->first = ahead->next = ahead->end_read = first;
+    ahead->end = first + together;
+    ahead->buffers_made = run->queue->buffers_made;
 }
 
 void koshi_fly_alone(KoshiRun *run, int first_history) {
-    fly(run, 1, first_history);
+    launch(run, run->particles->done, 1, first_history);
+    take_totals(run);
 }
 
 // Gives whether the body has left the kernel's uniforms and tables as they were at the last call. It takes no fields.
@@ -118,29 +137,49 @@ static bool has_same_inputs(KoshiRun *run) {
     return same;
 }
 
-// More fly together while all are used, and fewer when some are dropped. Discarded batches score nothing.
-static int batches_to_fly(KoshiRun *run, bool all_were_used) {
-    KoshiParticles *particles = run->particles;
-    KoshiBatchesAhead *ahead = &particles->ahead;
-    ahead->wanted = !ahead->wanted ? FIRST_TOGETHER : all_were_used ? ahead->wanted * GROWTH : ahead->wanted / GROWTH;
-    ahead->wanted = koshi_clamp_int(ahead->wanted, 1, koshi_min_int(ahead->most, particles->groups));
-    int64_t end = particles->batch.scoring ? particles->given.batches : particles->given.discard;
-    return (int)koshi_min_int(ahead->wanted, end - particles->done);
+// Discarded batches score nothing, so they fly apart from the rest.
+static int64_t end_of_kind(const KoshiParticles *particles) {
+    return particles->batch.scoring ? particles->given.batches : particles->given.discard;
 }
 
+static void launch_together(KoshiRun *run, int64_t first, int64_t wanted) {
+    KoshiParticles *particles = run->particles;
+    particles->ahead.wanted = koshi_clamp_int(wanted, 1, koshi_min_int(particles->ahead.most, particles->groups));
+    launch(run, first, (int)koshi_min_int(particles->ahead.wanted, end_of_kind(particles) - first), 0);
+}
+
+// A launch that is long enough gains little by growing, and would keep progress and signals waiting.
+static int64_t more_together(const KoshiRun *run) {
+    const KoshiParticles *particles = run->particles;
+    int64_t events = koshi_max_int(particles->totals->events / run->ranks->count, 1);
+    return koshi_min_int(GROWTH * particles->ahead.wanted, koshi_lanes(run) * MOST_EVENTS_A_LANE / events);
+}
+
+static bool flies_alone(const KoshiRun *run) {
+    return run->particles->transport->eigenvalue || run->particles->in_pilot || run->trial->asked;
+}
+
+// More fly together while all are used. After one that has to be run again, they are as many as cost little more.
 void koshi_fly_batch(KoshiRun *run) {
     KoshiParticles *particles = run->particles;
     KoshiBatchesAhead *ahead = &particles->ahead;
-    if (ahead->most == 1 || particles->in_pilot || run->trial->asked) {
-        fly(run, 1, 0);
+    if (flies_alone(run))
+        launch(run, particles->done, 1, 0);
+    else if (!has_same_inputs(run) && ahead->wanted)
+        launch_together(run, particles->done, 1);
+    else if (ahead->next != particles->done || !ahead->wanted)
+        launch_together(run, particles->done, ahead->cheap);
+    else if (ahead->next == ahead->end)
+        launch_together(run, particles->done, more_together(run));
+    take_totals(run);
+}
+
+void koshi_fly_on(KoshiRun *run) {
+    KoshiParticles *particles = run->particles;
+    const KoshiBatchesAhead *ahead = &particles->ahead;
+    if (flies_alone(run) || particles->given.has_body || ahead->next < ahead->end ||
+        ahead->end == end_of_kind(particles))
         return;
-    }
-    bool follows = has_same_inputs(run) && ahead->next == particles->done;
-    if (follows && ahead->next < ahead->end) {
-        particles->totals = (KoshiTotals *)((int64_t *)particles->totals + particles->batch.pitch);
-        ahead->next++;
-        return;
-    }
-    fly(run, batches_to_fly(run, follows), 0);
-    ahead->buffers_made = run->queue->buffers_made;
+    launch_together(run, ahead->end, more_together(run));
+    koshi_submit(run->queue);
 }

@@ -19,8 +19,9 @@ typedef struct {
 
 // The batches that have flown together with an earlier one.
 typedef struct {
-    int64_t next, end;    // that await their turns
-    int64_t wanted, most; // in a launch
+    int64_t first, end;          // of the last launch
+    int64_t next, end_read;      // of those: the one whose turn it is, and the end of those that the host has
+    int64_t wanted, cheap, most; // in a launch
     uint64_t *keys;
     void *uniforms;        // that they flew with
     uint64_t buffers_made; // by then
@@ -77,6 +78,11 @@ static inline const KoshiKernel *koshi_transport_kernel(const KoshiRun *run) {
     return &run->model->kernels[run->particles->transport->kernel];
 }
 
+static inline int64_t koshi_lanes(const KoshiRun *run) { // that fill the device
+    const KoshiKernel *kernel = koshi_transport_kernel(run);
+    return (int64_t)run->device->units * kernel->resident * kernel->group[0] * run->particles->transport->width;
+}
+
 // ---- launches.c
 // `which` is 0 for the histories' streams, and 1 for the resampling.
 uint64_t koshi_batch_bits(const KoshiParticles *particles, int64_t batch, int which);
@@ -85,12 +91,13 @@ int64_t koshi_groups_for(const KoshiRun *run, int64_t histories, int chunk); // 
 // Each of these is an attempt at the present batch, and leaves its totals.
 void koshi_fly_batch(KoshiRun *run);
 void koshi_fly_alone(KoshiRun *run, int first_history);
+void koshi_fly_on(KoshiRun *run); // may launch the next batches, once the present one stands
 
 // ---- buffers.c
 void koshi_make_particle_buffers(KoshiRun *run);
 void koshi_deepen_stack(KoshiRun *run);
-bool koshi_bank_held_all(KoshiRun *run);  // if it did not, it now would
-bool koshi_tiers_held_all(KoshiRun *run); // the same
+bool koshi_bank_held_all(KoshiRun *run);                 // if it did not, it now would
+bool koshi_tiers_held_all(KoshiRun *run, double events); // the same; the events are those of a whole batch
 
 // ---- bank.c
 void koshi_prepare_census(KoshiParticles *particles);
@@ -102,7 +109,7 @@ void koshi_resample_bank(KoshiRun *run, uint64_t random_bits); // collective
 
 // ---- shares.c
 int koshi_first_history(const KoshiRun *run, int rank);
-void koshi_take_share(KoshiRun *run, int histories, uint64_t key);
+void koshi_take_share(KoshiRun *run, int histories);
 // These are collective. Merging fails on all ranks if the status is a failure on any.
 void koshi_merge_shares(KoshiRun *run, KoshiStatus status);
 void koshi_exchange_sites(KoshiRun *run, const KoshiResampling *resampling);

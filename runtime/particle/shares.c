@@ -11,12 +11,11 @@ int koshi_first_history(const KoshiRun *run, int rank) {
     return (int)((int64_t)run->particles->histories * rank / run->ranks->count);
 }
 
-void koshi_take_share(KoshiRun *run, int histories, uint64_t key) {
+void koshi_take_share(KoshiRun *run, int histories) {
     KoshiParticles *particles = run->particles;
     particles->histories = histories;
     particles->first_history = koshi_first_history(run, run->ranks->rank);
     particles->batch.histories = koshi_first_history(run, run->ranks->rank + 1) - particles->first_history;
-    particles->batch.key = key + (uint64_t)particles->first_history * KOSHI_KEY_STEP;
 }
 
 static int64_t own_sites(const KoshiParticles *particles) {

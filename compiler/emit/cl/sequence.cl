@@ -1,11 +1,11 @@
-// One kernel makes many small launches. Its work-groups take the launches' groups in order, and each waits only for
-// groups that were taken before its own. So it ends however few of them the device runs at once.
+// One kernel makes many small launches. Its work-groups take turns at the launches' groups, and wait for each other
+// where one launch needs another. So the device must hold them all at once.
 typedef struct {
     long words[KOSHI_SEQUENCE_BYTES / 8];
 } KoshiSequence;
 
 typedef struct {
-    int launch; // that the work-group has come to
+    int group, launch; // that the work-group has come to
     KoshiWork work;
 } KoshiCursor;
 
@@ -14,30 +14,30 @@ KOSHI_INLINE const KoshiSequenced *koshi_launch_at(const KoshiSequence *sequence
 }
 
 // What the groups that have ended wrote is then seen. On other devices than NVIDIA's, one work-group does them all.
+// To acquire empties the cache that other work-groups are using, so that is done only once.
 KOSHI_INLINE void koshi_await_groups(global uint *ended, uint wanted) {
 #if KOSHI_NVIDIA >= 7
-    for (uint seen = wanted - 1; (int)(seen - wanted) < 0;)
+    uint seen = wanted - 1;
+    while (!get_local_id(0) && (int)(seen - wanted) < 0)
+        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
+    if (!get_local_id(0))
         asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
 #endif
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
-KOSHI_INLINE void koshi_end_group(global uint *counters) {
+KOSHI_INLINE void koshi_end_group(global uint *ended) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 #if KOSHI_NVIDIA >= 7
     if (!get_local_id(0))
-        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counters + KOSHI_ENDED_COUNTER) : "memory");
+        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(ended) : "memory");
 #endif
 }
 
-// Moves on to the work-group's next turn, and waits until that may start. False if the sequence has no more.
-KOSHI_INLINE bool koshi_begin_group(KoshiCursor *cursor, local int *shared, const KoshiSequence *sequence,
-                                    KoshiSequenceCounts counts, global uint *counters) {
-    if (!get_local_id(0))
-        *shared = atomic_inc(counters) - counts.taken;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    const int group = *shared;
-    if (group >= counts.groups)
-        return false;
+// Sets the work of the cursor's group, and waits until that may start. `first` counts the groups of earlier sequences.
+KOSHI_INLINE void koshi_begin_group(KoshiCursor *cursor, const KoshiSequence *sequence, global uint *ended,
+                                    uint first) {
+    const int group = cursor->group;
     while (group >= koshi_launch_at(sequence, cursor->launch)->end_group)
         cursor->launch++;
     const KoshiSequenced *launch = koshi_launch_at(sequence, cursor->launch);
@@ -48,10 +48,7 @@ KOSHI_INLINE bool koshi_begin_group(KoshiCursor *cursor, local int *shared, cons
     cursor->work.count[0] = launch->count[0] + launch->count[1];
     cursor->work.first_step = launch->first_step;
     cursor->work.position = launch->position;
-    if (!get_local_id(0))
-        koshi_await_groups(counters + KOSHI_ENDED_COUNTER, counts.ended + launch->groups_before);
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    return true;
+    koshi_await_groups(ended, first + launch->groups_before);
 }
 
 // A launch in a sequence has one level, so its copy of a field may stand for all levels'.

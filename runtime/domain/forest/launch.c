@@ -42,7 +42,7 @@ void koshi_fill_level_of_table(KoshiDomain *domain, const KoshiTable *table, int
 uint32_t koshi_next_copies(const KoshiForest *forest, int field) {
     KoshiCopies copies = forest->copies[field];
     uint32_t next = 0, count = (uint32_t)forest->model->fields[field].copies;
-    for (int level = 0; level < KOSHI_LEVELS; level++) {
+    for (int level = 0; level <= forest->described->deepest; level++) {
         uint32_t copy = ((copies.present >> 2 * level & 3) + 1) % count;
         next |= (copy == (copies.earlier >> 2 * level & 3) ? (copy + 1) % count : copy) << 2 * level;
     }

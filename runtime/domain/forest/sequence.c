@@ -4,7 +4,8 @@
 
 enum { MOST_COPIES = 3, ROLES = KOSHI_GHOST + 1, ALL_ROLES = (1 << ROLES) - 1 };
 enum { TYPICAL_UNITS = 32 };
-enum { GROUPS_A_UNIT = 4, MOST_TURNS = 4 }; // a launch that needs more turns of those groups is made by itself
+enum { GROUPS_A_UNIT = 2 }; // that an NVIDIA GPU holds at once, however many registers they need
+enum { MOST_TURNS = 8 };    // a launch that needs more turns of those groups is made by itself
 
 // The last waves that read and wrote one copy of a field, in a level's blocks of one role.
 typedef struct {
@@ -21,8 +22,9 @@ typedef struct {
 
 typedef struct KoshiSequence {
     KoshiLoadedKernel *kernel;
-    KoshiBuffer *counters;
-    KoshiSequenceCounts counts;
+    KoshiBuffer *ended;   // counts the groups of all sequences
+    uint32_t first_group; // by that count
+    int groups;
     unsigned char *bytes;
     int first_value; // in those
     Held *held;      // in the order of their waves
@@ -44,7 +46,7 @@ void koshi_prepare_sequences(KoshiForest *forest) {
         return;
     KoshiSequence *sequence = forest->sequence = koshi_keep(forest->scope, sizeof *sequence);
     sequence->kernel = koshi_load_kernel(forest->domain->queue, "koshi_run_sequence");
-    sequence->counters = koshi_allocate(forest->domain->queue, sizeof(uint32_t[KOSHI_ENDED_COUNTER + 1]), NULL);
+    sequence->ended = koshi_allocate(forest->domain->queue, sizeof(uint32_t), NULL);
     sequence->bytes = koshi_keep(forest->scope, bytes);
     sequence->first_value = (int)bytes;
     sequence->held = koshi_keep(forest->scope, sizeof(Held) * (bytes / sizeof(KoshiSequenced)));
@@ -79,13 +81,19 @@ bool koshi_suits_sequence(const KoshiForest *forest, int index, const KoshiTasks
 static void pass_arguments(const KoshiForest *forest) {
     const KoshiSequence *sequence = forest->sequence;
     const KoshiEngine *engine = forest->engine;
-    const KoshiBuffer *const buffers[] = {
-        sequence->counters,         engine->results,      forest->nodes.buffer,   forest->prolongation.buffer,
-        forest->restriction.buffer, forest->faces.buffer, forest->matches.buffer, forest->fluxes.buffer};
+    const KoshiBuffer *const buffers[] = {sequence->ended,
+                                          engine->results,
+                                          forest->nodes.buffer,
+                                          forest->prolongation.buffer,
+                                          forest->restriction.buffer,
+                                          forest->faces.buffer,
+                                          forest->matches.buffer,
+                                          forest->fluxes.buffer};
     int place = 0;
     koshi_pass(sequence->kernel, place++, KOSHI_PASS(forest->domain->box));
     koshi_pass(sequence->kernel, place++, (KoshiPassed){(size_t)forest->described->sequence_bytes, sequence->bytes});
-    koshi_pass(sequence->kernel, place++, KOSHI_PASS(sequence->counts));
+    koshi_pass(sequence->kernel, place++, KOSHI_PASS(sequence->groups));
+    koshi_pass(sequence->kernel, place++, KOSHI_PASS(sequence->first_group));
     for (size_t k = 0; k < sizeof buffers / sizeof(KoshiBuffer *); k++)
         koshi_pass(sequence->kernel, place++, koshi_passed_buffer(buffers[k]));
     for (int k = 0; k < forest->model->field_count; k++)
@@ -94,30 +102,26 @@ static void pass_arguments(const KoshiForest *forest) {
         koshi_pass(sequence->kernel, place++, koshi_passed_buffer(engine->tables[k].buffer));
 }
 
-// Numbers the launches' groups, and gives how many the widest wave has.
-static int write_launches(KoshiSequence *sequence) {
-    int groups = 0, before = 0, widest = 0;
+static void write_launches(KoshiSequence *sequence) {
+    int groups = 0, before = 0;
     for (int k = 0; k < sequence->count; k++) {
         Held *held = &sequence->held[k];
         before = k && held->wave != held[-1].wave ? groups : before;
         held->launch.groups_before = before;
         held->launch.first_group = groups;
         held->launch.end_group = groups += held->groups;
-        widest = (int)koshi_max_int(widest, groups - before);
         memcpy(sequence->bytes + sizeof held->launch * (size_t)k, &held->launch, sizeof held->launch);
     }
-    sequence->counts.groups = groups;
-    return widest;
+    sequence->groups = groups;
 }
 
-// Each work-group takes one group more than it does.
 static void launch_sequence(void *owner) {
     KoshiForest *forest = owner;
     KoshiSequence *sequence = forest->sequence;
-    size_t groups = (size_t)koshi_min_int(2 * write_launches(sequence), groups_at_once(forest->domain->device));
+    write_launches(sequence);
+    size_t groups = (size_t)koshi_min_int(sequence->groups, groups_at_once(forest->domain->device));
     pass_arguments(forest);
-    sequence->counts.taken += (unsigned)sequence->counts.groups + (unsigned)groups;
-    sequence->counts.ended += (unsigned)sequence->counts.groups;
+    sequence->first_group += (uint32_t)sequence->groups;
     sequence->count = 0;
     sequence->first_value = forest->described->sequence_bytes;
     sequence->launched_wave = sequence->last_wave;
