@@ -56,8 +56,8 @@ const char *koshi_source_of_part(KoshiScope *scope, const char *source, int part
         kernels[k] = next_kernel(k ? kernels[k - 1].end : source);
     share_out(kernels, count, parts);
     char *text = koshi_keep(scope, strlen(source) + 1), *end = text;
-    for (int k = 0; k < count; source = kernels[k++].end)
-        end = mempcpy(end, source, (size_t)((kernels[k].part == part ? kernels[k].end : kernels[k].begin) - source));
+    for (const Definition *kernel = kernels; kernel < kernels + count && kernel->end; source = kernel++->end)
+        end = mempcpy(end, source, (size_t)((kernel->part == part ? kernel->end : kernel->begin) - source));
     stpcpy(end, source);
     return text;
 }

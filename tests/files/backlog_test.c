@@ -56,7 +56,8 @@ static void submit_jobs(KoshiRun *run, void *data) {
         size_t size = (size_t)1 << g_rand_int_range(plan->random, 6, 27);
         Job *job = koshi_begin_job(run, &kinds[kind], 0, size);
         *job = (Job){number, g_rand_int_range(plan->random, 0, 400), size, number >= plan->first_failure, kind == 1};
-        cr_assert_leq(held_bytes += size, MOST_BYTES);
+        size_t held = atomic_fetch_add(&held_bytes, size) + size;
+        cr_assert_leq(held, MOST_BYTES);
         koshi_submit_job(run);
     }
 }

@@ -72,11 +72,10 @@ static void put_in_windows(KoshiFrames *frames, int variable, KoshiType type, co
 
 // The frames are written without libnetcdf, which must find each value where it looks for it.
 Test(files_frames, libnetcdf_reads_back_any_grid_of_any_type) {
-    static const KoshiVariable variables[] = {{"a", KOSHI_BOOL, .on_grid = true},
-                                              {"b", KOSHI_F64, .on_grid = true},
-                                              {"c", KOSHI_I64, .on_grid = true},
-                                              {"d", KOSHI_I32, .on_grid = true},
-                                              {"e", KOSHI_F32, .on_grid = true}};
+    static const KoshiType types[] = {KOSHI_BOOL, KOSHI_F64, KOSHI_I64, KOSHI_I32, KOSHI_F32};
+    KoshiVariable *variables = calloc(5, sizeof *variables);
+    for (int k = 0; k < 5; k++)
+        variables[k] = (KoshiVariable){koshi_type_name(types[k]), types[k], .on_grid = true};
     unsigned seed = 18;
     for (int round = 0; round < 30; round++) {
         KoshiGrid grid = {.dims = 1 + round % 3, .cells = {1, 1, 1}, .to = {1, 1, 1}};
@@ -103,6 +102,7 @@ Test(files_frames, libnetcdf_reads_back_any_grid_of_any_type) {
             koshi_column_free(&column);
         }
     }
+    free(variables);
 }
 
 Test(files_frames, a_killed_writer_leaves_its_ended_frames) {
