@@ -190,7 +190,7 @@ static const char *kernel_row(Description *description, const void *item) {
             list_add(swaps, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
     return RECORD("name", name, "domain", domain, "launch", launches[kernel->launch], "group",
                   text_format("{%d, %d}", kernel->group[0], kernel->group[1]), "tile", triple(kernel->tile), "steps",
-                  number(kernel->steps), "halo", triple(kernel->halo), "overlap",
+                  number(kernel->steps), "halo", triple(kernel->halo), "overhang", triple(kernel->overhang), "overlap",
                   number(kernel->resident ? kernel->overlap : 0), "resident", number(kernel->resident), "ends_call",
                   truth(kernel->ends_call), "sequenced", truth(is_sequenced(description->host->program, kernel)),
                   "partners", number(kernel->partners), "scratch", number((int64_t)kernel->scratch), "uniforms",

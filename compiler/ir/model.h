@@ -8,7 +8,7 @@ typedef enum {
     FIELD_DECLARED,
     FIELD_SAMPLES,   // what a `read` gives, kept only while fields are initialised
     FIELD_HOISTED,   // values that a stencil would otherwise compute again each step
-    FIELD_TEMPORARY, // values that a reduction is about to read
+    FIELD_TEMPORARY, // values that a reduction or a later kernel of the step is about to read
     FIELD_SHARED,    // terms that a stencil reads at several offsets; they have no buffer, and a negative index
 } FieldRole;
 
@@ -26,6 +26,8 @@ typedef struct Field {
     bool unsteady; // by a stencil that is called in a loop
 
     const struct Query *reduction; // that takes its values in a fused kernel, so that they are never stored
+
+    Reach rim; // of shared terms in a scratch field: the cells beyond the box that it holds too
 
     // On a refined grid
     bool carried; // a step reads it before assigning it, so it passes from step to step

@@ -253,7 +253,7 @@ static Expr *place_load(const Place *place, const Expr *load) {
     return convert(load->type, ir_named(place->load(place, load), is_bare ? text_format("%s_here", name) : name));
 }
 
-// The cell that a ghost cell reflects comes from memory, wherever the schedule keeps the field.
+// The cell that a ghost cell reflects is an input of the pass. It comes from memory, wherever the schedule keeps it.
 static Expr *place_reflected_load(Rewriter *rewriter, const Expr *load) {
     Builder *builder = ((const Place *)rewriter->data)->builder;
     Expr *index[3];
@@ -265,7 +265,7 @@ static Expr *place_reflected_load(Rewriter *rewriter, const Expr *load) {
             index[axis] = IR_CALL(HELPER_WRAPPED, index[axis], builder->extent[axis], ir_member_at(BOX_CELLS, axis));
     }
     const Symbol *buffer =
-        field_argument(builder, load->ref, load->primed, MIN(kernel_needs(builder, reach), KOSHI_READ_BESIDE));
+        field_argument(builder, load->ref, false, MIN(kernel_needs(builder, reach), KOSHI_READ_BESIDE));
     Expr *address = offset_address(ir_named(cell_address(builder, index), "reflected"), NULL, (int)load->integer);
     return convert(load->type, element_at_indices(buffer, 1, &address));
 }

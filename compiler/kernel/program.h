@@ -62,7 +62,7 @@ struct Kernel {
     const Region *region;
     int index;
     KoshiLaunch launch; // these members are as in KoshiKernel
-    int group[2], tile[3], halo[3], overlap, resident, steps, partners;
+    int group[2], tile[3], halo[3], overhang[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
     List *arguments, *swaps;

@@ -93,6 +93,7 @@ typedef struct Scheduler {
     // Of stencils
     Stepping stepping;
     int hoist, eager_hoist; // its usual threshold, and a lower threshold that may pay; 0 if it has none
+    bool overhangs;         // it can store a scratch field beyond the box
     bool takes_one_call;    // a region of several calls is divided
 } Scheduler;
 

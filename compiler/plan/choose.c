@@ -3,6 +3,7 @@
 #include "particle/transport.h"
 #include "plan/plan.h"
 #include "ray/sweep.h"
+#include "stencil/shared.h"
 
 #include <math.h>
 
@@ -131,10 +132,20 @@ static Form cheapest_form(const Contest *contest, const Region *region, const Li
     Form best = {updates, region->most_steps, INFINITY};
     if (contest->terms != YES)
         best.cost = form_cost(contest, region, updates, region->most_steps);
+    List *forms = list_new();
+    const int *fission = requested_value(contest->request, "fission");
     for (int k = 0; contest->terms != NO && k < STAGED_FORMS; k++) {
         const List *staged = in_staged_form(updates, k);
-        Form form = {staged, .most_steps = staged ? steps_with_ghosts(staged, region->most_steps) : 0};
-        form.cost = staged ? form_cost(contest, region, staged, form.most_steps) : INFINITY;
+        const List *stored = staged && contest->searches_steps ? with_scratch_fields(staged) : NULL;
+        if (staged && !(stored && fission && *fission == YES))
+            list_add(forms, staged);
+        if (stored)
+            list_add(forms, stored);
+    }
+    EACH (List, staged, forms) {
+        // Fission may make one step possible.
+        Form form = {staged, .most_steps = MAX(steps_with_ghosts(staged, region->most_steps), contest->searches_steps)};
+        form.cost = form_cost(contest, region, staged, form.most_steps);
         best = form.cost < best.cost ? form : best;
     }
     return best;
@@ -156,15 +167,18 @@ static double cost_of_each_call(const Contest *contest, const Region *region) {
     return cost;
 }
 
-// Gives the region the form of its updates that should be fastest. False if its calls are better made one by one.
-static bool choose_form(const Contest *contest, Region *region) {
+// Gives the region the form of its updates that should be fastest. False if its calls are as well made one by one,
+// which spares the driver their plain kernels.
+static bool choose_form(Program *program, const Contest *contest, Region *region) {
     if (!in_staged_form(region->updates, 0))
         return true;
     Form form = cheapest_form(contest, region, region->updates);
-    if (list_length(region->stencils) > 1 && contest->steps <= 1 && cost_of_each_call(contest, region) < form.cost)
+    if (list_length(region->stencils) > 1 && contest->steps <= 1 &&
+        cost_of_each_call(contest, region) < 1.02 * form.cost)
         return false;
     region->updates = form.updates;
     region->most_steps = form.most_steps;
+    add_scratch_fields(program, form.updates);
     return true;
 }
 
@@ -335,7 +349,7 @@ static void schedule_region(Program *program, Region *region, const Request *usu
         return;
     if (is_contested && region->kind == TASK_ASSIGN) {
         region->most_steps = most_steps(program, contest.steps, region->likely_steps, region->uniforms);
-        if (!choose_form(&contest, region)) {
+        if (!choose_form(program, &contest, region)) {
             divide(program, region, &contest);
             return;
         }

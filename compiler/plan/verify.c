@@ -2,6 +2,7 @@
 // it.
 #include "ir/print.h"
 #include "plan/plan.h"
+#include "stencil/shared.h"
 
 static bool suits_parameter(const Expr *argument, char parameter) {
     switch (parameter) {
@@ -65,7 +66,7 @@ static bool may_write(const Program *program, const Region *region, const Field 
     EACH (Task, task, region->tasks)
         if (task_access(task, field, MODE_WRITE))
             return true;
-    return map_get(program->hoisted, field);
+    return map_get(program->hoisted, field) || is_scratch(field);
 }
 
 static const char *kernel_problem(const Program *program, const Kernel *kernel) {

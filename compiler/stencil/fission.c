@@ -1,6 +1,6 @@
 // Fission: a step is cut into several kernels, wherever an assignment reads an earlier one's values in other cells.
 // Those values then pass through memory, but no kernel computes a rim, and each can update its fields in place.
-#include "stencil/schedules.h"
+#include "stencil/shared.h"
 
 #include <math.h>
 
@@ -74,6 +74,10 @@ static List *cut_region(const Region *region) {
 
 // A launch is no quicker than its queueing.
 static double seconds_a_cell(const Program *program, const Region *region, Schedule *schedule) {
+    bool overhangs = is_scratch(((const Update *)list_last(region->updates))->field);
+    if (steps_with_ghosts(region->updates, schedule->steps) < schedule->steps ||
+        (overhangs && !schedule->by->overhangs))
+        return INFINITY;
     double seconds = schedule->by->fit(program, region, schedule);
     return fmax(seconds, program->target.gpu.queue_seconds / likely_cells(region->over) / schedule->steps);
 }

@@ -117,10 +117,14 @@ Expr *with_ghost_cells(const Walls *walls, Expr *code) {
 }
 
 int steps_with_ghosts(const List *updates, int most) {
+    if (!keeps_terms(updates))
+        return most;
     const Domain *grid = ((const Update *)list_last(updates))->field->domain;
     const Pass *pass = pass_new(grid, updates, 1);
     EACH (Stage, stage, pass->stages)
         EACH (Expr, load, stage->update->loads) {
+            if (is_scratch(stage->field) && !is_scratch(((const Stage *)list_last(pass->stages))->field))
+                return 0;
             if (is_reflected(load) && stage_source(stage, load)->update)
                 return 0;
             if (is_reflected(load) && pass_output(pass, load->ref))

@@ -1,6 +1,6 @@
 // Stores what a stencil would compute again, the same, in every step. The same operations give the same bits once
 // as every time, so this is a schedule's choice: it trades memory traffic for arithmetic.
-#include "stencil/schedules.h"
+#include "stencil/shared.h"
 
 enum { MOST_HOISTED = 12 };
 
@@ -83,7 +83,7 @@ Hoisting find_invariants(const Program *program, const List *updates, int thresh
     List *hoisted = list_new();
     EACH (Update, update, updates) {
         // A stored term has no ghost cells.
-        bool has_ghosts = holds_terms(update->field) && has_walls(update->field->domain);
+        bool has_ghosts = (holds_terms(update->field) || is_scratch(update->field)) && has_walls(update->field->domain);
         CellCode code = {has_ghosts ? update->code.values : ir_rewrite(&rewriter, update->code.values),
                          update->code.fault};
         list_add(hoisted, update_new(update->field, update->stencil, update->starts_call, code));

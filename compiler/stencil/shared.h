@@ -45,4 +45,14 @@ bool has_ghost_cells(const Walls *walls);
 bool can_make_ghosts(Expr *code);                       // of the fields that it reads
 Expr *with_ghost_cells(const Walls *walls, Expr *code); // which reads fields only in its own cell
 
+// ---- scratch.c
+
+static inline bool is_scratch(const Field *field) {
+    return field->role == FIELD_TEMPORARY && !field->reduction && field->domain->kind == DOMAIN_BOX;
+}
+
+// The staged updates with some of their terms in scratch fields; NULL if that would not pay.
+const List *with_scratch_fields(const List *updates);
+void add_scratch_fields(Program *program, const List *updates); // once those updates are chosen
+
 #endif

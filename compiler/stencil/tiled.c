@@ -1,8 +1,10 @@
 // Overlapped tiles in local memory (Tanida et al. 2012). A work-group computes each stage on its tile and as much
 // of a rim as later stages read, so a whole pass is one kernel and only its last values reach global memory.
+#include "stencil/tiled.h"
+
 #include "ir/algebra.h"
 #include "kernel/totals.h"
-#include "stencil/schedules.h"
+#include "stencil/shared.h"
 
 #include <math.h>
 
@@ -18,7 +20,9 @@ typedef struct {
     Pass *pass;
     const int *tile;
     const TileHome *home; // NULL in a box
+    Reach overhang;       // of the cells that it stores, beyond the box
     Expr *corner[3], *interior;
+    int first_item; // which takes the stage's first cell
     const Stage *stage;
     Expr *local[3]; // the cell, counted from the corner
 } Tiling;
@@ -36,15 +40,14 @@ static bool is_read_twice(const Pass *pass, const Stage *input) {
     return false;
 }
 
-static int cells_in(const int tile[3], Reach rim) {
+int tile_cells(const int tile[3], Reach rim) {
     int cells = 1;
     for (int axis = 0; axis < 3; axis++)
         cells = (int)MIN((int64_t)cells * (tile[axis] + rim.low[axis] + rim.high[axis]), 1 << 24);
     return cells;
 }
 
-// Decides which stages are kept in local memory, and gives the bytes that they take.
-static int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
+int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
     Map *local_tiles = map_new();
     List *owners = list_new();
     EACH (Stage, stage, inputs_and_stages(pass)) {
@@ -60,7 +63,7 @@ static int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inpu
     int64_t bytes = 0;
     EACH (Field, field, owners) {
         const LocalTile *local_tile = map_get(local_tiles, field);
-        bytes += (int64_t)(local_tile->used[0] + local_tile->used[1]) * cells_in(tile, local_tile->rim) *
+        bytes += (int64_t)(local_tile->used[0] + local_tile->used[1]) * tile_cells(tile, local_tile->rim) *
                      field_elements(field) * type_bytes(register_type(field)) +
                  32;
     }
@@ -83,7 +86,7 @@ static double bytes_for_rims(const Pass *pass, const int tile[3]) {
     enum { SECTOR = 32 };
     Reach rim = pass_margin(pass, false), across = rim;
     across.low[0] = across.high[0] = 0;
-    double bytes = 0, rows = (double)cells_in(tile, across) / cells_in(tile, (Reach){0});
+    double bytes = 0, rows = (double)tile_cells(tile, across) / tile_cells(tile, (Reach){0});
     EACH (Stage, input, pass->steps > 1 ? pass->inputs : NULL) {
         double size = type_bytes(input->field->storage), row = size * (tile[0] + rim.low[0] + rim.high[0]) + SECTOR;
         bytes += 0.3 * field_elements(input->field) * (rows * row / tile[0] - size);
@@ -93,17 +96,17 @@ static double bytes_for_rims(const Pass *pass, const int tile[3]) {
 
 static double tiled_seconds(const Program *program, const Pass *pass, const int tile[3]) {
     enum { INDEXING = 14, ACCESS = 3 }; // instructions; an access to local memory or the cache takes several slots
-    double own = cells_in(tile, (Reach){0}), instructions = 0;
+    double own = tile_cells(tile, (Reach){0}), instructions = 0;
     EACH (Stage, stage, pass->stages)
         instructions += (stage->update->operations + INDEXING +
                          ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
-                        (cells_in(tile, stage->need) / own);
+                        (tile_cells(tile, stage->need) / own);
     double waste = pass->steps > 1 ? 1.15 : 1.05; // of the memory's bandwidth
     EACH (Stage, input, pass->inputs)
         if (input->local_tile) {
             waste = 1.15;
             instructions +=
-                (INDEXING + 2 * ACCESS * field_elements(input->field)) * (cells_in(tile, input->need) / own);
+                (INDEXING + 2 * ACCESS * field_elements(input->field)) * (tile_cells(tile, input->need) / own);
         }
     // Only the large levels of a refined grid take passes.
     double cells = pass->grid->kind == DOMAIN_FOREST ? 1e7 : likely_cells(pass->grid);
@@ -163,6 +166,10 @@ static bool wraps_everywhere(const Tiling *tiling, int axis) {
     return axis == 0 && tiling->pass->steps == 1;
 }
 
+static Reach beyond_box(const Tiling *tiling, Reach beyond_tile) {
+    return grown_by_steps(beyond_tile, tiling->overhang, 2);
+}
+
 static bool wraps(const Tiling *tiling, Reach reach, int axis) {
     return !tiling->home && tiling->builder->grid->periodic[axis] && (reach.low[axis] > 0 || reach.high[axis] > 0);
 }
@@ -170,7 +177,8 @@ static bool wraps(const Tiling *tiling, Reach reach, int axis) {
 // A load beyond a periodic side goes to the far side itself. Filling the halo along x would cost a sector a value.
 static Expr *input_address(const Place *place, int element, const int offset[3]) {
     const Tiling *tiling = place->data;
-    Reach reach = offset ? reach_shifted(tiling->stage->need, offset) : tiling->stage->need;
+    Reach reach = offset ? reach_shifted(beyond_box(tiling, tiling->stage->need), offset)
+                         : beyond_box(tiling, tiling->stage->need);
     Builder *builder = place->builder;
     Expr *index[3];
     int rest[3] = {0};
@@ -188,12 +196,13 @@ static Expr *input_address(const Place *place, int element, const int offset[3])
 }
 
 static Expr *in_memory(const Place *place, const Stage *stage, int element, const int offset[3]) {
-    const TileHome *home = ((const Tiling *)place->data)->home;
-    if (home)
-        return home->cell(place, stage, element, offset, home->data);
+    const Tiling *tiling = place->data;
+    if (tiling->home)
+        return tiling->home->cell(place, stage, element, offset, tiling->home->data);
     Builder *builder = place->builder;
     const Symbol *buffer = stage_buffer(
-        builder, stage, stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, stage->need), KOSHI_READ_BESIDE));
+        builder, stage,
+        stage->update ? KOSHI_WRITE : MIN(kernel_needs(builder, beyond_box(tiling, stage->need)), KOSHI_READ_BESIDE));
     Expr *address =
         stage->update ? offset_address(place->address, offset, element) : input_address(place, element, offset);
     return element_at_indices(buffer, 1, &address);
@@ -203,7 +212,7 @@ static bool reads_across_a_period(const Tiling *tiling, const Stage *stage) {
     EACH (Expr, load, stage_loads(stage, false)) {
         const Stage *source = stage_source(stage, load);
         for (int axis = 0; !source->local_tile && axis < 3; axis++)
-            if (wraps(tiling, source->need, axis) && !wraps_everywhere(tiling, axis))
+            if (wraps(tiling, beyond_box(tiling, source->need), axis) && !wraps_everywhere(tiling, axis))
                 return true;
     }
     return false;
@@ -228,8 +237,10 @@ static Expr *all_elements(const Place *place, const Stage *stage, bool in_tile) 
 static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **own) {
     Builder *builder = tiling->builder;
     Reach rim = tiling->stage->need;
-    Stmt *loop = stmt_for(block, "slot", kernel_id(HELPER_LOCAL_ID, 0), ir_i32(cells_in(tiling->tile, rim)),
-                          ir_i32(builder->kernel->group[0]));
+    Expr *first = kernel_id(HELPER_LOCAL_ID, 0), *group = ir_i32(builder->kernel->group[0]);
+    if (tiling->first_item)
+        first = ir_binary(OP_MODULO, ir_plus(first, group->integer - tiling->first_item), group);
+    Stmt *loop = stmt_for(block, "slot", first, ir_i32(tile_cells(tiling->tile, rim)), group);
     Expr *rest = ir_symbol(loop->symbol), *needed = ir_bool(true);
     *own = ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
@@ -239,7 +250,7 @@ static List *loop_over_tile(Tiling *tiling, List *block, Place *place, Expr **ow
         local = tiling->local[axis] = stmt_define(loop->body, text_format("%c", 'i' + axis), local);
         place->index[axis] =
             stmt_define(loop->body, text_format("i%s", axis_names[axis]), plus(tiling->corner[axis], local));
-        Expr *extent = builder->extent[axis];
+        Expr *extent = ir_plus(builder->extent[axis], tiling->overhang.high[axis]);
         needed = both(needed, is_below(place->index[axis], ir_plus(extent, rim.high[axis])));
         if (rim.low[axis] || rim.high[axis])
             *own = both(
@@ -304,16 +315,19 @@ static Expr *stays_unwrapped(const Tiling *tiling, int axis, Reach read) {
 
 static void find_tile(Tiling *tiling) {
     Builder *builder = tiling->builder;
-    Reach rim = pass_margin(tiling->pass, false), farthest = rim, read = pass_margin(tiling->pass, true);
+    Reach rim = pass_margin(tiling->pass, false), farthest = beyond_box(tiling, rim),
+          read = pass_margin(tiling->pass, true);
     Expr *clear = tiling->pass->steps > 1 ? is_equal(ir_member(WORK_FIRST_STEP), ir_i32(0)) : ir_bool(true);
     for (int axis = 0; axis < builder->grid->dims; axis++) {
-        Expr *corner = stmt_define(builder->body, text_format("%s0", axis_names[axis]),
-                                   tiling->home ? tiling->home->corner[axis]
-                                                : ir_times(kernel_id(HELPER_GROUP_ID, axis), tiling->tile[axis]));
+        Expr *corner =
+            stmt_define(builder->body, text_format("%s0", axis_names[axis]),
+                        tiling->home ? tiling->home->corner[axis]
+                                     : ir_plus(ir_times(kernel_id(HELPER_GROUP_ID, axis), tiling->tile[axis]),
+                                               -tiling->overhang.low[axis]));
         tiling->corner[axis] = corner;
         clear = both(clear, is_clear(builder, tiling->pass, axis, ir_plus(corner, -rim.low[axis]),
                                      ir_plus(corner, tiling->tile[axis] + rim.high[axis])));
-        if (wraps(tiling, read, axis) && !wraps_everywhere(tiling, axis))
+        if (wraps(tiling, beyond_box(tiling, read), axis) && !wraps_everywhere(tiling, axis))
             clear = both(clear, stays_unwrapped(tiling, axis, read));
         farthest.low[axis] += tiling->pass->reach.low[axis];
         farthest.high[axis] += tiling->pass->reach.high[axis];
@@ -322,23 +336,51 @@ static void find_tile(Tiling *tiling) {
     tiling->interior = stmt_define(builder->body, "interior", clear);
 }
 
+// Only terms skip a barrier, as an assignment may store over what an earlier stage reads.
+bool needs_barrier(const Stage *stage, const List *unfenced) {
+    EACH (Stage, earlier, unfenced)
+        if (!holds_terms(stage->field) || earlier->step != stage->step)
+            return true;
+    EACH (Expr, load, stage_loads(stage, false))
+        if (list_find(unfenced, stage_source(stage, load)) >= 0)
+            return true;
+    return false;
+}
+
+// Between barriers, each stage starts at the warp after the one that took the last cell of the stage before.
+static void take_turn(Tiling *tiling, List *unfenced, const Stage *stage) {
+    int items = 0;
+    EACH (Stage, earlier, holds_terms(stage->field) ? unfenced : NULL)
+        items += round_up(tile_cells(tiling->tile, earlier->need), WARP);
+    tiling->first_item = items % tiling->builder->kernel->group[0];
+    list_add(unfenced, stage);
+    declare_arrays(tiling, tiling->stage = stage);
+}
+
 void build_tiles_in(Builder *builder, Pass *pass, const Schedule *schedule, const TileHome *home) {
     Tiling tiling = {.builder = builder, .pass = pass, .tile = schedule->tile, .home = home};
+    EACH (Stage, stage, pass->stages)
+        tiling.overhang = reach_union(tiling.overhang, stage->field->rim);
+    for (int axis = 0; axis < 3; axis++)
+        builder->kernel->overhang[axis] = tiling.overhang.low[axis] + tiling.overhang.high[axis];
     builder->kernel->group[0] = schedule->group[0];
-    builder->wraps_rows = !home && builder->grid->periodic[0] && wraps_everywhere(&tiling, 0);
+    builder->wraps_rows =
+        !home && builder->grid->periodic[0] && wraps_everywhere(&tiling, 0) && !builder->kernel->overhang[0];
     fits_local_memory(pass, schedule->tile, builder->program->target.local_bytes);
     find_tile(&tiling);
-    bool shares = false;
-    EACH (Stage, input, pass->inputs) {
-        declare_arrays(&tiling, tiling.stage = input);
-        if (input->local_tile)
+    List *unfenced = list_new();
+    EACH (Stage, input, pass->inputs)
+        if (input->local_tile) {
+            take_turn(&tiling, unfenced, input);
             build_stage(&tiling, builder->body, false);
-        shares |= input->local_tile != NULL;
-    }
+        }
+    bool shares = list_length(unfenced);
     EACH (Stage, stage, pass->stages) {
-        if (shares)
+        if (shares && needs_barrier(stage, unfenced)) {
             stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
-        declare_arrays(&tiling, tiling.stage = stage);
+            list_truncate(unfenced, 0);
+        }
+        take_turn(&tiling, unfenced, stage);
         describe_stage(builder->body, pass, stage);
         bool differs = stage->skippable || stage->update->has_edge_values || reads_across_a_period(&tiling, stage);
         Stmt *branch = differs && tiling.interior->op != OP_CONST ? stmt_if(builder->body, tiling.interior) : NULL;
@@ -360,7 +402,9 @@ static Pass *tiled_pass(const Region *region, const Schedule *schedule) {
 }
 
 static double fit_tiled(const Program *program, const Region *region, Schedule *schedule) {
-    return fit_tiles(program, tiled_pass(region, schedule), schedule);
+    Pass *pass = tiled_pass(region, schedule);
+    return keeps_terms(region->updates) ? fit_heavy_tiles(program, pass, schedule, region->over->likely_size)
+                                        : fit_tiles(program, pass, schedule);
 }
 
 static Kernel *build_tiled(Program *program, Region *region, const Schedule *schedule) {
@@ -375,5 +419,6 @@ static const Option options[] = {{OPTION_STEPS},   {OPTION_TILE},    {OPTION_GRO
                                  {OPTION_HOIST},   {OPTION_TERMS},   {OPTION_FISSION},
                                  {OPTION_INPLACE}, {OPTION_INITIAL}, {0}};
 
-const Scheduler tiled_scheduler = {"tiled",   1 << TASK_ASSIGN, DOMAIN_BOX,        ON_GPU,         options,
-                                   fit_tiled, build_tiled,      report_gpu_misfit, STEPS_UNROLLED, .hoist = GPU_HOIST};
+const Scheduler tiled_scheduler = {"tiled",        1 << TASK_ASSIGN,   DOMAIN_BOX,       ON_GPU,
+                                   options,        fit_tiled,          build_tiled,      report_gpu_misfit,
+                                   STEPS_UNROLLED, .hoist = GPU_HOIST, .overhangs = true};

@@ -131,21 +131,32 @@ static Expr *keep_or_compute(Rewriter *rewriter, Expr *expr) {
                                              : ir_shift_exactly(ir_rewrite(rewriter, term->value), expr->offset);
 }
 
-// Later stages read a copy of each field that has its ghost cells, so they have no boundary cases.
+static bool is_pointwise(const SharedTerm *term) {
+    return !term->width[0] && !term->width[1] && !term->width[2];
+}
+
+static bool is_read_by_a_first_stage(const RoundedStencil *rounded, const Expr *load) {
+    EACH (SharedTerm, term, rounded->terms)
+        EACH (Expr, own, is_pointwise(term) ? ir_find(term->value, OP_LOAD) : NULL)
+            if (own->ref == load->ref && own->primed == load->primed)
+                return true;
+    return false;
+}
+
+// Later stages read fields from the first, which has their ghost cells. So they have no boundary cases, and a schedule
+// need not hold the fields too.
 static Expr *read_copy(Rewriter *rewriter, Expr *expr) {
     Staging *staging = rewriter->data;
-    if (expr->op != OP_LOAD || expr->field->role == FIELD_SHARED)
+    if (expr->op != OP_LOAD || holds_terms(expr->ref))
         return NULL;
+    if (!has_ghost_cells(&staging->rounded->walls) && !is_read_by_a_first_stage(staging->rounded, expr))
+        return expr;
     Expr *own = ir_shift_exactly(expr, (int[]){-expr->offset[0], -expr->offset[1], -expr->offset[2]});
     if (!map_get(staging->copies, own))
         map_put(staging->copies, own,
                 NEW(SharedTerm, {.name = expr->field->name}, own,
                     .after = assignments_needed(staging->rounded->stencil, own)));
     return read_from_stage(staging, map_get(staging->copies, own), expr);
-}
-
-static bool is_pointwise(const SharedTerm *term) {
-    return !term->width[0] && !term->width[1] && !term->width[2];
 }
 
 // A term's value may bring more terms into any stage.
@@ -157,8 +168,7 @@ static void fill_stages(Staging *staging) {
             for (; list_length(stage->values) < list_length(stage->terms); grew = true) {
                 const SharedTerm *term = list_at(stage->terms, list_length(stage->values));
                 Expr *value = ir_rewrite(&staging->keeper, term->value);
-                bool reads_copies = has_ghost_cells(&staging->rounded->walls) && !is_pointwise(term);
-                list_add(stage->values, reads_copies ? ir_rewrite(&copying, value) : value);
+                list_add(stage->values, is_pointwise(term) ? value : ir_rewrite(&copying, value));
             }
     }
 }
@@ -250,7 +260,7 @@ void lower_updates(Program *program, Region *region) {
 
 bool keeps_terms(const List *updates) {
     EACH (Update, update, updates)
-        if (holds_terms(update->field))
+        if (holds_terms(update->field) || is_scratch(update->field))
             return true;
     return false;
 }

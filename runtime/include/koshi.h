@@ -157,6 +157,7 @@ typedef struct {
     int group[2];
     int tile[3];     // 0 on an axis that the runtime cuts as it sees fit
     int halo[3];     // cells beyond the box that it reads
+    int overhang[3]; // cells beyond both sides of the box, in all, that its tiles cover
     int overlap;     // the cells along that axis that each stretch computes in vain
     int resident;    // the work-groups that one compute unit is expected to hold
     int steps;       // in a full pass

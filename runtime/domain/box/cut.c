@@ -45,7 +45,7 @@ KoshiDispatch koshi_cut_box(const KoshiDomain *domain, const KoshiKernel *kernel
         else if (pieces)
             tile = even_size(extent[axis], tile, axis == 0 ? KOSHI_VECTOR_CELLS : 1);
         work->size[axis] = tile;
-        work->count[axis] = (int)parts(extent[axis], tile);
+        work->count[axis] = (int)parts(extent[axis] + (extent[axis] ? kernel->overhang[axis] : 0), tile);
         tiles *= work->count[axis];
         dispatch.groups[axis] = pieces ? 1 : (size_t)work->count[axis];
     }
