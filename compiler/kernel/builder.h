@@ -15,7 +15,7 @@ typedef struct {
     Expr *fault;                 // the variable that collects this work-item's faults, once there is one
     int table_room;              // bytes of local memory for copies of tables, which the head fills
     Map *local_tables;
-    Map *totals;     // the field of a reduction -> this work-item's total of each element
+    Map *totals;     // an element of a reduction -> what this work-item keeps of it
     Map *given;      // in a leg: a Uniform -> its value, and a LegCall -> the pointer to its uniforms
     bool wraps_rows; // every load beyond the end of a row goes to its other end
 

@@ -84,17 +84,21 @@ static void finish_reductions(Builder *builder, const Leg *leg) {
     stmt_comment(builder->body, "The last work-group to add its totals takes the results, and steers the loop");
     EACH (LegCall, reduction, leg->reductions)
         for (int element = 0; element < field_elements(reduction->field); element++, number++) {
-            Expr *own = list_at(totals_of(builder, reduction->field), element);
+            Expr *own = total_of_group(builder, first, reduction->field, element);
             Expr *kind = total_kind(reduction->field->reduction->kind);
             Expr *total = ir_address(ir_element(totals, ir_i32(number)));
-            merge_in_group(builder, own, kind);
             stmt_do(first, IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, total));
             take_result(last, loop, reduction, element, number, total);
         }
     stmt_if(last, IR_CALL(HELPER_IS_SOUND, helm, ir_symbol(faults_argument(builder))))->body = leg->steering;
     stmt_if(first, IR_CALL(HELPER_ARRIVES_LAST, helm))->body = last;
+    bool is_group = builder->kernel->group[0] * builder->kernel->group[1] > 1;
+    if (is_group) { // after the group's totals are cleared, and after they are complete
+        stmt_add(builder->head, (Stmt){.kind = STMT_BARRIER});
+        stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
+    }
     stmt_if(builder->body, is_equal(ir_call(KOSHI_I32, HELPER_MEMBER, 0, NULL), ir_i32(0)))->body = first;
-    if (builder->kernel->group[0] * builder->kernel->group[1] > 1)
+    if (is_group)
         stmt_do(builder->body, ir_call(KOSHI_VOID, HELPER_RECONVERGE, 0, NULL));
 }
 

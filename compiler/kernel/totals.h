@@ -13,7 +13,7 @@ Expr *add_to_total(Expr *total, Expr *kind, Expr *value, Expr *cell_number);
 void add_to_totals(Builder *builder, List *block, const Field *field, Expr *values);
 // The same for `count` cells that follow `first` in global memory, which a CPU adds in vectors.
 void add_row_to_totals(Builder *builder, List *block, const Field *field, Expr *first, Expr *count);
-const List *totals_of(Builder *builder, const Field *field);    // the address of each element's
-void merge_in_group(Builder *builder, Expr *total, Expr *kind); // into that of the first work-item
+// Gives the address of the work-group's total, in a block that its first work-item comes to after a barrier.
+Expr *total_of_group(Builder *builder, List *first, const Field *field, int element);
 
 #endif

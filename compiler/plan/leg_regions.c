@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum { MOST_FUSED_CALLS = 3 };
+enum { EXACT_SUM = 25, EXTREME = 5 }; // the instructions that a value takes
 
 void lower_reduction(Program *program, LegCall *reduction) {
     const Query *query = reduction->stmt->query;
@@ -18,7 +19,11 @@ void lower_reduction(Program *program, LegCall *reduction) {
     Stencil *stencil =
         NEW(Stencil, "the grid", query->span, .assignments = list_of_one(NEW(Assignment, field, .span = query->span)));
     reduction->field = field;
-    reduction->updates = list_of_one(update_new(field, stencil, true, code));
+    Update *update = update_new(field, stencil, true, code);
+    int adding = code.values->count * (query->kind == QUERY_SUM && type_is_real(field->storage) ? EXACT_SUM : EXTREME);
+    update->operations += adding;
+    update->edge_operations += adding;
+    reduction->updates = list_of_one(update);
     List *results = list_new();
     for (int k = 0; k < code.values->count; k++)
         list_add(results, ir_symbol(local_new(query_verb(query), query->result->type, 0)));

@@ -209,7 +209,7 @@ void plan_legs(Program *program) {
     if (model->refinement || program->target.kind == TARGET_FPGA || !program->target.fp64 || program->is_trial ||
         text_equal(program->request.name, "plain"))
         return;
-    program->target.local_bytes -= MOST_LEG_TOTALS * KOSHI_GROUP_WORDS * (int)sizeof(int64_t);
+    program->target.local_bytes -= MOST_LEG_TOTALS * (int)sizeof(KoshiGridTotal);
     EACH (Stmt, stmt, stmt_all(program->run)) {
         bool cuts_hoisted_dt = stmt->hint == HINT_SETS_DT && trigger_of(program, model->dt);
         if (stmt_is_loop(stmt) && stmt->kind != STMT_BATCHES && !cuts_hoisted_dt)

@@ -13,7 +13,7 @@ typedef struct {
 } KoshiHelm;
 
 enum { KOSHI_LONGEST_BURST = 256, KOSHI_SLOT_WORD = 8 };
-enum { KOSHI_ALL_BINS = 80, KOSHI_GROUP_WORDS = 17 };
+enum { KOSHI_ALL_BINS = 80 };
 
 // A KoshiTotal with a place for every bin, so that atomic operations can build it in any order. It starts as zeros.
 typedef struct {

@@ -13,11 +13,11 @@ typedef struct {
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
 
 #ifdef __OPENCL_VERSION__
-#define KOSHI_ROLLED _Pragma("unroll 1")
+#define KOSHI_UNROLLED _Pragma("unroll")
 #define koshi_leading_zeros(bits) ((int)clz(bits))
 #define koshi_size_of_bin(bin) abs(bin)
 #else
-#define KOSHI_ROLLED
+#define KOSHI_UNROLLED
 #define koshi_leading_zeros(bits) __builtin_clzl(bits)
 #define koshi_size_of_bin(bin) __builtin_labs(bin)
 #endif
@@ -33,8 +33,7 @@ static inline void koshi_total_clear(KoshiTotal *total, int kind) {
 
 static inline void koshi_total_raise(KoshiTotal *total, long top) {
     // One bin at a time: fixed indices let a kernel keep the bins in registers.
-    KOSHI_ROLLED
-    for (int rise = (int)(top - total->top < KOSHI_BINS ? top - total->top : KOSHI_BINS); rise > 0; rise--)
+    for (int risen = 0; risen < top - total->top && risen < KOSHI_BINS; risen++)
         for (int k = KOSHI_BINS - 1; k >= 0; k--)
             total->bin[k] = k ? total->bin[k - 1] : 0;
     total->top = top;
@@ -102,6 +101,7 @@ static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
 // Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
 static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
     *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
     for (int k = KOSHI_BINS - 1; k >= 0; k--) {
         long bin = total->bin[k];
         if (!bin)

@@ -12,31 +12,116 @@ KOSHI_INLINE int koshi_member(void) {
     return get_local_id(1) * get_local_size(0) + get_local_id(0);
 }
 
-// These give a warp's result to its first work-item, and 0 to the others.
-#if KOSHI_NVIDIA >= 8
-#define KOSHI_OF_WARP(name, operation)                                                                                 \
-    KOSHI_INLINE uint name(uint value) {                                                                               \
-        int lanes = get_local_size(0) * get_local_size(1) - (koshi_member() & ~31);                                    \
-        asm volatile("redux.sync." operation ".u32 %0, %0, %1;" : "+r"(value) : "r"(lanes < 32 ? ~(~0U << lanes) : ~0U));  \
-        return koshi_member() & 31 ? 0 : value;                                                                        \
-    }
-KOSHI_OF_WARP(koshi_sum_of_warp, "add")
-KOSHI_OF_WARP(koshi_most_of_warp, "max")
-#else
-#define koshi_sum_of_warp(value) (value)
-#define koshi_most_of_warp(value) (value)
-#endif
+// ---- A work-item's share of a reduction, on a GPU
 
-KOSHI_INLINE void koshi_add_in_group(local uint *word, uint value) {
-    value = koshi_sum_of_warp(value);
-    if (value)
-        atomic_add(word, value);
+// Peers are the work-items of a warp that come here together, with the same key. One of them speaks for all.
+#if KOSHI_NVIDIA >= 8
+KOSHI_INLINE uint koshi_peers(int key) {
+    uint peers;
+    asm volatile("{ activemask.b32 %0; match.any.sync.b32 %0, %1, %0; }" : "=&r"(peers) : "r"(key));
+    return peers;
 }
 
-KOSHI_INLINE void koshi_raise_in_group(local uint *word, uint value) {
-    value = koshi_most_of_warp(value);
-    if (value)
-        atomic_max(word, value);
+KOSHI_INLINE uint koshi_sum_of_peers(uint value, uint peers) {
+    asm volatile("redux.sync.add.u32 %0, %0, %1;" : "+r"(value) : "r"(peers));
+    return value;
+}
+
+KOSHI_INLINE uint koshi_most_of_peers(uint value, uint peers) {
+    asm volatile("redux.sync.max.u32 %0, %0, %1;" : "+r"(value) : "r"(peers));
+    return value;
+}
+
+#define koshi_speaks_for(peers) ((peers) >> (koshi_member() & 31) == 1)
+#else
+#define koshi_peers(key) 1
+#define koshi_sum_of_peers(value, peers) (value)
+#define koshi_most_of_peers(value, peers) (value)
+#define koshi_speaks_for(peers) true
+#endif
+
+// A sum's values mostly lie within two bins' range of exponents, so only the bins that those touch are in registers.
+typedef struct {
+    long bin[4]; // lowest first; an int's sum or a double's rank is the first
+    int base;    // the least exponent of that range, a multiple of KOSHI_BIN_BITS
+    uint rank;   // of an extreme that has 32 bits
+    bool is_bad; // of an extreme
+} KoshiShare;
+
+enum { KOSHI_NO_BASE = -2 * KOSHI_BIN_BITS };
+
+KOSHI_INLINE void koshi_share_clear(KoshiShare *share) {
+    *share = (KoshiShare){.base = KOSHI_NO_BASE};
+}
+
+// A barrier must follow.
+KOSHI_INLINE void koshi_group_total_clear(local KoshiGridTotal *group) {
+    for (int k = koshi_member(); k < (int)(sizeof *group / sizeof(int)); k += get_local_size(0) * get_local_size(1))
+        ((local int *)group)[k] = 0;
+}
+
+KOSHI_INLINE void koshi_add_to_group(local long *sum, long value, uint peers) {
+    value = koshi_sum_of_peers((uint)value & 0x3FFFFF, peers) +
+            ((ulong)koshi_sum_of_peers((uint)(value >> 22) & 0x3FFFFF, peers) << 22) +
+            ((ulong)koshi_sum_of_peers((uint)(value >> 44), peers) << 44);
+#if KOSHI_WIDE_ATOMICS
+    if (value && koshi_speaks_for(peers))
+        atom_add(sum, value);
+#endif
+}
+
+// This is rare, and a kernel may have many places that call it.
+#if KOSHI_NVIDIA
+__attribute__((noinline))
+#else
+KOSHI_INLINE
+#endif
+void koshi_spill_bins(local KoshiGridTotal *group, int base, int count, long first, long second, long third,
+                      long fourth) {
+    const uint peers = koshi_peers(base);
+    const int lowest = base / KOSHI_BIN_BITS;
+    local long *bins = group->bin + lowest + KOSHI_BINS - 1;
+    if (koshi_speaks_for(peers))
+        atomic_max(&group->top, (uint)(lowest + count - 1));
+    if (base + 2 * KOSHI_BIN_BITS > (count > 3 ? 2047 : 255)) // The range holds the infinities.
+        atomic_max(&group->is_bad, 1U);
+    koshi_add_to_group(bins, first, peers);
+    koshi_add_to_group(bins + 1, second, peers);
+    koshi_add_to_group(bins + 2, third, peers);
+    if (count > 3)
+        koshi_add_to_group(bins + 3, fourth, peers);
+}
+
+KOSHI_INLINE void koshi_share_spill(KoshiShare *share, local KoshiGridTotal *group, int count) {
+    if (share->base != KOSHI_NO_BASE)
+        koshi_spill_bins(group, share->base, count, share->bin[0], share->bin[1], share->bin[2], share->bin[3]);
+    share->bin[0] = share->bin[1] = share->bin[2] = share->bin[3] = 0;
+}
+
+// A compiler that knows the piece to be positive would take several instructions for this.
+KOSHI_INLINE void koshi_add_signed(long *bin, int piece, int sign) {
+#if KOSHI_NVIDIA
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(*bin) : "r"(piece), "r"(sign));
+#else
+    *bin += piece * sign;
+#endif
+}
+
+// Cuts a real as koshi_total_cut_float and koshi_total_cut_double do. The range moves so that its upper half has a
+// value, which tells the group the top bin.
+KOSHI_INLINE void koshi_share_cut(KoshiShare *share, local KoshiGridTotal *group, int count, int sign, int exponent,
+                                  ulong digits) {
+    if ((uint)(exponent - share->base) >= 2 * KOSHI_BIN_BITS && digits) {
+        koshi_share_spill(share, group, count);
+        share->base = ((uint)exponent / KOSHI_BIN_BITS - 1) * KOSHI_BIN_BITS;
+    }
+    const int shift = exponent - share->base, mask = (1 << KOSHI_BIN_BITS) - 1;
+    const ulong lower = digits << shift, upper = digits >> (2 * KOSHI_BIN_BITS - shift);
+    koshi_add_signed(&share->bin[0], (int)lower & mask, sign);
+    koshi_add_signed(&share->bin[1], (int)(lower >> KOSHI_BIN_BITS) & mask, sign);
+    koshi_add_signed(&share->bin[2], count > 3 ? (int)upper & mask : (int)upper, sign);
+    if (count > 3)
+        koshi_add_signed(&share->bin[3], (int)(upper >> KOSHI_BIN_BITS), sign);
 }
 
 // The better an extreme is, the higher it ranks. The same mask turns a rank back into a key.
@@ -44,36 +129,75 @@ KOSHI_INLINE ulong koshi_rank(long key, int kind) {
     return key ^ (kind == KOSHI_TOTAL_MIN ? LONG_MAX : LONG_MIN);
 }
 
-// Leaves the total of a work-group in its first work-item. A bin goes in three pieces, each of which 1024 work-items
-// can add in a word.
-KOSHI_INLINE void koshi_total_merge_group(KoshiTotal *total, int kind, local uint *words) {
-    local uint *top = words + 3 * KOSHI_BINS, *is_bad = top + 1;
-    const ulong rank = koshi_rank(total->bin[0], kind);
-    for (int k = koshi_member(); k < KOSHI_GROUP_WORDS; k += get_local_size(0) * get_local_size(1))
-        words[k] = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    koshi_raise_in_group(top, kind == KOSHI_TOTAL_SUM ? (uint)total->top : (uint)(rank >> 32));
-    if (total->bad != KOSHI_NO_BAD_CELL)
-        atomic_max(is_bad, 1U);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (kind == KOSHI_TOTAL_SUM) {
-        koshi_total_raise(total, *top);
-#pragma unroll
-        for (int k = 0; k < 3 * KOSHI_BINS; k++)
-            koshi_add_in_group(words + k, (uint)(total->bin[k / 3] >> (k % 3 * 22)) & 0x3FFFFF);
-    } else {
-        koshi_raise_in_group(words, rank >> 32 == *top ? (uint)rank : 0);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (koshi_member() > 0)
-        return;
-    total->bad = *is_bad ? 0 : KOSHI_NO_BAD_CELL;
-#pragma unroll
-    for (int k = 0; k < KOSHI_BINS; k++)
-        total->bin[k] = kind == KOSHI_TOTAL_SUM
-                            ? words[3 * k] + ((ulong)words[3 * k + 1] << 22) + ((ulong)words[3 * k + 2] << 44)
-                            : koshi_rank(upsample(*top, words[0]), kind);
+KOSHI_INLINE uint koshi_narrow_rank(int key, int kind) {
+    return key ^ (kind == KOSHI_TOTAL_MIN ? INT_MAX : INT_MIN);
 }
+
+KOSHI_INLINE void koshi_share_add_int(KoshiShare *share, int kind, local KoshiGridTotal *group, int value) {
+    if (kind == KOSHI_TOTAL_SUM)
+        share->bin[0] += value;
+    else
+        share->rank = max(share->rank, koshi_narrow_rank(value, kind));
+}
+
+KOSHI_INLINE void koshi_share_add_float(KoshiShare *share, int kind, local KoshiGridTotal *group, float value) {
+    const int bits = as_int(value), size = bits & INT_MAX, exponent = max(size >> 23, 1);
+    share->is_bad |= kind != KOSHI_TOTAL_SUM && size >= 0x7F800000;
+    if (kind == KOSHI_TOTAL_SUM)
+        koshi_share_cut(share, group, 3, bits >> 31 | 1, exponent, (uint)(size - ((exponent - 1) << 23)));
+    else
+        koshi_share_add_int(share, kind, group, bits < 0 ? bits ^ INT_MAX : bits);
+}
+
+KOSHI_INLINE void koshi_share_add_double(KoshiShare *share, int kind, local KoshiGridTotal *group, double value) {
+    const long bits = as_long(value), size = bits & LONG_MAX;
+    const int exponent = max((int)(size >> 52), 1);
+    const ulong rank = koshi_rank(bits < 0 ? bits ^ LONG_MAX : bits, kind);
+    share->is_bad |= kind != KOSHI_TOTAL_SUM && exponent == 2047;
+    if (kind == KOSHI_TOTAL_SUM)
+        koshi_share_cut(share, group, 4, (int)(bits >> 63) | 1, exponent, size - ((long)(exponent - 1) << 52));
+    else
+        share->bin[0] = max((ulong)share->bin[0], rank);
+}
+
+// Adds the share to its group's total. A barrier must follow.
+KOSHI_INLINE void koshi_share_leave(KoshiShare *share, int kind, local KoshiGridTotal *group, bool of_ints,
+                                    bool of_doubles) {
+    if (share->is_bad)
+        atomic_max(&group->is_bad, 1U);
+    if (kind == KOSHI_TOTAL_SUM && !of_ints) {
+        koshi_share_spill(share, group, of_doubles ? 4 : 3);
+        return;
+    }
+    const uint peers = koshi_peers(0);
+    if (kind == KOSHI_TOTAL_SUM) {
+        koshi_add_to_group(&group->bin[KOSHI_BINS - 1], share->bin[0], peers);
+    } else if (of_doubles) {
+        const uint own = (ulong)share->bin[0] >> 32, high = koshi_most_of_peers(own, peers);
+        const uint low = koshi_most_of_peers(own == high ? (uint)share->bin[0] : 0, peers);
+#if KOSHI_WIDE_ATOMICS
+        if (koshi_speaks_for(peers))
+            atom_max((local ulong *)group->bin, upsample(high, low));
+#endif
+    } else {
+        const uint rank = koshi_most_of_peers(share->rank, peers);
+        if (koshi_speaks_for(peers))
+            atomic_max(&group->top, rank);
+    }
+}
+
+KOSHI_INLINE void koshi_total_of_group(KoshiTotal *total, int kind, local const KoshiGridTotal *group,
+                                       bool of_doubles) {
+    total->bad = group->is_bad ? 0 : KOSHI_NO_BAD_CELL;
+    total->top = group->top;
+    if (kind != KOSHI_TOTAL_SUM)
+        total->bin[0] = of_doubles ? (long)koshi_rank(group->bin[0], kind) : (int)koshi_narrow_rank(group->top, kind);
+#pragma unroll
+    for (int k = 0; k < (kind == KOSHI_TOTAL_SUM ? KOSHI_BINS : 0); k++)
+        total->bin[k] = group->bin[total->top + KOSHI_BINS - 1 - k];
+}
+
+// ---- The grid's totals
 
 KOSHI_INLINE void koshi_total_publish(const KoshiTotal *total, int kind, global KoshiGridTotal *grid) {
 #if KOSHI_WIDE_ATOMICS

@@ -1,19 +1,9 @@
-// Adds the pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
-KOSHI_INLINE void koshi_total_add_pieces(KoshiTotal *total, int top, int sign, int count, int high, int middle, int low) {
-    const int at = (int)total->top - top;
+// Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
+KOSHI_INLINE void koshi_total_add_pieces(KoshiTotal *total, int top, int high, int middle, int low) {
+    int at = (int)total->top - top;
 #pragma unroll
-    for (int k = 0; k < KOSHI_BINS; k++) {
-#if KOSHI_NVIDIA
-        // A product under a predicate is one instruction, where choosing a piece and adding it would take five.
-#pragma unroll
-        for (int piece = 0; piece < count && piece <= k; piece++)
-            asm("{ .reg .pred p; setp.eq.s32 p, %1, %2; @p mad.wide.s32 %0, %3, %4, %0; }"
-                : "+l"(total->bin[k])
-                : "r"(at), "r"(k - piece), "r"(piece == 0 ? high : piece == 1 ? middle : low), "r"(sign));
-#else
-        total->bin[k] += k == at ? sign * high : k == at + 1 ? sign * middle : k == at + 2 ? sign * low : 0;
-#endif
-    }
+    for (int k = 0; k < KOSHI_BINS; k++)
+        total->bin[k] += k == at ? high : k == at + 1 ? middle : k == at + 2 ? low : 0;
 }
 
 static inline void koshi_total_note_bad(KoshiTotal *total, long cell, bool infinite) {
@@ -35,8 +25,8 @@ KOSHI_INLINE void koshi_total_cut_float(KoshiTotal *total, int bits) {
     int exponent = bits >> 23 & 255, fraction = bits & 0x7FFFFF, sign = bits < 0 ? -1 : 1;
     uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
     uint digits = exponent ? fraction | 0x800000 : fraction;
-    koshi_total_add_pieces(total, koshi_top_of_float(bits), sign, 2, digits >> (KOSHI_BIN_BITS - shift),
-                           digits << shift & mask, 0);
+    koshi_total_add_pieces(total, koshi_top_of_float(bits), sign * (int)(digits >> (KOSHI_BIN_BITS - shift)),
+                           sign * (int)(digits << shift & mask), 0);
 }
 
 static inline void koshi_total_add_float(KoshiTotal *total, int kind, float value, long cell) {
@@ -46,7 +36,7 @@ static inline void koshi_total_add_float(KoshiTotal *total, int kind, float valu
     } else if (kind != KOSHI_TOTAL_SUM) {
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ INT_MAX : bits);
     } else {
-        if (koshi_top_of_float(bits) > (int)total->top)
+        if (koshi_top_of_float(bits) > total->top)
             koshi_total_raise(total, koshi_top_of_float(bits));
         koshi_total_cut_float(total, bits);
     }
@@ -62,8 +52,8 @@ KOSHI_INLINE void koshi_total_cut_double(KoshiTotal *total, long bits) {
     int exponent = bits >> 52 & 2047, sign = bits < 0 ? -1 : 1;
     uint place = exponent ? exponent : 1, shift = place % KOSHI_BIN_BITS, mask = (1 << KOSHI_BIN_BITS) - 1;
     ulong digits = exponent ? fraction | 1L << 52 : fraction, upper = digits >> (KOSHI_BIN_BITS - shift);
-    koshi_total_add_pieces(total, koshi_top_of_double(bits), sign, 3, upper >> KOSHI_BIN_BITS, upper & mask,
-                           digits << shift & mask);
+    koshi_total_add_pieces(total, koshi_top_of_double(bits), sign * (int)(upper >> KOSHI_BIN_BITS),
+                           sign * (int)(upper & mask), sign * (int)(digits << shift & mask));
 }
 
 static inline void koshi_total_add_double(KoshiTotal *total, int kind, double value, long cell) {
@@ -73,7 +63,7 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
     } else if (kind != KOSHI_TOTAL_SUM) {
         koshi_total_extreme(total, kind, bits < 0 ? bits ^ LONG_MAX : bits);
     } else {
-        if (koshi_top_of_double(bits) > (int)total->top)
+        if (koshi_top_of_double(bits) > total->top)
             koshi_total_raise(total, koshi_top_of_double(bits));
         koshi_total_cut_double(total, bits);
     }
