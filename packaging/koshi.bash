@@ -29,7 +29,7 @@ _koshi() {
     --target) _koshi_offer 'cpu gpu fpga' ;;
     --board) _koshi_offer 'arria10 stratix10' ;;
     --partition) _koshi_offer 'curve trees eighths' ;;
-    --schedule) _koshi_offer 'auto plain tiled streamed resident cpu chained blocks refill bundled arrayed' ;;
+    --schedule) _koshi_offer 'auto plain tiled streamed resident cpu skewed chained blocks refill bundled arrayed' ;;
     --from) _koshi_offer "$(_koshi_examples "$1")" ;;
     -o | --output) _filedir -d ;;
     --binary) _filedir ;;

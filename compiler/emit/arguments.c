@@ -49,7 +49,7 @@ static void print_steps_type(Printer *printer, const Kernel *kernel) {
 }
 
 static const char *pointer_type(const Printer *printer, const Argument *argument) {
-    return text_format("global %s%s *", argument->access == KOSHI_WRITE ? "" : "const ",
+    return text_format("global %s%s *", argument->access >= KOSHI_WRITE || argument->has_ghosts ? "" : "const ",
                        argument->rows ? argument->rows : memory_type(printer, argument->symbol->type));
 }
 

@@ -148,7 +148,8 @@ static const char *argument_text(const Argument *argument) {
     static const char *const kinds[] = {NAMED(KOSHI_UNIFORMS), NAMED(KOSHI_FIELD),   NAMED(KOSHI_TABLE),
                                         NAMED(KOSHI_FAULTS),   NAMED(KOSHI_SCRATCH), NAMED(KOSHI_BUFFER),
                                         NAMED(KOSHI_STRUCT),   NAMED(KOSHI_SCALARS)};
-    static const char *const accesses[] = {NAMED(KOSHI_READ_BESIDE), NAMED(KOSHI_READ_HALO), NAMED(KOSHI_WRITE)};
+    static const char *const accesses[] = {NAMED(KOSHI_READ_BESIDE), NAMED(KOSHI_READ_HALO), NAMED(KOSHI_WRITE),
+                                           NAMED(KOSHI_UPDATE)};
     static const char *const versions[] = {NAMED(KOSHI_EARLIER), NAMED(KOSHI_DESTINATION),
                                            NAMED(KOSHI_DESTINATION_EARLIER), NAMED(KOSHI_NEXT)};
     return RECORD("kind", kinds[argument->kind], "index", number(argument->index), "access", accesses[argument->access],
@@ -189,8 +190,9 @@ static const char *kernel_row(Description *description, const void *item) {
         if (swap->field != swap->earlier)
             list_add(swaps, text_format("{%d, %d}", swap->field->index, swap->earlier->index));
     return RECORD("name", name, "domain", domain, "launch", launches[kernel->launch], "group",
-                  text_format("{%d, %d}", kernel->group[0], kernel->group[1]), "tile", triple(kernel->tile), "steps",
-                  number(kernel->steps), "halo", triple(kernel->halo), "overhang", triple(kernel->overhang), "overlap",
+                  text_format("{%d, %d}", kernel->group[0], kernel->group[1]), "tile", triple(kernel->tile),
+                  "least_tile", triple(kernel->least_tile), "steps", number(kernel->steps), "halo",
+                  triple(kernel->halo), "overhang", triple(kernel->overhang), "overlap",
                   number(kernel->resident ? kernel->overlap : 0), "resident", number(kernel->resident), "ends_call",
                   truth(kernel->ends_call), "sequenced", truth(is_sequenced(description->host->program, kernel)),
                   "partners", number(kernel->partners), "scratch", number((int64_t)kernel->scratch), "uniforms",

@@ -39,7 +39,8 @@ static void print_launched_kernel(Printer *printer, const Kernel *kernel) {
     if (kernel->launch == KOSHI_AS_TASK)
         print_line(printer, "KOSHI_TASK");
     else
-        print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))", kernel->group[0], kernel->group[1]);
+        print_line(printer, "__attribute__((reqd_work_group_size(%d, %d, 1)))%s", kernel->group[0], kernel->group[1],
+                   printer->shared->program->target.kind == TARGET_CPU ? " KOSHI_WIDE" : "");
     open_block(printer, "kernel void %s(%s)", (const char *)map_get(printer->shared->names, kernel), parameters);
     begin_unpacking(printer, kernel);
     if (kernel->launch < KOSHI_BY_LEAVES)

@@ -48,7 +48,8 @@ typedef struct {
     const void *object; // Field or Table
     const char *rows;   // the type of a buffer's elements, if they are structs
     Symbol *symbol;
-    Symbol *copies; // of a field on a refined grid: which copy each level means
+    Symbol *copies;  // of a field on a refined grid: which copy each level means
+    bool has_ghosts; // the kernel writes beyond its walls
 } Argument;
 
 // A kernel stores the new values of `field` in the buffer of `earlier`, which is to keep the old ones, or is
@@ -62,7 +63,7 @@ struct Kernel {
     const Region *region;
     int index;
     KoshiLaunch launch; // these members are as in KoshiKernel
-    int group[2], tile[3], halo[3], overhang[3], overlap, resident, steps, partners;
+    int group[2], tile[3], least_tile[3], halo[3], overhang[3], overlap, resident, steps, partners;
     size_t scratch;
     Uniforms *uniforms;
     List *arguments, *swaps;

@@ -17,16 +17,14 @@ static const GpuRates h100 = {.bytes_a_second = 22.5e9,
 
 static const CpuRates zen3 = {.cache_bytes = 640 << 10,
                               .shared_cache_bytes = 4 << 20,
-                              .prefetched_bytes = 64 << 20,
-                              .few_cores = 4,
+                              .prefetched_bytes = 4 << 20,
                               .operation = 0.07,
                               .row_ends = 30,
                               .launch = 20e3,
                               .cached_byte = 0.04,
                               .shared_byte = 0.05,
                               .last_level_byte = 0.025,
-                              .memory_byte = 0.235,
-                              .hidden_byte = 0.12};
+                              .memory_byte = 0.15};
 
 // Any device of the kind allows the typical target's limits.
 Target typical_target(TargetKind kind) {

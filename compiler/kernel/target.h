@@ -30,10 +30,9 @@ typedef struct {
 typedef struct {
     int cache_bytes, shared_cache_bytes; // its own, and its share of the last level
     int prefetched_bytes;                // the least size of a grid that is worth prefetching
-    int few_cores;                       // that can't saturate the memory
     double operation, row_ends, launch;
-    double cached_byte, shared_byte;                  // that a piece keeps in each of those caches
-    double last_level_byte, memory_byte, hidden_byte; // of traffic beyond them; hidden_byte is what prefetches hide
+    double cached_byte, shared_byte;     // that a piece keeps in each of those caches
+    double last_level_byte, memory_byte; // of traffic beyond them
 } CpuRates;
 
 typedef struct {

@@ -74,7 +74,7 @@ static const char *kernel_problem(const Program *program, const Kernel *kernel) 
         const Field *field = argument->kind == KOSHI_FIELD ? argument->object : NULL;
         if (field && field->domain != kernel->region->over)
             return text_format("%s lies on another domain", field->name);
-        if (field && argument->access == KOSHI_WRITE && !may_write(program, kernel->region, field))
+        if (field && argument->access >= KOSHI_WRITE && !may_write(program, kernel->region, field))
             return text_format("%s is written, though by none of its tasks", field->name);
     }
     return block_problem(kernel->body, true);

@@ -1,5 +1,5 @@
-// The cost model of `cpu` kernels, and the choice of their steps, pieces and prefetching.
-#include "stencil/wavefront.h"
+// The cost model of `cpu` and `skewed` kernels, and the choice of their steps, pieces and prefetching.
+#include "stencil/cpu.h"
 
 #include <math.h>
 
@@ -7,7 +7,8 @@ enum {
     LONGEST_ROW = 1088,
     LONGEST_LINE = 2048, // in 1D
     MOST_STEPS = 8,
-    MOST_PREFETCHED_STREAMS = 12, // of a pass of one step
+    FEWEST_ROWS = 16, // of a skewed piece
+    MOST_ROWS = 128,
 };
 
 // A store to a line that the pass has not read must first fetch it.
@@ -19,46 +20,30 @@ static double memory_bytes(const Pass *pass) {
     return bytes;
 }
 
-// A deep stencil is bound by its loads, and in rings it loads its rows' pointers too. Walls take code of their own,
-// which tells most on short rows.
-static double computing_cycles(const CpuRates *cpu, const Pass *pass, int steps, int cache) {
-    double a_cached_byte = cache > cpu->cache_bytes ? cpu->shared_byte : cpu->cached_byte;
-    double cycles =
-        (pass->operations * cpu->operation + pass->bytes * a_cached_byte) * (is_deep(pass) && steps > 1 ? 1.35 : 1);
+// Walls that keep code of their own tell most on short rows.
+static double computing_cycles(const CpuRates *cpu, const Pass *pass, double kept_bytes) {
+    double a_cached_byte = kept_bytes > cpu->cache_bytes ? cpu->shared_byte : cpu->cached_byte;
+    double cycles = pass->operations * cpu->operation + pass->bytes * a_cached_byte;
     return pass_has_edges(pass) ? 1.15 * cycles + cpu->row_ends / (double)pass->grid->likely_size[0] : cycles;
 }
 
-// The planes of a deep leapfrog fill a core's cache, and leave no room for the next front's. Its rows must be whole,
-// so that each runs on into the next.
-bool prefetches_nearby(const Domain *grid, const Pass *pass, const Schedule *schedule) {
-    bool whole_rows = grid->likely_size[0] <= (schedule->tile[0] ? schedule->tile[0] : LONGEST_ROW);
-    return schedule->steps == 1 && grid->dims == 3 && whole_rows && list_length(pass->stages) == 1 &&
-           ((const Stage *)list_at(pass->stages, 0))->overwrites && is_deep(pass);
+static void choose_prefetching(const CpuRates *cpu, const Pass *pass, Schedule *schedule) {
+    if (!schedule->prefetch)
+        schedule->prefetch =
+            pass->grid->dims > 1 && likely_cells(pass->grid) * pass->bytes >= cpu->prefetched_bytes ? YES : NO;
 }
 
-// With one step to hide them behind, the prefetches of many arrays only get in the way of the hardware's own.
-static bool gains_by_prefetching(const CpuRates *cpu, const Pass *pass, const Schedule *schedule) {
-    const Domain *grid = pass->grid;
-    int streams = 0;
-    EACH (Stage, input, pass->inputs)
-        streams += field_elements(input->field);
-    EACH (Stage, stage, pass->stages)
-        streams += stage->output && !stage->overwrites ? field_elements(stage->field) : 0;
-    double least_bytes = prefetches_nearby(grid, pass, schedule) ? cpu->shared_cache_bytes : cpu->prefetched_bytes;
-    return grid->dims > 1 && likely_cells(grid) * pass->bytes >= least_bytes &&
-           (schedule->steps > 1 || streams <= MOST_PREFETCHED_STREAMS);
-}
-
-// The cost of traffic beyond a core's own cache. A few cores can't saturate the memory, so with one step their
-// prefetches hide half of its time.
-static double cycles_a_byte(const Program *program, const Pass *pass, const Schedule *schedule) {
+// The cost of traffic beyond a core's own cache.
+static double cycles_a_byte(const Program *program, const Pass *pass) {
     const CpuRates *cpu = &program->target.cpu;
     double bytes = likely_cells(pass->grid) * pass->bytes;
-    bool hidden = schedule->steps == 1 && schedule->prefetch == YES && program->target.units <= cpu->few_cores;
     return bytes <= cpu->cache_bytes              ? 0
            : bytes <= program->target.cache_bytes ? cpu->last_level_byte
-           : hidden                               ? cpu->hidden_byte
                                                   : cpu->memory_byte;
+}
+
+static double launching_cycles(const Program *program, const Domain *grid) {
+    return program->target.cpu.launch * program->target.units / likely_cells(grid);
 }
 
 // Where there are fewer pieces than cores, the last axis is cut too, and each stretch computes its margins.
@@ -80,7 +65,7 @@ static double fit_piece(const Program *program, Pass *pass, int cache, Schedule 
     double waste = 1;
     for (int axis = 0; axis < 3; axis++)
         rims[axis] = margin.low[axis] + margin.high[axis];
-    bool long_rows = grid->dims == 2 || prefetches_nearby(grid, pass, schedule);
+    bool long_rows = grid->dims == 2 || steps == 1;
     int longest = grid->dims == 1 ? LONGEST_LINE : long_rows ? LONGEST_ROW : LONGEST_ROW / 2;
     if (!tile[0])
         tile[0] =
@@ -94,9 +79,10 @@ static double fit_piece(const Program *program, Pass *pass, int cache, Schedule 
                      ? 1
                      : 1 + 0.5 * (rims[axis] + (axis || !rims[axis] ? 0 : 2 * LANES)) / tile[axis];
     waste *= stretch_waste(program, grid->likely_size, tile, wave.axis, rims[wave.axis]);
-    double traffic = memory_bytes(pass) * cycles_a_byte(program, pass, schedule) * (2 * waste - 1);
-    double launching = cpu->launch * program->target.units / likely_cells(grid);
-    return (traffic + launching) / steps + computing_cycles(cpu, pass, steps, cache) * waste;
+    double traffic = memory_bytes(pass) * cycles_a_byte(program, pass) * (2 * waste - 1);
+    // Steps that share their code between fields and rings know no strides, which a deep stencil feels most.
+    double in_rings = steps == 1 ? 1 : is_deep(pass) ? 1.6 : 1.2;
+    return (traffic + launching_cycles(program, grid)) / steps + computing_cycles(cpu, pass, cache) * in_rings * waste;
 }
 
 double fit_cpu(const Program *program, const Region *region, Schedule *schedule) {
@@ -104,7 +90,7 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
     const int caches[] = {cpu->cache_bytes, cpu->shared_cache_bytes};
     const Domain *grid = region->over;
     Schedule wanted = *schedule;
-    Pass *pass = pass_new(grid, region->updates, 1);
+    Pass *pass = pass_for_cpu(region, &(Schedule){.steps = 2});
     double least = INFINITY;
     Pass *lone = pass_for_cpu(region, &(Schedule){.steps = 1, .inplace = wanted.inplace});
     int most = wanted.steps ? wanted.steps : MIN(region->most_steps, MOST_STEPS);
@@ -113,12 +99,98 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
             Schedule candidate = wanted;
             candidate.steps = steps;
             Pass *planned = steps > 1 ? pass : lone;
-            if (!wanted.prefetch)
-                candidate.prefetch = gains_by_prefetching(cpu, planned, &candidate) ? YES : NO;
+            choose_prefetching(cpu, planned, &candidate);
             double cycles = fit_piece(program, planned, caches[level], &candidate);
             if (cycles <= least) {
                 least = cycles;
                 *schedule = candidate;
+            }
+        }
+    return least;
+}
+
+// ---- Skewed
+
+static int reach_along(const Pass *pass, int axis) {
+    return pass->reach.low[axis] + pass->reach.high[axis];
+}
+
+// What a core reads again before its front has passed.
+static double wavefront_bytes(const Skew *skew, int steps, int rows) {
+    const Pass *pass = skew->pass;
+    const int64_t *size = pass->grid->likely_size;
+    double cells = (double)size[0], bytes = 0;
+    EACH (Stage, stage, inputs_and_stages(pass))
+        bytes += stage->overwrites ? 0 : field_cell_bytes(stage->field);
+    for (int axis = 1; axis < pass->grid->dims; axis++) {
+        int across = axis == streamed_axis(pass->grid) ? 2 : rows;
+        double lag = whole_lag(&skew->lags[axis], steps) * (axis == streamed_axis(pass->grid) ? 1 : 0.5);
+        cells *= fmin(across + lag + reach_along(pass, axis), (double)size[axis]);
+    }
+    return cells * bytes;
+}
+
+// Halos are computed too, in whole vectors along x.
+static double periodic_waste(const Skew *skew, int steps) {
+    const Domain *grid = skew->pass->grid;
+    Reach margin = grown_by_steps(pass_margin(skew->pass, false), skew->growth, steps);
+    double waste = 1;
+    for (int axis = 0; axis < grid->dims; axis++) {
+        int rim = grid->periodic[axis] ? margin.low[axis] + margin.high[axis] : 0;
+        waste *= 1 + (0.5 * rim + (rim && !axis ? 1.5 * LANES : 0)) / (double)grid->likely_size[axis];
+    }
+    return waste;
+}
+
+// A piece must be wider than its seams move, so a long pass on a small grid may leave cores idle.
+static double skewed_cycles(const Program *program, const Skew *skew, int steps, int rows) {
+    const CpuRates *cpu = &program->target.cpu;
+    const Pass *pass = skew->pass;
+    const Domain *grid = pass->grid;
+    double units = program->target.units, at_once = 1, launches = 1, reloads = 1;
+    for (int axis = 1; axis < grid->dims; axis++) {
+        double size = (double)grid->likely_size[axis];
+        double seam = whole_lag(&skew->lags[axis], steps) + reach_along(pass, axis);
+        bool is_tiled = axis < streamed_axis(grid) && rows < size;
+        if (!is_tiled && at_once >= units)
+            continue;
+        double pieces = fmin(size / fmax(seam, 1), fmax(2 * units / at_once, is_tiled ? size / rows : 0));
+        rows = is_tiled ? MAX(rows, (int)seam) : rows;
+        at_once *= fmax(pieces / 2, 1);
+        launches *= 2;
+        reloads *= 1 + seam * fmax(pieces - 1, 0) / size;
+    }
+    double kept = wavefront_bytes(skew, steps, rows);
+    double room =
+        CLAMP(0.75 * program->target.cache_bytes / units, cpu->shared_cache_bytes, 3 * cpu->shared_cache_bytes);
+    double passes = kept <= room ? 1 : fmin(kept / room * kept / room, steps);
+    double traffic = memory_bytes(pass) * cycles_a_byte(program, pass) * reloads * passes;
+    double cycles = (traffic / steps + computing_cycles(cpu, pass, kept)) * periodic_waste(skew, steps);
+    return cycles * fmax(units / at_once, 1) + launches * launching_cycles(program, grid) / steps;
+}
+
+// A field that is to slide does without most of its second copy, which a skewed pass can't.
+static bool wants_second_copy_of_sliding_field(const Pass *pass, const Schedule *schedule) {
+    EACH (Stage, stage, pass->stages)
+        if (!stage->overwrites && may_slide(stage->field, schedule))
+            return true;
+    return false;
+}
+
+double fit_skewed(const Program *program, const Region *region, Schedule *schedule) {
+    const Skew *skew = region->over->dims > 1 ? plan_skew(region, schedule) : NULL;
+    if (!skew || wants_second_copy_of_sliding_field(skew->pass, schedule))
+        return INFINITY;
+    choose_prefetching(&program->target.cpu, skew->pass, schedule);
+    Schedule wanted = *schedule;
+    double least = INFINITY;
+    for (int steps = MAX(wanted.steps, 1); steps <= (wanted.steps ? wanted.steps : region->most_steps); steps++)
+        for (int rows = FEWEST_ROWS; rows <= MOST_ROWS; rows += FEWEST_ROWS / 2) {
+            double cycles = skewed_cycles(program, skew, steps, wanted.own[0] ? wanted.own[0] : rows);
+            if (cycles <= least) {
+                least = cycles;
+                schedule->steps = steps;
+                schedule->own[0] = wanted.own[0] || region->over->dims < 3 ? wanted.own[0] : rows;
             }
         }
     return least;

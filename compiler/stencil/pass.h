@@ -36,6 +36,7 @@ typedef struct Stage {
     int lag;                        // when streaming, how many planes it trails the front
     const Field *home;              // whose buffer holds it: its own field, unless buffers are traded
     bool overwrites;                // it is stored over its home's present values, and not in the next copy
+    List *wall_values;              // that a CPU stores in ghost cells for it
     union {                         // where the schedule keeps its values
         void *storage;
         struct Ring *ring;

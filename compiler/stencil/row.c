@@ -1,9 +1,13 @@
-// A row of a `cpu` kernel, in branch-free loops over whole vectors. Its few boundary cells are either computed again
+// A row of a CPU's kernel, in branch-free loops over whole vectors. Its few boundary cells are either computed again
 // one by one, or lie in vectors that have code of their own.
 #include "ir/algebra.h"
 #include "stencil/cpu.h"
 
-enum { LONGEST_VECTOR_EDGE = 600 }; // operations
+enum {
+    LONGEST_VECTOR_EDGE = 600, // operations
+    LONGEST_SHARED_LOOP = 300,
+    MOST_SHIFTING_LOADS = 64,
+};
 
 List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *first, Expr *end) {
     Stmt *loop = stmt_for(block, counter, first, end, NULL);
@@ -21,21 +25,61 @@ Expr *vector_end(Expr *index) {
     return vector_start(ir_plus(index, LANES - 1));
 }
 
+static bool any_reads_many_rows(const List *stages) {
+    EACH (Stage, stage, stages)
+        if (reads_many_rows(stage))
+            return true;
+    return false;
+}
+
 // Gives the body of a loop over whole vectors, and sets `start` to the first cell of each.
 static List *loop_over_vectors(PieceSweep *sweep, List *block, Expr *first, Expr *end, Expr **start) {
     Stmt *vectors = stmt_for(block, "vector", vector_start(first), end, ir_i32(LANES));
     *start = ir_symbol(vectors->symbol);
-    if (reads_many_rows(sweep->stage) && !sweep->builder->kernel->knows_strides)
+    if (any_reads_many_rows(sweep->group) && !sweep->builder->kernel->knows_strides)
         *start = stmt_define(vectors->body, "start", IR_CALL(HELPER_OPAQUE, *start));
-    if (row_prefetches(sweep))
+    if (sweep->prefetches)
         prefetch_for_vector(sweep, vectors->body, *start);
     return vectors->body;
 }
 
+// A lone load beside a row's aligned vector is cheaper left as it is.
+static List *loads_to_shift(const Stage *stage) {
+    List *found = list_new(), *loads = stage_loads(stage, true);
+    EACH (Expr, load, list_length(loads) <= MOST_SHIFTING_LOADS ? loads : NULL) {
+        int alike = 0;
+        EACH (Expr, other, loads)
+            alike += other->offset[0] && other->ref == load->ref && other->integer == load->integer &&
+                     other->primed == load->primed && other->offset[1] == load->offset[1] &&
+                     other->offset[2] == load->offset[2];
+        if (load->offset[0] && abs(load->offset[0]) < LANES && alike >= 2 && type_bytes(load->field->storage) >= 4)
+            list_add(found, load);
+    }
+    return found;
+}
+
+static void shift_lanes(PieceSweep *sweep, List *block, const Expr *load) {
+    Expr *key = read_key(sweep->stage, load);
+    if (map_get(sweep->shifted, key))
+        return;
+    Expr *vector = load_from_plane(&(Place){.data = sweep}, ir_shift((Expr *)load, (int[3]){-load->offset[0]}));
+    Symbol *lanes = stmt_declare(block, text_format("%s_lanes", load_name(load)), load->field->storage, LANES);
+    stmt_do(block, IR_CALL(HELPER_SHIFT_LANES, ir_address(ir_element(lanes, ir_i32(0))), ir_address(vector),
+                           ir_i32(load->offset[0])));
+    map_put(sweep->shifted, key, lanes);
+}
+
 static List *loop_over_lanes(PieceSweep *sweep, List *block, Expr *start) {
+    sweep->index[0] = start;
+    EACH (Stage, stage, sweep->group) {
+        sweep->stage = stage;
+        EACH (Expr, load, loads_to_shift(stage))
+            shift_lanes(sweep, block, load);
+    }
     List *lanes = loop_along_row(sweep, block, "lane", ir_i32(0), ir_i32(LANES));
-    ((Stmt *)list_last(block))->copies = reads_many_rows(sweep->stage) ? LANES : 1;
-    sweep->index[0] = stmt_define(lanes, "ix", plus(start, sweep->index[0]));
+    ((Stmt *)list_last(block))->copies = any_reads_many_rows(sweep->group) ? LANES : 1;
+    sweep->lane = sweep->index[0];
+    sweep->index[0] = stmt_define(lanes, "ix", plus(start, sweep->lane));
     return lanes;
 }
 
@@ -45,10 +89,13 @@ static List *loop_vector_by_vector(PieceSweep *sweep, List *block, const Row *ro
     return loop_over_lanes(sweep, block, start);
 }
 
-// A loop with a prefetch in it would not be vectorised, so the lanes then get a loop of their own.
+// A loop with a prefetch or a shift in it would not be vectorised, so the lanes then get a loop of their own.
 static List *loop_over_whole_vectors(PieceSweep *sweep, List *block, const Row *row) {
-    return row_prefetches(sweep) ? loop_vector_by_vector(sweep, block, row)
-                                 : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
+    bool by_vectors = sweep->prefetches;
+    EACH (Stage, stage, sweep->group)
+        by_vectors |= list_length(loads_to_shift(stage)) > 0;
+    return by_vectors ? loop_vector_by_vector(sweep, block, row)
+                      : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
 }
 
 typedef enum {
@@ -78,9 +125,9 @@ static bool fault_varies_along_rows(const Update *update) {
 
 // Computes the cell at sweep->index. A cell outside the row may come out wrong, and does not fault. The fault is
 // assigned with the values, as it shares their work and they may be stored over what it reads.
-static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
+static void compute_stage(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
     Place place = place_cell(sweep, cases);
-    Expr *targets = cell_of_plane(sweep, row->out), *values = stage_values(sweep->stage, &place);
+    Expr *targets = computed_cell(sweep), *values = stage_values(sweep->stage, &place);
     List *checks = list_new();
     if (fault_varies_along_rows(sweep->stage->update)) {
         Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
@@ -92,6 +139,14 @@ static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases c
         values = IR_ARRAY(values, check->value);
     }
     stmt_set(block, targets, values);
+}
+
+static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
+    EACH (Stage, stage, sweep->group) {
+        sweep->stage = stage;
+        compute_stage(sweep, block, row, cases);
+    }
+    sweep->shifted = map_new();
 }
 
 // Computes again the cells at both ends of a clear row, or all of any other row, with one copy of the code.
@@ -126,22 +181,47 @@ bool can_end_in_vectors(const Update *update) {
 
 // Several boundary cells cost less as one vector than one by one, and what is overwritten can't be computed again.
 static bool ends_in_vectors(const PieceSweep *sweep) {
-    return (MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 || sweep->stage->overwrites) &&
+    return (MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 || sweep->stage->overwrites || sweep->skew) &&
            can_end_in_vectors(sweep->stage->update);
 }
 
-static bool has_boundary_cases(const Update *update) {
+bool has_boundary_cases(const Update *update) {
     return update->has_edge_values || interior_of(update->code.fault) != update->code.fault;
+}
+
+static bool is_same_everywhere(const Pass *pass, const Update *update) {
+    return !has_boundary_cases(update) && (!pass_has_edges(pass) || !fault_varies_along_rows(update));
+}
+
+// The ghosts of all the stages in a loop are filled before it.
+static bool can_follow(const PieceSweep *sweep, const Stage *earlier, const Stage *later) {
+    EACH (Expr, load, later->update->loads)
+        if (stage_source(later, load) == earlier && (is_shifted(load) || list_length(later->wall_values)))
+            return false;
+    return earlier->lag == later->lag && !memcmp(&earlier->need, &later->need, sizeof(Reach)) &&
+           is_same_everywhere(sweep->pass, earlier->update) &&
+           (!sweep->skew || may_go_together(sweep->skew, earlier, later));
+}
+
+bool can_share_loop(const PieceSweep *sweep, const Stage *stage) {
+    int operations = stage->update->operations;
+    EACH (Stage, earlier, sweep->group) {
+        operations += earlier->update->operations;
+        if (!can_follow(sweep, earlier, stage))
+            return false;
+    }
+    return operations <= LONGEST_SHARED_LOOP && is_same_everywhere(sweep->pass, stage->update);
 }
 
 void compute_row(PieceSweep *sweep, List *block, const Row *row) {
     Builder *builder = sweep->builder;
-    const Update *update = sweep->stage->update;
-    if (!fault_varies_along_rows(update)) {
+    EACH (Stage, stage, sweep->group) {
         Place place = place_cell(sweep, ANYWHERE);
-        stage_fault(sweep->stage, &place, block, ir_bool(true));
+        sweep->stage = stage;
+        if (!fault_varies_along_rows(stage->update))
+            stage_fault(stage, &place, block, ir_bool(true));
     }
-    if (!has_boundary_cases(update) && (!pass_has_edges(sweep->pass) || !fault_varies_along_rows(update))) {
+    if (is_same_everywhere(sweep->pass, sweep->stage->update)) {
         compute_cell(sweep, loop_over_whole_vectors(sweep, block, row), row, INTERIOR);
         return;
     }
@@ -159,14 +239,4 @@ void compute_row(PieceSweep *sweep, List *block, const Row *row) {
     compute_clear_row(sweep, if_clear, row);
     if (branch)
         compute_cell(sweep, loop_vector_by_vector(sweep, branch->otherwise, row), row, ANYWHERE);
-}
-
-void clear_overrun(PieceSweep *sweep, List *block, const Row *row) {
-    const Field *field = sweep->stage->field;
-    List *zeros = list_new();
-    for (int element = 0; element < field_elements(field); element++)
-        list_add(zeros, ir_constant(register_type(field), 0));
-    Stmt *loop = stmt_for(block, "ix", grid_side(sweep->builder, 1), vector_end(row->end), NULL);
-    sweep->index[0] = ir_symbol(loop->symbol);
-    stmt_set(loop->body, cell_of_plane(sweep, row->out), ir_array_of(zeros));
 }

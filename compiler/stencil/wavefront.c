@@ -1,7 +1,7 @@
 // Sizes the rings of a cpu kernel, and finds how far each stage trails.
 #include "stencil/wavefront.h"
 
-enum { POINTER_REGISTERS = 12 };
+enum { POINTER_REGISTERS = 12, FEW_STREAMS = 8 };
 
 bool needs_no_ring(const Stage *stage, int steps) {
     return steps == 1 && stage->output && has_no_rim(stage);
@@ -87,5 +87,15 @@ bool is_deep(const Pass *pass) {
     EACH (Stage, stage, pass->stages)
         if (reads_many_rows(stage))
             return true;
+    return false;
+}
+
+bool has_many_streams(const Pass *pass) {
+    EACH (Stage, stage, pass->stages) {
+        List *rows = list_new();
+        EACH (Expr, load, stage_loads(stage, true))
+            if (list_add_once(rows, ir_shift(load, (int[3]){-load->offset[0]})) && list_length(rows) > FEW_STREAMS)
+                return true;
+    }
     return false;
 }

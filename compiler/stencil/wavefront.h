@@ -28,10 +28,6 @@ bool needs_no_ring(const Stage *stage, int steps);                   // as later
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
 bool reads_many_rows(const Stage *stage); // more rows of one element than there are registers to point at
 bool is_deep(const Pass *pass);           // does any stage read many rows?
-
-// ---- cpu_fit.c
-
-// Does a kernel that prefetches do so along the rows that it reads, rather than for the next front?
-bool prefetches_nearby(const Domain *grid, const Pass *pass, const Schedule *schedule);
+bool has_many_streams(const Pass *pass);  // or a good many, counting those of all fields and elements?
 
 #endif

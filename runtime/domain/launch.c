@@ -43,7 +43,7 @@ void koshi_refresh_tables(KoshiEngine *engine, const KoshiKernel *kernel, int le
 // A pool holds all of a field's copies, and its forest keeps track of what is stale.
 static const KoshiBuffer *field_buffer(KoshiEngine *engine, const KoshiArgument *argument, bool is_pool) {
     KoshiCopy *copy = koshi_field_copy(engine, argument->index, !is_pool && argument->version == KOSHI_NEXT);
-    if (!is_pool && argument->access == KOSHI_WRITE) {
+    if (!is_pool && argument->access >= KOSHI_WRITE) {
         memset(copy->halo, 0, sizeof copy->halo);
         engine->fields[argument->index].stale = false;
         koshi_mark_changed(engine, engine->model->fields[argument->index].trigger);

@@ -109,7 +109,8 @@ typedef enum {
     KOSHI_READ,
     KOSHI_READ_BESIDE, // also beyond the box, where another rank has the cells
     KOSHI_READ_HALO,   // and beyond a periodic side, or a block's
-    KOSHI_WRITE
+    KOSHI_WRITE,
+    KOSHI_UPDATE // read with its halo, and then written over
 } KoshiAccess;
 
 typedef struct {
@@ -155,17 +156,18 @@ typedef struct {
     const char *name;
     KoshiLaunch launch;
     int group[2];
-    int tile[3];     // 0 on an axis that the runtime cuts as it sees fit
-    int halo[3];     // cells beyond the box that it reads
-    int overhang[3]; // cells beyond both sides of the box, in all, that its tiles cover
-    int overlap;     // the cells along that axis that each stretch computes in vain
-    int resident;    // the work-groups that one compute unit is expected to hold
-    int steps;       // in a full pass
-    int partners;    // the kernels after this one that run beside it
-    bool ends_call;  // of a stencil on a refined grid, whose new values then become the present ones
-    bool sequenced;  // on a refined grid, the kernel koshi_run_sequence can do its work
-    size_t scratch;  // bytes a work-item
-    size_t uniforms; // bytes a step
+    int tile[3];       // 0 on an axis that the runtime cuts as it sees fit
+    int least_tile[3]; // of a skewed kernel, whose pieces take turns by colour; else 0
+    int halo[3];       // cells beyond the box that it reads
+    int overhang[3];   // cells beyond both sides of the box, in all, that its tiles cover
+    int overlap;       // the cells along that axis that each stretch computes in vain
+    int resident;      // the work-groups that one compute unit is expected to hold
+    int steps;         // in a full pass
+    int partners;      // the kernels after this one that run beside it
+    bool ends_call;    // of a stencil on a refined grid, whose new values then become the present ones
+    bool sequenced;    // on a refined grid, the kernel koshi_run_sequence can do its work
+    size_t scratch;    // bytes a work-item
+    size_t uniforms;   // bytes a step
     void (*fill)(KoshiState *m, void *uniforms);
     int argument_count;
     const KoshiArgument *arguments;

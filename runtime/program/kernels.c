@@ -99,10 +99,10 @@ static void build_source(KoshiRun *run) {
     const KoshiDevice *device = run->device;
     const char *emulation = emulation_options(run);
     // A CPU takes a hundred times as long over a denormal number, and the tail of a wave is full of them.
-    char options[384], strides[80] = "";
+    char options[384], strides[120] = "";
     if (run->model->wants_strides && !run->interface->saves_binary)
-        snprintf(strides, sizeof strides, " -DKOSHI_ROW=%ldL -DKOSHI_PLANE=%ldL", run->domain->box.row,
-                 run->domain->box.plane);
+        snprintf(strides, sizeof strides, " -DKOSHI_ROW=%ldL -DKOSHI_PLANE=%ldL -DKOSHI_VOLUME=%ldL",
+                 run->domain->box.row, run->domain->box.plane, run->domain->box.volume);
     snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s%s",
              device->nvidia_generation, koshi_wraps_planes(run->domain),
              run->domain->split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",

@@ -55,7 +55,9 @@ ParameterizedTest(const int *seed, ranks_uniform, random_models_give_the_bits_of
     const char *kind = kinds[*seed % 6];
     bool cpu = g_str_equal(kind, "cpu");
     Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), cpu ? "cpu" : "gpu", false);
-    Trial shared = g_str_equal(kind, "plain") ? plain : trial_with(plain, kind);
-    shared.ranks = 2 + *seed % 3;
-    assert_same_bits(plain, &shared, 1);
+    Trial shared[CPU_KINDS] = {cpu || g_str_equal(kind, "plain") ? plain : trial_with(plain, kind)};
+    int count = cpu ? cpu_trials(plain, shared) : 1;
+    for (int k = 0; k < count; k++)
+        shared[k].ranks = 2 + *seed % 3;
+    assert_same_bits(plain, shared, count);
 }

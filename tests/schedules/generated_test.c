@@ -26,7 +26,8 @@ ParameterizedTestParameters(schedules, cpu_gives_the_bits_of_plain) {
 
 ParameterizedTest(const int *seed, schedules, cpu_gives_the_bits_of_plain) {
     Trial plain = trial_new(specimen_new(*seed, FAMILY_ANY), "cpu", false);
-    assert_same_bits(plain, (Trial[]){trial_with(plain, "cpu")}, 1);
+    Trial trials[CPU_KINDS];
+    assert_same_bits(plain, trials, cpu_trials(plain, trials));
 }
 
 ParameterizedTestParameters(schedules, oclgrind_finds_no_race_or_bad_access) {
@@ -36,8 +37,9 @@ ParameterizedTestParameters(schedules, oclgrind_finds_no_race_or_bad_access) {
 ParameterizedTest(const int *seed, schedules, oclgrind_finds_no_race_or_bad_access) {
     const Specimen *specimen = specimen_new(*seed, FAMILY_SMALL);
     Trial plain = trial_new(specimen, "gpu", true);
-    Trial trials[1 + GPU_KINDS] = {trial_with(trial_new(specimen, "cpu", true), "cpu")};
-    assert_same_bits(plain, trials, 1 + gpu_trials(plain, trials + 1));
+    Trial trials[CPU_KINDS + GPU_KINDS];
+    int count = cpu_trials(trial_new(specimen, "cpu", true), trials);
+    assert_same_bits(plain, trials, count + gpu_trials(plain, trials + count));
 }
 
 ParameterizedTestParameters(schedules, plain_follows_the_definition) {

@@ -119,7 +119,7 @@ Test(leapfrog, a_buffer_that_is_traded_brings_no_values_into_the_walls) {
 Test(leapfrog, a_deep_stencil_keeps_its_bits_in_whole_rows) {
     const char *model = "bench/models/sound.koshi", *built = scratch_path("built");
     assert_success(RUN_KOSHI("build", model, "--set", "n=112", "--schedule", "cpu,steps=1", "-o", built));
-    cr_assert(strstr(read_text(scratch_path("built/sound.cl")), "koshi_prefetch_ahead(&p_in_zm4["));
+    cr_assert(strstr(read_text(scratch_path("built/sound.cl")), "koshi_prefetch_ahead(&p_in_zp4["));
     Outcome own = RUN_MODEL(model, "--set", "n=112", "--set", "steps=3", "--schedule", "cpu,steps=1");
     Outcome plain = RUN_MODEL(model, "--set", "n=112", "--set", "steps=3", "--target", "cpu", "--schedule", "plain");
     cr_assert_eq(report_number(own, "energy"), report_number(plain, "energy"));

@@ -59,7 +59,7 @@ static void add_chain(GString *text, GRand *random, int dims) {
 
 static const char *draw_schedule(GRand *random, const Specimen *specimen, const char *kind, int most_steps) {
     GString *text = g_string_new(kind);
-    bool cpu = g_str_equal(kind, "cpu");
+    bool skewed = g_str_equal(kind, "skewed"), cpu = skewed || g_str_equal(kind, "cpu");
     int steps = cpu ? ONE_OF(random, 1, 2, 3, 4, 7) : ONE_OF(random, 1, 2, 2, 3, 4);
     if (chance(random, 90))
         g_string_append_printf(text, ",steps=%d", MIN(steps, most_steps));
@@ -69,6 +69,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
         add_patches(text, random, specimen->dims);
     else if (g_str_equal(kind, "chained"))
         add_chain(text, random, specimen->dims);
+    else if (skewed)
+        g_string_append_printf(text, ",rows=%d", ONE_OF(random, 1, 5, 12));
     else
         add_tile(text, random, specimen->dims, cpu ? ONE_OF(random, 16, 16, 32, 50) : ONE_OF(random, 3, 8, 13, 16, 32));
     if (cpu)
@@ -78,8 +80,8 @@ static const char *draw_schedule(GRand *random, const Specimen *specimen, const 
     if (chance(random, 60))
         g_string_append_printf(text, ",hoist=%d", ONE_OF(random, 1, 1, 3, 1000));
     if (!g_str_equal(kind, "chained") && chance(random, 40))
-        g_string_append(text, ",inplace=true");
-    if (specimen->has_fluxes)
+        g_string_append(text, skewed ? ",inplace=false" : ",inplace=true");
+    if (specimen->has_fluxes && !skewed)
         g_string_append(text, ",terms=true");
     if (steps == 1 && (g_str_equal(kind, "tiled") || g_str_equal(kind, "streamed")))
         add_switch(text, random, "fission");
@@ -104,6 +106,13 @@ static bool find_options(Trial *trial, const char *kind) {
 Trial trial_with(Trial plain, const char *kind) {
     cr_assert(find_options(&plain, kind), "no %s schedule fits; the last tried was %s", kind, trial_text(&plain));
     return plain;
+}
+
+// A skewed pass needs two axes, and no more than two copies of a field.
+int cpu_trials(Trial plain, Trial trials[CPU_KINDS]) {
+    trials[0] = trial_with(plain, "cpu");
+    trials[1] = plain;
+    return plain.specimen->dims > 1 && find_options(&trials[1], "skewed") ? CPU_KINDS : CPU_KINDS - 1;
 }
 
 // A resident work-group holds all that a step reads, which for the widest stencils is too much.

@@ -30,8 +30,9 @@ typedef struct {
 Trial trial_new(const Specimen *specimen, const char *target, bool simulated);
 // The same with another kind of schedule, and random options that fit the model and the device (options.c).
 Trial trial_with(Trial plain, const char *kind);
-// One for each GPU schedule that takes such a model. Gives their number.
-enum { GPU_KINDS = 3 };
+// One for each CPU or GPU schedule that takes such a model. They give their number.
+enum { CPU_KINDS = 2, GPU_KINDS = 3 };
+int cpu_trials(Trial plain, Trial trials[CPU_KINDS]);
 int gpu_trials(Trial plain, Trial trials[GPU_KINDS]);
 
 bool trial_fits(const Trial *trial); // false if the compiler would fall back to plain

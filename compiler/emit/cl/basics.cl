@@ -8,11 +8,13 @@
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.

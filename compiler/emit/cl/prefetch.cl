@@ -10,9 +10,28 @@
 
 // Given the strides, one register points at all the rows that a stencil reads of a field.
 #if defined(KOSHI_ROW) && defined(__clang__)
-#define KOSHI_KNOW_STRIDES(box) __builtin_assume((box.row == KOSHI_ROW) & (box.plane == KOSHI_PLANE))
+#define KOSHI_KNOW_STRIDES(box)                                                                                        \
+    __builtin_assume((box.row == KOSHI_ROW) & (box.plane == KOSHI_PLANE) & (box.volume == KOSHI_VOLUME))
 #else
 #define KOSHI_KNOW_STRIDES(box)
+#endif
+
+// Gives `lanes` the 16 cells that lie `by` cells on from an aligned vector. With AVX-512 each such load would straddle
+// two cache lines, so it is made of two aligned ones, which its neighbours share.
+#if defined(__clang__) && defined(__AVX512F__)
+#define KOSHI_SHIFT_LANES(lanes, vector, by)                                                                           \
+    do {                                                                                                               \
+        typedef __typeof__(*(lanes) + 0) KoshiCell;                                                                    \
+        typedef KoshiCell KoshiCells __attribute__((ext_vector_type(16), aligned(4), may_alias));                      \
+        enum { koshi_k = (by)&15 };                                                                                    \
+        global const KoshiCells *koshi_pair = (global const KoshiCells *)((vector) + (by)-koshi_k);                    \
+        *(KoshiCells *)(lanes) = __builtin_shufflevector(                                                              \
+            koshi_pair[0], koshi_pair[1], koshi_k, koshi_k + 1, koshi_k + 2, koshi_k + 3, koshi_k + 4, koshi_k + 5,    \
+            koshi_k + 6, koshi_k + 7, koshi_k + 8, koshi_k + 9, koshi_k + 10, koshi_k + 11, koshi_k + 12,              \
+            koshi_k + 13, koshi_k + 14, koshi_k + 15);                                                                 \
+    } while (0)
+#else
+#define KOSHI_SHIFT_LANES(lanes, vector, by) vstore16(vload16(0, (vector) + (by)), 0, lanes)
 #endif
 
 // Hides how an index advances. A compiler that saw it would advance each row's pointer instead, in memory.
@@ -21,14 +40,6 @@ KOSHI_INLINE int koshi_opaque(int index) {
     __asm__("" : "+r"(index));
 #endif
     return index;
-}
-
-// Asks for a cache line in each of a field's elements. Offsets are in bytes.
-KOSHI_INLINE void koshi_prefetch_elements(global const void *row, long along, int elements, long stride) {
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-    for (int element = 0; element < elements; element++)
-        __builtin_prefetch((const void *)((size_t)row + along + element * stride), 0, 2);
-#endif
 }
 
 // Brings what lies some bytes on into the nearest cache.

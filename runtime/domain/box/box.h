@@ -56,6 +56,14 @@ void koshi_take_back_step(KoshiDomain *domain, const KoshiRegion *region);
 // Launches a kernel on all the box. If halos must travel, the interior goes meanwhile, and the rest after them.
 void koshi_launch_overlapped(KoshiDomain *domain, int kernel, const KoshiDispatch *dispatch);
 
+// ---- colours.c
+void koshi_launch_colours(KoshiDomain *domain, int kernel, KoshiDispatch *dispatch); // on all the box
+
+// Such a kernel trades its buffers after every step of a pass, and stores in their halos too.
+static inline bool koshi_is_skewed(const KoshiKernel *kernel) {
+    return kernel->least_tile[1] > 0;
+}
+
 // ---- cut.c
 KoshiDispatch koshi_cut_box(const KoshiDomain *domain, const KoshiKernel *kernel, const KoshiBox *box);
 KoshiDispatch koshi_cut_reduction(const KoshiDomain *domain, const int group[2], int64_t most_groups);

@@ -59,6 +59,9 @@ double koshi_pad_box(KoshiDomain *domain) {
     for (int axis = 0; axis < 3; axis++)
         padding[axis] =
             domain->described->padding[axis] + (domain->parts[axis] > 1 ? domain->described->halo[axis] : 0);
+    // A skewed kernel stores whole vectors in its halo.
+    if (domain->parts[0] > 1 && takes_whole_vectors(domain->model))
+        padding[0] = (int)round_up(padding[0], KOSHI_VECTOR_CELLS);
     box->table_first[0] = box->table_first[1] = box->table_first[2] = table_margin(domain->model, padding);
     if (domain->described->wraps_rows && !domain->split)
         padding[0] = 0;

@@ -25,7 +25,7 @@ void koshi_prepare(KoshiDomain *domain, int index) {
         if (reads_field(argument) && argument->access != KOSHI_READ)
             koshi_need_halo(domain, argument->index,
                             koshi_field_copy(domain->engine, argument->index, argument->version == KOSHI_NEXT),
-                            domain->split || argument->access == KOSHI_READ_HALO ? kernel->halo : along_last);
+                            domain->split || argument->access >= KOSHI_READ_HALO ? kernel->halo : along_last);
 }
 
 // A rank with nothing to do still takes its part in the exchange.
@@ -55,7 +55,9 @@ static void launch_steps(KoshiDomain *domain, int index, int steps) {
     if (steps < kernel->steps)
         memmove(domain->engine->queued_uniforms + kernel->uniforms * (size_t)dispatch.work.first_step,
                 domain->engine->queued_uniforms, kernel->uniforms * (size_t)steps);
-    if (koshi_slides(domain, kernel))
+    if (koshi_is_skewed(kernel))
+        koshi_launch_colours(domain, index, &dispatch);
+    else if (koshi_slides(domain, kernel))
         koshi_launch_sliding(domain, index, &dispatch);
     else if (domain->split)
         koshi_launch_overlapped(domain, index, &dispatch);
@@ -94,10 +96,11 @@ void koshi_launch_pass(KoshiDomain *domain, const KoshiRegion *region, int steps
     const KoshiKernel *kernels = domain->model->kernels;
     for (int k = first, swapped = first; k < end; k++) {
         launch_steps(domain, k, steps);
-        for (; swapped <= k && (k + 1 == end || kernels[k].ends_call); swapped++) {
-            swap_copies(domain, &kernels[swapped + kernels[swapped].partners]);
-            swap_buffers(domain, &kernels[swapped], false);
-        }
+        for (; swapped <= k && (k + 1 == end || kernels[k].ends_call); swapped++)
+            for (int turns = koshi_is_skewed(&kernels[swapped]) ? steps : 1; turns > 0; turns--) {
+                swap_copies(domain, &kernels[swapped + kernels[swapped].partners]);
+                swap_buffers(domain, &kernels[swapped], false);
+            }
     }
     koshi_note_work(domain->engine, (double)koshi_largest_part(domain) * steps * region->calls);
 }
