@@ -181,7 +181,8 @@ bool can_end_in_vectors(const Update *update) {
 
 // Several boundary cells cost less as one vector than one by one, and what is overwritten can't be computed again.
 static bool ends_in_vectors(const PieceSweep *sweep) {
-    return (MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 || sweep->stage->overwrites || sweep->skew) &&
+    bool is_computed_once = sweep->stage->overwrites || sweep->skew || list_length(sweep->group) > 1;
+    return (MAX(sweep->pass->edge[0], sweep->pass->edge[1]) > 1 || is_computed_once) &&
            can_end_in_vectors(sweep->stage->update);
 }
 
@@ -189,8 +190,11 @@ bool has_boundary_cases(const Update *update) {
     return update->has_edge_values || interior_of(update->code.fault) != update->code.fault;
 }
 
-static bool is_same_everywhere(const Pass *pass, const Update *update) {
-    return !has_boundary_cases(update) && (!pass_has_edges(pass) || !fault_varies_along_rows(update));
+static bool is_same_everywhere(const PieceSweep *sweep) {
+    EACH (Stage, stage, sweep->group)
+        if (has_boundary_cases(stage->update) || (pass_has_edges(sweep->pass) && fault_varies_along_rows(stage->update)))
+            return false;
+    return true;
 }
 
 // The ghosts of all the stages in a loop are filled before it.
@@ -199,18 +203,18 @@ static bool can_follow(const PieceSweep *sweep, const Stage *earlier, const Stag
         if (stage_source(later, load) == earlier && (is_shifted(load) || list_length(later->wall_values)))
             return false;
     return earlier->lag == later->lag && !memcmp(&earlier->need, &later->need, sizeof(Reach)) &&
-           is_same_everywhere(sweep->pass, earlier->update) &&
+           can_end_in_vectors(earlier->update) &&
            (!sweep->skew || may_go_together(sweep->skew, earlier, later));
 }
 
 bool can_share_loop(const PieceSweep *sweep, const Stage *stage) {
-    int operations = stage->update->operations;
+    int operations = stage->update->edge_operations;
     EACH (Stage, earlier, sweep->group) {
-        operations += earlier->update->operations;
+        operations += earlier->update->edge_operations;
         if (!can_follow(sweep, earlier, stage))
             return false;
     }
-    return operations <= LONGEST_SHARED_LOOP && is_same_everywhere(sweep->pass, stage->update);
+    return operations <= LONGEST_SHARED_LOOP && can_end_in_vectors(stage->update);
 }
 
 void compute_row(PieceSweep *sweep, List *block, const Row *row) {
@@ -221,7 +225,7 @@ void compute_row(PieceSweep *sweep, List *block, const Row *row) {
         if (!fault_varies_along_rows(stage->update))
             stage_fault(stage, &place, block, ir_bool(true));
     }
-    if (is_same_everywhere(sweep->pass, sweep->stage->update)) {
+    if (is_same_everywhere(sweep)) {
         compute_cell(sweep, loop_over_whole_vectors(sweep, block, row), row, INTERIOR);
         return;
     }

@@ -69,6 +69,16 @@ static int distance_between(const Pass *pass, int first, int second, int axis) {
     return MAX(reach_into(pass, a, b, axis), reach_into(pass, b, a, axis));
 }
 
+// Could the stage trail so far, without holding back a later stage or the next step?
+static bool may_wait(const Pass *pass, const Lags *lags, int axis, int stage, int lag) {
+    for (int other = 0; other < list_length(pass->stages); other++)
+        if (other != stage && lag + distance_between(pass, stage, other, axis) >
+                                  lags->of_stage[other] + (other > stage ? 0 : lags->of_step))
+            return false;
+    return true;
+}
+
+// A stage waits for the next one if it can, so that the two may share a loop.
 static Lags lags_along(const Pass *pass, int axis) {
     int count = list_length(pass->stages);
     Lags lags = {.of_stage = NEW_ARRAY(int, count)};
@@ -79,6 +89,9 @@ static Lags lags_along(const Pass *pass, int axis) {
         for (int next = 0; next < count; next++)
             lags.of_step =
                 MAX(lags.of_step, lags.of_stage[k] + distance_between(pass, k, next, axis) - lags.of_stage[next]);
+    for (int k = count - 2; k >= 0; k--)
+        if (may_wait(pass, &lags, axis, k, lags.of_stage[k + 1]))
+            lags.of_stage[k] = lags.of_stage[k + 1];
     lags.of_last = lags.of_stage[count - 1];
     return lags;
 }
