@@ -28,11 +28,11 @@ typedef struct {
 
 // The costs of one core of a CPU, in cycles, and its caches.
 typedef struct {
-    int cache_bytes, shared_cache_bytes; // its own, and its share of the last level
-    int prefetched_bytes;                // the least size of a grid that is worth prefetching
+    int nearest_cache_bytes, cache_bytes, shared_cache_bytes; // its own two, and its share of the last level
+    int prefetched_bytes;                                     // the least size of a grid that is worth prefetching
     double operation, row_ends, launch;
-    double cached_byte, shared_byte;     // that a piece keeps in each of those caches
-    double last_level_byte, memory_byte; // of traffic beyond them
+    double nearest_byte, cached_byte, shared_byte; // that a piece keeps in each of those caches
+    double last_level_byte, memory_byte;           // of traffic beyond them
 } CpuRates;
 
 typedef struct {

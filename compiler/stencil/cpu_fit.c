@@ -20,10 +20,26 @@ static double memory_bytes(const Pass *pass) {
     return bytes;
 }
 
+// What a cell's step moves through the rings of stages that only later stages read.
+static double passing_bytes(const Pass *pass) {
+    double bytes = 0;
+    EACH (Stage, stage, pass->stages) {
+        bytes += stage->output ? 0 : 2 * field_cell_bytes(stage->field);
+        EACH (Expr, row, rows_read(stage))
+            bytes += stage_source(stage, row)->update && !stage_source(stage, row)->output
+                         ? type_bytes(row->field->storage)
+                         : 0;
+    }
+    return bytes;
+}
+
+static double cached_byte(const CpuRates *cpu, double kept_bytes) {
+    return kept_bytes > cpu->cache_bytes ? cpu->shared_byte : cpu->cached_byte;
+}
+
 // Walls that keep code of their own tell most on short rows.
 static double computing_cycles(const CpuRates *cpu, const Pass *pass, double kept_bytes) {
-    double a_cached_byte = kept_bytes > cpu->cache_bytes ? cpu->shared_byte : cpu->cached_byte;
-    double cycles = pass->operations * cpu->operation + pass->bytes * a_cached_byte;
+    double cycles = pass->operations * cpu->operation + pass->bytes * cached_byte(cpu, kept_bytes);
     return pass_has_edges(pass) ? 1.15 * cycles + cpu->row_ends / (double)pass->grid->likely_size[0] : cycles;
 }
 
@@ -82,12 +98,15 @@ static double fit_piece(const Program *program, Pass *pass, int cache, Schedule 
     double traffic = memory_bytes(pass) * cycles_a_byte(program, pass) * (2 * waste - 1);
     // Steps that share their code between fields and rings know no strides, which a deep stencil feels most.
     double in_rings = steps == 1 ? 1 : is_deep(pass) ? 1.6 : 1.2;
-    return (traffic + launching_cycles(program, grid)) / steps + computing_cycles(cpu, pass, cache) * in_rings * waste;
+    double passing =
+        passing_bytes(pass) * (cache > cpu->nearest_cache_bytes ? cached_byte(cpu, cache) : cpu->nearest_byte);
+    double computing = computing_cycles(cpu, pass, cache) * in_rings + passing;
+    return (traffic + launching_cycles(program, grid)) / steps + computing * waste;
 }
 
 double fit_cpu(const Program *program, const Region *region, Schedule *schedule) {
     const CpuRates *cpu = &program->target.cpu;
-    const int caches[] = {cpu->cache_bytes, cpu->shared_cache_bytes};
+    const int caches[] = {cpu->nearest_cache_bytes, cpu->cache_bytes, cpu->shared_cache_bytes};
     const Domain *grid = region->over;
     Schedule wanted = *schedule;
     Pass *pass = pass_for_cpu(region, &(Schedule){.steps = 2});
@@ -95,7 +114,7 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
     Pass *lone = pass_for_cpu(region, &(Schedule){.steps = 1, .inplace = wanted.inplace});
     int most = wanted.steps ? wanted.steps : MIN(region->most_steps, MOST_STEPS);
     for (int steps = wanted.steps ? wanted.steps : 1; steps <= most; steps++)
-        for (int level = 0; level <= (grid->dims == 3); level++) {
+        for (int level = grid->dims == 3 || steps > 1; level <= 1 + (grid->dims == 3); level++) {
             Schedule candidate = wanted;
             candidate.steps = steps;
             Pass *planned = steps > 1 ? pass : lone;

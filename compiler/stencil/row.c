@@ -192,7 +192,8 @@ bool has_boundary_cases(const Update *update) {
 
 static bool is_same_everywhere(const PieceSweep *sweep) {
     EACH (Stage, stage, sweep->group)
-        if (has_boundary_cases(stage->update) || (pass_has_edges(sweep->pass) && fault_varies_along_rows(stage->update)))
+        if (has_boundary_cases(stage->update) ||
+            (pass_has_edges(sweep->pass) && fault_varies_along_rows(stage->update)))
             return false;
     return true;
 }
@@ -203,8 +204,7 @@ static bool can_follow(const PieceSweep *sweep, const Stage *earlier, const Stag
         if (stage_source(later, load) == earlier && (is_shifted(load) || list_length(later->wall_values)))
             return false;
     return earlier->lag == later->lag && !memcmp(&earlier->need, &later->need, sizeof(Reach)) &&
-           can_end_in_vectors(earlier->update) &&
-           (!sweep->skew || may_go_together(sweep->skew, earlier, later));
+           can_end_in_vectors(earlier->update) && (!sweep->skew || may_go_together(sweep->skew, earlier, later));
 }
 
 bool can_share_loop(const PieceSweep *sweep, const Stage *stage) {

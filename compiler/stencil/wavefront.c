@@ -90,12 +90,16 @@ bool is_deep(const Pass *pass) {
     return false;
 }
 
+List *rows_read(const Stage *stage) {
+    List *rows = list_new();
+    EACH (Expr, load, stage_loads(stage, true))
+        list_add_once(rows, ir_shift(load, (int[3]){-load->offset[0]}));
+    return rows;
+}
+
 bool has_many_streams(const Pass *pass) {
-    EACH (Stage, stage, pass->stages) {
-        List *rows = list_new();
-        EACH (Expr, load, stage_loads(stage, true))
-            if (list_add_once(rows, ir_shift(load, (int[3]){-load->offset[0]})) && list_length(rows) > FEW_STREAMS)
-                return true;
-    }
+    EACH (Stage, stage, pass->stages)
+        if (list_length(rows_read(stage)) > FEW_STREAMS)
+            return true;
     return false;
 }

@@ -26,6 +26,7 @@ typedef struct {
 Wavefront plan_wavefront(const Domain *grid, Pass *pass, int steps); // and gives each stage its Ring
 bool needs_no_ring(const Stage *stage, int steps);                   // as later stages can read what it has stored
 Reach whole_margin(const Wavefront *wave, Reach need, int steps);
+List *rows_read(const Stage *stage);      // a load for each, in the interior
 bool reads_many_rows(const Stage *stage); // more rows of one element than there are registers to point at
 bool is_deep(const Pass *pass);           // does any stage read many rows?
 bool has_many_streams(const Pass *pass);  // or a good many, counting those of all fields and elements?
