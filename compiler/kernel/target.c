@@ -15,11 +15,11 @@ static const GpuRates h100 = {.bytes_a_second = 22.5e9,
                               .items = 2048,
                               .groups = 32};
 
-static const CpuRates zen3 = {.nearest_cache_bytes = 32 << 10,
+static const CpuRates zen3 = {.nearest_cache_bytes = 24 << 10,
                               .cache_bytes = 640 << 10,
                               .shared_cache_bytes = 4 << 20,
                               .prefetched_bytes = 4 << 20,
-                              .operation = 0.07,
+                              .operation = 0.035,
                               .row_ends = 30,
                               .launch = 20e3,
                               .nearest_byte = 0.02,

@@ -144,6 +144,12 @@ static void lay_out_ring_planes(PieceSweep *sweep, List *block) {
     sweep->ring_origin = stmt_define(block, "ring_origin", origin);
 }
 
+void find_whether_rows_wrap(PieceSweep *sweep, List *block) {
+    if (sweep->builder->grid->periodic[0])
+        sweep->wraps =
+            stmt_define(block, "wraps", is_equal(minus(sweep->end[0], sweep->first[0]), ir_member_at(BOX_CELLS, 0)));
+}
+
 static List *loop_over_pieces(PieceSweep *sweep) {
     Builder *builder = sweep->builder;
     Expr *pieces = ir_i32(1);
@@ -160,11 +166,10 @@ static List *loop_over_pieces(PieceSweep *sweep) {
                                        lesser(plus(sweep->first[axis], size), builder->extent[axis]));
         rest = over(rest, count);
     }
-    if (builder->kernel->scratch && builder->grid->periodic[0])
-        sweep->wraps = stmt_define(loop->body, "wraps",
-                                   is_equal(minus(sweep->end[0], sweep->first[0]), ir_member_at(BOX_CELLS, 0)));
-    if (builder->kernel->scratch)
+    if (builder->kernel->scratch) {
+        find_whether_rows_wrap(sweep, loop->body);
         lay_out_ring_planes(sweep, loop->body);
+    }
     return loop->body;
 }
 
@@ -212,9 +217,9 @@ void sweep_fronts(PieceSweep *sweep, List *block, Expr *first, Expr *end) {
     // Each size of grid then has its own build, which pays only on one that is large enough to prefetch.
     kernel->knows_strides = sweep->prefetches && (sweep->skew || sweep->steps == 1) && has_many_streams(sweep->pass);
     Stmt *fronts = stmt_for(block, "front", first, end, sweep->thickness > 1 ? ir_i32(sweep->thickness) : NULL);
-    block = sweep->step_block = loop_over_steps(sweep, fronts->body);
+    List *step = sweep->step_block = loop_over_steps(sweep, fronts->body);
     Expr *step_front = minus(ir_symbol(fronts->symbol), ir_times(sweep->step, sweep->wave.step_lag));
-    step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(block, "step_front", step_front);
+    step_front = step_front->op == OP_SYMBOL ? step_front : stmt_define(step, "step_front", step_front);
     List *stages = list_new(), *all = sweep->pass->stages;
     for (int k = 0; k < list_length(all);) {
         sweep->group = list_of_one(list_at(all, k++));
@@ -222,7 +227,8 @@ void sweep_fronts(PieceSweep *sweep, List *block, Expr *first, Expr *end) {
             list_add(sweep->group, list_at(all, k++));
         sweep_group(sweep, stages, step_front);
     }
-    list_extend(block, stages);
+    list_extend(step, stages);
+    gather_faults(sweep, block);
 }
 
 static void sweep_pieces(Builder *builder, Pass *pass, const Schedule *schedule) {

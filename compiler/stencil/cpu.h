@@ -36,7 +36,8 @@ typedef struct {
     List *plane_block;
     Map *pointers; // of the stage, by address
     Map *shifted;  // the read_key of a load along x -> the array of its lanes in this vector
-    Expr *lane;
+    Expr *lane;    // within a loop over one vector
+    Symbol *lane_faults;
 
     // Of a skewed pass
     const Skew *skew;
@@ -63,12 +64,14 @@ void finish_row(PieceSweep *sweep, List *block);             // passes the stage
 
 List *loop_over_rows(PieceSweep *sweep, List *block, Expr *range[2]);
 PieceSweep *begin_sweep(Builder *builder, Pass *pass, Wavefront wave, const Schedule *schedule);
+void find_whether_rows_wrap(PieceSweep *sweep, List *block);
 void sweep_fronts(PieceSweep *sweep, List *block, Expr *first, Expr *end);
 
 // ---- skew.c, skewed.c and cpu_fit.c
 
 Skew *plan_skew(const Region *region, const Schedule *schedule); // NULL if two copies of each field are too few
 const Symbol *buffer_at_step(const PieceSweep *sweep, const Stage *stage, KoshiAccess access);
+Reach reach_of_readers(const Pass *pass, const Stage *writer, int element);
 bool may_go_together(const Skew *skew, const Stage *earlier, const Stage *later); // cell by cell
 void cut_at_seams(const PieceSweep *sweep, int axis, Expr *range[2]);             // the cells of the stage on an axis
 double fit_skewed(const Program *program, const Region *region, Schedule *schedule);
@@ -88,6 +91,7 @@ List *loop_along_row(PieceSweep *sweep, List *block, const char *counter, Expr *
 bool has_boundary_cases(const Update *update);
 bool can_end_in_vectors(const Update *update);
 bool can_share_loop(const PieceSweep *sweep, const Stage *stage); // with the stages of the group
+void gather_faults(PieceSweep *sweep, List *block);               // after all rows
 void compute_row(PieceSweep *sweep, List *block, const Row *row);
 
 // ---- prefetch.c

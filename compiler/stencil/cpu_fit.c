@@ -149,14 +149,14 @@ static double wavefront_bytes(const Skew *skew, int steps, int rows) {
     return cells * bytes;
 }
 
-// Halos are computed too, in whole vectors along x.
+// Halos are computed too, except at the ends of a row.
 static double periodic_waste(const Skew *skew, int steps) {
     const Domain *grid = skew->pass->grid;
     Reach margin = grown_by_steps(pass_margin(skew->pass, false), skew->growth, steps);
     double waste = 1;
-    for (int axis = 0; axis < grid->dims; axis++) {
+    for (int axis = 1; axis < grid->dims; axis++) {
         int rim = grid->periodic[axis] ? margin.low[axis] + margin.high[axis] : 0;
-        waste *= 1 + (0.5 * rim + (rim && !axis ? 1.5 * LANES : 0)) / (double)grid->likely_size[axis];
+        waste *= 1 + 0.5 * rim / (double)grid->likely_size[axis];
     }
     return waste;
 }

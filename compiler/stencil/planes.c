@@ -127,17 +127,18 @@ static void wrap_cell(PieceSweep *sweep, List *block, const Plane *ring, int ele
 
 // Copying the few cells that are read beyond each end costs far less than computing a vector of them.
 static void wrap_row(PieceSweep *sweep, List *block, const Plane *out) {
-    const Reach *reaches = sweep->stage->ring->reaches;
+    const Stage *stage = sweep->stage;
     Expr *length = sweep->end[0];
     List *copies = list_new();
-    for (int element = 0; element < field_elements(sweep->stage->field); element++) {
-        for (int k = 1; k <= reaches[element].low[0]; k++)
+    for (int element = 0; element < field_elements(stage->field); element++) {
+        Reach reach = sweep->skew ? reach_of_readers(sweep->pass, stage, element) : stage->ring->reaches[element];
+        for (int k = 1; k <= reach.low[0]; k++)
             wrap_cell(sweep, copies, out, element, ir_i32(-k), ir_plus(length, -k));
-        for (int k = 0; k < reaches[element].high[0]; k++)
+        for (int k = 0; k < reach.high[0]; k++)
             wrap_cell(sweep, copies, out, element, ir_plus(length, k), ir_i32(k));
     }
     if (list_length(copies))
-        stmt_if(block, both(sweep->wraps, ir_unary(OP_NOT, out->outermost)))->body = copies;
+        stmt_if(block, sweep->skew ? sweep->wraps : both(sweep->wraps, opposite(out->outermost)))->body = copies;
 }
 
 void finish_row(PieceSweep *sweep, List *block) {

@@ -22,15 +22,21 @@ static bool leads(const List *group, const Stage *reader, const Expr *load) {
     return true;
 }
 
+// The rings of a single step are small enough to stay in a core's own caches.
+static bool may_be_far(const PieceSweep *sweep, const Stage *stage) {
+    return sweep->skew || sweep->steps > 1 || !stage->update || needs_no_ring(stage, 1);
+}
+
 void prefetch_for_vector(PieceSweep *sweep, List *block, Expr *start) {
     List *cells = list_new(), *keys = list_new();
     sweep->index[0] = start;
     EACH (Stage, stage, sweep->group) {
         sweep->stage = stage;
         EACH (Expr, load, stage_loads(stage, true))
-            if (leads(sweep->group, stage, load) && list_add_once(keys, read_key(stage, load)))
+            if (may_be_far(sweep, stage_source(stage, load)) && leads(sweep->group, stage, load) &&
+                list_add_once(keys, read_key(stage, load)))
                 list_add(cells, load_from_plane(&(Place){.data = sweep}, load));
-        if (!stage->overwrites)
+        if (!stage->overwrites && !stage->field->reduction && may_be_far(sweep, stage))
             list_extend(cells, ir_leaves(computed_cell(sweep)));
     }
     EACH (Expr, cell, cells)

@@ -123,6 +123,29 @@ static bool fault_varies_along_rows(const Update *update) {
     return false;
 }
 
+// A loop over one vector's lanes would gather their faults at its end, so each lane keeps its own.
+static void check_in_lanes(PieceSweep *sweep, const Place *place, List *block, Expr *counts) {
+    Builder *builder = sweep->builder;
+    if (!sweep->lane) {
+        stage_fault(sweep->stage, place, block, counts);
+        return;
+    }
+    if (!sweep->lane_faults)
+        sweep->lane_faults = stmt_declare(builder->head, "lane_faults", KOSHI_I32, LANES);
+    Expr *of_all_lanes = builder->fault;
+    builder->fault = ir_element(sweep->lane_faults, sweep->lane);
+    stage_fault(sweep->stage, place, block, counts);
+    builder->fault = of_all_lanes;
+}
+
+void gather_faults(PieceSweep *sweep, List *block) {
+    if (!sweep->lane_faults)
+        return;
+    Stmt *lanes = stmt_for(block, "lane", ir_i32(0), ir_i32(LANES), NULL);
+    place_fault(&(Place){.builder = sweep->builder}, lanes->body,
+                ir_element(sweep->lane_faults, ir_symbol(lanes->symbol)), ir_bool(true));
+}
+
 // Computes the cell at sweep->index. A cell outside the row may come out wrong, and does not fault. The fault is
 // assigned with the values, as it shares their work and they may be stored over what it reads.
 static void compute_stage(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
@@ -132,7 +155,7 @@ static void compute_stage(PieceSweep *sweep, List *block, const Row *row, Cases 
     if (fault_varies_along_rows(sweep->stage->update)) {
         Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
         Expr *asked = within(place.index[0], row->first, row->end);
-        stage_fault(sweep->stage, &place, checks, cases == INTERIOR ? both(asked, clear) : asked);
+        check_in_lanes(sweep, &place, checks, cases == INTERIOR ? both(asked, clear) : asked);
     }
     EACH (Stmt, check, checks) {
         targets = IR_ARRAY(targets, check->target);
@@ -147,6 +170,7 @@ static void compute_cell(PieceSweep *sweep, List *block, const Row *row, Cases c
         compute_stage(sweep, block, row, cases);
     }
     sweep->shifted = map_new();
+    sweep->lane = NULL;
 }
 
 // Computes again the cells at both ends of a clear row, or all of any other row, with one copy of the code.

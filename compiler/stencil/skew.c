@@ -2,6 +2,8 @@
 // trail the others so that it overwrites nothing that is still to be read.
 #include "stencil/cpu.h"
 
+enum { ANY_ELEMENT = -1 };
+
 // The cell's elements are stored in turn, and only once.
 static bool may_overwrite(const Pass *pass, const Stage *writer, const Stage *old) {
     const Update *update = writer->update;
@@ -55,18 +57,27 @@ static const Field *tail_of_chain(const Pass *pass, const Field *field) {
     return field;
 }
 
-// How far along an axis one stage reads the buffers that the other writes.
-static int reach_into(const Pass *pass, const Stage *reader, const Stage *writer, int axis) {
-    int reach = 0;
+// How far one stage reads an element of the buffers that the other writes.
+static Reach reach_into(const Pass *pass, const Stage *reader, const Stage *writer, int element) {
+    Reach reach = {0};
     EACH (Expr, load, reader->update->loads)
-        if (abs(load->offset[axis]) > reach && tail_of_chain(pass, stage_source(reader, load)->field) == writer->home)
-            reach = abs(load->offset[axis]);
+        if ((element == ANY_ELEMENT || load->integer == element) &&
+            tail_of_chain(pass, stage_source(reader, load)->field) == writer->home)
+            reach = reach_union(reach, reach_shifted((Reach){0}, load->offset));
+    return reach;
+}
+
+Reach reach_of_readers(const Pass *pass, const Stage *writer, int element) {
+    Reach reach = {0};
+    EACH (Stage, reader, pass->stages)
+        reach = reach_union(reach, reach_into(pass, reader, writer, element));
     return reach;
 }
 
 static int distance_between(const Pass *pass, int first, int second, int axis) {
     const Stage *a = list_at(pass->stages, first), *b = list_at(pass->stages, second);
-    return MAX(reach_into(pass, a, b, axis), reach_into(pass, b, a, axis));
+    Reach reach = reach_union(reach_into(pass, a, b, ANY_ELEMENT), reach_into(pass, b, a, ANY_ELEMENT));
+    return MAX(reach.low[axis], reach.high[axis]);
 }
 
 // Could the stage trail so far, without holding back a later stage or the next step?

@@ -94,8 +94,7 @@ static void take_piece(PieceSweep *sweep, List *block) {
     }
 }
 
-// No stage goes beyond a wall, so the padding there need not hold a whole halo. Stages store whole vectors in the halo
-// of a periodic row.
+// No stage goes beyond a wall, so the padding there need not hold a whole halo.
 static void describe_launch(const PieceSweep *sweep, const Schedule *schedule, Reach margin) {
     Builder *builder = sweep->builder;
     Kernel *kernel = builder->kernel;
@@ -103,7 +102,7 @@ static void describe_launch(const PieceSweep *sweep, const Schedule *schedule, R
     for (int axis = 0; axis < builder->grid->dims; axis++) {
         int reach = MAX(sweep->pass->reach.low[axis], sweep->pass->reach.high[axis]);
         int around = builder->grid->periodic[axis] ? MAX(margin.low[axis], margin.high[axis]) : 0;
-        kernel->padding[axis] = axis || !around ? around + reach : round_up(around + reach, LANES);
+        kernel->padding[axis] = around + reach;
         kernel->least_tile[axis] = axis ? MAX(whole_lag(&sweep->skew->lags[axis], sweep->steps) + 2 * reach, 1) : 0;
     }
 }
@@ -122,6 +121,7 @@ static Kernel *build_skewed(Program *program, Region *region, const Schedule *sc
     sweep->skew = skew;
     Reach margin = whole_margin(&sweep->wave, pass_margin(pass, false), schedule->steps);
     take_piece(sweep, builder->body);
+    find_whether_rows_wrap(sweep, builder->body);
     int trail = whole_lag(lags, schedule->steps);
     Expr *first = greater(ir_i32(-margin.low[axis]), ir_plus(sweep->seams[axis].low, -trail));
     Expr *end = lesser(ir_plus(sweep->end[axis], margin.high[axis]), ir_plus(sweep->seams[axis].high, trail));
