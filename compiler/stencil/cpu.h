@@ -36,7 +36,7 @@ typedef struct {
     List *plane_block;
     Map *pointers; // of the stage, by address
     Map *shifted;  // the read_key of a load along x -> the array of its lanes in this vector
-    Expr *lane;    // within a loop over one vector
+    Expr *vector, *lane;    // within a loop over one vector
     Symbol *lane_faults;
 
     // Of a skewed pass

@@ -70,7 +70,7 @@ static void shift_lanes(PieceSweep *sweep, List *block, const Expr *load) {
 }
 
 static List *loop_over_lanes(PieceSweep *sweep, List *block, Expr *start) {
-    sweep->index[0] = start;
+    sweep->index[0] = sweep->vector = start;
     EACH (Stage, stage, sweep->group) {
         sweep->stage = stage;
         EACH (Expr, load, loads_to_shift(stage))
@@ -146,6 +146,12 @@ void gather_faults(PieceSweep *sweep, List *block) {
                 ir_element(sweep->lane_faults, ir_symbol(lanes->symbol)), ir_bool(true));
 }
 
+// Given a vector of indices to compare, LLVM would take every address from that vector.
+static Expr *is_in_row(const PieceSweep *sweep, const Row *row) {
+    return sweep->lane ? within(sweep->lane, minus(row->first, sweep->vector), minus(row->end, sweep->vector))
+                       : within(sweep->index[0], row->first, row->end);
+}
+
 // Computes the cell at sweep->index. A cell outside the row may come out wrong, and does not fault. The fault is
 // assigned with the values, as it shares their work and they may be stored over what it reads.
 static void compute_stage(PieceSweep *sweep, List *block, const Row *row, Cases cases) {
@@ -154,7 +160,7 @@ static void compute_stage(PieceSweep *sweep, List *block, const Row *row, Cases 
     List *checks = list_new();
     if (fault_varies_along_rows(sweep->stage->update)) {
         Expr *clear = is_clear(sweep->builder, sweep->pass, 0, place.index[0], ir_plus(place.index[0], 1));
-        Expr *asked = within(place.index[0], row->first, row->end);
+        Expr *asked = is_in_row(sweep, row);
         check_in_lanes(sweep, &place, checks, cases == INTERIOR ? both(asked, clear) : asked);
     }
     EACH (Stmt, check, checks) {
