@@ -161,7 +161,8 @@ static double periodic_waste(const Skew *skew, int steps) {
     return waste;
 }
 
-// A piece must be wider than its seams move, so a long pass on a small grid may leave cores idle.
+// A piece must be wider than its seams move, so a long pass on a small grid may leave cores idle. The runtime
+// leaves a tiny grid uncut, which saves launches.
 static double skewed_cycles(const Program *program, const Skew *skew, int steps, int rows) {
     const CpuRates *cpu = &program->target.cpu;
     const Pass *pass = skew->pass;
@@ -185,7 +186,9 @@ static double skewed_cycles(const Program *program, const Skew *skew, int steps,
     double passes = kept <= room ? 1 : fmin(kept / room * kept / room, steps);
     double traffic = memory_bytes(pass) * cycles_a_byte(program, pass) * reloads * passes;
     double cycles = (traffic / steps + computing_cycles(cpu, pass, kept)) * periodic_waste(skew, steps);
-    return cycles * fmax(units / at_once, 1) + launches * launching_cycles(program, grid) / steps;
+    double launch = launching_cycles(program, grid) / steps, uncut = cycles * units + launch;
+    double cut = cycles * fmax(units / at_once, 1) + launches * launch;
+    return grid->dims < 3 || rows >= grid->likely_size[1] ? fmin(cut, uncut) : cut;
 }
 
 // A field that is to slide does without most of its second copy, which a skewed pass can't.
