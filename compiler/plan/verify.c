@@ -74,6 +74,8 @@ static const char *kernel_problem(const Program *program, const Kernel *kernel) 
         const Field *field = argument->kind == KOSHI_FIELD ? argument->object : NULL;
         if (field && field->domain != kernel->region->over)
             return text_format("%s lies on another domain", field->name);
+        if (field && field->reduction)
+            return text_format("%s is taken as an argument, but has no buffer", field->name);
         if (field && argument->access >= KOSHI_WRITE && !may_write(program, kernel->region, field))
             return text_format("%s is written, though by none of its tasks", field->name);
     }

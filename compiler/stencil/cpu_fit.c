@@ -15,7 +15,7 @@ enum {
 static double memory_bytes(const Pass *pass) {
     double bytes = pass->bytes;
     EACH (Stage, stage, pass->stages)
-        if (stage->output && !stage->overwrites)
+        if (stage->output && !stage->overwrites && !stage->field->reduction)
             bytes += field_cell_bytes(stage->field);
     return bytes;
 }
