@@ -6,18 +6,8 @@
 #include "ir/algebra.h"
 #include "particle/ints.h"
 #include "particle/region.h"
-#include "particle/surfaces.h"
+#include "particle/stretch.h"
 #include "particle/walls.h"
-
-typedef struct {
-    const Program *program;
-    const Particles *particles;
-    const Batches *batches;
-    Surfaces *surfaces;
-    Expr *majorant; // of delta tracking
-    Expr *escaped;  // of a flight that stops at surfaces
-    Expr *rounding; // of its coordinates at the start, generously
-} Flight;
 
 static void set_at(List *block, Span span, Expr *target, Expr *value) {
     stmt_add(block, (Stmt){STMT_SET, span, .target = target, .value = value});
@@ -28,14 +18,14 @@ static Expr *define_at(List *block, Span span, const char *name, Expr *value) {
         stmt_add(block, (Stmt){STMT_DEFINE, span, local_new(name, value->type, 0), .value = value})->symbol);
 }
 
-// A point of a flight, with what has been computed there.
-typedef struct {
-    Expr *position;
-    List *known, *names;
-    bool in_box;
-} Point;
+Expr *define_unchecked(List *block, const char *name, Expr *value) {
+    Stmt definition = {STMT_DEFINE, .symbol = local_new(name, value->type, 0), .value = value, .hint = HINT_UNCHECKED};
+    return ir_symbol(stmt_add(block, definition)->symbol);
+}
 
-static Expr *at_point(const Particles *particles, const Point *point, Expr *value) {
+Expr *at_point(const Particles *particles, const Point *point, Expr *value) {
+    if (list_length(point->indices))
+        value = ir_substitute(value, ir_array_of(point->indices), ir_array_of(point->cells));
     value = ir_substitute(point->in_box ? inside_box(particles, value) : value, particles->position, point->position);
     return list_length(point->known) ? ir_substitute(value, ir_array_of(point->known), ir_array_of(point->names))
                                      : value;
@@ -62,7 +52,7 @@ List *birth_scores(const Particles *particles, Expr *copies) {
     return block;
 }
 
-static Expr *samples_on(const Particles *particles, TallyEvent on) {
+Expr *samples_on(const Particles *particles, TallyEvent on) {
     List *samples = list_new();
     EACH (Tally, tally, particles->tallies)
         if (tally->on == on)
@@ -71,8 +61,10 @@ static Expr *samples_on(const Particles *particles, TallyEvent on) {
 }
 
 // The ints that `fill` and the tallies both need there, such as a zone or a lattice's cell, are computed once.
-static Point locate(const Particles *particles, List *block, Expr *position) {
-    Point point = {position, list_new(), list_new(), .in_box = true};
+static Point locate(const Particles *particles, List *block, Point point) {
+    point.known = list_new();
+    point.names = list_new();
+    point.in_box = true;
     List *in_fill = ir_nodes(at_point(particles, &point, particles->geometry.fill));
     List *in_tallies = ir_nodes(at_point(particles, &point, samples_on(particles, ON_PATH)));
     EACH (Expr, value, in_fill) {
@@ -88,8 +80,12 @@ static Point locate(const Particles *particles, List *block, Expr *position) {
     return point;
 }
 
-static Expr *draw_depth(List *block) {
+Expr *draw_depth(List *block) {
     return magnitude(ir_math("log", stmt_draw(block, "draw"), NULL));
+}
+
+Expr *least_depth(Expr *depth) {
+    return greater(depth, ir_real(1e-9));
 }
 
 static Expr *is_finite_rate(Expr *rate) {
@@ -163,7 +159,7 @@ static void collide_tentatively(const Flight *flight, List *block, const Point *
 static void arrive(const Flight *flight, List *block, List **escape) {
     const Particles *particles = flight->particles;
     const Geometry *geometry = &particles->geometry;
-    Point point = locate(particles, block, particles->position);
+    Point point = locate(particles, block, (Point){.position = particles->position});
     Expr *matter = at_point(particles, &point, geometry->fill);
     if (!ir_is(is_outside(particles, geometry->fill), false)) {
         matter = define_at(block, geometry->fill_span, "found", matter);
@@ -212,7 +208,7 @@ static void fly_to_tentative_collision(const Flight *flight, List *block) {
     }
 }
 
-static Expr *define_point(const Particles *particles, List *block, const char *name, Expr *distance) {
+Expr *define_point(const Particles *particles, List *block, const char *name, Expr *distance) {
     return define_copy(block, name, clamp_to_box(&particles->geometry, point_ahead(particles, distance)));
 }
 
@@ -221,7 +217,7 @@ static Expr *rounding_after(const Flight *flight, Expr *length) {
 }
 
 // A score that changes along the stretch is taken at a random point of it, which is exact on average.
-static void score_track(const Flight *flight, List *block, Point point, Expr *length) {
+void score_track(const Flight *flight, List *block, Point point, Expr *length) {
     const Particles *particles = flight->particles;
     if (varies_smoothly(flight->surfaces, samples_on(particles, ON_PATH))) {
         Expr *drawn = point_ahead(particles, times(stmt_draw(block, "draw"), length)), *sample[3];
@@ -234,31 +230,53 @@ static void score_track(const Flight *flight, List *block, Point point, Expr *le
     score_at(particles, block, ON_PATH, &point, length);
 }
 
+Expr *rate_at(const Particles *particles, List *block, const Point *point) {
+    Expr *rate = at_point(particles, point, particles->rate);
+    require_rate(particles, block, rate);
+    return rate;
+}
+
+Expr *free_path_at(const Particles *particles, const Point *point) {
+    return ir_named(inverse(magnitude(at_point(particles, point, particles->rate))), "free_path");
+}
+
+void require_end(const Particles *particles, List *block, Expr *length) {
+    stmt_require(block, particles->geometry.span, is_below(length, never()),
+                 "a particle flies for ever through a void, along an axis that has no sides");
+}
+
+void move_on(const Particles *particles, List *block, Expr *length) {
+    stmt_set(block, particles->position, clamp_to_box(&particles->geometry, point_ahead(particles, length)));
+}
+
+void collide_after(const Flight *flight, List *block, Expr *inner, Expr *length) {
+    const Particles *particles = flight->particles;
+    if (collisions_read_place(particles))
+        keep_in_region(particles, block, particles->position, inner, rounding_after(flight, length));
+    collide(particles, block);
+}
+
 static void cross_stretch(const Flight *flight, List *block, Expr *stretch, Expr *sides, Point middle) {
     const Particles *particles = flight->particles;
     Expr *distance;
     if (flight->majorant) {
         distance = draw_tentative_distance(flight, block);
     } else {
-        Expr *rate = at_point(particles, &middle, particles->rate);
-        require_rate(particles, block, rate);
-        Expr *path = ir_named(inverse(magnitude(rate)), "free_path");
-        distance = stmt_define(block, "distance", times(greater(draw_depth(block), ir_real(1e-9)), path));
+        rate_at(particles, block, &middle);
+        distance =
+            stmt_define(block, "distance", times(least_depth(draw_depth(block)), free_path_at(particles, &middle)));
     }
     Expr *length = stmt_define(block, "length", lesser(distance, stretch));
-    stmt_require(block, particles->geometry.span, is_below(length, never()),
-                 "a particle flies for ever through a void, along an axis that has no sides");
+    require_end(particles, block, length);
     if (!flight->majorant)
         score_track(flight, block, middle, length);
-    stmt_set(block, particles->position, clamp_to_box(&particles->geometry, point_ahead(particles, length)));
+    move_on(particles, block, length);
     Stmt *collides = stmt_if(block, is_below(distance, stretch));
     List *escape = NULL;
-    if (!flight->majorant && collisions_read_place(particles))
-        keep_in_region(particles, collides->body, particles->position, middle.position, rounding_after(flight, length));
     if (flight->majorant)
         arrive(flight, collides->body, &escape);
     else
-        collide(particles, collides->body);
+        collide_after(flight, collides->body, middle.position, length);
     if (escape)
         stmt_set(escape, flight->escaped, ir_bool(true));
     meet_sides(particles, collides->otherwise, sides, stretch, flight->escaped);
@@ -283,24 +301,40 @@ static Expr *rounding_at_escape(const Flight *flight) {
         flight, lesser(times(ir_real(share_of_side), longest_side(&flight->particles->geometry)), ir_real(1)));
 }
 
-static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
+Expr *halfway(const Flight *flight, Expr *from, Expr *to) {
+    Expr *half = times(ir_real(0.5), ir_is(from, 0) ? to : plus(from, to)), *onward = plus(flight->size, ir_real(1));
+    return ir_select(is_below(to, never()), half, ir_is(from, 0) ? onward : plus(plus(from, from), onward));
+}
+
+List *enter_matter(const Flight *flight, List *block, Point *middle) {
     const Particles *particles = flight->particles;
     const Geometry *geometry = &particles->geometry;
-    Expr **at = particles->position->args, *size = plus(plus(magnitude(at[0]), magnitude(at[1])), magnitude(at[2]));
-    flight->rounding = stmt_define(block, "rounding", times(position_rounding(flight->program->model), size));
-    flight->escaped = stmt_variable(block, "escaped", KOSHI_BOOL);
-    Expr *sides = define_side_distances(particles, block), *stretch = define_stretch(flight, block, to_surface, sides);
-    Expr *half = ir_select(is_below(stretch, never()), times(ir_real(0.5), stretch), plus(size, ir_real(1)));
-    Point middle = {.position = define_point(particles, block, "middle", stmt_define(block, "half", half))};
-    middle = flight->majorant ? middle : locate(particles, block, middle.position);
-    Expr *fill = at_point(particles, &middle, geometry->fill), *leaves = is_outside(particles, fill);
+    *middle = flight->majorant ? *middle : locate(particles, block, *middle);
+    Expr *fill = at_point(particles, middle, geometry->fill), *leaves = is_outside(particles, fill);
     if (!flight->majorant && !ir_is(leaves, false))
         leaves = is_equal(fill = define_at(block, geometry->fill_span, "found", fill), outside_material(particles));
     Stmt *branch = stmt_if(block, leaves);
     stmt_set(branch->body, flight->escaped, ir_bool(true));
     if (!flight->majorant)
         set_at(branch->otherwise, geometry->fill_span, particles->matter, fill);
-    cross_stretch(flight, branch->otherwise, stretch, sides, middle);
+    return branch->otherwise;
+}
+
+static void fly_to_surface(Flight *flight, List *block, Expr *to_surface) {
+    const Particles *particles = flight->particles;
+    Expr **at = particles->position->args;
+    flight->size = plus(plus(magnitude(at[0]), magnitude(at[1])), magnitude(at[2]));
+    flight->rounding = stmt_define(block, "rounding", times(position_rounding(flight->program->model), flight->size));
+    flight->escaped = stmt_variable(block, "escaped", KOSHI_BOOL);
+    Expr *sides = define_side_distances(particles, block), *stretch = define_stretch(flight, block, to_surface, sides);
+    if (flight->meshes) {
+        walk_stretch(flight, block, stretch, sides);
+    } else {
+        Expr *half = stmt_define(block, "half", halfway(flight, ir_real(0), stretch));
+        Point middle = {.position = define_point(particles, block, "middle", half)};
+        List *inside = enter_matter(flight, block, &middle);
+        cross_stretch(flight, inside, stretch, sides, middle);
+    }
     List *escape = stmt_if(block, flight->escaped)->body;
     stmt_set(escape, particles->alive, ir_bool(false));
     if (ir_reads(samples_on(particles, ON_ESCAPE), IR_ARRAY(particles->position, particles->matter)))
@@ -313,7 +347,7 @@ static Span culprit_span(const Flight *flight, const Expr *culprit) {
 }
 
 // No plane at a side of the box, or beyond it, is met before that side.
-static Expr *with_fill(const Particles *particles, Expr *values) {
+Expr *with_fill(const Particles *particles, Expr *values) {
     return inside_box(particles, ir_substitute(values, particles->matter, particles->geometry.fill));
 }
 
@@ -334,15 +368,25 @@ static Expr *needed_surfaces(const Flight *flight) {
             list_add(everywhere, tally->sample);
         else if (tally->on == ON_PATH)
             list_add(in_places, tally);
-    Expr *watched = watched_with(particles, ir_array_of(everywhere)), *culprit;
+    Expr *watched = without_meshes(flight->meshes, watched_with(particles, ir_array_of(everywhere))), *culprit;
     Expr *distance = surface_distance(flight->surfaces, watched, &culprit);
-    EACH (Tally, tally, in_places)
-        distance = nearer(distance, further_surface_distance(flight->surfaces, may_score(particles, tally),
-                                                             with_fill(particles, tally->sample), watched));
+    EACH (Tally, tally, in_places) {
+        Expr *own =
+            without_meshes(flight->meshes, IR_ARRAY(may_score(particles, tally), with_fill(particles, tally->sample)));
+        distance = nearer(distance, further_surface_distance(flight->surfaces, own->args[0], own->args[1], watched));
+    }
     return distance;
 }
 
-static Expr *all_surfaces(const Flight *flight) {
+// A flight can walk through meshes only if its other surfaces are the same in all their cells.
+static Expr *choose_surfaces(Flight *flight) {
+    flight->meshes = find_meshes(flight);
+    if (depends_on_meshes(flight->meshes, needed_surfaces(flight)))
+        flight->meshes = NULL;
+    return needed_surfaces(flight);
+}
+
+static Expr *all_surfaces(Flight *flight) {
     const Particles *particles = flight->particles;
     Diagnostics *diagnostics = flight->program->diagnostics;
     Expr *culprit;
@@ -357,7 +401,7 @@ static Expr *all_surfaces(const Flight *flight) {
                        "surface tracking needs a rate that is constant between surfaces, but this one varies smoothly "
                        "with the position; use tracking = delta");
     } else {
-        return needed_surfaces(flight);
+        return choose_surfaces(flight);
     }
     return NULL;
 }

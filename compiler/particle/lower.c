@@ -146,6 +146,14 @@ static void lower_if(Lane *lane, const Stmt *stmt, List *block) {
     lower_block(lane, stmt->otherwise, branch->otherwise);
 }
 
+// An unchecked event is left for the end of the flight to judge.
+static void lower_tick(Lane *lane, const Stmt *stmt, List *block) {
+    if (stmt->hint == HINT_UNCHECKED)
+        stmt_set(block, ir_member(LANE_EVENTS), ir_plus(ir_member(LANE_EVENTS), 1));
+    else
+        stmt_add(stmt_if(block, ir_unary(OP_NOT, IR_CALL(HELPER_TICK, lane->lane)))->body, (Stmt){.kind = STMT_BREAK});
+}
+
 // Lowers a statement that has the same form in a kernel.
 static void lower_common(Lane *lane, const Stmt *stmt, List *block) {
     Stmt lowered = *stmt;
@@ -171,9 +179,7 @@ static void lower_statement(Lane *lane, const Stmt *stmt, List *block) {
         stmt_add(block, (Stmt){STMT_DEFINE, .symbol = ranged_symbol(lane->ranges, stmt->symbol),
                                .value = IR_CALL_AS(real_of(lane), HELPER_DRAW, lane->lane)});
         break;
-    case STMT_TICK:
-        stmt_add(stmt_if(block, ir_unary(OP_NOT, IR_CALL(HELPER_TICK, lane->lane)))->body, (Stmt){.kind = STMT_BREAK});
-        break;
+    case STMT_TICK: lower_tick(lane, stmt, block); break;
     default: lower_common(lane, stmt, block);
     }
 }

@@ -229,7 +229,22 @@ Expr *surface_distance(Surfaces *surfaces, Expr *values, Expr **culprit) {
 
 Expr *further_surface_distance(Surfaces *surfaces, Expr *condition, Expr *values, Expr *watched) {
     Expr *nearest = nearest_not_among(distances_in(surfaces, values), distances_in(surfaces, watched));
-    return ir_select(held(surfaces, condition), nearest, never());
+    return distance_where(surfaces, condition, nearest);
+}
+
+Expr *distance_where(Surfaces *surfaces, Expr *condition, Expr *distance) {
+    return ir_select(held(surfaces, condition), distance, never());
+}
+
+bool are_planes(Surfaces *surfaces, Expr *floor, Planes *planes) {
+    if (!CALLS(floor, "floor") || list_length(distances_in(surfaces, floor->args[0])))
+        return false;
+    const Curve *curve = watched_by(surfaces, floor);
+    if (!curve || curve->degree != 1 || curve->scale)
+        return false;
+    *planes = (Planes){held(surfaces, floor), is_positive(curve->c[1]),
+                       curve_distance_to_whole(curve, surfaces->rounding), magnitude(inverse(curve->c[1]))};
+    return true;
 }
 
 bool varies_smoothly(Surfaces *surfaces, Expr *values) {

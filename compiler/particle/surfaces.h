@@ -15,6 +15,16 @@ Expr *surface_distance(Surfaces *surfaces, Expr *values, Expr **culprit);
 // condition's surfaces, and surface_distance must have derived them all.
 Expr *further_surface_distance(Surfaces *surfaces, Expr *condition, Expr *values, Expr *watched);
 
+Expr *distance_where(Surfaces *surfaces, Expr *condition, Expr *distance); // which is infinite elsewhere
+
+// The evenly spaced planes of a floor, as a flight meets them.
+typedef struct {
+    Expr *below, *rises;   // the floor just ahead, and whether it grows along the flight
+    Expr *first, *between; // distances
+} Planes;
+
+bool are_planes(Surfaces *surfaces, Expr *floor, Planes *planes);
+
 // Does any of the values change between surfaces?
 bool varies_smoothly(Surfaces *surfaces, Expr *values);
 

@@ -130,7 +130,7 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         else if (lane->pack)
             add_after_flight(lane, block, slot, fixed);
         else
-            stmt_do(block, IR_CALL(HELPER_ADD_GLOBAL, lane->lane, slot, fixed));
+            stmt_do(block, IR_CALL(lane->builder->kernel->group[0] > 1 ? HELPER_HAND_IN : HELPER_ADD_GLOBAL, lane->lane, slot, fixed));
     }
 }
 
