@@ -40,6 +40,15 @@ Test(bits, schedules_agree_in_double_precision) {
                          ARGS("refill", "refill,group=16,tallies=local,copies=2"));
 }
 
+Test(bits, walks_agree_when_batches_fly_together_on_ranks) {
+    Outcome outcome = RUN_PARTICLES("walks", "--set", "histories=300", "--target", "cpu");
+    const char *device = json_node_get_string(outcome_member(outcome, "device"));
+    const char *packed = read_text(output_path("tallies.csv"));
+    RUN_PARTICLES("walks", "--set", "histories=300", "--device", device, "--target", "gpu", "--schedule",
+                  "refill,group=16", "--ranks", "2");
+    cr_assert_str_eq(read_text(output_path("tallies.csv")), packed);
+}
+
 Test(bits, a_gpu_schedule_has_no_races) {
     assert_success(run_simulated(ARGS(koshi_path(), "run", everything, "--set", "histories=40", "--target", "gpu",
                                       "--schedule", "refill,group=8", "-o", scratch_path("out"))));

@@ -97,6 +97,15 @@ Test(exact, particles_and_stencils_share_fields) {
     assert_findings(RUN_PARTICLES("voxels", "--set", "tracking=surface"));
 }
 
+Test(exact, flights_walk_through_voxels_and_bins) {
+    assert_findings(RUN_MODEL("tests/particles/walks.koshi"));
+    assert_findings(RUN_PARTICLES("walks", "--set", "looks=true", "--schedule", "plain"));
+}
+
+Test(exact, batches_that_fly_together_see_what_a_body_changes) {
+    assert_findings(RUN_PARTICLES("steered", "--target", "gpu", "--schedule", "refill,group=16"));
+}
+
 Test(exact, a_material_may_depend_on_the_energy_and_on_another) {
     assert_findings(RUN_MODEL("tests/particles/slowing.koshi"));
 }
