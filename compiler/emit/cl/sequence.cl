@@ -1,5 +1,11 @@
 // One kernel makes many small launches. Its work-groups take turns at the launches' groups, and wait for each other
 // where one launch needs another. So the device must hold them all at once.
+
+// Oclgrind, which compiles to SPIR, can't run what an inlined function's restricted pointers leave behind.
+#ifdef __SPIR__
+#define restrict
+#endif
+
 typedef struct {
     long words[KOSHI_SEQUENCE_BYTES / 8];
 } KoshiSequence;
