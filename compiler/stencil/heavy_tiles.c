@@ -12,7 +12,7 @@ enum {
 // A stage or an input, as a group goes through it.
 typedef struct {
     Reach rim;
-    int instructions, local_bytes; // of a cell
+    int instructions; // of a cell
     bool waits;
 } Work;
 
@@ -23,20 +23,18 @@ static List *list_work(const Pass *pass) {
             continue;
         int values = field_elements(stage->field), words = MAX(type_bytes(stage->field->storage) / 4, 1);
         int own = stage->update ? stage->update->operations + 2 * list_length(stage_loads(stage, true)) : 4 * values;
-        // A field has two arrays at most, however many steps the pass has.
-        int bytes = stage->local_tile && stage->step < 2 ? values * type_bytes(register_type(stage->field)) : 0;
         bool waits = stage->update && needs_barrier(stage, unfenced);
-        list_add(works, NEW(Work, stage->need, INDEXING + words * (own + 2 * values), bytes, waits));
+        list_add(works, NEW(Work, stage->need, INDEXING + words * (own + 2 * values), waits));
         list_truncate(unfenced, waits ? 0 : list_length(unfenced));
         list_add(unfenced, stage);
     }
     return works;
 }
 
-static double seconds_a_cell(const Program *program, const Pass *pass, const List *works, const int tile[3],
-                             int group) {
+static double seconds_a_cell(const Program *program, const Pass *pass, const List *works, const int tile[3], int group,
+                             int local_bytes) {
     const GpuRates *gpu = &program->target.gpu;
-    int warps = round_up(group, WARP) / WARP, local_bytes = 1, turns_begun = 0, busy_warps = 0;
+    int warps = round_up(group, WARP) / WARP, turns_begun = 0, busy_warps = 0;
     double issued = 0, elapsed = 0, tiles = 1;
     EACH (Work, work, works) {
         int cells = tile_cells(tile, work->rim), warp_turns = round_up(cells, WARP) / WARP;
@@ -47,9 +45,6 @@ static double seconds_a_cell(const Program *program, const Pass *pass, const Lis
         issued += (double)warp_turns * work->instructions;
         elapsed += (double)(turns - turns_begun) * work->instructions;
         turns_begun = turns;
-        local_bytes += MIN(cells, 1 << 16) * MIN(work->local_bytes, 1 << 10) + 32;
-        if (local_bytes > program->target.local_bytes)
-            return INFINITY;
     }
     for (int axis = 0; axis < 3; axis++)
         tiles *= ceil((double)pass->grid->likely_size[axis] / tile[axis]);
@@ -84,7 +79,7 @@ double fit_heavy_tiles(const Program *program, Pass *pass, Schedule *schedule, c
     Schedule wanted = *schedule;
     int asked = wanted.group[0] * MAX(wanted.group[1], 1), most = program->target.largest_group;
     const int groups[] = {asked ? asked : MIN(256, most), asked ? 0 : MIN(128, most)};
-    assign_local_memory(pass, (int[]){1, 1, 1}, true);
+    const List *local_tiles = assign_local_tiles(pass, true);
     const List *works = list_work(pass), *lengths[3];
     for (int axis = 0; axis < 3; axis++)
         lengths[axis] = lengths_for(pass->grid, axis, wanted.tile[axis], largest[axis]);
@@ -94,8 +89,11 @@ double fit_heavy_tiles(const Program *program, Pass *pass, Schedule *schedule, c
             EACH (Expr, z, lengths[2])
                 for (int k = 0; k < 2 && groups[k] && groups[k] <= most; k++) {
                     const int tile[3] = {(int)x->integer, (int)y->integer, (int)z->integer};
-                    double seconds = seconds_a_cell(program, pass, works, tile, groups[k]);
-                    if (seconds < least && assign_local_memory(pass, tile, true) <= program->target.local_bytes) {
+                    int64_t bytes = local_bytes_of(local_tiles, tile);
+                    double seconds = bytes > program->target.local_bytes
+                                         ? INFINITY
+                                         : seconds_a_cell(program, pass, works, tile, groups[k], (int)bytes + 1);
+                    if (seconds < least) {
                         least = seconds;
                         memcpy(schedule->tile, tile, sizeof tile);
                         memcpy(schedule->group, (int[2]){groups[k]}, sizeof schedule->group);

@@ -205,7 +205,8 @@ static SharedTerm *term_of(Finder *finder, Pattern *pattern) {
         Expr *value = spell_out(finder, pattern, (int[3]){0}, pattern);
         Field field = {label_stem(value) ? label_stem(value) : "term", .role = FIELD_SHARED, .type = TYPE_REAL,
                        .domain = finder->grid};
-        pattern->term = NEW(SharedTerm, field, value, pattern->cost, .after = pattern->after);
+        pattern->term = NEW(SharedTerm, field, value, pattern->cost * ((int)g_hash_table_size(pattern->wants) - 1),
+                            .after = pattern->after);
         memcpy(pattern->term->width, pattern->width, sizeof pattern->width);
         list_add(finder->terms, pattern->term);
     }

@@ -10,7 +10,7 @@
 typedef struct {
     Field field;
     Expr *value;
-    int cost;     // in simple instructions, beyond the terms that it reads
+    int saving;   // in simple instructions, of the best of the terms that are computed with it
     int width[3]; // from the first to the last cell that it reads, through those terms too
     int after;    // how many of the stencil's assignments must come before it
 } SharedTerm;

@@ -8,13 +8,6 @@
 
 #include <math.h>
 
-// Two local arrays a field are enough: a version is read no more once the second after it is computed.
-typedef struct LocalTile {
-    Reach rim;
-    bool used[2];
-    Symbol *arrays[2];
-} LocalTile;
-
 typedef struct {
     Builder *builder;
     Pass *pass;
@@ -47,22 +40,57 @@ int tile_cells(const int tile[3], Reach rim) {
     return cells;
 }
 
-int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
-    Map *local_tiles = map_new();
-    List *owners = list_new();
-    EACH (Stage, stage, inputs_and_stages(pass)) {
+static bool can_hold(const LocalTile *local_tile, const Stage *stage) {
+    const Field *own = local_tile->owner->field, *field = stage->field;
+    Reach both = reach_union(local_tile->rim, stage->need);
+    return holds_terms(own) && own->storage == field->storage && own->shape.rank == field->shape.rank &&
+           field_elements(own) >= field_elements(field) && !memcmp(&both, &local_tile->rim, sizeof both);
+}
+
+// The smallest that suits the terms, and that no stage from `first` on reads or writes.
+static LocalTile *spare_tile(const Pass *pass, const List *local_tiles, const Stage *stage, const Stage *first) {
+    List *busy = list_new();
+    for (int k = MAX(list_find(pass->stages, first), 0); k < list_length(pass->stages); k++) {
+        const Stage *later = list_at(pass->stages, k);
+        list_add(busy, later->local_tile);
+        EACH (Expr, load, stage_loads(later, false))
+            list_add_once(busy, stage_source(later, load)->local_tile);
+    }
+    LocalTile *spare = NULL;
+    EACH (LocalTile, local_tile, local_tiles)
+        if (can_hold(local_tile, stage) && list_find(busy, local_tile) < 0 &&
+            (!spare || field_elements(local_tile->owner->field) < field_elements(spare->owner->field)))
+            spare = local_tile;
+    return spare;
+}
+
+List *assign_local_tiles(Pass *pass, bool with_inputs) {
+    Map *by_field = map_new();
+    List *local_tiles = list_new(), *unfenced = list_new();
+    EACH (Stage, stage, inputs_and_stages(pass))
         stage->local_tile = NULL;
+    EACH (Stage, stage, inputs_and_stages(pass)) {
+        if (stage->update && needs_barrier(stage, unfenced))
+            list_truncate(unfenced, 0);
+        if (stage->update)
+            list_add(unfenced, stage);
         if (stage->update ? !stage->read : !with_inputs || !is_read_twice(pass, stage))
             continue;
-        if (list_add_once(owners, stage->field))
-            map_put(local_tiles, stage->field, NEW(LocalTile, .used = {false}));
-        LocalTile *local_tile = stage->local_tile = map_get(local_tiles, stage->field);
+        LocalTile *local_tile = holds_terms(stage->field) ? spare_tile(pass, local_tiles, stage, list_at(unfenced, 0))
+                                                          : map_get(by_field, stage->field);
+        if (!local_tile)
+            list_add(local_tiles, local_tile = NEW(LocalTile, .owner = stage));
+        map_put(by_field, stage->field, stage->local_tile = local_tile);
         local_tile->rim = reach_union(local_tile->rim, stage->need);
-        local_tile->used[stage->version % 2] = true;
+        local_tile->used[array_number(stage)] = true;
     }
+    return local_tiles;
+}
+
+int64_t local_bytes_of(const List *local_tiles, const int tile[3]) {
     int64_t bytes = 0;
-    EACH (Field, field, owners) {
-        const LocalTile *local_tile = map_get(local_tiles, field);
+    EACH (LocalTile, local_tile, local_tiles) {
+        const Field *field = local_tile->owner->field;
         bytes += (int64_t)(local_tile->used[0] + local_tile->used[1]) * tile_cells(tile, local_tile->rim) *
                      field_elements(field) * type_bytes(register_type(field)) +
                  32;
@@ -71,7 +99,8 @@ int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs) {
 }
 
 static bool fits_local_memory(Pass *pass, const int tile[3], int limit) {
-    return assign_local_memory(pass, tile, true) <= limit || assign_local_memory(pass, tile, false) <= limit;
+    return local_bytes_of(assign_local_tiles(pass, true), tile) <= limit ||
+           local_bytes_of(assign_local_tiles(pass, false), tile) <= limit;
 }
 
 bool halve_longest(int tile[3]) {
@@ -137,7 +166,7 @@ double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
     for (int axis = 0; axis < 3; axis++)
         tile[axis] = axis < dims && tile[axis] ? tile[axis] : shapes[dims - 1][axis];
     // With nothing to share, a cell a work-item keeps the most loads in flight.
-    if (!fixed && assign_local_memory(pass, tile, true) == 0) {
+    if (!fixed && !list_length(assign_local_tiles(pass, true))) {
         tile[0] = dims == 1 ? schedule->group[0] : row_width(pass, schedule->group[0]);
         tile[1] = MAX(schedule->group[0] / tile[0], 1);
         tile[2] = 1;
@@ -158,7 +187,7 @@ static Expr *in_local_memory(const Tiling *tiling, const Stage *stage, int eleme
         indices[count++] = ir_i32(element);
     for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
         indices[count++] = ir_plus(tiling->local[axis], local_tile->rim.low[axis] + (offset ? offset[axis] : 0));
-    return element_at_indices(local_tile->arrays[stage->version % 2], count, indices);
+    return element_at_indices(local_tile->arrays[array_number(stage)], count, indices);
 }
 
 // Tiles with nothing to share are long rows, which would all lie at a side. Wrapping only x costs little.
@@ -293,16 +322,17 @@ static void build_stage(Tiling *tiling, List *block, bool interior) {
 
 static void declare_arrays(const Tiling *tiling, const Stage *stage) {
     LocalTile *local_tile = stage->local_tile;
-    if (!local_tile || local_tile->arrays[stage->version % 2])
+    if (!local_tile || local_tile->arrays[array_number(stage)])
         return;
     KoshiShape shape = {0};
     if (stage->field->shape.rank)
         shape.length[shape.rank++] = field_elements(stage->field);
     for (int axis = tiling->builder->grid->dims - 1; axis >= 0; axis--)
         shape.length[shape.rank++] = tiling->tile[axis] + local_tile->rim.low[axis] + local_tile->rim.high[axis];
-    const char *name = text_format("%s_%s", stage->field->name, stage->version % 2 ? "odd" : "even");
-    local_tile->arrays[stage->version % 2] = symbol_new(name, SYMBOL_LOCAL, register_type(stage->field), shape);
-    stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = local_tile->arrays[stage->version % 2]});
+    const char *parity = holds_terms(stage->field) ? "" : stage->version % 2 ? "_odd" : "_even";
+    const char *name = text_format("%s%s", stage->field->name, parity);
+    local_tile->arrays[array_number(stage)] = symbol_new(name, SYMBOL_LOCAL, register_type(stage->field), shape);
+    stmt_add(tiling->builder->head, (Stmt){STMT_SHARE, .symbol = local_tile->arrays[array_number(stage)]});
 }
 
 // A box that is only part of an axis has a halo there.

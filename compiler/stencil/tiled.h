@@ -4,13 +4,27 @@
 
 #include "stencil/schedules.h"
 
+// Two local arrays a field are enough: a version is read no more once the second after it is computed. Shared terms
+// have one, which later terms may take over.
+typedef struct LocalTile {
+    const Stage *owner; // the first that has it
+    Reach rim;
+    bool used[2];
+    Symbol *arrays[2];
+} LocalTile;
+
+static inline int array_number(const Stage *stage) {
+    return holds_terms(stage->field) ? 0 : stage->version % 2;
+}
+
 // ---- tiled.c
 
 int tile_cells(const int tile[3], Reach rim);
 // Does the stage wait for those since the last barrier, which `unfenced` lists?
 bool needs_barrier(const Stage *stage, const List *unfenced);
-// Gives a LocalTile to each stage that has one, and with `with_inputs` to each input that is read twice.
-int64_t assign_local_memory(Pass *pass, const int tile[3], bool with_inputs); // gives their bytes
+// Gives a LocalTile to each stage that is read and, `with_inputs`, to each input that is read twice. Lists them.
+List *assign_local_tiles(Pass *pass, bool with_inputs);
+int64_t local_bytes_of(const List *local_tiles, const int tile[3]);
 
 // ---- heavy_tiles.c
 

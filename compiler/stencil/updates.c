@@ -4,8 +4,8 @@
 #include "stencil/schedules.h"
 #include "stencil/shared.h"
 
-// What a term must cost to be kept, in each form of a region.
-static const int least_costs[STAGED_FORMS] = {0, 10};
+// What a term must save to be kept, in each form of a region.
+static const int least_savings[STAGED_FORMS] = {0, 20};
 
 typedef struct {
     Program *program;
@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     const RoundedStencil *rounded;
-    int least_cost; // of a term that is kept
+    int least_saving; // of a term that is kept
     List *stages, *updates;
     Map *copies;     // a field's element in its own cell -> the term that extends it beyond the walls
     Rewriter keeper; // which reads each term from its stage, or else computes it
@@ -51,15 +51,20 @@ static void round_terms(Rewriter *rounding, const List *terms) {
     Map *done = map_new();
     EACH (SharedTerm, first, terms) {
         List *together = list_new(), *values = list_new();
+        int saving = 0;
         EACH (SharedTerm, term, map_get(done, first) ? NULL : terms)
             if (!map_get(done, term) && are_computed_together(first, term)) {
                 map_put(done, term, term);
                 list_add(together, term);
                 list_add(values, term->value);
+                saving = MAX(saving, term->saving);
             }
         const Expr *rounded = list_length(values) ? ir_rewrite(rounding, ir_array_of(values)) : NULL;
-        for (int k = 0; rounded && k < rounded->count; k++)
-            ((SharedTerm *)list_at(together, k))->value = rounded->args[k];
+        for (int k = 0; rounded && k < rounded->count; k++) {
+            SharedTerm *term = list_at(together, k);
+            term->value = rounded->args[k];
+            term->saving = saving;
+        }
     }
 }
 
@@ -127,8 +132,8 @@ static Expr *keep_or_compute(Rewriter *rewriter, Expr *expr) {
     SharedTerm *term = term_read_by(expr);
     if (!term)
         return NULL;
-    return term->cost >= staging->least_cost ? read_from_stage(staging, term, expr)
-                                             : ir_shift_exactly(ir_rewrite(rewriter, term->value), expr->offset);
+    return term->saving >= staging->least_saving ? read_from_stage(staging, term, expr)
+                                                 : ir_shift_exactly(ir_rewrite(rewriter, term->value), expr->offset);
 }
 
 static bool is_pointwise(const SharedTerm *term) {
@@ -193,8 +198,8 @@ static void add_update(Staging *staging, const Field *field, CellCode code) {
     list_add(staging->updates, update_new(field, staging->rounded->stencil, !list_length(staging->updates), code));
 }
 
-static List *updates_keeping(const RoundedStencil *rounded, int least_cost) {
-    Staging staging = {rounded, least_cost, list_new(), list_new(), .copies = map_new()};
+static List *updates_keeping(const RoundedStencil *rounded, int least_saving) {
+    Staging staging = {rounded, least_saving, list_new(), list_new(), .copies = map_new()};
     staging.keeper = (Rewriter){.visit = keep_or_compute, .data = &staging, .exact = true};
     const Walls *walls = &rounded->walls;
     List *codes = list_new();
@@ -230,7 +235,7 @@ static int count_values(const List *updates) {
 static void add_staged_forms(const RoundedStencil *rounded, const List *updates) {
     const List *earlier = updates;
     for (int form = 0; form < STAGED_FORMS; form++) {
-        const List *staged = updates_keeping(rounded, least_costs[form]);
+        const List *staged = updates_keeping(rounded, least_savings[form]);
         bool is_new = count_values(staged) != count_values(updates) && count_values(staged) != count_values(earlier);
         List *run = list_new();
         int assigned = 0;

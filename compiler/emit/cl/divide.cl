@@ -11,7 +11,8 @@ KOSHI_INLINE float koshi_try_dividef(float a, float b, bool *is_exact) {
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
     inverse = fma(inverse, fma(-b, inverse, 1.0f), inverse);
     const float rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
-    *is_exact &= koshi_minf(fabs(a), fabs(quotient)) >= (a == 0 ? 0 : 0x1p-100f);
+    const float least = a == 0 ? 0 : 0x1p-100f;
+    *is_exact &= (fabs(a) >= least) & (fabs(quotient) >= least);
     return quotient;
 }
 
