@@ -1,7 +1,7 @@
 // koshi explain: the schedules that were chosen, and what each kernel costs.
 #include "driver/driver.h"
 #include "ir/refinement.h"
-#include "kernel/legs.h"
+#include "kernel/supersteps.h"
 
 #include <stdio.h>
 
@@ -30,7 +30,7 @@ static void explain_memory(const Program *program) {
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     EACH (Kernel, kernel, program->kernels)
-        EACH (Swap, swap, kernel->region->leg ? NULL : kernel->swaps)
+        EACH (Swap, swap, kernel->region->superstep ? NULL : kernel->swaps)
             explain_swap(kernel, swap);
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
@@ -70,13 +70,13 @@ static void explain_rays(const Region *region) {
            region->sweep->ray->directions->count);
 }
 
-static void explain_legs(const Program *program) {
-    EACH (Leg, leg, program->legs) {
+static void explain_supersteps(const Program *program) {
+    EACH (Superstep, superstep, program->supersteps) {
         List *names = list_new();
-        EACH (Region, region, leg->regions)
+        EACH (Region, region, superstep->regions)
             list_add(names, region->name);
-        printf("leg       %s, after which %s\n", text_join(names, ", "),
-               leg->next ? "the device goes on by itself" : "the host waits");
+        printf("superstep %s, after which %s\n", text_join(names, ", "),
+               superstep->next ? "the device goes on by itself" : "the host waits");
     }
 }
 
@@ -114,7 +114,7 @@ void explain_program(const Program *program, const Machine *machine) {
     EACH (Region, region, program->tuned ? program->tunables : NULL)
         if (map_get(program->tuned, region->tuning_key))
             printf("tuned     %s has the schedule that `koshi tune` chose\n", tuned_name(region));
-    explain_legs(program);
+    explain_supersteps(program);
     explain_hoisting(program);
     if (list_length(program->kernels))
         explain_kernels(program);

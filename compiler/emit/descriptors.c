@@ -4,7 +4,7 @@
 #include "emit/sequence.h"
 #include "ir/provenance.h"
 #include "ir/refinement.h"
-#include "kernel/legs.h"
+#include "kernel/supersteps.h"
 
 #define NAMED(constant) [constant] = #constant
 
@@ -232,28 +232,31 @@ static const char *query_row(Description *description, const void *item) {
 
 static const char *loop_row(Description *description, const void *item) {
     const Loop *loop = item;
-    return RECORD("legs", number(list_length(loop->legs)), "fill", function_of(description, loop->variables), "slots",
-                  number(loop->slots_offset), "stride", number(loop->stride), "size", number(loop->size));
+    return RECORD("supersteps", number(list_length(loop->supersteps)), "fill",
+                  function_of(description, loop->variables), "slots", number(loop->slots_offset), "stride",
+                  number(loop->stride), "size", number(loop->size));
 }
 
-static const char *leg_calls_text(const Description *description, const List *calls) {
+static const char *superstep_calls_text(const Description *description, const List *calls) {
     List *rows = list_new();
-    EACH (LegCall, call, calls) {
+    EACH (SuperstepCall, call, calls) {
         const char *given = map_get(description->printer->shared->names, call->uniforms);
         list_add(rows, RECORD("index", number(call->region->index), "offset", number(call->offset), "size",
                               given ? text_format("sizeof(struct %s)", given) : NULL));
     }
-    return array_text("KoshiLegCall[]", rows);
+    return array_text("KoshiSuperstepCall[]", rows);
 }
 
-static const char *leg_row(Description *description, const void *item) {
+static const char *superstep_row(Description *description, const void *item) {
     const Program *program = description->host->program;
-    const Leg *leg = item;
-    return RECORD(
-        "loop", number(list_find(program->loops, leg->loop)), "next", number(list_find(program->legs, leg->next)),
-        "call_count", number(list_length(leg->calls)), "calls", leg_calls_text(description, leg->calls), "query_count",
-        number(list_length(leg->reductions)), "queries", leg_calls_text(description, leg->reductions), "first_region",
-        number(((const Region *)list_at(leg->regions, 0))->index), "region_count", number(list_length(leg->regions)));
+    const Superstep *superstep = item;
+    return RECORD("loop", number(list_find(program->loops, superstep->loop)), "next",
+                  number(list_find(program->supersteps, superstep->next)), "call_count",
+                  number(list_length(superstep->calls)), "calls", superstep_calls_text(description, superstep->calls),
+                  "query_count", number(list_length(superstep->reductions)), "queries",
+                  superstep_calls_text(description, superstep->reductions), "first_region",
+                  number(((const Region *)list_at(superstep->regions, 0))->index), "region_count",
+                  number(list_length(superstep->regions)));
 }
 
 static const char *result_text(const Description *description, const Symbol *symbol, const Field *field) {
@@ -452,7 +455,7 @@ static void print_tables(Description *description) {
     print_rows(description, "KoshiRegion", "region", program->regions, region_row);
     print_rows(description, "KoshiQuery", "query", program->queries, query_row);
     print_rows(description, "KoshiLoop", "loop", program->loops, loop_row);
-    print_rows(description, "KoshiLeg", "leg", program->legs, leg_row);
+    print_rows(description, "KoshiSuperstep", "superstep", program->supersteps, superstep_row);
     print_rows(description, "KoshiTransport", "transport", program->transports, transport_row);
     print_rows(description, "KoshiTally", "tally", list_length(program->transports) ? model->particles->tallies : NULL,
                tally_row);

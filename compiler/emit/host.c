@@ -1,8 +1,8 @@
 // Prints NAME.c, the model's host program.
 #include "emit/host.h"
 #include "ir/refinement.h"
-#include "kernel/legs.h"
 #include "kernel/overflow.h"
+#include "kernel/supersteps.h"
 
 const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");

@@ -3,8 +3,8 @@
 #include "emit/host.h"
 #include "emit/watches.h"
 #include "ir/array.h"
-#include "kernel/legs.h"
 #include "kernel/overflow.h"
+#include "kernel/supersteps.h"
 
 static int site_of(Printer *printer, const Stmt *stmt) {
     return site_number(printer, stmt->span, NULL);
@@ -220,26 +220,27 @@ static const char *turns_left(Printer *printer, const Stmt *loop) {
                : lone_value(printer, ir_binary(OP_SUBTRACT, loop->limit, ir_symbol(loop->symbol)));
 }
 
-// False if the statement is no call of a leg.
-static bool print_leg_call(Printer *printer, const Stmt *stmt) {
-    const LegCall *call = NULL;
+// False if the statement is no call of a superstep.
+static bool print_superstep_call(Printer *printer, const Stmt *stmt) {
+    const SuperstepCall *call = NULL;
     EACH (Loop, loop, program_of(printer)->loops)
         call = call ? call : map_get(loop->calls, stmt);
     if (!call)
         return false;
-    const char *leg = row_name(printer, call->leg, ((const Region *)list_last(call->leg->regions))->name,
-                               list_find(program_of(printer)->legs, call->leg));
+    const char *superstep =
+        row_name(printer, call->superstep, ((const Region *)list_last(call->superstep->regions))->name,
+                 list_find(program_of(printer)->supersteps, call->superstep));
     if (call->field)
-        print_line(printer, "koshi_reduce_in_leg(m->run, %s, %d, %s);", leg, call->place,
-                   turns_left(printer, call->leg->loop->stmt));
+        print_line(printer, "koshi_reduce_in_superstep(m->run, %s, %d, %s);", superstep, call->place,
+                   turns_left(printer, call->superstep->loop->stmt));
     else
-        print_line(printer, "koshi_call_in_leg(m->run, %s, %d);", leg, call->place);
+        print_line(printer, "koshi_call_in_superstep(m->run, %s, %d);", superstep, call->place);
     return true;
 }
 
 static void print_region(Printer *printer, const Stmt *call) {
     const Region *region = call->ref;
-    if (print_leg_call(printer, call))
+    if (print_superstep_call(printer, call))
         return;
     if (region->over->kind != DOMAIN_FOREST || call->timed) {
         print_line(printer, "koshi_call(m->run, %s);", region_name(printer, region));
@@ -276,7 +277,7 @@ static void print_read(Printer *printer, const Stmt *stmt) {
 static void print_query(Printer *printer, const Stmt *stmt) {
     const Query *query = stmt->query;
     print_wait(printer, query->values);
-    if (print_leg_call(printer, stmt))
+    if (print_superstep_call(printer, stmt))
         return;
     if (query->kind != QUERY_AT) {
         print_line(printer, "koshi_reduce(m->run, %s);", task_name(printer, query));

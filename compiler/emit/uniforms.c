@@ -1,6 +1,6 @@
 // The names of kernels, and the structures that carry the host's values to them. Both files declare these alike.
 #include "emit/printer.h"
-#include "kernel/legs.h"
+#include "kernel/supersteps.h"
 
 static void name_uniforms(Shared *shared, Namer *namer, const Uniforms *uniforms, const char *suffix) {
     map_put(shared->names, uniforms, namer_claim(namer, text_format("%s_%s", uniforms->name, suffix)));

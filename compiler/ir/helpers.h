@@ -16,7 +16,7 @@ typedef enum {
     FILE_PHILOX,
     FILE_REDUCE,
     FILE_RUNS,
-    FILE_LEGS,
+    FILE_SUPERSTEPS,
     FILE_STREAM,
     FILE_CHANNELS,
     FILE_ROUTE,

@@ -1,7 +1,7 @@
 // Begins and ends a kernel, and gives it its arguments and the addresses of its cells.
 #include "ir/algebra.h"
-#include "kernel/legs.h"
 #include "kernel/roll.h"
+#include "kernel/supersteps.h"
 
 enum { LONGEST_NAME = 100 }; // PoCL names files after a kernel
 
@@ -16,8 +16,8 @@ Builder *kernel_begin(Program *program, const char *name, const char *purpose, U
         builder->origin[axis] = ir_member_at(BOX_ORIGIN, axis);
         builder->extent[axis] = ir_member_at(BOX_EXTENT, axis);
     }
-    if (kernel->region->leg)
-        begin_leg_kernel(builder);
+    if (kernel->region->superstep)
+        begin_superstep_kernel(builder);
     return builder;
 }
 
@@ -51,8 +51,8 @@ Kernel *kernel_end(Builder *builder) {
     report_fault(builder, builder->body);
     if (!kernel->on_host)
         roll_block(builder, builder->body);
-    if (kernel->region->leg)
-        end_leg_kernel(builder);
+    if (kernel->region->superstep)
+        end_superstep_kernel(builder);
     kernel->bytes = kernel->bytes > 0 ? kernel->bytes : bytes_moved(kernel);
     g_ptr_array_sort(kernel->arguments, compare_arguments);
     list_extend(builder->head, builder->body);
@@ -236,7 +236,7 @@ static Expr *place_near(const Place *place, const Expr *near) {
 // A steady one comes from the last step, which even a short pass has. A refined grid has levels in place of steps.
 static Expr *place_uniform(const Place *place, const Expr *uniform) {
     if (place->builder->given)
-        return leg_uniform(place->builder, uniform->ref);
+        return superstep_uniform(place->builder, uniform->ref);
     int steps = place->builder->kernel->steps;
     bool by_level = place->builder->level && place->builder->kernel->launch != KOSHI_AHEAD;
     Expr *step = by_level                                  ? place->builder->level

@@ -16,7 +16,7 @@ typedef struct {
     int table_room;              // bytes of local memory for copies of tables, which the head fills
     Map *local_tables;
     Map *totals;     // an element of a reduction -> what this work-item keeps of it
-    Map *given;      // in a leg: a Uniform -> its value, and a LegCall -> the pointer to its uniforms
+    Map *given;      // in a superstep: a Uniform -> its value, and a SuperstepCall -> the pointer to its uniforms
     bool wraps_rows; // every load beyond the end of a row goes to its other end
 
     // On a refined grid, of the block

@@ -131,9 +131,9 @@ struct Region {
     Kernel *match; // of fluxes between levels; may be NULL
     int flux_columns;
 
-    // Of part of a leg
-    const struct Leg *leg;
-    const List *leg_calls;
+    // Of part of a superstep
+    const struct Superstep *superstep;
+    const List *superstep_calls;
 
     Transport *transport;
     RayPlan *sweep;
@@ -182,7 +182,7 @@ struct Program {
     const Region *building;                        // whose kernels are being made
     List *regions, *queries, *transports, *sweeps; // the scheduled regions by kind; `regions` has the stencils'
     List *tunables;                                // the regions whose schedules `koshi tune` may choose
-    List *loops, *legs;                            // that the device can run ahead in
+    List *loops, *supersteps;                      // that the device can run ahead in
 
     List *kernels, *tables;
     Map *table_for;

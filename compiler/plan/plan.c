@@ -13,7 +13,7 @@ static const struct {
     {"kernels", schedule_regions},     // a schedule for each region, and its kernels
     {"storage", choose_sliding_field}, // the field that is updated in place
     {"host", finish_host_code},        // the calls of the regions, and loops over long arrays
-    {"legs", plan_legs},               // the kernels of loops that the device runs ahead in
+    {"supersteps", plan_supersteps},   // the kernels of loops that the device runs ahead in
 };
 
 List *pass_names(void) {
@@ -25,7 +25,7 @@ List *pass_names(void) {
 
 static Program *program_new(const Model *model, const PlanOptions *options, Diagnostics *diagnostics) {
     return NEW(Program, model, options->target, options->request, options->tuned, diagnostics, options->is_trial,
-               .loops = list_new(), .legs = list_new(), .fields = list_copy(model->fields),
+               .loops = list_new(), .supersteps = list_new(), .fields = list_copy(model->fields),
                .symbols = list_copy(model->symbols), .start = stmt_copy(model->start), .run = stmt_copy(model->run),
                .calls = list_new(), .tasks = list_new(), .agenda = list_new(), .region_for = map_new(),
                .regions = list_new(), .queries = list_new(), .transports = list_new(), .sweeps = list_new(),

@@ -25,7 +25,7 @@ void form_regions(Program *program);
 void schedule_regions(Program *program);
 void choose_sliding_field(Program *program);
 void finish_host_code(Program *program);
-void plan_legs(Program *program);
+void plan_supersteps(Program *program);
 void prepare_trial(Program *program); // drops frames, plots and checkpoints, and marks where a trial may stop
 
 // ---- regions.c

@@ -86,7 +86,8 @@ struct KoshiDomainOperations {
     // Stepping
     bool (*note_call)(KoshiDomain *domain, const KoshiRegion *region, int call); // gives whether that fills a pass
     void (*make_calls)(KoshiDomain *domain, const KoshiRegion *region, int calls);
-    void (*take_back_call)(KoshiDomain *domain, const KoshiRegion *region);   // of a leg that the device did not take
+    void (*take_back_call)(KoshiDomain *domain,
+                           const KoshiRegion *region); // of a superstep that the device did not take
     void (*launch)(KoshiDomain *domain, int kernel, KoshiDispatch *dispatch); // with current halos
     void (*fill_table)(KoshiDomain *domain, const KoshiTable *table, int level, void *values, int64_t first,
                        int64_t end);

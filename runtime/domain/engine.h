@@ -53,8 +53,8 @@ typedef struct {
     KoshiBuffer *results; // a fault's site, then what queries give
     size_t results_used;
     bool may_have_faulted;
-    const KoshiBuffer *scalars; // of the loop whose legs are being launched
-    size_t slot;                // the present leg's, in those
+    const KoshiBuffer *scalars; // of the loop whose supersteps are being launched
+    size_t slot;                // the present superstep's, in those
 
     double field_bytes; // the most that fields have taken on the device
     int64_t cell_updates;

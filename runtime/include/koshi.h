@@ -203,9 +203,9 @@ typedef struct {
     size_t result; // offset in KoshiState
 } KoshiQuery;
 
-// A loop that the device can run ahead of the host. Its offsets are into its scalars, which koshi_helm.h describes.
+// A loop that the device can run ahead of the host. Its offsets are into its scalars, which koshi_loop.h describes.
 typedef struct {
-    int legs; // a turn
+    int supersteps; // a turn
     void (*fill)(KoshiState *m, void *variables);
     size_t slots, stride, size; // `stride` is the size of a slot
 } KoshiLoop;
@@ -213,16 +213,16 @@ typedef struct {
 typedef struct {
     int index;           // of a region or a query
     size_t offset, size; // of its uniforms, in a slot
-} KoshiLegCall;
+} KoshiSuperstepCall;
 
 // Some calls in a loop, and the reductions that follow them.
 typedef struct {
     int loop;
     int next; // -1 if the device can't go on by itself
     int call_count, query_count;
-    const KoshiLegCall *calls, *queries;
-    int first_region, region_count; // that make all those in a burst
-} KoshiLeg;
+    const KoshiSuperstepCall *calls, *queries;
+    int first_region, region_count; // that make all those in a batch
+} KoshiSuperstep;
 
 typedef struct {
     const char *name;
@@ -397,7 +397,7 @@ typedef struct {
     bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
 
     int domain_count, param_count, var_count, field_count, table_count, kernel_count, region_count, query_count,
-        stencil_count, transport_count, tally_count, ray_count, site_count, loop_count, leg_count;
+        stencil_count, transport_count, tally_count, ray_count, site_count, loop_count, superstep_count;
     const KoshiDomainInfo *domains; // the first is the model's own grid, which particles and rays cross
     const KoshiMember *params, *vars;
     const KoshiField *fields;
@@ -406,7 +406,7 @@ typedef struct {
     const KoshiRegion *regions;
     const KoshiQuery *queries;
     const KoshiLoop *loops;
-    const KoshiLeg *legs;
+    const KoshiSuperstep *supersteps;
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
     const KoshiRay *rays;
@@ -486,9 +486,9 @@ void koshi_reduce(KoshiRun *run, int query);
 void koshi_gauge(KoshiRun *run, int query, const double *points);
 void koshi_wait(KoshiRun *run);
 
-// koshi_call and koshi_reduce, for the calls of a leg by their places in it. `turns_left` is a hint, or 0.
-void koshi_call_in_leg(KoshiRun *run, int leg, int place);
-void koshi_reduce_in_leg(KoshiRun *run, int leg, int place, int64_t turns_left);
+// koshi_call and koshi_reduce, for the calls of a superstep by their places in it. `turns_left` is a hint, or 0.
+void koshi_call_in_superstep(KoshiRun *run, int superstep, int place);
+void koshi_reduce_in_superstep(KoshiRun *run, int superstep, int place, int64_t turns_left);
 int64_t koshi_steps_left(const KoshiRun *run); // in the advance, if dt stays as it is
 
 typedef struct {

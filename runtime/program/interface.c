@@ -8,8 +8,8 @@
 #include "run/clock.h"
 #include "run/estimate.h"
 #include "run/inputs.h"
-#include "run/legs.h"
 #include "run/queries.h"
+#include "run/supersteps.h"
 #include "run/trial.h"
 #include "run/turns.h"
 
@@ -30,7 +30,7 @@ static void allocate(KoshiRun *run, void *unused) {
     *(KoshiRun **)run->state = run;
     KEEP(meter)->created = koshi_seconds();
     KEEP(calls)->flush_files = koshi_flush_files;
-    KEEP(legs);
+    KEEP(supersteps);
     KEEP(advance);
     KEEP(turns);
     KEEP(trial);
@@ -152,7 +152,7 @@ void koshi_start(KoshiRun *run) {
     koshi_set_up(run);
     koshi_open_device(run);
     koshi_make_results(run);
-    koshi_make_legs(run);
+    koshi_make_supersteps(run);
     compute_initial_values(run);
     allocate_scratch(run);
     run->meter->run_started = run->calls->last_collected = koshi_seconds();

@@ -1,6 +1,6 @@
 // Queues the calls of a region, and launches them as passes.
 #include "run/calls.h"
-#include "run/legs.h"
+#include "run/supersteps.h"
 #include "run/turns.h"
 
 static const double seconds_between_collections = 0.5;
@@ -8,7 +8,7 @@ static const double seconds_between_collections = 0.5;
 void koshi_flush_steps(KoshiRun *run) {
     KoshiCalls *calls = run->calls;
     int queued = calls->queued;
-    koshi_leave_leg(run);
+    koshi_leave_superstep(run);
     if (!queued)
         return;
     KoshiDomain *domain = &run->engine->domains[calls->region->domain];

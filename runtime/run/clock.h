@@ -4,7 +4,7 @@
 
 #include "run/run.h"
 
-#include "koshi_helm.h"
+#include "koshi_loop.h"
 
 typedef struct KoshiAdvance {
     KoshiGoal goal;
@@ -21,6 +21,6 @@ typedef struct KoshiAdvance {
     int idle_site;           // of the last advance that was reported for taking no step
 } KoshiAdvance;
 
-KoshiHelm koshi_helm_of_clock(const KoshiRun *run); // from which a device can go on
+KoshiLoopState koshi_loop_state(const KoshiRun *run); // from which a device can go on
 
 #endif

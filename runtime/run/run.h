@@ -40,7 +40,7 @@ struct KoshiRun {
 
     // This folder
     struct KoshiCalls *calls;
-    struct KoshiLegs *legs;
+    struct KoshiSupersteps *supersteps;
     struct KoshiResults *results;
     struct KoshiAdvance *advance;
     struct KoshiTurns *turns;

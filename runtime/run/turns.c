@@ -1,7 +1,7 @@
 // Saves or stops a run between steps, between batches and around files.
 #include "run/turns.h"
 #include "run/estimate.h"
-#include "run/legs.h"
+#include "run/supersteps.h"
 
 void koshi_stop(KoshiRun *run) {
     if (!run->turns->stop_waits)

@@ -3,8 +3,8 @@
 // largest that the result has ever been, so a field may decay through the denormals or grow out of them. Hence the
 // verdict waits for the end of the run, unless nothing is surging when a file is to be written, or after many steps.
 #include "run/calls.h"
-#include "run/legs.h"
 #include "run/spots.h"
+#include "run/supersteps.h"
 #include "run/turns.h"
 
 #include <float.h>

@@ -1,12 +1,13 @@
-// Cuts each loop that has a reduction in every turn into legs, and lays out its scalars on the device.
-#include "plan/legs.h"
+// Cuts each loop that has a reduction in every turn into supersteps, and lays out its scalars on the device.
+#include "plan/supersteps.h"
 
 #include "ir/algebra.h"
-#include "koshi_helm.h"
+#include "koshi_loop.h"
 #include "stencil/pass.h"
 
 static bool is_reduction(const Stmt *stmt) {
-    return stmt->kind == STMT_QUERY && stmt->query->kind <= QUERY_MAX && stmt->query->values->count <= MOST_LEG_TOTALS;
+    return stmt->kind == STMT_QUERY && stmt->query->kind <= QUERY_MAX &&
+           stmt->query->values->count <= MOST_SUPERSTEP_TOTALS;
 }
 
 // A field that slides takes several launches.
@@ -72,35 +73,36 @@ static List *turn_of(const Stmt *loop) {
     return turn;
 }
 
-static LegCall *call_new(const Stmt *stmt, int in_turn, Region *region) {
-    return NEW(LegCall, stmt, in_turn, region,
+static SuperstepCall *call_new(const Stmt *stmt, int in_turn, Region *region) {
+    return NEW(SuperstepCall, stmt, in_turn, region,
                stmt->kind == STMT_REGION ? region->uniforms : region_kernel(region)->uniforms,
                .updates = region->updates);
 }
 
-static int count_totals(const Leg *leg) {
+static int count_totals(const Superstep *superstep) {
     int totals = 0;
-    EACH (LegCall, reduction, leg->reductions)
+    EACH (SuperstepCall, reduction, superstep->reductions)
         totals += field_elements(reduction->field);
     return totals;
 }
 
 // A later reduction of the same values of the fields is made with the first. If statements lie between, the host may
 // never come to it, so it must not fault or depend on them.
-static bool may_join(const Leg *leg, const LegCall *reduction) {
-    const LegCall *first = list_at(leg->reductions, 0);
-    bool is_adjacent = reduction->in_turn == first->in_turn + list_length(leg->reductions);
-    EACH (LegCall, earlier, leg->reductions)
+static bool may_join(const Superstep *superstep, const SuperstepCall *reduction) {
+    const SuperstepCall *first = list_at(superstep->reductions, 0);
+    bool is_adjacent = reduction->in_turn == first->in_turn + list_length(superstep->reductions);
+    EACH (SuperstepCall, earlier, superstep->reductions)
         EACH (Uniform, uniform, reduction->uniforms->uniforms)
             if (is_adjacent ? ir_reads(uniform->value, ir_symbol(earlier->stmt->query->result)) : !uniform->steady)
                 return false;
     bool may_fault = !ir_is(((const Update *)list_at(reduction->updates, 0))->code.fault, 0);
     return (is_adjacent || !may_fault) && first->region->over == reduction->region->over &&
-           count_totals(leg) + field_elements(reduction->field) <= MOST_LEG_TOTALS;
+           count_totals(superstep) + field_elements(reduction->field) <= MOST_SUPERSTEP_TOTALS;
 }
 
-// A leg may span the end of the turn, so the cutting starts after the last of some reductions. -1 if there is nowhere.
-static int start_of_a_leg(const Program *program, const List *turn) {
+// A superstep may span the end of the turn, so the cutting starts after the last of some reductions. -1 if there is
+// nowhere.
+static int start_of_a_superstep(const Program *program, const List *turn) {
     int last = -1;
     for (int k = 0; k < 2 * list_length(turn); k++) {
         const Stmt *stmt = list_at(turn, k % list_length(turn));
@@ -112,21 +114,21 @@ static int start_of_a_leg(const Program *program, const List *turn) {
     return -1;
 }
 
-static void cut_into_legs(Program *program, Loop *loop) {
-    int start = start_of_a_leg(program, loop->turn), length = list_length(loop->turn);
+static void cut_into_supersteps(Program *program, Loop *loop) {
+    int start = start_of_a_superstep(program, loop->turn), length = list_length(loop->turn);
     List *calls = list_new();
-    Leg *leg = NULL; // that may take more reductions
+    Superstep *superstep = NULL; // that may take more reductions
     for (int k = start; start >= 0 && k < start + length; k++) {
         const Stmt *stmt = list_at(loop->turn, k % length);
         if (is_reduction(stmt)) {
-            LegCall *reduction = call_new(stmt, k % length, region_for(program, stmt->query));
+            SuperstepCall *reduction = call_new(stmt, k % length, region_for(program, stmt->query));
             lower_reduction(program, reduction);
-            if (!leg || !may_join(leg, reduction))
-                list_add(loop->legs, leg = NEW(Leg, loop, .calls = calls, .reductions = list_new()));
-            list_add(leg->reductions, reduction);
+            if (!superstep || !may_join(superstep, reduction))
+                list_add(loop->supersteps, superstep = NEW(Superstep, loop, .calls = calls, .reductions = list_new()));
+            list_add(superstep->reductions, reduction);
             calls = list_new();
         } else if (is_barrier(program, stmt)) {
-            leg = NULL;
+            superstep = NULL;
             if (is_call(program, stmt))
                 list_add(calls, call_new(stmt, k % length, stmt->ref));
             else
@@ -141,11 +143,11 @@ static int room_for(const Uniforms *uniforms) {
 }
 
 static void lay_out_slot(Loop *loop) {
-    EACH (Leg, leg, loop->legs) {
-        int used = KOSHI_SLOT_WORD * (1 + count_totals(leg));
-        EACH (LegCall, call, list_extend(list_copy(leg->calls), leg->reductions)) {
-            call->leg = leg;
-            call->place = list_find(call->field ? leg->reductions : leg->calls, call);
+    EACH (Superstep, superstep, loop->supersteps) {
+        int used = KOSHI_SLOT_WORD * (1 + count_totals(superstep));
+        EACH (SuperstepCall, call, list_extend(list_copy(superstep->calls), superstep->reductions)) {
+            call->superstep = superstep;
+            call->place = list_find(call->field ? superstep->reductions : superstep->calls, call);
             call->offset = used;
             used += room_for(call->uniforms);
             map_put(loop->calls, call->stmt, call);
@@ -154,11 +156,11 @@ static void lay_out_slot(Loop *loop) {
     }
 }
 
-// A burst's last leg fills one slot more.
+// A batch's last superstep fills one slot more.
 static void lay_out_scalars(Loop *loop) {
-    loop->slots_offset = (int)sizeof(KoshiHelm) + room_for(loop->variables);
-    loop->totals_offset = loop->slots_offset + (KOSHI_LONGEST_BURST + 1) * loop->stride;
-    loop->size = loop->totals_offset + MOST_LEG_TOTALS * (int)sizeof(KoshiGridTotal);
+    loop->slots_offset = (int)sizeof(KoshiLoopState) + room_for(loop->variables);
+    loop->totals_offset = loop->slots_offset + (KOSHI_LONGEST_BATCH + 1) * loop->stride;
+    loop->size = loop->totals_offset + MOST_SUPERSTEP_TOTALS * (int)sizeof(KoshiGridTotal);
 }
 
 // A reduction that only goes to a `record` makes the host wait for nothing.
@@ -169,16 +171,16 @@ static bool waits_in_each_turn(const Loop *loop) {
     return false;
 }
 
-// Each burst ends in a wait, so a loop that has none gains only if its bursts are long.
+// Each batch ends in a wait, so a loop that has none gains only if its batches are long.
 static bool gains(const Loop *loop) {
     bool waits = waits_in_each_turn(loop), any = false;
     EACH (Stmt, query, waits ? NULL : stmt_find(loop->turn, STMT_QUERY))
         if (query->query->kind == QUERY_AT)
             return false;
-    EACH (Leg, leg, loop->legs) {
-        if (!waits && !leg->next)
+    EACH (Superstep, superstep, loop->supersteps) {
+        if (!waits && !superstep->next)
             return false;
-        any |= leg->next || list_length(leg->calls);
+        any |= superstep->next || list_length(superstep->calls);
     }
     return any;
 }
@@ -186,30 +188,30 @@ static bool gains(const Loop *loop) {
 static void plan_loop(Program *program, const Stmt *stmt) {
     Loop *loop = NEW(Loop, stmt, turn_of(stmt), list_new(), map_new(), uniforms_new("loop"),
                      .buffer = local_new("scalars", KOSHI_BOOL, 0));
-    cut_into_legs(program, loop);
-    if (!list_length(loop->legs))
+    cut_into_supersteps(program, loop);
+    if (!list_length(loop->supersteps))
         return;
     lay_out_slot(loop);
-    steer_legs(program, loop);
+    write_scalar_code(program, loop);
     lay_out_scalars(loop);
     bool is_sound = gains(loop);
-    EACH (Leg, leg, loop->legs)
-        is_sound = is_sound && schedule_leg(program, leg);
+    EACH (Superstep, superstep, loop->supersteps)
+        is_sound = is_sound && schedule_superstep(program, superstep);
     if (!is_sound)
         return;
     list_add(program->loops, loop);
-    EACH (Leg, leg, loop->legs) {
-        list_add(program->legs, leg);
-        build_leg(program, leg);
+    EACH (Superstep, superstep, loop->supersteps) {
+        list_add(program->supersteps, superstep);
+        build_superstep(program, superstep);
     }
 }
 
-void plan_legs(Program *program) {
+void plan_supersteps(Program *program) {
     const Model *model = program->model;
     if (model->refinement || program->target.kind == TARGET_FPGA || !program->target.fp64 || program->is_trial ||
         text_equal(program->request.name, "plain"))
         return;
-    program->target.local_bytes -= MOST_LEG_TOTALS * (int)sizeof(KoshiGridTotal);
+    program->target.local_bytes -= MOST_SUPERSTEP_TOTALS * (int)sizeof(KoshiGridTotal);
     EACH (Stmt, stmt, stmt_all(program->run)) {
         bool cuts_hoisted_dt = stmt->hint == HINT_SETS_DT && trigger_of(program, model->dt);
         if (stmt_is_loop(stmt) && stmt->kind != STMT_BATCHES && !cuts_hoisted_dt)

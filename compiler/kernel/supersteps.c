@@ -1,10 +1,10 @@
-// A leg's kernels run only if the leg before has let them, and take their uniforms from the device. The last of them
-// finishes the reductions, and steers.
-#include "kernel/legs.h"
+// A superstep's kernels run only if the superstep before has let them, and take their uniforms from the device. The
+// last of them finishes the reductions, and does the loop's scalar code.
+#include "kernel/supersteps.h"
 
 #include "ir/algebra.h"
 #include "kernel/totals.h"
-#include "koshi_helm.h"
+#include "koshi_loop.h"
 
 static Expr *scalars_at(const Loop *loop, Expr *offset) {
     return ir_address(ir_element(loop->buffer, offset));
@@ -21,12 +21,12 @@ static const Symbol *point_at_struct(List *block, const char *name, const Unifor
 }
 
 const Symbol *point_at_variables(List *block, const Loop *loop) {
-    return point_at_struct(block, "vars", loop->variables, scalars_at(loop, ir_i32(sizeof(KoshiHelm))));
+    return point_at_struct(block, "vars", loop->variables, scalars_at(loop, ir_i32(sizeof(KoshiLoopState))));
 }
 
-const Symbol *point_at_uniforms(List *block, const LegCall *call, int ahead) {
+const Symbol *point_at_uniforms(List *block, const SuperstepCall *call, int ahead) {
     return point_at_struct(block, text_format("%s_%s", ahead ? "next" : "this", call->uniforms->name), call->uniforms,
-                           in_slot(call->leg->loop, ahead, call->offset));
+                           in_slot(call->superstep->loop, ahead, call->offset));
 }
 
 Expr *permit_of_slot(List *block, const Loop *loop, int ahead) {
@@ -39,16 +39,16 @@ Expr *scalar_member(const Symbol *pointer, const Uniform *uniform) {
     return ir_symbol(NEW(Symbol, member->name, SYMBOL_LOCAL, member->type, .whole = pointer, .member = member));
 }
 
-void begin_leg_kernel(Builder *builder) {
-    const Loop *loop = builder->kernel->region->leg->loop;
+void begin_superstep_kernel(Builder *builder) {
+    const Loop *loop = builder->kernel->region->superstep->loop;
     list_add(builder->kernel->arguments, NEW(Argument, KOSHI_SCALARS, .access = KOSHI_WRITE, .symbol = loop->buffer));
-    stmt_add(builder->head, (Stmt){STMT_POINT, .symbol = member_symbol(HELM_POINTER),
-                                   .value = scalars_at(loop, ir_i32(0)), .text = "KoshiHelm"});
+    stmt_add(builder->head, (Stmt){STMT_POINT, .symbol = member_symbol(LOOP_POINTER),
+                                   .value = scalars_at(loop, ir_i32(0)), .text = "KoshiLoopState"});
     builder->given = map_new();
 }
 
-Expr *leg_uniform(Builder *builder, const Uniform *uniform) {
-    EACH (LegCall, call, map_get(builder->given, uniform) ? NULL : builder->kernel->region->leg_calls) {
+Expr *superstep_uniform(Builder *builder, const Uniform *uniform) {
+    EACH (SuperstepCall, call, map_get(builder->given, uniform) ? NULL : builder->kernel->region->superstep_calls) {
         if (list_find(call->uniforms->uniforms, uniform) < 0)
             continue;
         if (!map_get(builder->given, call))
@@ -60,29 +60,31 @@ Expr *leg_uniform(Builder *builder, const Uniform *uniform) {
     return map_get(builder->given, uniform);
 }
 
-static void take_result(List *block, const Loop *loop, const LegCall *reduction, int element, int number, Expr *total) {
+static void take_result(List *block, const Loop *loop, const SuperstepCall *reduction, int element, int number,
+                        Expr *total) {
     const Field *field = reduction->field;
-    Expr *helm = ir_member(HELM_POINTER), *kind = total_kind(field->reduction->kind);
+    Expr *state = ir_member(LOOP_POINTER), *kind = total_kind(field->reduction->kind);
     Expr *result = reduction->results->args[element];
     stmt_add(block, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol,
-                           .value = field->storage == KOSHI_I32 ? IR_CALL(HELPER_TAKE_INT, helm, total, kind)
-                                                                : IR_CALL(HELPER_TAKE_REAL, helm, total, kind,
+                           .value = field->storage == KOSHI_I32 ? IR_CALL(HELPER_TAKE_INT, state, total, kind)
+                                                                : IR_CALL(HELPER_TAKE_REAL, state, total, kind,
                                                                           ir_bool(field->storage == KOSHI_F64))});
     const Symbol *results =
         stmt_point(block, "result", result->type, in_slot(loop, 0, KOSHI_SLOT_WORD * (1 + number)), HINT_NONE);
     stmt_set(block, ir_element(results, ir_i32(0)), result);
 }
 
-static void finish_reductions(Builder *builder, const Leg *leg) {
-    const Loop *loop = leg->loop;
-    Expr *helm = ir_member(HELM_POINTER);
+static void finish_reductions(Builder *builder, const Superstep *superstep) {
+    const Loop *loop = superstep->loop;
+    Expr *state = ir_member(LOOP_POINTER);
     List *first = list_new(), *last = list_new();
     const Symbol *totals =
         stmt_point(first, "totals", KOSHI_RECORD, scalars_at(loop, ir_i32(loop->totals_offset)), HINT_NONE);
     ((Stmt *)list_last(first))->text = "KoshiGridTotal";
     int number = 0;
-    stmt_comment(builder->body, "The last work-group to add its totals takes the results, and steers the loop");
-    EACH (LegCall, reduction, leg->reductions)
+    stmt_comment(builder->body,
+                 "The last work-group to add its totals takes the results, and does the loop's scalar code");
+    EACH (SuperstepCall, reduction, superstep->reductions)
         for (int element = 0; element < field_elements(reduction->field); element++, number++) {
             Expr *own = total_of_group(builder, first, reduction->field, element);
             Expr *kind = total_kind(reduction->field->reduction->kind);
@@ -90,8 +92,8 @@ static void finish_reductions(Builder *builder, const Leg *leg) {
             stmt_do(first, IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, total));
             take_result(last, loop, reduction, element, number, total);
         }
-    stmt_if(last, IR_CALL(HELPER_IS_SOUND, helm, ir_symbol(faults_argument(builder))))->body = leg->steering;
-    stmt_if(first, IR_CALL(HELPER_ARRIVES_LAST, helm))->body = last;
+    stmt_if(last, IR_CALL(HELPER_IS_SOUND, state, ir_symbol(faults_argument(builder))))->body = superstep->scalar_code;
+    stmt_if(first, IR_CALL(HELPER_ARRIVES_LAST, state))->body = last;
     bool is_group = builder->kernel->group[0] * builder->kernel->group[1] > 1;
     if (is_group) { // after the group's totals are cleared, and after they are complete
         stmt_add(builder->head, (Stmt){.kind = STMT_BARRIER});
@@ -102,10 +104,10 @@ static void finish_reductions(Builder *builder, const Leg *leg) {
         stmt_do(builder->body, ir_call(KOSHI_VOID, HELPER_RECONVERGE, 0, NULL));
 }
 
-void end_leg_kernel(Builder *builder) {
-    Expr *permit = permit_of_slot(builder->head, builder->kernel->region->leg->loop, 0);
-    Stmt *halted = stmt_if(builder->head, differs(permit, ir_member(HELM_BURST)));
+void end_superstep_kernel(Builder *builder) {
+    Expr *permit = permit_of_slot(builder->head, builder->kernel->region->superstep->loop, 0);
+    Stmt *halted = stmt_if(builder->head, differs(permit, ir_member(LOOP_BATCH)));
     stmt_add(halted->body, (Stmt){.kind = STMT_RETURN});
     if (builder->totals)
-        finish_reductions(builder, builder->kernel->region->leg);
+        finish_reductions(builder, builder->kernel->region->superstep);
 }

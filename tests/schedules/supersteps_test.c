@@ -6,9 +6,9 @@
 #include <float.h>
 #include <stdint.h>
 
-TestSuite(legs, .init = quick_setup, .fini = support_teardown);
+TestSuite(supersteps, .init = quick_setup, .fini = support_teardown);
 
-static const char model[] = "tests/schedules/legs.koshi";
+static const char model[] = "tests/schedules/supersteps.koshi";
 
 static void assert_exact(Outcome outcome) {
     Numbers dt = csv_column(output_path("cooling.csv"), "dt"), size = csv_column(output_path("ticks.csv"), "size");
@@ -46,16 +46,16 @@ static void assert_as_plain(const char *setting, const char *target, const char 
     }
 }
 
-Test(legs, every_form_of_loop_is_right_on_a_cpu) {
+Test(supersteps, every_form_of_loop_is_right_on_a_cpu) {
     assert_as_plain("precision=f32", "cpu", ARGS("auto"));
     assert_as_plain("precision=f64", "cpu", ARGS("auto"));
 }
 
-Test(legs, and_under_the_schedules_of_a_gpu) {
+Test(supersteps, and_under_the_schedules_of_a_gpu) {
     assert_as_plain("wraps=true", "gpu", ARGS("auto", "streamed"));
 }
 
-Test(legs, a_fault_in_a_burst_is_told_as_in_a_single_turn) {
+Test(supersteps, a_fault_in_a_batch_is_told_as_in_a_single_turn) {
     const char *const causes[] = {"is infinite in cell [9, 0]", "is outside 0..2", "the ticks went wrong"};
     for (int k = 0; k < 3; k++) {
         const char *told[2], *fault = text_of("fault=%d", k + 1), *out = scratch_path("out");
@@ -71,7 +71,7 @@ Test(legs, a_fault_in_a_burst_is_told_as_in_a_single_turn) {
 }
 
 // An x87 adds with 64 digits too.
-Test(legs, bins_add_up_as_in_extended_precision) {
+Test(supersteps, bins_add_up_as_in_extended_precision) {
     if (LDBL_MANT_DIG != 64)
         cr_skip_test("long double is not the x87's");
     g_autoptr(GRand) random = g_rand_new_with_seed(87);

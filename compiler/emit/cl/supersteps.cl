@@ -1,5 +1,5 @@
-// The end of a leg's last kernel. Each work-group adds its totals to the grid's, and the last one to do so takes the
-// results and steers: it does the loop's scalar code as far as the next leg.
+// The end of a superstep's last kernel. Each work-group adds its totals to the grid's. The last one to do so takes the
+// results, and does the loop's scalar code as far as the next superstep.
 #if defined(cl_khr_int64_base_atomics) && defined(cl_khr_int64_extended_atomics)
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
@@ -228,12 +228,12 @@ KOSHI_INLINE void koshi_fence(void) {
 #endif
 }
 
-KOSHI_INLINE bool koshi_arrives_last(global KoshiHelm *helm) {
+KOSHI_INLINE bool koshi_arrives_last(global KoshiLoopState *loop) {
     koshi_fence();
-    if (atomic_inc(&helm->arrived) + 1 < get_num_groups(0) * get_num_groups(1) * get_num_groups(2))
+    if (atomic_inc(&loop->arrived) + 1 < get_num_groups(0) * get_num_groups(1) * get_num_groups(2))
         return false;
     koshi_fence();
-    atomic_and(&helm->arrived, 0);
+    atomic_and(&loop->arrived, 0);
     return true;
 }
 
@@ -244,8 +244,9 @@ KOSHI_INLINE void koshi_reconverge(void) {
 #endif
 }
 
-// Leaves zeros for the next leg. Only an atomic operation is sure to see what other work-groups did.
-KOSHI_INLINE void koshi_take_total(global KoshiHelm *helm, global KoshiGridTotal *grid, int kind, KoshiTotal *total) {
+// Leaves zeros for the next superstep. Only an atomic operation is sure to see what other work-groups did.
+KOSHI_INLINE void koshi_take_total(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
+                                   KoshiTotal *total) {
     const uint is_bad = atomic_xchg(&grid->is_bad, 0U);
 #if KOSHI_WIDE_ATOMICS
     total->top = kind == KOSHI_TOTAL_SUM ? atomic_xchg(&grid->top, 0U) : 0;
@@ -260,12 +261,12 @@ KOSHI_INLINE void koshi_take_total(global KoshiHelm *helm, global KoshiGridTotal
     koshi_total_clear(total, KOSHI_TOTAL_SUM);
 #endif
     if (is_bad)
-        helm->is_unsound = true;
+        loop->is_unsound = true;
 }
 
-KOSHI_INLINE long koshi_take_int(global KoshiHelm *helm, global KoshiGridTotal *grid, int kind) {
+KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind) {
     KoshiTotal total;
-    koshi_take_total(helm, grid, kind, &total);
+    koshi_take_total(loop, grid, kind, &total);
     return total.bin[0];
 }
 
@@ -274,27 +275,28 @@ KOSHI_INLINE bool koshi_is_faint(double value) {
     return (as_long(value) & LONG_MAX) != 0 && fabs(value) < 0x1p-500;
 }
 
-KOSHI_INLINE double koshi_take_real(global KoshiHelm *helm, global KoshiGridTotal *grid, int kind, bool of_doubles) {
+KOSHI_INLINE double koshi_take_real(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
+                                    bool of_doubles) {
     KoshiTotal total;
-    koshi_take_total(helm, grid, kind, &total);
+    koshi_take_total(loop, grid, kind, &total);
     if (kind == KOSHI_TOTAL_SUM) {
         KoshiWide sum;
         koshi_total_sum(&total, of_doubles, &sum);
         const double size = (double)sum.digits * as_double((long)(sum.exponent + 1023) << 52);
         if (sum.digits && abs(sum.exponent + 63) > 500)
-            helm->is_unsound = true;
+            loop->is_unsound = true;
         return !sum.digits ? 0 : sum.negative ? -size : size;
     }
     const long bits = total.bin[0] < 0 ? total.bin[0] ^ (of_doubles ? LONG_MAX : INT_MAX) : total.bin[0];
     if (of_doubles ? koshi_is_faint(as_double(bits)) : (bits & INT_MAX) && !(bits & 0x7F800000))
-        helm->is_unsound = true;
+        loop->is_unsound = true;
     return of_doubles ? as_double(bits) : as_float((int)bits);
 }
 
-KOSHI_INLINE bool koshi_is_sound(global KoshiHelm *helm, global int *faults) {
+KOSHI_INLINE bool koshi_is_sound(global KoshiLoopState *loop, global int *faults) {
     if (atomic_or(faults, 0))
-        helm->is_unsound = true;
-    return !helm->is_unsound;
+        loop->is_unsound = true;
+    return !loop->is_unsound;
 }
 
 // ---- The host's arithmetic, where a kernel's is narrower
@@ -313,44 +315,44 @@ static inline double koshi_low_part(double a) {
 
 // ---- The usual ways through the runtime's calls of the clock. Each gives false where the host must take over.
 
-KOSHI_INLINE double koshi_helm_cut_step(global const KoshiHelm *helm, double dt) {
-    return koshi_step_within(helm->goal, helm->clock.t, dt);
+KOSHI_INLINE double koshi_loop_cut_step(global const KoshiLoopState *loop, double dt) {
+    return koshi_step_within(loop->goal, loop->clock.t, dt);
 }
 
-KOSHI_INLINE bool koshi_helm_set_dt(global KoshiHelm *helm, double dt) {
-    helm->set_before_use |= helm->in_step && helm->used_dt == 0;
-    helm->clock.dt = helm->in_step ? koshi_helm_cut_step(helm, dt) : dt;
+KOSHI_INLINE bool koshi_loop_set_dt(global KoshiLoopState *loop, double dt) {
+    loop->set_before_use |= loop->in_step && loop->used_dt == 0;
+    loop->clock.dt = loop->in_step ? koshi_loop_cut_step(loop, dt) : dt;
     return dt > 0x1p-500 && dt < INFINITY;
 }
 
-KOSHI_INLINE bool koshi_helm_use_step(global KoshiHelm *helm, double dt) {
-    const double earlier = helm->used_dt;
-    helm->used_dt = dt > 0 ? dt : helm->clock.dt;
-    return earlier == 0 || earlier == helm->used_dt;
+KOSHI_INLINE bool koshi_loop_use_step(global KoshiLoopState *loop, double dt) {
+    const double earlier = loop->used_dt;
+    loop->used_dt = dt > 0 ? dt : loop->clock.dt;
+    return earlier == 0 || earlier == loop->used_dt;
 }
 
-KOSHI_INLINE bool koshi_helm_begin_step(global KoshiHelm *helm) {
-    const bool goes_on = !koshi_is_at_goal(helm->goal, helm->clock);
-    helm->in_step = true;
-    helm->set_before_use = false;
-    helm->used_dt = 0;
-    helm->clock.dt = koshi_helm_cut_step(helm, helm->clock.dt);
+KOSHI_INLINE bool koshi_loop_begin_step(global KoshiLoopState *loop) {
+    const bool goes_on = !koshi_is_at_goal(loop->goal, loop->clock);
+    loop->in_step = true;
+    loop->set_before_use = false;
+    loop->used_dt = 0;
+    loop->clock.dt = koshi_loop_cut_step(loop, loop->clock.dt);
     return goes_on;
 }
 
-KOSHI_INLINE bool koshi_helm_end_step(global KoshiHelm *helm) {
-    const double used = helm->used_dt, next_dt = helm->clock.dt;
-    KoshiClock clock = {helm->clock.t, used > 0 ? used : next_dt, helm->clock.step}, anchor = helm->anchor;
-    const bool is_usual = used >= 0 && (clock.dt == next_dt || !helm->set_before_use);
-    helm->reached_before = fmax(helm->reached, clock.t);
-    koshi_move_clock(helm->goal, &anchor, &clock);
-    helm->reached = koshi_time_reached(clock);
-    helm->anchor = anchor;
-    helm->clock = (KoshiClock){clock.t, next_dt, clock.step};
-    helm->in_step = false;
+KOSHI_INLINE bool koshi_loop_end_step(global KoshiLoopState *loop) {
+    const double used = loop->used_dt, next_dt = loop->clock.dt;
+    KoshiClock clock = {loop->clock.t, used > 0 ? used : next_dt, loop->clock.step}, anchor = loop->anchor;
+    const bool is_usual = used >= 0 && (clock.dt == next_dt || !loop->set_before_use);
+    loop->reached_before = fmax(loop->reached, clock.t);
+    koshi_move_clock(loop->goal, &anchor, &clock);
+    loop->reached = koshi_time_reached(clock);
+    loop->anchor = anchor;
+    loop->clock = (KoshiClock){clock.t, next_dt, clock.step};
+    loop->in_step = false;
     return is_usual;
 }
 
-KOSHI_INLINE bool koshi_helm_every_time(global const KoshiHelm *helm, double interval) {
-    return koshi_passes_multiple(helm->reached_before, helm->reached, interval);
+KOSHI_INLINE bool koshi_loop_every_time(global const KoshiLoopState *loop, double interval) {
+    return koshi_passes_multiple(loop->reached_before, loop->reached, interval);
 }

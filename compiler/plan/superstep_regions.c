@@ -1,6 +1,6 @@
-// Makes the regions of a leg. Its reductions become stages of one kernel, with as many of the calls before them as
-// pays. Each earlier call is scheduled as it is elsewhere.
-#include "plan/legs.h"
+// Makes the regions of a superstep. Its reductions become stages of one kernel, with as many of the calls before them
+// as pays. Each earlier call is scheduled as it is elsewhere.
+#include "plan/supersteps.h"
 #include "stencil/schedules.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 enum { MOST_FUSED_CALLS = 3 };
 enum { EXACT_SUM = 25, EXTREME = 5 }; // the instructions that a value takes
 
-void lower_reduction(Program *program, LegCall *reduction) {
+void lower_reduction(Program *program, SuperstepCall *reduction) {
     const Query *query = reduction->stmt->query;
     program->building = reduction->region;
     CellCode code =
@@ -30,20 +30,20 @@ void lower_reduction(Program *program, LegCall *reduction) {
     reduction->results = ir_array_of(results);
 }
 
-static Region *region_of(const Leg *leg, const List *calls) {
-    const Region *first = ((const LegCall *)list_at(calls, 0))->region;
+static Region *region_of(const Superstep *superstep, const List *calls) {
+    const Region *first = ((const SuperstepCall *)list_at(calls, 0))->region;
     List *names = list_new(), *updates = list_new();
     Region *region = NEW(Region, .kind = TASK_ASSIGN, .over = first->over, .span = first->span, .tasks = list_new(),
                          .kernels = list_new(), .stencils = list_new(), .likely_steps = 1, .most_steps = 1,
-                         .repeated = true, .updates = updates, .leg = leg, .leg_calls = calls);
-    EACH (LegCall, call, calls) {
+                         .repeated = true, .updates = updates, .superstep = superstep, .superstep_calls = calls);
+    EACH (SuperstepCall, call, calls) {
         list_add(names, call->region->name);
         list_extend(region->tasks, call->region->tasks);
         list_extend(region->stencils, call->region->stencils);
         list_extend(updates, call->updates);
     }
-    region->name =
-        text_format("%s%s", text_join(names, "_"), ((const LegCall *)list_last(calls))->field ? "" : "_in_leg");
+    region->name = text_format("%s%s", text_join(names, "_"),
+                               ((const SuperstepCall *)list_last(calls))->field ? "" : "_in_superstep");
     region->uniforms = uniforms_new(region->name);
     return region;
 }
@@ -63,27 +63,28 @@ static double choose_one_step(const Program *program, Region *region) {
 }
 
 // One kernel tells the calls' uniforms apart by their structs.
-static bool may_host(const LegCall *call, const List *later) {
-    EACH (LegCall, other, later)
+static bool may_host(const SuperstepCall *call, const List *later) {
+    EACH (SuperstepCall, other, later)
         if (other->uniforms == call->uniforms || other->region->over != call->region->over)
             return false;
     return call->region->most_steps > 0 && list_length(call->region->kernels) <= 1;
 }
 
-// The region that ends the leg; NULL if no schedule can make it.
-static Region *fuse_reductions(const Program *program, const Leg *leg) {
-    List *fused = leg->reductions;
-    Region *best = region_of(leg, fused);
+// The region that ends the superstep; NULL if no schedule can make it.
+static Region *fuse_reductions(const Program *program, const Superstep *superstep) {
+    List *fused = superstep->reductions;
+    Region *best = region_of(superstep, fused);
     double cost = choose_one_step(program, best);
-    for (int k = list_length(leg->calls) - 1; k >= MAX(list_length(leg->calls) - MOST_FUSED_CALLS, 0); k--) {
-        LegCall *call = list_at(leg->calls, k);
+    for (int k = list_length(superstep->calls) - 1; k >= MAX(list_length(superstep->calls) - MOST_FUSED_CALLS, 0);
+         k--) {
+        SuperstepCall *call = list_at(superstep->calls, k);
         if (!may_host(call, fused))
             break;
         fused = list_extend(list_of_one(call), fused);
-        Region *longer = region_of(leg, fused);
+        Region *longer = region_of(superstep, fused);
         if (steps_with_ghosts(longer->updates, 1) < 1)
             break;
-        double apart = cost + choose_one_step(program, region_of(leg, list_of_one(call)));
+        double apart = cost + choose_one_step(program, region_of(superstep, list_of_one(call)));
         double together = choose_one_step(program, longer);
         if (together >= apart)
             break;
@@ -93,25 +94,25 @@ static Region *fuse_reductions(const Program *program, const Leg *leg) {
     return isfinite(cost) ? best : NULL;
 }
 
-bool schedule_leg(const Program *program, Leg *leg) {
-    Region *last = fuse_reductions(program, leg);
-    leg->regions = list_new();
-    EACH (LegCall, call, last ? leg->calls : NULL) {
-        if (list_find(last->leg_calls, call) >= 0)
+bool schedule_superstep(const Program *program, Superstep *superstep) {
+    Region *last = fuse_reductions(program, superstep);
+    superstep->regions = list_new();
+    EACH (SuperstepCall, call, last ? superstep->calls : NULL) {
+        if (list_find(last->superstep_calls, call) >= 0)
             break;
-        Region *region = region_of(leg, list_of_one(call));
+        Region *region = region_of(superstep, list_of_one(call));
         region->schedule = call->region->schedule;
         if (region->schedule.steps > 1 && isinf(choose_one_step(program, region)))
             return false;
-        list_add(leg->regions, region);
+        list_add(superstep->regions, region);
     }
     if (last)
-        list_add(leg->regions, last);
+        list_add(superstep->regions, last);
     return last;
 }
 
-void build_leg(Program *program, const Leg *leg) {
-    EACH (Region, region, leg->regions) {
+void build_superstep(Program *program, const Superstep *superstep) {
+    EACH (Region, region, superstep->regions) {
         program->building = region;
         if (region->schedule.fission == YES)
             build_pieces(program, region);
