@@ -184,17 +184,17 @@ int64_t koshi_steps_left(const KoshiRun *run) {
                        : goal->last_step - run->clock->step;
 }
 
-KoshiHelm koshi_helm_of_clock(const KoshiRun *run) {
+KoshiLoopState koshi_loop_state(const KoshiRun *run) {
     const KoshiAdvance *advance = run->advance;
     double used = is_dt_used(advance) ? advance->uses->last : 0;
     for (const KoshiDtUse *use = advance->uses; use; use = use->next)
         used = use->last == 0 || use->last == used ? used : -1;
-    return (KoshiHelm){.clock = *run->clock,
-                       .anchor = run->engine->anchor,
-                       .goal = advance->goal,
-                       .reached = advance->reached,
-                       .reached_before = advance->reached_before,
-                       .used_dt = used,
-                       .in_step = advance->in_step,
-                       .set_before_use = advance->set_before_use};
+    return (KoshiLoopState){.clock = *run->clock,
+                            .anchor = run->engine->anchor,
+                            .goal = advance->goal,
+                            .reached = advance->reached,
+                            .reached_before = advance->reached_before,
+                            .used_dt = used,
+                            .in_step = advance->in_step,
+                            .set_before_use = advance->set_before_use};
 }
