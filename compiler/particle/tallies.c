@@ -5,6 +5,7 @@
 enum {
     MOST_OWN_SCALES = 4096, // a larger tally has a scale for each element of its score, not of itself
     MOST_IN_REGISTERS = 4,
+    MOST_HELD_BACK = 2,
     MOST_LOCAL_COPIES = 32, // one for each lane of a warp
     LOCAL_BYTES_FOR_COPIES = 8 << 10,
     LOCAL_BYTES_FOR_TABLES = 4 << 10,
@@ -44,6 +45,12 @@ static TallyStore choose_store(const Lane *lane, const Tally *tally, int *free_b
     return (TallyStore){IN_LOCAL_MEMORY, .copies = copies};
 }
 
+// The rate of atomic additions bounds a GPU.
+static bool holds_back(const Lane *lane, const Tally *tally) {
+    return tally->on == ON_PATH && tally->components <= MOST_HELD_BACK && lane->builder->kernel->group[0] > 1 &&
+           !is_plain(lane->transport->schedule);
+}
+
 static Expr *local_sums(const TallyStore *store) {
     return ir_address(ir_element(store->sums, ir_i32(0)));
 }
@@ -64,7 +71,9 @@ void open_tallies(Lane *lane, List *block) {
         const char *name = text_format("%s_sums", tally->name);
         *store = choose_store(lane, tally, &free_bytes);
         any_global |= store->place == IN_GLOBAL_MEMORY;
-        if (store->place == IN_REGISTERS)
+        if (store->place == IN_GLOBAL_MEMORY && holds_back(lane, tally))
+            store->slots = stmt_declare(block, text_format("%s_slots", tally->name), KOSHI_I32, tally->components);
+        if (store->place == IN_REGISTERS || store->slots)
             store->sums = stmt_declare(block, name, KOSHI_I64, tally->components);
         if (store->place != IN_LOCAL_MEMORY)
             continue;
@@ -127,10 +136,13 @@ void add_to_tally(Lane *lane, List *block, const Tally *tally, Expr *sample) {
         else if (store->place == IN_LOCAL_MEMORY)
             stmt_do(block, IR_CALL(HELPER_ADD_LOCAL, local_sums(store), local_slots(tally, store),
                                    ir_i32(store->copies), element, fixed));
+        else if (store->slots)
+            stmt_do(block, IR_CALL(HELPER_ADD_HELD, lane->lane, ir_address(ir_element(store->slots, ir_i32(k))),
+                                   ir_address(ir_element(store->sums, ir_i32(k))), slot, fixed));
         else if (lane->pack)
             add_after_flight(lane, block, slot, fixed);
         else
-            stmt_do(block, IR_CALL(lane->builder->kernel->group[0] > 1 ? HELPER_HAND_IN : HELPER_ADD_GLOBAL, lane->lane, slot, fixed));
+            stmt_do(block, IR_CALL(HELPER_ADD_GLOBAL, lane->lane, slot, fixed));
     }
 }
 
@@ -150,6 +162,9 @@ void close_tallies(Lane *lane, List *block) {
         for (int element = 0; store->place == IN_REGISTERS && element < tally->components; element++)
             stmt_do(block, IR_CALL(HELPER_HAND_IN, lane->lane, ir_i32(first + element),
                                    IR_CALL(HELPER_GATHER, lane->lane, ir_element(store->sums, ir_i32(element)))));
+        for (int component = 0; store->slots && component < tally->components; component++)
+            stmt_do(block, IR_CALL(HELPER_HAND_IN, lane->lane, ir_element(store->slots, ir_i32(component)),
+                                   ir_element(store->sums, ir_i32(component))));
         if (store->place != IN_LOCAL_MEMORY)
             continue;
         if (!waited)

@@ -19,7 +19,8 @@ enum { TALLY_LOCAL = 1, TALLY_GLOBAL };
 typedef struct {
     enum { IN_REGISTERS, IN_LOCAL_MEMORY, IN_GLOBAL_MEMORY } place;
     Symbol *sums;
-    int copies; // in local memory
+    Symbol *slots; // in global memory, if a lane holds back its latest sums: where those belong
+    int copies;    // in local memory
 } TallyStore;
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "particle/stretch.h"
 #include "particle/walls.h"
 
-enum { MOST_STEPS = 4, MOST_SCORES = 28 }; // of a flight; a pack has a mark for each score
+enum { MOST_STEPS = 3, MOST_SCORES = 28 }; // of a flight; a pack has a mark for each score
 enum { MOST_MESHES = 6, FEWEST_BINS = 4096 };
 
 // One family of parallel planes.

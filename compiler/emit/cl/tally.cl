@@ -38,6 +38,16 @@ static inline void koshi_hand_in(const KoshiLane *lane, long slot, long sum) {
         koshi_add_atomically(lane->sums + slot, sum);
 }
 
+// A track often scores again where it last did. Those scores share one atomic addition, which is made when it moves on.
+static inline void koshi_add_held(const KoshiLane *lane, int *held_slot, long *held_sum, int slot, long value) {
+    if (slot != *held_slot) {
+        koshi_hand_in(lane, *held_slot, *held_sum);
+        *held_sum = 0;
+    }
+    *held_slot = slot;
+    *held_sum += value;
+}
+
 static inline void koshi_add_global(const KoshiLane *lane, long slot, long value) {
     if (lane->batch.own_copy)
         lane->sums[slot] += value;
