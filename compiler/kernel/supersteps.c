@@ -60,48 +60,59 @@ Expr *superstep_uniform(Builder *builder, const Uniform *uniform) {
     return map_get(builder->given, uniform);
 }
 
-static void take_result(List *block, const Loop *loop, const SuperstepCall *reduction, int element, int number,
-                        Expr *total) {
+// The blocks of a work-group's first work-item, and of that in the last group to arrive.
+typedef struct {
+    List *first, *last;
+    const Symbol *totals; // the grid's
+    int count;            // of those so far
+    Expr *receipts;
+} Ending;
+
+static void finish_total(Builder *builder, Ending *ending, const SuperstepCall *reduction, int element) {
     const Field *field = reduction->field;
     Expr *state = ir_member(LOOP_POINTER), *kind = total_kind(field->reduction->kind);
-    Expr *result = reduction->results->args[element];
-    stmt_add(block, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol,
-                           .value = field->storage == KOSHI_I32 ? IR_CALL(HELPER_TAKE_INT, state, total, kind)
-                                                                : IR_CALL(HELPER_TAKE_REAL, state, total, kind,
-                                                                          ir_bool(field->storage == KOSHI_F64))});
-    const Symbol *results =
-        stmt_point(block, "result", result->type, in_slot(loop, 0, KOSHI_SLOT_WORD * (1 + number)), HINT_NONE);
-    stmt_set(block, ir_element(results, ir_i32(0)), result);
+    Expr *own = total_of_group(builder, ending->first, field, element), *result = reduction->results->args[element];
+    Expr *grid = ir_address(ir_element(ending->totals, ir_i32(ending->count++)));
+    Expr *receipt = stmt_define(ending->first, "receipt", IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, grid));
+    ending->receipts = ending->receipts ? greater(ending->receipts, receipt) : receipt;
+    Expr *value = field->storage == KOSHI_I32
+                      ? IR_CALL(HELPER_TAKE_INT, state, grid, kind, own)
+                      : IR_CALL(HELPER_TAKE_REAL, state, grid, kind, own, ir_bool(field->storage == KOSHI_F64));
+    stmt_add(ending->last, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol, .value = value});
+    Expr *place = in_slot(reduction->superstep->loop, 0, KOSHI_SLOT_WORD * ending->count);
+    stmt_set(ending->last, ir_element(stmt_point(ending->last, "result", result->type, place, HINT_NONE), ir_i32(0)),
+             result);
 }
 
-static void finish_reductions(Builder *builder, const Superstep *superstep) {
+// Gives the block of a work-group's first work-item.
+static List *finish_reductions(Builder *builder, const Superstep *superstep) {
     const Loop *loop = superstep->loop;
     Expr *state = ir_member(LOOP_POINTER);
-    List *first = list_new(), *last = list_new();
-    const Symbol *totals =
-        stmt_point(first, "totals", KOSHI_RECORD, scalars_at(loop, ir_i32(loop->totals_offset)), HINT_NONE);
-    ((Stmt *)list_last(first))->text = "KoshiGridTotal";
-    int number = 0;
-    stmt_comment(builder->body,
-                 "The last work-group to add its totals takes the results, and does the loop's scalar code");
+    Symbol *totals = local_new("totals", KOSHI_RECORD, 0);
+    Ending ending = {list_new(), list_new(), .totals = totals};
+    stmt_add(ending.first, (Stmt){STMT_POINT, .symbol = totals, .value = scalars_at(loop, ir_i32(loop->totals_offset)),
+                                  .text = "KoshiGridTotal"});
+    Expr *fault = stmt_define(ending.last, "any_fault", IR_CALL(HELPER_FAULT_SO_FAR, ir_symbol(faults_argument(builder))));
     EACH (SuperstepCall, reduction, superstep->reductions)
-        for (int element = 0; element < field_elements(reduction->field); element++, number++) {
-            Expr *own = total_of_group(builder, first, reduction->field, element);
-            Expr *kind = total_kind(reduction->field->reduction->kind);
-            Expr *total = ir_address(ir_element(totals, ir_i32(number)));
-            stmt_do(first, IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, total));
-            take_result(last, loop, reduction, element, number, total);
-        }
-    stmt_if(last, IR_CALL(HELPER_IS_SOUND, state, ir_symbol(faults_argument(builder))))->body = superstep->scalar_code;
-    stmt_if(first, IR_CALL(HELPER_ARRIVES_LAST, state))->body = last;
-    bool is_group = builder->kernel->group[0] * builder->kernel->group[1] > 1;
-    if (is_group) { // after the group's totals are cleared, and after they are complete
-        stmt_add(builder->head, (Stmt){.kind = STMT_BARRIER});
-        stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
+        for (int element = 0; element < field_elements(reduction->field); element++)
+            finish_total(builder, &ending, reduction, element);
+    stmt_if(ending.last, IR_CALL(HELPER_IS_SOUND, state, fault))->body = superstep->scalar_code;
+    Expr *is_last = IR_CALL(HELPER_ARRIVES_LAST, state, ending.receipts, ir_i32(MIN(loop->slots_offset, 512)));
+    stmt_if(ending.first, is_last)->body = ending.last;
+    return ending.first;
+}
+
+static void end_in_first_work_item(Builder *builder) {
+    stmt_comment(builder->body, "The last work-group to add its totals takes the results, and does the loop's scalar code");
+    List *first = finish_reductions(builder, builder->kernel->region->superstep);
+    if (builder->kernel->group[0] * builder->kernel->group[1] == 1) {
+        list_extend(builder->body, first);
+        return;
     }
+    stmt_add(builder->head, (Stmt){.kind = STMT_BARRIER}); // The group's totals have been cleared.
+    stmt_add(builder->body, (Stmt){.kind = STMT_BARRIER});
     stmt_if(builder->body, is_equal(ir_call(KOSHI_I32, HELPER_MEMBER, 0, NULL), ir_i32(0)))->body = first;
-    if (is_group)
-        stmt_do(builder->body, ir_call(KOSHI_VOID, HELPER_RECONVERGE, 0, NULL));
+    stmt_do(builder->body, ir_call(KOSHI_VOID, HELPER_RECONVERGE, 0, NULL));
 }
 
 void end_superstep_kernel(Builder *builder) {
@@ -109,5 +120,5 @@ void end_superstep_kernel(Builder *builder) {
     Stmt *halted = stmt_if(builder->head, differs(permit, ir_member(LOOP_BATCH)));
     stmt_add(halted->body, (Stmt){.kind = STMT_RETURN});
     if (builder->totals)
-        finish_reductions(builder, builder->kernel->region->superstep);
+        end_in_first_work_item(builder);
 }

@@ -199,40 +199,37 @@ KOSHI_INLINE void koshi_total_of_group(KoshiTotal *total, int kind, local const 
 
 // ---- The grid's totals
 
-KOSHI_INLINE void koshi_total_publish(const KoshiTotal *total, int kind, global KoshiGridTotal *grid) {
+// Gives a receipt, which exists only once the additions have been made. The total's top becomes the highest so far.
+KOSHI_INLINE int koshi_total_publish(KoshiTotal *total, int kind, global KoshiGridTotal *grid) {
+    const uint was_bad = total->bad != KOSHI_NO_BAD_CELL || KOSHI_WIDE_ATOMICS == 0 ? atomic_max(&grid->is_bad, 1U) : 0;
 #if KOSHI_WIDE_ATOMICS
-    if (total->bad != KOSHI_NO_BAD_CELL)
-        atomic_max(&grid->is_bad, 1U);
-    if (kind != KOSHI_TOTAL_SUM) {
-        atom_max((global ulong *)grid->bin, koshi_rank(total->bin[0], kind));
-        return;
-    }
-    atomic_max(&grid->top, (uint)total->top);
+    if (kind != KOSHI_TOTAL_SUM)
+        return was_bad | atom_max((global ulong *)grid->bin, koshi_rank(total->bin[0], kind));
+    const uint top = atomic_max(&grid->top, (uint)total->top);
+    long before[KOSHI_BINS];
 #pragma unroll
     for (int k = 0; k < KOSHI_BINS; k++)
-        if (total->bin[k])
-            atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], total->bin[k]);
+        before[k] = total->bin[k] ? atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], total->bin[k]) : 0;
+    total->top = max(top, (uint)total->top);
+    return was_bad | top | before[0] | before[1] | before[2] | before[3] | before[4];
 #else
-    atomic_max(&grid->is_bad, 1U); // which leaves the reduction to its own kernel
+    return was_bad; // which leaves the reduction to its own kernel
 #endif
 }
 
-// On NVIDIA's devices mem_fence orders memory only within a work-group.
-KOSHI_INLINE void koshi_fence(void) {
-#if KOSHI_NVIDIA >= 7
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
-#elif KOSHI_NVIDIA
-    asm volatile("membar.gl;" ::: "memory");
+// On an NVIDIA GPU a fence would also wait for the fields' stores, so the count just depends on the receipts. Meanwhile
+// the loop's first `bytes` come into the cache for the scalar code.
+KOSHI_INLINE bool koshi_arrives_last(global KoshiLoopState *loop, int receipts, int bytes) {
+#if KOSHI_NVIDIA
+#pragma unroll
+    for (int at = 32; at < bytes; at += 32)
+        receipts |= ((global const int *)loop)[at / sizeof(int)];
 #else
     mem_fence(CLK_GLOBAL_MEM_FENCE);
 #endif
-}
-
-KOSHI_INLINE bool koshi_arrives_last(global KoshiLoopState *loop) {
-    koshi_fence();
-    if (atomic_inc(&loop->arrived) + 1 < get_num_groups(0) * get_num_groups(1) * get_num_groups(2))
+    const int one = 1 + (receipts & (int)(loop->batch >> 63));
+    if (atomic_add(&loop->arrived, one) + 1 < get_num_groups(0) * get_num_groups(1) * get_num_groups(2))
         return false;
-    koshi_fence();
     atomic_and(&loop->arrived, 0);
     return true;
 }
@@ -244,30 +241,36 @@ KOSHI_INLINE void koshi_reconverge(void) {
 #endif
 }
 
-// Leaves zeros for the next superstep. Only an atomic operation is sure to see what other work-groups did.
+// Replaces a group's total by the grid's, and leaves zeros for the next superstep. Only an atomic operation is sure to
+// see what other work-groups did. The top that the last group saw is seldom wrong, which saves a wait for it.
 KOSHI_INLINE void koshi_take_total(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
                                    KoshiTotal *total) {
     const uint is_bad = atomic_xchg(&grid->is_bad, 0U);
 #if KOSHI_WIDE_ATOMICS
-    total->top = kind == KOSHI_TOTAL_SUM ? atomic_xchg(&grid->top, 0U) : 0;
-    if (kind != KOSHI_TOTAL_SUM)
+    if (kind != KOSHI_TOTAL_SUM) {
         total->bin[0] = koshi_rank(atom_xchg(grid->bin, 0L), kind);
+    } else {
+        const uint top = atomic_xchg(&grid->top, 0U);
+        for (;; total->top = top) {
 #pragma unroll
-    for (int k = 0; k < (kind == KOSHI_TOTAL_SUM ? KOSHI_BINS : 0); k++)
-        total->bin[k] = atom_xchg(&grid->bin[total->top + KOSHI_BINS - 1 - k], 0L);
-    for (int k = 0; k < (int)total->top; k++)
-        atom_and(&grid->bin[k], 0L);
-#else
-    koshi_total_clear(total, KOSHI_TOTAL_SUM);
+            for (int k = 0; k < KOSHI_BINS; k++)
+                total->bin[k] = atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], 0L);
+            if (total->top == top)
+                break;
+        }
+#pragma unroll 1
+        for (int k = 0; k < top + KOSHI_BINS; k++)
+            atom_and(&grid->bin[k], 0L);
+    }
 #endif
     if (is_bad)
         loop->is_unsound = true;
 }
 
-KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind) {
-    KoshiTotal total;
-    koshi_take_total(loop, grid, kind, &total);
-    return total.bin[0];
+KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
+                                 KoshiTotal *total) {
+    koshi_take_total(loop, grid, kind, total);
+    return total->bin[0];
 }
 
 // A CPU's kernels flush denormals to zero, and the host does not. So numbers that might lead to one are left to it.
@@ -276,25 +279,28 @@ KOSHI_INLINE bool koshi_is_faint(double value) {
 }
 
 KOSHI_INLINE double koshi_take_real(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
-                                    bool of_doubles) {
-    KoshiTotal total;
-    koshi_take_total(loop, grid, kind, &total);
+                                    KoshiTotal *total, bool of_doubles) {
+    koshi_take_total(loop, grid, kind, total);
     if (kind == KOSHI_TOTAL_SUM) {
         KoshiWide sum;
-        koshi_total_sum(&total, of_doubles, &sum);
+        koshi_total_sum(total, of_doubles, &sum);
         const double size = (double)sum.digits * as_double((long)(sum.exponent + 1023) << 52);
         if (sum.digits && abs(sum.exponent + 63) > 500)
             loop->is_unsound = true;
         return !sum.digits ? 0 : sum.negative ? -size : size;
     }
-    const long bits = total.bin[0] < 0 ? total.bin[0] ^ (of_doubles ? LONG_MAX : INT_MAX) : total.bin[0];
+    const long bits = total->bin[0] < 0 ? total->bin[0] ^ (of_doubles ? LONG_MAX : INT_MAX) : total->bin[0];
     if (of_doubles ? koshi_is_faint(as_double(bits)) : (bits & INT_MAX) && !(bits & 0x7F800000))
         loop->is_unsound = true;
     return of_doubles ? as_double(bits) : as_float((int)bits);
 }
 
-KOSHI_INLINE bool koshi_is_sound(global KoshiLoopState *loop, global int *faults) {
-    if (atomic_or(faults, 0))
+KOSHI_INLINE int koshi_fault_so_far(global int *faults) {
+    return atomic_or(faults, 0);
+}
+
+KOSHI_INLINE bool koshi_is_sound(global KoshiLoopState *loop, int fault) {
+    if (fault)
         loop->is_unsound = true;
     return !loop->is_unsound;
 }
