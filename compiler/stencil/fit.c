@@ -3,10 +3,6 @@
 
 #include <math.h>
 
-static int words_of(const Field *field) {
-    return MAX(type_bytes(register_type(field)) / 4, 1);
-}
-
 // The words that a cell carries from one iteration to the next: for each element, as many as its oldest use.
 static int carried_words(const Pipeline *pipeline) {
     int words = 0;
@@ -23,8 +19,30 @@ static int carried_words(const Pipeline *pipeline) {
 static int fetched_words(const Pipeline *pipeline, const Stage *stage) {
     int words = 0;
     EACH (Fetch, fetch, map_get(pipeline->fetches, stage))
-        words += fetch->interior ? patch_cells(fetch->cells) * words_of(fetch->source->field) : 0;
+        words += fetch->interior ? fetch_words(fetch) : 0;
     return words;
+}
+
+// A load takes an address, and costs the cache as much for a few cells of a row as for all of them.
+static double fetching_instructions(const Pipeline *pipeline, const Stage *stage) {
+    enum { EXCHANGE = 3, ADDRESS = 4 };
+    double count = 0;
+    EACH (Fetch, fetch, map_get(pipeline->fetches, stage)) {
+        int rows = fetch->cells.end[1] - fetch->cells.first[1];
+        double a_row = ADDRESS + 1.25 * pipeline->cells[0] * words_of(fetch->source->field);
+        if (fetch->interior && !fetch->carried)
+            count += fetch->route == FROM_MEMORY ? rows * a_row : EXCHANGE * fetch_words(fetch);
+    }
+    return count;
+}
+
+// A compiler loads a wide rim a part at a time, unless the rim's ghost cells must be set first.
+static int rim_registers(const Pipeline *pipeline, const Stage *stage) {
+    enum { MOST_AT_ONCE = 48 };
+    int words = fetched_words(pipeline, stage);
+    if (pipeline->pass->has_ghost_values && list_length(stage->wall_terms))
+        return words;
+    return pipeline->is_independent ? MIN(words / 2, MOST_AT_ONCE) : words / 2;
 }
 
 static int registers_of(const Pipeline *pipeline) {
@@ -32,15 +50,15 @@ static int registers_of(const Pipeline *pipeline) {
     int cells = pipeline->cells[0] * pipeline->cells[1], working = 0, loaded = 0;
     EACH (Stage, stage, pipeline->pass->stages) {
         int words = words_of(stage->field);
-        working = MAX(working, field_elements(stage->field) * words * cells + fetched_words(pipeline, stage) / 2 +
+        working = MAX(working, field_elements(stage->field) * words * cells + rim_registers(pipeline, stage) +
                                    MIN(stage->update->operations / 4, 64) * words);
     }
     EACH (Stage, input, pipeline->pass->inputs)
         loaded += input->window->reloaded ? 0 : field_elements(input->field) * words_of(input->field) * cells;
     // A compiler also keeps values that it computed for an earlier plane, or moved out of the loop.
-    int kept = pipeline->resident ? loaded / 2
-                                  : carried_words(pipeline) * cells +
-                                        pipeline->pass->steps * MAX(pipeline->pass->operations - 8, 0) * cells / 6;
+    int reused =
+        pipeline->pass->steps > 1 ? pipeline->pass->steps * MAX(pipeline->pass->operations - 8, 0) * cells / 6 : 0;
+    int kept = pipeline->resident ? loaded / 2 : carried_words(pipeline) * cells + reused;
     // Along rows, a long pass also holds a value of each step for its neighbours.
     kept += !pipeline->resident && pipeline->axis == 1 ? pipeline->pass->steps * cells : 0;
     return BOOKKEEPING + kept + loaded + working;
@@ -64,21 +82,26 @@ int groups_a_unit(const Pipeline *pipeline) {
                  MIN(pipeline->gpu->groups, pipeline->gpu->items / size));
 }
 
+static double operations_at_wall(const Pipeline *pipeline, const Stage *stage) {
+    enum { MENDING = 5 };
+    const Update *update = stage->update;
+    double cells = pipeline->cells[0] * pipeline->cells[1];
+    if (pipeline->pass->has_ghost_values)
+        return 0.5 * (update->operations + update->edge_operations) * cells;
+    return mends_edges(pipeline, stage) ? update->operations * cells + MENDING * update->edge_operations
+                                        : 1.3 * update->edge_operations * cells;
+}
+
 // What a work-item issues in one turn of its loop, with spilled registers counted as more of it.
 static double instructions_of(const Pipeline *pipeline, bool interior) {
-    enum { LOOP = 20, EXCHANGE = 3, BARRIER = 20, MENDING = 5 };
+    enum { LOOP = 20, BARRIER = 20 };
     int cells = pipeline->cells[0] * pipeline->cells[1];
     double count = LOOP + (pipeline->resident ? 0
                                               : 0.25 * carried_words(pipeline) * cells +
                                                     pipeline->pass->bytes / 4 * pipeline->cells[1] * 3);
     EACH (Stage, stage, pipeline->pass->stages) {
-        const Update *update = stage->update;
-        double inner = (double)update->operations * cells;
-        double outer = pipeline->pass->has_ghost_values
-                           ? inner + 0.5 * (update->edge_operations - update->operations) * cells
-                       : mends_edges(pipeline, stage) ? inner + MENDING * update->edge_operations
-                                                      : 1.3 * update->edge_operations * cells;
-        count += (interior ? inner : outer) * words_of(stage->field) + EXCHANGE * fetched_words(pipeline, stage);
+        double operations = interior ? stage->update->operations * cells : operations_at_wall(pipeline, stage);
+        count += operations * words_of(stage->field) + fetching_instructions(pipeline, stage);
     }
     EACH (Phase, phase, pipeline->phases)
         count += list_length(phase->published) ? BARRIER : 0;
@@ -130,22 +153,48 @@ static double bytes_for(const Pipeline *pipeline, double overlap_share) {
            (pipeline->cells[0] > 1 ? 1.1 : 1.3);
 }
 
-static double streamed_seconds(const Program *program, const Pipeline *pipeline) {
+// A group loads, then computes, then stores: only another group on its unit can overlap them.
+static double seconds_in_turn(const Program *program, const Pipeline *pipeline, double bytes, double computing) {
+    double moving = gpu_seconds(program, bytes, 0, 1) - gpu_seconds(program, 0, 0, 1);
+    return fmax(moving, computing) + fmin(moving, computing) / fmin(groups_a_unit(pipeline), 2);
+}
+
+static double streamed_seconds(const Program *program, const Pipeline *pipeline, int stretch) {
     Cover cover = cover_plane(program, pipeline);
     double length = (double)pipeline->pass->grid->likely_size[pipeline->axis],
            overlap = pipeline->lead + pipeline->trail;
     double stretches = fmin(fmax(floor(cover.slots / cover.tiles), ceil(length / (16 * (overlap + 1)))), length);
-    double turns = ceil(length / stretches) + overlap;
-    return seconds_for(program, pipeline, cover, cover.tiles * stretches, turns,
-                       bytes_for(pipeline, cover.halo_share * turns * stretches / length));
+    stretches = stretch ? ceil(length / stretch) : stretches;
+    double turns = ceil(length / stretches) + overlap, groups = cover.tiles * stretches;
+    double bytes = bytes_for(pipeline, cover.halo_share * turns * stretches / length);
+    if (pipeline->pass->steps > 1 || pipeline->axis < 2 || pipeline->is_independent)
+        return seconds_for(program, pipeline, cover, groups, turns, bytes);
+    // A single step waits at its barriers, and each short row ends in a partial sector.
+    bytes *= 1 + 4.0 / pipeline->tile[0];
+    return seconds_in_turn(program, pipeline, bytes, seconds_for(program, pipeline, cover, groups, turns, 0));
 }
 
-// A group loads, then computes, then stores: only another group on its unit can overlap them.
 static double resident_seconds(const Program *program, const Pipeline *pipeline, int steps) {
     Cover cover = cover_plane(program, pipeline);
-    double moving = gpu_seconds(program, bytes_for(pipeline, cover.halo_share), 0, 1) - gpu_seconds(program, 0, 0, 1);
-    double computing = seconds_for(program, pipeline, cover, cover.tiles, steps, 0);
-    return fmax(moving, computing) + fmin(moving, computing) / fmin(groups_a_unit(pipeline), 2);
+    return seconds_in_turn(program, pipeline, bytes_for(pipeline, cover.halo_share),
+                           seconds_for(program, pipeline, cover, cover.tiles, steps, 0));
+}
+
+// Groups that start together read each other's rims from the cache, until they drift apart, so stretches are short.
+// Where few of the values are carried, and a few planes fit in the cache, a single plane is best. The runtime cuts a
+// small grid.
+static int best_stretch(const Program *program, const Pipeline *pipeline) {
+    enum { SHORT = 16 };
+    const Pass *pass = pipeline->pass;
+    if (!pipeline->is_independent || pipeline->axis < 2)
+        return 0;
+    const int64_t *size = pass->grid->likely_size;
+    bool reduces = ((const Stage *)list_last(pass->stages))->field->reduction;
+    bool is_cached = 2 * pass->bytes * (double)(size[0] * size[1]) < pipeline->gpu->cache_bytes * program->target.units;
+    if (!reduces && is_cached && 4 * carried_words(pipeline) < 0.6 * pass->bytes)
+        return 1;
+    Cover cover = cover_plane(program, pipeline);
+    return cover.tiles * (double)size[2] / SHORT > 2 * cover.slots ? SHORT : 0;
 }
 
 static bool is_legal(const Program *program, const Schedule *schedule) {
@@ -179,44 +228,58 @@ static int best_unrolling(const Pipeline *pipeline) {
     int planes = 1;
     EACH (Stage, stage, pipeline->pass->stages)
         planes = MAX(planes, stage->window->oldest + 1);
-    return pipeline->pass->operations <= LIGHT ? MIN(planes, MOST_COPIES) : 1;
+    return pipeline->pass->operations <= LIGHT && pipeline->pass->steps > 1 ? MIN(planes, MOST_COPIES) : 1;
+}
+
+typedef int Shape[4]; // cells of a work-item, then work-items of a group
+
+// Each list ends with zeros. Work-items that share nothing gain nothing from a large group, and hide most latency with
+// one vector of 16 bytes each, or two that hold doubles.
+static const Shape *shapes_for(const Pass *pass, int axes, bool independent) {
+    static const Shape columns[] = {
+        {4, 1, 32, 4}, {4, 1, 16, 8}, {2, 2, 32, 4}, {2, 2, 16, 8}, {2, 1, 32, 4}, {1, 1, 32, 4}, {0}};
+    enum { FIRST_FOR_DOUBLES = 2 };
+    static const Shape rows[] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
+                                 {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
+    static const Shape planes[] = {{4, 4, 32, 8},
+                                   {4, 4, 16, 16},
+                                   {4, 2, 16, 32},
+                                   {2, 4, 32, 16},
+                                   {4, 2, 32, 16},
+                                   {4, 2, 32, 8},
+                                   {4, 2, 16, 16},
+                                   {2, 2, 32, 16},
+                                   {2, 2, 32, 8},
+                                   {4, 1, 16, 16},
+                                   {4, 1, 32, 8},
+                                   {2, 1, 32, 8},
+                                   {1, 1, 32, 8},
+                                   {1, 1, 16, 16},
+                                   {1, 1, 16, 32},
+                                   {2, 2, 8, 8},
+                                   {0}};
+    if (axes < 2 || !independent)
+        return axes < 2 ? rows : planes;
+    return columns + (words_of(((const Stage *)list_at(pass->stages, 0))->field) > 1 ? FIRST_FOR_DOUBLES : 0);
 }
 
 double fit_pipeline(const Program *program, const Region *region, Schedule *schedule) {
-    // Cells of a work-item, then work-items of a group.
-    static const int rows[][4] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
-                                  {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
-    static const int planes[][4] = {{4, 4, 32, 8},
-                                    {4, 4, 16, 16},
-                                    {4, 2, 16, 32},
-                                    {2, 4, 32, 16},
-                                    {4, 2, 32, 16},
-                                    {4, 2, 32, 8},
-                                    {4, 2, 16, 16},
-                                    {2, 2, 32, 16},
-                                    {2, 2, 32, 8},
-                                    {4, 1, 16, 16},
-                                    {4, 1, 32, 8},
-                                    {2, 1, 32, 8},
-                                    {1, 1, 32, 8},
-                                    {1, 1, 16, 16},
-                                    {1, 1, 16, 32},
-                                    {2, 2, 8, 8},
-                                    {0}};
     const Domain *grid = region->over;
     Pass *pass = pipeline_pass(region, schedule);
     bool resident = schedule->by->stepping == STEPS_LOOPED;
     int axes = resident ? grid->dims : streamed_axis(grid);
     Schedule wanted = *schedule;
     double least = INFINITY;
-    for (const int(*shape)[4] = axes == 2 ? planes : rows; axes < 3 && (*shape)[0]; shape++) {
+    bool independent = is_independent(pass, schedule);
+    for (const Shape *shape = shapes_for(pass, axes, independent); axes < 3 && (*shape)[0]; shape++) {
         Schedule candidate = with_shape(program, grid, wanted, *shape, axes);
         const Pipeline *pipeline = is_legal(program, &candidate) ? pipeline_new(program, pass, &candidate) : NULL;
         if (!pipeline)
             continue;
-        double seconds =
-            resident ? resident_seconds(program, pipeline, wanted.steps) : streamed_seconds(program, pipeline);
-        if (seconds < least) {
+        candidate.own[STRETCH] = or_else(wanted.own[STRETCH], best_stretch(program, pipeline));
+        double seconds = resident ? resident_seconds(program, pipeline, wanted.steps)
+                                  : streamed_seconds(program, pipeline, candidate.own[STRETCH]);
+        if (seconds < (independent ? 0.98 : 1) * least) {
             least = seconds;
             *schedule = candidate;
             schedule->own[UNROLL] = or_else(wanted.own[UNROLL], best_unrolling(pipeline));

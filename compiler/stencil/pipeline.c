@@ -1,6 +1,8 @@
 // Plans the windows, exchanges and phases of a streamed or resident kernel.
 #include "stencil/pipeline.h"
 
+enum { MOST_CARRIED_WORDS = 40 }; // of rims, in a work-item
+
 static int in_plane(const Pipeline *pipeline, const int along[3], int which) {
     return which == pipeline->axis ? 0 : along[which];
 }
@@ -81,12 +83,36 @@ static void plan_load(const Pipeline *pipeline, const Schedule *schedule, const 
         }
 }
 
+// The iterations since the stage fetched the same cells in another plane, or 0.
+static int since_fetched(const List *fetches, const Fetch *fetch) {
+    int since = 0;
+    EACH (Fetch, other, fetch->interior ? fetches : NULL)
+        if (other->source == fetch->source && other->element == fetch->element && other->interior &&
+            other->age < fetch->age && holds(other->cells, fetch->cells))
+            since = since ? MIN(since, fetch->age - other->age) : fetch->age - other->age;
+    return since;
+}
+
+// A stencil with diagonals reads a rim in several planes. It stays in the window, as far as registers allow. Cells
+// beyond the ends of a row come first, as they take a whole load for a few values.
+static void carry_rims(const List *fetches, int *room) {
+    for (int in_rows = 0; in_rows < 2; in_rows++)
+        EACH (Fetch, fetch, fetches) {
+            int since = since_fetched(fetches, fetch), words = since * fetch_words(fetch);
+            if ((fetch->neighbour[0] == 0) == in_rows && words <= *room) {
+                fetch->carried = since;
+                *room -= words;
+            }
+        }
+}
+
 static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
+    int room = MOST_CARRIED_WORDS;
     const Pass *pass = pipeline->pass;
     EACH (Stage, stage, inputs_and_stages(pass)) {
         Window *window = stage->window =
             NEW(Window, .reloaded = !stage->update && !stage->read_inside && !pipeline->resident);
-        window->early = !stage->update && schedule->prefetch == YES && !window->reloaded && !pipeline->is_independent;
+        window->early = !stage->update && !window->reloaded && schedule->prefetch == YES && pass->steps > 1;
         stage->lag -= window->early;
         window->ages = NEW_ARRAY(Ages, field_elements(stage->field));
         for (int element = 0; element < field_elements(stage->field); element++)
@@ -98,6 +124,8 @@ static void plan_windows(Pipeline *pipeline, const Schedule *schedule) {
             EACH (Expr, load, stage_loads(stage, interior))
                 plan_load(pipeline, schedule, stage, load, interior, fetches);
         }
+        if (pipeline->is_independent)
+            carry_rims(fetches, &room);
         map_put(pipeline->fetches, stage, fetches);
     }
 }
@@ -119,7 +147,10 @@ static bool plan_margins(Pipeline *pipeline, const Schedule *schedule) {
         bool held = stage->update || !stage->window->reloaded;
         if (held && schedule->own[DIRECT] != YES && !is_lasting(pipeline, stage))
             margin = reach_union(margin, stage->need);
-        if (stage->update)
+        if (!stage->update && held && pass->steps == 1)
+            pipeline->filled =
+                MAX(pipeline->filled, stage->need.low[pipeline->axis] + stage->need.high[pipeline->axis]);
+        else if (held)
             pipeline->lead = MAX(pipeline->lead, stage->need.low[pipeline->axis] - stage->lag);
         pipeline->trail = MAX(pipeline->trail, stage->update ? stage->lag : 0);
     }
@@ -221,9 +252,9 @@ static bool plan_phases(Pipeline *pipeline, int local_bytes) {
     return true;
 }
 
-static bool is_independent(const Pass *pass, const Schedule *schedule) {
+bool is_independent(const Pass *pass, const Schedule *schedule) {
     Reach margin = pass_margin(pass, schedule->own[DIRECT] == NO);
-    return schedule->by->stepping == STEPS_UNROLLED && !memcmp(&margin, &(Reach){0}, sizeof margin);
+    return schedule->by->stepping == STEPS_UNROLLED && pass->steps == 1 && !memcmp(&margin, &(Reach){0}, sizeof margin);
 }
 
 static bool has_deep_edges(const Pass *pass) {
@@ -240,7 +271,7 @@ Pass *pipeline_pass(const Region *region, const Schedule *schedule) {
         read_zeros_from_padding(pass, schedule);
     if (schedule->steps == 1 && schedule->inplace != NO)
         trade_buffers(pass);
-    if (schedule->steps == 1 && schedule->inplace != NO && is_independent(pass, schedule))
+    if (schedule->inplace != NO && is_independent(pass, schedule))
         plan_overwriting(pass, NULL);
     pass->has_ghost_values =
         !loops && !schedule->mend && (schedule->steps == 1 || has_deep_edges(pass)) && find_wall_terms(pass);
@@ -264,8 +295,7 @@ Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *sched
         NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
             .is_independent = is_independent(pass, schedule), .axis = resident ? grid->dims : streamed_axis(grid),
             .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
-    pipeline->prefetches =
-        grid->dims > 1 && (pass->steps > 1 || (pipeline->is_independent && schedule->prefetch == YES));
+    pipeline->prefetches = grid->dims > 1 && (pass->steps > 1 || schedule->prefetch == YES);
     if (resident)
         widen_needs(pass, schedule->steps);
     for (int k = 0; k < 2; k++) {

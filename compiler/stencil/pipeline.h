@@ -41,6 +41,7 @@ typedef struct {
     Patch cells;
     Route route;
     bool interior; // needed in the interior too, not only at boundaries
+    int carried;   // iterations since the window got the cells, for a fetch of a later plane; 0 if it must fetch them
     int slot;      // FROM_LOCAL: the first of its cells in the local array for its type
     int pitch;     // and the slots from one of its rows to the next
 } Fetch;
@@ -55,13 +56,14 @@ typedef struct {
     Pass *pass;
     const GpuRates *gpu;
     bool resident;
-    bool is_independent;               // each cell is computed by one work-item only, which needs nothing of another's
+    bool is_independent;
     bool prefetches;                   // the next plane into the cache
     int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks
     int cells[2], group[2];            // the cells of a work-item, and the work-items of a group
     int tile[2];                       // the cells that a group stores
     int margin_low[2], margin_high[2]; // the cells beyond the tile, which it computes only for their neighbours' sake
     int lead, trail;                   // iterations before a stretch's first plane and after its last
+    int filled;                        // planes of the inputs that a single step loads before those
     Map *fetches;                      // Stage -> List of Fetch
     List *lasting;                     // the fetches that serve all of a resident kernel's steps
     List *phases;
@@ -72,6 +74,8 @@ typedef struct {
 } Pipeline;
 
 Pass *pipeline_pass(const Region *region, const Schedule *schedule); // of one step, if the kernel loops over steps
+// Is each cell computed by one work-item only, which needs nothing of another's?
+bool is_independent(const Pass *pass, const Schedule *schedule);
 double fit_pipeline(const Program *program, const Region *region, Schedule *schedule);
 // NULL if a group would store no cells, or its exchanges don't fit in local memory.
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule);
@@ -80,6 +84,14 @@ bool mends_edges(const Pipeline *pipeline, const Stage *stage);
 
 static inline int patch_cells(Patch patch) {
     return (patch.end[0] - patch.first[0]) * (patch.end[1] - patch.first[1]);
+}
+
+static inline int words_of(const Field *field) {
+    return MAX(type_bytes(register_type(field)) / 4, 1);
+}
+
+static inline int fetch_words(const Fetch *fetch) {
+    return patch_cells(fetch->cells) * words_of(fetch->source->field);
 }
 
 static inline bool is_held(const Stage *stage, int element) {

@@ -254,7 +254,7 @@ static void compute_stage(RegisterTile *registers, List *block, int bank, const 
     registers->stage = stage;
     describe_stage(block, registers->pass, stage);
     EACH (Fetch, fetch, map_get(registers->pipeline->fetches, stage))
-        if (fetch->interior || !interior)
+        if (!fetch->carried && (fetch->interior || !interior))
             fetch_cells(registers, block, bank, fetch);
     bool mends = !interior && mends_edges(registers->pipeline, stage);
     bool has_ghosts = !interior && registers->pass->has_ghost_values;
@@ -358,6 +358,10 @@ void registers_fill_windows(RegisterTile *registers, List *block) {
         for (int element = 0; !input->window->reloaded && element < field_elements(input->field); element++)
             for (int age = input->window->ages[element].oldest; age > input->window->ages[element].newest; age--)
                 load_patch(registers, loads, input, element, age, own_patch(registers));
+    EACH (Stage, stage, registers->pass->stages)
+        EACH (Fetch, fetch, map_get(registers->pipeline->fetches, stage))
+            for (int age = fetch->age; age > fetch->age - fetch->carried; age--)
+                load_patch(registers, loads, fetch->source, fetch->element, age, fetch->cells);
     if (list_length(loads))
         list_extend(list_extend(block, plane), loads);
 }

@@ -9,7 +9,7 @@ static Stmt *sweep_planes(RegisterTile *registers, List *block, Expr *first, Exp
     registers->front = ir_symbol(loop->symbol);
     block = loop->body;
     registers_load_inputs(registers, block);
-    if (registers->pipeline->prefetches)
+    if (registers->pipeline->prefetches && end != ir_plus(first, 1))
         registers_prefetch_inputs(registers, block);
     registers_run_phases(registers, block, interior);
     EACH (Stage, stage, inputs_and_stages(registers->pass))
@@ -25,7 +25,8 @@ static Stmt *sweep_stretch(RegisterTile *registers, List *block, Expr *clear_til
     const int *edge = &registers->pass->edge[2 * pipeline->axis];
     Expr *first = ir_plus(registers->start, -pipeline->lead), *end = ir_plus(registers->end, pipeline->trail);
     registers->front = first;
-    registers_fill_windows(registers, block);
+    if (registers->pass->steps == 1)
+        registers_fill_windows(registers, block);
     if (ir_is(clear_tile, true) && !edge[0] && !edge[1])
         return sweep_planes(registers, block, first, end, true);
     if (registers->pass->steps == 1 && registers->pass->has_ghost_values)
@@ -59,7 +60,7 @@ static Kernel *build_streamed(Program *program, Region *region, const Schedule *
     int axis = pipeline->axis;
     kernel->launch = KOSHI_BY_STREAMS;
     kernel->tile[axis] = schedule->own[STRETCH];
-    kernel->overlap = pipeline->lead + pipeline->trail;
+    kernel->overlap = pipeline->lead + pipeline->trail + (pipeline->filled + 1) / 2;
     kernel->resident = groups_a_unit(pipeline);
     Reach touched = {0};
     touched.low[axis] = pipeline->lead + pipeline->trail + pass->reach.low[axis];

@@ -110,13 +110,17 @@ bool halve_longest(int tile[3]) {
     return can;
 }
 
+static bool computes_rims(const Pass *pass) {
+    return pass->steps > 1 || tile_cells((int[]){1, 1, 1}, pass_margin(pass, false)) > 1;
+}
+
 // Most of a rim comes from the cache, as a neighbour reads it at about the same time. A row ends in a partial sector.
 static double bytes_for_rims(const Pass *pass, const int tile[3]) {
     enum { SECTOR = 32 };
     Reach rim = pass_margin(pass, false), across = rim;
     across.low[0] = across.high[0] = 0;
     double bytes = 0, rows = (double)tile_cells(tile, across) / tile_cells(tile, (Reach){0});
-    EACH (Stage, input, pass->steps > 1 ? pass->inputs : NULL) {
+    EACH (Stage, input, computes_rims(pass) ? pass->inputs : NULL) {
         double size = type_bytes(input->field->storage), row = size * (tile[0] + rim.low[0] + rim.high[0]) + SECTOR;
         bytes += 0.3 * field_elements(input->field) * (rows * row / tile[0] - size);
     }
@@ -140,11 +144,11 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     // Only the large levels of a refined grid take passes.
     double cells = pass->grid->kind == DOMAIN_FOREST ? 1e7 : likely_cells(pass->grid);
     double busy = fmin(cells / own / (2 * program->target.units), 1);
-    // While the later steps of a pass compute, a group has no loads in flight.
+    // While the later stages of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
     return (gpu_seconds(program, waste * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
                         busy) +
-            (pass->steps > 1 ? unhidden : 0)) /
+            (computes_rims(pass) ? unhidden : 0)) /
            cells / pass->steps;
 }
 

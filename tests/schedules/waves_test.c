@@ -84,10 +84,10 @@ ParameterizedTestParameters(waves, other_forms_give_the_bits_of_plain) {
         // Viscosity reads the earlier level in other cells.
         {"boundary u = 2 * y - u\nboundary old = old\nstencil go { u' = " LEAP " + old@[1, -1] / 9; old' = u }", "go()",
          "traded    old takes the buffer of u"},
-        // Three arrays, and walls that differ.
+        // Three arrays, and walls that differ, of which one reads the earlier level.
         {"boundary old = 0\nboundary u { x.low = u; x.high = 0; y.low = -u; y.high = old + x }\n"
          "stencil go { seen' = " LEAP " + u@[-2, 1] / 9 }\nstencil shift { old' = u; u' = seen }",
-         "go(); shift()", "in place  u, over old"},
+         "go(); shift()", "traded    old takes the buffer of u"},
         // A test of the index that disagrees with the rule about a ghost cell.
         {"boundary u = -u\nstencil go { u' = u@[-2, 0] + (ix == 0 ? u : u@[-1, 0]) - old; old' = u }", "go()",
          "in place  u, over old"},
