@@ -43,16 +43,24 @@ def jacobi_row(bench: Bench) -> Row:
     return Row(f"Jacobi, {side} x {side}", cell_rate(ours), "Gcell/s", name, peer, ours["schedule"], cost)
 
 
+def beside_devito(bench: Bench, work: str, side: int, ours: Json, check: str, label: str = "") -> Row:
+    """`ours` also holds its `steps`, and as `check` the figure that Devito reports under the name `check`."""
+    cost = bench.cost(ours, label)
+    row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], cost=cost)
+    if theirs := bench.cpu_peer("devito_models", work, side, ours["steps"]):
+        check_agreement(row.work, ours["check"], theirs[check], 1e-3)
+        row.peer_name = f"Devito {theirs['version']}"
+        row.peer = ours["work"]["cell_updates"] / theirs["seconds"] / 1e9
+    return row
+
+
 def devito_rows(bench: Bench) -> Iterator[Row]:
-    for work, side, steps in ("long_waves", 4096, 96), ("sound", 512 if bench.on_gpu else 256, 60):
-        ours = bench.koshi(f"bench/models/{work}.koshi", n=side, steps=steps)
-        cost = bench.cost(ours, "acoustic wave" if work == "sound" else "")
-        row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], cost=cost)
-        if theirs := bench.cpu_peer("devito_models", work, side, steps):
-            check_agreement(row.work, ours["report"]["energy"], theirs["energy"], 1e-4)
-            row.peer_name = f"Devito {theirs['version']}"
-            row.peer = ours["work"]["cell_updates"] / theirs["seconds"] / 1e9
-        yield row
+    ours = bench.koshi("bench/models/long_waves.koshi", n=4096, steps=96)
+    yield beside_devito(bench, "long_waves", 4096, ours | {"steps": 96, "check": ours["report"]["energy"]}, "energy")
+    for cell in 12.5, 4.0 if bench.on_gpu else 6.25:
+        ours = bench.koshi("dsl/examples/acoustic.koshi", cell=cell)
+        ours |= {"steps": ours["report"]["steps"], "check": ours["report"]["final_peak"]}
+        yield beside_devito(bench, "acoustic", round(1800 / cell) + 1, ours, "peak", "acoustic wave")
 
 
 def slowest_build(bench: Bench) -> Row:

@@ -92,7 +92,8 @@ static List *finish_reductions(Builder *builder, const Superstep *superstep) {
     Ending ending = {list_new(), list_new(), .totals = totals};
     stmt_add(ending.first, (Stmt){STMT_POINT, .symbol = totals, .value = scalars_at(loop, ir_i32(loop->totals_offset)),
                                   .text = "KoshiGridTotal"});
-    Expr *fault = stmt_define(ending.last, "any_fault", IR_CALL(HELPER_FAULT_SO_FAR, ir_symbol(faults_argument(builder))));
+    Expr *fault =
+        stmt_define(ending.last, "any_fault", IR_CALL(HELPER_FAULT_SO_FAR, ir_symbol(faults_argument(builder))));
     EACH (SuperstepCall, reduction, superstep->reductions)
         for (int element = 0; element < field_elements(reduction->field); element++)
             finish_total(builder, &ending, reduction, element);
@@ -103,7 +104,8 @@ static List *finish_reductions(Builder *builder, const Superstep *superstep) {
 }
 
 static void end_in_first_work_item(Builder *builder) {
-    stmt_comment(builder->body, "The last work-group to add its totals takes the results, and does the loop's scalar code");
+    stmt_comment(builder->body,
+                 "The last work-group to add its totals takes the results, and does the loop's scalar code");
     List *first = finish_reductions(builder, builder->kernel->region->superstep);
     if (builder->kernel->group[0] * builder->kernel->group[1] == 1) {
         list_extend(builder->body, first);

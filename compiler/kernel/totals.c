@@ -56,7 +56,8 @@ void add_to_totals(Builder *builder, List *block, const Field *field, Expr *valu
     }
     for (int k = 0; k < values->count; k++) {
         const Running *running = running_total(builder, field, k, false);
-        stmt_do(block, IR_CALL(adder, running->own, total_kind(field->reduction->kind), running->group, values->args[k]));
+        stmt_do(block,
+                IR_CALL(adder, running->own, total_kind(field->reduction->kind), running->group, values->args[k]));
     }
 }
 

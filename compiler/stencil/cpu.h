@@ -34,9 +34,9 @@ typedef struct {
     const Stage *stage;
     Expr *index[3];
     List *plane_block;
-    Map *pointers; // of the stage, by address
-    Map *shifted;  // the read_key of a load along x -> the array of its lanes in this vector
-    Expr *vector, *lane;    // within a loop over one vector
+    Map *pointers;       // of the stage, by address
+    Map *shifted;        // the read_key of a load along x -> the array of its lanes in this vector
+    Expr *vector, *lane; // within a loop over one vector
     Symbol *lane_faults;
 
     // Of a skewed pass

@@ -17,7 +17,9 @@ static Expr *move_load(Rewriter *rewriter, Expr *expr) {
     const Move *move = rewriter->data;
     if (expr->op != OP_LOAD)
         return NULL;
-    Expr load = *expr, *address = !move->address ? NULL : load.count ? plus(load.args[0], move->address) : move->address;
+    Expr load = *expr, *address = !move->address ? NULL
+                                  : load.count   ? plus(load.args[0], move->address)
+                                                 : move->address;
     load.offset[move->axis] += move->cells;
     load.count = address ? 1 : load.count;
     load.args = address ? &address : load.args;
