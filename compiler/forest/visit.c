@@ -1,6 +1,7 @@
 // Finds a kernel's task, block and cells, and places cell code there.
 #include "forest/forest.h"
 #include "ir/algebra.h"
+#include "koshi_forest.h"
 
 enum { GROUP = 128, MOST_SEQUENCED_CELLS = 1 << 20, MOST_LOADED_FIRST = 128, LONGEST_LOADED_FIRST = 32 };
 
@@ -14,7 +15,8 @@ static bool suits_sequences(const Program *program, const Kernel *kernel) {
     const Region *region = kernel->region;
     bool recurs = kernel->launch == KOSHI_BY_TRANSFERS || (region->kind == TASK_ASSIGN && region->repeated &&
                                                            !region->on_demand && kernel->launch != KOSHI_AHEAD);
-    return recurs && kernel->steps > 1 && has_small_launches(program, region);
+    return recurs && kernel->steps > 1 && has_small_launches(program, region) &&
+           program->target.largest_group >= KOSHI_SEQUENCE_GROUP;
 }
 
 Builder *begin_on_blocks(Program *program, const char *name, const char *purpose, Uniforms *uniforms,

@@ -201,8 +201,8 @@ KOSHI_INLINE void koshi_total_of_group(KoshiTotal *total, int kind, local const 
 
 // Gives a receipt, which exists only once the additions have been made. The total's top becomes the highest so far.
 KOSHI_INLINE int koshi_total_publish(KoshiTotal *total, int kind, global KoshiGridTotal *grid) {
-    const uint was_bad = total->bad != KOSHI_NO_BAD_CELL || KOSHI_WIDE_ATOMICS == 0 ? atomic_max(&grid->is_bad, 1U) : 0;
 #if KOSHI_WIDE_ATOMICS
+    const uint was_bad = total->bad != KOSHI_NO_BAD_CELL ? atomic_max(&grid->is_bad, 1U) : 0;
     if (kind != KOSHI_TOTAL_SUM)
         return was_bad | atom_max((global ulong *)grid->bin, koshi_rank(total->bin[0], kind));
     const uint top = atomic_max(&grid->top, (uint)total->top);
@@ -213,7 +213,7 @@ KOSHI_INLINE int koshi_total_publish(KoshiTotal *total, int kind, global KoshiGr
     total->top = max(top, (uint)total->top);
     return was_bad | top | before[0] | before[1] | before[2] | before[3] | before[4];
 #else
-    return was_bad; // which leaves the reduction to its own kernel
+    return atomic_max(&grid->is_bad, 1U); // which leaves the reduction to its own kernel
 #endif
 }
 
