@@ -135,11 +135,21 @@ static Expr *in_coordinates(const Coordinates *coordinates, Expr *variables, Exp
 }
 
 static List *block_in_coordinates(const Coordinates *coordinates, const List *block) {
-    List *copy = stmt_copy(block);
-    EACH (Stmt, stmt, stmt_all(copy)) {
-        stmt->value = in_coordinates(coordinates, stmt->kind == STMT_DEFINE ? ir_symbol(stmt->symbol) : stmt->target,
-                                     stmt->value);
-        stmt->limit = in_coordinates(coordinates, NULL, stmt->limit);
+    List *copy = block ? list_new() : NULL;
+    EACH (Stmt, written, block) {
+        Stmt stmt = *written;
+        Expr *variables = stmt.kind == STMT_DEFINE ? ir_symbol(stmt.symbol) : stmt.target;
+        stmt.value = in_coordinates(coordinates, variables, stmt.value);
+        stmt.limit = in_coordinates(coordinates, NULL, stmt.limit);
+        stmt.body = block_in_coordinates(coordinates, stmt.body);
+        stmt.otherwise = block_in_coordinates(coordinates, stmt.otherwise);
+        if (stmt.kind == STMT_SET)
+            stmt_require(copy, stmt.span,
+                         ir_substitute(fits_bases(coordinates->rebaser, variables, written->value),
+                                       coordinates->stand_ins, coordinates->meanings),
+                         "this var also holds a far coordinate, beside which f32 can't keep so small a value; give "
+                         "each a var of its own, or write precision = f64");
+        list_add(copy, arena_copy(&stmt, sizeof stmt));
     }
     return copy;
 }

@@ -619,6 +619,28 @@ Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values) {
     return list_length(leaves) ? ir_reshape(leaves, 0, ir_shape(values)) : values;
 }
 
+// A whole number is exact beside any base that f32 holds to the unit, so it may serve as a flag.
+static Expr *keeps_digits(Rebaser *rebaser, Expr *value, Expr *base) {
+    const double farthest = 1e3, exact_units = 0x1p24;
+    Expr *is_near = is_at_least(times(ir_real(farthest), greater(magnitude(value), rebaser->size)), magnitude(base));
+    Expr *is_flag =
+        both(is_equal(value, ir_math("floor", value, NULL)), is_below(magnitude(base), ir_real(exact_units)));
+    return either(is_near, either(is_equal(value, ir_real(0)), is_flag));
+}
+
+Expr *fits_bases(Rebaser *rebaser, Expr *variables, Expr *values) {
+    List *symbols = ir_leaves(variables), *leaves = ir_leaves(values);
+    Expr *fits = ir_bool(true);
+    for (int k = 0; k < list_length(symbols); k++) {
+        Expr *symbol = list_at(symbols, k), *value = list_at(leaves, k);
+        const Parts *held = map_get(rebaser->variables, symbol) ? map_get(rebaser->anchors, symbol) : NULL;
+        if (held && !holds_distance(rebaser, symbol) && !ir_is(value, 0) &&
+            (is_choice(value) || base_of(rebaser, value) != held->base))
+            fits = both(fits, keeps_digits(rebaser, rebased(rebaser, value), held->base));
+    }
+    return fits;
+}
+
 Expr *base_of(Rebaser *rebaser, Expr *value) {
     return parts_of(rebaser, value)->base;
 }

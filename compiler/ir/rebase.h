@@ -25,6 +25,7 @@ bool rebaser_settled(Rebaser *rebaser);
 
 Expr *rebased(Rebaser *rebaser, Expr *values);                      // the same values
 Expr *rebased_for(Rebaser *rebaser, Expr *variables, Expr *values); // what those variables are to hold
+Expr *fits_bases(Rebaser *rebaser, Expr *variables, Expr *values);  // false where they would lose small values
 Expr *base_of(Rebaser *rebaser, Expr *value);
 Expr *held_base(const Rebaser *rebaser, const Expr *variable); // that the rewritten code measures it from
 Expr *less_origin(Rebaser *rebaser, Expr *value, int axis);

@@ -37,6 +37,22 @@ Test(place, and_so_do_those_that_vars_hold) {
         ASSERT_NEAR(seen.at[k], exact[k], 1e-5 * exact[k]);
 }
 
+Test(place, a_var_that_holds_a_far_coordinate_takes_flags_but_loses_no_small_value) {
+    const char *model = scratch_write(
+        "m.koshi", "const reuses = false; material foil { s = 1e6 }; material air { s = 0.0 }\n"
+                   "geometry { from = [4e6]; to = [4e6 + 2]; x = vacuum; fill = x > 4e6 + 1.3 ? foil : air }\n"
+                   "source beam { position = [4e6 + 0.1, 0, 0]; direction = [1, 0, 0]; mark = x }\n"
+                   "particle { var mark = -1.0; var gone = 0.0; rate = matter.s; collide {\n"
+                   "    if reuses { mark = x - mark; gone = mark } else { gone = x - mark }\n"
+                   "    direction = [-1, 0, 0]; position = [4e6 + 1, 0, 0] } }\n"
+                   "tally seen { on = escape; score = gone }\n"
+                   "run { fixed_source(beam, 100, 2, tracking = surface); report(gone = seen.mean) }\n");
+    ASSERT_NEAR(report_number(RUN_MODEL(model), "gone"), 1.2, 1e-5);
+    ASSERT_NEAR(report_number(RUN_MODEL(model, "--set", "reuses=true", "--set", "precision=f64"), "gone"), 1.2, 1e-5);
+    expect_stop(RUN_KOSHI("run", model, "--set", "reuses=true", "-o", scratch_path("out")),
+                "m.koshi:5:", "a var of its");
+}
+
 Test(place, a_banked_var_keeps_its_value_when_a_far_centre_moves) {
     ASSERT_NEAR(report_number(RUN_MODEL("tests/particles/far_mast.koshi"), "gap"), 1, 1e-3);
 }

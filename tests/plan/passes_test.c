@@ -115,7 +115,7 @@ Test(passes, names_and_strings_of_a_model_bring_in_no_helpers_or_libraries) {
     assert_success(RUN_KOSHI("build", model, "--portable", "--target", "cpu", "-o", scratch_path("built")));
     const char *makefile = read_text(scratch_path("built/Makefile")),
                *kernels = read_text(scratch_path("built/named.cl"));
-    cr_expect(!strstr(makefile, "-lcairo") && !strstr(makefile, "-lnetcdf"));
+    cr_expect(strstr(makefile, "$(KOSHI_ARCHIVE) -lOpenCL -lm "), "%s", makefile);
     cr_expect(!strstr(kernels, "koshi_store_half") && !strstr(kernels, "koshi_total_leave"));
 }
 
