@@ -9,7 +9,11 @@ KOSHI_HEADERS = $(shell pkg-config --variable=includedir koshi)/koshi
 KOSHI_ARCHIVE = $(shell pkg-config --variable=libdir koshi)/libkoshi.a
 endif
 # Without the last flag, the linker would read every library behind netCDF.
-KOSHI_LIBRARIES = $(KOSHI_ARCHIVE) -lOpenCL -lnetcdf -lcairo -lm -Wl,--allow-shlib-undefined
+KOSHI_LIBRARIES = $(KOSHI_ARCHIVE) -lOpenCL -lnetcdf -lcairo -lisal -lm -Wl,--allow-shlib-undefined
+# Another model among the OBJECTS may use libraries that this one does not.
+ifdef OBJECTS
+KOSHI_LIBRARIES += -Wl,--push-state,--as-needed -lnetcdf -lcairo -lisal -Wl,--pop-state
+endif
 CFLAGS ?= -O2
 
 art: main.c art.o

@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -173,6 +178,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +221,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -2486,5 +2557,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_abce7f7e0e8ac131_art(void) {
+kernel void koshi_image_3143ea408a4abbf6_art(void) {
 }

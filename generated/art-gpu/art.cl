@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -159,6 +164,77 @@ static inline void koshi_note_sample(global int *faults, int finite) {
     if (!finite)
         atomic_max(&faults[2], 1);
 }
+
+// Correctly rounded quotients and square roots with no branch. NVIDIA's own have a branch each, which keeps them from
+// overlapping, and they take their slow path for a numerator of 0. Each of these clears `is_exact` if a value is so
+// small or large that it may be wrong, and one branch then mends several. For the steps, see Markstein 2000, "IA-64 and
+// Elementary Functions", chapters 8 and 9.
+#if KOSHI_NVIDIA >= 8
+#define KOSHI_SELDOM(condition) __builtin_expect(condition, 0)
+
+// Below 2^-102 a remainder could underflow. An overflow or a flushed reciprocal gives a NaN or 0, which fails too.
+KOSHI_INLINE float koshi_try_dividef(float a, float b, bool *is_exact) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    inverse = fma(inverse, fma(-b, inverse, 1.0f), inverse);
+    const float rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float least = a == 0 ? 0 : 0x1p-100f;
+    *is_exact &= (fabs(a) >= least) & (fabs(quotient) >= least);
+    return quotient;
+}
+
+KOSHI_INLINE float koshi_try_sqrtf(float a, bool *is_exact) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmax(a, 0x1p-102f)));
+    const float rough = a * inverse, root = fma(fma(-rough, rough, a), 0.5f * inverse, rough);
+    *is_exact &= root >= (a == 0 ? 0 : 0x1p-50f);
+    return root;
+}
+
+// The high word of a double, read as a float, orders as the double does, and is a NaN from 2^1017 on.
+KOSHI_INLINE float koshi_high_word(double a) {
+    return as_float2(a).y;
+}
+
+KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
+    inverse = as_double((int2)(1, as_int2(inverse).y));
+    const double error = fma(-b, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
+    const double rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float size = fma(0.0f, koshi_high_word(b), koshi_high_word(quotient));
+    *is_exact &= koshi_minf(fabs(koshi_high_word(a)), fabs(size)) >= (a == 0 ? 0 : 0x1p-119f);
+    return quotient;
+}
+#else
+#define KOSHI_SELDOM(condition) (condition)
+#define koshi_try_dividef(a, b, is_exact) ((a) / (b))
+#define koshi_try_divide(a, b, is_exact) ((a) / (b))
+#define koshi_try_sqrtf(a, is_exact) sqrt(a)
+#endif
+
+// These are for a lone operation, such as one on a side of a choice.
+KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
+    bool is_exact = true;
+    const float quotient = koshi_try_dividef(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+
+KOSHI_INLINE float koshi_lone_sqrtf(float a) {
+    bool is_exact = true;
+    const float root = koshi_try_sqrtf(a, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
+}
+
+#ifdef cl_khr_fp64
+KOSHI_INLINE double koshi_lone_divide(double a, double b) {
+    bool is_exact = true;
+    const double quotient = koshi_try_divide(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+#endif
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
 // KOSHI_BIN_BITS and their pieces added as integers; only the KOSHI_BINS bins at and below the largest value count.
@@ -173,6 +249,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +292,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -1597,13 +1739,29 @@ kernel void sample_of_cells(const KoshiBox box, const KoshiWork work, global con
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(clump_factor * clump_factor));
+    const float clump_part = x_term[ix] + y_term[iy] + z_term_here;
+    const float r_part = x_term_2[ix] + y_term_2[iy] + z_term_here;
+    bool is_exact = true;
+    float clump_factor = koshi_try_sqrtf(clump_part, &is_exact);
+    float r = koshi_try_sqrtf(r_part, &is_exact);
+    if (KOSHI_SELDOM(!is_exact)) {
+        clump_factor = sqrt(clump_part);
+        r = sqrt(r_part);
+    }
+    const float clump_factor_2 = clump_factor * 1.4285715f;
+    const float clump = exp(-(clump_factor_2 * clump_factor_2));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
-    const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
-    const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
+    const float ionised_numerator = 0.999f * (1.0f - clump);
+    const float ionised_divisor = 1.0f + exp(6.0f * (r - 4.0f));
+    const float stripped_divisor = 1.0f + exp(6.0f * (r - 2.0f));
+    bool is_exact_2 = true;
+    float ionised = koshi_try_dividef(ionised_numerator, ionised_divisor, &is_exact_2);
+    float stripped = koshi_try_dividef(1.0f, stripped_divisor, &is_exact_2);
+    if (KOSHI_SELDOM(!is_exact_2)) {
+        ionised = ionised_numerator / ionised_divisor;
+        stripped = 1.0f / stripped_divisor;
+    }
     const float present_0 = 1.0f - ionised;
-    const float stripped = 1.0f / (1.0f + exp(6.0f * (r - 2.0f)));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = hydrogen * present_0;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
         hydrogen * (0.08f * present_0);
@@ -1647,13 +1805,29 @@ kernel void sample_of_cells_2(const KoshiBox box, const KoshiWork work, global c
     const long cell = box.plane * iz + box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
     const float z_term_here = z_term[iz];
-    const float clump_factor = sqrt(x_term[ix] + y_term[iy] + z_term_here) * 1.4285715f;
-    const float clump = exp(-(clump_factor * clump_factor));
+    const float clump_part = x_term[ix] + y_term[iy] + z_term_here;
+    const float r_part = x_term_2[ix] + y_term_2[iy] + z_term_here;
+    bool is_exact = true;
+    float clump_factor = koshi_try_sqrtf(clump_part, &is_exact);
+    float r = koshi_try_sqrtf(r_part, &is_exact);
+    if (KOSHI_SELDOM(!is_exact)) {
+        clump_factor = sqrt(clump_part);
+        r = sqrt(r_part);
+    }
+    const float clump_factor_2 = clump_factor * 1.4285715f;
+    const float clump = exp(-(clump_factor_2 * clump_factor_2));
     const float hydrogen = 0.001f * fma(9.0f, clump, 1.0f);
-    const float r = sqrt(x_term_2[ix] + y_term_2[iy] + z_term_here);
-    const float ionised = 0.999f * (1.0f - clump) / (1.0f + exp(6.0f * (r - 4.0f)));
+    const float ionised_numerator = 0.999f * (1.0f - clump);
+    const float ionised_divisor = 1.0f + exp(6.0f * (r - 4.0f));
+    const float stripped_divisor = 1.0f + exp(6.0f * (r - 2.0f));
+    bool is_exact_2 = true;
+    float ionised = koshi_try_dividef(ionised_numerator, ionised_divisor, &is_exact_2);
+    float stripped = koshi_try_dividef(1.0f, stripped_divisor, &is_exact_2);
+    if (KOSHI_SELDOM(!is_exact_2)) {
+        ionised = ionised_numerator / ionised_divisor;
+        stripped = 1.0f / stripped_divisor;
+    }
     const float ions_0 = hydrogen * ionised;
-    const float stripped = 1.0f / (1.0f + exp(6.0f * (r - 2.0f)));
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1])] = ions_0;
     out[i + j * work.count[0] + k * (work.count[0] * work.count[1]) + work.count[0] * work.count[1] * work.count[2]] =
         ions_0 * (0.08f * (1.0f - stripped));
@@ -1945,5 +2119,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_9edcda828bd57177_art(void) {
+kernel void koshi_image_af92070c00ba7d60_art(void) {
 }

@@ -356,7 +356,7 @@ static const KoshiDomainInfo domains[] = {
         .least_cells = {1, 1, 0}, .padding = {1, 2, 0},
         .refinement = &(const KoshiRefinement){.mesh_offset = offsetof(KoshiState, mesh), .real = KOSHI_F32,
         .block = 16, .deepest = 7, .depth = 1, .reach = 1, .tags = 8, .prolongation = 9, .restriction = 10,
-        .site = 27}},
+        .sequence_bytes = 816, .site = 27}},
 };
 
 static const KoshiMember params[] = {
@@ -473,9 +473,9 @@ static const KoshiKernel kernels[] = {
     {.name = "initial_f", .launch = KOSHI_BY_BLOCKS, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8,
         .argument_count = 2, .arguments = initial_f_arguments},
     {.name = "flow_step", .launch = KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8,
-        .ends_call = true, .uniforms = sizeof(struct flow_given), .fill = give_flow, .argument_count = 6,
-        .arguments = flow_step_arguments},
-    {.name = "sum_of_distance", .launch = KOSHI_BY_LEAVES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 8,
+        .ends_call = true, .sequenced = true, .uniforms = sizeof(struct flow_given), .fill = give_flow,
+        .argument_count = 6, .arguments = flow_step_arguments},
+    {.name = "sum_of_distance", .launch = KOSHI_BY_LEAVES, .group = {128, 2}, .tile = {1, 1, 1}, .steps = 8,
         .uniforms = sizeof(struct sum_of_distance_given), .fill = give_sum_of_distance, .argument_count = 6,
         .arguments = sum_of_distance_arguments},
     {.name = "sample_of_f", .launch = KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8,
@@ -491,10 +491,10 @@ static const KoshiKernel kernels[] = {
     {.name = "tags", .launch = KOSHI_BY_LEAVES, .group = {128, 1}, .tile = {256, 1, 1}, .steps = 8,
         .uniforms = sizeof(struct tags_given), .fill = give_tags, .argument_count = 6, .arguments = tags_arguments},
     {.name = "prolongation", .launch = KOSHI_BY_TRANSFERS, .group = {128, 1}, .tile = {64, 1, 1}, .steps = 8,
-        .uniforms = sizeof(struct prolongation_given), .fill = give_prolongation, .argument_count = 6,
-        .arguments = prolongation_arguments},
+        .sequenced = true, .uniforms = sizeof(struct prolongation_given), .fill = give_prolongation,
+        .argument_count = 6, .arguments = prolongation_arguments},
     {.name = "restriction", .launch = KOSHI_BY_TRANSFERS, .group = {128, 1}, .tile = {64, 1, 1}, .steps = 8,
-        .uniforms = sizeof(struct restriction_given), .fill = give_restriction, .argument_count = 6,
+        .sequenced = true, .uniforms = sizeof(struct restriction_given), .fill = give_restriction, .argument_count = 6,
         .arguments = restriction_arguments},
 };
 
@@ -591,7 +591,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
-    .source = (const char *)koshi_source, .signature = "koshi_image_20bb23229e052e05_cylinder",
+    .source = (const char *)koshi_source, .signature = "koshi_image_4408319ebb9983aa_cylinder",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given),

@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -159,6 +164,77 @@ static inline void koshi_note_sample(global int *faults, int finite) {
     if (!finite)
         atomic_max(&faults[2], 1);
 }
+
+// Correctly rounded quotients and square roots with no branch. NVIDIA's own have a branch each, which keeps them from
+// overlapping, and they take their slow path for a numerator of 0. Each of these clears `is_exact` if a value is so
+// small or large that it may be wrong, and one branch then mends several. For the steps, see Markstein 2000, "IA-64 and
+// Elementary Functions", chapters 8 and 9.
+#if KOSHI_NVIDIA >= 8
+#define KOSHI_SELDOM(condition) __builtin_expect(condition, 0)
+
+// Below 2^-102 a remainder could underflow. An overflow or a flushed reciprocal gives a NaN or 0, which fails too.
+KOSHI_INLINE float koshi_try_dividef(float a, float b, bool *is_exact) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    inverse = fma(inverse, fma(-b, inverse, 1.0f), inverse);
+    const float rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float least = a == 0 ? 0 : 0x1p-100f;
+    *is_exact &= (fabs(a) >= least) & (fabs(quotient) >= least);
+    return quotient;
+}
+
+KOSHI_INLINE float koshi_try_sqrtf(float a, bool *is_exact) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmax(a, 0x1p-102f)));
+    const float rough = a * inverse, root = fma(fma(-rough, rough, a), 0.5f * inverse, rough);
+    *is_exact &= root >= (a == 0 ? 0 : 0x1p-50f);
+    return root;
+}
+
+// The high word of a double, read as a float, orders as the double does, and is a NaN from 2^1017 on.
+KOSHI_INLINE float koshi_high_word(double a) {
+    return as_float2(a).y;
+}
+
+KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
+    inverse = as_double((int2)(1, as_int2(inverse).y));
+    const double error = fma(-b, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
+    const double rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float size = fma(0.0f, koshi_high_word(b), koshi_high_word(quotient));
+    *is_exact &= koshi_minf(fabs(koshi_high_word(a)), fabs(size)) >= (a == 0 ? 0 : 0x1p-119f);
+    return quotient;
+}
+#else
+#define KOSHI_SELDOM(condition) (condition)
+#define koshi_try_dividef(a, b, is_exact) ((a) / (b))
+#define koshi_try_divide(a, b, is_exact) ((a) / (b))
+#define koshi_try_sqrtf(a, is_exact) sqrt(a)
+#endif
+
+// These are for a lone operation, such as one on a side of a choice.
+KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
+    bool is_exact = true;
+    const float quotient = koshi_try_dividef(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+
+KOSHI_INLINE float koshi_lone_sqrtf(float a) {
+    bool is_exact = true;
+    const float root = koshi_try_sqrtf(a, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
+}
+
+#ifdef cl_khr_fp64
+KOSHI_INLINE double koshi_lone_divide(double a, double b) {
+    bool is_exact = true;
+    const double quotient = koshi_try_divide(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+#endif
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
 // KOSHI_BIN_BITS and their pieces added as integers; only the KOSHI_BINS bins at and below the largest value count.
@@ -173,6 +249,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +292,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -347,6 +489,18 @@ typedef struct {
     unsigned corners; // a bit for each that touches the edge, numbered as children are
 } KoshiJoin;
 
+// A sequence is many small launches, which one kernel makes. It starts with these, and ends with their values.
+typedef struct {
+    int first_group, end_group; // among those of the sequence
+    int groups_before;          // that must have ended before it starts
+    int first[2], count[2];     // two ranges of rows
+    int position;               // as in KoshiWork
+    short copies, uniforms;     // places in the sequence: of a byte for each argument, and of the uniforms of level 0
+    short index, first_step;    // the index is its kernel's
+} KoshiSequenced;
+
+enum { KOSHI_SEQUENCE_GROUP = 128 };
+
 // Cells of a block that travel between ranks. A message has box after box, and in each, field after field.
 typedef struct {
     long before;    // the room that the table's earlier boxes take, in cells
@@ -386,6 +540,11 @@ enum { KOSHI_TAG_WORDS = 4 };
 // A launch has two ranges of a table's rows, one after the other.
 KOSHI_INLINE int koshi_row(KoshiWork work, int task) {
     return task < work.size[0] ? work.first[0] + task : work.first[1] + task - work.size[0];
+}
+
+// In a sequence, a work-group stands in for one after another of a launch's own.
+KOSHI_INLINE long koshi_sequenced_id(KoshiWork work) {
+    return (int)get_global_id(0) + work.first[2];
 }
 
 // Which of a slot's copies of a field is meant differs from level to level, as they step apart.
@@ -527,6 +686,71 @@ kernel void koshi_rejoin(const KoshiPoolShape shape, uint ahead, int level, int 
     }
 }
 
+#define KOSHI_SEQUENCE_BYTES 816
+// One kernel makes many small launches. Its work-groups take turns at the launches' groups, and wait for each other
+// where one launch needs another. So the device must hold them all at once.
+
+// Oclgrind, which compiles to SPIR, can't run what an inlined function's restricted pointers leave behind.
+#ifdef __SPIR__
+#define restrict
+#endif
+
+typedef struct {
+    long words[KOSHI_SEQUENCE_BYTES / 8];
+} KoshiSequence;
+
+typedef struct {
+    int group, launch; // that the work-group has come to
+    KoshiWork work;
+} KoshiCursor;
+
+KOSHI_INLINE const KoshiSequenced *koshi_launch_at(const KoshiSequence *sequence, int launch) {
+    return (const KoshiSequenced *)sequence + launch;
+}
+
+// What the groups that have ended wrote is then seen. On other devices than NVIDIA's, one work-group does them all.
+// To acquire empties the cache that other work-groups are using, so that is done only once.
+KOSHI_INLINE void koshi_await_groups(global uint *ended, uint wanted) {
+#if KOSHI_NVIDIA >= 7
+    uint seen = wanted - 1;
+    while (!get_local_id(0) && (int)(seen - wanted) < 0)
+        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
+    if (!get_local_id(0))
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+
+KOSHI_INLINE void koshi_end_group(global uint *ended) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#if KOSHI_NVIDIA >= 7
+    if (!get_local_id(0))
+        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(ended) : "memory");
+#endif
+}
+
+// Sets the work of the cursor's group, and waits until that may start. `first` counts the groups of earlier sequences.
+KOSHI_INLINE void koshi_begin_group(KoshiCursor *cursor, const KoshiSequence *sequence, global uint *ended,
+                                    uint first) {
+    const int group = cursor->group;
+    while (group >= koshi_launch_at(sequence, cursor->launch)->end_group)
+        cursor->launch++;
+    const KoshiSequenced *launch = koshi_launch_at(sequence, cursor->launch);
+    cursor->work.first[0] = launch->first[0];
+    cursor->work.first[1] = launch->first[1];
+    cursor->work.first[2] = (group - launch->first_group - (int)get_group_id(0)) * KOSHI_SEQUENCE_GROUP;
+    cursor->work.size[0] = launch->count[0];
+    cursor->work.count[0] = launch->count[0] + launch->count[1];
+    cursor->work.first_step = launch->first_step;
+    cursor->work.position = launch->position;
+    koshi_await_groups(ended, first + launch->groups_before);
+}
+
+// A launch in a sequence has one level, so its copy of a field may stand for all levels'.
+KOSHI_INLINE uint koshi_copies(const uchar *copies, int argument) {
+    return copies[argument] * 0x55555555U;
+}
+
 // ---- cylinder
 
 struct flow_given {
@@ -653,15 +877,14 @@ struct flow_step_given_steps {
 };
 
 // f' of flow, on leaves
-__attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flow_step_given_steps given,
-    global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
-    global float *restrict f_next_pool, uint f_next_copies, global const float *restrict along_y,
-    global const KoshiNode *restrict nodes) {
+KOSHI_INLINE void koshi_do_flow_step(const KoshiBox box, const KoshiWork work,
+    const struct flow_step_given_steps *given, global const float *restrict distance,
+    global const float *restrict f_pool, uint f_copies, global float *restrict f_next_pool, uint f_next_copies,
+    global const float *restrict along_y, global const KoshiNode *restrict nodes) {
     // f' of flow
     // cylinder.koshi:24: stencil flow { f' = distance < 0 ? equilibrium(d2q9, 1, [0, 0]) : bgk(arriving, t ...
-    const int task = (int)(get_global_id(0) / 256);
-    const int item = (int)(get_global_id(0) - (long)256 * task);
+    const int task = (int)(koshi_sequenced_id(work) / 256);
+    const int item = (int)(koshi_sequenced_id(work) - (long)256 * task);
     if (task >= work.count[0]) {
         return;
     }
@@ -673,133 +896,141 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
     if (0 >= 1 - node->origin[0] && 16 <= x_high - 1 && 0 >= 1 - node->origin[1] && 16 <= y_high - 1) {
         const int i = (item & 15);
         const int j = ((item >> 4) & 15);
-        const long cell = koshi_cell(node, 256, i, j, 0);
-        const float distance_here = distance[cell];
-        const bool distance_here_below_0 = distance_here < 0.0f;
-        const long cell_2 = koshi_cell(node, 4608, i, j, 0);
-        const float f0 = f[cell_2];
-        const bool distance_here_at_least_0 = distance_here >= 0.0f;
+        const long cell = koshi_cell(node, 4608, i, j, 0);
+        const long cell_2 = koshi_cell(node, 256, i, j, 0);
+        const float distance_here = distance[cell_2];
+        const float f0 = f[cell];
         const long cell_xm1 = koshi_cell(node, 256, i - 1, j, 0);
         const float distance_xm1 = distance[cell_xm1];
-        const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
-        const float distance_here_times_2 = 2.0f * distance_here;
-        const long f2_index = cell_2 + 512;
-        const float f2 = f[f2_index];
+        const float f2 = f[cell + 512];
         const long cell_xp1 = koshi_cell(node, 256, i + 1, j, 0);
         const float distance_xp1 = distance[cell_xp1];
-        const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
         const long cell_xp1_2 = koshi_cell(node, 4608, i + 1, j, 0);
         const float f2_xp1 = f[cell_xp1_2 + 512];
-        const long f1_index = cell_2 + 256;
-        const float f1 = f[f1_index];
+        const float f1 = f[cell + 256];
         const long cell_xm1_2 = koshi_cell(node, 4608, i - 1, j, 0);
         const float f1_xm1 = f[cell_xm1_2 + 256];
+        const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
+        const float distance_ym1 = distance[cell_ym1];
+        const float f4 = f[cell + 1024];
+        const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
+        const float distance_yp1 = distance[cell_yp1];
+        const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
+        const float f4_yp1 = f[cell_yp1_2 + 1024];
+        const float f3 = f[cell + 768];
+        const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
+        const float f3_ym1 = f[cell_ym1_2 + 768];
+        const long cell_xm1_ym1 = koshi_cell(node, 256, i - 1, j - 1, 0);
+        const float distance_xm1_ym1 = distance[cell_xm1_ym1];
+        const float f6 = f[cell + 1536];
+        const long cell_xp1_yp1 = koshi_cell(node, 256, i + 1, j + 1, 0);
+        const float distance_xp1_yp1 = distance[cell_xp1_yp1];
+        const long cell_xp1_yp1_2 = koshi_cell(node, 4608, i + 1, j + 1, 0);
+        const float f6_xp1_yp1 = f[cell_xp1_yp1_2 + 1536];
+        const float f5 = f[cell + 1280];
+        const long cell_xm1_ym1_2 = koshi_cell(node, 4608, i - 1, j - 1, 0);
+        const float f5_xm1_ym1 = f[cell_xm1_ym1_2 + 1280];
+        const long cell_xm1_yp1 = koshi_cell(node, 256, i - 1, j + 1, 0);
+        const float distance_xm1_yp1 = distance[cell_xm1_yp1];
+        const float f8 = f[cell + 2048];
+        const long cell_xp1_ym1 = koshi_cell(node, 256, i + 1, j - 1, 0);
+        const float distance_xp1_ym1 = distance[cell_xp1_ym1];
+        const long cell_xp1_ym1_2 = koshi_cell(node, 4608, i + 1, j - 1, 0);
+        const float f8_xp1_ym1 = f[cell_xp1_ym1_2 + 2048];
+        const float f7 = f[cell + 1792];
+        const long cell_xm1_yp1_2 = koshi_cell(node, 4608, i - 1, j + 1, 0);
+        const float f7_xm1_yp1 = f[cell_xm1_yp1_2 + 1792];
+        const bool distance_here_below_0 = distance_here < 0.0f;
+        const bool distance_here_at_least_0 = distance_here >= 0.0f;
+        const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
+        const float distance_here_times_2 = 2.0f * distance_here;
+        const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
         float arriving_1;
-        if (distance_here_at_least_0 && distance_xm1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1);
+        if (distance_here_at_least_0 & distance_xm1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1);
             const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
-            arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f2 - behind, behind) : f1 +
+                koshi_lone_dividef(f2 - f1, path);
+            arriving_1 = lbm_interpolated_bounce;
         } else {
             arriving_1 = f1_xm1;
         }
         float arriving_2;
-        if (distance_here_at_least_0 && distance_xp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1);
+        if (distance_here_at_least_0 & distance_xp1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1);
             const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
-            arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + (f1 - f2) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f1 - behind, behind) : f2 +
+                koshi_lone_dividef(f1 - f2, path);
+            arriving_2 = lbm_interpolated_bounce;
         } else {
             arriving_2 = f2_xp1;
         }
         const float arriving_1_plus_arriving_2 = arriving_1 + arriving_2;
-        const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
-        const float distance_ym1 = distance[cell_ym1];
         const bool distance_ym1_below_0 = distance_ym1 < 0.0f;
-        const long f4_index = cell_2 + 1024;
-        const float f4 = f[f4_index];
-        const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
-        const float distance_yp1 = distance[cell_yp1];
         const bool distance_yp1_below_0 = distance_yp1 < 0.0f;
-        const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
-        const float f4_yp1 = f[cell_yp1_2 + 1024];
-        const long f3_index = cell_2 + 768;
-        const float f3 = f[f3_index];
-        const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
-        const float f3_ym1 = f[cell_ym1_2 + 768];
         float arriving_3;
-        if (distance_here_at_least_0 && distance_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_ym1);
+        if (distance_here_at_least_0 & distance_ym1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_ym1);
             const float behind = distance_yp1_below_0 ? f4 : f4_yp1;
-            arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f4 - behind, behind) : f3 +
+                koshi_lone_dividef(f4 - f3, path);
+            arriving_3 = lbm_interpolated_bounce;
         } else {
             arriving_3 = f3_ym1;
         }
         float arriving_4;
-        if (distance_here_at_least_0 && distance_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_yp1);
+        if (distance_here_at_least_0 & distance_yp1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_yp1);
             const float behind = distance_ym1_below_0 ? f3 : f3_ym1;
-            arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + (f3 - f4) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f3 - behind, behind) : f4 +
+                koshi_lone_dividef(f3 - f4, path);
+            arriving_4 = lbm_interpolated_bounce;
         } else {
             arriving_4 = f4_yp1;
         }
         const float arriving_3_plus_arriving_4 = arriving_3 + arriving_4;
-        const long cell_xm1_ym1 = koshi_cell(node, 256, i - 1, j - 1, 0);
-        const float distance_xm1_ym1 = distance[cell_xm1_ym1];
         const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
-        const long f6_index = cell_2 + 1536;
-        const float f6 = f[f6_index];
-        const long cell_xp1_yp1 = koshi_cell(node, 256, i + 1, j + 1, 0);
-        const float distance_xp1_yp1 = distance[cell_xp1_yp1];
         const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
-        const long cell_xp1_yp1_2 = koshi_cell(node, 4608, i + 1, j + 1, 0);
-        const float f6_xp1_yp1 = f[cell_xp1_yp1_2 + 1536];
-        const long f5_index = cell_2 + 1280;
-        const float f5 = f[f5_index];
-        const long cell_xm1_ym1_2 = koshi_cell(node, 4608, i - 1, j - 1, 0);
-        const float f5_xm1_ym1 = f[cell_xm1_ym1_2 + 1280];
         float arriving_5;
-        if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
+        if (distance_here_at_least_0 & distance_xm1_ym1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_ym1);
             const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
-            arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f6 - behind, behind) : f5 +
+                koshi_lone_dividef(f6 - f5, path);
+            arriving_5 = lbm_interpolated_bounce;
         } else {
             arriving_5 = f5_xm1_ym1;
         }
         float arriving_6;
-        if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
+        if (distance_here_at_least_0 & distance_xp1_yp1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_yp1);
             const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
-            arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + (f5 - f6) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f5 - behind, behind) : f6 +
+                koshi_lone_dividef(f5 - f6, path);
+            arriving_6 = lbm_interpolated_bounce;
         } else {
             arriving_6 = f6_xp1_yp1;
         }
         const float arriving_5_plus_arriving_6 = arriving_5 + arriving_6;
-        const long cell_xm1_yp1 = koshi_cell(node, 256, i - 1, j + 1, 0);
-        const float distance_xm1_yp1 = distance[cell_xm1_yp1];
         const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
-        const long f8_index = cell_2 + 2048;
-        const float f8 = f[f8_index];
-        const long cell_xp1_ym1 = koshi_cell(node, 256, i + 1, j - 1, 0);
-        const float distance_xp1_ym1 = distance[cell_xp1_ym1];
         const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
-        const long cell_xp1_ym1_2 = koshi_cell(node, 4608, i + 1, j - 1, 0);
-        const float f8_xp1_ym1 = f[cell_xp1_ym1_2 + 2048];
-        const long f7_index = cell_2 + 1792;
-        const float f7 = f[f7_index];
-        const long cell_xm1_yp1_2 = koshi_cell(node, 4608, i - 1, j + 1, 0);
-        const float f7_xm1_yp1 = f[cell_xm1_yp1_2 + 1792];
         float arriving_7;
-        if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
+        if (distance_here_at_least_0 & distance_xm1_yp1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_yp1);
             const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
-            arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f8 - behind, behind) : f7 +
+                koshi_lone_dividef(f8 - f7, path);
+            arriving_7 = lbm_interpolated_bounce;
         } else {
             arriving_7 = f7_xm1_yp1;
         }
         float arriving_8;
-        if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
+        if (distance_here_at_least_0 & distance_xp1_ym1_below_0) {
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_ym1);
             const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
-            arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + (f7 - f8) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f7 - behind, behind) : f8 +
+                koshi_lone_dividef(f7 - f8, path);
+            arriving_8 = lbm_interpolated_bounce;
         } else {
             arriving_8 = f8_xp1_ym1;
         }
@@ -815,79 +1046,133 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const float arriving_3_minus_arriving_4 = arriving_3 - arriving_4;
         const float j_1 = arriving_3_minus_arriving_4 + arriving_5_minus_arriving_6 - arriving_7_minus_arriving_8;
         const float j_1_squared = j_1 * j_1;
-        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
+        const float common = given->at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
             excess_density);
-        const float inv_tau_term_3_times_volume = given.at[node->level].inv_tau_term_3 * volume;
+        const float inv_tau_term_3_times_volume = given->at[node->level].inv_tau_term_3 * volume;
         const float even_0_term = 0.11111111f * common;
-        const float even_0 = fma(given.at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
+        const float even_0 = fma(given->at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
             fma(inv_tau_term_3_times_volume, j_0_squared, even_0_term));
-        const float odd_0 = fma(given.at[node->level].inv_tau_term_4, j_0, given.at[node->level].inv_tau_term_2 *
+        const float odd_0 = fma(given->at[node->level].inv_tau_term_4, j_0, given->at[node->level].inv_tau_term_2 *
             arriving_1_minus_arriving_2);
-        const float even_1 = fma(given.at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
+        const float even_1 = fma(given->at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
             fma(inv_tau_term_3_times_volume, j_1_squared, even_0_term));
-        const float odd_1 = fma(given.at[node->level].inv_tau_term_4, j_1, given.at[node->level].inv_tau_term_2 *
+        const float odd_1 = fma(given->at[node->level].inv_tau_term_4, j_1, given->at[node->level].inv_tau_term_2 *
             arriving_3_minus_arriving_4);
-        const float inv_tau_term_5_times_volume = given.at[node->level].inv_tau_term_5 * volume;
+        const float inv_tau_term_5_times_volume = given->at[node->level].inv_tau_term_5 * volume;
         const float along_2 = j_0 + j_1;
         const float even_2_term = 0.027777778f * common;
-        const float even_2 = fma(given.at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
+        const float even_2 = fma(given->at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
             fma(inv_tau_term_5_times_volume, along_2 * along_2, even_2_term));
-        const float odd_2 = fma(given.at[node->level].inv_tau_term_6, along_2, given.at[node->level].inv_tau_term_2 *
+        const float odd_2 = fma(given->at[node->level].inv_tau_term_6, along_2, given->at[node->level].inv_tau_term_2 *
             arriving_5_minus_arriving_6);
         const float along_3 = j_0 - j_1;
-        const float even_3 = fma(given.at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
+        const float even_3 = fma(given->at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
             fma(inv_tau_term_5_times_volume, along_3 * along_3, even_2_term));
-        const float odd_3 = fma(given.at[node->level].inv_tau_term_6, along_3, given.at[node->level].inv_tau_term_2 *
+        const float odd_3 = fma(given->at[node->level].inv_tau_term_6, along_3, given->at[node->level].inv_tau_term_2 *
             arriving_7_minus_arriving_8);
-        f_next[cell_2] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term *
+        f_next[cell] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given->at[node->level].inv_tau_term *
             f0);
-        f_next[f1_index] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
-        f_next[f2_index] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
-        f_next[f3_index] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
-        f_next[f4_index] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
-        f_next[f5_index] = distance_here_below_0 ? 0.0f : even_2 + odd_2;
-        f_next[f6_index] = distance_here_below_0 ? 0.0f : even_2 - odd_2;
-        f_next[f7_index] = distance_here_below_0 ? 0.0f : even_3 + odd_3;
-        f_next[f8_index] = distance_here_below_0 ? 0.0f : even_3 - odd_3;
+        f_next[cell + 256] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
+        f_next[cell + 512] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
+        f_next[cell + 768] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
+        f_next[cell + 1024] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
+        f_next[cell + 1280] = distance_here_below_0 ? 0.0f : even_2 + odd_2;
+        f_next[cell + 1536] = distance_here_below_0 ? 0.0f : even_2 - odd_2;
+        f_next[cell + 1792] = distance_here_below_0 ? 0.0f : even_3 + odd_3;
+        f_next[cell + 2048] = distance_here_below_0 ? 0.0f : even_3 - odd_3;
     } else {
         const int i = (item & 15);
         const int j = ((item >> 4) & 15);
-        const long cell = koshi_cell(node, 256, i, j, 0);
-        const float distance_here = distance[cell];
+        const long cell = koshi_cell(node, 4608, i, j, 0);
+        const long cell_2 = koshi_cell(node, 256, i, j, 0);
+        const float distance_here = distance[cell_2];
+        const float f0 = f[cell];
+        const long cell_xm1 = koshi_cell(node, 256, i - 1, j, 0);
+        const float distance_xm1 = distance[cell_xm1];
+        const float f2 = f[cell + 512];
+        const long cell_xp1 = koshi_cell(node, 256, i + 1, j, 0);
+        const float distance_xp1 = distance[cell_xp1];
+        const float f1 = f[cell + 256];
+        const float f5 = f[cell + 1280];
+        const float f6 = f[cell + 1536];
+        const float f7 = f[cell + 1792];
+        const float f8 = f[cell + 2048];
+        const float f3 = f[cell + 768];
+        const float f4 = f[cell + 1024];
+        const long cell_xp1_2 = koshi_cell(node, 4608, i + 1, j, 0);
+        const float f2_xp1 = f[cell_xp1_2 + 512];
+        const long cell_xm1_2 = koshi_cell(node, 4608, i - 1, j, 0);
+        const float f1_xm1 = f[cell_xm1_2 + 256];
+        const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
+        const float distance_ym1 = distance[cell_ym1];
+        const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
+        const float distance_yp1 = distance[cell_yp1];
+        const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
+        const float f4_yp1 = f[cell_yp1_2 + 1024];
+        const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
+        const float f3_ym1 = f[cell_ym1_2 + 768];
+        const long cell_xm1_ym1 = koshi_cell(node, 256, i - 1, j - 1, 0);
+        const float distance_xm1_ym1 = distance[cell_xm1_ym1];
+        const long cell_xp1_yp1 = koshi_cell(node, 256, i + 1, j + 1, 0);
+        const float distance_xp1_yp1 = distance[cell_xp1_yp1];
+        const float f1_yp1 = f[cell_yp1_2 + 256];
+        const float f2_yp1 = f[cell_yp1_2 + 512];
+        const float f5_yp1 = f[cell_yp1_2 + 1280];
+        const float f6_yp1 = f[cell_yp1_2 + 1536];
+        const float f7_yp1 = f[cell_yp1_2 + 1792];
+        const float f8_yp1 = f[cell_yp1_2 + 2048];
+        const float f0_yp1 = f[cell_yp1_2];
+        const float f3_yp1 = f[cell_yp1_2 + 768];
+        const long cell_xp1_yp1_2 = koshi_cell(node, 4608, i + 1, j + 1, 0);
+        const float f6_xp1_yp1 = f[cell_xp1_yp1_2 + 1536];
+        const float f0_ym1 = f[cell_ym1_2];
+        const float f1_ym1 = f[cell_ym1_2 + 256];
+        const float f2_ym1 = f[cell_ym1_2 + 512];
+        const float f4_ym1 = f[cell_ym1_2 + 1024];
+        const float f5_ym1 = f[cell_ym1_2 + 1280];
+        const float f6_ym1 = f[cell_ym1_2 + 1536];
+        const float f7_ym1 = f[cell_ym1_2 + 1792];
+        const float f8_ym1 = f[cell_ym1_2 + 2048];
+        const long cell_xm1_ym1_2 = koshi_cell(node, 4608, i - 1, j - 1, 0);
+        const float f5_xm1_ym1 = f[cell_xm1_ym1_2 + 1280];
+        const long cell_xm1_yp1 = koshi_cell(node, 256, i - 1, j + 1, 0);
+        const float distance_xm1_yp1 = distance[cell_xm1_yp1];
+        const long cell_xp1_ym1 = koshi_cell(node, 256, i + 1, j - 1, 0);
+        const float distance_xp1_ym1 = distance[cell_xp1_ym1];
+        const long cell_xp1_ym1_2 = koshi_cell(node, 4608, i + 1, j - 1, 0);
+        const float f8_xp1_ym1 = f[cell_xp1_ym1_2 + 2048];
+        const long cell_xm1_yp1_2 = koshi_cell(node, 4608, i - 1, j + 1, 0);
+        const float f7_xm1_yp1 = f[cell_xm1_yp1_2 + 1792];
         const bool distance_here_below_0 = distance_here < 0.0f;
-        const long cell_2 = koshi_cell(node, 4608, i, j, 0);
-        const float f0 = f[cell_2];
         const bool distance_here_at_least_0 = distance_here >= 0.0f;
         const bool near_x_low = i < 1 - node->origin[0];
-        const float distance_xm1 = near_x_low ? distance_here : distance[koshi_cell(node, 256, i - 1, j, 0)];
-        const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
+        const float distance_xm1_2 = near_x_low ? distance_here : distance_xm1;
+        const bool distance_xm1_below_0 = distance_xm1_2 < 0.0f;
         const float distance_here_times_2 = 2.0f * distance_here;
-        const long f2_index = cell_2 + 512;
-        const float f2 = f[f2_index];
         const int x_high_2 = koshi_doubled(box.cells[0], node->level) - node->origin[0];
         const bool near_x_high = i >= x_high_2 - 1;
-        const float distance_xp1 = near_x_high ? distance_here : distance[koshi_cell(node, 256, i + 1, j, 0)];
-        const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
-        const long f1_index = cell_2 + 256;
-        const float f1 = f[f1_index];
+        const float distance_xp1_2 = near_x_high ? distance_here : distance_xp1;
+        const bool distance_xp1_below_0 = distance_xp1_2 < 0.0f;
         const float f1_minus_f2 = f1 - f2;
-        const long f5_index = cell_2 + 1280;
-        const float f5 = f[f5_index];
-        const long f6_index = cell_2 + 1536;
-        const float f6 = f[f6_index];
         const float f5_minus_f6 = f5 - f6;
-        const long f7_index = cell_2 + 1792;
-        const float f7 = f[f7_index];
-        const long f8_index = cell_2 + 2048;
-        const float f8 = f[f8_index];
         const float f7_minus_f8 = f7 - f8;
-        const long f3_index = cell_2 + 768;
-        const float f3 = f[f3_index];
-        const long f4_index = cell_2 + 1024;
-        const float f4 = f[f4_index];
         const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
         const float density = 1.0f + excess_density;
-        const float velocity_0_factor = 1.0f / density;
+        const float excess_density_2 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+            (f7_yp1 + f8_yp1));
+        const float density_2 = 1.0f + excess_density_2;
+        const float excess_density_3 = f0_ym1 + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
+            (f7_ym1 + f8_ym1));
+        const float density_3 = 1.0f + excess_density_3;
+        bool is_exact = true;
+        float velocity_0_factor = koshi_try_dividef(1.0f, density, &is_exact);
+        float velocity_0_factor_2 = koshi_try_dividef(1.0f, density_2, &is_exact);
+        float velocity_0_factor_3 = koshi_try_dividef(1.0f, density_3, &is_exact);
+        if (KOSHI_SELDOM(!is_exact)) {
+            velocity_0_factor = 1.0f / density;
+            velocity_0_factor_2 = 1.0f / density_2;
+            velocity_0_factor_3 = 1.0f / density_3;
+        }
         const float velocity_0 = (f1_minus_f2 + f5_minus_f6 + f7_minus_f8) * velocity_0_factor;
         const float pressure_outlet_2_term = 4.5f * velocity_0;
         const float pressure_outlet_2_factor = 3.0f - pressure_outlet_2_term;
@@ -900,86 +1185,73 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const float pressure_outlet_2 = fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor,
             1.5f * minus_even_factor), fma(-0.11111111f, fma(-density_times_velocity_0, pressure_outlet_2_factor, even),
             f2));
-        const float f2_xp1 = near_x_high ? pressure_outlet_2 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
+        const float f2_xp1_2 = near_x_high ? pressure_outlet_2 : f2_xp1;
         const long y_origin = koshi_table_origin(box, node, 1);
-        const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f, 0.05f);
-        const float inflow_0_plus_inflow_1_term_2 = inflow_0 + given.at[node->level].inflow_1_term_2;
+        const float inflow_0 = koshi_dividef(given->at[node->level].sin_term * along_y[y_origin + j], 20.0f, 0.05f);
+        const float inflow_0_plus_inflow_1_term_2 = inflow_0 + given->at[node->level].inflow_1_term_2;
         const float velocity_inlet_1_factor = fma(density * inflow_0_plus_inflow_1_term_2,
             fma(4.5f, inflow_0_plus_inflow_1_term_2, 3.0f),
-            fma(even_factor, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density));
+            fma(even_factor, fma(inflow_0, inflow_0, given->at[node->level].inflow_1_term), excess_density));
         const float velocity_inlet_1 = fma(0.11111111f, velocity_inlet_1_factor,
             fma(-0.11111111f, fma(density_times_velocity_0, 3.0f + pressure_outlet_2_term, even), f1));
-        const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
+        const float f1_xm1_2 = near_x_low ? velocity_inlet_1 : f1_xm1;
         float arriving_1;
         if (distance_here_at_least_0 && distance_xm1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1);
-            const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
-            arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_2);
+            const float behind = distance_xp1_below_0 ? f2 : f2_xp1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f2 - behind, behind) : f1 +
+                koshi_lone_dividef(f2 - f1, path);
+            arriving_1 = lbm_interpolated_bounce;
         } else {
-            arriving_1 = f1_xm1;
+            arriving_1 = f1_xm1_2;
         }
         float arriving_2;
         if (distance_here_at_least_0 && distance_xp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1);
-            const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
-            arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + f1_minus_f2 / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_2);
+            const float behind = distance_xm1_below_0 ? f1 : f1_xm1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f1 - behind, behind) : f2 +
+                koshi_lone_dividef(f1_minus_f2, path);
+            arriving_2 = lbm_interpolated_bounce;
         } else {
-            arriving_2 = f2_xp1;
+            arriving_2 = f2_xp1_2;
         }
         const float arriving_1_plus_arriving_2 = arriving_1 + arriving_2;
         const bool near_y_low = j < 1 - node->origin[1];
-        const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
-        const float distance_ym1 = distance[cell_ym1];
         const float distance_ym1_2 = near_y_low ? distance_here : distance_ym1;
         const bool distance_ym1_below_0 = distance_ym1_2 < 0.0f;
         const int y_high_2 = koshi_doubled(box.cells[1], node->level) - node->origin[1];
         const bool near_y_high = j >= y_high_2 - 1;
-        const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
-        const float distance_yp1 = distance[cell_yp1];
         const float distance_yp1_2 = near_y_high ? distance_here : distance_yp1;
         const bool distance_yp1_below_0 = distance_yp1_2 < 0.0f;
-        const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
-        const float f4_yp1 = f[cell_yp1_2 + 1024];
         const float f4_yp1_2 = near_y_high ? f3 : f4_yp1;
-        const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
-        const float f3_ym1 = f[cell_ym1_2 + 768];
         const float f3_ym1_2 = near_y_low ? f4 : f3_ym1;
         float arriving_3;
         if (distance_here_at_least_0 && distance_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_ym1_2);
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_ym1_2);
             const float behind = distance_yp1_below_0 ? f4 : f4_yp1_2;
-            arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f4 - behind, behind) : f3 +
+                koshi_lone_dividef(f4 - f3, path);
+            arriving_3 = lbm_interpolated_bounce;
         } else {
             arriving_3 = f3_ym1_2;
         }
         float arriving_4;
         if (distance_here_at_least_0 && distance_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_yp1_2);
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_yp1_2);
             const float behind = distance_ym1_below_0 ? f3 : f3_ym1_2;
-            arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + f3_minus_f4 / path;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f3 - behind, behind) : f4 +
+                koshi_lone_dividef(f3_minus_f4, path);
+            arriving_4 = lbm_interpolated_bounce;
         } else {
             arriving_4 = f4_yp1_2;
         }
         const float arriving_3_plus_arriving_4 = arriving_3 + arriving_4;
-        const float distance_xm1_ym1 = near_y_low ? distance_xm1 : near_x_low ? distance_ym1 :
-            distance[koshi_cell(node, 256, i - 1, j - 1, 0)];
-        const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
-        const float distance_xp1_yp1 = near_y_high ? distance_xp1 : near_x_high ? distance_yp1 :
-            distance[koshi_cell(node, 256, i + 1, j + 1, 0)];
-        const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
-        const float f1_yp1 = f[cell_yp1_2 + 256];
-        const float f2_yp1 = f[cell_yp1_2 + 512];
-        const float f5_yp1 = f[cell_yp1_2 + 1280];
-        const float f6_yp1 = f[cell_yp1_2 + 1536];
+        const float distance_xm1_ym1_2 = near_y_low ? distance_xm1_2 : near_x_low ? distance_ym1 : distance_xm1_ym1;
+        const bool distance_xm1_ym1_below_0 = distance_xm1_ym1_2 < 0.0f;
+        const float distance_xp1_yp1_2 = near_y_high ? distance_xp1_2 : near_x_high ? distance_yp1 : distance_xp1_yp1;
+        const bool distance_xp1_yp1_below_0 = distance_xp1_yp1_2 < 0.0f;
         const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
-        const float f7_yp1 = f[cell_yp1_2 + 1792];
-        const float f8_yp1 = f[cell_yp1_2 + 2048];
         const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
-        const float f3_yp1 = f[cell_yp1_2 + 768];
-        const float excess_density_2 = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
-            (f7_yp1 + f8_yp1));
-        const float density_2 = 1.0f + excess_density_2;
-        const float velocity_0_factor_2 = 1.0f / density_2;
         const float velocity_0_2 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_0_factor_2;
         const float velocity_1_2 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_0_factor_2;
         const float velocity_0_plus_velocity_1 = velocity_0_2 + velocity_1_2;
@@ -990,27 +1262,15 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const float pressure_outlet_6 = fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
             1.5f * minus_even_factor_2), fma(-0.027777778f, fma(-(density_2 * velocity_0_plus_velocity_1),
             pressure_outlet_6_factor, even_2), f6_yp1));
-        const float f6_xp1_yp1 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 :
-            f[koshi_cell(node, 4608, i + 1, j + 1, 0) + 1536];
-        const float f1_ym1 = f[cell_ym1_2 + 256];
-        const float f2_ym1 = f[cell_ym1_2 + 512];
-        const float f4_ym1 = f[cell_ym1_2 + 1024];
-        const float f5_ym1 = f[cell_ym1_2 + 1280];
-        const float f6_ym1 = f[cell_ym1_2 + 1536];
-        const float f7_ym1 = f[cell_ym1_2 + 1792];
-        const float f8_ym1 = f[cell_ym1_2 + 2048];
-        const float excess_density_3 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
-            (f7_ym1 + f8_ym1));
-        const float density_3 = 1.0f + excess_density_3;
-        const float inflow_0_2 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j - 1)], 20.0f,
+        const float f6_xp1_yp1_2 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 : f6_xp1_yp1;
+        const float inflow_0_2 = koshi_dividef(given->at[node->level].sin_term * along_y[y_origin + (j - 1)], 20.0f,
             0.05f);
-        const float inflow_0_plus_inflow_1 = inflow_0_2 + given.at[node->level].inflow_1;
+        const float inflow_0_plus_inflow_1 = inflow_0_2 + given->at[node->level].inflow_1;
         const float even_factor_3 = -(1.5f * density_3);
-        const float even_3 = fma(even_factor_3, fma(inflow_0_2, inflow_0_2, given.at[node->level].inflow_1_term),
+        const float even_3 = fma(even_factor_3, fma(inflow_0_2, inflow_0_2, given->at[node->level].inflow_1_term),
             excess_density_3);
         const float f5_ym1_minus_f6_ym1 = f5_ym1 - f6_ym1;
         const float f7_ym1_minus_f8_ym1 = f7_ym1 - f8_ym1;
-        const float velocity_0_factor_3 = 1.0f / density_3;
         const float velocity_0_3 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) * velocity_0_factor_3;
         const float velocity_1_3 = (f3_ym1 - f4_ym1 + f5_ym1_minus_f6_ym1 - f7_ym1_minus_f8_ym1) * velocity_0_factor_3;
         const float velocity_0_plus_velocity_1_2 = velocity_0_3 + velocity_1_3;
@@ -1020,65 +1280,68 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
             fma(4.5f, velocity_0_plus_velocity_1_2, 3.0f), even_4), f5_ym1);
         const float velocity_inlet_5 = fma(0.027777778f, fma(density_3 * inflow_0_plus_inflow_1,
             fma(4.5f, inflow_0_plus_inflow_1, 3.0f), even_3), nonequilibrium_5);
-        const float f5_xm1_ym1 = near_y_low ? f6 : near_x_low ? velocity_inlet_5 :
-            f[koshi_cell(node, 4608, i - 1, j - 1, 0) + 1280];
+        const float f5_xm1_ym1_2 = near_y_low ? f6 : near_x_low ? velocity_inlet_5 : f5_xm1_ym1;
         float arriving_5;
         if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
-            const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
-            arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_ym1_2);
+            const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f6 - behind, behind) : f5 +
+                koshi_lone_dividef(f6 - f5, path);
+            arriving_5 = lbm_interpolated_bounce;
         } else {
-            arriving_5 = f5_xm1_ym1;
+            arriving_5 = f5_xm1_ym1_2;
         }
         float arriving_6;
         if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
-            const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
-            arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + f5_minus_f6 / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_yp1_2);
+            const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f5 - behind, behind) : f6 +
+                koshi_lone_dividef(f5_minus_f6, path);
+            arriving_6 = lbm_interpolated_bounce;
         } else {
-            arriving_6 = f6_xp1_yp1;
+            arriving_6 = f6_xp1_yp1_2;
         }
         const float arriving_5_plus_arriving_6 = arriving_5 + arriving_6;
-        const float distance_xm1_yp1 = near_y_high ? distance_xm1 : near_x_low ? distance_yp1 :
-            distance[koshi_cell(node, 256, i - 1, j + 1, 0)];
-        const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
-        const float distance_xp1_ym1 = near_y_low ? distance_xp1 : near_x_high ? distance_ym1 :
-            distance[koshi_cell(node, 256, i + 1, j - 1, 0)];
-        const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
+        const float distance_xm1_yp1_2 = near_y_high ? distance_xm1_2 : near_x_low ? distance_yp1 : distance_xm1_yp1;
+        const bool distance_xm1_yp1_below_0 = distance_xm1_yp1_2 < 0.0f;
+        const float distance_xp1_ym1_2 = near_y_low ? distance_xp1_2 : near_x_high ? distance_ym1 : distance_xp1_ym1;
+        const bool distance_xp1_ym1_below_0 = distance_xp1_ym1_2 < 0.0f;
         const float velocity_1_minus_velocity_0 = velocity_1_3 - velocity_0_3;
         const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
         const float pressure_outlet_8 = fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
             1.5f * even_factor_4, fma(-0.027777778f, fma(density_3 * velocity_1_minus_velocity_0,
             pressure_outlet_8_factor, even_4), f8_ym1));
-        const float f8_xp1_ym1 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 :
-            f[koshi_cell(node, 4608, i + 1, j - 1, 0) + 2048];
-        const float inflow_0_3 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j + 1)], 20.0f,
+        const float f8_xp1_ym1_2 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 : f8_xp1_ym1;
+        const float inflow_0_3 = koshi_dividef(given->at[node->level].sin_term * along_y[y_origin + (j + 1)], 20.0f,
             0.05f);
-        const float inflow_0_minus_inflow_1 = inflow_0_3 - given.at[node->level].inflow_1;
-        const float even_5 = fma(even_factor_2, fma(inflow_0_3, inflow_0_3, given.at[node->level].inflow_1_term),
+        const float inflow_0_minus_inflow_1 = inflow_0_3 - given->at[node->level].inflow_1;
+        const float even_5 = fma(even_factor_2, fma(inflow_0_3, inflow_0_3, given->at[node->level].inflow_1_term),
             excess_density_2);
         const float velocity_0_minus_velocity_1 = velocity_0_2 - velocity_1_2;
         const float nonequilibrium_7 = fma(-0.027777778f, fma(density_2 * velocity_0_minus_velocity_1,
             fma(4.5f, velocity_0_minus_velocity_1, 3.0f), even_2), f7_yp1);
         const float velocity_inlet_7 = fma(0.027777778f, fma(density_2 * inflow_0_minus_inflow_1,
             fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_5), nonequilibrium_7);
-        const float f7_xm1_yp1 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 :
-            f[koshi_cell(node, 4608, i - 1, j + 1, 0) + 1792];
+        const float f7_xm1_yp1_2 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 : f7_xm1_yp1;
         float arriving_7;
         if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
-            const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
-            arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_yp1_2);
+            const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f8 - behind, behind) : f7 +
+                koshi_lone_dividef(f8 - f7, path);
+            arriving_7 = lbm_interpolated_bounce;
         } else {
-            arriving_7 = f7_xm1_yp1;
+            arriving_7 = f7_xm1_yp1_2;
         }
         float arriving_8;
         if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
-            const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
-            const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
-            arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + f7_minus_f8 / path;
+            const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_ym1_2);
+            const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1_2;
+            const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f7 - behind, behind) : f8 +
+                koshi_lone_dividef(f7_minus_f8, path);
+            arriving_8 = lbm_interpolated_bounce;
         } else {
-            arriving_8 = f8_xp1_ym1;
+            arriving_8 = f8_xp1_ym1_2;
         }
         const float arriving_7_plus_arriving_8 = arriving_7 + arriving_8;
         const float excess_density_4 = f0 + (arriving_1_plus_arriving_2 + arriving_3_plus_arriving_4 +
@@ -1092,41 +1355,49 @@ kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flo
         const float arriving_3_minus_arriving_4 = arriving_3 - arriving_4;
         const float j_1 = arriving_3_minus_arriving_4 + arriving_5_minus_arriving_6 - arriving_7_minus_arriving_8;
         const float j_1_squared = j_1 * j_1;
-        const float common = given.at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
+        const float common = given->at[node->level].inv_tau * fma(-(1.5f * volume), j_0_squared + j_1_squared,
             excess_density_4);
-        const float inv_tau_term_3_times_volume = given.at[node->level].inv_tau_term_3 * volume;
+        const float inv_tau_term_3_times_volume = given->at[node->level].inv_tau_term_3 * volume;
         const float even_0_term = 0.11111111f * common;
-        const float even_0 = fma(given.at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
+        const float even_0 = fma(given->at[node->level].inv_tau_term_2, arriving_1_plus_arriving_2,
             fma(inv_tau_term_3_times_volume, j_0_squared, even_0_term));
-        const float odd_0 = fma(given.at[node->level].inv_tau_term_4, j_0, given.at[node->level].inv_tau_term_2 *
+        const float odd_0 = fma(given->at[node->level].inv_tau_term_4, j_0, given->at[node->level].inv_tau_term_2 *
             arriving_1_minus_arriving_2);
-        const float even_1 = fma(given.at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
+        const float even_1 = fma(given->at[node->level].inv_tau_term_2, arriving_3_plus_arriving_4,
             fma(inv_tau_term_3_times_volume, j_1_squared, even_0_term));
-        const float odd_1 = fma(given.at[node->level].inv_tau_term_4, j_1, given.at[node->level].inv_tau_term_2 *
+        const float odd_1 = fma(given->at[node->level].inv_tau_term_4, j_1, given->at[node->level].inv_tau_term_2 *
             arriving_3_minus_arriving_4);
-        const float inv_tau_term_5_times_volume = given.at[node->level].inv_tau_term_5 * volume;
+        const float inv_tau_term_5_times_volume = given->at[node->level].inv_tau_term_5 * volume;
         const float along_2 = j_0 + j_1;
         const float even_2_term = 0.027777778f * common;
-        const float even_2_2 = fma(given.at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
+        const float even_2_2 = fma(given->at[node->level].inv_tau_term_2, arriving_5_plus_arriving_6,
             fma(inv_tau_term_5_times_volume, along_2 * along_2, even_2_term));
-        const float odd_2 = fma(given.at[node->level].inv_tau_term_6, along_2, given.at[node->level].inv_tau_term_2 *
+        const float odd_2 = fma(given->at[node->level].inv_tau_term_6, along_2, given->at[node->level].inv_tau_term_2 *
             arriving_5_minus_arriving_6);
         const float along_3 = j_0 - j_1;
-        const float even_3_2 = fma(given.at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
+        const float even_3_2 = fma(given->at[node->level].inv_tau_term_2, arriving_7_plus_arriving_8,
             fma(inv_tau_term_5_times_volume, along_3 * along_3, even_2_term));
-        const float odd_3 = fma(given.at[node->level].inv_tau_term_6, along_3, given.at[node->level].inv_tau_term_2 *
+        const float odd_3 = fma(given->at[node->level].inv_tau_term_6, along_3, given->at[node->level].inv_tau_term_2 *
             arriving_7_minus_arriving_8);
-        f_next[cell_2] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given.at[node->level].inv_tau_term *
+        f_next[cell] = distance_here_below_0 ? 0.0f : fma(0.44444445f, common, given->at[node->level].inv_tau_term *
             f0);
-        f_next[f1_index] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
-        f_next[f2_index] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
-        f_next[f3_index] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
-        f_next[f4_index] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
-        f_next[f5_index] = distance_here_below_0 ? 0.0f : even_2_2 + odd_2;
-        f_next[f6_index] = distance_here_below_0 ? 0.0f : even_2_2 - odd_2;
-        f_next[f7_index] = distance_here_below_0 ? 0.0f : even_3_2 + odd_3;
-        f_next[f8_index] = distance_here_below_0 ? 0.0f : even_3_2 - odd_3;
+        f_next[cell + 256] = distance_here_below_0 ? 0.0f : even_0 + odd_0;
+        f_next[cell + 512] = distance_here_below_0 ? 0.0f : even_0 - odd_0;
+        f_next[cell + 768] = distance_here_below_0 ? 0.0f : even_1 + odd_1;
+        f_next[cell + 1024] = distance_here_below_0 ? 0.0f : even_1 - odd_1;
+        f_next[cell + 1280] = distance_here_below_0 ? 0.0f : even_2_2 + odd_2;
+        f_next[cell + 1536] = distance_here_below_0 ? 0.0f : even_2_2 - odd_2;
+        f_next[cell + 1792] = distance_here_below_0 ? 0.0f : even_3_2 + odd_3;
+        f_next[cell + 2048] = distance_here_below_0 ? 0.0f : even_3_2 - odd_3;
     }
+}
+
+__attribute__((reqd_work_group_size(128, 1, 1)))
+kernel void flow_step(const KoshiBox box, const KoshiWork work, const struct flow_step_given_steps given,
+    global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
+    global float *restrict f_next_pool, uint f_next_copies, global const float *restrict along_y,
+    global const KoshiNode *restrict nodes) {
+    koshi_do_flow_step(box, work, &given, distance, f_pool, f_copies, f_next_pool, f_next_copies, along_y, nodes);
 }
 
 struct sum_of_distance_given_steps {
@@ -1135,11 +1406,11 @@ struct sum_of_distance_given_steps {
 
 // sum force_density(f, arriving, distance < 0, [0, 0])
 // cylinder.koshi:42: let force = lattice_speed^2 * grid.integral(force_density(f, arriving, distance < ...
-__attribute__((reqd_work_group_size(32, 4, 1)))
+__attribute__((reqd_work_group_size(128, 2, 1)))
 kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const struct sum_of_distance_given_steps given,
     global const float *restrict distance, global const float *restrict f_pool, uint f_copies,
     global const float *restrict along_y, global uchar *results, global const KoshiNode *restrict nodes) {
-    local KoshiTotal totals[128];
+    local KoshiTotal totals[256];
     KoshiTotal total;
     koshi_total_clear(&total, KOSHI_TOTAL_SUM);
     KoshiTotal total_2;
@@ -1147,59 +1418,105 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
     for (int leaf = (int)get_global_id(1); leaf < work.count[0]; leaf += (int)get_global_size(1)) {
         global const KoshiNode *node = &nodes[leaf];
         global const float *f = &f_pool[2304 * koshi_copy(f_copies, node)];
-        for (int item = (int)get_local_id(0); item < 256; item += 32) {
+        for (int item = (int)get_local_id(0); item < 256; item += 128) {
             const int i = (item & 15);
             const int j = ((item >> 4) & 15);
-            float value[2] = {0};
             const long cell = koshi_cell(node, 256, i, j, 0);
             const float distance_here = distance[cell];
-            const bool distance_here_below_0 = distance_here < 0.0f;
-            const bool near_x_low = i < 1 - node->origin[0];
-            const float distance_xm1 = near_x_low ? distance_here : distance[koshi_cell(node, 256, i - 1, j, 0)];
+            const long cell_xm1 = koshi_cell(node, 256, i - 1, j, 0);
+            const float distance_xm1 = distance[cell_xm1];
             const long cell_2 = koshi_cell(node, 4608, i, j, 0);
-            const bool distance_here_at_least_0 = distance_here >= 0.0f;
-            const float distance_here_times_2 = 2.0f * distance_here;
-            const int x_high = koshi_doubled(box.cells[0], node->level) - node->origin[0];
-            const bool near_x_high = i >= x_high - 1;
-            const float distance_xp1 = near_x_high ? distance_here : distance[koshi_cell(node, 256, i + 1, j, 0)];
+            const float f2 = f[cell_2 + 512];
+            const long cell_xp1 = koshi_cell(node, 256, i + 1, j, 0);
+            const float distance_xp1 = distance[cell_xp1];
+            const float f1 = f[cell_2 + 256];
             const float f5 = f[cell_2 + 1280];
             const float f6 = f[cell_2 + 1536];
-            const float f5_minus_f6 = f5 - f6;
             const float f7 = f[cell_2 + 1792];
             const float f8 = f[cell_2 + 2048];
-            const float f7_minus_f8 = f7 - f8;
+            const float f0 = f[cell_2];
             const float f3 = f[cell_2 + 768];
             const float f4 = f[cell_2 + 1024];
-            const float f3_minus_f4 = f3 - f4;
-            const long y_origin = koshi_table_origin(box, node, 1);
-            const bool near_y_low = j < 1 - node->origin[1];
+            const long cell_xp1_2 = koshi_cell(node, 4608, i + 1, j, 0);
+            const float f2_xp1 = f[cell_xp1_2 + 512];
+            const long cell_xm1_2 = koshi_cell(node, 4608, i - 1, j, 0);
+            const float f1_xm1 = f[cell_xm1_2 + 256];
             const long cell_ym1 = koshi_cell(node, 256, i, j - 1, 0);
             const float distance_ym1 = distance[cell_ym1];
-            const float distance_xm1_ym1 = near_y_low ? distance_xm1 : near_x_low ? distance_ym1 :
-                distance[koshi_cell(node, 256, i - 1, j - 1, 0)];
-            const bool distance_xm1_ym1_below_0 = distance_xm1_ym1 < 0.0f;
-            const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
-            const bool near_y_high = j >= y_high - 1;
+            const long cell_xm1_ym1 = koshi_cell(node, 256, i - 1, j - 1, 0);
+            const float distance_xm1_ym1 = distance[cell_xm1_ym1];
             const long cell_yp1 = koshi_cell(node, 256, i, j + 1, 0);
             const float distance_yp1 = distance[cell_yp1];
-            const float distance_xp1_yp1 = near_y_high ? distance_xp1 : near_x_high ? distance_yp1 :
-                distance[koshi_cell(node, 256, i + 1, j + 1, 0)];
-            const bool distance_xp1_yp1_below_0 = distance_xp1_yp1 < 0.0f;
+            const long cell_xp1_yp1 = koshi_cell(node, 256, i + 1, j + 1, 0);
+            const float distance_xp1_yp1 = distance[cell_xp1_yp1];
             const long cell_yp1_2 = koshi_cell(node, 4608, i, j + 1, 0);
             const float f1_yp1 = f[cell_yp1_2 + 256];
             const float f2_yp1 = f[cell_yp1_2 + 512];
             const float f5_yp1 = f[cell_yp1_2 + 1280];
             const float f6_yp1 = f[cell_yp1_2 + 1536];
-            const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
             const float f7_yp1 = f[cell_yp1_2 + 1792];
             const float f8_yp1 = f[cell_yp1_2 + 2048];
-            const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
+            const float f0_yp1 = f[cell_yp1_2];
             const float f3_yp1 = f[cell_yp1_2 + 768];
             const float f4_yp1 = f[cell_yp1_2 + 1024];
-            const float excess_density = f[cell_yp1_2] + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
+            const long cell_xp1_yp1_2 = koshi_cell(node, 4608, i + 1, j + 1, 0);
+            const float f6_xp1_yp1 = f[cell_xp1_yp1_2 + 1536];
+            const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
+            const float f0_ym1 = f[cell_ym1_2];
+            const float f1_ym1 = f[cell_ym1_2 + 256];
+            const float f2_ym1 = f[cell_ym1_2 + 512];
+            const float f3_ym1 = f[cell_ym1_2 + 768];
+            const float f4_ym1 = f[cell_ym1_2 + 1024];
+            const float f5_ym1 = f[cell_ym1_2 + 1280];
+            const float f6_ym1 = f[cell_ym1_2 + 1536];
+            const float f7_ym1 = f[cell_ym1_2 + 1792];
+            const float f8_ym1 = f[cell_ym1_2 + 2048];
+            const long cell_xm1_ym1_2 = koshi_cell(node, 4608, i - 1, j - 1, 0);
+            const float f5_xm1_ym1 = f[cell_xm1_ym1_2 + 1280];
+            const long cell_xm1_yp1 = koshi_cell(node, 256, i - 1, j + 1, 0);
+            const float distance_xm1_yp1 = distance[cell_xm1_yp1];
+            const long cell_xp1_ym1 = koshi_cell(node, 256, i + 1, j - 1, 0);
+            const float distance_xp1_ym1 = distance[cell_xp1_ym1];
+            const long cell_xp1_ym1_2 = koshi_cell(node, 4608, i + 1, j - 1, 0);
+            const float f8_xp1_ym1 = f[cell_xp1_ym1_2 + 2048];
+            const long cell_xm1_yp1_2 = koshi_cell(node, 4608, i - 1, j + 1, 0);
+            const float f7_xm1_yp1 = f[cell_xm1_yp1_2 + 1792];
+            float value[2] = {0};
+            const bool distance_here_below_0 = distance_here < 0.0f;
+            const bool near_x_low = i < 1 - node->origin[0];
+            const float distance_xm1_2 = near_x_low ? distance_here : distance_xm1;
+            const bool distance_here_at_least_0 = distance_here >= 0.0f;
+            const float distance_here_times_2 = 2.0f * distance_here;
+            const int x_high = koshi_doubled(box.cells[0], node->level) - node->origin[0];
+            const bool near_x_high = i >= x_high - 1;
+            const float distance_xp1_2 = near_x_high ? distance_here : distance_xp1;
+            const float f5_minus_f6 = f5 - f6;
+            const float f7_minus_f8 = f7 - f8;
+            const float f3_minus_f4 = f3 - f4;
+            const long y_origin = koshi_table_origin(box, node, 1);
+            const bool near_y_low = j < 1 - node->origin[1];
+            const float distance_xm1_ym1_2 = near_y_low ? distance_xm1_2 : near_x_low ? distance_ym1 : distance_xm1_ym1;
+            const bool distance_xm1_ym1_below_0 = distance_xm1_ym1_2 < 0.0f;
+            const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
+            const bool near_y_high = j >= y_high - 1;
+            const float distance_xp1_yp1_2 = near_y_high ? distance_xp1_2 : near_x_high ? distance_yp1 :
+                distance_xp1_yp1;
+            const bool distance_xp1_yp1_below_0 = distance_xp1_yp1_2 < 0.0f;
+            const float f5_yp1_minus_f6_yp1 = f5_yp1 - f6_yp1;
+            const float f7_yp1_minus_f8_yp1 = f7_yp1 - f8_yp1;
+            const float excess_density = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
                 (f7_yp1 + f8_yp1));
             const float density = 1.0f + excess_density;
-            const float velocity_0_factor = 1.0f / density;
+            const float excess_density_2 = f0_ym1 + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
+                (f7_ym1 + f8_ym1));
+            const float density_2 = 1.0f + excess_density_2;
+            bool is_exact = true;
+            float velocity_0_factor = koshi_try_dividef(1.0f, density, &is_exact);
+            float velocity_0_factor_2 = koshi_try_dividef(1.0f, density_2, &is_exact);
+            if (KOSHI_SELDOM(!is_exact)) {
+                velocity_0_factor = 1.0f / density;
+                velocity_0_factor_2 = 1.0f / density_2;
+            }
             const float velocity_0 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_0_factor;
             const float velocity_1 = (f3_yp1 - f4_yp1 + f5_yp1_minus_f6_yp1 - f7_yp1_minus_f8_yp1) * velocity_0_factor;
             const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
@@ -1210,20 +1527,7 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
             const float pressure_outlet_6 = fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
                 1.5f * minus_even_factor), fma(-0.027777778f, fma(-(density * velocity_0_plus_velocity_1),
                 pressure_outlet_6_factor, even), f6_yp1));
-            const float f6_xp1_yp1 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 :
-                f[koshi_cell(node, 4608, i + 1, j + 1, 0) + 1536];
-            const long cell_ym1_2 = koshi_cell(node, 4608, i, j - 1, 0);
-            const float f1_ym1 = f[cell_ym1_2 + 256];
-            const float f2_ym1 = f[cell_ym1_2 + 512];
-            const float f3_ym1 = f[cell_ym1_2 + 768];
-            const float f4_ym1 = f[cell_ym1_2 + 1024];
-            const float f5_ym1 = f[cell_ym1_2 + 1280];
-            const float f6_ym1 = f[cell_ym1_2 + 1536];
-            const float f7_ym1 = f[cell_ym1_2 + 1792];
-            const float f8_ym1 = f[cell_ym1_2 + 2048];
-            const float excess_density_2 = f[cell_ym1_2] + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
-                (f7_ym1 + f8_ym1));
-            const float density_2 = 1.0f + excess_density_2;
+            const float f6_xp1_yp1_2 = near_y_high ? f5 : near_x_high ? pressure_outlet_6 : f6_xp1_yp1;
             const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j - 1)], 20.0f,
                 0.05f);
             const float inflow_0_plus_inflow_1 = inflow_0 + given.at[node->level].inflow_1;
@@ -1233,7 +1537,6 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 fma(even_factor_2, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density_2));
             const float f5_ym1_minus_f6_ym1 = f5_ym1 - f6_ym1;
             const float f7_ym1_minus_f8_ym1 = f7_ym1 - f8_ym1;
-            const float velocity_0_factor_2 = 1.0f / density_2;
             const float velocity_0_2 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) *
                 velocity_0_factor_2;
             const float velocity_1_2 = (f3_ym1 - f4_ym1 + f5_ym1_minus_f6_ym1 - f7_ym1_minus_f8_ym1) *
@@ -1243,18 +1546,19 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
             const float even_2 = fma(even_factor_2, even_factor_3, excess_density_2);
             const float nonequilibrium_5 = fma(-0.027777778f, fma(density_2 * velocity_0_plus_velocity_1_2,
                 fma(4.5f, velocity_0_plus_velocity_1_2, 3.0f), even_2), f5_ym1);
-            const float f5_xm1_ym1_case = near_x_low ? fma(0.027777778f, velocity_inlet_5_factor, nonequilibrium_5) :
-                f[koshi_cell(node, 4608, i - 1, j - 1, 0) + 1280];
-            const float f5_xm1_ym1 = near_y_low ? f6 : f5_xm1_ym1_case;
+            const float f5_xm1_ym1_2 = near_y_low ? f6 : near_x_low ? fma(0.027777778f, velocity_inlet_5_factor,
+                nonequilibrium_5) : f5_xm1_ym1;
             float given_0_term;
             if (distance_xm1_ym1_below_0) {
                 float arriving_5;
                 if (distance_here_at_least_0 && distance_xm1_ym1_below_0) {
-                    const float path = distance_here_times_2 / (distance_here - distance_xm1_ym1);
-                    const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1;
-                    arriving_5 = path < 1.0f ? fma(path, f6 - behind, behind) : f5 + (f6 - f5) / path;
+                    const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_ym1_2);
+                    const float behind = distance_xp1_yp1_below_0 ? f6 : f6_xp1_yp1_2;
+                    const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f6 - behind, behind) : f5 +
+                        koshi_lone_dividef(f6 - f5, path);
+                    arriving_5 = lbm_interpolated_bounce;
                 } else {
-                    arriving_5 = f5_xm1_ym1;
+                    arriving_5 = f5_xm1_ym1_2;
                 }
                 given_0_term = -(f6 + arriving_5);
             } else {
@@ -1264,29 +1568,30 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
             if (distance_xp1_yp1_below_0) {
                 float arriving_6;
                 if (distance_here_at_least_0 && distance_xp1_yp1_below_0) {
-                    const float path = distance_here_times_2 / (distance_here - distance_xp1_yp1);
-                    const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1;
-                    arriving_6 = path < 1.0f ? fma(path, f5 - behind, behind) : f6 + f5_minus_f6 / path;
+                    const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_yp1_2);
+                    const float behind = distance_xm1_ym1_below_0 ? f5 : f5_xm1_ym1_2;
+                    const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f5 - behind, behind) : f6 +
+                        koshi_lone_dividef(f5_minus_f6, path);
+                    arriving_6 = lbm_interpolated_bounce;
                 } else {
-                    arriving_6 = f6_xp1_yp1;
+                    arriving_6 = f6_xp1_yp1_2;
                 }
                 given_0_term_2 = f5 + arriving_6;
             } else {
                 given_0_term_2 = 0.0f;
             }
-            const float distance_xm1_yp1 = near_y_high ? distance_xm1 : near_x_low ? distance_yp1 :
-                distance[koshi_cell(node, 256, i - 1, j + 1, 0)];
-            const bool distance_xm1_yp1_below_0 = distance_xm1_yp1 < 0.0f;
-            const float distance_xp1_ym1 = near_y_low ? distance_xp1 : near_x_high ? distance_ym1 :
-                distance[koshi_cell(node, 256, i + 1, j - 1, 0)];
-            const bool distance_xp1_ym1_below_0 = distance_xp1_ym1 < 0.0f;
+            const float distance_xm1_yp1_2 = near_y_high ? distance_xm1_2 : near_x_low ? distance_yp1 :
+                distance_xm1_yp1;
+            const bool distance_xm1_yp1_below_0 = distance_xm1_yp1_2 < 0.0f;
+            const float distance_xp1_ym1_2 = near_y_low ? distance_xp1_2 : near_x_high ? distance_ym1 :
+                distance_xp1_ym1;
+            const bool distance_xp1_ym1_below_0 = distance_xp1_ym1_2 < 0.0f;
             const float velocity_1_minus_velocity_0 = velocity_1_2 - velocity_0_2;
             const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
             const float pressure_outlet_8 = fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
                 1.5f * even_factor_3, fma(-0.027777778f, fma(density_2 * velocity_1_minus_velocity_0,
                 pressure_outlet_8_factor, even_2), f8_ym1));
-            const float f8_xp1_ym1 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 :
-                f[koshi_cell(node, 4608, i + 1, j - 1, 0) + 2048];
+            const float f8_xp1_ym1_2 = near_y_low ? f7 : near_x_high ? pressure_outlet_8 : f8_xp1_ym1;
             const float inflow_0_2 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + (j + 1)], 20.0f,
                 0.05f);
             const float inflow_0_minus_inflow_1 = inflow_0_2 - given.at[node->level].inflow_1;
@@ -1297,36 +1602,37 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 fma(4.5f, velocity_0_minus_velocity_1, 3.0f), even), f7_yp1);
             const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
                 fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_3), nonequilibrium_7);
-            const float f7_xm1_yp1 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 :
-                f[koshi_cell(node, 4608, i - 1, j + 1, 0) + 1792];
+            const float f7_xm1_yp1_2 = near_y_high ? f8 : near_x_low ? velocity_inlet_7 : f7_xm1_yp1;
             float arriving_7;
             if (distance_here_at_least_0 && distance_xm1_yp1_below_0) {
-                const float path = distance_here_times_2 / (distance_here - distance_xm1_yp1);
-                const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1;
-                arriving_7 = path < 1.0f ? fma(path, f8 - behind, behind) : f7 + (f8 - f7) / path;
+                const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_yp1_2);
+                const float behind = distance_xp1_ym1_below_0 ? f8 : f8_xp1_ym1_2;
+                const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f8 - behind, behind) : f7 +
+                    koshi_lone_dividef(f8 - f7, path);
+                arriving_7 = lbm_interpolated_bounce;
             } else {
-                arriving_7 = f7_xm1_yp1;
+                arriving_7 = f7_xm1_yp1_2;
             }
             const float f8_plus_arriving_7 = f8 + arriving_7;
             float arriving_8;
             if (distance_here_at_least_0 && distance_xp1_ym1_below_0) {
-                const float path = distance_here_times_2 / (distance_here - distance_xp1_ym1);
-                const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1;
-                arriving_8 = path < 1.0f ? fma(path, f7 - behind, behind) : f8 + f7_minus_f8 / path;
+                const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_ym1_2);
+                const float behind = distance_xm1_yp1_below_0 ? f7 : f7_xm1_yp1_2;
+                const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f7 - behind, behind) : f8 +
+                    koshi_lone_dividef(f7_minus_f8, path);
+                arriving_8 = lbm_interpolated_bounce;
             } else {
-                arriving_8 = f8_xp1_ym1;
+                arriving_8 = f8_xp1_ym1_2;
             }
             const float f7_plus_arriving_8 = f7 + arriving_8;
             float force_density_0;
             if (distance_here_below_0) {
                 force_density_0 = 0.0f;
             } else {
-                const bool distance_xm1_below_0 = distance_xm1 < 0.0f;
-                const float f2 = f[cell_2 + 512];
-                const bool distance_xp1_below_0 = distance_xp1 < 0.0f;
-                const float f1 = f[cell_2 + 256];
+                const bool distance_xm1_below_0 = distance_xm1_2 < 0.0f;
+                const bool distance_xp1_below_0 = distance_xp1_2 < 0.0f;
                 const float f1_minus_f2 = f1 - f2;
-                const float excess_density_3 = f[cell_2] + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+                const float excess_density_3 = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
                 const float density_3 = 1.0f + excess_density_3;
                 const float velocity_0_factor_3 = 1.0f / density_3;
                 const float velocity_0_3 = (f1_minus_f2 + f5_minus_f6 + f7_minus_f8) * velocity_0_factor_3;
@@ -1340,7 +1646,7 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 const float pressure_outlet_2 = fma(-0.11111111f, fma(velocity_0_3, pressure_outlet_2_factor,
                     1.5f * minus_even_factor_2), fma(-0.11111111f, fma(-density_times_velocity_0,
                     pressure_outlet_2_factor, even_4), f2));
-                const float f2_xp1 = near_x_high ? pressure_outlet_2 : f[koshi_cell(node, 4608, i + 1, j, 0) + 512];
+                const float f2_xp1_2 = near_x_high ? pressure_outlet_2 : f2_xp1;
                 const float inflow_0_3 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f,
                     0.05f);
                 const float inflow_0_plus_inflow_1_term_2 = inflow_0_3 + given.at[node->level].inflow_1_term_2;
@@ -1349,16 +1655,18 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 const float velocity_inlet_1 = fma(0.11111111f, fma(density_3 * inflow_0_plus_inflow_1_term_2,
                     fma(4.5f, inflow_0_plus_inflow_1_term_2, 3.0f), even_5),
                     fma(-0.11111111f, fma(density_times_velocity_0, 3.0f + pressure_outlet_2_term, even_4), f1));
-                const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[koshi_cell(node, 4608, i - 1, j, 0) + 256];
+                const float f1_xm1_2 = near_x_low ? velocity_inlet_1 : f1_xm1;
                 float given_0_term_3;
                 if (distance_xm1_below_0) {
                     float arriving_1;
                     if (distance_here_at_least_0 && distance_xm1_below_0) {
-                        const float path = distance_here_times_2 / (distance_here - distance_xm1);
-                        const float behind = distance_xp1_below_0 ? f2 : f2_xp1;
-                        arriving_1 = path < 1.0f ? fma(path, f2 - behind, behind) : f1 + (f2 - f1) / path;
+                        const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xm1_2);
+                        const float behind = distance_xp1_below_0 ? f2 : f2_xp1_2;
+                        const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f2 - behind, behind) : f1 +
+                            koshi_lone_dividef(f2 - f1, path);
+                        arriving_1 = lbm_interpolated_bounce;
                     } else {
-                        arriving_1 = f1_xm1;
+                        arriving_1 = f1_xm1_2;
                     }
                     given_0_term_3 = -(f2 + arriving_1);
                 } else {
@@ -1368,11 +1676,13 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 if (distance_xp1_below_0) {
                     float arriving_2;
                     if (distance_here_at_least_0 && distance_xp1_below_0) {
-                        const float path = distance_here_times_2 / (distance_here - distance_xp1);
-                        const float behind = distance_xm1_below_0 ? f1 : f1_xm1;
-                        arriving_2 = path < 1.0f ? fma(path, f1 - behind, behind) : f2 + f1_minus_f2 / path;
+                        const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_xp1_2);
+                        const float behind = distance_xm1_below_0 ? f1 : f1_xm1_2;
+                        const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f1 - behind, behind) : f2 +
+                            koshi_lone_dividef(f1_minus_f2, path);
+                        arriving_2 = lbm_interpolated_bounce;
                     } else {
-                        arriving_2 = f2_xp1;
+                        arriving_2 = f2_xp1_2;
                     }
                     given_0_term_4 = f1 + arriving_2;
                 } else {
@@ -1397,9 +1707,11 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 if (distance_ym1_below_0) {
                     float arriving_3;
                     if (distance_here_at_least_0 && distance_ym1_below_0) {
-                        const float path = distance_here_times_2 / (distance_here - distance_ym1_2);
+                        const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_ym1_2);
                         const float behind = distance_yp1_below_0 ? f4 : f4_yp1_2;
-                        arriving_3 = path < 1.0f ? fma(path, f4 - behind, behind) : f3 + (f4 - f3) / path;
+                        const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f4 - behind, behind) : f3 +
+                            koshi_lone_dividef(f4 - f3, path);
+                        arriving_3 = lbm_interpolated_bounce;
                     } else {
                         arriving_3 = f3_ym1_2;
                     }
@@ -1411,9 +1723,11 @@ kernel void sum_of_distance(const KoshiBox box, const KoshiWork work, const stru
                 if (distance_yp1_below_0) {
                     float arriving_4;
                     if (distance_here_at_least_0 && distance_yp1_below_0) {
-                        const float path = distance_here_times_2 / (distance_here - distance_yp1_2);
+                        const float path = koshi_lone_dividef(distance_here_times_2, distance_here - distance_yp1_2);
                         const float behind = distance_ym1_below_0 ? f3 : f3_ym1_2;
-                        arriving_4 = path < 1.0f ? fma(path, f3 - behind, behind) : f4 + f3_minus_f4 / path;
+                        const float lbm_interpolated_bounce = path < 1.0f ? fma(path, f3 - behind, behind) : f4 +
+                            koshi_lone_dividef(f3_minus_f4, path);
+                        arriving_4 = lbm_interpolated_bounce;
                     } else {
                         arriving_4 = f4_yp1_2;
                     }
@@ -1563,16 +1877,23 @@ kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct
         nonequilibrium_2) : f[cell_xp1 + 512];
     const float excess_density_xp1 = (near_x_high ? fma(-0.44444445f, minus_even, nonequilibrium_0) : f[cell_xp1]) +
         (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
-    const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + (f5_xp1 - f6_xp1) - (f7_xp1 - f8_xp1)) *
-        (1.0f / (1.0f + excess_density_xp1));
-    const float u_1_xp1 = 20.0f * velocity_1_xp1;
+    const float density_xp1 = 1.0f + excess_density_xp1;
     const bool near_x_low = i < 1 - node->origin[0];
     const long y_origin = koshi_table_origin(box, node, 1);
     const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[y_origin + j], 20.0f, 0.05f);
     const float even_2 = fma(even_factor, fma(inflow_0, inflow_0, given.at[node->level].inflow_1_term), excess_density);
+    const float velocity_inlet_0_factor = fma(density * given.at[node->level].inflow_1_term_4,
+        given.at[node->level].value_3, even_2);
+    const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
+    const float inflow_0_plus_inflow_1_term_5 = inflow_0 + given.at[node->level].inflow_1_term_5;
+    const float velocity_inlet_1 = fma(0.11111111f, fma(density * inflow_0_plus_inflow_1_term_5,
+        fma(4.5f, inflow_0_plus_inflow_1_term_5, 3.0f), even_2), nonequilibrium_1);
+    const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[cell_xm1 + 256];
+    const float inflow_1_term_5_minus_inflow_0 = given.at[node->level].inflow_1_term_5 - inflow_0;
+    const float velocity_inlet_2 = fma(0.11111111f, fma(density * inflow_1_term_5_minus_inflow_0,
+        fma(4.5f, inflow_1_term_5_minus_inflow_0, 3.0f), even_2), nonequilibrium_2);
     const float velocity_inlet_3 = fma(0.11111111f, fma(density * given.at[node->level].inflow_1_term_2,
         given.at[node->level].value, even_2), nonequilibrium_3);
-    const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
     const float f3_xm1 = near_x_low ? velocity_inlet_3 : f[cell_xm1 + 768];
     const float velocity_inlet_4_factor = fma(density * given.at[node->level].inflow_1_term_3,
         given.at[node->level].value_2, even_2);
@@ -1584,6 +1905,8 @@ kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct
         even_2), nonequilibrium_5) : f[cell_xm1 + 1280];
     const float f6_xm1 = near_x_low ? fma(0.027777778f, fma(-velocity_inlet_5_factor, 3.0f - velocity_inlet_5_term,
         even_2), nonequilibrium_6) : f[cell_xm1 + 1536];
+    const float excess_density_xm1_term = f1_xm1 + (near_x_low ? velocity_inlet_2 : f[cell_xm1 + 512]) +
+        (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1);
     const float inflow_0_minus_inflow_1 = inflow_0 - given.at[node->level].inflow_1;
     const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
         fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_2), nonequilibrium_7);
@@ -1592,49 +1915,49 @@ kernel void sample_of_f_2(const KoshiBox box, const KoshiWork work, const struct
     const float velocity_inlet_8 = fma(0.027777778f, fma(density * inflow_1_minus_inflow_0,
         fma(4.5f, inflow_1_minus_inflow_0, 3.0f), even_2), nonequilibrium_8);
     const float f8_xm1 = near_x_low ? velocity_inlet_8 : f[cell_xm1 + 2048];
-    const float velocity_inlet_0_factor = fma(density * given.at[node->level].inflow_1_term_4,
-        given.at[node->level].value_3, even_2);
-    const float inflow_0_plus_inflow_1_term_5 = inflow_0 + given.at[node->level].inflow_1_term_5;
-    const float velocity_inlet_1 = fma(0.11111111f, fma(density * inflow_0_plus_inflow_1_term_5,
-        fma(4.5f, inflow_0_plus_inflow_1_term_5, 3.0f), even_2), nonequilibrium_1);
-    const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[cell_xm1 + 256];
-    const float inflow_1_term_5_minus_inflow_0 = given.at[node->level].inflow_1_term_5 - inflow_0;
-    const float velocity_inlet_2 = fma(0.11111111f, fma(density * inflow_1_term_5_minus_inflow_0,
-        fma(4.5f, inflow_1_term_5_minus_inflow_0, 3.0f), even_2), nonequilibrium_2);
-    const float excess_density_xm1_term = f1_xm1 + (near_x_low ? velocity_inlet_2 : f[cell_xm1 + 512]) +
-        (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1);
     const float excess_density_xm1 = (near_x_low ? fma(0.44444445f, velocity_inlet_0_factor, nonequilibrium_0) :
         f[cell_xm1]) + (excess_density_xm1_term + (f7_xm1 + f8_xm1));
-    const float velocity_1_xm1 = (f3_xm1 - f4_xm1 + (f5_xm1 - f6_xm1) - (f7_xm1 - f8_xm1)) *
-        (1.0f / (1.0f + excess_density_xm1));
-    const float u_1_xm1 = 20.0f * velocity_1_xm1;
+    const float density_xm1 = 1.0f + excess_density_xm1;
     const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
     const bool near_y_high = j >= y_high - 1;
     const long cell_yp1 = koshi_cell(node, 4608, i, j + 1, 0);
     const float f1_yp1 = near_y_high ? f2_xp1 : f[cell_yp1 + 256];
     const float f2_yp1 = near_y_high ? f1_xm1 : f[cell_yp1 + 512];
+    const float excess_density_term = f1_yp1 + f2_yp1 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
+        (near_y_high ? f3 : f[cell_yp1 + 1024]));
     const float f5_yp1 = near_y_high ? f6_xp1 : f[cell_yp1 + 1280];
     const float f6_yp1 = near_y_high ? f5_xm1 : f[cell_yp1 + 1536];
     const float f7_yp1 = near_y_high ? f8_xp1 : f[cell_yp1 + 1792];
     const float f8_yp1 = near_y_high ? f7_xm1 : f[cell_yp1 + 2048];
-    const float excess_density_term = f1_yp1 + f2_yp1 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
-        (near_y_high ? f3 : f[cell_yp1 + 1024]));
     const float density_2 = 1.0f + ((near_y_high ? f0 : f[cell_yp1]) + (excess_density_term + (f5_yp1 + f6_yp1) +
         (f7_yp1 + f8_yp1)));
-    const float u_0_yp1 = 20.0f * ((f1_yp1 - f2_yp1 + (f5_yp1 - f6_yp1) + (f7_yp1 - f8_yp1)) * (1.0f / density_2));
     const bool near_y_low = j < 1 - node->origin[1];
     const long cell_ym1 = koshi_cell(node, 4608, i, j - 1, 0);
     const float f1_ym1 = near_y_low ? f2_xp1 : f[cell_ym1 + 256];
     const float f2_ym1 = near_y_low ? f1_xm1 : f[cell_ym1 + 512];
+    const float excess_density_term_2 = f1_ym1 + f2_ym1 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
+        (near_y_low ? f3 : f[cell_ym1 + 1024]));
     const float f5_ym1 = near_y_low ? f6_xp1 : f[cell_ym1 + 1280];
     const float f6_ym1 = near_y_low ? f5_xm1 : f[cell_ym1 + 1536];
     const float f7_ym1 = near_y_low ? f8_xp1 : f[cell_ym1 + 1792];
     const float f8_ym1 = near_y_low ? f7_xm1 : f[cell_ym1 + 2048];
-    const float excess_density_term_2 = f1_ym1 + f2_ym1 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
-        (near_y_low ? f3 : f[cell_ym1 + 1024]));
     const float density_3 = 1.0f + ((near_y_low ? f0 : f[cell_ym1]) + (excess_density_term_2 + (f5_ym1 + f6_ym1) +
         (f7_ym1 + f8_ym1)));
-    const float u_0_ym1 = 20.0f * ((f1_ym1 - f2_ym1 + (f5_ym1 - f6_ym1) + (f7_ym1 - f8_ym1)) * (1.0f / density_3));
+    bool is_exact = true;
+    float velocity_1_xp1_factor = koshi_try_dividef(1.0f, density_xp1, &is_exact);
+    float velocity_1_xm1_factor = koshi_try_dividef(1.0f, density_xm1, &is_exact);
+    float velocity_0_factor = koshi_try_dividef(1.0f, density_2, &is_exact);
+    float velocity_0_factor_2 = koshi_try_dividef(1.0f, density_3, &is_exact);
+    if (KOSHI_SELDOM(!is_exact)) {
+        velocity_1_xp1_factor = 1.0f / density_xp1;
+        velocity_1_xm1_factor = 1.0f / density_xm1;
+        velocity_0_factor = 1.0f / density_2;
+        velocity_0_factor_2 = 1.0f / density_3;
+    }
+    const float u_1_xp1 = 20.0f * ((f3_xp1 - f4_xp1 + (f5_xp1 - f6_xp1) - (f7_xp1 - f8_xp1)) * velocity_1_xp1_factor);
+    const float u_1_xm1 = 20.0f * ((f3_xm1 - f4_xm1 + (f5_xm1 - f6_xm1) - (f7_xm1 - f8_xm1)) * velocity_1_xm1_factor);
+    const float u_0_yp1 = 20.0f * ((f1_yp1 - f2_yp1 + (f5_yp1 - f6_yp1) + (f7_yp1 - f8_yp1)) * velocity_0_factor);
+    const float u_0_ym1 = 20.0f * ((f1_ym1 - f2_ym1 + (f5_ym1 - f6_ym1) + (f7_ym1 - f8_ym1)) * velocity_0_factor_2);
     out[16 * (16 * task + j) + i] = given.at[node->level].dx_term * (u_1_xp1 - u_1_xm1) -
         given.at[node->level].dy_term * (u_0_yp1 - u_0_ym1);
     koshi_note_sample(faults, isfinite(out[16 * (16 * task + j) + i]));
@@ -1699,23 +2022,64 @@ kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_giv
     const int i = (item & 15);
     const int j = ((item >> 4) & 15);
     const long cell = koshi_cell(node, 256, i, j, 0);
+    const float distance_here = distance[cell];
+    const long cell_2 = koshi_cell(node, 4608, i, j, 0);
+    const float f3 = f[cell_2 + 768];
+    const float f4 = f[cell_2 + 1024];
+    const float f5 = f[cell_2 + 1280];
+    const float f6 = f[cell_2 + 1536];
+    const float f7 = f[cell_2 + 1792];
+    const float f8 = f[cell_2 + 2048];
+    const float f0 = f[cell_2];
+    const float f1 = f[cell_2 + 256];
+    const float f2 = f[cell_2 + 512];
+    const long cell_xp1 = koshi_cell(node, 4608, i + 1, j, 0);
+    const float f3_xp1 = f[cell_xp1 + 768];
+    const float f4_xp1 = f[cell_xp1 + 1024];
+    const float f5_xp1 = f[cell_xp1 + 1280];
+    const float f6_xp1 = f[cell_xp1 + 1536];
+    const float f7_xp1 = f[cell_xp1 + 1792];
+    const float f8_xp1 = f[cell_xp1 + 2048];
+    const float f0_xp1 = f[cell_xp1];
+    const float f1_xp1 = f[cell_xp1 + 256];
+    const float f2_xp1 = f[cell_xp1 + 512];
+    const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
+    const float f3_xm1 = f[cell_xm1 + 768];
+    const float f4_xm1 = f[cell_xm1 + 1024];
+    const float f5_xm1 = f[cell_xm1 + 1280];
+    const float f6_xm1 = f[cell_xm1 + 1536];
+    const float f7_xm1 = f[cell_xm1 + 1792];
+    const float f8_xm1 = f[cell_xm1 + 2048];
+    const float f0_xm1 = f[cell_xm1];
+    const float f1_xm1 = f[cell_xm1 + 256];
+    const float f2_xm1 = f[cell_xm1 + 512];
+    const long cell_yp1 = koshi_cell(node, 4608, i, j + 1, 0);
+    const float f1_yp1 = f[cell_yp1 + 256];
+    const float f2_yp1 = f[cell_yp1 + 512];
+    const float f5_yp1 = f[cell_yp1 + 1280];
+    const float f6_yp1 = f[cell_yp1 + 1536];
+    const float f7_yp1 = f[cell_yp1 + 1792];
+    const float f8_yp1 = f[cell_yp1 + 2048];
+    const float f0_yp1 = f[cell_yp1];
+    const float f3_yp1 = f[cell_yp1 + 768];
+    const float f4_yp1 = f[cell_yp1 + 1024];
+    const long cell_ym1 = koshi_cell(node, 4608, i, j - 1, 0);
+    const float f1_ym1 = f[cell_ym1 + 256];
+    const float f2_ym1 = f[cell_ym1 + 512];
+    const float f5_ym1 = f[cell_ym1 + 1280];
+    const float f6_ym1 = f[cell_ym1 + 1536];
+    const float f7_ym1 = f[cell_ym1 + 1792];
+    const float f8_ym1 = f[cell_ym1 + 2048];
+    const float f0_ym1 = f[cell_ym1];
+    const float f3_ym1 = f[cell_ym1 + 768];
+    const float f4_ym1 = f[cell_ym1 + 1024];
     int tag_part;
-    if (distance[cell] < 0.03f) {
+    if (distance_here < 0.03f) {
         tag_part = given.at[node->level].levels;
     } else {
         const bool near_x_high = i >= koshi_doubled(box.cells[0], node->level) - node->origin[0] - 1;
-        const long cell_2 = koshi_cell(node, 4608, i, j, 0);
-        const float f3 = f[cell_2 + 768];
-        const float f4 = f[cell_2 + 1024];
-        const float f5 = f[cell_2 + 1280];
-        const float f6 = f[cell_2 + 1536];
         const float f5_minus_f6 = f5 - f6;
-        const float f7 = f[cell_2 + 1792];
-        const float f8 = f[cell_2 + 2048];
         const float f7_minus_f8 = f7 - f8;
-        const float f0 = f[cell_2];
-        const float f1 = f[cell_2 + 256];
-        const float f2 = f[cell_2 + 512];
         const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
         const float density = 1.0f + excess_density;
         const float velocity_1_factor = 1.0f / density;
@@ -1730,55 +2094,54 @@ kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_giv
         const float even = fma(even_factor, minus_even_factor, excess_density);
         const float nonequilibrium_3 = fma(-0.11111111f, fma(density_times_velocity_1, pressure_outlet_3_factor, even),
             f3);
-        const long cell_xp1 = koshi_cell(node, 4608, i + 1, j, 0);
-        const float f3_xp1 = near_x_high ? fma(0.11111111f, velocity_1 * pressure_outlet_3_factor - minus_even,
-            nonequilibrium_3) : f[cell_xp1 + 768];
+        const float f3_xp1_2 = near_x_high ? fma(0.11111111f, velocity_1 * pressure_outlet_3_factor - minus_even,
+            nonequilibrium_3) : f3_xp1;
         const float pressure_outlet_4_factor = 3.0f - pressure_outlet_3_term;
         const float nonequilibrium_4 = fma(-0.11111111f, fma(-density_times_velocity_1, pressure_outlet_4_factor, even),
             f4);
-        const float f4_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_1, pressure_outlet_4_factor, minus_even),
-            nonequilibrium_4) : f[cell_xp1 + 1024];
+        const float f4_xp1_2 = near_x_high ? fma(-0.11111111f, fma(velocity_1, pressure_outlet_4_factor, minus_even),
+            nonequilibrium_4) : f4_xp1;
         const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
         const float pressure_outlet_5_term = 4.5f * velocity_0_plus_velocity_1;
         const float pressure_outlet_5_factor = 3.0f + pressure_outlet_5_term;
         const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
         const float nonequilibrium_5 = fma(-0.027777778f, fma(nonequilibrium_5_factor, pressure_outlet_5_factor, even),
             f5);
-        const float f5_xp1 = near_x_high ? fma(0.027777778f, velocity_0_plus_velocity_1 * pressure_outlet_5_factor -
-            minus_even, nonequilibrium_5) : f[cell_xp1 + 1280];
+        const float f5_xp1_2 = near_x_high ? fma(0.027777778f, velocity_0_plus_velocity_1 * pressure_outlet_5_factor -
+            minus_even, nonequilibrium_5) : f5_xp1;
         const float pressure_outlet_6_factor = 3.0f - pressure_outlet_5_term;
         const float nonequilibrium_6 = fma(-0.027777778f, fma(-nonequilibrium_5_factor, pressure_outlet_6_factor, even),
             f6);
-        const float f6_xp1 = near_x_high ? fma(-0.027777778f, fma(velocity_0_plus_velocity_1, pressure_outlet_6_factor,
-            minus_even), nonequilibrium_6) : f[cell_xp1 + 1536];
+        const float f6_xp1_2 = near_x_high ? fma(-0.027777778f, fma(velocity_0_plus_velocity_1,
+            pressure_outlet_6_factor, minus_even), nonequilibrium_6) : f6_xp1;
         const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
         const float pressure_outlet_7_factor = fma(4.5f, velocity_0_minus_velocity_1, 3.0f);
         const float nonequilibrium_7 = fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1,
             pressure_outlet_7_factor, even), f7);
-        const float f7_xp1 = near_x_high ? fma(0.027777778f, velocity_0_minus_velocity_1 * pressure_outlet_7_factor -
-            minus_even, nonequilibrium_7) : f[cell_xp1 + 1792];
+        const float f7_xp1_2 = near_x_high ? fma(0.027777778f, velocity_0_minus_velocity_1 * pressure_outlet_7_factor -
+            minus_even, nonequilibrium_7) : f7_xp1;
         const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
         const float pressure_outlet_8_factor = fma(4.5f, velocity_1_minus_velocity_0, 3.0f);
         const float nonequilibrium_8 = fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0,
             pressure_outlet_8_factor, even), f8);
-        const float f8_xp1 = near_x_high ? fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
-            minus_even, nonequilibrium_8) : f[cell_xp1 + 2048];
+        const float f8_xp1_2 = near_x_high ? fma(0.027777778f, velocity_1_minus_velocity_0 * pressure_outlet_8_factor -
+            minus_even, nonequilibrium_8) : f8_xp1;
         const float nonequilibrium_0 = fma(-0.44444445f, even, f0);
         const float pressure_outlet_1_term = 4.5f * velocity_0;
         const float pressure_outlet_1_factor = 3.0f + pressure_outlet_1_term;
         const float density_times_velocity_0 = density * velocity_0;
         const float nonequilibrium_1 = fma(-0.11111111f, fma(density_times_velocity_0, pressure_outlet_1_factor, even),
             f1);
-        const float f1_xp1 = near_x_high ? fma(0.11111111f, velocity_0 * pressure_outlet_1_factor - minus_even,
-            nonequilibrium_1) : f[cell_xp1 + 256];
         const float pressure_outlet_2_factor = 3.0f - pressure_outlet_1_term;
         const float nonequilibrium_2 = fma(-0.11111111f, fma(-density_times_velocity_0, pressure_outlet_2_factor, even),
             f2);
-        const float f2_xp1 = near_x_high ? fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor, minus_even),
-            nonequilibrium_2) : f[cell_xp1 + 512];
-        const float excess_density_xp1 = (near_x_high ? fma(-0.44444445f, minus_even, nonequilibrium_0) : f[cell_xp1]) +
-            (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) + (f7_xp1 + f8_xp1));
-        const float velocity_1_xp1 = (f3_xp1 - f4_xp1 + (f5_xp1 - f6_xp1) - (f7_xp1 - f8_xp1)) *
+        const float f2_xp1_2 = near_x_high ? fma(-0.11111111f, fma(velocity_0, pressure_outlet_2_factor, minus_even),
+            nonequilibrium_2) : f2_xp1;
+        const float f1_xp1_plus_f2_xp1 = (near_x_high ? fma(0.11111111f, velocity_0 * pressure_outlet_1_factor -
+            minus_even, nonequilibrium_1) : f1_xp1) + f2_xp1_2;
+        const float excess_density_xp1 = (near_x_high ? fma(-0.44444445f, minus_even, nonequilibrium_0) : f0_xp1) +
+            (f1_xp1_plus_f2_xp1 + (f3_xp1_2 + f4_xp1_2) + (f5_xp1_2 + f6_xp1_2) + (f7_xp1_2 + f8_xp1_2));
+        const float velocity_1_xp1 = (f3_xp1_2 - f4_xp1_2 + (f5_xp1_2 - f6_xp1_2) - (f7_xp1_2 - f8_xp1_2)) *
             (1.0f / (1.0f + excess_density_xp1));
         const bool near_x_low = i < 1 - node->origin[0];
         const float inflow_0 = koshi_dividef(given.at[node->level].sin_term * along_y[koshi_table_origin(box, node, 1) +
@@ -1787,70 +2150,64 @@ kernel void tags(const KoshiBox box, const KoshiWork work, const struct tags_giv
             excess_density);
         const float velocity_inlet_3 = fma(0.11111111f, fma(density * given.at[node->level].inflow_1_term_2,
             given.at[node->level].value, even_2), nonequilibrium_3);
-        const long cell_xm1 = koshi_cell(node, 4608, i - 1, j, 0);
-        const float f3_xm1 = near_x_low ? velocity_inlet_3 : f[cell_xm1 + 768];
+        const float f3_xm1_2 = near_x_low ? velocity_inlet_3 : f3_xm1;
         const float velocity_inlet_4_factor = fma(density * given.at[node->level].inflow_1_term_3,
             given.at[node->level].value_2, even_2);
-        const float f4_xm1 = near_x_low ? fma(0.11111111f, velocity_inlet_4_factor, nonequilibrium_4) :
-            f[cell_xm1 + 1024];
+        const float f4_xm1_2 = near_x_low ? fma(0.11111111f, velocity_inlet_4_factor, nonequilibrium_4) : f4_xm1;
         const float inflow_0_plus_inflow_1 = inflow_0 + given.at[node->level].inflow_1;
         const float velocity_inlet_5_factor = density * inflow_0_plus_inflow_1;
         const float velocity_inlet_5_term = 4.5f * inflow_0_plus_inflow_1;
-        const float f5_xm1 = near_x_low ? fma(0.027777778f, fma(velocity_inlet_5_factor, 3.0f + velocity_inlet_5_term,
-            even_2), nonequilibrium_5) : f[cell_xm1 + 1280];
-        const float f6_xm1 = near_x_low ? fma(0.027777778f, fma(-velocity_inlet_5_factor, 3.0f - velocity_inlet_5_term,
-            even_2), nonequilibrium_6) : f[cell_xm1 + 1536];
+        const float f5_xm1_2 = near_x_low ? fma(0.027777778f, fma(velocity_inlet_5_factor, 3.0f + velocity_inlet_5_term,
+            even_2), nonequilibrium_5) : f5_xm1;
+        const float f6_xm1_2 = near_x_low ? fma(0.027777778f, fma(-velocity_inlet_5_factor,
+            3.0f - velocity_inlet_5_term, even_2), nonequilibrium_6) : f6_xm1;
         const float inflow_0_minus_inflow_1 = inflow_0 - given.at[node->level].inflow_1;
         const float velocity_inlet_7 = fma(0.027777778f, fma(density * inflow_0_minus_inflow_1,
             fma(4.5f, inflow_0_minus_inflow_1, 3.0f), even_2), nonequilibrium_7);
-        const float f7_xm1 = near_x_low ? velocity_inlet_7 : f[cell_xm1 + 1792];
+        const float f7_xm1_2 = near_x_low ? velocity_inlet_7 : f7_xm1;
         const float inflow_1_minus_inflow_0 = given.at[node->level].inflow_1 - inflow_0;
         const float velocity_inlet_8 = fma(0.027777778f, fma(density * inflow_1_minus_inflow_0,
             fma(4.5f, inflow_1_minus_inflow_0, 3.0f), even_2), nonequilibrium_8);
-        const float f8_xm1 = near_x_low ? velocity_inlet_8 : f[cell_xm1 + 2048];
+        const float f8_xm1_2 = near_x_low ? velocity_inlet_8 : f8_xm1;
         const float velocity_inlet_0_factor = fma(density * given.at[node->level].inflow_1_term_4,
             given.at[node->level].value_3, even_2);
         const float inflow_0_plus_inflow_1_term_5 = inflow_0 + given.at[node->level].inflow_1_term_5;
         const float velocity_inlet_1 = fma(0.11111111f, fma(density * inflow_0_plus_inflow_1_term_5,
             fma(4.5f, inflow_0_plus_inflow_1_term_5, 3.0f), even_2), nonequilibrium_1);
-        const float f1_xm1 = near_x_low ? velocity_inlet_1 : f[cell_xm1 + 256];
+        const float f1_xm1_2 = near_x_low ? velocity_inlet_1 : f1_xm1;
         const float inflow_1_term_5_minus_inflow_0 = given.at[node->level].inflow_1_term_5 - inflow_0;
         const float velocity_inlet_2 = fma(0.11111111f, fma(density * inflow_1_term_5_minus_inflow_0,
             fma(4.5f, inflow_1_term_5_minus_inflow_0, 3.0f), even_2), nonequilibrium_2);
-        const float excess_density_xm1_term = f1_xm1 + (near_x_low ? velocity_inlet_2 : f[cell_xm1 + 512]) +
-            (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1);
+        const float excess_density_xm1_term = f1_xm1_2 + (near_x_low ? velocity_inlet_2 : f2_xm1) +
+            (f3_xm1_2 + f4_xm1_2) + (f5_xm1_2 + f6_xm1_2);
         const float excess_density_xm1 = (near_x_low ? fma(0.44444445f, velocity_inlet_0_factor, nonequilibrium_0) :
-            f[cell_xm1]) + (excess_density_xm1_term + (f7_xm1 + f8_xm1));
-        const float velocity_1_xm1 = (f3_xm1 - f4_xm1 + (f5_xm1 - f6_xm1) - (f7_xm1 - f8_xm1)) *
+            f0_xm1) + (excess_density_xm1_term + (f7_xm1_2 + f8_xm1_2));
+        const float velocity_1_xm1 = (f3_xm1_2 - f4_xm1_2 + (f5_xm1_2 - f6_xm1_2) - (f7_xm1_2 - f8_xm1_2)) *
             (1.0f / (1.0f + excess_density_xm1));
         const bool near_y_high = j >= koshi_doubled(box.cells[1], node->level) - node->origin[1] - 1;
-        const long cell_yp1 = koshi_cell(node, 4608, i, j + 1, 0);
-        const float f1_yp1 = near_y_high ? f2_xp1 : f[cell_yp1 + 256];
-        const float f2_yp1 = near_y_high ? f1_xm1 : f[cell_yp1 + 512];
-        const float f5_yp1 = near_y_high ? f6_xp1 : f[cell_yp1 + 1280];
-        const float f6_yp1 = near_y_high ? f5_xm1 : f[cell_yp1 + 1536];
-        const float f7_yp1 = near_y_high ? f8_xp1 : f[cell_yp1 + 1792];
-        const float f8_yp1 = near_y_high ? f7_xm1 : f[cell_yp1 + 2048];
-        const float excess_density_term = f1_yp1 + f2_yp1 + ((near_y_high ? f4 : f[cell_yp1 + 768]) +
-            (near_y_high ? f3 : f[cell_yp1 + 1024]));
-        const float density_2 = 1.0f + ((near_y_high ? f0 : f[cell_yp1]) + (excess_density_term + (f5_yp1 + f6_yp1) +
-            (f7_yp1 + f8_yp1)));
-        const float u_0_yp1 = 20.0f * ((f1_yp1 - f2_yp1 + (f5_yp1 - f6_yp1) + (f7_yp1 - f8_yp1)) * (1.0f / density_2));
+        const float f1_yp1_2 = near_y_high ? f2_xp1_2 : f1_yp1;
+        const float f2_yp1_2 = near_y_high ? f1_xm1_2 : f2_yp1;
+        const float f5_yp1_2 = near_y_high ? f6_xp1_2 : f5_yp1;
+        const float f6_yp1_2 = near_y_high ? f5_xm1_2 : f6_yp1;
+        const float f7_yp1_2 = near_y_high ? f8_xp1_2 : f7_yp1;
+        const float f8_yp1_2 = near_y_high ? f7_xm1_2 : f8_yp1;
+        const float excess_density_term = f1_yp1_2 + f2_yp1_2 + ((near_y_high ? f4 : f3_yp1) +
+            (near_y_high ? f3 : f4_yp1)) + (f5_yp1_2 + f6_yp1_2);
+        const float velocity_0_2 = (f1_yp1_2 - f2_yp1_2 + (f5_yp1_2 - f6_yp1_2) + (f7_yp1_2 - f8_yp1_2)) *
+            (1.0f / (1.0f + ((near_y_high ? f0 : f0_yp1) + (excess_density_term + (f7_yp1_2 + f8_yp1_2)))));
         const bool near_y_low = j < 1 - node->origin[1];
-        const long cell_ym1 = koshi_cell(node, 4608, i, j - 1, 0);
-        const float f1_ym1 = near_y_low ? f2_xp1 : f[cell_ym1 + 256];
-        const float f2_ym1 = near_y_low ? f1_xm1 : f[cell_ym1 + 512];
-        const float f5_ym1 = near_y_low ? f6_xp1 : f[cell_ym1 + 1280];
-        const float f6_ym1 = near_y_low ? f5_xm1 : f[cell_ym1 + 1536];
-        const float f7_ym1 = near_y_low ? f8_xp1 : f[cell_ym1 + 1792];
-        const float f8_ym1 = near_y_low ? f7_xm1 : f[cell_ym1 + 2048];
-        const float excess_density_term_2 = f1_ym1 + f2_ym1 + ((near_y_low ? f4 : f[cell_ym1 + 768]) +
-            (near_y_low ? f3 : f[cell_ym1 + 1024]));
-        const float density_3 = 1.0f + ((near_y_low ? f0 : f[cell_ym1]) + (excess_density_term_2 + (f5_ym1 + f6_ym1) +
-            (f7_ym1 + f8_ym1)));
-        const float u_0_ym1 = 20.0f * ((f1_ym1 - f2_ym1 + (f5_ym1 - f6_ym1) + (f7_ym1 - f8_ym1)) * (1.0f / density_3));
+        const float f1_ym1_2 = near_y_low ? f2_xp1_2 : f1_ym1;
+        const float f2_ym1_2 = near_y_low ? f1_xm1_2 : f2_ym1;
+        const float f5_ym1_2 = near_y_low ? f6_xp1_2 : f5_ym1;
+        const float f6_ym1_2 = near_y_low ? f5_xm1_2 : f6_ym1;
+        const float f7_ym1_2 = near_y_low ? f8_xp1_2 : f7_ym1;
+        const float f8_ym1_2 = near_y_low ? f7_xm1_2 : f8_ym1;
+        const float excess_density_term_2 = f1_ym1_2 + f2_ym1_2 + ((near_y_low ? f4 : f3_ym1) +
+            (near_y_low ? f3 : f4_ym1)) + (f5_ym1_2 + f6_ym1_2);
+        const float velocity_0_3 = (f1_ym1_2 - f2_ym1_2 + (f5_ym1_2 - f6_ym1_2) + (f7_ym1_2 - f8_ym1_2)) *
+            (1.0f / (1.0f + ((near_y_low ? f0 : f0_ym1) + (excess_density_term_2 + (f7_ym1_2 + f8_ym1_2)))));
         const float vorticity = given.at[node->level].dx_term * (20.0f * velocity_1_xp1 - 20.0f * velocity_1_xm1) -
-            given.at[node->level].dy_term * (u_0_yp1 - u_0_ym1);
+            given.at[node->level].dy_term * (20.0f * velocity_0_2 - 20.0f * velocity_0_3);
         tag_part = fabs(vorticity) > 20.0f ? given.at[node->level].levels_term : 0;
     }
     koshi_tag(&tags[KOSHI_TAG_WORDS * task], node, min(tag_part, given.at[node->level].levels), 8, i, j, 0);
@@ -1862,13 +2219,12 @@ struct prolongation_given_steps {
 
 // fills a halo, or a new leaf, from the level below
 // cylinder.koshi:29: refine {
-__attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct prolongation_given_steps given,
-    global const float *restrict f_pool, uint f_copies, global const float *restrict f_earlier_pool,
-    uint f_earlier_copies, global float *f_destination_pool, uint f_destination_copies,
-    global const KoshiNode *restrict nodes, global const KoshiTransfer *restrict transfers) {
-    const int task = (int)(get_global_id(0) / 64);
-    const int item = (int)(get_global_id(0) - (long)64 * task);
+KOSHI_INLINE void koshi_do_prolongation(const KoshiBox box, const KoshiWork work,
+    const struct prolongation_given_steps *given, global const float *restrict f_pool, uint f_copies,
+    global const float *restrict f_earlier_pool, uint f_earlier_copies, global float *f_destination_pool,
+    uint f_destination_copies, global const KoshiNode *restrict nodes, global const KoshiTransfer *restrict transfers) {
+    const int task = (int)(koshi_sequenced_id(work) / 64);
+    const int item = (int)(koshi_sequenced_id(work) - (long)64 * task);
     if (task >= work.count[0]) {
         return;
     }
@@ -1883,26 +2239,112 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         j < transfer->needed.end[1]) {
         const int ix = transfer->corner[0] + i;
         const int iy = transfer->corner[1] + j;
+        const long cell = koshi_cell(node, 4608, ix, iy, 0);
+        const float f0_now = f[cell];
+        const float f0_earlier = f_earlier[cell];
+        const float f1_now = f[cell + 256];
+        const float f1_earlier = f_earlier[cell + 256];
+        const float f2_now = f[cell + 512];
+        const float f2_earlier = f_earlier[cell + 512];
+        const float f3_now = f[cell + 768];
+        const float f3_earlier = f_earlier[cell + 768];
+        const float f4_now = f[cell + 1024];
+        const float f4_earlier = f_earlier[cell + 1024];
+        const float f5_now = f[cell + 1280];
+        const float f5_earlier = f_earlier[cell + 1280];
+        const float f6_now = f[cell + 1536];
+        const float f6_earlier = f_earlier[cell + 1536];
+        const float f7_now = f[cell + 1792];
+        const float f7_earlier = f_earlier[cell + 1792];
+        const float f8_now = f[cell + 2048];
+        const float f8_earlier = f_earlier[cell + 2048];
+        const long cell_xm1 = koshi_cell(node, 4608, ix - 1, iy, 0);
+        const float f0_xm1_now = f[cell_xm1];
+        const float f0_xm1_earlier = f_earlier[cell_xm1];
+        const float f1_xm1_now = f[cell_xm1 + 256];
+        const float f1_xm1_earlier = f_earlier[cell_xm1 + 256];
+        const float f2_xm1_now = f[cell_xm1 + 512];
+        const float f2_xm1_earlier = f_earlier[cell_xm1 + 512];
+        const float f3_xm1_now = f[cell_xm1 + 768];
+        const float f3_xm1_earlier = f_earlier[cell_xm1 + 768];
+        const float f4_xm1_now = f[cell_xm1 + 1024];
+        const float f4_xm1_earlier = f_earlier[cell_xm1 + 1024];
+        const float f5_xm1_now = f[cell_xm1 + 1280];
+        const float f5_xm1_earlier = f_earlier[cell_xm1 + 1280];
+        const float f6_xm1_now = f[cell_xm1 + 1536];
+        const float f6_xm1_earlier = f_earlier[cell_xm1 + 1536];
+        const float f7_xm1_now = f[cell_xm1 + 1792];
+        const float f7_xm1_earlier = f_earlier[cell_xm1 + 1792];
+        const float f8_xm1_now = f[cell_xm1 + 2048];
+        const float f8_xm1_earlier = f_earlier[cell_xm1 + 2048];
+        const long cell_xp1 = koshi_cell(node, 4608, ix + 1, iy, 0);
+        const float f0_xp1_now = f[cell_xp1];
+        const float f0_xp1_earlier = f_earlier[cell_xp1];
+        const float f1_xp1_now = f[cell_xp1 + 256];
+        const float f1_xp1_earlier = f_earlier[cell_xp1 + 256];
+        const float f2_xp1_now = f[cell_xp1 + 512];
+        const float f2_xp1_earlier = f_earlier[cell_xp1 + 512];
+        const float f3_xp1_now = f[cell_xp1 + 768];
+        const float f3_xp1_earlier = f_earlier[cell_xp1 + 768];
+        const float f4_xp1_now = f[cell_xp1 + 1024];
+        const float f4_xp1_earlier = f_earlier[cell_xp1 + 1024];
+        const float f5_xp1_now = f[cell_xp1 + 1280];
+        const float f5_xp1_earlier = f_earlier[cell_xp1 + 1280];
+        const float f6_xp1_now = f[cell_xp1 + 1536];
+        const float f6_xp1_earlier = f_earlier[cell_xp1 + 1536];
+        const float f7_xp1_now = f[cell_xp1 + 1792];
+        const float f7_xp1_earlier = f_earlier[cell_xp1 + 1792];
+        const float f8_xp1_now = f[cell_xp1 + 2048];
+        const float f8_xp1_earlier = f_earlier[cell_xp1 + 2048];
+        const long cell_ym1 = koshi_cell(node, 4608, ix, iy - 1, 0);
+        const float f0_ym1_now = f[cell_ym1];
+        const float f0_ym1_earlier = f_earlier[cell_ym1];
+        const float f1_ym1_now = f[cell_ym1 + 256];
+        const float f1_ym1_earlier = f_earlier[cell_ym1 + 256];
+        const float f2_ym1_now = f[cell_ym1 + 512];
+        const float f2_ym1_earlier = f_earlier[cell_ym1 + 512];
+        const float f3_ym1_now = f[cell_ym1 + 768];
+        const float f3_ym1_earlier = f_earlier[cell_ym1 + 768];
+        const float f4_ym1_now = f[cell_ym1 + 1024];
+        const float f4_ym1_earlier = f_earlier[cell_ym1 + 1024];
+        const float f5_ym1_now = f[cell_ym1 + 1280];
+        const float f5_ym1_earlier = f_earlier[cell_ym1 + 1280];
+        const float f6_ym1_now = f[cell_ym1 + 1536];
+        const float f6_ym1_earlier = f_earlier[cell_ym1 + 1536];
+        const float f7_ym1_now = f[cell_ym1 + 1792];
+        const float f7_ym1_earlier = f_earlier[cell_ym1 + 1792];
+        const float f8_ym1_now = f[cell_ym1 + 2048];
+        const float f8_ym1_earlier = f_earlier[cell_ym1 + 2048];
+        const long cell_yp1 = koshi_cell(node, 4608, ix, iy + 1, 0);
+        const float f0_yp1_now = f[cell_yp1];
+        const float f0_yp1_earlier = f_earlier[cell_yp1];
+        const float f1_yp1_now = f[cell_yp1 + 256];
+        const float f1_yp1_earlier = f_earlier[cell_yp1 + 256];
+        const float f2_yp1_now = f[cell_yp1 + 512];
+        const float f2_yp1_earlier = f_earlier[cell_yp1 + 512];
+        const float f3_yp1_now = f[cell_yp1 + 768];
+        const float f3_yp1_earlier = f_earlier[cell_yp1 + 768];
+        const float f4_yp1_now = f[cell_yp1 + 1024];
+        const float f4_yp1_earlier = f_earlier[cell_yp1 + 1024];
+        const float f5_yp1_now = f[cell_yp1 + 1280];
+        const float f5_yp1_earlier = f_earlier[cell_yp1 + 1280];
+        const float f6_yp1_now = f[cell_yp1 + 1536];
+        const float f6_yp1_earlier = f_earlier[cell_yp1 + 1536];
+        const float f7_yp1_now = f[cell_yp1 + 1792];
+        const float f7_yp1_earlier = f_earlier[cell_yp1 + 1792];
+        const float f8_yp1_now = f[cell_yp1 + 2048];
+        const float f8_yp1_earlier = f_earlier[cell_yp1 + 2048];
         const int x_high = koshi_doubled(box.cells[0], node->level) - node->origin[0];
         const bool near_x_high = ix >= x_high - 1;
-        const long cell = koshi_cell(node, 4608, ix, iy, 0);
-        const float f0 = 0.5f * (f_earlier[cell] + f[cell]);
-        const long f_earlier_index = cell + 256;
-        const float f1 = 0.5f * (f_earlier[f_earlier_index] + f[f_earlier_index]);
-        const long f_earlier_index_2 = cell + 512;
-        const float f2 = 0.5f * (f_earlier[f_earlier_index_2] + f[f_earlier_index_2]);
-        const long f_earlier_index_3 = cell + 768;
-        const float f3 = 0.5f * (f_earlier[f_earlier_index_3] + f[f_earlier_index_3]);
-        const long f_earlier_index_4 = cell + 1024;
-        const float f4 = 0.5f * (f_earlier[f_earlier_index_4] + f[f_earlier_index_4]);
-        const long f_earlier_index_5 = cell + 1280;
-        const float f5 = 0.5f * (f_earlier[f_earlier_index_5] + f[f_earlier_index_5]);
-        const long f_earlier_index_6 = cell + 1536;
-        const float f6 = 0.5f * (f_earlier[f_earlier_index_6] + f[f_earlier_index_6]);
-        const long f_earlier_index_7 = cell + 1792;
-        const float f7 = 0.5f * (f_earlier[f_earlier_index_7] + f[f_earlier_index_7]);
-        const long f_earlier_index_8 = cell + 2048;
-        const float f8 = 0.5f * (f_earlier[f_earlier_index_8] + f[f_earlier_index_8]);
+        const float f0 = 0.5f * (f0_earlier + f0_now);
+        const float f1 = 0.5f * (f1_earlier + f1_now);
+        const float f2 = 0.5f * (f2_earlier + f2_now);
+        const float f3 = 0.5f * (f3_earlier + f3_now);
+        const float f4 = 0.5f * (f4_earlier + f4_now);
+        const float f5 = 0.5f * (f5_earlier + f5_now);
+        const float f6 = 0.5f * (f6_earlier + f6_now);
+        const float f7 = 0.5f * (f7_earlier + f7_now);
+        const float f8 = 0.5f * (f8_earlier + f8_now);
         const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
         const float density = 1.0f + excess_density;
         const float f5_minus_f6 = f5 - f6;
@@ -1911,25 +2353,16 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
         const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
         const float even = fma(-(1.5f * density), fma(velocity_1, velocity_1, velocity_0 * velocity_0), excess_density);
-        const float to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0);
-        const long cell_xm1 = koshi_cell(node, 4608, ix - 1, iy, 0);
-        const float f0_xm1 = 0.5f * (f_earlier[cell_xm1] + f[cell_xm1]);
-        const long f_earlier_index_9 = cell_xm1 + 256;
-        const float f1_xm1 = 0.5f * (f_earlier[f_earlier_index_9] + f[f_earlier_index_9]);
-        const long f_earlier_index_10 = cell_xm1 + 512;
-        const float f2_xm1 = 0.5f * (f_earlier[f_earlier_index_10] + f[f_earlier_index_10]);
-        const long f_earlier_index_11 = cell_xm1 + 768;
-        const float f3_xm1 = 0.5f * (f_earlier[f_earlier_index_11] + f[f_earlier_index_11]);
-        const long f_earlier_index_12 = cell_xm1 + 1024;
-        const float f4_xm1 = 0.5f * (f_earlier[f_earlier_index_12] + f[f_earlier_index_12]);
-        const long f_earlier_index_13 = cell_xm1 + 1280;
-        const float f5_xm1 = 0.5f * (f_earlier[f_earlier_index_13] + f[f_earlier_index_13]);
-        const long f_earlier_index_14 = cell_xm1 + 1536;
-        const float f6_xm1 = 0.5f * (f_earlier[f_earlier_index_14] + f[f_earlier_index_14]);
-        const long f_earlier_index_15 = cell_xm1 + 1792;
-        const float f7_xm1 = 0.5f * (f_earlier[f_earlier_index_15] + f[f_earlier_index_15]);
-        const long f_earlier_index_16 = cell_xm1 + 2048;
-        const float f8_xm1 = 0.5f * (f_earlier[f_earlier_index_16] + f[f_earlier_index_16]);
+        const float to_finer_0 = fma(given->at[node->level].value, fma(-0.44444445f, even, f0), f0);
+        const float f0_xm1 = 0.5f * (f0_xm1_earlier + f0_xm1_now);
+        const float f1_xm1 = 0.5f * (f1_xm1_earlier + f1_xm1_now);
+        const float f2_xm1 = 0.5f * (f2_xm1_earlier + f2_xm1_now);
+        const float f3_xm1 = 0.5f * (f3_xm1_earlier + f3_xm1_now);
+        const float f4_xm1 = 0.5f * (f4_xm1_earlier + f4_xm1_now);
+        const float f5_xm1 = 0.5f * (f5_xm1_earlier + f5_xm1_now);
+        const float f6_xm1 = 0.5f * (f6_xm1_earlier + f6_xm1_now);
+        const float f7_xm1 = 0.5f * (f7_xm1_earlier + f7_xm1_now);
+        const float f8_xm1 = 0.5f * (f8_xm1_earlier + f8_xm1_now);
         const float excess_density_xm1 = f0_xm1 + (f1_xm1 + f2_xm1 + (f3_xm1 + f4_xm1) + (f5_xm1 + f6_xm1) +
             (f7_xm1 + f8_xm1));
         const float density_xm1 = 1.0f + excess_density_xm1;
@@ -1942,27 +2375,18 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             velocity_1_xm1_factor;
         const float even_xm1 = fma(-(1.5f * density_xm1), fma(velocity_1_xm1, velocity_1_xm1, velocity_0_xm1 *
             velocity_0_xm1), excess_density_xm1);
-        const float to_finer_0_minus_to_finer_0_xm1 = to_finer_0 - fma(given.at[node->level].value,
+        const float to_finer_0_minus_to_finer_0_xm1 = to_finer_0 - fma(given->at[node->level].value,
             fma(-0.44444445f, even_xm1, f0_xm1), f0_xm1);
         const bool near_x_low = ix < 1 - node->origin[0];
-        const long cell_xp1 = koshi_cell(node, 4608, ix + 1, iy, 0);
-        const float f0_xp1 = 0.5f * (f_earlier[cell_xp1] + f[cell_xp1]);
-        const long f_earlier_index_17 = cell_xp1 + 256;
-        const float f1_xp1 = 0.5f * (f_earlier[f_earlier_index_17] + f[f_earlier_index_17]);
-        const long f_earlier_index_18 = cell_xp1 + 512;
-        const float f2_xp1 = 0.5f * (f_earlier[f_earlier_index_18] + f[f_earlier_index_18]);
-        const long f_earlier_index_19 = cell_xp1 + 768;
-        const float f3_xp1 = 0.5f * (f_earlier[f_earlier_index_19] + f[f_earlier_index_19]);
-        const long f_earlier_index_20 = cell_xp1 + 1024;
-        const float f4_xp1 = 0.5f * (f_earlier[f_earlier_index_20] + f[f_earlier_index_20]);
-        const long f_earlier_index_21 = cell_xp1 + 1280;
-        const float f5_xp1 = 0.5f * (f_earlier[f_earlier_index_21] + f[f_earlier_index_21]);
-        const long f_earlier_index_22 = cell_xp1 + 1536;
-        const float f6_xp1 = 0.5f * (f_earlier[f_earlier_index_22] + f[f_earlier_index_22]);
-        const long f_earlier_index_23 = cell_xp1 + 1792;
-        const float f7_xp1 = 0.5f * (f_earlier[f_earlier_index_23] + f[f_earlier_index_23]);
-        const long f_earlier_index_24 = cell_xp1 + 2048;
-        const float f8_xp1 = 0.5f * (f_earlier[f_earlier_index_24] + f[f_earlier_index_24]);
+        const float f0_xp1 = 0.5f * (f0_xp1_earlier + f0_xp1_now);
+        const float f1_xp1 = 0.5f * (f1_xp1_earlier + f1_xp1_now);
+        const float f2_xp1 = 0.5f * (f2_xp1_earlier + f2_xp1_now);
+        const float f3_xp1 = 0.5f * (f3_xp1_earlier + f3_xp1_now);
+        const float f4_xp1 = 0.5f * (f4_xp1_earlier + f4_xp1_now);
+        const float f5_xp1 = 0.5f * (f5_xp1_earlier + f5_xp1_now);
+        const float f6_xp1 = 0.5f * (f6_xp1_earlier + f6_xp1_now);
+        const float f7_xp1 = 0.5f * (f7_xp1_earlier + f7_xp1_now);
+        const float f8_xp1 = 0.5f * (f8_xp1_earlier + f8_xp1_now);
         const float excess_density_xp1 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) +
             (f7_xp1 + f8_xp1));
         const float density_xp1 = 1.0f + excess_density_xp1;
@@ -1975,31 +2399,22 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             velocity_1_xp1_factor;
         const float even_xp1 = fma(-(1.5f * density_xp1), fma(velocity_1_xp1, velocity_1_xp1, velocity_0_xp1 *
             velocity_0_xp1), excess_density_xp1);
-        const float to_finer_0_xp1_minus_to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even_xp1,
+        const float to_finer_0_xp1_minus_to_finer_0 = fma(given->at[node->level].value, fma(-0.44444445f, even_xp1,
             f0_xp1), f0_xp1) - to_finer_0;
         const float slope_x = near_x_high ? to_finer_0_minus_to_finer_0_xm1 : near_x_low ?
             to_finer_0_xp1_minus_to_finer_0 : 0.5f * (to_finer_0_minus_to_finer_0_xm1 +
             to_finer_0_xp1_minus_to_finer_0);
         const int y_high = koshi_doubled(box.cells[1], node->level) - node->origin[1];
         const bool near_y_high = iy >= y_high - 1;
-        const long cell_ym1 = koshi_cell(node, 4608, ix, iy - 1, 0);
-        const float f0_ym1 = 0.5f * (f_earlier[cell_ym1] + f[cell_ym1]);
-        const long f_earlier_index_25 = cell_ym1 + 256;
-        const float f1_ym1 = 0.5f * (f_earlier[f_earlier_index_25] + f[f_earlier_index_25]);
-        const long f_earlier_index_26 = cell_ym1 + 512;
-        const float f2_ym1 = 0.5f * (f_earlier[f_earlier_index_26] + f[f_earlier_index_26]);
-        const long f_earlier_index_27 = cell_ym1 + 768;
-        const float f3_ym1 = 0.5f * (f_earlier[f_earlier_index_27] + f[f_earlier_index_27]);
-        const long f_earlier_index_28 = cell_ym1 + 1024;
-        const float f4_ym1 = 0.5f * (f_earlier[f_earlier_index_28] + f[f_earlier_index_28]);
-        const long f_earlier_index_29 = cell_ym1 + 1280;
-        const float f5_ym1 = 0.5f * (f_earlier[f_earlier_index_29] + f[f_earlier_index_29]);
-        const long f_earlier_index_30 = cell_ym1 + 1536;
-        const float f6_ym1 = 0.5f * (f_earlier[f_earlier_index_30] + f[f_earlier_index_30]);
-        const long f_earlier_index_31 = cell_ym1 + 1792;
-        const float f7_ym1 = 0.5f * (f_earlier[f_earlier_index_31] + f[f_earlier_index_31]);
-        const long f_earlier_index_32 = cell_ym1 + 2048;
-        const float f8_ym1 = 0.5f * (f_earlier[f_earlier_index_32] + f[f_earlier_index_32]);
+        const float f0_ym1 = 0.5f * (f0_ym1_earlier + f0_ym1_now);
+        const float f1_ym1 = 0.5f * (f1_ym1_earlier + f1_ym1_now);
+        const float f2_ym1 = 0.5f * (f2_ym1_earlier + f2_ym1_now);
+        const float f3_ym1 = 0.5f * (f3_ym1_earlier + f3_ym1_now);
+        const float f4_ym1 = 0.5f * (f4_ym1_earlier + f4_ym1_now);
+        const float f5_ym1 = 0.5f * (f5_ym1_earlier + f5_ym1_now);
+        const float f6_ym1 = 0.5f * (f6_ym1_earlier + f6_ym1_now);
+        const float f7_ym1 = 0.5f * (f7_ym1_earlier + f7_ym1_now);
+        const float f8_ym1 = 0.5f * (f8_ym1_earlier + f8_ym1_now);
         const float excess_density_2 = f0_ym1 + (f1_ym1 + f2_ym1 + (f3_ym1 + f4_ym1) + (f5_ym1 + f6_ym1) +
             (f7_ym1 + f8_ym1));
         const float density_2 = 1.0f + excess_density_2;
@@ -2010,27 +2425,18 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_0_2 = (f1_ym1 - f2_ym1 + f5_ym1_minus_f6_ym1 + f7_ym1_minus_f8_ym1) * velocity_1_factor_2;
         const float even_2 = fma(-(1.5f * density_2), fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2),
             excess_density_2);
-        const float to_finer_0_minus_to_finer_0_ym1 = to_finer_0 - fma(given.at[node->level].value,
+        const float to_finer_0_minus_to_finer_0_ym1 = to_finer_0 - fma(given->at[node->level].value,
             fma(-0.44444445f, even_2, f0_ym1), f0_ym1);
         const bool near_y_low = iy < 1 - node->origin[1];
-        const long cell_yp1 = koshi_cell(node, 4608, ix, iy + 1, 0);
-        const float f0_yp1 = 0.5f * (f_earlier[cell_yp1] + f[cell_yp1]);
-        const long f_earlier_index_33 = cell_yp1 + 256;
-        const float f1_yp1 = 0.5f * (f_earlier[f_earlier_index_33] + f[f_earlier_index_33]);
-        const long f_earlier_index_34 = cell_yp1 + 512;
-        const float f2_yp1 = 0.5f * (f_earlier[f_earlier_index_34] + f[f_earlier_index_34]);
-        const long f_earlier_index_35 = cell_yp1 + 768;
-        const float f3_yp1 = 0.5f * (f_earlier[f_earlier_index_35] + f[f_earlier_index_35]);
-        const long f_earlier_index_36 = cell_yp1 + 1024;
-        const float f4_yp1 = 0.5f * (f_earlier[f_earlier_index_36] + f[f_earlier_index_36]);
-        const long f_earlier_index_37 = cell_yp1 + 1280;
-        const float f5_yp1 = 0.5f * (f_earlier[f_earlier_index_37] + f[f_earlier_index_37]);
-        const long f_earlier_index_38 = cell_yp1 + 1536;
-        const float f6_yp1 = 0.5f * (f_earlier[f_earlier_index_38] + f[f_earlier_index_38]);
-        const long f_earlier_index_39 = cell_yp1 + 1792;
-        const float f7_yp1 = 0.5f * (f_earlier[f_earlier_index_39] + f[f_earlier_index_39]);
-        const long f_earlier_index_40 = cell_yp1 + 2048;
-        const float f8_yp1 = 0.5f * (f_earlier[f_earlier_index_40] + f[f_earlier_index_40]);
+        const float f0_yp1 = 0.5f * (f0_yp1_earlier + f0_yp1_now);
+        const float f1_yp1 = 0.5f * (f1_yp1_earlier + f1_yp1_now);
+        const float f2_yp1 = 0.5f * (f2_yp1_earlier + f2_yp1_now);
+        const float f3_yp1 = 0.5f * (f3_yp1_earlier + f3_yp1_now);
+        const float f4_yp1 = 0.5f * (f4_yp1_earlier + f4_yp1_now);
+        const float f5_yp1 = 0.5f * (f5_yp1_earlier + f5_yp1_now);
+        const float f6_yp1 = 0.5f * (f6_yp1_earlier + f6_yp1_now);
+        const float f7_yp1 = 0.5f * (f7_yp1_earlier + f7_yp1_now);
+        const float f8_yp1 = 0.5f * (f8_yp1_earlier + f8_yp1_now);
         const float excess_density_3 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
             (f7_yp1 + f8_yp1));
         const float density_3 = 1.0f + excess_density_3;
@@ -2041,7 +2447,7 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_0_3 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_1_factor_3;
         const float even_3 = fma(-(1.5f * density_3), fma(velocity_1_3, velocity_1_3, velocity_0_3 * velocity_0_3),
             excess_density_3);
-        const float to_finer_0_yp1_minus_to_finer_0 = fma(given.at[node->level].value, fma(-0.44444445f, even_3,
+        const float to_finer_0_yp1_minus_to_finer_0 = fma(given->at[node->level].value, fma(-0.44444445f, even_3,
             f0_yp1), f0_yp1) - to_finer_0;
         const float slope_y = near_y_high ? to_finer_0_minus_to_finer_0_ym1 : near_y_low ?
             to_finer_0_yp1_minus_to_finer_0 : 0.5f * (to_finer_0_minus_to_finer_0_ym1 +
@@ -2049,17 +2455,17 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float slope_x_plus_slope_y = slope_x + slope_y;
         const float density_times_velocity_0 = density * velocity_0;
         const float nonequilibrium_1_term = 4.5f * velocity_0;
-        const float to_finer_1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
+        const float to_finer_1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
             3.0f + nonequilibrium_1_term, even), f1), f1);
         const float density_xm1_times_velocity_0_xm1 = density_xm1 * velocity_0_xm1;
         const float nonequilibrium_1_xm1_term = 4.5f * velocity_0_xm1;
-        const float to_finer_1_xm1 = fma(given.at[node->level].value,
+        const float to_finer_1_xm1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xm1_times_velocity_0_xm1, 3.0f + nonequilibrium_1_xm1_term, even_xm1),
             f1_xm1), f1_xm1);
         const float to_finer_1_minus_to_finer_1_xm1 = to_finer_1 - to_finer_1_xm1;
         const float density_xp1_times_velocity_0_xp1 = density_xp1 * velocity_0_xp1;
         const float nonequilibrium_1_xp1_term = 4.5f * velocity_0_xp1;
-        const float to_finer_1_xp1 = fma(given.at[node->level].value,
+        const float to_finer_1_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xp1_times_velocity_0_xp1, 3.0f + nonequilibrium_1_xp1_term, even_xp1),
             f1_xp1), f1_xp1);
         const float to_finer_1_xp1_minus_to_finer_1 = to_finer_1_xp1 - to_finer_1;
@@ -2068,36 +2474,38 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             to_finer_1_xp1_minus_to_finer_1);
         const float density_times_velocity_0_2 = density_2 * velocity_0_2;
         const float nonequilibrium_1_ym1_term = 4.5f * velocity_0_2;
-        const float to_finer_1_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_2,
+        const float to_finer_1_ym1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_2,
             3.0f + nonequilibrium_1_ym1_term, even_2), f1_ym1), f1_ym1);
         const float to_finer_1_minus_to_finer_1_ym1 = to_finer_1 - to_finer_1_ym1;
         const float density_times_velocity_0_3 = density_3 * velocity_0_3;
         const float nonequilibrium_1_yp1_term = 4.5f * velocity_0_3;
-        const float to_finer_1_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_3,
+        const float to_finer_1_yp1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0_3,
             3.0f + nonequilibrium_1_yp1_term, even_3), f1_yp1), f1_yp1);
         const float to_finer_1_yp1_minus_to_finer_1 = to_finer_1_yp1 - to_finer_1;
         const float slope_y_2 = near_y_high ? to_finer_1_minus_to_finer_1_ym1 : near_y_low ?
             to_finer_1_yp1_minus_to_finer_1 : 0.5f * (to_finer_1_minus_to_finer_1_ym1 +
             to_finer_1_yp1_minus_to_finer_1);
         const float slope_x_plus_slope_y_2 = slope_x_2 + slope_y_2;
-        const float to_finer_2 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
+        const float to_finer_2 = fma(given->at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
             3.0f - nonequilibrium_1_term, even), f2), f2);
-        const float to_finer_2_xm1 = fma(given.at[node->level].value,
+        const float to_finer_2_xm1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xm1_times_velocity_0_xm1, 3.0f - nonequilibrium_1_xm1_term, even_xm1),
             f2_xm1), f2_xm1);
         const float to_finer_2_minus_to_finer_2_xm1 = to_finer_2 - to_finer_2_xm1;
-        const float to_finer_2_xp1 = fma(given.at[node->level].value,
+        const float to_finer_2_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xp1_times_velocity_0_xp1, 3.0f - nonequilibrium_1_xp1_term, even_xp1),
             f2_xp1), f2_xp1);
         const float to_finer_2_xp1_minus_to_finer_2 = to_finer_2_xp1 - to_finer_2;
         const float slope_x_3 = near_x_high ? to_finer_2_minus_to_finer_2_xm1 : near_x_low ?
             to_finer_2_xp1_minus_to_finer_2 : 0.5f * (to_finer_2_minus_to_finer_2_xm1 +
             to_finer_2_xp1_minus_to_finer_2);
-        const float to_finer_2_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0_2,
-            3.0f - nonequilibrium_1_ym1_term, even_2), f2_ym1), f2_ym1);
+        const float to_finer_2_ym1 = fma(given->at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_0_2, 3.0f - nonequilibrium_1_ym1_term, even_2), f2_ym1),
+            f2_ym1);
         const float to_finer_2_minus_to_finer_2_ym1 = to_finer_2 - to_finer_2_ym1;
-        const float to_finer_2_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0_3,
-            3.0f - nonequilibrium_1_yp1_term, even_3), f2_yp1), f2_yp1);
+        const float to_finer_2_yp1 = fma(given->at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_0_3, 3.0f - nonequilibrium_1_yp1_term, even_3), f2_yp1),
+            f2_yp1);
         const float to_finer_2_yp1_minus_to_finer_2 = to_finer_2_yp1 - to_finer_2;
         const float slope_y_3 = near_y_high ? to_finer_2_minus_to_finer_2_ym1 : near_y_low ?
             to_finer_2_yp1_minus_to_finer_2 : 0.5f * (to_finer_2_minus_to_finer_2_ym1 +
@@ -2105,17 +2513,17 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float slope_x_plus_slope_y_3 = slope_x_3 + slope_y_3;
         const float density_times_velocity_1 = density * velocity_1;
         const float nonequilibrium_3_term = 4.5f * velocity_1;
-        const float to_finer_3 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
+        const float to_finer_3 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
             3.0f + nonequilibrium_3_term, even), f3), f3);
         const float density_xm1_times_velocity_1_xm1 = density_xm1 * velocity_1_xm1;
         const float nonequilibrium_3_xm1_term = 4.5f * velocity_1_xm1;
-        const float to_finer_3_xm1 = fma(given.at[node->level].value,
+        const float to_finer_3_xm1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xm1_times_velocity_1_xm1, 3.0f + nonequilibrium_3_xm1_term, even_xm1),
             f3_xm1), f3_xm1);
         const float to_finer_3_minus_to_finer_3_xm1 = to_finer_3 - to_finer_3_xm1;
         const float density_xp1_times_velocity_1_xp1 = density_xp1 * velocity_1_xp1;
         const float nonequilibrium_3_xp1_term = 4.5f * velocity_1_xp1;
-        const float to_finer_3_xp1 = fma(given.at[node->level].value,
+        const float to_finer_3_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xp1_times_velocity_1_xp1, 3.0f + nonequilibrium_3_xp1_term, even_xp1),
             f3_xp1), f3_xp1);
         const float to_finer_3_xp1_minus_to_finer_3 = to_finer_3_xp1 - to_finer_3;
@@ -2124,36 +2532,38 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             to_finer_3_xp1_minus_to_finer_3);
         const float density_times_velocity_1_2 = density_2 * velocity_1_2;
         const float nonequilibrium_3_ym1_term = 4.5f * velocity_1_2;
-        const float to_finer_3_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_2,
+        const float to_finer_3_ym1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_2,
             3.0f + nonequilibrium_3_ym1_term, even_2), f3_ym1), f3_ym1);
         const float to_finer_3_minus_to_finer_3_ym1 = to_finer_3 - to_finer_3_ym1;
         const float density_times_velocity_1_3 = density_3 * velocity_1_3;
         const float nonequilibrium_3_yp1_term = 4.5f * velocity_1_3;
-        const float to_finer_3_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_3,
+        const float to_finer_3_yp1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1_3,
             3.0f + nonequilibrium_3_yp1_term, even_3), f3_yp1), f3_yp1);
         const float to_finer_3_yp1_minus_to_finer_3 = to_finer_3_yp1 - to_finer_3;
         const float slope_y_4 = near_y_high ? to_finer_3_minus_to_finer_3_ym1 : near_y_low ?
             to_finer_3_yp1_minus_to_finer_3 : 0.5f * (to_finer_3_minus_to_finer_3_ym1 +
             to_finer_3_yp1_minus_to_finer_3);
         const float slope_x_plus_slope_y_4 = slope_x_4 + slope_y_4;
-        const float to_finer_4 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
+        const float to_finer_4 = fma(given->at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
             3.0f - nonequilibrium_3_term, even), f4), f4);
-        const float to_finer_4_xm1 = fma(given.at[node->level].value,
+        const float to_finer_4_xm1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xm1_times_velocity_1_xm1, 3.0f - nonequilibrium_3_xm1_term, even_xm1),
             f4_xm1), f4_xm1);
         const float to_finer_4_minus_to_finer_4_xm1 = to_finer_4 - to_finer_4_xm1;
-        const float to_finer_4_xp1 = fma(given.at[node->level].value,
+        const float to_finer_4_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xp1_times_velocity_1_xp1, 3.0f - nonequilibrium_3_xp1_term, even_xp1),
             f4_xp1), f4_xp1);
         const float to_finer_4_xp1_minus_to_finer_4 = to_finer_4_xp1 - to_finer_4;
         const float slope_x_5 = near_x_high ? to_finer_4_minus_to_finer_4_xm1 : near_x_low ?
             to_finer_4_xp1_minus_to_finer_4 : 0.5f * (to_finer_4_minus_to_finer_4_xm1 +
             to_finer_4_xp1_minus_to_finer_4);
-        const float to_finer_4_ym1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1_2,
-            3.0f - nonequilibrium_3_ym1_term, even_2), f4_ym1), f4_ym1);
+        const float to_finer_4_ym1 = fma(given->at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_1_2, 3.0f - nonequilibrium_3_ym1_term, even_2), f4_ym1),
+            f4_ym1);
         const float to_finer_4_minus_to_finer_4_ym1 = to_finer_4 - to_finer_4_ym1;
-        const float to_finer_4_yp1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1_3,
-            3.0f - nonequilibrium_3_yp1_term, even_3), f4_yp1), f4_yp1);
+        const float to_finer_4_yp1 = fma(given->at[node->level].value,
+            fma(-0.11111111f, fma(-density_times_velocity_1_3, 3.0f - nonequilibrium_3_yp1_term, even_3), f4_yp1),
+            f4_yp1);
         const float to_finer_4_yp1_minus_to_finer_4 = to_finer_4_yp1 - to_finer_4;
         const float slope_y_5 = near_y_high ? to_finer_4_minus_to_finer_4_ym1 : near_y_low ?
             to_finer_4_yp1_minus_to_finer_4 : 0.5f * (to_finer_4_minus_to_finer_4_ym1 +
@@ -2162,19 +2572,19 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
         const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
         const float nonequilibrium_5_term = 4.5f * velocity_0_plus_velocity_1;
-        const float to_finer_5 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
+        const float to_finer_5 = fma(given->at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
             3.0f + nonequilibrium_5_term, even), f5), f5);
         const float nonequilibrium_5_xm1_factor = velocity_0_xm1 + velocity_1_xm1;
         const float nonequilibrium_5_xm1_factor_2 = density_xm1 * nonequilibrium_5_xm1_factor;
         const float nonequilibrium_5_xm1_term = 4.5f * nonequilibrium_5_xm1_factor;
-        const float to_finer_5_xm1 = fma(given.at[node->level].value,
+        const float to_finer_5_xm1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_xm1_factor_2, 3.0f + nonequilibrium_5_xm1_term, even_xm1), f5_xm1),
             f5_xm1);
         const float to_finer_5_minus_to_finer_5_xm1 = to_finer_5 - to_finer_5_xm1;
         const float nonequilibrium_5_xp1_factor = velocity_0_xp1 + velocity_1_xp1;
         const float nonequilibrium_5_xp1_factor_2 = density_xp1 * nonequilibrium_5_xp1_factor;
         const float nonequilibrium_5_xp1_term = 4.5f * nonequilibrium_5_xp1_factor;
-        const float to_finer_5_xp1 = fma(given.at[node->level].value,
+        const float to_finer_5_xp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_xp1_factor_2, 3.0f + nonequilibrium_5_xp1_term, even_xp1), f5_xp1),
             f5_xp1);
         const float to_finer_5_xp1_minus_to_finer_5 = to_finer_5_xp1 - to_finer_5;
@@ -2184,13 +2594,13 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_0_plus_velocity_1_2 = velocity_0_2 + velocity_1_2;
         const float nonequilibrium_5_factor_2 = density_2 * velocity_0_plus_velocity_1_2;
         const float nonequilibrium_5_term_2 = 4.5f * velocity_0_plus_velocity_1_2;
-        const float to_finer_5_ym1 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor_2,
+        const float to_finer_5_ym1 = fma(given->at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor_2,
             3.0f + nonequilibrium_5_term_2, even_2), f5_ym1), f5_ym1);
         const float to_finer_5_minus_to_finer_5_ym1 = to_finer_5 - to_finer_5_ym1;
         const float velocity_0_plus_velocity_1_3 = velocity_0_3 + velocity_1_3;
         const float nonequilibrium_5_yp1_factor = density_3 * velocity_0_plus_velocity_1_3;
         const float nonequilibrium_5_yp1_term = 4.5f * velocity_0_plus_velocity_1_3;
-        const float to_finer_5_yp1 = fma(given.at[node->level].value,
+        const float to_finer_5_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_yp1_factor, 3.0f + nonequilibrium_5_yp1_term, even_3), f5_yp1),
             f5_yp1);
         const float to_finer_5_yp1_minus_to_finer_5 = to_finer_5_yp1 - to_finer_5;
@@ -2198,23 +2608,24 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             to_finer_5_yp1_minus_to_finer_5 : 0.5f * (to_finer_5_minus_to_finer_5_ym1 +
             to_finer_5_yp1_minus_to_finer_5);
         const float slope_x_plus_slope_y_6 = slope_x_6 + slope_y_6;
-        const float to_finer_6 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
+        const float to_finer_6 = fma(given->at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
             3.0f - nonequilibrium_5_term, even), f6), f6);
-        const float to_finer_6_xm1 = fma(given.at[node->level].value,
+        const float to_finer_6_xm1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_xm1_factor_2, 3.0f - nonequilibrium_5_xm1_term, even_xm1), f6_xm1),
             f6_xm1);
         const float to_finer_6_minus_to_finer_6_xm1 = to_finer_6 - to_finer_6_xm1;
-        const float to_finer_6_xp1 = fma(given.at[node->level].value,
+        const float to_finer_6_xp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_xp1_factor_2, 3.0f - nonequilibrium_5_xp1_term, even_xp1), f6_xp1),
             f6_xp1);
         const float to_finer_6_xp1_minus_to_finer_6 = to_finer_6_xp1 - to_finer_6;
         const float slope_x_7 = near_x_high ? to_finer_6_minus_to_finer_6_xm1 : near_x_low ?
             to_finer_6_xp1_minus_to_finer_6 : 0.5f * (to_finer_6_minus_to_finer_6_xm1 +
             to_finer_6_xp1_minus_to_finer_6);
-        const float to_finer_6_ym1 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor_2,
-            3.0f - nonequilibrium_5_term_2, even_2), f6_ym1), f6_ym1);
+        const float to_finer_6_ym1 = fma(given->at[node->level].value,
+            fma(-0.027777778f, fma(-nonequilibrium_5_factor_2, 3.0f - nonequilibrium_5_term_2, even_2), f6_ym1),
+            f6_ym1);
         const float to_finer_6_minus_to_finer_6_ym1 = to_finer_6 - to_finer_6_ym1;
-        const float to_finer_6_yp1 = fma(given.at[node->level].value,
+        const float to_finer_6_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_yp1_factor, 3.0f - nonequilibrium_5_yp1_term, even_3), f6_yp1),
             f6_yp1);
         const float to_finer_6_yp1_minus_to_finer_6 = to_finer_6_yp1 - to_finer_6;
@@ -2223,18 +2634,18 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
             to_finer_6_yp1_minus_to_finer_6);
         const float slope_x_plus_slope_y_7 = slope_x_7 + slope_y_7;
         const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
-        const float to_finer_7 = fma(given.at[node->level].value,
+        const float to_finer_7 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1, fma(4.5f, velocity_0_minus_velocity_1, 3.0f),
             even), f7), f7);
         const float nonequilibrium_7_xm1_factor = velocity_0_xm1 - velocity_1_xm1;
         const float nonequilibrium_7_xm1 = fma(-0.027777778f, fma(density_xm1 * nonequilibrium_7_xm1_factor,
             fma(4.5f, nonequilibrium_7_xm1_factor, 3.0f), even_xm1), f7_xm1);
-        const float to_finer_7_minus_to_finer_7_xm1 = to_finer_7 - fma(given.at[node->level].value,
+        const float to_finer_7_minus_to_finer_7_xm1 = to_finer_7 - fma(given->at[node->level].value,
             nonequilibrium_7_xm1, f7_xm1);
         const float nonequilibrium_7_xp1_factor = velocity_0_xp1 - velocity_1_xp1;
         const float nonequilibrium_7_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_7_xp1_factor,
             fma(4.5f, nonequilibrium_7_xp1_factor, 3.0f), even_xp1), f7_xp1);
-        const float to_finer_7_xp1_minus_to_finer_7 = fma(given.at[node->level].value, nonequilibrium_7_xp1, f7_xp1) -
+        const float to_finer_7_xp1_minus_to_finer_7 = fma(given->at[node->level].value, nonequilibrium_7_xp1, f7_xp1) -
             to_finer_7;
         const float slope_x_8 = near_x_high ? to_finer_7_minus_to_finer_7_xm1 : near_x_low ?
             to_finer_7_xp1_minus_to_finer_7 : 0.5f * (to_finer_7_minus_to_finer_7_xm1 +
@@ -2242,30 +2653,30 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_0_minus_velocity_1_2 = velocity_0_2 - velocity_1_2;
         const float nonequilibrium_7_ym1 = fma(-0.027777778f, fma(density_2 * velocity_0_minus_velocity_1_2,
             fma(4.5f, velocity_0_minus_velocity_1_2, 3.0f), even_2), f7_ym1);
-        const float to_finer_7_minus_to_finer_7_ym1 = to_finer_7 - fma(given.at[node->level].value,
+        const float to_finer_7_minus_to_finer_7_ym1 = to_finer_7 - fma(given->at[node->level].value,
             nonequilibrium_7_ym1, f7_ym1);
         const float velocity_0_minus_velocity_1_3 = velocity_0_3 - velocity_1_3;
         const float nonequilibrium_7 = fma(-0.027777778f, fma(density_3 * velocity_0_minus_velocity_1_3,
             fma(4.5f, velocity_0_minus_velocity_1_3, 3.0f), even_3), f7_yp1);
-        const float to_finer_7_yp1_minus_to_finer_7 = fma(given.at[node->level].value, nonequilibrium_7, f7_yp1) -
+        const float to_finer_7_yp1_minus_to_finer_7 = fma(given->at[node->level].value, nonequilibrium_7, f7_yp1) -
             to_finer_7;
         const float slope_y_8 = near_y_high ? to_finer_7_minus_to_finer_7_ym1 : near_y_low ?
             to_finer_7_yp1_minus_to_finer_7 : 0.5f * (to_finer_7_minus_to_finer_7_ym1 +
             to_finer_7_yp1_minus_to_finer_7);
         const float slope_x_plus_slope_y_8 = slope_x_8 + slope_y_8;
         const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
-        const float to_finer_8 = fma(given.at[node->level].value,
+        const float to_finer_8 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0, fma(4.5f, velocity_1_minus_velocity_0, 3.0f),
             even), f8), f8);
         const float nonequilibrium_8_xm1_factor = velocity_1_xm1 - velocity_0_xm1;
         const float nonequilibrium_8_xm1 = fma(-0.027777778f, fma(density_xm1 * nonequilibrium_8_xm1_factor,
             fma(4.5f, nonequilibrium_8_xm1_factor, 3.0f), even_xm1), f8_xm1);
-        const float to_finer_8_minus_to_finer_8_xm1 = to_finer_8 - fma(given.at[node->level].value,
+        const float to_finer_8_minus_to_finer_8_xm1 = to_finer_8 - fma(given->at[node->level].value,
             nonequilibrium_8_xm1, f8_xm1);
         const float nonequilibrium_8_xp1_factor = velocity_1_xp1 - velocity_0_xp1;
         const float nonequilibrium_8_xp1 = fma(-0.027777778f, fma(density_xp1 * nonequilibrium_8_xp1_factor,
             fma(4.5f, nonequilibrium_8_xp1_factor, 3.0f), even_xp1), f8_xp1);
-        const float to_finer_8_xp1_minus_to_finer_8 = fma(given.at[node->level].value, nonequilibrium_8_xp1, f8_xp1) -
+        const float to_finer_8_xp1_minus_to_finer_8 = fma(given->at[node->level].value, nonequilibrium_8_xp1, f8_xp1) -
             to_finer_8;
         const float slope_x_9 = near_x_high ? to_finer_8_minus_to_finer_8_xm1 : near_x_low ?
             to_finer_8_xp1_minus_to_finer_8 : 0.5f * (to_finer_8_minus_to_finer_8_xm1 +
@@ -2273,12 +2684,12 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
         const float velocity_1_minus_velocity_0_2 = velocity_1_2 - velocity_0_2;
         const float nonequilibrium_8 = fma(-0.027777778f, fma(density_2 * velocity_1_minus_velocity_0_2,
             fma(4.5f, velocity_1_minus_velocity_0_2, 3.0f), even_2), f8_ym1);
-        const float to_finer_8_minus_to_finer_8_ym1 = to_finer_8 - fma(given.at[node->level].value, nonequilibrium_8,
+        const float to_finer_8_minus_to_finer_8_ym1 = to_finer_8 - fma(given->at[node->level].value, nonequilibrium_8,
             f8_ym1);
         const float velocity_1_minus_velocity_0_3 = velocity_1_3 - velocity_0_3;
         const float nonequilibrium_8_yp1 = fma(-0.027777778f, fma(density_3 * velocity_1_minus_velocity_0_3,
             fma(4.5f, velocity_1_minus_velocity_0_3, 3.0f), even_3), f8_yp1);
-        const float to_finer_8_yp1_minus_to_finer_8 = fma(given.at[node->level].value, nonequilibrium_8_yp1, f8_yp1) -
+        const float to_finer_8_yp1_minus_to_finer_8 = fma(given->at[node->level].value, nonequilibrium_8_yp1, f8_yp1) -
             to_finer_8;
         const float slope_y_9 = near_y_high ? to_finer_8_minus_to_finer_8_ym1 : near_y_low ?
             to_finer_8_yp1_minus_to_finer_8 : 0.5f * (to_finer_8_minus_to_finer_8_ym1 +
@@ -2327,19 +2738,28 @@ kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct 
     }
 }
 
+__attribute__((reqd_work_group_size(128, 1, 1)))
+kernel void prolongation(const KoshiBox box, const KoshiWork work, const struct prolongation_given_steps given,
+    global const float *restrict f_pool, uint f_copies, global const float *restrict f_earlier_pool,
+    uint f_earlier_copies, global float *f_destination_pool, uint f_destination_copies,
+    global const KoshiNode *restrict nodes, global const KoshiTransfer *restrict transfers) {
+    koshi_do_prolongation(box, work, &given, f_pool, f_copies, f_earlier_pool, f_earlier_copies, f_destination_pool,
+        f_destination_copies, nodes, transfers);
+}
+
 struct restriction_given_steps {
     struct restriction_given at[8];
 };
 
 // fills a halo, or a new leaf, from the level above
 // cylinder.koshi:29: refine {
-__attribute__((reqd_work_group_size(128, 1, 1)))
-kernel void restriction(const KoshiBox box, const KoshiWork work, const struct restriction_given_steps given,
-    global const float *restrict f_pool, uint f_copies, global float *f_destination_pool, uint f_destination_copies,
-    global float *f_destination_earlier_pool, uint f_destination_earlier_copies, global const KoshiNode *restrict nodes,
+KOSHI_INLINE void koshi_do_restriction(const KoshiBox box, const KoshiWork work,
+    const struct restriction_given_steps *given, global const float *restrict f_pool, uint f_copies,
+    global float *f_destination_pool, uint f_destination_copies, global float *f_destination_earlier_pool,
+    uint f_destination_earlier_copies, global const KoshiNode *restrict nodes,
     global const KoshiTransfer *restrict transfers) {
-    const int task = (int)(get_global_id(0) / 64);
-    const int item = (int)(get_global_id(0) - (long)64 * task);
+    const int task = (int)(koshi_sequenced_id(work) / 64);
+    const int item = (int)(koshi_sequenced_id(work) - (long)64 * task);
     if (task >= work.count[0]) {
         return;
     }
@@ -2363,14 +2783,6 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6 = f[cell + 1536];
         const float f7 = f[cell + 1792];
         const float f8 = f[cell + 2048];
-        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
-        const float density = 1.0f + excess_density;
-        const float f5_minus_f6 = f5 - f6;
-        const float f7_minus_f8 = f7 - f8;
-        const float velocity_1_factor = 1.0f / density;
-        const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
-        const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
-        const float even = fma(-(1.5f * density), fma(velocity_1, velocity_1, velocity_0 * velocity_0), excess_density);
         const long cell_xp1 = koshi_cell(node, 4608, 2 * i + 1, 2 * j, 0);
         const float f0_xp1 = f[cell_xp1];
         const float f1_xp1 = f[cell_xp1 + 256];
@@ -2381,6 +2793,34 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float f6_xp1 = f[cell_xp1 + 1536];
         const float f7_xp1 = f[cell_xp1 + 1792];
         const float f8_xp1 = f[cell_xp1 + 2048];
+        const long cell_yp1 = koshi_cell(node, 4608, 2 * i, 2 * j + 1, 0);
+        const float f0_yp1 = f[cell_yp1];
+        const float f1_yp1 = f[cell_yp1 + 256];
+        const float f2_yp1 = f[cell_yp1 + 512];
+        const float f3_yp1 = f[cell_yp1 + 768];
+        const float f4_yp1 = f[cell_yp1 + 1024];
+        const float f5_yp1 = f[cell_yp1 + 1280];
+        const float f6_yp1 = f[cell_yp1 + 1536];
+        const float f7_yp1 = f[cell_yp1 + 1792];
+        const float f8_yp1 = f[cell_yp1 + 2048];
+        const long cell_xp1_yp1 = koshi_cell(node, 4608, 2 * i + 1, 2 * j + 1, 0);
+        const float f0_xp1_yp1 = f[cell_xp1_yp1];
+        const float f1_xp1_yp1 = f[cell_xp1_yp1 + 256];
+        const float f2_xp1_yp1 = f[cell_xp1_yp1 + 512];
+        const float f3_xp1_yp1 = f[cell_xp1_yp1 + 768];
+        const float f4_xp1_yp1 = f[cell_xp1_yp1 + 1024];
+        const float f5_xp1_yp1 = f[cell_xp1_yp1 + 1280];
+        const float f6_xp1_yp1 = f[cell_xp1_yp1 + 1536];
+        const float f7_xp1_yp1 = f[cell_xp1_yp1 + 1792];
+        const float f8_xp1_yp1 = f[cell_xp1_yp1 + 2048];
+        const float excess_density = f0 + (f1 + f2 + (f3 + f4) + (f5 + f6) + (f7 + f8));
+        const float density = 1.0f + excess_density;
+        const float f5_minus_f6 = f5 - f6;
+        const float f7_minus_f8 = f7 - f8;
+        const float velocity_1_factor = 1.0f / density;
+        const float velocity_1 = (f3 - f4 + f5_minus_f6 - f7_minus_f8) * velocity_1_factor;
+        const float velocity_0 = (f1 - f2 + f5_minus_f6 + f7_minus_f8) * velocity_1_factor;
+        const float even = fma(-(1.5f * density), fma(velocity_1, velocity_1, velocity_0 * velocity_0), excess_density);
         const float excess_density_xp1 = f0_xp1 + (f1_xp1 + f2_xp1 + (f3_xp1 + f4_xp1) + (f5_xp1 + f6_xp1) +
             (f7_xp1 + f8_xp1));
         const float density_xp1 = 1.0f + excess_density_xp1;
@@ -2393,18 +2833,8 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
             velocity_1_xp1_factor;
         const float even_xp1 = fma(-(1.5f * density_xp1), fma(velocity_1_xp1, velocity_1_xp1, velocity_0_xp1 *
             velocity_0_xp1), excess_density_xp1);
-        const float f_destination_term = fma(given.at[node->level].value, fma(-0.44444445f, even, f0), f0) +
-            fma(given.at[node->level].value, fma(-0.44444445f, even_xp1, f0_xp1), f0_xp1);
-        const long cell_yp1 = koshi_cell(node, 4608, 2 * i, 2 * j + 1, 0);
-        const float f0_yp1 = f[cell_yp1];
-        const float f1_yp1 = f[cell_yp1 + 256];
-        const float f2_yp1 = f[cell_yp1 + 512];
-        const float f3_yp1 = f[cell_yp1 + 768];
-        const float f4_yp1 = f[cell_yp1 + 1024];
-        const float f5_yp1 = f[cell_yp1 + 1280];
-        const float f6_yp1 = f[cell_yp1 + 1536];
-        const float f7_yp1 = f[cell_yp1 + 1792];
-        const float f8_yp1 = f[cell_yp1 + 2048];
+        const float f_destination_term = fma(given->at[node->level].value, fma(-0.44444445f, even, f0), f0) +
+            fma(given->at[node->level].value, fma(-0.44444445f, even_xp1, f0_xp1), f0_xp1);
         const float excess_density_2 = f0_yp1 + (f1_yp1 + f2_yp1 + (f3_yp1 + f4_yp1) + (f5_yp1 + f6_yp1) +
             (f7_yp1 + f8_yp1));
         const float density_2 = 1.0f + excess_density_2;
@@ -2415,16 +2845,6 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float velocity_0_2 = (f1_yp1 - f2_yp1 + f5_yp1_minus_f6_yp1 + f7_yp1_minus_f8_yp1) * velocity_1_factor_2;
         const float even_2 = fma(-(1.5f * density_2), fma(velocity_1_2, velocity_1_2, velocity_0_2 * velocity_0_2),
             excess_density_2);
-        const long cell_xp1_yp1 = koshi_cell(node, 4608, 2 * i + 1, 2 * j + 1, 0);
-        const float f0_xp1_yp1 = f[cell_xp1_yp1];
-        const float f1_xp1_yp1 = f[cell_xp1_yp1 + 256];
-        const float f2_xp1_yp1 = f[cell_xp1_yp1 + 512];
-        const float f3_xp1_yp1 = f[cell_xp1_yp1 + 768];
-        const float f4_xp1_yp1 = f[cell_xp1_yp1 + 1024];
-        const float f5_xp1_yp1 = f[cell_xp1_yp1 + 1280];
-        const float f6_xp1_yp1 = f[cell_xp1_yp1 + 1536];
-        const float f7_xp1_yp1 = f[cell_xp1_yp1 + 1792];
-        const float f8_xp1_yp1 = f[cell_xp1_yp1 + 2048];
         const float excess_density_xp1_yp1_term = f1_xp1_yp1 + f2_xp1_yp1 + (f3_xp1_yp1 + f4_xp1_yp1) +
             (f5_xp1_yp1 + f6_xp1_yp1) + (f7_xp1_yp1 + f8_xp1_yp1);
         const float excess_density_xp1_yp1 = f0_xp1_yp1 + excess_density_xp1_yp1_term;
@@ -2438,73 +2858,75 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
             f7_xp1_yp1_minus_f8_xp1_yp1) * velocity_1_xp1_yp1_factor;
         const float even_xp1_yp1 = fma(-(1.5f * density_xp1_yp1), fma(velocity_1_xp1_yp1, velocity_1_xp1_yp1,
             velocity_0_xp1_yp1 * velocity_0_xp1_yp1), excess_density_xp1_yp1);
-        const float f_destination_term_2 = fma(given.at[node->level].value, fma(-0.44444445f, even_2, f0_yp1), f0_yp1) +
-            fma(given.at[node->level].value, fma(-0.44444445f, even_xp1_yp1, f0_xp1_yp1), f0_xp1_yp1);
+        const float to_coarser_0_xp1_yp1 = fma(given->at[node->level].value, fma(-0.44444445f, even_xp1_yp1,
+            f0_xp1_yp1), f0_xp1_yp1);
+        const float f_destination_term_2 = fma(given->at[node->level].value, fma(-0.44444445f, even_2, f0_yp1),
+            f0_yp1) + to_coarser_0_xp1_yp1;
         const float f_destination_value = 0.25f * (f_destination_term + f_destination_term_2);
         const float density_times_velocity_0 = density * velocity_0;
         const float nonequilibrium_1_term = 4.5f * velocity_0;
-        const float to_coarser_1 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
+        const float to_coarser_1 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_0,
             3.0f + nonequilibrium_1_term, even), f1), f1);
         const float density_xp1_times_velocity_0_xp1 = density_xp1 * velocity_0_xp1;
         const float nonequilibrium_1_xp1_term = 4.5f * velocity_0_xp1;
-        const float to_coarser_1_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_1_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xp1_times_velocity_0_xp1, 3.0f + nonequilibrium_1_xp1_term, even_xp1),
             f1_xp1), f1_xp1);
         const float density_times_velocity_0_2 = density_2 * velocity_0_2;
         const float nonequilibrium_1_yp1_term = 4.5f * velocity_0_2;
-        const float to_coarser_1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_1_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_times_velocity_0_2, 3.0f + nonequilibrium_1_yp1_term, even_2), f1_yp1),
             f1_yp1);
         const float nonequilibrium_1_xp1_yp1_factor = density_xp1_yp1 * velocity_0_xp1_yp1;
         const float nonequilibrium_1_xp1_yp1_term = 4.5f * velocity_0_xp1_yp1;
-        const float to_coarser_1_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_1_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(nonequilibrium_1_xp1_yp1_factor, 3.0f + nonequilibrium_1_xp1_yp1_term, even_xp1_yp1),
             f1_xp1_yp1), f1_xp1_yp1);
         const float f_destination_value_2 = 0.25f * (to_coarser_1 + to_coarser_1_xp1 +
             (to_coarser_1_yp1 + to_coarser_1_xp1_yp1));
-        const float to_coarser_2 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
+        const float to_coarser_2 = fma(given->at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_0,
             3.0f - nonequilibrium_1_term, even), f2), f2);
-        const float to_coarser_2_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_2_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xp1_times_velocity_0_xp1, 3.0f - nonequilibrium_1_xp1_term, even_xp1),
             f2_xp1), f2_xp1);
-        const float to_coarser_2_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_2_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_times_velocity_0_2, 3.0f - nonequilibrium_1_yp1_term, even_2), f2_yp1),
             f2_yp1);
-        const float to_coarser_2_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_2_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-nonequilibrium_1_xp1_yp1_factor, 3.0f - nonequilibrium_1_xp1_yp1_term, even_xp1_yp1),
             f2_xp1_yp1), f2_xp1_yp1);
         const float f_destination_value_3 = 0.25f * (to_coarser_2 + to_coarser_2_xp1 +
             (to_coarser_2_yp1 + to_coarser_2_xp1_yp1));
         const float density_times_velocity_1 = density * velocity_1;
         const float nonequilibrium_3_term = 4.5f * velocity_1;
-        const float to_coarser_3 = fma(given.at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
+        const float to_coarser_3 = fma(given->at[node->level].value, fma(-0.11111111f, fma(density_times_velocity_1,
             3.0f + nonequilibrium_3_term, even), f3), f3);
         const float density_xp1_times_velocity_1_xp1 = density_xp1 * velocity_1_xp1;
         const float nonequilibrium_3_xp1_term = 4.5f * velocity_1_xp1;
-        const float to_coarser_3_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_3_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_xp1_times_velocity_1_xp1, 3.0f + nonequilibrium_3_xp1_term, even_xp1),
             f3_xp1), f3_xp1);
         const float density_times_velocity_1_2 = density_2 * velocity_1_2;
         const float nonequilibrium_3_yp1_term = 4.5f * velocity_1_2;
-        const float to_coarser_3_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_3_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(density_times_velocity_1_2, 3.0f + nonequilibrium_3_yp1_term, even_2), f3_yp1),
             f3_yp1);
         const float nonequilibrium_3_xp1_yp1_factor = density_xp1_yp1 * velocity_1_xp1_yp1;
         const float nonequilibrium_3_xp1_yp1_term = 4.5f * velocity_1_xp1_yp1;
-        const float to_coarser_3_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_3_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(nonequilibrium_3_xp1_yp1_factor, 3.0f + nonequilibrium_3_xp1_yp1_term, even_xp1_yp1),
             f3_xp1_yp1), f3_xp1_yp1);
         const float f_destination_value_4 = 0.25f * (to_coarser_3 + to_coarser_3_xp1 +
             (to_coarser_3_yp1 + to_coarser_3_xp1_yp1));
-        const float to_coarser_4 = fma(given.at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
+        const float to_coarser_4 = fma(given->at[node->level].value, fma(-0.11111111f, fma(-density_times_velocity_1,
             3.0f - nonequilibrium_3_term, even), f4), f4);
-        const float to_coarser_4_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_4_xp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_xp1_times_velocity_1_xp1, 3.0f - nonequilibrium_3_xp1_term, even_xp1),
             f4_xp1), f4_xp1);
-        const float to_coarser_4_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_4_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-density_times_velocity_1_2, 3.0f - nonequilibrium_3_yp1_term, even_2), f4_yp1),
             f4_yp1);
-        const float to_coarser_4_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_4_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.11111111f, fma(-nonequilibrium_3_xp1_yp1_factor, 3.0f - nonequilibrium_3_xp1_yp1_term, even_xp1_yp1),
             f4_xp1_yp1), f4_xp1_yp1);
         const float f_destination_value_5 = 0.25f * (to_coarser_4 + to_coarser_4_xp1 +
@@ -2512,43 +2934,43 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float velocity_0_plus_velocity_1 = velocity_0 + velocity_1;
         const float nonequilibrium_5_factor = density * velocity_0_plus_velocity_1;
         const float nonequilibrium_5_term = 4.5f * velocity_0_plus_velocity_1;
-        const float to_coarser_5 = fma(given.at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
+        const float to_coarser_5 = fma(given->at[node->level].value, fma(-0.027777778f, fma(nonequilibrium_5_factor,
             3.0f + nonequilibrium_5_term, even), f5), f5);
         const float nonequilibrium_5_xp1_factor = velocity_0_xp1 + velocity_1_xp1;
         const float nonequilibrium_5_xp1_factor_2 = density_xp1 * nonequilibrium_5_xp1_factor;
         const float nonequilibrium_5_xp1_term = 4.5f * nonequilibrium_5_xp1_factor;
-        const float to_coarser_5_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_5_xp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_xp1_factor_2, 3.0f + nonequilibrium_5_xp1_term, even_xp1), f5_xp1),
             f5_xp1);
         const float velocity_0_plus_velocity_1_2 = velocity_0_2 + velocity_1_2;
         const float nonequilibrium_5_yp1_factor = density_2 * velocity_0_plus_velocity_1_2;
         const float nonequilibrium_5_yp1_term = 4.5f * velocity_0_plus_velocity_1_2;
-        const float to_coarser_5_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_5_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_yp1_factor, 3.0f + nonequilibrium_5_yp1_term, even_2), f5_yp1),
             f5_yp1);
         const float nonequilibrium_5_xp1_yp1_factor = velocity_0_xp1_yp1 + velocity_1_xp1_yp1;
         const float nonequilibrium_5_xp1_yp1_factor_2 = density_xp1_yp1 * nonequilibrium_5_xp1_yp1_factor;
         const float nonequilibrium_5_xp1_yp1_term = 4.5f * nonequilibrium_5_xp1_yp1_factor;
-        const float to_coarser_5_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_5_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(nonequilibrium_5_xp1_yp1_factor_2, 3.0f + nonequilibrium_5_xp1_yp1_term,
             even_xp1_yp1), f5_xp1_yp1), f5_xp1_yp1);
         const float f_destination_value_6 = 0.25f * (to_coarser_5 + to_coarser_5_xp1 +
             (to_coarser_5_yp1 + to_coarser_5_xp1_yp1));
-        const float to_coarser_6 = fma(given.at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
+        const float to_coarser_6 = fma(given->at[node->level].value, fma(-0.027777778f, fma(-nonequilibrium_5_factor,
             3.0f - nonequilibrium_5_term, even), f6), f6);
-        const float to_coarser_6_xp1 = fma(given.at[node->level].value,
+        const float to_coarser_6_xp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_xp1_factor_2, 3.0f - nonequilibrium_5_xp1_term, even_xp1), f6_xp1),
             f6_xp1);
-        const float to_coarser_6_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_6_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_yp1_factor, 3.0f - nonequilibrium_5_yp1_term, even_2), f6_yp1),
             f6_yp1);
-        const float to_coarser_6_xp1_yp1 = fma(given.at[node->level].value,
+        const float to_coarser_6_xp1_yp1 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(-nonequilibrium_5_xp1_yp1_factor_2, 3.0f - nonequilibrium_5_xp1_yp1_term,
             even_xp1_yp1), f6_xp1_yp1), f6_xp1_yp1);
         const float f_destination_value_7 = 0.25f * (to_coarser_6 + to_coarser_6_xp1 +
             (to_coarser_6_yp1 + to_coarser_6_xp1_yp1));
         const float velocity_0_minus_velocity_1 = velocity_0 - velocity_1;
-        const float to_coarser_7 = fma(given.at[node->level].value,
+        const float to_coarser_7 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(density * velocity_0_minus_velocity_1, fma(4.5f, velocity_0_minus_velocity_1, 3.0f),
             even), f7), f7);
         const float nonequilibrium_7_xp1_factor = velocity_0_xp1 - velocity_1_xp1;
@@ -2560,12 +2982,12 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float nonequilibrium_7_xp1_yp1_factor = velocity_0_xp1_yp1 - velocity_1_xp1_yp1;
         const float nonequilibrium_7_xp1_yp1 = fma(-0.027777778f, fma(density_xp1_yp1 * nonequilibrium_7_xp1_yp1_factor,
             fma(4.5f, nonequilibrium_7_xp1_yp1_factor, 3.0f), even_xp1_yp1), f7_xp1_yp1);
-        const float f_destination_term_3 = fma(given.at[node->level].value, nonequilibrium_7, f7_yp1) +
-            fma(given.at[node->level].value, nonequilibrium_7_xp1_yp1, f7_xp1_yp1);
-        const float f_destination_value_8 = 0.25f * (to_coarser_7 + fma(given.at[node->level].value,
+        const float f_destination_term_3 = fma(given->at[node->level].value, nonequilibrium_7, f7_yp1) +
+            fma(given->at[node->level].value, nonequilibrium_7_xp1_yp1, f7_xp1_yp1);
+        const float f_destination_value_8 = 0.25f * (to_coarser_7 + fma(given->at[node->level].value,
             nonequilibrium_7_xp1, f7_xp1) + f_destination_term_3);
         const float velocity_1_minus_velocity_0 = velocity_1 - velocity_0;
-        const float to_coarser_8 = fma(given.at[node->level].value,
+        const float to_coarser_8 = fma(given->at[node->level].value,
             fma(-0.027777778f, fma(density * velocity_1_minus_velocity_0, fma(4.5f, velocity_1_minus_velocity_0, 3.0f),
             even), f8), f8);
         const float nonequilibrium_8_xp1_factor = velocity_1_xp1 - velocity_0_xp1;
@@ -2577,9 +2999,9 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
         const float nonequilibrium_8_xp1_yp1_factor = velocity_1_xp1_yp1 - velocity_0_xp1_yp1;
         const float nonequilibrium_8_xp1_yp1 = fma(-0.027777778f, fma(density_xp1_yp1 * nonequilibrium_8_xp1_yp1_factor,
             fma(4.5f, nonequilibrium_8_xp1_yp1_factor, 3.0f), even_xp1_yp1), f8_xp1_yp1);
-        const float f_destination_term_4 = fma(given.at[node->level].value, nonequilibrium_8_yp1, f8_yp1) +
-            fma(given.at[node->level].value, nonequilibrium_8_xp1_yp1, f8_xp1_yp1);
-        const float f_destination_value_9 = 0.25f * (to_coarser_8 + fma(given.at[node->level].value,
+        const float f_destination_term_4 = fma(given->at[node->level].value, nonequilibrium_8_yp1, f8_yp1) +
+            fma(given->at[node->level].value, nonequilibrium_8_xp1_yp1, f8_xp1_yp1);
+        const float f_destination_value_9 = 0.25f * (to_coarser_8 + fma(given->at[node->level].value,
             nonequilibrium_8_xp1, f8_xp1) + f_destination_term_4);
         const long destination = koshi_in_slot(transfer->destination, 4608, transfer->corner[0] + i,
             transfer->corner[1] + j, 0);
@@ -2612,6 +3034,43 @@ kernel void restriction(const KoshiBox box, const KoshiWork work, const struct r
     }
 }
 
+__attribute__((reqd_work_group_size(128, 1, 1)))
+kernel void restriction(const KoshiBox box, const KoshiWork work, const struct restriction_given_steps given,
+    global const float *restrict f_pool, uint f_copies, global float *f_destination_pool, uint f_destination_copies,
+    global float *f_destination_earlier_pool, uint f_destination_earlier_copies, global const KoshiNode *restrict nodes,
+    global const KoshiTransfer *restrict transfers) {
+    koshi_do_restriction(box, work, &given, f_pool, f_copies, f_destination_pool, f_destination_copies,
+        f_destination_earlier_pool, f_destination_earlier_copies, nodes, transfers);
+}
+
+// many small launches of the kernels above, as one
+__attribute__((reqd_work_group_size(KOSHI_SEQUENCE_GROUP, 1, 1)))
+kernel void koshi_run_sequence(const KoshiBox box, const KoshiSequence sequence, int groups, uint first,
+    global uint *ended, global int *faults, global const KoshiNode *restrict nodes,
+    global const KoshiTransfer *restrict prolongations, global const KoshiTransfer *restrict restrictions,
+    global const KoshiFace *restrict faces, global const KoshiMatch *restrict matches, global KOSHI_FLUX *fluxes,
+    global float *distance_pool, global float *f_pool, global const double *restrict x_term_table,
+    global const double *restrict y_term_table, global const float *restrict along_y_table) {
+    KoshiCursor cursor = {.group = get_group_id(0)};
+    for (; cursor.group < groups; cursor.group += get_num_groups(0)) {
+        koshi_begin_group(&cursor, &sequence, ended, first);
+        const KoshiSequenced *launch = koshi_launch_at(&sequence, cursor.launch);
+        const uchar *copies = (const uchar *)&sequence + launch->copies;
+        const uchar *given = (const uchar *)&sequence + launch->uniforms;
+        switch (launch->index) {
+            case 2: koshi_do_flow_step(box, cursor.work, (const struct flow_step_given_steps *)given, distance_pool,
+                f_pool, koshi_copies(copies, 2), f_pool, koshi_copies(copies, 3), along_y_table, nodes); break;
+            case 9: koshi_do_prolongation(box, cursor.work, (const struct prolongation_given_steps *)given, f_pool,
+                koshi_copies(copies, 1), f_pool, koshi_copies(copies, 2), f_pool, koshi_copies(copies, 3), nodes,
+                prolongations); break;
+            case 10: koshi_do_restriction(box, cursor.work, (const struct restriction_given_steps *)given, f_pool,
+                koshi_copies(copies, 1), f_pool, koshi_copies(copies, 2), f_pool, koshi_copies(copies, 3), nodes,
+                restrictions); break;
+        }
+        koshi_end_group(ended);
+    }
+}
+
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_20bb23229e052e05_cylinder(void) {
+kernel void koshi_image_4408319ebb9983aa_cylinder(void) {
 }

@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -158,6 +163,57 @@ static inline void koshi_report_fault(global int *faults, int site, int position
 static inline void koshi_note_sample(global int *faults, int finite) {
     if (!finite)
         atomic_max(&faults[2], 1);
+}
+
+// For a loop of 16 cells, which must not be unrolled before it is vectorised. The second takes them all at once, even
+// where registers hold fewer.
+#if defined(__clang__) && !KOSHI_NVIDIA && !defined(__SPIR__)
+#define KOSHI_SHORT_LOOP KOSHI_VECTORISE _Pragma("clang loop unroll(disable)")
+#define KOSHI_ALL_AT_ONCE _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
+#else
+#define KOSHI_SHORT_LOOP
+#define KOSHI_ALL_AT_ONCE
+#endif
+
+// Given the strides, one register points at all the rows that a stencil reads of a field.
+#if defined(KOSHI_ROW) && defined(__clang__)
+#define KOSHI_KNOW_STRIDES(box)                                                                                        \
+    __builtin_assume((box.row == KOSHI_ROW) & (box.plane == KOSHI_PLANE) & (box.volume == KOSHI_VOLUME))
+#else
+#define KOSHI_KNOW_STRIDES(box)
+#endif
+
+// Gives `lanes` the 16 cells that lie `by` cells on from an aligned vector. With AVX-512 each such load would straddle
+// two cache lines, so it is made of two aligned ones, which its neighbours share.
+#if defined(__clang__) && defined(__AVX512F__)
+#define KOSHI_SHIFT_LANES(lanes, vector, by)                                                                           \
+    do {                                                                                                               \
+        typedef __typeof__(*(lanes) + 0) KoshiCell;                                                                    \
+        typedef KoshiCell KoshiCells __attribute__((ext_vector_type(16), aligned(4), may_alias));                      \
+        enum { koshi_k = (by)&15 };                                                                                    \
+        global const KoshiCells *koshi_pair = (global const KoshiCells *)((vector) + (by)-koshi_k);                    \
+        *(KoshiCells *)(lanes) = __builtin_shufflevector(                                                              \
+            koshi_pair[0], koshi_pair[1], koshi_k, koshi_k + 1, koshi_k + 2, koshi_k + 3, koshi_k + 4, koshi_k + 5,    \
+            koshi_k + 6, koshi_k + 7, koshi_k + 8, koshi_k + 9, koshi_k + 10, koshi_k + 11, koshi_k + 12,              \
+            koshi_k + 13, koshi_k + 14, koshi_k + 15);                                                                 \
+    } while (0)
+#else
+#define KOSHI_SHIFT_LANES(lanes, vector, by) vstore16(vload16(0, (vector) + (by)), 0, lanes)
+#endif
+
+// Hides how an index advances. A compiler that saw it would advance each row's pointer instead, in memory.
+KOSHI_INLINE int koshi_opaque(int index) {
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    __asm__("" : "+r"(index));
+#endif
+    return index;
+}
+
+// Brings what lies some bytes on into the nearest cache.
+KOSHI_INLINE void koshi_prefetch_ahead(global const void *cell, int bytes) {
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    __builtin_prefetch((const void *)((size_t)cell + bytes), 0, 3);
+#endif
 }
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
@@ -173,6 +229,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +272,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -299,30 +421,48 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
         ((global KoshiTotal *)results)[get_group_id(1) * elements + element] = *total;
 }
 
-// Adds the values of a run of cells, as if one by one. With the largest known first, the bins stand still and the
-// values go through in vectors.
-#define KOSHI_ADD_RUN(Real, Bits, magnitude)                                                                           \
-    static void koshi_total_add_##Real##s(KoshiTotal *total, int kind, const Real *values, int count, long first) {    \
+// Adds the values of a run of cells, as if one by one, and spoils them. With the largest known first, the bins stand
+// still. Each bin then takes the whole parts of the scaled values, in vectors, and leaves the rest to the next. A bin's
+// sum needs 64 bits, which its wrapped sum and that of the pieces' upper halves give.
+#define KOSHI_ADD_RUN(name, space, Real, Bits, magnitude, fraction_bits, bias)                                         \
+    static void name(KoshiTotal *total, int kind, space Real *values, int count, long first) {                         \
         Bits least = magnitude, most = ~magnitude;                                                                     \
         KOSHI_TRY_VECTORS                                                                                              \
         for (int k = 0; k < count; k++) {                                                                              \
-            Bits bits = as_##Bits(values[k]), key = bits < 0 ? bits ^ magnitude : bits;                                \
-            least = key < least ? key : least;                                                                         \
+            Bits bits = as_##Bits(values[k]);                                                                          \
+            Bits key = kind == KOSHI_TOTAL_SUM ? bits & magnitude : bits < 0 ? bits ^ magnitude : bits;                \
+            Bits unless_zero = kind == KOSHI_TOTAL_SUM ? (key - 1) & magnitude : key;                                  \
+            least = unless_zero < least ? unless_zero : least;                                                         \
             most = key > most ? key : most;                                                                            \
         }                                                                                                              \
         Bits largest = most > ~least ? most : ~least;                                                                  \
-        if (largest >= as_##Bits((Real)INFINITY)) {                                                                    \
+        KoshiTotal run = {.top = koshi_top_of_##Real(largest), .bad = KOSHI_NO_BAD_CELL};                              \
+        bool has_denormal = kind == KOSHI_TOTAL_SUM && least < (1L << fraction_bits) - 1;                              \
+        if (run.top == koshi_top_of_##Real(as_##Bits((Real)INFINITY)) || has_denormal) {                               \
             for (int k = 0; k < count; k++)                                                                            \
-                koshi_total_add_##Real(total, KOSHI_TOTAL_MAX, values[k], first + k);                                  \
-        } else if (kind != KOSHI_TOTAL_SUM) {                                                                          \
-            koshi_total_extreme(total, kind, kind == KOSHI_TOTAL_MIN ? least : most);                                  \
-        } else {                                                                                                       \
-            KoshiTotal run = {.top = koshi_top_of_##Real(largest), .bad = KOSHI_NO_BAD_CELL};                          \
-            KOSHI_TRY_VECTORS                                                                                          \
-            for (int k = 0; k < count; k++)                                                                            \
-                koshi_total_cut_##Real(&run, as_##Bits(values[k]));                                                    \
-            koshi_total_merge(total, run, kind);                                                                       \
+                koshi_total_add_##Real(total, kind, values[k], first + k);                                             \
+            return;                                                                                                    \
         }                                                                                                              \
+        run.bin[0] = kind == KOSHI_TOTAL_MIN ? least : most;                                                           \
+        Bits exponent = 2 * bias + fraction_bits - KOSHI_BIN_BITS * (Bits)run.top;                                     \
+        Real scale = as_##Real(exponent << fraction_bits);                                                             \
+        for (int bin = 0, is_left = kind == KOSHI_TOTAL_SUM; is_left && bin < KOSHI_BINS; bin++) {                     \
+            uint wrapped = 0;                                                                                          \
+            int upper = 0;                                                                                             \
+            is_left = 0;                                                                                               \
+            KOSHI_TRY_VECTORS                                                                                          \
+            for (int k = 0; k < count; k++) {                                                                          \
+                const Real scaled = values[k] * scale;                                                                 \
+                const int piece = (int)scaled;                                                                         \
+                values[k] = scaled - piece;                                                                            \
+                is_left |= scaled != piece;                                                                            \
+                wrapped += piece;                                                                                      \
+                upper += piece >> 14;                                                                                  \
+            }                                                                                                          \
+            run.bin[bin] = upper * 16384L + (wrapped - (uint)upper * 16384);                                           \
+            scale = 1 << KOSHI_BIN_BITS;                                                                               \
+        }                                                                                                              \
+        koshi_total_merge(total, run, kind);                                                                           \
     }
 
 // Unlike KOSHI_VECTORISE, this does not promise that the iterations are independent.
@@ -332,10 +472,17 @@ KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTota
 #define KOSHI_TRY_VECTORS
 #endif
 
-KOSHI_ADD_RUN(float, int, INT_MAX)
+KOSHI_ADD_RUN(koshi_total_add_floats, private, float, int, INT_MAX, 23, 127)
+KOSHI_ADD_RUN(koshi_total_add_float_row, global, float, int, INT_MAX, 23, 127)
 #ifdef cl_khr_fp64
-KOSHI_ADD_RUN(double, long, LONG_MAX)
+KOSHI_ADD_RUN(koshi_total_add_doubles, private, double, long, LONG_MAX, 52, 1023)
+KOSHI_ADD_RUN(koshi_total_add_double_row, global, double, long, LONG_MAX, 52, 1023)
 #endif
+
+static void koshi_total_add_int_row(KoshiTotal *total, int kind, global const int *values, int count, long first) {
+    for (int k = 0; k < count; k++)
+        koshi_total_add_int(total, kind, values[k]);
+}
 
 // A box of cells that one rank sends to another for its halo. A message holds each field's boxes in turn.
 typedef struct {
@@ -388,17 +535,17 @@ struct min_of_cells_given {
 };
 
 struct conduct_given {
-    float dt;
-    float hot_term;
     float inv_dx;
-    float cold_term;
     float inv_dy;
     float plug_radius;
+    float dt;
+    float hot_term;
+    float cold_term;
 };
 
 // the initial value of k
 // heat.koshi:16: field k = in_plug ? 16.0 : 400.0 # W / (m K)
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct initial_k_given given,
     global float *restrict k, global const double *restrict x_term, global const double *restrict y_term,
     global int *faults) {
@@ -422,7 +569,7 @@ kernel void initial_k(const KoshiBox box, const KoshiWork work, const struct ini
 
 // the initial value of T
 // heat.koshi:17: field T = cold
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct initial_T_given given,
     global float *restrict T, global int *faults) {
     T += box.first;
@@ -441,7 +588,7 @@ kernel void initial_T(const KoshiBox box, const KoshiWork work, const struct ini
 
 // max k
 // heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
-__attribute__((reqd_work_group_size(1, 1, 1)))
+__attribute__((reqd_work_group_size(1, 1, 1))) KOSHI_WIDE
 kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const float *restrict k, global uchar *results) {
     k += box.first;
     local KoshiTotal totals[1];
@@ -471,7 +618,7 @@ kernel void max_of_k(const KoshiBox box, const KoshiWork work, global const floa
 
 // min capacity
 // heat.koshi:28: let longest_step = 1.8 / (grid.max(k) / grid.min(capacity) * laplacian_bound(order = ...
-__attribute__((reqd_work_group_size(1, 1, 1)))
+__attribute__((reqd_work_group_size(1, 1, 1))) KOSHI_WIDE
 kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct min_of_cells_given given,
     global const float *restrict x_term, global const float *restrict y_term, global uchar *results) {
     x_term += box.table_first[0];
@@ -503,7 +650,7 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
 }
 
 // a term that does not change in time
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void compute_face_harmonic_mean_ym1_hoisted(const KoshiBox box, const KoshiWork work,
     global const float *restrict k, global float *restrict face_harmonic_mean_ym1_hoisted) {
     k += box.first;
@@ -524,7 +671,7 @@ kernel void compute_face_harmonic_mean_ym1_hoisted(const KoshiBox box, const Kos
 }
 
 // a term that does not change in time
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void compute_face_harmonic_mean_hoisted(const KoshiBox box, const KoshiWork work, global const float *restrict k,
     global float *restrict face_harmonic_mean_hoisted) {
     k += box.first;
@@ -544,7 +691,7 @@ kernel void compute_face_harmonic_mean_hoisted(const KoshiBox box, const KoshiWo
 }
 
 // a term that does not change in time
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void compute_face_harmonic_mean_xm1_hoisted(const KoshiBox box, const KoshiWork work,
     global const float *restrict k, global float *restrict face_harmonic_mean_xm1_hoisted) {
     k += box.first;
@@ -565,7 +712,7 @@ kernel void compute_face_harmonic_mean_xm1_hoisted(const KoshiBox box, const Kos
 }
 
 // a term that does not change in time
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void compute_face_harmonic_mean_hoisted_2(const KoshiBox box, const KoshiWork work,
     global const float *restrict k, global float *restrict face_harmonic_mean_hoisted) {
     k += box.first;
@@ -585,7 +732,7 @@ kernel void compute_face_harmonic_mean_hoisted_2(const KoshiBox box, const Koshi
 }
 
 // a term that does not change in time
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void compute_capacity_hoisted(const KoshiBox box, const KoshiWork work, const struct conduct_given given,
     global float *restrict capacity_hoisted, global const float *restrict x_term, global const float *restrict y_term) {
     capacity_hoisted += box.first;
@@ -601,14 +748,14 @@ kernel void compute_capacity_hoisted(const KoshiBox box, const KoshiWork work, c
     capacity_hoisted[cell] = in_plug ? 3.9e+06f : 3.45e+06f;
 }
 
-struct conduct_5_steps_given_steps {
-    struct conduct_given at[5];
+struct conduct_8_steps_given_steps {
+    struct conduct_given at[8];
 };
 
-// up to 5 steps of conduct: cpu,steps=5,tile=256,prefetch=false
-__attribute__((reqd_work_group_size(1, 1, 1)))
-kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const struct conduct_5_steps_given_steps given,
-    global const float *restrict T, global const float *restrict face_harmonic_mean_ym1_hoisted,
+// up to 8 steps of conduct: cpu,steps=8,tile=256,prefetch=false
+__attribute__((reqd_work_group_size(1, 1, 1))) KOSHI_WIDE
+kernel void conduct_8_steps(const KoshiBox box, const KoshiWork work, const struct conduct_8_steps_given_steps given,
+    global float *restrict T, global const float *restrict face_harmonic_mean_ym1_hoisted,
     global const float *restrict face_harmonic_mean_hoisted,
     global const float *restrict face_harmonic_mean_xm1_hoisted,
     global const float *restrict face_harmonic_mean_hoisted_2, global const float *restrict capacity_hoisted,
@@ -620,20 +767,20 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
     face_harmonic_mean_hoisted_2 += box.first;
     capacity_hoisted += box.first;
     T_next += box.first;
-    const int y_low = -box.origin[1];
-    const int y_high = box.cells[1] - box.origin[1];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
-    global float *T_ring = (global float *)&scratch[23040 * get_global_id(0)];
+    const int y_low = -box.origin[1];
+    const int y_high = box.cells[1] - box.origin[1];
+    global float *T_ring = (global float *)&scratch[36864 * get_global_id(0)];
     for (int piece = (int)get_global_id(0); piece < work.count[0] * work.count[1]; piece += (int)get_global_size(0)) {
         const int x0 = koshi_modulo(piece, work.count[0]) * work.size[0];
         const int x1 = min(x0 + work.size[0], box.extent[0]);
         const int y0 = piece / work.count[0] * work.size[1];
         const int y1 = min(y0 + work.size[1], box.extent[1]);
-        const long ring_origin = (long)(32 - x0);
-        for (int front = y0 - 4; front < y1 + 5; front++) {
-            for (int step = work.first_step; step < 5; step++) {
-                const int steps_left = 4 - step;
+        const long ring_origin = (long)(48 - x0);
+        for (int front = y0 - 7; front < y1 + 8; front++) {
+            for (int step = work.first_step; step < 8; step++) {
+                const int steps_left = 7 - step;
                 const bool is_first = step == work.first_step;
                 const bool is_last = steps_left == 0;
                 const int step_front = front - step;
@@ -641,76 +788,74 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
                 // T' of conduct
                 // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
                 if (step_front - 1 >= max(y0 - steps_left, y_low) && step_front - 1 < min(y1 + steps_left, y_high)) {
-                    const int iy = step_front - 1;
                     const int row_first = max(x0 - steps_left, x_low);
                     const int row_end = min(x1 + steps_left, x_high);
-                    global float *out = is_last ? &T_next[box.row * iy] :
-                        &T_ring[336 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
-                    global const float *T_in = is_first ? &T[box.row * iy] :
-                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
+                    const int iy = step_front - 1;
+                    if (row_first < x_low + 1) {
+                        global float *T_in = is_first ? &T[box.row * iy] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
+                        T_in[(long)x_low - 1] = given.at[7].hot_term - T_in[(long)x_low];
+                    }
+                    if (row_end > x_high - 1) {
+                        global float *T_in = is_first ? &T[box.row * iy] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
+                        T_in[(long)(x_high - 1) + 1] = given.at[7].cold_term - T_in[(long)(x_high - 1)];
+                    }
+                    if (iy == max(y0 - steps_left, y_low) && iy < y_low + 1) {
+                        global float *T_in_ym1 = is_first ? &T[box.row * (y_low - 1)] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(y_low - 1, 3)) + ring_origin];
+                        global float *T_in = is_first ? &T[box.row * y_low] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(y_low, 3)) + ring_origin];
+                        KOSHI_VECTORISE
+                        for (int ix = row_first; ix < row_end; ix++) {
+                            T_in_ym1[(long)ix] = T_in[(long)ix];
+                        }
+                    }
+                    if (iy == max(max(y0 - steps_left, y_low), y_high - 1)) {
+                        global float *T_in_yp1 = is_first ? &T[box.row * y_high] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(y_high, 3)) + ring_origin];
+                        global float *T_in = is_first ? &T[box.row * (y_high - 1)] :
+                            &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(y_high - 1, 3)) + ring_origin];
+                        KOSHI_VECTORISE
+                        for (int ix = row_first; ix < row_end; ix++) {
+                            T_in_yp1[(long)ix] = T_in[(long)ix];
+                        }
+                    }
+                    global float *T_in = is_first ? &T[box.row * iy] :
+                        &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(iy, 3)) + ring_origin];
+                    global float *T_out = is_last ? &T_next[box.row * iy] :
+                        &T_ring[368 * (long)(3 * step + koshi_modulo(iy, 3)) + ring_origin];
                     global const float *face_harmonic_mean_ym1_hoisted_in = &face_harmonic_mean_ym1_hoisted[box.row *
                         iy];
-                    global const float *T_in_ym1 = is_first ? &T[box.row * (iy - 1)] :
-                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy - 1, 3)) + ring_origin];
+                    global float *T_in_ym1 = is_first ? &T[box.row * (iy - 1)] :
+                        &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(iy - 1, 3)) + ring_origin];
                     global const float *face_harmonic_mean_hoisted_in = &face_harmonic_mean_hoisted[box.row * iy];
-                    global const float *T_in_yp1 = is_first ? &T[box.row * (iy + 1)] :
-                        &T_ring[336 * (long)(3 * (step - 1) + koshi_modulo(iy + 1, 3)) + ring_origin];
+                    global float *T_in_yp1 = is_first ? &T[box.row * (iy + 1)] :
+                        &T_ring[368 * (long)(3 * (step - 1) + koshi_modulo(iy + 1, 3)) + ring_origin];
                     global const float *face_harmonic_mean_xm1_hoisted_in = &face_harmonic_mean_xm1_hoisted[box.row *
                         iy];
                     global const float *face_harmonic_mean_hoisted_in_2 = &face_harmonic_mean_hoisted_2[box.row * iy];
                     global const float *capacity_hoisted_in = &capacity_hoisted[box.row * iy];
-                    const bool clear_row = iy >= y_low + 1 && iy + 1 <= y_high - 1;
-                    if (clear_row) {
-                        KOSHI_VECTORISE
-                        for (int ix = row_first - (row_first & 15); ix < row_end + 15 - ((row_end + 15) & 15); ix++) {
+                    for (int vector = row_first - (row_first & 15); vector < row_end; vector += 16) {
+                        float T_xm1_lanes[16] = {0};
+                        KOSHI_SHIFT_LANES(&T_xm1_lanes[0], &T_in[(long)vector], -1);
+                        float T_xp1_lanes[16] = {0};
+                        KOSHI_SHIFT_LANES(&T_xp1_lanes[0], &T_in[(long)vector], 1);
+                        KOSHI_SHORT_LOOP
+                        for (int lane_2 = 0; lane_2 < 16; lane_2++) {
+                            const int ix = vector + lane_2;
                             const float T_here = T_in[(long)ix];
-                            const float dt_times_minus_flux_1_ym1 = given.at[4].dt *
-                                (face_harmonic_mean_ym1_hoisted_in[(long)ix] * ((T_here - T_in_ym1[(long)ix]) *
-                                given.at[4].inv_dy));
-                            const float dt_times_minus_flux_1 = given.at[4].dt *
-                                (face_harmonic_mean_hoisted_in[(long)ix] * ((T_in_yp1[(long)ix] - T_here) *
-                                given.at[4].inv_dy));
-                            const float dt_times_minus_flux_0_xm1 = given.at[4].dt *
-                                (face_harmonic_mean_xm1_hoisted_in[(long)ix] * ((T_here - T_in[(long)ix - 1]) *
-                                given.at[4].inv_dx));
-                            const float dt_times_minus_flux_0 = given.at[4].dt *
-                                (face_harmonic_mean_hoisted_in_2[(long)ix] * ((T_in[(long)ix + 1] - T_here) *
-                                given.at[4].inv_dx));
-                            const float out_numerator = fma(dt_times_minus_flux_1_ym1 - dt_times_minus_flux_1,
-                                given.at[4].inv_dy, (dt_times_minus_flux_0_xm1 - dt_times_minus_flux_0) *
-                                given.at[4].inv_dx);
-                            out[(long)ix] = T_here - out_numerator / capacity_hoisted_in[(long)ix];
-                        }
-                    }
-                    for (int side = 0; side < 2; side++) {
-                        const int from = side == 0 ? row_first : clear_row ? max(x_high - 1, row_first) : row_end;
-                        const int to = side == 0 ? (clear_row ? min(x_low + 1, row_end) : row_end) : row_end;
-                        KOSHI_VECTORISE
-                        for (int ix = from; ix < to; ix++) {
-                            const float T_here = T_in[(long)ix];
-                            const bool near_y_low = iy < y_low + 1;
-                            const float T_ym1 = T_in_ym1[(long)ix];
-                            const float dt_times_minus_flux_1_ym1 = given.at[4].dt *
-                                (face_harmonic_mean_ym1_hoisted_in[(long)ix] *
-                                ((T_here - (near_y_low ? T_here : T_ym1)) * given.at[4].inv_dy));
-                            const bool near_y_high = iy >= y_high - 1;
-                            const float T_yp1 = T_in_yp1[(long)ix];
-                            const float dt_times_minus_flux_1 = given.at[4].dt *
-                                (face_harmonic_mean_hoisted_in[(long)ix] * (((near_y_high ? T_here : T_yp1) - T_here) *
-                                given.at[4].inv_dy));
-                            const bool near_x_low = ix < x_low + 1;
-                            const float T_xm1 = T_in[(long)ix - 1];
-                            const float minus_flux_0_xm1 = face_harmonic_mean_xm1_hoisted_in[(long)ix] *
-                                ((T_here - (near_x_low ? given.at[4].hot_term - T_here : T_xm1)) * given.at[4].inv_dx);
-                            const bool near_x_high = ix >= x_high - 1;
-                            const float T_xp1 = T_in[(long)ix + 1];
-                            const float minus_flux_0 = face_harmonic_mean_hoisted_in_2[(long)ix] *
-                                (((near_x_high ? given.at[4].cold_term - T_here : T_xp1) - T_here) *
-                                given.at[4].inv_dx);
-                            const float out_numerator = fma(dt_times_minus_flux_1_ym1 - dt_times_minus_flux_1,
-                                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt *
-                                minus_flux_0) * given.at[4].inv_dx);
-                            out[(long)ix] = T_here - out_numerator / capacity_hoisted_in[(long)ix];
+                            const float term_ym1 = given.at[7].dt * (face_harmonic_mean_ym1_hoisted_in[(long)ix] *
+                                ((T_here - T_in_ym1[(long)ix]) * given.at[7].inv_dy));
+                            const float term = given.at[7].dt * (face_harmonic_mean_hoisted_in[(long)ix] *
+                                ((T_in_yp1[(long)ix] - T_here) * given.at[7].inv_dy));
+                            const float term_xm1 = given.at[7].dt * (face_harmonic_mean_xm1_hoisted_in[(long)ix] *
+                                ((T_here - T_xm1_lanes[lane_2]) * given.at[7].inv_dx));
+                            const float term_2 = given.at[7].dt * (face_harmonic_mean_hoisted_in_2[(long)ix] *
+                                ((T_xp1_lanes[lane_2] - T_here) * given.at[7].inv_dx));
+                            const float T_out_term = fma(term_ym1 - term, given.at[7].inv_dy, (term_xm1 - term_2) *
+                                given.at[7].inv_dx) / capacity_hoisted_in[(long)ix];
+                            T_out[(long)ix] = T_here - T_out_term;
                         }
                     }
                 }
@@ -721,7 +866,7 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
 
 // sum T
 // heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
-__attribute__((reqd_work_group_size(1, 1, 1)))
+__attribute__((reqd_work_group_size(1, 1, 1))) KOSHI_WIDE
 kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results) {
     T += box.first;
     local KoshiTotal totals[1];
@@ -751,7 +896,7 @@ kernel void sum_of_T(const KoshiBox box, const KoshiWork work, global const floa
 
 // gauge T
 // heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
-__attribute__((reqd_work_group_size(32, 1, 1)))
+__attribute__((reqd_work_group_size(32, 1, 1))) KOSHI_WIDE
 kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global uchar *results,
     global const int *restrict corners) {
     T += box.first;
@@ -768,7 +913,7 @@ kernel void gauge_of_T(const KoshiBox box, const KoshiWork work, global const fl
 
 // sample T
 // heat.koshi:35: write("temperature", T)
-__attribute__((reqd_work_group_size(64, 4, 1)))
+__attribute__((reqd_work_group_size(64, 4, 1))) KOSHI_WIDE
 kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const float *restrict T, global int *faults,
     global uchar *results) {
     T += box.first;
@@ -789,5 +934,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_6d6412e66b4f1c5d_heat(void) {
+kernel void koshi_image_02cc576e95ad28ef_heat(void) {
 }

@@ -34,12 +34,12 @@ struct min_of_cells_given {
 };
 
 struct conduct_given {
-    float dt;
-    float hot_term;
     float inv_dx;
-    float cold_term;
     float inv_dy;
     float plug_radius;
+    float dt;
+    float hot_term;
+    float cold_term;
 };
 
 // The runtime watches the kernels' arithmetic for underflow, by tables at the end of this file.
@@ -58,9 +58,9 @@ enum { gauge_of_T_id = 3 };
 enum { sum_of_T_id_2 = 6 };
 enum { gauge_of_T_id_2 = 7 };
 
-static const KoshiOutput record_output = {.site = 11, .count = 2, .items = (const KoshiItem[]) {
-    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 12},
-    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 13},
+static const KoshiOutput record_output = {.site = 12, .count = 2, .items = (const KoshiItem[]) {
+    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 13},
+    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 14},
 }};
 
 static void record_row(KoshiState *m) {
@@ -68,18 +68,18 @@ static void record_row(KoshiState *m) {
         (const void *[]){(double[]){m->grid_mean[0] / ((double)m->cells[0] * (double)m->cells[1])}, &m->gauges[0]});
 }
 
-static const KoshiOutput write_output = {.site = 14, .count = 1, .items = (const KoshiItem[]) {
-    {.name = "T", .type = KOSHI_F32, .query = 4, .site = 15},
+static const KoshiOutput write_output = {.site = 15, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "T", .type = KOSHI_F32, .query = 4, .site = 16},
 }, .write = koshi_write_netcdf};
 
-static const KoshiOutput plot_output = {.site = 16, .count = 1, .items = (const KoshiItem[]) {
-    {.name = "value", .type = KOSHI_F32, .query = 5, .site = 17},
+static const KoshiOutput plot_output = {.site = 17, .count = 1, .items = (const KoshiItem[]) {
+    {.name = "value", .type = KOSHI_F32, .query = 5, .site = 18},
 }, .paint = koshi_paint_cells};
 
-static const KoshiOutput report_output = {.site = 18, .count = 3, .items = (const KoshiItem[]) {
-    {.name = "steps", .type = KOSHI_I64, .query = -1, .site = 19},
-    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 20},
-    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 21},
+static const KoshiOutput report_output = {.site = 19, .count = 3, .items = (const KoshiItem[]) {
+    {.name = "steps", .type = KOSHI_I64, .query = -1, .site = 20},
+    {.name = "mean", .type = KOSHI_F64, .query = -1, .site = 21},
+    {.name = "plug", .type = KOSHI_F64, .query = -1, .site = 22},
 }};
 
 static void fill_x_term(KoshiState *m, void *memory, int64_t first, int64_t end) {
@@ -139,14 +139,14 @@ static void give_min_of_cells(KoshiState *m, void *memory) {
 
 static void give_conduct(KoshiState *m, void *memory) {
     struct conduct_given *given = memory;
-    given->dt = koshi_fit_float(m->run, m->clock.dt, 6);
-    given->hot_term = koshi_fit_float(m->run, 2.0 * m->hot, 6);
     const double dx = 0.2 / (double)m->cells[0];
     given->inv_dx = koshi_fit_float(m->run, 1.0 / dx, 6);
-    given->cold_term = koshi_fit_float(m->run, 2.0 * m->cold, 6);
     const double dy = 0.1 / (double)m->cells[1];
     given->inv_dy = koshi_fit_float(m->run, 1.0 / dy, 6);
     given->plug_radius = koshi_fit_float(m->run, m->plug_radius, 6);
+    given->dt = koshi_fit_float(m->run, m->clock.dt, 7);
+    given->hot_term = koshi_fit_float(m->run, 2.0 * m->hot, 7);
+    given->cold_term = koshi_fit_float(m->run, 2.0 * m->cold, 7);
 }
 
 static void set_up(KoshiState *m) {
@@ -208,18 +208,18 @@ static void run_block(KoshiState *m) {
     const double dy = 0.1 / (double)m->cells[1];
     const double longest_step = 1.8 / (m->grid_max[0] / m->grid_min[0] * (4.0 * (1.0 / (dx * dx) + 1.0 / (dy * dy))));
     const double steps_part = ceil(m->duration / longest_step);
-    koshi_check(m->run, fabs(steps_part) < 9.223372036854776e+18 ? 0 : 7);
+    koshi_check(m->run, fabs(steps_part) < 9.223372036854776e+18 ? 0 : 8);
     const int64_t steps = koshi_to_int(steps_part);
-    koshi_set_dt(m->run, m->duration / (double)steps, 8);
+    koshi_set_dt(m->run, m->duration / (double)steps, 9);
     // heat.koshi:31: advance(steps = steps) {
-    koshi_advance_steps(m->run, steps, 9);
+    koshi_advance_steps(m->run, steps, 10);
     while (koshi_advancing(m->run)) {
         // heat.koshi:32: conduct()
         koshi_call(m->run, conduct_id);
         koshi_watch(m->run, &conduct_watch);
         koshi_end_step(m->run);
         // heat.koshi:33: every(time = duration / 100) { record("history", mean = grid.mean(T), plug = grid.at( ...
-        if (koshi_every_time(m->run, m->duration / 100.0, 10)) {
+        if (koshi_every_time(m->run, m->duration / 100.0, 11)) {
             koshi_reduce(m->run, sum_of_T_id);
             koshi_gauge(m->run, gauge_of_T_id, (double[]){0.06, 0.05});
             koshi_later(m->run, record_row, 0, NULL);
@@ -240,7 +240,7 @@ static void run_block(KoshiState *m) {
 }
 
 static const KoshiDomainInfo domains[] = {
-    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 22,
+    {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 23,
         .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {8, 7, 0}},
 };
 
@@ -362,19 +362,19 @@ static const KoshiRegion regions[] = {
 };
 
 static const KoshiQuery queries[] = {
-    {.text = "k", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 2, .site = 23,
+    {.text = "k", .kind = KOSHI_MAX, .type = KOSHI_F32, .elements = 1, .kernel = 2, .site = 24,
         .result = offsetof(KoshiState, grid_max)},
     {.text = "capacity", .kind = KOSHI_MIN, .type = KOSHI_F32, .elements = 1, .kernel = 3, .site = 4,
         .result = offsetof(KoshiState, grid_min)},
-    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 6, .site = 24,
+    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 6, .site = 25,
         .result = offsetof(KoshiState, grid_mean)},
-    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 7, .site = 25,
+    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 7, .site = 26,
         .result = offsetof(KoshiState, gauges)},
-    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 8, .site = 15},
-    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 8, .site = 17},
-    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 6, .site = 26,
+    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 8, .site = 16},
+    {.text = "T", .kind = KOSHI_CELLS, .type = KOSHI_F32, .elements = 1, .kernel = 8, .site = 18},
+    {.text = "T", .kind = KOSHI_SUM, .type = KOSHI_F32, .elements = 1, .kernel = 6, .site = 27,
         .result = offsetof(KoshiState, grid_mean_2)},
-    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 7, .site = 27,
+    {.text = "T", .kind = KOSHI_AT, .type = KOSHI_F32, .elements = 1, .points = 1, .kernel = 7, .site = 28,
         .result = offsetof(KoshiState, gauges_2)},
 };
 
@@ -387,9 +387,9 @@ static const char *const inputs[] = {
 };
 
 static const KoshiDestination destinations[] = {
-    {.file = "history.csv", .site = 11, .is_certain = true, .is_series = true},
-    {.file = "temperature.nc", .site = 14, .is_certain = true},
-    {.file = "temperature.png", .site = 16, .is_certain = true},
+    {.file = "history.csv", .site = 12, .is_certain = true, .is_series = true},
+    {.file = "temperature.nc", .site = 15, .is_certain = true},
+    {.file = "temperature.png", .site = 17, .is_certain = true},
 };
 
 static const KoshiSite sites[] = {
@@ -406,6 +406,7 @@ static const KoshiSite sites[] = {
     {.location = "dsl/examples/heat.koshi:17:7", .excerpt = "    field T = cold\n          ^"},
     {.location = "dsl/examples/heat.koshi:24:5",
         .excerpt = "        T' = T - divergence(dt * flux) / capacity\n        ^~"},
+    {.location = "dsl/examples/heat.koshi:22:9", .excerpt = "    stencil conduct {\n            ^~~~~~~"},
     {.location = "dsl/examples/heat.koshi:29:17",
         .excerpt = "        let steps = ceil(duration / longest_step)\n                    ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~",
         .message = "this is NaN, infinite or too large for an int"},
@@ -458,7 +459,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "gpu", .schedule = "resident,steps=5,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_56d3234786e6f461_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_88bce8aea56c3599_heat",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,
@@ -474,7 +475,7 @@ static const KoshiModel koshi_description = {
     .stencils = stencils, .stencil_count = 1,
     .inputs = inputs, .input_count = 1,
     .destinations = destinations, .destination_count = 3,
-    .sites = sites, .site_count = 28,
+    .sites = sites, .site_count = 29,
 };
 
 // ---- The arithmetic that the runtime watches: see koshi_watch.h

@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -159,6 +164,77 @@ static inline void koshi_note_sample(global int *faults, int finite) {
     if (!finite)
         atomic_max(&faults[2], 1);
 }
+
+// Correctly rounded quotients and square roots with no branch. NVIDIA's own have a branch each, which keeps them from
+// overlapping, and they take their slow path for a numerator of 0. Each of these clears `is_exact` if a value is so
+// small or large that it may be wrong, and one branch then mends several. For the steps, see Markstein 2000, "IA-64 and
+// Elementary Functions", chapters 8 and 9.
+#if KOSHI_NVIDIA >= 8
+#define KOSHI_SELDOM(condition) __builtin_expect(condition, 0)
+
+// Below 2^-102 a remainder could underflow. An overflow or a flushed reciprocal gives a NaN or 0, which fails too.
+KOSHI_INLINE float koshi_try_dividef(float a, float b, bool *is_exact) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    inverse = fma(inverse, fma(-b, inverse, 1.0f), inverse);
+    const float rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float least = a == 0 ? 0 : 0x1p-100f;
+    *is_exact &= (fabs(a) >= least) & (fabs(quotient) >= least);
+    return quotient;
+}
+
+KOSHI_INLINE float koshi_try_sqrtf(float a, bool *is_exact) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmax(a, 0x1p-102f)));
+    const float rough = a * inverse, root = fma(fma(-rough, rough, a), 0.5f * inverse, rough);
+    *is_exact &= root >= (a == 0 ? 0 : 0x1p-50f);
+    return root;
+}
+
+// The high word of a double, read as a float, orders as the double does, and is a NaN from 2^1017 on.
+KOSHI_INLINE float koshi_high_word(double a) {
+    return as_float2(a).y;
+}
+
+KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
+    inverse = as_double((int2)(1, as_int2(inverse).y));
+    const double error = fma(-b, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
+    const double rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float size = fma(0.0f, koshi_high_word(b), koshi_high_word(quotient));
+    *is_exact &= koshi_minf(fabs(koshi_high_word(a)), fabs(size)) >= (a == 0 ? 0 : 0x1p-119f);
+    return quotient;
+}
+#else
+#define KOSHI_SELDOM(condition) (condition)
+#define koshi_try_dividef(a, b, is_exact) ((a) / (b))
+#define koshi_try_divide(a, b, is_exact) ((a) / (b))
+#define koshi_try_sqrtf(a, is_exact) sqrt(a)
+#endif
+
+// These are for a lone operation, such as one on a side of a choice.
+KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
+    bool is_exact = true;
+    const float quotient = koshi_try_dividef(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+
+KOSHI_INLINE float koshi_lone_sqrtf(float a) {
+    bool is_exact = true;
+    const float root = koshi_try_sqrtf(a, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
+}
+
+#ifdef cl_khr_fp64
+KOSHI_INLINE double koshi_lone_divide(double a, double b) {
+    bool is_exact = true;
+    const double quotient = koshi_try_divide(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+#endif
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
 // KOSHI_BIN_BITS and their pieces added as integers; only the KOSHI_BINS bins at and below the largest value count.
@@ -173,6 +249,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +292,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -350,12 +492,12 @@ struct min_of_cells_given {
 };
 
 struct conduct_given {
-    float dt;
-    float hot_term;
     float inv_dx;
-    float cold_term;
     float inv_dy;
     float plug_radius;
+    float dt;
+    float hot_term;
+    float cold_term;
 };
 
 // the initial value of k
@@ -445,7 +587,7 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
         for (int ix = start + (int)get_local_id(0); ix < end; ix += 32) {
             const long cell = box.row * iy + ix;
             float value = 0;
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
             value = in_plug ? 3.9e+06f : 3.45e+06f;
             koshi_total_add_float(&total, KOSHI_TOTAL_MIN, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
@@ -468,7 +610,7 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
     T_next += box.first;
     x_term += box.table_first[0];
     y_term += box.table_first[1];
-    local float exchange[1056];
+    local float exchange[288];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
     const int y_low = -box.origin[1];
@@ -499,42 +641,39 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
         #pragma unroll 1
         for (int step = work.first_step; step < 5; step++) {
             exchange[member + 16] = T_in[0][1][1];
-            exchange[member + 272] = T_in[0][1][1];
-            exchange[member + 528] = T_in[0][1][1];
-            exchange[member + 784] = T_in[0][1][1];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 288];
-            T_in[0][1][0] = exchange[member + 527];
-            T_in[0][1][2] = exchange[member + 785];
+            T_in[0][2][1] = exchange[member + 32];
+            T_in[0][1][0] = exchange[member + 15];
+            T_in[0][1][2] = exchange[member + 17];
             const float T_here = T_in[0][1][1];
             const float k_ym1 = k_in[0][0][1];
             const float k_here = k_in[0][1][1];
             const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
-                (k_here / k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.at[4].inv_dy);
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
+                k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.at[4].inv_dy);
             const float k_yp1 = k_in[0][2][1];
             const float k_here_plus_k_yp1 = k_here + k_yp1;
             const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_yp1 / k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.at[4].inv_dy);
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
+                k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.at[4].inv_dy);
             const float k_xm1 = k_in[0][1][0];
             const float k_xm1_plus_k_here = k_xm1 + k_here;
-            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
-                (k_here / k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.at[4].inv_dx);
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
+                k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.at[4].inv_dx);
             const float k_xp1 = k_in[0][1][2];
             const float k_here_plus_k_xp1 = k_here + k_xp1;
-            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_xp1 / k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.at[4].inv_dx);
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
+                k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.at[4].inv_dx);
             const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
                 given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt * minus_flux_0) *
                 given.at[4].inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
+            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - T_new_numerator / capacity;
+            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
             T_in[0][1][1] = T_new[0][0][0];
         }
@@ -542,49 +681,47 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
         #pragma unroll 1
         for (int step = work.first_step; step < 5; step++) {
             exchange[member + 16] = T_in[0][1][1];
-            exchange[member + 272] = T_in[0][1][1];
-            exchange[member + 528] = T_in[0][1][1];
-            exchange[member + 784] = T_in[0][1][1];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 288];
-            T_in[0][1][0] = exchange[member + 527];
-            T_in[0][1][2] = exchange[member + 785];
+            T_in[0][2][1] = exchange[member + 32];
+            T_in[0][1][0] = exchange[member + 15];
+            T_in[0][1][2] = exchange[member + 17];
             const float T_here = T_in[0][1][1];
             const bool near_y_low = iy < y_low + 1;
             const float k_here = k_in[0][1][1];
             const float k_ym1 = near_y_low ? k_here : k_in[0][0][1];
             const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
-                (k_here / k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.at[4].inv_dy);
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
+                k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.at[4].inv_dy);
             const bool near_y_high = iy >= y_high - 1;
             const float k_yp1 = near_y_high ? k_here : k_in[0][2][1];
             const float k_here_plus_k_yp1 = k_here + k_yp1;
             const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_yp1 / k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.at[4].inv_dy);
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
+                k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.at[4].inv_dy);
             const bool near_x_low = ix < x_low + 1;
             const float k_xm1 = near_x_low ? k_here : k_in[0][1][0];
             const float k_xm1_plus_k_here = k_xm1 + k_here;
             const float forward_difference_xm1 = (T_here - (near_x_low ? given.at[4].hot_term - T_here :
                 T_in[0][1][0])) * given.at[4].inv_dx;
-            const float dt_times_minus_flux_0_xm1 = given.at[4].dt * ((k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
-                (k_here / k_xm1_plus_k_here)) * forward_difference_xm1);
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
+                k_xm1_plus_k_here)) * forward_difference_xm1;
             const bool near_x_high = ix >= x_high - 1;
             const float k_xp1 = near_x_high ? k_here : k_in[0][1][2];
             const float k_here_plus_k_xp1 = k_here + k_xp1;
             const float forward_difference = ((near_x_high ? given.at[4].cold_term - T_here : T_in[0][1][2]) - T_here) *
                 given.at[4].inv_dx;
-            const float dt_times_minus_flux_0 = given.at[4].dt * ((k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_xp1 / k_here_plus_k_xp1)) * forward_difference);
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
+                k_here_plus_k_xp1)) * forward_difference;
             const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
-                given.at[4].inv_dy, (dt_times_minus_flux_0_xm1 - dt_times_minus_flux_0) * given.at[4].inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
+                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt * minus_flux_0) *
+                given.at[4].inv_dx);
+            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - T_new_numerator / capacity;
+            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
             T_in[0][1][1] = T_new[0][0][0];
         }
@@ -604,7 +741,7 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
     T_next += box.first;
     x_term += box.table_first[0];
     y_term += box.table_first[1];
-    local float exchange[1056];
+    local float exchange[288];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
     const int y_low = -box.origin[1];
@@ -635,88 +772,82 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
         #pragma unroll 1
         for (int step = work.first_step; step < 1; step++) {
             exchange[member + 16] = T_in[0][1][1];
-            exchange[member + 272] = T_in[0][1][1];
-            exchange[member + 528] = T_in[0][1][1];
-            exchange[member + 784] = T_in[0][1][1];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 288];
-            T_in[0][1][0] = exchange[member + 527];
-            T_in[0][1][2] = exchange[member + 785];
+            T_in[0][2][1] = exchange[member + 32];
+            T_in[0][1][0] = exchange[member + 15];
+            T_in[0][1][2] = exchange[member + 17];
             const float T_here = T_in[0][1][1];
             const float k_ym1 = k_in[0][0][1];
             const float k_here = k_in[0][1][1];
             const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
-                (k_here / k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.inv_dy);
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
+                k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.inv_dy);
             const float k_yp1 = k_in[0][2][1];
             const float k_here_plus_k_yp1 = k_here + k_yp1;
             const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_yp1 / k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.inv_dy);
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
+                k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.inv_dy);
             const float k_xm1 = k_in[0][1][0];
             const float k_xm1_plus_k_here = k_xm1 + k_here;
-            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
-                (k_here / k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.inv_dx);
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
+                k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.inv_dx);
             const float k_xp1 = k_in[0][1][2];
             const float k_here_plus_k_xp1 = k_here + k_xp1;
-            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_xp1 / k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.inv_dx);
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
+                k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.inv_dx);
             const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
                 (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - T_new_numerator / capacity;
+            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
     } else {
         #pragma unroll 1
         for (int step = work.first_step; step < 1; step++) {
             exchange[member + 16] = T_in[0][1][1];
-            exchange[member + 272] = T_in[0][1][1];
-            exchange[member + 528] = T_in[0][1][1];
-            exchange[member + 784] = T_in[0][1][1];
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
             T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 288];
-            T_in[0][1][0] = exchange[member + 527];
-            T_in[0][1][2] = exchange[member + 785];
+            T_in[0][2][1] = exchange[member + 32];
+            T_in[0][1][0] = exchange[member + 15];
+            T_in[0][1][2] = exchange[member + 17];
             const float T_here = T_in[0][1][1];
             const bool near_y_low = iy < y_low + 1;
             const float k_here = k_in[0][1][1];
             const float k_ym1 = near_y_low ? k_here : k_in[0][0][1];
             const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
-                (k_here / k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.inv_dy);
+            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
+                k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.inv_dy);
             const bool near_y_high = iy >= y_high - 1;
             const float k_yp1 = near_y_high ? k_here : k_in[0][2][1];
             const float k_here_plus_k_yp1 = k_here + k_yp1;
             const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_yp1 / k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.inv_dy);
+            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
+                k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.inv_dy);
             const bool near_x_low = ix < x_low + 1;
             const float k_xm1 = near_x_low ? k_here : k_in[0][1][0];
             const float k_xm1_plus_k_here = k_xm1 + k_here;
-            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
-                (k_here / k_xm1_plus_k_here)) * ((T_here - (near_x_low ? given.hot_term - T_here : T_in[0][1][0])) *
+            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
+                k_xm1_plus_k_here)) * ((T_here - (near_x_low ? given.hot_term - T_here : T_in[0][1][0])) *
                 given.inv_dx);
             const bool near_x_high = ix >= x_high - 1;
             const float k_xp1 = near_x_high ? k_here : k_in[0][1][2];
             const float k_here_plus_k_xp1 = k_here + k_xp1;
-            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
-                (k_xp1 / k_here_plus_k_xp1)) * (((near_x_high ? given.cold_term - T_here : T_in[0][1][2]) - T_here) *
+            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
+                k_here_plus_k_xp1)) * (((near_x_high ? given.cold_term - T_here : T_in[0][1][2]) - T_here) *
                 given.inv_dx);
             const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
                 (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
-            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - T_new_numerator / capacity;
+            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
     }
@@ -790,5 +921,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_56d3234786e6f461_heat(void) {
+kernel void koshi_image_88bce8aea56c3599_heat(void) {
 }

@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -316,12 +321,14 @@ enum {
 
 typedef struct {
     unsigned long key;      // of the batch's random streams
-    long first_sum, stride; // in the totals: of the tallies, and between their copies
+    long first_sum, stride; // in the totals: the place of the tallies' sums, and their number
+    long pitch;             // between the totals of batches that fly together, whose further copies follow in turn
+    long stack_words;       // of each of those batches
     long slots;             // of all the tallies; a copy has as many sums again for each tier
     int copies, own_copy;   // of the tallies; does each work-item have one to itself?
     int tiers, most_tiers;  // of sums for faint scores: those that there is room for, and that any score may want
     int histories, max_events;
-    int chunk; // of histories, that a warp takes at once
+    int chunk; // of histories, that a warp takes at once; and the lanes of it that work
     int from_source, scoring;
     int segments, segment_sites; // of the bank; none without one
     int stack_depth;
@@ -437,7 +444,11 @@ static inline koshi_real koshi_unpack(const int *words) {
 static inline void koshi_open_lane(KoshiLane *lane, KoshiBatch batch, global long *totals,
                                    global const koshi_real *scales, global const int *source, global int *bank,
                                    global int *offspring, global int *stack, int group) {
-    global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * batch.stride;
+    int together = get_num_groups(1), own = get_group_id(1); // among the batches of the launch
+    batch.key = together > 1 ? ((global const ulong *)source)[own] : batch.key;
+    totals += own * batch.pitch;
+    stack += own * batch.stack_words;
+    global long *sums = totals + batch.first_sum + (int)get_group_id(0) % batch.copies * together * batch.pitch;
     *lane = (KoshiLane){batch,
                         (global KoshiTotals *)totals,
                         sums,
@@ -488,6 +499,10 @@ static inline void koshi_deal_histories(KoshiLane *lane, bool wants) {
     }
     lane->next += count;
     lane->left -= count;
+}
+
+static inline void koshi_thin_warp(KoshiLane *lane) {
+    lane->working = KOSHI_NVIDIA < 7 || get_local_id(0) % 32 < lane->batch.chunk;
 }
 
 // Begins a turn, and gives whether the warp has more to do. All its lanes wait while any lane starts a particle, so
@@ -671,6 +686,16 @@ static inline void koshi_hand_in(const KoshiLane *lane, long slot, long sum) {
         koshi_add_atomically(lane->sums + slot, sum);
 }
 
+// A track often scores again where it last did. Those scores share one atomic addition, which is made when it moves on.
+static inline void koshi_add_held(const KoshiLane *lane, int *held_slot, long *held_sum, int slot, long value) {
+    if (slot != *held_slot) {
+        koshi_hand_in(lane, *held_slot, *held_sum);
+        *held_sum = 0;
+    }
+    *held_slot = slot;
+    *held_sum += value;
+}
+
 static inline void koshi_add_global(const KoshiLane *lane, long slot, long value) {
     if (lane->batch.own_copy)
         lane->sums[slot] += value;
@@ -760,11 +785,11 @@ static inline void koshi_close_lane(KoshiLane *lane, float x, float y, float z) 
 }
 
 kernel void koshi_merge_copies(const KoshiBatch batch, global long *totals) {
-    global long *sum = totals + batch.first_sum + get_global_id(0);
+    global long *sum = totals + get_global_id(1) * batch.pitch + batch.first_sum + get_global_id(0);
     if (get_global_id(0) >= batch.stride)
         return;
     for (int copy = 1; copy < batch.copies; copy++)
-        *sum += sum[copy * batch.stride];
+        *sum += sum[copy * get_global_size(1) * batch.pitch];
 }
 
 // Between generations: puts the bank in its parents' order, and draws the next source from it.
@@ -913,6 +938,7 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
     int matter = 0;
     int group = 0;
     bool alive = false;
+    koshi_thin_warp(&lane);
     while (koshi_next_turn(&lane, alive, 3)) {
         if (lane.starts) {
             bool unborn = false;
@@ -1128,5 +1154,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f127de9de505ef92_takeda(void) {
+kernel void koshi_image_4bcaa52db9ad2f4c_takeda(void) {
 }

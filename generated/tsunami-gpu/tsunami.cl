@@ -17,7 +17,7 @@ typedef struct {
 } KoshiBox;
 
 typedef struct {
-    long result;             // where a query's results go, in bytes
+    long result;             // where a query's results go, or a superstep's slot lies, in bytes
     int first[3], stride[3]; // of the cells to sample
     int count[3];            // of the cells to sample, or of the pieces that the box is cut into
     int size[3];             // of a piece
@@ -35,11 +35,13 @@ typedef struct {
 #pragma clang diagnostic ignored "-Wtautological-compare"
 #endif
 
-// A vector is one register wide: two would spill.
+// A vector is one register wide: two would spill. Unless a kernel asks, LLVM uses only half of each AVX-512 register.
 #ifdef __AVX512F__
 #define KOSHI_LANES 16
+#define KOSHI_WIDE __attribute__((min_vector_width(512)))
 #else
 #define KOSHI_LANES 8
+#define KOSHI_WIDE
 #endif
 
 // SPIR has no vector unit to aim at, and Oclgrind, which compiles to it, misruns vectors of bools.
@@ -151,6 +153,9 @@ static inline void koshi_report_fault(global int *faults, int site, int position
     if (site && faults[1] <= INT_MAX - position) {
         atomic_max(&faults[0], site);
         atomic_max(&faults[1], INT_MAX - position);
+#if KOSHI_NVIDIA // so that the work-group which ends a superstep sees it
+        asm volatile("membar.gl;" ::: "memory");
+#endif
     }
 }
 
@@ -159,6 +164,83 @@ static inline void koshi_note_sample(global int *faults, int finite) {
     if (!finite)
         atomic_max(&faults[2], 1);
 }
+
+// Correctly rounded quotients and square roots with no branch. NVIDIA's own have a branch each, which keeps them from
+// overlapping, and they take their slow path for a numerator of 0. Each of these clears `is_exact` if a value is so
+// small or large that it may be wrong, and one branch then mends several. For the steps, see Markstein 2000, "IA-64 and
+// Elementary Functions", chapters 8 and 9.
+#if KOSHI_NVIDIA >= 8
+#define KOSHI_SELDOM(condition) __builtin_expect(condition, 0)
+
+// Below 2^-102 a remainder could underflow. An overflow or a flushed reciprocal gives a NaN or 0, which fails too.
+KOSHI_INLINE float koshi_try_dividef(float a, float b, bool *is_exact) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    inverse = fma(inverse, fma(-b, inverse, 1.0f), inverse);
+    const float rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float least = a == 0 ? 0 : 0x1p-100f;
+    *is_exact &= (fabs(a) >= least) & (fabs(quotient) >= least);
+    return quotient;
+}
+
+KOSHI_INLINE float koshi_try_sqrtf(float a, bool *is_exact) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmax(a, 0x1p-102f)));
+    const float rough = a * inverse, root = fma(fma(-rough, rough, a), 0.5f * inverse, rough);
+    *is_exact &= root >= (a == 0 ? 0 : 0x1p-50f);
+    return root;
+}
+
+// The high word of a double, read as a float, orders as the double does, and is a NaN from 2^1017 on.
+KOSHI_INLINE float koshi_high_word(double a) {
+    return as_float2(a).y;
+}
+
+KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
+    double inverse;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(b));
+    inverse = as_double((int2)(1, as_int2(inverse).y));
+    const double error = fma(-b, inverse, 1.0);
+    inverse = fma(inverse, fma(error, error, error), inverse);
+    inverse = fma(inverse, fma(-b, inverse, 1.0), inverse);
+    const double rough = a * inverse, quotient = a == 0 ? rough : fma(fma(-b, rough, a), inverse, rough);
+    const float size = fma(0.0f, koshi_high_word(b), koshi_high_word(quotient));
+    *is_exact &= koshi_minf(fabs(koshi_high_word(a)), fabs(size)) >= (a == 0 ? 0 : 0x1p-119f);
+    return quotient;
+}
+#else
+#define KOSHI_SELDOM(condition) (condition)
+#define koshi_try_dividef(a, b, is_exact) ((a) / (b))
+#define koshi_try_divide(a, b, is_exact) ((a) / (b))
+#define koshi_try_sqrtf(a, is_exact) sqrt(a)
+#endif
+
+// These are for a lone operation, such as one on a side of a choice.
+KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
+    bool is_exact = true;
+    const float quotient = koshi_try_dividef(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+
+KOSHI_INLINE float koshi_lone_sqrtf(float a) {
+    bool is_exact = true;
+    const float root = koshi_try_sqrtf(a, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
+}
+
+#ifdef cl_khr_fp64
+KOSHI_INLINE double koshi_lone_divide(double a, double b) {
+    bool is_exact = true;
+    const double quotient = koshi_try_divide(a, b, &is_exact);
+    return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
+}
+#endif
+
+// PoCL's functions of a pair of doubles take a third to two thirds as long as those of one. Other drivers drop the
+// spare half.
+#define koshi_paired_atan(a) atan((double2)(a)).s0
+#define koshi_paired_atan2(a, b) atan2((double2)(a), (double2)(b)).s0
+#define koshi_paired_log(a) log((double2)(a)).s0
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
 // KOSHI_BIN_BITS and their pieces added as integers; only the KOSHI_BINS bins at and below the largest value count.
@@ -173,6 +255,16 @@ typedef struct {
 } KoshiTotal;
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
+
+#ifdef __OPENCL_VERSION__
+#define KOSHI_UNROLLED _Pragma("unroll")
+#define koshi_leading_zeros(bits) ((int)clz(bits))
+#define koshi_size_of_bin(bin) abs(bin)
+#else
+#define KOSHI_UNROLLED
+#define koshi_leading_zeros(bits) __builtin_clzl(bits)
+#define koshi_size_of_bin(bin) __builtin_labs(bin)
+#endif
 
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
@@ -206,6 +298,62 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
     koshi_total_raise(&other, top);
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] += other.bin[k];
+}
+
+// A real with 64 binary digits, of which the first is 1 unless all are 0.
+typedef struct {
+    unsigned long digits;
+    int exponent, negative;
+} KoshiWide;
+
+// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
+static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
+    if (!high) {
+        high = low;
+        low = 0;
+        wide->exponent -= 64;
+    }
+    int room = high ? koshi_leading_zeros(high) : 0;
+    unsigned long digits = high << room | low >> 1 >> (63 - room);
+    digits += (low << room | (digits & 1)) > 1UL << 63;
+    wide->exponent += !digits - room;
+    wide->digits = high ? digits | 1UL << 63 : 0;
+    wide->negative = high && wide->negative;
+}
+
+static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
+    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
+        KoshiWide smaller = *sum;
+        *sum = term;
+        term = smaller;
+    }
+    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
+    if (!term.digits || shift > 66)
+        return;
+    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
+    unsigned long low =
+        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
+    if (sum->negative != term.negative) {
+        high = ~high + !low;
+        low = -low;
+    }
+    low += own_low;
+    sum->exponent++;
+    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
+}
+
+// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
+static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
+    *sum = (KoshiWide){0, 0, 0};
+    KOSHI_UNROLLED
+    for (int k = KOSHI_BINS - 1; k >= 0; k--) {
+        long bin = total->bin[k];
+        if (!bin)
+            continue;
+        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
+        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
+        koshi_wide_add(sum, term);
+    }
 }
 
 // Adds three pieces of a value, the highest of which belongs to the bin `top`. The total must have risen that far.
@@ -476,7 +624,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar) - s_here *
+                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -499,7 +649,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_2) - s_here *
+                    (r_eta_is_0 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -521,7 +673,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_3) - s_here *
+                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -540,7 +694,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_4) - s_here *
+                    (r_eta_is_0 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -562,7 +718,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * p / (q * r));
+                theta = koshi_paired_atan(frame_0 * p / (q * r));
             }
             double i5;
             if (frame_0_is_0) {
@@ -573,8 +729,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar;
                 } else {
                     const double r_plus_chi = r + chi;
-                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
-                        r_plus_chi * c_here));
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor + chi * r_plus_chi *
+                        s_here) / (frame_0 * r_plus_chi * c_here));
                     i5_case = i5_case_2;
                 }
                 i5 = i5_case;
@@ -593,7 +749,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * p_minus_width / (q * r_2));
+                theta = koshi_paired_atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
             if (frame_0_is_0) {
@@ -604,9 +760,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
                     const double r_plus_chi = r_2 + chi;
-                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
-                        r_plus_chi * c_here));
-                    i5_case = inv_c_here * i5_factor_2;
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p_minus_width * i5_factor + chi *
+                        r_plus_chi * s_here) / (frame_0 * r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
                 i5 = i5_case;
             }
@@ -628,7 +784,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0_minus_length * p / (q * r_3));
+                theta = koshi_paired_atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
             if (i5_test) {
@@ -639,10 +795,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
                     const double r_plus_chi = r_3 + chi_2;
-                    const double i5_factor_3 =
-                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
-                        c_here));
-                    i5_case = inv_c_here * i5_factor_3;
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor_2 + chi_2 * r_plus_chi *
+                        s_here) / (frame_0_minus_length * r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
                 i5 = i5_case;
             }
@@ -660,7 +815,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
+                theta = koshi_paired_atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
             if (i5_test) {
@@ -673,7 +828,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     const double r_plus_chi = r_4 + chi_2;
                     const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
                         s_here) / (frame_0_minus_length * r_plus_chi * c_here);
-                    i5_case = inv_c_here * atan(i5_part);
+                    i5_case = inv_c_here * koshi_paired_atan(i5_part);
                 }
                 i5 = i5_case;
             }
@@ -727,7 +882,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar) - s_here *
+                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -750,8 +907,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0_2 ? -log(r_eta_divisor) :
-                    log(r_eta_2)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_2) - s_here *
+                    (r_eta_is_0_2 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta_2));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -773,7 +931,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0_3 ? -log(r_minus_p_2) : log(r_eta_3)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_3) - s_here *
+                    (r_eta_is_0_3 ? -koshi_paired_log(r_minus_p_2) : koshi_paired_log(r_eta_3));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -792,8 +952,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0_4 ? -log(r_eta_divisor_2) :
-                    log(r_eta_4)));
+                const double i4_factor = koshi_paired_log(r_plus_d_bar_4) - s_here *
+                    (r_eta_is_0_4 ? -koshi_paired_log(r_eta_divisor_2) : koshi_paired_log(r_eta_4));
+                i4 = c_term_here_2 * i4_factor;
             }
             okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -816,7 +977,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * p / (q * r));
+                theta = koshi_paired_atan(frame_0 * p / (q * r));
             }
             double i5;
             if (frame_0_is_0) {
@@ -827,8 +988,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar;
                 } else {
                     const double r_plus_chi = r + chi;
-                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
-                        r_plus_chi * c_here));
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor + chi * r_plus_chi *
+                        s_here) / (frame_0 * r_plus_chi * c_here));
                     i5_case = i5_case_2;
                 }
                 i5 = i5_case;
@@ -848,7 +1009,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0 * p_minus_width / (q * r_2));
+                theta = koshi_paired_atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
             if (frame_0_is_0) {
@@ -859,9 +1020,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
                     const double r_plus_chi = r_2 + chi;
-                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
-                        r_plus_chi * c_here));
-                    i5_case = inv_c_here * i5_factor_2;
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p_minus_width * i5_factor + chi *
+                        r_plus_chi * s_here) / (frame_0 * r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
                 i5 = i5_case;
             }
@@ -884,7 +1045,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0_minus_length * p / (q * r_3));
+                theta = koshi_paired_atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
             if (i5_test) {
@@ -895,10 +1056,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
                     const double r_plus_chi = r_3 + chi_2;
-                    const double i5_factor_3 =
-                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
-                        c_here));
-                    i5_case = inv_c_here * i5_factor_3;
+                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor_2 + chi_2 * r_plus_chi *
+                        s_here) / (frame_0_minus_length * r_plus_chi * c_here));
+                    i5_case = i5_case_2;
                 }
                 i5 = i5_case;
             }
@@ -916,7 +1076,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
+                theta = koshi_paired_atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
             if (i5_test) {
@@ -929,7 +1089,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     const double r_plus_chi = r_4 + chi_2;
                     const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
                         s_here) / (frame_0_minus_length * r_plus_chi * c_here);
-                    i5_case = inv_c_here * atan(i5_part);
+                    i5_case = inv_c_here * koshi_paired_atan(i5_part);
                 }
                 i5 = i5_case;
             }
@@ -1148,7 +1308,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
         for (int ix = start + (int)get_local_id(0); ix < end; ix += 32) {
             const long cell = box.row * iy + ix;
             float value = 0;
-            const float speed = sqrt(9.81f * h[cell]);
+            const float speed = koshi_lone_sqrtf(9.81f * h[cell]);
             value = speed * sqrt_term[iy];
             koshi_total_add_float(&total, KOSHI_TOTAL_MAX, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
@@ -1572,13 +1732,13 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                 for (int i = 0; i < 4; i++) {
                     const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
-                    const float speed = sqrt(9.81f * h_in[0][j][i]);
+                    const float speed = koshi_lone_sqrtf(9.81f * h_in[0][j][i]);
                     const float eta_here = eta_in[0][j][i];
-                    const float n_ym1_case = -(speed * eta_here);
-                    const float north_ym1 = (near_y_low ? n_ym1_case : n_in[0][j][i]) * cosd[iy + j - 1];
+                    const float n_ym1 = -(speed * eta_here);
+                    const float north_ym1 = (near_y_low ? n_ym1 : n_in[0][j][i]) * cosd[iy + j - 1];
                     const bool near_x_low = ix + i < x_low + 1;
                     const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
-                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1_case : m_in[0][j][i])) * inv_width[iy + j]);
+                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1 : m_in[0][j][i])) * inv_width[iy + j]);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         given.at[5].fault : 0;
                     eta_new[0][j][i] = fma(-given.at[5].dt, eta_new_factor, eta_here);
@@ -1616,7 +1776,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                         eta_new_2)), inv_width[iy + j], m_in[0][j][i + 1]);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_x_high ? 0 : given.at[5].fault_2) : 0;
-                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : m_new_case;
+                    m_new[0][j][i] = near_x_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : m_new_case;
                     fault = max(fault, fault_part);
                 }
             }
@@ -1642,7 +1802,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                         eta_new_2)), given.at[5].inv_height, n_in[0][j + 1][i]);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_y_high ? 0 : given.at[5].fault_3) : 0;
-                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : n_new_case;
+                    n_new[0][j][i] = near_y_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : n_new_case;
                     fault = max(fault, fault_part);
                 }
             }
@@ -1991,13 +2151,13 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                 for (int i = 0; i < 2; i++) {
                     const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
-                    const float speed = sqrt(9.81f * h_in[0][j][i]);
+                    const float speed = koshi_lone_sqrtf(9.81f * h_in[0][j][i]);
                     const float eta_here = eta_in[0][j][i];
-                    const float n_ym1_case = -(speed * eta_here);
-                    const float north_ym1 = (near_y_low ? n_ym1_case : n_in[0][j][i]) * cosd[iy + j - 1];
+                    const float n_ym1 = -(speed * eta_here);
+                    const float north_ym1 = (near_y_low ? n_ym1 : n_in[0][j][i]) * cosd[iy + j - 1];
                     const bool near_x_low = ix + i < x_low + 1;
                     const float eta_new_factor = fma(north - north_ym1, inv_height_cosd[iy + j],
-                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1_case : m_in[0][j][i])) * inv_width[iy + j]);
+                        (m_in[0][j][i + 1] - (near_x_low ? n_ym1 : m_in[0][j][i])) * inv_width[iy + j]);
                     eta_new[0][j][i] = fma(-given.dt, eta_new_factor, eta_here);
                     fault = max(fault, owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         given.fault : 0);
@@ -2031,7 +2191,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                         0.0f) * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_x_high ? 0 : given.fault_2) : 0;
-                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-m_new_part,
+                    m_new[0][j][i] = near_x_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : fma(-m_new_part,
                         inv_width[iy + j], m_in[0][j][i + 1]);
                     fault = max(fault, fault_part);
                 }
@@ -2055,8 +2215,8 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                         0.0f) * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_y_high ? 0 : given.fault_3) : 0;
-                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-n_new_part, given.inv_height,
-                        n_in[0][j + 1][i]);
+                    n_new[0][j][i] = near_y_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : fma(-n_new_part,
+                        given.inv_height, n_in[0][j + 1][i]);
                     fault = max(fault, fault_part);
                 }
             }
@@ -2201,7 +2361,8 @@ kernel void sample_of_arrival_2(const KoshiBox box, const KoshiWork work, const 
     const int iy = work.first[1] + j * work.stride[1];
     const long cell = box.row * iy + ix;
     global float *out = (global float *)&results[work.result];
-    out[i + j * work.count[0]] = koshi_dividef(floor(arrival[cell] / given.band) * given.band, 60.0f, 0.016666668f);
+    out[i + j * work.count[0]] = koshi_dividef(floor(koshi_lone_dividef(arrival[cell], given.band)) * given.band, 60.0f,
+        0.016666668f);
     koshi_note_sample(faults, isfinite(out[i + j * work.count[0]]));
 }
 
@@ -2266,5 +2427,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_7c5c87565cf05dc5_tsunami(void) {
+kernel void koshi_image_c45dee4908df9faa_tsunami(void) {
 }

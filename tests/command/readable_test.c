@@ -9,10 +9,14 @@ static int matches(const char *text, const char *pattern) {
 }
 
 // One of the files that a portable build of the model gives, without the fixed helpers.
-static const char *emitted(const char *model, const char *target, const char *file) {
-    assert_success(RUN_KOSHI("build", model, "--portable", "--target", target, "-o", scratch_path("built")));
+static const char *built(const char *file) {
     const char *text = read_text(scratch_path(text_of("built/%s", file)));
     return g_str_has_suffix(file, ".cl") ? g_strrstr(text, "\n// ---- ") : text;
+}
+
+static const char *emitted(const char *model, const char *target, const char *file) {
+    assert_success(RUN_KOSHI("build", model, "--portable", "--target", target, "-o", scratch_path("built")));
+    return built(file);
 }
 
 static void assert_holds(const char *text, const char *words) {
@@ -23,7 +27,7 @@ static const char *const spring = "grid { cells = [16, 16]; from = [0, 0]; to = 
                                   "field u = x\n"
                                   "fn stiffness(a) = exp(a) + a * a\n"
                                   "stencil relax {\n"
-                                  "    let pull = stiffness(u) / (1 + stiffness(u))\n"
+                                  "    let pull = sin(stiffness(u)) * cos(stiffness(u))\n"
                                   "    u' = pull@[1, 0] - pull@[0, -1] %s\n"
                                   "}\n"
                                   "run { advance(steps = 3) { relax() }; report(top = grid.max(u)) }\n";
@@ -34,12 +38,19 @@ static const char *spring_with(const char *before, const char *comment) {
 
 Test(readable, values_keep_their_names_through_shifts) {
     for (const char *const *target = ARGS("cpu", "gpu", "fpga"); *target; target++) {
-        const char *kernels = emitted(spring_with("", ""), *target, "spring.cl");
+        assert_success(RUN_KOSHI("build", spring_with("", ""), "--portable", "--target", *target, "--schedule",
+                                 "terms=false", "-o", scratch_path("built")));
+        const char *kernels = built("spring.cl");
         for (const char *const *name = ARGS("stiffness_xp1", "stiffness_ym1", "pull_xp1", "pull_ym1"); *name; name++)
             assert_holds(kernels, text_of("const float %s =", *name));
         assert_holds(kernels, "// spring.koshi:6: u' = pull@[1, 0] - pull@[0, -1]\n");
         assert_holds(kernels, "// spring.koshi:8: run {");
     }
+}
+
+Test(readable, a_shared_term_is_kept_under_its_own_name) {
+    assert_holds(emitted(spring_with("", ""), "gpu", "spring.cl"), "local float pull[");
+    assert_holds(emitted(spring_with("", ""), "cpu", "spring.cl"), "&pull_ring[");
 }
 
 Test(readable, the_examples_have_hardly_a_nameless_value) {
