@@ -101,6 +101,7 @@ static double instructions_of(const Pipeline *pipeline, bool interior) {
                                                     pipeline->pass->bytes / 4 * pipeline->cells[1] * 3);
     EACH (Stage, stage, pipeline->pass->stages) {
         double operations = interior ? stage->update->operations * cells : operations_at_wall(pipeline, stage);
+        operations *= issuing_factor(stage->update->operations);
         count += operations * words_of(stage->field) + fetching_instructions(pipeline, stage);
     }
     EACH (Phase, phase, pipeline->phases)

@@ -17,6 +17,12 @@ double gpu_seconds(const Program *program, double bytes, double instructions, do
     return gpu->launch_seconds + (fmax(moving, computing) + 0.25 * fmin(moving, computing)) / busy_share;
 }
 
+// Thousands of operations in one piece take all of a work-item's registers, and outgrow the cache of instructions.
+double issuing_factor(int operations) {
+    enum { LIGHT = 700, WORST_FACTOR = 3 };
+    return CLAMP((double)operations / LIGHT, 1, WORST_FACTOR);
+}
+
 int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms) {
     int by_uniforms = MAX(MOST_UNIFORM_BYTES / MAX(8 * list_length(uniforms->uniforms), 1), 1);
     if (asked)

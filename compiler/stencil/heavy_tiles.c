@@ -23,6 +23,7 @@ static List *list_work(const Pass *pass) {
             continue;
         int values = field_elements(stage->field), words = MAX(type_bytes(stage->field->storage) / 4, 1);
         int own = stage->update ? stage->update->operations + 2 * list_length(stage_loads(stage, true)) : 4 * values;
+        own = (int)(own * issuing_factor(own));
         bool waits = stage->update && needs_barrier(stage, unfenced);
         list_add(works, NEW(Work, stage->need, INDEXING + words * (own + 2 * values), waits));
         list_truncate(unfenced, waits ? 0 : list_length(unfenced));

@@ -116,7 +116,8 @@ static double fit_updates(const Program *program, const Region *region, Schedule
         EACH (Expr, load, update->interior_loads)
             if (g_hash_table_add(counted, field_load(load->ref, (int)load->integer, NULL, load->primed)))
                 bytes += type_bytes(load->field->storage);
-        double instructions = ir_cost(update->code.values) + 4 * list_length(update->loads) + 20;
+        int operations = ir_cost(update->code.values);
+        double instructions = operations * issuing_factor(operations) + 4 * list_length(update->loads) + 20;
         seconds += fmax(gpu_seconds(program, 1.25 * bytes * cells, instructions * cells, 1),
                         program->target.gpu.queue_seconds);
     }

@@ -131,7 +131,7 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     enum { INDEXING = 14, ACCESS = 3 }; // instructions; an access to local memory or the cache takes several slots
     double own = tile_cells(tile, (Reach){0}), instructions = 0;
     EACH (Stage, stage, pass->stages)
-        instructions += (stage->update->operations + INDEXING +
+        instructions += (stage->update->operations * issuing_factor(stage->update->operations) + INDEXING +
                          ACCESS * (list_length(stage_loads(stage, true)) + field_elements(stage->field))) *
                         (tile_cells(tile, stage->need) / own);
     double waste = pass->steps > 1 ? 1.15 : 1.05; // of the memory's bandwidth
