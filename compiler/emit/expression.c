@@ -176,8 +176,9 @@ static Code pick(Printer *printer, const Expr *expr) {
 static Code random_number(Printer *printer, const Expr *expr) {
     int bits = expr->integer == KOSHI_F64 ? 53 : 24;
     needs_file(printer, FILE_PHILOX);
-    return CODE(PRODUCT, "(%s)koshi_random_odd(%d, %s) * 0x1p-%d%s", type_name(printer, expr->type), bits,
-                list_text(printer, expr->args, expr->count), bits, expr->type == KOSHI_F32 ? "f" : "");
+    return CODE(PRODUCT, "(%s)%skoshi_random_odd(%d, %s) * 0x1p-%d%s", type_name(printer, expr->type),
+                expr->type == KOSHI_F32 ? "(int)" : "", bits, list_text(printer, expr->args, expr->count), bits,
+                expr->type == KOSHI_F32 ? "f" : "");
 }
 
 static Code structure_code(Printer *printer, Expr *expr) {

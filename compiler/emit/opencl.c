@@ -102,7 +102,7 @@ static void add_helpers(GString *file, const Program *program, const bool needs[
         {needs[FILE_HALF],
          {text_format("#define KOSHI_FOR_CPU %d\n%s", program->target.kind == TARGET_CPU, embedded_half)}},
         {needs[FILE_PREFETCH], {embedded_prefetch}},
-        {needs[FILE_PAIRED], {embedded_paired}},
+        {needs[FILE_MATHS], {embedded_maths}},
         {needs[FILE_PHILOX], {embedded_philox}},
         {needs[FILE_REDUCE], {embedded_total, embedded_reduce}},
         {needs[FILE_RUNS], {embedded_runs}},

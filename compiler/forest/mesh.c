@@ -28,7 +28,7 @@ static CellCode initial_code(Inlining *inlining, const Assignment *initial) {
     CellCode code = split_cell(program, inlining->uniforms, initial->values, real, ROUNDING_AS_WRITTEN, initial->span);
     Rewriter rewriter = {.visit = inline_load, .data = inlining, .exact = true};
     code = (CellCode){ir_rewrite(&rewriter, code.values), ir_rewrite(&rewriter, code.fault)};
-    return initial_value_in(initial->field, code, initial->span);
+    return stored_in(initial->field, code, initial->span);
 }
 
 Kernel *build_initial_blocks(Program *program, const Region *region) {

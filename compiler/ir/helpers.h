@@ -12,7 +12,7 @@ typedef enum {
     FILE_DIVIDE,
     FILE_HALF,
     FILE_PREFETCH,
-    FILE_PAIRED,
+    FILE_MATHS,
     FILE_PHILOX,
     FILE_REDUCE,
     FILE_RUNS,

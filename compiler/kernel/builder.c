@@ -270,6 +270,18 @@ static Expr *place_reflected_load(Rewriter *rewriter, const Expr *load) {
     return convert(load->type, element_at_indices(buffer, 1, &address));
 }
 
+// A CPU takes the forms of cl/maths.cl, which it can vectorise.
+static Expr *place_maths(Rewriter *rewriter, const Expr *call) {
+    const Program *program = ((const Place *)rewriter->data)->builder->program;
+    for (HelperId id = 0; program->target.kind == TARGET_CPU && id < HELPER_COUNT; id++) {
+        if (helpers[id].file != FILE_MATHS || !text_equal(helpers[id].name + strlen("koshi_"), call->function->name))
+            continue;
+        Expr *args[] = {ir_rewrite(rewriter, call->args[0]), ir_rewrite(rewriter, call->args[call->count - 1])};
+        return ir_named(label_like(ir_call(call->type, id, call->count, args), call, NULL), call->name);
+    }
+    return NULL;
+}
+
 static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
     Builder *builder = place->builder;
@@ -278,6 +290,7 @@ static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     switch (expr->op) {
     case OP_LOAD: return is_reflected(expr) ? place_reflected_load(rewriter, expr) : place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
+    case OP_MATH: return place_maths(rewriter, expr);
     case OP_NEAR: return place_near(place, expr);
     case OP_INDEX: return ir_plus(plus(builder->origin[axis], place->index[axis]), expr->offset[axis]);
     case OP_UNIFORM: return place_uniform(place, expr);

@@ -25,10 +25,6 @@ Expr *product_fault(Expr *value);
 Expr *storage_fault(const Field *field, Expr *values, Type site, Span span);
 CellCode stored_in(const Field *field, CellCode code, Span span); // rounded for the field, and with that fault
 
-// ---- paired.c
-
-CellCode initial_value_in(const Field *field, CellCode code, Span span); // as stored_in
-
 // ---- int_ranges.c
 
 // An int field that starts small and moves by at most 1 in a call. The host counts the calls, so kernels check nothing.

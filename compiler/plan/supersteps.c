@@ -171,6 +171,17 @@ static bool waits_in_each_turn(const Loop *loop) {
     return false;
 }
 
+// A superstep has kernels of its own. A CPU's driver takes seconds to build a long one, whose step dwarfs a wait.
+static bool is_slow_to_build(const Program *program, const Loop *loop) {
+    enum { MOST_OPERATIONS = 2000 };
+    int operations = 0;
+    EACH (Superstep, superstep, program->target.kind == TARGET_CPU ? loop->supersteps : NULL)
+        EACH (SuperstepCall, call, superstep->calls)
+            EACH (Update, update, call->updates)
+                operations += update->operations;
+    return operations > MOST_OPERATIONS;
+}
+
 // Each batch ends in a wait, so a loop that has none gains only if its batches are long.
 static bool gains(const Loop *loop) {
     bool waits = waits_in_each_turn(loop), any = false;
@@ -189,7 +200,7 @@ static void plan_loop(Program *program, const Stmt *stmt) {
     Loop *loop = NEW(Loop, stmt, turn_of(stmt), list_new(), map_new(), uniforms_new("loop"),
                      .buffer = local_new("scalars", KOSHI_BOOL, 0));
     cut_into_supersteps(program, loop);
-    if (!list_length(loop->supersteps))
+    if (!list_length(loop->supersteps) || is_slow_to_build(program, loop))
         return;
     lay_out_slot(loop);
     write_scalar_code(program, loop);

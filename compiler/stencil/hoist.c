@@ -1,5 +1,6 @@
 // Stores what a stencil would compute again, the same, in every step. The same operations give the same bits once
 // as every time, so this is a schedule's choice: it trades memory traffic for arithmetic.
+#include "ir/algebra.h"
 #include "stencil/shared.h"
 
 enum { MOST_HOISTED = 12 };
@@ -10,6 +11,7 @@ typedef struct {
     int threshold;
     List *terms;
     Map *changes;
+    bool has_ghosts; // the update in hand is computed beyond the walls too
 } Hoister;
 
 static bool leaf_changes(const Hoister *hoister, const Expr *expr) {
@@ -57,13 +59,21 @@ static Expr *store_in_field(Hoister *hoister, Expr *value) {
     return field_load(field, 0, NULL, false);
 }
 
+// A stored term has no ghost cells, so cells at a wall still compute it.
+static Expr *store_interior(Hoister *hoister, Expr *value) {
+    Expr *at_wall = ir_bool(false);
+    EACH (Expr, near, ir_find(value, OP_NEAR))
+        at_wall = either(at_wall, near);
+    return ir_is(at_wall, false) ? value : ir_select(at_wall, value, store_in_field(hoister, interior_of(value)));
+}
+
 static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
     Hoister *hoister = rewriter->data;
     bool edges_cost = hoister->program->target.kind == TARGET_FPGA; // as much as the interior: they are hardware
     if (!ir_is_array(expr) && expr->op != OP_LOOP && !expr->loops && !changes(hoister, expr)) {
         bool pays = list_length(hoister->terms) < MOST_HOISTED &&
                     ir_cost(edges_cost ? expr : interior_of(expr)) >= hoister->threshold;
-        return pays ? store_in_field(hoister, expr) : expr;
+        return !pays ? expr : hoister->has_ghosts ? store_interior(hoister, expr) : store_in_field(hoister, expr);
     }
     // What only boundary cells compute is not worth a field.
     const Expr *inside =
@@ -78,13 +88,13 @@ static Expr *hoist_node(Rewriter *rewriter, Expr *expr) {
 Hoisting find_invariants(const Program *program, const List *updates, int threshold) {
     if (!threshold)
         return (Hoisting){updates, NULL};
-    Hoister hoister = {program, updates, threshold, list_new(), map_new()};
-    Rewriter rewriter = {.visit = hoist_node, .data = &hoister, .exact = true};
+    Hoister hoister = {program, updates, threshold, list_new(), .changes = map_new()};
+    Rewriter usual = {.visit = hoist_node, .data = &hoister, .exact = true}, with_ghosts = usual;
     List *hoisted = list_new();
     EACH (Update, update, updates) {
-        // A stored term has no ghost cells.
-        bool has_ghosts = (holds_terms(update->field) || is_scratch(update->field)) && has_walls(update->field->domain);
-        CellCode code = {has_ghosts ? update->code.values : ir_rewrite(&rewriter, update->code.values),
+        hoister.has_ghosts =
+            (holds_terms(update->field) || is_scratch(update->field)) && has_walls(update->field->domain);
+        CellCode code = {ir_rewrite(hoister.has_ghosts ? &with_ghosts : &usual, update->code.values),
                          update->code.fault};
         list_add(hoisted, update_new(update->field, update->stencil, update->starts_call, code));
     }

@@ -103,7 +103,7 @@ static Kernel *build_initial_value(Program *program, Region *region, const Sched
     Type real = initial->values->constant ? register_type(field) : TYPE_REAL;
     CellCode code = split_cell(program, builder->kernel->uniforms, initial->values,
                                type_is_real(real) ? real : TYPE_REAL, ROUNDING_AS_WRITTEN, initial->span);
-    list_add(region->kernels, build_plain(builder, field, false, initial_value_in(field, code, initial->span)));
+    list_add(region->kernels, build_plain(builder, field, false, stored_in(field, code, initial->span)));
     return NULL;
 }
 

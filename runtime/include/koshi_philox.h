@@ -1,7 +1,7 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011): a cell's random bits are a function of a key and a counter.
-static inline void koshi_philox(unsigned word[4], unsigned key0, unsigned key1) {
-#if defined(INTELFPGA_CL) || defined(cl_intel_channels)
-#pragma unroll // or the loop round it could not take a word a clock
+static inline __attribute__((always_inline)) void koshi_philox(unsigned word[4], unsigned key0, unsigned key1) {
+#ifdef __OPENCL_VERSION__
+#pragma unroll // or the loop round it could take neither a vector of cells nor, on an FPGA, a word a clock
 #endif
     for (int round = 0; round < 10; round++, key0 += 0x9E3779B9U, key1 += 0xBB67AE85U) {
         unsigned long first = 0xD2511F53UL * word[0], second = 0xCD9E8D57UL * word[2];
@@ -13,7 +13,8 @@ static inline void koshi_philox(unsigned word[4], unsigned key0, unsigned key1) 
 }
 
 // An odd integer below 2^bits, so that scaled down it lies strictly between 0 and 1.
-static inline long koshi_random_odd(int bits, int key0, int key1, int draw, int ix, int iy, int iz) {
+static inline __attribute__((always_inline)) long koshi_random_odd(int bits, int key0, int key1, int draw, int ix,
+                                                                   int iy, int iz) {
     unsigned word[4] = {(unsigned)ix, (unsigned)iy, (unsigned)iz, (unsigned)draw};
     koshi_philox(word, (unsigned)key0, (unsigned)key1);
     return (long)(((unsigned long)word[0] << 32 | word[1]) >> (64 - bits) | 1);

@@ -34,18 +34,6 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
-#if defined(__SSE4_1__) && defined(__has_builtin)
-#if __has_builtin(__builtin_elementwise_roundeven)
-#undef floor
-#undef ceil
-#undef rint
-#define floor __builtin_elementwise_floor
-#define ceil __builtin_elementwise_ceil
-#define rint __builtin_elementwise_roundeven
-#endif
-#endif
-
 KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
