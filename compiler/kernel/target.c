@@ -32,6 +32,7 @@ static const CpuRates zen3 = {.nearest_cache_bytes = 24 << 10,
 Target typical_target(TargetKind kind) {
     return (Target){kind,
                     .fp64 = true,
+                    .has_wide_vectors = true,
                     .units = kind == TARGET_GPU ? 132 : 8,
                     .local_bytes = 32 << 10,
                     .cache_bytes = 16 << 20,

@@ -38,7 +38,8 @@ typedef struct {
 typedef struct {
     TargetKind kind;
     bool fp64;
-    bool shuffles; // lanes of a warp can read each other's registers
+    bool shuffles;         // lanes of a warp can read each other's registers
+    bool has_wide_vectors; // of 16 floats, on a CPU
     int units;
     int local_bytes;
     int cache_bytes; // of a CPU's last level

@@ -43,9 +43,10 @@ static List *loop_over_vectors(PieceSweep *sweep, List *block, Expr *first, Expr
     return vectors->body;
 }
 
-// A lone load beside a row's aligned vector is cheaper left as it is.
-static List *loads_to_shift(const Stage *stage) {
-    List *found = list_new(), *loads = stage_loads(stage, true);
+// A lone load beside a row's aligned vector is cheaper left as it is, and so is any load of a narrower vector.
+static List *loads_to_shift(const PieceSweep *sweep, const Stage *stage) {
+    List *found = list_new(),
+         *loads = sweep->builder->program->target.has_wide_vectors ? stage_loads(stage, true) : NULL;
     EACH (Expr, load, list_length(loads) <= MOST_SHIFTING_LOADS ? loads : NULL) {
         int alike = 0;
         EACH (Expr, other, loads)
@@ -73,7 +74,7 @@ static List *loop_over_lanes(PieceSweep *sweep, List *block, Expr *start) {
     sweep->index[0] = sweep->vector = start;
     EACH (Stage, stage, sweep->group) {
         sweep->stage = stage;
-        EACH (Expr, load, loads_to_shift(stage))
+        EACH (Expr, load, loads_to_shift(sweep, stage))
             shift_lanes(sweep, block, load);
     }
     List *lanes = loop_along_row(sweep, block, "lane", ir_i32(0), ir_i32(LANES));
@@ -93,7 +94,7 @@ static List *loop_vector_by_vector(PieceSweep *sweep, List *block, const Row *ro
 static List *loop_over_whole_vectors(PieceSweep *sweep, List *block, const Row *row) {
     bool by_vectors = sweep->prefetches;
     EACH (Stage, stage, sweep->group)
-        by_vectors |= list_length(loads_to_shift(stage)) > 0;
+        by_vectors |= list_length(loads_to_shift(sweep, stage)) > 0;
     return by_vectors ? loop_vector_by_vector(sweep, block, row)
                       : loop_along_row(sweep, block, "ix", vector_start(row->first), vector_end(row->end));
 }

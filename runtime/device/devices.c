@@ -29,6 +29,7 @@ static KoshiDevice describe(cl_platform_id platform, cl_device_id id, int index)
         .fp64 = property(id, CL_DEVICE_DOUBLE_FP_CONFIG),
         .exact_division = property(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         .units = (int)property(id, CL_DEVICE_MAX_COMPUTE_UNITS),
+        .vector_floats = (int)property(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
         .megahertz = (int)property(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
         .largest_group = (int)property(id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
         .argument_bytes = (int)property(id, CL_DEVICE_MAX_PARAMETER_SIZE),

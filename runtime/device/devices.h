@@ -17,7 +17,7 @@ typedef struct {
     bool gpu, cpu, fpga, emulated, fp64;
     bool exact_division;
     int nvidia_generation; // the major compute capability, or 0 for another maker's
-    int units, megahertz;
+    int units, megahertz, vector_floats;
     int largest_group, argument_bytes;
     int alignment; // of a part of a buffer, in bytes
     uint64_t memory, local_memory, cache;
