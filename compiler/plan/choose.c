@@ -10,6 +10,7 @@
 enum {
     MOST_STAGES = 48, // beyond this a pass is slow to compile, and its code outgrows the cache
     MOST_FUSED_NODES = 20000,
+    MOST_FUSED_LOADS = 8192,
     MOST_FUSED_ASSIGNMENTS = 128,
 };
 
@@ -112,10 +113,14 @@ typedef struct {
     double cost;
 } Form;
 
+// A fit takes time with the square of an assignment's loads, so even a schedule that is asked for has a limit.
 static bool is_too_long(const Contest *contest, const List *updates) {
     List *values = list_new();
-    EACH (Update, update, updates)
+    EACH (Update, update, updates) {
+        if (list_length(update->loads) > MOST_FUSED_LOADS)
+            return true;
         list_add(values, update->code.values);
+    }
     return !contest->is_named && !contest->steps && list_length(ir_nodes(ir_array_of(values))) > MOST_FUSED_NODES;
 }
 
@@ -322,6 +327,15 @@ static void divide(Program *program, Region *region, const Contest *contest) {
     }
 }
 
+static void give_up_fusing(Contest *contest, const Region *region) {
+    contest->rivals = NULL;
+    if ((contest->is_named || contest->steps) && list_length(region->stencils) == 1)
+        diagnose_warning(contest->program->diagnostics, region->span,
+                         "with its boundary cases this stencil reads over %d values, so it runs plain in spite of "
+                         "--schedule",
+                         MOST_FUSED_LOADS);
+}
+
 static Candidate choose_or_fall_back(const Contest *contest, const Region *region) {
     Candidate candidate =
         list_length(contest->rivals) ? choose(contest, region) : (Candidate){.hoisting.updates = region->updates};
@@ -354,7 +368,7 @@ static void schedule_region(Program *program, Region *region, const Request *usu
             return;
         }
         if (plain->takes_one_call && is_too_long(&contest, region->updates))
-            contest.rivals = NULL;
+            give_up_fusing(&contest, region);
         else
             prepare_updates(program, region, &contest);
     }

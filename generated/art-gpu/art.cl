@@ -55,6 +55,18 @@ typedef struct {
 // local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 // Starts to bring a line of memory into a GPU's shared cache.
 KOSHI_INLINE void koshi_prefetch(global const void *address) {
 #if KOSHI_NVIDIA
@@ -479,18 +491,6 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
-#if defined(__SSE4_1__) && defined(__has_builtin)
-#if __has_builtin(__builtin_elementwise_roundeven)
-#undef floor
-#undef ceil
-#undef rint
-#define floor __builtin_elementwise_floor
-#define ceil __builtin_elementwise_ceil
-#define rint __builtin_elementwise_roundeven
-#endif
-#endif
-
 KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
@@ -2119,5 +2119,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_af92070c00ba7d60_art(void) {
+kernel void koshi_image_7033311a56e56bf0_art(void) {
 }

@@ -55,6 +55,18 @@ typedef struct {
 // local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 // Starts to bring a line of memory into a GPU's shared cache.
 KOSHI_INLINE void koshi_prefetch(global const void *address) {
 #if KOSHI_NVIDIA
@@ -921,5 +933,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_88bce8aea56c3599_heat(void) {
+kernel void koshi_image_f09c0caf7afe6fdf_heat(void) {
 }

@@ -306,7 +306,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "takeda", .target = "gpu", .schedule = "refill,group=256,lanes=1024,idle=3,tallies=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_4bcaa52db9ad2f4c_takeda",
+    .source = (const char *)koshi_source, .signature = "koshi_image_c80cfa3c7ebdc013_takeda",
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given),
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,

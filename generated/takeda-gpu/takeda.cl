@@ -55,6 +55,18 @@ typedef struct {
 // local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 // Starts to bring a line of memory into a GPU's shared cache.
 KOSHI_INLINE void koshi_prefetch(global const void *address) {
 #if KOSHI_NVIDIA
@@ -203,18 +215,6 @@ KOSHI_INLINE float koshi_fast_cos(float a) {
     return a;
 }
 #else
-// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
-#if defined(__SSE4_1__) && defined(__has_builtin)
-#if __has_builtin(__builtin_elementwise_roundeven)
-#undef floor
-#undef ceil
-#undef rint
-#define floor __builtin_elementwise_floor
-#define ceil __builtin_elementwise_ceil
-#define rint __builtin_elementwise_roundeven
-#endif
-#endif
-
 KOSHI_INLINE float koshi_fast_divide(float a, float b) {
     return a / b;
 }
@@ -1154,5 +1154,5 @@ kernel void eigenvalue_start(const KoshiBox box, const KoshiWork work, const str
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_4bcaa52db9ad2f4c_takeda(void) {
+kernel void koshi_image_c80cfa3c7ebdc013_takeda(void) {
 }

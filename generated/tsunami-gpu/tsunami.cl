@@ -55,6 +55,18 @@ typedef struct {
 // local array that it takes would also be shared by all work-groups.
 #define KOSHI_INLINE static inline __attribute__((always_inline))
 
+// PoCL's library spends up to thirty instructions on these, and the CPU has one instruction for each.
+#if defined(__SSE4_1__) && defined(__has_builtin)
+#if __has_builtin(__builtin_elementwise_roundeven)
+#undef floor
+#undef ceil
+#undef rint
+#define floor __builtin_elementwise_floor
+#define ceil __builtin_elementwise_ceil
+#define rint __builtin_elementwise_roundeven
+#endif
+#endif
+
 // Starts to bring a line of memory into a GPU's shared cache.
 KOSHI_INLINE void koshi_prefetch(global const void *address) {
 #if KOSHI_NVIDIA
@@ -235,12 +247,6 @@ KOSHI_INLINE double koshi_lone_divide(double a, double b) {
     return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
 }
 #endif
-
-// PoCL's functions of a pair of doubles take a third to two thirds as long as those of one. Other drivers drop the
-// spare half.
-#define koshi_paired_atan(a) atan((double2)(a)).s0
-#define koshi_paired_atan2(a, b) atan2((double2)(a), (double2)(b)).s0
-#define koshi_paired_log(a) log((double2)(a)).s0
 
 // A reduction's running total, which no order of addition can change. Values are cut at fixed multiples of
 // KOSHI_BIN_BITS and their pieces added as integers; only the KOSHI_BINS bins at and below the largest value count.
@@ -624,9 +630,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar) - s_here *
-                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
             okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -649,9 +653,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_2) - s_here *
-                    (r_eta_is_0 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
             }
             okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -673,9 +675,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_3) - s_here *
-                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
             okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -694,9 +694,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_4) - s_here *
-                    (r_eta_is_0 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0 ? -log(r_eta_divisor) : log(r_eta)));
             }
             okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -718,7 +716,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0 * p / (q * r));
+                theta = atan(frame_0 * p / (q * r));
             }
             double i5;
             if (frame_0_is_0) {
@@ -729,8 +727,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar;
                 } else {
                     const double r_plus_chi = r + chi;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor + chi * r_plus_chi *
-                        s_here) / (frame_0 * r_plus_chi * c_here));
+                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
                     i5_case = i5_case_2;
                 }
                 i5 = i5_case;
@@ -749,7 +747,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0 * p_minus_width / (q * r_2));
+                theta = atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
             if (frame_0_is_0) {
@@ -760,9 +758,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
                     const double r_plus_chi = r_2 + chi;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p_minus_width * i5_factor + chi *
-                        r_plus_chi * s_here) / (frame_0 * r_plus_chi * c_here));
-                    i5_case = i5_case_2;
+                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = inv_c_here * i5_factor_2;
                 }
                 i5 = i5_case;
             }
@@ -784,7 +782,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0_minus_length * p / (q * r_3));
+                theta = atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
             if (i5_test) {
@@ -795,9 +793,10 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
                     const double r_plus_chi = r_3 + chi_2;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor_2 + chi_2 * r_plus_chi *
-                        s_here) / (frame_0_minus_length * r_plus_chi * c_here));
-                    i5_case = i5_case_2;
+                    const double i5_factor_3 =
+                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
+                        c_here));
+                    i5_case = inv_c_here * i5_factor_3;
                 }
                 i5 = i5_case;
             }
@@ -815,7 +814,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0_minus_length * p_minus_width / (q * r_4));
+                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
             if (i5_test) {
@@ -828,7 +827,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     const double r_plus_chi = r_4 + chi_2;
                     const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
                         s_here) / (frame_0_minus_length * r_plus_chi * c_here);
-                    i5_case = inv_c_here * koshi_paired_atan(i5_part);
+                    i5_case = inv_c_here * atan(i5_part);
                 }
                 i5 = i5_case;
             }
@@ -882,9 +881,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar) - s_here *
-                    (r_eta_is_0 ? -koshi_paired_log(r_minus_p) : koshi_paired_log(r_eta));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar) - s_here * (r_eta_is_0 ? -log(r_minus_p) : log(r_eta)));
             }
             okada_corner_0 = -((d_bar * q_eta + r * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -907,9 +904,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_2;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_2) - s_here *
-                    (r_eta_is_0_2 ? -koshi_paired_log(r_eta_divisor) : koshi_paired_log(r_eta_2));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_2) - s_here * (r_eta_is_0_2 ? -log(r_eta_divisor) :
+                    log(r_eta_2)));
             }
             okada_corner_0_2 = -((d_bar_2 * q_eta + r_2 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -931,9 +927,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_3;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_3) - s_here *
-                    (r_eta_is_0_3 ? -koshi_paired_log(r_minus_p_2) : koshi_paired_log(r_eta_3));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_3) - s_here * (r_eta_is_0_3 ? -log(r_minus_p_2) : log(r_eta_3)));
             }
             okada_corner_0_3 = -((d_bar * q_eta + r_3 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -952,9 +946,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (c_term_here) {
                 i4 = i4_numerator / r_plus_d_bar_4;
             } else {
-                const double i4_factor = koshi_paired_log(r_plus_d_bar_4) - s_here *
-                    (r_eta_is_0_4 ? -koshi_paired_log(r_eta_divisor_2) : koshi_paired_log(r_eta_4));
-                i4 = c_term_here_2 * i4_factor;
+                i4 = c_term_here_2 * (log(r_plus_d_bar_4) - s_here * (r_eta_is_0_4 ? -log(r_eta_divisor_2) :
+                    log(r_eta_4)));
             }
             okada_corner_0_4 = -((d_bar_2 * q_eta + r_4 * q_eta * s_here + i4 * s_here) / 6.283185307179586);
         }
@@ -977,7 +970,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0 * p / (q * r));
+                theta = atan(frame_0 * p / (q * r));
             }
             double i5;
             if (frame_0_is_0) {
@@ -988,8 +981,8 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar;
                 } else {
                     const double r_plus_chi = r + chi;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor + chi * r_plus_chi *
-                        s_here) / (frame_0 * r_plus_chi * c_here));
+                    const double i5_case_2 = inv_c_here * atan((p * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
                     i5_case = i5_case_2;
                 }
                 i5 = i5_case;
@@ -1009,7 +1002,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0 * p_minus_width / (q * r_2));
+                theta = atan(frame_0 * p_minus_width / (q * r_2));
             }
             double i5;
             if (frame_0_is_0) {
@@ -1020,9 +1013,9 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator / r_plus_d_bar_2;
                 } else {
                     const double r_plus_chi = r_2 + chi;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p_minus_width * i5_factor + chi *
-                        r_plus_chi * s_here) / (frame_0 * r_plus_chi * c_here));
-                    i5_case = i5_case_2;
+                    const double i5_factor_2 = atan((p_minus_width * i5_factor + chi * r_plus_chi * s_here) / (frame_0 *
+                        r_plus_chi * c_here));
+                    i5_case = inv_c_here * i5_factor_2;
                 }
                 i5 = i5_case;
             }
@@ -1045,7 +1038,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0_minus_length * p / (q * r_3));
+                theta = atan(frame_0_minus_length * p / (q * r_3));
             }
             double i5;
             if (i5_test) {
@@ -1056,9 +1049,10 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     i5_case = i5_numerator_2 / r_plus_d_bar_3;
                 } else {
                     const double r_plus_chi = r_3 + chi_2;
-                    const double i5_case_2 = inv_c_here * koshi_paired_atan((p * i5_factor_2 + chi_2 * r_plus_chi *
-                        s_here) / (frame_0_minus_length * r_plus_chi * c_here));
-                    i5_case = i5_case_2;
+                    const double i5_factor_3 =
+                        atan((p * i5_factor_2 + chi_2 * r_plus_chi * s_here) / (frame_0_minus_length * r_plus_chi *
+                        c_here));
+                    i5_case = inv_c_here * i5_factor_3;
                 }
                 i5 = i5_case;
             }
@@ -1076,7 +1070,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
             if (q_is_0) {
                 theta = 0.0;
             } else {
-                theta = koshi_paired_atan(frame_0_minus_length * p_minus_width / (q * r_4));
+                theta = atan(frame_0_minus_length * p_minus_width / (q * r_4));
             }
             double i5;
             if (i5_test) {
@@ -1089,7 +1083,7 @@ kernel void initial_uplift(const KoshiBox box, const KoshiWork work, const struc
                     const double r_plus_chi = r_4 + chi_2;
                     const double i5_part = (p_minus_width * i5_factor_2 + chi_2 * r_plus_chi *
                         s_here) / (frame_0_minus_length * r_plus_chi * c_here);
-                    i5_case = inv_c_here * koshi_paired_atan(i5_part);
+                    i5_case = inv_c_here * atan(i5_part);
                 }
                 i5 = i5_case;
             }
@@ -2427,5 +2421,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_c45dee4908df9faa_tsunami(void) {
+kernel void koshi_image_6db609cb38d7d227_tsunami(void) {
 }

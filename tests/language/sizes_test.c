@@ -169,15 +169,22 @@ Test(sizes, arrays_with_the_longest_names_come_back_from_a_checkpoint) {
         "");
 }
 
+Test(sizes, a_schedule_that_would_take_minutes_to_fit_gives_way_to_plain) {
+    const char *far = "grid { cells = [300, 300]; from = [0, 0]; to = [1, 1] }; field u = x; boundary u = u\n"
+                      "stencil s { u' = u@[100, 100] }\nrun { s() }\n";
+    Outcome outcome = assert_success(RUN_KOSHI("explain", scratch_write("m.koshi", far), "--schedule", "streamed"));
+    cr_assert(strstr(outcome.err, "so it runs plain") && strstr(outcome.out, "s: plain"), "%s", outcome.err);
+}
+
 Test(sizes, what_could_not_run_is_refused_by_check) {
     const char *name = repeated("a", 225);
     const char *written = text_of(GRID "run { write(\"f\", %s = [x, y]) }", name),
                *nested =
                    text_of(PARTICLE "particle { rate = 1; collide { %skill()%s } }\nrun { fixed_source(start, 1, 1) }",
                            repeated("while random() < 0.5 { ", 200), repeated("}", 200));
-    const char *far = "grid { cells = [300, 300]; from = [0, 0]; to = [1, 1] }; field u = x; boundary u = u\n"
-                      "stencil s { u' = u@[256, 256] }\n";
-    expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", far)), "m.koshi:2:", "a driver can compile about 150000");
+    const char *chain = text_of(GRID "field u = x; fn f(v) = v%s; stencil s { u' = f(f(f(f(f(f(f(f(f(f(u)))))))))) }",
+                                repeated(" + u", 16000));
+    expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", chain)), "m.koshi:2:", "a driver can compile about 150000");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", written)), "m.koshi:2:", "at most 224 characters");
     expect_stop(RUN_KOSHI("check", scratch_write("m.koshi", nested)), "m.koshi:", "loops go about 100 levels deep");
 }
