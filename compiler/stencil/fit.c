@@ -101,12 +101,12 @@ static double instructions_of(const Pipeline *pipeline, bool interior) {
                                                     pipeline->pass->bytes / 4 * pipeline->cells[1] * 3);
     EACH (Stage, stage, pipeline->pass->stages) {
         double operations = interior ? stage->update->operations * cells : operations_at_wall(pipeline, stage);
-        operations *= issuing_factor(stage->update->operations);
         count += operations * words_of(stage->field) + fetching_instructions(pipeline, stage);
     }
     EACH (Phase, phase, pipeline->phases)
         count += list_length(phase->published) ? BARRIER : 0;
-    count *= pipeline->resident ? 0.65 : 1; // the rest leaves its loop
+    count *= issuing_factor(pipeline->pass->operations * MAX(cells / 2, 1));
+    count *= pipeline->loops ? 0.65 : 1; // the rest leaves its loop
     double excess = (double)registers_of(pipeline) / register_limit(pipeline);
     return excess > 1 ? count * 1.4 * excess * excess : count;
 }
@@ -171,7 +171,7 @@ static double streamed_seconds(const Program *program, const Pipeline *pipeline,
     if (pipeline->pass->steps > 1 || pipeline->axis < 2 || pipeline->is_independent)
         return seconds_for(program, pipeline, cover, groups, turns, bytes);
     // A single step waits at its barriers, and each short row ends in a partial sector.
-    bytes *= 1 + 4.0 / pipeline->tile[0];
+    bytes *= 1 + 8.0 / pipeline->tile[0];
     return seconds_in_turn(program, pipeline, bytes, seconds_for(program, pipeline, cover, groups, turns, 0));
 }
 
@@ -187,15 +187,17 @@ static double resident_seconds(const Program *program, const Pipeline *pipeline,
 static int best_stretch(const Program *program, const Pipeline *pipeline) {
     enum { SHORT = 16 };
     const Pass *pass = pipeline->pass;
+    const int64_t *size = pass->grid->likely_size;
+    Cover cover = cover_plane(program, pipeline);
+    int short_stretch = cover.tiles * (double)size[pipeline->axis] / SHORT > 2 * cover.slots ? SHORT : 0;
+    if (pipeline->axis == 1)
+        return !pipeline->resident && pass->steps == 1 && pipeline->lead + pipeline->trail <= SHORT / 8 ? short_stretch
+                                                                                                        : 0;
     if (!pipeline->is_independent || pipeline->axis < 2)
         return 0;
-    const int64_t *size = pass->grid->likely_size;
     bool reduces = ((const Stage *)list_last(pass->stages))->field->reduction;
     bool is_cached = 2 * pass->bytes * (double)(size[0] * size[1]) < pipeline->gpu->cache_bytes * program->target.units;
-    if (!reduces && is_cached && 4 * carried_words(pipeline) < 0.6 * pass->bytes)
-        return 1;
-    Cover cover = cover_plane(program, pipeline);
-    return cover.tiles * (double)size[2] / SHORT > 2 * cover.slots ? SHORT : 0;
+    return !reduces && is_cached && 4 * carried_words(pipeline) < 0.6 * pass->bytes ? 1 : short_stretch;
 }
 
 static bool is_legal(const Program *program, const Schedule *schedule) {
@@ -242,23 +244,10 @@ static const Shape *shapes_for(const Pass *pass, int axes, bool independent) {
     enum { FIRST_FOR_DOUBLES = 2 };
     static const Shape rows[] = {{4, 1, 32, 1},  {2, 1, 32, 1},  {1, 1, 32, 1},  {4, 1, 64, 1},
                                  {2, 1, 128, 1}, {4, 1, 256, 1}, {1, 1, 256, 1}, {0}};
-    static const Shape planes[] = {{4, 4, 32, 8},
-                                   {4, 4, 16, 16},
-                                   {4, 2, 16, 32},
-                                   {2, 4, 32, 16},
-                                   {4, 2, 32, 16},
-                                   {4, 2, 32, 8},
-                                   {4, 2, 16, 16},
-                                   {2, 2, 32, 16},
-                                   {2, 2, 32, 8},
-                                   {4, 1, 16, 16},
-                                   {4, 1, 32, 8},
-                                   {2, 1, 32, 8},
-                                   {1, 1, 32, 8},
-                                   {1, 1, 16, 16},
-                                   {1, 1, 16, 32},
-                                   {2, 2, 8, 8},
-                                   {0}};
+    static const Shape planes[] = {
+        {4, 4, 32, 8},  {4, 4, 16, 16}, {4, 2, 16, 32}, {2, 4, 32, 16}, {4, 2, 32, 16}, {4, 2, 32, 8},
+        {4, 2, 16, 16}, {2, 2, 32, 16}, {2, 2, 32, 8},  {4, 1, 16, 16}, {4, 1, 32, 8},  {2, 1, 32, 8},
+        {2, 1, 16, 16}, {1, 1, 32, 8},  {1, 1, 16, 16}, {1, 1, 16, 32}, {2, 2, 8, 8},   {0}};
     if (axes < 2 || !independent)
         return axes < 2 ? rows : planes;
     return columns + (words_of(((const Stage *)list_at(pass->stages, 0))->field) > 1 ? FIRST_FOR_DOUBLES : 0);
@@ -278,8 +267,10 @@ double fit_pipeline(const Program *program, const Region *region, Schedule *sche
         if (!pipeline)
             continue;
         candidate.own[STRETCH] = or_else(wanted.own[STRETCH], best_stretch(program, pipeline));
-        double seconds = resident ? resident_seconds(program, pipeline, wanted.steps)
-                                  : streamed_seconds(program, pipeline, candidate.own[STRETCH]);
+        // Short stretches of rows gain by their number, which the cost does not see.
+        int stretch = axes == 1 ? wanted.own[STRETCH] : candidate.own[STRETCH];
+        double seconds =
+            resident ? resident_seconds(program, pipeline, wanted.steps) : streamed_seconds(program, pipeline, stretch);
         if (seconds < (independent ? 0.98 : 1) * least) {
             least = seconds;
             *schedule = candidate;

@@ -291,10 +291,10 @@ static void set_lags(Pass *pass, int axis, bool abreast) {
 Pipeline *pipeline_new(const Program *program, Pass *pass, const Schedule *schedule) {
     const Domain *grid = pass->grid;
     bool resident = schedule->by->stepping == STEPS_LOOPED;
-    Pipeline *pipeline =
-        NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
-            .is_independent = is_independent(pass, schedule), .axis = resident ? grid->dims : streamed_axis(grid),
-            .mend = schedule->mend, .fetches = map_new(), .lasting = list_new(), .phases = list_new());
+    Pipeline *pipeline = NEW(Pipeline, .pass = pass, .gpu = &program->target.gpu, .resident = resident,
+                             .loops = resident && schedule->steps > 1, .is_independent = is_independent(pass, schedule),
+                             .axis = resident ? grid->dims : streamed_axis(grid), .mend = schedule->mend,
+                             .fetches = map_new(), .lasting = list_new(), .phases = list_new());
     pipeline->prefetches = grid->dims > 1 && (pass->steps > 1 || schedule->prefetch == YES);
     if (resident)
         widen_needs(pass, schedule->steps);

@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     Pass *pass;
     const GpuRates *gpu;
-    bool resident;
+    bool resident, loops; // the second if a resident kernel takes several steps
     bool is_independent;
     bool prefetches;                   // the next plane into the cache
     int axis;                          // the streamed axis; in a resident kernel, an axis that the grid lacks

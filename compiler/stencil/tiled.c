@@ -137,7 +137,7 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     double waste = pass->steps > 1 ? 1.15 : 1.05; // of the memory's bandwidth
     EACH (Stage, input, pass->inputs)
         if (input->local_tile) {
-            waste = 1.15;
+            waste = pass->steps > 1 ? 1.15 : 1.25;
             instructions +=
                 (INDEXING + 2 * ACCESS * field_elements(input->field)) * (tile_cells(tile, input->need) / own);
         }
@@ -163,7 +163,7 @@ static int row_width(const Pass *pass, int group) {
 double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
     static const int shapes[3][3] = {{1024, 1, 1}, {64, 16, 1}, {32, 8, 4}};
     int dims = pass->grid->dims, *tile = schedule->tile, limit = program->target.local_bytes;
-    bool fixed = tile[0];
+    bool fixed = tile[0], has_group = schedule->group[0];
     schedule->group[0] =
         schedule->group[0] ? schedule->group[0] * MAX(schedule->group[1], 1) : MIN(256, program->target.largest_group);
     schedule->group[1] = 0;
@@ -180,6 +180,10 @@ double fit_tiles(const Program *program, Pass *pass, Schedule *schedule) {
     while (!fits_local_memory(pass, tile, limit))
         if (fixed || !halve_longest(tile))
             return INFINITY;
+    // A grid with too few tiles to fill the device gets its warps from larger groups.
+    bool has_few_tiles = likely_cells(pass->grid) <= 2.0 * program->target.units * tile_cells(tile, (Reach){0});
+    if (!has_group && has_few_tiles && pass->grid->kind == DOMAIN_BOX && tile_cells(tile, (Reach){0}) >= 1024)
+        schedule->group[0] = MIN(512, program->target.largest_group);
     return schedule->group[0] > program->target.largest_group ? INFINITY : tiled_seconds(program, pass, tile);
 }
 

@@ -110,22 +110,22 @@ static const char *stage_noun(const SharedTerm *term) {
     return noun;
 }
 
-static Expr *read_from_stage(Staging *staging, SharedTerm *term, const int offset[3]) {
+static Expr *read_from_stage(Staging *staging, SharedTerm *term, const Expr *load) {
     TermStage *stage = NULL;
     EACH (TermStage, other, staging->stages)
         stage = are_computed_together(list_at(other->terms, 0), term) ? other : stage;
     if (!stage) {
         Field field = {stage_noun(term),
                        .role = FIELD_SHARED,
-                       .type = term->value->type,
-                       .storage = term->value->type,
+                       .type = load->type,
+                       .storage = load->type,
                        .domain = staging->rounded->walls.grid,
                        .index = -1 - list_length(staging->stages)};
         list_add(staging->stages, stage = NEW(TermStage, field, list_new(), list_new(), false));
     }
-    if (list_add_once(stage->terms, term) && !text_equal(stage_noun(term), stage->field.name) && !term->saving)
+    if (list_add_once(stage->terms, term) && !term->saving && !text_equal(stage_noun(term), stage->field.name))
         stage->field.name = "inputs"; // It holds copies of several fields.
-    return field_load(&stage->field, list_find(stage->terms, term), offset, true);
+    return field_load(&stage->field, list_find(stage->terms, term), load->offset, true);
 }
 
 static Expr *keep_or_compute(Rewriter *rewriter, Expr *expr) {
@@ -133,7 +133,7 @@ static Expr *keep_or_compute(Rewriter *rewriter, Expr *expr) {
     SharedTerm *term = term_read_by(expr);
     if (!term)
         return NULL;
-    return term->saving >= staging->least_saving ? read_from_stage(staging, term, expr->offset)
+    return term->saving >= staging->least_saving ? read_from_stage(staging, term, expr)
                                                  : ir_shift_exactly(ir_rewrite(rewriter, term->value), expr->offset);
 }
 
@@ -149,38 +149,20 @@ static bool is_read_by_a_first_stage(const RoundedStencil *rounded, const Expr *
     return false;
 }
 
-// If the value is a costly function of one cell of fields that never change, gives one of its loads.
-static const Expr *load_of_coefficient(Expr *value) {
-    enum { DEEPEST = 8, LEAST_COST = 10 };
-    if (value->depth > DEEPEST || !type_is_real(value->type) || ir_is_array(value) || ir_cost(value) < LEAST_COST)
-        return NULL;
-    const Expr *load = NULL;
-    EACH (Expr, node, ir_nodes(value)) {
-        bool is_steady_load = node->op == OP_LOAD && !holds_terms(node->ref) && !node->field->unsteady && !node->primed;
-        if (is_steady_load && (!load || !memcmp(load->offset, node->offset, sizeof node->offset)))
-            load = node;
-        else if (node->op != OP_CONST && node->op < OP_CAST)
-            return NULL;
-    }
-    return load;
-}
-
 // Later stages read fields from the first, which has their ghost cells. So they have no boundary cases, and a schedule
-// need not hold the fields too. Coefficients also go there, from where they can be hoisted.
+// need not hold the fields too.
 static Expr *read_copy(Rewriter *rewriter, Expr *expr) {
     Staging *staging = rewriter->data;
-    bool has_ghosts = has_ghost_cells(&staging->rounded->walls);
-    const Expr *load = expr->op == OP_LOAD ? expr : has_ghosts ? load_of_coefficient(expr) : NULL;
-    if (!load || holds_terms(load->ref))
+    if (expr->op != OP_LOAD || holds_terms(expr->ref))
         return NULL;
-    if (!has_ghosts && !is_read_by_a_first_stage(staging->rounded, load))
+    if (!has_ghost_cells(&staging->rounded->walls) && !is_read_by_a_first_stage(staging->rounded, expr))
         return expr;
-    Expr *own = ir_shift_exactly(expr, (int[]){-load->offset[0], -load->offset[1], -load->offset[2]});
+    Expr *own = ir_shift_exactly(expr, (int[]){-expr->offset[0], -expr->offset[1], -expr->offset[2]});
     if (!map_get(staging->copies, own))
         map_put(staging->copies, own,
-                NEW(SharedTerm, {.name = load->field->name}, own,
-                    .after = assignments_needed(staging->rounded->stencil, load)));
-    return read_from_stage(staging, map_get(staging->copies, own), load->offset);
+                NEW(SharedTerm, {.name = expr->field->name}, own,
+                    .after = assignments_needed(staging->rounded->stencil, own)));
+    return read_from_stage(staging, map_get(staging->copies, own), expr);
 }
 
 // A term's value may bring more terms into any stage.
